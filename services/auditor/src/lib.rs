@@ -1,0 +1,1 @@
+//! Watches repositories, finds work and writes task files.

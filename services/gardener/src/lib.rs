@@ -1,0 +1,1 @@
+//! Does a task and pushes it for review.

@@ -1,0 +1,1 @@
+//! Passes a commit or sends it back.

@@ -1,0 +1,1 @@
+//! Event delivery over RabbitMQ or in process.

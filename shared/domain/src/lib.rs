@@ -1,0 +1,1 @@
+//! The lifecycles of tasks, repositories and audits, as pure state machines.

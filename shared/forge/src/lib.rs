@@ -1,0 +1,1 @@
+//! Pull requests on plain git, GitHub and Gitea.

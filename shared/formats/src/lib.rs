@@ -1,0 +1,1 @@
+//! Readers and writers for the text that people and models exchange with hedgerow.

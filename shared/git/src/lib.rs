@@ -1,0 +1,1 @@
+//! Mirrors, workspaces and pushes, through the git program.

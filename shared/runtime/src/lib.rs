@@ -1,0 +1,1 @@
+//! Claims, heartbeats, timers and shutdown for workers.

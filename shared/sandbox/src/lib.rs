@@ -1,0 +1,1 @@
+//! The one runner that every command goes through.

@@ -1,0 +1,1 @@
+//! What a worker needs at hand to work on one repository.

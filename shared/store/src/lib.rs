@@ -1,0 +1,1 @@
+//! The append-only log with its jobs, leases and outbox, on PostgreSQL and SQLite.

@@ -1,0 +1,1 @@
+//! A project's setup, checks and linters.

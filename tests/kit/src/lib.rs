@@ -1,0 +1,1 @@
+//! Stand-ins and private servers for the tests.
