@@ -1,1 +1,3 @@
 //! Stand-ins and private servers for the tests.
+
+pub mod servers;
