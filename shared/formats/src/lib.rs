@@ -1,1 +1,31 @@
-//! Readers and writers for the text that people and models exchange with hedgerow.
+//! Readers and writers for the text that people and models exchange with hedgerow: task files,
+//! verdicts, comments, and the secrets that must appear in none of them.
+//!
+//! It does no I/O, and knows nothing of a task's lifecycle or of any forge's API.
+
+mod cited_lines;
+mod decode;
+mod inert;
+mod json;
+mod markdown;
+mod paths;
+mod redactor;
+mod slash_command;
+mod task_file;
+mod task_reference;
+mod text;
+mod thinking;
+mod verdict;
+
+pub use cited_lines::{CitedLine, cited_lines};
+pub use decode::{DecodeError, decode};
+pub use inert::{code_span, fenced, inert, inert_line, inert_plain};
+pub use json::json_in;
+pub use paths::{BACKLOG_DIR, DONE_DIR, done_path, is_task_path, task_name};
+pub use redactor::Redactor;
+pub use slash_command::SlashCommand;
+pub use task_file::{MAX_BYTES, TaskFile, TaskFileError};
+pub use task_reference::{TaskPathError, task_path_in};
+pub use text::{one_line, plain, shorten};
+pub use thinking::strip_thinking;
+pub use verdict::{Verdict, without_verdict};

@@ -1,0 +1,60 @@
+//! Tells the code in Markdown from its prose.
+
+use std::ops::Range;
+
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+
+pub(crate) struct Line<'a> {
+    pub text: &'a str,
+    /// Part of a code block, its fences included.
+    pub in_code: bool,
+}
+
+pub(crate) fn lines(text: &str) -> Vec<Line<'_>> {
+    let mut blocks = code_blocks(text).into_iter().map(|(range, _)| range).peekable();
+    let mut start = 0;
+    let mut lines = Vec::new();
+    for line in text.split('\n') {
+        while blocks.next_if(|block| block.end <= start).is_some() {}
+        let end = start + line.len();
+        let in_code = blocks.peek().is_some_and(|block| block.start <= end);
+        lines.push(Line { text: line, in_code });
+        start = end + 1;
+    }
+    lines
+}
+
+/// The fence that is still open at the end of `text`, and would swallow whatever follows.
+pub(crate) fn open_fence(text: &str) -> Option<String> {
+    let probe = format!("{text}\n\nprobe");
+    let (range, fenced) = code_blocks(&probe).pop()?;
+    if !fenced || range.end < probe.len() {
+        return None;
+    }
+    let block = probe[range].trim_start();
+    let mark = block.chars().next()?;
+    Some(block.chars().take_while(|c| *c == mark).collect())
+}
+
+/// Each code block, and whether it is fenced.
+fn code_blocks(text: &str) -> Vec<(Range<usize>, bool)> {
+    // Models wrap replies in tags, and inside an HTML block a fence would go unseen.
+    let text = text.replace('<', "(");
+    let block = |(event, range)| match event {
+        Event::Start(Tag::CodeBlock(kind)) => Some((range, kind != CodeBlockKind::Indented)),
+        _ => None,
+    };
+    Parser::new(&text).into_offset_iter().filter_map(block).collect()
+}
+
+/// An item's text without its bullet or number and its task-list box.
+pub(crate) fn without_bullet(line: &str) -> &str {
+    let line = line.trim();
+    let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let marks: &[char] = if after_number == line { &['-', '*', '+'] } else { &['.', ')'] };
+    let is_apart = |rest: &&str| rest.is_empty() || rest.starts_with(char::is_whitespace);
+    let Some(item) = after_number.strip_prefix(marks).filter(is_apart) else { return line };
+    let item = item.trim_start();
+    let mut boxes = ["[ ]", "[x]", "[X]", "[]"].into_iter();
+    boxes.find_map(|mark| item.strip_prefix(mark).filter(is_apart)).unwrap_or(item).trim_start()
+}

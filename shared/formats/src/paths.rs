@@ -1,0 +1,90 @@
+//! Where task files live, and what their tasks are called.
+
+pub const BACKLOG_DIR: &str = "tasks/gardener-backlog";
+pub const DONE_DIR: &str = "tasks/gardener-done";
+
+const MAX_NAME_CHARS: usize = 64;
+
+/// Whether a repository-relative path is a task: Markdown in the backlog or a folder under it,
+/// neither hidden nor a README.
+pub fn is_task_path(path: &str) -> bool {
+    let Some(inside) = in_backlog(path) else { return false };
+    let is_visible = inside.split('/').all(|part| !part.is_empty() && !part.starts_with('.'));
+    let stem = markdown_stem(file_name(inside));
+    is_visible && stem.is_some_and(|stem| !stem.eq_ignore_ascii_case("readme"))
+}
+
+/// Where a task file goes once its task is done. It keeps its subfolder.
+pub fn done_path(path: &str) -> String {
+    format!("{DONE_DIR}/{}", in_backlog(path).unwrap_or_else(|| file_name(path)))
+}
+
+/// The file's stem, made safe for a branch and a shell: `a-z`, `0-9`, `-` and `_`, 64 at most.
+pub fn task_name(path: &str) -> String {
+    let stem = stem(path);
+    let ascii = deunicode::deunicode_with_tofu(stem, "-").to_ascii_lowercase();
+    let words = ascii.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    let name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
+    if (1..=MAX_NAME_CHARS).contains(&name.len()) {
+        return name;
+    }
+    // A hash of the stem keeps apart names that lost what made them differ.
+    let suffix = format!("-{:08x}", fnv1a(stem));
+    let start = name.get(..MAX_NAME_CHARS - suffix.len()).unwrap_or("task");
+    format!("{}{suffix}", start.trim_end_matches('-'))
+}
+
+/// Names are stored, so this must not change between releases, as the standard hasher may.
+fn fnv1a(text: &str) -> u32 {
+    text.bytes().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+}
+
+pub(crate) fn stem(path: &str) -> &str {
+    let name = file_name(path);
+    markdown_stem(name).unwrap_or(name)
+}
+
+fn in_backlog(path: &str) -> Option<&str> {
+    path.strip_prefix(BACKLOG_DIR)?.strip_prefix('/')
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+fn markdown_stem(name: &str) -> Option<&str> {
+    let (stem, extension) = name.rsplit_once('.')?;
+    ["md", "markdown"].iter().any(|known| extension.eq_ignore_ascii_case(known)).then_some(stem)
+}
+
+/// The path with forward slashes and without `.` or `..`; `None` if it leaves the repository.
+pub(crate) fn repo_relative(path: &str) -> Option<String> {
+    let path = path.replace('\\', "/");
+    if path.starts_with('/') || path.starts_with("~/") || path.get(1..3) == Some(":/") {
+        return None;
+    }
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()?),
+            _ => parts.push(part),
+        }
+    }
+    Some(parts.join("/"))
+}
+
+/// Tells a path from the other words of a sentence.
+pub(crate) fn looks_like_path(word: &str) -> bool {
+    let is_prose = ["n/a", "and/or", "e.g", "i.e", "/"].contains(&word.to_lowercase().as_str());
+    let is_build_file = word.starts_with(char::is_uppercase) && word.ends_with("file");
+    let is_path = word.contains(['/', '\\']) || has_extension(word) || is_build_file;
+    is_path && !is_prose && !word.contains("://")
+}
+
+pub(crate) fn has_extension(word: &str) -> bool {
+    word.rsplit_once('.').is_some_and(|(_, extension)| {
+        extension.starts_with(|c: char| c.is_ascii_alphabetic())
+            && extension.chars().all(|c| c.is_ascii_alphanumeric())
+    })
+}

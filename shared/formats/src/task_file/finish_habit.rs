@@ -1,0 +1,63 @@
+//! Drops the instruction to run `para finish`, which task files written for another tool end with.
+
+use std::collections::VecDeque;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::markdown::{open_fence, without_bullet};
+use crate::text::pattern;
+
+/// The sentence that holds the command. Full stops within quotes do not end it.
+static SENTENCE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(?i)(?:[^.!?]|[.!?]\S)*\bpara\s+finish\b(?:"[^"]*"|[^.!?]|[.!?]\S)*[.!?]?"#)
+});
+static LEAD_IN: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)^[#*_\s]*(?:(?:completion|finish)(?: command)?:?|(?:when|once|after|then|finally|run)\b[^.]*:|when (?:done|finished|complete))[*_\s]*$",
+    )
+});
+
+pub(super) fn remove(text: &str) -> String {
+    let mut kept: Vec<String> = Vec::new();
+    let mut rest: VecDeque<&str> = text.lines().collect();
+    while let Some(line) = rest.pop_front() {
+        let found = SENTENCE.find(line).filter(|_| !line.starts_with('#'));
+        let Some(sentence) = found else {
+            kept.push(line.to_owned());
+            continue;
+        };
+        let mut last = line;
+        while last.trim_end().ends_with('\\') {
+            last = rest.pop_front().unwrap_or_default();
+        }
+        let others = format!("{}{}", &line[..sentence.start()], &line[sentence.end()..]);
+        if without_bullet(&others).is_empty() {
+            drop_frame(&mut kept, &mut rest);
+        } else {
+            kept.push(others.trim_start().to_owned());
+        }
+    }
+    kept.join("\n")
+}
+
+/// Drops the fence, the lead-in and the heading that held nothing but the command.
+fn drop_frame(kept: &mut Vec<String>, rest: &mut VecDeque<&str>) {
+    let is_fence = |line: &str| line.trim().starts_with("```") || line.trim().starts_with("~~~");
+    let last_text = |kept: &[String]| kept.iter().rposition(|line| !line.trim().is_empty());
+    let next_text = rest.iter().position(|line| !line.trim().is_empty());
+    if let (Some(before), Some(after)) = (last_text(kept), next_text) {
+        if is_fence(&kept[before])
+            && is_fence(rest[after])
+            && open_fence(&kept.join("\n")).is_some()
+        {
+            kept.truncate(before);
+            rest.drain(..=after);
+        } else if without_bullet(rest[after]) != rest[after].trim() {
+            return;
+        }
+    }
+    while let Some(before) = last_text(kept).filter(|index| LEAD_IN.is_match(&kept[*index])) {
+        kept.truncate(before);
+    }
+}

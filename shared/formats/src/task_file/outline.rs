@@ -1,0 +1,208 @@
+//! Sorts the blocks of a task file into its sections.
+
+use pulldown_cmark::{Event, HeadingLevel, Parser, Tag};
+
+use super::labels::{self, Section};
+use crate::markdown::without_bullet;
+use crate::text::single_spaced;
+
+#[derive(Default)]
+pub(super) struct Outline {
+    /// From a "Title" section or a top-level heading.
+    pub stated_title: Option<String>,
+    pub first_words: Option<String>,
+    pub has_content: bool,
+    pub criteria: Vec<String>,
+    pub steps: Vec<String>,
+    /// The lines that name files, as they were written.
+    pub files: Vec<String>,
+}
+
+/// Blocks keep their source: rendering would read `__init__.py` as emphasis.
+enum Block<'a> {
+    Heading(HeadingLevel, &'a str),
+    Item(&'a str),
+    Paragraph(&'a str),
+    Code(&'a str),
+}
+
+impl Outline {
+    pub(super) fn of(text: &str) -> Self {
+        let markdown = labels::as_markdown(text);
+        let blocks = blocks(&markdown);
+        let mut outline = Self::default();
+        let mut rest = blocks.as_slice();
+        if let [Block::Heading(HeadingLevel::H1, title), after @ ..] = rest
+            && is_title(title)
+        {
+            outline.stated_title = Some(without_emphasis(title));
+            rest = after;
+        }
+        while let [block, after @ ..] = rest {
+            rest = after;
+            match block {
+                Block::Heading(level, name) => match Section::named(name) {
+                    Some(Section::Prose) => {}
+                    Some(section) => {
+                        let end = rest.iter().position(|block| ends(block, *level));
+                        let (body, after) = rest.split_at(end.unwrap_or(rest.len()));
+                        outline.read_section(section, body);
+                        rest = after;
+                    }
+                    None if *level == HeadingLevel::H1 => {
+                        outline.stated_title.get_or_insert_with(|| without_emphasis(name));
+                    }
+                    None => outline.offer_words(name),
+                },
+                Block::Item(text) => outline.offer_words(&item_text(text)),
+                Block::Paragraph(text) => outline.offer_words(text),
+                Block::Code(_) => outline.has_content = true,
+            }
+        }
+        outline
+    }
+
+    /// Takes the first line, or the first sentence if the line is only a part of it.
+    fn offer_words(&mut self, text: &str) {
+        let text = text.trim_start_matches(['>', ' ']);
+        if self.first_words.is_some() || !text.contains(char::is_alphanumeric) {
+            return;
+        }
+        let mut lines = text.lines();
+        let first = lines.next();
+        let wrapped = lines.take_while(|line| line.starts_with(char::is_lowercase));
+        let line = first.into_iter().chain(wrapped).collect::<Vec<_>>().join(" ");
+        let is_end = |(at, _): &(usize, &str)| line[at + 2..].starts_with(char::is_uppercase);
+        let end = line.match_indices(". ").find(is_end).map_or(line.len(), |(at, _)| at + 1);
+        self.first_words = Some(without_emphasis(&line[..end]));
+    }
+
+    fn read_section(&mut self, section: Section, body: &[Block]) {
+        self.has_content |= !body.is_empty();
+        match (section, body) {
+            (Section::Title, [first, ..]) => {
+                self.stated_title.get_or_insert_with(|| first.source().to_owned());
+            }
+            (Section::Criteria, _) => self.criteria.extend(criteria(body)),
+            (Section::Steps, _) => self.steps.extend(steps(body)),
+            (Section::Files, _) => {
+                let lines = body.iter().flat_map(|block| block.source().lines());
+                self.files.extend(lines.map(|line| without_bullet(line).to_owned()));
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Block<'_> {
+    fn source(&self) -> &str {
+        let (Self::Heading(_, text) | Self::Item(text) | Self::Paragraph(text) | Self::Code(text)) =
+            self;
+        text
+    }
+}
+
+/// "# Update requirements" is a title, and "# Acceptance criteria" is not.
+fn is_title(heading: &str) -> bool {
+    let name = heading.to_lowercase();
+    let is_stock = !name.contains(' ')
+        || ["acceptance", "success", "task"].iter().any(|word| name.starts_with(word));
+    !(is_stock && Section::named(heading).is_some())
+}
+
+/// A section takes in the headings below its own, but for those that name a section themselves.
+fn ends(block: &Block, section: HeadingLevel) -> bool {
+    matches!(block, Block::Heading(level, name) if *level <= section || Section::named(name).is_some())
+}
+
+fn criteria(body: &[Block]) -> Vec<String> {
+    let listed = items(body);
+    if !listed.is_empty() {
+        return listed;
+    }
+    let paragraphs = body.iter().filter(|block| matches!(block, Block::Paragraph(_)));
+    paragraphs.map(|block| single_spaced(block.source())).collect()
+}
+
+/// One step for each item, or for each subheading with what stands under it.
+fn steps(body: &[Block]) -> Vec<String> {
+    let is_step =
+        |block: &Block| matches!(block, Block::Heading(level, _) if *level < HeadingLevel::H6);
+    if !body.first().is_some_and(is_step) {
+        return items(body);
+    }
+    let step = |blocks: &[Block]| {
+        let parts: Vec<_> = blocks.iter().map(|block| item_text(block.source())).collect();
+        parts.join("; ")
+    };
+    body.chunk_by(|_, next| !is_step(next)).map(step).collect()
+}
+
+fn items(body: &[Block]) -> Vec<String> {
+    let items = body.iter().filter(|block| matches!(block, Block::Item(_)));
+    items.map(|item| item_text(item.source())).filter(|text| !text.is_empty()).collect()
+}
+
+/// An item on one line, with its nested items folded in.
+fn item_text(source: &str) -> String {
+    let mut text = String::new();
+    for line in source.lines() {
+        let words = without_bullet(line);
+        let is_nested = words != line.trim() && !text.is_empty();
+        if is_nested && !text.ends_with([':', ';', '.', ',']) {
+            text.push(';');
+        }
+        if !words.is_empty() {
+            text.push(' ');
+            text.push_str(words);
+        }
+    }
+    single_spaced(&text)
+}
+
+fn without_emphasis(text: &str) -> String {
+    let inner = ["**", "*"].iter().find_map(|mark| text.strip_prefix(mark)?.strip_suffix(mark));
+    inner
+        .filter(|inner| !inner.contains('*') && !inner.trim().is_empty())
+        .unwrap_or(text)
+        .to_owned()
+}
+
+/// The outermost blocks, with each list taken apart into its items.
+fn blocks(markdown: &str) -> Vec<Block<'_>> {
+    let mut blocks = Vec::new();
+    let mut done = 0;
+    for (event, range) in Parser::new(markdown).into_offset_iter() {
+        let source = markdown[range.clone()].trim();
+        let block = match event {
+            _ if range.start < done => continue,
+            Event::Start(Tag::Heading { level, .. }) => Block::Heading(level, heading_text(source)),
+            Event::Start(Tag::Item) => Block::Item(source),
+            Event::Start(Tag::Paragraph) => Block::Paragraph(source),
+            Event::Start(Tag::CodeBlock(_)) => Block::Code(code_text(source)),
+            Event::Start(Tag::HtmlBlock) if !source.starts_with("<!--") => Block::Code(source),
+            _ => continue,
+        };
+        done = range.end;
+        if !block.source().is_empty() {
+            blocks.push(block);
+        }
+    }
+    blocks
+}
+
+fn heading_text(source: &str) -> &str {
+    if let Some((text, _underline)) = source.rsplit_once('\n') {
+        return text.trim();
+    }
+    let text = source.trim_start_matches('#');
+    // Closing hashes follow a space, unlike the one in "C#".
+    text.trim_end_matches('#').strip_suffix(' ').unwrap_or(text).trim()
+}
+
+fn code_text(source: &str) -> &str {
+    if !source.starts_with(['`', '~']) {
+        return source;
+    }
+    source.split_once('\n').map_or("", |(_, code)| code.trim_end_matches(['`', '~']).trim())
+}

@@ -1,0 +1,51 @@
+//! Reads the verdict of a review.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::markdown::{Line, lines};
+use crate::text::{pattern, plain};
+use crate::thinking::strip_thinking;
+
+static VERDICT_LINE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"^(?:#{1,6}\s+)?[*_`]*",
+        r"(?i:(?:final\s+)?verdict[*_]*\s*:[\s*_`]*)?",
+        r"\\?\[REVIEW\\?_(PASSED|FAILED)\\?\][*_`]*$",
+    ))
+});
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Passed,
+    Failed,
+    Unclear,
+}
+
+impl Verdict {
+    /// A verdict line holds only its marker, with emphasis or a "Verdict:" label at most, outside
+    /// code, quotes and thinking. A pass must also be the last line. Anything else is unclear.
+    pub fn of(reply: &str) -> Self {
+        let reply = strip_thinking(&plain(reply));
+        let stated: Vec<_> = lines(&reply).iter().map(stated_by).collect();
+        let says = |verdict| stated.contains(&Some(verdict));
+        match (says(Self::Passed), says(Self::Failed)) {
+            (false, true) => Self::Failed,
+            (true, false) if stated.last() == Some(&Some(Self::Passed)) => Self::Passed,
+            _ => Self::Unclear,
+        }
+    }
+}
+
+/// The text of a review, without thinking or verdict lines.
+pub fn without_verdict(reply: &str) -> String {
+    let reply = strip_thinking(&plain(reply));
+    let kept = lines(&reply).into_iter().filter(|line| stated_by(line).is_none());
+    kept.map(|line| line.text).collect::<Vec<_>>().join("\n").trim().to_owned()
+}
+
+fn stated_by(line: &Line) -> Option<Verdict> {
+    let marker = VERDICT_LINE.captures(line.text.trim()).filter(|_| !line.in_code)?;
+    Some(if &marker[1] == "PASSED" { Verdict::Passed } else { Verdict::Failed })
+}
