@@ -1,3 +1,4 @@
 //! Stand-ins and private servers for the tests.
 
 pub mod servers;
+pub mod model;

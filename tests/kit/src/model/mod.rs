@@ -1,0 +1,199 @@
+//! A stand-in for hosted models, on a loopback port.
+//!
+//! It speaks Anthropic Messages, OpenAI Chat Completions and OpenAI Responses, refuses the
+//! conversations that the providers refuse, and answers the rest from a script.
+
+mod answer;
+mod render;
+mod seen;
+mod validate;
+
+use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use axum::Router;
+use axum::body::{Body, Bytes};
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{HeaderMap, Uri};
+use axum::response::Response;
+use futures_util::{StreamExt, stream};
+use serde_json::json;
+use tokio::sync::oneshot;
+
+pub use answer::Answer;
+use answer::{Ending, Kind};
+pub use seen::{Protocol, Said, Seen, SeenCall};
+
+/// Serves until it is dropped.
+pub struct ModelServer {
+    base_url: String,
+    shared: Arc<Shared>,
+    _stop: oneshot::Sender<()>,
+}
+
+struct Shared {
+    script: Box<dyn Fn(&Seen) -> Answer + Send + Sync>,
+    requests: Mutex<Vec<Seen>>,
+    invalid: Mutex<Vec<String>>,
+    hanging: AtomicUsize,
+}
+
+impl ModelServer {
+    /// The key that [`env`](Self::env) hands out. Any key, or none, is accepted.
+    pub const KEY: &str = "sk-stand-in-5f1c0d7e9b2a4c68";
+
+    /// Serves from a thread of its own, so that it suits blocking and async tests alike.
+    pub fn start(script: impl Fn(&Seen) -> Answer + Send + Sync + 'static) -> Self {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").expect("a free loopback port");
+        listener.set_nonblocking(true).expect("a non-blocking listener");
+        let base_url = format!("http://{}", listener.local_addr().expect("a bound address"));
+        let shared = Arc::new(Shared {
+            script: Box::new(script),
+            requests: Mutex::default(),
+            invalid: Mutex::default(),
+            hanging: AtomicUsize::new(0),
+        });
+        let app = Router::new()
+            .fallback(handle)
+            .layer(DefaultBodyLimit::disable())
+            .with_state(shared.clone());
+        let (stop, stopped) = oneshot::channel();
+        std::thread::spawn(move || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+            runtime.expect("a runtime").block_on(async {
+                let listener = tokio::net::TcpListener::from_std(listener).expect("a listener");
+                tokio::spawn(axum::serve(listener, app).into_future());
+                let _ = stopped.await;
+            });
+        });
+        Self { base_url, shared, _stop: stop }
+    }
+
+    /// `http://127.0.0.1:PORT`, without `/v1`.
+    pub fn base_url(&self) -> String {
+        self.base_url.clone()
+    }
+
+    /// The variables that point a program at this server, for every provider.
+    pub fn env(&self) -> Vec<(String, String)> {
+        vec![
+            ("ANTHROPIC_API_KEY".into(), Self::KEY.into()),
+            ("ANTHROPIC_BASE_URL".into(), self.base_url()),
+            ("OPENAI_API_KEY".into(), Self::KEY.into()),
+            ("OPENAI_BASE_URL".into(), format!("{}/v1", self.base_url)),
+        ]
+    }
+
+    /// The valid requests so far, in order of arrival.
+    pub fn requests(&self) -> Vec<Seen> {
+        lock(&self.shared.requests).clone()
+    }
+
+    /// Why each invalid request was refused. The script never sees those.
+    pub fn invalid(&self) -> Vec<String> {
+        lock(&self.shared.invalid).clone()
+    }
+
+    /// How many clients are waiting on a hung or stalled answer.
+    pub fn hanging(&self) -> usize {
+        self.shared.hanging.load(Ordering::SeqCst)
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+async fn handle(
+    State(shared): State<Arc<Shared>>,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let Some(protocol) = Protocol::at(uri.path()) else {
+        return respond(404, &[], error_body("not_found_error", "No such path"));
+    };
+    let mut seen = Seen::read(protocol, &headers, &body);
+    if let Err(cause) = validate::request(&seen, &headers) {
+        lock(&shared.invalid).push(cause.clone());
+        return respond(400, &[], error_body("invalid_request_error", &cause));
+    }
+    {
+        let mut requests = lock(&shared.requests);
+        seen.index = requests.len();
+        requests.push(seen.clone());
+    }
+    // A script may block, to hold a reply until the test has done something.
+    let (script, asked) = (shared.clone(), seen.clone());
+    let Ok(answer) = tokio::task::spawn_blocking(move || (script.script)(&asked)).await else {
+        return respond(400, &[], error_body("invalid_request_error", "The script panicked"));
+    };
+    tokio::time::sleep(answer.delay).await;
+    let (status, headers) = (answer.status, &answer.headers);
+    match &answer.kind {
+        Kind::Hang => hang(shared).await,
+        Kind::Raw(body) => respond(status, headers, body.clone()),
+        Kind::Error { code, message } => respond(status, headers, error_body(code, message)),
+        Kind::Overflow => {
+            let (code, message) = render::overflow(protocol);
+            respond(status, headers, error_body(code, message))
+        }
+        Kind::Reply if answer.plain || seen.body["stream"] != true => {
+            respond(status, headers, render::whole(&seen, &answer).to_string())
+        }
+        Kind::Reply => streamed(shared, &seen, &answer),
+    }
+}
+
+fn streamed(shared: Arc<Shared>, seen: &Seen, answer: &Answer) -> Response {
+    /// Small and odd, so that chunks end inside lines and inside characters.
+    const CHUNK_BYTES: usize = 509;
+    let mut events = render::events(seen, answer);
+    if answer.ending != Ending::Whole {
+        events.truncate(events.len() / 2);
+    }
+    if answer.ending == Ending::Error {
+        events.push(format!(
+            "event: error\ndata: {}\n\n",
+            error_body("overloaded_error", "Overloaded")
+        ));
+    }
+    let bytes = events.concat().into_bytes();
+    let chunks: Vec<io::Result<Vec<u8>>> =
+        bytes.chunks(CHUNK_BYTES).map(|chunk| Ok(chunk.to_vec())).collect();
+    let stalls = answer.ending == Ending::Stall;
+    let end = stream::once(async move { if stalls { hang(shared).await } else { Ok(Vec::new()) } });
+    Response::builder()
+        .header("content-type", "text/event-stream")
+        .body(Body::from_stream(stream::iter(chunks).chain(end)))
+        .expect("a valid response")
+}
+
+/// Never returns; the server drops it when the client goes away.
+async fn hang<T>(shared: Arc<Shared>) -> T {
+    struct Waiting(Arc<Shared>);
+    impl Drop for Waiting {
+        fn drop(&mut self) {
+            self.0.hanging.fetch_sub(1, Ordering::SeqCst);
+        }
+    }
+    shared.hanging.fetch_add(1, Ordering::SeqCst);
+    let _waiting = Waiting(shared);
+    std::future::pending().await
+}
+
+fn error_body(code: &str, message: &str) -> String {
+    json!({"type": "error", "error": {"type": code, "code": code, "message": message}}).to_string()
+}
+
+fn respond(status: u16, headers: &[(String, String)], body: String) -> Response {
+    let mut response = Response::builder().status(status);
+    if body.starts_with('{') {
+        response = response.header("content-type", "application/json");
+    }
+    for (name, value) in headers {
+        response = response.header(name, value);
+    }
+    response.body(Body::from(body)).expect("a valid status and headers")
+}

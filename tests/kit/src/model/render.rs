@@ -1,0 +1,215 @@
+//! An answer in each protocol's words, whole or as a stream of events.
+
+use serde_json::{Value, json};
+
+use super::answer::{Answer, Usage};
+use super::seen::{Protocol, Seen, list, words};
+use super::validate::signature;
+
+pub(super) fn overflow(protocol: Protocol) -> (&'static str, &'static str) {
+    match protocol {
+        Protocol::Messages => {
+            ("invalid_request_error", "prompt is too long: 210000 tokens > 200000 maximum")
+        }
+        _ => ("context_length_exceeded", "Your input exceeds the context window of this model."),
+    }
+}
+
+pub(super) fn whole(seen: &Seen, answer: &Answer) -> Value {
+    match seen.protocol {
+        Protocol::Messages => message(seen, answer),
+        Protocol::Chat => completion(seen, answer),
+        Protocol::Responses => response(seen, answer),
+    }
+}
+
+pub(super) fn events(seen: &Seen, answer: &Answer) -> Vec<String> {
+    let named = |event: Value| format!("event: {}\ndata: {event}\n\n", words(&event["type"]));
+    let whole = whole(seen, answer);
+    match seen.protocol {
+        Protocol::Messages => message_events(&whole, answer).into_iter().map(named).collect(),
+        Protocol::Responses => response_events(&whole).into_iter().map(named).collect(),
+        Protocol::Chat => {
+            let chunks = completion_chunks(seen, &whole).into_iter();
+            let mut events = vec![": waiting\n\n".to_owned()];
+            events.extend(chunks.map(|chunk| format!("data: {chunk}\n\n")));
+            events.push("data: [DONE]\n\n".into());
+            events
+        }
+    }
+}
+
+fn usage(seen: &Seen, answer: &Answer, input_key: &str, output_key: &str) -> Value {
+    let written = answer.calls.iter().map(|(_, arguments)| arguments.len()).sum::<usize>();
+    match answer.usage {
+        Usage::Unreported => Value::Null,
+        Usage::Exactly(input, output) => json!({input_key: input, output_key: output}),
+        Usage::BySize => {
+            json!({input_key: seen.raw.len() / 4, output_key: (answer.text.len() + written) / 4 + 1})
+        }
+    }
+}
+
+/// Each call's id, tool and arguments.
+fn calls<'a>(seen: &Seen, answer: &'a Answer) -> Vec<(String, &'a str, &'a str)> {
+    let id = |at| format!("call_{}_{}_{at}", seen.index, seen.turn);
+    let calls = answer.calls.iter().enumerate();
+    calls.map(|(at, (tool, arguments))| (id(at), tool.as_str(), arguments.as_str())).collect()
+}
+
+fn halves(text: &str) -> [String; 2] {
+    let (first, second) = text.split_at(text.floor_char_boundary(text.len() / 2));
+    [first.into(), second.into()]
+}
+
+fn message(seen: &Seen, answer: &Answer) -> Value {
+    let mut content = Vec::new();
+    if let Some(thinking) = &answer.thinking {
+        let signature = signature(seen, usize::MAX, thinking);
+        content.push(json!({"type": "thinking", "thinking": thinking, "signature": signature}));
+    }
+    if !answer.text.is_empty() {
+        content.push(json!({"type": "text", "text": answer.text}));
+    }
+    for (id, name, arguments) in calls(seen, answer) {
+        let input: Value = serde_json::from_str(arguments).unwrap_or_else(|_| json!({}));
+        content.push(json!({"type": "tool_use", "id": id, "name": name, "input": input}));
+    }
+    let stop = if answer.calls.is_empty() { "end_turn" } else { "tool_use" };
+    json!({
+        "id": format!("msg_{}", seen.index), "type": "message", "role": "assistant",
+        "model": seen.model, "content": content,
+        "stop_reason": if answer.cut_off { "max_tokens" } else { stop },
+        "usage": usage(seen, answer, "input_tokens", "output_tokens"),
+    })
+}
+
+fn message_events(message: &Value, answer: &Answer) -> Vec<Value> {
+    let mut start = message.clone();
+    (start["content"], start["stop_reason"]) = (json!([]), Value::Null);
+    let mut usage = Value::Null;
+    if let Some(output) = start["usage"].get_mut("output_tokens") {
+        usage = json!({"output_tokens": std::mem::replace(output, json!(1))});
+    }
+    let mut events =
+        vec![json!({"type": "message_start", "message": start}), json!({"type": "ping"})];
+    let mut arguments = answer.calls.iter().map(|(_, arguments)| arguments);
+    for (index, block) in list(&message["content"]).iter().enumerate() {
+        let mut block = block.clone();
+        let mut deltas = Vec::new();
+        for field in ["thinking", "text", "signature"] {
+            let Some(value) = block.get_mut(field) else { continue };
+            let text = words(&std::mem::replace(value, json!("")));
+            let pieces = if field == "signature" { vec![text] } else { halves(&text).into() };
+            let kind = format!("{field}_delta");
+            deltas.extend(pieces.iter().map(|piece| json!({"type": kind, field: piece})));
+        }
+        if let Some(input) = block.get_mut("input") {
+            *input = json!({});
+            let pieces = halves(arguments.next().map_or("", String::as_str));
+            deltas.extend(pieces.map(|p| json!({"type": "input_json_delta", "partial_json": p})));
+        }
+        events.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
+        for delta in deltas {
+            events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
+        }
+        events.push(json!({"type": "content_block_stop", "index": index}));
+    }
+    let delta = json!({"stop_reason": message["stop_reason"]});
+    events.push(json!({"type": "message_delta", "delta": delta, "usage": usage}));
+    events.push(json!({"type": "message_stop"}));
+    events
+}
+
+fn completion(seen: &Seen, answer: &Answer) -> Value {
+    let mut message = json!({"role": "assistant", "content": answer.text});
+    if let Some(thinking) = &answer.thinking {
+        message["reasoning_content"] = json!(thinking);
+    }
+    let mut stop = "stop";
+    if !answer.calls.is_empty() {
+        stop = "tool_calls";
+        let call = |(id, name, arguments)| {
+            let function = json!({"name": name, "arguments": arguments});
+            json!({"id": id, "type": "function", "function": function})
+        };
+        message["tool_calls"] = calls(seen, answer).into_iter().map(call).collect();
+    }
+    let stop = if answer.cut_off { "length" } else { stop };
+    json!({
+        "id": format!("chatcmpl-{}", seen.index), "object": "chat.completion", "model": seen.model,
+        "choices": [{"index": 0, "message": message, "finish_reason": stop}],
+        "usage": usage(seen, answer, "prompt_tokens", "completion_tokens"),
+    })
+}
+
+fn completion_chunks(seen: &Seen, completion: &Value) -> Vec<Value> {
+    let choice = &completion["choices"][0];
+    let mut deltas = vec![json!({"role": "assistant"})];
+    for field in ["reasoning_content", "content"] {
+        if let Some(text) = choice["message"][field].as_str() {
+            deltas.extend(halves(text).map(|piece| json!({field: piece})));
+        }
+    }
+    for (index, call) in list(&choice["message"]["tool_calls"]).iter().enumerate() {
+        let [first, second] = halves(&words(&call["function"]["arguments"]));
+        let mut start = call.clone();
+        (start["index"], start["function"]["arguments"]) = (json!(index), json!(first));
+        deltas.push(json!({"tool_calls": [start]}));
+        deltas.push(json!({"tool_calls": [{"index": index, "function": {"arguments": second}}]}));
+    }
+    let chunk = |delta: &Value, stop: &Value| {
+        let choices = json!([{"index": 0, "delta": delta, "finish_reason": stop}]);
+        json!({"id": completion["id"], "object": "chat.completion.chunk", "choices": choices})
+    };
+    let mut chunks: Vec<_> = deltas.iter().map(|delta| chunk(delta, &Value::Null)).collect();
+    chunks.push(chunk(&json!({}), &choice["finish_reason"]));
+    if seen.body["stream_options"]["include_usage"] == true {
+        chunks.push(json!({"id": completion["id"], "choices": [], "usage": completion["usage"]}));
+    }
+    chunks
+}
+
+fn response(seen: &Seen, answer: &Answer) -> Value {
+    let mut output = Vec::new();
+    if let Some(thinking) = &answer.thinking {
+        let mut item =
+            json!({"type": "reasoning", "id": format!("rs_{}", seen.index), "summary": []});
+        if list(&seen.body["include"]).contains(&json!("reasoning.encrypted_content")) {
+            item["encrypted_content"] = json!(signature(seen, 0, thinking));
+        }
+        output.push(item);
+    }
+    if !answer.text.is_empty() {
+        output.push(json!({
+            "type": "message", "id": format!("msg_{}", seen.index), "role": "assistant",
+            "content": [{"type": "output_text", "text": answer.text, "annotations": []}],
+        }));
+    }
+    for (id, name, arguments) in calls(seen, answer) {
+        output.push(json!({
+            "type": "function_call", "id": format!("fc_{id}"), "call_id": id,
+            "name": name, "arguments": arguments,
+        }));
+    }
+    json!({
+        "id": format!("resp_{}", seen.index), "object": "response", "model": seen.model,
+        "status": if answer.cut_off { "incomplete" } else { "completed" },
+        "incomplete_details": answer.cut_off.then(|| json!({"reason": "max_output_tokens"})),
+        "error": null, "output": output,
+        "usage": usage(seen, answer, "input_tokens", "output_tokens"),
+    })
+}
+
+fn response_events(response: &Value) -> Vec<Value> {
+    let start = json!({"id": response["id"], "status": "in_progress", "output": []});
+    let mut events = vec![json!({"type": "response.created", "response": start})];
+    for (index, item) in list(&response["output"]).iter().enumerate() {
+        for kind in ["response.output_item.added", "response.output_item.done"] {
+            events.push(json!({"type": kind, "output_index": index, "item": item}));
+        }
+    }
+    let kind = format!("response.{}", words(&response["status"]));
+    events.push(json!({"type": kind, "response": response}));
+    events
+}

@@ -1,0 +1,175 @@
+//! A request as a script sees it, whichever protocol carried it.
+
+use axum::http::HeaderMap;
+use serde_json::Value;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    Messages,
+    Chat,
+    Responses,
+}
+
+impl Protocol {
+    pub(super) fn at(path: &str) -> Option<Self> {
+        match path {
+            "/v1/messages" => Some(Self::Messages),
+            "/v1/chat/completions" => Some(Self::Chat),
+            "/v1/responses" => Some(Self::Responses),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Seen {
+    pub protocol: Protocol,
+    /// How many valid requests the server had before this one.
+    pub index: usize,
+    /// The model's name as sent, so without its provider.
+    pub model: String,
+    pub system: String,
+    pub tools: Vec<String>,
+    pub messages: Vec<Said>,
+    /// The number of assistant turns in the conversation so far.
+    pub turn: usize,
+    pub key: Option<String>,
+    pub body: Value,
+    pub raw: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Said {
+    User(String),
+    Assistant { text: String, calls: Vec<SeenCall> },
+    Result { id: String, text: String },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SeenCall {
+    pub id: String,
+    pub name: String,
+    /// Null when what was sent is not JSON.
+    pub arguments: Value,
+}
+
+impl Said {
+    pub fn text(&self) -> String {
+        match self {
+            Self::User(text) | Self::Result { text, .. } => text.clone(),
+            Self::Assistant { text, calls } => calls
+                .iter()
+                .fold(text.clone(), |all, call| format!("{all}\n{} {}", call.name, call.arguments)),
+        }
+    }
+}
+
+impl Seen {
+    /// The system prompt and every message.
+    pub fn text(&self) -> String {
+        format!("{}\n{}", self.system, joined(&self.messages))
+    }
+
+    /// What came after the model's last turn: tool results and user messages.
+    pub fn last_text(&self) -> String {
+        let last_turn = self.messages.iter().rposition(is_assistant);
+        joined(&self.messages[last_turn.map_or(0, |at| at + 1)..])
+    }
+
+    pub fn has_tool(&self, name: &str) -> bool {
+        self.tools.iter().any(|tool| tool == name)
+    }
+
+    pub(super) fn read(protocol: Protocol, headers: &HeaderMap, raw: &[u8]) -> Self {
+        let body: Value = serde_json::from_slice(raw).unwrap_or_default();
+        let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
+        let key = header("x-api-key").or_else(|| header("authorization")?.strip_prefix("Bearer "));
+        let tool_name = |tool: &Value| words(&tool.get("function").unwrap_or(tool)["name"]);
+        let mut seen = Self {
+            protocol,
+            index: 0,
+            model: words(&body["model"]),
+            system: words(body.get("system").unwrap_or(&body["instructions"])),
+            tools: list(&body["tools"]).iter().map(tool_name).collect(),
+            messages: Vec::new(),
+            turn: 0,
+            key: key.map(str::to_owned),
+            body: Value::Null,
+            raw: String::from_utf8_lossy(raw).into_owned(),
+        };
+        match body.get("messages").unwrap_or(&body["input"]) {
+            Value::String(text) => seen.messages.push(Said::User(text.clone())),
+            items => list(items).iter().for_each(|item| seen.add(item)),
+        }
+        seen.turn = seen.messages.iter().filter(|said| is_assistant(said)).count();
+        Self { body, ..seen }
+    }
+
+    /// Adds a message, a content block or an input item: their shapes don't overlap.
+    fn add(&mut self, item: &Value) {
+        let content = &item["content"];
+        match item["role"].as_str().or(item["type"].as_str()).unwrap_or_default() {
+            "system" | "developer" => self.system += &words(content),
+            "user" if content.is_string() => self.messages.push(Said::User(words(content))),
+            "user" => list(content).iter().for_each(|block| self.add(block)),
+            "text" | "input_text" => self.messages.push(Said::User(words(&item["text"]))),
+            "assistant" => {
+                self.add_to_turn(&words(content), None);
+                let uses = list(content).iter().filter(|block| block["type"] == "tool_use");
+                uses.chain(list(&item["tool_calls"])).for_each(|call| self.add(call));
+            }
+            "tool_use" => self.add_call(&item["id"], item, item["input"].clone()),
+            "function" => {
+                let function = &item["function"];
+                self.add_call(&item["id"], function, parsed(&function["arguments"]));
+            }
+            "function_call" => self.add_call(&item["call_id"], item, parsed(&item["arguments"])),
+            "tool_result" => self.add_result(&item["tool_use_id"], content),
+            "tool" => self.add_result(&item["tool_call_id"], content),
+            "function_call_output" => self.add_result(&item["call_id"], &item["output"]),
+            _ => {}
+        }
+    }
+
+    fn add_call(&mut self, id: &Value, named: &Value, arguments: Value) {
+        let call = SeenCall { id: words(id), name: words(&named["name"]), arguments };
+        self.add_to_turn("", Some(call));
+    }
+
+    fn add_to_turn(&mut self, more: &str, call: Option<SeenCall>) {
+        if let Some(Said::Assistant { text, calls }) = self.messages.last_mut() {
+            text.push_str(more);
+            calls.extend(call);
+        } else {
+            self.messages.push(Said::Assistant { text: more.into(), calls: Vec::from_iter(call) });
+        }
+    }
+
+    fn add_result(&mut self, id: &Value, content: &Value) {
+        self.messages.push(Said::Result { id: words(id), text: words(content) });
+    }
+}
+
+fn is_assistant(said: &Said) -> bool {
+    matches!(said, Said::Assistant { .. })
+}
+
+fn joined(messages: &[Said]) -> String {
+    messages.iter().map(Said::text).collect::<Vec<_>>().join("\n")
+}
+
+fn parsed(arguments: &Value) -> Value {
+    serde_json::from_str(&words(arguments)).unwrap_or_default()
+}
+
+pub(super) fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A string, or the text in a list of content blocks.
+pub(super) fn words(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        blocks => list(blocks).iter().filter_map(|block| block["text"].as_str()).collect(),
+    }
+}
