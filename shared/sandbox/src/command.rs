@@ -1,0 +1,116 @@
+//! What to run, where, and with how much of the machine in view.
+
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// How long a command may run when its caller names no limit.
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+pub(crate) const SHELL: &str = "/bin/sh";
+
+/// How much of hedgerow's own surroundings a command is given.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reach {
+    /// Anything that a repository or a model can influence: toolchains, and no secrets.
+    #[default]
+    Work,
+    /// Installing dependencies: also proxies, certificates, registries and the setup secrets.
+    Setup,
+    /// hedgerow's own git: also the user's home, git settings and key agents.
+    Host,
+}
+
+/// A command to give to a [`Runner`](crate::Runner).
+#[derive(Clone)]
+#[must_use]
+pub struct Command {
+    pub(crate) program: OsString,
+    pub(crate) args: Vec<OsString>,
+    pub(crate) dir: Option<PathBuf>,
+    pub(crate) env: Vec<(OsString, OsString)>,
+    pub(crate) stdin: Option<Vec<u8>>,
+    pub(crate) timeout: Duration,
+    pub(crate) reach: Reach,
+    pub(crate) whole_stdout: Option<usize>,
+}
+
+impl Command {
+    /// A program, looked up on the command's own `PATH`. No shell reads its arguments.
+    pub fn program(name: impl AsRef<OsStr>) -> Self {
+        Self {
+            program: name.as_ref().to_owned(),
+            args: Vec::new(),
+            dir: None,
+            env: Vec::new(),
+            stdin: None,
+            timeout: DEFAULT_TIMEOUT,
+            reach: Reach::default(),
+            whole_stdout: None,
+        }
+    }
+
+    /// A line for the POSIX shell.
+    pub fn shell(line: impl AsRef<OsStr>) -> Self {
+        Self::program(SHELL).arg("-c").arg(line)
+    }
+
+    pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
+        self.args([arg])
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self
+    }
+
+    pub fn dir(mut self, dir: impl AsRef<Path>) -> Self {
+        self.dir = Some(dir.as_ref().to_owned());
+        self
+    }
+
+    /// Sets a variable, over whatever the reach would have given it.
+    pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
+        self.env.push((name.as_ref().to_owned(), value.as_ref().to_owned()));
+        self
+    }
+
+    /// What the command reads. Without this, its standard input is empty.
+    pub fn stdin(mut self, input: Vec<u8>) -> Self {
+        self.stdin = Some(input);
+        self
+    }
+
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    pub fn reach(mut self, reach: Reach) -> Self {
+        self.reach = reach;
+        self
+    }
+
+    /// Keeps standard output apart and byte for byte, for parsing. Past `limit_bytes` the command
+    /// is stopped, with an error.
+    pub fn whole_stdout(mut self, limit_bytes: usize) -> Self {
+        self.whole_stdout = Some(limit_bytes);
+        self
+    }
+
+    pub(crate) fn name(&self) -> String {
+        self.program.to_string_lossy().into_owned()
+    }
+}
+
+/// Leaves out arguments, variables and input, any of which may hold a secret.
+impl fmt::Debug for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Command")
+            .field("program", &self.program)
+            .field("dir", &self.dir)
+            .field("reach", &self.reach)
+            .finish_non_exhaustive()
+    }
+}

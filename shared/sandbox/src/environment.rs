@@ -1,0 +1,153 @@
+//! The variables that a command sees. Nothing is inherited unless a list here names it.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+use crate::Reach;
+
+pub(crate) type Variables = BTreeMap<OsString, OsString>;
+
+/// The further variables that the operator lets through, by name.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Policy {
+    /// For work and setup.
+    pub env: Vec<String>,
+    /// For setup alone.
+    pub setup_secrets: Vec<String>,
+}
+
+// Each list is names parted by spaces; a `*` stands for any text.
+const BASICS: &str = "PATH LANG LANGUAGE LC_* TZ USER LOGNAME TMPDIR DEVELOPER_DIR SDKROOT";
+const TOOLCHAINS: &str = "RUSTUP_HOME RUSTUP_TOOLCHAIN RUSTUP_AUTO_INSTALL CARGO_HOME \
+    CARGO_BUILD_JOBS PYENV_ROOT PYENV_VERSION GOROOT GOTOOLCHAIN JAVA_HOME NVM_DIR VOLTA_HOME \
+    ASDF_DATA_DIR MISE_DATA_DIR PKG_CONFIG_PATH";
+const NETWORK: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy \
+    no_proxy SSL_CERT_FILE SSL_CERT_DIR NIX_SSL_CERT_FILE CURL_CA_BUNDLE REQUESTS_CA_BUNDLE \
+    NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO GIT_SSL_CAPATH";
+const REGISTRIES: &str = "CARGO_REGISTRIES_*_INDEX CARGO_REGISTRIES_*_PROTOCOL CARGO_HTTP_* \
+    CARGO_NET_* RUSTUP_DIST_SERVER PIP_CONFIG_FILE PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_NO_INDEX \
+    PIP_FIND_LINKS PIP_TRUSTED_HOST PIP_CERT PIP_PROXY PIP_DEFAULT_TIMEOUT UV_CONFIG_FILE UV_INDEX \
+    UV_DEFAULT_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL UV_FIND_LINKS UV_NATIVE_TLS UV_OFFLINE GOENV \
+    GOPROXY GOPRIVATE GONOPROXY GOSUMDB GONOSUMDB NPM_CONFIG_USERCONFIG NPM_CONFIG_REGISTRY \
+    NPM_CONFIG_CAFILE npm_config_registry npm_config_cafile";
+const USER_GIT: &str = "HOME XDG_* SSH_AUTH_SOCK SSH_AGENT_PID SSH_ASKPASS* GIT_ASKPASS GIT_SSH* \
+    GIT_SSL_* GIT_CONFIG* GIT_EXEC_PATH GNUPGHOME DBUS_SESSION_BUS_ADDRESS";
+
+/// What tools would find under the real home, named outright so that `HOME` can point elsewhere.
+const TOOLCHAIN_HOMES: &[(&str, &str)] = &[
+    ("RUSTUP_HOME", ".rustup"),
+    ("CARGO_HOME", ".cargo"),
+    ("PYENV_ROOT", ".pyenv"),
+    ("VOLTA_HOME", ".volta"),
+    ("ASDF_DATA_DIR", ".asdf"),
+    ("MISE_DATA_DIR", ".local/share/mise"),
+];
+const REGISTRY_FILES: &[(&str, &str)] = &[
+    ("PIP_CONFIG_FILE", ".config/pip/pip.conf"),
+    ("PIP_CONFIG_FILE", ".pip/pip.conf"),
+    ("UV_CONFIG_FILE", ".config/uv/uv.toml"),
+    ("GOENV", ".config/go/env"),
+    ("NPM_CONFIG_USERCONFIG", ".npmrc"),
+];
+
+/// Nobody is at the keyboard.
+const UNATTENDED: &[(&str, &str)] = &[
+    ("TERM", "dumb"),
+    ("NO_COLOR", "1"),
+    ("CARGO_TERM_COLOR", "never"),
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("EDITOR", "false"),
+    ("VISUAL", "false"),
+    ("GIT_EDITOR", "false"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GCM_INTERACTIVE", "never"),
+    ("PIP_NO_INPUT", "1"),
+];
+
+impl Policy {
+    /// The part of `own`, hedgerow's environment, that a command of this reach gets.
+    pub(crate) fn variables(&self, reach: Reach, own: &Variables) -> Variables {
+        let (lists, named, derived): (&[&str], &[&[String]], &[&[_]]) = match reach {
+            Reach::Work => (&[BASICS, TOOLCHAINS], &[&self.env], &[TOOLCHAIN_HOMES]),
+            Reach::Setup => (
+                &[BASICS, TOOLCHAINS, NETWORK, REGISTRIES],
+                &[&self.env, &self.setup_secrets],
+                &[TOOLCHAIN_HOMES, REGISTRY_FILES],
+            ),
+            Reach::Host => (&[BASICS, NETWORK, USER_GIT], &[], &[]),
+        };
+        let patterns: Vec<_> = lists.iter().flat_map(|list| list.split_whitespace()).collect();
+        let allowed = |name: &str| {
+            patterns.iter().any(|pattern| matches(pattern, name))
+                || named.iter().copied().flatten().any(|wanted| wanted == name)
+        };
+
+        let mut variables: Variables =
+            UNATTENDED.iter().map(|(name, value)| (name.into(), value.into())).collect();
+        variables.extend(
+            own.iter()
+                .filter(|(name, _)| name.to_str().is_some_and(allowed))
+                .map(|(name, value)| (name.clone(), value.clone())),
+        );
+        if let Some(home) = own.get(OsStr::new("HOME")).map(Path::new) {
+            for (name, place) in derived.iter().copied().flatten() {
+                let place = home.join(place);
+                if place.exists() {
+                    variables.entry(name.into()).or_insert(place.into());
+                }
+            }
+        }
+        variables
+    }
+}
+
+fn matches(pattern: &str, name: &str) -> bool {
+    match pattern.split_once('*') {
+        Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => pattern == name,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_reach_gets_only_what_it_needs() {
+        let names = "PATH HOME SSH_AUTH_SOCK GIT_DIR GIT_CONFIG_COUNT HTTPS_PROXY ANTHROPIC_API_KEY \
+            HEDGEROW_DATABASE_URL GITHUB_TOKEN CARGO_REGISTRIES_X_INDEX CARGO_REGISTRIES_X_TOKEN \
+            EXTRA NPM_TOKEN";
+        let own = names.split_whitespace().map(|name| (name.into(), "own".into())).collect();
+        let policy = Policy { env: vec!["EXTRA".into()], setup_secrets: vec!["NPM_TOKEN".into()] };
+        let passed = |reach| {
+            let variables = policy.variables(reach, &own);
+            let kept = variables.iter().filter(|(_, value)| *value == "own");
+            kept.map(|(name, _)| name.to_str().unwrap()).collect::<Vec<_>>().join(" ")
+        };
+        assert_eq!(passed(Reach::Work), "EXTRA PATH");
+        assert_eq!(
+            passed(Reach::Setup),
+            "CARGO_REGISTRIES_X_INDEX EXTRA HTTPS_PROXY NPM_TOKEN PATH"
+        );
+        assert_eq!(passed(Reach::Host), "GIT_CONFIG_COUNT HOME HTTPS_PROXY PATH SSH_AUTH_SOCK");
+    }
+
+    #[test]
+    fn toolchains_are_found_without_the_real_home() {
+        let home = tempfile::tempdir().unwrap();
+        for name in [".rustup", ".cargo", ".npmrc"] {
+            std::fs::write(home.path().join(name), "").unwrap();
+        }
+        let own = Variables::from([
+            ("HOME".into(), home.path().into()),
+            ("CARGO_HOME".into(), "/elsewhere".into()),
+        ]);
+        let get = |reach, name| Policy::default().variables(reach, &own).remove(OsStr::new(name));
+        assert_eq!(get(Reach::Work, "RUSTUP_HOME"), Some(home.path().join(".rustup").into()));
+        assert_eq!(get(Reach::Work, "CARGO_HOME"), Some("/elsewhere".into()));
+        assert_eq!(get(Reach::Work, "NPM_CONFIG_USERCONFIG"), None);
+        assert!(get(Reach::Setup, "NPM_CONFIG_USERCONFIG").is_some());
+    }
+}

@@ -1,0 +1,139 @@
+use std::path::Path;
+use std::time::Duration;
+
+use crate::{Command, Exit, Output, RunError, Runner};
+
+/// Starts a background process, and one that leaves the session where those can be found, then
+/// writes their ids to `pids`.
+const SPAWN: &str = r#"
+    sleep 600 & echo $! > started
+    if [ "$(uname)" = Linux ]; then
+        env -i setsid sh -c 'echo $$ > escaped; exec sleep 600' &
+        until [ -s escaped ]; do sleep 0.01; done
+        cat escaped >> started
+    fi
+    mv started pids
+"#;
+
+async fn run(command: Command) -> Output {
+    Runner::default().run(command).await.unwrap()
+}
+
+async fn until(what: &str, condition: impl Fn() -> bool) {
+    let wait = async {
+        while !condition() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), wait).await.expect(what);
+}
+
+async fn all_end(dir: &Path) {
+    for pid in std::fs::read_to_string(dir.join("pids")).unwrap().lines() {
+        until("the process ends", || {
+            let ps = std::process::Command::new("ps").args(["-o", "stat=", "-p", pid]).output();
+            matches!(ps.unwrap().stdout.trim_ascii(), [] | [b'Z', ..])
+        })
+        .await;
+    }
+}
+
+#[tokio::test]
+async fn both_streams_are_shown_in_order_with_the_exit() {
+    let output = run(Command::shell("echo 1; echo 2 >&2; echo 3; exit 4")).await;
+    assert_eq!((output.exit, output.text().as_str()), (Exit::Code(4), "1\n2\n3\n"));
+    assert_eq!(run(Command::shell("kill -9 $$")).await.exit, Exit::Signal(9));
+}
+
+#[tokio::test]
+async fn a_flood_keeps_its_head_and_tail() {
+    let output = run(Command::shell("echo first; yes | head -c 100000000; echo last")).await;
+    let text = output.text();
+    assert!(text.starts_with("first\n") && text.ends_with("last\n") && text.len() < 25_000);
+    assert!(text.contains("99975435 bytes left out"));
+}
+
+#[tokio::test]
+async fn an_endless_printer_times_out() {
+    let output = run(Command::program("yes").timeout(Duration::from_millis(100))).await;
+    assert_eq!(output.exit, Exit::TimedOut);
+}
+
+#[tokio::test]
+async fn large_input_comes_back_whole_and_apart_from_errors() {
+    let input: Vec<u8> = (0..=255).cycle().take(2_000_000).collect();
+    let command = Command::shell("cat; echo note >&2").stdin(input.clone());
+    let output = run(command.whole_stdout(input.len())).await;
+    assert!(output.stdout == input);
+    assert_eq!(output.text(), "note\n");
+    assert!(run(Command::program("true").stdin(input)).await.success());
+}
+
+#[tokio::test]
+async fn whole_output_past_its_limit_is_an_error() {
+    for line in ["yes", "printf 12345"] {
+        let result = Runner::default().run(Command::shell(line).whole_stdout(4)).await;
+        assert!(matches!(result, Err(RunError::TooMuchOutput { limit: 4, .. })), "{result:?}");
+    }
+}
+
+#[tokio::test]
+async fn nothing_waits_for_a_person() {
+    assert!(run(Command::program("cat")).await.success());
+    for line in ["$EDITOR notes", "read answer < /dev/tty"] {
+        assert!(matches!(run(Command::shell(line)).await.exit, Exit::Code(1..)));
+    }
+}
+
+#[tokio::test]
+async fn the_environment_is_cleared() {
+    let text = run(Command::program("env").env("GIVEN", "a b")).await.text();
+    assert!(text.contains("GIVEN=a b\n"));
+    assert!(!text.lines().any(|line| line.starts_with("HOME=") || line.starts_with("CARGO_PKG")));
+}
+
+#[tokio::test]
+async fn a_missing_program_is_told_apart_from_a_missing_folder() {
+    let runner = Runner::default();
+    let result = runner.run(Command::program("no-such-program")).await;
+    assert!(matches!(result, Err(RunError::NotFound { program }) if program == "no-such-program"));
+    let result = runner.run(Command::program("true").dir("/no/such/folder")).await;
+    assert!(matches!(result, Err(RunError::NoFolder { .. })));
+}
+
+#[tokio::test]
+async fn nothing_outlives_a_command() {
+    let dir = tempfile::tempdir().unwrap();
+    assert!(run(Command::shell(SPAWN).dir(&dir)).await.success());
+    all_end(dir.path()).await;
+}
+
+#[tokio::test]
+async fn dropping_a_run_kills_its_processes() {
+    let dir = tempfile::tempdir().unwrap();
+    tokio::select! {
+        output = run(Command::shell(format!("{SPAWN} wait")).dir(&dir)) => panic!("{output:?}"),
+        () = until("it starts", || dir.path().join("pids").exists()) => {}
+    }
+    all_end(dir.path()).await;
+}
+
+#[tokio::test]
+async fn killing_hedgerow_kills_its_commands() {
+    // A second copy of this test plays hedgerow.
+    if let Some(dir) = std::env::var_os("RUN_UNTIL_KILLED_IN") {
+        run(Command::shell(format!("{SPAWN} wait")).dir(dir)).await;
+        return;
+    }
+    let dir = tempfile::tempdir().unwrap();
+    let mut hedgerow = tokio::process::Command::new(std::env::current_exe().unwrap())
+        .arg("killing_hedgerow_kills_its_commands")
+        .env("RUN_UNTIL_KILLED_IN", dir.path())
+        .stdout(std::process::Stdio::null())
+        .kill_on_drop(true)
+        .spawn()
+        .unwrap();
+    until("it starts", || dir.path().join("pids").exists()).await;
+    hedgerow.kill().await.unwrap();
+    all_end(dir.path()).await;
+}

@@ -1,0 +1,98 @@
+//! Ends every process that a command started, even if hedgerow itself is killed.
+//!
+//! A watchdog waits on a pipe that only hedgerow holds. However that pipe closes, it kills the
+//! command's process group. On Linux it also finds processes that left the group, by a mark that
+//! they inherit: a random value for the limit on file locks, which the kernel no longer enforces.
+
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, PipeWriter, Write};
+use std::process::Stdio;
+
+use rustix::process::{Pid, Signal};
+use tokio::process::{Child, Command};
+
+use crate::Reach;
+use crate::command::SHELL;
+
+/// Dropping this kills the tree.
+pub(crate) struct Tree {
+    watchdog: Child,
+    lifeline: Option<PipeWriter>,
+    group: Option<Pid>,
+    mark: Option<u64>,
+}
+
+impl Tree {
+    /// Starts the watchdog, before there is anything for it to miss.
+    pub(crate) fn new(reach: Reach) -> io::Result<Self> {
+        // A key agent or shared SSH connection that the user's git starts is theirs to keep.
+        let marked = cfg!(target_os = "linux") && reach != Reach::Host;
+        let mark = marked.then(|| RandomState::new().hash_one(std::process::id()) >> 2 | 1 << 61);
+        let (reader, lifeline) = io::pipe()?;
+        let watchdog = Command::new(SHELL)
+            .args(["-c", include_str!("watchdog.sh"), "hedgerow-watchdog"])
+            .args(mark.map(|mark| mark.to_string()))
+            .env_clear()
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+            .stdin(reader)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            // Out of the way of a Ctrl-C meant for hedgerow.
+            .process_group(0)
+            .spawn()?;
+        Ok(Self { watchdog, lifeline: Some(lifeline), group: None, mark })
+    }
+
+    /// Starts the command in a session of its own, where it has no terminal to prompt on.
+    #[expect(unsafe_code, reason = "a session can only be started between fork and exec")]
+    pub(crate) fn spawn(&mut self, mut command: Command) -> io::Result<Child> {
+        let mark = self.mark;
+        // SAFETY: the closure only makes system calls. It neither allocates nor locks.
+        unsafe {
+            command.pre_exec(move || {
+                rustix::process::setsid()?;
+                if let Some(mark) = mark {
+                    wear(mark);
+                }
+                Ok(())
+            });
+        }
+        let child = command.spawn()?;
+        self.group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        if let (Some(id), Some(lifeline)) = (child.id(), &mut self.lifeline) {
+            writeln!(lifeline, "{id}")?;
+        }
+        Ok(child)
+    }
+
+    /// Kills whatever is left, and waits until the watchdog has done its part.
+    pub(crate) async fn end(mut self) -> io::Result<()> {
+        self.kill();
+        self.watchdog.wait().await.map(drop)
+    }
+
+    fn kill(&mut self) {
+        if let Some(group) = self.group.take() {
+            // This fails when the group is already empty.
+            let _ = rustix::process::kill_process_group(group, Signal::KILL);
+        }
+        self.lifeline = None;
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn wear(mark: u64) {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    // Under a lower hard limit this fails, and only the process group is tracked.
+    let _ =
+        setrlimit(Resource::Locks, Rlimit { current: Some(mark), ..getrlimit(Resource::Locks) });
+}
+
+#[cfg(not(target_os = "linux"))]
+fn wear(_mark: u64) {}
