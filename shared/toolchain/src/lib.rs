@@ -1,1 +1,19 @@
-//! A project's setup, checks and linters.
+//! A project's setup, formatting, checks and linters.
+//!
+//! It owns what each language's tools are called and what their output means, and runs them all
+//! through the sandbox's runner. It must not know about tasks, git, forges or models.
+
+mod detectors;
+mod ecosystems;
+mod files;
+mod finding;
+mod project;
+mod report;
+#[cfg(test)]
+mod tests;
+
+pub use detectors::{DETECTOR_NAMES, Detector, DetectorError, detector, detectors_for};
+pub use files::is_build_product;
+pub use finding::{Finding, Severity, introduced, still_present, unresolved};
+pub use project::{Project, Recipe};
+pub use report::{CheckReport, CheckResult, Failure};

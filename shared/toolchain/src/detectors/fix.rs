@@ -1,0 +1,86 @@
+//! Applies a linter's own fixes: only those asked for, and all or nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::DetectorError;
+use super::linter::{Linter, Source, read, write};
+use crate::{Finding, Project};
+
+/// Fixes that overlap take a round each. Two that undo each other would never end.
+const FIX_ROUNDS: usize = 8;
+
+pub(super) async fn fix<L: Linter>(
+    linter: &L,
+    project: &Project,
+    findings: &[Finding],
+) -> Result<Vec<String>, DetectorError> {
+    let own = findings.iter().filter(|finding| finding.detector == L::NAME);
+    let wanted: BTreeSet<_> = own.map(|it| (it.path.as_str(), it.rule.as_str())).collect();
+    let select = |mut sources: Vec<Source<L::Fix>>| {
+        for Source { path, lints, .. } in &mut sources {
+            lints.retain(|lint| lint.fix.is_some() && wanted.contains(&(path, &lint.rule)));
+        }
+        sources.retain(|source| !source.lints.is_empty());
+        sources
+    };
+
+    let mut pending = select(linter.scan(project).await?);
+    let mut originals = BTreeMap::new();
+    let mut changed = Vec::new();
+    let outcome = async {
+        for _ in 0..FIX_ROUNDS {
+            if pending.is_empty() {
+                break;
+            }
+            for source in &pending {
+                originals.entry(source.path.clone()).or_insert_with(|| source.bytes.clone());
+                linter.apply(project, source).await?;
+            }
+            let rescan = linter.scan(project).await;
+            pending = select(rescan.map_err(|error| DetectorError::BadFix(error.into()))?);
+        }
+        for (path, original) in &originals {
+            if formatted(linter, project, path, original).await.as_ref() == Some(original)
+                && let Some(tidy) = formatted(linter, project, path, &read(project, path)?).await
+            {
+                write(project, path, &tidy)?;
+            }
+            if read(project, path)? != *original {
+                changed.push(path.clone());
+            }
+        }
+        Ok(())
+    }
+    .await;
+    if outcome.is_err() {
+        for (path, original) in &originals {
+            write(project, path, original)?;
+        }
+    }
+    outcome.map(|()| changed)
+}
+
+/// The formatter's version of a file, with the same line ends and byte-order mark. `None` if there
+/// is no formatter or it declines.
+async fn formatted<L: Linter>(
+    linter: &L,
+    project: &Project,
+    path: &str,
+    bytes: &[u8],
+) -> Option<Vec<u8>> {
+    let text = str::from_utf8(bytes).ok()?;
+    let body = text.trim_start_matches('\u{feff}');
+    let mark = &text[..text.len() - body.len()];
+    let command = linter.formatter(project, path).stdin(body.replace("\r\n", "\n").into_bytes());
+    let output = L::run(project, command).await.ok()?;
+    let tidy =
+        str::from_utf8(&output.stdout).ok().filter(|it| output.success() && !it.is_empty())?;
+    Some(format!("{mark}{}", with_line_ends_of(bytes, tidy)).into_bytes())
+}
+
+/// `text`, with the line ends that the first line of `file` has.
+pub(super) fn with_line_ends_of(file: &[u8], text: &str) -> String {
+    let first_line = file.split(|byte| *byte == b'\n').next().unwrap_or_default();
+    let text = text.replace("\r\n", "\n");
+    if first_line.ends_with(b"\r") { text.replace('\n', "\r\n") } else { text }
+}

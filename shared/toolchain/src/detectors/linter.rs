@@ -1,0 +1,153 @@
+//! What all linters share: which of their reports count, and how those become findings.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+use hedgerow_sandbox::{Command, Output, RunError};
+
+use super::{Detector, DetectorError, fingerprint, fix};
+use crate::{Finding, Project, Severity, files};
+
+/// The most that a linter may print for one project.
+const REPORT_BYTES: usize = 256 * 1024 * 1024;
+
+/// A line and a column, in characters, both from 1.
+pub(super) type Position = (usize, usize);
+
+/// One report, as a linter gave it.
+pub(super) struct Lint<Fix> {
+    pub rule: String,
+    pub file: PathBuf,
+    pub start: Position,
+    pub end: Position,
+    pub message: String,
+    pub severity: Severity,
+    /// Present only if the fix is safe.
+    pub fix: Option<Fix>,
+}
+
+/// One of the project's own files, with its lints in order.
+pub(super) struct Source<Fix> {
+    pub path: String,
+    pub bytes: Vec<u8>,
+    pub lints: Vec<Lint<Fix>>,
+}
+
+#[async_trait]
+pub(super) trait Linter: Send + Sync {
+    const NAME: &'static str;
+    const INSTALL: &'static str;
+    type Fix: Send + Sync;
+
+    fn reads(&self, dir: &Path) -> bool;
+
+    async fn scan(&self, project: &Project) -> Result<Vec<Source<Self::Fix>>, DetectorError>;
+
+    /// Applies as many of the file's fixes as go together.
+    async fn apply(&self, project: &Project, file: &Source<Self::Fix>)
+    -> Result<(), DetectorError>;
+
+    /// Formats standard input as it would the file at `path`.
+    fn formatter(&self, project: &Project, path: &str) -> Command;
+
+    fn missing() -> DetectorError {
+        DetectorError::Missing { detector: Self::NAME, install: Self::INSTALL }
+    }
+
+    fn failed(reason: String) -> DetectorError {
+        DetectorError::Failed { detector: Self::NAME, reason }
+    }
+
+    async fn run(project: &Project, command: Command) -> Result<Output, DetectorError> {
+        match project.runner().run(command.whole_stdout(REPORT_BYTES)).await {
+            Err(RunError::NotFound { .. }) => Err(Self::missing()),
+            result => Ok(result?),
+        }
+    }
+}
+
+#[async_trait]
+impl<L: Linter> Detector for L {
+    fn name(&self) -> &'static str {
+        L::NAME
+    }
+
+    fn applies_to(&self, dir: &Path) -> bool {
+        self.reads(dir)
+    }
+
+    async fn find(&self, project: &Project) -> Result<Vec<Finding>, DetectorError> {
+        let mut findings = Vec::new();
+        for source in self.scan(project).await? {
+            let fingerprints = fingerprint::all(L::NAME, &source);
+            for (lint, fingerprint) in source.lints.into_iter().zip(fingerprints) {
+                findings.push(Finding {
+                    detector: L::NAME.to_owned(),
+                    rule: lint.rule,
+                    path: source.path.clone(),
+                    line: lint.start.0.try_into().unwrap_or(u32::MAX),
+                    message: lint.message,
+                    severity: lint.severity,
+                    fixable: lint.fix.is_some(),
+                    fingerprint,
+                });
+            }
+        }
+        Ok(findings)
+    }
+
+    async fn fix(
+        &self,
+        project: &Project,
+        findings: &[Finding],
+    ) -> Result<Vec<String>, DetectorError> {
+        fix::fix(self, project, findings).await
+    }
+}
+
+/// Sorts lints into files, merges repeats, and drops those in code that is not the project's to edit.
+pub(super) fn by_file<Fix>(
+    project: &Project,
+    lints: impl IntoIterator<Item = Lint<Fix>>,
+) -> Result<Vec<Source<Fix>>, DetectorError> {
+    let mut grouped = BTreeMap::<_, Vec<_>>::new();
+    for lint in lints {
+        let file = project.dir().join(&lint.file);
+        // Links are followed, so that a fix can never be written outside the checkout.
+        let real = match file.canonicalize() {
+            Ok(real) => real,
+            Err(_) if !file.starts_with(project.dir()) => continue,
+            Err(cause) => return Err(DetectorError::File { path: file, cause }),
+        };
+        if let Ok(path) = real.strip_prefix(project.dir())
+            && !files::is_foreign(path)
+            && !files::is_build_product(path)
+            && let Some(path) = path.to_str()
+        {
+            grouped.entry(path.to_owned()).or_default().push(lint);
+        }
+    }
+    let mut sources = Vec::new();
+    for (path, mut lints) in grouped {
+        let bytes = read(project, &path)?;
+        let key =
+            |lint: &Lint<Fix>| (lint.start, lint.end, lint.rule.clone(), lint.message.clone());
+        lints.sort_by_cached_key(key);
+        lints.dedup_by_key(|lint| key(lint));
+        if !files::is_generated(&bytes) {
+            sources.push(Source { path, bytes, lints });
+        }
+    }
+    Ok(sources)
+}
+
+pub(super) fn read(project: &Project, path: &str) -> Result<Vec<u8>, DetectorError> {
+    let path = project.dir().join(path);
+    std::fs::read(&path).map_err(|cause| DetectorError::File { path, cause })
+}
+
+pub(super) fn write(project: &Project, path: &str, bytes: &[u8]) -> Result<(), DetectorError> {
+    let path = project.dir().join(path);
+    std::fs::write(&path, bytes).map_err(|cause| DetectorError::File { path, cause })
+}

@@ -1,0 +1,42 @@
+//! The byte ranges that the Rust compiler suggests replacing.
+
+use std::ops::Range;
+
+use super::fix::with_line_ends_of;
+
+pub(super) struct Edit {
+    pub bytes: Range<usize>,
+    pub text: String,
+}
+
+impl Edit {
+    fn collides(&self, other: &Self) -> bool {
+        let (a, b) = (&self.bytes, &other.bytes);
+        a.start == b.start || a.start < b.end && b.start < a.end
+    }
+}
+
+/// Edits that collide are alternatives for a person to choose between, not one fix.
+pub(super) fn are_one_fix(edits: &[Edit]) -> bool {
+    let is_clear = |(at, edit): (usize, &Edit)| !edits[..at].iter().any(|it| it.collides(edit));
+    !edits.is_empty() && edits.iter().enumerate().all(is_clear)
+}
+
+/// Applies each fix whole, unless it collides with an earlier one.
+pub(super) fn apply<'a>(file: &[u8], fixes: impl Iterator<Item = &'a Vec<Edit>>) -> Vec<u8> {
+    let mut chosen: Vec<&Edit> = Vec::new();
+    for fix in fixes {
+        let fits = |edit: &Edit| {
+            file.get(edit.bytes.clone()).is_some() && !chosen.iter().any(|it| it.collides(edit))
+        };
+        if fix.iter().all(fits) {
+            chosen.extend(fix);
+        }
+    }
+    chosen.sort_by_key(|edit| edit.bytes.start);
+    let mut fixed = file.to_vec();
+    for edit in chosen.iter().rev() {
+        fixed.splice(edit.bytes.clone(), with_line_ends_of(file, &edit.text).into_bytes());
+    }
+    fixed
+}

@@ -1,0 +1,93 @@
+use std::path::Path;
+
+use super::Fixture;
+use crate::{DETECTOR_NAMES, Failure, Recipe, detector, detectors_for, is_build_product};
+
+const TEST: &str = "import unittest, answer\nclass T(unittest.TestCase):\n    \
+    def test_it(self):\n        self.assertEqual(answer.VALUE, 1)\n";
+
+fn lines(lines: &[&str]) -> Vec<String> {
+    lines.iter().map(ToString::to_string).collect()
+}
+
+#[tokio::test]
+async fn checks_stop_at_the_first_failure_and_say_why() {
+    let fixture = Fixture::new(&[("script.py", "")]);
+    let checks = Some(lines(&["echo quiet", "echo broken; exit 3", "touch ran"]));
+    let project = fixture.project(Recipe { checks, ..Recipe::default() });
+    project.setup().await.unwrap();
+    let report = project.check().await.unwrap();
+    assert!(!report.passed());
+    let expected = "`echo quiet` passed\n`echo broken; exit 3` failed (exit code 3):\nbroken";
+    assert_eq!(report.to_string(), expected);
+    assert!(!fixture.dir.join("ran").exists());
+    assert!(!project.cache().join("venv").exists(), "with no manifest, there is no setup");
+}
+
+#[tokio::test]
+async fn setup_and_format_run_with_a_private_home_and_report_failure() {
+    let fixture = Fixture::new(&[]);
+    let setup = Some(lines(&["touch ~/a $TMPDIR/b"]));
+    let project = fixture.project(Recipe { setup, format: lines(&["false"]), ..Recipe::default() });
+    project.setup().await.unwrap();
+    assert!(project.cache().join("home/a").exists() && project.cache().join("tmp/b").exists());
+    assert!(matches!(project.format().await, Err(Failure::Command(it)) if it.command == "false"));
+}
+
+#[tokio::test]
+async fn plain_scripts_are_tested_as_they_now_are_wherever_the_tests_live() {
+    for test in ["test_a.py", "tests/test_a.py", "my tests/unit/a_test.py", "pkg/test_a.py"] {
+        let fixture =
+            Fixture::new(&[("answer.py", "VALUE = 1"), ("pkg/__init__.py", ""), (test, TEST)]);
+        let project = fixture.project(Recipe::default());
+        project.setup().await.unwrap();
+        assert!(project.check().await.unwrap().passed(), "{test}");
+        fixture.write("answer.py", "VALUE = 2");
+        assert!(project.check().await.unwrap().to_string().contains("2 != 1"), "{test}");
+        assert!(!fixture.dir.join("__pycache__").exists());
+    }
+}
+
+#[tokio::test]
+async fn an_environment_is_kept_until_a_manifest_changes() {
+    let fixture = Fixture::new(&[("a.py", ""), ("pyproject.toml", "[tool.a]")]);
+    let project = fixture.project(Recipe::default());
+    project.setup().await.unwrap();
+    assert!(project.check().await.unwrap().passed(), "having no tests is not a failure");
+    let witness = project.cache().join("venv/witness");
+    std::fs::write(&witness, "").unwrap();
+    project.setup().await.unwrap();
+    assert!(witness.exists());
+    fixture.write("pyproject.toml", "[tool.b]");
+    project.setup().await.unwrap();
+    assert!(!witness.exists());
+}
+
+#[test]
+fn every_ecosystem_in_a_repository_is_checked() {
+    let fixture = Fixture::new(&[
+        ("Cargo.toml", ""),
+        ("go.mod", ""),
+        ("package.json", "\u{feff}{\"scripts\": {\"test\": \"jest\"}}"),
+        ("test_a.py", "import unittest\ndef test_a(): pass"),
+    ]);
+    let pytest = "python3 -m pytest -q || [ $? -eq 5 ]";
+    assert_eq!(
+        fixture.project(Recipe::default()).checks(),
+        ["cargo test --workspace", "go test ./...", "npm test", pytest]
+    );
+    assert_eq!(detectors_for(&fixture.dir), DETECTOR_NAMES);
+    assert!(DETECTOR_NAMES.iter().all(|name| detector(name).is_some()));
+}
+
+#[test]
+fn build_products_are_told_from_source_with_similar_names() {
+    let products = "a/__pycache__/a.pyc target/x crates/a/target/debug/a src/a.egg-info/PKG-INFO \
+        .coverage web/node_modules/a/b.js Cargo.lock";
+    for path in products.split(' ') {
+        assert!(is_build_product(Path::new(path)), "{path}");
+    }
+    for path in ["src/target/mod.rs", "src/target/debug/mod.rs", ".coveragerc", "target.py"] {
+        assert!(!is_build_product(Path::new(path)), "{path}");
+    }
+}

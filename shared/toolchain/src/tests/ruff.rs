@@ -1,0 +1,80 @@
+use super::{Fixture, places};
+use crate::{DetectorError, introduced, still_present, unresolved};
+
+const SETTINGS: &str = "fix = true\nunsafe-fixes = true\nextend-exclude = [\"old\"]\n\
+    lint.select = [\"F\", \"E711\"]\nlint.extend-fixable = [\"F541\"]\n";
+
+fn script(source: &str) -> Fixture {
+    Fixture::new(&[("ruff.toml", SETTINGS), ("a.py", source)])
+}
+
+#[tokio::test]
+async fn finding_follows_the_projects_settings_and_changes_nothing() {
+    let source = "import os\nprint(id == None); l = 1\n";
+    let fixture = script(source);
+    for skipped in ["old/b.py", "vendor/b.py", "pkg/__init__.py"] {
+        fixture.write(skipped, "import os\n");
+    }
+    let found = fixture.find("ruff").await.unwrap();
+    assert_eq!(places(&found), ["a.py:1 F401", "a.py:2 E711"]);
+    assert_eq!((found[0].fixable, found[1].fixable), (true, false));
+    assert_eq!(fixture.read("a.py"), source);
+}
+
+#[tokio::test]
+async fn a_fix_touches_one_rule_in_one_file_and_formats_only_what_was_formatted() {
+    let fixture = script("import os\r\n\r\nprint(f\"é\")\r\n");
+    fixture.write("-b.py", "import os\nprint( 1 )\n");
+    assert_eq!(fixture.fix("ruff", "F401", "a.py").await.unwrap(), ["a.py"]);
+    assert_eq!(fixture.read("a.py"), "print(f\"é\")\r\n");
+    assert_eq!(fixture.read("-b.py"), "import os\nprint( 1 )\n");
+    fixture.fix("ruff", "F401", "-b.py").await.unwrap();
+    assert_eq!(fixture.read("-b.py"), "print( 1 )\n");
+}
+
+#[tokio::test]
+async fn fingerprints_tell_twins_apart_and_survive_moves_and_reformatting() {
+    let fixture = script("def a():\n  print(f'x'); print(f'x')\ndef b():\n  print(f'x')\n");
+    let before = fixture.find("ruff").await.unwrap();
+    assert_eq!(still_present(&before[..1], &before).len(), 1);
+    fixture.write(
+        "a.py",
+        "def b():\n    print(f\"x\")\n\n\ndef a():\n    print(\n        f\"x\",\n    )\n    print(f\"x\")\n",
+    );
+    let after = fixture.find("ruff").await.unwrap();
+    assert_eq!(still_present(&before, &after).len(), 3);
+    assert_eq!(places(&still_present(&before[2..], &after)), ["a.py:2 F541"]);
+}
+
+#[tokio::test]
+async fn a_change_answers_only_for_what_it_left_or_brought() {
+    let fixture = script("print(f'a')\nprint(f'a')\nprint(id == None)\n");
+    let before = fixture.find("ruff").await.unwrap();
+    for (source, left, new) in [
+        ("print('a')\nprint(f'a')\nprint(id == None)\n", 0, 0),
+        ("print('a')\nprint(f'edited')\nprint(len == None)\n", 0, 0),
+        ("print(f'reworded')\nprint(f'a')\nprint(id == None)\n", 1, 0),
+        ("print('a')\nprint(f'a')\nprint(id == None, len == None)\n", 1, 1),
+    ] {
+        fixture.write("a.py", source);
+        let after = fixture.find("ruff").await.unwrap();
+        assert_eq!(unresolved(&before[..1], &before, &after).len(), left, "{source}");
+        assert_eq!(introduced(&before, &after).len(), new, "{source}");
+    }
+}
+
+#[tokio::test]
+async fn a_linter_that_gives_no_answer_is_never_clean() {
+    let fixture = script("def (:\n");
+    let error = fixture.find("ruff").await.unwrap_err().to_string();
+    assert!(error.contains("a.py:1 does not parse"), "{error}");
+    for script in ["echo rubbish", "true", "echo []; kill -9 $$"] {
+        fixture.shadow("ruff", script);
+        assert!(
+            matches!(fixture.find("ruff").await, Err(DetectorError::Failed { .. })),
+            "{script}"
+        );
+    }
+    fixture.shadow("ruff", "exit 127");
+    assert!(fixture.find("ruff").await.unwrap_err().to_string().contains("pip install ruff"));
+}
