@@ -1,0 +1,171 @@
+//! What hedgerow takes from environment variables.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::PathBuf;
+
+use etcetera::BaseStrategy;
+use etcetera::base_strategy::choose_native_strategy;
+use hedgerow_formats::Redactor;
+use secrecy::SecretString;
+use url::Url;
+
+use crate::variables::Variables;
+use crate::{ModelName, SettingsError};
+
+const GITHUB_API_URL: &str = "https://api.github.com";
+/// The first that is set wins.
+const GITHUB_TOKENS: [&str; 3] = ["GITHUB_TOKEN", "GH_TOKEN", "GH_PAT_FOR_ACTIONS"];
+const OTHER_SECRETS: [&str; 8] = [
+    "GITHUB_APP_KEY",
+    "GITEA_TOKEN",
+    "ANTHROPIC_API_KEY",
+    "OPENAI_API_KEY",
+    "HEDGEROW_DATABASE_URL",
+    "HEDGEROW_AMQP_URL",
+    "HEDGEROW_WEBHOOK_SECRET",
+    "HEDGEROW_DASHBOARD_TOKEN",
+];
+
+/// An empty variable counts as unset, and each secret can also come from `NAME_FILE`.
+#[derive(Clone)]
+pub struct Environment {
+    /// The absolute path of the folder for the embedded store, mirrors and workspaces.
+    pub home: PathBuf,
+    pub database_url: Option<SecretString>,
+    pub amqp_url: Option<SecretString>,
+    pub github: GitHub,
+    pub gitea: Gitea,
+    pub anthropic: Provider,
+    pub openai: Provider,
+    pub webhook_secret: Option<SecretString>,
+    pub dashboard_token: Option<SecretString>,
+    pub model: Option<ModelName>,
+    pub config: Option<PathBuf>,
+    /// The operator's file when none is named. It need not exist.
+    pub(crate) usual_config: Option<PathBuf>,
+    pub(crate) variables: Variables,
+}
+
+#[derive(Clone)]
+pub struct GitHub {
+    pub auth: Option<GitHubAuth>,
+    pub api_url: Url,
+}
+
+/// An App wins over a token, which is often set for other tools.
+#[derive(Debug, Clone)]
+pub enum GitHubAuth {
+    Token(SecretString),
+    App { id: u64, key: SecretString },
+}
+
+#[derive(Clone)]
+pub struct Gitea {
+    pub url: Option<Url>,
+    pub token: Option<SecretString>,
+}
+
+/// A provider of models.
+#[derive(Clone)]
+pub struct Provider {
+    pub api_key: Option<SecretString>,
+    /// `None`: the provider's own address.
+    pub base_url: Option<Url>,
+}
+
+impl Environment {
+    pub fn from_process() -> Result<Self, SettingsError> {
+        let folders = choose_native_strategy().ok();
+        let usual_config = folders.map(|folders| folders.config_dir().join("hedgerow/config.toml"));
+        Ok(Self { usual_config, ..Self::from_map(std::env::vars_os())? })
+    }
+
+    /// Reads these variables alone, and never looks for the operator's file in its usual place.
+    pub fn from_map<K: Into<OsString>, V: Into<OsString>>(
+        variables: impl IntoIterator<Item = (K, V)>,
+    ) -> Result<Self, SettingsError> {
+        let values =
+            variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        let variables = Variables { values, redactor: Redactor::new() };
+        let provider = |name| {
+            let api_key = variables.secret(&format!("{name}_API_KEY"))?;
+            Ok(Provider { api_key, base_url: variables.web_url(&format!("{name}_BASE_URL"))? })
+        };
+        let model =
+            variables.text("HEDGEROW_MODEL")?.map(|name| name.parse::<ModelName>()).transpose();
+        Ok(Self {
+            home: home(&variables)?,
+            database_url: variables
+                .secret_url("HEDGEROW_DATABASE_URL", &["postgres", "postgresql"])?,
+            amqp_url: variables.secret_url("HEDGEROW_AMQP_URL", &["amqp", "amqps"])?,
+            github: github(&variables)?,
+            gitea: Gitea {
+                url: variables.web_url("GITEA_URL")?,
+                token: variables.secret("GITEA_TOKEN")?,
+            },
+            anthropic: provider("ANTHROPIC")?,
+            openai: provider("OPENAI")?,
+            webhook_secret: variables.secret("HEDGEROW_WEBHOOK_SECRET")?,
+            dashboard_token: variables.secret("HEDGEROW_DASHBOARD_TOKEN")?,
+            model: model.map_err(|problem| SettingsError::variable("HEDGEROW_MODEL", problem))?,
+            config: variables.path("HEDGEROW_CONFIG"),
+            usual_config: None,
+            variables,
+        })
+    }
+
+    /// Knows every secret here, and the `setup_secrets` of an [`Operator`](crate::Operator) loaded
+    /// from here. All the redactors that it returns share what they know.
+    pub fn redactor(&self) -> Redactor {
+        self.variables.redactor.clone()
+    }
+}
+
+impl fmt::Debug for Environment {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Environment").field("home", &self.home).finish_non_exhaustive()
+    }
+}
+
+pub(crate) fn is_secret_variable(name: &str) -> bool {
+    let name = name.strip_suffix("_FILE").unwrap_or(name);
+    GITHUB_TOKENS.contains(&name) || OTHER_SECRETS.contains(&name)
+}
+
+fn home(variables: &Variables) -> Result<PathBuf, SettingsError> {
+    let usual = || Some(choose_native_strategy().ok()?.data_dir().join("hedgerow"));
+    let home = variables.path("HEDGEROW_HOME").or_else(usual);
+    home.and_then(|home| std::path::absolute(home).ok()).ok_or_else(|| {
+        SettingsError::variable(
+            "HEDGEROW_HOME",
+            "is needed, as no data folder was found; set it to an absolute path",
+        )
+    })
+}
+
+fn github(variables: &Variables) -> Result<GitHub, SettingsError> {
+    // All are read, so that the ones that lose are redacted too.
+    let tokens =
+        GITHUB_TOKENS.iter().map(|name| variables.secret(name)).collect::<Result<Vec<_>, _>>()?;
+    let auth = match (variables.text("GITHUB_APP_ID")?, variables.secret("GITHUB_APP_KEY")?) {
+        (None, None) => tokens.into_iter().flatten().next().map(GitHubAuth::Token),
+        (Some(id), Some(key)) => {
+            let wrong = |_| {
+                SettingsError::variable(
+                    "GITHUB_APP_ID",
+                    "must be the App ID, a number, from the App's settings page",
+                )
+            };
+            Some(GitHubAuth::App { id: id.parse().map_err(wrong)?, key })
+        }
+        _ => {
+            return Err(SettingsError::variable(
+                "GITHUB_APP_ID",
+                "and GITHUB_APP_KEY_FILE go together; set both, or neither",
+            ));
+        }
+    };
+    let usual = || Url::parse(GITHUB_API_URL).expect("GitHub's address is a URL");
+    Ok(GitHub { auth, api_url: variables.web_url("GITHUB_API_URL")?.unwrap_or_else(usual) })
+}

@@ -1,0 +1,63 @@
+//! The names of models and of environment variables.
+
+use std::str::FromStr;
+
+use toml::Value;
+
+use crate::environment::is_secret_variable;
+use crate::value::FromValue;
+
+const PROVIDERS: [&str; 2] = ["anthropic", "openai"];
+
+/// `PROVIDER/NAME`, with a provider that hedgerow can speak to.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ModelName(String);
+
+impl ModelName {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for ModelName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (provider, name) = text.trim().split_once('/').unwrap_or_default();
+        let provider = provider.to_lowercase().replace('_', "-");
+        if PROVIDERS.contains(&provider.as_str())
+            && !name.is_empty()
+            && !name.contains(char::is_whitespace)
+        {
+            return Ok(Self(format!("{provider}/{name}")));
+        }
+        let forms = PROVIDERS.map(|provider| format!("{provider}/NAME")).join(" or ");
+        Err(format!("must be {forms}, not {text:?}; openai/ serves any compatible server"))
+    }
+}
+
+impl FromValue for ModelName {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        String::from_value(value)?.parse()
+    }
+}
+
+/// The message does not repeat a wrong entry: `NAME=value` may hold a secret.
+pub(crate) fn are_variables(names: &[String]) -> Result<(), String> {
+    let is_name = |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    match names.iter().position(|name| !is_name(name)) {
+        Some(index) => Err(format!(
+            "takes the names of variables, without values; entry {} is not one",
+            index + 1
+        )),
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn are_visible_variables(names: &[String]) -> Result<(), String> {
+    are_variables(names)?;
+    match names.iter().find(|name| is_secret_variable(name)) {
+        Some(name) => Err(format!("would show the secret {name} to a model's commands; remove it")),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,139 @@
+//! The operator's side of the settings, and the order in which layers apply.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use toml::{Table, Value};
+
+use crate::settings::OPERATOR_TABLES;
+use crate::table::{Place, Setting, entries, folded};
+use crate::value::wrong_type;
+use crate::{Environment, ModelName, REPO_FILE, Settings, SettingsError, file};
+
+/// The command line's say in the settings.
+#[derive(Debug, Clone, Default)]
+pub struct Flags {
+    pub config: Option<PathBuf>,
+    pub model: Option<String>,
+}
+
+/// The operator's file, environment and flags, read and checked once.
+#[derive(Debug, Clone)]
+pub struct Operator {
+    path: PathBuf,
+    general: Value,
+    repos: Table,
+    model: Option<ModelName>,
+}
+
+impl Operator {
+    /// Checks the whole file now, so that no repository's table can fail later.
+    pub fn load(environment: &Environment, flags: Flags) -> Result<Self, SettingsError> {
+        let model = flags.model.map(|name| name.parse::<ModelName>()).transpose();
+        let model = model.map_err(|problem| SettingsError::variable("--model", problem))?;
+        let (path, bytes) = read(flags.config, environment)?;
+        let name = path.display().to_string();
+        let mut general = Value::Table(file::parse(&name, &bytes)?);
+        let repos = take_repos(&mut general, &Place::top(&name))?;
+        let operator =
+            Self { path, general, repos, model: model.or_else(|| environment.model.clone()) };
+
+        let repos = operator.repos.keys().map(|repo| Some(repo.as_str()));
+        for repo in [None].into_iter().chain(repos) {
+            for name in operator.settings(repo, None)?.sandbox.setup_secrets {
+                environment
+                    .variables
+                    .text(&name)?
+                    .inspect(|secret| environment.redactor().add(secret));
+            }
+        }
+        Ok(operator)
+    }
+
+    /// The settings for `repo` (`OWNER/NAME`, or a plain repository's path or URL), given the
+    /// content of its `hedgerow.toml`. With neither, those that hold for the process.
+    pub fn settings(
+        &self,
+        repo: Option<&str>,
+        repo_file: Option<&[u8]>,
+    ) -> Result<Settings, SettingsError> {
+        let mut settings = Settings::default();
+        if let Some(bytes) = repo_file {
+            settings.apply(&repo_layer(bytes)?, &Place::top(REPO_FILE))?;
+        }
+        let file = self.path.display().to_string();
+        settings.apply(&self.general, &Place::top(&file))?;
+        for (key, layer) in &self.repos {
+            if repo.is_some_and(|repo| self.names(key, repo)) {
+                settings.apply(layer, &Place::repo(&file, key))?;
+            }
+        }
+        if let Some(model) = &self.model {
+            settings.models.default = Some(model.clone());
+        }
+        settings.git.signing_key_file =
+            settings.git.signing_key_file.map(|path| self.resolve(&path));
+        Ok(settings)
+    }
+
+    fn names(&self, key: &str, repo: &str) -> bool {
+        let is_same_folder = || {
+            let folder = self.resolve(Path::new(key)).canonicalize().ok()?;
+            Some(Path::new(repo).is_absolute() && folder == Path::new(repo).canonicalize().ok()?)
+        };
+        bare(key) == bare(repo) || is_same_folder() == Some(true)
+    }
+
+    /// A path in the file starts from the file's own folder, or from `~`.
+    fn resolve(&self, path: &Path) -> PathBuf {
+        match (path.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.path.parent().unwrap_or(Path::new("")).join(path),
+        }
+    }
+}
+
+/// A repository's name without the parts that people write or leave out as they please.
+fn bare(repo: &str) -> &str {
+    let repo = repo.trim().trim_end_matches('/');
+    let repo = repo.strip_suffix(".git").filter(|_| repo.contains(':')).unwrap_or(repo);
+    ["github:", "gitea:"].iter().find_map(|forge| repo.strip_prefix(forge)).unwrap_or(repo)
+}
+
+/// A file that was named must exist; the usual one need not.
+fn read(
+    flag: Option<PathBuf>,
+    environment: &Environment,
+) -> Result<(PathBuf, Vec<u8>), SettingsError> {
+    let named = flag.or_else(|| environment.config.clone());
+    let is_optional = named.is_none();
+    let Some(path) = named.or_else(|| environment.usual_config.clone()) else {
+        return Ok(Default::default());
+    };
+    match file::read(&path).and_then(|bytes| Ok((std::path::absolute(&path)?, bytes))) {
+        Ok(found) => Ok(found),
+        Err(error) if is_optional && error.kind() == ErrorKind::NotFound => Ok(Default::default()),
+        Err(reason) => {
+            Err(SettingsError::Unreadable { what: "the settings".to_owned(), path, reason })
+        }
+    }
+}
+
+fn take_repos(file: &mut Value, top: &Place) -> Result<Table, SettingsError> {
+    let key = entries(file, top)?.keys().find(|key| folded(key) == "repos").cloned();
+    match key.and_then(|key| file.as_table_mut()?.remove(&key)) {
+        None => Ok(Table::new()),
+        Some(Value::Table(repos)) => Ok(repos),
+        Some(other) => Err(top
+            .child("repos")
+            .refuse(wrong_type(r#"tables such as [repos."OWNER/NAME"]"#, &other))),
+    }
+}
+
+fn repo_layer(bytes: &[u8]) -> Result<Value, SettingsError> {
+    let layer = file::parse(REPO_FILE, bytes)?;
+    match layer.keys().map(|key| folded(key)).find(|key| OPERATOR_TABLES.contains(&key.as_str())) {
+        Some(table) => Err(SettingsError::OperatorOnly { file: REPO_FILE.to_owned(), table }),
+        None => Ok(Value::Table(layer)),
+    }
+}

@@ -1,0 +1,141 @@
+//! Every key, with its type, its default and its range. A new key is one line here.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::names::{ModelName, are_variables, are_visible_variables};
+use crate::table::table;
+use crate::value::words;
+use crate::{Protected, Schedule, Template};
+
+/// The settings file at the root of a repository.
+pub const REPO_FILE: &str = "hedgerow.toml";
+
+/// Tables that spend money or widen what commands can reach, so a repository may not set them.
+pub(crate) const OPERATOR_TABLES: [&str; 6] =
+    ["git", "models", "budget", "fleet", "sandbox", "repos"];
+
+const BRIEFEST: Duration = Duration::from_millis(10);
+const DAY: Duration = Duration::from_hours(24);
+
+table! {
+    /// The settings in force for one repository, with every layer applied.
+    Settings {
+        /// `None`: detect them.
+        setup: Option<Vec<String>> = None;
+        format: Vec<String> = Vec::new();
+        /// `None`: detect them.
+        checks: Option<Vec<String>> = None;
+        protected: Protected = Protected::default();
+        audit: Audit = Audit::default();
+        pull_request: PullRequest = PullRequest::default();
+        limits: Limits = Limits::default();
+        git: Git = Git::default();
+        models: Models = Models::default();
+        budget: Budget = Budget::default();
+        fleet: Fleet = Fleet::default();
+        sandbox: Sandbox = Sandbox::default();
+    }
+
+    Audit {
+        /// `None`: detect them. Empty: no audit.
+        detectors: Option<Vec<Detector>> = None;
+        schedule: Schedule = Schedule::default();
+        max_tasks: u32 = 5, within 0..=1000;
+        approval: Approval = Approval::None;
+    }
+
+    PullRequest {
+        title: Template = Template::default();
+        commit_message: Template = Template::default();
+        labels: Vec<String> = Vec::new();
+        cleanup: Cleanup = Cleanup::AfterMerge;
+        ignore_ci: Vec<String> = Vec::new();
+    }
+
+    Limits {
+        retries: u32 = 3, within 0..=100;
+        debug_attempts: u32 = 3, within 0..=100;
+        turns: u32 = 50, within 1..=10_000;
+        ci_repairs: u32 = 2, within 0..=100;
+        conflict_repairs: u32 = 2, within 0..=100;
+        change_requests: u32 = 5, within 0..=100;
+        open_prs: u32 = 5, within 1..=10_000;
+        command_timeout: Duration = Duration::from_mins(10), within BRIEFEST..=DAY;
+        review_timeout: Duration = Duration::from_mins(10), within BRIEFEST..=DAY;
+        work_timeout: Duration = Duration::from_mins(60), within BRIEFEST..=DAY;
+    }
+
+    Git {
+        name: Option<String> = None;
+        email: Option<String> = None;
+        signing_key_file: Option<PathBuf> = None;
+    }
+
+    Models {
+        default: Option<ModelName> = None;
+        planner: Option<ModelName> = None;
+        gardener: Option<ModelName> = None;
+        reviewer: Option<ModelName> = None;
+    }
+
+    Budget {
+        task_tokens: u64 = 2_000_000, within 1..=1_000_000_000_000;
+    }
+
+    Fleet {
+        poll: Duration = Duration::from_secs(60), within BRIEFEST..=DAY;
+        lease: Duration = Duration::from_secs(30), within Duration::from_millis(100)..=Duration::from_hours(1);
+        outage_wait: Duration = Duration::from_mins(10), within Duration::ZERO..=DAY;
+    }
+
+    Sandbox {
+        enabled: bool = false, checked is_unconfined;
+        env: Vec<String> = Vec::new(), checked are_visible_variables;
+        setup_secrets: Vec<String> = Vec::new(), checked are_variables;
+    }
+}
+
+words! {
+    Detector { Clippy = "clippy", Ruff = "ruff" }
+    /// What an audit's task needs before work on it starts.
+    Approval { None = "none", PullRequest = "pull-request" }
+    /// When a finished task's file moves to the done folder.
+    Cleanup { AfterMerge = "after-merge", InPr = "in-pr" }
+}
+
+/// A job that a model can be named for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Planner,
+    Gardener,
+    Reviewer,
+}
+
+impl Settings {
+    /// Whether the gardener must leave this repository-relative path alone.
+    pub fn is_protected(&self, path: &Path) -> bool {
+        self.protected.covers(path)
+    }
+}
+
+impl Models {
+    /// The model as `PROVIDER/NAME`, or `None` if the role must do without.
+    pub fn for_role(&self, role: Role) -> Option<&str> {
+        let own = match role {
+            Role::Planner => self.planner.as_ref().or(self.gardener.as_ref()),
+            Role::Gardener => self.gardener.as_ref(),
+            Role::Reviewer => self.reviewer.as_ref(),
+        };
+        own.or(self.default.as_ref()).map(ModelName::as_str)
+    }
+}
+
+fn is_unconfined(enabled: &bool) -> Result<(), String> {
+    if *enabled {
+        return Err("can't be true: this version does not confine commands; remove the key, and \
+                    run hedgerow in a container to isolate them"
+            .to_owned());
+    }
+    Ok(())
+}

@@ -1,0 +1,141 @@
+//! Lays one file's TOML over the settings so far, key by key.
+
+use std::collections::HashSet;
+
+use hedgerow_formats::one_line;
+use toml::{Table, Value};
+
+use crate::value::wrong_type;
+use crate::{Settings, SettingsError};
+
+const MAX_KEY_CHARS: usize = 80;
+
+/// A field of the settings: a value that a layer replaces, or a table that it merges into.
+pub(crate) trait Setting {
+    fn apply(&mut self, value: &Value, at: &Place) -> Result<(), SettingsError>;
+
+    /// Adds `key` and, for a table, every key in it.
+    fn list_keys(key: String, keys: &mut Vec<String>) {
+        keys.push(key);
+    }
+}
+
+/// Where a value stands, for messages.
+pub(crate) struct Place<'a> {
+    file: &'a str,
+    /// The `repos."KEY"` table that holds it, if any.
+    within: String,
+    key: String,
+}
+
+impl<'a> Place<'a> {
+    pub(crate) fn top(file: &'a str) -> Self {
+        Self { file, within: String::new(), key: String::new() }
+    }
+
+    pub(crate) fn repo(file: &'a str, repo: &str) -> Self {
+        Self { file, within: format!("repos.{repo:?}"), key: String::new() }
+    }
+
+    pub(crate) fn child(&self, name: &str) -> Self {
+        let key = dotted(&self.key, &one_line(name, MAX_KEY_CHARS));
+        Self { file: self.file, within: self.within.clone(), key }
+    }
+
+    pub(crate) fn refuse(&self, problem: impl Into<String>) -> SettingsError {
+        let key = dotted(&self.within, &self.key);
+        SettingsError::Value { file: self.file.to_owned(), key, problem: problem.into() }
+    }
+
+    /// The right name in the wrong table is nearer than a misspelling in the right one.
+    pub(crate) fn unknown(&self) -> SettingsError {
+        let key = folded(&self.key);
+        let (table, name) = table_and_name(&key);
+        let distance = |known: &String| {
+            let (known_table, known_name) = table_and_name(known);
+            2 * strsim::damerau_levenshtein(name, known_name) + usize::from(table != known_table)
+        };
+        let nearest = known_keys().into_iter().min_by_key(distance).unwrap_or_default();
+        let key = dotted(&self.within, &self.key);
+        SettingsError::UnknownKey { file: self.file.to_owned(), key, nearest }
+    }
+}
+
+/// Every table and key, dotted.
+pub(crate) fn known_keys() -> Vec<String> {
+    let mut keys = Vec::new();
+    Settings::list_keys(String::new(), &mut keys);
+    keys.retain(|key| !key.is_empty());
+    keys
+}
+
+fn table_and_name(key: &str) -> (&str, &str) {
+    key.rsplit_once('.').unwrap_or(("", key))
+}
+
+pub(crate) fn dotted(table: &str, name: &str) -> String {
+    format!("{table}.{name}").trim_matches('.').to_owned()
+}
+
+/// The one spelling of a key or a word.
+pub(crate) fn folded(name: &str) -> String {
+    name.trim().to_lowercase().replace(['-', ' '], "_")
+}
+
+/// The table in `value`, which must not hold one key in two spellings.
+pub(crate) fn entries<'v>(value: &'v Value, at: &Place) -> Result<&'v Table, SettingsError> {
+    let table = value.as_table().ok_or_else(|| at.refuse(wrong_type("a table", value)))?;
+    let mut seen = HashSet::new();
+    match table.keys().find(|name| !seen.insert(folded(name))) {
+        Some(name) => Err(at.child(name).refuse("is set twice, in different spellings; keep one")),
+        None => Ok(table),
+    }
+}
+
+/// Declares tables of settings: `key: Type = default;`, with `, within RANGE` or
+/// `, checked FUNCTION` before the semicolon where not every value will do.
+macro_rules! table {
+    ($($(#[$doc:meta])* $table:ident {
+        $($(#[$key_doc:meta])* $key:ident: $type:ty = $default:expr
+            $(, within $range:expr)? $(, checked $check:ident)?;)*
+    })*) => {$(
+        $(#[$doc])*
+        #[derive(Debug, Clone, PartialEq)]
+        pub struct $table {
+            $($(#[$key_doc])* pub $key: $type,)*
+        }
+
+        impl Default for $table {
+            fn default() -> Self {
+                Self { $($key: $default,)* }
+            }
+        }
+
+        impl $crate::table::Setting for $table {
+            fn apply(
+                &mut self,
+                value: &toml::Value,
+                at: &$crate::table::Place,
+            ) -> Result<(), $crate::SettingsError> {
+                for (name, value) in $crate::table::entries(value, at)? {
+                    let at = at.child(name);
+                    match $crate::table::folded(name).as_str() {
+                        $(stringify!($key) => {
+                            self.$key.apply(value, &at)?;
+                            $($crate::value::within(&self.$key, $range).map_err(|why| at.refuse(why))?;)?
+                            $($check(&self.$key).map_err(|why| at.refuse(why))?;)?
+                        })*
+                        _ => return Err(at.unknown()),
+                    }
+                }
+                Ok(())
+            }
+
+            fn list_keys(key: String, keys: &mut Vec<String>) {
+                $(<$type>::list_keys($crate::table::dotted(&key, stringify!($key)), keys);)*
+                keys.push(key);
+            }
+        }
+    )*};
+}
+pub(crate) use table;

@@ -1,0 +1,168 @@
+//! Reads single values. A problem is worded to follow the name of its key.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hedgerow_formats::one_line;
+use toml::Value;
+
+use crate::SettingsError;
+use crate::table::{Place, Setting};
+
+const MAX_SHOWN_CHARS: usize = 60;
+
+pub(crate) trait FromValue: Sized {
+    fn from_value(value: &Value) -> Result<Self, String>;
+}
+
+impl<T: FromValue> Setting for T {
+    fn apply(&mut self, value: &Value, at: &Place) -> Result<(), SettingsError> {
+        *self = T::from_value(value).map_err(|problem| at.refuse(problem))?;
+        Ok(())
+    }
+}
+
+pub(crate) fn wrong_type(wanted: &str, value: &Value) -> String {
+    let found = match value {
+        Value::Array(_) => "a list".to_owned(),
+        Value::Table(_) => "a table".to_owned(),
+        other => one_line(&other.to_string(), MAX_SHOWN_CHARS),
+    };
+    format!("must be {wanted}, not {found}")
+}
+
+impl<T: FromValue> FromValue for Option<T> {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        T::from_value(value).map(Some)
+    }
+}
+
+impl<T: FromValue> FromValue for Vec<T> {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        match value {
+            Value::Array(items) => items.iter().map(T::from_value).collect(),
+            Value::String(_) => Ok(vec![T::from_value(value)?]),
+            _ => Err(wrong_type("a list", value)),
+        }
+    }
+}
+
+impl FromValue for String {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        let text = value.as_str().ok_or_else(|| wrong_type("text in quotes", value))?.trim();
+        if text.is_empty() {
+            return Err("holds empty text; fill it in or remove it".to_owned());
+        }
+        if text.contains(|c: char| c.is_control() && !matches!(c, '\n' | '\t')) {
+            return Err(
+                "holds a control character; write a backslash within single quotes".to_owned()
+            );
+        }
+        Ok(text.to_owned())
+    }
+}
+
+impl FromValue for PathBuf {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        String::from_value(value).map(Self::from)
+    }
+}
+
+impl FromValue for bool {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        let quoted = || value.as_str()?.trim().to_lowercase().parse().ok();
+        value.as_bool().or_else(quoted).ok_or_else(|| wrong_type("true or false", value))
+    }
+}
+
+impl FromValue for u64 {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        let digits = match value {
+            Value::Integer(number) => number.to_string(),
+            Value::Float(number) => number.to_string(),
+            Value::String(text) => text.trim().replace('_', ""),
+            _ => String::new(),
+        };
+        digits.parse().map_err(|_| wrong_type("a whole number, 0 or more", value))
+    }
+}
+
+impl FromValue for u32 {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        // What does not fit is past the key's range, which then refuses it with its bounds.
+        Ok(u64::from_value(value)?.try_into().unwrap_or(Self::MAX))
+    }
+}
+
+impl FromValue for Duration {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        // Lower case first: to humantime, "10M" is ten months.
+        let parsed = value
+            .as_str()
+            .and_then(|text| humantime::parse_duration(text.to_lowercase().trim()).ok());
+        parsed.ok_or_else(|| {
+            wrong_type(r#"a duration with a unit, such as "90s" or "1h 30m""#, value)
+        })
+    }
+}
+
+/// A value that has a range.
+pub(crate) trait Amount: PartialOrd {
+    fn shown(&self) -> String;
+}
+
+impl Amount for u32 {
+    fn shown(&self) -> String {
+        self.to_string()
+    }
+}
+
+impl Amount for u64 {
+    fn shown(&self) -> String {
+        self.to_string()
+    }
+}
+
+impl Amount for Duration {
+    fn shown(&self) -> String {
+        humantime::format_duration(*self).to_string()
+    }
+}
+
+pub(crate) fn within<T: Amount>(amount: &T, range: RangeInclusive<T>) -> Result<(), String> {
+    if range.contains(amount) {
+        return Ok(());
+    }
+    Err(format!("must be from {} to {}", range.start().shown(), range.end().shown()))
+}
+
+/// Declares enums whose variants are words in a settings file.
+macro_rules! words {
+    ($($(#[$doc:meta])* $name:ident { $($variant:ident = $word:literal),* })*) => {$(
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        pub enum $name {
+            $($variant,)*
+        }
+
+        impl $name {
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)*
+                }
+            }
+        }
+
+        impl $crate::value::FromValue for $name {
+            fn from_value(value: &toml::Value) -> Result<Self, String> {
+                let written = value.as_str().map($crate::table::folded);
+                let mut all = [$(Self::$variant),*].into_iter();
+                all.find(|word| Some($crate::table::folded(word.as_str())) == written).ok_or_else(|| {
+                    $crate::value::wrong_type(&[$(stringify!($word)),*].join(" or "), value)
+                })
+            }
+        }
+    )*};
+}
+pub(crate) use words;
