@@ -21,6 +21,7 @@ pub use cited_lines::{CitedLine, cited_lines};
 pub use decode::{DecodeError, decode};
 pub use inert::{code_span, fenced, inert, inert_line, inert_plain};
 pub use json::json_in;
+pub use markdown::unfenced;
 pub use paths::{BACKLOG_DIR, DONE_DIR, done_path, is_task_path, task_name};
 pub use redactor::Redactor;
 pub use slash_command::SlashCommand;
@@ -29,3 +30,6 @@ pub use task_reference::{TaskPathError, task_path_in};
 pub use text::{one_line, plain, shorten};
 pub use thinking::strip_thinking;
 pub use verdict::{Verdict, without_verdict};
+
+#[cfg(test)]
+mod tests;

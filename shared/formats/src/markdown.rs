@@ -36,6 +36,20 @@ pub(crate) fn open_fence(text: &str) -> Option<String> {
     Some(block.chars().take_while(|c| *c == mark).collect())
 }
 
+/// Blanks a fence around the whole of `text`, as copying from a page or a chat leaves one, if it
+/// is marked with one of `languages`. Lines keep their numbers.
+pub fn unfenced(text: &str, languages: &[&str]) -> String {
+    let inner = || {
+        let (opener, rest) = text.trim().split_once('\n')?;
+        let (body, closer) = rest.rsplit_once('\n')?;
+        let language = opener.strip_prefix(closer)?.trim().to_lowercase();
+        let is_fence = closer.len() >= 3 && closer.bytes().all(|byte| byte == b'`');
+        let leading = &text[..text.len() - text.trim_start().len()];
+        (is_fence && languages.contains(&language.as_str())).then(|| format!("{leading}\n{body}\n"))
+    };
+    inner().unwrap_or_else(|| text.to_owned())
+}
+
 /// Each code block, and whether it is fenced.
 fn code_blocks(text: &str) -> Vec<(Range<usize>, bool)> {
     // Models wrap replies in tags, and inside an HTML block a fence would go unseen.

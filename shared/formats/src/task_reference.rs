@@ -11,7 +11,7 @@ use crate::text::{pattern, plain};
 /// Whatever is glued to the front of the backlog's path, and then the path.
 static IN_BACKLOG: LazyLock<Regex> = LazyLock::new(|| {
     let folder = BACKLOG_DIR.replace('/', r"[/\\]");
-    let name = r#"(?:\.\.[^\s`)>]*|[^\s`"][^`"<>]*?\.(?i:markdown|md)\b)"#;
+    let name = r#"(?:\.\.[^\s`)>]*|[^\s`":,;.)\]][^`"<>:]*?\.(?i:markdown|md)\b)"#;
     pattern(&format!(r#"([^\s`(<>\["'*|=“‘]*)({folder}[/\\]{name})"#))
 });
 /// "Task: X", "**Task file** X", "the task in X".

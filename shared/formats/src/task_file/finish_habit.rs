@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::markdown::{open_fence, without_bullet};
+use crate::markdown::{Line, lines, without_bullet};
 use crate::text::pattern;
 
 /// The sentence that holds the command. Full stops within quotes do not end it.
@@ -20,8 +20,8 @@ static LEAD_IN: LazyLock<Regex> = LazyLock::new(|| {
 
 pub(super) fn remove(text: &str) -> String {
     let mut kept: Vec<String> = Vec::new();
-    let mut rest: VecDeque<&str> = text.lines().collect();
-    while let Some(line) = rest.pop_front() {
+    let mut rest: VecDeque<Line> = lines(text).into();
+    while let Some(Line { text: line, in_code }) = rest.pop_front() {
         let found = SENTENCE.find(line).filter(|_| !line.starts_with('#'));
         let Some(sentence) = found else {
             kept.push(line.to_owned());
@@ -29,11 +29,11 @@ pub(super) fn remove(text: &str) -> String {
         };
         let mut last = line;
         while last.trim_end().ends_with('\\') {
-            last = rest.pop_front().unwrap_or_default();
+            last = rest.pop_front().map_or("", |line| line.text);
         }
         let others = format!("{}{}", &line[..sentence.start()], &line[sentence.end()..]);
         if without_bullet(&others).is_empty() {
-            drop_frame(&mut kept, &mut rest);
+            drop_frame(&mut kept, &mut rest, in_code);
         } else {
             kept.push(others.trim_start().to_owned());
         }
@@ -42,18 +42,15 @@ pub(super) fn remove(text: &str) -> String {
 }
 
 /// Drops the fence, the lead-in and the heading that held nothing but the command.
-fn drop_frame(kept: &mut Vec<String>, rest: &mut VecDeque<&str>) {
+fn drop_frame(kept: &mut Vec<String>, rest: &mut VecDeque<Line>, in_code: bool) {
     let is_fence = |line: &str| line.trim().starts_with("```") || line.trim().starts_with("~~~");
     let last_text = |kept: &[String]| kept.iter().rposition(|line| !line.trim().is_empty());
-    let next_text = rest.iter().position(|line| !line.trim().is_empty());
+    let next_text = rest.iter().position(|line| !line.text.trim().is_empty());
     if let (Some(before), Some(after)) = (last_text(kept), next_text) {
-        if is_fence(&kept[before])
-            && is_fence(rest[after])
-            && open_fence(&kept.join("\n")).is_some()
-        {
+        if is_fence(&kept[before]) && is_fence(rest[after].text) && in_code {
             kept.truncate(before);
             rest.drain(..=after);
-        } else if without_bullet(rest[after]) != rest[after].trim() {
+        } else if without_bullet(rest[after].text) != rest[after].text.trim() {
             return;
         }
     }

@@ -98,5 +98,8 @@ fn as_heading(line: &str) -> Option<String> {
         Some(_) => words <= 3 && line.starts_with(char::is_uppercase) && !line.contains(['.', '/']),
         None => label.is_some() && rest.is_empty() && words <= 3 && !name.contains(['.', '/']),
     };
-    is_heading.then(|| format!("\n{LABEL_HEADING} {name}\n{rest}"))
+    // These take the rest of their line, and not the sentence on the next one.
+    let is_one_line = matches!(Section::named(name), Some(Section::Title | Section::Files));
+    let end = if is_one_line { "\n" } else { "" };
+    is_heading.then(|| format!("\n{LABEL_HEADING} {name}\n{rest}{end}"))
 }

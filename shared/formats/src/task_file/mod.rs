@@ -1,5 +1,6 @@
 //! Reads a task file as people write it.
 
+mod blocks;
 mod files;
 mod finish_habit;
 mod front_matter;

@@ -1,7 +1,8 @@
 //! Sorts the blocks of a task file into its sections.
 
-use pulldown_cmark::{Event, HeadingLevel, Parser, Tag};
+use pulldown_cmark::HeadingLevel;
 
+use super::blocks::{Block, blocks};
 use super::labels::{self, Section};
 use crate::markdown::without_bullet;
 use crate::text::single_spaced;
@@ -16,14 +17,6 @@ pub(super) struct Outline {
     pub steps: Vec<String>,
     /// The lines that name files, as they were written.
     pub files: Vec<String>,
-}
-
-/// Blocks keep their source: rendering would read `__init__.py` as emphasis.
-enum Block<'a> {
-    Heading(HeadingLevel, &'a str),
-    Item(&'a str),
-    Paragraph(&'a str),
-    Code(&'a str),
 }
 
 impl Outline {
@@ -85,20 +78,9 @@ impl Outline {
             }
             (Section::Criteria, _) => self.criteria.extend(criteria(body)),
             (Section::Steps, _) => self.steps.extend(steps(body)),
-            (Section::Files, _) => {
-                let lines = body.iter().flat_map(|block| block.source().lines());
-                self.files.extend(lines.map(|line| without_bullet(line).to_owned()));
-            }
+            (Section::Files, _) => self.files.extend(file_lines(body)),
             _ => {}
         }
-    }
-}
-
-impl Block<'_> {
-    fn source(&self) -> &str {
-        let (Self::Heading(_, text) | Self::Item(text) | Self::Paragraph(text) | Self::Code(text)) =
-            self;
-        text
     }
 }
 
@@ -138,6 +120,18 @@ fn steps(body: &[Block]) -> Vec<String> {
     body.chunk_by(|_, next| !is_step(next)).map(step).collect()
 }
 
+/// A label has no end, so a sentence after the first block is no longer about the files.
+fn file_lines(body: &[Block]) -> Vec<String> {
+    let is_listing = |(index, block): &(usize, &Block)| match block {
+        Block::Paragraph(text) if *index > 0 => text.starts_with('`') || !text.contains(' '),
+        Block::Heading(_, text) => text.contains(['.', '/']),
+        _ => true,
+    };
+    let blocks = body.iter().enumerate().filter(is_listing);
+    let lines = blocks.flat_map(|(_, block)| block.source().lines());
+    lines.map(|line| without_bullet(line).to_owned()).collect()
+}
+
 fn items(body: &[Block]) -> Vec<String> {
     let items = body.iter().filter(|block| matches!(block, Block::Item(_)));
     items.map(|item| item_text(item.source())).filter(|text| !text.is_empty()).collect()
@@ -166,43 +160,4 @@ fn without_emphasis(text: &str) -> String {
         .filter(|inner| !inner.contains('*') && !inner.trim().is_empty())
         .unwrap_or(text)
         .to_owned()
-}
-
-/// The outermost blocks, with each list taken apart into its items.
-fn blocks(markdown: &str) -> Vec<Block<'_>> {
-    let mut blocks = Vec::new();
-    let mut done = 0;
-    for (event, range) in Parser::new(markdown).into_offset_iter() {
-        let source = markdown[range.clone()].trim();
-        let block = match event {
-            _ if range.start < done => continue,
-            Event::Start(Tag::Heading { level, .. }) => Block::Heading(level, heading_text(source)),
-            Event::Start(Tag::Item) => Block::Item(source),
-            Event::Start(Tag::Paragraph) => Block::Paragraph(source),
-            Event::Start(Tag::CodeBlock(_)) => Block::Code(code_text(source)),
-            Event::Start(Tag::HtmlBlock) if !source.starts_with("<!--") => Block::Code(source),
-            _ => continue,
-        };
-        done = range.end;
-        if !block.source().is_empty() {
-            blocks.push(block);
-        }
-    }
-    blocks
-}
-
-fn heading_text(source: &str) -> &str {
-    if let Some((text, _underline)) = source.rsplit_once('\n') {
-        return text.trim();
-    }
-    let text = source.trim_start_matches('#');
-    // Closing hashes follow a space, unlike the one in "C#".
-    text.trim_end_matches('#').strip_suffix(' ').unwrap_or(text).trim()
-}
-
-fn code_text(source: &str) -> &str {
-    if !source.starts_with(['`', '~']) {
-        return source;
-    }
-    source.split_once('\n').map_or("", |(_, code)| code.trim_end_matches(['`', '~']).trim())
 }

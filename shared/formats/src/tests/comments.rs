@@ -1,0 +1,65 @@
+use crate::*;
+
+const PATH: &str = "tasks/gardener-backlog/fix_add.md";
+
+#[test]
+fn the_task_is_found_in_any_ordinary_wording() {
+    for body in [
+        format!("Task: {PATH}"),
+        format!("**Task file:** `{PATH}`\r\nMoves to tasks/gardener-done/fix_add.md."),
+        format!("This does what ./{PATH} asks. See README.md."),
+        format!("See [{PATH}](https://example.com/a/b/blob/main/{PATH}#L1)."),
+        format!("Implements [the task](../blob/main/{PATH})"),
+        format!("Follows tasks/gardener-backlog/other.md.\n\nTask: {PATH}"),
+        format!("From tasks/gardener-backlog/: {PATH}"),
+        format!("Task: {}", PATH.replace('/', "\\")),
+    ] {
+        assert_eq!(task_path_in(&body), Ok(Some(PATH.to_owned())), "{body}");
+    }
+    let spaced = "tasks/gardener-backlog/Split it (v2).MD";
+    for body in [format!("Does {spaced}."), format!("[it](/{})", spaced.replace(' ', "%20"))] {
+        assert_eq!(task_path_in(&body), Ok(Some(spaced.to_owned())), "{body}");
+    }
+}
+
+#[test]
+fn a_description_may_name_no_task() {
+    for body in ["", "Task: tidy src/a.rs", "Stops the task in src/pool.rs. See docs/a.md."] {
+        assert_eq!(task_path_in(body), Ok(None), "{body}");
+    }
+}
+
+#[test]
+fn a_task_outside_the_backlog_is_refused_with_the_cause() {
+    for (body, cause) in [
+        ("Task: ../../x", "outside the repository"),
+        ("Does the task in `../../x`.", "outside the repository"),
+        ("Task file: /etc/passwd", "outside the repository"),
+        ("See ../../tasks/gardener-backlog/a.md", "outside the repository"),
+        ("Task: docs/plan.md", "not a task file"),
+        ("Task: tasks/gardener-backlog/../../x", "not a task file"),
+        ("Task: tasks/gardener-backlog/%2e%2e/a.md", "not a task file"),
+        ("Task: tasks/gardener-backlog/README.md", "not a task file"),
+        ("tasks/gardener-backlog/a.md or tasks/gardener-backlog/b.md", "both"),
+    ] {
+        let error = task_path_in(body).expect_err(body).to_string();
+        assert!(error.contains(cause), "{body}: {error}");
+    }
+}
+
+#[test]
+fn a_command_starts_a_line_outside_quotes_and_code() {
+    let revise = |text: &str| Some(SlashCommand::Revise(text.to_owned()));
+    for (comment, command) in [
+        ("/hedgerow retry", Some(SlashCommand::Retry)),
+        ("No.\r\n /Hedgerow  CANCEL.\r\n", Some(SlashCommand::Cancel)),
+        ("/hedgerow revise: add a test\nfor zero", revise("add a test\nfor zero")),
+        ("Add a test.\n/hedgerow revise", revise("Add a test.")),
+        ("> /hedgerow cancel", None),
+        ("```\n/hedgerow cancel\n```", None),
+        ("Say /hedgerow cancel to stop", None),
+        ("/hedgerow cancellation", None),
+    ] {
+        assert_eq!(SlashCommand::of(comment), command, "{comment}");
+    }
+}

@@ -1,0 +1,54 @@
+use crate::*;
+
+/// Shows each zero-width space as `¦`.
+fn shown(text: String) -> String {
+    text.replace('\u{200b}', "¦")
+}
+
+#[test]
+fn prose_pings_closes_and_loads_nothing() {
+    for expected in [
+        "Ask @¦team/core or \\@¦ann, not ann@example.com",
+        "F¦ixes #¦12, c¦loses: a/b#¦3, GH-¦4, !¦5",
+        "R¦esolves https://example.com/a/b/issues/12",
+        "F¦ixes [this](https://example.com/a/b/issues/12)",
+        "<¦!-- hedgerow:review:1 -->",
+        "!¦[x](https://example.com/x.png) <¦img src=x> <https://example.com>",
+        "&¦#¦64;team and Vec<¦String>",
+        "/¦hedgerow cancel",
+        "<¦div>\n@¦team\n<¦/div>",
+        "| a | b |\n|-|-|\n| `x | @¦team` |",
+    ] {
+        assert_eq!(shown(inert(&expected.replace('¦', ""))), expected);
+    }
+}
+
+#[test]
+fn code_keeps_its_text() {
+    let markdown = "Use `@cache` on `Vec<T>`:\n```py\n@cache\ndef f(): pass  #1\n```\n";
+    assert_eq!(inert(markdown), markdown);
+}
+
+#[test]
+fn markers_and_closing_words_are_split_even_in_code() {
+    assert_eq!(shown(inert("`<!-- x -->` `Fixes #1`")), "`<¦!-- x -->` `F¦ixes #1`");
+    assert_eq!(shown(fenced("<!-- x -->")), "```\n<¦!-- x -->\n```");
+}
+
+#[test]
+fn an_open_fence_is_closed() {
+    assert_eq!(inert("~~~~rust\nlet a;\n"), "~~~~rust\nlet a;\n~~~~");
+}
+
+#[test]
+fn commit_messages_get_no_shelter_from_backticks() {
+    assert_eq!(shown(inert_plain("`@team` Vec<T>\n[skip ci]")), "`@¦team` Vec<T>\n[¦skip ci]");
+    assert_eq!(shown(inert_line("Fix\n#1 for `@a`")), "F¦ix #¦1 for `@¦a`");
+}
+
+#[test]
+fn code_outgrows_the_backticks_in_it() {
+    assert_eq!(code_span("a.rs"), "`a.rs`");
+    assert_eq!(code_span("`a`\nb"), "`` `a` b ``");
+    assert_eq!(fenced("```\na\n"), "````\n```\na\n````");
+}

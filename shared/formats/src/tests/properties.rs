@@ -1,0 +1,80 @@
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed};
+use pulldown_cmark::{Event, Parser, Tag};
+
+use super::saved_forms;
+use crate::*;
+
+#[rustfmt::skip]
+const PIECES: &[&str] = &[
+    "\n", "\n", "\n\n", " ", "    ", "\t", "\u{a0}", "word", "é", "🌱", "# ", "## Steps\n", "Files:",
+    "Criteria", "- ", "1. ", "[ ]", "> ", "`", "``", "```", "~~~", "**", "---\n", "===", "title: ",
+    "|", "\\", "\"", ".", ":", "(", ")", "[", "]", "{", "}", "![a](b)", "<", ">", "<div>", "<!--",
+    "-->", "<think>", "</think>", "@team", "Fixes #1", "/hedgerow revise", "[REVIEW_PASSED]",
+    "para finish", "a/b.rs:1", "../", "Task: ", "tasks/gardener-backlog/", ".md",
+];
+
+fn markdown() -> impl Strategy<Value = String> {
+    prop::collection::vec(select(PIECES), 0..30).prop_map(|pieces| pieces.concat())
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn any_bytes_are_refused_or_read_as_plain_text(bytes in prop::collection::vec(any::<u8>(), 0..60)) {
+        if let Ok(task) = TaskFile::parse("a.md", &bytes) {
+            prop_assert_eq!(plain(&task.text), task.text);
+        }
+    }
+
+    #[test]
+    fn saved_forms_of_any_task_read_alike(body in markdown()) {
+        let text = format!("{body}\nend\n");
+        let clean = TaskFile::parse("a.md", text.as_bytes());
+        prop_assert!(!clean.as_ref().is_ok_and(|task| task.title.is_empty()));
+        for bytes in saved_forms(&text) {
+            prop_assert_eq!(&TaskFile::parse("a.md", &bytes), &clean);
+        }
+    }
+
+    #[test]
+    fn what_is_read_from_any_reply_is_well_formed(text in markdown()) {
+        prop_assert!(Verdict::of(&text) != Verdict::Passed || text.contains("[REVIEW_PASSED]"));
+        prop_assert!(json_in(&text).is_none_or(|json| json.is_object() || json.is_array()));
+        prop_assert!(cited_lines(&text).iter().all(|cited| !cited.path.starts_with("../")));
+        prop_assert!(task_path_in(&text).ok().flatten().is_none_or(|path| is_task_path(&path)));
+        prop_assert!(SlashCommand::of(&text).is_none() || text.contains("/hedgerow"));
+    }
+
+    #[test]
+    fn any_text_can_be_made_inert(text in markdown()) {
+        for safe in [inert(&text), inert_line(&text), fenced(&text), code_span(&text)] {
+            prop_assert!(!safe.contains("<!--") && !safe.contains("Fixes #1"), "{safe:?}");
+            prop_assert_eq!(SlashCommand::of(&safe), None);
+            let mut in_code = false;
+            let posted = format!("{safe}\n\nend");
+            let mut last = None;
+            for event in Parser::new(&posted) {
+                match event {
+                    Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. }) => prop_assert!(false, "{safe:?}"),
+                    Event::Start(tag) => in_code = matches!(tag, Tag::CodeBlock(_)),
+                    Event::Text(words) if !in_code => {
+                        prop_assert!(!words.starts_with("@team") && !words.contains(" @team"), "{safe:?}");
+                        last = Some(words.to_string());
+                    }
+                    _ => {}
+                }
+            }
+            prop_assert_eq!(last.as_deref(), Some("end"), "{:?}", safe);
+        }
+    }
+
+    #[test]
+    fn any_file_name_gives_a_usable_name(file in "\\PC{0,80}") {
+        let name = task_name(&file);
+        prop_assert!((1..=64).contains(&name.len()) && !name.starts_with('-'));
+        prop_assert!(name.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_')));
+    }
+}
