@@ -29,3 +29,6 @@ pub use settings::{
     Role, Sandbox, Settings,
 };
 pub use template::Template;
+
+#[cfg(test)]
+mod tests;

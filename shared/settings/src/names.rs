@@ -7,7 +7,7 @@ use toml::Value;
 use crate::environment::is_secret_variable;
 use crate::value::FromValue;
 
-const PROVIDERS: [&str; 2] = ["anthropic", "openai"];
+const PROVIDERS: [&str; 3] = ["anthropic", "openai", "openai-responses"];
 
 /// `PROVIDER/NAME`, with a provider that hedgerow can speak to.
 #[derive(Debug, Clone, PartialEq, Eq)]
