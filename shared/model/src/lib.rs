@@ -1,1 +1,21 @@
-//! Clients for the model providers' APIs.
+//! Clients for Anthropic Messages, OpenAI Chat Completions and OpenAI Responses.
+//!
+//! This crate owns the providers' wire formats and the meaning of their errors. It never waits
+//! out a failure, and knows nothing of tools, tasks or budgets.
+
+mod body;
+mod client;
+mod conversation;
+mod dialect;
+mod endpoint;
+mod error;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+pub use client::Model;
+pub use conversation::{
+    Conversation, Message, Reply, Request, Stop, ToolCall, ToolDefinition, ToolResult, Turn, Usage,
+};
+pub use endpoint::Endpoints;
+pub use error::ModelError;

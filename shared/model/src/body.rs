@@ -1,0 +1,124 @@
+//! Reads a response within limits, whether it is a stream of events or one JSON document.
+
+use std::time::Duration;
+
+use reqwest::Response;
+use serde_json::Value;
+use tokio::time::timeout;
+
+use crate::error::Complaint;
+use crate::wire::{Draft, Protocol};
+
+const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+pub(crate) enum Fault {
+    Http(reqwest::Error),
+    Complaint(Complaint),
+    /// An answer in no model protocol, such as a web page.
+    Foreign(String),
+    Cut,
+    Stalled,
+    Endless,
+    TooLarge,
+}
+
+pub(crate) struct Body {
+    response: Response,
+    stall_timeout: Duration,
+    limit: usize,
+    bytes: Vec<u8>,
+    /// Where the next line starts.
+    position: usize,
+}
+
+impl Body {
+    pub fn new(response: Response, stall_timeout: Duration, limit: usize) -> Self {
+        Self { response, stall_timeout, limit, bytes: Vec::new(), position: 0 }
+    }
+
+    /// As much of the text as can be had.
+    pub async fn salvage(mut self) -> String {
+        while let Ok(true) = self.fill().await {}
+        String::from_utf8_lossy(&self.bytes).into_owned()
+    }
+
+    /// Goes by the content, since servers mislabel it.
+    pub async fn draft(mut self, protocol: Protocol) -> Result<Draft, Fault> {
+        let mut decoder = protocol.decoder();
+        let mut streamed = false;
+        let mut data = Vec::new();
+        loop {
+            let line = self.line().await?;
+            let at_end = line.is_none();
+            let line = line.unwrap_or_default();
+            streamed |= line.starts_with(b":") || line.starts_with(b"event:");
+            if let Some(more) = line.strip_prefix(b"data:") {
+                streamed = true;
+                data.extend_from_slice(more);
+            } else if line.is_empty() && !data.is_empty() {
+                let event = std::mem::take(&mut data);
+                if event.trim_ascii() == b"[DONE]" {
+                    decoder.done();
+                    break;
+                }
+                if decoder.event(&self.parse(&event)?) {
+                    break;
+                }
+            }
+            if at_end {
+                break;
+            }
+        }
+        if streamed {
+            return decoder.finish().ok_or(Fault::Cut);
+        }
+        let text = self.bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.bytes).trim_ascii();
+        let foreign = || Fault::Foreign(String::from_utf8_lossy(text).into_owned());
+        if !text.is_empty() && !text.starts_with(b"{") {
+            return Err(foreign());
+        }
+        decoder.whole(&self.parse(text)?);
+        decoder.finish().ok_or_else(foreign)
+    }
+
+    /// A JSON object that reports no error.
+    fn parse(&self, text: &[u8]) -> Result<Value, Fault> {
+        let json = serde_json::from_str(&String::from_utf8_lossy(text));
+        let json: Value = json.ok().filter(Value::is_object).ok_or(Fault::Cut)?;
+        let nested = [&json["error"], &json["response"]["error"], &json["choices"][0]["error"]];
+        let error = nested.into_iter().find(|error| !error.is_null());
+        match error.or((json["type"] == "error").then_some(&json)) {
+            Some(error) => {
+                let headers = self.response.headers().clone();
+                Err(Fault::Complaint(Complaint { status: 200, headers, body: error.to_string() }))
+            }
+            None => Ok(json),
+        }
+    }
+
+    async fn line(&mut self) -> Result<Option<&[u8]>, Fault> {
+        let mut searched = self.position;
+        let end = loop {
+            if let Some(at) = self.bytes[searched..].iter().position(|&byte| byte == b'\n') {
+                break searched + at + 1;
+            }
+            searched = self.bytes.len();
+            if !self.fill().await? {
+                break searched;
+            }
+        };
+        let line = &self.bytes[std::mem::replace(&mut self.position, end)..end];
+        let text = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii_end();
+        Ok((!line.is_empty()).then_some(text))
+    }
+
+    /// False at the end of the body.
+    async fn fill(&mut self) -> Result<bool, Fault> {
+        let chunk = timeout(self.stall_timeout, self.response.chunk()).await;
+        let Some(chunk) = chunk.map_err(|_| Fault::Stalled)?.map_err(Fault::Http)? else {
+            return Ok(false);
+        };
+        self.bytes.extend_from_slice(&chunk);
+        if self.bytes.len() > self.limit { Err(Fault::TooLarge) } else { Ok(true) }
+    }
+}

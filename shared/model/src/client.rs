@@ -1,0 +1,162 @@
+//! One call to a model, over HTTP.
+
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use reqwest::header::HeaderValue;
+use reqwest::{Client, RequestBuilder, Response, redirect};
+use secrecy::ExposeSecret;
+use serde_json::Value;
+use tokio::time::timeout;
+
+use crate::body::{Body, Fault};
+use crate::dialect::Dialect;
+use crate::endpoint::Endpoint;
+use crate::error::Complaint;
+use crate::wire::{Draft, Protocol};
+use crate::{Endpoints, ModelError, Reply, Request};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+/// Long, because reasoning models and local servers are silent while they think.
+const STALL_TIMEOUT: Duration = Duration::from_secs(5 * 60);
+/// Ends a stream that keeps sending, but never finishes.
+const CALL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+const MAX_REPLY_BYTES: usize = 16 << 20;
+const MAX_COMPLAINT_BYTES: usize = 64 << 10;
+
+/// A named model at its provider. Clones share connections.
+#[derive(Clone)]
+pub struct Model {
+    endpoint: Arc<Endpoint>,
+    http: Client,
+    dialect: Arc<Mutex<Dialect>>,
+    stall_timeout: Duration,
+}
+
+impl Model {
+    /// Contacts nobody. Fails, as [`ModelError::Denied`], on a bad name, address or key.
+    pub fn new(name: &str, endpoints: &Endpoints) -> Result<Self, ModelError> {
+        let endpoint = Endpoint::new(name, endpoints)?;
+        // A redirect would carry the key to a host that the operator never named.
+        let mut http =
+            Client::builder().connect_timeout(CONNECT_TIMEOUT).redirect(redirect::Policy::none());
+        if endpoint.is_loopback() {
+            http = http.no_proxy();
+        }
+        if endpoint.url.scheme() == "http" {
+            // Plain HTTP needs no certificates, which a small container may lack.
+            http = http.tls_certs_only([]);
+        }
+        let http = http.build().map_err(|error| {
+            let cause = cause(error);
+            ModelError::Denied(format!(
+                "Can't set up HTTPS for {name}: {cause}. Install the system's CA certificates."
+            ))
+        })?;
+        let endpoint = Arc::new(endpoint);
+        Ok(Self { endpoint, http, dialect: Arc::default(), stall_timeout: STALL_TIMEOUT })
+    }
+
+    /// How long a server may be silent before the call counts as an outage.
+    pub fn with_stall_timeout(self, stall_timeout: Duration) -> Self {
+        Self { stall_timeout, ..self }
+    }
+
+    /// With its provider: `anthropic/NAME`.
+    pub fn name(&self) -> &str {
+        &self.endpoint.name
+    }
+
+    /// Asks once, and again only when the server objects to a parameter that can be changed.
+    /// Dropping the future ends the call.
+    pub async fn complete(&self, request: &Request<'_>) -> Result<Reply, ModelError> {
+        let endpoint = &*self.endpoint;
+        let mut dialect = *self.dialect();
+        let mut lasting = true;
+        loop {
+            let body = endpoint.protocol.encode(endpoint, request, dialect);
+            let attempt = timeout(CALL_TIMEOUT, self.attempt(&body)).await;
+            let (what, spent) = match attempt.unwrap_or(Err(Fault::Endless)) {
+                Ok(draft) => {
+                    if lasting {
+                        *self.dialect() = dialect;
+                    }
+                    return Ok(draft.into_reply(&endpoint.name, request));
+                }
+                Err(Fault::Complaint(complaint)) => {
+                    if !dialect.adapt(&complaint) {
+                        return Err(complaint.classify(endpoint));
+                    }
+                    // Less room in one long conversation says nothing about the next.
+                    lasting &= !complaint.mentions(&["context"]);
+                    tracing::debug!(model = endpoint.name, ?dialect, "adapting the request");
+                    continue;
+                }
+                Err(Fault::Foreign(text)) => {
+                    return Err(ModelError::not_a_model_server(endpoint, &text));
+                }
+                Err(Fault::Http(error)) if error.is_connect() => {
+                    (format!("can't be reached: {}", endpoint.quote(&cause(error))), false)
+                }
+                Err(Fault::Http(error)) => {
+                    (format!("dropped the connection: {}", endpoint.quote(&cause(error))), true)
+                }
+                Err(Fault::Cut) => ("broke off its reply".into(), true),
+                Err(Fault::Stalled) => (format!("was silent for {:?}", self.stall_timeout), true),
+                Err(Fault::Endless) => (format!("was still replying after {CALL_TIMEOUT:?}"), true),
+                Err(Fault::TooLarge) => {
+                    (format!("sent a reply of over {} MiB", MAX_REPLY_BYTES >> 20), true)
+                }
+            };
+            return Err(ModelError::outage(endpoint, &what, spent));
+        }
+    }
+
+    async fn attempt(&self, body: &Value) -> Result<Draft, Fault> {
+        let sent = timeout(self.stall_timeout, self.post().json(body).send()).await;
+        let response = sent.map_err(|_| Fault::Stalled)?.map_err(Fault::Http)?;
+        if !response.status().is_success() {
+            return Err(Fault::Complaint(self.complaint(response).await));
+        }
+        Body::new(response, self.stall_timeout, MAX_REPLY_BYTES).draft(self.endpoint.protocol).await
+    }
+
+    fn post(&self) -> RequestBuilder {
+        let post = self.http.post(self.endpoint.url.clone());
+        let key = self.endpoint.key.as_ref().map(|key| key.expose_secret());
+        if self.endpoint.protocol != Protocol::Messages {
+            return key.into_iter().fold(post, RequestBuilder::bearer_auth);
+        }
+        let post = post.header("anthropic-version", "2023-06-01");
+        let Some(Ok(mut key)) = key.map(HeaderValue::from_str) else { return post };
+        key.set_sensitive(true);
+        post.header("x-api-key", key)
+    }
+
+    async fn complaint(&self, response: Response) -> Complaint {
+        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let body = Body::new(response, self.stall_timeout, MAX_COMPLAINT_BYTES).salvage().await;
+        Complaint { status, headers, body }
+    }
+
+    fn dialect(&self) -> MutexGuard<'_, Dialect> {
+        self.dialect.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.endpoint.label())
+    }
+}
+
+/// The innermost cause, which is the telling one.
+fn cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let mut cause: &dyn std::error::Error = &error;
+    while let Some(source) = cause.source() {
+        cause = source;
+    }
+    cause.to_string()
+}

@@ -1,0 +1,194 @@
+//! What is said to a model and by it, in no provider's words.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+const BYTES_PER_TOKEN: usize = 4;
+
+pub(crate) fn tokens_in(bytes: usize) -> u64 {
+    bytes.div_ceil(BYTES_PER_TOKEN) as u64
+}
+
+/// Messages that only grow at the end, so that each request repeats the last as its prefix.
+///
+/// Providers cache by that prefix, and bind thinking to it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Conversation(Vec<Message>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Message {
+    User(String),
+    Assistant(Turn),
+    Result(ToolResult),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    pub text: String,
+    pub calls: Vec<ToolCall>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) verbatim: Option<Verbatim>,
+}
+
+/// A turn as its provider wrote it, thinking included. Only the same model gets it back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Verbatim {
+    pub model: String,
+    pub items: Vec<Value>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// As the model wrote them, so not always JSON.
+    pub arguments: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub call_id: String,
+    pub text: String,
+    pub failed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolDefinition {
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema.
+    pub parameters: Value,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    pub system: &'a str,
+    pub tools: &'a [ToolDefinition],
+    pub conversation: &'a Conversation,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    pub turn: Turn,
+    pub stop: Stop,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    Complete,
+    /// A token limit ended the reply; its calls may be partial.
+    CutOff,
+    /// The provider's filter ended the reply.
+    Refused,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// The whole prompt, cached or not.
+    pub input: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    pub output: u64,
+    /// The server reported no count, so it was taken from the size of the text.
+    pub estimated: bool,
+}
+
+impl Usage {
+    pub fn total(&self) -> u64 {
+        self.input.saturating_add(self.output)
+    }
+}
+
+impl Conversation {
+    /// Starts again from edited messages. Thinking is dropped: it is bound to the old ones.
+    pub fn rewritten(mut messages: Vec<Message>) -> Self {
+        for message in &mut messages {
+            if let Message::Assistant(turn) = message {
+                turn.verbatim = None;
+            }
+        }
+        Self(messages)
+    }
+
+    pub fn messages(&self) -> &[Message] {
+        &self.0
+    }
+
+    /// Appends. Calls that the message would leave without a result are answered as not run.
+    pub fn push(&mut self, message: Message) {
+        if !matches!(message, Message::Result(_)) {
+            self.decline_calls("Not run.");
+        }
+        self.0.push(message);
+    }
+
+    /// The first call of the last turn that has no result yet.
+    pub fn next_call(&self) -> Option<&ToolCall> {
+        let results = self.0.iter().rev().take_while(|m| matches!(m, Message::Result(_))).count();
+        match self.0.iter().rev().nth(results)? {
+            Message::Assistant(turn) => turn.calls.get(results),
+            _ => None,
+        }
+    }
+
+    /// Answers every call that has no result yet with an error.
+    pub fn decline_calls(&mut self, reason: &str) {
+        while let Some(call) = self.next_call() {
+            let result = ToolResult { call_id: call.id.clone(), text: reason.into(), failed: true };
+            self.0.push(Message::Result(result));
+        }
+    }
+
+    pub(crate) fn call_ids(&self) -> HashSet<String> {
+        let calls = self.0.iter().flat_map(|message| match message {
+            Message::Assistant(turn) => turn.calls.as_slice(),
+            _ => &[],
+        });
+        calls.map(|call| call.id.clone()).collect()
+    }
+}
+
+impl Message {
+    /// The size of its text, thinking aside.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::User(text) | Self::Result(ToolResult { text, .. }) => text.len(),
+            Self::Assistant(turn) => turn.bytes(),
+        }
+    }
+}
+
+impl Turn {
+    pub(crate) fn bytes(&self) -> usize {
+        let calls = self.calls.iter().map(|call| call.name.len() + call.arguments.len());
+        self.text.len() + calls.sum::<usize>()
+    }
+}
+
+impl ToolCall {
+    /// The arguments, if they are a JSON object. Servers write none at all as "".
+    pub fn parsed_arguments(&self) -> Result<Map<String, Value>, serde_json::Error> {
+        match self.arguments.trim() {
+            "" => Ok(Map::new()),
+            arguments => serde_json::from_str(arguments),
+        }
+    }
+}
+
+impl Request<'_> {
+    /// A rough count of the prompt's tokens, from its size.
+    pub fn estimated_tokens(&self) -> u64 {
+        let tool = |tool: &ToolDefinition| {
+            tool.name.len() + tool.description.len() + tool.parameters.to_string().len()
+        };
+        let tools: usize = self.tools.iter().map(tool).sum();
+        let messages: usize = self.conversation.0.iter().map(Message::bytes).sum();
+        tokens_in(self.system.len() + tools + messages)
+    }
+}

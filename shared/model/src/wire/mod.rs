@@ -1,0 +1,152 @@
+//! Each provider's wire format, and the repairs that keep a conversation valid in all of them.
+
+mod chat;
+mod messages;
+mod responses;
+
+use serde_json::Value;
+
+use crate::conversation::{Verbatim, tokens_in};
+use crate::dialect::Dialect;
+use crate::endpoint::Endpoint;
+use crate::{Reply, Request, Stop, ToolCall, Turn, Usage};
+
+/// Stands for text that was blank, which providers refuse.
+const BLANK: &str = "(empty)";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Protocol {
+    Messages,
+    Chat,
+    Responses,
+}
+
+pub(crate) trait Decoder: Send {
+    /// Takes an event of a stream, and says whether it was the last.
+    fn event(&mut self, event: &Value) -> bool;
+    /// Takes the `[DONE]` that ends some streams.
+    fn done(&mut self) {}
+    /// Takes a reply that was not streamed.
+    fn whole(&mut self, reply: &Value);
+    /// `None` unless a reply was seen to its end.
+    fn finish(self: Box<Self>) -> Option<Draft>;
+}
+
+/// A reply as decoded, before any repair.
+pub(crate) struct Draft {
+    text: String,
+    calls: Vec<ToolCall>,
+    /// The turn as it is to be sent back.
+    items: Vec<Value>,
+    stop: Stop,
+    usage: Usage,
+}
+
+impl Protocol {
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Messages => "messages",
+            Self::Chat => "chat/completions",
+            Self::Responses => "responses",
+        }
+    }
+
+    pub fn encode(self, endpoint: &Endpoint, request: &Request, dialect: Dialect) -> Value {
+        match self {
+            Self::Messages => messages::encode(endpoint, request, dialect),
+            Self::Chat => chat::encode(endpoint, request, dialect),
+            Self::Responses => responses::encode(endpoint, request, dialect),
+        }
+    }
+
+    pub fn decoder(self) -> Box<dyn Decoder> {
+        match self {
+            Self::Messages => Box::<messages::Reader>::default(),
+            Self::Chat => Box::<chat::Reader>::default(),
+            Self::Responses => Box::<responses::Reader>::default(),
+        }
+    }
+}
+
+impl Draft {
+    pub fn into_reply(self, model: &str, request: &Request) -> Reply {
+        let Self { text, mut calls, items, stop, mut usage } = self;
+        let written = items.iter().map(|item| item.to_string().len()).sum::<usize>();
+        let mut sendable = !text.trim().is_empty() || !calls.is_empty();
+
+        // Local servers leave ids out or reuse them, and small models garble names.
+        let mut ids = request.conversation.call_ids();
+        for call in &mut calls {
+            sendable &= sendable_name(call) == call.name;
+            let mut number = ids.len();
+            while call.id.is_empty() || !ids.insert(call.id.clone()) {
+                (call.id, sendable) = (format!("call{number:05}"), false);
+                number += 1;
+            }
+        }
+        let verbatim = sendable.then(|| Verbatim { model: model.into(), items });
+        let turn = Turn { text, calls, verbatim };
+
+        if usage.input == 0 {
+            (usage.input, usage.estimated) = (request.estimated_tokens(), true);
+        }
+        if usage.output == 0 && turn.bytes() > 0 {
+            (usage.output, usage.estimated) = (tokens_in(written.max(turn.bytes())), true);
+        }
+        Reply { turn, stop, usage }
+    }
+}
+
+/// The turn in its provider's own words, if this is the model that wrote it.
+fn verbatim<'a>(turn: &'a Turn, endpoint: &Endpoint) -> Option<&'a [Value]> {
+    let verbatim = turn.verbatim.as_ref().filter(|verbatim| verbatim.model == endpoint.name)?;
+    Some(&verbatim.items)
+}
+
+/// The words of a turn, unless its calls stand alone.
+fn sendable_text(turn: &Turn) -> Option<&str> {
+    (turn.calls.is_empty() || !turn.text.trim().is_empty()).then(|| not_blank(&turn.text))
+}
+
+fn not_blank(text: &str) -> &str {
+    if text.trim().is_empty() { BLANK } else { text }
+}
+
+fn sendable_name(call: &ToolCall) -> &str {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    let valid = (1..=64).contains(&call.name.len()) && call.name.chars().all(allowed);
+    if valid { &call.name } else { "unknown" }
+}
+
+/// Servers parse the arguments of earlier calls, and refuse the request if they can't.
+fn sendable_arguments(call: &ToolCall) -> &str {
+    if call.parsed_arguments().is_ok_and(|map| !map.is_empty()) { &call.arguments } else { "{}" }
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn string(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_default()
+}
+
+/// Arguments as text, though some servers send them parsed.
+fn arguments_text(value: &Value) -> String {
+    match value {
+        Value::Null | Value::String(_) => string(value).into(),
+        parsed => parsed.to_string(),
+    }
+}
+
+/// Adds a piece to a string that arrives in pieces.
+fn append(field: &mut Value, piece: &str) {
+    match field {
+        Value::String(text) => text.push_str(piece),
+        _ => *field = piece.into(),
+    }
+}

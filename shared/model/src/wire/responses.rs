@@ -1,0 +1,137 @@
+//! OpenAI Responses, with nothing stored on the server.
+
+use serde_json::{Value, json};
+
+use super::{
+    Decoder, Draft, arguments_text, count, list, not_blank, sendable_arguments, sendable_name,
+    sendable_text, string, verbatim,
+};
+use crate::dialect::Dialect;
+use crate::endpoint::Endpoint;
+use crate::{Message, Request, Stop, ToolCall, ToolDefinition, Turn, Usage};
+
+pub(super) fn encode(endpoint: &Endpoint, request: &Request, dialect: Dialect) -> Value {
+    let mut input = Vec::new();
+    for message in request.conversation.messages() {
+        match message {
+            Message::User(text) => input.push(json!({"role": "user", "content": not_blank(text)})),
+            Message::Assistant(turn) => {
+                input.extend(verbatim(turn, endpoint).map_or_else(|| items(turn), Vec::from));
+            }
+            Message::Result(result) => input.push(json!({
+                "type": "function_call_output", "call_id": result.call_id,
+                "output": not_blank(&result.text),
+            })),
+        }
+    }
+    let mut body = json!({
+        "model": endpoint.model, "input": input, "stream": true, "store": false,
+        "max_output_tokens": dialect.output_tokens,
+    });
+    if !request.system.trim().is_empty() {
+        body["instructions"] = json!(request.system);
+    }
+    if dialect.encrypted_reasoning {
+        body["include"] = json!(["reasoning.encrypted_content"]);
+    }
+    if !request.tools.is_empty() {
+        body["tools"] = request.tools.iter().map(tool).collect();
+    }
+    body
+}
+
+/// Not strict, which is the default here and makes every optional argument required.
+fn tool(tool: &ToolDefinition) -> Value {
+    json!({
+        "type": "function", "name": tool.name, "description": tool.description,
+        "parameters": tool.parameters, "strict": false,
+    })
+}
+
+fn items(turn: &Turn) -> Vec<Value> {
+    let message = sendable_text(turn).map(|text| {
+        let content = json!([{"type": "output_text", "text": text}]);
+        json!({"type": "message", "role": "assistant", "content": content})
+    });
+    let calls = turn.calls.iter().map(|call| {
+        json!({
+            "type": "function_call", "call_id": call.id, "name": sendable_name(call),
+            "arguments": sendable_arguments(call),
+        })
+    });
+    message.into_iter().chain(calls).collect()
+}
+
+#[derive(Default)]
+pub(super) struct Reader {
+    /// For servers that don't repeat the output in their last event.
+    streamed: Vec<Value>,
+    response: Option<Value>,
+}
+
+impl Decoder for Reader {
+    fn event(&mut self, event: &Value) -> bool {
+        match string(&event["type"]) {
+            "response.output_item.done" => self.streamed.push(event["item"].clone()),
+            "response.completed" | "response.incomplete" => {
+                self.response = Some(event["response"].clone());
+                return true;
+            }
+            _ => {}
+        }
+        false
+    }
+
+    fn whole(&mut self, reply: &Value) {
+        self.response = reply["output"].is_array().then(|| reply.clone());
+    }
+
+    fn finish(self: Box<Self>) -> Option<Draft> {
+        let response = self.response?;
+        let reason = string(&response["incomplete_details"]["reason"]);
+        let mut stop = match string(&response["status"]) {
+            "completed" | "" => Stop::Complete,
+            _ if reason == "content_filter" => Stop::Refused,
+            _ => Stop::CutOff,
+        };
+        let output = list(&response["output"]);
+        let output = if output.is_empty() { self.streamed } else { output.to_vec() };
+        let (mut texts, mut calls, mut items) = (Vec::new(), Vec::new(), Vec::new());
+        for mut item in output.into_iter().filter(Value::is_object) {
+            match string(&item["type"]) {
+                "message" => {
+                    let mut text = String::new();
+                    for part in list(&item["content"]) {
+                        text.extend([string(&part["text"]), string(&part["refusal"])]);
+                        if part["type"] == "refusal" {
+                            stop = Stop::Refused;
+                        }
+                    }
+                    texts.push(text);
+                }
+                "function_call" => {
+                    let call = ToolCall {
+                        id: string(&item["call_id"]).into(),
+                        name: string(&item["name"]).into(),
+                        arguments: arguments_text(&item["arguments"]),
+                    };
+                    item["arguments"] = sendable_arguments(&call).into();
+                    calls.push(call);
+                }
+                // Without its content, it would refer to something that was never stored.
+                "reasoning" if string(&item["encrypted_content"]).is_empty() => continue,
+                _ => {}
+            }
+            items.push(item);
+        }
+        // Reasoning is refused unless what it led to follows it.
+        while items.pop_if(|item| item["type"] == "reasoning").is_some() {}
+        let usage = Usage {
+            input: count(&response["usage"]["input_tokens"]),
+            cache_read: count(&response["usage"]["input_tokens_details"]["cached_tokens"]),
+            output: count(&response["usage"]["output_tokens"]),
+            ..Usage::default()
+        };
+        Some(Draft { text: texts.join("\n\n"), calls, items, stop, usage })
+    }
+}
