@@ -1,0 +1,71 @@
+//! Notices a model that goes round in circles.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use hedgerow_model::{ToolCall, ToolResult};
+use serde::{Deserialize, Serialize};
+
+use crate::tools::one_line;
+
+/// The longest circle noticed, in turns.
+const MAX_CIRCLE: usize = 3;
+/// The model is warned one lap before this.
+const MAX_LAPS: usize = 4;
+
+pub(crate) enum Progress {
+    Moving,
+    Repeating,
+    Stuck(String),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Watch {
+    /// Fingerprints of the latest turns, newest first.
+    turns: Vec<u64>,
+}
+
+impl Watch {
+    pub fn observe(&mut self, calls: &[ToolCall], results: &[&ToolResult]) -> Progress {
+        self.turns.insert(0, fingerprint(calls, results));
+        self.turns.truncate(MAX_CIRCLE * MAX_LAPS);
+        match (self.circle(MAX_LAPS), calls.first()) {
+            (Some(length), Some(call)) => {
+                let how = match length {
+                    1 => "made the same call".into(),
+                    _ => format!("went round the same {length} calls"),
+                };
+                let last = one_line(&format!("{} {}", call.name, call.arguments));
+                Progress::Stuck(format!(
+                    "The model is stuck: it {how} {MAX_LAPS} times with the same outcome. \
+                     The last was: {last}"
+                ))
+            }
+            _ if self.circle(MAX_LAPS - 1).is_some() => Progress::Repeating,
+            _ => Progress::Moving,
+        }
+    }
+
+    /// The length of a circle that the latest turns have gone round this often.
+    fn circle(&self, laps: usize) -> Option<usize> {
+        (1..=MAX_CIRCLE).find(|&length| {
+            let turns = self.turns.get(..length * laps);
+            turns.is_some_and(|turns| turns[length..] == turns[..turns.len() - length])
+        })
+    }
+}
+
+fn fingerprint(calls: &[ToolCall], results: &[&ToolResult]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for (call, result) in calls.iter().zip(results) {
+        (&call.name, result.failed).hash(&mut hasher);
+        match call.parsed_arguments() {
+            Ok(arguments) => arguments.hash(&mut hasher),
+            Err(_) => call.arguments.hash(&mut hasher),
+        }
+        // Timings and temporary names differ between runs of a command that has not changed.
+        if !result.failed {
+            result.text.replace(|c: char| c.is_ascii_digit(), "").hash(&mut hasher);
+        }
+    }
+    hasher.finish()
+}

@@ -1,0 +1,114 @@
+//! The tools as the model is told of them, and its calls as typed values.
+
+use hedgerow_model::{ToolCall, ToolDefinition};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::browse::{ListFiles, Search};
+use super::edit::{EditFile, WriteFile};
+use super::one_line;
+use super::read::ReadFile;
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Action {
+    ReadFile(ReadFile),
+    Search(Search),
+    ListFiles(ListFiles),
+    WriteFile(WriteFile),
+    EditFile(EditFile),
+    RunCommand { command: String },
+    Finish { summary: String },
+}
+
+impl Action {
+    pub(super) fn parse(call: &ToolCall) -> Result<Self, String> {
+        let mut arguments = call.parsed_arguments().map_err(|error| {
+            let cause = one_line(&error.to_string());
+            format!("The arguments are not a JSON object: {cause}. Send the call again.")
+        })?;
+        // Some models spell out every optional argument, as null.
+        arguments.retain(|_, value| !value.is_null());
+        serde_path_to_error::deserialize(json!({&call.name: arguments})).map_err(|error| {
+            format!("Bad arguments for {}. Send the call again.", one_line(&error.to_string()))
+        })
+    }
+
+    pub(crate) fn describe(&self) -> String {
+        one_line(&match self {
+            Self::ReadFile(read) => format!("reading {}", read.path),
+            Self::Search(search) => format!("searching for {}", search.pattern),
+            Self::ListFiles(_) => "listing files".into(),
+            Self::WriteFile(write) => format!("writing {}", write.path),
+            Self::EditFile(edit) => format!("editing {}", edit.path),
+            Self::RunCommand { command } => format!("running {command}"),
+            Self::Finish { .. } => "finishing".into(),
+        })
+    }
+}
+
+const TEXT: &str = "string";
+const NUMBER: &str = "integer";
+
+pub(super) fn reading_tools() -> Vec<ToolDefinition> {
+    vec![
+        tool(
+            "read_file",
+            "Read a text file, with line numbers. Paths are relative to the repository.",
+            &["path"],
+            &[("start_line", NUMBER), ("end_line", NUMBER), ("column", NUMBER)],
+        ),
+        tool(
+            "search",
+            "Find lines that match a regular expression, optionally under a path or in files \
+             matching a glob.",
+            &["pattern"],
+            &[("path", TEXT), ("glob", TEXT)],
+        ),
+        tool(
+            "list_files",
+            "List the files that git does not ignore.",
+            &[],
+            &[("path", TEXT), ("glob", TEXT)],
+        ),
+    ]
+}
+
+pub(super) fn working_tools() -> Vec<ToolDefinition> {
+    vec![
+        tool(
+            "write_file",
+            "Create a file, or replace all of it. To change a part, use edit_file.",
+            &["path", "content"],
+            &[],
+        ),
+        tool(
+            "edit_file",
+            "Replace `old`, which must match exactly once (no line numbers), with `new`.",
+            &["path", "old", "new"],
+            &[("replace_all", "boolean")],
+        ),
+        tool(
+            "run_command",
+            "Run a /bin/sh command in the repository's root. It gets no input, and nothing it \
+             starts outlives it.",
+            &["command"],
+            &[],
+        ),
+        tool("finish", "End the work, saying what you changed and why.", &["summary"], &[]),
+    ]
+}
+
+/// Required arguments are all text.
+fn tool(
+    name: &str,
+    description: &str,
+    required: &[&str],
+    optional: &[(&str, &str)],
+) -> ToolDefinition {
+    let arguments = required.iter().map(|name| (*name, TEXT)).chain(optional.iter().copied());
+    let properties: Map<String, Value> =
+        arguments.map(|(name, kind)| (name.into(), json!({"type": kind}))).collect();
+    let parameters = json!({"type": "object", "properties": properties, "required": required});
+    ToolDefinition { name: name.into(), description: description.into(), parameters }
+}

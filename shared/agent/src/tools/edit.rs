@@ -1,0 +1,143 @@
+//! `write_file` and `edit_file`.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Deserialize;
+
+use super::document::Document;
+use super::workspace::Place;
+use super::{Outcome, Workspace, one_line};
+
+/// A short remark that stands for text which the model did not care to repeat.
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?xi)
+        \b(rest|remainder|remaining|everything\ else|other|existing|previous)\b .{0,40}
+            \b(unchanged|the\ same|as\ before|as\ is|omitted|go(es)?\ here)\b
+        | (\.\.\.|…) [\ (\[]+ (the\ )? (rest|existing|remaining|unchanged|same\ as)\b
+        | \b(rest|remainder)\ of\ (the\ )? (file|code|class|function|module) [\ .)\]*/>-]*$";
+    Regex::new(pattern).expect("a valid pattern")
+});
+const MAX_PLACEHOLDER_BYTES: usize = 100;
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct WriteFile {
+    pub path: String,
+    content: String,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct EditFile {
+    pub path: String,
+    old: String,
+    new: String,
+    #[serde(default)]
+    replace_all: bool,
+}
+
+impl WriteFile {
+    pub(super) fn run(&self, workspace: &Workspace) -> Outcome {
+        let place = workspace.writable(&self.path)?;
+        if !place.real.exists() {
+            create(&place.real, &self.content).map_err(|error| unwritable(&place, &error))?;
+            return Ok(format!("Created {}.", place.name));
+        }
+        let document = Document::load(&place.real, &place.name)?;
+        let content = with_lf(&self.content);
+        refuse_placeholder(&document.text, &content)?;
+        save(&place, &document, &content)?;
+        Ok(format!("Wrote {}.", place.name))
+    }
+}
+
+impl EditFile {
+    pub(super) fn run(&self, workspace: &Workspace) -> Outcome {
+        let place = workspace.writable(&self.path)?;
+        let document = Document::load(&place.real, &place.name)?;
+        let (text, old, new) = (&document.text, with_lf(&self.old), with_lf(&self.new));
+        if old.is_empty() {
+            return Err("`old` is empty. Quote the text to replace, or use write_file.".into());
+        }
+        if old == new {
+            return Err("`old` and `new` are the same, so nothing would change.".into());
+        }
+        let Some(first) = text.find(&old) else { return Err(not_found(text, &old, &place)) };
+        let line = text[..first].matches('\n').count() + 1;
+        if !self.replace_all && text.rfind(&old) != Some(first) {
+            return Err(format!(
+                "`old` occurs more than once in {}, first at line {line}. \
+                 Quote more of the lines around it, or set replace_all.",
+                place.name
+            ));
+        }
+        refuse_placeholder(&old, &new)?;
+        save(&place, &document, &text.replace(&old, &new))?;
+        Ok(match text.matches(&old).count() {
+            1 => format!("Edited {} at line {line}.", place.name),
+            places => format!("Edited {} in {places} places.", place.name),
+        })
+    }
+}
+
+fn with_lf(text: &str) -> String {
+    text.replace("\r\n", "\n")
+}
+
+fn not_found(text: &str, old: &str, place: &Place) -> String {
+    let opening = old.lines().map(str::trim).find(|line| !line.is_empty());
+    let near = opening.and_then(|opening| text.lines().position(|line| line.contains(opening)));
+    let hint = near.map(|at| format!(" Its first line is at line {}.", at + 1)).unwrap_or_default();
+    format!(
+        "`old` is not in {}.{hint} Read the file again and quote it exactly, white space included.",
+        place.name
+    )
+}
+
+/// Only where text is lost: in a file that grows, such words are ordinary prose.
+fn refuse_placeholder(old: &str, new: &str) -> Result<(), String> {
+    if new.lines().count() >= old.lines().count() {
+        return Ok(());
+    }
+    let halved = new.len() < old.len() / 2;
+    let had: HashSet<_> = old.lines().map(str::trim).collect();
+    let placeholder = new.lines().map(str::trim).find(|line| {
+        let is_remark = !line.starts_with(char::is_alphanumeric);
+        line.len() <= MAX_PLACEHOLDER_BYTES
+            && (is_remark || halved)
+            && !had.contains(line)
+            && PLACEHOLDER.is_match(line)
+    });
+    placeholder.map_or(Ok(()), |line| {
+        Err(format!(
+            "Not written: `{}` would replace real text. Write it all out, \
+             or change only the lines that differ with edit_file.",
+            one_line(line)
+        ))
+    })
+}
+
+fn create(path: &Path, content: &str) -> io::Result<()> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    fs::File::create_new(path)?.write_all(content.as_bytes())
+}
+
+fn save(place: &Place, document: &Document, text: &str) -> Result<(), String> {
+    replace(&place.real, &document.encode(text)?).map_err(|error| unwritable(place, &error))
+}
+
+/// By rename, so that a full disk loses nothing and a hard link carries no write elsewhere.
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    file.write_all(bytes)?;
+    file.as_file().set_permissions(fs::metadata(path)?.permissions())?;
+    file.persist(path)?;
+    Ok(())
+}
+
+fn unwritable(place: &Place, error: &io::Error) -> String {
+    format!("Can't write {}: {error}.", place.name)
+}

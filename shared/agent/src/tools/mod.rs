@@ -1,0 +1,108 @@
+//! What the model can do in a workspace.
+//!
+//! A tool returns text for the model either way: its result, or an error that says what to do.
+
+mod action;
+mod browse;
+mod command;
+mod document;
+mod edit;
+mod read;
+mod workspace;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use hedgerow_model::{ToolCall, ToolDefinition};
+
+pub(crate) use action::Action;
+pub use command::Shell;
+use workspace::Workspace;
+
+/// The most that a file tool returns at once.
+const MAX_RESULT_BYTES: usize = 24 * 1024;
+
+type Outcome = Result<String, String>;
+
+#[derive(Clone)]
+pub struct Tools {
+    workspace: Workspace,
+    /// `None` for an agent that only reads.
+    shell: Option<Shell>,
+    definitions: Vec<ToolDefinition>,
+}
+
+impl Tools {
+    /// `read_file`, `search` and `list_files`.
+    pub fn read_only(root: impl Into<PathBuf>) -> Self {
+        let workspace = Workspace { root: root.into(), is_protected: Arc::new(|_| true) };
+        Self { workspace, shell: None, definitions: action::reading_tools() }
+    }
+
+    /// Also `write_file`, `edit_file`, `run_command` and `finish`. `is_protected` is asked about
+    /// paths relative to the root; it binds the file tools, not commands.
+    pub fn full(
+        root: impl Into<PathBuf>,
+        shell: Shell,
+        is_protected: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+    ) -> Self {
+        let definitions = [action::reading_tools(), action::working_tools()].concat();
+        Self {
+            workspace: Workspace { root: root.into(), is_protected },
+            shell: Some(shell),
+            definitions,
+        }
+    }
+
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.shell.is_none()
+    }
+
+    pub(crate) fn definitions(&self) -> &[ToolDefinition] {
+        &self.definitions
+    }
+
+    pub(crate) fn parse(&self, call: &ToolCall) -> Result<Action, String> {
+        if !self.definitions.iter().any(|tool| tool.name == call.name) {
+            let names: Vec<_> = self.definitions.iter().map(|tool| tool.name.as_str()).collect();
+            let (name, names) = (one_line(&call.name), names.join(", "));
+            return Err(format!("There is no tool `{name}`. The tools are: {names}."));
+        }
+        Action::parse(call)
+    }
+
+    pub(crate) async fn perform(&self, action: Action) -> Outcome {
+        let workspace = &self.workspace;
+        match action {
+            Action::ReadFile(read) => self.in_background(move |files| read.run(files)).await,
+            Action::Search(search) => self.in_background(move |files| search.run(files)).await,
+            Action::ListFiles(list) => self.in_background(move |files| list.run(files)).await,
+            // Not in the background: a write must not land after the run is dropped.
+            Action::WriteFile(write) => write.run(workspace),
+            Action::EditFile(edit) => edit.run(workspace),
+            Action::RunCommand { command } => match &self.shell {
+                Some(shell) => shell.run(&command, &workspace.root).await,
+                None => Err("Commands can't be run here.".into()),
+            },
+            Action::Finish { .. } => Ok("Finished.".into()),
+        }
+    }
+
+    async fn in_background(
+        &self,
+        tool: impl FnOnce(&Workspace) -> Outcome + Send + 'static,
+    ) -> Outcome {
+        let workspace = self.workspace.clone();
+        let outcome = tokio::task::spawn_blocking(move || tool(&workspace)).await;
+        outcome.unwrap_or_else(|error| Err(format!("The tool failed: {error}.")))
+    }
+}
+
+/// A model's text made fit for a status line or a reason.
+pub(crate) fn one_line(text: &str) -> String {
+    const MAX_CHARS: usize = 200;
+    let mut chars = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
+    let mut line: String = chars.by_ref().take(MAX_CHARS).collect();
+    line.extend(chars.next().map(|_| '…'));
+    line
+}

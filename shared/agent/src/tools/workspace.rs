@@ -1,0 +1,94 @@
+//! Which paths a tool may touch.
+
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use super::one_line;
+
+/// As in the kernel.
+const MAX_LINKS: u32 = 40;
+
+#[derive(Clone)]
+pub(crate) struct Workspace {
+    pub root: PathBuf,
+    pub is_protected: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+}
+
+/// A path inside the workspace and outside `.git`, with no links left in it. It may not exist.
+pub(super) struct Place {
+    pub root: PathBuf,
+    pub real: PathBuf,
+    /// As the model wrote it, for messages.
+    pub name: String,
+}
+
+impl Workspace {
+    pub(super) fn readable(&self, path: &str) -> Result<Place, String> {
+        self.locate(path).map(|(place, _)| place)
+    }
+
+    pub(super) fn writable(&self, path: &str) -> Result<Place, String> {
+        let (place, aliases) = self.locate(path)?;
+        let names = aliases.iter().chain(Some(&place.real));
+        let mut inside = names.filter_map(|name| name.strip_prefix(&place.root).ok());
+        if inside.any(|name| (self.is_protected)(name)) {
+            return Err(format!("{} is protected. Leave it as it is.", place.name));
+        }
+        Ok(place)
+    }
+
+    /// Also returns the other names by which the path reached its file.
+    fn locate(&self, path: &str) -> Result<(Place, Vec<PathBuf>), String> {
+        let name = one_line(path);
+        let root = fs::canonicalize(&self.root)
+            .map_err(|error| format!("Can't open the workspace: {error}."))?;
+        let mut aliases = Vec::new();
+        let mut real = root.join(path);
+        for _ in 0..MAX_LINKS {
+            match follow_first_link(&real) {
+                Step::Link { alias, target } => {
+                    aliases.push(alias);
+                    real = target;
+                }
+                Step::Done(real) => {
+                    let Ok(inside) = real.strip_prefix(&root) else {
+                        return Err(format!("{name} leads outside the repository."));
+                    };
+                    if inside.iter().any(|part| part.eq_ignore_ascii_case(".git")) {
+                        return Err(format!("{name} is in .git, which the tools leave alone."));
+                    }
+                    return Ok((Place { root, real, name }, aliases));
+                }
+            }
+        }
+        Err(format!("{name} is a loop of symbolic links."))
+    }
+}
+
+enum Step {
+    Link { alias: PathBuf, target: PathBuf },
+    Done(PathBuf),
+}
+
+/// Unlike `canonicalize`, this copes with a file, or a link's target, that does not exist yet.
+fn follow_first_link(path: &Path) -> Step {
+    let mut walked = PathBuf::new();
+    let mut parts = path.components();
+    while let Some(part) = parts.next() {
+        if part == Component::ParentDir {
+            walked.pop();
+            continue;
+        }
+        walked.push(part);
+        if let Ok(link) = fs::read_link(&walked) {
+            let mut alias = walked.clone();
+            alias.extend(parts.clone());
+            walked.pop();
+            walked.push(link);
+            walked.extend(parts);
+            return Step::Link { alias, target: walked };
+        }
+    }
+    Step::Done(walked)
+}
