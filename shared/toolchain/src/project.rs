@@ -101,7 +101,7 @@ impl Project {
                 for ecosystem in &self.ecosystems {
                     ecosystem.before_own_setup(self).await?;
                 }
-                self.require_all(lines, Reach::Setup).await?;
+                self.install_all(lines).await?;
             }
         }
         Ok(())
@@ -129,7 +129,11 @@ impl Project {
     }
 
     pub(crate) async fn install(&self, line: &str) -> Result<(), Failure> {
-        self.require_all(&[line.to_owned()], Reach::Setup).await
+        self.install_all(&[line.to_owned()]).await
+    }
+
+    pub(crate) async fn install_all(&self, lines: &[String]) -> Result<(), Failure> {
+        self.require_all(lines, Reach::Setup).await
     }
 
     fn place(&self, command: Command) -> Command {

@@ -16,15 +16,27 @@ pub(super) async fn fix<L: Linter>(
 ) -> Result<Vec<String>, DetectorError> {
     let own = findings.iter().filter(|finding| finding.detector == L::NAME);
     let wanted: BTreeSet<_> = own.map(|it| (it.path.as_str(), it.rule.as_str())).collect();
+    let sources = linter.scan(project).await?;
+    // A fix can bring a lint of its own, as when it leaves an import unused. So the rules to spare
+    // are listed, not those to fix: the ones that each file broke before, and nobody asked about.
+    let mut spared = BTreeMap::<String, BTreeSet<String>>::new();
+    for Source { path, lints, .. } in &sources {
+        let (asked, others): (Vec<_>, Vec<_>) =
+            lints.iter().partition(|lint| wanted.contains(&(path, &lint.rule)));
+        if !asked.is_empty() {
+            spared.insert(path.clone(), others.iter().map(|lint| lint.rule.clone()).collect());
+        }
+    }
     let select = |mut sources: Vec<Source<L::Fix>>| {
         for Source { path, lints, .. } in &mut sources {
-            lints.retain(|lint| lint.fix.is_some() && wanted.contains(&(path, &lint.rule)));
+            let is_open = |rule: &str| spared.get(path).is_some_and(|rules| !rules.contains(rule));
+            lints.retain(|lint| lint.fix.is_some() && is_open(&lint.rule));
         }
         sources.retain(|source| !source.lints.is_empty());
         sources
     };
 
-    let mut pending = select(linter.scan(project).await?);
+    let mut pending = select(sources);
     let mut originals = BTreeMap::new();
     let mut changed = Vec::new();
     let outcome = async {

@@ -44,8 +44,9 @@ pub trait Detector: Send + Sync {
     /// The findings in the project's own files, by path and line. It changes no source file.
     async fn find(&self, project: &Project) -> Result<Vec<Finding>, DetectorError>;
 
-    /// Applies the linter's safe fixes for each finding's rule in that finding's file, and returns
-    /// the paths that changed. After an error, every file is as it was.
+    /// Applies the linter's safe fixes for each finding's rule in that finding's file, and for any
+    /// rule that only those fixes made the file break. Returns the paths that changed. After an
+    /// error, every file is as it was.
     async fn fix(
         &self,
         project: &Project,

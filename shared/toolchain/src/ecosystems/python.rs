@@ -1,7 +1,7 @@
 //! A virtual environment in the cache, whose copy of the project is the checkout itself.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use sha2::{Digest, Sha256};
@@ -15,6 +15,9 @@ const MANIFESTS: &[&str] = &["pyproject.toml", "setup.py", "setup.cfg"];
 const VENV: &str = "venv";
 /// Holds a hash of what the environment was built from. It goes when the environment does.
 const STAMP: &str = "venv/hedgerow-stamp";
+/// Present once an install has written into the checkout: a version file, say, or a compiled
+/// module. A fresh checkout lacks those, so the project itself is then installed every time.
+const BUILDS_IN_PLACE: &str = "builds-in-place";
 
 pub(super) struct Python;
 
@@ -43,23 +46,33 @@ impl Ecosystem for Python {
     }
 
     async fn setup(&self, project: &Project) -> Result<(), Failure> {
-        let (dir, stamp_file) = (project.dir(), project.cache().join(STAMP));
-        let lines = install_lines(dir);
+        let (dir, cache) = (project.dir(), project.cache());
+        let mut lines = install_lines(dir);
         let stamp = stamp(dir, &lines);
-        if files::text(&stamp_file) == stamp && has(project, "python3") {
+        if files::text(&cache.join(STAMP)) != stamp || !has(project, "python3") {
+            clear(project)?;
+        } else if cache.join(BUILDS_IN_PLACE).exists() {
+            lines.drain(..lines.len() - 1);
+        } else {
             return Ok(());
         }
-        clear(project)?;
+        let record = |name, text: &str| {
+            std::fs::write(cache.join(name), text).map_err(|cause| project.cache_failure(cause))
+        };
         let before: BTreeSet<_> = files::own_files(dir).collect();
-        for line in &lines {
-            project.install(line).await?;
+        let metadata = egg_info(dir);
+        let installed = project.install_all(&lines).await;
+        for (path, bytes) in metadata {
+            // At worst, the rewritten file shows in the change.
+            let _ = std::fs::write(path, bytes);
         }
-        // The next checkout will lack what a build wrote into this one: a version file, say, or a
-        // compiled module.
-        if files::own_files(dir).all(|file| before.contains(&file)) {
-            std::fs::write(stamp_file, stamp).map_err(|cause| project.cache_failure(cause))?;
+        if files::own_files(dir).any(|file| !before.contains(&file)) {
+            record(BUILDS_IN_PLACE, "")?;
         }
-        Ok(())
+        match installed {
+            Ok(()) => record(STAMP, &stamp),
+            Err(failure) => clear(project).and(Err(failure)),
+        }
     }
 
     async fn before_own_setup(&self, project: &Project) -> Result<(), Failure> {
@@ -73,6 +86,20 @@ impl Ecosystem for Python {
 
 fn has(project: &Project, program: &str) -> bool {
     project.cache().join(VENV).join("bin").join(program).exists()
+}
+
+/// Some projects commit their `*.egg-info`, which an install rewrites. That is no part of a change.
+fn egg_info(dir: &Path) -> Vec<(PathBuf, Vec<u8>)> {
+    let entries = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten();
+    [dir.to_owned(), dir.join("src")]
+        .into_iter()
+        .flat_map(entries)
+        .filter(|entry| entry.path().extension().is_some_and(|it| it == "egg-info"))
+        .flat_map(|folder| entries(folder.path()))
+        .map(|entry| entry.path())
+        .filter(|path| path.canonicalize().is_ok_and(|real| real.starts_with(dir)))
+        .filter_map(|path| std::fs::read(&path).ok().map(|bytes| (path, bytes)))
+        .collect()
 }
 
 fn clear(project: &Project) -> Result<(), Failure> {
@@ -89,6 +116,7 @@ fn create_venv(options: &str) -> String {
     format!("python3 -V || cd \"$HOME\"; python3 -m venv {options} \"$VIRTUAL_ENV\"")
 }
 
+/// The last line is the one that installs the project itself.
 fn install_lines(dir: &Path) -> Vec<String> {
     let needs = Needs::read(dir);
     let each = |option: &str, names: &[String]| -> String {
@@ -96,10 +124,13 @@ fn install_lines(dir: &Path) -> Vec<String> {
     };
     if dir.join("uv.lock").is_file() && which::which("uv").is_ok() {
         let (extras, groups) = (each("--extra", &needs.extras), each("--group", &needs.groups));
-        return vec![
-            format!("uv sync --frozen{extras}{groups}"),
-            "python3 -c 'import pytest' || uv pip install pytest".to_owned(),
-        ];
+        let manifest = files::toml(&dir.join("pyproject.toml"));
+        let name = Vec::from_iter(manifest["project"]["name"].as_str().map(str::to_owned));
+        let rebuild = each("--reinstall-package", &name);
+        return vec![format!(
+            "uv sync --frozen{extras}{groups}{rebuild} && \
+             {{ python3 -c 'import pytest' 2>/dev/null || uv pip install pytest; }}"
+        )];
     }
     if !uses_pytest(dir, &needs) {
         return vec![create_venv("--system-site-packages --without-pip")];

@@ -91,3 +91,22 @@ fn build_products_are_told_from_source_with_similar_names() {
         assert!(!is_build_product(Path::new(path)), "{path}");
     }
 }
+
+#[tokio::test]
+async fn what_an_install_writes_into_a_checkout_is_in_the_next_one_too() {
+    let fixture = Fixture::new(&[("setup.py", ""), ("a.egg-info/PKG-INFO", "committed")]);
+    let project = fixture.project(Recipe::default());
+    // Real pip needs an index. `python3 -m` looks in the checkout first, and finds these.
+    fixture.write("pip.py", "import sys\nif '-e' in sys.argv: open('version.py', 'w'); open('a.egg-info/PKG-INFO', 'w')");
+    fixture.write(
+        "venv.py",
+        "import os, sys\nos.makedirs(sys.argv[1] + '/bin')\n\
+         os.symlink(sys.executable, sys.argv[1] + '/bin/python3')",
+    );
+    project.setup().await.unwrap();
+    project.setup().await.unwrap();
+    std::fs::remove_file(fixture.dir.join("version.py")).unwrap();
+    project.setup().await.unwrap();
+    assert!(fixture.dir.join("version.py").exists());
+    assert_eq!(fixture.read("a.egg-info/PKG-INFO"), "committed");
+}

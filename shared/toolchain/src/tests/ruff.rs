@@ -78,3 +78,11 @@ async fn a_linter_that_gives_no_answer_is_never_clean() {
     fixture.shadow("ruff", "exit 127");
     assert!(fixture.find("ruff").await.unwrap_err().to_string().contains("pip install ruff"));
 }
+
+#[tokio::test]
+async fn a_fix_clears_up_after_itself() {
+    let fixture = script("from typing import List\n\nnames: List[str] = [f\"a\"]\n");
+    fixture.write("ruff.toml", "lint.select = [\"F\", \"UP006\"]\ntarget-version = \"py311\"\n");
+    fixture.fix("ruff", "UP006", "a.py").await.unwrap();
+    assert_eq!(fixture.read("a.py"), "names: list[str] = [f\"a\"]\n");
+}
