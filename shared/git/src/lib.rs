@@ -1,1 +1,39 @@
-//! Mirrors, workspaces and pushes, through the git program.
+//! Mirrors, workspaces and pushes, through the git program (2.39 or later).
+//!
+//! Everything goes through a [`Mirror`], a bare cache of one repository. No hook, filter or
+//! setting that a repository or a model could have written is ever run, and a person's uncommitted
+//! work is never touched. This crate must not know of tasks, pull requests or forges.
+
+mod call;
+mod commit;
+mod diff;
+mod disk;
+mod edit;
+mod error;
+mod fast_forward;
+mod fetch;
+mod files;
+mod history;
+mod ids;
+mod index;
+mod mirror;
+mod push;
+mod remote;
+mod submodules;
+#[cfg(test)]
+mod tests;
+mod workspace;
+
+pub use call::MAX_OUTPUT_BYTES;
+pub use commit::Identity;
+pub use diff::{Diff, FileDiff, FileStatus, MAX_DIFF_BYTES};
+pub use edit::{Edit, MAX_PATCH_BYTES};
+pub use error::{GitError, PushError};
+pub use fetch::Refs;
+pub use files::FileEntry;
+pub use history::{MAX_LANDING_CANDIDATES, Merge};
+pub use ids::{Commit, ObjectId, Tree};
+pub use mirror::Mirror;
+pub use remote::{Credentials, Remote};
+pub use submodules::EmptySubmodule;
+pub use workspace::Workspace;

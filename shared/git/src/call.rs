@@ -1,0 +1,153 @@
+//! One run of the git program, with the settings that make it safe and predictable.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use hedgerow_sandbox::{Command, Exit, Output, Reach, RunError, Runner};
+
+use crate::GitError;
+
+/// The most that one git command may print.
+pub const MAX_OUTPUT_BYTES: usize = 256 * 1024 * 1024;
+
+/// No hooks, no file watcher, and no housekeeping that would be killed halfway.
+pub(crate) const INERT: &[&str] =
+    &["core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"];
+
+const ENVIRONMENT: &[(&str, &str)] = &[
+    // Failures are told apart by their English text.
+    ("LC_ALL", "C"),
+    ("GIT_LITERAL_PATHSPECS", "1"),
+    ("GIT_NO_REPLACE_OBJECTS", "1"),
+    ("GIT_OPTIONAL_LOCKS", "0"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GIT_ASKPASS", ""),
+    // With no terminal, ssh would ask in a window.
+    ("SSH_ASKPASS", "false"),
+    ("SSH_ASKPASS_REQUIRE", "force"),
+];
+
+const NO_USER_SETTINGS: &[(&str, &str)] = &[
+    ("GIT_CONFIG_NOSYSTEM", "1"),
+    ("GIT_CONFIG_GLOBAL", "/dev/null"),
+    ("GIT_CONFIG_COUNT", "0"),
+    ("GIT_CONFIG_PARAMETERS", ""),
+    ("GIT_ATTR_NOSYSTEM", "1"),
+    // The user's `ignore` and `attributes` files are read from here with no setting at all.
+    ("XDG_CONFIG_HOME", "/dev/null"),
+];
+
+#[derive(Clone)]
+#[must_use]
+pub(crate) struct Call {
+    runner: Runner,
+    command: Command,
+    name: &'static str,
+    limit: usize,
+}
+
+impl Call {
+    /// Git in `dir`, with the user's own settings.
+    pub(crate) fn as_user(runner: &Runner, dir: &Path) -> Self {
+        let command = Command::program("git").dir(dir).reach(Reach::Host);
+        let call = Self { runner: runner.clone(), command, name: "", limit: MAX_OUTPUT_BYTES };
+        call.settings(INERT).envs(ENVIRONMENT)
+    }
+
+    /// Git in `dir`, the same on every machine.
+    pub(crate) fn isolated(runner: &Runner, dir: &Path) -> Self {
+        Self::as_user(runner, dir).envs(NO_USER_SETTINGS).settings(&["core.quotePath=false"])
+    }
+
+    /// Goes before [`Self::git`].
+    pub(crate) fn settings(self, settings: &[&str]) -> Self {
+        settings.iter().fold(self, |call, setting| call.args(["-c", setting]))
+    }
+
+    /// The subcommand and its fixed options, parted by spaces.
+    pub(crate) fn git(mut self, words: &'static str) -> Self {
+        self.name = words.split(' ').next().unwrap_or(words);
+        self.args(words.split(' '))
+    }
+
+    pub(crate) fn arg(self, arg: impl AsRef<OsStr>) -> Self {
+        self.args([arg])
+    }
+
+    pub(crate) fn args(self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        Self { command: self.command.args(args), ..self }
+    }
+
+    pub(crate) fn env(self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        Self { command: self.command.env(name, value), ..self }
+    }
+
+    fn envs(self, variables: &[(&str, &str)]) -> Self {
+        variables.iter().fold(self, |call, (name, value)| call.env(name, value))
+    }
+
+    pub(crate) fn dir(self, dir: &Path) -> Self {
+        Self { command: self.command.dir(dir), ..self }
+    }
+
+    pub(crate) fn stdin(self, input: impl Into<Vec<u8>>) -> Self {
+        Self { command: self.command.stdin(input.into()), ..self }
+    }
+
+    pub(crate) fn timeout(self, timeout: Duration) -> Self {
+        Self { command: self.command.timeout(timeout), ..self }
+    }
+
+    pub(crate) fn limit(self, limit: usize) -> Self {
+        Self { limit, ..self }
+    }
+
+    /// Whatever the exit was.
+    pub(crate) async fn output(self) -> Result<Output, GitError> {
+        self.runner.run(self.command.whole_stdout(self.limit)).await.map_err(|error| match error {
+            RunError::TooMuchOutput { limit, .. } => {
+                GitError::TooLarge { what: format!("the output of `git {}`", self.name), limit }
+            }
+            other => other.into(),
+        })
+    }
+
+    /// Standard output, of a command that must succeed.
+    pub(crate) async fn run(self) -> Result<Vec<u8>, GitError> {
+        let name = self.name;
+        let output = self.output().await?;
+        if output.success() { Ok(output.stdout) } else { Err(failure(name, &output)) }
+    }
+
+    /// Standard output, or `None` from a command that says "no" by exit code 1.
+    pub(crate) async fn ask(self) -> Result<Option<Vec<u8>>, GitError> {
+        let name = self.name;
+        let output = self.output().await?;
+        match output.exit {
+            Exit::Code(0) => Ok(Some(output.stdout)),
+            Exit::Code(1) => Ok(None),
+            _ => Err(failure(name, &output)),
+        }
+    }
+}
+
+pub(crate) fn failure(command: &str, output: &Output) -> GitError {
+    let message = format!("{} ({})", output.text().trim(), output.exit);
+    GitError::Failed { command: command.to_owned(), message }
+}
+
+/// The fields of `-z` output.
+pub(crate) fn fields(printed: &[u8]) -> impl Iterator<Item = &[u8]> {
+    printed.split(|byte| *byte == 0).filter(|field| !field.is_empty())
+}
+
+pub(crate) fn path_from(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+/// Paths as `-z` input.
+pub(crate) fn path_list(paths: &[PathBuf]) -> Vec<u8> {
+    paths.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect()
+}

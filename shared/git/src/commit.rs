@@ -1,0 +1,95 @@
+//! Makes a commit, under a given name and with a given key.
+
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use hedgerow_sandbox::{Command, Reach};
+use tempfile::TempDir;
+
+use crate::call::Call;
+use crate::{Commit, GitError, Mirror, Tree, ids};
+
+const GPG_KEY_HEADER: &str = "-----BEGIN PGP PRIVATE KEY BLOCK-----";
+const MAX_GPG_STATUS_BYTES: usize = 1024 * 1024;
+
+/// The author and committer. The user's own git identity is never used.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Identity {
+    pub name: String,
+    pub email: String,
+    /// An ssh key or an armoured GPG key, with no passphrase; or a public key that the ssh agent
+    /// holds.
+    pub signing_key_file: Option<PathBuf>,
+}
+
+impl Default for Identity {
+    fn default() -> Self {
+        Self { name: "hedgerow".into(), email: "hedgerow@localhost".into(), signing_key_file: None }
+    }
+}
+
+impl Identity {
+    pub(crate) fn name_on(&self, git: Call) -> Call {
+        git.env("GIT_AUTHOR_NAME", &self.name)
+            .env("GIT_AUTHOR_EMAIL", &self.email)
+            .env("GIT_COMMITTER_NAME", &self.name)
+            .env("GIT_COMMITTER_EMAIL", &self.email)
+    }
+}
+
+impl Mirror {
+    /// Stores a commit. No branch moves until it is pushed.
+    pub async fn commit(
+        &self,
+        tree: &Tree,
+        parents: &[Commit],
+        message: &str,
+        identity: &Identity,
+    ) -> Result<Commit, GitError> {
+        let git = identity.name_on(self.local());
+        let (mut git, _keyring) = match &identity.signing_key_file {
+            Some(key_file) => self.signed_commit(git, key_file).await?,
+            None => (git.git("commit-tree"), None),
+        };
+        for parent in parents {
+            git = git.args(["-p", parent.as_str()]);
+        }
+        let message = format!("{}\n", message.replace('\0', "").trim());
+        ids::parse(&git.arg(tree.as_str()).stdin(message).run().await?)
+    }
+
+    /// The start of a signing `commit-tree`, and the keyring that must outlive it.
+    async fn signed_commit(
+        &self,
+        git: Call,
+        key: &Path,
+    ) -> Result<(Call, Option<TempDir>), GitError> {
+        let key = std::path::absolute(key).map_err(GitError::at(key))?;
+        let contents = tokio::fs::read(&key).await.map_err(GitError::at(&key))?;
+        if !contents.contains_str(GPG_KEY_HEADER) {
+            let git = git.settings(&["gpg.format=ssh"]).env("HEDGEROW_SIGNING_KEY", &key);
+            let git = git.arg("--config-env=user.signingKey=HEDGEROW_SIGNING_KEY");
+            return Ok((git.git("commit-tree -S"), None));
+        }
+
+        // Not in the mirror's scratch folder: the path of gpg-agent's socket has to be short.
+        let keyring = TempDir::new().map_err(GitError::at(&std::env::temp_dir()))?;
+        let import = Command::program("gpg")
+            .args(["--batch", "--status-fd=1", "--import"])
+            .env("GNUPGHOME", keyring.path())
+            .stdin(contents)
+            .reach(Reach::Host)
+            .whole_stdout(MAX_GPG_STATUS_BYTES);
+        let output = self.runner.run(import).await?;
+        let status = String::from_utf8_lossy(&output.stdout);
+        let imported = status.lines().find_map(|line| line.strip_prefix("[GNUPG:] IMPORT_OK "));
+        let fingerprint = imported.and_then(|rest| rest.split(' ').nth(1)).ok_or_else(|| {
+            GitError::Invalid(format!(
+                "gpg cannot read the key in {key:?}: {}",
+                output.text().trim()
+            ))
+        })?;
+        let git = git.env("GNUPGHOME", keyring.path()).git("commit-tree");
+        Ok((git.arg(format!("-S{fingerprint}")), Some(keyring)))
+    }
+}

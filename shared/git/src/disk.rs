@@ -1,0 +1,76 @@
+//! The file operations that git does not do for us.
+
+use std::fs::{self, File, Permissions, TryLockError};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::GitError;
+
+const LOCK_POLL: Duration = Duration::from_millis(15);
+/// Longer than a fetch may take, so only a frozen holder is given up on.
+const LOCK_PATIENCE: Duration = Duration::from_secs(60 * 60);
+
+/// Waits for a lock, on a file or a folder, that ends with the returned file, or with the process.
+pub(crate) async fn lock(path: &Path) -> Result<File, GitError> {
+    let file = if path.is_dir() {
+        File::open(path)
+    } else {
+        File::options().create(true).append(true).open(path)
+    };
+    let file = file.map_err(GitError::at(path))?;
+    let deadline = tokio::time::Instant::now() + LOCK_PATIENCE;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::WouldBlock) if tokio::time::Instant::now() < deadline => {
+                tokio::time::sleep(LOCK_POLL).await;
+            }
+            Err(error) => return Err(GitError::at(path)(error.into())),
+        }
+    }
+}
+
+/// Runs file work on `path` away from the async threads.
+pub(crate) async fn blocking<T: Send + 'static>(
+    path: &Path,
+    work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
+) -> Result<T, GitError> {
+    let owned = path.to_owned();
+    let result = tokio::task::spawn_blocking(move || work(&owned)).await;
+    result.unwrap_or_else(|error| Err(error.into())).map_err(GitError::at(path))
+}
+
+/// The paths in a folder; none if there is no such folder.
+pub(crate) fn children(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    match fs::read_dir(dir) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        entries => entries?.map(|entry| Ok(entry?.path())).collect(),
+    }
+}
+
+/// Removes whatever is at `path`, if anything, and follows no link.
+pub(crate) fn remove(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path).or_else(|_| {
+            unlock_folders(path)?;
+            fs::remove_dir_all(path)
+        }),
+        _ => fs::remove_file(path),
+    }
+}
+
+/// Test suites and Go's module cache leave folders that their owner may not write to.
+pub(crate) fn unlock_folders(top: &Path) -> io::Result<()> {
+    let mut pending = vec![top.to_owned()];
+    while let Some(path) = pending.pop() {
+        let found = path.symlink_metadata()?;
+        if found.is_dir() {
+            fs::set_permissions(&path, Permissions::from_mode(found.permissions().mode() | 0o700))?;
+            pending.extend(children(&path)?);
+        }
+    }
+    Ok(())
+}

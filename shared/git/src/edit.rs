@@ -1,0 +1,127 @@
+//! Makes new trees and commits out of old ones, with no work tree.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
+use std::path::{Path, PathBuf};
+
+use crate::files::{Entry, REGULAR, inside_repository};
+use crate::index::Index;
+use crate::{Commit, GitError, Identity, Mirror, Tree, ids};
+
+pub const MAX_PATCH_BYTES: usize = 32 * 1024 * 1024;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Edit {
+    /// An executable file stays executable.
+    Write { path: PathBuf, contents: Vec<u8> },
+    /// Replaces a file at `to`. A missing `from` is an error.
+    Move { from: PathBuf, to: PathBuf },
+    /// A missing file is no error.
+    Delete { path: PathBuf },
+}
+
+impl Mirror {
+    /// A child of `parent`, with the edits made in order.
+    pub async fn commit_files(
+        &self,
+        parent: &Commit,
+        edits: &[Edit],
+        message: &str,
+        identity: &Identity,
+    ) -> Result<Commit, GitError> {
+        let mut files = self.entries(parent.as_str(), Path::new("")).await?;
+        let mut changes = Vec::new();
+        for edit in edits {
+            let (path, entry) = match edit {
+                Edit::Write { path, contents } => {
+                    let path = inside_repository(path)?;
+                    let entry = self.store(contents, files.get(&path)).await?;
+                    (path, Some(entry))
+                }
+                Edit::Move { from, to } => {
+                    let from = inside_repository(from)?;
+                    let entry = files.remove(&from).ok_or_else(|| {
+                        GitError::Invalid(format!(
+                            "cannot move {from:?}: {parent} has no such file"
+                        ))
+                    })?;
+                    changes.push((from, None));
+                    (inside_repository(to)?, Some(entry))
+                }
+                Edit::Delete { path } => (inside_repository(path)?, None),
+            };
+            if let Some(entry) = &entry {
+                check_room(&files, &path)?;
+                files.insert(path.clone(), entry.clone());
+            } else {
+                files.remove(&path);
+            }
+            changes.push((path, entry));
+        }
+        let index = Index::of(self, parent.as_str()).await?;
+        index.set(&changes).await?;
+        self.commit(&index.tree().await?, std::slice::from_ref(parent), message, identity).await
+    }
+
+    async fn store(&self, contents: &[u8], replaces: Option<&Entry>) -> Result<Entry, GitError> {
+        let object = self.local().git("hash-object -w --stdin").stdin(contents).run().await?;
+        let old_mode = replaces.map(|old| old.mode.as_str()).filter(|mode| mode.starts_with("100"));
+        let mode = old_mode.unwrap_or(REGULAR).to_owned();
+        Ok(Entry { mode, object: ids::parse(&object)?, size: contents.len() as u64 })
+    }
+
+    /// `base`, with each of the files at `paths` as it is in `from`, or absent if it is not there.
+    pub async fn overlay(
+        &self,
+        base: &Tree,
+        from: &Tree,
+        paths: &[PathBuf],
+    ) -> Result<Tree, GitError> {
+        let paths: BTreeSet<_> =
+            paths.iter().map(|path| inside_repository(path)).collect::<Result<_, _>>()?;
+        let mut source = self.entries(from.as_str(), Path::new("")).await?;
+        let changes: Vec<_> =
+            paths.into_iter().map(|path| (path.clone(), source.remove(&path))).collect();
+        let index = Index::of(self, base.as_str()).await?;
+        index.set(&changes).await?;
+        index.tree().await
+    }
+
+    /// The exact change from `base` to `head`, for [`Self::apply`].
+    pub async fn patch(&self, base: &Commit, head: &Commit) -> Result<Vec<u8>, GitError> {
+        let diff = self.local().git("diff-tree -r --patch --binary --full-index --find-renames");
+        diff.args([base.as_str(), head.as_str()]).limit(MAX_PATCH_BYTES).run().await
+    }
+
+    /// A child of `base` with the tree that the patch came from. It stands in for that commit's
+    /// content, and is not meant to be pushed. The same input always gives the same commit.
+    pub async fn apply(&self, base: &Commit, patch: &[u8]) -> Result<Commit, GitError> {
+        let index = Index::of(self, base.as_str()).await?;
+        let apply = index.call().git("apply --cached --allow-empty --whitespace=nowarn");
+        // With `--allow-empty`, text that is no patch at all would pass as an empty one.
+        if !patch.is_empty() && !patch.starts_with(b"diff --git ") {
+            return Err(GitError::Invalid(format!(
+                "cannot apply to {base}: this is not a git patch"
+            )));
+        }
+        apply.stdin(patch).run().await?;
+        let tree = index.tree().await?;
+        let git = Identity::default().name_on(self.local());
+        let git = git.env("GIT_AUTHOR_DATE", "@0 +0000").env("GIT_COMMITTER_DATE", "@0 +0000");
+        let commit = git.git("commit-tree -m Patch -p").args([base.as_str(), tree.as_str()]);
+        ids::parse(&commit.run().await?)
+    }
+}
+
+/// Git would silently drop a file that is where a folder must be, or the reverse.
+fn check_room(files: &BTreeMap<PathBuf, Entry>, path: &Path) -> Result<(), GitError> {
+    let above = path.ancestors().skip(1).find(|folder| files.contains_key(*folder));
+    let mut after = files.range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
+    let below = after.next().map(|(next, _)| next.as_path()).filter(|next| next.starts_with(path));
+    match above.or(below) {
+        Some(other) => {
+            Err(GitError::Invalid(format!("cannot write {path:?}: move {other:?} out of its way")))
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,152 @@
+//! Brings a remote's branches into the mirror, and discovers which is the default.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::call::Call;
+use crate::{Commit, GitError, Mirror, Remote};
+
+const LIST_TIMEOUT: Duration = Duration::from_secs(3 * 60);
+/// Not `refs/heads`: were the mirror's HEAD to resolve, some gits would read attributes from it.
+const BRANCHES: &str = "refs/remotes/origin/";
+const TRUNK_NAMES: &[&str] = &["main", "master", "trunk", "develop", "default"];
+/// hedgerow's own branches are never the default, though a person may have one checked out.
+const OWN_PREFIXES: &[&str] = &["gardener/", "auditor/"];
+
+/// A remote's branches at one moment.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refs {
+    pub default_branch: String,
+    /// The head of the default branch.
+    pub tip: Commit,
+    /// Every branch, the default included.
+    pub branches: BTreeMap<String, Commit>,
+}
+
+/// What a remote says it has.
+#[derive(Default)]
+pub(crate) struct Listing {
+    /// The branch that HEAD is on.
+    head: Option<String>,
+    /// Object names by full ref name.
+    pub(crate) refs: BTreeMap<String, String>,
+}
+
+impl Mirror {
+    /// Makes the mirror's branches and tags those of the remote.
+    pub async fn fetch(&self, remote: &Remote) -> Result<Refs, GitError> {
+        let _lock = self.lock().await?;
+        let listing = self.list_remote(remote).await?;
+        if listing.refs.is_empty() {
+            return Err(GitError::NoCommits { remote: remote.to_string() });
+        }
+        let mut refs = self.own_refs().await?;
+        if !refs.iter().eq(listing.refs.iter().filter(|(name, _)| *name != "HEAD")) {
+            let branches = format!("+refs/heads/*:{BRANCHES}*");
+            self.download(remote, &[&branches, "+refs/tags/*:refs/tags/*"]).await?;
+            refs = self.own_refs().await?;
+        }
+        let mut branches = BTreeMap::new();
+        for (name, commit) in &refs {
+            if let Some(branch) = name.strip_prefix("refs/heads/") {
+                branches.insert(branch.to_owned(), commit.parse()?);
+            }
+        }
+        let (default_branch, tip) = self.default_branch(remote, listing.head, &branches).await?;
+        Ok(Refs { default_branch, tip, branches })
+    }
+
+    /// Call this with the lock held.
+    pub(crate) async fn download(&self, remote: &Remote, specs: &[&str]) -> Result<(), GitError> {
+        self.tidy().await?;
+        // A pack appears whole or not at all, so a killed fetch leaves no commit without its files.
+        let settings = ["fetch.unpackLimit=1", "fetch.writeCommitGraph=false"];
+        let fetch = remote.connect(self.network()).settings(&settings).git(
+            "fetch --quiet --prune --no-tags --update-shallow --no-write-fetch-head \
+             --no-recurse-submodules",
+        );
+        let output = remote.address(fetch).args(specs).output().await?;
+        if output.success() { Ok(()) } else { Err(remote.failure("fetch", &output)) }
+    }
+
+    pub(crate) async fn list_remote(&self, remote: &Remote) -> Result<Listing, GitError> {
+        let list = remote.connect(self.network()).git("ls-remote --symref").timeout(LIST_TIMEOUT);
+        let output = remote.address(list).output().await?;
+        if !output.success() {
+            return Err(remote.failure("ls-remote", &output));
+        }
+        let mut listing = Listing::default();
+        let printed = String::from_utf8_lossy(&output.stdout);
+        for (value, name) in printed.lines().filter_map(|line| line.split_once('\t')) {
+            let wanted = name.starts_with("refs/heads/") || name.starts_with("refs/tags/");
+            match value.strip_prefix("ref: ") {
+                Some(target) if name == "HEAD" => {
+                    listing.head = target.strip_prefix("refs/heads/").map(str::to_owned);
+                }
+                None if name == "HEAD" || (wanted && !name.ends_with("^{}")) => {
+                    listing.refs.insert(name.to_owned(), value.to_owned());
+                }
+                _ => {}
+            }
+        }
+        Ok(listing)
+    }
+
+    /// The mirror's branches and tags, under the names that the remote has for them.
+    async fn own_refs(&self) -> Result<BTreeMap<String, String>, GitError> {
+        let list = self.local().git("for-each-ref --format=%(objectname)%09%(refname)");
+        let printed = list.args([BRANCHES, "refs/tags/"]).run().await?;
+        let printed = String::from_utf8_lossy(&printed);
+        let refs = printed.lines().filter_map(|line| line.split_once('\t'));
+        Ok(refs
+            .map(|(value, name)| (name.replacen(BRANCHES, "refs/heads/", 1), value.into()))
+            .collect())
+    }
+
+    async fn default_branch(
+        &self,
+        remote: &Remote,
+        head: Option<String>,
+        branches: &BTreeMap<String, Commit>,
+    ) -> Result<(String, Commit), GitError> {
+        let memory = self.dir.join("default-branch");
+        let remembered = tokio::fs::read_to_string(&memory).await.ok();
+        // A server's HEAD names its default branch. A checkout's is only where a person is working.
+        let stated = match remote.local_path() {
+            Some(path) if self.is_checkout(&path).await => self.origin_head(&path).await?,
+            _ => head.clone(),
+        };
+        let is_foreign = |name: &&str| !OWN_PREFIXES.iter().any(|own| name.starts_with(own));
+        let foreign: Vec<_> = branches.keys().map(String::as_str).filter(is_foreign).collect();
+        let head = head.as_deref();
+        let found = [stated.as_deref(), remembered.as_deref()]
+            .into_iter()
+            .flatten()
+            .chain(head.filter(|name| TRUNK_NAMES.contains(name)))
+            .chain(TRUNK_NAMES.iter().copied())
+            .chain(head)
+            .chain(foreign.first().copied().filter(|_| foreign.len() == 1))
+            .filter(is_foreign)
+            .find_map(|name| branches.get_key_value(name));
+        let (name, tip) =
+            found.ok_or_else(|| GitError::NoDefaultBranch { remote: remote.to_string() })?;
+        if remembered.as_ref() != Some(name) {
+            tokio::fs::write(&memory, name).await.map_err(GitError::at(&memory))?;
+        }
+        Ok((name.clone(), tip.clone()))
+    }
+
+    /// Whether a local repository is a person's, rather than a bare one that acts as a server.
+    pub(crate) async fn is_checkout(&self, path: &Path) -> bool {
+        let ask = Call::as_user(&self.runner, path).git("rev-parse --is-bare-repository");
+        ask.run().await.is_ok_and(|answer| answer.starts_with(b"false"))
+    }
+
+    async fn origin_head(&self, checkout: &Path) -> Result<Option<String>, GitError> {
+        let git = Call::as_user(&self.runner, checkout);
+        let target = git.git("symbolic-ref --quiet refs/remotes/origin/HEAD").ask().await?;
+        let target = String::from_utf8_lossy(target.as_deref().unwrap_or_default());
+        Ok(target.trim().strip_prefix("refs/remotes/origin/").map(str::to_owned))
+    }
+}

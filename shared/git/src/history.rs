@@ -1,0 +1,116 @@
+//! How commits relate: ancestry, merges, and whether a branch's change has landed.
+
+use std::path::PathBuf;
+
+use bstr::ByteSlice;
+
+use crate::call::{failure, fields, path_from};
+use crate::{Commit, GitError, Mirror, Tree, ids};
+
+/// How many of the commits that touch a branch's files are searched for its squash or rebase.
+pub const MAX_LANDING_CANDIDATES: usize = 2000;
+/// More paths than this might not fit on a command line.
+const MAX_PATH_ARGUMENTS: usize = 500;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Merge {
+    /// With conflict markers in the conflicted files.
+    pub tree: Tree,
+    pub conflicted: Vec<PathBuf>,
+}
+
+impl Mirror {
+    /// A commit counts as its own ancestor.
+    pub async fn is_ancestor(&self, ancestor: &Commit, of: &Commit) -> Result<bool, GitError> {
+        let ask = self.local().git("merge-base --is-ancestor");
+        Ok(ask.args([ancestor.as_str(), of.as_str()]).ask().await?.is_some())
+    }
+
+    /// `None` when the two share no history that the mirror has.
+    pub async fn merge_base(
+        &self,
+        one: &Commit,
+        other: &Commit,
+    ) -> Result<Option<Commit>, GitError> {
+        let base =
+            self.local().git("merge-base").args([one.as_str(), other.as_str()]).ask().await?;
+        base.map(|printed| ids::parse(&printed)).transpose()
+    }
+
+    /// Merges `tip` into `head`, and commits nothing.
+    pub async fn merge(&self, head: &Commit, tip: &Commit) -> Result<Merge, GitError> {
+        let merge = self.local().git("merge-tree --write-tree -z --name-only --no-messages");
+        let output = merge.args([head.as_str(), tip.as_str()]).output().await?;
+        // Conflicts and some failures share an exit code, but a failure prints no tree.
+        let mut printed = fields(&output.stdout);
+        let tree = ids::parse(printed.next().ok_or_else(|| failure("merge-tree", &output))?)?;
+        Ok(Merge { tree, conflicted: printed.map(path_from).collect() })
+    }
+
+    pub async fn conflicts(&self, head: &Commit, tip: &Commit) -> Result<Vec<PathBuf>, GitError> {
+        Ok(self.merge(head, tip).await?.conflicted)
+    }
+
+    /// Whether `head` was merged into `tip`, by merge commit, fast-forward, squash or rebase.
+    ///
+    /// A squash or rebase shows as a commit to which merging `head` would add nothing. Later
+    /// changes cannot hide that commit, and a part of the change does not make one.
+    pub async fn has_landed(&self, head: &Commit, tip: &Commit) -> Result<bool, GitError> {
+        let Some(base) = self.merge_base(head, tip).await? else { return Ok(false) };
+        if base == *head {
+            return Ok(true);
+        }
+        let candidates = self.landing_candidates(&base, head, tip).await?;
+        if candidates.is_empty() {
+            return Ok(false);
+        }
+        let pairs: String =
+            candidates.iter().map(|(commit, _)| format!("{commit} {head}\n")).collect();
+        let merge = "merge-tree --stdin --name-only --no-messages --allow-unrelated-histories";
+        let printed = self.local().git(merge).stdin(pairs).run().await?;
+        let mut merges = printed.split_str("\0\0").zip(&candidates);
+        Ok(merges.any(|(merge, (_, tree))| merge == format!("1\0{tree}").as_bytes()))
+    }
+
+    /// The commits, oldest first, that could have completed the change from `base` to `head`.
+    async fn landing_candidates(
+        &self,
+        base: &Commit,
+        head: &Commit,
+        tip: &Commit,
+    ) -> Result<Vec<(Commit, Tree)>, GitError> {
+        let mut paths = self.differing(base.as_str(), head.as_str(), "").await?;
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        // A file that is gone may have been renamed, and the change then landed on its new name.
+        let gone = self.differing(base.as_str(), tip.as_str(), "D").await?;
+        if paths.len() > MAX_PATH_ARGUMENTS || paths.iter().any(|path| gone.contains(path)) {
+            paths.clear();
+        }
+        let list = self.local().git("rev-list --reverse --full-history --no-commit-header");
+        let list = list.args(["--format=%H %T", &format!("{head}..{tip}"), "--"]).args(&paths);
+        let printed = list.run().await?;
+        let rows = printed.lines().filter_map(|row| row.split_once_str(" "));
+        rows.take(MAX_LANDING_CANDIDATES)
+            .map(|(commit, tree)| Ok((ids::parse(commit)?, ids::parse(tree)?)))
+            .collect()
+    }
+
+    /// Every path that was added, changed or removed. A rename gives both of its names.
+    pub async fn changed_paths(&self, from: &Tree, to: &Tree) -> Result<Vec<PathBuf>, GitError> {
+        self.differing(from.as_str(), to.as_str(), "").await
+    }
+
+    /// `kinds` is a `--diff-filter`; empty keeps all.
+    pub(crate) async fn differing(
+        &self,
+        from: &str,
+        to: &str,
+        kinds: &str,
+    ) -> Result<Vec<PathBuf>, GitError> {
+        let diff = self.local().git("diff-tree -r -z --name-only --no-renames");
+        let printed = diff.args([&format!("--diff-filter={kinds}"), from, to]).run().await?;
+        Ok(fields(&printed).map(path_from).collect())
+    }
+}

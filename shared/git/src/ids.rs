@@ -1,0 +1,59 @@
+//! The names of git's objects, one type per kind.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::GitError;
+
+const HEX_DIGITS: usize = 40;
+
+macro_rules! object_name {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = GitError;
+
+            fn from_str(text: &str) -> Result<Self, GitError> {
+                if text.len() == HEX_DIGITS && text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+                    return Ok(Self(text.to_ascii_lowercase()));
+                }
+                Err(GitError::Invalid(format!(
+                    "{text:?} is not a git object's name: give all {HEX_DIGITS} hex digits"
+                )))
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+object_name! {
+    /// A commit's full name.
+    Commit
+}
+object_name! {
+    /// The content of every file at one moment, with no history.
+    Tree
+}
+object_name! {
+    /// The content of one file.
+    ObjectId
+}
+
+/// The one name that a git command printed.
+pub(crate) fn parse<T: FromStr<Err = GitError>>(printed: &[u8]) -> Result<T, GitError> {
+    String::from_utf8_lossy(printed).trim().parse()
+}

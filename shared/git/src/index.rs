@@ -1,0 +1,56 @@
+//! A private index, in which a tree is put together.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use crate::call::Call;
+use crate::files::Entry;
+use crate::{GitError, Mirror, Tree, ids};
+
+pub(crate) struct Index {
+    git: Call,
+    scratch: TempDir,
+}
+
+impl Index {
+    /// Holds `start`, a tree or a commit.
+    pub(crate) async fn of(mirror: &Mirror, start: &str) -> Result<Self, GitError> {
+        let mut index = Self { git: mirror.local(), scratch: mirror.scratch()? };
+        index.git = index.call().env("GIT_INDEX_FILE", index.file());
+        index.call().git("read-tree").arg(start).run().await?;
+        Ok(index)
+    }
+
+    /// Sets the index against the files in `dir`. With both folders named, git does not look at
+    /// the `.git` there.
+    pub(crate) fn over(self, dir: &Path) -> Self {
+        Self { git: self.git.dir(dir).env("GIT_WORK_TREE", dir), ..self }
+    }
+
+    pub(crate) fn call(&self) -> Call {
+        self.git.clone()
+    }
+
+    pub(crate) fn file(&self) -> PathBuf {
+        self.scratch.path().join("index")
+    }
+
+    /// Sets each path, in order; `None` removes it.
+    pub(crate) async fn set(&self, changes: &[(PathBuf, Option<Entry>)]) -> Result<(), GitError> {
+        let mut input = Vec::new();
+        for (path, entry) in changes {
+            let about = match entry {
+                Some(Entry { mode, object, .. }) => format!("{mode} {object}\t"),
+                None => format!("0 {:040}\t", 0),
+            };
+            input.extend([about.as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat());
+        }
+        self.call().git("update-index -z --index-info").stdin(input).run().await.map(drop)
+    }
+
+    pub(crate) async fn tree(&self) -> Result<Tree, GitError> {
+        ids::parse(&self.call().git("write-tree").run().await?)
+    }
+}

@@ -1,0 +1,165 @@
+//! The bare cache of one repository, and its recovery from a process that was killed.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use hedgerow_sandbox::Runner;
+use tempfile::TempDir;
+
+use crate::call::Call;
+use crate::{GitError, disk};
+
+const OLDEST_GIT: (u32, u32) = (2, 39);
+/// A scratch folder lives for a few commands, so one this old was left by a killed process.
+const SCRATCH_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
+const MAX_PACKS: usize = 50;
+
+/// Outranks every `.gitattributes`, so that a file's bytes on disk are its bytes in git.
+pub(crate) const NO_CONVERSION: &str = "* -text -ident -working-tree-encoding\n";
+
+/// A cache of one repository, which any number of processes may share.
+///
+/// No object is ever pruned, so a commit that was made or fetched stays until the folder is
+/// deleted.
+#[derive(Clone, Debug)]
+pub struct Mirror {
+    pub(crate) runner: Runner,
+    pub(crate) dir: PathBuf,
+}
+
+impl Mirror {
+    /// Opens the mirror in `dir`, making or mending it as needed.
+    pub async fn open(runner: Runner, dir: impl AsRef<Path>) -> Result<Self, GitError> {
+        let dir = std::path::absolute(&dir).map_err(GitError::at(dir.as_ref()))?;
+        let mirror = Self { runner, dir };
+        disk::blocking(&mirror.dir.join("scratch"), sweep_scratch).await?;
+        if !mirror.is_whole() {
+            let _lock = mirror.lock().await?;
+            if !mirror.is_whole() {
+                mirror.create().await?;
+            }
+        }
+        Ok(mirror)
+    }
+
+    fn is_whole(&self) -> bool {
+        let git_dir = self.git_dir();
+        let has_text = |name| git_dir.join(name).metadata().is_ok_and(|file| file.len() > 0);
+        ["HEAD", "config", "info/attributes"].into_iter().all(has_text)
+            && ["objects", "refs"].iter().all(|name| git_dir.join(name).is_dir())
+    }
+
+    async fn create(&self) -> Result<(), GitError> {
+        let scratch = self.scratch()?;
+        let git = Call::isolated(&self.runner, scratch.path());
+        check_version(&git.clone().git("version").run().await?)?;
+        git.git("init --quiet --bare --template= new").run().await?;
+        disk::blocking(&self.git_dir(), move |git_dir| {
+            let new = scratch.path().join("new");
+            fs::create_dir_all(new.join("info"))?;
+            fs::write(new.join("info/attributes"), NO_CONVERSION)?;
+            disk::remove(git_dir)?;
+            fs::rename(new, git_dir)
+        })
+        .await
+    }
+
+    pub(crate) fn git_dir(&self) -> PathBuf {
+        self.dir.join("mirror.git")
+    }
+
+    /// Git on the mirror alone.
+    pub(crate) fn local(&self) -> Call {
+        Call::isolated(&self.runner, &self.git_dir()).env("GIT_DIR", self.git_dir())
+    }
+
+    /// Git on the mirror, with the user's proxies, ssh settings and credential helpers.
+    pub(crate) fn network(&self) -> Call {
+        Call::as_user(&self.runner, &self.git_dir()).env("GIT_DIR", self.git_dir())
+    }
+
+    pub(crate) fn scratch(&self) -> Result<TempDir, GitError> {
+        let parent = self.dir.join("scratch");
+        TempDir::new_in(&parent).map_err(GitError::at(&parent))
+    }
+
+    /// Held by whoever changes refs or packs. Adding objects needs no lock.
+    pub(crate) async fn lock(&self) -> Result<File, GitError> {
+        disk::lock(&self.dir.join("lock")).await
+    }
+
+    /// Call this with the lock held: any of git's own locks is then a dead process's.
+    pub(crate) async fn tidy(&self) -> Result<(), GitError> {
+        if disk::blocking(&self.git_dir(), remove_leftovers).await? > MAX_PACKS {
+            let repack = "repack -a -d -n --quiet --keep-unreachable --no-write-bitmap-index";
+            self.local().git(repack).run().await?;
+        }
+        Ok(())
+    }
+}
+
+fn check_version(printed: &[u8]) -> Result<(), GitError> {
+    let printed = String::from_utf8_lossy(printed);
+    let mut numbers = printed.split([' ', '.', '\n']).filter_map(|word| word.parse().ok());
+    match numbers.next().zip(numbers.next()) {
+        Some(version) if version < OLDEST_GIT => Err(GitError::Invalid(format!(
+            "{} is too old: install git {}.{} or later",
+            printed.trim(),
+            OLDEST_GIT.0,
+            OLDEST_GIT.1
+        ))),
+        _ => Ok(()),
+    }
+}
+
+fn sweep_scratch(scratch: &Path) -> io::Result<()> {
+    fs::create_dir_all(scratch)?;
+    for path in disk::children(scratch)? {
+        let age = path.metadata().and_then(|found| found.modified()).map(|time| time.elapsed());
+        if matches!(age, Ok(Ok(age)) if age > SCRATCH_LIFE) {
+            // Another process may be sweeping too.
+            let _ = disk::remove(&path);
+        }
+    }
+    Ok(())
+}
+
+/// Removes git's locks and unfinished packs, and counts the finished ones.
+fn remove_leftovers(git_dir: &Path) -> io::Result<usize> {
+    let mut pending = disk::children(git_dir)?;
+    pending.retain(|path| !path.ends_with("objects"));
+    while let Some(path) = pending.pop() {
+        if path.is_dir() {
+            pending.extend(disk::children(&path)?);
+        } else if path.extension().is_some_and(|end| end == "lock")
+            || path == git_dir.join("packed-refs.new")
+        {
+            disk::remove(&path)?;
+        }
+    }
+    let mut packs = 0;
+    for path in disk::children(&git_dir.join("objects/pack"))? {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if name.starts_with("tmp_") || name.starts_with(".tmp-") || name.ends_with(".keep") {
+            disk::remove(&path)?;
+        } else if name.ends_with(".pack") {
+            packs += 1;
+        }
+    }
+    Ok(packs)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_old_git_is_refused() {
+        assert!(check_version(b"git version 2.39.5 (Apple Git-154)\n").is_ok());
+        assert!(check_version(b"git version 3.0.0\n").is_ok());
+        let error = check_version(b"git version 2.34.1\n").unwrap_err().to_string();
+        assert_eq!(error, "git version 2.34.1 is too old: install git 2.39 or later");
+    }
+}

@@ -1,0 +1,88 @@
+//! Moves a remote's branch forward, by compare-and-swap.
+
+use hedgerow_sandbox::Output;
+
+use crate::call::INERT;
+use crate::{Commit, GitError, Mirror, PushError, Remote, fast_forward};
+
+impl Mirror {
+    /// Moves `branch` from `expected` to `commit`, which must descend from it. `None` expects
+    /// there to be no such branch. A branch that is at `commit` already is a success.
+    ///
+    /// A local checkout that is on the branch is brought along, if it is clean.
+    pub async fn push(
+        &self,
+        remote: &Remote,
+        branch: &str,
+        commit: &Commit,
+        expected: Option<&Commit>,
+    ) -> Result<(), PushError> {
+        let name = format!("refs/heads/{branch}");
+        if self.local().git("check-ref-format").arg(&name).ask().await?.is_none() {
+            return Err(GitError::Invalid(format!("{branch:?} cannot be a branch's name")).into());
+        }
+        if let Some(expected) = expected
+            && !self.is_ancestor(expected, commit).await?
+        {
+            let message = format!("pushing {commit} to {branch} would drop the commit {expected}");
+            return Err(GitError::Invalid(message).into());
+        }
+
+        let output = self.send(remote, &name, commit, expected).await?;
+        if output.success() {
+            return Ok(());
+        }
+        let report = String::from_utf8_lossy(&output.stdout);
+        let rejection = report.lines().filter(|line| line.starts_with('!')).find_map(|line| {
+            line.rsplit('\t').next().filter(|summary| !summary.starts_with("[remote failure]"))
+        });
+        let Some(rejection) = rejection else { return Err(remote.failure("push", &output).into()) };
+
+        // Servers word a lost race in many ways, so look at where the branch is.
+        let listing = self.list_remote(remote).await?;
+        let current = listing.refs.get(&name).map(String::as_str);
+        if current == Some(commit.as_str()) {
+            return Ok(());
+        }
+        if current != expected.map(Commit::as_str) || rejection.contains("stale info") {
+            return Err(PushError::Moved);
+        }
+        let message = format!("{rejection}\n{}", remote.message(&output));
+        match remote.local_path() {
+            Some(repository) if rejection.contains("branch is currently checked out") => {
+                // The refused push has delivered the objects.
+                fast_forward::run(self, &repository, &name, commit, expected).await
+            }
+            _ if message.contains(".lock': File exists") => {
+                Err(PushError::Unreachable { remote: remote.to_string(), message })
+            }
+            _ => Err(PushError::Refused { message }),
+        }
+    }
+
+    async fn send(
+        &self,
+        remote: &Remote,
+        name: &str,
+        commit: &Commit,
+        expected: Option<&Commit>,
+    ) -> Result<Output, GitError> {
+        let lease = format!("--force-with-lease={name}:{}", expected.map_or("", Commit::as_str));
+        let mut push = remote
+            .connect(self.network())
+            .git(
+                "push --porcelain --no-verify --no-signed --no-follow-tags --recurse-submodules=no",
+            )
+            .arg(lease);
+        if let Some(path) = remote.local_path() {
+            let mut settings = vec!["receive.denyCurrentBranch=refuse", "receive.autogc=false"];
+            // A bare repository's hooks are its owner's rules. A checkout's may be tracked files.
+            if self.is_checkout(&path).await {
+                settings.extend(INERT);
+            }
+            push =
+                push.arg(format!("--receive-pack=git -c {} receive-pack", settings.join(" -c ")));
+        }
+        remote.address(push).arg(format!("{commit}:{name}")).output().await
+    }
+}

@@ -1,0 +1,138 @@
+use super::*;
+
+const LFS: &str = "echo '*.bin filter=lfs -text' >> .gitattributes
+    printf 'version https://git-lfs.github.com/spec/v1\\noid sha256:0\\nsize 1\\n' > big.bin";
+const SUBMODULE: &str = "git init -q ../lib; (cd ../lib; echo lib > file; save)
+    git -c protocol.file.allow=always submodule -q add ../lib vendor/lib";
+
+#[tokio::test]
+async fn a_checkout_replaces_whatever_was_there_and_suits_ordinary_git() {
+    let world = World::new("echo a > a; echo junk > .gitignore").await;
+    world.sh("git tag -am Release v1.0; save; mkdir -p ../work/junk/deep ../outside; echo x > ../outside/kept
+        ln -s ../outside ../work/link; touch -t 200001010000 ../work/a ../work/junk/deep/x ../before
+        chmod 500 ../work/junk/deep");
+    let (workspace, _) = world.workspace().await;
+    let dir = workspace.dir();
+    assert_eq!(sh(dir, "ls; ls ../outside; find a -newer ../before"), "a\nkept\na");
+    assert_eq!(sh(dir, "git status --porcelain; git remote -v"), "");
+    assert!(sh(dir, "git describe").starts_with("v1.0-1-g"));
+    assert_eq!(sh(dir, "echo b >> a; git diff --name-only"), "a");
+    assert!(world.mirror.checkout(world.scratch.path(), &world.tip().await).await.is_err());
+}
+
+#[tokio::test]
+async fn unrelated_work_leaves_line_ends_encodings_modes_and_pointers_alone() {
+    let world = World::new(&format!(
+        r"printf 'a\r\nb\r\n' > crlf; printf 'a\r\nb\n' > mixed; printf '\351\r\nold\r\n' > latin
+        echo lf > x.bat; echo r > run; chmod +x run; ln -s latin link; {SUBMODULE}; save
+        printf '* text\n*.bat eol=crlf\n' > .gitattributes; {LFS}
+        git add .gitattributes big.bin; git commit -qm Attributes; git branch kept"
+    ))
+    .await;
+    world.sh("git reset -q --hard kept");
+    let (workspace, base) = world.workspace().await;
+    assert_eq!(workspace.snapshot(|_| true).await.unwrap(), base);
+    sh(workspace.dir(), r"touch *; printf '\351\r\nnew\r\n' > link; rm -r vendor");
+    let tree = workspace.snapshot(|_| true).await.unwrap();
+    assert_eq!(world.changes(&base, &tree).await, ["latin"]);
+    let commit = world.mirror.commit(&tree, &[], "Edit", &Identity::default()).await.unwrap();
+    assert_eq!(
+        world.mirror.read_file(&commit, "latin", 99).await.unwrap().unwrap(),
+        b"\xe9\r\nnew\r\n"
+    );
+}
+
+#[tokio::test]
+async fn a_change_to_an_lfs_file_is_refused_by_name() {
+    let world = World::new(LFS).await;
+    for name in ["big.bin", "new.bin"] {
+        let (workspace, _) = world.workspace().await;
+        fs::write(workspace.dir().join(name), "content").unwrap();
+        let error = workspace.snapshot(|_| true).await.unwrap_err();
+        assert!(
+            matches!(&error, GitError::LfsChanged { path } if path == Path::new(name)),
+            "{error}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_snapshot_has_tracked_changes_and_only_the_new_files_asked_for() {
+    let world =
+        World::new("echo '*.log' > .gitignore; echo a > a; echo t > t.log; git add -f t.log").await;
+    let (workspace, base) = world.workspace().await;
+    let work = "chmod +x a; echo u > t.log; echo n > new.log; echo n > ':new *'
+        mkdir __pycache__ target; touch __pycache__/a.pyc target/out
+        git init -q nested; touch nested/x; git init -q full; (cd full; save)";
+    sh(workspace.dir(), work);
+    let keep = |path: &Path| !path.starts_with("__pycache__") && !path.starts_with("target");
+    let snapshot = tokio::spawn(async move { workspace.snapshot(keep).await });
+    assert_eq!(
+        world.changes(&base, &snapshot.await.unwrap().unwrap()).await,
+        [":new *", "a", "t.log"]
+    );
+}
+
+#[tokio::test]
+async fn files_folders_and_links_may_take_each_others_place_and_be_restored() {
+    let world = World::new("mkdir d e; for f in a b c d/x e/x; do echo $f > $f; done").await;
+    let (workspace, base) = world.workspace().await;
+    let work =
+        "rm -r a b c d e; mkdir a ../outside; echo 1 > a/x; mkfifo b; git init -q c; (cd c; save)
+        echo 1 > d; echo private > ../outside/x; ln -s ../outside e";
+    sh(workspace.dir(), work);
+    let tree = workspace.snapshot(|_| true).await.unwrap();
+    assert_eq!(world.changes(&base, &tree).await, ["a", "a/x", "b", "c", "d", "d/x", "e", "e/x"]);
+    workspace.restore(&base).await.unwrap();
+    assert_eq!(sh(workspace.dir(), "cat a b c d/x e/x ../outside/x"), "a\nb\nc\nd/x\ne/x\nprivate");
+}
+
+#[tokio::test]
+async fn restoring_undoes_what_checks_wrote_and_keeps_their_caches() {
+    let world = World::new("echo cache > .gitignore; echo a > a; echo b > b; echo s > same").await;
+    let (workspace, _) = world.workspace().await;
+    sh(workspace.dir(), "echo work > a; echo new > new; touch -t 200001010000 same ../then");
+    let work = workspace.snapshot(|_| true).await.unwrap();
+    let checks = "echo x > a; echo x > new; rm b; touch cache; echo junk > .gitignore
+        mkdir -p junk/locked; touch junk/locked/x; chmod 500 junk/locked; git init -q nested";
+    sh(workspace.dir(), checks);
+    workspace.restore(&work).await.unwrap();
+    assert_eq!(sh(workspace.dir(), "echo *; find same -newer ../then"), "a b cache new same");
+    assert_eq!(workspace.snapshot(|_| false).await.unwrap(), work);
+}
+
+#[tokio::test]
+async fn nothing_written_in_a_workspaces_own_git_folder_is_obeyed() {
+    let world = World::new(&format!("echo a > a; {SUBMODULE}")).await;
+    let tip = world.tip().await;
+    let checkout = world.mirror.checkout_with_submodules(world.path("work"), &tip, &world.remote);
+    let (workspace, _) = checkout.await.unwrap();
+    let (dir, base) = (workspace.dir(), world.mirror.tree_of(&tip).await.unwrap());
+    let work = "git update-index --assume-unchanged a; echo b > a; echo new > .git/info/exclude; touch new
+        echo '* filter=trap' | tee .gitattributes > vendor/lib/.gitattributes; echo x > vendor/lib/file";
+    sh(dir, work);
+    world.set_traps(dir);
+    world.set_traps(&dir.join("vendor/lib"));
+    let tree = workspace.snapshot(|_| true).await.unwrap();
+    assert_eq!(world.changes(&base, &tree).await, [".gitattributes", "a", "new"]);
+    workspace.restore(&base).await.unwrap();
+    world.assert_no_trap_ran();
+    sh(dir, "rm -r .git");
+    assert_eq!(workspace.snapshot(|_| true).await.unwrap(), base);
+}
+
+#[tokio::test]
+async fn submodules_come_from_the_local_checkout_and_never_from_a_path_the_repository_names() {
+    let world = World::new(SUBMODULE).await;
+    let (mirror, tip, bare) = (&world.mirror, world.tip().await, world.bare_copy());
+    let (workspace, empty) =
+        mirror.checkout_with_submodules(world.path("work"), &tip, &bare).await.unwrap();
+    assert_eq!(empty.iter().map(|it| &it.path).collect::<Vec<_>>(), [Path::new("vendor/lib")]);
+    assert_eq!(sh(workspace.dir(), "ls -A vendor/lib"), "");
+
+    let (workspace, empty) =
+        mirror.checkout_with_submodules(world.path("work"), &tip, &world.remote).await.unwrap();
+    assert_eq!(empty, []);
+    workspace.restore(&mirror.tree_of(&tip).await.unwrap()).await.unwrap();
+    assert_eq!(sh(workspace.dir(), "git status --porcelain; cat vendor/lib/file"), "lib");
+}

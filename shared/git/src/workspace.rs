@@ -1,0 +1,159 @@
+//! A folder of files that untrusted commands work on, and the trees read back from it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::call::{fields, path_from, path_list};
+use crate::index::Index;
+use crate::mirror::NO_CONVERSION;
+use crate::{Commit, GitError, Mirror, Tree, disk};
+
+const THROWAWAY_CONFIG: &str = "[core]\n\trepositoryformatversion = 0\n[gc]\n\tauto = 0\n";
+
+/// Files are byte for byte what git stores: no line end is converted, and Git LFS files are their
+/// pointers.
+///
+/// The folder's `.git` is for the commands that run there, and borrows the mirror's objects.
+/// Nothing here reads it.
+#[derive(Clone, Debug)]
+pub struct Workspace {
+    mirror: Mirror,
+    dir: PathBuf,
+    tracked: Arc<Mutex<Tree>>,
+}
+
+impl Mirror {
+    /// Makes `dir` hold exactly `commit`, newly written. Whatever was there is deleted.
+    /// Submodules are empty folders: see [`Self::checkout_with_submodules`].
+    pub async fn checkout(
+        &self,
+        dir: impl AsRef<Path>,
+        commit: &Commit,
+    ) -> Result<Workspace, GitError> {
+        let dir = std::path::absolute(&dir).map_err(GitError::at(dir.as_ref()))?;
+        if self.dir.starts_with(&dir) {
+            return Err(GitError::Invalid(format!(
+                "cannot check out into {dir:?}: it holds the mirror"
+            )));
+        }
+        let tree = self.tree_of(commit).await?;
+        disk::blocking(&dir, |dir| disk::remove(dir).and_then(|()| fs::create_dir_all(dir)))
+            .await?;
+        let index = Index::of(self, tree.as_str()).await?.over(&dir);
+        index.call().git("checkout-index --all --force --index").run().await?;
+        self.write_throwaway(&dir, commit, index).await?;
+        Ok(Workspace { mirror: self.clone(), dir, tracked: Arc::new(Mutex::new(tree)) })
+    }
+
+    async fn write_throwaway(
+        &self,
+        dir: &Path,
+        commit: &Commit,
+        index: Index,
+    ) -> Result<(), GitError> {
+        // Build tools work out a project's version from its tags.
+        let tags = self.local().git("for-each-ref --format=%(objectname)%20%(refname) refs/tags/");
+        let tags = tags.run().await?;
+        let (mirror, head) = (self.git_dir(), format!("{commit}\n"));
+        disk::blocking(&dir.join(".git"), move |git_dir| {
+            for folder in ["objects/info", "refs/heads", "refs/tags", "info"] {
+                fs::create_dir_all(git_dir.join(folder))?;
+            }
+            let objects = mirror.join("objects");
+            fs::write(
+                git_dir.join("objects/info/alternates"),
+                objects.as_os_str().as_encoded_bytes(),
+            )?;
+            fs::write(git_dir.join("HEAD"), head)?;
+            fs::write(git_dir.join("config"), THROWAWAY_CONFIG)?;
+            fs::write(git_dir.join("info/attributes"), format!("{NO_CONVERSION}* -filter\n"))?;
+            fs::write(git_dir.join("packed-refs"), tags)?;
+            fs::copy(index.file(), git_dir.join("index"))?;
+            if mirror.join("shallow").exists() {
+                fs::copy(mirror.join("shallow"), git_dir.join("shallow"))?;
+            }
+            Ok(())
+        })
+        .await
+    }
+}
+
+impl Workspace {
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// The tracked files as they are now, and the new, unignored files that `keep_new` accepts by
+    /// their path from the root. Submodules and nested repositories are not looked into.
+    ///
+    /// Tracked means in the commit checked out, or in the tree last restored. A snapshot changes
+    /// nothing, so the next one asks about the same new files again.
+    pub async fn snapshot(&self, keep_new: impl Fn(&Path) -> bool) -> Result<Tree, GitError> {
+        let index = self.fresh_index().await?;
+        let differing = index.call().git("diff-files -z --name-status --ignore-submodules=all");
+        let (mut changed, gone) = self.sort_changes(&differing.run().await?);
+        if !gone.is_empty() {
+            let remove = index.call().git("update-index --force-remove -z --stdin");
+            remove.stdin(path_list(&gone)).run().await?;
+        }
+
+        let new = index.call().git("ls-files -z --others --exclude-standard").run().await?;
+        // A nested repository is listed as a folder.
+        let files = fields(&new).filter(|path| !path.ends_with(b"/")).map(path_from);
+        changed.extend(files.filter(|path| keep_new(path)));
+        if !changed.is_empty() {
+            refuse_lfs(&index, &changed).await?;
+            let add = index.call().git("update-index --add --replace -z --stdin");
+            add.stdin(path_list(&changed)).run().await?;
+        }
+        index.tree().await
+    }
+
+    /// Makes the tracked and unignored files those of `tree`, whose files are then the tracked
+    /// ones. Ignored files, and files that are right already, are not touched.
+    pub async fn restore(&self, tree: &Tree) -> Result<(), GitError> {
+        if self.reset(tree).await.is_err() {
+            disk::blocking(&self.dir, disk::unlock_folders).await?;
+            self.reset(tree).await?;
+        }
+        *self.tracked.lock().unwrap_or_else(PoisonError::into_inner) = tree.clone();
+        Ok(())
+    }
+
+    async fn reset(&self, tree: &Tree) -> Result<(), GitError> {
+        let index = self.fresh_index().await?;
+        index.call().git("read-tree --reset -u").arg(tree.as_str()).run().await?;
+        index.call().git("clean -d --force --force --quiet").run().await.map(drop)
+    }
+
+    /// Compares every tracked file's content, so no command can hide a change by its timestamp.
+    async fn fresh_index(&self) -> Result<Index, GitError> {
+        let tracked = self.tracked.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let index = Index::of(&self.mirror, tracked.as_str()).await?.over(&self.dir);
+        index.call().git("update-index -q --ignore-submodules --refresh").run().await?;
+        Ok(index)
+    }
+
+    /// From `--name-status`: the paths that still hold a file or link, and those that do not.
+    fn sort_changes(&self, printed: &[u8]) -> (Vec<PathBuf>, Vec<PathBuf>) {
+        let (mut changed, mut gone) = (Vec::new(), Vec::new());
+        let mut printed = fields(printed);
+        while let Some((status, path)) = printed.next().zip(printed.next().map(path_from)) {
+            let found = self.dir.join(&path).symlink_metadata();
+            let is_file = status != b"D" && found.is_ok_and(|it| it.is_file() || it.is_symlink());
+            if is_file { changed.push(path) } else { gone.push(path) }
+        }
+        (changed, gone)
+    }
+}
+
+async fn refuse_lfs(index: &Index, paths: &[PathBuf]) -> Result<(), GitError> {
+    let check = index.call().git("check-attr -z --stdin filter");
+    let printed = check.stdin(path_list(paths)).run().await?;
+    let printed: Vec<_> = printed.split(|byte| *byte == 0).collect();
+    match printed.chunks_exact(3).find(|answer| answer[2] == b"lfs") {
+        Some(answer) => Err(GitError::LfsChanged { path: path_from(answer[0]) }),
+        None => Ok(()),
+    }
+}
