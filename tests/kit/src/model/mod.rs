@@ -17,6 +17,7 @@ use axum::body::{Body, Bytes};
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, Uri};
 use axum::response::Response;
+use axum::serve::ListenerExt;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 use tokio::sync::oneshot;
@@ -63,6 +64,7 @@ impl ModelServer {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
             runtime.expect("a runtime").block_on(async {
                 let listener = tokio::net::TcpListener::from_std(listener).expect("a listener");
+                let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
                 tokio::spawn(axum::serve(listener, app).into_future());
                 let _ = stopped.await;
             });

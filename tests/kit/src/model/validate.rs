@@ -89,12 +89,9 @@ pub(super) fn signature(seen: &Seen, earlier_messages: usize, thinking: &str) ->
     let mut hasher = DefaultHasher::new();
     (&seen.model, &seen.system, &seen.tools, thinking).hash(&mut hasher);
     for message in list(&seen.body["messages"]).iter().take(earlier_messages) {
-        let mut content = message["content"].clone();
-        let blocks = content.as_array_mut().into_iter().flatten();
-        for block in blocks.filter_map(Value::as_object_mut) {
-            block.remove("cache_control");
-        }
-        content.to_string().hash(&mut hasher);
+        message["content"].as_str().hash(&mut hasher);
+        let fields = list(&message["content"]).iter().filter_map(Value::as_object).flatten();
+        fields.filter(|(name, _)| *name != "cache_control").for_each(|f| f.hash(&mut hasher));
     }
     format!("signed-{:x}", hasher.finish())
 }
