@@ -1,1 +1,29 @@
-//! The lifecycles of tasks, repositories and audits, as pure state machines.
+//! Owns every decision: what a command means, what it counts, and which job comes next.
+//! It knows no I/O, clock or randomness, so any history can be replayed exactly.
+
+mod audit;
+mod consequences;
+mod fleet;
+mod ids;
+mod job;
+mod limits;
+mod machine;
+mod notice;
+mod repo;
+mod task;
+
+pub use audit::{Audit, AuditCommand, AuditEvent, AuditReport, OpenProposal, Outcome, Proposal};
+pub use fleet::{Fleet, FleetCommand, FleetEvent};
+pub use ids::{BlobId, RepoId, Sha, Stream, TaskId, UnknownStream};
+pub use job::{Job, JobKind, JobNumber, Role, Setback, UnknownRole, WaitCause};
+pub use limits::Limits;
+pub use machine::{Command, Decided, Event, Refusal, State};
+pub use notice::Notice;
+pub use repo::{Claim, Repo, RepoCommand, RepoEvent, Trouble};
+pub use task::*;
+
+/// "1 turn", "2 turns".
+pub fn plural<N: std::fmt::Display + PartialEq + From<u8>>(count: N, noun: &str) -> String {
+    let ending = if count == N::from(1) { "" } else { "s" };
+    format!("{count} {noun}{ending}")
+}

@@ -1,0 +1,70 @@
+//! How one stream's events become commands for another.
+
+use crate::task::Seat;
+use crate::{
+    AuditEvent, Claim, Command, Event, Reading, Repo, RepoCommand, RepoEvent, State, Task,
+    TaskCommand, TaskEvent, TaskId,
+};
+
+pub(crate) fn consequences(
+    seat_before: Option<Seat>,
+    state: &State,
+    events: &[Event],
+) -> Vec<Command> {
+    if let State::Task(task) = state {
+        return seat_change(seat_before.unwrap_or(Seat::None), task, events).into_iter().collect();
+    }
+    let each = events.iter().flat_map(|event| match (state, event) {
+        (State::Repo(repo), Event::Repo(event)) => of_repo(repo, event).into_iter().collect(),
+        (_, Event::Audit(event)) => of_audit(event),
+        _ => vec![],
+    });
+    each.collect()
+}
+
+fn seat_change(before: Seat, task: &Task, events: &[Event]) -> Option<Command> {
+    let reread = events.iter().any(
+        |event| matches!(event, Event::Task(event) if matches!(**event, TaskEvent::Reread { .. })),
+    );
+    let claim = || Claim {
+        task: task.id.clone(),
+        name: task.name().to_owned(),
+        files: task.files().to_vec(),
+        by_person: task.findings().is_none(),
+    };
+    let command = match task.seat() {
+        // New text may name other files.
+        Seat::Wanted if before != Seat::Wanted || reread => RepoCommand::Enqueue(claim()),
+        Seat::Taken if before == Seat::None => RepoCommand::Occupy(claim()),
+        Seat::None if before != Seat::None => RepoCommand::Release(task.id.clone()),
+        _ => return None,
+    };
+    Some(Command::Repo(task.identity.repo.clone(), command))
+}
+
+fn of_repo(repo: &Repo, event: &RepoEvent) -> Option<Command> {
+    match event {
+        RepoEvent::Admitted { claim, serial } => {
+            let admit = TaskCommand::Admit { limits: repo.limits, serial: *serial };
+            Some(Command::task(&claim.task, admit))
+        }
+        RepoEvent::Held { task, hold } => {
+            Some(Command::task(task, TaskCommand::Hold(hold.clone())))
+        }
+        _ => None,
+    }
+}
+
+fn of_audit(event: &AuditEvent) -> Vec<Command> {
+    match event.clone() {
+        AuditEvent::Found { identity, brief } => {
+            let id = TaskId::of(&identity.repo, &identity.name);
+            vec![Command::task(&id, TaskCommand::File { identity, reading: Reading::Valid(brief) })]
+        }
+        AuditEvent::ProposalSettled { tasks, reason } => tasks
+            .iter()
+            .map(|task| Command::task(task, TaskCommand::Decline { reason: reason.clone() }))
+            .collect(),
+        _ => vec![],
+    }
+}

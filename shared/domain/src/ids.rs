@@ -1,0 +1,122 @@
+//! Names for things, each a type of its own so that they cannot be mixed up.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use uuid::Uuid;
+
+macro_rules! text_id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn new(text: impl Into<String>) -> Self {
+                Self(text.into())
+            }
+
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+text_id! {
+    /// A repository's address in its one canonical spelling.
+    RepoId
+}
+text_id! {
+    TaskId
+}
+text_id! {
+    /// A git commit.
+    Sha
+}
+text_id! {
+    /// The SHA-256 of content that is too large for an event.
+    BlobId
+}
+
+impl TaskId {
+    /// Derived from the name, so that two workers who find the same task write to one stream.
+    pub fn of(repo: &RepoId, name: &str) -> Self {
+        let key = format!("{repo}\n{name}");
+        Self(Uuid::new_v5(&Uuid::NAMESPACE_URL, key.as_bytes()).to_string())
+    }
+}
+
+impl Sha {
+    pub fn short(&self) -> &str {
+        self.0.get(..10).unwrap_or(&self.0)
+    }
+}
+
+impl BlobId {
+    pub fn of(content: &[u8]) -> Self {
+        Self(hex::encode(Sha256::digest(content)))
+    }
+}
+
+/// One history in the log.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub enum Stream {
+    Task(TaskId),
+    Repo(RepoId),
+    Audit(RepoId),
+    Fleet,
+}
+
+impl Stream {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Task(_) => "task",
+            Self::Repo(_) => "repo",
+            Self::Audit(_) => "audit",
+            Self::Fleet => "fleet",
+        }
+    }
+}
+
+impl fmt::Display for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Task(id) => write!(f, "task:{id}"),
+            Self::Repo(id) | Self::Audit(id) => write!(f, "{}:{id}", self.kind()),
+            Self::Fleet => f.write_str("fleet"),
+        }
+    }
+}
+
+impl From<Stream> for String {
+    fn from(stream: Stream) -> Self {
+        stream.to_string()
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` does not name a stream")]
+pub struct UnknownStream(String);
+
+impl TryFrom<String> for Stream {
+    type Error = UnknownStream;
+
+    fn try_from(text: String) -> Result<Self, UnknownStream> {
+        match text.split_once(':') {
+            Some(("task", id)) => Ok(Self::Task(TaskId::new(id))),
+            Some(("repo", id)) => Ok(Self::Repo(RepoId::new(id))),
+            Some(("audit", id)) => Ok(Self::Audit(RepoId::new(id))),
+            None if text == "fleet" => Ok(Self::Fleet),
+            _ => Err(UnknownStream(text)),
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! The four kinds of stream behind one face, for the store to drive.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::consequences::consequences;
+use crate::{
+    Audit, AuditCommand, AuditEvent, AuditReport, Fleet, FleetCommand, FleetEvent, Job, JobNumber,
+    Repo, RepoCommand, RepoEvent, RepoId, Report, Setback, Stream, Task, TaskCommand, TaskEvent,
+    TaskId, Trouble, task,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("the task has moved on since")]
+    Stale,
+    #[error("there is no such task")]
+    NoSuchTask,
+    /// A sentence for the person who asked.
+    #[error("{0}")]
+    Denied(String),
+}
+
+#[derive(Clone, Debug)]
+pub enum Command {
+    Task(TaskId, Box<TaskCommand>),
+    Repo(RepoId, RepoCommand),
+    Audit(RepoId, AuditCommand),
+    Fleet(FleetCommand),
+}
+
+impl Command {
+    pub fn task(id: &TaskId, command: TaskCommand) -> Self {
+        Self::Task(id.clone(), Box::new(command))
+    }
+
+    /// How a stream is told that an attempt at its job ended early.
+    pub fn setback(stream: &Stream, job: JobNumber, setback: Setback) -> Option<Self> {
+        Some(match (stream, setback) {
+            (Stream::Task(id), setback) => {
+                Self::task(id, TaskCommand::Report { job, report: Report::Setback(setback) })
+            }
+            (Stream::Audit(id), setback) => {
+                let report = AuditReport::Setback(setback);
+                Self::Audit(id.clone(), AuditCommand::Report { job, report })
+            }
+            (Stream::Repo(_), Setback::HandedBack { .. }) | (Stream::Fleet, _) => return None,
+            (Stream::Repo(id), setback) => {
+                let cause = match setback {
+                    Setback::Waiting { cause, .. } => Some(cause),
+                    _ => None,
+                };
+                let reason = setback.reason().to_owned();
+                Self::Repo(id.clone(), RepoCommand::Trouble(Trouble { cause, reason }))
+            }
+        })
+    }
+
+    pub fn stream(&self) -> Stream {
+        match self {
+            Self::Task(id, _) => Stream::Task(id.clone()),
+            Self::Repo(id, _) => Stream::Repo(id.clone()),
+            Self::Audit(id, _) => Stream::Audit(id.clone()),
+            Self::Fleet(_) => Stream::Fleet,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(untagged)]
+pub enum Event {
+    Task(Box<TaskEvent>),
+    Repo(RepoEvent),
+    Audit(Box<AuditEvent>),
+    Fleet(FleetEvent),
+}
+
+impl Event {
+    pub fn from_json(stream: &Stream, json: serde_json::Value) -> serde_json::Result<Self> {
+        match stream {
+            Stream::Task(_) => serde_json::from_value(json).map(Self::Task),
+            Stream::Repo(_) => serde_json::from_value(json).map(Self::Repo),
+            Stream::Audit(_) => serde_json::from_value(json).map(Self::Audit),
+            Stream::Fleet => serde_json::from_value(json).map(Self::Fleet),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    /// A task that has not been filed.
+    Blank,
+    Task(Box<Task>),
+    Repo(Box<Repo>),
+    Audit(Box<Audit>),
+    Fleet(Fleet),
+}
+
+/// What one command did to its stream.
+#[derive(Debug)]
+pub struct Decided {
+    pub events: Vec<Event>,
+    /// Commands for other streams, which belong in the same transaction.
+    pub consequences: Vec<Command>,
+}
+
+impl State {
+    pub fn initial(stream: &Stream) -> Self {
+        match stream {
+            Stream::Task(_) => Self::Blank,
+            Stream::Repo(id) => Self::Repo(Box::new(Repo::new(id.clone()))),
+            Stream::Audit(id) => Self::Audit(Box::new(Audit::new(id.clone()))),
+            Stream::Fleet => Self::Fleet(Fleet::default()),
+        }
+    }
+
+    /// Decides a command addressed to this stream, and folds its events in.
+    pub fn execute(&mut self, command: Command, at: Timestamp) -> Result<Decided, Refusal> {
+        let events = self.decide(command)?;
+        let seat_before = self.as_task().map(Task::seat);
+        for event in &events {
+            self.evolve(event, at);
+        }
+        Ok(Decided { consequences: consequences(seat_before, self, &events), events })
+    }
+
+    fn decide(&self, command: Command) -> Result<Vec<Event>, Refusal> {
+        Ok(match (self, command) {
+            (Self::Blank | Self::Task(_), Command::Task(_, command)) => {
+                let events = task::decide(self.as_task(), *command)?;
+                events.into_iter().map(Box::new).map(Event::Task).collect()
+            }
+            (Self::Repo(repo), Command::Repo(_, command)) => {
+                repo.decide(command).into_iter().map(Event::Repo).collect()
+            }
+            (Self::Audit(audit), Command::Audit(_, command)) => {
+                audit.decide(command)?.into_iter().map(Box::new).map(Event::Audit).collect()
+            }
+            (Self::Fleet(fleet), Command::Fleet(command)) => {
+                fleet.decide(command).into_iter().map(Event::Fleet).collect()
+            }
+            _ => return Err(Refusal::Stale),
+        })
+    }
+
+    pub fn evolve(&mut self, event: &Event, at: Timestamp) {
+        match (&mut *self, event) {
+            (Self::Blank | Self::Task(_), Event::Task(event)) => {
+                let before = std::mem::replace(self, Self::Blank).into_task();
+                let after = task::evolve(before, event, at);
+                *self = after.map_or(Self::Blank, |task| Self::Task(Box::new(task)));
+            }
+            (Self::Repo(repo), Event::Repo(event)) => repo.evolve(event),
+            (Self::Audit(audit), Event::Audit(event)) => audit.evolve(event, at),
+            (Self::Fleet(fleet), Event::Fleet(event)) => fleet.evolve(event),
+            _ => {}
+        }
+    }
+
+    pub fn job(&self) -> Option<Job> {
+        match self {
+            Self::Task(task) => task.job(),
+            Self::Repo(repo) => repo.job(),
+            Self::Audit(audit) => audit.job(),
+            Self::Blank | Self::Fleet(_) => None,
+        }
+    }
+
+    pub fn repo(&self) -> Option<&RepoId> {
+        match self {
+            Self::Task(task) => Some(&task.identity.repo),
+            Self::Repo(repo) => Some(&repo.id),
+            Self::Audit(audit) => Some(&audit.repo),
+            Self::Blank | Self::Fleet(_) => None,
+        }
+    }
+
+    /// Whether this stream stops the jobs beneath it: a repository's, or everyone's.
+    pub fn halts_work(&self) -> bool {
+        match self {
+            Self::Repo(repo) => repo.paused || !repo.tended,
+            Self::Fleet(fleet) => fleet.paused,
+            Self::Blank | Self::Task(_) | Self::Audit(_) => false,
+        }
+    }
+
+    pub fn as_task(&self) -> Option<&Task> {
+        match self {
+            Self::Task(task) => Some(task),
+            _ => None,
+        }
+    }
+
+    pub fn into_task(self) -> Option<Task> {
+        match self {
+            Self::Task(task) => Some(*task),
+            _ => None,
+        }
+    }
+}

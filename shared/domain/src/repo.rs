@@ -1,0 +1,185 @@
+//! A repository's stream: whether it is tended, and which of its tasks may be open at once.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Hold, Job, JobKind, Limits, RepoId, Role, TaskId, WaitCause};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Repo {
+    pub id: RepoId,
+    pub tended: bool,
+    pub paused: bool,
+    pub default_branch: Option<String>,
+    pub limits: Limits,
+    /// Why it could not be read last time.
+    pub trouble: Option<Trouble>,
+    queue: Vec<(Claim, Option<Hold>)>,
+    slots: Vec<Claim>,
+    admissions: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trouble {
+    pub cause: Option<WaitCause>,
+    pub reason: String,
+}
+
+/// A task's claim to a slot and to the files that it names.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claim {
+    pub task: TaskId,
+    pub name: String,
+    pub files: Vec<String>,
+    /// People's tasks go before an audit's.
+    pub by_person: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum RepoCommand {
+    Add,
+    Remove,
+    Pause,
+    Resume,
+    Read {
+        default_branch: String,
+        limits: Limits,
+    },
+    Trouble(Trouble),
+    Enqueue(Claim),
+    /// For a pull request that is already open, which no limit can hold back.
+    Occupy(Claim),
+    Release(TaskId),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum RepoEvent {
+    Added,
+    Removed,
+    Paused,
+    Resumed,
+    Read { default_branch: String, limits: Limits },
+    Troubled { trouble: Trouble },
+    Enqueued { claim: Claim },
+    Held { task: TaskId, hold: Hold },
+    Admitted { claim: Claim, serial: u64 },
+    Released { task: TaskId },
+}
+
+impl Repo {
+    pub fn new(id: RepoId) -> Self {
+        Self {
+            id,
+            tended: false,
+            paused: false,
+            default_branch: None,
+            limits: Limits::default(),
+            trouble: None,
+            queue: Vec::new(),
+            slots: Vec::new(),
+            admissions: 0,
+        }
+    }
+
+    pub fn job(&self) -> Option<Job> {
+        self.tended.then_some(Job { number: 0, kind: JobKind::Sync, role: Role::Auditor })
+    }
+
+    pub(crate) fn decide(&self, command: RepoCommand) -> Vec<RepoEvent> {
+        let seated = |task: &TaskId| self.slots.iter().any(|claim| claim.task == *task);
+        let queued = |task: &TaskId| self.queue.iter().any(|(claim, _)| claim.task == *task);
+        let event = match command {
+            RepoCommand::Add if !self.tended => RepoEvent::Added,
+            RepoCommand::Remove if self.tended => RepoEvent::Removed,
+            RepoCommand::Pause if !self.paused => RepoEvent::Paused,
+            RepoCommand::Resume if self.paused => RepoEvent::Resumed,
+            RepoCommand::Read { default_branch, limits }
+                if self.trouble.is_some()
+                    || self.limits != limits
+                    || self.default_branch.as_ref() != Some(&default_branch) =>
+            {
+                RepoEvent::Read { default_branch, limits }
+            }
+            RepoCommand::Trouble(trouble) if self.trouble.as_ref() != Some(&trouble) => {
+                RepoEvent::Troubled { trouble }
+            }
+            RepoCommand::Enqueue(claim) => RepoEvent::Enqueued { claim },
+            RepoCommand::Occupy(claim) if !seated(&claim.task) => {
+                RepoEvent::Admitted { claim, serial: self.admissions + 1 }
+            }
+            RepoCommand::Release(task) if seated(&task) || queued(&task) => {
+                RepoEvent::Released { task }
+            }
+            _ => return vec![],
+        };
+        let mut after = self.clone();
+        after.evolve(&event);
+        [event].into_iter().chain(after.admit()).collect()
+    }
+
+    /// Starts every queued task that fits, and tells the rest why not when that has changed.
+    fn admit(mut self) -> Vec<RepoEvent> {
+        let mut events = Vec::new();
+        let mut held = Vec::new();
+        for (claim, told) in std::mem::take(&mut self.queue) {
+            if self.hold_on(&claim).is_some() {
+                held.push((claim, told));
+            } else {
+                let admitted = RepoEvent::Admitted { claim, serial: self.admissions + 1 };
+                self.evolve(&admitted);
+                events.push(admitted);
+            }
+        }
+        events.extend(held.into_iter().filter_map(|(claim, told)| {
+            let hold = self.hold_on(&claim).filter(|hold| told.as_ref() != Some(hold))?;
+            Some(RepoEvent::Held { task: claim.task, hold })
+        }));
+        events
+    }
+
+    fn hold_on(&self, claim: &Claim) -> Option<Hold> {
+        let shared_file = self.slots.iter().find_map(|open| {
+            let file = claim.files.iter().find(|file| open.files.contains(file))?;
+            Some(Hold::FileInUse { file: file.clone(), by: open.name.clone() })
+        });
+        let open_prs = self.limits.open_prs;
+        shared_file.or((self.slots.len() >= open_prs as usize).then_some(Hold::NoSlot { open_prs }))
+    }
+
+    pub(crate) fn evolve(&mut self, event: &RepoEvent) {
+        match event.clone() {
+            RepoEvent::Added => self.tended = true,
+            RepoEvent::Removed => self.tended = false,
+            RepoEvent::Paused => self.paused = true,
+            RepoEvent::Resumed => self.paused = false,
+            RepoEvent::Read { default_branch, limits } => {
+                self.default_branch = Some(default_branch);
+                (self.limits, self.trouble) = (limits, None);
+            }
+            RepoEvent::Troubled { trouble } => self.trouble = Some(trouble),
+            RepoEvent::Enqueued { claim } => {
+                self.forget(&claim.task);
+                let place =
+                    self.queue.partition_point(|(ahead, _)| ahead.by_person || !claim.by_person);
+                self.queue.insert(place, (claim, None));
+            }
+            RepoEvent::Held { task, hold } => {
+                if let Some((_, told)) = self.queue.iter_mut().find(|(claim, _)| claim.task == task)
+                {
+                    *told = Some(hold);
+                }
+            }
+            RepoEvent::Admitted { claim, serial } => {
+                self.forget(&claim.task);
+                self.slots.push(claim);
+                self.admissions = serial;
+            }
+            RepoEvent::Released { task } => self.forget(&task),
+        }
+    }
+
+    fn forget(&mut self, task: &TaskId) {
+        self.queue.retain(|(claim, _)| claim.task != *task);
+        self.slots.retain(|claim| claim.task != *task);
+    }
+}

@@ -1,0 +1,125 @@
+//! Routes every command. With `reports` and `sightings`, the only code that moves a task on.
+
+use super::{
+    Ending, Phase, Reading, Status, Task, TaskCommand as Command, TaskEvent as Event, reports,
+    sightings,
+};
+use crate::{Limits, Refusal};
+
+pub(super) type Decision = Result<Vec<Event>, Refusal>;
+
+/// A command that is already satisfied gives no events, so a repeat is harmless.
+pub(crate) fn decide(task: Option<&Task>, command: Command) -> Decision {
+    let Some(task) = task else { return create(command) };
+    let queued = matches!(task.phase, Phase::Queued { .. });
+    Ok(match command {
+        Command::File { .. } | Command::Adopt { .. } => vec![],
+        Command::Reread(reading) => reread(task, reading),
+        Command::FileGone => file_gone(task),
+        Command::Supersede { reason } if task.head.is_none() && !task.is_over() => {
+            vec![Event::Ended { ending: Ending::Obsolete, reason }]
+        }
+        Command::Decline { reason } if task.phase == Phase::Proposed => {
+            vec![Event::Ended { ending: Ending::Closed, reason }]
+        }
+        Command::Admit { limits, serial } if queued => vec![Event::Admitted { limits, serial }],
+        Command::Hold(hold) if queued => vec![Event::Held { hold }],
+        Command::Supersede { .. }
+        | Command::Decline { .. }
+        | Command::Admit { .. }
+        | Command::Hold(_) => vec![],
+        Command::Report { job, report } => {
+            let job = task.job().filter(|current| current.number == job).ok_or(Refusal::Stale)?;
+            reports::decide(task, job.kind, report)?
+        }
+        Command::Saw { head, sighting } if head.as_ref() == task.commit() => {
+            sightings::decide(task, sighting)
+        }
+        Command::Saw { .. } => return Err(Refusal::Stale),
+        Command::Retry { limits, add_tokens } => retry(task, limits, add_tokens)?,
+        Command::Cancel { by } => cancel(task, &by)?,
+    })
+}
+
+fn create(command: Command) -> Decision {
+    match command {
+        Command::File { identity, reading } => Ok(vec![Event::Filed { identity, reading }]),
+        Command::Adopt { identity, brief, head, limits } => Ok(vec![
+            Event::Filed { identity, reading: Reading::Valid(brief) },
+            Event::Admitted { limits, serial: 0 },
+            Event::HeadMoved { head },
+        ]),
+        _ => Err(Refusal::NoSuchTask),
+    }
+}
+
+/// New text is taken only while no work depends on the old, or while a person is mending things.
+fn reread(task: &Task, reading: Reading) -> Vec<Event> {
+    let changed = match (&task.phase, &reading) {
+        (Phase::Invalid { cause }, Reading::Invalid(now)) => cause != now,
+        (Phase::Invalid { .. }, Reading::Valid(_)) | (_, Reading::Invalid(_)) => true,
+        (_, Reading::Valid(brief)) => task.brief.as_ref() != Some(brief),
+    };
+    let valid = matches!(reading, Reading::Valid(_));
+    let reread = changed.then_some(Event::Reread { reading });
+    match task.phase {
+        Phase::Proposed => [Event::Queued].into_iter().chain(reread).collect(),
+        Phase::Invalid { .. } | Phase::Queued { .. } => reread.into_iter().collect(),
+        Phase::Merged | Phase::Done | Phase::Ended { .. } => vec![],
+        _ if valid && (task.escalation.is_some() || !task.admitted) => reread.into_iter().collect(),
+        _ => vec![],
+    }
+}
+
+fn file_gone(task: &Task) -> Vec<Event> {
+    match task.phase {
+        Phase::Merged if task.escalation.is_some() => vec![Event::Archived { commit: None }],
+        Phase::Proposed | Phase::Merged | Phase::Done | Phase::Ended { .. } => vec![],
+        _ if task.carries_its_file() => vec![],
+        _ => vec![Event::Ended {
+            ending: Ending::FileGone,
+            reason: format!("{} is no longer on the default branch.", task.identity.path),
+        }],
+    }
+}
+
+pub(super) fn retry(task: &Task, limits: Limits, add_tokens: u64) -> Decision {
+    let name = task.name();
+    let never_pushed = task.head.is_none() && task.brief.is_some();
+    let revivable = never_pushed && task.status() == Status::Cancelled;
+    if task.escalation.is_none() && !revivable {
+        return Err(Refusal::Denied(match task.status() {
+            Status::Closed | Status::Cancelled => format!(
+                "{name} was turned down, and is not opened again. \
+                 To have it done afresh, edit its task file or add it under a new name."
+            ),
+            Status::Invalid => format!("{name} is read again as soon as its task file changes."),
+            status => format!("{name} is {status}; only an escalated task needs a retry."),
+        }));
+    }
+    let budget = limits.tokens.saturating_add(task.added_tokens).saturating_add(add_tokens);
+    if task.tokens >= budget && !task.is_over() && task.phase != Phase::Merged {
+        return Err(Refusal::Denied(format!(
+            "{name} has used {} of its {budget} tokens. Give it more with --add-tokens.",
+            task.tokens
+        )));
+    }
+    let retried = Event::Retried { limits, add_tokens };
+    let needs_slot = revivable || (never_pushed && !task.is_over());
+    Ok([retried].into_iter().chain(needs_slot.then_some(Event::Queued)).collect())
+}
+
+pub(super) fn cancel(task: &Task, by: &str) -> Decision {
+    match task.phase {
+        Phase::Ended { ending: Ending::Cancelled, .. } => Ok(vec![]),
+        Phase::Merged | Phase::Done | Phase::Ended { .. } => Err(Refusal::Denied(format!(
+            "{} is {}, so there is nothing to cancel.",
+            task.name(),
+            task.phase.status()
+        ))),
+        _ => Ok(vec![Event::Ended {
+            ending: Ending::Cancelled,
+            reason: format!("Cancelled by {by}."),
+        }]),
+    }
+}

@@ -1,0 +1,139 @@
+//! What can happen to a task. These are stored for good: add to them, but never change one.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Change, Ending, Head, Hold, Identity, Pull, Reading, Review, Rework};
+use crate::{BlobId, Limits, Sha, WaitCause};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum TaskEvent {
+    Filed {
+        identity: Identity,
+        reading: Reading,
+    },
+    Reread {
+        reading: Reading,
+    },
+    /// The task stands in line for a slot: it was approved, or had given its slot back.
+    Queued,
+    Held {
+        hold: Hold,
+    },
+    Admitted {
+        limits: Limits,
+        serial: u64,
+    },
+
+    Planned {
+        steps: Vec<String>,
+    },
+    TurnStarted {
+        estimate: u64,
+    },
+    TurnEnded {
+        tokens: u64,
+        outage: bool,
+        exchange: BlobId,
+    },
+    LinterGaveUp {
+        reason: String,
+    },
+    ChecksFailed {
+        summary: String,
+        output: BlobId,
+    },
+    Committed {
+        change: Change,
+    },
+    Pushed {
+        commit: Sha,
+    },
+    /// An earlier step had already done this one's work.
+    StepUnchanged {
+        summary: String,
+    },
+
+    VerdictUnclear,
+    Reviewed {
+        review: Review,
+    },
+    StepApproved {
+        next: u32,
+    },
+    Readied,
+    ReworkAsked {
+        rework: Rework,
+    },
+    /// Charges a revision to the loop that the latest review or rework belongs to.
+    SentBack,
+
+    Published {
+        pull: Option<Pull>,
+    },
+    FoundOpen,
+    HeadMoved {
+        head: Head,
+    },
+    Heard {
+        id: String,
+        by: String,
+    },
+    Merged,
+    Archived {
+        commit: Option<Sha>,
+    },
+    Ended {
+        ending: Ending,
+        reason: String,
+    },
+
+    Waited {
+        cause: WaitCause,
+        reason: String,
+        checkpoint: Option<BlobId>,
+    },
+    Resumed,
+    Crashed {
+        reason: String,
+    },
+    TimedOut {
+        reason: String,
+    },
+    HandedBack {
+        reason: String,
+    },
+    Escalated {
+        reason: String,
+    },
+    /// An escalation that the forge is not told of, since telling it is what failed.
+    PublishingFailed {
+        reason: String,
+    },
+    Retried {
+        limits: Limits,
+        add_tokens: u64,
+    },
+}
+
+impl TaskEvent {
+    /// Whether the job under way, if there is one, goes on after this event.
+    pub(super) fn keeps_job(&self) -> bool {
+        matches!(
+            self,
+            Self::Planned { .. }
+                | Self::TurnStarted { .. }
+                | Self::TurnEnded { .. }
+                | Self::LinterGaveUp { .. }
+                | Self::ChecksFailed { .. }
+                | Self::Committed { .. }
+                | Self::VerdictUnclear
+                | Self::Heard { .. }
+                | Self::Waited { .. }
+                | Self::Resumed
+                | Self::Crashed { .. }
+                | Self::TimedOut { .. }
+                | Self::HandedBack { .. }
+        )
+    }
+}

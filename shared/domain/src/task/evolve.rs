@@ -1,0 +1,228 @@
+//! Folds events into a task. It records what was decided, and decides nothing.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::{
+    Attempt, Ending, Head, Identity, Loops, Note, Phase, Progress, Reading, ReworkSource, Status,
+    Task, TaskEvent as Event, Unpublished, Wait,
+};
+use crate::{Limits, Role, TaskId, WaitCause};
+
+pub(crate) fn evolve(task: Option<Task>, event: &Event, at: Timestamp) -> Option<Task> {
+    match (task, event.clone()) {
+        (None, Event::Filed { identity, reading }) => Some(Task::filed(identity, reading, at)),
+        (None, _) => None,
+        (Some(mut task), owned) => {
+            task.apply(owned, at);
+            if !event.keeps_job() {
+                task.job_number += 1;
+                task.progress = Progress::default();
+                task.wait = None;
+            }
+            Some(task)
+        }
+    }
+}
+
+impl Task {
+    fn filed(identity: Identity, reading: Reading, at: Timestamp) -> Self {
+        let mut task = Self {
+            id: TaskId::of(&identity.repo, &identity.name),
+            identity,
+            brief: None,
+            filed_at: at,
+            limits: Limits::default(),
+            phase: Phase::Queued { hold: None },
+            escalation: None,
+            wait: None,
+            admitted: false,
+            serial: 0,
+            plan: Vec::new(),
+            step: 1,
+            linter_gave_up: None,
+            loops: Loops::default(),
+            tokens: 0,
+            added_tokens: 0,
+            job_number: 0,
+            progress: Progress::default(),
+            head: None,
+            changes: Vec::new(),
+            notes: Vec::new(),
+            pull: None,
+            unpublished: None,
+            heard: BTreeSet::new(),
+        };
+        task.read(reading);
+        if task.findings().is_some_and(|findings| findings.needs_approval) {
+            task.phase = Phase::Proposed;
+        }
+        task
+    }
+
+    fn apply(&mut self, event: Event, at: Timestamp) {
+        let before = self.status_at_work();
+        match event {
+            Event::Filed { .. } => {}
+            Event::Reread { reading } => self.read(reading),
+            Event::Queued => self.phase = Phase::Queued { hold: None },
+            Event::Held { hold } => self.phase = Phase::Queued { hold: Some(hold) },
+            Event::Admitted { limits, serial } => {
+                (self.phase, self.admitted) = (Phase::Working, true);
+                (self.limits, self.serial) = (limits, serial);
+            }
+
+            Event::Planned { steps } => self.plan = steps,
+            Event::TurnStarted { estimate } => {
+                self.tokens = self.tokens.saturating_add(estimate);
+                self.progress.attempt.estimate = estimate;
+                self.progress.attempt.turns += 1;
+            }
+            Event::TurnEnded { tokens, outage, .. } => {
+                let attempt = &mut self.progress.attempt;
+                self.tokens = self.tokens.saturating_sub(attempt.estimate).saturating_add(tokens);
+                attempt.estimate = 0;
+                if outage {
+                    attempt.turns = attempt.turns.saturating_sub(1);
+                } else {
+                    self.wait = None;
+                }
+            }
+            Event::LinterGaveUp { reason } => self.linter_gave_up = Some(reason),
+            Event::ChecksFailed { .. } => self.progress.attempt.failed_checks += 1,
+            Event::Committed { change } => self.progress.committed = Some(change),
+            Event::Pushed { .. } => {
+                self.changes.extend(self.progress.committed.take());
+                self.head = self.changes.last().map(|change| change.head.clone());
+                self.phase = Phase::Reviewing;
+                self.publish(Role::Gardener, Some(before));
+            }
+            Event::StepUnchanged { .. } => self.phase = Phase::Reviewing,
+
+            Event::VerdictUnclear => self.progress.unclear_verdicts += 1,
+            Event::Reviewed { review } => {
+                if !review.passed {
+                    self.phase = Phase::Revising;
+                }
+                let (step, retries) = (self.step, self.loops.retries);
+                self.notes.push(Note::Review { review, round: self.rounds() + 1, step, retries });
+                self.publish(Role::Reviewer, Some(before));
+            }
+            Event::StepApproved { next } => (self.phase, self.step) = (Phase::Working, next),
+            Event::Readied => self.phase = Phase::Ready,
+            Event::ReworkAsked { rework } => {
+                self.phase = Phase::Revising;
+                self.notes.push(Note::Rework { rework });
+                self.publish(Role::Reviewer, Some(Status::Revising));
+            }
+            Event::SentBack => *self.loop_under_way() += 1,
+
+            Event::Published { pull } => {
+                self.pull = pull.or(self.pull.take());
+                self.unpublished = None;
+            }
+            Event::FoundOpen => self.publish(Role::Reviewer, None),
+            Event::HeadMoved { head } => self.move_head(head),
+            Event::Heard { id, .. } => drop(self.heard.insert(id)),
+            Event::Merged => self.finish(Phase::Merged),
+            Event::Archived { .. } => self.finish(Phase::Done),
+            Event::Ended { ending, reason } => {
+                self.finish(Phase::Ended { ending, reason: reason.clone() });
+                if ending != Ending::Closed && self.head.is_some() {
+                    self.notes.push(Note::Ending { reason });
+                    self.publish(Role::Reviewer, None);
+                }
+            }
+
+            Event::Waited { cause, reason, checkpoint } => {
+                let earlier = self.wait.take().filter(|wait| wait.cause == cause);
+                let since = earlier.map_or(at, |wait| wait.since);
+                self.wait = Some(Wait { cause, reason, since });
+                let attempt = &mut self.progress.attempt;
+                attempt.checkpoint = checkpoint.or(attempt.checkpoint.take());
+                // These can last for weeks, and must not keep other tasks from starting.
+                if matches!(cause, WaitCause::NoModel | WaitCause::BaseFailing) {
+                    self.admitted &= self.head.is_some();
+                }
+            }
+            Event::Resumed => self.wait = None,
+            Event::Crashed { .. } => {
+                self.progress.crashes += 1;
+                self.progress.attempt = Attempt::default();
+            }
+            Event::TimedOut { .. } => {
+                self.progress.timeouts += 1;
+                self.progress.attempt = Attempt::default();
+            }
+            Event::HandedBack { .. } => self.progress.attempt = Attempt::default(),
+            Event::Escalated { reason } => self.escalate(reason, before),
+            Event::PublishingFailed { reason } => {
+                (self.unpublished, self.escalation) = (None, Some(reason));
+            }
+            Event::Retried { limits, add_tokens } => {
+                (self.escalation, self.limits, self.loops) = (None, limits, Loops::default());
+                self.added_tokens = self.added_tokens.saturating_add(add_tokens);
+                if self.is_open() || (self.wants_closing() && self.head.is_some()) {
+                    self.publish(Role::Reviewer, None);
+                }
+            }
+        }
+    }
+
+    fn read(&mut self, reading: Reading) {
+        match reading {
+            Reading::Invalid(cause) => self.phase = Phase::Invalid { cause },
+            Reading::Valid(brief) => {
+                // Once there are commits, the plan that they followed stands.
+                if self.head.is_none() {
+                    self.plan.clone_from(&brief.steps);
+                }
+                self.brief = Some(brief);
+                if matches!(self.phase, Phase::Invalid { .. }) {
+                    self.phase = Phase::Queued { hold: None };
+                }
+            }
+        }
+    }
+
+    fn publish(&mut self, role: Role, status: Option<Status>) {
+        self.unpublished = Some(Unpublished { role, status });
+    }
+
+    fn loop_under_way(&mut self) -> &mut u32 {
+        match self.notes.last() {
+            Some(Note::Rework { rework }) => match rework.source {
+                ReworkSource::Person { .. } => &mut self.loops.change_requests,
+                ReworkSource::Ci => &mut self.loops.ci_repairs,
+                ReworkSource::Conflict => &mut self.loops.conflict_repairs,
+            },
+            _ => &mut self.loops.retries,
+        }
+    }
+
+    fn move_head(&mut self, head: Head) {
+        if self.head.is_none() {
+            // Nothing says which steps a stranger's branch covers, so it is judged as a whole.
+            (self.phase, self.step) = (Phase::Reviewing, self.steps());
+        } else if self.phase != Phase::Working {
+            self.phase = Phase::Reviewing;
+        }
+        (self.head, self.escalation) = (Some(head), None);
+        self.publish(Role::Reviewer, None);
+    }
+
+    fn finish(&mut self, phase: Phase) {
+        self.phase = phase;
+        (self.admitted, self.escalation, self.unpublished) = (false, None, None);
+    }
+
+    fn escalate(&mut self, reason: String, before: Status) {
+        if self.is_open() {
+            self.notes.push(Note::Escalation { reason: reason.clone() });
+            self.publish(Role::Reviewer, Some(before));
+        }
+        self.admitted &= self.head.is_some();
+        self.escalation = Some(reason);
+    }
+}

@@ -1,0 +1,147 @@
+//! The values that a task's commands, events and state have in common.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{BlobId, RepoId, Sha};
+
+/// What never changes about a task.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Identity {
+    pub repo: RepoId,
+    /// Unique in its repository, for good.
+    pub name: String,
+    pub path: String,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Origin {
+    Backlog,
+    Audit(Findings),
+    /// Someone else opened the pull request.
+    Adopted {
+        by: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Findings {
+    pub detector: String,
+    pub fingerprints: Vec<String>,
+    pub details: BlobId,
+    /// The linter has a safe fix for each.
+    pub fixable: bool,
+    /// The task file is approved in a pull request of its own, and doesn't travel with the fix.
+    pub needs_approval: bool,
+}
+
+/// A task file, pinned.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Brief {
+    pub title: String,
+    pub text: BlobId,
+    pub steps: Vec<String>,
+    pub files: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reading {
+    Valid(Brief),
+    Invalid(String),
+}
+
+/// Why a queued task may not start yet.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Hold {
+    NoSlot { open_prs: u32 },
+    FileInUse { file: String, by: String },
+}
+
+/// A branch's tip. The patch lets a worker that never fetched the commit rebuild its content.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Head {
+    pub commit: Sha,
+    pub base: Sha,
+    pub patch: BlobId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Author {
+    Linter,
+    Model,
+    /// A merge of the default branch that needed no edit.
+    Git,
+}
+
+/// A commit of the gardener's.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Change {
+    pub head: Head,
+    pub author: Author,
+    pub summary: String,
+    /// The commands that passed on this commit, and what they printed.
+    pub checks: Vec<String>,
+    pub check_output: BlobId,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Review {
+    pub commit: Sha,
+    pub passed: bool,
+    pub summary: String,
+    pub text: BlobId,
+    /// The model that read the change, if one did.
+    pub model: Option<String>,
+}
+
+/// Work on a pull request that someone or something other than the reviewer calls for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Rework {
+    pub source: ReworkSource,
+    pub summary: String,
+    pub text: BlobId,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum ReworkSource {
+    Person { name: String },
+    Ci,
+    Conflict,
+}
+
+/// A turn in the task's story that gets a comment on its pull request.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Note {
+    Review { review: Review, round: u32, step: u32, retries: u32 },
+    Rework { rework: Rework },
+    Escalation { reason: String },
+    Ending { reason: String },
+}
+
+/// The pull request as it was last published.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Pull {
+    pub number: u64,
+    pub url: Option<String>,
+    pub draft: bool,
+    pub labels: Vec<String>,
+    pub body: BlobId,
+    /// One for each of the task's notes, in order.
+    pub comments: Vec<BlobId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Closed,
+    Cancelled,
+    /// The finding is gone, or another pull request does the task.
+    Obsolete,
+    FileGone,
+}

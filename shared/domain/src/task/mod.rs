@@ -1,0 +1,211 @@
+//! A task's lifecycle: `decide` turns a command into events, and `evolve` folds them into state.
+
+mod command;
+mod decide;
+mod event;
+mod evolve;
+mod facts;
+mod reports;
+mod sightings;
+mod status;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+pub use command::{Report, Sighting, TaskCommand, Wish};
+pub(crate) use decide::decide;
+pub use event::TaskEvent;
+pub(crate) use evolve::evolve;
+pub use facts::*;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+pub use status::{LABELS, Status};
+
+use crate::{BlobId, Job, JobKind, JobNumber, Limits, Role, Sha, TaskId, WaitCause};
+
+pub const BRANCH_PREFIX: &str = "gardener/";
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Task {
+    pub id: TaskId,
+    pub identity: Identity,
+    /// Absent only while the file has never been readable.
+    pub brief: Option<Brief>,
+    pub filed_at: Timestamp,
+    pub limits: Limits,
+
+    pub phase: Phase,
+    /// Both lie over the phase, which is where the work goes on once they are lifted.
+    pub escalation: Option<String>,
+    pub wait: Option<Wait>,
+    /// Whether the task holds one of the repository's slots.
+    pub admitted: bool,
+    /// Its place in the repository's order of admission. Plain git numbers pull requests by it.
+    pub serial: u64,
+
+    pub plan: Vec<String>,
+    /// Counted from 1.
+    pub step: u32,
+    pub linter_gave_up: Option<String>,
+    pub loops: Loops,
+    pub tokens: u64,
+    pub added_tokens: u64,
+    pub job_number: JobNumber,
+    pub progress: Progress,
+
+    pub head: Option<Head>,
+    pub changes: Vec<Change>,
+    pub notes: Vec<Note>,
+    pub pull: Option<Pull>,
+    pub unpublished: Option<Unpublished>,
+    pub heard: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Phase {
+    Invalid { cause: String },
+    Proposed,
+    Queued { hold: Option<Hold> },
+    Working,
+    Reviewing,
+    Revising,
+    Ready,
+    Merged,
+    Done,
+    Ended { ending: Ending, reason: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Wait {
+    pub cause: WaitCause,
+    pub reason: String,
+    pub since: Timestamp,
+}
+
+/// Revisions so far, by what called for them. Only a person starts these again.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Loops {
+    pub retries: u32,
+    pub ci_repairs: u32,
+    pub conflict_repairs: u32,
+    pub change_requests: u32,
+}
+
+/// How far the present job has come.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Progress {
+    pub attempt: Attempt,
+    pub unclear_verdicts: u32,
+    pub timeouts: u32,
+    pub crashes: u32,
+    pub committed: Option<Change>,
+}
+
+/// What is lost with the worker that was doing it, and so is counted afresh by the next.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Attempt {
+    pub turns: u32,
+    pub failed_checks: u32,
+    /// Charged for the model call that is under way.
+    pub estimate: u64,
+    pub checkpoint: Option<BlobId>,
+}
+
+/// The pull request lags behind the log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Unpublished {
+    pub role: Role,
+    /// Reported until it has caught up, so that `ready` never describes a draft.
+    pub status: Option<Status>,
+}
+
+/// What a task asks of its repository's slots.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Seat {
+    None,
+    Wanted,
+    Taken,
+}
+
+impl Task {
+    pub fn name(&self) -> &str {
+        &self.identity.name
+    }
+
+    pub fn title(&self) -> &str {
+        self.brief.as_ref().map_or(self.name(), |brief| &brief.title)
+    }
+
+    pub fn files(&self) -> &[String] {
+        self.brief.as_ref().map_or(&[], |brief| &brief.files)
+    }
+
+    pub fn branch(&self) -> String {
+        format!("{BRANCH_PREFIX}{}", self.name())
+    }
+
+    pub fn commit(&self) -> Option<&Sha> {
+        self.head.as_ref().map(|head| &head.commit)
+    }
+
+    pub fn steps(&self) -> u32 {
+        u32::try_from(self.plan.len()).unwrap_or(u32::MAX).max(1)
+    }
+
+    pub fn token_budget(&self) -> u64 {
+        self.limits.tokens.saturating_add(self.added_tokens)
+    }
+
+    pub fn findings(&self) -> Option<&Findings> {
+        match &self.identity.origin {
+            Origin::Audit(findings) => Some(findings),
+            Origin::Backlog | Origin::Adopted { .. } => None,
+        }
+    }
+
+    /// Whether the task file reaches the default branch in the task's own pull request.
+    pub fn carries_its_file(&self) -> bool {
+        self.findings().is_some_and(|findings| !findings.needs_approval)
+    }
+
+    /// The gardener's record of the head commit. There is none if someone else pushed it.
+    pub fn head_change(&self) -> Option<&Change> {
+        self.changes.last().filter(|change| Some(&change.head.commit) == self.commit())
+    }
+
+    /// The latest review or rework: what a revision answers.
+    pub fn feedback(&self) -> Option<&Note> {
+        self.notes.iter().rfind(|note| matches!(note, Note::Review { .. } | Note::Rework { .. }))
+    }
+
+    pub fn is_over(&self) -> bool {
+        matches!(self.phase, Phase::Done | Phase::Ended { .. })
+    }
+
+    /// Whether it has a branch that is neither merged nor closed.
+    pub fn is_open(&self) -> bool {
+        self.head.is_some() && !self.is_over() && self.phase != Phase::Merged
+    }
+
+    pub fn job(&self) -> Option<Job> {
+        let (kind, role) = match (&self.unpublished, &self.escalation, &self.phase) {
+            (Some(unpublished), ..) => (JobKind::Publish, unpublished.role),
+            (_, Some(_), _) => return None,
+            (.., Phase::Working | Phase::Revising) => (JobKind::Work, Role::Gardener),
+            (.., Phase::Reviewing) => (JobKind::Review, Role::Reviewer),
+            (.., Phase::Merged) => (JobKind::Archive, Role::Cleanup),
+            _ => return None,
+        };
+        Some(Job { number: self.job_number, kind, role })
+    }
+
+    pub(crate) fn seat(&self) -> Seat {
+        match self.phase {
+            Phase::Queued { .. } => Seat::Wanted,
+            _ if self.admitted => Seat::Taken,
+            _ => Seat::None,
+        }
+    }
+}

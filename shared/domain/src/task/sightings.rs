@@ -1,0 +1,62 @@
+//! What follows from the things that people and CI do on the forge.
+
+use super::decide::{cancel, retry};
+use super::{Ending, Phase, Rework, ReworkSource, Sighting, Task, TaskEvent as Event, Wish};
+use crate::plural;
+
+pub(super) fn decide(task: &Task, sighting: Sighting) -> Vec<Event> {
+    let ours = |commit| task.progress.committed.iter().any(|change| change.head.commit == commit);
+    let at_rest = task.job().is_none();
+    match sighting {
+        // A branch can be there before any push of ours: left by an earlier store, or by a person.
+        Sighting::HeadMoved(head)
+            if task.admitted
+                && Some(&head.commit) != task.commit()
+                && !ours(head.commit.clone()) =>
+        {
+            vec![Event::HeadMoved { head }]
+        }
+        Sighting::LeftOpen if task.wants_closing() && at_rest && task.pull.is_none() => {
+            task.escalation.is_none().then_some(Event::FoundOpen).into_iter().collect()
+        }
+        _ if !task.is_open() => vec![],
+        Sighting::Merged => vec![Event::Merged],
+        Sighting::Closed { reason } => vec![Event::Ended { ending: Ending::Closed, reason }],
+        Sighting::Broken(rework) if at_rest && task.escalation.is_none() => send_back(task, rework),
+        Sighting::Asked { id, by, wish } if !task.heard.contains(&id) => {
+            let answer = match wish {
+                // Left unheard while work is under way, so that a later look brings it up again.
+                Wish::Revise(_) if !at_rest => return vec![],
+                Wish::Revise(rework) => revise_for_person(task, rework),
+                Wish::Retry { limits } => retry(task, limits, 0).unwrap_or_default(),
+                Wish::Cancel => cancel(task, &by).unwrap_or_default(),
+            };
+            [Event::Heard { id, by }].into_iter().chain(answer).collect()
+        }
+        _ => vec![],
+    }
+}
+
+/// Telling an escalated task what to change is a retry with instructions.
+fn revise_for_person(task: &Task, rework: Rework) -> Vec<Event> {
+    if task.escalation.is_none() {
+        return send_back(task, rework);
+    }
+    let retried = Event::Retried { limits: task.limits, add_tokens: 0 };
+    vec![retried, Event::ReworkAsked { rework }, Event::SentBack]
+}
+
+fn send_back(task: &Task, rework: Rework) -> Vec<Event> {
+    debug_assert_eq!(task.phase, Phase::Ready, "an open task at rest is ready or escalated");
+    let (used, limit, noun) = task.rework_loop(&rework.source);
+    let by_person = matches!(rework.source, ReworkSource::Person { .. });
+    let next = if used < limit {
+        Event::SentBack
+    } else if limit == 0 && !by_person {
+        return vec![];
+    } else {
+        let reason = format!("The limit of {} is reached. {}", plural(limit, noun), rework.summary);
+        Event::Escalated { reason }
+    };
+    vec![Event::ReworkAsked { rework }, next]
+}

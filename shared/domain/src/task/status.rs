@@ -1,0 +1,164 @@
+//! How a task's state is put to people: one word, one sentence and a label.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Ending, Hold, Note, Phase, ReworkSource, Task};
+use crate::{WaitCause, plural};
+
+const NEEDS_REVISION: &str = "needs-revision";
+const REVIEW_PASSED: &str = "review-passed";
+const NEEDS_HUMAN: &str = "needs-human";
+
+/// The labels that hedgerow keeps true. A pull request has one of them at most.
+pub const LABELS: [&str; 3] = [NEEDS_REVISION, REVIEW_PASSED, NEEDS_HUMAN];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Queued,
+    Working,
+    Reviewing,
+    Revising,
+    Ready,
+    Merged,
+    Done,
+    Waiting,
+    Escalated,
+    Invalid,
+    Closed,
+    Cancelled,
+    Stale,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl fmt::Display for Hold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoSlot { open_prs } => write!(
+                f,
+                "Held back by the limit of {} (limits.open_prs).",
+                plural(*open_prs, "open pull request")
+            ),
+            Self::FileInUse { file, by } => {
+                write!(f, "Held back until {by} is merged or closed, as both change {file}.")
+            }
+        }
+    }
+}
+
+impl Phase {
+    pub(super) fn status(&self) -> Status {
+        match self {
+            Self::Invalid { .. } => Status::Invalid,
+            Self::Proposed | Self::Queued { .. } => Status::Queued,
+            Self::Working => Status::Working,
+            Self::Reviewing => Status::Reviewing,
+            Self::Revising => Status::Revising,
+            Self::Ready => Status::Ready,
+            Self::Merged => Status::Merged,
+            Self::Done => Status::Done,
+            Self::Ended { ending: Ending::Closed, .. } => Status::Closed,
+            Self::Ended { ending: Ending::Cancelled, .. } => Status::Cancelled,
+            Self::Ended { ending: Ending::Obsolete | Ending::FileGone, .. } => Status::Stale,
+        }
+    }
+}
+
+impl Task {
+    pub fn status(&self) -> Status {
+        match &self.wait {
+            Some(wait) if wait.cause != WaitCause::CleanupPull && !self.is_over() => {
+                Status::Waiting
+            }
+            _ => self.status_at_work(),
+        }
+    }
+
+    pub(super) fn status_at_work(&self) -> Status {
+        match self.unpublished.and_then(|unpublished| unpublished.status) {
+            Some(status) => status,
+            None if self.escalation.is_some() && !self.is_over() => Status::Escalated,
+            None => self.phase.status(),
+        }
+    }
+
+    /// Set whenever the task was sent back, is held up, or ended without a merge.
+    pub fn reason(&self) -> Option<String> {
+        let trouble = self.wait.as_ref().map(|wait| &wait.reason).or(self.escalation.as_ref());
+        match (&self.phase, trouble) {
+            (Phase::Ended { reason, .. }, Some(trouble)) => {
+                Some(format!("{reason} Its pull request is not closed yet. {trouble}"))
+            }
+            (_, Some(reason))
+            | (Phase::Ended { reason, .. } | Phase::Invalid { cause: reason }, None) => {
+                Some(reason.clone())
+            }
+            (Phase::Proposed, None) => {
+                Some("Proposed by an audit; it starts when the proposal is merged.".to_owned())
+            }
+            (Phase::Queued { hold }, None) => hold.as_ref().map(Hold::to_string),
+            (Phase::Revising, None) => self
+                .feedback()
+                .and_then(|note| match note {
+                    Note::Review { review, .. } => Some(&review.summary),
+                    Note::Rework { rework } => Some(&rework.summary),
+                    Note::Escalation { .. } | Note::Ending { .. } => None,
+                })
+                .map(|summary| format!("Sent back for {}: {summary}", self.revision())),
+            _ => None,
+        }
+    }
+
+    /// Which revision this is, as in "revision 2 of 3".
+    pub fn revision(&self) -> String {
+        let (used, limit, noun) = match self.feedback() {
+            Some(Note::Rework { rework }) => self.rework_loop(&rework.source),
+            _ => (self.loops.retries, self.limits.retries, "revision"),
+        };
+        if used == 0 { format!("a further {noun}") } else { format!("{noun} {used} of {limit}") }
+    }
+
+    pub(super) fn rework_loop(&self, source: &ReworkSource) -> (u32, u32, &'static str) {
+        let (loops, limits) = (&self.loops, &self.limits);
+        match source {
+            ReworkSource::Person { .. } => {
+                (loops.change_requests, limits.change_requests, "requested change")
+            }
+            ReworkSource::Ci => (loops.ci_repairs, limits.ci_repairs, "CI repair"),
+            ReworkSource::Conflict => {
+                (loops.conflict_repairs, limits.conflict_repairs, "conflict repair")
+            }
+        }
+    }
+
+    /// Reviews so far.
+    pub fn rounds(&self) -> u32 {
+        self.notes.iter().map(|note| u32::from(matches!(note, Note::Review { .. }))).sum()
+    }
+
+    pub fn label(&self) -> Option<&'static str> {
+        match self.phase {
+            Phase::Ended { .. } => None,
+            _ if self.escalation.is_some() => Some(NEEDS_HUMAN),
+            Phase::Revising => Some(NEEDS_REVISION),
+            Phase::Ready => Some(REVIEW_PASSED),
+            _ => None,
+        }
+    }
+
+    pub fn wants_draft(&self) -> bool {
+        self.label() != Some(REVIEW_PASSED)
+    }
+
+    /// Whether it ended on hedgerow's side, which leaves the pull request for hedgerow to close.
+    pub fn wants_closing(&self) -> bool {
+        matches!(self.phase, Phase::Ended { ending, .. } if ending != Ending::Closed)
+    }
+}
