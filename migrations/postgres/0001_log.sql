@@ -1,0 +1,76 @@
+-- The truth. Times are milliseconds since 1970, on the database's clock.
+-- `data` is text, not jsonb, because the hash covers its exact bytes.
+CREATE TABLE events (
+    stream        TEXT   NOT NULL,
+    version       BIGINT NOT NULL,
+    type          TEXT   NOT NULL,
+    format        BIGINT NOT NULL,
+    at_ms         BIGINT NOT NULL,
+    actor         TEXT   NOT NULL,
+    cause         TEXT,
+    command_key   TEXT,
+    data          TEXT   NOT NULL,
+    previous_hash TEXT   NOT NULL,
+    hash          TEXT   NOT NULL,
+    PRIMARY KEY (stream, version)
+);
+CREATE UNIQUE INDEX events_by_command ON events (stream, command_key) WHERE command_key IS NOT NULL;
+
+CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE EXCEPTION 'events are append-only';
+END
+$$;
+CREATE TRIGGER events_are_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON events
+    FOR EACH STATEMENT EXECUTE FUNCTION refuse_change();
+
+CREATE TABLE blobs (
+    hash    TEXT   PRIMARY KEY,
+    at_ms   BIGINT NOT NULL,
+    content BYTEA  NOT NULL
+);
+
+-- Everything below follows from the events.
+CREATE TABLE streams (
+    stream      TEXT   PRIMARY KEY,
+    kind        TEXT   NOT NULL,
+    repo        TEXT,
+    name        TEXT,
+    status      TEXT,
+    pull_number BIGINT,
+    halts_work  BIGINT NOT NULL,
+    version     BIGINT NOT NULL,
+    format      BIGINT NOT NULL,
+    hash        TEXT   NOT NULL,
+    created_ms  BIGINT NOT NULL,
+    state       TEXT   NOT NULL
+);
+CREATE INDEX streams_by_repo ON streams (kind, repo, created_ms);
+CREATE INDEX streams_by_name ON streams (name);
+
+-- `due_ms` is when the job may be claimed: a timer if nobody holds it, else the lease's end.
+CREATE TABLE jobs (
+    stream      TEXT   PRIMARY KEY,
+    repo        TEXT   NOT NULL,
+    role        TEXT   NOT NULL,
+    opened_by   BIGINT NOT NULL,
+    epoch       BIGINT NOT NULL DEFAULT 0,
+    holder      TEXT,
+    taken_from  TEXT,
+    activity    TEXT,
+    rest        TEXT,
+    nudged      BIGINT NOT NULL DEFAULT 0,
+    due_ms      BIGINT NOT NULL,
+    announce_ms BIGINT NOT NULL,
+    backoff_ms  BIGINT NOT NULL DEFAULT 1000
+);
+
+CREATE TABLE outbox (
+    stream  TEXT   NOT NULL,
+    version BIGINT NOT NULL,
+    role    TEXT,
+    due_ms  BIGINT NOT NULL,
+    PRIMARY KEY (stream, version)
+);
+
+CREATE VIEW clock AS SELECT (extract(epoch FROM statement_timestamp()) * 1000)::BIGINT AS now_ms;

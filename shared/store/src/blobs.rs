@@ -1,0 +1,48 @@
+//! Transcripts, patches and command output, named by their hash.
+
+use hedgerow_domain::BlobId;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::database::sql;
+use crate::{Result, Store, StoreError};
+
+pub const MAX_BLOB_BYTES: usize = 32 << 20;
+
+impl Store {
+    /// The name that `put_blob` gives this content.
+    pub fn blob_id(&self, content: impl AsRef<[u8]>) -> BlobId {
+        BlobId::of(&self.redactor.redact_bytes(content.as_ref()))
+    }
+
+    pub async fn put_blob(&self, content: impl AsRef<[u8]>) -> Result<BlobId> {
+        let content = content.as_ref();
+        if content.len() > MAX_BLOB_BYTES {
+            return Err(StoreError::BlobTooLarge(content.len()));
+        }
+        let content = self.redactor.redact_bytes(content).into_owned();
+        let id = BlobId::of(&content);
+        let insert = sql("INSERT INTO blobs (hash, at_ms, content)
+                          VALUES ($1, (SELECT now_ms FROM clock), $2) ON CONFLICT DO NOTHING");
+        self.database.change(insert.text(&id).bytes(content)).await?;
+        Ok(id)
+    }
+
+    pub async fn put_json(&self, value: &(impl Serialize + Sync)) -> Result<BlobId> {
+        self.put_blob(serde_json::to_vec(value)?).await
+    }
+
+    pub async fn blob(&self, id: &BlobId) -> Result<Vec<u8>> {
+        let query = sql("SELECT content FROM blobs WHERE hash = $1").text(id);
+        let row: Option<(Vec<u8>,)> = self.database.row(query).await?;
+        row.map(|(content,)| content).ok_or_else(|| StoreError::NoSuchBlob(id.clone()))
+    }
+
+    pub async fn text(&self, id: &BlobId) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.blob(id).await?).into_owned())
+    }
+
+    pub async fn json<T: DeserializeOwned>(&self, id: &BlobId) -> Result<T> {
+        Ok(serde_json::from_slice(&self.blob(id).await?)?)
+    }
+}

@@ -1,0 +1,187 @@
+//! Runs one SQL text on either database, with a deadline.
+
+use std::time::{Duration, Instant};
+
+use sqlx::postgres::PgRow;
+use sqlx::sqlite::SqliteRow;
+use sqlx::{Arguments, FromRow, PgPool, SqlitePool};
+
+use crate::{Result, StoreError};
+
+/// A cut network answers nothing, so every call gives up by itself.
+pub(crate) const DEADLINE: Duration = Duration::from_secs(15);
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+
+/// The server ends a frozen worker's transaction, and so frees its locks.
+const BEGIN_POSTGRES: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'";
+/// A deferred transaction would fail at once, rather than wait, on meeting another writer.
+const BEGIN_SQLITE: &str = "BEGIN IMMEDIATE";
+
+#[derive(Clone)]
+pub(crate) enum Database {
+    Postgres(PgPool),
+    Sqlite(SqlitePool),
+}
+
+#[derive(Clone)]
+pub(crate) enum Value {
+    Integer(Option<i64>),
+    Text(Option<String>),
+    Bytes(Vec<u8>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Statement {
+    sql: &'static str,
+    values: Vec<Value>,
+}
+
+pub(crate) fn sql(sql: &'static str) -> Statement {
+    Statement { sql, values: Vec::new() }
+}
+
+impl Statement {
+    pub(crate) fn integer(self, value: impl Into<Option<i64>>) -> Self {
+        self.with(Value::Integer(value.into()))
+    }
+
+    pub(crate) fn millis(self, value: Duration) -> Self {
+        self.integer(i64::try_from(value.as_millis()).unwrap_or(i64::MAX / 2))
+    }
+
+    pub(crate) fn text(self, value: impl ToString) -> Self {
+        self.optional_text(Some(value))
+    }
+
+    pub(crate) fn optional_text(self, value: Option<impl ToString>) -> Self {
+        self.with(Value::Text(value.map(|text| text.to_string())))
+    }
+
+    pub(crate) fn bytes(self, value: Vec<u8>) -> Self {
+        self.with(Value::Bytes(value))
+    }
+
+    fn with(mut self, value: Value) -> Self {
+        self.values.push(value);
+        self
+    }
+}
+
+/// Expands once for each driver, whose types have no useful trait in common.
+macro_rules! on_either {
+    ($database:expr, |$pool:ident| $body:expr) => {
+        match $database {
+            Database::Postgres($pool) => $body,
+            Database::Sqlite($pool) => $body,
+        }
+    };
+}
+
+fn arguments<D>(_: &sqlx::Pool<D>, values: Vec<Value>) -> sqlx::Result<D::Arguments>
+where
+    D: sqlx::Database,
+    Option<i64>: for<'q> sqlx::Encode<'q, D> + sqlx::Type<D>,
+    Option<String>: for<'q> sqlx::Encode<'q, D> + sqlx::Type<D>,
+    Vec<u8>: for<'q> sqlx::Encode<'q, D> + sqlx::Type<D>,
+{
+    let mut arguments = D::Arguments::default();
+    for value in values {
+        match value {
+            Value::Integer(value) => arguments.add(value),
+            Value::Text(value) => arguments.add(value),
+            Value::Bytes(value) => arguments.add(value),
+        }
+        .map_err(sqlx::Error::Encode)?;
+    }
+    Ok(arguments)
+}
+
+pub(crate) trait Row:
+    for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> + Send + Unpin
+{
+}
+
+impl<T> Row for T where T: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> + Send + Unpin
+{}
+
+impl Database {
+    /// For the few statements that the two dialects spell differently.
+    pub(crate) fn pick(&self, postgres: &'static str, sqlite: &'static str) -> &'static str {
+        if matches!(self, Self::Postgres(_)) { postgres } else { sqlite }
+    }
+
+    pub(crate) async fn rows<T: Row>(&self, statement: Statement) -> Result<Vec<T>> {
+        patiently(|| async {
+            let Statement { sql, values } = statement.clone();
+            on_either!(self, |pool| {
+                Ok(sqlx::query_as_with(sql, arguments(pool, values)?).fetch_all(pool).await?)
+            })
+        })
+        .await
+    }
+
+    pub(crate) async fn row<T: Row>(&self, statement: Statement) -> Result<Option<T>> {
+        Ok(self.rows(statement).await?.pop())
+    }
+
+    /// Whether the statement changed a row.
+    pub(crate) async fn change(&self, statement: Statement) -> Result<bool> {
+        patiently(|| async {
+            let Statement { sql, values } = statement.clone();
+            on_either!(self, |pool| {
+                let done = sqlx::query_with(sql, arguments(pool, values)?).execute(pool).await?;
+                Ok(done.rows_affected() > 0)
+            })
+        })
+        .await
+    }
+
+    /// Runs all of the statements or none. Each must change a row: the first that doesn't undoes
+    /// the rest, and its tag is returned.
+    pub(crate) async fn atomically<T: Send + 'static>(
+        &self,
+        statements: Vec<(T, Statement)>,
+    ) -> Result<Option<T>> {
+        let database = self.clone();
+        let begin = self.pick(BEGIN_POSTGRES, BEGIN_SQLITE);
+        let transaction = in_time(async move {
+            on_either!(&database, |pool| {
+                let mut transaction = pool.begin_with(begin).await?;
+                for (tag, Statement { sql, values }) in statements {
+                    let query = sqlx::query_with(sql, arguments(pool, values)?);
+                    if query.execute(&mut *transaction).await?.rows_affected() == 0 {
+                        transaction.rollback().await?;
+                        return Ok(Some(tag));
+                    }
+                }
+                transaction.commit().await?;
+                Ok(None)
+            })
+        });
+        // On a task of its own, so that a cancelled job never abandons an open transaction.
+        tokio::spawn(transaction).await.map_err(|error| StoreError::Failed(error.to_string()))?
+    }
+
+    pub(crate) async fn close(&self) {
+        let closing = async { on_either!(self, |pool| pool.close().await) };
+        let _ = tokio::time::timeout(Duration::from_secs(2), closing).await;
+    }
+}
+
+async fn in_time<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
+    let late = |_| StoreError::Unavailable(format!("no answer in {} s", DEADLINE.as_secs()));
+    tokio::time::timeout(DEADLINE, call).await.map_err(late)?
+}
+
+/// Rides out a restart of the server. Only for calls that are safe to repeat.
+pub(crate) async fn patiently<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F) -> Result<T> {
+    let start = Instant::now();
+    loop {
+        match in_time(call()).await {
+            Err(error) if error.is_transient() && start.elapsed() < DEADLINE => {
+                tokio::time::sleep(RETRY_PAUSE).await;
+            }
+            result => return result,
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! What can go wrong with the log, and which of it passes by itself.
+
+use hedgerow_domain::{BlobId, Refusal, Stream};
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("another worker has taken over this job")]
+    LeaseLost,
+    #[error("the database is unavailable: {0}")]
+    Unavailable(String),
+    #[error("the database failed: {0}")]
+    Failed(String),
+    #[error("cannot open {place}: {cause}")]
+    Open { place: String, cause: String },
+    #[error(
+        "Its history was written by a newer hedgerow (format {format}). Upgrade to go on with it."
+    )]
+    NewerFormat { format: i64 },
+    #[error("Event {version} of {stream} cannot be read: {cause}.")]
+    Unreadable { stream: Stream, version: i64, cause: String },
+    #[error("blob {0} is not in the log")]
+    NoSuchBlob(BlobId),
+    #[error("{0} bytes is more than the log keeps in one piece ({limit})", limit = crate::MAX_BLOB_BYTES)]
+    BlobTooLarge(usize),
+}
+
+impl StoreError {
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Unavailable(_))
+    }
+
+    /// The stream can't be worked on by this program, though others can.
+    pub fn parks_stream(&self) -> bool {
+        matches!(self, Self::NewerFormat { .. } | Self::Unreadable { .. })
+    }
+}
+
+/// Lost connections, shutdowns, deadlocks, too many clients, an idle transaction that was ended.
+const PASSING_POSTGRES_CODES: [&str; 5] = ["08", "57P", "40", "53300", "25P03"];
+/// SQLITE_BUSY and its extended forms.
+const PASSING_SQLITE_CODES: [&str; 4] = ["5", "261", "517", "773"];
+
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        match &error {
+            sqlx::Error::Database(cause) => {
+                let code = cause.code().unwrap_or_default();
+                let passes = PASSING_SQLITE_CODES.contains(&&*code)
+                    || (code.len() == 5
+                        && PASSING_POSTGRES_CODES.iter().any(|class| code.starts_with(class)));
+                let message = cause.message().to_owned();
+                if passes { Self::Unavailable(message) } else { Self::Failed(message) }
+            }
+            sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::Protocol(_) => {
+                Self::Unavailable(error.to_string())
+            }
+            _ => Self::Failed(error.to_string()),
+        }
+    }
+}
+
+impl From<serde_json::Error> for StoreError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Failed(format!("a stored value is not the JSON that was expected: {error}"))
+    }
+}

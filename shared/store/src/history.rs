@@ -1,0 +1,80 @@
+//! A stream's events as they are stored, and the state that they fold to.
+
+use hedgerow_domain::{Event, State, Stream};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::database::sql;
+use crate::{FORMAT, Result, Store, StoreError};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Record {
+    pub version: i64,
+    #[serde(rename = "type")]
+    pub event_type: String,
+    pub at: Timestamp,
+    pub actor: String,
+    /// The event that led to this one, as `STREAM@VERSION`.
+    pub cause: Option<String>,
+    pub data: Value,
+    #[serde(skip)]
+    pub(crate) format: i64,
+}
+
+impl Record {
+    pub fn event(&self, stream: &Stream) -> Result<Event> {
+        if self.format > FORMAT {
+            return Err(StoreError::NewerFormat { format: self.format });
+        }
+        let mut json = self.data.clone();
+        if let Some(fields) = json.as_object_mut() {
+            fields.insert("type".to_owned(), self.event_type.clone().into());
+        }
+        Event::from_json(stream, json).map_err(|error| StoreError::Unreadable {
+            stream: stream.clone(),
+            version: self.version,
+            cause: error.to_string(),
+        })
+    }
+
+    /// Covers every column, and through `previous` every earlier event of the stream.
+    pub(crate) fn hash(&self, stream: &Stream, data: &str, previous: &str) -> String {
+        let Self { version, event_type, at, actor, cause, format, .. } = self;
+        let at = at.as_millisecond();
+        let columns = serde_json::json!([
+            previous, stream, version, event_type, format, at, actor, cause, data
+        ]);
+        hex::encode(Sha256::digest(columns.to_string()))
+    }
+}
+
+pub(crate) fn timestamp(millis: i64) -> Timestamp {
+    Timestamp::from_millisecond(millis).unwrap_or_default()
+}
+
+impl Store {
+    pub async fn history(&self, stream: &Stream) -> Result<Vec<Record>> {
+        let query = sql("SELECT version, type, at_ms, actor, cause, data, format
+                         FROM events WHERE stream = $1 ORDER BY version");
+        type Columns = (i64, String, i64, String, Option<String>, String, i64);
+        let rows: Vec<Columns> = self.database.rows(query.text(stream)).await?;
+        let record = |(version, event_type, at, actor, cause, data, format): Columns| {
+            let data = serde_json::from_str(&data).unwrap_or(Value::String(data));
+            Record { version, event_type, at: timestamp(at), actor, cause, data, format }
+        };
+        Ok(rows.into_iter().map(record).collect())
+    }
+
+    /// The state after event `version`, from the events alone.
+    pub async fn replay(&self, stream: &Stream, version: i64) -> Result<State> {
+        let mut state = State::initial(stream);
+        for record in
+            self.history(stream).await?.iter().take_while(|record| record.version <= version)
+        {
+            state.evolve(&record.event(stream)?, record.at);
+        }
+        Ok(state)
+    }
+}

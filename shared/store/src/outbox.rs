@@ -1,0 +1,52 @@
+//! Events that are committed, but that the bus has not yet confirmed.
+
+use hedgerow_domain::{Notice, Stream};
+use jiff::Timestamp;
+
+use crate::database::{Statement, sql};
+use crate::{Result, Store};
+
+/// The writer publishes at once. Others leave it this long before they step in.
+const GRACE_MS: i64 = 3000;
+const BATCH: i64 = 500;
+
+pub(crate) fn add(notice: &Notice, now: Timestamp) -> Statement {
+    sql("INSERT INTO outbox (stream, version, role, due_ms) VALUES ($1, $2, $3, $4)")
+        .text(&notice.stream)
+        .integer(notice.version)
+        .optional_text(notice.role)
+        .integer(now.as_millisecond() + GRACE_MS)
+}
+
+impl Store {
+    /// What its writer failed to publish.
+    pub async fn unsent(&self) -> Result<Vec<Notice>> {
+        let query = sql("SELECT stream, version, type, role, data
+                         FROM outbox JOIN events USING (stream, version)
+                         WHERE due_ms <= (SELECT now_ms FROM clock)
+                         ORDER BY due_ms, stream, version LIMIT $1");
+        type Columns = (String, i64, String, Option<String>, String);
+        let notice = |(stream, version, event_type, role, data): Columns| {
+            Some(Notice {
+                stream: Stream::try_from(stream).ok()?,
+                version,
+                event_type,
+                role: role.and_then(|role| role.parse().ok()),
+                data: serde_json::from_str(&data).unwrap_or_default(),
+            })
+        };
+        Ok(self.database.rows(query.integer(BATCH)).await?.into_iter().filter_map(notice).collect())
+    }
+
+    pub async fn mark_sent(&self, notices: &[Notice]) -> Result<()> {
+        let keys: Vec<_> = notices.iter().map(|notice| (&notice.stream, notice.version)).collect();
+        let delete = self.database.pick(
+            "DELETE FROM outbox WHERE (stream, version) IN
+                 (SELECT value ->> 0, (value ->> 1)::BIGINT FROM json_array_elements($1::JSON))",
+            "DELETE FROM outbox WHERE (stream, version) IN
+                 (SELECT value ->> 0, value ->> 1 FROM json_each($1))",
+        );
+        self.database.change(sql(delete).text(serde_json::to_string(&keys)?)).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,317 @@
+//! One conformance suite, run on both databases.
+
+use std::time::Duration;
+
+use hedgerow_domain::*;
+use hedgerow_formats::Redactor;
+use tempfile::TempDir;
+
+use crate::database::sql;
+use crate::*;
+
+const SECRET: &str = "sk-0123456789abcdef";
+const LONG: Duration = Duration::from_secs(600);
+
+macro_rules! on_both {
+    ($($test:ident),* $(,)?) => {
+        mod sqlite {
+            $(#[tokio::test]
+            async fn $test() {
+                let folder = super::TempDir::new().unwrap();
+                super::$test(super::Location::Sqlite(folder.path().join("log.db"))).await;
+            })*
+        }
+        mod postgres {
+            $(#[tokio::test]
+            async fn $test() {
+                let url = hedgerow_testkit::servers::postgres_url().await;
+                super::$test(super::Location::Postgres(url.into())).await;
+            })*
+        }
+    };
+}
+
+on_both!(
+    the_projection_equals_the_fold_of_the_events,
+    events_cannot_be_changed_or_removed,
+    each_event_carries_the_hash_of_the_one_before,
+    a_repeated_request_changes_nothing,
+    a_refused_command_undoes_its_whole_request,
+    racing_writers_never_exceed_the_open_pull_requests,
+    only_one_of_many_claims_wins,
+    a_stale_lease_cannot_append,
+    a_replaced_job_waits_for_its_worker_to_stand_down,
+    a_resting_job_is_claimed_only_once_nudged,
+    a_nudge_during_a_job_runs_it_again,
+    pausing_stops_claims_and_tells_the_holder,
+    a_job_outside_the_scope_is_left_alone,
+    the_outbox_keeps_events_until_they_are_sent,
+    secrets_and_control_characters_are_never_stored,
+    a_newer_format_parks_only_its_own_task,
+    a_damaged_projection_is_folded_afresh,
+    five_programs_can_open_an_empty_database_at_once,
+);
+
+fn repo() -> RepoId {
+    RepoId::new("/srv/o'brien")
+}
+
+fn id(name: &str) -> TaskId {
+    TaskId::of(&repo(), name)
+}
+
+fn stream(name: &str) -> Stream {
+    Stream::Task(id(name))
+}
+
+fn file(name: &str) -> Command {
+    let identity = Identity {
+        repo: repo(),
+        name: name.into(),
+        path: format!("{name}.md"),
+        origin: Origin::Backlog,
+    };
+    let brief = Brief { title: name.into(), text: BlobId::of(b""), steps: vec![], files: vec![] };
+    Command::task(&id(name), TaskCommand::File { identity, reading: Reading::Valid(brief) })
+}
+
+async fn send(store: &Store, command: Command) -> Appended {
+    store.execute(&Request::new("test", [command])).await.unwrap()
+}
+
+/// A store in which task `a` has a job for the gardener.
+async fn working(location: &Location) -> Store {
+    let redactor = Redactor::default();
+    redactor.add(SECRET);
+    let store = Store::open(location, redactor).await.unwrap();
+    send(&store, Command::Repo(repo(), RepoCommand::Add)).await;
+    send(&store, file("a")).await;
+    store
+}
+
+async fn claim(store: &Store, holder: &str, term: Duration) -> Option<Claimed> {
+    store.claim(&stream("a"), Role::Gardener, &Scope::Everything, holder, term).await.unwrap()
+}
+
+async fn crash(store: &Store, reason: &str) -> Command {
+    let job = store.task(&id("a")).await.unwrap().job_number;
+    Command::setback(&stream("a"), job, Setback::Crashed { reason: reason.into() }).unwrap()
+}
+
+async fn the_projection_equals_the_fold_of_the_events(location: Location) {
+    let store = working(&location).await;
+    send(&store, crash(&store, "boom").await).await;
+    for stream in [stream("a"), Stream::Repo(repo())] {
+        assert_eq!(
+            store.state(&stream).await.unwrap(),
+            store.replay(&stream, i64::MAX).await.unwrap()
+        );
+    }
+    let first = store.replay(&stream("a"), 1).await.unwrap().into_task().unwrap();
+    assert_eq!(first.status(), Status::Queued);
+    assert_eq!(store.task(&id("a")).await.unwrap().status(), Status::Working);
+}
+
+async fn events_cannot_be_changed_or_removed(location: Location) {
+    let store = working(&location).await;
+    let wipe = store.database.pick("TRUNCATE events", "REPLACE INTO events SELECT * FROM events");
+    for statement in ["UPDATE events SET actor = 'x'", "DELETE FROM events", wipe] {
+        let error = store.database.change(sql(statement)).await.unwrap_err();
+        assert!(error.to_string().contains("append-only"), "{statement}: {error}");
+    }
+}
+
+async fn each_event_carries_the_hash_of_the_one_before(location: Location) {
+    let store = working(&location).await;
+    let query =
+        sql("SELECT data, previous_hash, hash FROM events WHERE stream = $1 ORDER BY version");
+    let rows: Vec<(String, String, String)> =
+        store.database.rows(query.text(stream("a"))).await.unwrap();
+    let history = store.history(&stream("a")).await.unwrap();
+    assert_eq!(history.len(), 2);
+    let mut expected = String::new();
+    for (record, (data, previous, hash)) in history.iter().zip(rows) {
+        assert_eq!(previous, expected);
+        expected = record.hash(&stream("a"), &data, &previous);
+        assert_eq!(hash, expected);
+    }
+}
+
+async fn a_repeated_request_changes_nothing(location: Location) {
+    let store = working(&location).await;
+    let request = Request::new("test", [crash(&store, "boom").await]);
+    assert_eq!(store.execute(&request).await.unwrap().notices.len(), 1);
+    assert!(store.execute(&request).await.unwrap().notices.is_empty());
+    assert_eq!(store.task(&id("a")).await.unwrap().progress.crashes, 1);
+}
+
+async fn a_refused_command_undoes_its_whole_request(location: Location) {
+    let store = working(&location).await;
+    let unknown = Command::task(&id("nobody"), TaskCommand::FileGone);
+    let error = store.execute(&Request::new("test", [file("b"), unknown])).await.unwrap_err();
+    assert!(matches!(error, StoreError::Refused(Refusal::NoSuchTask)));
+    assert_eq!(store.tasks(TaskFilter::default()).await.unwrap().len(), 1);
+}
+
+async fn racing_writers_never_exceed_the_open_pull_requests(location: Location) {
+    let store = working(&location).await;
+    let mut writers = tokio::task::JoinSet::new();
+    for number in 0..20 {
+        let store = store.clone();
+        writers.spawn(async move { drop(send(&store, file(&format!("t{}", number / 2))).await) });
+    }
+    writers.join_all().await;
+    let tasks =
+        store.tasks(TaskFilter { repo: Some(&repo()), ..TaskFilter::default() }).await.unwrap();
+    let count = |status| tasks.iter().flatten().filter(|task| task.status() == status).count();
+    assert_eq!((count(Status::Working), count(Status::Queued)), (5, 6));
+}
+
+async fn only_one_of_many_claims_wins(location: Location) {
+    let store = working(&location).await;
+    let mut claims = tokio::task::JoinSet::new();
+    for _ in 0..10 {
+        let store = store.clone();
+        claims.spawn(async move { claim(&store, "worker", LONG).await });
+    }
+    assert_eq!(claims.join_all().await.into_iter().flatten().count(), 1);
+}
+
+async fn a_stale_lease_cannot_append(location: Location) {
+    let store = working(&location).await;
+    let frozen = claim(&store, "frozen", Duration::ZERO).await.unwrap().lease;
+    assert_eq!(store.announce_due(&[Role::Gardener], &Scope::Everything).await.unwrap().len(), 1);
+    let second = claim(&store, "second", LONG).await.unwrap();
+    assert_eq!(second.taken_from.as_deref(), Some("frozen"));
+
+    let late = store.execute(&Request::under(&frozen, [crash(&store, "late").await])).await;
+    assert!(matches!(late, Err(StoreError::LeaseLost)));
+    assert_eq!(store.heartbeat(&frozen, LONG, "").await.unwrap(), Heartbeat::Lost);
+    assert_eq!(store.history(&stream("a")).await.unwrap().len(), 2);
+    store.execute(&Request::under(&second.lease, [crash(&store, "now").await])).await.unwrap();
+    assert_eq!(store.history(&stream("a")).await.unwrap()[2].actor, "second");
+}
+
+async fn a_replaced_job_waits_for_its_worker_to_stand_down(location: Location) {
+    let store = working(&location).await;
+    let lease = claim(&store, "first", LONG).await.unwrap().lease;
+    let head = Head { commit: Sha::new("b"), base: Sha::new("a"), patch: BlobId::of(b"") };
+    send(
+        &store,
+        Command::task(
+            &id("a"),
+            TaskCommand::Saw { head: None, sighting: Sighting::HeadMoved(head) },
+        ),
+    )
+    .await;
+    let next = async || {
+        store.claim(&stream("a"), Role::Reviewer, &Scope::Everything, "next", LONG).await.unwrap()
+    };
+
+    assert_eq!(store.heartbeat(&lease, LONG, "").await.unwrap(), Heartbeat::Lost);
+    assert!(next().await.is_none());
+    store.stand_down(&lease).await.unwrap();
+    assert_eq!(next().await.unwrap().taken_from, None);
+}
+
+async fn a_resting_job_is_claimed_only_once_nudged(location: Location) {
+    let store = working(&location).await;
+    let lease = claim(&store, "worker", LONG).await.unwrap().lease;
+    store.release(&lease, Rest::Outage, LONG).await.unwrap();
+    assert!(claim(&store, "worker", LONG).await.is_none());
+    assert_eq!(store.jobs(&Scope::Stream(stream("a"))).await.unwrap()[0].rest, Some(Rest::Outage));
+    assert!(store.nudge(&stream("a")).await.unwrap());
+    assert_eq!(claim(&store, "worker", LONG).await.unwrap().taken_from, None);
+}
+
+async fn a_nudge_during_a_job_runs_it_again(location: Location) {
+    let store = working(&location).await;
+    let lease = claim(&store, "worker", LONG).await.unwrap().lease;
+    store.nudge(&stream("a")).await.unwrap();
+    assert!(claim(&store, "other", LONG).await.is_none());
+    store.release(&lease, Rest::Poll, LONG).await.unwrap();
+    assert!(claim(&store, "other", LONG).await.is_some());
+}
+
+async fn pausing_stops_claims_and_tells_the_holder(location: Location) {
+    let store = working(&location).await;
+    let switches = [
+        (Command::Fleet(FleetCommand::Pause), Command::Fleet(FleetCommand::Resume)),
+        (Command::Repo(repo(), RepoCommand::Pause), Command::Repo(repo(), RepoCommand::Resume)),
+    ];
+    for (pause, resume) in switches {
+        let lease = claim(&store, "worker", LONG).await.unwrap().lease;
+        send(&store, pause).await;
+        assert_eq!(store.heartbeat(&lease, LONG, "").await.unwrap(), Heartbeat::Paused);
+        store.release(&lease, Rest::Retry, Duration::ZERO).await.unwrap();
+        assert!(claim(&store, "worker", LONG).await.is_none());
+        assert!(store.announce_due(&Role::ALL, &Scope::Everything).await.unwrap().is_empty());
+        send(&store, resume).await;
+    }
+    assert!(claim(&store, "worker", LONG).await.is_some());
+}
+
+async fn a_job_outside_the_scope_is_left_alone(location: Location) {
+    let store = working(&location).await;
+    let try_in =
+        async |scope| store.claim(&stream("a"), Role::Gardener, &scope, "run", LONG).await.unwrap();
+    assert!(try_in(Scope::Repo(RepoId::new("/elsewhere"))).await.is_none());
+    assert!(try_in(Scope::Stream(stream("b"))).await.is_none());
+    assert!(try_in(Scope::Repo(repo())).await.is_some());
+}
+
+async fn the_outbox_keeps_events_until_they_are_sent(location: Location) {
+    let store = working(&location).await;
+    store.database.change(sql("DELETE FROM outbox")).await.unwrap();
+    let notices = send(&store, file("b")).await.notices;
+    let for_workers: Vec<_> = notices.iter().filter_map(|notice| notice.role).collect();
+    assert_eq!(for_workers, [Role::Gardener]);
+
+    store.database.change(sql("UPDATE outbox SET due_ms = 0")).await.unwrap();
+    let unsent = store.unsent().await.unwrap();
+    assert!(unsent.len() == notices.len() && notices.iter().all(|notice| unsent.contains(notice)));
+    store.mark_sent(&notices[1..]).await.unwrap();
+    assert_eq!(store.unsent().await.unwrap(), notices[..1]);
+}
+
+async fn secrets_and_control_characters_are_never_stored(location: Location) {
+    let store = working(&location).await;
+    send(&store, crash(&store, &format!("key {SECRET}\0 \x1b[31mred")).await).await;
+    let reason =
+        store.history(&stream("a")).await.unwrap()[2].data["reason"].as_str().unwrap().to_owned();
+    assert!(
+        reason.ends_with(" red") && !reason.contains(['\0', '\x1b']) && !reason.contains(SECRET),
+        "{reason:?}"
+    );
+
+    let blob = store.put_blob([b"\0\xff ", SECRET.as_bytes()].concat()).await.unwrap();
+    assert!(store.blob(&blob).await.unwrap().starts_with(b"\0\xff "));
+    assert!(!store.text(&blob).await.unwrap().contains(SECRET));
+}
+
+async fn a_newer_format_parks_only_its_own_task(location: Location) {
+    let store = working(&location).await;
+    send(&store, file("b")).await;
+    store.database.change(sql("UPDATE streams SET format = 99 WHERE name = 'a'")).await.unwrap();
+    let tasks = store.tasks(TaskFilter::default()).await.unwrap();
+    assert!(tasks[0].as_ref().unwrap_err().reason.contains("newer hedgerow (format 99)"));
+    assert_eq!(tasks[1].as_ref().unwrap().name(), "b");
+}
+
+async fn a_damaged_projection_is_folded_afresh(location: Location) {
+    let store = working(&location).await;
+    let before = store.task(&id("a")).await.unwrap();
+    store.database.change(sql("UPDATE streams SET state = '{'")).await.unwrap();
+    assert_eq!(store.task(&id("a")).await.unwrap(), before);
+}
+
+async fn five_programs_can_open_an_empty_database_at_once(location: Location) {
+    let open = || Store::open(&location, Redactor::default());
+    let (store, ..) = tokio::try_join!(open(), open(), open(), open(), open()).unwrap();
+    let applied: Option<(i64,)> = store
+        .database
+        .row(sql("SELECT count(*) FROM _sqlx_migrations WHERE version = 1"))
+        .await
+        .unwrap();
+    assert_eq!(applied, Some((1,)));
+}
