@@ -1,0 +1,63 @@
+//! The bus of a single process: a queue in memory for each role.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+use hedgerow_domain::{Notice, Role};
+use tokio::sync::Notify;
+
+use crate::{Bus, BusError, Delivery, Subscription};
+
+#[derive(Default)]
+pub struct LocalBus {
+    /// Only for roles that run here. Another process finds its own jobs in the log.
+    queues: Mutex<HashMap<Role, Arc<Queue>>>,
+}
+
+#[derive(Default)]
+struct Queue {
+    notices: Mutex<VecDeque<Notice>>,
+    arrival: Notify,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[async_trait]
+impl Bus for LocalBus {
+    async fn publish(&self, notices: &[Notice]) -> Result<(), BusError> {
+        let queues = lock(&self.queues);
+        for notice in notices {
+            if let Some(queue) = notice.role.and_then(|role| queues.get(&role)) {
+                lock(&queue.notices).push_back(notice.clone());
+                queue.arrival.notify_one();
+            }
+        }
+        Ok(())
+    }
+
+    async fn subscribe(&self, role: Role) -> Result<Box<dyn Subscription>, BusError> {
+        Ok(Box::new(Arc::clone(lock(&self.queues).entry(role).or_default())))
+    }
+
+    fn is_shared(&self) -> bool {
+        false
+    }
+}
+
+#[async_trait]
+impl Subscription for Arc<Queue> {
+    async fn next(&mut self) -> Result<Delivery, BusError> {
+        loop {
+            let next = lock(&self.notices).pop_front();
+            match next {
+                Some(notice) => {
+                    return Ok(Delivery { notice, acknowledgement: Box::pin(async {}) });
+                }
+                None => self.arrival.notified().await,
+            }
+        }
+    }
+}
