@@ -1,1 +1,23 @@
-//! Claims, heartbeats, timers and shutdown for workers.
+//! Owns claims, heartbeats, timers, retries and shutdown, so that a worker is a handler for its
+//! jobs and nothing else. It knows nothing of git, forges or models.
+
+mod assignment;
+mod attempt;
+mod dispatcher;
+mod log;
+mod rest;
+mod stop;
+mod worker;
+
+pub use assignment::Assignment;
+use async_trait::async_trait;
+pub use log::Log;
+pub use stop::Stop;
+pub use worker::{Crew, Pace, Station};
+
+#[async_trait]
+pub trait Handler: Send + Sync {
+    /// Does the job and reports its result. The future is dropped if the lease is lost or the work
+    /// is paused, and any part of it may already have been done by a worker that died.
+    async fn run(&self, job: &Assignment) -> Result<(), Stop>;
+}

@@ -1,0 +1,120 @@
+//! A claimed job, as its handler sees it.
+
+use std::time::Duration;
+
+use hedgerow_domain::{
+    AuditCommand, AuditReport, Command, Job, JobKind, Refusal, RepoId, Report, Sighting, State,
+    Stream, Task, TaskCommand,
+};
+use hedgerow_store::{Lease, Request, Store, StoreError};
+use tokio::sync::watch;
+
+use crate::{Log, Stop};
+
+pub struct Assignment {
+    pub(crate) log: Log,
+    pub(crate) lease: Lease,
+    pub(crate) job: Job,
+    repo: RepoId,
+    /// The stream as of this job's latest append.
+    pub(crate) state: watch::Sender<State>,
+    pub(crate) activity: watch::Sender<String>,
+}
+
+impl Assignment {
+    pub(crate) fn new(log: Log, lease: Lease, state: State) -> Option<Self> {
+        let (job, repo) = (state.job()?, state.repo()?.clone());
+        let (state, activity) = (watch::Sender::new(state), watch::Sender::default());
+        Some(Self { log, lease, job, repo, state, activity })
+    }
+
+    pub fn kind(&self) -> JobKind {
+        self.job.kind
+    }
+
+    pub fn repo(&self) -> &RepoId {
+        &self.repo
+    }
+
+    pub fn log(&self) -> &Log {
+        &self.log
+    }
+
+    pub fn store(&self) -> &Store {
+        self.log.store()
+    }
+
+    pub fn task(&self) -> Result<Task, Stop> {
+        let task = self.state.borrow().as_task().cloned();
+        task.ok_or_else(|| Stop::crash(Refusal::NoSuchTask))
+    }
+
+    /// Says what is going on, for whoever watches. It is not kept.
+    pub fn note(&self, activity: impl Into<String>) {
+        let activity = activity.into();
+        tracing::debug!("{}", self.store().redactor().redact(&activity));
+        self.activity.send_replace(activity);
+    }
+
+    /// Appends under this job's lease. Fails with `Stop::Finished` if the job is over afterwards,
+    /// so that `?` ends a handler the moment that a limit is reached.
+    pub async fn execute(&self, commands: impl IntoIterator<Item = Command>) -> Result<(), Stop> {
+        self.append(Request::under(&self.lease, commands)).await?;
+        if self.is_current() { Ok(()) } else { Err(Stop::Finished) }
+    }
+
+    /// Tells another stream what was seen, unless that stream has moved on since the look.
+    pub async fn tell(&self, command: Command) -> Result<(), Stop> {
+        match self.append(Request::under(&self.lease, [command])).await {
+            Ok(()) | Err(StoreError::Refused(Refusal::Stale)) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub async fn report(&self, report: Report) -> Result<(), Stop> {
+        let command = TaskCommand::Report { job: self.job.number, report };
+        self.execute([Command::task(&self.task()?.id, command)]).await
+    }
+
+    pub async fn saw(&self, sighting: Sighting) -> Result<(), Stop> {
+        let task = self.task()?;
+        let command = TaskCommand::Saw { head: task.commit().cloned(), sighting };
+        self.execute([Command::task(&task.id, command)]).await
+    }
+
+    pub async fn report_audit(&self, report: AuditReport) -> Result<(), Stop> {
+        let command = AuditCommand::Report { job: self.job.number, report };
+        self.execute([Command::Audit(self.repo.clone(), command)]).await
+    }
+
+    /// Ends `work`, and the commands that it runs, once `limit` has passed.
+    pub async fn within(
+        &self,
+        limit: Duration,
+        setting: &str,
+        work: impl Future<Output = Result<(), Stop>>,
+    ) -> Result<(), Stop> {
+        tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
+            let (limit, activity) = (humantime::format_duration(limit), self.activity.borrow());
+            Err(Stop::timeout(format!(
+                "it took longer than {limit} ({setting}), and was {}",
+                *activity
+            )))
+        })
+    }
+
+    pub(crate) fn stream(&self) -> &Stream {
+        &self.lease.stream
+    }
+
+    pub(crate) fn is_current(&self) -> bool {
+        self.state.borrow().job() == Some(self.job)
+    }
+
+    async fn append(&self, request: Request) -> Result<(), StoreError> {
+        if let Some(state) = self.log.execute(request).await?.states.remove(self.stream()) {
+            self.state.send_replace(state);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,157 @@
+//! One attempt at a claimed job: run the handler beside its heartbeat, then settle the lease.
+
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use hedgerow_domain::{Command, JobKind, Setback};
+use hedgerow_store::{Claimed, Heartbeat, Rest, StoreError};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use crate::{Assignment, Handler, Log, Pace, Stop, rest};
+
+/// A pause or a cancellation is noticed by the next heartbeat.
+const SLOWEST_HEARTBEAT: Duration = Duration::from_secs(1);
+/// A change of activity is written at once, but no more often than this.
+const FASTEST_HEARTBEAT: Duration = Duration::from_millis(200);
+/// How long a job may go on after the worker is told to stop.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
+
+pub(crate) async fn attempt(
+    log: Log,
+    claimed: Claimed,
+    handler: &dyn Handler,
+    pace: Pace,
+    shutdown: &CancellationToken,
+) -> Result<(), StoreError> {
+    let Claimed { lease, taken_from } = claimed;
+    let state = match log.store().state(&lease.stream).await {
+        Ok(state) => state,
+        Err(error) => {
+            log.store().release(&lease, Rest::Poll, pace.poll).await?;
+            return Err(error);
+        }
+    };
+    // If the job was replaced between the claim and the read, the state describes its successor.
+    let still_held = log.store().heartbeat(&lease, pace.lease, "").await? != Heartbeat::Lost;
+    let subject = match (state.as_task(), state.repo()) {
+        (Some(task), _) => task.name().to_owned(),
+        (None, repo) => repo.map(ToString::to_string).unwrap_or_default(),
+    };
+    let Some(job) = Assignment::new(log.clone(), lease.clone(), state).filter(|_| still_held)
+    else {
+        return log.store().stand_down(&lease).await;
+    };
+    let span = tracing::info_span!("job", kind = ?job.kind(), task = subject);
+    async {
+        let outcome = tokio::select! {
+            outcome = run(&job, handler, taken_from) => outcome,
+            stop = keep_lease(&job, pace.lease) => Err(stop),
+            () = shutdown.cancelled().then(|()| sleep(SHUTDOWN_GRACE)) => {
+                Err(Setback::HandedBack { reason: "The worker was stopped.".to_owned() }.into())
+            }
+        };
+        settle(&job, outcome, pace.poll).await
+    }
+    .instrument(span)
+    .await
+}
+
+async fn run(
+    job: &Assignment,
+    handler: &dyn Handler,
+    taken_from: Option<String>,
+) -> Result<(), Stop> {
+    if let Some(worker) = taken_from.filter(|_| job.kind() != JobKind::Sync) {
+        let reason = format!("The worker {worker} stopped answering.");
+        tracing::warn!("taking over: {reason}");
+        job.execute(Command::setback(job.stream(), job.job.number, Setback::Crashed { reason }))
+            .await?;
+    }
+    AssertUnwindSafe(handler.run(job)).catch_unwind().await.unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+        Err(Stop::crash(format!("hedgerow itself failed, which is a bug: {text}")))
+    })
+}
+
+/// Returns only when the work must stop.
+async fn keep_lease(job: &Assignment, term: Duration) -> Stop {
+    let interval = (term / 3).min(SLOWEST_HEARTBEAT);
+    let floor = interval.min(FASTEST_HEARTBEAT);
+    let mut activity = job.activity.subscribe();
+    let mut expiry = Instant::now() + term;
+    loop {
+        sleep(floor).await;
+        let _ = timeout(interval - floor, activity.changed()).await;
+        let (sent, doing) = (Instant::now(), activity.borrow_and_update().clone());
+        // A thawed process is past its expiry, and asks once before it gives up.
+        let deadline = expiry.max(sent + interval);
+        match timeout_at(deadline, job.store().heartbeat(&job.lease, term, &doing)).await {
+            Ok(Ok(Heartbeat::Held)) => expiry = sent + term,
+            Ok(Ok(Heartbeat::Lost)) => return Stop::Finished,
+            Ok(Ok(Heartbeat::Paused)) => {
+                return Setback::HandedBack { reason: "Work was paused.".to_owned() }.into();
+            }
+            Ok(Err(_)) | Err(_) if Instant::now() < expiry => {}
+            Ok(Err(_)) | Err(_) => {
+                let reason =
+                    "The worker could not reach the database to keep its lease.".to_owned();
+                return Setback::HandedBack { reason }.into();
+            }
+        }
+    }
+}
+
+async fn settle(
+    job: &Assignment,
+    outcome: Result<(), Stop>,
+    poll: Duration,
+) -> Result<(), StoreError> {
+    let (store, lease) = (job.store(), &job.lease);
+    if !job.is_current() {
+        if let Ok(task) = job.task() {
+            tracing::info!(
+                "{}: {}",
+                task.status(),
+                task.reason().as_deref().unwrap_or(task.title())
+            );
+        }
+        return Ok(());
+    }
+    let (setback, retry_after) = match outcome {
+        Ok(()) if job.kind() == JobKind::Sync => {
+            store.release(lease, Rest::Poll, poll).await?;
+            return job.log.announce(job.stream()).await;
+        }
+        Err(Stop::Setback { setback, retry_after }) => (setback, retry_after),
+        // Refused below if the job is indeed over. Otherwise its handler has dropped it.
+        Ok(()) | Err(Stop::Finished) => {
+            (Setback::Crashed { reason: "The job ended with no result.".to_owned() }, None)
+        }
+    };
+    let before = job.state.borrow().clone();
+    match job.execute(Command::setback(job.stream(), job.job.number, setback.clone())).await {
+        Err(Stop::Finished) if job.is_current() => return store.stand_down(lease).await,
+        Err(Stop::Setback { setback, .. }) => {
+            tracing::warn!("cannot record a setback: {}", setback.reason())
+        }
+        Ok(()) | Err(Stop::Finished) => {}
+    }
+    if *job.state.borrow() != before {
+        tracing::warn!("{}", store.redactor().redact(setback.reason()));
+    }
+    let waited = match job.task().ok().and_then(|task| task.wait) {
+        Some(wait) => Some(store.now().await?.duration_since(wait.since).unsigned_abs()),
+        None => None,
+    };
+    let (rest, delay) = match (&setback, job.kind()) {
+        // It has no count to run out of, so it comes round at its usual pace.
+        (Setback::Crashed { .. } | Setback::TimedOut { .. }, JobKind::Sync) => (Rest::Poll, poll),
+        _ => rest::after(&setback, retry_after, waited, poll),
+    };
+    store.release(lease, rest, delay).await?;
+    job.log.announce(job.stream()).await
+}

@@ -1,0 +1,52 @@
+//! Fires timers, offers expired jobs again and empties the outbox. Every process runs one, so
+//! none is special.
+
+use std::error::Error;
+use std::time::Duration;
+
+use hedgerow_domain::Role;
+use hedgerow_store::Scope;
+
+use crate::Log;
+
+const TICK: Duration = Duration::from_millis(500);
+
+pub(crate) async fn dispatch(log: &Log, own_roles: &[Role], scope: &Scope) {
+    // On a bus of its own, announcing another process's job would only postpone it.
+    let roles = if log.bus().is_shared() { &Role::ALL } else { own_roles };
+    let mut failing = false;
+    loop {
+        match sweep(log, roles, scope).await {
+            Err(error) if !failing => {
+                failing = true;
+                tracing::warn!(
+                    "{}; trying again",
+                    log.store().redactor().redact(&error.to_string())
+                );
+            }
+            Ok(()) if failing => {
+                failing = false;
+                tracing::info!("dispatching again");
+            }
+            Err(_) | Ok(()) => {}
+        }
+        tokio::time::sleep(TICK).await;
+    }
+}
+
+async fn sweep(
+    log: &Log,
+    roles: &[Role],
+    scope: &Scope,
+) -> Result<(), Box<dyn Error + Send + Sync>> {
+    let unsent = log.store().unsent().await?;
+    if !unsent.is_empty() {
+        log.bus().publish(&unsent).await?;
+        log.store().mark_sent(&unsent).await?;
+    }
+    let due = log.store().announce_due(roles, scope).await?;
+    if !due.is_empty() {
+        log.bus().publish(&due).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,64 @@
+//! How long a job rests after a setback.
+
+use std::time::Duration;
+
+use hedgerow_domain::{Setback, WaitCause};
+use hedgerow_store::Rest;
+
+const SECOND: Duration = Duration::from_secs(1);
+const MINUTE: Duration = Duration::from_secs(60);
+const HOUR: Duration = Duration::from_secs(3600);
+
+/// The longer a wait has lasted, the less often its job looks again. `waited` is unknown for a
+/// repository's own jobs, which keep a steady pace.
+pub(crate) fn after(
+    setback: &Setback,
+    retry_after: Option<Duration>,
+    waited: Option<Duration>,
+    poll: Duration,
+) -> (Rest, Duration) {
+    let growing = |least: Duration, most| (waited.unwrap_or(20 * SECOND) / 2).min(most).max(least);
+    match setback {
+        Setback::HandedBack { .. } | Setback::TimedOut { .. } => (Rest::Retry, Duration::ZERO),
+        Setback::Crashed { .. } => (Rest::Retry, SECOND),
+        Setback::NeedsPerson { .. } => (Rest::Poll, poll),
+        Setback::Waiting { cause, .. } => match cause {
+            WaitCause::Outage => {
+                let asked = retry_after.unwrap_or_default().min(24 * HOUR);
+                (Rest::Outage, growing(SECOND, 5 * MINUTE).max(asked))
+            }
+            // A refused key is not tried over and over, nor is a failing test suite.
+            WaitCause::Access | WaitCause::BaseFailing => {
+                (Rest::Poll, growing(15 * MINUTE, 6 * HOUR))
+            }
+            WaitCause::Settings if waited.is_some() => (Rest::Poll, growing(poll, HOUR)),
+            WaitCause::Settings
+            | WaitCause::NoModel
+            | WaitCause::DirtyCheckout
+            | WaitCause::CleanupPull => (Rest::Poll, poll),
+        },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn delay(cause: WaitCause, retry_after: Option<Duration>, waited: Duration) -> Duration {
+        let setback = Setback::Waiting { cause, reason: String::new(), checkpoint: None };
+        after(&setback, retry_after, Some(waited), MINUTE).1
+    }
+
+    #[test]
+    fn an_outage_is_tried_less_often_as_it_lasts_and_never_sooner_than_the_server_asks() {
+        assert_eq!(delay(WaitCause::Outage, None, Duration::ZERO), SECOND);
+        assert_eq!(delay(WaitCause::Outage, None, 2 * MINUTE), MINUTE);
+        assert_eq!(delay(WaitCause::Outage, None, 9 * HOUR), 5 * MINUTE);
+        assert_eq!(delay(WaitCause::Outage, Some(HOUR), Duration::ZERO), HOUR);
+    }
+
+    #[test]
+    fn a_refused_key_is_not_hammered() {
+        assert_eq!(delay(WaitCause::Access, None, Duration::ZERO), 15 * MINUTE);
+    }
+}

@@ -1,0 +1,106 @@
+//! Why a handler returns early.
+
+use std::time::Duration;
+
+use hedgerow_domain::{BlobId, Refusal, Setback, WaitCause};
+use hedgerow_formats::one_line;
+use hedgerow_store::StoreError;
+
+const MAX_REASON_CHARS: usize = 800;
+
+#[derive(Clone, Debug)]
+pub enum Stop {
+    /// The job is over: it gave its result, or the stream moved on without it.
+    Finished,
+    Setback {
+        setback: Setback,
+        retry_after: Option<Duration>,
+    },
+}
+
+/// Reasons stand side by side in tables and comments, so each is made one sentence-like line.
+fn sentence(reason: impl ToString) -> String {
+    let line = one_line(&reason.to_string(), MAX_REASON_CHARS);
+    let first_word = line.split([' ', ',', ':']).next().unwrap_or_default();
+    let is_name = !first_word.chars().all(|letter| letter.is_ascii_lowercase())
+        || ["git", "hedgerow", "cargo", "clippy", "ruff"].contains(&first_word);
+    let (first, rest) = line.split_at(usize::from(!is_name && !first_word.is_empty()));
+    let stop = if line.ends_with(['.', '!', '?', '…']) { "" } else { "." };
+    format!("{}{rest}{stop}", first.to_uppercase())
+}
+
+impl From<Setback> for Stop {
+    fn from(setback: Setback) -> Self {
+        Self::Setback { setback, retry_after: None }
+    }
+}
+
+impl Stop {
+    /// Tried again, and escalated if it keeps happening.
+    pub fn crash(reason: impl ToString) -> Self {
+        Setback::Crashed { reason: sentence(reason) }.into()
+    }
+
+    pub fn timeout(reason: impl ToString) -> Self {
+        Setback::TimedOut { reason: sentence(reason) }.into()
+    }
+
+    pub fn escalate(reason: impl ToString) -> Self {
+        Setback::NeedsPerson { reason: sentence(reason) }.into()
+    }
+
+    pub fn wait(cause: WaitCause, reason: impl ToString) -> Self {
+        Setback::Waiting { cause, reason: sentence(reason), checkpoint: None }.into()
+    }
+
+    pub fn outage(reason: impl ToString, retry_after: Option<Duration>) -> Self {
+        let (cause, reason) = (WaitCause::Outage, sentence(reason));
+        Self::Setback { setback: Setback::Waiting { cause, reason, checkpoint: None }, retry_after }
+    }
+
+    pub fn wait_cause(&self) -> Option<WaitCause> {
+        match self {
+            Self::Setback { setback: Setback::Waiting { cause, .. }, .. } => Some(*cause),
+            _ => None,
+        }
+    }
+
+    /// Keeps the work so far for whoever resumes after the wait.
+    pub fn with_checkpoint(mut self, saved: BlobId) -> Self {
+        if let Self::Setback { setback: Setback::Waiting { checkpoint, .. }, .. } = &mut self {
+            *checkpoint = Some(saved);
+        }
+        self
+    }
+
+    pub fn reason(&self) -> &str {
+        match self {
+            Self::Finished => "The task has moved on.",
+            Self::Setback { setback, .. } => setback.reason(),
+        }
+    }
+}
+
+impl From<StoreError> for Stop {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::LeaseLost | StoreError::Refused(Refusal::Stale) => Self::Finished,
+            StoreError::Unavailable(_) => Self::outage(error, None),
+            StoreError::BlobTooLarge(_) => Self::escalate(error),
+            _ => Self::crash(error),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::sentence;
+
+    #[test]
+    fn a_reason_becomes_a_sentence_and_names_keep_their_case() {
+        assert_eq!(sentence("the remote\nis down"), "The remote is down.");
+        assert_eq!(sentence("hedgerow.toml: no such key."), "hedgerow.toml: no such key.");
+        assert_eq!(sentence("git failed"), "git failed.");
+        assert_eq!(sentence("élan"), "élan.");
+    }
+}
