@@ -1,1 +1,41 @@
-//! Pull requests on plain git, GitHub and Gitea.
+//! Pull requests, wherever they live. Every write is an "ensure": it looks, then acts, and may be
+//! repeated at any point. It knows nothing of tasks, verdicts or the log.
+
+mod address;
+mod error;
+mod forges;
+mod plain;
+mod pulls;
+
+pub use address::{Address, AddressError, Hosts};
+use async_trait::async_trait;
+pub use error::ForgeError;
+pub use forges::{Forges, Throttle};
+use hedgerow_git::{Commit, Remote};
+pub use pulls::{
+    Ask, Comment, FailedCheck, Fate, LineNote, OpenPull, Published, Request, Wanted, Watched,
+};
+
+#[async_trait]
+pub trait Forge: Send + Sync {
+    /// Where git fetches and pushes, with credentials that last for some minutes at least.
+    async fn remote(&self) -> Result<Remote, ForgeError>;
+
+    /// Makes the branch's pull request as wanted, opening one if it has never had one. One that
+    /// is merged or closed is left as it is. `None`: there is none, and none was wanted.
+    async fn publish(&self, wanted: &Wanted) -> Result<Option<Published>, ForgeError>;
+
+    async fn fate(&self, pull: &Watched<'_>) -> Result<Fate, ForgeError>;
+
+    /// Those from this repository's own branches whose names begin with `branch_prefix`.
+    async fn open_pulls(&self, branch_prefix: &str) -> Result<Vec<OpenPull>, ForgeError>;
+
+    /// What people with write access have asked for on a pull request, oldest first.
+    async fn requests(&self, number: u64) -> Result<Vec<Request>, ForgeError>;
+
+    /// The CI checks whose latest run on this commit failed.
+    async fn failed_checks(&self, commit: &Commit) -> Result<Vec<FailedCheck>, ForgeError>;
+
+    /// Whether rules guard the branch, even if these credentials could bypass them.
+    async fn is_protected(&self, branch: &str) -> Result<bool, ForgeError>;
+}

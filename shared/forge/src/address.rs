@@ -1,0 +1,221 @@
+//! Reads the ways in which people name a repository, and gives each repository one spelling.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use hedgerow_settings::Environment;
+use url::Url;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Address {
+    /// An absolute path or a URL.
+    Git(String),
+    /// `owner/name`, in lower case.
+    GitHub(String),
+    Gitea(String),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum AddressError {
+    #[error("`{0}` does not name a repository: write it as OWNER/NAME")]
+    Slug(String),
+    #[error("cannot open the repository at {path}: {cause}{hint}")]
+    NoFolder { path: String, cause: std::io::Error, hint: String },
+    #[error("{} is not a git repository: run `git init` there and make a first commit", .0.display())]
+    NotGit(PathBuf),
+    #[error("the path {} is not valid UTF-8: rename it", .0.display())]
+    Unspellable(PathBuf),
+    #[error(
+        "the repository's URL holds a password, which would be kept in the log: \
+             leave it out, and give it to git's credential helper"
+    )]
+    Password,
+    #[error("git cannot fetch from a {0}:// URL")]
+    Scheme(String),
+}
+
+/// Where the forges' web pages are.
+#[derive(Clone, Debug)]
+pub struct Hosts {
+    github: Url,
+    gitea: Option<Url>,
+}
+
+impl Hosts {
+    pub fn of(environment: &Environment) -> Self {
+        let mut github = environment.github.api_url.clone();
+        if let Some(host) = github.host_str().and_then(|host| host.strip_prefix("api.")) {
+            let host = host.to_owned();
+            let _ = github.set_host(Some(&host));
+        }
+        let path = github.path().trim_end_matches('/').trim_end_matches("/api/v3").to_owned();
+        github.set_path(&path);
+        Self { github, gitea: environment.gitea.url.clone() }
+    }
+}
+
+impl Address {
+    pub fn parse(text: &str, hosts: &Hosts) -> Result<Self, AddressError> {
+        if let Some(rest) = text.strip_prefix("github:") {
+            return slug(rest).map(Self::GitHub);
+        }
+        if let Some(rest) = text.strip_prefix("gitea:") {
+            return slug(rest).map(Self::Gitea);
+        }
+        match Url::parse(text) {
+            Ok(url) if text.contains("://") => Self::from_url(text, &url, hosts),
+            _ if is_scp_like(text) => Ok(Self::Git(text.trim_end_matches('/').to_owned())),
+            _ => Self::from_path(Path::new(text)),
+        }
+    }
+
+    /// The inverse of `to_string`.
+    pub fn from_canonical(text: &str) -> Self {
+        match text.split_once(':') {
+            Some(("github", slug)) => Self::GitHub(slug.to_owned()),
+            Some(("gitea", slug)) => Self::Gitea(slug.to_owned()),
+            _ => Self::Git(text.to_owned()),
+        }
+    }
+
+    /// How the operator's settings name it: `owner/name`, or the path or URL.
+    pub fn key(&self) -> &str {
+        match self {
+            Self::Git(key) | Self::GitHub(key) | Self::Gitea(key) => key,
+        }
+    }
+
+    pub fn local_path(&self) -> Option<&Path> {
+        matches!(self, Self::Git(_))
+            .then(|| Path::new(self.key()))
+            .filter(|path| path.is_absolute())
+    }
+
+    fn from_url(text: &str, url: &Url, hosts: &Hosts) -> Result<Self, AddressError> {
+        if url.password().is_some() {
+            return Err(AddressError::Password);
+        }
+        if let Some(path) = hosts.gitea.as_ref().and_then(|gitea| path_on(url, gitea)) {
+            return slug(&path).map(Self::Gitea);
+        }
+        if let Some(path) = path_on(url, &hosts.github) {
+            return slug(&path).map(Self::GitHub);
+        }
+        match (url.scheme(), url.to_file_path()) {
+            ("file", Ok(path)) => Self::from_path(&path),
+            ("http" | "https" | "ssh" | "git", _) => {
+                Ok(Self::Git(text.trim_end_matches('/').to_owned()))
+            }
+            (scheme, _) => Err(AddressError::Scheme(scheme.to_owned())),
+        }
+    }
+
+    /// A folder within a checkout names that checkout, as it does to git.
+    fn from_path(given: &Path) -> Result<Self, AddressError> {
+        let path = given.canonicalize().map_err(|cause| {
+            let path = given.display().to_string();
+            let hint = match slug(&path) {
+                Ok(_) => format!(". For a hosted one, write github:{path} or gitea:{path}"),
+                Err(_) => String::new(),
+            };
+            AddressError::NoFolder { path, cause, hint }
+        })?;
+        let is_root = |folder: &&Path| {
+            let is_bare = folder.join("HEAD").is_file() && folder.join("objects").is_dir();
+            folder.join(".git").exists() || (is_bare && !folder.ends_with(".git"))
+        };
+        let root =
+            path.ancestors().find(is_root).ok_or_else(|| AddressError::NotGit(path.clone()))?;
+        let root = root.to_str().ok_or_else(|| AddressError::Unspellable(path.clone()))?;
+        Ok(Self::Git(root.to_owned()))
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Git(url) => f.write_str(url),
+            Self::GitHub(slug) => write!(f, "github:{slug}"),
+            Self::Gitea(slug) => write!(f, "gitea:{slug}"),
+        }
+    }
+}
+
+/// The first two segments of a web URL's path below `site`, if it is a page of that site.
+fn path_on(url: &Url, site: &Url) -> Option<String> {
+    let host = url.host_str().map(|host| host.trim_start_matches("www."));
+    let same_site =
+        url.scheme().starts_with("http") && host == site.host_str() && url.port() == site.port();
+    let below = url.path().strip_prefix(site.path().trim_end_matches('/'))?.strip_prefix('/')?;
+    same_site.then(|| below.split('/').take(2).collect::<Vec<_>>().join("/"))
+}
+
+fn slug(text: &str) -> Result<String, AddressError> {
+    let slug = text.trim_end_matches('/').trim_end_matches(".git").to_lowercase();
+    let is_name = |part: &str| {
+        !part.trim_matches('.').is_empty()
+            && part.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
+    };
+    match slug.split_once('/') {
+        Some((owner, name)) if is_name(owner) && is_name(name) => Ok(slug),
+        _ => Err(AddressError::Slug(text.to_owned())),
+    }
+}
+
+/// `git@host:path`. As for git, a slash before the colon makes it a folder.
+fn is_scp_like(text: &str) -> bool {
+    let remote = text.split_once(':').filter(|(host, path)| {
+        !host.is_empty() && !host.contains('/') && !host.starts_with('-') && !path.starts_with(':')
+    });
+    remote.is_some() && !Path::new(text).exists()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<String, String> {
+        let variables = [("HEDGEROW_HOME", "/home"), ("GITEA_URL", "https://example.org/gitea/")];
+        let hosts = Hosts::of(&Environment::from_map(variables).unwrap());
+        Address::parse(text, &hosts)
+            .map(|address| address.to_string())
+            .map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn every_spelling_of_a_repository_gives_one_address() {
+        for text in [
+            "github:Acme/Tool",
+            "https://github.com/acme/tool.git",
+            "https://www.github.com/acme/tool/pull/7",
+        ] {
+            assert_eq!(parse(text).unwrap(), "github:acme/tool");
+        }
+        assert_eq!(parse("https://example.org/gitea/acme/tool/").unwrap(), "gitea:acme/tool");
+        for text in ["https://example.org/other/tool.git", "git@github.com:acme/tool.git"] {
+            assert_eq!(parse(text).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn a_folder_within_a_checkout_names_the_checkout() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap().display().to_string();
+        assert!(parse(&root).unwrap_err().contains("not a git repository"));
+        for inner in [".git", "src"] {
+            std::fs::create_dir(folder.path().join(inner)).unwrap();
+            assert_eq!(parse(&format!("{root}/{inner}/")).unwrap(), root);
+        }
+        assert_eq!(parse(&format!("file://{root}")).unwrap(), root);
+    }
+
+    #[test]
+    fn a_wrong_address_is_refused_with_its_cause() {
+        assert!(parse("github:acme").unwrap_err().contains("OWNER/NAME"));
+        assert!(parse("github:../x").unwrap_err().contains("OWNER/NAME"));
+        assert!(parse("acme/tool").unwrap_err().contains("write github:acme/tool"));
+        assert!(parse("ext::sh -c true").unwrap_err().contains("cannot open"));
+        let error = parse("https://me:hunter2@example.org/x.git").unwrap_err();
+        assert!(error.contains("credential helper") && !error.contains("hunter2"));
+    }
+}
