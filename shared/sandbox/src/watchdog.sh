@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # Reads a process group's id, waits for its input to close, then kills that group and, given a
 # mark as $1, every process that carries it.
 read -r group

@@ -5,6 +5,9 @@ use std::path::{Path, PathBuf};
 const PRODUCT_NAMES: &str = "__pycache__ .pytest_cache .ruff_cache .mypy_cache .hypothesis .tox \
     .nox .eggs .venv .coverage htmlcov node_modules .nyc_output .eslintcache .DS_Store Cargo.lock";
 const PRODUCT_ENDINGS: &str = ".egg-info .pyc .pyo .profraw .rs.bk .pending-snap .snap.new";
+const MANIFEST_NAMES: &str = "Cargo.toml Cargo.lock rust-toolchain rust-toolchain.toml \
+    pyproject.toml setup.py setup.cfg uv.lock uv.toml .python-version go.mod go.sum go.work \
+    package.json package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml .npmrc";
 const CARGO_TARGET_ENTRIES: &str = "debug release doc package tmp CACHEDIR.TAG .rustc_info.json";
 const FOREIGN_FOLDERS: &str = "vendor vendored _vendor third_party third-party node_modules \
     site-packages generated testdata fixtures";
@@ -31,6 +34,20 @@ pub fn is_build_product(path: &Path) -> bool {
             || name.starts_with(".coverage.")
             || name == "target" && is_cargo_target(at)
     })
+}
+
+/// Whether a change to this file, named from the repository's root, calls for running setup again.
+pub fn is_manifest(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_installed = path.parent().is_some_and(is_build_product);
+    !is_installed && (listed(MANIFEST_NAMES, &name) || is_requirements(path))
+}
+
+/// Whether a file is likely to be a list of Python requirements, or to be included by one.
+pub(crate) fn is_requirements(path: &Path) -> bool {
+    let path = path.to_string_lossy();
+    (path.contains("requirements") || path.contains("constraints"))
+        && (path.ends_with(".txt") || path.ends_with(".in"))
 }
 
 /// Whether a path holds another project's code, or samples that are odd on purpose.

@@ -13,7 +13,7 @@ mod report;
 mod tests;
 
 pub use detectors::{DETECTOR_NAMES, Detector, DetectorError, detector, detectors_for};
-pub use files::is_build_product;
+pub use files::{is_build_product, is_manifest};
 pub use finding::{Finding, Severity, introduced, still_present, unresolved};
 pub use project::{Project, Recipe};
 pub use report::{CheckReport, CheckResult, Failure};

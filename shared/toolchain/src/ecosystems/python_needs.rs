@@ -85,11 +85,7 @@ impl Needs {
 
 /// Every file that a requirements file is likely to be, or to include.
 pub(super) fn requirements_files(dir: &Path) -> impl Iterator<Item = PathBuf> {
-    files::own_files(dir).filter(|file| {
-        let path = file.to_string_lossy();
-        (path.contains("requirements") || path.contains("constraints"))
-            && (path.ends_with(".txt") || path.ends_with(".in"))
-    })
+    files::own_files(dir).filter(|file| files::is_requirements(file))
 }
 
 fn strings(list: &Value) -> impl Iterator<Item = String> {

@@ -110,3 +110,13 @@ async fn what_an_install_writes_into_a_checkout_is_in_the_next_one_too() {
     assert!(fixture.dir.join("version.py").exists());
     assert_eq!(fixture.read("a.egg-info/PKG-INFO"), "committed");
 }
+
+#[test]
+fn manifests_are_told_from_source_and_from_installed_packages() {
+    for path in ["Cargo.lock", "a/Cargo.toml", "requirements/dev.txt", "go.sum", "package.json"] {
+        assert!(crate::is_manifest(Path::new(path)), "{path}");
+    }
+    for path in ["src/main.rs", "notes.txt", "node_modules/a/package.json", ""] {
+        assert!(!crate::is_manifest(Path::new(path)), "{path}");
+    }
+}
