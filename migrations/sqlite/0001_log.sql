@@ -73,4 +73,10 @@ CREATE TABLE outbox (
     PRIMARY KEY (stream, version)
 );
 
+-- Rate limits that an outside service has imposed on the whole fleet.
+CREATE TABLE holds (
+    service  TEXT   PRIMARY KEY,
+    until_ms BIGINT NOT NULL
+);
+
 CREATE VIEW clock AS SELECT CAST(round(unixepoch('subsec') * 1000) AS INTEGER) AS now_ms;

@@ -121,6 +121,24 @@ impl Workspace {
         Ok(())
     }
 
+    /// As [`Self::restore`], but of the new files only those that `is_litter` accepts are deleted.
+    pub async fn undo(
+        &self,
+        tree: &Tree,
+        is_litter: impl Fn(&Path) -> bool,
+    ) -> Result<(), GitError> {
+        let index = self.fresh_index().await?;
+        index.call().git("read-tree --reset -u").arg(tree.as_str()).run().await?;
+        *self.tracked.lock().unwrap_or_else(PoisonError::into_inner) = tree.clone();
+        let new = index.call().git("ls-files -z --others --exclude-standard").run().await?;
+        let files = fields(&new).filter(|path| !path.ends_with(b"/")).map(path_from);
+        let litter: Vec<_> = files.filter(|path| is_litter(path)).collect();
+        for path in litter.into_iter().map(|path| self.dir.join(path)) {
+            tokio::fs::remove_file(&path).await.map_err(|cause| GitError::Io { path, cause })?;
+        }
+        Ok(())
+    }
+
     async fn reset(&self, tree: &Tree) -> Result<(), GitError> {
         let index = self.fresh_index().await?;
         index.call().git("read-tree --reset -u").arg(tree.as_str()).run().await?;

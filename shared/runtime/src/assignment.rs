@@ -92,8 +92,9 @@ impl Assignment {
         &self,
         limit: Duration,
         setting: &str,
-        work: impl Future<Output = Result<(), Stop>>,
+        work: impl Future<Output = Result<(), impl Into<Stop>>>,
     ) -> Result<(), Stop> {
+        let work = async { work.await.map_err(Into::into) };
         tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
             let (limit, activity) = (humantime::format_duration(limit), self.activity.borrow());
             Err(Stop::timeout(format!(

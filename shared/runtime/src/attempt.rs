@@ -4,7 +4,7 @@ use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use hedgerow_domain::{Command, JobKind, Setback};
+use hedgerow_domain::{Command, Job, JobKind, Setback};
 use hedgerow_store::{Claimed, Heartbeat, Rest, StoreError};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -19,13 +19,14 @@ const FASTEST_HEARTBEAT: Duration = Duration::from_millis(200);
 /// How long a job may go on after the worker is told to stop.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
 
+/// Returns the stream's next job, as far as this attempt knows.
 pub(crate) async fn attempt(
     log: Log,
     claimed: Claimed,
     handler: &dyn Handler,
     pace: Pace,
     shutdown: &CancellationToken,
-) -> Result<(), StoreError> {
+) -> Result<Option<Job>, StoreError> {
     let Claimed { lease, taken_from } = claimed;
     let state = match log.store().state(&lease.stream).await {
         Ok(state) => state,
@@ -42,7 +43,7 @@ pub(crate) async fn attempt(
     };
     let Some(job) = Assignment::new(log.clone(), lease.clone(), state).filter(|_| still_held)
     else {
-        return log.store().stand_down(&lease).await;
+        return log.store().stand_down(&lease).await.map(|()| None);
     };
     let span = tracing::info_span!("job", kind = ?job.kind(), task = subject);
     async {
@@ -53,7 +54,8 @@ pub(crate) async fn attempt(
                 Err(Setback::HandedBack { reason: "The worker was stopped.".to_owned() }.into())
             }
         };
-        settle(&job, outcome, pace.poll).await
+        settle(&job, outcome, pace.poll).await?;
+        Ok(job.state.borrow().job().filter(|next| *next != job.job))
     }
     .instrument(span)
     .await

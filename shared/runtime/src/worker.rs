@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use hedgerow_bus::{BusError, Subscription};
-use hedgerow_domain::Role;
-use hedgerow_store::Scope;
+use hedgerow_domain::{JobKind, Role};
+use hedgerow_store::{Claimed, Scope, StoreError};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -28,6 +28,7 @@ pub struct Pace {
 }
 
 /// One role, and how many of its jobs may run at once.
+#[derive(Clone)]
 pub struct Station {
     pub role: Role,
     pub handler: Arc<dyn Handler>,
@@ -112,10 +113,15 @@ impl Worker<'_> {
         let stream = &delivery.notice.stream;
         match log.store().claim(stream, self.station.role, scope, &self.name, pace.lease).await {
             Ok(Some(claimed)) => {
-                let (log, pace, shutdown) = (log.clone(), *pace, self.shutdown.clone());
-                let handler = Arc::clone(&self.station.handler);
+                let shift = Shift {
+                    log: log.clone(),
+                    station: self.station.clone(),
+                    name: self.name.clone(),
+                    pace: *pace,
+                    shutdown: self.shutdown.clone(),
+                };
                 self.jobs.spawn(async move {
-                    if let Err(error) = attempt(log, claimed, &*handler, pace, &shutdown).await {
+                    if let Err(error) = shift.work(claimed).await {
                         tracing::warn!("a job is left for later: {error}");
                     }
                     drop(slot);
@@ -138,5 +144,32 @@ impl Worker<'_> {
         }
         *subscription = None;
         acquire().await.ok()
+    }
+}
+
+/// What one slot does between two notices.
+struct Shift {
+    log: Log,
+    station: Station,
+    name: String,
+    pace: Pace,
+    shutdown: CancellationToken,
+}
+
+impl Shift {
+    async fn work(&self, claimed: Claimed) -> Result<(), StoreError> {
+        let Self { log, station, name, pace, shutdown } = self;
+        let stream = claimed.lease.stream.clone();
+        let next = attempt(log.clone(), claimed, &*station.handler, *pace, shutdown).await?;
+        // A result is published at once. In the queue it would wait behind hours of other work.
+        if next.is_some_and(|next| next.kind == JobKind::Publish)
+            && let Some(claimed) = log
+                .store()
+                .claim(&stream, station.role, &Scope::Everything, name, pace.lease)
+                .await?
+        {
+            attempt(log.clone(), claimed, &*station.handler, *pace, shutdown).await?;
+        }
+        Ok(())
     }
 }

@@ -1,1 +1,20 @@
-//! What a worker needs at hand to work on one repository.
+//! What every worker needs at hand for one repository: its mirror, settings, forge, workspaces and
+//! models, with their failures put in the log's terms. It holds no worker's own logic.
+
+mod bench;
+mod branches;
+mod findings;
+mod grounds;
+mod meter;
+mod publish;
+mod site;
+mod snag;
+
+pub use bench::Bench;
+pub use branches::{commit_of, sha_of};
+pub use findings::findings_of;
+pub use grounds::Grounds;
+pub use meter::converse;
+pub use publish::publish;
+pub use site::Site;
+pub use snag::{Result, Snag};

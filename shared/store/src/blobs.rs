@@ -38,6 +38,17 @@ impl Store {
         row.map(|(content,)| content).ok_or_else(|| StoreError::NoSuchBlob(id.clone()))
     }
 
+    /// Two at most: enough to tell whether the prefix is ambiguous.
+    pub async fn blobs_starting(&self, prefix: &str) -> Result<Vec<BlobId>> {
+        let query =
+            sql("SELECT hash FROM blobs WHERE hash >= $1 ORDER BY hash LIMIT 2").text(prefix);
+        let hashes = self.database.rows::<(String,)>(query).await?.into_iter();
+        Ok(hashes
+            .filter(|(hash,)| hash.starts_with(prefix))
+            .map(|(hash,)| BlobId::new(hash))
+            .collect())
+    }
+
     pub async fn text(&self, id: &BlobId) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.blob(id).await?).into_owned())
     }

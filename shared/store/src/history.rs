@@ -56,10 +56,14 @@ pub(crate) fn timestamp(millis: i64) -> Timestamp {
 
 impl Store {
     pub async fn history(&self, stream: &Stream) -> Result<Vec<Record>> {
+        self.history_after(stream, 0).await
+    }
+
+    pub async fn history_after(&self, stream: &Stream, version: i64) -> Result<Vec<Record>> {
         let query = sql("SELECT version, type, at_ms, actor, cause, data, format
-                         FROM events WHERE stream = $1 ORDER BY version");
+                         FROM events WHERE stream = $1 AND version > $2 ORDER BY version");
         type Columns = (i64, String, i64, String, Option<String>, String, i64);
-        let rows: Vec<Columns> = self.database.rows(query.text(stream)).await?;
+        let rows: Vec<Columns> = self.database.rows(query.text(stream).integer(version)).await?;
         let record = |(version, event_type, at, actor, cause, data, format): Columns| {
             let data = serde_json::from_str(&data).unwrap_or(Value::String(data));
             Record { version, event_type, at: timestamp(at), actor, cause, data, format }

@@ -6,6 +6,7 @@ mod blobs;
 mod database;
 mod error;
 mod history;
+mod holds;
 mod jobs;
 mod open;
 mod outbox;

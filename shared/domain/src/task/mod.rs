@@ -189,6 +189,17 @@ impl Task {
         self.head.is_some() && !self.is_over() && self.phase != Phase::Merged
     }
 
+    /// Lets a poller keep quiet about what the task already knows.
+    pub fn would_change(&self, command: &TaskCommand) -> bool {
+        decide(Some(self), command.clone()).is_ok_and(|events| !events.is_empty())
+    }
+
+    /// Whether every commit on the branch is a linter's own fix.
+    pub fn is_linters_work(&self) -> bool {
+        self.head_change().is_some()
+            && self.changes.iter().all(|change| change.author == Author::Linter)
+    }
+
     pub fn job(&self) -> Option<Job> {
         let (kind, role) = match (&self.unpublished, &self.escalation, &self.phase) {
             (Some(unpublished), ..) => (JobKind::Publish, unpublished.role),

@@ -1,0 +1,73 @@
+//! What a process knows before it looks at any repository.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use hedgerow_domain::{BlobId, RepoId};
+use hedgerow_forge::{Address, Forges, Throttle};
+use hedgerow_git::Mirror;
+use hedgerow_model::Endpoints;
+use hedgerow_sandbox::Runner;
+use hedgerow_settings::{Environment, Operator};
+use hedgerow_store::Store;
+
+use crate::{Result, Site};
+
+pub struct Grounds {
+    pub environment: Environment,
+    pub operator: Operator,
+    forges: Forges,
+}
+
+impl Grounds {
+    pub fn new(environment: Environment, operator: Operator) -> Self {
+        Self { forges: Forges::new(&environment), environment, operator }
+    }
+
+    /// Fetches the repository, and reads its settings from the default branch.
+    pub async fn open(self: &Arc<Self>, repo: &RepoId, store: &Store) -> Result<Site> {
+        let address = Address::from_canonical(repo.as_str());
+        let forge = self.forges.open(&address, Arc::new(Holds(store.clone())))?;
+        let dir = self.cache_of(repo);
+        let mirror = Mirror::open(Runner::default(), dir.join("git")).await?;
+        let refs = mirror.fetch(&forge.remote().await?).await?;
+        let settings = Site::settings_at(&self.operator, &address, &mirror, &refs.tip).await?;
+        let (grounds, store) = (Arc::clone(self), store.clone());
+        Ok(Site { grounds, store, dir, forge, mirror, refs, settings })
+    }
+
+    pub(crate) fn endpoints(&self) -> Endpoints {
+        let Environment { anthropic, openai, .. } = &self.environment;
+        Endpoints {
+            anthropic_key: anthropic.api_key.clone(),
+            anthropic_base_url: anthropic.base_url.as_ref().map(ToString::to_string),
+            openai_key: openai.api_key.clone(),
+            openai_base_url: openai.base_url.as_ref().map(ToString::to_string),
+        }
+    }
+
+    /// Holds nothing that can't be fetched or built again.
+    fn cache_of(&self, repo: &RepoId) -> PathBuf {
+        let name = hedgerow_formats::task_name(repo.as_str());
+        let hash = BlobId::of(repo.as_str().as_bytes());
+        self.environment.home.join("repos").join(format!("{name}-{}", &hash.as_str()[..12]))
+    }
+}
+
+/// If the log can't be asked, the forge will say for itself that it is rate-limited.
+struct Holds(Store);
+
+#[async_trait]
+impl Throttle for Holds {
+    async fn remaining(&self, key: &str) -> Option<Duration> {
+        self.0.held_for(key).await.ok().flatten()
+    }
+
+    async fn hold(&self, key: &str, duration: Duration) {
+        if let Err(error) = self.0.hold(key, duration).await {
+            tracing::warn!("cannot share a rate limit with the other workers: {error}");
+        }
+    }
+}

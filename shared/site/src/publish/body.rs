@@ -1,0 +1,82 @@
+//! A pull request's description: why, what changed, and what proves it.
+
+use hedgerow_domain::{Author, Origin, Task, plural};
+use hedgerow_formats::{code_span, inert, inert_line, shorten};
+
+/// A task longer than this is folded away, so that the change and its proof stay in view.
+const UNFOLDED_TASK_LINES: usize = 30;
+const MAX_TASK_CHARS: usize = 20_000;
+const MAX_SUMMARY_CHARS: usize = 1500;
+
+pub(super) fn describe(task: &Task, task_text: &str) -> String {
+    let trigger = match &task.identity.origin {
+        Origin::Backlog => "a task file in the backlog".to_owned(),
+        Origin::Audit(found) => format!("an audit with {}", found.detector),
+        Origin::Adopted { by } => format!("a pull request by {}", inert_line(by)),
+    };
+    let sections = [
+        format!("## Why\n\n{}", why(task_text)),
+        format!("## What changed\n\n{}", changes(task)),
+        format!("## Checks\n\n{}", checks(task)),
+        format!(
+            "---\nTask: {}\n\nStarted by {trigger}. Revisions after review: {} of {}. \
+             hedgerow never merges.",
+            code_span(&task.identity.path),
+            task.loops.retries,
+            task.limits.retries,
+        ),
+    ];
+    sections.join("\n\n") + "\n"
+}
+
+fn why(task_text: &str) -> String {
+    let text = task_text.trim();
+    // The title already stands above the description.
+    let below_title = text.strip_prefix("# ").and_then(|rest| rest.split_once('\n'));
+    let text = inert(&shorten(below_title.map_or(text, |(_, rest)| rest.trim()), MAX_TASK_CHARS));
+    let quoted: Vec<_> =
+        text.lines().map(|line| format!("> {line}").trim_end().to_owned()).collect();
+    match quoted.len() {
+        0..=UNFOLDED_TASK_LINES => quoted.join("\n"),
+        _ => format!("<details><summary>The task</summary>\n\n{}\n\n</details>", quoted.join("\n")),
+    }
+}
+
+fn changes(task: &Task) -> String {
+    let mut parts: Vec<_> = task
+        .changes
+        .iter()
+        .map(|change| {
+            let summary = inert(&shorten(change.summary.trim(), MAX_SUMMARY_CHARS));
+            let by = match change.author {
+                Author::Linter => "the linter's own fix",
+                Author::Model => "written by a model",
+                Author::Git => "a merge",
+            };
+            format!("{} ({by}):\n\n{summary}", change.head.commit.short())
+        })
+        .collect();
+    if let (Some(commit), None) = (task.commit(), task.head_change()) {
+        parts.push(format!("{} was pushed by someone else.", commit.short()));
+    }
+    if task.steps() > 1 {
+        parts.push(format!("This is step {} of {}.", task.step, task.steps()));
+    }
+    parts.join("\n\n")
+}
+
+fn checks(task: &Task) -> String {
+    match task.head_change() {
+        None => "The reviewer runs them on a commit that someone else pushed: see its comment."
+            .to_owned(),
+        Some(change) if change.checks.is_empty() => {
+            "None ran: none were detected, and `checks` in `hedgerow.toml` names none.".to_owned()
+        }
+        Some(change) => {
+            let list: String =
+                change.checks.iter().map(|check| format!("\n- {}", code_span(check))).collect();
+            let count = plural(change.checks.len(), "check");
+            format!("{count} passed on {}:\n{list}", change.head.commit.short())
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! The words of each comment that hedgerow posts.
+
+use hedgerow_domain::{Note, Review, Rework, ReworkSource, Task, plural};
+use hedgerow_formats::{code_span, inert, inert_line};
+
+pub(super) fn review(
+    task: &Task,
+    review: &Review,
+    text: &str,
+    round: u32,
+    step: u32,
+    retries: u32,
+) -> String {
+    let (word, marker) =
+        if review.passed { ("passed", "[REVIEW_PASSED]") } else { ("failed", "[REVIEW_FAILED]") };
+    let mut facts = vec![format!("Commit {}", review.commit.short())];
+    if task.steps() > 1 {
+        facts.push(format!("step {step} of {}", task.steps()));
+    }
+    facts.push(match &review.model {
+        Some(model) => format!("read by {}", code_span(model)),
+        None => "no model read this change".to_owned(),
+    });
+    let limit = task.limits.retries;
+    facts.push(match review.passed {
+        true => format!("after {}", plural(retries, "revision")),
+        false if retries < limit => format!("sent back for revision {} of {limit}", retries + 1),
+        false => "no revisions are left".to_owned(),
+    });
+    if task.tokens > 0 {
+        facts.push(format!("{} so far", plural(task.tokens, "token")));
+    }
+    format!(
+        "### Review {round}: {word}\n\n{}\n\n{}\n\n{marker}",
+        facts.join(" · "),
+        inert(text.trim())
+    )
+}
+
+pub(super) fn rework(rework: &Rework) -> String {
+    let heading = match &rework.source {
+        ReworkSource::Person { .. } => "Changes were requested",
+        ReworkSource::Ci => "CI failed",
+        ReworkSource::Conflict => "The branch has a conflict",
+    };
+    format!(
+        "### {heading}\n\n{} This is a draft again until it passes review.",
+        inert_line(&rework.summary)
+    )
+}
+
+pub(super) fn escalation(task: &Task, reason: &str, earlier: &[Note]) -> String {
+    let rounds: String = earlier
+        .iter()
+        .filter_map(|note| match note {
+            Note::Review { review, round, .. } => {
+                let word = if review.passed { "passed" } else { "failed" };
+                let (commit, summary) = (review.commit.short(), inert_line(&review.summary));
+                Some(format!("- Review {round} {word} on {commit}: {summary}\n"))
+            }
+            _ => None,
+        })
+        .collect();
+    let next = format!(
+        "Work has stopped. Push a fix of your own, run {} to start the counts again, \
+         or close this pull request.",
+        code_span(&format!("hedgerow retry {}", task.name()))
+    );
+    let parts = ["### This needs a person", &inert_line(reason), rounds.trim_end(), &next];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+pub(super) fn ending(reason: &str) -> String {
+    format!("### Closed\n\n{} The branch is kept.", inert_line(reason))
+}

@@ -1,0 +1,102 @@
+//! Brings a task's pull request into line with the log.
+
+mod body;
+mod comments;
+
+use hedgerow_domain::{LABELS, Note, Origin, Pull, Report, Task};
+use hedgerow_forge::{Comment, LineNote, Wanted};
+use hedgerow_formats::{cited_lines, inert, inert_line};
+use hedgerow_runtime::Assignment;
+
+use crate::{Result, Site, commit_of};
+
+const MAX_LINE_NOTES: usize = 20;
+
+pub async fn publish(job: &Assignment, site: &Site) -> Result<()> {
+    job.note("updating the pull request");
+    let (task, store, settings) = (job.task()?, job.store(), &site.settings.pull_request);
+    let body = body::describe(&task, &site.task_text(&task).await?);
+    let body_id = store.put_blob(&body).await?;
+
+    let mut comment_ids = task.pull.as_ref().map(|pull| pull.comments.clone()).unwrap_or_default();
+    let mut comments = Vec::new();
+    for (index, note) in task.notes.iter().enumerate().skip(comment_ids.len()) {
+        let comment = comment(site, &task, index, note).await?;
+        comment_ids.push(store.put_blob(&comment.body).await?);
+        comments.push(comment);
+    }
+
+    let labels: Vec<_> =
+        settings.labels.iter().map(String::as_str).chain(task.label()).map(str::to_owned).collect();
+    let is_ours = !matches!(task.identity.origin, Origin::Adopted { .. });
+    let wanted = Wanted {
+        branch: task.branch(),
+        base: site.refs.default_branch.clone(),
+        number: task.pull.as_ref().map(|pull| pull.number),
+        serial: task.serial,
+        title: settings.title.render(&inert_line(task.title()), task.name()),
+        body,
+        rewrite: is_ours && task.pull.as_ref().is_none_or(|pull| pull.body != body_id),
+        draft: task.wants_draft(),
+        labels: labels.clone(),
+        unwanted_labels: LABELS
+            .into_iter()
+            .filter(|label| Some(*label) != task.label())
+            .map(str::to_owned)
+            .collect(),
+        comments,
+        closed: task.wants_closing(),
+    };
+    if wanted.number.is_none() && !wanted.closed && !site.refs.branches.contains_key(&wanted.branch)
+    {
+        site.yield_to_people(job).await?;
+    }
+    let pull = site.forge.publish(&wanted).await?.map(|published| Pull {
+        number: published.number,
+        url: published.url,
+        draft: wanted.draft,
+        labels,
+        body: body_id,
+        comments: comment_ids,
+    });
+    Ok(job.report(Report::Published(pull)).await?)
+}
+
+async fn comment(site: &Site, task: &Task, index: usize, note: &Note) -> Result<Comment> {
+    let mut on_lines = None;
+    let body = match note {
+        Note::Review { review, round, step, retries } => {
+            let text = site.store.text(&review.text).await?;
+            if !review.passed {
+                on_lines = line_notes(site, task, &text).await?;
+            }
+            comments::review(task, review, &text, *round, *step, *retries)
+        }
+        Note::Rework { rework } => comments::rework(rework),
+        Note::Escalation { reason } => comments::escalation(task, reason, &task.notes[..index]),
+        Note::Ending { reason } => comments::ending(reason),
+    };
+    // The filing time keeps a store that starts afresh from taking old comments for its own.
+    let key = format!("{}-{}", task.filed_at.as_millisecond(), index + 1);
+    Ok(Comment { key, body, on_lines })
+}
+
+/// A forge refuses all of a review's notes if one of them lies outside the diff.
+async fn line_notes(
+    site: &Site,
+    task: &Task,
+    review: &str,
+) -> Result<Option<(hedgerow_git::Commit, Vec<LineNote>)>> {
+    let cited = cited_lines(review);
+    let Some(head) = task.head.as_ref().filter(|_| !cited.is_empty()) else { return Ok(None) };
+    let diff = site.mirror.diff(&commit_of(&head.base)?, &site.content_of(head).await?).await?;
+    let notes: Vec<_> = cited
+        .into_iter()
+        .filter(|cite| {
+            diff.files.iter().any(|file| file.path == *cite.path && file.has_line(cite.line))
+        })
+        .map(|cite| LineNote { path: cite.path, line: cite.line, body: inert(&cite.text) })
+        .take(MAX_LINE_NOTES)
+        .collect();
+    Ok((!notes.is_empty()).then_some((commit_of(&head.commit)?, notes)))
+}

@@ -1,0 +1,130 @@
+//! One repository as a job found it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use hedgerow_domain::{Brief, Limits, Task, WaitCause};
+use hedgerow_forge::{Address, Forge};
+use hedgerow_formats::{decode, shorten};
+use hedgerow_git::{Commit, GitError, Identity, Mirror, PushError, Refs};
+use hedgerow_model::Model;
+use hedgerow_runtime::Stop;
+use hedgerow_settings::{MAX_FILE_BYTES, Operator, REPO_FILE, Role, Settings, SettingsError};
+use hedgerow_store::Store;
+
+use crate::{Grounds, Result};
+
+/// A repository's own instructions for agents, in order of preference.
+const GUIDANCE_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+const MAX_GUIDANCE_CHARS: usize = 32_000;
+const MAX_GUIDANCE_BYTES: usize = 1 << 20;
+
+pub struct Site {
+    pub(crate) grounds: Arc<Grounds>,
+    pub(crate) dir: PathBuf,
+    pub store: Store,
+    pub forge: Arc<dyn Forge>,
+    pub mirror: Mirror,
+    pub refs: Refs,
+    pub settings: Settings,
+}
+
+impl Site {
+    pub(crate) async fn settings_at(
+        operator: &Operator,
+        address: &Address,
+        mirror: &Mirror,
+        tip: &Commit,
+    ) -> Result<Settings> {
+        let file = match mirror.read_file(tip, REPO_FILE, MAX_FILE_BYTES).await {
+            Err(GitError::TooLarge { .. }) => {
+                Err(SettingsError::TooLarge { file: REPO_FILE.to_owned() })?
+            }
+            read => read?,
+        };
+        Ok(operator.settings(Some(address.key()), file.as_deref())?)
+    }
+
+    /// Fetches again. The settings stay those with which the job began.
+    pub async fn refresh(&mut self) -> Result<()> {
+        self.refs = self.mirror.fetch(&self.forge.remote().await?).await?;
+        Ok(())
+    }
+
+    /// The inner result is the push's own, for callers that have an answer to its failure.
+    pub async fn push(
+        &self,
+        branch: &str,
+        commit: &Commit,
+        expected: Option<&Commit>,
+    ) -> Result<std::result::Result<(), PushError>> {
+        let remote = self.forge.remote().await?;
+        Ok(self.mirror.push(&remote, branch, commit, expected).await)
+    }
+
+    pub fn identity(&self) -> Identity {
+        let (git, usual) = (self.settings.git.clone(), Identity::default());
+        Identity {
+            name: git.name.unwrap_or(usual.name),
+            email: git.email.unwrap_or(usual.email),
+            signing_key_file: git.signing_key_file,
+        }
+    }
+
+    pub fn limits(&self) -> Limits {
+        let limits = &self.settings.limits;
+        Limits {
+            open_prs: limits.open_prs,
+            retries: limits.retries,
+            debug_attempts: limits.debug_attempts,
+            turns: limits.turns,
+            ci_repairs: limits.ci_repairs,
+            conflict_repairs: limits.conflict_repairs,
+            change_requests: limits.change_requests,
+            tokens: self.settings.budget.task_tokens,
+            ..Limits::default()
+        }
+    }
+
+    pub fn model(&self, role: Role) -> Result<Option<Model>> {
+        let name = self.settings.models.for_role(role);
+        Ok(name.map(|name| Model::new(name, &self.grounds.endpoints())).transpose()?)
+    }
+
+    /// The role's model, or a wait that begins with `why` and says how to name one.
+    pub fn required_model(&self, role: Role, why: &str) -> Result<Model> {
+        self.model(role)?.ok_or_else(|| {
+            let reason = format!(
+                "{why} Name one with --model, HEDGEROW_MODEL or [models] in the operator's \
+                 settings, as anthropic/NAME or openai/NAME."
+            );
+            Stop::wait(WaitCause::NoModel, reason).into()
+        })
+    }
+
+    /// The task file as the log pinned it.
+    pub async fn task_text(&self, task: &Task) -> Result<String> {
+        let Brief { text, .. } =
+            task.brief.as_ref().ok_or_else(|| Stop::crash("the task has no text"))?;
+        Ok(self.store.text(text).await?)
+    }
+
+    /// A section for a model's prompt. It is read from the default branch, so that a change cannot
+    /// write its own reviewer's instructions.
+    pub async fn guidance(&self) -> Result<String> {
+        for name in GUIDANCE_FILES {
+            let bytes = match self.mirror.read_file(&self.refs.tip, name, MAX_GUIDANCE_BYTES).await
+            {
+                Err(GitError::TooLarge { .. }) => None,
+                read => read?,
+            };
+            if let Some(text) = bytes.and_then(|bytes| decode(&bytes).ok()) {
+                let text = shorten(text.trim(), MAX_GUIDANCE_CHARS);
+                return Ok(format!(
+                    "\nThe repository's {name} says:\n<guidance>\n{text}\n</guidance>\n"
+                ));
+            }
+        }
+        Ok(String::new())
+    }
+}
