@@ -1,1 +1,52 @@
-//! Watches repositories, finds work and writes task files.
+//! The auditor: watches each repository for task files and for what people do to pull requests,
+//! and runs the detectors to find work of its own.
+
+mod adoption;
+mod audit;
+mod backlog;
+mod grouping;
+mod names;
+mod proposal;
+mod survey;
+mod sync;
+mod task_text;
+mod watch;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use hedgerow_domain::JobKind;
+use hedgerow_runtime::{Assignment, Handler, Stop};
+use hedgerow_site::Grounds;
+pub use survey::{Candidate, Survey, survey};
+
+pub struct Auditor {
+    grounds: Arc<Grounds>,
+    tips: sync::Tips,
+}
+
+impl Auditor {
+    pub fn new(grounds: Arc<Grounds>) -> Self {
+        Self { grounds, tips: sync::Tips::default() }
+    }
+}
+
+#[async_trait]
+impl Handler for Auditor {
+    async fn run(&self, job: &Assignment) -> Result<(), Stop> {
+        job.note("fetching");
+        if job.kind() == JobKind::Sync {
+            return Ok(sync::sync(job, &self.grounds, &self.tips).await?);
+        }
+        let site = self.grounds.open(job.repo(), job.store()).await?;
+        if job.kind() == JobKind::Propose {
+            return Ok(proposal::open(job, &site).await?);
+        }
+        job.within(
+            site.settings.limits.work_timeout,
+            "limits.work_timeout",
+            audit::audit(job, &site),
+        )
+        .await
+    }
+}

@@ -1,1 +1,104 @@
-//! Files a merged task under done.
+//! Cleanup: moves a merged task's file to the done folder. That is hedgerow's only write to a
+//! default branch, and where that branch is protected it goes by pull request.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use hedgerow_domain::{Report, Task, WaitCause};
+use hedgerow_forge::{Fate, Wanted};
+use hedgerow_formats::{BACKLOG_DIR, code_span, done_path, inert_line};
+use hedgerow_git::{Commit, Edit, PushError};
+use hedgerow_runtime::{Assignment, Handler, Stop};
+use hedgerow_site::{Grounds, Result, Site, sha_of};
+
+/// How often a push is tried on a default branch that keeps moving.
+const PUSH_ATTEMPTS: u32 = 10;
+
+pub struct Cleanup(pub Arc<Grounds>);
+
+#[async_trait]
+impl Handler for Cleanup {
+    async fn run(&self, job: &Assignment) -> std::result::Result<(), Stop> {
+        job.note("filing the task under done");
+        let mut site = self.0.open(job.repo(), job.store()).await?;
+        let commit = archive(&job.task()?, &mut site).await?;
+        job.report(Report::Archived { commit: commit.as_ref().map(sha_of) }).await
+    }
+}
+
+/// The commit that moved the file, unless it had already left the backlog.
+async fn archive(task: &Task, site: &mut Site) -> Result<Option<Commit>> {
+    let branch = format!("cleanup/{}", task.name());
+    for _ in 0..PUSH_ATTEMPTS {
+        let backlog = site.mirror.list_files(&site.refs.tip, BACKLOG_DIR).await?;
+        if !backlog.iter().any(|file| file.path == Path::new(&task.identity.path)) {
+            return Ok(None);
+        }
+        let (default, tip) = (&site.refs.default_branch, &site.refs.tip);
+        if site.refs.branches.contains_key(&branch) || site.forge.is_protected(default).await? {
+            return Err(ask_a_person(task, site, &branch).await?.into());
+        }
+        let commit = move_file(task, site).await?;
+        match site.push(default, &commit, Some(tip)).await? {
+            Ok(()) => return Ok(Some(commit)),
+            Err(PushError::Moved) => site.refresh().await?,
+            Err(PushError::Refused { .. }) => {
+                return Err(ask_a_person(task, site, &branch).await?.into());
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Err(Stop::outage(
+        format!("{} keeps moving while cleanup pushes", site.refs.default_branch),
+        None,
+    )
+    .into())
+}
+
+fn title(task: &Task) -> String {
+    format!("File task {} under done", inert_line(task.name()))
+}
+
+async fn move_file(task: &Task, site: &Site) -> Result<Commit> {
+    let path = &task.identity.path;
+    let edit = Edit::Move { from: path.into(), to: done_path(path).into() };
+    let message = site.settings.pull_request.commit_message.render(&title(task), task.name());
+    Ok(site.mirror.commit_files(&site.refs.tip, &[edit], &message, &site.identity()).await?)
+}
+
+/// Ensures a pull request for the move, and says what the task now waits for.
+async fn ask_a_person(task: &Task, site: &Site, branch: &str) -> Result<Stop> {
+    if !site.refs.branches.contains_key(branch) {
+        site.push(branch, &move_file(task, site).await?, None).await??;
+    }
+    let (settings, default) = (&site.settings.pull_request, &site.refs.default_branch);
+    let wanted = Wanted {
+        branch: branch.to_owned(),
+        base: default.clone(),
+        title: settings.title.render(&title(task), task.name()),
+        body: format!(
+            "The work on {} is merged. This moves its task file to the done folder, and changes \
+             nothing else. It is a pull request because {} is protected.\n",
+            code_span(task.name()),
+            code_span(default)
+        ),
+        labels: settings.labels.clone(),
+        ..Wanted::default()
+    };
+    let published = site.forge.publish(&wanted).await?;
+    let place = published
+        .as_ref()
+        .and_then(|pull| pull.url.clone())
+        .unwrap_or(format!("the branch {branch}"));
+    Ok(match published.map(|pull| pull.fate) {
+        Some(Fate::Closed { .. }) => Stop::escalate(format!(
+            "cleanup's pull request was closed ({place}). Move {} out of the backlog by hand",
+            task.identity.path
+        )),
+        _ => Stop::wait(
+            WaitCause::CleanupPull,
+            format!("Merge {place} to file the task under done, as {default} is protected"),
+        ),
+    })
+}

@@ -1,1 +1,33 @@
-//! Does a task and pushes it for review.
+//! The gardener: does one step or revision of a task, proves it with the checks, and pushes it.
+
+mod by_linter;
+mod by_model;
+mod checkpoint;
+mod delivery;
+mod draft;
+mod plan;
+mod prompt;
+mod start;
+mod work;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use hedgerow_domain::JobKind;
+use hedgerow_runtime::{Assignment, Handler, Stop};
+use hedgerow_site::{Grounds, publish};
+
+pub struct Gardener(pub Arc<Grounds>);
+
+#[async_trait]
+impl Handler for Gardener {
+    async fn run(&self, job: &Assignment) -> Result<(), Stop> {
+        job.note("fetching");
+        let mut site = self.0.open(job.repo(), job.store()).await?;
+        if job.kind() == JobKind::Publish {
+            return Ok(publish(job, &site).await?);
+        }
+        let limit = site.settings.limits.work_timeout;
+        job.within(limit, "limits.work_timeout", work::work(job, &mut site)).await
+    }
+}

@@ -1,0 +1,128 @@
+//! Turns the files in the backlog into tasks, and keeps the two in step.
+
+use std::collections::HashMap;
+
+use hedgerow_domain::{
+    Brief, Command, Ending, Identity, Origin, Phase, Reading, Task, TaskCommand, TaskId,
+};
+use hedgerow_formats::{
+    BACKLOG_DIR, MAX_BYTES, TaskFile, TaskFileError, is_task_path, plain, task_name,
+};
+use hedgerow_git::{FileEntry, GitError};
+use hedgerow_runtime::Assignment;
+use hedgerow_site::{Result, Site};
+use hedgerow_store::Store;
+
+use crate::names::Roster;
+
+/// Files that are read, and tasks that are filed, at a time.
+const BATCH: usize = 100;
+
+pub(crate) type Parsed = std::result::Result<TaskFile, String>;
+
+pub(crate) async fn pick_up(job: &Assignment, site: &Site, roster: &mut Roster) -> Result<()> {
+    let mut files = site.mirror.list_files(&site.refs.tip, BACKLOG_DIR).await?;
+    files.retain(|file| {
+        is_task_path(&path_of(file)) && !roster.parked.contains(&task_name(&path_of(file)))
+    });
+    let tasks = roster.tasks.clone();
+    let mut latest: HashMap<_, _> =
+        tasks.iter().map(|task| (task.identity.path.as_str(), task)).collect();
+
+    for batch in files.chunks(BATCH) {
+        let mut commands = Vec::new();
+        for (file, parsed) in batch.iter().zip(read(site, batch).await?) {
+            let path = path_of(file);
+            let reading = match &parsed {
+                Ok(parsed) => Reading::Valid(brief_of(&site.store, parsed)),
+                Err(cause) => Reading::Invalid(format!("{path}: {cause}.")),
+            };
+            let command = match latest
+                .remove(path.as_str())
+                .filter(|task| !is_replaced(task, &reading))
+            {
+                Some(task) => Some(TaskCommand::Reread(reading))
+                    .filter(|reread| task.would_change(reread))
+                    .map(|reread| Command::task(&task.id, reread)),
+                None => {
+                    let name = roster.take_name(&task_name(&path));
+                    let id = TaskId::of(job.repo(), &name);
+                    let identity =
+                        Identity { repo: job.repo().clone(), name, path, origin: Origin::Backlog };
+                    Some(Command::task(&id, TaskCommand::File { identity, reading }))
+                }
+            };
+            if let (Some(_), Ok(parsed)) = (&command, &parsed) {
+                site.store.put_blob(&parsed.text).await?;
+            }
+            commands.extend(command);
+        }
+        job.execute(commands).await?;
+    }
+
+    let gone = latest.into_values().filter(|task| task.would_change(&TaskCommand::FileGone));
+    let commands: Vec<_> =
+        gone.map(|task| Command::task(&task.id, TaskCommand::FileGone)).collect();
+    Ok(job.execute(commands).await?)
+}
+
+/// Whether a file at an ended task's path is a new task. One that was turned down is not, until
+/// someone rewrites it.
+fn is_replaced(task: &Task, reading: &Reading) -> bool {
+    match (&task.phase, reading) {
+        (Phase::Done | Phase::Ended { ending: Ending::FileGone, .. }, _) => true,
+        (Phase::Ended { .. }, Reading::Valid(brief)) => {
+            task.brief.as_ref().is_none_or(|old| old.text != brief.text)
+        }
+        _ => false,
+    }
+}
+
+pub(crate) fn brief_of(store: &Store, file: &TaskFile) -> Brief {
+    // As the log will keep it, or it would seem to have changed at every look.
+    let kept = |text: &String| store.redactor().redact(&plain(text)).into_owned();
+    Brief {
+        title: kept(&file.title),
+        text: store.blob_id(&file.text),
+        steps: file.steps.iter().map(kept).collect(),
+        files: file.files.clone(),
+    }
+}
+
+fn path_of(file: &FileEntry) -> String {
+    plain(&file.path.to_string_lossy()).replace(['\n', '\t'], " ")
+}
+
+async fn read(site: &Site, files: &[FileEntry]) -> Result<Vec<Parsed>> {
+    let is_ordinary = |file: &&FileEntry| file.size <= MAX_BYTES as u64 && !file.is_symlink;
+    let objects: Vec<_> =
+        files.iter().filter(is_ordinary).map(|file| file.object.clone()).collect();
+    let mut contents = site.mirror.read_objects(&objects).await?.into_iter();
+    let mut parsed = Vec::new();
+    for file in files {
+        let path = path_of(file);
+        let content = is_ordinary(&file).then(|| contents.next()).flatten();
+        parsed.push(match content {
+            _ if file.path.to_str() != Some(&path) => {
+                Err("its name is not plain UTF-8 text; rename it".to_owned())
+            }
+            Some(bytes) => TaskFile::parse(&path, &bytes).map_err(|error| error.to_string()),
+            None if file.is_symlink => read_one(site, &site.refs.tip, &path).await?,
+            None => Err(TaskFileError::too_large(file.size).to_string()),
+        });
+    }
+    Ok(parsed)
+}
+
+pub(crate) async fn read_one(
+    site: &Site,
+    commit: &hedgerow_git::Commit,
+    path: &str,
+) -> Result<Parsed> {
+    Ok(match site.mirror.read_file(commit, path, MAX_BYTES).await {
+        Ok(Some(bytes)) => TaskFile::parse(path, &bytes).map_err(|error| error.to_string()),
+        Ok(None) => Err("there is no such file in the repository".to_owned()),
+        Err(error @ GitError::TooLarge { .. }) => Err(error.to_string()),
+        Err(error) => return Err(error.into()),
+    })
+}

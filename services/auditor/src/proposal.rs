@@ -1,0 +1,69 @@
+//! The pull request in which a person approves an audit's tasks.
+
+use hedgerow_domain::{Audit, AuditCommand, AuditReport, OpenProposal, plural};
+use hedgerow_forge::{Fate, Wanted};
+use hedgerow_formats::{code_span, inert_line};
+use hedgerow_git::Edit;
+use hedgerow_runtime::{Assignment, Stop};
+use hedgerow_site::{Result, Site};
+
+pub(crate) async fn open(job: &Assignment, site: &Site) -> Result<()> {
+    job.note("proposing tasks");
+    let proposal = site.store.audit(job.repo()).await?.proposal.ok_or(Stop::Finished)?;
+    let (mut edits, mut list) = (Vec::new(), String::new());
+    for id in &proposal.tasks {
+        let task = site.store.task(id).await?;
+        let path = &task.identity.path;
+        list += &format!("- {} ({})\n", inert_line(task.title()), code_span(path));
+        edits.push(Edit::Write {
+            path: path.into(),
+            contents: site.task_text(&task).await?.into_bytes(),
+        });
+    }
+    let settings = &site.settings.pull_request;
+    let title = format!("Propose {} for the gardener", plural(edits.len(), "task"));
+    let commit = match site.refs.branches.get(&proposal.branch) {
+        Some(pushed) => pushed.clone(),
+        None => {
+            let message = settings.commit_message.render(&title, "audit");
+            let commit = site
+                .mirror
+                .commit_files(&site.refs.tip, &edits, &message, &site.identity())
+                .await?;
+            site.push(&proposal.branch, &commit, None).await??;
+            commit
+        }
+    };
+    let wanted = Wanted {
+        branch: proposal.branch,
+        base: site.refs.default_branch.clone(),
+        title: settings.title.render(&title, "audit"),
+        body: format!(
+            "An audit found this work:\n\n{list}\nMerge this to start it: each task then gets a \
+             pull request of its own. Delete a file here to turn that task down, or close this to \
+             turn down all of them. What you turn down is not proposed again.\n"
+        ),
+        labels: settings.labels.clone(),
+        ..Wanted::default()
+    };
+    let url = site.forge.publish(&wanted).await?.and_then(|pull| pull.url);
+    Ok(job
+        .report_audit(AuditReport::Opened(OpenProposal { head: site.head_of(&commit).await?, url }))
+        .await?)
+}
+
+/// If a person has decided on the proposal, the command to send once the backlog has been read.
+pub(crate) async fn settlement(site: &mut Site, audit: &Audit) -> Result<Option<AuditCommand>> {
+    let Some(proposal) = &audit.proposal else { return Ok(None) };
+    let Some(opened) = &proposal.opened else { return Ok(None) };
+    let reason = match site.fate_of(&proposal.branch, None, &opened.head).await? {
+        Fate::Open => return Ok(None),
+        Fate::Closed { .. } => "The proposal was closed without being merged.",
+        Fate::Merged => {
+            // The merge may have come after the fetch, and its files must be seen first.
+            site.refresh().await?;
+            "The proposal was merged without this task's file."
+        }
+    };
+    Ok(Some(AuditCommand::Settle { branch: proposal.branch.clone(), reason: reason.to_owned() }))
+}

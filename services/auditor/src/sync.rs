@@ -1,0 +1,66 @@
+//! One look at a repository. A poll and a webhook both lead here, and a look that finds nothing
+//! new writes nothing.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use hedgerow_domain::{Audit, AuditCommand, Command, RepoCommand, RepoId, Stream, Task, WaitCause};
+use hedgerow_git::Commit;
+use hedgerow_runtime::Assignment;
+use hedgerow_site::{Grounds, Result, Site};
+
+use crate::names::Roster;
+use crate::{adoption, backlog, proposal, watch};
+
+/// Each default branch's head at this process's last look.
+pub(crate) type Tips = Mutex<HashMap<RepoId, Commit>>;
+
+pub(crate) async fn sync(job: &Assignment, grounds: &Arc<Grounds>, tips: &Tips) -> Result<()> {
+    // Read before the fetch, so that the repository is never seen as older than its tasks.
+    let mut roster = Roster::read(job.store(), job.repo()).await?;
+    let audit = job.store().audit(job.repo()).await?;
+    let mut site = grounds.open(job.repo(), job.store()).await?;
+    let read = RepoCommand::Read {
+        default_branch: site.refs.default_branch.clone(),
+        limits: site.limits(),
+    };
+    job.execute([Command::Repo(job.repo().clone(), read)]).await?;
+
+    job.note("looking for changes");
+    let settlement = proposal::settlement(&mut site, &audit).await?;
+    watch::pull_requests(job, &site, &roster.tasks).await?;
+    adoption::adopt(job, &site, &mut roster).await?;
+    backlog::pick_up(job, &site, &mut roster).await?;
+    if let Some(settle) = settlement {
+        job.tell(Command::Audit(job.repo().clone(), settle)).await?;
+    }
+
+    let last = tips
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .insert(job.repo().clone(), site.refs.tip.clone());
+    if last.is_some_and(|last| last != site.refs.tip) {
+        for task in roster.tasks.iter().filter(|task| waits_on_default_branch(task)) {
+            job.log().nudge(&Stream::Task(task.id.clone())).await?;
+        }
+    }
+    request_audit_if_due(job, &site, &audit).await
+}
+
+fn waits_on_default_branch(task: &Task) -> bool {
+    use WaitCause::{BaseFailing, CleanupPull, DirtyCheckout, Settings};
+    task.wait.as_ref().is_some_and(|wait| {
+        matches!(wait.cause, BaseFailing | CleanupPull | DirtyCheckout | Settings)
+    })
+}
+
+async fn request_audit_if_due(job: &Assignment, site: &Site, audit: &Audit) -> Result<()> {
+    let now = job.store().now().await?;
+    let slot_has_come =
+        |last| site.settings.audit.schedule.next_after(last).is_some_and(|slot| slot <= now);
+    if audit.requested_at.is_none_or(slot_has_come) {
+        job.tell(Command::Audit(job.repo().clone(), AuditCommand::Request { after: audit.count }))
+            .await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,99 @@
+//! Fixes that the linter makes itself, with no model and at no cost.
+
+use std::collections::BTreeMap;
+
+use hedgerow_domain::{Author, Findings, Report, Task, WaitCause, plural};
+use hedgerow_runtime::Assignment;
+use hedgerow_site::{Result, Site, findings_of};
+use hedgerow_toolchain::{DetectorError, Finding, still_present, unresolved};
+
+use crate::draft::{Draft, Proven, summarise};
+use crate::start::Start;
+
+/// `None` if the task takes a model.
+pub(crate) async fn fix(job: &Assignment, site: &Site) -> Result<Option<Proven>> {
+    let task = job.task()?;
+    let Some(findings) = within_its_power(&task) else { return Ok(None) };
+    let mut draft = Start::afresh(site, &task, &site.refs.tip).await?.open(job, site).await?;
+    if task.wait.as_ref().is_some_and(|wait| wait.cause == WaitCause::BaseFailing) {
+        draft.require_passing_base().await?;
+    }
+    job.report(Report::Resumed).await?;
+
+    let reason = match attempt(job, site, &mut draft, findings).await? {
+        Ok(proven) => return Ok(Some(proven)),
+        Err(reason) => reason,
+    };
+    draft.start_over().await?;
+    draft.require_passing_base().await?;
+    job.report(Report::LinterGaveUp { reason }).await?;
+    Ok(None)
+}
+
+/// A conflict with a linter's fix is repaired by making that fix again on the new base.
+fn within_its_power(task: &Task) -> Option<&Findings> {
+    let can_start = task.head.is_none() || (Start::is_merge(task) && task.is_linters_work());
+    task.findings()
+        .filter(|findings| findings.fixable && can_start && task.linter_gave_up.is_none())
+}
+
+/// The inner error says why the linter's fix won't do.
+async fn attempt(
+    job: &Assignment,
+    site: &Site,
+    draft: &mut Draft<'_>,
+    findings: &Findings,
+) -> Result<std::result::Result<Proven, String>> {
+    let (detector, wanted) = findings_of(site, findings).await?;
+    let name = detector.name();
+    job.note(format!("applying {name}'s own fix"));
+    let project = &draft.bench.project;
+    let fixed = async {
+        let before = detector.find(project).await?;
+        let present = still_present(&wanted, &before);
+        if present.is_empty() {
+            return Ok(None);
+        }
+        detector.fix(project, &present).await?;
+        let left = unresolved(&present, &before, &detector.find(project).await?);
+        Ok(Some((present, left)))
+    };
+    let (present, left) = match fixed.await {
+        Ok(Some(found)) => found,
+        Ok(None) => return Err(obsolete(job, site, name).await),
+        Err(error @ (DetectorError::Failed { .. } | DetectorError::BadFix(_))) => {
+            return Ok(Err(format!("{error}")));
+        }
+        Err(error) => return Err(error.into()),
+    };
+    if let Some(Finding { rule, path, line, .. }) = left.first() {
+        return Ok(Err(format!("After {name}'s own fix, it reports {rule} at {path}:{line}.")));
+    }
+    let checks = draft.check().await?;
+    Ok(match checks.failure() {
+        Some(failure) => Err(format!("After {name}'s own fix, {}", summarise(failure))),
+        None => Ok(draft.proven(Author::Linter, summary(name, &present), checks)),
+    })
+}
+
+pub(crate) async fn obsolete(job: &Assignment, site: &Site, detector: &str) -> hedgerow_site::Snag {
+    let reason = format!("{detector} no longer reports this on {}.", site.refs.default_branch);
+    job.report(Report::Obsolete { reason })
+        .await
+        .err()
+        .unwrap_or(hedgerow_runtime::Stop::Finished)
+        .into()
+}
+
+fn summary(detector: &str, fixed: &[Finding]) -> String {
+    let mut by_rule = BTreeMap::<_, u32>::new();
+    for finding in fixed {
+        *by_rule.entry(&finding.rule).or_default() += 1;
+    }
+    let rules: Vec<_> = by_rule.iter().map(|(rule, count)| format!("`{rule}` ({count})")).collect();
+    format!(
+        "Apply {detector}'s own safe fix for {}: {}.",
+        plural(fixed.len(), "finding"),
+        rules.join(", ")
+    )
+}

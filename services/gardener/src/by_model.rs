@@ -1,0 +1,115 @@
+//! The agent writes the change, and mends it while the checks fail.
+
+use std::sync::Arc;
+
+use hedgerow_agent::{Agent, Shell, Tools};
+use hedgerow_domain::{Author, Report, Task};
+use hedgerow_runtime::{Assignment, Stop};
+use hedgerow_settings::Role;
+use hedgerow_site::{Result, Site, Snag, converse, findings_of};
+use hedgerow_toolchain::still_present;
+
+use crate::by_linter::obsolete;
+use crate::checkpoint::Checkpoint;
+use crate::draft::{Draft, FEEDBACK_FILE, Proven, summarise};
+use crate::start::Start;
+use crate::{plan, prompt};
+
+pub(crate) async fn fix(job: &Assignment, site: &Site) -> Result<Proven> {
+    let task = job.task()?;
+    let why = match &task.linter_gave_up {
+        Some(reason) => format!("{reason} So this task needs a model."),
+        None => "This task needs a model.".to_owned(),
+    };
+    let model = site.required_model(Role::Gardener, &why)?;
+
+    let saved = Checkpoint::load(site, &task).await?;
+    let mut draft = match &saved {
+        Some(saved) => saved.reopen(job, site, &task).await?,
+        None => begin(job, site, &task).await?,
+    };
+    let task = job.task()?;
+    let feedback = prompt::feedback(site, &task).await?;
+    if !feedback.is_empty() {
+        write_feedback(&draft, &feedback)?;
+    }
+    let (system, mut agent) = match saved {
+        Some(Checkpoint { system, agent, .. }) => {
+            (system.clone(), Agent::resume(model, system, tools(site, &draft), agent))
+        }
+        None => {
+            let system = prompt::system(site, draft.bench.project.checks()).await?;
+            let mut agent = Agent::new(model, system.clone(), tools(site, &draft));
+            agent.say(prompt::opening(site, &task, &draft.start, &feedback).await?);
+            (system, agent)
+        }
+    };
+    match code_and_debug(job, &mut draft, &mut agent).await {
+        Err(Snag(stop)) if stop.wait_cause().is_some() => {
+            let saved = Checkpoint::save(site, &mut draft, system, &agent).await?;
+            Err(stop.with_checkpoint(saved).into())
+        }
+        outcome => outcome,
+    }
+}
+
+/// Settles whatever can be settled before a model is paid for anything.
+async fn begin<'a>(job: &'a Assignment, site: &'a Site, task: &Task) -> Result<Draft<'a>> {
+    let to_prove = task.findings().filter(|_| task.head.is_none());
+    if to_prove.is_none() && !task.admitted {
+        job.report(Report::Resumed).await?;
+    }
+    let mut draft = Start::of(site, task, &site.refs.tip).await?.open(job, site).await?;
+    if let Some(findings) = to_prove {
+        draft.require_passing_base().await?;
+        let (detector, wanted) = findings_of(site, findings).await?;
+        if still_present(&wanted, &detector.find(&draft.bench.project).await?).is_empty() {
+            return Err(obsolete(job, site, detector.name()).await);
+        }
+    }
+    job.report(Report::Resumed).await?;
+    plan::ensure(job, site, draft.bench.workspace.dir()).await?;
+    Ok(draft)
+}
+
+/// The log ends this loop: it counts the turns and the failed checks.
+async fn code_and_debug(
+    job: &Assignment,
+    draft: &mut Draft<'_>,
+    agent: &mut Agent,
+) -> Result<Proven> {
+    loop {
+        let summary = converse(job, agent).await?.text;
+        draft.keep_edits().await?;
+        if draft.is_unchanged() && draft.start.parents.len() == 1 {
+            job.report(Report::Unchanged { summary: prompt::gist(&summary) }).await?;
+        }
+        let checks = draft.check().await?;
+        let Some(failure) = checks.failure() else {
+            return Ok(draft.proven(Author::Model, summary, checks));
+        };
+        let output = job.store().put_blob(checks.to_string()).await?;
+        job.report(Report::ChecksFailed { summary: summarise(failure), output }).await?;
+        agent.say(prompt::failed_checks(&job.task()?, &checks));
+    }
+}
+
+fn tools(site: &Site, draft: &Draft<'_>) -> Tools {
+    let (project, settings) = (&draft.bench.project, site.settings.clone());
+    let timeout = settings.limits.command_timeout;
+    let shell = Shell { runner: project.runner().clone(), env: project.env(), timeout };
+    Tools::full(project.dir(), shell, Arc::new(move |path| settings.is_protected(path)))
+}
+
+/// A file of that name is the repository's own, or a link that leads who knows where: it stays.
+fn write_feedback(draft: &Draft<'_>, feedback: &str) -> Result<()> {
+    use std::io::{ErrorKind, Write};
+    let path = draft.bench.workspace.dir().join(FEEDBACK_FILE);
+    match std::fs::File::create_new(&path).and_then(|mut file| file.write_all(feedback.as_bytes()))
+    {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => {
+            Err(Stop::crash(format!("cannot write {}: {error}", path.display())).into())
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,53 @@
+//! Work that an outage interrupted, kept in the log so that any gardener can carry it on.
+
+use hedgerow_agent::{Agent, Snapshot};
+use hedgerow_domain::{BlobId, Sha, Task};
+use hedgerow_runtime::Assignment;
+use hedgerow_site::{Result, Site, commit_of, sha_of};
+use serde::{Deserialize, Serialize};
+
+use crate::draft::Draft;
+use crate::start::Start;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Checkpoint {
+    tip: Sha,
+    patch: BlobId,
+    pub system: String,
+    pub agent: Snapshot,
+}
+
+impl Checkpoint {
+    pub(crate) async fn save(
+        site: &Site,
+        draft: &mut Draft<'_>,
+        system: String,
+        agent: &Agent,
+    ) -> Result<BlobId> {
+        draft.keep_edits().await?;
+        let patch = site.store.put_blob(draft.patch().await?).await?;
+        let saved = Self { tip: sha_of(&draft.start.tip), patch, system, agent: agent.snapshot() };
+        Ok(site.store.put_json(&saved).await?)
+    }
+
+    /// One that can't be used, as after an upgrade or a rewritten history, only costs its work.
+    pub(crate) async fn load(site: &Site, task: &Task) -> Result<Option<Self>> {
+        let Some(id) = &task.progress.attempt.checkpoint else { return Ok(None) };
+        let Ok(saved) = serde_json::from_slice::<Self>(&site.store.blob(id).await?) else {
+            return Ok(None);
+        };
+        Ok(site.mirror.has(&commit_of(&saved.tip)?).await?.then_some(saved))
+    }
+
+    pub(crate) async fn reopen<'a>(
+        &self,
+        job: &'a Assignment,
+        site: &'a Site,
+        task: &Task,
+    ) -> Result<Draft<'a>> {
+        let start = Start::of(site, task, &commit_of(&self.tip)?).await?;
+        let so_far =
+            site.mirror.apply(&start.parents[0], &site.store.blob(&self.patch).await?).await?;
+        Draft::open(job, site, start, Some(site.mirror.tree_of(&so_far).await?)).await
+    }
+}

@@ -1,0 +1,106 @@
+//! Commits a proven change and pushes it, in a way that survives a crash at any point.
+
+use hedgerow_domain::{Change, Note, Phase, Report, Task};
+use hedgerow_formats::{inert_line, inert_plain, one_line, shorten};
+use hedgerow_git::{Commit, PushError};
+use hedgerow_runtime::Assignment;
+use hedgerow_site::{Result, Site, commit_of};
+
+use crate::draft::Proven;
+use crate::prompt::gist;
+
+const MAX_SUMMARY_CHARS: usize = 2000;
+const MAX_SUBJECT_CHARS: usize = 72;
+
+pub(crate) async fn deliver(job: &Assignment, site: &mut Site, proven: Proven) -> Result<()> {
+    let task = job.task()?;
+    let Proven { start, tree, author, summary, checks } = proven;
+    let summary = shorten(site.store.redactor().redact(summary.trim()).as_ref(), MAX_SUMMARY_CHARS);
+    let message = message(site, &task, &summary);
+    let commit = site.mirror.commit(&tree, &start.parents, &message, &site.identity()).await?;
+
+    // A branch that changes nothing would look as if it had been merged.
+    let base = site.mirror.tree_of(&site.base_of(&commit).await?).await?;
+    if site
+        .mirror
+        .changed_paths(&base, &tree)
+        .await?
+        .iter()
+        .all(|path| site.settings.is_protected(path))
+    {
+        job.report(Report::Unchanged { summary: gist(&summary) }).await?;
+    }
+    let change = Change {
+        head: site.head_of(&commit).await?,
+        author,
+        summary,
+        checks: checks.results.iter().map(|result| result.command.clone()).collect(),
+        check_output: site.store.put_json(&checks).await?,
+    };
+    job.report(Report::Committed(change)).await?;
+    push(job, site, &commit).await
+}
+
+/// Pushes the commit that an earlier attempt recorded. Returns only if there is none to push.
+pub(crate) async fn finish_interrupted(job: &Assignment, site: &mut Site) -> Result<()> {
+    let task = job.task()?;
+    let Some(change) = &task.progress.committed else { return Ok(()) };
+    let commit = commit_of(&change.head.commit)?;
+    if site.mirror.has(&commit).await? {
+        return push(job, site, &commit).await;
+    }
+    // It never left its worker's disk, but its content is in the log.
+    let (head, base) = (task.commit().map(commit_of).transpose()?, commit_of(&change.head.base)?);
+    site.yield_to_people(job).await?;
+    let parents = match head {
+        Some(head) if site.mirror.is_ancestor(&base, &head).await? => vec![head],
+        head => head.into_iter().chain([base]).collect(),
+    };
+    let tree = site.mirror.tree_of(&site.content_of(&change.head).await?).await?;
+    let message = message(site, &task, &change.summary);
+    let commit = site.mirror.commit(&tree, &parents, &message, &site.identity()).await?;
+    job.report(Report::Committed(Change { head: site.head_of(&commit).await?, ..change.clone() }))
+        .await?;
+    push(job, site, &commit).await
+}
+
+async fn push(job: &Assignment, site: &mut Site, commit: &Commit) -> Result<()> {
+    job.note("pushing");
+    let branch = job.task()?.branch();
+    let expected = match site.refs.branches.get(&branch) {
+        Some(now) if site.mirror.is_ancestor(commit, now).await? => {
+            return Ok(job.report(Report::Pushed).await?);
+        }
+        Some(now) if site.mirror.is_ancestor(now, commit).await? => Some(now.clone()),
+        _ => {
+            site.yield_to_people(job).await?;
+            None
+        }
+    };
+    match site.push(&branch, commit, expected.as_ref()).await? {
+        Ok(()) => Ok(job.report(Report::Pushed).await?),
+        Err(PushError::Moved) => {
+            site.refresh().await?;
+            site.yield_to_people(job).await?;
+            Err(PushError::Moved.into())
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn message(site: &Site, task: &Task, summary: &str) -> String {
+    let step = task.plan.get(task.step as usize - 1).filter(|_| task.steps() > 1);
+    let title = match (task.feedback().filter(|_| task.phase == Phase::Revising), step) {
+        (Some(Note::Review { round, .. }), _) => {
+            format!("Address review {round}: {}", task.title())
+        }
+        (Some(_), _) => format!("{} ({})", task.title(), task.revision()),
+        (None, Some(step)) => one_line(step, MAX_SUBJECT_CHARS),
+        (None, None) => task.title().to_owned(),
+    };
+    let subject =
+        site.settings.pull_request.commit_message.render(&inert_line(&title), task.name());
+    let parts =
+        [subject, inert_plain(summary), format!("Task: {}", inert_line(&task.identity.path))];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
+}

@@ -1,0 +1,114 @@
+//! What the gardener's model is told.
+
+use hedgerow_domain::{Note, Phase, ReworkSource, Task};
+use hedgerow_formats::{one_line, shorten};
+use hedgerow_site::{Result, Site};
+use hedgerow_toolchain::CheckReport;
+
+use crate::draft::{FEEDBACK_FILE, list};
+use crate::start::Start;
+
+/// Feedback beyond this is left to its file.
+const MAX_FEEDBACK_CHARS: usize = 40_000;
+
+pub(crate) async fn system(site: &Site, checks: &[String]) -> Result<String> {
+    let checks = match checks {
+        [] => "This project has no checks, so test your change as best you can.".to_owned(),
+        _ => format!(
+            "When you finish, these checks are run for you, and must pass: `{}`.",
+            checks.join("`, `")
+        ),
+    };
+    let guidance = site.guidance().await?;
+    Ok(format!(include_str!("../prompts/system.md"), checks = checks, guidance = guidance))
+}
+
+pub(crate) async fn opening(
+    site: &Site,
+    task: &Task,
+    start: &Start,
+    feedback: &str,
+) -> Result<String> {
+    let mut parts = vec![format!("<task>\n{}\n</task>", site.task_text(task).await?.trim())];
+    if task.steps() > 1 {
+        parts.push(steps(task));
+    }
+    if let Some(reason) = &task.linter_gave_up {
+        parts.push(format!("The linter's own fix was tried and undone. {reason}"));
+    }
+    if !task.changes.is_empty() {
+        let done: String =
+            task.changes.iter().map(|change| format!("\n- {}", gist(&change.summary))).collect();
+        let base = task.head.as_ref().map_or("HEAD", |head| head.base.short());
+        parts.push(format!(
+            "The workspace already holds this work, which `git diff {base}` shows:{done}"
+        ));
+    }
+    if task.phase == Phase::Revising {
+        // The latest round matters most, so it is the start that is cut.
+        let skipped = feedback.chars().count().saturating_sub(MAX_FEEDBACK_CHARS);
+        let shown: String = feedback.chars().skip(skipped).collect();
+        parts.push(format!(
+            "This is {}. Put right all that the last round below raises, and undo nothing that an \
+             earlier one asked for. The whole text is also in {FEEDBACK_FILE}.\n<feedback>\n{shown}</feedback>",
+            task.revision()
+        ));
+    }
+    if !start.conflicted.is_empty() {
+        parts.push(format!(
+            "{} has been merged in. Resolve the conflicts, keeping the intent of both sides, in: {}",
+            site.refs.default_branch,
+            list(&start.conflicted)
+        ));
+    }
+    Ok(parts.join("\n\n"))
+}
+
+fn steps(task: &Task) -> String {
+    let lines = (1..).zip(&task.plan).map(|(number, step)| {
+        let mark = match number.cmp(&task.step) {
+            std::cmp::Ordering::Less => "done and approved",
+            std::cmp::Ordering::Equal => "now",
+            std::cmp::Ordering::Greater => "later",
+        };
+        format!("\n{number}. ({mark}) {step}")
+    });
+    format!("Do step {} of {}, and no other:{}", task.step, task.steps(), lines.collect::<String>())
+}
+
+/// Every round that sent the work back, oldest first. Empty unless this is a revision.
+pub(crate) async fn feedback(site: &Site, task: &Task) -> Result<String> {
+    let mut all = String::new();
+    for note in task.notes.iter().filter(|_| task.phase == Phase::Revising) {
+        let (heading, text) = match note {
+            Note::Review { review, round, .. } if !review.passed => {
+                (format!("Review {round}"), &review.text)
+            }
+            Note::Rework { rework } => match &rework.source {
+                ReworkSource::Person { name } => {
+                    (format!("Requested by {name}, a maintainer"), &rework.text)
+                }
+                ReworkSource::Ci => ("CI failed".to_owned(), &rework.text),
+                ReworkSource::Conflict => ("Conflict".to_owned(), &rework.text),
+            },
+            _ => continue,
+        };
+        all += &format!("## {heading}\n\n{}\n\n", site.store.text(text).await?.trim());
+    }
+    Ok(all)
+}
+
+pub(crate) fn failed_checks(task: &Task, checks: &CheckReport) -> String {
+    let (attempt, limit) = (task.progress.attempt.failed_checks, task.limits.debug_attempts);
+    format!(
+        "The checks failed. Find the cause and fix it, then call `finish` with a summary of the \
+         whole change. This is attempt {attempt} of {limit}.\n\n{}",
+        shorten(&checks.to_string(), MAX_FEEDBACK_CHARS)
+    )
+}
+
+pub(crate) fn gist(summary: &str) -> String {
+    Some(one_line(summary, 400))
+        .filter(|line| !line.is_empty())
+        .unwrap_or_else(|| "(nothing)".to_owned())
+}

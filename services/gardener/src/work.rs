@@ -1,0 +1,39 @@
+//! One job from start to end: choose who makes the change, and hand it in.
+
+use hedgerow_domain::{Author, Report};
+use hedgerow_runtime::Assignment;
+use hedgerow_site::{Result, Site};
+
+use crate::draft::Proven;
+use crate::start::Start;
+use crate::{by_linter, by_model, delivery};
+
+pub(crate) async fn work(job: &Assignment, site: &mut Site) -> Result<()> {
+    delivery::finish_interrupted(job, site).await?;
+    site.yield_to_people(job).await?;
+    let proven = match by_linter::fix(job, site).await? {
+        Some(proven) => proven,
+        None => match clean_merge(job, site).await? {
+            Some(proven) => proven,
+            None => by_model::fix(job, site).await?,
+        },
+    };
+    delivery::deliver(job, site, proven).await
+}
+
+/// A conflict can be gone by the time that its repair begins, and then no model is needed.
+async fn clean_merge(job: &Assignment, site: &Site) -> Result<Option<Proven>> {
+    let task = job.task()?;
+    if !Start::is_merge(&task) || task.progress.attempt.checkpoint.is_some() {
+        return Ok(None);
+    }
+    let start = Start::of(site, &task, &site.refs.tip).await?;
+    if !start.conflicted.is_empty() {
+        return Ok(None);
+    }
+    let mut draft = start.open(job, site).await?;
+    job.report(Report::Resumed).await?;
+    let summary = format!("Merge {} into the branch.", site.refs.default_branch);
+    let checks = draft.check().await?;
+    Ok(checks.passed().then(|| draft.proven(Author::Git, summary, checks)))
+}
