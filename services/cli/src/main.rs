@@ -1,1 +1,24 @@
-fn main() {}
+//! The one program. It links the workers together, and speaks to people and their scripts:
+//! results on standard output, progress and logs on standard error.
+
+mod app;
+mod args;
+mod commands;
+mod crew;
+mod exit;
+mod logging;
+mod lookup;
+mod show;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::args::Args;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let args = Args::parse();
+    logging::start(args.command.shows_live_progress());
+    commands::dispatch(args).await.unwrap_or_else(|error| exit::report(&error))
+}

@@ -1,0 +1,83 @@
+//! The log, the bus and the settings, as the environment names them.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use hedgerow_bus::{Bus, LocalBus, RabbitBus};
+use hedgerow_domain::{Command, RepoId};
+use hedgerow_forge::{Address, Hosts};
+use hedgerow_runtime::Log;
+use hedgerow_settings::{Environment, Flags, Operator, Settings};
+use hedgerow_site::Grounds;
+use hedgerow_store::{Appended, Location, Request, Store};
+
+use crate::args::Options;
+use crate::exit::usage;
+
+pub struct App {
+    pub log: Log,
+    pub grounds: Arc<Grounds>,
+    /// Those that hold for the process, whatever the repository.
+    pub settings: Settings,
+    pub json: bool,
+}
+
+impl App {
+    pub async fn open(environment: Environment, options: Options) -> Result<Self> {
+        crate::logging::hide_secrets(environment.redactor());
+        let operator =
+            Operator::load(&environment, Flags { config: options.config, model: options.model })?;
+        let bus: Arc<dyn Bus> = match (&environment.amqp_url, &environment.database_url) {
+            (None, _) => Arc::new(LocalBus::default()),
+            (Some(url), Some(_)) => Arc::new(RabbitBus::new(url.clone()).map_err(usage)?),
+            (Some(_), None) => {
+                return Err(usage(
+                    "HEDGEROW_AMQP_URL is set, but a fleet also needs HEDGEROW_DATABASE_URL",
+                ));
+            }
+        };
+        let location = match &environment.database_url {
+            Some(url) => Location::Postgres(url.clone()),
+            None => Location::Sqlite(environment.home.join("hedgerow.db")),
+        };
+        let log = Log::new(Store::open(&location, environment.redactor()).await?, bus);
+        let settings = operator.settings(None, None)?;
+        Ok(Self {
+            log,
+            grounds: Arc::new(Grounds::new(environment, operator)),
+            settings,
+            json: options.json,
+        })
+    }
+
+    pub fn store(&self) -> &Store {
+        self.log.store()
+    }
+
+    pub fn hosts(&self) -> Hosts {
+        Hosts::of(&self.grounds.environment)
+    }
+
+    pub fn repo(&self, text: &str) -> Result<RepoId> {
+        Ok(RepoId::new(Address::parse(text, &self.hosts())?.to_string()))
+    }
+
+    /// Also takes a repository that the log knows, but whose folder is not here.
+    pub async fn known_repo(&self, text: &str) -> Result<RepoId> {
+        let known = self.store().repos().await?.into_iter().find(|repo| repo.id.as_str() == text);
+        known.map_or_else(|| self.repo(text), |repo| Ok(repo.id))
+    }
+
+    /// Records a decision of the person at the terminal.
+    pub async fn decide(&self, command: Command) -> Result<Appended> {
+        Ok(self.log.execute(Request::new(&person(), [command])).await?)
+    }
+}
+
+pub fn person() -> String {
+    let name = ["USER", "LOGNAME"].into_iter().find_map(|variable| std::env::var(variable).ok());
+    hedgerow_formats::one_line(
+        &name.filter(|name| !name.is_empty()).unwrap_or("the operator".to_owned()),
+        64,
+    )
+}

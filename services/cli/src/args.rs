@@ -1,0 +1,136 @@
+//! The command line.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+use hedgerow_domain::Role;
+
+const AFTER_HELP: &str = "\
+REPO is a local path, a git URL, github:OWNER/NAME, gitea:OWNER/NAME, or a web URL of either.
+TASK is a task's name or id, or its pull request as a number, OWNER/NAME#N or URL.
+
+Examples:
+  hedgerow demo                           See the loop run, with no key and no server
+  hedgerow run .                          Tend this repository until nothing can move
+  hedgerow run . --model anthropic/NAME   The same, with a model for what linters can't fix
+  hedgerow why fix-add                    Why a task stands where it does, and what to do
+
+Exit status: 0 fine; 1 failed; 2 wrong usage or settings; 3 `run` left a task that needs attention.";
+
+#[derive(Parser)]
+#[command(name = "hedgerow", version, about, after_help = AFTER_HELP)]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Options {
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// The operator's settings file
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The default model: anthropic/NAME, openai/NAME or openai-responses/NAME
+    #[arg(long, global = true, value_name = "PROVIDER/NAME")]
+    pub model: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the real loop on a small untidy project, with no key and no server
+    Demo {
+        /// A new folder for the project [default: one in the temporary folder]
+        folder: Option<PathBuf>,
+    },
+    /// Pick up the backlog, audit, and work until nothing can move
+    Run {
+        repo: String,
+        /// Stay up, and keep tending the repository
+        #[arg(long)]
+        watch: bool,
+        /// How many tasks are worked on at once
+        #[arg(long, value_name = "N", default_value = "2")]
+        concurrency: NonZeroUsize,
+    },
+    /// Print the tasks that an audit would propose, and change nothing
+    Audit { repo: String },
+    /// Run one role of a fleet
+    Worker {
+        /// auditor, gardener, reviewer or cleanup
+        role: Role,
+        /// How many jobs run at once
+        #[arg(long, value_name = "N", default_value = "2")]
+        concurrency: NonZeroUsize,
+    },
+    /// Choose the repositories that a fleet tends
+    #[command(subcommand)]
+    Repo(RepoCommand),
+    /// Stop all work, on one repository or on all
+    Pause { repo: Option<String> },
+    /// Go on after a pause
+    Resume { repo: Option<String> },
+    /// List the tasks, of one repository or of all
+    Status { repo: Option<String> },
+    /// Show a task with its pull request
+    Show { task: String },
+    /// Say why a task stands where it does, and what to do next
+    Why { task: String },
+    /// Start an escalated task's counts again
+    Retry {
+        task: String,
+        /// Raise the task's token budget by this much
+        #[arg(long, value_name = "N", default_value_t = 0)]
+        add_tokens: u64,
+    },
+    /// Stop a task and close its pull request
+    Cancel { task: String },
+    /// List a task's events
+    Log { task: String },
+    /// Print a transcript, patch or output that an event names
+    Blob { hash: String },
+    /// Fold a task's state from its events alone
+    Replay {
+        task: String,
+        /// Stop after this event
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(1..))]
+        to: Option<i64>,
+    },
+    /// Work with task files
+    #[command(subcommand)]
+    Task(TaskCommand),
+}
+
+#[derive(Subcommand)]
+pub enum RepoCommand {
+    /// Start tending a repository
+    Add { repo: String },
+    /// List the repositories that are tended
+    List,
+    /// Have the auditor look at a repository now
+    Sync {
+        repo: String,
+        /// Audit it too, without waiting for the schedule
+        #[arg(long)]
+        audit: bool,
+    },
+    /// Stop tending a repository. Its history stays
+    Remove { repo: String },
+}
+
+#[derive(Subcommand)]
+pub enum TaskCommand {
+    /// Read a task file and print what was understood
+    Check { file: PathBuf },
+}
+
+impl Command {
+    pub fn shows_live_progress(&self) -> bool {
+        matches!(self, Self::Run { .. } | Self::Demo { .. }) && console::Term::stderr().is_term()
+    }
+}

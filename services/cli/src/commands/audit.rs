@@ -1,0 +1,42 @@
+//! `audit`: the tasks that an audit would propose.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use console::style;
+use hedgerow_auditor::{Candidate, survey};
+use hedgerow_domain::{RepoId, plural};
+use hedgerow_formats::one_line;
+use serde_json::json;
+
+use crate::app::App;
+use crate::logging::tell;
+use crate::show::{advice, print, print_json};
+
+pub async fn audit(app: &App, repo: &RepoId) -> Result<ExitCode> {
+    let site = app.grounds.open(repo, app.store()).await?;
+    let survey = survey(&site, repo, &|activity| tell(format!("{activity}…"))).await?;
+    if app.json {
+        let each = survey.candidates.iter().map(|Candidate { name, title, detector, files, findings, .. }| {
+            json!({ "name": name, "title": title, "detector": detector, "files": files, "findings": findings })
+        });
+        print_json(&each.collect::<Vec<_>>())?;
+    } else {
+        for task in &survey.candidates {
+            print(format!("{}  {}", style(&task.name).bold(), task.title))?;
+            for finding in &task.findings {
+                let line = format!(
+                    "{}:{}  {}  {}",
+                    finding.path, finding.line, finding.rule, finding.message
+                );
+                print(format!("  {}", one_line(&line, 160)))?;
+            }
+            print("")?;
+        }
+        let (findings, tasks) =
+            (plural(survey.outcome.findings, "finding"), plural(survey.candidates.len(), "task"));
+        print(format!("{findings} on {}; {tasks} would be proposed.", site.refs.default_branch))?;
+    }
+    advice::on_audit(&survey.outcome).iter().for_each(tell);
+    Ok(if survey.outcome.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

@@ -1,0 +1,151 @@
+//! `run`: every role in one process, until nothing can move.
+
+use std::collections::HashMap;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use hedgerow_domain::{
+    AuditCommand, Command, RepoCommand, RepoId, Role, Status, Stream, WaitCause,
+};
+use hedgerow_store::{JobView, Rest, Scope};
+
+use super::inspect::views;
+use crate::app::App;
+use crate::crew;
+use crate::exit::{INTERRUPTED, NEEDS_ATTENTION};
+use crate::logging::tell;
+use crate::show::live::Live;
+use crate::show::{advice, print, print_json, tasks};
+
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+
+pub async fn run(app: &App, repo: &RepoId, watch: bool, concurrency: usize) -> Result<ExitCode> {
+    let store = app.store();
+    let was_read_before = store.repo(repo).await?.default_branch.is_some();
+    let outage_wait = match app.grounds.open(repo, store).await {
+        Ok(site) => site.settings.fleet.outage_wait,
+        // An address that has never worked is more likely wrong than down.
+        Err(snag) if was_read_before && snag.0.wait_cause() == Some(WaitCause::Outage) => {
+            app.settings.fleet.outage_wait
+        }
+        Err(snag) => return Err(snag.into()),
+    };
+    let audits_before = store.audit(repo).await?.count;
+    app.decide(Command::Repo(repo.clone(), RepoCommand::Add)).await?;
+    // Whatever they wait for, this run may be the one that has it.
+    let scope = Scope::Repo(repo.clone());
+    for job in store.jobs(&scope).await? {
+        app.log.nudge(&job.stream).await?;
+    }
+
+    let mut vigil = Vigil {
+        app,
+        scope: scope.clone(),
+        outage_wait,
+        outages: HashMap::new(),
+        live: Live::start(store, repo).await?,
+    };
+    let until_still = async {
+        let is_sync = |job: &JobView| matches!(job.stream, Stream::Repo(_));
+        // Merges and people's tasks are seen first, so that the audit knows of them.
+        vigil.while_moving(is_sync).await?;
+        if store.repo(repo).await?.trouble.is_none() {
+            app.decide(Command::Audit(
+                repo.clone(),
+                AuditCommand::Request { after: audits_before },
+            ))
+            .await?;
+        }
+        vigil.while_moving(|job| !is_sync(job)).await?;
+        while watch {
+            tokio::time::sleep(10 * LOOK_EVERY).await;
+            vigil.while_moving(|_| true).await?;
+        }
+        Ok(())
+    };
+    let roles = [
+        (Role::Auditor, 2),
+        (Role::Gardener, concurrency),
+        (Role::Reviewer, concurrency),
+        (Role::Cleanup, 1),
+    ];
+    let finished = crew::work(app, &roles, scope, until_still).await?.is_some();
+    drop(vigil);
+
+    let status = report(app, repo).await?;
+    Ok(match (finished, watch) {
+        (true, _) => status,
+        (false, true) => ExitCode::SUCCESS,
+        (false, false) => {
+            tell("Interrupted. The next run goes on from here.");
+            ExitCode::from(INTERRUPTED)
+        }
+    })
+}
+
+struct Vigil<'a> {
+    app: &'a App,
+    scope: Scope,
+    outage_wait: Duration,
+    /// When this run first found each job held up by an outage.
+    outages: HashMap<Stream, Instant>,
+    live: Live,
+}
+
+impl Vigil<'_> {
+    async fn while_moving(&mut self, counts: impl Fn(&JobView) -> bool) -> Result<()> {
+        loop {
+            let jobs = self.app.store().jobs(&self.scope).await?;
+            self.live.update(&jobs).await?;
+            let mut moving = false;
+            for job in jobs.iter().filter(|job| counts(job)) {
+                moving |= self.can_move(job).await?;
+            }
+            if !moving {
+                return Ok(());
+            }
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+    }
+
+    async fn can_move(&mut self, job: &JobView) -> Result<bool> {
+        Ok(match job.rest {
+            _ if job.paused => job.holder.is_some() && !job.due_in.is_zero(),
+            Some(Rest::Poll) => false,
+            Some(Rest::Outage) => {
+                let since = self.outages.entry(job.stream.clone()).or_insert_with(Instant::now);
+                since.elapsed() + job.due_in < self.outage_wait
+            }
+            Some(Rest::Retry) | None => {
+                if self.outages.contains_key(&job.stream) {
+                    let state = self.app.store().state(&job.stream).await?;
+                    if state.as_task().is_some_and(|task| task.wait.is_none()) {
+                        self.outages.remove(&job.stream);
+                    }
+                }
+                true
+            }
+        })
+    }
+}
+
+async fn report(app: &App, repo: &RepoId) -> Result<ExitCode> {
+    let views = views(app, Some(repo)).await?;
+    let next = advice::after_run(app.store(), repo).await?;
+    if app.json {
+        print_json(&views)?;
+        next.iter().for_each(tell);
+    } else {
+        tasks::table(&views)?;
+        next.iter().try_for_each(print)?;
+    }
+    let needs_attention = [Status::Escalated, Status::Waiting, Status::Invalid];
+    Ok(if views.iter().any(|view| needs_attention.contains(&view.state)) {
+        ExitCode::from(NEEDS_ATTENTION)
+    } else if app.store().repo(repo).await?.trouble.is_some() {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
+}

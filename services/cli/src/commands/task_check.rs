@@ -1,0 +1,45 @@
+//! `task check`: what hedgerow makes of a task file.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use console::style;
+use hedgerow_formats::{MAX_BYTES, TaskFile, TaskFileError};
+use serde_json::json;
+
+use crate::show::{print, print_json};
+
+pub fn check(path: &Path, json: bool) -> Result<ExitCode> {
+    let TaskFile { title, criteria, steps, files, .. } =
+        read(path).with_context(|| path.display().to_string())?;
+    if json {
+        print_json(
+            &json!({ "title": title, "criteria": criteria, "steps": steps, "files": files }),
+        )?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    print(style(title).bold())?;
+    for (heading, items) in [("Criteria", criteria), ("Steps", steps), ("Files", files)] {
+        let none = if items.is_empty() { " none" } else { "" };
+        print(format!("\n{heading}:{none}"))?;
+        for (number, item) in (1..).zip(items) {
+            print(format!("  {number}. {item}"))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn read(path: &Path) -> Result<TaskFile> {
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    if size > MAX_BYTES as u64 {
+        return Err(TaskFileError::too_large(size).into());
+    }
+    // A pipe has no size.
+    let mut bytes = Vec::new();
+    file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(TaskFile::parse(&path.to_string_lossy(), &bytes)?)
+}

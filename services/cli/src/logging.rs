@@ -1,0 +1,46 @@
+//! Everything that goes to standard error passes here, so that it never tears the live display
+//! and never shows a secret.
+
+use std::io::{self, Write};
+use std::sync::{LazyLock, OnceLock};
+
+use hedgerow_formats::Redactor;
+use indicatif::MultiProgress;
+use tracing_subscriber::EnvFilter;
+
+pub static DISPLAY: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+static REDACTOR: OnceLock<Redactor> = OnceLock::new();
+
+pub fn start(live_display: bool) {
+    // The live display tells the story itself.
+    let level = if live_display { "error" } else { "info" };
+    let filter = EnvFilter::try_from_env("HEDGEROW_LOG");
+    tracing_subscriber::fmt()
+        .with_env_filter(filter.unwrap_or_else(|_| EnvFilter::new(format!("off,hedgerow={level}"))))
+        .with_target(false)
+        .with_ansi(console::colors_enabled_stderr())
+        .with_writer(|| Stderr)
+        .init();
+}
+
+pub fn hide_secrets(redactor: Redactor) {
+    let _ = REDACTOR.set(redactor);
+}
+
+/// A line for the person watching, who may have gone.
+pub fn tell(line: impl AsRef<str>) {
+    let _ = Stderr.write_all(format!("{}\n", line.as_ref()).as_bytes());
+}
+
+struct Stderr;
+
+impl Write for Stderr {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let clean = REDACTOR.get().map_or(bytes.into(), |redactor| redactor.redact_bytes(bytes));
+        DISPLAY.suspend(|| io::stderr().write_all(&clean)).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,106 @@
+//! Each of a task's events, in a line.
+
+use hedgerow_domain::{BlobId, Origin, Reading, TaskEvent as Event, plural};
+use hedgerow_formats::one_line;
+
+/// Enough of the hash for `hedgerow blob`.
+fn blob(id: &BlobId) -> String {
+    format!("[blob {}]", id.as_str().get(..12).unwrap_or(id.as_str()))
+}
+
+fn read(reading: &Reading) -> String {
+    match reading {
+        Reading::Valid(brief) => format!("\"{}\" {}", brief.title, blob(&brief.text)),
+        Reading::Invalid(cause) => format!("invalid. {cause}"),
+    }
+}
+
+pub fn of(event: &Event) -> String {
+    match event {
+        Event::Filed { identity, reading } => {
+            let source = match &identity.origin {
+                Origin::Backlog => identity.path.clone(),
+                Origin::Audit(found) => format!("an audit with {}", found.detector),
+                Origin::Adopted { by } => format!("a pull request by {by}"),
+            };
+            format!("Filed from {source}: {}", read(reading))
+        }
+        Event::Reread { reading } => format!("The task file changed: {}", read(reading)),
+        Event::Queued => "Queued for a slot.".to_owned(),
+        Event::Held { hold } => hold.to_string(),
+        Event::Admitted { limits, .. } => format!(
+            "Admitted, with at most {} and {}.",
+            plural(limits.retries, "revision"),
+            plural(limits.tokens, "token")
+        ),
+        Event::Planned { steps } => {
+            format!("Planned {}: {}", plural(steps.len(), "step"), steps.join("; "))
+        }
+        Event::TurnStarted { estimate } => {
+            format!("Asked the model, with about {}.", plural(*estimate, "token"))
+        }
+        Event::TurnEnded { tokens, outage, exchange } => {
+            let outcome = if *outage { "The call failed" } else { "The model answered" };
+            format!("{outcome}, for {} {}", plural(*tokens, "token"), blob(exchange))
+        }
+        Event::LinterGaveUp { reason } => format!("The linter's fix was undone. {reason}"),
+        Event::ChecksFailed { summary, output } => format!("{summary} {}", blob(output)),
+        Event::Committed { change } => format!(
+            "Committed {} after {} passed {}: {} {}",
+            change.head.commit.short(),
+            plural(change.checks.len(), "check"),
+            blob(&change.check_output),
+            one_line(&change.summary, 160),
+            blob(&change.head.patch)
+        ),
+        Event::Pushed { commit } => format!("Pushed {}.", commit.short()),
+        Event::StepUnchanged { summary } => format!("The step needed no change: {summary}"),
+        Event::VerdictUnclear => "The verdict was unclear.".to_owned(),
+        Event::Reviewed { review } => format!(
+            "The review of {} {}: {} {}",
+            review.commit.short(),
+            if review.passed { "passed" } else { "failed" },
+            review.summary,
+            blob(&review.text)
+        ),
+        Event::StepApproved { next } => format!("On to step {next}."),
+        Event::Readied => "Ready for a person.".to_owned(),
+        Event::ReworkAsked { rework } => format!("{} {}", rework.summary, blob(&rework.text)),
+        Event::SentBack => "Sent back to the gardener.".to_owned(),
+        Event::Published { pull: None } => "There was no pull request to close.".to_owned(),
+        Event::Published { pull: Some(pull) } => {
+            let facts = [
+                if pull.draft { "draft" } else { "ready" }.to_owned(),
+                plural(pull.comments.len(), "comment"),
+            ];
+            format!(
+                "Published pull request #{}: {}.",
+                pull.number,
+                [&facts[..], &pull.labels].concat().join(", ")
+            )
+        }
+        Event::FoundOpen => "Its pull request was found still open.".to_owned(),
+        Event::HeadMoved { head } => {
+            format!("Someone else pushed {} {}", head.commit.short(), blob(&head.patch))
+        }
+        Event::Heard { by, .. } => format!("Heard from {by} on the pull request."),
+        Event::Merged => "Merged.".to_owned(),
+        Event::Archived { commit: Some(commit) } => {
+            format!("Filed under done in {}.", commit.short())
+        }
+        Event::Archived { commit: None } => "Done: its file has left the backlog.".to_owned(),
+        Event::Ended { reason, .. } => format!("Ended. {reason}"),
+        Event::Waited { reason, .. } => format!("Waiting. {reason}"),
+        Event::Resumed => "Resumed.".to_owned(),
+        Event::Crashed { reason } => format!("Crashed. {reason}"),
+        Event::TimedOut { reason } => format!("Timed out. {reason}"),
+        Event::HandedBack { reason } => format!("Handed back. {reason}"),
+        Event::Escalated { reason } | Event::PublishingFailed { reason } => {
+            format!("Escalated. {reason}")
+        }
+        Event::Retried { add_tokens: 0, .. } => "Retried: the counts start again.".to_owned(),
+        Event::Retried { add_tokens, .. } => {
+            format!("Retried, with {} more.", plural(*add_tokens, "token"))
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Tasks on a terminal: all of them in a table, or one on a page.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use console::{StyledObject, style};
+use hedgerow_domain::{Status, plural};
+use hedgerow_formats::{one_line, plain};
+
+use super::print;
+use super::view::TaskView;
+
+const STATE_WIDTH: usize = 9;
+const MAX_TITLE_CHARS: usize = 70;
+
+pub fn coloured(status: Status, width: usize) -> StyledObject<String> {
+    let word = style(format!("{status:width$}"));
+    match status {
+        Status::Ready => word.green().bold(),
+        Status::Escalated | Status::Invalid => word.red().bold(),
+        Status::Waiting | Status::Revising => word.yellow(),
+        Status::Working | Status::Reviewing | Status::Merged => word.cyan(),
+        Status::Queued | Status::Done | Status::Closed | Status::Cancelled | Status::Stale => {
+            word.dim()
+        }
+    }
+}
+
+/// What needs a person comes first.
+fn urgency(status: Status) -> u8 {
+    match status {
+        Status::Escalated | Status::Invalid => 0,
+        Status::Ready => 1,
+        Status::Waiting => 2,
+        Status::Working | Status::Reviewing | Status::Revising | Status::Merged => 3,
+        Status::Queued => 4,
+        Status::Done | Status::Closed | Status::Cancelled | Status::Stale => 5,
+    }
+}
+
+pub fn table(views: &[TaskView]) -> Result<()> {
+    let mut by_repo = BTreeMap::<_, Vec<_>>::new();
+    for view in views {
+        by_repo.entry(&view.repo).or_default().push(view);
+    }
+    for (index, (repo, mut views)) in by_repo.into_iter().enumerate() {
+        views.sort_by_key(|view| urgency(view.state));
+        let width = views.iter().map(|view| view.name.chars().count()).max().unwrap_or(0);
+        print(format!(
+            "{}{}",
+            if index > 0 { "\n" } else { "" },
+            style(plain(repo.as_str())).bold()
+        ))?;
+        for view in views {
+            let number =
+                view.pr.as_ref().map(|pull| format!("#{}", pull.number)).unwrap_or_default();
+            let (state, title) =
+                (coloured(view.state, STATE_WIDTH), one_line(&view.title, MAX_TITLE_CHARS));
+            let progress = Some(progress(view)).filter(|facts| !facts.is_empty());
+            let progress =
+                style(progress.map(|facts| format!("  ({facts})")).unwrap_or_default()).dim();
+            print(format!("  {state}  {number:>4}  {:width$}  {title}{progress}", view.name))?;
+            if let Some(reason) = &view.reason {
+                print(format!(
+                    "  {:STATE_WIDTH$}        {}",
+                    "",
+                    style(one_line(reason, 400)).dim()
+                ))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn progress(view: &TaskView) -> String {
+    let facts = [
+        (view.steps > 1).then(|| format!("step {} of {}", view.step, view.steps)),
+        (view.retries > 0).then(|| plural(view.retries, "revision")),
+        (view.tokens > 0).then(|| plural(view.tokens, "token")),
+    ];
+    facts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+pub fn page(view: &TaskView) -> Result<()> {
+    print(format!("{}  {}\n", style(&view.title).bold(), coloured(view.state, 0)))?;
+    let head = view.head.as_ref().map(|head| format!("{} at {}", view.branch, head.short()));
+    let rows = [
+        ("Reason", view.reason.clone()),
+        ("Task", Some(format!("{} ({})", view.name, view.id))),
+        ("Repository", Some(view.repo.to_string())),
+        ("File", Some(view.path.clone())),
+        ("Branch", head),
+        ("So far", Some(progress(view))),
+    ];
+    for (label, value) in rows {
+        if let Some(value) = value.filter(|value| !value.is_empty()) {
+            print(format!("{}  {}", style(format!("{label:10}")).dim(), plain(&value)))?;
+        }
+    }
+    let Some(pull) = &view.pr else { return Ok(()) };
+    let mut facts = vec![if pull.draft && pull.state == "open" { "draft" } else { pull.state }];
+    facts.extend(pull.labels.iter().chain(&pull.url).map(String::as_str));
+    let heading = style(format!("Pull request #{}", pull.number)).bold();
+    print(format!("\n{heading}  {}", plain(&facts.join(" · "))))?;
+    for (index, text) in pull.body.iter().chain(pull.comments.iter().flatten()).enumerate() {
+        if index > 0 {
+            print(format!("\n{}", style(format!("Comment {index}")).bold()))?;
+        }
+        print("")?;
+        plain(text)
+            .trim_end()
+            .lines()
+            .try_for_each(|line| print(format!("  {line}").trim_end()))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,117 @@
+//! A task as scripts see it. Fields may be added here, but never changed or removed.
+
+use anyhow::Result;
+use hedgerow_domain::{Phase, RepoId, Sha, Status, Task, TaskId};
+use hedgerow_store::{Parked, Store};
+use serde::Serialize;
+
+use super::advice::Pauses;
+
+#[derive(Serialize)]
+pub struct TaskView {
+    pub id: TaskId,
+    pub name: String,
+    pub repo: RepoId,
+    pub title: String,
+    pub path: String,
+    pub state: Status,
+    pub reason: Option<String>,
+    pub retries: u32,
+    pub step: u32,
+    pub steps: u32,
+    pub tokens: u64,
+    pub branch: String,
+    pub head: Option<Sha>,
+    pub pr: Option<PullView>,
+}
+
+#[derive(Serialize)]
+pub struct PullView {
+    pub number: u64,
+    pub url: Option<String>,
+    /// `open`, `merged` or `closed`.
+    pub state: &'static str,
+    pub draft: bool,
+    pub labels: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub comments: Option<Vec<String>>,
+}
+
+impl TaskView {
+    /// Without the pull request's body and comments.
+    pub fn brief(task: &Task) -> Self {
+        let state = match task.phase {
+            Phase::Merged | Phase::Done => "merged",
+            Phase::Ended { .. } if task.unpublished.is_none() && task.escalation.is_none() => {
+                "closed"
+            }
+            _ => "open",
+        };
+        Self {
+            id: task.id.clone(),
+            name: task.name().to_owned(),
+            repo: task.identity.repo.clone(),
+            title: task.title().to_owned(),
+            path: task.identity.path.clone(),
+            state: task.status(),
+            reason: task.reason(),
+            retries: task.loops.retries,
+            step: task.step,
+            steps: task.steps(),
+            tokens: task.tokens,
+            branch: task.branch(),
+            head: task.commit().cloned(),
+            pr: task.pull.clone().map(|pull| PullView {
+                number: pull.number,
+                url: pull.url,
+                state,
+                draft: pull.draft,
+                labels: pull.labels,
+                body: None,
+                comments: None,
+            }),
+        }
+    }
+
+    pub async fn whole(store: &Store, task: &Task) -> Result<Self> {
+        let mut view = Self::brief(task);
+        if let Some((shown, pull)) = view.pr.as_mut().zip(task.pull.as_ref()) {
+            shown.body = Some(store.text(&pull.body).await?);
+            let comments = shown.comments.insert(Vec::new());
+            for comment in &pull.comments {
+                comments.push(store.text(comment).await?);
+            }
+        }
+        Ok(view)
+    }
+
+    /// A pause is not in the task's own history, but it is a reason for standing still.
+    pub fn noting(mut self, pauses: &Pauses, task: &Task) -> Self {
+        if let Some(pause) = pauses.reason_for(task) {
+            self.reason =
+                Some(format!("{pause} {}", self.reason.unwrap_or_default()).trim_end().to_owned());
+        }
+        self
+    }
+
+    pub fn parked(Parked { id, repo, name, reason }: Parked) -> Self {
+        Self {
+            id,
+            repo,
+            title: name.clone(),
+            path: String::new(),
+            state: Status::Waiting,
+            reason: Some(reason),
+            retries: 0,
+            step: 1,
+            steps: 1,
+            tokens: 0,
+            branch: format!("{}{name}", hedgerow_domain::BRANCH_PREFIX),
+            name,
+            head: None,
+            pr: None,
+        }
+    }
+}
