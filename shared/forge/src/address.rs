@@ -37,7 +37,7 @@ pub enum AddressError {
 /// Where the forges' web pages are.
 #[derive(Clone, Debug)]
 pub struct Hosts {
-    github: Url,
+    pub(crate) github: Url,
     gitea: Option<Url>,
 }
 
@@ -150,7 +150,7 @@ fn path_on(url: &Url, site: &Url) -> Option<String> {
     same_site.then(|| below.split('/').take(2).collect::<Vec<_>>().join("/"))
 }
 
-fn slug(text: &str) -> Result<String, AddressError> {
+pub(crate) fn slug(text: &str) -> Result<String, AddressError> {
     let slug = text.trim_end_matches('/').trim_end_matches(".git").to_lowercase();
     let is_name = |part: &str| {
         !part.trim_matches('.').is_empty()

@@ -19,3 +19,9 @@ pub enum ForgeError {
     #[error(transparent)]
     Git(#[from] GitError),
 }
+
+impl ForgeError {
+    pub(crate) fn unavailable(message: String) -> Self {
+        Self::Unavailable { message, retry_after: None }
+    }
+}

@@ -2,15 +2,21 @@
 //! repeated at any point. It knows nothing of tasks, verdicts or the log.
 
 mod address;
+mod api;
 mod error;
 mod forges;
+mod gitea;
+mod github;
+mod hosted;
 mod plain;
 mod pulls;
+mod text;
+pub mod webhook;
 
 pub use address::{Address, AddressError, Hosts};
 use async_trait::async_trait;
 pub use error::ForgeError;
-pub use forges::{Forges, Throttle};
+pub use forges::{Forges, Kind, Throttle};
 use hedgerow_git::{Commit, Remote};
 pub use pulls::{
     Ask, Comment, FailedCheck, Fate, LineNote, OpenPull, Published, Request, Wanted, Watched,

@@ -25,16 +25,7 @@ impl Forge for PlainGit {
     }
 
     async fn fate(&self, pull: &Watched<'_>) -> Result<Fate, ForgeError> {
-        let Watched { branch, content, mirror, refs, .. } = pull;
-        Ok(if mirror.has_landed(content, &refs.tip).await? {
-            Fate::Merged
-        } else if refs.branches.contains_key(*branch) {
-            Fate::Open
-        } else {
-            Fate::Closed {
-                reason: format!("The branch {branch} was deleted without being merged."),
-            }
-        })
+        fate_of_branch(pull).await
     }
 
     async fn open_pulls(&self, _: &str) -> Result<Vec<OpenPull>, ForgeError> {
@@ -53,4 +44,15 @@ impl Forge for PlainGit {
     async fn is_protected(&self, _: &str) -> Result<bool, ForgeError> {
         Ok(false)
     }
+}
+
+pub(crate) async fn fate_of_branch(pull: &Watched<'_>) -> Result<Fate, ForgeError> {
+    let Watched { branch, content, mirror, refs, .. } = pull;
+    Ok(if mirror.has_landed(content, &refs.tip).await? {
+        Fate::Merged
+    } else if refs.branches.contains_key(*branch) {
+        Fate::Open
+    } else {
+        Fate::Closed { reason: format!("The branch {branch} was deleted without being merged.") }
+    })
 }

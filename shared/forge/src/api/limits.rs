@@ -1,0 +1,83 @@
+//! Tells a rate limit from other refusals, and how long it lasts.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use http::StatusCode;
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
+
+use super::Reply;
+
+const MIN_WAIT: Duration = Duration::from_secs(1);
+/// Quotas are hourly, so a longer wait comes from a wrong clock.
+const MAX_WAIT: Duration = Duration::from_secs(3600);
+const FIRST_GUESS: Duration = Duration::from_secs(60);
+/// A limit that comes back this soon after a guessed wait doubles the guess.
+const RELAPSE: Duration = Duration::from_secs(300);
+
+#[derive(Default)]
+pub(super) struct Limits {
+    last_guess: Mutex<Option<(Instant, Duration)>>,
+}
+
+impl Limits {
+    pub fn wait_after(&self, reply: &Reply) -> Option<Duration> {
+        let exhausted = reply.header("x-ratelimit-remaining") == Some("0");
+        let asked = reply.header("retry-after");
+        let says_so = || {
+            let message = reply.message().to_lowercase();
+            message.contains("rate limit") || message.contains("abuse detection")
+        };
+        let limited = match reply.status {
+            StatusCode::TOO_MANY_REQUESTS => true,
+            StatusCode::FORBIDDEN => asked.is_some() || exhausted || says_so(),
+            StatusCode::SERVICE_UNAVAILABLE => asked.is_some(),
+            _ => reply
+                .graphql_error()
+                .is_some_and(|kind| kind.starts_with("RATE_LIMIT") || says_so()),
+        };
+        if !limited {
+            return None;
+        }
+        // The forge's clock is the one that its times are on.
+        let now = reply.header("date").and_then(http_date).unwrap_or_else(Timestamp::now);
+        let until = |end: Timestamp| end.duration_since(now).try_into().unwrap_or(MIN_WAIT);
+        let asked = asked.and_then(|text| {
+            text.parse().ok().map(Duration::from_secs).or_else(|| http_date(text).map(until))
+        });
+        let reset = reply.header("x-ratelimit-reset").filter(|_| exhausted);
+        let reset = reset.and_then(|text| Timestamp::from_second(text.parse().ok()?).ok());
+        let wait = asked.or(reset.map(until)).unwrap_or_else(|| self.guess(Instant::now()));
+        Some(wait.clamp(MIN_WAIT, MAX_WAIT))
+    }
+
+    fn guess(&self, now: Instant) -> Duration {
+        let mut last = self.last_guess.lock().unwrap_or_else(PoisonError::into_inner);
+        let wait = match *last {
+            // A call that was already under way.
+            Some((at, wait)) if now < at + wait => return at + wait - now,
+            Some((at, wait)) if now < at + wait + RELAPSE => MAX_WAIT.min(wait * 2),
+            _ => FIRST_GUESS,
+        };
+        *last = Some((now, wait));
+        wait
+    }
+}
+
+fn http_date(text: &str) -> Option<Timestamp> {
+    DateTimeParser::new().parse_timestamp(text).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_guessed_wait_grows_while_the_limit_keeps_coming_back() {
+        let (limits, start) = (Limits::default(), Instant::now());
+        let waits = [0, 10, 61, 182, 5000]
+            .map(|second| limits.guess(start + Duration::from_secs(second)).as_secs());
+        assert_eq!(waits, [60, 50, 120, 240, 60]);
+    }
+}

@@ -1,0 +1,242 @@
+//! Calls to a forge's API: signed in, throttled, conditional, and never sent twice blindly.
+
+mod cache;
+mod limits;
+mod reply;
+mod transport;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hedgerow_formats::Redactor;
+use http::{Method, StatusCode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use tokio::sync::OnceCell;
+use url::Url;
+
+use self::cache::Cache;
+use self::limits::Limits;
+pub(crate) use self::reply::Reply;
+use self::transport::Transport;
+use crate::github::App;
+use crate::{ForgeError, Kind, Throttle};
+
+const MAX_PAGES: usize = 100;
+/// Between the attempts at one step. Longer outages are the caller's to wait out.
+const PAUSES: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis(400)];
+
+pub(crate) enum SignIn {
+    Token(SecretString),
+    App(App),
+}
+
+/// What all of a process's repositories on one forge share.
+pub(crate) struct Site {
+    pub kind: Kind,
+    /// The API's address, with no slash at its end.
+    pub root: String,
+    pub sign_in: SignIn,
+    pub redactor: Redactor,
+    /// The account that the credentials act as.
+    pub login: OnceCell<String>,
+    /// Where pages and git are, with no slash at its end.
+    web: String,
+    transport: Transport,
+    cache: Cache,
+    limits: Limits,
+}
+
+impl Site {
+    pub fn new(kind: Kind, web: &Url, root: &str, sign_in: SignIn, redactor: Redactor) -> Self {
+        Self {
+            kind,
+            root: root.trim_end_matches('/').to_owned(),
+            sign_in,
+            redactor,
+            login: OnceCell::new(),
+            web: web.as_str().trim_end_matches('/').to_owned(),
+            transport: Transport::default(),
+            cache: Cache::default(),
+            limits: Limits::default(),
+        }
+    }
+}
+
+pub(crate) struct Call<'a> {
+    pub method: Method,
+    pub url: String,
+    pub body: Option<&'a Value>,
+}
+
+/// One repository's API. A `path` follows `/repos/OWNER/NAME`.
+pub(crate) struct Api {
+    pub site: Arc<Site>,
+    pub slug: String,
+    throttle: Arc<dyn Throttle>,
+    /// Names whoever shares one quota.
+    quota: String,
+}
+
+impl Api {
+    pub fn new(site: Arc<Site>, slug: &str, throttle: Arc<dyn Throttle>) -> Self {
+        let identity = match &site.sign_in {
+            SignIn::Token(token) => {
+                format!("token-{}", hex::encode(&Sha256::digest(token.expose_secret())[..6]))
+            }
+            // An App has an installation, and so a quota, for each owner.
+            SignIn::App(app) => format!("app-{}-{}", app.id, owner_of(slug)),
+        };
+        let host = site.web.split('/').nth(2).unwrap_or_default();
+        let quota = format!("{}/{identity}", host.rsplit('@').next().unwrap_or(host));
+        Self { site, slug: slug.to_owned(), throttle, quota }
+    }
+
+    /// Derived from the configured address, so that no reply can send the token elsewhere.
+    pub fn clone_url(&self) -> String {
+        format!("{}/{}.git", self.site.web, self.slug)
+    }
+
+    pub async fn token(&self) -> Result<SecretString, ForgeError> {
+        match &self.site.sign_in {
+            SignIn::Token(token) => Ok(token.clone()),
+            SignIn::App(app) => app.token(self).await,
+        }
+    }
+
+    pub fn at<'a>(&self, method: Method, path: &str, body: Option<&'a Value>) -> Call<'a> {
+        Call { method, url: format!("{}/repos/{}{path}", self.site.root, self.slug), body }
+    }
+
+    pub async fn read(&self, path: &str) -> Result<Reply, ForgeError> {
+        self.send(&self.at(Method::GET, path, None)).await
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, ForgeError> {
+        self.read(path).await?.json()
+    }
+
+    pub async fn find<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, ForgeError> {
+        let reply = self.read(path).await?;
+        if reply.status == StatusCode::NOT_FOUND { Ok(None) } else { reply.json().map(Some) }
+    }
+
+    pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, ForgeError> {
+        self.list_in(path, |page| page).await
+    }
+
+    /// Every page. They are counted here, as a `Link` may name an address that only browsers reach.
+    pub async fn list_in<P: DeserializeOwned, T>(
+        &self,
+        path: &str,
+        items_of: fn(P) -> Vec<T>,
+    ) -> Result<Vec<T>, ForgeError> {
+        let (size_name, size) = match self.site.kind {
+            Kind::GitHub => ("per_page", 100),
+            Kind::Gitea => ("limit", 50),
+        };
+        let joint = if path.contains('?') { '&' } else { '?' };
+        let mut items = Vec::new();
+        for page in 1..=MAX_PAGES {
+            let reply = self.read(&format!("{path}{joint}{size_name}={size}&page={page}")).await?;
+            let found = items_of(reply.json()?);
+            let count = found.len();
+            items.extend(found);
+            // A full page stays the same, cached `Link` and all, when another appears after it.
+            if count == 0 || (count < size && !reply.promises_more_than(items.len())) {
+                return Ok(items);
+            }
+        }
+        Err(ForgeError::Rejected(format!(
+            "{}{path} has more than {MAX_PAGES} pages, which is more than hedgerow reads",
+            self.slug
+        )))
+    }
+
+    pub async fn post(&self, path: &str, body: &Value) -> Result<Reply, ForgeError> {
+        self.send(&self.at(Method::POST, path, Some(body))).await
+    }
+
+    pub async fn patch(&self, path: &str, body: &Value) -> Result<(), ForgeError> {
+        self.send(&self.at(Method::PATCH, path, Some(body))).await?.check()
+    }
+
+    /// What is already gone counts as deleted.
+    pub async fn delete(&self, path: &str) -> Result<(), ForgeError> {
+        let reply = self.send(&self.at(Method::DELETE, path, None)).await?;
+        if reply.status == StatusCode::NOT_FOUND { Ok(()) } else { reply.check() }
+    }
+
+    pub async fn send(&self, call: &Call<'_>) -> Result<Reply, ForgeError> {
+        let reply = self.send_with(&self.token().await?, call).await?;
+        match &self.site.sign_in {
+            // A 401 did nothing, so even a write can be sent again.
+            SignIn::App(app) if reply.status == StatusCode::UNAUTHORIZED => {
+                app.forget(&self.slug).await;
+                self.send_with(&self.token().await?, call).await
+            }
+            _ => Ok(reply),
+        }
+    }
+
+    /// Fails when the forge is unreachable or rate-limited. Any other reply is the caller's to judge.
+    pub async fn send_with(
+        &self,
+        token: &SecretString,
+        call: &Call<'_>,
+    ) -> Result<Reply, ForgeError> {
+        if let Some(wait) = self.throttle.remaining(&self.quota).await {
+            return Err(self.rate_limited(wait));
+        }
+        let site = &self.site;
+        let is_read = call.method == Method::GET;
+        let known = site.cache.get(&call.url).filter(|_| is_read);
+        let etag = known.as_ref().and_then(|known| known.headers().get(http::header::ETAG));
+        let mut response = Arc::new(site.transport.send(site, call, token, etag).await?);
+        match known {
+            Some(known) if response.status() == StatusCode::NOT_MODIFIED => response = known,
+            _ if is_read => site.cache.keep(&call.url, &response),
+            _ => {}
+        }
+        let reply = Reply::new(site.clone(), call, response);
+        if let Some(wait) = site.limits.wait_after(&reply) {
+            self.throttle.hold(&self.quota, wait).await;
+            return Err(self.rate_limited(wait));
+        }
+        Ok(reply)
+    }
+
+    fn rate_limited(&self, wait: Duration) -> ForgeError {
+        let message =
+            format!("{} has asked hedgerow to wait: its rate limit is reached", self.site.kind);
+        ForgeError::Unavailable { message, retry_after: Some(wait) }
+    }
+}
+
+/// Runs a step again after a passing failure. The step must look before it acts, or be harmless
+/// to repeat, as the failed attempt may have taken effect.
+pub(crate) async fn persist<T, F: Future<Output = Result<T, ForgeError>>>(
+    step: impl Fn() -> F,
+) -> Result<T, ForgeError> {
+    for pause in PAUSES {
+        match step().await {
+            Err(ForgeError::Unavailable { retry_after: None, .. }) => {}
+            done => return done,
+        }
+        tokio::time::sleep(pause).await;
+    }
+    step().await
+}
+
+pub(crate) fn owner_of(slug: &str) -> &str {
+    slug.split('/').next().unwrap_or(slug)
+}
+
+/// As one segment of a path, or one value of a query.
+pub(crate) fn escaped(text: &str) -> String {
+    const SPECIAL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    utf8_percent_encode(text, SPECIAL).to_string()
+}

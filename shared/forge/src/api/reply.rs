@@ -1,0 +1,154 @@
+//! A forge's reply, and what each kind of failure means for the person who reads of it.
+
+use std::sync::Arc;
+
+use hedgerow_formats::one_line;
+use http::{Method, Response, StatusCode};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Call, SignIn, Site};
+use crate::{ForgeError, Kind};
+
+const MAX_MESSAGE_CHARS: usize = 400;
+
+pub(crate) struct Reply {
+    pub status: StatusCode,
+    site: Arc<Site>,
+    method: Method,
+    path: String,
+    response: Arc<Response<String>>,
+}
+
+impl Reply {
+    pub(super) fn new(site: Arc<Site>, call: &Call<'_>, response: Arc<Response<String>>) -> Self {
+        let path = call.url.strip_prefix(&site.root).unwrap_or(&call.url);
+        let path = path.split('?').next().unwrap_or(path).to_owned();
+        Self { status: response.status(), site, method: call.method.clone(), path, response }
+    }
+
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, ForgeError> {
+        self.check()?;
+        serde_json::from_str(self.response.body()).map_err(|error| {
+            tracing::warn!(path = self.path, %error, "a forge's reply could not be read");
+            let (kind, variable) = (self.site.kind, self.site.kind.url_variable());
+            ForgeError::unavailable(format!(
+                "the reply to {} is not one that {kind} gives: check {variable}",
+                self.request()
+            ))
+        })
+    }
+
+    pub fn check(&self) -> Result<(), ForgeError> {
+        let status = match self.graphql_error().as_deref() {
+            None => self.status.as_u16(),
+            Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => 403,
+            Some("NOT_FOUND") => 404,
+            Some("UNPROCESSABLE") => 422,
+            Some(_) => 500,
+        };
+        if (200..300).contains(&status) {
+            return Ok(());
+        }
+        let (kind, request, message) = (self.site.kind, self.request(), self.message());
+        let (credentials, permission) = (self.credentials(), self.permission());
+        Err(match status {
+            401 => ForgeError::Denied(format!(
+                "{kind} does not accept {credentials} ({message}): give it valid credentials"
+            )),
+            403 => ForgeError::Denied(format!(
+                "{kind} refused {request} ({message}): {credentials} needs {permission}"
+            )),
+            404 => ForgeError::Denied(format!(
+                "{kind} found nothing at {}: check the name and {}, and that {credentials} has \
+                 {permission}",
+                self.path,
+                kind.url_variable()
+            )),
+            408 | 500.. => ForgeError::unavailable(format!("{kind} failed to answer {request}")),
+            _ => ForgeError::Rejected(format!("{kind} refused {request} with {status}: {message}")),
+        })
+    }
+
+    /// The forge's own words. Its `errors` are objects on some routes and strings on others.
+    pub fn message(&self) -> String {
+        let body = self.value();
+        let errors = body["errors"].as_array().into_iter().flatten().filter_map(|error| {
+            let code = || Some(format!("{} {}", error["field"].as_str()?, error["code"].as_str()?));
+            error.as_str().or(error["message"].as_str()).map(str::to_owned).or_else(code)
+        });
+        let parts: Vec<_> =
+            body["message"].as_str().map(str::to_owned).into_iter().chain(errors).collect();
+        if parts.is_empty() {
+            return self.status.canonical_reason().unwrap_or("no reason given").to_owned();
+        }
+        // This one ends in a number that differs each time.
+        let message = parts.join(": ");
+        let message =
+            message.split(" If you reach out to GitHub Support").next().unwrap_or_default();
+        one_line(&self.site.redactor.redact(message), MAX_MESSAGE_CHARS)
+    }
+
+    pub(super) fn header(&self, name: &str) -> Option<&str> {
+        self.response.headers().get(name)?.to_str().ok()
+    }
+
+    pub(super) fn promises_more_than(&self, count: usize) -> bool {
+        let total = self.header("x-total-count").and_then(|total| total.parse::<usize>().ok());
+        total.is_some_and(|total| total > count)
+            || self.header("link").is_some_and(|link| link.contains(r#"rel="next""#))
+    }
+
+    /// The type of the first error, which GraphQL sends with a 200.
+    pub(super) fn graphql_error(&self) -> Option<String> {
+        if !self.is_graphql() || !self.status.is_success() {
+            return None;
+        }
+        Some(self.value()["errors"].get(0)?["type"].as_str().unwrap_or_default().to_owned())
+    }
+
+    fn is_graphql(&self) -> bool {
+        self.method == Method::POST && self.path.ends_with("/graphql")
+    }
+
+    fn value(&self) -> Value {
+        serde_json::from_str(self.response.body()).unwrap_or_default()
+    }
+
+    fn request(&self) -> String {
+        format!("{} {}", self.method, self.path)
+    }
+
+    fn credentials(&self) -> &'static str {
+        match (self.site.kind, &self.site.sign_in) {
+            (Kind::Gitea, _) => "GITEA_TOKEN",
+            (Kind::GitHub, SignIn::Token(_)) => "GITHUB_TOKEN",
+            (Kind::GitHub, SignIn::App(_)) => "the App of GITHUB_APP_ID and GITHUB_APP_KEY_FILE",
+        }
+    }
+
+    /// What this request takes, in the words of the forge's settings page.
+    fn permission(&self) -> String {
+        let segments: Vec<_> = self.path.split('/').skip(4).collect();
+        let access = if self.method == Method::GET { "read" } else { "write" };
+        let name = match (self.site.kind, segments.as_slice()) {
+            (Kind::Gitea, _) if self.path == "/user" => return "the scope read:user".to_owned(),
+            (Kind::Gitea, segments) => {
+                let is_issue = matches!(segments, ["issues" | "labels", ..]);
+                let scope = if is_issue { "issue" } else { "repository" };
+                return format!(
+                    "the scope {access}:{scope}, and {access} access to the repository"
+                );
+            }
+            _ if self.is_graphql() => {
+                return "the permissions `Pull requests: write` and `Contents: write`".to_owned();
+            }
+            (_, ["pulls" | "issues" | "labels", ..]) => "Pull requests",
+            (_, ["check-runs", ..] | ["commits", _, "check-runs"]) => "Checks",
+            (_, ["commits", _, "status"]) => "Commit statuses",
+            (_, ["branches", ..]) => "Contents",
+            _ => return "access to the repository, with `Metadata: read`".to_owned(),
+        };
+        format!("the permission `{name}: {access}`")
+    }
+}

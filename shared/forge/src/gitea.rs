@@ -1,0 +1,112 @@
+//! What Gitea, and so Forgejo, does in its own way.
+
+use async_trait::async_trait;
+use hedgerow_git::Commit;
+use http::{Method, StatusCode};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::api::{Api, Call, escaped};
+use crate::hosted::Host;
+use crate::hosted::wire::{Label, Permission, Pull, User};
+use crate::{FailedCheck, ForgeError, LineNote};
+
+pub(crate) struct Gitea;
+
+#[derive(Deserialize)]
+struct ReviewComment {
+    path: String,
+    /// The line in the new file, or 0.
+    position: u32,
+    original_position: u32,
+    body: String,
+}
+
+#[async_trait]
+impl Host for Gitea {
+    async fn login(&self, api: &Api) -> Result<String, ForgeError> {
+        let url = format!("{}/user", api.site.root);
+        Ok(api.send(&Call { method: Method::GET, url, body: None }).await?.json::<User>()?.login)
+    }
+
+    /// The list has no filter by branch, and the lookup by branch gives just one, of any state.
+    async fn pulls_from(
+        &self,
+        api: &Api,
+        branch: &str,
+        base: &str,
+    ) -> Result<Vec<Pull>, ForgeError> {
+        let mut pulls: Vec<Pull> = api.list("/pulls?state=open").await?;
+        pulls.extend(api.find(&format!("/pulls/{}/{}", escaped(base), escaped(branch))).await?);
+        Ok(pulls)
+    }
+
+    async fn open_draft(&self, _: &Api, _: &Value) -> Result<Option<Pull>, ForgeError> {
+        Ok(None)
+    }
+
+    async fn set_draft(&self, _: &Api, _: &Pull, _: bool) -> Result<bool, ForgeError> {
+        Ok(false)
+    }
+
+    fn label_key(&self, label: &Label) -> Value {
+        label.id.into()
+    }
+
+    fn line_comment(&self, note: &LineNote) -> Value {
+        json!({"path": note.path, "new_position": note.line, "body": note.body})
+    }
+
+    async fn review_notes(
+        &self,
+        api: &Api,
+        number: u64,
+        review: u64,
+    ) -> Result<Vec<LineNote>, ForgeError> {
+        let comments: Vec<ReviewComment> =
+            api.get(&format!("/pulls/{number}/reviews/{review}/comments")).await?;
+        let note = |ReviewComment { path, position, original_position, body }| LineNote {
+            path,
+            line: if position == 0 { original_position } else { position },
+            body,
+        };
+        Ok(comments.into_iter().map(note).collect())
+    }
+
+    async fn can_write(&self, api: &Api, login: &str) -> Result<bool, ForgeError> {
+        let reply = api.read(&format!("/collaborators/{}/permission", escaped(login))).await?;
+        match reply.status {
+            StatusCode::NOT_FOUND => Ok(false),
+            // Only a repository's administrators may ask about others.
+            StatusCode::FORBIDDEN => can_write_by_assignees(api, login).await,
+            _ => Ok(reply.json::<Permission>()?.can_write()),
+        }
+    }
+
+    /// Gitea's Actions report as commit statuses.
+    async fn failed_runs(&self, _: &Api, _: &Commit) -> Result<Vec<FailedCheck>, ForgeError> {
+        Ok(Vec::new())
+    }
+
+    async fn has_rules(&self, _: &Api, _: &str) -> Result<bool, ForgeError> {
+        Ok(false)
+    }
+}
+
+/// Those who can be assigned are the writers, and in an organization some readers too.
+async fn can_write_by_assignees(api: &Api, login: &str) -> Result<bool, ForgeError> {
+    let assignees: Vec<User> = api.get("/assignees").await?;
+    if !assignees.iter().any(|user| user.is(login)) {
+        return Ok(false);
+    }
+    let teams = api.read("/teams").await?;
+    if teams.status == StatusCode::METHOD_NOT_ALLOWED {
+        return Ok(true);
+    }
+    teams.check()?;
+    Err(ForgeError::Denied(format!(
+        "Gitea does not tell hedgerow who may write to {}: as an organization owns it, the account \
+         of GITEA_TOKEN needs administrator access to that repository",
+        api.slug
+    )))
+}

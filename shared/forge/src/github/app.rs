@@ -1,0 +1,98 @@
+//! Signs in as a GitHub App, with a token for each repository that opens that repository alone.
+
+use std::collections::HashMap;
+
+use http::{Method, StatusCode};
+use jiff::{SignedDuration, Timestamp};
+use octocrab::EncodingKey;
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::sync::Mutex;
+
+use crate::ForgeError;
+use crate::api::{Api, Call, Reply, persist};
+
+/// A token that is handed to git must outlast a slow fetch.
+const MIN_TOKEN_LIFE: SignedDuration = SignedDuration::from_mins(15);
+
+pub(crate) struct App {
+    pub id: u64,
+    key: SecretString,
+    /// By repository. Held while minting, so that callers at the same moment share a token.
+    tokens: Mutex<HashMap<String, (SecretString, Timestamp)>>,
+}
+
+#[derive(Deserialize)]
+struct Installation {
+    id: u64,
+    app_slug: String,
+}
+
+#[derive(Deserialize)]
+struct Minted {
+    token: String,
+    expires_at: Timestamp,
+}
+
+impl App {
+    pub fn new(id: u64, key: SecretString) -> Self {
+        Self { id, key, tokens: Mutex::default() }
+    }
+
+    pub async fn login(&self, api: &Api) -> Result<String, ForgeError> {
+        Ok(format!("{}[bot]", self.installation(api).await?.app_slug))
+    }
+
+    pub async fn token(&self, api: &Api) -> Result<SecretString, ForgeError> {
+        let mut tokens = self.tokens.lock().await;
+        if let Some((token, end)) = tokens.get(&api.slug)
+            && end.duration_since(Timestamp::now()) >= MIN_TOKEN_LIFE
+        {
+            return Ok(token.clone());
+        }
+        // A token that was minted and lost does no harm.
+        let Minted { token, expires_at } = persist(|| self.mint(api)).await?;
+        api.site.redactor.add(&token);
+        let token = SecretString::from(token);
+        tokens.insert(api.slug.clone(), (token.clone(), expires_at));
+        Ok(token)
+    }
+
+    pub async fn forget(&self, slug: &str) {
+        self.tokens.lock().await.remove(slug);
+    }
+
+    async fn mint(&self, api: &Api) -> Result<Minted, ForgeError> {
+        let Installation { id, .. } = self.installation(api).await?;
+        let url = format!("{}/app/installations/{id}/access_tokens", api.site.root);
+        let body = json!({"repositories": [api.slug.rsplit('/').next()]});
+        self.send(api, &Call { method: Method::POST, url, body: Some(&body) }).await?.json()
+    }
+
+    async fn installation(&self, api: &Api) -> Result<Installation, ForgeError> {
+        let reply = self.send(api, &api.at(Method::GET, "/installation", None)).await?;
+        if reply.status == StatusCode::NOT_FOUND {
+            return Err(ForgeError::Denied(format!(
+                "GitHub App {} is not installed on {}: check the name, and install the App there",
+                self.id, api.slug
+            )));
+        }
+        reply.json()
+    }
+
+    async fn send(&self, api: &Api, call: &Call<'_>) -> Result<Reply, ForgeError> {
+        // A key that went through a `.env` file often has its line breaks spelled out.
+        let pem = self.key.expose_secret().replace("\\n", "\n");
+        let jwt = EncodingKey::from_rsa_pem(pem.as_bytes())
+            .and_then(|key| octocrab::auth::create_jwt(self.id.into(), &key))
+            .map_err(|_| {
+                ForgeError::Denied(
+                    "GITHUB_APP_KEY_FILE does not hold an RSA private key: give it the .pem file \
+                     from the App's settings page"
+                        .to_owned(),
+                )
+            })?;
+        api.send_with(&jwt.into(), call).await
+    }
+}

@@ -1,0 +1,71 @@
+//! Reads GitHub's check runs.
+
+use std::cmp::Reverse;
+
+use hedgerow_git::Commit;
+use serde::Deserialize;
+
+use crate::api::Api;
+use crate::hosted::paragraphs;
+use crate::{FailedCheck, ForgeError};
+
+const MAX_ANNOTATIONS: usize = 50;
+
+#[derive(Deserialize)]
+struct Runs {
+    check_runs: Vec<Run>,
+}
+
+#[derive(Deserialize)]
+struct Run {
+    id: u64,
+    name: String,
+    conclusion: Option<String>,
+    html_url: Option<String>,
+    output: Output,
+}
+
+#[derive(Deserialize)]
+struct Output {
+    title: Option<String>,
+    summary: Option<String>,
+    text: Option<String>,
+    annotations_count: u64,
+}
+
+#[derive(Deserialize)]
+struct Annotation {
+    path: String,
+    start_line: u32,
+    message: Option<String>,
+}
+
+pub(super) async fn failed_runs(
+    api: &Api,
+    commit: &Commit,
+) -> Result<Vec<FailedCheck>, ForgeError> {
+    let path = format!("/commits/{commit}/check-runs");
+    let mut runs = api.list_in(&path, |page: Runs| page.check_runs).await?;
+    // GitHub's own "latest" is per suite, and a workflow that is triggered again has a new one.
+    runs.sort_by_key(|run| (run.name.clone(), Reverse(run.id)));
+    runs.dedup_by(|one, other| one.name == other.name);
+    // A run that was cancelled, or waits for approval, says nothing of the code.
+    runs.retain(|run| matches!(run.conclusion.as_deref(), Some("failure" | "timed_out")));
+    let mut failed = Vec::new();
+    for Run { id, name, html_url, output, .. } in runs {
+        let path = format!("/check-runs/{id}/annotations?per_page={MAX_ANNOTATIONS}");
+        let annotations: Vec<Annotation> =
+            if output.annotations_count == 0 { Vec::new() } else { api.get(&path).await? };
+        let annotations =
+            annotations.into_iter().map(|Annotation { path, start_line, message }| {
+                Some(format!("{path}:{start_line}: {}", message?))
+            });
+        // The long parts come last, as the end is what gets cut.
+        let parts = [output.title, html_url].into_iter().chain(annotations);
+        failed.push(FailedCheck {
+            name,
+            text: paragraphs(parts.chain([output.summary, output.text])),
+        });
+    }
+    Ok(failed)
+}

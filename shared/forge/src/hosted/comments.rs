@@ -1,0 +1,116 @@
+//! Posts each comment, and its notes on lines, once.
+
+use serde_json::json;
+
+use super::Hosted;
+use super::wire::{Posted, Review, User};
+use crate::api::persist;
+use crate::text::{MAX_TEXT_CHARS, fitted, key_of, marked};
+use crate::{Comment, ForgeError, Kind, LineNote};
+
+const MAX_LINE_NOTES: usize = 50;
+
+impl Hosted {
+    pub(super) async fn comments(&self, number: u64) -> Result<Vec<Posted>, ForgeError> {
+        let path = format!("/issues/{number}/comments");
+        match self.api.site.kind {
+            Kind::GitHub => self.api.list(&path).await,
+            // Gitea answers with all of them, whichever page is asked for.
+            Kind::Gitea => self.api.get(&path).await,
+        }
+    }
+
+    pub(super) async fn reviews(&self, number: u64) -> Result<Vec<Review>, ForgeError> {
+        self.api.list(&format!("/pulls/{number}/reviews")).await
+    }
+
+    pub(super) async fn ensure_comments(
+        &self,
+        number: u64,
+        wanted: &[Comment],
+    ) -> Result<(), ForgeError> {
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        let login = persist(|| self.login()).await?;
+        let mut posted = persist(|| self.comments(number)).await?;
+        for comment in wanted {
+            if copies(&posted, login, comment).is_empty() {
+                // The notes go first, so that the comment shows them to be settled, and refused
+                // ones are not offered again.
+                if let Err(error) = persist(|| self.ensure_notes(number, login, comment)).await {
+                    if matches!(error, ForgeError::Unavailable { retry_after: Some(_), .. }) {
+                        return Err(error);
+                    }
+                    tracing::warn!(number, %error, "findings were not placed on their lines");
+                }
+                posted = persist(|| self.ensure_comment(number, login, comment)).await?;
+            }
+            // The forge cannot refuse a worker that lost its lease, so two may have posted.
+            for duplicate in copies(&posted, login, comment).into_iter().skip(1) {
+                let path = format!("/issues/comments/{duplicate}");
+                persist(|| self.api.delete(&path)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the comments as they are afterwards.
+    async fn ensure_comment(
+        &self,
+        number: u64,
+        login: &str,
+        comment: &Comment,
+    ) -> Result<Vec<Posted>, ForgeError> {
+        let posted = self.comments(number).await?;
+        if !copies(&posted, login, comment).is_empty() {
+            return Ok(posted);
+        }
+        let fields = json!({"body": marked(&comment.key, &comment.body)});
+        self.api.post(&format!("/issues/{number}/comments"), &fields).await?.check()?;
+        self.comments(number).await
+    }
+
+    async fn ensure_notes(
+        &self,
+        number: u64,
+        login: &str,
+        comment: &Comment,
+    ) -> Result<(), ForgeError> {
+        let Some((commit, notes)) =
+            comment.on_lines.as_ref().filter(|(_, notes)| !notes.is_empty())
+        else {
+            return Ok(());
+        };
+        let reviews = self.reviews(number).await?;
+        if reviews.iter().any(|review| is_copy(&review.user, &review.body, login, comment)) {
+            return Ok(());
+        }
+        let placed = notes.iter().take(MAX_LINE_NOTES).map(|note| {
+            let body = fitted(&note.body, MAX_TEXT_CHARS);
+            self.host.line_comment(&LineNote { body, path: note.path.clone(), line: note.line })
+        });
+        let fields = json!({
+            "commit_id": commit.as_str(),
+            // The only kind that the author of a pull request may give.
+            "event": "COMMENT",
+            "body": marked(&comment.key, "Findings on these lines. The full review is in the comment below."),
+            "comments": placed.collect::<Vec<_>>(),
+        });
+        self.api.post(&format!("/pulls/{number}/reviews"), &fields).await?.check()
+    }
+}
+
+/// Anyone can write a marker, so the author counts too.
+fn is_copy(author: &User, body: &str, login: &str, comment: &Comment) -> bool {
+    author.is(login) && key_of(body) == Some(&comment.key)
+}
+
+/// Their ids, earliest first.
+fn copies(posted: &[Posted], login: &str, comment: &Comment) -> Vec<u64> {
+    let own = posted.iter().filter(|posted| is_copy(&posted.user, &posted.body, login, comment));
+    let mut ids: Vec<_> = own.map(|posted| posted.id).collect();
+    ids.sort_unstable();
+    ids.dedup();
+    ids
+}

@@ -1,0 +1,63 @@
+//! Keeps the wanted labels on a pull request, and the unwanted ones off it.
+
+use serde_json::json;
+
+use super::Hosted;
+use super::wire::{Label, Pull};
+use crate::api::{escaped, persist};
+use crate::{ForgeError, Wanted};
+
+impl Hosted {
+    pub(super) async fn ensure_labels(
+        &self,
+        pull: &Pull,
+        wanted: &Wanted,
+    ) -> Result<(), ForgeError> {
+        let path = format!("/issues/{}/labels", pull.number);
+        let among = |names: &[String], label: &Label| names.iter().any(|name| label.is(name));
+        for label in &pull.labels {
+            if among(&wanted.unwanted_labels, label) && !among(&wanted.labels, label) {
+                let key = self.host.label_key(label);
+                let key = key.as_str().map_or_else(|| key.to_string(), escaped);
+                let path = format!("{path}/{key}");
+                persist(|| self.api.delete(&path)).await?;
+            }
+        }
+        let mut missing = Vec::new();
+        for name in &wanted.labels {
+            if !pull.labels.iter().any(|label| label.is(name)) {
+                missing.push(self.host.label_key(&persist(|| self.ensure_label(name)).await?));
+            }
+        }
+        if missing.is_empty() {
+            return Ok(());
+        }
+        // Adding a label that is there changes nothing.
+        let fields = json!({"labels": missing});
+        persist(|| async { self.api.post(&path, &fields).await?.check() }).await
+    }
+
+    async fn ensure_label(&self, name: &str) -> Result<Label, ForgeError> {
+        if let Some(label) = self.label(name).await? {
+            return Ok(label);
+        }
+        let fields = json!({"name": name.trim(), "color": color(name)});
+        let created = self.api.post("/labels", &fields).await?;
+        // Another worker may have been first: GitHub then refuses, and Gitea keeps both.
+        self.label(name).await?.map_or_else(|| created.json(), Ok)
+    }
+
+    async fn label(&self, name: &str) -> Result<Option<Label>, ForgeError> {
+        let labels: Vec<Label> = self.api.list("/labels").await?;
+        Ok(labels.into_iter().filter(|label| label.is(name)).min_by_key(|label| label.id))
+    }
+}
+
+fn color(name: &str) -> &'static str {
+    match name {
+        "review-passed" => "2da44e",
+        "needs-revision" => "d4a72c",
+        "needs-human" => "cf222e",
+        _ => "8c959f",
+    }
+}

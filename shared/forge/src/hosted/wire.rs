@@ -1,0 +1,175 @@
+//! The parts of replies that hedgerow reads. Gitea copied these shapes from GitHub.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer};
+
+use crate::Fate;
+
+/// Either forge writes `null` for an empty text or list, and for a deleted account.
+pub(crate) fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+#[derive(Default, Deserialize)]
+pub(crate) struct User {
+    pub login: String,
+    id: i64,
+    #[serde(default, rename = "type")]
+    kind: String,
+}
+
+impl User {
+    pub fn is(&self, login: &str) -> bool {
+        self.login.eq_ignore_ascii_case(login)
+    }
+
+    /// Not a bot or a deleted account. Gitea gives those negative ids.
+    pub fn is_person(&self) -> bool {
+        self.id > 0 && self.kind != "Bot"
+    }
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Pull {
+    pub number: u64,
+    /// GitHub's alone.
+    #[serde(default)]
+    pub node_id: String,
+    pub html_url: String,
+    pub title: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub body: String,
+    #[serde(default)]
+    pub draft: bool,
+    #[serde(deserialize_with = "or_default")]
+    pub user: User,
+    #[serde(deserialize_with = "or_default")]
+    pub labels: Vec<Label>,
+    pub head: End,
+    pub base: End,
+    state: String,
+    merged_at: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct End {
+    #[serde(rename = "ref")]
+    reference: String,
+    #[serde(default, deserialize_with = "or_default")]
+    label: String,
+    repo: Option<Identified>,
+}
+
+#[derive(Deserialize, PartialEq)]
+struct Identified {
+    id: i64,
+}
+
+impl End {
+    /// Once the branch is deleted, Gitea keeps its name only as the label.
+    pub fn branch(&self) -> &str {
+        if self.reference.starts_with("refs/pull/") { &self.label } else { &self.reference }
+    }
+}
+
+impl Pull {
+    pub fn is_from_a_fork(&self) -> bool {
+        self.head.repo.is_none() || self.head.repo != self.base.repo
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.state == "open"
+    }
+
+    pub fn fate(&self) -> Fate {
+        match self.merged_at {
+            Some(_) => Fate::Merged,
+            None if self.is_open() => Fate::Open,
+            None => Fate::Closed {
+                reason: format!("Pull request {} was closed without being merged.", self.number),
+            },
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Label {
+    pub id: u64,
+    pub name: String,
+}
+
+impl Label {
+    pub fn is(&self, name: &str) -> bool {
+        self.name.to_lowercase() == name.trim().to_lowercase()
+    }
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Posted {
+    pub id: u64,
+    #[serde(deserialize_with = "or_default")]
+    pub user: User,
+    #[serde(default, deserialize_with = "or_default")]
+    pub body: String,
+    pub created_at: Timestamp,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Review {
+    pub id: u64,
+    #[serde(deserialize_with = "or_default")]
+    pub user: User,
+    #[serde(default, deserialize_with = "or_default")]
+    pub body: String,
+    pub submitted_at: Option<Timestamp>,
+    state: String,
+    #[serde(default)]
+    dismissed: bool,
+}
+
+impl Review {
+    pub fn stands(&self) -> bool {
+        !self.dismissed && !matches!(self.state.as_str(), "DISMISSED" | "PENDING")
+    }
+
+    pub fn approves(&self) -> bool {
+        self.state == "APPROVED"
+    }
+
+    pub fn requests_changes(&self) -> bool {
+        matches!(self.state.as_str(), "CHANGES_REQUESTED" | "REQUEST_CHANGES")
+    }
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Permission {
+    permission: String,
+}
+
+impl Permission {
+    pub fn can_write(&self) -> bool {
+        matches!(self.permission.as_str(), "write" | "admin" | "owner")
+    }
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Branch {
+    pub protected: bool,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Statuses {
+    #[serde(deserialize_with = "or_default")]
+    pub statuses: Vec<Status>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Status {
+    pub context: String,
+    #[serde(alias = "status")]
+    pub state: String,
+    pub description: Option<String>,
+    pub target_url: Option<String>,
+}

@@ -1,0 +1,122 @@
+//! Fits titles, bodies and comments to a forge, and marks them.
+
+use hedgerow_formats::inert;
+use pulldown_cmark::{Event, Parser};
+
+/// GitHub's limit on a comment or a body.
+pub(crate) const MAX_TEXT_CHARS: usize = 65_536;
+/// Gitea cuts a title at 255 bytes, and GitHub refuses one over 256 characters.
+const MAX_TITLE_BYTES: usize = 240;
+const MAX_LAST_LINE_CHARS: usize = 2_000;
+/// Gitea's own marks of a draft. hedgerow writes the first.
+const UNFINISHED: [&str; 2] = ["WIP:", "[WIP]"];
+const OMISSION: &str = "*Shortened to fit. hedgerow's log has the whole text.*";
+
+/// A comment whose hidden first line holds its key.
+pub(crate) fn marked(key: &str, body: &str) -> String {
+    let marker = format!("<!-- hedgerow:{key} -->\n");
+    marker.clone() + &fitted(body, MAX_TEXT_CHARS.saturating_sub(marker.len()))
+}
+
+pub(crate) fn key_of(comment: &str) -> Option<&str> {
+    comment.lines().next()?.trim_end().strip_prefix("<!-- hedgerow:")?.strip_suffix(" -->")
+}
+
+pub(crate) fn is_unfinished(title: &str) -> bool {
+    without_mark(title).is_some()
+}
+
+fn without_mark(title: &str) -> Option<&str> {
+    UNFINISHED.iter().find_map(|mark| {
+        let (start, rest) = title.trim_start().split_at_checked(mark.len())?;
+        start.eq_ignore_ascii_case(mark).then_some(rest)
+    })
+}
+
+pub(crate) fn title(text: &str, unfinished: bool) -> String {
+    let bare = std::iter::successors(Some(text), |text| without_mark(text)).last().unwrap_or(text);
+    let mut title =
+        Some(bare.trim()).filter(|bare| !bare.is_empty()).unwrap_or("Untitled").to_owned();
+    if title.len() > MAX_TITLE_BYTES {
+        title.truncate(title.floor_char_boundary(MAX_TITLE_BYTES - '…'.len_utf8()));
+        title.push('…');
+    }
+    if unfinished { format!("{} {title}", UNFINISHED[0]) } else { title }
+}
+
+/// At most `max_chars`, with the last line kept, as that holds a review's verdict.
+pub(crate) fn fitted(text: &str, max_chars: usize) -> String {
+    if text.chars().count() <= max_chars {
+        return text.to_owned();
+    }
+    let last_line = text.trim_end().lines().next_back().unwrap_or_default();
+    let start = last_line.char_indices().nth_back(MAX_LAST_LINE_CHARS).map_or(0, |(at, _)| at);
+    let last_line = inert(&last_line[start..]);
+    let mut room = max_chars;
+    loop {
+        let end = text.char_indices().nth(room).map_or(text.len(), |(at, _)| at);
+        // A cut can leave a fence open, or lay bare a mention that was in code.
+        let (whole, cut) = text[..end].split_at(last_block(&text[..end]));
+        let fitted = format!("{whole}{}\n\n{OMISSION}\n\n{}", inert(cut), last_line.trim_end());
+        let excess = fitted.chars().count().saturating_sub(max_chars);
+        if excess == 0 || room == 0 {
+            return fitted;
+        }
+        room -= excess.min(room.div_ceil(2));
+    }
+}
+
+/// The start of the line on which the last outermost block begins.
+fn last_block(markdown: &str) -> usize {
+    let (mut depth, mut start) = (0, 0);
+    for (event, range) in Parser::new(markdown).into_offset_iter() {
+        match event {
+            Event::Start(_) if depth == 0 => (depth, start) = (1, range.start),
+            Event::Start(_) => depth += 1,
+            Event::End(_) => depth -= 1,
+            _ => {}
+        }
+    }
+    markdown[..start].rfind('\n').map_or(0, |newline| newline + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use pulldown_cmark::TagEnd;
+
+    use super::*;
+
+    #[test]
+    fn wherever_the_cut_falls_the_last_line_stays_last_and_outside_code() {
+        let text = "Año `@team` one.\n\n````rust\nlet a = 1;\n```\nb\n````\n\n- item\n  ~~~\n  c\n  ~~~\n\n"
+            .repeat(8)
+            + "[REVIEW_FAILED]\n";
+        for max_chars in 100..400 {
+            let short = fitted(&text, max_chars);
+            assert!(short.chars().count() <= max_chars);
+            assert!(short.ends_with("\n[REVIEW_FAILED]"), "{short}");
+            assert_eq!(Parser::new(&short).last(), Some(Event::End(TagEnd::Paragraph)), "{short}");
+            let pings = |event| matches!(event, Event::Text(text) if text.contains("@team"));
+            assert!(!Parser::new(&short).any(pings), "{short}");
+        }
+    }
+
+    #[test]
+    fn one_long_line_keeps_its_end_and_a_text_that_fits_is_untouched() {
+        let short = marked("k", &("é".repeat(70_000) + " [REVIEW_PASSED]"));
+        assert!(short.chars().count() <= MAX_TEXT_CHARS && short.ends_with("[REVIEW_PASSED]"));
+        assert_eq!(key_of(&short), Some("k"));
+        let exact = "é".repeat(MAX_TEXT_CHARS);
+        assert_eq!(fitted(&exact, MAX_TEXT_CHARS), exact);
+    }
+
+    #[test]
+    fn a_title_is_marked_once_and_fits_either_way() {
+        assert_eq!(title("[wip] WIP: Fix add", true), "WIP: Fix add");
+        assert_eq!(title("wip: Fix add", false), "Fix add");
+        assert_eq!(title("Wipe the cache", false), "Wipe the cache");
+        let long = title(&"é".repeat(300), true);
+        assert!(long.len() <= 255);
+        assert_eq!(title(&title(&long, false), true), long);
+    }
+}
