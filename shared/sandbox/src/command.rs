@@ -5,6 +5,10 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use tokio::sync::mpsc::Sender;
+
+use crate::streams::Destination;
+
 /// How long a command may run when its caller names no limit.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
@@ -18,7 +22,7 @@ pub enum Reach {
     Work,
     /// Installing dependencies: also proxies, certificates, registries and the setup secrets.
     Setup,
-    /// hedgerow's own git: also the user's home, git settings and key agents.
+    /// hedgerow's own git: also the user's home, git settings and key agents. Never confined.
     Host,
 }
 
@@ -33,7 +37,10 @@ pub struct Command {
     pub(crate) stdin: Option<Vec<u8>>,
     pub(crate) timeout: Duration,
     pub(crate) reach: Reach,
-    pub(crate) whole_stdout: Option<usize>,
+    pub(crate) stdout: Option<Destination>,
+    pub(crate) may_read: Vec<PathBuf>,
+    pub(crate) may_connect: Vec<u16>,
+    pub(crate) with_network: bool,
 }
 
 impl Command {
@@ -47,7 +54,10 @@ impl Command {
             stdin: None,
             timeout: DEFAULT_TIMEOUT,
             reach: Reach::default(),
-            whole_stdout: None,
+            stdout: None,
+            may_read: Vec::new(),
+            may_connect: Vec::new(),
+            with_network: false,
         }
     }
 
@@ -95,7 +105,35 @@ impl Command {
     /// Keeps standard output apart and byte for byte, for parsing. Past `limit_bytes` the command
     /// is stopped, with an error.
     pub fn whole_stdout(mut self, limit_bytes: usize) -> Self {
-        self.whole_stdout = Some(limit_bytes);
+        self.stdout = Some(Destination::Whole { limit: limit_bytes });
+        self
+    }
+
+    /// Sends standard output as it comes, a line at a time and without line ends, in place of
+    /// keeping it. The command waits while the channel is full, so read it alongside the run. A
+    /// line over [`MAX_LINE_BYTES`](crate::MAX_LINE_BYTES) stops the command, with an error.
+    pub fn lines(mut self, sender: Sender<String>) -> Self {
+        self.stdout = Some(Destination::Lines(sender));
+        self
+    }
+
+    /// Lets this command read and run one more file or folder in the sandbox.
+    pub fn may_read(mut self, path: impl AsRef<Path>) -> Self {
+        self.may_read.push(path.as_ref().to_owned());
+        self
+    }
+
+    /// Lets this command reach a port from [`Runner::listen`](crate::Runner::listen) even where
+    /// the sandbox has no loopback of its own.
+    pub fn may_connect(mut self, port: u16) -> Self {
+        self.may_connect.push(port);
+        self
+    }
+
+    /// Gives this command the machine's network, with its proxies and certificates, in place of
+    /// the runner's private one.
+    pub fn with_network(mut self) -> Self {
+        self.with_network = true;
         self
     }
 

@@ -103,6 +103,21 @@ impl Policy {
     }
 }
 
+/// The proxy and certificate settings in `own`.
+pub(crate) fn network_variables(own: &Variables) -> Variables {
+    let names = NETWORK.split_whitespace().map(OsStr::new);
+    names.filter_map(|name| Some((name.to_owned(), own.get(name)?.clone()))).collect()
+}
+
+/// The proxy, certificate and registry settings in `own`.
+#[cfg(target_os = "linux")]
+pub(crate) fn setup_variables(own: &Variables) -> Variables {
+    let work = Policy::default().variables(Reach::Work, own);
+    let mut setup = Policy::default().variables(Reach::Setup, own);
+    setup.retain(|name, _| !work.contains_key(name));
+    setup
+}
+
 fn matches(pattern: &str, name: &str) -> bool {
     match pattern.split_once('*') {
         Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),

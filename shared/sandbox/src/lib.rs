@@ -1,18 +1,28 @@
-//! The one runner that every command goes through.
+//! The one runner that every command goes through, and the sandbox behind it.
 //!
-//! It owns a command's environment, its time limit, the size of its output and the end of its
-//! processes. It does not yet restrict files or the network. It must not know what a command is
-//! for: git, checks, linters and agents all look alike here.
+//! It owns a command's environment, its limits, the size of its output, the end of its processes
+//! and, on a confined runner, the files and network that it can reach. It must not know what a
+//! command is for: git, checks, linters and agents all look alike here.
 
 mod command;
+mod confinement;
 mod environment;
 mod output;
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
+mod platform;
 mod runner;
+mod sandbox;
+mod streams;
+mod sys;
 #[cfg(test)]
 mod tests;
 mod tree;
 
 pub use command::{Command, DEFAULT_TIMEOUT, Reach};
+pub use confinement::{ConfineError, Confinement, Network};
 pub use environment::Policy;
 pub use output::{Exit, Output};
 pub use runner::{RunError, Runner};
+pub use sandbox::{Level, Sandbox, Unavailable};
+pub use streams::MAX_LINE_BYTES;

@@ -1,20 +1,26 @@
 //! Starts a command, feeds it, collects its output and sees it end.
 
 use std::io;
+use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
+use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe::Receiver;
+use tokio::process::Child;
+use tokio::time::{Instant, sleep, timeout};
 
+use crate::environment::network_variables;
 use crate::output::Excerpt;
+use crate::platform::{Cell, Lifeline};
+use crate::streams::{self, Destination, Stdout};
 use crate::tree::Tree;
-use crate::{Command, Exit, Output, Policy};
+use crate::{Command, ConfineError, Confinement, Exit, Output, Policy, Reach, Sandbox};
 
-const CHUNK_BYTES: usize = 64 * 1024;
-/// The most that a pipe can hold, and so the most that is unread when a command ends.
-const PIPE_BYTES: usize = 1024 * 1024;
+/// How long killed processes get to be gone. Only one that is stuck in the kernel needs more.
+const END_WAIT: Duration = Duration::from_secs(30);
 
 /// A command that could not be run. One that ran and failed is an [`Output`].
 #[derive(Debug, thiserror::Error)]
@@ -32,11 +38,47 @@ pub enum RunError {
 #[derive(Clone, Debug, Default)]
 pub struct Runner {
     policy: Arc<Policy>,
+    pub(crate) cell: Option<Arc<Cell>>,
+}
+
+/// What ends a command's processes, at the latest when it is dropped.
+enum Keeper {
+    Watchdog(Box<Tree>),
+    Supervisor(Lifeline),
 }
 
 impl Runner {
     pub fn new(policy: Policy) -> Self {
-        Self { policy: Arc::new(policy) }
+        Self { policy: Arc::new(policy), cell: None }
+    }
+
+    /// A runner for one job, whose work and setup run in the sandbox. It and its clones share one
+    /// private network and one temporary folder, which go when the last of them does.
+    pub fn confined(
+        &self,
+        sandbox: &Sandbox,
+        confinement: Confinement,
+    ) -> Result<Self, ConfineError> {
+        let cell = Cell::new(sandbox, &confinement, &std::env::vars_os().collect())?;
+        Ok(Self { policy: self.policy.clone(), cell: Some(Arc::new(cell)) })
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.cell.is_some()
+    }
+
+    /// Listens on a free port of the 127.0.0.1 that this runner's work sees. Give the port to
+    /// [`Command::may_connect`].
+    pub async fn listen(&self) -> Result<tokio::net::TcpListener, ConfineError> {
+        let listen = || {
+            let listener = match &self.cell {
+                Some(cell) => cell.listen()?,
+                None => TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?,
+            };
+            listener.set_nonblocking(true)?;
+            tokio::net::TcpListener::from_std(listener)
+        };
+        listen().map_err(|cause| ConfineError::Io { step: "listen on the loopback", cause })
     }
 
     /// Runs a command to its end. Whatever it started is killed then, or when this future is
@@ -46,15 +88,15 @@ impl Runner {
         if let Some(dir) = command.dir.as_ref().filter(|dir| !dir.is_dir()) {
             return Err(RunError::NoFolder { program: command.name(), dir: dir.clone() });
         }
-        let (process, mut shown_pipe, mut whole_pipe) = self.prepare(&command).map_err(failed)?;
-        let mut tree = Tree::new(command.reach).map_err(failed)?;
-        let mut child = tree.spawn(process).map_err(|cause| match cause.kind() {
-            io::ErrorKind::NotFound => RunError::NotFound { program: command.name() },
-            _ => failed(cause),
-        })?;
+        let started = Instant::now();
+        let (process, mut shown_pipe, mut stdout) = self.prepare(&command).map_err(failed)?;
+        let (mut child, keeper) =
+            self.spawn(&command, process).map_err(|cause| match cause.kind() {
+                io::ErrorKind::NotFound => RunError::NotFound { program: command.name() },
+                _ => failed(cause),
+            })?;
 
-        let limit = command.whole_stdout.unwrap_or_default();
-        let (mut shown, mut stdout) = (Excerpt::default(), Vec::new());
+        let mut shown = Excerpt::default();
         let stdin = child.stdin.take();
         let feed = async {
             if let (Some(mut stdin), Some(input)) = (stdin, &command.stdin) {
@@ -63,83 +105,95 @@ impl Runner {
             }
             std::future::pending().await
         };
-        let show = follow(Some(&mut shown_pipe), |bytes| {
-            shown.push(bytes);
-            true
-        });
-        let keep = follow(whole_pipe.as_mut(), |bytes| {
-            stdout.extend(bytes);
-            stdout.len() <= limit
-        });
+        let keep = async {
+            match &mut stdout {
+                Some(stdout) => stdout.follow().await,
+                None => std::future::pending().await,
+            }
+        };
         // The exit decides, not the end of output: a background process may hold the pipes open.
-        let exit = tokio::select! {
-            status = child.wait() => Some(status.map_err(failed)?.into()),
-            () = tokio::time::sleep(command.timeout) => Some(Exit::TimedOut),
+        let mut exit = tokio::select! {
+            status = child.wait() => Some(match &keeper {
+                Keeper::Watchdog(_) => status.map_err(failed)?.into(),
+                Keeper::Supervisor(lifeline) => lifeline.exit(),
+            }),
+            () = sleep(command.timeout) => Some(Exit::TimedOut),
             () = keep => None,
-            () = show => None,
+            () = streams::follow(&mut shown_pipe, &mut shown) => None,
             () = feed => None,
         };
-        tree.end().await.map_err(failed)?;
+        match keeper {
+            Keeper::Watchdog(tree) => tree.end().await.map_err(failed)?,
+            Keeper::Supervisor(lifeline) => {
+                lifeline.cut();
+                let _ = timeout(END_WAIT, child.wait()).await;
+            }
+        }
 
-        shown.push(&unread(&shown_pipe));
-        stdout.extend(whole_pipe.as_ref().map(unread).unwrap_or_default());
+        shown.push(&streams::unread(&shown_pipe));
+        if let Some(stdout) = &mut stdout {
+            let time_left = command.timeout.saturating_sub(started.elapsed());
+            if timeout(time_left, stdout.finish()).await.is_err() {
+                (exit, stdout.held) = (Some(Exit::TimedOut), Vec::new());
+            }
+        }
         match exit {
-            Some(exit) if stdout.len() <= limit => Ok(Output { exit, stdout, shown }),
-            _ => Err(RunError::TooMuchOutput { program: command.name(), limit }),
+            Some(exit) if !stdout.as_ref().is_some_and(Stdout::is_over_limit) => {
+                Ok(Output { exit, stdout: stdout.map(|it| it.held).unwrap_or_default(), shown })
+            }
+            _ => {
+                let limit = command.stdout.as_ref().map_or(0, Destination::limit);
+                Err(RunError::TooMuchOutput { program: command.name(), limit })
+            }
         }
     }
 
-    /// The process, the pipe for what is shown, and the pipe for what is kept whole.
+    fn cell_for(&self, command: &Command) -> Option<&Cell> {
+        self.cell.as_deref().filter(|_| command.reach != Reach::Host)
+    }
+
+    /// The process, the pipe for what is shown, and standard output where that is kept apart.
     fn prepare(
         &self,
         command: &Command,
-    ) -> io::Result<(tokio::process::Command, Receiver, Option<Receiver>)> {
+    ) -> io::Result<(tokio::process::Command, Receiver, Option<Stdout>)> {
+        let own = std::env::vars_os().collect();
         let mut process = tokio::process::Command::new(&command.program);
         process
             .args(&command.args)
             .env_clear()
-            .envs(self.policy.variables(command.reach, &std::env::vars_os().collect()))
+            .envs(self.policy.variables(command.reach, &own))
+            .envs(network_variables(&own).into_iter().filter(|_| command.with_network))
+            .envs(self.cell_for(command).map(|cell| cell.variables(command)).unwrap_or_default())
             .envs(command.env.iter().cloned())
             .stdin(if command.stdin.is_some() { Stdio::piped() } else { Stdio::null() });
         if let Some(dir) = &command.dir {
             process.current_dir(dir);
         }
         let (shown, shown_writer) = io::pipe()?;
-        let whole = if command.whole_stdout.is_some() {
-            let (whole, whole_writer) = io::pipe()?;
-            process.stdout(whole_writer);
-            Some(Receiver::from_owned_fd(whole.into())?)
+        let stdout = if let Some(destination) = &command.stdout {
+            let (reader, writer) = io::pipe()?;
+            process.stdout(writer);
+            Some(Stdout::new(Receiver::from_owned_fd(reader.into())?, destination.clone()))
         } else {
             process.stdout(shown_writer.try_clone()?);
             None
         };
         process.stderr(shown_writer);
-        Ok((process, Receiver::from_owned_fd(shown.into())?, whole))
+        Ok((process, Receiver::from_owned_fd(shown.into())?, stdout))
     }
-}
 
-/// Hands a pipe's bytes to `accept`. Returns only when that refuses them.
-async fn follow(pipe: Option<&mut Receiver>, mut accept: impl FnMut(&[u8]) -> bool) {
-    if let Some(pipe) = pipe {
-        let mut chunk = vec![0; CHUNK_BYTES];
-        while let Ok(count @ 1..) = pipe.read(&mut chunk).await {
-            if !accept(&chunk[..count]) {
-                return;
-            }
-            // An endless printer must not use up the task's turn before the timeout is looked at.
-            tokio::task::yield_now().await;
+    fn spawn(
+        &self,
+        command: &Command,
+        mut process: tokio::process::Command,
+    ) -> io::Result<(Child, Keeper)> {
+        if let Some(cell) = self.cell_for(command) {
+            let lifeline = cell.confine(command, process.as_std_mut())?;
+            let child = process.spawn().map_err(|cause| lifeline.explain(cause))?;
+            return Ok((child, Keeper::Supervisor(lifeline)));
         }
+        let mut tree = Tree::new(command.reach)?;
+        Ok((tree.spawn(process)?, Keeper::Watchdog(tree.into())))
     }
-    std::future::pending().await
-}
-
-/// What is in a pipe now, without waiting for more.
-fn unread(pipe: &Receiver) -> Vec<u8> {
-    let (mut bytes, mut chunk) = (Vec::new(), vec![0; CHUNK_BYTES]);
-    while bytes.len() < PIPE_BYTES
-        && let Ok(count @ 1..) = rustix::io::retry_on_intr(|| rustix::io::read(pipe, &mut chunk))
-    {
-        bytes.extend(&chunk[..count]);
-    }
-    bytes
 }

@@ -19,7 +19,7 @@ async fn run(command: Command) -> Output {
     Runner::default().run(command).await.unwrap()
 }
 
-async fn until(what: &str, condition: impl Fn() -> bool) {
+pub(crate) async fn until(what: &str, condition: impl Fn() -> bool) {
     let wait = async {
         while !condition() {
             tokio::time::sleep(Duration::from_millis(10)).await;
@@ -136,4 +136,39 @@ async fn killing_hedgerow_kills_its_commands() {
     until("it starts", || dir.path().join("pids").exists()).await;
     hedgerow.kill().await.unwrap();
     all_end(dir.path()).await;
+}
+
+#[tokio::test]
+async fn lines_arrive_whole_and_in_order_through_a_small_channel() {
+    let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
+    let command = Command::shell(r"seq 20000; echo note >&2; printf 'a\377\r\nlast'");
+    let collect = async {
+        let mut lines = Vec::new();
+        while let Some(line) = receiver.recv().await {
+            lines.push(line);
+        }
+        lines
+    };
+    let (output, lines) = tokio::join!(run(command.lines(sender)), collect);
+    let numbers = (1..=20000).map(|number| number.to_string());
+    assert!(lines.into_iter().eq(numbers.chain(["a\u{fffd}".into(), "last".into()])));
+    assert_eq!((output.exit, output.text().as_str()), (Exit::Code(0), "note\n"));
+}
+
+#[tokio::test]
+async fn a_line_arrives_while_its_command_runs() {
+    let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
+    tokio::select! {
+        output = run(Command::shell("echo one; sleep 600").lines(sender)) => panic!("{output:?}"),
+        line = receiver.recv() => assert_eq!(line.unwrap(), "one"),
+    }
+}
+
+#[tokio::test]
+async fn an_endless_line_and_an_unread_channel_both_end() {
+    let (sender, _receiver) = tokio::sync::mpsc::channel(1);
+    let result = Runner::default().run(Command::shell("cat /dev/zero").lines(sender.clone())).await;
+    assert!(matches!(result, Err(RunError::TooMuchOutput { limit: crate::MAX_LINE_BYTES, .. })));
+    let unread = Command::shell("seq 5").lines(sender).timeout(Duration::from_millis(100));
+    assert_eq!(run(unread).await.exit, Exit::TimedOut);
 }

@@ -1,4 +1,4 @@
-//! Ends every process that a command started, even if hedgerow itself is killed.
+//! Ends every process that an unconfined command started, even if hedgerow itself is killed.
 //!
 //! A watchdog waits on a pipe that only hedgerow holds. However that pipe closes, it kills the
 //! command's process group. On Linux it also finds processes that left the group, by a mark that
@@ -11,8 +11,8 @@ use std::process::Stdio;
 use rustix::process::{Pid, Signal};
 use tokio::process::{Child, Command};
 
-use crate::Reach;
 use crate::command::SHELL;
+use crate::{Reach, sys};
 
 /// Dropping this kills the tree.
 pub(crate) struct Tree {
@@ -44,19 +44,15 @@ impl Tree {
     }
 
     /// Starts the command in a session of its own, where it has no terminal to prompt on.
-    #[expect(unsafe_code, reason = "a session can only be started between fork and exec")]
     pub(crate) fn spawn(&mut self, mut command: Command) -> io::Result<Child> {
         let mark = self.mark;
-        // SAFETY: the closure only makes system calls. It neither allocates nor locks.
-        unsafe {
-            command.pre_exec(move || {
-                rustix::process::setsid()?;
-                if let Some(mark) = mark {
-                    wear(mark);
-                }
-                Ok(())
-            });
-        }
+        sys::before_exec(command.as_std_mut(), move || {
+            rustix::process::setsid()?;
+            if let Some(mark) = mark {
+                wear(mark);
+            }
+            Ok(())
+        });
         let child = command.spawn()?;
         self.group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
         if let (Some(id), Some(lifeline)) = (child.id(), &mut self.lifeline) {

@@ -9,6 +9,7 @@ mod files;
 mod finding;
 mod project;
 mod report;
+mod services;
 #[cfg(test)]
 mod tests;
 
@@ -17,3 +18,4 @@ pub use files::{is_build_product, is_manifest};
 pub use finding::{Finding, Severity, introduced, still_present, unresolved};
 pub use project::{Project, Recipe};
 pub use report::{CheckReport, CheckResult, Failure};
+pub use services::Services;

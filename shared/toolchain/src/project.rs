@@ -2,11 +2,12 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use hedgerow_sandbox::{Command, DEFAULT_TIMEOUT, Reach, Runner};
 
-use crate::ecosystems::{self, Ecosystem};
+use crate::ecosystems::{self, Ecosystem, cargo_home};
 use crate::{CheckReport, CheckResult, Failure};
 
 /// A project's commands, as shell lines. `None` means that they are detected.
@@ -33,6 +34,8 @@ pub struct Project {
     recipe: Recipe,
     ecosystems: Vec<&'static dyn Ecosystem>,
     checks: Vec<String>,
+    /// Only in the sandbox, where cargo cannot use its usual home.
+    cargo_settings: Option<Arc<cargo_home::Settings>>,
 }
 
 impl Project {
@@ -51,7 +54,8 @@ impl Project {
         let ecosystems = ecosystems::detect(&dir, recipe.checks.is_none());
         let detected = || ecosystems.iter().flat_map(|found| found.checks(&dir)).collect();
         let checks = recipe.checks.clone().unwrap_or_else(detected);
-        Self { runner, dir, cache, recipe, ecosystems, checks }
+        let cargo_settings = runner.is_confined().then(|| cargo_home::Settings::of_user().into());
+        Self { runner, dir, cache, recipe, ecosystems, checks, cargo_settings }
     }
 
     pub fn dir(&self) -> &Path {
@@ -76,8 +80,16 @@ impl Project {
             // Python would take old bytecode for an edit of the same size in the same second.
             ("PYTHONDONTWRITEBYTECODE", "1".to_owned()),
         ];
+        // pip, uv, Go and npm keep their downloads under `HOME`.
+        let cargo =
+            self.cargo_settings.as_ref().map(|_| ("CARGO_HOME", cached(cargo_home::FOLDER)));
         let own = self.ecosystems.iter().flat_map(|ecosystem| ecosystem.env(&self.cache));
-        common.into_iter().chain(own).map(|(name, value)| (name.to_owned(), value)).collect()
+        common
+            .into_iter()
+            .chain(cargo)
+            .chain(own)
+            .map(|(name, value)| (name.to_owned(), value))
+            .collect()
     }
 
     /// A shell line with the same folder, environment and time limit as the checks.
@@ -90,6 +102,10 @@ impl Project {
         // An earlier job's read-only leftovers are no reason to stop this one.
         let _ = remove_folder(&self.cache.join("tmp"));
         make_private_folders(&self.cache).map_err(|cause| self.cache_failure(cause))?;
+        if let Some(settings) = &self.cargo_settings {
+            let file = self.cache.join(cargo_home::FOLDER).join("config.toml");
+            self.write(&file, settings.text().into_bytes()).await?;
+        }
         match &self.recipe.setup {
             None => {
                 for ecosystem in &self.ecosystems {
@@ -128,6 +144,16 @@ impl Project {
         self.place(Command::program(name))
     }
 
+    /// Writes from inside the sandbox, because the project may have put a link anywhere on the way.
+    pub(crate) async fn write(&self, file: &Path, bytes: Vec<u8>) -> Result<(), Failure> {
+        let line = r#"mkdir -p "${0%/*}" && { [ ! -L "$0" ] || rm "$0"; } && cat > "$0""#;
+        let output = self.runner.run(Command::shell(line).arg(file).stdin(bytes)).await?;
+        if output.success() {
+            return Ok(());
+        }
+        Err(self.cache_failure(io::Error::other(output.text())))
+    }
+
     pub(crate) async fn install(&self, line: &str) -> Result<(), Failure> {
         self.install_all(&[line.to_owned()]).await
     }
@@ -138,6 +164,8 @@ impl Project {
 
     fn place(&self, command: Command) -> Command {
         let command = command.dir(&self.dir).timeout(self.recipe.timeout);
+        let named = self.cargo_settings.iter().flat_map(|settings| settings.paths());
+        let command = named.fold(command, Command::may_read);
         self.env().into_iter().fold(command, |command, (name, value)| command.env(name, value))
     }
 

@@ -68,11 +68,18 @@ impl fmt::Display for CheckReport {
     }
 }
 
-/// Why setup or formatting did not finish, or the checks could not start.
+/// Why setup or formatting did not finish, a service ended, or the checks could not start.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     #[error("{0}")]
     Command(CheckResult),
+    #[error(
+        "the service `{}` ended ({}), but has to keep running in the foreground:\n{}",
+        .0.command,
+        .0.exit,
+        .0.output.trim_end()
+    )]
+    Service(CheckResult),
     #[error(transparent)]
     Run(#[from] RunError),
     #[error("cannot prepare the build cache at {}: {cause}", path.display())]

@@ -1,6 +1,7 @@
 //! How each kind of project is set up and checked when its settings do not say.
 
 mod cargo;
+pub(crate) mod cargo_home;
 mod go;
 mod npm;
 mod python;

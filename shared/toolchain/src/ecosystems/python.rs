@@ -56,21 +56,18 @@ impl Ecosystem for Python {
         } else {
             return Ok(());
         }
-        let record = |name, text: &str| {
-            std::fs::write(cache.join(name), text).map_err(|cause| project.cache_failure(cause))
-        };
         let before: BTreeSet<_> = files::own_files(dir).collect();
         let metadata = egg_info(dir);
         let installed = project.install_all(&lines).await;
         for (path, bytes) in metadata {
             // At worst, the rewritten file shows in the change.
-            let _ = std::fs::write(path, bytes);
+            let _ = project.write(&path, bytes).await;
         }
         if files::own_files(dir).any(|file| !before.contains(&file)) {
-            record(BUILDS_IN_PLACE, "")?;
+            project.write(&cache.join(BUILDS_IN_PLACE), Vec::new()).await?;
         }
         match installed {
-            Ok(()) => record(STAMP, &stamp),
+            Ok(()) => project.write(&cache.join(STAMP), stamp.into_bytes()).await,
             Err(failure) => clear(project).and(Err(failure)),
         }
     }

@@ -1,0 +1,136 @@
+//! seccomp: refuses the system calls that would go round Landlock, and fills in for older kernels.
+
+use std::collections::BTreeMap;
+use std::ffi::{c_int, c_long};
+
+use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX};
+use seccompiler::SeccompCmpOp::{self, Eq, MaskedEq, Ne};
+use seccompiler::{BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCondition};
+use seccompiler::{SeccompFilter, SeccompRule, sock_filter};
+
+use super::Net;
+use super::rules::SOCKET_PATHS_ABI;
+use crate::{Level, Sandbox};
+
+/// io_uring opens sockets unseen, keyrings hold the user's secrets, and the rest is more of the
+/// kernel than a build needs.
+const REFUSED: &[c_long] = &[
+    libc::SYS_io_uring_setup,
+    libc::SYS_add_key,
+    libc::SYS_keyctl,
+    libc::SYS_request_key,
+    libc::SYS_bpf,
+    libc::SYS_perf_event_open,
+    libc::SYS_userfaultfd,
+    libc::SYS_syslog,
+    libc::SYS_setns,
+    libc::SYS_unshare,
+];
+/// The part of a socket's type that is not flags.
+const SOCKET_KIND: SeccompCmpOp = MaskedEq(0xf);
+/// The first that governs emptying a file.
+const TRUNCATE_ABI: i32 = 3;
+
+/// An argument's position, a comparison and a value.
+type Condition = (u8, SeccompCmpOp, c_int);
+
+/// A call is refused if all the conditions of any one of its entries hold.
+type Refusals = Vec<(c_long, Vec<Condition>)>;
+
+pub(super) fn build(sandbox: &Sandbox, net: Net) -> Result<BpfProgram, BackendError> {
+    let mut refusals: Refusals = REFUSED.iter().map(|call| (*call, Vec::new())).collect();
+    // Their arguments lie in memory, where no filter can look. Programs fall back on older calls.
+    let mut absent = vec![libc::SYS_clone3];
+    refusals.push((libc::SYS_clone, vec![has(0, libc::CLONE_NEWUSER)]));
+    refusals.push((libc::SYS_ioctl, vec![(1, Eq, libc::TIOCSTI as c_int)]));
+    refuse_sockets(sandbox, net, &mut refusals);
+    if sandbox.level == Level::Landlock {
+        // Lowering another process's limits would kill it as well as a signal.
+        refusals.push((libc::SYS_prlimit64, vec![(0, Ne, 0), (2, Ne, 0)]));
+    }
+    if sandbox.abi < TRUNCATE_ABI && sandbox.level < Level::Full {
+        absent.push(libc::SYS_openat2);
+        refusals.push((libc::SYS_truncate, Vec::new()));
+        for not_writing in [libc::O_RDONLY, libc::O_WRONLY | libc::O_RDWR] {
+            let mask = (libc::O_WRONLY | libc::O_RDWR | libc::O_TRUNC) as u64;
+            let empties = |flags| vec![(flags, MaskedEq(mask), not_writing | libc::O_TRUNC)];
+            refusals.push((libc::SYS_openat, empties(2)));
+            #[cfg(target_arch = "x86_64")]
+            refusals.push((libc::SYS_open, empties(1)));
+        }
+    }
+    Ok([pretend_absent(&absent), compile(refusals)?].concat())
+}
+
+fn refuse_sockets(sandbox: &Sandbox, net: Net, refusals: &mut Refusals) {
+    let guards_paths = sandbox.level == Level::Full || sandbox.abi >= SOCKET_PATHS_ABI;
+    let guards_names = net == Net::Loopback || sandbox.scopes();
+    let mut families = vec![AF_NETLINK];
+    if guards_paths && guards_names {
+        families.push(AF_UNIX);
+    } else {
+        // Unlike a stream, one of a pair of datagram sockets can send to any other.
+        for kind in [libc::SOCK_DGRAM, libc::SOCK_RAW] {
+            refusals.push((libc::SYS_socketpair, vec![(1, SOCKET_KIND, kind)]));
+        }
+    }
+    if net != Net::None {
+        families.extend([AF_INET, AF_INET6]);
+    }
+    refusals.push((libc::SYS_socket, families.iter().map(|it| (0, Ne, *it)).collect()));
+    refusals.push((libc::SYS_socketpair, vec![(0, Ne, AF_UNIX)]));
+    // Listing the interfaces is all that netlink is needed for.
+    refusals.push((libc::SYS_socket, vec![(0, Eq, AF_NETLINK), (2, Ne, libc::NETLINK_ROUTE)]));
+
+    if let Net::Ports(_) = net {
+        // Landlock's port rules see plain TCP's `connect`, and nothing else.
+        for family in [AF_INET, AF_INET6] {
+            let protocol = vec![(0, Eq, family), (2, Ne, 0), (2, Ne, libc::IPPROTO_TCP)];
+            refusals.push((libc::SYS_socket, protocol));
+            for kind in (0..16).filter(|kind| *kind != libc::SOCK_STREAM) {
+                refusals.push((libc::SYS_socket, vec![(0, Eq, family), (1, SOCKET_KIND, kind)]));
+            }
+        }
+        for (call, flags) in
+            [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)]
+        {
+            refusals.push((call, vec![has(flags, libc::MSG_FASTOPEN)]));
+        }
+    }
+}
+
+fn has(argument: u8, flag: c_int) -> Condition {
+    (argument, MaskedEq(flag as u64), flag)
+}
+
+fn compile(refusals: Refusals) -> Result<BpfProgram, BackendError> {
+    let mut calls = BTreeMap::<_, Vec<_>>::new();
+    for (call, conditions) in refusals {
+        let rules = calls.entry(call).or_default();
+        let conditions = conditions.into_iter().map(|(argument, comparison, value)| {
+            // The kernel ignores the upper half of an `int`, so the filter must too.
+            let is_pointer = (call, argument) == (libc::SYS_prlimit64, 2);
+            let width = if is_pointer { SeccompCmpArgLen::Qword } else { SeccompCmpArgLen::Dword };
+            SeccompCondition::new(argument, width, comparison, value as u64)
+        });
+        let conditions = conditions.collect::<Result<Vec<_>, _>>()?;
+        if !conditions.is_empty() {
+            rules.push(SeccompRule::new(conditions)?);
+        }
+    }
+    let (refuse, machine) = (SeccompAction::Errno(libc::EPERM as u32), std::env::consts::ARCH);
+    SeccompFilter::new(calls, SeccompAction::Allow, refuse, machine.try_into()?)?.try_into()
+}
+
+/// Answers "no such call" to these, and to x32's second set of numbers for every call.
+fn pretend_absent(calls: &[c_long]) -> BpfProgram {
+    const X32: u32 = 0x4000_0000;
+    let step = |code: u32, k, jf| sock_filter { code: code as u16, jt: 0, jf, k };
+    let mut program = vec![step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0)];
+    let tests = calls.iter().map(|call| (libc::BPF_JEQ, *call as u32));
+    for (test, number) in tests.chain([(libc::BPF_JGE, X32)]) {
+        program.push(step(libc::BPF_JMP | test, number, 1));
+        program.push(step(libc::BPF_RET, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0));
+    }
+    program
+}

@@ -1,0 +1,64 @@
+//! Finds the best sandbox by trying each, since containers and security modules may refuse any step.
+
+use std::path::Path;
+use std::process::Stdio;
+
+use super::Cell;
+use crate::command::SHELL;
+use crate::environment::Variables;
+use crate::{Command, Confinement, Exit, Level, Sandbox, Unavailable, sys};
+
+/// Before this, Landlock refuses to move a file between folders, which every compiler does.
+const OLDEST_ABI: i32 = 2;
+const MAX_PROCESSES: u64 = 8192;
+/// A process may have three quarters of the machine's memory, and at least this.
+const LEAST_MEMORY_BYTES: u64 = 4 << 30;
+
+pub(crate) fn probe() -> Result<Sandbox, Unavailable> {
+    let abi = sys::landlock_abi().unwrap_or_default();
+    if abi < OLDEST_ABI {
+        let reason = "it needs Linux 5.19 or later, with Landlock among the kernel's `lsm=` \
+            modules and allowed by any container's seccomp profile";
+        return Err(Unavailable { reason: reason.to_owned() });
+    }
+    let best = Sandbox {
+        level: Level::Full,
+        abi,
+        memory_bytes: LEAST_MEMORY_BYTES.max(machine_memory_bytes() / 4 * 3),
+        processes: MAX_PROCESSES,
+        as_root: rustix::process::getuid().is_root(),
+        in_container: ["/.dockerenv", "/run/.containerenv"].iter().any(|it| Path::new(it).exists()),
+        own_pid_max: numbers_in("/proc/sys/kernel/osrelease") >= vec![6, 14],
+    };
+    try_out(best.clone())
+        .or_else(|_| try_out(best.at_most(Level::Namespaces)))
+        .or_else(|_| try_out(best.at_most(Level::Landlock)))
+        .map_err(|cause| Unavailable { reason: format!("a trial command failed: {cause}") })
+}
+
+fn try_out(sandbox: Sandbox) -> Result<Sandbox, Box<dyn std::error::Error>> {
+    let cell = Cell::new(&sandbox, &Confinement::default(), &Variables::new())?;
+    let mut process = std::process::Command::new(SHELL);
+    process.args(["-c", ":"]).env_clear();
+    process.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    let lifeline = cell.confine(&Command::program(SHELL), &mut process)?;
+    process.status().map_err(|cause| lifeline.explain(cause))?;
+    match lifeline.exit() {
+        Exit::Code(0) => Ok(sandbox),
+        exit => Err(exit.to_string().into()),
+    }
+}
+
+fn machine_memory_bytes() -> u64 {
+    numbers_in("/proc/meminfo").first().map_or(0, |kibibytes| kibibytes * 1024)
+}
+
+/// Every process and thread on the machine, from the "running/all" after three load figures.
+pub(super) fn machine_tasks() -> u64 {
+    numbers_in("/proc/loadavg").get(7).copied().unwrap_or_default()
+}
+
+fn numbers_in(file: &str) -> Vec<u64> {
+    let text = std::fs::read_to_string(file).unwrap_or_default();
+    text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
+}

@@ -1,0 +1,55 @@
+//! The usual places of secrets, hidden even when they lie in a folder that commands may read.
+
+use std::ffi::OsStr;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use crate::environment::Variables;
+
+const IN_HOME: &str = ".ssh .gnupg .aws .azure .kube .docker .netrc .git-credentials .pgpass \
+    .npmrc .pypirc .pip .condarc .claude.json .claude/.credentials.json .codex/auth.json \
+    .config/gh .config/gcloud .config/git .config/pip .config/uv .config/hedgerow \
+    .local/share/keyrings .cargo/credentials .cargo/credentials.toml";
+/// Anyone may read these, but they often hold passwords.
+const IN_SYSTEM: &[&str] = &["/etc/environment", "/etc/hedgerow"];
+const SYSTEM_SETTINGS: &[&str] = &["/etc", "/usr/local/etc"];
+const SETTINGS_DEPTH: usize = 4;
+
+pub(super) fn find(own: &Variables) -> Vec<PathBuf> {
+    let mut found: Vec<_> = IN_SYSTEM.iter().map(PathBuf::from).collect();
+    for (variable, names) in [("HOME", IN_HOME), ("CARGO_HOME", "credentials credentials.toml")] {
+        if let Some(folder) = own.get(OsStr::new(variable)).map(Path::new) {
+            found.extend(names.split_whitespace().map(|name| folder.join(name)));
+        }
+    }
+    for folder in SYSTEM_SETTINGS {
+        private_files(Path::new(folder), SETTINGS_DEPTH, &mut found);
+    }
+    found
+}
+
+/// What not everyone may read. Root owns these files, and needs no privilege to open them.
+pub(super) fn private_files(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) {
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        let Ok(metadata) = entry.metadata() else { continue };
+        if metadata.permissions().mode() & 0o004 == 0 {
+            found.push(entry.path());
+        } else if metadata.is_dir() && depth > 1 {
+            private_files(&entry.path(), depth - 1, found);
+        }
+    }
+}
+
+/// Cargo looks for settings in every folder above a workspace, and stops at a file that it can see
+/// but not read. So without mounts the user's is readable, unless it may hold a credential.
+pub(super) fn harmless_cargo_settings(own: &Variables) -> Vec<PathBuf> {
+    let Some(home) = own.get(OsStr::new("HOME")).map(Path::new) else { return Vec::new() };
+    let is_harmless = |file: &PathBuf| {
+        std::fs::read_to_string(file).is_ok_and(|text| {
+            let text = text.to_lowercase().replace("cargo:token", "").replace("git@", "");
+            !["token", "secret", "password", "key", "@"].iter().any(|sign| text.contains(sign))
+        })
+    };
+    let files = [".cargo/config", ".cargo/config.toml"].map(|name| home.join(name));
+    files.into_iter().filter(is_harmless).collect()
+}

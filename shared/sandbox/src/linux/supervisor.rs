@@ -1,0 +1,136 @@
+//! The process that stays beside a confined command, reports its exit and ends all that it started.
+//!
+//! It is a fork of hedgerow that runs no other program, so see `sys` for what it may do. It holds
+//! one end of a socket; when hedgerow's end closes, for whatever reason, it kills the command.
+
+use std::io::{self, Read, Write};
+use std::mem::MaybeUninit;
+use std::net::Shutdown;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use rustix::fs::{Mode, OFlags, RawDir, open};
+use rustix::process::{DumpableBehavior, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
+use rustix::process::{kill_process, set_dumpable_behavior, wait, waitid, waitpid};
+
+use crate::{Exit, sys};
+
+/// Followed by a wait status.
+const ENDED: u8 = b'=';
+/// Followed by the step that failed, and a line end.
+const FAILED: u8 = b'!';
+
+/// hedgerow's end of the socket. Dropping it kills the command.
+pub(crate) struct Lifeline(UnixStream);
+
+impl Lifeline {
+    pub(super) fn new() -> io::Result<(Self, UnixStream)> {
+        let (near, far) = UnixStream::pair()?;
+        near.set_nonblocking(true)?;
+        Ok((Self(near), far))
+    }
+
+    pub(crate) fn cut(&self) {
+        // This fails when the supervisor has already gone.
+        let _ = self.0.shutdown(Shutdown::Write);
+    }
+
+    /// How the command ended, once its supervisor has.
+    pub(crate) fn exit(&self) -> Exit {
+        match self.message()[..] {
+            [ENDED, a, b, c, d] => ExitStatus::from_raw(i32::from_ne_bytes([a, b, c, d])).into(),
+            _ => Exit::Signal(libc::SIGKILL),
+        }
+    }
+
+    /// Tells a sandbox that could not be entered from a program that could not be run.
+    pub(crate) fn explain(&self, cause: io::Error) -> io::Error {
+        let message = self.message();
+        let Some(step) = message.strip_prefix(&[FAILED]) else { return cause };
+        let step = String::from_utf8_lossy(step);
+        let step = step.lines().next().unwrap_or_default();
+        io::Error::other(format!("the sandbox could not {step}: {cause}"))
+    }
+
+    fn message(&self) -> Vec<u8> {
+        let mut message = Vec::new();
+        // What has come so far is kept, even when the read then would block.
+        let _ = (&self.0).read_to_end(&mut message);
+        message
+    }
+}
+
+impl Drop for Lifeline {
+    fn drop(&mut self) {
+        self.cut();
+    }
+}
+
+pub(super) fn report_failure(mut lifeline: &UnixStream, step: &str) {
+    for part in [&[FAILED], step.as_bytes(), b"\n"] {
+        let _ = lifeline.write_all(part);
+    }
+}
+
+/// Waits for the supervisor, so that hedgerow has a child to wait for.
+pub(super) fn outlast(supervisor: Pid, lifeline: &UnixStream) -> ! {
+    let_go(lifeline);
+    let _ = waitpid(Some(supervisor), WaitOptions::empty());
+    sys::exit(0)
+}
+
+/// The kernel empties a PID namespace when its first process ends. Without one, that is our job.
+pub(super) fn supervise(command: Pid, mut lifeline: &UnixStream, in_namespace: bool) -> ! {
+    let_go(lifeline);
+    if let Ok(Some(status)) = wait_for(command, lifeline) {
+        let [a, b, c, d] = status.to_ne_bytes();
+        let _ = lifeline.write_all(&[ENDED, a, b, c, d]);
+    }
+    // A killed child's own children become ours, so go on until there are none.
+    while !in_namespace && let Ok(ended) = wait(WaitOptions::NOHANG) {
+        if ended.is_none() && (kill_children().is_err() || wait(WaitOptions::empty()).is_err()) {
+            break;
+        }
+    }
+    sys::exit(0)
+}
+
+/// Holds on to nothing of hedgerow's: not its locks or sockets, nor other commands' pipes.
+fn let_go(lifeline: &UnixStream) {
+    let _ = set_dumpable_behavior(DumpableBehavior::NotDumpable);
+    sys::close_all_but(lifeline.as_fd());
+}
+
+/// The command's wait status, or `None` if hedgerow let go first.
+fn wait_for(command: Pid, lifeline: &UnixStream) -> io::Result<Option<i32>> {
+    let signals = sys::child_signals()?;
+    loop {
+        while let Some((child, status)) = wait(WaitOptions::NOHANG)? {
+            if child == command {
+                return Ok(Some(status.as_raw()));
+            }
+        }
+        if let [true, _] = sys::poll([lifeline.as_fd(), signals.as_fd()])? {
+            return Ok(None);
+        }
+        rustix::io::read(&signals, &mut [0_u8; size_of::<libc::signalfd_siginfo>()])?;
+    }
+}
+
+fn kill_children() -> io::Result<()> {
+    let mut buffer = [MaybeUninit::uninit(); 4096];
+    let mut entries = RawDir::new(open(c"/proc", OFlags::DIRECTORY, Mode::empty())?, &mut buffer);
+    while let Some(entry) = entries.next() {
+        let id = entry?.file_name().to_str().ok().and_then(|name| name.parse::<u32>().ok());
+        let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        // Only a child can be waited for, and its id is not reused until it has been.
+        if let Some(id) = id.and_then(|id| Pid::from_raw(id.try_into().ok()?))
+            && waitid(WaitId::Pid(id), peek).is_ok()
+        {
+            kill_process(id, Signal::KILL)?;
+        }
+    }
+    Ok(())
+}

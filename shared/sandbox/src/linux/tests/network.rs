@@ -1,0 +1,128 @@
+use std::net::{TcpListener, UdpSocket};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
+
+use tokio::io::AsyncWriteExt;
+
+use super::{Job, python, sandboxes};
+use crate::tests::until;
+use crate::{Command, Confinement, Level, Network, Reach, Runner};
+
+fn listener() -> (TcpListener, u16) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    (listener, port)
+}
+
+fn connect(port: u16) -> Command {
+    python(format!("socket().connect(('127.0.0.1', {port}))"))
+}
+
+/// Fails unless something on the port could have taken the datagram.
+fn send_datagram(port: u16) -> Command {
+    python(format!(
+        "s = socket(type=SOCK_DGRAM); s.connect(('127.0.0.1', {port})); s.send(b'a'); s.send(b'b')"
+    ))
+}
+
+#[tokio::test]
+async fn only_setup_and_those_who_ask_have_the_machines_network() {
+    for sandbox in sandboxes() {
+        let mut job = Job::new(sandbox);
+        let ((_tcp, port), udp) = (listener(), UdpSocket::bind("127.0.0.1:0").unwrap());
+        job.denies(connect(port)).await;
+        job.denies(send_datagram(udp.local_addr().unwrap().port())).await;
+        job.allows(connect(port).reach(Reach::Setup)).await;
+        job.allows(connect(port).with_network()).await;
+        let shared = Confinement { network: Network::Shared, ..job.confinement() };
+        job.runner = Runner::default().confined(&job.sandbox, shared).unwrap();
+        job.allows(connect(port)).await;
+    }
+}
+
+#[tokio::test]
+async fn a_jobs_commands_share_a_loopback_that_no_other_job_sees() {
+    for sandbox in sandboxes() {
+        let (job, other) = (Job::new(sandbox.clone()), Job::new(sandbox));
+        let serve = "s = create_server(('127.0.0.1', 0)); print(s.getsockname()[1], flush=True)";
+        if job.sandbox.level == Level::Landlock {
+            job.denies(python(serve)).await;
+            continue;
+        }
+        let (sender, mut lines) = tokio::sync::mpsc::channel(1);
+        let server = python(format!("{serve}; import time; time.sleep(600)")).lines(sender);
+        let clients = async {
+            let port = lines.recv().await.unwrap().parse().unwrap();
+            job.allows(connect(port)).await;
+            assert!(!other.run(connect(port)).await.success());
+        };
+        tokio::select! {
+            output = job.run(server) => panic!("{}", output.text()),
+            () = clients => {}
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_engine_reaches_its_proxy_and_nothing_else() {
+    for sandbox in sandboxes() {
+        let job = Job::new(sandbox);
+        let proxy = job.runner.listen().await.unwrap();
+        let port = proxy.local_addr().unwrap().port();
+        let ask = python(format!("print(create_connection(('127.0.0.1', {port})).recv(9))"));
+        if job.sandbox.level == Level::Landlock {
+            job.denies(connect(port)).await;
+            if !job.sandbox.filters_ports() {
+                let refusal = job.runner.run(ask.may_connect(port)).await.unwrap_err();
+                assert!(refusal.to_string().contains("Linux 6.7"));
+                continue;
+            }
+            drop(proxy.accept().await.unwrap());
+        }
+        let answer = async { proxy.accept().await.unwrap().0.write_all(b"hello").await.unwrap() };
+        let (heard, ()) = tokio::join!(job.allows(ask.may_connect(port)), answer);
+        assert_eq!(heard, "b'hello'\n");
+
+        let ((_tcp, other), udp) = (listener(), UdpSocket::bind("127.0.0.1:0").unwrap());
+        job.denies(connect(other).may_connect(port)).await;
+        job.denies(send_datagram(udp.local_addr().unwrap().port()).may_connect(port)).await;
+        let fast_open = format!("socket().sendto(b'a', MSG_FASTOPEN, ('127.0.0.1', {other}))");
+        job.denies(python(fast_open).may_connect(port)).await;
+    }
+}
+
+#[tokio::test]
+async fn unix_sockets_outside_cannot_be_reached() {
+    for sandbox in sandboxes() {
+        let job = Job::new(sandbox);
+        let name = job.root.path().to_str().unwrap();
+        let _agent = UnixListener::bind(job.path("agent")).unwrap();
+        let _journal = UnixDatagram::bind(job.path("journal")).unwrap();
+        let _bus = UnixListener::bind_addr(&SocketAddr::from_abstract_name(name).unwrap()).unwrap();
+        for reach in [Reach::Work, Reach::Setup] {
+            for attempt in [
+                format!("socket(AF_UNIX).connect('{name}/agent')"),
+                format!("socket(AF_UNIX).connect('\\0{name}')"),
+                format!("socketpair(type=SOCK_DGRAM)[0].sendto(b'a', '{name}/journal')"),
+            ] {
+                job.denies(python(attempt).reach(reach)).await;
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_jobs_own_unix_sockets_work_where_others_can_be_kept_out() {
+    for sandbox in sandboxes().into_iter().filter(|it| it.level == Level::Full || it.abi >= 9) {
+        let job = Job::new(sandbox);
+        let serve = "s = socket(AF_UNIX); s.bind('db'); s.listen(); open('up', 'w')";
+        let client = async {
+            until("it listens", || job.path("data/work/up").exists()).await;
+            job.allows(python("socket(AF_UNIX).connect('db')")).await
+        };
+        tokio::select! {
+            output = job.run(python(format!("{serve}; import time; time.sleep(600)"))) => panic!("{}", output.text()),
+            _ = client => {}
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! All of hedgerow's `unsafe`: forking, and the system calls that its libraries do not wrap.
+//!
+//! A forked child of a program with threads may find any lock held for ever. So whatever runs in
+//! one, through `before_exec`, `fork` or `in_helper`, only makes system calls on data that was
+//! prepared before. It must not allocate, lock, log or panic.
+#![expect(unsafe_code, reason = "a sandbox is entered between fork and exec")]
+
+use std::io;
+use std::os::unix::process::CommandExt;
+
+pub(crate) fn before_exec(
+    process: &mut std::process::Command,
+    prepare: impl FnMut() -> io::Result<()> + Send + Sync + 'static,
+) {
+    // SAFETY: callers keep to the rule above.
+    unsafe { process.pre_exec(prepare) };
+}
+
+#[cfg(target_os = "linux")]
+pub(crate) use linux::*;
+
+#[cfg(target_os = "linux")]
+mod linux {
+    use std::ffi::{CStr, c_int, c_long, c_ulong};
+    use std::io;
+    use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+
+    use rustix::process::{Pid, Resource, WaitOptions, getrlimit, waitpid};
+
+    /// A system call. SAFETY: each use passes numbers, or pointers to live values of the layout
+    /// that the kernel documents, and none closes a descriptor that is used afterwards.
+    macro_rules! call {
+        ($name:ident $(, $argument:expr)*) => {
+            match unsafe { libc::syscall(libc::$name $(, $argument as c_long)*) } {
+                -1 => Err(io::Error::last_os_error()),
+                result => Ok(result),
+            }
+        };
+    }
+
+    fn own(fd: c_long) -> OwnedFd {
+        // SAFETY: the kernel has just returned this descriptor, so nothing else owns it.
+        unsafe { OwnedFd::from_raw_fd(fd as c_int) }
+    }
+
+    /// The child's id in the parent, and `None` in the child.
+    pub(crate) fn fork() -> io::Result<Option<Pid>> {
+        clone(0)
+    }
+
+    fn clone(flags: c_int) -> io::Result<Option<Pid>> {
+        call!(SYS_clone, flags | libc::SIGCHLD, 0, 0, 0, 0).map(|id| Pid::from_raw(id as c_int))
+    }
+
+    pub(crate) fn exit(code: c_int) -> ! {
+        // SAFETY: this ends the process and runs none of its code.
+        unsafe { libc::_exit(code) }
+    }
+
+    /// Runs `work` in a child that has its own memory and namespaces, but shares this process's
+    /// table of descriptors: what it opens with `dup3` over one of ours is ours afterwards.
+    pub(crate) fn in_helper(work: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        let Some(helper) = clone(libc::CLONE_FILES)? else {
+            let result = block_signals(true).and_then(|()| work());
+            exit(result.map_or_else(|cause| cause.raw_os_error().unwrap_or(libc::EIO), |()| 0));
+        };
+        let ended = rustix::io::retry_on_intr(|| waitpid(Some(helper), WaitOptions::empty()))?;
+        match ended.and_then(|(_, status)| status.exit_status()) {
+            Some(0) => Ok(()),
+            code => Err(io::Error::from_raw_os_error(code.unwrap_or(libc::EINTR))),
+        }
+    }
+
+    pub(crate) fn block_signals(all: bool) -> io::Result<()> {
+        let set = if all { u64::MAX } else { 0 };
+        call!(SYS_rt_sigprocmask, libc::SIG_SETMASK, &raw const set, 0, 8).map(drop)
+    }
+
+    /// Becomes readable when a child ends, provided that signals are blocked.
+    pub(crate) fn child_signals() -> io::Result<OwnedFd> {
+        let set = 1_u64 << (libc::SIGCHLD - 1);
+        call!(SYS_signalfd4, -1, &raw const set, 8, libc::SFD_CLOEXEC).map(own)
+    }
+
+    /// Waits until either can be read or is closed, and says which.
+    pub(crate) fn poll(fds: [BorrowedFd; 2]) -> io::Result<[bool; 2]> {
+        let mut fds =
+            fds.map(|fd| libc::pollfd { fd: fd.as_raw_fd(), events: libc::POLLIN, revents: 0 });
+        call!(SYS_ppoll, fds.as_mut_ptr(), fds.len(), 0, 0, 0)?;
+        Ok(fds.map(|fd| fd.revents != 0))
+    }
+
+    /// Only for a process that will `exit` without using or dropping any other descriptor.
+    pub(crate) fn close_all_but(kept: BorrowedFd) {
+        let kept = kept.as_raw_fd();
+        let above = call!(SYS_close_range, kept + 1, c_int::MAX, 0);
+        if above.and_then(|_| call!(SYS_close_range, 0, kept - 1, 0)).is_err() {
+            every_fd().filter(|fd| *fd != kept).for_each(|fd| drop(call!(SYS_close, fd)));
+        }
+    }
+
+    /// Leaves the next program only the three standard streams, whatever hedgerow inherited.
+    pub(crate) fn close_others_on_exec() {
+        if call!(SYS_close_range, 3, c_int::MAX, libc::CLOSE_RANGE_CLOEXEC).is_err() {
+            for fd in every_fd().skip(3) {
+                drop(call!(SYS_fcntl, fd, libc::F_SETFD, libc::FD_CLOEXEC));
+            }
+        }
+    }
+
+    /// For older container engines, which refuse `close_range`.
+    fn every_fd() -> std::ops::Range<c_int> {
+        0..getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(1 << 20) as c_int
+    }
+
+    pub(crate) fn landlock_abi() -> io::Result<i32> {
+        const ASK_FOR_VERSION: c_int = 1;
+        call!(SYS_landlock_create_ruleset, 0, 0, ASK_FOR_VERSION).map(|abi| abi as i32)
+    }
+
+    pub(crate) fn drop_capabilities() -> io::Result<()> {
+        let (mut version_3_and_self, none) = ([0x2008_0522_u32, 0], [0_u32; 6]);
+        call!(SYS_capset, version_3_and_self.as_mut_ptr(), none.as_ptr()).map(drop)
+    }
+
+    pub(crate) fn unshare(namespaces: c_int) -> io::Result<()> {
+        call!(SYS_unshare, namespaces).map(drop)
+    }
+
+    pub(crate) fn setns(namespace: &OwnedFd) -> io::Result<()> {
+        call!(SYS_setns, namespace.as_raw_fd(), 0).map(drop)
+    }
+
+    pub(crate) fn raise_loopback() -> io::Result<()> {
+        let socket =
+            own(call!(SYS_socket, libc::AF_INET, libc::SOCK_DGRAM | libc::SOCK_CLOEXEC, 0)?);
+        // An `ifreq`: 16 bytes of name, then the flags.
+        let mut request = [0_u16; 20];
+        (request[0], request[8]) = (u16::from_ne_bytes(*b"lo"), libc::IFF_UP as u16);
+        call!(SYS_ioctl, socket.as_raw_fd(), libc::SIOCSIFFLAGS, request.as_mut_ptr()).map(drop)
+    }
+
+    pub(crate) fn mount(kind: &CStr, at: &CStr, flags: c_ulong, options: &CStr) -> io::Result<()> {
+        call!(SYS_mount, kind.as_ptr(), at.as_ptr(), kind.as_ptr(), flags, options.as_ptr())
+            .map(drop)
+    }
+
+    /// A copy of the mounts at `path`, attached nowhere, with `MOUNT_ATTR_*` set on each.
+    pub(crate) fn copy_mounts(path: &CStr, attributes: u64) -> io::Result<OwnedFd> {
+        let flags = libc::OPEN_TREE_CLONE as c_int | libc::O_CLOEXEC | libc::AT_RECURSIVE;
+        let copy = own(call!(SYS_open_tree, libc::AT_FDCWD, path.as_ptr(), flags)?);
+        let (flags, change) = (libc::AT_EMPTY_PATH | libc::AT_RECURSIVE, [attributes, 0, 0, 0]);
+        call!(SYS_mount_setattr, copy.as_raw_fd(), c"".as_ptr(), flags, change.as_ptr(), 32)?;
+        Ok(copy)
+    }
+
+    pub(crate) fn attach_mounts(copy: &OwnedFd, at: &CStr) -> io::Result<()> {
+        const FROM_DESCRIPTOR: c_int = 4;
+        let (copy, here) = (copy.as_raw_fd(), libc::AT_FDCWD);
+        call!(SYS_move_mount, copy, c"".as_ptr(), here, at.as_ptr(), FROM_DESCRIPTOR).map(drop)
+    }
+
+    /// Makes the current folder the root, and lets go of the old one.
+    pub(crate) fn pivot_here() -> io::Result<()> {
+        call!(SYS_pivot_root, c".".as_ptr(), c".".as_ptr())?;
+        call!(SYS_umount2, c".".as_ptr(), libc::MNT_DETACH).map(drop)
+    }
+}

@@ -1,0 +1,47 @@
+//! Programs that run beside the checks, such as a test database.
+
+use std::time::Duration;
+
+use hedgerow_sandbox::{Output, RunError};
+use tokio::task::JoinSet;
+
+use crate::{CheckResult, Failure, Project};
+
+/// How long services are watched for an early end. Waiting until one is ready is the checks' job.
+const SETTLING: Duration = Duration::from_secs(1);
+
+/// Running services. Dropping this kills them, with all that they started.
+#[must_use = "the services stop when this is dropped"]
+#[derive(Debug, Default)]
+pub struct Services {
+    running: JoinSet<Failure>,
+}
+
+impl Project {
+    /// Starts each shell line where the checks run, on the same network, and fails if one ends
+    /// within a second. A service has to stay in the foreground.
+    pub async fn start_services(&self, lines: &[String]) -> Result<Services, Failure> {
+        let mut services = Services::default();
+        for line in lines {
+            let (runner, command) = (self.runner().clone(), self.command(line));
+            let line = line.clone();
+            let run = async move { ended(&line, runner.run(command.timeout(Duration::MAX)).await) };
+            services.running.spawn(run);
+        }
+        match tokio::time::timeout(SETTLING, services.running.join_next()).await {
+            Ok(Some(Ok(failure))) => Err(failure),
+            _ => Ok(services),
+        }
+    }
+}
+
+impl Services {
+    /// Reports a service that has ended since it was started, which may be why a check failed.
+    pub fn ensure_running(&mut self) -> Result<(), Failure> {
+        self.running.try_join_next().and_then(Result::ok).map_or(Ok(()), Err)
+    }
+}
+
+fn ended(line: &str, result: Result<Output, RunError>) -> Failure {
+    result.map_or_else(Failure::Run, |output| Failure::Service(CheckResult::new(line, &output)))
+}
