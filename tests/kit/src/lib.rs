@@ -1,4 +1,7 @@
 //! Stand-ins and private servers for the tests.
 
+pub mod forge;
+pub mod gitea;
+pub mod github;
 pub mod servers;
 pub mod model;

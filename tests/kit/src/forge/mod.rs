@@ -1,0 +1,174 @@
+//! A repository on a forge, in which a test acts as people do. Every call blocks, and suits plain
+//! and async tests alike.
+
+mod faults;
+pub(crate) mod git;
+mod inbox;
+pub(crate) mod loopback;
+
+use std::path::Path;
+
+pub use faults::Faults;
+pub(crate) use faults::{Fault, Reply};
+pub use git::git;
+pub use inbox::{Delivery, Inbox};
+
+/// Implemented by [`GitHub`](crate::github::GitHub) and [`Gitea`](crate::gitea::Gitea). Nothing
+/// here goes through the [`Faults`], which meet hedgerow's calls alone.
+pub trait Hosted: Send + Sync {
+    /// A new repository with the branches of the one in `folder`, and its current one as default.
+    fn create(folder: &Path) -> Self
+    where
+        Self: Sized;
+
+    /// The variables that point hedgerow at the forge and sign it in.
+    fn env(&self) -> Vec<(String, String)>;
+
+    /// `github:OWNER/NAME` or `gitea:OWNER/NAME`.
+    fn address(&self) -> String;
+
+    /// Where the writer fetches and pushes. It holds their credentials.
+    fn git_url(&self) -> String;
+
+    fn login(&self, person: Person) -> String;
+
+    /// In any state, oldest first.
+    fn pulls(&self) -> Vec<Pull>;
+
+    fn pull(&self, number: u64) -> Pull {
+        let found = self.pulls().into_iter().find(|pull| pull.number == number);
+        found.unwrap_or_else(|| panic!("{} has no pull request {number}", self.address()))
+    }
+
+    /// From a branch of this repository to the default one. Returns its number.
+    fn open_pull(&self, by: Person, branch: &str, title: &str, body: &str, draft: bool) -> u64;
+
+    /// The outsider forks, commits to `branch` there, and opens a draft.
+    fn open_from_fork(&self, branch: &str, title: &str, body: &str) -> u64;
+
+    /// The writer replaces the title and the body.
+    fn edit(&self, number: u64, title: &str, body: &str);
+
+    fn comment(&self, by: Person, number: u64, body: &str);
+
+    /// Each of `lines` is a path, a line and a comment.
+    fn request_changes(&self, by: Person, number: u64, body: &str, lines: &[(&str, u32, &str)]);
+
+    fn approve(&self, by: Person, number: u64);
+
+    /// The writer dismisses every request for changes.
+    fn dismiss_reviews(&self, number: u64);
+
+    /// Sets a commit status.
+    fn set_ci(&self, commit: &str, name: &str, result: Ci, text: &str);
+
+    /// Panics if the pull request is a draft or has a conflict.
+    fn merge(&self, number: u64, style: Merge, delete_branch: bool);
+
+    fn close(&self, number: u64);
+
+    /// From now on hedgerow may not push there. The writer still may.
+    fn protect_default_branch(&self);
+
+    /// Signed deliveries of every event go to `url`, which must be on loopback.
+    fn add_webhook(&self, url: &str, secret: &str, encoding: Encoding);
+
+    fn faults(&self) -> &Faults;
+
+    /// Each distinct API write fails once before it takes effect, and once after.
+    fn fail_every_write_twice(&self) {
+        self.faults().fail_every_write_twice();
+    }
+
+    /// For this long from the next API call, each gets 403 with `retry-after`.
+    fn rate_limit(&self, seconds: u64) {
+        self.faults().rate_limit(seconds);
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Person {
+    Writer,
+    /// May read, as anyone may.
+    Outsider,
+    /// Someone who uses hedgerow's own account.
+    Hedgerow,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pull {
+    pub number: u64,
+    pub author: String,
+    pub branch: String,
+    pub base: String,
+    pub head: String,
+    /// With Gitea's `WIP: `, if it is a draft there.
+    pub title: String,
+    pub body: String,
+    pub draft: bool,
+    pub state: State,
+    /// Sorted.
+    pub labels: Vec<String>,
+    pub comments: Vec<Comment>,
+    pub line_comments: Vec<LineComment>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Open,
+    Merged,
+    Closed,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Comment {
+    pub author: String,
+    pub body: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LineComment {
+    pub author: String,
+    pub path: String,
+    pub line: u32,
+    pub body: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ci {
+    Pending,
+    Success,
+    Failure,
+}
+
+impl Ci {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Success => "success",
+            Self::Failure => "failure",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Merge {
+    Commit,
+    Squash,
+    Rebase,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    Json,
+    Form,
+}
+
+/// The text at `value`, or an empty one.
+pub(crate) fn text(value: &serde_json::Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+pub(crate) fn items(value: &serde_json::Value) -> &[serde_json::Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}

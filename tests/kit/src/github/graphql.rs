@@ -1,0 +1,47 @@
+//! The three GraphQL operations, told apart by name. The contract check parses them.
+
+use serde_json::{Value, json};
+
+use super::shapes::pull_node_id;
+use super::world::World;
+use crate::forge::{Reply, State, text};
+
+impl World {
+    pub fn graphql(&mut self, login: &str, request: &Value) -> Reply {
+        let query = text(&request["query"]);
+        if query.contains("viewer") {
+            return Reply::new(200, json!({"data": {"viewer": {"login": login}}}));
+        }
+        let mutations = [
+            ("convertPullRequestToDraft", "converted_to_draft", true),
+            ("markPullRequestReadyForReview", "ready_for_review", false),
+        ];
+        let Some((name, action, draft)) =
+            mutations.into_iter().find(|(name, ..)| query.contains(name))
+        else {
+            return Reply::error(501, "The stand-in does not know this operation");
+        };
+        let refusal = |kind: &str, message: &str| {
+            let error = json!({"type": kind, "path": [name], "message": message});
+            Reply::new(200, json!({"data": {name: null}, "errors": [error]}))
+        };
+        let id = text(&request["variables"]["id"]);
+        let Some(pull) = self.pulls.iter().find(|pull| pull_node_id(pull.number) == id) else {
+            return refusal(
+                "NOT_FOUND",
+                &format!("Could not resolve to a node with the global id of '{id}'"),
+            );
+        };
+        if self.withheld.iter().any(|permission| permission.ends_with("=write")) {
+            return refusal("FORBIDDEN", "Resource not accessible by integration");
+        }
+        if pull.state != State::Open {
+            return refusal("UNPROCESSABLE", "Pull request is closed");
+        }
+        if draft && self.options.no_drafts {
+            return refusal("UNPROCESSABLE", super::rest::NO_DRAFTS);
+        }
+        self.change(login, pull.number, action, |pull| pull.draft = draft);
+        Reply::new(200, json!({"data": {name: {"pullRequest": {"isDraft": draft}}}}))
+    }
+}

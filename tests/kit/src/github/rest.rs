@@ -1,0 +1,340 @@
+//! The REST routes, with the refusals that GitHub gives.
+
+use percent_encoding::percent_decode_str;
+use serde_json::{Value, json};
+
+use super::SignIn;
+use super::serve::Call;
+use super::shapes::INSTALLATION_ID;
+use super::world::{NAME, Note, OUTSIDER, OWNER, Pull, WRITER, World, is_this_repository};
+use crate::forge::{Person, Reply, State, git, items, text};
+
+pub const NO_DRAFTS: &str = "Draft pull requests are not supported in this repository.";
+const MAX_BODY_CHARS: usize = 65_536;
+const MAX_TITLE_CHARS: usize = 256;
+const MAX_LABEL_CHARS: usize = 50;
+
+impl World {
+    pub fn route(&mut self, call: &Call<'_>) -> Reply {
+        let segments =
+            call.path.split('/').skip(1).map(|part| percent_decode_str(part).decode_utf8_lossy());
+        let segments: Vec<_> = segments.collect();
+        let segments: Vec<&str> = segments.iter().map(AsRef::as_ref).collect();
+        if matches!(segments[..], ["app", ..] | ["repos", _, _, "installation"]) {
+            return self.route_for_app(call, &segments);
+        }
+        let Some(person) = self.holder_of(call.token) else {
+            return Reply::error(401, "Bad credentials");
+        };
+        let login = self.login(person);
+        match (call.method, &segments[..]) {
+            ("GET", ["user"]) if self.options.sign_in == SignIn::Token => {
+                ok(self.profile_json(login))
+            }
+            ("GET", ["user"]) => inaccessible(),
+            ("POST", ["graphql"]) => self.graphql(login, &call.body),
+            (method, ["repos", owner, name, rest @ ..]) if is_this_repository(owner, name) => {
+                let needed = permission(method, rest);
+                if self.withheld.contains(&needed) {
+                    return inaccessible().with("x-accepted-github-permissions", needed);
+                }
+                self.route_in_repository(call, login, rest).unwrap_or_else(not_found)
+            }
+            _ => not_found(),
+        }
+    }
+
+    fn route_for_app(&mut self, call: &Call<'_>, segments: &[&str]) -> Reply {
+        if !self.is_the_app(call.token) {
+            return Reply::error(401, "A JSON web token could not be decoded");
+        }
+        match (call.method, segments) {
+            ("GET", ["repos", owner, name, _]) if is_this_repository(owner, name) => {
+                ok(self.installation_json())
+            }
+            ("POST", ["app", "installations", id, "access_tokens"])
+                if id.parse() == Ok(INSTALLATION_ID) =>
+            {
+                if items(&call.body["repositories"])
+                    .iter()
+                    .all(|name| text(name).eq_ignore_ascii_case(NAME))
+                {
+                    return Reply::new(201, self.mint());
+                }
+                Reply::error(422, "There is at least one repository that does not exist")
+            }
+            _ => not_found(),
+        }
+    }
+
+    fn route_in_repository(
+        &mut self,
+        call: &Call<'_>,
+        login: &str,
+        path: &[&str],
+    ) -> Option<Reply> {
+        Some(match (call.method, path) {
+            ("GET", []) => ok(self.repository_json(false)),
+            ("GET", ["pulls"]) => self.list_pulls(call),
+            ("POST", ["pulls"]) => self.create_pull(login, &call.body),
+            ("DELETE", ["issues", "comments", id]) => {
+                let id: u64 = id.parse().ok()?;
+                let pull = self
+                    .pulls
+                    .iter_mut()
+                    .find(|pull| pull.comments.iter().any(|comment| comment.id == id))?;
+                pull.comments.retain(|comment| comment.id != id);
+                Reply::empty(204)
+            }
+            (_, [area @ ("pulls" | "issues"), number, rest @ ..]) => {
+                let number = number
+                    .parse()
+                    .ok()
+                    .filter(|number| (1..=self.pulls.len() as u64).contains(number))?;
+                self.route_in_pull(call, login, number, area, rest)?
+            }
+            ("GET", ["labels"]) => call.page(self.labels_json(&self.labels)),
+            ("POST", ["labels"]) => self.create_label(&text(&call.body["name"])),
+            ("GET", ["collaborators", user, "permission"]) => {
+                let level = match *user {
+                    WRITER => "admin",
+                    OUTSIDER => "read",
+                    user if user.ends_with("[bot]") => "none",
+                    user if user == self.login(Person::Hedgerow) => "write",
+                    _ => return None,
+                };
+                let mut user = self.user_json(user);
+                user["role_name"] = level.into();
+                ok(json!({"permission": level, "role_name": level, "user": user}))
+            }
+            ("GET", ["branches", branch]) => {
+                ok(self.branch_json(branch, self.branches.get(*branch)?))
+            }
+            ("GET", ["rules", "branches", branch]) => {
+                let rule = json!({
+                    "type": "pull_request", "ruleset_id": 1, "ruleset_source_type": "Repository",
+                    "ruleset_source": format!("{OWNER}/{NAME}"),
+                });
+                call.page((self.ruleset && *branch == self.default_branch).then_some(rule))
+            }
+            ("GET", ["commits", commit, "status"]) => {
+                let statuses: Vec<_> =
+                    self.statuses.iter().filter(|status| status.commit == *commit).collect();
+                let has = |state| statuses.iter().any(|status| status.state == state);
+                let state = ["failure", "pending", "success"].into_iter().find(|state| has(*state));
+                let url = format!("{}/commits/{commit}", self.repository_url());
+                call.page_in(statuses.iter().map(|status| self.status_json(status)).collect(), |page| {
+                    json!({
+                        "state": state.unwrap_or("pending"), "sha": commit, "total_count": statuses.len(),
+                        "statuses": page, "repository": self.repository_json(false),
+                        "commit_url": url, "url": format!("{url}/status"),
+                    })
+                })
+            }
+            ("GET", ["commits", commit, "check-runs"]) => {
+                let runs = self.check_runs.iter().rev().filter(|run| run.commit == *commit);
+                let runs: Vec<_> = runs.map(|run| self.check_run_json(run)).collect();
+                let total = runs.len();
+                call.page_in(runs, |page| json!({"total_count": total, "check_runs": page}))
+            }
+            ("GET", ["check-runs", id, "annotations"]) => {
+                let run = self.check_runs.iter().find(|run| id.parse() == Ok(run.id))?;
+                call.page(run.annotations.iter().map(|note| self.annotation_json(note)))
+            }
+            _ => return None,
+        })
+    }
+
+    fn route_in_pull(
+        &mut self,
+        call: &Call<'_>,
+        login: &str,
+        number: u64,
+        area: &str,
+        path: &[&str],
+    ) -> Option<Reply> {
+        let (pull, body) = (self.pull(number), &call.body);
+        Some(match (call.method, area, path) {
+            ("GET", "pulls", []) => ok(self.pull_json(pull)),
+            ("PATCH", "pulls", []) => {
+                too_long("Issue", body).unwrap_or_else(|| self.update_pull(login, number, body))
+            }
+            ("GET", "pulls", ["reviews"]) => {
+                call.page(pull.reviews.iter().map(|review| self.review_json(number, review)))
+            }
+            ("POST", "pulls", ["reviews"]) => self.create_review(login, number, body),
+            ("GET", "pulls", ["comments"]) => {
+                call.page(pull.reviews.iter().flat_map(|review| self.notes_json(number, review)))
+            }
+            ("GET", "issues", ["comments"]) => {
+                call.page(pull.comments.iter().map(|comment| self.comment_json(number, comment)))
+            }
+            ("POST", "issues", ["comments"]) => {
+                too_long("IssueComment", body).unwrap_or_else(|| {
+                    Reply::new(201, self.comment(login, number, &text(&body["body"])))
+                })
+            }
+            ("POST", "issues", ["labels"]) => {
+                for name in items(&body["labels"]).iter().map(text) {
+                    self.create_label(&name);
+                    let name =
+                        self.labels.iter().find(|label| label.eq_ignore_ascii_case(&name))?.clone();
+                    if !self.pull(number).labels.contains(&name) {
+                        self.change(login, number, "labeled", |pull| pull.labels.push(name));
+                    }
+                }
+                ok(self.labels_json(&self.pull(number).labels).into())
+            }
+            ("DELETE", "issues", ["labels", name]) => {
+                let index =
+                    pull.labels.iter().position(|label| label.eq_ignore_ascii_case(name))?;
+                self.change(login, number, "unlabeled", |pull| drop(pull.labels.remove(index)));
+                ok(self.labels_json(&self.pull(number).labels).into())
+            }
+            _ => return None,
+        })
+    }
+
+    fn list_pulls(&self, call: &Call<'_>) -> Reply {
+        let state = call.query.get("state").map_or("open", String::as_str);
+        // A branch with no owner before it filters nothing.
+        let head = call.query.get("head").and_then(|head| head.split_once(':'));
+        let is_wanted = |pull: &&Pull| {
+            let from = if pull.from_fork { OUTSIDER } else { OWNER };
+            (state == "all" || (state == "open") == (pull.state == State::Open))
+                && head.is_none_or(|(owner, branch)| {
+                    owner.eq_ignore_ascii_case(from) && branch == pull.branch
+                })
+        };
+        call.page(self.pulls.iter().rev().filter(is_wanted).map(|pull| self.simple_pull_json(pull)))
+    }
+
+    pub fn create_pull(&mut self, login: &str, fields: &Value) -> Reply {
+        let (branch, base) = (text(&fields["head"]), text(&fields["base"]));
+        let unknown =
+            |field| invalid(json!({"resource": "PullRequest", "field": field, "code": "invalid"}));
+        let custom = |message| {
+            invalid(json!({"resource": "PullRequest", "code": "custom", "message": message}))
+        };
+        let Some(head) = self.branches.get(&branch).cloned() else { return unknown("head") };
+        let Some(tip) = self.branches.get(&base) else { return unknown("base") };
+        let is_same = |pull: &Pull| {
+            pull.state == State::Open
+                && !pull.from_fork
+                && (&pull.branch, &pull.base) == (&branch, &base)
+        };
+        if self.pulls.iter().any(is_same) {
+            return custom(format!("A pull request already exists for {OWNER}:{branch}."));
+        }
+        if self.git(&["rev-list", "-1", &format!("{tip}..{head}")]).is_empty() {
+            return custom(format!("No commits between {base} and {branch}"));
+        }
+        if fields["draft"] == true && self.options.no_drafts {
+            return Reply::error(422, NO_DRAFTS);
+        }
+        too_long("Issue", fields).unwrap_or_else(|| {
+            let number = self.open(login, fields, head, false);
+            Reply::new(201, self.pull_json(self.pull(number)))
+        })
+    }
+
+    pub fn update_pull(&mut self, login: &str, number: u64, fields: &Value) -> Reply {
+        if fields["title"].is_string() || fields["body"].is_string() {
+            self.change(login, number, "edited", |pull| {
+                for (field, name) in [(&mut pull.title, "title"), (&mut pull.body, "body")] {
+                    fields[name].as_str().inspect(|text| *field = (*text).to_owned());
+                }
+            });
+        }
+        if fields["state"] == "closed" && self.pull(number).state == State::Open {
+            self.change(login, number, "closed", |pull| pull.state = State::Closed);
+        }
+        ok(self.pull_json(self.pull(number)))
+    }
+
+    fn create_label(&mut self, name: &str) -> Reply {
+        let refusal = |code| invalid(json!({"resource": "Label", "field": "name", "code": code}));
+        if self.labels.iter().any(|label| label.eq_ignore_ascii_case(name)) {
+            return refusal("already_exists");
+        }
+        if name.is_empty() || name.chars().count() > MAX_LABEL_CHARS {
+            return refusal("invalid");
+        }
+        self.labels.push(name.to_owned());
+        Reply::new(201, self.labels_json(&[name.to_owned()]).remove(0))
+    }
+
+    fn create_review(&mut self, login: &str, number: u64, fields: &Value) -> Reply {
+        let refusal = |error: &str| with_errors("Unprocessable Entity", error.into());
+        let pull = self.pull(number);
+        let state = match (fields["event"].as_str(), pull.author == login) {
+            (None, _) => "PENDING",
+            (Some("COMMENT"), _) => "COMMENTED",
+            (Some(_), true) => {
+                return refusal("Can not approve or request changes on your own pull request");
+            }
+            (Some("APPROVE"), false) => "APPROVED",
+            (Some(_), false) => "CHANGES_REQUESTED",
+        };
+        let commit = fields["commit_id"].as_str().unwrap_or(&pull.head);
+        let ask = git::command(&self.git_dir())
+            .args(["merge-base", "--is-ancestor", commit, &pull.head])
+            .output();
+        if !ask.expect("git is installed").status.success() {
+            return refusal("The commitOID is not part of the pull request");
+        }
+        let note = |comment: &Value| Note {
+            path: text(&comment["path"]),
+            line: serde_json::from_value(comment["line"].clone()).unwrap_or_default(),
+            body: text(&comment["body"]),
+        };
+        let notes: Vec<_> = items(&fields["comments"]).iter().map(note).collect();
+        if !notes.iter().all(|note| self.is_in_diff(&pull.base, commit, note)) {
+            return refusal("Line could not be resolved");
+        }
+        ok(self.review(login, number, state, &text(&fields["body"]), notes))
+    }
+}
+
+fn permission(method: &str, path: &[&str]) -> String {
+    let name = match path {
+        ["pulls" | "issues" | "labels", ..] => "pull_requests",
+        ["check-runs", ..] | ["commits", _, "check-runs"] => "checks",
+        ["commits", ..] => "statuses",
+        ["branches", ..] => "contents",
+        _ => "metadata",
+    };
+    format!("{name}={}", if method == "GET" { "read" } else { "write" })
+}
+
+fn too_long(resource: &str, fields: &Value) -> Option<Reply> {
+    let limits = [("title", MAX_TITLE_CHARS), ("body", MAX_BODY_CHARS)];
+    let (field, max) =
+        limits.into_iter().find(|(field, max)| text(&fields[field]).chars().count() > *max)?;
+    let message = format!("{field} is too long (maximum is {max} characters)");
+    Some(invalid(
+        json!({"resource": resource, "field": field, "code": "custom", "message": message}),
+    ))
+}
+
+fn ok(body: Value) -> Reply {
+    Reply::new(200, body)
+}
+
+fn not_found() -> Reply {
+    Reply::error(404, "Not Found")
+}
+
+fn inaccessible() -> Reply {
+    Reply::error(403, "Resource not accessible by integration")
+}
+
+fn invalid(error: Value) -> Reply {
+    with_errors("Validation Failed", error)
+}
+
+fn with_errors(message: &str, error: Value) -> Reply {
+    let mut reply = Reply::error(422, message);
+    reply.body.get_or_insert_default()["errors"] = json!([error]);
+    reply
+}

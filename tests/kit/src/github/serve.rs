@@ -1,0 +1,136 @@
+//! What every API call goes through: faults, sign-in, pages, ETags, the quota and the record.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
+use std::path::Path;
+use std::sync::Mutex;
+
+use axum::http::request::Parts;
+use axum::response::Response;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::git_http;
+use super::world::World;
+use crate::forge::loopback::lock;
+use crate::forge::{Fault, Faults, Reply};
+
+const HOURLY_QUOTA: u64 = 5000;
+
+pub struct Call<'a> {
+    pub method: &'a str,
+    /// As on github.com, and still escaped.
+    pub path: &'a str,
+    pub query: BTreeMap<String, String>,
+    pub token: &'a str,
+    pub body: Value,
+    url: String,
+}
+
+impl Call<'_> {
+    /// One page of `all`, in whatever `wrap` puts around it.
+    pub fn page_in(&self, all: Vec<Value>, wrap: impl FnOnce(Vec<Value>) -> Value) -> Reply {
+        let number = |name, usual: usize| {
+            self.query.get(name).and_then(|text| text.parse().ok()).unwrap_or(usual)
+        };
+        let (size, page) = (number("per_page", 30).clamp(1, 100), number("page", 1).max(1));
+        let has_more = all.len() > page * size;
+        let reply =
+            Reply::new(200, wrap(all.into_iter().skip((page - 1) * size).take(size).collect()));
+        let mut next = self.query.clone();
+        next.insert("page".to_owned(), (page + 1).to_string());
+        let next = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(next).finish();
+        if has_more {
+            reply.with("link", format!(r#"<{}?{next}>; rel="next""#, self.url))
+        } else {
+            reply
+        }
+    }
+
+    pub fn page(&self, all: impl IntoIterator<Item = Value>) -> Reply {
+        self.page_in(all.into_iter().collect(), Value::Array)
+    }
+}
+
+pub fn header<'a>(parts: &'a Parts, name: &str) -> &'a str {
+    parts.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+pub fn answer(world: &Mutex<World>, faults: &Faults, parts: &Parts, body: &[u8]) -> Response {
+    if let Some(response) = git_http::answer(world, parts, body) {
+        return response;
+    }
+    let mut world = lock(world);
+    let path = match (world.options.enterprise, parts.uri.path()) {
+        (false, path) => Some(path),
+        (true, "/api/graphql") => Some("/graphql"),
+        (true, path) => path.strip_prefix("/api/v3").filter(|path| *path != "/graphql"),
+    };
+    let Some(path) = path else { return Reply::empty(404).into_response() };
+    let call = Call {
+        method: parts.method.as_str(),
+        path,
+        query: url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes())
+            .into_owned()
+            .collect(),
+        token: header(parts, "authorization").split_once(' ').unwrap_or_default().1,
+        body: serde_json::from_slice(body).unwrap_or_default(),
+        url: format!("{}{}", world.url, parts.uri.path()),
+    };
+    let fault = faults.meet(call.method, path, body);
+    let injected = fault.is_some();
+    let reply = match fault {
+        None => world.metered(&call, parts),
+        Some(Fault::Instead(reply)) => reply,
+        Some(Fault::After(reply)) => {
+            world.metered(&call, parts);
+            reply
+        }
+    };
+    if let Some(folder) =
+        std::env::var_os("HEDGEROW_TEST_GITHUB_TRAFFIC").filter(|name| !name.is_empty())
+    {
+        let versions = parts.headers.get_all("x-github-api-version");
+        let record = json!({
+            "method": call.method, "path": path, "query": call.query, "request": call.body,
+            "api_versions": versions.iter().map(|version| version.to_str().ok()).collect::<Vec<_>>(),
+            "conditional": parts.headers.contains_key("if-none-match"),
+            "status": reply.status, "reply": reply.body, "injected": injected,
+        });
+        append(Path::new(&folder), &world.unique, &record).expect("the traffic can be recorded");
+    }
+    reply.into_response()
+}
+
+impl World {
+    fn metered(&mut self, call: &Call<'_>, parts: &Parts) -> Reply {
+        if header(parts, "user-agent").is_empty() {
+            return Reply::error(403, "Please make sure your request has a User-Agent header");
+        }
+        let mut reply = self.route(call);
+        if call.method == "GET" && reply.status == 200 {
+            let mut hasher = DefaultHasher::new();
+            reply.body.hash(&mut hasher);
+            let etag = format!(r#"W/"{:016x}""#, hasher.finish());
+            if header(parts, "if-none-match") == etag {
+                reply = Reply::empty(304);
+            }
+            reply = reply.with("etag", etag);
+        }
+        self.quota_used += u64::from(reply.status != 304);
+        reply
+            .with("x-ratelimit-limit", HOURLY_QUOTA)
+            .with("x-ratelimit-remaining", HOURLY_QUOTA.saturating_sub(self.quota_used))
+            .with("x-ratelimit-reset", Timestamp::now().as_second() + 3600)
+    }
+}
+
+fn append(folder: &Path, name: &str, record: &Value) -> std::io::Result<()> {
+    std::fs::create_dir_all(folder)?;
+    let mut file = std::fs::File::options()
+        .create(true)
+        .append(true)
+        .open(folder.join(format!("{name}.jsonl")))?;
+    file.write_all(format!("{record}\n").as_bytes())
+}

@@ -1,0 +1,272 @@
+//! The JSON of each thing, with every field that GitHub's description requires.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::access::APP_ID;
+use super::world::{CheckRun, Comment, NAME, Note, OUTSIDER, OWNER, Pull, Review, Status, World};
+use crate::forge::State;
+
+pub const INSTALLATION_ID: u64 = 815;
+const LONG_AGO: &str = "2025-01-01T00:00:00Z";
+const USER_LINKS: &str = "avatar events followers following gists organizations received_events repos starred subscriptions";
+const REPOSITORY_LINKS: &str = "archive assignees blobs branches collaborators comments commits \
+    compare contents contributors deployments downloads events forks git_commits git_refs git_tags \
+    hooks issue_comment issue_events issues keys labels languages merges milestones notifications \
+    pulls releases stargazers statuses subscribers subscription tags teams trees git ssh svn";
+const REPOSITORY_COUNTS: &str = "forks forks_count open_issues open_issues_count size \
+    stargazers_count watchers watchers_count network_count subscribers_count";
+const REPOSITORY_FLAGS: &str = "private has_downloads has_issues has_projects has_wiki has_pages has_discussions archived disabled";
+
+pub fn pull_node_id(number: u64) -> String {
+    format!("PR_kw{number}")
+}
+
+/// Builds an object from the fields that matter, and lists of those that do not.
+struct Shape(Value);
+
+impl Shape {
+    fn all(mut self, names: &str, value: impl Into<Value>) -> Self {
+        let value = value.into();
+        names.split(' ').for_each(|name| self.0[name] = value.clone());
+        self
+    }
+
+    fn links(mut self, names: &str, url: &str) -> Self {
+        names
+            .split(' ')
+            .for_each(|name| self.0[format!("{name}_url")] = format!("{url}/{name}").into());
+        self.all("url", url)
+    }
+
+    fn hrefs(mut self, names: &str, url: &str) -> Self {
+        names
+            .split(' ')
+            .for_each(|name| self.0["_links"][name]["href"] = format!("{url}/{name}").into());
+        self
+    }
+
+    fn id(self, id: u64) -> Self {
+        self.all("id", id).all("node_id", format!("N_{id}"))
+    }
+
+    /// A thing's time follows from its id, so that later ones are later by whole seconds.
+    fn dated(self, names: &str, id: u64) -> Self {
+        let at = Timestamp::from_second(1_750_000_000 + id.cast_signed()).expect("a small id");
+        self.id(id).all(names, at.to_string())
+    }
+}
+
+impl World {
+    pub fn repository_url(&self) -> String {
+        format!("{}/repos/{OWNER}/{NAME}", self.api_url())
+    }
+
+    fn page_url(&self, number: u64) -> String {
+        format!("{}/{OWNER}/{NAME}/pull/{number}", self.url)
+    }
+
+    pub fn user_json(&self, login: &str) -> Value {
+        let kind = match login {
+            OWNER => "Organization",
+            _ if login.ends_with("[bot]") => "Bot",
+            _ => "User",
+        };
+        let name = login.trim_end_matches("[bot]");
+        let user = json!({
+            "login": login, "type": kind, "site_admin": false, "gravatar_id": "",
+            "html_url": format!("{}/{name}", self.url),
+        });
+        Shape(user)
+            .id(login.bytes().map(u64::from).sum())
+            .links(USER_LINKS, &format!("{}/users/{name}", self.api_url()))
+            .0
+    }
+
+    pub fn profile_json(&self, login: &str) -> Value {
+        Shape(self.user_json(login))
+            .all("bio blog company email hireable location name", ())
+            .all("followers following public_gists public_repos", 0)
+            .all("created_at updated_at", LONG_AGO)
+            .0
+    }
+
+    pub fn repository_json(&self, fork: bool) -> Value {
+        let owner = if fork { OUTSIDER } else { OWNER };
+        let page = format!("{}/{owner}/{NAME}", self.url);
+        let repository = json!({
+            "name": NAME, "full_name": format!("{owner}/{NAME}"), "owner": self.user_json(owner), "fork": fork,
+            "default_branch": self.default_branch, "html_url": page, "clone_url": format!("{page}.git"),
+        });
+        Shape(repository)
+            .id(1 + u64::from(fork))
+            .links(REPOSITORY_LINKS, &format!("{}/repos/{owner}/{NAME}", self.api_url()))
+            .all(REPOSITORY_COUNTS, 0)
+            .all(REPOSITORY_FLAGS, false)
+            .all("description homepage language mirror_url license", ())
+            .all("created_at updated_at pushed_at", LONG_AGO)
+            .0
+    }
+
+    pub fn installation_json(&self) -> Value {
+        let installation = json!({
+            "id": INSTALLATION_ID, "app_id": APP_ID, "app_slug": "hedgerow", "target_id": 1,
+            "target_type": "Organization", "repository_selection": "selected", "events": [],
+            "permissions": {"contents": "write", "pull_requests": "write", "checks": "read", "statuses": "read"},
+        });
+        Shape(installation)
+            .links(
+                "access_tokens html repositories",
+                &format!("{}/app/installations/{INSTALLATION_ID}", self.api_url()),
+            )
+            // No real account fits the description, which asks for a user that is an enterprise too.
+            .all("account single_file_name suspended_by suspended_at", ())
+            .all("created_at updated_at", LONG_AGO)
+            .0
+    }
+
+    pub fn branch_json(&self, branch: &str, head: &str) -> Value {
+        let url = format!("{}/commits/{head}", self.repository_url());
+        let inner = json!({"message": "", "comment_count": 0, "url": url, "tree": {"sha": head, "url": url}});
+        let commit = json!({"sha": head, "node_id": "C_1", "parents": [], "commit": Shape(inner).all("author committer", ()).0});
+        let protected = self.protected && branch == self.default_branch;
+        json!({
+            "name": branch, "protected": protected, "protection": {"enabled": protected},
+            "commit": Shape(commit).links("html comments", &url).all("author committer", ()).0,
+            "protection_url": url, "_links": {"html": url, "self": url},
+        })
+    }
+
+    pub fn labels_json(&self, names: &[String]) -> Vec<Value> {
+        let label = |name: &String| {
+            let id = self.labels.iter().position(|label| label == name).expect("a known label")
+                as u64
+                + 1;
+            let url = format!("{}/labels/{id}", self.repository_url());
+            let label = json!({"name": name, "url": url, "color": "ededed", "default": false, "description": ""});
+            Shape(label).id(id).all("archived_at archived_by", ()).0
+        };
+        names.iter().map(label).collect()
+    }
+
+    /// As lists give it.
+    pub fn simple_pull_json(&self, pull: &Pull) -> Value {
+        let end = |branch: &str, commit: &str, fork| {
+            let owner = if fork { OUTSIDER } else { OWNER };
+            json!({
+                "label": format!("{owner}:{branch}"), "ref": branch, "sha": commit,
+                "repo": self.repository_json(fork), "user": self.user_json(owner),
+            })
+        };
+        let url = format!("{}/pulls/{}", self.repository_url(), pull.number);
+        let tip = self.branches.get(&pull.base).unwrap_or(&pull.head);
+        let fields = json!({
+            "number": pull.number, "html_url": self.page_url(pull.number), "title": pull.title,
+            "body": Some(&pull.body).filter(|body| !body.is_empty()), "draft": pull.draft, "locked": false,
+            "state": if pull.state == State::Open { "open" } else { "closed" },
+            "closed_at": (pull.state != State::Open).then_some(LONG_AGO),
+            "merged_at": (pull.state == State::Merged).then_some(LONG_AGO),
+            "head": end(&pull.branch, &pull.head, pull.from_fork), "base": end(&pull.base, tip, false),
+            "labels": self.labels_json(&pull.labels),
+        });
+        self.authored(fields, &pull.author)
+            .dated("created_at updated_at", pull.number)
+            .all("node_id", pull_node_id(pull.number))
+            .links(
+                "comments commits diff issue patch review_comment review_comments statuses",
+                &url,
+            )
+            .hrefs("comments commits statuses html issue review_comments review_comment self", &url)
+            .all("assignee merge_commit_sha milestone auto_merge", ())
+            .0
+    }
+
+    pub fn pull_json(&self, pull: &Pull) -> Value {
+        Shape(self.simple_pull_json(pull))
+            .all("merged", pull.state == State::Merged)
+            .all("comments", pull.comments.len())
+            .all("additions changed_files commits deletions review_comments", 0)
+            .all("mergeable merged_by", ())
+            .all("mergeable_state", "unknown")
+            .all("maintainer_can_modify", false)
+            .0
+    }
+
+    pub fn issue_json(&self, pull: &Pull) -> Value {
+        let page = self.page_url(pull.number);
+        let issue = json!({"number": pull.number, "title": pull.title, "body": pull.body, "pull_request": {"html_url": page}});
+        self.authored(issue, &pull.author).dated("created_at updated_at", pull.number).0
+    }
+
+    /// Everyone is a `CONTRIBUTOR`, as private members are: the field says nothing of permissions.
+    fn authored(&self, fields: Value, author: &str) -> Shape {
+        Shape(fields).all("user", self.user_json(author)).all("author_association", "CONTRIBUTOR")
+    }
+
+    pub fn comment_json(&self, number: u64, comment: &Comment) -> Value {
+        self.authored(json!({"body": comment.body}), &comment.author)
+            .dated("created_at updated_at", comment.id)
+            .links("html issue", &self.page_url(number))
+            .0
+    }
+
+    pub fn review_json(&self, number: u64, review: &Review) -> Value {
+        let url = self.page_url(number);
+        self.authored(
+            json!({"body": review.body, "state": review.state, "commit_id": review.commit}),
+            &review.author,
+        )
+        .dated("submitted_at", review.id)
+        .links("html pull_request", &url)
+        .hrefs("html pull_request", &url)
+        .0
+    }
+
+    pub fn notes_json(&self, number: u64, review: &Review) -> Vec<Value> {
+        let url = self.page_url(number);
+        let note = |(note, index): (&Note, u64)| {
+            let fields = json!({"path": note.path, "body": note.body, "pull_request_review_id": review.id, "diff_hunk": ""});
+            self.authored(fields, &review.author)
+                .dated("created_at updated_at", review.id * 1000 + index)
+                .all("line original_line", note.line)
+                .all("commit_id original_commit_id", review.commit.as_str())
+                .links("html pull_request", &url)
+                .hrefs("self html pull_request", &url)
+                .0
+        };
+        review.notes.iter().zip(0..).map(note).collect()
+    }
+
+    pub fn status_json(&self, status: &Status) -> Value {
+        Shape(json!({"context": status.name, "state": status.state, "description": status.text}))
+            .dated("created_at updated_at", status.id)
+            .all("url", format!("{}/statuses/{}", self.repository_url(), status.commit))
+            .all("target_url avatar_url", ())
+            .0
+    }
+
+    pub fn check_run_json(&self, run: &CheckRun) -> Value {
+        let url = format!("{}/check-runs/{}", self.repository_url(), run.id);
+        let fields = json!({
+            "name": run.name, "head_sha": run.commit, "conclusion": run.conclusion, "pull_requests": [],
+            "status": if run.conclusion.is_some() { "completed" } else { "in_progress" },
+            "completed_at": run.conclusion.as_ref().map(|_| LONG_AGO), "check_suite": {"id": run.id},
+            "output": {
+                "title": null, "summary": run.summary, "text": null,
+                "annotations_count": run.annotations.len(), "annotations_url": format!("{url}/annotations"),
+            },
+        });
+        Shape(fields)
+            .dated("started_at", run.id)
+            .links("html details", &url)
+            .all("external_id app", ())
+            .0
+    }
+
+    pub fn annotation_json(&self, note: &Note) -> Value {
+        Shape(json!({"path": note.path, "message": note.body, "annotation_level": "failure", "blob_href": self.url}))
+            .all("start_line end_line", note.line)
+            .all("start_column end_column title raw_details", ())
+            .0
+    }
+}

@@ -1,0 +1,178 @@
+//! All that the stand-in knows.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use jiff::{SignedDuration, Timestamp};
+use tempfile::TempDir;
+use uuid::Uuid;
+
+use super::webhooks::Hook;
+use super::{Options, SignIn, git_http};
+use crate::forge::loopback::{Client, Loopback};
+use crate::forge::{Person, State, git};
+
+/// In mixed case, as GitHub keeps the case of names and ignores it in requests.
+pub const OWNER: &str = "Acme";
+pub const NAME: &str = "Garden";
+pub const WRITER: &str = "writer";
+pub const OUTSIDER: &str = "outsider";
+
+pub struct World {
+    pub options: Options,
+    pub url: String,
+    pub client: Client,
+    pub folder: TempDir,
+    /// Tells this stand-in's tokens and traffic from those of others.
+    pub unique: String,
+    pub default_branch: String,
+    pub branches: BTreeMap<String, String>,
+    pub pulls: Vec<Pull>,
+    pub labels: Vec<String>,
+    pub statuses: Vec<Status>,
+    pub check_runs: Vec<CheckRun>,
+    pub protected: bool,
+    pub ruleset: bool,
+    pub hooks: Vec<Hook>,
+    pub minted: Vec<(String, Timestamp)>,
+    pub token_life: SignedDuration,
+    pub withheld: Vec<String>,
+    pub quota_used: u64,
+    last_id: u64,
+}
+
+pub struct Pull {
+    pub number: u64,
+    pub author: String,
+    pub from_fork: bool,
+    pub branch: String,
+    pub base: String,
+    pub head: String,
+    pub title: String,
+    pub body: String,
+    pub draft: bool,
+    pub state: State,
+    pub labels: Vec<String>,
+    pub comments: Vec<Comment>,
+    pub reviews: Vec<Review>,
+}
+
+pub struct Comment {
+    pub id: u64,
+    pub author: String,
+    pub body: String,
+}
+
+pub struct Review {
+    pub id: u64,
+    pub author: String,
+    pub body: String,
+    pub state: &'static str,
+    pub commit: String,
+    pub notes: Vec<Note>,
+}
+
+pub struct Note {
+    pub path: String,
+    pub line: u32,
+    pub body: String,
+}
+
+pub struct Status {
+    pub id: u64,
+    pub commit: String,
+    pub name: String,
+    pub state: &'static str,
+    pub text: String,
+}
+
+pub struct CheckRun {
+    pub id: u64,
+    pub commit: String,
+    pub name: String,
+    pub conclusion: Option<String>,
+    pub summary: String,
+    pub annotations: Vec<Note>,
+}
+
+impl World {
+    pub fn new(options: Options, source: &Path, server: &Loopback) -> Self {
+        let mut world = Self {
+            options,
+            url: server.url.clone(),
+            client: server.client.clone(),
+            folder: TempDir::new().expect("a scratch folder"),
+            unique: Uuid::new_v4().simple().to_string(),
+            default_branch: git::current_branch(source),
+            branches: BTreeMap::new(),
+            pulls: Vec::new(),
+            labels: Vec::new(),
+            statuses: Vec::new(),
+            check_runs: Vec::new(),
+            protected: false,
+            ruleset: false,
+            hooks: Vec::new(),
+            minted: Vec::new(),
+            token_life: SignedDuration::from_hours(1),
+            withheld: Vec::new(),
+            quota_used: 0,
+            last_id: 1000,
+        };
+        git(
+            world.folder.path(),
+            &["init", "--bare", "-b", &world.default_branch, git_http::REPOSITORY],
+        );
+        git::push_branches(source, &world.git_dir().to_string_lossy());
+        git_http::install_protection(&world.git_dir());
+        world.notice_pushes(WRITER);
+        world
+    }
+
+    pub fn git_dir(&self) -> PathBuf {
+        self.folder.path().join(git_http::REPOSITORY)
+    }
+
+    pub fn git(&self, arguments: &[&str]) -> String {
+        git(&self.git_dir(), arguments)
+    }
+
+    pub fn api_url(&self) -> String {
+        format!("{}{}", self.url, if self.options.enterprise { "/api/v3" } else { "" })
+    }
+
+    pub fn login(&self, person: Person) -> &'static str {
+        match (person, self.options.sign_in) {
+            (Person::Writer, _) => WRITER,
+            (Person::Outsider, _) => OUTSIDER,
+            (Person::Hedgerow, SignIn::Token) => "Hedgerow-Account",
+            (Person::Hedgerow, SignIn::App) => "hedgerow[bot]",
+            (Person::Hedgerow, SignIn::ActionsToken) => "github-actions[bot]",
+        }
+    }
+
+    pub fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    pub fn pull(&self, number: u64) -> &Pull {
+        self.pulls.iter().find(|pull| pull.number == number).expect("the pull request exists")
+    }
+
+    pub fn pull_mut(&mut self, number: u64) -> &mut Pull {
+        self.pulls.iter_mut().find(|pull| pull.number == number).expect("the pull request exists")
+    }
+}
+
+pub fn is_this_repository(owner: &str, name: &str) -> bool {
+    owner.eq_ignore_ascii_case(OWNER) && name.eq_ignore_ascii_case(NAME)
+}
+
+pub fn notes(lines: &[(&str, u32, &str)]) -> Vec<Note> {
+    let note = |&(path, line, body): &(&str, u32, &str)| Note {
+        path: path.into(),
+        line,
+        body: body.into(),
+    };
+    lines.iter().map(note).collect()
+}
