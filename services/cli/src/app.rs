@@ -25,8 +25,16 @@ pub struct App {
 impl App {
     pub async fn open(environment: Environment, options: Options) -> Result<Self> {
         crate::logging::hide_secrets(environment.redactor());
-        let operator =
-            Operator::load(&environment, Flags { config: options.config, model: options.model })?;
+        let operator = Operator::load(
+            &environment,
+            Flags {
+                config: options.config,
+                model: options.model,
+                no_sandbox: options.no_sandbox,
+                action_review: options.action_review,
+                review_strictness: options.review_strictness,
+            },
+        )?;
         let bus: Arc<dyn Bus> = match (&environment.amqp_url, &environment.database_url) {
             (None, _) => Arc::new(LocalBus::default()),
             (Some(url), Some(_)) => Arc::new(RabbitBus::new(url.clone()).map_err(usage)?),

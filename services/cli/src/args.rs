@@ -39,6 +39,15 @@ pub struct Options {
     /// The default model: anthropic/NAME, openai/NAME or openai-responses/NAME
     #[arg(long, global = true, value_name = "PROVIDER/NAME")]
     pub model: Option<String>,
+    /// Run the repository's and the model's commands unconfined
+    #[arg(long, global = true)]
+    pub no_sandbox: bool,
+    /// Have a model review the gardener's actions, beside the rules
+    #[arg(long, global = true)]
+    pub action_review: bool,
+    /// Which actions that model is asked about: lenient, moderate or strict
+    #[arg(long, global = true, value_name = "LEVEL")]
+    pub review_strictness: Option<String>,
 }
 
 #[derive(Subcommand)]

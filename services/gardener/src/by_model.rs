@@ -6,7 +6,7 @@ use hedgerow_agent::{Agent, Shell, Tools};
 use hedgerow_domain::{Author, Report, Task};
 use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_settings::Role;
-use hedgerow_site::{Result, Site, Snag, converse, findings_of};
+use hedgerow_site::{Result, Site, Snag, findings_of};
 use hedgerow_toolchain::still_present;
 
 use crate::by_linter::obsolete;
@@ -44,7 +44,7 @@ pub(crate) async fn fix(job: &Assignment, site: &Site) -> Result<Proven> {
             (system, agent)
         }
     };
-    match code_and_debug(job, &mut draft, &mut agent).await {
+    match code_and_debug(job, site, &mut draft, &mut agent).await {
         Err(Snag(stop)) if stop.wait_cause().is_some() => {
             let saved = Checkpoint::save(site, &mut draft, system, &agent).await?;
             Err(stop.with_checkpoint(saved).into())
@@ -75,11 +75,12 @@ async fn begin<'a>(job: &'a Assignment, site: &'a Site, task: &Task) -> Result<D
 /// The log ends this loop: it counts the turns and the failed checks.
 async fn code_and_debug(
     job: &Assignment,
+    site: &Site,
     draft: &mut Draft<'_>,
     agent: &mut Agent,
 ) -> Result<Proven> {
     loop {
-        let summary = converse(job, agent).await?.text;
+        let summary = site.converse(job, Role::Gardener, agent).await?.text;
         draft.keep_edits().await?;
         if draft.is_unchanged() && draft.start.parents.len() == 1 {
             job.report(Report::Unchanged { summary: prompt::gist(&summary) }).await?;

@@ -7,7 +7,7 @@ use hedgerow_domain::Report;
 use hedgerow_formats::{TaskFile, json_in, one_line};
 use hedgerow_runtime::Assignment;
 use hedgerow_settings::Role;
-use hedgerow_site::{Result, Site, converse};
+use hedgerow_site::{Result, Site};
 
 /// A task is large once it passes any of these.
 const SMALL_CHARS: usize = 2000;
@@ -35,11 +35,11 @@ pub(crate) async fn ensure(job: &Assignment, site: &Site, root: &Path) -> Result
     let mut planner = Agent::new(model, system, Tools::read_only(root));
     planner.say(format!("<task>\n{}\n</task>", text.trim()));
 
-    let mut steps = steps_in(&converse(job, &mut planner).await?.text);
+    let mut steps = steps_in(&site.converse(job, Role::Planner, &mut planner).await?.text);
     if steps.is_none() {
         planner
             .say(format!(r#"Reply with {{"steps": ["…"]}} alone, with 1 to {MOST_STEPS} steps."#));
-        steps = steps_in(&converse(job, &mut planner).await?.text);
+        steps = steps_in(&site.converse(job, Role::Planner, &mut planner).await?.text);
     }
     // A plan is a help, not a need: without one the task is done whole.
     let steps = steps.unwrap_or_else(|| vec![task.title().to_owned()]);

@@ -5,7 +5,8 @@ use hedgerow_domain::Report;
 use hedgerow_formats::{Verdict, without_verdict};
 use hedgerow_model::Model;
 use hedgerow_runtime::Assignment;
-use hedgerow_site::{Result, Site, Snag, converse};
+use hedgerow_settings::Role;
+use hedgerow_site::{Result, Site, Snag};
 
 use crate::gates::{Gates, Subject};
 use crate::prompt;
@@ -34,7 +35,7 @@ pub(crate) async fn judge(
             (system, agent)
         }
     };
-    match verdict(job, &mut agent).await {
+    match verdict(job, site, &mut agent).await {
         Ok((passed, review)) => {
             let parts = [Some(review), unseen, passed.then(|| gates.proof())];
             Ok((passed, parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")))
@@ -54,9 +55,9 @@ async fn checkpoint(site: &Site, subject: &Subject<'_>) -> Result<Option<(String
 }
 
 /// The log ends this loop: it counts the unclear verdicts.
-async fn verdict(job: &Assignment, agent: &mut Agent) -> Result<(bool, String)> {
+async fn verdict(job: &Assignment, site: &Site, agent: &mut Agent) -> Result<(bool, String)> {
     loop {
-        let reply = converse(job, agent).await?;
+        let reply = site.converse(job, Role::Reviewer, agent).await?;
         let verdict = if reply.cut_off { Verdict::Unclear } else { Verdict::of(&reply.text) };
         if verdict != Verdict::Unclear {
             return Ok((

@@ -12,7 +12,15 @@ pub(crate) fn consequences(
     events: &[Event],
 ) -> Vec<Command> {
     if let State::Task(task) = state {
-        return seat_change(seat_before.unwrap_or(Seat::None), task, events).into_iter().collect();
+        let merged = events.contains(&Event::Task(Box::new(TaskEvent::Merged)));
+        let learn = |lesson: &String| {
+            Command::Repo(task.identity.repo.clone(), RepoCommand::Learn(lesson.clone()))
+        };
+        let lessons = task.lessons.iter().filter(|_| merged).map(learn);
+        return seat_change(seat_before.unwrap_or(Seat::None), task, events)
+            .into_iter()
+            .chain(lessons)
+            .collect();
     }
     let each = events.iter().flat_map(|event| match (state, event) {
         (State::Repo(repo), Event::Repo(event)) => of_repo(repo, event).into_iter().collect(),

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
@@ -73,6 +74,7 @@ pub enum Stream {
     Task(TaskId),
     Repo(RepoId),
     Audit(RepoId),
+    Day(Date),
     Fleet,
 }
 
@@ -82,6 +84,7 @@ impl Stream {
             Self::Task(_) => "task",
             Self::Repo(_) => "repo",
             Self::Audit(_) => "audit",
+            Self::Day(_) => "day",
             Self::Fleet => "fleet",
         }
     }
@@ -92,6 +95,7 @@ impl fmt::Display for Stream {
         match self {
             Self::Task(id) => write!(f, "task:{id}"),
             Self::Repo(id) | Self::Audit(id) => write!(f, "{}:{id}", self.kind()),
+            Self::Day(date) => write!(f, "day:{date}"),
             Self::Fleet => f.write_str("fleet"),
         }
     }
@@ -115,6 +119,7 @@ impl TryFrom<String> for Stream {
             Some(("task", id)) => Ok(Self::Task(TaskId::new(id))),
             Some(("repo", id)) => Ok(Self::Repo(RepoId::new(id))),
             Some(("audit", id)) => Ok(Self::Audit(RepoId::new(id))),
+            Some(("day", date)) => date.parse().map(Self::Day).map_err(|_| UnknownStream(text)),
             None if text == "fleet" => Ok(Self::Fleet),
             _ => Err(UnknownStream(text)),
         }

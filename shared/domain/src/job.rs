@@ -81,6 +81,7 @@ pub enum WaitCause {
     /// The settings are wrong, or a program that the work needs is missing.
     Settings,
     NoModel,
+    DayBudget,
     /// The checks fail before any change is made.
     BaseFailing,
     /// A person's uncommitted work is in the way.

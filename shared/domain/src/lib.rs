@@ -3,6 +3,7 @@
 
 mod audit;
 mod consequences;
+mod day;
 mod fleet;
 mod ids;
 mod job;
@@ -13,13 +14,14 @@ mod repo;
 mod task;
 
 pub use audit::{Audit, AuditCommand, AuditEvent, AuditReport, OpenProposal, Outcome, Proposal};
+pub use day::{Day, DayCommand, DayEvent, Spend, Spender, dollars};
 pub use fleet::{Fleet, FleetCommand, FleetEvent};
 pub use ids::{BlobId, RepoId, Sha, Stream, TaskId, UnknownStream};
 pub use job::{Job, JobKind, JobNumber, Role, Setback, UnknownRole, WaitCause};
 pub use limits::Limits;
 pub use machine::{Command, Decided, Event, Refusal, State};
 pub use notice::Notice;
-pub use repo::{Claim, Repo, RepoCommand, RepoEvent, Trouble};
+pub use repo::{Claim, Lesson, Repo, RepoCommand, RepoEvent, Trouble};
 pub use task::*;
 
 /// "1 turn", "2 turns".

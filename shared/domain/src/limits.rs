@@ -15,6 +15,10 @@ pub struct Limits {
     pub conflict_repairs: u32,
     pub change_requests: u32,
     pub tokens: u64,
+    pub micro_usd: Option<u64>,
+    /// The blocked action that escalates: counted in a row, and over a step.
+    pub blocks_in_a_row: u32,
+    pub blocks: u32,
     /// The unclear verdict, the timeout and the crash, counted in a row, that escalates.
     pub unclear_verdicts: u32,
     pub timeouts: u32,
@@ -32,6 +36,9 @@ impl Default for Limits {
             conflict_repairs: 2,
             change_requests: 5,
             tokens: 2_000_000,
+            micro_usd: None,
+            blocks_in_a_row: 3,
+            blocks: 10,
             unclear_verdicts: 3,
             timeouts: 3,
             crashes: 5,

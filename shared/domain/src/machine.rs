@@ -1,13 +1,14 @@
-//! The four kinds of stream behind one face, for the store to drive.
+//! Every kind of stream behind one face, for the store to drive.
 
 use jiff::Timestamp;
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use crate::consequences::consequences;
 use crate::{
-    Audit, AuditCommand, AuditEvent, AuditReport, Fleet, FleetCommand, FleetEvent, Job, JobNumber,
-    Repo, RepoCommand, RepoEvent, RepoId, Report, Setback, Stream, Task, TaskCommand, TaskEvent,
-    TaskId, Trouble, task,
+    Audit, AuditCommand, AuditEvent, AuditReport, Day, DayCommand, DayEvent, Fleet, FleetCommand,
+    FleetEvent, Job, JobNumber, Repo, RepoCommand, RepoEvent, RepoId, Report, Setback, Stream,
+    Task, TaskCommand, TaskEvent, TaskId, Trouble, task,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -26,6 +27,7 @@ pub enum Command {
     Task(TaskId, Box<TaskCommand>),
     Repo(RepoId, RepoCommand),
     Audit(RepoId, AuditCommand),
+    Day(Date, DayCommand),
     Fleet(FleetCommand),
 }
 
@@ -44,7 +46,9 @@ impl Command {
                 let report = AuditReport::Setback(setback);
                 Self::Audit(id.clone(), AuditCommand::Report { job, report })
             }
-            (Stream::Repo(_), Setback::HandedBack { .. }) | (Stream::Fleet, _) => return None,
+            (Stream::Repo(_), Setback::HandedBack { .. }) | (Stream::Day(_) | Stream::Fleet, _) => {
+                return None;
+            }
             (Stream::Repo(id), setback) => {
                 let cause = match setback {
                     Setback::Waiting { cause, .. } => Some(cause),
@@ -61,6 +65,7 @@ impl Command {
             Self::Task(id, _) => Stream::Task(id.clone()),
             Self::Repo(id, _) => Stream::Repo(id.clone()),
             Self::Audit(id, _) => Stream::Audit(id.clone()),
+            Self::Day(date, _) => Stream::Day(*date),
             Self::Fleet(_) => Stream::Fleet,
         }
     }
@@ -72,6 +77,7 @@ pub enum Event {
     Task(Box<TaskEvent>),
     Repo(RepoEvent),
     Audit(Box<AuditEvent>),
+    Day(DayEvent),
     Fleet(FleetEvent),
 }
 
@@ -81,6 +87,7 @@ impl Event {
             Stream::Task(_) => serde_json::from_value(json).map(Self::Task),
             Stream::Repo(_) => serde_json::from_value(json).map(Self::Repo),
             Stream::Audit(_) => serde_json::from_value(json).map(Self::Audit),
+            Stream::Day(_) => serde_json::from_value(json).map(Self::Day),
             Stream::Fleet => serde_json::from_value(json).map(Self::Fleet),
         }
     }
@@ -94,6 +101,7 @@ pub enum State {
     Task(Box<Task>),
     Repo(Box<Repo>),
     Audit(Box<Audit>),
+    Day(Day),
     Fleet(Fleet),
 }
 
@@ -111,6 +119,7 @@ impl State {
             Stream::Task(_) => Self::Blank,
             Stream::Repo(id) => Self::Repo(Box::new(Repo::new(id.clone()))),
             Stream::Audit(id) => Self::Audit(Box::new(Audit::new(id.clone()))),
+            Stream::Day(_) => Self::Day(Day::default()),
             Stream::Fleet => Self::Fleet(Fleet::default()),
         }
     }
@@ -137,6 +146,7 @@ impl State {
             (Self::Audit(audit), Command::Audit(_, command)) => {
                 audit.decide(command)?.into_iter().map(Box::new).map(Event::Audit).collect()
             }
+            (Self::Day(day), Command::Day(_, command)) => vec![Event::Day(day.decide(command)?)],
             (Self::Fleet(fleet), Command::Fleet(command)) => {
                 fleet.decide(command).into_iter().map(Event::Fleet).collect()
             }
@@ -153,6 +163,7 @@ impl State {
             }
             (Self::Repo(repo), Event::Repo(event)) => repo.evolve(event),
             (Self::Audit(audit), Event::Audit(event)) => audit.evolve(event, at),
+            (Self::Day(day), Event::Day(event)) => day.spent = event.applied_to(day.spent),
             (Self::Fleet(fleet), Event::Fleet(event)) => fleet.evolve(event),
             _ => {}
         }
@@ -163,7 +174,7 @@ impl State {
             Self::Task(task) => task.job(),
             Self::Repo(repo) => repo.job(),
             Self::Audit(audit) => audit.job(),
-            Self::Blank | Self::Fleet(_) => None,
+            Self::Blank | Self::Day(_) | Self::Fleet(_) => None,
         }
     }
 
@@ -172,7 +183,7 @@ impl State {
             Self::Task(task) => Some(&task.identity.repo),
             Self::Repo(repo) => Some(&repo.id),
             Self::Audit(audit) => Some(&audit.repo),
-            Self::Blank | Self::Fleet(_) => None,
+            Self::Blank | Self::Day(_) | Self::Fleet(_) => None,
         }
     }
 
@@ -181,7 +192,7 @@ impl State {
         match self {
             Self::Repo(repo) => repo.paused || !repo.tended,
             Self::Fleet(fleet) => fleet.paused,
-            Self::Blank | Self::Task(_) | Self::Audit(_) => false,
+            Self::Blank | Self::Task(_) | Self::Audit(_) | Self::Day(_) => false,
         }
     }
 

@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Hold, Job, JobKind, Limits, RepoId, Role, TaskId, WaitCause};
 
+/// Every one goes into each later task's prompt, so the oldest make way.
+const MOST_LESSONS: usize = 10;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Repo {
     pub id: RepoId,
@@ -13,6 +16,8 @@ pub struct Repo {
     pub limits: Limits,
     /// Why it could not be read last time.
     pub trouble: Option<Trouble>,
+    pub lessons: Vec<Lesson>,
+    lessons_learnt: u64,
     queue: Vec<(Claim, Option<Hold>)>,
     slots: Vec<Claim>,
     admissions: u64,
@@ -22,6 +27,13 @@ pub struct Repo {
 pub struct Trouble {
     pub cause: Option<WaitCause>,
     pub reason: String,
+}
+
+/// A blocked action, and what was done instead in a change that a person merged.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lesson {
+    pub number: u64,
+    pub text: String,
 }
 
 /// A task's claim to a slot and to the files that it names.
@@ -49,6 +61,8 @@ pub enum RepoCommand {
     /// For a pull request that is already open, which no limit can hold back.
     Occupy(Claim),
     Release(TaskId),
+    Learn(String),
+    Forget(u64),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,6 +78,8 @@ pub enum RepoEvent {
     Held { task: TaskId, hold: Hold },
     Admitted { claim: Claim, serial: u64 },
     Released { task: TaskId },
+    Learnt { lesson: Lesson },
+    Forgot { number: u64 },
 }
 
 impl Repo {
@@ -75,6 +91,8 @@ impl Repo {
             default_branch: None,
             limits: Limits::default(),
             trouble: None,
+            lessons: Vec::new(),
+            lessons_learnt: 0,
             queue: Vec::new(),
             slots: Vec::new(),
             admissions: 0,
@@ -109,6 +127,14 @@ impl Repo {
             }
             RepoCommand::Release(task) if seated(&task) || queued(&task) => {
                 RepoEvent::Released { task }
+            }
+            RepoCommand::Learn(text) if self.lessons.iter().all(|known| known.text != text) => {
+                RepoEvent::Learnt { lesson: Lesson { number: self.lessons_learnt + 1, text } }
+            }
+            RepoCommand::Forget(number)
+                if self.lessons.iter().any(|known| known.number == number) =>
+            {
+                RepoEvent::Forgot { number }
             }
             _ => return vec![],
         };
@@ -158,7 +184,7 @@ impl Repo {
             }
             RepoEvent::Troubled { trouble } => self.trouble = Some(trouble),
             RepoEvent::Enqueued { claim } => {
-                self.forget(&claim.task);
+                self.unseat(&claim.task);
                 let place =
                     self.queue.partition_point(|(ahead, _)| ahead.by_person || !claim.by_person);
                 self.queue.insert(place, (claim, None));
@@ -170,15 +196,21 @@ impl Repo {
                 }
             }
             RepoEvent::Admitted { claim, serial } => {
-                self.forget(&claim.task);
+                self.unseat(&claim.task);
                 self.slots.push(claim);
                 self.admissions = serial;
             }
-            RepoEvent::Released { task } => self.forget(&task),
+            RepoEvent::Released { task } => self.unseat(&task),
+            RepoEvent::Learnt { lesson } => {
+                self.lessons_learnt = lesson.number;
+                self.lessons.push(lesson);
+                self.lessons.drain(..self.lessons.len().saturating_sub(MOST_LESSONS));
+            }
+            RepoEvent::Forgot { number } => self.lessons.retain(|lesson| lesson.number != number),
         }
     }
 
-    fn forget(&mut self, task: &TaskId) {
+    fn unseat(&mut self, task: &TaskId) {
         self.queue.retain(|(claim, _)| claim.task != *task);
         self.slots.retain(|claim| claim.task != *task);
     }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use hedgerow_domain::{
-    AuditCommand, AuditReport, Command, Job, JobKind, Refusal, RepoId, Report, Sighting, State,
-    Stream, Task, TaskCommand,
+    AuditCommand, AuditReport, Command, Job, JobKind, Refusal, RepoId, Report, Role, Sighting,
+    State, Stream, Task, TaskCommand,
 };
 use hedgerow_store::{Lease, Request, Store, StoreError};
 use tokio::sync::watch;
@@ -30,6 +30,10 @@ impl Assignment {
 
     pub fn kind(&self) -> JobKind {
         self.job.kind
+    }
+
+    pub fn role(&self) -> Role {
+        self.job.role
     }
 
     pub fn repo(&self) -> &RepoId {
@@ -104,7 +108,7 @@ impl Assignment {
         })
     }
 
-    pub(crate) fn stream(&self) -> &Stream {
+    pub fn stream(&self) -> &Stream {
         &self.lease.stream
     }
 

@@ -31,6 +31,7 @@ pub(crate) fn after(
             WaitCause::Access | WaitCause::BaseFailing => {
                 (Rest::Poll, growing(15 * MINUTE, 6 * HOUR))
             }
+            WaitCause::DayBudget => (Rest::Poll, growing(poll, 15 * MINUTE)),
             WaitCause::Settings if waited.is_some() => (Rest::Poll, growing(poll, HOUR)),
             WaitCause::Settings
             | WaitCause::NoModel

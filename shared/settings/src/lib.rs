@@ -7,6 +7,7 @@
 mod environment;
 mod error;
 mod file;
+mod money;
 mod names;
 mod operator;
 mod protected;
@@ -20,13 +21,14 @@ mod variables;
 pub use environment::{Environment, GitHub, GitHubAuth, Gitea, Provider};
 pub use error::SettingsError;
 pub use file::MAX_FILE_BYTES;
+pub use money::{Prices, Usd};
 pub use names::ModelName;
 pub use operator::{Flags, Operator};
 pub use protected::Protected;
 pub use schedule::Schedule;
 pub use settings::{
-    Approval, Audit, Budget, Cleanup, Detector, Fleet, Git, Limits, Models, PullRequest, REPO_FILE,
-    Role, Sandbox, Settings,
+    ActionReview, Approval, Audit, Budget, Cleanup, Detector, Engine, EngineChoice, Fleet, Git,
+    Limits, Models, Network, Price, PullRequest, REPO_FILE, Role, Sandbox, Settings, Strictness,
 };
 pub use template::Template;
 

@@ -7,14 +7,17 @@ use toml::{Table, Value};
 
 use crate::settings::OPERATOR_TABLES;
 use crate::table::{Place, Setting, entries, folded};
-use crate::value::wrong_type;
-use crate::{Environment, ModelName, REPO_FILE, Settings, SettingsError, file};
+use crate::value::{FromValue, wrong_type};
+use crate::{Environment, ModelName, REPO_FILE, Settings, SettingsError, Strictness, file};
 
 /// The command line's say in the settings.
 #[derive(Debug, Clone, Default)]
 pub struct Flags {
     pub config: Option<PathBuf>,
     pub model: Option<String>,
+    pub no_sandbox: bool,
+    pub action_review: bool,
+    pub review_strictness: Option<String>,
 }
 
 /// The operator's file, environment and flags, read and checked once.
@@ -24,6 +27,9 @@ pub struct Operator {
     general: Value,
     repos: Table,
     model: Option<ModelName>,
+    no_sandbox: bool,
+    action_review: bool,
+    strictness: Option<Strictness>,
 }
 
 impl Operator {
@@ -35,8 +41,18 @@ impl Operator {
         let name = path.display().to_string();
         let mut general = Value::Table(file::parse(&name, &bytes)?);
         let repos = take_repos(&mut general, &Place::top(&name))?;
-        let operator =
-            Self { path, general, repos, model: model.or_else(|| environment.model.clone()) };
+        let strictness = flags.review_strictness.map(|word| Strictness::from_value(&word.into()));
+        let operator = Self {
+            path,
+            general,
+            repos,
+            model: model.or_else(|| environment.model.clone()),
+            no_sandbox: flags.no_sandbox,
+            action_review: flags.action_review,
+            strictness: strictness
+                .transpose()
+                .map_err(|problem| SettingsError::variable("--review-strictness", problem))?,
+        };
 
         let repos = operator.repos.keys().map(|repo| Some(repo.as_str()));
         for repo in [None].into_iter().chain(repos) {
@@ -73,7 +89,18 @@ impl Operator {
         }
         settings.git.signing_key_file =
             settings.git.signing_key_file.map(|path| self.resolve(&path));
+        settings.sandbox.read =
+            settings.sandbox.read.iter().map(|path| self.resolve(path)).collect();
+        settings.sandbox.enabled &= !self.no_sandbox;
+        settings.action_review.enabled |= self.action_review;
+        settings.action_review.strictness =
+            self.strictness.unwrap_or(settings.action_review.strictness);
         Ok(settings)
+    }
+
+    /// The operator's file, whether or not it exists.
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     fn names(&self, key: &str, repo: &str) -> bool {

@@ -6,14 +6,24 @@ use std::time::Duration;
 use crate::names::{ModelName, are_variables, are_visible_variables};
 use crate::table::table;
 use crate::value::words;
-use crate::{Protected, Schedule, Template};
+use crate::{Prices, Protected, Schedule, Template, Usd};
 
 /// The settings file at the root of a repository.
 pub const REPO_FILE: &str = "hedgerow.toml";
 
 /// Tables that spend money or widen what commands can reach, so a repository may not set them.
-pub(crate) const OPERATOR_TABLES: [&str; 6] =
-    ["git", "models", "budget", "fleet", "sandbox", "repos"];
+pub(crate) const OPERATOR_TABLES: [&str; 10] = [
+    "action_review",
+    "budget",
+    "fleet",
+    "gardener",
+    "git",
+    "models",
+    "prices",
+    "repos",
+    "reviewer",
+    "sandbox",
+];
 
 const BRIEFEST: Duration = Duration::from_millis(10);
 const DAY: Duration = Duration::from_hours(24);
@@ -24,12 +34,17 @@ table! {
         /// `None`: detect them.
         setup: Option<Vec<String>> = None;
         format: Vec<String> = Vec::new();
+        services: Vec<String> = Vec::new();
         /// `None`: detect them.
         checks: Option<Vec<String>> = None;
         protected: Protected = Protected::default();
         audit: Audit = Audit::default();
         pull_request: PullRequest = PullRequest::default();
         limits: Limits = Limits::default();
+        action_review: ActionReview = ActionReview::default();
+        gardener: EngineChoice = EngineChoice::default();
+        reviewer: EngineChoice = EngineChoice::default();
+        prices: Prices = Prices::default();
         git: Git = Git::default();
         models: Models = Models::default();
         budget: Budget = Budget::default();
@@ -40,6 +55,7 @@ table! {
     Audit {
         /// `None`: detect them. Empty: no audit.
         detectors: Option<Vec<Detector>> = None;
+        sarif: Vec<String> = Vec::new();
         schedule: Schedule = Schedule::default();
         max_tasks: u32 = 5, within 0..=1000;
         approval: Approval = Approval::None;
@@ -60,10 +76,32 @@ table! {
         ci_repairs: u32 = 2, within 0..=100;
         conflict_repairs: u32 = 2, within 0..=100;
         change_requests: u32 = 5, within 0..=100;
+        changed_lines: u32 = 2000, within 1..=10_000_000;
         open_prs: u32 = 5, within 1..=10_000;
         command_timeout: Duration = Duration::from_mins(10), within BRIEFEST..=DAY;
         review_timeout: Duration = Duration::from_mins(10), within BRIEFEST..=DAY;
         work_timeout: Duration = Duration::from_mins(60), within BRIEFEST..=DAY;
+    }
+
+    ActionReview {
+        enabled: bool = false;
+        strictness: Strictness = Strictness::Moderate;
+    }
+
+    EngineChoice {
+        /// `None`: the built-in agent, or for the reviewer whatever the gardener has.
+        engine: Option<Engine> = None;
+        /// The program's path, or for the `command` engine a shell line.
+        command: Option<String> = None;
+    }
+
+    /// In dollars for a million tokens.
+    Price {
+        input: Usd = Usd::default();
+        output: Usd = Usd::default();
+        /// `None`: as `input`.
+        cache_read: Option<Usd> = None;
+        cache_write: Option<Usd> = None;
     }
 
     Git {
@@ -74,6 +112,8 @@ table! {
 
     Models {
         default: Option<ModelName> = None;
+        auditor: Option<ModelName> = None;
+        action_review: Option<ModelName> = None;
         planner: Option<ModelName> = None;
         gardener: Option<ModelName> = None;
         reviewer: Option<ModelName> = None;
@@ -81,6 +121,9 @@ table! {
 
     Budget {
         task_tokens: u64 = 2_000_000, within 1..=1_000_000_000_000;
+        day_tokens: u64 = 20_000_000, within 1..=1_000_000_000_000;
+        task_usd: Option<Usd> = None;
+        day_usd: Option<Usd> = None;
     }
 
     Fleet {
@@ -90,14 +133,19 @@ table! {
     }
 
     Sandbox {
-        enabled: bool = false, checked is_unconfined;
+        enabled: bool = true;
+        network: Network = Network::Private;
+        read: Vec<PathBuf> = Vec::new();
         env: Vec<String> = Vec::new(), checked are_visible_variables;
         setup_secrets: Vec<String> = Vec::new(), checked are_variables;
     }
 }
 
 words! {
-    Detector { Clippy = "clippy", Ruff = "ruff" }
+    Detector { Clippy = "clippy", Ruff = "ruff", Builtin = "builtin", Sarif = "sarif", Model = "model" }
+    Engine { Agent = "agent", ClaudeCode = "claude-code", Codex = "codex", Command = "command" }
+    Network { Private = "private", Shared = "shared" }
+    Strictness { Lenient = "lenient", Moderate = "moderate", Strict = "strict" }
     /// What an audit's task needs before work on it starts.
     Approval { None = "none", PullRequest = "pull-request" }
     /// When a finished task's file moves to the done folder.
@@ -107,12 +155,26 @@ words! {
 /// A job that a model can be named for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
+    Auditor,
+    ActionReview,
     Planner,
     Gardener,
     Reviewer,
 }
 
 impl Settings {
+    /// What does the role's work, and the command that goes with it. The reviewer follows the
+    /// gardener unless it has a choice of its own.
+    pub fn engine(&self, role: Role) -> (Engine, Option<&str>) {
+        let (own, followed) = match role {
+            Role::Reviewer => (&self.reviewer, &self.gardener),
+            _ => (&self.gardener, &self.gardener),
+        };
+        let engine = own.engine.or(followed.engine).unwrap_or(Engine::Agent);
+        let inherited = followed.command.as_deref().filter(|_| followed.engine == Some(engine));
+        (engine, own.command.as_deref().or(inherited))
+    }
+
     /// Whether the gardener must leave this repository-relative path alone.
     pub fn is_protected(&self, path: &Path) -> bool {
         self.protected.covers(path)
@@ -123,19 +185,12 @@ impl Models {
     /// The model as `PROVIDER/NAME`, or `None` if the role must do without.
     pub fn for_role(&self, role: Role) -> Option<&str> {
         let own = match role {
+            Role::Auditor => self.auditor.as_ref(),
+            Role::ActionReview => self.action_review.as_ref(),
             Role::Planner => self.planner.as_ref().or(self.gardener.as_ref()),
             Role::Gardener => self.gardener.as_ref(),
             Role::Reviewer => self.reviewer.as_ref(),
         };
         own.or(self.default.as_ref()).map(ModelName::as_str)
     }
-}
-
-fn is_unconfined(enabled: &bool) -> Result<(), String> {
-    if *enabled {
-        return Err("can't be true: this version does not confine commands; remove the key, and \
-                    run hedgerow in a container to isolate them"
-            .to_owned());
-    }
-    Ok(())
 }

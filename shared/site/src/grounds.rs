@@ -35,7 +35,7 @@ impl Grounds {
         let refs = mirror.fetch(&forge.remote().await?).await?;
         let settings = Site::settings_at(&self.operator, &address, &mirror, &refs.tip).await?;
         let (grounds, store) = (Arc::clone(self), store.clone());
-        Ok(Site { grounds, store, dir, forge, mirror, refs, settings })
+        Ok(Site { grounds, repo: repo.clone(), store, dir, forge, mirror, refs, settings })
     }
 
     pub(crate) fn endpoints(&self) -> Endpoints {

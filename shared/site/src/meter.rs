@@ -1,53 +1,114 @@
-//! Runs an agent with the log as its supervisor: each call is allowed, charged and recorded there.
+//! Every model call is allowed, charged and recorded here, against the task's budget and the day's.
 
-use std::sync::OnceLock;
-
-use async_trait::async_trait;
-use hedgerow_agent::{Agent, AgentError, Exchange, Finished, Halt, Supervisor};
-use hedgerow_domain::Report;
-use hedgerow_model::ModelError;
+use hedgerow_domain::{
+    BlobId, Command, DayCommand, Refusal, Report, Role, Spend, Spender, Stream, WaitCause,
+};
+use hedgerow_model::Usage;
 use hedgerow_runtime::{Assignment, Stop};
+use hedgerow_store::{Request, StoreError};
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
 
-use crate::Result;
+use crate::{Result, Site};
 
-pub async fn converse(job: &Assignment, agent: &mut Agent) -> Result<Finished> {
-    let meter = Meter { job, stop: OnceLock::new() };
-    match agent.run(&meter).await {
-        Ok(finished) => Ok(finished),
-        Err(AgentError::Halted) => Err(meter.stop.into_inner().unwrap_or(Stop::Finished).into()),
-        Err(AgentError::Model(error)) => Err(error.into()),
-        Err(AgentError::Stuck(reason)) => Err(Stop::escalate(reason).into()),
-    }
+#[derive(Clone, Copy)]
+pub struct Meter<'a> {
+    site: &'a Site,
+    /// An audit has no task to charge.
+    job: Option<&'a Assignment>,
 }
 
-struct Meter<'a> {
-    job: &'a Assignment,
-    stop: OnceLock<Stop>,
+/// Leave to make one call. If it is never settled, its estimate is what the call cost.
+pub struct Ticket {
+    model: String,
+    day: Date,
+    estimate: Spend,
+    is_turn: bool,
 }
 
-impl Meter<'_> {
-    fn halt(&self, stop: impl Into<Stop>) -> Halt {
-        let _ = self.stop.set(stop.into());
-        Halt
-    }
-}
-
-#[async_trait]
-impl Supervisor for Meter<'_> {
-    async fn before_call(&self, estimate: u64) -> std::result::Result<(), Halt> {
-        self.job.note("waiting for the model");
-        self.job.report(Report::TurnStarted { estimate }).await.map_err(|stop| self.halt(stop))
+impl<'a> Meter<'a> {
+    pub fn new(site: &'a Site, job: Option<&'a Assignment>) -> Self {
+        Self { site, job }
     }
 
-    async fn after_call(&self, exchange: &Exchange) -> std::result::Result<(), Halt> {
-        let outage =
-            matches!(exchange.reply, Err(ModelError::Outage { .. } | ModelError::Denied(_)));
-        let blob = self.job.store().put_json(exchange).await.map_err(|error| self.halt(error))?;
-        let ended = Report::TurnEnded { tokens: exchange.tokens, outage, exchange: blob };
-        self.job.report(ended).await.map_err(|stop| self.halt(stop))
+    /// `is_turn`: the call counts towards `limits.turns`, as an action review's does not.
+    pub async fn reserve(&self, model: &str, tokens: u64, is_turn: bool) -> Result<Ticket> {
+        // No call is free, or a server that reports no usage would never reach a budget.
+        let estimate = self.cost(model, &Usage { input: tokens.max(1), ..Usage::default() })?;
+        let day = TimeZone::UTC.to_datetime(self.site.store.now().await?).date();
+        let budget = &self.site.settings.budget;
+        let (tokens, micro_usd) = (budget.day_tokens, budget.day_usd.map(|usd| usd.micros));
+        match self
+            .charge(day, DayCommand::Reserve { by: self.spender(), estimate, tokens, micro_usd })
+            .await
+        {
+            Err(StoreError::Refused(Refusal::Denied(reason))) => {
+                return Err(Stop::wait(WaitCause::DayBudget, reason).into());
+            }
+            charged => charged?,
+        }
+        if let Some(job) = self.job
+            && let Err(stop) = job.report(Report::TurnStarted { estimate, is_turn }).await
+        {
+            let refund =
+                DayCommand::Settle { by: self.spender(), estimate, spent: Spend::default() };
+            self.charge(day, refund).await?;
+            return Err(stop.into());
+        }
+        Ok(Ticket { model: model.to_owned(), day, estimate, is_turn })
     }
 
-    fn acting(&self, description: &str) {
-        self.job.note(description);
+    /// A call that met an outage gives its turn back.
+    pub async fn settle(
+        &self,
+        ticket: Ticket,
+        usage: &Usage,
+        outage: bool,
+        exchange: BlobId,
+    ) -> Result<()> {
+        let Ticket { model, day, estimate, is_turn } = ticket;
+        let spent = self.cost(&model, usage)?;
+        self.charge(day, DayCommand::Settle { by: self.spender(), estimate, spent }).await?;
+        let Some(job) = self.job else { return Ok(()) };
+        Ok(job.report(Report::TurnEnded { estimate, spent, is_turn, outage, exchange }).await?)
+    }
+
+    fn cost(&self, model: &str, usage: &Usage) -> Result<Spend> {
+        let (settings, tokens) = (&self.site.settings, usage.total());
+        let Some(price) = settings.prices.of(model) else {
+            if settings.budget.task_usd.or(settings.budget.day_usd).is_some() {
+                let reason = format!(
+                    "A budget in dollars is set, but [prices] has no entry for \"{model}\"."
+                );
+                return Err(Stop::wait(WaitCause::Settings, reason).into());
+            }
+            return Ok(Spend { tokens, micro_usd: 0 });
+        };
+        let fresh = usage.input.saturating_sub(usage.cache_read.saturating_add(usage.cache_write));
+        let parts = [
+            (fresh, price.input),
+            (usage.cache_read, price.cache_read.unwrap_or(price.input)),
+            (usage.cache_write, price.cache_write.unwrap_or(price.input)),
+            (usage.output, price.output),
+        ];
+        let total: u128 =
+            parts.iter().map(|(count, usd)| u128::from(*count) * u128::from(usd.micros)).sum();
+        Ok(Spend { tokens, micro_usd: total.div_ceil(1_000_000).try_into().unwrap_or(u64::MAX) })
+    }
+
+    fn spender(&self) -> Spender {
+        match self.job {
+            Some(job) => Spender { stream: job.stream().clone(), role: job.role() },
+            None => Spender { stream: Stream::Audit(self.site.repo.clone()), role: Role::Auditor },
+        }
+    }
+
+    /// Under no lease: what was spent must be counted even if the job is lost meanwhile.
+    async fn charge(&self, day: Date, command: DayCommand) -> std::result::Result<(), StoreError> {
+        let request = Request::new(self.spender().role.as_str(), [Command::Day(day, command)]);
+        match self.job {
+            Some(job) => job.log().execute(request).await.map(drop),
+            None => self.site.store.execute(&request).await.map(drop),
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use hedgerow_domain::{Brief, Limits, Task, WaitCause};
+use hedgerow_domain::{Brief, Limits, RepoId, Task, WaitCause};
 use hedgerow_forge::{Address, Forge};
 use hedgerow_formats::{decode, shorten};
 use hedgerow_git::{Commit, GitError, Identity, Mirror, PushError, Refs};
@@ -22,6 +22,7 @@ const MAX_GUIDANCE_BYTES: usize = 1 << 20;
 pub struct Site {
     pub(crate) grounds: Arc<Grounds>,
     pub(crate) dir: PathBuf,
+    pub repo: RepoId,
     pub store: Store,
     pub forge: Arc<dyn Forge>,
     pub mirror: Mirror,
@@ -82,6 +83,7 @@ impl Site {
             conflict_repairs: limits.conflict_repairs,
             change_requests: limits.change_requests,
             tokens: self.settings.budget.task_tokens,
+            micro_usd: self.settings.budget.task_usd.map(|usd| usd.micros),
             ..Limits::default()
         }
     }

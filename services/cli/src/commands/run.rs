@@ -58,11 +58,13 @@ pub async fn run(app: &App, repo: &RepoId, watch: bool, concurrency: usize) -> R
             .await?;
         }
         vigil.while_moving(|job| !is_sync(job)).await?;
-        while watch {
+        if !watch {
+            return Ok(());
+        }
+        loop {
             tokio::time::sleep(10 * LOOK_EVERY).await;
             vigil.while_moving(|_| true).await?;
         }
-        Ok(())
     };
     let roles = [
         (Role::Auditor, 2),

@@ -119,7 +119,8 @@ pub async fn explain(store: &Store, task: &Task) -> Result<(String, Vec<String>)
             how_to_merge(&repo, &task.branch(), url)
         }
         Status::Escalated => {
-            let spent = task.escalation.as_ref().is_some_and(|reason| reason.contains("budget"));
+            let spent =
+                task.escalation.as_ref().is_some_and(|reason| reason.contains("token budget"));
             let more =
                 if spent { format!(" --add-tokens {}", task.limits.tokens) } else { String::new() };
             vec![

@@ -36,12 +36,23 @@ pub fn of(event: &Event) -> String {
         Event::Planned { steps } => {
             format!("Planned {}: {}", plural(steps.len(), "step"), steps.join("; "))
         }
-        Event::TurnStarted { estimate } => {
-            format!("Asked the model, with about {}.", plural(*estimate, "token"))
+        Event::TurnStarted { estimate, is_turn: true } => {
+            format!("Asked the model, with about {estimate}.")
         }
-        Event::TurnEnded { tokens, outage, exchange } => {
+        Event::TurnStarted { estimate, .. } => {
+            format!("Asked for an action's review, with about {estimate}.")
+        }
+        Event::TurnEnded { spent, outage, exchange, .. } => {
             let outcome = if *outage { "The call failed" } else { "The model answered" };
-            format!("{outcome}, for {} {}", plural(*tokens, "token"), blob(exchange))
+            format!("{outcome}, for {spent} {}", blob(exchange))
+        }
+        Event::ActionReviewed { review } => {
+            let verdict = if review.approved { "Allowed" } else { "Blocked" };
+            let by = if review.by_model { "the model" } else { "the rules" };
+            let mut parts = vec![format!("{verdict} by {by}: {}", review.action)];
+            parts.extend(review.concerns.first().map(|concern| format!("({concern})")));
+            parts.extend(review.feedback.as_ref().map(blob));
+            parts.join(" ")
         }
         Event::LinterGaveUp { reason } => format!("The linter's fix was undone. {reason}"),
         Event::ChecksFailed { summary, output } => format!("{summary} {}", blob(output)),

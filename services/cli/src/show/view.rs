@@ -20,6 +20,8 @@ pub struct TaskView {
     pub step: u32,
     pub steps: u32,
     pub tokens: u64,
+    /// Of the models that have a price.
+    pub usd: f64,
     pub branch: String,
     pub head: Option<Sha>,
     pub pr: Option<PullView>,
@@ -60,7 +62,8 @@ impl TaskView {
             retries: task.loops.retries,
             step: task.step,
             steps: task.steps(),
-            tokens: task.tokens,
+            tokens: task.spent.tokens,
+            usd: task.spent.micro_usd as f64 / 1e6,
             branch: task.branch(),
             head: task.commit().cloned(),
             pr: task.pull.clone().map(|pull| PullView {
@@ -108,6 +111,7 @@ impl TaskView {
             step: 1,
             steps: 1,
             tokens: 0,
+            usd: 0.0,
             branch: format!("{}{name}", hedgerow_domain::BRANCH_PREFIX),
             name,
             head: None,

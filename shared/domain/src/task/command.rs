@@ -1,7 +1,7 @@
 //! What can be asked of a task, or told to it.
 
-use super::{Brief, Change, Head, Hold, Identity, Pull, Reading, Review, Rework};
-use crate::{BlobId, JobNumber, Limits, Setback, Sha};
+use super::{ActionReview, Brief, Change, Head, Hold, Identity, Pull, Reading, Review, Rework};
+use crate::{BlobId, JobNumber, Limits, Setback, Sha, Spend};
 
 #[derive(Clone, Debug)]
 pub enum TaskCommand {
@@ -59,13 +59,17 @@ pub enum Report {
     },
     /// Asks leave to call a model. The estimate stays charged unless the turn ends.
     TurnStarted {
-        estimate: u64,
+        estimate: Spend,
+        is_turn: bool,
     },
     TurnEnded {
-        tokens: u64,
+        estimate: Spend,
+        spent: Spend,
+        is_turn: bool,
         outage: bool,
         exchange: BlobId,
     },
+    ActionReviewed(ActionReview),
     LinterGaveUp {
         reason: String,
     },

@@ -16,7 +16,7 @@ pub(crate) fn decide(task: Option<&Task>, command: Command) -> Decision {
         Command::File { .. } | Command::Adopt { .. } => vec![],
         Command::Reread(reading) => reread(task, reading),
         Command::FileGone => file_gone(task),
-        Command::Supersede { reason } if task.head.is_none() && !task.is_over() => {
+        Command::Supersede { reason } if is_dispensable(task) => {
             vec![Event::Ended { ending: Ending::Obsolete, reason }]
         }
         Command::Decline { reason } if task.phase == Phase::Proposed => {
@@ -39,6 +39,11 @@ pub(crate) fn decide(task: Option<&Task>, command: Command) -> Decision {
         Command::Retry { limits, add_tokens } => retry(task, limits, add_tokens)?,
         Command::Cancel { by } => cancel(task, &by)?,
     })
+}
+
+/// A person's task stands once there is work on it. An audit's is only as good as its finding.
+fn is_dispensable(task: &Task) -> bool {
+    if task.head.is_some() { task.is_open() && task.findings().is_some() } else { !task.is_over() }
 }
 
 fn create(command: Command) -> Decision {
@@ -98,10 +103,10 @@ pub(super) fn retry(task: &Task, limits: Limits, add_tokens: u64) -> Decision {
         }));
     }
     let budget = limits.tokens.saturating_add(task.added_tokens).saturating_add(add_tokens);
-    if task.tokens >= budget && !task.is_over() && task.phase != Phase::Merged {
+    if task.spent.tokens >= budget && !task.is_over() && task.phase != Phase::Merged {
         return Err(Refusal::Denied(format!(
             "{name} has used {} of its {budget} tokens. Give it more with --add-tokens.",
-            task.tokens
+            task.spent.tokens
         )));
     }
     let retried = Event::Retried { limits, add_tokens };

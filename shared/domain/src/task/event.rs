@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Ending, Head, Hold, Identity, Pull, Reading, Review, Rework};
-use crate::{BlobId, Limits, Sha, WaitCause};
+use super::{ActionReview, Change, Ending, Head, Hold, Identity, Pull, Reading, Review, Rework};
+use crate::{BlobId, Limits, Sha, Spend, WaitCause};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -28,13 +28,20 @@ pub enum TaskEvent {
     Planned {
         steps: Vec<String>,
     },
+    /// A model call. It is not one of the agent's turns if it is made to review an action.
     TurnStarted {
-        estimate: u64,
+        estimate: Spend,
+        is_turn: bool,
     },
     TurnEnded {
-        tokens: u64,
+        estimate: Spend,
+        spent: Spend,
+        is_turn: bool,
         outage: bool,
         exchange: BlobId,
+    },
+    ActionReviewed {
+        review: ActionReview,
     },
     LinterGaveUp {
         reason: String,
@@ -124,6 +131,7 @@ impl TaskEvent {
             Self::Planned { .. }
                 | Self::TurnStarted { .. }
                 | Self::TurnEnded { .. }
+                | Self::ActionReviewed { .. }
                 | Self::LinterGaveUp { .. }
                 | Self::ChecksFailed { .. }
                 | Self::Committed { .. }

@@ -5,10 +5,12 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::{
-    Attempt, Ending, Head, Identity, Loops, Note, Phase, Progress, Reading, ReworkSource, Status,
-    Task, TaskEvent as Event, Unpublished, Wait,
+    ActionReview, Attempt, Ending, Head, Identity, Loops, Note, Phase, Progress, Reading,
+    ReworkSource, Status, Task, TaskEvent as Event, Unpublished, Wait,
 };
-use crate::{Limits, Role, TaskId, WaitCause};
+use crate::{Limits, Role, Spend, TaskId, WaitCause};
+
+const MOST_LESSONS: usize = 3;
 
 pub(crate) fn evolve(task: Option<Task>, event: &Event, at: Timestamp) -> Option<Task> {
     match (task, event.clone()) {
@@ -43,7 +45,7 @@ impl Task {
             step: 1,
             linter_gave_up: None,
             loops: Loops::default(),
-            tokens: 0,
+            spent: Spend::default(),
             added_tokens: 0,
             job_number: 0,
             progress: Progress::default(),
@@ -53,6 +55,7 @@ impl Task {
             pull: None,
             unpublished: None,
             heard: BTreeSet::new(),
+            lessons: Vec::new(),
         };
         task.read(reading);
         if task.findings().is_some_and(|findings| findings.needs_approval) {
@@ -74,21 +77,19 @@ impl Task {
             }
 
             Event::Planned { steps } => self.plan = steps,
-            Event::TurnStarted { estimate } => {
-                self.tokens = self.tokens.saturating_add(estimate);
-                self.progress.attempt.estimate = estimate;
-                self.progress.attempt.turns += 1;
+            Event::TurnStarted { estimate, is_turn } => {
+                self.spent = self.spent.plus(estimate);
+                self.progress.attempt.open_calls += 1;
+                self.progress.attempt.turns += u32::from(is_turn);
             }
-            Event::TurnEnded { tokens, outage, .. } => {
+            Event::TurnEnded { estimate, spent, is_turn, outage, .. } => {
+                self.spent = self.spent.minus(estimate).plus(spent);
                 let attempt = &mut self.progress.attempt;
-                self.tokens = self.tokens.saturating_sub(attempt.estimate).saturating_add(tokens);
-                attempt.estimate = 0;
-                if outage {
-                    attempt.turns = attempt.turns.saturating_sub(1);
-                } else {
-                    self.wait = None;
-                }
+                attempt.open_calls = attempt.open_calls.saturating_sub(1);
+                attempt.turns = attempt.turns.saturating_sub(u32::from(is_turn && outage));
+                self.wait.take_if(|_| !outage);
             }
+            Event::ActionReviewed { review } => self.note_action(review),
             Event::LinterGaveUp { reason } => self.linter_gave_up = Some(reason),
             Event::ChecksFailed { .. } => self.progress.attempt.failed_checks += 1,
             Event::Committed { change } => self.progress.committed = Some(change),
@@ -183,6 +184,22 @@ impl Task {
                     self.phase = Phase::Queued { hold: None };
                 }
             }
+        }
+    }
+
+    fn note_action(&mut self, review: ActionReview) {
+        let attempt = &mut self.progress.attempt;
+        if !review.approved {
+            (attempt.blocks, attempt.blocks_in_a_row) =
+                (attempt.blocks + 1, attempt.blocks_in_a_row + 1);
+            attempt.blocked = Some(review.refusal());
+            return;
+        }
+        attempt.blocks_in_a_row = 0;
+        if let Some(blocked) = attempt.blocked.take_if(|_| !review.is_read)
+            && self.lessons.len() < MOST_LESSONS
+        {
+            self.lessons.push(format!("{blocked} What worked instead: {}", review.action));
         }
     }
 

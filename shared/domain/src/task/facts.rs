@@ -98,6 +98,28 @@ pub struct Review {
     pub model: Option<String>,
 }
 
+/// The verdict on one action that the gardener proposed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ActionReview {
+    pub action: String,
+    /// It only looks, so it is no alternative to one that was blocked.
+    pub is_read: bool,
+    pub approved: bool,
+    pub by_model: bool,
+    /// Security warnings first.
+    pub concerns: Vec<String>,
+    /// What the agent was told, if anything.
+    pub feedback: Option<BlobId>,
+}
+
+impl ActionReview {
+    pub(super) fn refusal(&self) -> String {
+        let why =
+            self.concerns.first().map_or("no reason was given", |why| why.trim_end_matches('.'));
+        format!("Blocked: {} ({why}).", self.action)
+    }
+}
+
 /// Work on a pull request that someone or something other than the reviewer calls for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Rework {

@@ -22,7 +22,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 pub use status::{LABELS, Status};
 
-use crate::{BlobId, Job, JobKind, JobNumber, Limits, Role, Sha, TaskId, WaitCause};
+use crate::{BlobId, Job, JobKind, JobNumber, Limits, Role, Sha, Spend, TaskId, WaitCause};
 
 pub const BRANCH_PREFIX: &str = "gardener/";
 
@@ -49,7 +49,7 @@ pub struct Task {
     pub step: u32,
     pub linter_gave_up: Option<String>,
     pub loops: Loops,
-    pub tokens: u64,
+    pub spent: Spend,
     pub added_tokens: u64,
     pub job_number: JobNumber,
     pub progress: Progress,
@@ -60,6 +60,8 @@ pub struct Task {
     pub pull: Option<Pull>,
     pub unpublished: Option<Unpublished>,
     pub heard: BTreeSet<String>,
+    /// Blocked actions with what was done instead. The repository learns them if this is merged.
+    pub lessons: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -108,8 +110,11 @@ pub struct Progress {
 pub struct Attempt {
     pub turns: u32,
     pub failed_checks: u32,
-    /// Charged for the model call that is under way.
-    pub estimate: u64,
+    pub open_calls: u32,
+    pub blocks: u32,
+    pub blocks_in_a_row: u32,
+    /// The latest blocked action, until another is done in its place.
+    pub blocked: Option<String>,
     pub checkpoint: Option<BlobId>,
 }
 

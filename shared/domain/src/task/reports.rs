@@ -1,9 +1,9 @@
 //! What follows from a worker's report on its job. Every loop that a model can drive is counted here.
 
 use super::decide::Decision;
-use super::{Ending, Phase, Report, Review, Task, TaskEvent as Event};
+use super::{Change, Ending, Note, Phase, Report, Review, Task, TaskEvent as Event};
 use crate::JobKind::{self, Archive, Publish, Review as Judge, Work};
-use crate::{Refusal, Setback, plural};
+use crate::{Refusal, Setback, Spend, dollars, plural};
 
 pub(super) fn decide(task: &Task, job: JobKind, report: Report) -> Decision {
     let (limits, progress) = (&task.limits, &task.progress);
@@ -16,11 +16,21 @@ pub(super) fn decide(task: &Task, job: JobKind, report: Report) -> Decision {
         (Work, _) if !task.admitted => vec![Event::Queued],
         (_, Report::Resumed) => task.wait.iter().map(|_| Event::Resumed).collect(),
 
-        (Work | Judge, Report::TurnStarted { estimate }) => vec![start_turn(task, estimate)],
-        (Work | Judge, Report::TurnEnded { tokens, outage, exchange })
-            if progress.attempt.estimate > 0 =>
+        (Work | Judge, Report::TurnStarted { estimate, is_turn }) => {
+            vec![match limit_on_call(task, estimate, is_turn) {
+                Some(reason) => Event::Escalated { reason },
+                None => Event::TurnStarted { estimate, is_turn },
+            }]
+        }
+        (Work | Judge, Report::TurnEnded { estimate, spent, is_turn, outage, exchange })
+            if progress.attempt.open_calls > 0 =>
         {
-            vec![Event::TurnEnded { tokens, outage, exchange }]
+            vec![Event::TurnEnded { estimate, spent, is_turn, outage, exchange }]
+        }
+        (Work, Report::ActionReviewed(review)) => {
+            let exit = limit_on_blocks(task).filter(|_| !review.approved);
+            let exit = exit.map(|limit| format!("{limit} {}", review.refusal()));
+            or_escalate(Event::ActionReviewed { review }, exit)
         }
 
         (Work, Report::Planned { steps }) if task.plan.is_empty() && task.head.is_none() => {
@@ -36,7 +46,12 @@ pub(super) fn decide(task: &Task, job: JobKind, report: Report) -> Decision {
             });
             or_escalate(Event::ChecksFailed { summary, output }, exit)
         }
-        (Work, Report::Committed(change)) => vec![Event::Committed { change }],
+        (Work, Report::Committed(change)) => vec![match rejected_in(task, &change) {
+            Some(round) => Event::Escalated {
+                reason: format!("The revision only goes back to what review {round} rejected."),
+            },
+            None => Event::Committed { change },
+        }],
         (Work, Report::Pushed) => {
             let change = progress.committed.as_ref().ok_or(Refusal::Stale)?;
             vec![Event::Pushed { commit: change.head.commit.clone() }]
@@ -70,21 +85,47 @@ fn or_escalate(event: Event, exit: Option<String>) -> Vec<Event> {
     [event].into_iter().chain(exit.map(|reason| Event::Escalated { reason })).collect()
 }
 
-fn start_turn(task: &Task, estimate: u64) -> Event {
-    // No call is free, or a model that reports no usage would never reach the budget.
-    let estimate = estimate.max(1);
-    let (used, budget) = (task.tokens, task.token_budget());
-    let reason = if used.saturating_add(estimate) > budget {
-        format!(
-            "The token budget is spent: {used} of {budget} used, \
-             and the next call needs about {estimate}."
-        )
-    } else if task.progress.attempt.turns >= task.limits.turns {
-        format!("The model did not finish within {}.", plural(task.limits.turns, "turn"))
-    } else {
-        return Event::TurnStarted { estimate };
-    };
-    Event::Escalated { reason }
+fn limit_on_call(task: &Task, estimate: Spend, is_turn: bool) -> Option<String> {
+    let (spent, after, budget) = (task.spent, task.spent.plus(estimate), task.token_budget());
+    if after.tokens > budget {
+        let (used, next) = (spent.tokens, estimate.tokens);
+        return Some(format!(
+            "The token budget is spent: {used} of {budget} used, and the next call needs about {next}."
+        ));
+    }
+    if let Some(budget) = task.limits.micro_usd.filter(|budget| after.micro_usd > *budget) {
+        let (used, budget) = (dollars(spent.micro_usd), dollars(budget));
+        return Some(format!(
+            "The next call would pass budget.task_usd: {used} of {budget} is used."
+        ));
+    }
+    (is_turn && task.progress.attempt.turns >= task.limits.turns)
+        .then(|| format!("The model did not finish within {}.", plural(task.limits.turns, "turn")))
+}
+
+/// The limit that one more blocked action would reach.
+fn limit_on_blocks(task: &Task) -> Option<String> {
+    let (attempt, limits) = (&task.progress.attempt, &task.limits);
+    if attempt.blocks_in_a_row + 1 >= limits.blocks_in_a_row {
+        return Some(format!(
+            "{} in a row were blocked.",
+            plural(limits.blocks_in_a_row, "action")
+        ));
+    }
+    (attempt.blocks + 1 >= limits.blocks)
+        .then(|| format!("{} were blocked in one step.", plural(limits.blocks, "action")))
+}
+
+/// The round that failed this very change, if one did.
+fn rejected_in(task: &Task, change: &Change) -> Option<u32> {
+    let twins: Vec<_> =
+        task.changes.iter().filter(|old| old.head.patch == change.head.patch).collect();
+    task.notes.iter().find_map(|note| match note {
+        Note::Review { review, round, .. } if !review.passed => {
+            twins.iter().any(|twin| twin.head.commit == review.commit).then_some(*round)
+        }
+        _ => None,
+    })
 }
 
 fn judged(task: &Task, review: Review) -> Vec<Event> {

@@ -57,7 +57,8 @@ fn a_wrong_value_is_refused_with_its_key_and_the_remedy() {
         ("protected = ['[a']", "wrong pattern"),
         ("protected = ['!.git']", "only add"),
         ("models.default = 'openai/'", "openai/NAME"),
-        ("sandbox.enabled = true", "does not confine commands"),
+        ("budget.day_usd = -1", "dollars, such as"),
+        ("prices.gpt.input = 1", "openai/NAME"),
         ("sandbox.env = ['A=b']", "without values"),
         ("sandbox.env = ['GITHUB_TOKEN']", "would show the secret"),
     ] {

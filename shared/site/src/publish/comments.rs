@@ -27,8 +27,8 @@ pub(super) fn review(
         false if retries < limit => format!("sent back for revision {} of {limit}", retries + 1),
         false => "no revisions are left".to_owned(),
     });
-    if task.tokens > 0 {
-        facts.push(format!("{} so far", plural(task.tokens, "token")));
+    if task.spent.tokens > 0 {
+        facts.push(format!("{} so far", task.spent));
     }
     format!(
         "### Review {round}: {word}\n\n{}\n\n{}\n\n{marker}",

@@ -1,0 +1,102 @@
+//! One UTC day's spending on models, which the whole fleet shares.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Refusal, Role, Stream};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Spend {
+    pub tokens: u64,
+    /// Millionths of a dollar. Zero for a model with no price.
+    pub micro_usd: u64,
+}
+
+impl Spend {
+    pub fn plus(self, more: Self) -> Self {
+        let tokens = self.tokens.saturating_add(more.tokens);
+        Self { tokens, micro_usd: self.micro_usd.saturating_add(more.micro_usd) }
+    }
+
+    pub fn minus(self, less: Self) -> Self {
+        let tokens = self.tokens.saturating_sub(less.tokens);
+        Self { tokens, micro_usd: self.micro_usd.saturating_sub(less.micro_usd) }
+    }
+}
+
+impl std::fmt::Display for Spend {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&crate::plural(self.tokens, "token"))?;
+        if self.micro_usd > 0 { write!(f, " ({})", dollars(self.micro_usd)) } else { Ok(()) }
+    }
+}
+
+/// "$1.25", with more places for what would round to nothing.
+pub fn dollars(micro_usd: u64) -> String {
+    let places = if (1..10_000).contains(&micro_usd) { 4 } else { 2 };
+    format!("${:.places$}", micro_usd as f64 / 1e6)
+}
+
+/// Whose call it was.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Spender {
+    pub stream: Stream,
+    pub role: Role,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Day {
+    pub spent: Spend,
+}
+
+#[derive(Clone, Debug)]
+pub enum DayCommand {
+    /// Refused if the estimate would pass either limit. It stays charged unless it is settled.
+    Reserve {
+        by: Spender,
+        estimate: Spend,
+        tokens: u64,
+        micro_usd: Option<u64>,
+    },
+    Settle {
+        by: Spender,
+        estimate: Spend,
+        spent: Spend,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum DayEvent {
+    Reserved { by: Spender, estimate: Spend },
+    Settled { by: Spender, estimate: Spend, spent: Spend },
+}
+
+impl DayEvent {
+    pub fn applied_to(&self, total: Spend) -> Spend {
+        match self {
+            Self::Reserved { estimate, .. } => total.plus(*estimate),
+            Self::Settled { estimate, spent, .. } => total.minus(*estimate).plus(*spent),
+        }
+    }
+}
+
+impl Day {
+    pub(crate) fn decide(&self, command: DayCommand) -> Result<DayEvent, Refusal> {
+        match command {
+            DayCommand::Settle { by, estimate, spent } => {
+                Ok(DayEvent::Settled { by, estimate, spent })
+            }
+            DayCommand::Reserve { by, estimate, tokens, micro_usd } => {
+                let after = self.spent.plus(estimate);
+                let limit = match micro_usd.filter(|limit| after.micro_usd > *limit) {
+                    Some(limit) => format!("{} (budget.day_usd)", dollars(limit)),
+                    None if after.tokens > tokens => format!("{tokens} tokens (budget.day_tokens)"),
+                    None => return Ok(DayEvent::Reserved { by, estimate }),
+                };
+                Err(Refusal::Denied(format!(
+                    "The day's budget of {limit} is spent. A new day starts at 00:00 UTC."
+                )))
+            }
+        }
+    }
+}

@@ -1,0 +1,72 @@
+use super::*;
+
+fn statuses(world: &World, names: &[&str]) -> Vec<Status> {
+    names.iter().map(|name| world.task(name).status()).collect()
+}
+
+fn one_slot() -> World {
+    let mut world = World::with(Limits { open_prs: 1, ..Limits::default() });
+    world.file("a", brief(0, &[]));
+    world.file("b", brief(0, &[]));
+    world
+}
+
+#[test]
+fn a_slot_is_held_until_the_merge() {
+    let mut world = one_slot();
+    world.round("a", true);
+    assert!(world.task("b").reason().unwrap().contains("limit of 1 open pull request"));
+    world.see("a", Sighting::Merged);
+    assert_eq!(statuses(&world, &["a", "b"]), [Status::Merged, Status::Working]);
+}
+
+#[test]
+fn two_tasks_that_name_one_file_are_never_open_at_once() {
+    let mut world = World::with(Limits::default());
+    world.file("a", brief(0, &["x", "y"]));
+    world.file("b", brief(0, &["y"]));
+    world.file("c", brief(0, &["z"]));
+    assert_eq!(
+        statuses(&world, &["a", "b", "c"]),
+        [Status::Working, Status::Queued, Status::Working]
+    );
+    assert_eq!(
+        world.task("b").reason().unwrap(),
+        "Held back until a is merged or closed, as both change y."
+    );
+    world.tell("a", TaskCommand::Cancel { by: "someone".into() }).unwrap();
+    assert_eq!(world.task("b").status(), Status::Working);
+}
+
+#[test]
+fn a_task_that_stops_with_no_pull_request_gives_its_slot_back_and_queues_for_it_again() {
+    let mut world = one_slot();
+    world.report("a", waiting(WaitCause::NoModel));
+    assert_eq!(statuses(&world, &["a", "b"]), [Status::Waiting, Status::Working]);
+    world.report("a", Report::TurnStarted { estimate: CALL, is_turn: true });
+    assert_eq!((world.task("a").status(), world.task("a").spent.tokens), (Status::Queued, 0));
+    world.report("b", Report::Setback(Setback::NeedsPerson { reason: String::new() }));
+    assert_eq!(statuses(&world, &["a", "b"]), [Status::Working, Status::Escalated]);
+    world.tell("b", TaskCommand::Retry { limits: Limits::default(), add_tokens: 0 }).unwrap();
+    assert_eq!(world.task("b").status(), Status::Queued);
+}
+
+#[test]
+fn an_escalated_pull_request_keeps_its_slot() {
+    let mut world = one_slot();
+    (0..4).for_each(|_| world.round("a", false));
+    assert_eq!(statuses(&world, &["a", "b"]), [Status::Escalated, Status::Queued]);
+}
+
+#[test]
+fn any_number_of_requests_for_one_slot_start_one_audit() {
+    let mut audit = State::initial(&Stream::Audit(repo()));
+    let mut send = |command| {
+        audit.execute(Command::Audit(repo(), command), Timestamp::UNIX_EPOCH).unwrap().events.len()
+    };
+    assert_eq!([0, 0].map(|after| send(AuditCommand::Request { after })), [1, 0]);
+    let outcome = Outcome { commit: Sha::new("a"), findings: 0, need_model: 0, failures: vec![] };
+    let report = AuditReport::Finished { outcome, tasks: vec![], proposal_branch: None };
+    send(AuditCommand::Report { job: 1, report });
+    assert_eq!([0, 1].map(|after| send(AuditCommand::Request { after })), [0, 1]);
+}

@@ -1,0 +1,274 @@
+//! Visits every state that a task can reach under small limits, trying every input in each.
+
+use std::collections::{HashMap, HashSet};
+
+use super::*;
+
+const LIMITS: Limits = Limits {
+    open_prs: 1,
+    retries: 2,
+    debug_attempts: 1,
+    turns: 2,
+    ci_repairs: 1,
+    conflict_repairs: 1,
+    change_requests: 1,
+    // Unlimited, so that it is the other counts that must end every loop.
+    tokens: u64::MAX,
+    micro_usd: None,
+    blocks_in_a_row: 2,
+    blocks: 2,
+    unclear_verdicts: 2,
+    timeouts: 2,
+    crashes: 2,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    /// Whatever a model, a check, CI or a dying worker can bring about. These must run out.
+    Unattended,
+    /// People, and outages, which the task may wait on for as long as they last.
+    Outside,
+}
+
+type Input = (Source, TaskCommand);
+
+fn reports(task: &Task, source: Source, reports: Vec<Report>) -> impl Iterator<Item = Input> {
+    let job = task.job_number;
+    reports.into_iter().map(move |report| (source, TaskCommand::Report { job, report }))
+}
+
+/// Every input that ends a job, whether or not it suits the state.
+fn results(task: &Task) -> Vec<Input> {
+    let (current, text) = (Sha::new("head"), String::new);
+    let mut all = vec![
+        Report::Pushed,
+        Report::Unchanged { summary: text() },
+        Report::Obsolete { reason: text() },
+        Report::Judged(review(&current, true)),
+        Report::Judged(review(&current, false)),
+        Report::Published(Some(pull())),
+        Report::Archived { commit: None },
+        Report::Setback(Setback::NeedsPerson { reason: text() }),
+    ];
+    all.extend(task.progress.committed.is_none().then(|| Report::Committed(change("next"))));
+    let admit = (Source::Unattended, TaskCommand::Admit { limits: LIMITS, serial: 1 });
+    reports(task, Source::Unattended, all).chain([admit]).collect()
+}
+
+/// Everything that can happen within a job.
+fn inside_jobs(task: &Task) -> Vec<Input> {
+    let text = String::new;
+    let unattended = vec![
+        Report::Planned { steps: vec![text(), text()] },
+        Report::TurnStarted { estimate: CALL, is_turn: true },
+        turn_ended(false),
+        action("", false),
+        Report::ChecksFailed { summary: text(), output: blob("") },
+        Report::Unclear,
+        Report::Setback(Setback::Crashed { reason: text() }),
+        Report::Setback(Setback::TimedOut { reason: text() }),
+    ];
+    let outside = vec![turn_ended(true), Report::Setback(Setback::HandedBack { reason: text() })];
+    let within = reports(task, Source::Unattended, unattended).chain(reports(
+        task,
+        Source::Outside,
+        outside,
+    ));
+    within
+        .chain(results(task))
+        .chain([(Source::Outside, TaskCommand::Cancel { by: text() })])
+        .collect()
+}
+
+/// Everything that people and the forge can do, at any moment.
+fn among_people(task: &Task) -> Vec<Input> {
+    let saw = |sighting| TaskCommand::Saw { head: task.commit().cloned(), sighting };
+    let asked = |wish| saw(Sighting::Asked { id: String::new(), by: String::new(), wish });
+    let outside = [
+        saw(Sighting::HeadMoved(head("theirs"))),
+        saw(Sighting::Merged),
+        saw(Sighting::Closed { reason: String::new() }),
+        saw(Sighting::LeftOpen),
+        asked(Wish::Revise(rework(ReworkSource::Person { name: String::new() }))),
+        asked(Wish::Retry { limits: LIMITS }),
+        asked(Wish::Cancel),
+        TaskCommand::Retry { limits: LIMITS, add_tokens: 0 },
+        TaskCommand::Cancel { by: String::new() },
+        TaskCommand::Reread(Reading::Valid(brief(2, &[]))),
+        TaskCommand::Reread(Reading::Invalid(String::new())),
+        TaskCommand::FileGone,
+        TaskCommand::Supersede { reason: String::new() },
+    ];
+    let broken = [ReworkSource::Ci, ReworkSource::Conflict]
+        .map(|source| saw(Sighting::Broken(rework(source))));
+    (outside.into_iter().map(|command| (Source::Outside, command)))
+        .chain(broken.map(|command| (Source::Unattended, command)))
+        .chain(reports(task, Source::Outside, vec![waiting(WaitCause::NoModel), Report::Resumed]))
+        .chain(results(task))
+        .collect()
+}
+
+fn step(task: &Task, command: &TaskCommand) -> Option<(Task, Vec<TaskEvent>)> {
+    let events =
+        task::decide(Some(task), command.clone()).ok().filter(|events| !events.is_empty())?;
+    let fold = |task, event| task::evolve(task, event, Timestamp::UNIX_EPOCH);
+    Some((events.iter().fold(Some(task.clone()), fold)?, events))
+}
+
+/// Drops what only grows and can open no new path, so that a loop shows as a repeated state.
+fn forget_history(mut task: Task) -> Task {
+    (task.job_number, task.spent) = (0, Spend::default());
+    (task.changes, task.notes, task.lessons) = (vec![], vec![], vec![]);
+    task.heard.clear();
+    task.head = task.head.map(|_| head("head"));
+    task.escalation = task.escalation.map(|_| String::new());
+    task
+}
+
+fn check_transition(before: &Task, command: &TaskCommand, after: &Task, events: &[TaskEvent]) {
+    let context = || format!("{command:?}\nin {before:#?}");
+    if after.job() != before.job() && matches!(command, TaskCommand::Report { .. }) {
+        assert!(step(after, command).is_none(), "a doubled result counted twice: {}", context());
+    }
+    if matches!(command, TaskCommand::Saw { .. }) {
+        assert!(step(after, command).is_none(), "a doubled sighting counted twice: {}", context());
+    }
+    if matches!(command, TaskCommand::Report { report: Report::Setback(_), .. }) {
+        assert_eq!(before.loops, after.loops, "a setback used a retry: {}", context());
+    }
+    if after.phase == Phase::Ready && before.phase != Phase::Ready {
+        let passed = |event: &TaskEvent| matches!(event, TaskEvent::Reviewed { review } if review.passed && Some(&review.commit) == after.commit());
+        assert!(
+            events.iter().any(passed) && after.step == after.steps(),
+            "ready unproven: {}",
+            context()
+        );
+    }
+    assert!(after.step >= before.step, "an approved step is redone: {}", context());
+    assert!(after.loops.retries <= LIMITS.retries, "{}", context());
+}
+
+fn check_state(task: &Task, inputs: &[Input]) {
+    let waits_for_person =
+        [Status::Ready, Status::Escalated, Status::Invalid].contains(&task.status());
+    let waits_for_slot = task.seat() == task::Seat::Wanted;
+    assert!(
+        task.job().is_some() || waits_for_person || waits_for_slot || task.is_over(),
+        "adrift: {task:#?}"
+    );
+    assert!(!task.is_open() || task.admitted, "an open pull request holds no slot: {task:#?}");
+    assert!(!(task.is_over() && task.admitted), "an ended task holds a slot: {task:#?}");
+
+    for (_, command) in inputs.iter().cloned() {
+        let stale = match command {
+            TaskCommand::Report { job, report } => TaskCommand::Report { job: job + 1, report },
+            TaskCommand::Saw { sighting, .. } => {
+                TaskCommand::Saw { head: Some(Sha::new("old")), sighting }
+            }
+            _ => continue,
+        };
+        assert_eq!(task::decide(Some(task), stale), Err(Refusal::Stale));
+    }
+    let report = Report::Judged(review(&Sha::new("old"), true));
+    let of_old_commit = step(task, &TaskCommand::Report { job: task.job_number, report });
+    assert!(of_old_commit.is_none_or(|(_, events)| events == [TaskEvent::Queued]));
+}
+
+struct Graph {
+    states: Vec<Task>,
+    edges: Vec<(usize, Source, usize)>,
+}
+
+impl Graph {
+    fn explore(inputs: fn(&Task) -> Vec<Input>) -> Self {
+        let filed =
+            TaskEvent::Filed { identity: identity("t"), reading: Reading::Valid(brief(0, &[])) };
+        let first = task::evolve(None, &filed, Timestamp::UNIX_EPOCH).unwrap();
+        let (mut numbers, mut states, mut edges) =
+            (HashMap::from([(first.clone(), 0)]), vec![first], vec![]);
+        let mut from = 0;
+        while let Some(task) = states.get(from).cloned() {
+            assert!(states.len() < 100_000, "some count grows without limit: {task:#?}");
+            let inputs = inputs(&task);
+            check_state(&task, &inputs);
+            for (source, command) in inputs {
+                let Some((after, events)) = step(&task, &command) else { continue };
+                check_transition(&task, &command, &after, &events);
+                let to = *numbers.entry(forget_history(after)).or_insert_with_key(|new| {
+                    states.push(new.clone());
+                    states.len() - 1
+                });
+                edges.push((from, source, to));
+            }
+            from += 1;
+        }
+        Self { states, edges }
+    }
+
+    fn predecessors(&self, keep: impl Fn(Source) -> bool) -> Vec<Vec<usize>> {
+        let mut lists = vec![vec![]; self.states.len()];
+        self.edges
+            .iter()
+            .filter(|edge| keep(edge.1))
+            .for_each(|&(from, _, to)| lists[to].push(from));
+        lists
+    }
+
+    /// Peels off states with no unattended way on. Whatever is left lies on a cycle, or leads to one.
+    fn assert_unattended_work_ends(&self) {
+        let predecessors = self.predecessors(|source| source == Source::Unattended);
+        let mut ways_on = vec![0; self.states.len()];
+        predecessors.iter().flatten().for_each(|&from| ways_on[from] += 1);
+        let mut ended: Vec<_> = (0..ways_on.len()).filter(|&state| ways_on[state] == 0).collect();
+        assert!(
+            ended.iter().all(|&state| self.states[state].job().is_none()),
+            "a job has no way to end"
+        );
+        while let Some(state) = ended.pop() {
+            for &from in &predecessors[state] {
+                ways_on[from] -= 1;
+                ended.extend((ways_on[from] == 0).then_some(from));
+            }
+        }
+        let endless = ways_on.iter().rposition(|&ways| ways > 0).map(|state| &self.states[state]);
+        assert!(endless.is_none(), "this can go on for ever: {endless:#?}");
+    }
+
+    fn assert_no_dead_end(&self) {
+        let predecessors = self.predecessors(|_| true);
+        let is_settled = |task: &Task| task.is_over() && task.job().is_none();
+        let mut can_end: Vec<_> = self.states.iter().map(is_settled).collect();
+        let mut pending: Vec<_> = (0..can_end.len()).filter(|&state| can_end[state]).collect();
+        while let Some(state) = pending.pop() {
+            pending.extend(
+                predecessors[state]
+                    .iter()
+                    .filter(|&&from| !std::mem::replace(&mut can_end[from], true)),
+            );
+        }
+        let stuck = can_end.iter().position(|can| !can).map(|state| &self.states[state]);
+        assert!(stuck.is_none(), "a dead end: {stuck:#?}");
+    }
+
+    fn statuses(&self) -> HashSet<Status> {
+        self.states.iter().map(Task::status).collect()
+    }
+}
+
+#[test]
+fn no_sequence_of_replies_crashes_or_timeouts_keeps_a_task_going_for_ever() {
+    let graph = Graph::explore(inside_jobs);
+    graph.assert_unattended_work_ends();
+    graph.assert_no_dead_end();
+    assert!(
+        graph.statuses().is_superset(&[Status::Ready, Status::Revising, Status::Escalated].into())
+    );
+}
+
+#[test]
+fn whatever_people_and_ci_do_no_state_is_a_dead_end_and_repairs_run_out() {
+    let graph = Graph::explore(among_people);
+    graph.assert_unattended_work_ends();
+    graph.assert_no_dead_end();
+    assert_eq!(graph.statuses().len(), 13, "every status is reached: {:?}", graph.statuses());
+}

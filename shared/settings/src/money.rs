@@ -1,0 +1,47 @@
+//! Dollars, and what each model costs.
+
+use std::collections::BTreeMap;
+
+use toml::Value;
+
+use crate::table::{Place, Setting, entries};
+use crate::value::{FromValue, wrong_type};
+use crate::{ModelName, Price, SettingsError};
+
+const MOST_DOLLARS: f64 = 1e9;
+
+/// Kept in millionths, so that sums are exact.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Usd {
+    pub micros: u64,
+}
+
+impl FromValue for Usd {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        let written = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let dollars = written.trim().trim_start_matches('$').parse::<f64>().ok();
+        let dollars = dollars.filter(|dollars| (0.0..=MOST_DOLLARS).contains(dollars));
+        let dollars = dollars.ok_or_else(|| wrong_type("dollars, such as 2.5", value))?;
+        Ok(Self { micros: (dollars * 1e6).round() as u64 })
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Prices(BTreeMap<String, Price>);
+
+impl Prices {
+    pub fn of(&self, model: &str) -> Option<&Price> {
+        self.0.get(model)
+    }
+}
+
+impl Setting for Prices {
+    fn apply(&mut self, value: &Value, at: &Place) -> Result<(), SettingsError> {
+        for (name, value) in entries(value, at)? {
+            let at = at.child(name);
+            let model: ModelName = name.parse().map_err(|problem| at.refuse(problem))?;
+            self.0.entry(model.as_str().to_owned()).or_default().apply(value, &at)?;
+        }
+        Ok(())
+    }
+}

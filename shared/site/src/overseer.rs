@@ -1,0 +1,113 @@
+//! Runs the built-in agent with the log as its supervisor.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use async_trait::async_trait;
+use hedgerow_agent::{Agent, AgentError, Exchange, Finished, Halt, Supervisor};
+use hedgerow_domain::plural;
+use hedgerow_model::{ModelError, Usage};
+use hedgerow_runtime::{Assignment, Stop};
+use hedgerow_settings::Role;
+
+use crate::meter::Ticket;
+use crate::{Meter, Result, Site, Snag};
+
+impl Site {
+    /// Runs a task's agent, whose model is that of `role`.
+    pub async fn converse(
+        &self,
+        job: &Assignment,
+        role: Role,
+        agent: &mut Agent,
+    ) -> Result<Finished> {
+        let overseer = Overseer::new(self, Some(job), role);
+        overseer.explain(agent.run(&overseer).await)
+    }
+
+    /// Runs the auditor's agent, within the day's budget and the turn limit.
+    pub async fn consult(&self, agent: &mut Agent) -> Result<Finished> {
+        let overseer = Overseer::new(self, None, Role::Auditor);
+        overseer.explain(agent.run(&overseer).await)
+    }
+}
+
+pub struct Overseer<'a> {
+    site: &'a Site,
+    job: Option<&'a Assignment>,
+    role: Role,
+    /// Only for an agent with no task, whose turns the log does not count.
+    turns: AtomicU32,
+    ticket: Mutex<Option<Ticket>>,
+    halted_by: OnceLock<Stop>,
+}
+
+impl<'a> Overseer<'a> {
+    pub fn new(site: &'a Site, job: Option<&'a Assignment>, role: Role) -> Self {
+        Self {
+            site,
+            job,
+            role,
+            turns: AtomicU32::new(0),
+            ticket: Mutex::default(),
+            halted_by: OnceLock::new(),
+        }
+    }
+
+    /// Puts an agent's outcome in the log's terms.
+    pub fn explain<T>(&self, outcome: std::result::Result<T, AgentError>) -> Result<T> {
+        outcome.map_err(|error| match error {
+            AgentError::Halted => self.halted_by.get().cloned().unwrap_or(Stop::Finished).into(),
+            AgentError::Model(error) => error.into(),
+            AgentError::Stuck(reason) => Stop::escalate(reason).into(),
+        })
+    }
+
+    fn halt(&self, Snag(stop): Snag) -> Halt {
+        let _ = self.halted_by.set(stop);
+        Halt
+    }
+
+    async fn open(&self, role: Role, estimate: u64) -> Result<()> {
+        let limit = self.site.settings.limits.turns;
+        if self.job.is_none() && self.turns.fetch_add(1, Ordering::Relaxed) >= limit {
+            return Err(Stop::escalate(format!(
+                "the model did not finish within {}",
+                plural(limit, "turn")
+            ))
+            .into());
+        }
+        let model = self.site.settings.models.for_role(role).unwrap_or_default();
+        let ticket =
+            Meter::new(self.site, self.job).reserve(model, estimate, role == self.role).await?;
+        *self.ticket.lock().unwrap_or_else(PoisonError::into_inner) = Some(ticket);
+        Ok(())
+    }
+
+    async fn close(&self, exchange: &Exchange) -> Result<()> {
+        let ticket = self.ticket.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let Some(ticket) = ticket else { return Ok(()) };
+        let outage =
+            matches!(exchange.reply, Err(ModelError::Outage { .. } | ModelError::Denied(_)));
+        let estimated = Usage { input: exchange.tokens, ..Usage::default() };
+        let usage = exchange.reply.as_ref().map_or(&estimated, |reply| &reply.usage);
+        let record = self.site.store.put_json(exchange).await?;
+        Meter::new(self.site, self.job).settle(ticket, usage, outage, record).await
+    }
+}
+
+#[async_trait]
+impl Supervisor for Overseer<'_> {
+    async fn before_call(&self, estimate: u64) -> std::result::Result<(), Halt> {
+        self.acting("waiting for the model");
+        self.open(self.role, estimate).await.map_err(|snag| self.halt(snag))
+    }
+
+    async fn after_call(&self, exchange: &Exchange) -> std::result::Result<(), Halt> {
+        self.close(exchange).await.map_err(|snag| self.halt(snag))
+    }
+
+    fn acting(&self, description: &str) {
+        self.job.inspect(|job| job.note(description));
+    }
+}
