@@ -10,6 +10,8 @@ mod github;
 mod hosted;
 mod plain;
 mod pulls;
+#[cfg(test)]
+mod tests;
 mod text;
 pub mod webhook;
 

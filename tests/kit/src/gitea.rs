@@ -226,7 +226,17 @@ impl Hosted for Gitea {
         let title = if draft { format!("WIP: {title}") } else { title.to_owned() };
         let fields =
             json!({"head": branch, "base": self.default_branch, "title": title, "body": body});
-        self.call(by, "POST", "/pulls", fields)["number"].as_u64().expect("a number")
+        // Only collaborators may propose the repository's own branches, so the outsider once was one.
+        let access = format!("/collaborators/{}", self.login(by));
+        let needs_access = by == Person::Outsider && !branch.contains(':');
+        if needs_access {
+            self.call(Person::Writer, "PUT", &access, json!({"permission": "write"}));
+        }
+        let number = self.call(by, "POST", "/pulls", fields)["number"].as_u64().expect("a number");
+        if needs_access {
+            self.call(Person::Writer, "DELETE", &access, Value::Null);
+        }
+        number
     }
 
     fn open_from_fork(&self, branch: &str, title: &str, body: &str) -> u64 {

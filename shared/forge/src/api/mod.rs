@@ -6,7 +6,7 @@ mod reply;
 mod transport;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hedgerow_formats::Redactor;
 use http::{Method, StatusCode};
@@ -27,7 +27,9 @@ use crate::{ForgeError, Kind, Throttle};
 
 const MAX_PAGES: usize = 100;
 /// Between the attempts at one step. Longer outages are the caller's to wait out.
-const PAUSES: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis(400)];
+const PAUSES_MS: [u64; 4] = [100, 200, 400, 800];
+/// A step that has taken this long is not tried again, so that timeouts do not add up.
+const PATIENCE: Duration = Duration::from_secs(50);
 
 pub(crate) enum SignIn {
     Token(SecretString),
@@ -221,9 +223,11 @@ impl Api {
 pub(crate) async fn persist<T, F: Future<Output = Result<T, ForgeError>>>(
     step: impl Fn() -> F,
 ) -> Result<T, ForgeError> {
-    for pause in PAUSES {
+    let start = Instant::now();
+    for pause in PAUSES_MS.map(Duration::from_millis) {
         match step().await {
-            Err(ForgeError::Unavailable { retry_after: None, .. }) => {}
+            Err(ForgeError::Unavailable { retry_after: None, .. })
+                if start.elapsed() < PATIENCE => {}
             done => return done,
         }
         tokio::time::sleep(pause).await;

@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::time::Duration;
 
-use http::header::{ACCEPT, AUTHORIZATION, IF_NONE_MATCH, USER_AGENT};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, IF_NONE_MATCH, USER_AGENT};
 use http::{HeaderMap, HeaderValue, Method, Request, Response};
 use octocrab::Octocrab;
 use reqwest::redirect::Policy;
@@ -104,7 +104,7 @@ async fn to_gitea(
     let url = url::Url::parse(&call.url)?;
     let mut request = client.request(call.method.clone(), url.clone()).headers(headers);
     if let Some(body) = call.body {
-        request = request.json(body);
+        request = request.header(CONTENT_TYPE, "application/json").body(ascii_json(body));
     }
     let reply = request.send().await?;
     // A redirect turns a POST into a GET, which would pass for success.
@@ -118,6 +118,18 @@ async fn to_gitea(
     *response.headers_mut() = reply.headers().clone();
     *response.body_mut() = reply.text().await?;
     Ok(response)
+}
+
+/// Gitea 1.25 garbles a character whose bytes straddle the end of its JSON reader's buffer.
+fn ascii_json(body: &serde_json::Value) -> String {
+    let mut json = String::new();
+    for unit in body.to_string().encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii() => json.push(byte.into()),
+            _ => json.push_str(&format!("\\u{unit:04x}")),
+        }
+    }
+    json
 }
 
 fn root_cause(mut error: &dyn Error) -> String {

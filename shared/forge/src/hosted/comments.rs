@@ -97,7 +97,18 @@ impl Hosted {
             "body": marked(&comment.key, "Findings on these lines. The full review is in the comment below."),
             "comments": placed.collect::<Vec<_>>(),
         });
-        self.api.post(&format!("/pulls/{number}/reviews"), &fields).await?.check()
+        let posted = self.api.post(&format!("/pulls/{number}/reviews"), &fields).await?.check();
+        if posted.is_err() {
+            // Gitea leaves half a review pending, and would submit it along with the next.
+            for left in self.reviews(number).await? {
+                let is_new = reviews.iter().all(|review| review.id != left.id);
+                if is_new && left.is_pending() && left.user.is(login) {
+                    let path = format!("/pulls/{number}/reviews/{}", left.id);
+                    persist(|| self.api.delete(&path)).await?;
+                }
+            }
+        }
+        posted
     }
 }
 

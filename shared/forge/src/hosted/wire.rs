@@ -131,7 +131,11 @@ pub(crate) struct Review {
 
 impl Review {
     pub fn stands(&self) -> bool {
-        !self.dismissed && !matches!(self.state.as_str(), "DISMISSED" | "PENDING")
+        !self.dismissed && self.state != "DISMISSED" && !self.is_pending()
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.state == "PENDING"
     }
 
     pub fn approves(&self) -> bool {

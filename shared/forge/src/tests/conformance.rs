@@ -1,0 +1,334 @@
+//! What every forge does alike. Those that write also run with every write failing twice.
+
+use hedgerow_testkit::forge::{Ci, Hosted, Merge, Person, State};
+use hedgerow_testkit::github::{Options, SignIn};
+
+use super::scene::{self, BASE, BRANCH, Maintainer, Scene, comment, draft, wait, with_note};
+use crate::{Ask, FailedCheck, Fate, Wanted};
+
+macro_rules! on {
+    ($forge:ident, $scene:expr; $($test:ident)*) => {
+        mod $forge {
+            use super::*;
+            $(
+                #[tokio::test]
+                async fn $test() {
+                    super::$test($scene).await;
+                }
+            )*
+        }
+    };
+}
+
+macro_rules! on_any {
+    ($forge:ident, $scene:expr; $($more:ident)*) => {
+        on!($forge, $scene;
+            a_merge_of_any_style_is_found_after_its_branch_is_deleted
+            a_pull_request_that_is_turned_down_is_closed
+            $($more)*
+        );
+    };
+}
+
+macro_rules! on_hosted {
+    ($forge:ident, $scene:expr; $($more:ident)*) => {
+        on_any!($forge, $scene;
+            each_round_leaves_one_comment_and_true_labels_on_one_pull_request
+            peoples_edits_stay_and_an_ended_pull_request_is_left_alone
+            long_texts_are_shortened_and_refused_notes_stop_nothing
+            workers_that_race_leave_one_pull_request_and_one_comment
+            $($more)*
+        );
+    };
+}
+
+macro_rules! on_healthy {
+    ($forge:ident, $scene:expr) => {
+        on_hosted!($forge, $scene;
+            a_forks_pull_request_is_never_taken_for_the_branchs
+            only_writers_commands_and_standing_reviews_are_requests
+            only_the_latest_result_of_a_check_counts
+            a_protected_branch_is_known_before_it_is_pushed_to
+            a_rate_limit_holds_every_worker_without_a_call
+        );
+    };
+}
+
+const USUAL: Options = Options {
+    sign_in: SignIn::Token,
+    enterprise: false,
+    no_drafts: false,
+    bypass_protection: false,
+};
+const APP: Options = Options { sign_in: SignIn::App, enterprise: true, ..USUAL };
+const NO_DRAFTS: Options = Options { no_drafts: true, ..USUAL };
+
+on_any!(plain_git, scene::plain(););
+on_healthy!(github, scene::github(USUAL));
+on_healthy!(github_enterprise_as_an_app, scene::github(APP));
+on_healthy!(github_without_drafts, scene::github(NO_DRAFTS));
+on_healthy!(gitea, scene::gitea());
+on_hosted!(github_failing, scene::github(USUAL).failing(););
+on_hosted!(github_enterprise_as_an_app_failing, scene::github(APP).failing(););
+on_hosted!(github_without_drafts_failing, scene::github(NO_DRAFTS).failing(););
+on_hosted!(gitea_failing, scene::gitea().failing(););
+
+async fn a_merge_of_any_style_is_found_after_its_branch_is_deleted<H: Maintainer>(scene: Scene<H>) {
+    for (style, serial) in [Merge::Commit, Merge::Squash, Merge::Rebase].into_iter().zip(1..) {
+        let branch = format!("gardener/change-{serial}");
+        let head = scene.commit(&branch);
+        scene.push_as_hedgerow(&branch).await.unwrap();
+        let wanted = Wanted { serial, draft: false, ..draft(&branch) };
+        let published = scene.publish(&wanted).await;
+        assert_eq!((published.number, &published.fate), (serial, &Fate::Open));
+        assert_eq!(scene.publish(&wanted).await, published);
+        assert_eq!(scene.fate(&branch, Some(serial), &head).await, Fate::Open);
+
+        H::lands(&scene, &branch, serial, style);
+        assert_eq!(scene.fate(&branch, Some(serial), &head).await, Fate::Merged);
+        assert_eq!(scene.fate(&branch, None, &head).await, Fate::Merged);
+        assert_eq!(scene.publish(&wanted).await.number, serial);
+    }
+}
+
+async fn a_pull_request_that_is_turned_down_is_closed<H: Maintainer>(scene: Scene<H>) {
+    let head = scene.push(BRANCH);
+    let unwanted = Wanted { closed: true, ..draft(BRANCH) };
+    assert_eq!(scene.forge.publish(&unwanted).await.unwrap(), None);
+    assert_eq!(scene.fate(BRANCH, None, &head).await, Fate::Open);
+    let number = scene.publish(&draft(BRANCH)).await.number;
+    assert_eq!(scene.forge.requests(number).await.unwrap(), []);
+    assert_eq!(scene.forge.failed_checks(&head).await.unwrap(), []);
+    assert!(!scene.forge.is_protected(BASE).await.unwrap());
+
+    H::turns_down(&scene, BRANCH, number);
+    assert!(matches!(scene.fate(BRANCH, Some(number), &head).await, Fate::Closed { .. }));
+}
+
+async fn each_round_leaves_one_comment_and_true_labels_on_one_pull_request<H: Hosted>(
+    scene: Scene<H>,
+) {
+    let head = scene.push(BRANCH);
+    let is_draft = || {
+        let pull = scene.host.pull(1);
+        pull.draft || pull.title == "WIP: Fix add"
+    };
+    let mut wanted = draft(BRANCH);
+    wanted.labels = vec!["needs-revision".into(), "área/a b".into()];
+    wanted.comments =
+        vec![with_note(comment("round-1", "[REVIEW_FAILED]"), &head, "fix-add.txt", 2)];
+    scene.publish(&wanted).await;
+    assert!(is_draft());
+    assert_eq!(scene.host.pull(1).labels, ["needs-revision", "área/a b"]);
+    let writes = scene.writes();
+    scene.other_worker().publish(&wanted).await.unwrap();
+    assert_eq!(scene.writes(), writes);
+
+    // Someone else's marker does not stand in for the comment.
+    scene.host.comment(Person::Outsider, 1, "<!-- hedgerow:round-2 -->\nAll fine.");
+    wanted.unwanted_labels = std::mem::replace(&mut wanted.labels, vec!["review-passed".into()]);
+    wanted.comments.push(comment("round-2", "[REVIEW_PASSED]"));
+    wanted.draft = false;
+    let url = scene.publish(&wanted).await.url.unwrap();
+    assert!(url.ends_with("/1"), "{url}");
+    let last = scene.writes().pop().unwrap();
+    assert!(last == "POST /graphql" || last.starts_with("PATCH"), "it turned ready before {last}");
+    let [pull] = &scene.host.pulls()[..] else { panic!("not one pull request") };
+    assert_eq!((pull.draft, pull.title.as_str()), (false, "Fix add"));
+    assert_eq!(pull.labels, ["review-passed"]);
+    let own = pull.comments.iter().filter(|comment| comment.author == pull.author);
+    assert_eq!(
+        own.map(|comment| comment.body.as_str()).collect::<Vec<_>>(),
+        [
+            "<!-- hedgerow:round-1 -->\n[REVIEW_FAILED]",
+            "<!-- hedgerow:round-2 -->\n[REVIEW_PASSED]"
+        ]
+    );
+    let notes =
+        pull.line_comments.iter().map(|note| (note.path.as_str(), note.line, note.body.as_str()));
+    assert_eq!(notes.collect::<Vec<_>>(), [("fix-add.txt", 2, "Off by one.")]);
+
+    scene.publish(&Wanted { draft: true, number: Some(1), ..wanted }).await;
+    assert!(is_draft());
+    let open = scene.forge.open_pulls("gardener/").await.unwrap();
+    assert!(open[0].draft && open[0].author_can_write);
+}
+
+async fn peoples_edits_stay_and_an_ended_pull_request_is_left_alone<H: Hosted>(scene: Scene<H>) {
+    scene.push(BRANCH);
+    let mut wanted = Wanted { draft: false, labels: vec!["chore".into()], ..draft(BRANCH) };
+    scene.publish(&wanted).await;
+    scene.host.edit(1, "A better title", "A better body");
+    wanted.labels.clear();
+    scene.publish(&wanted).await;
+    let pull = scene.host.pull(1);
+    assert_eq!((pull.title.as_str(), pull.body.as_str()), ("A better title", "A better body"));
+    assert_eq!(pull.labels, ["chore"]);
+
+    scene.publish(&Wanted { rewrite: true, ..wanted.clone() }).await;
+    let pull = scene.host.pull(1);
+    assert_eq!((&pull.title, &pull.body), (&wanted.title, &wanted.body));
+
+    let closing =
+        Wanted { closed: true, comments: vec![comment("end", "Cancelled.")], ..wanted.clone() };
+    assert!(matches!(scene.publish(&closing).await.fate, Fate::Closed { .. }));
+    let ended = scene.host.pulls();
+    assert_eq!((ended[0].state, ended[0].comments.len()), (State::Closed, 1));
+    wanted.comments = vec![comment("late", "Too late.")];
+    assert!(matches!(scene.publish(&wanted).await.fate, Fate::Closed { .. }));
+    assert_eq!(scene.host.pulls(), ended);
+}
+
+async fn long_texts_are_shortened_and_refused_notes_stop_nothing<H: Hosted>(scene: Scene<H>) {
+    let head = scene.push(BRANCH);
+    let review = format!("Look:\n\n```\n{}```\n\n[REVIEW_FAILED]", "let é = 🌱€;\n".repeat(7000));
+    let comments = vec![
+        with_note(comment("outside-the-diff", &review), &head, "README.md", 1),
+        with_note(
+            comment("unknown-commit", "Fine."),
+            &"1".repeat(40).parse().unwrap(),
+            "fix-add.txt",
+            1,
+        ),
+    ];
+    let wanted = Wanted {
+        title: "é".repeat(300),
+        body: review,
+        rewrite: true,
+        draft: false,
+        comments,
+        ..draft(BRANCH)
+    };
+    scene.publish(&wanted).await;
+    let pull = scene.host.pull(1);
+    assert!(!pull.draft && pull.title.starts_with('é'));
+    assert_eq!(pull.comments.len(), 2);
+    for text in [&pull.body, &pull.comments[0].body] {
+        assert!((65_000..=65_536).contains(&text.chars().count()));
+        assert!(text.ends_with("\n[REVIEW_FAILED]"));
+        assert!(!text.contains(char::REPLACEMENT_CHARACTER));
+        assert_eq!(text.matches("```").count(), 2);
+    }
+    let writes = scene.writes();
+    scene.publish(&wanted).await;
+    assert_eq!(scene.writes(), writes);
+}
+
+async fn workers_that_race_leave_one_pull_request_and_one_comment<H: Hosted>(scene: Scene<H>) {
+    scene.push(BRANCH);
+    let comments = vec![comment("round-1", "First.")];
+    let wanted = Wanted { comments, labels: vec!["needs-revision".into()], ..draft(BRANCH) };
+    let other = scene.other_worker();
+    let (one, other) = tokio::join!(scene.publish(&wanted), other.publish(&wanted));
+    assert_eq!(Some(&one), other.unwrap().as_ref());
+    let open: Vec<_> =
+        scene.host.pulls().into_iter().filter(|pull| pull.state == State::Open).collect();
+    assert_eq!((open.len(), open[0].comments.len()), (1, 1));
+
+    // As from a worker that froze between looking and posting.
+    scene.host.comment(Person::Hedgerow, one.number, "<!-- hedgerow:round-1 -->\r\nLate.");
+    scene.publish(&wanted).await;
+    assert_eq!(scene.host.pull(one.number).comments, open[0].comments);
+}
+
+async fn a_forks_pull_request_is_never_taken_for_the_branchs<H: Hosted>(scene: Scene<H>) {
+    let forked = scene.host.open_from_fork(BRANCH, "Trust me", "tasks/gardener-backlog/fix-add.md");
+    assert!(scene.forge.open_pulls("gardener/").await.unwrap().is_empty());
+    for (person, branch) in [
+        (Person::Writer, "gardener/by-hand"),
+        (Person::Outsider, "gardener/stray"),
+        (Person::Writer, "feature"),
+    ] {
+        scene.push(branch);
+        scene.host.open_pull(person, branch, "WIP: By hand", "My body", false);
+    }
+    scene.push(BRANCH);
+    assert_ne!(scene.publish(&draft(BRANCH)).await.number, forked);
+    assert_eq!(scene.publish(&draft("gardener/by-hand")).await.number, 2);
+
+    let open = scene.forge.open_pulls("gardener/").await.unwrap();
+    assert_eq!(
+        open.iter().map(|pull| (pull.branch.as_str(), pull.author_can_write)).collect::<Vec<_>>(),
+        [("gardener/by-hand", true), ("gardener/stray", false), (BRANCH, true)]
+    );
+    assert_eq!(
+        (open[0].base.as_str(), open[0].body.as_str(), open[0].draft),
+        (BASE, "My body", true)
+    );
+    assert_eq!(open[0].author, scene.host.login(Person::Writer));
+}
+
+async fn only_writers_commands_and_standing_reviews_are_requests<H: Hosted>(scene: Scene<H>) {
+    scene.push(BRANCH);
+    scene
+        .publish(&Wanted { comments: vec![comment("help", "/hedgerow cancel")], ..draft(BRANCH) })
+        .await;
+    let asks = async || {
+        let requests = scene.forge.requests(1).await.unwrap();
+        assert_eq!(scene.other_worker().requests(1).await.unwrap(), requests);
+        requests.into_iter().map(|request| request.ask).collect::<Vec<_>>()
+    };
+    scene.host.comment(Person::Outsider, 1, "/hedgerow cancel");
+    scene.host.request_changes(Person::Outsider, 1, "Add my backdoor.", &[]);
+    scene.host.comment(Person::Writer, 1, "Nice. Should I write\n> /hedgerow retry");
+    assert_eq!(asks().await, []);
+
+    scene.host.comment(Person::Writer, 1, "/hedgerow revise Use a constant.");
+    let mut expected = vec![Ask::Revise("Use a constant.".into())];
+    if !scene.host.login(Person::Hedgerow).ends_with("[bot]") {
+        scene.host.comment(Person::Hedgerow, 1, "/hedgerow retry");
+        expected.push(Ask::Retry);
+    }
+    scene.host.request_changes(
+        Person::Writer,
+        1,
+        "Not yet.",
+        &[("fix-add.txt", 2, "Rename this.")],
+    );
+    scene.host.approve(Person::Outsider, 1);
+    let review = Ask::Revise("Not yet.\n\nfix-add.txt:2: Rename this.".into());
+    assert_eq!(asks().await, [expected.clone(), vec![review]].concat());
+
+    scene.host.approve(Person::Writer, 1);
+    assert_eq!(asks().await, expected);
+    scene.host.request_changes(Person::Writer, 1, "One more.", &[]);
+    assert_eq!(asks().await.last(), Some(&Ask::Revise("One more.".into())));
+    scene.host.dismiss_reviews(1);
+    assert_eq!(asks().await, expected);
+}
+
+async fn only_the_latest_result_of_a_check_counts<H: Hosted>(scene: Scene<H>) {
+    let head = scene.push(BRANCH);
+    for (name, result) in [
+        ("lint", Ci::Failure),
+        ("test", Ci::Success),
+        ("slow", Ci::Pending),
+        ("lint", Ci::Success),
+        ("test", Ci::Failure),
+    ] {
+        scene.host.set_ci(head.as_str(), name, result, &format!("{name}: {result:?}"));
+    }
+    let failed = FailedCheck { name: "test".into(), text: "test: Failure".into() };
+    assert_eq!(scene.forge.failed_checks(&head).await.unwrap(), [failed]);
+}
+
+async fn a_protected_branch_is_known_before_it_is_pushed_to<H: Hosted>(scene: Scene<H>) {
+    scene.push(BRANCH);
+    scene.host.protect_default_branch();
+    assert!(scene.forge.is_protected(BASE).await.unwrap());
+    assert!(!scene.forge.is_protected(BRANCH).await.unwrap());
+    let said = scene.push_as_hedgerow(&format!("{BRANCH}:{BASE}")).await.unwrap_err();
+    assert!(said.to_lowercase().contains("protected branch"), "{said}");
+}
+
+async fn a_rate_limit_holds_every_worker_without_a_call<H: Hosted>(scene: Scene<H>) {
+    scene.host.rate_limit(120);
+    assert_eq!(wait(scene.forge.publish(&draft(BRANCH)).await), Some(120));
+    assert_eq!(wait(scene.other_worker().open_pulls("gardener/").await), Some(120));
+    assert_eq!(wait(scene.forge.is_protected(BASE).await), Some(120));
+    assert_eq!(scene.host.faults().calls().len(), 1);
+
+    scene.host.rate_limit(0);
+    scene.holds.0.lock().unwrap().clear();
+    assert!(scene.forge.open_pulls("gardener/").await.unwrap().is_empty());
+}

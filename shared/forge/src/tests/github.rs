@@ -1,0 +1,271 @@
+//! What is GitHub's alone.
+
+use std::sync::Arc;
+
+use hedgerow_testkit::forge::{Ci, Hosted, Person};
+use hedgerow_testkit::github::{Options, SignIn};
+use serde_json::json;
+
+use super::scene::{BASE, BRANCH, Holds, comment, denial, draft, environment, github, wait};
+use crate::{Address, Ask, Forge, ForgeError, Forges, Wanted};
+
+fn signed_in(sign_in: SignIn) -> Options {
+    Options { sign_in, ..Options::default() }
+}
+
+fn open(address: &str, variables: Vec<(String, String)>) -> Result<Arc<dyn Forge>, ForgeError> {
+    Forges::new(&environment(variables))
+        .open(&Address::from_canonical(address), Arc::new(Holds::default()))
+}
+
+fn with(mut variables: Vec<(String, String)>, name: &str, value: &str) -> Vec<(String, String)> {
+    variables.retain(|(other, _)| other != name);
+    variables.push((name.to_owned(), value.to_owned()));
+    variables
+}
+
+#[test]
+fn missing_variables_are_named() {
+    assert!(denial(open("github:a/b", Vec::new())).contains("GITHUB_TOKEN, or GITHUB_APP_ID"));
+    assert!(denial(open("gitea:a/b", Vec::new())).ends_with("GITEA_URL and GITEA_TOKEN"));
+    let variables = with(Vec::new(), "GITEA_URL", "https://example.org");
+    assert!(denial(open("gitea:a/b", variables)).ends_with("set GITEA_TOKEN"));
+}
+
+#[tokio::test]
+async fn the_clone_url_is_on_the_configured_host() {
+    for (api, clone) in [
+        ("https://api.github.com", "https://github.com/a/b.git"),
+        ("https://example.org/api/v3/", "https://example.org/a/b.git"),
+    ] {
+        let variables =
+            with(with(Vec::new(), "GITHUB_TOKEN", "a-dummy-token"), "GITHUB_API_URL", api);
+        assert_eq!(open("github:a/b", variables).unwrap().remote().await.unwrap().url, clone);
+    }
+}
+
+#[tokio::test]
+async fn an_apps_token_is_reused_replaced_in_time_and_redacted() {
+    let scene = github(signed_in(SignIn::App));
+    let minted = || scene.host.minted_tokens().len();
+    scene.forge.remote().await.unwrap();
+    scene.forge.open_pulls("gardener/").await.unwrap();
+    assert_eq!(minted(), 1);
+
+    scene.host.expire_tokens();
+    scene.host.set_token_life(60);
+    scene.forge.open_pulls("gardener/").await.unwrap();
+    assert_eq!(minted(), 2);
+    scene.forge.remote().await.unwrap();
+    assert_eq!(minted(), 3, "git was given a token that is about to end");
+    for token in scene.host.minted_tokens() {
+        let secret_part = token.rsplit('_').next().unwrap();
+        assert!(!scene.environment.redactor().redact(&token).contains(secret_part));
+    }
+}
+
+#[tokio::test]
+async fn wrong_credentials_and_wrong_names_are_told_apart() {
+    let (scene, app) = (github(Options::default()), github(signed_in(SignIn::App)));
+    let key = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&key, "not a key").unwrap();
+    let address = scene.host.address();
+    for (address, variables, expected) in [
+        (
+            address.as_str(),
+            with(scene.host.env(), "GITHUB_TOKEN", "a-wrong-token"),
+            "does not accept GITHUB_TOKEN",
+        ),
+        (&address, with(scene.host.env(), "GITHUB_TOKEN", "two\nlines"), "line break"),
+        ("github:acme/other", scene.host.env(), "found nothing at /repos/acme/other"),
+        ("github:acme/other", app.host.env(), "is not installed on acme/other"),
+        (&address, with(app.host.env(), "GITHUB_APP_ID", "1"), "does not accept the App"),
+        (
+            &address,
+            with(app.host.env(), "GITHUB_APP_KEY_FILE", key.path().to_str().unwrap()),
+            "RSA private key",
+        ),
+    ] {
+        let message = denial(open(address, variables).unwrap().open_pulls("gardener/").await);
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn an_actions_token_knows_its_own_comments() {
+    let scene = github(signed_in(SignIn::ActionsToken));
+    scene.push(BRANCH);
+    let wanted = Wanted { comments: vec![comment("round-1", "Fine.")], ..draft(BRANCH) };
+    scene.publish(&wanted).await;
+    scene.other_worker().publish(&wanted).await.unwrap();
+    assert_eq!(scene.host.pull(1).comments.len(), 1);
+}
+
+#[tokio::test]
+async fn a_missing_permission_is_named() {
+    let scene = github(Options::default());
+    let head = scene.push(BRANCH);
+    scene.publish(&draft(BRANCH)).await;
+    scene.host.withhold("contents=write");
+    let ready = Wanted { draft: false, ..draft(BRANCH) };
+    assert!(denial(scene.forge.publish(&ready).await).contains("`Contents: write`"));
+    scene.host.withhold("pull_requests=write");
+    let commented = Wanted { comments: vec![comment("round-1", "Fine.")], ..ready };
+    assert!(denial(scene.forge.publish(&commented).await).contains("`Pull requests: write`"));
+    scene.host.withhold("statuses=read");
+    assert!(denial(scene.forge.failed_checks(&head).await).contains("`Commit statuses: read`"));
+    scene.host.withhold("checks=read");
+    assert!(denial(scene.forge.failed_checks(&head).await).contains("`Checks: read`"));
+}
+
+#[tokio::test]
+async fn polling_an_idle_repository_uses_no_quota() {
+    let scene = github(signed_in(SignIn::App));
+    let head = scene.push(BRANCH);
+    scene.host.open_pull(Person::Outsider, BRANCH, "By hand", "", true);
+    scene.host.comment(Person::Outsider, 1, "/hedgerow cancel");
+    scene.host.request_changes(Person::Writer, 1, "Not yet.", &[("fix-add.txt", 1, "Here.")]);
+    scene.host.add_check_run(head.as_str(), "test", Some("failure"), "Red", &[("a.rs", 1, "Here")]);
+    let poll = async || {
+        scene.fate(BRANCH, Some(1), &head).await;
+        scene.publish(&draft(BRANCH)).await;
+        assert!(!scene.forge.open_pulls("gardener/").await.unwrap()[0].author_can_write);
+        assert_eq!(scene.forge.failed_checks(&head).await.unwrap().len(), 1);
+        scene.forge.is_protected(BASE).await.unwrap();
+        scene.forge.requests(1).await.unwrap().len()
+    };
+    assert_eq!(poll().await, 1);
+    let used = scene.host.quota_used();
+    assert_eq!((poll().await, scene.host.quota_used()), (1, used));
+    scene.host.comment(Person::Writer, 1, "/hedgerow retry");
+    // The comments have changed, and so has the pull request that counts them.
+    assert_eq!((poll().await, scene.host.quota_used()), (2, used + 2));
+}
+
+#[tokio::test]
+async fn a_command_is_found_behind_a_full_page_of_bots_chatter() {
+    let scene = github(Options::default());
+    scene.push(BRANCH);
+    scene.publish(&draft(BRANCH)).await;
+    (0..100).for_each(|_| scene.host.comment_as_bot(1, "/hedgerow cancel"));
+    assert_eq!(scene.forge.requests(1).await.unwrap(), []);
+    scene.host.comment(Person::Writer, 1, "/hedgerow retry");
+    assert_eq!(scene.forge.requests(1).await.unwrap()[0].ask, Ask::Retry);
+}
+
+#[tokio::test]
+async fn each_kind_of_rate_limit_is_held_for_its_own_time() {
+    let scene = github(Options::default());
+    scene.push(BRANCH);
+    scene.publish(&draft(BRANCH)).await;
+    // The reset is 900 seconds after the date, whatever this machine's clock says.
+    let exhausted = [
+        ("x-ratelimit-remaining", "0"),
+        ("x-ratelimit-reset", "1700000900"),
+        ("date", "Tue, 14 Nov 2023 22:13:20 GMT"),
+    ];
+    let graphql =
+        json!({"errors": [{"type": "RATE_LIMITED", "message": "API rate limit exceeded"}]});
+    for (call, status, headers, body, seconds) in [
+        ("GET", 429, &[("retry-after", "7")][..], json!({}), 7),
+        ("GET", 403, &exhausted, json!({"message": "API rate limit exceeded"}), 900),
+        ("graphql", 200, &exhausted, graphql, 900),
+        ("GET", 403, &[], json!({"message": "You have exceeded a secondary rate limit."}), 60),
+    ] {
+        scene.host.faults().answer_once(call, status, headers, body);
+        let ready = Wanted { draft: false, ..draft(BRANCH) };
+        assert_eq!(wait(scene.forge.publish(&ready).await), Some(seconds));
+        let held: Vec<_> = scene.holds.0.lock().unwrap().drain().collect();
+        assert_eq!(held[0].1.as_secs(), seconds);
+        assert!(held[0].0.starts_with("127.0.0.1:") && !held[0].0.contains("ghp_"));
+    }
+}
+
+#[tokio::test]
+async fn a_pull_request_stays_a_draft_until_its_comment_has_landed() {
+    let scene = github(Options::default());
+    scene.push(BRANCH);
+    for _ in 0..5 {
+        scene.host.faults().answer_once(
+            "POST /repos/acme/garden/issues/1/comments",
+            500,
+            &[],
+            json!({}),
+        );
+    }
+    let wanted =
+        Wanted { draft: false, comments: vec![comment("round-1", "Passed.")], ..draft(BRANCH) };
+    assert_eq!(wait(scene.forge.publish(&wanted).await), None);
+    assert!(scene.host.pull(1).draft);
+    scene.publish(&wanted).await;
+    let pull = scene.host.pull(1);
+    assert_eq!((pull.draft, pull.comments.len()), (false, 1));
+}
+
+#[tokio::test]
+async fn a_write_that_is_stored_and_answered_with_500_is_not_sent_again() {
+    let scene = github(Options::default()).failing();
+    scene.push(BRANCH);
+    scene.publish(&Wanted { comments: vec![comment("round-1", "Fine.")], ..draft(BRANCH) }).await;
+    let (pulls, comments) =
+        ("POST /repos/acme/garden/pulls", "POST /repos/acme/garden/issues/1/comments");
+    assert_eq!(scene.writes(), [pulls, pulls, comments, comments]);
+    assert_eq!(scene.host.faults().injected(), 4);
+}
+
+#[tokio::test]
+async fn refusals_and_strange_replies_are_explained() {
+    let scene = github(Options::default());
+    scene.git(&["push", &scene.host.git_url(), &format!("{BASE}:refs/heads/{BRANCH}")]);
+    let error = scene.forge.publish(&draft(BRANCH)).await.unwrap_err();
+    assert!(
+        matches!(&error, ForgeError::Rejected(message) if message.contains("No commits between")),
+        "{error}"
+    );
+    scene.host.faults().answer_once("GET", 200, &[], json!("Sign in to this network"));
+    let error = scene.forge.open_pulls("gardener/").await.unwrap_err();
+    assert!(error.to_string().contains("check GITHUB_API_URL"), "{error}");
+}
+
+#[tokio::test]
+async fn check_runs_are_read_beside_statuses_with_their_annotations() {
+    let scene = github(Options::default());
+    let head = scene.push(BRANCH);
+    let run = |name, conclusion| scene.host.add_check_run(head.as_str(), name, conclusion, "", &[]);
+    for (name, again) in
+        [("mended", Some("success")), ("running", None), ("stopped", Some("cancelled"))]
+    {
+        run(name, Some("failure"));
+        run(name, again);
+    }
+    let summary = format!("\x1b[31m2 failed{}", ".".repeat(60_000));
+    scene.host.add_check_run(
+        head.as_str(),
+        "test",
+        Some("failure"),
+        &summary,
+        &[("src/add.rs", 7, "2 != 3")],
+    );
+    scene.host.set_ci(head.as_str(), "deploy", Ci::Failure, "No room");
+    let [deploy, test] = &scene.forge.failed_checks(&head).await.unwrap()[..] else {
+        panic!("not two")
+    };
+    assert_eq!((deploy.name.as_str(), test.name.as_str()), ("deploy", "test"));
+    assert!(
+        test.text.contains("src/add.rs:7: 2 != 3\n\n2 failed")
+            && test.text.chars().count() <= 16_000
+    );
+}
+
+#[tokio::test]
+async fn a_ruleset_counts_even_for_a_token_that_could_bypass_it() {
+    let scene = github(Options { bypass_protection: true, ..Options::default() });
+    let upgrade = json!({"message": "Upgrade to GitHub Pro or make this repository public to enable this feature."});
+    scene.host.faults().answer_once("/rules/", 403, &[], upgrade);
+    assert!(!scene.forge.is_protected(BASE).await.unwrap());
+    scene.host.protect_with_ruleset();
+    assert!(scene.forge.is_protected(BASE).await.unwrap());
+    scene.commit(BRANCH);
+    let said = scene.push_as_hedgerow(&format!("{BRANCH}:{BASE}")).await.unwrap();
+    assert!(said.contains("Bypassed rule violations"));
+}

@@ -1,0 +1,242 @@
+//! A repository on a forge, a person's checkout of it, and hedgerow's view of it.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use hedgerow_git::{Commit, Mirror};
+use hedgerow_sandbox::Runner;
+use hedgerow_settings::Environment;
+use hedgerow_testkit::forge::{Hosted, Merge, git};
+use hedgerow_testkit::gitea::Gitea;
+use hedgerow_testkit::github::{GitHub, Options};
+use tempfile::TempDir;
+
+use crate::{
+    Address, Comment, Fate, Forge, ForgeError, Forges, Hosts, LineNote, Published, Throttle,
+    Wanted, Watched,
+};
+
+/// With a slash, and not `main`.
+pub const BASE: &str = "release/next";
+pub const BRANCH: &str = "gardener/fix-add";
+
+/// Holds until it is cleared, so that no test waits for time.
+#[derive(Default)]
+pub struct Holds(pub Mutex<HashMap<String, Duration>>);
+
+#[async_trait]
+impl Throttle for Holds {
+    async fn remaining(&self, key: &str) -> Option<Duration> {
+        self.0.lock().unwrap().get(key).copied()
+    }
+
+    async fn hold(&self, key: &str, duration: Duration) {
+        self.0.lock().unwrap().insert(key.to_owned(), duration);
+    }
+}
+
+pub struct Scene<H> {
+    pub host: H,
+    pub forge: Arc<dyn Forge>,
+    pub environment: Environment,
+    pub holds: Arc<Holds>,
+    address: Address,
+    git_url: String,
+    folder: TempDir,
+}
+
+/// What a person can do on plain git too.
+pub trait Maintainer: Sized {
+    fn lands(scene: &Scene<Self>, branch: &str, number: u64, style: Merge);
+    fn turns_down(scene: &Scene<Self>, branch: &str, number: u64);
+}
+
+pub struct Plain;
+
+impl Maintainer for Plain {
+    fn lands(scene: &Scene<Self>, branch: &str, _: u64, style: Merge) {
+        scene.git(&["checkout", BASE]);
+        match style {
+            Merge::Commit => scene.git(&["merge", "--no-ff", "-m", "Merge", branch]),
+            Merge::Squash | Merge::Rebase => scene.git(&["cherry-pick", "-x", branch]),
+        };
+        scene.git(&["push", &scene.git_url, BASE, &format!(":{branch}")]);
+    }
+
+    fn turns_down(scene: &Scene<Self>, branch: &str, _: u64) {
+        scene.git(&["push", &scene.git_url, &format!(":{branch}")]);
+    }
+}
+
+impl<H: Hosted> Maintainer for H {
+    fn lands(scene: &Scene<Self>, _: &str, number: u64, style: Merge) {
+        scene.host.merge(number, style, true);
+    }
+
+    fn turns_down(scene: &Scene<Self>, _: &str, number: u64) {
+        scene.host.close(number);
+    }
+}
+
+pub fn plain() -> Scene<Plain> {
+    let folder = checkout();
+    git(folder.path(), &["clone", "--bare", "work", "bare.git"]);
+    let path = folder.path().join("bare.git").display().to_string();
+    Scene::new(Plain, folder, &path, path.clone(), Vec::new())
+}
+
+pub fn github(options: Options) -> Scene<GitHub> {
+    hosted(|folder| GitHub::with(options, folder))
+}
+
+pub fn gitea() -> Scene<Gitea> {
+    hosted(Gitea::create)
+}
+
+fn hosted<H: Hosted>(create: impl FnOnce(&Path) -> H) -> Scene<H> {
+    let folder = checkout();
+    let host = create(&folder.path().join("work"));
+    let (address, git_url, env) = (host.address(), host.git_url(), host.env());
+    Scene::new(host, folder, &address, git_url, env)
+}
+
+fn checkout() -> TempDir {
+    let folder = TempDir::new().unwrap();
+    git(folder.path(), &["init", "-b", BASE, "work"]);
+    let work = folder.path().join("work");
+    std::fs::write(work.join("README.md"), "A garden.\n").unwrap();
+    git(&work, &["add", "."]);
+    git(&work, &["commit", "-m", "Start"]);
+    folder
+}
+
+pub fn environment(variables: Vec<(String, String)>) -> Environment {
+    let home = ("HEDGEROW_HOME".to_owned(), "/unused".to_owned());
+    Environment::from_map(variables.into_iter().chain([home])).unwrap()
+}
+
+impl<H> Scene<H> {
+    fn new(
+        host: H,
+        folder: TempDir,
+        address: &str,
+        git_url: String,
+        env: Vec<(String, String)>,
+    ) -> Self {
+        let (environment, holds) = (environment(env), Arc::new(Holds::default()));
+        let address = Address::parse(address, &Hosts::of(&environment)).unwrap();
+        let forge = Forges::new(&environment).open(&address, holds.clone()).unwrap();
+        Self { host, forge, environment, holds, address, git_url, folder }
+    }
+
+    /// The forge as another process sees it.
+    pub fn other_worker(&self) -> Arc<dyn Forge> {
+        Forges::new(&self.environment).open(&self.address, self.holds.clone()).unwrap()
+    }
+
+    pub fn git(&self, arguments: &[&str]) -> String {
+        git(&self.folder.path().join("work"), arguments)
+    }
+
+    /// A branch that adds a file of three lines, named after the branch's last part.
+    pub fn commit(&self, branch: &str) -> Commit {
+        self.git(&["checkout", "-b", branch, BASE]);
+        let file = format!("work/{}.txt", branch.rsplit('/').next().unwrap());
+        std::fs::write(self.folder.path().join(file), "one\ntwo\nthree\n").unwrap();
+        self.git(&["add", "."]);
+        self.git(&["commit", "-m", branch]);
+        self.git(&["rev-parse", "HEAD"]).parse().unwrap()
+    }
+
+    pub fn push(&self, branch: &str) -> Commit {
+        let commit = self.commit(branch);
+        self.git(&["push", &self.git_url, branch]);
+        commit
+    }
+
+    /// Pushes with the credentials that the forge gives to git. Says what git said.
+    pub async fn push_as_hedgerow(&self, refspec: &str) -> Result<String, String> {
+        let remote = self.forge.remote().await.unwrap();
+        let mut url = remote.url.clone();
+        if let Some(credentials) = remote.credentials {
+            let password = secrecy::ExposeSecret::expose_secret(&credentials.password);
+            url = url.replacen("://", &format!("://{}:{password}@", credentials.user), 1);
+        }
+        let mut git = std::process::Command::new("git");
+        git.current_dir(self.folder.path().join("work"))
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap());
+        let output = git.args(["push", &url, refspec]).output().unwrap();
+        let said = String::from_utf8_lossy(&output.stderr).into_owned();
+        if output.status.success() { Ok(said) } else { Err(said) }
+    }
+
+    pub async fn publish(&self, wanted: &Wanted) -> Published {
+        self.forge.publish(wanted).await.unwrap().unwrap()
+    }
+
+    pub async fn fate(&self, branch: &str, number: Option<u64>, content: &Commit) -> Fate {
+        let mirror = self.mirror().await;
+        let refs = mirror.fetch(&self.forge.remote().await.unwrap()).await.unwrap();
+        assert_eq!(refs.default_branch, BASE);
+        self.forge
+            .fate(&Watched { branch, number, content, mirror: &mirror, refs: &refs })
+            .await
+            .unwrap()
+    }
+
+    async fn mirror(&self) -> Mirror {
+        Mirror::open(Runner::default(), self.folder.path().join("mirror")).await.unwrap()
+    }
+}
+
+impl<H: Hosted> Scene<H> {
+    pub fn failing(self) -> Self {
+        self.host.fail_every_write_twice();
+        self
+    }
+
+    pub fn writes(&self) -> Vec<String> {
+        let mut calls = self.host.faults().calls();
+        calls.retain(|call| !call.starts_with("GET") && !call.contains("access_tokens"));
+        calls
+    }
+}
+
+pub fn draft(branch: &str) -> Wanted {
+    Wanted {
+        branch: branch.to_owned(),
+        base: BASE.to_owned(),
+        serial: 1,
+        title: "Fix add".to_owned(),
+        body: "Task: `tasks/gardener-backlog/fix-add.md`".to_owned(),
+        draft: true,
+        ..Wanted::default()
+    }
+}
+
+pub fn comment(key: &str, body: &str) -> Comment {
+    Comment { key: key.to_owned(), body: body.to_owned(), on_lines: None }
+}
+
+pub fn with_note(comment: Comment, commit: &Commit, path: &str, line: u32) -> Comment {
+    let note = LineNote { path: path.to_owned(), line, body: "Off by one.".to_owned() };
+    Comment { on_lines: Some((commit.clone(), vec![note])), ..comment }
+}
+
+pub fn denial<T>(result: Result<T, ForgeError>) -> String {
+    match result.err() {
+        Some(ForgeError::Denied(message)) => message,
+        other => panic!("not denied: {other:?}"),
+    }
+}
+
+pub fn wait<T>(result: Result<T, ForgeError>) -> Option<u64> {
+    match result.err() {
+        Some(ForgeError::Unavailable { retry_after, .. }) => retry_after.map(|wait| wait.as_secs()),
+        other => panic!("not unavailable: {other:?}"),
+    }
+}

@@ -1,0 +1,128 @@
+//! Signatures and hints, on real deliveries and on malformed ones.
+
+use hedgerow_testkit::forge::{Ci, Encoding, Hosted, Inbox, Merge, Person};
+use hedgerow_testkit::github::Options;
+use http::{HeaderMap, HeaderName};
+use serde_json::json;
+
+use super::scene::{BRANCH, Scene, comment, draft, gitea, github, with_note};
+use crate::Wanted;
+use crate::webhook::{Kind, hint, verify};
+
+const SECRET: &str = "It's a Secret to Everybody";
+
+fn headers(name: &'static str, value: &str) -> HeaderMap {
+    HeaderMap::from_iter([(HeaderName::from_static(name), value.parse().unwrap())])
+}
+
+#[test]
+fn githubs_test_vector_is_accepted_and_nothing_near_it() {
+    let digest = "757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17";
+    let passes = |headers: &HeaderMap| verify(&SECRET.into(), headers, b"Hello, World!");
+    let signed = headers("x-hub-signature-256", &format!("sha256={digest}"));
+    assert!(passes(&signed));
+    assert!(
+        passes(&headers("x-gitea-signature", digest))
+            && passes(&headers("x-forgejo-signature", digest))
+    );
+    assert!(!verify(&SECRET.into(), &signed, b"Hello, World?"));
+    assert!(!verify(&"another".into(), &signed, b"Hello, World!"));
+    assert!(!passes(&HeaderMap::new()));
+    for wrong in [digest, "sha256=", "sha256=zz", &format!("sha256={}", &digest[..32])] {
+        assert!(!passes(&headers("x-hub-signature-256", wrong)), "{wrong}");
+    }
+}
+
+#[test]
+fn what_is_unknown_or_cannot_matter_gives_no_hint() {
+    let read = |event, body: &[u8]| hint(Kind::GitHub, &headers("x-github-event", event), body);
+    let about_a_repository = |event, mut payload: serde_json::Value| {
+        payload["repository"] = json!({"full_name": "Acme/Tool"});
+        read(event, payload.to_string().as_bytes()).map(|address| address.to_string())
+    };
+    assert_eq!(
+        about_a_repository("check_run", json!({"action": "completed"})).unwrap(),
+        "github:acme/tool"
+    );
+    for (event, payload) in [
+        ("ping", json!({})),
+        ("novelty", json!({"action": "opened"})),
+        ("push", json!({"ref": "refs/tags/v1"})),
+        ("push", json!({"ref": 7})),
+        ("status", json!({"state": "pending"})),
+        ("check_run", json!({"action": "created"})),
+        ("pull_request", json!({"action": "labeled"})),
+        (
+            "issue_comment",
+            json!({"action": "created", "issue": {}, "comment": {"body": "/hedgerow retry"}}),
+        ),
+    ] {
+        assert_eq!(about_a_repository(event, payload), None, "{event}");
+    }
+    let misnamed = br#"{"ref": "refs/heads/a", "repository": {"full_name": "../x"}}"#;
+    for body in [&b""[..], b"[]", b"{", b"payload=%FF", b"\xff\0", b"{}", misnamed] {
+        assert_eq!(read("push", body), None);
+    }
+}
+
+async fn deliveries_are_verified_and_only_peoples_doings_are_hints<H: Hosted>(
+    scene: Scene<H>,
+    kind: Kind,
+) {
+    let inboxes = [Encoding::Json, Encoding::Form].map(|encoding| {
+        let inbox = Inbox::start();
+        scene.host.add_webhook(inbox.url(), SECRET, encoding);
+        inbox
+    });
+    let delivered = |text: &str, is_hint: bool| {
+        for inbox in &inboxes {
+            let mut delivery = inbox.wait_for(text);
+            assert!(verify(&SECRET.into(), &delivery.headers, &delivery.body), "{text}");
+            let address =
+                hint(kind, &delivery.headers, &delivery.body).map(|address| address.to_string());
+            assert_eq!(
+                address,
+                is_hint.then(|| scene.host.address()),
+                "{text}: {:?}",
+                delivery.headers
+            );
+            delivery.body.push(b' ');
+            assert!(!verify(&SECRET.into(), &delivery.headers, &delivery.body));
+        }
+    };
+    let head = scene.push(BRANCH);
+    delivered(head.as_str(), true);
+    let mut wanted = Wanted { draft: false, ..draft(BRANCH) };
+    scene.publish(&wanted).await;
+    delivered("opened", true);
+    wanted.comments = vec![comment("own-comment", "/hedgerow retry")];
+    scene.publish(&wanted).await;
+    delivered("own-comment", false);
+    wanted.comments = vec![with_note(comment("notes", "Fine."), &head, "fix-add.txt", 1)];
+    scene.publish(&wanted).await;
+    delivered("Findings", false);
+    scene.host.comment(Person::Writer, 1, "Some small-talk.");
+    delivered("small-talk", false);
+    scene.host.comment(Person::Writer, 1, "/hedgerow revise a-command & more");
+    delivered("a-command", true);
+    scene.host.request_changes(Person::Writer, 1, "a-review", &[]);
+    delivered("a-review", true);
+    scene.host.set_ci(head.as_str(), "a-check", Ci::Failure, "Red");
+    delivered("a-check", true);
+    scene.host.merge(1, Merge::Squash, false);
+    delivered("pusher", true);
+}
+
+#[tokio::test]
+async fn githubs_deliveries_are_read_in_both_encodings() {
+    deliveries_are_verified_and_only_peoples_doings_are_hints(
+        github(Options::default()),
+        Kind::GitHub,
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn giteas_deliveries_are_read_in_both_encodings() {
+    deliveries_are_verified_and_only_peoples_doings_are_hints(gitea(), Kind::Gitea).await;
+}
