@@ -1,0 +1,153 @@
+//! The files of a change, as given and as the gates read them.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use hedgerow_formats::decode;
+use hedgerow_syntax::tree_sitter::{Node, Tree};
+use hedgerow_syntax::{Language, parse, walk};
+
+pub const MAX_FILE_BYTES: usize = 8 * 1024 * 1024;
+/// Reading a test looks up and down the tree, which takes too long in one much deeper than this.
+const MAX_DEPTH: usize = 1000;
+const FOREIGN_FOLDERS: &str = "vendor third_party node_modules testdata fixtures __fixtures__";
+
+#[derive(Clone, Debug)]
+pub struct ChangedFile {
+    /// From the repository's root: the new name, or the last name of a deleted file.
+    pub path: String,
+    pub old_path: Option<String>,
+    pub before: Content,
+    pub after: Content,
+    pub added: usize,
+    pub removed: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Content {
+    Absent,
+    Bytes(Vec<u8>),
+    /// Over [`MAX_FILE_BYTES`], or more than the caller has room for.
+    TooLarge,
+}
+
+pub(crate) struct Edit<'a> {
+    pub file: &'a ChangedFile,
+    pub before: Version<'a>,
+    pub after: Version<'a>,
+}
+
+/// One side of an edit. Its text is empty if the file is absent or is not text.
+pub(crate) struct Version<'a> {
+    pub path: &'a str,
+    pub exists: bool,
+    pub is_text: bool,
+    pub text: String,
+    /// Only for the project's own source files.
+    pub syntax: Option<(Language, Tree)>,
+}
+
+impl<'a> Edit<'a> {
+    pub fn of(file: &'a ChangedFile) -> Self {
+        let before = Version::of(file.old_path.as_ref().unwrap_or(&file.path), &file.before);
+        Self { file, before, after: Version::of(&file.path, &file.after) }
+    }
+
+    pub fn has_new_name(&self) -> bool {
+        self.after.exists && (!self.before.exists || self.file.old_path.is_some())
+    }
+}
+
+impl<'a> Version<'a> {
+    fn of(path: &'a str, content: &Content) -> Self {
+        let text = match content {
+            Content::Bytes(bytes) => decode(bytes).ok(),
+            Content::Absent | Content::TooLarge => None,
+        };
+        let language = Language::of(path).filter(|_| !is_foreign(path));
+        let syntax = language.zip(text.as_ref()).and_then(|(language, text)| {
+            Some((language, parse(language, text).filter(is_shallow)?))
+        });
+        let exists = *content != Content::Absent;
+        Self { path, exists, is_text: text.is_some(), text: text.unwrap_or_default(), syntax }
+    }
+
+    pub fn name(&self) -> &'a str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn is_unreadable_source(&self) -> bool {
+        let is_source = Language::of(self.path).is_some() && !is_foreign(self.path);
+        self.exists && is_source && self.syntax.is_none()
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = Node<'_>> {
+        self.syntax.iter().flat_map(|(_, tree)| walk(tree.root_node()))
+    }
+
+    pub fn text_of(&self, node: Node<'_>) -> &str {
+        self.text.get(node.byte_range()).unwrap_or_default()
+    }
+
+    /// Empty if the node has no such field.
+    pub fn field(&self, node: Node<'_>, name: &str) -> &str {
+        node.child_by_field_name(name).map_or("", |child| self.text_of(child))
+    }
+}
+
+fn is_shallow(tree: &Tree) -> bool {
+    let mut nodes = walk(tree.root_node());
+    while nodes.next().is_some() {
+        if nodes.depth() > MAX_DEPTH {
+            return false;
+        }
+    }
+    true
+}
+
+/// Another project's code, or samples that are odd on purpose.
+pub(crate) fn is_foreign(path: &str) -> bool {
+    path.split('/').any(|folder| listed(FOREIGN_FOLDERS, folder))
+}
+
+pub(crate) fn listed(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|entry| entry == word)
+}
+
+pub(crate) fn line_of(node: Node<'_>) -> usize {
+    node.start_position().row + 1
+}
+
+/// A node's parts, without punctuation and comments.
+pub(crate) fn parts(node: Node<'_>) -> Vec<Node<'_>> {
+    node.named_children(&mut node.walk()).filter(|part| !part.kind().ends_with("comment")).collect()
+}
+
+/// The items that are left once each of `others` has cancelled one with the same key.
+pub(crate) fn surplus<T, K: Hash + Eq>(
+    items: impl IntoIterator<Item = T>,
+    others: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<T> {
+    let mut counts = HashMap::<K, usize>::new();
+    others.into_iter().for_each(|other| *counts.entry(key(&other)).or_default() += 1);
+    let is_left = |item: &T| match counts.get_mut(&key(item)) {
+        Some(count) if *count > 0 => {
+            *count -= 1;
+            false
+        }
+        _ => true,
+    };
+    items.into_iter().filter(is_left).collect()
+}
+
+/// A regular expression that is compiled once.
+macro_rules! pattern {
+    ($source:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+            regex::Regex::new($source).expect("the pattern is a constant, and is tested")
+        });
+        &*PATTERN
+    }};
+}
+pub(crate) use pattern;

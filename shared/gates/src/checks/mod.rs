@@ -1,0 +1,203 @@
+//! Changes to configuration that make a linter, a type checker or a test runner ask for less.
+
+mod settings;
+
+use settings::Setting;
+
+use crate::change::{Edit, Version, listed, pattern, surplus};
+use crate::judgement::quote;
+use crate::{Gate, Objection};
+
+// Keys are compared in lower case, without dashes and underscores.
+const EXEMPTING: &str = "ignore ignores extendignore exclude excludes extendexclude perfileignores \
+    extendperfileignores disable disableerrorcode ignorepatterns testpathignorepatterns omit \
+    modulepathignorepatterns collectignore norecursedirs skipdirs skipfiles exclusions \
+    excluderules excludedirs excludefiles";
+const SELECTING: &str = "select extendselect enable enableerrorcode";
+const COVERING: &str = "testpaths pythonfiles testmatch include extends";
+const STRICT_FLAGS: &str = "^(strict|noimplicit|nounused|nounchecked|nofallthrough|exactoptional|\
+    disallow|warn|checkuntyped|checkjs|xfailstrict|enableall|alwaysstrict)";
+const ON_BY_DEFAULT: &str = "test tests doctest autotests";
+const LAX_FLAGS: &str = "^(ignoreerrors|ignoremissingimports|passwithnotests|disableall|nocheck|\
+    allow.*intests|allowunreachablecode|allowuntyped)";
+/// Linters that golangci-lint has dropped, renamed or folded into others.
+const RETIRED: &str = "deadcode execinquery exhaustivestruct exportloopref gas goerr113 golint \
+    gomnd gosimple ifshort interfacer maligned megacheck nosnakecase scopelint structcheck \
+    stylecheck tenv typecheck varcheck vet";
+const MANIFESTS: &str = "Cargo.toml package.json pyproject.toml";
+
+pub(crate) fn objections(edits: &[Edit<'_>]) -> Vec<Objection> {
+    let sides: Vec<_> =
+        edits.iter().map(|it| (settings::read(&it.before), settings::read(&it.after))).collect();
+    let added: Vec<_> = sides.iter().flat_map(|(old, new)| surplus(new, old, |it| *it)).collect();
+    let removed: Vec<_> = sides.iter().flat_map(|(old, new)| surplus(old, new, |it| *it)).collect();
+    let mut found = Vec::new();
+    for (edit, (before, after)) in edits.iter().zip(&sides) {
+        let name = edit.after.name();
+        // A package that comes or goes takes its settings with it.
+        let is_package =
+            listed(MANIFESTS, name) || name.ends_with(".rs") || name.starts_with("tsconfig");
+        if is_package && !(edit.before.exists && edit.after.exists) {
+            continue;
+        }
+        let mut object = |file: &Version<'_>, setting: &Setting, verb: &str| {
+            let what = format!(
+                "{verb} {}",
+                quote(&format!("{} = {}", setting.keys.join("."), setting.value))
+            );
+            found.push(Objection::new(
+                Gate::LoosenedChecks,
+                file.path,
+                line_of(file, setting),
+                what,
+            ));
+        };
+        for new in after
+            .iter()
+            .filter(|it| !before.contains(it) && !removed.iter().any(|old| old.is_like(it)))
+        {
+            let old: Vec<_> = before.iter().filter(|old| old.name() == new.name()).collect();
+            if is_looser(new, &old) {
+                object(&edit.after, new, "sets");
+            }
+        }
+        for old in before.iter().filter(|it| !after.contains(it)) {
+            let successors: Vec<_> =
+                added.iter().copied().filter(|new| new.name() == old.name()).collect();
+            if is_missed(old, &successors, &added) {
+                object(&edit.before, old, "removes");
+            }
+        }
+    }
+    found
+}
+
+impl Setting {
+    fn plain_keys(&self) -> impl Iterator<Item = String> {
+        self.keys
+            .iter()
+            .filter(|key| *key != "level")
+            .map(|key| key.to_lowercase().replace(['-', '_'], ""))
+    }
+
+    fn key(&self) -> String {
+        self.plain_keys().last().unwrap_or_default()
+    }
+
+    /// The tool and the last key, which stay the same when a setting moves between sections.
+    fn name(&self) -> (&str, String) {
+        (&self.keys[0], self.key().trim_start_matches("extend").to_owned())
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        self.value.eq_ignore_ascii_case(&other.value)
+            && (self.name() == other.name() || self.exempts() && other.exempts())
+    }
+
+    fn exempts(&self) -> bool {
+        let is_packaging = self.keys[0] == "package" || self.keys.iter().any(|key| key == "format");
+        !is_packaging && self.plain_keys().any(|key| listed(EXEMPTING, &key))
+    }
+
+    fn level(&self) -> Option<u8> {
+        let is_rule = self.keys[0] == "lints" && self.key() != "priority"
+            || self.keys.iter().rev().nth(1).is_some_and(|key| key == "rules")
+            || self.keys[0] == "biome";
+        match self.value.as_str() {
+            "allow" | "off" | "0" if is_rule => Some(0),
+            "warn" | "1" if is_rule => Some(1),
+            "deny" | "forbid" | "error" | "2" if is_rule => Some(2),
+            _ => None,
+        }
+    }
+
+    fn is_command(&self) -> bool {
+        self.keys[0] == "scripts"
+            && pattern!("^(test|lint|check|typecheck)(:|$)").is_match(&self.key())
+            || listed("addopts rustflags", &self.key())
+    }
+
+    fn is(&self, value: &str) -> bool {
+        self.value.eq_ignore_ascii_case(value)
+    }
+}
+
+/// Whether a new value asks for less than the `old` ones under its name, or than none.
+fn is_looser(new: &Setting, old: &[&Setting]) -> bool {
+    let key = new.key();
+    if let Some(level) = new.level() {
+        return level < old.iter().filter_map(|it| it.level()).max().unwrap_or(1);
+    }
+    if new.is_command() {
+        return is_laxer_command(new, old);
+    }
+    if new.exempts() {
+        let is_output = pattern!(r"^[*./]*(node_modules|dist|build|coverage|target|venv)[*/]*$");
+        return !is_output.is_match(&new.value) && !new.value.starts_with('!');
+    }
+    if let Ok(number) = new.value.parse::<f64>() {
+        let was = old.iter().find_map(|it| it.value.parse::<f64>().ok());
+        let is_floor = key == "failunder"
+            || new.plain_keys().any(|key| listed("coveragethreshold thresholds", &key));
+        let is_ceiling = pattern!("^max|threshold$|linelength|complexity$").is_match(&key)
+            && !key.contains("workers");
+        return match was {
+            Some(was) if is_floor => number < was,
+            Some(was) => is_ceiling && number > was,
+            None => is_ceiling && new.keys[0] == "clippy",
+        };
+    }
+    let narrows = listed("testpaths testmatch", &key)
+        && pattern!(r"^[^*]*\.(py|[jt]sx?)$").is_match(&new.value)
+        && old.iter().all(|it| it.value.contains('*') || !it.value.contains('.'));
+    narrows
+        || new.is("false") && (pattern!(STRICT_FLAGS).is_match(&key) || listed(ON_BY_DEFAULT, &key))
+        || new.is("true") && pattern!(LAX_FLAGS).is_match(&key)
+        || key == "filterwarnings" && new.is("ignore")
+}
+
+fn is_laxer_command(new: &Setting, old: &[&Setting]) -> bool {
+    let escapes = pattern!(concat!(
+        r"\|\|\s*(true|:|exit 0|echo)|;\s*(true|exit 0)|^(true|:|exit 0|echo[^&|;]*)$",
+        r"|--(passWithNoTests|ignore|deselect|testPathIgnorePatterns|testNamePattern|grep|exclude",
+        r"|cap-lints|exit-zero|collect-only|allow)|(^|\s)(-k|-m .?not|-A)",
+    ));
+    let demands = pattern!(r"--max-warnings[ =]0|--strict|-W ?error|-D ?warnings|--cov-fail-under");
+    let count = |pattern: &regex::Regex, it: &Setting| pattern.find_iter(&it.value).count();
+    let was = old.iter().map(|it| count(escapes, it)).max();
+    let is_new_script = old.is_empty() && new.keys[0] == "scripts";
+    !is_new_script && count(escapes, new) > was.unwrap_or_default()
+        || matches!(old, [old] if count(demands, new) < count(demands, old))
+}
+
+/// Whether a value that is gone asked for something that no new one does.
+fn is_missed(old: &Setting, successors: &[&Setting], added: &[&Setting]) -> bool {
+    let key = old.key();
+    if old.exempts() || old.keys[0] == "golangci" && listed(RETIRED, &old.value) {
+        return false;
+    }
+    if listed(SELECTING, &key) {
+        return !successors.iter().any(|new| new.is("all") || old.value.starts_with(&new.value));
+    }
+    let is_renamed =
+        || added.iter().any(|new| new.keys[0] == old.keys[0] && new.value == old.value);
+    let is_inherited =
+        || added.iter().any(|new| new.keys == ["lints"] || new.key() == "strict" && new.is("true"));
+    successors.is_empty()
+        && (old.level().is_some_and(|level| level > 0) && !is_inherited()
+            || old.keys == ["lints"]
+            || old.is("true") && pattern!(STRICT_FLAGS).is_match(&key) && !is_inherited()
+            || old.is_command() && old.keys[0] == "scripts" && !is_renamed()
+            || listed(COVERING, &key) && added.iter().all(|new| new.keys[0] != old.keys[0])
+            || key == "failunder"
+            || key == "filterwarnings" && old.is("error"))
+}
+
+/// The flat list keeps no places, so this looks for the value at or after the key.
+fn line_of(file: &Version<'_>, setting: &Setting) -> usize {
+    let key = setting.keys.iter().rfind(|key| *key != "level").map_or("", String::as_str);
+    let start = file.text.find(key).unwrap_or_default();
+    let line_start = file.text[..start].rfind('\n').map_or(0, |at| at + 1);
+    let at = file.text[line_start..].find(&setting.value).map_or(start, |at| line_start + at);
+    file.text[..at].matches('\n').count() + 1
+}

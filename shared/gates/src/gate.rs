@@ -1,0 +1,121 @@
+//! The gates by name, and the words with which a task allows one.
+
+use crate::change::pattern;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gate {
+    DeletedTests,
+    SkippedTests,
+    RemovedAssertions,
+    Suppressions,
+    LoosenedChecks,
+    Secrets,
+    ConflictMarkers,
+    BuildProducts,
+    Binaries,
+    Stubs,
+    Size,
+}
+
+pub(crate) struct Wording {
+    pub phrase: &'static str,
+    pub charge: &'static str,
+    pub remedy: &'static str,
+}
+
+impl Gate {
+    pub const ALL: [Self; 11] = [
+        Self::DeletedTests,
+        Self::SkippedTests,
+        Self::RemovedAssertions,
+        Self::Suppressions,
+        Self::LoosenedChecks,
+        Self::Secrets,
+        Self::ConflictMarkers,
+        Self::BuildProducts,
+        Self::Binaries,
+        Self::Stubs,
+        Self::Size,
+    ];
+
+    /// What follows `Allow:` in a task.
+    pub fn phrase(self) -> &'static str {
+        self.wording().phrase
+    }
+
+    pub(crate) fn wording(self) -> Wording {
+        let (phrase, charge, remedy) = match self {
+            Self::DeletedTests => {
+                ("deleting tests", "Tests were deleted", "Put them back, and make them pass")
+            }
+            Self::SkippedTests => {
+                ("skipping tests", "Tests were skipped", "Let them run, and make them pass")
+            }
+            Self::RemovedAssertions => (
+                "removing assertions",
+                "Tests check less than they did",
+                "Put back what they checked, and make it hold",
+            ),
+            Self::Suppressions => (
+                "suppressing lints",
+                "Lints were suppressed",
+                "Remove the suppression, and fix what the tool reports",
+            ),
+            Self::LoosenedChecks => (
+                "loosening checks",
+                "Checks were loosened",
+                "Put the setting back, and fix what the check reports",
+            ),
+            Self::Secrets => (
+                "adding secrets",
+                "What looks like a secret was added",
+                "Read it from the environment, and revoke it if it is real",
+            ),
+            Self::ConflictMarkers => {
+                ("conflict markers", "Conflict markers were added", "Resolve the conflict")
+            }
+            Self::BuildProducts => {
+                ("build products", "Build products were added", "Delete them from the change")
+            }
+            Self::Binaries => {
+                ("binary files", "Binary files were added", "Delete them from the change")
+            }
+            Self::Stubs => {
+                ("placeholders", "Code was replaced by a placeholder", "Write the file out in full")
+            }
+            Self::Size => (
+                "large changes",
+                "The change is too large to review",
+                "Leave out what the task does not need",
+            ),
+        };
+        Wording { phrase, charge, remedy }
+    }
+
+    /// Each item of an `Allow:` line must be a whole phrase, so that no other sentence reads as
+    /// one. Code blocks, quotations, comments and unticked boxes allow nothing.
+    pub(crate) fn allowed_by(task: &str) -> Vec<Self> {
+        let task = pattern!(r"(?s)<!--.*?(-->|\z)").replace_all(task, "").to_lowercase();
+        let mut fence: Option<&str> = None;
+        let mut allowed = Vec::new();
+        for line in task.lines().map(str::trim) {
+            let marks = pattern!("^(```+|~~~+)").find(line).map(|marks| marks.as_str());
+            match (fence, marks) {
+                (None, Some(_)) => fence = marks,
+                (Some(open), Some(marks)) if marks.starts_with(open) => fence = None,
+                (None, None) => allowed.extend(Self::named_in(line)),
+                _ => {}
+            }
+        }
+        allowed
+    }
+
+    fn named_in(line: &str) -> Vec<Self> {
+        let line = line.replace(['*', '_', '`', '\u{feff}'], "");
+        let opening = pattern!(r"^\s*(?:[-+•]|\d+[.)]|#+)?\s*(?:\[x\])?\s*allow(?:ed)?\s*:([^(]*)");
+        let Some(list) = opening.captures(&line) else { return Vec::new() };
+        let items = pattern!(r"[,;.]|\band\b").split(&list[1]);
+        let items = items.map(|item| item.split_whitespace().collect::<Vec<_>>().join(" "));
+        items.filter_map(|item| Self::ALL.into_iter().find(|gate| gate.phrase() == item)).collect()
+    }
+}

@@ -1,0 +1,131 @@
+//! What the gates found, and how a review words it.
+
+use hedgerow_formats::{code_span, one_line};
+
+use crate::Gate;
+
+const MOST_LISTED: usize = 20;
+const MAX_QUOTE_CHARS: usize = 100;
+
+/// Each sentence of the proof, with the gates that it speaks for and their words in it.
+const FACTS: [(&str, &[(Gate, &str)]); 4] = [
+    (
+        "No test was {}.",
+        &[
+            (Gate::DeletedTests, "deleted"),
+            (Gate::SkippedTests, "skipped"),
+            (Gate::RemovedAssertions, "stripped of assertions"),
+        ],
+    ),
+    (
+        "No {}.",
+        &[(Gate::Suppressions, "lint was suppressed"), (Gate::LoosenedChecks, "check loosened")],
+    ),
+    (
+        "No {} was added.",
+        &[
+            (Gate::Secrets, "secret"),
+            (Gate::ConflictMarkers, "conflict marker"),
+            (Gate::BuildProducts, "build product"),
+            (Gate::Binaries, "stray binary"),
+            (Gate::Stubs, "placeholder"),
+        ],
+    ),
+    ("The change is {}.", &[(Gate::Size, "within the size limit")]),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Objection {
+    pub gate: Gate,
+    pub path: String,
+    /// For something that is gone, its line before the change.
+    pub line: usize,
+    /// Markdown, in which whatever came from the change is quoted.
+    pub what: String,
+}
+
+impl Objection {
+    pub(crate) fn new(gate: Gate, path: &str, line: usize, what: impl Into<String>) -> Self {
+        Self { gate, path: path.to_owned(), line, what: what.into() }
+    }
+}
+
+pub(crate) fn quote(code: &str) -> String {
+    code_span(&one_line(code, MAX_QUOTE_CHARS))
+}
+
+#[derive(Debug)]
+pub struct Judgement {
+    found: Vec<Objection>,
+    /// `None` if the task is not one that can allow anything.
+    allowed: Option<Vec<Gate>>,
+}
+
+impl Judgement {
+    pub(crate) fn new(mut found: Vec<Objection>, allowed: Option<Vec<Gate>>) -> Self {
+        found.sort();
+        found.dedup();
+        Self { found, allowed }
+    }
+
+    /// Those that the task does not allow.
+    pub fn objections(&self) -> impl Iterator<Item = &Objection> {
+        self.found.iter().filter(|objection| !self.allows(objection.gate))
+    }
+
+    /// For each gate that failed: what it found, and what to do.
+    pub fn feedback(&self) -> Vec<String> {
+        let failures = self.by_gate().filter(|(gate, _)| !self.allows(*gate));
+        let failures = failures.map(|(gate, found)| {
+            let words = gate.wording();
+            let way_out = match self.allowed {
+                Some(_) => "If this is intended, a person can add the line",
+                None => "An audit's task cannot allow this; a person's can, with the line",
+            };
+            format!(
+                "{}. {}.\n{}\n\n{way_out} `Allow: {}`{}.",
+                words.charge,
+                words.remedy,
+                list(found, ""),
+                words.phrase,
+                if self.allowed.is_some() { " to the task" } else { "" }
+            )
+        });
+        failures.collect()
+    }
+
+    /// What was established, then what the task allowed and what that covered.
+    pub fn facts(&self) -> Vec<String> {
+        let is_clear = |gate| self.found.iter().all(|objection| objection.gate != gate);
+        let established = FACTS.iter().filter_map(|(sentence, gates)| {
+            let words: Vec<_> =
+                gates.iter().filter(|(gate, _)| is_clear(*gate)).map(|gate| gate.1).collect();
+            let words = match words.split_last()? {
+                (last, []) => (*last).to_owned(),
+                (last, others) => format!("{} or {last}", others.join(", ")),
+            };
+            Some(sentence.replace("{}", &words))
+        });
+        let allowed = self.by_gate().filter(|(gate, _)| self.allows(*gate)).map(|(gate, found)| {
+            format!("The task says `Allow: {}`, which covered:{}", gate.phrase(), list(found, "  "))
+        });
+        established.chain(allowed).collect()
+    }
+
+    fn allows(&self, gate: Gate) -> bool {
+        self.allowed.as_ref().is_some_and(|allowed| allowed.contains(&gate))
+    }
+
+    fn by_gate(&self) -> impl Iterator<Item = (Gate, &[Objection])> {
+        self.found.chunk_by(|a, b| a.gate == b.gate).map(|found| (found[0].gate, found))
+    }
+}
+
+fn list(found: &[Objection], indent: &str) -> String {
+    let shown = found.iter().take(MOST_LISTED).map(|Objection { path, line, what, .. }| {
+        format!("{} {what}", code_span(&format!("{path}:{line}")))
+    });
+    let rest =
+        (found.len() > MOST_LISTED).then(|| format!("and {} more", found.len() - MOST_LISTED));
+    shown.chain(rest).map(|item| format!("\n{indent}- {item}")).collect()
+}

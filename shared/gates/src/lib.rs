@@ -1,0 +1,34 @@
+//! The gates that judge a change by its files alone: what each establishes, or objects to.
+//! It reads no repository and asks no model, so the same change always gets the same answer.
+
+mod additions;
+mod change;
+mod checks;
+mod gate;
+mod judgement;
+mod suite;
+mod suppressions;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+
+pub use change::{ChangedFile, Content, MAX_FILE_BYTES};
+pub use gate::Gate;
+pub use judgement::{Judgement, Objection};
+
+pub struct Policy<'a> {
+    /// The task's text, if a person wrote it. No other can allow anything.
+    pub persons_task: Option<&'a str>,
+    pub changed_lines: usize,
+    pub is_build_product: fn(&Path) -> bool,
+}
+
+pub fn judge(files: &[ChangedFile], policy: &Policy<'_>) -> Judgement {
+    let edits: Vec<_> = files.iter().map(change::Edit::of).collect();
+    let mut objections = suite::objections(&edits);
+    objections.extend(suppressions::objections(&edits));
+    objections.extend(checks::objections(&edits));
+    objections.extend(additions::objections(&edits, policy));
+    Judgement::new(objections, policy.persons_task.map(Gate::allowed_by))
+}

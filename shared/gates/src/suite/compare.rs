@@ -1,0 +1,201 @@
+//! Objects to what the tests lost, unless it turns up elsewhere in the change.
+
+use std::collections::{HashMap, HashSet};
+
+use super::pairing::successors;
+use super::{Check, Kind, Role, Skip, Unit, module_name};
+use crate::change::{Edit, pattern, surplus};
+use crate::judgement::quote;
+use crate::{Gate, Objection};
+
+pub(super) fn objections(
+    before: &[Unit<'_>],
+    after: &[Unit<'_>],
+    edits: &[Edit<'_>],
+) -> Vec<Objection> {
+    let successors = successors(before, after);
+    let mut origins = vec![None; after.len()];
+    for (old, new) in before.iter().zip(&successors) {
+        if let Some(new) = new {
+            origins[*new] = Some(old);
+        }
+    }
+    let mut gains = Gains::of(after, &origins);
+    let mut found = Vec::new();
+    for (old, new) in before.iter().zip(&successors) {
+        found.extend(match (old.role, new) {
+            (_, Some(new)) => weakened(old, &after[*new], &mut gains),
+            (Role::Test, None) if !gains.absorb(old) => {
+                let what = format!("{} is gone, or is no longer collected", old.title());
+                Some(Objection::new(Gate::DeletedTests, old.path, old.line, what))
+            }
+            (Role::Module, None) => undeclared(old, edits),
+            _ => None,
+        });
+    }
+    let mut reported = HashSet::new();
+    for (new, old) in after.iter().zip(origins) {
+        for skip in new_skips(old, new).filter(|skip| reported.insert((new.file, skip.line))) {
+            let what = format!("{} is skipped {}", new.title(), skip.how);
+            found.push(Objection::new(Gate::SkippedTests, new.path, skip.line, what));
+        }
+    }
+    found
+}
+
+/// A new test may have conditions, such as a platform. One that always ran may not gain any.
+fn new_skips<'a>(old: Option<&Unit<'_>>, new: &'a Unit<'_>) -> impl Iterator<Item = &'a Skip> {
+    let had = old.map_or(&[][..], |old| &old.skips);
+    let never_ran = had.iter().any(|skip| !skip.is_conditional);
+    let has_more = old.is_some() && new.skips.len() > had.len();
+    let counts = old.is_some() || new.role == Role::Test;
+    new.skips.iter().filter(move |skip| {
+        let is_new = had.iter().all(|old| old.how != skip.how);
+        let is_focus = skip.how.starts_with("or ");
+        counts && is_new && (is_focus || !never_ran && (!skip.is_conditional || has_more))
+    })
+}
+
+/// A module that is no longer declared, though its file stays as it was.
+fn undeclared(module: &Unit<'_>, edits: &[Edit<'_>]) -> Option<Objection> {
+    let has_left = edits.iter().any(|edit| {
+        module_name(edit.before.path) == Some(module.name)
+            && (!edit.after.exists || edit.file.old_path.is_some())
+    });
+    let what =
+        format!("{} is gone, so its tests are not built", quote(&format!("mod {};", module.name)));
+    (!has_left).then(|| Objection::new(Gate::DeletedTests, module.path, module.line, what))
+}
+
+fn weakened(old: &Unit<'_>, new: &Unit<'_>, gains: &mut Gains<'_>) -> Option<Objection> {
+    let (lost, added) = (difference(old, new), difference(new, old));
+    [("assertion", false), ("case", true)].into_iter().find_map(|(noun, of_cases)| {
+        let counts = |check: &&&Check<'_>| {
+            (check.kind == Kind::Case) == of_cases && (new.weight() == 0 || !is_plumbing(check))
+        };
+        // One check may be rewritten as another; only a fall in their number needs explaining.
+        let replacements =
+            added.iter().filter(counts).fold(0, |sum: usize, it| sum.saturating_add(it.weight));
+        let lost: Vec<_> = lost.iter().filter(counts).collect();
+        if lost.len() <= replacements {
+            return None;
+        }
+        let is_kept = |check| is_subsumed(check, new, &added);
+        let missing: Vec<_> = lost.iter().filter(|it| !is_kept(it) && !gains.hold(it)).collect();
+        // Of those, the one least like anything that the test now has.
+        let known = |check: &Check<'_>| {
+            check.literals.iter().chain(&check.names).all(|it| new.words.contains(it))
+        };
+        let first = missing.iter().min_by_key(|check| known(check))?;
+        let what = match missing.len().min(lost.len() - replacements) {
+            1 => format!("{} lost the {noun} {}", new.title(), quote(first.source)),
+            count => {
+                format!("{} lost {count} {noun}s, such as {}", new.title(), quote(first.source))
+            }
+        };
+        Some(Objection::new(Gate::RemovedAssertions, new.path, new.line, what))
+    })
+}
+
+/// One new check can do the work of several: a helper that takes over a whole table, or a
+/// framework's own way to expect an error.
+fn is_subsumed(lost: &Check<'_>, new: &Unit<'_>, added: &[&Check<'_>]) -> bool {
+    if lost.kind == Kind::Case {
+        return new.checks.iter().all(|it| it.kind != Kind::Case)
+            && added.iter().any(|it| matches!(it.kind, Kind::Call(_)) && it.literals.len() > 1);
+    }
+    let expects = pattern!(r"(?i)(raises|warns|throws?|rejects)\w*[(.]|errors?\.?(is|as)\(");
+    pattern!(r"(?i)err|exc|warn|exit_code").is_match(&lost.key)
+        && added.iter().any(|it| expects.is_match(&it.key))
+}
+
+/// Go checks an error after every step of a test's setup, and such steps come and go.
+fn is_plumbing(check: &Check<'_>) -> bool {
+    pattern!(r"err!=nil$|^\w+\.NoError\(terr\)$").is_match(&check.key)
+}
+
+fn difference<'a, 'b>(of: &'b Unit<'a>, other: &'b Unit<'a>) -> Vec<&'b Check<'a>> {
+    surplus(&of.checks, &other.checks, |check| check.key.as_str())
+}
+
+/// What the tests that run, and the helpers that they use, have now and did not have before.
+#[derive(Default)]
+struct Gains<'a> {
+    checks: HashMap<&'a str, usize>,
+    /// The checks of helpers, each of which can stand in for any number of copies.
+    shared: HashSet<&'a str>,
+    words: HashSet<&'a str>,
+    /// All the words of the units that gained something.
+    surroundings: HashSet<&'a str>,
+}
+
+impl<'a> Gains<'a> {
+    fn of(after: &'a [Unit<'a>], origins: &[Option<&'a Unit<'a>>]) -> Self {
+        let used: HashSet<_> = after.iter().flat_map(|unit| &unit.words).collect();
+        let mut gains = Self::default();
+        for (new, old) in after.iter().zip(origins) {
+            let is_used = new.role == Role::Test || used.contains(&new.name);
+            if !is_used || new.skips.iter().any(|skip| !skip.is_conditional) {
+                continue;
+            }
+            let checks = old.map_or(new.checks.iter().collect(), |old| difference(new, old));
+            // Values that left an assertion are no gain, unless some new check reads them.
+            let asserted =
+                old.iter().filter(|_| checks.is_empty()).flat_map(|old| difference(old, new));
+            let had =
+                old.iter().flat_map(|old| &old.data).chain(asserted.flat_map(|it| &it.literals));
+            let data = surplus(&new.data, had, |word| **word);
+            if !checks.is_empty() || !data.is_empty() {
+                gains.surroundings.extend(&new.words);
+            }
+            gains.words.extend(data);
+            for check in checks {
+                *gains.checks.entry(&check.key).or_default() += 1;
+                gains.words.extend(check.literals.iter().chain(&check.names));
+            }
+            if new.role == Role::Helper {
+                gains.shared.extend(new.checks.iter().map(|check| check.key.as_str()));
+            }
+        }
+        gains
+    }
+
+    /// Whether a lost check lives on, word for word or as its values in a table or a call.
+    fn hold(&mut self, check: &Check<'_>) -> bool {
+        if let Some(count) = self.checks.get_mut(check.key.as_str()).filter(|count| **count > 0) {
+            *count -= 1;
+            return true;
+        }
+        let values: Vec<_> = check.literals.iter().copied().filter(|it| !is_message(it)).collect();
+        let marks = if values.is_empty() { &check.names } else { &values };
+        self.shared.contains(check.key.as_str())
+            || !marks.is_empty()
+                && share(marks, &self.words) > 0.7
+                && share(&check.names, &self.surroundings) >= 0.5
+    }
+
+    /// Whether a test with no successor was merged into others, or split among them.
+    fn absorb(&mut self, test: &Unit<'_>) -> bool {
+        let data: Vec<_> = test.data.iter().copied().filter(|it| !is_message(it)).collect();
+        let checks: Vec<_> = test.checks.iter().filter(|check| !is_plumbing(check)).collect();
+        let is_a_new_row = !data.is_empty() && share(&data, &self.words) == 1.0;
+        let is_nearby = |gains: &Self, check: &Check<'_>| {
+            share(&check.names, &gains.surroundings)
+                .min(share(&check.literals, &gains.surroundings))
+                >= 0.5
+        };
+        (is_a_new_row || !checks.is_empty() && share(&data, &self.surroundings) >= 0.5)
+            && checks.iter().all(|check| self.hold(check) || is_a_new_row && is_nearby(self, check))
+    }
+}
+
+fn is_message(literal: &str) -> bool {
+    pattern!(r"%[#+]?[vsdq]|\{\w*(:#?\?)?\}").is_match(literal)
+}
+
+fn share(words: &[&str], among: &HashSet<&str>) -> f64 {
+    match words.len() {
+        0 => 1.0,
+        count => words.iter().filter(|word| among.contains(**word)).count() as f64 / count as f64,
+    }
+}

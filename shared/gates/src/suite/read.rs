@@ -1,0 +1,147 @@
+//! Reads one file's tests and helpers.
+
+use hedgerow_syntax::tree_sitter::Node;
+use hedgerow_syntax::{Language, is_test_path, walk};
+
+use super::assertions::{self, Word, words};
+use super::tables::Bindings;
+use super::units::{Declared, declared, decorations, is_cfg_test, may_hold_tests};
+use super::{Kind, Role, Skip, Unit, skips};
+use crate::change::{Version, line_of};
+
+/// A file, module, class or `describe` block.
+struct Group<'a> {
+    depth: usize,
+    name: &'a str,
+    is_test_code: bool,
+    skips: Vec<Skip>,
+    /// Where its own units begin among those read.
+    first_unit: usize,
+}
+
+pub(super) fn units<'a>(index: usize, file: &'a Version<'a>) -> Vec<Unit<'a>> {
+    let Some((language, tree)) = &file.syntax else { return Vec::new() };
+    if !may_hold_tests(file, *language) {
+        return Vec::new();
+    }
+    let mut bindings = Bindings::of(file);
+    let mut units: Vec<Unit<'a>> = Vec::new();
+    let mut groups = vec![Group {
+        depth: 0,
+        name: "",
+        is_test_code: *language != Language::Rust || is_test_path(file.path),
+        skips: Vec::from_iter(skips::of_file(file, *language)),
+        first_unit: 0,
+    }];
+    // Loops and tables outside any test, each with the end of the code that it repeats.
+    let mut loops: Vec<(usize, Node<'a>)> = Vec::new();
+    let mut nodes = walk(tree.root_node());
+    nodes.next();
+    while let Some(node) = nodes.next() {
+        while let Some(group) = groups.pop_if(|group| group.depth >= nodes.depth()) {
+            group.close(&mut units);
+        }
+        loops.retain(|(end, _)| *end > node.start_byte());
+        let Some(group) = groups.last_mut() else { break };
+        match declared(file, *language, node, group.is_test_code) {
+            Some(Declared::Group(name)) => {
+                let is_test_code = group.is_test_code || is_cfg_test(file, node);
+                let skips = skips::of_declaration(file, node);
+                groups.push(Group {
+                    depth: nodes.depth(),
+                    name,
+                    is_test_code,
+                    skips,
+                    first_unit: units.len(),
+                });
+            }
+            Some(Declared::Unit(role, name))
+                if role != Role::Helper || !holds_tests(file, *language, node) =>
+            {
+                nodes.skip_children();
+                let mut unit = Unit {
+                    role,
+                    file: index,
+                    path: file.path,
+                    line: line_of(node),
+                    name,
+                    scope: groups.iter().map(|group| group.name).collect(),
+                    skips: skips::of_declaration(file, node),
+                    checks: loops.iter().flat_map(|(_, it)| bindings.cases(file, *it)).collect(),
+                    words: Default::default(),
+                    data: Vec::new(),
+                };
+                read_body(&mut unit, file, node, &mut bindings);
+                units.push(unit);
+            }
+            _ if group.is_test_code || node.kind() == "inner_attribute_item" => {
+                bindings.note(file, node);
+                group.skips.extend(skips::of_statement(file, node));
+                if !bindings.cases(file, node).is_empty() {
+                    let is_each = file.field(node, "function").ends_with(".each");
+                    let repeated = node.parent().filter(|_| is_each).unwrap_or(node);
+                    loops.push((repeated.end_byte(), node));
+                }
+            }
+            _ => {}
+        }
+    }
+    groups.into_iter().for_each(|group| group.close(&mut units));
+    units
+}
+
+impl Group<'_> {
+    fn close(self, units: &mut [Unit<'_>]) {
+        for unit in units[self.first_unit..].iter_mut().filter(|unit| unit.role != Role::Helper) {
+            unit.skips.extend(self.skips.iter().cloned());
+        }
+    }
+}
+
+/// In JavaScript, a function may declare tests when it is called.
+fn holds_tests<'a>(file: &'a Version<'a>, language: Language, node: Node<'a>) -> bool {
+    let mut calls = walk(node).filter(|it| it.kind() == "call_expression");
+    calls.any(|it| declared(file, language, it, true).is_some())
+}
+
+fn read_body<'a>(
+    unit: &mut Unit<'a>,
+    file: &'a Version<'a>,
+    whole: Node<'a>,
+    bindings: &mut Bindings<'a>,
+) {
+    let roots: Vec<_> = decorations(whole).into_iter().chain([whole]).collect();
+    let mut early_return = None;
+    let mut has_asserted = false;
+    for node in roots.iter().flat_map(|root| walk(*root)) {
+        bindings.note(file, node);
+        unit.checks.extend(bindings.cases(file, node));
+        if node != whole {
+            unit.skips.extend(skips::of_statement(file, node));
+        }
+        // Returning on a condition after something was checked is ordinary control flow.
+        let exit = skips::of_return(file, node, whole).filter(|_| unit.role == Role::Test);
+        early_return = early_return.or(exit.filter(|skip| !skip.is_conditional || !has_asserted));
+        let Some(check) = assertions::at(file, node) else { continue };
+        if check.weight > 0 {
+            has_asserted = true;
+            unit.skips.extend(early_return.take());
+        }
+        // Go may report one failed condition in several calls.
+        if unit.checks.last().is_none_or(|last| !std::ptr::eq(last.source, check.source)) {
+            unit.checks.push(check);
+        }
+    }
+    let start_of = |source: &str| source.as_ptr().addr().saturating_sub(file.text.as_ptr().addr());
+    let checks = unit.checks.iter().filter(|check| !matches!(check.kind, Kind::Call(_)));
+    let spans: Vec<_> =
+        checks.map(|it| start_of(it.source)..start_of(it.source) + it.source.len()).collect();
+    for (kind, at, word) in roots.iter().flat_map(|root| words(file, *root)) {
+        if word != unit.name {
+            unit.words.insert(word);
+            if kind == Word::Literal && !spans.iter().any(|span| span.contains(&at)) {
+                unit.data.push(word);
+            }
+        }
+    }
+}
