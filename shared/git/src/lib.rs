@@ -5,6 +5,7 @@
 //! work is never touched. This crate must not know of tasks, pull requests or forges.
 
 mod call;
+mod churn;
 mod commit;
 mod diff;
 mod disk;

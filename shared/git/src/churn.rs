@@ -1,0 +1,32 @@
+//! How often, and how long ago, a repository's files changed.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use crate::call::{fields, path_from};
+use crate::{Commit, GitError, Mirror, ids};
+
+impl Mirror {
+    /// How many of the latest `commits` changed each path. Merges don't count.
+    pub async fn churn(
+        &self,
+        tip: &Commit,
+        commits: u32,
+    ) -> Result<HashMap<PathBuf, u32>, GitError> {
+        let log = self.local().git("log --no-merges --no-renames --name-only -z --format=");
+        let printed =
+            log.args([&format!("--max-count={commits}"), tip.as_str(), "--"]).run().await?;
+        let mut counts = HashMap::new();
+        for path in fields(&printed) {
+            *counts.entry(path_from(path)).or_default() += 1;
+        }
+        Ok(counts)
+    }
+
+    /// Where the branch stood at a time, in seconds since 1970. `None` if its history is younger.
+    pub async fn commit_at(&self, tip: &Commit, time: i64) -> Result<Option<Commit>, GitError> {
+        let list = self.local().git("rev-list --max-count=1 --first-parent");
+        let printed = list.args([&format!("--min-age={time}"), tip.as_str(), "--"]).run().await?;
+        (!printed.is_empty()).then(|| ids::parse(&printed)).transpose()
+    }
+}

@@ -1,0 +1,118 @@
+//! Functions that are too long or too deep. Length is in statements, which no formatter changes.
+
+use hedgerow_syntax::tree_sitter::Node;
+use serde::{Deserialize, Serialize};
+
+use crate::outline::text;
+use crate::{Rule, Smell};
+
+pub(crate) const MOST_STATEMENTS: u32 = 50;
+pub(crate) const MOST_LEVELS: u32 = 4;
+/// With fewer branches than one in this many statements, a function reads as a list.
+const STATEMENTS_PER_BRANCH: u32 = 8;
+/// A longer function is no better a task: its change takes too long to review.
+const WORST_STATEMENTS: u32 = 100;
+const MAX_NAME_CHARS: usize = 60;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Function {
+    /// A closure has the name of the function that it is in.
+    pub name: String,
+    pub first: u32,
+    pub last: u32,
+}
+
+/// What has been seen of one function, leaving out the functions within it.
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub function: usize,
+    pub statements: u32,
+    pub branches: u32,
+    is_named: bool,
+    level: u32,
+    deepest: u32,
+    deepest_line: u32,
+}
+
+impl Tally {
+    pub(crate) fn new(function: usize, is_named: bool) -> Self {
+        Self { function, is_named, ..Self::default() }
+    }
+
+    pub(crate) fn descend(&mut self, line: u32) {
+        self.branches += 1;
+        self.level += 1;
+        if self.level > self.deepest {
+            (self.deepest, self.deepest_line) = (self.level, line);
+        }
+    }
+
+    pub(crate) fn ascend(&mut self) {
+        self.level -= 1;
+    }
+
+    pub(crate) fn smells(&self, functions: &[Function]) -> Vec<Smell> {
+        let Self { statements, branches, deepest, deepest_line, .. } = *self;
+        let Function { name, first, last } = &functions[self.function];
+        let smell = |rule, weight, fault| Smell {
+            rule,
+            line: *first,
+            scope: name.clone(),
+            message: match name.as_str() {
+                "" => format!("An unnamed function {fault}"),
+                _ if self.is_named => format!("`{name}` {fault}"),
+                _ => format!("A closure in `{name}` {fault}"),
+            },
+            weight,
+            identity: name.clone(),
+            original: None,
+        };
+        let mut smells = Vec::new();
+        if statements > MOST_STATEMENTS {
+            let is_list = branches * STATEMENTS_PER_BRANCH < statements;
+            let weight = statements.min(WORST_STATEMENTS) / if is_list { 15 } else { 5 };
+            let fault = format!(
+                "has {statements} statements in {} lines; the limit is {MOST_STATEMENTS} statements",
+                last - first + 1
+            );
+            smells.push(smell(Rule::LongFunction, weight, fault));
+        }
+        if deepest > MOST_LEVELS {
+            let weight = 4 + 4 * (deepest - MOST_LEVELS).min(4);
+            let fault = format!(
+                "nests {deepest} levels deep at line {deepest_line}; the limit is {MOST_LEVELS}"
+            );
+            smells.push(smell(Rule::DeepNesting, weight, fault));
+        }
+        smells
+    }
+}
+
+/// Its own name, or that of what it is assigned to, after that of its type.
+pub(crate) fn name(
+    function: Node<'_>,
+    parent: Option<&Node<'_>>,
+    owner: Option<&String>,
+    source: &str,
+) -> Option<String> {
+    let target = || {
+        let fields = ["name", "left", "key", "property"];
+        fields.into_iter().find_map(|field| parent?.child_by_field_name(field))
+    };
+    let name = compact(text(function.child_by_field_name("name").or_else(target)?, source));
+    let receiver = function.child_by_field_name("receiver").and_then(|list| list.named_child(0));
+    let owner = receiver.map(|receiver| owner_name(receiver, source)).or_else(|| owner.cloned());
+    let joint = if function.kind() == "function_item" { "::" } else { "." };
+    Some(owner.map_or_else(|| name.clone(), |owner| format!("{owner}{joint}{name}")))
+}
+
+pub(crate) fn owner_name(owner: Node<'_>, source: &str) -> String {
+    let name = owner.child_by_field_name("type").or_else(|| owner.child_by_field_name("name"));
+    let name = name.map_or("", |name| text(name, source)).trim_start_matches(['*', '&', '[']);
+    compact(name.split(['<', '[', ']']).next().unwrap_or_default())
+}
+
+fn compact(name: &str) -> String {
+    let kept = name.chars().filter(|c| !c.is_whitespace() && !"'\"`".contains(*c));
+    kept.take(MAX_NAME_CHARS).collect()
+}

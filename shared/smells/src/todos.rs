@@ -1,0 +1,47 @@
+//! Comments that put work off.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::tokens::hash;
+use crate::{Rule, Smell};
+
+const MARKERS: [&str; 2] = ["TODO", "FIXME"];
+const MAX_NOTE_CHARS: usize = 200;
+
+static DATE: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"\b(19|20)[0-9]{2}-[01][0-9]-[0-3][0-9]\b").ok());
+static TRACKED: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"#[0-9]|https?://").ok());
+
+/// The first date in a note, as YYYY-MM-DD.
+pub fn due_date(note: &str) -> Option<&str> {
+    Some(DATE.as_ref()?.find(note)?.as_str())
+}
+
+/// Each smell's message is the note as it stands in the file. A note that points to an issue is
+/// already someone's task.
+pub(crate) fn in_comment(comment: &str, first_line: u32, scope: &str) -> Vec<Smell> {
+    let smell = |(line, text): (u32, &str)| {
+        let note = text.trim_start_matches(|c: char| c.is_whitespace() || "/#*!@-".contains(c));
+        let rest = MARKERS.iter().find_map(|marker| note.strip_prefix(marker))?;
+        let is_dated = due_date(rest).is_some();
+        let is_tracked = TRACKED.as_ref().is_some_and(|issue| issue.is_match(rest));
+        if rest.starts_with(|c: char| c.is_alphanumeric() || c == '_') || is_tracked && !is_dated {
+            return None;
+        }
+        let note = note.trim_end().trim_end_matches("*/").trim_end();
+        let opening: String = note.split_whitespace().take(5).collect();
+        Some(Smell {
+            rule: Rule::Todo,
+            line,
+            scope: scope.to_owned(),
+            message: note.chars().take(MAX_NOTE_CHARS).collect(),
+            weight: if is_dated { 8 } else { 2 },
+            // Only the opening words, as a formatter may wrap the rest.
+            identity: hash(opening.as_bytes()).to_string(),
+            original: None,
+        })
+    };
+    (first_line..).zip(comment.lines()).filter_map(smell).collect()
+}
