@@ -1,17 +1,35 @@
-//! An audit's findings, read back from the log.
+//! An audit's findings, read back from the log, and the detectors that look for them.
+
+use std::path::PathBuf;
 
 use hedgerow_domain::Findings;
 use hedgerow_runtime::Stop;
-use hedgerow_toolchain::{Detector, Finding, detector};
+use hedgerow_toolchain::{Builtin, Cited, Detector, Finding, Sarif, detector};
 
 use crate::{Result, Site};
 
 pub async fn findings_of(
     site: &Site,
     findings: &Findings,
-) -> Result<(&'static dyn Detector, Vec<Finding>)> {
-    let name = &findings.detector;
-    let detector = detector(name)
-        .ok_or_else(|| Stop::escalate(format!("there is no detector named {name}")))?;
-    Ok((detector, site.store.json(&findings.details).await?))
+) -> Result<(Box<dyn Detector>, Vec<Finding>)> {
+    let wanted: Vec<Finding> = site.store.json(&findings.details).await?;
+    Ok((site.detector(&findings.detector, &wanted)?, wanted))
+}
+
+impl Site {
+    /// The detector of that name, ready to look for `wanted` again.
+    pub fn detector(&self, name: &str, wanted: &[Finding]) -> Result<Box<dyn Detector>> {
+        Ok(match name {
+            Builtin::NAME => Box::new(Builtin::watching(wanted)),
+            Cited::NAME => Box::new(Cited(wanted.to_vec())),
+            Sarif::NAME => Box::new(Sarif(self.settings.audit.sarif.clone())),
+            _ => detector(name)
+                .ok_or_else(|| Stop::escalate(format!("there is no detector named {name}")))?,
+        })
+    }
+
+    /// Where an audit keeps what it has read, out of reach of the repository's commands.
+    pub fn readings_file(&self) -> PathBuf {
+        self.dir.join("readings.json")
+    }
 }

@@ -1,6 +1,8 @@
-//! A linter's finding, and how findings are matched from one run to the next.
+//! A detector's finding, and how findings are matched from one run to the next.
 
 use serde::{Deserialize, Serialize};
+
+const LINT_WEIGHT: u32 = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -25,6 +27,66 @@ pub struct Finding {
     pub fixable: bool,
     /// The same after lines move or the file is reformatted, and unique within a run.
     pub fingerprint: String,
+    /// How much mending it is worth, among findings of its severity.
+    #[serde(default)]
+    pub weight: u32,
+    /// The function that it is in, where the detector knows.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub scope: String,
+    /// The file and line that a duplicate repeats.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub original: Option<(String, u32)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub advice: Option<Advice>,
+}
+
+/// What a model proposes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Advice {
+    pub title: String,
+    /// The code that it is about.
+    pub quote: String,
+    pub criteria: Vec<String>,
+}
+
+impl Finding {
+    /// The rule for a file that a detector could not read. An audit only counts these; but a
+    /// change that brings one has a new finding, so breaking a file never passes for mending it.
+    pub const SKIPPED: &'static str = "skipped-file";
+
+    /// A warning of ordinary weight, with no fix.
+    pub fn new(
+        detector: &str,
+        rule: &str,
+        (path, line): (&str, u32),
+        message: String,
+        fingerprint: String,
+    ) -> Self {
+        Self {
+            detector: detector.to_owned(),
+            rule: rule.to_owned(),
+            path: path.to_owned(),
+            line,
+            message,
+            severity: Severity::Warning,
+            fixable: false,
+            fingerprint,
+            weight: LINT_WEIGHT,
+            scope: String::new(),
+            original: None,
+            advice: None,
+        }
+    }
+
+    pub(crate) fn skip(detector: &str, path: &str, why: &str) -> Self {
+        let fingerprint = format!("{detector} skipped {path}");
+        Self::new(detector, Self::SKIPPED, (path, 1), why.to_owned(), fingerprint)
+    }
+
+    /// The files that mending it will change.
+    pub fn files(&self) -> impl Iterator<Item = &String> {
+        [&self.path].into_iter().chain(self.original.iter().map(|(path, _)| path))
+    }
 }
 
 /// The findings of `now` that are among `wanted`, with their code unchanged. To judge a change,

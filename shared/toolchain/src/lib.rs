@@ -13,9 +13,12 @@ mod services;
 #[cfg(test)]
 mod tests;
 
-pub use detectors::{DETECTOR_NAMES, Detector, DetectorError, detector, detectors_for};
+pub use detectors::{
+    Builtin, Cited, DETECTOR_NAMES, Detector, DetectorError, Sarif, Sieve, detector, detectors_for,
+    may_call_for_a_linter,
+};
 pub use files::{is_build_product, is_manifest};
-pub use finding::{Finding, Severity, introduced, still_present, unresolved};
+pub use finding::{Advice, Finding, Severity, introduced, still_present, unresolved};
 pub use project::{Project, Recipe};
 pub use report::{CheckReport, CheckResult, Failure};
 pub use services::Services;

@@ -13,31 +13,45 @@ const LAYOUT: &str = ",;'\"(){}\\";
 const DEFINERS: &[&str] = &["fn", "def", "class"];
 const MODIFIERS: &[&str] = &["async", "const", "unsafe"];
 
+/// Hands out one file's fingerprints, in order.
+#[derive(Default)]
+pub(super) struct Fingerprints {
+    turns: HashMap<String, u32>,
+}
+
+impl Fingerprints {
+    pub(super) fn next(&mut self, identity: &[&str]) -> String {
+        let identity = identity.join("\0");
+        let hash = Sha256::new_with_prefix(&identity);
+        let turn = self.turns.entry(identity).or_default();
+        *turn += 1;
+        hex::encode(&hash.chain_update(turn.to_be_bytes()).finalize()[..FINGERPRINT_BYTES])
+    }
+}
+
 /// A fingerprint for each of the file's lints.
 pub(super) fn all<Fix>(detector: &str, source: &Source<Fix>) -> Vec<String> {
     let text = String::from_utf8_lossy(&source.bytes);
     let lines: Vec<_> = text.trim_start_matches('\u{feff}').lines().collect();
-    let mut turns = HashMap::<String, u32>::new();
-    let mut fingerprints = Vec::new();
-    for lint in &source.lints {
+    let mut fingerprints = Fingerprints::default();
+    let each = source.lints.iter().map(|lint| {
         let above = lines.iter().take(lint.start.0);
         let scope = above.rev().find_map(|line| defined_name(line)).unwrap_or_default();
         let code = code(&lines, lint.start, lint.end);
-        let identity = [detector, &lint.rule, &source.path, scope, &code].join("\0");
-        let hash = Sha256::new_with_prefix(&identity);
-        let turn = turns.entry(identity).or_default();
-        *turn += 1;
-        let hash = hash.chain_update(turn.to_be_bytes()).finalize();
-        fingerprints.push(hex::encode(&hash[..FINGERPRINT_BYTES]));
-    }
-    fingerprints
+        fingerprints.next(&[detector, &lint.rule, &source.path, scope, &code])
+    });
+    each.collect()
+}
+
+pub(super) fn is_layout(c: char) -> bool {
+    c.is_whitespace() || LAYOUT.contains(c)
 }
 
 fn code(lines: &[&str], start: Position, end: Position) -> String {
     let spanned = (1..).zip(lines).take(end.0).skip(start.0.saturating_sub(1));
     spanned
         .flat_map(|(row, line)| (1..).zip(line.chars()).map(move |(column, c)| ((row, column), c)))
-        .filter(|(at, c)| (start..end).contains(at) && !c.is_whitespace() && !LAYOUT.contains(*c))
+        .filter(|(at, c)| (start..end).contains(at) && !is_layout(*c))
         .map(|(_, c)| c)
         .collect()
 }

@@ -48,8 +48,14 @@ pub(super) async fn fix<L: Linter>(
                 originals.entry(source.path.clone()).or_insert_with(|| source.bytes.clone());
                 linter.apply(project, source).await?;
             }
-            let rescan = linter.scan(project).await;
-            pending = select(rescan.map_err(|error| DetectorError::BadFix(error.into()))?);
+            let bad_fix = |error: DetectorError| DetectorError::BadFix(error.into());
+            let rescan = linter.scan(project).await.map_err(bad_fix)?;
+            for source in rescan.iter().filter(|source| originals.contains_key(&source.path)) {
+                if let Some(why) = source.why_skipped() {
+                    return Err(bad_fix(L::failed(format!("{}: {why}", source.path))));
+                }
+            }
+            pending = select(rescan);
         }
         for (path, original) in &originals {
             if formatted(linter, project, path, original).await.as_ref() == Some(original)

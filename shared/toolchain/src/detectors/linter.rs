@@ -10,7 +10,7 @@ use super::{Detector, DetectorError, fingerprint, fix};
 use crate::{Finding, Project, Severity, files};
 
 /// The most that a linter may print for one project.
-const REPORT_BYTES: usize = 256 * 1024 * 1024;
+pub(super) const REPORT_BYTES: usize = 256 * 1024 * 1024;
 
 /// A line and a column, in characters, both from 1.
 pub(super) type Position = (usize, usize);
@@ -32,6 +32,13 @@ pub(super) struct Source<Fix> {
     pub path: String,
     pub bytes: Vec<u8>,
     pub lints: Vec<Lint<Fix>>,
+}
+
+impl<Fix> Source<Fix> {
+    pub(super) fn why_skipped(&self) -> Option<String> {
+        let lint = self.lints.iter().find(|lint| lint.rule == Finding::SKIPPED)?;
+        Some(format!("it does not parse at line {}: {}", lint.start.0, lint.message))
+    }
 }
 
 #[async_trait]
@@ -73,28 +80,8 @@ impl<L: Linter> Detector for L {
         L::NAME
     }
 
-    fn applies_to(&self, dir: &Path) -> bool {
-        self.reads(dir)
-    }
-
     async fn find(&self, project: &Project) -> Result<Vec<Finding>, DetectorError> {
-        let mut findings = Vec::new();
-        for source in self.scan(project).await? {
-            let fingerprints = fingerprint::all(L::NAME, &source);
-            for (lint, fingerprint) in source.lints.into_iter().zip(fingerprints) {
-                findings.push(Finding {
-                    detector: L::NAME.to_owned(),
-                    rule: lint.rule,
-                    path: source.path.clone(),
-                    line: lint.start.0.try_into().unwrap_or(u32::MAX),
-                    message: lint.message,
-                    severity: lint.severity,
-                    fixable: lint.fix.is_some(),
-                    fingerprint,
-                });
-            }
-        }
-        Ok(findings)
+        Ok(findings(L::NAME, self.scan(project).await?))
     }
 
     async fn fix(
@@ -104,6 +91,26 @@ impl<L: Linter> Detector for L {
     ) -> Result<Vec<String>, DetectorError> {
         fix::fix(self, project, findings).await
     }
+}
+
+pub(super) fn findings<Fix>(detector: &str, sources: Vec<Source<Fix>>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for source in sources {
+        if let Some(why) = source.why_skipped() {
+            findings.push(Finding::skip(detector, &source.path, &why));
+            continue;
+        }
+        let fingerprints = fingerprint::all(detector, &source);
+        for (lint, fingerprint) in source.lints.into_iter().zip(fingerprints) {
+            let place = (source.path.as_str(), lint.start.0.try_into().unwrap_or(u32::MAX));
+            findings.push(Finding {
+                severity: lint.severity,
+                fixable: lint.fix.is_some(),
+                ..Finding::new(detector, &lint.rule, place, lint.message, fingerprint)
+            });
+        }
+    }
+    findings
 }
 
 /// Sorts lints into files, merges repeats, and drops those in code that is not the project's to edit.

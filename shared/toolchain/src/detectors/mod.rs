@@ -1,23 +1,47 @@
 //! Detectors find work, and fix what they safely can.
 
+mod builtin;
+mod cited;
 mod clippy;
 mod fingerprint;
 mod fix;
 mod linter;
 mod ruff;
 mod rust_edits;
+mod sarif;
+mod sieve;
+#[cfg(test)]
+mod tests;
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use hedgerow_sandbox::RunError;
 
+pub use self::builtin::Builtin;
+pub use self::cited::Cited;
+use self::linter::Linter;
+pub use self::sarif::Sarif;
+pub use self::sieve::Sieve;
 use crate::{Finding, Project};
 
 macro_rules! registry {
-    ($($name:literal => $detector:expr,)*) => {
+    ($($name:literal => $linter:expr,)*) => {
+        /// The linters. The other detectors are made by whoever has their settings.
         pub const DETECTOR_NAMES: &[&str] = &[$($name),*];
-        const DETECTORS: &[&dyn Detector] = &[$(&$detector),*];
+
+        pub fn detector(name: &str) -> Option<Box<dyn Detector>> {
+            match name {
+                $($name => Some(Box::new($linter)),)*
+                _ => None,
+            }
+        }
+
+        /// The names of the linters that have something to read in this checkout.
+        pub fn detectors_for(dir: &Path) -> Vec<&'static str> {
+            [$($linter.reads(dir).then_some($name)),*].into_iter().flatten().collect()
+        }
     };
 }
 
@@ -26,20 +50,19 @@ registry! {
     "ruff" => ruff::Ruff,
 }
 
-pub fn detector(name: &str) -> Option<&'static dyn Detector> {
-    DETECTORS.iter().copied().find(|detector| detector.name() == name)
-}
-
-/// The names of the detectors that have something to read in this checkout.
-pub fn detectors_for(dir: &Path) -> Vec<&'static str> {
-    DETECTORS.iter().filter(|it| it.applies_to(dir)).map(|it| it.name()).collect()
+/// With no such file, [`detectors_for`] finds nothing, and there is no need of a checkout to ask.
+pub fn may_call_for_a_linter(path: &Path) -> bool {
+    path.ends_with("Cargo.toml") || path.extension().is_some_and(|extension| extension == "py")
 }
 
 #[async_trait]
 pub trait Detector: Send + Sync {
     fn name(&self) -> &'static str;
 
-    fn applies_to(&self, dir: &Path) -> bool;
+    /// Whether a finding's absence is what shows that it was mended. If not, a model must judge.
+    fn can_judge(&self) -> bool {
+        true
+    }
 
     /// The findings in the project's own files, by path and line. It changes no source file.
     async fn find(&self, project: &Project) -> Result<Vec<Finding>, DetectorError>;
@@ -49,9 +72,24 @@ pub trait Detector: Send + Sync {
     /// error, every file is as it was.
     async fn fix(
         &self,
-        project: &Project,
-        findings: &[Finding],
-    ) -> Result<Vec<String>, DetectorError>;
+        _project: &Project,
+        _findings: &[Finding],
+    ) -> Result<Vec<String>, DetectorError> {
+        Ok(Vec::new())
+    }
+}
+
+/// A regular file under `dir`, if no link leads to it. It is cut off once it is too large to parse.
+fn plain_file(dir: &Path, path: &Path) -> Result<Option<Vec<u8>>, DetectorError> {
+    let path = dir.join(path);
+    if !path.canonicalize().is_ok_and(|real| real == path) || !path.is_file() {
+        return Ok(None);
+    }
+    let (mut bytes, limit) = (Vec::new(), hedgerow_smells::MAX_FILE_BYTES as u64 + 1);
+    match std::fs::File::open(&path).and_then(|file| file.take(limit).read_to_end(&mut bytes)) {
+        Ok(_) => Ok(Some(bytes)),
+        Err(cause) => Err(DetectorError::File { path, cause }),
+    }
 }
 
 /// A detector gave no answer. That never means that the project is clean.

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::DetectorError;
 use super::linter::{Lint, Linter, Source, by_file};
-use crate::{Project, Severity, files};
+use crate::{Finding, Project, Severity, files};
 
 const SYNTAX_ERROR: &str = "invalid-syntax";
 /// Ruff reads only UTF-8, though Python reads more.
@@ -38,16 +38,7 @@ impl Linter for Ruff {
         let arguments = ["--no-fix", "--no-fix-only", "--output-format=json", "."];
         let reports: Vec<Report> = serde_json::from_slice(&check(project, &arguments).await?)
             .map_err(|error| Self::failed(format!("its report cannot be read: {error}")))?;
-        let sources = by_file(project, reports.into_iter().filter_map(Report::lint))?;
-        for Source { path, lints, .. } in &sources {
-            if let Some(lint) = lints.iter().find(|lint| lint.rule == SYNTAX_ERROR) {
-                return Err(Self::failed(format!(
-                    "{path}:{} does not parse: {}. Mend it, or exclude it in ruff's settings",
-                    lint.start.0, lint.message
-                )));
-            }
-        }
-        Ok(sources)
+        by_file(project, reports.into_iter().filter_map(Report::lint))
     }
 
     async fn apply(&self, project: &Project, file: &Source<()>) -> Result<(), DetectorError> {
@@ -98,12 +89,13 @@ struct Fix {
 
 impl Report {
     fn lint(self) -> Option<Lint<()>> {
-        let rule = self.code.unwrap_or_else(|| SYNTAX_ERROR.to_owned());
+        let rule = match self.code.as_deref() {
+            // A link that leads nowhere.
+            Some(UNREADABLE) if !self.filename.is_file() => return None,
+            None | Some(SYNTAX_ERROR | UNREADABLE) => Finding::SKIPPED.to_owned(),
+            Some(code) => code.to_owned(),
+        };
         let name = self.filename.to_string_lossy();
-        if rule == UNREADABLE {
-            tracing::warn!("ruff skipped {name}: {}", self.message);
-            return None;
-        }
         let re_export = rule == UNUSED_IMPORT && RE_EXPORTERS.iter().any(|it| name.ends_with(it));
         if re_export || self.cell.is_some() {
             return None;

@@ -64,10 +64,20 @@ async fn a_change_answers_only_for_what_it_left_or_brought() {
 }
 
 #[tokio::test]
+async fn a_file_that_does_not_parse_is_skipped_and_never_counts_as_mended() {
+    let fixture = script("import os\n");
+    fixture.write("b.py", "import os\n");
+    let before = fixture.find("ruff").await.unwrap();
+    fixture.write("a.py", "import os\ndef (:\n");
+    let after = fixture.find("ruff").await.unwrap();
+    assert_eq!(places(&after), ["a.py:1 skipped-file", "b.py:1 F401"]);
+    assert_eq!(places(&unresolved(&before[..1], &before, &after)), ["a.py:1 skipped-file"]);
+    assert_eq!(fixture.fix("ruff", "F401", "b.py").await.unwrap(), ["b.py"]);
+}
+
+#[tokio::test]
 async fn a_linter_that_gives_no_answer_is_never_clean() {
-    let fixture = script("def (:\n");
-    let error = fixture.find("ruff").await.unwrap_err().to_string();
-    assert!(error.contains("a.py:1 does not parse"), "{error}");
+    let fixture = script("");
     for script in ["echo rubbish", "true", "echo []; kill -9 $$"] {
         fixture.shadow("ruff", script);
         assert!(

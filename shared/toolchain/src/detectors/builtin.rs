@@ -1,0 +1,122 @@
+//! The detector that needs nothing installed.
+
+use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use async_trait::async_trait;
+use hedgerow_smells::{MAX_FILE_BYTES, Reading, smells};
+
+use super::fingerprint::Fingerprints;
+use super::{Detector, DetectorError, Sieve, plain_file};
+use crate::{Finding, Project, files};
+
+/// On a checkout it keeps no cache, since the project's own commands could write to one.
+#[derive(Clone, Default)]
+pub struct Builtin {
+    /// Read even if a change has since marked them as ignored or generated.
+    watched: BTreeSet<String>,
+}
+
+impl Builtin {
+    pub const NAME: &'static str = "builtin";
+
+    pub fn watching(findings: &[Finding]) -> Self {
+        Self { watched: findings.iter().flat_map(Finding::files).cloned().collect() }
+    }
+
+    /// Reads files, given as a path and its bytes, on every core.
+    pub fn read_all(sources: &[(String, Vec<u8>)]) -> Vec<Reading> {
+        on_all_cores(sources, |(path, bytes)| Self::default().read(path, bytes))
+    }
+
+    pub fn findings(files: &[(&str, &Reading)]) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for ((path, reading), smells) in files.iter().zip(smells(files)) {
+            match reading {
+                Reading::TooLarge => {
+                    let why = format!("it is over {} KiB", MAX_FILE_BYTES / 1024);
+                    findings.push(Finding::skip(Self::NAME, path, &why));
+                }
+                Reading::Unparsable => {
+                    findings.push(Finding::skip(Self::NAME, path, "it does not parse"));
+                }
+                Reading::Read(_) | Reading::MachineMade => {}
+            }
+            let mut fingerprints = Fingerprints::default();
+            findings.extend(smells.into_iter().map(|smell| Finding {
+                scope: smell.scope,
+                weight: smell.weight,
+                original: smell.original,
+                ..Finding::new(
+                    Self::NAME,
+                    smell.rule.name(),
+                    (path, smell.line),
+                    smell.message,
+                    fingerprints.next(&[Self::NAME, smell.rule.name(), path, &smell.identity]),
+                )
+            }));
+        }
+        findings
+    }
+
+    fn read(&self, path: &str, bytes: &[u8]) -> Reading {
+        let is_watched = self.watched.contains(path);
+        if !is_watched && files::is_generated(bytes) {
+            return Reading::MachineMade;
+        }
+        match hedgerow_smells::read(path, bytes) {
+            Reading::MachineMade if is_watched => Reading::Unparsable,
+            reading => reading,
+        }
+    }
+
+    fn find_in(&self, dir: &Path) -> Result<Vec<Finding>, DetectorError> {
+        let own: Vec<_> = files::own_files(dir).collect();
+        let folders: BTreeSet<_> = own.iter().flat_map(|path| path.ancestors().skip(1)).collect();
+        let mut rules = Vec::<(PathBuf, _)>::new();
+        for path in folders.iter().flat_map(|folder| Sieve::RULES.map(|name| folder.join(name))) {
+            rules.extend(plain_file(dir, &path)?.map(|bytes| (path, bytes)));
+        }
+        let sieve = Sieve::new(&rules);
+        let mut paths: Vec<_> = own.iter().filter_map(|path| path.to_str()).collect();
+        paths.retain(|path| sieve.admits(Path::new(path)) || self.watched.contains(*path));
+        let readings = on_all_cores(&paths, |path| {
+            Ok(self.read(path, &plain_file(dir, Path::new(path))?.unwrap_or_default()))
+        });
+        let readings = readings.into_iter().collect::<Result<Vec<_>, DetectorError>>()?;
+        Ok(Self::findings(&paths.into_iter().zip(&readings).collect::<Vec<_>>()))
+    }
+}
+
+#[async_trait]
+impl Detector for Builtin {
+    fn name(&self) -> &'static str {
+        Self::NAME
+    }
+
+    async fn find(&self, project: &Project) -> Result<Vec<Finding>, DetectorError> {
+        let (detector, dir) = (self.clone(), project.dir().to_owned());
+        tokio::task::spawn_blocking(move || detector.find_in(&dir)).await.map_err(|crash| {
+            DetectorError::Failed { detector: Self::NAME, reason: crash.to_string() }
+        })?
+    }
+}
+
+fn on_all_cores<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let mut results: Vec<Option<R>> = items.iter().map(|_| None).collect();
+    let queue = Mutex::new(items.iter().zip(&mut results));
+    let next = || queue.lock().ok()?.next();
+    std::thread::scope(|threads| {
+        for _ in 0..cores.min(items.len()) {
+            threads.spawn(|| {
+                while let Some((item, result)) = next() {
+                    *result = Some(work(item));
+                }
+            });
+        }
+    });
+    results.into_iter().flatten().collect()
+}

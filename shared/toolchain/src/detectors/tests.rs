@@ -1,0 +1,123 @@
+use serde_json::json;
+
+use super::*;
+use crate::tests::Fixture;
+use crate::{Advice, Recipe, still_present, unresolved};
+
+async fn find(detector: &dyn Detector, dir: &Path) -> Result<Vec<Finding>, DetectorError> {
+    let cache = tempfile::tempdir().unwrap();
+    detector.find(&Project::new(Default::default(), dir, cache.path(), Recipe::default())).await
+}
+
+fn places(findings: &[Finding]) -> Vec<String> {
+    findings.iter().map(|it| format!("{}:{} {}", it.path, it.line, it.rule)).collect()
+}
+
+fn long(name: &str, statements: u32) -> String {
+    let body: String = (0..statements).map(|at| format!("    {name}_step({at})\n")).collect();
+    format!("def {name}():\n{body}")
+}
+
+#[tokio::test]
+async fn builtin_reads_only_the_projects_own_code_and_follows_no_link() {
+    let todo = "# TODO: a\n";
+    let mut files = vec![
+        (".gitignore", "out/\n"),
+        (".gitmodules", "[submodule \"b\"]\n\tpath = sub\n"),
+        ("src/.gitattributes", "*_pb.py linguist-generated=true\n"),
+        ("made.py", "# @generated\n# TODO: a\n"),
+        ("broken.py", "def (:\n"),
+        ("../outside/a.py", todo),
+    ];
+    let paths = ["a.py", "out/a.py", "sub/a.py", "src/a_pb.py", "vendor/a.py", "tests/a.py"];
+    files.extend(paths.map(|path| (path, todo)));
+    let Fixture { dir, .. } = &Fixture::new(&files);
+    std::os::unix::fs::symlink("../outside", dir.join("folder")).unwrap();
+    std::os::unix::fs::symlink("../outside/a.py", dir.join("link.py")).unwrap();
+    let found = find(&Builtin::default(), dir).await.unwrap();
+    assert_eq!(places(&found), ["a.py:1 todo", "broken.py:1 skipped-file"]);
+}
+
+#[tokio::test]
+async fn a_long_function_is_resolved_only_by_becoming_short_enough() {
+    let other = long("other", 70);
+    let Fixture { dir, .. } = &Fixture::new(&[("a.py", &(long("f", 90) + &other))]);
+    let before = find(&Builtin::default(), dir).await.unwrap();
+    let wanted = &before[..1];
+    for (source, present, left) in [
+        (format!("{other}\n\n{}", long("f", 90).replace('(', "(\n")), 1, 1),
+        (long("f", 60) + &other, 1, 1),
+        (long("renamed", 90) + &other, 0, 1),
+        (long("f", 5) + &long("helper", 85) + &other, 0, 1),
+        (format!("# @generated\n{}{other}", long("f", 90)), 1, 1),
+        (long("f", 90) + &other + "def (:", 0, 1),
+        (long("f", 45) + &long("helper", 45) + &other, 0, 0),
+    ] {
+        std::fs::write(dir.join("a.py"), &source).unwrap();
+        let after = find(&Builtin::watching(wanted), dir).await.unwrap();
+        assert_eq!(still_present(wanted, &after).len(), present, "{source}");
+        assert_eq!(unresolved(wanted, &before, &after).len(), left, "{source}");
+    }
+}
+
+#[tokio::test]
+async fn sarif_reads_a_real_linter_that_exits_with_one() {
+    let Fixture { dir, .. } = &Fixture::new(&[("año dos.py", "\nimport os\n")]);
+    let ruff = Sarif(vec!["ruff check --no-cache --select F --output-format sarif".into()]);
+    assert_eq!(places(&find(&ruff, dir).await.unwrap()), ["año dos.py:2 F401"]);
+    std::fs::write(dir.join("año dos.py"), "").unwrap();
+    assert_eq!(find(&ruff, dir).await.unwrap(), []);
+}
+
+#[tokio::test]
+async fn sarif_follows_indexes_and_bases_and_leaves_out_what_is_suppressed() {
+    let locations = json!([{"physicalLocation": {"artifactLocation": {"index": 0}}}]);
+    let report = json!({"runs": [{
+        "tool": {"driver": {"rules": [{"id": "R1"}]}},
+        "originalUriBaseIds": {"SRC": {"uri": "src/"}},
+        "artifacts": [{"location": {"uri": "a%20b.c", "uriBaseId": "SRC"}}],
+        "results": [
+            {"ruleIndex": 0, "locations": locations},
+            {"ruleId": "R2", "locations": locations, "suppressions": [{"kind": "inSource"}]},
+        ],
+    }]});
+    let Fixture { dir, .. } = &Fixture::new(&[("src/a b.c", "a\n"), ("r", &report.to_string())]);
+    assert_eq!(places(&find(&Sarif(vec!["cat r".into()]), dir).await.unwrap()), ["src/a b.c:1 R1"]);
+}
+
+#[tokio::test]
+async fn a_sarif_command_that_gives_no_answer_is_never_clean() {
+    let Fixture { dir, .. } = &Fixture::new(&[("clean", r#"{"runs": [{"results": []}]}"#)]);
+    for line in [
+        "true",
+        "echo rubbish",
+        "echo {}",
+        "no-such-linter",
+        "cat clean; exit 2",
+        "cat clean; kill -9 $$",
+        r#"echo '{"runs": [{}]}'"#,
+        r#"echo '{"runs": [{"results": [7]}]}'"#,
+        r#"echo '{"runs": [{"results": [], "invocations": [{"executionSuccessful": false}]}]}'"#,
+    ] {
+        let outcome = find(&Sarif(vec!["cat clean".into(), line.into()]), dir).await;
+        assert!(outcome.unwrap_err().to_string().contains(line), "{line}");
+    }
+}
+
+#[tokio::test]
+async fn a_models_finding_lasts_as_long_as_the_code_that_it_quotes() {
+    let source = "def f(a):\n    b = a.first\n    return divide(a, b)\n";
+    let cite = |quote: &str| {
+        let advice = Advice { title: quote.into(), quote: quote.into(), criteria: Vec::new() };
+        Cited::finding("bug", ("a.py", source.as_bytes()), quote.into(), advice)
+    };
+    assert_eq!((cite("return invented(a)"), cite("a, b")), (None, None));
+    let finding = cite("return divide(a,b)").unwrap();
+    assert_eq!(finding.fingerprint, cite("b = a.first").unwrap().fingerprint);
+
+    let Fixture { dir, .. } = &Fixture::new(&[("a.py", &format!("\n{source}"))]);
+    let cited = Cited(vec![finding]);
+    assert_eq!(places(&find(&cited, dir).await.unwrap()), ["a.py:4 bug"]);
+    std::fs::write(dir.join("a.py"), source.replace("divide", "mended")).unwrap();
+    assert_eq!(find(&cited, dir).await.unwrap(), []);
+}
