@@ -7,6 +7,7 @@
 mod command;
 mod confinement;
 mod environment;
+mod keeper;
 mod output;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]

@@ -5,7 +5,6 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe::Receiver;
@@ -13,14 +12,12 @@ use tokio::process::Child;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::environment::network_variables;
+use crate::keeper::Keeper;
 use crate::output::Excerpt;
-use crate::platform::{Cell, Lifeline};
+use crate::platform::Cell;
 use crate::streams::{self, Destination, Stdout};
 use crate::tree::Tree;
 use crate::{Command, ConfineError, Confinement, Exit, Output, Policy, Reach, Sandbox};
-
-/// How long killed processes get to be gone. Only one that is stuck in the kernel needs more.
-const END_WAIT: Duration = Duration::from_secs(30);
 
 /// A command that could not be run. One that ran and failed is an [`Output`].
 #[derive(Debug, thiserror::Error)]
@@ -39,12 +36,6 @@ pub enum RunError {
 pub struct Runner {
     policy: Arc<Policy>,
     pub(crate) cell: Option<Arc<Cell>>,
-}
-
-/// What ends a command's processes, at the latest when it is dropped.
-enum Keeper {
-    Watchdog(Box<Tree>),
-    Supervisor(Lifeline),
 }
 
 impl Runner {
@@ -113,22 +104,13 @@ impl Runner {
         };
         // The exit decides, not the end of output: a background process may hold the pipes open.
         let mut exit = tokio::select! {
-            status = child.wait() => Some(match &keeper {
-                Keeper::Watchdog(_) => status.map_err(failed)?.into(),
-                Keeper::Supervisor(lifeline) => lifeline.exit(),
-            }),
+            exit = keeper.exit(&mut child) => Some(exit.map_err(failed)?),
             () = sleep(command.timeout) => Some(Exit::TimedOut),
             () = keep => None,
             () = streams::follow(&mut shown_pipe, &mut shown) => None,
             () = feed => None,
         };
-        match keeper {
-            Keeper::Watchdog(tree) => tree.end().await.map_err(failed)?,
-            Keeper::Supervisor(lifeline) => {
-                lifeline.cut();
-                let _ = timeout(END_WAIT, child.wait()).await;
-            }
-        }
+        keeper.end(child).await.map_err(failed)?;
 
         shown.push(&streams::unread(&shown_pipe));
         if let Some(stdout) = &mut stdout {

@@ -42,7 +42,7 @@ impl Lifeline {
         match *self {}
     }
 
-    pub(crate) fn exit(&self) -> Exit {
+    pub(crate) async fn ended(&self) -> io::Result<Exit> {
         match *self {}
     }
 

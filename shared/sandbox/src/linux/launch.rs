@@ -72,7 +72,7 @@ impl Launch {
         chdir(&self.dir)?;
         *step = "start the command";
         if let Some(command) = sys::fork()? {
-            supervisor::supervise(command, &self.lifeline, self.namespaces.is_some());
+            supervisor::supervise(command, &self.lifeline);
         }
 
         *step = "set its limits";

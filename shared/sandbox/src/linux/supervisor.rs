@@ -13,7 +13,9 @@ use std::process::ExitStatus;
 
 use rustix::fs::{Mode, OFlags, RawDir, open};
 use rustix::process::{DumpableBehavior, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
-use rustix::process::{kill_process, set_dumpable_behavior, wait, waitid, waitpid};
+use rustix::process::{getpid, kill_process, kill_process_group, set_dumpable_behavior};
+use rustix::process::{wait, waitid, waitpid};
+use tokio::io::AsyncReadExt;
 
 use crate::{Exit, sys};
 
@@ -37,12 +39,16 @@ impl Lifeline {
         let _ = self.0.shutdown(Shutdown::Write);
     }
 
-    /// How the command ended, once its supervisor has.
-    pub(crate) fn exit(&self) -> Exit {
-        match self.message()[..] {
-            [ENDED, a, b, c, d] => ExitStatus::from_raw(i32::from_ne_bytes([a, b, c, d])).into(),
-            _ => Exit::Signal(libc::SIGKILL),
-        }
+    /// Waits until the command and all that it started are gone.
+    pub(crate) async fn ended(&self) -> io::Result<Exit> {
+        let mut message = Vec::new();
+        tokio::net::UnixStream::from_std(self.0.try_clone()?)?.read_to_end(&mut message).await?;
+        Ok(exit_in(&message))
+    }
+
+    /// How the command ended, for a caller that has waited for the supervisor itself.
+    pub(super) fn exit(&self) -> Exit {
+        exit_in(&self.message())
     }
 
     /// Tells a sandbox that could not be entered from a program that could not be run.
@@ -68,32 +74,42 @@ impl Drop for Lifeline {
     }
 }
 
+/// A supervisor that says nothing was killed, and that is never a success.
+fn exit_in(message: &[u8]) -> Exit {
+    match *message {
+        [ENDED, a, b, c, d] => ExitStatus::from_raw(i32::from_ne_bytes([a, b, c, d])).into(),
+        _ => Exit::Signal(libc::SIGKILL),
+    }
+}
+
 pub(super) fn report_failure(mut lifeline: &UnixStream, step: &str) {
     for part in [&[FAILED], step.as_bytes(), b"\n"] {
         let _ = lifeline.write_all(part);
     }
 }
 
-/// Waits for the supervisor, so that hedgerow has a child to wait for.
+/// Waits for the supervisor, which would otherwise be an orphan that nobody may ever collect.
 pub(super) fn outlast(supervisor: Pid, lifeline: &UnixStream) -> ! {
     let_go(lifeline);
     let _ = waitpid(Some(supervisor), WaitOptions::empty());
     sys::exit(0)
 }
 
-/// The kernel empties a PID namespace when its first process ends. Without one, that is our job.
-pub(super) fn supervise(command: Pid, mut lifeline: &UnixStream, in_namespace: bool) -> ! {
+/// Reports only once the command's last process is gone, so hedgerow need not wait for our own end.
+pub(super) fn supervise(command: Pid, mut lifeline: &UnixStream) -> ! {
     let_go(lifeline);
-    if let Ok(Some(status)) = wait_for(command, lifeline) {
-        let [a, b, c, d] = status.to_ne_bytes();
-        let _ = lifeline.write_all(&[ENDED, a, b, c, d]);
-    }
+    let status = wait_for(command, lifeline);
     // A killed child's own children become ours, so go on until there are none.
-    while !in_namespace && let Ok(ended) = wait(WaitOptions::NOHANG) {
+    while let Ok(ended) = wait(WaitOptions::NOHANG) {
         if ended.is_none() && (kill_children().is_err() || wait(WaitOptions::empty()).is_err()) {
             break;
         }
     }
+    if let Ok(Some(status)) = status {
+        let [a, b, c, d] = status.to_ne_bytes();
+        let _ = lifeline.write_all(&[ENDED, a, b, c, d]);
+    }
+    let _ = lifeline.shutdown(Shutdown::Write);
     sys::exit(0)
 }
 
@@ -120,6 +136,10 @@ fn wait_for(command: Pid, lifeline: &UnixStream) -> io::Result<Option<i32>> {
 }
 
 fn kill_children() -> io::Result<()> {
+    if getpid().is_init() {
+        // From the first process of a PID namespace, this means every other process in it.
+        return Ok(kill_process_group(Pid::INIT, Signal::KILL)?);
+    }
     let mut buffer = [MaybeUninit::uninit(); 4096];
     let mut entries = RawDir::new(open(c"/proc", OFlags::DIRECTORY, Mode::empty())?, &mut buffer);
     while let Some(entry) = entries.next() {

@@ -53,9 +53,13 @@ async fn a_command_has_no_privileges_and_no_inherited_descriptors() {
 
 #[tokio::test]
 async fn calls_that_would_go_round_the_sandbox_are_refused() {
+    // A container, or a hardened kernel, refuses some of them to the control too.
+    let read = |file| std::fs::read_to_string(file).unwrap_or_default();
+    let has_control = read("/proc/self/status").contains("Seccomp:\t0")
+        && read("/proc/sys/kernel/io_uring_disabled").trim() == "0";
     for sandbox in sandboxes() {
         let job = Job::new(sandbox);
-        // With these arguments each call does nothing, and an unfiltered kernel says otherwise.
+        // With these arguments each call does nothing.
         for (call, refusal) in [
             (libc::SYS_io_uring_setup, libc::EPERM),
             (libc::SYS_keyctl, libc::EPERM),
@@ -66,7 +70,11 @@ async fn calls_that_would_go_round_the_sandbox_are_refused() {
                 "import ctypes; ctypes.CDLL(None, use_errno=True).syscall({call}, 0, 0, 0)\n\
                  sys.exit(ctypes.get_errno())"
             );
-            assert_eq!(job.run(python(code)).await.exit, Exit::Code(refusal));
+            assert_eq!(job.run(python(&code)).await.exit, Exit::Code(refusal));
+            if has_control {
+                let control = Runner::default().run(python(code)).await.unwrap();
+                assert_ne!(control.exit, Exit::Code(refusal));
+            }
         }
     }
 }

@@ -1,0 +1,42 @@
+//! What ends a command's processes: a watchdog outside the sandbox, and a supervisor inside it.
+
+use std::io;
+use std::time::Duration;
+
+use tokio::process::Child;
+
+use crate::Exit;
+use crate::platform::Lifeline;
+use crate::tree::Tree;
+
+/// How long killed processes get to be gone. Only one that is stuck in the kernel needs more.
+const END_WAIT: Duration = Duration::from_secs(30);
+
+/// Dropping this kills them too, without waiting.
+pub(crate) enum Keeper {
+    Watchdog(Box<Tree>),
+    Supervisor(Lifeline),
+}
+
+impl Keeper {
+    pub(crate) async fn exit(&self, child: &mut Child) -> io::Result<Exit> {
+        match self {
+            Self::Watchdog(_) => child.wait().await.map(Exit::from),
+            Self::Supervisor(lifeline) => lifeline.ended().await,
+        }
+    }
+
+    /// Kills whatever is left, and waits until it is gone.
+    pub(crate) async fn end(self, mut child: Child) -> io::Result<()> {
+        match self {
+            Self::Watchdog(tree) => tree.end().await,
+            Self::Supervisor(lifeline) => {
+                lifeline.cut();
+                tokio::spawn(async move { child.wait().await });
+                tokio::time::timeout(END_WAIT, lifeline.ended())
+                    .await
+                    .map_or(Ok(()), |it| it.map(drop))
+            }
+        }
+    }
+}
