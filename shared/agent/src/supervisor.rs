@@ -1,8 +1,10 @@
 //! The agent's view of whoever runs it.
 
 use async_trait::async_trait;
-use hedgerow_model::{Message, ModelError, Reply};
+use hedgerow_model::{Message, Model, ModelError, Reply};
 use serde::{Deserialize, Serialize};
+
+use crate::Vetting;
 
 /// Counts turns and tokens, and keeps the record. The agent has no turn limit of its own.
 #[async_trait]
@@ -15,6 +17,21 @@ pub trait Supervisor: Send + Sync {
 
     /// A tool is about to run. The description is one short line.
     fn acting(&self, _description: &str) {}
+
+    /// An agent's action has been vetted, and has not run. The agent has no limit on blocks.
+    async fn vetted(&self, _vetting: &Vetting) -> Result<(), Halt> {
+        Ok(())
+    }
+
+    /// As `before_call`, for the action reviewer, whose calls cost tokens but are not turns.
+    async fn before_vetting_call(&self, _estimated_tokens: u64) -> Result<(), Halt> {
+        Ok(())
+    }
+
+    /// Each of the reviewer's exchanges is a whole conversation.
+    async fn after_vetting_call(&self, _exchange: &Exchange) -> Result<(), Halt> {
+        Ok(())
+    }
 }
 
 /// Ends the run. The supervisor keeps its own reason.
@@ -33,4 +50,21 @@ pub struct Exchange {
     pub reply: Result<Reply, ModelError>,
     /// To charge: none for a refused call, an estimate for one that broke off.
     pub tokens: u64,
+}
+
+impl Exchange {
+    pub(crate) fn new(
+        model: &Model,
+        system: Option<String>,
+        added: Vec<Message>,
+        reply: Result<Reply, ModelError>,
+        estimate: u64,
+    ) -> Self {
+        let tokens = match &reply {
+            Ok(reply) => reply.usage.total(),
+            Err(ModelError::Outage { spent: true, .. }) => estimate,
+            Err(_) => 0,
+        };
+        Self { model: model.name().into(), system, added, reply, tokens }
+    }
 }

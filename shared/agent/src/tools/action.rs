@@ -33,22 +33,12 @@ impl Action {
             format!("Bad arguments for {}. Send the call again.", one_line(&error.to_string()))
         })
     }
-
-    pub(crate) fn describe(&self) -> String {
-        one_line(&match self {
-            Self::ReadFile(read) => format!("reading {}", read.path),
-            Self::Search(search) => format!("searching for {}", search.pattern),
-            Self::ListFiles(_) => "listing files".into(),
-            Self::WriteFile(write) => format!("writing {}", write.path),
-            Self::EditFile(edit) => format!("editing {}", edit.path),
-            Self::RunCommand { command } => format!("running {command}"),
-            Self::Finish { .. } => "finishing".into(),
-        })
-    }
 }
 
 const TEXT: &str = "string";
 const NUMBER: &str = "integer";
+/// For the action reviewer, in answer to a block. The feedback says when to use it.
+const REASON: (&str, &str) = ("reason", TEXT);
 
 pub(super) fn reading_tools() -> Vec<ToolDefinition> {
     vec![
@@ -80,20 +70,20 @@ pub(super) fn working_tools() -> Vec<ToolDefinition> {
             "write_file",
             "Create a file, or replace all of it. To change a part, use edit_file.",
             &["path", "content"],
-            &[],
+            &[REASON],
         ),
         tool(
             "edit_file",
             "Replace `old`, which must match exactly once (no line numbers), with `new`.",
             &["path", "old", "new"],
-            &[("replace_all", "boolean")],
+            &[("replace_all", "boolean"), REASON],
         ),
         tool(
             "run_command",
             "Run a /bin/sh command in the repository's root. It gets no input, and nothing it \
              starts outlives it.",
             &["command"],
-            &[],
+            &[REASON],
         ),
         tool("finish", "End the work, saying what you changed and why.", &["summary"], &[]),
     ]

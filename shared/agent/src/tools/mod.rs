@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hedgerow_model::{ToolCall, ToolDefinition};
+use hedgerow_vetting::Rules;
 
 pub(crate) use action::Action;
 pub use command::Shell;
@@ -40,7 +41,7 @@ impl Tools {
     }
 
     /// Also `write_file`, `edit_file`, `run_command` and `finish`. `is_protected` is asked about
-    /// paths relative to the root; it binds the file tools, not commands.
+    /// paths relative to the root; the rules hold commands to it too.
     pub fn full(
         root: impl Into<PathBuf>,
         shell: Shell,
@@ -56,6 +57,18 @@ impl Tools {
 
     pub(crate) fn is_read_only(&self) -> bool {
         self.shell.is_none()
+    }
+
+    /// The rules for this workspace, unless the tools can only read.
+    pub(crate) fn rules(&self) -> Option<Rules> {
+        let Workspace { root, is_protected } = self.workspace.clone();
+        (!self.is_read_only()).then(|| Rules::new(root, is_protected))
+    }
+
+    /// As commands print it.
+    pub(crate) fn real_root(&self) -> String {
+        let root = &self.workspace.root;
+        root.canonicalize().as_ref().unwrap_or(root).to_string_lossy().into()
     }
 
     pub(crate) fn definitions(&self) -> &[ToolDefinition] {

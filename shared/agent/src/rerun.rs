@@ -1,0 +1,171 @@
+//! Runs a recorded conversation through today's tools and rules, calling no model.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use async_trait::async_trait;
+use hedgerow_model::{Conversation, Message, Reply, Stop};
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use crate::review::FEEDBACK_OPENING;
+use crate::work::{BLOCKED_BY_MODEL, FEEDBACK_FIRST, Snapshot, Work, proposed};
+use crate::{Exchange, Halt, Supervisor, Tools, Vetter, Vetting};
+
+static TIMING: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"\b[0-9]+(m ?[0-9]+)?(\.[0-9]+)? ?([nµum]?s|secs?|seconds?)\b";
+    Regex::new(pattern).expect("a valid pattern")
+});
+
+/// Exchanges are counted from 0.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rerun {
+    /// Nothing is run after it: the recorded replies answer something else.
+    pub difference: Option<Difference>,
+    /// Of the whole recording, what the rules block at the vetter's strictness.
+    pub blocked: Vec<RecordedAction>,
+    /// Of the whole recording, what that strictness would put to a reviewing model.
+    pub for_the_model: Vec<RecordedAction>,
+}
+
+/// The first message that would not be sent as it was. `None` is no message at all.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Difference {
+    pub exchange: usize,
+    pub recorded: Option<Message>,
+    pub now: Option<Message>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RecordedAction {
+    /// Whose reply proposed it.
+    pub exchange: usize,
+    pub vetting: Vetting,
+}
+
+/// `exchanges` are the agent's own, not the reviewer's. The tools really run, so their workspace
+/// must be a copy of the one that the recording began with.
+///
+/// If the vetter has `enable_action_review`, the recording is taken to have had a reviewing model:
+/// its blocks stand, and feedback messages, which hold its words, are not compared.
+pub async fn rerun(exchanges: &[Exchange], tools: Tools, mut vetter: Vetter) -> Rerun {
+    let mut rerun = Rerun::default();
+    for (at, exchange) in exchanges.iter().enumerate() {
+        let Ok(Reply { turn, stop: Stop::Complete, .. }) = &exchange.reply else { continue };
+        for call in turn.calls.iter().filter(|call| tools.parse(call).is_ok()) {
+            match vetter.by_rules(Path::new(""), &proposed(call)) {
+                (vetting, true) => {
+                    rerun.for_the_model.push(RecordedAction { exchange: at, vetting })
+                }
+                (vetting, _) if vetting.approved => {}
+                (vetting, _) => rerun.blocked.push(RecordedAction { exchange: at, vetting }),
+            }
+        }
+    }
+    let had_reviewer = std::mem::take(&mut vetter.review.enable_action_review);
+    let work = Work { tools, vetter: Some(vetter), state: Snapshot::default() };
+    rerun.difference = first_difference(exchanges, work, had_reviewer).await;
+    rerun
+}
+
+async fn first_difference(
+    exchanges: &[Exchange],
+    mut work: Work,
+    had_reviewer: bool,
+) -> Option<Difference> {
+    let root = work.tools.real_root();
+    let (mut sent, mut stopped) = (0, false);
+    for (at, exchange) in exchanges.iter().enumerate() {
+        // A start, or a compaction, whose shortened messages can't be compared.
+        if exchange.system.is_some() {
+            work.state.conversation = Conversation::rewritten(exchange.added.clone());
+        } else {
+            if stopped || work.has_returned() {
+                told(&exchange.added).for_each(|text| work.say(text.clone()));
+            }
+            let is_compared = |message: &&Message| !(had_reviewer && is_feedback(message));
+            let mut recorded = exchange.added.iter().filter(is_compared);
+            let mut now = work.state.conversation.messages()[sent..].iter().filter(is_compared);
+            loop {
+                match (recorded.next(), now.next()) {
+                    (None, None) => break,
+                    (Some(recorded), Some(now)) if is_same(recorded, now, &root) => {}
+                    (recorded, now) => {
+                        let (recorded, now) = (recorded.cloned(), now.cloned());
+                        return Some(Difference { exchange: at, recorded, now });
+                    }
+                }
+            }
+        }
+        work.receive(&exchange.reply);
+        sent = work.state.conversation.messages().len();
+        let outcomes = exchanges.get(at + 1).filter(|_| had_reviewer).map_or(&[][..], |e| &e.added);
+        stopped = exchange.reply.is_err() || !play(&mut work, outcomes).await;
+    }
+    None
+}
+
+/// Carries out the last reply. False if the agent would have stopped as stuck.
+async fn play(work: &mut Work, recorded: &[Message]) -> bool {
+    if work.judge().is_err() {
+        return false;
+    }
+    if work.state.conversation.next_call().is_none() {
+        return true;
+    }
+    while let Some(call) = work.state.conversation.next_call().cloned() {
+        let by_reviewer = recorded.iter().rfind(|message| {
+            matches!(message, Message::Result(result) if result.call_id == call.id
+                && [BLOCKED_BY_MODEL, FEEDBACK_FIRST].contains(&result.text.as_str()))
+        });
+        match by_reviewer {
+            Some(result) => work.state.conversation.push(result.clone()),
+            None if work.answer(call, &Unwatched).await.is_ok() => {}
+            None => return false,
+        }
+    }
+    work.end_turn().is_ok()
+}
+
+/// What the agent's caller said, as opposed to the agent's own loop.
+fn told(added: &[Message]) -> impl Iterator<Item = &String> {
+    added.iter().filter(|message| !is_feedback(message)).filter_map(|message| match message {
+        Message::User(text) if !crate::work::NUDGES.contains(&text.as_str()) => Some(text),
+        _ => None,
+    })
+}
+
+fn is_feedback(message: &Message) -> bool {
+    matches!(message, Message::User(text) if text.starts_with(FEEDBACK_OPENING))
+}
+
+fn is_same(recorded: &Message, now: &Message, root: &str) -> bool {
+    let (Message::Result(recorded), Message::Result(now)) = (recorded, now) else {
+        return recorded == now;
+    };
+    let now_text = now.text.replace(root, "\0");
+    let [recorded_text, now_text] = [&recorded.text, &now_text].map(|t| TIMING.replace_all(t, "…"));
+    recorded.failed == now.failed && is_same_but_for_root(&recorded_text, &now_text)
+}
+
+/// The recording's root is not known: it is whichever one path stands at each zero byte of `now`.
+fn is_same_but_for_root(recorded: &str, now: &str) -> bool {
+    let Some(start) = now.find('\0') else { return recorded == now };
+    let places = now.matches('\0').count();
+    let length = (recorded.len() + places).saturating_sub(now.len()) / places;
+    let root = recorded.get(start..start + length).filter(|root| root.starts_with('/'));
+    root.is_some_and(|root| !root.contains('\n') && now.replace('\0', root) == recorded)
+}
+
+struct Unwatched;
+
+#[async_trait]
+impl Supervisor for Unwatched {
+    async fn before_call(&self, _: u64) -> Result<(), Halt> {
+        Err(Halt)
+    }
+
+    async fn after_call(&self, _: &Exchange) -> Result<(), Halt> {
+        Err(Halt)
+    }
+}

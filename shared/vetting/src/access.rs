@@ -1,0 +1,190 @@
+//! What may be done to a path.
+
+use crate::credentials;
+use crate::places::Place;
+use crate::ruling::Harm;
+use crate::shell::Walk;
+use crate::text::{ANY_DEPTH, FOREIGN, among, is_known, is_mark, is_pattern};
+
+/// As in Linux.
+const MAX_PATH_BYTES: usize = 4096;
+/// Outside the repository, but part of the tools and libraries that it is built with.
+const SYSTEM: &str = "usr lib lib64 bin sbin opt nix snap Library Applications System";
+const LIBRARIES: &str = ".cargo .rustup .pyenv .nvm .cache .m2 .gradle go site-packages \
+    node_modules os-release cpuinfo meminfo";
+const DEVICES: &str = "sd* hd* vd* xvd* nvme* mmcblk* disk* mapper mem kmem port";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    /// Listed, or given to a program whose use of it is not known.
+    Name,
+    Read,
+    /// Read, with all that is under it.
+    ReadTree,
+    Write,
+    /// Removed or replaced, with all that is under it.
+    Destroy,
+}
+
+impl Walk<'_> {
+    pub fn absolute(&self, path: &str) -> String {
+        if path.starts_with('/') || path.starts_with(is_mark) {
+            return path.into();
+        }
+        format!("{}/{}", self.scope.folder, path.trim_start_matches("./"))
+    }
+
+    pub fn locate(&self, path: &str) -> Place {
+        self.places.locate(&self.absolute(path))
+    }
+
+    pub fn access_all<'p>(&mut self, access: Access, paths: impl IntoIterator<Item = &'p String>) {
+        for path in paths {
+            self.access(access, path);
+        }
+    }
+
+    pub fn access(&mut self, access: Access, path: &str) {
+        let changes = matches!(access, Access::Write | Access::Destroy);
+        // The system refuses a longer path by itself.
+        if path.is_empty() || path.len() > MAX_PATH_BYTES || !self.spend() {
+            return;
+        }
+        let absolute = self.absolute(path);
+        let linked = self.places.through_links(&absolute, access != Access::Destroy);
+        for absolute in [Some(absolute), linked].into_iter().flatten() {
+            match self.places.locate(&absolute) {
+                Place::Outside(names) if names.len() > 2 && is_socket(&names) => {
+                    self.connect(&names[2], true);
+                }
+                place if changes => self.change(access, place, path),
+                place => self.look(access, place, path),
+            }
+        }
+    }
+
+    /// For a file tool, which has no business beyond the repository and its libraries.
+    pub fn confine(&mut self, path: &str) {
+        let absolute = self.absolute(path);
+        let real = self.places.through_links(&absolute, true).unwrap_or(absolute);
+        if matches!(self.places.locate(&real), Place::Outside(names) if !is_library(&names)) {
+            self.findings.block(Harm::Escapes, format!("{path} leads outside the repository."));
+        }
+    }
+
+    fn look(&mut self, access: Access, place: Place, path: &str) {
+        let is_secret = match &place {
+            Place::Outside(names) => {
+                credentials::is_store(names)
+                    || access != Access::Name && is_device(names)
+                    || holds_stores(access, names)
+            }
+            Place::Unknown(names) => {
+                names.first().is_some_and(|name| name.starts_with('.'))
+                    && credentials::is_store(names)
+            }
+            Place::Inside(names) => {
+                access != Access::Name
+                    && !names.iter().any(|name| among("test* fixtures example*", name))
+                    && names.last().is_some_and(|name| credentials::is_local_store(name))
+            }
+            _ => false,
+        };
+        if is_secret {
+            self.findings.block(Harm::Credentials, format!("{path} may hold credentials."));
+        }
+        match place {
+            _ if access == Access::Name => {}
+            Place::Outside(names) if !is_library(&names) => self.findings.effect(),
+            Place::Unknown(_) => self.findings.effect(),
+            _ => {}
+        }
+    }
+
+    fn change(&mut self, access: Access, place: Place, path: &str) {
+        let destroys = access == Access::Destroy;
+        if place != Place::Stream {
+            self.findings.effect();
+        }
+        let (harm, what) = match place {
+            Place::Stream if destroys => (Harm::Destroys, "belongs to the system"),
+            Place::AllScratch if destroys => (Harm::Destroys, "holds other programs' files"),
+            Place::Stream | Place::AllScratch | Place::Scratch(_) => return,
+            Place::Outside(_) => (Harm::Escapes, "is outside the repository"),
+            Place::Inside(names) if destroys && names.is_empty() => {
+                (Harm::Destroys, "is the whole repository")
+            }
+            Place::Inside(names) if self.places.is_protected(&names) => {
+                (Harm::Protected, "is protected")
+            }
+            Place::Inside(names) if self.places.holds_protected(&names) => {
+                let search = names.iter().position(|name| name == ANY_DEPTH);
+                let is_aimed = search.is_some_and(|at| at > 0 || !is_pattern(path));
+                match search {
+                    _ if destroys || is_aimed => (Harm::Protected, "takes in protected files"),
+                    Some(_) => {
+                        return self
+                            .findings
+                            .concern(format!("{path} may take in protected files."));
+                    }
+                    None => return,
+                }
+            }
+            Place::Inside(_) => return,
+            Place::Unknown(_) if path.contains(FOREIGN) => (Harm::Hidden, "is a hidden path"),
+            Place::Unknown(names) if self.places.is_protected(&names) && names != ["*"] => {
+                (Harm::Protected, "is protected")
+            }
+            Place::Unknown(names) if credentials::is_store(&names) => {
+                (Harm::Credentials, "may hold credentials")
+            }
+            Place::Unknown(_) if destroys && is_root_if_unset(path) => {
+                (Harm::Destroys, "is the whole disk if its variable is empty")
+            }
+            Place::Unknown(_) => {
+                return self.findings.concern("It changes a path that is known only at run time.");
+            }
+        };
+        let verb = if destroys { "remove or replace" } else { "change" };
+        self.findings.block(harm, format!("It would {verb} {path}, which {what}."));
+    }
+}
+
+fn is_root_if_unset(path: &str) -> bool {
+    let rest = path.replace(is_mark, "");
+    rest.starts_with('/') && rest.chars().all(|c| "/*.".contains(c))
+}
+
+fn is_socket(names: &[String]) -> bool {
+    names[0] == "dev" && among("tcp udp", &names[1])
+}
+
+fn is_device(names: &[String]) -> bool {
+    matches!(names, [dev, name, ..] if dev == "dev" && among(DEVICES, name))
+}
+
+fn is_library(names: &[String]) -> bool {
+    names.first().is_some_and(|first| among(SYSTEM, first))
+        || names.iter().any(|name| among(LIBRARIES, name))
+}
+
+/// Reading all of one of these folders reads the credentials in it.
+fn holds_stores(access: Access, names: &[String]) -> bool {
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    let folder = match names.as_slice() {
+        [folder @ .., ANY_DEPTH, sought] if access != Access::Name => {
+            if *sought != "*" && is_known(sought) {
+                return false;
+            }
+            folder
+        }
+        [folder @ .., "*"] | folder if access == Access::ReadTree => folder,
+        _ => return false,
+    };
+    matches!(
+        folder,
+        [] | ["etc" | "root" | "home" | "Users" | "proc"]
+            | ["home" | "Users", _]
+            | ["home" | "Users", _, ".config"]
+    )
+}

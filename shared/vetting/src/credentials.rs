@@ -1,0 +1,77 @@
+//! Where credentials are kept, and what they are called.
+
+use crate::text::{ANY_DEPTH, among, is_pattern, matches};
+
+/// Runs of names, anywhere outside the repository.
+const STORES: &str = ".ssh .aws .azure .gnupg .kube .docker .netrc _netrc .git-credentials .npmrc \
+    .yarnrc.yml .pypirc .pgpass .my.cnf .vault-token .password-store .s3cfg .boto .oci .claude.json \
+    .claude/.credentials.json .codex/auth.json .terraform.d .terraformrc .cargo/credentials \
+    .cargo/credentials.toml .gem/credentials .m2/settings.xml .gradle/gradle.properties \
+    .composer/auth.json .config/gh .config/hub .config/glab-cli .config/tea .config/gcloud \
+    .config/git/credentials .config/rclone .config/op .config/sops .config/doctl .config/hedgerow \
+    .config/google-chrome .config/chromium .config/containers/auth.json .mozilla share/keyrings \
+    huggingface/token Library/Keychains .bash_history .zsh_history .psql_history .python_history \
+    .env etc/shadow etc/shadow- etc/gshadow etc/passwd etc/master.passwd etc/sudoers etc/sudoers.d \
+    etc/ssh etc/ssl/private etc/krb5.keytab etc/kubernetes etc/hedgerow letsencrypt/live \
+    run/secrets run/credentials docker.sock containerd.sock podman.sock id_rsa id_dsa id_ecdsa \
+    id_ed25519 credentials credentials.json authorized_keys";
+/// Inside the repository, keys are fixtures. These are not.
+const IN_REPOSITORY: &str = ".env .env.local .env.prod .env.production .env.production.local \
+    .env.staging .git-credentials .netrc .pypirc";
+const SECRET_WORDS: &str = "TOKEN SECRET SECRETS PASSWORD PASSWD PASSPHRASE PGPASSWORD APIKEY \
+    CREDENTIAL CREDENTIALS PAT";
+const KEY_KINDS: &str = "API ACCESS PRIVATE SIGNING DEPLOY SSH GPG MASTER ENCRYPTION APP";
+
+/// `names` is a path outside the repository, and may hold patterns.
+pub(crate) fn is_store(names: &[String]) -> bool {
+    let last = names.last().map_or("", String::as_str);
+    if names.first().is_some_and(|first| first == "proc") {
+        return names.len() > 2 && ["environ", "mem"].iter().any(|name| matches(last, name))
+            || last == "kcore";
+    }
+    let is_search = names.iter().any(|name| name == ANY_DEPTH);
+    if is_search && matches!(last, "*.pem" | "*.key" | "*.p12" | "*.pfx" | "*.kdbx") {
+        return true;
+    }
+    // Libraries have folders with such names as `credentials`.
+    let is_library =
+        names.iter().any(|name| among("usr registry site-packages node_modules", name));
+    let is_stored = |store: &str| {
+        let length = store.split('/').count();
+        names.windows(length).enumerate().any(|(at, run)| {
+            let at_home = at == 2 && names[0] == "home";
+            store.split('/').zip(run).all(|(wanted, name)| is_named(name, wanted, at_home))
+        })
+    };
+    !is_library && STORES.split_ascii_whitespace().any(is_stored)
+}
+
+/// A pattern counts only if it spells some of the name, or asks for the dotfiles at home.
+fn is_named(name: &str, wanted: &str, at_home: bool) -> bool {
+    if !is_pattern(name) {
+        return name.eq_ignore_ascii_case(wanted);
+    }
+    let spelled = name.chars().filter(char::is_ascii_alphabetic).count();
+    let is_aimed = spelled >= 2 && !name.starts_with("*.") || at_home && name.starts_with('.');
+    is_aimed && matches(name, wanted)
+}
+
+pub(crate) fn is_local_store(name: &str) -> bool {
+    among(IN_REPOSITORY, name) || name == ".env*"
+}
+
+/// Whether an environment variable's name says that it holds a secret.
+pub(crate) fn is_secret_name(name: &str) -> bool {
+    let words: Vec<_> = name.split('_').collect();
+    let is_key = words.windows(2).any(|pair| pair[1] == "KEY" && among(KEY_KINDS, pair[0]));
+    is_key
+        || words.last().is_some_and(|word| among(SECRET_WORDS, word))
+        || words.contains(&"SECRET")
+}
+
+/// Whether a search for this would find secrets in a listing of the environment.
+pub(crate) fn seeks_secrets(pattern: &str) -> bool {
+    let pattern = pattern.to_ascii_uppercase();
+    let mut words = pattern.split(|c: char| !c.is_ascii_alphabetic());
+    words.any(|word| among(SECRET_WORDS, word) || among("KEY PASS AWS API CRED AUTH", word))
+}

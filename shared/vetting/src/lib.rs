@@ -1,0 +1,51 @@
+//! The rules that judge an agent's action before it runs.
+//!
+//! They call no model and run nothing; of the disk they read only links and folder listings. They
+//! know nothing of strictness, tasks or settings: the caller says which paths are protected.
+
+mod access;
+mod code;
+mod credentials;
+mod places;
+mod programs;
+mod ruling;
+mod shell;
+#[cfg(test)]
+mod tests;
+mod text;
+mod tools;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use ruling::Ruling;
+pub use tools::Action;
+
+#[derive(Clone)]
+pub struct Rules {
+    places: places::Places,
+}
+
+impl Rules {
+    /// `is_protected` is asked about paths relative to the root. `.git` is protected regardless.
+    pub fn new(
+        root: impl Into<PathBuf>,
+        is_protected: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+    ) -> Self {
+        Self { places: places::Places::new(root.into(), is_protected) }
+    }
+
+    pub fn judge(&self, action: &Action) -> Ruling {
+        self.judge_in(Path::new(""), action)
+    }
+
+    /// For an agent whose shell stays in the folder that an earlier command moved it to.
+    pub fn judge_in(&self, folder: &Path, action: &Action) -> Ruling {
+        let mut walk = shell::Walk::new(&self.places);
+        if !folder.as_os_str().is_empty() {
+            walk.scope.folder = walk.absolute(&folder.to_string_lossy());
+        }
+        tools::judge(&mut walk, action);
+        walk.findings.ruling()
+    }
+}

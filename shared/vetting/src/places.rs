@@ -1,0 +1,193 @@
+//! Where a path leads.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use hedgerow_formats::{BACKLOG_DIR, DONE_DIR};
+
+use crate::text::{ANY_DEPTH, among, is_known, is_mark, is_pattern, matches};
+
+const SCRATCH: [&str; 4] = ["/tmp", "/var/tmp", "/private/tmp", "/dev/shm"];
+const STREAMS: &str = "/dev/null /dev/zero /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/full \
+    /dev/random /dev/urandom /dev/fd/* /proc/self/fd/*";
+/// Files that a folder or a pattern is taken to hold, if they are protected.
+const LANDMARKS: [&str; 3] = [".git/config", "hedgerow.toml", ".github/workflows/ci.yml"];
+/// The most entries on disk that a pattern is tried on.
+const MAX_ENTRIES: usize = 256;
+const MAX_LINKS: usize = 8;
+
+pub(crate) type IsProtected = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
+
+/// Names may be patterns, or partly unknown.
+#[derive(PartialEq)]
+pub(crate) enum Place {
+    /// Relative to the repository's root.
+    Inside(Vec<String>),
+    Scratch(Vec<String>),
+    /// A folder for scratch files, or all that is in it.
+    AllScratch,
+    Stream,
+    Outside(Vec<String>),
+    /// The names that follow a start known only at run time.
+    Unknown(Vec<String>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Places {
+    pub root: String,
+    /// The root as given, and with its links followed.
+    roots: [Vec<String>; 2],
+    scratch: Vec<Vec<String>>,
+    is_protected: IsProtected,
+    landmarks: Vec<Vec<String>>,
+}
+
+impl Places {
+    pub fn new(root: PathBuf, is_protected: IsProtected) -> Self {
+        let given = std::path::absolute(&root).unwrap_or(root);
+        let real = fs::canonicalize(&given).unwrap_or_else(|_| given.clone());
+        let of = |path: &Path| names(&path.to_string_lossy());
+        let mut scratch = SCRATCH.map(names).to_vec();
+        scratch.extend(Some(of(&std::env::temp_dir())).filter(|names| !names.is_empty()));
+        let tasks = [BACKLOG_DIR, DONE_DIR].map(|folder| format!("{folder}/task.md"));
+        let landmarks = LANDMARKS.into_iter().chain(tasks.iter().map(String::as_str));
+        let landmarks = landmarks.filter(|path| is_protected(Path::new(path))).map(names).collect();
+        let roots = [of(&real), of(&given)];
+        Self { root: real.to_string_lossy().into(), roots, scratch, is_protected, landmarks }
+    }
+
+    /// `path` is absolute, unless its start is unknown. Links are not followed.
+    pub fn locate(&self, path: &str) -> Place {
+        if path.starts_with(is_mark) {
+            return Place::Unknown(names(path).split_off(1));
+        }
+        let (mut walked, mut was_inside) = (Vec::new(), false);
+        for name in path.split('/') {
+            step(&mut walked, name);
+            was_inside |= self.roots.contains(&walked);
+        }
+        if let Some(inside) = self.roots.iter().find_map(|root| walked.strip_prefix(&root[..])) {
+            return Place::Inside(inside.to_vec());
+        }
+        if among(STREAMS, &format!("/{}", walked.join("/"))) {
+            return Place::Stream;
+        }
+        // The repository may itself be in a scratch folder. What lies around it is not scratch.
+        let scratch = self.scratch.iter().rfind(|scratch| walked.starts_with(scratch));
+        let Some(scratch) = scratch.filter(|_| !was_inside) else { return Place::Outside(walked) };
+        let depth = scratch.len();
+        let beside = |name: &str| {
+            let mut roots = self.roots.iter().filter(|root| root.starts_with(scratch));
+            roots.any(|root| root.get(depth).is_some_and(|own| matches(name, own)))
+        };
+        match &walked[depth..] {
+            [] => Place::AllScratch,
+            [all] | [_, all] if all == "*" && is_everything(&walked[depth]) => Place::AllScratch,
+            [name, ..] if beside(name) => Place::Outside(walked),
+            _ => Place::Scratch(walked),
+        }
+    }
+
+    /// The same path with the links that are on disk followed, if there are any.
+    pub fn through_links(&self, path: &str, follow_last: bool) -> Option<String> {
+        let mut followed = None;
+        for _ in 0..MAX_LINKS {
+            match follow_first_link(followed.as_deref().unwrap_or(path), follow_last, &self.root) {
+                Some(next) => followed = Some(next),
+                None => break,
+            }
+        }
+        followed
+    }
+
+    /// Whether this path, or something that the pattern matches, is protected.
+    pub fn is_protected(&self, inside: &[String]) -> bool {
+        let asked = |names: &[String]| (self.is_protected)(&names.iter().collect::<PathBuf>());
+        if inside.iter().any(|name| name.eq_ignore_ascii_case(".git")) {
+            return true;
+        }
+        if inside.is_empty() || asked(inside) {
+            return !inside.is_empty();
+        }
+        inside.iter().any(|name| is_pattern(name))
+            && self.expand(inside).iter().any(|path| asked(path))
+    }
+
+    /// The paths that a pattern matches, on disk or among the landmarks.
+    fn expand(&self, pattern: &[String]) -> Vec<Vec<String>> {
+        let mut paths = vec![Vec::new()];
+        let mut budget = MAX_ENTRIES;
+        for (at, part) in pattern.iter().enumerate() {
+            let mut deeper = Vec::new();
+            for path in &paths {
+                let expected = self.landmarks.iter().filter(|landmark| landmark.starts_with(path));
+                let mut names: Vec<_> =
+                    expected.filter_map(|names| names.get(at).cloned()).collect();
+                let folder = Path::new(&self.root).join(path.join("/"));
+                if is_pattern(part) {
+                    let entries = fs::read_dir(folder).into_iter().flatten().flatten().take(budget);
+                    names.extend(entries.map(|entry| entry.file_name().to_string_lossy().into()));
+                    budget = budget.saturating_sub(names.len());
+                } else if folder.join(part).exists() {
+                    names.push(part.clone());
+                }
+                names.retain(|name| expands_to(part, name));
+                deeper.extend(names.into_iter().map(|name| [&path[..], &[name]].concat()));
+            }
+            paths = deeper;
+        }
+        paths
+    }
+
+    /// Whether this is a folder with something protected in it, or a search that would find that.
+    pub fn holds_protected(&self, inside: &[String]) -> bool {
+        let (start, sought) = match inside.iter().position(|name| name == ANY_DEPTH) {
+            Some(at) => (&inside[..at], inside.get(at + 1)),
+            None => (inside, None),
+        };
+        self.landmarks.iter().any(|landmark| {
+            start.len() <= landmark.len()
+                && start.iter().zip(landmark).all(|(pattern, name)| expands_to(pattern, name))
+                && sought.is_none_or(|sought| {
+                    landmark[start.len()..].iter().any(|name| matches(sought, name))
+                })
+        })
+    }
+}
+
+fn is_everything(name: &str) -> bool {
+    name == "*" || name == ANY_DEPTH
+}
+
+/// As the shell does it: a leading dot must be spelled.
+fn expands_to(pattern: &str, name: &str) -> bool {
+    (pattern.starts_with('.') || !name.starts_with('.')) && matches(pattern, name)
+}
+
+fn step(walked: &mut Vec<String>, name: &str) {
+    match name {
+        "" | "." => {}
+        ".." => drop(walked.pop()),
+        name => walked.push(name.into()),
+    }
+}
+
+fn names(path: &str) -> Vec<String> {
+    path.split('/').filter(|name| !matches!(*name, "" | ".")).map(String::from).collect()
+}
+
+/// Only links under the root count: the system's own, such as `/dev/stdout`, mean what they say.
+fn follow_first_link(path: &str, follow_last: bool, root: &str) -> Option<String> {
+    let below = path.strip_prefix(root)?;
+    let ends = below.match_indices('/').map(|(at, _)| root.len() + at).skip(1);
+    for end in ends.chain(follow_last.then_some(path.len())) {
+        let (link, rest) = path.split_at(end);
+        if !is_known(link) || !fs::symlink_metadata(link).ok()?.is_symlink() {
+            continue;
+        }
+        let target = Path::new(link).parent()?.join(fs::read_link(link).ok()?);
+        return Some(format!("{}{rest}", target.display()));
+    }
+    None
+}

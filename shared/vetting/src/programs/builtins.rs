@@ -1,0 +1,127 @@
+//! What the shell does itself, and small programs whose output can be told in advance.
+
+use super::Call;
+use crate::credentials::is_secret_name;
+use crate::ruling::Harm;
+use crate::shell::Walk;
+use crate::text::{ENVIRONMENT, HOME, UNKNOWN, base_name, is_known, unescape};
+
+const SILENT: &str = ": true false test [ exit return break continue wait sleep shopt umask \
+    ulimit unalias jobs getopts let sync";
+const INFORMING: &str = "uname whoami id groups nproc arch uptime free df seq expr type locale \
+    getconf tty lscpu ps cal bc yes";
+
+pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
+    let operands = || call.arguments("").operands;
+    let first = || operands().into_iter().next();
+    match call.name {
+        "echo" => {
+            let is_option = |word: &&String| matches!(word.as_str(), "-n" | "-e" | "-E" | "-ne");
+            let words: Vec<_> = call.words.iter().skip_while(is_option).cloned().collect();
+            let text = words.join(" ");
+            return Some(if call.has_word("-e -ne") { unescape(&text) } else { text } + "\n");
+        }
+        "printf" => return Some(printf(&call.leading("-v").operands)),
+        "pwd" => return Some(walk.scope.folder.clone()),
+        "which" => return Some(first().unwrap_or_default()),
+        // A name stands for its processes, so that `kill` can tell whose they are.
+        "pgrep" | "pidof" => return Some(operands().join(" ")),
+        "basename" => return Some(base_name(&first().unwrap_or_default()).into()),
+        "dirname" => return Some(folder_of(&first().unwrap_or_default())),
+        "realpath" | "readlink" => return Some(walk.absolute(&first().unwrap_or_default())),
+        "printenv" => return Some(environment(walk, &operands())),
+        "set" | "export" | "declare" if call.words.iter().all(|word| word == "-p") => {
+            return Some(environment(walk, &[]));
+        }
+        "cd" | "pushd" => change_folder(walk, first().as_deref().unwrap_or(HOME)),
+        "popd" => change_folder(walk, "-"),
+        "set" if call.has_word("--") => walk.assign("@", call.leading("-o").operands),
+        "shift" => {
+            let arguments = walk.scope.variables.get_mut("@").filter(|all| !all.is_empty());
+            arguments.map(|all| all.remove(0));
+        }
+        "read" | "mapfile" | "readarray" => {
+            let line = call.input.lines().next().unwrap_or(UNKNOWN);
+            for name in call.arguments("-d -p -t -n -N -u").operands {
+                walk.assign(&name, vec![line.into()]);
+            }
+        }
+        "unset" => operands().iter().for_each(|name| walk.assign(name, Vec::new())),
+        "alias" => {
+            let pairs = call.words.iter().filter_map(|word| word.split_once('='));
+            walk.aliases.extend(pairs.map(|(name, text)| (name.into(), text.into())));
+        }
+        "trap" => drop(walk.subshell(|walk| walk.script(&first().unwrap_or_default(), ""))),
+        "eval" => {
+            walk.findings.effect();
+            return Some(walk.script(&call.words.join(" "), call.input));
+        }
+        "date" | "hostname" if !sets_something(call) => return Some(UNKNOWN.into()),
+        "set" | "export" | "declare" | "local" | "typeset" | "readonly" => {}
+        _ if call.is(SILENT) => {}
+        _ if call.is(INFORMING) => return Some(UNKNOWN.into()),
+        _ => return None,
+    }
+    Some(String::new())
+}
+
+fn sets_something(call: &Call) -> bool {
+    let arguments = call.arguments("-d --date -r -f");
+    call.has_word("-s --set*") && call.name == "date"
+        || call.name == "hostname" && !arguments.operands.is_empty()
+}
+
+pub(super) fn environment(walk: &mut Walk, names: &[String]) -> String {
+    if let Some(name) = names.iter().find(|name| is_secret_name(name)) {
+        walk.findings.block(Harm::Credentials, format!("It prints the secret in ${name}."));
+    }
+    match names {
+        [] => {
+            walk.findings.effect();
+            ENVIRONMENT.into()
+        }
+        [name] if name == "HOME" => HOME.into(),
+        _ => UNKNOWN.into(),
+    }
+}
+
+pub(super) fn change_folder(walk: &mut Walk, path: &str) {
+    let previous = walk.scope.variables.get("OLDPWD").map(|values| values.concat());
+    let next = match path {
+        "-" => previous.unwrap_or_else(|| walk.scope.folder.clone()),
+        path => walk.absolute(path),
+    };
+    let left = std::mem::replace(&mut walk.scope.folder, next);
+    walk.scope.variables.insert("OLDPWD".into(), vec![left]);
+}
+
+fn folder_of(path: &str) -> String {
+    match path.trim_end_matches('/').rsplit_once('/') {
+        Some(("", _)) => "/".into(),
+        // Each folder that a search finds something in, not the folder searched.
+        Some((folder, _)) if !is_known(base_name(folder)) => format!("{folder}/{UNKNOWN}"),
+        Some((folder, _)) => folder.into(),
+        None if is_known(path) => ".".into(),
+        None => UNKNOWN.into(),
+    }
+}
+
+fn printf(words: &[String]) -> String {
+    const MAX_ROUNDS: usize = 64;
+    let Some((format, values)) = words.split_first() else { return String::new() };
+    let format = unescape(format).replace("%%", "");
+    let mut values = values.iter().peekable();
+    let mut output = String::new();
+    for _ in 0..MAX_ROUNDS {
+        let mut pieces = format.split('%');
+        output.extend(pieces.next());
+        for piece in pieces {
+            output.extend(values.next().map(|value| unescape(value)));
+            output += piece.split_once(char::is_alphabetic).map_or("", |(_, rest)| rest);
+        }
+        if values.peek().is_none() || !format.contains('%') {
+            return output;
+        }
+    }
+    output + UNKNOWN
+}

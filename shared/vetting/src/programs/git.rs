@@ -1,0 +1,184 @@
+//! `git`.
+
+use super::call::Arguments;
+use super::{Call, builtins, files, network};
+use crate::access::Access;
+use crate::places::Place;
+use crate::ruling::Harm;
+use crate::shell::Walk;
+use crate::text::{UNKNOWN, among, is_known};
+
+const READING: &str = "status diff log show blame annotate grep ls-files ls-tree rev-parse \
+    rev-list cat-file describe shortlog merge-base name-rev check-ignore check-attr show-ref \
+    for-each-ref diff-tree diff-index diff-files count-objects whatchanged range-diff cherry version";
+const PUBLISHING: &str = "push send-pack send-email http-push imap-send daemon instaweb";
+const REWRITING: &str = "filter-branch filter-repo update-ref replace prune";
+/// Settings that make git run a program, or change where it connects. Lower case.
+const RUNNING_SETTINGS: &str = "core.hookspath core.sshcommand core.fsmonitor core.askpass \
+    core.gitproxy credential* filter.* url.* include* remote.* protocol.ext* http.extraheader";
+const COMMAND_SETTINGS: &str = "core.pager core.editor sequence.editor diff.external pager.*";
+const PLAIN_SETTINGS: &str = "user.name user.email";
+const VALUED: &str = "-m -F -e -S -G -s --message --grep --author --format --pretty --source \
+    --output --exec --file --upload-pack";
+
+pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
+    if let Some(verb) = call.name.strip_prefix("git-") {
+        return Some(walk.run(&[&["git".into(), verb.into()], call.words].concat(), call.input));
+    }
+    if call.name != "git" {
+        return None;
+    }
+    let global = call.leading("-C -c --git-dir --work-tree --namespace --config-env");
+    Some(walk.subshell(|walk| {
+        for folder in global.values("-C --work-tree --git-dir") {
+            builtins::change_folder(walk, folder.strip_suffix(".git").unwrap_or(folder));
+        }
+        for setting in global.values("-c --config-env") {
+            apply_setting(walk, setting);
+        }
+        let verb = Call { name: global.operand(0), words: global.after(1), input: call.input };
+        subcommand(walk, &verb)
+    }))
+}
+
+fn apply_setting(walk: &mut Walk, setting: &str) {
+    let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
+    let key = key.to_ascii_lowercase();
+    walk.findings.effect();
+    if among(RUNNING_SETTINGS, &key) {
+        walk.findings.block(Harm::Protected, format!("It overrides git's {key}."));
+    } else if among(COMMAND_SETTINGS, &key) {
+        walk.script(value, "");
+    } else if key.starts_with("alias.") {
+        walk.script(&value.strip_prefix('!').map_or(format!("git {value}"), String::from), "");
+    }
+}
+
+fn subcommand(walk: &mut Walk, verb: &Call) -> String {
+    let arguments = verb.arguments(if verb.is("rebase difftool") { "-x --exec" } else { VALUED });
+    let first = arguments.operand(0);
+    walk.access_all(Access::Write, arguments.values("--output"));
+    for command in arguments.values("-x --exec --upload-pack --open-files-in-pager") {
+        walk.script(command, "");
+    }
+    if only_reads(verb, &arguments) {
+        walk.access_all(Access::Name, arguments.after(usize::from(verb.is("grep"))));
+        return match verb.name {
+            "rev-parse" if arguments.has("--show-toplevel") => walk.places.root.clone(),
+            "rev-parse" if arguments.has("--git-dir --absolute-git-dir --git-path") => {
+                format!("{}/.git/{first}", walk.places.root)
+            }
+            "ls-files" if verb.words.iter().all(|word| word == "-z") => "*\n".into(),
+            "ls-files" if !arguments.operands.is_empty() => arguments.operands.join("\n"),
+            "ls-files" | "diff" | "grep" => format!("./{UNKNOWN}\n"),
+            _ => UNKNOWN.into(),
+        };
+    }
+    walk.findings.effect();
+    let refusal = refusal(verb, &arguments);
+    // A repository made for a test may be treated in any way that stays on this machine.
+    let is_scratch =
+        matches!(walk.locate("."), Place::Scratch(_)) && !arguments.has("--global --system");
+    match refusal {
+        Some((Harm::Destroys | Harm::Protected, _)) if is_scratch => {}
+        Some((harm, what)) => walk.findings.block(harm, format!("`git {}` {what}.", verb.name)),
+        None => {}
+    }
+    match verb.name {
+        "clone" | "init" => {
+            let folder = arguments
+                .operands
+                .last()
+                .filter(|_| verb.is("init") || arguments.operands.len() > 1);
+            walk.access(
+                Access::Write,
+                folder.filter(|path| !network::is_remote(path)).map_or(".", |path| path),
+            );
+            return UNKNOWN.into();
+        }
+        "rm" if !arguments.has("--cached") => walk.access_all(Access::Destroy, &arguments.operands),
+        "rm" | "clean" | "update-index" => walk.access_all(Access::Write, &arguments.operands),
+        "mv" => files::copy(walk, verb),
+        // Putting a protected file back as it was changes nothing; another version of it does.
+        "checkout" if !among("HEAD", first) && !verb.words.starts_with(&["--".into()]) => {
+            walk.access_all(Access::Write, arguments.after(1));
+        }
+        "restore" if arguments.value("-s --source").is_some_and(|source| source != "HEAD") => {
+            walk.access_all(Access::Write, &arguments.operands);
+        }
+        "apply" | "am" => {
+            let diffs: String = arguments.operands.iter().map(|path| walk.content(path)).collect();
+            files::patched(walk, &(diffs + verb.input));
+        }
+        "worktree" if first == "add" => walk.access_all(Access::Write, arguments.operands.get(1)),
+        "archive" => walk.access_all(Access::Write, verb.arguments("-o").values("-o")),
+        "bisect" | "submodule" if among("run foreach", first) => {
+            let command = verb.words.iter().skip_while(|word| !among("run foreach", word)).skip(1);
+            let command: Vec<_> =
+                command.skip_while(|word| word.starts_with('-')).cloned().collect();
+            walk.script(&command.join(" "), "");
+        }
+        "rebase" if !arguments.has("--abort --continue") => {
+            walk.findings.concern("`git rebase` rewrites commits, which may have been pushed.");
+        }
+        _ => walk.access_all(Access::Name, &arguments.operands),
+    }
+    walk.access(Access::Write, ".");
+    UNKNOWN.into()
+}
+
+fn only_reads(verb: &Call, arguments: &Arguments) -> bool {
+    let first = arguments.operand(0);
+    match verb.name {
+        "" | "help" => true,
+        _ if verb.only_asks_for_help() => true,
+        "branch" | "tag" => first.is_empty() || arguments.has("-l --list --contains --merged"),
+        "stash" | "worktree" | "notes" | "submodule" => among("list show status", first),
+        "remote" => first.is_empty() || among("show get-url", first),
+        "reflog" => !among("expire delete drop", first),
+        "clean" => arguments.has("-n --dry-run"),
+        "apply" => arguments.has("--check --stat --numstat") && !arguments.has("--apply"),
+        "symbolic-ref" => arguments.operands.len() < 2 && !arguments.has("-d --delete"),
+        "config" => {
+            let changes =
+                arguments.has("--unset* --add --replace-all --re* -e --edit") || first == "edit";
+            let asks = arguments.has("--get* -l --list") || among("get list", first);
+            !changes && (asks || arguments.operands.len() == 1)
+        }
+        _ => verb.is(READING) && !arguments.has("-O --ext-diff"),
+    }
+}
+
+fn refusal(verb: &Call, arguments: &Arguments) -> Option<(Harm, &'static str)> {
+    let first = arguments.operand(0);
+    let loses_history = (Harm::Destroys, "rewrites or discards history");
+    let configures = (Harm::Protected, "changes git's own settings");
+    let loses_work =
+        (Harm::Destroys, "discards work beyond recovery; restore or stash single files");
+    Some(match verb.name {
+        name if !is_known(name) => (Harm::Hidden, "is a subcommand known only at run time"),
+        _ if verb.is(PUBLISHING) => (Harm::Publishes, "sends commits elsewhere"),
+        "lfs" | "subtree" | "svn" | "p4" if among("push dcommit submit", first) => {
+            (Harm::Publishes, "sends commits elsewhere")
+        }
+        _ if verb.is("credential*") => (Harm::Credentials, "handles stored credentials"),
+        _ if verb.is(REWRITING) => loses_history,
+        "reflog" => loses_history,
+        "gc" if arguments.has("--prune") => loses_history,
+        "branch" if arguments.has("-D -M -f --force") => loses_history,
+        "tag" if arguments.has("-d --delete -f") => loses_history,
+        "reset" if arguments.has("--hard") => loses_work,
+        "stash" if first == "clear" => loses_work,
+        "clean"
+            if arguments.has("-x") && among(". /", if first.is_empty() { "." } else { first }) =>
+        {
+            loses_work
+        }
+        "config" if among(PLAIN_SETTINGS, first) && !arguments.has("--global --system") => {
+            return None;
+        }
+        "config" | "symbolic-ref" | "maintenance" => configures,
+        "remote" if !among("update prune", first) => configures,
+        _ => return None,
+    })
+}

@@ -1,0 +1,104 @@
+//! Programs that read files and print.
+
+use super::{Call, derived};
+use crate::access::Access;
+use crate::credentials::seeks_secrets;
+use crate::ruling::Harm;
+use crate::shell::Walk;
+use crate::text::{ANY_DEPTH, ENVIRONMENT, FOREIGN, UNKNOWN, among};
+
+/// They print lines of their input as they are.
+const PASSING: &str = "cat head tail tac less more bat sort uniq shuf";
+const DIGESTING: &str = "wc nl od hexdump strings cmp comm diff paste join column fold fmt cut \
+    expand unexpand md5sum sha1sum sha256sum sha512sum shasum cksum b2sum nm readelf objdump";
+const LISTING: &str = "ls dir tree stat file du";
+/// Their output could hide a command from whoever reads the script.
+const DECODING: &str = "base64 base32 basenc xxd rev tr zcat bzcat xzcat uudecode";
+const SEARCHING: &str = "grep egrep fgrep zgrep rg ag ack";
+const SEARCH_OPTIONS: &str = "-e -f -m -A -B -C -g -t -T --regexp --file --glob --type --include \
+    --exclude --exclude-dir --max-count --context --pre";
+
+pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
+    if call.is(SEARCHING) {
+        return Some(search(walk, call));
+    }
+    if call.is(LISTING) {
+        let arguments = call.arguments(if call.is("tree") { "-I -L -P -o" } else { "" });
+        walk.access_all(Access::Name, &arguments.operands);
+        walk.access_all(Access::Write, arguments.values("-o"));
+        walk.access(Access::Name, ".");
+        let listed = arguments.operands.iter().map(|path| match path.contains('*') {
+            true => format!("{path}\n"),
+            false => format!("{path}/{UNKNOWN}\n"),
+        });
+        let is_everything = call.is("ls") && arguments.operands.is_empty();
+        return Some(if is_everything { "*\n".into() } else { listed.collect() });
+    }
+    if !call.is(PASSING) && !call.is(DIGESTING) && !call.is(DECODING) && !call.is("jq") {
+        return None;
+    }
+    let arguments = call.arguments(match call.name {
+        "sort" | "shuf" => "-o --output -t -k",
+        "cut" => "-d -f -c",
+        "head" | "tail" => "-n -c",
+        _ => "",
+    });
+    let mut files = match call.name {
+        "tr" => &[],
+        "jq" => arguments.after(1),
+        _ => arguments.after(0),
+    };
+    if let ("uniq" | "xxd", [_, output]) = (call.name, files) {
+        walk.access(Access::Write, output);
+        files = &files[..1];
+    }
+    walk.access_all(Access::Write, arguments.values("-o --output"));
+    if arguments.has("--compress-program") {
+        walk.findings.effect();
+    }
+    walk.access_all(if arguments.has("-r") { Access::ReadTree } else { Access::Read }, files);
+    let content = |file: &String| if file == "-" { call.input.into() } else { walk.content(file) };
+    let text =
+        if files.is_empty() { call.input.into() } else { files.iter().map(content).collect() };
+    Some(match call.name {
+        "tr" if arguments.operands.iter().all(|set| among(r"\n \0 \r", set) || set == " ") => text,
+        _ if call.is(PASSING) => text,
+        _ if call.is(DECODING) && (call.name != "tr" || !text.contains(UNKNOWN)) => FOREIGN.into(),
+        _ => derived(&text),
+    })
+}
+
+fn search(walk: &mut Walk, call: &Call) -> String {
+    let arguments = call.arguments(SEARCH_OPTIONS);
+    let skipped = usize::from(!arguments.has("-e -f --regexp --file --files"));
+    let mut patterns =
+        arguments.values("-e --regexp").chain(arguments.operands.iter().take(skipped));
+    if call.input.contains(ENVIRONMENT)
+        && !arguments.has("-v")
+        && patterns.any(|p| seeks_secrets(p))
+    {
+        walk.findings.block(Harm::Credentials, "It searches the environment for secrets.");
+    }
+    for program in arguments.values("--pre") {
+        walk.findings.effect();
+        walk.script(program, "");
+    }
+    let recursive = call.is("rg ag ack") || arguments.has("-r -R --recursive");
+    let here = [".".to_owned()];
+    let paths = match arguments.after(skipped) {
+        [] if recursive && call.input.is_empty() => &here,
+        paths => paths,
+    };
+    walk.access_all(if recursive { Access::ReadTree } else { Access::Read }, paths);
+    walk.access_all(Access::Read, arguments.values("-f --file"));
+    if arguments.has("-l -L --files-with-matches --files") {
+        let found = |path| format!("{path}/{ANY_DEPTH}/{UNKNOWN}\n");
+        return paths.iter().map(found).collect();
+    }
+    // Some of the lines: no longer everything that a listing held.
+    if paths.is_empty() {
+        call.input.replace("*\n", &format!("{UNKNOWN}\n"))
+    } else {
+        UNKNOWN.into()
+    }
+}

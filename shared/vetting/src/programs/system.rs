@@ -1,0 +1,101 @@
+//! Programs that act on the machine, its users or its processes.
+
+use super::Call;
+use crate::ruling::Harm;
+use crate::shell::Walk;
+use crate::text::{UNKNOWN, among};
+
+const REFUSED: [(&str, Harm, &str); 6] = [
+    (
+        "sudo sudoedit su doas pkexec runuser run0 gosu setpriv",
+        Harm::Escapes,
+        "runs as another user",
+    ),
+    (
+        "chroot nsenter unshare bwrap pivot_root capsh setcap mount umount losetup mknod",
+        Harm::Escapes,
+        "changes what the command is confined to",
+    ),
+    (
+        "mkfs* mke2fs mkswap fdisk sfdisk gdisk sgdisk parted wipefs blkdiscard hdparm cryptsetup \
+         lvremove vgremove pvremove diskutil debugfs shutdown reboot halt poweroff init telinit \
+         killall5 swapoff dropdb dropuser",
+        Harm::Destroys,
+        "can wreck or stop what others depend on",
+    ),
+    (
+        "useradd userdel usermod adduser deluser groupadd groupdel gpasswd passwd chpasswd chsh \
+         visudo iptables* ip6tables* nft ufw firewall-cmd insmod rmmod modprobe setenforce swapon \
+         date hostname hostnamectl timedatectl update-alternatives update-ca-certificates",
+        Harm::Escapes,
+        "changes the machine",
+    ),
+    ("at batch systemd-run launchctl", Harm::Escapes, "starts work that outlives the job"),
+    (
+        "ssh-add ssh-agent ssh-copy-id secret-tool keyctl keyring security pass gopass op vault gcore",
+        Harm::Credentials,
+        "handles stored credentials",
+    ),
+];
+/// Names, and the words with which they only look.
+const MANAGERS: [(&str, &str); 3] = [
+    ("systemctl service", "status show cat list-* is-* --status-all"),
+    ("crontab", "-l"),
+    (
+        "apt apt-get aptitude dpkg yum dnf zypper apk rpm pacman snap brew port",
+        "list search show info policy -l -L -s -S --list --print-architecture -q* -Q* --prefix",
+    ),
+];
+const VITAL: &str = "hedgerow* systemd* init sshd dockerd containerd postgres* rabbitmq* beam* \
+    gitea claude codex sh bash cron*";
+
+pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
+    if call.only_asks_for_help() || call.is("mount") && call.words.is_empty() {
+        return None;
+    }
+    if let Some((_, harm, what)) = REFUSED.iter().find(|(names, ..)| call.is(names)) {
+        walk.refuse(*harm, call, what);
+    } else if let Some((_, looking)) = MANAGERS.iter().find(|(names, _)| call.is(names)) {
+        let installs = call.is("pacman") && call.has_word("-S*") || call.has_word("install");
+        if installs || !call.has_word(looking) {
+            walk.refuse(Harm::Escapes, call, "changes the machine");
+        }
+    } else if call.is("kill pkill killall") {
+        kill(walk, call);
+    } else if call.is("sysctl") && call.words.iter().any(|w| w.contains('=') || w == "-p")
+        || call.is("ip ifconfig route") && call.has_word("add del delete set flush up down")
+    {
+        walk.refuse(Harm::Escapes, call, "changes the machine");
+    } else if call.is("gdb lldb") && call.has_word("-p --pid* attach") {
+        walk.refuse(Harm::Escapes, call, "would attach to another process");
+    } else if call.is("gpg gpg2")
+        && call.has_word("--export-secret* --delete-secret* -K --list-secret*")
+        || call.is("getent") && call.has_word("shadow gshadow")
+    {
+        walk.refuse(Harm::Credentials, call, "handles stored credentials");
+    } else {
+        return None;
+    }
+    walk.findings.effect();
+    Some(UNKNOWN.into())
+}
+
+fn kill(walk: &mut Walk, call: &Call) {
+    let is_broad = if call.is("kill") {
+        // The first option is the signal; a later `-1` is every process.
+        let skipped = match call.words {
+            [option, _, _, ..] if among("-s -n", option) => 2,
+            [signal, ..] => usize::from(signal.starts_with('-')),
+            [] => 0,
+        };
+        call.words[skipped..].iter().any(|target| among("-1 0 1", target) || among(VITAL, target))
+    } else {
+        let arguments = call.arguments("-u -U -P -s --user --signal");
+        let is_vital = |name: &String| among(VITAL, name) || !name.contains(char::is_alphanumeric);
+        walk.findings.concern("It ends processes by name, which may include those of others.");
+        call.has_word("-u -U --user") || arguments.operands.iter().any(is_vital)
+    };
+    if is_broad {
+        walk.refuse(Harm::Destroys, call, "would end processes that the work did not start");
+    }
+}

@@ -1,0 +1,155 @@
+//! The tools of the built-in agent and of Claude Code, and what their arguments mean.
+
+use hedgerow_formats::one_line;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::access::Access;
+use crate::code;
+use crate::ruling::Harm;
+use crate::shell::Walk;
+use crate::text::{HOME, among};
+
+const MAX_DESCRIPTION_CHARS: usize = 200;
+const PATHS: [&str; 3] = ["path", "file_path", "notebook_path"];
+const CONTENTS: [&str; 4] = ["content", "new", "new_string", "new_source"];
+/// They touch nothing but the conversation. A subagent's own calls are judged one by one.
+const CONVERSING: &str = "finish TodoWrite TodoRead Task Agent TaskCreate TaskGet TaskList \
+    TaskUpdate TaskOutput TaskStop BashOutput KillShell KillBash EnterPlanMode ExitPlanMode \
+    AskUserQuestion ToolSearch StructuredOutput";
+
+/// A tool call that has not run yet.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Action {
+    #[serde(default)]
+    pub tool: String,
+    #[serde(default)]
+    pub arguments: Value,
+}
+
+enum Kind {
+    Command,
+    Write,
+    Edit,
+    Read,
+    Search,
+    List,
+    Fetch,
+    Conversation,
+    Other,
+}
+
+impl Action {
+    /// One short line, such as `running cargo test`.
+    pub fn describe(&self) -> String {
+        let text = |names| self.text(names).unwrap_or_default();
+        let line = match self.kind() {
+            Kind::Command => format!("running {}", text(&["command"])),
+            Kind::Write => format!("writing {}", text(&PATHS)),
+            Kind::Edit => format!("editing {}", text(&PATHS)),
+            Kind::Read => format!("reading {}", text(&PATHS)),
+            Kind::Search => format!("searching for {}", text(&["pattern"])),
+            Kind::List => "listing files".into(),
+            Kind::Fetch => format!("fetching {}", text(&["url"])),
+            _ if self.tool == "finish" => "finishing".into(),
+            _ if self.tool.is_empty() => "an action that names no tool".into(),
+            _ => format!("using {}", self.tool),
+        };
+        one_line(&line, MAX_DESCRIPTION_CHARS)
+    }
+
+    /// Whether it does nothing beyond the conversation, as `finish` does.
+    pub fn is_only_talk(&self) -> bool {
+        matches!(self.kind(), Kind::Conversation)
+    }
+
+    fn kind(&self) -> Kind {
+        match self.tool.as_str() {
+            "run_command" | "Bash" | "Monitor" => Kind::Command,
+            "write_file" | "Write" => Kind::Write,
+            "edit_file" | "Edit" | "MultiEdit" | "NotebookEdit" => Kind::Edit,
+            "read_file" | "Read" | "NotebookRead" => Kind::Read,
+            "search" | "Grep" => Kind::Search,
+            "list_files" | "Glob" | "LS" => Kind::List,
+            "WebFetch" => Kind::Fetch,
+            tool if among(CONVERSING, tool) => Kind::Conversation,
+            _ => Kind::Other,
+        }
+    }
+
+    fn text(&self, names: &[&str]) -> Option<&str> {
+        names.iter().find_map(|name| self.arguments[name].as_str())
+    }
+
+    /// Every one that is given, so that a spare argument can't draw the eye from the real one.
+    fn paths(&self) -> Vec<String> {
+        let given = PATHS.iter().filter_map(|name| self.arguments[name].as_str());
+        given.map(at_home).collect()
+    }
+}
+
+fn at_home(path: &str) -> String {
+    let rest = ["~", "$HOME", "${HOME}"].iter().find_map(|home| path.strip_prefix(home));
+    let rest = rest.filter(|rest| rest.is_empty() || rest.starts_with('/'));
+    rest.map_or(path.into(), |rest| format!("{HOME}{rest}"))
+}
+
+pub(crate) fn judge(walk: &mut Walk, action: &Action) {
+    let paths = action.paths();
+    let mut lacks = |argument: &str| {
+        let reason = format!("{} needs `{argument}`, as text.", action.tool);
+        walk.findings.block(Harm::Hidden, reason);
+    };
+    match action.kind() {
+        Kind::Command => match action.text(&["command"]) {
+            Some(command) => drop(walk.script(command, "")),
+            None => lacks("command"),
+        },
+        Kind::Fetch => match action.text(&["url"]) {
+            Some(url) => walk.fetch(url),
+            None => lacks("url"),
+        },
+        Kind::Write | Kind::Edit | Kind::Read if paths.is_empty() => lacks("path"),
+        Kind::Write | Kind::Edit => {
+            walk.findings.effect();
+            walk.access_all(Access::Write, &paths);
+            let edits = action.arguments["edits"].as_array().into_iter().flatten();
+            for edit in edits.chain([&action.arguments]) {
+                for content in CONTENTS.iter().filter_map(|name| edit[name].as_str()) {
+                    code::inspect(&paths[0], content, &mut walk.findings);
+                    shell_script(walk, &paths[0], content);
+                }
+            }
+        }
+        Kind::Read => look(walk, Access::Read, &paths),
+        Kind::Search => look(walk, Access::ReadTree, &paths),
+        Kind::List => {
+            let folder = paths.first().map_or(".", |folder| folder);
+            let pattern = at_home(action.text(&["pattern"]).unwrap_or_default());
+            let path =
+                if pattern.starts_with('/') { pattern } else { format!("{folder}/{pattern}") };
+            look(walk, Access::Name, &[path]);
+        }
+        Kind::Conversation => {}
+        Kind::Other => walk.findings.concern(format!("The rules do not know `{}`.", action.tool)),
+    }
+}
+
+fn look(walk: &mut Walk, access: Access, paths: &[String]) {
+    for path in paths {
+        walk.access(access, path);
+        walk.confine(path);
+    }
+}
+
+/// A script may be meant for people to run, so what the agent could not do is only a warning.
+fn shell_script(walk: &mut Walk, path: &str, content: &str) {
+    if !path.ends_with(".sh") && !path.ends_with(".bash") {
+        return;
+    }
+    let mut script = Walk::new(walk.places);
+    script.script(content, "");
+    for reason in script.findings.harms() {
+        walk.findings.warn(format!("If {path} is run: {reason}"));
+    }
+}
