@@ -1,24 +1,33 @@
-//! Files what a survey found as tasks.
+//! Files what a survey found as tasks, and ends those whose findings are gone.
 
-use hedgerow_domain::{AuditReport, Brief, Findings, Identity, Origin};
+use hedgerow_domain::{
+    AuditReport, Brief, Command, Findings, Identity, Origin, RepoId, TaskCommand, TaskId,
+};
 use hedgerow_formats::{BACKLOG_DIR, TaskFile};
 use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_settings::Approval;
-use hedgerow_site::{Result, Site};
+use hedgerow_site::{Result, Site, commit_of};
 
 use crate::backlog::brief_of;
 use crate::survey::{Candidate, Survey, survey};
 
 pub(crate) async fn audit(job: &Assignment, site: &Site) -> Result<()> {
-    let Survey { outcome, candidates } =
+    let Survey { outcome, candidates, stale, .. } =
         survey(site, job.repo(), &|activity| job.note(activity)).await?;
     for failure in &outcome.failures {
         tracing::warn!("{}", site.store.redactor().redact(failure));
     }
+    for (id, detector) in stale {
+        if !may_be_merged(site, &id).await? {
+            let reason =
+                format!("{detector} no longer reports this on {}.", site.refs.default_branch);
+            job.tell(Command::task(&id, TaskCommand::Supersede { reason })).await?;
+        }
+    }
     let needs_approval = site.settings.audit.approval == Approval::PullRequest;
     let mut tasks = Vec::new();
     for candidate in candidates {
-        tasks.push(task_of(job, site, candidate, needs_approval).await?);
+        tasks.push(task_of(job.repo(), site, candidate, needs_approval).await?);
     }
     let proposal_branch = match needs_approval {
         true => Some(format!("auditor/{}", site.store.now().await?.strftime("%Y-%m-%d-%H%M%S"))),
@@ -27,8 +36,15 @@ pub(crate) async fn audit(job: &Assignment, site: &Site) -> Result<()> {
     Ok(job.report_audit(AuditReport::Finished { outcome, tasks, proposal_branch }).await?)
 }
 
-async fn task_of(
-    job: &Assignment,
+/// A task's own merge also takes its findings away, and may not have been seen yet.
+async fn may_be_merged(site: &Site, id: &TaskId) -> Result<bool> {
+    let task = site.store.task(id).await?;
+    let Some(head) = task.commit().map(commit_of).transpose()? else { return Ok(false) };
+    Ok(!site.mirror.has(&head).await? || site.mirror.has_landed(&head, &site.refs.tip).await?)
+}
+
+pub(crate) async fn task_of(
+    repo: &RepoId,
     site: &Site,
     candidate: Candidate,
     needs_approval: bool,
@@ -46,7 +62,7 @@ async fn task_of(
         needs_approval,
     });
     Ok((
-        Identity { repo: job.repo().clone(), name, path, origin },
+        Identity { repo: repo.clone(), name, path, origin },
         Brief { files, ..brief_of(&site.store, &file) },
     ))
 }

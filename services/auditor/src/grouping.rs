@@ -1,15 +1,20 @@
-//! Gathers findings into tasks that take minutes to review, and that don't compete for a file.
+//! Gathers findings into tasks that take minutes to review, and ranks them.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
 
-use hedgerow_toolchain::{Finding, Severity};
+use hedgerow_smells::Rule;
+use hedgerow_toolchain::{Builtin, Finding, Severity};
 
 /// Files with the same mechanical fixes are joined, up to these sizes.
 const MOST_FILES: usize = 8;
 const MOST_JOINED_FINDINGS: usize = 30;
 /// Findings that take thought come a few at a time. A later audit brings the rest.
 const MOST_FOR_A_MODEL: usize = 8;
+
+/// How many recent commits changed each file.
+pub(crate) type Churn = HashMap<PathBuf, u32>;
 
 /// Findings of one detector, which the linter can fix either all or none of. Never empty.
 pub(crate) struct Group {
@@ -25,16 +30,25 @@ impl Group {
         self.findings[0].fixable
     }
 
+    pub(crate) fn is_one_function(&self) -> bool {
+        self.findings.iter().all(|finding| finding.scope == self.findings[0].scope)
+    }
+
     pub(crate) fn files(&self) -> Vec<String> {
-        self.distinct(|finding| &finding.path)
+        distinct(self.findings.iter().flat_map(Finding::files))
     }
 
     pub(crate) fn rules(&self) -> Vec<String> {
-        self.distinct(|finding| &finding.rule)
+        distinct(self.findings.iter().map(|finding| &finding.rule))
     }
 
-    fn distinct(&self, field: impl Fn(&Finding) -> &String) -> Vec<String> {
-        self.findings.iter().map(field).collect::<BTreeSet<_>>().into_iter().cloned().collect()
+    /// The weightiest finding counts in full, and the others for a little.
+    fn score(&self, churn: &Churn) -> u32 {
+        let weights = self.findings.iter().map(|finding| finding.weight);
+        let most = weights.clone().max().unwrap_or_default();
+        let weight = f64::from(most) + f64::from(weights.sum::<u32>() - most) / 8.0;
+        let changes = self.findings.iter().filter_map(|it| churn.get(Path::new(&it.path))).max();
+        (100.0 * weight * f64::from(4 + changes.unwrap_or(&0)).log2()) as u32
     }
 
     fn can_take(&self, other: &Self) -> bool {
@@ -47,31 +61,71 @@ impl Group {
     }
 }
 
-/// Likely bugs first, then what costs nothing, then what does the most.
-pub(crate) fn group(findings: Vec<Finding>) -> Vec<Group> {
-    let mut by_file = BTreeMap::<_, Vec<Finding>>::new();
+fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {
+    texts.collect::<BTreeSet<_>>().into_iter().cloned().collect()
+}
+
+/// `None` for any other detector's finding.
+pub(crate) fn rule_of(finding: &Finding) -> Option<Rule> {
+    Rule::named(&finding.rule).filter(|_| finding.detector == Builtin::NAME)
+}
+
+/// What one task is about, within a file.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Subject {
+    File,
+    Function { line: u32 },
+    CopiesOf { line: u32 },
+    Alone { line: u32, fingerprint: String },
+}
+
+fn subject_of(finding: &Finding) -> (String, Subject) {
+    let (path, line) = finding.original.clone().unwrap_or((finding.path.clone(), finding.line));
+    let subject = match rule_of(finding) {
+        Some(Rule::LongFunction | Rule::DeepNesting) => Subject::Function { line },
+        Some(Rule::DuplicateBlock) => Subject::CopiesOf { line },
+        Some(Rule::Unwrap) | None if finding.advice.is_none() => Subject::File,
+        _ => Subject::Alone { line, fingerprint: finding.fingerprint.clone() },
+    };
+    (path, subject)
+}
+
+/// Likely bugs first, then what costs nothing, then by weight and by how often the code changes.
+pub(crate) fn group(findings: Vec<Finding>, churn: &Churn) -> Vec<Group> {
+    let mut by_subject = BTreeMap::<_, Vec<Finding>>::new();
     for finding in findings {
-        let key = (finding.detector.clone(), finding.fixable, finding.path.clone());
-        by_file.entry(key).or_default().push(finding);
+        let key = (finding.detector.clone(), finding.fixable, subject_of(&finding));
+        by_subject.entry(key).or_default().push(finding);
     }
     let mut groups = Vec::<Group>::new();
-    for ((_, fixable, _), mut findings) in by_file {
+    for ((_, fixable, _), mut findings) in by_subject {
         if !fixable {
-            findings.sort_by_key(|finding| Reverse(finding.severity));
+            findings.sort_by_key(|finding| Reverse((finding.severity, finding.weight)));
             findings.truncate(MOST_FOR_A_MODEL);
-            findings.sort_by_key(|finding| finding.line);
+            findings.sort_by(|one, other| (&one.path, one.line).cmp(&(&other.path, other.line)));
         }
-        let mut file = Group { findings };
-        match groups.iter_mut().rfind(|group| group.can_take(&file)) {
-            Some(group) => group.findings.append(&mut file.findings),
-            None => groups.push(file),
+        let mut new = Group { findings };
+        match fixable.then(|| groups.iter_mut().rfind(|group| group.can_take(&new))).flatten() {
+            Some(group) => group.findings.append(&mut new.findings),
+            None => groups.push(new),
         }
     }
-    groups.sort_by_key(|group| {
+    rank(groups, churn)
+}
+
+/// Tasks on one file must wait for each other, so each further one counts for less.
+fn rank(mut groups: Vec<Group>, churn: &Churn) -> Vec<Group> {
+    groups.sort_by_cached_key(|group| Reverse(group.score(churn)));
+    let mut turns = HashMap::<String, u32>::new();
+    let keyed = groups.into_iter().map(|group| {
+        let turn = turns.entry(group.findings[0].path.clone()).or_default();
+        *turn += 1;
         let has_bug = group.findings.iter().any(|finding| finding.severity == Severity::Error);
-        Reverse((has_bug, group.is_fixable(), group.findings.len()))
+        (Reverse((has_bug, group.is_fixable(), group.score(churn) / *turn)), group)
     });
-    groups
+    let mut keyed: Vec<_> = keyed.collect();
+    keyed.sort_by_key(|(key, _)| *key);
+    keyed.into_iter().map(|(_, group)| group).collect()
 }
 
 #[cfg(test)]
@@ -80,15 +134,14 @@ mod tests {
 
     fn finding(path: &str, rule: &str, fixable: bool) -> Finding {
         Finding {
-            detector: "ruff".into(),
-            rule: rule.into(),
-            path: path.into(),
-            line: 1,
-            message: String::new(),
             severity: if rule == "F821" { Severity::Error } else { Severity::Warning },
             fixable,
-            fingerprint: format!("{path}{rule}"),
+            ..Finding::new("ruff", rule, (path, 1), String::new(), format!("{path}{rule}"))
         }
+    }
+
+    fn group(findings: Vec<Finding>) -> Vec<Group> {
+        super::group(findings, &Churn::new())
     }
 
     fn files(findings: Vec<Finding>) -> Vec<String> {

@@ -2,14 +2,22 @@
 //! and runs the detectors to find work of its own.
 
 mod adoption;
+mod advice;
 mod audit;
 mod backlog;
+mod detection;
 mod grouping;
+mod memory;
 mod names;
 mod proposal;
+mod scan;
+mod smell_text;
 mod survey;
 mod sync;
 mod task_text;
+#[cfg(test)]
+mod tests;
+mod todos;
 mod watch;
 
 use std::sync::Arc;
@@ -18,6 +26,7 @@ use async_trait::async_trait;
 use hedgerow_domain::JobKind;
 use hedgerow_runtime::{Assignment, Handler, Stop};
 use hedgerow_site::Grounds;
+pub use memory::{QuietRule, quiet_rules};
 pub use survey::{Candidate, Survey, survey};
 
 pub struct Auditor {

@@ -1,21 +1,38 @@
 //! Runs the detectors on the default branch, and chooses the tasks to propose. It records nothing.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
-use hedgerow_domain::{Outcome, RepoId, Task};
+use hedgerow_domain::{Outcome, RepoId, TaskId};
 use hedgerow_formats::{BACKLOG_DIR, DONE_DIR, task_name};
-use hedgerow_settings::Role;
+use hedgerow_settings::{Detector, Role};
 use hedgerow_site::{Result, Site, sha_of};
-use hedgerow_toolchain::{Finding, detector, detectors_for};
+use hedgerow_toolchain::{Builtin, Cited, Finding};
 
-use crate::grouping::{Group, group};
+use crate::detection::{Detection, detect, is_on};
+use crate::grouping::{Churn, Group, group};
+use crate::memory::{Fate, Memory, QuietRule, Remembered};
 use crate::names::Roster;
-use crate::task_text;
+use crate::{advice, task_text};
+
+/// How far back a file's changes are counted.
+const CHURN_COMMITS: u32 = 500;
+
+/// Says what is going on.
+pub(crate) type Note<'a> = &'a (dyn Fn(String) + Sync);
 
 pub struct Survey {
     pub outcome: Outcome,
     pub candidates: Vec<Candidate>,
+    /// Unmerged tasks whose findings are gone, each with its detector.
+    pub stale: Vec<(TaskId, String)>,
+    pub quiet: Vec<QuietRule>,
+    /// The files that a detector could not read, and why.
+    pub skipped: BTreeMap<String, String>,
+    /// The files that `builtin` judged.
+    pub sources: Vec<String>,
+    /// How many files were parsed, for want of an earlier audit's reading.
+    pub parsed: usize,
 }
 
 pub struct Candidate {
@@ -28,84 +45,138 @@ pub struct Candidate {
     pub text: String,
 }
 
-pub async fn survey(site: &Site, repo: &RepoId, note: &(dyn Fn(String) + Sync)) -> Result<Survey> {
-    let (mut findings, failures) = detect(site, note).await?;
+pub async fn survey(site: &Site, repo: &RepoId, note: Note<'_>) -> Result<Survey> {
+    let mut found = detect(site, note).await?;
     let mut roster = Roster::read(&site.store, repo).await?;
-    let total = count(findings.len());
-
-    let remembered =
-        roster.tasks.iter().filter(|task| task.status() != hedgerow_domain::Status::Stale);
-    let known: HashSet<_> =
-        remembered.filter_map(Task::findings).flat_map(|found| &found.fingerprints).collect();
-    findings.retain(|finding| !known.contains(&finding.fingerprint));
-    let proposable = findings.len();
-    if site.settings.models.for_role(Role::Gardener).is_none() {
-        findings.retain(|finding| finding.fixable);
-    }
-    let need_model = count(proposable - findings.len());
+    let tasks = std::mem::take(&mut roster.tasks);
+    let memory = Memory::read(&site.store, &tasks).await?;
+    let churn = site.mirror.churn(&site.refs.tip, CHURN_COMMITS).await?;
+    let has_gardener = site.settings.models.for_role(Role::Gardener).is_some();
 
     // Tasks that have yet to start count against the limit, or each audit would add to the pile.
-    let unstarted =
-        roster.tasks.iter().filter(|task| task.findings().is_some() && task.head.is_none());
+    let unstarted = memory.0.iter().map(|it| it.task).filter(|task| task.head.is_none());
     let unstarted = unstarted.filter(|task| !task.is_over() && task.escalation.is_none()).count();
-    let room = (site.settings.audit.max_tasks as usize).saturating_sub(unstarted);
+    let most = site.settings.audit.max_tasks as usize;
+    if is_on(site, Detector::Model) && site.settings.models.for_role(Role::Auditor).is_some() {
+        // Advice is not paid for when none of it could be proposed.
+        let may_ask = has_gardener && unstarted < most;
+        consult(site, &mut found, &memory, may_ask.then_some(&churn), note).await?;
+    }
+    if !is_on(site, Detector::Builtin) {
+        found.findings.retain(|finding| finding.detector != Builtin::NAME);
+        found.answered.remove(Builtin::NAME);
+    }
 
+    let mut findings = std::mem::take(&mut found.findings);
+    let total = findings.iter().filter(|finding| counts(site, &found, finding)).count();
+    let mut gone = memory.strike(&mut findings);
+    gone.retain(|it| was_looked_for(it, &found));
+    let room =
+        (most + gone.iter().filter(|it| it.task.head.is_none()).count()).saturating_sub(unstarted);
+    let quiet = memory.quiet_rules();
+    findings.retain(|finding| {
+        counts(site, &found, finding)
+            && !quiet.iter().any(|it| it.detector == finding.detector && it.rule == finding.rule)
+    });
+
+    let mut groups = group(findings, &churn);
+    let need_model = if has_gardener { 0 } else { would_take_a_model(&groups, most) };
+    groups.retain(|group| has_gardener || group.is_fixable());
     for folder in [BACKLOG_DIR, DONE_DIR] {
         for file in site.mirror.list_files(&site.refs.tip, folder).await? {
             roster.reserve(&task_name(&file.path.to_string_lossy()));
         }
     }
-    let candidate = |group: Group| {
-        let (title, files) = (task_text::title(&group), group.files());
-        let name = roster.take_name(&task_text::name(&group));
-        let text = task_text::text(&group, &title);
-        Candidate {
-            name,
-            title,
-            detector: group.detector().to_owned(),
-            files,
-            findings: group.findings,
-            text,
-        }
-    };
-    let candidates = group(findings).into_iter().take(room).map(candidate).collect();
-    let outcome = Outcome { commit: sha_of(&site.refs.tip), findings: total, need_model, failures };
-    Ok(Survey { outcome, candidates })
+    let Detection { failures, skipped, sources, parsed, .. } = found;
+    let count = |items: usize| u32::try_from(items).unwrap_or(u32::MAX);
+    let (findings, need_model) = (count(total), count(need_model));
+    let detector_of = |it: &Remembered<'_>| it.task.findings().map(|it| it.detector.clone());
+    Ok(Survey {
+        outcome: Outcome { commit: sha_of(&site.refs.tip), findings, need_model, failures },
+        candidates: groups
+            .into_iter()
+            .take(room.min(most))
+            .map(|it| candidate(it, &mut roster))
+            .collect(),
+        stale: gone.iter().filter_map(|it| Some((it.task.id.clone(), detector_of(it)?))).collect(),
+        quiet,
+        skipped: skipped.into_iter().map(|skip| (skip.path, skip.message)).collect(),
+        sources,
+        parsed,
+    })
 }
 
-fn count(items: usize) -> u32 {
-    u32::try_from(items).unwrap_or(u32::MAX)
+/// Whether a finding is one for hedgerow to mend.
+fn counts(site: &Site, found: &Detection, finding: &Finding) -> bool {
+    !found.fresh.contains(&finding.fingerprint)
+        && !finding.files().any(|path| site.settings.is_protected(Path::new(path)))
 }
 
-/// The findings, and why each detector that failed did so.
-async fn detect(
+/// Adds the model's earlier findings that still stand and, given `churn` to choose places by, new ones.
+async fn consult(
     site: &Site,
-    note: &(dyn Fn(String) + Sync),
-) -> Result<(Vec<Finding>, Vec<String>)> {
-    let (mut findings, mut failures) = (Vec::new(), Vec::new());
-    let named = site.settings.audit.detectors.as_ref();
-    if named.is_some_and(Vec::is_empty) {
-        return Ok((findings, failures));
-    }
-    let bench = site.bench(&site.refs.tip).await?;
-    let names = match named {
-        Some(named) => named.iter().map(|detector| detector.as_str()).collect(),
-        None => detectors_for(bench.project.dir()),
-    };
-    if !names.is_empty() {
-        note("installing dependencies".to_owned());
-        // If a detector needs what setup failed to install, it says so itself.
-        if let Some(failure) = bench.set_up().await? {
-            tracing::warn!("{failure}");
+    found: &mut Detection,
+    memory: &Memory<'_>,
+    churn: Option<&Churn>,
+    note: Note<'_>,
+) -> Result<()> {
+    let advised = |it: &&Finding| it.detector == Cited::NAME;
+    let unmerged = memory.0.iter().filter(|it| it.fate != Fate::Merged);
+    let earlier: Vec<_> = unmerged.flat_map(|it| &it.findings).filter(advised).collect();
+    let mut findings = advice::still_cited(site, &earlier).await?;
+
+    let all = memory.0.iter().flat_map(|it| &it.findings);
+    let visited: HashSet<_> = all.filter(advised).map(|it| (&it.path, &it.scope)).collect();
+    let smells = found.findings.iter().filter(|it| {
+        it.detector == Builtin::NAME
+            && counts(site, found, it)
+            && !visited.contains(&(&it.path, &it.scope))
+    });
+    let worst = churn.map(|churn| group(smells.cloned().collect(), churn)).unwrap_or_default();
+    let places: Vec<_> = worst.iter().map(|group| &group.findings[0]).collect();
+    if !places.is_empty() {
+        note("asking the model".to_owned());
+        match advice::find(site, &places, &found.sources).await {
+            Ok(mut new) => {
+                new.retain(|new| findings.iter().all(|old| old.fingerprint != new.fingerprint));
+                findings.append(&mut new);
+            }
+            Err(snag) => {
+                found.fail(format!("{} failed: {snag}", Cited::NAME));
+                return Ok(());
+            }
         }
     }
-    for detector in names.into_iter().filter_map(detector) {
-        note(format!("running {}", detector.name()));
-        match detector.find(&bench.project).await {
-            Ok(found) => findings.extend(found),
-            Err(error) => failures.push(hedgerow_formats::shorten(&error.to_string(), 2000)),
-        }
+    found.findings.append(&mut findings);
+    found.answered.insert(Cited::NAME);
+    Ok(())
+}
+
+/// A detector that failed, or skipped the file, says nothing of a finding.
+fn was_looked_for(earlier: &Remembered<'_>, found: &Detection) -> bool {
+    earlier.findings.iter().all(|finding| {
+        let mut skipped = found.skipped.iter().filter(|skip| skip.detector == finding.detector);
+        found.answered.contains(finding.detector.as_str())
+            && !skipped.any(|skip| finding.files().any(|path| *path == skip.path))
+    })
+}
+
+/// Any large project has hundreds of `builtin`'s findings, so only one audit's worth is counted.
+fn would_take_a_model(groups: &[Group], most_tasks: usize) -> usize {
+    let unfixable = groups.iter().filter(|group| !group.is_fixable()).enumerate();
+    let counted =
+        unfixable.filter(|(at, group)| *at < most_tasks || group.detector() != Builtin::NAME);
+    counted.map(|(_, group)| group.findings.len()).sum()
+}
+
+fn candidate(group: Group, roster: &mut Roster) -> Candidate {
+    let title = task_text::title(&group);
+    Candidate {
+        name: roster.take_name(&task_text::name(&group)),
+        text: task_text::text(&group, &title),
+        title,
+        detector: group.detector().to_owned(),
+        files: group.files(),
+        findings: group.findings,
     }
-    findings.retain(|finding| !site.settings.is_protected(Path::new(&finding.path)));
-    Ok((findings, failures))
 }

@@ -3,14 +3,22 @@
 use std::path::Path;
 
 use hedgerow_domain::plural;
-use hedgerow_formats::{code_span, one_line, task_name};
+use hedgerow_formats::{code_span, fenced, inert_line, one_line, task_name};
+use hedgerow_toolchain::{Advice, Finding};
 
-use crate::grouping::Group;
+use crate::grouping::{Group, rule_of};
+use crate::smell_text::{self, Wording};
 
 /// Enough to show the pattern, and to stay within the size of a task file.
 const MOST_LISTED: usize = 50;
 
 pub(crate) fn name(group: &Group) -> String {
+    let first = &group.findings[0];
+    if rule_of(first).is_some() || first.advice.is_some() {
+        let function = first.scope.rsplit(['.', ':']).next().filter(|_| group.is_one_function());
+        let words = [&first.rule, &module_of(&first.path), function.unwrap_or_default()];
+        return task_name(&format!("{}.md", words.join("-").replace(['_', '/'], "-")));
+    }
     let place = match &group.files()[..] {
         [file] => Some(module_of(file)),
         _ => None,
@@ -27,13 +35,21 @@ pub(crate) fn name(group: &Group) -> String {
 /// The file's stem, or its folder's name where the stem says nothing.
 fn module_of(file: &str) -> String {
     let path = Path::new(file);
-    let stem =
-        path.file_stem().filter(|stem| !["mod", "__init__"].contains(&&*stem.to_string_lossy()));
+    let stem = path
+        .file_stem()
+        .filter(|stem| !["mod", "__init__", "index"].contains(&&*stem.to_string_lossy()));
     let name = stem.or(path.parent().and_then(Path::file_name)).unwrap_or(path.as_os_str());
     name.to_string_lossy().trim_matches('_').to_owned()
 }
 
 pub(crate) fn title(group: &Group) -> String {
+    let first = &group.findings[0];
+    if let Some(rule) = rule_of(first) {
+        return smell_text::title(rule, group);
+    }
+    if let Some(advice) = &first.advice {
+        return advice.title.clone();
+    }
     let (detector, files) = (group.detector(), group.files());
     let place = match &files[..] {
         [file] => one_line(file, 80),
@@ -50,31 +66,57 @@ pub(crate) fn title(group: &Group) -> String {
 }
 
 pub(crate) fn text(group: &Group, title: &str) -> String {
-    let detector = group.detector();
-    let mut findings: Vec<_> = group
-        .findings
-        .iter()
-        .take(MOST_LISTED)
-        .map(|finding| {
-            let place = code_span(&format!("{}:{}", finding.path, finding.line));
-            format!("- {place} {}: {}", code_span(&finding.rule), one_line(&finding.message, 300))
-        })
-        .collect();
-    if group.findings.len() > MOST_LISTED {
-        findings
-            .push(format!("- and {} more of the same rules", group.findings.len() - MOST_LISTED));
-    }
-    let files: Vec<_> = group.files().iter().map(|file| format!("- {}", code_span(file))).collect();
-    let remedy = if group.is_fixable() { ", and has a safe fix of its own for each" } else { "" };
+    let (first, detector) = (&group.findings[0], group.detector());
+    let rerun = format!("{detector} no longer reports these findings, and reports nothing new");
+    let (reason, mut criteria) = match (&first.advice, rule_of(first)) {
+        (Some(advice), _) => (
+            advised(first, advice),
+            advice.criteria.iter().map(|criterion| inert_line(criterion)).collect(),
+        ),
+        (None, Some(rule)) => {
+            let Wording { reason, criteria: [one, other] } = smell_text::wording(rule);
+            (format!("{reason}\n\n{}", listed(group)), vec![rerun, one.into(), other.into()])
+        }
+        (None, None) => {
+            let fix =
+                if group.is_fixable() { ", and has a safe fix of its own for each" } else { "" };
+            let reason = format!(
+                "With this project's own settings, {detector} reports the following{fix}.\n\n{}",
+                listed(group)
+            );
+            (reason, vec![rerun, "The code is mended, and no lint is suppressed".to_owned()])
+        }
+    };
+    criteria.push("Nothing else changes, and the checks pass".to_owned());
     format!(
-        "# {title}\n\n\
-         With this project's own settings, {detector} reports the following{remedy}.\n\n{}\n\n\
-         ## Files\n\n{}\n\n\
-         ## Acceptance criteria\n\n\
-         - {detector} no longer reports these findings, and reports nothing new\n\
-         - The code is mended, and no lint is suppressed\n\
-         - Nothing else changes, and the checks pass\n",
-        findings.join("\n"),
-        files.join("\n"),
+        "# {title}\n\n{reason}\n\n## Files\n\n{}\n\n## Acceptance criteria\n\n{}\n",
+        bullets(group.files().iter().map(|file| code_span(file))),
+        bullets(criteria.into_iter()),
     )
+}
+
+fn advised(finding: &Finding, advice: &Advice) -> String {
+    format!(
+        "A model read this code, at {}:\n\n{}\n\nIts reason: {}",
+        place_of(finding),
+        fenced(&advice.quote),
+        inert_line(&finding.message)
+    )
+}
+
+fn listed(group: &Group) -> String {
+    let lines = group.findings.iter().take(MOST_LISTED).map(|finding| {
+        let (rule, message) = (code_span(&finding.rule), one_line(&finding.message, 300));
+        format!("{} {rule}: {message}", place_of(finding))
+    });
+    let more = group.findings.len().saturating_sub(MOST_LISTED);
+    bullets(lines.chain((more > 0).then(|| format!("and {more} more of the same rules"))))
+}
+
+fn place_of(finding: &Finding) -> String {
+    code_span(&format!("{}:{}", finding.path, finding.line))
+}
+
+fn bullets(lines: impl Iterator<Item = String>) -> String {
+    lines.map(|line| format!("- {line}")).collect::<Vec<_>>().join("\n")
 }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use console::style;
-use hedgerow_auditor::{Candidate, survey};
+use hedgerow_auditor::{Candidate, QuietRule, Survey, survey};
 use hedgerow_domain::{RepoId, plural};
 use hedgerow_formats::one_line;
 use serde_json::json;
@@ -12,6 +12,8 @@ use serde_json::json;
 use crate::app::App;
 use crate::logging::tell;
 use crate::show::{advice, print, print_json};
+
+const MOST_SKIPS_NAMED: usize = 5;
 
 pub async fn audit(app: &App, repo: &RepoId) -> Result<ExitCode> {
     let site = app.grounds.open(repo, app.store()).await?;
@@ -23,7 +25,7 @@ pub async fn audit(app: &App, repo: &RepoId) -> Result<ExitCode> {
         print_json(&each.collect::<Vec<_>>())?;
     } else {
         for task in &survey.candidates {
-            print(format!("{}  {}", style(&task.name).bold(), task.title))?;
+            print(format!("{}  {}", style(&task.name).bold(), one_line(&task.title, 200)))?;
             for finding in &task.findings {
                 let line = format!(
                     "{}:{}  {}  {}",
@@ -37,6 +39,21 @@ pub async fn audit(app: &App, repo: &RepoId) -> Result<ExitCode> {
             (plural(survey.outcome.findings, "finding"), plural(survey.candidates.len(), "task"));
         print(format!("{findings} on {}; {tasks} would be proposed.", site.refs.default_branch))?;
     }
+    notes(&survey).iter().for_each(|note| tell(one_line(note, 200)));
     advice::on_audit(&survey.outcome).iter().for_each(tell);
     Ok(if survey.outcome.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn notes(Survey { skipped, quiet, .. }: &Survey) -> Vec<String> {
+    let mut notes = Vec::new();
+    if !skipped.is_empty() {
+        let among = if skipped.len() > MOST_SKIPS_NAMED { ", among them" } else { "" };
+        notes.push(format!("Skipped {}{among}:", plural(skipped.len(), "file")));
+        let named = skipped.iter().take(MOST_SKIPS_NAMED);
+        notes.extend(named.map(|(path, why)| format!("- {path}: {why}")));
+    }
+    notes.extend(quiet.iter().map(|QuietRule { detector, rule, turned_down, .. }| {
+        format!("{detector}'s {rule} is quiet: it was turned down {turned_down} times in a row.")
+    }));
+    notes
 }

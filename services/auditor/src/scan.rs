@@ -1,0 +1,109 @@
+//! Runs `builtin` on the mirror, with no checkout, and parses only what no earlier audit did.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use hedgerow_git::FileEntry;
+use hedgerow_runtime::Stop;
+use hedgerow_site::{Result, Site};
+use hedgerow_smells::{EDITION, MAX_FILE_BYTES, Reading};
+use hedgerow_toolchain::{Builtin, Finding, Sieve};
+
+/// The most source that is held in memory at once.
+const BATCH_BYTES: u64 = 8 * 1024 * 1024;
+
+/// By the hash of a file's content, and its extension.
+type Readings = HashMap<String, Reading>;
+
+#[derive(Default)]
+pub(crate) struct Scan {
+    pub findings: Vec<Finding>,
+    /// The project's own code, less what could not be read.
+    pub sources: Vec<String>,
+    pub parsed: usize,
+}
+
+/// `files` holds no links, and only paths that are text.
+pub(crate) async fn scan(site: &Site, files: &[FileEntry]) -> Result<Scan> {
+    let is_small = |file: &FileEntry| file.size <= MAX_FILE_BYTES as u64;
+    let is_rules = |file: &FileEntry| Sieve::RULES.iter().any(|name| file.path.ends_with(name));
+    let mut rules = Vec::new();
+    for batch in batches(files.iter().filter(|file| is_rules(file) && is_small(file))) {
+        rules.extend(contents(site, &batch).await?.into_iter().map(|(path, it)| (path.into(), it)));
+    }
+    let sieve = Sieve::new(&rules);
+    let own: Vec<_> = files.iter().filter(|file| sieve.admits(&file.path)).collect();
+
+    let cache = site.readings_file();
+    let mut readings = load(&cache).unwrap_or_default();
+    let mut wanted = HashSet::new();
+    let mut unread = own.clone();
+    unread.retain(|file| {
+        is_small(file) && wanted.insert(key(file)) && !readings.contains_key(&key(file))
+    });
+    readings.retain(|key, _| wanted.contains(key));
+    for batch in batches(unread.iter().copied()) {
+        let sources = contents(site, &batch).await?;
+        let read = tokio::task::spawn_blocking(move || Builtin::read_all(&sources)).await;
+        readings.extend(batch.into_iter().map(key).zip(read.map_err(Stop::crash)?));
+    }
+    if !unread.is_empty()
+        && let Err(error) = save(&cache, &readings)
+    {
+        tracing::warn!("cannot write {}, so the next audit is slower: {error}", cache.display());
+    }
+
+    let mut read = Vec::new();
+    for file in own {
+        let reading = readings.get(&key(file)).unwrap_or(&Reading::TooLarge);
+        read.extend(file.path.to_str().map(|path| (path, reading)));
+    }
+    let sources = read.iter().filter(|(_, reading)| matches!(reading, Reading::Read(_)));
+    Ok(Scan {
+        sources: sources.map(|(path, _)| (*path).to_owned()).collect(),
+        findings: Builtin::findings(&read),
+        parsed: unread.len(),
+    })
+}
+
+pub(crate) fn batches<'a>(files: impl Iterator<Item = &'a FileEntry>) -> Vec<Vec<&'a FileEntry>> {
+    let (mut batches, mut bytes) = (Vec::<Vec<_>>::new(), 0);
+    for file in files {
+        bytes += file.size;
+        match batches.last_mut().filter(|_| bytes <= BATCH_BYTES) {
+            Some(batch) => batch.push(file),
+            None => {
+                bytes = file.size;
+                batches.push(vec![file]);
+            }
+        }
+    }
+    batches
+}
+
+/// Each file's path and bytes.
+pub(crate) async fn contents(site: &Site, files: &[&FileEntry]) -> Result<Vec<(String, Vec<u8>)>> {
+    let objects: Vec<_> = files.iter().map(|file| file.object.clone()).collect();
+    let paths = files.iter().map(|file| file.path.to_string_lossy().into_owned());
+    Ok(paths.zip(site.mirror.read_objects(&objects).await?).collect())
+}
+
+fn key(file: &FileEntry) -> String {
+    format!("{}.{}", file.object, file.path.extension().unwrap_or_default().display())
+}
+
+/// A cache that is damaged, or is from another version, is as good as none.
+fn load(cache: &Path) -> Option<Readings> {
+    let (edition, readings): (u64, _) = serde_json::from_slice(&std::fs::read(cache).ok()?).ok()?;
+    (edition == EDITION).then_some(readings)
+}
+
+fn save(cache: &Path, readings: &Readings) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(cache.parent().unwrap_or(cache))?;
+    let mut writer = BufWriter::new(&mut file);
+    serde_json::to_writer(&mut writer, &(EDITION, readings))?;
+    writer.flush()?;
+    drop(writer);
+    Ok(file.persist(cache).map(drop)?)
+}

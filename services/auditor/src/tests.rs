@@ -1,0 +1,213 @@
+//! Whole surveys, on real git and a real log.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use hedgerow_bus::LocalBus;
+use hedgerow_domain::{Command, Reading, RepoId, TaskCommand, TaskId};
+use hedgerow_runtime::Log;
+use hedgerow_settings::{Environment, Flags, Operator};
+use hedgerow_site::{Grounds, Site};
+use hedgerow_store::{Location, Request, Store};
+use hedgerow_testkit::model::{Answer, ModelServer};
+use serde_json::json;
+
+use crate::{Survey, survey};
+
+const BUILTIN: &str = "[audit]\ndetectors = ['builtin']\n[models]\ndefault = 'openai/x'\n";
+const ADVISED: &str = "[audit]\ndetectors = ['model']\n[models]\ndefault = 'openai/x'\n";
+
+struct Garden {
+    root: tempfile::TempDir,
+    log: Log,
+    grounds: Arc<Grounds>,
+}
+
+impl Garden {
+    async fn new(settings: &str, model: Option<&ModelServer>) -> Self {
+        let root = tempfile::tempdir().unwrap();
+        let at = |name: &str| root.path().join(name);
+        std::fs::write(at("config.toml"), settings).unwrap();
+        let mut variables = model.map(ModelServer::env).unwrap_or_default();
+        variables.push(("HEDGEROW_HOME".into(), at("home").display().to_string()));
+        let environment = Environment::from_map(variables).unwrap();
+        let flags = Flags { config: Some(at("config.toml")), ..Flags::default() };
+        let operator = Operator::load(&environment, flags).unwrap();
+        let store = Store::open(&Location::Sqlite(at("log.db")), environment.redactor()).await;
+        git(root.path(), &["init", "--quiet", "repo"], None);
+        let log = Log::new(store.unwrap(), Arc::new(LocalBus::default()));
+        Self { root, log, grounds: Arc::new(Grounds::new(environment, operator)) }
+    }
+
+    fn dir(&self) -> PathBuf {
+        self.root.path().join("repo").canonicalize().unwrap()
+    }
+
+    fn repo(&self) -> RepoId {
+        RepoId::new(self.dir().display().to_string())
+    }
+
+    fn commit_on(&self, date: Option<&str>, files: &[(&str, &str)]) {
+        files.iter().for_each(|(path, text)| std::fs::write(self.dir().join(path), text).unwrap());
+        git(&self.dir(), &["add", "--force", "."], None);
+        git(&self.dir(), &["commit", "--quiet", "--message=Change"], date);
+    }
+
+    fn commit(&self, files: &[(&str, &str)]) {
+        self.commit_on(None, files);
+    }
+
+    async fn site(&self) -> Site {
+        self.grounds.open(&self.repo(), self.log.store()).await.unwrap()
+    }
+
+    async fn survey(&self) -> Survey {
+        survey(&self.site().await, &self.repo(), &|_| ()).await.unwrap()
+    }
+
+    async fn file_the_best(&self) -> TaskId {
+        let best = self.survey().await.candidates.remove(0);
+        let id = TaskId::of(&self.repo(), &best.name);
+        let (identity, brief) =
+            crate::audit::task_of(&self.repo(), &self.site().await, best, false).await.unwrap();
+        self.tell(&id, TaskCommand::File { identity, reading: Reading::Valid(brief) }).await;
+        id
+    }
+
+    async fn turn_down_the_best(&self) {
+        self.tell(&self.file_the_best().await, TaskCommand::Cancel { by: "tester".into() }).await;
+    }
+
+    async fn tell(&self, id: &TaskId, command: TaskCommand) {
+        self.log.execute(Request::new("tester", [Command::task(id, command)])).await.unwrap();
+    }
+}
+
+fn git(dir: &Path, arguments: &[&str], date: Option<&str>) {
+    let mut git = std::process::Command::new("git");
+    git.current_dir(dir).env("GIT_CONFIG_GLOBAL", "/dev/null");
+    git.envs(date.map(|date| ("GIT_COMMITTER_DATE", date)));
+    git.args(["-c", "user.name=a", "-c", "user.email=a@example.com"]).args(arguments);
+    assert!(git.status().unwrap().success());
+}
+
+fn long(name: &str) -> String {
+    let body: String = (0..60).map(|at| format!("    {name}_step({at})\n")).collect();
+    format!("def {name}():\n{body}")
+}
+
+fn titles(survey: &Survey) -> Vec<&str> {
+    survey.candidates.iter().map(|task| task.title.as_str()).collect()
+}
+
+#[tokio::test]
+async fn a_second_audit_parses_only_what_changed_and_a_damaged_cache_costs_only_time() {
+    let garden = Garden::new(BUILTIN, None).await;
+    std::os::unix::fs::symlink("a.py", garden.dir().join("link.py")).unwrap();
+    let ignored = [(".gitignore", "c.py"), ("c.py", &long("c")), ("broken.py", "def (:")];
+    garden.commit(&[&ignored[..], &[("a.py", &long("a")), ("b.py", &long("b"))]].concat());
+    let first = garden.survey().await;
+    assert_eq!((first.parsed, titles(&first)), (3, vec!["Split a in a.py", "Split b in b.py"]));
+
+    garden.commit(&[("b.py", &format!("\n{}", long("b")))]);
+    let second = garden.survey().await;
+    assert_eq!((second.parsed, titles(&second)), (1, vec!["Split b in b.py", "Split a in a.py"]));
+    assert_eq!(Vec::from_iter(second.skipped.keys()), ["broken.py"]);
+    let cache = garden.site().await.readings_file();
+    assert!(!cache.with_file_name("benches").exists());
+
+    std::fs::write(cache, "[1,").unwrap();
+    let third = garden.survey().await;
+    assert_eq!((third.parsed, titles(&third)), (3, titles(&second)));
+}
+
+#[tokio::test]
+async fn a_todo_is_stale_when_it_is_old_or_its_date_has_passed() {
+    let garden = Garden::new(BUILTIN, None).await;
+    let old = "# TODO: old\n# TODO: by 2099-01-01\n";
+    garden.commit_on(Some("2020-01-01T00:00:00Z"), &[("a.py", old), ("b.py", "# FIXME: same\n")]);
+    garden.commit(&[("a.py", &format!("# TODO: new\n# TODO: by 2021-01-01\n{old}"))]);
+    let tasks = garden.survey().await.candidates;
+    let notes: Vec<_> = tasks.iter().map(|task| task.findings[0].message.as_str()).collect();
+    assert_eq!(notes, ["TODO: by 2021-01-01", "FIXME: same", "TODO: old"]);
+}
+
+#[tokio::test]
+async fn with_no_model_only_one_audits_worth_of_findings_is_mentioned() {
+    let garden = Garden::new("[audit]\ndetectors = ['builtin']\nmax_tasks = 2\n", None).await;
+    garden.commit(&[("a.py", &["a", "b", "c", "d"].map(long).concat())]);
+    let Survey { outcome, candidates, .. } = garden.survey().await;
+    assert_eq!((outcome.findings, outcome.need_model, candidates.len()), (4, 2, 0));
+}
+
+#[tokio::test]
+async fn what_was_turned_down_stays_down_and_at_the_third_time_its_rule_goes_quiet() {
+    let garden = Garden::new(BUILTIN, None).await;
+    garden.commit(
+        &["a", "b", "c", "d"]
+            .map(|it| (format!("{it}.py"), long(it)))
+            .each_ref()
+            .map(|(path, text)| (&**path, &**text)),
+    );
+    garden.turn_down_the_best().await;
+    garden.turn_down_the_best().await;
+    garden.commit(&[("a.py", &format!("import os\n{}", long("renamed")))]);
+    assert_eq!(titles(&garden.survey().await), ["Split c in c.py", "Split d in d.py"]);
+
+    garden.turn_down_the_best().await;
+    let Survey { candidates, quiet, .. } = garden.survey().await;
+    assert_eq!((candidates.len(), &*quiet[0].rule, quiet[0].turned_down), (0, "long-function", 3));
+}
+
+#[tokio::test]
+async fn a_task_goes_stale_when_its_finding_is_fixed_and_not_when_its_file_is_unreadable() {
+    let garden = Garden::new(BUILTIN, None).await;
+    garden.commit(&[("a.py", &long("a"))]);
+    let id = garden.file_the_best().await;
+    for source in [format!("\n{}", long("a")), "def (:".to_owned()] {
+        garden.commit(&[("a.py", &source)]);
+        let Survey { candidates, stale, .. } = garden.survey().await;
+        assert_eq!((candidates.len(), stale.len()), (0, 0), "{source}");
+    }
+    garden.commit(&[("a.py", "")]);
+    assert_eq!(garden.survey().await.stale, [(id, "builtin".to_owned())]);
+}
+
+fn advice(title: &str, path: &str, quote: &str) -> serde_json::Value {
+    json!({"title": title, "path": path, "quote": quote, "reason": "Why.", "criteria": ["It is so"]})
+}
+
+#[tokio::test]
+async fn a_models_task_must_quote_real_code_and_is_not_proposed_again_in_other_words() {
+    let calls = std::sync::atomic::AtomicU32::new(0);
+    let model = ModelServer::start(move |_| {
+        let call = calls.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        let tasks = [
+            advice("Invented", "a.py", "a_step(999)"),
+            advice("Outside", "../repo/a.py", "a_step(10)"),
+            advice(&format!("Wording {call}"), "a.py", &format!("a_step(1{call})")),
+        ];
+        Answer::text(json!({ "tasks": tasks }).to_string())
+    });
+    let garden = Garden::new(ADVISED, Some(&model)).await;
+    garden.commit(&[("a.py", "pass\n")]);
+    assert_eq!((garden.survey().await.candidates.len(), model.requests().len()), (0, 0));
+
+    garden.commit(&[("a.py", &(long("a") + &long("b")))]);
+    let first = garden.survey().await;
+    assert_eq!((titles(&first), first.candidates[0].findings[0].line), (vec!["Wording 0"], 12));
+    garden.turn_down_the_best().await;
+    assert_eq!((garden.survey().await.candidates.len(), model.requests().len()), (0, 3));
+}
+
+#[tokio::test]
+async fn a_reply_that_cannot_be_read_is_a_failure() {
+    for reply in ["All is well.", "{\"tasks\": [{\"title\":", "{\"work\": []}", "{\"tasks\": [1]}"]
+    {
+        let model = ModelServer::start(move |_| Answer::text(reply));
+        let garden = Garden::new(ADVISED, Some(&model)).await;
+        garden.commit(&[("a.py", &long("a"))]);
+        let failures = garden.survey().await.outcome.failures;
+        assert!(failures.concat().starts_with("model failed: its reply"), "{reply}: {failures:?}");
+    }
+}
