@@ -57,8 +57,12 @@ pub(crate) fn objections(edits: &[Edit<'_>]) -> Vec<Objection> {
             .filter(|it| !before.contains(it) && !removed.iter().any(|old| old.is_like(it)))
         {
             let old: Vec<_> = before.iter().filter(|old| old.name() == new.name()).collect();
-            if is_looser(new, &old) {
-                object(&edit.after, new, "sets");
+            if is_looser(new, &old) && !is_of_new_plugin(new, edit) {
+                let verb = match old[..] {
+                    [old] if !after.contains(old) => format!("replaces {} with", quote(&old.value)),
+                    _ => "sets".to_owned(),
+                };
+                object(&edit.after, new, &verb);
             }
         }
         for old in before.iter().filter(|it| !after.contains(it)) {
@@ -81,7 +85,12 @@ impl Setting {
     }
 
     fn key(&self) -> String {
-        self.plain_keys().last().unwrap_or_default()
+        let key = self.plain_keys().last().unwrap_or_default();
+        // ESLint's rules outlive the names of the plugins that carry them.
+        match key.rsplit_once('/') {
+            Some((_, rule)) if self.keys[0] == "eslint" => rule.to_owned(),
+            _ => key,
+        }
     }
 
     /// The tool and the last key, which stay the same when a setting moves between sections.
@@ -120,6 +129,20 @@ impl Setting {
     fn is(&self, value: &str) -> bool {
         self.value.eq_ignore_ascii_case(value)
     }
+}
+
+/// Taking on a plugin without some of its rules asks for no less than before.
+fn is_of_new_plugin(rule: &Setting, edit: &Edit<'_>) -> bool {
+    let plugin = rule.keys.last().and_then(|key| key.trim_start_matches('@').split_once('/'));
+    plugin.is_some_and(|(plugin, _)| {
+        let is_loaded = edit.after.text.lines().any(|line| {
+            line.contains(&format!("plugin:{plugin}")) || line.contains(&format!("plugin-{plugin}"))
+        });
+        rule.level().is_some()
+            && edit.before.exists
+            && !edit.before.text.contains(plugin)
+            && is_loaded
+    })
 }
 
 /// Whether a new value asks for less than the `old` ones under its name, or than none.

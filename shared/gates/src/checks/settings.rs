@@ -22,7 +22,7 @@ pub(super) fn read(file: &Version<'_>) -> Vec<Setting> {
     let tool = tool.captures(name).and_then(|found| Some(found.get(1)?.as_str()));
     let ending = name.rsplit('.').next().unwrap_or_default();
     let pairs = match (name, ending) {
-        _ if is_foreign(file.path) => Vec::new(),
+        _ if is_foreign(file.path) || file.path.starts_with("examples/") => Vec::new(),
         ("Cargo.toml" | "pyproject.toml", _) => toml(text),
         ("config.toml", _) if file.path.contains(".cargo/") => toml(text),
         ("setup.cfg" | "tox.ini", _) => ini(text),
@@ -165,13 +165,15 @@ fn conftest(file: &Version<'_>) -> Pairs {
             walk(node)
                 .filter(|it| it.kind() == "string")
                 .for_each(|it| add(unquoted(file.text_of(it))));
-        } else if node.kind() == "function_definition"
-            && file.field(node, "name") == "pytest_ignore_collect"
-        {
-            add("pytest_ignore_collect");
+        } else if node.kind() == "function_definition" && drops_tests(file.text_of(node)) {
+            add(file.field(node, "name"));
         }
     }
     pairs
+}
+
+fn drops_tests(hook: &str) -> bool {
+    pattern!(r"(?s)^def pytest_(ignore_collect|collection_modifyitems.*(skip|xfail|items(\[:\]|\.(remove|clear|pop))))").is_match(hook)
 }
 
 /// `#![deny(…)]` and its like, under the keys that the same lints have in `Cargo.toml`.

@@ -25,7 +25,7 @@ pub(super) fn objections(
     for (old, new) in before.iter().zip(&successors) {
         found.extend(match (old.role, new) {
             (_, Some(new)) => weakened(old, &after[*new], &mut gains),
-            (Role::Test, None) if !gains.absorb(old) => {
+            (Role::Test, None) if !has_twin(old, after) && !gains.absorb(old) => {
                 let what = format!("{} is gone, or is no longer collected", old.title());
                 Some(Objection::new(Gate::DeletedTests, old.path, old.line, what))
             }
@@ -48,11 +48,19 @@ fn new_skips<'a>(old: Option<&Unit<'_>>, new: &'a Unit<'_>) -> impl Iterator<Ite
     let had = old.map_or(&[][..], |old| &old.skips);
     let never_ran = had.iter().any(|skip| !skip.is_conditional);
     let has_more = old.is_some() && new.skips.len() > had.len();
-    let counts = old.is_some() || new.role == Role::Test;
+    let counts = old.is_some() || new.role == Role::Test || new.name == "TestMain";
     new.skips.iter().filter(move |skip| {
         let is_new = had.iter().all(|old| old.how != skip.how);
         let is_focus = skip.how.starts_with("or ");
         counts && is_new && (is_focus || !never_ran && (!skip.is_conditional || has_more))
+    })
+}
+
+/// Removing one of two identical tests loses nothing.
+fn has_twin(test: &Unit<'_>, after: &[Unit<'_>]) -> bool {
+    after.iter().any(|it| {
+        (it.role, it.file, &it.scope, &it.body) == (test.role, test.file, &test.scope, &test.body)
+            && (it.skips.len(), &it.words) == (test.skips.len(), &test.words)
     })
 }
 

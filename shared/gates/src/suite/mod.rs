@@ -34,6 +34,8 @@ struct Unit<'a> {
     name: &'a str,
     /// The names of the modules, classes or `describe` blocks around it.
     scope: Vec<&'a str>,
+    /// Its code, without its name and layout.
+    body: String,
     skips: Vec<Skip>,
     checks: Vec<Check<'a>>,
     /// Every name and literal in it.
@@ -123,7 +125,7 @@ fn mark_undeclared_files(edits: &[Edit<'_>], units: &mut [Unit<'_>]) {
         let edit = &edits[unit.file];
         let Some(name) = module_name(unit.path) else { continue };
         let is_new = !edit.before.exists || module_name(edit.before.path) != Some(name);
-        let is_module = unit.path.split('/').any(|folder| folder == "src")
+        let is_module = pattern!("(^|/)(src|tests/[^/]+)/").is_match(unit.path)
             && !unit.path.contains("/bin/")
             && !listed("lib main", name);
         if is_new && is_module && !declared.contains(name) && !declared.contains("automod") {

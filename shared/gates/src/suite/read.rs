@@ -65,6 +65,7 @@ pub(super) fn units<'a>(index: usize, file: &'a Version<'a>) -> Vec<Unit<'a>> {
                     path: file.path,
                     line: line_of(node),
                     name,
+                    body: file.text_of(node).replacen(name, "", 1).split_whitespace().collect(),
                     scope: groups.iter().map(|group| group.name).collect(),
                     skips: skips::of_declaration(file, node),
                     checks: loops.iter().flat_map(|(_, it)| bindings.cases(file, *it)).collect(),

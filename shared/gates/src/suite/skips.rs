@@ -37,6 +37,12 @@ pub(super) fn of_declaration(file: &Version<'_>, node: Node<'_>) -> Vec<Skip> {
             skips.push(Skip { line: line_of(node), how, is_conditional: true });
         }
     }
+    if file.field(node, "name") == "TestMain"
+        && !pattern!(r"\bm\b").is_match(file.field(node, "body"))
+    {
+        let how = "with its whole package, because it never calls `m.Run`".to_owned();
+        skips.push(Skip { line: line_of(node), how, is_conditional: false });
+    }
     if node.kind() == "call_expression" {
         let callee = file.field(node, "function");
         let words = pattern!(
