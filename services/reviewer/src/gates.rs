@@ -1,13 +1,19 @@
 //! What must hold before any model is asked, and which no model can overrule.
 
+use std::collections::HashMap;
 use std::path::Path;
+use std::slice;
 
 use hedgerow_domain::{Findings, Task, plural};
 use hedgerow_formats::{MAX_BYTES, code_span, done_path, fenced};
+use hedgerow_gates::{ChangedFile, Content, MAX_FILE_BYTES, Policy, judge};
 use hedgerow_git::{Commit, Diff, FileDiff, FileStatus, GitError};
-use hedgerow_runtime::Assignment;
+use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_site::{Result, Site, findings_of};
-use hedgerow_toolchain::{CheckReport, DetectorError, Finding, unresolved};
+use hedgerow_toolchain::{CheckReport, DetectorError, Finding, is_build_product, unresolved};
+
+/// The most that is read of each side of a change. Files beyond it count as too large.
+const MAX_READ_BYTES: u64 = 128 * 1024 * 1024;
 
 /// The change under review.
 pub(crate) struct Subject<'a> {
@@ -37,14 +43,70 @@ impl Gates {
     }
 }
 
+/// The gates that only read come first, and any failure spares those that run programs.
 pub(crate) async fn run(job: &Assignment, site: &Site, subject: &Subject<'_>) -> Result<Gates> {
-    let mut outcomes = vec![checks(job, site, subject).await?];
-    if let Some(findings) = subject.task.findings() {
-        job.note(format!("running {} again", findings.detector));
-        outcomes.push(findings_are_gone(site, subject, findings).await?);
+    let mut read = contents(site, subject).await?;
+    read.push(protected_paths(site, subject).await?);
+    let mut gates = Gates(read);
+    // The gardener's own run of the checks is on record, and costs nothing to consult.
+    if gates.passed() || subject.task.head_change().is_some() {
+        gates.0.insert(0, checks(job, site, subject).await?);
     }
-    outcomes.push(protected_paths(site, subject).await?);
-    Ok(Gates(outcomes))
+    if let Some(findings) = subject.task.findings().filter(|_| gates.passed()) {
+        job.note(format!("running {} again", findings.detector));
+        gates.0.insert(1, findings_are_gone(site, subject, findings).await?);
+    }
+    Ok(gates)
+}
+
+async fn contents(site: &Site, subject: &Subject<'_>) -> Result<Vec<Outcome>> {
+    // A protected file fails its own gate, unless it is the task's, which is not the author's work.
+    let files = subject.diff.files.iter().filter(|file| !site.settings.is_protected(&file.path));
+    let files: Vec<_> = files.collect();
+    let old_paths = files.iter().map(|file| file.old_path.as_deref().unwrap_or(&file.path));
+    let before = read(site, subject.base, old_paths.collect()).await?;
+    let after = read(site, subject.head, files.iter().map(|file| &*file.path).collect()).await?;
+    let changed = files.iter().zip(before).zip(after).map(|((file, before), after)| ChangedFile {
+        path: file.path.to_string_lossy().into_owned(),
+        old_path: file.old_path.as_ref().map(|path| path.to_string_lossy().into_owned()),
+        before,
+        after,
+        added: file.added,
+        removed: file.removed,
+    });
+    let changed: Vec<_> = changed.collect();
+
+    let text = site.task_text(subject.task).await?;
+    let text = subject.task.findings().is_none().then_some(text);
+    let changed_lines = site.settings.limits.changed_lines as usize;
+    // Parsing a large change must not keep the lease from being renewed.
+    let judging = tokio::task::spawn_blocking(move || {
+        judge(&changed, &Policy { persons_task: text.as_deref(), changed_lines, is_build_product })
+    });
+    let judgement =
+        judging.await.map_err(|error| Stop::crash(format!("the gates failed: {error}")))?;
+    let objections = judgement.feedback().into_iter().map(Err);
+    Ok(objections.chain(judgement.facts().into_iter().map(Ok)).collect())
+}
+
+/// Each path's content at a commit. A link is not followed: its content is its target's name.
+async fn read(site: &Site, commit: &Commit, paths: Vec<&Path>) -> Result<Vec<Content>> {
+    let tree = site.mirror.list_files(commit, "").await?;
+    let tree: HashMap<_, _> = tree.iter().map(|entry| (&*entry.path, entry)).collect();
+    let mut room = MAX_READ_BYTES;
+    let mut contents = Vec::new();
+    for path in paths {
+        contents.push(match tree.get(path) {
+            None => Content::Absent,
+            Some(entry) if entry.size > room.min(MAX_FILE_BYTES as u64) => Content::TooLarge,
+            Some(entry) => {
+                room -= entry.size;
+                let objects = site.mirror.read_objects(slice::from_ref(&entry.object)).await?;
+                Content::Bytes(objects.concat())
+            }
+        });
+    }
+    Ok(contents)
 }
 
 async fn checks(job: &Assignment, site: &Site, subject: &Subject<'_>) -> Result<Outcome> {

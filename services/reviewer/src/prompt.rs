@@ -1,14 +1,17 @@
 //! What the reviewer's model is told.
 
+use std::collections::HashSet;
+
 use hedgerow_domain::{Note, Task, plural};
 use hedgerow_formats::{code_span, fenced, shorten};
-use hedgerow_git::{Diff, FileDiff};
-use hedgerow_site::{Result, Site};
+use hedgerow_git::{Commit, Diff, FileDiff, GitError};
+use hedgerow_site::{Result, Site, commit_of};
 
 use crate::gates::{Gates, Subject};
 
 /// About 30,000 tokens. Files that don't fit are named, and can be read with the tools.
 const MAX_DIFF_BYTES: usize = 120_000;
+const MAX_REVISION_BYTES: usize = 40_000;
 const MAX_ROUND_CHARS: usize = 8000;
 const MOST_FILES_NAMED: usize = 100;
 
@@ -45,10 +48,81 @@ pub(crate) async fn opening(
     parts.push(gates.proof());
 
     // The gates have shown any protected file in the diff to be the task's own.
-    let (shown, unseen) = fit(subject.diff, |file| !site.settings.is_protected(&file.path));
+    let (shown, unseen) =
+        fit(subject.diff, MAX_DIFF_BYTES, |file| !site.settings.is_protected(&file.path));
     parts.push(format!("The whole change, at commit {}:\n{}", subject.head, fenced(&shown)));
     parts.extend(unseen.iter().map(|note| format!("{note} Read what you need with the tools.")));
+    parts.extend(later_round(site, subject).await?);
     Ok((parts.join("\n\n"), unseen))
+}
+
+/// What keeps a later round from starting afresh: the findings' numbers, and what has changed
+/// since a model last read the change. A round that the gates refused read nothing.
+async fn later_round(site: &Site, subject: &Subject<'_>) -> Result<Vec<String>> {
+    let (mut last_read, mut highest) = (None, 0);
+    for note in &subject.task.notes {
+        let Note::Review { review, .. } = note else { continue };
+        if review.model.is_some() {
+            last_read = Some(&review.commit);
+            if !review.passed {
+                highest = highest.max(highest_number(&site.store.text(&review.text).await?));
+            }
+        }
+    }
+    let mut parts = Vec::new();
+    if let Some(commit) = last_read {
+        parts.extend(changes_since(site, subject, &commit_of(commit)?).await?);
+    }
+    if highest > 0 {
+        parts.push(format!(
+            "Earlier findings keep their numbers: say of each that was open whether it is now \
+             fixed. Number any new finding from {}.",
+            highest + 1
+        ));
+    }
+    Ok(parts)
+}
+
+async fn changes_since(
+    site: &Site,
+    subject: &Subject<'_>,
+    last: &Commit,
+) -> Result<Option<String>> {
+    // A force-push may have taken that commit away.
+    if last == subject.head || !site.mirror.has(last).await? {
+        return Ok(None);
+    }
+    // Files that only a merge of the default branch changed are not the author's work.
+    let earlier = site.mirror.diff(&site.base_of(last).await?, last).await?;
+    let own: HashSet<_> =
+        subject.diff.files.iter().chain(&earlier.files).map(|file| &file.path).collect();
+    let since = match site.mirror.diff(last, subject.head).await {
+        Err(GitError::TooLarge { .. }) => return Ok(None),
+        since => since?,
+    };
+    let matters =
+        |file: &FileDiff| own.contains(&file.path) && !site.settings.is_protected(&file.path);
+    Ok(Some(match fit(&since, MAX_REVISION_BYTES, matters) {
+        (shown, None) if shown.is_empty() => {
+            format!("None of these files has changed since commit {last} was reviewed.")
+        }
+        (shown, unseen) => format!(
+            "{} changed since commit {last} was reviewed:\n{}",
+            if unseen.is_some() { "Part of what" } else { "What" },
+            fenced(&shown)
+        ),
+    }))
+}
+
+/// The highest number that begins a line, as in `3.`, `**3.**` or `- Finding 3:`.
+fn highest_number(review: &str) -> u32 {
+    let number = |line: &str| {
+        let line = line.trim_start_matches([' ', '#', '*', '-']);
+        let line = line.strip_prefix("Finding ").unwrap_or(line);
+        let (digits, rest) = line.split_once(['.', ')', ':'])?;
+        digits.parse::<u8>().ok().filter(|_| rest.starts_with([' ', '*']))
+    };
+    review.lines().filter_map(number).max().map_or(0, u32::from)
 }
 
 fn scope(task: &Task) -> Option<String> {
@@ -64,10 +138,10 @@ fn scope(task: &Task) -> Option<String> {
     })
 }
 
-fn fit(diff: &Diff, matters: impl Fn(&FileDiff) -> bool) -> (String, Option<String>) {
+fn fit(diff: &Diff, room: usize, matters: impl Fn(&FileDiff) -> bool) -> (String, Option<String>) {
     let (mut shown, mut unseen) = (String::new(), Vec::new());
     for file in diff.files.iter().filter(|file| matters(file)) {
-        if shown.len() + file.text.len() <= MAX_DIFF_BYTES {
+        if shown.len() + file.text.len() <= room {
             shown += &file.text;
         } else {
             unseen.push(code_span(&file.path.to_string_lossy()));
@@ -86,4 +160,21 @@ fn fit(diff: &Diff, matters: impl Fn(&FileDiff) -> bool) -> (String, Option<Stri
         )
     });
     (shown, note)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::highest_number;
+
+    #[test]
+    fn new_findings_are_numbered_after_the_highest_however_it_was_written() {
+        for (review, highest) in [
+            ("Two defects.\n\n1. `a.rs:3` panics.\n2. `b.rs:9` is untested.", 2),
+            ("**4.** `a.rs:3` is open.\n1) fixed", 4),
+            ("- Finding 3: open", 3),
+            ("1.95 is required.\n404: not found", 0),
+        ] {
+            assert_eq!(highest_number(review), highest, "{review}");
+        }
+    }
 }
