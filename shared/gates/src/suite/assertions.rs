@@ -81,8 +81,9 @@ pub(super) fn check<'a>(file: &'a Version<'a>, kind: Kind<'a>, nodes: &[Node<'_>
 pub(super) fn at<'a>(file: &'a Version<'a>, node: Node<'a>) -> Option<Check<'a>> {
     let asserts = |nodes: &[Node<'_>]| Some(check(file, Kind::Assertion, nodes));
     let found = match node.kind() {
-        "assert_statement" => asserts(&[node])
-            .filter(|_| can_fail(file, &parts(node)[..1.min(node.named_child_count())])),
+        "assert_statement" => {
+            asserts(&[node]).filter(|_| can_fail(file, parts(node).get(..1).unwrap_or_default()))
+        }
         "identifier" => rust_macro(file, node),
         "call" | "call_expression" => call(file, node),
         "member_expression" if file.field(node, "property") == "should" => asserts(&[chain(node)]),
