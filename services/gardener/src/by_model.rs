@@ -1,12 +1,9 @@
 //! The agent writes the change, and mends it while the checks fail.
 
-use std::sync::Arc;
-
-use hedgerow_agent::{Agent, Shell, Tools};
 use hedgerow_domain::{Author, Report, Task};
 use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_settings::Role;
-use hedgerow_site::{Result, Site, Snag, findings_of};
+use hedgerow_site::{Dialogue, Opening, Result, Site, Snag, findings_of};
 use hedgerow_toolchain::still_present;
 
 use crate::by_linter::obsolete;
@@ -21,7 +18,7 @@ pub(crate) async fn fix(job: &Assignment, site: &Site) -> Result<Proven> {
         Some(reason) => format!("{reason} So this task needs a model."),
         None => "This task needs a model.".to_owned(),
     };
-    let model = site.required_model(Role::Gardener, &why)?;
+    let engine = site.required_engine(Role::Gardener, &why)?;
 
     let saved = Checkpoint::load(site, &task).await?;
     let mut draft = match &saved {
@@ -33,20 +30,19 @@ pub(crate) async fn fix(job: &Assignment, site: &Site) -> Result<Proven> {
     if !feedback.is_empty() {
         write_feedback(&draft, &feedback)?;
     }
-    let (system, mut agent) = match saved {
-        Some(Checkpoint { system, agent, .. }) => {
-            (system.clone(), Agent::resume(model, system, tools(site, &draft), agent))
-        }
-        None => {
-            let system = prompt::system(site, draft.bench.project.checks()).await?;
-            let mut agent = Agent::new(model, system.clone(), tools(site, &draft));
-            agent.say(prompt::opening(site, &task, &draft.start, &feedback).await?);
-            (system, agent)
-        }
+    let opening = match saved {
+        Some(saved) => Opening::Saved(saved.dialogue),
+        None => Opening::New {
+            system: prompt::system(site, draft.bench.project.checks()).await?,
+            message: prompt::opening(site, &task, &draft.start, &feedback).await?,
+        },
     };
-    match code_and_debug(job, site, &mut draft, &mut agent).await {
+    // A service that fails to start is reported by the checks.
+    draft.bench.serve().await?;
+    let mut dialogue = engine.open(site, job, &draft.bench, opening).await?;
+    match code_and_debug(job, &mut draft, &mut dialogue).await {
         Err(Snag(stop)) if stop.wait_cause().is_some() => {
-            let saved = Checkpoint::save(site, &mut draft, system, &agent).await?;
+            let saved = Checkpoint::save(site, &mut draft, dialogue.save()).await?;
             Err(stop.with_checkpoint(saved).into())
         }
         outcome => outcome,
@@ -75,12 +71,11 @@ async fn begin<'a>(job: &'a Assignment, site: &'a Site, task: &Task) -> Result<D
 /// The log ends this loop: it counts the turns and the failed checks.
 async fn code_and_debug(
     job: &Assignment,
-    site: &Site,
     draft: &mut Draft<'_>,
-    agent: &mut Agent,
+    dialogue: &mut Dialogue<'_>,
 ) -> Result<Proven> {
     loop {
-        let summary = site.converse(job, Role::Gardener, agent).await?.text;
+        let summary = dialogue.answer().await?.text;
         draft.keep_edits().await?;
         if draft.is_unchanged() && draft.start.parents.len() == 1 {
             job.report(Report::Unchanged { summary: prompt::gist(&summary) }).await?;
@@ -91,15 +86,8 @@ async fn code_and_debug(
         };
         let output = job.store().put_blob(checks.to_string()).await?;
         job.report(Report::ChecksFailed { summary: summarise(failure), output }).await?;
-        agent.say(prompt::failed_checks(&job.task()?, &checks));
+        dialogue.say(prompt::failed_checks(&job.task()?, &checks));
     }
-}
-
-fn tools(site: &Site, draft: &Draft<'_>) -> Tools {
-    let (project, settings) = (&draft.bench.project, site.settings.clone());
-    let timeout = settings.limits.command_timeout;
-    let shell = Shell { runner: project.runner().clone(), env: project.env(), timeout };
-    Tools::full(project.dir(), shell, Arc::new(move |path| settings.is_protected(path)))
 }
 
 /// A file of that name is the repository's own, or a link that leads who knows where: it stays.

@@ -1,9 +1,8 @@
 //! Work that an outage interrupted, kept in the log so that any gardener can carry it on.
 
-use hedgerow_agent::{Agent, Snapshot};
 use hedgerow_domain::{BlobId, Sha, Task};
 use hedgerow_runtime::Assignment;
-use hedgerow_site::{Result, Site, commit_of, sha_of};
+use hedgerow_site::{Result, SavedDialogue, Site, commit_of, sha_of};
 use serde::{Deserialize, Serialize};
 
 use crate::draft::Draft;
@@ -13,20 +12,18 @@ use crate::start::Start;
 pub(crate) struct Checkpoint {
     tip: Sha,
     patch: BlobId,
-    pub system: String,
-    pub agent: Snapshot,
+    pub dialogue: SavedDialogue,
 }
 
 impl Checkpoint {
     pub(crate) async fn save(
         site: &Site,
         draft: &mut Draft<'_>,
-        system: String,
-        agent: &Agent,
+        dialogue: SavedDialogue,
     ) -> Result<BlobId> {
         draft.keep_edits().await?;
         let patch = site.store.put_blob(draft.patch().await?).await?;
-        let saved = Self { tip: sha_of(&draft.start.tip), patch, system, agent: agent.snapshot() };
+        let saved = Self { tip: sha_of(&draft.start.tip), patch, dialogue };
         Ok(site.store.put_json(&saved).await?)
     }
 

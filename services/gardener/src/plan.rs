@@ -30,7 +30,8 @@ pub(crate) async fn ensure(job: &Assignment, site: &Site, root: &Path) -> Result
     {
         return Ok(());
     }
-    let model = site.required_model(Role::Planner, "Planning this task needs a model.")?;
+    // An engine program with no model named plans for itself.
+    let Some(model) = site.model(Role::Planner)? else { return Ok(()) };
     let system = format!(include_str!("../prompts/planner.md"), most = MOST_STEPS);
     let mut planner = Agent::new(model, system, Tools::read_only(root));
     planner.say(format!("<task>\n{}\n</task>", text.trim()));

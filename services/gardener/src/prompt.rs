@@ -19,7 +19,12 @@ pub(crate) async fn system(site: &Site, checks: &[String]) -> Result<String> {
             checks.join("`, `")
         ),
     };
-    let guidance = site.guidance().await?;
+    let mut guidance = site.guidance().await?;
+    let lessons = site.store.repo(&site.repo).await?.lessons;
+    if !lessons.is_empty() {
+        guidance += "\nLearnt from earlier tasks here:\n";
+        guidance.extend(lessons.iter().map(|lesson| format!("- {}\n", lesson.text)));
+    }
     Ok(format!(include_str!("../prompts/system.md"), checks = checks, guidance = guidance))
 }
 

@@ -35,9 +35,11 @@ impl Handler for Reviewer {
 async fn review(job: &Assignment, site: &mut Site) -> Result<()> {
     site.yield_to_people(job).await?;
     let task = job.task()?;
-    let model = match task.is_linters_work() {
-        true => site.model(Role::Reviewer)?,
-        false => Some(site.required_model(Role::Reviewer, "Reviewing this change needs a model.")?),
+    let engine = match task.is_linters_work() {
+        true => site.engine(Role::Reviewer)?,
+        false => {
+            Some(site.required_engine(Role::Reviewer, "Reviewing this change needs a model.")?)
+        }
     };
     if task.progress.attempt.checkpoint.is_none() {
         job.report(Report::Resumed).await?;
@@ -49,16 +51,16 @@ async fn review(job: &Assignment, site: &mut Site) -> Result<()> {
     let subject = Subject { task: &task, head: &head, base: &base, diff: &diff };
 
     let gates = gates::run(job, site, &subject).await?;
-    let (passed, text, model) = match model {
+    let (passed, text, model) = match engine {
         _ if !gates.passed() => (false, gates.objections(), None),
         None => {
             let text = "The linter's own fix passes the checks and a second run of the linter. \
                         No model read it.";
             (true, format!("{text}\n\n{}", gates.proof()), None)
         }
-        Some(model) => {
-            let name = model.name().to_owned();
-            let (passed, text) = reading::judge(job, site, model, &subject, &gates).await?;
+        Some(engine) => {
+            let name = engine.name();
+            let (passed, text) = reading::judge(job, site, engine, &subject, &gates).await?;
             (passed, text, Some(name))
         }
     };

@@ -1,12 +1,9 @@
 //! The model reads the change, and is asked again while its verdict is unclear.
 
-use hedgerow_agent::{Agent, Snapshot, Tools};
 use hedgerow_domain::Report;
 use hedgerow_formats::{Verdict, without_verdict};
-use hedgerow_model::Model;
 use hedgerow_runtime::Assignment;
-use hedgerow_settings::Role;
-use hedgerow_site::{Result, Site, Snag};
+use hedgerow_site::{Dialogue, Engine, Opening, Result, SavedDialogue, Site, Snag};
 
 use crate::gates::{Gates, Subject};
 use crate::prompt;
@@ -18,46 +15,40 @@ const ASK_AGAIN: &str = "Your verdict was not clear. Give your whole review agai
 pub(crate) async fn judge(
     job: &Assignment,
     site: &Site,
-    model: Model,
+    engine: Engine,
     subject: &Subject<'_>,
     gates: &Gates,
 ) -> Result<(bool, String)> {
     job.note("preparing the workspace");
     let bench = site.bench(subject.head).await?;
-    let tools = Tools::read_only(bench.workspace.dir());
-    let (opening, unseen) = prompt::opening(site, subject, gates).await?;
-    let (system, mut agent) = match checkpoint(site, subject).await? {
-        Some((system, snapshot)) => (system.clone(), Agent::resume(model, system, tools, snapshot)),
-        None => {
-            let system = prompt::system(site).await?;
-            let mut agent = Agent::new(model, system.clone(), tools);
-            agent.say(opening);
-            (system, agent)
-        }
+    let (message, unseen) = prompt::opening(site, subject, gates).await?;
+    let opening = match checkpoint(site, subject).await? {
+        Some(saved) => Opening::Saved(saved),
+        None => Opening::New { system: prompt::system(site).await?, message },
     };
-    match verdict(job, site, &mut agent).await {
+    let mut dialogue = engine.open(site, job, &bench, opening).await?;
+    match verdict(job, &mut dialogue).await {
         Ok((passed, review)) => {
             let parts = [Some(review), unseen, passed.then(|| gates.proof())];
             Ok((passed, parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")))
         }
         Err(Snag(stop)) if stop.wait_cause().is_some() => {
-            let saved = site.store.put_json(&(system, agent.snapshot())).await?;
-            Err(stop.with_checkpoint(saved).into())
+            Err(stop.with_checkpoint(site.store.put_json(&dialogue.save()).await?).into())
         }
         Err(snag) => Err(snag),
     }
 }
 
 /// The conversation that an outage interrupted.
-async fn checkpoint(site: &Site, subject: &Subject<'_>) -> Result<Option<(String, Snapshot)>> {
+async fn checkpoint(site: &Site, subject: &Subject<'_>) -> Result<Option<SavedDialogue>> {
     let Some(id) = &subject.task.progress.attempt.checkpoint else { return Ok(None) };
     Ok(serde_json::from_slice(&site.store.blob(id).await?).ok())
 }
 
 /// The log ends this loop: it counts the unclear verdicts.
-async fn verdict(job: &Assignment, site: &Site, agent: &mut Agent) -> Result<(bool, String)> {
+async fn verdict(job: &Assignment, dialogue: &mut Dialogue<'_>) -> Result<(bool, String)> {
     loop {
-        let reply = site.converse(job, Role::Reviewer, agent).await?;
+        let reply = dialogue.answer().await?;
         let verdict = if reply.cut_off { Verdict::Unclear } else { Verdict::of(&reply.text) };
         if verdict != Verdict::Unclear {
             return Ok((
@@ -66,6 +57,6 @@ async fn verdict(job: &Assignment, site: &Site, agent: &mut Agent) -> Result<(bo
             ));
         }
         job.report(Report::Unclear).await?;
-        agent.say(ASK_AGAIN);
+        dialogue.say(ASK_AGAIN);
     }
 }

@@ -16,16 +16,20 @@ use crate::{ModelName, SettingsError};
 const GITHUB_API_URL: &str = "https://api.github.com";
 /// The first that is set wins.
 const GITHUB_TOKENS: [&str; 3] = ["GITHUB_TOKEN", "GH_TOKEN", "GH_PAT_FOR_ACTIONS"];
-const OTHER_SECRETS: [&str; 8] = [
+const OTHER_SECRETS: [&str; 9] = [
     "GITHUB_APP_KEY",
     "GITEA_TOKEN",
     "ANTHROPIC_API_KEY",
     "OPENAI_API_KEY",
+    "CLAUDE_CODE_OAUTH_TOKEN",
     "HEDGEROW_DATABASE_URL",
     "HEDGEROW_AMQP_URL",
     "HEDGEROW_WEBHOOK_SECRET",
     "HEDGEROW_DASHBOARD_TOKEN",
 ];
+/// Other tools sign `claude` in with these. They are read only to be redacted.
+const RETIRED_TOKENS: [&str; 2] = ["CLAUDE_ACCESS_TOKEN", "CLAUDE_REFRESH_TOKEN"];
+const RETIRED_EXPIRY: &str = "CLAUDE_EXPIRES_AT";
 
 /// An empty variable counts as unset, and each secret can also come from `NAME_FILE`.
 #[derive(Clone)]
@@ -38,6 +42,8 @@ pub struct Environment {
     pub gitea: Gitea,
     pub anthropic: Provider,
     pub openai: Provider,
+    /// A Claude subscription, for the `claude` program alone.
+    pub claude_oauth_token: Option<SecretString>,
     pub webhook_secret: Option<SecretString>,
     pub dashboard_token: Option<SecretString>,
     pub model: Option<ModelName>,
@@ -92,6 +98,9 @@ impl Environment {
             let api_key = variables.secret(&format!("{name}_API_KEY"))?;
             Ok(Provider { api_key, base_url: variables.web_url(&format!("{name}_BASE_URL"))? })
         };
+        for name in RETIRED_TOKENS {
+            variables.secret(name)?;
+        }
         let model =
             variables.text("HEDGEROW_MODEL")?.map(|name| name.parse::<ModelName>()).transpose();
         Ok(Self {
@@ -106,6 +115,7 @@ impl Environment {
             },
             anthropic: provider("ANTHROPIC")?,
             openai: provider("OPENAI")?,
+            claude_oauth_token: variables.secret("CLAUDE_CODE_OAUTH_TOKEN")?,
             webhook_secret: variables.secret("HEDGEROW_WEBHOOK_SECRET")?,
             dashboard_token: variables.secret("HEDGEROW_DASHBOARD_TOKEN")?,
             model: model.map_err(|problem| SettingsError::variable("HEDGEROW_MODEL", problem))?,
@@ -113,6 +123,25 @@ impl Environment {
             usual_config: None,
             variables,
         })
+    }
+
+    /// Says what replaces the variables that are set but have no effect, if there are any.
+    pub fn retired_variables(&self) -> Option<String> {
+        let names = RETIRED_TOKENS.into_iter().chain([RETIRED_EXPIRY]);
+        let set: Vec<_> = names.filter(|name| self.variables.path(name).is_some()).collect();
+        (!set.is_empty()).then(|| {
+            format!(
+                "hedgerow ignores {}. Run `claude setup-token`, and set CLAUDE_CODE_OAUTH_TOKEN instead.",
+                set.join(", ")
+            )
+        })
+    }
+
+    /// The files that secrets were read from.
+    pub fn secret_files(&self) -> Vec<PathBuf> {
+        let names = self.variables.values.keys().filter_map(|name| name.to_str());
+        let of_files = names.filter(|name| name.ends_with("_FILE") && is_secret_variable(name));
+        of_files.filter_map(|name| self.variables.path(name)).collect()
     }
 
     /// Knows every secret here, and the `setup_secrets` of an [`Operator`](crate::Operator) loaded
@@ -130,7 +159,7 @@ impl fmt::Debug for Environment {
 
 pub(crate) fn is_secret_variable(name: &str) -> bool {
     let name = name.strip_suffix("_FILE").unwrap_or(name);
-    GITHUB_TOKENS.contains(&name) || OTHER_SECRETS.contains(&name)
+    GITHUB_TOKENS.contains(&name) || OTHER_SECRETS.contains(&name) || RETIRED_TOKENS.contains(&name)
 }
 
 fn home(variables: &Variables) -> Result<PathBuf, SettingsError> {

@@ -3,12 +3,16 @@
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use hedgerow_domain::WaitCause;
 use hedgerow_git::{Commit, Workspace};
 use hedgerow_runtime::Stop;
-use hedgerow_sandbox::{Policy, Runner};
-use hedgerow_toolchain::{CheckReport, CheckResult, Failure, Project, Recipe};
+use hedgerow_sandbox::{Confinement, Network, Policy, Runner, Sandbox};
+use hedgerow_settings::Settings;
+use hedgerow_toolchain::{CheckReport, CheckResult, Failure, Project, Recipe, Services};
 
+use crate::grounds::MIRROR_FOLDER;
 use crate::{Result, Site};
 
 /// Build tools tell what is fresh by path and time, so two jobs must never share a cache.
@@ -16,7 +20,20 @@ use crate::{Result, Site};
 pub struct Bench {
     pub workspace: Workspace,
     pub project: Project,
+    service_lines: Vec<String>,
+    services: Mutex<Option<Services>>,
     _lock: File,
+}
+
+/// `None` if the settings turn it off. Where it can't be had, no command runs.
+pub fn sandbox_for(settings: &Settings) -> Result<Option<Sandbox>> {
+    let probed = settings.sandbox.enabled.then(Sandbox::probe).transpose();
+    let refusal = |error| {
+        let advice =
+            "Run hedgerow in a Linux container, or pass --no-sandbox to run commands unconfined";
+        Stop::wait(WaitCause::Settings, format!("{error}. {advice}"))
+    };
+    Ok(probed.map_err(refusal)?)
 }
 
 impl Site {
@@ -36,16 +53,36 @@ impl Site {
             );
         }
         let settings = self.settings.clone();
-        let policy =
-            Policy { env: settings.sandbox.env, setup_secrets: settings.sandbox.setup_secrets };
+        let cache = dir.join("cache");
+        let runner = self.runner(vec![workspace.dir().to_owned(), cache.clone()])?;
         let recipe = Recipe {
             setup: settings.setup,
             format: settings.format,
             checks: settings.checks,
             timeout: settings.limits.command_timeout,
         };
-        let project = Project::new(Runner::new(policy), workspace.dir(), dir.join("cache"), recipe);
-        Ok(Bench { workspace, project, _lock: lock })
+        let project = Project::new(runner, workspace.dir(), cache, recipe);
+        let (service_lines, services) = (settings.services, Mutex::default());
+        Ok(Bench { workspace, project, service_lines, services, _lock: lock })
+    }
+
+    fn runner(&self, write: Vec<PathBuf>) -> Result<Runner> {
+        let (settings, environment) = (self.settings.sandbox.clone(), &self.grounds.environment);
+        let runner =
+            Runner::new(Policy { env: settings.env, setup_secrets: settings.setup_secrets });
+        let Some(sandbox) = sandbox_for(&self.settings)? else { return Ok(runner) };
+        let mut hidden = environment.secret_files();
+        hidden.extend([environment.home.clone(), self.grounds.operator.path().to_owned()]);
+        hidden.extend(self.settings.git.signing_key_file.clone());
+        hidden.retain(|path| path.exists());
+        let network = match settings.network {
+            hedgerow_settings::Network::Private => Network::Private,
+            hedgerow_settings::Network::Shared => Network::Shared,
+        };
+        // The workspace's own `.git` borrows the mirror's objects.
+        let read = [settings.read, vec![self.dir.join(MIRROR_FOLDER)]].concat();
+        let confined = runner.confined(&sandbox, Confinement { write, read, hidden, network });
+        Ok(confined.map_err(|error| Stop::wait(WaitCause::Settings, error))?)
     }
 }
 
@@ -59,8 +96,27 @@ impl Bench {
         failed_command(self.project.format().await)
     }
 
+    /// Starts the repository's services afresh, and returns the one that failed if one did.
+    pub async fn serve(&self) -> Result<Option<CheckResult>> {
+        self.services().take();
+        let started = self.project.start_services(&self.service_lines).await;
+        failed_command(started.map(|services| *self.services() = Some(services)))
+    }
+
     pub async fn check(&self) -> Result<CheckReport> {
-        Ok(self.project.check().await?)
+        if let Some(failure) = self.serve().await? {
+            return Ok(CheckReport { results: vec![failure] });
+        }
+        let mut report = self.project.check().await?;
+        // A service that has died is the likelier cause.
+        if let Some(services) = self.services().as_mut().filter(|_| !report.passed()) {
+            report.results.extend(failed_command(services.ensure_running())?);
+        }
+        Ok(report)
+    }
+
+    fn services(&self) -> MutexGuard<'_, Option<Services>> {
+        self.services.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -68,6 +124,10 @@ fn failed_command(outcome: std::result::Result<(), Failure>) -> Result<Option<Ch
     match outcome {
         Ok(()) => Ok(None),
         Err(Failure::Command(failed)) => Ok(Some(failed)),
+        Err(Failure::Service(ended)) => {
+            let exit = format!("{}; a service must keep running in the foreground", ended.exit);
+            Ok(Some(CheckResult { passed: false, exit, ..ended }))
+        }
         Err(other) => Err(other.into()),
     }
 }
@@ -79,7 +139,10 @@ fn free_folder(benches: &Path) -> io::Result<(PathBuf, File)> {
     loop {
         let lock = File::create(benches.join(format!("{number}.lock")))?;
         match lock.try_lock() {
-            Ok(()) => return Ok((benches.join(number.to_string()), lock)),
+            Ok(()) => {
+                let folder = benches.join(number.to_string());
+                return std::fs::create_dir_all(folder.join("cache")).map(|()| (folder, lock));
+            }
             Err(TryLockError::WouldBlock) => number += 1,
             Err(TryLockError::Error(error)) => return Err(error),
         }

@@ -8,12 +8,14 @@ use async_trait::async_trait;
 use hedgerow_domain::{BlobId, RepoId};
 use hedgerow_forge::{Address, Forges, Throttle};
 use hedgerow_git::Mirror;
-use hedgerow_model::Endpoints;
+use hedgerow_model::{Endpoints, Model};
 use hedgerow_sandbox::Runner;
 use hedgerow_settings::{Environment, Operator};
 use hedgerow_store::Store;
 
 use crate::{Result, Site};
+
+pub(crate) const MIRROR_FOLDER: &str = "git";
 
 pub struct Grounds {
     pub environment: Environment,
@@ -31,11 +33,15 @@ impl Grounds {
         let address = Address::from_canonical(repo.as_str());
         let forge = self.forges.open(&address, Arc::new(Holds(store.clone())))?;
         let dir = self.cache_of(repo);
-        let mirror = Mirror::open(Runner::default(), dir.join("git")).await?;
+        let mirror = Mirror::open(Runner::default(), dir.join(MIRROR_FOLDER)).await?;
         let refs = mirror.fetch(&forge.remote().await?).await?;
         let settings = Site::settings_at(&self.operator, &address, &mirror, &refs.tip).await?;
         let (grounds, store) = (Arc::clone(self), store.clone());
         Ok(Site { grounds, repo: repo.clone(), store, dir, forge, mirror, refs, settings })
+    }
+
+    pub fn model(&self, name: &str) -> Result<Model> {
+        Ok(Model::new(name, &self.endpoints())?)
     }
 
     pub(crate) fn endpoints(&self) -> Endpoints {

@@ -3,6 +3,7 @@
 
 mod bench;
 mod branches;
+mod dialogue;
 mod findings;
 mod grounds;
 mod meter;
@@ -11,7 +12,8 @@ mod publish;
 mod site;
 mod snag;
 
-pub use bench::Bench;
+pub use bench::{Bench, sandbox_for};
+pub use dialogue::{Dialogue, Engine, Opening, SavedDialogue, vetter};
 pub use branches::{commit_of, sha_of};
 pub use findings::findings_of;
 pub use grounds::Grounds;

@@ -4,14 +4,21 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use async_trait::async_trait;
-use hedgerow_agent::{Agent, AgentError, Exchange, Finished, Halt, Supervisor};
-use hedgerow_domain::plural;
+use hedgerow_agent::{Agent, AgentError, Decider, Exchange, Finished, Halt, Supervisor, Vetting};
+use hedgerow_domain::{ActionReview, Report, plural};
+use hedgerow_formats::one_line;
 use hedgerow_model::{ModelError, Usage};
 use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_settings::Role;
 
 use crate::meter::Ticket;
 use crate::{Meter, Result, Site, Snag};
+
+/// Tools that only look, the built-in agent's and Claude Code's.
+const READING_TOOLS: [&str; 7] =
+    ["read_file", "search", "list_files", "finish", "Read", "Grep", "Glob"];
+const MOST_CONCERNS: usize = 5;
+const MAX_CONCERN_CHARS: usize = 200;
 
 impl Site {
     /// Runs a task's agent, whose model is that of `role`.
@@ -77,11 +84,34 @@ impl<'a> Overseer<'a> {
             ))
             .into());
         }
-        let model = self.site.settings.models.for_role(role).unwrap_or_default();
+        // With no model of its own, the action review borrows the agent's.
+        let models = &self.site.settings.models;
+        let model = models.for_role(role).or(models.for_role(self.role)).unwrap_or_default();
         let ticket =
             Meter::new(self.site, self.job).reserve(model, estimate, role == self.role).await?;
         *self.ticket.lock().unwrap_or_else(PoisonError::into_inner) = Some(ticket);
         Ok(())
+    }
+
+    async fn record(&self, vetting: &Vetting) -> Result<()> {
+        let Some(job) = self.job.filter(|_| self.role == Role::Gardener) else { return Ok(()) };
+        let feedback = match vetting.feedback() {
+            Some(text) => {
+                tracing::info!("\n{text}");
+                Some(self.site.store.put_blob(text).await?)
+            }
+            None => None,
+        };
+        let concerns = vetting.warnings.iter().chain(&vetting.concerns).take(MOST_CONCERNS);
+        let review = ActionReview {
+            action: one_line(&vetting.description, MAX_CONCERN_CHARS),
+            is_read: READING_TOOLS.contains(&vetting.tool.as_str()),
+            approved: vetting.approved,
+            by_model: vetting.decided_by == Decider::Model,
+            concerns: concerns.map(|concern| one_line(concern, MAX_CONCERN_CHARS)).collect(),
+            feedback,
+        };
+        Ok(job.report(Report::ActionReviewed(review)).await?)
     }
 
     async fn close(&self, exchange: &Exchange) -> Result<()> {
@@ -105,6 +135,19 @@ impl Supervisor for Overseer<'_> {
 
     async fn after_call(&self, exchange: &Exchange) -> std::result::Result<(), Halt> {
         self.close(exchange).await.map_err(|snag| self.halt(snag))
+    }
+
+    async fn vetted(&self, vetting: &Vetting) -> std::result::Result<(), Halt> {
+        self.record(vetting).await.map_err(|snag| self.halt(snag))
+    }
+
+    async fn before_vetting_call(&self, estimate: u64) -> std::result::Result<(), Halt> {
+        self.acting("waiting for an action's review");
+        self.open(Role::ActionReview, estimate).await.map_err(|snag| self.halt(snag))
+    }
+
+    async fn after_vetting_call(&self, exchange: &Exchange) -> std::result::Result<(), Halt> {
+        self.after_call(exchange).await
     }
 
     fn acting(&self, description: &str) {

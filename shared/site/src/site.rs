@@ -12,7 +12,7 @@ use hedgerow_runtime::Stop;
 use hedgerow_settings::{MAX_FILE_BYTES, Operator, REPO_FILE, Role, Settings, SettingsError};
 use hedgerow_store::Store;
 
-use crate::{Grounds, Result};
+use crate::{Grounds, Result, Snag};
 
 /// A repository's own instructions for agents, in order of preference.
 const GUIDANCE_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
@@ -90,18 +90,15 @@ impl Site {
 
     pub fn model(&self, role: Role) -> Result<Option<Model>> {
         let name = self.settings.models.for_role(role);
-        Ok(name.map(|name| Model::new(name, &self.grounds.endpoints())).transpose()?)
+        name.map(|name| self.grounds.model(name)).transpose()
     }
 
-    /// The role's model, or a wait that begins with `why` and says how to name one.
-    pub fn required_model(&self, role: Role, why: &str) -> Result<Model> {
-        self.model(role)?.ok_or_else(|| {
-            let reason = format!(
-                "{why} Name one with --model, HEDGEROW_MODEL or [models] in the operator's \
-                 settings, as anthropic/NAME or openai/NAME."
-            );
-            Stop::wait(WaitCause::NoModel, reason).into()
-        })
+    pub(crate) fn no_model(why: &str) -> Snag {
+        let reason = format!(
+            "{why} Name one with --model, HEDGEROW_MODEL or [models] in the operator's settings, \
+             as anthropic/NAME or openai/NAME."
+        );
+        Stop::wait(WaitCause::NoModel, reason).into()
     }
 
     /// The task file as the log pinned it.

@@ -54,21 +54,50 @@ pub(crate) fn timestamp(millis: i64) -> Timestamp {
     Timestamp::from_millisecond(millis).unwrap_or_default()
 }
 
+type Columns = (String, i64, String, i64, String, Option<String>, String, i64);
+
+fn record(
+    (stream, version, event_type, at, actor, cause, data, format): Columns,
+) -> (String, Record) {
+    let data = serde_json::from_str(&data).unwrap_or(Value::String(data));
+    (stream, Record { version, event_type, at: timestamp(at), actor, cause, data, format })
+}
+
 impl Store {
     pub async fn history(&self, stream: &Stream) -> Result<Vec<Record>> {
         self.history_after(stream, 0).await
     }
 
     pub async fn history_after(&self, stream: &Stream, version: i64) -> Result<Vec<Record>> {
-        let query = sql("SELECT version, type, at_ms, actor, cause, data, format
+        let query = sql("SELECT stream, version, type, at_ms, actor, cause, data, format
                          FROM events WHERE stream = $1 AND version > $2 ORDER BY version");
-        type Columns = (i64, String, i64, String, Option<String>, String, i64);
-        let rows: Vec<Columns> = self.database.rows(query.text(stream).integer(version)).await?;
-        let record = |(version, event_type, at, actor, cause, data, format): Columns| {
-            let data = serde_json::from_str(&data).unwrap_or(Value::String(data));
-            Record { version, event_type, at: timestamp(at), actor, cause, data, format }
-        };
-        Ok(rows.into_iter().map(record).collect())
+        let rows = self.database.rows(query.text(stream).integer(version)).await?;
+        Ok(rows.into_iter().map(|columns| record(columns).1).collect())
+    }
+
+    /// Visits every readable event since a time, a stream at a time, in constant memory.
+    pub async fn scan(
+        &self,
+        since: Timestamp,
+        mut visit: impl FnMut(&Stream, Event),
+    ) -> Result<()> {
+        let mut last = (String::new(), 0);
+        loop {
+            let page = sql("SELECT stream, version, type, at_ms, actor, cause, data, format
+                            FROM events WHERE (stream, version) > ($1, $2) AND at_ms >= $3
+                            ORDER BY stream, version LIMIT 5000");
+            let page = page.text(&last.0).integer(last.1).integer(since.as_millisecond());
+            let rows: Vec<Columns> = self.database.rows(page).await?;
+            let Some((stream, version, ..)) = rows.last() else { return Ok(()) };
+            last = (stream.clone(), *version);
+            for (stream, record) in rows.into_iter().map(record) {
+                if let Ok(stream) = Stream::try_from(stream)
+                    && let Ok(event) = record.event(&stream)
+                {
+                    visit(&stream, event);
+                }
+            }
+        }
     }
 
     /// The state after event `version`, from the events alone.
