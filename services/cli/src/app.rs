@@ -24,17 +24,9 @@ pub struct App {
 
 impl App {
     pub async fn open(environment: Environment, options: Options) -> Result<Self> {
-        crate::logging::hide_secrets(environment.redactor());
-        let operator = Operator::load(
-            &environment,
-            Flags {
-                config: options.config,
-                model: options.model,
-                no_sandbox: options.no_sandbox,
-                action_review: options.action_review,
-                review_strictness: options.review_strictness,
-            },
-        )?;
+        let json = options.json;
+        let grounds = Arc::new(grounds(environment, options)?);
+        let environment = &grounds.environment;
         let bus: Arc<dyn Bus> = match (&environment.amqp_url, &environment.database_url) {
             (None, _) => Arc::new(LocalBus::default()),
             (Some(url), Some(_)) => Arc::new(RabbitBus::new(url.clone()).map_err(usage)?),
@@ -49,13 +41,8 @@ impl App {
             None => Location::Sqlite(environment.home.join("hedgerow.db")),
         };
         let log = Log::new(Store::open(&location, environment.redactor()).await?, bus);
-        let settings = operator.settings(None, None)?;
-        Ok(Self {
-            log,
-            grounds: Arc::new(Grounds::new(environment, operator)),
-            settings,
-            json: options.json,
-        })
+        let settings = grounds.operator.settings(None, None)?;
+        Ok(Self { log, grounds, settings, json })
     }
 
     pub fn store(&self) -> &Store {
@@ -80,6 +67,14 @@ impl App {
     pub async fn decide(&self, command: Command) -> Result<Appended> {
         Ok(self.log.execute(Request::new(&person(), [command])).await?)
     }
+}
+
+pub fn grounds(environment: Environment, options: Options) -> Result<Grounds> {
+    crate::logging::hide_secrets(environment.redactor());
+    let Options { config, model, no_sandbox, action_review, review_strictness, .. } = options;
+    let flags = Flags { config, model, no_sandbox, action_review, review_strictness };
+    let operator = Operator::load(&environment, flags)?;
+    Ok(Grounds::new(environment, operator))
 }
 
 pub fn person() -> String {

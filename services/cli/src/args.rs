@@ -1,7 +1,9 @@
 //! The command line.
 
+use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Parser, Subcommand};
 use hedgerow_domain::Role;
@@ -77,6 +79,31 @@ pub enum Command {
         #[arg(long, value_name = "N", default_value = "2")]
         concurrency: NonZeroUsize,
     },
+    /// Receive webhooks, so that the fleet need not wait for its next poll
+    Serve {
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7878")]
+        listen: SocketAddr,
+    },
+    /// Try git, the sandbox, the store, the broker and the models; with REPO, its checks too
+    Doctor { repo: Option<String> },
+    /// Total up tasks, reviews, spending and action feedback
+    Stats {
+        /// Only this far back, as in 12h or 7days
+        #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+        since: Option<Duration>,
+        /// What the spending is split by
+        #[arg(long, value_enum, default_value_t = Grouping::Repo)]
+        by: Grouping,
+    },
+    /// Review actions from standard input, {"tool": …, "arguments": {…}} a line. None is run
+    Vet {
+        /// The task that a model judges the actions against
+        #[arg(long, value_name = "TEXT")]
+        task: Option<String>,
+    },
+    /// See or drop what a repository has learnt from blocked actions
+    #[command(subcommand)]
+    Lessons(LessonsCommand),
     /// Choose the repositories that a fleet tends
     #[command(subcommand)]
     Repo(RepoCommand),
@@ -110,6 +137,9 @@ pub enum Command {
         #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(1..))]
         to: Option<i64>,
     },
+    /// Measure hedgerow on this machine
+    #[command(subcommand)]
+    Bench(BenchCommand),
     /// Work with task files
     #[command(subcommand)]
     Task(TaskCommand),
@@ -130,6 +160,27 @@ pub enum RepoCommand {
     },
     /// Stop tending a repository. Its history stays
     Remove { repo: String },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Grouping {
+    Repo,
+    Task,
+    Role,
+}
+
+#[derive(Subcommand)]
+pub enum LessonsCommand {
+    /// List the lessons that later tasks are given
+    List { repo: String },
+    /// Drop one, by its number
+    Forget { repo: String, number: u64 },
+}
+
+#[derive(Subcommand)]
+pub enum BenchCommand {
+    /// Time the built-in detectors on a copy of a git repository, beside lizard if it is installed
+    Audit { path: PathBuf },
 }
 
 #[derive(Subcommand)]

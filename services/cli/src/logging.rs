@@ -27,6 +27,10 @@ pub fn hide_secrets(redactor: Redactor) {
     let _ = REDACTOR.set(redactor);
 }
 
+pub fn redact(text: &str) -> String {
+    REDACTOR.get().map_or(text.into(), |redactor| redactor.redact(text)).into_owned()
+}
+
 /// A line for the person watching, who may have gone.
 pub fn tell(line: impl AsRef<str>) {
     let _ = Stderr.write_all(format!("{}\n", line.as_ref()).as_bytes());

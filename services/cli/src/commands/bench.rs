@@ -49,9 +49,12 @@ pub async fn audit(path: &Path, options: Options) -> Result<ExitCode> {
     let scratch = tempfile::Builder::new().prefix("hedgerow-bench-").tempdir()?;
     let (clone, config) = (scratch.path().join("clone"), scratch.path().join("config.toml"));
     let copy = git(scratch.path()).args(["clone", "--quiet", "--"]).arg(std::path::absolute(path)?);
-    run(copy.arg(&clone))
-        .await
-        .map_err(|error| usage(format!("cannot clone {}: {error}", path.display())))?;
+    run(copy.arg(&clone)).await.map_err(|error| {
+        usage(format!(
+            "cannot clone {}; name the root of a git repository. {error}",
+            path.display()
+        ))
+    })?;
     std::fs::write(&config, SETTINGS)?;
     let environment = Environment::from_map([("HEDGEROW_HOME", scratch.path().join("home"))])?;
     let app = App::open(environment, Options { config: Some(config), ..options }).await?;

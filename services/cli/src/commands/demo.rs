@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use hedgerow_sandbox::{Command, Runner};
+use hedgerow_sandbox::{Command, Runner, Sandbox};
 use hedgerow_settings::Environment;
 
 use crate::app::App;
+use crate::args::Options;
 use crate::exit::usage;
 use crate::logging::tell;
 
@@ -22,8 +23,11 @@ const PROJECT: [(&str, &str); 6] = [
 
 /// The user's own data folder, so that `show` and `why` work afterwards, and nothing else of
 /// theirs: the demo spends no money and touches no fleet.
-pub fn environment() -> Result<Environment> {
-    Ok(Environment::from_map([("HEDGEROW_HOME", Environment::from_process()?.home)])?)
+pub fn isolate(environment: Environment, options: &mut Options) -> Result<Environment> {
+    (options.model, options.config) = (None, None);
+    // Its code is our own, so it can do without a sandbox where there is none.
+    options.no_sandbox |= Sandbox::probe().is_err();
+    Ok(Environment::from_map([("HEDGEROW_HOME", environment.home)])?)
 }
 
 pub async fn demo(app: &App, folder: Option<PathBuf>) -> Result<ExitCode> {

@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 
 use anyhow::{Context, Result};
 use console::style;
-use hedgerow_domain::{BlobId, Event, RepoId, Stream};
+use hedgerow_domain::{ActionReview, BlobId, Event, RepoId, Stream, TaskEvent};
 use hedgerow_formats::plain;
 use hedgerow_store::TaskFilter;
 use serde_json::json;
@@ -77,7 +77,14 @@ pub async fn log(app: &App, text: &str) -> Result<()> {
     let width = history.iter().map(|record| record.actor.chars().count()).max().unwrap_or(0);
     for record in &history {
         let words = match record.event(&stream) {
-            Ok(Event::Task(event)) => story::of(&event),
+            Ok(Event::Task(event)) => match *event {
+                TaskEvent::ActionReviewed {
+                    review: ActionReview { feedback: Some(feedback), .. },
+                } => {
+                    format!("The agent was told:\n{}", app.store().text(&feedback).await?)
+                }
+                event => story::of(&event),
+            },
             _ => format!("{} {}", record.event_type, record.data),
         };
         let stamp = format!(

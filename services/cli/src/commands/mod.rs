@@ -1,12 +1,18 @@
 //! One module for each family of commands.
 
 mod audit;
+mod bench;
 mod decisions;
 mod demo;
+mod doctor;
 mod inspect;
+mod lessons;
 mod repo;
 mod run;
+mod serve;
+mod stats;
 mod task_check;
+mod vet;
 
 use std::process::ExitCode;
 
@@ -14,17 +20,24 @@ use anyhow::Result;
 use hedgerow_settings::Environment;
 use hedgerow_store::Scope;
 
-use crate::app::App;
-use crate::args::{Args, Command, TaskCommand};
+use crate::app::{App, grounds};
+use crate::args::{Args, BenchCommand, Command, TaskCommand};
 use crate::crew;
 
-pub async fn dispatch(Args { command, options }: Args) -> Result<ExitCode> {
-    let environment = match &command {
-        Command::Task(TaskCommand::Check { file }) => return task_check::check(file, options.json),
-        Command::Demo { .. } => demo::environment()?,
-        _ => Environment::from_process()?,
-    };
-    let app = App::open(environment, options).await?;
+pub async fn dispatch(Args { command, mut options }: Args) -> Result<ExitCode> {
+    let (json, mut environment) = (options.json, Environment::from_process());
+    match command {
+        Command::Task(TaskCommand::Check { file }) => return task_check::check(&file, json),
+        Command::Vet { task } => return vet::vet(&grounds(environment?, options)?, task).await,
+        Command::Doctor { repo } => {
+            let app = async { App::open(environment?, options).await };
+            return doctor::doctor(app.await, repo, json).await;
+        }
+        Command::Bench(BenchCommand::Audit { path }) => return bench::audit(&path, options).await,
+        Command::Demo { .. } => environment = Ok(demo::isolate(environment?, &mut options)?),
+        _ => {}
+    }
+    let app = App::open(environment?, options).await?;
     let outcome = with_log(&app, command).await;
     app.log.close().await;
     outcome
@@ -38,6 +51,7 @@ async fn with_log(app: &App, command: Command) -> Result<ExitCode> {
         }
         Command::Audit { repo } => return audit::audit(app, &app.repo(&repo)?).await,
         Command::Worker { role, concurrency } => {
+            hedgerow_site::sandbox_for(&app.settings)?;
             tracing::info!("the {role} is at work, with room for {concurrency} at once");
             let roles = [(role, concurrency.get())];
             crew::work::<()>(app, &roles, Scope::Everything, std::future::pending()).await?;
@@ -53,7 +67,12 @@ async fn with_log(app: &App, command: Command) -> Result<ExitCode> {
         Command::Log { task } => inspect::log(app, &task).await?,
         Command::Blob { hash } => inspect::blob(app, &hash).await?,
         Command::Replay { task, to } => inspect::replay(app, &task, to).await?,
-        Command::Task(TaskCommand::Check { file }) => return task_check::check(&file, app.json),
+        Command::Serve { listen } => serve::serve(app, listen).await?,
+        Command::Stats { since, by } => stats::stats(app, since, by).await?,
+        Command::Lessons(command) => lessons::lessons(app, command).await?,
+        Command::Bench(_) | Command::Task(_) | Command::Vet { .. } | Command::Doctor { .. } => {
+            unreachable!("these need no log, and are dispatched before it is opened")
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -8,6 +8,7 @@ use anyhow::Result;
 use hedgerow_domain::{
     AuditCommand, Command, RepoCommand, RepoId, Role, Status, Stream, WaitCause,
 };
+use hedgerow_site::sandbox_for;
 use hedgerow_store::{JobView, Rest, Scope};
 
 use super::inspect::views;
@@ -24,7 +25,7 @@ pub async fn run(app: &App, repo: &RepoId, watch: bool, concurrency: usize) -> R
     let store = app.store();
     let was_read_before = store.repo(repo).await?.default_branch.is_some();
     let outage_wait = match app.grounds.open(repo, store).await {
-        Ok(site) => site.settings.fleet.outage_wait,
+        Ok(site) => sandbox_for(&site.settings).map(|_| site.settings.fleet.outage_wait)?,
         // An address that has never worked is more likely wrong than down.
         Err(snag) if was_read_before && snag.0.wait_cause() == Some(WaitCause::Outage) => {
             app.settings.fleet.outage_wait

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use console::style;
 use hedgerow_domain::{Event, RepoId, Stream, TaskEvent};
-use hedgerow_formats::one_line;
+use hedgerow_formats::{one_line, plain};
 use hedgerow_store::{JobView, Rest, Store, TaskFilter};
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -88,15 +88,17 @@ impl Live {
         let told = self.told.entry(stream.clone()).or_default();
         for record in self.store.history_after(stream, *told).await? {
             *told = record.version;
-            if let Ok(Event::Task(event)) = record.event(stream)
-                && is_news(&event)
-            {
+            let Ok(Event::Task(event)) = record.event(stream) else { continue };
+            let name = style(task.name()).bold().for_stderr();
+            if let TaskEvent::ActionReviewed { review } = &*event {
+                if let Some(feedback) = &review.feedback {
+                    tell(format!("{name}\n{}", plain(&self.store.text(feedback).await?)));
+                }
+            } else if is_news(&event) {
                 let words = story::of(&event);
-                let words = words.split(" [blob ").next().unwrap_or_default();
                 tell(format!(
-                    "{}  {}",
-                    style(task.name()).bold().for_stderr(),
-                    one_line(words, 200)
+                    "{name}  {}",
+                    one_line(words.split(" [blob ").next().unwrap_or_default(), 200)
                 ));
             }
         }

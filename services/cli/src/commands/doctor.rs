@@ -1,0 +1,196 @@
+//! `doctor`: tries each thing that hedgerow depends on, and says how to mend it.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use console::style;
+use hedgerow_domain::Role as Worker;
+use hedgerow_forge::Address;
+use hedgerow_formats::{BACKLOG_DIR, plain};
+use hedgerow_model::{Conversation, Message, Request};
+use hedgerow_sandbox::{Command, Reach, Runner};
+use hedgerow_settings::{REPO_FILE, Role, Settings};
+use hedgerow_site::{Site, sandbox_for};
+use serde::Serialize;
+
+use crate::app::App;
+use crate::show::{print, print_json};
+
+/// `git merge-tree --write-tree` and its kin.
+const OLDEST_GIT: (u32, u32) = (2, 39);
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Health {
+    Ok,
+    Warning,
+    Failed,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    check: &'static str,
+    status: Health,
+    detail: String,
+}
+
+struct Chart {
+    findings: Vec<Finding>,
+    json: bool,
+}
+
+impl Chart {
+    /// Printed at once, as the last checks can take minutes.
+    fn note(&mut self, check: &'static str, outcome: Result<(Health, String)>) -> Result<()> {
+        let (status, detail) =
+            outcome.unwrap_or_else(|error| (Health::Failed, format!("{error:#}")));
+        let detail = plain(&crate::logging::redact(&detail));
+        if !self.json {
+            let mark = match status {
+                Health::Ok => style("ok  ").green(),
+                Health::Warning => style("note").yellow(),
+                Health::Failed => style("FAIL").red().bold(),
+            };
+            print(format!(
+                "{mark}  {check:10}  {}",
+                detail.trim_end().replace('\n', &format!("\n{:18}", ""))
+            ))?;
+        }
+        self.findings.push(Finding { check, status, detail });
+        Ok(())
+    }
+}
+
+fn fine(detail: impl Into<String>) -> Result<(Health, String)> {
+    Ok((Health::Ok, detail.into()))
+}
+
+pub async fn doctor(app: Result<App>, repo: Option<String>, json: bool) -> Result<ExitCode> {
+    let mut chart = Chart { findings: Vec::new(), json };
+    chart.note("git", git().await)?;
+    match app {
+        Ok(app) => {
+            let examined = examine(&mut chart, &app, repo).await;
+            app.log.close().await;
+            examined?;
+        }
+        Err(error) => chart.note("setup", Err(error))?,
+    }
+    if json {
+        print_json(&chart.findings)?;
+    }
+    let failed = chart.findings.iter().any(|finding| finding.status == Health::Failed);
+    Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+async fn examine(chart: &mut Chart, app: &App, repo: Option<String>) -> Result<()> {
+    let environment = &app.grounds.environment;
+    chart.note(
+        "store",
+        fine(match environment.database_url {
+            Some(_) => "PostgreSQL".to_owned(),
+            None => format!("SQLite, in {}", environment.home.display()),
+        }),
+    )?;
+    chart.note("broker", broker(app).await)?;
+    let mut site = None;
+    if let Some(repo) = repo {
+        let opened =
+            async { anyhow::Ok(app.grounds.open(&app.repo(&repo)?, app.store()).await?) }.await;
+        let read = match opened {
+            Ok(opened) => forge(site.insert(opened)).await,
+            Err(error) => Err(error),
+        };
+        chart.note("forge", read)?;
+    }
+    let settings = site.as_ref().map_or(&app.settings, |site| &site.settings);
+    chart.note("sandbox", sandbox(settings))?;
+    chart.note("model", models(app, settings).await)?;
+    let Some(site) = site else { return Ok(()) };
+    if let Some(checkout) = Address::from_canonical(site.repo.as_str()).local_path() {
+        chart.note("checkout", uncommitted(checkout).await)?;
+    }
+    chart.note("checks", checks(&site).await)
+}
+
+async fn git() -> Result<(Health, String)> {
+    let version = Runner::default().run(Command::program("git").arg("--version")).await?.text();
+    let mut numbers = version.split([' ', '.']).filter_map(|part| part.trim().parse::<u32>().ok());
+    let (major, minor) = OLDEST_GIT;
+    ensure!(
+        numbers.next().zip(numbers.next()) >= Some(OLDEST_GIT),
+        "{} is too old: install {major}.{minor} or later",
+        version.trim()
+    );
+    fine(version)
+}
+
+async fn broker(app: &App) -> Result<(Health, String)> {
+    if !app.log.bus().is_shared() {
+        return fine("in process");
+    }
+    app.log.bus().subscribe(Worker::Cleanup).await.context("check HEDGEROW_AMQP_URL")?;
+    fine("RabbitMQ")
+}
+
+async fn forge(site: &Site) -> Result<(Health, String)> {
+    site.forge.open_pulls(hedgerow_domain::BRANCH_PREFIX).await?;
+    fine(format!("{}, default branch {}", site.repo, site.refs.default_branch))
+}
+
+fn sandbox(settings: &Settings) -> Result<(Health, String)> {
+    let Some(sandbox) = sandbox_for(settings)? else {
+        return Ok((Health::Warning, "turned off: commands can reach all that you can".to_owned()));
+    };
+    let gaps: String = sandbox.gaps().iter().map(|gap| format!("\n- {gap}")).collect();
+    fine(format!("{}\nWhat it cannot stop:{gaps}", sandbox.describe()))
+}
+
+/// Each model that is named gets one request of a few tokens.
+async fn models(app: &App, settings: &Settings) -> Result<(Health, String)> {
+    let roles = [Role::Auditor, Role::Planner, Role::Gardener, Role::Reviewer, Role::ActionReview];
+    let names: std::collections::BTreeSet<_> =
+        roles.iter().filter_map(|role| settings.models.for_role(*role)).collect();
+    if names.is_empty() {
+        let advice = "none is named, so only linters' own fixes are made; use --model or [models]";
+        return Ok((Health::Warning, advice.to_owned()));
+    }
+    let mut conversation = Conversation::default();
+    conversation.push(Message::User("Reply with the word OK.".to_owned()));
+    for name in &names {
+        let request = Request { system: "Be brief.", tools: &[], conversation: &conversation };
+        app.grounds.model(name)?.complete(&request).await?;
+    }
+    fine(format!("{} answered", Vec::from_iter(names).join(", ")))
+}
+
+async fn uncommitted(checkout: &Path) -> Result<(Health, String)> {
+    let status = Command::program("git").args([
+        "--no-optional-locks",
+        "status",
+        "--porcelain",
+        "-uall",
+        "--",
+        REPO_FILE,
+        BACKLOG_DIR,
+    ]);
+    let output = Runner::default().run(status.dir(checkout).reach(Reach::Host)).await?;
+    Ok(match output.text().trim_end() {
+        changes if output.success() && !changes.is_empty() => (
+            Health::Warning,
+            format!("hedgerow reads only what is committed, and these are not:\n{changes}"),
+        ),
+        _ => (Health::Ok, "no uncommitted settings or tasks".to_owned()),
+    })
+}
+
+async fn checks(site: &Site) -> Result<(Health, String)> {
+    let bench = site.bench(&site.refs.tip).await?;
+    if let Some(failure) = bench.set_up().await? {
+        bail!("{failure}\nMend that, or set `setup` in {REPO_FILE}.");
+    }
+    let report = bench.check().await?;
+    ensure!(report.passed(), "{report}\nMend that, or set `checks` in {REPO_FILE}.");
+    Ok((if report.results.is_empty() { Health::Warning } else { Health::Ok }, report.to_string()))
+}
