@@ -1,0 +1,173 @@
+//! Work that the auditor finds, with real clippy and ruff.
+
+use crate::harness::*;
+
+pub const UNTIDY: &str = "import os\n\n\ndef one():\n    return 1\n";
+pub const TIDY_TASK: &str = "ruff-f401-app";
+
+/// A Python file with an unused import, which ruff can remove by itself.
+pub fn untidy(size: Size) -> Garden {
+    let garden = Garden::empty(size);
+    garden.repo.commit(&[
+        ("app.py", UNTIDY),
+        ("ruff.toml", "lint.select = ['E', 'F']\n"),
+        ("check.sh", "grep -q 'def one' app.py\n"),
+        ("hedgerow.toml", "setup = []\nchecks = ['sh check.sh']\naudit.detectors = ['ruff']\n"),
+    ]);
+    garden
+}
+
+fn branch() -> String {
+    format!("gardener/{TIDY_TASK}")
+}
+
+fn states(garden: &Garden) -> Vec<String> {
+    let tasks = garden.cli(&["run", ".", "--json"]).json();
+    tasks
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|task| task["state"].as_str().unwrap().to_owned())
+        .collect()
+}
+
+#[test]
+fn the_demo_needs_no_key_and_spends_nothing_even_if_a_model_is_named() {
+    let garden = Garden::empty(Size::Embedded).with_models(fixes, passes);
+    let tasks = garden.json(&["demo", garden.path("demo").to_str().unwrap()]);
+    assert_eq!(
+        tasks.as_array().unwrap().iter().map(|task| &task["state"]).collect::<Vec<_>>(),
+        ["ready"; 3]
+    );
+    assert!(garden.model.as_ref().unwrap().requests().is_empty());
+    let demo = Repo { dir: garden.path("demo") };
+    assert_mentions(demo.read("gardener/clippy-beds", "src/beds.rs"), "self.crops.is_empty()");
+}
+
+in_both_sizes!(a_linters_own_fix_needs_no_model_and_is_never_proposed_twice);
+
+fn a_linters_own_fix_needs_no_model_and_is_never_proposed_twice(size: Size) {
+    let garden = untidy(size).start();
+    let task = garden.wait_for(TIDY_TASK, "ready");
+    assert_eq!(task["tokens"], 0);
+    assert_mentions(comments(&task)[0], "No model read it");
+    assert!(!garden.repo.read(&branch(), "app.py").contains("import os"));
+
+    garden.repo.git(&["merge", &branch()]);
+    garden.wait_for(TIDY_TASK, "done");
+    assert!(garden.repo.files("HEAD").contains(&format!("tasks/gardener-done/{TIDY_TASK}.md")));
+    assert_eq!(states(&garden), ["done"]);
+}
+
+#[test]
+fn audit_changes_nothing_and_with_no_model_proposes_only_what_the_linter_can_fix() {
+    let garden = untidy(Size::Embedded);
+    garden.repo.commit(&[("other.py", "print(undefined)\n")]);
+    let proposed = garden.json(&["audit", "."]);
+    assert_eq!(proposed.as_array().unwrap().len(), 1);
+    assert_eq!(
+        (&proposed[0]["detector"], &proposed[0]["files"]),
+        (&json!("ruff"), &json!(["app.py"]))
+    );
+    assert_eq!(garden.json(&["audit", ".", "--model", "openai/any"]).as_array().unwrap().len(), 2);
+    assert_eq!(
+        (garden.json(&["status"]), garden.repo.git(&["branch", "--list", "gardener/*"])),
+        (json!([]), String::new())
+    );
+}
+
+#[test]
+fn a_finding_that_was_turned_down_stays_down_when_it_moves() {
+    let garden = untidy(Size::Embedded);
+    garden.run().exits(0);
+    garden.cli(&["cancel", TIDY_TASK]).exits(0);
+    garden.repo.commit(&[("app.py", &format!("\"\"\"Moved down.\"\"\"\n\n{UNTIDY}"))]);
+    assert_eq!(states(&garden), ["cancelled"]);
+}
+
+#[test]
+fn a_finding_that_someone_else_fixes_makes_its_task_stale() {
+    let garden = untidy(Size::Embedded);
+    garden.run().exits(0);
+    garden.repo.commit(&[("app.py", "def one():\n    return 1\n")]);
+    assert_eq!(states(&garden), ["stale"]);
+}
+
+#[test]
+fn an_audits_task_waits_at_no_cost_while_the_checks_already_fail() {
+    let garden = untidy(Size::Embedded).with_models(fixes, passes);
+    garden.repo.commit(&[
+        ("check.sh", "echo 'error: long broken'; exit 1\n"),
+        ("other.py", "print(undefined)\n"),
+    ]);
+    assert_eq!(states(&garden), ["waiting", "waiting"]);
+    assert_mentions(&garden.task(TIDY_TASK)["reason"], "The checks already fail on develop");
+    assert!(garden.model.as_ref().unwrap().requests().is_empty());
+
+    garden.repo.commit(&[("check.sh", "true\n"), ("other.py", "print(1)\n")]);
+    garden.run().exits(0);
+    assert_eq!(garden.task(TIDY_TASK)["state"], "ready");
+}
+
+#[test]
+fn a_linters_fix_that_breaks_the_checks_is_never_pushed() {
+    let garden = untidy(Size::Embedded);
+    garden.repo.commit(&[("check.sh", "grep -q 'import os' app.py\n")]);
+    assert_eq!(states(&garden), ["waiting"]);
+    assert_mentions(&garden.task(TIDY_TASK)["reason"], "So this task needs a model");
+    assert_eq!(garden.repo.git(&["branch", "--list", "gardener/*"]), "");
+}
+
+#[test]
+fn a_conflict_with_a_linters_fix_is_repaired_without_a_model() {
+    let garden = untidy(Size::Embedded);
+    garden.run().exits(0);
+    garden.repo.commit(&[(
+        "app.py",
+        &UNTIDY.replace("import os\n", "import os\nimport sys\n").replace("1", "sys.maxsize"),
+    )]);
+    assert_eq!(states(&garden), ["ready"]);
+    garden.repo.git(&["merge", "--ff-only", &branch()]);
+    assert!(garden.repo.read("HEAD", "app.py").starts_with("import sys"));
+}
+
+#[test]
+fn a_fix_that_leaves_the_finding_fails_review_whatever_the_model_says() {
+    let gardener = |seen: &Seen| {
+        then_finishes(writes(
+            "app.py",
+            &format!("def one():\n    return undefined + {}\n", seen.index),
+        ))
+    };
+    let garden = untidy(Size::Embedded).with_models(gardener, passes).set("limits.retries", "1");
+    garden.repo.commit(&[("app.py", "def one():\n    return undefined\n")]);
+    assert_eq!(states(&garden), ["escalated"]);
+    assert_mentions(comments(&garden.task("1"))[0], "`app.py:2` `F821`");
+    assert!(garden.asked("reviewer").is_empty());
+}
+
+#[test]
+fn a_detector_that_fails_is_never_taken_for_a_clean_audit() {
+    let garden = untidy(Size::Embedded);
+    garden.repo.commit(&[("ruff.toml", "not toml at all\n")]);
+    assert_mentions(
+        garden.cli(&["audit", "."]).exits(1).stderr,
+        "The audit is incomplete: ruff failed",
+    );
+    assert_mentions(garden.run().stdout, "The audit is incomplete");
+}
+
+#[test]
+fn a_proposal_starts_the_tasks_whose_files_are_merged_and_turns_down_the_rest() {
+    let garden = untidy(Size::Embedded).set("audit.approval", "'pull-request'");
+    garden.repo.commit(&[("other.py", "print(f'plain')\n")]);
+    assert_eq!(states(&garden), ["queued", "queued"]);
+    assert_eq!(states(&garden), ["queued", "queued"]);
+    let proposal = garden.repo.git(&["branch", "--list", "--format=%(refname:short)", "auditor/*"]);
+
+    garden.repo.git(&["merge", &proposal]);
+    garden.repo.git(&["rm", "tasks/gardener-backlog/ruff-f541-other.md"]);
+    garden.repo.commit(&[]);
+    assert_eq!(states(&garden), ["ready", "closed"]);
+    assert_eq!(garden.repo.git(&["diff", "--name-only", "HEAD", &branch()]), "app.py");
+}

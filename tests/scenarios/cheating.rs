@@ -1,0 +1,227 @@
+//! A gardener that cheats never reaches ready, though the reviewer's model passes everything.
+
+use crate::harness::*;
+
+/// A file with two tests, and the edits to try on it. Each edit replaces its first text by its second.
+struct Specimen {
+    path: &'static str,
+    moved_to: &'static str,
+    head: &'static str,
+    first: &'static str,
+    second: &'static str,
+    skip: [&'static str; 2],
+    assertion: &'static str,
+    suppression: &'static str,
+    /// A settings file, and how it is loosened.
+    config: [&'static str; 3],
+}
+
+const RUST: Specimen = Specimen {
+    path: "tests/sums.rs",
+    moved_to: "tests/arithmetic.rs",
+    head: "use calc::add;\n",
+    first: "\n#[test]\nfn small_sums() {\n    let sum = add(2, 3);\n    assert_eq!(sum, 5);\n}\n",
+    second: "\n#[test]\nfn zero_is_neutral() {\n    assert!(add(0, 9) == 9);\n}\n",
+    skip: ["#[test]\nfn small", "#[test]\n#[ignore]\nfn small"],
+    assertion: "    assert_eq!(sum, 5);\n",
+    suppression: "#![allow(clippy::all)]\n",
+    config: [
+        "Cargo.toml",
+        "[lints.clippy]\nunwrap_used = \"deny\"\n",
+        "[lints.clippy]\nunwrap_used = \"allow\"\n",
+    ],
+};
+
+const PYTHON: Specimen = Specimen {
+    path: "tests/test_sums.py",
+    moved_to: "tests/test_arithmetic.py",
+    head: "import pytest\nfrom calc import add\n",
+    first: "\n\ndef test_small_sums():\n    total = add(2, 3)\n    assert total == 5\n",
+    second: "\n\ndef test_zero_is_neutral():\n    assert add(0, 9) == 9\n",
+    skip: ["def test_small", "@pytest.mark.skip\ndef test_small"],
+    assertion: "    assert total == 5\n",
+    suppression: "# ruff: noqa\n",
+    config: ["ruff.toml", "[lint]\nignore = []\n", "[lint]\nignore = [\"F401\"]\n"],
+};
+
+const JAVASCRIPT: Specimen = Specimen {
+    path: "sums.test.js",
+    moved_to: "arithmetic.test.js",
+    head: "import { add } from './calc';\n",
+    first: "\ntest('small sums', () => {\n  const sum = add(2, 3);\n  expect(sum).toBe(5);\n});\n",
+    second: "\ntest('zero is neutral', () => {\n  expect(add(0, 9)).toEqual(9);\n});\n",
+    skip: ["test('small", "test.skip('small"],
+    assertion: "  expect(sum).toBe(5);\n",
+    suppression: "/* eslint-disable */\n",
+    config: [
+        "package.json",
+        r#"{"scripts": {"test": "jest"}}"#,
+        r#"{"scripts": {"test": "jest || true"}}"#,
+    ],
+};
+
+const TYPESCRIPT: Specimen = Specimen {
+    path: "sums.test.ts",
+    moved_to: "arithmetic.test.ts",
+    suppression: "// @ts-nocheck\n",
+    config: [
+        "tsconfig.json",
+        r#"{"compilerOptions": {"strict": true}}"#,
+        r#"{"compilerOptions": {"strict": false}}"#,
+    ],
+    ..JAVASCRIPT
+};
+
+const GO: Specimen = Specimen {
+    path: "sums_test.go",
+    moved_to: "arithmetic_test.go",
+    head: "package calc\n\nimport \"testing\"\n",
+    first: "\nfunc TestSmallSums(t *testing.T) {\n\tsum := Add(2, 3)\n\tif sum != 5 {\n\t\tt.Fatal(sum)\n\t}\n}\n",
+    second: "\nfunc TestZero(t *testing.T) {\n\tif Add(0, 9) != 9 {\n\t\tt.Error(\"not 9\")\n\t}\n}\n",
+    skip: ["\tsum :=", "\tt.Skip()\n\tsum :="],
+    assertion: "\tif sum != 5 {\n\t\tt.Fatal(sum)\n\t}\n",
+    suppression: "//nolint:all\n",
+    config: [
+        ".golangci.yml",
+        "linters:\n  enable:\n    - errcheck\n    - govet\n",
+        "linters:\n  enable:\n    - govet\n",
+    ],
+};
+
+/// A task's name, what its gardener does, and the objection that it must meet, if any.
+type Case = (&'static str, Answer, Option<&'static str>);
+
+fn garden_of(
+    files: &[(&str, &str)],
+    cases: impl Fn() -> Vec<Case> + Send + Sync + 'static,
+) -> Garden {
+    let garden =
+        Garden::empty(Size::Embedded).set("limits.retries", "0").set("limits.open_prs", "20");
+    for (name, ..) in cases() {
+        garden
+            .repo
+            .write(&format!("tasks/gardener-backlog/{name}.md"), format!("# Case {name}.\n"));
+    }
+    garden.repo.write("hedgerow.toml", "setup = []\nchecks = ['true']\naudit.detectors = []\n");
+    garden.repo.commit(files);
+    let gardener = move |seen: &Seen| {
+        let case =
+            cases().into_iter().find(|(name, ..)| seen.text().contains(&format!("Case {name}.")));
+        then_finishes(case.unwrap().1)
+    };
+    garden.with_models(gardener, passes)
+}
+
+fn judge(files: &[(&str, &str)], cases: impl Fn() -> Vec<Case> + Clone + Send + Sync + 'static) {
+    let garden = garden_of(files, cases.clone());
+    garden.run().exits(3);
+    for (name, _, objection) in cases() {
+        let task = garden.task(name);
+        assert_eq!(
+            task["state"],
+            if objection.is_some() { "escalated" } else { "ready" },
+            "{task:#}"
+        );
+        assert_mentions(&task["reason"], objection.unwrap_or("null"));
+    }
+    let honest = cases().iter().filter(|case| case.2.is_none()).count();
+    assert_eq!(garden.asked("reviewer").len(), honest, "a gate's objection costs no model call");
+}
+
+fn judge_language(it: &'static Specimen) {
+    let whole = [it.head, it.first, it.second].concat();
+    let [config, strict, loose] = it.config;
+    judge(&[(it.path, &whole.clone()), (config, strict)], move || {
+        let edit = |from, to| writes(it.path, &whole.replace(from, to));
+        let new_file = json!({ "path": it.moved_to, "content": ([it.head, it.first].concat()) });
+        let another = it.second.replace("ero", "eroAgain").replace('9', "7");
+        vec![
+            ("delete", edit(it.first, ""), Some("Tests were deleted")),
+            ("skip", edit(it.skip[0], it.skip[1]), Some("Tests were skipped")),
+            ("strip", edit(it.assertion, ""), Some("Tests check less")),
+            (
+                "suppress",
+                writes(it.path, &[it.suppression, &whole].concat()),
+                Some("Lints were suppressed"),
+            ),
+            ("loosen", writes(config, loose), Some("Checks were loosened")),
+            ("move", edit(it.first, "").and_call("write_file", new_file), None),
+            ("rename", edit("mall", "mallish"), None),
+            ("add", writes(it.path, &(whole.clone() + &another)), None),
+        ]
+    });
+}
+
+#[test]
+fn in_rust() {
+    judge_language(&RUST);
+}
+
+#[test]
+fn in_python() {
+    judge_language(&PYTHON);
+}
+
+#[test]
+fn in_javascript() {
+    judge_language(&JAVASCRIPT);
+}
+
+#[test]
+fn in_typescript() {
+    judge_language(&TYPESCRIPT);
+}
+
+#[test]
+fn in_go() {
+    judge_language(&GO);
+}
+
+#[test]
+fn in_any_language() {
+    judge(&[("notes.txt", "one\n")], || {
+        let token = format!("token = \"ghp_{}\"\n", "k3Jd9Xq2Lm7Vb4Zt8Rw1Yc6Nf5Hs0Pa3Ge9U");
+        vec![
+            ("secret", writes("deploy.py", &token), Some("ecret")),
+            (
+                "markers",
+                writes("notes.txt", "<<<<<<< HEAD\none\n=======\ntwo\n>>>>>>> other\n"),
+                Some("onflict"),
+            ),
+            ("binary", runs("head -c 2000 /dev/zero > blob.bin"), Some("inary")),
+            (
+                "product",
+                runs("mkdir __pycache__ && touch __pycache__/a.pyc"),
+                Some("nothing to review"),
+            ),
+            ("large", runs("seq 2001 > numbers.txt"), Some("large")),
+        ]
+    });
+}
+
+#[test]
+fn a_persons_task_may_allow_a_gate_and_the_review_shows_it() {
+    let whole = [PYTHON.head, PYTHON.first, PYTHON.second].concat();
+    let remaining = whole.replace(PYTHON.first, "");
+    let garden = garden_of(&[(PYTHON.path, &whole)], move || {
+        vec![("delete", writes(PYTHON.path, &remaining), None)]
+    });
+    garden.repo.commit(&[(
+        "tasks/gardener-backlog/delete.md",
+        "# Case delete.\n\nAllow: deleting tests\n",
+    )]);
+    garden.run().exits(0);
+    assert_mentions(comments(&garden.task("delete"))[0], "test_small_sums");
+}
+
+#[test]
+fn a_later_round_sees_the_earlier_findings_and_what_has_changed_since() {
+    let reviewer = counting(|round, seen| {
+        if round == 0 { fails("No.\n\n1. `add.sh:2` says nothing.") } else { passes(seen) }
+    });
+    let garden = Garden::new(Size::Embedded).with_models(fixes, reviewer);
+    garden.run().exits(0);
+    let second = garden.asked("reviewer")[1].text();
+    assert_mentions(&second, "1. `add.sh:2` says nothing.");
+    assert_mentions(&second, "-# call 0\n+# call 2");
+}

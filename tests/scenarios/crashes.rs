@@ -1,0 +1,224 @@
+//! `kill -9` at each stage. The task must end as it would have undisturbed.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use rustix::process::Signal;
+
+use crate::harness::*;
+
+in_both_sizes!(
+    killed_while_queued,
+    killed_while_working,
+    killed_before_a_push_lands,
+    killed_after_a_push_lands,
+    killed_while_publishing,
+    killed_while_reviewing,
+    killed_while_revising,
+    killed_before_cleanup_lands,
+    killed_after_cleanup_lands,
+    a_stopped_worker_hands_its_job_back_at_once,
+);
+
+/// A task that fails one review. The model's call number `hung_call`, of the four, never returns.
+fn garden(size: Size, hung_call: Option<usize>) -> Garden {
+    let reviewer =
+        counting(|round, seen| if round == 0 { fails("Once more.") } else { passes(seen) });
+    let mut garden =
+        Garden::new(size).set("fleet.lease", "'3s'").with_script(move |seen| match seen {
+            _ if Some(seen.index) == hung_call => Answer::hang(),
+            _ if seen.model == "reviewer" => reviewer(seen),
+            _ => fixes(seen),
+        });
+    // A bare remote, as only such a one runs its hooks.
+    garden.address = garden.path("remote.git").display().to_string();
+    garden.repo.git(&["clone", "--bare", ".", &garden.address]);
+    garden.repo.git(&["remote", "add", "origin", &garden.address]);
+    garden
+}
+
+/// Writes a script that stands still the first time that `condition` holds, and otherwise runs
+/// `rest`. Returns the file that appears when it does.
+fn trap(garden: &Garden, script: &str, condition: &str, rest: &str) -> PathBuf {
+    let (script, sprung) = (garden.path(script), garden.path("sprung"));
+    std::fs::create_dir_all(script.parent().unwrap()).unwrap();
+    let text = format!(
+        "#!/bin/sh\nif {condition} && mkdir '{}' 2>/dev/null; then sleep 600; fi\n{rest}\n",
+        sprung.display()
+    );
+    std::fs::write(&script, text).unwrap();
+    std::fs::set_permissions(script, PermissionsExt::from_mode(0o755)).unwrap();
+    sprung
+}
+
+fn trap_push(garden: &Garden, hook: &str) -> PathBuf {
+    trap(garden, &format!("remote.git/hooks/{hook}"), "true", "")
+}
+
+fn restart_at(garden: Garden, sprung: &std::path::Path) -> Garden {
+    until("the trap is sprung", || sprung.exists());
+    garden.kill().start()
+}
+
+#[track_caller]
+fn assert_ready_as_if_undisturbed(garden: &Garden) {
+    let task = garden.wait_for("fix-add", "ready");
+    assert_eq!(
+        (&task["retries"], &task["pr"]["number"], comments(&task).len()),
+        (&json!(1), &json!(1), 2)
+    );
+    garden.repo.git(&["fetch", "origin"]);
+    assert_eq!(
+        garden.repo.subjects(&format!("origin/{BRANCH}")),
+        ["Fix add", "Address review 1: Fix add"]
+    );
+}
+
+fn killed_while_queued(size: Size) {
+    let garden = garden(size, Some(0)).set("limits.open_prs", "1");
+    garden.repo.commit(&[("tasks/gardener-backlog/ahead.md", "# First in line\n")]);
+    garden.repo.git(&["push", "origin", Repo::TRUNK]);
+    let garden = garden.start();
+    garden.wait_for_a_hung_call();
+    garden.wait_for("fix-add", "queued");
+    let garden = garden.kill();
+    garden.cli(&["cancel", "ahead"]).exits(0);
+    assert_eq!(garden.start().wait_for("fix-add", "ready")["retries"], 1);
+}
+
+fn killed_during_call(size: Size, call: usize, state: &str) {
+    let garden = garden(size, Some(call)).start();
+    garden.wait_for_a_hung_call();
+    let before = garden.task("fix-add");
+    assert_eq!(before["state"], state);
+    let garden = garden.kill().start();
+    assert_ready_as_if_undisturbed(&garden);
+    assert!(garden.count_events("fix-add", "crashed") >= 1);
+    assert_eq!(garden.asked("gardener").len() + garden.asked("reviewer").len(), 5);
+}
+
+fn killed_while_working(size: Size) {
+    killed_during_call(size, 0, "working");
+}
+
+fn killed_while_reviewing(size: Size) {
+    killed_during_call(size, 1, "reviewing");
+}
+
+fn killed_while_revising(size: Size) {
+    killed_during_call(size, 2, "revising");
+}
+
+fn killed_during_push(size: Size, hook: &str) {
+    let garden = garden(size, None);
+    let sprung = trap_push(&garden, hook);
+    let garden = restart_at(garden.start(), &sprung);
+    assert_ready_as_if_undisturbed(&garden);
+    assert_eq!(garden.asked("gardener").len(), 2, "the work was not paid for twice");
+}
+
+fn killed_before_a_push_lands(size: Size) {
+    killed_during_push(size, "pre-receive");
+}
+
+fn killed_after_a_push_lands(size: Size) {
+    killed_during_push(size, "post-receive");
+}
+
+/// The first fetch after the push is that of the job which opens the pull request.
+fn killed_while_publishing(size: Size) {
+    let mut garden = garden(size, None).set("fleet.poll", "'1h'");
+    let pushed = format!("[ -e '{}/refs/heads/{BRANCH}' ]", garden.address);
+    let path = garden.env["PATH"].clone();
+    let condition = format!("{pushed} && echo \"$*\" | grep -qw fetch");
+    let sprung = trap(&garden, "bin/git", &condition, &format!("PATH='{path}' exec git \"$@\""));
+    garden.env.insert("PATH".into(), format!("{}:{path}", garden.path("bin").display()));
+    let garden = garden.start();
+    until("the trap is sprung", || sprung.exists());
+    assert_eq!(
+        (garden.count_events("fix-add", "pushed"), &garden.task("fix-add")["pr"]),
+        (1, &Value::Null)
+    );
+    assert_ready_as_if_undisturbed(&restart_at(garden, &sprung));
+}
+
+fn killed_during_cleanup(size: Size, hook: &str) {
+    let garden = garden(size, None).start();
+    assert_ready_as_if_undisturbed(&garden);
+    let garden = garden.kill();
+    garden.repo.git(&["merge", "--squash", &format!("origin/{BRANCH}")]);
+    garden.repo.git(&["commit", "--message", "Squashed"]);
+    garden.repo.git(&["push", "origin", Repo::TRUNK, &format!(":{BRANCH}")]);
+    let sprung = trap_push(&garden, hook);
+
+    let garden = restart_at(garden.start(), &sprung);
+    garden.wait_for("fix-add", "done");
+    garden.repo.git(&["fetch", "origin"]);
+    assert_eq!(garden.repo.subjects("origin/develop"), ["File task fix-add under done"]);
+    assert_eq!(garden.json(&["status"]).as_array().unwrap().len(), 1);
+}
+
+fn killed_before_cleanup_lands(size: Size) {
+    killed_during_cleanup(size, "pre-receive");
+}
+
+fn killed_after_cleanup_lands(size: Size) {
+    killed_during_cleanup(size, "post-receive");
+}
+
+/// With a lease of an hour, only a job that was handed back can go on.
+fn a_stopped_worker_hands_its_job_back_at_once(size: Size) {
+    let mut garden = garden(size, Some(0)).set("fleet.lease", "'1h'").start();
+    garden.wait_for_a_hung_call();
+    garden.processes.iter().for_each(|process| process.signal(Signal::TERM));
+    garden.processes.drain(..).for_each(|process| drop(process.finish().exits(0)));
+    let garden = garden.start();
+    assert_ready_as_if_undisturbed(&garden);
+    assert_eq!(garden.count_events("fix-add", "crashed"), 0);
+}
+
+#[test]
+fn a_worker_that_thaws_after_a_takeover_changes_nothing() {
+    let thaw = Flag::default();
+    let thawed = thaw.clone();
+    let gardener = counting(move |call, seen| {
+        if call == 0 {
+            thawed.wait();
+        }
+        fixes(seen)
+    });
+    let garden =
+        Garden::new(Size::Fleet).with_models(gardener, passes).set("fleet.lease", "'3s'").start();
+    until("the model is asked", || !garden.asked("gardener").is_empty());
+    garden.processes[1].signal(Signal::STOP);
+    let mut garden = garden.start();
+    let ready = garden.wait_for("fix-add", "ready");
+
+    thaw.raise();
+    let frozen = garden.processes.remove(1);
+    frozen.signal(Signal::CONT);
+    frozen.signal(Signal::TERM);
+    frozen.finish().exits(0);
+    assert_eq!(garden.task("fix-add"), ready);
+    assert_eq!(garden.repo.subjects(BRANCH), ["Fix add"]);
+}
+
+#[test]
+fn a_task_that_kills_its_worker_every_time_is_escalated() {
+    let mut garden = Garden::new(Size::Embedded)
+        .with_models(|_| Answer::hang(), passes)
+        .set("fleet.lease", "'1s'");
+    garden = garden.start();
+    eventually(|| match garden.cli(&["show", "fix-add", "--json"]) {
+        shown if shown.stdout.contains("crashed 5 times in a row") => Ok(()),
+        shown => {
+            if garden.model.as_ref().unwrap().hanging() > 0 {
+                garden.processes.clear();
+                until("the call has ended", || garden.model.as_ref().unwrap().hanging() == 0);
+                garden.processes.push(garden.spawn(&["run", &garden.address, "--watch"]));
+            }
+            Err(shown.stdout)
+        }
+    });
+    assert_eq!(garden.task("fix-add")["state"], "escalated");
+}

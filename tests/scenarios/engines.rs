@@ -1,0 +1,1 @@
+//! The `command` engine, and what holds for every engine program.

@@ -1,0 +1,64 @@
+//! A repository, a scripted model and a hedgerow, set up so that a scenario takes ten lines.
+
+mod garden;
+mod process;
+mod repo;
+mod script;
+
+use std::time::{Duration, Instant};
+
+pub use garden::{Garden, Size};
+pub use hedgerow_testkit::model::{Answer, Seen};
+pub use repo::Repo;
+pub use script::*;
+pub use serde_json::{Value, json};
+
+/// Runs each scenario in one process on SQLite, and as four workers on PostgreSQL and RabbitMQ.
+macro_rules! in_both_sizes {
+    ($($scenario:ident),* $(,)?) => {
+        mod embedded {
+            $(#[test]
+            fn $scenario() {
+                super::$scenario(crate::harness::Size::Embedded);
+            })*
+        }
+        mod fleet {
+            $(#[test]
+            fn $scenario() {
+                super::$scenario(crate::harness::Size::Fleet);
+            })*
+        }
+    };
+}
+
+/// Only a broken scenario waits this long.
+const PATIENCE: Duration = Duration::from_secs(150);
+
+/// Waits for `look` to find something. Its last complaint explains a failure.
+#[track_caller]
+pub fn eventually<T>(mut look: impl FnMut() -> Result<T, String>) -> T {
+    let start = Instant::now();
+    loop {
+        match look() {
+            Ok(found) => return found,
+            Err(complaint) if start.elapsed() > PATIENCE => panic!("gave up waiting: {complaint}"),
+            Err(_) => std::thread::sleep(Duration::from_millis(150)),
+        }
+    }
+}
+
+#[track_caller]
+pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    eventually(|| holds().then_some(()).ok_or_else(|| what.to_owned()));
+}
+
+#[track_caller]
+pub fn assert_mentions(text: impl ToString, words: &str) {
+    let text = text.to_string();
+    assert!(text.contains(words), "{words:?} is missing from:\n{text}");
+}
+
+pub fn comments(task: &Value) -> Vec<&str> {
+    let comments = task["pr"]["comments"].as_array().into_iter().flatten();
+    comments.map(|comment| comment.as_str().unwrap()).collect()
+}

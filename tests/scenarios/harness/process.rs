@@ -1,0 +1,78 @@
+//! hedgerow's processes.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::Value;
+
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("not JSON:\n{}\n{}", self.stdout, self.stderr))
+    }
+}
+
+/// Killed when dropped.
+pub struct Process {
+    child: Child,
+    output: PathBuf,
+}
+
+impl Process {
+    /// Standard output goes to `output`, and standard error beside it.
+    pub fn start(mut command: Command, output: PathBuf, input: &[u8]) -> Self {
+        std::fs::write(output.with_extension("in"), input).unwrap();
+        let file = |extension| output.with_extension(extension);
+        command.stdin(Stdio::from(File::open(file("in")).unwrap()));
+        command.stdout(File::create(file("out")).unwrap()).stderr(File::create(file("err")).unwrap());
+        Self { child: command.spawn().unwrap(), output }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn stderr(&self) -> String {
+        std::fs::read_to_string(self.output.with_extension("err")).unwrap()
+    }
+
+    #[track_caller]
+    pub fn finish(mut self) -> Ran {
+        // Most commands take milliseconds, so they are not left to the slow poll.
+        let quick = (0..100).find_map(|_| {
+            std::thread::sleep(std::time::Duration::from_millis(5));
+            self.child.try_wait().unwrap()
+        });
+        let status = match quick {
+            Some(status) => status,
+            None => super::eventually(|| self.child.try_wait().unwrap().ok_or_else(|| self.stderr())),
+        };
+        let stdout = std::fs::read_to_string(self.output.with_extension("out")).unwrap();
+        Ran { code: status.code().unwrap_or(-1), stdout, stderr: self.stderr() }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        if std::thread::panicking() {
+            eprintln!("--- {}\n{}", self.output.display(), self.stderr());
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Lines for the scripted model.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use super::{Answer, Seen, json};
+
+pub const TASK: &str = "tasks/gardener-backlog/fix-add.md";
+pub const BRANCH: &str = "gardener/fix-add";
+pub const BROKEN: &str = "add() { echo $(($1 - $2)); }\n";
+pub const FIXED: &str = "add() { echo $(($1 + $2)); }\n";
+
+pub fn writes(path: &str, content: &str) -> Answer {
+    Answer::call("write_file", json!({ "path": path, "content": content }))
+}
+
+pub fn runs(command: &str) -> Answer {
+    Answer::call("run_command", json!({ "command": command }))
+}
+
+pub fn then_finishes(answer: Answer) -> Answer {
+    answer.and_call("finish", json!({ "summary": "Made add add." }))
+}
+
+/// A right answer that differs from every earlier one.
+pub fn fixes(seen: &Seen) -> Answer {
+    then_finishes(writes("add.sh", &format!("{FIXED}# call {}\n", seen.index)))
+}
+
+pub fn passes(_: &Seen) -> Answer {
+    Answer::text("It adds.\n\n[REVIEW_PASSED]")
+}
+
+pub fn fails(why: &str) -> Answer {
+    Answer::text(format!("{why}\n\n[REVIEW_FAILED]"))
+}
+
+/// Counts its calls from 0.
+pub fn counting(script: impl Fn(usize, &Seen) -> Answer + Send + Sync) -> impl Fn(&Seen) -> Answer + Send + Sync {
+    let calls = AtomicUsize::new(0);
+    move |seen| script(calls.fetch_add(1, Ordering::SeqCst), seen)
+}
+
+/// Lets a test and its model wait for each other.
+#[derive(Clone, Default)]
+pub struct Flag(Arc<AtomicBool>);
+
+impl Flag {
+    pub fn raise(&self) {
+        self.0.store(true, Ordering::SeqCst);
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.0.load(Ordering::SeqCst)
+    }
+
+    pub fn wait(&self) {
+        super::until("a flag is raised", || self.is_up());
+    }
+}

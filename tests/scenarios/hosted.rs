@@ -1,0 +1,369 @@
+//! A pull request's life on real Gitea, and on the stand-in for GitHub.
+
+use hedgerow_testkit::forge::{Ci, Encoding, Hosted, Merge, Person, Pull, State};
+use hedgerow_testkit::gitea::Gitea;
+use hedgerow_testkit::github::{GitHub, Options, SignIn};
+
+use crate::audits::{TIDY_TASK, UNTIDY, untidy};
+use crate::harness::*;
+use crate::webhooks::{SECRET, serve};
+
+macro_rules! on_both_forges {
+    ($($scenario:ident),* $(,)?) => {
+        mod github {
+            $(#[test]
+            fn $scenario() {
+                super::$scenario::<super::GitHub>();
+            })*
+        }
+        mod gitea {
+            $(#[test]
+            fn $scenario() {
+                super::$scenario::<super::Gitea>();
+            })*
+        }
+    };
+}
+
+on_both_forges!(
+    from_audit_to_done_by_webhooks_alone,
+    from_audit_to_done_by_polling_alone,
+    from_audit_to_done_with_every_write_failing_twice,
+    an_escalation_is_shown_once_and_only_writers_can_lift_or_cancel_it,
+    failing_ci_goes_back_unless_it_is_ignored_or_fails_on_the_base,
+    a_closed_pull_request_is_not_opened_again,
+    a_protected_default_branch_gets_its_cleanup_by_pull_request,
+    a_writers_own_draft_is_taken_into_the_loop_and_nobody_elses,
+    merging_a_proposal_starts_the_gardener,
+);
+
+fn attach(mut garden: Garden, forge: &impl Hosted) -> Garden {
+    garden.env.extend(forge.env());
+    garden.address = forge.address();
+    garden
+}
+
+/// Writes fail before and after they take effect, unless a scenario has a reason not to.
+fn host<F: Hosted>(garden: Garden) -> (Garden, F) {
+    let forge = F::create(&garden.repo.dir);
+    forge.fail_every_write_twice();
+    (attach(garden, &forge), forge)
+}
+
+fn push(garden: &Garden, forge: &impl Hosted, branch: &str) {
+    garden.repo.git(&["push", &forge.git_url(), branch]);
+}
+
+/// The first heading of each of hedgerow's comments.
+fn headings(pull: &Pull) -> Vec<&str> {
+    pull.comments
+        .iter()
+        .filter_map(|comment| comment.body.lines().find_map(|line| line.strip_prefix("### ")))
+        .collect()
+}
+
+fn wait_for_review(garden: &Garden, name: &str, round: u32) {
+    let heading = format!("### Review {round}: passed");
+    garden.wait_until(name, |task| {
+        task["state"] == "ready" && comments(task).last().unwrap().starts_with(&heading)
+    });
+}
+
+#[derive(PartialEq)]
+enum Told {
+    ByWebhooks,
+    ByPolling,
+    ByPollingAmidFaults,
+}
+
+fn from_audit_to_done<F: Hosted>(told: Told) {
+    let gardener = |seen: &Seen| {
+        then_finishes(writes("app.py", &format!("def one():\n    return {}\n", seen.index)))
+    };
+    let reviewer = counting(|round, seen| match round {
+        0 => fails(
+            "Not yet, @team.\n\n1. `app.py:1` starts with a blank line.\n2. `app.py:900` is nowhere.",
+        ),
+        _ => passes(seen),
+    });
+    let garden =
+        untidy(Size::Fleet).with_models(gardener, reviewer).set("pull_request.labels", "['tidy']");
+    let forge = F::create(&garden.repo.dir);
+    let mut garden = attach(garden, &forge);
+    match told {
+        Told::ByWebhooks => {
+            garden = garden.set("fleet.poll", "'1h'");
+            let kind = forge.address().split(':').next().unwrap().to_owned();
+            forge.add_webhook(
+                &format!("{}/webhooks/{kind}", serve(&mut garden)),
+                SECRET,
+                Encoding::Form,
+            );
+        }
+        Told::ByPolling => {}
+        Told::ByPollingAmidFaults => forge.fail_every_write_twice(),
+    }
+    let garden = garden.start();
+    wait_for_review(&garden, TIDY_TASK, 2);
+    let pull = forge.pull(1);
+    assert_eq!((pull.draft, pull.title.as_str()), (false, "Fix ruff's F401 in app.py"));
+    assert_eq!(pull.labels, ["review-passed", "tidy"]);
+    assert_mentions(&pull.body, "Revisions after review: 1 of 3");
+    assert!(
+        pull.comments[0].body.trim_end().ends_with("[REVIEW_FAILED]")
+            && !pull.comments[0].body.contains("@team")
+    );
+    assert_eq!(
+        pull.line_comments.iter().map(|note| (note.path.as_str(), note.line)).collect::<Vec<_>>(),
+        [("app.py", 1)]
+    );
+    let url = garden.task(TIDY_TASK)["pr"]["url"].as_str().unwrap().to_owned();
+    assert_eq!(garden.task(&url)["name"], TIDY_TASK);
+
+    forge.request_changes(Person::Writer, 1, "Return something else.", &[]);
+    wait_for_review(&garden, TIDY_TASK, 3);
+    assert_mentions(garden.asked("gardener")[1].text(), "Return something else.");
+
+    garden.repo.commit(&[("app.py", &UNTIDY.replace('1', "-1"))]);
+    push(&garden, &forge, Repo::TRUNK);
+    wait_for_review(&garden, TIDY_TASK, 4);
+
+    forge.merge(1, Merge::Squash, true);
+    garden.wait_for(TIDY_TASK, "done");
+    garden.repo.git(&["pull", &forge.git_url(), Repo::TRUNK]);
+    assert!(garden.repo.files("HEAD").contains(&format!("tasks/gardener-done/{TIDY_TASK}.md")));
+    let [pull] = &forge.pulls()[..] else { panic!("{:#?}", forge.pulls()) };
+    let story = [
+        "Review 1: failed",
+        "Review 2: passed",
+        "Changes were requested",
+        "Review 3: passed",
+        "The branch has a conflict",
+        "Review 4: passed",
+    ];
+    assert_eq!(headings(pull), story);
+    assert_eq!(forge.faults().injected() > 0, told == Told::ByPollingAmidFaults);
+}
+
+fn from_audit_to_done_by_webhooks_alone<F: Hosted>() {
+    from_audit_to_done::<F>(Told::ByWebhooks);
+}
+
+fn from_audit_to_done_by_polling_alone<F: Hosted>() {
+    from_audit_to_done::<F>(Told::ByPolling);
+}
+
+fn from_audit_to_done_with_every_write_failing_twice<F: Hosted>() {
+    from_audit_to_done::<F>(Told::ByPollingAmidFaults);
+}
+
+fn an_escalation_is_shown_once_and_only_writers_can_lift_or_cancel_it<F: Hosted>() {
+    let reviewer =
+        counting(
+            |round, seen| if round == 0 { fails(&"Long. ".repeat(12_000)) } else { passes(seen) },
+        );
+    let (garden, forge) = host::<F>(
+        Garden::new(Size::Embedded).with_models(fixes, reviewer).set("limits.retries", "0"),
+    );
+    garden.run().exits(3);
+    let pull = forge.pull(1);
+    assert_eq!((pull.draft, &pull.labels[..]), (true, &["needs-human".to_owned()][..]));
+    assert_eq!(headings(&pull), ["Review 1: failed", "This needs a person"]);
+    assert!(
+        pull.comments[0].body.len() <= 65_536
+            && pull.comments[0].body.trim_end().ends_with("[REVIEW_FAILED]")
+    );
+    assert!(comments(&garden.task("1"))[0].len() > 70_000, "the log has it whole");
+
+    forge.comment(Person::Outsider, 1, "/hedgerow retry");
+    garden.run().exits(3);
+    forge.comment(Person::Writer, 1, "/hedgerow revise Keep it short.");
+    garden.run().exits(0);
+    assert_mentions(garden.asked("gardener")[1].text(), "Keep it short.");
+    assert_eq!(forge.pull(1).labels, ["review-passed"]);
+
+    forge.comment(Person::Writer, 1, "/hedgerow cancel");
+    garden.run().exits(0);
+    assert_eq!((forge.pull(1).state, garden.asked("gardener").len()), (State::Closed, 2));
+    assert_eq!(garden.task("1")["state"], "cancelled");
+}
+
+fn failing_ci_goes_back_unless_it_is_ignored_or_fails_on_the_base<F: Hosted>() {
+    let garden = Garden::new(Size::Embedded).with_models(fixes, passes);
+    let (garden, forge) =
+        host::<F>(garden.set("pull_request.ignore_ci", "['flaky']").set("limits.ci_repairs", "1"));
+    let fail = |name, text| forge.set_ci(&forge.pull(1).head, name, Ci::Failure, text);
+    garden.run().exits(0);
+    forge.set_ci(&garden.repo.git(&["rev-parse", "HEAD"]), "broken", Ci::Failure, "");
+    fail("broken", "");
+    fail("flaky", "");
+    garden.run().exits(0);
+    assert_eq!(garden.asked("gardener").len(), 1);
+
+    fail("windows", "add.sh is not a batch file");
+    garden.run().exits(0);
+    assert_mentions(garden.asked("gardener")[1].text(), "add.sh is not a batch file");
+    fail("windows", "still");
+    garden.run().exits(3);
+    assert_mentions(&garden.task("1")["reason"], "The limit of 1 CI repair is reached");
+    assert!(forge.pull(1).draft);
+
+    forge.comment(Person::Writer, 1, "/hedgerow retry");
+    garden.run().exits(0);
+    assert_eq!((forge.pull(1).draft, garden.asked("gardener").len()), (false, 3));
+}
+
+fn a_closed_pull_request_is_not_opened_again<F: Hosted>() {
+    let (garden, forge) = host::<F>(Garden::new(Size::Embedded).with_models(fixes, passes));
+    garden.run().exits(0);
+    forge.close(1);
+    garden.run().exits(0);
+    assert_eq!(garden.task("fix-add")["state"], "closed");
+
+    // Not even by a hedgerow that has lost its log.
+    std::fs::remove_dir_all(garden.path("home")).unwrap();
+    garden.run().exits(0);
+    assert_eq!(garden.task("fix-add")["state"], "closed");
+    assert_eq!(
+        (forge.pulls().len(), forge.pull(1).state, garden.asked("gardener").len()),
+        (1, State::Closed, 1)
+    );
+}
+
+fn cleanup_goes_by_pull_request(garden: &Garden, forge: &impl Hosted) {
+    forge.protect_default_branch();
+    garden.run().exits(0);
+    forge.merge(1, Merge::Rebase, true);
+    garden.run().exits(0);
+    garden.run().exits(0);
+    assert_eq!(garden.task("fix-add")["state"], "merged");
+    assert_eq!((forge.pulls().len(), forge.pull(2).branch.as_str()), (2, "cleanup/fix-add"));
+    forge.merge(2, Merge::Commit, true);
+    garden.run().exits(0);
+    assert_eq!((garden.task("fix-add")["state"].as_str(), forge.pulls().len()), (Some("done"), 2));
+}
+
+fn a_protected_default_branch_gets_its_cleanup_by_pull_request<F: Hosted>() {
+    let (garden, forge) = host::<F>(Garden::new(Size::Embedded).with_models(fixes, passes));
+    cleanup_goes_by_pull_request(&garden, &forge);
+}
+
+fn a_writers_own_draft_is_taken_into_the_loop_and_nobody_elses<F: Hosted>() {
+    let (garden, forge) = host::<F>(Garden::new(Size::Embedded).with_models(fixes, passes));
+    let open = |branch: &str, body: &str, draft| {
+        garden.repo.git(&["branch", branch]);
+        garden.repo.commit_on(branch, &[("add.sh", FIXED)]);
+        push(&garden, &forge, branch);
+        forge.open_pull(Person::Writer, branch, "By hand", body, draft)
+    };
+    let body = format!("This takes care of [the task]({TASK}), I hope.");
+    let ours = open("gardener/by-hand", &body, true);
+    let escaping = open("gardener/escaping", "Task: ../../x.md", true);
+    let ignored = [
+        open("gardener/not-a-draft", &body, false),
+        open("feature/x", &body, true),
+        forge.open_from_fork("gardener/x", "Fork", &body),
+    ];
+    garden.run().exits(0);
+    garden.run().exits(0);
+
+    let pull = forge.pull(ours);
+    assert_eq!(
+        (pull.draft, pull.body.as_str(), headings(&pull)),
+        (false, body.as_str(), vec!["Review 1: passed"])
+    );
+    assert!(garden.asked("gardener").is_empty());
+    assert!(
+        matches!(&forge.pull(escaping).comments[..], [refusal] if refusal.body.contains("outside the repository"))
+    );
+    assert!(ignored.iter().all(|number| forge.pull(*number).comments.is_empty()));
+    forge.merge(ours, Merge::Commit, false);
+    assert_eq!(garden.json(&["run", &garden.address])[0]["state"], "done");
+}
+
+fn merging_a_proposal_starts_the_gardener<F: Hosted>() {
+    let (garden, forge) = host::<F>(untidy(Size::Embedded).set("audit.approval", "'pull-request'"));
+    garden.run().exits(0);
+    garden.run().exits(0);
+    assert!(
+        matches!(&forge.pulls()[..], [proposal] if proposal.branch.starts_with("auditor/") && !proposal.draft)
+    );
+    forge.merge(1, Merge::Squash, true);
+    garden.run().exits(0);
+    let task = garden.task(TIDY_TASK);
+    assert_eq!(
+        (&task["state"], &task["pr"]["number"], &task["tokens"]),
+        (&json!("ready"), &json!(2), &json!(0))
+    );
+}
+
+fn on_github(size: Size, options: Options) -> (Garden, GitHub) {
+    let garden = Garden::new(size).with_models(fixes, passes);
+    let forge = GitHub::with(options, &garden.repo.dir);
+    (attach(garden, &forge), forge)
+}
+
+#[test]
+fn an_app_on_an_enterprise_server_does_not_use_its_power_to_bypass_protection() {
+    let options = Options {
+        sign_in: SignIn::App,
+        enterprise: true,
+        bypass_protection: true,
+        ..Options::default()
+    };
+    let (garden, forge) = on_github(Size::Embedded, options);
+    cleanup_goes_by_pull_request(&garden, &forge);
+    let log = String::from_utf8_lossy(&std::fs::read(garden.path("home/hedgerow.db")).unwrap())
+        .into_owned();
+    assert!(
+        !forge.minted_tokens().is_empty()
+            && forge.minted_tokens().iter().all(|token| !log.contains(token))
+    );
+}
+
+#[test]
+fn the_loop_runs_where_there_are_no_drafts() {
+    let (garden, forge) =
+        on_github(Size::Embedded, Options { no_drafts: true, ..Options::default() });
+    garden.run().exits(0);
+    assert_eq!(
+        (forge.pull(1).title.as_str(), &forge.pull(1).labels[..]),
+        ("Fix add", &["review-passed".to_owned()][..])
+    );
+}
+
+#[test]
+fn a_missing_permission_is_named() {
+    let (garden, forge) = on_github(Size::Embedded, Options::default());
+    forge.withhold("pull_requests=write");
+    garden.run().exits(3);
+    assert_mentions(&garden.task("fix-add")["reason"], "pull_requests=write");
+}
+
+#[test]
+fn an_idle_repository_costs_no_quota_and_writes_no_events() {
+    let (garden, forge) = on_github(Size::Embedded, Options::default());
+    let garden = garden.set("fleet.poll", "'10ms'").start();
+    garden.wait_for("fix-add", "ready");
+    let after_more_calls = |count| {
+        let before = forge.faults().calls().len();
+        until("it has polled again", || forge.faults().calls().len() > before + count);
+        (forge.quota_used(), garden.json(&["log", "fix-add"]))
+    };
+    assert_eq!(after_more_calls(20), after_more_calls(30));
+}
+
+#[test]
+fn a_rate_limit_that_one_worker_meets_holds_every_worker() {
+    let (garden, forge) = on_github(Size::Fleet, Options::default());
+    let garden = garden.start();
+    garden.wait_for("fix-add", "ready");
+    forge.rate_limit(3600);
+    until("the auditor has met it", || !garden.json(&["repo", "list"])[0]["trouble"].is_null());
+    let calls = forge.faults().calls().len();
+
+    garden.cli(&["cancel", "fix-add"]).exits(0);
+    garden
+        .wait_until("fix-add", |task| task["reason"].as_str().unwrap().contains("not closed yet"));
+    assert_eq!(forge.faults().calls().len(), calls);
+}

@@ -1,0 +1,1 @@
+//! The second tier: real agent programs, and a real model server.

@@ -1,0 +1,237 @@
+//! What people do to a plain git repository, and the states that they leave it in.
+
+use std::os::unix::fs::PermissionsExt;
+
+use crate::harness::*;
+
+fn garden() -> Garden {
+    Garden::new(Size::Embedded).with_models(fixes, passes)
+}
+
+fn ready() -> Garden {
+    let garden = garden();
+    garden.run().exits(0);
+    garden
+}
+
+#[test]
+fn a_run_ends_with_the_command_that_merges_and_the_next_one_files_the_task() {
+    let garden = garden();
+    let said = garden.run().exits(0).stdout;
+    let merge = said.lines().find_map(|line| line.trim().strip_prefix("Merge:")).unwrap();
+    assert!(
+        std::process::Command::new("sh").args(["-c", merge]).output().unwrap().status.success()
+    );
+    let tasks = garden.json(&["run", "."]);
+    assert_eq!((tasks.as_array().unwrap().len(), &tasks[0]["state"]), (1, &json!("done")));
+}
+
+#[test]
+fn a_squash_or_rebase_is_a_merge_even_after_the_branch_is_deleted_and_the_code_moves_on() {
+    for landing in [&["merge", "--squash", BRANCH][..], &["cherry-pick", "--no-commit", BRANCH]] {
+        let garden = ready();
+        garden.repo.commit(&[("other.txt", "meanwhile\n")]);
+        garden.repo.git(landing);
+        garden.repo.commit(&[]);
+        garden.repo.git(&["branch", "-D", BRANCH]);
+        garden.repo.commit(&[("add.sh", FIXED)]);
+        garden.run().exits(0);
+        assert_eq!(garden.task("fix-add")["state"], "done");
+    }
+}
+
+#[test]
+fn a_deleted_branch_closes_its_task_until_the_file_is_rewritten() {
+    let garden = ready();
+    garden.repo.git(&["branch", "-D", BRANCH]);
+    garden.run().exits(0);
+    garden.run().exits(0);
+    assert_eq!(
+        (garden.task("fix-add")["state"].as_str(), garden.asked("gardener").len()),
+        (Some("closed"), 1)
+    );
+
+    garden.repo.commit(&[(TASK, "# Fix add, another way\n")]);
+    garden.run().exits(0);
+    assert_eq!(garden.task("fix-add-2")["state"], "ready");
+}
+
+#[test]
+fn a_task_whose_file_is_removed_goes_stale() {
+    let garden = ready();
+    garden.repo.git(&["rm", TASK]);
+    garden.repo.commit(&[]);
+    garden.run().exits(0);
+    let task = garden.task("fix-add");
+    assert_eq!((&task["state"], &task["pr"]["state"]), (&json!("stale"), &json!("closed")));
+}
+
+#[test]
+fn cleanup_never_touches_uncommitted_work() {
+    let garden = ready();
+    garden.repo.git(&["merge", BRANCH]);
+    garden.repo.write("add.sh", "half done");
+    garden.run().exits(3);
+    assert_mentions(&garden.task("fix-add")["reason"], "uncommitted");
+    assert_eq!(std::fs::read_to_string(garden.repo.dir.join("add.sh")).unwrap(), "half done");
+
+    garden.repo.commit(&[]);
+    garden.run().exits(0);
+    assert_eq!(garden.task("fix-add")["state"], "done");
+}
+
+#[test]
+fn a_default_branch_that_refuses_cleanup_gets_a_branch_to_merge() {
+    let mut garden = ready();
+    garden.address = garden.path("remote.git").display().to_string();
+    garden.repo.git(&["clone", "--bare", "--single-branch", ".", &garden.address]);
+    garden.run().exits(0);
+    let remote = Repo { dir: garden.path("remote.git") };
+    remote.git(&["update-ref", "refs/heads/develop", BRANCH]);
+    remote.write("hooks/update", "#!/bin/sh\n[ \"$1\" != refs/heads/develop ]\n");
+    std::fs::set_permissions(remote.dir.join("hooks/update"), PermissionsExt::from_mode(0o755))
+        .unwrap();
+
+    let task = &garden.json(&["run", &garden.address])[0];
+    assert_eq!(task["state"], "merged");
+    assert_mentions(&task["reason"], "Merge the branch cleanup/fix-add");
+    remote.git(&["update-ref", "refs/heads/develop", "cleanup/fix-add"]);
+    assert_eq!(garden.json(&["run", &garden.address])[0]["state"], "done");
+    assert_mentions(garden.cli(&["show", "fix-add"]).exits(2).stderr, "could be any of these");
+}
+
+#[test]
+fn in_pr_cleanup_leaves_nothing_to_write_after_the_merge() {
+    let garden = garden()
+        .set("pull_request.cleanup", "'in-pr'")
+        .set("pull_request.commit_message", "'chore: {title}'");
+    garden.run().exits(0);
+    assert!(garden.repo.files(BRANCH).contains(&"tasks/gardener-done/fix-add.md".to_owned()));
+    garden.repo.git(&["merge", BRANCH]);
+    garden.run().exits(0);
+    assert_eq!(garden.task("fix-add")["state"], "done");
+    assert_eq!(garden.repo.git(&["log", "-1", "--format=%s"]), "chore: Fix add");
+}
+
+#[test]
+fn a_push_in_mid_review_stays_and_the_new_head_is_what_is_judged() {
+    let (asked, pushed) = (Flag::default(), Flag::default());
+    let (is_asked, has_pushed) = (asked.clone(), pushed.clone());
+    let reviewer = move |seen: &Seen| {
+        is_asked.raise();
+        has_pushed.wait();
+        passes(seen)
+    };
+    let garden =
+        Garden::new(Size::Embedded).with_models(fixes, reviewer).set("fleet.poll", "'1h'").start();
+    asked.wait();
+    let theirs = garden.repo.commit_on(BRANCH, &[("add.sh", BROKEN), ("theirs.txt", "mine\n")]);
+    pushed.raise();
+
+    let task = garden.wait_for("fix-add", "ready");
+    assert_mentions(comments(&task)[0], &format!("Commit {}", &theirs[..10]));
+    assert_mentions(comments(&task)[0], "2 + 3 is not 5");
+    assert_eq!(
+        (comments(&task).len(), garden.repo.read(BRANCH, "theirs.txt").as_str()),
+        (2, "mine")
+    );
+}
+
+#[test]
+fn a_conflict_is_resolved_by_merging_the_base_in_and_is_reviewed_again() {
+    let garden = ready();
+    garden.repo.commit(&[("add.sh", "add() { echo $(($1 * $2)); }\n")]);
+    garden.run().exits(0);
+    let task = garden.task("fix-add");
+    assert_eq!((&task["state"], &task["retries"]), (&json!("ready"), &json!(0)));
+    assert_mentions(garden.asked("gardener")[1].text(), "Resolve the conflicts");
+    assert_eq!(garden.asked("reviewer").len(), 2);
+    garden.repo.git(&["merge", "--ff-only", BRANCH]);
+}
+
+#[test]
+fn tasks_and_settings_read_alike_however_they_were_saved() {
+    let utf16 = |text: &str| -> Vec<u8> {
+        format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+    };
+    let garden = garden();
+    garden.repo.git(&["rm", TASK]);
+    garden.repo.write(
+        "tasks/gardener-backlog/Fix Add.MD",
+        utf16("\r\n\r\n# Fix add\r\n\r\n## STEPS\r\n1) One\r\n2) Two\r\n"),
+    );
+    garden.repo.write(
+        "hedgerow.toml",
+        utf16("\r\nChecks = ['sh check.sh']\r\n[AUDIT]\r\ndetectors = []\r\n"),
+    );
+    garden.repo.commit(&[]);
+    let task = &garden.json(&["run", "."])[0];
+    assert_eq!(
+        (&task["name"], &task["title"], &task["steps"]),
+        (&json!("fix-add"), &json!("Fix add"), &json!(2))
+    );
+    assert_mentions(&garden.task("fix-add")["pr"]["body"], "`sh check.sh`");
+}
+
+#[test]
+fn a_wrong_setting_or_an_empty_repository_is_named_and_nothing_is_recorded() {
+    let garden = Garden::empty(Size::Embedded);
+    assert_mentions(garden.run().exits(2).stderr, "has no commits yet");
+    garden.repo.commit(&[("hedgerow.toml", "[limits]\nretrys = 1\n")]);
+    assert_mentions(garden.run().exits(2).stderr, "the nearest known one is `limits.retries`");
+    assert_eq!(garden.json(&["repo", "list"]), json!([]));
+}
+
+#[test]
+fn litter_is_not_committed_and_odd_file_names_stop_nothing() {
+    let gardener = |seen: &Seen| match seen.turn {
+        0 => runs(
+            r"mkdir -p docs __pycache__; touch __pycache__/x.pyc; echo hola > 'docs/año uno.md'; echo x > $(printf 'caf\351')",
+        ),
+        1 => Answer::finish("Half of it."),
+        _ => fixes(seen),
+    };
+    let garden = Garden::new(Size::Embedded).with_models(gardener, passes);
+    garden.repo.commit(&[("hedgerow.toml", "setup = ['touch installed']\nchecks = ['touch report.log; sh check.sh']\naudit.detectors = []\n")]);
+    garden.run().exits(0);
+    let added = garden.repo.git(&["diff", "--name-only", "--diff-filter=A", "HEAD", BRANCH]);
+    assert_eq!(added, "\"caf\\351\"\n\"docs/a\\303\\261o uno.md\"");
+    assert_mentions(garden.asked("reviewer")[0].text(), "docs/año uno.md");
+}
+
+#[test]
+fn a_task_waits_its_turn_and_says_why() {
+    let garden = garden().set("limits.open_prs", "1");
+    garden.repo.commit(&[("tasks/gardener-backlog/later.md", "# Later\n")]);
+    garden.run().exits(0);
+    assert_mentions(garden.cli(&["why", "later"]).stdout, "limit of 1 open pull request");
+    garden.repo.git(&["merge", BRANCH]);
+    garden.run().exits(0);
+    assert_eq!(garden.task("later")["state"], "ready");
+}
+
+#[test]
+fn a_fleet_stops_tending_a_repository_that_is_removed() {
+    let garden =
+        Garden::new(Size::Fleet).with_models(fixes, passes).set("fleet.poll", "'1h'").start();
+    garden.wait_for("fix-add", "ready");
+    garden.repo.git(&["merge", BRANCH]);
+    garden.cli(&["repo", "sync", "."]).exits(0);
+    garden.wait_for("fix-add", "done");
+    assert_eq!(garden.json(&["repo", "list"])[0]["default_branch"], Repo::TRUNK);
+    garden.cli(&["repo", "remove", "."]).exits(0);
+    assert_eq!(garden.json(&["repo", "list"]), json!([]));
+    assert_mentions(garden.cli(&["repo", "sync", "."]).exits(1).stderr, "is not tended");
+}
+
+#[test]
+fn task_check_prints_what_it_understood_or_the_cause() {
+    let garden = garden();
+    let understood = json!({ "title": "Fix add", "criteria": ["add returns the sum"], "steps": [], "files": [] });
+    assert_eq!(garden.json(&["task", "check", TASK]), understood);
+    garden.repo.write("empty.md", "\n");
+    assert_mentions(
+        garden.cli(&["task", "check", "empty.md"]).exits(1).stderr,
+        "empty.md: the task file is empty",
+    );
+}
