@@ -92,7 +92,7 @@ fn git(dir: &Path, arguments: &[&str], date: Option<&str>) {
 }
 
 fn long(name: &str) -> String {
-    let body: String = (0..60).map(|at| format!("    {name}_step({at})\n")).collect();
+    let body: String = (0..70).map(|at| format!("    {name}_step({at})\n")).collect();
     format!("def {name}():\n{body}")
 }
 
@@ -208,6 +208,6 @@ async fn a_reply_that_cannot_be_read_is_a_failure() {
         let garden = Garden::new(ADVISED, Some(&model)).await;
         garden.commit(&[("a.py", &long("a"))]);
         let failures = garden.survey().await.outcome.failures;
-        assert!(failures.concat().starts_with("model failed: its reply"), "{reply}: {failures:?}");
+        assert!(failures.concat().starts_with("model failed: Its reply"), "{reply}: {failures:?}");
     }
 }

@@ -123,7 +123,7 @@ impl Place<'_> {
                 original.first,
                 within(original.scope)
             ),
-            weight: (6 + lines.min(WORST_LINES) / 2) / if is_near { 1 } else { 3 },
+            weight: (10 + lines.min(WORST_LINES) / 2) / if is_near { 1 } else { 3 },
             identity: [self.scope, original.path, original.scope].join("\0"),
             original: Some((original.path.to_owned(), original.first)),
         }

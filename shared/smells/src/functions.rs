@@ -6,12 +6,13 @@ use serde::{Deserialize, Serialize};
 use crate::outline::text;
 use crate::{Rule, Smell};
 
-pub(crate) const MOST_STATEMENTS: u32 = 50;
+pub(crate) const MOST_STATEMENTS: u32 = 60;
 pub(crate) const MOST_LEVELS: u32 = 4;
 /// With fewer branches than one in this many statements, a function reads as a list.
 const STATEMENTS_PER_BRANCH: u32 = 8;
-/// A longer function is no better a task: its change takes too long to review.
 const WORST_STATEMENTS: u32 = 100;
+/// Reshaping a longer function makes a change that takes too long to review.
+const REVIEWABLE_LINES: u32 = 200;
 const MAX_NAME_CHARS: usize = 60;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -54,7 +55,8 @@ impl Tally {
     pub(crate) fn smells(&self, functions: &[Function]) -> Vec<Smell> {
         let Self { statements, branches, deepest, deepest_line, .. } = *self;
         let Function { name, first, last } = &functions[self.function];
-        let smell = |rule, weight, fault| Smell {
+        let lines = last - first + 1;
+        let smell = |rule, weight: u32, fault| Smell {
             rule,
             line: *first,
             scope: name.clone(),
@@ -63,7 +65,7 @@ impl Tally {
                 _ if self.is_named => format!("`{name}` {fault}"),
                 _ => format!("A closure in `{name}` {fault}"),
             },
-            weight,
+            weight: if lines > REVIEWABLE_LINES { weight / 2 } else { weight },
             identity: name.clone(),
             original: None,
         };
@@ -72,8 +74,7 @@ impl Tally {
             let is_list = branches * STATEMENTS_PER_BRANCH < statements;
             let weight = statements.min(WORST_STATEMENTS) / if is_list { 15 } else { 5 };
             let fault = format!(
-                "has {statements} statements in {} lines; the limit is {MOST_STATEMENTS} statements",
-                last - first + 1
+                "has {statements} statements in {lines} lines; the limit is {MOST_STATEMENTS} statements"
             );
             smells.push(smell(Rule::LongFunction, weight, fault));
         }

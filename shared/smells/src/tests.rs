@@ -35,13 +35,13 @@ fn a_function_is_too_long_from_one_statement_over_the_limit() {
         assert_eq!(rules(path, &function(path, "f", &calls(MOST_STATEMENTS))), [], "{path}");
         let found = all(&[(path, &function(path, "f", &calls(MOST_STATEMENTS + 1)))]);
         assert_eq!(found.len(), 1, "{path}");
-        assert!(found[0].message.starts_with("`f` has 51 statements"), "{found:?}");
+        assert!(found[0].message.starts_with("`f` has 61 statements"), "{found:?}");
     }
 }
 
 #[test]
 fn joining_lines_does_not_shorten_a_function() {
-    let joined = calls(60).chunks(4).map(|chunk| chunk.join(" ")).collect::<Vec<_>>();
+    let joined = calls(70).chunks(4).map(|chunk| chunk.join(" ")).collect::<Vec<_>>();
     for path in PATHS {
         assert_eq!(rules(path, &function(path, "f", &joined)), [Rule::LongFunction], "{path}");
     }
@@ -106,7 +106,7 @@ fn unwrap_counts_only_outside_tests_and_idioms() {
     "#;
     let found = all(&[("a.rs", source)]);
     let seen: Vec<_> = found.iter().map(|smell| (&*smell.scope, smell.weight)).collect();
-    assert_eq!(seen, [("a", 12), ("a", 2), ("G::h", 2)]);
+    assert_eq!(seen, [("a", 12), ("a", 1), ("G::h", 1)]);
 }
 
 #[test]
@@ -121,7 +121,7 @@ fn a_todo_is_a_comment_that_opens_with_the_word_and_names_no_issue() {
 
 #[test]
 fn a_file_reads_the_same_however_it_was_saved() {
-    let source = function("a.py", "f", &calls(60));
+    let source = function("a.py", "f", &calls(70));
     let crlf = source.replace('\n', "\r\n");
     let expected = all(&[("a.py", &source)]);
     for bytes in

@@ -8,6 +8,8 @@ use crate::tokens::hash;
 use crate::{Rule, Smell};
 
 const MARKERS: [&str; 2] = ["TODO", "FIXME"];
+/// A note with one of these waits for something, which may not have happened yet.
+const CONDITIONS: [&str; 8] = ["when", "once", "until", "if", "next", "major", "breaking", "msrv"];
 const MAX_NOTE_CHARS: usize = 200;
 
 static DATE: LazyLock<Option<Regex>> =
@@ -31,13 +33,19 @@ pub(crate) fn in_comment(comment: &str, first_line: u32, scope: &str) -> Vec<Sme
             return None;
         }
         let note = note.trim_end().trim_end_matches("*/").trim_end();
+        let mut words = note.split(|c: char| !c.is_alphabetic());
+        let waits = words.any(|word| CONDITIONS.iter().any(|it| it.eq_ignore_ascii_case(word)));
         let opening: String = note.split_whitespace().take(5).collect();
         Some(Smell {
             rule: Rule::Todo,
             line,
             scope: scope.to_owned(),
             message: note.chars().take(MAX_NOTE_CHARS).collect(),
-            weight: if is_dated { 8 } else { 2 },
+            weight: match (is_dated, waits) {
+                (true, _) => 8,
+                (false, false) => 2,
+                (false, true) => 0,
+            },
             // Only the opening words, as a formatter may wrap the rest.
             identity: hash(opening.as_bytes()).to_string(),
             original: None,

@@ -42,7 +42,7 @@ pub(crate) fn at(
             Some(called) => format!("`unwrap`{within} panics if `{called}` fails"),
             None => format!("`unwrap`{within} panics without saying why"),
         },
-        weight: if is_fallible { 12 } else { 2 },
+        weight: if is_fallible { 12 } else { 1 },
         identity: format!("{scope}\0{code}"),
         original: None,
     })

@@ -46,7 +46,7 @@ async fn a_long_function_is_resolved_only_by_becoming_short_enough() {
     let wanted = &before[..1];
     for (source, present, left) in [
         (format!("{other}\n\n{}", long("f", 90).replace('(', "(\n")), 1, 1),
-        (long("f", 60) + &other, 1, 1),
+        (long("f", 65) + &other, 1, 1),
         (long("renamed", 90) + &other, 0, 1),
         (long("f", 5) + &long("helper", 85) + &other, 0, 1),
         (format!("# @generated\n{}{other}", long("f", 90)), 1, 1),
