@@ -88,7 +88,9 @@ impl<'a> Pass<'a> {
         {
             block.push(Statement { start, first: first_line(node), last: last_line(node) });
             self.statements += 1;
-            tally.statements += u32::from(kind != Kind::Function);
+            // Counting `break` would make every plain `switch` look long.
+            tally.statements +=
+                u32::from(kind != Kind::Function && node.kind() != "break_statement");
         }
         let open = match (kind, self.tallies.last_mut()) {
             (Kind::Function, _) => self.function(node),
