@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use reqwest::Response;
 use serde_json::Value;
+use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::timeout;
 
+use crate::Piece;
 use crate::error::Complaint;
 use crate::wire::{Draft, Protocol};
 
@@ -29,11 +31,19 @@ pub(crate) struct Body {
     bytes: Vec<u8>,
     /// Where the next line starts.
     position: usize,
+    copy: Option<UnboundedSender<Piece>>,
 }
 
 impl Body {
     pub fn new(response: Response, stall_timeout: Duration, limit: usize) -> Self {
-        Self { response, stall_timeout, limit, bytes: Vec::new(), position: 0 }
+        Self { response, stall_timeout, limit, bytes: Vec::new(), position: 0, copy: None }
+    }
+
+    /// Sends on all that is read, as it is read.
+    pub fn copied_to(self, pieces: UnboundedSender<Piece>) -> Self {
+        let content_type = self.response.headers().get("content-type").cloned();
+        let _ = pieces.send(Piece::ContentType(content_type));
+        Self { copy: Some(pieces), ..self }
     }
 
     /// As much of the text as can be had.
@@ -119,6 +129,9 @@ impl Body {
             return Ok(false);
         };
         self.bytes.extend_from_slice(&chunk);
+        if let Some(copy) = &self.copy {
+            let _ = copy.send(Piece::Bytes(chunk.to_vec()));
+        }
         if self.bytes.len() > self.limit { Err(Fault::TooLarge) } else { Ok(true) }
     }
 }

@@ -4,10 +4,11 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use reqwest::header::HeaderValue;
+use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Client, RequestBuilder, Response, redirect};
 use secrecy::ExposeSecret;
 use serde_json::Value;
+use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::timeout;
 
 use crate::body::{Body, Fault};
@@ -15,7 +16,7 @@ use crate::dialect::Dialect;
 use crate::endpoint::Endpoint;
 use crate::error::Complaint;
 use crate::wire::{Draft, Protocol};
-use crate::{Endpoints, ModelError, Reply, Request};
+use crate::{Endpoints, ModelError, Piece, Reply, Request};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// Long, because reasoning models and local servers are silent while they think.
@@ -77,49 +78,79 @@ impl Model {
         loop {
             let body = endpoint.protocol.encode(endpoint, request, dialect);
             let attempt = timeout(CALL_TIMEOUT, self.attempt(&body)).await;
-            let (what, spent) = match attempt.unwrap_or(Err(Fault::Endless)) {
+            match attempt.unwrap_or(Err(Fault::Endless)) {
                 Ok(draft) => {
                     if lasting {
                         *self.dialect() = dialect;
                     }
                     return Ok(draft.into_reply(&endpoint.name, request));
                 }
-                Err(Fault::Complaint(complaint)) => {
-                    if !dialect.adapt(&complaint) {
-                        return Err(complaint.classify(endpoint));
-                    }
+                Err(Fault::Complaint(complaint)) if dialect.adapt(&complaint) => {
                     // Less room in one long conversation says nothing about the next.
                     lasting &= !complaint.mentions(&["context"]);
                     tracing::debug!(model = endpoint.name, ?dialect, "adapting the request");
-                    continue;
                 }
-                Err(Fault::Foreign(text)) => {
-                    return Err(ModelError::not_a_model_server(endpoint, &text));
-                }
-                Err(Fault::Http(error)) if error.is_connect() => {
-                    (format!("can't be reached: {}", endpoint.quote(&cause(error))), false)
-                }
-                Err(Fault::Http(error)) => {
-                    (format!("dropped the connection: {}", endpoint.quote(&cause(error))), true)
-                }
-                Err(Fault::Cut) => ("broke off its reply".into(), true),
-                Err(Fault::Stalled) => (format!("was silent for {:?}", self.stall_timeout), true),
-                Err(Fault::Endless) => (format!("was still replying after {CALL_TIMEOUT:?}"), true),
-                Err(Fault::TooLarge) => {
-                    (format!("sent a reply of over {} MiB", MAX_REPLY_BYTES >> 20), true)
-                }
-            };
-            return Err(ModelError::outage(endpoint, &what, spent));
+                Err(fault) => return Err(self.explain(fault)),
+            }
         }
     }
 
+    pub(crate) fn protocol(&self) -> Protocol {
+        self.endpoint.protocol
+    }
+
+    /// Another model on the same server.
+    pub(crate) fn at(&self, endpoint: Endpoint) -> Self {
+        Self { endpoint: Arc::new(endpoint), ..self.clone() }
+    }
+
+    /// Sends a request that someone else wrote, and copies the response to them.
+    pub(crate) async fn forward(
+        &self,
+        headers: HeaderMap,
+        body: Vec<u8>,
+        pieces: UnboundedSender<Piece>,
+    ) -> Result<Draft, ModelError> {
+        let attempt = async {
+            let body = self.send(self.post().headers(headers).body(body)).await?;
+            body.copied_to(pieces).draft(self.protocol()).await
+        };
+        let outcome = timeout(CALL_TIMEOUT, attempt).await.unwrap_or(Err(Fault::Endless));
+        outcome.map_err(|fault| self.explain(fault))
+    }
+
+    fn explain(&self, fault: Fault) -> ModelError {
+        let endpoint = &*self.endpoint;
+        let (what, spent) = match fault {
+            Fault::Complaint(complaint) => return complaint.classify(endpoint),
+            Fault::Foreign(text) => return ModelError::not_a_model_server(endpoint, &text),
+            Fault::Http(error) if error.is_connect() => {
+                (format!("can't be reached: {}", endpoint.quote(&cause(error))), false)
+            }
+            Fault::Http(error) => {
+                (format!("dropped the connection: {}", endpoint.quote(&cause(error))), true)
+            }
+            Fault::Cut => ("broke off its reply".into(), true),
+            Fault::Stalled => (format!("was silent for {:?}", self.stall_timeout), true),
+            Fault::Endless => (format!("was still replying after {CALL_TIMEOUT:?}"), true),
+            Fault::TooLarge => {
+                (format!("sent a reply of over {} MiB", MAX_REPLY_BYTES >> 20), true)
+            }
+        };
+        ModelError::outage(endpoint, &what, spent)
+    }
+
     async fn attempt(&self, body: &Value) -> Result<Draft, Fault> {
-        let sent = timeout(self.stall_timeout, self.post().json(body).send()).await;
+        self.send(self.post().json(body)).await?.draft(self.protocol()).await
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Body, Fault> {
+        let sent = timeout(self.stall_timeout, request.send()).await;
         let response = sent.map_err(|_| Fault::Stalled)?.map_err(Fault::Http)?;
         if !response.status().is_success() {
             return Err(Fault::Complaint(self.complaint(response).await));
         }
-        Body::new(response, self.stall_timeout, MAX_REPLY_BYTES).draft(self.endpoint.protocol).await
+        Ok(Body::new(response, self.stall_timeout, MAX_REPLY_BYTES))
     }
 
     fn post(&self) -> RequestBuilder {

@@ -9,6 +9,7 @@ mod conversation;
 mod dialect;
 mod endpoint;
 mod error;
+mod relay;
 #[cfg(test)]
 mod tests;
 mod wire;
@@ -19,3 +20,4 @@ pub use conversation::{
 };
 pub use endpoint::Endpoints;
 pub use error::ModelError;
+pub use relay::{Piece, Relay, Relayed};

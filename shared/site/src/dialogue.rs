@@ -1,19 +1,41 @@
 //! A conversation with whatever does a role's work.
 
+mod program;
+mod warden;
+
 use std::sync::Arc;
 
-use hedgerow_agent::{ActionReview, Agent, Finished, Rules, Shell, Snapshot, Strictness, Tools, Vetter};
+use hedgerow_agent::{
+    ActionReview, Agent, Finished, Rules, Shell, Snapshot, Strictness, Tools, Vetter,
+};
+use hedgerow_domain::WaitCause;
+use hedgerow_engines::{Session, Transcript};
 use hedgerow_model::Model;
-use hedgerow_runtime::Assignment;
+use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_settings::{self as settings, Role, Settings};
 use serde::{Deserialize, Serialize};
 
+use self::program::Chosen;
+use self::warden::LogWarden;
 use crate::{Bench, Result, Site};
+
+/// A program has no `finish` tool: its last message is its summary.
+const WITHOUT_FINISH: [(&str, &str); 2] = [
+    ("by calling `finish` with a summary", "with a summary"),
+    ("call `finish` with a summary", "end with a summary"),
+];
+const INTERRUPTED: &str =
+    "Work on this was interrupted. The workspace holds any edits made so far.";
 
 /// What a role's work is done by.
 pub struct Engine {
     role: Role,
-    model: Model,
+    kind: Kind,
+}
+
+enum Kind {
+    Agent(Model),
+    Program(Box<Chosen>),
 }
 
 pub struct Dialogue<'a> {
@@ -21,14 +43,21 @@ pub struct Dialogue<'a> {
     job: &'a Assignment,
     role: Role,
     system: String,
-    agent: Agent,
+    transcript: Transcript,
+    speaker: Speaker,
 }
 
-/// All that another worker needs to carry a dialogue on.
+enum Speaker {
+    Agent(Box<Agent>),
+    Program(Box<Session>, Option<Box<Vetter>>),
+}
+
+/// All that another worker needs to carry a dialogue on, even with another engine.
 #[derive(Serialize, Deserialize)]
 pub struct SavedDialogue {
     system: String,
-    agent: Snapshot,
+    transcript: Transcript,
+    agent: Option<Snapshot>,
 }
 
 pub enum Opening {
@@ -39,17 +68,36 @@ pub enum Opening {
 impl Site {
     /// `None` if the role has to do without.
     pub fn engine(&self, role: Role) -> Result<Option<Engine>> {
-        Ok(self.model(role)?.map(|model| Engine { role, model }))
+        let kind = match self.settings.engine(role).0 {
+            settings::Engine::Agent => self.model(role)?.map(Kind::Agent),
+            _ => Chosen::of(self, role)?.map(|chosen| Kind::Program(chosen.into())),
+        };
+        Ok(kind.map(|kind| Engine { role, kind }))
     }
 
     /// The role's engine, or a wait that begins with `why` and says how to name a model.
     pub fn required_engine(&self, role: Role, why: &str) -> Result<Engine> {
-        self.engine(role)?.ok_or_else(|| Self::no_model(why))
+        self.engine(role)?.ok_or_else(|| {
+            let retired = self.grounds.environment.retired_variables();
+            let why = retired.map_or(why.to_owned(), |retired| format!("{why} {retired}"));
+            let needs = match self.settings.engine(role).0 {
+                settings::Engine::ClaudeCode => {
+                    "claude-code engine needs ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN"
+                }
+                settings::Engine::Codex => "codex engine needs OPENAI_API_KEY",
+                _ => return Self::no_model(&why),
+            };
+            Stop::wait(WaitCause::NoModel, format!("{why} The {needs}.")).into()
+        })
     }
 
+    /// With no model of its own, the action review borrows the gardener's.
     pub fn vetter(&self, rules: Rules, task: String) -> Result<Vetter> {
-        let model = self.settings.action_review.enabled.then(|| self.model(Role::ActionReview));
-        Ok(vetter(&self.settings, rules, model.transpose()?.flatten(), task))
+        let models = &self.settings.models;
+        let name = models.for_role(Role::ActionReview).or(models.for_role(Role::Gardener));
+        let name = name.filter(|_| self.settings.action_review.enabled);
+        let model = name.map(|name| self.grounds.model(name)).transpose()?;
+        Ok(vetter(&self.settings, rules, model, task))
     }
 }
 
@@ -66,11 +114,20 @@ pub fn vetter(settings: &Settings, rules: Rules, model: Option<Model>, task: Str
 impl Engine {
     /// For a review to say who read the change.
     pub fn name(&self) -> String {
-        self.model.name().to_owned()
+        match &self.kind {
+            Kind::Agent(model) => model.name().to_owned(),
+            Kind::Program(chosen) => chosen.name(),
+        }
     }
 
     /// Only the gardener may write, and only its actions are reviewed.
-    pub async fn open<'a>(self, site: &'a Site, job: &'a Assignment, bench: &Bench, opening: Opening) -> Result<Dialogue<'a>> {
+    pub async fn open<'a>(
+        self,
+        site: &'a Site,
+        job: &'a Assignment,
+        bench: &Bench,
+        opening: Opening,
+    ) -> Result<Dialogue<'a>> {
         let (project, settings) = (&bench.project, site.settings.clone());
         let (tools, vetter) = if self.role == Role::Gardener {
             let timeout = settings.limits.command_timeout;
@@ -82,34 +139,79 @@ impl Engine {
         } else {
             (Tools::read_only(project.dir()), None)
         };
-        let (system, mut agent) = match opening {
-            Opening::Saved(SavedDialogue { system, agent }) => {
-                (system.clone(), Agent::resume(self.model, system, tools, agent))
-            }
+        let (mut system, mut transcript, snapshot, message) = match opening {
+            Opening::Saved(saved) => (saved.system, saved.transcript, saved.agent, None),
             Opening::New { system, message } => {
-                let mut agent = Agent::new(self.model, system.clone(), tools);
-                agent.say(message);
-                (system, agent)
+                (system, Transcript::default(), None, Some(message))
             }
         };
-        if let Some(vetter) = vetter {
-            agent = agent.with_vetter(vetter);
-        }
-        Ok(Dialogue { site, job, role: self.role, system, agent })
+        let is_resumed = message.is_none();
+        message.into_iter().for_each(|message| transcript.tell(message));
+        let speaker = match self.kind {
+            Kind::Agent(model) => {
+                let is_new = snapshot.is_none();
+                let mut agent =
+                    Agent::resume(model, system.clone(), tools, snapshot.unwrap_or_default());
+                if is_new {
+                    agent.say(transcript.retold());
+                }
+                Speaker::Agent(vetter.into_iter().fold(agent, Agent::with_vetter).into())
+            }
+            Kind::Program(chosen) => {
+                system = without_finish(&system);
+                if is_resumed && vetter.is_some() && !system.ends_with(INTERRUPTED) {
+                    system = format!("{system}\n{INTERRUPTED}");
+                }
+                Speaker::Program(
+                    chosen.open(site, bench, self.role).await?.into(),
+                    vetter.map(Box::new),
+                )
+            }
+        };
+        Ok(Dialogue { site, job, role: self.role, system, transcript, speaker })
     }
 }
 
 impl Dialogue<'_> {
     /// Goes on until the engine has answered all that it has been told.
     pub async fn answer(&mut self) -> Result<Finished> {
-        self.site.converse(self.job, self.role, &mut self.agent).await
+        let (site, job) = (self.site, self.job);
+        let finished = match (&mut self.speaker, self.transcript.last_answer()) {
+            (Speaker::Agent(agent), _) => site.converse(job, self.role, agent).await?,
+            (Speaker::Program(..), Some(text)) => {
+                Finished { text: text.to_owned(), cut_off: false }
+            }
+            (Speaker::Program(session, vetter), None) => {
+                job.note("running the engine");
+                let mut warden = LogWarden { site, job, vetter: vetter.as_deref(), ticket: None };
+                let text = session.answer(&self.system, &self.transcript, &mut warden).await?;
+                Finished { text, cut_off: false }
+            }
+        };
+        self.transcript.hear(finished.text.clone());
+        Ok(finished)
     }
 
     pub fn say(&mut self, text: impl Into<String>) {
-        self.agent.say(text);
+        let text = text.into();
+        match &mut self.speaker {
+            Speaker::Agent(agent) => {
+                agent.say(text.clone());
+                self.transcript.tell(text);
+            }
+            Speaker::Program(..) => self.transcript.tell(without_finish(&text)),
+        }
     }
 
     pub fn save(&self) -> SavedDialogue {
-        SavedDialogue { system: self.system.clone(), agent: self.agent.snapshot() }
+        let agent = match &self.speaker {
+            Speaker::Agent(agent) => Some(agent.snapshot()),
+            Speaker::Program(..) => None,
+        };
+        SavedDialogue { system: self.system.clone(), transcript: self.transcript.clone(), agent }
     }
+}
+
+fn without_finish(text: &str) -> String {
+    WITHOUT_FINISH.iter().fold(text.to_owned(), |text, (tool, words)| text.replace(tool, words))
 }

@@ -70,8 +70,8 @@ impl Protocol {
 
 impl Draft {
     pub fn into_reply(self, model: &str, request: &Request) -> Reply {
-        let Self { text, mut calls, items, stop, mut usage } = self;
-        let written = items.iter().map(|item| item.to_string().len()).sum::<usize>();
+        let usage = self.usage_or(request.estimated_tokens());
+        let Self { text, mut calls, items, stop, .. } = self;
         let mut sendable = !text.trim().is_empty() || !calls.is_empty();
 
         // Local servers leave ids out or reuse them, and small models garble names.
@@ -85,15 +85,30 @@ impl Draft {
             }
         }
         let verbatim = sendable.then(|| Verbatim { model: model.into(), items });
-        let turn = Turn { text, calls, verbatim };
+        Reply { turn: Turn { text, calls, verbatim }, stop, usage }
+    }
 
+    /// With no repair, for a reply that is only to be kept.
+    pub fn into_record(self, model: &str, estimate: u64) -> Reply {
+        let usage = self.usage_or(estimate);
+        let Self { text, calls, items, stop, .. } = self;
+        let verbatim = Some(Verbatim { model: model.into(), items });
+        Reply { turn: Turn { text, calls, verbatim }, stop, usage }
+    }
+
+    /// What the server left uncounted is taken from its size.
+    fn usage_or(&self, estimate: u64) -> Usage {
+        let mut usage = self.usage;
         if usage.input == 0 {
-            (usage.input, usage.estimated) = (request.estimated_tokens(), true);
+            (usage.input, usage.estimated) = (estimate, true);
         }
-        if usage.output == 0 && turn.bytes() > 0 {
-            (usage.output, usage.estimated) = (tokens_in(written.max(turn.bytes())), true);
+        let calls = self.calls.iter().map(|call| call.name.len() + call.arguments.len());
+        let said = self.text.len() + calls.sum::<usize>();
+        if usage.output == 0 && said > 0 {
+            let written = self.items.iter().map(|item| item.to_string().len()).sum::<usize>();
+            (usage.output, usage.estimated) = (tokens_in(written.max(said)), true);
         }
-        Reply { turn, stop, usage }
+        usage
     }
 }
 

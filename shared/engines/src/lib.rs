@@ -1,0 +1,18 @@
+//! Runs an agent program, such as `claude` or `codex`, in place of the built-in agent.
+//!
+//! It owns each program's command line and output, and the loopback door through which a program
+//! reaches its model and asks leave to act. It knows nothing of tasks, settings or the log:
+//! budgets, records and rulings belong to its [`Warden`].
+
+mod door;
+mod programs;
+mod proxy;
+mod session;
+mod subscription;
+mod transcript;
+mod warden;
+
+pub use programs::{Claude, Codex, Program, ShellLine};
+pub use session::{Access, Session, Workplace};
+pub use transcript::Transcript;
+pub use warden::{Call, Decision, EngineError, ToolUse, Warden};

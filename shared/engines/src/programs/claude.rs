@@ -1,0 +1,133 @@
+//! Claude Code, as `claude -p`.
+
+use std::io;
+
+use hedgerow_sandbox::Command;
+use secrecy::ExposeSecret;
+use serde_json::{Value, json};
+
+use super::{Heard, Installed, Launch, Program};
+use crate::{Access, Decision, EngineError};
+
+pub(crate) const HOOK_PATH: &str = "/hooks/pre-tool-use";
+/// Longer than a model's review of an action can take.
+const HOOK_TIMEOUT_SECONDS: u32 = 2 * 60 * 60;
+const TOKEN_VARIABLE: &str = "HEDGEROW_JOB_TOKEN";
+
+/// With `dontAsk`, whatever writes runs only if the hook allows it.
+const ARGUMENTS: &str = "--print --output-format stream-json --verbose --permission-mode dontAsk \
+    --strict-mcp-config --disable-slash-commands";
+/// hedgerow gives it the default branch's instructions, and waits out outages itself.
+const VARIABLES: [(&str, &str); 5] = [
+    ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+    ("CLAUDE_CODE_DISABLE_CLAUDE_MDS", "1"),
+    ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1"),
+    ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"),
+    ("CLAUDE_CODE_MAX_RETRIES", "0"),
+];
+
+pub struct Claude(Installed);
+
+impl Claude {
+    /// At that path, or else on PATH.
+    pub fn find(path: Option<&str>) -> Result<Self, EngineError> {
+        Installed::find(path.unwrap_or("claude")).map(Self)
+    }
+}
+
+impl Program for Claude {
+    fn name(&self) -> &'static str {
+        "claude-code"
+    }
+
+    fn command(&self, launch: &Launch<'_>) -> io::Result<Command> {
+        let mut command = (self.0.command().args(ARGUMENTS.split_whitespace()))
+            // No settings file is read: neither the repository's, nor one that the model writes.
+            .args(["--setting-sources", ""])
+            .arg("--append-system-prompt-file")
+            .arg(launch.brief("system.md", launch.system)?)
+            .env("CLAUDE_CODE_TMPDIR", launch.place.home.join("tmp"))
+            .stdin(launch.message.into());
+        for (name, value) in VARIABLES {
+            command = command.env(name, value);
+        }
+        command = if launch.place.may_write {
+            let settings = hook_settings(&launch.url).to_string();
+            let tools = "Bash,Read,Edit,Write,Grep,Glob";
+            command
+                .args(["--tools", tools, "--settings", &settings])
+                .env(TOKEN_VARIABLE, launch.token)
+        } else {
+            command.args(["--tools", "Read,Grep,Glob"])
+        };
+        if let Some(model) = launch.bare_model() {
+            command = command.args(["--model", model]).env("ANTHROPIC_DEFAULT_HAIKU_MODEL", model);
+        }
+        if let Some(session) = launch.resume {
+            command = command.arg(format!("--resume={session}"));
+        }
+        let Access::Subscription { token, base_url } = launch.access else {
+            return Ok(command
+                .env("ANTHROPIC_BASE_URL", &launch.url)
+                .env("ANTHROPIC_API_KEY", launch.token));
+        };
+        if let Some(url) = base_url {
+            command = command
+                .env("ANTHROPIC_BASE_URL", url.trim_end_matches('/').trim_end_matches("/v1"));
+        }
+        // The hook's requests must not go to the operator's web proxy.
+        let direct = std::env::var("no_proxy").or_else(|_| std::env::var("NO_PROXY"));
+        let direct = match direct {
+            Ok(all) if all == "*" => all,
+            Ok(hosts) => format!("127.0.0.1,{hosts}"),
+            Err(_) => "127.0.0.1".to_owned(),
+        };
+        // It keeps this token from the commands that it runs.
+        let command = command.env("CLAUDE_CODE_OAUTH_TOKEN", token.expose_secret());
+        Ok(command
+            .arg("--include-partial-messages")
+            .with_network()
+            .env("NO_PROXY", &direct)
+            .env("no_proxy", direct))
+    }
+
+    fn read(&self, line: &str, heard: &mut Heard) {
+        let line: Value = serde_json::from_str(line).unwrap_or_default();
+        if line["type"] != "result" {
+            return;
+        }
+        heard.session = line["session_id"].as_str().map(str::to_owned);
+        heard.answer = line["result"].as_str().unwrap_or_default().to_owned();
+        // A failed turn can have the subtype `success`.
+        heard.succeeded = line["subtype"] == "success" && line["is_error"] != true;
+        let why = [&line["result"], &line["errors"][0], &line["subtype"]];
+        let why = why.into_iter().find_map(Value::as_str).filter(|_| !heard.succeeded);
+        heard.failure = why.map(str::to_owned);
+    }
+}
+
+/// They go on the command line, where nothing that the model does can change them.
+fn hook_settings(url: &str) -> Value {
+    let hook = json!({
+        "type": "http",
+        "url": format!("{url}{HOOK_PATH}"),
+        "headers": {"authorization": format!("Bearer ${TOKEN_VARIABLE}")},
+        "allowedEnvVars": [TOKEN_VARIABLE],
+        "timeout": HOOK_TIMEOUT_SECONDS,
+        "onFailure": "block",
+    });
+    json!({"hooks": {"PreToolUse": [{"matcher": "*", "hooks": [hook]}]}})
+}
+
+pub(crate) fn hook_answer(Decision { approved, feedback }: Decision) -> Value {
+    let (decision, field) = if approved {
+        ("allow", "additionalContext")
+    } else {
+        ("deny", "permissionDecisionReason")
+    };
+    let mut output = json!({"hookEventName": "PreToolUse", "permissionDecision": decision});
+    if let Some(feedback) = feedback {
+        output[field] = feedback.into();
+    }
+    json!({"hookSpecificOutput": output})
+}

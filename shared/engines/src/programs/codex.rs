@@ -1,0 +1,85 @@
+//! Codex, as `codex exec`.
+
+use std::io;
+
+use hedgerow_sandbox::Command;
+use serde_json::{Value, json};
+
+use super::{Heard, Installed, Launch, Program};
+use crate::EngineError;
+
+const TOKEN_VARIABLE: &str = "HEDGEROW_JOB_TOKEN";
+const ARGUMENTS: &str = "exec --json --skip-git-repo-check --ignore-user-config --ignore-rules";
+/// hedgerow gives it the default branch's instructions, so it reads none of its own.
+const SETTINGS: &str = "model_provider='hedgerow' approval_policy='never' web_search='disabled' \
+    project_doc_max_bytes=0 check_for_update_on_startup=false analytics.enabled=false \
+    allow_login_shell=false features.plugins=false features.apps=false features.hooks=false \
+    features.multi_agent=false features.image_generation=false features.shell_snapshot=false \
+    features.enable_request_compression=false features.unbounded_connection_retries=false";
+
+pub struct Codex(Installed);
+
+impl Codex {
+    /// At that path, or else on PATH.
+    pub fn find(path: Option<&str>) -> Result<Self, EngineError> {
+        Installed::find(path.unwrap_or("codex")).map(Self)
+    }
+}
+
+impl Program for Codex {
+    fn name(&self) -> &'static str {
+        "codex"
+    }
+
+    fn command(&self, launch: &Launch<'_>) -> io::Result<Command> {
+        let Launch { place, url, .. } = launch;
+        let sandbox = match (place.runner.is_confined(), place.may_write) {
+            // Its own sandbox cannot start inside ours.
+            (true, _) => "danger-full-access",
+            (false, true) => "workspace-write",
+            (false, false) => "read-only",
+        };
+        let own = [
+            format!("sandbox_mode='{sandbox}'"),
+            format!(
+                "model_providers.hedgerow={{name='hedgerow',base_url='{url}/v1',wire_api='responses',\
+                 env_key='{TOKEN_VARIABLE}',request_max_retries=0,stream_max_retries=0}}"
+            ),
+            // The settings, hooks and MCP servers of an untrusted project are not loaded.
+            format!(
+                "projects={{{}={{trust_level='untrusted'}}}}",
+                json!(place.dir.to_string_lossy())
+            ),
+        ];
+        let model = launch.bare_model().map(|model| format!("model={}", json!(model)));
+        let settings = SETTINGS.split_whitespace().map(str::to_owned).chain(own).chain(model);
+        let command = (self.0.command().args(ARGUMENTS.split_whitespace()))
+            .args(settings.flat_map(|setting| ["--config".to_owned(), setting]))
+            .env(TOKEN_VARIABLE, launch.token);
+        Ok(match launch.resume {
+            Some(thread) => {
+                command.args(["resume", "--", thread, "-"]).stdin(launch.message.into())
+            }
+            None => {
+                command.arg("-").stdin(format!("{}\n\n{}", launch.system, launch.message).into())
+            }
+        })
+    }
+
+    fn read(&self, line: &str, heard: &mut Heard) {
+        let event: Value = serde_json::from_str(line).unwrap_or_default();
+        let text = |value: &Value| value.as_str().map(str::to_owned);
+        match event["type"].as_str().unwrap_or_default() {
+            "thread.started" => heard.session = text(&event["thread_id"]),
+            "item.completed" if event["item"]["type"] == "agent_message" => {
+                heard.answer = text(&event["item"]["text"]).unwrap_or_default();
+            }
+            "turn.completed" => (heard.succeeded, heard.failure) = (true, None),
+            "turn.failed" => {
+                (heard.succeeded, heard.failure) = (false, text(&event["error"]["message"]))
+            }
+            "error" => heard.failure = text(&event["message"]),
+            _ => {}
+        }
+    }
+}

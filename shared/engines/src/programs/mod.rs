@@ -1,0 +1,90 @@
+//! What differs from one program to the next: how it is started, and how its output is read.
+
+mod claude;
+mod codex;
+mod shell_line;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use hedgerow_sandbox::Command;
+
+pub use claude::Claude;
+pub(crate) use claude::{HOOK_PATH, hook_answer};
+pub use codex::Codex;
+pub use shell_line::ShellLine;
+
+use crate::{Access, EngineError, Workplace};
+
+pub trait Program: Send + Sync {
+    /// As the settings name it.
+    fn name(&self) -> &'static str;
+
+    /// No prompt may go in an argument or a variable, as their size is limited.
+    fn command(&self, launch: &Launch<'_>) -> io::Result<Command>;
+
+    /// Whether it says in its output that its turn went well, so that silence is a failure.
+    fn reports_success(&self) -> bool {
+        true
+    }
+
+    /// Takes a line of its standard output.
+    fn read(&self, line: &str, heard: &mut Heard);
+}
+
+pub struct Launch<'a> {
+    pub(crate) system: &'a str,
+    pub(crate) message: &'a str,
+    /// With its provider.
+    pub(crate) model: Option<&'a str>,
+    pub(crate) access: &'a Access,
+    pub(crate) resume: Option<&'a str>,
+    pub(crate) place: &'a Workplace,
+    /// Of the door.
+    pub(crate) url: String,
+    pub(crate) token: &'a str,
+}
+
+impl Launch<'_> {
+    /// As its provider knows it.
+    fn bare_model(&self) -> Option<&str> {
+        Some(self.model?.split_once('/')?.1)
+    }
+
+    fn brief(&self, name: &str, text: &str) -> io::Result<PathBuf> {
+        let path = self.place.briefing.join(name);
+        std::fs::write(&path, text).map(|()| path)
+    }
+}
+
+#[derive(Default)]
+pub struct Heard {
+    pub(crate) answer: String,
+    pub(crate) failure: Option<String>,
+    pub(crate) succeeded: bool,
+    pub(crate) session: Option<String>,
+}
+
+/// A program's file, with its links followed.
+struct Installed(PathBuf);
+
+impl Installed {
+    fn find(program: &str) -> Result<Self, EngineError> {
+        let path = which::which(program).ok().and_then(|path| path.canonicalize().ok());
+        path.map(Self).ok_or_else(|| {
+            EngineError::Missing(format!(
+                "`{program}` was not found. Install it, or give its path as gardener.command or \
+                 reviewer.command."
+            ))
+        })
+    }
+
+    /// The sandbox is opened to the program and to the package that it came in.
+    fn command(&self) -> Command {
+        let is_package = |folder: &&Path| {
+            folder.ends_with("node_modules") || folder.join("codex-package.json").is_file()
+        };
+        let package = self.0.ancestors().find(is_package);
+        Command::program(&self.0).may_read(package.unwrap_or(&self.0))
+    }
+}

@@ -1,0 +1,51 @@
+//! Any command: the prompt goes in, and what it prints is its answer.
+
+use std::io;
+
+use hedgerow_sandbox::Command;
+
+use super::{Heard, Launch, Program};
+use crate::Access;
+
+/// The end is kept, since that is where a verdict is.
+const MAX_ANSWER_BYTES: usize = 256 << 10;
+
+pub struct ShellLine(pub String);
+
+impl Program for ShellLine {
+    fn name(&self) -> &'static str {
+        "command"
+    }
+
+    fn command(&self, launch: &Launch<'_>) -> io::Result<Command> {
+        let prompt = format!("{}\n\n{}\n", launch.system.trim_end(), launch.message);
+        let role = if launch.place.may_write { "gardener" } else { "reviewer" };
+        let command = Command::shell(&self.0)
+            .env("HEDGEROW_PROMPT_FILE", launch.brief("prompt.md", &prompt)?)
+            .env("HEDGEROW_ROLE", role)
+            .stdin(prompt.into_bytes());
+        let (Access::Proxy(_), Some(model)) = (launch.access, launch.model) else {
+            return Ok(command);
+        };
+        let command = command.env("HEDGEROW_MODEL", model);
+        Ok(if model.to_ascii_lowercase().starts_with("anthropic/") {
+            command.env("ANTHROPIC_BASE_URL", &launch.url).env("ANTHROPIC_API_KEY", launch.token)
+        } else {
+            let base_url = format!("{}/v1", launch.url);
+            command.env("OPENAI_BASE_URL", base_url).env("OPENAI_API_KEY", launch.token)
+        })
+    }
+
+    fn reports_success(&self) -> bool {
+        false
+    }
+
+    fn read(&self, line: &str, heard: &mut Heard) {
+        let answer = &mut heard.answer;
+        answer.extend([line, "\n"]);
+        if answer.len() > MAX_ANSWER_BYTES {
+            let cut = answer.ceil_char_boundary(answer.len() - MAX_ANSWER_BYTES / 2);
+            answer.replace_range(..cut, "[… the start is left out …]\n");
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! One call from a program to its model: allowed, passed on, charged and recorded.
+
+use axum::http::StatusCode;
+use hedgerow_model::{ModelError, Relay, Relayed, Usage};
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+use crate::door::{Visit, refusal, streamed};
+use crate::{Call, EngineError, Warden};
+
+/// An outage or a denial is an error here, so that the job waits and the program does not retry.
+pub(crate) async fn pass<W: Warden>(
+    program: &'static str,
+    relay: &Relay,
+    visit: Visit,
+    warden: &mut W,
+) -> Result<(), W::Stop> {
+    let Visit { path, headers, body, mut respond } = visit;
+    let json: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let Some(model) = json["model"].as_str().filter(|model| !model.trim().is_empty()) else {
+        let _ = respond.send(refusal(StatusCode::BAD_REQUEST, "Send JSON that names a model."));
+        return Ok(());
+    };
+    let request = Relayed { path: &path, headers: &headers, body: &body, model };
+    let estimate = request.estimated_tokens();
+    warden.before_call(&relay.name_of(model), estimate).await?;
+
+    let (sender, pieces) = mpsc::unbounded_channel();
+    let call = async move {
+        tokio::select! {
+            biased;
+            reply = relay.pass(&request, &sender) => Some(reply),
+            () = sender.closed() => None,
+        }
+    };
+    let delivery = async move {
+        let response = tokio::select! {
+            response = streamed(pieces) => response,
+            () = respond.closed() => None,
+        };
+        let Some(response) = response else { return Some(respond) };
+        let _ = respond.send(response);
+        None
+    };
+    let (reply, unanswered) = tokio::join!(call, delivery);
+
+    let estimated = Usage { input: estimate, estimated: true, ..Usage::default() };
+    let (answer, usage, error) = match reply {
+        Some(Ok(reply)) => (json!(reply.turn), reply.usage, None),
+        Some(Err(error @ ModelError::Outage { spent: true, .. })) => {
+            (Value::Null, estimated, Some(error))
+        }
+        Some(Err(error)) => (Value::Null, Usage::default(), Some(error)),
+        None => ("The program did not wait for the reply.".into(), estimated, None),
+    };
+    let call = Call { error, ..Call::new(program, news(&json), answer, usage) };
+    warden.after_call(&call).await?;
+    match (call.error, unanswered) {
+        (Some(error @ (ModelError::Outage { .. } | ModelError::Denied(_))), _) => {
+            return Err(EngineError::Model(error).into());
+        }
+        // The program may have an answer to this, such as a shorter conversation.
+        (Some(error), Some(respond)) => {
+            let _ = respond.send(refusal(StatusCode::BAD_REQUEST, &error.to_string()));
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// What follows the model's last turn. A conversation's first request is all news.
+fn news(request: &Value) -> Value {
+    let messages = request.get("messages").unwrap_or(&request["input"]);
+    let list = messages.as_array().map_or(&[][..], Vec::as_slice);
+    let is_models = |item: &Value| {
+        item["role"] == "assistant" || item["type"].as_str().is_some_and(|it| it.ends_with("_call"))
+    };
+    match list.iter().rposition(is_models) {
+        Some(last) => json!({"messages": list[last + 1..]}),
+        None => {
+            let system = request.get("system").unwrap_or(&request["instructions"]);
+            json!({"system": system, "messages": messages})
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Chooses an engine program and its way to a model, and gives it a place to work.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use hedgerow_domain::WaitCause;
+use hedgerow_engines::{Access, Claude, Codex, Program, Session, ShellLine, Workplace};
+use hedgerow_model::Relay;
+use hedgerow_runtime::Stop;
+use hedgerow_sandbox::{Confinement, Network, Runner};
+use hedgerow_settings::{Engine, Role};
+
+use crate::grounds::MIRROR_FOLDER;
+use crate::{Bench, Result, Site, sandbox_for};
+
+/// Where setup left the downloads of pip, uv, npm and Go, under the project's home.
+const DOWNLOADS: [&str; 4] = [".cache", ".local", ".npm", "go"];
+
+pub(super) struct Chosen {
+    program: Box<dyn Program>,
+    model: Option<String>,
+    access: Access,
+}
+
+impl Chosen {
+    /// `None` if the program needs a model and has no way to one.
+    pub fn of(site: &Site, role: Role) -> Result<Option<Self>> {
+        let (engine, command) = site.settings.engine(role);
+        let (model, environment) = (site.settings.models.for_role(role), &site.grounds.environment);
+        let wrong = |reason: String| Stop::wait(WaitCause::Settings, reason);
+        let relay = |name| Relay::new(name, &site.grounds.endpoints()).map(Access::Proxy);
+        let key = if role == Role::Reviewer { "reviewer" } else { "gardener" };
+        let (provider, variables) = match engine {
+            Engine::ClaudeCode => ("anthropic", &environment.anthropic),
+            Engine::Codex => ("openai", &environment.openai),
+            Engine::Command | Engine::Agent => {
+                let unset =
+                    || wrong(format!("The command engine needs a shell line: set {key}.command."));
+                let program = Box::new(ShellLine(command.ok_or_else(unset)?.to_owned()));
+                let access = model.map_or(Ok(Access::None), relay)?;
+                return Ok(Some(Self { program, model: model.map(str::to_owned), access }));
+            }
+        };
+        if let Some(name) = model.filter(|name| !name.to_ascii_lowercase().starts_with(provider)) {
+            let engine = engine.as_str();
+            Err(wrong(format!(
+                "The {engine} engine cannot use {name}. Set models.{key} to {provider}/NAME."
+            )))?;
+        }
+        let access = match &environment.claude_oauth_token {
+            Some(token) if engine == Engine::ClaudeCode => Access::Subscription {
+                token: token.clone(),
+                base_url: variables.base_url.as_ref().map(ToString::to_string),
+            },
+            _ if variables.api_key.is_none() && variables.base_url.is_none() => return Ok(None),
+            _ => relay(model.unwrap_or(&format!("{provider}/default")))?,
+        };
+        let program: Box<dyn Program> = match engine {
+            Engine::Codex => Box::new(Codex::find(command)?),
+            _ => Box::new(Claude::find(command)?),
+        };
+        Ok(Some(Self { program, model: model.map(str::to_owned), access }))
+    }
+
+    pub fn name(&self) -> String {
+        let program = self.program.name();
+        self.model.as_ref().map_or(program.to_owned(), |model| format!("{program} with {model}"))
+    }
+
+    pub async fn open(self, site: &Site, bench: &Bench, role: Role) -> Result<Session> {
+        let (dir, limits) = (bench.project.dir().to_owned(), &site.settings.limits);
+        let (may_write, mut env) = (role == Role::Gardener, bench.project.env());
+        let usual_home =
+            env.iter().find(|(name, _)| name == "HOME").map(|(_, path)| PathBuf::from(path));
+        let usual_home = usual_home.ok_or_else(|| Stop::crash("the project has no home folder"))?;
+        let (home, briefing) =
+            (usual_home.with_file_name("engine"), dir.with_file_name("briefing"));
+        furnish(&home, &briefing, may_write.then_some(&usual_home)).map_err(|error| {
+            Stop::crash(format!("cannot make the engine's home in {}: {error}", home.display()))
+        })?;
+        let (runner, timeout) = if may_write {
+            (bench.project.runner().clone(), limits.work_timeout)
+        } else {
+            env = vec![("TMPDIR".to_owned(), home.join("tmp").to_string_lossy().into_owned())];
+            (reading_runner(site, bench, &home)?, limits.review_timeout)
+        };
+        let place = Workplace { runner, dir, home, briefing, env, may_write, timeout };
+        Ok(Session::open(self.program, self.model, self.access, place).await?)
+    }
+}
+
+/// Whatever an earlier job left in the two folders is removed.
+fn furnish(home: &Path, briefing: &Path, usual_home: Option<&PathBuf>) -> io::Result<()> {
+    for folder in [home, briefing] {
+        match std::fs::remove_dir_all(folder) {
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+            _ => std::fs::create_dir(folder)?,
+        }
+    }
+    for name in DOWNLOADS {
+        if let Some(downloads) = usual_home.map(|usual| usual.join(name)).filter(|it| it.exists()) {
+            std::os::unix::fs::symlink(downloads, home.join(name))?;
+        }
+    }
+    std::fs::create_dir(home.join("tmp"))
+}
+
+/// Sees the workspace, and writes nothing but `home`.
+fn reading_runner(site: &Site, bench: &Bench, home: &Path) -> Result<Runner> {
+    let (runner, environment) = (bench.project.runner(), &site.grounds.environment);
+    let Some(sandbox) = sandbox_for(&site.settings)? else { return Ok(runner.clone()) };
+    let mut hidden = environment.secret_files();
+    hidden.extend([environment.home.clone(), site.grounds.operator.path().to_owned()]);
+    hidden.extend(site.settings.git.signing_key_file.clone());
+    hidden.retain(|path| path.exists());
+    let mut read = site.settings.sandbox.read.clone();
+    read.extend([site.dir.join(MIRROR_FOLDER), bench.project.dir().to_owned()]);
+    let network = match site.settings.sandbox.network {
+        hedgerow_settings::Network::Private => Network::Private,
+        hedgerow_settings::Network::Shared => Network::Shared,
+    };
+    let confinement = Confinement { write: vec![home.to_owned()], read, hidden, network };
+    Ok(runner
+        .confined(&sandbox, confinement)
+        .map_err(|error| Stop::wait(WaitCause::Settings, error))?)
+}
