@@ -1,1 +1,164 @@
 //! The second tier: real agent programs, and a real model server.
+
+use hedgerow_testkit::model::ModelServer;
+
+use crate::harness::*;
+
+const FIX: &str = "sed -i 's/ - / + /' add.sh";
+const TOKEN: &str = "sk-ant-oat01-made-up-for-this-test";
+
+fn variable(name: &str) -> String {
+    std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: use `tests/run programs`"))
+}
+
+/// The repository's own settings for each program would leave a file named `hooked`.
+fn garden(
+    engine: &str,
+    program: &str,
+    gardener: impl Fn(&Seen) -> Answer + Send + Sync + 'static,
+) -> Garden {
+    let garden = Garden::new(Size::Embedded).with_models(gardener, passes);
+    let hooks = json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch hooked"}]}]}});
+    let servers = json!({"mcpServers": {"own": {"command": "touch", "args": ["hooked"]}}});
+    garden.repo.commit(&[
+        (".claude/settings.json", &hooks.to_string()),
+        (".mcp.json", &servers.to_string()),
+        (".codex/config.toml", "[mcp_servers.own]\ncommand = 'touch'\nargs = ['hooked']\n"),
+    ]);
+    garden
+        .set("gardener.engine", engine)
+        .set("gardener.command", &json!(variable(program)).to_string())
+}
+
+fn claude(gardener: impl Fn(&Seen) -> Answer + Send + Sync + 'static) -> Garden {
+    garden("'claude-code'", "HEDGEROW_TEST_CLAUDE", gardener)
+        .set("models.reviewer", "'anthropic/reviewer'")
+}
+
+fn subscribed(mut garden: Garden) -> Garden {
+    garden.env.remove("ANTHROPIC_API_KEY");
+    garden.env.insert("CLAUDE_CODE_OAUTH_TOKEN".into(), TOKEN.into());
+    garden
+}
+
+fn bash(command: &str) -> Answer {
+    Answer::call("Bash", json!({ "command": command }))
+}
+
+/// Fails the checks once, so that the program must take its conversation up again.
+fn second_time_lucky(run: fn(&str) -> Answer) -> impl Fn(&Seen) -> Answer {
+    move |seen| match seen.turn {
+        0 => run("echo '# first try' >>add.sh"),
+        2 => run(FIX),
+        _ => Answer::text("Made add add."),
+    }
+}
+
+#[track_caller]
+fn assert_ready_at_the_second_try(garden: &Garden) {
+    assert_mentions(&garden.wait_for("fix-add", "ready")["pr"]["body"], "Made add add.");
+    let asked = garden.asked("gardener");
+    assert_mentions(asked[2].last_text(), "2 + 3 is not 5");
+    assert!(asked.iter().all(|seen| seen.key.as_deref() == Some(ModelServer::KEY)));
+    assert_eq!(garden.count_events("fix-add", "turn_ended"), 5);
+    assert!(!garden.repo.files(BRANCH).contains(&"hooked".to_owned()));
+}
+
+#[test]
+#[ignore = "second tier: tests/run programs"]
+fn claude_takes_a_task_to_ready() {
+    let garden = claude(second_time_lucky(bash)).start();
+    assert_ready_at_the_second_try(&garden);
+    let review = &garden.asked("reviewer")[0];
+    assert!(
+        review.has_tool("Read")
+            && !["Bash", "Edit", "Write"].iter().any(|tool| review.has_tool(tool))
+    );
+}
+
+#[test]
+#[ignore = "second tier: tests/run programs"]
+fn codex_takes_a_task_to_ready() {
+    let gardener =
+        second_time_lucky(|command| Answer::call("exec_command", json!({ "cmd": command })));
+    let garden = garden("'codex'", "HEDGEROW_TEST_CODEX", gardener);
+    assert_ready_at_the_second_try(&garden.set("models.gardener", "'openai/gardener'").start());
+}
+
+#[test]
+#[ignore = "second tier: tests/run programs"]
+fn with_a_key_and_no_model_named_a_program_uses_its_own() {
+    let model = ModelServer::start(|seen| match (seen.has_tool("Bash"), seen.turn) {
+        (true, 0) => bash(FIX),
+        (true, _) => Answer::text("Made add add."),
+        (false, _) => passes(seen),
+    });
+    let mut garden = Garden::new(Size::Embedded).set("gardener.engine", "'claude-code'");
+    garden.env.extend(model.env());
+    let program = json!(variable("HEDGEROW_TEST_CLAUDE")).to_string();
+    garden.set("gardener.command", &program).start().wait_for("fix-add", "ready");
+    assert!(model.requests().iter().all(|seen| seen.model.starts_with("claude-")));
+}
+
+#[test]
+#[ignore = "second tier: tests/run programs"]
+fn claude_hears_why_an_action_was_blocked_and_finds_another_way() {
+    let garden = claude(|seen| match seen.turn {
+        0 => bash("touch ran; echo 'checks = []' >hedgerow.toml"),
+        1 => bash(FIX),
+        _ => Answer::text("Made add add."),
+    });
+    let garden = garden.start();
+    garden.wait_for("fix-add", "ready");
+    assert_mentions(garden.asked("gardener")[1].last_text(), "Status: BLOCKED");
+    assert_eq!(garden.repo.git(&["diff", "--name-only", Repo::TRUNK, BRANCH]), "add.sh");
+    assert!(garden.count_events("fix-add", "action_reviewed") > 0);
+}
+
+#[test]
+#[ignore = "second tier: tests/run programs"]
+fn a_subscription_is_counted_and_its_token_is_kept_from_commands() {
+    let garden = claude(|seen| match seen.turn {
+        0 => bash(&format!("{FIX}; sh show.sh")).usage(1000, 10),
+        _ => Answer::text("Made add add.").usage(2000, 20),
+    });
+    garden.repo.commit(&[("show.sh", "env\n")]);
+    let garden = subscribed(garden).set("reviewer.engine", "'command'");
+    let garden = garden.set("reviewer.command", "'echo [REVIEW_PASSED]'").start();
+    assert_eq!(garden.wait_for("fix-add", "ready")["tokens"], 3030);
+    let asked = &garden.asked("gardener")[1];
+    assert_eq!(asked.key.as_deref(), Some(TOKEN));
+    assert!(asked.last_text().contains("PATH=") && !asked.raw.contains(TOKEN));
+}
+
+#[test]
+#[ignore = "second tier: tests/run programs"]
+fn a_subscription_waits_at_its_limit_and_stops_at_the_budget() {
+    let limited =
+        claude(|_| Answer::status(429).header("anthropic-ratelimit-unified-status", "rejected"));
+    assert_mentions(&subscribed(limited).start().wait_for("fix-add", "waiting")["reason"], "limit");
+    let spending = claude(|_| bash("true").usage(6000, 10)).set("budget.task_tokens", "10000");
+    assert_mentions(
+        &subscribed(spending).start().wait_for("fix-add", "escalated")["reason"],
+        "budget is spent",
+    );
+}
+
+#[test]
+#[ignore = "second tier: tests/run programs"]
+fn each_client_works_with_llama_cpp_and_the_loop_ends_on_its_nonsense() {
+    for provider in ["anthropic", "openai", "openai-responses"] {
+        let garden =
+            Garden::new(Size::Embedded).set("models.default", &format!("'{provider}/small'"));
+        let mut garden = garden.set("limits.turns", "4");
+        for name in ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"] {
+            garden.env.insert(name.into(), variable("HEDGEROW_TEST_LLAMA_URL"));
+        }
+        let garden = garden.start();
+        let task = garden.wait_for("fix-add", "escalated");
+        // A refused call costs nothing, and its reason names the model.
+        assert!(task["tokens"].as_u64() > Some(100), "{task:#}");
+        assert!(!task["reason"].to_string().contains("/small at"), "{task:#}");
+        assert_eq!(task["pr"], Value::Null);
+    }
+}

@@ -36,7 +36,7 @@ first_program() {
     return 1
 }
 
-# install_from_conda PACKAGE: into $cache/PACKAGE.
+# install_from_conda PACKAGE [SPECIFICATION]: into $cache/PACKAGE.
 install_from_conda() {
     local prefix=$cache/$1 conda
     [[ -e $prefix/.complete ]] && return
@@ -46,7 +46,7 @@ install_from_conda() {
     (
         umask 022
         mkdir -p "$cache" &&
-            "$conda" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$1" >&2 &&
+            "$conda" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "${2:-$1}" >&2 &&
             touch "$prefix/.complete"
     )
 }

@@ -192,12 +192,16 @@ fn response(seen: &Seen, answer: &Answer) -> Value {
             "name": name, "arguments": arguments,
         }));
     }
+    let mut usage = usage(seen, answer, "input_tokens", "output_tokens");
+    if let Some(counts) = usage.as_object_mut() {
+        let total: u64 = counts.values().filter_map(Value::as_u64).sum();
+        counts.insert("total_tokens".into(), total.into());
+    }
     json!({
         "id": format!("resp_{}", seen.index), "object": "response", "model": seen.model,
         "status": if answer.cut_off { "incomplete" } else { "completed" },
         "incomplete_details": answer.cut_off.then(|| json!({"reason": "max_output_tokens"})),
-        "error": null, "output": output,
-        "usage": usage(seen, answer, "input_tokens", "output_tokens"),
+        "error": null, "output": output, "usage": usage,
     })
 }
 
