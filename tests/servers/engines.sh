@@ -46,10 +46,10 @@ provide_gguf() {
     readlink -f "$model"
 }
 
-# start_llama PROGRAM MODEL PORT. Replies are kept short, as the model may never end one.
+# start_llama PROGRAM MODEL PORT. A reply ends at its first full stop, or it might never end.
 start_llama() {
     spawn TERM logged llama "$scratch" "$1" --model "$2" --host 127.0.0.1 --port "$3" \
-        --ctx-size 8192 --n-predict 48 --parallel 1 --threads 2 --jinja --offline
+        --ctx-size 8192 --temp 0 --reverse-prompt . --parallel 1 --threads 1 --jinja --offline
     export HEDGEROW_TEST_LLAMA_URL=http://127.0.0.1:$3
     await llama "$spawned" answers "$HEDGEROW_TEST_LLAMA_URL/health"
 }
