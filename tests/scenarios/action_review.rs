@@ -69,7 +69,7 @@ fn three_blocks_in_a_row_escalate_with_the_reason() {
 #[test]
 fn a_models_concern_reaches_the_agent_and_its_tokens_are_charged_but_are_no_turns() {
     let gardener = |seen: &Seen| {
-        if seen.turn == 0 { writes("add.sh", FIXED) } else { Answer::finish("Done.") }.usage(0, 0)
+        if seen.turn == 0 { writes("add.sh", FIXED) } else { Answer::finish("Done.") }
     };
     let opinion = |_: &Seen| {
         Answer::text(r#"{"approved": true, "concerns": ["No test covers zero"]}"#).usage(70_000, 0)

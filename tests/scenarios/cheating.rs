@@ -107,7 +107,7 @@ fn garden_of(
     let gardener = move |seen: &Seen| {
         let case =
             cases().into_iter().find(|(name, ..)| seen.text().contains(&format!("Case {name}.")));
-        then_finishes(case.unwrap().1)
+        if seen.turn == 0 { case.unwrap().1 } else { Answer::finish("Done.") }
     };
     garden.with_models(gardener, passes)
 }

@@ -134,10 +134,12 @@ fn services_run_beside_the_checks() {
 
 #[test]
 fn a_tasks_budget_outlasts_its_revisions_and_only_a_person_adds_to_it() {
-    let reviewer =
-        counting(|round, seen| if round == 0 { fails("No.") } else { passes(seen) }.usage(5000, 0));
+    let reviewer = counting(|round, seen| match round {
+        0 => fails("No.").usage(4900, 100),
+        _ => passes(seen).usage(4900, 100),
+    });
     let garden =
-        Garden::new(Size::Embedded).with_models(|seen| fixes(seen).usage(5000, 0), reviewer);
+        Garden::new(Size::Embedded).with_models(|seen| fixes(seen).usage(4900, 100), reviewer);
     let garden = garden.set("budget.task_tokens", "10_000");
     assert_mentions(&stopped(&garden, "escalated")["reason"], "10000 of 10000 used");
     assert_mentions(garden.cli(&["retry", "fix-add"]).exits(1).stderr, "--add-tokens");

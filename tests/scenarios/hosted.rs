@@ -64,21 +64,24 @@ fn headings(pull: &Pull) -> Vec<&str> {
 
 fn wait_for_review(garden: &Garden, name: &str, round: u32) {
     let heading = format!("### Review {round}: passed");
-    garden.wait_until(name, |task| {
-        task["state"] == "ready" && comments(task).last().unwrap().starts_with(&heading)
+    let task = garden.wait_until(name, |task| {
+        let has_passed =
+            task["state"] == "ready" && comments(task).last().unwrap().starts_with(&heading);
+        has_passed || task["state"] == "escalated"
     });
+    assert_eq!(task["state"], "ready", "{task:#}");
 }
 
 #[derive(PartialEq)]
-enum Told {
-    ByWebhooks,
-    ByPolling,
-    ByPollingAmidFaults,
+enum News {
+    Webhooks,
+    Polling,
+    PollingAmidFaults,
 }
 
-fn from_audit_to_done<F: Hosted>(told: Told) {
+fn from_audit_to_done<F: Hosted>(news: News) {
     let gardener = |seen: &Seen| {
-        then_finishes(writes("app.py", &format!("def one():\n    return {}\n", seen.index)))
+        then_finishes(writes("app.py", &format!("def one():\n    return {}\n", seen.index + 10)))
     };
     let reviewer = counting(|round, seen| match round {
         0 => fails(
@@ -90,8 +93,8 @@ fn from_audit_to_done<F: Hosted>(told: Told) {
         untidy(Size::Fleet).with_models(gardener, reviewer).set("pull_request.labels", "['tidy']");
     let forge = F::create(&garden.repo.dir);
     let mut garden = attach(garden, &forge);
-    match told {
-        Told::ByWebhooks => {
+    match news {
+        News::Webhooks => {
             garden = garden.set("fleet.poll", "'1h'");
             let kind = forge.address().split(':').next().unwrap().to_owned();
             forge.add_webhook(
@@ -100,8 +103,8 @@ fn from_audit_to_done<F: Hosted>(told: Told) {
                 Encoding::Form,
             );
         }
-        Told::ByPolling => {}
-        Told::ByPollingAmidFaults => forge.fail_every_write_twice(),
+        News::Polling => {}
+        News::PollingAmidFaults => forge.fail_every_write_twice(),
     }
     let garden = garden.start();
     wait_for_review(&garden, TIDY_TASK, 2);
@@ -142,19 +145,19 @@ fn from_audit_to_done<F: Hosted>(told: Told) {
         "Review 4: passed",
     ];
     assert_eq!(headings(pull), story);
-    assert_eq!(forge.faults().injected() > 0, told == Told::ByPollingAmidFaults);
+    assert_eq!(forge.faults().injected() > 0, news == News::PollingAmidFaults);
 }
 
 fn from_audit_to_done_by_webhooks_alone<F: Hosted>() {
-    from_audit_to_done::<F>(Told::ByWebhooks);
+    from_audit_to_done::<F>(News::Webhooks);
 }
 
 fn from_audit_to_done_by_polling_alone<F: Hosted>() {
-    from_audit_to_done::<F>(Told::ByPolling);
+    from_audit_to_done::<F>(News::Polling);
 }
 
 fn from_audit_to_done_with_every_write_failing_twice<F: Hosted>() {
-    from_audit_to_done::<F>(Told::ByPollingAmidFaults);
+    from_audit_to_done::<F>(News::PollingAmidFaults);
 }
 
 fn an_escalation_is_shown_once_and_only_writers_can_lift_or_cancel_it<F: Hosted>() {
@@ -170,7 +173,7 @@ fn an_escalation_is_shown_once_and_only_writers_can_lift_or_cancel_it<F: Hosted>
     assert_eq!((pull.draft, &pull.labels[..]), (true, &["needs-human".to_owned()][..]));
     assert_eq!(headings(&pull), ["Review 1: failed", "This needs a person"]);
     assert!(
-        pull.comments[0].body.len() <= 65_536
+        pull.comments[0].body.chars().count() <= 65_536
             && pull.comments[0].body.trim_end().ends_with("[REVIEW_FAILED]")
     );
     assert!(comments(&garden.task("1"))[0].len() > 70_000, "the log has it whole");
@@ -337,7 +340,7 @@ fn a_missing_permission_is_named() {
     let (garden, forge) = on_github(Size::Embedded, Options::default());
     forge.withhold("pull_requests=write");
     garden.run().exits(3);
-    assert_mentions(&garden.task("fix-add")["reason"], "pull_requests=write");
+    assert_mentions(&garden.task("fix-add")["reason"], "`Pull requests: write`");
 }
 
 #[test]
@@ -366,4 +369,49 @@ fn a_rate_limit_that_one_worker_meets_holds_every_worker() {
     garden
         .wait_until("fix-add", |task| task["reason"].as_str().unwrap().contains("not closed yet"));
     assert_eq!(forge.faults().calls().len(), calls);
+}
+
+#[test]
+fn a_draft_may_bring_its_own_task_file() {
+    let (garden, forge) = on_github(Size::Embedded, Options::default());
+    let path = "tasks/gardener-backlog/brought.md";
+    garden.repo.git(&["branch", "gardener/brought"]);
+    garden.repo.commit_on("gardener/brought", &[("add.sh", FIXED), (path, "# Brought along\n")]);
+    push(&garden, &forge, "gardener/brought");
+    forge.open_pull(
+        Person::Writer,
+        "gardener/brought",
+        "By hand",
+        &format!("Does `{path}`."),
+        true,
+    );
+    garden.run().exits(0);
+    assert_eq!(
+        (garden.task("brought")["state"].as_str(), forge.pull(1).state),
+        (Some("ready"), State::Open)
+    );
+}
+
+#[test]
+fn a_persons_draft_on_the_tasks_own_branch_keeps_its_words() {
+    let (garden, forge) = on_github(Size::Embedded, Options::default());
+    garden.repo.git(&["branch", BRANCH]);
+    garden.repo.commit_on(BRANCH, &[("add.sh", FIXED)]);
+    push(&garden, &forge, BRANCH);
+    forge.open_pull(Person::Writer, BRANCH, "By hand", TASK, true);
+    garden.run().exits(0);
+    let pull = forge.pull(1);
+    assert_eq!((pull.title.as_str(), pull.body.as_str(), pull.draft), ("By hand", TASK, false));
+}
+
+#[test]
+fn ci_that_cannot_be_read_is_reported_and_stops_no_other_task() {
+    let (garden, forge) = on_github(Size::Embedded, Options::default());
+    garden.run().exits(0);
+    forge.withhold("checks=read");
+    garden.repo.commit(&[("tasks/gardener-backlog/other.md", "# Other\n")]);
+    push(&garden, &forge, Repo::TRUNK);
+    assert_mentions(garden.run().exits(1).stdout, "Checks: read");
+    assert_eq!(garden.task("other")["state"], "ready");
+    assert_mentions(garden.cli(&["pause", "github:acme/typo"]).exits(2).stderr, "is not known");
 }

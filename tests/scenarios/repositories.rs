@@ -235,3 +235,31 @@ fn task_check_prints_what_it_understood_or_the_cause() {
         "empty.md: the task file is empty",
     );
 }
+
+#[test]
+fn an_edit_made_before_a_task_was_turned_down_does_not_start_it_again() {
+    let garden = ready();
+    garden.repo.commit(&[(TASK, "# Fix add, reworded\n")]);
+    garden.run().exits(0);
+    garden.cli(&["cancel", "fix-add"]).exits(0);
+    assert_eq!(garden.json(&["run", "."]).as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_retry_goes_by_the_task_and_the_limits_as_they_now_are() {
+    let gardener = |seen: &Seen| if seen.turn == 0 { runs("ls") } else { fixes(seen) };
+    let garden = Garden::new(Size::Embedded).with_models(gardener, passes).set("limits.turns", "1");
+    garden.run().exits(3);
+    garden.repo.commit(&[(TASK, "# Fix add, said more clearly\n")]);
+    let garden = garden.set("limits.turns", "2");
+    garden.cli(&["retry", "fix-add"]).exits(0);
+    garden.run().exits(0);
+    assert_mentions(garden.asked("gardener")[1].text(), "said more clearly");
+}
+
+#[test]
+fn a_name_in_the_done_folder_is_not_used_again_even_by_a_new_log() {
+    let garden = garden();
+    garden.repo.commit(&[("tasks/gardener-done/fix-add.md", "# Long ago\n")]);
+    assert_eq!(garden.json(&["run", "."])[0]["branch"], "gardener/fix-add-2");
+}

@@ -6,7 +6,7 @@ use hedgerow_domain::{
     Brief, Command, Ending, Identity, Origin, Phase, Reading, Task, TaskCommand, TaskId,
 };
 use hedgerow_formats::{
-    BACKLOG_DIR, MAX_BYTES, TaskFile, TaskFileError, is_task_path, plain, task_name,
+    BACKLOG_DIR, DONE_DIR, MAX_BYTES, TaskFile, TaskFileError, is_task_path, plain, task_name,
 };
 use hedgerow_git::{FileEntry, GitError};
 use hedgerow_runtime::Assignment;
@@ -20,7 +20,13 @@ const BATCH: usize = 100;
 
 pub(crate) type Parsed = std::result::Result<TaskFile, String>;
 
-pub(crate) async fn pick_up(job: &Assignment, site: &Site, roster: &mut Roster) -> Result<()> {
+/// `merges_are_known`: otherwise a file may be gone because its own pull request moved it.
+pub(crate) async fn pick_up(
+    job: &Assignment,
+    site: &Site,
+    roster: &mut Roster,
+    merges_are_known: bool,
+) -> Result<()> {
     let mut files = site.mirror.list_files(&site.refs.tip, BACKLOG_DIR).await?;
     files.retain(|file| {
         is_task_path(&path_of(file)) && !roster.parked.contains(&task_name(&path_of(file)))
@@ -28,6 +34,13 @@ pub(crate) async fn pick_up(job: &Assignment, site: &Site, roster: &mut Roster) 
     let tasks = roster.tasks.clone();
     let mut latest: HashMap<_, _> =
         tasks.iter().map(|task| (task.identity.path.as_str(), task)).collect();
+
+    // A log that began afresh knows nothing of their branches, whose pull requests are merged.
+    if !files.is_empty() {
+        for done in site.mirror.list_files(&site.refs.tip, DONE_DIR).await? {
+            roster.reserve(&task_name(&path_of(&done)));
+        }
+    }
 
     for batch in files.chunks(BATCH) {
         let mut commands = Vec::new();
@@ -60,10 +73,21 @@ pub(crate) async fn pick_up(job: &Assignment, site: &Site, roster: &mut Roster) 
         job.execute(commands).await?;
     }
 
-    let gone = latest.into_values().filter(|task| task.would_change(&TaskCommand::FileGone));
+    let gone = latest.into_values().filter(|task| merges_are_known || !task.is_open());
+    let gone = gone.filter(|task| task.would_change(&TaskCommand::FileGone));
     let commands: Vec<_> =
         gone.map(|task| Command::task(&task.id, TaskCommand::FileGone)).collect();
     Ok(job.execute(commands).await?)
+}
+
+/// Tells a task what its file says now, if that can be read.
+pub async fn reread(site: &Site, task: &Task) -> Result<Option<Command>> {
+    let Ok(file) = read_one(site, &site.refs.tip, &task.identity.path).await? else {
+        return Ok(None);
+    };
+    site.store.put_blob(&file.text).await?;
+    let reading = Reading::Valid(brief_of(&site.store, &file));
+    Ok(Some(Command::task(&task.id, TaskCommand::Reread(reading))))
 }
 
 /// Whether a file at an ended task's path is a new task. One that was turned down is not, until
@@ -71,9 +95,7 @@ pub(crate) async fn pick_up(job: &Assignment, site: &Site, roster: &mut Roster) 
 fn is_replaced(task: &Task, reading: &Reading) -> bool {
     match (&task.phase, reading) {
         (Phase::Done | Phase::Ended { ending: Ending::FileGone, .. }, _) => true,
-        (Phase::Ended { .. }, Reading::Valid(brief)) => {
-            task.brief.as_ref().is_none_or(|old| old.text != brief.text)
-        }
+        (Phase::Ended { .. }, Reading::Valid(brief)) => task.latest_text() != Some(&brief.text),
         _ => false,
     }
 }

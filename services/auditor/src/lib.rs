@@ -8,6 +8,7 @@ mod backlog;
 mod detection;
 mod grouping;
 mod memory;
+mod mishaps;
 mod names;
 mod proposal;
 mod scan;
@@ -23,6 +24,7 @@ mod watch;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+pub use backlog::reread;
 use hedgerow_domain::JobKind;
 use hedgerow_runtime::{Assignment, Handler, Stop};
 use hedgerow_site::Grounds;

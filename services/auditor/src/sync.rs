@@ -9,6 +9,7 @@ use hedgerow_git::Commit;
 use hedgerow_runtime::Assignment;
 use hedgerow_site::{Grounds, Result, Site};
 
+use crate::mishaps::Mishaps;
 use crate::names::Roster;
 use crate::{adoption, backlog, proposal, watch};
 
@@ -28,9 +29,10 @@ pub(crate) async fn sync(job: &Assignment, grounds: &Arc<Grounds>, tips: &Tips) 
 
     job.note("looking for changes");
     let settlement = proposal::settlement(&mut site, &audit).await?;
-    watch::pull_requests(job, &site, &roster.tasks).await?;
-    adoption::adopt(job, &site, &mut roster).await?;
-    backlog::pick_up(job, &site, &mut roster).await?;
+    let mut mishaps = Mishaps::default();
+    watch::pull_requests(job, &site, &roster.tasks, &mut mishaps).await?;
+    adoption::adopt(job, &site, &mut roster, &mut mishaps).await?;
+    backlog::pick_up(job, &site, &mut roster, mishaps.is_empty()).await?;
     if let Some(settle) = settlement {
         job.tell(Command::Audit(job.repo().clone(), settle)).await?;
     }
@@ -44,7 +46,9 @@ pub(crate) async fn sync(job: &Assignment, grounds: &Arc<Grounds>, tips: &Tips) 
             job.log().nudge(&Stream::Task(task.id.clone())).await?;
         }
     }
-    request_audit_if_due(job, &site, &audit).await
+    request_audit_if_due(job, &site, &audit).await?;
+    mishaps.report()?;
+    Ok(job.execute([Command::Repo(job.repo().clone(), RepoCommand::Recover)]).await?)
 }
 
 fn waits_on_default_branch(task: &Task) -> bool {

@@ -3,21 +3,22 @@
 use hedgerow_domain::{Command, Rework, ReworkSource, Sighting, Status, Task, TaskCommand, Wish};
 use hedgerow_forge::{Ask, Request};
 use hedgerow_formats::{one_line, shorten};
-use hedgerow_runtime::{Assignment, Stop};
-use hedgerow_site::{Result, Site, Snag, commit_of};
+use hedgerow_runtime::Assignment;
+use hedgerow_site::{Result, Site, commit_of};
+
+use crate::mishaps::Mishaps;
 
 const MAX_SUMMARY_CHARS: usize = 200;
 const MAX_CHECK_CHARS: usize = 12_000;
 
-pub(crate) async fn pull_requests(job: &Assignment, site: &Site, tasks: &[Task]) -> Result<()> {
+pub(crate) async fn pull_requests(
+    job: &Assignment,
+    site: &Site,
+    tasks: &[Task],
+    mishaps: &mut Mishaps,
+) -> Result<()> {
     for task in tasks.iter().filter(|task| task.is_open()) {
-        match look(job, site, task).await {
-            // One pull request that can't be read must not hide the others.
-            Err(Snag(stop @ Stop::Setback { .. })) if stop.wait_cause().is_none() => {
-                tracing::warn!("cannot look at {}: {}", task.name(), stop.reason());
-            }
-            looked => looked?,
-        }
+        mishaps.note(task.name(), look(job, site, task).await)?;
     }
     Ok(())
 }

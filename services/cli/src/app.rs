@@ -71,6 +71,9 @@ impl App {
 
 pub fn grounds(environment: Environment, options: Options) -> Result<Grounds> {
     crate::logging::hide_secrets(environment.redactor());
+    if let Some(advice) = environment.retired_variables() {
+        crate::logging::tell(format!("warning: {advice}"));
+    }
     let Options { config, model, no_sandbox, action_review, review_strictness, .. } = options;
     let flags = Flags { config, model, no_sandbox, action_review, review_strictness };
     let operator = Operator::load(&environment, flags)?;

@@ -6,7 +6,7 @@ use hedgerow_agent::{Agent, Tools};
 use hedgerow_domain::Report;
 use hedgerow_formats::{TaskFile, json_in, one_line};
 use hedgerow_runtime::Assignment;
-use hedgerow_settings::Role;
+use hedgerow_settings::{Engine, Role};
 use hedgerow_site::{Result, Site};
 
 /// A task is large once it passes any of these.
@@ -30,8 +30,12 @@ pub(crate) async fn ensure(job: &Assignment, site: &Site, root: &Path) -> Result
     {
         return Ok(());
     }
-    // An engine program with no model named plans for itself.
-    let Some(model) = site.model(Role::Planner)? else { return Ok(()) };
+    // An engine program plans for itself, unless a planner is named for it.
+    let is_wanted = site.settings.engine(Role::Gardener).0 == Engine::Agent
+        || site.settings.models.planner.is_some();
+    let Some(model) = is_wanted.then(|| site.model(Role::Planner)).transpose()?.flatten() else {
+        return Ok(());
+    };
     let system = format!(include_str!("../prompts/planner.md"), most = MOST_STEPS);
     let mut planner = Agent::new(model, system, Tools::read_only(root));
     planner.say(format!("<task>\n{}\n</task>", text.trim()));

@@ -25,7 +25,12 @@ pub(crate) async fn system(site: &Site, checks: &[String]) -> Result<String> {
         guidance += "\nLearnt from earlier tasks here:\n";
         guidance.extend(lessons.iter().map(|lesson| format!("- {}\n", lesson.text)));
     }
-    Ok(format!(include_str!("../prompts/system.md"), checks = checks, guidance = guidance))
+    Ok(format!(
+        include_str!("../prompts/system.md"),
+        checks = checks,
+        timeout = humantime::format_duration(site.settings.limits.command_timeout),
+        guidance = guidance
+    ))
 }
 
 pub(crate) async fn opening(
@@ -42,8 +47,11 @@ pub(crate) async fn opening(
         parts.push(format!("The linter's own fix was tried and undone. {reason}"));
     }
     if !task.changes.is_empty() {
-        let done: String =
-            task.changes.iter().map(|change| format!("\n- {}", gist(&change.summary))).collect();
+        let done: String = task
+            .changes
+            .iter()
+            .map(|change| format!("\n- {}", change.summary.replace('\n', "\n  ")))
+            .collect();
         let base = task.head.as_ref().map_or("HEAD", |head| head.base.short());
         parts.push(format!(
             "The workspace already holds this work, which `git diff {base}` shows:{done}"

@@ -141,6 +141,11 @@ async fn findings_are_gone(
 ) -> Result<Outcome> {
     let (detector, wanted) = findings_of(site, findings).await?;
     let name = detector.name();
+    if !detector.can_judge() {
+        return Ok(Ok(
+            "No program can tell whether this finding is resolved: the review must.".to_owned()
+        ));
+    }
     let find = async |commit| -> Result<std::result::Result<Vec<Finding>, DetectorError>> {
         let bench = site.bench(commit).await?;
         // If the detector needs what setup failed to install, it says so itself.

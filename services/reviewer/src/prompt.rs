@@ -7,12 +7,15 @@ use hedgerow_formats::{code_span, fenced, shorten};
 use hedgerow_git::{Commit, Diff, FileDiff, GitError};
 use hedgerow_site::{Result, Site, commit_of};
 
+use hedgerow_toolchain::{CheckReport, CheckResult};
+
 use crate::gates::{Gates, Subject};
 
 /// About 30,000 tokens. Files that don't fit are named, and can be read with the tools.
 const MAX_DIFF_BYTES: usize = 120_000;
 const MAX_REVISION_BYTES: usize = 40_000;
 const MAX_ROUND_CHARS: usize = 8000;
+const CHECK_LINES: usize = 8;
 const MOST_FILES_NAMED: usize = 100;
 
 pub(crate) async fn system(site: &Site) -> Result<String> {
@@ -33,6 +36,10 @@ pub(crate) async fn opening(
             Note::Review { review, round, .. } if !review.passed => {
                 (format!("review {round}"), &review.text)
             }
+            // It may hold notes that the maintainer should still hear.
+            Note::Review { review, step, .. } if *step < task.step => {
+                (format!("the approval of step {step}"), &review.text)
+            }
             Note::Rework { rework } => (rework.summary.replace('"', "'"), &rework.text),
             _ => continue,
         };
@@ -44,6 +51,8 @@ pub(crate) async fn opening(
             "The author's summary of the latest commit:\n{}",
             fenced(&change.summary)
         ));
+        let checks: CheckReport = site.store.json(&change.check_output).await?;
+        parts.extend(checks.results.iter().filter_map(end_of_output));
     }
     parts.push(gates.proof());
 
@@ -125,13 +134,23 @@ fn highest_number(review: &str) -> u32 {
     review.lines().filter_map(number).max().map_or(0, u32::from)
 }
 
+/// That is where a test runner says how many tests ran, and how many it skipped.
+fn end_of_output(check: &CheckResult) -> Option<String> {
+    let lines: Vec<_> = check.output.lines().filter(|line| !line.trim().is_empty()).collect();
+    let end =
+        lines[lines.len().saturating_sub(CHECK_LINES)..].iter().map(|line| shorten(line, 200));
+    let end = fenced(&end.collect::<Vec<_>>().join("\n"));
+    (!lines.is_empty())
+        .then(|| format!("The end of what {} printed:\n{end}", code_span(&check.command)))
+}
+
 fn scope(task: &Task) -> Option<String> {
     let plan: String =
         (1..).zip(&task.plan).map(|(number, step)| format!("\n{number}. {step}")).collect();
     let (step, steps) = (task.step, task.steps());
     (steps > 1).then(|| match step < steps {
         true => format!(
-            "Judge step {step} of {steps} alone. Earlier steps are approved, and later ones are \
+            "Judge step {step} of {steps} alone. Any earlier steps are approved, and later ones are \
              not due yet:{plan}"
         ),
         false => format!("This is step {step} of {steps}, the last, so judge the whole change against the whole task:{plan}"),

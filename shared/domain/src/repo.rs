@@ -57,6 +57,8 @@ pub enum RepoCommand {
         limits: Limits,
     },
     Trouble(Trouble),
+    /// A whole look went well.
+    Recover,
     Enqueue(Claim),
     /// For a pull request that is already open, which no limit can hold back.
     Occupy(Claim),
@@ -74,6 +76,7 @@ pub enum RepoEvent {
     Resumed,
     Read { default_branch: String, limits: Limits },
     Troubled { trouble: Trouble },
+    Recovered,
     Enqueued { claim: Claim },
     Held { task: TaskId, hold: Hold },
     Admitted { claim: Claim, serial: u64 },
@@ -112,8 +115,7 @@ impl Repo {
             RepoCommand::Pause if !self.paused => RepoEvent::Paused,
             RepoCommand::Resume if self.paused => RepoEvent::Resumed,
             RepoCommand::Read { default_branch, limits }
-                if self.trouble.is_some()
-                    || self.limits != limits
+                if self.limits != limits
                     || self.default_branch.as_ref() != Some(&default_branch) =>
             {
                 RepoEvent::Read { default_branch, limits }
@@ -121,6 +123,7 @@ impl Repo {
             RepoCommand::Trouble(trouble) if self.trouble.as_ref() != Some(&trouble) => {
                 RepoEvent::Troubled { trouble }
             }
+            RepoCommand::Recover if self.trouble.is_some() => RepoEvent::Recovered,
             RepoCommand::Enqueue(claim) => RepoEvent::Enqueued { claim },
             RepoCommand::Occupy(claim) if !seated(&claim.task) => {
                 RepoEvent::Admitted { claim, serial: self.admissions + 1 }
@@ -180,8 +183,9 @@ impl Repo {
             RepoEvent::Resumed => self.paused = false,
             RepoEvent::Read { default_branch, limits } => {
                 self.default_branch = Some(default_branch);
-                (self.limits, self.trouble) = (limits, None);
+                self.limits = limits;
             }
+            RepoEvent::Recovered => self.trouble = None,
             RepoEvent::Troubled { trouble } => self.trouble = Some(trouble),
             RepoEvent::Enqueued { claim } => {
                 self.unseat(&claim.task);

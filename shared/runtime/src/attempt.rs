@@ -114,7 +114,10 @@ async fn settle(
 ) -> Result<(), StoreError> {
     let (store, lease) = (job.store(), &job.lease);
     if !job.is_current() {
-        if let Ok(task) = job.task() {
+        // Until it is published, the task is still reported as it was.
+        if let Ok(task) = job.task()
+            && task.unpublished.is_none()
+        {
             tracing::info!(
                 "{}: {}",
                 task.status(),

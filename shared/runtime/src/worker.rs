@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use hedgerow_bus::{BusError, Subscription};
-use hedgerow_domain::{JobKind, Role};
+use hedgerow_domain::{JobKind, Role, Stream};
 use hedgerow_store::{Claimed, Scope, StoreError};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{sleep, timeout};
@@ -54,6 +54,7 @@ impl Crew {
             station,
             name: format!("{}-{}", station.role, &id[..6]),
             slots: Arc::new(Semaphore::new(station.concurrency)),
+            audit_slots: Arc::new(Semaphore::new(station.concurrency.saturating_sub(1).max(1))),
             jobs: &jobs,
             shutdown,
         });
@@ -73,6 +74,8 @@ struct Worker<'a> {
     station: &'a Station,
     name: String,
     slots: Arc<Semaphore>,
+    /// One fewer, so that long audits always leave room to notice a merge or a comment.
+    audit_slots: Arc<Semaphore>,
     jobs: &'a TaskTracker,
     shutdown: &'a CancellationToken,
 }
@@ -111,6 +114,13 @@ impl Worker<'_> {
         let Some(next) = self.shutdown.run_until_cancelled(next).await else { return Ok(()) };
         let (slot, delivery) = next?;
         let stream = &delivery.notice.stream;
+        let audit_slot = matches!(stream, Stream::Audit(_))
+            .then(|| Arc::clone(&self.audit_slots).try_acquire_owned());
+        let Ok(audit_slot) = audit_slot.transpose() else {
+            // It is announced again.
+            delivery.acknowledge().await;
+            return Ok(());
+        };
         match log.store().claim(stream, self.station.role, scope, &self.name, pace.lease).await {
             Ok(Some(claimed)) => {
                 let shift = Shift {
@@ -124,7 +134,7 @@ impl Worker<'_> {
                     if let Err(error) = shift.work(claimed).await {
                         tracing::warn!("a job is left for later: {error}");
                     }
-                    drop(slot);
+                    drop((slot, audit_slot));
                 });
             }
             Ok(None) => {}

@@ -84,11 +84,7 @@ impl Environment {
     pub fn from_process() -> Result<Self, SettingsError> {
         let folders = choose_native_strategy().ok();
         let usual_config = folders.map(|folders| folders.config_dir().join("hedgerow/config.toml"));
-        let environment = Self { usual_config, ..Self::from_map(std::env::vars_os())? };
-        if let Some(advice) = environment.retired_variables() {
-            eprintln!("warning: {advice}");
-        }
-        Ok(environment)
+        Ok(Self { usual_config, ..Self::from_map(std::env::vars_os())? })
     }
 
     /// Reads these variables alone, and never looks for the operator's file in its usual place.

@@ -14,6 +14,10 @@ use crate::{SettingsError, file};
 /// Passwords that are also everyday words of hedgerow's output, which must not be blanked.
 const STOCK_PASSWORDS: [&str; 4] = ["hedgerow", "postgres", "rabbitmq", "password"];
 
+/// What people give as a key to a local server that wants none. Code is full of such words.
+const STAND_IN_KEYS: [&str; 7] =
+    ["anything", "whatever", "placeholder", "required", "not-needed", "lm-studio", "lmstudio"];
+
 #[derive(Clone)]
 pub(crate) struct Variables {
     pub values: HashMap<OsString, OsString>,
@@ -36,7 +40,13 @@ impl Variables {
 
     pub(crate) fn secret(&self, name: &str) -> Result<Option<SecretString>, SettingsError> {
         let secret = self.text_or_file(name)?;
-        Ok(secret.inspect(|secret| self.redactor.add(secret.expose_secret())))
+        let text = secret.as_ref().map(ExposeSecret::expose_secret);
+        if let Some(text) =
+            text.filter(|text| !STAND_IN_KEYS.contains(&text.to_lowercase().as_str()))
+        {
+            self.redactor.add(text);
+        }
+        Ok(secret)
     }
 
     pub(crate) fn web_url(&self, name: &str) -> Result<Option<Url>, SettingsError> {

@@ -54,7 +54,7 @@ impl Site {
         }
         let settings = self.settings.clone();
         let cache = dir.join("cache");
-        let runner = self.runner(vec![workspace.dir().to_owned(), cache.clone()])?;
+        let runner = self.runner(vec![workspace.dir().to_owned(), cache.clone()], Vec::new())?;
         let recipe = Recipe {
             setup: settings.setup,
             format: settings.format,
@@ -66,7 +66,7 @@ impl Site {
         Ok(Bench { workspace, project, service_lines, services, _lock: lock })
     }
 
-    fn runner(&self, write: Vec<PathBuf>) -> Result<Runner> {
+    pub(crate) fn runner(&self, write: Vec<PathBuf>, read: Vec<PathBuf>) -> Result<Runner> {
         let (settings, environment) = (self.settings.sandbox.clone(), &self.grounds.environment);
         let runner =
             Runner::new(Policy { env: settings.env, setup_secrets: settings.setup_secrets });
@@ -80,7 +80,7 @@ impl Site {
             hedgerow_settings::Network::Shared => Network::Shared,
         };
         // The workspace's own `.git` borrows the mirror's objects.
-        let read = [settings.read, vec![self.dir.join(MIRROR_FOLDER)]].concat();
+        let read = [read, settings.read, vec![self.dir.join(MIRROR_FOLDER)]].concat();
         let confined = runner.confined(&sandbox, Confinement { write, read, hidden, network });
         Ok(confined.map_err(|error| Stop::wait(WaitCause::Settings, error))?)
     }

@@ -13,12 +13,12 @@ mod site;
 mod snag;
 
 pub use bench::{Bench, sandbox_for};
-pub use dialogue::{Dialogue, Engine, Opening, SavedDialogue, vetter};
 pub use branches::{commit_of, sha_of};
+pub use dialogue::{Dialogue, Engine, Opening, SavedDialogue, vetter};
 pub use findings::findings_of;
 pub use grounds::Grounds;
 pub use meter::{Meter, Ticket};
 pub use overseer::Overseer;
-pub use publish::publish;
+pub use publish::{SIGN_OFF, publish};
 pub use site::Site;
 pub use snag::{Result, Snag};

@@ -15,8 +15,7 @@ use crate::meter::Ticket;
 use crate::{Meter, Result, Site, Snag};
 
 /// Tools that only look, the built-in agent's and Claude Code's.
-const READING_TOOLS: [&str; 7] =
-    ["read_file", "search", "list_files", "finish", "Read", "Grep", "Glob"];
+const READING_TOOLS: [&str; 6] = ["read_file", "search", "list_files", "Read", "Grep", "Glob"];
 const MOST_CONCERNS: usize = 5;
 const MAX_CONCERN_CHARS: usize = 200;
 
@@ -94,7 +93,8 @@ impl<'a> Overseer<'a> {
     }
 
     async fn record(&self, vetting: &Vetting) -> Result<()> {
-        let Some(job) = self.job.filter(|_| self.role == Role::Gardener) else { return Ok(()) };
+        let is_action = self.role == Role::Gardener && vetting.tool != "finish";
+        let Some(job) = self.job.filter(|_| is_action) else { return Ok(()) };
         let feedback = match vetting.feedback() {
             Some(text) => {
                 tracing::info!("\n{text}");

@@ -41,7 +41,10 @@ impl Garden {
         let garden = Self::empty(size);
         garden.repo.commit(&[
             ("add.sh", BROKEN),
-            ("check.sh", ". ./add.sh\n[ \"$(add 2 3)\" = 5 ] || { echo 'error: 2 + 3 is not 5'; exit 1; }\n"),
+            (
+                "check.sh",
+                ". ./add.sh\n[ \"$(add 2 3)\" = 5 ] || { echo 'error: 2 + 3 is not 5'; exit 1; }\n",
+            ),
             ("hedgerow.toml", "checks = ['sh check.sh']\naudit.detectors = []\n"),
             (TASK, "# Fix add\n\n## Acceptance criteria\n- add returns the sum\n"),
         ]);
@@ -53,16 +56,29 @@ impl Garden {
         let folder = tempfile::Builder::new().prefix("garden-").tempdir().unwrap();
         let repo = Repo::init(&folder.path().join("project"));
         let inherited = ["PATH", "HOME", "RUSTUP_HOME", "CARGO_HOME", "PYENV_ROOT"].into_iter();
-        let mut env: BTreeMap<_, _> = inherited.filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?))).collect();
+        let mut env: BTreeMap<_, _> = inherited
+            .filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?)))
+            .collect();
         env.insert("GIT_CONFIG_GLOBAL".into(), "/dev/null".into());
         if size == Size::Fleet {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+            let runtime =
+                tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
             env.insert("HEDGEROW_DATABASE_URL".into(), runtime.block_on(servers::postgres_url()));
             env.insert("HEDGEROW_AMQP_URL".into(), runtime.block_on(servers::amqp_url()));
         }
         let (address, started) = (repo.dir.display().to_string(), Cell::new(0));
         let settings = BTreeMap::new();
-        let garden = Self { processes: vec![], repo, address, env, model: None, size, settings, started, folder };
+        let garden = Self {
+            processes: vec![],
+            repo,
+            address,
+            env,
+            model: None,
+            size,
+            settings,
+            started,
+            folder,
+        };
         garden.set("fleet.poll", "'1s'")
     }
 
@@ -79,7 +95,8 @@ impl Garden {
         let model = ModelServer::start(script);
         self.env.extend(model.env());
         self.model = Some(model);
-        self.set("models.gardener", "'anthropic/gardener'").set("models.reviewer", "'openai/reviewer'")
+        self.set("models.gardener", "'anthropic/gardener'")
+            .set("models.reviewer", "'openai/reviewer'")
     }
 
     pub fn with_models(
@@ -87,7 +104,9 @@ impl Garden {
         gardener: impl Fn(&Seen) -> Answer + Send + Sync + 'static,
         reviewer: impl Fn(&Seen) -> Answer + Send + Sync + 'static,
     ) -> Self {
-        self.with_script(move |seen| if seen.model == "reviewer" { reviewer(seen) } else { gardener(seen) })
+        self.with_script(
+            move |seen| if seen.model == "reviewer" { reviewer(seen) } else { gardener(seen) },
+        )
     }
 
     /// What the model of that name was sent.
@@ -109,7 +128,9 @@ impl Garden {
     fn launch(&self, home: &str, arguments: &[&str], input: &[u8]) -> Process {
         let mut command = Command::new(env!("CARGO_BIN_EXE_hedgerow"));
         command.args(arguments).current_dir(&self.repo.dir).env_clear().envs(&self.env);
-        command.env("HEDGEROW_HOME", self.path(home)).env("HEDGEROW_CONFIG", self.path("config.toml"));
+        command
+            .env("HEDGEROW_HOME", self.path(home))
+            .env("HEDGEROW_CONFIG", self.path("config.toml"));
         let number = self.started.replace(self.started.get() + 1);
         Process::start(command, self.path(&format!("{number}-{}", arguments[0])), input)
     }
@@ -176,7 +197,8 @@ impl Garden {
     #[track_caller]
     pub fn wait_for(&self, name: &str, state: &str) -> Value {
         // An escalated task goes no further by itself, so there is no point in waiting.
-        let task = self.wait_until(name, |task| task["state"] == state || task["state"] == "escalated");
+        let task =
+            self.wait_until(name, |task| task["state"] == state || task["state"] == "escalated");
         assert_eq!(task["state"], state, "{task:#}");
         task
     }

@@ -23,7 +23,8 @@ impl Ran {
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("not JSON:\n{}\n{}", self.stdout, self.stderr))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|_| panic!("not JSON:\n{}\n{}", self.stdout, self.stderr))
     }
 }
 
@@ -39,7 +40,9 @@ impl Process {
         std::fs::write(output.with_extension("in"), input).unwrap();
         let file = |extension| output.with_extension(extension);
         command.stdin(Stdio::from(File::open(file("in")).unwrap()));
-        command.stdout(File::create(file("out")).unwrap()).stderr(File::create(file("err")).unwrap());
+        command
+            .stdout(File::create(file("out")).unwrap())
+            .stderr(File::create(file("err")).unwrap());
         Self { child: command.spawn().unwrap(), output }
     }
 
@@ -60,7 +63,9 @@ impl Process {
         });
         let status = match quick {
             Some(status) => status,
-            None => super::eventually(|| self.child.try_wait().unwrap().ok_or_else(|| self.stderr())),
+            None => {
+                super::eventually(|| self.child.try_wait().unwrap().ok_or_else(|| self.stderr()))
+            }
         };
         let stdout = std::fs::read_to_string(self.output.with_extension("out")).unwrap();
         Ran { code: status.code().unwrap_or(-1), stdout, stderr: self.stderr() }

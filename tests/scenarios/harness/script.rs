@@ -36,7 +36,9 @@ pub fn fails(why: &str) -> Answer {
 }
 
 /// Counts its calls from 0.
-pub fn counting(script: impl Fn(usize, &Seen) -> Answer + Send + Sync) -> impl Fn(&Seen) -> Answer + Send + Sync {
+pub fn counting(
+    script: impl Fn(usize, &Seen) -> Answer + Send + Sync,
+) -> impl Fn(&Seen) -> Answer + Send + Sync {
     let calls = AtomicUsize::new(0);
     move |seen| script(calls.fetch_add(1, Ordering::SeqCst), seen)
 }

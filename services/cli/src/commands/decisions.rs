@@ -2,14 +2,18 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use hedgerow_auditor::reread;
 use hedgerow_domain::{
     Command, FleetCommand, RepoCommand, Role, Status, Stream, Task, TaskCommand,
 };
-use hedgerow_store::Scope;
+use hedgerow_forge::Address;
+use hedgerow_store::{Request, Scope, TaskFilter};
 use serde_json::json;
 
 use crate::app::{App, person};
+use crate::exit::usage;
+use crate::logging::tell;
 use crate::show::view::TaskView;
 use crate::show::{advice, confirm};
 use crate::{crew, lookup};
@@ -22,6 +26,15 @@ pub async fn pause(app: &App, repo: Option<String>, paused: bool) -> Result<()> 
         Some(text) => Some(app.known_repo(&text).await?),
         None => None,
     };
+    // A folder has been seen to exist. Any other address may be a slip, which would stop nothing.
+    if let Some(repo) = &repo
+        && Address::from_canonical(repo.as_str()).local_path().is_none()
+        && app.store().repos().await?.iter().all(|known| known.id != *repo)
+    {
+        return Err(usage(format!(
+            "{repo} is not known here; `hedgerow repo list` shows those that are"
+        )));
+    }
     app.decide(match (repo.clone(), paused) {
         (Some(repo), true) => Command::Repo(repo, RepoCommand::Pause),
         (Some(repo), false) => Command::Repo(repo, RepoCommand::Resume),
@@ -51,8 +64,27 @@ pub async fn retry(app: &App, text: &str, add_tokens: u64) -> Result<()> {
     if task.status() == Status::Waiting && add_tokens == 0 {
         app.log.nudge(&Stream::Task(task.id.clone())).await?;
     } else {
-        let limits = app.store().repo(&task.identity.repo).await?.limits;
-        app.decide(Command::task(&task.id, TaskCommand::Retry { limits, add_tokens })).await?;
+        refuse_if_replaced(app, &task).await?;
+        let mut commands = Vec::new();
+        // What the person has just mended must count, and no auditor may have looked since.
+        let limits = match app.grounds.open(&task.identity.repo, app.store()).await {
+            Ok(site) => {
+                let (default_branch, limits) = (site.refs.default_branch.clone(), site.limits());
+                // In a fleet the auditor's settings rule, and this shell's may be others.
+                if !app.log.bus().is_shared() {
+                    let read = RepoCommand::Read { default_branch, limits };
+                    app.decide(Command::Repo(site.repo.clone(), read)).await?;
+                }
+                commands.extend(reread(&site, &task).await?);
+                app.store().repo(&site.repo).await?.limits
+            }
+            Err(snag) => {
+                tell(format!("Going by the task and settings as they were last read. {snag}"));
+                app.store().repo(&task.identity.repo).await?.limits
+            }
+        };
+        commands.push(Command::task(&task.id, TaskCommand::Retry { limits, add_tokens }));
+        app.log.execute(Request::new(&person(), commands)).await?;
     }
     let mut message = format!("{} will be tried again.", task.name());
     if !app.log.bus().is_shared() {
@@ -62,6 +94,17 @@ pub async fn retry(app: &App, text: &str, add_tokens: u64) -> Result<()> {
         );
     }
     report(app, &task, message).await
+}
+
+async fn refuse_if_replaced(app: &App, task: &Task) -> Result<()> {
+    let filter = TaskFilter { repo: Some(&task.identity.repo), ..TaskFilter::default() };
+    let tasks = app.store().tasks(filter).await?;
+    match tasks.iter().flatten().rfind(|other| other.identity.path == task.identity.path) {
+        Some(latest) if latest.id != task.id && task.is_over() => {
+            bail!("the file of {} now belongs to the task {}", task.name(), latest.name())
+        }
+        _ => Ok(()),
+    }
 }
 
 pub async fn cancel(app: &App, text: &str) -> Result<()> {

@@ -9,7 +9,7 @@ use hedgerow_domain::{
     AuditCommand, Command, RepoCommand, RepoId, Role, Status, Stream, WaitCause,
 };
 use hedgerow_site::sandbox_for;
-use hedgerow_store::{JobView, Rest, Scope};
+use hedgerow_store::{JobView, Rest, Scope, StoreError};
 
 use super::inspect::views;
 use crate::app::App;
@@ -44,6 +44,7 @@ pub async fn run(app: &App, repo: &RepoId, watch: bool, concurrency: usize) -> R
         app,
         scope: scope.clone(),
         outage_wait,
+        stays_up: watch,
         outages: HashMap::new(),
         live: Live::start(store, repo).await?,
     };
@@ -51,7 +52,7 @@ pub async fn run(app: &App, repo: &RepoId, watch: bool, concurrency: usize) -> R
         let is_sync = |job: &JobView| matches!(job.stream, Stream::Repo(_));
         // Merges and people's tasks are seen first, so that the audit knows of them.
         vigil.while_moving(is_sync).await?;
-        if store.repo(repo).await?.trouble.is_none() {
+        if store.repo(repo).await?.trouble.is_none_or(|trouble| trouble.cause.is_none()) {
             app.decide(Command::Audit(
                 repo.clone(),
                 AuditCommand::Request { after: audits_before },
@@ -91,6 +92,7 @@ struct Vigil<'a> {
     app: &'a App,
     scope: Scope,
     outage_wait: Duration,
+    stays_up: bool,
     /// When this run first found each job held up by an outage.
     outages: HashMap<Stream, Instant>,
     live: Live,
@@ -98,18 +100,29 @@ struct Vigil<'a> {
 
 impl Vigil<'_> {
     async fn while_moving(&mut self, counts: impl Fn(&JobView) -> bool) -> Result<()> {
+        let mut last_answer = Instant::now();
         loop {
-            let jobs = self.app.store().jobs(&self.scope).await?;
-            self.live.update(&jobs).await?;
-            let mut moving = false;
-            for job in jobs.iter().filter(|job| counts(job)) {
-                moving |= self.can_move(job).await?;
-            }
-            if !moving {
-                return Ok(());
+            match self.is_moving(&counts).await {
+                Ok(false) => return Ok(()),
+                Ok(true) => last_answer = Instant::now(),
+                // The workers ride out the database's outage, so they are not stopped for it.
+                Err(error)
+                    if error.downcast_ref().is_some_and(StoreError::is_transient)
+                        && (self.stays_up || last_answer.elapsed() < self.outage_wait) => {}
+                Err(error) => return Err(error),
             }
             tokio::time::sleep(LOOK_EVERY).await;
         }
+    }
+
+    async fn is_moving(&mut self, counts: &impl Fn(&JobView) -> bool) -> Result<bool> {
+        let jobs = self.app.store().jobs(&self.scope).await?;
+        self.live.update(&jobs).await?;
+        let mut moving = false;
+        for job in jobs.iter().filter(|job| counts(job)) {
+            moving |= self.can_move(job).await?;
+        }
+        Ok(moving)
     }
 
     async fn can_move(&mut self, job: &JobView) -> Result<bool> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use console::style;
+use hedgerow_auditor::{QuietRule, quiet_rules};
 use hedgerow_domain::{DayEvent, Event, Spend, Spender, Stream, Task, TaskEvent, plural};
 use hedgerow_store::TaskFilter;
 use jiff::Timestamp;
@@ -29,6 +30,7 @@ struct Stats {
     total: Spending,
     groups: Vec<Group>,
     action_review: Actions,
+    quiet_rules: Vec<QuietRule>,
 }
 
 #[derive(Default, Serialize)]
@@ -76,13 +78,16 @@ impl Spending {
 pub async fn stats(app: &App, since: Option<Duration>, by: Grouping) -> Result<()> {
     let now = app.store().now().await?;
     let since = since.map(|span| now.checked_sub(span).unwrap_or(Timestamp::UNIX_EPOCH));
-    let listed = app.store().tasks(TaskFilter::default()).await?.into_iter().flatten();
-    let tasks: HashMap<_, _> = listed.map(|task| (Stream::Task(task.id.clone()), task)).collect();
+    let listed: Vec<_> =
+        app.store().tasks(TaskFilter::default()).await?.into_iter().flatten().collect();
+    let quiet_rules = quiet_rules(app.store(), &listed).await?;
+    let tasks: HashMap<_, _> =
+        listed.into_iter().map(|task| (Stream::Task(task.id.clone()), task)).collect();
 
     let mut tally = Tally {
         tasks: &tasks,
         by,
-        stats: Stats { since, ..Stats::default() },
+        stats: Stats { since, quiet_rules, ..Stats::default() },
         memory: Memory::default(),
     };
     app.store()
@@ -197,6 +202,12 @@ fn show(stats: &Stats) -> Result<()> {
     row("Models", format!("{} in {}", stats.total.spend, plural(stats.total.calls, "call")))?;
     for Group { name, spending } in &stats.groups {
         row("", format!("{:>24}  {name}", spending.spend.to_string()))?;
+    }
+    for QuietRule { repo, detector, rule, turned_down } in &stats.quiet_rules {
+        row(
+            "Quiet",
+            format!("{detector}'s {rule} in {repo}, turned down {}", plural(*turned_down, "time")),
+        )?;
     }
     let Actions { actions, blocked, block_rate, changed_course, concerns, blocked_tasks } =
         &stats.action_review;

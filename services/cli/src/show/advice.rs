@@ -177,7 +177,7 @@ pub async fn after_run(store: &Store, id: &RepoId) -> Result<Vec<String>> {
     notes.extend(
         repo.trouble
             .iter()
-            .map(|trouble| format!("The repository could not be read. {}", trouble.reason)),
+            .map(|trouble| format!("The repository was not read in full. {}", trouble.reason)),
     );
     notes
         .extend(audit.trouble.iter().map(|trouble| format!("The audit did not finish. {trouble}")));

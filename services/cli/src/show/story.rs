@@ -21,11 +21,14 @@ pub fn of(event: &Event) -> String {
             let source = match &identity.origin {
                 Origin::Backlog => identity.path.clone(),
                 Origin::Audit(found) => format!("an audit with {}", found.detector),
-                Origin::Adopted { by } => format!("a pull request by {by}"),
+                Origin::Adopted { by, .. } => format!("a pull request by {by}"),
             };
             format!("Filed from {source}: {}", read(reading))
         }
         Event::Reread { reading } => format!("The task file changed: {}", read(reading)),
+        Event::EditSetAside { .. } => {
+            "The task file changed; the work keeps its pinned text.".to_owned()
+        }
         Event::Queued => "Queued for a slot.".to_owned(),
         Event::Held { hold } => hold.to_string(),
         Event::Admitted { limits, .. } => format!(

@@ -44,7 +44,8 @@ pub(super) fn reading_tools() -> Vec<ToolDefinition> {
     vec![
         tool(
             "read_file",
-            "Read a text file, with line numbers. Paths are relative to the repository.",
+            "Read a text file, with line numbers. Paths are relative to the repository. A long \
+             file comes in parts, so give a range if you know it; `column` skips into a huge line.",
             &["path"],
             &[("start_line", NUMBER), ("end_line", NUMBER), ("column", NUMBER)],
         ),

@@ -65,14 +65,22 @@ fn reread(task: &Task, reading: Reading) -> Vec<Event> {
         (Phase::Invalid { .. }, Reading::Valid(_)) | (_, Reading::Invalid(_)) => true,
         (_, Reading::Valid(brief)) => task.brief.as_ref() != Some(brief),
     };
-    let valid = matches!(reading, Reading::Valid(_));
+    let text = match &reading {
+        Reading::Valid(brief) => Some(brief.text.clone()),
+        Reading::Invalid(_) => None,
+    };
     let reread = changed.then_some(Event::Reread { reading });
     match task.phase {
         Phase::Proposed => [Event::Queued].into_iter().chain(reread).collect(),
         Phase::Invalid { .. } | Phase::Queued { .. } => reread.into_iter().collect(),
         Phase::Merged | Phase::Done | Phase::Ended { .. } => vec![],
-        _ if valid && (task.escalation.is_some() || !task.admitted) => reread.into_iter().collect(),
-        _ => vec![],
+        _ if changed && text.is_some() && (task.escalation.is_some() || !task.admitted) => {
+            reread.into_iter().collect()
+        }
+        _ => {
+            let new = text.filter(|text| Some(text) != task.latest_text());
+            new.map(|text| Event::EditSetAside { text }).into_iter().collect()
+        }
     }
 }
 

@@ -15,6 +15,10 @@ pub enum TaskEvent {
     Reread {
         reading: Reading,
     },
+    /// The file changed, but the work keeps the text that it began with.
+    EditSetAside {
+        text: BlobId,
+    },
     /// The task stands in line for a slot: it was approved, or had given its slot back.
     Queued,
     Held {
@@ -129,6 +133,7 @@ impl TaskEvent {
         matches!(
             self,
             Self::Planned { .. }
+                | Self::EditSetAside { .. }
                 | Self::TurnStarted { .. }
                 | Self::TurnEnded { .. }
                 | Self::ActionReviewed { .. }

@@ -34,6 +34,8 @@ impl Task {
             id: TaskId::of(&identity.repo, &identity.name),
             identity,
             brief: None,
+            edited_text: None,
+            began_elsewhere: false,
             filed_at: at,
             limits: Limits::default(),
             phase: Phase::Queued { hold: None },
@@ -69,6 +71,7 @@ impl Task {
         match event {
             Event::Filed { .. } => {}
             Event::Reread { reading } => self.read(reading),
+            Event::EditSetAside { text } => self.edited_text = Some(text),
             Event::Queued => self.phase = Phase::Queued { hold: None },
             Event::Held { hold } => self.phase = Phase::Queued { hold: Some(hold) },
             Event::Admitted { limits, serial } => {
@@ -179,7 +182,7 @@ impl Task {
                 if self.head.is_none() {
                     self.plan.clone_from(&brief.steps);
                 }
-                self.brief = Some(brief);
+                (self.brief, self.edited_text) = (Some(brief), None);
                 if matches!(self.phase, Phase::Invalid { .. }) {
                     self.phase = Phase::Queued { hold: None };
                 }
@@ -222,6 +225,7 @@ impl Task {
         if self.head.is_none() {
             // Nothing says which steps a stranger's branch covers, so it is judged as a whole.
             (self.phase, self.step) = (Phase::Reviewing, self.steps());
+            self.began_elsewhere = true;
         } else if self.phase != Phase::Working {
             self.phase = Phase::Reviewing;
         }

@@ -22,6 +22,7 @@ pub enum Origin {
     /// Someone else opened the pull request.
     Adopted {
         by: String,
+        brings_file: bool,
     },
 }
 

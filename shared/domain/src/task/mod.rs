@@ -32,6 +32,8 @@ pub struct Task {
     pub identity: Identity,
     /// Absent only while the file has never been readable.
     pub brief: Option<Brief>,
+    /// What the file has said since, while the work went on with the pinned text.
+    pub edited_text: Option<BlobId>,
     pub filed_at: Timestamp,
     pub limits: Limits,
 
@@ -55,6 +57,8 @@ pub struct Task {
     pub progress: Progress,
 
     pub head: Option<Head>,
+    /// The branch was someone else's first, so its pull request's title and body are too.
+    pub began_elsewhere: bool,
     pub changes: Vec<Change>,
     pub notes: Vec<Note>,
     pub pull: Option<Pull>,
@@ -143,6 +147,11 @@ impl Task {
         self.brief.as_ref().map_or(self.name(), |brief| &brief.title)
     }
 
+    /// The text of the task file when it was last seen.
+    pub fn latest_text(&self) -> Option<&BlobId> {
+        self.edited_text.as_ref().or(self.brief.as_ref().map(|brief| &brief.text))
+    }
+
     pub fn files(&self) -> &[String] {
         self.brief.as_ref().map_or(&[], |brief| &brief.files)
     }
@@ -172,7 +181,11 @@ impl Task {
 
     /// Whether the task file reaches the default branch in the task's own pull request.
     pub fn carries_its_file(&self) -> bool {
-        self.findings().is_some_and(|findings| !findings.needs_approval)
+        match &self.identity.origin {
+            Origin::Backlog => false,
+            Origin::Audit(findings) => !findings.needs_approval,
+            Origin::Adopted { brings_file, .. } => *brings_file,
+        }
     }
 
     /// The gardener's record of the head commit. There is none if someone else pushed it.

@@ -7,11 +7,9 @@ use hedgerow_domain::WaitCause;
 use hedgerow_engines::{Access, Claude, Codex, Program, Session, ShellLine, Workplace};
 use hedgerow_model::Relay;
 use hedgerow_runtime::Stop;
-use hedgerow_sandbox::{Confinement, Network, Runner};
 use hedgerow_settings::{Engine, Role};
 
-use crate::grounds::MIRROR_FOLDER;
-use crate::{Bench, Result, Site, sandbox_for};
+use crate::{Bench, Result, Site};
 
 /// Where setup left the downloads of pip, uv, npm and Go, under the project's home.
 const DOWNLOADS: [&str; 4] = [".cache", ".local", ".npm", "go"];
@@ -82,7 +80,7 @@ impl Chosen {
             (bench.project.runner().clone(), limits.work_timeout)
         } else {
             env = vec![("TMPDIR".to_owned(), home.join("tmp").to_string_lossy().into_owned())];
-            (reading_runner(site, bench, &home)?, limits.review_timeout)
+            (site.runner(vec![home.clone()], vec![dir.clone()])?, limits.review_timeout)
         };
         let place = Workplace { runner, dir, home, briefing, env, may_write, timeout };
         Ok(Session::open(self.program, self.model, self.access, place).await?)
@@ -103,24 +101,4 @@ fn furnish(home: &Path, briefing: &Path, usual_home: Option<&PathBuf>) -> io::Re
         }
     }
     std::fs::create_dir(home.join("tmp"))
-}
-
-/// Sees the workspace, and writes nothing but `home`.
-fn reading_runner(site: &Site, bench: &Bench, home: &Path) -> Result<Runner> {
-    let (runner, environment) = (bench.project.runner(), &site.grounds.environment);
-    let Some(sandbox) = sandbox_for(&site.settings)? else { return Ok(runner.clone()) };
-    let mut hidden = environment.secret_files();
-    hidden.extend([environment.home.clone(), site.grounds.operator.path().to_owned()]);
-    hidden.extend(site.settings.git.signing_key_file.clone());
-    hidden.retain(|path| path.exists());
-    let mut read = site.settings.sandbox.read.clone();
-    read.extend([site.dir.join(MIRROR_FOLDER), bench.project.dir().to_owned()]);
-    let network = match site.settings.sandbox.network {
-        hedgerow_settings::Network::Private => Network::Private,
-        hedgerow_settings::Network::Shared => Network::Shared,
-    };
-    let confinement = Confinement { write: vec![home.to_owned()], read, hidden, network };
-    Ok(runner
-        .confined(&sandbox, confinement)
-        .map_err(|error| Stop::wait(WaitCause::Settings, error))?)
 }

@@ -3,6 +3,9 @@
 use hedgerow_domain::{Author, Origin, Task, plural};
 use hedgerow_formats::{code_span, inert, inert_line, shorten};
 
+/// Ends every description that hedgerow writes for a task.
+pub const SIGN_OFF: &str = "hedgerow never merges.";
+
 /// A task longer than this is folded away, so that the change and its proof stay in view.
 const UNFOLDED_TASK_LINES: usize = 30;
 const MAX_TASK_CHARS: usize = 20_000;
@@ -12,7 +15,7 @@ pub(super) fn describe(task: &Task, task_text: &str) -> String {
     let trigger = match &task.identity.origin {
         Origin::Backlog => "a task file in the backlog".to_owned(),
         Origin::Audit(found) => format!("an audit with {}", found.detector),
-        Origin::Adopted { by } => format!("a pull request by {}", inert_line(by)),
+        Origin::Adopted { by, .. } => format!("a pull request by {}", inert_line(by)),
     };
     let sections = [
         format!("## Why\n\n{}", why(task_text)),
@@ -20,7 +23,7 @@ pub(super) fn describe(task: &Task, task_text: &str) -> String {
         format!("## Checks\n\n{}", checks(task)),
         format!(
             "---\nTask: {}\n\nStarted by {trigger}. Revisions after review: {} of {}. \
-             hedgerow never merges.",
+             {SIGN_OFF}",
             code_span(&task.identity.path),
             task.loops.retries,
             task.limits.retries,

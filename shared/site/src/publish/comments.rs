@@ -23,6 +23,7 @@ pub(super) fn review(
     });
     let limit = task.limits.retries;
     facts.push(match review.passed {
+        true if retries == 0 => "no revision was needed".to_owned(),
         true => format!("after {}", plural(retries, "revision")),
         false if retries < limit => format!("sent back for revision {} of {limit}", retries + 1),
         false => "no revisions are left".to_owned(),

@@ -3,7 +3,8 @@
 mod body;
 mod comments;
 
-use hedgerow_domain::{LABELS, Note, Origin, Pull, Report, Task};
+pub use body::SIGN_OFF;
+use hedgerow_domain::{LABELS, Note, Pull, Report, Task};
 use hedgerow_forge::{Comment, LineNote, Wanted};
 use hedgerow_formats::{cited_lines, inert, inert_line};
 use hedgerow_runtime::Assignment;
@@ -28,7 +29,7 @@ pub async fn publish(job: &Assignment, site: &Site) -> Result<()> {
 
     let labels: Vec<_> =
         settings.labels.iter().map(String::as_str).chain(task.label()).map(str::to_owned).collect();
-    let is_ours = !matches!(task.identity.origin, Origin::Adopted { .. });
+
     let wanted = Wanted {
         branch: task.branch(),
         base: site.refs.default_branch.clone(),
@@ -36,7 +37,8 @@ pub async fn publish(job: &Assignment, site: &Site) -> Result<()> {
         serial: task.serial,
         title: settings.title.render(&inert_line(task.title()), task.name()),
         body,
-        rewrite: is_ours && task.pull.as_ref().is_none_or(|pull| pull.body != body_id),
+        rewrite: !task.began_elsewhere
+            && task.pull.as_ref().is_none_or(|pull| pull.body != body_id),
         draft: task.wants_draft(),
         labels: labels.clone(),
         unwanted_labels: LABELS
@@ -47,8 +49,10 @@ pub async fn publish(job: &Assignment, site: &Site) -> Result<()> {
         comments,
         closed: task.wants_closing(),
     };
-    if wanted.number.is_none() && !wanted.closed && !site.refs.branches.contains_key(&wanted.branch)
-    {
+    // A head that was pushed since the verdict must not be called ready.
+    let lost_its_branch =
+        wanted.number.is_none() && !site.refs.branches.contains_key(&wanted.branch);
+    if !wanted.closed && (lost_its_branch || !wanted.draft) {
         site.yield_to_people(job).await?;
     }
     let pull = site.forge.publish(&wanted).await?.map(|published| Pull {

@@ -33,7 +33,9 @@ pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
     if publishing.is_none() && !is_known {
         return None;
     }
-    let mut arguments = call.arguments(VALUED);
+    // To pnpm, `-r` and `-w` are switches.
+    let valued = if call.is("pnpm") { "-C -F --dir --filter --registry" } else { VALUED };
+    let mut arguments = call.arguments(valued);
     arguments.operands.retain(|operand| !operand.starts_with('+'));
     let is_nested = among("npm pip nuget trunk workspaces", arguments.operand(0));
     let verb = arguments.operand(usize::from(is_nested));
