@@ -64,7 +64,9 @@ def main(folder: str, program: str) -> int:
     with tempfile.TemporaryDirectory() as home:
         environment = {"HOME": home, "HEDGEROW_HOME": home, "HEDGEROW_WEBHOOK_SECRET": SECRET}
         command = [program, "serve", "--listen", "127.0.0.1:0"]
-        with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as server:
+        with subprocess.Popen(
+            command, env=environment, stderr=subprocess.PIPE, text=True
+        ) as server:
             try:
                 for line in server.stderr or []:
                     if "listening on http://" in line:

@@ -3,5 +3,5 @@
 pub mod forge;
 pub mod gitea;
 pub mod github;
-pub mod servers;
 pub mod model;
+pub mod servers;
