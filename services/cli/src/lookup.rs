@@ -30,7 +30,10 @@ pub async fn listed(app: &App, text: &str) -> Result<Listed> {
         found.retain(|task| {
             let repo = identify(task).1;
             let slug = Address::from_canonical(repo.as_str());
+            // A forge's public address need not be the one by which hedgerow reaches it.
+            let url = task.as_ref().ok().and_then(|task| task.pull.as_ref()?.url.as_deref());
             place.is_empty()
+                || url.and_then(pull_request) == Some((place, number))
                 || named.as_ref() == Some(repo)
                 || slug.key().eq_ignore_ascii_case(place)
         });
