@@ -147,6 +147,17 @@ fn a_fix_that_leaves_the_finding_fails_review_whatever_the_model_says() {
 }
 
 #[test]
+fn a_pass_is_reused_for_the_same_tree_and_commands() {
+    let garden = untidy(Size::Embedded).with_models(|_| Answer::finish("No."), passes);
+    garden.repo.commit(&[("app.py", "print(one)\n"), ("other.py", "print(two)\n")]);
+    let tally = garden.path("tally");
+    let garden = garden.set("checks", &format!("['echo ran >> {}']", tally.display()));
+    garden.cli(&["run", ".", "--no-sandbox", "--concurrency", "1"]).exits(3);
+    assert_eq!(garden.asked("gardener").len(), 2);
+    assert_eq!(std::fs::read_to_string(tally).unwrap(), "ran\n");
+}
+
+#[test]
 fn a_detector_that_fails_is_never_taken_for_a_clean_audit() {
     let garden = untidy(Size::Embedded);
     garden.repo.commit(&[("ruff.toml", "not toml at all\n")]);

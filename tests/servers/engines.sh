@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2154 # programs.sh and processes.sh set `cache`, `scratch` and `spawned`.
 # The second tier: the real claude and codex programs, and llama.cpp with a small model.
 
 readonly CLAUDE_PACKAGE=claude-agent-sdk CODEX_PACKAGE=openai-codex-cli-bin

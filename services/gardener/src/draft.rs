@@ -65,7 +65,11 @@ impl<'a> Draft<'a> {
         self.job.note("checking the default branch");
         let failure = match self.setup_failure.clone() {
             Some(failure) => Some(failure),
-            None => self.run_checks().await?.failure().cloned(),
+            None => {
+                // The task's own file is all that the workspace adds, and would spoil the reuse.
+                let base = self.site.mirror.tree_of(&self.start.tip).await?;
+                self.run_checks(&base).await?.failure().cloned()
+            }
         };
         let Some(failure) = failure else { return Ok(()) };
         let branch = &self.site.refs.default_branch;
@@ -132,7 +136,7 @@ impl<'a> Draft<'a> {
             }),
             None => {
                 self.job.note("running the checks");
-                self.run_checks().await
+                self.run_checks(&self.work).await
             }
         }
     }
@@ -169,8 +173,8 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    async fn run_checks(&self) -> Result<CheckReport> {
-        let report = self.bench.check().await?;
+    async fn run_checks(&self, tree: &Tree) -> Result<CheckReport> {
+        let report = self.bench.check_once(tree).await?;
         self.discard_edits().await?;
         Ok(report)
     }

@@ -54,7 +54,7 @@ pub(crate) async fn opening(
             .collect();
         let base = task.head.as_ref().map_or("HEAD", |head| head.base.short());
         parts.push(format!(
-            "The workspace already holds this work, which `git diff {base}` shows:{done}"
+            "The workspace already holds this work, committed, which `git diff {base}` shows:{done}"
         ));
     }
     if task.phase == Phase::Revising {
@@ -63,7 +63,7 @@ pub(crate) async fn opening(
         let shown: String = feedback.chars().skip(skipped).collect();
         parts.push(format!(
             "This is {}. Put right all that the last round below raises, and undo nothing that an \
-             earlier one asked for. The whole text is also in {FEEDBACK_FILE}.\n<feedback>\n{shown}</feedback>",
+             earlier one asked for. The whole text is also in {FEEDBACK_FILE}, which is never committed.\n<feedback>\n{shown}</feedback>",
             task.revision()
         ));
     }

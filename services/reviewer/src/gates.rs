@@ -117,7 +117,7 @@ async fn checks(job: &Assignment, site: &Site, subject: &Subject<'_>) -> Result<
             let bench = site.bench(subject.head).await?;
             match bench.set_up().await? {
                 Some(failure) => CheckReport { results: vec![failure] },
-                None => bench.check().await?,
+                None => bench.check_once(&site.mirror.tree_of(subject.head).await?).await?,
             }
         }
     };

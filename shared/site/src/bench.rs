@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hedgerow_domain::WaitCause;
-use hedgerow_git::{Commit, Workspace};
+use hedgerow_git::{Commit, Tree, Workspace};
 use hedgerow_runtime::Stop;
 use hedgerow_sandbox::{Confinement, Network, Policy, Runner, Sandbox};
 use hedgerow_settings::Settings;
 use hedgerow_toolchain::{CheckReport, CheckResult, Failure, Project, Recipe, Services};
 
 use crate::grounds::MIRROR_FOLDER;
+use crate::passes::Passes;
 use crate::{Result, Site};
 
 /// Build tools tell what is fresh by path and time, so two jobs must never share a cache.
@@ -20,6 +21,7 @@ use crate::{Result, Site};
 pub struct Bench {
     pub workspace: Workspace,
     pub project: Project,
+    passes: Passes,
     service_lines: Vec<String>,
     services: Mutex<Option<Services>>,
     _lock: File,
@@ -63,7 +65,8 @@ impl Site {
         };
         let project = Project::new(runner, workspace.dir(), cache, recipe);
         let (service_lines, services) = (settings.services, Mutex::default());
-        Ok(Bench { workspace, project, service_lines, services, _lock: lock })
+        let passes = Passes::of(self, project.checks());
+        Ok(Bench { workspace, project, passes, service_lines, services, _lock: lock })
     }
 
     pub(crate) fn runner(&self, write: Vec<PathBuf>, read: Vec<PathBuf>) -> Result<Runner> {
@@ -112,6 +115,16 @@ impl Bench {
         if let Some(services) = self.services().as_mut().filter(|_| !report.passed()) {
             report.results.extend(failed_command(services.ensure_running())?);
         }
+        Ok(report)
+    }
+
+    /// As `check`, unless these commands have passed on `tree`, which the workspace holds.
+    pub async fn check_once(&self, tree: &Tree) -> Result<CheckReport> {
+        if let Some(report) = self.passes.recall(tree) {
+            return Ok(report);
+        }
+        let report = self.check().await?;
+        self.passes.remember(tree, &report);
         Ok(report)
     }
 

@@ -8,6 +8,7 @@ mod findings;
 mod grounds;
 mod meter;
 mod overseer;
+mod passes;
 mod publish;
 mod site;
 mod snag;
