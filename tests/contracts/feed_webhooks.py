@@ -19,7 +19,7 @@ LOOKS_AGAIN = 202
 IGNORED = 200
 # A change of any of these kinds can move a task, so none may be lost to a parser.
 MUST_BE_READ = {
-    ("push", None),
+    ("push", "heads"),
     ("pull_request", "opened"),
     ("pull_request", "closed"),
     ("pull_request", "synchronize"),
@@ -28,11 +28,12 @@ MUST_BE_READ = {
 
 
 def deliveries(folder: Path) -> Iterator[tuple[str, str | None, str, bytes]]:
-    for event in json.loads((folder / "webhook-examples.json").read_text()):
-        for example in event["examples"]:
+    for event, examples in json.loads((folder / "webhook-examples.json").read_text()).items():
+        for example in examples:
             text = json.dumps(example)
             form = urlencode({"payload": text})
-            kind = event["name"], example.get("action")
+            # A push has no action. What matters is whether it is of "heads" or of "tags".
+            kind = event, example["ref"].split("/")[1] if event == "push" else example.get("action")
             yield *kind, "application/json", text.encode()
             yield *kind, "application/x-www-form-urlencoded", form.encode()
 
