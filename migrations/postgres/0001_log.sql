@@ -36,17 +36,21 @@ CREATE TABLE streams (
     kind        TEXT   NOT NULL,
     repo        TEXT,
     name        TEXT,
+    title       TEXT,
     status      TEXT,
     pull_number BIGINT,
+    tokens      BIGINT NOT NULL,
     halts_work  BIGINT NOT NULL,
     version     BIGINT NOT NULL,
     format      BIGINT NOT NULL,
     hash        TEXT   NOT NULL,
     created_ms  BIGINT NOT NULL,
+    changed_ms  BIGINT NOT NULL,
     state       TEXT   NOT NULL
-);
+) WITH (fillfactor = 70);
 CREATE INDEX streams_by_repo ON streams (kind, repo, created_ms);
 CREATE INDEX streams_by_name ON streams (name);
+CREATE INDEX streams_halting ON streams (kind, repo) WHERE halts_work = 1;
 
 -- `due_ms` is when the job may be claimed: a timer if nobody holds it, else the lease's end.
 CREATE TABLE jobs (
@@ -54,6 +58,7 @@ CREATE TABLE jobs (
     repo        TEXT   NOT NULL,
     role        TEXT   NOT NULL,
     opened_by   BIGINT NOT NULL,
+    opened_ms   BIGINT NOT NULL,
     epoch       BIGINT NOT NULL DEFAULT 0,
     holder      TEXT,
     taken_from  TEXT,
@@ -77,6 +82,20 @@ CREATE TABLE outbox (
 CREATE TABLE holds (
     service  TEXT   PRIMARY KEY,
     until_ms BIGINT NOT NULL
+);
+
+-- For people and their metrics. Nothing is decided by these two.
+CREATE TABLE workers (
+    name        TEXT   PRIMARY KEY,
+    role        TEXT   NOT NULL,
+    host        TEXT   NOT NULL,
+    concurrency BIGINT NOT NULL,
+    started_ms  BIGINT NOT NULL,
+    seen_ms     BIGINT NOT NULL
+);
+CREATE TABLE takeovers (
+    role  TEXT   PRIMARY KEY,
+    count BIGINT NOT NULL
 );
 
 CREATE VIEW clock AS SELECT (extract(epoch FROM statement_timestamp()) * 1000)::BIGINT AS now_ms;

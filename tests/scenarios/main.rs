@@ -5,13 +5,21 @@
 mod harness;
 
 mod action_review;
+mod advice;
 mod audits;
+mod benchmarks;
+mod chaos;
 mod cheating;
+mod compose;
 mod crashes;
+mod dashboard;
 mod engines;
+mod faults;
+mod fleet;
 mod gardening;
 mod hosted;
 mod programs;
 mod repositories;
 mod the_loop;
+mod trail;
 mod webhooks;

@@ -8,6 +8,9 @@ use std::time::Duration;
 use clap::{Parser, Subcommand};
 use hedgerow_domain::Role;
 
+use crate::commands::{BenchCommand, DeadLettersCommand, TrailCommand};
+use crate::logging::LogFormat;
+
 const AFTER_HELP: &str = "\
 REPO is a local path, a git URL, github:OWNER/NAME, gitea:OWNER/NAME, or a web URL of either.
 TASK is a task's name or id, or its pull request as a number, OWNER/NAME#N or URL.
@@ -35,6 +38,9 @@ pub struct Options {
     /// Print the result as JSON
     #[arg(long, global = true)]
     pub json: bool,
+    /// How the log on standard error is written
+    #[arg(long, global = true, value_enum, env = "HEDGEROW_LOG_FORMAT", default_value_t = LogFormat::Text)]
+    pub log_format: LogFormat,
     /// The operator's settings file
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -126,17 +132,13 @@ pub enum Command {
     },
     /// Stop a task and close its pull request
     Cancel { task: String },
-    /// List a task's events
-    Log { task: String },
-    /// Print a transcript, patch or output that an event names
-    Blob { hash: String },
-    /// Fold a task's state from its events alone
-    Replay {
-        task: String,
-        /// Stop after this event
-        #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(1..))]
-        to: Option<i64>,
-    },
+    #[command(flatten)]
+    Trail(TrailCommand),
+    /// See the messages that workers could not read, or send them again
+    #[command(subcommand)]
+    DeadLetters(DeadLettersCommand),
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
     /// Measure hedgerow on this machine
     #[command(subcommand)]
     Bench(BenchCommand),
@@ -175,12 +177,6 @@ pub enum LessonsCommand {
     List { repo: String },
     /// Drop one, by its number
     Forget { repo: String, number: u64 },
-}
-
-#[derive(Subcommand)]
-pub enum BenchCommand {
-    /// Time the built-in detectors on a copy of a git repository, beside lizard if it is installed
-    Audit { path: PathBuf },
 }
 
 #[derive(Subcommand)]

@@ -33,7 +33,11 @@ pub async fn work<T>(
         };
         Station { role, handler, concurrency }
     };
-    let pace = Pace { lease: app.settings.fleet.lease, poll: app.settings.fleet.poll };
+    let pace = Pace {
+        lease: app.settings.fleet.lease,
+        poll: app.settings.fleet.poll,
+        publishes_at_once: true,
+    };
     let crew =
         Crew { log: app.log.clone(), stations: roles.iter().map(station).collect(), scope, pace };
 

@@ -9,18 +9,28 @@ use indicatif::MultiProgress;
 use tracing_subscriber::EnvFilter;
 
 pub static DISPLAY: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+static FORMAT: OnceLock<LogFormat> = OnceLock::new();
 static REDACTOR: OnceLock<Redactor> = OnceLock::new();
 
-pub fn start(live_display: bool) {
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+pub fn start(format: LogFormat, live_display: bool) {
+    let _ = FORMAT.set(format);
     // The live display tells the story itself.
     let level = if live_display { "error" } else { "info" };
     let filter = EnvFilter::try_from_env("HEDGEROW_LOG");
-    tracing_subscriber::fmt()
+    let lines = tracing_subscriber::fmt()
         .with_env_filter(filter.unwrap_or_else(|_| EnvFilter::new(format!("off,hedgerow={level}"))))
         .with_target(false)
-        .with_ansi(console::colors_enabled_stderr())
-        .with_writer(|| Stderr)
-        .init();
+        .with_writer(|| Stderr);
+    match format {
+        LogFormat::Text => lines.with_ansi(console::colors_enabled_stderr()).init(),
+        LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).init(),
+    }
 }
 
 pub fn hide_secrets(redactor: Redactor) {
@@ -33,7 +43,20 @@ pub fn redact(text: &str) -> String {
 
 /// A line for the person watching, who may have gone.
 pub fn tell(line: impl AsRef<str>) {
-    let _ = Stderr.write_all(format!("{}\n", line.as_ref()).as_bytes());
+    let line = match (FORMAT.get(), line.as_ref()) {
+        (Some(LogFormat::Json), line) => {
+            let (level, message) = match line.split_once(": ") {
+                Some(("error", message)) => ("ERROR", message),
+                Some(("warning", message)) => ("WARN", message),
+                _ => ("INFO", line),
+            };
+            let timestamp = jiff::Timestamp::now();
+            serde_json::json!({ "timestamp": timestamp, "level": level, "message": message })
+                .to_string()
+        }
+        (_, line) => line.to_owned(),
+    };
+    let _ = Stderr.write_all(format!("{line}\n").as_bytes());
 }
 
 struct Stderr;

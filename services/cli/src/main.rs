@@ -19,6 +19,6 @@ use crate::args::Args;
 #[tokio::main]
 async fn main() -> ExitCode {
     let args = Args::parse();
-    logging::start(args.command.shows_live_progress());
+    logging::start(args.options.log_format, args.command.shows_live_progress());
     commands::dispatch(args).await.unwrap_or_else(|error| exit::report(&error))
 }

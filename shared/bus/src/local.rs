@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use hedgerow_domain::{Notice, Role};
 use tokio::sync::Notify;
 
-use crate::{Bus, BusError, Delivery, Subscription};
+use crate::{Bus, BusError, Depth, Subscription};
 
 #[derive(Default)]
 pub struct LocalBus {
@@ -38,8 +38,13 @@ impl Bus for LocalBus {
         Ok(())
     }
 
-    async fn subscribe(&self, role: Role) -> Result<Box<dyn Subscription>, BusError> {
+    async fn subscribe(&self, role: Role, _: usize) -> Result<Box<dyn Subscription>, BusError> {
         Ok(Box::new(Arc::clone(lock(&self.queues).entry(role).or_default())))
+    }
+
+    async fn depth(&self, role: Role) -> Result<Depth, BusError> {
+        let waiting = lock(&self.queues).get(&role).map_or(0, |queue| lock(&queue.notices).len());
+        Ok(Depth { waiting: u32::try_from(waiting).unwrap_or(u32::MAX), dead: 0 })
     }
 
     fn is_shared(&self) -> bool {
@@ -49,15 +54,19 @@ impl Bus for LocalBus {
 
 #[async_trait]
 impl Subscription for Arc<Queue> {
-    async fn next(&mut self) -> Result<Delivery, BusError> {
+    async fn next(&mut self, most: usize) -> Result<Vec<Notice>, BusError> {
         loop {
-            let next = lock(&self.notices).pop_front();
-            match next {
-                Some(notice) => {
-                    return Ok(Delivery { notice, acknowledgement: Box::pin(async {}) });
-                }
-                None => self.arrival.notified().await,
+            let next: Vec<_> = {
+                let mut notices = lock(&self.notices);
+                let count = notices.len().min(most.max(1));
+                notices.drain(..count).collect()
+            };
+            if !next.is_empty() {
+                return Ok(next);
             }
+            self.arrival.notified().await;
         }
     }
+
+    async fn acknowledge(&mut self) {}
 }

@@ -1,39 +1,52 @@
 //! The bus of a fleet. Any failure drops the connection, and the next call makes a new one.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use hedgerow_domain::{Notice, Role};
+use lapin::message::Delivery;
 use lapin::options::{
     BasicAckOptions, BasicConsumeOptions, BasicPublishOptions, BasicQosOptions, BasicRejectOptions,
-    ConfirmSelectOptions,
+    ConfirmSelectOptions, QueuePurgeOptions,
 };
 use lapin::types::FieldTable;
+use lapin::uri::AMQPUri;
 use lapin::{BasicProperties, Channel, Confirmation, Connection, ConnectionProperties, Consumer};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::Mutex;
 
-use crate::{Bus, BusError, Delivery, Subscription, topology};
+use crate::topology::{self, Names};
+use crate::{Bus, BusError, DeadLetter, Depth, Subscription, dead_letters};
 
 /// A cut network, or a broker that is short of memory, answers nothing.
 const DEADLINE: Duration = Duration::from_secs(20);
+/// Each side gives the other up after twice this many seconds of silence.
+const HEARTBEAT_S: u16 = 10;
 const PERSISTENT: u8 = 2;
 
 pub struct RabbitBus {
-    url: SecretString,
-    publisher: Mutex<Option<Link>>,
+    uri: AMQPUri,
+    pub(crate) names: Names,
+    /// Two connections, as a broker under strain blocks those that publish.
+    publishing: Line,
+    consuming: Line,
 }
 
-/// A connection to itself for each use, as a broker under strain blocks those that publish.
+#[derive(Default)]
+struct Line(Mutex<Option<Arc<Link>>>);
+
 pub(crate) struct Link {
-    _connection: Connection,
+    connection: Connection,
     pub(crate) channel: Channel,
 }
 
 struct RabbitSubscription {
-    _link: Link,
+    _link: Arc<Link>,
+    channel: Channel,
     consumer: Consumer,
+    unacknowledged: Option<u64>,
 }
 
 impl From<lapin::Error> for BusError {
@@ -42,45 +55,74 @@ impl From<lapin::Error> for BusError {
     }
 }
 
-async fn in_time<T>(call: impl Future<Output = Result<T, BusError>>) -> Result<T, BusError> {
-    let late = |_| BusError(format!("no answer in {} s", DEADLINE.as_secs()));
-    tokio::time::timeout(DEADLINE, call).await.map_err(late)?
+pub(crate) fn refused() -> BusError {
+    BusError("it did not accept a message".to_owned())
 }
 
 impl RabbitBus {
-    /// Checks the address, and connects only when first used.
+    /// Checks the address, and connects only when first used. With `?namespace=NAME` in it, the
+    /// exchange and queues begin with that name in place of `hedgerow`.
     pub fn new(url: SecretString) -> Result<Self, BusError> {
         // The parser's own message would quote the password.
-        url.expose_secret().parse::<lapin::uri::AMQPUri>().map_err(|_| {
+        let mut uri = url.expose_secret().parse::<AMQPUri>().map_err(|_| {
             BusError(
                 "HEDGEROW_AMQP_URL is not of the form amqp://USER:PASSWORD@HOST:PORT/VHOST".into(),
             )
         })?;
-        Ok(Self { url, publisher: Mutex::new(None) })
-    }
-
-    pub(crate) async fn connect(&self, name: &str) -> Result<Link, BusError> {
-        let properties = ConnectionProperties::default().with_connection_name(name.into());
-        let connection = Connection::connect(self.url.expose_secret(), properties).await?;
-        let channel = connection.create_channel().await?;
-        topology::declare(&channel).await?;
-        Ok(Link { _connection: connection, channel })
-    }
-
-    async fn publishing_channel(&self) -> Result<Channel, BusError> {
-        let mut publisher = self.publisher.lock().await;
-        if let Some(link) = publisher.as_ref().filter(|link| link.channel.status().connected()) {
-            return Ok(link.channel.clone());
+        uri.query.heartbeat.get_or_insert(HEARTBEAT_S);
+        let query = url.expose_secret().split_once('?').unwrap_or_default().1;
+        let namespace = query.rsplit('&').find_map(|pair| pair.strip_prefix("namespace="));
+        let namespace = namespace.unwrap_or("hedgerow");
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+        if !(1..=100).contains(&namespace.len()) || !namespace.chars().all(is_plain) {
+            let rule =
+                "the namespace in HEDGEROW_AMQP_URL must be 1 to 100 letters, digits, - or _";
+            return Err(BusError(rule.to_owned()));
         }
-        let link = self.connect("hedgerow publisher").await?;
-        link.channel.confirm_select(ConfirmSelectOptions::default()).await?;
-        Ok(publisher.insert(link).channel.clone())
+        let names = Names(namespace.to_owned());
+        Ok(Self { uri, names, publishing: Line::default(), consuming: Line::default() })
     }
 
-    async fn publish_confirmed(&self, notices: &[Notice]) -> Result<(), BusError> {
-        let channel = self.publishing_channel().await?;
-        let mut confirmations = Vec::with_capacity(notices.len());
-        for notice in notices {
+    /// Removes the exchange and the queues, with all that is in them.
+    pub async fn dismantle(&self) -> Result<(), BusError> {
+        self.on(&self.consuming, async |link| Ok(self.names.delete(&link.channel).await?)).await
+    }
+
+    pub(crate) async fn connect(&self) -> Result<Link, BusError> {
+        let properties = ConnectionProperties::default().with_connection_name("hedgerow".into());
+        let connection = Connection::connect_uri(self.uri.clone(), properties).await?;
+        let channel = connection.create_channel().await?;
+        self.names.declare(&channel).await?;
+        channel.confirm_select(ConfirmSelectOptions::default()).await?;
+        Ok(Link { connection, channel })
+    }
+
+    async fn link(&self, line: &Line) -> Result<Arc<Link>, BusError> {
+        let mut link = line.0.lock().await;
+        match link.as_ref().filter(|link| link.channel.status().connected()) {
+            Some(link) => Ok(Arc::clone(link)),
+            None => Ok(Arc::clone(link.insert(Arc::new(self.connect().await?)))),
+        }
+    }
+
+    async fn on<T, F: Future<Output = Result<T, BusError>>>(
+        &self,
+        line: &Line,
+        call: impl FnOnce(Arc<Link>) -> F,
+    ) -> Result<T, BusError> {
+        let late = BusError(format!("no answer in {} s", DEADLINE.as_secs()));
+        let call = async { call(self.link(line).await?).await };
+        let result = tokio::time::timeout(DEADLINE, call).await.unwrap_or(Err(late));
+        // Whoever has the lock is already making a new connection.
+        if let (Err(_), Ok(mut link)) = (&result, line.0.try_lock()) {
+            link.take();
+        }
+        result
+    }
+
+    async fn publish_on(&self, channel: &Channel, notices: &[Notice]) -> Result<(), BusError> {
+        let exchange = self.names.exchange();
+        let publish = async |notice: &Notice| {
             let body = serde_json::to_vec(notice).map_err(|error| BusError(error.to_string()))?;
             // Unroutable messages are confirmed like any other, unless they are mandatory.
             let options =
@@ -88,39 +130,47 @@ impl RabbitBus {
             let properties = BasicProperties::default()
                 .with_delivery_mode(PERSISTENT)
                 .with_content_type("application/json".into());
-            let (exchange, key) = (topology::EXCHANGE.into(), topology::routing_key(notice).into());
-            confirmations
-                .push(channel.basic_publish(exchange, key, options, &body, properties).await?);
-        }
-        for confirmation in confirmations {
-            if !matches!(confirmation.await?, Confirmation::Ack(None)) {
-                return Err(BusError("it did not accept a message".to_owned()));
+            let (exchange, key) = (exchange.as_str().into(), topology::routing_key(notice).into());
+            match channel.basic_publish(exchange, key, options, &body, properties).await?.await? {
+                Confirmation::Ack(None) => Ok(()),
+                _ => Err(refused()),
             }
-        }
-        Ok(())
+        };
+        // All at once, so that they share packets and the broker's writes to disk.
+        let publishes: Vec<_> = notices.iter().map(|notice| publish(notice).boxed()).collect();
+        futures_util::future::try_join_all(publishes).await.map(drop)
     }
 }
 
 #[async_trait]
 impl Bus for RabbitBus {
     async fn publish(&self, notices: &[Notice]) -> Result<(), BusError> {
-        let published = in_time(self.publish_confirmed(notices)).await;
-        if published.is_err() {
-            self.publisher.lock().await.take();
-        }
-        published
+        self.on(
+            &self.publishing,
+            |link| async move { self.publish_on(&link.channel, notices).await },
+        )
+        .await
     }
 
-    async fn subscribe(&self, role: Role) -> Result<Box<dyn Subscription>, BusError> {
-        in_time(async {
-            let link = self.connect(&format!("hedgerow {role}")).await?;
-            link.channel.basic_qos(1, BasicQosOptions::default()).await?;
-            let (queue, options) = (topology::queue(role).into(), BasicConsumeOptions::default());
-            let consumer = link
-                .channel
-                .basic_consume(queue, "".into(), options, FieldTable::default())
-                .await?;
-            Ok(Box::new(RabbitSubscription { _link: link, consumer }) as Box<dyn Subscription>)
+    async fn subscribe(&self, role: Role, room: usize) -> Result<Box<dyn Subscription>, BusError> {
+        let subscribe = |link: Arc<Link>| async move {
+            let channel = link.connection.create_channel().await?;
+            let prefetch = u16::try_from(room).unwrap_or(u16::MAX).max(1);
+            channel.basic_qos(prefetch, BasicQosOptions::default()).await?;
+            let (queue, options) = (self.names.queue(role).into(), BasicConsumeOptions::default());
+            let consumer =
+                channel.basic_consume(queue, "".into(), options, FieldTable::default()).await?;
+            Ok(RabbitSubscription { _link: link, channel, consumer, unacknowledged: None })
+        };
+        Ok(Box::new(self.on(&self.consuming, subscribe).await?))
+    }
+
+    async fn depth(&self, role: Role) -> Result<Depth, BusError> {
+        self.on(&self.consuming, |link| async move {
+            Ok(Depth {
+                waiting: topology::length(&link.channel, self.names.queue(role)).await?,
+                dead: topology::length(&link.channel, self.names.dead_letter_queue(role)).await?,
+            })
         })
         .await
     }
@@ -128,27 +178,68 @@ impl Bus for RabbitBus {
     fn is_shared(&self) -> bool {
         true
     }
+
+    async fn dead_letters(&self) -> Result<Vec<DeadLetter>, BusError> {
+        self.on(&self.consuming, |link| async move {
+            dead_letters::list(link.connection.create_channel().await?, &self.names).await
+        })
+        .await
+    }
+
+    async fn resend_dead_letters(&self, role: Role) -> Result<u32, BusError> {
+        let count = self.depth(role).await?.dead;
+        self.on(&self.publishing, |link| async move {
+            let channel = link.connection.create_channel().await?;
+            dead_letters::resend(channel, &self.names, role, count).await
+        })
+        .await
+    }
+
+    async fn drop_dead_letters(&self, role: Role) -> Result<u32, BusError> {
+        self.on(&self.consuming, |link| async move {
+            let queue = self.names.dead_letter_queue(role).into();
+            Ok(link.channel.queue_purge(queue, QueuePurgeOptions::default()).await?)
+        })
+        .await
+    }
+}
+
+impl RabbitSubscription {
+    async fn read(&mut self, message: Delivery) -> Result<Option<Notice>, BusError> {
+        match serde_json::from_slice(&message.data) {
+            Ok(notice) => {
+                self.unacknowledged = Some(message.delivery_tag);
+                Ok(Some(notice))
+            }
+            Err(error) => {
+                tracing::warn!("dead-lettered a message that is not an event: {error}");
+                message.acker.reject(BasicRejectOptions { requeue: false }).await?;
+                Ok(None)
+            }
+        }
+    }
 }
 
 #[async_trait]
 impl Subscription for RabbitSubscription {
-    async fn next(&mut self) -> Result<Delivery, BusError> {
-        loop {
-            let message = self.consumer.next().await;
+    async fn next(&mut self, most: usize) -> Result<Vec<Notice>, BusError> {
+        let mut notices = Vec::new();
+        while notices.len() < most.max(1) {
+            let message = match notices.is_empty() {
+                true => Some(self.consumer.next().await),
+                false => self.consumer.next().now_or_never(),
+            };
+            let Some(message) = message else { break };
             let message = message.ok_or_else(|| BusError("it ended the subscription".into()))??;
-            match serde_json::from_slice(&message.data) {
-                Ok(notice) => {
-                    let acknowledgement = Box::pin(async move {
-                        let ack = message.acker.ack(BasicAckOptions::default());
-                        let _ = tokio::time::timeout(DEADLINE, ack).await;
-                    });
-                    return Ok(Delivery { notice, acknowledgement });
-                }
-                Err(error) => {
-                    tracing::warn!("dead-lettered a message that is not an event: {error}");
-                    message.acker.reject(BasicRejectOptions { requeue: false }).await?;
-                }
-            }
+            notices.extend(self.read(message).await?);
+        }
+        Ok(notices)
+    }
+
+    async fn acknowledge(&mut self) {
+        if let Some(last) = self.unacknowledged.take() {
+            let ack = self.channel.basic_ack(last, BasicAckOptions { multiple: true });
+            let _ = tokio::time::timeout(DEADLINE, ack).await;
         }
     }
 }

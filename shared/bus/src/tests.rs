@@ -1,8 +1,7 @@
 //! One conformance suite, run on both buses, and what is peculiar to RabbitMQ.
 
 use hedgerow_domain::{Stream, TaskId};
-use lapin::options::{BasicConsumeOptions, BasicPublishOptions, QueueDeleteOptions};
-use lapin::types::FieldTable;
+use lapin::options::{BasicPublishOptions, QueueDeleteOptions};
 
 use crate::*;
 
@@ -27,23 +26,26 @@ macro_rules! on_both {
     };
 }
 
-on_both!(a_notice_reaches_only_its_role, a_roles_workers_share_its_notices);
+on_both!(
+    a_notice_reaches_only_its_role,
+    a_roles_workers_share_its_notices,
+    one_acknowledgement_covers_all_that_were_taken
+);
 
 fn notice(version: i64, role: Option<Role>) -> Notice {
     Notice { role, ..Notice::job_due(Stream::Task(TaskId::new("t")), version, Role::Gardener) }
 }
 
 async fn take(subscription: &mut Box<dyn Subscription>) -> Notice {
-    let next = tokio::time::timeout(std::time::Duration::from_secs(120), subscription.next());
-    let delivery = next.await.expect("a notice arrives").unwrap();
-    let notice = delivery.notice.clone();
-    delivery.acknowledge().await;
+    let next = tokio::time::timeout(std::time::Duration::from_secs(120), subscription.next(1));
+    let notice = next.await.expect("a notice arrives").unwrap().remove(0);
+    subscription.acknowledge().await;
     notice
 }
 
 async fn a_notice_reaches_only_its_role(bus: &dyn Bus) {
-    let mut gardener = bus.subscribe(Role::Gardener).await.unwrap();
-    let mut reviewer = bus.subscribe(Role::Reviewer).await.unwrap();
+    let mut gardener = bus.subscribe(Role::Gardener, 1).await.unwrap();
+    let mut reviewer = bus.subscribe(Role::Reviewer, 1).await.unwrap();
     let notices =
         [notice(1, None), notice(2, Some(Role::Reviewer)), notice(3, Some(Role::Gardener))];
     bus.publish(&notices).await.unwrap();
@@ -52,46 +54,87 @@ async fn a_notice_reaches_only_its_role(bus: &dyn Bus) {
 }
 
 async fn a_roles_workers_share_its_notices(bus: &dyn Bus) {
-    let mut first = bus.subscribe(Role::Gardener).await.unwrap();
-    let mut second = bus.subscribe(Role::Gardener).await.unwrap();
+    let mut first = bus.subscribe(Role::Gardener, 1).await.unwrap();
+    let mut second = bus.subscribe(Role::Gardener, 1).await.unwrap();
     bus.publish(&[1, 2].map(|version| notice(version, Some(Role::Gardener)))).await.unwrap();
-    let (busy, other) = (first.next().await.unwrap(), take(&mut second).await);
-    assert_eq!(busy.notice.version + other.version, 3);
+    let (busy, other) = (first.next(1).await.unwrap(), take(&mut second).await);
+    assert_eq!(busy[0].version + other.version, 3);
 }
 
 #[tokio::test]
 async fn an_unacknowledged_notice_goes_to_the_next_worker() {
     let bus = rabbit().await;
     bus.publish(&[notice(1, Some(Role::Cleanup))]).await.unwrap();
-    let mut first = bus.subscribe(Role::Cleanup).await.unwrap();
-    drop(first.next().await.unwrap());
+    let mut first = bus.subscribe(Role::Cleanup, 1).await.unwrap();
+    drop(first.next(1).await.unwrap());
     drop(first);
-    assert_eq!(take(&mut bus.subscribe(Role::Cleanup).await.unwrap()).await.version, 1);
+    assert_eq!(take(&mut bus.subscribe(Role::Cleanup, 1).await.unwrap()).await.version, 1);
 }
 
 #[tokio::test]
 async fn a_message_that_is_no_event_is_dead_lettered_and_the_next_is_delivered() {
-    use futures_util::StreamExt;
     let bus = rabbit().await;
-    let link = bus.connect("test").await.unwrap();
-    let (exchange, key) = (topology::EXCHANGE.into(), "task.x.gardener".into());
+    let link = bus.connect().await.unwrap();
+    let (exchange, key) = (bus.names.exchange().into(), "task.x.gardener".into());
     let options = BasicPublishOptions::default();
     link.channel
         .basic_publish(exchange, key, options, b"rubbish", Default::default())
         .await
         .unwrap();
-    let mut gardener = bus.subscribe(Role::Gardener).await.unwrap();
+    let mut gardener = bus.subscribe(Role::Gardener, 1).await.unwrap();
     bus.publish(&[notice(1, Some(Role::Gardener))]).await.unwrap();
     assert_eq!(take(&mut gardener).await.version, 1);
 
-    let queue = topology::dead_letter_queue(Role::Gardener).into();
-    let dead = link.channel.basic_consume(
-        queue,
-        "".into(),
-        BasicConsumeOptions::default(),
-        FieldTable::default(),
-    );
-    assert_eq!(dead.await.unwrap().next().await.unwrap().unwrap().data, b"rubbish");
+    let letter =
+        DeadLetter { role: Role::Gardener, reason: "rejected".into(), body: "rubbish".into() };
+    for _ in 0..2 {
+        await_depth(&bus, Depth { waiting: 0, dead: 1 }).await;
+        assert_eq!(bus.dead_letters().await.unwrap(), std::slice::from_ref(&letter));
+    }
+
+    drop(gardener);
+    await_depth(&bus, Depth { waiting: 0, dead: 1 }).await;
+    assert_eq!(bus.resend_dead_letters(Role::Gardener).await.unwrap(), 1);
+    await_depth(&bus, Depth { waiting: 1, dead: 0 }).await;
+}
+
+async fn await_depth(bus: &dyn Bus, depth: Depth) {
+    let reached = async {
+        while bus.depth(Role::Gardener).await.unwrap() != depth {
+            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        }
+    };
+    tokio::time::timeout(std::time::Duration::from_secs(120), reached)
+        .await
+        .expect("the depth is reached");
+}
+
+async fn one_acknowledgement_covers_all_that_were_taken(bus: &dyn Bus) {
+    let mut gardener = bus.subscribe(Role::Gardener, 3).await.unwrap();
+    bus.publish(&[1, 2, 3, 4].map(|version| notice(version, Some(Role::Gardener)))).await.unwrap();
+    let mut taken = 0;
+    while taken < 3 {
+        taken += gardener.next(3 - taken).await.unwrap().len();
+    }
+    await_depth(bus, Depth { waiting: 1, dead: 0 }).await;
+    gardener.acknowledge().await;
+    assert_eq!((taken, take(&mut gardener).await.version), (3, 4));
+}
+
+#[tokio::test]
+async fn a_namespace_has_queues_of_its_own_and_can_be_removed() {
+    let url = hedgerow_testkit::servers::amqp_url().await;
+    let plain = RabbitBus::new(url.clone().into()).unwrap();
+    let other = RabbitBus::new(format!("{url}?namespace=other").into()).unwrap();
+    assert_eq!(plain.depth(Role::Gardener).await.unwrap().waiting, 0);
+    other.publish(&[notice(1, Some(Role::Gardener))]).await.unwrap();
+    await_depth(&other, Depth { waiting: 1, dead: 0 }).await;
+    assert_eq!(plain.depth(Role::Gardener).await.unwrap().waiting, 0);
+
+    other.dismantle().await.unwrap();
+    let link = plain.connect().await.unwrap();
+    assert!(topology::length(&link.channel, "other.gardener".into()).await.is_err());
+    assert!(RabbitBus::new(format!("{url}?namespace=a.b").into()).is_err());
 }
 
 #[tokio::test]
@@ -99,15 +142,15 @@ async fn a_lost_queue_fails_one_publish_and_is_then_declared_again() {
     let bus = rabbit().await;
     let notices = [notice(1, Some(Role::Auditor))];
     bus.publish(&notices).await.unwrap();
-    let link = bus.connect("test").await.unwrap();
+    let link = bus.connect().await.unwrap();
     link.channel
-        .queue_delete(topology::queue(Role::Auditor).into(), QueueDeleteOptions::default())
+        .queue_delete(bus.names.queue(Role::Auditor).into(), QueueDeleteOptions::default())
         .await
         .unwrap();
 
     assert!(bus.publish(&notices).await.is_err());
     bus.publish(&notices).await.unwrap();
-    assert_eq!(take(&mut bus.subscribe(Role::Auditor).await.unwrap()).await, notices[0]);
+    assert_eq!(take(&mut bus.subscribe(Role::Auditor, 1).await.unwrap()).await, notices[0]);
 }
 
 #[test]

@@ -127,14 +127,19 @@ impl State {
     /// Decides a command addressed to this stream, and folds its events in.
     pub fn execute(&mut self, command: Command, at: Timestamp) -> Result<Decided, Refusal> {
         let events = self.decide(command)?;
-        let seat_before = self.as_task().map(Task::seat);
-        for event in &events {
-            self.evolve(event, at);
-        }
-        Ok(Decided { consequences: consequences(seat_before, self, &events), events })
+        Ok(Decided { consequences: self.absorb(&events, at), events })
     }
 
-    fn decide(&self, command: Command) -> Result<Vec<Event>, Refusal> {
+    /// Folds in one command's events, and returns the commands that follow for other streams.
+    pub fn absorb(&mut self, events: &[Event], at: Timestamp) -> Vec<Command> {
+        let seat_before = self.as_task().map(Task::seat);
+        for event in events {
+            self.evolve(event, at);
+        }
+        consequences(seat_before, self, events)
+    }
+
+    pub fn decide(&self, command: Command) -> Result<Vec<Event>, Refusal> {
         Ok(match (self, command) {
             (Self::Blank | Self::Task(_), Command::Task(_, command)) => {
                 let events = task::decide(self.as_task(), *command)?;

@@ -27,25 +27,28 @@ pub(crate) async fn attempt(
     pace: Pace,
     shutdown: &CancellationToken,
 ) -> Result<Option<Job>, StoreError> {
-    let Claimed { lease, taken_from } = claimed;
-    let state = match log.store().state(&lease.stream).await {
+    let Claimed { lease, taken_from, state } = claimed;
+    let state = match state {
         Ok(state) => state,
         Err(error) => {
             log.store().release(&lease, Rest::Poll, pace.poll).await?;
             return Err(error);
         }
     };
-    // If the job was replaced between the claim and the read, the state describes its successor.
-    let still_held = log.store().heartbeat(&lease, pace.lease, "").await? != Heartbeat::Lost;
     let subject = match (state.as_task(), state.repo()) {
         (Some(task), _) => task.name().to_owned(),
         (None, repo) => repo.map(ToString::to_string).unwrap_or_default(),
     };
-    let Some(job) = Assignment::new(log.clone(), lease.clone(), state).filter(|_| still_held)
-    else {
+    let Some(job) = Assignment::new(log.clone(), lease.clone(), state) else {
         return log.store().stand_down(&lease).await.map(|()| None);
     };
-    let span = tracing::info_span!("job", kind = ?job.kind(), task = subject);
+    let span = tracing::info_span!(
+        "job",
+        kind = ?job.kind(),
+        task = subject,
+        repo = %job.repo(),
+        id = %format_args!("{}@{}", lease.stream, lease.opened_by()),
+    );
     async {
         let outcome = tokio::select! {
             outcome = run(&job, handler, taken_from) => outcome,
@@ -66,6 +69,9 @@ async fn run(
     handler: &dyn Handler,
     taken_from: Option<String>,
 ) -> Result<(), Stop> {
+    if taken_from.is_some() {
+        job.store().count_takeover(job.role()).await?;
+    }
     if let Some(worker) = taken_from.filter(|_| job.kind() != JobKind::Sync) {
         let reason = format!("The worker {worker} stopped answering.");
         tracing::warn!("taking over: {reason}");

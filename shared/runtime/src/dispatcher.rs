@@ -44,9 +44,11 @@ async fn sweep(
         log.bus().publish(&unsent).await?;
         log.store().mark_sent(&unsent).await?;
     }
-    let due = log.store().announce_due(roles, scope).await?;
-    if !due.is_empty() {
-        log.bus().publish(&due).await?;
+    for role in log.store().roles_overdue(scope).await? {
+        // Any notice leads to the most pressing job, so a backlog never makes its queue grow.
+        if roles.contains(&role) && log.bus().depth(role).await?.waiting == 0 {
+            log.bus().publish(&log.store().announce_due(role, scope).await?).await?;
+        }
     }
     Ok(())
 }

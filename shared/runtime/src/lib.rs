@@ -3,6 +3,7 @@
 
 mod assignment;
 mod attempt;
+mod crew;
 mod dispatcher;
 mod log;
 mod rest;
@@ -11,9 +12,9 @@ mod worker;
 
 pub use assignment::Assignment;
 use async_trait::async_trait;
+pub use crew::{Crew, Pace, Station};
 pub use log::Log;
 pub use stop::Stop;
-pub use worker::{Crew, Pace, Station};
 
 #[async_trait]
 pub trait Handler: Send + Sync {

@@ -1,159 +1,118 @@
-//! Takes notices from the bus, as many as there are free slots, and claims their jobs.
+//! Takes notices from the bus, as many as there are free slots, and claims a job for each.
+//! A notice only says that its role has work: the store chooses which job is fairest.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
 use hedgerow_bus::{BusError, Subscription};
 use hedgerow_domain::{JobKind, Role, Stream};
-use hedgerow_store::{Claimed, Scope, StoreError};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use hedgerow_store::{Claimant, Claimed, Scope, StoreError};
+use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use uuid::Uuid;
 
 use crate::attempt::attempt;
-use crate::dispatcher::dispatch;
-use crate::{Handler, Log};
+use crate::{Crew, Log, Pace, Station};
 
 /// A worker that stays full this long leaves the queue, so that it sits on nobody's notice.
 const FULL_FOR: Duration = Duration::from_millis(250);
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Copy, Debug)]
-pub struct Pace {
-    pub lease: Duration,
-    pub poll: Duration,
-}
-
-/// One role, and how many of its jobs may run at once.
-#[derive(Clone)]
-pub struct Station {
-    pub role: Role,
-    pub handler: Arc<dyn Handler>,
-    pub concurrency: usize,
-}
-
-/// The workers of one process.
-pub struct Crew {
-    pub log: Log,
-    pub stations: Vec<Station>,
-    pub scope: Scope,
-    pub pace: Pace,
-}
-
-impl Crew {
-    /// Works until `shutdown`, then lets short jobs finish and hands back the rest.
-    pub async fn run(&self, shutdown: &CancellationToken) {
-        let jobs = TaskTracker::new();
-        let id = Uuid::new_v4().simple().to_string();
-        let roles: Vec<_> = self.stations.iter().map(|station| station.role).collect();
-        let workers = self.stations.iter().map(|station| Worker {
-            crew: self,
-            station,
-            name: format!("{}-{}", station.role, &id[..6]),
-            slots: Arc::new(Semaphore::new(station.concurrency)),
-            audit_slots: Arc::new(Semaphore::new(station.concurrency.saturating_sub(1).max(1))),
-            jobs: &jobs,
-            shutdown,
-        });
-        tokio::select! {
-            // Workers first, so that a bus in memory has its queues before anything is announced.
-            biased;
-            _ = join_all(workers.map(Worker::run)) => {}
-            () = dispatch(&self.log, &roles, &self.scope) => {}
-        }
-        jobs.close();
-        jobs.wait().await;
-    }
-}
-
-struct Worker<'a> {
-    crew: &'a Crew,
-    station: &'a Station,
-    name: String,
+pub(crate) struct Worker<'a> {
+    shift: Arc<Shift>,
+    claimant: Claimant,
     slots: Arc<Semaphore>,
     /// One fewer, so that long audits always leave room to notice a merge or a comment.
     audit_slots: Arc<Semaphore>,
+    subscription: Option<Box<dyn Subscription>>,
     jobs: &'a TaskTracker,
-    shutdown: &'a CancellationToken,
 }
 
-impl Worker<'_> {
-    async fn run(self) {
-        let mut subscription = None;
-        let mut failing = false;
-        while !self.shutdown.is_cancelled() {
-            let Err(error) = self.take_one(&mut subscription).await else {
-                failing = false;
-                continue;
-            };
-            if !std::mem::replace(&mut failing, true) {
-                tracing::warn!("{error}; trying again");
-            }
-            subscription = None;
-            self.shutdown.run_until_cancelled(sleep(RECONNECT_PAUSE)).await;
+impl<'a> Worker<'a> {
+    pub(crate) fn new(
+        crew: &Crew,
+        station: &Station,
+        name: &str,
+        jobs: &'a TaskTracker,
+        shutdown: &CancellationToken,
+    ) -> Self {
+        let shift = Shift {
+            log: crew.log.clone(),
+            station: station.clone(),
+            name: name.to_owned(),
+            pace: crew.pace,
+            shutdown: shutdown.clone(),
+        };
+        Self {
+            shift: Arc::new(shift),
+            claimant: Claimant::new(name, station.role, crew.scope.clone(), crew.pace.lease),
+            slots: Arc::new(Semaphore::new(station.concurrency)),
+            audit_slots: Arc::new(Semaphore::new(station.concurrency.saturating_sub(1).max(1))),
+            subscription: None,
+            jobs,
         }
     }
 
-    async fn take_one(
-        &self,
-        subscription: &mut Option<Box<dyn Subscription>>,
-    ) -> Result<(), BusError> {
-        let Crew { log, scope, pace, .. } = self.crew;
-        let next = async {
-            let slot = self.free_slot(subscription).await;
-            let subscription = match subscription {
-                Some(subscription) => subscription,
-                None => subscription.insert(log.bus().subscribe(self.station.role).await?),
-            };
-            Ok::<_, BusError>((slot, subscription.next().await?))
-        };
+    pub(crate) async fn run(mut self) {
+        let (shutdown, mut failing) = (self.shift.shutdown.clone(), false);
         // A claim is never cut short: it would be left to expire, and be counted as a crash.
-        let Some(next) = self.shutdown.run_until_cancelled(next).await else { return Ok(()) };
-        let (slot, delivery) = next?;
-        let stream = &delivery.notice.stream;
-        let audit_slot = matches!(stream, Stream::Audit(_))
-            .then(|| Arc::clone(&self.audit_slots).try_acquire_owned());
-        let Ok(audit_slot) = audit_slot.transpose() else {
-            // It is announced again.
-            delivery.acknowledge().await;
-            return Ok(());
-        };
-        match log.store().claim(stream, self.station.role, scope, &self.name, pace.lease).await {
-            Ok(Some(claimed)) => {
-                let shift = Shift {
-                    log: log.clone(),
-                    station: self.station.clone(),
-                    name: self.name.clone(),
-                    pace: *pace,
-                    shutdown: self.shutdown.clone(),
-                };
-                self.jobs.spawn(async move {
-                    if let Err(error) = shift.work(claimed).await {
-                        tracing::warn!("a job is left for later: {error}");
+        while let Some(notices) = shutdown.run_until_cancelled(self.await_notices()).await {
+            match notices {
+                Ok(count) => {
+                    failing = false;
+                    self.claim(count).await;
+                }
+                Err(error) => {
+                    if !std::mem::replace(&mut failing, true) {
+                        tracing::warn!("{error}; trying again");
                     }
-                    drop((slot, audit_slot));
-                });
+                    self.subscription = None;
+                    shutdown.run_until_cancelled(sleep(RECONNECT_PAUSE)).await;
+                }
             }
-            Ok(None) => {}
-            Err(error) => tracing::warn!("cannot claim {stream}: {error}"),
         }
-        delivery.acknowledge().await;
-        Ok(())
     }
 
-    async fn free_slot(
-        &self,
-        subscription: &mut Option<Box<dyn Subscription>>,
-    ) -> Option<OwnedSemaphorePermit> {
-        let acquire = || Arc::clone(&self.slots).acquire_owned();
-        if let Ok(slot) = timeout(FULL_FOR, acquire()).await {
-            return slot.ok();
+    /// Returns how many came. There is a free slot for each.
+    async fn await_notices(&mut self) -> Result<usize, BusError> {
+        if timeout(FULL_FOR, self.slots.acquire()).await.is_err() {
+            self.subscription = None;
+            drop(self.slots.acquire().await);
         }
-        *subscription = None;
-        acquire().await.ok()
+        let (role, free) = (self.claimant.role, self.slots.available_permits());
+        let subscription = match &mut self.subscription {
+            Some(subscription) => subscription,
+            none => none.insert(self.shift.log.bus().subscribe(role, free).await?),
+        };
+        // One by one, as each may take the last slot that audits have.
+        let most = if role == Role::Auditor { 1 } else { free };
+        Ok(subscription.next(most).await?.len())
+    }
+
+    async fn claim(&mut self, most: usize) {
+        self.claimant.takes_audits = self.audit_slots.available_permits() > 0;
+        match self.shift.log.store().claim(&mut self.claimant, most).await {
+            Ok(jobs) => jobs.into_iter().for_each(|claimed| self.start(claimed)),
+            Err(error) => tracing::warn!("cannot claim a job: {error}"),
+        }
+        // Whatever is left unclaimed is announced again.
+        if let Some(subscription) = &mut self.subscription {
+            subscription.acknowledge().await;
+        }
+    }
+
+    fn start(&self, claimed: Claimed) {
+        let take = |slots: &Arc<Semaphore>| Arc::clone(slots).try_acquire_owned().ok();
+        let is_audit = matches!(claimed.lease.stream, Stream::Audit(_));
+        let slots = (take(&self.slots), is_audit.then(|| take(&self.audit_slots)));
+        let shift = Arc::clone(&self.shift);
+        self.jobs.spawn(async move {
+            if let Err(error) = shift.work(claimed).await {
+                tracing::warn!("a job is left for later: {error}");
+            }
+            drop(slots);
+        });
     }
 }
 
@@ -169,16 +128,14 @@ struct Shift {
 impl Shift {
     async fn work(&self, claimed: Claimed) -> Result<(), StoreError> {
         let Self { log, station, name, pace, shutdown } = self;
-        let stream = claimed.lease.stream.clone();
+        let scope = Scope::Stream(claimed.lease.stream.clone());
         let next = attempt(log.clone(), claimed, &*station.handler, *pace, shutdown).await?;
         // A result is published at once. In the queue it would wait behind hours of other work.
-        if next.is_some_and(|next| next.kind == JobKind::Publish)
-            && let Some(claimed) = log
-                .store()
-                .claim(&stream, station.role, &Scope::Everything, name, pace.lease)
-                .await?
-        {
-            attempt(log.clone(), claimed, &*station.handler, *pace, shutdown).await?;
+        if pace.publishes_at_once && next.is_some_and(|next| next.kind == JobKind::Publish) {
+            let mut claimant = Claimant::new(name, station.role, scope, pace.lease);
+            if let Some(claimed) = log.store().claim(&mut claimant, 1).await?.pop() {
+                attempt(log.clone(), claimed, &*station.handler, *pace, shutdown).await?;
+            }
         }
         Ok(())
     }

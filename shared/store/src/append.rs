@@ -1,5 +1,5 @@
-//! Executes commands. Deciding happens in memory, with no lock held; one transaction then writes
-//! the events, projections, jobs and outbox, provided that no stream has moved meanwhile.
+//! Executes commands. Deciding happens in memory, with no lock held, and is done again if a stream
+//! has moved by the time of the commit.
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
@@ -9,10 +9,12 @@ use hedgerow_domain::{Command, Event, Job, Notice, State, Stream};
 use serde_json::Value;
 use uuid::Uuid;
 
-use crate::database::{Statement, patiently, sql};
-use crate::projection::{self, Loaded};
+use crate::commit::{Change, JobChange, Outcome, StreamChange};
+use crate::database::patiently;
+use crate::history::EventRow;
+use crate::projection::{Loaded, StreamRow};
 use crate::scrub::scrub;
-use crate::{FORMAT, Lease, Record, Result, Store, StoreError, jobs, outbox};
+use crate::{FORMAT, Lease, Record, Result, Store, StoreError};
 
 const MOST_CONFLICTS: u32 = 100;
 
@@ -35,6 +37,13 @@ impl Request {
     pub fn under(lease: &Lease, commands: impl IntoIterator<Item = Command>) -> Self {
         Self { lease: Some(lease.clone()), ..Self::new(&lease.holder, commands) }
     }
+
+    /// The job's own stream as its holder last saw it, if that is where the request begins.
+    fn recall(&self) -> Option<(Stream, Loaded)> {
+        let first = self.commands.first()?.stream();
+        let lease = self.lease.as_ref().filter(|lease| lease.stream == first)?;
+        Some((first, lease.recall()?))
+    }
 }
 
 #[derive(Debug)]
@@ -50,15 +59,11 @@ struct Draft {
     loaded: Loaded,
     version_before: i64,
     job_before: Option<Job>,
-    inserts: Vec<Statement>,
+    rows: Vec<EventRow>,
     notices: Vec<Notice>,
 }
 
-/// What it means when a statement of the transaction changes no row.
-enum Guard {
-    StreamMoved,
-    LeaseLost,
-}
+type Drafts = BTreeMap<Stream, Draft>;
 
 impl Store {
     pub async fn execute(&self, request: &Request) -> Result<Appended> {
@@ -68,25 +73,36 @@ impl Store {
 
     async fn execute_once(&self, request: &Request) -> Result<Appended> {
         for conflicts in 0..MOST_CONFLICTS {
-            let drafts = self.decide(request).await?;
-            let (statements, appended) = transaction(request, drafts)?;
-            if statements.is_empty() {
-                return Ok(appended);
-            }
-            match self.database.atomically(statements).await? {
-                None => return Ok(appended),
-                Some(Guard::LeaseLost) => return Err(StoreError::LeaseLost),
-                Some(Guard::StreamMoved) => tokio::time::sleep(jitter(conflicts)).await,
+            let mut drafts = match self.decide_from_memory(request).await {
+                Some(drafts) => drafts,
+                None => self.decide(request, Drafts::new()).await?,
+            };
+            let change = change(request, &mut drafts)?;
+            let outcome = match change.streams.is_empty() {
+                true => Outcome::Committed,
+                false => self.committer.commit(change).await?,
+            };
+            match outcome {
+                Outcome::Committed => return Ok(appended(request, drafts)),
+                Outcome::LeaseLost => return Err(StoreError::LeaseLost),
+                Outcome::StreamMoved => tokio::time::sleep(jitter(conflicts)).await,
             }
         }
         Err(StoreError::Unavailable("too many writers at once on one stream".to_owned()))
     }
 
-    async fn decide(&self, request: &Request) -> Result<BTreeMap<Stream, Draft>> {
+    /// Saves a read. Only a commit shows that the memory was true, so a decision that writes
+    /// nothing to the stream doesn't count.
+    async fn decide_from_memory(&self, request: &Request) -> Option<Drafts> {
+        let (stream, loaded) = request.recall()?;
+        let known = Drafts::from([(stream.clone(), Draft::of(loaded))]);
+        self.decide(request, known).await.ok().filter(|drafts| !drafts[&stream].rows.is_empty())
+    }
+
+    async fn decide(&self, request: &Request, mut drafts: Drafts) -> Result<Drafts> {
         let cause = request.lease.as_ref().map(|lease| cite(&lease.stream, lease.opened_by));
         let mut pending: VecDeque<_> =
             request.commands.iter().map(|command| (command.clone(), cause.clone())).collect();
-        let mut drafts = BTreeMap::new();
         while let Some((command, cause)) = pending.pop_front() {
             let stream = command.stream();
             let draft = match drafts.entry(stream.clone()) {
@@ -98,32 +114,31 @@ impl Store {
             if draft.loaded.repeat {
                 continue;
             }
-            let before = draft.loaded.state.clone();
-            let decided = draft.loaded.state.execute(command, draft.loaded.now)?;
-            // The state must be the fold of what is stored, which is the scrubbed events.
-            draft.loaded.state = before;
-            for event in &decided.events {
-                let record = self.record(draft, event, request, cause.clone())?;
-                draft.add(&stream, record, &request.key)?;
+            let mut events = draft.loaded.state.decide(command)?;
+            for event in &mut events {
+                let record = self.record(&stream, draft, event, request, cause.clone())?;
+                draft.add(&stream, record, &request.key);
             }
+            let consequences = draft.loaded.state.absorb(&events, draft.loaded.now);
             let cause = cite(&stream, draft.loaded.version);
-            pending
-                .extend(decided.consequences.into_iter().map(|next| (next, Some(cause.clone()))));
+            pending.extend(consequences.into_iter().map(|next| (next, Some(cause.clone()))));
         }
         Ok(drafts)
     }
 
+    /// Scrubs the event too, as the state must be the fold of what is stored.
     fn record(
         &self,
+        stream: &Stream,
         draft: &Draft,
-        event: &Event,
+        event: &mut Event,
         request: &Request,
         cause: Option<String>,
     ) -> Result<Record> {
-        let mut data = serde_json::to_value(event)?;
+        let mut data = serde_json::to_value(&*event)?;
         scrub(&mut data, &self.redactor);
         let event_type = data.as_object_mut().and_then(|fields| fields.remove("type"));
-        Ok(Record {
+        let record = Record {
             version: draft.loaded.version + 1,
             event_type: event_type.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned(),
             at: draft.loaded.now,
@@ -131,70 +146,62 @@ impl Store {
             cause,
             data,
             format: FORMAT,
-        })
+        };
+        *event = record.event(stream)?;
+        Ok(record)
     }
 }
 
 impl Draft {
     fn of(loaded: Loaded) -> Self {
         let (version_before, job_before) = (loaded.version, loaded.state.job());
-        Self { loaded, version_before, job_before, inserts: Vec::new(), notices: Vec::new() }
+        Self { loaded, version_before, job_before, rows: Vec::new(), notices: Vec::new() }
     }
 
-    fn add(&mut self, stream: &Stream, record: Record, key: &str) -> Result<()> {
-        self.loaded.state.evolve(&record.event(stream)?, record.at);
-        let data = record.data.to_string();
-        let hash = record.hash(stream, &data, &self.loaded.hash);
-        let insert = sql("INSERT INTO events (stream, version, type, format, at_ms, actor, cause,
-                              command_key, data, previous_hash, hash)
-                          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)")
-        .text(stream)
-        .integer(record.version)
-        .text(&record.event_type)
-        .integer(record.format)
-        .integer(record.at.as_millisecond())
-        .text(&record.actor)
-        .optional_text(record.cause.as_ref())
-        .optional_text(self.inserts.is_empty().then_some(key))
-        .text(data)
-        .text(&self.loaded.hash)
-        .text(&hash);
-        self.inserts.push(insert);
-        (self.loaded.version, self.loaded.hash) = (record.version, hash);
+    fn add(&mut self, stream: &Stream, record: Record, key: &str) {
+        let key = self.rows.is_empty().then_some(key);
+        let row = EventRow::following(&self.loaded.hash, stream, &record, key);
+        (self.loaded.version, self.loaded.hash) = (row.version, row.hash.clone());
+        self.rows.push(row);
         let Record { version, event_type, data, .. } = record;
         self.notices.push(Notice { stream: stream.clone(), version, event_type, role: None, data });
-        Ok(())
     }
 }
 
-fn transaction(
-    request: &Request,
-    drafts: BTreeMap<Stream, Draft>,
-) -> Result<(Vec<(Guard, Statement)>, Appended)> {
-    // Streams are locked first and in order, so that two transactions never wait for each other.
-    let (mut locks, mut writes) = (Vec::new(), Vec::new());
-    let mut appended = Appended { states: BTreeMap::new(), notices: Vec::new() };
-    for (stream, mut draft) in drafts {
-        let Loaded { state, version, now, .. } = &draft.loaded;
-        if let Some(last) = draft.notices.last_mut() {
-            locks.push(projection::save(&stream, &draft.loaded, draft.version_before)?);
-            writes.append(&mut draft.inserts);
-            if state.job() != draft.job_before {
-                last.role = state.job().map(|job| job.role);
-                let by_holder = request.lease.as_ref().is_some_and(|lease| lease.stream == stream);
-                writes.push(jobs::replace(&stream, state, *version, *now, by_holder));
+/// Takes the drafts' rows, and addresses the notices that open a job.
+fn change(request: &Request, drafts: &mut Drafts) -> Result<Change> {
+    let mut streams = Vec::new();
+    for (stream, draft) in drafts {
+        let Some(last) = draft.notices.last_mut() else { continue };
+        let Loaded { state, version, hash, now, .. } = &draft.loaded;
+        let job = match state.job() {
+            job if job == draft.job_before => JobChange::Keep,
+            None => JobChange::Drop,
+            Some(Job { role, .. }) => {
+                last.role = Some(role);
+                let by_holder = request.lease.as_ref().is_some_and(|lease| lease.stream == *stream);
+                JobChange::Open { role: role.as_str(), by_holder }
             }
-            writes.extend(draft.notices.iter().map(|notice| outbox::add(notice, *now)));
-        }
-        appended.notices.append(&mut draft.notices);
-        appended.states.insert(stream, draft.loaded.state);
+        };
+        let row = StreamRow::of(stream, state, *version, hash, *now)?;
+        let (expected, events) = (draft.version_before, std::mem::take(&mut draft.rows));
+        streams.push(StreamChange { expected, row, events, job });
     }
-    let fence = request.lease.as_ref().filter(|_| !locks.is_empty()).map(jobs::fence);
-    let unless_moved = |statement| (Guard::StreamMoved, statement);
-    let statements = (locks.into_iter().map(unless_moved))
-        .chain(fence.map(|statement| (Guard::LeaseLost, statement)))
-        .chain(writes.into_iter().map(unless_moved));
-    Ok((statements.collect(), appended))
+    Ok(Change { lease: request.lease.clone(), streams })
+}
+
+fn appended(request: &Request, drafts: Drafts) -> Appended {
+    let mut appended = Appended { states: BTreeMap::new(), notices: Vec::new() };
+    for (stream, Draft { loaded, mut notices, job_before, .. }) in drafts {
+        if let Some(lease) = request.lease.as_ref().filter(|lease| lease.stream == stream)
+            && loaded.state.job() == job_before
+        {
+            lease.remember(loaded.clone());
+        }
+        appended.notices.append(&mut notices);
+        appended.states.insert(stream, loaded.state);
+    }
+    appended
 }
 
 fn cite(stream: &Stream, version: i64) -> String {

@@ -168,7 +168,7 @@ impl Database {
     }
 }
 
-async fn in_time<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
+pub(crate) async fn in_time<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
     let late = |_| StoreError::Unavailable(format!("no answer in {} s", DEADLINE.as_secs()));
     tokio::time::timeout(DEADLINE, call).await.map_err(late)?
 }

@@ -2,7 +2,7 @@
 
 use hedgerow_domain::{BlobId, Refusal, Stream};
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
     #[error(transparent)]
     Refused(#[from] Refusal),
@@ -42,6 +42,9 @@ const PASSING_POSTGRES_CODES: [&str; 5] = ["08", "57P", "40", "53300", "25P03"];
 /// SQLITE_BUSY and its extended forms.
 const PASSING_SQLITE_CODES: [&str; 4] = ["5", "261", "517", "773"];
 
+const POOLER_ADVICE: &str = "A transaction-mode pooler in front of PostgreSQL is losing prepared \
+    statements. Use PgBouncer 1.21 or later with max_prepared_statements = 200, or session mode";
+
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
         match &error {
@@ -50,7 +53,10 @@ impl From<sqlx::Error> for StoreError {
                 let passes = PASSING_SQLITE_CODES.contains(&&*code)
                     || (code.len() == 5
                         && PASSING_POSTGRES_CODES.iter().any(|class| code.starts_with(class)));
-                let message = cause.message().to_owned();
+                let message = match &*code {
+                    "26000" | "42P05" => format!("{}. {POOLER_ADVICE}", cause.message()),
+                    _ => cause.message().to_owned(),
+                };
                 if passes { Self::Unavailable(message) } else { Self::Failed(message) }
             }
             sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::Protocol(_) => {

@@ -50,6 +50,47 @@ impl Record {
     }
 }
 
+/// A row of the table `events`.
+#[derive(Serialize)]
+pub(crate) struct EventRow {
+    pub stream: String,
+    pub version: i64,
+    #[serde(rename = "type")]
+    pub event_type: String,
+    pub format: i64,
+    pub at_ms: i64,
+    pub actor: String,
+    pub cause: Option<String>,
+    pub command_key: Option<String>,
+    pub data: String,
+    pub previous_hash: String,
+    pub hash: String,
+}
+
+impl EventRow {
+    pub(crate) fn following(
+        previous_hash: &str,
+        stream: &Stream,
+        record: &Record,
+        command_key: Option<&str>,
+    ) -> Self {
+        let data = record.data.to_string();
+        Self {
+            stream: stream.to_string(),
+            version: record.version,
+            event_type: record.event_type.clone(),
+            format: record.format,
+            at_ms: record.at.as_millisecond(),
+            actor: record.actor.clone(),
+            cause: record.cause.clone(),
+            command_key: command_key.map(str::to_owned),
+            hash: record.hash(stream, &data, previous_hash),
+            previous_hash: previous_hash.to_owned(),
+            data,
+        }
+    }
+}
+
 pub(crate) fn timestamp(millis: i64) -> Timestamp {
     Timestamp::from_millisecond(millis).unwrap_or_default()
 }

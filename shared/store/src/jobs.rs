@@ -1,15 +1,14 @@
-//! Jobs, their leases and their timers, all on the database's clock.
+//! Jobs and their timers, all on the database's clock.
 
 use std::time::Duration;
 
-use hedgerow_domain::{Notice, RepoId, Role, State, Stream};
-use jiff::Timestamp;
+use hedgerow_domain::{Notice, RepoId, Role, Stream};
 
 use crate::database::{Statement, sql};
 use crate::{Result, Store};
 
 /// How long an event's own message has to be claimed before the job is announced again.
-const FIRST_ANNOUNCEMENT: Duration = Duration::from_secs(1);
+pub(crate) const FIRST_ANNOUNCEMENT_MS: i64 = 1000;
 
 macro_rules! now {
     () => {
@@ -18,51 +17,43 @@ macro_rules! now {
 }
 macro_rules! halted {
     () => {
-        "EXISTS (SELECT 1 FROM streams WHERE halts_work = 1
-                     AND streams.stream IN ('fleet', 'repo:' || jobs.repo))"
+        "(EXISTS (SELECT 1 FROM streams WHERE halts_work = 1 AND kind = 'fleet')
+              OR jobs.repo IN (SELECT repo FROM streams WHERE halts_work = 1 AND kind = 'repo'))"
     };
 }
-/// Takes `$1` to `$3` from `Lease::bind`.
-macro_rules! held {
-    () => {
-        "stream = $1 AND opened_by = $2 AND epoch = $3 AND holder IS NOT NULL"
-    };
-}
-/// Takes `$1` and `$2` from `Scope::bind`.
+/// Takes `$1` and `$2` from `Scope::bind`. Inside a `SELECT`, a value is hidden from PostgreSQL's
+/// planner, which would otherwise plan the statement anew for each call.
 macro_rules! in_scope {
     () => {
-        "($1 IS NULL OR repo = $1) AND ($2 IS NULL OR stream = $2)"
+        "repo = coalesce((SELECT $1), repo) AND stream = coalesce((SELECT $2), stream)"
     };
 }
 
-/// The right to append on a job's behalf, until someone claims it with a later epoch.
-#[derive(Clone, Debug)]
-pub struct Lease {
-    pub stream: Stream,
-    pub(crate) holder: String,
-    pub(crate) opened_by: i64,
-    pub(crate) epoch: i64,
+macro_rules! unannounced {
+    () => {
+        concat!(
+            "announce_ms <= ",
+            now!(),
+            " AND due_ms <= ",
+            now!(),
+            " AND ",
+            in_scope!(),
+            " AND NOT ",
+            halted!()
+        )
+    };
 }
-
-impl Lease {
-    fn bind(&self, statement: Statement) -> Statement {
-        statement.text(&self.stream).integer(self.opened_by).integer(self.epoch)
-    }
+macro_rules! announce {
+    ($locking:literal) => {
+        concat!(
+            "UPDATE jobs SET announce_ms = backoff_ms + ", now!(), ",
+                 backoff_ms = CASE WHEN backoff_ms < 4000 THEN backoff_ms * 2 ELSE backoff_ms END
+             WHERE stream IN (SELECT stream FROM jobs WHERE role = $3 AND ", unannounced!(), " ", $locking, ")
+             RETURNING stream, opened_by, role"
+        )
+    };
 }
-
-#[derive(Debug)]
-pub struct Claimed {
-    pub lease: Lease,
-    /// The worker whose lease ran out.
-    pub taken_from: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Heartbeat {
-    Held,
-    Paused,
-    Lost,
-}
+pub(crate) use {halted, in_scope, now};
 
 /// The jobs that a process concerns itself with.
 #[derive(Clone, Debug, Default)]
@@ -74,7 +65,7 @@ pub enum Scope {
 }
 
 impl Scope {
-    fn bind(&self, statement: Statement) -> Statement {
+    pub(crate) fn bind(&self, statement: Statement) -> Statement {
         let (repo, stream) = match self {
             Self::Everything => (None, None),
             Self::Repo(repo) => (Some(repo), None),
@@ -95,7 +86,7 @@ pub enum Rest {
 }
 
 impl Rest {
-    fn as_str(self) -> &'static str {
+    pub(crate) fn as_str(self) -> &'static str {
         match self {
             Self::Retry => "retry",
             Self::Outage => "outage",
@@ -113,129 +104,14 @@ pub struct JobView {
     pub rest: Option<Rest>,
     /// Until its timer fires or its lease ends.
     pub due_in: Duration,
+    /// Since the event that called for it.
+    pub age: Duration,
+    /// How long it has been there for the taking.
+    pub overdue: Duration,
     pub paused: bool,
 }
 
-/// Puts the job that `state` calls for in place of the stream's last one.
-pub(crate) fn replace(
-    stream: &Stream,
-    state: &State,
-    version: i64,
-    now: Timestamp,
-    by_holder: bool,
-) -> Statement {
-    let Some(job) = state.job() else {
-        return sql("DELETE FROM jobs WHERE stream = $1").text(stream);
-    };
-    // A job that is pulled from under its worker is followed only once that worker has stopped.
-    sql("INSERT INTO jobs (stream, repo, role, opened_by, due_ms, announce_ms)
-         VALUES ($1, $2, $3, $4, $5, $5 + $6)
-         ON CONFLICT (stream) DO UPDATE SET role = $3, opened_by = $4, holder = NULL,
-             activity = NULL, rest = NULL, nudged = 0, backoff_ms = $6, announce_ms = $5 + $6,
-             due_ms = CASE WHEN $7 = 0 AND jobs.holder IS NOT NULL THEN jobs.due_ms ELSE $5 END")
-    .text(stream)
-    .optional_text(state.repo())
-    .text(job.role)
-    .integer(version)
-    .integer(now.as_millisecond())
-    .millis(FIRST_ANNOUNCEMENT)
-    .integer(i64::from(by_holder))
-}
-
-/// Changes no row unless the lease still stands, and keeps it standing until the commit.
-pub(crate) fn fence(lease: &Lease) -> Statement {
-    lease.bind(sql(concat!("UPDATE jobs SET epoch = epoch WHERE ", held!())))
-}
-
 impl Store {
-    /// Takes the stream's job if it is due, is this role's and isn't paused.
-    pub async fn claim(
-        &self,
-        stream: &Stream,
-        role: Role,
-        scope: &Scope,
-        holder: &str,
-        term: Duration,
-    ) -> Result<Option<Claimed>> {
-        let claim = sql(concat!(
-            "UPDATE jobs SET epoch = epoch + 1, taken_from = holder, holder = $5, rest = NULL,
-                 activity = NULL, nudged = 0, backoff_ms = $7, due_ms = $6 + ",
-            now!(),
-            ", announce_ms = $6 + ",
-            now!(),
-            " WHERE stream = $3 AND role = $4 AND due_ms <= ",
-            now!(),
-            " AND ",
-            in_scope!(),
-            " AND NOT ",
-            halted!(),
-            " RETURNING opened_by, epoch, taken_from"
-        ));
-        let claim = scope.bind(claim).text(stream).text(role).text(holder).millis(term);
-        let row = self.database.row(claim.millis(FIRST_ANNOUNCEMENT)).await?;
-        Ok(row.map(|(opened_by, epoch, taken_from)| Claimed {
-            lease: Lease { stream: stream.clone(), holder: holder.to_owned(), opened_by, epoch },
-            taken_from,
-        }))
-    }
-
-    /// Extends the lease, and notes what the worker is doing for anyone who is watching.
-    pub async fn heartbeat(
-        &self,
-        lease: &Lease,
-        term: Duration,
-        activity: &str,
-    ) -> Result<Heartbeat> {
-        let beat = sql(concat!(
-            "UPDATE jobs SET activity = $5, due_ms = $4 + ",
-            now!(),
-            ", announce_ms = $4 + ",
-            now!(),
-            " WHERE ",
-            held!(),
-            " RETURNING CAST(CASE WHEN ",
-            halted!(),
-            " THEN 1 ELSE 0 END AS BIGINT)"
-        ));
-        let activity = hedgerow_formats::one_line(&self.redactor.redact(activity), 200);
-        Ok(
-            match self.database.row::<(i64,)>(lease.bind(beat).millis(term).text(activity)).await? {
-                Some((0,)) => Heartbeat::Held,
-                Some(_) => Heartbeat::Paused,
-                None => Heartbeat::Lost,
-            },
-        )
-    }
-
-    /// Puts the job down for `delay`, or for no time if it was nudged while it ran.
-    pub async fn release(&self, lease: &Lease, rest: Rest, delay: Duration) -> Result<()> {
-        let release = sql(concat!(
-            "UPDATE jobs SET holder = NULL, activity = NULL,
-                 rest = CASE WHEN nudged = 0 THEN $4 END,
-                 due_ms = $5 * (1 - nudged) + ",
-            now!(),
-            ", announce_ms = $5 * (1 - nudged) + ",
-            now!(),
-            " WHERE ",
-            held!()
-        ));
-        self.database.change(lease.bind(release).text(rest.as_str()).millis(delay)).await?;
-        Ok(())
-    }
-
-    /// Says that the worker whose job was replaced has stopped, so that the next need not wait.
-    pub async fn stand_down(&self, lease: &Lease) -> Result<()> {
-        let hasten = sql(concat!(
-            "UPDATE jobs SET due_ms = ",
-            now!(),
-            ", announce_ms = ",
-            now!(),
-            " WHERE stream = $1 AND opened_by > $2 AND epoch = $3 AND holder IS NULL"
-        ));
-        self.database.change(lease.bind(hasten)).await?;
-        Ok(())
-    }
-
     /// Fires the job's timer now. If the job is running, it runs once more afterwards.
     pub async fn nudge(&self, stream: &Stream) -> Result<bool> {
         let nudge = sql(concat!(
@@ -251,20 +127,22 @@ impl Store {
         self.database.change(nudge.text(stream)).await
     }
 
-    /// Jobs whose timer has fired, whose lease has run out, or whose message was lost.
-    /// Each comes up again, less and less often, until it is claimed.
-    pub async fn announce_due(&self, roles: &[Role], scope: &Scope) -> Result<Vec<Notice>> {
-        let announce =
-            sql(concat!(
-            "UPDATE jobs SET announce_ms = backoff_ms + ", now!(),
-            ", backoff_ms = CASE WHEN backoff_ms < 30000 THEN backoff_ms * 2 ELSE backoff_ms END
-             WHERE announce_ms <= ", now!(), " AND due_ms <= ", now!(),
-            " AND $3 LIKE '%' || role || '%' AND ", in_scope!(), " AND NOT ", halted!(),
-            " RETURNING stream, opened_by, role"
-        ));
-        let roles: Vec<_> = roles.iter().map(|role| role.as_str()).collect();
+    /// The roles that have a job whose timer has fired, whose lease has run out, or whose message
+    /// has not led to a claim.
+    pub async fn roles_overdue(&self, scope: &Scope) -> Result<Vec<Role>> {
+        let query = sql(concat!("SELECT DISTINCT role FROM jobs WHERE ", unannounced!()));
+        let rows: Vec<(String,)> = self.database.rows(scope.bind(query)).await?;
+        Ok(Role::ALL
+            .into_iter()
+            .filter(|role| rows.iter().any(|row| row.0 == role.as_str()))
+            .collect())
+    }
+
+    /// Those jobs. Each comes up again, less and less often, until it is claimed.
+    pub async fn announce_due(&self, role: Role, scope: &Scope) -> Result<Vec<Notice>> {
+        let announce = self.database.pick(announce!("FOR UPDATE SKIP LOCKED"), announce!(""));
         let rows: Vec<(String, i64, String)> =
-            self.database.rows(scope.bind(announce).text(roles.join(" "))).await?;
+            self.database.rows(scope.bind(sql(announce)).text(role)).await?;
         let notice = |(stream, version, role): (String, i64, String)| {
             Some(Notice::job_due(stream.try_into().ok()?, version, role.parse().ok()?))
         };
@@ -275,6 +153,8 @@ impl Store {
         let query = sql(concat!(
             "SELECT stream, role, holder, activity, rest, due_ms - ",
             now!(),
+            ", opened_ms - ",
+            now!(),
             ", CAST(CASE WHEN ",
             halted!(),
             " THEN 1 ELSE 0 END AS BIGINT)
@@ -282,8 +162,9 @@ impl Store {
             in_scope!(),
             " ORDER BY stream"
         ));
-        type Columns = (String, String, Option<String>, Option<String>, Option<String>, i64, i64);
-        let view = |(stream, role, holder, activity, rest, due_in, paused): Columns| {
+        type Columns =
+            (String, String, Option<String>, Option<String>, Option<String>, i64, i64, i64);
+        let view = |(stream, role, holder, activity, rest, due_in, opened_in, paused): Columns| {
             Some(JobView {
                 stream: stream.try_into().ok()?,
                 role: role.parse().ok()?,
@@ -293,6 +174,8 @@ impl Store {
                     .into_iter()
                     .find(|known| Some(known.as_str()) == rest.as_deref()),
                 due_in: Duration::from_millis(due_in.max(0).cast_unsigned()),
+                age: Duration::from_millis(opened_in.min(0).unsigned_abs()),
+                overdue: Duration::from_millis(due_in.min(0).unsigned_abs()),
                 paused: paused != 0,
             })
         };

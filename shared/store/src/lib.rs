@@ -2,28 +2,40 @@
 //! It decides nothing about tasks, and is the only crate that knows SQL.
 
 mod append;
+pub mod archive;
 mod blobs;
+pub mod board;
+mod claim;
+mod commit;
 mod database;
 mod error;
 mod history;
 mod holds;
 mod jobs;
+mod lease;
 mod open;
 mod outbox;
 mod projection;
+mod scratch;
 mod scrub;
 #[cfg(test)]
 mod tests;
+mod workers;
 
 pub use append::{Appended, Request};
 pub use blobs::MAX_BLOB_BYTES;
+pub use claim::{Claimant, Claimed};
+use commit::Committer;
 use database::Database;
 pub use error::StoreError;
 use hedgerow_formats::Redactor;
 pub use history::Record;
-pub use jobs::{Claimed, Heartbeat, JobView, Lease, Rest, Scope};
+pub use jobs::{JobView, Rest, Scope};
+pub use lease::{Heartbeat, Lease};
 pub use open::Location;
 pub use projection::{Listed, Parked, TaskFilter};
+pub use scratch::ScratchSchema;
+pub use workers::{ROLL_CALL, WorkerView};
 
 /// The version of the stored events and projections that this program writes.
 const FORMAT: i64 = 1;
@@ -33,6 +45,7 @@ type Result<T> = std::result::Result<T, StoreError>;
 #[derive(Clone)]
 pub struct Store {
     database: Database,
+    committer: Committer,
     redactor: Redactor,
 }
 

@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use hedgerow_formats::Redactor;
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::postgres::{PgConnectOptions, PgConnection, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions};
 use sqlx::{ConnectOptions, Connection, SqlSafeStr};
 
+use crate::commit::Committer;
 use crate::database::{DEADLINE, Database};
 use crate::{Result, Store, StoreError};
 
@@ -21,6 +22,9 @@ const MIGRATIONS: [(&str, &str, &str); 1] = [(
     include_str!("../../../migrations/sqlite/0001_log.sql"),
 )];
 
+const POSTGRES_PLACE: &str = "the database that HEDGEROW_DATABASE_URL names";
+const BEGIN_MIGRATION: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s';
+    SELECT pg_advisory_xact_lock(hashtext('hedgerow migrations'))";
 const POSTGRES_CONNECTIONS: u32 = 8;
 
 type Opening = std::result::Result<Database, Box<dyn Error + Send + Sync>>;
@@ -36,20 +40,20 @@ impl Store {
         let (place, opened) = match location {
             Location::Sqlite(path) => (path.display().to_string(), open_sqlite(path).await),
             Location::Postgres(url) => {
-                let place = "the database that HEDGEROW_DATABASE_URL names".to_owned();
-                (place, open_postgres(url.expose_secret()).await)
+                (POSTGRES_PLACE.to_owned(), open_postgres(url.expose_secret()).await)
             }
         };
         match opened {
-            Ok(database) => Ok(Self { database, redactor }),
+            Ok(database) => Ok(Self { committer: Committer::new(&database), database, redactor }),
             Err(error) => {
-                let cause = match error.downcast_ref() {
-                    Some(MigrateError::VersionMissing(_)) => {
+                let cause = match (error.downcast_ref(), error.downcast_ref()) {
+                    (Some(MigrateError::VersionMissing(_)), _) => {
                         "a newer hedgerow has upgraded it; upgrade this one too".to_owned()
                     }
-                    _ => redactor.redact(&error.to_string()).into_owned(),
+                    (_, Some(StoreError::Open { cause, .. })) => cause.clone(),
+                    _ => error.to_string(),
                 };
-                Err(StoreError::Open { place, cause })
+                Err(StoreError::Open { place, cause: redactor.redact(&cause).into_owned() })
             }
         }
     }
@@ -68,21 +72,33 @@ fn migrator(text: impl Fn(&'static str, &'static str) -> &'static str) -> Migrat
     Migrator::with_migrations(each.collect())
 }
 
-async fn open_postgres(url: &str) -> Opening {
+pub(crate) async fn connect(url: &str) -> Result<(PgConnectOptions, PgConnection)> {
+    let refuse = |cause: String| StoreError::Open { place: POSTGRES_PLACE.to_owned(), cause };
     if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
-        return Err("it must begin with postgres://".into());
+        return Err(refuse("it must begin with postgres://".to_owned()));
     }
-    let options = url.parse::<PgConnectOptions>()?.disable_statement_logging();
-    // Not from the pool: a failed migration keeps its advisory lock until the connection closes.
-    let mut connection = tokio::time::timeout(DEADLINE, options.connect())
-        .await
-        .map_err(|_| "the server does not answer")??;
-    let migrated = migrator(|postgres, _| postgres).run(&mut connection).await;
+    let options = url.parse::<PgConnectOptions>().map_err(|error| refuse(error.to_string()))?;
+    // PgBouncer turns away a client that sets `extra_float_digits`.
+    let options = options.extra_float_digits(None).disable_statement_logging();
+    match tokio::time::timeout(DEADLINE, options.connect()).await {
+        Ok(Ok(connection)) => Ok((options, connection)),
+        Ok(Err(error)) => Err(refuse(error.to_string())),
+        Err(_) => Err(refuse("the server does not answer".to_owned())),
+    }
+}
+
+async fn open_postgres(url: &str) -> Opening {
+    let (options, mut connection) = connect(url).await?;
+    // The migrator's own lock belongs to a session, which a pooler would hand to someone else.
+    let mut transaction = connection.begin_with(BEGIN_MIGRATION).await?;
+    migrator(|postgres, _| postgres).set_locking(false).run(&mut *transaction).await?;
+    transaction.commit().await?;
     connection.close().await?;
-    migrated?;
     let pool = PgPoolOptions::new()
         .max_connections(POSTGRES_CONNECTIONS)
         .acquire_timeout(DEADLINE)
+        // A call on a broken connection is simply made again.
+        .test_before_acquire(false)
         .connect_lazy_with(options);
     Ok(Database::Postgres(pool))
 }

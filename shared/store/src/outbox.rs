@@ -1,22 +1,13 @@
 //! Events that are committed, but that the bus has not yet confirmed.
 
 use hedgerow_domain::{Notice, Stream};
-use jiff::Timestamp;
 
-use crate::database::{Statement, sql};
+use crate::database::sql;
 use crate::{Result, Store};
 
 /// The writer publishes at once. Others leave it this long before they step in.
-const GRACE_MS: i64 = 3000;
+pub(crate) const GRACE_MS: i64 = 3000;
 const BATCH: i64 = 500;
-
-pub(crate) fn add(notice: &Notice, now: Timestamp) -> Statement {
-    sql("INSERT INTO outbox (stream, version, role, due_ms) VALUES ($1, $2, $3, $4)")
-        .text(&notice.stream)
-        .integer(notice.version)
-        .optional_text(notice.role)
-        .integer(now.as_millisecond() + GRACE_MS)
-}
 
 impl Store {
     /// What its writer failed to publish.

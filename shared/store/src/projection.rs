@@ -1,20 +1,91 @@
 //! Each stream's folded state, kept beside the events so that reading it takes one row.
 
-use hedgerow_domain::{Audit, Fleet, Refusal, Repo, RepoId, State, Stream, Task, TaskId};
-use jiff::Timestamp;
+use std::time::Instant;
 
-use crate::database::{Statement, sql};
+use hedgerow_domain::{Audit, Fleet, Refusal, Repo, RepoId, State, Status, Stream, Task, TaskId};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::database::sql;
 use crate::history::timestamp;
 use crate::{FORMAT, Result, Store, StoreError};
 
 /// A stream as one read found it.
+#[derive(Clone, Debug)]
 pub(crate) struct Loaded {
     pub state: State,
     pub version: i64,
     pub hash: String,
     pub now: Timestamp,
+    /// The database's time in milliseconds, and this machine's when that was read.
+    pub clock: (i64, Instant),
     /// The command that is being executed has already been.
     pub repeat: bool,
+}
+
+impl Loaded {
+    pub(crate) fn new(state: State, version: i64, hash: String, now_ms: i64) -> Self {
+        let (now, clock) = (timestamp(now_ms), (now_ms, Instant::now()));
+        Self { state, version, hash, now, clock, repeat: false }
+    }
+
+    /// As a read would find it now, if nobody else has written.
+    pub(crate) fn reckoned(self) -> Self {
+        let passed = i64::try_from(self.clock.1.elapsed().as_millis()).unwrap_or_default();
+        Self { now: timestamp(self.clock.0 + passed), repeat: false, ..self }
+    }
+}
+
+/// A row of the table `streams`.
+#[derive(Serialize)]
+pub(crate) struct StreamRow {
+    pub stream: String,
+    pub kind: &'static str,
+    pub repo: Option<RepoId>,
+    pub name: Option<String>,
+    pub title: Option<String>,
+    pub status: Option<Status>,
+    pub pull_number: Option<i64>,
+    pub tokens: i64,
+    pub halts_work: i64,
+    pub version: i64,
+    pub format: i64,
+    pub hash: String,
+    /// Written only when the row is new.
+    pub created_ms: i64,
+    pub changed_ms: i64,
+    pub state: String,
+}
+
+impl StreamRow {
+    /// `version`, `hash` and `at` are those of the stream's last event.
+    pub(crate) fn of(
+        stream: &Stream,
+        state: &State,
+        version: i64,
+        hash: &str,
+        at: Timestamp,
+    ) -> Result<Self> {
+        let task = state.as_task();
+        let pull = task.and_then(|task| task.pull.as_ref());
+        Ok(Self {
+            stream: stream.to_string(),
+            kind: stream.kind(),
+            repo: state.repo().cloned(),
+            name: task.map(|task| task.name().to_owned()),
+            title: task.map(|task| task.title().to_owned()),
+            status: task.map(Task::status),
+            pull_number: pull.map(|pull| pull.number.cast_signed()),
+            tokens: task.map_or(0, |task| task.spent.tokens.cast_signed()),
+            halts_work: i64::from(state.halts_work()),
+            version,
+            format: FORMAT,
+            hash: hash.to_owned(),
+            created_ms: at.as_millisecond(),
+            changed_ms: at.as_millisecond(),
+            state: serde_json::to_string(state)?,
+        })
+    }
 }
 
 /// A task that this program cannot read.
@@ -51,12 +122,14 @@ impl Store {
             Some((json, format)) => self.unpack(stream, version, format, &json).await?,
             None => State::initial(stream),
         };
-        let hash = hash.unwrap_or_default();
-        Ok(Loaded { state, version, hash, now: timestamp(now), repeat: repeats > 0 })
+        Ok(Loaded {
+            repeat: repeats > 0,
+            ..Loaded::new(state, version, hash.unwrap_or_default(), now)
+        })
     }
 
     /// A projection is only a cache: one that is out of date or damaged is folded afresh.
-    async fn unpack(
+    pub(crate) async fn unpack(
         &self,
         stream: &Stream,
         version: i64,
@@ -145,28 +218,4 @@ impl Store {
         let row: Option<(i64,)> = self.database.row(sql("SELECT now_ms FROM clock")).await?;
         Ok(timestamp(row.unwrap_or_default().0))
     }
-}
-
-/// Changes no row if the stream has moved on from version `expected`.
-pub(crate) fn save(stream: &Stream, after: &Loaded, expected: i64) -> Result<Statement> {
-    let task = after.state.as_task();
-    Ok(sql("INSERT INTO streams (stream, kind, repo, name, status, pull_number, halts_work,
-                version, format, hash, created_ms, state)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
-            ON CONFLICT (stream) DO UPDATE SET status = $5, pull_number = $6, halts_work = $7,
-                version = $8, format = $9, hash = $10, state = $12
-            WHERE streams.version = $13")
-    .text(stream)
-    .text(stream.kind())
-    .optional_text(after.state.repo())
-    .optional_text(task.map(Task::name))
-    .optional_text(task.map(Task::status))
-    .integer(task.and_then(|task| task.pull.as_ref()).map(|pull| pull.number.cast_signed()))
-    .integer(i64::from(after.state.halts_work()))
-    .integer(after.version)
-    .integer(FORMAT)
-    .text(&after.hash)
-    .integer(after.now.as_millisecond())
-    .text(serde_json::to_string(&after.state)?)
-    .integer(expected))
 }

@@ -130,7 +130,7 @@ async fn broker(app: &App) -> Result<(Health, String)> {
     if !app.log.bus().is_shared() {
         return fine("in process");
     }
-    app.log.bus().subscribe(Worker::Cleanup).await.context("check HEDGEROW_AMQP_URL")?;
+    app.log.bus().depth(Worker::Cleanup).await.context("check HEDGEROW_AMQP_URL")?;
     fine("RabbitMQ")
 }
 

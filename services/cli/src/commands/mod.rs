@@ -2,6 +2,8 @@
 
 mod audit;
 mod bench;
+mod completions;
+mod dead_letters;
 mod decisions;
 mod demo;
 mod doctor;
@@ -12,16 +14,20 @@ mod run;
 mod serve;
 mod stats;
 mod task_check;
+mod trail;
 mod vet;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
+pub use bench::BenchCommand;
+pub use dead_letters::DeadLettersCommand;
 use hedgerow_settings::Environment;
 use hedgerow_store::Scope;
+pub use trail::TrailCommand;
 
 use crate::app::{App, grounds};
-use crate::args::{Args, BenchCommand, Command, TaskCommand};
+use crate::args::{Args, Command, TaskCommand};
 use crate::crew;
 
 pub async fn dispatch(Args { command, mut options }: Args) -> Result<ExitCode> {
@@ -33,7 +39,8 @@ pub async fn dispatch(Args { command, mut options }: Args) -> Result<ExitCode> {
             let app = async { App::open(environment?, options).await };
             return doctor::doctor(app.await, repo, json).await;
         }
-        Command::Bench(BenchCommand::Audit { path }) => return bench::audit(&path, options).await,
+        Command::Bench(command) => return bench::bench(command, options).await,
+        Command::Completions { shell } => return completions::print(shell),
         Command::Demo { .. } => environment = Ok(demo::isolate(environment?, &mut options)?),
         _ => {}
     }
@@ -64,13 +71,16 @@ async fn with_log(app: &App, command: Command) -> Result<ExitCode> {
         Command::Status { repo } => inspect::status(app, repo).await?,
         Command::Show { task } => inspect::show(app, &task).await?,
         Command::Why { task } => inspect::why(app, &task).await?,
-        Command::Log { task } => inspect::log(app, &task).await?,
-        Command::Blob { hash } => inspect::blob(app, &hash).await?,
-        Command::Replay { task, to } => inspect::replay(app, &task, to).await?,
+        Command::Trail(command) => return trail::trail(app, command).await,
+        Command::DeadLetters(command) => dead_letters::dead_letters(app, command).await?,
         Command::Serve { listen } => serve::serve(app, listen).await?,
         Command::Stats { since, by } => stats::stats(app, since, by).await?,
         Command::Lessons(command) => lessons::lessons(app, command).await?,
-        Command::Bench(_) | Command::Task(_) | Command::Vet { .. } | Command::Doctor { .. } => {
+        Command::Bench(_)
+        | Command::Completions { .. }
+        | Command::Task(_)
+        | Command::Vet { .. }
+        | Command::Doctor { .. } => {
             unreachable!("these need no log, and are dispatched before it is opened")
         }
     }

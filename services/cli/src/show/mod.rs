@@ -1,15 +1,13 @@
 //! Puts the log's facts into words, tables and JSON.
 
-pub mod advice;
 pub mod live;
-pub mod story;
 pub mod tasks;
-pub mod view;
 
 use std::fmt::Display;
 use std::io::Write;
 
 use anyhow::Result;
+pub use hedgerow_views::{advice, story, view};
 use serde::Serialize;
 
 use crate::app::App;

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use hedgerow_domain::*;
 use hedgerow_formats::Redactor;
-use tempfile::TempDir;
 
 use crate::database::sql;
 use crate::*;
@@ -17,19 +16,21 @@ macro_rules! on_both {
         mod sqlite {
             $(#[tokio::test]
             async fn $test() {
-                let folder = super::TempDir::new().unwrap();
-                super::$test(super::Location::Sqlite(folder.path().join("log.db"))).await;
+                let folder = tempfile::TempDir::new().unwrap();
+                super::$test(crate::Location::Sqlite(folder.path().join("log.db"))).await;
             })*
         }
         mod postgres {
             $(#[tokio::test]
             async fn $test() {
                 let url = hedgerow_testkit::servers::postgres_url().await;
-                super::$test(super::Location::Postgres(url.into())).await;
+                super::$test(crate::Location::Postgres(url.into())).await;
             })*
         }
     };
 }
+
+mod sharing;
 
 on_both!(
     the_projection_equals_the_fold_of_the_events,
@@ -65,14 +66,21 @@ fn stream(name: &str) -> Stream {
 }
 
 fn file(name: &str) -> Command {
+    file_in(&repo(), name)
+}
+
+fn file_in(repo: &RepoId, name: &str) -> Command {
     let identity = Identity {
-        repo: repo(),
+        repo: repo.clone(),
         name: name.into(),
         path: format!("{name}.md"),
         origin: Origin::Backlog,
     };
     let brief = Brief { title: name.into(), text: BlobId::of(b""), steps: vec![], files: vec![] };
-    Command::task(&id(name), TaskCommand::File { identity, reading: Reading::Valid(brief) })
+    Command::task(
+        &TaskId::of(repo, name),
+        TaskCommand::File { identity, reading: Reading::Valid(brief) },
+    )
 }
 
 async fn send(store: &Store, command: Command) -> Appended {
@@ -90,7 +98,8 @@ async fn working(location: &Location) -> Store {
 }
 
 async fn claim(store: &Store, holder: &str, term: Duration) -> Option<Claimed> {
-    store.claim(&stream("a"), Role::Gardener, &Scope::Everything, holder, term).await.unwrap()
+    let mut claimant = Claimant::new(holder, Role::Gardener, Scope::Stream(stream("a")), term);
+    store.claim(&mut claimant, 1).await.unwrap().pop()
 }
 
 async fn crash(store: &Store, reason: &str) -> Command {
@@ -180,7 +189,7 @@ async fn only_one_of_many_claims_wins(location: Location) {
 async fn a_stale_lease_cannot_append(location: Location) {
     let store = working(&location).await;
     let frozen = claim(&store, "frozen", Duration::ZERO).await.unwrap().lease;
-    assert_eq!(store.announce_due(&[Role::Gardener], &Scope::Everything).await.unwrap().len(), 1);
+    assert_eq!(store.announce_due(Role::Gardener, &Scope::Everything).await.unwrap().len(), 1);
     let second = claim(&store, "second", LONG).await.unwrap();
     assert_eq!(second.taken_from.as_deref(), Some("frozen"));
 
@@ -205,7 +214,8 @@ async fn a_replaced_job_waits_for_its_worker_to_stand_down(location: Location) {
     )
     .await;
     let next = async || {
-        store.claim(&stream("a"), Role::Reviewer, &Scope::Everything, "next", LONG).await.unwrap()
+        let mut claimant = Claimant::new("next", Role::Reviewer, Scope::Everything, LONG);
+        store.claim(&mut claimant, 1).await.unwrap().pop()
     };
 
     assert_eq!(store.heartbeat(&lease, LONG, "").await.unwrap(), Heartbeat::Lost);
@@ -245,7 +255,7 @@ async fn pausing_stops_claims_and_tells_the_holder(location: Location) {
         assert_eq!(store.heartbeat(&lease, LONG, "").await.unwrap(), Heartbeat::Paused);
         store.release(&lease, Rest::Retry, Duration::ZERO).await.unwrap();
         assert!(claim(&store, "worker", LONG).await.is_none());
-        assert!(store.announce_due(&Role::ALL, &Scope::Everything).await.unwrap().is_empty());
+        assert!(store.roles_overdue(&Scope::Repo(repo())).await.unwrap().is_empty());
         send(&store, resume).await;
     }
     assert!(claim(&store, "worker", LONG).await.is_some());
@@ -253,8 +263,9 @@ async fn pausing_stops_claims_and_tells_the_holder(location: Location) {
 
 async fn a_job_outside_the_scope_is_left_alone(location: Location) {
     let store = working(&location).await;
-    let try_in =
-        async |scope| store.claim(&stream("a"), Role::Gardener, &scope, "run", LONG).await.unwrap();
+    let try_in = async |scope| {
+        store.claim(&mut Claimant::new("run", Role::Gardener, scope, LONG), 1).await.unwrap().pop()
+    };
     assert!(try_in(Scope::Repo(RepoId::new("/elsewhere"))).await.is_none());
     assert!(try_in(Scope::Stream(stream("b"))).await.is_none());
     assert!(try_in(Scope::Repo(repo())).await.is_some());

@@ -1,0 +1,18 @@
+//! `completions`: the script that teaches a shell the command line.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use crate::args::Args;
+
+pub fn print(shell: Shell) -> Result<ExitCode> {
+    // The generator panics if it cannot write, as on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Args::command(), "hedgerow", &mut script);
+    std::io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,1 @@
+//! The log as a whole: verifying, rebuilding, exporting and importing it.

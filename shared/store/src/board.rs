@@ -1,0 +1,1 @@
+//! The reads behind `status` and the dashboard.

@@ -1,0 +1,132 @@
+//! Chooses the jobs that a worker takes next.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hedgerow_domain::{RepoId, Role, State, Stream};
+
+use crate::database::sql;
+use crate::jobs::{FIRST_ANNOUNCEMENT_MS, halted, in_scope, now};
+use crate::projection::Loaded;
+use crate::{Lease, Result, Scope, Store};
+
+/// A worker, as it asks for jobs.
+#[derive(Clone, Debug)]
+pub struct Claimant {
+    pub name: String,
+    pub role: Role,
+    pub scope: Scope,
+    /// How long its leases last.
+    pub term: Duration,
+    pub takes_audits: bool,
+    last_served: Option<RepoId>,
+}
+
+#[derive(Debug)]
+pub struct Claimed {
+    pub lease: Lease,
+    /// The worker whose lease ran out.
+    pub taken_from: Option<String>,
+    /// An error if this program cannot read the stream.
+    pub state: Result<State>,
+}
+
+/// A job whose worker died goes first. Then repositories share: the one with the fewest jobs under
+/// way is next, equals take turns, and each one's own jobs go in order.
+macro_rules! claim {
+    ($locking:literal) => {
+        concat!(
+            "WITH ranked AS (
+                 SELECT stream, opened_by, row_number() OVER (
+                     PARTITION BY repo ORDER BY holder IS NULL, due_ms <= ",
+            now!(),
+            ", due_ms, stream
+                 ) AS place
+                 FROM jobs
+                 WHERE role = (SELECT $3) AND (holder IS NOT NULL OR due_ms <= ",
+            now!(),
+            ")
+                     AND ((SELECT $4) = 1 OR stream NOT LIKE 'audit:%')
+                     AND ",
+            in_scope!(),
+            " AND NOT ",
+            halted!(),
+            "
+             ), picked AS MATERIALIZED (
+                 SELECT stream FROM ranked JOIN jobs USING (stream, opened_by)
+                 WHERE due_ms <= ",
+            now!(),
+            "
+                 ORDER BY holder IS NULL, place, repo <= $5, repo
+                 LIMIT (SELECT $6) ",
+            $locking,
+            "
+             )
+             UPDATE jobs SET epoch = epoch + 1, taken_from = holder, holder = $7, rest = NULL,
+                 activity = NULL, nudged = 0, backoff_ms = $9,
+                 due_ms = $8 + ",
+            now!(),
+            ", announce_ms = $8 + ",
+            now!(),
+            "
+             WHERE stream IN (SELECT stream FROM picked)
+             RETURNING stream, repo, opened_by, epoch, taken_from, ",
+            now!(),
+            ",
+                 (SELECT version || ' ' || format || ' ' || hash || ' ' || state
+                  FROM streams WHERE streams.stream = jobs.stream)"
+        )
+    };
+}
+
+type Columns = (String, String, i64, i64, Option<String>, i64, Option<String>);
+
+impl Claimant {
+    pub fn new(name: impl Into<String>, role: Role, scope: Scope, term: Duration) -> Self {
+        Self { name: name.into(), role, scope, term, takes_audits: true, last_served: None }
+    }
+}
+
+impl Store {
+    /// Takes up to `most` of the role's jobs that are due and not paused.
+    pub async fn claim(&self, claimant: &mut Claimant, most: usize) -> Result<Vec<Claimed>> {
+        let claim = self.database.pick(claim!("FOR UPDATE OF jobs SKIP LOCKED"), claim!(""));
+        let claim = (claimant.scope.bind(sql(claim)).text(claimant.role))
+            .integer(i64::from(claimant.takes_audits))
+            .text(claimant.last_served.as_ref().map_or("", RepoId::as_str))
+            .integer(i64::try_from(most).unwrap_or(i64::MAX))
+            .text(&claimant.name)
+            .millis(claimant.term)
+            .integer(FIRST_ANNOUNCEMENT_MS);
+        let mut rows: Vec<Columns> = self.database.rows(claim).await?;
+        let last = claimant.last_served.as_ref().map_or("", RepoId::as_str);
+        rows.sort_by(|a, b| (&*a.1 <= last, &a.1, &a.0).cmp(&(&*b.1 <= last, &b.1, &b.0)));
+
+        let mut claimed = Vec::with_capacity(rows.len());
+        for (stream, repo, opened_by, epoch, taken_from, now, projection) in rows {
+            let Ok(stream) = Stream::try_from(stream) else { continue };
+            claimant.last_served = Some(RepoId::new(repo));
+            let loaded = match projection.as_deref().and_then(split) {
+                Some((version, format, hash, json)) => {
+                    let state = self.unpack(&stream, version, format, json).await;
+                    state.map(|state| Loaded::new(state, version, hash.to_owned(), now))
+                }
+                None => self.load(&stream, None).await,
+            };
+            let (holder, memory) = (claimant.name.clone(), Arc::default());
+            let lease = Lease { stream, holder, opened_by, epoch, memory };
+            let state = loaded.map(|loaded| {
+                lease.remember(loaded.clone());
+                loaded.state
+            });
+            claimed.push(Claimed { lease, taken_from, state });
+        }
+        Ok(claimed)
+    }
+}
+
+/// SQLite's `RETURNING` can't join, so the projection's columns come as one.
+fn split(projection: &str) -> Option<(i64, i64, &str, &str)> {
+    let mut parts = projection.splitn(4, ' ');
+    Some((parts.next()?.parse().ok()?, parts.next()?.parse().ok()?, parts.next()?, parts.next()?))
+}

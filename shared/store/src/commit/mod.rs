@@ -1,0 +1,80 @@
+//! Writes what was decided: events, projections, jobs and outbox, all or nothing, provided that no
+//! stream has moved and the lease still stands.
+
+mod postgres;
+mod sqlite;
+
+use serde::Serialize;
+
+use crate::database::Database;
+use crate::history::EventRow;
+use crate::projection::StreamRow;
+use crate::{Lease, Result};
+
+/// Everything that one request writes.
+pub(crate) struct Change {
+    pub lease: Option<Lease>,
+    pub streams: Vec<StreamChange>,
+}
+
+pub(crate) struct StreamChange {
+    /// The version on which the decision rests.
+    pub expected: i64,
+    pub row: StreamRow,
+    pub events: Vec<EventRow>,
+    pub job: JobChange,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(tag = "job", rename_all = "snake_case")]
+pub(crate) enum JobChange {
+    Keep,
+    Drop,
+    /// A job that is pulled from under its worker is followed only once that worker has stopped,
+    /// so it matters whether the holder itself has ended it.
+    Open {
+        role: &'static str,
+        by_holder: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Outcome {
+    Committed,
+    StreamMoved,
+    LeaseLost,
+}
+
+#[derive(Clone)]
+pub(crate) enum Committer {
+    Postgres(postgres::Batcher),
+    Sqlite(Database),
+}
+
+impl Committer {
+    pub(crate) fn new(database: &Database) -> Self {
+        match database {
+            Database::Postgres(pool) => Self::Postgres(postgres::Batcher::start(pool.clone())),
+            Database::Sqlite(_) => Self::Sqlite(database.clone()),
+        }
+    }
+
+    pub(crate) async fn commit(&self, change: Change) -> Result<Outcome> {
+        match self {
+            Self::Postgres(batcher) => batcher.commit(change).await,
+            Self::Sqlite(database) => sqlite::commit(database, change).await,
+        }
+    }
+}
+
+impl StreamChange {
+    /// Each event, with the role that it gives work to.
+    fn outgoing(&self) -> impl Iterator<Item = (&EventRow, Option<&'static str>)> {
+        self.events.iter().map(|event| match self.job {
+            JobChange::Open { role, .. } if event.version == self.row.version => {
+                (event, Some(role))
+            }
+            _ => (event, None),
+        })
+    }
+}

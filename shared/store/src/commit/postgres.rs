@@ -1,0 +1,155 @@
+//! Commits on PostgreSQL. The changes that arrive during one round trip share the next, and its
+//! flush to disk. It is a single statement, so a frozen worker never holds a lock.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+use sqlx::PgPool;
+use tokio::sync::{mpsc, oneshot};
+
+use super::{Change, JobChange, Outcome};
+use crate::database::in_time;
+use crate::history::EventRow;
+use crate::jobs::FIRST_ANNOUNCEMENT_MS;
+use crate::outbox::GRACE_MS;
+use crate::projection::StreamRow;
+use crate::{Result, StoreError};
+
+const MOST_AT_ONCE: usize = 256;
+
+struct Waiting {
+    change: Change,
+    reply: oneshot::Sender<Result<Outcome>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Batcher(mpsc::UnboundedSender<Waiting>);
+
+impl Batcher {
+    pub(super) fn start(pool: PgPool) -> Self {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        tokio::spawn(commit_all(pool, receiver));
+        Self(sender)
+    }
+
+    pub(super) async fn commit(&self, change: Change) -> Result<Outcome> {
+        let (reply, outcome) = oneshot::channel();
+        let _ = self.0.send(Waiting { change, reply });
+        outcome.await.map_err(|_| StoreError::Failed("the log is closed".to_owned()))?
+    }
+}
+
+async fn commit_all(pool: PgPool, mut arrivals: mpsc::UnboundedReceiver<Waiting>) {
+    let mut waiting = Vec::new();
+    while !waiting.is_empty() || arrivals.recv_many(&mut waiting, MOST_AT_ONCE).await > 0 {
+        waiting.retain(|one| !one.reply.is_closed());
+        let batch = take_disjoint(&mut waiting);
+        let changes: Vec<_> = batch.iter().map(|one| &one.change).collect();
+        let outcomes = match in_time(write(&pool, &changes)).await {
+            Ok(outcomes) => outcomes.into_iter().map(Ok).collect(),
+            Err(error) if error.is_transient() || batch.len() == 1 => vec![Err(error); batch.len()],
+            // One change must not fail the others.
+            Err(_) => write_singly(&pool, &changes).await,
+        };
+        for (one, outcome) in batch.into_iter().zip(outcomes) {
+            let _ = one.reply.send(outcome);
+        }
+        let room = MOST_AT_ONCE.saturating_sub(waiting.len());
+        if !waiting.is_empty() && !arrivals.is_empty() {
+            arrivals.recv_many(&mut waiting, room).await;
+        }
+    }
+}
+
+/// One statement can write a stream only once, so later changes to it stay behind.
+fn take_disjoint(waiting: &mut Vec<Waiting>) -> Vec<Waiting> {
+    let mut taken = HashSet::new();
+    let is_free = |one: &mut Waiting| {
+        let streams = one.change.streams.iter().map(|stream| &stream.row.stream);
+        let free = streams.clone().all(|stream| !taken.contains(stream));
+        taken.extend(streams.filter(|_| free).cloned());
+        free
+    };
+    waiting.extract_if(.., is_free).collect()
+}
+
+async fn write_singly(pool: &PgPool, changes: &[&Change]) -> Vec<Result<Outcome>> {
+    let mut outcomes = Vec::new();
+    for change in changes {
+        outcomes.push(in_time(write(pool, &[change])).await.map(|outcomes| outcomes[0]));
+    }
+    outcomes
+}
+
+/// What a change requires of one stream: its version, or a lease on its job.
+#[derive(Serialize)]
+struct Guard {
+    change: usize,
+    stream: String,
+    expected: Option<i64>,
+    opened_by: Option<i64>,
+    epoch: Option<i64>,
+}
+
+#[derive(Serialize)]
+struct Projected<'a> {
+    change: usize,
+    #[serde(flatten)]
+    row: &'a StreamRow,
+    #[serde(flatten)]
+    job: JobChange,
+}
+
+#[derive(Serialize)]
+struct Outgoing<'a> {
+    change: usize,
+    #[serde(flatten)]
+    row: &'a EventRow,
+    role: Option<&'static str>,
+}
+
+async fn write(pool: &PgPool, changes: &[&Change]) -> Result<Vec<Outcome>> {
+    let (mut guards, mut streams, mut events) = (Vec::new(), Vec::new(), Vec::new());
+    for (change, Change { lease, streams: written }) in changes.iter().copied().enumerate() {
+        let guard = |stream| Guard { change, stream, expected: None, opened_by: None, epoch: None };
+        let first = guards.len();
+        for one in written {
+            guards.push(Guard { expected: Some(one.expected), ..guard(one.row.stream.clone()) });
+            streams.push(Projected { change, row: &one.row, job: one.job });
+            events.extend(one.outgoing().map(|(row, role)| Outgoing { change, row, role }));
+        }
+        if let Some(lease) = lease {
+            let stream = lease.stream.to_string();
+            let own = (first..guards.len()).find(|&index| guards[index].stream == stream);
+            let index = own.unwrap_or_else(|| {
+                guards.push(guard(stream));
+                guards.len() - 1
+            });
+            guards[index].opened_by = Some(lease.opened_by);
+            guards[index].epoch = Some(lease.epoch);
+        }
+    }
+    // Every writer locks in this order, so that two never wait for each other.
+    guards.sort_by(|a, b| (&a.stream, b.expected).cmp(&(&b.stream, a.expected)));
+
+    let refusals = sqlx::query_as::<_, (i32, bool)>(include_str!("postgres.sql"))
+        .bind(serde_json::to_string(&guards)?)
+        .bind(serde_json::to_string(&streams)?)
+        .bind(serde_json::to_string(&events)?)
+        .bind(FIRST_ANNOUNCEMENT_MS)
+        .bind(GRACE_MS)
+        .fetch_all(pool);
+    let mut outcomes = vec![Outcome::Committed; changes.len()];
+    match refusals.await {
+        Ok(refusals) => refusals.into_iter().for_each(|(change, moved)| {
+            outcomes[change.unsigned_abs() as usize] =
+                if moved { Outcome::StreamMoved } else { Outcome::LeaseLost };
+        }),
+        // A new stream has no row to lock, so its two first writers meet at the events' key.
+        Err(sqlx::Error::Database(error)) if error.is_unique_violation() && changes.len() == 1 => {
+            outcomes[0] = Outcome::StreamMoved;
+        }
+        Err(error) => return Err(error.into()),
+    }
+    Ok(outcomes)
+}

@@ -1,0 +1,95 @@
+//! Commits on SQLite, where a statement costs no round trip. `postgres.sql` is its twin.
+
+use super::{Change, JobChange, Outcome, StreamChange};
+use crate::Result;
+use crate::database::{Database, Statement, sql};
+use crate::history::EventRow;
+use crate::jobs::FIRST_ANNOUNCEMENT_MS;
+use crate::outbox::GRACE_MS;
+use crate::projection::StreamRow;
+
+pub(super) async fn commit(database: &Database, change: Change) -> Result<Outcome> {
+    let unless_moved = |statement| (Outcome::StreamMoved, statement);
+    let statements = (change.streams.iter().map(project).map(unless_moved))
+        .chain(change.lease.map(|lease| (Outcome::LeaseLost, lease.fence())))
+        .chain(change.streams.iter().flat_map(writes).map(unless_moved));
+    Ok(database.atomically(statements.collect()).await?.unwrap_or(Outcome::Committed))
+}
+
+/// Changes no row if the stream has moved on.
+fn project(StreamChange { row, expected, .. }: &StreamChange) -> Statement {
+    sql("INSERT INTO streams (stream, kind, repo, name, title, status, pull_number, tokens,
+             halts_work, version, format, hash, created_ms, changed_ms, state)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
+         ON CONFLICT (stream) DO UPDATE SET title = $5, status = $6, pull_number = $7, tokens = $8,
+             halts_work = $9, version = $10, format = $11, hash = $12, changed_ms = $14, state = $15
+         WHERE streams.version = $16")
+    .text(&row.stream)
+    .text(row.kind)
+    .optional_text(row.repo.as_ref())
+    .optional_text(row.name.as_ref())
+    .optional_text(row.title.as_ref())
+    .optional_text(row.status)
+    .integer(row.pull_number)
+    .integer(row.tokens)
+    .integer(row.halts_work)
+    .integer(row.version)
+    .integer(row.format)
+    .text(&row.hash)
+    .integer(row.created_ms)
+    .integer(row.changed_ms)
+    .text(&row.state)
+    .integer(*expected)
+}
+
+fn writes(change: &StreamChange) -> impl Iterator<Item = Statement> {
+    let events = change.outgoing().flat_map(|(event, role)| [append(event), post(event, role)]);
+    events.chain(replace_job(&change.row, change.job))
+}
+
+fn append(event: &EventRow) -> Statement {
+    sql("INSERT INTO events (stream, version, type, format, at_ms, actor, cause, command_key, data,
+             previous_hash, hash)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)")
+    .text(&event.stream)
+    .integer(event.version)
+    .text(&event.event_type)
+    .integer(event.format)
+    .integer(event.at_ms)
+    .text(&event.actor)
+    .optional_text(event.cause.as_ref())
+    .optional_text(event.command_key.as_ref())
+    .text(&event.data)
+    .text(&event.previous_hash)
+    .text(&event.hash)
+}
+
+fn post(event: &EventRow, role: Option<&str>) -> Statement {
+    sql("INSERT INTO outbox (stream, version, role, due_ms) SELECT $1, $2, $3, now_ms + $4 FROM clock")
+        .text(&event.stream)
+        .integer(event.version)
+        .optional_text(role)
+        .integer(GRACE_MS)
+}
+
+fn replace_job(row: &StreamRow, job: JobChange) -> Option<Statement> {
+    let (role, by_holder) = match job {
+        JobChange::Keep => return None,
+        JobChange::Drop => {
+            return Some(sql("DELETE FROM jobs WHERE stream = $1").text(&row.stream));
+        }
+        JobChange::Open { role, by_holder } => (role, by_holder),
+    };
+    let open = sql(
+        "INSERT INTO jobs (stream, repo, role, opened_by, opened_ms, due_ms, announce_ms, backoff_ms)
+         SELECT $1, $2, $3, $4, $5, now_ms, now_ms + $6, $6 FROM clock WHERE true
+         ON CONFLICT (stream) DO UPDATE SET role = $3, opened_by = $4, opened_ms = $5, holder = NULL,
+             activity = NULL, rest = NULL, nudged = 0, backoff_ms = $6,
+             announce_ms = excluded.announce_ms,
+             due_ms = CASE WHEN $7 = 0 AND jobs.holder IS NOT NULL
+                 THEN jobs.due_ms ELSE excluded.due_ms END",
+    );
+    let open = open.text(&row.stream).optional_text(row.repo.as_ref()).text(role);
+    let open = open.integer(row.version).integer(row.changed_ms).integer(FIRST_ANNOUNCEMENT_MS);
+    Some(open.integer(i64::from(by_holder)))
+}

@@ -1,0 +1,112 @@
+//! How repositories share the workers, and how changes share a commit.
+
+use super::*;
+
+on_both!(
+    a_repository_with_one_task_does_not_wait_for_one_with_many,
+    a_batch_is_shared_among_repositories,
+    a_dead_workers_job_goes_before_the_backlog,
+    a_holder_whose_stream_has_moved_decides_on_the_new_state,
+    a_refusal_does_not_touch_the_changes_beside_it,
+    a_worker_is_listed_until_it_checks_out,
+);
+
+async fn backlog(store: &Store, repo: &str, tasks: usize) {
+    let (repo, limits) = (RepoId::new(repo), Limits { open_prs: 1000, ..Limits::default() });
+    let read = RepoCommand::Read { default_branch: "main".into(), limits };
+    let opening = [RepoCommand::Add, read].map(|command| Command::Repo(repo.clone(), command));
+    let files = (0..tasks).map(|number| file_in(&repo, &format!("t{number}")));
+    store.execute(&Request::new("test", opening.into_iter().chain(files))).await.unwrap();
+}
+
+fn gardener(term: Duration) -> Claimant {
+    Claimant::new("gardener", Role::Gardener, Scope::Everything, term)
+}
+
+fn repo_of(claimed: &Claimed) -> String {
+    claimed.state.as_ref().unwrap().repo().unwrap().to_string()
+}
+
+fn give_up(claimed: &Claimed) -> Request {
+    let job = claimed.state.as_ref().unwrap().job().unwrap().number;
+    let setback = Setback::NeedsPerson { reason: "Enough.".into() };
+    Request::under(&claimed.lease, Command::setback(&claimed.lease.stream, job, setback))
+}
+
+async fn a_repository_with_one_task_does_not_wait_for_one_with_many(location: Location) {
+    let store = Store::open(&location, Redactor::default()).await.unwrap();
+    backlog(&store, "/big", 1000).await;
+    backlog(&store, "/small", 1).await;
+    let (mut gardener, mut served) = (gardener(LONG), Vec::new());
+    for _ in 0..3 {
+        let claimed = store.claim(&mut gardener, 1).await.unwrap().remove(0);
+        served.push(repo_of(&claimed));
+        store.execute(&give_up(&claimed)).await.unwrap();
+    }
+    assert_eq!(served, ["/big", "/small", "/big"]);
+}
+
+async fn a_batch_is_shared_among_repositories(location: Location) {
+    let store = Store::open(&location, Redactor::default()).await.unwrap();
+    backlog(&store, "/a", 10).await;
+    assert_eq!(store.claim(&mut gardener(LONG), 2).await.unwrap().len(), 2);
+    backlog(&store, "/b", 10).await;
+    let batch = store.claim(&mut gardener(LONG), 4).await.unwrap();
+    assert_eq!(batch.iter().map(repo_of).collect::<Vec<_>>(), ["/a", "/b", "/b", "/b"]);
+}
+
+async fn a_dead_workers_job_goes_before_the_backlog(location: Location) {
+    let store = Store::open(&location, Redactor::default()).await.unwrap();
+    backlog(&store, "/a", 10).await;
+    store.claim(&mut gardener(LONG), 3).await.unwrap();
+    let dead = store.claim(&mut gardener(Duration::ZERO), 1).await.unwrap().remove(0);
+    backlog(&store, "/b", 10).await;
+    let next = store.claim(&mut gardener(LONG), 1).await.unwrap().remove(0);
+    assert_eq!((next.lease.stream, next.taken_from.is_some()), (dead.lease.stream, true));
+}
+
+async fn a_holder_whose_stream_has_moved_decides_on_the_new_state(location: Location) {
+    let store = working(&location).await;
+    let lease = claim(&store, "worker", LONG).await.unwrap().lease;
+    send(&store, crash(&store, "from elsewhere").await).await;
+    store.execute(&Request::under(&lease, [crash(&store, "own").await])).await.unwrap();
+    assert_eq!(store.task(&id("a")).await.unwrap().progress.crashes, 2);
+
+    // By the state that the holder remembers, this would be refused.
+    let job = store.task(&id("a")).await.unwrap().job_number;
+    let estimate = Spend::default();
+    let report = |report| Command::task(&id("a"), TaskCommand::Report { job, report });
+    send(&store, report(Report::TurnStarted { estimate, is_turn: true })).await;
+    let exchange = BlobId::of(b"");
+    let ended =
+        Report::TurnEnded { estimate, spent: estimate, is_turn: true, outage: false, exchange };
+    store.execute(&Request::under(&lease, [report(ended)])).await.unwrap();
+}
+
+async fn a_refusal_does_not_touch_the_changes_beside_it(location: Location) {
+    let store = Store::open(&location, Redactor::default()).await.unwrap();
+    backlog(&store, "/a", 6).await;
+    let stale = store.claim(&mut gardener(Duration::ZERO), 6).await.unwrap();
+    let taken = store.claim(&mut gardener(LONG), 3).await.unwrap();
+    let requests: Vec<_> = stale.iter().map(give_up).collect();
+    let results =
+        futures_util::future::join_all(requests.iter().map(|one| store.execute(one))).await;
+    for (claimed, result) in stale.iter().zip(results) {
+        let lost = taken.iter().any(|new| new.lease.stream == claimed.lease.stream);
+        assert_eq!(matches!(result, Err(StoreError::LeaseLost)), lost);
+        assert_eq!(
+            store.history(&claimed.lease.stream).await.unwrap().len(),
+            if lost { 2 } else { 3 }
+        );
+    }
+}
+
+async fn a_worker_is_listed_until_it_checks_out(location: Location) {
+    let store = Store::open(&location, Redactor::default()).await.unwrap();
+    for name in ["one", "two", "one"] {
+        store.check_in(name, Role::Cleanup, "host", 2).await.unwrap();
+    }
+    store.check_out("two").await.unwrap();
+    let names: Vec<_> = store.workers().await.unwrap().into_iter().map(|one| one.name).collect();
+    assert_eq!(names, ["one"]);
+}

@@ -1,0 +1,5 @@
+//! Puts the log's facts into words and JSON, the same for the terminal and the dashboard.
+
+pub mod advice;
+pub mod story;
+pub mod view;

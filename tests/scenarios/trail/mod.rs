@@ -1,0 +1,1 @@
+//! The audit trail, replay, export and import.

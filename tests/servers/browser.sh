@@ -1,0 +1,6 @@
+# shellcheck shell=bash
+
+provide_browser() {
+    require chromium chromium
+    require chromedriver chromium-driver
+}
