@@ -26,21 +26,7 @@ impl App {
     pub async fn open(environment: Environment, options: Options) -> Result<Self> {
         let json = options.json;
         let grounds = Arc::new(grounds(environment, options)?);
-        let environment = &grounds.environment;
-        let bus: Arc<dyn Bus> = match (&environment.amqp_url, &environment.database_url) {
-            (None, _) => Arc::new(LocalBus::default()),
-            (Some(url), Some(_)) => Arc::new(RabbitBus::new(url.clone()).map_err(usage)?),
-            (Some(_), None) => {
-                return Err(usage(
-                    "HEDGEROW_AMQP_URL is set, but a fleet also needs HEDGEROW_DATABASE_URL",
-                ));
-            }
-        };
-        let location = match &environment.database_url {
-            Some(url) => Location::Postgres(url.clone()),
-            None => Location::Sqlite(environment.home.join("hedgerow.db")),
-        };
-        let log = Log::new(Store::open(&location, environment.redactor()).await?, bus);
+        let log = open_log(&grounds.environment).await?;
         let settings = grounds.operator.settings(None, None)?;
         Ok(Self { log, grounds, settings, json })
     }
@@ -67,6 +53,23 @@ impl App {
     pub async fn decide(&self, command: Command) -> Result<Appended> {
         Ok(self.log.execute(Request::new(&person(), [command])).await?)
     }
+}
+
+pub async fn open_log(environment: &Environment) -> Result<Log> {
+    let bus: Arc<dyn Bus> = match (&environment.amqp_url, &environment.database_url) {
+        (None, _) => Arc::new(LocalBus::default()),
+        (Some(url), Some(_)) => Arc::new(RabbitBus::new(url.clone()).map_err(usage)?),
+        (Some(_), None) => {
+            return Err(usage(
+                "HEDGEROW_AMQP_URL is set, but a fleet also needs HEDGEROW_DATABASE_URL",
+            ));
+        }
+    };
+    let location = match &environment.database_url {
+        Some(url) => Location::Postgres(url.clone()),
+        None => Location::Sqlite(environment.home.join("hedgerow.db")),
+    };
+    Ok(Log::new(Store::open(&location, environment.redactor()).await?, bus))
 }
 
 pub fn grounds(environment: Environment, options: Options) -> Result<Grounds> {

@@ -1,11 +1,18 @@
 //! `bench`: measurements of this machine, none of which leaves anything behind.
 
 mod audit;
+mod handoff;
+mod hollow;
+mod scratch;
+mod tasks;
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
+use scratch::Scratch;
 
 use crate::args::Options;
 
@@ -13,10 +20,36 @@ use crate::args::Options;
 pub enum BenchCommand {
     /// Time the built-in detectors on a copy of a git repository, beside lizard if it is installed
     Audit { path: PathBuf },
+    /// Time the passing of empty jobs between workers
+    Handoff {
+        /// How many tasks, of eight hand-offs each
+        #[arg(long, value_name = "N", default_value = "500")]
+        tasks: NonZeroUsize,
+    },
+    #[command(flatten)]
+    Tasks(tasks::TaskBench),
 }
 
 pub async fn bench(command: BenchCommand, options: Options) -> Result<ExitCode> {
+    let json = options.json;
     match command {
         BenchCommand::Audit { path } => audit::audit(&path, options).await,
+        BenchCommand::Handoff { tasks } => {
+            Scratch::lend(async |scratch| handoff::handoff(scratch, tasks.get(), json).await).await
+        }
+        BenchCommand::Tasks(command) => tasks::run(command, options).await,
     }
+}
+
+/// Of this process, without the programs that it starts. Only Linux tells.
+fn peak_rss_mb() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(peak.split_whitespace().next()?.parse::<u64>().ok()? / 1024)
+}
+
+fn percentile_ms(samples: &mut [Duration], percent: usize) -> f64 {
+    samples.sort();
+    let sample = samples.get(samples.len() * percent / 100).or(samples.last());
+    sample.map_or(0.0, |sample| (sample.as_secs_f64() * 1e5).round() / 100.0)
 }

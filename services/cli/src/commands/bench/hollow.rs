@@ -1,0 +1,68 @@
+//! Tasks with no work in them, which still go through the real lifecycle. Each fails one review,
+//! so it is eight jobs to ready: work, review, work and review, each followed by its publishing.
+
+use anyhow::Result;
+use hedgerow_domain::{
+    Author, BlobId, Brief, Change, Command, Head, Identity, JobKind, Limits, Origin, Pull, Reading,
+    RepoCommand, RepoId, Report, Review, Sha, Task, TaskCommand, TaskId,
+};
+use hedgerow_store::{Request, Store};
+
+pub const HANDOFFS: usize = 8;
+pub const ACTOR: &str = "bench";
+
+pub async fn add_repo(store: &Store, name: &str) -> Result<RepoId> {
+    let repo = RepoId::new(format!("/bench/{name}"));
+    let limits = Limits { open_prs: u32::MAX, ..Limits::default() };
+    let read = RepoCommand::Read { default_branch: "main".to_owned(), limits };
+    let commands = [RepoCommand::Add, read].map(|command| Command::Repo(repo.clone(), command));
+    store.execute(&Request::new(ACTOR, commands)).await?;
+    Ok(repo)
+}
+
+pub fn file(repo: &RepoId, name: String) -> Command {
+    let (id, text) = (TaskId::of(repo, &name), BlobId::of(b""));
+    let brief = Brief { title: format!("Do {name}"), text, steps: Vec::new(), files: Vec::new() };
+    let path = format!("{}/{name}.md", hedgerow_formats::BACKLOG_DIR);
+    let identity = Identity { repo: repo.clone(), name, path, origin: Origin::Backlog };
+    Command::task(&id, TaskCommand::File { identity, reading: Reading::Valid(brief) })
+}
+
+/// What a worker would report on the task's present job. Nothing, if it has none.
+pub fn result(task: &Task) -> Vec<Command> {
+    let Some(job) = task.job() else { return Vec::new() };
+    let blob = BlobId::of(b"");
+    let reports = match job.kind {
+        JobKind::Work => vec![Report::Committed(change(task.changes.len())), Report::Pushed],
+        JobKind::Review => Vec::from_iter(task.commit().cloned().map(|commit| {
+            let (passed, summary) = (task.changes.len() > 1, "Judged.".to_owned());
+            Report::Judged(Review { commit, passed, summary, text: blob, model: None })
+        })),
+        JobKind::Archive => vec![Report::Archived { commit: None }],
+        _ => vec![Report::Published(Some(Pull {
+            number: task.serial,
+            url: None,
+            draft: false,
+            labels: Vec::new(),
+            comments: vec![blob.clone(); task.notes.len()],
+            body: blob,
+        }))],
+    };
+    let command = |report| Command::task(&task.id, TaskCommand::Report { job: job.number, report });
+    reports.into_iter().map(command).collect()
+}
+
+fn change(round: usize) -> Change {
+    let sha = |number: usize| Sha::new(format!("{number:040x}"));
+    Change {
+        head: Head {
+            commit: sha(round + 1),
+            base: sha(0),
+            patch: BlobId::of(&round.to_le_bytes()),
+        },
+        author: Author::Model,
+        summary: "Changed.".to_owned(),
+        checks: Vec::new(),
+        check_output: BlobId::of(b""),
+    }
+}
