@@ -3,6 +3,8 @@
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use hedgerow_domain::{Command, Event, Job, Notice, State, Stream};
@@ -25,12 +27,13 @@ pub struct Request {
     actor: String,
     key: String,
     lease: Option<Lease>,
+    tried: Arc<AtomicBool>,
 }
 
 impl Request {
     pub fn new(actor: &str, commands: impl IntoIterator<Item = Command>) -> Self {
         let (commands, key) = (commands.into_iter().collect(), Uuid::new_v4().to_string());
-        Self { commands, actor: actor.to_owned(), key, lease: None }
+        Self { commands, actor: actor.to_owned(), key, lease: None, tried: Arc::default() }
     }
 
     /// On behalf of a job. It is refused if the lease has passed to someone else.
@@ -39,7 +42,11 @@ impl Request {
     }
 
     /// The job's own stream as its holder last saw it, if that is where the request begins.
+    /// For the first try alone: only a read shows whether the request has already taken effect.
     fn recall(&self) -> Option<(Stream, Loaded)> {
+        if self.tried.swap(true, Ordering::Relaxed) {
+            return None;
+        }
         let first = self.commands.first()?.stream();
         let lease = self.lease.as_ref().filter(|lease| lease.stream == first)?;
         Some((first, lease.recall()?))

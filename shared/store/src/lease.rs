@@ -56,7 +56,7 @@ impl Lease {
         *self.memory.lock().unwrap_or_else(PoisonError::into_inner) = Some(loaded);
     }
 
-    /// The stream as the holder last saw it. Once only, so that a second try reads it afresh.
+    /// The stream as the holder last saw it. It is known again only once an append has succeeded.
     pub(crate) fn recall(&self) -> Option<Loaded> {
         let loaded = self.memory.lock().unwrap_or_else(PoisonError::into_inner).take()?;
         (loaded.clock.1.elapsed() < LONGEST_MEMORY).then(|| loaded.reckoned())

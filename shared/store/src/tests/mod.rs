@@ -31,6 +31,7 @@ macro_rules! on_both {
 }
 
 mod sharing;
+mod simulation;
 
 on_both!(
     the_projection_equals_the_fold_of_the_events,

@@ -1,0 +1,110 @@
+//! The simulation's tasks. What a worker reports follows from the task's state alone.
+
+use hedgerow_domain::*;
+
+pub const OPEN_PRS: u32 = 2;
+
+#[derive(Debug)]
+pub struct Plot {
+    repo: &'static str,
+    name: &'static str,
+    steps: usize,
+    failed_reviews: u32,
+    pub kills_its_worker: bool,
+}
+
+const fn plot(repo: &'static str, name: &'static str, steps: usize, failed_reviews: u32) -> Plot {
+    Plot { repo, name, steps, failed_reviews, kills_its_worker: false }
+}
+
+pub const PLOTS: [Plot; 7] = [
+    plot("/a", "plain", 1, 0),
+    plot("/a", "revised", 1, 1),
+    plot("/a", "stepped", 2, 1),
+    plot("/b", "hopeless", 1, 9),
+    plot("/b", "lucky", 1, 3),
+    plot("/b", "late", 1, 0),
+    Plot { kills_its_worker: true, ..plot("/c", "deadly", 1, 0) },
+];
+
+impl Plot {
+    pub fn of(task: &Task) -> &'static Self {
+        PLOTS.iter().find(|plot| plot.name == task.name()).unwrap()
+    }
+
+    pub fn repo(&self) -> RepoId {
+        RepoId::new(self.repo)
+    }
+
+    pub fn id(&self) -> TaskId {
+        TaskId::of(&self.repo(), self.name)
+    }
+
+    pub fn opening(&self) -> [Command; 3] {
+        // Bad luck alone must not escalate a task.
+        let crashes = if self.kills_its_worker { 5 } else { 1000 };
+        let limits = Limits { open_prs: OPEN_PRS, crashes, ..Limits::default() };
+        let read = RepoCommand::Read { default_branch: "main".into(), limits };
+        let (name, text) = (self.name.to_owned(), BlobId::of(b""));
+        let brief = Brief {
+            title: name.clone(),
+            text,
+            steps: vec!["step".into(); self.steps],
+            files: vec![],
+        };
+        let identity =
+            Identity { repo: self.repo(), path: name.clone(), name, origin: Origin::Backlog };
+        [
+            Command::Repo(self.repo(), RepoCommand::Add),
+            Command::Repo(self.repo(), read),
+            Command::task(
+                &self.id(),
+                TaskCommand::File { identity, reading: Reading::Valid(brief) },
+            ),
+        ]
+    }
+
+    /// Its status, retries and commits.
+    pub fn ending(&self) -> (Status, u32, usize) {
+        match self.failed_reviews {
+            _ if self.kills_its_worker => (Status::Escalated, 0, 0),
+            fails @ 0..=3 => (Status::Done, fails, self.steps + fails as usize),
+            _ => (Status::Escalated, 3, 4),
+        }
+    }
+
+    pub fn next_report(&self, task: &Task) -> Report {
+        let blob = BlobId::of(b"");
+        match task.job().unwrap().kind {
+            JobKind::Work if task.progress.committed.is_some() => Report::Pushed,
+            JobKind::Work => {
+                let commit = format!("commit {}", task.changes.len());
+                let patch = BlobId::of(commit.as_bytes());
+                let head = Head { commit: Sha::new(commit), base: Sha::new("base"), patch };
+                let (author, summary) = (Author::Model, String::new());
+                Report::Committed(Change {
+                    head,
+                    author,
+                    summary,
+                    checks: vec![],
+                    check_output: blob,
+                })
+            }
+            JobKind::Review => {
+                let (commit, passed) = (
+                    task.commit().unwrap().clone(),
+                    task.changes.len() > self.failed_reviews as usize,
+                );
+                Report::Judged(Review {
+                    commit,
+                    passed,
+                    summary: String::new(),
+                    text: blob,
+                    model: None,
+                })
+            }
+            JobKind::Archive => Report::Archived { commit: None },
+            _ => Report::Published(None),
+        }
+    }
+}
