@@ -15,6 +15,7 @@ CREATE TABLE events (
     PRIMARY KEY (stream, version)
 );
 CREATE UNIQUE INDEX events_by_command ON events (stream, command_key) WHERE command_key IS NOT NULL;
+CREATE INDEX events_retrying ON events (type) WHERE type IN ('sent_back', 'crashed', 'timed_out', 'retried');
 
 CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
@@ -48,8 +49,10 @@ CREATE TABLE streams (
     changed_ms  BIGINT NOT NULL,
     state       TEXT   NOT NULL
 ) WITH (fillfactor = 70);
-CREATE INDEX streams_by_repo ON streams (kind, repo, created_ms);
-CREATE INDEX streams_by_name ON streams (name);
+CREATE INDEX streams_by_repo ON streams (kind, repo, status, created_ms DESC, name);
+CREATE INDEX streams_by_status ON streams (status, created_ms DESC, name, repo) WHERE status IS NOT NULL;
+CREATE INDEX streams_by_pull ON streams (pull_number) WHERE pull_number IS NOT NULL;
+CREATE INDEX streams_by_name ON streams (name) WHERE name IS NOT NULL;
 CREATE INDEX streams_halting ON streams (kind, repo) WHERE halts_work = 1;
 
 -- `due_ms` is when the job may be claimed: a timer if nobody holds it, else the lease's end.

@@ -1,12 +1,13 @@
 //! The command line.
 
 use std::net::SocketAddr;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Parser, Subcommand};
-use hedgerow_domain::Role;
+use hedgerow_domain::{Role, Status};
+use hedgerow_views::paging::parse_state;
 
 use crate::commands::{BenchCommand, DeadLettersCommand, TrailCommand};
 use crate::logging::LogFormat;
@@ -118,7 +119,11 @@ pub enum Command {
     /// Go on after a pause
     Resume { repo: Option<String> },
     /// List the tasks, of one repository or of all
-    Status { repo: Option<String> },
+    Status {
+        repo: Option<String>,
+        #[command(flatten)]
+        paging: Paging,
+    },
     /// Show a task with its pull request
     Show { task: String },
     /// Say why a task stands where it does, and what to do next
@@ -145,6 +150,19 @@ pub enum Command {
     /// Work with task files
     #[command(subcommand)]
     Task(TaskCommand),
+}
+
+#[derive(clap::Args)]
+pub struct Paging {
+    /// Only tasks in these states, as in escalated,ready
+    #[arg(long, value_name = "STATE", value_delimiter = ',', value_parser = parse_state)]
+    pub state: Vec<Status>,
+    /// At most this many: what needs a person first, then the newest [default: 50 with --page]
+    #[arg(long, value_name = "N")]
+    pub limit: Option<NonZeroU64>,
+    /// Which page of that size, counted from 1
+    #[arg(long, value_name = "N")]
+    pub page: Option<NonZeroU64>,
 }
 
 #[derive(Subcommand)]

@@ -108,6 +108,42 @@ pub struct TaskFilter<'a> {
     pub pull_number: Option<u64>,
 }
 
+/// `stream`, `repo`, `name`, `version`, `format` and `state`.
+type TaskColumns = (String, String, String, i64, i64, String);
+
+impl TaskFilter<'_> {
+    /// The narrowest field that is set leads, in a form that an index can serve.
+    pub(crate) fn sql(&self) -> &'static str {
+        macro_rules! led_by {
+            ($condition:literal) => {
+                concat!(
+                    "SELECT stream, repo, name, version, format, state FROM streams WHERE ",
+                    $condition,
+                    " AND ($1 IS NULL OR repo = $1) AND ($2 IS NULL OR name = $2)
+                      AND ($3 IS NULL OR substr(stream, 6, length($3)) = $3)
+                      AND ($4 IS NULL OR pull_number = $4)
+                      ORDER BY created_ms, name"
+                )
+            };
+        }
+        match self {
+            Self { id_prefix: Some(_), .. } => led_by!("stream BETWEEN $5 AND $6"),
+            Self { name: Some(_), .. } => led_by!("name = $2"),
+            Self { pull_number: Some(_), .. } => led_by!("pull_number = $4"),
+            Self { repo: Some(_), .. } => led_by!("kind = 'task' AND repo = $1"),
+            _ => led_by!("kind = 'task'"),
+        }
+    }
+}
+
+/// The first or last stream that an id's prefix could name. Texts of one shape sort alike in every
+/// collation, which a bare prefix would not.
+fn padded_stream(prefix: &str, digit: char) -> String {
+    let rest = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx".chars().skip(prefix.len());
+    let rest: String = rest.map(|place| if place == 'x' { digit } else { place }).collect();
+    format!("task:{prefix}{rest}")
+}
+
 impl Store {
     pub(crate) async fn load(&self, stream: &Stream, command_key: Option<&str>) -> Result<Loaded> {
         let query = sql("SELECT now_ms, version, format, hash, state,
@@ -177,41 +213,41 @@ impl Store {
 
     /// Every repository that the log knows of, tended or not.
     pub async fn repos(&self) -> Result<Vec<Repo>> {
-        let query = sql("SELECT repo FROM streams WHERE kind = 'repo' ORDER BY repo");
         let mut repos = Vec::new();
-        for (id,) in self.database.rows::<(String,)>(query).await? {
-            repos.push(self.repo(&RepoId::new(id)).await?);
+        for id in self.repo_ids().await? {
+            repos.push(self.repo(&id).await?);
         }
         Ok(repos)
     }
 
     /// Oldest first.
     pub async fn tasks(&self, filter: TaskFilter<'_>) -> Result<Vec<Listed>> {
-        let query = sql("SELECT stream, repo, name, version, format, state FROM streams
-                         WHERE kind = 'task' AND ($1 IS NULL OR repo = $1)
-                             AND ($2 IS NULL OR name = $2)
-                             AND ($3 IS NULL OR substr(stream, 6, length($3)) = $3)
-                             AND ($4 IS NULL OR pull_number = $4)
-                         ORDER BY created_ms, name")
-        .optional_text(filter.repo)
-        .optional_text(filter.name)
-        .optional_text(filter.id_prefix)
-        .integer(filter.pull_number.map(u64::cast_signed));
-        let rows: Vec<(String, String, String, i64, i64, String)> =
-            self.database.rows(query).await?;
-        let mut tasks = Vec::with_capacity(rows.len());
-        for (stream, repo, name, version, format, json) in rows {
-            let id = TaskId::new(stream.trim_start_matches("task:"));
-            match self.unpack(&Stream::Task(id.clone()), version, format, &json).await {
-                Ok(state) => tasks.extend(state.into_task().map(Ok)),
-                Err(error) if error.parks_stream() => {
-                    let reason = error.to_string();
-                    tasks.push(Err(Parked { id, repo: RepoId::new(repo), name, reason }));
-                }
-                Err(error) => return Err(error),
-            }
+        let bound = |digit| filter.id_prefix.map(|prefix| padded_stream(prefix, digit));
+        let query = sql(filter.sql())
+            .optional_text(filter.repo)
+            .optional_text(filter.name)
+            .optional_text(filter.id_prefix)
+            .integer(filter.pull_number.map(u64::cast_signed))
+            .optional_text(bound('0'))
+            .optional_text(bound('f'));
+        let mut tasks = Vec::new();
+        for row in self.database.rows(query).await? {
+            tasks.extend(self.listed(row).await?);
         }
         Ok(tasks)
+    }
+
+    pub(crate) async fn listed(&self, row: TaskColumns) -> Result<Option<Listed>> {
+        let (stream, repo, name, version, format, json) = row;
+        let id = TaskId::new(stream.trim_start_matches("task:"));
+        match self.unpack(&Stream::Task(id.clone()), version, format, &json).await {
+            Ok(state) => Ok(state.into_task().map(Ok)),
+            Err(error) if error.parks_stream() => {
+                let reason = error.to_string();
+                Ok(Some(Err(Parked { id, repo: RepoId::new(repo), name, reason })))
+            }
+            Err(error) => Err(error),
+        }
     }
 
     pub async fn now(&self) -> Result<Timestamp> {

@@ -27,7 +27,7 @@ pub struct Pauses {
 
 impl Pauses {
     pub async fn read(store: &Store) -> Result<Self> {
-        Ok(Self { everything: store.fleet().await?.paused, repos: store.repos().await? })
+        Ok(Self { everything: store.fleet().await?.paused, repos: store.halted_repos().await? })
     }
 
     fn on(&self, id: &RepoId) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use hedgerow_domain::{Phase, RepoId, Sha, Status, Task, TaskId};
-use hedgerow_store::{Parked, Store};
+use hedgerow_store::{Listed, Parked, Store};
 use serde::Serialize;
 
 use super::advice::Pauses;
@@ -88,6 +88,13 @@ impl TaskView {
             }
         }
         Ok(view)
+    }
+
+    pub fn listed(listed: Listed, pauses: &Pauses) -> Self {
+        match listed {
+            Ok(task) => Self::brief(&task).noting(pauses, &task),
+            Err(parked) => Self::parked(parked),
+        }
     }
 
     /// A pause is not in the task's own history, but it is a reason for standing still.

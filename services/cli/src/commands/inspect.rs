@@ -1,38 +1,55 @@
 //! Commands that only read the log.
 
+use std::num::NonZeroU64;
+
 use anyhow::Result;
 use console::style;
 use hedgerow_domain::RepoId;
 use hedgerow_store::TaskFilter;
+use hedgerow_store::board::BoardFilter;
+use hedgerow_views::paging::{self, PAGE_SIZE};
 use serde_json::json;
 
 use crate::app::App;
+use crate::args::Paging;
+use crate::logging::tell;
 use crate::lookup;
 use crate::show::view::TaskView;
 use crate::show::{advice, print, print_json, tasks};
 
 pub async fn views(app: &App, repo: Option<&RepoId>) -> Result<Vec<TaskView>> {
-    let mut views = Vec::new();
     let pauses = advice::Pauses::read(app.store()).await?;
-    for listed in app.store().tasks(TaskFilter { repo, ..TaskFilter::default() }).await? {
-        views.push(match listed {
-            Ok(task) => TaskView::brief(&task).noting(&pauses, &task),
-            Err(parked) => TaskView::parked(parked),
-        });
-    }
-    Ok(views)
+    let tasks = app.store().tasks(TaskFilter { repo, ..TaskFilter::default() }).await?;
+    Ok(tasks.into_iter().map(|listed| TaskView::listed(listed, &pauses)).collect())
 }
 
-pub async fn status(app: &App, repo: Option<String>) -> Result<()> {
+pub async fn status(app: &App, repo: Option<String>, paging: Paging) -> Result<()> {
     let repo = match repo {
         Some(text) => Some(app.known_repo(&text).await?),
         None => None,
     };
-    let views = views(app, repo.as_ref()).await?;
+    let Paging { state, limit, page } = paging;
+    if state.is_empty() && limit.or(page).is_none() {
+        let views = views(app, repo.as_ref()).await?;
+        return list(app, &views, "No tasks yet. `hedgerow run REPO` finds some.");
+    }
+    let filter = BoardFilter { states: &state, repo: repo.as_ref(), text: None };
+    let limit = limit.map(NonZeroU64::get).or(page.map(|_| PAGE_SIZE)).unwrap_or(u64::MAX);
+    let page = page.unwrap_or(NonZeroU64::MIN);
+    let found = paging::page(app.store(), filter, page, limit).await?;
+    let views: Vec<_> = found.tasks.into_iter().map(|row| row.task).collect();
+    list(app, &views, "No such tasks.")?;
+    if found.has_more {
+        tell(format!("There are more: --page {}", page.saturating_add(1)));
+    }
+    Ok(())
+}
+
+fn list(app: &App, views: &[TaskView], if_none: &str) -> Result<()> {
     match (app.json, views.is_empty()) {
         (true, _) => print_json(&views),
-        (false, true) => print("No tasks yet. `hedgerow run REPO` finds some."),
-        (false, false) => tasks::table(&views),
+        (false, true) => print(if_none),
+        (false, false) => tasks::table(views),
     }
 }
 

@@ -68,7 +68,7 @@ async fn with_log(app: &App, command: Command) -> Result<ExitCode> {
         Command::Resume { repo } => decisions::pause(app, repo, false).await?,
         Command::Retry { task, add_tokens } => decisions::retry(app, &task, add_tokens).await?,
         Command::Cancel { task } => decisions::cancel(app, &task).await?,
-        Command::Status { repo } => inspect::status(app, repo).await?,
+        Command::Status { repo, paging } => inspect::status(app, repo, paging).await?,
         Command::Show { task } => inspect::show(app, &task).await?,
         Command::Why { task } => inspect::why(app, &task).await?,
         Command::Trail(command) => return trail::trail(app, command).await,

@@ -1,1 +1,0 @@
-//! The reads behind `status` and the dashboard.

@@ -1,0 +1,145 @@
+//! What people look at: pages of tasks, counts and trends. Nothing is decided by these.
+
+#[cfg(test)]
+mod tests;
+mod totals;
+mod trends;
+
+use hedgerow_domain::{RepoId, Status};
+use jiff::Timestamp;
+pub use totals::{Label, RETRY_EVENTS};
+pub use trends::Period;
+
+use crate::database::{Statement, sql};
+use crate::history::timestamp;
+use crate::{Listed, Result, Store};
+
+/// Every state, with what needs a person first.
+pub const BY_URGENCY: [Status; 13] = [
+    Status::Escalated,
+    Status::Invalid,
+    Status::Ready,
+    Status::Waiting,
+    Status::Revising,
+    Status::Reviewing,
+    Status::Working,
+    Status::Merged,
+    Status::Queued,
+    Status::Done,
+    Status::Closed,
+    Status::Cancelled,
+    Status::Stale,
+];
+
+/// Every field that is set must match.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct BoardFilter<'a> {
+    /// Any of them.
+    pub states: &'a [Status],
+    pub repo: Option<&'a RepoId>,
+    /// Part of a name or title, or a pull request's number.
+    pub text: Option<&'a str>,
+}
+
+#[derive(Debug)]
+pub struct Card {
+    pub task: Listed,
+    pub changed: Timestamp,
+}
+
+#[derive(Debug, Default)]
+pub struct Page {
+    pub cards: Vec<Card>,
+    pub has_more: bool,
+}
+
+/// A statement for each shape of filter, since `$1 IS NULL OR …` would hide the indexes from the
+/// planner. It takes `$1` to `$3` from `BoardFilter::bind`.
+macro_rules! filtered {
+    ($filter:expr, $start:literal, $end:literal) => {
+        match ($filter.repo, $filter.text) {
+            (None, None) => concat!($start, $end),
+            (Some(_), None) => concat!($start, filtered!(@repo), $end),
+            (None, Some(_)) => concat!($start, filtered!(@text), $end),
+            (Some(_), Some(_)) => concat!($start, filtered!(@repo), filtered!(@text), $end),
+        }
+    };
+    (@repo) => {
+        " AND kind = 'task' AND repo = $1"
+    };
+    (@text) => {
+        " AND (lower(name) LIKE lower($2) ESCAPE '!' OR lower(title) LIKE lower($2) ESCAPE '!'
+               OR pull_number = $3)"
+    };
+}
+
+impl BoardFilter<'_> {
+    fn page_sql(&self) -> &'static str {
+        filtered!(
+            self,
+            "SELECT stream, repo, name, version, format, state, changed_ms FROM streams
+             WHERE status = $4",
+            " ORDER BY created_ms DESC, name, repo LIMIT $5 OFFSET $6"
+        )
+    }
+
+    fn bind(&self, text: &'static str) -> Statement {
+        let pattern = self.text.map(|text| {
+            let literal = text.replace('\0', "").replace('!', "!!");
+            format!("%{}%", literal.replace('%', "!%").replace('_', "!_"))
+        });
+        let number = self.text.and_then(|text| text.trim_start_matches('#').parse::<i64>().ok());
+        sql(text).optional_text(self.repo).optional_text(pattern).integer(number)
+    }
+
+    fn states(&self) -> impl Iterator<Item = Status> {
+        BY_URGENCY.into_iter().filter(|state| self.states.is_empty() || self.states.contains(state))
+    }
+}
+
+impl Store {
+    /// By urgency, then newest first. Without a text to look for, it reads `skip + limit` rows of
+    /// an index, however many tasks there are.
+    pub async fn board(&self, filter: BoardFilter<'_>, skip: u64, limit: u64) -> Result<Page> {
+        let wanted = usize::try_from(limit).unwrap_or(usize::MAX);
+        let mut skip = i64::try_from(skip).unwrap_or(i64::MAX).min(i64::MAX / 2);
+        let mut page = Page::default();
+        for state in filter.states() {
+            let room = i64::try_from(wanted - page.cards.len()).unwrap_or(i64::MAX);
+            let query = filter.bind(filter.page_sql()).text(state);
+            let query = query.integer(room.min(i64::MAX / 4) + 1).integer(skip);
+            let rows: Vec<(String, String, String, i64, i64, String, i64)> =
+                self.database.rows(query).await?;
+            if rows.is_empty() && skip > 0 {
+                let count = filtered!(filter, "SELECT count(*) FROM streams WHERE status = $4", "");
+                let row: Option<(i64,)> = self.database.row(filter.bind(count).text(state)).await?;
+                skip = (skip - row.unwrap_or_default().0).max(0);
+                continue;
+            }
+            skip = 0;
+            for (stream, repo, name, version, format, json, changed) in rows {
+                if page.cards.len() == wanted {
+                    return Ok(Page { has_more: true, ..page });
+                }
+                let task = self.listed((stream, repo, name, version, format, json)).await?;
+                page.cards.extend(task.map(|task| Card { task, changed: timestamp(changed) }));
+            }
+        }
+        Ok(page)
+    }
+
+    /// How many tasks match in each of the filter's states, by urgency.
+    pub async fn count_by_state(&self, filter: BoardFilter<'_>) -> Result<Vec<(Status, u64)>> {
+        let query = filtered!(
+            filter,
+            "SELECT status, count(*) FROM streams WHERE status IS NOT NULL",
+            " GROUP BY status"
+        );
+        let rows: Vec<(String, i64)> = self.database.rows(filter.bind(query)).await?;
+        let count = |state: Status| {
+            let row = rows.iter().find(|(name, _)| *name == state.to_string());
+            (state, row.map_or(0, |(_, count)| count.unsigned_abs()))
+        };
+        Ok(filter.states().map(count).collect())
+    }
+}

@@ -1,0 +1,159 @@
+//! The board's queries, on both databases.
+
+use std::time::Duration;
+
+use hedgerow_domain::*;
+use hedgerow_formats::Redactor;
+
+use super::*;
+use crate::{Location, Request, TaskFilter};
+
+async fn sqlite(folder: &tempfile::TempDir) -> Store {
+    Store::open(&Location::Sqlite(folder.path().join("log.db")), Redactor::default()).await.unwrap()
+}
+
+#[tokio::test]
+async fn on_sqlite() {
+    let folder = tempfile::TempDir::new().unwrap();
+    the_board_shows_what_happened(sqlite(&folder).await).await;
+}
+
+#[tokio::test]
+async fn on_postgres() {
+    let location = Location::Postgres(hedgerow_testkit::servers::postgres_url().await.into());
+    the_board_shows_what_happened(Store::open(&location, Redactor::default()).await.unwrap()).await;
+}
+
+#[tokio::test]
+async fn pages_and_lookups_search_an_index() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let (store, repo) = (sqlite(&folder).await, RepoId::new("/a"));
+    let (all, one) =
+        (TaskFilter::default(), BoardFilter { repo: Some(&repo), ..Default::default() });
+    for (query, search) in [
+        (BoardFilter::default().page_sql(), "streams_by_status (status=?)"),
+        (one.page_sql(), "streams_by_repo (kind=? AND repo=? AND status=?)"),
+        (TaskFilter { name: Some("a"), ..all }.sql(), "streams_by_name (name=?)"),
+        (TaskFilter { pull_number: Some(1), ..all }.sql(), "streams_by_pull (pull_number=?)"),
+        (TaskFilter { id_prefix: Some("a"), ..all }.sql(), "(stream>? AND stream<?)"),
+    ] {
+        let explain = sql(format!("EXPLAIN QUERY PLAN {query}").leak());
+        let plan: Vec<(i64, i64, i64, String)> = store.database.rows(explain).await.unwrap();
+        assert!(plan[0].3.ends_with(search), "{plan:?}");
+        assert!(!query.contains("LIMIT") || plan.len() == 1, "a page is sorted: {plan:?}");
+    }
+}
+
+async fn send(store: &Store, command: Command) {
+    store.execute(&Request::new("test", [command])).await.unwrap();
+}
+
+async fn file(store: &Store, repo: &RepoId, name: &str, title: &str) -> TaskId {
+    let (id, path) = (TaskId::of(repo, name), format!("{name}.md"));
+    let identity =
+        Identity { repo: repo.clone(), name: name.into(), path, origin: Origin::Backlog };
+    let brief = Brief { title: title.into(), text: BlobId::of(b""), steps: vec![], files: vec![] };
+    let reading =
+        if title.is_empty() { Reading::Invalid("Empty.".into()) } else { Reading::Valid(brief) };
+    send(store, Command::task(&id, TaskCommand::File { identity, reading })).await;
+    id
+}
+
+async fn report(store: &Store, id: &TaskId, report: Report) {
+    let job = store.task(id).await.unwrap().job_number;
+    send(store, Command::task(id, TaskCommand::Report { job, report })).await;
+}
+
+/// Through one blocked action and one failed review.
+async fn merge(store: &Store, id: &TaskId) {
+    let (blob, commit) = (BlobId::of(b""), |passed: bool| Sha::new(passed.to_string()));
+    let published = || {
+        let (labels, body, comments) = (vec![], blob.clone(), vec![]);
+        Report::Published(Some(Pull { number: 7, url: None, draft: false, labels, body, comments }))
+    };
+    for passed in [false, true] {
+        let action = ActionReview {
+            action: r#""approved":false"#.into(),
+            is_read: false,
+            approved: passed,
+            by_model: false,
+            concerns: vec![],
+            feedback: None,
+        };
+        let patch = BlobId::of(&[passed.into()]);
+        let change = Change {
+            head: Head { commit: commit(passed), base: Sha::new("base"), patch },
+            author: Author::Model,
+            summary: String::new(),
+            checks: vec![],
+            check_output: blob.clone(),
+        };
+        let (summary, text) = (String::new(), blob.clone());
+        for each in [
+            Report::TurnStarted { estimate: Spend { tokens: 50, micro_usd: 0 }, is_turn: true },
+            Report::ActionReviewed(action),
+            Report::Committed(change),
+            Report::Pushed,
+            published(),
+            Report::Judged(Review { commit: commit(passed), passed, summary, text, model: None }),
+            published(),
+        ] {
+            report(store, id, each).await;
+        }
+    }
+    let saw = TaskCommand::Saw { head: Some(commit(true)), sighting: Sighting::Merged };
+    send(store, Command::task(id, saw)).await;
+}
+
+async fn the_board_shows_what_happened(store: Store) {
+    let (here, there) = (RepoId::new("/here"), RepoId::new("/there"));
+    let merged = file(&store, &here, "merged", "Cut 100% of it").await;
+    let cancelled = file(&store, &here, "cancelled", "Cut 100 lines").await;
+    file(&store, &there, "working", "O'Brien_1").await;
+    file(&store, &there, "invalid", "").await;
+    let before = store.pulse().await.unwrap();
+    assert_eq!(store.pulse().await.unwrap(), before);
+    send(&store, Command::task(&cancelled, TaskCommand::Cancel { by: "test".into() })).await;
+    assert_ne!(store.pulse().await.unwrap(), before);
+    merge(&store, &merged).await;
+
+    let names = async |filter: BoardFilter<'_>, skip, limit| {
+        let Page { cards, has_more } = store.board(filter, skip, limit).await.unwrap();
+        let names = cards.into_iter().map(|card| card.task.unwrap().identity.name);
+        names.chain(has_more.then(|| "…".to_owned())).collect::<Vec<_>>().join(" ")
+    };
+    let all = BoardFilter::default();
+    assert_eq!(names(all, 0, u64::MAX).await, "invalid working merged cancelled");
+    assert_eq!(names(all, 1, 2).await, "working merged …");
+    assert_eq!(names(all, 2, 2).await, "merged cancelled");
+    assert_eq!(names(all, u64::MAX, 2).await, "");
+    assert_eq!(names(BoardFilter { repo: Some(&here), ..all }, 1, 9).await, "cancelled");
+    assert_eq!(names(BoardFilter { states: &[Status::Working], ..all }, 0, 9).await, "working");
+    for (text, found) in [("100%", "merged"), ("o'b", "working"), ("#7", "merged"), ("t_1", "")] {
+        assert_eq!(names(BoardFilter { text: Some(text), ..all }, 0, 9).await, found, "{text}");
+    }
+    let counts = store.count_by_state(BoardFilter { repo: Some(&there), ..all }).await.unwrap();
+    let counts: Vec<_> = counts.into_iter().filter(|(_, count)| *count > 0).collect();
+    assert_eq!(counts, [(Status::Invalid, 1), (Status::Working, 1)]);
+
+    let id = merged.as_str();
+    for (prefix, found) in [(&id[..8], 1), (&id[..9], 1), (id, 1), ("%", 0), ("é", 0)] {
+        let filter = TaskFilter { id_prefix: Some(prefix), ..TaskFilter::default() };
+        assert_eq!(store.tasks(filter).await.unwrap().len(), found, "{prefix}");
+    }
+
+    assert_eq!(store.retries().await.unwrap()[..2], [("sent_back", 1), ("crashed", 0)]);
+    let century = Duration::from_secs(100 * 365 * 86_400);
+    let expected = Period {
+        merged: 1,
+        merged_tokens: 100,
+        turned_down: 1,
+        passed: 1,
+        rounds: 2,
+        actions: 2,
+        blocked: 1,
+        ..Period::default()
+    };
+    assert_eq!(store.trends(None, century, 1).await.unwrap(), [expected]);
+    assert_eq!(store.trends(Some(&there), century, 1).await.unwrap(), [Period::default()]);
+}

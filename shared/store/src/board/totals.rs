@@ -1,0 +1,93 @@
+//! Figures over the whole log that cost little to read.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use hedgerow_domain::{Repo, RepoId, Spend, State, Stream};
+use jiff::civil::Date;
+
+use crate::database::sql;
+use crate::{Result, Store};
+
+/// The events after which a task's work is done again. The index `events_retrying` holds these.
+pub const RETRY_EVENTS: [&str; 4] = ["sent_back", "crashed", "timed_out", "retried"];
+
+/// What names a task, without its folded state.
+#[derive(Clone, Debug)]
+pub struct Label {
+    pub stream: Stream,
+    pub repo: String,
+    pub name: String,
+    pub status: String,
+}
+
+impl Store {
+    /// Differs from the last one if there is something new to show. Queued and finished tasks,
+    /// which may be many, are not read: their changes show in their repository's stream or in a job.
+    pub async fn pulse(&self) -> Result<u64> {
+        let query =
+            sql("SELECT stream, version, '' FROM streams WHERE kind IN ('repo', 'audit', 'fleet')
+             UNION ALL
+             SELECT status, CAST(sum(version + 1000) AS BIGINT), '' FROM streams
+             WHERE status IN ('escalated', 'invalid', 'ready', 'waiting', 'revising', 'reviewing',
+                              'working', 'merged')
+             GROUP BY status
+             UNION ALL
+             SELECT stream, epoch, coalesce(activity, '') FROM jobs
+             WHERE holder IS NOT NULL AND stream NOT LIKE 'repo:%'
+             ORDER BY 1, 2, 3");
+        let mut hasher = DefaultHasher::new();
+        self.database.rows::<(String, i64, String)>(query).await?.hash(&mut hasher);
+        Ok(hasher.finish())
+    }
+
+    pub async fn repo_ids(&self) -> Result<Vec<RepoId>> {
+        let query = sql("SELECT repo FROM streams WHERE kind = 'repo' ORDER BY repo");
+        let rows = self.database.rows::<(String,)>(query).await?;
+        Ok(rows.into_iter().map(|(id,)| RepoId::new(id)).collect())
+    }
+
+    /// Those that are paused, or not tended.
+    pub async fn halted_repos(&self) -> Result<Vec<Repo>> {
+        let query = sql("SELECT repo FROM streams WHERE halts_work = 1 AND kind = 'repo'");
+        let mut repos = Vec::new();
+        for (id,) in self.database.rows::<(String,)>(query).await? {
+            repos.push(self.repo(&RepoId::new(id)).await?);
+        }
+        Ok(repos)
+    }
+
+    pub async fn labels(&self) -> Result<Vec<Label>> {
+        let query = sql("SELECT stream, repo, name, status FROM streams WHERE status IS NOT NULL");
+        let label = |(stream, repo, name, status): (String, String, String, String)| {
+            Some(Label { stream: stream.try_into().ok()?, repo, name, status })
+        };
+        Ok(self.database.rows(query).await?.into_iter().filter_map(label).collect())
+    }
+
+    /// How many there have ever been of each of [`RETRY_EVENTS`].
+    pub async fn retries(&self) -> Result<[(&'static str, u64); 4]> {
+        let query = sql("SELECT type, count(*) FROM events
+                         WHERE type IN ('sent_back', 'crashed', 'timed_out', 'retried')
+                         GROUP BY type");
+        let rows: Vec<(String, i64)> = self.database.rows(query).await?;
+        Ok(RETRY_EVENTS.map(|event| {
+            let row = rows.iter().find(|(name, _)| name == event);
+            (event, row.map_or(0, |(_, count)| count.unsigned_abs()))
+        }))
+    }
+
+    /// For each day on which a model was called.
+    pub async fn daily_spending(&self) -> Result<Vec<(Date, Spend)>> {
+        let query = sql("SELECT stream, version, format, state FROM streams WHERE kind = 'day'");
+        let rows: Vec<(String, i64, i64, String)> = self.database.rows(query).await?;
+        let mut days = Vec::new();
+        for (stream, version, format, json) in rows {
+            if let Ok(stream @ Stream::Day(date)) = Stream::try_from(stream)
+                && let State::Day(day) = self.unpack(&stream, version, format, &json).await?
+            {
+                days.push((date, day.spent));
+            }
+        }
+        Ok(days)
+    }
+}

@@ -1,0 +1,50 @@
+//! A page of tasks, as `status` and the dashboard ask for one.
+
+use std::num::NonZeroU64;
+
+use anyhow::Result;
+use hedgerow_domain::Status;
+use hedgerow_store::Store;
+use hedgerow_store::board::{BY_URGENCY, BoardFilter};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::advice::Pauses;
+use crate::view::TaskView;
+
+pub const PAGE_SIZE: u64 = 50;
+
+#[derive(Serialize)]
+pub struct Row {
+    #[serde(flatten)]
+    pub task: TaskView,
+    pub changed: Timestamp,
+}
+
+#[derive(Serialize)]
+pub struct TaskPage {
+    pub tasks: Vec<Row>,
+    pub has_more: bool,
+}
+
+/// Pages are counted from 1.
+pub async fn page(
+    store: &Store,
+    filter: BoardFilter<'_>,
+    page: NonZeroU64,
+    limit: u64,
+) -> Result<TaskPage> {
+    let found = store.board(filter, (page.get() - 1).saturating_mul(limit), limit).await?;
+    let pauses = Pauses::read(store).await?;
+    let rows = found
+        .cards
+        .into_iter()
+        .map(|card| Row { task: TaskView::listed(card.task, &pauses), changed: card.changed });
+    Ok(TaskPage { tasks: rows.collect(), has_more: found.has_more })
+}
+
+pub fn parse_state(text: &str) -> Result<Status, String> {
+    BY_URGENCY.into_iter().find(|state| state.to_string() == text).ok_or_else(|| {
+        format!("the states are {}", BY_URGENCY.map(|state| state.to_string()).join(", "))
+    })
+}
