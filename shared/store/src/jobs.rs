@@ -18,7 +18,10 @@ macro_rules! now {
 macro_rules! halted {
     () => {
         "(EXISTS (SELECT 1 FROM streams WHERE halts_work = 1 AND kind = 'fleet')
-              OR jobs.repo IN (SELECT repo FROM streams WHERE halts_work = 1 AND kind = 'repo'))"
+              OR jobs.repo IN (SELECT repo FROM streams WHERE halts_work = 1 AND kind = 'repo')
+              OR (EXISTS (SELECT 1 FROM streams WHERE halts_work = 1 AND kind = 'import')
+                  AND EXISTS (SELECT 1 FROM streams WHERE halts_work = 1 AND streams.stream IN
+                      ('import:' || jobs.stream, 'import:repo:' || jobs.repo))))"
     };
 }
 /// Takes `$1` and `$2` from `Scope::bind`. Inside a `SELECT`, a value is hidden from PostgreSQL's
