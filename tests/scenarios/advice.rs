@@ -1,1 +1,88 @@
-//! Tasks that a model proposes.
+//! Tasks that a model proposes, and the proof that a person is handed.
+
+use crate::audits::{TIDY_TASK, untidy};
+use crate::harness::*;
+
+const TASK: &str = "bug-app-mean";
+const FAULTY: &str = "def mean(items):\n    return sum(items) / (len(items) - 1)\n";
+const CRITERION: &str = "The mean of 2 and 4 is 3";
+
+/// `builtin` finds the long function, which is what sends the model to this file.
+fn app(mean: &str) -> String {
+    let steps: String = (0..40).map(|at| format!("    if rows: show({at})\n")).collect();
+    format!("{mean}\n\ndef report(rows):\n{steps}")
+}
+
+fn proposal(title: &str, path: &str, quote: &str) -> Value {
+    json!({ "title": title, "kind": "bug", "path": path, "quote": quote,
+            "reason": "It divides by one too few.", "criteria": [CRITERION] })
+}
+
+fn script(seen: &Seen, gardeners_call: usize) -> Answer {
+    match &*seen.model {
+        "auditor" if !seen.text().contains("sum(items)") => {
+            Answer::call("read_file", json!({ "path": "app.py" }))
+        }
+        "auditor" => {
+            let tasks = [
+                proposal("Mend the median", "app.py", "return items[len(items) / 2]"),
+                proposal("Mend the mode", "missing.py", FAULTY),
+                proposal("Mend the mean", "app.py", FAULTY),
+            ];
+            Answer::text(json!({ "tasks": tasks }).to_string())
+        }
+        "gardener" => {
+            let divisor = if gardeners_call == 0 { "(len(items) + 1)" } else { "len(items)" };
+            then_finishes(writes("app.py", &app(&FAULTY.replace("(len(items) - 1)", divisor))))
+        }
+        _ if seen.text().contains("<earlier_round") => {
+            Answer::text(format!("It is right.\n\n- {CRITERION}: met.\n\n[REVIEW_PASSED]"))
+        }
+        _ => fails("1. `app.py:2` divides by one too many."),
+    }
+}
+
+#[test]
+fn a_models_task_reaches_ready_with_its_proof_and_one_that_cites_missing_code_is_dropped() {
+    let gardener = counting(|call, seen| script(seen, call));
+    let garden = Garden::empty(Size::Embedded)
+        .with_script(move |seen| if seen.model == "gardener" { gardener(seen) } else { script(seen, 0) })
+        .set("models.auditor", "'openai/auditor'");
+    garden.repo.commit(&[
+        ("app.py", &app(FAULTY)),
+        ("hedgerow.toml", "setup = []\nchecks = ['test -s app.py']\naudit.detectors = ['model']\n"),
+    ]);
+    garden.run().exits(0);
+
+    assert_eq!(garden.json(&["status"]).as_array().unwrap().len(), 1);
+    let task = garden.task(TASK);
+    assert_eq!(task["state"], "ready", "{task:#}");
+    let branch = format!("gardener/{TASK}");
+    assert_mentions(garden.repo.read(&branch, "app.py"), "sum(items) / len(items)");
+    let audit = garden.asked("auditor");
+    assert_mentions(audit[0].text(), "`report` has 80 statements");
+    assert!(audit[0].has_tool("read_file") && !audit[0].has_tool("write_file"));
+    assert_mentions(garden.asked("reviewer")[0].text(), CRITERION);
+
+    let proof = *comments(&task).last().unwrap();
+    println!("{proof}");
+    for fact in [
+        &garden.repo.git(&["rev-parse", &branch])[..7],
+        "The checks passed on this commit: `test -s app.py`",
+        "No protected path changed",
+        CRITERION,
+        "Review 2: passed",
+        "after 1 revision",
+        " tokens",
+    ] {
+        assert_mentions(proof, fact);
+    }
+}
+
+#[test]
+fn a_linters_fix_has_a_proof_too() {
+    let garden = untidy(Size::Embedded);
+    garden.run().exits(0);
+    let task = garden.task(TIDY_TASK);
+    println!("{}", comments(&task)[0]);
+}

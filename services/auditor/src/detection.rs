@@ -7,9 +7,9 @@ use hedgerow_settings::Detector;
 use hedgerow_site::{Result, Site};
 use hedgerow_toolchain::{Builtin, Finding, Sarif, detectors_for, may_call_for_a_linter};
 
+use crate::last_year::{Ages, ages};
 use crate::scan::scan;
 use crate::survey::Note;
-use crate::todos;
 
 const MAX_FAILURE_CHARS: usize = 2000;
 
@@ -20,8 +20,7 @@ pub(crate) struct Detection {
     pub answered: HashSet<&'static str>,
     pub failures: Vec<String>,
     pub skipped: Vec<Finding>,
-    /// The fingerprints of TODOs that are too young to propose.
-    pub fresh: HashSet<String>,
+    pub ages: Ages,
     /// The files that `builtin` judged, and how many it had to parse for that.
     pub sources: Vec<String>,
     pub parsed: usize,
@@ -54,7 +53,7 @@ pub(crate) async fn detect(site: &Site, note: Note<'_>) -> Result<Detection> {
         note(format!("running {}", Builtin::NAME));
         let scan = scan(site, &files).await?;
         (detection.sources, detection.parsed) = (scan.sources, scan.parsed);
-        detection.fresh = todos::fresh(site, &files, &scan.findings).await?;
+        detection.ages = ages(site, &files, &scan.findings).await?;
         detection.add(Builtin::NAME, scan.findings);
     }
 

@@ -13,6 +13,9 @@ const MOST_JOINED_FINDINGS: usize = 30;
 /// Findings that take thought come a few at a time. A later audit brings the rest.
 const MOST_FOR_A_MODEL: usize = 8;
 
+/// What an ordinary lint scores in a file that no one changes.
+const LEAST_SCORE: u32 = 2000;
+
 /// How many recent commits changed each file.
 pub(crate) type Churn = HashMap<PathBuf, u32>;
 
@@ -48,7 +51,7 @@ impl Group {
         let most = weights.clone().max().unwrap_or_default();
         let weight = f64::from(most) + f64::from(weights.sum::<u32>() - most) / 8.0;
         let changes = self.findings.iter().filter_map(|it| churn.get(Path::new(&it.path))).max();
-        (100.0 * weight * f64::from(4 + changes.unwrap_or(&0)).log2()) as u32
+        score(weight, changes)
     }
 
     fn can_take(&self, other: &Self) -> bool {
@@ -59,6 +62,16 @@ impl Group {
             && self.rules() == other.rules()
             && self.files().len() < MOST_FILES
     }
+}
+
+fn score(weight: f64, changes: Option<&u32>) -> u32 {
+    (100.0 * weight * f64::from(4 + changes.unwrap_or(&0)).log2()) as u32
+}
+
+/// A project chose its linters' rules, but not `builtin`'s. Those must earn a person's time.
+pub(crate) fn is_worth_a_task(finding: &Finding, churn: &Churn) -> bool {
+    rule_of(finding).is_none()
+        || score(finding.weight.into(), churn.get(Path::new(&finding.path))) >= LEAST_SCORE
 }
 
 fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {

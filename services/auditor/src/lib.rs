@@ -7,6 +7,7 @@ mod audit;
 mod backlog;
 mod detection;
 mod grouping;
+mod last_year;
 mod memory;
 mod mishaps;
 mod names;
@@ -18,7 +19,6 @@ mod sync;
 mod task_text;
 #[cfg(test)]
 mod tests;
-mod todos;
 mod watch;
 
 use std::sync::Arc;

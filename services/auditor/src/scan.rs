@@ -2,12 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use hedgerow_git::FileEntry;
 use hedgerow_runtime::Stop;
 use hedgerow_site::{Result, Site};
-use hedgerow_smells::{EDITION, MAX_FILE_BYTES, Reading};
+use hedgerow_smells::{EDITION, Limits, MAX_FILE_BYTES, Reading};
 use hedgerow_toolchain::{Builtin, Finding, Sieve};
 
 /// The most source that is held in memory at once.
@@ -27,11 +27,14 @@ pub(crate) struct Scan {
 /// `files` holds no links, and only paths that are text.
 pub(crate) async fn scan(site: &Site, files: &[FileEntry]) -> Result<Scan> {
     let is_small = |file: &FileEntry| file.size <= MAX_FILE_BYTES as u64;
-    let is_rules = |file: &FileEntry| Sieve::RULES.iter().any(|name| file.path.ends_with(name));
-    let mut rules = Vec::new();
+    let is_rules = |file: &FileEntry| {
+        Sieve::RULES.iter().any(|name| file.path.ends_with(name)) || Limits::are_in(&file.path)
+    };
+    let mut rules = Vec::<(PathBuf, _)>::new();
     for batch in batches(files.iter().filter(|file| is_rules(file) && is_small(file))) {
         rules.extend(contents(site, &batch).await?.into_iter().map(|(path, it)| (path.into(), it)));
     }
+    let limits = Limits::new(&Vec::from_iter(rules.extract_if(.., |it| Limits::are_in(&it.0))));
     let sieve = Sieve::new(&rules);
     let own: Vec<_> = files.iter().filter(|file| sieve.admits(&file.path)).collect();
 
@@ -62,7 +65,7 @@ pub(crate) async fn scan(site: &Site, files: &[FileEntry]) -> Result<Scan> {
     let sources = read.iter().filter(|(_, reading)| matches!(reading, Reading::Read(_)));
     Ok(Scan {
         sources: sources.map(|(path, _)| (*path).to_owned()).collect(),
-        findings: Builtin::findings(&read),
+        findings: Builtin::findings(&read, &limits),
         parsed: unread.len(),
     })
 }

@@ -10,7 +10,7 @@ use hedgerow_site::{Result, Site, sha_of};
 use hedgerow_toolchain::{Builtin, Cited, Finding};
 
 use crate::detection::{Detection, detect, is_on};
-use crate::grouping::{Churn, Group, group};
+use crate::grouping::{Churn, Group, group, is_worth_a_task};
 use crate::memory::{Fate, Memory, QuietRule, Remembered};
 use crate::names::Roster;
 use crate::{advice, task_text};
@@ -27,6 +27,8 @@ pub struct Survey {
     /// Unmerged tasks whose findings are gone, each with its detector.
     pub stale: Vec<(TaskId, String)>,
     pub quiet: Vec<QuietRule>,
+    /// How many findings are deliberate, settled or too slight for a task.
+    pub left_alone: usize,
     /// The files that a detector could not read, and why.
     pub skipped: BTreeMap<String, String>,
     /// The files that `builtin` judged.
@@ -79,6 +81,11 @@ pub async fn survey(site: &Site, repo: &RepoId, note: Note<'_>) -> Result<Survey
             && !quiet.iter().any(|it| it.detector == finding.detector && it.rule == finding.rule)
     });
 
+    let unfiltered = findings.len();
+    findings
+        .retain(|it| is_worth_a_task(it, &churn) && !found.ages.settled.contains(&it.fingerprint));
+    let left_alone = unfiltered - findings.len();
+
     let mut groups = group(findings, &churn);
     let need_model = if has_gardener { 0 } else { would_take_a_model(&groups, most) };
     groups.retain(|group| has_gardener || group.is_fixable());
@@ -100,6 +107,7 @@ pub async fn survey(site: &Site, repo: &RepoId, note: Note<'_>) -> Result<Survey
             .collect(),
         stale: gone.iter().filter_map(|it| Some((it.task.id.clone(), detector_of(it)?))).collect(),
         quiet,
+        left_alone,
         skipped: skipped.into_iter().map(|skip| (skip.path, skip.message)).collect(),
         sources,
         parsed,
@@ -108,7 +116,7 @@ pub async fn survey(site: &Site, repo: &RepoId, note: Note<'_>) -> Result<Survey
 
 /// Whether a finding is one for hedgerow to mend.
 fn counts(site: &Site, found: &Detection, finding: &Finding) -> bool {
-    !found.fresh.contains(&finding.fingerprint)
+    !found.ages.fresh.contains(&finding.fingerprint)
         && !finding.files().any(|path| site.settings.is_protected(Path::new(path)))
 }
 

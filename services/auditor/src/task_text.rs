@@ -80,10 +80,7 @@ pub(crate) fn text(group: &Group, title: &str) -> String {
         (None, None) => {
             let fix =
                 if group.is_fixable() { ", and has a safe fix of its own for each" } else { "" };
-            let reason = format!(
-                "With this project's own settings, {detector} reports the following{fix}.\n\n{}",
-                listed(group)
-            );
+            let reason = format!("{detector} reports the following{fix}.\n\n{}", listed(group));
             (reason, vec![rerun, "The code is mended, and no lint is suppressed".to_owned()])
         }
     };

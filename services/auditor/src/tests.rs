@@ -92,7 +92,7 @@ fn git(dir: &Path, arguments: &[&str], date: Option<&str>) {
 }
 
 fn long(name: &str) -> String {
-    let body: String = (0..70).map(|at| format!("    {name}_step({at})\n")).collect();
+    let body: String = (0..40).map(|at| format!("    if {name}: {name}_step({at})\n")).collect();
     format!("def {name}():\n{body}")
 }
 
@@ -127,9 +127,36 @@ async fn a_todo_is_stale_when_it_is_old_or_its_date_has_passed() {
     let old = "# TODO: old\n# TODO: by 2099-01-01\n";
     garden.commit_on(Some("2020-01-01T00:00:00Z"), &[("a.py", old), ("b.py", "# FIXME: same\n")]);
     garden.commit(&[("a.py", &format!("# TODO: new\n# TODO: by 2021-01-01\n{old}"))]);
-    let tasks = garden.survey().await.candidates;
-    let notes: Vec<_> = tasks.iter().map(|task| task.findings[0].message.as_str()).collect();
-    assert_eq!(notes, ["TODO: by 2021-01-01", "FIXME: same", "TODO: old"]);
+    let Survey { outcome, candidates, left_alone, .. } = garden.survey().await;
+    let notes: Vec<_> = candidates.iter().map(|task| task.findings[0].message.as_str()).collect();
+    assert_eq!((outcome.findings, left_alone, notes), (3, 2, vec!["TODO: by 2021-01-01"]));
+}
+
+#[tokio::test]
+async fn a_function_that_has_hardly_changed_in_a_year_is_left_alone() {
+    let garden = Garden::new(BUILTIN, None).await;
+    let old = [("a.py", &*long("a")), ("b.py", &long("b")), ("c.py", &long("c"))];
+    garden.commit_on(Some("2020-01-01T00:00:00Z"), &old);
+    let (touched, reworked) = (long("b").replace("(7)", "(77)"), long("c").replace("(1", "(11"));
+    garden.commit(&[("b.py", &(touched + &long("new"))), ("c.py", &reworked)]);
+    assert_eq!(titles(&garden.survey().await), ["Split new in b.py", "Split c in c.py"]);
+}
+
+#[tokio::test]
+async fn fewer_tasks_are_proposed_when_fewer_are_worth_it() {
+    let garden = Garden::new(BUILTIN, None).await;
+    let nested =
+        |levels| format!("fn f() {{ {}{} }}", "if a { ".repeat(levels), "}".repeat(levels));
+    garden.commit(&[
+        ("slight.rs", &nested(5)),
+        ("deep.rs", &nested(6)),
+        ("unwraps.rs", "fn f() { a.last().unwrap(); File::open(b).unwrap(); }"),
+        ("allowed.py", &long("a")),
+        ("ruff.toml", "lint.pylint.max-statements = 100"),
+    ]);
+    let survey = garden.survey().await;
+    assert_eq!(titles(&survey), ["Replace 1 unwrap in unwraps.rs", "Flatten f in deep.rs"]);
+    assert_eq!((survey.outcome.findings, survey.left_alone), (5, 3));
 }
 
 #[tokio::test]

@@ -10,7 +10,8 @@ use hedgerow_syntax::{Language, parse, walk};
 pub const MAX_FILE_BYTES: usize = 8 * 1024 * 1024;
 /// Reading a test looks up and down the tree, which takes too long in one much deeper than this.
 const MAX_DEPTH: usize = 1000;
-const FOREIGN_FOLDERS: &str = "vendor third_party node_modules testdata fixtures __fixtures__";
+/// Tests, suppressions and settings in these are not judged, so the list is kept short.
+const UNGATED_FOLDERS: &str = "vendor third_party node_modules testdata fixtures __fixtures__";
 
 #[derive(Clone, Debug)]
 pub struct ChangedFile {
@@ -107,7 +108,7 @@ fn is_shallow(tree: &Tree) -> bool {
 
 /// Another project's code, or samples that are odd on purpose.
 pub(crate) fn is_foreign(path: &str) -> bool {
-    path.split('/').any(|folder| listed(FOREIGN_FOLDERS, folder))
+    path.split('/').any(|folder| listed(UNGATED_FOLDERS, folder))
 }
 
 pub(crate) fn listed(list: &str, word: &str) -> bool {

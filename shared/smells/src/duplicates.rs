@@ -9,7 +9,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::tokens::Tokens;
-use crate::{Reading, Rule, Smell};
+use crate::{Reading, Rule, Smell, excuses};
 
 const LEAST_TOKENS: usize = 70;
 /// Nested ones included. One long call, repeated, is not worth a helper.
@@ -62,6 +62,7 @@ struct Place<'a> {
     scope: &'a str,
     first: u32,
     last: u32,
+    is_excused: bool,
 }
 
 /// For each file, a smell for each stretch that repeats an earlier one.
@@ -81,7 +82,8 @@ fn places<'a>(&(path, reading): &(&'a str, &'a Reading)) -> impl Iterator<Item =
     reading.outline().into_iter().flat_map(move |outline| {
         outline.windows.iter().map(move |&Window(hash, first, last, function)| {
             let scope = outline.functions.get(function as usize).map_or("", |it| &it.name);
-            (hash, Place { path, scope, first, last })
+            let is_excused = excuses::cover(&outline.excuses, Rule::DuplicateBlock, (first, last));
+            (hash, Place { path, scope, first, last, is_excused })
         })
     })
 }
@@ -93,6 +95,7 @@ fn stretches(mut pairs: Vec<(Place<'_>, Place<'_>)>) -> Vec<Smell> {
         if next.overlaps(copy) && next_original.overlaps(original) {
             copy.last = copy.last.max(next.last);
             original.last = original.last.max(next_original.last);
+            copy.is_excused |= next.is_excused || next_original.is_excused;
         }
         next.overlaps(copy)
     });
@@ -108,6 +111,7 @@ impl Place<'_> {
         let lines = self.last - self.first + 1;
         // Code in two folders is often kept apart on purpose, or has no place to share.
         let is_near = Path::new(self.path).parent() == Path::new(original.path).parent();
+        let weight = (10 + lines.min(WORST_LINES) / 2) / if is_near { 1 } else { 3 };
         let within = |scope: &str| match scope {
             "" => String::new(),
             _ => format!(" in `{scope}`"),
@@ -115,6 +119,8 @@ impl Place<'_> {
         Smell {
             rule: Rule::DuplicateBlock,
             line: self.first,
+            last: self.last,
+            size: 0,
             scope: self.scope.to_owned(),
             message: format!(
                 "{lines} lines{} repeat those at {}:{}{}",
@@ -123,7 +129,7 @@ impl Place<'_> {
                 original.first,
                 within(original.scope)
             ),
-            weight: (10 + lines.min(WORST_LINES) / 2) / if is_near { 1 } else { 3 },
+            weight: if self.is_excused || original.is_excused { 0 } else { weight },
             identity: [self.scope, original.path, original.scope].join("\0"),
             original: Some((original.path.to_owned(), original.first)),
         }

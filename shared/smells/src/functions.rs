@@ -12,7 +12,7 @@ pub(crate) const MOST_LEVELS: u32 = 4;
 const STATEMENTS_PER_BRANCH: u32 = 8;
 const WORST_STATEMENTS: u32 = 100;
 /// Reshaping a longer function makes a change that takes too long to review.
-const REVIEWABLE_LINES: u32 = 200;
+const REVIEWABLE_LINES: u32 = 150;
 const MAX_NAME_CHARS: usize = 60;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -56,16 +56,18 @@ impl Tally {
         let Self { statements, branches, deepest, deepest_line, .. } = *self;
         let Function { name, first, last } = &functions[self.function];
         let lines = last - first + 1;
-        let smell = |rule, weight: u32, fault| Smell {
+        let smell = |rule, size, weight, fault| Smell {
             rule,
             line: *first,
+            last: *last,
+            size,
             scope: name.clone(),
             message: match name.as_str() {
                 "" => format!("An unnamed function {fault}"),
                 _ if self.is_named => format!("`{name}` {fault}"),
                 _ => format!("A closure in `{name}` {fault}"),
             },
-            weight: if lines > REVIEWABLE_LINES { weight / 2 } else { weight },
+            weight: if lines > REVIEWABLE_LINES { 0 } else { weight },
             identity: name.clone(),
             original: None,
         };
@@ -76,14 +78,18 @@ impl Tally {
             let fault = format!(
                 "has {statements} statements in {lines} lines; the limit is {MOST_STATEMENTS} statements"
             );
-            smells.push(smell(Rule::LongFunction, weight, fault));
+            smells.push(smell(Rule::LongFunction, statements, weight, fault));
         }
         if deepest > MOST_LEVELS {
-            let weight = 4 + 4 * (deepest - MOST_LEVELS).min(4);
+            // One level too many is a matter of taste.
+            let weight = match deepest - MOST_LEVELS {
+                1 => 3,
+                excess => 4 + 3 * excess.min(4),
+            };
             let fault = format!(
                 "nests {deepest} levels deep at line {deepest_line}; the limit is {MOST_LEVELS}"
             );
-            smells.push(smell(Rule::DeepNesting, weight, fault));
+            smells.push(smell(Rule::DeepNesting, deepest, weight, fault));
         }
         smells
     }

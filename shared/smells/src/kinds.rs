@@ -16,6 +16,8 @@ pub(crate) enum Kind {
     Branch,
     Comment,
     Attribute,
+    /// The name of a place to jump to.
+    Label,
     /// A string, which counts as one token.
     Text,
     /// What formatters add and remove.
@@ -82,6 +84,7 @@ fn named(name: &str) -> Kind {
         | "try_statement" => Kind::Branch,
         "comment" | "line_comment" | "block_comment" => Kind::Comment,
         "attribute_item" | "inner_attribute_item" => Kind::Attribute,
+        "label" | "label_name" | "statement_identifier" => Kind::Label,
         "string"
         | "string_literal"
         | "raw_string_literal"

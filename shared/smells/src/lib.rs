@@ -4,8 +4,11 @@
 //! can be cached. [`smells`] then compares the readings. This crate opens no file and knows no git.
 
 mod duplicates;
+mod excuses;
 mod functions;
 mod kinds;
+mod limits;
+mod notes;
 mod outline;
 mod reading;
 #[cfg(test)]
@@ -16,6 +19,7 @@ mod unwraps;
 
 use serde::{Deserialize, Serialize};
 
+pub use limits::Limits;
 pub use reading::{EDITION, MAX_FILE_BYTES, Reading, enclosing_function, is_product_code, read};
 pub use todos::due_date;
 
@@ -51,10 +55,13 @@ impl Rule {
 pub struct Smell {
     pub rule: Rule,
     pub line: u32,
+    pub last: u32,
+    /// A long function's statements, or a deep one's levels.
+    pub size: u32,
     /// The named function that it is in, or nothing.
     pub scope: String,
     pub message: String,
-    /// How much mending it is worth, where an ordinary lint is 10.
+    /// How much mending it is worth, where an ordinary lint is 10 and what is best left alone is 0.
     pub weight: u32,
     /// With the rule and the file, this names it however the file is laid out.
     pub identity: String,
@@ -63,10 +70,11 @@ pub struct Smell {
 }
 
 /// Each file's smells in order of line, for files given as a path and its reading.
-pub fn smells(files: &[(&str, &Reading)]) -> Vec<Vec<Smell>> {
+pub fn smells(files: &[(&str, &Reading)], limits: &Limits) -> Vec<Vec<Smell>> {
     let mut all = duplicates::find(files);
-    for (smells, (_, reading)) in all.iter_mut().zip(files) {
+    for (smells, (path, reading)) in all.iter_mut().zip(files) {
         smells.extend(reading.outline().into_iter().flat_map(|outline| outline.smells.clone()));
+        smells.iter_mut().filter(|smell| limits.allow(path, smell)).for_each(|it| it.weight = 0);
         smells.sort_by_key(|smell| smell.line);
     }
     all

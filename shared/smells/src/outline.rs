@@ -5,10 +5,11 @@ use hedgerow_syntax::{Language, walk};
 use serde::{Deserialize, Serialize};
 
 use crate::duplicates::{self, Mark, Statement, Window};
+use crate::excuses::{self, Excuse};
 use crate::functions::{self, Function, Tally};
 use crate::kinds::{self, Kind};
 use crate::tokens::Tokens;
-use crate::{Smell, todos, unwraps};
+use crate::{Smell, notes, todos, unwraps};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outline {
@@ -16,6 +17,7 @@ pub struct Outline {
     /// In the order in which they begin.
     pub(crate) functions: Vec<Function>,
     pub(crate) windows: Vec<Window>,
+    pub(crate) excuses: Vec<Excuse>,
 }
 
 /// A node that has been entered, with what must be done on leaving it.
@@ -57,7 +59,7 @@ pub(crate) fn of(language: Language, tree: &Tree, source: &str) -> Outline {
             Kind::Layout => {}
             Kind::Comment => pass.comment(node),
             Kind::Attribute => match text(node, source) {
-                attribute if !marks_a_test(attribute) => {}
+                attribute if !marks_a_test(attribute) => pass.note(node),
                 attribute if attribute.starts_with("#!") => tests_from_depth = depth,
                 _ => next_is_test = true,
             },
@@ -74,6 +76,11 @@ pub(crate) fn of(language: Language, tree: &Tree, source: &str) -> Outline {
         nodes.skip_children();
     }
     pass.leave_to(0);
+    let Outline { smells, excuses, .. } = &mut pass.outline;
+    for smell in smells.iter_mut().filter(|it| excuses::cover(excuses, it.rule, (it.line, it.last)))
+    {
+        smell.weight = 0;
+    }
     pass.outline
 }
 
@@ -98,6 +105,10 @@ impl<'a> Pass<'a> {
                 self.owners.push(functions::owner_name(node, self.source));
                 Open::Owner
             }
+            (Kind::Label, _) => {
+                return self.outline.excuses.push(Excuse::for_label(first_line(node)));
+            }
+            (Kind::Text, _) => return self.docstring(node),
             (Kind::Block, Some(_)) => Open::Block(Vec::new()),
             (Kind::If, Some(tally)) if self.last_token == "else" => return tally.branches += 1,
             (Kind::If | Kind::Branch, Some(tally)) => {
@@ -156,6 +167,23 @@ impl<'a> Pass<'a> {
     fn comment(&mut self, node: Node<'a>) {
         let smells = todos::in_comment(text(node, self.source), first_line(node), self.scope());
         self.outline.smells.extend(smells);
+        self.note(node);
+    }
+
+    fn note(&mut self, node: Node<'a>) {
+        let reach = || notes::reach(node, self.source, self.tokens.len() == 0);
+        self.outline.excuses.extend(Excuse::in_note(text(node, self.source), reach));
+    }
+
+    /// A string that is a statement of its own is about the body that it is in.
+    fn docstring(&mut self, node: Node<'a>) {
+        if let [.., body, statement] = self.ancestors[..]
+            && statement.byte_range() == node.byte_range()
+            && statement.kind() == "expression_statement"
+        {
+            let excuse = Excuse::in_note(text(node, self.source), || notes::lines_of(body));
+            self.outline.excuses.extend(excuse);
+        }
     }
 
     fn mark(&self) -> Mark {
@@ -190,6 +218,6 @@ pub(crate) fn first_line(node: Node<'_>) -> u32 {
     node.start_position().row as u32 + 1
 }
 
-fn last_line(node: Node<'_>) -> u32 {
+pub(crate) fn last_line(node: Node<'_>) -> u32 {
     node.end_position().row as u32 + 1
 }

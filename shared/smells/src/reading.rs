@@ -21,8 +21,10 @@ pub const EDITION: u64 = crate::tokens::hash(
     concat!(
         env!("CARGO_PKG_VERSION"),
         include_str!("duplicates.rs"),
+        include_str!("excuses.rs"),
         include_str!("functions.rs"),
         include_str!("kinds.rs"),
+        include_str!("notes.rs"),
         include_str!("outline.rs"),
         include_str!("reading.rs"),
         include_str!("todos.rs"),

@@ -8,8 +8,11 @@ use crate::tokens::hash;
 use crate::{Rule, Smell};
 
 const MARKERS: [&str; 2] = ["TODO", "FIXME"];
-/// A note with one of these waits for something, which may not have happened yet.
-const CONDITIONS: [&str; 8] = ["when", "once", "until", "if", "next", "major", "breaking", "msrv"];
+/// A note with one of these waits for something, or only wonders aloud.
+const HEDGES: &str = "when once until if next major breaking msrv maybe perhaps might could \
+    consider possible possibly probably ideally eventually someday workaround";
+/// A shorter note, with its marker, does not say what is to be done.
+const LEAST_WORDS: usize = 3;
 const MAX_NOTE_CHARS: usize = 200;
 
 static DATE: LazyLock<Option<Regex>> =
@@ -34,16 +37,21 @@ pub(crate) fn in_comment(comment: &str, first_line: u32, scope: &str) -> Vec<Sme
         }
         let note = note.trim_end().trim_end_matches("*/").trim_end();
         let mut words = note.split(|c: char| !c.is_alphabetic());
-        let waits = words.any(|word| CONDITIONS.iter().any(|it| it.eq_ignore_ascii_case(word)));
+        let is_hedge = |word| HEDGES.split_whitespace().any(|it| it.eq_ignore_ascii_case(word));
+        let is_vague = note.contains('?')
+            || note.split_whitespace().count() < LEAST_WORDS
+            || words.any(is_hedge);
         let opening: String = note.split_whitespace().take(5).collect();
         Some(Smell {
             rule: Rule::Todo,
             line,
+            last: line,
+            size: 0,
             scope: scope.to_owned(),
             message: note.chars().take(MAX_NOTE_CHARS).collect(),
-            weight: match (is_dated, waits) {
-                (true, _) => 8,
-                (false, false) => 2,
+            weight: match (is_dated, is_vague) {
+                (true, _) => 10,
+                (false, false) => 3,
                 (false, true) => 0,
             },
             // Only the opening words, as a formatter may wrap the rest.

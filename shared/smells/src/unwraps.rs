@@ -37,6 +37,8 @@ pub(crate) fn at(
     Some(Smell {
         rule: Rule::Unwrap,
         line: first_line(name),
+        last: first_line(name),
+        size: 0,
         scope: scope.to_owned(),
         message: match called {
             Some(called) => format!("`unwrap`{within} panics if `{called}` fails"),

@@ -9,7 +9,9 @@ const MANIFEST_NAMES: &str = "Cargo.toml Cargo.lock rust-toolchain rust-toolchai
     pyproject.toml setup.py setup.cfg uv.lock uv.toml .python-version go.mod go.sum go.work \
     package.json package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml .npmrc";
 const CARGO_TARGET_ENTRIES: &str = "debug release doc package tmp CACHEDIR.TAG .rustc_info.json";
-const FOREIGN_FOLDERS: &str = "vendor vendored _vendor third_party third-party node_modules \
+/// No task is proposed in these. The gates exempt fewer folders, since a wrong guess there lets a
+/// bad change through, and here only loses a task.
+const UNAUDITED_FOLDERS: &str = "vendor vendored _vendor third_party third-party node_modules \
     site-packages generated testdata fixtures";
 /// Tools that projects copy in whole.
 const FOREIGN_FILES: &str = "versioneer.py _version.py six.py ez_setup.py get-pip.py";
@@ -54,7 +56,7 @@ pub(crate) fn is_requirements(path: &Path) -> bool {
 
 /// Whether a path holds another project's code, or samples that are odd on purpose.
 pub(crate) fn is_foreign(path: &Path) -> bool {
-    path.iter().any(|name| listed(FOREIGN_FOLDERS, &name.to_string_lossy()))
+    path.iter().any(|name| listed(UNAUDITED_FOLDERS, &name.to_string_lossy()))
         || path.file_name().is_some_and(|name| listed(FOREIGN_FILES, &name.to_string_lossy()))
 }
 

@@ -21,6 +21,9 @@ pub struct Finding {
     /// From the repository's root.
     pub path: String,
     pub line: u32,
+    /// The same as `line`, unless the detector knows better.
+    #[serde(default)]
+    pub last_line: u32,
     pub message: String,
     pub severity: Severity,
     /// Whether the linter has a safe fix of its own.
@@ -67,6 +70,7 @@ impl Finding {
             rule: rule.to_owned(),
             path: path.to_owned(),
             line,
+            last_line: line,
             message,
             severity: Severity::Warning,
             fixable: false,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use hedgerow_sandbox::{Command, DEFAULT_TIMEOUT, Reach, Runner};
+use hedgerow_sandbox::{Command, DEFAULT_TIMEOUT, Reach, Runner, file_holds};
 
 use crate::ecosystems::{self, Ecosystem, cargo_home};
 use crate::{CheckReport, CheckResult, Failure};
@@ -146,6 +146,9 @@ impl Project {
 
     /// Writes from inside the sandbox, because the project may have put a link anywhere on the way.
     pub(crate) async fn write(&self, file: &Path, bytes: Vec<u8>) -> Result<(), Failure> {
+        if file_holds(file, &bytes) {
+            return Ok(());
+        }
         let line = r#"mkdir -p "${0%/*}" && { [ ! -L "$0" ] || rm "$0"; } && cat > "$0""#;
         let output = self.runner.run(Command::shell(line).arg(file).stdin(bytes)).await?;
         if output.success() {

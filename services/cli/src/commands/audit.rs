@@ -31,7 +31,7 @@ pub async fn audit(app: &App, repo: &RepoId) -> Result<ExitCode> {
                     "{}:{}  {}  {}",
                     finding.path, finding.line, finding.rule, finding.message
                 );
-                print(format!("  {}", one_line(&line, 160)))?;
+                print(format!("  {}", one_line(&line, 300)))?;
             }
             print("")?;
         }
@@ -44,8 +44,12 @@ pub async fn audit(app: &App, repo: &RepoId) -> Result<ExitCode> {
     Ok(if survey.outcome.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn notes(Survey { skipped, quiet, .. }: &Survey) -> Vec<String> {
+fn notes(Survey { skipped, quiet, left_alone, .. }: &Survey) -> Vec<String> {
     let mut notes = Vec::new();
+    if *left_alone > 0 {
+        let findings = plural(*left_alone, "finding");
+        notes.push(format!("Left alone, as deliberate, settled or slight: {findings}."));
+    }
     if !skipped.is_empty() {
         let among = if skipped.len() > MOST_SKIPS_NAMED { ", among them" } else { "" };
         notes.push(format!("Skipped {}{among}:", plural(skipped.len(), "file")));

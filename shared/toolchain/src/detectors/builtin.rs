@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use async_trait::async_trait;
-use hedgerow_smells::{MAX_FILE_BYTES, Reading, smells};
+use hedgerow_smells::{Limits, MAX_FILE_BYTES, Reading, smells};
 
 use super::fingerprint::Fingerprints;
 use super::{Detector, DetectorError, Sieve, plain_file};
@@ -31,9 +31,9 @@ impl Builtin {
         on_all_cores(sources, |(path, bytes)| Self::default().read(path, bytes))
     }
 
-    pub fn findings(files: &[(&str, &Reading)]) -> Vec<Finding> {
+    pub fn findings(files: &[(&str, &Reading)], limits: &Limits) -> Vec<Finding> {
         let mut findings = Vec::new();
-        for ((path, reading), smells) in files.iter().zip(smells(files)) {
+        for ((path, reading), smells) in files.iter().zip(smells(files, limits)) {
             match reading {
                 Reading::TooLarge => {
                     let why = format!("it is over {} KiB", MAX_FILE_BYTES / 1024);
@@ -47,6 +47,7 @@ impl Builtin {
             let mut fingerprints = Fingerprints::default();
             findings.extend(smells.into_iter().map(|smell| Finding {
                 scope: smell.scope,
+                last_line: smell.last,
                 weight: smell.weight,
                 original: smell.original,
                 ..Finding::new(
@@ -86,7 +87,11 @@ impl Builtin {
             Ok(self.read(path, &plain_file(dir, Path::new(path))?.unwrap_or_default()))
         });
         let readings = readings.into_iter().collect::<Result<Vec<_>, DetectorError>>()?;
-        Ok(Self::findings(&paths.into_iter().zip(&readings).collect::<Vec<_>>()))
+        // A project's limits alter only weights, which choose tasks and never judge a change.
+        Ok(Self::findings(
+            &paths.into_iter().zip(&readings).collect::<Vec<_>>(),
+            &Limits::default(),
+        ))
     }
 }
 

@@ -1,6 +1,6 @@
-//! Ruff, with the rules that the project selects.
+//! Ruff, with the rules that the project selects. If it selects none, only undisputed ones count.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
@@ -20,6 +20,11 @@ const RE_EXPORTERS: &[&str] = &["__init__.py", "__init__.pyi", "conftest.py", "c
 /// The beginnings of the rules that mark code which fails when it runs.
 const PROBABLE_BUGS: &[&str] = &["E9", "F50", "F52", "F6", "F7", "F82", "PLE"];
 
+/// With [`PROBABLE_BUGS`], what is asked of a project that chose no rules. Ruff's own defaults
+/// grow with its version, and take in matters of taste such as the order of imports.
+const UNDISPUTED: &[&str] = &[UNUSED_IMPORT, "F811", "F841", "W605", Finding::SKIPPED];
+const CHOOSING_KEYS: [&str; 3] = ["select", "extend-select", "extend"];
+
 pub(super) struct Ruff;
 
 #[async_trait]
@@ -38,7 +43,20 @@ impl Linter for Ruff {
         let arguments = ["--no-fix", "--no-fix-only", "--output-format=json", "."];
         let reports: Vec<Report> = serde_json::from_slice(&check(project, &arguments).await?)
             .map_err(|error| Self::failed(format!("its report cannot be read: {error}")))?;
-        by_file(project, reports.into_iter().filter_map(Report::lint))
+        let mut sources = by_file(project, reports.into_iter().filter_map(Report::lint))?;
+        let mut folders = HashMap::new();
+        for source in &mut sources {
+            let has_chosen = Path::new(&source.path).ancestors().skip(1).any(|folder| {
+                *folders
+                    .entry(project.dir().join(folder))
+                    .or_insert_with_key(|it| chooses_rules(it))
+            });
+            source.lints.retain(|lint| {
+                has_chosen || lint.severity == Severity::Error || UNDISPUTED.contains(&&*lint.rule)
+            });
+        }
+        sources.retain(|source| !source.lints.is_empty());
+        Ok(sources)
     }
 
     async fn apply(&self, project: &Project, file: &Source<()>) -> Result<(), DetectorError> {
@@ -51,6 +69,14 @@ impl Linter for Ruff {
         let name = format!("--stdin-filename={path}");
         project.program("ruff").args(["format", "--no-cache", "--force-exclude", &name, "-"])
     }
+}
+
+fn chooses_rules(folder: &Path) -> bool {
+    let read = |name| files::toml(&folder.join(name));
+    let settings =
+        [read("ruff.toml"), read(".ruff.toml"), read("pyproject.toml")["tool"]["ruff"].clone()];
+    let mut tables = settings.iter().flat_map(|table| [table, &table["lint"]]);
+    tables.any(|table| CHOOSING_KEYS.iter().any(|key| !table[key].is_null()))
 }
 
 async fn check(project: &Project, arguments: &[&str]) -> Result<Vec<u8>, DetectorError> {

@@ -96,3 +96,20 @@ async fn a_fix_clears_up_after_itself() {
     fixture.fix("ruff", "UP006", "a.py").await.unwrap();
     assert_eq!(fixture.read("a.py"), "names: list[str] = [f\"a\"]\n");
 }
+
+#[tokio::test]
+async fn code_for_which_no_rules_were_chosen_gets_only_undisputed_findings() {
+    let source = "import sys\nimport os\nimport re\n\nprint(os, sys, f'a', undefined)\n";
+    let fixture = Fixture::new(&[
+        ("pyproject.toml", "[tool.ruff]\nline-length = 100\n"),
+        ("a.py", source),
+        ("own/pyproject.toml", "[tool.ruff.lint]\nselect = ['I']\n"),
+        ("own/deep/b.py", source),
+    ]);
+    let expected = ["a.py:3 F401", "a.py:5 F821", "own/deep/b.py:1 I001"];
+    assert_eq!(places(&fixture.find("ruff").await.unwrap()), expected);
+    fixture.write("pyproject.toml", "");
+    assert_eq!(places(&fixture.find("ruff").await.unwrap()), expected);
+    fixture.fix("ruff", "F401", "a.py").await.unwrap();
+    assert_eq!(fixture.read("a.py"), source.replace("import re\n", ""));
+}

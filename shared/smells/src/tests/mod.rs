@@ -1,3 +1,5 @@
+mod restraint;
+
 use std::path::Path;
 
 use crate::functions::{MOST_LEVELS, MOST_STATEMENTS};
@@ -8,7 +10,8 @@ const PATHS: [&str; 6] = ["a.rs", "a.py", "a.js", "a.ts", "a.tsx", "a.go"];
 fn all(files: &[(&str, &str)]) -> Vec<Smell> {
     let readings: Vec<_> = files.iter().map(|(path, text)| read(path, text.as_bytes())).collect();
     assert!(readings.iter().all(|it| matches!(it, Reading::Read(_))), "{files:?}");
-    smells(&files.iter().map(|file| file.0).zip(&readings).collect::<Vec<_>>()).concat()
+    smells(&files.iter().map(|file| file.0).zip(&readings).collect::<Vec<_>>(), &Limits::default())
+        .concat()
 }
 
 fn rules(path: &str, source: &str) -> Vec<Rule> {
@@ -127,7 +130,10 @@ fn a_file_reads_the_same_however_it_was_saved() {
     for bytes in
         [[b"\xef\xbb\xbf", crlf.as_bytes()].concat(), [crlf.as_bytes(), b"# caf\xe9"].concat()]
     {
-        assert_eq!(smells(&[("a.py", &read("a.py", &bytes))]).concat(), expected);
+        assert_eq!(
+            smells(&[("a.py", &read("a.py", &bytes))], &Limits::default()).concat(),
+            expected
+        );
     }
 }
 

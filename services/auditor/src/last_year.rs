@@ -1,0 +1,97 @@
+//! Tells from the code of a year ago which TODOs have gone stale, and which functions have settled.
+//!
+//! One look at that tree costs far less than `git blame` on each file.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use hedgerow_git::FileEntry;
+use hedgerow_site::{Result, Site};
+use hedgerow_smells::{MAX_FILE_BYTES, Rule, due_date};
+use hedgerow_toolchain::Finding;
+
+use crate::grouping::rule_of;
+use crate::scan::{batches, contents};
+
+const YEAR_SECONDS: i64 = 365 * 24 * 60 * 60;
+/// A function has settled if fewer of its lines than one in this many are new.
+const LINES_PER_NEW_LINE: usize = 5;
+
+/// Fingerprints, by what time says of their findings.
+#[derive(Default)]
+pub(crate) struct Ages {
+    /// TODOs whose date is yet to come or, with no date, that are not a year old.
+    pub fresh: HashSet<String>,
+    /// Long or deep functions that have hardly changed in a year, and so cost their readers little.
+    pub settled: HashSet<String>,
+}
+
+impl Ages {
+    fn mark_as_old(&mut self, finding: &Finding) {
+        match rule_of(finding) {
+            Some(Rule::Todo) => self.fresh.remove(&finding.fingerprint),
+            _ => self.settled.insert(finding.fingerprint.clone()),
+        };
+    }
+}
+
+pub(crate) async fn ages(site: &Site, files: &[FileEntry], findings: &[Finding]) -> Result<Ages> {
+    let now = site.store.now().await?;
+    let today = now.strftime("%Y-%m-%d").to_string();
+    let (mut ages, mut asked) = (Ages::default(), HashMap::<_, Vec<_>>::new());
+    for finding in findings {
+        let (needs_history, is_fresh) = match rule_of(finding) {
+            Some(Rule::Todo) => match due_date(&finding.message) {
+                Some(date) => (false, date >= today.as_str()),
+                None => (true, true),
+            },
+            Some(Rule::LongFunction | Rule::DeepNesting) => (finding.weight > 0, false),
+            _ => continue,
+        };
+        ages.fresh.extend(is_fresh.then(|| finding.fingerprint.clone()));
+        if needs_history {
+            asked.entry(Path::new(&finding.path)).or_default().push(finding);
+        }
+    }
+    if asked.is_empty() {
+        return Ok(ages);
+    }
+    let then = site.mirror.commit_at(&site.refs.tip, now.as_second() - YEAR_SECONDS).await?;
+    let Some(then) = then else { return Ok(ages) };
+    let mut old = site.mirror.list_files(&then, "").await?;
+    old.retain(|file| file.size <= MAX_FILE_BYTES as u64 && asked.contains_key(&*file.path));
+    let present: HashMap<_, _> = files.iter().map(|file| (&*file.path, file)).collect();
+    let (same, changed): (Vec<_>, Vec<_>) = old
+        .iter()
+        .partition(|file| present.get(&*file.path).is_some_and(|now| now.object == file.object));
+    let found_in = |path: &Path| asked.get(path).cloned().unwrap_or_default();
+    same.iter().flat_map(|file| found_in(&file.path)).for_each(|it| ages.mark_as_old(it));
+
+    for batch in batches(changed.into_iter()) {
+        let now: Vec<_> = batch.iter().filter_map(|it| present.get(&*it.path).copied()).collect();
+        let now: HashMap<_, _> = contents(site, &now).await?.into_iter().collect();
+        for (path, then) in contents(site, &batch).await? {
+            let now = String::from_utf8_lossy(now.get(&path).map_or(&[][..], Vec::as_slice));
+            let then = String::from_utf8_lossy(&then);
+            for finding in found_in(Path::new(&path)) {
+                let is_old = match rule_of(finding) {
+                    Some(Rule::Todo) => then.contains(&finding.message),
+                    _ => has_settled(finding, &now, &then),
+                };
+                if is_old {
+                    ages.mark_as_old(finding);
+                }
+            }
+        }
+    }
+    Ok(ages)
+}
+
+fn has_settled(function: &Finding, now: &str, then: &str) -> bool {
+    let known: HashSet<_> = then.lines().map(str::trim).collect();
+    let span = function.line..=function.last_line;
+    let lines = (1..).zip(now.lines()).filter(|(number, _)| span.contains(number));
+    let lines = lines.map(|(_, line)| line.trim()).filter(|it| it.contains(char::is_alphanumeric));
+    let new = lines.clone().filter(|line| !known.contains(line)).count();
+    new * LINES_PER_NEW_LINE < lines.count()
+}
