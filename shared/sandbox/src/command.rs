@@ -41,6 +41,7 @@ pub struct Command {
     pub(crate) may_read: Vec<PathBuf>,
     pub(crate) may_connect: Vec<u16>,
     pub(crate) with_network: bool,
+    pub(crate) brief: bool,
 }
 
 impl Command {
@@ -58,6 +59,7 @@ impl Command {
             may_read: Vec::new(),
             may_connect: Vec::new(),
             with_network: false,
+            brief: false,
         }
     }
 
@@ -135,6 +137,17 @@ impl Command {
     pub fn with_network(mut self) -> Self {
         self.with_network = true;
         self
+    }
+
+    /// Promises that the program starts no other, and never uses the terminal. With
+    /// [`Reach::Host`] it then needs no watchdog or session of its own, which cost more than it.
+    pub fn brief(mut self) -> Self {
+        self.brief = true;
+        self
+    }
+
+    pub(crate) fn is_brief(&self) -> bool {
+        self.brief && self.reach == Reach::Host
     }
 
     pub(crate) fn name(&self) -> String {

@@ -14,6 +14,8 @@ const END_WAIT: Duration = Duration::from_secs(30);
 
 /// Dropping this kills them too, without waiting.
 pub(crate) enum Keeper {
+    /// The command is a single process, which is killed when its `Child` is dropped.
+    Itself,
     Watchdog(Box<Tree>),
     Supervisor(Lifeline),
 }
@@ -21,7 +23,7 @@ pub(crate) enum Keeper {
 impl Keeper {
     pub(crate) async fn exit(&self, child: &mut Child) -> io::Result<Exit> {
         match self {
-            Self::Watchdog(_) => child.wait().await.map(Exit::from),
+            Self::Itself | Self::Watchdog(_) => child.wait().await.map(Exit::from),
             Self::Supervisor(lifeline) => lifeline.ended().await,
         }
     }
@@ -29,6 +31,8 @@ impl Keeper {
     /// Kills whatever is left, and waits until it is gone.
     pub(crate) async fn end(self, mut child: Child) -> io::Result<()> {
         match self {
+            Self::Itself if child.id().is_none() => Ok(()),
+            Self::Itself => tokio::time::timeout(END_WAIT, child.kill()).await.unwrap_or(Ok(())),
             Self::Watchdog(tree) => tree.end().await,
             Self::Supervisor(lifeline) => {
                 lifeline.cut();

@@ -4,9 +4,11 @@
 //! and, on a confined runner, the files and network that it can reach. It must not know what a
 //! command is for: git, checks, linters and agents all look alike here.
 
+mod brief;
 mod command;
 mod confinement;
 mod environment;
+mod exposed;
 mod keeper;
 mod output;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
@@ -23,6 +25,7 @@ mod tree;
 pub use command::{Command, DEFAULT_TIMEOUT, Reach};
 pub use confinement::{ConfineError, Confinement, Network};
 pub use environment::Policy;
+pub use exposed::file_holds;
 pub use output::{Exit, Output};
 pub use runner::{RunError, Runner};
 pub use sandbox::{Level, Sandbox, Unavailable};

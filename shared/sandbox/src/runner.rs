@@ -1,5 +1,6 @@
 //! Starts a command, feeds it, collects its output and sees it end.
 
+use std::ffi::OsStr;
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
@@ -17,7 +18,7 @@ use crate::output::Excerpt;
 use crate::platform::Cell;
 use crate::streams::{self, Destination, Stdout};
 use crate::tree::Tree;
-use crate::{Command, ConfineError, Confinement, Exit, Output, Policy, Reach, Sandbox};
+use crate::{Command, ConfineError, Confinement, Exit, Output, Policy, Reach, Sandbox, brief};
 
 /// A command that could not be run. One that ran and failed is an [`Output`].
 #[derive(Debug, thiserror::Error)]
@@ -140,15 +141,21 @@ impl Runner {
         command: &Command,
     ) -> io::Result<(tokio::process::Command, Receiver, Option<Stdout>)> {
         let own = std::env::vars_os().collect();
-        let mut process = tokio::process::Command::new(&command.program);
-        process
-            .args(&command.args)
-            .env_clear()
-            .envs(self.policy.variables(command.reach, &own))
-            .envs(network_variables(&own).into_iter().filter(|_| command.with_network))
-            .envs(self.cell_for(command).map(|cell| cell.variables(command)).unwrap_or_default())
-            .envs(command.env.iter().cloned())
-            .stdin(if command.stdin.is_some() { Stdio::piped() } else { Stdio::null() });
+        let mut variables = self.policy.variables(command.reach, &own);
+        variables.extend(network_variables(&own).into_iter().filter(|_| command.with_network));
+        variables
+            .extend(self.cell_for(command).map(|cell| cell.variables(command)).unwrap_or_default());
+        variables.extend(command.env.iter().cloned());
+        let path = variables.get(OsStr::new("PATH")).filter(|_| command.is_brief());
+        let located = path.and_then(|path| brief::locate(&command.program, path));
+        let mut process = tokio::process::Command::new(
+            located.map_or_else(|| command.program.clone(), Into::into),
+        );
+        process.args(&command.args).env_clear().envs(variables).stdin(if command.stdin.is_some() {
+            Stdio::piped()
+        } else {
+            Stdio::null()
+        });
         if let Some(dir) = &command.dir {
             process.current_dir(dir);
         }
@@ -174,6 +181,9 @@ impl Runner {
             let lifeline = cell.confine(command, process.as_std_mut())?;
             let child = process.spawn().map_err(|cause| lifeline.explain(cause))?;
             return Ok((child, Keeper::Supervisor(lifeline)));
+        }
+        if command.is_brief() {
+            return Ok((brief::spawn(process)?, Keeper::Itself));
         }
         let mut tree = Tree::new(command.reach)?;
         Ok((tree.spawn(process)?, Keeper::Watchdog(tree.into())))

@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::{Command, Exit, Output, RunError, Runner};
+use crate::{Command, Exit, Output, Reach, RunError, Runner, file_holds};
 
 /// Starts a background process, and one that leaves the session where those can be found, then
 /// writes their ids to `pids`.
@@ -14,6 +14,10 @@ const SPAWN: &str = r#"
     fi
     mv started pids
 "#;
+
+fn brief_sleeper() -> Command {
+    Command::shell("echo $$ > started; mv started pids; exec sleep 600").reach(Reach::Host).brief()
+}
 
 async fn run(command: Command) -> Output {
     Runner::default().run(command).await.unwrap()
@@ -110,22 +114,27 @@ async fn nothing_outlives_a_command() {
 
 #[tokio::test]
 async fn dropping_a_run_kills_its_processes() {
-    let dir = tempfile::tempdir().unwrap();
-    tokio::select! {
-        output = run(Command::shell(format!("{SPAWN} wait")).dir(&dir)) => panic!("{output:?}"),
-        () = until("it starts", || dir.path().join("pids").exists()) => {}
+    for command in [Command::shell(format!("{SPAWN} wait")), brief_sleeper()] {
+        let dir = tempfile::tempdir().unwrap();
+        tokio::select! {
+            output = run(command.dir(&dir)) => panic!("{output:?}"),
+            () = until("it starts", || dir.path().join("pids").exists()) => {}
+        }
+        all_end(dir.path()).await;
     }
-    all_end(dir.path()).await;
 }
 
 #[tokio::test]
 async fn killing_hedgerow_kills_its_commands() {
     // A second copy of this test plays hedgerow.
     if let Some(dir) = std::env::var_os("RUN_UNTIL_KILLED_IN") {
-        run(Command::shell(format!("{SPAWN} wait")).dir(dir)).await;
+        let brief = brief_sleeper().dir(Path::new(&dir).join("brief"));
+        tokio::join!(run(Command::shell(format!("{SPAWN} wait")).dir(dir)), run(brief));
         return;
     }
     let dir = tempfile::tempdir().unwrap();
+    let dirs = [dir.path().to_owned(), dir.path().join("brief")];
+    std::fs::create_dir(&dirs[1]).unwrap();
     let mut hedgerow = tokio::process::Command::new(std::env::current_exe().unwrap())
         .arg("killing_hedgerow_kills_its_commands")
         .env("RUN_UNTIL_KILLED_IN", dir.path())
@@ -133,9 +142,31 @@ async fn killing_hedgerow_kills_its_commands() {
         .kill_on_drop(true)
         .spawn()
         .unwrap();
-    until("it starts", || dir.path().join("pids").exists()).await;
+    until("they start", || dirs.iter().all(|dir| dir.join("pids").exists())).await;
     hedgerow.kill().await.unwrap();
-    all_end(dir.path()).await;
+    for dir in dirs {
+        all_end(&dir).await;
+    }
+}
+
+#[tokio::test]
+async fn a_brief_command_times_out_and_is_missed_like_any_other() {
+    let brief = |name| Command::program(name).reach(Reach::Host).brief();
+    assert_eq!(run(brief("yes").timeout(Duration::from_millis(100))).await.exit, Exit::TimedOut);
+    let result = Runner::default().run(brief("no-such-program")).await;
+    assert!(matches!(result, Err(RunError::NotFound { .. })), "{result:?}");
+}
+
+#[tokio::test]
+async fn only_a_plain_file_counts_as_holding_its_bytes() {
+    let dir = tempfile::tempdir().unwrap();
+    let make =
+        "mkdir real; printf ab > real/file; ln -s real/file link; ln -s real way; mkfifo pipe";
+    assert!(run(Command::shell(make).dir(&dir)).await.success());
+    let holds = |name, bytes| file_holds(&dir.path().canonicalize().unwrap().join(name), bytes);
+    assert!(holds("real/file", b"ab"));
+    assert!(!holds("real/file", b"a") && !holds("link", b"ab") && !holds("way/file", b"ab"));
+    assert!(!holds("pipe", b"") && !holds("missing", b""));
 }
 
 #[tokio::test]

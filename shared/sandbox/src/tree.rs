@@ -6,6 +6,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, PipeWriter, Write};
+use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 
 use rustix::process::{Pid, Signal};
@@ -28,18 +29,8 @@ impl Tree {
         // A key agent or shared SSH connection that the user's git starts is theirs to keep.
         let marked = cfg!(target_os = "linux") && reach != Reach::Host;
         let mark = marked.then(|| RandomState::new().hash_one(std::process::id()) >> 2 | 1 << 61);
-        let (reader, lifeline) = io::pipe()?;
-        let watchdog = Command::new(SHELL)
-            .args(["-c", include_str!("watchdog.sh"), "hedgerow-watchdog"])
-            .args(mark.map(|mark| mark.to_string()))
-            .env_clear()
-            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
-            .stdin(reader)
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            // Out of the way of a Ctrl-C meant for hedgerow.
-            .process_group(0)
-            .spawn()?;
+        let (watchdog, lifeline) = watchdog(mark)?;
+        let watchdog = Command::from(watchdog).spawn()?;
         Ok(Self { watchdog, lifeline: Some(lifeline), group: None, mark })
     }
 
@@ -74,6 +65,23 @@ impl Tree {
         }
         self.lifeline = None;
     }
+}
+
+/// A watchdog to start, and the pipe on which it is told its process group.
+pub(crate) fn watchdog(mark: Option<u64>) -> io::Result<(std::process::Command, PipeWriter)> {
+    let (reader, lifeline) = io::pipe()?;
+    let mut watchdog = std::process::Command::new(SHELL);
+    watchdog
+        .args(["-c", include_str!("watchdog.sh"), "hedgerow-watchdog"])
+        .args(mark.map(|mark| mark.to_string()))
+        .env_clear()
+        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+        .stdin(reader)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        // Out of the way of a Ctrl-C meant for hedgerow.
+        .process_group(0);
+    Ok((watchdog, lifeline))
 }
 
 impl Drop for Tree {
