@@ -8,6 +8,7 @@ use std::time::Duration;
 use hedgerow_sandbox::{Command, Exit, Output, Reach, RunError, Runner};
 
 use crate::GitError;
+use crate::memo::Memo;
 
 /// The most that one git command may print.
 pub const MAX_OUTPUT_BYTES: usize = 256 * 1024 * 1024;
@@ -46,13 +47,17 @@ pub(crate) struct Call {
     command: Command,
     name: &'static str,
     limit: usize,
+    /// The subcommand, its arguments and its input.
+    question: Vec<u8>,
+    memo: Option<Memo>,
 }
 
 impl Call {
     /// Git in `dir`, with the user's own settings.
     pub(crate) fn as_user(runner: &Runner, dir: &Path) -> Self {
         let command = Command::program("git").dir(dir).reach(Reach::Host);
-        let call = Self { runner: runner.clone(), command, name: "", limit: MAX_OUTPUT_BYTES };
+        let (runner, limit) = (runner.clone(), MAX_OUTPUT_BYTES);
+        let call = Self { runner, command, name: "", limit, question: Vec::new(), memo: None };
         call.settings(INERT).envs(ENVIRONMENT)
     }
 
@@ -69,15 +74,41 @@ impl Call {
     /// The subcommand and its fixed options, parted by spaces.
     pub(crate) fn git(mut self, words: &'static str) -> Self {
         self.name = words.split(' ').next().unwrap_or(words);
+        self.question.clear();
         self.args(words.split(' '))
+    }
+
+    /// For a git that starts no other program, and asks nobody anything.
+    pub(crate) fn brief(self) -> Self {
+        Self { command: self.command.brief(), ..self }
+    }
+
+    /// For a question whose successful answer can never change.
+    pub(crate) fn remembered(self, memo: &Memo) -> Self {
+        Self { memo: Some(memo.clone()), ..self }
+    }
+
+    /// Names what else a remembered answer depends on. Goes after [`Self::git`].
+    pub(crate) fn given(mut self, circumstances: &[u8]) -> Self {
+        self.question.extend(circumstances);
+        self
+    }
+
+    /// Remembers an answer that is known without asking.
+    pub(crate) fn learn(&self, answer: &[u8]) {
+        self.memo.iter().for_each(|memo| memo.keep(&self.question, answer));
     }
 
     pub(crate) fn arg(self, arg: impl AsRef<OsStr>) -> Self {
         self.args([arg])
     }
 
-    pub(crate) fn args(self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        Self { command: self.command.args(args), ..self }
+    pub(crate) fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        for arg in args {
+            self.question.extend(arg.as_ref().as_bytes().iter().chain(b"\0"));
+            self.command = self.command.arg(arg);
+        }
+        self
     }
 
     pub(crate) fn env(self, name: &str, value: impl AsRef<OsStr>) -> Self {
@@ -92,8 +123,12 @@ impl Call {
         Self { command: self.command.dir(dir), ..self }
     }
 
-    pub(crate) fn stdin(self, input: impl Into<Vec<u8>>) -> Self {
-        Self { command: self.command.stdin(input.into()), ..self }
+    pub(crate) fn stdin(mut self, input: impl Into<Vec<u8>>) -> Self {
+        let input = input.into();
+        if self.memo.is_some() {
+            self.question.extend(&input);
+        }
+        Self { command: self.command.stdin(input), ..self }
     }
 
     pub(crate) fn timeout(self, timeout: Duration) -> Self {
@@ -114,21 +149,34 @@ impl Call {
         })
     }
 
+    /// Standard output after a success, and the whole outcome after a failure.
+    pub(crate) async fn attempt(mut self) -> Result<Result<Vec<u8>, Output>, GitError> {
+        let (memo, question) = (self.memo.take(), std::mem::take(&mut self.question));
+        let known = memo.as_ref().and_then(|memo| memo.recall(&question));
+        if let Some(answer) = known.filter(|answer| answer.len() <= self.limit) {
+            return Ok(Ok(answer));
+        }
+        let output = self.output().await?;
+        if !output.success() {
+            return Ok(Err(output));
+        }
+        memo.iter().for_each(|memo| memo.keep(&question, &output.stdout));
+        Ok(Ok(output.stdout))
+    }
+
     /// Standard output, of a command that must succeed.
     pub(crate) async fn run(self) -> Result<Vec<u8>, GitError> {
         let name = self.name;
-        let output = self.output().await?;
-        if output.success() { Ok(output.stdout) } else { Err(failure(name, &output)) }
+        self.attempt().await?.map_err(|output| failure(name, &output))
     }
 
     /// Standard output, or `None` from a command that says "no" by exit code 1.
     pub(crate) async fn ask(self) -> Result<Option<Vec<u8>>, GitError> {
         let name = self.name;
-        let output = self.output().await?;
-        match output.exit {
-            Exit::Code(0) => Ok(Some(output.stdout)),
-            Exit::Code(1) => Ok(None),
-            _ => Err(failure(name, &output)),
+        match self.attempt().await? {
+            Ok(printed) => Ok(Some(printed)),
+            Err(output) if output.exit == Exit::Code(1) => Ok(None),
+            Err(output) => Err(failure(name, &output)),
         }
     }
 }

@@ -46,16 +46,21 @@ impl Mirror {
         message: &str,
         identity: &Identity,
     ) -> Result<Commit, GitError> {
-        let git = identity.name_on(self.local());
-        let (mut git, _keyring) = match &identity.signing_key_file {
-            Some(key_file) => self.signed_commit(git, key_file).await?,
-            None => (git.git("commit-tree"), None),
+        let (git, _keyring) = match &identity.signing_key_file {
+            Some(key_file) => self.signed_commit(self.local_with_helpers(), key_file).await?,
+            None => (self.local().git("commit-tree"), None),
         };
+        let mut git = identity.name_on(git);
         for parent in parents {
             git = git.args(["-p", parent.as_str()]);
         }
         let message = format!("{}\n", message.replace('\0', "").trim());
-        ids::parse(&git.arg(tree.as_str()).stdin(message).run().await?)
+        let commit = ids::parse(&git.arg(tree.as_str()).stdin(message).run().await?)?;
+        self.ask_tree(&commit).learn(tree.as_str().as_bytes());
+        for parent in parents {
+            self.ask_merge_base(&commit, parent).learn(parent.as_str().as_bytes());
+        }
+        Ok(commit)
     }
 
     /// The start of a signing `commit-tree`, and the keyring that must outlive it.

@@ -4,6 +4,8 @@ use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
 
+use bstr::ByteSlice;
+
 use crate::call::{fields, path_from};
 use crate::{Commit, GitError, Mirror};
 
@@ -72,12 +74,11 @@ impl Mirror {
     /// From exactly `base` to `head`: for a branch's own change, pass the merge base. The mirror
     /// has no work tree, so no `.gitattributes` can mark a text file as binary.
     pub async fn diff(&self, base: &Commit, head: &Commit) -> Result<Diff, GitError> {
-        let diff = self.local().git("diff-tree -r --find-renames").limit(MAX_DIFF_BYTES);
-        let diff = diff.args([base.as_str(), head.as_str()]);
-        let text = diff.clone().arg("--patch").run().await?;
-        let names = diff.args(["--name-status", "-z"]).run().await?;
-        parse(&names, &String::from_utf8_lossy(&text))
-            .ok_or_else(|| GitError::unexpected("diff-tree", &names))
+        let diff = self.about_objects().git("diff-tree -r --find-renames --raw -z --patch");
+        let printed = diff.args([base.as_str(), head.as_str()]).limit(MAX_DIFF_BYTES).run().await?;
+        let (names, text) = printed.split_once_str("\0\0").unwrap_or((&printed, b""));
+        parse(names, &String::from_utf8_lossy(text))
+            .ok_or_else(|| GitError::unexpected("diff-tree", names))
     }
 }
 
@@ -86,7 +87,8 @@ fn parse(names: &[u8], text: &str) -> Option<Diff> {
     let mut sections = sections(text).into_iter();
     let mut names = fields(names);
     let mut files = Vec::new();
-    while let Some(&[letter, ..]) = names.next() {
+    while let Some(about) = names.next() {
+        let letter = *about.rsplit_once_str(" ")?.1.first()?;
         let status = match letter {
             b'A' => FileStatus::Added,
             b'D' => FileStatus::Deleted,

@@ -79,6 +79,9 @@ impl Mirror {
     ) -> Result<Tree, GitError> {
         let paths: BTreeSet<_> =
             paths.iter().map(|path| inside_repository(path)).collect::<Result<_, _>>()?;
+        if paths.is_empty() {
+            return Ok(base.clone());
+        }
         let mut source = self.entries(from.as_str(), Path::new("")).await?;
         let changes: Vec<_> =
             paths.into_iter().map(|path| (path.clone(), source.remove(&path))).collect();
@@ -89,8 +92,14 @@ impl Mirror {
 
     /// The exact change from `base` to `head`, for [`Self::apply`].
     pub async fn patch(&self, base: &Commit, head: &Commit) -> Result<Vec<u8>, GitError> {
-        let diff = self.local().git("diff-tree -r --patch --binary --full-index --find-renames");
-        diff.args([base.as_str(), head.as_str()]).limit(MAX_PATCH_BYTES).run().await
+        self.tree_patch(&self.tree_of(base).await?, &self.tree_of(head).await?).await
+    }
+
+    /// As [`Self::patch`], for work that is in no commit yet.
+    pub async fn tree_patch(&self, from: &Tree, to: &Tree) -> Result<Vec<u8>, GitError> {
+        let diff = "diff-tree -r --patch --binary --full-index --find-renames";
+        let diff = self.about_objects().git(diff).args([from.as_str(), to.as_str()]);
+        diff.limit(MAX_PATCH_BYTES).run().await
     }
 
     /// A child of `base` with the tree that the patch came from. It stands in for that commit's

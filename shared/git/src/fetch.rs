@@ -1,13 +1,14 @@
 //! Brings a remote's branches into the mirror, and discovers which is the default.
 
 use std::collections::BTreeMap;
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::Duration;
 
 use crate::call::Call;
+use crate::listing::RefMap;
 use crate::{Commit, GitError, Mirror, Remote};
 
-const LIST_TIMEOUT: Duration = Duration::from_secs(3 * 60);
 /// Not `refs/heads`: were the mirror's HEAD to resolve, some gits would read attributes from it.
 const BRANCHES: &str = "refs/remotes/origin/";
 const TRUNK_NAMES: &[&str] = &["main", "master", "trunk", "develop", "default"];
@@ -24,29 +25,15 @@ pub struct Refs {
     pub branches: BTreeMap<String, Commit>,
 }
 
-/// What a remote says it has.
-#[derive(Default)]
-pub(crate) struct Listing {
-    /// The branch that HEAD is on.
-    head: Option<String>,
-    /// Object names by full ref name.
-    pub(crate) refs: BTreeMap<String, String>,
-}
-
 impl Mirror {
-    /// Makes the mirror's branches and tags those of the remote.
+    /// Gives the mirror all that the remote's branches and tags hold.
     pub async fn fetch(&self, remote: &Remote) -> Result<Refs, GitError> {
-        let _lock = self.lock().await?;
-        let listing = self.list_remote(remote).await?;
+        let mut listing = self.list_remote(remote).await?;
         if listing.refs.is_empty() {
             return Err(GitError::NoCommits { remote: remote.to_string() });
         }
-        let mut refs = self.own_refs().await?;
-        if !refs.iter().eq(listing.refs.iter().filter(|(name, _)| *name != "HEAD")) {
-            let branches = format!("+refs/heads/*:{BRANCHES}*");
-            self.download(remote, &[&branches, "+refs/tags/*:refs/tags/*"]).await?;
-            refs = self.own_refs().await?;
-        }
+        listing.refs.remove("HEAD");
+        let refs = self.catch_up(remote, listing.refs).await?;
         let mut branches = BTreeMap::new();
         for (name, commit) in &refs {
             if let Some(branch) = name.strip_prefix("refs/heads/") {
@@ -55,6 +42,23 @@ impl Mirror {
         }
         let (default_branch, tip) = self.default_branch(remote, listing.head, &branches).await?;
         Ok(Refs { default_branch, tip, branches })
+    }
+
+    /// Returns the refs that were listed, or newer ones.
+    async fn catch_up(&self, remote: &Remote, listed: RefMap) -> Result<RefMap, GitError> {
+        if self.held().await.as_ref() == Some(&listed) {
+            return Ok(listed);
+        }
+        let _lock = self.lock().await?;
+        // Whoever had the lock may have fetched the same.
+        if self.held().await.as_ref() == Some(&listed) {
+            return Ok(listed);
+        }
+        let branches = format!("+refs/heads/*:{BRANCHES}*");
+        self.download(remote, &[&branches, "+refs/tags/*:refs/tags/*"]).await?;
+        let refs = self.own_refs().await?;
+        self.hold(&refs).await?;
+        Ok(refs)
     }
 
     /// Call this with the lock held.
@@ -70,31 +74,8 @@ impl Mirror {
         if output.success() { Ok(()) } else { Err(remote.failure("fetch", &output)) }
     }
 
-    pub(crate) async fn list_remote(&self, remote: &Remote) -> Result<Listing, GitError> {
-        let list = remote.connect(self.network()).git("ls-remote --symref").timeout(LIST_TIMEOUT);
-        let output = remote.address(list).output().await?;
-        if !output.success() {
-            return Err(remote.failure("ls-remote", &output));
-        }
-        let mut listing = Listing::default();
-        let printed = String::from_utf8_lossy(&output.stdout);
-        for (value, name) in printed.lines().filter_map(|line| line.split_once('\t')) {
-            let wanted = name.starts_with("refs/heads/") || name.starts_with("refs/tags/");
-            match value.strip_prefix("ref: ") {
-                Some(target) if name == "HEAD" => {
-                    listing.head = target.strip_prefix("refs/heads/").map(str::to_owned);
-                }
-                None if name == "HEAD" || (wanted && !name.ends_with("^{}")) => {
-                    listing.refs.insert(name.to_owned(), value.to_owned());
-                }
-                _ => {}
-            }
-        }
-        Ok(listing)
-    }
-
     /// The mirror's branches and tags, under the names that the remote has for them.
-    async fn own_refs(&self) -> Result<BTreeMap<String, String>, GitError> {
+    async fn own_refs(&self) -> Result<RefMap, GitError> {
         let list = self.local().git("for-each-ref --format=%(objectname)%09%(refname)");
         let printed = list.args([BRANCHES, "refs/tags/"]).run().await?;
         let printed = String::from_utf8_lossy(&printed);
@@ -139,14 +120,31 @@ impl Mirror {
 
     /// Whether a local repository is a person's, rather than a bare one that acts as a server.
     pub(crate) async fn is_checkout(&self, path: &Path) -> bool {
-        let ask = Call::as_user(&self.runner, path).git("rev-parse --is-bare-repository");
+        let ask = Call::as_user(&self.runner, path).brief().remembered(&self.memo);
+        let ask = ask.git("rev-parse --is-bare-repository").given(&layout_of(path));
         ask.run().await.is_ok_and(|answer| answer.starts_with(b"false"))
     }
 
     async fn origin_head(&self, checkout: &Path) -> Result<Option<String>, GitError> {
-        let git = Call::as_user(&self.runner, checkout);
+        // Where refs are files, a symbolic one is never packed.
+        let refs = checkout.join(".git/refs");
+        if refs.join("heads").is_dir()
+            && refs.join("remotes/origin/HEAD").symlink_metadata().is_err()
+        {
+            return Ok(None);
+        }
+        let git = Call::as_user(&self.runner, checkout).brief();
         let target = git.git("symbolic-ref --quiet refs/remotes/origin/HEAD").ask().await?;
         let target = String::from_utf8_lossy(target.as_deref().unwrap_or_default());
         Ok(target.trim().strip_prefix("refs/remotes/origin/").map(str::to_owned))
     }
+}
+
+/// Changes whenever a repository turns from bare to not, or back.
+fn layout_of(repository: &Path) -> Vec<u8> {
+    let stamp = |name| {
+        let file = repository.join(name).metadata().ok().filter(Metadata::is_file);
+        file.map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+    };
+    format!("{repository:?} {:?}", ["config", ".git", ".git/config"].map(stamp)).into()
 }

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use crate::call::{fields, path_from};
+use crate::call::{Call, fields, path_from};
 use crate::{Commit, GitError, Mirror, ObjectId, Tree, ids};
 
 pub(crate) const REGULAR: &str = "100644";
@@ -38,9 +38,12 @@ impl Mirror {
     }
 
     pub async fn tree_of(&self, commit: &Commit) -> Result<Tree, GitError> {
-        let verify = self.local().git("rev-parse --quiet --verify");
-        let tree = verify.arg(format!("{commit}^{{tree}}")).ask().await?;
+        let tree = self.ask_tree(commit).ask().await?;
         ids::parse(&tree.ok_or_else(|| not_in_mirror(commit.as_str()))?)
+    }
+
+    pub(crate) fn ask_tree(&self, commit: &Commit) -> Call {
+        self.about_objects().git("rev-parse --quiet --verify").arg(format!("{commit}^{{tree}}"))
     }
 
     /// A file's bytes, or `None` if there is no file at `path`. Links are followed while they
@@ -52,18 +55,39 @@ impl Mirror {
         limit: usize,
     ) -> Result<Option<Vec<u8>>, GitError> {
         let path = inside_repository(path.as_ref())?;
-        let queries =
-            [format!("{commit}\0{commit}:").as_bytes(), path.as_os_str().as_bytes(), b"\0"]
-                .concat();
-        let check = self.local().git("cat-file --batch-check --follow-symlinks -z");
-        let printed = check.stdin(queries).run().await?;
-        let mut answers = printed.lines().map(object_header);
-        answers.next().flatten().ok_or_else(|| not_in_mirror(commit.as_str()))?;
-        let Some((object, "blob", size)) = answers.next().flatten() else { return Ok(None) };
+        let Some((object, size)) = self.find_file(&self.tree_of(commit).await?, &path).await?
+        else {
+            return Ok(None);
+        };
         if size > limit {
             return Err(GitError::TooLarge { what: path.display().to_string(), limit });
         }
-        Ok(Some(self.local().git("cat-file blob").arg(object.as_str()).limit(limit).run().await?))
+        Ok(self.read_objects(&[object]).await?.pop())
+    }
+
+    async fn find_file(
+        &self,
+        tree: &Tree,
+        path: &Path,
+    ) -> Result<Option<(ObjectId, usize)>, GitError> {
+        // One listing answers for all the files at the root that every job looks for.
+        if path.components().count() == 1 {
+            let list = self.about_objects().git("ls-tree -l -z").arg(tree.as_str());
+            match tree_rows(&list.run().await?)?.remove(path) {
+                Some(entry) if entry.mode == SYMLINK => {}
+                Some(Entry { mode, object, size }) if mode.starts_with("100") => {
+                    return Ok(Some((object, size.try_into().unwrap_or(usize::MAX))));
+                }
+                _ => return Ok(None),
+            }
+        }
+        let query = [format!("{tree}:").as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat();
+        let check = self.about_objects().git("cat-file --batch-check --follow-symlinks -z");
+        let printed = check.stdin(query).run().await?;
+        Ok(match printed.lines().next().and_then(object_header) {
+            Some((object, "blob", size)) => Some((object, size)),
+            _ => None,
+        })
     }
 
     /// Every file under `dir`, at any depth, in order of path. An empty `dir` is the root.
@@ -87,21 +111,31 @@ impl Mirror {
     /// The objects' bytes, in the order asked for. Together they may not pass
     /// [`MAX_OUTPUT_BYTES`](crate::MAX_OUTPUT_BYTES).
     pub async fn read_objects(&self, objects: &[ObjectId]) -> Result<Vec<Vec<u8>>, GitError> {
-        let queries: String = objects.iter().map(|object| format!("{object}\n")).collect();
-        let printed = self.local().git("cat-file --batch").stdin(queries).run().await?;
+        let known: Vec<_> =
+            objects.iter().map(|object| self.memo.recall(object.as_str().as_bytes())).collect();
+        let unknown = objects.iter().zip(&known).filter(|(_, content)| content.is_none());
+        let queries: String = unknown.map(|(object, _)| format!("{object}\n")).collect();
+        let printed = match queries.is_empty() {
+            true => Vec::new(),
+            false => self.local().git("cat-file --batch").stdin(queries).run().await?,
+        };
         let mut rest = printed.as_slice();
-        let mut contents = Vec::with_capacity(objects.len());
-        for object in objects {
+        let mut next = |object: &ObjectId| {
             let (header, body) = rest.split_once_str("\n").unwrap_or_default();
             let (_, _, size) =
                 object_header(header).ok_or_else(|| not_in_mirror(object.as_str()))?;
             let (content, after) = body
                 .split_at_checked(size)
                 .ok_or_else(|| GitError::unexpected("cat-file", header))?;
-            contents.push(content.to_vec());
             rest = after.get(1..).unwrap_or_default();
-        }
-        Ok(contents)
+            self.memo.keep(object.as_str().as_bytes(), content);
+            Ok(content.to_vec())
+        };
+        objects
+            .iter()
+            .zip(known)
+            .map(|(object, known)| known.map_or_else(|| next(object), Ok))
+            .collect()
     }
 
     /// The files, links and submodules of a tree or commit, at or under a path.
@@ -111,12 +145,14 @@ impl Mirror {
         under: &Path,
     ) -> Result<BTreeMap<PathBuf, Entry>, GitError> {
         let under = (!under.as_os_str().is_empty()).then_some(under);
-        let printed =
-            self.local().git("ls-tree -r -l -z").args([tree, "--"]).args(under).run().await?;
-        fields(&printed)
-            .map(|row| tree_row(row).ok_or_else(|| GitError::unexpected("ls-tree", row)))
-            .collect()
+        let list = self.about_objects().git("ls-tree -r -l -z").args([tree, "--"]).args(under);
+        tree_rows(&list.run().await?)
     }
+}
+
+fn tree_rows(printed: &[u8]) -> Result<BTreeMap<PathBuf, Entry>, GitError> {
+    let entry = |row| tree_row(row).ok_or_else(|| GitError::unexpected("ls-tree", row));
+    fields(printed).map(entry).collect()
 }
 
 fn tree_row(row: &[u8]) -> Option<(PathBuf, Entry)> {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use bstr::ByteSlice;
 
-use crate::call::{failure, fields, path_from};
+use crate::call::{Call, failure, fields, path_from};
 use crate::{Commit, GitError, Mirror, Tree, ids};
 
 /// How many of the commits that touch a branch's files are searched for its squash or rebase.
@@ -22,8 +22,7 @@ pub struct Merge {
 impl Mirror {
     /// A commit counts as its own ancestor.
     pub async fn is_ancestor(&self, ancestor: &Commit, of: &Commit) -> Result<bool, GitError> {
-        let ask = self.local().git("merge-base --is-ancestor");
-        Ok(ask.args([ancestor.as_str(), of.as_str()]).ask().await?.is_some())
+        Ok(self.merge_base(of, ancestor).await?.as_ref() == Some(ancestor))
     }
 
     /// `None` when the two share no history that the mirror has.
@@ -32,18 +31,25 @@ impl Mirror {
         one: &Commit,
         other: &Commit,
     ) -> Result<Option<Commit>, GitError> {
-        let base =
-            self.local().git("merge-base").args([one.as_str(), other.as_str()]).ask().await?;
-        base.map(|printed| ids::parse(&printed)).transpose()
+        self.ask_merge_base(one, other).ask().await?.map(|printed| ids::parse(&printed)).transpose()
+    }
+
+    pub(crate) fn ask_merge_base(&self, one: &Commit, other: &Commit) -> Call {
+        self.about_history().git("merge-base").args([one.as_str(), other.as_str()])
     }
 
     /// Merges `tip` into `head`, and commits nothing.
     pub async fn merge(&self, head: &Commit, tip: &Commit) -> Result<Merge, GitError> {
-        let merge = self.local().git("merge-tree --write-tree -z --name-only --no-messages");
-        let output = merge.args([head.as_str(), tip.as_str()]).output().await?;
-        // Conflicts and some failures share an exit code, but a failure prints no tree.
-        let mut printed = fields(&output.stdout);
-        let tree = ids::parse(printed.next().ok_or_else(|| failure("merge-tree", &output))?)?;
+        let merge =
+            self.about_history().git("merge-tree --write-tree -z --name-only --no-messages");
+        let printed = match merge.args([head.as_str(), tip.as_str()]).attempt().await? {
+            Ok(printed) => printed,
+            // Conflicts and some failures share an exit code, but a failure prints no tree.
+            Err(output) if output.stdout.is_empty() => return Err(failure("merge-tree", &output)),
+            Err(output) => output.stdout,
+        };
+        let mut printed = fields(&printed);
+        let tree = ids::parse(printed.next().unwrap_or_default())?;
         Ok(Merge { tree, conflicted: printed.map(path_from).collect() })
     }
 
@@ -57,8 +63,8 @@ impl Mirror {
     /// changes cannot hide that commit, and a part of the change does not make one.
     pub async fn has_landed(&self, head: &Commit, tip: &Commit) -> Result<bool, GitError> {
         let Some(base) = self.merge_base(head, tip).await? else { return Ok(false) };
-        if base == *head {
-            return Ok(true);
+        if base == *head || base == *tip {
+            return Ok(base == *head);
         }
         let candidates = self.landing_candidates(&base, head, tip).await?;
         if candidates.is_empty() {
@@ -67,7 +73,7 @@ impl Mirror {
         let pairs: String =
             candidates.iter().map(|(commit, _)| format!("{commit} {head}\n")).collect();
         let merge = "merge-tree --stdin --name-only --no-messages --allow-unrelated-histories";
-        let printed = self.local().git(merge).stdin(pairs).run().await?;
+        let printed = self.about_history().git(merge).stdin(pairs).run().await?;
         let mut merges = printed.split_str("\0\0").zip(&candidates);
         Ok(merges.any(|(merge, (_, tree))| merge == format!("1\0{tree}").as_bytes()))
     }
@@ -88,7 +94,7 @@ impl Mirror {
         if paths.len() > MAX_PATH_ARGUMENTS || paths.iter().any(|path| gone.contains(path)) {
             paths.clear();
         }
-        let list = self.local().git("rev-list --reverse --full-history --no-commit-header");
+        let list = self.about_history().git("rev-list --reverse --full-history --no-commit-header");
         let list = list.args(["--format=%H %T", &format!("{head}..{tip}"), "--"]).args(&paths);
         let printed = list.run().await?;
         let rows = printed.lines().filter_map(|row| row.split_once_str(" "));
@@ -109,7 +115,10 @@ impl Mirror {
         to: &str,
         kinds: &str,
     ) -> Result<Vec<PathBuf>, GitError> {
-        let diff = self.local().git("diff-tree -r -z --name-only --no-renames");
+        if from == to {
+            return Ok(Vec::new());
+        }
+        let diff = self.about_objects().git("diff-tree -r -z --name-only --no-renames");
         let printed = diff.args([&format!("--diff-filter={kinds}"), from, to]).run().await?;
         Ok(fields(&printed).map(path_from).collect())
     }

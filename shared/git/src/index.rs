@@ -15,11 +15,23 @@ pub(crate) struct Index {
 }
 
 impl Index {
-    /// Holds `start`, a tree or a commit.
-    pub(crate) async fn of(mirror: &Mirror, start: &str) -> Result<Self, GitError> {
+    pub(crate) fn empty(mirror: &Mirror) -> Result<Self, GitError> {
         let mut index = Self { git: mirror.local(), scratch: mirror.scratch()? };
         index.git = index.call().env("GIT_INDEX_FILE", index.file());
-        index.call().git("read-tree").arg(start).run().await?;
+        Ok(index)
+    }
+
+    /// Holds `start`, a tree or a commit, and knows no file's size or time.
+    pub(crate) async fn of(mirror: &Mirror, start: &str) -> Result<Self, GitError> {
+        let index = Self::empty(mirror)?;
+        let (file, question) = (index.file(), format!("index of {start}"));
+        if let Some(bytes) = mirror.memo.recall(question.as_bytes()) {
+            tokio::fs::write(&file, bytes).await.map_err(GitError::at(&file))?;
+        } else {
+            index.call().git("read-tree").arg(start).run().await?;
+            let bytes = tokio::fs::read(&file).await.map_err(GitError::at(&file))?;
+            mirror.memo.keep(question.as_bytes(), &bytes);
+        }
         Ok(index)
     }
 

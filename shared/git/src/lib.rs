@@ -17,6 +17,8 @@ mod files;
 mod history;
 mod ids;
 mod index;
+mod listing;
+mod memo;
 mod mirror;
 mod push;
 mod remote;

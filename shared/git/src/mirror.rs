@@ -9,6 +9,7 @@ use hedgerow_sandbox::Runner;
 use tempfile::TempDir;
 
 use crate::call::Call;
+use crate::memo::Memo;
 use crate::{GitError, disk};
 
 const OLDEST_GIT: (u32, u32) = (2, 39);
@@ -27,13 +28,14 @@ pub(crate) const NO_CONVERSION: &str = "* -text -ident -working-tree-encoding\n"
 pub struct Mirror {
     pub(crate) runner: Runner,
     pub(crate) dir: PathBuf,
+    pub(crate) memo: Memo,
 }
 
 impl Mirror {
     /// Opens the mirror in `dir`, making or mending it as needed.
     pub async fn open(runner: Runner, dir: impl AsRef<Path>) -> Result<Self, GitError> {
         let dir = std::path::absolute(&dir).map_err(GitError::at(dir.as_ref()))?;
-        let mirror = Self { runner, dir };
+        let mirror = Self { runner, dir, memo: Memo::default() };
         disk::blocking(&mirror.dir.join("scratch"), sweep_scratch).await?;
         if !mirror.is_whole() {
             let _lock = mirror.lock().await?;
@@ -41,7 +43,7 @@ impl Mirror {
                 mirror.create().await?;
             }
         }
-        Ok(mirror)
+        Ok(Self { memo: Memo::of(&mirror.git_dir())?, ..mirror })
     }
 
     fn is_whole(&self) -> bool {
@@ -72,7 +74,22 @@ impl Mirror {
 
     /// Git on the mirror alone.
     pub(crate) fn local(&self) -> Call {
+        self.local_with_helpers().brief()
+    }
+
+    /// The same, for a git that starts other programs.
+    pub(crate) fn local_with_helpers(&self) -> Call {
         Call::isolated(&self.runner, &self.git_dir()).env("GIT_DIR", self.git_dir())
+    }
+
+    /// For a question about what objects hold, which is asked only once.
+    pub(crate) fn about_objects(&self) -> Call {
+        self.local().remembered(&self.memo)
+    }
+
+    /// The same, about ancestry. A shallow history can grow, so there it is asked every time.
+    pub(crate) fn about_history(&self) -> Call {
+        if self.git_dir().join("shallow").exists() { self.local() } else { self.about_objects() }
     }
 
     /// Git on the mirror, with the user's proxies, ssh settings and credential helpers.
@@ -90,11 +107,15 @@ impl Mirror {
         disk::lock(&self.dir.join("lock")).await
     }
 
+    pub(crate) fn lock_if_free(&self) -> Option<File> {
+        File::open(self.dir.join("lock")).ok().filter(|file| file.try_lock().is_ok())
+    }
+
     /// Call this with the lock held: any of git's own locks is then a dead process's.
     pub(crate) async fn tidy(&self) -> Result<(), GitError> {
         if disk::blocking(&self.git_dir(), remove_leftovers).await? > MAX_PACKS {
             let repack = "repack -a -d -n --quiet --keep-unreachable --no-write-bitmap-index";
-            self.local().git(repack).run().await?;
+            self.local_with_helpers().git(repack).run().await?;
         }
         Ok(())
     }

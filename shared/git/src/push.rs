@@ -18,7 +18,7 @@ impl Mirror {
         expected: Option<&Commit>,
     ) -> Result<(), PushError> {
         let name = format!("refs/heads/{branch}");
-        if self.local().git("check-ref-format").arg(&name).ask().await?.is_none() {
+        if !self.is_ref_name(&name).await? {
             return Err(GitError::Invalid(format!("{branch:?} cannot be a branch's name")).into());
         }
         if let Some(expected) = expected
@@ -30,6 +30,7 @@ impl Mirror {
 
         let output = self.send(remote, &name, commit, expected).await?;
         if output.success() {
+            self.hold_pushed(&name, commit).await;
             return Ok(());
         }
         let report = String::from_utf8_lossy(&output.stdout);
@@ -58,6 +59,15 @@ impl Mirror {
             }
             _ => Err(PushError::Refused { message }),
         }
+    }
+
+    async fn is_ref_name(&self, name: &str) -> Result<bool, GitError> {
+        let is_plain = |part: &str| {
+            !part.is_empty()
+                && part.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_".contains(&it))
+        };
+        Ok(name.split('/').all(is_plain)
+            || self.local().git("check-ref-format").arg(name).ask().await?.is_some())
     }
 
     async fn send(

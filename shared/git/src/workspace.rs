@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::call::{fields, path_from, path_list};
 use crate::index::Index;
+use crate::listing::packed;
 use crate::mirror::NO_CONVERSION;
 use crate::{Commit, GitError, Mirror, Tree, disk};
 
@@ -40,8 +41,8 @@ impl Mirror {
         let tree = self.tree_of(commit).await?;
         disk::blocking(&dir, |dir| disk::remove(dir).and_then(|()| fs::create_dir_all(dir)))
             .await?;
-        let index = Index::of(self, tree.as_str()).await?.over(&dir);
-        index.call().git("checkout-index --all --force --index").run().await?;
+        let index = Index::empty(self)?.over(&dir);
+        index.call().git("read-tree --reset -u").arg(tree.as_str()).run().await?;
         self.write_throwaway(&dir, commit, index).await?;
         Ok(Workspace { mirror: self.clone(), dir, tracked: Arc::new(Mutex::new(tree)) })
     }
@@ -53,8 +54,8 @@ impl Mirror {
         index: Index,
     ) -> Result<(), GitError> {
         // Build tools work out a project's version from its tags.
-        let tags = self.local().git("for-each-ref --format=%(objectname)%20%(refname) refs/tags/");
-        let tags = tags.run().await?;
+        let refs = self.held().await.unwrap_or_default();
+        let tags = packed(refs.iter().filter(|(name, _)| name.starts_with("refs/tags/")));
         let (mirror, head) = (self.git_dir(), format!("{commit}\n"));
         disk::blocking(&dir.join(".git"), move |git_dir| {
             for folder in ["objects/info", "refs/heads", "refs/tags", "info"] {
@@ -90,20 +91,23 @@ impl Workspace {
     /// Tracked means in the commit checked out, or in the tree last restored. A snapshot changes
     /// nothing, so the next one asks about the same new files again.
     pub async fn snapshot(&self, keep_new: impl Fn(&Path) -> bool) -> Result<Tree, GitError> {
-        let index = self.fresh_index().await?;
-        let differing = index.call().git("diff-files -z --name-status --ignore-submodules=all");
-        let (mut changed, gone) = self.sort_changes(&differing.run().await?);
+        // The index knows no times, so contents are compared and no command can hide a change.
+        let tracked = self.tracked();
+        let index = Index::of(&self.mirror, tracked.as_str()).await?.over(&self.dir);
+        let status =
+            "status --porcelain -z --no-renames --untracked-files=all --ignore-submodules=all";
+        let (changed, gone) = self.sort_changes(&index.call().git(status).run().await?, keep_new);
+        if changed.is_empty() && gone.is_empty() {
+            return Ok(tracked);
+        }
         if !gone.is_empty() {
             let remove = index.call().git("update-index --force-remove -z --stdin");
             remove.stdin(path_list(&gone)).run().await?;
         }
-
-        let new = index.call().git("ls-files -z --others --exclude-standard").run().await?;
-        // A nested repository is listed as a folder.
-        let files = fields(&new).filter(|path| !path.ends_with(b"/")).map(path_from);
-        changed.extend(files.filter(|path| keep_new(path)));
         if !changed.is_empty() {
-            refuse_lfs(&index, &changed).await?;
+            if self.may_have_attributes(&changed) {
+                refuse_lfs(&index, &changed).await?;
+            }
             let add = index.call().git("update-index --add --replace -z --stdin");
             add.stdin(path_list(&changed)).run().await?;
         }
@@ -147,22 +151,45 @@ impl Workspace {
 
     /// Compares every tracked file's content, so no command can hide a change by its timestamp.
     async fn fresh_index(&self) -> Result<Index, GitError> {
-        let tracked = self.tracked.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let index = Index::of(&self.mirror, tracked.as_str()).await?.over(&self.dir);
+        let index = Index::of(&self.mirror, self.tracked().as_str()).await?.over(&self.dir);
         index.call().git("update-index -q --ignore-submodules --refresh").run().await?;
         Ok(index)
     }
 
-    /// From `--name-status`: the paths that still hold a file or link, and those that do not.
-    fn sort_changes(&self, printed: &[u8]) -> (Vec<PathBuf>, Vec<PathBuf>) {
+    fn tracked(&self) -> Tree {
+        self.tracked.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// From `status`: the paths that hold a changed or new file or link, and those that no longer
+    /// hold one.
+    fn sort_changes(
+        &self,
+        printed: &[u8],
+        keep_new: impl Fn(&Path) -> bool,
+    ) -> (Vec<PathBuf>, Vec<PathBuf>) {
         let (mut changed, mut gone) = (Vec::new(), Vec::new());
-        let mut printed = fields(printed);
-        while let Some((status, path)) = printed.next().zip(printed.next().map(path_from)) {
-            let found = self.dir.join(&path).symlink_metadata();
-            let is_file = status != b"D" && found.is_ok_and(|it| it.is_file() || it.is_symlink());
-            if is_file { changed.push(path) } else { gone.push(path) }
+        let is_file = |path: &Path| {
+            self.dir.join(path).symlink_metadata().is_ok_and(|it| it.is_file() || it.is_symlink())
+        };
+        for row in fields(printed) {
+            let [_staged, status, _, name @ ..] = row else { continue };
+            let path = path_from(name);
+            match status {
+                b' ' => {}
+                // A nested repository is listed as a folder.
+                b'?' if name.ends_with(b"/") || !keep_new(&path) => {}
+                b'?' => changed.push(path),
+                _ if *status != b'D' && is_file(&path) => changed.push(path),
+                _ => gone.push(path),
+            }
         }
         (changed, gone)
+    }
+
+    fn may_have_attributes(&self, paths: &[PathBuf]) -> bool {
+        let mut folders = paths.iter().flat_map(|path| path.ancestors().skip(1));
+        folders
+            .any(|folder| self.dir.join(folder).join(".gitattributes").symlink_metadata().is_ok())
     }
 }
 
