@@ -2,8 +2,8 @@
 
 use crate::task::Seat;
 use crate::{
-    AuditEvent, Claim, Command, Event, Reading, Repo, RepoCommand, RepoEvent, State, Task,
-    TaskCommand, TaskEvent, TaskId,
+    AuditEvent, Command, Event, Reading, Repo, RepoCommand, RepoEvent, State, Task, TaskCommand,
+    TaskEvent, TaskId,
 };
 
 pub(crate) fn consequences(
@@ -34,16 +34,10 @@ fn seat_change(before: Seat, task: &Task, events: &[Event]) -> Option<Command> {
     let reread = events.iter().any(
         |event| matches!(event, Event::Task(event) if matches!(**event, TaskEvent::Reread { .. })),
     );
-    let claim = || Claim {
-        task: task.id.clone(),
-        name: task.name().to_owned(),
-        files: task.files().to_vec(),
-        by_person: task.findings().is_none(),
-    };
     let command = match task.seat() {
         // New text may name other files.
-        Seat::Wanted if before != Seat::Wanted || reread => RepoCommand::Enqueue(claim()),
-        Seat::Taken if before == Seat::None => RepoCommand::Occupy(claim()),
+        Seat::Wanted if before != Seat::Wanted || reread => RepoCommand::Enqueue(task.claim()),
+        Seat::Taken if before == Seat::None => RepoCommand::Occupy(task.claim()),
         Seat::None if before != Seat::None => RepoCommand::Release(task.id.clone()),
         _ => return None,
     };

@@ -1,4 +1,4 @@
-//! What holds for every repository at once.
+//! The pause for every repository at once. An import's hold on one stream is the same switch.
 
 use serde::{Deserialize, Serialize};
 

@@ -76,6 +76,8 @@ pub enum Stream {
     Audit(RepoId),
     Day(Date),
     Fleet,
+    /// A pause of one imported task or repository, which lasts until a person releases it.
+    Import(Box<Stream>),
 }
 
 impl Stream {
@@ -86,6 +88,7 @@ impl Stream {
             Self::Audit(_) => "audit",
             Self::Day(_) => "day",
             Self::Fleet => "fleet",
+            Self::Import(_) => "import",
         }
     }
 }
@@ -97,6 +100,7 @@ impl fmt::Display for Stream {
             Self::Repo(id) | Self::Audit(id) => write!(f, "{}:{id}", self.kind()),
             Self::Day(date) => write!(f, "day:{date}"),
             Self::Fleet => f.write_str("fleet"),
+            Self::Import(held) => write!(f, "import:{held}"),
         }
     }
 }
@@ -120,6 +124,9 @@ impl TryFrom<String> for Stream {
             Some(("repo", id)) => Ok(Self::Repo(RepoId::new(id))),
             Some(("audit", id)) => Ok(Self::Audit(RepoId::new(id))),
             Some(("day", date)) => date.parse().map(Self::Day).map_err(|_| UnknownStream(text)),
+            Some(("import", held)) if held.starts_with("task:") || held.starts_with("repo:") => {
+                Ok(Self::Import(Box::new(held.to_owned().try_into()?)))
+            }
             None if text == "fleet" => Ok(Self::Fleet),
             _ => Err(UnknownStream(text)),
         }

@@ -11,6 +11,7 @@ mod limits;
 mod machine;
 mod notice;
 mod repo;
+mod scene;
 mod task;
 
 pub use audit::{Audit, AuditCommand, AuditEvent, AuditReport, OpenProposal, Outcome, Proposal};
@@ -22,6 +23,7 @@ pub use limits::Limits;
 pub use machine::{Command, Decided, Event, Refusal, State};
 pub use notice::Notice;
 pub use repo::{Claim, Lesson, Repo, RepoCommand, RepoEvent, Trouble};
+pub use scene::{Scene, Speaker};
 pub use task::*;
 
 /// "1 turn", "2 turns".

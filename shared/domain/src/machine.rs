@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::consequences::consequences;
 use crate::{
-    Audit, AuditCommand, AuditEvent, AuditReport, Day, DayCommand, DayEvent, Fleet, FleetCommand,
-    FleetEvent, Job, JobNumber, Repo, RepoCommand, RepoEvent, RepoId, Report, Setback, Stream,
-    Task, TaskCommand, TaskEvent, TaskId, Trouble, task,
+    Audit, AuditCommand, AuditEvent, AuditReport, BlobId, Day, DayCommand, DayEvent, Fleet,
+    FleetCommand, FleetEvent, Job, JobNumber, Repo, RepoCommand, RepoEvent, RepoId, Report,
+    Setback, Stream, Task, TaskCommand, TaskEvent, TaskId, Trouble, task,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,6 +29,8 @@ pub enum Command {
     Audit(RepoId, AuditCommand),
     Day(Date, DayCommand),
     Fleet(FleetCommand),
+    /// Lets work start on a task or repository that was imported.
+    Release(Stream),
 }
 
 impl Command {
@@ -46,9 +48,8 @@ impl Command {
                 let report = AuditReport::Setback(setback);
                 Self::Audit(id.clone(), AuditCommand::Report { job, report })
             }
-            (Stream::Repo(_), Setback::HandedBack { .. }) | (Stream::Day(_) | Stream::Fleet, _) => {
-                return None;
-            }
+            (Stream::Repo(_), Setback::HandedBack { .. })
+            | (Stream::Day(_) | Stream::Fleet | Stream::Import(_), _) => return None,
             (Stream::Repo(id), setback) => {
                 let cause = match setback {
                     Setback::Waiting { cause, .. } => Some(cause),
@@ -67,6 +68,7 @@ impl Command {
             Self::Audit(id, _) => Stream::Audit(id.clone()),
             Self::Day(date, _) => Stream::Day(*date),
             Self::Fleet(_) => Stream::Fleet,
+            Self::Release(held) => Stream::Import(Box::new(held.clone())),
         }
     }
 }
@@ -88,7 +90,19 @@ impl Event {
             Stream::Repo(_) => serde_json::from_value(json).map(Self::Repo),
             Stream::Audit(_) => serde_json::from_value(json).map(Self::Audit),
             Stream::Day(_) => serde_json::from_value(json).map(Self::Day),
-            Stream::Fleet => serde_json::from_value(json).map(Self::Fleet),
+            Stream::Fleet | Stream::Import(_) => serde_json::from_value(json).map(Self::Fleet),
+        }
+    }
+
+    pub fn blobs(&self) -> Vec<&BlobId> {
+        match self {
+            Self::Task(event) => event.blobs().into_iter().map(|(_, id)| id).collect(),
+            Self::Audit(event) => match &**event {
+                AuditEvent::Found { brief, .. } => vec![&brief.text],
+                AuditEvent::ProposalOpened { opened } => vec![&opened.head.patch],
+                _ => vec![],
+            },
+            Self::Repo(_) | Self::Day(_) | Self::Fleet(_) => vec![],
         }
     }
 }
@@ -120,7 +134,7 @@ impl State {
             Stream::Repo(id) => Self::Repo(Box::new(Repo::new(id.clone()))),
             Stream::Audit(id) => Self::Audit(Box::new(Audit::new(id.clone()))),
             Stream::Day(_) => Self::Day(Day::default()),
-            Stream::Fleet => Self::Fleet(Fleet::default()),
+            Stream::Fleet | Stream::Import(_) => Self::Fleet(Fleet::default()),
         }
     }
 
@@ -154,6 +168,9 @@ impl State {
             (Self::Day(day), Command::Day(_, command)) => vec![Event::Day(day.decide(command)?)],
             (Self::Fleet(fleet), Command::Fleet(command)) => {
                 fleet.decide(command).into_iter().map(Event::Fleet).collect()
+            }
+            (Self::Fleet(pause), Command::Release(_)) => {
+                pause.decide(FleetCommand::Resume).into_iter().map(Event::Fleet).collect()
             }
             _ => return Err(Refusal::Stale),
         })

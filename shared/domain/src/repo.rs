@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Hold, Job, JobKind, Limits, RepoId, Role, TaskId, WaitCause};
+use crate::task::Seat;
+use crate::{Hold, Job, JobKind, Limits, RepoId, Role, Task, TaskId, WaitCause};
 
 /// Every one goes into each later task's prompt, so the oldest make way.
 const MOST_LESSONS: usize = 10;
@@ -106,9 +107,26 @@ impl Repo {
         self.tended.then_some(Job { number: 0, kind: JobKind::Sync, role: Role::Auditor })
     }
 
+    /// Gives an imported task the slot, or the place in line, that its own history says it has.
+    pub fn reseat(&self, task: &Task) -> Option<RepoCommand> {
+        let (seated, queued) = (self.has_seated(&task.id), self.has_queued(&task.id));
+        match task.seat() {
+            Seat::Wanted if !queued => Some(RepoCommand::Enqueue(task.claim())),
+            Seat::Taken if !seated => Some(RepoCommand::Occupy(task.claim())),
+            Seat::None if seated || queued => Some(RepoCommand::Release(task.id.clone())),
+            _ => None,
+        }
+    }
+
+    fn has_seated(&self, task: &TaskId) -> bool {
+        self.slots.iter().any(|claim| claim.task == *task)
+    }
+
+    fn has_queued(&self, task: &TaskId) -> bool {
+        self.queue.iter().any(|(claim, _)| claim.task == *task)
+    }
+
     pub(crate) fn decide(&self, command: RepoCommand) -> Vec<RepoEvent> {
-        let seated = |task: &TaskId| self.slots.iter().any(|claim| claim.task == *task);
-        let queued = |task: &TaskId| self.queue.iter().any(|(claim, _)| claim.task == *task);
         let event = match command {
             RepoCommand::Add if !self.tended => RepoEvent::Added,
             RepoCommand::Remove if self.tended => RepoEvent::Removed,
@@ -125,10 +143,10 @@ impl Repo {
             }
             RepoCommand::Recover if self.trouble.is_some() => RepoEvent::Recovered,
             RepoCommand::Enqueue(claim) => RepoEvent::Enqueued { claim },
-            RepoCommand::Occupy(claim) if !seated(&claim.task) => {
+            RepoCommand::Occupy(claim) if !self.has_seated(&claim.task) => {
                 RepoEvent::Admitted { claim, serial: self.admissions + 1 }
             }
-            RepoCommand::Release(task) if seated(&task) || queued(&task) => {
+            RepoCommand::Release(task) if self.has_seated(&task) || self.has_queued(&task) => {
                 RepoEvent::Released { task }
             }
             RepoCommand::Learn(text) if self.lessons.iter().all(|known| known.text != text) => {

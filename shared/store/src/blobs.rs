@@ -9,6 +9,14 @@ use crate::{Result, Store, StoreError};
 
 pub const MAX_BLOB_BYTES: usize = 32 << 20;
 
+/// Stands in for a text that was pruned.
+const PRUNED: &str = "[This was pruned from the log.]";
+
+/// Pruning empties a blob and keeps its name.
+pub(crate) fn unless_pruned(id: &BlobId, content: Vec<u8>) -> Option<Vec<u8>> {
+    (!content.is_empty() || *id == BlobId::of(b"")).then_some(content)
+}
+
 impl Store {
     /// The name that `put_blob` gives this content.
     pub fn blob_id(&self, content: impl AsRef<[u8]>) -> BlobId {
@@ -22,8 +30,12 @@ impl Store {
         }
         let content = self.redactor.redact_bytes(content).into_owned();
         let id = BlobId::of(&content);
+        // The new time keeps it from being pruned before an event names it.
         let insert = sql("INSERT INTO blobs (hash, at_ms, content)
-                          VALUES ($1, (SELECT now_ms FROM clock), $2) ON CONFLICT DO NOTHING");
+                          VALUES ($1, (SELECT now_ms FROM clock), $2)
+                          ON CONFLICT (hash) DO UPDATE SET at_ms = excluded.at_ms, content = CASE
+                              WHEN length(blobs.content) = 0 THEN excluded.content
+                              ELSE blobs.content END");
         self.database.change(insert.text(&id).bytes(content)).await?;
         Ok(id)
     }
@@ -33,9 +45,14 @@ impl Store {
     }
 
     pub async fn blob(&self, id: &BlobId) -> Result<Vec<u8>> {
+        self.blob_unless_pruned(id).await?.ok_or_else(|| StoreError::NoSuchBlob(id.clone()))
+    }
+
+    pub async fn blob_unless_pruned(&self, id: &BlobId) -> Result<Option<Vec<u8>>> {
         let query = sql("SELECT content FROM blobs WHERE hash = $1").text(id);
         let row: Option<(Vec<u8>,)> = self.database.row(query).await?;
-        row.map(|(content,)| content).ok_or_else(|| StoreError::NoSuchBlob(id.clone()))
+        let (content,) = row.ok_or_else(|| StoreError::NoSuchBlob(id.clone()))?;
+        Ok(unless_pruned(id, content))
     }
 
     /// Two at most: enough to tell whether the prefix is ambiguous.
@@ -49,8 +66,10 @@ impl Store {
             .collect())
     }
 
+    /// A line that says so, if it was pruned.
     pub async fn text(&self, id: &BlobId) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.blob(id).await?).into_owned())
+        let content = self.blob_unless_pruned(id).await?;
+        Ok(content.map_or(PRUNED.to_owned(), |bytes| String::from_utf8_lossy(&bytes).into_owned()))
     }
 
     pub async fn json<T: DeserializeOwned>(&self, id: &BlobId) -> Result<T> {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
-use sqlx::{Arguments, FromRow, PgPool, SqlitePool};
+use sqlx::{Arguments, FromRow, PgPool, Pool, SqlitePool};
 
 use crate::{Result, StoreError};
 
@@ -32,8 +32,8 @@ pub(crate) enum Value {
 
 #[derive(Clone)]
 pub(crate) struct Statement {
-    sql: &'static str,
-    values: Vec<Value>,
+    pub sql: &'static str,
+    pub values: Vec<Value>,
 }
 
 pub(crate) fn sql(sql: &'static str) -> Statement {
@@ -69,15 +69,22 @@ impl Statement {
 
 /// Expands once for each driver, whose types have no useful trait in common.
 macro_rules! on_either {
-    ($database:expr, |$pool:ident| $body:expr) => {
-        match $database {
-            Database::Postgres($pool) => $body,
-            Database::Sqlite($pool) => $body,
+    ($kind:ident, $value:expr, |$inner:ident, $driver:ident| $body:expr) => {
+        match $value {
+            $kind::Postgres($inner) => {
+                type $driver = sqlx::Postgres;
+                $body
+            }
+            $kind::Sqlite($inner) => {
+                type $driver = sqlx::Sqlite;
+                $body
+            }
         }
     };
 }
+pub(crate) use on_either;
 
-fn arguments<D>(_: &sqlx::Pool<D>, values: Vec<Value>) -> sqlx::Result<D::Arguments>
+pub(crate) fn arguments<D>(values: Vec<Value>) -> sqlx::Result<D::Arguments>
 where
     D: sqlx::Database,
     Option<i64>: for<'q> sqlx::Encode<'q, D> + sqlx::Type<D>,
@@ -113,8 +120,8 @@ impl Database {
     pub(crate) async fn rows<T: Row>(&self, statement: Statement) -> Result<Vec<T>> {
         patiently(|| async {
             let Statement { sql, values } = statement.clone();
-            on_either!(self, |pool| {
-                Ok(sqlx::query_as_with(sql, arguments(pool, values)?).fetch_all(pool).await?)
+            on_either!(Self, self, |pool, Driver| {
+                Ok(sqlx::query_as_with(sql, arguments::<Driver>(values)?).fetch_all(pool).await?)
             })
         })
         .await
@@ -128,8 +135,9 @@ impl Database {
     pub(crate) async fn change(&self, statement: Statement) -> Result<bool> {
         patiently(|| async {
             let Statement { sql, values } = statement.clone();
-            on_either!(self, |pool| {
-                let done = sqlx::query_with(sql, arguments(pool, values)?).execute(pool).await?;
+            on_either!(Self, self, |pool, Driver| {
+                let done =
+                    sqlx::query_with(sql, arguments::<Driver>(values)?).execute(pool).await?;
                 Ok(done.rows_affected() > 0)
             })
         })
@@ -145,10 +153,10 @@ impl Database {
         let database = self.clone();
         let begin = self.pick(BEGIN_POSTGRES, BEGIN_SQLITE);
         let transaction = in_time(async move {
-            on_either!(&database, |pool| {
+            on_either!(Self, &database, |pool, Driver| {
                 let mut transaction = pool.begin_with(begin).await?;
                 for (tag, Statement { sql, values }) in statements {
-                    let query = sqlx::query_with(sql, arguments(pool, values)?);
+                    let query = sqlx::query_with(sql, arguments::<Driver>(values)?);
                     if query.execute(&mut *transaction).await?.rows_affected() == 0 {
                         transaction.rollback().await?;
                         return Ok(Some(tag));
@@ -163,7 +171,8 @@ impl Database {
     }
 
     pub(crate) async fn close(&self) {
-        let closing = async { on_either!(self, |pool| pool.close().await) };
+        let closing =
+            async { on_either!(Self, self, |pool, Driver| Pool::<Driver>::close(pool).await) };
         let _ = tokio::time::timeout(Duration::from_secs(2), closing).await;
     }
 }

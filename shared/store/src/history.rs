@@ -25,29 +25,34 @@ pub struct Record {
 
 impl Record {
     pub fn event(&self, stream: &Stream) -> Result<Event> {
-        if self.format > FORMAT {
-            return Err(StoreError::NewerFormat { format: self.format });
-        }
-        let mut json = self.data.clone();
-        if let Some(fields) = json.as_object_mut() {
-            fields.insert("type".to_owned(), self.event_type.clone().into());
-        }
-        Event::from_json(stream, json).map_err(|error| StoreError::Unreadable {
-            stream: stream.clone(),
-            version: self.version,
-            cause: error.to_string(),
-        })
+        decode(stream, self.version, self.format, &self.event_type, self.data.clone())
     }
 
-    /// Covers every column, and through `previous` every earlier event of the stream.
+    #[cfg(test)]
     pub(crate) fn hash(&self, stream: &Stream, data: &str, previous: &str) -> String {
-        let Self { version, event_type, at, actor, cause, format, .. } = self;
-        let at = at.as_millisecond();
-        let columns = serde_json::json!([
-            previous, stream, version, event_type, format, at, actor, cause, data
-        ]);
-        hex::encode(Sha256::digest(columns.to_string()))
+        let row = EventRow::following(previous, stream, self, None);
+        EventRow { data: data.to_owned(), ..row }.digest()
     }
+}
+
+fn decode(
+    stream: &Stream,
+    version: i64,
+    format: i64,
+    event_type: &str,
+    mut data: Value,
+) -> Result<Event> {
+    if format > FORMAT {
+        return Err(StoreError::NewerFormat { format });
+    }
+    if let Some(fields) = data.as_object_mut() {
+        fields.insert("type".to_owned(), event_type.into());
+    }
+    Event::from_json(stream, data).map_err(|error| StoreError::Unreadable {
+        stream: stream.clone(),
+        version,
+        cause: error.to_string(),
+    })
 }
 
 /// A row of the table `events`.
@@ -74,8 +79,7 @@ impl EventRow {
         record: &Record,
         command_key: Option<&str>,
     ) -> Self {
-        let data = record.data.to_string();
-        Self {
+        let row = Self {
             stream: stream.to_string(),
             version: record.version,
             event_type: record.event_type.clone(),
@@ -84,10 +88,24 @@ impl EventRow {
             actor: record.actor.clone(),
             cause: record.cause.clone(),
             command_key: command_key.map(str::to_owned),
-            hash: record.hash(stream, &data, previous_hash),
+            data: record.data.to_string(),
             previous_hash: previous_hash.to_owned(),
-            data,
-        }
+            hash: String::new(),
+        };
+        Self { hash: row.digest(), ..row }
+    }
+
+    /// Covers what the event says, and through `previous_hash` every earlier event of the stream.
+    pub(crate) fn digest(&self) -> String {
+        let Self { stream, version, event_type, format, at_ms, actor, cause, data, .. } = self;
+        let columns =
+            (&self.previous_hash, stream, version, event_type, format, at_ms, actor, cause, data);
+        hex::encode(Sha256::digest(serde_json::to_vec(&columns).unwrap_or_default()))
+    }
+
+    pub(crate) fn event(&self, stream: &Stream) -> Result<Event> {
+        let data = serde_json::from_str(&self.data).unwrap_or_default();
+        decode(stream, self.version, self.format, &self.event_type, data)
     }
 }
 

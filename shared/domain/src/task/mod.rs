@@ -1,5 +1,6 @@
 //! A task's lifecycle: `decide` turns a command into events, and `evolve` folds them into state.
 
+mod blobs;
 mod command;
 mod decide;
 mod event;
@@ -22,7 +23,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 pub use status::{LABELS, Status};
 
-use crate::{BlobId, Job, JobKind, JobNumber, Limits, Role, Sha, Spend, TaskId, WaitCause};
+use crate::{BlobId, Claim, Job, JobKind, JobNumber, Limits, Role, Sha, Spend, TaskId, WaitCause};
 
 pub const BRANCH_PREFIX: &str = "gardener/";
 
@@ -228,6 +229,15 @@ impl Task {
             _ => return None,
         };
         Some(Job { number: self.job_number, kind, role })
+    }
+
+    pub(crate) fn claim(&self) -> Claim {
+        Claim {
+            task: self.id.clone(),
+            name: self.name().to_owned(),
+            files: self.files().to_vec(),
+            by_person: self.findings().is_none(),
+        }
     }
 
     pub(crate) fn seat(&self) -> Seat {

@@ -1,0 +1,33 @@
+//! Where a conversation with the built-in agent began.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{BlobId, Sha};
+
+/// Recorded with a conversation's first turn: all that a rerun needs beside the turns.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Scene {
+    pub speaker: Speaker,
+    /// The default branch's head, whose settings held.
+    pub tip: Sha,
+    /// The workspace was this commit of the default branch, with the patch applied.
+    pub base: Sha,
+    pub patch: Option<BlobId>,
+    /// Whether a model reviewed actions, beside the rules.
+    pub action_review: bool,
+    pub strictness: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Speaker {
+    Planner,
+    Gardener,
+    Reviewer,
+}
+
+impl std::fmt::Display for Speaker {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}

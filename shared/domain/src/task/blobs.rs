@@ -1,0 +1,86 @@
+//! The blobs that a task's events and state name.
+
+use super::{Note, Origin, Reading, Task, TaskEvent};
+use crate::BlobId;
+
+impl TaskEvent {
+    /// Each with a few words on what it is.
+    pub fn blobs(&self) -> Vec<(&'static str, &BlobId)> {
+        match self {
+            Self::Filed { identity, reading } => {
+                let findings = match &identity.origin {
+                    Origin::Audit(findings) => Some(("findings", &findings.details)),
+                    Origin::Backlog | Origin::Adopted { .. } => None,
+                };
+                task_file(reading).into_iter().chain(findings).collect()
+            }
+            Self::Reread { reading } => task_file(reading).into_iter().collect(),
+            Self::EditSetAside { text } => vec![("task file", text)],
+            Self::TurnEnded { exchange, .. } => vec![("exchange", exchange)],
+            Self::ActionReviewed { review } => {
+                review.feedback.iter().map(|text| ("feedback", text)).collect()
+            }
+            Self::ChecksFailed { output, .. } => vec![("check output", output)],
+            Self::Committed { change } => {
+                vec![("check output", &change.check_output), ("diff", &change.head.patch)]
+            }
+            Self::Reviewed { review } => vec![("review", &review.text)],
+            Self::ReworkAsked { rework } => vec![("request", &rework.text)],
+            Self::Published { pull: Some(pull) } => {
+                let comments = pull.comments.iter().map(|comment| ("comment", comment));
+                [("pull request", &pull.body)].into_iter().chain(comments).collect()
+            }
+            Self::HeadMoved { head } => vec![("diff", &head.patch)],
+            Self::Waited { checkpoint, .. } => {
+                checkpoint.iter().map(|saved| ("checkpoint", saved)).collect()
+            }
+            Self::Queued
+            | Self::Held { .. }
+            | Self::Admitted { .. }
+            | Self::Planned { .. }
+            | Self::TurnStarted { .. }
+            | Self::LinterGaveUp { .. }
+            | Self::Pushed { .. }
+            | Self::StepUnchanged { .. }
+            | Self::VerdictUnclear
+            | Self::StepApproved { .. }
+            | Self::Readied
+            | Self::SentBack
+            | Self::Published { pull: None }
+            | Self::FoundOpen
+            | Self::Heard { .. }
+            | Self::Merged
+            | Self::Archived { .. }
+            | Self::Ended { .. }
+            | Self::Resumed
+            | Self::Crashed { .. }
+            | Self::TimedOut { .. }
+            | Self::HandedBack { .. }
+            | Self::Escalated { .. }
+            | Self::PublishingFailed { .. }
+            | Self::Retried { .. } => vec![],
+        }
+    }
+}
+
+fn task_file(reading: &Reading) -> Option<(&'static str, &BlobId)> {
+    match reading {
+        Reading::Valid(brief) => Some(("task file", &brief.text)),
+        Reading::Invalid(_) => None,
+    }
+}
+
+impl Task {
+    /// What is still read once it is over: by the audit's memory, a retry, or `show`.
+    pub fn lasting_blobs(&self) -> Vec<&BlobId> {
+        let notes = self.notes.iter().filter_map(|note| match note {
+            Note::Review { review, .. } => Some(&review.text),
+            Note::Rework { rework } => Some(&rework.text),
+            Note::Escalation { .. } | Note::Ending { .. } => None,
+        });
+        let pull = self.pull.iter().flat_map(|pull| pull.comments.iter().chain([&pull.body]));
+        let text = self.brief.iter().map(|brief| &brief.text);
+        let findings = self.findings().map(|findings| &findings.details);
+        notes.chain(pull).chain(text).chain(findings).collect()
+    }
+}

@@ -1,0 +1,106 @@
+//! Writes one task or the whole log, as it stood at one moment.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+
+use hedgerow_domain::{BlobId, Stream, TaskId};
+use serde::Serialize;
+
+use super::ArchiveError;
+use super::lines::{BlobLine, EventLine, Line, Writer};
+use super::reading::{BlobRow, Blobs, Events, patch_within};
+use super::session::Session;
+use crate::history::EventRow;
+use crate::{Store, StoreError};
+
+type Result<T> = std::result::Result<T, ArchiveError>;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Exported {
+    pub events: u64,
+    pub blobs: u64,
+}
+
+struct Export<W> {
+    session: Session,
+    writer: Writer<W>,
+    written: Exported,
+}
+
+impl Store {
+    pub async fn export(&self, task: Option<&TaskId>, output: impl Write) -> Result<Exported> {
+        let session = Session::snapshot(&self.database).await?;
+        let mut export =
+            Export { session, writer: Writer::begin(output)?, written: Exported::default() };
+        match task {
+            Some(id) => export.task(&Stream::Task(id.clone())).await?,
+            None => export.everything().await?,
+        }
+        let Exported { events, blobs } = export.written;
+        export.writer.write(&Line::End { events, blobs })?;
+        export.session.close(Ok(export.written)).await
+    }
+}
+
+impl<W: Write> Export<W> {
+    async fn everything(&mut self) -> Result<()> {
+        let mut events = Events::all();
+        while let Some(name) = events.stream(&mut self.session).await? {
+            // What this log holds back says nothing about what another should.
+            let is_own = matches!(Stream::try_from(name.clone()), Ok(Stream::Import(_)));
+            while let Some(row) = events.next(&mut self.session, &name).await? {
+                if !is_own {
+                    self.event(row)?;
+                }
+            }
+        }
+        let mut blobs = Blobs::default();
+        loop {
+            let page = blobs.page(&mut self.session).await?;
+            if page.is_empty() {
+                return Ok(());
+            }
+            page.into_iter().try_for_each(|blob| self.blob(blob))?;
+        }
+    }
+
+    async fn task(&mut self, stream: &Stream) -> Result<()> {
+        let name = stream.to_string();
+        let (mut events, mut named) = (Events::of(&name), Vec::<BlobId>::new());
+        while let Some(row) = events.next(&mut self.session, &name).await? {
+            named.extend(row.event(stream)?.blobs().into_iter().cloned());
+            self.event(row)?;
+        }
+        let mut seen = BTreeSet::new();
+        while let Some(id) = named.pop() {
+            if seen.insert(id.clone())
+                && let Some(blob) = BlobRow::read(&mut self.session, &id).await?
+            {
+                named.extend(blob.content.as_deref().and_then(patch_within));
+                self.blob(blob)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn event(&mut self, row: EventRow) -> Result<()> {
+        // It is better to learn this now than on the day that the export is needed.
+        let altered = format!("event {} of {} was altered", row.version, row.stream);
+        let line = (row.hash == row.digest()).then(|| EventLine::of(row).ok()).flatten();
+        let line = line.ok_or_else(|| damaged(&altered))?;
+        self.written.events += 1;
+        Ok(self.writer.write(&Line::Event(line))?)
+    }
+
+    fn blob(&mut self, blob: BlobRow) -> Result<()> {
+        if blob.content.as_ref().is_some_and(|content| BlobId::of(content) != blob.id) {
+            return Err(damaged(&format!("blob {} was altered", blob.id)).into());
+        }
+        self.written.blobs += 1;
+        Ok(self.writer.write(&Line::Blob(BlobLine::of(blob)))?)
+    }
+}
+
+fn damaged(what: &str) -> StoreError {
+    StoreError::Failed(format!("{what}; `hedgerow verify` checks the rest"))
+}

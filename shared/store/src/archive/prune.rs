@@ -1,0 +1,97 @@
+//! Empties old blobs that no work will read again. The name stays, so that a pruned blob can be
+//! told from a lost one.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use hedgerow_domain::BlobId;
+use serde::Serialize;
+
+use super::fold::Fold;
+use super::reading::{BlobRow, Events, patch_within};
+use super::session::Session;
+use crate::database::sql;
+use crate::{Result, Store, StoreError};
+
+/// A job stores a blob before the event that names it, so the newest are spared while any runs.
+const GRACE_AT_WORK: Duration = Duration::from_secs(60 * 60);
+
+#[derive(Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Pruned {
+    pub blobs: u64,
+    pub bytes: u64,
+}
+
+impl Store {
+    /// A dry run only counts.
+    pub async fn prune(&self, older_than: Duration, is_dry_run: bool) -> Result<Pruned> {
+        let at_work = sql("SELECT stream FROM jobs, clock
+                           WHERE holder IS NOT NULL AND due_ms > now_ms LIMIT 1");
+        let now = self.now().await?.as_millisecond();
+        let age = match self.database.row::<(String,)>(at_work).await? {
+            Some(_) => older_than.max(GRACE_AT_WORK),
+            None => older_than,
+        };
+        let cutoff = now.saturating_sub(i64::try_from(age.as_millis()).unwrap_or(i64::MAX));
+        let mut session = Session::snapshot(&self.database).await?;
+        let needed = needed(&mut session, cutoff).await;
+        let needed = session.close(needed).await?;
+
+        let (mut pruned, mut after) = (Pruned::default(), String::new());
+        loop {
+            let old = sql("SELECT hash, CAST(length(content) AS BIGINT) FROM blobs
+                           WHERE hash > $1 AND at_ms < $2 AND length(content) > 0
+                           ORDER BY hash LIMIT 200");
+            let mut old: Vec<(String, i64)> =
+                self.database.rows(old.text(&after).integer(cutoff)).await?;
+            let Some((last, _)) = old.last() else { return Ok(pruned) };
+            after.clone_from(last);
+            old.retain(|(hash, _)| !needed.contains(&BlobId::new(hash)));
+            pruned.blobs += old.len() as u64;
+            pruned.bytes += old.iter().map(|(_, size)| size.unsigned_abs()).sum::<u64>();
+            if !is_dry_run {
+                self.empty(old.iter().map(|(hash, _)| hash).collect(), cutoff).await?;
+            }
+        }
+    }
+
+    /// Storing a blob again renews its time, so one that new work has just taken up is passed over.
+    async fn empty(&self, hashes: Vec<&String>, cutoff: i64) -> Result<()> {
+        let empty = self.database.pick(
+            "UPDATE blobs SET content = ''
+             WHERE at_ms < $2 AND hash = ANY (ARRAY(SELECT json_array_elements_text($1::JSON)))",
+            "UPDATE blobs SET content = x''
+             WHERE at_ms < $2 AND hash IN (SELECT value FROM json_each($1))",
+        );
+        let empty = sql(empty).text(serde_json::to_string(&hashes)?).integer(cutoff);
+        self.database.change(empty).await.map(drop)
+    }
+}
+
+/// Goes by the events, as a damaged projection must not cost a task its blobs.
+async fn needed(session: &mut Session, cutoff: i64) -> Result<HashSet<BlobId>> {
+    let (mut needed, mut events) = (HashSet::new(), Events::all());
+    while let Some(name) = events.stream(session).await? {
+        let mut named = Vec::new();
+        let note =
+            |event: &hedgerow_domain::Event| named.extend(event.blobs().into_iter().cloned());
+        let fold = Fold::read(session, &mut events, &name, note).await?;
+        if let Some(fault) = &fold.fault {
+            let cause = format!("nothing is pruned while it is unknown what {name} needs. {fault}");
+            return Err(StoreError::Failed(cause));
+        }
+        match fold.state.as_task() {
+            Some(task) if !fold.is_unfinished() && fold.changed_ms < cutoff => {
+                needed.extend(task.lasting_blobs().into_iter().cloned());
+            }
+            _ => {
+                for id in named {
+                    let content = BlobRow::read(session, &id).await?.and_then(|blob| blob.content);
+                    needed.extend(content.as_deref().and_then(patch_within));
+                    needed.insert(id);
+                }
+            }
+        }
+    }
+    Ok(needed)
+}

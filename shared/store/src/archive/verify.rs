@@ -1,0 +1,168 @@
+//! Checks each stream's chain of hashes, and each blob against its name.
+
+use hedgerow_domain::{BlobId, Stream};
+use serde::Serialize;
+
+use super::reading::{Blobs, Events};
+use super::session::Session;
+use crate::database::sql;
+use crate::history::EventRow;
+use crate::{Result, Store};
+
+const MOST_FAULTS: usize = 100;
+const NAMES_AT_ONCE: usize = 1000;
+
+/// Streams whose row does not end where their events do.
+const LOOSE_ENDS: &str = "
+    SELECT stream, version,
+        (SELECT coalesce(max(version), 0) FROM events WHERE events.stream = streams.stream)
+    FROM streams WHERE NOT EXISTS (
+        SELECT 1 FROM events WHERE events.stream = streams.stream
+            AND events.version = streams.version AND events.hash = streams.hash)
+    ORDER BY stream LIMIT $1";
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[serde(tag = "fault", rename_all = "snake_case")]
+pub enum Fault {
+    #[error("event {version} of {stream} was altered")]
+    Altered { stream: String, version: i64 },
+    #[error("event {version} of {stream} is missing")]
+    Missing { stream: String, version: i64 },
+    #[error("blob {hash} was altered")]
+    BlobAltered { hash: BlobId },
+    #[error("blob {hash} is missing, which event {version} of {stream} names")]
+    BlobMissing { hash: BlobId, stream: String, version: i64 },
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Verified {
+    pub events: u64,
+    pub streams: u64,
+    pub blobs: u64,
+    pub pruned_blobs: u64,
+    /// The first of each stream, up to a hundred in all.
+    pub faults: Vec<Fault>,
+}
+
+/// Follows one stream's hashes.
+#[derive(Default)]
+pub(super) struct Chain {
+    version: i64,
+    hash: String,
+}
+
+impl Chain {
+    pub(super) fn follow(&mut self, row: &EventRow) -> std::result::Result<(), Fault> {
+        let altered = |version| Fault::Altered { stream: row.stream.clone(), version };
+        if row.version > self.version + 1 {
+            return Err(Fault::Missing { stream: row.stream.clone(), version: self.version + 1 });
+        }
+        if row.version <= self.version || row.hash != row.digest() {
+            return Err(altered(row.version));
+        }
+        // This event is sound, so the one before it was given a new hash.
+        if row.previous_hash != self.hash {
+            return Err(altered(self.version.max(1)));
+        }
+        self.version = row.version;
+        self.hash.clone_from(&row.hash);
+        Ok(())
+    }
+}
+
+/// Blobs that events name, each with its event.
+type Named = Vec<(BlobId, String, i64)>;
+
+impl Store {
+    pub async fn verify(&self) -> Result<Verified> {
+        let (mut session, mut verified) =
+            (Session::snapshot(&self.database).await?, Verified::default());
+        verified.check_events(&mut session).await?;
+        verified.check_ends(&mut session).await?;
+        verified.check_blobs(&mut session).await?;
+        session.close(Ok(verified)).await
+    }
+}
+
+impl Verified {
+    fn note(&mut self, fault: Fault) {
+        if self.faults.len() < MOST_FAULTS {
+            self.faults.push(fault);
+        }
+    }
+
+    async fn check_events(&mut self, session: &mut Session) -> Result<()> {
+        let (mut events, mut named) = (Events::all(), Named::new());
+        while let Some(name) = events.stream(session).await? {
+            let (stream, mut chain) = (Stream::try_from(name.clone()).ok(), Some(Chain::default()));
+            self.streams += 1;
+            while let Some(row) = events.next(session, &name).await? {
+                self.events += 1;
+                if let Some(Err(fault)) = chain.as_mut().map(|chain| chain.follow(&row)) {
+                    self.note(fault);
+                    chain = None;
+                }
+                let sound = stream.as_ref().filter(|_| chain.is_some());
+                if let Some(Ok(event)) = sound.map(|stream| row.event(stream)) {
+                    let blobs = event.blobs().into_iter();
+                    named.extend(blobs.map(|id| (id.clone(), name.clone(), row.version)));
+                }
+                if named.len() >= NAMES_AT_ONCE {
+                    self.check_names(session, std::mem::take(&mut named)).await?;
+                }
+            }
+        }
+        self.check_names(session, named).await
+    }
+
+    async fn check_names(&mut self, session: &mut Session, named: Named) -> Result<()> {
+        let absent = session.pick(
+            "SELECT DISTINCT value FROM json_array_elements_text($1::JSON)
+             WHERE (SELECT 1 FROM blobs WHERE hash = value) IS NULL",
+            "SELECT DISTINCT value FROM json_each($1)
+             WHERE (SELECT 1 FROM blobs WHERE hash = value) IS NULL",
+        );
+        let ids = serde_json::to_string(&named.iter().map(|(id, ..)| id).collect::<Vec<_>>())?;
+        for (hash,) in session.rows::<(String,)>(sql(absent).text(ids)).await? {
+            if let Some((hash, stream, version)) = named.iter().find(|it| it.0.as_str() == hash) {
+                let (hash, stream) = (hash.clone(), stream.clone());
+                self.note(Fault::BlobMissing { hash, stream, version: *version });
+            }
+        }
+        Ok(())
+    }
+
+    /// A chain cannot show that its end is gone or rewritten, but the projection can.
+    async fn check_ends(&mut self, session: &mut Session) -> Result<()> {
+        let query = sql(LOOSE_ENDS).integer(MOST_FAULTS as i64);
+        for (stream, projected, last) in session.rows::<(String, i64, i64)>(query).await? {
+            let is_known = self.faults.iter().any(|fault| {
+                matches!(fault, Fault::Altered { stream: known, .. }
+                    | Fault::Missing { stream: known, .. } if *known == stream)
+            });
+            match (is_known, projected > last) {
+                (true, _) => {}
+                (_, true) => self.note(Fault::Missing { stream, version: last + 1 }),
+                (_, false) => self.note(Fault::Altered { stream, version: projected }),
+            }
+        }
+        Ok(())
+    }
+
+    async fn check_blobs(&mut self, session: &mut Session) -> Result<()> {
+        let mut blobs = Blobs::default();
+        loop {
+            let page = blobs.page(session).await?;
+            if page.is_empty() {
+                return Ok(());
+            }
+            for blob in page {
+                match blob.content {
+                    None => self.pruned_blobs += 1,
+                    Some(content) if BlobId::of(&content) == blob.id => self.blobs += 1,
+                    Some(_) => self.note(Fault::BlobAltered { hash: blob.id }),
+                }
+            }
+        }
+    }
+}
