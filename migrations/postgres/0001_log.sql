@@ -1,7 +1,8 @@
 -- The truth. Times are milliseconds since 1970, on the database's clock.
+-- Keys compare byte by byte, which is fastest and is how SQLite sorts them.
 -- `data` is text, not jsonb, because the hash covers its exact bytes.
 CREATE TABLE events (
-    stream        TEXT   NOT NULL,
+    stream        TEXT COLLATE "C" NOT NULL,
     version       BIGINT NOT NULL,
     type          TEXT   NOT NULL,
     format        BIGINT NOT NULL,
@@ -26,19 +27,19 @@ CREATE TRIGGER events_are_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON eve
     FOR EACH STATEMENT EXECUTE FUNCTION refuse_change();
 
 CREATE TABLE blobs (
-    hash    TEXT   PRIMARY KEY,
+    hash    TEXT COLLATE "C" PRIMARY KEY,
     at_ms   BIGINT NOT NULL,
     content BYTEA  NOT NULL
 );
 
 -- Everything below follows from the events.
 CREATE TABLE streams (
-    stream      TEXT   PRIMARY KEY,
-    kind        TEXT   NOT NULL,
-    repo        TEXT,
-    name        TEXT,
+    stream      TEXT COLLATE "C" PRIMARY KEY,
+    kind        TEXT COLLATE "C" NOT NULL,
+    repo        TEXT COLLATE "C",
+    name        TEXT COLLATE "C",
     title       TEXT,
-    status      TEXT,
+    status      TEXT COLLATE "C",
     pull_number BIGINT,
     tokens      BIGINT NOT NULL,
     halts_work  BIGINT NOT NULL,
@@ -48,7 +49,8 @@ CREATE TABLE streams (
     created_ms  BIGINT NOT NULL,
     changed_ms  BIGINT NOT NULL,
     state       TEXT   NOT NULL
-) WITH (fillfactor = 70);
+    -- A row is rewritten by every append, so it is left room and is not compressed.
+) WITH (fillfactor = 70, toast_tuple_target = 8160);
 CREATE INDEX streams_by_repo ON streams (kind, repo, status, created_ms DESC, name);
 CREATE INDEX streams_by_status ON streams (status, created_ms DESC, name, repo) WHERE status IS NOT NULL;
 CREATE INDEX streams_by_pull ON streams (pull_number) WHERE pull_number IS NOT NULL;
@@ -57,8 +59,8 @@ CREATE INDEX streams_halting ON streams (kind, repo) WHERE halts_work = 1;
 
 -- `due_ms` is when the job may be claimed: a timer if nobody holds it, else the lease's end.
 CREATE TABLE jobs (
-    stream      TEXT   PRIMARY KEY,
-    repo        TEXT   NOT NULL,
+    stream      TEXT COLLATE "C" PRIMARY KEY,
+    repo        TEXT COLLATE "C" NOT NULL,
     role        TEXT   NOT NULL,
     opened_by   BIGINT NOT NULL,
     opened_ms   BIGINT NOT NULL,
@@ -74,7 +76,7 @@ CREATE TABLE jobs (
 );
 
 CREATE TABLE outbox (
-    stream  TEXT   NOT NULL,
+    stream  TEXT COLLATE "C" NOT NULL,
     version BIGINT NOT NULL,
     role    TEXT,
     due_ms  BIGINT NOT NULL,
@@ -89,7 +91,7 @@ CREATE TABLE holds (
 
 -- For people and their metrics. Nothing is decided by these two.
 CREATE TABLE workers (
-    name        TEXT   PRIMARY KEY,
+    name        TEXT COLLATE "C" PRIMARY KEY,
     role        TEXT   NOT NULL,
     host        TEXT   NOT NULL,
     concurrency BIGINT NOT NULL,

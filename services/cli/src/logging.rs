@@ -1,12 +1,15 @@
 //! Everything that goes to standard error passes here, so that it never tears the live display
 //! and never shows a secret.
 
+use std::fmt::{self, Debug};
 use std::io::{self, Write};
 use std::sync::{LazyLock, OnceLock};
 
-use hedgerow_formats::Redactor;
+use hedgerow_formats::{Redactor, plain};
 use indicatif::MultiProgress;
+use tracing::field::Field;
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::fmt::format::{Writer, debug_fn};
 
 pub static DISPLAY: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 static FORMAT: OnceLock<LogFormat> = OnceLock::new();
@@ -18,18 +21,31 @@ pub enum LogFormat {
     Json,
 }
 
-pub fn start(format: LogFormat, live_display: bool) {
+/// A live display tells the story itself, and a benchmark has none to tell: those are quiet.
+pub fn start(format: LogFormat, is_quiet: bool) {
     let _ = FORMAT.set(format);
-    // The live display tells the story itself.
-    let level = if live_display { "error" } else { "info" };
-    let filter = EnvFilter::try_from_env("HEDGEROW_LOG");
+    let level = if is_quiet { "error" } else { "info" };
+    let chosen = std::env::var("HEDGEROW_LOG").ok().filter(|text| !text.is_empty());
+    let filter = chosen.and_then(|text| EnvFilter::try_new(text).ok());
     let lines = tracing_subscriber::fmt()
-        .with_env_filter(filter.unwrap_or_else(|_| EnvFilter::new(format!("off,hedgerow={level}"))))
+        .with_env_filter(filter.unwrap_or_else(|| EnvFilter::new(format!("off,hedgerow={level}"))))
         .with_target(false)
         .with_writer(|| Stderr);
     match format {
-        LogFormat::Text => lines.with_ansi(console::colors_enabled_stderr()).init(),
+        LogFormat::Text => {
+            lines.fmt_fields(debug_fn(brief)).with_ansi(console::colors_enabled_stderr()).init()
+        }
         LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).init(),
+    }
+}
+
+/// A job's `repo` and `id` are for programs, and would crowd out what a person reads.
+fn brief(line: &mut Writer<'_>, field: &Field, value: &dyn Debug) -> fmt::Result {
+    match field.name() {
+        "repo" | "id" => Ok(()),
+        "message" => line.write_str(&plain(&format!("{value:?}"))),
+        "kind" => write!(line, "{value:?}"),
+        name => write!(line, " {name}={value:?}"),
     }
 }
 

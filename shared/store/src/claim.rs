@@ -34,13 +34,11 @@ pub struct Claimed {
 /// A job whose worker died goes first. Then repositories share: the one with the fewest jobs under
 /// way is next, equals take turns, and each one's own jobs go in order.
 macro_rules! claim {
-    ($locking:literal) => {
+    ($locking:expr) => {
         concat!(
             "WITH ranked AS (
-                 SELECT stream, opened_by, row_number() OVER (
-                     PARTITION BY repo ORDER BY holder IS NULL, due_ms <= ",
-            now!(),
-            ", due_ms, stream
+                 SELECT stream, opened_by, repo, holder, due_ms, row_number() OVER (
+                     PARTITION BY repo ORDER BY holder IS NULL, due_ms, stream
                  ) AS place
                  FROM jobs
                  WHERE role = (SELECT $3) AND (holder IS NOT NULL OR due_ms <= ",
@@ -52,15 +50,15 @@ macro_rules! claim {
             " AND NOT ",
             halted!(),
             "
-             ), picked AS MATERIALIZED (
-                 SELECT stream FROM ranked JOIN jobs USING (stream, opened_by)
-                 WHERE due_ms <= ",
+             ), queue AS MATERIALIZED (
+                 SELECT stream, opened_by FROM ranked WHERE due_ms <= ",
             now!(),
             "
                  ORDER BY holder IS NULL, place, repo <= $5, repo
-                 LIMIT (SELECT $6) ",
+             ), picked AS MATERIALIZED (
+                 SELECT stream FROM queue ",
             $locking,
-            "
+            " LIMIT (SELECT $6)
              )
              UPDATE jobs SET epoch = epoch + 1, taken_from = holder, holder = $7, rest = NULL,
                  activity = NULL, nudged = 0, backoff_ms = $9,
@@ -79,6 +77,17 @@ macro_rules! claim {
     };
 }
 
+/// Goes down the queue, past the jobs that others have taken or replaced since the statement began.
+const POSTGRES: &str = claim!(concat!(
+    "CROSS JOIN LATERAL (
+         SELECT FROM jobs WHERE stream = queue.stream AND opened_by = queue.opened_by
+             AND due_ms <= ",
+    now!(),
+    " FOR UPDATE OF jobs SKIP LOCKED
+     ) AS free"
+));
+const SQLITE: &str = claim!("");
+
 type Columns = (String, String, i64, i64, Option<String>, i64, Option<String>);
 
 impl Claimant {
@@ -90,7 +99,7 @@ impl Claimant {
 impl Store {
     /// Takes up to `most` of the role's jobs that are due and not paused.
     pub async fn claim(&self, claimant: &mut Claimant, most: usize) -> Result<Vec<Claimed>> {
-        let claim = self.database.pick(claim!("FOR UPDATE OF jobs SKIP LOCKED"), claim!(""));
+        let claim = self.database.pick(POSTGRES, SQLITE);
         let claim = (claimant.scope.bind(sql(claim)).text(claimant.role))
             .integer(i64::from(claimant.takes_audits))
             .text(claimant.last_served.as_ref().map_or("", RepoId::as_str))

@@ -56,6 +56,7 @@ WITH refused AS MATERIALIZED (
             THEN jobs.due_ms ELSE excluded.due_ms END
 ), dropped AS (
     DELETE FROM jobs WHERE stream = ANY (ARRAY(SELECT stream FROM changed WHERE job = 'drop'))
+        AND EXISTS (SELECT FROM changed WHERE job = 'drop')
 ), posted AS (
     INSERT INTO outbox (stream, version, role, due_ms)
     SELECT stream, version, role, now_ms + $5 FROM happened, clock

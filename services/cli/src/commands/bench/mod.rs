@@ -1,6 +1,7 @@
 //! `bench`: measurements of this machine, none of which leaves anything behind.
 
 mod audit;
+mod growth;
 mod handoff;
 mod hollow;
 mod scratch;
@@ -26,6 +27,11 @@ pub enum BenchCommand {
         #[arg(long, value_name = "N", default_value = "500")]
         tasks: NonZeroUsize,
     },
+    /// Time hand-offs, `show`, `status` and `rebuild` on a large log, and on a tenth of it
+    Log {
+        #[arg(long, value_name = "N", default_value = "1000000", value_parser = clap::value_parser!(u32).range(10..))]
+        events: u32,
+    },
     #[command(flatten)]
     Tasks(tasks::TaskBench),
 }
@@ -36,6 +42,9 @@ pub async fn bench(command: BenchCommand, options: Options) -> Result<ExitCode> 
         BenchCommand::Audit { path } => audit::audit(&path, options).await,
         BenchCommand::Handoff { tasks } => {
             Scratch::lend(async |scratch| handoff::handoff(scratch, tasks.get(), json).await).await
+        }
+        BenchCommand::Log { events } => {
+            Scratch::lend(async |scratch| growth::growth(scratch, events as usize, json).await).await
         }
         BenchCommand::Tasks(command) => tasks::run(command, options).await,
     }

@@ -1,0 +1,144 @@
+//! `bench log`: whether anything slows down as the log grows tenfold.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use futures_util::future::try_join_all;
+use hedgerow_domain::{Command, Phase, RepoId, Sighting, State, TaskCommand};
+use hedgerow_runtime::Log;
+use hedgerow_store::{Request, Store};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::hollow::{self, ACTOR};
+use super::scratch::Scratch;
+use super::{handoff, peak_rss_mb, percentile_ms};
+use crate::logging::tell;
+use crate::show::{print, print_json};
+
+const REPOS: usize = 4;
+const TASKS_AT_ONCE: usize = 25;
+const COMMAND_RUNS: usize = 31;
+const HANDOFF_TASKS: usize = 500;
+
+#[derive(Serialize)]
+struct Figures {
+    events: u64,
+    handoffs_per_s: f64,
+    idle_p50_ms: f64,
+    show_ms: f64,
+    status_page_ms: f64,
+    rebuilt_per_s: f64,
+    peak_rss_mb: Option<u64>,
+}
+
+pub async fn growth(scratch: &Scratch, events: usize, json: bool) -> Result<()> {
+    let log = scratch.open_log().await?;
+    let figures = measure_both(scratch, &log, events).await;
+    log.close().await;
+    let [small, large] = figures?;
+    if json {
+        return print_json(&[small, large]);
+    }
+    print(format!("On {}", scratch.servers()))?;
+    let row = |label: &str, decimals: usize, figure: fn(&Figures) -> f64| {
+        print(format!("{label:24}{:>10.decimals$}{:>10.decimals$}", figure(&small), figure(&large)))
+    };
+    row("events", 0, |it| it.events as f64)?;
+    row("hand-offs a second", 0, |it| it.handoffs_per_s)?;
+    row("an idle hand-off, ms", 2, |it| it.idle_p50_ms)?;
+    row("show, ms", 1, |it| it.show_ms)?;
+    row("a page of status, ms", 1, |it| it.status_page_ms)?;
+    row("events rebuilt a second", 0, |it| it.rebuilt_per_s)?;
+    row("peak memory so far, MB", 0, |it| it.peak_rss_mb.map_or(f64::NAN, |mb| mb as f64))
+}
+
+async fn measure_both(scratch: &Scratch, log: &Log, events: usize) -> Result<[Figures; 2]> {
+    let mut repos = Vec::new();
+    for number in 0..REPOS {
+        repos.push(hollow::add_repo(log.store(), &format!("past-{number}")).await?);
+    }
+    let past = Past::default();
+    let measure_at = async |size: usize| {
+        tell(format!("writing {size} events…"));
+        try_join_all(repos.iter().map(|repo| past.grow(log.store(), repo, size))).await?;
+        scratch.settle().await?;
+        measure(scratch, log, &format!("at-{size}")).await
+    };
+    Ok([measure_at(events / 10).await?, measure_at(events).await?])
+}
+
+async fn measure(scratch: &Scratch, log: &Log, name: &str) -> Result<Figures> {
+    let start = Instant::now();
+    let events = log.store().rebuild().await?.events;
+    let rebuilt_per_s = (events as f64 / start.elapsed().as_secs_f64()).round();
+    let handoff = handoff::measure(log, name, HANDOFF_TASKS.min(events as usize / 20 + 1)).await?;
+    Ok(Figures {
+        events,
+        handoffs_per_s: handoff.handoffs_per_s,
+        idle_p50_ms: handoff.idle_p50_ms,
+        show_ms: median_ms(scratch, &["show", "past-0"]).await?,
+        status_page_ms: median_ms(scratch, &["status", "--page", "1"]).await?,
+        rebuilt_per_s,
+        peak_rss_mb: peak_rss_mb(),
+    })
+}
+
+/// The whole command, as a person would wait for it.
+async fn median_ms(scratch: &Scratch, arguments: &[&str]) -> Result<f64> {
+    let mut command = tokio::process::Command::new(std::env::current_exe()?);
+    command.args(arguments).env_clear().envs(scratch.variables()).kill_on_drop(true);
+    let mut times = Vec::new();
+    for _ in 0..COMMAND_RUNS {
+        let start = Instant::now();
+        let output = command.output().await?;
+        times.push(start.elapsed());
+        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+    Ok(percentile_ms(&mut times, 50))
+}
+
+/// How much history has been written.
+#[derive(Default)]
+struct Past {
+    tasks: AtomicUsize,
+    events: AtomicUsize,
+}
+
+impl Past {
+    /// Takes tasks from their filing to done, until there are `size` events.
+    async fn grow(&self, store: &Store, repo: &RepoId, size: usize) -> Result<()> {
+        let append = async |commands: Vec<Command>| {
+            let appended = store.execute(&Request::new(ACTOR, commands)).await?;
+            self.events.fetch_add(appended.notices.len(), Ordering::Relaxed);
+            store.mark_sent(&appended.notices).await?;
+            anyhow::Ok(appended.states.into_values())
+        };
+        while self.events.load(Ordering::Relaxed) < size {
+            let first = self.tasks.fetch_add(TASKS_AT_ONCE, Ordering::Relaxed);
+            let file = |number| hollow::file(repo, format!("past-{number}"));
+            let filed = append((first..first + TASKS_AT_ONCE).map(file).collect()).await?;
+            let lives: Result<Vec<_>> = filed.map(rest_of_life).collect();
+            drop(append(lives?.concat()).await?);
+        }
+        Ok(())
+    }
+}
+
+fn rest_of_life(mut state: State) -> Result<Vec<Command>> {
+    let mut life = Vec::new();
+    while let Some(task) = state.as_task().filter(|task| task.phase != Phase::Done) {
+        let mut next = hollow::result(task);
+        if next.is_empty() {
+            let merged =
+                TaskCommand::Saw { head: task.commit().cloned(), sighting: Sighting::Merged };
+            next.push(Command::task(&task.id, merged));
+        }
+        for command in next {
+            state.execute(command.clone(), Timestamp::UNIX_EPOCH)?;
+            life.push(command);
+        }
+    }
+    Ok(life)
+}
