@@ -1,1 +1,74 @@
 //! What operators see of a fleet.
+
+use crate::harness::*;
+
+/// Through RabbitMQ's own HTTP API, as any other program on the broker could.
+fn publish_rubbish(garden: &Garden) -> Result<(), String> {
+    let host = garden.env["HEDGEROW_AMQP_URL"].rsplit('/').next().unwrap();
+    let api = std::env::var("HEDGEROW_TEST_AMQP_MANAGEMENT_URL").unwrap();
+    let message = json!({
+        "routing_key": "task.rubbish.gardener",
+        "payload": "\u{1b}[31mnot an event",
+        "payload_encoding": "string",
+        "properties": {},
+    });
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    let post = client.post(format!("{api}/api/exchanges/{host}/hedgerow.events/publish"));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let answer =
+        runtime.block_on(async { post.json(&message).send().await?.text().await }).unwrap();
+    if answer.contains("true") { Ok(()) } else { Err(answer) }
+}
+
+#[test]
+fn dead_letters_stop_nothing_and_json_logs_name_the_task_and_the_job() {
+    let mut garden = Garden::new(Size::Fleet).with_models(fixes, passes);
+    garden.env.insert("HEDGEROW_LOG_FORMAT".into(), "json".into());
+    assert_eq!(garden.json(&["dead-letters", "list"]), json!([]));
+    eventually(|| publish_rubbish(&garden));
+    let garden = garden.start();
+    let task = garden.wait_for("fix-add", "ready");
+
+    let one_is_dead = || {
+        until("a letter is dead", || {
+            garden.json(&["dead-letters", "list"])[0]["role"] == "gardener"
+        })
+    };
+    one_is_dead();
+    assert_eq!(
+        garden.cli(&["dead-letters", "list"]).stdout,
+        "gardener  rejected        not an event\n"
+    );
+    until("it is sent again", || {
+        garden.json(&["dead-letters", "resend"]) == json!({ "resent": 1 })
+    });
+    until("it is read again", || {
+        garden.processes[1].stderr().matches("dead-lettered").count() == 2
+    });
+    until("it is dropped", || {
+        garden.json(&["dead-letters", "drop", "gardener"]) == json!({ "dropped": 1 })
+    });
+
+    let log = garden.processes[1].stderr();
+    let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let job = &lines.iter().find(|line| line["span"]["task"] == "fix-add").expect(&log)["span"];
+    assert!(
+        job["id"].as_str().unwrap().starts_with(&format!("task:{}@", task["id"].as_str().unwrap()))
+    );
+    assert_eq!((&job["repo"], &job["kind"]), (&task["repo"], &json!("Publish")));
+
+    let failure: Value =
+        serde_json::from_str(&garden.cli(&["show", "nothing"]).exits(1).stderr).unwrap();
+    assert_eq!(failure["level"], "ERROR");
+}
+
+#[test]
+fn the_handoff_benchmark_leaves_the_real_log_and_queues_alone() {
+    let garden = Garden::empty(Size::Fleet);
+    let figures = garden.json(&["bench", "handoff", "--tasks", "5"]);
+    for figure in ["handoffs_per_s", "idle_p50_ms", "idle_p99_ms", "peak_rss_mb"] {
+        assert!(figures[figure].as_f64().unwrap() > 0.0, "{figures}");
+    }
+    assert_eq!(garden.json(&["status"]), json!([]));
+    assert_eq!(garden.json(&["repo", "list"]), json!([]));
+}
