@@ -122,6 +122,18 @@ fn both_models_get_the_repositorys_guidance_and_the_formatter_runs_before_the_co
 }
 
 #[test]
+fn a_lock_file_that_setup_rewrites_is_committed_only_with_an_edited_manifest() {
+    for (path, lock) in [("notes.txt", "stale"), ("requirements.txt", "fresh")] {
+        // Setup fails at first, so it runs again once there is work.
+        let garden = garden(move |_| then_finishes(writes(path, "new\n")))
+            .set("setup", &format!("['test -e {path} && echo fresh > Cargo.lock']"));
+        garden.repo.commit(&[("Cargo.lock", "stale\n"), ("add.sh", FIXED)]);
+        garden.run().exits(0);
+        assert_eq!(garden.repo.read(BRANCH, "Cargo.lock").trim(), lock);
+    }
+}
+
+#[test]
 fn services_run_beside_the_checks() {
     let garden =
         garden(fixes).set("services", "['while sleep 0.1; do touch \"$TMPDIR/beat\"; done']").set(

@@ -69,6 +69,7 @@ async fn attempt(
     if let Some(Finding { rule, path, line, .. }) = left.first() {
         return Ok(Err(format!("After {name}'s own fix, it reports {rule} at {path}:{line}.")));
     }
+    draft.keep_edits().await?;
     let checks = draft.check().await?;
     Ok(match checks.failure() {
         Some(failure) => Err(format!("After {name}'s own fix, {}", summarise(failure))),

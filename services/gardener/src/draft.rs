@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use hedgerow_domain::{Author, WaitCause};
 use hedgerow_formats::one_line;
-use hedgerow_git::{Identity, Tree};
+use hedgerow_git::Tree;
 use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_site::{Bench, Result, Site};
 use hedgerow_toolchain::{CheckReport, CheckResult, is_build_product, is_manifest};
@@ -68,7 +68,9 @@ impl<'a> Draft<'a> {
             None => {
                 // The task's own file is all that the workspace adds, and would spoil the reuse.
                 let base = self.site.mirror.tree_of(&self.start.tip).await?;
-                self.run_checks(&base).await?.failure().cloned()
+                let report = self.bench.check_once(&base).await?;
+                self.discard_edits().await?;
+                report.failure().cloned()
             }
         };
         let Some(failure) = failure else { return Ok(()) };
@@ -84,11 +86,12 @@ impl<'a> Draft<'a> {
     /// Takes every edit since the last look into the work.
     pub(crate) async fn keep_edits(&mut self) -> Result<()> {
         let (now, mirror) = (self.snapshot().await?, &self.site.mirror);
-        if now != self.seen {
-            let edited = mirror.changed_paths(&self.seen, &now).await?;
-            self.work = mirror.overlay(&self.work, &now, &edited).await?;
-            self.seen = now;
-        }
+        self.work = if self.work == self.seen {
+            now.clone()
+        } else {
+            mirror.overlay(&self.work, &now, &mirror.changed_paths(&self.seen, &now).await?).await?
+        };
+        self.seen = now;
         Ok(())
     }
 
@@ -108,10 +111,10 @@ impl<'a> Draft<'a> {
         self.work == self.start.tree
     }
 
-    /// Formats the edits and checks them. What may never be pushed fails like any check.
+    /// Formats the edits that were kept, and checks them. What may never be pushed fails like any
+    /// check. After a pass, the workspace still holds whatever the checks wrote.
     pub(crate) async fn check(&mut self) -> Result<CheckReport> {
         let failed = |failure| Ok(CheckReport { results: vec![failure] });
-        self.keep_edits().await?;
         let since_setup = self.site.mirror.changed_paths(&self.set_up, &self.work).await?;
         if self.setup_failure.is_some() || since_setup.iter().any(|path| is_manifest(path)) {
             self.set_up().await?;
@@ -136,7 +139,11 @@ impl<'a> Draft<'a> {
             }),
             None => {
                 self.job.note("running the checks");
-                self.run_checks(&self.work).await
+                let report = self.bench.check_once(&self.work).await?;
+                if !report.passed() {
+                    self.discard_edits().await?;
+                }
+                Ok(report)
             }
         }
     }
@@ -147,10 +154,8 @@ impl<'a> Draft<'a> {
 
     /// The work as a patch against the first parent.
     pub(crate) async fn patch(&self) -> Result<Vec<u8>> {
-        let (mirror, parents) = (&self.site.mirror, &self.start.parents);
-        let commit =
-            mirror.commit(&self.work, parents, "Work so far", &Identity::default()).await?;
-        Ok(mirror.patch(&parents[0], &commit).await?)
+        let mirror = &self.site.mirror;
+        Ok(mirror.tree_patch(&mirror.tree_of(&self.start.parents[0]).await?, &self.work).await?)
     }
 
     async fn snapshot(&self) -> Result<Tree> {
@@ -160,23 +165,18 @@ impl<'a> Draft<'a> {
     async fn set_up(&mut self) -> Result<()> {
         self.job.note("installing dependencies");
         self.setup_failure = self.bench.set_up().await?;
-        let before = std::mem::replace(&mut self.seen, self.work.clone());
-        self.seen = self.snapshot().await?;
-        // A lock file that follows an edited manifest is part of that edit.
-        if !self.is_unchanged() {
-            let mirror = &self.site.mirror;
-            let mut locks = mirror.changed_paths(&before, &self.seen).await?;
+        let (mirror, now) = (&self.site.mirror, self.snapshot().await?);
+        // A lock file that follows an edited manifest is part of that edit. One that was only stale
+        // is not.
+        let edited = mirror.changed_paths(&self.start.tree, &self.work).await?;
+        if edited.iter().any(|path| is_manifest(path)) {
+            let mut locks = mirror.changed_paths(&self.seen, &now).await?;
             locks.retain(|path| is_manifest(path));
-            self.work = mirror.overlay(&self.work, &self.seen, &locks).await?;
+            self.work = mirror.overlay(&self.work, &now, &locks).await?;
         }
+        self.seen = now;
         self.set_up = self.work.clone();
         Ok(())
-    }
-
-    async fn run_checks(&self, tree: &Tree) -> Result<CheckReport> {
-        let report = self.bench.check_once(tree).await?;
-        self.discard_edits().await?;
-        Ok(report)
     }
 
     /// These can't be left to the reviewer: a pushed CI file runs, and a pushed secret is out.
