@@ -35,9 +35,9 @@ fn script(seen: &Seen, gardeners_call: usize) -> Answer {
             let divisor = if gardeners_call == 0 { "(len(items) + 1)" } else { "len(items)" };
             then_finishes(writes("app.py", &app(&FAULTY.replace("(len(items) - 1)", divisor))))
         }
-        _ if seen.text().contains("<earlier_round") => {
-            Answer::text(format!("It is right.\n\n- {CRITERION}: met.\n\n[REVIEW_PASSED]"))
-        }
+        _ if seen.text().contains("<earlier_round") => Answer::text(format!(
+            "It is right.\n\n- {CRITERION}: met.\n- No more: met.\n\n[REVIEW_PASSED]"
+        )),
         _ => fails("1. `app.py:2` divides by one too many."),
     }
 }
@@ -46,7 +46,9 @@ fn script(seen: &Seen, gardeners_call: usize) -> Answer {
 fn a_models_task_reaches_ready_with_its_proof_and_one_that_cites_missing_code_is_dropped() {
     let gardener = counting(|call, seen| script(seen, call));
     let garden = Garden::empty(Size::Embedded)
-        .with_script(move |seen| if seen.model == "gardener" { gardener(seen) } else { script(seen, 0) })
+        .with_script(
+            move |seen| if seen.model == "gardener" { gardener(seen) } else { script(seen, 0) },
+        )
         .set("models.auditor", "'openai/auditor'");
     garden.repo.commit(&[
         ("app.py", &app(FAULTY)),
@@ -65,7 +67,7 @@ fn a_models_task_reaches_ready_with_its_proof_and_one_that_cites_missing_code_is
     assert_mentions(garden.asked("reviewer")[0].text(), CRITERION);
 
     let proof = *comments(&task).last().unwrap();
-    println!("{proof}");
+    assert_eq!(proof.matches(CRITERION).count(), 1, "{proof}");
     for fact in [
         &garden.repo.git(&["rev-parse", &branch])[..7],
         "The checks passed on this commit: `test -s app.py`",
@@ -80,9 +82,18 @@ fn a_models_task_reaches_ready_with_its_proof_and_one_that_cites_missing_code_is
 }
 
 #[test]
-fn a_linters_fix_has_a_proof_too() {
+fn a_linters_fix_has_a_whole_proof_although_no_model_wrote_a_review() {
     let garden = untidy(Size::Embedded);
     garden.run().exits(0);
-    let task = garden.task(TIDY_TASK);
-    println!("{}", comments(&task)[0]);
+    let (task, branch) = (garden.task(TIDY_TASK), format!("gardener/{TIDY_TASK}"));
+    for fact in [
+        &garden.repo.git(&["rev-parse", &branch])[..7],
+        "The checks passed on this commit: `sh check.sh`",
+        "ruff no longer reports the task's 1 finding",
+        "No test was deleted",
+        "- The code is mended, and no lint is suppressed",
+        "no revision was needed",
+    ] {
+        assert_mentions(comments(&task)[0], fact);
+    }
 }

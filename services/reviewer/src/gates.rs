@@ -54,7 +54,7 @@ pub(crate) async fn run(job: &Assignment, site: &Site, subject: &Subject<'_>) ->
     }
     if let Some(findings) = subject.task.findings().filter(|_| gates.passed()) {
         job.note(format!("running {} again", findings.detector));
-        gates.0.insert(1, findings_are_gone(site, subject, findings).await?);
+        gates.0.splice(1..1, findings_are_gone(site, subject, findings).await?);
     }
     Ok(gates)
 }
@@ -134,17 +134,16 @@ async fn checks(job: &Assignment, site: &Site, subject: &Subject<'_>) -> Result<
     })
 }
 
+/// `None` for a model's finding, which only the review of its criteria can judge.
 async fn findings_are_gone(
     site: &Site,
     subject: &Subject<'_>,
     findings: &Findings,
-) -> Result<Outcome> {
+) -> Result<Option<Outcome>> {
     let (detector, wanted) = findings_of(site, findings).await?;
     let name = detector.name();
     if !detector.can_judge() {
-        return Ok(Ok(
-            "No program can tell whether this finding is resolved: the review must.".to_owned()
-        ));
+        return Ok(None);
     }
     let find = async |commit| -> Result<std::result::Result<Vec<Finding>, DetectorError>> {
         let bench = site.bench(commit).await?;
@@ -154,7 +153,7 @@ async fn findings_are_gone(
     };
     let after = match find(subject.head).await? {
         Err(error @ DetectorError::Failed { .. }) => {
-            return Ok(Err(format!("On this commit, {error}")));
+            return Ok(Some(Err(format!("On this commit, {error}"))));
         }
         found => found?,
     };
@@ -162,18 +161,18 @@ async fn findings_are_gone(
     let left = unresolved(&wanted, &before, &after);
     if left.is_empty() {
         let count = plural(wanted.len(), "finding");
-        return Ok(Ok(format!(
+        return Ok(Some(Ok(format!(
             "{name} no longer reports the task's {count}, and reports nothing new."
-        )));
+        ))));
     }
     let lines = left.iter().map(|Finding { path, line, rule, message, .. }| {
         format!("\n- {} {}: {message}", code_span(&format!("{path}:{line}")), code_span(rule))
     });
     let count = plural(left.len(), "finding");
-    Ok(Err(format!(
+    Ok(Some(Err(format!(
         "{name} reports {count} that the change should not leave.\n{}",
         lines.collect::<String>()
-    )))
+    ))))
 }
 
 async fn protected_paths(site: &Site, subject: &Subject<'_>) -> Result<Outcome> {

@@ -1,5 +1,6 @@
 //! The reviewer: judges one exact commit against its task, first by gates and then by a model.
 
+mod criteria;
 mod gates;
 mod prompt;
 mod reading;
@@ -56,7 +57,9 @@ async fn review(job: &Assignment, site: &mut Site) -> Result<()> {
         None => {
             let text = "The linter's own fix passes the checks and a second run of the linter. \
                         No model read it.";
-            (true, format!("{text}\n\n{}", gates.proof()), None)
+            let criteria = criteria::unless_in(site, &task, None).await?;
+            let parts = [Some(text.to_owned()), criteria, Some(gates.proof())];
+            (true, parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n"), None)
         }
         Some(engine) => {
             let name = engine.name();

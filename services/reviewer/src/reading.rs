@@ -6,7 +6,7 @@ use hedgerow_runtime::Assignment;
 use hedgerow_site::{Dialogue, Engine, Opening, Result, SavedDialogue, Site, Snag};
 
 use crate::gates::{Gates, Subject};
-use crate::prompt;
+use crate::{criteria, prompt};
 
 const ASK_AGAIN: &str = "Your verdict was not clear. Give your whole review again, briefly, and \
                          end with a line that holds only [REVIEW_PASSED] or [REVIEW_FAILED].";
@@ -29,7 +29,9 @@ pub(crate) async fn judge(
     let mut dialogue = engine.open(site, job, &bench, opening).await?;
     match verdict(job, &mut dialogue).await {
         Ok((passed, review)) => {
-            let parts = [Some(review), unseen, passed.then(|| gates.proof())];
+            let criteria = criteria::unless_in(site, subject.task, Some(&review)).await?;
+            let parts =
+                [Some(review), criteria.filter(|_| passed), unseen, passed.then(|| gates.proof())];
             Ok((passed, parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")))
         }
         Err(Snag(stop)) if stop.wait_cause().is_some() => {

@@ -1,0 +1,53 @@
+//! Makes sure that a passing review shows what the change was held to.
+
+use hedgerow_domain::Task;
+use hedgerow_formats::{TaskFile, one_line};
+use hedgerow_site::{Result, Site};
+
+const MOST_LISTED: usize = 12;
+const MAX_CRITERION_CHARS: usize = 200;
+
+/// The task's criteria as a list, unless the model's `review` has a line for each. Those of a task
+/// in steps are due only at its last.
+pub(crate) async fn unless_in(
+    site: &Site,
+    task: &Task,
+    review: Option<&str>,
+) -> Result<Option<String>> {
+    let file = TaskFile::parse(&task.identity.path, site.task_text(task).await?.as_bytes());
+    Ok(file.ok().filter(|_| task.step >= task.steps()).and_then(|it| list(&it.criteria, review)))
+}
+
+fn list(criteria: &[String], review: Option<&str>) -> Option<String> {
+    let heading = match review {
+        _ if criteria.is_empty() => return None,
+        None => "The task's criteria:",
+        // The first line sums up.
+        Some(text) if text.lines().filter(|it| !it.trim().is_empty()).count() > criteria.len() => {
+            return None;
+        }
+        Some(_) => {
+            "The model passed it as a whole, without a line for each of the task's criteria:"
+        }
+    };
+    let shown = criteria.iter().take(MOST_LISTED).map(|it| one_line(it, MAX_CRITERION_CHARS));
+    let rest = (criteria.len() > MOST_LISTED)
+        .then(|| format!("and {} more", criteria.len() - MOST_LISTED));
+    let items: String = shown.chain(rest).map(|item| format!("\n- {item}")).collect();
+    Some(format!("{heading}\n{items}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn criteria_are_listed_only_when_the_review_cannot_have_taken_each() {
+        let criteria = ["It adds", "It is tested"].map(String::from);
+        assert_eq!(list(&criteria, Some("Good.\n\n- Adds: met\n- Tested: met")), None);
+        assert!(
+            list(&criteria, Some("Good.")).unwrap().ends_with(":\n\n- It adds\n- It is tested")
+        );
+        assert_eq!(list(&[], None), None);
+    }
+}
