@@ -14,11 +14,12 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::args::Args;
+use crate::args::{Args, Command};
 
 #[tokio::main]
 async fn main() -> ExitCode {
     let args = Args::parse();
-    logging::start(args.options.log_format, args.command.shows_live_progress());
+    let is_quiet = args.command.shows_live_progress() || matches!(args.command, Command::Bench(_));
+    logging::start(args.options.log_format, is_quiet);
     commands::dispatch(args).await.unwrap_or_else(|error| exit::report(&error))
 }

@@ -1,0 +1,179 @@
+//! Worker processes of this same program, at work on a benchmark's log.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use hedgerow_domain::{self as domain, RepoCommand, RepoId, Role, Status, Stream, Task, TaskId};
+use hedgerow_runtime::Log;
+use hedgerow_store::{JobView, Request, Scope};
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::Scratch;
+use super::model::Model;
+use super::process::Process;
+use super::project::Project;
+use crate::app::person;
+use crate::args::Options;
+
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+/// For anything at all to happen.
+pub const PATIENCE: Duration = Duration::from_secs(10 * 60);
+const TIME_TO_STOP: Duration = Duration::from_secs(20);
+
+pub struct Fleet<'a> {
+    pub log: Log,
+    scratch: &'a Scratch,
+    config: PathBuf,
+    no_sandbox: bool,
+    workers: Vec<Worker>,
+}
+
+struct Worker {
+    role: Role,
+    child: Child,
+    output: PathBuf,
+}
+
+impl<'a> Fleet<'a> {
+    pub async fn open(scratch: &'a Scratch, model: &Model, options: &Options) -> Result<Self> {
+        let (config, log) = (model.settings_file(scratch.folder())?, scratch.open_log().await?);
+        Ok(Self { log, scratch, config, no_sandbox: options.no_sandbox, workers: Vec::new() })
+    }
+
+    /// Starts a worker, and waits until it has checked in.
+    pub async fn hire(&mut self, role: Role, concurrency: usize) -> Result<Process> {
+        let folder = self.scratch.folder().join(format!("{role}-{}", self.workers.len()));
+        std::fs::create_dir(&folder)?;
+        let mut command = Command::new(std::env::current_exe()?);
+        command.args(["worker", role.as_str(), "--concurrency", &concurrency.to_string()]);
+        command.args(self.no_sandbox.then_some("--no-sandbox")).arg("--config").arg(&self.config);
+        let names = std::env::vars_os().map(|(name, _)| name);
+        for name in names.filter(|name| name.as_encoded_bytes().starts_with(b"HEDGEROW_")) {
+            command.env_remove(name);
+        }
+        let variables = self.scratch.variables();
+        let is_fleet = variables.iter().any(|(name, _)| *name == "HEDGEROW_DATABASE_URL");
+        // A fleet's workers share no disk, but SQLite's file is in the home that they do share.
+        command.envs(variables).envs(is_fleet.then(|| ("HEDGEROW_HOME", folder.join("home"))));
+        let output = folder.join("output");
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&output)?);
+        let child = command.spawn().context("cannot start a worker")?;
+        let process = Process(child.id());
+        self.workers.push(Worker { role, child, output });
+
+        let started = Instant::now();
+        while self.log.store().workers().await?.len() < self.workers.len() {
+            self.pause(started).await?;
+        }
+        Ok(process)
+    }
+
+    pub async fn tell(&self, repo: &RepoId, command: RepoCommand) -> Result<()> {
+        let command = domain::Command::Repo(repo.clone(), command);
+        Ok(self.log.execute(Request::new(&person(), [command])).await.map(drop)?)
+    }
+
+    /// Files the tasks and waits until all are ready. `watch` is shown their jobs now and then.
+    pub async fn work_through(
+        &mut self,
+        project: &Project,
+        count: usize,
+        mut watch: impl FnMut(&[JobView]),
+    ) -> Result<Vec<Task>> {
+        let names: Vec<_> = (1..=count).map(|number| format!("note-{number}")).collect();
+        let ids: Vec<_> = names.iter().map(|name| TaskId::of(&project.id, name)).collect();
+        project.file_tasks(&names).await?;
+        self.tell(&project.id, RepoCommand::Add).await?;
+        self.log.nudge(&Stream::Repo(project.id.clone())).await?;
+
+        let (store, scope) = (self.log.store().clone(), Scope::Repo(project.id.clone()));
+        let (mut moved, mut filed, mut left) = (Instant::now(), 0, 0);
+        loop {
+            self.pause(moved).await?;
+            ensure_untroubled(&self.log, &project.id).await?;
+            while let Some(id) = ids.get(filed)
+                && store.state(&Stream::Task(id.clone())).await?.as_task().is_some()
+            {
+                filed += 1;
+            }
+            let mut jobs = store.jobs(&scope).await?;
+            jobs.retain(|job| matches!(job.stream, Stream::Task(_)));
+            watch(&jobs);
+            for job in jobs.iter().filter(|job| job.rest.is_some()) {
+                store.state(&job.stream).await?.as_task().map(ensure_on_its_way).transpose()?;
+            }
+            if filed == count && jobs.is_empty() {
+                break;
+            }
+            if std::mem::replace(&mut left, jobs.len()) != left {
+                moved = Instant::now();
+            }
+        }
+        let mut tasks = Vec::new();
+        for id in ids {
+            let task = store.task(&id).await?;
+            ensure_on_its_way(&task)?;
+            ensure!(task.status() == Status::Ready, "{} is {}", task.name(), task.status());
+            tasks.push(task);
+        }
+        Ok(tasks)
+    }
+
+    pub fn ensure_alive(&mut self) -> Result<()> {
+        for Worker { role, child, output } in &mut self.workers {
+            if let Some(status) = child.try_wait()? {
+                let said = std::fs::read_to_string(output).unwrap_or_default();
+                bail!("the {role} ended ({status}): {}", said.lines().last().unwrap_or_default());
+            }
+        }
+        Ok(())
+    }
+
+    async fn pause(&mut self, last_progress: Instant) -> Result<()> {
+        tokio::time::sleep(LOOK_EVERY).await;
+        ensure!(last_progress.elapsed() < PATIENCE, "nothing has moved for {PATIENCE:?}");
+        self.ensure_alive()
+    }
+}
+
+/// The workers are gone before their folders and their schema are.
+impl Drop for Fleet<'_> {
+    fn drop(&mut self) {
+        self.workers.retain_mut(Worker::is_running);
+        for worker in &self.workers {
+            let _ = kill_process(Pid::from_child(&worker.child), Signal::TERM);
+        }
+        let asked = Instant::now();
+        for worker in &mut self.workers {
+            while worker.is_running() && asked.elapsed() < TIME_TO_STOP {
+                std::thread::sleep(Duration::from_millis(20));
+            }
+            let _ = worker.child.kill().and_then(|()| worker.child.wait());
+        }
+    }
+}
+
+impl Worker {
+    fn is_running(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None))
+    }
+}
+
+/// A figure is worth nothing if a task was held up.
+pub fn ensure_on_its_way(task: &Task) -> Result<()> {
+    use Status::{Cancelled, Closed, Escalated, Invalid, Stale, Waiting};
+    if let status @ (Waiting | Escalated | Invalid | Closed | Cancelled | Stale) = task.status() {
+        bail!("the task {} is {status}. {}", task.name(), task.reason().unwrap_or_default());
+    }
+    Ok(())
+}
+
+pub async fn ensure_untroubled(log: &Log, repo: &RepoId) -> Result<()> {
+    match log.store().repo(repo).await?.trouble {
+        Some(trouble) => bail!("the auditor cannot read the repository. {}", trouble.reason),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,129 @@
+//! `bench memory`: what a worker holds, and what it burns while it has nothing to do.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use hedgerow_domain::{RepoCommand, Role};
+use hedgerow_store::JobView;
+use serde::Serialize;
+
+use super::fleet::Fleet;
+use super::model::Model;
+use super::process::Process;
+use super::project::{Project, USUAL_FILES};
+use super::{Scratch, rounded};
+use crate::args::Options;
+use crate::logging::tell;
+use crate::show::{print, print_json};
+
+/// For the first look at the repository, and its audit.
+const SETTLING: Duration = Duration::from_secs(2);
+
+pub struct Plan {
+    pub tasks: usize,
+    pub call: Duration,
+    pub idle: Duration,
+}
+
+#[derive(Serialize)]
+struct Figures {
+    servers: String,
+    model: String,
+    workers: Vec<Worker>,
+}
+
+#[derive(Serialize)]
+struct Worker {
+    role: Role,
+    #[serde(skip)]
+    process: Process,
+    idle_rss_mb: f64,
+    /// Of one core.
+    idle_cpu_percent: f64,
+    most_in_flight: usize,
+    peak_rss_mb: f64,
+    /// The most that was seen, with git, the sandboxes and their commands.
+    with_children_mb: Option<f64>,
+    /// Idle again, after the work.
+    after_rss_mb: f64,
+}
+
+pub async fn memory(scratch: &Scratch, plan: Plan, options: &Options) -> Result<()> {
+    let model = Model::chosen(options, plan.call);
+    let project = Project::create(scratch.folder().join("project"), USUAL_FILES).await?;
+    let mut fleet = Fleet::open(scratch, &model, options).await?;
+    let mut workers = Vec::new();
+    for role in Role::ALL {
+        let is_busy = matches!(role, Role::Gardener | Role::Reviewer);
+        workers
+            .push(Worker::new(role, fleet.hire(role, if is_busy { plan.tasks } else { 2 }).await?));
+    }
+    fleet.tell(&project.id, RepoCommand::Add).await?;
+
+    tell("watching the idle workers…");
+    tokio::time::sleep(SETTLING.min(plan.idle)).await;
+    let before: Result<Vec<_>> = workers.iter().map(|worker| worker.process.cpu_time()).collect();
+    let started = Instant::now();
+    tokio::time::sleep(plan.idle).await;
+    fleet.ensure_alive()?;
+    for (worker, before) in workers.iter_mut().zip(before?) {
+        let used = worker.process.cpu_time()?.saturating_sub(before);
+        worker.idle_cpu_percent = rounded(100.0 * used.div_duration_f64(started.elapsed()));
+        worker.idle_rss_mb = worker.process.resident_mb()?;
+    }
+
+    tell(format!("working on {} at once…", plan.tasks));
+    let watch = |jobs: &[JobView]| workers.iter_mut().for_each(|worker| worker.sample(jobs));
+    fleet.work_through(&project, plan.tasks, watch).await?;
+    tokio::time::sleep(plan.idle).await;
+    for worker in &mut workers {
+        worker.peak_rss_mb = worker.process.peak_resident_mb()?;
+        worker.after_rss_mb = worker.process.resident_mb()?;
+    }
+    let figures = Figures { servers: scratch.servers(), model: model.describe(), workers };
+    if options.json { print_json(&figures) } else { print(describe(&figures)) }
+}
+
+impl Worker {
+    fn new(role: Role, process: Process) -> Self {
+        Self {
+            role,
+            process,
+            idle_rss_mb: 0.0,
+            idle_cpu_percent: 0.0,
+            most_in_flight: 0,
+            peak_rss_mb: 0.0,
+            with_children_mb: None,
+            after_rss_mb: 0.0,
+        }
+    }
+
+    fn sample(&mut self, jobs: &[JobView]) {
+        let held = jobs.iter().filter(|job| job.role == self.role && job.holder.is_some()).count();
+        if held >= self.most_in_flight.max(1) {
+            self.most_in_flight = held;
+            let samples = self.with_children_mb.into_iter().chain(self.process.family_mb());
+            self.with_children_mb = samples.reduce(f64::max);
+        }
+    }
+}
+
+fn describe(Figures { servers, model, workers }: &Figures) -> String {
+    let mut lines = vec![
+        format!("{servers}; {model}"),
+        "worker    idle MB  idle CPU  tasks at once  peak MB  with children  afterwards".to_owned(),
+    ];
+    lines.extend(workers.iter().map(|worker| {
+        format!(
+            "{:8}  {:7.1}  {:7.2}%  {:13}  {:7.1}  {:>13}  {:10.1}",
+            worker.role.as_str(),
+            worker.idle_rss_mb,
+            worker.idle_cpu_percent,
+            worker.most_in_flight,
+            worker.peak_rss_mb,
+            worker.with_children_mb.map_or("-".to_owned(), |it| format!("{it:.1}")),
+            worker.after_rss_mb,
+        )
+    }));
+    lines.join("\n")
+}

@@ -1,0 +1,74 @@
+//! What Linux says of a process's memory and CPU time.
+
+use std::collections::HashMap;
+use std::io::{self, ErrorKind};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::rounded;
+
+/// The unit of the times in `/proc`, whatever the kernel's own clock.
+const TICK: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Process(pub u32);
+
+impl Process {
+    pub fn resident_mb(self) -> Result<f64> {
+        self.status_mb("VmRSS:")
+    }
+
+    pub fn peak_resident_mb(self) -> Result<f64> {
+        self.status_mb("VmHWM:")
+    }
+
+    /// With that of the children which have ended.
+    pub fn cpu_time(self) -> Result<Duration> {
+        let ticks = self.stat().and_then(|fields| Some(fields.get(11..15)?.iter().sum::<u32>()));
+        Ok(TICK * ticks.context("cannot read a process's CPU time, which needs Linux's /proc")?)
+    }
+
+    /// With all that it has started, and each shared page counted once. `None` if Linux won't say.
+    pub fn family_mb(self) -> Option<f64> {
+        let mut children = HashMap::<_, Vec<_>>::new();
+        for entry in std::fs::read_dir("/proc").ok()?.flatten() {
+            if let Ok(process) = entry.file_name().to_string_lossy().parse().map(Self)
+                && let Some(&[_state, parent, ..]) = process.stat().as_deref()
+            {
+                children.entry(Self(parent)).or_default().push(process);
+            }
+        }
+        let (mut pending, mut total) = (vec![self], 0.0);
+        while let Some(process) = pending.pop() {
+            pending.extend(children.remove(&process).unwrap_or_default());
+            match process.read("smaps_rollup") {
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => return None,
+                // One that has ended since holds nothing.
+                text => total += text.ok().and_then(|it| megabytes(&it, "Pss:")).unwrap_or(0.0),
+            }
+        }
+        Some(rounded(total))
+    }
+
+    fn status_mb(self, key: &str) -> Result<f64> {
+        let found = self.read("status").ok().and_then(|status| megabytes(&status, key));
+        found.map(rounded).context("cannot read a worker's memory, which needs Linux's /proc")
+    }
+
+    /// The fields after the program's name. Those that are no such number read as 0.
+    fn stat(self) -> Option<Vec<u32>> {
+        let stat = self.read("stat").ok()?;
+        let fields = stat.rsplit_once(") ")?.1.split(' ');
+        Some(fields.map(|field| field.parse().unwrap_or(0)).collect())
+    }
+
+    fn read(self, file: &str) -> io::Result<String> {
+        std::fs::read_to_string(format!("/proc/{}/{file}", self.0))
+    }
+}
+
+fn megabytes(table: &str, key: &str) -> Option<f64> {
+    let row = table.lines().find_map(|line| line.strip_prefix(key))?;
+    Some(row.split_whitespace().next()?.parse::<f64>().ok()? / 1024.0)
+}

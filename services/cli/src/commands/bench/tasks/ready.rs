@@ -1,0 +1,172 @@
+//! `bench ready`: what hedgerow adds to the git commands and checks that a task needs anyway.
+
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use hedgerow_domain::{Command, RepoCommand, Role, Status, Stream, TaskId, plural};
+use hedgerow_settings::Environment;
+use hedgerow_store::Scope;
+use serde::Serialize;
+
+use super::fleet::{PATIENCE, ensure_on_its_way, ensure_untroubled};
+use super::model::{Model, SCRIPT};
+use super::process::Process;
+use super::project::{CHECK, Project, finish};
+use super::{Scratch, rounded};
+use crate::app::App;
+use crate::args::Options;
+use crate::commands::bench::percentile_ms;
+use crate::crew;
+use crate::exit::{INTERRUPTED, usage};
+use crate::logging::tell;
+use crate::show::{print, print_json};
+
+const PEER: &str = include_str!("peer.sh");
+const LOOK_EVERY: Duration = Duration::from_millis(5);
+const LOOKS_PER_CHECK_UP: u32 = 200;
+
+#[derive(Serialize)]
+struct Figures {
+    servers: String,
+    sandbox: bool,
+    tasks: usize,
+    files: usize,
+    hedgerow: Times,
+    script: Times,
+    /// Of the medians.
+    ratio: f64,
+}
+
+#[derive(Serialize)]
+struct Times {
+    p50_ms: f64,
+    p90_ms: f64,
+    /// The mean, of this process and all that it starts. The servers' is not in it.
+    cpu_ms: Option<f64>,
+}
+
+pub async fn ready(tasks: usize, files: usize, options: Options) -> Result<ExitCode> {
+    if options.model.is_some() {
+        return Err(usage("`bench ready` times hedgerow with an instant model: leave out --model"));
+    }
+    // The crew must stop before its folder goes, so the signal is left to it.
+    let stopped = crew::stop_signal()?;
+    let scratch = Scratch::create(&Environment::from_process()?).await?;
+    let json = options.json;
+    let figures = async {
+        let config = Model::Script { call: Duration::ZERO }.settings_file(scratch.folder())?;
+        let options = Options { config: Some(config), ..options };
+        let app = App::open(Environment::from_map(scratch.variables())?, options).await?;
+        let measured = async {
+            tokio::select! {
+                figures = measure(&app, &scratch, tasks, files) => figures.map(Some),
+                () = stopped => Ok(None),
+            }
+        };
+        let figures =
+            crew::work(&app, &Role::ALL.map(|role| (role, 2)), Scope::Everything, measured).await;
+        app.log.close().await;
+        figures.map(Option::flatten)
+    };
+    let figures = figures.await;
+    let removed = scratch.remove().await;
+    let Some(figures) = figures.and_then(|figures| removed.map(|()| figures))? else {
+        return Ok(ExitCode::from(INTERRUPTED));
+    };
+    if json { print_json(&figures) } else { print(describe(&figures)) }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The two take turns, on twin repositories. Filing a task and merging it are not timed, and nor
+/// is the first task, for which both are cold.
+async fn measure(app: &App, scratch: &Scratch, tasks: usize, files: usize) -> Result<Figures> {
+    tell(format!("taking turns at {}…", plural(tasks, "task")));
+    let ours = Project::create(scratch.folder().join("hedgerow"), files).await?;
+    let theirs = Project::create(scratch.folder().join("script"), files).await?;
+    let clone = theirs.clone_as("work").await?;
+    app.decide(Command::Repo(ours.id.clone(), RepoCommand::Add)).await?;
+
+    let (mut hedgerow, mut script) = (Stopwatch::default(), Stopwatch::default());
+    for number in 0..=tasks {
+        if number == 1 {
+            (hedgerow, script) = Default::default();
+        }
+        let name = format!("note-{number}");
+        theirs.file_tasks(std::slice::from_ref(&name)).await?;
+        let mut peer = theirs.command("sh");
+        peer.current_dir(&clone).args(["-c", PEER, "peer", &name, SCRIPT, CHECK]);
+        script.time(finish(&mut peer)).await?;
+        theirs.merge(&name).await?;
+
+        ours.file_tasks(std::slice::from_ref(&name)).await?;
+        hedgerow.time(sync_until(app, &ours, &name, Status::Ready)).await?;
+        ours.merge(&name).await?;
+        sync_until(app, &ours, &name, Status::Done).await?;
+        ours.pull().await?;
+    }
+    let (hedgerow, script) = (hedgerow.times(), script.times());
+    let (ratio, sandbox) = (rounded(hedgerow.p50_ms / script.p50_ms), app.settings.sandbox.enabled);
+    Ok(Figures { servers: scratch.servers(), sandbox, tasks, files, hedgerow, script, ratio })
+}
+
+/// Has the auditor look now, as a webhook does, and waits for the task to get there.
+async fn sync_until(app: &App, project: &Project, name: &str, wanted: Status) -> Result<()> {
+    let (stream, started) = (Stream::Task(TaskId::of(&project.id, name)), Instant::now());
+    app.log.nudge(&Stream::Repo(project.id.clone())).await?;
+    loop {
+        for _ in 0..LOOKS_PER_CHECK_UP {
+            tokio::time::sleep(LOOK_EVERY).await;
+            match app.store().state(&stream).await?.as_task() {
+                Some(task) if task.status() == wanted => return Ok(()),
+                Some(task) => ensure_on_its_way(task)?,
+                None => {}
+            }
+        }
+        ensure_untroubled(&app.log, &project.id).await?;
+        ensure!(started.elapsed() < PATIENCE, "{name} is not {wanted} after {PATIENCE:?}");
+    }
+}
+
+#[derive(Default)]
+struct Stopwatch {
+    laps: Vec<Duration>,
+    cpu: Option<Duration>,
+}
+
+impl Stopwatch {
+    async fn time(&mut self, work: impl Future<Output = Result<()>>) -> Result<()> {
+        let cpu_time = || Process(std::process::id()).cpu_time().ok();
+        let (before, started) = (cpu_time(), Instant::now());
+        work.await?;
+        self.laps.push(started.elapsed());
+        let used = cpu_time().zip(before).map(|(after, before)| after.saturating_sub(before));
+        self.cpu = used.map(|used| used + self.cpu.unwrap_or_default());
+        Ok(())
+    }
+
+    fn times(mut self) -> Times {
+        Times {
+            p50_ms: percentile_ms(&mut self.laps, 50),
+            p90_ms: percentile_ms(&mut self.laps, 90),
+            cpu_ms: self.cpu.map(|cpu| rounded(cpu.as_secs_f64() * 1e3 / self.laps.len() as f64)),
+        }
+    }
+}
+
+fn describe(figures: &Figures) -> String {
+    let Figures { servers, sandbox, tasks, files, hedgerow, script, ratio } = figures;
+    let row = |name: &str, Times { p50_ms, p90_ms, cpu_ms }: &Times| {
+        let cpu = cpu_ms.map_or(String::new(), |cpu| format!(", {cpu:.0} ms of CPU"));
+        format!("{name:8}  median {p50_ms:.0} ms, 90th percentile {p90_ms:.0} ms{cpu}")
+    };
+    let sandbox = if *sandbox { "on" } else { "off" };
+    let (tasks, files) = (plural(*tasks, "task"), plural(*files, "file"));
+    [
+        format!("{servers}, sandbox {sandbox}; {tasks}, in a repository of {files}"),
+        row("hedgerow", hedgerow),
+        row("script", script),
+        format!("hedgerow takes {ratio:.2} times as long"),
+    ]
+    .join("\n")
+}

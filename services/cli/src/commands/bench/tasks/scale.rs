@@ -1,0 +1,100 @@
+//! `bench scale`: whether more gardeners get more done.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use hedgerow_domain::{RepoCommand, Role, Stream, Task, plural};
+use hedgerow_store::Store;
+use serde::Serialize;
+
+use super::fleet::Fleet;
+use super::model::Model;
+use super::project::{Project, USUAL_FILES};
+use super::{Scratch, rounded};
+use crate::args::Options;
+use crate::logging::tell;
+use crate::show::{print, print_json};
+
+pub struct Plan {
+    pub gardeners: Vec<NonZeroUsize>,
+    /// Tasks for each gardener, so that filling the pipeline takes the same share of every trial.
+    pub each: usize,
+    pub call: Duration,
+}
+
+#[derive(Serialize)]
+struct Figures {
+    servers: String,
+    model: String,
+    cores: usize,
+    trials: Vec<Trial>,
+}
+
+#[derive(Serialize)]
+struct Trial {
+    gardeners: usize,
+    tasks: usize,
+    seconds: f64,
+    tasks_per_minute: f64,
+    /// Against the trial with the fewest gardeners.
+    speedup: f64,
+}
+
+pub async fn scale(scratch: &Scratch, mut plan: Plan, options: &Options) -> Result<()> {
+    plan.gardeners.sort();
+    plan.gardeners.dedup();
+    let model = Model::chosen(options, plan.call);
+    let mut fleet = Fleet::open(scratch, &model, options).await?;
+    fleet.hire(Role::Auditor, 2).await?;
+    // The same in every trial, with room for all that the most gardeners can send it.
+    fleet.hire(Role::Reviewer, 2 * plan.gardeners.last().map_or(1, |most| most.get())).await?;
+
+    let mut trials = Vec::<Trial>::new();
+    for gardeners in plan.gardeners.iter().map(|count| count.get()) {
+        let tasks = gardeners.saturating_mul(plan.each);
+        tell(format!("{} for {}…", plural(tasks, "task"), plural(gardeners, "gardener")));
+        for _ in trials.last().map_or(0, |trial| trial.gardeners)..gardeners {
+            fleet.hire(Role::Gardener, 1).await?;
+        }
+        let folder = scratch.folder().join(format!("project-{gardeners}"));
+        let project = Project::create(folder, USUAL_FILES).await?;
+        let ready = fleet.work_through(&project, tasks, |_| ()).await?;
+        fleet.tell(&project.id, RepoCommand::Remove).await?;
+
+        let seconds = span(fleet.log.store(), &ready).await?;
+        let tasks_per_minute = rounded(tasks as f64 * 60.0 / seconds);
+        let first = trials.first().map_or(tasks_per_minute, |trial| trial.tasks_per_minute);
+        let speedup = rounded(tasks_per_minute / first);
+        trials.push(Trial { gardeners, tasks, seconds, tasks_per_minute, speedup });
+    }
+    let cores = std::thread::available_parallelism()?.get();
+    let figures = Figures { servers: scratch.servers(), model: model.describe(), cores, trials };
+    if options.json { print_json(&figures) } else { print(describe(&figures)) }
+}
+
+/// The seconds from the tasks' first event to their last.
+async fn span(store: &Store, tasks: &[Task]) -> Result<f64> {
+    let mut times = Vec::new();
+    for task in tasks {
+        let history = store.history(&Stream::Task(task.id.clone())).await?;
+        times.extend(history.iter().map(|record| record.at));
+    }
+    let (first, last) = times.iter().min().zip(times.iter().max()).context("there is no event")?;
+    Ok(last.duration_since(*first).as_secs_f64())
+}
+
+fn describe(Figures { servers, model, cores, trials }: &Figures) -> String {
+    let mut lines = vec![
+        format!("{servers}, on {}; {model}", plural(*cores, "core")),
+        "gardeners  tasks  seconds  tasks a minute  speed-up".to_owned(),
+    ];
+    lines.extend(trials.iter().map(
+        |Trial { gardeners, tasks, seconds, tasks_per_minute, speedup }| {
+            format!(
+                "{gardeners:9}  {tasks:5}  {seconds:7.1}  {tasks_per_minute:14.1}  {speedup:8.2}"
+            )
+        },
+    ));
+    lines.join("\n")
+}
