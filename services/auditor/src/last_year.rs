@@ -1,6 +1,6 @@
-//! Tells from the code of a year ago which TODOs have gone stale, and which functions have settled.
+//! Tells from the last year's history which TODOs have gone stale, and which functions have settled.
 //!
-//! One look at that tree costs far less than `git blame` on each file.
+//! One look at the tree of a year ago costs far less than `git blame` on each file.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -17,17 +17,23 @@ const YEAR_SECONDS: i64 = 365 * 24 * 60 * 60;
 /// A function has settled if fewer of its lines than one in this many are new.
 const LINES_PER_NEW_LINE: usize = 5;
 
+/// How a commit says that it made something faster or safer. The last is GitHub's wording for the
+/// fix of a security advisory.
+const DELICATE: &str = "^perf[(:!]|speed ?up|improve (the )?performance|performance improvement\
+    |CVE-[0-9]|GHSA-|^Merge commit from fork";
+
 /// Fingerprints, by what time says of their findings.
 #[derive(Default)]
 pub(crate) struct Ages {
     /// TODOs whose date is yet to come or, with no date, that are not a year old.
     pub fresh: HashSet<String>,
-    /// Long or deep functions that have hardly changed in a year, and so cost their readers little.
+    /// Long or deep functions that have hardly changed in a year, and so cost their readers little,
+    /// or whose file was tuned for speed or security in that time, which reshaping might undo.
     pub settled: HashSet<String>,
 }
 
 impl Ages {
-    fn mark_as_old(&mut self, finding: &Finding) {
+    fn settle(&mut self, finding: &Finding) {
         match rule_of(finding) {
             Some(Rule::Todo) => self.fresh.remove(&finding.fingerprint),
             _ => self.settled.insert(finding.fingerprint.clone()),
@@ -56,8 +62,13 @@ pub(crate) async fn ages(site: &Site, files: &[FileEntry], findings: &[Finding])
     if asked.is_empty() {
         return Ok(ages);
     }
-    let then = site.mirror.commit_at(&site.refs.tip, now.as_second() - YEAR_SECONDS).await?;
-    let Some(then) = then else { return Ok(ages) };
+    let a_year_ago = now.as_second() - YEAR_SECONDS;
+    let tuned = site.mirror.changed_by(&site.refs.tip, a_year_ago, DELICATE).await?;
+    let in_tuned = tuned.iter().filter_map(|path| asked.get(&**path)).flatten();
+    in_tuned.filter(|it| rule_of(it) != Some(Rule::Todo)).for_each(|it| ages.settle(it));
+    let Some(then) = site.mirror.commit_at(&site.refs.tip, a_year_ago).await? else {
+        return Ok(ages);
+    };
     let mut old = site.mirror.list_files(&then, "").await?;
     old.retain(|file| file.size <= MAX_FILE_BYTES as u64 && asked.contains_key(&*file.path));
     let present: HashMap<_, _> = files.iter().map(|file| (&*file.path, file)).collect();
@@ -65,7 +76,7 @@ pub(crate) async fn ages(site: &Site, files: &[FileEntry], findings: &[Finding])
         .iter()
         .partition(|file| present.get(&*file.path).is_some_and(|now| now.object == file.object));
     let found_in = |path: &Path| asked.get(path).cloned().unwrap_or_default();
-    same.iter().flat_map(|file| found_in(&file.path)).for_each(|it| ages.mark_as_old(it));
+    same.iter().flat_map(|file| found_in(&file.path)).for_each(|it| ages.settle(it));
 
     for batch in batches(changed.into_iter()) {
         let now: Vec<_> = batch.iter().filter_map(|it| present.get(&*it.path).copied()).collect();
@@ -79,7 +90,7 @@ pub(crate) async fn ages(site: &Site, files: &[FileEntry], findings: &[Finding])
                     _ => has_settled(finding, &now, &then),
                 };
                 if is_old {
-                    ages.mark_as_old(finding);
+                    ages.settle(finding);
                 }
             }
         }

@@ -143,6 +143,17 @@ async fn a_function_that_has_hardly_changed_in_a_year_is_left_alone() {
 }
 
 #[tokio::test]
+async fn a_function_in_a_file_that_was_tuned_for_speed_or_security_is_left_alone() {
+    let garden = Garden::new(BUILTIN, None).await;
+    garden.commit(&[("a.py", &long("a")), ("b.py", ""), ("c.py", "")]);
+    for (name, message) in [("b", "perf(b): one pass"), ("c", "Fix CVE-2020-1234")] {
+        std::fs::write(garden.dir().join(format!("{name}.py")), long(name)).unwrap();
+        git(&garden.dir(), &["commit", "--quiet", "--all", "--message", message], None);
+    }
+    assert_eq!(titles(&garden.survey().await), ["Split a in a.py"]);
+}
+
+#[tokio::test]
 async fn fewer_tasks_are_proposed_when_fewer_are_worth_it() {
     let garden = Garden::new(BUILTIN, None).await;
     let nested =

@@ -23,6 +23,20 @@ impl Mirror {
         Ok(counts)
     }
 
+    /// The paths changed since a time by commits whose subject or body has a line that matches
+    /// `message`, an extended regular expression, in any case.
+    pub async fn changed_by(
+        &self,
+        tip: &Commit,
+        since: i64,
+        message: &str,
+    ) -> Result<Vec<PathBuf>, GitError> {
+        let log = self.local().git("log --no-merges --no-renames --name-only -z --format= -E -i");
+        let (since, grep) = (format!("--max-age={since}"), format!("--grep={message}"));
+        let printed = log.args([&since, &grep, tip.as_str(), "--"]).run().await?;
+        Ok(fields(&printed).map(path_from).collect())
+    }
+
     /// Where the branch stood at a time, in seconds since 1970. `None` if its history is younger.
     pub async fn commit_at(&self, tip: &Commit, time: i64) -> Result<Option<Commit>, GitError> {
         let list = self.local().git("rev-list --max-count=1 --first-parent");

@@ -12,6 +12,7 @@ use hedgerow_sandbox::{Command, Reach, RunError, Runner};
 use hedgerow_settings::Environment;
 use serde::Serialize;
 
+use super::peak_rss_mb;
 use crate::app::App;
 use crate::args::Options;
 use crate::exit::usage;
@@ -129,13 +130,6 @@ async fn run(command: Command) -> Result<()> {
     let output = Runner::default().run(command).await?;
     ensure!(output.success(), "{}", output.text().trim());
     Ok(())
-}
-
-/// Of this process, without the git programs that it starts. Only Linux tells.
-fn peak_rss_mb() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-    Some(peak.split_whitespace().next()?.parse::<u64>().ok()? / 1024)
 }
 
 fn describe(figures: &Figures) -> String {
