@@ -1,0 +1,26 @@
+# What the fleet talks to in the test: a real Gitea, and a stand-in for the model.
+
+x-outside: &outside
+  image: ${HEDGEROW_IMAGE}
+  pull_policy: never
+  init: true
+  depends_on: [setup]
+  volumes:
+    - ${FIXTURES}:/fixtures:ro
+    - forge:/var/lib/hedgerow
+
+services:
+  forge:
+    <<: *outside
+    entrypoint: [sh, /fixtures/forge.sh]
+    environment:
+      FORGE_PASSWORD:
+    ports: ["127.0.0.1::3000"]
+
+  model:
+    <<: *outside
+    entrypoint: [python3, /fixtures/model.py]
+    ports: ["127.0.0.1::8000"]
+
+volumes:
+  forge:
