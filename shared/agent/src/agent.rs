@@ -70,6 +70,11 @@ impl Agent {
         self.work.state.clone()
     }
 
+    /// Whether its next exchange will hold the whole conversation.
+    pub fn is_fresh(&self) -> bool {
+        self.work.state.recorded == 0
+    }
+
     /// Adds a user message, for the next run to answer.
     pub fn say(&mut self, text: impl Into<String>) {
         self.work.say(text.into());

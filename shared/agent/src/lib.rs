@@ -17,7 +17,7 @@ mod work;
 
 pub use agent::{Agent, AgentError, Finished};
 pub use hedgerow_vetting::{Action, Rules};
-pub use rerun::{Difference, RecordedAction, Rerun, rerun};
+pub use rerun::{Caller, Difference, RecordedAction, Recording, Rerun, rerun};
 pub use review::{ActionReview, Decider, Strictness, Vetter, Vetting};
 pub use supervisor::{Exchange, Halt, Supervisor};
 pub use tools::{Shell, Tools};

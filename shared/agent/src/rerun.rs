@@ -4,18 +4,36 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use async_trait::async_trait;
-use hedgerow_model::{Conversation, Message, Reply, Stop};
+use hedgerow_model::{Conversation, Message, Reply, Stop, ToolResult};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::review::FEEDBACK_OPENING;
-use crate::work::{BLOCKED_BY_MODEL, FEEDBACK_FIRST, Snapshot, Work, proposed};
+use crate::work::{BLOCKED_BY_MODEL, BLOCKED_BY_RULES, FEEDBACK_FIRST, Snapshot, Work, proposed};
 use crate::{Exchange, Halt, Supervisor, Tools, Vetter, Vetting};
 
 static TIMING: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"\b[0-9]+(m ?[0-9]+)?(\.[0-9]+)? ?([nµum]?s|secs?|seconds?)\b";
     Regex::new(pattern).expect("a valid pattern")
 });
+
+const NOW_ALLOWED: &str = "The rules would now allow this. A rerun does not run what was blocked.";
+
+#[derive(Clone, Copy)]
+pub struct Recording<'a> {
+    /// The agent's own, not the action reviewer's.
+    pub exchanges: &'a [Exchange],
+    /// Whether the last reply's calls are known to have run. Nothing records their results.
+    pub is_complete: bool,
+}
+
+/// Whoever ran the agent, and may have changed the workspace each time that it answered.
+#[async_trait]
+pub trait Caller: Sync {
+    async fn answered(&self) {}
+}
+
+impl Caller for () {}
 
 /// Exchanges are counted from 0.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -43,14 +61,19 @@ pub struct RecordedAction {
     pub vetting: Vetting,
 }
 
-/// `exchanges` are the agent's own, not the reviewer's. The tools really run, so their workspace
-/// must be a copy of the one that the recording began with.
+/// The tools really run, so their workspace must be a copy of the one that the recording began with.
 ///
 /// If the vetter has `enable_action_review`, the recording is taken to have had a reviewing model:
 /// its blocks stand, and feedback messages, which hold its words, are not compared.
-pub async fn rerun(exchanges: &[Exchange], tools: Tools, mut vetter: Vetter) -> Rerun {
+pub async fn rerun(
+    recording: Recording<'_>,
+    tools: Tools,
+    mut vetter: Vetter,
+    caller: &dyn Caller,
+) -> Rerun {
     let mut rerun = Rerun::default();
-    for (at, exchange) in exchanges.iter().enumerate() {
+    let is_vetted = !tools.is_read_only();
+    for (at, exchange) in recording.exchanges.iter().enumerate().filter(|_| is_vetted) {
         let Ok(Reply { turn, stop: Stop::Complete, .. }) = &exchange.reply else { continue };
         for call in turn.calls.iter().filter(|call| tools.parse(call).is_ok()) {
             match vetter.by_rules(Path::new(""), &proposed(call)) {
@@ -63,15 +86,16 @@ pub async fn rerun(exchanges: &[Exchange], tools: Tools, mut vetter: Vetter) -> 
         }
     }
     let had_reviewer = std::mem::take(&mut vetter.review.enable_action_review);
-    let work = Work { tools, vetter: Some(vetter), state: Snapshot::default() };
-    rerun.difference = first_difference(exchanges, work, had_reviewer).await;
+    let work = Work { tools, vetter: is_vetted.then_some(vetter), state: Snapshot::default() };
+    rerun.difference = first_difference(recording, work, had_reviewer, caller).await;
     rerun
 }
 
 async fn first_difference(
-    exchanges: &[Exchange],
+    Recording { exchanges, is_complete }: Recording<'_>,
     mut work: Work,
     had_reviewer: bool,
+    caller: &dyn Caller,
 ) -> Option<Difference> {
     let root = work.tools.real_root();
     let (mut sent, mut stopped) = (0, false);
@@ -99,14 +123,21 @@ async fn first_difference(
         }
         work.receive(&exchange.reply);
         sent = work.state.conversation.messages().len();
-        let outcomes = exchanges.get(at + 1).filter(|_| had_reviewer).map_or(&[][..], |e| &e.added);
-        stopped = exchange.reply.is_err() || !play(&mut work, outcomes).await;
+        let outcomes = match exchanges.get(at + 1) {
+            Some(next) => &next.added[..],
+            None if is_complete => &[],
+            None => break,
+        };
+        stopped = exchange.reply.is_err() || !play(&mut work, outcomes, had_reviewer).await;
+        if work.has_returned() {
+            caller.answered().await;
+        }
     }
     None
 }
 
 /// Carries out the last reply. False if the agent would have stopped as stuck.
-async fn play(work: &mut Work, recorded: &[Message]) -> bool {
+async fn play(work: &mut Work, recorded: &[Message], had_reviewer: bool) -> bool {
     if work.judge().is_err() {
         return false;
     }
@@ -114,15 +145,21 @@ async fn play(work: &mut Work, recorded: &[Message]) -> bool {
         return true;
     }
     while let Some(call) = work.state.conversation.next_call().cloned() {
-        let by_reviewer = recorded.iter().rfind(|message| {
-            matches!(message, Message::Result(result) if result.call_id == call.id
-                && [BLOCKED_BY_MODEL, FEEDBACK_FIRST].contains(&result.text.as_str()))
+        let then = recorded.iter().rev().find_map(|message| match message {
+            Message::Result(result) if result.call_id == call.id => Some(result.text.as_str()),
+            _ => None,
         });
-        match by_reviewer {
-            Some(result) => work.state.conversation.push(result.clone()),
-            None if work.answer(call, &Unwatched).await.is_ok() => {}
-            None => return false,
-        }
+        let allows = |vetter: &Vetter| vetter.by_rules(Path::new(""), &proposed(&call)).0.approved;
+        let refusal = match then {
+            Some(text @ (BLOCKED_BY_MODEL | FEEDBACK_FIRST)) if had_reviewer => text,
+            Some(BLOCKED_BY_RULES) if work.vetter.as_ref().is_some_and(allows) => NOW_ALLOWED,
+            _ => match work.answer(call, &Unwatched).await {
+                Ok(()) => continue,
+                Err(_) => return false,
+            },
+        };
+        let result = ToolResult { call_id: call.id, text: refusal.to_owned(), failed: true };
+        work.state.conversation.push(Message::Result(result));
     }
     work.end_turn().is_ok()
 }

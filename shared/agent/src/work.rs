@@ -20,7 +20,7 @@ const IS_REPEATING: &str =
     "You are repeating the same calls with the same outcome. Try something else, or finish.";
 const FINISH_ALONE: &str =
     "Not finished: call finish last, in a turn where nothing failed. Read the results first.";
-const BLOCKED_BY_RULES: &str = "Not run: blocked by a rule. See the review feedback.";
+pub(crate) const BLOCKED_BY_RULES: &str = "Not run: blocked by a rule. See the review feedback.";
 pub(crate) const BLOCKED_BY_MODEL: &str = "Not run: blocked in review. See the review feedback.";
 pub(crate) const FEEDBACK_FIRST: &str = "Not finished: read the review feedback first.";
 /// The user messages that the loop writes itself, feedback aside.

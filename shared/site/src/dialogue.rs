@@ -1,6 +1,8 @@
 //! A conversation with whatever does a role's work.
 
 mod program;
+mod rerun;
+mod scene;
 mod warden;
 
 use std::sync::Arc;
@@ -10,6 +12,7 @@ use hedgerow_agent::{
 };
 use hedgerow_domain::WaitCause;
 use hedgerow_engines::{Session, Transcript};
+use hedgerow_git::Workspace;
 use hedgerow_model::Model;
 use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_settings::{self as settings, Role, Settings};
@@ -45,6 +48,8 @@ pub struct Dialogue<'a> {
     system: String,
     transcript: Transcript,
     speaker: Speaker,
+    /// Only if the role may write to it.
+    workspace: Option<Workspace>,
 }
 
 enum Speaker {
@@ -168,7 +173,8 @@ impl Engine {
                 )
             }
         };
-        Ok(Dialogue { site, job, role: self.role, system, transcript, speaker })
+        let workspace = (self.role == Role::Gardener).then(|| bench.workspace.clone());
+        Ok(Dialogue { site, job, role: self.role, system, transcript, speaker, workspace })
     }
 }
 
@@ -177,7 +183,9 @@ impl Dialogue<'_> {
     pub async fn answer(&mut self) -> Result<Finished> {
         let (site, job) = (self.site, self.job);
         let finished = match (&mut self.speaker, self.transcript.last_answer()) {
-            (Speaker::Agent(agent), _) => site.converse(job, self.role, agent).await?,
+            (Speaker::Agent(agent), _) => {
+                site.converse_in(self.workspace.as_ref(), job, self.role, agent).await?
+            }
             (Speaker::Program(..), Some(text)) => {
                 Finished { text: text.to_owned(), cut_off: false }
             }

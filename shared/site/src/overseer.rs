@@ -5,11 +5,13 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use async_trait::async_trait;
 use hedgerow_agent::{Agent, AgentError, Decider, Exchange, Finished, Halt, Supervisor, Vetting};
-use hedgerow_domain::{ActionReview, Report, plural};
+use hedgerow_domain::{ActionReview, Report, Scene, plural};
 use hedgerow_formats::one_line;
+use hedgerow_git::Workspace;
 use hedgerow_model::{ModelError, Usage};
 use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_settings::Role;
+use serde::Serialize;
 
 use crate::meter::Ticket;
 use crate::{Meter, Result, Site, Snag};
@@ -27,7 +29,25 @@ impl Site {
         role: Role,
         agent: &mut Agent,
     ) -> Result<Finished> {
-        let overseer = Overseer::new(self, Some(job), role);
+        self.converse_in(None, job, role, agent).await
+    }
+
+    /// `workspace`: where it works, if that is more than a checkout of the task's head.
+    pub(crate) async fn converse_in(
+        &self,
+        workspace: Option<&Workspace>,
+        job: &Assignment,
+        role: Role,
+        agent: &mut Agent,
+    ) -> Result<Finished> {
+        let mut overseer = Overseer::new(self, Some(job), role);
+        if agent.is_fresh() {
+            // Only a rerun needs it, so the work goes on without.
+            match self.scene(&job.task()?, role, workspace).await {
+                Ok(scene) => overseer.scene = Mutex::new(Some(scene)),
+                Err(snag) => tracing::warn!("this conversation cannot be rerun later: {snag}"),
+            }
+        }
         overseer.explain(agent.run(&overseer).await)
     }
 
@@ -38,6 +58,14 @@ impl Site {
     }
 }
 
+#[derive(Serialize)]
+struct Recorded<'a> {
+    #[serde(flatten)]
+    exchange: &'a Exchange,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scene: Option<Scene>,
+}
+
 pub struct Overseer<'a> {
     site: &'a Site,
     job: Option<&'a Assignment>,
@@ -45,6 +73,8 @@ pub struct Overseer<'a> {
     /// Only for an agent with no task, whose turns the log does not count.
     turns: AtomicU32,
     ticket: Mutex<Option<Ticket>>,
+    /// Until the first exchange has been recorded with it.
+    scene: Mutex<Option<Scene>>,
     halted_by: OnceLock<Stop>,
 }
 
@@ -56,6 +86,7 @@ impl<'a> Overseer<'a> {
             role,
             turns: AtomicU32::new(0),
             ticket: Mutex::default(),
+            scene: Mutex::default(),
             halted_by: OnceLock::new(),
         }
     }
@@ -121,7 +152,8 @@ impl<'a> Overseer<'a> {
             matches!(exchange.reply, Err(ModelError::Outage { .. } | ModelError::Denied(_)));
         let estimated = Usage { input: exchange.tokens, ..Usage::default() };
         let usage = exchange.reply.as_ref().map_or(&estimated, |reply| &reply.usage);
-        let record = self.site.store.put_json(exchange).await?;
+        let scene = self.scene.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let record = self.site.store.put_json(&Recorded { exchange, scene }).await?;
         Meter::new(self.site, self.job).settle(ticket, usage, outage, record).await
     }
 }

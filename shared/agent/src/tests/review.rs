@@ -115,7 +115,8 @@ impl Rig {
 
     async fn rerun_in(&self, scratch: &Scratch) -> Rerun {
         let turns = self.recorder.turns.lock().unwrap().clone();
-        rerun(&turns, scratch.tools(), self.vetter(scratch)).await
+        let recording = crate::Recording { exchanges: &turns, is_complete: true };
+        rerun(recording, scratch.tools(), self.vetter(scratch), &()).await
     }
 
     fn told(&self, request: usize) -> String {
@@ -386,4 +387,17 @@ async fn a_rerun_keeps_the_reviewers_blocks_and_says_what_strictness_would_chang
     let strict = rig.rerun_in(&Scratch::new().with("a", "text")).await;
     assert_eq!((at(&strict.blocked), at(&strict.for_the_model)), (vec![2], vec![0, 1]));
     assert_eq!((strict.difference.unwrap().exchange, rig.questions().len()), (3, 2));
+}
+
+#[tokio::test]
+async fn a_rerun_never_runs_what_was_blocked_at_the_time() {
+    let write = Answer::call("write_file", json!({"path": "c.py", "content": "eval(text)"}));
+    let mut rig = Rig::new(Some(Strict), &[write, done()], &[approval()]);
+    rig.run().await.unwrap();
+
+    rig.strictness = Some(Moderate);
+    let scratch = Scratch::new().with("a", "text");
+    let now = rig.rerun_in(&scratch).await.difference.unwrap().now;
+    assert!(matches!(now, Some(Message::Result(now)) if now.text.contains("would now allow")));
+    assert!(!scratch.path("c.py").exists());
 }

@@ -1,102 +1,95 @@
-//! Commands that read the audit trail.
+//! Commands that read the audit trail, and that look after the log as a whole.
 
-use std::io::{IsTerminal, Write};
+mod detail;
+mod log;
+mod recordings;
+mod replay;
+mod rerun;
+mod transfer;
+mod upkeep;
+
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use anyhow::{Context, Result};
-use console::style;
-use hedgerow_domain::{ActionReview, BlobId, Event, Stream, TaskEvent};
-use hedgerow_formats::plain;
+use anyhow::Result;
 
 use crate::app::App;
-use crate::exit::usage;
-use crate::lookup;
-use crate::show::view::TaskView;
-use crate::show::{print, print_json, story, tasks};
 
 #[derive(clap::Subcommand)]
 pub enum TrailCommand {
-    /// List a task's events
-    Log { task: String },
-    /// Print a transcript, patch or output that an event names
+    /// Tell a task's story, event by event
+    Log(log::LogArgs),
+    /// Print a transcript, patch or output that an event names, as it is stored
     Blob { hash: String },
-    /// Fold a task's state from its events alone
+    /// Fold a task's state from its events alone, or run its recorded turns again
     Replay {
         task: String,
         /// Stop after this event
         #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(1..))]
         to: Option<i64>,
+        /// Run the recorded replies through today's tools and rules, in a scratch workspace.
+        /// With --review-strictness, see what another strictness would block
+        #[arg(long)]
+        rerun: bool,
+        /// Take the commits from this clone, not from the recorded address
+        #[arg(long, value_name = "REPO", requires = "rerun")]
+        clone: Option<String>,
+    },
+    /// Recreate the derived tables from the events
+    Rebuild,
+    /// Check the hashes of every event and blob
+    Verify,
+    /// Write one task or the whole log to standard output, as JSON Lines
+    Export { task: Option<String> },
+    /// Add an export to the log. Its work is held until `release`
+    Import {
+        /// `-` for standard input
+        file: PathBuf,
+    },
+    /// Let work start on what was imported
+    #[command(group = clap::ArgGroup::new("what").required(true))]
+    Release {
+        #[arg(group = "what")]
+        task: Option<String>,
+        /// A repository, with all its imported tasks
+        #[arg(long, group = "what")]
+        repo: Option<String>,
+    },
+    /// Drop the transcripts, diffs and output of tasks that ended long ago
+    Prune {
+        /// As in 90d or 12h
+        #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
+        older_than: Duration,
+        /// Only say how much would go
+        #[arg(long)]
+        dry_run: bool,
     },
 }
 
 pub async fn trail(app: &App, command: TrailCommand) -> Result<ExitCode> {
     match command {
-        TrailCommand::Log { task } => log(app, &task).await?,
-        TrailCommand::Blob { hash } => blob(app, &hash).await?,
-        TrailCommand::Replay { task, to } => replay(app, &task, to).await?,
+        TrailCommand::Log(arguments) => log::log(app, arguments).await?,
+        TrailCommand::Blob { hash } => detail::blob(app, &hash).await?,
+        TrailCommand::Replay { task, to, rerun: false, .. } => {
+            replay::replay(app, &task, to).await?;
+        }
+        TrailCommand::Replay { task, to, clone, .. } => {
+            return rerun::rerun(app, &task, to, clone).await;
+        }
+        TrailCommand::Rebuild => upkeep::rebuild(app).await?,
+        TrailCommand::Verify => return upkeep::verify(app).await,
+        TrailCommand::Export { task } => transfer::export(app, task).await?,
+        TrailCommand::Import { file } => transfer::import(app, &file).await?,
+        TrailCommand::Release { task: Some(task), .. } => {
+            transfer::release_task(app, &task).await?;
+        }
+        TrailCommand::Release { repo, .. } => {
+            transfer::release_repo(app, &repo.unwrap_or_default()).await?;
+        }
+        TrailCommand::Prune { older_than, dry_run } => {
+            upkeep::prune(app, older_than, dry_run).await?;
+        }
     }
     Ok(ExitCode::SUCCESS)
-}
-
-async fn log(app: &App, text: &str) -> Result<()> {
-    let stream = Stream::Task(lookup::identify(&lookup::listed(app, text).await?).0.clone());
-    let history = app.store().history(&stream).await?;
-    if app.json {
-        return print_json(&history);
-    }
-    let width = history.iter().map(|record| record.actor.chars().count()).max().unwrap_or(0);
-    for record in &history {
-        let words = match record.event(&stream) {
-            Ok(Event::Task(event)) => match *event {
-                TaskEvent::ActionReviewed {
-                    review: ActionReview { feedback: Some(feedback), .. },
-                } => {
-                    format!("The agent was told:\n{}", app.store().text(&feedback).await?)
-                }
-                event => story::of(&event),
-            },
-            _ => format!("{} {}", record.event_type, record.data),
-        };
-        let stamp = format!(
-            "{:>3}  {}  {:width$}",
-            record.version,
-            record.at.strftime("%F %TZ"),
-            record.actor
-        );
-        print(format!("{}  {}", style(stamp).dim(), plain(&words)))?;
-    }
-    Ok(())
-}
-
-async fn blob(app: &App, hash: &str) -> Result<()> {
-    let id = match &app.store().blobs_starting(hash).await?[..] {
-        [] => BlobId::new(hash),
-        [id] => id.clone(),
-        _ => {
-            return Err(usage(format!(
-                "more than one blob begins with `{hash}`; give more of its hash"
-            )));
-        }
-    };
-    let content = app.store().blob(&id).await?;
-    match std::io::stdout().is_terminal() {
-        true => print(plain(&String::from_utf8_lossy(&content))),
-        false => Ok(std::io::stdout().write_all(&content)?),
-    }
-}
-
-async fn replay(app: &App, text: &str, to: Option<i64>) -> Result<()> {
-    let task = lookup::task(app, text).await?;
-    let stream = Stream::Task(task.id.clone());
-    let last = app.store().history(&stream).await?.last().map_or(0, |record| record.version);
-    if to.is_some_and(|to| to > last) {
-        return Err(usage(format!(
-            "--to is past the end: the last event of {} is {last}",
-            task.name()
-        )));
-    }
-    let state = app.store().replay(&stream, to.unwrap_or(last)).await?;
-    let task = state.into_task().context("the task's first event is missing from the log")?;
-    let view = TaskView::whole(app.store(), &task).await?;
-    if app.json { print_json(&view) } else { tasks::page(&view) }
 }

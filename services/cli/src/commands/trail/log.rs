@@ -1,0 +1,181 @@
+//! `log`: who did what, on which commit, caused by which event, and at what cost.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use console::style;
+use hedgerow_domain::{Event, State, Stream, TaskEvent, plural};
+use hedgerow_formats::one_line;
+use hedgerow_store::{Record, StoreError};
+use serde::Serialize;
+
+use super::detail::{self, Attachment, print_quoted};
+use crate::app::App;
+use crate::exit::usage;
+use crate::lookup;
+use crate::show::{print, print_json, story};
+
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+const MAX_LINE_CHARS: usize = 2000;
+const MAX_ACTOR_CHARS: usize = 64;
+
+#[derive(clap::Args)]
+pub struct LogArgs {
+    /// A task, or a stream that a cause names, such as repo:ADDRESS
+    task: String,
+    /// Show this event alone, with its prompt, reply, tool calls, output or diff
+    #[arg(value_name = "N", conflicts_with = "follow")]
+    event: Option<i64>,
+    /// Show those of every event
+    #[arg(long)]
+    full: bool,
+    /// Go on printing events until the task is over. With --json, one event a line
+    #[arg(short, long)]
+    follow: bool,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    #[serde(flatten)]
+    record: &'a Record,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    blobs: Option<Vec<Attachment>>,
+}
+
+struct Teller<'a> {
+    app: &'a App,
+    stream: Stream,
+    state: State,
+    is_full: bool,
+    actor_width: usize,
+}
+
+pub async fn log(app: &App, LogArgs { task, event: only, full, follow }: LogArgs) -> Result<()> {
+    let stream = match Stream::try_from(task.clone()) {
+        // `fleet` may well be the name of a task.
+        Ok(stream) if task.contains(':') => stream,
+        _ => Stream::Task(lookup::identify(&lookup::listed(app, &task).await?).0.clone()),
+    };
+    let mut history = app.store().history(&stream).await?;
+    let mut last = history.last().map_or(0, |record| record.version);
+    if last == 0 || only.is_some_and(|only| !(1..=last).contains(&only)) {
+        return Err(usage(format!("{task} has {}", plural(last, "event"))));
+    }
+    let (state, is_full) = (State::initial(&stream), full || only.is_some());
+    let mut teller = Teller { app, stream, state, is_full, actor_width: 0 };
+    let mut entries = Vec::new();
+    if !follow {
+        teller.fit(&history);
+        for record in &history {
+            let event = teller.fold(record);
+            match only.is_none_or(|only| only == record.version) {
+                true if app.json => entries.push(teller.entry(record, event.as_ref()).await?),
+                true => teller.tell(record, event.as_ref()).await?,
+                false => {}
+            }
+        }
+        return if app.json { print_json(&entries) } else { teller.sum_up(&task) };
+    }
+    loop {
+        teller.fit(&history);
+        for record in &history {
+            let event = teller.fold(record);
+            match app.json {
+                true => {
+                    print(serde_json::to_string(&teller.entry(record, event.as_ref()).await?)?)?
+                }
+                false => teller.tell(record, event.as_ref()).await?,
+            }
+            last = record.version;
+        }
+        if teller.state.as_task().is_some_and(|task| task.is_over() && task.job().is_none()) {
+            return Ok(());
+        }
+        tokio::time::sleep(LOOK_EVERY).await;
+        history = match app.store().history_after(&teller.stream, last).await {
+            Err(StoreError::Unavailable(_)) => Vec::new(),
+            read => read?,
+        };
+    }
+}
+
+fn actor(record: &Record) -> String {
+    one_line(&record.actor, MAX_ACTOR_CHARS)
+}
+
+impl Teller<'_> {
+    fn fit(&mut self, records: &[Record]) {
+        let widths = records.iter().map(|record| actor(record).chars().count());
+        self.actor_width = widths.fold(self.actor_width, usize::max);
+    }
+
+    /// `None` for an event that is not a task's, or that this program cannot read.
+    fn fold(&mut self, record: &Record) -> Option<TaskEvent> {
+        let event = record.event(&self.stream).ok()?;
+        self.state.evolve(&event, record.at);
+        if let Event::Task(event) = event { Some(*event) } else { None }
+    }
+
+    async fn entry<'r>(&self, record: &'r Record, event: Option<&TaskEvent>) -> Result<Entry<'r>> {
+        let blobs = match event.filter(|_| self.is_full) {
+            Some(event) => Some(detail::attachments(self.app.store(), event).await?),
+            None => None,
+        };
+        Ok(Entry { record, blobs })
+    }
+
+    async fn tell(&self, record: &Record, event: Option<&TaskEvent>) -> Result<()> {
+        let task = self.state.as_task();
+        let mut words = match event {
+            Some(event) => story::of(event),
+            None => format!("{} {}", record.event_type, record.data),
+        };
+        if let (Some(TaskEvent::TurnEnded { .. }), Some(task)) = (event, task) {
+            words += &format!(" So far: {}.", task.spent);
+        }
+        let stamp = format!(
+            "{:>3}  {}  {:width$}  {:10}  {:9}",
+            record.version,
+            record.at.strftime("%F %TZ"),
+            actor(record),
+            one_line(task.and_then(|task| task.commit()).map_or("", |commit| commit.short()), 10),
+            self.cause(record),
+            width = self.actor_width
+        );
+        print(format!("{}  {}", style(stamp).dim(), one_line(&words, MAX_LINE_CHARS)))?;
+
+        // What an agent was told about its action is short, and too important to leave out.
+        let is_shown =
+            |event: &&TaskEvent| self.is_full || matches!(event, TaskEvent::ActionReviewed { .. });
+        if let Some(event) = event.filter(is_shown) {
+            for attachment in detail::attachments(self.app.store(), event).await? {
+                print_quoted(attachment.kind, &attachment.text)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// An event of this stream by its number, and any other with its stream's kind.
+    fn cause(&self, record: &Record) -> String {
+        let Some((stream, version)) = record.cause.as_ref().and_then(|it| it.rsplit_once('@'))
+        else {
+            return String::new();
+        };
+        let cause = match Stream::try_from(stream.to_owned()) {
+            Ok(other) if other != self.stream => format!("← {} {version}", other.kind()),
+            _ => format!("← {version}"),
+        };
+        one_line(&cause, MAX_ACTOR_CHARS)
+    }
+
+    fn sum_up(&self, name: &str) -> Result<()> {
+        let Some(task) = self.state.as_task().filter(|_| !self.is_full) else { return Ok(()) };
+        let quoted =
+            |text: &str| shlex::try_quote(&one_line(text, 1000)).unwrap_or_default().into();
+        let (name, repo): (String, String) =
+            (quoted(name), quoted(&Stream::Repo(task.identity.repo.clone()).to_string()));
+        print(format!("\nIt is {}, and has cost {}.", task.status(), task.spent))?;
+        print(format!("Prompts, replies, output and diffs:  hedgerow log {name} N, or --full"))?;
+        print(format!("The repository's events:             hedgerow log {repo}"))
+    }
+}

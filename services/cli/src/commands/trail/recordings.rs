@@ -1,0 +1,130 @@
+//! Sorts a task's recorded turns into the conversations that can be run again.
+
+use anyhow::Result;
+use hedgerow_agent::Exchange;
+use hedgerow_domain::{BlobId, Event, Head, Scene, Stream, TaskEvent};
+use hedgerow_store::{Record, Store, StoreError};
+use serde::{Deserialize, Serialize};
+
+const BY_PROGRAM: &str = "an engine program made them, and it has tools of its own";
+const PRUNED: &str = "their record was pruned";
+const MISSING: &str = "their record is missing or cannot be read";
+const NO_START: &str = "the start of their conversation is not on record";
+
+pub struct Conversation {
+    pub scene: Scene,
+    pub exchanges: Vec<Exchange>,
+    /// One for each exchange.
+    pub turns: Vec<RecordedTurn>,
+    /// The commit that came of it, and the event that says so.
+    pub outcome: Option<(i64, Head)>,
+}
+
+pub struct RecordedTurn {
+    pub event: i64,
+    /// The actions of this turn that were blocked at the time.
+    pub blocked: Vec<String>,
+}
+
+/// Turns that cannot be run again, all for one reason.
+#[derive(Serialize)]
+pub struct Skipped {
+    pub events: Vec<i64>,
+    pub reason: &'static str,
+}
+
+#[derive(Default)]
+pub struct Recordings {
+    pub conversations: Vec<Conversation>,
+    pub skipped: Vec<Skipped>,
+    /// Whether the next turn may belong to the last conversation.
+    is_open: bool,
+}
+
+/// What a turn's record has beside the exchange.
+#[derive(Deserialize)]
+struct Heading {
+    scene: Option<Scene>,
+    program: Option<String>,
+}
+
+impl Recordings {
+    pub async fn read(store: &Store, stream: &Stream, history: &[Record]) -> Result<Self> {
+        let mut found = Self::default();
+        for record in history {
+            let Event::Task(event) = record.event(stream)? else { continue };
+            let open = found.conversations.last_mut().filter(|_| found.is_open);
+            match (*event, open) {
+                (TaskEvent::TurnEnded { is_turn: true, exchange, .. }, _) => {
+                    match read_turn(store, &exchange).await? {
+                        Ok((scene, exchange)) => found.add(record.version, scene, exchange),
+                        Err(reason) => found.skip(record.version, reason),
+                    }
+                }
+                (TaskEvent::ActionReviewed { review }, Some(open)) if !review.approved => {
+                    open.turns.last_mut().into_iter().for_each(|turn| {
+                        turn.blocked.push(review.action.clone());
+                    });
+                }
+                (TaskEvent::Committed { change }, Some(open)) => {
+                    (open.outcome, found.is_open) = (Some((record.version, change.head)), false);
+                }
+                // After any of these, a commit is not this conversation's.
+                (
+                    TaskEvent::Crashed { .. }
+                    | TaskEvent::TimedOut { .. }
+                    | TaskEvent::HandedBack { .. }
+                    | TaskEvent::Escalated { .. }
+                    | TaskEvent::HeadMoved { .. }
+                    | TaskEvent::Planned { .. }
+                    | TaskEvent::StepUnchanged { .. }
+                    | TaskEvent::Reviewed { .. },
+                    _,
+                ) => found.is_open = false,
+                _ => {}
+            }
+        }
+        Ok(found)
+    }
+
+    fn add(&mut self, event: i64, scene: Option<Scene>, exchange: Exchange) {
+        if let Some(scene) = scene {
+            let (exchanges, turns) = Default::default();
+            self.conversations.push(Conversation { scene, exchanges, turns, outcome: None });
+            self.is_open = true;
+        }
+        match self.conversations.last_mut().filter(|_| self.is_open) {
+            Some(open) => {
+                open.exchanges.push(exchange);
+                open.turns.push(RecordedTurn { event, blocked: Vec::new() });
+            }
+            None => self.skip(event, NO_START),
+        }
+    }
+
+    fn skip(&mut self, event: i64, reason: &'static str) {
+        self.is_open = false;
+        match self.skipped.iter_mut().find(|skipped| skipped.reason == reason) {
+            Some(skipped) => skipped.events.push(event),
+            None => self.skipped.push(Skipped { events: vec![event], reason }),
+        }
+    }
+}
+
+/// The inner error says why the turn cannot be run again.
+async fn read_turn(
+    store: &Store,
+    id: &BlobId,
+) -> Result<Result<(Option<Scene>, Exchange), &'static str>> {
+    let json = match store.blob_unless_pruned(id).await {
+        Ok(Some(json)) => json,
+        Ok(None) => return Ok(Err(PRUNED)),
+        Err(StoreError::NoSuchBlob(_)) => return Ok(Err(MISSING)),
+        Err(error) => return Err(error.into()),
+    };
+    Ok(match (serde_json::from_slice::<Heading>(&json), serde_json::from_slice(&json)) {
+        (Ok(Heading { program: Some(_), .. }), _) => Err(BY_PROGRAM),
+        (Ok(heading), Ok(exchange)) => Ok((heading.scene, exchange)),
+        _ => Err(MISSING),
+    })
+}

@@ -1,0 +1,31 @@
+//! `replay`: a task as it was after any event.
+
+use anyhow::{Context, Result};
+use hedgerow_domain::{Stream, Task};
+use hedgerow_store::Record;
+
+use crate::app::App;
+use crate::exit::usage;
+use crate::lookup;
+use crate::show::view::TaskView;
+use crate::show::{print_json, tasks};
+
+pub async fn replay(app: &App, text: &str, to: Option<i64>) -> Result<()> {
+    let task = lookup::task(app, text).await?;
+    let last = history_to(app, &task, to).await?.last().map_or(0, |record| record.version);
+    let state = app.store().replay(&Stream::Task(task.id.clone()), last).await?;
+    let task = state.into_task().context("the task's first event is missing from the log")?;
+    let view = TaskView::whole(app.store(), &task).await?;
+    if app.json { print_json(&view) } else { tasks::page(&view) }
+}
+
+pub async fn history_to(app: &App, task: &Task, to: Option<i64>) -> Result<Vec<Record>> {
+    let mut history = app.store().history(&Stream::Task(task.id.clone())).await?;
+    let last = history.last().map_or(0, |record| record.version);
+    if to.is_some_and(|to| to > last) {
+        let name = task.name();
+        return Err(usage(format!("--to is past the end: the last event of {name} is {last}")));
+    }
+    history.retain(|record| record.version <= to.unwrap_or(last));
+    Ok(history)
+}

@@ -1,0 +1,206 @@
+//! `replay --rerun`: the recorded replies, through today's tools and rules.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, anyhow};
+use hedgerow_agent::{RecordedAction, Rerun};
+use hedgerow_domain::{Speaker, Stream, Task, plural};
+use hedgerow_formats::one_line;
+use hedgerow_model::Message;
+use serde::Serialize;
+
+use super::detail::{self, print_quoted};
+use super::recordings::{Conversation, Recordings, Skipped};
+use super::replay::history_to;
+use crate::app::App;
+use crate::lookup;
+use crate::show::{print, print_json};
+
+/// As an event records an action.
+const MAX_ACTION_CHARS: usize = 200;
+const NEEDS: &str = "A rerun needs the default branch's commits from the time of the recording. \
+                     Name a clone that has them with --clone PATH";
+
+#[derive(Serialize)]
+struct Report {
+    same: bool,
+    conversations: Vec<Compared>,
+    skipped: Vec<Skipped>,
+}
+
+#[derive(Serialize)]
+struct Compared {
+    speaker: Speaker,
+    /// Those that record its turns.
+    events: Vec<i64>,
+    recorded_strictness: String,
+    strictness: &'static str,
+    difference: Option<Difference>,
+    /// Every recorded action that the rules block at `strictness`.
+    blocked: Vec<Judged>,
+    /// Those that `strictness` would put to a reviewing model.
+    for_the_model: Vec<Judged>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "in", rename_all = "snake_case")]
+enum Difference {
+    Message { event: i64, recorded: Option<Message>, now: Option<Message> },
+    Files { event: i64, files: Vec<String> },
+}
+
+#[derive(Serialize)]
+struct Judged {
+    event: i64,
+    action: String,
+    warnings: Vec<String>,
+    was_blocked: bool,
+}
+
+/// Fails if anything differs, as `diff` does.
+pub async fn rerun(
+    app: &App,
+    text: &str,
+    to: Option<i64>,
+    clone: Option<String>,
+) -> Result<ExitCode> {
+    let task = lookup::task(app, text).await?;
+    let (stream, history) = (Stream::Task(task.id.clone()), history_to(app, &task, to).await?);
+    let Recordings { conversations, skipped, .. } =
+        Recordings::read(app.store(), &stream, &history).await?;
+    let conversations = match conversations.is_empty() {
+        true => Vec::new(),
+        false => run_all(app, &task, conversations, clone).await?,
+    };
+    let report =
+        Report { same: conversations.iter().all(Compared::is_same), conversations, skipped };
+    if app.json { print_json(&report) } else { report.print() }?;
+    Ok(if report.same { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+async fn run_all(
+    app: &App,
+    task: &Task,
+    conversations: Vec<Conversation>,
+    clone: Option<String>,
+) -> Result<Vec<Compared>> {
+    let repo = &task.identity.repo;
+    let source = clone.map_or_else(|| Ok(repo.clone()), |clone| app.repo(&clone))?;
+    let unreachable = |snag| anyhow!("{}.\n{NEEDS}", format!("{snag}").trim_end_matches('.'));
+    let mut site = app.grounds.open(&source, app.store()).await.map_err(unreachable)?;
+    let scratch =
+        tempfile::Builder::new().prefix("rerun-").tempdir_in(&app.grounds.environment.home);
+    let scratch = scratch.context("cannot make a scratch workspace")?;
+
+    let mut compared = Vec::new();
+    for conversation in conversations {
+        let Conversation { scene, exchanges, outcome, .. } = &conversation;
+        for commit in [&scene.base, &scene.tip] {
+            if !site.mirror.has(&hedgerow_site::commit_of(commit)?).await? {
+                return Err(anyhow!("{source} does not have the commit {commit}.\n{NEEDS}"));
+            }
+        }
+        let head = outcome.as_ref().map(|(_, head)| head);
+        let (rerun, files) = site.rerun((repo, scratch.path()), scene, exchanges, head).await?;
+        let strictness = site.settings.action_review.strictness.as_str();
+        compared.push(Compared::of(conversation, strictness, rerun, &files));
+    }
+    Ok(compared)
+}
+
+impl Compared {
+    fn of(recorded: Conversation, strictness: &'static str, now: Rerun, files: &[PathBuf]) -> Self {
+        let Conversation { scene, turns, outcome, .. } = recorded;
+        let judged = |RecordedAction { exchange, vetting }| {
+            let (turn, action) =
+                (&turns[exchange], one_line(&vetting.description, MAX_ACTION_CHARS));
+            let was_blocked = turn.blocked.contains(&action);
+            Judged { event: turn.event, action, warnings: vetting.warnings, was_blocked }
+        };
+        let difference = match (now.difference, outcome) {
+            (Some(hedgerow_agent::Difference { exchange, recorded, now }), _) => {
+                Some(Difference::Message { event: turns[exchange].event, recorded, now })
+            }
+            (None, Some((event, _))) if !files.is_empty() => {
+                let files = files.iter().map(|file| file.to_string_lossy().into_owned()).collect();
+                Some(Difference::Files { event, files })
+            }
+            (None, _) => None,
+        };
+        Self {
+            speaker: scene.speaker,
+            events: turns.iter().map(|turn| turn.event).collect(),
+            recorded_strictness: scene.strictness,
+            strictness,
+            difference,
+            blocked: now.blocked.into_iter().map(judged).collect(),
+            for_the_model: now.for_the_model.into_iter().map(judged).collect(),
+        }
+    }
+
+    fn is_same(&self) -> bool {
+        self.difference.is_none() && self.blocked.iter().all(|action| action.was_blocked)
+    }
+
+    fn print(&self) -> Result<()> {
+        let (speaker, verdict) =
+            (self.speaker, if self.is_same() { "the same" } else { "different" });
+        print(format!("The {speaker}'s {}: {verdict}.", turns(&self.events)))?;
+        let is_other = speaker == Speaker::Gardener && self.strictness != self.recorded_strictness;
+        if is_other {
+            let (then, now) = (one_line(&self.recorded_strictness, 20), self.strictness);
+            print(format!("  Recorded as {then}, and run as {now} (--review-strictness)."))?;
+        }
+        match &self.difference {
+            Some(Difference::Message { event, recorded, now }) => {
+                print(format!(
+                    "  First at event {event}, where the model would be told otherwise:"
+                ))?;
+                for (heading, message) in [("recorded", recorded), ("now", now)] {
+                    print_quoted(
+                        heading,
+                        &message.as_ref().map_or("Nothing.".into(), detail::message),
+                    )?;
+                }
+            }
+            Some(Difference::Files { event, files }) => {
+                print(format!("  First at event {event}, whose commit has other content in:"))?;
+                print_quoted("files", &files.join("\n"))?;
+            }
+            None => {}
+        }
+        for Judged { event, action, warnings, was_blocked } in &self.blocked {
+            let verdict = if *was_blocked { "Blocked, as it was" } else { "Would now be blocked" };
+            let why = one_line(&warnings.join(" "), 2 * MAX_ACTION_CHARS);
+            print(format!("  {verdict}, at event {event}: {action} ({why})"))?;
+        }
+        for Judged { event, action, .. } in self.for_the_model.iter().filter(|_| is_other) {
+            print(format!(
+                "  With --action-review, a model would judge, at event {event}: {action}"
+            ))?;
+        }
+        Ok(())
+    }
+}
+
+fn turns(events: &[i64]) -> String {
+    let place = match events {
+        [first, .., last] => format!("events {first} to {last}"),
+        _ => format!("event {}", events.first().unwrap_or(&0)),
+    };
+    format!("{} at {place}", plural(events.len(), "turn"))
+}
+
+impl Report {
+    fn print(&self) -> Result<()> {
+        self.conversations.iter().try_for_each(Compared::print)?;
+        for Skipped { events, reason } in &self.skipped {
+            print(format!("Skipped {}: {reason}.", turns(events)))?;
+        }
+        if self.conversations.is_empty() {
+            print("There is no turn of the built-in agent to run again.")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,72 @@
+//! `rebuild`, `verify` and `prune`.
+
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use hedgerow_domain::plural;
+use hedgerow_formats::{one_line, plain};
+use hedgerow_store::archive::{Rebuilt, Verified};
+use indicatif::HumanBytes;
+use serde_json::json;
+
+use crate::app::App;
+use crate::show::confirm;
+
+const MAX_FAULT_CHARS: usize = 1000;
+
+pub async fn rebuild(app: &App) -> Result<()> {
+    let start = Instant::now();
+    let rebuilt = app.store().rebuild().await?;
+    let seconds = start.elapsed().as_secs_f64();
+    let rate = (rebuilt.events as f64 / seconds).round();
+
+    let Rebuilt { events, streams, mended_streams, mended_jobs, ahead, unreadable } = &rebuilt;
+    let mut text = format!(
+        "Rebuilt {} from {} in {seconds:.2} s: {rate} events a second.\n",
+        plural(*streams, "stream"),
+        plural(*events, "event"),
+    );
+    text += &match (*mended_streams, *mended_jobs) {
+        (0, 0) => "Every row was as it should be.".to_owned(),
+        (streams, jobs) => {
+            format!("Mended the rows of {} and {}.", plural(streams, "stream"), plural(jobs, "job"))
+        }
+    };
+    for stream in ahead {
+        text += &format!("\nThe row of {stream} told of later events than the log has.");
+    }
+    for reason in unreadable {
+        text += &format!("\nLeft alone: {reason}");
+    }
+    let mut json = json!(rebuilt);
+    (json["seconds"], json["events_per_s"]) = (seconds.into(), rate.into());
+    confirm(app, &json, plain(&text))
+}
+
+pub async fn verify(app: &App) -> Result<ExitCode> {
+    let verified = app.store().verify().await?;
+    let Verified { events, streams, blobs, pruned_blobs, faults } = &verified;
+    let mut text = format!(
+        "Checked {} in {}, and {}",
+        plural(*events, "event"),
+        plural(*streams, "stream"),
+        plural(*blobs, "blob")
+    );
+    if *pruned_blobs > 0 {
+        text += &format!(" ({pruned_blobs} more pruned)");
+    }
+    text += if faults.is_empty() { ". All is as it was written." } else { ". The log is damaged:" };
+    for fault in faults {
+        text += &format!("\n  {}", one_line(&fault.to_string(), MAX_FAULT_CHARS));
+    }
+    confirm(app, &verified, text)?;
+    Ok(if faults.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+pub async fn prune(app: &App, older_than: Duration, is_dry_run: bool) -> Result<()> {
+    let pruned = app.store().prune(older_than, is_dry_run).await?;
+    let verb = if is_dry_run { "Would prune" } else { "Pruned" };
+    let text = format!("{verb} {}, {}.", plural(pruned.blobs, "blob"), HumanBytes(pruned.bytes));
+    confirm(app, &pruned, text)
+}

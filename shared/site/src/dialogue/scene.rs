@@ -1,0 +1,47 @@
+//! Notes where a conversation begins, so that it can be run again.
+
+use std::path::Path;
+
+use hedgerow_domain::{BlobId, Scene, Speaker, Task};
+use hedgerow_git::{Commit, Identity, Workspace};
+use hedgerow_settings::Role;
+
+use crate::{Result, Site, commit_of, sha_of};
+
+/// The one file that the gardener adds to a workspace and never commits.
+pub(super) const FEEDBACK_FILE: &str = "pr_review_feedback.txt";
+
+impl Site {
+    /// With no `workspace`, the agent sees the task's head, or else the default branch.
+    pub(crate) async fn scene(
+        &self,
+        task: &Task,
+        role: Role,
+        workspace: Option<&Workspace>,
+    ) -> Result<Scene> {
+        let tip = sha_of(&self.refs.tip);
+        let base = task.head.as_ref().map_or(&tip, |head| &head.base).clone();
+        let patch = match workspace {
+            Some(workspace) => self.patch_to(workspace, &commit_of(&base)?).await?,
+            None => task.head.as_ref().map(|head| head.patch.clone()),
+        };
+        let speaker = match role {
+            Role::Gardener => Speaker::Gardener,
+            Role::Reviewer => Speaker::Reviewer,
+            Role::Planner | Role::Auditor | Role::ActionReview => Speaker::Planner,
+        };
+        let review = &self.settings.action_review;
+        let (action_review, strictness) = (review.enabled, review.strictness.as_str().to_owned());
+        Ok(Scene { speaker, tip, base, patch, action_review, strictness })
+    }
+
+    async fn patch_to(&self, workspace: &Workspace, base: &Commit) -> Result<Option<BlobId>> {
+        let tree = workspace.snapshot(|path| path == Path::new(FEEDBACK_FILE)).await?;
+        if tree == self.mirror.tree_of(base).await? {
+            return Ok(None);
+        }
+        let parents = std::slice::from_ref(base);
+        let commit = self.mirror.commit(&tree, parents, "Start", &Identity::default()).await?;
+        Ok(Some(self.store.put_blob(self.mirror.patch(base, &commit).await?).await?))
+    }
+}
