@@ -1,6 +1,6 @@
 //! The command line.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -11,6 +11,8 @@ use hedgerow_views::paging::parse_state;
 
 use crate::commands::{BenchCommand, DeadLettersCommand, TrailCommand};
 use crate::logging::LogFormat;
+
+pub const USUAL_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 7878);
 
 const AFTER_HELP: &str = "\
 REPO is a local path, a git URL, github:OWNER/NAME, gitea:OWNER/NAME, or a web URL of either.
@@ -66,12 +68,20 @@ pub enum Command {
         /// A new folder for the project [default: one in the temporary folder]
         folder: Option<PathBuf>,
     },
+    /// Write a commented hedgerow.toml from what is detected in a checkout
+    Init {
+        #[arg(default_value = ".")]
+        repo: String,
+    },
     /// Pick up the backlog, audit, and work until nothing can move
     Run {
         repo: String,
-        /// Stay up, and keep tending the repository
+        /// Stay up, keep tending the repository, and serve the dashboard
         #[arg(long)]
         watch: bool,
+        /// The dashboard's address [default: 127.0.0.1:7878, or a free port if that is taken]
+        #[arg(long, value_name = "ADDR", requires = "watch")]
+        listen: Option<SocketAddr>,
         /// How many tasks are worked on at once
         #[arg(long, value_name = "N", default_value = "2")]
         concurrency: NonZeroUsize,
@@ -86,13 +96,16 @@ pub enum Command {
         #[arg(long, value_name = "N", default_value = "2")]
         concurrency: NonZeroUsize,
     },
-    /// Receive webhooks, so that the fleet need not wait for its next poll
+    /// Serve the dashboard, its JSON API, metrics and webhooks
     Serve {
-        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7878")]
+        /// Any but a loopback address needs HEDGEROW_DASHBOARD_TOKEN
+        #[arg(long, value_name = "ADDR", default_value_t = USUAL_ADDRESS)]
         listen: SocketAddr,
     },
     /// Try git, the sandbox, the store, the broker and the models; with REPO, its checks too
     Doctor { repo: Option<String> },
+    /// Succeed if a worker on this host has checked in lately, and the broker answers
+    Health,
     /// Total up tasks, reviews, spending and action feedback
     Stats {
         /// Only this far back, as in 12h or 7days

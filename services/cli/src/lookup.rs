@@ -1,89 +1,21 @@
 //! Finds the task that a person means.
 
-use anyhow::{Result, anyhow, bail};
-use hedgerow_domain::{BRANCH_PREFIX, RepoId, Task};
-use hedgerow_forge::Address;
-use hedgerow_store::{Listed, TaskFilter};
+use anyhow::{Result, anyhow};
+use hedgerow_domain::Task;
+use hedgerow_store::Listed;
+pub use hedgerow_views::lookup::identify;
+use hedgerow_views::lookup::{Unfound, find};
 
 use crate::app::App;
 use crate::exit::usage;
-
-/// Anything shorter is more likely a name or a number than the start of an id.
-const SHORTEST_ID: usize = 8;
 
 pub async fn task(app: &App, text: &str) -> Result<Task> {
     listed(app, text).await?.map_err(|parked| anyhow!("{}: {}", parked.name, parked.reason))
 }
 
 pub async fn listed(app: &App, text: &str) -> Result<Listed> {
-    let everywhere = TaskFilter::default();
-    let name = text.strip_prefix(BRANCH_PREFIX).unwrap_or(text);
-    let mut found = app.store().tasks(TaskFilter { name: Some(name), ..everywhere }).await?;
-    if found.is_empty() && text.len() >= SHORTEST_ID {
-        found = app.store().tasks(TaskFilter { id_prefix: Some(text), ..everywhere }).await?;
-    }
-    if found.is_empty()
-        && let Some((place, number)) = pull_request(text)
-    {
-        found = app.store().tasks(TaskFilter { pull_number: Some(number), ..everywhere }).await?;
-        let named = app.repo(place).ok();
-        found.retain(|task| {
-            let repo = identify(task).1;
-            let slug = Address::from_canonical(repo.as_str());
-            // A forge's public address need not be the one by which hedgerow reaches it.
-            let url = task.as_ref().ok().and_then(|task| task.pull.as_ref()?.url.as_deref());
-            place.is_empty()
-                || url.and_then(pull_request) == Some((place, number))
-                || named.as_ref() == Some(repo)
-                || slug.key().eq_ignore_ascii_case(place)
-        });
-    }
-    if found.len() > 1 {
-        let lines = found
-            .iter()
-            .map(identify)
-            .map(|(id, repo, name)| format!("\n  {id}  {name}  in {repo}"));
-        return Err(usage(format!(
-            "`{text}` could be any of these; give its id:{}",
-            lines.collect::<String>()
-        )));
-    }
-    match found.pop() {
-        Some(task) => Ok(task),
-        None => bail!("there is no task `{text}`; `hedgerow status` lists them"),
-    }
-}
-
-pub fn identify(task: &Listed) -> (&hedgerow_domain::TaskId, &RepoId, &str) {
-    match task {
-        Ok(task) => (&task.id, &task.identity.repo, task.name()),
-        Err(parked) => (&parked.id, &parked.repo, &parked.name),
-    }
-}
-
-/// The repository, which may be left out, and the number: from `7`, `#7`, `OWNER/NAME#7` or a URL.
-fn pull_request(text: &str) -> Option<(&str, u64)> {
-    let in_url = ["/pull/", "/pulls/"].into_iter().find_map(|infix| text.rsplit_once(infix));
-    let (place, number) = match in_url {
-        Some((place, rest)) => (place, rest.split(['/', '#', '?']).next()?),
-        None => text.rsplit_once('#').unwrap_or(("", text)),
-    };
-    Some((place, number.parse().ok()?))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::pull_request;
-
-    #[test]
-    fn a_pull_request_is_read_in_each_spelling() {
-        assert_eq!(pull_request("7"), Some(("", 7)));
-        assert_eq!(pull_request("#7"), Some(("", 7)));
-        assert_eq!(pull_request("acme/tool#7"), Some(("acme/tool", 7)));
-        assert_eq!(
-            pull_request("https://x.org/a/b/pull/7/files#r1"),
-            Some(("https://x.org/a/b", 7))
-        );
-        assert_eq!(pull_request("fix-add"), None);
-    }
+    find(app.store(), &app.hosts(), text).await.map_err(|error| match error.downcast_ref() {
+        Some(Unfound::Ambiguous { .. }) => usage(error),
+        _ => error,
+    })
 }

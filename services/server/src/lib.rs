@@ -1,69 +1,77 @@
-//! The HTTP server. A webhook is only a hint that it is time to look at a repository, so a lost,
-//! doubled or forged one can change nothing but the delay.
+//! The HTTP server: the dashboard, its JSON API, metrics and webhooks. It reads the log, and leaves
+//! every decision to whoever implements [`Desk`].
+
+mod access;
+mod actions;
+mod api;
+mod assets;
+mod fleet;
+mod live;
+mod metrics;
+mod pages;
+mod problem;
+mod queries;
+mod session;
+mod webhooks;
+mod words;
 
 use std::sync::Arc;
 
-use axum::Router;
-use axum::body::Bytes;
+pub use access::{Access, TokenNeeded};
+pub use actions::{Decision, Desk};
 use axum::extract::{DefaultBodyLimit, State};
-use axum::http::{HeaderMap, StatusCode};
-use axum::routing::{get, post};
-use hedgerow_domain::{RepoId, Stream};
-use hedgerow_forge::webhook::{self, Kind};
+use axum::http::StatusCode;
+use axum::routing::get;
+use axum::{Router, middleware};
+use hedgerow_forge::Hosts;
 use hedgerow_runtime::Log;
+use hedgerow_store::Store;
+use problem::Problem;
 use secrecy::SecretString;
 use tokio::net::TcpListener;
 
-/// GitHub sends nothing larger.
-const MAX_BODY_BYTES: usize = 25 << 20;
-
-type Answer = (StatusCode, &'static str);
+/// Nothing but a webhook has much to say.
+const MAX_BODY_BYTES: usize = 16 << 10;
 
 pub struct Server {
     pub log: Log,
+    pub hosts: Hosts,
+    pub access: Access,
+    pub desk: Arc<dyn Desk>,
     /// Without one, every webhook is refused.
     pub webhook_secret: Option<SecretString>,
 }
 
+type Shared = State<Arc<Server>>;
+type Routes = Router<Arc<Server>>;
+type Answer<T> = Result<T, Problem>;
+
 impl Server {
     pub async fn serve(self, listener: TcpListener) -> std::io::Result<()> {
-        let receiver = |kind| {
-            post(
-                move |State(server): State<Arc<Self>>, headers: HeaderMap, body: Bytes| async move {
-                    server.receive(kind, &headers, &body).await
-                },
-            )
-        };
-        let routes = Router::new()
-            .route("/webhooks/github", receiver(Kind::GitHub))
-            .route("/webhooks/gitea", receiver(Kind::Gitea))
-            .route("/healthz", get(health))
-            .layer(DefaultBodyLimit::max(MAX_BODY_BYTES));
-        axum::serve(listener, routes.with_state(Arc::new(self))).await
+        let server = Arc::new(self);
+        let guarded = pages::routes()
+            .nest("/api", api::routes().merge(actions::routes()).merge(live::routes()))
+            .route("/metrics", get(metrics::metrics))
+            .fallback(async || Problem::not_found("There is nothing at this address."))
+            .layer(middleware::from_fn_with_state(Arc::clone(&server), access::require_token));
+        let for_browsers = guarded
+            .merge(session::routes())
+            .merge(assets::routes())
+            .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+            .layer(middleware::from_fn_with_state(Arc::clone(&server), access::refuse_other_sites))
+            .layer(middleware::from_fn(problem::explain))
+            .layer(middleware::map_response(access::harden));
+        let routes = for_browsers.merge(webhooks::routes()).route("/healthz", get(health));
+        axum::serve(listener, routes.with_state(server)).await
     }
 
-    async fn receive(&self, kind: Kind, headers: &HeaderMap, body: &[u8]) -> Answer {
-        let Some(secret) = &self.webhook_secret else {
-            return (StatusCode::UNAUTHORIZED, "HEDGEROW_WEBHOOK_SECRET is not set here\n");
-        };
-        if !webhook::verify(secret, headers, body) {
-            return (StatusCode::UNAUTHORIZED, "the signature is wrong or missing\n");
-        }
-        let Some(address) = webhook::hint(kind, headers, body) else {
-            return (StatusCode::OK, "ignored\n");
-        };
-        match self.log.nudge(&Stream::Repo(RepoId::new(address.to_string()))).await {
-            Ok(()) => (StatusCode::ACCEPTED, "accepted\n"),
-            Err(error) => {
-                tracing::warn!("a webhook for {address} is left to the next poll: {error}");
-                (StatusCode::SERVICE_UNAVAILABLE, "the database is unavailable\n")
-            }
-        }
+    fn store(&self) -> &Store {
+        self.log.store()
     }
 }
 
-async fn health(State(server): State<Arc<Server>>) -> Answer {
-    match server.log.store().now().await {
+async fn health(State(server): Shared) -> (StatusCode, &'static str) {
+    match server.store().now().await {
         Ok(_) => (StatusCode::OK, "ok\n"),
         Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "the database is unavailable\n"),
     }

@@ -1,5 +1,6 @@
 //! Why things stand as they do, and what a person can do next.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -23,16 +24,24 @@ pub fn run_command(repo: &RepoId) -> String {
 pub struct Pauses {
     everything: bool,
     repos: Vec<Repo>,
+    imported: BTreeSet<Stream>,
 }
 
 impl Pauses {
     pub async fn read(store: &Store) -> Result<Self> {
-        Ok(Self { everything: store.fleet().await?.paused, repos: store.halted_repos().await? })
+        Ok(Self {
+            everything: store.fleet().await?.paused,
+            repos: store.halted_repos().await?,
+            imported: store.held_imports().await?,
+        })
     }
 
     fn on(&self, id: &RepoId) -> Option<String> {
         let place = quoted(id.as_str());
         match self.repos.iter().find(|repo| repo.id == *id) {
+            _ if self.imported.contains(&Stream::Repo(id.clone())) => {
+                Some(format!("Imported, and held until `hedgerow release --repo {place}`."))
+            }
             _ if self.everything => Some("Paused, until `hedgerow resume`.".to_owned()),
             Some(repo) if repo.paused => Some(format!("Paused, until `hedgerow resume {place}`.")),
             Some(repo) if !repo.tended => {
@@ -43,7 +52,17 @@ impl Pauses {
     }
 
     pub fn reason_for(&self, task: &Task) -> Option<String> {
-        task.job().and_then(|_| self.on(&task.identity.repo))
+        let is_held =
+            |stream| (task.job().is_some() || !task.is_over()) && self.imported.contains(&stream);
+        if is_held(Stream::Task(task.id.clone())) {
+            return Some(format!(
+                "Imported, and held until `hedgerow release {}`.",
+                quoted(task.name())
+            ));
+        }
+        let stands_still =
+            task.job().is_some() || is_held(Stream::Repo(task.identity.repo.clone()));
+        stands_still.then(|| self.on(&task.identity.repo)).flatten()
     }
 }
 
@@ -96,6 +115,12 @@ fn doing(task: &Task, job: Option<&JobView>) -> String {
         }
 }
 
+/// What to add to the budget of a task that ran out of it.
+pub fn tokens_wanted(task: &Task) -> Option<u64> {
+    let is_spent = task.escalation.as_ref()?.contains("token budget");
+    (is_spent || task.spent.tokens >= task.token_budget()).then_some(task.limits.tokens)
+}
+
 /// A few sentences on why, and a line for each thing to do.
 pub async fn explain(store: &Store, task: &Task) -> Result<(String, Vec<String>)> {
     let repo = store.repo(&task.identity.repo).await?;
@@ -119,10 +144,8 @@ pub async fn explain(store: &Store, task: &Task) -> Result<(String, Vec<String>)
             how_to_merge(&repo, &task.branch(), url)
         }
         Status::Escalated => {
-            let spent =
-                task.escalation.as_ref().is_some_and(|reason| reason.contains("token budget"));
-            let more =
-                if spent { format!(" --add-tokens {}", task.limits.tokens) } else { String::new() };
+            let more = tokens_wanted(task).map(|tokens| format!(" --add-tokens {tokens}"));
+            let more = more.unwrap_or_default();
             vec![
                 format!("See what happened:  hedgerow log {name}"),
                 format!(

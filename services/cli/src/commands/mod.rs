@@ -4,9 +4,12 @@ mod audit;
 mod bench;
 mod completions;
 mod dead_letters;
+mod decider;
 mod decisions;
 mod demo;
 mod doctor;
+mod health;
+mod init;
 mod inspect;
 mod lessons;
 mod repo;
@@ -18,6 +21,7 @@ mod trail;
 mod vet;
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::Result;
 pub use bench::BenchCommand;
@@ -34,6 +38,7 @@ pub async fn dispatch(Args { command, mut options }: Args) -> Result<ExitCode> {
     let (json, mut environment) = (options.json, Environment::from_process());
     match command {
         Command::Task(TaskCommand::Check { file }) => return task_check::check(&file, json),
+        Command::Init { repo } => return init::init(&environment?, &repo, json),
         Command::Vet { task } => return vet::vet(&grounds(environment?, options)?, task).await,
         Command::Doctor { repo } => {
             let app = async { App::open(environment?, options).await };
@@ -44,17 +49,19 @@ pub async fn dispatch(Args { command, mut options }: Args) -> Result<ExitCode> {
         Command::Demo { .. } => environment = Ok(demo::isolate(environment?, &mut options)?),
         _ => {}
     }
-    let app = App::open(environment?, options).await?;
+    let app = Arc::new(App::open(environment?, options).await?);
     let outcome = with_log(&app, command).await;
     app.log.close().await;
     outcome
 }
 
-async fn with_log(app: &App, command: Command) -> Result<ExitCode> {
+async fn with_log(app: &Arc<App>, command: Command) -> Result<ExitCode> {
     match command {
         Command::Demo { folder } => return demo::demo(app, folder).await,
-        Command::Run { repo, watch, concurrency } => {
-            return run::run(app, &app.repo(&repo)?, watch, concurrency.get()).await;
+        Command::Run { repo, watch, listen, concurrency } => {
+            let repo = app.repo(&repo)?;
+            let work = run::run(app, &repo, watch, concurrency.get());
+            return if watch { serve::beside(app, listen, work).await } else { work.await };
         }
         Command::Audit { repo } => return audit::audit(app, &app.repo(&repo)?).await,
         Command::Worker { role, concurrency } => {
@@ -74,10 +81,12 @@ async fn with_log(app: &App, command: Command) -> Result<ExitCode> {
         Command::Trail(command) => return trail::trail(app, command).await,
         Command::DeadLetters(command) => dead_letters::dead_letters(app, command).await?,
         Command::Serve { listen } => serve::serve(app, listen).await?,
+        Command::Health => health::health(app).await?,
         Command::Stats { since, by } => stats::stats(app, since, by).await?,
         Command::Lessons(command) => lessons::lessons(app, command).await?,
         Command::Bench(_)
         | Command::Completions { .. }
+        | Command::Init { .. }
         | Command::Task(_)
         | Command::Vet { .. }
         | Command::Doctor { .. } => {

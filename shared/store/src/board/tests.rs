@@ -142,6 +142,10 @@ async fn the_board_shows_what_happened(store: Store) {
         assert_eq!(store.tasks(filter).await.unwrap().len(), found, "{prefix}");
     }
 
+    for (content, start) in [("abcdef", "abcd"), ("", "")] {
+        let found = store.blob_start(&store.put_blob(content).await.unwrap(), 4).await.unwrap();
+        assert_eq!(found, Some((start.into(), content.len() as u64)));
+    }
     assert_eq!(store.retries().await.unwrap()[..2], [("sent_back", 1), ("crashed", 0)]);
     let century = Duration::from_secs(100 * 365 * 86_400);
     let expected = Period {

@@ -1,0 +1,99 @@
+//! The dashboard's data, as JSON. Fields may be added, but never changed or removed.
+
+use axum::Json;
+use axum::extract::{Path, State};
+use axum::http::header;
+use axum::response::IntoResponse;
+use axum::routing::get;
+use hedgerow_domain::Stream;
+use hedgerow_views::advice::{self, Pauses};
+use hedgerow_views::stats::Grouping;
+use hedgerow_views::view::TaskView;
+use hedgerow_views::{lookup, rounds, stats, transcript};
+use serde_json::{Map, Value, json};
+
+use crate::fleet::{self, FleetView};
+use crate::queries::{Asked, BoardQuery, StatsQuery, TaskQuery, TrendsQuery, span};
+use crate::{Answer, Routes, Shared};
+
+type Data = Answer<Json<Value>>;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/tasks", get(tasks))
+        .route("/tasks/{task}", get(task))
+        .route("/tasks/{task}/events", get(events))
+        .route("/tasks/{task}/rounds", get(task_rounds))
+        .route("/tasks/{task}/transcript", get(task_transcript))
+        .route("/blobs/{hash}", get(blob))
+        .route("/fleet", get(fleet))
+        .route("/dead-letters", get(dead_letters))
+        .route("/trends", get(trends))
+        .route("/stats", get(totals))
+}
+
+async fn tasks(State(server): Shared, Asked(query): Asked<BoardQuery>) -> Data {
+    let (page, counts) = query.run(&server).await?;
+    let counts: Map<_, _> =
+        counts.into_iter().map(|(state, count)| (state.to_string(), count.into())).collect();
+    Ok(Json(json!({ "tasks": page.tasks, "has_more": page.has_more, "counts": counts })))
+}
+
+async fn task(State(server): Shared, Path(task): Path<String>, query: Asked<TaskQuery>) -> Data {
+    let store = server.store();
+    let moment = server.moment(&task, query.0.at).await?;
+    let mut view = TaskView::whole(store, &moment.task).await?;
+    let mut explained = None;
+    if moment.is_present() {
+        view = view.noting(&Pauses::read(store).await?, &moment.task);
+        explained = Some(advice::explain(store, &moment.task).await?);
+    }
+    let ((why, next), mut json) = (explained.unzip(), serde_json::to_value(view)?);
+    (json["version"], json["latest"]) = (moment.version().into(), moment.latest.into());
+    (json["why"], json["next"]) = (why.into(), next.into());
+    Ok(Json(json))
+}
+
+/// Also of a task that this version cannot fold.
+async fn events(State(server): Shared, Path(task): Path<String>) -> Data {
+    let listed = lookup::find(server.store(), &server.hosts, &task).await?;
+    let stream = Stream::Task(lookup::identify(&listed).0.clone());
+    Ok(Json(json!(server.store().history(&stream).await?)))
+}
+
+async fn task_rounds(State(server): Shared, task: Path<String>, query: Asked<TaskQuery>) -> Data {
+    Ok(Json(json!(rounds::rounds(&server.moment(&task, query.0.at).await?))))
+}
+
+async fn task_transcript(
+    State(server): Shared,
+    task: Path<String>,
+    Asked(TaskQuery { at, page }): Asked<TaskQuery>,
+) -> Data {
+    let moment = server.moment(&task, at).await?;
+    let entries = transcript::page(server.store(), &moment, page.unwrap_or(1)).await?;
+    let pages = transcript::spoken(&moment).len().div_ceil(transcript::ENTRIES_A_PAGE);
+    Ok(Json(json!({ "entries": entries, "pages": pages })))
+}
+
+async fn blob(State(server): Shared, Path(hash): Path<String>) -> Answer<impl IntoResponse> {
+    let content = server.store().blob(&server.blob_id(&hash).await?).await?;
+    Ok(([(header::CONTENT_TYPE, "text/plain; charset=utf-8")], content))
+}
+
+async fn fleet(State(server): Shared) -> Data {
+    Ok(Json(json!(FleetView::read(&server).await?)))
+}
+
+async fn dead_letters(State(server): Shared) -> Data {
+    Ok(Json(json!(fleet::dead_letters(&server).await?)))
+}
+
+async fn trends(State(server): Shared, Asked(query): Asked<TrendsQuery>) -> Data {
+    Ok(Json(json!(query.run(&server).await?)))
+}
+
+async fn totals(State(server): Shared, Asked(query): Asked<StatsQuery>) -> Data {
+    let (span, by) = (query.since.as_deref().map(span).transpose()?, query.by);
+    Ok(Json(json!(stats::stats(server.store(), span, by.unwrap_or(Grouping::Repo)).await?)))
+}

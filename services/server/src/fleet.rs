@@ -1,0 +1,186 @@
+//! Workers, leases and queues at this moment: for the fleet's page, its JSON and the metrics.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::future::try_join_all;
+use hedgerow_bus::{DeadLetter, Depth};
+use hedgerow_domain::{RepoId, Role, Stream, TaskId};
+use hedgerow_formats::plain;
+use hedgerow_store::{JobView, Scope, Store, WorkerView};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::Server;
+
+/// A broker that is down must not take the page down with it.
+const BROKER_PATIENCE: Duration = Duration::from_secs(3);
+const MOST_LEASES: usize = 200;
+
+#[derive(Serialize)]
+pub struct FleetView {
+    #[serde(flatten)]
+    pub load: Load,
+    pub leases: Vec<LeaseView>,
+    pub repos: Vec<RepoView>,
+}
+
+#[derive(Serialize)]
+pub struct Load {
+    pub paused: bool,
+    /// Why the queues could not be read.
+    pub broker_trouble: Option<String>,
+    pub roles: Vec<RoleView>,
+    pub workers: Vec<WorkerView>,
+    #[serde(skip)]
+    jobs: Vec<JobView>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Jobs {
+    pub running: u64,
+    pub due: u64,
+    pub resting: u64,
+    pub paused: u64,
+}
+
+#[derive(Serialize)]
+pub struct RoleView {
+    pub role: Role,
+    pub workers: u64,
+    pub slots: u64,
+    pub jobs: Jobs,
+    /// Of those that are running or due.
+    pub oldest_job_seconds: u64,
+    /// How long a job has been due with no worker taking it.
+    pub longest_wait_seconds: u64,
+    pub queue: Option<Depth>,
+    pub takeovers: u64,
+}
+
+#[derive(Serialize)]
+pub struct LeaseView {
+    pub stream: Stream,
+    pub task: Option<TaskId>,
+    pub name: String,
+    pub role: Role,
+    pub holder: String,
+    pub activity: Option<String>,
+    /// Zero once it has run out.
+    pub ends_in_seconds: u64,
+}
+
+#[derive(Serialize)]
+pub struct RepoView {
+    pub repo: RepoId,
+    pub default_branch: Option<String>,
+    pub paused: bool,
+    pub auditing: bool,
+    pub last_audit: Option<Timestamp>,
+    pub trouble: Option<String>,
+}
+
+impl Load {
+    pub async fn read(server: &Server) -> Result<Self> {
+        let store = server.store();
+        let depths = try_join_all(Role::ALL.map(|role| server.log.bus().depth(role)));
+        let depths = match tokio::time::timeout(BROKER_PATIENCE, depths).await {
+            Ok(read) => read.map_err(|error| store.redactor().redact(&error.to_string()).into()),
+            Err(_) => Err("the message broker does not answer".to_owned()),
+        };
+        let (workers, jobs) = (store.workers().await?, store.jobs(&Scope::Everything).await?);
+        let role = |(index, (role, takeovers)): (usize, (Role, u64))| {
+            let crew = workers.iter().filter(|worker| worker.role == role);
+            let mut view = RoleView {
+                role,
+                workers: crew.clone().map(|_| 1).sum(),
+                slots: crew.map(|worker| worker.concurrency).sum(),
+                jobs: Jobs::default(),
+                oldest_job_seconds: 0,
+                longest_wait_seconds: 0,
+                queue: depths.as_ref().ok().and_then(|depths| depths.get(index).copied()),
+                takeovers,
+            };
+            jobs.iter().filter(|job| job.role == role).for_each(|job| view.count(job));
+            view
+        };
+        let roles = store.takeovers().await?.into_iter().enumerate().map(role).collect();
+        let (paused, broker_trouble) = (store.fleet().await?.paused, depths.err());
+        Ok(Self { paused, broker_trouble, roles, workers, jobs })
+    }
+
+    pub fn dead_letters(&self) -> u64 {
+        self.roles.iter().filter_map(|role| role.queue).map(|queue| u64::from(queue.dead)).sum()
+    }
+}
+
+impl RoleView {
+    fn count(&mut self, job: &JobView) {
+        match (job.holder.is_some(), job.due_in.is_zero()) {
+            (true, false) => self.jobs.running += 1,
+            _ if job.paused => return self.jobs.paused += 1,
+            (false, false) => return self.jobs.resting += 1,
+            (_, true) => self.jobs.due += 1,
+        }
+        self.longest_wait_seconds = self.longest_wait_seconds.max(job.overdue.as_secs());
+        // Watching a repository is one job that never ends.
+        if !matches!(job.stream, Stream::Repo(_)) {
+            self.oldest_job_seconds = self.oldest_job_seconds.max(job.age.as_secs());
+        }
+    }
+}
+
+impl FleetView {
+    pub async fn read(server: &Server) -> Result<Self> {
+        let (store, load) = (server.store(), Load::read(server).await?);
+        let mut leases = Vec::new();
+        for job in &load.jobs {
+            if let Some(holder) = job.holder.clone().filter(|_| leases.len() < MOST_LEASES) {
+                leases.push(lease(store, job.clone(), holder).await);
+            }
+        }
+        Ok(Self { load, leases, repos: repos(store).await? })
+    }
+}
+
+async fn lease(store: &Store, job: JobView, holder: String) -> LeaseView {
+    let (task, name) = match &job.stream {
+        Stream::Task(id) => {
+            let name = store.task(id).await.map(|task| task.identity.name);
+            (Some(id.clone()), name.unwrap_or_else(|_| id.to_string()))
+        }
+        Stream::Repo(repo) => (None, format!("a look at {repo}")),
+        Stream::Audit(repo) => (None, format!("an audit of {repo}")),
+        other => (None, other.to_string()),
+    };
+    let JobView { stream, role, activity, due_in, .. } = job;
+    let activity = activity.as_deref().map(plain);
+    let ends_in_seconds = due_in.as_secs() + u64::from(due_in.subsec_nanos() > 0);
+    LeaseView { stream, task, name, role, holder, activity, ends_in_seconds }
+}
+
+async fn repos(store: &Store) -> Result<Vec<RepoView>> {
+    let mut views = Vec::new();
+    for repo in store.repos().await?.into_iter().filter(|repo| repo.tended) {
+        let audit = store.audit(&repo.id).await?;
+        let failed_detector = audit.outcome.and_then(|outcome| outcome.failures.into_iter().next());
+        let trouble = repo.trouble.map(|trouble| trouble.reason);
+        views.push(RepoView {
+            repo: repo.id,
+            default_branch: repo.default_branch,
+            paused: repo.paused,
+            auditing: audit.running,
+            last_audit: audit.requested_at,
+            trouble: trouble.or(audit.trouble).or(failed_detector),
+        });
+    }
+    Ok(views)
+}
+
+pub async fn dead_letters(server: &Server) -> Result<Vec<DeadLetter>> {
+    let mut letters = server.log.bus().dead_letters().await?;
+    for letter in &mut letters {
+        letter.body = plain(&server.store().redactor().redact(&letter.body));
+    }
+    Ok(letters)
+}

@@ -1,0 +1,121 @@
+//! The dashboard's pages. Templates escape whatever they are given, and nothing is marked safe.
+
+mod blob;
+mod board;
+mod chart;
+mod fleet;
+mod heading;
+mod spending;
+mod task;
+mod timeline;
+mod trends;
+
+use askama::Template;
+use axum::http::StatusCode;
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::get;
+
+use crate::session::local_path;
+use crate::{Answer, Problem, Routes, Server};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/", get(board::board))
+        .route("/tasks/{task}", get(task::overview))
+        .route("/tasks/{task}/transcript", get(task::transcript))
+        .route("/blobs/{hash}", get(blob::blob))
+        .route("/fleet", get(fleet::fleet))
+        .route("/fleet/dead-letters", get(fleet::dead_letters))
+        .route("/trends", get(trends::trends))
+        .route("/spending", get(spending::spending))
+}
+
+pub fn render(page: &impl Template) -> Response {
+    page.render().map(Html).map_err(Problem::from).into_response()
+}
+
+/// What every page has around it.
+#[derive(Default)]
+struct Frame {
+    title: String,
+    /// The address of the tab that it belongs under. With none, there are no tabs.
+    tab: &'static str,
+    /// If it follows the log: how many seconds it may go without being drawn again.
+    live: Option<u32>,
+    can_sign_out: bool,
+    paused: bool,
+}
+
+impl Frame {
+    const TABS: [(&str, &str); 4] =
+        [("/", "Tasks"), ("/fleet", "Fleet"), ("/trends", "Trends"), ("/spending", "Spending")];
+
+    async fn new(server: &Server, title: &str, tab: &'static str) -> Answer<Self> {
+        let (can_sign_out, paused) =
+            (server.access.token.is_some(), server.store().fleet().await?.paused);
+        Ok(Self { title: title.to_owned(), tab, live: None, can_sign_out, paused })
+    }
+
+    fn live(self, seconds: u32) -> Self {
+        Self { live: Some(seconds), ..self }
+    }
+
+    fn tabs(&self) -> Vec<Choice> {
+        let tab = |(href, label): (&str, &str)| Choice::new(label, href.into(), href == self.tab);
+        Self::TABS.map(tab).into()
+    }
+}
+
+/// One of a row of links.
+struct Choice {
+    label: String,
+    href: String,
+    is_current: bool,
+}
+
+impl Choice {
+    fn new(label: impl ToString, href: String, is_current: bool) -> Self {
+        Self { label: label.to_string(), href, is_current }
+    }
+}
+
+/// Leaves out the parameters that are empty.
+fn link(path: &str, parameters: &[(&str, &str)]) -> String {
+    let given = parameters.iter().filter(|(_, value)| !value.is_empty());
+    let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
+    if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
+}
+
+#[derive(Template)]
+#[template(path = "sign_in.html")]
+pub struct SignIn<'a> {
+    frame: Frame,
+    next: &'a str,
+    was_wrong: bool,
+}
+
+impl<'a> SignIn<'a> {
+    pub fn new(next: &'a str, was_wrong: bool) -> Self {
+        let frame = Frame { title: "Sign in".to_owned(), ..Frame::default() };
+        Self { frame, next: local_path(next), was_wrong }
+    }
+}
+
+#[derive(Template)]
+#[template(path = "sorry.html")]
+pub struct Sorry<'a> {
+    frame: Frame,
+    message: &'a str,
+}
+
+impl<'a> Sorry<'a> {
+    pub fn new(status: StatusCode, message: &'a str) -> Self {
+        let title = match status {
+            StatusCode::NOT_FOUND => "Not found",
+            StatusCode::FORBIDDEN | StatusCode::CONFLICT => "Refused",
+            StatusCode::SERVICE_UNAVAILABLE => "Unavailable",
+            _ => "That did not work",
+        };
+        Self { frame: Frame { title: title.to_owned(), ..Frame::default() }, message }
+    }
+}

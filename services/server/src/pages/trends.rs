@@ -1,0 +1,149 @@
+//! Charts of outcomes over time.
+
+use askama::Template;
+use axum::extract::State;
+use axum::response::Response;
+use hedgerow_domain::{RepoId, plural};
+use hedgerow_store::board::Period;
+
+use super::chart::{Chart, Series};
+use super::{Choice, Frame, link, render};
+use crate::queries::{Asked, Range, TrendsQuery};
+use crate::words::{Brief, Count};
+use crate::{Answer, Shared};
+
+const RANGES: [(Range, &str, &str); 4] = [
+    (Range::Day, "day", "24 hours"),
+    (Range::Week, "week", "7 days"),
+    (Range::Month, "month", "30 days"),
+    (Range::Year, "year", "Year"),
+];
+
+#[derive(Template)]
+#[template(path = "trends.html")]
+struct Trends {
+    frame: Frame,
+    query: TrendsQuery,
+    repos: Vec<RepoId>,
+    charts: Vec<Chart>,
+}
+
+impl Trends {
+    fn ranges(&self) -> Vec<Choice> {
+        let choice = |(range, word, label)| {
+            let href = link("/trends", &[("range", word), ("repo", &self.query.repo)]);
+            Choice::new(label, href, range == self.query.range)
+        };
+        RANGES.map(choice).into()
+    }
+
+    fn range(&self) -> &'static str {
+        RANGES.iter().find(|(range, ..)| *range == self.query.range).map_or("", |it| it.1)
+    }
+}
+
+pub async fn trends(State(server): Shared, Asked(query): Asked<TrendsQuery>) -> Answer<Response> {
+    let dates = match query.range {
+        Range::Day => "%H:%M",
+        Range::Week => "%a %H:%M",
+        Range::Month => "%-d %b",
+        Range::Year => "%-d %b %Y",
+    };
+    let charts = Periods { each: &query.run(&server).await?, dates }.charts();
+    let frame = Frame::new(&server, "Trends", "/trends").await?;
+    Ok(render(&Trends { frame, query, repos: server.store().repo_ids().await?, charts }))
+}
+
+type Measure = fn(&Period) -> u64;
+
+struct Periods<'a> {
+    each: &'a [Period],
+    /// How a period's start is written.
+    dates: &'static str,
+}
+
+fn count(value: f64) -> String {
+    (value.round() as u64).compact()
+}
+
+fn quotient(part: u64, whole: u64) -> Option<f64> {
+    (whole > 0).then(|| part as f64 / whole as f64)
+}
+
+impl Periods<'_> {
+    fn charts(&self) -> Vec<Chart> {
+        let (merged, turned_down): (Measure, Measure) = (|it| it.merged, |it| it.turned_down);
+        let (actions, blocked) = (self.sum(|it| it.actions), self.sum(|it| it.blocked));
+        let outcomes = vec![
+            self.counts("merged", "done", merged),
+            self.counts("turned down", "quiet", turned_down),
+            self.counts("escalated", "bad", |it| it.escalated),
+        ];
+        let feedback = vec![
+            self.counts("blocked", "warn", |it| it.blocked),
+            self.counts("allowed", "faint", |it| it.actions - it.blocked),
+        ];
+        let escalations = plural(self.sum(|it| it.escalated), "escalation");
+        vec![
+            Chart {
+                headline: self.sum(merged).grouped(),
+                caption: format!("merged; {} turned down; {escalations}", self.sum(turned_down)),
+                ..self.chart("Outcomes", outcomes, count)
+            },
+            Chart {
+                caption: "of the tasks that people decided on".to_owned(),
+                ..self.ratio(
+                    ("Merged share", "merged", "done"),
+                    (|it| 100 * it.merged, |it| it.merged + it.turned_down),
+                    |share| format!("{share:.0}%"),
+                )
+            },
+            Chart {
+                caption: format!("on average, over {}", plural(self.sum(|it| it.passed), "task")),
+                ..self.ratio(
+                    ("Rounds to pass", "rounds", "good"),
+                    (|it| it.rounds, |it| it.passed),
+                    |rounds| format!("{rounds:.1}"),
+                )
+            },
+            Chart {
+                caption: "on average, from filing to merge".to_owned(),
+                ..self.ratio(
+                    ("Tokens per merged pull request", "tokens", "busy"),
+                    (|it| it.merged_tokens, merged),
+                    count,
+                )
+            },
+            Chart {
+                headline: blocked.grouped(),
+                caption: format!("blocked, of {} reviewed", plural(actions, "action")),
+                ..self.chart("Action feedback", feedback, count)
+            },
+        ]
+    }
+
+    fn sum(&self, measure: Measure) -> u64 {
+        self.each.iter().map(measure).sum()
+    }
+
+    fn counts(&self, name: &'static str, tone: &'static str, measure: Measure) -> Series {
+        let values = self.each.iter().map(measure).map(|count| (count > 0).then_some(count as f64));
+        Series { name, tone, values: values.collect() }
+    }
+
+    fn ratio(
+        &self,
+        (title, name, tone): (&'static str, &'static str, &'static str),
+        (part, whole): (Measure, Measure),
+        write: fn(f64) -> String,
+    ) -> Chart {
+        let values = self.each.iter().map(|period| quotient(part(period), whole(period))).collect();
+        let headline = quotient(self.sum(part), self.sum(whole)).map_or("–".to_owned(), write);
+        Chart { headline, ..self.chart(title, vec![Series { name, tone, values }], write) }
+    }
+
+    fn chart(&self, title: &'static str, series: Vec<Series>, write: fn(f64) -> String) -> Chart {
+        let labels = self.each.iter().map(|it| it.start.strftime(self.dates).to_string()).collect();
+        Chart { title, headline: String::new(), caption: String::new(), series, labels, write }
+    }
+}

@@ -1,0 +1,94 @@
+//! A request that failed: JSON for a script, and a page for a person.
+
+use axum::Json;
+use axum::extract::Request;
+use axum::extract::rejection::QueryRejection;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use hedgerow_domain::Refusal;
+use hedgerow_formats::{plain, shorten};
+use hedgerow_store::StoreError;
+use hedgerow_views::lookup::Unfound;
+use hedgerow_views::moment::NoSuchEvent;
+use serde_json::json;
+
+use crate::access::header_text;
+use crate::pages::{self, SignIn, Sorry};
+
+#[derive(Clone)]
+pub struct Problem {
+    status: StatusCode,
+    message: String,
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, message: impl ToString) -> Self {
+        Self { status, message: shorten(&plain(&message.to_string()), 4000) }
+    }
+
+    pub fn not_found(message: impl ToString) -> Self {
+        Self::new(StatusCode::NOT_FOUND, message)
+    }
+
+    pub fn bad_request(message: impl ToString) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Problem {
+    fn from(error: E) -> Self {
+        let error: anyhow::Error = error.into();
+        if let Some(rejection) = error.downcast_ref::<QueryRejection>() {
+            return Self::bad_request(rejection.body_text());
+        }
+        let status = match (error.downcast_ref(), error.downcast_ref()) {
+            (Some(Unfound::Missing(_)), _) | (_, Some(StoreError::NoSuchBlob(_))) => {
+                StatusCode::NOT_FOUND
+            }
+            (Some(Unfound::Ambiguous { .. }), _) => StatusCode::BAD_REQUEST,
+            (_, Some(StoreError::Refused(_))) => StatusCode::CONFLICT,
+            (_, Some(StoreError::Unavailable(_))) => StatusCode::SERVICE_UNAVAILABLE,
+            _ if error.is::<hedgerow_bus::BusError>() => StatusCode::SERVICE_UNAVAILABLE,
+            _ if error.is::<Refusal>() => StatusCode::CONFLICT,
+            _ if error.is::<NoSuchEvent>() => StatusCode::NOT_FOUND,
+            _ => {
+                tracing::warn!("a request failed: {error:#}");
+                StatusCode::INTERNAL_SERVER_ERROR
+            }
+        };
+        Self::new(status, format!("{error:#}"))
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let mut response = (self.status, Json(json!({ "error": self.message }))).into_response();
+        if self.status == StatusCode::UNAUTHORIZED {
+            let challenge = header::HeaderValue::from_static("Bearer");
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, challenge);
+        }
+        response.extensions_mut().insert(self);
+        response
+    }
+}
+
+pub fn wants_page(headers: &HeaderMap) -> bool {
+    header_text(headers, header::ACCEPT).is_some_and(|accept| accept.contains("text/html"))
+}
+
+pub async fn explain(request: Request, next: Next) -> Response {
+    let wants_page = wants_page(request.headers());
+    let place = request.uri().path_and_query().filter(|_| request.method().is_safe());
+    let place = place.map(ToString::to_string).unwrap_or_default();
+    let response = next.run(request).await;
+    let Some(Problem { status, message }) = response.extensions().get().filter(|_| wants_page)
+    else {
+        return response;
+    };
+    let page = match *status {
+        StatusCode::UNAUTHORIZED => pages::render(&SignIn::new(&place, false)),
+        _ => pages::render(&Sorry::new(*status, message)),
+    };
+    (*status, page).into_response()
+}

@@ -1,0 +1,115 @@
+//! Numbers, times and names as a page shows them. They are methods, for the templates' sake.
+
+use hedgerow_domain::{RepoId, Status};
+use jiff::Timestamp;
+
+pub trait Count {
+    /// "12,345".
+    fn grouped(&self) -> String;
+    /// "12.3k".
+    fn compact(&self) -> String;
+    /// Of seconds: "3 min".
+    fn span(&self) -> String;
+}
+
+impl Count for u64 {
+    fn grouped(&self) -> String {
+        match (self / 1000, self % 1000) {
+            (0, ones) => ones.to_string(),
+            (thousands, ones) => format!("{},{ones:03}", thousands.grouped()),
+        }
+    }
+
+    fn compact(&self) -> String {
+        let (unit, letter) = match self {
+            ..1000 => return self.to_string(),
+            1000..999_500 => (1e3, 'k'),
+            999_500..999_500_000 => (1e6, 'M'),
+            _ => (1e9, 'B'),
+        };
+        let scaled = *self as f64 / unit;
+        let digits = format!("{scaled:.*}", usize::from(scaled < 100.0));
+        format!("{}{letter}", digits.trim_end_matches(".0"))
+    }
+
+    fn span(&self) -> String {
+        match self {
+            ..60 => format!("{self} s"),
+            60..3600 => format!("{} min", self / 60),
+            3600..172_800 => format!("{} h", self / 3600),
+            _ => format!("{} days", self / 86_400),
+        }
+    }
+}
+
+pub trait Time {
+    fn ago(&self) -> String;
+    fn clock(&self) -> String;
+    fn in_full(&self) -> String;
+}
+
+impl Time for Timestamp {
+    fn ago(&self) -> String {
+        match Self::now().as_second() - self.as_second() {
+            ..60 => "just now".to_owned(),
+            seconds => format!("{} ago", seconds.unsigned_abs().span()),
+        }
+    }
+
+    fn clock(&self) -> String {
+        self.strftime("%H:%M:%S").to_string()
+    }
+
+    fn in_full(&self) -> String {
+        self.strftime("%-d %b %Y, %H:%M:%S UTC").to_string()
+    }
+}
+
+pub trait Brief {
+    fn brief(&self) -> &str;
+}
+
+impl Brief for RepoId {
+    /// A folder's name, or `OWNER/NAME`.
+    fn brief(&self) -> &str {
+        let address = self.as_str();
+        let kept = if address.starts_with('/') { 0 } else { 1 };
+        let cut = address.rmatch_indices(['/', ':']).nth(kept);
+        cut.map_or(address, |(at, _)| &address[at + 1..])
+    }
+}
+
+pub trait Tone {
+    /// The class that gives it its colour.
+    fn tone(&self) -> &'static str;
+}
+
+impl Tone for Status {
+    fn tone(&self) -> &'static str {
+        match self {
+            Self::Escalated | Self::Invalid => "bad",
+            Self::Ready => "good",
+            Self::Waiting | Self::Revising => "warn",
+            Self::Working | Self::Reviewing => "busy",
+            Self::Merged | Self::Done => "done",
+            Self::Queued | Self::Closed | Self::Cancelled | Self::Stale => "quiet",
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_and_names_are_short() {
+        let compact = [999, 1000, 12_345, 123_456, 999_500, 2_000_000].map(|n: u64| n.compact());
+        assert_eq!(compact, ["999", "1k", "12.3k", "123k", "1M", "2M"]);
+        assert_eq!(1_002_030.grouped(), "1,002,030");
+        for (address, brief) in
+            [("/srv/a/tool", "tool"), ("github:a/tool", "a/tool"), ("https://x.org/a/b", "a/b")]
+        {
+            assert_eq!(RepoId::new(address).brief(), brief);
+        }
+    }
+}

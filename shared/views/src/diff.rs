@@ -1,0 +1,130 @@
+//! A git patch, as files and numbered lines.
+
+use hedgerow_formats::{plain, shorten};
+
+const MOST_LINE_CHARS: usize = 1000;
+
+#[derive(Debug, Default)]
+pub struct Diff {
+    pub files: Vec<FileDiff>,
+    /// There were more lines than were asked for.
+    pub is_cut: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct FileDiff {
+    pub path: String,
+    /// Such as "new file" or "binary".
+    pub notes: Vec<String>,
+    pub lines: Vec<Line>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Line {
+    /// `hunk`, `added`, `removed` or `same`.
+    pub kind: &'static str,
+    /// In the new file, or in the old if it was removed.
+    pub number: Option<u64>,
+    pub text: String,
+}
+
+impl Diff {
+    pub fn parse(patch: &str, most_lines: usize) -> Self {
+        let (mut diff, mut shown, mut numbers) = (Self::default(), 0, (0, 0));
+        for line in patch.lines() {
+            if shown >= most_lines {
+                return Self { is_cut: true, ..diff };
+            }
+            if let Some(paths) = line.strip_prefix("diff --git ") {
+                let path = paths.rsplit_once(" b/").map_or(paths, |(_, new)| new);
+                diff.files.push(FileDiff { path: visible(path), ..FileDiff::default() });
+                shown += 1;
+                continue;
+            }
+            let Some(file) = diff.files.last_mut() else { continue };
+            if line.starts_with("@@ ") {
+                numbers = (start_of(line, " -"), start_of(line, " +"));
+            } else if file.lines.is_empty() {
+                file.notes.extend(note(line));
+                continue;
+            }
+            file.lines.push(numbered(line, &mut numbers));
+            shown += 1;
+        }
+        diff
+    }
+}
+
+impl FileDiff {
+    pub fn count(&self, kind: &str) -> usize {
+        self.lines.iter().filter(|line| line.kind == kind).count()
+    }
+}
+
+fn note(header: &str) -> Option<String> {
+    match header.split_once(' ')? {
+        ("new" | "deleted", rest) if rest.starts_with("file") => {
+            Some(header.split(" mode").next()?.to_owned())
+        }
+        ("new", _) => Some(visible(header)),
+        ("rename", rest) if rest.starts_with("from") => Some(format!("renamed {}", visible(rest))),
+        ("GIT" | "Binary", _) => Some("binary".to_owned()),
+        _ => None,
+    }
+}
+
+fn start_of(hunk: &str, side: &str) -> u64 {
+    let range = hunk.split_once(side).and_then(|(_, rest)| rest.split([',', ' ']).next());
+    range.and_then(|start| start.parse().ok()).unwrap_or(0)
+}
+
+fn numbered(line: &str, (old, new): &mut (u64, u64)) -> Line {
+    let next = |counter: &mut u64| Some(std::mem::replace(counter, counter.saturating_add(1)));
+    let (kind, number) = match line.chars().next() {
+        Some('+') => ("added", next(new)),
+        Some('-') => ("removed", next(old)),
+        Some(' ') => ("same", next(old).and(next(new))),
+        _ => ("hunk", None),
+    };
+    Line { kind, number, text: visible(line) }
+}
+
+/// What would change how code reads is spelt out, where elsewhere it is dropped.
+fn visible(line: &str) -> String {
+    let spell = |letter: char| match letter.to_string() {
+        same if letter.is_ascii_graphic() || letter == ' ' || plain(&same) == same => same,
+        _ => letter.escape_unicode().to_string(),
+    };
+    shorten(line, MOST_LINE_CHARS).chars().map(spell).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PATCH: &str = "diff --git a/a b.sql b/a b.sql\nindex 1..2 100644\n--- a/a b.sql\n\
+        +++ b/a b.sql\n@@ -7,2 +9,2 @@ fn +1\n same\n--- gone\n+new \u{202e}\x1b[2J\n\
+        \\ No newline at end of file\n\
+        diff --git a/x.png b/x.png\nnew file mode 100644\nGIT binary patch\nliteral 2\nJcmZQ\n";
+
+    #[test]
+    fn lines_are_numbered_and_nothing_in_them_is_hidden() {
+        let Diff { files, is_cut } = Diff::parse(PATCH, 100);
+        let lines: Vec<_> = files[0].lines.iter().map(|it| (it.number, &*it.text)).collect();
+        assert_eq!(
+            lines[1..4],
+            [(Some(9), " same"), (Some(8), "--- gone"), (Some(10), r"+new \u{202e}\u{1b}[2J")]
+        );
+        assert_eq!((&*files[0].path, files[0].count("removed"), is_cut), ("a b.sql", 1, false));
+        assert_eq!(
+            (files[1].notes.join(", "), files[1].lines.len()),
+            ("new file, binary".into(), 0)
+        );
+    }
+
+    #[test]
+    fn a_long_patch_is_cut() {
+        let diff = Diff::parse(PATCH, 3);
+        assert_eq!((diff.files.len(), diff.files[0].lines.len(), diff.is_cut), (1, 2, true));
+    }
+}

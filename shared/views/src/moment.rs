@@ -1,0 +1,45 @@
+//! A task as it was after one of its events.
+
+use anyhow::Result;
+use hedgerow_domain::{Event, Refusal, State, Stream, Task, TaskEvent, TaskId};
+use hedgerow_store::{Record, Store};
+
+pub struct Moment {
+    pub task: Task,
+    /// Up to the moment. Never empty.
+    pub events: Vec<(Record, TaskEvent)>,
+    /// The version of the task's newest event.
+    pub latest: i64,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the task's events are numbered from 1 to {0}")]
+pub struct NoSuchEvent(i64);
+
+impl Moment {
+    /// With no `version`, it is the present.
+    pub async fn of(store: &Store, id: &TaskId, version: Option<i64>) -> Result<Self> {
+        let stream = Stream::Task(id.clone());
+        let history = store.history(&stream).await?;
+        let latest = history.last().ok_or(Refusal::NoSuchTask)?.version;
+        let version = version.unwrap_or(latest);
+        anyhow::ensure!((1..=latest).contains(&version), NoSuchEvent(latest));
+        let (mut state, mut events) = (State::initial(&stream), Vec::new());
+        for record in history.into_iter().take_while(|record| record.version <= version) {
+            let event = record.event(&stream)?;
+            state.evolve(&event, record.at);
+            if let Event::Task(event) = event {
+                events.push((record, *event));
+            }
+        }
+        Ok(Self { task: state.into_task().ok_or(Refusal::NoSuchTask)?, events, latest })
+    }
+
+    pub fn version(&self) -> i64 {
+        self.events.last().map_or(0, |(record, _)| record.version)
+    }
+
+    pub fn is_present(&self) -> bool {
+        self.version() == self.latest
+    }
+}

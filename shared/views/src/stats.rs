@@ -1,0 +1,192 @@
+//! Totals, folded from the events.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::Duration;
+
+use anyhow::Result;
+use hedgerow_domain::{DayEvent, Event, Spend, Spender, Stream, TaskEvent, TaskId};
+use hedgerow_store::Store;
+use hedgerow_store::board::Label;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+const MOST_CONCERNS: usize = 10;
+
+pub type Counts = BTreeMap<String, u64>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Grouping {
+    Repo,
+    Task,
+    Role,
+}
+
+#[derive(Default, Serialize)]
+pub struct Stats {
+    pub since: Option<Timestamp>,
+    /// The tasks that anything happened to, by the state that they are in now.
+    pub tasks: Counts,
+    pub reviews_passed: u64,
+    pub reviews_failed: u64,
+    #[serde(flatten)]
+    pub total: Spending,
+    pub groups: Vec<Group>,
+    pub action_review: Actions,
+}
+
+#[derive(Default, Serialize)]
+pub struct Spending {
+    pub calls: u64,
+    pub tokens: u64,
+    pub usd: f64,
+    #[serde(skip)]
+    pub spend: Spend,
+}
+
+#[derive(Serialize)]
+pub struct Group {
+    pub name: String,
+    /// If the group is one task: its id, and its state now.
+    pub task: Option<TaskId>,
+    pub state: Option<String>,
+    #[serde(flatten)]
+    pub spending: Spending,
+}
+
+#[derive(Default, Serialize)]
+pub struct Actions {
+    pub actions: u64,
+    pub blocked: u64,
+    pub block_rate: f64,
+    /// Blocks after which the agent did something else that was allowed.
+    pub changed_course: u64,
+    pub concerns: Vec<Concern>,
+    /// The tasks that met a block, by the state that they are in now.
+    pub blocked_tasks: Counts,
+}
+
+#[derive(Serialize)]
+pub struct Concern {
+    pub text: String,
+    pub count: u64,
+}
+
+impl Spending {
+    fn add(&mut self, event: &DayEvent) {
+        self.calls += u64::from(matches!(event, DayEvent::Reserved { .. }));
+        self.spend = event.applied_to(self.spend);
+        (self.tokens, self.usd) = (self.spend.tokens, self.spend.micro_usd as f64 / 1e6);
+    }
+}
+
+pub async fn stats(store: &Store, span: Option<Duration>, by: Grouping) -> Result<Stats> {
+    let now = store.now().await?;
+    let since = span.map(|span| now.checked_sub(span).unwrap_or(Timestamp::UNIX_EPOCH));
+    let labels = store.labels().await?.into_iter();
+    let tasks = labels.map(|label| (label.stream.clone(), label)).collect();
+    let stats = Stats { since, ..Stats::default() };
+    let mut tally = Tally { tasks: &tasks, by, stats, memory: Memory::default() };
+    let start = since.unwrap_or(Timestamp::UNIX_EPOCH);
+    store.scan(start, |stream, event| tally.count(stream, &event)).await?;
+    Ok(tally.finish())
+}
+
+struct Tally<'a> {
+    tasks: &'a HashMap<Stream, Label>,
+    by: Grouping,
+    stats: Stats,
+    memory: Memory,
+}
+
+#[derive(Default)]
+struct Memory {
+    groups: BTreeMap<String, Group>,
+    concerns: Counts,
+    active: HashSet<Stream>,
+    /// For each task that met a block, the blocks that it has yet to find a way round.
+    blocks: HashMap<Stream, u64>,
+}
+
+impl Tally<'_> {
+    fn count(&mut self, stream: &Stream, event: &Event) {
+        match event {
+            Event::Day(event) => {
+                let (DayEvent::Reserved { by, .. } | DayEvent::Settled { by, .. }) = event;
+                self.stats.total.add(event);
+                let group = self.group_of(by);
+                self.memory.groups.entry(group.name.clone()).or_insert(group).spending.add(event);
+            }
+            Event::Task(event) => {
+                self.memory.active.insert(stream.clone());
+                self.count_task_event(stream, event);
+            }
+            _ => {}
+        }
+    }
+
+    fn count_task_event(&mut self, stream: &Stream, event: &TaskEvent) {
+        let actions = &mut self.stats.action_review;
+        match event {
+            TaskEvent::Reviewed { review } if review.passed => self.stats.reviews_passed += 1,
+            TaskEvent::Reviewed { .. } => self.stats.reviews_failed += 1,
+            TaskEvent::ActionReviewed { review } => {
+                actions.actions += 1;
+                for concern in &review.concerns {
+                    *self.memory.concerns.entry(concern.clone()).or_default() += 1;
+                }
+                if !review.approved {
+                    actions.blocked += 1;
+                    *self.memory.blocks.entry(stream.clone()).or_default() += 1;
+                } else if let Some(open) =
+                    self.memory.blocks.get_mut(stream).filter(|_| !review.is_read)
+                {
+                    actions.changed_course += std::mem::take(open);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn group_of(&self, Spender { stream, role }: &Spender) -> Group {
+        let label = self.tasks.get(stream);
+        let name = match (self.by, label, stream) {
+            (Grouping::Role, ..) => role.to_string(),
+            (Grouping::Repo, Some(task), _) => task.repo.clone(),
+            (Grouping::Task, Some(task), _) => format!("{} in {}", task.name, task.repo),
+            (Grouping::Repo, None, Stream::Audit(repo)) => repo.to_string(),
+            (Grouping::Task, None, Stream::Audit(repo)) => format!("audits of {repo}"),
+            _ => stream.to_string(),
+        };
+        let (task, state) = match (self.by, label, stream) {
+            (Grouping::Task, Some(label), Stream::Task(id)) => {
+                (Some(id.clone()), Some(label.status.clone()))
+            }
+            _ => (None, None),
+        };
+        Group { name, task, state, spending: Spending::default() }
+    }
+
+    fn finish(self) -> Stats {
+        let Self { tasks, mut stats, memory, .. } = self;
+        let by_state = |streams: &mut dyn Iterator<Item = &Stream>| {
+            let mut counts = Counts::new();
+            for task in streams.filter_map(|stream| tasks.get(stream)) {
+                *counts.entry(task.status.clone()).or_default() += 1;
+            }
+            counts
+        };
+        stats.tasks = by_state(&mut memory.active.iter());
+        stats.groups = memory.groups.into_values().collect();
+        stats.groups.sort_by_key(|group| std::cmp::Reverse(group.spending.tokens));
+
+        let actions = &mut stats.action_review;
+        actions.blocked_tasks = by_state(&mut memory.blocks.keys());
+        actions.block_rate = actions.blocked as f64 / actions.actions.max(1) as f64;
+        actions.concerns =
+            memory.concerns.into_iter().map(|(text, count)| Concern { text, count }).collect();
+        actions.concerns.sort_by_key(|concern| std::cmp::Reverse(concern.count));
+        actions.concerns.truncate(MOST_CONCERNS);
+        stats
+    }
+}

@@ -1,0 +1,208 @@
+//! What a task's models were told and what they did, with the feedback on their actions.
+
+use anyhow::Result;
+use hedgerow_domain::{BlobId, Spend, TaskEvent};
+use hedgerow_formats::{one_line, plain, shorten};
+use hedgerow_store::{Record, Store};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::excerpt::Excerpt;
+use crate::moment::Moment;
+
+pub const ENTRIES_A_PAGE: usize = 25;
+/// A larger exchange is not parsed, and its start is shown as text.
+pub const MOST_EXCHANGE_BYTES: u32 = 2 << 20;
+const MOST_PART_CHARS: usize = 6000;
+const MOST_PARTS: usize = 40;
+
+#[derive(Serialize)]
+pub struct Entry {
+    pub version: i64,
+    pub at: Timestamp,
+    pub actor: String,
+    pub spent: Option<Spend>,
+    /// Holds the whole of it.
+    pub blob: Option<BlobId>,
+    pub parts: Vec<Part>,
+}
+
+#[derive(Debug, PartialEq, Eq, Serialize)]
+pub struct Part {
+    /// `system`, `told`, `said`, `call`, `result`, `failed`, `blocked` or `warned`.
+    pub kind: &'static str,
+    pub heading: String,
+    pub text: String,
+}
+
+impl Part {
+    /// Whether it is the same for every task, or too long to read in passing.
+    pub fn is_aside(&self) -> bool {
+        let is_input = matches!(self.kind, "told" | "result");
+        self.kind == "system" || (is_input && self.text.lines().nth(6).is_some())
+    }
+
+    pub fn glimpse(&self) -> String {
+        one_line(&shorten(&self.text, 400), 160)
+    }
+}
+
+/// The events that make a transcript. An action that passed without remark is in its call already.
+pub fn spoken(moment: &Moment) -> Vec<&(Record, TaskEvent)> {
+    let is_spoken = |event: &TaskEvent| match event {
+        TaskEvent::ActionReviewed { review } => !review.approved || review.feedback.is_some(),
+        _ => matches!(event, TaskEvent::TurnEnded { .. }),
+    };
+    moment.events.iter().filter(|(_, event)| is_spoken(event)).collect()
+}
+
+/// Pages are counted from 1.
+pub async fn page(store: &Store, moment: &Moment, page: usize) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    let spoken = spoken(moment);
+    let events = spoken.chunks(ENTRIES_A_PAGE).nth(page.saturating_sub(1)).unwrap_or_default();
+    for (Record { version, at, actor, .. }, event) in events {
+        let (spent, blob, mut parts) = match event {
+            TaskEvent::TurnEnded { spent, exchange, .. } => {
+                let raw = Excerpt::read(store, exchange, MOST_EXCHANGE_BYTES).await?.raw;
+                let parts = parts(&raw).unwrap_or_else(|| vec![part("told", "Record", &raw)]);
+                (Some(*spent), Some(exchange.clone()), parts)
+            }
+            TaskEvent::ActionReviewed { review } => {
+                let feedback = match &review.feedback {
+                    Some(id) => Excerpt::read(store, id, 4 * MOST_PART_CHARS as u32).await?.raw,
+                    None => review.concerns.join("\n"),
+                };
+                let (kind, verdict) =
+                    if review.approved { ("warned", "Allowed") } else { ("blocked", "Blocked") };
+                let by = if review.by_model { "the model" } else { "the rules" };
+                let heading = format!("{verdict} by {by}: {}", review.action);
+                (None, review.feedback.clone(), vec![part(kind, &heading, &feedback)])
+            }
+            _ => continue,
+        };
+        parts.drain(..parts.len().saturating_sub(MOST_PARTS));
+        parts.iter_mut().for_each(|part| part.text = shorten(&part.text, MOST_PART_CHARS));
+        entries.push(Entry {
+            version: *version,
+            at: *at,
+            actor: actor.clone(),
+            spent,
+            blob,
+            parts,
+        });
+    }
+    Ok(entries)
+}
+
+/// Reads the record of a call by the built-in agent or an engine program. It goes by the JSON's
+/// shape, since what programs send has no one format.
+pub fn parts(record: &str) -> Option<Vec<Part>> {
+    let call: Value = serde_json::from_str(record).ok()?;
+    let (by, system, told, answer, error) = match call.get("program") {
+        Some(program) => {
+            let told = call["told"].get("messages").unwrap_or(&call["told"]);
+            (program, &call["told"]["system"], told, &call["answer"], &call["error"])
+        }
+        None => {
+            let reply = call.get("reply")?;
+            (&call["model"], &call["system"], &call["added"], &reply["Ok"]["turn"], &reply["Err"])
+        }
+    };
+    let (by, mut parts) = (by.as_str()?, vec![part("system", "Instructions", &readable(system))]);
+    for message in told.as_array().map_or(std::slice::from_ref(told), Vec::as_slice) {
+        match (message.get("assistant"), message.get("result")) {
+            (Some(turn), _) => parts.extend(said("Said earlier", turn)),
+            (_, Some(result)) if result["failed"] == true => {
+                parts.push(part("failed", "Failed", &readable(result)));
+            }
+            (_, Some(result)) => parts.push(part("result", "Result", &readable(result))),
+            _ => parts.push(part("told", "Told", &readable(message))),
+        }
+    }
+    parts.extend(said(by, answer));
+    parts.push(part("failed", "The call failed", &readable(error)));
+    parts.retain(|part| part.kind == "call" || !part.text.is_empty());
+    Some(parts)
+}
+
+fn said(by: &str, turn: &Value) -> Vec<Part> {
+    let calls = turn["calls"].as_array().into_iter().flatten().map(|call| {
+        let (name, written) = (readable(&call["name"]), readable(&call["arguments"]));
+        let Ok(Value::Object(mut arguments)) = serde_json::from_str(&written) else {
+            return part("call", &name, &written);
+        };
+        let fits = |value: &Value| value.as_str().is_some_and(|it| one_line(it, 120) == it);
+        let subject = ["command", "pattern", "path", "file_path"]
+            .into_iter()
+            .find(|key| arguments.get(*key).is_some_and(fits))
+            .and_then(|key| arguments.remove(key));
+        let heading = format!("{name} {}", readable(&subject.unwrap_or_default()));
+        match arguments.values().next().filter(|_| arguments.len() == 1) {
+            Some(Value::String(only)) => part("call", &heading, only),
+            _ => part("call", &heading, &fields(&arguments)),
+        }
+    });
+    [part("said", by, &readable(turn))].into_iter().chain(calls).collect()
+}
+
+fn readable(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(readable).collect::<Vec<_>>().join("\n\n"),
+        Value::Object(object) => {
+            let keys = ["text", "content", "output", "user", "message"];
+            keys.iter().find_map(|key| object.get(*key)).map_or_else(|| fields(object), readable)
+        }
+        other => other.to_string(),
+    }
+}
+
+fn fields(object: &serde_json::Map<String, Value>) -> String {
+    let field = |(key, value): (&String, &Value)| {
+        let text = readable(value);
+        format!("{key}:{}{text}", if text.contains('\n') { '\n' } else { ' ' })
+    };
+    object.iter().map(field).collect::<Vec<_>>().join("\n")
+}
+
+fn part(kind: &'static str, heading: &str, text: &str) -> Part {
+    let text = plain(text).trim_start_matches('\n').trim_end().to_owned();
+    Part { kind, heading: one_line(heading, 240), text }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    fn read(record: serde_json::Value) -> Vec<String> {
+        let parts = super::parts(&record.to_string()).unwrap_or_default().into_iter();
+        parts.map(|part| format!("{}|{}|{}", part.kind, part.heading, part.text)).collect()
+    }
+
+    #[test]
+    fn calls_by_the_agent_and_by_programs_read_alike() {
+        let calls = [("write_file", r#"{"path": "a", "content": "b\n"}"#), ("finish", "{cut")];
+        let calls = calls.map(|(name, arguments)| json!({ "name": name, "arguments": arguments }));
+        let turn = json!({ "text": "So\u{1b}[2J.", "calls": calls });
+        let expected = [
+            "system|Instructions|Be good.",
+            "told|Told|Go.",
+            "said|m|So.",
+            "call|write_file a|b",
+            "call|finish|{cut",
+        ];
+        let (added, reply) = (json!([{ "user": "Go." }]), json!({ "Ok": { "turn": turn } }));
+        let agents = json!({ "model": "m", "system": "Be good.", "added": added, "reply": reply });
+        assert_eq!(read(agents), expected);
+        let messages = json!([{ "role": "user", "content": [{ "type": "text", "text": "Go." }] }]);
+        let told = json!({ "system": [{ "text": "Be good." }], "messages": messages });
+        assert_eq!(read(json!({ "program": "m", "told": told, "answer": turn })), expected);
+
+        let failed = json!({ "model": "m", "reply": { "Err": { "denied": "No key." } } });
+        assert_eq!(read(failed), ["failed|The call failed|denied: No key."]);
+        assert_eq!(read(json!([1])), [""; 0]);
+    }
+}
