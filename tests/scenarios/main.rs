@@ -10,6 +10,7 @@ mod audits;
 mod benchmarks;
 mod chaos;
 mod cheating;
+mod cleanup;
 mod crashes;
 mod dashboard;
 mod engines;

@@ -5,12 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use hedgerow_domain::{Report, Task, WaitCause};
+use hedgerow_domain::{Phase, Report, Task, WaitCause};
 use hedgerow_forge::{Fate, Wanted};
 use hedgerow_formats::{BACKLOG_DIR, code_span, done_path, inert_line};
 use hedgerow_git::{Commit, Edit, PushError};
 use hedgerow_runtime::{Assignment, Handler, Stop};
 use hedgerow_site::{Grounds, Result, Site, sha_of};
+use hedgerow_store::TaskFilter;
 
 /// How often a push is tried on a default branch that keeps moving.
 const PUSH_ATTEMPTS: u32 = 10;
@@ -62,9 +63,25 @@ fn title(task: &Task) -> String {
 
 async fn move_file(task: &Task, site: &Site) -> Result<Commit> {
     let path = &task.identity.path;
-    let edit = Edit::Move { from: path.into(), to: done_path(path).into() };
+    let mut edits = vec![Edit::Move { from: path.into(), to: done_path(path).into() }];
+    if must_keep_the_folder(task, site).await? {
+        edits.push(Edit::Write { path: Path::new(BACKLOG_DIR).join(".gitkeep"), contents: vec![] });
+    }
     let message = site.settings.pull_request.commit_message.render(&title(task), task.name());
-    Ok(site.mirror.commit_files(&site.refs.tip, &[edit], &message, &site.identity()).await?)
+    Ok(site.mirror.commit_files(&site.refs.tip, &edits, &message, &site.identity()).await?)
+}
+
+/// Git takes an emptied backlog for a renamed folder, and every open pull request that adds a task
+/// file to it would then conflict.
+async fn must_keep_the_folder(task: &Task, site: &Site) -> Result<bool> {
+    if site.mirror.list_files(&site.refs.tip, BACKLOG_DIR).await?.len() > 1 {
+        return Ok(false);
+    }
+    let tasks = site.store.tasks(TaskFilter { repo: Some(&site.repo), ..TaskFilter::default() });
+    Ok(tasks.await?.iter().flatten().any(|other| {
+        let adds_its_file = other.admitted && other.carries_its_file();
+        other.id != task.id && (adds_its_file || other.phase == Phase::Proposed)
+    }))
 }
 
 /// Ensures a pull request for the move, and says what the task now waits for.
@@ -79,7 +96,7 @@ async fn ask_a_person(task: &Task, site: &Site, branch: &str) -> Result<Stop> {
         title: settings.title.render(&title(task), task.name()),
         body: format!(
             "The work on {} is merged. This moves its task file to the done folder, and changes \
-             nothing else. It is a pull request because {} is protected.\n",
+             no code. It is a pull request because {} is protected.\n",
             code_span(task.name()),
             code_span(default)
         ),
