@@ -1,1 +1,185 @@
-//! On both databases.
+//! The archive's guarantees, on both databases.
+
+use std::time::Duration;
+
+use hedgerow_domain::*;
+use hedgerow_formats::Redactor;
+use tempfile::TempDir;
+
+use super::session::Session;
+use super::*;
+use crate::database::sql;
+use crate::{Claimant, Claimed, Location, Request, Scope};
+
+macro_rules! on_both {
+    ($($test:ident),* $(,)?) => {
+        mod sqlite {
+            $(#[tokio::test]
+            async fn $test() {
+                super::$test(super::Log::sqlite().await).await;
+            })*
+        }
+        mod postgres {
+            $(#[tokio::test]
+            async fn $test() {
+                super::$test(super::Log::postgres().await).await;
+            })*
+        }
+    };
+}
+
+mod properties;
+mod transfer;
+mod upkeep;
+
+const LONG: Duration = Duration::from_secs(600);
+
+struct Log {
+    store: Store,
+    _folder: Option<TempDir>,
+}
+
+impl std::ops::Deref for Log {
+    type Target = Store;
+
+    fn deref(&self) -> &Store {
+        &self.store
+    }
+}
+
+fn repo() -> RepoId {
+    RepoId::new("/srv/o'brien")
+}
+
+fn id(name: &str) -> TaskId {
+    TaskId::of(&repo(), name)
+}
+
+fn stream(name: &str) -> Stream {
+    Stream::Task(id(name))
+}
+
+impl Log {
+    async fn sqlite() -> Self {
+        let folder = TempDir::new().unwrap();
+        let location = Location::Sqlite(folder.path().join("log.db"));
+        let store = Store::open(&location, Redactor::default()).await.unwrap();
+        Self { store, _folder: Some(folder) }
+    }
+
+    async fn postgres() -> Self {
+        let location = Location::Postgres(hedgerow_testkit::servers::postgres_url().await.into());
+        Self { store: Store::open(&location, Redactor::default()).await.unwrap(), _folder: None }
+    }
+
+    async fn send(&self, command: Command) {
+        self.execute(&Request::new("test", [command])).await.unwrap();
+    }
+
+    async fn file_from(&self, origin: Origin, name: &str) {
+        let identity = Identity { repo: repo(), name: name.into(), path: "a.md".into(), origin };
+        let text = self.put_blob(format!("# {name} 🌱")).await.unwrap();
+        let brief =
+            Brief { title: format!("\"{name}\" \\ 🌱"), text, steps: vec![], files: vec![] };
+        let file = TaskCommand::File { identity, reading: Reading::Valid(brief) };
+        self.send(Command::task(&id(name), file)).await;
+    }
+
+    async fn file(&self, name: &str) {
+        self.file_from(Origin::Backlog, name).await;
+    }
+
+    async fn report(&self, name: &str, report: Report) {
+        let job = self.task(&id(name)).await.unwrap().job_number;
+        self.send(Command::task(&id(name), TaskCommand::Report { job, report })).await;
+    }
+
+    async fn fail_checks(&self, name: &str, output: &[u8]) -> BlobId {
+        let output = self.put_blob(output).await.unwrap();
+        let summary = "They fail.".to_owned();
+        self.report(name, Report::ChecksFailed { summary, output: output.clone() }).await;
+        output
+    }
+
+    async fn cancel(&self, name: &str) {
+        self.send(Command::task(&id(name), TaskCommand::Cancel { by: "test".into() })).await;
+    }
+
+    /// Task `a` has a job that has outlasted an event, and `b` is over.
+    async fn tend(&self) {
+        self.send(Command::Repo(repo(), RepoCommand::Add)).await;
+        self.file("a").await;
+        self.fail_checks("a", b"\xff\x00 is not text").await;
+        self.file("b").await;
+        self.cancel("b").await;
+    }
+
+    async fn spend(&self, tokens: u64) {
+        let by = Spender { stream: stream("a"), role: Role::Gardener };
+        let (estimate, spent) = (Spend::default(), Spend { tokens, micro_usd: 0 });
+        let day = jiff::civil::date(2026, 1, 2);
+        self.send(Command::Day(day, DayCommand::Settle { by, estimate, spent })).await;
+    }
+
+    async fn claim_all(&self, role: Role) -> Vec<Claimed> {
+        self.claim(&mut Claimant::new("worker", role, Scope::Everything, LONG), 99).await.unwrap()
+    }
+
+    async fn exported(&self, name: Option<&str>) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.export(name.map(id).as_ref(), &mut bytes).await.unwrap();
+        bytes
+    }
+
+    async fn take(&self, export: &[u8]) -> Imported {
+        self.import(export, "test").await.unwrap()
+    }
+
+    async fn refusal(&self, export: &[u8]) -> (u64, String) {
+        match self.import(export, "test").await {
+            Err(ArchiveError::Refused { line, cause }) => (line, cause),
+            other => panic!("{other:?}"),
+        }
+    }
+
+    /// As an administrator would, past the triggers that guard the events.
+    async fn tamper(&self, script: &'static str) {
+        let mut session = Session::open(&self.database).await.unwrap();
+        let postgres = "DROP TRIGGER IF EXISTS events_are_append_only ON events";
+        let sqlite = "DROP TRIGGER IF EXISTS events_refuse_update;
+                      DROP TRIGGER IF EXISTS events_refuse_delete";
+        session.run(postgres, sqlite).await.unwrap();
+        session.run(script, script).await.unwrap();
+    }
+
+    /// Every column of `streams`, and those of `jobs` that follow from the events.
+    async fn derived(&self) -> Vec<String> {
+        type Text = Option<String>;
+        type Columns = (
+            Text,
+            Text,
+            Text,
+            Text,
+            Text,
+            Text,
+            Option<i64>,
+            i64,
+            i64,
+            i64,
+            i64,
+            Text,
+            i64,
+            i64,
+            Text,
+        );
+        let streams = sql("SELECT * FROM streams WHERE kind <> 'import'");
+        let streams = self.database.rows::<Columns>(streams).await.unwrap();
+        let jobs = sql("SELECT stream, repo, role, opened_by, opened_ms FROM jobs");
+        let jobs = self.database.rows::<(Text, Text, Text, i64, i64)>(jobs).await.unwrap();
+        let mut rows: Vec<_> = (streams.iter().map(|row| serde_json::to_string(row).unwrap()))
+            .chain(jobs.iter().map(|row| format!("{row:?}")))
+            .collect();
+        rows.sort();
+        rows
+    }
+}
