@@ -38,6 +38,8 @@ struct Worker {
     #[serde(skip)]
     process: Process,
     idle_rss_mb: f64,
+    /// The part of that which another worker on the machine would add again.
+    idle_private_mb: f64,
     /// Of one core.
     idle_cpu_percent: f64,
     most_in_flight: usize,
@@ -70,6 +72,7 @@ pub async fn memory(scratch: &Scratch, plan: Plan, options: &Options) -> Result<
         let used = worker.process.cpu_time()?.saturating_sub(before);
         worker.idle_cpu_percent = rounded(100.0 * used.div_duration_f64(started.elapsed()));
         worker.idle_rss_mb = worker.process.resident_mb()?;
+        worker.idle_private_mb = worker.process.private_mb()?;
     }
 
     tell(format!("working on {} at once…", plan.tasks));
@@ -90,6 +93,7 @@ impl Worker {
             role,
             process,
             idle_rss_mb: 0.0,
+            idle_private_mb: 0.0,
             idle_cpu_percent: 0.0,
             most_in_flight: 0,
             peak_rss_mb: 0.0,
@@ -111,13 +115,15 @@ impl Worker {
 fn describe(Figures { servers, model, workers }: &Figures) -> String {
     let mut lines = vec![
         format!("{servers}; {model}"),
-        "worker    idle MB  idle CPU  tasks at once  peak MB  with children  afterwards".to_owned(),
+        "worker    idle MB  private  idle CPU  tasks at once  peak MB  with children  afterwards"
+            .to_owned(),
     ];
     lines.extend(workers.iter().map(|worker| {
         format!(
-            "{:8}  {:7.1}  {:7.2}%  {:13}  {:7.1}  {:>13}  {:10.1}",
+            "{:8}  {:7.1}  {:7.1}  {:7.2}%  {:13}  {:7.1}  {:>13}  {:10.1}",
             worker.role.as_str(),
             worker.idle_rss_mb,
+            worker.idle_private_mb,
             worker.idle_cpu_percent,
             worker.most_in_flight,
             worker.peak_rss_mb,

@@ -19,6 +19,11 @@ impl Process {
         self.status_mb("VmRSS:")
     }
 
+    /// Without the program's code, which all its processes share and the kernel may drop.
+    pub fn private_mb(self) -> Result<f64> {
+        self.status_mb("RssAnon:")
+    }
+
     pub fn peak_resident_mb(self) -> Result<f64> {
         self.status_mb("VmHWM:")
     }

@@ -23,6 +23,7 @@ use crate::logging::tell;
 use crate::show::{print, print_json};
 
 const PEER: &str = include_str!("peer.sh");
+/// Each look costs hedgerow a little CPU, and the wait for one counts against it.
 const LOOK_EVERY: Duration = Duration::from_millis(5);
 const LOOKS_PER_CHECK_UP: u32 = 200;
 
