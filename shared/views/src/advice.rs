@@ -171,6 +171,12 @@ pub async fn explain(store: &Store, task: &Task) -> Result<(String, Vec<String>)
         _ if pause.is_none() && jobs.first().is_some_and(|job| job.holder.is_none()) => {
             vec![format!("Unless a fleet is running: {run}")]
         }
+        _ if pause.is_none() && !jobs.is_empty() => {
+            vec![format!("Watch it:  hedgerow log {name} --follow")]
+        }
+        Status::Queued if matches!(task.phase, Phase::Queued { hold: Some(_) }) => {
+            vec!["See what is in its way:  hedgerow status --state ready,escalated".to_owned()]
+        }
         _ => Vec::new(),
     };
     Ok((why.join(" ").trim().to_owned(), next))

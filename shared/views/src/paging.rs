@@ -1,5 +1,6 @@
 //! A page of tasks, as `status` and the dashboard ask for one.
 
+use std::collections::HashSet;
 use std::num::NonZeroU64;
 
 use anyhow::Result;
@@ -40,7 +41,11 @@ pub async fn page(
         .cards
         .into_iter()
         .map(|card| Row { task: TaskView::listed(card.task, &pauses), changed: card.changed });
-    Ok(TaskPage { tasks: rows.collect(), has_more: found.has_more })
+    // The states are read one after another, so a task that moves meanwhile can be met twice.
+    let mut met = HashSet::new();
+    let mut tasks: Vec<_> = rows.rev().filter(|row| met.insert(row.task.id.clone())).collect();
+    tasks.reverse();
+    Ok(TaskPage { tasks, has_more: found.has_more })
 }
 
 pub fn parse_state(text: &str) -> Result<Status, String> {

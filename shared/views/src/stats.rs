@@ -48,7 +48,9 @@ pub struct Spending {
 pub struct Group {
     pub name: String,
     /// If the group is one task: its id, and its state now.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<TaskId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<String>,
     #[serde(flatten)]
     pub spending: Spending,

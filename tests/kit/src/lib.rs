@@ -1,5 +1,6 @@
 //! Stand-ins and private servers for the tests.
 
+pub mod browser;
 pub mod forge;
 pub mod gitea;
 pub mod github;

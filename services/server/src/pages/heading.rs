@@ -37,6 +37,10 @@ impl Heading {
             true => advice::explain(store, &task).await?,
             false => (task.reason().unwrap_or_default(), Vec::new()),
         };
+        // The line about the revision says this.
+        let is_sent_back = task.phase == Phase::Revising && task.wait.is_none();
+        let said = task.reason().filter(|_| is_sent_back && task.escalation.is_none());
+        let why = said.map_or(why.clone(), |said| why.replacen(&said, "", 1).trim().to_owned());
         Ok(Self {
             view: TaskView::brief(&task),
             task,

@@ -1,0 +1,119 @@
+//! A headless Chromium, driven through chromedriver. It can reach nothing but 127.0.0.1.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+pub use fantoccini::key::Key;
+use fantoccini::{Client, ClientBuilder, Locator};
+use hyper_util::client::legacy::connect::HttpConnector;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::runtime::Runtime;
+
+const ARGUMENTS: [&str; 7] = [
+    "--headless",
+    // Its own sandbox does not start as root or in a container.
+    "--no-sandbox",
+    "--disable-gpu",
+    "--disable-dev-shm-usage",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--window-size=1280,900",
+];
+
+pub struct Browser {
+    client: Client,
+    runtime: Runtime,
+    _driver: Driver,
+}
+
+struct Driver {
+    process: Child,
+    _home: TempDir,
+}
+
+impl Driver {
+    /// With its URL.
+    fn start() -> (Self, String) {
+        let home = TempDir::new().expect("a folder for the browser");
+        let mut command = Command::new("chromedriver");
+        command.arg("--port=0").env("HOME", home.path()).env("TMPDIR", home.path());
+        let mut process = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .expect("chromedriver is installed: run the tests with tests/run");
+        let mut said = BufReader::new(process.stdout.take().expect("its output is piped")).lines();
+        let driver = Self { process, _home: home };
+        let port = said.by_ref().map_while(Result::ok).find_map(|line| {
+            Some(line.split_once("successfully on port ")?.1.trim_end_matches('.').to_owned())
+        });
+        std::thread::spawn(move || said.map_while(Result::ok).for_each(drop));
+        (driver, format!("http://127.0.0.1:{}", port.expect("chromedriver says its port")))
+    }
+}
+
+impl Browser {
+    pub fn open(url: &str) -> Self {
+        let (driver, address) = Driver::start();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.expect("a runtime");
+        let options = [("goog:chromeOptions".to_owned(), json!({ "args": ARGUMENTS }))];
+        let mut builder = ClientBuilder::new(HttpConnector::new());
+        let session = builder.capabilities(options.into_iter().collect()).connect(&address);
+        let client = runtime.block_on(session).expect("Chromium starts");
+        let browser = Self { client, runtime, _driver: driver };
+        browser.go(url);
+        browser
+    }
+
+    pub fn go(&self, url: &str) {
+        self.runtime.block_on(self.client.goto(url)).expect("the page loads");
+    }
+
+    /// The value of an expression in the page.
+    #[track_caller]
+    pub fn value(&self, expression: &str) -> Value {
+        let script = format!("return {expression}");
+        self.runtime.block_on(self.client.execute(&script, Vec::new())).expect("the script runs")
+    }
+
+    /// Of every element that the selector matches, with single spaces.
+    #[track_caller]
+    pub fn text(&self, selector: &str) -> String {
+        let all = format!("[...document.querySelectorAll({})]", json!(selector));
+        let text = self.value(&format!("{all}.map(it => it.textContent).join(' ')"));
+        text.as_str().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
+    #[track_caller]
+    pub fn click(&self, selector: &str) {
+        let click = async { self.client.find(Locator::Css(selector)).await?.click().await };
+        self.runtime.block_on(click).expect(selector);
+    }
+
+    #[track_caller]
+    pub fn press(&self, selector: &str, keys: &str) {
+        let press = async { self.client.find(Locator::Css(selector)).await?.send_keys(keys).await };
+        self.runtime.block_on(press).expect(selector);
+    }
+
+    /// Answers the page's question with yes.
+    #[track_caller]
+    pub fn confirm(&self) {
+        self.runtime.block_on(self.client.accept_alert()).expect("the page asks first");
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        let _ = self.runtime.block_on(self.client.clone().close());
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}

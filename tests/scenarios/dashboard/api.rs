@@ -1,0 +1,124 @@
+//! What a script sees and does, and who is let in.
+
+use reqwest::{Client, RequestBuilder};
+
+use super::{TOKEN, watch_url};
+use crate::harness::*;
+use crate::webhooks::serve;
+
+/// The status and the body.
+fn send(request: impl FnOnce(Client) -> RequestBuilder) -> (u16, String) {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    runtime.block_on(async {
+        let response = request(Client::builder().no_proxy().build().unwrap()).send().await.unwrap();
+        (response.status().as_u16(), response.text().await.unwrap())
+    })
+}
+
+#[test]
+fn with_no_token_only_this_machine_is_served_and_no_other_site() {
+    let garden = Garden::new(Size::Embedded);
+    for command in [&["serve"][..], &["run", ".", "--watch"]] {
+        let refused = garden.cli(&[command, &["--listen", "0.0.0.0:0"]].concat()).exits(2);
+        assert_mentions(refused.stderr, "HEDGEROW_DASHBOARD_TOKEN");
+    }
+    let garden = garden.start();
+    let url = watch_url(&garden);
+    let taken = garden.cli(&["run", ".", "--watch", "--listen", &url["http://".len()..]]).exits(1);
+    assert_mentions(taken.stderr, "cannot listen on");
+
+    let get = |path: &str, name: &str, value: &str| {
+        send(|client| client.get(format!("{url}{path}")).header(name, value)).0
+    };
+    for path in ["/", "/api/tasks", "/metrics"] {
+        assert_eq!(get(path, "host", "localhost:9"), 200);
+        assert_eq!(get(path, "host", "site.example"), 403);
+        assert_eq!(get(path, "origin", "https://site.example"), 403);
+    }
+    assert_eq!(get("/healthz", "host", "server:7878"), 200);
+    let pause = |origin: &str| {
+        send(|client| client.post(format!("{url}/api/pause")).header("origin", origin)).0
+    };
+    garden.wait_for("fix-add", "waiting");
+    assert_eq!(pause("http://127.0.0.1:1"), 403);
+    assert_eq!(garden.json(&["repo", "list"])[0]["paused"], false);
+    assert_eq!(pause(&url), 200);
+    assert_eq!(garden.json(&["repo", "list"])[0]["paused"], true);
+}
+
+#[test]
+fn a_fleet_is_read_measured_and_steered_with_its_token() {
+    let reviewer = counting(|round, seen| if round == 0 { fails("Untidy.") } else { passes(seen) });
+    let mut garden = Garden::new(Size::Fleet).with_models(fixes, reviewer);
+    garden.repo.commit(&[("tasks/gardener-backlog/blank.md", "")]);
+    garden.env.insert("HEDGEROW_DASHBOARD_TOKEN".into(), TOKEN.into());
+    let mut garden = garden.start();
+    let url = serve(&mut garden);
+    let task = garden.wait_for("fix-add", "ready");
+    let get = |path: &str| send(|client| client.get(format!("{url}{path}")).bearer_auth(TOKEN));
+    let post = |path: &str, body: Value| {
+        send(|client| client.post(format!("{url}{path}")).bearer_auth(TOKEN).json(&body))
+    };
+    let read = |path: &str| serde_json::from_str::<Value>(&get(path).1).unwrap();
+
+    for path in ["/", "/api/tasks", "/api/live", "/metrics", &format!("/metrics?token={TOKEN}")] {
+        assert_eq!(send(|client| client.get(format!("{url}{path}"))).0, 401, "{path}");
+        assert_eq!(send(|client| client.get(format!("{url}{path}")).bearer_auth("a")).0, 401);
+    }
+    assert_eq!(send(|client| client.post(format!("{url}/api/pause"))).0, 401);
+    assert_eq!(send(|client| client.get(format!("{url}/healthz"))).0, 200);
+    for page in ["/", "/tasks/1", "/fleet", "/fleet/dead-letters", "/trends", "/spending"] {
+        assert_eq!(get(page).0, 200, "{page}");
+    }
+
+    let first = read("/api/tasks?limit=1");
+    assert_eq!((&first["tasks"][0]["name"], &first["has_more"]), (&json!("blank"), &json!(true)));
+    assert_eq!(first["counts"]["ready"], 1);
+    assert_eq!(garden.json(&["status", "--limit", "1", "--page", "2"])[0]["name"], "fix-add");
+    assert_eq!(garden.json(&["status", "--state", "done,closed"]), json!([]));
+    let (shown, why) = (read("/api/tasks/1"), garden.json(&["why", "#1"]));
+    assert_eq!((&shown["pr"], &shown["next"]), (&task["pr"], &why["next"]));
+    assert_eq!(read("/api/tasks/fix-add?at=1")["state"], "queued");
+    assert_eq!(read("/api/tasks/fix-add/events")[0]["type"], "filed");
+    assert_mentions(&read("/api/tasks/fix-add/transcript")["entries"][0], "write_file add.sh");
+    let rounds = read("/api/tasks/fix-add/rounds");
+    assert_eq!([0, 1].map(|round| rounds[round]["review"]["passed"].clone()), [false, true]);
+    let patch = rounds[1]["head"]["patch"].as_str().unwrap();
+    assert_mentions(get(&format!("/api/blobs/{patch}")).1, FIXED);
+    let spenders = &read("/api/stats?since=12h&by=task")["groups"];
+    assert_eq!(spenders, &garden.json(&["stats", "--since", "12h", "--by", "task"])["groups"]);
+    assert_eq!((&spenders[0]["task"], &spenders[0]["tokens"]), (&task["id"], &task["tokens"]));
+    assert_eq!(read("/api/fleet")["repos"][0]["repo"], task["repo"]);
+
+    until("cleanup has checked in", || get("/metrics").1.contains(r#"workers{role="cleanup"} 1"#));
+    let metrics = get("/metrics").1;
+    for line in [
+        r#"hedgerow_tasks{state="ready"} 1"#,
+        r#"hedgerow_retries_total{cause="sent_back"} 1"#,
+        r#"hedgerow_dead_letters{role="gardener"} 0"#,
+        r#"hedgerow_lease_takeovers_total{role="gardener"} 0"#,
+        r#"hedgerow_queue_depth{role="cleanup"} 0"#,
+        r#"hedgerow_job_age_seconds{role="gardener"} 0"#,
+        &format!(r#"hedgerow_tokens{{period="all"}} {}"#, task["tokens"]),
+    ] {
+        assert_mentions(&metrics, &format!("{line}\n"));
+    }
+
+    for (answer, status, words) in [
+        (get("/api/tasks?state=lost"), 400, "the states are escalated"),
+        (get("/api/tasks?page=0"), 400, "page"),
+        (get("/api/tasks?repo=%00"), 400, "null character"),
+        (get("/api/tasks/nothing"), 404, "there is no task"),
+        (get("/api/tasks/fix-add?at=999"), 404, "numbered from 1"),
+        (get("/api/stats?since=last+night"), 400, "such as 12h"),
+        (post("/api/tasks/fix-add/retry", json!({})), 409, "only an escalated task"),
+        (post("/api/pause", json!({ "repos": "a" })), 400, "unknown field `repos`"),
+        (post("/api/pause?repo=a", json!({})), 400, "body"),
+        (post("/api/audit", json!({ "repo": "/elsewhere" })), 404, "not known here"),
+        (post("/api/tasks/1/cancel", json!({})), 200, "Cancelled fix-add."),
+    ] {
+        assert_eq!(answer.0, status, "{}", answer.1);
+        assert_mentions(answer.1, words);
+    }
+    assert_mentions(&garden.wait_for("fix-add", "cancelled")["reason"], "by the API");
+}
