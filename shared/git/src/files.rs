@@ -33,7 +33,7 @@ pub(crate) struct Entry {
 
 impl Mirror {
     pub async fn has(&self, commit: &Commit) -> Result<bool, GitError> {
-        let verify = self.local().git("rev-parse --quiet --verify");
+        let verify = self.about_objects().git("rev-parse --quiet --verify");
         Ok(verify.arg(format!("{commit}^{{commit}}")).ask().await?.is_some())
     }
 

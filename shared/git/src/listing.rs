@@ -17,7 +17,7 @@ const FLUSH: &str = "0000";
 pub(crate) type RefMap = BTreeMap<String, String>;
 
 /// What a remote says it has.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Default)]
 pub(crate) struct Listing {
     /// The branch that HEAD is on.
     pub(crate) head: Option<String>,
