@@ -75,7 +75,7 @@ fn a_models_task_reaches_ready_with_its_proof_and_one_that_cites_missing_code_is
         CRITERION,
         "Review 2: passed",
         "after 1 revision",
-        " tokens",
+        &format!("cost {} tokens", task["tokens"]),
     ] {
         assert_mentions(proof, fact);
     }
@@ -93,6 +93,7 @@ fn a_linters_fix_has_a_whole_proof_although_no_model_wrote_a_review() {
         "No test was deleted",
         "- The code is mended, and no lint is suppressed",
         "no revision was needed",
+        "cost 0 tokens",
     ] {
         assert_mentions(comments(&task)[0], fact);
     }

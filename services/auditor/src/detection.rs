@@ -8,6 +8,7 @@ use hedgerow_site::{Result, Site};
 use hedgerow_toolchain::{Builtin, Finding, Sarif, detectors_for, may_call_for_a_linter};
 
 use crate::last_year::{Ages, ages};
+use crate::packages::excuse_copies_between;
 use crate::scan::scan;
 use crate::survey::Note;
 
@@ -51,7 +52,8 @@ pub(crate) async fn detect(site: &Site, note: Note<'_>) -> Result<Detection> {
     // The model is sent to the places that `builtin` finds.
     if is_on(site, Detector::Builtin) || is_on(site, Detector::Model) {
         note(format!("running {}", Builtin::NAME));
-        let scan = scan(site, &files).await?;
+        let mut scan = scan(site, &files).await?;
+        excuse_copies_between(&files, &mut scan.findings);
         (detection.sources, detection.parsed) = (scan.sources, scan.parsed);
         detection.ages = ages(site, &files, &scan.findings).await?;
         detection.add(Builtin::NAME, scan.findings);

@@ -11,6 +11,7 @@ mod last_year;
 mod memory;
 mod mishaps;
 mod names;
+mod packages;
 mod proposal;
 mod scan;
 mod smell_text;

@@ -154,6 +154,18 @@ async fn a_function_in_a_file_that_was_tuned_for_speed_or_security_is_left_alone
 }
 
 #[tokio::test]
+async fn a_copy_in_another_package_is_left_alone() {
+    let garden = Garden::new(BUILTIN, None).await;
+    let steps: String = (0..50).map(|at| format!("    step({at})\n")).collect();
+    let source = format!("def f():\n{steps}");
+    std::fs::create_dir(garden.dir().join("plugin")).unwrap();
+    garden.commit(&[("a.py", &source), ("plugin/b.py", &source)]);
+    assert_eq!(garden.survey().await.candidates.len(), 1);
+    garden.commit(&[("plugin/pyproject.toml", "")]);
+    assert_eq!(garden.survey().await.candidates.len(), 0);
+}
+
+#[tokio::test]
 async fn fewer_tasks_are_proposed_when_fewer_are_worth_it() {
     let garden = Garden::new(BUILTIN, None).await;
     let nested =

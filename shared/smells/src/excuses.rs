@@ -32,7 +32,7 @@ const SIGNS: &[(&str, &[Rule])] = &[
     (r"\bfor (better )?(performance|speed|efficiency)|\bperformance.(critical|sensitive)", FORM),
     (r"\b(avoid|reduc|sav)\w* (\w+ ){0,2}allocat|\b(optimi[sz]ed for|optimi[sz]ation:)", FORM),
     // It follows other code, and must stay comparable with it.
-    (r"\b(adapted|ported|copied|borrowed|vendored|forked) from\b|\bmirrors the\b", ALL),
+    (r"\b(adapted|ported|copied|duplicated|borrowed|vendored|forked) from\b|\bmirrors the\b", ALL),
     (r"\bbased on:? (the )?(https?:|\S+ (package|library|implementation))", ALL),
     (r"\b(keep|kept)\b.{0,30}\bin sync\b", FORM),
     // It is on its way out.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use hedgerow_sandbox::{Command, Exit};
+use hedgerow_smells::is_product_code;
 use serde::Deserialize;
 
 use super::DetectorError;
@@ -22,7 +23,9 @@ const PROBABLE_BUGS: &[&str] = &["E9", "F50", "F52", "F6", "F7", "F82", "PLE"];
 
 /// With [`PROBABLE_BUGS`], what is asked of a project that chose no rules. Ruff's own defaults
 /// grow with its version, and take in matters of taste such as the order of imports.
-const UNDISPUTED: &[&str] = &[UNUSED_IMPORT, "F811", "F841", "W605", Finding::SKIPPED];
+const UNDISPUTED: &[&str] = &[UNUSED_IMPORT, "F811", "W605"];
+/// How a line tells another checker that it is meant.
+const WAIVERS: [&str; 3] = ["type: ignore", "pyright: ignore", "pylint: disable"];
 const CHOOSING_KEYS: [&str; 3] = ["select", "extend-select", "extend"];
 
 pub(super) struct Ruff;
@@ -51,9 +54,9 @@ impl Linter for Ruff {
                     .entry(project.dir().join(folder))
                     .or_insert_with_key(|it| chooses_rules(it))
             });
-            source.lints.retain(|lint| {
-                has_chosen || lint.severity == Severity::Error || UNDISPUTED.contains(&&*lint.rule)
-            });
+            if !has_chosen {
+                keep_the_undisputed(source);
+            }
         }
         sources.retain(|source| !source.lints.is_empty());
         Ok(sources)
@@ -69,6 +72,19 @@ impl Linter for Ruff {
         let name = format!("--stdin-filename={path}");
         project.program("ruff").args(["format", "--no-cache", "--force-exclude", &name, "-"])
     }
+}
+
+/// Tests and examples go wrong on purpose, and import fixtures that look unused.
+fn keep_the_undisputed(source: &mut Source<()>) {
+    let is_product = is_product_code(Path::new(&source.path));
+    let text = String::from_utf8_lossy(&source.bytes);
+    let lines: Vec<_> = text.lines().collect();
+    source.lints.retain(|lint| {
+        let line = lines.get(lint.start.0.saturating_sub(1)).unwrap_or(&"");
+        let is_plain = lint.severity == Severity::Error || UNDISPUTED.contains(&&*lint.rule);
+        lint.rule == Finding::SKIPPED
+            || is_product && is_plain && !WAIVERS.iter().any(|waiver| line.contains(waiver))
+    });
 }
 
 fn chooses_rules(folder: &Path) -> bool {

@@ -103,6 +103,8 @@ async fn code_for_which_no_rules_were_chosen_gets_only_undisputed_findings() {
     let fixture = Fixture::new(&[
         ("pyproject.toml", "[tool.ruff]\nline-length = 100\n"),
         ("a.py", source),
+        ("tests/a.py", source),
+        ("shell.py", "get_ipython()  # type: ignore[name-defined]\n"),
         ("own/pyproject.toml", "[tool.ruff.lint]\nselect = ['I']\n"),
         ("own/deep/b.py", source),
     ]);
