@@ -97,18 +97,27 @@ answers() {
     curl --fail --silent --noproxy '*' --max-time 5 "$1"
 }
 
+# listens PORT
+listens() {
+    : <"/dev/tcp/127.0.0.1/$1"
+}
+
+# Stops the youngest process that `spawn` started.
+stop_last() {
+    local pid=${children[-1]} signal=${stop_signals[-1]} deadline=$((SECONDS + STOP_SECONDS))
+    unset 'children[-1]' 'stop_signals[-1]'
+    kill -s "$signal" -- "-$pid" || return 0
+    while kill -0 "$pid" && ((SECONDS < deadline)); do
+        sleep 0.1
+    done
+    kill -s KILL -- "-$pid" || true
+    wait "$pid" || true
+} 2>/dev/null
+
 stop_all() {
-    local index pid deadline
     trap '' HUP INT TERM
-    for ((index = ${#children[@]} - 1; index >= 0; index--)); do
-        pid=${children[index]}
-        deadline=$((SECONDS + STOP_SECONDS))
-        kill -s "${stop_signals[index]}" -- "-$pid" || continue
-        while kill -0 "$pid" && ((SECONDS < deadline)); do
-            sleep 0.1
-        done
-        kill -s KILL -- "-$pid" || true
-        wait "$pid" || true
-    done 2>/dev/null
+    while ((${#children[@]} > 0)); do
+        stop_last
+    done
     rm -rf "$scratch"
 }

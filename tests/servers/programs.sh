@@ -66,12 +66,15 @@ install_from_apt() {
     ) >&2
 }
 
-# provide FINDER CONDA_PACKAGE PATH_IN_PACKAGE DEBIAN_PACKAGE
+# provide FINDER CONDA_PACKAGE PATH_IN_PACKAGE DEBIAN_PACKAGE [SOURCE]
+# SOURCE is `conda` or `system`. Without it, whichever is at hand will do.
 provide() {
-    "$1" && return
-    if install_from_conda "$2"; then
+    local source=${5:-}
+    [[ $source =~ ^(conda|system|)$ ]] || fail "$2 can come from conda or system, but not from $source."
+    [[ $source != conda ]] && "$1" && return
+    if [[ $source != system ]] && install_from_conda "$2"; then
         echo "$cache/$2/$3"
-    elif ! { install_from_apt "$4" && "$1"; }; then
+    elif [[ $source == conda ]] || ! { install_from_apt "$4" && "$1"; }; then
         fail "$2 is missing. Install it with your package manager (Debian: $4), or install micromamba, and run this again."
     fi
 }
@@ -83,7 +86,7 @@ find_postgres() {
 }
 
 provide_postgres() {
-    provide find_postgres postgresql bin postgresql
+    provide find_postgres postgresql bin postgresql "${HEDGEROW_TEST_POSTGRES_FROM:-}"
 }
 
 # Debian's copy on PATH is a wrapper that insists on the system's user and folders.
@@ -92,7 +95,20 @@ find_rabbitmq() {
 }
 
 provide_rabbitmq() {
-    provide find_rabbitmq rabbitmq-server lib/rabbitmq/sbin/rabbitmq-server rabbitmq-server
+    local source=${HEDGEROW_TEST_RABBITMQ_FROM:-}
+    # Trying Debian's older one once must not make it the usual one.
+    if [[ -z $source && -e $cache/rabbitmq-server/.complete ]]; then
+        source=conda
+    fi
+    provide find_rabbitmq rabbitmq-server lib/rabbitmq/sbin/rabbitmq-server rabbitmq-server "$source"
+}
+
+find_pgbouncer() {
+    first_program pgbouncer /usr/sbin/pgbouncer
+}
+
+provide_pgbouncer() {
+    provide find_pgbouncer pgbouncer bin/pgbouncer pgbouncer "${HEDGEROW_TEST_PGBOUNCER_FROM:-}"
 }
 
 find_shellcheck() {

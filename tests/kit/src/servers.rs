@@ -1,8 +1,17 @@
-//! The private PostgreSQL, RabbitMQ and Gitea that `tests/run` starts.
+//! The private PostgreSQL, RabbitMQ and Gitea that `tests/run` starts, and servers that a test
+//! starts for itself in order to disturb them.
+
+mod network;
+mod own;
+mod tap;
 
 use reqwest::Url;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use uuid::Uuid;
+
+pub use self::network::Network;
+pub use self::own::{OwnServer, Tls};
+pub use self::tap::{tap_events, tapped_events};
 
 /// The URL of a new, empty database.
 pub async fn postgres_url() -> String {
