@@ -73,6 +73,10 @@ impl Host for Gitea {
         Ok(comments.into_iter().map(note).collect())
     }
 
+    async fn withdraw_review(&self, api: &Api, number: u64, review: u64) -> Result<(), ForgeError> {
+        api.delete(&format!("/pulls/{number}/reviews/{review}")).await
+    }
+
     async fn can_write(&self, api: &Api, login: &str) -> Result<bool, ForgeError> {
         let reply = api.read(&format!("/collaborators/{}/permission", escaped(login))).await?;
         match reply.status {

@@ -2,6 +2,7 @@
 //! repeated at any point. It knows nothing of tasks, verdicts or the log.
 
 mod address;
+mod amends;
 mod api;
 mod error;
 mod forges;
@@ -16,6 +17,7 @@ mod text;
 pub mod webhook;
 
 pub use address::{Address, AddressError, Hosts};
+pub use amends::{Amends, Record};
 use async_trait::async_trait;
 pub use error::ForgeError;
 pub use forges::{Forges, Kind, Throttle};
@@ -32,6 +34,17 @@ pub trait Forge: Send + Sync {
     /// Makes the branch's pull request as wanted, opening one if it has never had one. One that
     /// is merged or closed is left as it is. `None`: there is none, and none was wanted.
     async fn publish(&self, wanted: &Wanted) -> Result<Option<Published>, ForgeError>;
+
+    /// Waits for the writes whose callers have gone. Returns whether any write was ever sent.
+    async fn finish_writes(&self) -> bool {
+        false
+    }
+
+    /// Takes back what late writes did to a pull request that was once as wanted. It opens and
+    /// posts nothing.
+    async fn restore(&self, _: &Wanted) -> Result<(), ForgeError> {
+        Ok(())
+    }
 
     async fn fate(&self, pull: &Watched<'_>) -> Result<Fate, ForgeError>;
 

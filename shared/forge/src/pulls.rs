@@ -3,7 +3,7 @@
 use hedgerow_git::{Commit, Mirror, Refs};
 
 /// A pull request as it should be. Its text must already be inert.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Wanted {
     pub branch: String,
     pub base: String,
@@ -25,7 +25,7 @@ pub struct Wanted {
 }
 
 /// Posted once, however often it is wanted. If it is too long, its last line is kept.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Comment {
     /// Unique within the pull request: letters, digits and dashes.
     pub key: String,
@@ -34,7 +34,7 @@ pub struct Comment {
     pub on_lines: Option<(Commit, Vec<LineNote>)>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LineNote {
     pub path: String,
     pub line: u32,

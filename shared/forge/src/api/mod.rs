@@ -6,16 +6,17 @@ mod reply;
 mod transport;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use hedgerow_formats::Redactor;
-use http::{Method, StatusCode};
+use http::{Method, Response, StatusCode};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, RwLock};
 use url::Url;
 
 use self::cache::Cache;
@@ -81,6 +82,9 @@ pub(crate) struct Api {
     throttle: Arc<dyn Throttle>,
     /// Names whoever shares one quota.
     quota: String,
+    /// Each write that is under way holds it for reading.
+    writing: Arc<RwLock<()>>,
+    has_written: AtomicBool,
 }
 
 impl Api {
@@ -94,7 +98,8 @@ impl Api {
         };
         let host = site.web.split('/').nth(2).unwrap_or_default();
         let quota = format!("{}/{identity}", host.rsplit('@').next().unwrap_or(host));
-        Self { site, slug: slug.to_owned(), throttle, quota }
+        let (writing, has_written) = Default::default();
+        Self { site, slug: slug.to_owned(), throttle, quota, writing, has_written }
     }
 
     /// Derived from the configured address, so that no reply can send the token elsewhere.
@@ -197,7 +202,10 @@ impl Api {
         let is_read = call.method == Method::GET;
         let known = site.cache.get(&call.url).filter(|_| is_read);
         let etag = known.as_ref().and_then(|known| known.headers().get(http::header::ETAG));
-        let mut response = Arc::new(site.transport.send(site, call, token, etag).await?);
+        let mut response = Arc::new(match is_read {
+            true => site.transport.send(site, call, token, etag).await?,
+            false => self.write(token, call).await?,
+        });
         match known {
             Some(known) if response.status() == StatusCode::NOT_MODIFIED => response = known,
             _ if is_read => site.cache.keep(&call.url, &response),
@@ -209,6 +217,28 @@ impl Api {
             return Err(self.rate_limited(wait));
         }
         Ok(reply)
+    }
+
+    /// Goes on if its caller is cancelled, so that `finish_writes` can tell when it is over.
+    async fn write(
+        &self,
+        token: &SecretString,
+        call: &Call<'_>,
+    ) -> Result<Response<String>, ForgeError> {
+        let under_way = Arc::clone(&self.writing).read_owned().await;
+        self.has_written.store(true, Ordering::Relaxed);
+        let (site, token) = (Arc::clone(&self.site), token.clone());
+        let (method, url, body) = (call.method.clone(), call.url.clone(), call.body.cloned());
+        let sent = tokio::spawn(async move {
+            let (call, _under_way) = (Call { method, url, body: body.as_ref() }, under_way);
+            site.transport.send(&site, &call, &token, None).await
+        });
+        sent.await.map_err(|error| ForgeError::unavailable(error.to_string()))?
+    }
+
+    pub async fn finish_writes(&self) -> bool {
+        drop(self.writing.write().await);
+        self.has_written.load(Ordering::Relaxed)
     }
 
     fn rate_limited(&self, wait: Duration) -> ForgeError {

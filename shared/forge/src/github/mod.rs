@@ -24,6 +24,7 @@ struct Repository {
 
 #[derive(Deserialize)]
 struct ReviewComment {
+    id: u64,
     pull_request_review_id: Option<u64>,
     path: String,
     line: Option<u32>,
@@ -121,6 +122,15 @@ impl Host for GitHub {
             body,
         };
         Ok(own.map(note).collect())
+    }
+
+    /// A review that has been submitted cannot be deleted, but its notes can.
+    async fn withdraw_review(&self, api: &Api, number: u64, review: u64) -> Result<(), ForgeError> {
+        let comments: Vec<ReviewComment> = api.list(&format!("/pulls/{number}/comments")).await?;
+        for comment in comments.iter().filter(|one| one.pull_request_review_id == Some(review)) {
+            api.delete(&format!("/pulls/comments/{}", comment.id)).await?;
+        }
+        Ok(())
     }
 
     async fn can_write(&self, api: &Api, login: &str) -> Result<bool, ForgeError> {

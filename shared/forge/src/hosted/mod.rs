@@ -5,6 +5,7 @@ mod comments;
 mod labels;
 mod publish;
 mod requests;
+mod restore;
 pub(crate) mod wire;
 
 use async_trait::async_trait;
@@ -13,7 +14,7 @@ use hedgerow_git::{Commit, Credentials, Remote};
 use serde_json::Value;
 
 use self::wire::{Branch, Label, Pull, Statuses, User};
-use crate::api::{Api, escaped};
+use crate::api::{Api, escaped, persist};
 use crate::text::is_unfinished;
 use crate::{
     FailedCheck, Fate, Forge, ForgeError, LineNote, OpenPull, Published, Request, Wanted, Watched,
@@ -53,6 +54,9 @@ pub(crate) trait Host: Send + Sync {
         number: u64,
         review: u64,
     ) -> Result<Vec<LineNote>, ForgeError>;
+
+    /// Removes as much of one of hedgerow's own reviews as the forge allows.
+    async fn withdraw_review(&self, api: &Api, number: u64, review: u64) -> Result<(), ForgeError>;
 
     async fn can_write(&self, api: &Api, login: &str) -> Result<bool, ForgeError>;
 
@@ -104,6 +108,14 @@ impl Forge for Hosted {
 
     async fn publish(&self, wanted: &Wanted) -> Result<Option<Published>, ForgeError> {
         self.ensure(wanted).await
+    }
+
+    async fn finish_writes(&self) -> bool {
+        self.api.finish_writes().await
+    }
+
+    async fn restore(&self, wanted: &Wanted) -> Result<(), ForgeError> {
+        persist(|| self.undo_late_writes(wanted)).await
     }
 
     async fn fate(&self, watched: &Watched<'_>) -> Result<Fate, ForgeError> {

@@ -68,7 +68,7 @@ impl Hosted {
         self.api.post("/pulls", &fields).await?.json()
     }
 
-    async fn ensure_draft(&self, number: u64, draft: bool) -> Result<(), ForgeError> {
+    pub(super) async fn ensure_draft(&self, number: u64, draft: bool) -> Result<(), ForgeError> {
         let pull = self.pull(number).await?;
         if !pull.is_open() {
             return Ok(());
@@ -88,7 +88,7 @@ impl Hosted {
         Ok(())
     }
 
-    async fn ensure_text(&self, number: u64, wanted: &Wanted) -> Result<(), ForgeError> {
+    pub(super) async fn ensure_text(&self, number: u64, wanted: &Wanted) -> Result<(), ForgeError> {
         let pull = self.pull(number).await?;
         let title = text::title(&wanted.title, is_unfinished(&pull.title));
         let body = text::fitted(&wanted.body, MAX_TEXT_CHARS);
@@ -104,7 +104,7 @@ impl Hosted {
         self.api.patch(&format!("/pulls/{number}"), &fields.into()).await
     }
 
-    async fn ensure_closed(&self, number: u64) -> Result<Pull, ForgeError> {
+    pub(super) async fn ensure_closed(&self, number: u64) -> Result<Pull, ForgeError> {
         let pull = self.pull(number).await?;
         if !pull.is_open() {
             return Ok(pull);

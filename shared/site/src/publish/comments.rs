@@ -28,8 +28,10 @@ pub(super) fn review(
         false if retries < limit => format!("sent back for revision {} of {limit}", retries + 1),
         false => "no revisions are left".to_owned(),
     });
-    if task.spent.tokens > 0 {
-        facts.push(format!("{} so far", task.spent));
+    match review.passed {
+        true => facts.push(format!("cost {}", task.spent)),
+        false if task.spent.tokens > 0 => facts.push(format!("{} so far", task.spent)),
+        false => {}
     }
     format!(
         "### Review {round}: {word}\n\n{}\n\n{}\n\n{marker}",

@@ -2,13 +2,15 @@
 
 mod body;
 mod comments;
+mod record;
 
 pub use body::SIGN_OFF;
 use hedgerow_domain::{LABELS, Note, Pull, Report, Task};
-use hedgerow_forge::{Comment, LineNote, Wanted};
+use hedgerow_forge::{Amends, Comment, LineNote, Wanted};
 use hedgerow_formats::{cited_lines, inert, inert_line};
 use hedgerow_runtime::Assignment;
 
+use self::record::Logged;
 use crate::{Result, Site, commit_of};
 
 const MAX_LINE_NOTES: usize = 20;
@@ -41,11 +43,7 @@ pub async fn publish(job: &Assignment, site: &Site) -> Result<()> {
             && task.pull.as_ref().is_none_or(|pull| pull.body != body_id),
         draft: task.wants_draft(),
         labels: labels.clone(),
-        unwanted_labels: LABELS
-            .into_iter()
-            .filter(|label| Some(*label) != task.label())
-            .map(str::to_owned)
-            .collect(),
+        unwanted_labels: unwanted_labels(&labels),
         comments,
         closed: task.wants_closing(),
     };
@@ -55,6 +53,9 @@ pub async fn publish(job: &Assignment, site: &Site) -> Result<()> {
     if !wanted.closed && (lost_its_branch || !wanted.draft) {
         site.yield_to_people(job).await?;
     }
+    let (store, repo, earlier) = (store.clone(), site.repo.clone(), wanted.clone());
+    let record = Logged { store, task: task.id.clone(), repo, earlier };
+    let amends = Amends::new(site.forge.clone(), record);
     let pull = site.forge.publish(&wanted).await?.map(|published| Pull {
         number: published.number,
         url: published.url,
@@ -63,7 +64,15 @@ pub async fn publish(job: &Assignment, site: &Site) -> Result<()> {
         body: body_id,
         comments: comment_ids,
     });
-    Ok(job.report(Report::Published(pull)).await?)
+    let reported = job.report(Report::Published(pull)).await;
+    if job.task()?.unpublished.is_none() {
+        amends.waive();
+    }
+    Ok(reported?)
+}
+
+fn unwanted_labels(wanted: &[String]) -> Vec<String> {
+    LABELS.into_iter().map(str::to_owned).filter(|label| !wanted.contains(label)).collect()
 }
 
 async fn comment(site: &Site, task: &Task, index: usize, note: &Note) -> Result<Comment> {

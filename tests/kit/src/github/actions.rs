@@ -67,8 +67,15 @@ impl World {
         notes: Vec<Note>,
     ) -> Value {
         let (id, commit) = (self.next_id(), self.pull(number).head.clone());
-        let review =
-            Review { id, author: author.to_owned(), body: body.to_owned(), state, commit, notes };
+        let review = Review {
+            id,
+            author: author.to_owned(),
+            body: body.to_owned(),
+            state,
+            commit,
+            notes,
+            deleted_notes: Default::default(),
+        };
         let shown = self.review_json(number, &review);
         self.pull_mut(number).reviews.push(review);
         let pull = self.pull_json(self.pull(number));

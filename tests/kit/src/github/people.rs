@@ -165,7 +165,7 @@ fn as_seen(pull: &world::Pull) -> Pull {
         .iter()
         .map(|comment| Comment { author: comment.author.clone(), body: comment.body.clone() });
     let line_comments = pull.reviews.iter().flat_map(|review| {
-        review.notes.iter().map(|note| LineComment {
+        review.standing_notes().map(|(note, _)| LineComment {
             author: review.author.clone(),
             path: note.path.clone(),
             line: note.line,

@@ -86,6 +86,15 @@ impl World {
                 pull.comments.retain(|comment| comment.id != id);
                 Reply::empty(204)
             }
+            ("DELETE", ["pulls", "comments", id]) => {
+                // A note's id is its review's, followed by its place in that review.
+                let id: u64 = id.parse().ok()?;
+                let mut reviews = self.pulls.iter_mut().flat_map(|pull| &mut pull.reviews);
+                let review = reviews.find(|review| review.id == id / 1000)?;
+                let notes = review.notes.len() as u64;
+                (id % 1000 < notes && review.deleted_notes.insert(id % 1000)).then_some(())?;
+                Reply::empty(204)
+            }
             (_, [area @ ("pulls" | "issues"), number, rest @ ..]) => {
                 let number = number
                     .parse()

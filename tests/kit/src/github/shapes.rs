@@ -234,7 +234,7 @@ impl World {
                 .hrefs("self html pull_request", &url)
                 .0
         };
-        review.notes.iter().zip(0..).map(note).collect()
+        review.standing_notes().map(note).collect()
     }
 
     pub fn status_json(&self, status: &Status) -> Value {

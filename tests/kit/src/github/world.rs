@@ -1,6 +1,6 @@
 //! All that the stand-in knows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
@@ -70,6 +70,14 @@ pub struct Review {
     pub state: &'static str,
     pub commit: String,
     pub notes: Vec<Note>,
+    pub deleted_notes: BTreeSet<u64>,
+}
+
+impl Review {
+    /// Each with its place among those that the review began with.
+    pub fn standing_notes(&self) -> impl Iterator<Item = (&Note, u64)> {
+        self.notes.iter().zip(0..).filter(|(_, place)| !self.deleted_notes.contains(place))
+    }
 }
 
 pub struct Note {

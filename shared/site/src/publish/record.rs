@@ -1,0 +1,34 @@
+//! What the log says of a pull request, for a worker whose own job is over.
+
+use async_trait::async_trait;
+use hedgerow_domain::{RepoId, TaskId};
+use hedgerow_forge::{Record, Wanted};
+use hedgerow_store::Store;
+
+use super::unwanted_labels;
+
+pub(super) struct Logged {
+    pub store: Store,
+    pub task: TaskId,
+    pub repo: RepoId,
+    /// For what one publication does not change.
+    pub earlier: Wanted,
+}
+
+#[async_trait]
+impl Record for Logged {
+    async fn settled(&self) -> Option<Wanted> {
+        let (store, task) = (&self.store, self.store.task(&self.task).await.ok()?);
+        let repo = store.repo(&self.repo).await.ok()?;
+        let is_halted = repo.paused || !repo.tended || store.fleet().await.ok()?.paused;
+        let pull = task.pull.as_ref().filter(|_| task.unpublished.is_none() && !is_halted)?;
+        Some(Wanted {
+            number: Some(pull.number),
+            body: store.text(&pull.body).await.ok()?,
+            draft: pull.draft,
+            unwanted_labels: unwanted_labels(&pull.labels),
+            labels: pull.labels.clone(),
+            ..self.earlier.clone()
+        })
+    }
+}
