@@ -1,6 +1,7 @@
 //! Carries notices of events from writers to workers. Delivery may be doubled, late or lost:
 //! the log holds the truth, and announces again whatever nobody claimed.
 
+mod address;
 mod dead_letters;
 mod local;
 mod rabbit;

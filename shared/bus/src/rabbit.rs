@@ -11,23 +11,27 @@ use lapin::options::{
     BasicAckOptions, BasicConsumeOptions, BasicPublishOptions, BasicQosOptions, BasicRejectOptions,
     ConfirmSelectOptions, QueuePurgeOptions,
 };
+use lapin::runtime::default_runtime;
+use lapin::tcp::OwnedTLSConfig;
 use lapin::types::FieldTable;
 use lapin::uri::AMQPUri;
 use lapin::{BasicProperties, Channel, Confirmation, Connection, ConnectionProperties, Consumer};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::Mutex;
 
+use crate::address::Address;
 use crate::topology::{self, Names};
 use crate::{Bus, BusError, DeadLetter, Depth, Subscription, dead_letters};
 
 /// A cut network, or a broker that is short of memory, answers nothing.
 const DEADLINE: Duration = Duration::from_secs(20);
-/// Each side gives the other up after twice this many seconds of silence.
-const HEARTBEAT_S: u16 = 10;
 const PERSISTENT: u8 = 2;
+const UNKNOWN_ISSUER: &str = "its certificate is not signed by a CA that is trusted here. Name yours \
+    with ?cacertfile=FILE in HEDGEROW_AMQP_URL";
 
 pub struct RabbitBus {
     uri: AMQPUri,
+    tls: OwnedTLSConfig,
     pub(crate) names: Names,
     /// Two connections, as a broker under strain blocks those that publish.
     publishing: Line,
@@ -51,7 +55,10 @@ struct RabbitSubscription {
 
 impl From<lapin::Error> for BusError {
     fn from(error: lapin::Error) -> Self {
-        Self(error.to_string())
+        Self(match error.to_string() {
+            cause if cause.contains("UnknownIssuer") => UNKNOWN_ISSUER.to_owned(),
+            cause => cause,
+        })
     }
 }
 
@@ -61,26 +68,11 @@ pub(crate) fn refused() -> BusError {
 
 impl RabbitBus {
     /// Checks the address, and connects only when first used. With `?namespace=NAME` in it, the
-    /// exchange and queues begin with that name in place of `hedgerow`.
+    /// exchange and queues begin with that name in place of `hedgerow`. With `amqps://`,
+    /// `?cacertfile=FILE` names a CA to trust beside the system's.
     pub fn new(url: SecretString) -> Result<Self, BusError> {
-        // The parser's own message would quote the password.
-        let mut uri = url.expose_secret().parse::<AMQPUri>().map_err(|_| {
-            BusError(
-                "HEDGEROW_AMQP_URL is not of the form amqp://USER:PASSWORD@HOST:PORT/VHOST".into(),
-            )
-        })?;
-        uri.query.heartbeat.get_or_insert(HEARTBEAT_S);
-        let query = url.expose_secret().split_once('?').unwrap_or_default().1;
-        let namespace = query.rsplit('&').find_map(|pair| pair.strip_prefix("namespace="));
-        let namespace = namespace.unwrap_or("hedgerow");
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
-        if !(1..=100).contains(&namespace.len()) || !namespace.chars().all(is_plain) {
-            let rule =
-                "the namespace in HEDGEROW_AMQP_URL must be 1 to 100 letters, digits, - or _";
-            return Err(BusError(rule.to_owned()));
-        }
-        let names = Names(namespace.to_owned());
-        Ok(Self { uri, names, publishing: Line::default(), consuming: Line::default() })
+        let Address { uri, tls, names } = Address::parse(url.expose_secret())?;
+        Ok(Self { uri, tls, names, publishing: Line::default(), consuming: Line::default() })
     }
 
     /// Removes the exchange and the queues, with all that is in them.
@@ -90,7 +82,8 @@ impl RabbitBus {
 
     pub(crate) async fn connect(&self) -> Result<Link, BusError> {
         let properties = ConnectionProperties::default().with_connection_name("hedgerow".into());
-        let connection = Connection::connect_uri(self.uri.clone(), properties).await?;
+        let (uri, tls, runtime) = (self.uri.clone(), self.tls.clone(), default_runtime()?);
+        let connection = Connection::connect_uri_with_config(uri, properties, tls, runtime).await?;
         let channel = connection.create_channel().await?;
         self.names.declare(&channel).await?;
         channel.confirm_select(ConfirmSelectOptions::default()).await?;

@@ -37,13 +37,26 @@ impl StoreError {
     }
 }
 
-/// Lost connections, shutdowns, deadlocks, too many clients, an idle transaction that was ended.
-const PASSING_POSTGRES_CODES: [&str; 5] = ["08", "57P", "40", "53300", "25P03"];
-/// SQLITE_BUSY and its extended forms.
-const PASSING_SQLITE_CODES: [&str; 4] = ["5", "261", "517", "773"];
+/// Lost connections, shutdowns, deadlocks, a lack of disk, memory or connections, and an idle
+/// transaction that was ended.
+const PASSING_POSTGRES_CODES: [&str; 5] = ["08", "57P", "40", "53", "25P03"];
+/// SQLITE_BUSY with its extended forms, and SQLITE_FULL.
+const PASSING_SQLITE_CODES: [&str; 5] = ["5", "261", "517", "773", "13"];
 
 const POOLER_ADVICE: &str = "A transaction-mode pooler in front of PostgreSQL is losing prepared \
     statements. Use PgBouncer 1.21 or later with max_prepared_statements = 200, or session mode";
+
+const CA_ADVICE: &str = "its certificate is not signed by a CA that is trusted here. Name yours \
+    with ?sslrootcert=FILE in that URL";
+
+/// For the errors that the migrator and the TLS library hand over as text.
+pub(crate) fn with_advice(cause: String) -> String {
+    match cause {
+        _ if cause.contains("UnknownIssuer") => CA_ADVICE.to_owned(),
+        _ if cause.contains("sqlx_s_") => format!("{cause}. {POOLER_ADVICE}"),
+        _ => cause,
+    }
+}
 
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {

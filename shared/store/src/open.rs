@@ -2,17 +2,20 @@
 
 use std::error::Error;
 use std::fs::File;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use hedgerow_formats::Redactor;
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
-use sqlx::postgres::{PgConnectOptions, PgConnection, PgPoolOptions};
+use sqlx::postgres::{PgConnectOptions, PgConnection, PgPoolOptions, PgSslMode};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions};
 use sqlx::{ConnectOptions, Connection, SqlSafeStr};
 
 use crate::commit::Committer;
-use crate::database::{DEADLINE, Database};
+use crate::database::{DEADLINE, Database, in_time};
+use crate::error::with_advice;
 use crate::{Result, Store, StoreError};
 
 /// Each migration's name, and its text for PostgreSQL and for SQLite. Never edit a released one.
@@ -26,6 +29,8 @@ const POSTGRES_PLACE: &str = "the database that HEDGEROW_DATABASE_URL names";
 const BEGIN_MIGRATION: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s';
     SELECT pg_advisory_xact_lock(hashtext('hedgerow migrations'))";
 const POSTGRES_CONNECTIONS: u32 = 8;
+/// How long the answer to a cancelled call is awaited, before its connection is given up.
+const ABANDON_AFTER: Duration = Duration::from_secs(5);
 
 type Opening = std::result::Result<Database, Box<dyn Error + Send + Sync>>;
 
@@ -50,8 +55,10 @@ impl Store {
                     (Some(MigrateError::VersionMissing(_)), _) => {
                         "a newer hedgerow has upgraded it; upgrade this one too".to_owned()
                     }
-                    (_, Some(StoreError::Open { cause, .. })) => cause.clone(),
-                    _ => error.to_string(),
+                    (_, Some(StoreError::Open { cause, .. } | StoreError::Failed(cause))) => {
+                        cause.clone()
+                    }
+                    _ => with_advice(error.to_string()),
                 };
                 Err(StoreError::Open { place, cause: redactor.redact(&cause).into_owned() })
             }
@@ -80,9 +87,23 @@ pub(crate) async fn connect(url: &str) -> Result<(PgConnectOptions, PgConnection
     let options = url.parse::<PgConnectOptions>().map_err(|error| refuse(error.to_string()))?;
     // PgBouncer turns away a client that sets `extra_float_digits`.
     let options = options.extra_float_digits(None).disable_statement_logging();
+    let names_a_ca = std::env::var_os("PGSSLROOTCERT").is_some_and(|file| !file.is_empty())
+        || ["sslrootcert=", "ssl-root-cert=", "ssl-ca="].iter().any(|key| url.contains(key));
+    // In these modes sqlx would ignore the CA, and trust any server.
+    let options = match options.get_ssl_mode() {
+        PgSslMode::Allow | PgSslMode::Prefer if names_a_ca => {
+            options.ssl_mode(PgSslMode::VerifyFull)
+        }
+        PgSslMode::Require if names_a_ca => options.ssl_mode(PgSslMode::VerifyCa),
+        _ => options,
+    };
+    let is_about_a_file = |kind| matches!(kind, ErrorKind::NotFound | ErrorKind::PermissionDenied);
     match tokio::time::timeout(DEADLINE, options.connect()).await {
         Ok(Ok(connection)) => Ok((options, connection)),
-        Ok(Err(error)) => Err(refuse(error.to_string())),
+        Ok(Err(sqlx::Error::Io(error))) if names_a_ca && is_about_a_file(error.kind()) => {
+            Err(refuse(format!("cannot read its sslrootcert, sslcert or sslkey: {error}")))
+        }
+        Ok(Err(error)) => Err(refuse(with_advice(error.to_string()))),
         Err(_) => Err(refuse("the server does not answer".to_owned())),
     }
 }
@@ -99,7 +120,17 @@ async fn open_postgres(url: &str) -> Opening {
         .acquire_timeout(DEADLINE)
         // A call on a broken connection is simply made again.
         .test_before_acquire(false)
+        // After a failover, the answer may never come, and the pool would fill with such waits.
+        .after_release(|connection, _| {
+            Box::pin(async move {
+                let silent = |_| sqlx::Error::Io(ErrorKind::TimedOut.into());
+                let drained = tokio::time::timeout(ABANDON_AFTER, connection.flush()).await;
+                drained.map_err(silent)?.map(|()| true)
+            })
+        })
         .connect_lazy_with(options);
+    // A pooler that mixes up its clients' statements gives itself away at a second client's first.
+    in_time(async { Ok(sqlx::query("SELECT 1").execute(&pool).await?) }).await?;
     Ok(Database::Postgres(pool))
 }
 

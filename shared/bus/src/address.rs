@@ -1,0 +1,58 @@
+//! Reads `HEDGEROW_AMQP_URL`.
+
+use lapin::tcp::OwnedTLSConfig;
+use lapin::uri::{AMQPScheme, AMQPUri};
+
+use crate::BusError;
+use crate::topology::Names;
+
+/// Each side gives the other up after twice this many seconds of silence.
+const HEARTBEAT_S: u16 = 10;
+
+pub(crate) struct Address {
+    pub uri: AMQPUri,
+    pub tls: OwnedTLSConfig,
+    pub names: Names,
+}
+
+impl Address {
+    pub(crate) fn parse(url: &str) -> Result<Self, BusError> {
+        // The parser's own message would quote the password.
+        let mut uri = url.parse::<AMQPUri>().map_err(|_| {
+            BusError(
+                "HEDGEROW_AMQP_URL is not of the form amqp://USER:PASSWORD@HOST:PORT/VHOST".into(),
+            )
+        })?;
+        uri.query.heartbeat.get_or_insert(HEARTBEAT_S);
+        let query = url.split_once('?').unwrap_or_default().1;
+        let option = |name: &str| {
+            let value =
+                query.rsplit('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+            value.map(|value| percent_encoding::percent_decode_str(value).decode_utf8_lossy())
+        };
+        let names = names(option("namespace").as_deref().unwrap_or("hedgerow"))?;
+        let cert_chain = option("cacertfile").map(|file| authority(&uri, &file)).transpose()?;
+        Ok(Self { uri, tls: OwnedTLSConfig { identity: None, cert_chain }, names })
+    }
+}
+
+fn names(namespace: &str) -> Result<Names, BusError> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+    if !(1..=100).contains(&namespace.len()) || !namespace.chars().all(is_plain) {
+        let rule = "the namespace in HEDGEROW_AMQP_URL must be 1 to 100 letters, digits, - or _";
+        return Err(BusError(rule.to_owned()));
+    }
+    Ok(Names(namespace.to_owned()))
+}
+
+fn authority(uri: &AMQPUri, file: &str) -> Result<String, BusError> {
+    let refuse = |cause: &str| BusError(format!("cacertfile={file} in HEDGEROW_AMQP_URL: {cause}"));
+    if uri.scheme != AMQPScheme::AMQPS {
+        return Err(refuse("TLS is used only if the URL begins with amqps://"));
+    }
+    match std::fs::read_to_string(file) {
+        Ok(text) if text.contains("-----BEGIN CERTIFICATE-----") => Ok(text),
+        Ok(_) => Err(refuse("it holds no certificate in PEM form")),
+        Err(error) => Err(refuse(&error.to_string())),
+    }
+}
