@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 pub use garden::{Garden, Size};
 pub use hedgerow_testkit::model::{Answer, Seen};
+pub use process::{Process, Ran};
 pub use repo::Repo;
 pub use script::*;
 pub use serde_json::{Value, json};
@@ -32,7 +33,7 @@ macro_rules! in_both_sizes {
 }
 
 /// Only a broken scenario waits this long.
-const PATIENCE: Duration = Duration::from_secs(150);
+pub const PATIENCE: Duration = Duration::from_secs(150);
 
 /// Waits for `look` to find something. Its last complaint explains a failure.
 #[track_caller]

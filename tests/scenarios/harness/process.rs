@@ -50,6 +50,10 @@ impl Process {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
     pub fn stderr(&self) -> String {
         std::fs::read_to_string(self.output.with_extension("err")).unwrap()
     }

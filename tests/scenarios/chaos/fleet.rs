@@ -1,0 +1,199 @@
+//! The workers' processes, each with a disk and a network of its own, and a supervisor that
+//! starts them again.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use hedgerow_testkit::servers::Network;
+use rustix::process::Signal;
+
+use super::Form;
+use super::plan::Harm;
+use crate::harness::{Process, Ran};
+
+/// Each role, its workers, and how many jobs each of them runs at once.
+const CREW: [(&str, usize, usize); 4] =
+    [("auditor", 2, 2), ("gardener", 3, 2), ("reviewer", 3, 2), ("cleanup", 2, 1)];
+const RESTART_DELAY: Duration = Duration::from_secs(1);
+
+type Variables = BTreeMap<String, String>;
+
+pub struct Fleet {
+    program: PathBuf,
+    folder: PathBuf,
+    env: Variables,
+    workers: Vec<Worker>,
+    launched: usize,
+    /// The workers that ended by themselves.
+    pub deaths: Vec<String>,
+    /// How many have sprung.
+    pub ambushes: usize,
+}
+
+struct Worker {
+    role: &'static str,
+    concurrency: usize,
+    network: Network,
+    env: Variables,
+    home: String,
+    /// Its model key is its name, so that the model knows who is calling.
+    name: String,
+    process: Option<Process>,
+    harm: Option<(Harm, Instant)>,
+    /// How long its network stays cut, once an ambush has sprung.
+    ambush: Duration,
+}
+
+impl Fleet {
+    /// `env` names the servers.
+    pub fn new(form: &Form, folder: &Path, mut env: Variables) -> Self {
+        let settings = format!(
+            "models = {{ gardener = 'anthropic/gardener', reviewer = 'openai/reviewer' }}\n\
+             fleet = {{ poll = '{}s', lease = '{}s' }}\n",
+            form.poll.as_secs(),
+            form.lease.as_secs()
+        );
+        std::fs::write(folder.join("config.toml"), settings).unwrap();
+        env.insert("HEDGEROW_CONFIG".into(), folder.join("config.toml").display().to_string());
+        env.insert("GIT_CONFIG_GLOBAL".into(), "/dev/null".into());
+        env.insert("PATH".into(), std::env::var("PATH").unwrap());
+        env.insert("HOME".into(), folder.display().to_string());
+        let each = CREW.iter().flat_map(|&(role, count, slots)| vec![(role, slots); count]);
+        let workers = each.map(|(role, slots)| Worker::new(role, slots, env.clone())).collect();
+        let (program, folder) = (form.program.clone(), folder.to_owned());
+        Self { program, folder, env, workers, launched: 0, deaths: Vec::new(), ambushes: 0 }
+    }
+
+    pub fn cli(&self, arguments: &[&str]) -> Ran {
+        self.launch(&self.env, "cli", "cli", arguments).finish().exits(0)
+    }
+
+    fn launch(&self, env: &Variables, home: &str, name: &str, arguments: &[&str]) -> Process {
+        let mut command = Command::new(&self.program);
+        command.args(arguments).current_dir(&self.folder).env_clear().envs(env);
+        command.env("HEDGEROW_HOME", self.folder.join("homes").join(home));
+        command
+            .envs(["ANTHROPIC_API_KEY", "OPENAI_API_KEY"].map(|key| (key, format!("key-{name}"))));
+        Process::start(command, self.folder.join(name), b"")
+    }
+
+    /// Returns the victim's name, or nothing if all of that role are already in trouble.
+    pub fn harm(&mut self, role: &str, which: usize, harm: Harm) -> Option<String> {
+        let sound = |worker: &&mut Worker| worker.role == role && worker.is_sound();
+        let mut sound: Vec<_> = self.workers.iter_mut().filter(sound).collect();
+        let which = which.checked_rem(sound.len())?;
+        sound[which].suffer(harm);
+        Some(sound[which].name.clone())
+    }
+
+    pub fn kill_caller(&mut self, key: &str) {
+        let is_caller = |worker: &&mut Worker| key.strip_prefix("key-") == Some(&worker.name);
+        if let Some(worker) = self.workers.iter_mut().find(is_caller) {
+            worker.suffer(Harm::Kill { keeps_disk: true });
+        }
+    }
+
+    /// Ends the harms whose time is up, and starts the workers that are not running.
+    pub fn supervise(&mut self) {
+        for index in 0..self.workers.len() {
+            self.deaths.extend(self.workers[index].bury());
+            let worker = &mut self.workers[index];
+            if worker.harm.is_none() && worker.network.is_cut() {
+                worker.suffer(Harm::Cut { lasts: worker.ambush, arrives_late: true });
+                self.ambushes += 1;
+            }
+            worker.recover();
+            if worker.process.is_none() && worker.harm.is_none() {
+                self.launched += 1;
+                worker.name = format!("{}-{}", worker.role, self.launched);
+                if worker.home.is_empty() {
+                    worker.home.clone_from(&worker.name);
+                }
+                let Worker { env, home, name, role, concurrency, .. } = &self.workers[index];
+                let arguments = ["worker", role, "--concurrency", &concurrency.to_string()];
+                self.workers[index].process = Some(self.launch(env, home, name, &arguments));
+            }
+        }
+    }
+
+    pub fn is_sound(&self) -> bool {
+        self.workers.iter().all(Worker::is_sound)
+    }
+
+    /// How many jobs of the role its unharmed workers can run at once.
+    pub fn capacity(&self, role: &str) -> usize {
+        let sound = self.workers.iter().filter(|worker| worker.role == role && worker.is_sound());
+        sound.map(|worker| worker.concurrency).sum()
+    }
+}
+
+impl Worker {
+    fn new(role: &'static str, concurrency: usize, mut env: Variables) -> Self {
+        let network = Network::default();
+        for (_, url) in env.iter_mut().filter(|(name, _)| name.ends_with("_URL")) {
+            *url = network.relay(url);
+        }
+        let (home, name, ambush) = Default::default();
+        Self { role, concurrency, network, env, home, name, process: None, harm: None, ambush }
+    }
+
+    fn is_sound(&self) -> bool {
+        self.process.is_some() && self.harm.is_none() && !self.network.is_cut()
+    }
+
+    fn suffer(&mut self, harm: Harm) {
+        let Some(process) = &self.process else { return };
+        let lasts = match harm {
+            Harm::Kill { keeps_disk } => {
+                self.process = None;
+                self.network.mend();
+                if !keeps_disk {
+                    self.home.clear();
+                }
+                RESTART_DELAY
+            }
+            Harm::Terminate => {
+                process.signal(Signal::TERM);
+                RESTART_DELAY
+            }
+            Harm::Freeze(lasts) => {
+                process.signal(Signal::STOP);
+                lasts
+            }
+            Harm::Cut { lasts, .. } => {
+                self.network.cut();
+                lasts
+            }
+            Harm::Ambush { text, lasts } => {
+                self.ambush = lasts;
+                return self.network.cut_at(text);
+            }
+        };
+        self.harm = Some((harm, Instant::now() + lasts));
+    }
+
+    fn recover(&mut self) {
+        let Some((harm, _)) = self.harm.filter(|(_, end)| *end <= Instant::now()) else { return };
+        match (harm, &self.process) {
+            (Harm::Terminate, Some(_)) => return,
+            (Harm::Freeze(_), Some(process)) => process.signal(Signal::CONT),
+            (Harm::Cut { arrives_late: false, .. }, _) => self.network.close(),
+            _ => {}
+        }
+        self.network.mend();
+        self.harm = None;
+    }
+
+    /// Notices that the process has ended. Returns what is wrong with that, if anything.
+    fn bury(&mut self) -> Option<String> {
+        let Ran { code, stderr, .. } = self.process.take_if(Process::has_ended)?.finish();
+        // A signal that comes before its handler is set leaves no exit status.
+        let was_asked = matches!(self.harm, Some((Harm::Terminate, _))) && code <= 0;
+        let never_began = stderr.starts_with("error: cannot open the database");
+        self.network.mend();
+        self.harm = Some((Harm::Terminate, Instant::now() + RESTART_DELAY));
+        (!was_asked && !never_began).then(|| format!("{} ended with status {code}", self.name))
+    }
+}

@@ -1,0 +1,172 @@
+//! What a seed decides: the tasks, how each will go, and the faults.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use super::Form;
+use crate::harness::{Answer, Seen, fails, then_finishes, writes};
+
+const PASS: bool = true;
+const FAIL: bool = false;
+
+/// Each course is its reviews' verdicts, with its share of every forty tasks. A pass before the
+/// last review ends a step.
+const COURSES: [(&[bool], usize); 6] = [
+    (&[PASS], 31),
+    (&[FAIL, PASS], 4),
+    (&[PASS, PASS], 2),
+    (&[FAIL, FAIL, PASS], 1),
+    (&[PASS, FAIL, PASS], 1),
+    (&[FAIL, FAIL, FAIL, FAIL], 1),
+];
+
+/// Writes to the forge, each with a role that makes it. A cut does the most harm just then.
+const WRITES: [(&str, &str); 5] = [
+    ("reviewer", "POST /repos/acme/garden/issues"),
+    ("reviewer", "POST /graphql"),
+    ("gardener", "POST /repos/acme/garden/pulls"),
+    ("gardener", "git-receive-pack HTTP"),
+    ("cleanup", "git-receive-pack HTTP"),
+];
+
+pub struct Plan {
+    pub tasks: Vec<Task>,
+    /// In order, each with the number of reviews that comes before it.
+    pub faults: Vec<(usize, Fault)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Task {
+    pub name: String,
+    pub repository: usize,
+    /// Empty for the task that kills whoever works on it.
+    pub verdicts: &'static [bool],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    Worker { role: &'static str, which: usize, harm: Harm },
+    Server(Outage),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Harm {
+    Kill {
+        keeps_disk: bool,
+    },
+    Terminate,
+    Freeze(Duration),
+    /// Afterwards, what was sent meanwhile either arrives late or is lost with its connection.
+    Cut {
+        lasts: Duration,
+        arrives_late: bool,
+    },
+    /// A cut that begins as the worker sends this text.
+    Ambush {
+        text: &'static str,
+        lasts: Duration,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Outage {
+    DatabaseRestart(Duration),
+    BrokerRestart,
+    BrokerWipe,
+}
+
+impl Plan {
+    pub fn draw(seed: u64, form: &Form) -> Self {
+        let mut random = Rng::with_seed(seed);
+        // Every course comes once, however few the tasks.
+        let once = COURSES.iter().map(|course| course.0).chain([&[][..]]);
+        let by_share = COURSES.iter().flat_map(|&(verdicts, share)| vec![verdicts; share]).cycle();
+        let mut courses: Vec<_> = once.chain(by_share).take(form.tasks).collect();
+        random.shuffle(&mut courses);
+        let task = |(index, verdicts)| Task {
+            name: format!("bed-{index:04}"),
+            repository: index % form.repositories,
+            verdicts,
+        };
+        let tasks: Vec<_> = courses.into_iter().enumerate().map(task).collect();
+
+        let reviews: usize = tasks.iter().map(|task| task.verdicts.len()).sum();
+        let faults = draw_faults(&mut random, form).into_iter();
+        let mut faults: Vec<_> = faults.map(|fault| (random.usize(1..reviews), fault)).collect();
+        faults.sort_by_key(|fault| fault.0);
+        Self { tasks, faults }
+    }
+}
+
+fn draw_faults(random: &mut Rng, form: &Form) -> Vec<Fault> {
+    const ROLES: [&str; 8] = [
+        "gardener", "gardener", "gardener", "reviewer", "reviewer", "reviewer", "auditor",
+        "cleanup",
+    ];
+    let mut faults = vec![Fault::Server(Outage::BrokerRestart), Fault::Server(Outage::BrokerWipe)];
+    for _ in 0..form.rounds.min(2) {
+        let down = form.lease.mul_f64(1.5 * random.f64());
+        faults.push(Fault::Server(Outage::DatabaseRestart(down)));
+    }
+    for _ in 0..form.rounds {
+        let past_the_lease = |random: &mut Rng| form.lease.mul_f64(1.5 + 1.5 * random.f64());
+        let harms = [
+            Harm::Kill { keeps_disk: random.bool() },
+            Harm::Terminate,
+            Harm::Freeze(past_the_lease(random)),
+            Harm::Cut { lasts: past_the_lease(random), arrives_late: random.bool() },
+        ];
+        for harm in harms {
+            let (role, which) = (ROLES[random.usize(..ROLES.len())], random.usize(..60));
+            faults.push(Fault::Worker { role, which, harm });
+        }
+        let (role, text) = WRITES[random.usize(..WRITES.len())];
+        let harm = Harm::Ambush { text, lasts: past_the_lease(random) };
+        faults.push(Fault::Worker { role, which: random.usize(..60), harm });
+    }
+    faults
+}
+
+impl Task {
+    pub fn is_poison(&self) -> bool {
+        self.verdicts.is_empty()
+    }
+
+    pub fn escalates(&self) -> bool {
+        self.verdicts.last() != Some(&PASS)
+    }
+
+    pub fn text(&self) -> String {
+        let has_steps = self.verdicts.iter().filter(|passes| **passes).count() > 1;
+        let steps = if has_steps { "\n## Steps\n1. Dig\n2. Sow\n" } else { "" };
+        format!("# Plant {}\n{steps}", self.name)
+    }
+
+    /// Every push adds a file of its own, so a lost or repeated one shows.
+    pub fn file(&self, round: usize) -> String {
+        format!("beds/{}-{round}.txt", self.name)
+    }
+
+    /// It depends on nothing but the request, so a repeated request gets the same answer.
+    pub fn answer(&self, seen: &Seen) -> Answer {
+        let text = seen.text();
+        if seen.model == "reviewer" {
+            let is_shown = |round: &usize| text.contains(&format!("+++ b/{}", self.file(*round)));
+            let round = (1..=self.verdicts.len()).rfind(is_shown).unwrap();
+            return match self.verdicts[round - 1] {
+                PASS => Answer::text("It is planted.\n\n[REVIEW_PASSED]"),
+                FAIL => fails(&format!("Not yet.\n\n1. `{}:1` is too shallow.", self.file(round))),
+            };
+        }
+        let number_after = |words| text.split_once(words)?.1[..1].parse::<usize>().ok();
+        let round =
+            number_after("Do step ").unwrap_or(1) + number_after("This is revision ").unwrap_or(0);
+        then_finishes(writes(&self.file(round), "planted\n"))
+    }
+}
+
+pub fn task_in<'a>(tasks: &'a [Task], seen: &Seen) -> &'a Task {
+    let text = seen.text();
+    &tasks[text.split_once("# Plant bed-").unwrap().1[..4].parse::<usize>().unwrap()]
+}

@@ -1,0 +1,74 @@
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use hedgerow_store::{Location, Store};
+use hedgerow_testkit::servers::{Network, OwnServer, postgres_url};
+
+use super::*;
+
+const URL: &str = "HEDGEROW_DATABASE_URL";
+
+#[test]
+fn run_rides_out_an_outage_longer_than_its_lease() {
+    let mut database = OwnServer::postgres();
+    database.start();
+    let (garden, go_on) = held_at_the_model(Size::Embedded);
+    let garden = with_url(garden, URL, &database.url).set("fleet.lease", "'3s'");
+    let run = garden.spawn(&["run", &garden.address]);
+    until("the model is asked", || !garden.asked("gardener").is_empty());
+
+    database.crash();
+    go_on.raise();
+    until("the outage is reported", || run.stderr().contains("the database is unavailable"));
+    database.start();
+    run.finish().exits(0);
+    assert_ready_as_if_undisturbed(&garden);
+}
+
+/// As after a failover: the old server's address answers nothing, not even with a reset.
+#[test]
+fn connections_that_fall_silent_are_replaced() {
+    runtime().block_on(async {
+        let network = Network::default();
+        let location = Location::Postgres(network.relay(&postgres_url().await).into());
+        let store = Store::open(&location, Default::default()).await.unwrap();
+        // Enough at once to fill the pool.
+        let calls = || join_all((0..64).map(|_| store.now()));
+        assert!(calls().await.iter().all(Result::is_ok));
+        network.cut();
+        assert!(tokio::time::timeout(Duration::from_millis(200), calls()).await.is_err());
+        network.strand();
+        network.mend();
+        let answered = async { while store.now().await.is_err() {} };
+        tokio::time::timeout(PATIENCE, answered).await.expect("a new connection is made");
+    });
+}
+
+fn behind_pgbouncer(mode: &str) -> (Garden, OwnServer) {
+    let mut pooler = OwnServer::pgbouncer(&runtime().block_on(postgres_url()));
+    pooler.set(&format!("pool_mode = {mode}")).start();
+    (with_url(Garden::new(Size::Embedded).with_models(fixes, passes), URL, &pooler.url), pooler)
+}
+
+#[test]
+fn a_pooler_in_session_mode_works() {
+    let (garden, _pooler) = behind_pgbouncer("session");
+    garden.run().exits(0);
+    assert_ready_as_if_undisturbed(&garden);
+}
+
+/// Which of the two depends on PgBouncer's version.
+#[test]
+fn a_pooler_in_transaction_mode_works_or_is_refused_by_name_before_any_work() {
+    let (garden, _pooler) = behind_pgbouncer("transaction");
+    let run = garden.run();
+    if run.code == 0 {
+        return assert_ready_as_if_undisturbed(&garden);
+    }
+    for refused in [run, garden.cli(&["worker", "gardener"]), garden.cli(&["status"])] {
+        let message = refused.exits(1).stderr;
+        assert_mentions(&message, "cannot open the database");
+        assert_mentions(&message, "PgBouncer 1.21 or later");
+    }
+    assert!(garden.asked("gardener").is_empty());
+}

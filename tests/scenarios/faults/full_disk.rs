@@ -1,0 +1,97 @@
+//! The disk is a small tmpfs, in a mount namespace that ends with the test.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use hedgerow_testkit::servers::OwnServer;
+use tempfile::TempDir;
+
+use super::*;
+
+const IN_NAMESPACE: &str = "HEDGEROW_TEST_IN_NAMESPACE";
+
+/// Runs the calling test again, where it may mount. Returns whether this is that run.
+fn may_mount() -> bool {
+    if std::env::var_os(IN_NAMESPACE).is_some() {
+        return true;
+    }
+    let mut again = Command::new("unshare");
+    if !rustix::process::geteuid().is_root() {
+        again.args(["--map-current-user", "--keep-caps"]);
+    }
+    again.arg("--mount").arg(std::env::current_exe().unwrap()).env(IN_NAMESPACE, "1");
+    let output = again.args(["--exact", std::thread::current().name().unwrap()]).output().unwrap();
+    let said = [output.stdout, output.stderr].concat();
+    assert_mentions(String::from_utf8_lossy(&said), "test result: ok. 1 passed");
+    false
+}
+
+struct SmallDisk(TempDir);
+
+impl SmallDisk {
+    fn mount() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let mut mount = Command::new("mount");
+        mount.args(["-t", "tmpfs", "-o", "size=48m", "small"]).arg(folder.path());
+        assert!(mount.status().unwrap().success());
+        Self(folder)
+    }
+
+    fn filler(&self) -> PathBuf {
+        self.0.path().join("filler")
+    }
+
+    fn fill(&self) {
+        let mut filler = std::fs::File::create(self.filler()).unwrap();
+        let plenty = &mut std::io::Read::take(std::io::repeat(1), 64 << 20);
+        let error = std::io::copy(plenty, &mut filler).unwrap_err();
+        assert_eq!(error.kind(), std::io::ErrorKind::StorageFull);
+    }
+}
+
+impl Drop for SmallDisk {
+    fn drop(&mut self) {
+        let _ = Command::new("umount").arg("--lazy").arg(self.0.path()).status();
+    }
+}
+
+/// The disk fills while the model writes a reply too large for any room left in the log's pages.
+fn fills_in_mid_task(garden: Garden, disk: &SmallDisk, complaint: &str) {
+    let go_on = Flag::default();
+    let waited_for = go_on.clone();
+    let gardener = move |seen: &Seen| {
+        waited_for.wait();
+        let mut random = fastrand::Rng::with_seed(1);
+        fixes(seen).thinking(&(0..200_000).map(|_| random.alphanumeric()).collect::<String>())
+    };
+    let garden = garden.with_models(gardener, passes);
+    let run = garden.spawn(&["run", &garden.address]);
+    until("the model is asked", || !garden.asked("gardener").is_empty());
+    disk.fill();
+    go_on.raise();
+    eventually(|| Some(run.stderr()).filter(|said| said.contains(complaint)).ok_or(run.stderr()));
+
+    std::fs::remove_file(disk.filler()).unwrap();
+    run.finish().exits(0);
+    assert_ready_as_if_undisturbed(&garden);
+}
+
+#[test]
+fn under_sqlite_it_is_named_and_the_work_goes_on_once_there_is_room() {
+    if may_mount() {
+        let (disk, garden) = (SmallDisk::mount(), Garden::new(Size::Embedded));
+        std::os::unix::fs::symlink(disk.0.path(), garden.path("home")).unwrap();
+        fills_in_mid_task(garden.set("fleet.lease", "'3s'"), &disk, "disk is full");
+    }
+}
+
+#[test]
+fn under_postgres_it_is_named_and_the_work_goes_on_once_there_is_room() {
+    if may_mount() {
+        let (disk, mut database) = (SmallDisk::mount(), OwnServer::postgres());
+        database.keep_tables_in(disk.0.path());
+        database.start();
+        let garden = with_url(Garden::new(Size::Embedded), "HEDGEROW_DATABASE_URL", &database.url);
+        fills_in_mid_task(garden, &disk, "No space left on device");
+    }
+}

@@ -1,0 +1,66 @@
+//! A write to the forge that arrives after another worker has taken the task to its end.
+
+use hedgerow_testkit::forge::{Hosted, Merge, Pull, State};
+use hedgerow_testkit::github::GitHub;
+use hedgerow_testkit::servers::Network;
+use rustix::process::Signal;
+
+use super::*;
+
+/// Holds back the first request with `text` in it.
+fn is_undone(text: &str) {
+    let reviewer = |seen: &Seen| match seen.text().contains("<earlier_round") {
+        true => passes(seen),
+        false => fails("Not yet.\n\n1. `add.sh:1` is wrong."),
+    };
+    let mut garden =
+        Garden::new(Size::Embedded).with_models(fixes, reviewer).set("fleet.lease", "'3s'");
+    // On PostgreSQL, as a frozen process could hold SQLite's one lock.
+    let database = runtime().block_on(hedgerow_testkit::servers::postgres_url());
+    let (forge, network) = (GitHub::create(&garden.repo.dir), Network::default());
+    garden.env.extend(forge.env());
+    garden.address = forge.address();
+    let api = garden.env["GITHUB_API_URL"].clone();
+    let garden = with_url(garden, "HEDGEROW_DATABASE_URL", &database);
+    let garden = with_url(garden, "GITHUB_API_URL", &network.relay(&api));
+
+    network.cut_at(text);
+    let mut garden = garden.start();
+    until("the write is on its way", || network.is_cut());
+    garden.processes[0].signal(Signal::STOP);
+    // The frozen process may hold a lock on its mirror, which machines don't share.
+    std::fs::rename(garden.path("home"), garden.path("frozen-home")).unwrap();
+    garden = with_url(garden, "GITHUB_API_URL", &api).start();
+    garden.wait_for("fix-add", "ready");
+    forge.merge(1, Merge::Squash, false);
+    garden.wait_for("fix-add", "done");
+
+    let undisturbed = forge.pulls();
+    let standing = || -> Vec<Pull> {
+        forge.pulls().into_iter().filter(|pull| pull.state != State::Closed).collect()
+    };
+    network.mend();
+    until("the write has landed", || standing() != undisturbed);
+    garden.processes[0].signal(Signal::CONT);
+    eventually(|| (standing() == undisturbed).then_some(()).ok_or(format!("{:#?}", standing())));
+}
+
+#[test]
+fn a_doubled_comment_is_deleted() {
+    is_undone("POST /repos/acme/garden/issues/1/comments");
+}
+
+#[test]
+fn doubled_notes_on_lines_are_deleted() {
+    is_undone("POST /repos/acme/garden/pulls/1/reviews");
+}
+
+#[test]
+fn an_outdated_label_is_removed() {
+    is_undone("POST /repos/acme/garden/issues/1/labels");
+}
+
+#[test]
+fn a_second_pull_request_is_closed() {
+    is_undone("POST /repos/acme/garden/pulls ");
+}

@@ -1,0 +1,63 @@
+use hedgerow_testkit::servers::{OwnServer, Tls};
+
+use super::*;
+
+const DATABASE: &str = "HEDGEROW_DATABASE_URL";
+const BROKER: &str = "HEDGEROW_AMQP_URL";
+
+/// The server's TLS address, under this host name.
+fn secure(server: &OwnServer, tls: &Tls, host: &str, query: &str) -> String {
+    let mut url = url::Url::parse(&server.url.replace("amqp:", "amqps:")).unwrap();
+    url.set_host(Some(host)).unwrap();
+    url.set_port(Some(tls.port)).unwrap();
+    format!("{url}?{query}")
+}
+
+#[test]
+fn both_servers_are_verified_against_a_private_ca() {
+    let (mut postgres, mut rabbitmq) = (OwnServer::postgres(), OwnServer::rabbitmq());
+    let (postgres_tls, rabbitmq_tls) = (postgres.serve_tls(), rabbitmq.serve_tls());
+    postgres.start();
+    rabbitmq.start();
+    let database = |host, query: &str| secure(&postgres, &postgres_tls, host, query);
+    let broker = |host, query: &str| secure(&rabbitmq, &rabbitmq_tls, host, query);
+    // Each has a CA of its own, which is the wrong one for the other.
+    let [postgres_ca, rabbitmq_ca] =
+        [&postgres_tls, &rabbitmq_tls].map(|tls| tls.authority.display());
+    let root = |file: &dyn std::fmt::Display| format!("sslrootcert={file}");
+    let cacert = |file: &dyn std::fmt::Display| format!("cacertfile={file}");
+
+    let mut garden = Garden::new(Size::Embedded).with_models(fixes, passes);
+    let verified = format!("sslmode=verify-full&{}", root(&postgres_ca));
+    garden = with_url(garden, DATABASE, &database("localhost", &verified));
+    garden = with_url(garden, BROKER, &broker("localhost", &cacert(&rabbitmq_ca)));
+    garden.run().exits(0);
+    assert_ready_as_if_undisturbed(&garden);
+
+    let (unknown, misnamed) = ("not signed by a CA", "not valid for name");
+    let (missing, not_pem) = (garden.path("missing.pem"), garden.path("config.toml"));
+    let required = format!("sslmode=require&{}", root(&rabbitmq_ca));
+    let refusals = [
+        (DATABASE, database("localhost", "sslmode=verify-full"), unknown),
+        (DATABASE, database("localhost", &root(&rabbitmq_ca)), unknown),
+        (DATABASE, database("localhost", &required), unknown),
+        (DATABASE, database("127.0.0.1", &verified), misnamed),
+        (DATABASE, database("127.0.0.1", &root(&postgres_ca)), misnamed),
+        (DATABASE, database("localhost", &root(&missing.display())), "sslrootcert"),
+        (BROKER, broker("localhost", ""), unknown),
+        (BROKER, broker("localhost", &cacert(&postgres_ca)), unknown),
+        (BROKER, broker("127.0.0.1", &cacert(&rabbitmq_ca)), misnamed),
+        (BROKER, broker("localhost", &cacert(&missing.display())), "No such file"),
+        (BROKER, broker("localhost", &cacert(&not_pem.display())), "no certificate"),
+        (BROKER, format!("{}?{}", rabbitmq.url, cacert(&rabbitmq_ca)), "amqps://"),
+    ];
+    for (variable, url, cause) in refusals {
+        let right = garden.env.insert(variable.to_owned(), url.clone()).unwrap();
+        let doctor = garden.cli(&["doctor"]);
+        let said = format!("{url}\n{}{}", doctor.stdout, doctor.stderr);
+        assert_ne!(doctor.code, 0, "{said}");
+        assert_mentions(&said, cause);
+        assert_mentions(&said, variable);
+        garden.env.insert(variable.to_owned(), right);
+    }
+}
