@@ -1,1 +1,44 @@
-//! The audit trail, replay, export and import.
+//! The audit trail: telling it, replaying it, and carrying it elsewhere.
+
+mod fixtures;
+mod freeze;
+mod moving;
+
+use hedgerow_domain::Stream;
+use hedgerow_store::{Location, Store};
+use hedgerow_views::view::TaskView;
+
+use crate::harness::*;
+
+/// It is blocked, as the file is protected.
+const FORBIDDEN: &str = "echo 'checks = []' > hedgerow.toml";
+
+/// Writes the garden's export to a file, and returns its path.
+fn export(garden: &Garden, task: &[&str]) -> String {
+    let file = garden.path("export.jsonl");
+    std::fs::write(&file, garden.cli(&[&["export"], task].concat()).exits(0).stdout).unwrap();
+    file.display().to_string()
+}
+
+/// Each task after each of its events: as scripts see it, and its whole state.
+fn every_version(garden: &Garden) -> Vec<(Value, hedgerow_domain::State)> {
+    let location = match garden.env.get("HEDGEROW_DATABASE_URL") {
+        Some(url) => Location::Postgres(url.clone().into()),
+        None => Location::Sqlite(garden.path("home/hedgerow.db")),
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    runtime.block_on(async {
+        let store = Store::open(&location, Default::default()).await.unwrap();
+        let mut versions = Vec::new();
+        for task in store.tasks(Default::default()).await.unwrap() {
+            let stream = Stream::Task(task.unwrap().id);
+            for record in store.history(&stream).await.unwrap() {
+                let state = store.replay(&stream, record.version).await.unwrap();
+                let task = TaskView::brief(state.as_task().unwrap());
+                versions.push((json!({ "after": record.version, "task": task }), state));
+            }
+        }
+        store.close().await;
+        versions
+    })
+}

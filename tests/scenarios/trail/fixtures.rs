@@ -1,0 +1,71 @@
+//! Histories that earlier versions wrote, which every later one must read to the same states.
+
+use std::path::{Path, PathBuf};
+
+use super::every_version;
+use crate::harness::*;
+
+pub fn folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures")
+}
+
+/// Each version at which a task looks other than it did before.
+pub fn states(garden: &Garden) -> Vec<Value> {
+    let mut states: Vec<_> = every_version(garden).into_iter().map(|(view, _)| view).collect();
+    states.dedup_by(|next, last| next["task"] == last["task"]);
+    states
+}
+
+/// Fields may have been added since.
+fn holds(now: &Value, frozen: &Value) -> bool {
+    match frozen.as_object() {
+        Some(fields) => fields.iter().all(|(key, value)| holds(&now[key], value)),
+        None => now == frozen,
+    }
+}
+
+fn opened(fixture: &Path) -> Garden {
+    let garden = Garden::empty(Size::Embedded);
+    if fixture.extension().unwrap() == "db" {
+        std::fs::create_dir(garden.path("home")).unwrap();
+        std::fs::copy(fixture, garden.path("home/hedgerow.db")).unwrap();
+    } else {
+        garden.cli(&["import", fixture.to_str().unwrap()]).exits(0);
+    }
+    garden
+}
+
+#[test]
+fn every_fixture_opens_verifies_and_replays_to_its_frozen_states() {
+    let files = std::fs::read_dir(folder()).unwrap().map(|entry| entry.unwrap().path());
+    let is_fixture =
+        |path: &PathBuf| path.extension().is_some_and(|it| it == "jsonl" || it == "db");
+    let fixtures: Vec<_> = files.filter(is_fixture).collect();
+    assert!(fixtures.len() >= 12, "a fixture is never removed");
+    for fixture in fixtures {
+        let garden = opened(&fixture);
+        garden.cli(&["verify"]).exits(0);
+        let versions = every_version(&garden);
+        let frozen = std::fs::read_to_string(fixture.with_extension("states")).unwrap();
+        let frozen: Vec<Value> = frozen.lines().map(|line| line.parse().unwrap()).collect();
+        let mut ahead = frozen.iter().peekable();
+        let mut expected = &Value::Null;
+        for (now, _) in &versions {
+            expected = ahead.next_if(|next| next["after"] == now["after"]).unwrap_or(expected);
+            assert!(holds(&now["task"], &expected["task"]), "{fixture:?}:\n{now}\n{expected}");
+        }
+        assert_eq!(ahead.next(), None, "{fixture:?} ends early");
+
+        let name = expected["task"]["name"].as_str().unwrap();
+        assert_eq!(garden.task(name)["state"], expected["task"]["state"], "{fixture:?}");
+        garden.cli(&["log", name, "--full"]).exits(0);
+        garden.cli(&["rebuild"]).exits(0);
+    }
+}
+
+#[test]
+fn a_rerun_says_that_it_skips_an_engine_programs_turns() {
+    let garden = opened(&folder().join("engine-program.jsonl"));
+    let said = garden.cli(&["replay", "fix-add", "--rerun"]).exits(0).stdout;
+    assert_mentions(said, "an engine program made them");
+}
