@@ -1,1 +1,85 @@
-//! The benchmarks run, and leave nothing behind.
+//! The benchmarks run, and leave nothing behind. What they measure is not judged here.
+
+use rustix::process::Signal;
+use sqlx::{Connection, PgConnection};
+
+use crate::harness::*;
+
+fn garden(size: Size) -> Garden {
+    let mut garden = Garden::empty(size);
+    std::fs::create_dir(garden.path("tmp")).unwrap();
+    garden.env.insert("TMPDIR".into(), garden.path("tmp").display().to_string());
+    garden
+}
+
+fn bench(garden: &Garden, line: &str) -> Value {
+    garden.json(&["bench"].into_iter().chain(line.split(' ')).collect::<Vec<_>>())
+}
+
+#[track_caller]
+fn assert_nothing_is_left(garden: &Garden) {
+    assert_eq!(std::fs::read_dir(garden.path("tmp")).unwrap().count(), 0);
+    assert!(!garden.path("home").exists());
+    let scratch = garden.path("tmp").display().to_string();
+    for process in std::fs::read_dir("/proc").unwrap().flatten() {
+        let line = std::fs::read(process.path().join("cmdline")).unwrap_or_default();
+        assert!(!String::from_utf8_lossy(&line).contains(&scratch), "{process:?} still runs");
+    }
+    let Some(database) = garden.env.get("HEDGEROW_DATABASE_URL") else { return };
+    let host = garden.env["HEDGEROW_AMQP_URL"].rsplit('/').next().unwrap();
+    let mut queues: url::Url =
+        std::env::var("HEDGEROW_TEST_AMQP_MANAGEMENT_URL").unwrap().parse().unwrap();
+    queues.set_path(&format!("api/queues/{host}"));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let (tables, queues): (i64, Value) = runtime.block_on(async {
+        let mut connection = PgConnection::connect(database).await.unwrap();
+        let tables = sqlx::query_scalar("SELECT count(*) FROM pg_stat_user_tables");
+        let client = reqwest::Client::builder().no_proxy().build().unwrap();
+        let queues = client.get(queues).send().await.unwrap().json().await.unwrap();
+        (tables.fetch_one(&mut connection).await.unwrap(), queues)
+    });
+    assert_eq!((tables, queues), (0, json!([])));
+}
+
+#[test]
+fn each_benchmark_reports_its_figures_and_clears_up() {
+    let garden = garden(Size::Fleet);
+    assert!(bench(&garden, "handoff --tasks 2")["handoffs_per_s"].as_f64().unwrap() > 0.0);
+
+    let scale = bench(&garden, "scale --gardeners 2,1 --each 1 --call 0s");
+    assert_eq!(scale["servers"], "PostgreSQL and RabbitMQ");
+    let [one, two] = [0, 1].map(|index| &scale["trials"][index]);
+    assert_eq!((&one["speedup"], &two["tasks"]), (&json!(1.0), &json!(2)));
+
+    let ready = bench(&garden, "ready --tasks 1 --files 1");
+    assert!(ready["ratio"].as_f64().unwrap() > 0.0, "{ready}");
+    assert_nothing_is_left(&garden);
+}
+
+#[test]
+fn only_the_flag_makes_a_benchmark_call_a_model_and_a_held_up_task_gives_no_figure() {
+    let garden = garden(Size::Embedded).with_script(|_| Answer::status(401));
+    let memory = bench(&garden, "memory --tasks 2 --call 0s --idle 10ms");
+    assert_eq!(memory["workers"][1]["role"], "gardener");
+    assert!(memory["workers"][1]["peak_rss_mb"].as_f64().unwrap() > 0.0);
+    assert!(garden.model.as_ref().unwrap().requests().is_empty());
+
+    let refused = garden.cli(&["bench", "scale", "--each=1", "--model=anthropic/any"]).exits(1);
+    assert_mentions(refused.stderr, "ANTHROPIC_API_KEY");
+    assert_nothing_is_left(&garden);
+}
+
+#[test]
+fn an_interrupted_benchmark_clears_up_too() {
+    let garden = garden(Size::Fleet).with_script(|_| Answer::hang());
+    let scale = garden.spawn(&["bench", "scale", "--each=1", "--model=anthropic/any"]);
+    garden.wait_for_a_hung_call();
+    scale.signal(Signal::INT);
+    scale.finish().exits(130);
+
+    let ready = garden.spawn(&["bench", "ready", "--tasks=100000"]);
+    until("it begins", || ready.stderr().contains("taking turns"));
+    ready.signal(Signal::INT);
+    ready.finish().exits(130);
+    assert_nothing_is_left(&garden);
+}

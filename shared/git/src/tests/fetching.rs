@@ -95,6 +95,30 @@ async fn stale_locks_and_a_half_made_mirror_are_recovered_from() {
 }
 
 #[tokio::test]
+async fn what_is_remembered_ends_with_its_mirror_and_a_miss_is_never_remembered() {
+    let world = World::new("echo a > a").await;
+    let tip: Commit = world.sh("git rev-parse HEAD").parse().unwrap();
+    assert!(world.mirror.read_file(&tip, "a", 9).await.is_err());
+    world.tip().await;
+    assert_eq!(world.mirror.read_file(&tip, "a", 9).await.unwrap().unwrap(), b"a\n");
+
+    fs::remove_dir_all(world.path("mirror")).unwrap();
+    // No git could answer this now.
+    assert_eq!(world.mirror.read_file(&tip, "a", 9).await.unwrap().unwrap(), b"a\n");
+    let remade = Mirror::open(Runner::default(), world.path("mirror")).await.unwrap();
+    assert!(remade.read_file(&tip, "a", 9).await.is_err());
+    assert!(remade.has(&remade.fetch(&world.remote).await.unwrap().tip).await.unwrap());
+}
+
+#[tokio::test]
+async fn a_repository_that_stops_being_bare_is_known_for_a_checkout() {
+    let world = World::new("git init -q --bare ../other/.git").await;
+    assert!(!world.mirror.is_checkout(&world.path("other")).await);
+    world.sh("git -C ../other config core.bare false");
+    assert!(world.mirror.is_checkout(&world.path("other")).await);
+}
+
+#[tokio::test]
 async fn fetches_that_race_or_are_killed_leave_a_sound_mirror() {
     let world = World::new("echo a > a").await;
     for round in 0..8 {

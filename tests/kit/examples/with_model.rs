@@ -1,0 +1,37 @@
+//! Runs a command against the stand-in model, which does the benchmarks' tasks and passes them:
+//!
+//!     cargo run -p hedgerow-testkit --example with_model -- \
+//!         hedgerow bench memory --model anthropic/stand-in
+
+use std::error::Error;
+use std::process::{Command, ExitCode};
+use std::time::Duration;
+
+use hedgerow_testkit::model::{Answer, ModelServer, Seen};
+use serde_json::json;
+
+/// Long enough for all the tasks to be in flight together.
+const CALL: Duration = Duration::from_secs(2);
+const FILES_READ: usize = 8;
+
+fn answer(seen: &Seen) -> Answer {
+    if seen.turn < FILES_READ {
+        return Answer::call("read_file", json!({ "path": format!("src/0/{}.txt", seen.turn) }));
+    }
+    let text = seen.text();
+    match text.lines().find_map(|line| line.strip_prefix("# Add ")) {
+        Some(name) if seen.has_tool("write_file") => {
+            let note = json!({ "path": format!("notes/{name}.txt"), "content": name });
+            Answer::call("write_file", note).and_call("finish", json!({ "summary": "Added it." }))
+        }
+        _ => Answer::text("It is as the task asks.\n\n[REVIEW_PASSED]"),
+    }
+}
+
+fn main() -> Result<ExitCode, Box<dyn Error>> {
+    let mut words = std::env::args_os().skip(1);
+    let program = words.next().ok_or("name a command to run")?;
+    let model = ModelServer::start(|seen| answer(seen).delay(CALL));
+    let status = Command::new(program).args(words).envs(model.env()).status()?;
+    Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
