@@ -14,7 +14,9 @@ const MOST_JOINED_FINDINGS: usize = 30;
 const MOST_FOR_A_MODEL: usize = 8;
 
 /// What an ordinary lint scores in a file that no one changes.
-const LEAST_SCORE: u32 = 2000;
+const USUAL_MIN_SCORE: u32 = 20;
+/// With fewer source files, a project has too few findings to swamp anyone.
+const SMALL_PROJECT: usize = 10;
 
 /// How many recent commits changed each file.
 pub(crate) type Churn = HashMap<PathBuf, u32>;
@@ -69,9 +71,13 @@ fn score(weight: f64, changes: Option<&u32>) -> u32 {
 }
 
 /// A project chose its linters' rules, but not `builtin`'s. Those must earn a person's time.
-pub(crate) fn is_worth_a_task(finding: &Finding, churn: &Churn) -> bool {
-    rule_of(finding).is_none()
-        || score(finding.weight.into(), churn.get(Path::new(&finding.path))) >= LEAST_SCORE
+pub(crate) fn is_worth_a_task(finding: &Finding, churn: &Churn, min_score: u32) -> bool {
+    let score = score(finding.weight.into(), churn.get(Path::new(&finding.path)));
+    rule_of(finding).is_none() || (finding.weight > 0 && score / 100 >= min_score)
+}
+
+pub(crate) fn usual_min_score(source_files: usize) -> u32 {
+    if source_files < SMALL_PROJECT { 0 } else { USUAL_MIN_SCORE }
 }
 
 fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {

@@ -10,7 +10,7 @@ use hedgerow_site::{Result, Site, sha_of};
 use hedgerow_toolchain::{Builtin, Cited, Finding};
 
 use crate::detection::{Detection, detect, is_on};
-use crate::grouping::{Churn, Group, group, is_worth_a_task};
+use crate::grouping::{Churn, Group, group, is_worth_a_task, usual_min_score};
 use crate::memory::{Fate, Memory, QuietRule, Remembered};
 use crate::names::Roster;
 use crate::{advice, task_text};
@@ -81,9 +81,11 @@ pub async fn survey(site: &Site, repo: &RepoId, note: Note<'_>) -> Result<Survey
             && !quiet.iter().any(|it| it.detector == finding.detector && it.rule == finding.rule)
     });
 
+    let min_score = site.settings.audit.min_score.unwrap_or(usual_min_score(found.sources.len()));
     let unfiltered = findings.len();
-    findings
-        .retain(|it| is_worth_a_task(it, &churn) && !found.ages.settled.contains(&it.fingerprint));
+    findings.retain(|it| {
+        is_worth_a_task(it, &churn, min_score) && !found.ages.settled.contains(&it.fingerprint)
+    });
     let left_alone = unfiltered - findings.len();
 
     let mut groups = group(findings, &churn);

@@ -124,12 +124,26 @@ async fn a_second_audit_parses_only_what_changed_and_a_damaged_cache_costs_only_
 #[tokio::test]
 async fn a_todo_is_stale_when_it_is_old_or_its_date_has_passed() {
     let garden = Garden::new(BUILTIN, None).await;
-    let old = "# TODO: old\n# TODO: by 2099-01-01\n";
-    garden.commit_on(Some("2020-01-01T00:00:00Z"), &[("a.py", old), ("b.py", "# FIXME: same\n")]);
+    let old = "# TODO: handle the empty list\n# TODO: by 2099-01-01\n";
+    garden.commit_on(
+        Some("2020-01-01T00:00:00Z"),
+        &[("a.py", old), ("b.py", "# FIXME: this leaks the file handle\n")],
+    );
     garden.commit(&[("a.py", &format!("# TODO: new\n# TODO: by 2021-01-01\n{old}"))]);
     let Survey { outcome, candidates, left_alone, .. } = garden.survey().await;
     let notes: Vec<_> = candidates.iter().map(|task| task.findings[0].message.as_str()).collect();
-    assert_eq!((outcome.findings, left_alone, notes), (3, 2, vec!["TODO: by 2021-01-01"]));
+    assert_eq!(
+        (outcome.findings, left_alone, notes),
+        (
+            3,
+            0,
+            vec![
+                "TODO: by 2021-01-01",
+                "FIXME: this leaks the file handle",
+                "TODO: handle the empty list"
+            ]
+        )
+    );
 }
 
 #[tokio::test]
@@ -177,9 +191,15 @@ async fn fewer_tasks_are_proposed_when_fewer_are_worth_it() {
         ("allowed.py", &long("a")),
         ("ruff.toml", "lint.pylint.max-statements = 100"),
     ]);
+    assert_eq!(garden.survey().await.left_alone, 1, "a small project has no least score");
+
+    (0..6).for_each(|number| garden.commit(&[(&format!("{number}.py"), "a = 1\n")]));
     let survey = garden.survey().await;
     assert_eq!(titles(&survey), ["Replace 1 unwrap in unwraps.rs", "Flatten f in deep.rs"]);
     assert_eq!((survey.outcome.findings, survey.left_alone), (5, 3));
+
+    garden.commit(&[("hedgerow.toml", "audit.min_score = 0")]);
+    assert_eq!(garden.survey().await.left_alone, 1);
 }
 
 #[tokio::test]

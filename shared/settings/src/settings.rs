@@ -58,6 +58,8 @@ table! {
         sarif: Vec<String> = Vec::new();
         schedule: Schedule = Schedule::default();
         max_tasks: u32 = 5, within 0..=1000;
+        /// `None`: by the size of the project.
+        min_score: Option<u32> = None;
         approval: Approval = Approval::None;
     }
 
