@@ -151,7 +151,8 @@ async fn settle(
         }
         Ok(()) | Err(Stop::Finished) => {}
     }
-    if *job.state.borrow() != before {
+    let is_news = *job.state.borrow() != before;
+    if is_news {
         tracing::warn!("{}", store.redactor().redact(setback.reason()));
     }
     let waited = match job.task().ok().and_then(|task| task.wait) {
@@ -161,7 +162,7 @@ async fn settle(
     let (rest, delay) = match (&setback, job.kind()) {
         // It has no count to run out of, so it comes round at its usual pace.
         (Setback::Crashed { .. } | Setback::TimedOut { .. }, JobKind::Sync) => (Rest::Poll, poll),
-        _ => rest::after(&setback, retry_after, waited, poll),
+        _ => rest::after(&setback, retry_after, waited, is_news, poll),
     };
     store.release(lease, rest, delay).await?;
     job.log.announce(job.stream()).await

@@ -15,6 +15,7 @@ pub(crate) fn after(
     setback: &Setback,
     retry_after: Option<Duration>,
     waited: Option<Duration>,
+    is_news: bool,
     poll: Duration,
 ) -> (Rest, Duration) {
     let growing = |least: Duration, most| (waited.unwrap_or(20 * SECOND) / 2).min(most).max(least);
@@ -26,6 +27,10 @@ pub(crate) fn after(
             WaitCause::Outage => {
                 let asked = retry_after.unwrap_or_default().min(24 * HOUR);
                 (Rest::Outage, growing(SECOND, 5 * MINUTE).max(asked))
+            }
+            // A server that is shutting down can refuse a good key.
+            WaitCause::Access if is_news && waited.is_none_or(|waited| waited < MINUTE) => {
+                (Rest::Poll, MINUTE)
             }
             // A refused key is not tried over and over, nor is a failing test suite.
             WaitCause::Access | WaitCause::BaseFailing => {
@@ -47,7 +52,7 @@ mod tests {
 
     fn delay(cause: WaitCause, retry_after: Option<Duration>, waited: Duration) -> Duration {
         let setback = Setback::Waiting { cause, reason: String::new(), checkpoint: None };
-        after(&setback, retry_after, Some(waited), MINUTE).1
+        after(&setback, retry_after, Some(waited), waited.is_zero(), MINUTE).1
     }
 
     #[test]
@@ -59,7 +64,8 @@ mod tests {
     }
 
     #[test]
-    fn a_refused_key_is_not_hammered() {
-        assert_eq!(delay(WaitCause::Access, None, Duration::ZERO), 15 * MINUTE);
+    fn a_refused_key_gets_one_early_try_and_is_then_not_hammered() {
+        assert_eq!(delay(WaitCause::Access, None, Duration::ZERO), MINUTE);
+        assert_eq!(delay(WaitCause::Access, None, MINUTE), 15 * MINUTE);
     }
 }

@@ -19,6 +19,7 @@ mod stats;
 mod task_check;
 mod trail;
 mod vet;
+mod worker;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -27,12 +28,10 @@ use anyhow::Result;
 pub use bench::BenchCommand;
 pub use dead_letters::DeadLettersCommand;
 use hedgerow_settings::Environment;
-use hedgerow_store::Scope;
 pub use trail::TrailCommand;
 
 use crate::app::{App, grounds};
 use crate::args::{Args, Command, TaskCommand};
-use crate::crew;
 
 pub async fn dispatch(Args { command, mut options }: Args) -> Result<ExitCode> {
     let (json, mut environment) = (options.json, Environment::from_process());
@@ -64,12 +63,7 @@ async fn with_log(app: &Arc<App>, command: Command) -> Result<ExitCode> {
             return if watch { serve::beside(app, listen, work).await } else { work.await };
         }
         Command::Audit { repo } => return audit::audit(app, &app.repo(&repo)?).await,
-        Command::Worker { role, concurrency } => {
-            hedgerow_site::sandbox_for(&app.settings)?;
-            tracing::info!("the {role} is at work, with room for {concurrency} at once");
-            let roles = [(role, concurrency.get())];
-            crew::work::<()>(app, &roles, Scope::Everything, std::future::pending()).await?;
-        }
+        Command::Worker { role, concurrency } => worker::worker(app, role, concurrency.get()).await?,
         Command::Repo(command) => repo::repo(app, command).await?,
         Command::Pause { repo } => decisions::pause(app, repo, true).await?,
         Command::Resume { repo } => decisions::pause(app, repo, false).await?,

@@ -1,10 +1,11 @@
 //! `repo`: the repositories that a fleet tends.
 
 use anyhow::{Result, bail};
-use hedgerow_domain::{AuditCommand, Command, RepoCommand as Change, RepoId, Stream};
+use hedgerow_domain::{Command, RepoCommand as Change, RepoId, Stream};
 use serde_json::json;
 
-use crate::app::App;
+use super::decider::Decider;
+use crate::app::{App, person};
 use crate::args::RepoCommand;
 use crate::show::{confirm, print, print_json};
 
@@ -20,16 +21,13 @@ pub async fn repo(app: &App, command: RepoCommand) -> Result<()> {
         RepoCommand::List => list(app).await,
         RepoCommand::Sync { repo, audit } => {
             let repo = tended(app, &repo).await?;
-            app.log.nudge(&Stream::Repo(repo.clone())).await?;
-            if audit {
-                let after = app.store().audit(&repo).await?.count;
-                app.decide(Command::Audit(repo.clone(), AuditCommand::Request { after })).await?;
-            }
-            confirm(
-                app,
-                &json!({ "repo": repo, "tended": true }),
-                format!("The auditor will look at {repo} now."),
-            )
+            let words = if audit {
+                Decider { app, by: &person() }.audit(&repo).await?
+            } else {
+                app.log.nudge(&Stream::Repo(repo.clone())).await?;
+                format!("The auditor will look at {repo} now.")
+            };
+            confirm(app, &json!({ "repo": repo, "tended": true }), words)
         }
         RepoCommand::Remove { repo } => {
             let repo = tended(app, &repo).await?;
