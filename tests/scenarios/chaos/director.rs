@@ -16,7 +16,7 @@ use tokio::runtime::Runtime;
 use super::fleet::Fleet;
 use super::orchard::Orchard;
 use super::outcome::{Outcome, wrong_on_the_forge};
-use super::plan::{Fault, Plan, Task, task_in};
+use super::plan::{Fault, Outage, Plan, Task, task_in};
 use super::servers::Servers;
 use super::takeovers::{Held, Takeovers};
 use super::{Form, runtime};
@@ -26,6 +26,10 @@ const TICK: Duration = Duration::from_millis(200);
 const TAKEOVER_ALLOWANCE: Duration = Duration::from_secs(5);
 /// Only a broken run goes this long with no progress.
 const STALL: Duration = Duration::from_secs(150);
+
+/// RabbitMQ takes a moment to put a new quorum queue on disk. Killed before that, it comes back
+/// with a queue that takes no messages, be it the tap or one of hedgerow's.
+const BROKER_SETTLES: Duration = Duration::from_secs(10);
 
 pub struct Director<'a> {
     form: &'a Form,
@@ -126,7 +130,7 @@ impl<'a> Director<'a> {
         scope.spawn(move || merge_all(&stage.orchard, &ready));
         let (mut faults, mut offered) = (self.plan.faults.clone(), HashSet::new());
         let mut outage: Option<ScopedJoinHandle<()>> = None;
-        let mut last_change = (Instant::now(), None);
+        let (mut last_change, mut up_since) = ((Instant::now(), None), Instant::now());
         loop {
             sleep(TICK);
             self.poisoned.try_iter().for_each(|key| self.fleet.kill_caller(&key));
@@ -135,6 +139,7 @@ impl<'a> Director<'a> {
             if let Some(over) = outage.take_if(|outage| outage.is_finished()) {
                 over.join().unwrap();
                 self.note("the server is up");
+                up_since = Instant::now();
             }
             if last_change.0.elapsed() > STALL {
                 return Err("the work stalled".to_owned());
@@ -155,6 +160,9 @@ impl<'a> Director<'a> {
                     _ if progress.reviews < moment as i64 && !has_ended => None,
                     Fault::Worker { role, which, harm } => self.fleet.harm(role, which, harm),
                     Fault::Server(_) if outage.is_some() => None,
+                    Fault::Server(Outage::BrokerRestart) if up_since.elapsed() < BROKER_SETTLES => {
+                        None
+                    }
                     Fault::Server(kind) => {
                         outage =
                             Some(scope.spawn(move || stage.servers.lock().unwrap().suffer(kind)));
