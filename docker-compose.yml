@@ -52,9 +52,9 @@ x-hedgerow: &hedgerow
     rabbitmq: { condition: service_healthy }
   healthcheck:
     test: [CMD, hedgerow, health]
-    interval: 10s
-    timeout: 10s
-    start_period: 30s
+    interval: 20s
+    retries: 2
+    start_period: 1m
 
 services:
   setup:
@@ -89,7 +89,7 @@ services:
     healthcheck:
       # By TCP, as the first start runs a temporary server on the Unix socket.
       test: [CMD, pg_isready, --host=127.0.0.1, --username=hedgerow]
-      interval: 5s
+      interval: 10s
       start_period: 5m
 
   rabbitmq:
@@ -111,7 +111,7 @@ services:
     healthcheck:
       # The port opens last. `rabbitmq-diagnostics` would start an Erlang machine each time.
       test: [CMD, bash, -c, ": </dev/tcp/127.0.0.1/5672"]
-      interval: 5s
+      interval: 10s
       start_period: 5m
 
   auditor:
@@ -143,9 +143,9 @@ services:
       HEDGEROW_WEBHOOK_SECRET_FILE:
     healthcheck:
       test: [CMD, curl, --fail, --silent, --show-error, --noproxy, "*", "http://127.0.0.1:7878/healthz"]
-      interval: 10s
-      timeout: 10s
-      start_period: 30s
+      interval: 20s
+      retries: 2
+      start_period: 1m
 
 volumes:
   secrets:

@@ -22,5 +22,10 @@ services:
     entrypoint: [python3, /fixtures/model.py]
     ports: ["127.0.0.1::8000"]
 
+  # So that `down` stops it first: a Gitea that is shutting down refuses good tokens.
+  auditor:
+    depends_on:
+      forge: { condition: service_started }
+
 volumes:
   forge:

@@ -29,7 +29,7 @@ def no_container_has_privileges_or_a_shared_folder_to_write(stack: Stack) -> Non
         assert "0" not in status["Uid"] + status["Gid"], container
         assert {int(status[it][0], 16) for it in ("CapEff", "CapPrm", "CapBnd")} == {0}, container
         assert (status["NoNewPrivs"], status["Seccomp"]) == (["1"], ["2"]), container
-    setup = inspect(*stack.containers("setup"))
+    setup = inspect(stack.container("setup"))
     assert (setup["Config"]["User"], setup["HostConfig"]["CapDrop"]) == ("10001:10001", ["ALL"])
     for container in stack.containers("server", *WORKERS):
         assert not any(mount["RW"] for mount in inspect(container)["Mounts"]), container
@@ -48,7 +48,7 @@ def only_the_dashboard_is_published_and_it_wants_its_token(stack: Stack) -> None
 
 
 def python_is_audited_and_checked_in_the_sandbox(stack: Stack) -> None:
-    database = stack.address(*stack.containers("postgres"))
+    database = stack.address(stack.container("postgres"))
     unconfined = ("docker", "exec", "-i", stack.containers("gardener")[0], "python3", "-", database)
     control = json.loads(run(*unconfined, stdin=projects.REACH.encode()))
     assert all(control.values()), control
@@ -136,11 +136,11 @@ def a_backup_restores_into_new_volumes_under_a_given_token(stack: Stack) -> None
     backup = stack.compose(*in_postgres, "pg_dump", "-U", "hedgerow", "-Fc")
     stack.compose("down", "--volumes")
     stack.compose("up", "--detach", "postgres")
-    await_health(*stack.containers("postgres"), status="healthy")
+    await_health(stack.container("postgres"), "healthy")
     stack.compose(*in_postgres, "pg_restore", "-U", "hedgerow", "-d", "hedgerow", stdin=backup)
     stack.shell["HEDGEROW_DASHBOARD_TOKEN"] = given = f"given-{stack.model_key}"
     stack.compose("up", "--detach", "server")
-    await_health(*stack.containers("server"), status="healthy")
+    await_health(stack.container("server"), "healthy")
 
     assert stack.tasks() == tasks
     stack.hedgerow("verify")
@@ -198,7 +198,7 @@ def main(compose: str, *options: str) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="hedgerow-compose-") as scratch:
         stack = Stack(compose, Path(scratch))
-        print("Compose", stack.compose("version", "--short").decode().strip(), flush=True)
+        print(f"{compose}:", stack.compose("version", "--short").decode().strip(), flush=True)
         try:
             assert "--no-build" in options or stack.show("build") == 0
             for step in STEPS:
@@ -208,6 +208,8 @@ def main(compose: str, *options: str) -> None:
                 print(f"ok  {step.__name__.replace('_', ' ')} ({took:.0f} s)", flush=True)
         except BaseException:
             stack.show("logs", "--no-color", "--tail", "30")
+            for command in (["repo", "list"], ["status"]):
+                stack.show("exec", "-T", "server", "hedgerow", *command)
             raise
         finally:
             stack.compose("down", "--volumes", "--timeout", "1")

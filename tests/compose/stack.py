@@ -133,11 +133,15 @@ class Stack:
         rows = docker("ps", "--all", "--filter", mine, "--format", row).splitlines()
         return sorted(name for name, service in map(str.split, rows) if service in services)
 
+    def container(self, service: str) -> str:
+        (only,) = self.containers(service)
+        return only
+
     def address(self, container: str) -> str:
         return str(inspect(container)["NetworkSettings"]["Networks"][self.network]["IPAddress"])
 
     def url(self, service: str, port: int) -> str:
-        return "http://" + docker("port", *self.containers(service), str(port)).strip()
+        return "http://" + docker("port", self.container(service), str(port)).strip()
 
     def forge(self) -> Forge:
         forge = Forge(self.url("forge", 3000), self.forge_password)
@@ -157,5 +161,5 @@ class Stack:
 
     def tasks(self) -> dict[str, Any]:
         # Asked again and again, so by the quicker way.
-        status = docker("exec", *self.containers("server"), "hedgerow", "status", "--json")
+        status = docker("exec", self.container("server"), "hedgerow", "status", "--json")
         return {task["name"]: task for task in json.loads(status)}
