@@ -39,7 +39,8 @@ WORKDIR /source
 COPY . .
 RUN find . -type f ! -name Cargo.toml ! -name Cargo.lock ! -name lib.rs ! -name main.rs -delete \
     && find . -type d -empty -delete \
-    && find . -name '*.rs' -exec sh -c 'echo "pub fn main() {}" >"$1"' - {} \;
+    && find . -name '*.rs' -exec truncate --size 0 {} + \
+    && echo 'fn main() {}' >services/cli/src/main.rs
 
 
 FROM rust:1-slim-trixie AS build
