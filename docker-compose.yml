@@ -60,6 +60,7 @@ services:
   setup:
     <<: *unprivileged
     image: ${HEDGEROW_IMAGE:-hedgerow}
+    pull_policy: never
     build:
       context: .
       args:

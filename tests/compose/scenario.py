@@ -35,6 +35,18 @@ def no_container_has_privileges_or_a_shared_folder_to_write(stack: Stack) -> Non
         assert not any(mount["RW"] for mount in inspect(container)["Mounts"]), container
 
 
+def the_profile_allows_only_the_namespaces_of_the_sandbox(stack: Stack) -> None:
+    def said(command: str) -> str:
+        line = f"unshare --map-root-user --net --pid --ipc --fork {command} 2>&1 || true"
+        return docker("exec", stack.container("cleanup"), "sh", "-c", line)
+
+    netlink = "python3 -c 'from socket import *; socket(AF_NETLINK, SOCK_RAW, {})'"
+    routes, packet_filter = netlink.format(0), netlink.format(12)
+    assert said(routes) == ""
+    for refused in (packet_filter, "--mount --propagation unchanged true"):
+        assert "Operation not permitted" in said(refused), refused
+
+
 def only_the_dashboard_is_published_and_it_wants_its_token(stack: Stack) -> None:
     published = "".join(docker("port", container) for container in stack.containers(*SERVICES))
     assert published == f"7878/tcp -> 127.0.0.1:{stack.port}\n", published
@@ -184,6 +196,7 @@ def assert_token(stack: Stack, right: str, wrong: str) -> None:
 STEPS = [
     it_comes_up_with_three_gardeners,
     no_container_has_privileges_or_a_shared_folder_to_write,
+    the_profile_allows_only_the_namespaces_of_the_sandbox,
     only_the_dashboard_is_published_and_it_wants_its_token,
     python_is_audited_and_checked_in_the_sandbox,
     rust_is_audited_and_checked,
