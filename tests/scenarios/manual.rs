@@ -9,7 +9,8 @@ fn listed(help: &str, heading: &str) -> Vec<String> {
     let section = help.split_once(&format!("\n{heading}:\n")).map_or("", |(_, rest)| rest);
     let lines = section.lines().take_while(|line| line.is_empty() || line.starts_with(' '));
     let entries = lines.filter(|line| !line.starts_with("        "));
-    let words = entries.filter_map(|line| line.split_whitespace().find(|word| !word.ends_with(',')));
+    let words =
+        entries.filter_map(|line| line.split_whitespace().find(|word| !word.ends_with(',')));
     words.filter(|word| !["help", "--help"].contains(word)).map(str::to_owned).collect()
 }
 

@@ -3,12 +3,12 @@
 use hedgerow_domain::{Author, Report, Task};
 use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_settings::Role;
-use hedgerow_site::{Dialogue, Opening, Result, Site, Snag, findings_of};
+use hedgerow_site::{Dialogue, FEEDBACK_FILE, Opening, Result, Site, Snag, findings_of};
 use hedgerow_toolchain::still_present;
 
 use crate::by_linter::obsolete;
 use crate::checkpoint::Checkpoint;
-use crate::draft::{Draft, FEEDBACK_FILE, Proven, summarise};
+use crate::draft::{Draft, Proven, summarise};
 use crate::start::Start;
 use crate::{plan, prompt};
 

@@ -7,13 +7,10 @@ use hedgerow_domain::{Author, WaitCause};
 use hedgerow_formats::one_line;
 use hedgerow_git::Tree;
 use hedgerow_runtime::{Assignment, Stop};
-use hedgerow_site::{Bench, Result, Site};
+use hedgerow_site::{Bench, FEEDBACK_FILE, Result, Site};
 use hedgerow_toolchain::{CheckReport, CheckResult, is_build_product, is_manifest};
 
 use crate::start::Start;
-
-/// Each revision's feedback lies in the workspace under this name, and is never committed.
-pub(crate) const FEEDBACK_FILE: &str = "pr_review_feedback.txt";
 
 pub(crate) struct Draft<'a> {
     job: &'a Assignment,

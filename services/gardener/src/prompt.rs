@@ -2,10 +2,10 @@
 
 use hedgerow_domain::{Note, Phase, ReworkSource, Task};
 use hedgerow_formats::{one_line, shorten};
-use hedgerow_site::{Result, Site};
+use hedgerow_site::{FEEDBACK_FILE, Result, Site};
 use hedgerow_toolchain::CheckReport;
 
-use crate::draft::{FEEDBACK_FILE, list};
+use crate::draft::list;
 use crate::start::Start;
 
 /// Feedback beyond this is left to its file.

@@ -2,7 +2,7 @@
 
 mod program;
 mod rerun;
-mod scene;
+pub(crate) mod scene;
 mod warden;
 
 use std::sync::Arc;

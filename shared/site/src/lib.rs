@@ -15,6 +15,7 @@ mod snag;
 
 pub use bench::{Bench, sandbox_for};
 pub use branches::{commit_of, sha_of};
+pub use dialogue::scene::FEEDBACK_FILE;
 pub use dialogue::{Dialogue, Engine, Opening, SavedDialogue, vetter};
 pub use findings::findings_of;
 pub use grounds::Grounds;

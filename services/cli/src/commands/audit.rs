@@ -48,7 +48,9 @@ fn notes(Survey { skipped, quiet, left_alone, .. }: &Survey) -> Vec<String> {
     let mut notes = Vec::new();
     if *left_alone > 0 {
         let findings = plural(*left_alone, "finding");
-        notes.push(format!("Left alone, as deliberate, settled or under audit.min_score: {findings}."));
+        notes.push(format!(
+            "Left alone, as deliberate, settled or under audit.min_score: {findings}."
+        ));
     }
     if !skipped.is_empty() {
         let among = if skipped.len() > MOST_SKIPS_NAMED { ", among them" } else { "" };

@@ -63,7 +63,9 @@ async fn with_log(app: &Arc<App>, command: Command) -> Result<ExitCode> {
             return if watch { serve::beside(app, listen, work).await } else { work.await };
         }
         Command::Audit { repo } => return audit::audit(app, &app.repo(&repo)?).await,
-        Command::Worker { role, concurrency } => worker::worker(app, role, concurrency.get()).await?,
+        Command::Worker { role, concurrency } => {
+            worker::worker(app, role, concurrency.get()).await?
+        }
         Command::Repo(command) => repo::repo(app, command).await?,
         Command::Pause { repo } => decisions::pause(app, repo, true).await?,
         Command::Resume { repo } => decisions::pause(app, repo, false).await?,

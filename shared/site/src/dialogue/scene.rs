@@ -8,8 +8,8 @@ use hedgerow_settings::Role;
 
 use crate::{Result, Site, commit_of, sha_of};
 
-/// The one file that the gardener adds to a workspace and never commits.
-pub(super) const FEEDBACK_FILE: &str = "pr_review_feedback.txt";
+/// Each revision's feedback lies in the workspace under this name, and is never committed.
+pub const FEEDBACK_FILE: &str = "pr_review_feedback.txt";
 
 impl Site {
     /// With no `workspace`, the agent sees the task's head, or else the default branch.

@@ -37,8 +37,12 @@ impl Session {
     pub(super) async fn run(&mut self, postgres: &'static str, sqlite: &'static str) -> Result<()> {
         let script = self.pick(postgres, sqlite);
         match self {
-            Self::Postgres(connection) => drop(connection.execute(sqlx::raw_sql(script)).await?),
-            Self::Sqlite(connection) => drop(connection.execute(sqlx::raw_sql(script)).await?),
+            Self::Postgres(connection) => {
+                connection.execute(sqlx::raw_sql(script)).await.map(drop)?
+            }
+            Self::Sqlite(connection) => {
+                connection.execute(sqlx::raw_sql(script)).await.map(drop)?
+            }
         }
         Ok(())
     }

@@ -44,7 +44,8 @@ pub async fn bench(command: BenchCommand, options: Options) -> Result<ExitCode> 
             Scratch::lend(async |scratch| handoff::handoff(scratch, tasks.get(), json).await).await
         }
         BenchCommand::Log { events } => {
-            Scratch::lend(async |scratch| growth::growth(scratch, events as usize, json).await).await
+            Scratch::lend(async |scratch| growth::growth(scratch, events as usize, json).await)
+                .await
         }
         BenchCommand::Tasks(command) => tasks::run(command, options).await,
     }

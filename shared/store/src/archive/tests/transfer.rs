@@ -68,7 +68,10 @@ async fn a_longer_export_extends_and_a_diverging_one_is_refused(log: Log) {
 
 async fn an_import_starts_no_work_until_it_is_released(log: Log) {
     let held = Stream::Repo(repo());
-    assert_eq!(log.take(&tended().await.exported(None).await).await.held, [held.clone()]);
+    assert_eq!(
+        log.take(&tended().await.exported(None).await).await.held,
+        std::slice::from_ref(&held)
+    );
     log.tamper("DELETE FROM streams; DELETE FROM jobs").await;
     log.rebuild().await.unwrap();
     assert!(log.held_imports().await.unwrap().contains(&held));
@@ -134,7 +137,8 @@ async fn a_damaged_export_is_refused_whole_at_its_line(log: Log) {
         let refusal = log.refusal(&file).await;
         assert!(refusal.0 == line && refusal.1.contains(words), "{refusal:?}, not {words}");
     }
-    let forgeries: [(fn(&mut EventRow), &str); 7] = [
+    type Forgery = fn(&mut EventRow);
+    let forgeries: [(Forgery, &str); 7] = [
         (|row| row.format = 99, "newer hedgerow"),
         (|row| row.data = row.data.replace("They", "\\u001b[2J"), "control characters"),
         (|row| row.actor = "\u{9b}2J".into(), "control characters"),
