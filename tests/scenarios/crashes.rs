@@ -125,12 +125,12 @@ fn killed_after_a_push_lands(size: Size) {
     killed_during_push(size, "post-receive");
 }
 
-/// The first fetch after the push is that of the job which opens the pull request.
+/// The first look at the remote after the push is that of the job which opens the pull request.
 fn killed_while_publishing(size: Size) {
     let mut garden = garden(size, None).set("fleet.poll", "'1h'");
     let pushed = format!("[ -e '{}/refs/heads/{BRANCH}' ]", garden.address);
     let path = garden.env["PATH"].clone();
-    let condition = format!("{pushed} && echo \"$*\" | grep -qw fetch");
+    let condition = format!("{pushed} && echo \"$*\" | grep -qw upload-pack");
     let sprung = trap(&garden, "bin/git", &condition, &format!("PATH='{path}' exec git \"$@\""));
     garden.env.insert("PATH".into(), format!("{}:{path}", garden.path("bin").display()));
     let garden = garden.start();
