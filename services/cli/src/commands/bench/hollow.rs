@@ -17,6 +17,8 @@ pub async fn add_repo(store: &Store, name: &str) -> Result<RepoId> {
     let read = RepoCommand::Read { default_branch: "main".to_owned(), limits };
     let commands = [RepoCommand::Add, read].map(|command| Command::Repo(repo.clone(), command));
     store.execute(&Request::new(ACTOR, commands)).await?;
+    // Every text that the tasks name.
+    store.put_blob(b"").await?;
     Ok(repo)
 }
 
