@@ -5,6 +5,7 @@
 //! work is never touched. This crate must not know of tasks, pull requests or forges.
 
 mod call;
+mod checkout;
 mod churn;
 mod commit;
 mod diff;
@@ -23,6 +24,7 @@ mod mirror;
 mod push;
 mod remote;
 mod submodules;
+mod sweep;
 #[cfg(test)]
 mod tests;
 mod workspace;

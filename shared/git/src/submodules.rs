@@ -27,13 +27,17 @@ impl Mirror {
     /// As [`Self::checkout`], with submodules at any depth. They are taken from `remote`'s own
     /// host, or from the initialised submodules of a local checkout. `.gitmodules` could name any
     /// address or folder, so others are left empty and returned, as are those that fail to fetch.
+    ///
+    /// With the same `record`, a file out of reach of the commands that run in `dir`, the next
+    /// checkout writes only what differs.
     pub async fn checkout_with_submodules(
         &self,
         dir: impl AsRef<Path>,
+        record: impl AsRef<Path>,
         commit: &Commit,
         remote: &Remote,
     ) -> Result<(Workspace, Vec<EmptySubmodule>), GitError> {
-        let workspace = self.checkout(dir, commit).await?;
+        let workspace = self.checkout_over(dir.as_ref(), record.as_ref(), commit).await?;
         let mut pending = self.submodules(Path::new(""), commit, remote).await?;
         let (mut empty, mut filled) = (Vec::new(), 0);
         while let Some(Submodule { path, commit, source }) = pending.pop() {

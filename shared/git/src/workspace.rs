@@ -1,16 +1,11 @@
 //! A folder of files that untrusted commands work on, and the trees read back from it.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::call::{fields, path_from, path_list};
 use crate::index::Index;
-use crate::listing::packed;
-use crate::mirror::NO_CONVERSION;
-use crate::{Commit, GitError, Mirror, Tree, disk};
-
-const THROWAWAY_CONFIG: &str = "[core]\n\trepositoryformatversion = 0\n[gc]\n\tauto = 0\n";
+use crate::{GitError, Mirror, Tree, disk};
 
 /// Files are byte for byte what git stores: no line end is converted, and Git LFS files are their
 /// pointers.
@@ -24,63 +19,11 @@ pub struct Workspace {
     tracked: Arc<Mutex<Tree>>,
 }
 
-impl Mirror {
-    /// Makes `dir` hold exactly `commit`, newly written. Whatever was there is deleted.
-    /// Submodules are empty folders: see [`Self::checkout_with_submodules`].
-    pub async fn checkout(
-        &self,
-        dir: impl AsRef<Path>,
-        commit: &Commit,
-    ) -> Result<Workspace, GitError> {
-        let dir = std::path::absolute(&dir).map_err(GitError::at(dir.as_ref()))?;
-        if self.dir.starts_with(&dir) {
-            return Err(GitError::Invalid(format!(
-                "cannot check out into {dir:?}: it holds the mirror"
-            )));
-        }
-        let tree = self.tree_of(commit).await?;
-        disk::blocking(&dir, |dir| disk::remove(dir).and_then(|()| fs::create_dir_all(dir)))
-            .await?;
-        let index = Index::empty(self)?.over(&dir);
-        index.call().git("read-tree --reset -u").arg(tree.as_str()).run().await?;
-        self.write_throwaway(&dir, commit, index).await?;
-        Ok(Workspace { mirror: self.clone(), dir, tracked: Arc::new(Mutex::new(tree)) })
-    }
-
-    async fn write_throwaway(
-        &self,
-        dir: &Path,
-        commit: &Commit,
-        index: Index,
-    ) -> Result<(), GitError> {
-        // Build tools work out a project's version from its tags.
-        let refs = self.held().await.unwrap_or_default();
-        let tags = packed(refs.iter().filter(|(name, _)| name.starts_with("refs/tags/")));
-        let (mirror, head) = (self.git_dir(), format!("{commit}\n"));
-        disk::blocking(&dir.join(".git"), move |git_dir| {
-            for folder in ["objects/info", "refs/heads", "refs/tags", "info"] {
-                fs::create_dir_all(git_dir.join(folder))?;
-            }
-            let objects = mirror.join("objects");
-            fs::write(
-                git_dir.join("objects/info/alternates"),
-                objects.as_os_str().as_encoded_bytes(),
-            )?;
-            fs::write(git_dir.join("HEAD"), head)?;
-            fs::write(git_dir.join("config"), THROWAWAY_CONFIG)?;
-            fs::write(git_dir.join("info/attributes"), format!("{NO_CONVERSION}* -filter\n"))?;
-            fs::write(git_dir.join("packed-refs"), tags)?;
-            fs::copy(index.file(), git_dir.join("index"))?;
-            if mirror.join("shallow").exists() {
-                fs::copy(mirror.join("shallow"), git_dir.join("shallow"))?;
-            }
-            Ok(())
-        })
-        .await
-    }
-}
-
 impl Workspace {
+    pub(crate) fn holding(mirror: &Mirror, dir: PathBuf, tree: Tree) -> Self {
+        Self { mirror: mirror.clone(), dir, tracked: Arc::new(Mutex::new(tree)) }
+    }
+
     pub fn dir(&self) -> &Path {
         &self.dir
     }

@@ -45,8 +45,10 @@ impl Site {
             Stop::crash(format!("cannot make a workspace in {}: {error}", benches.display()))
         })?;
         let remote = self.forge.remote().await?;
-        let (workspace, empty) =
-            self.mirror.checkout_with_submodules(dir.join("tree"), commit, &remote).await?;
+        let (workspace, empty) = self
+            .mirror
+            .checkout_with_submodules(dir.join("tree"), dir.join("index"), commit, &remote)
+            .await?;
         for submodule in empty {
             tracing::warn!(
                 "the submodule {} is empty: {}",

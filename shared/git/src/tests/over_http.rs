@@ -80,8 +80,11 @@ async fn a_private_submodule_on_the_same_host_is_checked_out() {
         git add -A; git update-index --add --cacheinfo 160000 {pinned} lib; git commit -qm Pin"
     ));
     let tip = world.tip().await;
-    let (workspace, empty) =
-        world.mirror.checkout_with_submodules(world.path("work"), &tip, &app).await.unwrap();
+    let (workspace, empty) = world
+        .mirror
+        .checkout_with_submodules(world.path("work"), world.path("record"), &tip, &app)
+        .await
+        .unwrap();
     assert_eq!(empty, []);
     assert_eq!(sh(workspace.dir(), "ls lib"), "README.md");
 }

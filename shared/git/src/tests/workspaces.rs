@@ -20,6 +20,69 @@ async fn a_checkout_replaces_whatever_was_there_and_suits_ordinary_git() {
     assert!(world.mirror.checkout(world.scratch.path(), &world.tip().await).await.is_err());
 }
 
+/// Names, kinds, modes and contents. The `.git` folder has its own tests.
+const DESCRIBE: &str = "find . -path ./.git -prune -o -printf '%p %y %m %l\\n' | sort
+    find . -path ./.git -prune -o -type f -exec cksum {} + | sort";
+
+async fn reuse(world: &World) -> Workspace {
+    let (work, record) = (world.path("work"), world.path("record"));
+    world.mirror.checkout_over(&work, &record, &world.tip().await).await.unwrap()
+}
+
+/// Files that are written in the same tick of the clock as the record count as touched.
+async fn settled(world: &World) -> Workspace {
+    reuse(world).await;
+    let tick = "until [ tick -nt record ]; do touch tick; done; touch record";
+    sh(world.scratch.path(), tick);
+    reuse(world).await
+}
+
+#[tokio::test]
+async fn a_reused_workspace_is_like_a_new_one_whatever_was_done_in_it() {
+    let world = World::new(&format!(
+        "mkdir d e; for f in a b d/x e/x; do echo $f > $f; done; ln -s a link
+        echo junk > .gitignore; {SUBMODULE}"
+    ))
+    .await;
+    world.sh("mkdir ../outside; echo private > ../outside/x");
+    for (round, mischief) in [
+        "cp -p a ../a; echo A > a; touch -r ../a a",
+        "mv d was; mv e d; mv was e",
+        "mv d was; mv e d; mv was e; touch d/new e/new",
+        "rm -r a b d link; mkdir a; mkfifo b; ln -s ../outside d; ln -s b link",
+        "mkdir -p junk/deep d/empty; touch junk/deep/x vendor/lib/x; chmod 500 junk/deep",
+        "git init -q d; echo x > .git/hooks; chmod 400 a; chmod +x b; chmod 500 e",
+        "chmod 500 .",
+        "echo broken > ../record",
+        "touch ../record.lock; rm a",
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        sh(settled(&world).await.dir(), mischief);
+        world.sh(&format!(
+            "git rm -qr --ignore-unmatch 'round*'; mkdir round{round}; touch round{round}/x; save"
+        ));
+        let (used, new) = (reuse(&world).await, world.path("new"));
+        world.mirror.checkout(&new, &world.tip().await).await.unwrap();
+        assert_eq!(sh(used.dir(), DESCRIBE), sh(&new, DESCRIBE), "{mischief}");
+        assert_eq!(sh(used.dir(), "git status --porcelain; ls .git"), sh(&new, "ls .git"));
+        assert_eq!(sh(used.dir(), "cat ../outside/x"), "private");
+    }
+}
+
+#[tokio::test]
+async fn only_files_that_nobody_touched_keep_their_times() {
+    let world =
+        World::new("mkdir d e; for f in back changed same d/x e/x; do echo $f > $f; done").await;
+    let work = "mv back away; mv away back; mv d away; mv away d; touch e/litter ../then
+        until [ ../now -nt ../then ]; do touch ../now; done";
+    sh(settled(&world).await.dir(), work);
+    world.sh("echo more >> changed; save");
+    let renewed = "find * -type f -newer ../then | sort";
+    assert_eq!(sh(reuse(&world).await.dir(), renewed), "back\nchanged\nd/x");
+}
+
 #[tokio::test]
 async fn unrelated_work_leaves_line_ends_encodings_modes_and_pointers_alone() {
     let world = World::new(&format!(
@@ -105,7 +168,12 @@ async fn restoring_undoes_what_checks_wrote_and_keeps_their_caches() {
 async fn nothing_written_in_a_workspaces_own_git_folder_is_obeyed() {
     let world = World::new(&format!("echo a > a; {SUBMODULE}")).await;
     let tip = world.tip().await;
-    let checkout = world.mirror.checkout_with_submodules(world.path("work"), &tip, &world.remote);
+    let checkout = world.mirror.checkout_with_submodules(
+        world.path("work"),
+        world.path("record"),
+        &tip,
+        &world.remote,
+    );
     let (workspace, _) = checkout.await.unwrap();
     let (dir, base) = (workspace.dir(), world.mirror.tree_of(&tip).await.unwrap());
     let work = "git update-index --assume-unchanged a; echo b > a; echo new > .git/info/exclude; touch new
@@ -125,13 +193,17 @@ async fn nothing_written_in_a_workspaces_own_git_folder_is_obeyed() {
 async fn submodules_come_from_the_local_checkout_and_never_from_a_path_the_repository_names() {
     let world = World::new(SUBMODULE).await;
     let (mirror, tip, bare) = (&world.mirror, world.tip().await, world.bare_copy());
-    let (workspace, empty) =
-        mirror.checkout_with_submodules(world.path("work"), &tip, &bare).await.unwrap();
+    let (workspace, empty) = mirror
+        .checkout_with_submodules(world.path("work"), world.path("record"), &tip, &bare)
+        .await
+        .unwrap();
     assert_eq!(empty.iter().map(|it| &it.path).collect::<Vec<_>>(), [Path::new("vendor/lib")]);
     assert_eq!(sh(workspace.dir(), "ls -A vendor/lib"), "");
 
-    let (workspace, empty) =
-        mirror.checkout_with_submodules(world.path("work"), &tip, &world.remote).await.unwrap();
+    let (workspace, empty) = mirror
+        .checkout_with_submodules(world.path("work"), world.path("record"), &tip, &world.remote)
+        .await
+        .unwrap();
     assert_eq!(empty, []);
     workspace.restore(&mirror.tree_of(&tip).await.unwrap()).await.unwrap();
     assert_eq!(sh(workspace.dir(), "git status --porcelain; cat vendor/lib/file"), "lib");
