@@ -222,3 +222,37 @@ fn a_task_that_kills_its_worker_every_time_is_escalated() {
     });
     assert_eq!(garden.task("fix-add")["state"], "escalated");
 }
+
+/// Otherwise the one that is fatal would take the other along, until both were escalated.
+#[test]
+fn jobs_that_have_died_together_twice_run_apart() {
+    let garden = Garden::new(Size::Embedded).set("fleet.lease", "'3s'");
+    garden.repo.commit(&[("tasks/gardener-backlog/other.md", "# Another\n")]);
+    let branches = garden.repo.dir.join(".git/refs/heads/gardener");
+    let (go_on, ran_apart) = (Flag::default(), Flag::default());
+    let (may_go_on, saw_the_other_done) = (go_on.clone(), ran_apart.clone());
+    let gardener = counting(move |call, seen| {
+        match call {
+            0..4 => return Answer::hang(),
+            4 => may_go_on.wait(),
+            _ if branches.exists() => saw_the_other_done.raise(),
+            _ => {}
+        }
+        fixes(seen)
+    });
+    let mut garden = garden.with_models(gardener, passes);
+    let hanging = |garden: &Garden| garden.model.as_ref().unwrap().hanging();
+    for _ in 0..2 {
+        garden = garden.start();
+        until("both are at work", || hanging(&garden) == 2);
+        garden = garden.kill();
+        until("the calls have ended", || hanging(&garden) == 0);
+    }
+    let (garden, names) = (garden.start(), ["fix-add", "other"]);
+    let crashes = || names.map(|name| garden.count_events(name, "crashed"));
+    until("both are taken over", || crashes() == [2, 2]);
+    go_on.raise();
+    names.iter().for_each(|name| drop(garden.wait_for(name, "ready")));
+    assert!(ran_apart.is_up());
+    assert_eq!(crashes(), [2, 2]);
+}

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use crate::{Assignment, Handler, Log, Pace, Stop, rest};
+use crate::{Assignment, Handler, Log, Pace, Stop, rest, suspects};
 
 /// A pause or a cancellation is noticed by the next heartbeat.
 const SLOWEST_HEARTBEAT: Duration = Duration::from_secs(1);
@@ -18,6 +18,8 @@ const SLOWEST_HEARTBEAT: Duration = Duration::from_secs(1);
 const FASTEST_HEARTBEAT: Duration = Duration::from_millis(200);
 /// How long a job may go on after the worker is told to stop.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
+/// How long a job that must not run beside another is left to other workers.
+const APART_FOR: Duration = Duration::from_secs(2);
 
 /// Returns the stream's next job, as far as this attempt knows.
 pub(crate) async fn attempt(
@@ -57,20 +59,29 @@ pub(crate) async fn attempt(
                 Err(Setback::HandedBack { reason: "The worker was stopped.".to_owned() }.into())
             }
         };
-        settle(&job, outcome, pace.poll).await?;
+        match outcome {
+            Ok(Turn::PutOff) => log.store().release(&lease, Rest::Retry, APART_FOR).await?,
+            _ => settle(&job, outcome.map(drop), pace.poll).await?,
+        }
         Ok(job.state.borrow().job().filter(|next| *next != job.job))
     }
     .instrument(span)
     .await
 }
 
+enum Turn {
+    Taken,
+    PutOff,
+}
+
 async fn run(
     job: &Assignment,
     handler: &dyn Handler,
     taken_from: Option<String>,
-) -> Result<(), Stop> {
+) -> Result<Turn, Stop> {
     if taken_from.is_some() {
-        job.store().count_takeover(job.role()).await?;
+        // It only feeds a metric.
+        let _ = job.store().count_takeover(job.role()).await;
     }
     if let Some(worker) = taken_from.filter(|_| job.kind() != JobKind::Sync) {
         let reason = format!("The worker {worker} stopped answering.");
@@ -78,11 +89,13 @@ async fn run(
         job.execute(Command::setback(job.stream(), job.job.number, Setback::Crashed { reason }))
             .await?;
     }
-    AssertUnwindSafe(handler.run(job)).catch_unwind().await.unwrap_or_else(|panic| {
+    let Some(_admission) = suspects::admit(job) else { return Ok(Turn::PutOff) };
+    let outcome = AssertUnwindSafe(handler.run(job)).catch_unwind().await.unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
         Err(Stop::crash(format!("hedgerow itself failed, which is a bug: {text}")))
-    })
+    });
+    outcome.map(|()| Turn::Taken)
 }
 
 /// Returns only when the work must stop.

@@ -8,6 +8,7 @@ mod dispatcher;
 mod log;
 mod rest;
 mod stop;
+mod suspects;
 mod worker;
 
 pub use assignment::Assignment;
