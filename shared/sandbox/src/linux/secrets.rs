@@ -30,7 +30,9 @@ pub(super) fn find(own: &Variables) -> Vec<PathBuf> {
 
 /// What not everyone may read. Root owns these files, and needs no privilege to open them.
 pub(super) fn private_files(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) {
-    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    // A link has no mode of its own, and is known for one without a system call.
+    for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink())) {
         let Ok(metadata) = entry.metadata() else { continue };
         if metadata.permissions().mode() & 0o004 == 0 {
             found.push(entry.path());

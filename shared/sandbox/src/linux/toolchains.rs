@@ -1,9 +1,10 @@
 //! What the programs on `PATH` need to read in order to run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use super::view::MAX_LINKS;
 use crate::environment::Variables;
 use crate::{Policy, Reach};
 
@@ -26,21 +27,25 @@ pub(super) fn find(own: &Variables) -> BTreeSet<PathBuf> {
     let variables = Policy::default().variables(Reach::Work, own);
     let get = |name| variables.get(OsStr::new(name));
     let home = own.get(OsStr::new("HOME")).and_then(|home| Path::new(home).canonicalize().ok());
-    let mut search = Search { home, found: BTreeSet::new() };
+    let mut search = Search { home, ..Search::default() };
     search.found.extend(SYSTEM.split_whitespace().map(PathBuf::from));
     search.found.extend(HOME_VARIABLES.split_whitespace().filter_map(get).map(PathBuf::from));
     let path: BTreeSet<_> = get("PATH").into_iter().flat_map(std::env::split_paths).collect();
+    let mut real_folders = BTreeSet::new();
     for folder in path.iter().filter(|folder| folder.is_absolute()) {
         search.programs(folder);
-        search.linked_programs(folder);
+        real_folders.extend(folder.canonicalize());
     }
+    real_folders.iter().for_each(|folder| search.linked_programs(folder));
     search.found.retain(|path| path.is_absolute() && path.exists());
     search.found
 }
 
+#[derive(Default)]
 struct Search {
     home: Option<PathBuf>,
     found: BTreeSet<PathBuf>,
+    real_folders: HashMap<PathBuf, Option<PathBuf>>,
 }
 
 impl Search {
@@ -75,7 +80,7 @@ impl Search {
     fn linked_programs(&mut self, folder: &Path) {
         let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
         for link in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())) {
-            let Ok(program) = link.path().canonicalize() else { continue };
+            let Some(program) = self.follow(link.path()) else { continue };
             if program.starts_with("/usr") || !program.is_file() {
                 continue;
             }
@@ -88,5 +93,18 @@ impl Search {
                 self.programs(bin);
             }
         }
+    }
+
+    /// As `canonicalize`, for a link in a real folder. Hundreds of links lead into the same few
+    /// folders, and asking about each step of each was most of the time that a sandbox took to make.
+    fn follow(&mut self, mut path: PathBuf) -> Option<PathBuf> {
+        for _ in 0..MAX_LINKS {
+            let Ok(target) = path.read_link() else { return Some(path) };
+            let next = path.parent()?.join(target);
+            let folder = self.real_folders.entry(next.parent()?.to_owned());
+            let folder = folder.or_insert_with_key(|folder| folder.canonicalize().ok());
+            path = folder.as_ref()?.join(next.file_name()?);
+        }
+        None
     }
 }

@@ -11,7 +11,7 @@ use crate::{ConfineError, Confinement, Level, Sandbox};
 /// The sandbox has its own of these, or none.
 const NEVER_WHOLE: &[&str] = &["/", "/dev", "/proc", "/tmp"];
 /// As in the kernel.
-const MAX_LINKS: usize = 40;
+pub(super) const MAX_LINKS: usize = 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Access {
