@@ -119,6 +119,13 @@ provide_shellcheck() {
     provide find_shellcheck shellcheck bin/shellcheck shellcheck
 }
 
+provide_actionlint() {
+    first_program actionlint && return
+    install_from_conda actionlint ||
+        fail "actionlint is missing. Put it on PATH, or install micromamba, and run this again."
+    echo "$cache/actionlint/bin/actionlint"
+}
+
 provide_gitea() {
     first_program gitea && return
     install_from_conda gitea ||
