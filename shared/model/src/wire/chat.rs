@@ -3,12 +3,12 @@
 use serde_json::{Map, Value, json};
 
 use super::{
-    Decoder, Draft, append, arguments_text, count, list, not_blank, sendable_arguments,
+    Decoder, Draft, append, arguments_text, list, not_blank, openai_usage, sendable_arguments,
     sendable_name, sendable_text, string, verbatim,
 };
 use crate::dialect::Dialect;
 use crate::endpoint::Endpoint;
-use crate::{Message, Request, Stop, ToolCall, Turn, Usage};
+use crate::{Message, Request, Stop, ToolCall, Turn};
 
 /// Where servers put thinking that they want back.
 const THINKING_FIELDS: [&str; 3] = ["reasoning_content", "reasoning", "reasoning_details"];
@@ -91,7 +91,9 @@ impl Reader {
         for field in THINKING_FIELDS.into_iter().filter(|field| !message[field].is_null()) {
             match (self.thinking.entry(field).or_insert(Value::Null), &message[field]) {
                 (so_far, Value::String(piece)) => append(so_far, piece),
-                (Value::Array(so_far), Value::Array(more)) => so_far.extend_from_slice(more),
+                (Value::Array(so_far), Value::Array(more)) => {
+                    more.iter().for_each(|piece| add_detail(so_far, piece));
+                }
                 (so_far, first) => *so_far = first.clone(),
             }
         }
@@ -119,6 +121,27 @@ impl Reader {
         call.arguments += &arguments_text(&piece["function"]["arguments"]);
         if let Some(extra) = piece.get("extra_content") {
             *extra_content = Some(extra.clone());
+        }
+    }
+}
+
+/// OpenRouter streams a block of thinking in pieces, the signature last, and takes it back only
+/// whole. Encrypted blocks come whole.
+fn add_detail(details: &mut Vec<Value>, piece: &Value) {
+    let is_continued = |last: &&mut Value| {
+        matches!(string(&piece["type"]), "reasoning.text" | "reasoning.summary")
+            && (&last["type"], &last["index"]) == (&piece["type"], &piece["index"])
+            && string(&last["signature"]).is_empty()
+    };
+    let Some(last) = details.last_mut().filter(is_continued) else {
+        details.push(piece.clone());
+        return;
+    };
+    for (field, value) in piece.as_object().into_iter().flatten() {
+        match field.as_str() {
+            "text" | "summary" => append(&mut last[field], string(value)),
+            _ if !value.is_null() => last[field] = value.clone(),
+            _ => {}
         }
     }
 }
@@ -172,12 +195,7 @@ impl Decoder for Reader {
                 message["tool_calls"][at]["extra_content"] = extra;
             }
         }
-        let usage = Usage {
-            input: count(&self.usage["prompt_tokens"]),
-            cache_read: count(&self.usage["prompt_tokens_details"]["cached_tokens"]),
-            output: count(&self.usage["completion_tokens"]),
-            ..Usage::default()
-        };
+        let usage = openai_usage(&self.usage, "prompt_tokens", "completion_tokens");
         Some(Draft { text: turn.text, calls: turn.calls, items: vec![message], stop, usage })
     }
 }

@@ -138,6 +138,21 @@ fn sendable_arguments(call: &ToolCall) -> &str {
     if call.parsed_arguments().is_ok_and(|map| !map.is_empty()) { &call.arguments } else { "{}" }
 }
 
+/// OpenAI's two APIs differ only in their words for input and output.
+fn openai_usage(usage: &Value, input: &str, output: &str) -> Usage {
+    let details = &usage[format!("{input}_details")];
+    let (input, output) = (count(&usage[input]), count(&usage[output]));
+    // Some servers count thinking only in the total.
+    let beyond_input = count(&usage["total_tokens"]).saturating_sub(input);
+    Usage {
+        input,
+        cache_read: count(&details["cached_tokens"]),
+        cache_write: count(&details["cache_write_tokens"]),
+        output: if input > 0 { output.max(beyond_input) } else { output },
+        estimated: false,
+    }
+}
+
 fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }

@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use super::{
-    Decoder, Draft, arguments_text, count, list, not_blank, sendable_arguments, sendable_name,
-    sendable_text, string, verbatim,
+    Decoder, Draft, arguments_text, list, not_blank, openai_usage, sendable_arguments,
+    sendable_name, sendable_text, string, verbatim,
 };
 use crate::dialect::Dialect;
 use crate::endpoint::Endpoint;
-use crate::{Message, Request, Stop, ToolCall, ToolDefinition, Turn, Usage};
+use crate::{Message, Request, Stop, ToolCall, ToolDefinition, Turn};
 
 pub(super) fn encode(endpoint: &Endpoint, request: &Request, dialect: Dialect) -> Value {
     let mut input = Vec::new();
@@ -126,12 +126,7 @@ impl Decoder for Reader {
         }
         // Reasoning is refused unless what it led to follows it.
         while items.pop_if(|item| item["type"] == "reasoning").is_some() {}
-        let usage = Usage {
-            input: count(&response["usage"]["input_tokens"]),
-            cache_read: count(&response["usage"]["input_tokens_details"]["cached_tokens"]),
-            output: count(&response["usage"]["output_tokens"]),
-            ..Usage::default()
-        };
+        let usage = openai_usage(&response["usage"], "input_tokens", "output_tokens");
         Some(Draft { text: texts.join("\n\n"), calls, items, stop, usage })
     }
 }

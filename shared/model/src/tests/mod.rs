@@ -1,5 +1,7 @@
 //! The clients against the stand-in, which refuses what the providers refuse.
 
+mod quirks;
+
 use std::time::Duration;
 
 use hedgerow_testkit::model::{Answer, ModelServer, Said, Seen};
