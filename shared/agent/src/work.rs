@@ -101,7 +101,7 @@ impl Work {
             return Ok(());
         }
         let (nudge, fault) = match stop {
-            Stop::Complete => (WAS_EMPTY, "empty, or only thinking"),
+            Stop::Complete => (WAS_EMPTY, "empty, only thinking, or a garbled tool call"),
             Stop::CutOff => (WAS_CUT_OFF, "cut off by the token limit"),
             Stop::Refused => (WAS_EMPTY, "stopped by the provider's filter"),
         };

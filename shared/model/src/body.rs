@@ -8,7 +8,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::timeout;
 
 use crate::Piece;
-use crate::error::Complaint;
+use crate::complaint::Complaint;
 use crate::wire::{Draft, Protocol};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";

@@ -12,9 +12,9 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::timeout;
 
 use crate::body::{Body, Fault};
+use crate::complaint::Complaint;
 use crate::dialect::Dialect;
 use crate::endpoint::Endpoint;
-use crate::error::Complaint;
 use crate::wire::{Draft, Protocol};
 use crate::{Endpoints, ModelError, Piece, Reply, Request};
 
@@ -84,6 +84,11 @@ impl Model {
                         *self.dialect() = dialect;
                     }
                     return Ok(draft.into_reply(&endpoint.name, request));
+                }
+                // The model's fault, and no outage: waiting would hide it, and might never end.
+                Err(Fault::Complaint(complaint)) if complaint.is_about_a_garbled_call() => {
+                    tracing::warn!("{}", complaint.classify(endpoint));
+                    return Ok(Draft::empty().into_reply(&endpoint.name, request));
                 }
                 Err(Fault::Complaint(complaint)) if dialect.adapt(&complaint) => {
                     // Less room in one long conversation says nothing about the next.

@@ -1,6 +1,6 @@
 //! The parameters on which servers of one protocol disagree, learned from their refusals.
 
-use crate::error::Complaint;
+use crate::complaint::Complaint;
 
 /// The longest reply asked for, thinking included.
 const MAX_OUTPUT_TOKENS: u32 = 16_384;
@@ -53,6 +53,7 @@ impl Dialect {
                 "max_completion_tokens",
                 "max_output_tokens",
                 "in the completion",
+                "requested output tokens",
             ])
         {
             self.output_tokens /= 2;

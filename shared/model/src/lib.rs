@@ -5,6 +5,7 @@
 
 mod body;
 mod client;
+mod complaint;
 mod conversation;
 mod dialect;
 mod endpoint;

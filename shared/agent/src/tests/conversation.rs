@@ -212,6 +212,7 @@ async fn useless_replies_are_retried_a_few_times_then_end_with_a_reason() {
         (Answer::text("").thinking("Hmm."), "only thinking"),
         (Answer::text("<think>Hmm.</think>"), "only thinking"),
         (Answer::text("On and on").cut_off(), "cut off"),
+        (Answer::error(500, "api_error", "error parsing tool call: raw='{'"), "garbled"),
     ] {
         for name in MODELS {
             let mut rig = Rig::answering(name, &[Answer::text(""), append(), answer.clone()]);

@@ -321,6 +321,9 @@ async fn an_overflow_is_known_in_each_servers_words() {
         for answer in [
             Answer::overflow(),
             Answer::status(413),
+            Answer::error(400, "bad", "This model's maximum prompt length is 131072"),
+            Answer::error(400, "bad", "Please reduce the length of the messages or completion."),
+            Answer::error(400, "bad", "The tokens to keep is greater than the context length"),
             Answer::error(500, "exceed_context_size_error", "Try increasing it"),
             stream(&[json!({"type": "response.failed", "response": failed})]),
         ] {

@@ -47,3 +47,76 @@ async fn cache_writes_and_thinking_that_only_the_total_shows_are_counted() {
         );
     }
 }
+
+fn refusal(status: u16, error: Value) -> Answer {
+    Answer::raw(status, json!({ "error": error }).to_string())
+}
+
+fn failed_response(code: &str) -> Answer {
+    let response = json!({"error": {"code": code, "message": "No"}});
+    stream(&[json!({"type": "response.failed", "response": response})])
+}
+
+#[tokio::test]
+async fn a_spending_limit_is_a_denial_though_it_looks_like_a_rate_limit() {
+    let details = json!({"error_code": "enforced_spend_limit_reached"});
+    for answer in [
+        refusal(429, json!({"type": "rate_limit_error", "message": "No", "details": details})),
+        Answer::error(400, "bad", "You have reached your specified workspace API usage limits."),
+        failed_response("credit_balance_exhausted"),
+        failed_response("project_spend_limit_exceeded"),
+        failed_response("organization_usage_limit_exceeded"),
+    ] {
+        let error = outcome("openai-responses/m", &answer).await.unwrap_err();
+        assert!(matches!(&error, ModelError::Denied(why) if why.contains("credit")), "{error:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_request_that_would_be_refused_again_is_not_waited_on() {
+    for answer in [
+        failed_response("invalid_prompt"),
+        failed_response("cyber_policy"),
+        failed_response("misalignment_policy_violation"),
+        refusal(200, json!({"code": 400, "message": "Bad parameter"})),
+        refusal(403, json!({"code": 403, "message": "No", "metadata": {"flagged_input": "x"}})),
+    ] {
+        let error = outcome("openai-responses/m", &answer).await.unwrap_err();
+        assert!(matches!(error, ModelError::Rejected(_)), "{error:?}");
+    }
+}
+
+#[tokio::test]
+async fn the_cause_is_quoted_from_wherever_the_server_puts_it() {
+    let wrapped = json!({"message": "Provider returned error", "metadata": {"raw": "Bad tool"}});
+    for answer in
+        [refusal(400, wrapped), Answer::raw(400, r#"[{"error": {"message": "Bad tool"}}]"#)]
+    {
+        let error = outcome("openai/m", &answer).await.unwrap_err();
+        assert!(error.to_string().ends_with(": Bad tool."), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_the_server_cannot_parse_is_an_empty_reply_whatever_it_quotes() {
+    let ollama = json!({"message": "error parsing tool call: raw='raise authentication_error'"});
+    let llama = json!({"code": 500, "message": "Failed to parse tool call arguments as JSON"});
+    for answer in [refusal(500, ollama), stream(&[json!({ "error": llama })])] {
+        let Reply { turn, usage, .. } = outcome("openai/m", &answer).await.unwrap();
+        assert_eq!(turn, Turn::default());
+        assert!(usage.estimated && usage.input > 0);
+    }
+}
+
+#[tokio::test]
+async fn a_small_vllm_context_gets_a_shorter_reply_before_it_is_an_overflow() {
+    const TOO_LONG: &str = "This model's maximum context length is 8192 tokens. Please reduce the \
+        length of the input prompt or the number of requested output tokens.";
+    let server = ModelServer::start(|seen| match seen.body["max_tokens"].as_u64() {
+        Some(..=4096) if seen.model == "roomy" => Answer::text("Yes."),
+        _ => Answer::error(400, "BadRequestError", TOO_LONG),
+    });
+    assert_eq!(ask(&model("openai/roomy", &server), &opening()).await.unwrap().turn.text, "Yes.");
+    let error = ask(&model("openai/full", &server), &opening()).await.unwrap_err();
+    assert!(matches!(error, ModelError::Overflow(_)), "{error:?}");
+}

@@ -69,6 +69,11 @@ impl Protocol {
 }
 
 impl Draft {
+    pub fn empty() -> Self {
+        let (stop, usage) = (Stop::Complete, Usage::default());
+        Self { text: String::new(), calls: Vec::new(), items: Vec::new(), stop, usage }
+    }
+
     pub fn into_reply(self, model: &str, request: &Request) -> Reply {
         let usage = self.usage_or(request.estimated_tokens());
         let Self { text, mut calls, items, stop, .. } = self;
