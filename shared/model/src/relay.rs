@@ -9,9 +9,10 @@ use crate::wire::Protocol;
 use crate::{Endpoints, Model, ModelError, Reply};
 
 /// The headers that switch a provider's features. Credentials and cookies are not among them.
-const PASSED_HEADERS: [&str; 8] = [
+const PASSED_HEADERS: [&str; 9] = [
     "accept",
     "anthropic-beta",
+    "anthropic-version",
     "openai-beta",
     "originator",
     "session-id",

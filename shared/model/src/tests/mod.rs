@@ -378,3 +378,23 @@ async fn a_reply_shortened_to_fit_one_conversation_does_not_limit_the_next() {
     let limits: Value = server.requests().iter().map(|s| s.body["max_tokens"].clone()).collect();
     assert_eq!(limits, json!([16_384, 8_192, 16_384]));
 }
+
+#[tokio::test]
+async fn a_relayed_request_keeps_its_version_and_gets_the_real_key() {
+    let server = ModelServer::start(|_| Answer::text("Yes."));
+    let relay = Relay::new("anthropic/m", &endpoints(&server.base_url())).unwrap();
+    let mut headers = reqwest::header::HeaderMap::new();
+    for (name, value) in
+        [("anthropic-version", "2026-10-21"), ("x-api-key", "job"), ("cookie", "a")]
+    {
+        headers.insert(name, value.parse().unwrap());
+    }
+    let body =
+        br#"{"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": "Hi"}]}"#;
+    let request = Relayed { path: "/v1/messages", headers: &headers, body, model: "m" };
+    let (pieces, _received) = tokio::sync::mpsc::unbounded_channel();
+    assert_eq!(relay.pass(&request, &pieces).await.unwrap().turn.text, "Yes.");
+    let Seen { headers, key, .. } = server.requests().remove(0);
+    assert!(headers.get_all("anthropic-version").iter().eq(["2026-10-21"]));
+    assert_eq!((key.as_deref(), headers.get("cookie")), (Some(ModelServer::KEY), None));
+}

@@ -117,7 +117,7 @@ async fn handle(
         return respond(404, &[], error_body("not_found_error", "No such path"));
     };
     let mut seen = Seen::read(protocol, &headers, &body);
-    if let Err(cause) = validate::request(&seen, &headers) {
+    if let Err(cause) = validate::request(&seen) {
         lock(&shared.invalid).push(cause.clone());
         return respond(400, &[], error_body("invalid_request_error", &cause));
     }

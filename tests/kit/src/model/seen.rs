@@ -34,6 +34,7 @@ pub struct Seen {
     /// The number of assistant turns in the conversation so far.
     pub turn: usize,
     pub key: Option<String>,
+    pub headers: HeaderMap,
     pub body: Value,
     pub raw: String,
 }
@@ -94,6 +95,7 @@ impl Seen {
             messages: Vec::new(),
             turn: 0,
             key: key.map(str::to_owned),
+            headers: headers.clone(),
             body: Value::Null,
             raw: String::from_utf8_lossy(raw).into_owned(),
         };

@@ -3,14 +3,13 @@
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use axum::http::HeaderMap;
 use serde_json::Value;
 
 use super::seen::{Protocol, Said, Seen, list, words};
 
 const MAX_CACHE_MARKS: usize = 4;
 
-pub(super) fn request(seen: &Seen, headers: &HeaderMap) -> Result<(), String> {
+pub(super) fn request(seen: &Seen) -> Result<(), String> {
     require(!seen.model.is_empty(), "the body must be JSON that names a model")?;
     require(
         matches!(seen.messages.first(), Some(Said::User(_))),
@@ -23,7 +22,7 @@ pub(super) fn request(seen: &Seen, headers: &HeaderMap) -> Result<(), String> {
     require(seen.body.get("tools").is_none() || !seen.tools.is_empty(), "tools is empty")?;
     calls_and_results(&seen.messages)?;
     match seen.protocol {
-        Protocol::Messages => messages(seen, headers),
+        Protocol::Messages => messages(seen),
         Protocol::Chat => chat(seen),
         Protocol::Responses => responses(seen),
     }
@@ -58,8 +57,8 @@ fn calls_and_results(messages: &[Said]) -> Result<(), String> {
     require(open.is_empty(), UNANSWERED)
 }
 
-fn messages(seen: &Seen, headers: &HeaderMap) -> Result<(), String> {
-    require(headers.contains_key("anthropic-version"), "anthropic-version is required")?;
+fn messages(seen: &Seen) -> Result<(), String> {
+    require(seen.headers.contains_key("anthropic-version"), "anthropic-version is required")?;
     require(seen.body["max_tokens"].is_u64(), "max_tokens is required")?;
     let messages = list(&seen.body["messages"]);
     let blocks = messages.iter().flat_map(|message| list(&message["content"]));
