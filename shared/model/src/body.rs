@@ -9,9 +9,8 @@ use tokio::time::timeout;
 
 use crate::Piece;
 use crate::complaint::Complaint;
+use crate::events::{BYTE_ORDER_MARK, Events};
 use crate::wire::{Draft, Protocol};
-
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 pub(crate) enum Fault {
     Http(reqwest::Error),
@@ -29,14 +28,12 @@ pub(crate) struct Body {
     stall_timeout: Duration,
     limit: usize,
     bytes: Vec<u8>,
-    /// Where the next line starts.
-    position: usize,
     copy: Option<UnboundedSender<Piece>>,
 }
 
 impl Body {
     pub fn new(response: Response, stall_timeout: Duration, limit: usize) -> Self {
-        Self { response, stall_timeout, limit, bytes: Vec::new(), position: 0, copy: None }
+        Self { response, stall_timeout, limit, bytes: Vec::new(), copy: None }
     }
 
     /// Sends on all that is read, as it is read.
@@ -55,31 +52,22 @@ impl Body {
     /// Goes by the content, since servers mislabel it.
     pub async fn draft(mut self, protocol: Protocol) -> Result<Draft, Fault> {
         let mut decoder = protocol.decoder();
-        let mut streamed = false;
-        let mut data = Vec::new();
-        loop {
-            let line = self.line().await?;
-            let at_end = line.is_none();
-            let line = line.unwrap_or_default();
-            streamed |= line.starts_with(b":") || line.starts_with(b"event:");
-            if let Some(more) = line.strip_prefix(b"data:") {
-                streamed = true;
-                data.extend_from_slice(more);
-            } else if line.is_empty() && !data.is_empty() {
-                let event = std::mem::take(&mut data);
-                if event.trim_ascii() == b"[DONE]" {
+        let mut events = Events::default();
+        let mut is_open = true;
+        'reading: while is_open {
+            let read = self.bytes.len();
+            is_open = self.fill().await?;
+            for event in if is_open { events.feed(&self.bytes[read..]) } else { events.finish() } {
+                if event == b"[DONE]" {
                     decoder.done();
-                    break;
+                    break 'reading;
                 }
                 if decoder.event(&self.parse(&event)?) {
-                    break;
+                    break 'reading;
                 }
             }
-            if at_end {
-                break;
-            }
         }
-        if streamed {
+        if events.is_stream() {
             return decoder.finish().ok_or(Fault::Cut);
         }
         let text = self.bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.bytes).trim_ascii();
@@ -104,22 +92,6 @@ impl Body {
             }
             None => Ok(json),
         }
-    }
-
-    async fn line(&mut self) -> Result<Option<&[u8]>, Fault> {
-        let mut searched = self.position;
-        let end = loop {
-            if let Some(at) = self.bytes[searched..].iter().position(|&byte| byte == b'\n') {
-                break searched + at + 1;
-            }
-            searched = self.bytes.len();
-            if !self.fill().await? {
-                break searched;
-            }
-        };
-        let line = &self.bytes[std::mem::replace(&mut self.position, end)..end];
-        let text = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii_end();
-        Ok((!line.is_empty()).then_some(text))
     }
 
     /// False at the end of the body.

@@ -10,6 +10,7 @@ mod conversation;
 mod dialect;
 mod endpoint;
 mod error;
+mod events;
 mod relay;
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,6 @@
 //! The clients against the stand-in, which refuses what the providers refuse.
 
+mod properties;
 mod quirks;
 
 use std::time::Duration;
