@@ -2,10 +2,11 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use hedgerow_formats::one_line;
 use hedgerow_model::{ToolCall, ToolResult};
 use serde::{Deserialize, Serialize};
 
-use crate::tools::one_line;
+use crate::tools::MAX_QUOTED_CHARS;
 
 /// The longest circle noticed, in turns.
 const MAX_CIRCLE: usize = 3;
@@ -34,7 +35,7 @@ impl Watch {
                     1 => "made the same call".into(),
                     _ => format!("went round the same {length} calls"),
                 };
-                let last = one_line(&format!("{} {}", call.name, call.arguments));
+                let last = one_line(&format!("{} {}", call.name, call.arguments), MAX_QUOTED_CHARS);
                 Progress::Stuck(format!(
                     "The model is stuck: it {how} {MAX_LAPS} times with the same outcome. \
                      The last was: {last}"

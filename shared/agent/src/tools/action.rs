@@ -1,12 +1,13 @@
 //! The tools as the model is told of them, and its calls as typed values.
 
+use hedgerow_formats::one_line;
 use hedgerow_model::{ToolCall, ToolDefinition};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::MAX_QUOTED_CHARS;
 use super::browse::{ListFiles, Search};
 use super::edit::{EditFile, WriteFile};
-use super::one_line;
 use super::read::ReadFile;
 
 #[derive(Debug, Deserialize)]
@@ -24,13 +25,14 @@ pub(crate) enum Action {
 impl Action {
     pub(super) fn parse(call: &ToolCall) -> Result<Self, String> {
         let mut arguments = call.parsed_arguments().map_err(|error| {
-            let cause = one_line(&error.to_string());
+            let cause = one_line(&error.to_string(), MAX_QUOTED_CHARS);
             format!("The arguments are not a JSON object: {cause}. Send the call again.")
         })?;
         // Some models spell out every optional argument, as null.
         arguments.retain(|_, value| !value.is_null());
         serde_path_to_error::deserialize(json!({&call.name: arguments})).map_err(|error| {
-            format!("Bad arguments for {}. Send the call again.", one_line(&error.to_string()))
+            let cause = one_line(&error.to_string(), MAX_QUOTED_CHARS);
+            format!("Bad arguments for {cause}. Send the call again.")
         })
     }
 }

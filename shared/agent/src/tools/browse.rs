@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use globset::Glob;
+use hedgerow_formats::one_line;
 use ignore::WalkBuilder;
 use regex::Regex;
 use serde::Deserialize;
 
 use super::document::{Document, MAX_FILE_BYTES};
 use super::workspace::Place;
-use super::{MAX_RESULT_BYTES, Outcome, Workspace, one_line};
+use super::{MAX_QUOTED_CHARS, MAX_RESULT_BYTES, Outcome, Workspace};
 
 const MAX_MATCHES: usize = 100;
 const MAX_LISTED: usize = 300;
@@ -19,7 +20,7 @@ const CONTEXT_BYTES: usize = 160;
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Search {
-    pub pattern: String,
+    pattern: String,
     path: Option<String>,
     glob: Option<String>,
 }
@@ -33,7 +34,8 @@ pub(crate) struct ListFiles {
 impl Search {
     pub(super) fn run(&self, workspace: &Workspace) -> Outcome {
         let pattern = Regex::new(&self.pattern).map_err(|error| {
-            let cause = one_line(error.to_string().lines().last().unwrap_or_default());
+            let cause =
+                one_line(error.to_string().lines().last().unwrap_or_default(), MAX_QUOTED_CHARS);
             format!("Not a regular expression ({cause}). Put \\ before characters such as ( and [.")
         })?;
         let place = workspace.readable(self.path.as_deref().unwrap_or("."))?;

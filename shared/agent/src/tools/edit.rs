@@ -6,12 +6,13 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::LazyLock;
 
+use hedgerow_formats::one_line;
 use regex::Regex;
 use serde::Deserialize;
 
 use super::document::Document;
 use super::workspace::Place;
-use super::{Outcome, Workspace, one_line};
+use super::{MAX_QUOTED_CHARS, Outcome, Workspace};
 
 /// A short remark that stands for text which the model did not care to repeat.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
@@ -26,13 +27,13 @@ const MAX_PLACEHOLDER_BYTES: usize = 100;
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct WriteFile {
-    pub path: String,
+    path: String,
     content: String,
 }
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct EditFile {
-    pub path: String,
+    path: String,
     old: String,
     new: String,
     #[serde(default)]
@@ -115,7 +116,7 @@ fn refuse_placeholder(old: &str, new: &str) -> Result<(), String> {
         Err(format!(
             "Not written: `{}` would replace real text. Write it all out, \
              or change only the lines that differ with edit_file.",
-            one_line(line)
+            one_line(line, MAX_QUOTED_CHARS)
         ))
     })
 }

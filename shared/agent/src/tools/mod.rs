@@ -13,6 +13,7 @@ mod workspace;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use hedgerow_formats::one_line;
 use hedgerow_model::{ToolCall, ToolDefinition};
 use hedgerow_vetting::Rules;
 
@@ -22,6 +23,8 @@ use workspace::Workspace;
 
 /// The most that a file tool returns at once.
 const MAX_RESULT_BYTES: usize = 24 * 1024;
+/// Of a model's own words, where a message repeats them.
+pub(crate) const MAX_QUOTED_CHARS: usize = 200;
 
 type Outcome = Result<String, String>;
 
@@ -78,7 +81,7 @@ impl Tools {
     pub(crate) fn parse(&self, call: &ToolCall) -> Result<Action, String> {
         if !self.definitions.iter().any(|tool| tool.name == call.name) {
             let names: Vec<_> = self.definitions.iter().map(|tool| tool.name.as_str()).collect();
-            let (name, names) = (one_line(&call.name), names.join(", "));
+            let (name, names) = (one_line(&call.name, MAX_QUOTED_CHARS), names.join(", "));
             return Err(format!("There is no tool `{name}`. The tools are: {names}."));
         }
         Action::parse(call)
@@ -109,13 +112,4 @@ impl Tools {
         let outcome = tokio::task::spawn_blocking(move || tool(&workspace)).await;
         outcome.unwrap_or_else(|error| Err(format!("The tool failed: {error}.")))
     }
-}
-
-/// A model's text made fit for a status line or a reason.
-pub(crate) fn one_line(text: &str) -> String {
-    const MAX_CHARS: usize = 200;
-    let mut chars = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
-    let mut line: String = chars.by_ref().take(MAX_CHARS).collect();
-    line.extend(chars.next().map(|_| '…'));
-    line
 }

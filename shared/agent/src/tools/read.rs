@@ -7,7 +7,7 @@ use super::{MAX_RESULT_BYTES, Outcome, Workspace};
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct ReadFile {
-    pub path: String,
+    path: String,
     start_line: Option<usize>,
     end_line: Option<usize>,
     /// Where in the first line to start, for lines too long to show at once.

@@ -4,7 +4,9 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::one_line;
+use hedgerow_formats::one_line;
+
+use super::MAX_QUOTED_CHARS;
 
 /// As in the kernel.
 const MAX_LINKS: u32 = 40;
@@ -40,7 +42,7 @@ impl Workspace {
 
     /// Also returns the other names by which the path reached its file.
     fn locate(&self, path: &str) -> Result<(Place, Vec<PathBuf>), String> {
-        let name = one_line(path);
+        let name = one_line(path, MAX_QUOTED_CHARS);
         let root = fs::canonicalize(&self.root)
             .map_err(|error| format!("Can't open the workspace: {error}."))?;
         let mut aliases = Vec::new();
