@@ -17,12 +17,16 @@ pub(crate) struct Address {
 
 impl Address {
     pub(crate) fn parse(url: &str) -> Result<Self, BusError> {
-        // The parser's own message would quote the password.
-        let mut uri = url.parse::<AMQPUri>().map_err(|_| {
-            BusError(
-                "HEDGEROW_AMQP_URL is not of the form amqp://USER:PASSWORD@HOST:PORT/VHOST".into(),
-            )
+        // The parser's message never quotes the credentials.
+        let mut uri = url.parse::<AMQPUri>().map_err(|cause| {
+            BusError(format!(
+                "HEDGEROW_AMQP_URL is not of the form amqp://USER:PASSWORD@HOST:PORT/VHOST: {cause}"
+            ))
         })?;
+        // The parser reads a bare trailing slash as a virtual host with no name.
+        if uri.vhost.is_empty() {
+            uri.vhost = "/".to_owned();
+        }
         uri.query.heartbeat.get_or_insert(HEARTBEAT_S);
         let query = url.split_once('?').unwrap_or_default().1;
         let option = |name: &str| {

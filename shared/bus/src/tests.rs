@@ -154,7 +154,24 @@ async fn a_lost_queue_fails_one_publish_and_is_then_declared_again() {
 }
 
 #[test]
-fn a_malformed_address_is_refused_without_quoting_it() {
-    let error = RabbitBus::new("http://user:hunter2@host".into()).err().unwrap().to_string();
-    assert!(error.contains("HEDGEROW_AMQP_URL") && !error.contains("hunter2"));
+fn a_malformed_address_is_refused_with_its_cause_and_without_its_password() {
+    for (url, cause) in [
+        ("http://user:hunter2@host", "scheme"),
+        ("amqp://user:hunter2@host:port", "port number"),
+        ("amqp://user:hunter2/x@host", "port number"),
+        ("amqp://user:hunter2@host?heartbeat=often", "invalid digit"),
+    ] {
+        let error = RabbitBus::new(url.into()).err().unwrap().to_string();
+        assert!(error.contains("HEDGEROW_AMQP_URL") && error.contains(cause), "{error}");
+        assert!(!error.contains("hunter2"), "{error}");
+    }
+}
+
+#[test]
+fn an_address_that_names_no_virtual_host_has_the_default() {
+    for (end, vhost) in [("", "/"), ("/", "/"), ("/?namespace=a", "/"), ("/%2f", "/"), ("/a", "a")]
+    {
+        let address = address::Address::parse(&format!("amqp://host{end}")).unwrap();
+        assert_eq!(address.uri.vhost, vhost);
+    }
 }
