@@ -9,6 +9,8 @@ mod programs;
 mod proxy;
 mod session;
 mod subscription;
+#[cfg(test)]
+mod tests;
 mod transcript;
 mod warden;
 

@@ -57,7 +57,7 @@ impl Launch<'_> {
     }
 }
 
-#[derive(Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Heard {
     pub(crate) answer: String,
     pub(crate) failure: Option<String>,
