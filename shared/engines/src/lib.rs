@@ -5,7 +5,7 @@
 //! budgets, records and rulings belong to its [`Warden`].
 
 mod door;
-mod programs;
+pub mod programs;
 mod proxy;
 mod session;
 mod subscription;
@@ -14,7 +14,7 @@ mod tests;
 mod transcript;
 mod warden;
 
-pub use programs::{Claude, Codex, Program, ShellLine};
+pub use programs::{Profile, Program, Provider, ShellLine};
 pub use session::{Access, Session, Workplace};
 pub use transcript::Transcript;
 pub use warden::{Call, Decision, EngineError, ToolUse, Warden};

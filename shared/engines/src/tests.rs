@@ -11,15 +11,15 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use crate::programs::Heard;
+use crate::programs::{Heard, claude, codex};
 use crate::subscription::Tally;
 use crate::*;
 
 /// `claude`, then `codex`, then a shell line. None of them is run.
 fn hear(lines: &[String]) -> [Heard; 3] {
     let programs: [Box<dyn Program>; 3] = [
-        Box::new(Claude::find(Some("sh")).unwrap()),
-        Box::new(Codex::find(Some("sh")).unwrap()),
+        claude::PROFILE.find(Some("sh")).unwrap(),
+        codex::PROFILE.find(Some("sh")).unwrap(),
         Box::new(ShellLine(String::new())),
     ];
     programs.map(|program| {
@@ -146,6 +146,12 @@ fn jumble() -> impl Strategy<Value = Value> {
     });
     (select(WORDS), vec((select(KEYS), inner), 0..4))
         .prop_map(|(kind, fields)| fields.into_iter().chain([("type", kind.into())]).collect())
+}
+
+#[test]
+fn a_profile_names_the_variables_that_its_program_needs() {
+    assert_eq!(claude::PROFILE.needs(), "ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN");
+    assert_eq!(codex::PROFILE.needs(), "OPENAI_API_KEY");
 }
 
 fn config(cases: u32) -> Config {

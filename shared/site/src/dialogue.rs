@@ -85,14 +85,10 @@ impl Site {
         self.engine(role)?.ok_or_else(|| {
             let retired = self.grounds.environment.retired_variables();
             let why = retired.map_or(why.to_owned(), |retired| format!("{why} {retired}"));
-            let needs = match self.settings.engine(role).0 {
-                settings::Engine::ClaudeCode => {
-                    "claude-code engine needs ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN"
-                }
-                settings::Engine::Codex => "codex engine needs OPENAI_API_KEY",
-                _ => return Self::no_model(&why),
-            };
-            Stop::wait(WaitCause::NoModel, format!("{why} The {needs}.")).into()
+            let engine = self.settings.engine(role).0;
+            let Some(profile) = program::profile(engine) else { return Self::no_model(&why) };
+            let needs = format!("The {} engine needs {}.", engine.as_str(), profile.needs());
+            Stop::wait(WaitCause::NoModel, format!("{why} {needs}")).into()
         })
     }
 

@@ -6,13 +6,12 @@ use hedgerow_sandbox::Command;
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use super::{Heard, Installed, Launch, Program};
-use crate::{Access, Decision, EngineError};
+use super::{Heard, Installed, Launch, Profile, Program, Provider, TOKEN_VARIABLE};
+use crate::{Access, Decision};
 
 pub(crate) const HOOK_PATH: &str = "/hooks/pre-tool-use";
 /// Longer than a model's review of an action can take.
 const HOOK_TIMEOUT_SECONDS: u32 = 2 * 60 * 60;
-const TOKEN_VARIABLE: &str = "HEDGEROW_JOB_TOKEN";
 
 /// With `dontAsk`, whatever writes runs only if the hook allows it.
 const ARGUMENTS: &str = "--print --output-format stream-json --verbose --permission-mode dontAsk \
@@ -26,14 +25,14 @@ const VARIABLES: [(&str, &str); 5] = [
     ("CLAUDE_CODE_MAX_RETRIES", "0"),
 ];
 
-pub struct Claude(Installed);
+pub const PROFILE: Profile = Profile {
+    executable: "claude",
+    provider: Provider::Anthropic,
+    takes_subscription: true,
+    new: |installed| Box::new(Claude(installed)),
+};
 
-impl Claude {
-    /// At that path, or else on PATH.
-    pub fn find(path: Option<&str>) -> Result<Self, EngineError> {
-        Installed::find(path.unwrap_or("claude")).map(Self)
-    }
-}
+struct Claude(Installed);
 
 impl Program for Claude {
     fn name(&self) -> &'static str {

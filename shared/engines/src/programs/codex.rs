@@ -5,10 +5,8 @@ use std::io;
 use hedgerow_sandbox::Command;
 use serde_json::{Value, json};
 
-use super::{Heard, Installed, Launch, Program};
-use crate::EngineError;
+use super::{Heard, Installed, Launch, Profile, Program, Provider, TOKEN_VARIABLE};
 
-const TOKEN_VARIABLE: &str = "HEDGEROW_JOB_TOKEN";
 const ARGUMENTS: &str = "exec --json --skip-git-repo-check --ignore-user-config --ignore-rules";
 /// hedgerow gives it the default branch's instructions, so it reads none of its own.
 const SETTINGS: &str = "model_provider='hedgerow' approval_policy='never' web_search='disabled' \
@@ -17,14 +15,14 @@ const SETTINGS: &str = "model_provider='hedgerow' approval_policy='never' web_se
     features.multi_agent=false features.image_generation=false features.shell_snapshot=false \
     features.enable_request_compression=false features.unbounded_connection_retries=false";
 
-pub struct Codex(Installed);
+pub const PROFILE: Profile = Profile {
+    executable: "codex",
+    provider: Provider::OpenAi,
+    takes_subscription: false,
+    new: |installed| Box::new(Codex(installed)),
+};
 
-impl Codex {
-    /// At that path, or else on PATH.
-    pub fn find(path: Option<&str>) -> Result<Self, EngineError> {
-        Installed::find(path.unwrap_or("codex")).map(Self)
-    }
-}
+struct Codex(Installed);
 
 impl Program for Codex {
     fn name(&self) -> &'static str {

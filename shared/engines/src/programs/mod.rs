@@ -1,20 +1,24 @@
 //! What differs from one program to the next: how it is started, and how its output is read.
 
-mod claude;
-mod codex;
+pub mod claude;
+pub mod codex;
+mod profile;
 mod shell_line;
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use hedgerow_sandbox::Command;
 
-pub use claude::Claude;
 pub(crate) use claude::{HOOK_PATH, hook_answer};
-pub use codex::Codex;
+use profile::Installed;
+pub use profile::{Profile, Provider};
 pub use shell_line::ShellLine;
 
-use crate::{Access, EngineError, Workplace};
+use crate::{Access, Workplace};
+
+/// Holds the door's token, for a program whose settings name a variable.
+const TOKEN_VARIABLE: &str = "HEDGEROW_JOB_TOKEN";
 
 pub trait Program: Send + Sync {
     /// As the settings name it.
@@ -63,28 +67,4 @@ pub struct Heard {
     pub(crate) failure: Option<String>,
     pub(crate) succeeded: bool,
     pub(crate) session: Option<String>,
-}
-
-/// A program's file, with its links followed.
-struct Installed(PathBuf);
-
-impl Installed {
-    fn find(program: &str) -> Result<Self, EngineError> {
-        let path = which::which(program).ok().and_then(|path| path.canonicalize().ok());
-        path.map(Self).ok_or_else(|| {
-            EngineError::Missing(format!(
-                "`{program}` was not found. Install it, or give its path as gardener.command or \
-                 reviewer.command."
-            ))
-        })
-    }
-
-    /// The sandbox is opened to the program and to the package that it came in.
-    fn command(&self) -> Command {
-        let is_package = |folder: &&Path| {
-            folder.ends_with("node_modules") || folder.join("codex-package.json").is_file()
-        };
-        let package = self.0.ancestors().find(is_package);
-        Command::program(&self.0).may_read(package.unwrap_or(&self.0))
-    }
 }

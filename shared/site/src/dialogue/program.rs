@@ -4,7 +4,9 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use hedgerow_domain::WaitCause;
-use hedgerow_engines::{Access, Claude, Codex, Program, Session, ShellLine, Workplace};
+use hedgerow_engines::{
+    Access, Profile, Program, Provider, Session, ShellLine, Workplace, programs,
+};
 use hedgerow_model::Relay;
 use hedgerow_runtime::Stop;
 use hedgerow_settings::{Engine, Role};
@@ -13,6 +15,15 @@ use crate::{Bench, Result, Site};
 
 /// Where setup left the downloads of pip, uv, npm and Go, under the project's home.
 const DOWNLOADS: [&str; 4] = [".cache", ".local", ".npm", "go"];
+
+/// `None` for an engine that is not an installed agent program.
+pub(super) fn profile(engine: Engine) -> Option<Profile> {
+    match engine {
+        Engine::ClaudeCode => Some(programs::claude::PROFILE),
+        Engine::Codex => Some(programs::codex::PROFILE),
+        Engine::Command | Engine::Agent => None,
+    }
+}
 
 pub(super) struct Chosen {
     program: Box<dyn Program>,
@@ -28,16 +39,17 @@ impl Chosen {
         let wrong = |reason: String| Stop::wait(WaitCause::Settings, reason);
         let relay = |name| Relay::new(name, &site.grounds.endpoints()).map(Access::Proxy);
         let key = if role == Role::Reviewer { "reviewer" } else { "gardener" };
-        let (provider, variables) = match engine {
-            Engine::ClaudeCode => ("anthropic", &environment.anthropic),
-            Engine::Codex => ("openai", &environment.openai),
-            Engine::Command | Engine::Agent => {
-                let unset =
-                    || wrong(format!("The command engine needs a shell line: set {key}.command."));
-                let program = Box::new(ShellLine(command.ok_or_else(unset)?.to_owned()));
-                let access = model.map_or(Ok(Access::None), relay)?;
-                return Ok(Some(Self { program, model: model.map(str::to_owned), access }));
-            }
+        let Some(profile) = profile(engine) else {
+            let unset =
+                || wrong(format!("The command engine needs a shell line: set {key}.command."));
+            let program = Box::new(ShellLine(command.ok_or_else(unset)?.to_owned()));
+            let access = model.map_or(Ok(Access::None), relay)?;
+            return Ok(Some(Self { program, model: model.map(str::to_owned), access }));
+        };
+        let provider = profile.provider.as_str();
+        let variables = match profile.provider {
+            Provider::Anthropic => &environment.anthropic,
+            Provider::OpenAi => &environment.openai,
         };
         if let Some(name) = model.filter(|name| !name.to_ascii_lowercase().starts_with(provider)) {
             let engine = engine.as_str();
@@ -46,17 +58,14 @@ impl Chosen {
             )))?;
         }
         let access = match &environment.claude_oauth_token {
-            Some(token) if engine == Engine::ClaudeCode => Access::Subscription {
+            Some(token) if profile.takes_subscription => Access::Subscription {
                 token: token.clone(),
                 base_url: variables.base_url.as_ref().map(ToString::to_string),
             },
             _ if variables.api_key.is_none() && variables.base_url.is_none() => return Ok(None),
             _ => relay(model.unwrap_or(&format!("{provider}/default")))?,
         };
-        let program: Box<dyn Program> = match engine {
-            Engine::Codex => Box::new(Codex::find(command)?),
-            _ => Box::new(Claude::find(command)?),
-        };
+        let program = profile.find(command)?;
         Ok(Some(Self { program, model: model.map(str::to_owned), access }))
     }
 
