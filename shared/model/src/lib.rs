@@ -5,10 +5,12 @@
 
 mod body;
 mod client;
+mod complaint;
 mod conversation;
 mod dialect;
 mod endpoint;
 mod error;
+mod events;
 mod relay;
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,8 @@
 //! The clients against the stand-in, which refuses what the providers refuse.
 
+mod properties;
+mod quirks;
+
 use std::time::Duration;
 
 use hedgerow_testkit::model::{Answer, ModelServer, Said, Seen};
@@ -319,6 +322,9 @@ async fn an_overflow_is_known_in_each_servers_words() {
         for answer in [
             Answer::overflow(),
             Answer::status(413),
+            Answer::error(400, "bad", "This model's maximum prompt length is 131072"),
+            Answer::error(400, "bad", "Please reduce the length of the messages or completion."),
+            Answer::error(400, "bad", "The tokens to keep is greater than the context length"),
             Answer::error(500, "exceed_context_size_error", "Try increasing it"),
             stream(&[json!({"type": "response.failed", "response": failed})]),
         ] {
@@ -372,4 +378,24 @@ async fn a_reply_shortened_to_fit_one_conversation_does_not_limit_the_next() {
     }
     let limits: Value = server.requests().iter().map(|s| s.body["max_tokens"].clone()).collect();
     assert_eq!(limits, json!([16_384, 8_192, 16_384]));
+}
+
+#[tokio::test]
+async fn a_relayed_request_keeps_its_version_and_gets_the_real_key() {
+    let server = ModelServer::start(|_| Answer::text("Yes."));
+    let relay = Relay::new("anthropic/m", &endpoints(&server.base_url())).unwrap();
+    let mut headers = reqwest::header::HeaderMap::new();
+    for (name, value) in
+        [("anthropic-version", "2026-10-21"), ("x-api-key", "job"), ("cookie", "a")]
+    {
+        headers.insert(name, value.parse().unwrap());
+    }
+    let body =
+        br#"{"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": "Hi"}]}"#;
+    let request = Relayed { path: "/v1/messages", headers: &headers, body, model: "m" };
+    let (pieces, _received) = tokio::sync::mpsc::unbounded_channel();
+    assert_eq!(relay.pass(&request, &pieces).await.unwrap().turn.text, "Yes.");
+    let Seen { headers, key, .. } = server.requests().remove(0);
+    assert!(headers.get_all("anthropic-version").iter().eq(["2026-10-21"]));
+    assert_eq!((key.as_deref(), headers.get("cookie")), (Some(ModelServer::KEY), None));
 }
