@@ -34,6 +34,10 @@ impl Address {
                 query.rsplit('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
             value.map(|value| percent_encoding::percent_decode_str(value).decode_utf8_lossy())
         };
+        if option("certfile").or(option("keyfile")).is_some() {
+            let rule = "client certificates are not supported: take certfile and keyfile out of HEDGEROW_AMQP_URL";
+            return Err(BusError(rule.to_owned()));
+        }
         let names = names(option("namespace").as_deref().unwrap_or("hedgerow"))?;
         let cert_chain = option("cacertfile").map(|file| authority(&uri, &file)).transpose()?;
         Ok(Self { uri, tls: OwnedTLSConfig { identity: None, cert_chain }, names })
@@ -58,5 +62,16 @@ fn authority(uri: &AMQPUri, file: &str) -> Result<String, BusError> {
         Ok(text) if text.contains("-----BEGIN CERTIFICATE-----") => Ok(text),
         Ok(_) => Err(refuse("it holds no certificate in PEM form")),
         Err(error) => Err(refuse(&error.to_string())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Address;
+
+    #[test]
+    fn a_client_certificate_is_refused_rather_than_ignored() {
+        let refusal = Address::parse("amqps://broker.test?certfile=me.pem").err().unwrap();
+        assert!(refusal.to_string().contains("client certificates are not supported"));
     }
 }

@@ -37,9 +37,9 @@ impl StoreError {
     }
 }
 
-/// Lost connections, shutdowns, deadlocks, a lack of disk, memory or connections, and an idle
-/// transaction that was ended.
-const PASSING_POSTGRES_CODES: [&str; 5] = ["08", "57P", "40", "53", "25P03"];
+/// Lost connections, shutdowns, deadlocks, a lack of disk, memory or connections, an idle
+/// transaction that was ended, and a server that has stepped down and only reads.
+const PASSING_POSTGRES_CODES: [&str; 6] = ["08", "57P", "40", "53", "25P03", "25006"];
 /// SQLITE_BUSY with its extended forms, and SQLITE_FULL.
 const PASSING_SQLITE_CODES: [&str; 5] = ["5", "261", "517", "773", "13"];
 

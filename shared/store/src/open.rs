@@ -9,13 +9,14 @@ use std::time::Duration;
 use hedgerow_formats::Redactor;
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
-use sqlx::postgres::{PgConnectOptions, PgConnection, PgPoolOptions, PgSslMode};
+use sqlx::postgres::{PgConnectOptions, PgConnection, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions};
 use sqlx::{ConnectOptions, Connection, SqlSafeStr};
 
 use crate::commit::Committer;
 use crate::database::{DEADLINE, Database, in_time};
 use crate::error::with_advice;
+use crate::postgres_url::{self, Target};
 use crate::{Result, Store, StoreError};
 
 /// Each migration's name, and its text for PostgreSQL and for SQLite. Never edit a released one.
@@ -31,6 +32,8 @@ const BEGIN_MIGRATION: &str = "BEGIN; SET LOCAL idle_in_transaction_session_time
 const POSTGRES_CONNECTIONS: u32 = 8;
 /// How long the answer to a cancelled call is awaited, before its connection is given up.
 const ABANDON_AFTER: Duration = Duration::from_secs(5);
+/// After a switchover, a connection may still lead to the old server, which now only reads.
+const CONNECTION_LIFE: Duration = Duration::from_secs(60);
 
 type Opening = std::result::Result<Database, Box<dyn Error + Send + Sync>>;
 
@@ -81,22 +84,7 @@ fn migrator(text: impl Fn(&'static str, &'static str) -> &'static str) -> Migrat
 
 pub(crate) async fn connect(url: &str) -> Result<(PgConnectOptions, PgConnection)> {
     let refuse = |cause: String| StoreError::Open { place: POSTGRES_PLACE.to_owned(), cause };
-    if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
-        return Err(refuse("it must begin with postgres://".to_owned()));
-    }
-    let options = url.parse::<PgConnectOptions>().map_err(|error| refuse(error.to_string()))?;
-    // PgBouncer turns away a client that sets `extra_float_digits`.
-    let options = options.extra_float_digits(None).disable_statement_logging();
-    let names_a_ca = std::env::var_os("PGSSLROOTCERT").is_some_and(|file| !file.is_empty())
-        || ["sslrootcert=", "ssl-root-cert=", "ssl-ca="].iter().any(|key| url.contains(key));
-    // In these modes sqlx would ignore the CA, and trust any server.
-    let options = match options.get_ssl_mode() {
-        PgSslMode::Allow | PgSslMode::Prefer if names_a_ca => {
-            options.ssl_mode(PgSslMode::VerifyFull)
-        }
-        PgSslMode::Require if names_a_ca => options.ssl_mode(PgSslMode::VerifyCa),
-        _ => options,
-    };
+    let Target { options, names_a_ca } = postgres_url::parse(url).map_err(refuse)?;
     let is_about_a_file = |kind| matches!(kind, ErrorKind::NotFound | ErrorKind::PermissionDenied);
     match tokio::time::timeout(DEADLINE, options.connect()).await {
         Ok(Ok(connection)) => Ok((options, connection)),
@@ -118,6 +106,7 @@ async fn open_postgres(url: &str) -> Opening {
     let pool = PgPoolOptions::new()
         .max_connections(POSTGRES_CONNECTIONS)
         .acquire_timeout(DEADLINE)
+        .max_lifetime(CONNECTION_LIFE)
         // A call on a broken connection is simply made again.
         .test_before_acquire(false)
         // After a failover, the answer may never come, and the pool would fill with such waits.

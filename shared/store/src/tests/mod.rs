@@ -327,3 +327,11 @@ async fn five_programs_can_open_an_empty_database_at_once(location: Location) {
         .unwrap();
     assert_eq!(applied, Some((1,)));
 }
+
+#[tokio::test]
+async fn a_server_that_only_reads_is_an_outage() {
+    let url = hedgerow_testkit::servers::postgres_url().await;
+    let (_, mut connection) = crate::open::connect(&url).await.unwrap();
+    let write = sqlx::raw_sql("BEGIN READ ONLY; CREATE TABLE refused ()").execute(&mut connection);
+    assert!(StoreError::from(write.await.unwrap_err()).is_transient());
+}
