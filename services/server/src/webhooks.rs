@@ -6,7 +6,7 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
 use hedgerow_domain::{RepoId, Stream};
-use hedgerow_forge::webhook::{self, Kind};
+use hedgerow_forge::{KINDS, Kind};
 
 use crate::{Routes, Server, Shared};
 
@@ -14,30 +14,28 @@ use crate::{Routes, Server, Shared};
 const MAX_BODY_BYTES: usize = 25 << 20;
 
 pub fn routes() -> Routes {
-    let receiver = |kind| {
-        post(move |State(server): Shared, headers: HeaderMap, body: Bytes| async move {
+    let routes = KINDS.iter().fold(Routes::new(), |routes, &kind| {
+        let receiver = move |State(server): Shared, headers: HeaderMap, body: Bytes| async move {
             receive(&server, kind, &headers, &body).await
-        })
-    };
-    Routes::new()
-        .route("/webhooks/github", receiver(Kind::GitHub))
-        .route("/webhooks/gitea", receiver(Kind::Gitea))
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        };
+        routes.route(&format!("/webhooks/{}", kind.word()), post(receiver))
+    });
+    routes.layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
 }
 
 async fn receive(
     server: &Server,
-    kind: Kind,
+    kind: &dyn Kind,
     headers: &HeaderMap,
     body: &[u8],
 ) -> (StatusCode, &'static str) {
     let Some(secret) = &server.webhook_secret else {
         return (StatusCode::UNAUTHORIZED, "HEDGEROW_WEBHOOK_SECRET is not set here\n");
     };
-    if !webhook::verify(secret, headers, body) {
+    if !kind.is_signed(secret, headers, body) {
         return (StatusCode::UNAUTHORIZED, "the signature is wrong or missing\n");
     }
-    let Some(address) = webhook::hint(kind, headers, body) else {
+    let Some(address) = kind.hint(headers, body) else {
         return (StatusCode::OK, "ignored\n");
     };
     match server.log.nudge(&Stream::Repo(RepoId::new(address.to_string()))).await {

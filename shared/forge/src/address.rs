@@ -1,18 +1,20 @@
 //! Reads the ways in which people name a repository, and gives each repository one spelling.
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use hedgerow_settings::Environment;
 use url::Url;
 
+use crate::KINDS;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Address {
     /// An absolute path or a URL.
     Git(String),
-    /// `owner/name`, in lower case.
-    GitHub(String),
-    Gitea(String),
+    /// A forge's [word](crate::Kind::word), and `owner/name` in lower case.
+    Hosted { kind: &'static str, slug: String },
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -36,31 +38,22 @@ pub enum AddressError {
 
 /// Where the forges' web pages are.
 #[derive(Clone, Debug)]
-pub struct Hosts {
-    pub(crate) github: Url,
-    gitea: Option<Url>,
-}
+pub struct Hosts(Vec<(&'static str, Url)>);
 
 impl Hosts {
     pub fn of(environment: &Environment) -> Self {
-        let mut github = environment.github.api_url.clone();
-        if let Some(host) = github.host_str().and_then(|host| host.strip_prefix("api.")) {
-            let host = host.to_owned();
-            let _ = github.set_host(Some(&host));
-        }
-        let path = github.path().trim_end_matches('/').trim_end_matches("/api/v3").to_owned();
-        github.set_path(&path);
-        Self { github, gitea: environment.gitea.url.clone() }
+        let mut sites: Vec<_> =
+            KINDS.iter().filter_map(|kind| Some((kind.word(), kind.web(environment)?))).collect();
+        // One forge may be served from a folder of another's host.
+        sites.sort_by_key(|(_, site)| Reverse(site.path().len()));
+        Self(sites)
     }
 }
 
 impl Address {
     pub fn parse(text: &str, hosts: &Hosts) -> Result<Self, AddressError> {
-        if let Some(rest) = text.strip_prefix("github:") {
-            return slug(rest).map(Self::GitHub);
-        }
-        if let Some(rest) = text.strip_prefix("gitea:") {
-            return slug(rest).map(Self::Gitea);
+        if let Some((kind, rest)) = split_kind(text) {
+            return Self::hosted(kind, rest);
         }
         match Url::parse(text) {
             Ok(url) if text.contains("://") => Self::from_url(text, &url, hosts),
@@ -71,17 +64,20 @@ impl Address {
 
     /// The inverse of `to_string`.
     pub fn from_canonical(text: &str) -> Self {
-        match text.split_once(':') {
-            Some(("github", slug)) => Self::GitHub(slug.to_owned()),
-            Some(("gitea", slug)) => Self::Gitea(slug.to_owned()),
-            _ => Self::Git(text.to_owned()),
+        match split_kind(text) {
+            Some((kind, slug)) => Self::Hosted { kind, slug: slug.to_owned() },
+            None => Self::Git(text.to_owned()),
         }
+    }
+
+    pub(crate) fn hosted(kind: &'static str, text: &str) -> Result<Self, AddressError> {
+        Ok(Self::Hosted { kind, slug: slug(text)? })
     }
 
     /// How the operator's settings name it: `owner/name`, or the path or URL.
     pub fn key(&self) -> &str {
         match self {
-            Self::Git(key) | Self::GitHub(key) | Self::Gitea(key) => key,
+            Self::Git(key) | Self::Hosted { slug: key, .. } => key,
         }
     }
 
@@ -95,11 +91,10 @@ impl Address {
         if url.password().is_some() {
             return Err(AddressError::Password);
         }
-        if let Some(path) = hosts.gitea.as_ref().and_then(|gitea| path_on(url, gitea)) {
-            return slug(&path).map(Self::Gitea);
-        }
-        if let Some(path) = path_on(url, &hosts.github) {
-            return slug(&path).map(Self::GitHub);
+        for (kind, site) in &hosts.0 {
+            if let Some(path) = path_on(url, site) {
+                return Self::hosted(kind, &path);
+            }
         }
         match (url.scheme(), url.to_file_path()) {
             ("file", Ok(path)) => Self::from_path(&path),
@@ -115,7 +110,10 @@ impl Address {
         let path = given.canonicalize().map_err(|cause| {
             let path = given.display().to_string();
             let hint = match slug(&path) {
-                Ok(_) => format!(". For a hosted one, write github:{path} or gitea:{path}"),
+                Ok(_) => {
+                    let each = KINDS.iter().map(|kind| format!("{}:{path}", kind.word()));
+                    format!(". For a hosted one, write {}", each.collect::<Vec<_>>().join(" or "))
+                }
                 Err(_) => String::new(),
             };
             AddressError::NoFolder { path, cause, hint }
@@ -135,10 +133,14 @@ impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Git(url) => f.write_str(url),
-            Self::GitHub(slug) => write!(f, "github:{slug}"),
-            Self::Gitea(slug) => write!(f, "gitea:{slug}"),
+            Self::Hosted { kind, slug } => write!(f, "{kind}:{slug}"),
         }
     }
+}
+
+fn split_kind(text: &str) -> Option<(&'static str, &str)> {
+    let (word, rest) = text.split_once(':')?;
+    Some((KINDS.iter().find(|kind| kind.word() == word)?.word(), rest))
 }
 
 /// The first two segments of a web URL's path below `site`, if it is a page of that site.
@@ -150,7 +152,7 @@ fn path_on(url: &Url, site: &Url) -> Option<String> {
     same_site.then(|| below.split('/').take(2).collect::<Vec<_>>().join("/"))
 }
 
-pub(crate) fn slug(text: &str) -> Result<String, AddressError> {
+fn slug(text: &str) -> Result<String, AddressError> {
     let slug = text.trim_end_matches('/').trim_end_matches(".git").to_lowercase();
     let is_name = |part: &str| {
         !part.trim_matches('.').is_empty()

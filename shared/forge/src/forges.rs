@@ -1,18 +1,14 @@
 //! Gives each repository its forge. One lives as long as its process.
 
-use std::fmt;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use hedgerow_settings::{Environment, GitHubAuth};
+use hedgerow_settings::Environment;
 
-use crate::api::{Api, SignIn, Site};
-use crate::gitea::Gitea;
-use crate::github::{App, GitHub};
-use crate::hosted::{Host, Hosted};
 use crate::plain::PlainGit;
-use crate::{Address, Forge, ForgeError, Hosts};
+use crate::{Address, Forge, ForgeError, KINDS, Opener};
 
 /// Shares a forge's rate limits among all workers.
 #[async_trait]
@@ -23,42 +19,13 @@ pub trait Throttle: Send + Sync {
     async fn hold(&self, key: &str, duration: Duration);
 }
 
-/// A forge with an API.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    GitHub,
-    /// Forgejo too.
-    Gitea,
-}
-
-impl Kind {
-    pub(crate) fn url_variable(self) -> &'static str {
-        match self {
-            Self::GitHub => "GITHUB_API_URL",
-            Self::Gitea => "GITEA_URL",
-        }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::GitHub => "GitHub",
-            Self::Gitea => "Gitea",
-        })
-    }
-}
-
 /// Holds the connections, tokens and cached replies. A forge that cannot be used has the names of
 /// the variables that it lacks instead.
-pub struct Forges {
-    github: Result<Arc<Site>, &'static str>,
-    gitea: Result<Arc<Site>, &'static str>,
-}
+pub struct Forges(HashMap<&'static str, Result<Opener, &'static str>>);
 
 impl Forges {
     pub fn new(environment: &Environment) -> Self {
-        Self { github: github(environment).map(Arc::new), gitea: gitea(environment).map(Arc::new) }
+        Self(KINDS.iter().map(|kind| (kind.word(), kind.opener(environment))).collect())
     }
 
     /// Contacts nobody.
@@ -67,36 +34,15 @@ impl Forges {
         address: &Address,
         throttle: Arc<dyn Throttle>,
     ) -> Result<Arc<dyn Forge>, ForgeError> {
-        let (site, host): (_, &'static dyn Host) = match address {
-            Address::Git(url) => return Ok(Arc::new(PlainGit { url: url.clone() })),
-            Address::GitHub(_) => (&self.github, &GitHub),
-            Address::Gitea(_) => (&self.gitea, &Gitea),
-        };
-        let site = site.clone().map_err(|missing| {
-            ForgeError::Denied(format!("cannot sign in for {address}: set {missing}"))
-        })?;
-        Ok(Arc::new(Hosted { api: Api::new(site, address.key(), throttle), host }))
-    }
-}
-
-fn github(environment: &Environment) -> Result<Site, &'static str> {
-    let sign_in = match environment.github.auth.clone() {
-        Some(GitHubAuth::Token(token)) => SignIn::Token(token),
-        Some(GitHubAuth::App { id, key }) => SignIn::App(App::new(id, key)),
-        None => return Err("GITHUB_TOKEN, or GITHUB_APP_ID and GITHUB_APP_KEY_FILE"),
-    };
-    let (web, root) = (Hosts::of(environment).github, environment.github.api_url.as_str());
-    Ok(Site::new(Kind::GitHub, &web, root, sign_in, environment.redactor()))
-}
-
-fn gitea(environment: &Environment) -> Result<Site, &'static str> {
-    match (&environment.gitea.url, environment.gitea.token.clone()) {
-        (Some(web), Some(token)) => {
-            let root = format!("{}/api/v1", web.as_str().trim_end_matches('/'));
-            Ok(Site::new(Kind::Gitea, web, &root, SignIn::Token(token), environment.redactor()))
+        match address {
+            Address::Git(url) => Ok(Arc::new(PlainGit { url: url.clone() })),
+            Address::Hosted { kind, slug } => match self.0.get(kind) {
+                Some(Ok(open)) => Ok(open(slug, throttle)),
+                Some(Err(missing)) => {
+                    Err(ForgeError::Denied(format!("cannot sign in for {address}: set {missing}")))
+                }
+                None => Err(ForgeError::Rejected(format!("hedgerow has no forge named {kind}"))),
+            },
         }
-        (Some(_), None) => Err("GITEA_TOKEN"),
-        (None, Some(_)) => Err("GITEA_URL"),
-        (None, None) => Err("GITEA_URL and GITEA_TOKEN"),
     }
 }

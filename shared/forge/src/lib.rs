@@ -9,19 +9,20 @@ mod forges;
 mod gitea;
 mod github;
 mod hosted;
+mod kind;
 mod plain;
 mod pulls;
 #[cfg(test)]
 mod tests;
 mod text;
-pub mod webhook;
 
 pub use address::{Address, AddressError, Hosts};
 pub use amends::{Amends, Record};
 use async_trait::async_trait;
 pub use error::ForgeError;
-pub use forges::{Forges, Kind, Throttle};
+pub use forges::{Forges, Throttle};
 use hedgerow_git::{Commit, Remote};
+pub use kind::{KINDS, Kind, Opener};
 pub use pulls::{
     Ask, Comment, FailedCheck, Fate, LineNote, OpenPull, Published, Request, Wanted, Watched,
 };

@@ -2,72 +2,30 @@
 
 mod cache;
 mod limits;
+mod persist;
 mod reply;
+mod site;
 mod transport;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use hedgerow_formats::Redactor;
 use http::{Method, Response, StatusCode};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use tokio::sync::{OnceCell, RwLock};
-use url::Url;
+use tokio::sync::RwLock;
 
-use self::cache::Cache;
-use self::limits::Limits;
+pub(crate) use self::persist::persist;
 pub(crate) use self::reply::Reply;
-use self::transport::Transport;
-use crate::github::App;
-use crate::{ForgeError, Kind, Throttle};
+pub(crate) use self::site::{Dialect, SignIn, Site};
+pub(crate) use self::transport::{Client, Failure, plain_client};
+use crate::{ForgeError, Throttle};
 
 const MAX_PAGES: usize = 100;
-/// Between the attempts at one step. Longer outages are the caller's to wait out.
-const PAUSES_MS: [u64; 4] = [100, 200, 400, 800];
-/// A step that has taken this long is not tried again, so that timeouts do not add up.
-const PATIENCE: Duration = Duration::from_secs(50);
-
-pub(crate) enum SignIn {
-    Token(SecretString),
-    App(App),
-}
-
-/// What all of a process's repositories on one forge share.
-pub(crate) struct Site {
-    pub kind: Kind,
-    /// The API's address, with no slash at its end.
-    pub root: String,
-    pub sign_in: SignIn,
-    pub redactor: Redactor,
-    /// The account that the credentials act as.
-    pub login: OnceCell<String>,
-    /// Where pages and git are, with no slash at its end.
-    web: String,
-    transport: Transport,
-    cache: Cache,
-    limits: Limits,
-}
-
-impl Site {
-    pub fn new(kind: Kind, web: &Url, root: &str, sign_in: SignIn, redactor: Redactor) -> Self {
-        Self {
-            kind,
-            root: root.trim_end_matches('/').to_owned(),
-            sign_in,
-            redactor,
-            login: OnceCell::new(),
-            web: web.as_str().trim_end_matches('/').to_owned(),
-            transport: Transport::default(),
-            cache: Cache::default(),
-            limits: Limits::default(),
-        }
-    }
-}
 
 pub(crate) struct Call<'a> {
     pub method: Method,
@@ -122,6 +80,12 @@ impl Api {
         self.send(&self.at(Method::GET, path, None)).await
     }
 
+    /// `path` follows the API's root, and not the repository.
+    pub async fn read_site(&self, path: &str) -> Result<Reply, ForgeError> {
+        let url = format!("{}{path}", self.site.root);
+        self.send(&Call { method: Method::GET, url, body: None }).await
+    }
+
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, ForgeError> {
         self.read(path).await?.json()
     }
@@ -141,10 +105,7 @@ impl Api {
         path: &str,
         items_of: fn(P) -> Vec<T>,
     ) -> Result<Vec<T>, ForgeError> {
-        let (size_name, size) = match self.site.kind {
-            Kind::GitHub => ("per_page", 100),
-            Kind::Gitea => ("limit", 50),
-        };
+        let (size_name, size) = self.site.dialect.page_size;
         let joint = if path.contains('?') { '&' } else { '?' };
         let mut items = Vec::new();
         for page in 1..=MAX_PAGES {
@@ -242,27 +203,12 @@ impl Api {
     }
 
     fn rate_limited(&self, wait: Duration) -> ForgeError {
-        let message =
-            format!("{} has asked hedgerow to wait: its rate limit is reached", self.site.kind);
+        let message = format!(
+            "{} has asked hedgerow to wait: its rate limit is reached",
+            self.site.dialect.name
+        );
         ForgeError::Unavailable { message, retry_after: Some(wait) }
     }
-}
-
-/// Runs a step again after a passing failure. The step must look before it acts, or be harmless
-/// to repeat, as the failed attempt may have taken effect.
-pub(crate) async fn persist<T, F: Future<Output = Result<T, ForgeError>>>(
-    step: impl Fn() -> F,
-) -> Result<T, ForgeError> {
-    let start = Instant::now();
-    for pause in PAUSES_MS.map(Duration::from_millis) {
-        match step().await {
-            Err(ForgeError::Unavailable { retry_after: None, .. })
-                if start.elapsed() < PATIENCE => {}
-            done => return done,
-        }
-        tokio::time::sleep(pause).await;
-    }
-    step().await
 }
 
 pub(crate) fn owner_of(slug: &str) -> &str {

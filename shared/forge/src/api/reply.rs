@@ -7,8 +7,8 @@ use http::{Method, Response, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Call, SignIn, Site};
-use crate::{ForgeError, Kind};
+use super::{Call, Dialect, SignIn, Site};
+use crate::ForgeError;
 
 const MAX_MESSAGE_CHARS: usize = 400;
 
@@ -31,9 +31,9 @@ impl Reply {
         self.check()?;
         serde_json::from_str(self.response.body()).map_err(|error| {
             tracing::warn!(path = self.path, %error, "a forge's reply could not be read");
-            let (kind, variable) = (self.site.kind, self.site.kind.url_variable());
+            let Dialect { name, url_variable, .. } = self.site.dialect;
             ForgeError::unavailable(format!(
-                "the reply to {} is not one that {kind} gives: check {variable}",
+                "the reply to {} is not one that {name} gives: check {url_variable}",
                 self.request()
             ))
         })
@@ -50,23 +50,23 @@ impl Reply {
         if (200..300).contains(&status) {
             return Ok(());
         }
-        let (kind, request, message) = (self.site.kind, self.request(), self.message());
-        let (credentials, permission) = (self.credentials(), self.permission());
+        let Dialect { name, url_variable, permission, .. } = self.site.dialect;
+        let (request, message) = (self.request(), self.message());
+        let (credentials, permission) = (self.credentials(), permission(&self.method, &self.path));
         Err(match status {
             401 => ForgeError::Denied(format!(
-                "{kind} does not accept {credentials} ({message}): give it valid credentials"
+                "{name} does not accept {credentials} ({message}): give it valid credentials"
             )),
             403 => ForgeError::Denied(format!(
-                "{kind} refused {request} ({message}): {credentials} needs {permission}"
+                "{name} refused {request} ({message}): {credentials} needs {permission}"
             )),
             404 => ForgeError::Denied(format!(
-                "{kind} found nothing at {}: check the name and {}, and that {credentials} has \
-                 {permission}",
-                self.path,
-                kind.url_variable()
+                "{name} found nothing at {}: check the name and {url_variable}, and that \
+                 {credentials} has {permission}",
+                self.path
             )),
-            408 | 500.. => ForgeError::unavailable(format!("{kind} failed to answer {request}")),
-            _ => ForgeError::Rejected(format!("{kind} refused {request} with {status}: {message}")),
+            408 | 500.. => ForgeError::unavailable(format!("{name} failed to answer {request}")),
+            _ => ForgeError::Rejected(format!("{name} refused {request} with {status}: {message}")),
         })
     }
 
@@ -120,35 +120,9 @@ impl Reply {
     }
 
     fn credentials(&self) -> &'static str {
-        match (self.site.kind, &self.site.sign_in) {
-            (Kind::Gitea, _) => "GITEA_TOKEN",
-            (Kind::GitHub, SignIn::Token(_)) => "GITHUB_TOKEN",
-            (Kind::GitHub, SignIn::App(_)) => "the App of GITHUB_APP_ID and GITHUB_APP_KEY_FILE",
+        match self.site.sign_in {
+            SignIn::Token(_) => self.site.dialect.token_variable,
+            SignIn::App(_) => "the App of GITHUB_APP_ID and GITHUB_APP_KEY_FILE",
         }
-    }
-
-    /// What this request takes, in the words of the forge's settings page.
-    fn permission(&self) -> String {
-        let segments: Vec<_> = self.path.split('/').skip(4).collect();
-        let access = if self.method == Method::GET { "read" } else { "write" };
-        let name = match (self.site.kind, segments.as_slice()) {
-            (Kind::Gitea, _) if self.path == "/user" => return "the scope read:user".to_owned(),
-            (Kind::Gitea, segments) => {
-                let is_issue = matches!(segments, ["issues" | "labels", ..]);
-                let scope = if is_issue { "issue" } else { "repository" };
-                return format!(
-                    "the scope {access}:{scope}, and {access} access to the repository"
-                );
-            }
-            _ if self.is_graphql() => {
-                return "the permissions `Pull requests: write` and `Contents: write`".to_owned();
-            }
-            (_, ["pulls" | "issues" | "labels", ..]) => "Pull requests",
-            (_, ["check-runs", ..] | ["commits", _, "check-runs"]) => "Checks",
-            (_, ["commits", _, "status"]) => "Commit statuses",
-            (_, ["branches", ..]) => "Contents",
-            _ => return "access to the repository, with `Metadata: read`".to_owned(),
-        };
-        format!("the permission `{name}: {access}`")
     }
 }

@@ -3,31 +3,35 @@
 use std::error::Error;
 use std::time::Duration;
 
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, IF_NONE_MATCH, USER_AGENT};
-use http::{HeaderMap, HeaderValue, Method, Request, Response};
-use octocrab::Octocrab;
-use reqwest::redirect::Policy;
+use async_trait::async_trait;
+use http::header::{AUTHORIZATION, CONTENT_TYPE, IF_NONE_MATCH, USER_AGENT};
+use http::{HeaderMap, HeaderValue, Method, Response};
+use reqwest::ClientBuilder;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::OnceCell;
 
 use super::{Call, Site};
-use crate::{ForgeError, Kind};
+use crate::ForgeError;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
-const GITHUB_API_VERSION: &str = "2022-11-28";
 const AGENT: &str = concat!("hedgerow/", env!("CARGO_PKG_VERSION"));
 
-type Failure = Box<dyn Error + Send + Sync>;
+pub(crate) type Failure = Box<dyn Error + Send + Sync>;
+pub(crate) type Connect = fn(ClientBuilder) -> Result<Box<dyn Client>, Failure>;
+
+#[async_trait]
+pub(crate) trait Client: Send + Sync {
+    async fn exchange(
+        &self,
+        call: &Call<'_>,
+        headers: HeaderMap,
+    ) -> Result<Response<String>, Failure>;
+}
 
 /// The client is built on first use, as octocrab's needs a running runtime.
 #[derive(Default)]
-pub(super) struct Transport(OnceCell<Client>);
-
-enum Client {
-    GitHub(Box<Octocrab>),
-    Gitea(reqwest::Client),
-}
+pub(super) struct Transport(OnceCell<Box<dyn Client>>);
 
 impl Transport {
     pub async fn send(
@@ -37,23 +41,23 @@ impl Transport {
         token: &SecretString,
         etag: Option<&HeaderValue>,
     ) -> Result<Response<String>, ForgeError> {
-        let kind = site.kind;
+        let name = site.dialect.name;
         let mut bearer = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))
             .map_err(|_| {
                 ForgeError::Denied(format!(
-                    "the token for {kind} holds a line break or a control character: copy it again"
+                    "the token for {name} holds a line break or a control character: copy it again"
                 ))
             })?;
         bearer.set_sensitive(true);
         let mut headers = HeaderMap::from_iter([(AUTHORIZATION, bearer)]);
         headers.insert(USER_AGENT, HeaderValue::from_static(AGENT));
         headers.extend(etag.map(|etag| (IF_NONE_MATCH, etag.clone())));
-        let exchange = async {
-            match self.0.get_or_try_init(|| async { connect(kind) }).await? {
-                Client::GitHub(octocrab) => to_github(octocrab, call, headers).await,
-                Client::Gitea(client) => to_gitea(client, call, headers).await,
-            }
+        let connect = || async {
+            let builder = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT);
+            (site.dialect.connect)(builder.retry(reqwest::retry::never()))
         };
+        let exchange =
+            async { self.0.get_or_try_init(connect).await?.exchange(call, headers).await };
         let cause = match tokio::time::timeout(CALL_TIMEOUT, exchange).await {
             Ok(Ok(response)) => return Ok(response),
             Ok(Err(failure)) => match failure.downcast::<ForgeError>() {
@@ -62,62 +66,41 @@ impl Transport {
             },
             Err(_) => format!("no answer in {} seconds", CALL_TIMEOUT.as_secs()),
         };
-        let message = format!("cannot reach {kind} at {}: {cause}", site.root);
+        let message = format!("cannot reach {name} at {}: {cause}", site.root);
         Err(ForgeError::unavailable(site.redactor.redact(&message).into_owned()))
     }
 }
 
-fn connect(kind: Kind) -> Result<Client, Failure> {
-    let client =
-        reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).retry(reqwest::retry::never());
-    Ok(match kind {
-        // octocrab follows redirects itself. Its `retry` feature, which resends POSTs, is off.
-        Kind::GitHub => {
-            let client = client.redirect(Policy::none()).build()?;
-            Client::GitHub(Box::new(Octocrab::builder().build_with_reqwest(client)?))
+/// For a forge that needs no library of its own.
+pub(crate) fn plain_client(builder: ClientBuilder) -> Result<Box<dyn Client>, Failure> {
+    Ok(Box::new(builder.build()?))
+}
+
+#[async_trait]
+impl Client for reqwest::Client {
+    async fn exchange(
+        &self,
+        call: &Call<'_>,
+        headers: HeaderMap,
+    ) -> Result<Response<String>, Failure> {
+        let url = url::Url::parse(&call.url)?;
+        let mut request = self.request(call.method.clone(), url.clone()).headers(headers);
+        if let Some(body) = call.body {
+            request = request.header(CONTENT_TYPE, "application/json").body(ascii_json(body));
         }
-        Kind::Gitea => Client::Gitea(client.build()?),
-    })
-}
-
-async fn to_github(
-    octocrab: &Octocrab,
-    call: &Call<'_>,
-    headers: HeaderMap,
-) -> Result<Response<String>, Failure> {
-    let request = Request::builder()
-        .method(call.method.clone())
-        .uri(&call.url)
-        .header(ACCEPT, "application/vnd.github+json")
-        .header("x-github-api-version", GITHUB_API_VERSION);
-    let mut request = octocrab.build_request(request, call.body)?;
-    request.headers_mut().extend(headers);
-    let (parts, body) = octocrab.execute(request).await?.into_parts();
-    Ok(Response::from_parts(parts, octocrab.body_to_string(Response::new(body)).await?))
-}
-
-async fn to_gitea(
-    client: &reqwest::Client,
-    call: &Call<'_>,
-    headers: HeaderMap,
-) -> Result<Response<String>, Failure> {
-    let url = url::Url::parse(&call.url)?;
-    let mut request = client.request(call.method.clone(), url.clone()).headers(headers);
-    if let Some(body) = call.body {
-        request = request.header(CONTENT_TYPE, "application/json").body(ascii_json(body));
+        let reply = request.send().await?;
+        // A redirect turns a POST into a GET, which would pass for success.
+        if call.method != Method::GET && reply.url().path() != url.path() {
+            let (from, to) = (url.path(), reply.url().path());
+            let message = format!("{from} has moved to {to}: add the repository by its new name");
+            return Err(ForgeError::Rejected(message).into());
+        }
+        let mut response = Response::new(String::new());
+        *response.status_mut() = reply.status();
+        *response.headers_mut() = reply.headers().clone();
+        *response.body_mut() = reply.text().await?;
+        Ok(response)
     }
-    let reply = request.send().await?;
-    // A redirect turns a POST into a GET, which would pass for success.
-    if call.method != Method::GET && reply.url().path() != url.path() {
-        let (from, to) = (url.path(), reply.url().path());
-        let message = format!("Gitea has moved {from} to {to}: add the repository by its new name");
-        return Err(ForgeError::Rejected(message).into());
-    }
-    let mut response = Response::new(String::new());
-    *response.status_mut() = reply.status();
-    *response.headers_mut() = reply.headers().clone();
-    *response.body_mut() = reply.text().await?;
-    Ok(response)
 }
 
 /// Gitea 1.25 garbles a character whose bytes straddle the end of its JSON reader's buffer.

@@ -1,164 +1,81 @@
-//! What GitHub does in its own way.
+//! GitHub, Enterprise Server included.
 
 mod app;
 mod checks;
+mod client;
+mod host;
 
-use async_trait::async_trait;
-use hedgerow_git::Commit;
-use http::{Method, StatusCode};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use hedgerow_settings::{Environment, GitHubAuth};
+use http::{HeaderMap, Method};
+use secrecy::SecretString;
+use url::Url;
 
 pub(crate) use self::app::App;
-use crate::api::{Api, Call, Reply, SignIn, escaped, owner_of};
-use crate::hosted::Host;
-use crate::hosted::wire::{Label, Permission, Pull, User};
-use crate::{FailedCheck, ForgeError, LineNote};
+use crate::api::{Dialect, SignIn, Site};
+use crate::hosted::{self, webhook};
+use crate::{Address, Kind, Opener};
+
+const DIALECT: Dialect = Dialect {
+    name: "GitHub",
+    url_variable: "GITHUB_API_URL",
+    token_variable: "GITHUB_TOKEN",
+    page_size: ("per_page", 100),
+    permission,
+    connect: client::connect,
+};
 
 pub(crate) struct GitHub;
 
-#[derive(Deserialize)]
-struct Repository {
-    full_name: String,
-}
-
-#[derive(Deserialize)]
-struct ReviewComment {
-    id: u64,
-    pull_request_review_id: Option<u64>,
-    path: String,
-    line: Option<u32>,
-    original_line: Option<u32>,
-    body: String,
-}
-
-#[derive(Deserialize)]
-struct Answer {
-    data: Viewed,
-}
-
-#[derive(Deserialize)]
-struct Viewed {
-    viewer: Viewer,
-}
-
-#[derive(Deserialize)]
-struct Viewer {
-    login: String,
-}
-
-#[async_trait]
-impl Host for GitHub {
-    async fn login(&self, api: &Api) -> Result<String, ForgeError> {
-        if let SignIn::App(app) = &api.site.sign_in {
-            return app.login(api).await;
-        }
-        let url = format!("{}/user", api.site.root);
-        let reply = api.send(&Call { method: Method::GET, url, body: None }).await?;
-        if reply.status != StatusCode::FORBIDDEN {
-            return Ok(reply.json::<User>()?.login);
-        }
-        // The token of an Actions job is a bot's, and has no user.
-        let reply = graphql(api, json!({"query": "query { viewer { login } }"})).await?;
-        let login = reply.json::<Answer>()?.data.viewer.login;
-        Ok(format!("{}[bot]", login.trim_end_matches("[bot]")))
+impl Kind for GitHub {
+    fn word(&self) -> &'static str {
+        "github"
     }
 
-    async fn pulls_from(&self, api: &Api, branch: &str, _: &str) -> Result<Vec<Pull>, ForgeError> {
-        // After a transfer, the filter knows only the new owner.
-        let Repository { full_name } = api.get("").await?;
-        let head = escaped(&format!("{}:{branch}", owner_of(&full_name)));
-        api.list(&format!("/pulls?state=all&head={head}")).await
+    fn web(&self, environment: &Environment) -> Option<Url> {
+        Some(web_of(&environment.github.api_url))
     }
 
-    async fn open_draft(&self, api: &Api, fields: &Value) -> Result<Option<Pull>, ForgeError> {
-        let mut fields = fields.clone();
-        fields["draft"] = true.into();
-        let reply = api.post("/pulls", &fields).await?;
-        let unsupported = reply.status == StatusCode::UNPROCESSABLE_ENTITY
-            && reply.message().contains("Draft pull requests are not supported");
-        if unsupported { Ok(None) } else { reply.json().map(Some) }
-    }
-
-    async fn set_draft(&self, api: &Api, pull: &Pull, draft: bool) -> Result<bool, ForgeError> {
-        if pull.draft == draft {
-            return Ok(true);
-        }
-        let mutation =
-            if draft { "convertPullRequestToDraft" } else { "markPullRequestReadyForReview" };
-        let query = format!(
-            "mutation($id: ID!) {{ {mutation}(input: {{pullRequestId: $id}}) {{ pullRequest {{ isDraft }} }} }}"
-        );
-        let reply =
-            graphql(api, json!({"query": query, "variables": {"id": pull.node_id}})).await?;
-        match reply.check() {
-            // The wording of this refusal is not documented.
-            Err(ForgeError::Rejected(_)) if draft => Ok(false),
-            result => result.map(|()| true),
-        }
-    }
-
-    fn label_key(&self, label: &Label) -> Value {
-        label.name.clone().into()
-    }
-
-    fn line_comment(&self, note: &LineNote) -> Value {
-        json!({"path": note.path, "line": note.line, "side": "RIGHT", "body": note.body})
-    }
-
-    async fn review_notes(
-        &self,
-        api: &Api,
-        number: u64,
-        review: u64,
-    ) -> Result<Vec<LineNote>, ForgeError> {
-        // A review's own list gives positions in the diff, not lines.
-        let comments: Vec<ReviewComment> = api.list(&format!("/pulls/{number}/comments")).await?;
-        let own =
-            comments.into_iter().filter(|comment| comment.pull_request_review_id == Some(review));
-        let note = |ReviewComment { path, line, original_line, body, .. }| LineNote {
-            path,
-            line: line.or(original_line).unwrap_or(0),
-            body,
+    fn opener(&self, environment: &Environment) -> Result<Opener, &'static str> {
+        let sign_in = match environment.github.auth.clone() {
+            Some(GitHubAuth::Token(token)) => SignIn::Token(token),
+            Some(GitHubAuth::App { id, key }) => SignIn::App(App::new(id, key)),
+            None => return Err("GITHUB_TOKEN, or GITHUB_APP_ID and GITHUB_APP_KEY_FILE"),
         };
-        Ok(own.map(note).collect())
+        let root = &environment.github.api_url;
+        let site =
+            Site::new(&DIALECT, &web_of(root), root.as_str(), sign_in, environment.redactor());
+        Ok(hosted::opener(site, &Self))
     }
 
-    /// A review that has been submitted cannot be deleted, but its notes can.
-    async fn withdraw_review(&self, api: &Api, number: u64, review: u64) -> Result<(), ForgeError> {
-        let comments: Vec<ReviewComment> = api.list(&format!("/pulls/{number}/comments")).await?;
-        for comment in comments.iter().filter(|one| one.pull_request_review_id == Some(review)) {
-            api.delete(&format!("/pulls/comments/{}", comment.id)).await?;
-        }
-        Ok(())
+    fn is_signed(&self, secret: &SecretString, headers: &HeaderMap, body: &[u8]) -> bool {
+        webhook::is_signed(&[webhook::HUB_SIGNATURE], secret, headers, body)
     }
 
-    async fn can_write(&self, api: &Api, login: &str) -> Result<bool, ForgeError> {
-        let path = format!("/collaborators/{}/permission", escaped(login));
-        Ok(api.find::<Permission>(&path).await?.is_some_and(|found| found.can_write()))
-    }
-
-    async fn failed_runs(
-        &self,
-        api: &Api,
-        commit: &Commit,
-    ) -> Result<Vec<FailedCheck>, ForgeError> {
-        checks::failed_runs(api, commit).await
-    }
-
-    async fn has_rules(&self, api: &Api, branch: &str) -> Result<bool, ForgeError> {
-        let reply = api.read(&format!("/rules/branches/{}", escaped(branch))).await?;
-        match reply.status {
-            // Older Enterprise Servers have no rulesets, nor have private repositories on the free plan.
-            StatusCode::NOT_FOUND => Ok(false),
-            StatusCode::FORBIDDEN if reply.message().starts_with("Upgrade to GitHub") => Ok(false),
-            _ => Ok(!reply.json::<Vec<Value>>()?.is_empty()),
-        }
+    fn hint(&self, headers: &HeaderMap, body: &[u8]) -> Option<Address> {
+        webhook::hint(self.word(), &["x-github-event"], headers, body)
     }
 }
 
-async fn graphql(api: &Api, body: Value) -> Result<Reply, ForgeError> {
-    // Enterprise Server has it beside `/api/v3`, not below.
-    let url = format!("{}/graphql", api.site.root.trim_end_matches("/v3"));
-    api.send(&Call { method: Method::POST, url, body: Some(&body) }).await
+fn web_of(api: &Url) -> Url {
+    let mut web = api.clone();
+    if let Some(host) = api.host_str().and_then(|host| host.strip_prefix("api.")) {
+        let _ = web.set_host(Some(host));
+    }
+    web.set_path(api.path().trim_end_matches('/').trim_end_matches("/api/v3"));
+    web
+}
+
+fn permission(method: &Method, path: &str) -> String {
+    let name = match path.split('/').skip(4).collect::<Vec<_>>()[..] {
+        _ if method == Method::POST && path.ends_with("/graphql") => {
+            return "the permissions `Pull requests: write` and `Contents: write`".to_owned();
+        }
+        ["pulls" | "issues" | "labels", ..] => "Pull requests",
+        ["check-runs", ..] | ["commits", _, "check-runs"] => "Checks",
+        ["commits", _, "status"] => "Commit statuses",
+        ["branches", ..] => "Contents",
+        _ => return "access to the repository, with `Metadata: read`".to_owned(),
+    };
+    let access = if method == Method::GET { "read" } else { "write" };
+    format!("the permission `{name}: {access}`")
 }

@@ -6,18 +6,11 @@ use super::Hosted;
 use super::wire::{Posted, Review, User};
 use crate::api::persist;
 use crate::text::{MAX_TEXT_CHARS, fitted, key_of, marked};
-use crate::{Comment, ForgeError, Kind, LineNote};
-
-const MAX_LINE_NOTES: usize = 50;
+use crate::{Comment, ForgeError, LineNote};
 
 impl Hosted {
     pub(super) async fn comments(&self, number: u64) -> Result<Vec<Posted>, ForgeError> {
-        let path = format!("/issues/{number}/comments");
-        match self.api.site.kind {
-            Kind::GitHub => self.api.list(&path).await,
-            // Gitea answers with all of them, whichever page is asked for.
-            Kind::Gitea => self.api.get(&path).await,
-        }
+        self.host.comments(&self.api, number).await
     }
 
     pub(super) async fn reviews(&self, number: u64) -> Result<Vec<Review>, ForgeError> {
@@ -86,7 +79,7 @@ impl Hosted {
         if reviews.iter().any(|review| is_copy(&review.user, &review.body, login, comment)) {
             return Ok(());
         }
-        let placed = notes.iter().take(MAX_LINE_NOTES).map(|note| {
+        let placed = notes.iter().map(|note| {
             let body = fitted(&note.body, MAX_TEXT_CHARS);
             self.host.line_comment(&LineNote { body, path: note.path.clone(), line: note.line })
         });

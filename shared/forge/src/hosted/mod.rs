@@ -1,76 +1,41 @@
-//! The forge of a hosted repository, written once for GitHub and Gitea. Calls that the two share
-//! go straight to the API, and [`Host`] holds those in which they differ.
+//! The forge of a hosted repository, written once for every API that is shaped like GitHub's. The
+//! calls that they share go straight to the API, and [`Host`] holds those in which they differ.
 
 mod comments;
+mod host;
 mod labels;
 mod publish;
 mod requests;
 mod restore;
+pub(crate) mod webhook;
 pub(crate) mod wire;
+
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use hedgerow_formats::{plain, shorten};
 use hedgerow_git::{Commit, Credentials, Remote};
-use serde_json::Value;
 
-use self::wire::{Branch, Label, Pull, Statuses, User};
-use crate::api::{Api, escaped, persist};
+pub(crate) use self::host::Host;
+use self::wire::{Branch, Pull, Statuses, User};
+use crate::api::{Api, Site, escaped, persist};
 use crate::text::is_unfinished;
 use crate::{
-    FailedCheck, Fate, Forge, ForgeError, LineNote, OpenPull, Published, Request, Wanted, Watched,
+    FailedCheck, Fate, Forge, ForgeError, OpenPull, Opener, Published, Request, Wanted, Watched,
 };
 
 const MAX_CHECK_CHARS: usize = 16_000;
 
-#[async_trait]
-pub(crate) trait Host: Send + Sync {
-    /// The account that hedgerow's writes appear under.
-    async fn login(&self, api: &Api) -> Result<String, ForgeError>;
-
-    /// The branch's pull requests in any state. Others may be among them.
-    async fn pulls_from(
-        &self,
-        api: &Api,
-        branch: &str,
-        base: &str,
-    ) -> Result<Vec<Pull>, ForgeError>;
-
-    /// Opens it with the forge's own draft flag. `None`: there is no such flag, and nothing was opened.
-    async fn open_draft(&self, api: &Api, fields: &Value) -> Result<Option<Pull>, ForgeError>;
-
-    /// Makes the forge's own draft flag as given. `false`: there is no such flag.
-    async fn set_draft(&self, api: &Api, pull: &Pull, draft: bool) -> Result<bool, ForgeError>;
-
-    /// How requests name a label.
-    fn label_key(&self, label: &Label) -> Value;
-
-    /// A line comment within a new review.
-    fn line_comment(&self, note: &LineNote) -> Value;
-
-    /// A line of 0 stands for the whole file.
-    async fn review_notes(
-        &self,
-        api: &Api,
-        number: u64,
-        review: u64,
-    ) -> Result<Vec<LineNote>, ForgeError>;
-
-    /// Removes as much of one of hedgerow's own reviews as the forge allows.
-    async fn withdraw_review(&self, api: &Api, number: u64, review: u64) -> Result<(), ForgeError>;
-
-    async fn can_write(&self, api: &Api, login: &str) -> Result<bool, ForgeError>;
-
-    /// Failures that are not commit statuses.
-    async fn failed_runs(&self, api: &Api, commit: &Commit)
-    -> Result<Vec<FailedCheck>, ForgeError>;
-
-    /// Rules that the branch's own `protected` does not show.
-    async fn has_rules(&self, api: &Api, branch: &str) -> Result<bool, ForgeError>;
+pub(crate) fn opener(site: Site, host: &'static dyn Host) -> Opener {
+    let site = Arc::new(site);
+    Box::new(move |slug, throttle| {
+        Arc::new(Hosted { api: Api::new(site.clone(), slug, throttle), host })
+    })
 }
 
-pub(crate) struct Hosted {
-    pub api: Api,
-    pub host: &'static dyn Host,
+struct Hosted {
+    api: Api,
+    host: &'static dyn Host,
 }
 
 impl Hosted {

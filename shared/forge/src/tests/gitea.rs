@@ -27,7 +27,7 @@ async fn in_an_organization_a_reader_is_never_taken_for_a_writer() {
     let team = admin("POST", format!("/orgs/{owner}/teams"), team);
     admin("PUT", format!("/teams/{}/members/{reader}", team["id"]), json!({}));
 
-    let address = Address::Gitea(format!("{owner}/garden"));
+    let address = Address::from_canonical(&format!("gitea:{owner}/garden"));
     let forge = Forges::new(&scene.environment).open(&address, Arc::new(Holds::default())).unwrap();
     assert!(denial(forge.requests(1).await).contains("needs administrator access"));
     admin(

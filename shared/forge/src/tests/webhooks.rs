@@ -6,8 +6,9 @@ use http::{HeaderMap, HeaderName};
 use serde_json::json;
 
 use super::scene::{BRANCH, Scene, comment, draft, gitea, github, with_note};
-use crate::Wanted;
-use crate::webhook::{Kind, hint, verify};
+use crate::gitea::Gitea;
+use crate::github::GitHub;
+use crate::{Kind, Wanted};
 
 const SECRET: &str = "It's a Secret to Everybody";
 
@@ -18,15 +19,14 @@ fn headers(name: &'static str, value: &str) -> HeaderMap {
 #[test]
 fn githubs_test_vector_is_accepted_and_nothing_near_it() {
     let digest = "757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17";
-    let passes = |headers: &HeaderMap| verify(&SECRET.into(), headers, b"Hello, World!");
+    let passes = |headers: &HeaderMap| GitHub.is_signed(&SECRET.into(), headers, b"Hello, World!");
     let signed = headers("x-hub-signature-256", &format!("sha256={digest}"));
     assert!(passes(&signed));
-    assert!(
-        passes(&headers("x-gitea-signature", digest))
-            && passes(&headers("x-forgejo-signature", digest))
-    );
-    assert!(!verify(&SECRET.into(), &signed, b"Hello, World?"));
-    assert!(!verify(&"another".into(), &signed, b"Hello, World!"));
+    for name in ["x-gitea-signature", "x-forgejo-signature"] {
+        assert!(Gitea.is_signed(&SECRET.into(), &headers(name, digest), b"Hello, World!"));
+    }
+    assert!(!GitHub.is_signed(&SECRET.into(), &signed, b"Hello, World?"));
+    assert!(!GitHub.is_signed(&"another".into(), &signed, b"Hello, World!"));
     assert!(!passes(&HeaderMap::new()));
     for wrong in [digest, "sha256=", "sha256=zz", &format!("sha256={}", &digest[..32])] {
         assert!(!passes(&headers("x-hub-signature-256", wrong)), "{wrong}");
@@ -35,7 +35,7 @@ fn githubs_test_vector_is_accepted_and_nothing_near_it() {
 
 #[test]
 fn what_is_unknown_or_cannot_matter_gives_no_hint() {
-    let read = |event, body: &[u8]| hint(Kind::GitHub, &headers("x-github-event", event), body);
+    let read = |event, body: &[u8]| GitHub.hint(&headers("x-github-event", event), body);
     let about_a_repository = |event, mut payload: serde_json::Value| {
         payload["repository"] = json!({"full_name": "Acme/Tool"});
         read(event, payload.to_string().as_bytes()).map(|address| address.to_string())
@@ -67,7 +67,7 @@ fn what_is_unknown_or_cannot_matter_gives_no_hint() {
 
 async fn deliveries_are_verified_and_only_peoples_doings_are_hints<H: Hosted>(
     scene: Scene<H>,
-    kind: Kind,
+    kind: &dyn Kind,
 ) {
     let inboxes = [Encoding::Json, Encoding::Form].map(|encoding| {
         let inbox = Inbox::start();
@@ -77,9 +77,9 @@ async fn deliveries_are_verified_and_only_peoples_doings_are_hints<H: Hosted>(
     let delivered = |text: &str, is_hint: bool| {
         for inbox in &inboxes {
             let mut delivery = inbox.wait_for(text);
-            assert!(verify(&SECRET.into(), &delivery.headers, &delivery.body), "{text}");
+            assert!(kind.is_signed(&SECRET.into(), &delivery.headers, &delivery.body), "{text}");
             let address =
-                hint(kind, &delivery.headers, &delivery.body).map(|address| address.to_string());
+                kind.hint(&delivery.headers, &delivery.body).map(|address| address.to_string());
             assert_eq!(
                 address,
                 is_hint.then(|| scene.host.address()),
@@ -87,7 +87,7 @@ async fn deliveries_are_verified_and_only_peoples_doings_are_hints<H: Hosted>(
                 delivery.headers
             );
             delivery.body.push(b' ');
-            assert!(!verify(&SECRET.into(), &delivery.headers, &delivery.body));
+            assert!(!kind.is_signed(&SECRET.into(), &delivery.headers, &delivery.body));
         }
     };
     let head = scene.push(BRANCH);
@@ -115,14 +115,11 @@ async fn deliveries_are_verified_and_only_peoples_doings_are_hints<H: Hosted>(
 
 #[tokio::test]
 async fn githubs_deliveries_are_read_in_both_encodings() {
-    deliveries_are_verified_and_only_peoples_doings_are_hints(
-        github(Options::default()),
-        Kind::GitHub,
-    )
-    .await;
+    deliveries_are_verified_and_only_peoples_doings_are_hints(github(Options::default()), &GitHub)
+        .await;
 }
 
 #[tokio::test]
 async fn giteas_deliveries_are_read_in_both_encodings() {
-    deliveries_are_verified_and_only_peoples_doings_are_hints(gitea(), Kind::Gitea).await;
+    deliveries_are_verified_and_only_peoples_doings_are_hints(gitea(), &Gitea).await;
 }

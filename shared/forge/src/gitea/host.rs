@@ -1,17 +1,15 @@
-//! What Gitea, and so Forgejo, does in its own way.
+//! The calls that Gitea takes in its own way.
 
 use async_trait::async_trait;
-use hedgerow_git::Commit;
-use http::{Method, StatusCode};
+use http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::api::{Api, Call, escaped};
+use super::Gitea;
+use crate::api::{Api, escaped};
 use crate::hosted::Host;
-use crate::hosted::wire::{Label, Permission, Pull, User};
-use crate::{FailedCheck, ForgeError, LineNote};
-
-pub(crate) struct Gitea;
+use crate::hosted::wire::{Label, Permission, Posted, Pull, User};
+use crate::{ForgeError, LineNote};
 
 #[derive(Deserialize)]
 struct ReviewComment {
@@ -25,8 +23,7 @@ struct ReviewComment {
 #[async_trait]
 impl Host for Gitea {
     async fn login(&self, api: &Api) -> Result<String, ForgeError> {
-        let url = format!("{}/user", api.site.root);
-        Ok(api.send(&Call { method: Method::GET, url, body: None }).await?.json::<User>()?.login)
+        Ok(api.read_site("/user").await?.json::<User>()?.login)
     }
 
     /// The list has no filter by branch, and the lookup by branch gives just one, of any state.
@@ -41,12 +38,9 @@ impl Host for Gitea {
         Ok(pulls)
     }
 
-    async fn open_draft(&self, _: &Api, _: &Value) -> Result<Option<Pull>, ForgeError> {
-        Ok(None)
-    }
-
-    async fn set_draft(&self, _: &Api, _: &Pull, _: bool) -> Result<bool, ForgeError> {
-        Ok(false)
+    /// Gitea answers with all of them, whichever page is asked for.
+    async fn comments(&self, api: &Api, number: u64) -> Result<Vec<Posted>, ForgeError> {
+        api.get(&format!("/issues/{number}/comments")).await
     }
 
     fn label_key(&self, label: &Label) -> Value {
@@ -85,15 +79,6 @@ impl Host for Gitea {
             StatusCode::FORBIDDEN => can_write_by_assignees(api, login).await,
             _ => Ok(reply.json::<Permission>()?.can_write()),
         }
-    }
-
-    /// Gitea's Actions report as commit statuses.
-    async fn failed_runs(&self, _: &Api, _: &Commit) -> Result<Vec<FailedCheck>, ForgeError> {
-        Ok(Vec::new())
-    }
-
-    async fn has_rules(&self, _: &Api, _: &str) -> Result<bool, ForgeError> {
-        Ok(false)
     }
 }
 

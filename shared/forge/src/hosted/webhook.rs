@@ -11,18 +11,21 @@ use serde_json::Value;
 use sha2::Sha256;
 
 use crate::Address;
-pub use crate::Kind;
-use crate::address::slug;
 use crate::text::key_of;
 
-/// Each header, and what comes before its hex digits.
-const SIGNATURES: [(&str, &str); 3] =
-    [("x-hub-signature-256", "sha256="), ("x-gitea-signature", ""), ("x-forgejo-signature", "")];
+/// A header, and what comes before its hex digits.
+type Signature = (&'static str, &'static str);
 
-/// Whether the delivery was signed with `secret`. An empty secret signs nothing.
-pub fn verify(secret: &SecretString, headers: &HeaderMap, body: &[u8]) -> bool {
+pub(crate) const HUB_SIGNATURE: Signature = ("x-hub-signature-256", "sha256=");
+
+pub(crate) fn is_signed(
+    signatures: &[Signature],
+    secret: &SecretString,
+    headers: &HeaderMap,
+    body: &[u8],
+) -> bool {
     let secret = secret.expose_secret();
-    let signature = SIGNATURES
+    let signature = signatures
         .iter()
         .find_map(|(name, prefix)| hex::decode(header(headers, name)?.strip_prefix(prefix)?).ok());
     let Some(signature) = signature.filter(|_| !secret.is_empty()) else { return false };
@@ -34,20 +37,19 @@ pub fn verify(secret: &SecretString, headers: &HeaderMap, body: &[u8]) -> bool {
     signs(body) || form_payload(body).is_some_and(|payload| signs(payload.as_bytes()))
 }
 
-/// The repository to look at again, unless the delivery cannot matter or cannot be read.
-pub fn hint(kind: Kind, headers: &HeaderMap, body: &[u8]) -> Option<Address> {
-    let event = match kind {
-        Kind::GitHub => header(headers, "x-github-event")?,
-        Kind::Gitea => header(headers, "x-gitea-event").or(header(headers, "x-forgejo-event"))?,
-    };
+/// `names` are those of the headers that may name the event.
+pub(crate) fn hint(
+    kind: &'static str,
+    names: &[&str],
+    headers: &HeaderMap,
+    body: &[u8],
+) -> Option<Address> {
+    let event = names.iter().find_map(|name| header(headers, name))?;
     let form = form_payload(body);
     let payload: Value =
         serde_json::from_slice(form.as_deref().map_or(body, str::as_bytes)).ok()?;
-    let slug = slug(payload["repository"]["full_name"].as_str()?).ok()?;
-    matters(event, &payload).then_some(match kind {
-        Kind::GitHub => Address::GitHub(slug),
-        Kind::Gitea => Address::Gitea(slug),
-    })
+    let address = Address::hosted(kind, payload["repository"]["full_name"].as_str()?).ok()?;
+    matters(event, &payload).then_some(address)
 }
 
 fn matters(event: &str, payload: &Value) -> bool {

@@ -1,0 +1,168 @@
+//! The calls that GitHub takes in its own way.
+
+use async_trait::async_trait;
+use hedgerow_git::Commit;
+use http::{Method, StatusCode};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{GitHub, checks};
+use crate::api::{Api, Call, Reply, SignIn, escaped, owner_of};
+use crate::hosted::Host;
+use crate::hosted::wire::{Label, Permission, Posted, Pull, User};
+use crate::{FailedCheck, ForgeError, LineNote};
+
+#[derive(Deserialize)]
+struct Repository {
+    full_name: String,
+}
+
+#[derive(Deserialize)]
+struct ReviewComment {
+    id: u64,
+    pull_request_review_id: Option<u64>,
+    path: String,
+    line: Option<u32>,
+    original_line: Option<u32>,
+    body: String,
+}
+
+#[derive(Deserialize)]
+struct Answer {
+    data: Viewed,
+}
+
+#[derive(Deserialize)]
+struct Viewed {
+    viewer: Viewer,
+}
+
+#[derive(Deserialize)]
+struct Viewer {
+    login: String,
+}
+
+#[async_trait]
+impl Host for GitHub {
+    async fn login(&self, api: &Api) -> Result<String, ForgeError> {
+        if let SignIn::App(app) = &api.site.sign_in {
+            return app.login(api).await;
+        }
+        let reply = api.read_site("/user").await?;
+        if reply.status != StatusCode::FORBIDDEN {
+            return Ok(reply.json::<User>()?.login);
+        }
+        // The token of an Actions job is a bot's, and has no user.
+        let reply = graphql(api, json!({"query": "query { viewer { login } }"})).await?;
+        let login = reply.json::<Answer>()?.data.viewer.login;
+        Ok(format!("{}[bot]", login.trim_end_matches("[bot]")))
+    }
+
+    async fn pulls_from(&self, api: &Api, branch: &str, _: &str) -> Result<Vec<Pull>, ForgeError> {
+        // After a transfer, the filter knows only the new owner.
+        let Repository { full_name } = api.get("").await?;
+        let head = escaped(&format!("{}:{branch}", owner_of(&full_name)));
+        api.list(&format!("/pulls?state=all&head={head}")).await
+    }
+
+    async fn open_draft(&self, api: &Api, fields: &Value) -> Result<Option<Pull>, ForgeError> {
+        let mut fields = fields.clone();
+        fields["draft"] = true.into();
+        let reply = api.post("/pulls", &fields).await?;
+        let unsupported = reply.status == StatusCode::UNPROCESSABLE_ENTITY
+            && reply.message().contains("Draft pull requests are not supported");
+        if unsupported { Ok(None) } else { reply.json().map(Some) }
+    }
+
+    async fn set_draft(&self, api: &Api, pull: &Pull, draft: bool) -> Result<bool, ForgeError> {
+        if pull.draft == draft {
+            return Ok(true);
+        }
+        let mutation =
+            if draft { "convertPullRequestToDraft" } else { "markPullRequestReadyForReview" };
+        let query = format!(
+            "mutation($id: ID!) {{ {mutation}(input: {{pullRequestId: $id}}) {{ pullRequest {{ isDraft }} }} }}"
+        );
+        let reply =
+            graphql(api, json!({"query": query, "variables": {"id": pull.node_id}})).await?;
+        match reply.check() {
+            // The wording of this refusal is not documented.
+            Err(ForgeError::Rejected(_)) if draft => Ok(false),
+            result => result.map(|()| true),
+        }
+    }
+
+    async fn comments(&self, api: &Api, number: u64) -> Result<Vec<Posted>, ForgeError> {
+        api.list(&format!("/issues/{number}/comments")).await
+    }
+
+    fn label_key(&self, label: &Label) -> Value {
+        label.name.clone().into()
+    }
+
+    fn line_comment(&self, note: &LineNote) -> Value {
+        json!({"path": note.path, "line": note.line, "side": "RIGHT", "body": note.body})
+    }
+
+    async fn review_notes(
+        &self,
+        api: &Api,
+        number: u64,
+        review: u64,
+    ) -> Result<Vec<LineNote>, ForgeError> {
+        let note = |ReviewComment { path, line, original_line, body, .. }| LineNote {
+            path,
+            line: line.or(original_line).unwrap_or(0),
+            body,
+        };
+        Ok(comments_of(api, number, review).await?.into_iter().map(note).collect())
+    }
+
+    /// A review that has been submitted cannot be deleted, but its notes can.
+    async fn withdraw_review(&self, api: &Api, number: u64, review: u64) -> Result<(), ForgeError> {
+        for comment in comments_of(api, number, review).await? {
+            api.delete(&format!("/pulls/comments/{}", comment.id)).await?;
+        }
+        Ok(())
+    }
+
+    async fn can_write(&self, api: &Api, login: &str) -> Result<bool, ForgeError> {
+        let path = format!("/collaborators/{}/permission", escaped(login));
+        Ok(api.find::<Permission>(&path).await?.is_some_and(|found| found.can_write()))
+    }
+
+    async fn failed_runs(
+        &self,
+        api: &Api,
+        commit: &Commit,
+    ) -> Result<Vec<FailedCheck>, ForgeError> {
+        checks::failed_runs(api, commit).await
+    }
+
+    async fn has_rules(&self, api: &Api, branch: &str) -> Result<bool, ForgeError> {
+        let reply = api.read(&format!("/rules/branches/{}", escaped(branch))).await?;
+        match reply.status {
+            // Older Enterprise Servers have no rulesets, nor have private repositories on the free plan.
+            StatusCode::NOT_FOUND => Ok(false),
+            StatusCode::FORBIDDEN if reply.message().starts_with("Upgrade to GitHub") => Ok(false),
+            _ => Ok(!reply.json::<Vec<Value>>()?.is_empty()),
+        }
+    }
+}
+
+/// A review's own list gives positions in the diff, not lines.
+async fn comments_of(
+    api: &Api,
+    number: u64,
+    review: u64,
+) -> Result<Vec<ReviewComment>, ForgeError> {
+    let mut comments: Vec<ReviewComment> = api.list(&format!("/pulls/{number}/comments")).await?;
+    comments.retain(|comment| comment.pull_request_review_id == Some(review));
+    Ok(comments)
+}
+
+async fn graphql(api: &Api, body: Value) -> Result<Reply, ForgeError> {
+    // Enterprise Server has it beside `/api/v3`, not below.
+    let url = format!("{}/graphql", api.site.root.trim_end_matches("/v3"));
+    api.send(&Call { method: Method::POST, url, body: Some(&body) }).await
+}
