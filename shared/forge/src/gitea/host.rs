@@ -1,14 +1,13 @@
 //! The calls that Gitea takes in its own way.
 
 use async_trait::async_trait;
-use http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Gitea;
+use super::{Gitea, writers};
 use crate::api::{Api, escaped};
 use crate::hosted::Host;
-use crate::hosted::wire::{Label, Permission, Posted, Pull, User};
+use crate::hosted::wire::{Label, Posted, Pull, User};
 use crate::{ForgeError, LineNote};
 
 #[derive(Deserialize)]
@@ -72,30 +71,6 @@ impl Host for Gitea {
     }
 
     async fn can_write(&self, api: &Api, login: &str) -> Result<bool, ForgeError> {
-        let reply = api.read(&format!("/collaborators/{}/permission", escaped(login))).await?;
-        match reply.status {
-            StatusCode::NOT_FOUND => Ok(false),
-            // Only a repository's administrators may ask about others.
-            StatusCode::FORBIDDEN => can_write_by_assignees(api, login).await,
-            _ => Ok(reply.json::<Permission>()?.can_write()),
-        }
+        writers::can_write(api, login).await
     }
-}
-
-/// Those who can be assigned are the writers, and in an organization some readers too.
-async fn can_write_by_assignees(api: &Api, login: &str) -> Result<bool, ForgeError> {
-    let assignees: Vec<User> = api.get("/assignees").await?;
-    if !assignees.iter().any(|user| user.is(login)) {
-        return Ok(false);
-    }
-    let teams = api.read("/teams").await?;
-    if teams.status == StatusCode::METHOD_NOT_ALLOWED {
-        return Ok(true);
-    }
-    teams.check()?;
-    Err(ForgeError::Denied(format!(
-        "Gitea does not tell hedgerow who may write to {}: as an organization owns it, the account \
-         of GITEA_TOKEN needs administrator access to that repository",
-        api.slug
-    )))
 }

@@ -1,6 +1,7 @@
 //! Gitea, and so Forgejo.
 
 mod host;
+mod writers;
 
 use hedgerow_settings::Environment;
 use http::{HeaderMap, Method};
@@ -57,6 +58,7 @@ impl Kind for Gitea {
 fn permission(method: &Method, path: &str) -> String {
     let scope = match path.split('/').skip(1).collect::<Vec<_>>()[..] {
         ["user"] => return "the scope read:user".to_owned(),
+        ["teams", ..] => return "the scope read:organization".to_owned(),
         ["repos", _, _, "issues" | "labels", ..] => "issue",
         _ => "repository",
     };

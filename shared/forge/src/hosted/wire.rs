@@ -154,8 +154,12 @@ pub(crate) struct Permission {
 
 impl Permission {
     pub fn can_write(&self) -> bool {
-        matches!(self.permission.as_str(), "write" | "admin" | "owner")
+        allows_writing(&self.permission)
     }
+}
+
+pub(crate) fn allows_writing(level: &str) -> bool {
+    matches!(level, "write" | "admin" | "owner")
 }
 
 #[derive(Deserialize)]

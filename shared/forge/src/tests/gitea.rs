@@ -3,41 +3,102 @@
 use std::sync::Arc;
 
 use hedgerow_testkit::forge::{Ci, Hosted, Person};
-use serde_json::json;
+use hedgerow_testkit::gitea::Gitea;
+use serde_json::{Value, json};
 
-use super::scene::{BRANCH, Holds, comment, denial, draft, gitea, with_note};
-use crate::{Address, Ask, ForgeError, Forges, Wanted};
+use super::scene::{BRANCH, Holds, Scene, comment, denial, draft, environment, gitea, with_note};
+use crate::{Address, Ask, Forge, ForgeError, Forges, Wanted};
+
+const SCOPES: [&str; 4] = ["write:repository", "write:issue", "read:user", "read:organization"];
+
+/// `owner`'s repository as hedgerow sees it, with a new token of these scopes.
+async fn with_scopes(scene: &Scene<Gitea>, owner: &str, scopes: &[&str]) -> Arc<dyn Forge> {
+    let login = scene.host.login(Person::Hedgerow);
+    let password = format!("password-of-{login}");
+    let account = json!({"login_name": login, "password": password});
+    scene.host.administer("PATCH", &format!("/admin/users/{login}"), account);
+    // Only a password makes a token.
+    let (url, _) = hedgerow_testkit::servers::gitea();
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let request = client
+        .post(format!("{url}/api/v1/users/{login}/tokens"))
+        .basic_auth(&login, Some(password))
+        .json(&json!({"name": scopes.join(" "), "scopes": scopes}));
+    let token: Value = request.send().await.unwrap().json().await.unwrap();
+    let token = token["sha1"].as_str().unwrap().to_owned();
+    let variables = vec![("GITEA_URL".into(), url), ("GITEA_TOKEN".into(), token)];
+    let address = Address::from_canonical(&format!("gitea:{owner}/garden"));
+    Forges::new(&environment(variables)).open(&address, Arc::new(Holds::default())).unwrap()
+}
 
 #[tokio::test]
-async fn in_an_organization_a_reader_is_never_taken_for_a_writer() {
+async fn in_an_organization_a_teams_writer_is_obeyed_and_its_reader_is_not() {
     let scene = gitea();
     scene.push(BRANCH);
-    scene.publish(&draft(BRANCH)).await;
-    scene.host.comment(Person::Outsider, 1, "/hedgerow cancel");
-    scene.host.comment(Person::Writer, 1, "/hedgerow retry");
     let [writer, reader, hedgerow] =
         [Person::Writer, Person::Outsider, Person::Hedgerow].map(|person| scene.host.login(person));
-    let (admin, owner) = (
-        |method, path: String, body| scene.host.administer(method, &path, body),
-        format!("{writer}-org"),
-    );
-    admin("POST", format!("/admin/users/{writer}/orgs"), json!({"username": owner}));
-    admin("POST", format!("/repos/{writer}/garden/transfer"), json!({"new_owner": owner}));
-    let team = json!({"name": "readers", "permission": "read", "includes_all_repositories": true, "units": ["repo.code", "repo.pulls"]});
-    let team = admin("POST", format!("/orgs/{owner}/teams"), team);
-    admin("PUT", format!("/teams/{}/members/{reader}", team["id"]), json!({}));
+    let admin = |method, path: &str, body| scene.host.administer(method, path, body);
+    let owner = format!("{writer}-org");
+    let repository = format!("/repos/{owner}/garden");
+    admin("POST", "/orgs", json!({"username": owner, "visibility": "private"}));
+    admin("POST", &format!("/repos/{writer}/garden/transfer"), json!({"new_owner": owner}));
+    admin("DELETE", &format!("{repository}/collaborators/{writer}"), Value::Null);
+    let team = |name: &str, level: &str, member: &str| {
+        let units = json!({"repo.code": level, "repo.pulls": level});
+        let team = json!({"name": name, "includes_all_repositories": true, "units_map": units});
+        let id = &admin("POST", &format!("/orgs/{owner}/teams"), team)["id"];
+        admin("PUT", &format!("/teams/{id}/members/{member}"), json!({}));
+        format!("/teams/{id}/members/{hedgerow}")
+    };
+    let place_among_writers = team("writers", "write", &writer);
+    team("readers", "read", &reader);
+    let say = |login: &str, body: &str| {
+        admin(
+            "POST",
+            &format!("{repository}/issues/1/comments?sudo={login}"),
+            json!({"body": body}),
+        );
+    };
+    let asks = async |forge: &dyn Forge| {
+        let requests = forge.requests(1).await?;
+        Ok::<_, ForgeError>(requests.into_iter().map(|request| request.ask).collect::<Vec<_>>())
+    };
 
-    let address = Address::from_canonical(&format!("gitea:{owner}/garden"));
-    let forge = Forges::new(&scene.environment).open(&address, Arc::new(Holds::default())).unwrap();
-    assert!(denial(forge.requests(1).await).contains("needs administrator access"));
-    admin(
-        "PUT",
-        format!("/repos/{owner}/garden/collaborators/{hedgerow}"),
-        json!({"permission": "admin"}),
+    // As a collaborator from outside the organization, and then as a member of another team.
+    let forge = with_scopes(&scene, &owner, &SCOPES).await;
+    forge.publish(&draft(BRANCH)).await.unwrap();
+    say(&writer, "/hedgerow retry");
+    assert!(denial(asks(&*forge).await).contains("a place in the team writers"));
+    team("bots", "write", &hedgerow);
+    assert!(denial(asks(&*forge).await).contains("a place in the team writers"));
+
+    admin("PUT", &place_among_writers, json!({}));
+    assert_eq!(asks(&*forge).await.unwrap(), [Ask::Retry]);
+    let narrow = with_scopes(&scene, &owner, &SCOPES[..3]).await;
+    assert!(denial(asks(&*narrow).await).contains("needs the scope read:organization"));
+
+    // The reader might be a collaborator who writes, for all that hedgerow can see.
+    say(&reader, "/hedgerow cancel");
+    assert!(denial(asks(&*forge).await).contains("needs administrator access"));
+    let access = format!("{repository}/collaborators/{hedgerow}");
+    admin("PUT", &access, json!({"permission": "admin"}));
+    assert_eq!(asks(&*forge).await.unwrap(), [Ask::Retry]);
+
+    // Being an owner is enough by itself.
+    let teams = admin("GET", &format!("{repository}/teams"), Value::Null);
+    for team in teams.as_array().unwrap() {
+        let method = if team["name"] == "Owners" { "PUT" } else { "DELETE" };
+        admin(method, &format!("/teams/{}/members/{hedgerow}", team["id"]), Value::Null);
+    }
+    admin("DELETE", &access, Value::Null);
+    assert_eq!(asks(&*forge).await.unwrap(), [Ask::Retry]);
+    let (labels, comments) = (vec!["review-passed".into()], vec![comment("passed", "Passed.")]);
+    forge.publish(&Wanted { draft: false, labels, comments, ..draft(BRANCH) }).await.unwrap();
+    let pull = admin("GET", &format!("{repository}/pulls/1"), Value::Null);
+    assert_eq!(
+        json!([pull["title"], pull["labels"][0]["name"], pull["comments"]]),
+        json!(["Fix add", "review-passed", 3])
     );
-    let asks: Vec<_> =
-        forge.requests(1).await.unwrap().into_iter().map(|request| request.ask).collect();
-    assert_eq!(asks, [Ask::Retry]);
 
     // Under its old name, a write must not pass for done.
     let wanted =
