@@ -79,6 +79,12 @@ impl Hosted {
         if reviews.iter().any(|review| is_copy(&review.user, &review.body, login, comment)) {
             return Ok(());
         }
+        // A person on this account is writing one. GitHub would refuse, and Gitea publish theirs.
+        if reviews.iter().any(|review| review.is_pending() && review.user.is(login)) {
+            return Err(ForgeError::Rejected(format!(
+                "{login} has a review that is not submitted"
+            )));
+        }
         let placed = notes.iter().map(|note| {
             let body = fitted(&note.body, MAX_TEXT_CHARS);
             self.host.line_comment(&LineNote { body, path: note.path.clone(), line: note.line })
@@ -94,8 +100,7 @@ impl Hosted {
         if posted.is_err() {
             // Gitea leaves half a review pending, and would submit it along with the next.
             for left in self.reviews(number).await? {
-                let is_new = reviews.iter().all(|review| review.id != left.id);
-                if is_new && left.is_pending() && left.user.is(login) {
+                if left.is_pending() && left.user.is(login) {
                     let path = format!("/pulls/{number}/reviews/{}", left.id);
                     persist(|| self.api.delete(&path)).await?;
                 }

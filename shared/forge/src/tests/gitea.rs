@@ -136,12 +136,22 @@ async fn missing_write_access_is_named() {
 }
 
 #[tokio::test]
-async fn a_review_that_fails_halfway_leaves_nothing_pending() {
+async fn a_review_that_fails_halfway_is_removed_and_a_persons_unsent_one_is_kept() {
     let scene = gitea();
-    scene.push(BRANCH);
+    let head = scene.push(BRANCH);
     let unknown = "1".repeat(40).parse().unwrap();
     let comments = vec![with_note(comment("round-1", "Fine."), &unknown, "fix-add.txt", 1)];
     scene.publish(&Wanted { comments, ..draft(BRANCH) }).await;
     let path = format!("/repos/{}/garden/pulls/1/reviews", scene.host.login(Person::Writer));
     assert_eq!(scene.host.administer("GET", &path, json!(null)), json!([]));
+
+    let note = json!({"path": "fix-add.txt", "new_position": 1, "body": "Half a thought"});
+    let unsent = json!({"event": "PENDING", "body": "Later", "comments": [note]});
+    let own = format!("{path}?sudo={}", scene.host.login(Person::Hedgerow));
+    scene.host.administer("POST", &own, unsent);
+    let comments = vec![with_note(comment("round-2", "Fine."), &head, "fix-add.txt", 1)];
+    scene.publish(&Wanted { comments, ..draft(BRANCH) }).await;
+    let reviews = scene.host.administer("GET", &path, json!(null));
+    assert_eq!(json!([reviews[0]["state"], reviews[1]]), json!(["PENDING", null]));
+    assert_eq!(scene.host.pull(1).comments.len(), 2);
 }
