@@ -67,7 +67,16 @@ impl App {
         let Installation { id, .. } = self.installation(api).await?;
         let url = format!("{}/app/installations/{id}/access_tokens", api.site.root);
         let body = json!({"repositories": [api.slug.rsplit('/').next()]});
-        self.send(api, &Call { method: Method::POST, url, body: Some(&body) }).await?.json()
+        let reply = self.send(api, &Call { method: Method::POST, url, body: Some(&body) }).await?;
+        // A former name is redirected in a path, but not in this list.
+        if reply.status == StatusCode::UNPROCESSABLE_ENTITY {
+            return Err(ForgeError::Denied(format!(
+                "GitHub mints no token for {} ({}): if it was renamed, add it by its new name",
+                api.slug,
+                reply.message()
+            )));
+        }
+        reply.json()
     }
 
     async fn installation(&self, api: &Api) -> Result<Installation, ForgeError> {

@@ -45,7 +45,7 @@ pub(super) async fn failed_runs(
     commit: &Commit,
 ) -> Result<Vec<FailedCheck>, ForgeError> {
     let path = format!("/commits/{commit}/check-runs");
-    let mut runs = api.list_in(&path, |page: Runs| page.check_runs).await?;
+    let mut runs = api.list_in(&path, |page: Runs| page.check_runs).await.map_err(explained)?;
     // GitHub's own "latest" is per suite, and a workflow that is triggered again has a new one.
     runs.sort_by_key(|run| (run.name.clone(), Reverse(run.id)));
     runs.dedup_by(|one, other| one.name == other.name);
@@ -68,4 +68,20 @@ pub(super) async fn failed_runs(
         });
     }
     Ok(failed)
+}
+
+/// The permission that the route takes is not among those that a fine-grained token can be given.
+fn explained(error: ForgeError) -> ForgeError {
+    match error {
+        ForgeError::Denied(message)
+            if message.contains("not accessible by personal access token") =>
+        {
+            ForgeError::Denied(
+                "GitHub lets no fine-grained token read this repository's check runs: make \
+                 GITHUB_TOKEN a classic token, sign in as an App, or set limits.ci_repairs to 0"
+                    .to_owned(),
+            )
+        }
+        other => other,
+    }
 }

@@ -58,10 +58,13 @@ impl Kind for GitHub {
 
 fn web_of(api: &Url) -> Url {
     let mut web = api.clone();
-    if let Some(host) = api.host_str().and_then(|host| host.strip_prefix("api.")) {
-        let _ = web.set_host(Some(host));
+    match api.path().trim_end_matches('/').strip_suffix("/api/v3") {
+        // An Enterprise Server has both on one host, whatever its name.
+        Some(path) => web.set_path(path),
+        None => {
+            let _ = web.set_host(api.host_str().map(|host| host.trim_start_matches("api.")));
+        }
     }
-    web.set_path(api.path().trim_end_matches('/').trim_end_matches("/api/v3"));
     web
 }
 

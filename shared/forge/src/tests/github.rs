@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use hedgerow_testkit::forge::{Ci, Hosted, Person};
-use hedgerow_testkit::github::{Options, SignIn};
+use hedgerow_testkit::github::{GitHub, Options, SignIn};
 use serde_json::json;
 
-use super::scene::{BASE, BRANCH, Holds, comment, denial, draft, environment, github, wait};
+use super::scene::{BASE, BRANCH, Holds, Scene, comment, denial, draft, environment, github, wait};
 use crate::{Address, Ask, Forge, ForgeError, Forges, Wanted};
 
 fn signed_in(sign_in: SignIn) -> Options {
@@ -37,6 +37,7 @@ async fn the_clone_url_is_on_the_configured_host() {
     for (api, clone) in [
         ("https://api.github.com", "https://github.com/a/b.git"),
         ("https://example.org/api/v3/", "https://example.org/a/b.git"),
+        ("https://api.example.org/api/v3", "https://api.example.org/a/b.git"),
     ] {
         let variables =
             with(with(Vec::new(), "GITHUB_TOKEN", "a-dummy-token"), "GITHUB_API_URL", api);
@@ -268,4 +269,44 @@ async fn a_ruleset_counts_even_for_a_token_that_could_bypass_it() {
     scene.commit(BRANCH);
     let said = scene.push_as_hedgerow(&format!("{BRANCH}:{BASE}")).await.unwrap();
     assert!(said.contains("Bypassed rule violations"));
+}
+
+#[tokio::test]
+async fn a_fine_grained_token_is_not_sent_after_a_permission_that_it_cannot_have() {
+    let scene = github(Options::default());
+    let refusal = json!({"message": "Resource not accessible by personal access token"});
+    scene.host.faults().answer_once("/check-runs", 403, &[], refusal);
+    let message = denial(scene.forge.failed_checks(&scene.commit(BRANCH)).await);
+    assert!(message.contains("classic token") && !message.contains("Checks: read"), "{message}");
+}
+
+#[tokio::test]
+async fn redirects_are_followed_and_the_token_stays_on_its_site() {
+    let (scene, other) = (github(Options::default()), github(Options::default()));
+    scene.push(BRANCH);
+    let redirect = |method, path, status, site: &str| {
+        let path = format!("/repos/acme/garden{path}");
+        let (call, place) = (format!("{method} {path}"), format!("{site}{path}"));
+        scene.host.faults().answer_once(&call, status, &[("location", &place)], json!({}));
+    };
+    let url_of =
+        |scene: &Scene<GitHub>| scene.environment.github.api_url.origin().ascii_serialization();
+    let saying = |key| Wanted { comments: vec![comment(key, "Fine.")], ..draft(BRANCH) };
+    redirect("GET", "/issues/1/comments", 301, &url_of(&scene));
+    redirect("POST", "/issues/1/comments", 307, &url_of(&scene));
+    scene.publish(&saying("round-1")).await;
+    assert_eq!((scene.host.faults().injected(), scene.host.pull(1).comments.len()), (2, 1));
+
+    redirect("POST", "/issues/1/comments", 307, &url_of(&other));
+    let error = scene.forge.publish(&saying("round-2")).await.unwrap_err();
+    assert!(error.to_string().contains("with 307"), "{error}");
+    assert!(other.host.faults().calls().is_empty());
+}
+
+#[tokio::test]
+async fn an_app_that_gets_no_token_for_a_name_says_what_to_do() {
+    let scene = github(signed_in(SignIn::App));
+    let refusal = json!({"message": "There is at least one repository that does not exist"});
+    scene.host.faults().answer_once("/access_tokens", 422, &[], refusal);
+    assert!(denial(scene.forge.remote().await).contains("add it by its new name"));
 }
