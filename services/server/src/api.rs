@@ -72,7 +72,7 @@ async fn task_transcript(
 ) -> Data {
     let moment = server.moment(&task, at).await?;
     let entries = transcript::page(server.store(), &moment, page.unwrap_or(1)).await?;
-    let pages = transcript::spoken(&moment).len().div_ceil(transcript::ENTRIES_A_PAGE);
+    let pages = transcript::pages(&moment);
     Ok(Json(json!({ "entries": entries, "pages": pages })))
 }
 

@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::excerpt::Excerpt;
 use crate::moment::Moment;
 
-pub const ENTRIES_A_PAGE: usize = 25;
+const ENTRIES_A_PAGE: usize = 25;
 /// A larger exchange is not parsed, and its start is shown as text.
 pub const MOST_EXCHANGE_BYTES: u32 = 2 << 20;
 const MOST_PART_CHARS: usize = 6000;
@@ -49,12 +49,16 @@ impl Part {
 }
 
 /// The events that make a transcript. An action that passed without remark is in its call already.
-pub fn spoken(moment: &Moment) -> Vec<&(Record, TaskEvent)> {
+fn spoken(moment: &Moment) -> Vec<&(Record, TaskEvent)> {
     let is_spoken = |event: &TaskEvent| match event {
         TaskEvent::ActionReviewed { review } => !review.approved || review.feedback.is_some(),
         _ => matches!(event, TaskEvent::TurnEnded { .. }),
     };
     moment.events.iter().filter(|(_, event)| is_spoken(event)).collect()
+}
+
+pub fn pages(moment: &Moment) -> usize {
+    spoken(moment).len().div_ceil(ENTRIES_A_PAGE)
 }
 
 /// Pages are counted from 1.

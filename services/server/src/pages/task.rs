@@ -7,7 +7,7 @@ use hedgerow_store::Store;
 use hedgerow_views::diff::Diff;
 use hedgerow_views::excerpt::Excerpt;
 use hedgerow_views::rounds::{Round, rounds};
-use hedgerow_views::transcript::{self, ENTRIES_A_PAGE};
+use hedgerow_views::transcript;
 
 use super::heading::Heading;
 use super::{Choice, Frame, render, timeline};
@@ -117,7 +117,7 @@ pub async fn transcript(
 ) -> Answer<Response> {
     let (store, moment) = (server.store(), server.moment(&task, query.at).await?);
     let top = Heading::of(store, &moment, "/transcript").await?;
-    let count = transcript::spoken(&moment).len().div_ceil(ENTRIES_A_PAGE).max(1);
+    let count = transcript::pages(&moment).max(1);
     // Whoever moves the slider wants to see what was being said just then.
     let usual = if query.at.is_some() { count } else { 1 };
     let current = query.page.unwrap_or(usual).clamp(1, count);

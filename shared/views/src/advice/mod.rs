@@ -1,13 +1,17 @@
 //! Why things stand as they do, and what a person can do next.
 
-use std::collections::BTreeSet;
+mod closing;
+mod pauses;
+
 use std::time::Duration;
 
 use anyhow::Result;
-use hedgerow_domain::{Outcome, Phase, Repo, RepoId, Status, Stream, Task, WaitCause, plural};
+use hedgerow_domain::{Phase, Repo, RepoId, Status, Stream, Task, WaitCause, plural};
 use hedgerow_forge::Address;
-use hedgerow_formats::{BACKLOG_DIR, plain};
-use hedgerow_store::{JobView, Scope, Store, TaskFilter};
+use hedgerow_store::{JobView, Scope, Store};
+
+pub use self::closing::{after_run, on_audit};
+pub use self::pauses::Pauses;
 
 fn quoted(text: &str) -> String {
     let is_safe = |letter: char| letter.is_alphanumeric() || "/._-:@+,".contains(letter);
@@ -19,51 +23,6 @@ fn quoted(text: &str) -> String {
 
 pub fn run_command(repo: &RepoId) -> String {
     format!("hedgerow run {}", quoted(repo.as_str()))
-}
-
-pub struct Pauses {
-    everything: bool,
-    repos: Vec<Repo>,
-    imported: BTreeSet<Stream>,
-}
-
-impl Pauses {
-    pub async fn read(store: &Store) -> Result<Self> {
-        Ok(Self {
-            everything: store.fleet().await?.paused,
-            repos: store.halted_repos().await?,
-            imported: store.held_imports().await?,
-        })
-    }
-
-    fn on(&self, id: &RepoId) -> Option<String> {
-        let place = quoted(id.as_str());
-        match self.repos.iter().find(|repo| repo.id == *id) {
-            _ if self.imported.contains(&Stream::Repo(id.clone())) => {
-                Some(format!("Imported, and held until `hedgerow release --repo {place}`."))
-            }
-            _ if self.everything => Some("Paused, until `hedgerow resume`.".to_owned()),
-            Some(repo) if repo.paused => Some(format!("Paused, until `hedgerow resume {place}`.")),
-            Some(repo) if !repo.tended => {
-                Some(format!("Not tended, until `hedgerow repo add {place}`."))
-            }
-            _ => None,
-        }
-    }
-
-    pub fn reason_for(&self, task: &Task) -> Option<String> {
-        let is_held =
-            |stream| (task.job().is_some() || !task.is_over()) && self.imported.contains(&stream);
-        if is_held(Stream::Task(task.id.clone())) {
-            return Some(format!(
-                "Imported, and held until `hedgerow release {}`.",
-                quoted(task.name())
-            ));
-        }
-        let stands_still =
-            task.job().is_some() || is_held(Stream::Repo(task.identity.repo.clone()));
-        stands_still.then(|| self.on(&task.identity.repo)).flatten()
-    }
 }
 
 /// The commands that show and merge a branch, or the page that does.
@@ -180,78 +139,4 @@ pub async fn explain(store: &Store, task: &Task) -> Result<(String, Vec<String>)
         _ => Vec::new(),
     };
     Ok((why.join(" ").trim().to_owned(), next))
-}
-
-pub fn on_audit(outcome: &Outcome) -> Vec<String> {
-    let mut lines: Vec<_> = outcome
-        .failures
-        .iter()
-        .map(|failure| format!("The audit is incomplete: {}", plain(failure)))
-        .collect();
-    if outcome.need_model > 0 {
-        let findings = plural(outcome.need_model, "more finding");
-        lines.push(format!("{findings} would take a model to fix; --model names one."));
-    }
-    lines
-}
-
-/// The closing lines of `run`.
-pub async fn after_run(store: &Store, id: &RepoId) -> Result<Vec<String>> {
-    let (repo, audit) = (store.repo(id).await?, store.audit(id).await?);
-    let tasks = store.tasks(TaskFilter { repo: Some(id), ..TaskFilter::default() }).await?;
-    let with = |status| tasks.iter().flatten().filter(move |task| task.status() == status);
-    let indented = |lines: Vec<String>| lines.into_iter().map(|line| format!("  {line}"));
-
-    let mut notes: Vec<_> = Pauses::read(store).await?.on(id).into_iter().collect();
-    notes.extend(
-        repo.trouble
-            .iter()
-            .map(|trouble| format!("The repository was not read in full. {}", trouble.reason)),
-    );
-    notes
-        .extend(audit.trouble.iter().map(|trouble| format!("The audit did not finish. {trouble}")));
-    notes.extend(audit.outcome.iter().flat_map(on_audit));
-    if tasks.is_empty() && notes.is_empty() {
-        notes.push(format!(
-            "Nothing to do: the audit proposed nothing, and no task is committed in {BACKLOG_DIR}/."
-        ));
-    }
-    let mut paragraphs = vec![notes];
-
-    if let Some(proposal) = &audit.proposal
-        && let Some(opened) = &proposal.opened
-    {
-        let heading = format!(
-            "Next: approve the {} that the audit proposed.",
-            plural(proposal.tasks.len(), "task")
-        );
-        paragraphs.push(
-            [heading]
-                .into_iter()
-                .chain(indented(how_to_merge(&repo, &proposal.branch, opened.url.as_ref())))
-                .collect(),
-        );
-    }
-    if let Some(first) = with(Status::Ready).next() {
-        let heading = match with(Status::Ready).count() {
-            1 => format!("Next: {} is ready.", first.name()),
-            count => format!("Next: {count} branches are ready. The first is {}.", first.name()),
-        };
-        let mut steps = vec![format!("Read:   hedgerow show {}", quoted(first.name()))];
-        steps.extend(explain(store, first).await?.1);
-        steps.push(format!("Then:   {}   (files it under done)", run_command(id)));
-        paragraphs.push([heading].into_iter().chain(indented(steps)).collect());
-    }
-    if let Some(first) =
-        [Status::Escalated, Status::Invalid, Status::Waiting].into_iter().flat_map(with).next()
-    {
-        let heading = format!("{} is {}:", first.name(), first.status());
-        paragraphs
-            .push([heading].into_iter().chain(indented(explain(store, first).await?.1)).collect());
-    }
-    let spaced = paragraphs
-        .into_iter()
-        .filter(|lines| !lines.is_empty())
-        .flat_map(|lines| [vec![String::new()], lines]);
-    Ok(spaced.flatten().skip(usize::from(tasks.is_empty())).collect())
 }

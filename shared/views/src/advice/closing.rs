@@ -1,0 +1,82 @@
+//! What `audit` and `run` say as they end.
+
+use anyhow::Result;
+use hedgerow_domain::{Outcome, RepoId, Status, plural};
+use hedgerow_formats::{BACKLOG_DIR, plain};
+use hedgerow_store::{Store, TaskFilter};
+
+use super::{Pauses, explain, how_to_merge, quoted, run_command};
+
+pub fn on_audit(outcome: &Outcome) -> Vec<String> {
+    let mut lines: Vec<_> = outcome
+        .failures
+        .iter()
+        .map(|failure| format!("The audit is incomplete: {}", plain(failure)))
+        .collect();
+    if outcome.need_model > 0 {
+        let findings = plural(outcome.need_model, "more finding");
+        lines.push(format!("{findings} would take a model to fix; --model names one."));
+    }
+    lines
+}
+
+/// The closing lines of `run`.
+pub async fn after_run(store: &Store, id: &RepoId) -> Result<Vec<String>> {
+    let (repo, audit) = (store.repo(id).await?, store.audit(id).await?);
+    let tasks = store.tasks(TaskFilter { repo: Some(id), ..TaskFilter::default() }).await?;
+    let with = |status| tasks.iter().flatten().filter(move |task| task.status() == status);
+    let indented = |lines: Vec<String>| lines.into_iter().map(|line| format!("  {line}"));
+
+    let mut notes: Vec<_> = Pauses::read(store).await?.on(id).into_iter().collect();
+    notes.extend(
+        repo.trouble
+            .iter()
+            .map(|trouble| format!("The repository was not read in full. {}", trouble.reason)),
+    );
+    notes
+        .extend(audit.trouble.iter().map(|trouble| format!("The audit did not finish. {trouble}")));
+    notes.extend(audit.outcome.iter().flat_map(on_audit));
+    if tasks.is_empty() && notes.is_empty() {
+        notes.push(format!(
+            "Nothing to do: the audit proposed nothing, and no task is committed in {BACKLOG_DIR}/."
+        ));
+    }
+    let mut paragraphs = vec![notes];
+
+    if let Some(proposal) = &audit.proposal
+        && let Some(opened) = &proposal.opened
+    {
+        let heading = format!(
+            "Next: approve the {} that the audit proposed.",
+            plural(proposal.tasks.len(), "task")
+        );
+        paragraphs.push(
+            [heading]
+                .into_iter()
+                .chain(indented(how_to_merge(&repo, &proposal.branch, opened.url.as_ref())))
+                .collect(),
+        );
+    }
+    if let Some(first) = with(Status::Ready).next() {
+        let heading = match with(Status::Ready).count() {
+            1 => format!("Next: {} is ready.", first.name()),
+            count => format!("Next: {count} branches are ready. The first is {}.", first.name()),
+        };
+        let mut steps = vec![format!("Read:   hedgerow show {}", quoted(first.name()))];
+        steps.extend(explain(store, first).await?.1);
+        steps.push(format!("Then:   {}   (files it under done)", run_command(id)));
+        paragraphs.push([heading].into_iter().chain(indented(steps)).collect());
+    }
+    if let Some(first) =
+        [Status::Escalated, Status::Invalid, Status::Waiting].into_iter().flat_map(with).next()
+    {
+        let heading = format!("{} is {}:", first.name(), first.status());
+        paragraphs
+            .push([heading].into_iter().chain(indented(explain(store, first).await?.1)).collect());
+    }
+    let spaced = paragraphs
+        .into_iter()
+        .filter(|lines| !lines.is_empty())
+        .flat_map(|lines| [vec![String::new()], lines]);
+    Ok(spaced.flatten().skip(usize::from(tasks.is_empty())).collect())
+}
