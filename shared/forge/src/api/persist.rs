@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use crate::ForgeError;
 
 /// Between the attempts at one step. Longer outages are the caller's to wait out.
-const PAUSES_MS: [u64; 4] = [100, 200, 400, 800];
+/// This crate's tests inject hundreds of failures, none of which time would mend.
+const PAUSES_MS: [u64; 4] = if cfg!(test) { [0; 4] } else { [100, 200, 400, 800] };
 /// A step that has taken this long is not tried again, so that timeouts do not add up.
 const PATIENCE: Duration = Duration::from_secs(50);
 

@@ -54,6 +54,9 @@ impl Transport {
         headers.extend(etag.map(|etag| (IF_NONE_MATCH, etag.clone())));
         let connect = || async {
             let builder = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT);
+            // Parsing the system's certificates is slow, and no test here speaks TLS.
+            #[cfg(test)]
+            let builder = builder.tls_certs_only([]);
             (site.dialect.connect)(builder.retry(reqwest::retry::never()))
         };
         let exchange =

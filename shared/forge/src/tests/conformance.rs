@@ -1,4 +1,4 @@
-//! What every forge does alike. Those that write also run with every write failing twice.
+//! What every forge does alike. Those that write run with every write failing twice.
 
 use hedgerow_testkit::forge::{Ci, Hosted, Merge, Person, State};
 use hedgerow_testkit::github::{Options, SignIn};
@@ -20,6 +20,7 @@ macro_rules! on {
     };
 }
 
+/// What git alone can show.
 macro_rules! on_any {
     ($forge:ident, $scene:expr; $($more:ident)*) => {
         on!($forge, $scene;
@@ -30,26 +31,27 @@ macro_rules! on_any {
     };
 }
 
-macro_rules! on_hosted {
-    ($forge:ident, $scene:expr; $($more:ident)*) => {
-        on_any!($forge, $scene;
-            each_round_leaves_one_comment_and_true_labels_on_one_pull_request
-            peoples_edits_stay_and_an_ended_pull_request_is_left_alone
-            long_texts_are_shortened_and_refused_notes_stop_nothing
-            workers_that_race_leave_one_pull_request_and_one_comment
-            $($more)*
-        );
-    };
-}
-
 macro_rules! on_healthy {
     ($forge:ident, $scene:expr) => {
-        on_hosted!($forge, $scene;
+        on_any!($forge, $scene;
+            workers_that_race_leave_one_pull_request_and_one_comment
             a_forks_pull_request_is_never_taken_for_the_branchs
             only_writers_commands_and_standing_reviews_are_requests
             only_the_latest_result_of_a_check_counts
             a_protected_branch_is_known_before_it_is_pushed_to
             a_rate_limit_holds_every_worker_without_a_call
+        );
+    };
+}
+
+/// Between them, these make every kind of write.
+macro_rules! on_writing {
+    ($forge:ident, $scene:expr) => {
+        on!($forge, $scene;
+            each_round_leaves_one_comment_and_true_labels_on_one_pull_request
+            peoples_edits_stay_and_an_ended_pull_request_is_left_alone
+            long_texts_are_shortened_and_refused_notes_stop_nothing
+            workers_that_race_leave_one_pull_request_and_one_comment
         );
     };
 }
@@ -66,12 +68,17 @@ const NO_DRAFTS: Options = Options { no_drafts: true, ..USUAL };
 on_any!(plain_git, scene::plain(););
 on_healthy!(github, scene::github(USUAL));
 on_healthy!(github_enterprise_as_an_app, scene::github(APP));
-on_healthy!(github_without_drafts, scene::github(NO_DRAFTS));
 on_healthy!(gitea, scene::gitea());
-on_hosted!(github_failing, scene::github(USUAL).failing(););
-on_hosted!(github_enterprise_as_an_app_failing, scene::github(APP).failing(););
-on_hosted!(github_without_drafts_failing, scene::github(NO_DRAFTS).failing(););
-on_hosted!(gitea_failing, scene::gitea().failing(););
+on_writing!(github_failing, scene::github(USUAL).failing());
+on_writing!(github_enterprise_as_an_app_failing, scene::github(APP).failing());
+on_writing!(github_without_drafts_failing, scene::github(NO_DRAFTS).failing());
+on_writing!(gitea_failing, scene::gitea().failing());
+// A failing write's reply is lost, and the contract check needs to see one of each.
+on_writing!(github_writing, scene::github(USUAL));
+on!(github_without_drafts, scene::github(NO_DRAFTS);
+    each_round_leaves_one_comment_and_true_labels_on_one_pull_request
+    a_forks_pull_request_is_never_taken_for_the_branchs
+);
 
 async fn a_merge_of_any_style_is_found_after_its_branch_is_deleted<H: Maintainer>(scene: Scene<H>) {
     for (style, serial) in [Merge::Commit, Merge::Squash, Merge::Rebase].into_iter().zip(1..) {

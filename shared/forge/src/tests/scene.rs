@@ -105,7 +105,7 @@ fn hosted<H: Hosted>(create: impl FnOnce(&Path) -> H) -> Scene<H> {
 
 fn checkout() -> TempDir {
     let folder = TempDir::new().unwrap();
-    git(folder.path(), &["init", "-b", BASE, "work"]);
+    git(folder.path(), &["init", "--template=", "-b", BASE, "work"]);
     let work = folder.path().join("work");
     std::fs::write(work.join("README.md"), "A garden.\n").unwrap();
     git(&work, &["add", "."]);

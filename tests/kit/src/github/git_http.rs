@@ -49,7 +49,7 @@ pub fn answer(world: &Mutex<World>, parts: &Parts, body: &[u8]) -> Option<Respon
         return Some(Reply::empty(403).into_response());
     }
     let response = run_backend(&world, person, parts, rest, body);
-    if is_push {
+    if is_push && parts.method == "POST" {
         let login = world.login(person);
         world.notice_pushes(login);
     }
@@ -66,7 +66,8 @@ fn run_backend(world: &World, person: Person, parts: &Parts, path: &str, body: &
     let mut input = tempfile::tempfile().expect("a scratch file");
     input.write_all(body).and_then(|()| input.rewind()).expect("room for the request");
     let mut backend = git::command(world.folder.path());
-    backend.args(["-c", "uploadpack.allowReachableSHA1InWant=true", "http-backend"]).stdin(input);
+    backend.args(["-c", "uploadpack.allowReachableSHA1InWant=true", "-c", "receive.autogc=false"]);
+    backend.arg("http-backend").stdin(input);
     backend.env("GIT_PROJECT_ROOT", world.folder.path()).envs([
         ("GIT_HTTP_EXPORT_ALL", "1"),
         ("PATH_INFO", &format!("/{REPOSITORY}/{path}")),

@@ -128,7 +128,7 @@ impl World {
         };
         git(
             world.folder.path(),
-            &["init", "--bare", "-b", &world.default_branch, git_http::REPOSITORY],
+            &["init", "--bare", "--template=", "-b", &world.default_branch, git_http::REPOSITORY],
         );
         git::push_branches(source, &world.git_dir().to_string_lossy());
         git_http::install_protection(&world.git_dir());
