@@ -19,8 +19,7 @@ pub(crate) async fn audit(job: &Assignment, site: &Site) -> Result<()> {
     }
     for (id, detector) in stale {
         if !may_be_merged(site, &id).await? {
-            let reason =
-                format!("{detector} no longer reports this on {}.", site.refs.default_branch);
+            let reason = site.why_obsolete(&detector);
             job.tell(Command::task(&id, TaskCommand::Supersede { reason })).await?;
         }
     }

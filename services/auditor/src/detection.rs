@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use hedgerow_formats::shorten;
 use hedgerow_settings::Detector;
 use hedgerow_site::{Result, Site};
-use hedgerow_toolchain::{Builtin, Finding, Sarif, detectors_for, may_call_for_a_linter};
+use hedgerow_toolchain::{Builtin, Finding, Sarif, linters_for};
 
 use crate::last_year::{Ages, ages};
 use crate::packages::excuse_copies_between;
@@ -46,7 +46,7 @@ pub(crate) fn is_on(site: &Site, detector: Detector) -> bool {
 pub(crate) async fn detect(site: &Site, note: Note<'_>) -> Result<Detection> {
     let mut detection = Detection::default();
     let mut files = site.mirror.list_files(&site.refs.tip, "").await?;
-    let may_lint = files.iter().any(|file| may_call_for_a_linter(&file.path));
+    let linters = linters_for(&Vec::from_iter(files.iter().map(|file| &file.path)));
     files.retain(|file| !file.is_symlink && file.path.to_str().is_some());
 
     // The model is sent to the places that `builtin` finds.
@@ -65,25 +65,19 @@ pub(crate) async fn detect(site: &Site, note: Note<'_>) -> Result<Detection> {
             let is_program = |it: &&Detector| !matches!(it, Detector::Builtin | Detector::Model);
             named.iter().filter(is_program).map(|detector| detector.as_str()).collect()
         }
-        None if audit.sarif.is_empty() => Vec::new(),
-        None => vec![Sarif::NAME],
+        None if audit.sarif.is_empty() => linters,
+        None => [linters, vec![Sarif::NAME]].concat(),
     };
-    let detects_linters = audit.detectors.is_none() && may_lint;
-    if programs.is_empty() && !detects_linters {
+    if programs.is_empty() {
         return Ok(detection);
-    }
-    let bench = site.bench(&site.refs.tip).await?;
-    if detects_linters {
-        programs.extend(detectors_for(bench.project.dir()));
     }
     programs.sort_unstable();
     programs.dedup();
-    if !programs.is_empty() {
-        note("installing dependencies".to_owned());
-        // If a detector needs what setup failed to install, it says so itself.
-        if let Some(failure) = bench.set_up().await? {
-            tracing::warn!("{failure}");
-        }
+    let bench = site.bench(&site.refs.tip).await?;
+    note("installing dependencies".to_owned());
+    // If a detector needs what setup failed to install, it says so itself.
+    if let Some(failure) = bench.set_up().await? {
+        tracing::warn!("{failure}");
     }
     for name in programs {
         note(format!("running {name}"));

@@ -78,7 +78,7 @@ async fn attempt(
 }
 
 pub(crate) async fn obsolete(job: &Assignment, site: &Site, detector: &str) -> hedgerow_site::Snag {
-    let reason = format!("{detector} no longer reports this on {}.", site.refs.default_branch);
+    let reason = site.why_obsolete(detector);
     job.report(Report::Obsolete { reason })
         .await
         .err()

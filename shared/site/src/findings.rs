@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use hedgerow_domain::Findings;
 use hedgerow_runtime::Stop;
-use hedgerow_toolchain::{Builtin, Cited, Detector, Finding, Sarif, detector};
+use hedgerow_toolchain::{Builtin, Cited, Detector, Finding, Sarif, linters};
 
 use crate::{Result, Site};
 
@@ -23,9 +23,16 @@ impl Site {
             Builtin::NAME => Box::new(Builtin::watching(wanted)),
             Cited::NAME => Box::new(Cited(wanted.to_vec())),
             Sarif::NAME => Box::new(Sarif(self.settings.audit.sarif.clone())),
-            _ => detector(name)
+            _ => linters()
+                .into_iter()
+                .find(|linter| linter.name() == name)
                 .ok_or_else(|| Stop::escalate(format!("there is no detector named {name}")))?,
         })
+    }
+
+    /// Why a task ends when its findings have gone from the default branch.
+    pub fn why_obsolete(&self, detector: &str) -> String {
+        format!("{detector} no longer reports this on {}.", self.refs.default_branch)
     }
 
     /// Where an audit keeps what it has read, out of reach of the repository's commands.

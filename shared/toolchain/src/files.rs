@@ -68,25 +68,31 @@ pub(crate) fn is_generated(source: &[u8]) -> bool {
     })
 }
 
-/// The project's own files, ignored ones included and hidden ones not, in order and named from `dir`.
+/// Whether a path, named from the repository's root, is neither hidden, foreign nor built.
+pub(crate) fn is_own(path: &Path) -> bool {
+    let is_hidden = path.iter().any(|name| name.as_encoded_bytes().starts_with(b"."));
+    !is_hidden && !is_foreign(path) && !is_build_product(path)
+}
+
+/// The project's own files, ignored ones included, in order and named from `dir`.
 pub(crate) fn own_files(dir: &Path) -> impl Iterator<Item = PathBuf> {
     let root = dir.to_owned();
     ignore::WalkBuilder::new(dir)
         .standard_filters(false)
-        .hidden(true)
         .sort_by_file_name(Ord::cmp)
-        .filter_entry(move |entry| {
-            let path = entry.path().strip_prefix(&root);
-            path.is_ok_and(|path| !is_foreign(path) && !is_build_product(path))
-        })
+        .filter_entry(move |entry| entry.path().strip_prefix(&root).is_ok_and(is_own))
         .build()
         .flatten()
         .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()))
         .filter_map(move |entry| Some(entry.path().strip_prefix(dir).ok()?.to_owned()))
 }
 
+pub(crate) fn is_python(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "py")
+}
+
 pub(crate) fn python_files(dir: &Path) -> impl Iterator<Item = PathBuf> {
-    own_files(dir).filter(|path| path.extension().is_some_and(|extension| extension == "py"))
+    own_files(dir).filter(|path| is_python(path))
 }
 
 /// A manifest's text, or nothing. The tool that owns a broken manifest explains it best.

@@ -101,7 +101,7 @@ pub fn still_present(wanted: &[Finding], now: &[Finding]) -> Vec<Finding> {
 
 /// The findings of `after` that `before` does not account for. One whose code was edited or moved
 /// is paired with the one that it was, by ever looser likeness, so only a surplus is new.
-pub fn introduced(before: &[Finding], after: &[Finding]) -> Vec<Finding> {
+pub(crate) fn introduced(before: &[Finding], after: &[Finding]) -> Vec<Finding> {
     let likenesses: [fn(&Finding, &Finding) -> bool; 4] = [
         |old, new| old.fingerprint == new.fingerprint,
         |old, new| old.path == new.path && old.message == new.message,

@@ -14,11 +14,10 @@ mod services;
 mod tests;
 
 pub use detectors::{
-    Builtin, Cited, DETECTOR_NAMES, Detector, DetectorError, Sarif, Sieve, detector, detectors_for,
-    may_call_for_a_linter,
+    Builtin, Cited, Detector, DetectorError, Sarif, Sieve, linters, linters_for, linters_in,
 };
 pub use files::{is_build_product, is_manifest};
-pub use finding::{Advice, Finding, Severity, introduced, still_present, unresolved};
+pub use finding::{Advice, Finding, Severity, still_present, unresolved};
 pub use project::{Project, Recipe};
 pub use report::{CheckReport, CheckResult, Failure};
 pub use services::Services;

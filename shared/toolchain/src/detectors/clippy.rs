@@ -27,8 +27,8 @@ impl Linter for Clippy {
         "install Rust from https://rustup.rs, then run `rustup component add clippy`";
     type Fix = Vec<Edit>;
 
-    fn reads(&self, dir: &Path) -> bool {
-        dir.join("Cargo.toml").is_file()
+    fn reads(path: &Path) -> bool {
+        path == Path::new("Cargo.toml")
     }
 
     async fn scan(&self, project: &Project) -> Result<Vec<Source<Self::Fix>>, DetectorError> {

@@ -44,11 +44,15 @@ impl<Fix> Source<Fix> {
 #[async_trait]
 pub(super) trait Linter: Send + Sync {
     const NAME: &'static str;
+    /// What to tell a person who lacks it.
     const INSTALL: &'static str;
+    /// What `apply` needs to know of each fix.
     type Fix: Send + Sync;
 
-    fn reads(&self, dir: &Path) -> bool;
+    /// Whether a file, named from the repository's root, shows that there is something to lint.
+    fn reads(path: &Path) -> bool;
 
+    /// Runs the linter. [`by_file`] makes the answer of its reports.
     async fn scan(&self, project: &Project) -> Result<Vec<Source<Self::Fix>>, DetectorError>;
 
     /// Applies as many of the file's fixes as go together.
@@ -78,6 +82,10 @@ pub(super) trait Linter: Send + Sync {
 impl<L: Linter> Detector for L {
     fn name(&self) -> &'static str {
         L::NAME
+    }
+
+    fn is_called_for_by(&self, path: &Path) -> bool {
+        L::reads(path)
     }
 
     async fn find(&self, project: &Project) -> Result<Vec<Finding>, DetectorError> {

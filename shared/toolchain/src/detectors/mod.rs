@@ -21,43 +21,37 @@ use hedgerow_sandbox::RunError;
 
 pub use self::builtin::Builtin;
 pub use self::cited::Cited;
-use self::linter::Linter;
 pub use self::sarif::Sarif;
 pub use self::sieve::Sieve;
-use crate::{Finding, Project};
+use crate::{Finding, Project, files};
 
-macro_rules! registry {
-    ($($name:literal => $linter:expr,)*) => {
-        /// The linters. The other detectors are made by whoever has their settings.
-        pub const DETECTOR_NAMES: &[&str] = &[$($name),*];
+/// The other detectors are made by whoever has their settings.
+pub fn linters() -> Vec<Box<dyn Detector>> {
+    vec![Box::new(clippy::Clippy), Box::new(ruff::Ruff)]
+}
 
-        pub fn detector(name: &str) -> Option<Box<dyn Detector>> {
-            match name {
-                $($name => Some(Box::new($linter)),)*
-                _ => None,
-            }
-        }
-
-        /// The names of the linters that have something to read in this checkout.
-        pub fn detectors_for(dir: &Path) -> Vec<&'static str> {
-            [$($linter.reads(dir).then_some($name)),*].into_iter().flatten().collect()
-        }
+/// The names of the linters that these files, named from the repository's root, call for.
+pub fn linters_for(paths: &[impl AsRef<Path>]) -> Vec<&'static str> {
+    let is_called_for = |linter: &dyn Detector| {
+        let mut paths = paths.iter().map(AsRef::as_ref);
+        paths.any(|path| linter.is_called_for_by(path) && files::is_own(path))
     };
+    linters().iter().filter(|it| is_called_for(it.as_ref())).map(|it| it.name()).collect()
 }
 
-registry! {
-    "clippy" => clippy::Clippy,
-    "ruff" => ruff::Ruff,
-}
-
-/// With no such file, [`detectors_for`] finds nothing, and there is no need of a checkout to ask.
-pub fn may_call_for_a_linter(path: &Path) -> bool {
-    path.ends_with("Cargo.toml") || path.extension().is_some_and(|extension| extension == "py")
+/// [`linters_for`] the files of a checkout.
+pub fn linters_in(dir: &Path) -> Vec<&'static str> {
+    linters_for(&Vec::from_iter(files::own_files(dir)))
 }
 
 #[async_trait]
 pub trait Detector: Send + Sync {
     fn name(&self) -> &'static str;
+
+    /// Whether a project that has this file, and names no detectors, gets this one.
+    fn is_called_for_by(&self, _path: &Path) -> bool {
+        false
+    }
 
     /// Whether a finding's absence is what shows that it was mended. If not, a model must judge.
     fn can_judge(&self) -> bool {

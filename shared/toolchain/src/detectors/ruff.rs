@@ -37,8 +37,8 @@ impl Linter for Ruff {
     /// Ruff applies its fixes itself.
     type Fix = ();
 
-    fn reads(&self, dir: &Path) -> bool {
-        files::python_files(dir).next().is_some()
+    fn reads(path: &Path) -> bool {
+        files::is_python(path)
     }
 
     async fn scan(&self, project: &Project) -> Result<Vec<Source<()>>, DetectorError> {

@@ -2,8 +2,8 @@
 
 use hedgerow_sandbox::{Confinement, Level, Runner, Sandbox};
 
-use super::{Fixture, places};
-use crate::{Failure, Project, Recipe, detector};
+use super::{Fixture, linter, places};
+use crate::{Failure, Project, Recipe};
 
 const LEVELS: [Level; 3] = [Level::Full, Level::Namespaces, Level::Landlock];
 
@@ -31,7 +31,7 @@ async fn cargo_and_clippy_work_and_stay_warm() {
             assert_eq!(report.results[0].output.contains("Compiling"), is_first);
         }
         let project = confined(&fixture, level, Recipe::default());
-        let findings = detector("clippy").unwrap().find(&project).await.unwrap();
+        let findings = linter("clippy").find(&project).await.unwrap();
         assert_eq!(places(&findings), ["src/lib.rs:1 clippy::needless_return"]);
     }
 }
@@ -45,7 +45,7 @@ async fn python_and_ruff_work() {
         project.setup().await.unwrap();
         let report = project.check().await.unwrap();
         assert!(report.passed() && report.results[0].output.contains("Ran 1 test"), "{report}");
-        let findings = detector("ruff").unwrap().find(&project).await.unwrap();
+        let findings = linter("ruff").find(&project).await.unwrap();
         assert_eq!(places(&findings), ["test_a.py:1 F401"]);
     }
 }

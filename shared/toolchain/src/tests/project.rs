@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use super::Fixture;
-use crate::{DETECTOR_NAMES, Failure, Recipe, detector, detectors_for, is_build_product};
+use crate::{Failure, Recipe, is_build_product, linters_for, linters_in};
 
 const TEST: &str = "import unittest, answer\nclass T(unittest.TestCase):\n    \
     def test_it(self):\n        self.assertEqual(answer.VALUE, 1)\n";
@@ -76,8 +76,14 @@ fn every_ecosystem_in_a_repository_is_checked() {
         fixture.project(Recipe::default()).checks(),
         ["cargo test --workspace", "go test ./...", "npm test", pytest]
     );
-    assert_eq!(detectors_for(&fixture.dir), DETECTOR_NAMES);
-    assert!(DETECTOR_NAMES.iter().all(|name| detector(name).is_some()));
+    assert_eq!(linters_in(&fixture.dir), ["clippy", "ruff"]);
+}
+
+#[test]
+fn only_a_projects_own_files_call_for_a_linter() {
+    let others = ["tools/Cargo.toml", ".github/release.py", "vendor/a/b.py", "main.go"];
+    assert_eq!(linters_for(&others), Vec::<&str>::new());
+    assert_eq!(linters_for(&["tools/release.py"]), ["ruff"]);
 }
 
 #[test]

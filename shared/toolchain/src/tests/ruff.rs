@@ -1,5 +1,6 @@
 use super::{Fixture, places};
-use crate::{DetectorError, introduced, still_present, unresolved};
+use crate::finding::introduced;
+use crate::{DetectorError, still_present, unresolved};
 
 const SETTINGS: &str = "fix = true\nunsafe-fixes = true\nextend-exclude = [\"old\"]\n\
     lint.select = [\"F\", \"E711\"]\nlint.extend-fixable = [\"F541\"]\n";
