@@ -21,6 +21,7 @@ mod hosted;
 mod manual;
 mod programs;
 mod repositories;
+mod terminal;
 mod the_loop;
 mod trail;
 mod webhooks;

@@ -10,24 +10,12 @@ use hedgerow_domain::{Role, Status};
 use hedgerow_views::paging::parse_state;
 
 use crate::commands::{BenchCommand, DeadLettersCommand, TrailCommand};
-use crate::logging::LogFormat;
+use crate::logging::{DISPLAY, LogFormat};
 
 pub const USUAL_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 7878);
 
-const AFTER_HELP: &str = "\
-REPO is a local path, a git URL, github:OWNER/NAME, gitea:OWNER/NAME, or a web URL of either.
-TASK is a task's name or id, or its pull request as a number, OWNER/NAME#N or URL.
-
-Examples:
-  hedgerow demo                           See the loop run, with no key and no server
-  hedgerow run .                          Tend this repository until nothing can move
-  hedgerow run . --model anthropic/NAME   The same, with a model for what linters can't fix
-  hedgerow why fix-add                    Why a task stands where it does, and what to do
-
-Exit status: 0 fine; 1 failed; 2 wrong usage or settings; 3 `run` left a task that needs attention.";
-
 #[derive(Parser)]
-#[command(name = "hedgerow", version, about, after_help = AFTER_HELP)]
+#[command(name = "hedgerow", version, about)]
 pub struct Args {
     #[command(subcommand)]
     pub command: Command,
@@ -70,6 +58,7 @@ pub enum Command {
     },
     /// Write a commented hedgerow.toml from what is detected in a checkout
     Init {
+        /// The checkout's folder
         #[arg(default_value = ".")]
         repo: String,
     },
@@ -156,7 +145,10 @@ pub enum Command {
     #[command(subcommand)]
     DeadLetters(DeadLettersCommand),
     /// Print the completions for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that will read them
+        shell: clap_complete::Shell,
+    },
     /// Measure hedgerow on this machine
     #[command(subcommand)]
     Bench(BenchCommand),
@@ -207,17 +199,24 @@ pub enum LessonsCommand {
     /// List the lessons that later tasks are given
     List { repo: String },
     /// Drop one, by its number
-    Forget { repo: String, number: u64 },
+    Forget {
+        repo: String,
+        /// As `lessons list` shows it
+        number: u64,
+    },
 }
 
 #[derive(Subcommand)]
 pub enum TaskCommand {
     /// Read a task file and print what was understood
-    Check { file: PathBuf },
+    Check {
+        /// It need not be committed, or in the backlog
+        file: PathBuf,
+    },
 }
 
 impl Command {
     pub fn shows_live_progress(&self) -> bool {
-        matches!(self, Self::Run { .. } | Self::Demo { .. }) && console::Term::stderr().is_term()
+        matches!(self, Self::Run { .. } | Self::Demo { .. }) && !DISPLAY.is_hidden()
     }
 }

@@ -6,19 +6,19 @@ mod args;
 mod commands;
 mod crew;
 mod exit;
+mod help;
 mod logging;
 mod lookup;
 mod show;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
-use crate::args::{Args, Command};
+use crate::args::Command;
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let args = Args::parse();
+    let args = help::parse();
+    show::heed_no_color();
     let is_quiet = args.command.shows_live_progress() || matches!(args.command, Command::Bench(_));
     logging::start(args.options.log_format, is_quiet);
     commands::dispatch(args).await.unwrap_or_else(|error| exit::report(&error))

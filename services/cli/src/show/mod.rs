@@ -12,6 +12,14 @@ use serde::Serialize;
 
 use crate::app::App;
 
+/// `console` would let `CLICOLOR_FORCE` overrule it, where clap, which colours the help, does not.
+pub fn heed_no_color() {
+    if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
+        console::set_colors_enabled(false);
+        console::set_colors_enabled_stderr(false);
+    }
+}
+
 /// Unlike `println!`, this doesn't panic on a closed pipe.
 pub fn print(line: impl Display) -> Result<()> {
     Ok(writeln!(std::io::stdout(), "{line}")?)

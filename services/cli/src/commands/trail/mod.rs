@@ -15,13 +15,18 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::app::App;
+use crate::crew::stop_signal;
+use crate::exit::INTERRUPTED;
 
 #[derive(clap::Subcommand)]
 pub enum TrailCommand {
     /// Tell a task's story, event by event
     Log(log::LogArgs),
     /// Print a transcript, patch or output that an event names, as it is stored
-    Blob { hash: String },
+    Blob {
+        /// As `log` shows it. Its start will do
+        hash: String,
+    },
     /// Fold a task's state from its events alone, or run its recorded turns again
     Replay {
         task: String,
@@ -75,7 +80,12 @@ pub async fn trail(app: &App, command: TrailCommand) -> Result<ExitCode> {
             replay::replay(app, &task, to).await?;
         }
         TrailCommand::Replay { task, to, clone, .. } => {
-            return rerun::rerun(app, &task, to, clone).await;
+            // Were the signal left to end the process, the scratch workspace would stay behind.
+            let stopped = stop_signal()?;
+            return tokio::select! {
+                status = rerun::rerun(app, &task, to, clone) => status,
+                () = stopped => Ok(ExitCode::from(INTERRUPTED)),
+            };
         }
         TrailCommand::Rebuild => upkeep::rebuild(app).await?,
         TrailCommand::Verify => return upkeep::verify(app).await,

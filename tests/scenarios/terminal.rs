@@ -1,0 +1,82 @@
+//! The manners that any command-line program owes: to colour, to pipes and to Ctrl-C.
+
+use std::process::{Command, Stdio};
+
+use rustix::process::Signal;
+
+use crate::harness::*;
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_hedgerow");
+
+fn in_garden(garden: &Garden, program: &str) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(&garden.repo.dir).env_clear().envs(&garden.env).stdin(Stdio::null());
+    command.env("HEDGEROW_HOME", garden.path("home"));
+    command.env("HEDGEROW_CONFIG", garden.path("config.toml"));
+    command
+}
+
+/// All that a terminal is sent.
+fn on_a_terminal(garden: &Garden, variables: &[(&str, &str)], arguments: &str) -> String {
+    let line = format!("{} {arguments}", shlex::try_quote(PROGRAM).unwrap());
+    let mut script = in_garden(garden, "script");
+    script.envs(variables.iter().copied()).args(["--quiet", "--command", &line, "/dev/null"]);
+    String::from_utf8(script.output().unwrap().stdout).unwrap()
+}
+
+#[test]
+fn no_color_turns_colour_off_whatever_else_asks_for_it() {
+    let garden = Garden::new(Size::Embedded);
+    garden.run().exits(3);
+    let plain = [("TERM", "xterm"), ("NO_COLOR", "1"), ("CLICOLOR_FORCE", "1")];
+    for arguments in ["--help", "status", "log fix-add", "show no-such-task"] {
+        assert_mentions(on_a_terminal(&garden, &plain[..1], arguments), "\x1b[");
+        for variables in [&plain[..2], &plain] {
+            let shown = on_a_terminal(&garden, variables, arguments);
+            assert!(shown.contains("task") || shown.contains("fix-add"), "{shown}");
+            assert!(!shown.contains('\x1b'), "{shown:?}");
+        }
+    }
+}
+
+#[test]
+fn a_terminal_that_cannot_show_live_progress_gets_the_log() {
+    let garden = Garden::new(Size::Embedded);
+    assert_mentions(on_a_terminal(&garden, &[("TERM", "dumb")], "run ."), " WARN ");
+}
+
+#[test]
+fn a_closed_pipe_ends_a_command_quietly() {
+    let garden = Garden::new(Size::Embedded).with_models(fixes, passes);
+    garden.run().exits(0);
+    let lines = "--help; completions bash; status; status --json; show fix-add; why fix-add; \
+        log fix-add --full; log fix-add --follow; replay fix-add; export; verify; stats; \
+        repo list; audit .; doctor";
+    for line in lines.split(';') {
+        let (_, closed) = std::io::pipe().unwrap();
+        let mut command = in_garden(&garden, PROGRAM);
+        let output = command.args(line.split_whitespace()).stdout(closed).output().unwrap();
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success() && !said.contains("pipe"), "{line}: {output:?}");
+    }
+}
+
+#[test]
+fn an_interrupted_rerun_leaves_no_workspace_behind() {
+    let gardener = counting(|call, seen| if call == 0 { runs("sleep $NAP") } else { fixes(seen) });
+    let mut garden =
+        Garden::new(Size::Embedded).set("sandbox.env", "['NAP']").with_models(gardener, passes);
+    garden.env.insert("NAP".into(), "0".into());
+    garden.run().exits(0);
+
+    garden.env.insert("NAP".into(), "600".into());
+    let has_workspace = || {
+        let mut entries = garden.path("home").read_dir().unwrap().flatten();
+        entries.any(|entry| entry.file_name().to_string_lossy().starts_with("rerun-"))
+    };
+    let rerun = garden.spawn(&["replay", "fix-add", "--rerun"]);
+    until("the rerun begins", has_workspace);
+    rerun.signal(Signal::INT);
+    assert_eq!(rerun.finish().exits(130).stderr, "");
+    assert!(!has_workspace());
+}
