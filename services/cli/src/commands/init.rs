@@ -14,7 +14,7 @@ use hedgerow_toolchain::{Project, Recipe, linters_in};
 use serde_json::json;
 
 use crate::exit::usage;
-use crate::show::{print, print_json};
+use crate::show::{print, print_json, quoted};
 
 pub fn init(environment: &Environment, repo: &str, json: bool) -> Result<ExitCode> {
     let address = Address::parse(repo, &Hosts::of(environment))?;
@@ -38,7 +38,7 @@ pub fn init(environment: &Environment, repo: &str, json: bool) -> Result<ExitCod
             format!("Every change must pass: {}", hedgerow_formats::plain(&checks.join("; ")))
         }
     })?;
-    let repo = shlex::try_quote(repo)?;
+    let repo = quoted(repo);
     print(format!("\nCommit it, with any tasks of your own in {BACKLOG_DIR}/. Then:"))?;
     print(format!("  hedgerow doctor {repo}\n  hedgerow run {repo}"))?;
     Ok(ExitCode::SUCCESS)

@@ -29,6 +29,11 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     print(serde_json::to_string_pretty(value)?)
 }
 
+/// One word of a command that a person is to paste.
+pub fn quoted(text: &str) -> String {
+    shlex::try_quote(text).unwrap_or_default().into_owned()
+}
+
 /// Says that something was done.
 pub fn confirm(app: &App, json: &impl Serialize, words: impl Display) -> Result<()> {
     if app.json { print_json(json) } else { print(words) }

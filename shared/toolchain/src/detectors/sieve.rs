@@ -36,11 +36,7 @@ impl Sieve {
     }
 
     pub fn admits(&self, path: &Path) -> bool {
-        is_product_code(path)
-            && !path.iter().any(|name| name.as_encoded_bytes().starts_with(b"."))
-            && !files::is_foreign(path)
-            && !files::is_build_product(path)
-            && !self.ignores(path)
+        is_product_code(path) && files::is_own(path) && !self.ignores(path)
     }
 
     /// The nearest folder with an opinion decides.

@@ -13,7 +13,7 @@ use super::detail::{self, Attachment, print_quoted};
 use crate::app::App;
 use crate::exit::usage;
 use crate::lookup;
-use crate::show::{print, print_json, story};
+use crate::show::{print, print_json, quoted, story};
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 const MAX_LINE_CHARS: usize = 2000;
@@ -170,10 +170,8 @@ impl Teller<'_> {
 
     fn sum_up(&self, name: &str) -> Result<()> {
         let Some(task) = self.state.as_task().filter(|_| !self.is_full) else { return Ok(()) };
-        let quoted =
-            |text: &str| shlex::try_quote(&one_line(text, 1000)).unwrap_or_default().into();
-        let (name, repo): (String, String) =
-            (quoted(name), quoted(&Stream::Repo(task.identity.repo.clone()).to_string()));
+        let repo = Stream::Repo(task.identity.repo.clone()).to_string();
+        let [name, repo] = [name, &repo].map(|text| quoted(&one_line(text, 1000)));
         print(format!("\nIt is {}, and has cost {}.", task.status(), task.spent))?;
         print(format!("Prompts, replies, output and diffs:  hedgerow log {name} N, or --full"))?;
         print(format!("The repository's events:             hedgerow log {repo}"))

@@ -15,7 +15,7 @@ use crate::app::{App, person};
 use crate::exit::usage;
 use crate::logging::tell;
 use crate::lookup;
-use crate::show::confirm;
+use crate::show::{confirm, quoted};
 
 const MOST_LISTED: usize = 10;
 
@@ -74,10 +74,6 @@ async fn account(app: &App, imported: &Imported) -> Result<String> {
         text += &format!("\n  and {} more, which --json lists", held.len() - MOST_LISTED);
     }
     Ok(text)
-}
-
-fn quoted(text: &str) -> String {
-    shlex::try_quote(text).unwrap_or_default().into_owned()
 }
 
 pub async fn release_task(app: &App, text: &str) -> Result<()> {
