@@ -43,6 +43,7 @@ const SIGNS: &[(&str, &[Rule])] = &[
         r"\b(duplicat|repeat|cop[iy]|long|nest|inlin)\w* .{0,20}(intentional|deliberate|on purpose)",
         FORM,
     ),
+    (r"\bduplicated\b.{0,60}\bbecause\b", &[DuplicateBlock]),
     (r"\b(do not|don't) (refactor|split|extract|deduplicate|simplify)", FORM),
     (
         r"\b(ok|okay|safe|fine) (because|since|to unwrap)|\b(cannot|can't|never) fail|infallible",

@@ -82,6 +82,9 @@ fn a_note_on_either_copy_excuses_a_duplicate_and_one_above_an_unwrap_excuses_it(
     let weights = [f.clone() + &g, format!("{note}{f}{g}"), format!("{f}{note}{g}")]
         .map(|source| all(&[("a.py", &source)])[0].weight);
     assert_eq!(weights, [16, 0, 0]);
+    let weights = ["This is duplicated in g. That is because of the heap.", "This is duplicated."]
+        .map(|note| all(&[("a.py", &format!("pass\n# {note}\n{f}{g}"))])[0].weight);
+    assert_eq!(weights, [0, 16]);
 
     let source =
         "fn a() {\n// OK because it is digits.\nb.parse().unwrap();\nc.parse().unwrap(); }";
