@@ -7,6 +7,7 @@ mod fingerprint;
 mod fix;
 mod linter;
 mod ruff;
+mod ruff_rules;
 mod rust_edits;
 mod sarif;
 mod sieve;

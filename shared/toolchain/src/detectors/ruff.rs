@@ -1,32 +1,24 @@
-//! Ruff, with the rules that the project selects. If it selects none, only undisputed ones count.
+//! Ruff, with the project's own settings.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use hedgerow_sandbox::{Command, Exit};
-use hedgerow_smells::is_product_code;
 use serde::Deserialize;
 
 use super::DetectorError;
 use super::linter::{Lint, Linter, Source, by_file};
+use super::ruff_rules::{UNUSED_IMPORT, sift};
 use crate::{Finding, Project, Severity, files};
 
 const SYNTAX_ERROR: &str = "invalid-syntax";
 /// Ruff reads only UTF-8, though Python reads more.
 const UNREADABLE: &str = "E902";
-const UNUSED_IMPORT: &str = "F401";
 /// In these, an import is there for other modules to use.
 const RE_EXPORTERS: &[&str] = &["__init__.py", "__init__.pyi", "conftest.py", "compat.py"];
 /// The beginnings of the rules that mark code which fails when it runs.
 const PROBABLE_BUGS: &[&str] = &["E9", "F50", "F52", "F6", "F7", "F82", "PLE"];
-
-/// With [`PROBABLE_BUGS`], what is asked of a project that chose no rules. Ruff's own defaults
-/// grow with its version, and take in matters of taste such as the order of imports.
-const UNDISPUTED: &[&str] = &[UNUSED_IMPORT, "F811", "W605"];
-/// How a line tells another checker that it is meant.
-const WAIVERS: [&str; 3] = ["type: ignore", "pyright: ignore", "pylint: disable"];
-const CHOOSING_KEYS: [&str; 3] = ["select", "extend-select", "extend"];
 
 pub(super) struct Ruff;
 
@@ -47,18 +39,7 @@ impl Linter for Ruff {
         let reports: Vec<Report> = serde_json::from_slice(&check(project, &arguments).await?)
             .map_err(|error| Self::failed(format!("its report cannot be read: {error}")))?;
         let mut sources = by_file(project, reports.into_iter().filter_map(Report::lint))?;
-        let mut folders = HashMap::new();
-        for source in &mut sources {
-            let has_chosen = Path::new(&source.path).ancestors().skip(1).any(|folder| {
-                *folders
-                    .entry(project.dir().join(folder))
-                    .or_insert_with_key(|it| chooses_rules(it))
-            });
-            if !has_chosen {
-                keep_the_undisputed(source);
-            }
-        }
-        sources.retain(|source| !source.lints.is_empty());
+        sift(project.dir(), &mut sources);
         Ok(sources)
     }
 
@@ -72,27 +53,6 @@ impl Linter for Ruff {
         let name = format!("--stdin-filename={path}");
         project.program("ruff").args(["format", "--no-cache", "--force-exclude", &name, "-"])
     }
-}
-
-/// Tests and examples go wrong on purpose, and import fixtures that look unused.
-fn keep_the_undisputed(source: &mut Source<()>) {
-    let is_product = is_product_code(Path::new(&source.path));
-    let text = String::from_utf8_lossy(&source.bytes);
-    let lines: Vec<_> = text.lines().collect();
-    source.lints.retain(|lint| {
-        let line = lines.get(lint.start.0.saturating_sub(1)).unwrap_or(&"");
-        let is_plain = lint.severity == Severity::Error || UNDISPUTED.contains(&&*lint.rule);
-        lint.rule == Finding::SKIPPED
-            || is_product && is_plain && !WAIVERS.iter().any(|waiver| line.contains(waiver))
-    });
-}
-
-fn chooses_rules(folder: &Path) -> bool {
-    let read = |name| files::toml(&folder.join(name));
-    let settings =
-        [read("ruff.toml"), read(".ruff.toml"), read("pyproject.toml")["tool"]["ruff"].clone()];
-    let mut tables = settings.iter().flat_map(|table| [table, &table["lint"]]);
-    tables.any(|table| CHOOSING_KEYS.iter().any(|key| !table[key].is_null()))
 }
 
 async fn check(project: &Project, arguments: &[&str]) -> Result<Vec<u8>, DetectorError> {

@@ -116,3 +116,38 @@ async fn code_for_which_no_rules_were_chosen_gets_only_undisputed_findings() {
     fixture.fix("ruff", "F401", "a.py").await.unwrap();
     assert_eq!(fixture.read("a.py"), source.replace("import re\n", ""));
 }
+
+#[tokio::test]
+async fn extending_the_default_rules_chooses_only_those_named_and_the_old_defaults() {
+    let source = "import sys\nimport os\n\nprint(u'a', f'a', os, sys)\n";
+    let fixture = Fixture::new(&[("ruff.toml", "lint.extend-select = ['UP']"), ("a.py", source)]);
+    let report = |rule: &str, row: u32| {
+        let place = serde_json::json!({ "row": row, "column": 1 });
+        serde_json::json!({
+            "code": rule, "filename": "a.py", "message": "", "location": place, "end_location": place,
+        })
+    };
+    // Which rules are on by default depends on the version that is installed.
+    let reports = [("I001", 1), ("FURB167", 2), ("EM101", 2), ("F541", 4), ("UP025", 4)];
+    let reports = serde_json::json!(reports.map(|(rule, row)| report(rule, row)));
+    fixture.shadow("ruff", &format!("echo '{reports}'"));
+    assert_eq!(places(&fixture.find("ruff").await.unwrap()), ["a.py:4 F541", "a.py:4 UP025"]);
+}
+
+#[tokio::test]
+async fn an_import_that_is_tried_may_be_a_probe_and_is_left_alone() {
+    let fixture = script("try:\n    import readline\nexcept Exception:\n    import os\n");
+    assert_eq!(places(&fixture.find("ruff").await.unwrap()), ["a.py:4 F401"]);
+}
+
+#[tokio::test]
+async fn no_fix_is_made_that_would_take_a_spared_line_with_it() {
+    for spared in ["try: import ssl\nexcept Exception: pass", "import ssl  # pylint: disable=all"] {
+        let source = format!("import os\n{spared}\n");
+        let fixture = Fixture::new(&[("a.py", &source)]);
+        let found = fixture.find("ruff").await.unwrap();
+        assert_eq!((places(&found), found[0].fixable), (vec!["a.py:1 F401".to_owned()], false));
+        fixture.fix("ruff", "F401", "a.py").await.unwrap();
+        assert_eq!(fixture.read("a.py"), source);
+    }
+}
