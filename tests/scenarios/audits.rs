@@ -77,6 +77,16 @@ fn audit_changes_nothing_and_with_no_model_proposes_only_what_the_linter_can_fix
 }
 
 #[test]
+fn audit_says_why_a_finding_gets_no_task() {
+    let garden = untidy(Size::Embedded).set("audit.max_tasks", "0");
+    let said = garden.cli(&["audit", "."]).exits(0).stderr;
+    assert_mentions(said, "Held back by audit.max_tasks: 1 task.");
+    let garden = garden.set("audit.max_tasks", "1");
+    garden.run().exits(0);
+    assert_mentions(garden.cli(&["audit", "."]).exits(0).stderr, "Proposed before: 1 finding.");
+}
+
+#[test]
 fn a_finding_that_was_turned_down_stays_down_when_it_moves() {
     let garden = untidy(Size::Embedded);
     garden.run().exits(0);

@@ -31,6 +31,7 @@ use hedgerow_runtime::{Assignment, Handler, Stop};
 use hedgerow_site::Grounds;
 pub use memory::{QuietRule, quiet_rules};
 pub use survey::{Candidate, Survey, survey};
+pub use task_text::distinct_findings;
 
 pub struct Auditor {
     grounds: Arc<Grounds>,

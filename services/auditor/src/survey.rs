@@ -29,6 +29,10 @@ pub struct Survey {
     pub quiet: Vec<QuietRule>,
     /// How many findings are deliberate, settled or too slight for a task.
     pub left_alone: usize,
+    /// How many findings an earlier audit's task has, or had.
+    pub already_proposed: usize,
+    /// How many more tasks there would be, but for `audit.max_tasks`.
+    pub held_back: usize,
     /// The files that a detector could not read, and why.
     pub skipped: BTreeMap<String, String>,
     /// The files that `builtin` judged.
@@ -70,8 +74,10 @@ pub async fn survey(site: &Site, repo: &RepoId, note: Note<'_>) -> Result<Survey
     }
 
     let mut findings = std::mem::take(&mut found.findings);
-    let total = findings.iter().filter(|finding| counts(site, &found, finding)).count();
+    let tally = |all: &[Finding]| all.iter().filter(|it| counts(site, &found, it)).count();
+    let total = tally(&findings);
     let mut gone = memory.strike(&mut findings);
+    let already_proposed = total - tally(&findings);
     gone.retain(|it| was_looked_for(it, &found));
     let room =
         (most + gone.iter().filter(|it| it.task.head.is_none()).count()).saturating_sub(unstarted);
@@ -91,6 +97,7 @@ pub async fn survey(site: &Site, repo: &RepoId, note: Note<'_>) -> Result<Survey
     let mut groups = group(findings, &churn);
     let need_model = if has_gardener { 0 } else { would_take_a_model(&groups, most) };
     groups.retain(|group| has_gardener || group.is_fixable());
+    let held_back = groups.len().saturating_sub(room.min(most));
     for folder in [BACKLOG_DIR, DONE_DIR] {
         for file in site.mirror.list_files(&site.refs.tip, folder).await? {
             roster.reserve(&task_name(&file.path.to_string_lossy()));
@@ -110,6 +117,8 @@ pub async fn survey(site: &Site, repo: &RepoId, note: Note<'_>) -> Result<Survey
         stale: gone.iter().filter_map(|it| Some((it.task.id.clone(), detector_of(it)?))).collect(),
         quiet,
         left_alone,
+        already_proposed,
+        held_back,
         skipped: skipped.into_iter().map(|skip| (skip.path, skip.message)).collect(),
         sources,
         parsed,

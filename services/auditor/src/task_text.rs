@@ -1,5 +1,6 @@
 //! Writes the task file for a group of findings.
 
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use hedgerow_domain::plural;
@@ -11,6 +12,7 @@ use crate::smell_text::{self, Wording};
 
 /// Enough to show the pattern, and to stay within the size of a task file.
 const MOST_LISTED: usize = 50;
+const MOST_LINES: usize = 20;
 
 pub(crate) fn name(group: &Group) -> String {
     let first = &group.findings[0];
@@ -67,7 +69,9 @@ pub(crate) fn title(group: &Group) -> String {
 
 pub(crate) fn text(group: &Group, title: &str) -> String {
     let (first, detector) = (&group.findings[0], group.detector());
-    let rerun = format!("{detector} no longer reports these findings, and reports nothing new");
+    // A maintainer knows the linters by name, but not `builtin`.
+    let judge = if rule_of(first).is_some() { "hedgerow's built-in detector" } else { detector };
+    let rerun = format!("{judge} no longer reports these findings, and reports nothing new");
     let (reason, mut criteria) = match (&first.advice, rule_of(first)) {
         (Some(advice), _) => (
             advised(first, advice),
@@ -102,12 +106,32 @@ fn advised(finding: &Finding, advice: &Advice) -> String {
 }
 
 fn listed(group: &Group) -> String {
-    let lines = group.findings.iter().take(MOST_LISTED).map(|finding| {
+    let all = distinct_findings(&group.findings);
+    let lines = all.iter().take(MOST_LISTED).map(|(places, finding)| {
         let (rule, message) = (code_span(&finding.rule), one_line(&finding.message, 300));
-        format!("{} {rule}: {message}", place_of(finding))
+        format!("{} {rule}: {message}", code_span(places))
     });
-    let more = group.findings.len().saturating_sub(MOST_LISTED);
-    bullets(lines.chain((more > 0).then(|| format!("and {more} more of the same rules"))))
+    let more = all.len().saturating_sub(MOST_LISTED);
+    bullets(lines.chain((more > 0).then(|| format!("and {more} more"))))
+}
+
+/// Findings that say the same of one file are told once, with all their places: `a.rs:7,12`.
+pub fn distinct_findings(findings: &[Finding]) -> Vec<(String, &Finding)> {
+    let (mut distinct, mut index) = (Vec::new(), HashMap::new());
+    for finding in findings {
+        let at =
+            *index.entry((&finding.path, &finding.rule, &finding.message)).or_insert_with(|| {
+                distinct.push((BTreeSet::new(), finding));
+                distinct.len() - 1
+            });
+        distinct[at].0.insert(finding.line);
+    }
+    let told = distinct.into_iter().map(|(lines, finding)| {
+        let shown: Vec<_> = lines.iter().take(MOST_LINES).map(u32::to_string).collect();
+        let more = if lines.len() > MOST_LINES { ",…" } else { "" };
+        (format!("{}:{}{more}", finding.path, shown.join(",")), finding)
+    });
+    told.collect()
 }
 
 fn place_of(finding: &Finding) -> String {
@@ -116,4 +140,21 @@ fn place_of(finding: &Finding) -> String {
 
 fn bullets(lines: impl Iterator<Item = String>) -> String {
     lines.map(|line| format!("- {line}")).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn findings_that_say_the_same_of_one_file_are_listed_once() {
+        let finding = |path, line, said: &str| {
+            Finding::new("ruff", "R", (path, line), said.to_owned(), String::new())
+        };
+        let mut findings = vec![finding("a", 1, "x"), finding("a", 2, "y"), finding("a", 9, "x")];
+        findings.extend([finding("a", 9, "x"), finding("b", 1, "x")]);
+        assert_eq!(listed(&Group { findings }), "- `a:1,9` `R`: x\n- `a:2` `R`: y\n- `b:1` `R`: x");
+        let findings = (1..1000).map(|line| finding("a", line, "x")).collect();
+        assert!(listed(&Group { findings }).ends_with(",19,20,…` `R`: x"));
+    }
 }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use console::style;
-use hedgerow_auditor::{Candidate, QuietRule, Survey, survey};
+use hedgerow_auditor::{Candidate, QuietRule, Survey, distinct_findings, survey};
 use hedgerow_domain::{RepoId, plural};
 use hedgerow_formats::one_line;
 use serde_json::json;
@@ -14,6 +14,7 @@ use crate::logging::tell;
 use crate::show::{advice, print, print_json};
 
 const MOST_SKIPS_NAMED: usize = 5;
+const MOST_FINDINGS_SHOWN: usize = 10;
 
 pub async fn audit(app: &App, repo: &RepoId) -> Result<ExitCode> {
     let site = app.grounds.open(repo, app.store()).await?;
@@ -26,12 +27,13 @@ pub async fn audit(app: &App, repo: &RepoId) -> Result<ExitCode> {
     } else {
         for task in &survey.candidates {
             print(format!("{}  {}", style(&task.name).bold(), one_line(&task.title, 200)))?;
-            for finding in &task.findings {
-                let line = format!(
-                    "{}:{}  {}  {}",
-                    finding.path, finding.line, finding.rule, finding.message
-                );
+            let findings = distinct_findings(&task.findings);
+            for (places, finding) in findings.iter().take(MOST_FINDINGS_SHOWN) {
+                let line = format!("{places}  {}  {}", finding.rule, finding.message);
                 print(format!("  {}", one_line(&line, 300)))?;
+            }
+            if findings.len() > MOST_FINDINGS_SHOWN {
+                print("  and more, which --json lists")?;
             }
             print("")?;
         }
@@ -44,8 +46,15 @@ pub async fn audit(app: &App, repo: &RepoId) -> Result<ExitCode> {
     Ok(if survey.outcome.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn notes(Survey { skipped, quiet, left_alone, .. }: &Survey) -> Vec<String> {
+fn notes(survey: &Survey) -> Vec<String> {
+    let Survey { skipped, quiet, left_alone, already_proposed, held_back, .. } = survey;
     let mut notes = Vec::new();
+    if *already_proposed > 0 {
+        notes.push(format!("Proposed before: {}.", plural(*already_proposed, "finding")));
+    }
+    if *held_back > 0 {
+        notes.push(format!("Held back by audit.max_tasks: {}.", plural(*held_back, "task")));
+    }
     if *left_alone > 0 {
         let findings = plural(*left_alone, "finding");
         notes.push(format!(
