@@ -16,6 +16,9 @@ use crate::{Project, Severity, files};
 const ARGUMENTS: &str =
     "clippy --workspace --all-targets --keep-going --message-format=json -- --cap-lints=warn";
 const NEEDS_NIGHTLY: &str = "E0554";
+/// Mending one of these renames a lint in an `allow`, which the gates take for a new suppression.
+const ABOUT_SUPPRESSIONS: [&str; 3] =
+    ["renamed_and_removed_lints", "unknown_lints", "clippy::deprecated_clippy_cfg_attr"];
 const ERRORS_SHOWN: usize = 3;
 
 pub(super) struct Clippy;
@@ -164,7 +167,9 @@ impl Diagnostic {
     }
 
     fn lint(&self, denied: &BTreeSet<String>) -> Option<Lint<Vec<Edit>>> {
-        let rule = self.code().filter(|_| self.level == "warning")?;
+        let rule = self
+            .code()
+            .filter(|rule| self.level == "warning" && !ABOUT_SUPPRESSIONS.contains(rule))?;
         let span = self.spans.iter().find(|span| span.is_primary)?;
         Some(Lint {
             rule: rule.to_owned(),

@@ -15,6 +15,8 @@ use crate::{Finding, Project, Severity, files};
 const SYNTAX_ERROR: &str = "invalid-syntax";
 /// Ruff reads only UTF-8, though Python reads more.
 const UNREADABLE: &str = "E902";
+/// Its fix renames a rule in a `noqa`, which the gates take for a new suppression.
+const RENAMED_NOQA: &str = "RUF101";
 /// In these, an import is there for other modules to use.
 const RE_EXPORTERS: &[&str] = &["__init__.py", "__init__.pyi", "conftest.py", "compat.py"];
 /// The beginnings of the rules that mark code which fails when it runs.
@@ -99,7 +101,7 @@ impl Report {
         };
         let name = self.filename.to_string_lossy();
         let re_export = rule == UNUSED_IMPORT && RE_EXPORTERS.iter().any(|it| name.ends_with(it));
-        if re_export || self.cell.is_some() {
+        if re_export || rule == RENAMED_NOQA || self.cell.is_some() {
             return None;
         }
         let is_bug = PROBABLE_BUGS.iter().any(|start| rule.starts_with(start));

@@ -79,3 +79,14 @@ async fn what_another_platform_needs_is_not_called_unused() {
     let fixture = library("use std::fmt::Error;\n#[cfg(windows)]\npub fn a(_: Error) {}\n");
     assert_eq!(fixture.find("clippy").await.unwrap(), []);
 }
+
+#[tokio::test]
+async fn an_outdated_suppression_is_no_finding_as_the_gates_would_refuse_its_fix() {
+    let fixture = library(&format!(
+        "#![allow(clippy::cyclomatic_complexity, clippy::no_such_lint)]\n\
+         #[cfg_attr(feature = \"cargo-clippy\", allow(should_implement_trait))]\n{RETURNS}"
+    ));
+    fixture.write("Cargo.toml", &format!("{MANIFEST}[features]\ncargo-clippy = []\n"));
+    let found = fixture.find("clippy").await.unwrap();
+    assert_eq!(places(&found), ["src/lib.rs:4 clippy::needless_return"]);
+}

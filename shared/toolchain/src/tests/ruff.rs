@@ -151,3 +151,10 @@ async fn no_fix_is_made_that_would_take_a_spared_line_with_it() {
         assert_eq!(fixture.read("a.py"), source);
     }
 }
+
+#[tokio::test]
+async fn an_outdated_suppression_is_no_finding_as_the_gates_would_refuse_its_fix() {
+    let fixture = script("import os\neval('')  # noqa: PGH001\n");
+    fixture.write("ruff.toml", "lint.select = ['F', 'S307', 'RUF101']\n");
+    assert_eq!(places(&fixture.find("ruff").await.unwrap()), ["a.py:1 F401"]);
+}
