@@ -10,11 +10,11 @@ use hedgerow_forge::{Address, Hosts};
 use hedgerow_formats::BACKLOG_DIR;
 use hedgerow_sandbox::Runner;
 use hedgerow_settings::{Environment, REPO_FILE};
-use hedgerow_toolchain::{Project, Recipe, detectors_for};
+use hedgerow_toolchain::{Project, Recipe, linters_in};
 use serde_json::json;
 
 use crate::exit::usage;
-use crate::show::{print, print_json};
+use crate::show::{print, print_json, quoted};
 
 pub fn init(environment: &Environment, repo: &str, json: bool) -> Result<ExitCode> {
     let address = Address::parse(repo, &Hosts::of(environment))?;
@@ -23,7 +23,7 @@ pub fn init(environment: &Environment, repo: &str, json: bool) -> Result<ExitCod
     })?;
     let cache = tempfile::tempdir()?;
     let project = Project::new(Runner::default(), root, cache.path(), Recipe::default());
-    let detectors = [detectors_for(root), vec!["builtin"]].concat();
+    let detectors = [linters_in(root), vec!["builtin"]].concat();
 
     let path = root.join(REPO_FILE);
     create(&path, &settings(project.checks(), &detectors))?;
@@ -38,7 +38,7 @@ pub fn init(environment: &Environment, repo: &str, json: bool) -> Result<ExitCod
             format!("Every change must pass: {}", hedgerow_formats::plain(&checks.join("; ")))
         }
     })?;
-    let repo = shlex::try_quote(repo)?;
+    let repo = quoted(repo);
     print(format!("\nCommit it, with any tasks of your own in {BACKLOG_DIR}/. Then:"))?;
     print(format!("  hedgerow doctor {repo}\n  hedgerow run {repo}"))?;
     Ok(ExitCode::SUCCESS)

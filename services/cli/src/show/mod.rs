@@ -12,6 +12,14 @@ use serde::Serialize;
 
 use crate::app::App;
 
+/// `console` would let `CLICOLOR_FORCE` overrule it, where clap, which colours the help, does not.
+pub fn heed_no_color() {
+    if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
+        console::set_colors_enabled(false);
+        console::set_colors_enabled_stderr(false);
+    }
+}
+
 /// Unlike `println!`, this doesn't panic on a closed pipe.
 pub fn print(line: impl Display) -> Result<()> {
     Ok(writeln!(std::io::stdout(), "{line}")?)
@@ -19,6 +27,11 @@ pub fn print(line: impl Display) -> Result<()> {
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
     print(serde_json::to_string_pretty(value)?)
+}
+
+/// One word of a command that a person is to paste.
+pub fn quoted(text: &str) -> String {
+    shlex::try_quote(text).unwrap_or_default().into_owned()
 }
 
 /// Says that something was done.
