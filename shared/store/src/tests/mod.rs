@@ -9,7 +9,7 @@ use crate::database::sql;
 use crate::*;
 
 const SECRET: &str = "sk-0123456789abcdef";
-const LONG: Duration = Duration::from_secs(600);
+pub(crate) const LONG: Duration = Duration::from_secs(600);
 
 macro_rules! on_both {
     ($($test:ident),* $(,)?) => {
@@ -29,6 +29,7 @@ macro_rules! on_both {
         }
     };
 }
+pub(crate) use on_both;
 
 mod sharing;
 mod simulation;
@@ -54,15 +55,15 @@ on_both!(
     five_programs_can_open_an_empty_database_at_once,
 );
 
-fn repo() -> RepoId {
+pub(crate) fn repo() -> RepoId {
     RepoId::new("/srv/o'brien")
 }
 
-fn id(name: &str) -> TaskId {
+pub(crate) fn id(name: &str) -> TaskId {
     TaskId::of(&repo(), name)
 }
 
-fn stream(name: &str) -> Stream {
+pub(crate) fn stream(name: &str) -> Stream {
     Stream::Task(id(name))
 }
 

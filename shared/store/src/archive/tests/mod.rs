@@ -9,30 +9,12 @@ use tempfile::TempDir;
 use super::session::Session;
 use super::*;
 use crate::database::sql;
+use crate::tests::{LONG, id, on_both, repo, stream};
 use crate::{Claimant, Claimed, Location, Request, Scope};
-
-macro_rules! on_both {
-    ($($test:ident),* $(,)?) => {
-        mod sqlite {
-            $(#[tokio::test]
-            async fn $test() {
-                super::$test(super::Log::sqlite().await).await;
-            })*
-        }
-        mod postgres {
-            $(#[tokio::test]
-            async fn $test() {
-                super::$test(super::Log::postgres().await).await;
-            })*
-        }
-    };
-}
 
 mod properties;
 mod transfer;
 mod upkeep;
-
-const LONG: Duration = Duration::from_secs(600);
 
 struct Log {
     store: Store,
@@ -47,29 +29,21 @@ impl std::ops::Deref for Log {
     }
 }
 
-fn repo() -> RepoId {
-    RepoId::new("/srv/o'brien")
-}
-
-fn id(name: &str) -> TaskId {
-    TaskId::of(&repo(), name)
-}
-
-fn stream(name: &str) -> Stream {
-    Stream::Task(id(name))
-}
-
 impl Log {
-    async fn sqlite() -> Self {
-        let folder = TempDir::new().unwrap();
-        let location = Location::Sqlite(folder.path().join("log.db"));
-        let store = Store::open(&location, Redactor::default()).await.unwrap();
-        Self { store, _folder: Some(folder) }
+    async fn at(location: Location) -> Self {
+        Self { store: Store::open(&location, Redactor::default()).await.unwrap(), _folder: None }
     }
 
-    async fn postgres() -> Self {
-        let location = Location::Postgres(hedgerow_testkit::servers::postgres_url().await.into());
-        Self { store: Store::open(&location, Redactor::default()).await.unwrap(), _folder: None }
+    async fn sqlite() -> Self {
+        let folder = TempDir::new().unwrap();
+        let log = Self::at(Location::Sqlite(folder.path().join("log.db"))).await;
+        Self { _folder: Some(folder), ..log }
+    }
+
+    async fn tended() -> Self {
+        let log = Self::sqlite().await;
+        log.tend().await;
+        log
     }
 
     async fn send(&self, command: Command) {

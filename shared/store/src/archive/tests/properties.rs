@@ -18,11 +18,7 @@ fn wait<T>(future: impl Future<Output = T>) -> T {
 }
 
 fn sample() -> Vec<u8> {
-    wait(async {
-        let log = Log::sqlite().await;
-        log.tend().await;
-        log.exported(Some("a")).await
-    })
+    wait(async { Log::tended().await.exported(Some("a")).await })
 }
 
 fn read_through(export: &[u8]) -> Result<(), ArchiveError> {
@@ -95,8 +91,7 @@ fn any_history_is_rebuilt_and_imported_to_the_rows_that_appending_wrote() {
     let steps = prop::collection::vec(prop::collection::vec((0..2_usize, 0..9_u8), 1..3), 1..25);
     let outcome = runner(12).run(&steps, |steps| {
         wait(async {
-            let log = Log::sqlite().await;
-            log.tend().await;
+            let log = Log::tended().await;
             log.file("c").await;
             for request in steps {
                 let mut commands = Vec::new();

@@ -17,14 +17,9 @@ fn lines(export: &[u8]) -> Vec<&[u8]> {
     export.split_inclusive(|byte| *byte == b'\n').collect()
 }
 
-async fn tended() -> Log {
-    let log = Log::sqlite().await;
-    log.tend().await;
-    log
-}
-
-async fn a_history_crosses_over_and_back_unchanged(log: Log) {
-    let home = tended().await;
+async fn a_history_crosses_over_and_back_unchanged(location: Location) {
+    let log = Log::at(location).await;
+    let home = Log::tended().await;
     home.spend(7).await;
     home.put_blob("").await.unwrap();
     let export = home.exported(None).await;
@@ -44,8 +39,9 @@ async fn a_history_crosses_over_and_back_unchanged(log: Log) {
     assert_eq!(log.verify().await.unwrap().faults, []);
 }
 
-async fn a_longer_export_extends_and_a_diverging_one_is_refused(log: Log) {
-    let home = tended().await;
+async fn a_longer_export_extends_and_a_diverging_one_is_refused(location: Location) {
+    let log = Log::at(location).await;
+    let home = Log::tended().await;
     let short = home.exported(Some("a")).await;
     log.take(&short).await;
     home.fail_checks("a", b"more").await;
@@ -66,10 +62,11 @@ async fn a_longer_export_extends_and_a_diverging_one_is_refused(log: Log) {
     assert_eq!(log.exported(None).await, before);
 }
 
-async fn an_import_starts_no_work_until_it_is_released(log: Log) {
+async fn an_import_starts_no_work_until_it_is_released(location: Location) {
+    let log = Log::at(location).await;
     let held = Stream::Repo(repo());
     assert_eq!(
-        log.take(&tended().await.exported(None).await).await.held,
+        log.take(&Log::tended().await.exported(None).await).await.held,
         std::slice::from_ref(&held)
     );
     log.tamper("DELETE FROM streams; DELETE FROM jobs").await;
@@ -84,13 +81,14 @@ async fn an_import_starts_no_work_until_it_is_released(log: Log) {
     }
 }
 
-async fn a_lone_task_is_held_alone_and_takes_its_slot_on_release(log: Log) {
+async fn a_lone_task_is_held_alone_and_takes_its_slot_on_release(location: Location) {
+    let log = Log::at(location).await;
     let limits = Limits { open_prs: 2, ..Limits::default() };
     log.send(Command::Repo(repo(), RepoCommand::Add)).await;
     log.send(Command::Repo(repo(), RepoCommand::Read { default_branch: "main".into(), limits }))
         .await;
     log.file("own").await;
-    let home = tended().await;
+    let home = Log::tended().await;
     assert_eq!(log.take(&home.exported(Some("a")).await).await.held, [stream("a")]);
     assert_eq!(log.take(&home.exported(Some("b")).await).await.held, []);
     let claimed = async || -> Vec<_> {
@@ -105,10 +103,11 @@ async fn a_lone_task_is_held_alone_and_takes_its_slot_on_release(log: Log) {
     assert_eq!(claimed().await, [stream("a")]);
 }
 
-async fn a_live_log_keeps_its_own_pause_and_spending(log: Log) {
+async fn a_live_log_keeps_its_own_pause_and_spending(location: Location) {
+    let log = Log::at(location).await;
     log.send(Command::Repo(RepoId::new("/srv/other"), RepoCommand::Add)).await;
     log.spend(1).await;
-    let home = tended().await;
+    let home = Log::tended().await;
     home.spend(2).await;
     home.send(Command::Fleet(FleetCommand::Pause)).await;
     let left_out = log.take(&home.exported(None).await).await.left_out;
@@ -118,8 +117,9 @@ async fn a_live_log_keeps_its_own_pause_and_spending(log: Log) {
     assert_eq!(claimed[0].lease.stream.to_string(), "repo:/srv/other");
 }
 
-async fn a_damaged_export_is_refused_whole_at_its_line(log: Log) {
-    let export = tended().await.exported(Some("a")).await;
+async fn a_damaged_export_is_refused_whole_at_its_line(location: Location) {
+    let log = Log::at(location).await;
+    let export = Log::tended().await.exported(Some("a")).await;
     let (text, all) = (String::from_utf8(export.clone()).unwrap(), lines(&export));
     let utf16 = [0xfeff].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes);
     let cases: [(Vec<u8>, u64, &str); 9] = [

@@ -13,7 +13,8 @@ on_both!(
     pruning_spares_what_work_and_the_audit_need,
 );
 
-async fn lost_or_damaged_rows_come_back_identical(log: Log) {
+async fn lost_or_damaged_rows_come_back_identical(location: Location) {
+    let log = Log::at(location).await;
     log.tend().await;
     // More than a page of events.
     let pauses = (0..2100).map(|turn| [FleetCommand::Pause, FleetCommand::Resume][turn % 2]);
@@ -38,7 +39,8 @@ async fn lost_or_damaged_rows_come_back_identical(log: Log) {
     }
 }
 
-async fn workers_go_on_during_a_rebuild_and_keep_their_leases(log: Log) {
+async fn workers_go_on_during_a_rebuild_and_keep_their_leases(location: Location) {
+    let log = Log::at(location).await;
     log.tend().await;
     let lease = log.claim_all(Role::Gardener).await.remove(0).lease;
     log.tamper("UPDATE streams SET title = 'damaged'").await;
@@ -61,7 +63,8 @@ async fn workers_go_on_during_a_rebuild_and_keep_their_leases(log: Log) {
     assert_eq!((again.streams, again.mended_streams, again.mended_jobs), (10, 0, 0));
 }
 
-async fn an_unreadable_stream_stays_parked(log: Log) {
+async fn an_unreadable_stream_stays_parked(location: Location) {
+    let log = Log::at(location).await;
     log.tend().await;
     log.tamper(
         "UPDATE events SET format = 99 WHERE type = 'checks_failed'; DELETE FROM streams;
@@ -75,7 +78,8 @@ async fn an_unreadable_stream_stays_parked(log: Log) {
     assert!(log.prune(Duration::ZERO, false).await.is_err());
 }
 
-async fn the_first_fault_of_each_stream_is_named(log: Log) {
+async fn the_first_fault_of_each_stream_is_named(location: Location) {
+    let log = Log::at(location).await;
     log.tend().await;
     let sound = log.verify().await.unwrap();
     assert_eq!((sound.events, sound.streams, sound.blobs, sound.faults), (12, 3, 3, vec![]));
@@ -100,7 +104,8 @@ async fn the_first_fault_of_each_stream_is_named(log: Log) {
     assert!(log.export(None, Vec::new()).await.unwrap_err().to_string().contains("was altered"));
 }
 
-async fn a_lost_or_rewritten_tail_is_named(log: Log) {
+async fn a_lost_or_rewritten_tail_is_named(location: Location) {
+    let log = Log::at(location).await;
     log.tend().await;
     log.tamper("DELETE FROM events WHERE type = 'ended'").await;
     log.tamper("UPDATE streams SET hash = 'as it was' WHERE name = 'a'").await;
@@ -111,7 +116,8 @@ async fn a_lost_or_rewritten_tail_is_named(log: Log) {
     assert_eq!(log.rebuild().await.unwrap().ahead, [stream("b").to_string()]);
 }
 
-async fn pruning_spares_what_work_and_the_audit_need(log: Log) {
+async fn pruning_spares_what_work_and_the_audit_need(location: Location) {
+    let log = Log::at(location).await;
     log.tend().await;
     let details = log.put_blob("the findings").await.unwrap();
     let (detector, fingerprints) = ("ruff".to_owned(), vec![]);
