@@ -19,6 +19,17 @@ fn markdown() -> impl Strategy<Value = String> {
     prop::collection::vec(select(PIECES), 0..30).prop_map(|pieces| pieces.concat())
 }
 
+/// Words that are no heading, label or path.
+fn phrase() -> impl Strategy<Value = String> {
+    prop::collection::vec(select(&["año", "it", "`add`", "works,", "🌱", "C#", "__a__"][..]), 1..5)
+        .prop_map(|words| format!("Make {}", words.join(" ")))
+}
+
+fn verdict_line(marker: &'static str) -> impl Strategy<Value = String> {
+    let forms = &["@", "**@**", "`@`", "Verdict: @", "**Final verdict:** @", "## @", "@ \n"];
+    select(&forms[..]).prop_map(move |form| form.replace('@', marker))
+}
+
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
@@ -37,6 +48,68 @@ proptest! {
         for bytes in saved_forms(&text) {
             prop_assert_eq!(&TaskFile::parse("a.md", &bytes), &clean);
         }
+    }
+
+    #[test]
+    fn a_task_in_any_style_is_read_as_it_was_meant(
+        title in phrase(),
+        criteria in prop::collection::vec(phrase(), 0..4),
+        steps in prop::collection::vec(phrase(), 0..4),
+        files in prop::collection::btree_set("[a-z]{1,3}/[a-z]{1,3}[.]rs", 0..4),
+        heading in select(&["## @", "### @:", "**@**", "@:", "@\n---"][..]),
+        bullet in select(&["- ", "* [ ] ", "1. ", "2) ", "• ", "-\t"][..]),
+        line_end in select(&["\n", "\r\n", "\n\n", "  \n"][..]),
+        order in Just([0, 1, 2]).prop_shuffle(),
+    ) {
+        let files = Vec::from_iter(files);
+        let sections = [("Acceptance criteria", &criteria), ("Steps", &steps), ("Files", &files)];
+        let mut text = format!("# {title}\n");
+        for (name, items) in order.map(|index| sections[index]) {
+            text.push_str(&format!("\n{}{line_end}", heading.replace('@', name)));
+            text.extend(items.iter().map(|item| format!("{bullet}{item}{line_end}")));
+        }
+        let task = TaskFile::parse("a.md", text.as_bytes())?;
+        prop_assert_eq!((task.title, task.criteria, task.steps, task.files), (title, criteria, steps, files));
+    }
+
+    #[test]
+    fn a_last_line_gives_the_verdict_whatever_is_shown_as_code(
+        text in markdown(),
+        passed in verdict_line("[REVIEW_PASSED]"),
+        failed in verdict_line("[REVIEW_FAILED]"),
+    ) {
+        let code = fenced(&format!("{text}\n{failed}\n{passed}"));
+        prop_assert_eq!(Verdict::of(&code), Verdict::Unclear);
+        prop_assert_eq!(Verdict::of(&format!("{code}\n{passed}")), Verdict::Passed);
+        prop_assert_eq!(Verdict::of(&format!("{code}\n{failed}")), Verdict::Failed);
+    }
+
+    #[test]
+    fn no_reply_passes_that_goes_on_or_only_quotes_a_pass(
+        text in markdown(),
+        passed in verdict_line("[REVIEW_PASSED]"),
+        after in phrase(),
+    ) {
+        // All that follows an open `<think>` is thinking.
+        let text = text.replace("<think>", "");
+        for ending in [format!("{passed}\n{after}"), format!("> {passed}"), format!("{after} {passed}")] {
+            prop_assert_ne!(Verdict::of(&format!("{text}\n\n{after}\n\n{ending}")), Verdict::Passed);
+        }
+    }
+
+    #[test]
+    fn a_task_of_any_name_is_found_amid_any_prose(
+        name in "([a-z]{1,4}/)?[a-zA-Zñ0-9][a-zñ0-9_ (),-]{0,12}[.](md|MD|markdown)",
+        form in select(&[
+            "Task: @", "**Task file:** `@`", "Does @.", "(see ./@)", "| Task | @ |", "[it](/@)",
+            "https://example.com/a/b/blob/main/@#L1",
+        ][..]),
+        (before, after) in (phrase(), phrase()),
+        gap in select(&[" ", "\n", "\r\n\r\n"][..]),
+    ) {
+        let path = format!("{BACKLOG_DIR}/{name}");
+        let body = [before, form.replace('@', &path), after].join(gap);
+        prop_assert_eq!(task_path_in(&body), Ok(Some(path)));
     }
 
     #[test]
