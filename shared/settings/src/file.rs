@@ -34,10 +34,23 @@ pub(crate) fn parse(file: &str, bytes: &[u8]) -> Result<Table, SettingsError> {
     text.parse().map_err(|error: toml::de::Error| {
         let at = error.span().map_or(0, |span| span.start);
         let index = text.bytes().take(at).filter(|byte| *byte == b'\n').count();
-        let mut message = one_line(error.message(), MAX_MESSAGE_CHARS);
-        if text.lines().nth(index).is_some_and(|line| line.contains(['“', '”', '‘', '’'])) {
-            message.push_str("; replace the curly quotes with straight ones");
-        }
+        let remedy = remedy(text.lines().nth(index).unwrap_or_default());
+        let message = one_line(error.message(), MAX_MESSAGE_CHARS) + remedy;
         SettingsError::Syntax { file: file.to_owned(), line: index + 1, message }
     })
+}
+
+/// For the usual causes of a wrong line, which the parser's message does not name.
+fn remedy(line: &str) -> &'static str {
+    if line.starts_with(r"{\rtf") {
+        "; it was saved as rich text (RTF), so save it as plain text"
+    } else if line.starts_with("<<<<<<<") {
+        "; resolve the merge conflict"
+    } else if line.contains(['“', '”', '‘', '’']) {
+        "; replace the curly quotes with straight ones"
+    } else if line.contains('\\') {
+        "; write a backslash within single quotes"
+    } else {
+        ""
+    }
 }

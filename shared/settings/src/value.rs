@@ -80,11 +80,14 @@ impl FromValue for u64 {
     fn from_value(value: &Value) -> Result<Self, String> {
         let digits = match value {
             Value::Integer(number) => number.to_string(),
-            Value::Float(number) => number.to_string(),
+            // `2e6` is clear, but `2.000` may mean two thousand.
+            Value::Float(number) if *number >= 1000.0 => number.to_string(),
             Value::String(text) => text.trim().replace('_', ""),
             _ => String::new(),
         };
-        digits.parse().map_err(|_| wrong_type("a whole number, 0 or more", value))
+        digits
+            .parse()
+            .map_err(|_| wrong_type("a whole number, 0 or more, with no point or comma", value))
     }
 }
 

@@ -73,6 +73,9 @@ fn an_unknown_key_names_the_file_and_the_nearest_key() {
 fn unreadable_files_are_refused_with_the_cause() {
     assert_refused(from_repo("\r\n\r\nchecks = [oops"), "hedgerow.toml, line 3");
     assert_refused(from_repo("checks = “a”"), "curly quotes");
+    assert_refused(from_repo(r"{\rtf1\ansi checks = []}"), "rich text");
+    assert_refused(from_repo(r#"checks = "C:\Users\a""#), "within single quotes");
+    assert_refused(from_repo("<<<<<<< HEAD\nchecks = []"), "merge conflict");
     assert_refused(from_repo([0; 9]), "binary");
     assert_refused(operator(&"#".repeat(MAX_FILE_BYTES + 1)), "256 KiB");
     let environment = environment(&[("HEDGEROW_CONFIG", "no-such-file.toml")]).unwrap();

@@ -41,6 +41,7 @@ fn a_wrong_value_is_refused_with_its_key_and_the_remedy() {
         ("limits.retries = 99999999999", "from 0 to 100"),
         ("limits.retries = -1", "whole number"),
         ("limits.retries = 1.5", "whole number"),
+        ("limits.changed_lines = 2.000", "no point"),
         ("limits.work_timeout = 60", "with a unit"),
         ("fleet.poll = '0s'", "from 10ms"),
         ("fleet.lease = '100years'", "to 1h"),
