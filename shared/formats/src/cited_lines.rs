@@ -3,13 +3,16 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use pulldown_cmark::{Event, Parser, Tag};
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use regex::Regex;
 
 use crate::markdown::{lines, without_bullet};
 use crate::paths::{looks_like_path, repo_relative};
 use crate::text::pattern;
 use crate::verdict::without_verdict;
+
+/// An item is read once for each list that it is in, so a model's endless `- - -` needs a bound.
+const MAX_DEPTH: usize = 8;
 
 /// `path:12` in backticks, where the path may hold spaces, or bare.
 static CITATION: LazyLock<Regex> = LazyLock::new(|| {
@@ -32,10 +35,12 @@ pub struct CitedLine {
 pub fn cited_lines(review: &str) -> Vec<CitedLine> {
     let review = without_verdict(review);
     let mut cited = Vec::new();
-    let mut done = 0;
+    let (mut done, mut depth) = (0, 0);
     for (event, range) in Parser::new(&review).into_offset_iter() {
         match event {
-            _ if range.start < done => {}
+            Event::Start(Tag::List(_)) => depth += 1,
+            Event::End(TagEnd::List(_)) => depth -= 1,
+            _ if range.start < done || depth > MAX_DEPTH => {}
             Event::Start(Tag::BlockQuote(_)) => done = range.end,
             Event::Start(Tag::Item | Tag::Paragraph) => {
                 if let Some(finding) = finding(&review, range.clone()) {

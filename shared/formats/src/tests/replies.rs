@@ -84,3 +84,11 @@ fn findings_are_placed_on_the_lines_they_cite() {
     );
     assert_eq!(cited[0].text, "`src/a.rs:12-14` is off\nby one.");
 }
+
+#[test]
+fn a_model_that_loops_is_read_only_so_far() {
+    let tags = |count| Verdict::of(&format!("{}\n[REVIEW_PASSED]", "a <think>".repeat(count)));
+    assert_eq!((tags(200), tags(201)), (Passed, Unclear));
+    let lists = |depth| cited_lines(&format!("{}a.rs:1", "- ".repeat(depth))).len();
+    assert_eq!((lists(8), lists(9)), (1, 0));
+}
