@@ -4,7 +4,7 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
-    #[error("it is a binary file, not text; save it as plain text in UTF-8")]
+    #[error("it is a binary file, or has NUL bytes in it; save it as plain text in UTF-8")]
     Binary,
     #[error("it starts as {0} text but is damaged or cut short; save it again in UTF-8")]
     Damaged(&'static str),

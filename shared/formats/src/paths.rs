@@ -74,6 +74,13 @@ pub(crate) fn repo_relative(path: &str) -> Option<String> {
     Some(parts.join("/"))
 }
 
+/// Undoes Markdown's escapes, as in `pkg/\_\_init\_\_.py`. In a path with no forward slash, a
+/// backslash is Windows' separator.
+pub(crate) fn unescaped(path: &str) -> String {
+    let marks = ["_", "*", "(", ")", "[", "]"].into_iter().filter(|_| path.contains('/'));
+    marks.fold(path.to_owned(), |path, mark| path.replace(&format!("\\{mark}"), mark))
+}
+
 /// Tells a path from the other words of a sentence.
 pub(crate) fn looks_like_path(word: &str) -> bool {
     let is_prose = ["n/a", "and/or", "e.g", "i.e", "/"].contains(&word.to_lowercase().as_str());

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use percent_encoding::percent_decode_str;
 use regex::{Captures, Regex};
 
-use crate::paths::{BACKLOG_DIR, is_task_path, looks_like_path, repo_relative};
+use crate::paths::{BACKLOG_DIR, is_task_path, looks_like_path, repo_relative, unescaped};
 use crate::text::{pattern, plain};
 
 /// Whatever is glued to the front of the backlog's path, and then the path.
@@ -73,11 +73,11 @@ fn checked(found: &Captures) -> Result<String, TaskPathError> {
     let is_web = prefix.contains("://") || prefix.contains("/blob/") || prefix.contains("/src/");
     let is_root = is_web || prefix == "/" || prefix == "_" || prefix.ends_with(':');
     let written = if is_root { &found[2] } else { &found[0] };
-    let path = percent_decode_str(written).decode_utf8_lossy();
-    let path = ["_", "(", ")"]
-        .iter()
-        .fold(path.into_owned(), |path, mark| path.replace(&format!("\\{mark}"), mark));
-    repo_relative(&path).filter(|path| is_task_path(path)).ok_or_else(|| refusal(&plain(&path)))
+    let path = unescaped(&percent_decode_str(written).decode_utf8_lossy());
+    // Percent signs can spell what `plain` took out of the description.
+    let shown = plain(&path).replace('\n', " ");
+    let task = repo_relative(&path).filter(|inside| shown == path && is_task_path(inside));
+    task.ok_or_else(|| refusal(&shown))
 }
 
 fn refusal(path: &str) -> TaskPathError {

@@ -1,6 +1,8 @@
 //! Takes Markdown apart into headings, items, paragraphs and code.
 
-use pulldown_cmark::{Event, HeadingLevel, Parser, Tag};
+use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Parser, Tag};
+
+use crate::markdown::without_bullet;
 
 /// Blocks keep their source: rendering would read `__init__.py` as emphasis.
 pub(super) enum Block<'a> {
@@ -29,6 +31,12 @@ pub(super) fn blocks(markdown: &str) -> Vec<Block<'_>> {
             Event::Start(Tag::Heading { level, .. }) => Block::Heading(level, heading_text(source)),
             Event::Start(Tag::Item) => Block::Item(source),
             Event::Start(Tag::Paragraph) => Block::Paragraph(source),
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)) if is_item(source) => {
+                let start = markdown[..range.start].rfind('\n').map_or(0, |at| at + 1);
+                blocks.extend(indented_items(&markdown[start..range.end]));
+                done = range.end;
+                continue;
+            }
             Event::Start(Tag::CodeBlock(_)) => Block::Code(code_text(source)),
             Event::Start(Tag::HtmlBlock) if !source.starts_with("<!--") => Block::Code(source),
             _ => continue,
@@ -39,6 +47,25 @@ pub(super) fn blocks(markdown: &str) -> Vec<Block<'_>> {
         }
     }
     blocks
+}
+
+fn is_item(text: &str) -> bool {
+    without_bullet(text) != text.trim()
+}
+
+/// To Markdown, a list that is indented by a tab or four spaces is code.
+fn indented_items(list: &str) -> Vec<Block<'_>> {
+    let indent = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
+    let (mut items, mut start, mut end) = (Vec::new(), 0, 0);
+    for line in list.split_inclusive('\n') {
+        if end > start && is_item(line) && indent(line) <= indent(list) {
+            items.push(Block::Item(list[start..end].trim()));
+            start = end;
+        }
+        end += line.len();
+    }
+    items.push(Block::Item(list[start..].trim()));
+    items
 }
 
 fn heading_text(source: &str) -> &str {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::TaskFileError;
-use crate::paths::{has_extension, looks_like_path, repo_relative};
+use crate::paths::{has_extension, looks_like_path, repo_relative, unescaped};
 use crate::text::pattern;
 
 /// A code span, a link with its text and target, or a bare word.
@@ -18,7 +18,8 @@ pub(super) fn named_in(lines: &[String]) -> Result<Vec<String>, TaskFileError> {
     let mut seen = HashSet::new();
     let mut files = Vec::new();
     for written in lines.iter().flat_map(|line| paths_in(line)) {
-        let path = repo_relative(&written).ok_or(TaskFileError::FileOutside(written))?;
+        let path =
+            repo_relative(&unescaped(&written)).ok_or(TaskFileError::FileOutside(written))?;
         if !path.is_empty() && seen.insert(path.clone()) {
             files.push(path);
         }

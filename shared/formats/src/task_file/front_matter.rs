@@ -2,20 +2,31 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
-use crate::text::pattern;
+use crate::text::{pattern, single_spaced};
 
-static FRONT_MATTER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?s)\A(?:---|\+\+\+)\n+([\w-]+ *[:=].*?)\n(?:---|\+\+\+|\.\.\.)\n"));
+static FRONT_MATTER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?s)\A(?:---|\+\+\+)\n(?:\n|#[^\n]*\n)*([\w-]+ *[:=].*?)\n(?:---|\+\+\+|\.\.\.)\n")
+});
 static ENTRY: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([\w-]+) *[:=] *(?:[>|]-?$)?(.*)"));
+/// `key: [a, b]`, on one line or several.
+static LIST: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(?m)^([\w-]+ *[:=])\s*\[((?:"[^"\n]*"|'[^'\n]*'|[^\]])*)\] *(?:#.*)?$"#)
+});
 static LIST_ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r#""[^"]*"|'[^']*'|[^,\s][^,]*"#));
 
 /// The front matter, rewritten as Markdown with a heading for each key, and the rest of the file.
 pub(super) fn split(text: &str) -> (String, &str) {
     let Some(found) = FRONT_MATTER.captures(text) else { return (String::new(), text) };
-    let markdown = found[1].lines().map(as_markdown).collect::<Vec<_>>().join("\n");
+    let entries = LIST.replace_all(&found[1], an_item_a_line);
+    let markdown = entries.lines().map(as_markdown).collect::<Vec<_>>().join("\n");
     (markdown, &text[found.get_match().end()..])
+}
+
+fn an_item_a_line(list: &Captures) -> String {
+    let items = LIST_ITEM.find_iter(&list[2]).map(|item| single_spaced(item.as_str()));
+    items.fold(list[1].to_owned(), |lines, item| lines + "\n- " + &item)
 }
 
 fn as_markdown(line: &str) -> String {
@@ -26,15 +37,7 @@ fn as_markdown(line: &str) -> String {
             None => line.trim().to_owned(),
         };
     };
-    let list = entry[2].strip_prefix('[').and_then(|list| list.strip_suffix(']'));
-    let value = match list {
-        Some(list) => LIST_ITEM
-            .find_iter(list)
-            .map(|item| format!("- {}\n", unquoted(item.as_str())))
-            .collect(),
-        None => unquoted(&entry[2]),
-    };
-    format!("\n## {}\n{value}", &entry[1])
+    format!("\n## {}\n{}", &entry[1], unquoted(&entry[2]))
 }
 
 fn unquoted(value: &str) -> String {

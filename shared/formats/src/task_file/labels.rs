@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use crate::markdown::{lines, without_bullet};
 use crate::text::pattern;
@@ -48,7 +48,12 @@ static LABEL: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 static TYPED_BULLET: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\s*)[•◦▪‣–—]\s+"));
-static TIGHT_HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(#{1,6})(\p{L})"));
+/// `##Steps` or `1.Test`, but not `-v` or `1.x`.
+static TIGHT_MARK: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:(#{1,6})(\p{L})|(-|[0-9]+[.)])(\p{Lu}\p{Ll}))"));
+/// An editor that shows formatted text saves the marks that were typed into it as `\#` or `1\.`.
+static ESCAPED_MARK: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^\s*(?:\\#[\\#]*|\\[-*+]|[0-9]+\\[.)]) "));
 
 impl Section {
     /// Ignores letter case, punctuation, numbering and emoji.
@@ -66,11 +71,13 @@ pub(super) fn as_markdown(text: &str) -> String {
     let mut markdown = String::new();
     for (index, line) in lines.iter().enumerate() {
         let is_underlined = lines.get(index + 1).is_some_and(|next| is_underline(next.text));
+        // What seems to be code may be an indented list.
+        let text = TYPED_BULLET.replace(line.text, "$1- ");
         if line.in_code || is_underlined {
-            markdown.push_str(line.text);
+            markdown.push_str(&text);
         } else {
-            let text = TYPED_BULLET.replace(line.text, "$1- ");
-            let text = TIGHT_HEADING.replace(&text, "$1 $2");
+            let text = ESCAPED_MARK.replace(&text, |mark: &Captures| mark[0].replace('\\', ""));
+            let text = TIGHT_MARK.replace(&text, "$1$3 $2$4");
             markdown.push_str(&as_heading(&text).unwrap_or_else(|| text.to_string()));
         }
         markdown.push('\n');

@@ -43,6 +43,8 @@ pub enum TaskFileError {
     Empty,
     #[error("the task file is a Git LFS pointer; take it out of LFS and commit the text itself")]
     LfsPointer,
+    #[error("the task file was saved as rich text (RTF); save it as plain text")]
+    RichText,
     #[error("the task file has a merge conflict marker on line {0}; resolve the conflict")]
     Conflict(usize),
     #[error("the task file lists {count} {what}, and the limit is {limit}; split the task")]

@@ -12,6 +12,9 @@ pub(super) fn normalise(text: &str) -> Result<String, TaskFileError> {
     if text.trim_start().starts_with("version https://git-lfs.github.com/spec/") {
         return Err(TaskFileError::LfsPointer);
     }
+    if text.starts_with(r"{\rtf") {
+        return Err(TaskFileError::RichText);
+    }
     if let Some(index) =
         lines(&text).iter().position(|line| !line.in_code && is_conflict(line.text))
     {

@@ -12,6 +12,7 @@ fn the_task_is_found_in_any_ordinary_wording() {
         format!("Implements [the task](../blob/main/{PATH})"),
         format!("Follows tasks/gardener-backlog/other.md.\n\nTask: {PATH}"),
         format!("From tasks/gardener-backlog/: {PATH}"),
+        format!("Task: {}", PATH.replace('_', "\\_")),
         format!("Task: {}", PATH.replace('/', "\\")),
     ] {
         assert_eq!(task_path_in(&body), Ok(Some(PATH.to_owned())), "{body}");
@@ -39,6 +40,8 @@ fn a_task_outside_the_backlog_is_refused_with_the_cause() {
         ("Task: docs/plan.md", "not a task file"),
         ("Task: tasks/gardener-backlog/../../x", "not a task file"),
         ("Task: tasks/gardener-backlog/%2e%2e/a.md", "not a task file"),
+        ("Task: tasks/gardener-backlog/a%00%1b[2J.md", "not a task file"),
+        ("Task: tasks/gardener-backlog/a%0a.md", "not a task file"),
         ("Task: tasks/gardener-backlog/README.md", "not a task file"),
         ("tasks/gardener-backlog/a.md or tasks/gardener-backlog/b.md", "both"),
     ] {

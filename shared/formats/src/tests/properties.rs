@@ -56,8 +56,10 @@ proptest! {
         criteria in prop::collection::vec(phrase(), 0..4),
         steps in prop::collection::vec(phrase(), 0..4),
         files in prop::collection::btree_set("[a-z]{1,3}/[a-z]{1,3}[.]rs", 0..4),
-        heading in select(&["## @", "### @:", "**@**", "@:", "@\n---"][..]),
-        bullet in select(&["- ", "* [ ] ", "1. ", "2) ", "• ", "-\t"][..]),
+        heading in select(&["## @", "### @:", "**@**", "@:", "@\n---", "##@", "\\#\\# @"][..]),
+        bullet in select(&["- ", "* [ ] ", "1. ", "2) ", "• ", "-\t"][..]).prop_union(
+            select(&["\t- ", "    1. ", "\t•\t", "\\- ", "1\\. "][..])
+        ),
         line_end in select(&["\n", "\r\n", "\n\n", "  \n"][..]),
         order in Just([0, 1, 2]).prop_shuffle(),
     ) {

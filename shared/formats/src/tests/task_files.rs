@@ -99,6 +99,14 @@ fn nested_items_and_subheadings_belong_to_their_step() {
 }
 
 #[test]
+fn a_list_may_be_indented_escaped_or_tight() {
+    for list in ["\t1. One\n\t\t- -v\n\t2. Two", "1\\. One;\n-v\n\n2\\. Two", "1.One;\n-v\n2.Two"] {
+        assert_eq!(task(&format!("# T\n## Steps\n{list}")).steps, ["One; -v", "Two"], "{list}");
+    }
+    assert!(task("# T\n## Steps\n```\n- a\n```\n\n    make -k").steps.is_empty());
+}
+
+#[test]
 fn every_task_has_a_title() {
     for (text, title) in [
         ("# Spell \"receive\" correctly", "Spell \"receive\" correctly"),
@@ -121,6 +129,23 @@ fn front_matter_may_hold_the_lists() {
         task("---\nfiles: [a.rs, \"b/c d.rs\"]\nacceptance_criteria:\n  - 'It works'\n---\nDo it");
     assert_eq!(task.files, ["a.rs", "b/c d.rs"]);
     assert_eq!(task.criteria, ["It works"]);
+}
+
+#[test]
+fn front_matter_may_have_comments_and_lists_of_several_lines() {
+    for text in [
+        "---\n# Fill this in\ntitle: [WIP] Fix\nsteps: [One, 'Two, [x]'] # in order\n---\nDo it",
+        "+++\ntitle = '[WIP] Fix'\nsteps = [\n  \"One\",\n  \"Two, [x]\",\n]\n+++\nDo it",
+    ] {
+        assert_eq!(task(text).title, "[WIP] Fix", "{text}");
+        assert_eq!(task(text).steps, ["One", "Two, [x]"], "{text}");
+    }
+}
+
+#[test]
+fn a_backslash_in_a_path_is_an_escape_or_a_separator() {
+    let text = "# T\n## Files\n- a/\\_\\_init\\_\\_.py\n- b/\\[id\\].tsx\n- c\\__init__.py";
+    assert_eq!(task(text).files, ["a/__init__.py", "b/[id].tsx", "c/__init__.py"]);
 }
 
 #[test]
@@ -176,6 +201,7 @@ fn malformed_files_are_refused_with_the_cause() {
         refusal("version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 1"),
         TaskFileError::LfsPointer
     );
+    assert_eq!(refusal(r"{\rtf1\ansi # Fix add}"), TaskFileError::RichText);
     assert_eq!(task("Fix add\n=======\n```\n<<<<<<< HEAD\n```").title, "Fix add");
 }
 
