@@ -23,16 +23,21 @@ SQLITE_JOURNAL_MODE = WAL
 SQLITE_TIMEOUT = 60000
 [security]
 INSTALL_LOCK = true
+PASSWORD_HASH_ALGO = pbkdf2\$1\$50
+[git.config]
+core.fsync = none
 [webhook]
 ALLOWED_HOST_LIST = loopback
 [cron.update_checker]
 ENABLED = false
 [actions]
 ENABLED = false
+[indexer]
+ISSUE_INDEXER_TYPE = db
 [log]
 LEVEL = Warn
 END
-    local command=("${as_server_user[@]}" HOME="$home" XDG_CONFIG_HOME="$home/.config"
+    local command=("${as_server_user[@]}" GOGC=400 HOME="$home" XDG_CONFIG_HOME="$home/.config"
         "$program" --work-path "$home" --config "$home/app.ini")
 
     (logged gitea "$home" "${command[@]}" migrate) || failed_to_start gitea
