@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind};
+use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -30,7 +31,16 @@ impl Process {
 
     /// With that of the children which have ended.
     pub fn cpu_time(self) -> Result<Duration> {
-        let ticks = self.stat().and_then(|fields| Some(fields.get(11..15)?.iter().sum::<u32>()));
+        self.time_in(11..15)
+    }
+
+    /// That of those children alone.
+    pub fn childrens_cpu_time(self) -> Result<Duration> {
+        self.time_in(13..15)
+    }
+
+    fn time_in(self, fields: Range<usize>) -> Result<Duration> {
+        let ticks = self.stat().and_then(|stat| Some(stat.get(fields)?.iter().sum::<u32>()));
         Ok(TICK * ticks.context("cannot read a process's CPU time, which needs Linux's /proc")?)
     }
 
@@ -71,6 +81,18 @@ impl Process {
     fn read(self, file: &str) -> io::Result<String> {
         std::fs::read_to_string(format!("/proc/{}/{file}", self.0))
     }
+}
+
+/// The time that all the machine's cores together have spent at work.
+pub fn machines_cpu_time() -> Option<Duration> {
+    let table = std::fs::read_to_string("/proc/stat").ok()?;
+    let ticks = table.lines().next()?.split_whitespace().filter_map(|word| word.parse().ok());
+    let [user, nice, system, _idle, _waiting, interrupts, soft_interrupts, ..] =
+        ticks.collect::<Vec<f64>>()[..]
+    else {
+        return None;
+    };
+    Some(TICK.mul_f64(user + nice + system + interrupts + soft_interrupts))
 }
 
 fn megabytes(table: &str, key: &str) -> Option<f64> {

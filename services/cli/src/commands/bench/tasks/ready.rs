@@ -45,6 +45,8 @@ struct Times {
     p90_ms: f64,
     /// The mean, of this process and all that it starts. The servers' is not in it.
     cpu_ms: Option<f64>,
+    /// The part of that which git, the sandboxes and their commands used.
+    programs_cpu_ms: Option<f64>,
 }
 
 pub async fn ready(tasks: usize, files: usize, options: Options) -> Result<ExitCode> {
@@ -132,33 +134,42 @@ async fn sync_until(app: &App, project: &Project, name: &str, wanted: Status) ->
 #[derive(Default)]
 struct Stopwatch {
     laps: Vec<Duration>,
-    cpu: Option<Duration>,
+    /// In all, and in the programs that were started.
+    cpu: [Option<Duration>; 2],
 }
 
 impl Stopwatch {
     async fn time(&mut self, work: impl Future<Output = Result<()>>) -> Result<()> {
-        let cpu_time = || Process(std::process::id()).cpu_time().ok();
+        let this = Process(std::process::id());
+        let cpu_time = || [this.cpu_time().ok(), this.childrens_cpu_time().ok()];
         let (before, started) = (cpu_time(), Instant::now());
         work.await?;
         self.laps.push(started.elapsed());
-        let used = cpu_time().zip(before).map(|(after, before)| after.saturating_sub(before));
-        self.cpu = used.map(|used| used + self.cpu.unwrap_or_default());
+        for ((total, before), after) in self.cpu.iter_mut().zip(before).zip(cpu_time()) {
+            let used = after.zip(before).map(|(after, before)| after.saturating_sub(before));
+            *total = used.map(|used| used + total.unwrap_or_default());
+        }
         Ok(())
     }
 
     fn times(mut self) -> Times {
+        let mean = |cpu: Duration| rounded(cpu.as_secs_f64() * 1e3 / self.laps.len() as f64);
+        let [cpu_ms, programs_cpu_ms] = self.cpu.map(|cpu| cpu.map(mean));
         Times {
             p50_ms: percentile_ms(&mut self.laps, 50),
             p90_ms: percentile_ms(&mut self.laps, 90),
-            cpu_ms: self.cpu.map(|cpu| rounded(cpu.as_secs_f64() * 1e3 / self.laps.len() as f64)),
+            cpu_ms,
+            programs_cpu_ms,
         }
     }
 }
 
 fn describe(figures: &Figures) -> String {
     let Figures { servers, sandbox, tasks, files, hedgerow, script, ratio } = figures;
-    let row = |name: &str, Times { p50_ms, p90_ms, cpu_ms }: &Times| {
-        let cpu = cpu_ms.map_or(String::new(), |cpu| format!(", {cpu:.0} ms of CPU"));
+    let row = |name: &str, Times { p50_ms, p90_ms, cpu_ms, programs_cpu_ms }: &Times| {
+        let cpu = cpu_ms.zip(*programs_cpu_ms).map_or(String::new(), |(cpu, programs)| {
+            format!(", {cpu:.0} ms of CPU, {programs:.0} in the programs that it started")
+        });
         format!("{name:8}  median {p50_ms:.0} ms, 90th percentile {p90_ms:.0} ms{cpu}")
     };
     let sandbox = if *sandbox { "on" } else { "off" };

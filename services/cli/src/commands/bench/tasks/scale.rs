@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::fleet::Fleet;
 use super::model::Model;
+use super::process::machines_cpu_time;
 use super::project::{Project, USUAL_FILES};
 use super::{Scratch, rounded};
 use crate::args::Options;
@@ -39,6 +40,8 @@ struct Trial {
     tasks_per_minute: f64,
     /// Against the trial with the fewest gardeners.
     speedup: f64,
+    /// The whole machine's, with the servers'.
+    cpu_ms_per_task: Option<f64>,
 }
 
 pub async fn scale(scratch: &Scratch, mut plan: Plan, options: &Options) -> Result<()> {
@@ -59,14 +62,25 @@ pub async fn scale(scratch: &Scratch, mut plan: Plan, options: &Options) -> Resu
         }
         let folder = scratch.folder().join(format!("project-{gardeners}"));
         let project = Project::create(folder, USUAL_FILES).await?;
+        let cpu_before = machines_cpu_time();
         let ready = fleet.work_through(&project, tasks, |_| ()).await?;
+        let cpu_ms_per_task = machines_cpu_time().zip(cpu_before).map(|(after, before)| {
+            rounded(after.saturating_sub(before).as_secs_f64() * 1e3 / tasks as f64)
+        });
         fleet.tell(&project.id, RepoCommand::Remove).await?;
 
         let seconds = span(fleet.log.store(), &ready).await?;
         let tasks_per_minute = rounded(tasks as f64 * 60.0 / seconds);
         let first = trials.first().map_or(tasks_per_minute, |trial| trial.tasks_per_minute);
         let speedup = rounded(tasks_per_minute / first);
-        trials.push(Trial { gardeners, tasks, seconds, tasks_per_minute, speedup });
+        trials.push(Trial {
+            gardeners,
+            tasks,
+            seconds,
+            tasks_per_minute,
+            speedup,
+            cpu_ms_per_task,
+        });
     }
     let cores = std::thread::available_parallelism()?.get();
     let figures = Figures { servers: scratch.servers(), model: model.describe(), cores, trials };
@@ -87,12 +101,13 @@ async fn span(store: &Store, tasks: &[Task]) -> Result<f64> {
 fn describe(Figures { servers, model, cores, trials }: &Figures) -> String {
     let mut lines = vec![
         format!("{servers}, on {}; {model}", plural(*cores, "core")),
-        "gardeners  tasks  seconds  tasks a minute  speed-up".to_owned(),
+        "gardeners  tasks  seconds  tasks a minute  speed-up  ms of CPU a task".to_owned(),
     ];
     lines.extend(trials.iter().map(
-        |Trial { gardeners, tasks, seconds, tasks_per_minute, speedup }| {
+        |Trial { gardeners, tasks, seconds, tasks_per_minute, speedup, cpu_ms_per_task }| {
+            let cpu = cpu_ms_per_task.map_or("-".to_owned(), |cpu| format!("{cpu:.0}"));
             format!(
-                "{gardeners:9}  {tasks:5}  {seconds:7.1}  {tasks_per_minute:14.1}  {speedup:8.2}"
+                "{gardeners:9}  {tasks:5}  {seconds:7.1}  {tasks_per_minute:14.1}  {speedup:8.2}  {cpu:>16}"
             )
         },
     ));
