@@ -21,6 +21,8 @@ static NAMED: LazyLock<Regex> = LazyLock::new(|| {
         r#"(?:\[[^\]]*\]\()?[`"'<]*([^\s`"'<>)*]+)"#,
     ))
 });
+/// A template's instructions, which often hold an example.
+static HTML_COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)<!--.*?-->"));
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum TaskPathError {
@@ -36,6 +38,7 @@ pub enum TaskPathError {
 /// sentence. A line such as "Task: …" outranks other mentions.
 pub fn task_path_in(pr_body: &str) -> Result<Option<String>, TaskPathError> {
     let body = plain(pr_body);
+    let body = HTML_COMMENT.replace_all(&body, " ");
     let (mut labelled, mut mentioned, mut stray) = (Vec::new(), Vec::new(), None);
     for line in body.lines() {
         let named: Vec<_> = NAMED.captures_iter(line).collect();

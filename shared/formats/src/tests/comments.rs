@@ -66,3 +66,10 @@ fn a_command_starts_a_line_outside_quotes_and_code() {
         assert_eq!(SlashCommand::of(comment), command, "{comment}");
     }
 }
+
+#[test]
+fn an_example_in_a_templates_hidden_instructions_names_no_task() {
+    let template = "<!-- Name yours, as in\nTask: tasks/gardener-backlog/example.md\n-->\n";
+    assert_eq!(task_path_in(template), Ok(None));
+    assert_eq!(task_path_in(&format!("{template}Task: {PATH}")), Ok(Some(PATH.to_owned())));
+}
