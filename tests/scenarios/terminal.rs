@@ -80,3 +80,15 @@ fn an_interrupted_rerun_leaves_no_workspace_behind() {
     assert_eq!(rerun.finish().exits(130).stderr, "");
     assert!(!has_workspace());
 }
+
+#[test]
+fn a_run_that_is_interrupted_in_its_audit_does_not_say_that_nothing_was_found() {
+    let garden = Garden::empty(Size::Embedded);
+    let settings = "checks = []\nsetup = ['sleep 600']\naudit.detectors = ['ruff']\n";
+    garden.repo.commit(&[("hedgerow.toml", settings), ("pyproject.toml", ""), ("a.py", "")]);
+    let run = garden.spawn(&["run", "."]);
+    until("the audit begins", || run.stderr().contains("auditing"));
+    run.signal(Signal::INT);
+    let said = run.finish().exits(130);
+    assert!(!said.stdout.contains("Nothing to do"), "{}", said.stdout);
+}

@@ -12,6 +12,7 @@ use crate::backlog::brief_of;
 use crate::survey::{Candidate, Survey, survey};
 
 pub(crate) async fn audit(job: &Assignment, site: &Site) -> Result<()> {
+    tracing::info!("auditing {}", site.refs.default_branch);
     let Survey { outcome, candidates, stale, .. } =
         survey(site, job.repo(), &|activity| job.note(activity)).await?;
     for failure in &outcome.failures {

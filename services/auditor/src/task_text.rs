@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
-use hedgerow_domain::plural;
+use hedgerow_domain::{detector_in_words, plural};
 use hedgerow_formats::{code_span, fenced, inert_line, one_line, task_name};
 use hedgerow_toolchain::{Advice, Finding};
 
@@ -69,8 +69,7 @@ pub(crate) fn title(group: &Group) -> String {
 
 pub(crate) fn text(group: &Group, title: &str) -> String {
     let (first, detector) = (&group.findings[0], group.detector());
-    // A maintainer knows the linters by name, but not `builtin`.
-    let judge = if rule_of(first).is_some() { "hedgerow's built-in detector" } else { detector };
+    let judge = detector_in_words(detector);
     let rerun = format!("{judge} no longer reports these findings, and reports nothing new");
     let (reason, mut criteria) = match (&first.advice, rule_of(first)) {
         (Some(advice), _) => (

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::slice;
 
-use hedgerow_domain::{Findings, Task, plural};
+use hedgerow_domain::{Findings, Task, detector_in_words, plural};
 use hedgerow_formats::{MAX_BYTES, code_span, done_path, fenced};
 use hedgerow_gates::{ChangedFile, Content, MAX_FILE_BYTES, Policy, judge};
 use hedgerow_git::{Commit, Diff, FileDiff, FileStatus, GitError};
@@ -141,7 +141,7 @@ async fn findings_are_gone(
     findings: &Findings,
 ) -> Result<Option<Outcome>> {
     let (detector, wanted) = findings_of(site, findings).await?;
-    let name = detector.name();
+    let name = detector_in_words(detector.name());
     if !detector.can_judge() {
         return Ok(None);
     }

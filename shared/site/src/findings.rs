@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hedgerow_domain::Findings;
+use hedgerow_domain::{Findings, detector_in_words};
 use hedgerow_runtime::Stop;
 use hedgerow_toolchain::{Builtin, Cited, Detector, Finding, Sarif, linters};
 
@@ -32,6 +32,7 @@ impl Site {
 
     /// Why a task ends when its findings have gone from the default branch.
     pub fn why_obsolete(&self, detector: &str) -> String {
+        let detector = detector_in_words(detector);
         format!("{detector} no longer reports this on {}.", self.refs.default_branch)
     }
 

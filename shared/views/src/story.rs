@@ -1,6 +1,6 @@
 //! Each of a task's events, in a line.
 
-use hedgerow_domain::{BlobId, Origin, Reading, TaskEvent as Event, plural};
+use hedgerow_domain::{BlobId, Origin, Reading, TaskEvent as Event, detector_in_words, plural};
 use hedgerow_formats::one_line;
 
 /// Enough of the hash for `hedgerow blob`.
@@ -20,7 +20,9 @@ pub fn of(event: &Event) -> String {
         Event::Filed { identity, reading } => {
             let source = match &identity.origin {
                 Origin::Backlog => identity.path.clone(),
-                Origin::Audit(found) => format!("an audit with {}", found.detector),
+                Origin::Audit(found) => {
+                    format!("an audit with {}", detector_in_words(&found.detector))
+                }
                 Origin::Adopted { by, .. } => format!("a pull request by {by}"),
             };
             format!("Filed from {source}: {}", read(reading))

@@ -7,6 +7,7 @@ use std::fmt::Display;
 use std::io::Write;
 
 use anyhow::Result;
+pub use hedgerow_views::advice::quoted;
 pub use hedgerow_views::{advice, story, view};
 use serde::Serialize;
 
@@ -27,11 +28,6 @@ pub fn print(line: impl Display) -> Result<()> {
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
     print(serde_json::to_string_pretty(value)?)
-}
-
-/// One word of a command that a person is to paste.
-pub fn quoted(text: &str) -> String {
-    shlex::try_quote(text).unwrap_or_default().into_owned()
 }
 
 /// Says that something was done.

@@ -37,6 +37,11 @@ pub struct Findings {
     pub needs_approval: bool,
 }
 
+/// A maintainer knows the linters by name, but not `builtin`.
+pub fn detector_in_words(name: &str) -> &str {
+    if name == "builtin" { "hedgerow's built-in detector" } else { name }
+}
+
 /// A task file, pinned.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Brief {

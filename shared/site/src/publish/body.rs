@@ -1,6 +1,6 @@
 //! A pull request's description: why, what changed, and what proves it.
 
-use hedgerow_domain::{Author, Origin, Task, plural};
+use hedgerow_domain::{Author, Origin, Task, detector_in_words, plural};
 use hedgerow_formats::{code_span, inert, inert_line, shorten};
 
 /// Ends every description that hedgerow writes for a task.
@@ -14,7 +14,7 @@ const MAX_SUMMARY_CHARS: usize = 1500;
 pub(super) fn describe(task: &Task, task_text: &str) -> String {
     let trigger = match &task.identity.origin {
         Origin::Backlog => "a task file in the backlog".to_owned(),
-        Origin::Audit(found) => format!("an audit with {}", found.detector),
+        Origin::Audit(found) => format!("an audit with {}", detector_in_words(&found.detector)),
         Origin::Adopted { by, .. } => format!("a pull request by {}", inert_line(by)),
     };
     let sections = [

@@ -36,7 +36,7 @@ pub async fn after_run(store: &Store, id: &RepoId) -> Result<Vec<String>> {
     notes
         .extend(audit.trouble.iter().map(|trouble| format!("The audit did not finish. {trouble}")));
     notes.extend(audit.outcome.iter().flat_map(on_audit));
-    if tasks.is_empty() && notes.is_empty() {
+    if tasks.is_empty() && notes.is_empty() && audit.outcome.is_some() && !audit.running {
         notes.push(format!(
             "Nothing to do: the audit proposed nothing, and no task is committed in {BACKLOG_DIR}/."
         ));

@@ -13,7 +13,7 @@ use hedgerow_store::{JobView, Scope, Store};
 pub use self::closing::{after_run, on_audit};
 pub use self::pauses::Pauses;
 
-fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     let is_safe = |letter: char| letter.is_alphanumeric() || "/._-:@+,".contains(letter);
     match shlex::try_quote(text) {
         Ok(quoted) if !text.chars().all(is_safe) => quoted.into_owned(),
