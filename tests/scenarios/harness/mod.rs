@@ -34,16 +34,20 @@ macro_rules! in_both_sizes {
 
 /// Only a broken scenario waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(150);
+/// The longest between two looks.
+const PAUSE: Duration = Duration::from_secs(1);
 
 /// Waits for `look` to find something. Its last complaint explains a failure.
 #[track_caller]
 pub fn eventually<T>(mut look: impl FnMut() -> Result<T, String>) -> T {
     let start = Instant::now();
     loop {
+        let looked = Instant::now();
         match look() {
             Ok(found) => return found,
             Err(complaint) if start.elapsed() > PATIENCE => panic!("gave up waiting: {complaint}"),
-            Err(_) => std::thread::sleep(Duration::from_millis(150)),
+            // Most looks start a program, which must not take the cores from what is awaited.
+            Err(_) => std::thread::sleep((5 * looked.elapsed()).clamp(PAUSE / 10, PAUSE)),
         }
     }
 }
