@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::index::Index;
 use crate::listing::packed;
 use crate::mirror::NO_CONVERSION;
 use crate::sweep::sweep;
@@ -18,8 +19,8 @@ impl Mirror {
         dir: impl AsRef<Path>,
         commit: &Commit,
     ) -> Result<Workspace, GitError> {
-        let scratch = self.scratch()?;
-        self.checkout_over(dir.as_ref(), &scratch.path().join("index"), commit).await
+        let record = Index::empty(self)?;
+        self.checkout_over(dir.as_ref(), &record.file(), commit).await
     }
 
     /// As [`Self::checkout`], but a file that is right, and untouched since the last checkout with
@@ -67,8 +68,8 @@ impl Mirror {
     }
 
     async fn write_files(&self, dir: &Path, record: &Path, tree: &Tree) -> Result<(), GitError> {
-        let git = self.local().dir(dir).env("GIT_WORK_TREE", dir).env("GIT_INDEX_FILE", record);
-        git.git("read-tree --reset -u").arg(tree.as_str()).run().await.map(drop)
+        let index = Index::kept_in(self, record.to_owned()).over(dir);
+        index.call().git("read-tree --reset -u").arg(tree.as_str()).run().await.map(drop)
     }
 
     async fn write_throwaway(

@@ -11,14 +11,20 @@ use crate::{GitError, Mirror, Tree, ids};
 
 pub(crate) struct Index {
     git: Call,
-    scratch: TempDir,
+    file: PathBuf,
+    _scratch: Option<TempDir>,
 }
 
 impl Index {
     pub(crate) fn empty(mirror: &Mirror) -> Result<Self, GitError> {
-        let mut index = Self { git: mirror.local(), scratch: mirror.scratch()? };
-        index.git = index.call().env("GIT_INDEX_FILE", index.file());
-        Ok(index)
+        let scratch = mirror.scratch()?;
+        let index = Self::kept_in(mirror, scratch.path().join("index"));
+        Ok(Self { _scratch: Some(scratch), ..index })
+    }
+
+    /// Holds what it held when `file` was last used, if ever.
+    pub(crate) fn kept_in(mirror: &Mirror, file: PathBuf) -> Self {
+        Self { git: mirror.local().env("GIT_INDEX_FILE", &file), file, _scratch: None }
     }
 
     /// Holds `start`, a tree or a commit, and knows no file's size or time.
@@ -46,7 +52,7 @@ impl Index {
     }
 
     pub(crate) fn file(&self) -> PathBuf {
-        self.scratch.path().join("index")
+        self.file.clone()
     }
 
     /// Sets each path, in order; `None` removes it.
