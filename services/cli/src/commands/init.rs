@@ -10,7 +10,7 @@ use hedgerow_forge::{Address, Hosts};
 use hedgerow_formats::BACKLOG_DIR;
 use hedgerow_sandbox::Runner;
 use hedgerow_settings::{Environment, REPO_FILE};
-use hedgerow_toolchain::{Project, Recipe, linters_in};
+use hedgerow_toolchain::{Builtin, Project, Recipe, linters_in};
 use serde_json::json;
 
 use crate::exit::usage;
@@ -23,7 +23,7 @@ pub fn init(environment: &Environment, repo: &str, json: bool) -> Result<ExitCod
     })?;
     let cache = tempfile::tempdir()?;
     let project = Project::new(Runner::default(), root, cache.path(), Recipe::default());
-    let detectors = [linters_in(root), vec!["builtin"]].concat();
+    let detectors = [linters_in(root), vec![Builtin::NAME]].concat();
 
     let path = root.join(REPO_FILE);
     create(&path, &settings(project.checks(), &detectors))?;
