@@ -1,25 +1,13 @@
 //! The manners that any command-line program owes: to colour, to pipes and to Ctrl-C.
 
-use std::process::{Command, Stdio};
-
 use rustix::process::Signal;
 
 use crate::harness::*;
 
-const PROGRAM: &str = env!("CARGO_BIN_EXE_hedgerow");
-
-fn in_garden(garden: &Garden, program: &str) -> Command {
-    let mut command = Command::new(program);
-    command.current_dir(&garden.repo.dir).env_clear().envs(&garden.env).stdin(Stdio::null());
-    command.env("HEDGEROW_HOME", garden.path("home"));
-    command.env("HEDGEROW_CONFIG", garden.path("config.toml"));
-    command
-}
-
 /// All that a terminal is sent.
 fn on_a_terminal(garden: &Garden, variables: &[(&str, &str)], arguments: &str) -> String {
     let line = format!("{} {arguments}", shlex::try_quote(PROGRAM).unwrap());
-    let mut script = in_garden(garden, "script");
+    let mut script = garden.command("script");
     script.envs(variables.iter().copied()).args(["--quiet", "--command", &line, "/dev/null"]);
     String::from_utf8(script.output().unwrap().stdout).unwrap()
 }
@@ -54,7 +42,7 @@ fn a_closed_pipe_ends_a_command_quietly() {
         repo list; audit .; doctor";
     for line in lines.split(';') {
         let (_, closed) = std::io::pipe().unwrap();
-        let mut command = in_garden(&garden, PROGRAM);
+        let mut command = garden.command(PROGRAM);
         let output = command.args(line.split_whitespace()).stdout(closed).output().unwrap();
         let said = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success() && !said.contains("pipe"), "{line}: {output:?}");

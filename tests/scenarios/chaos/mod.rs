@@ -31,7 +31,7 @@ struct Form {
 #[test]
 fn a_few_tasks_survive_one_fault_of_each_kind() {
     let form = Form {
-        program: env!("CARGO_BIN_EXE_hedgerow").into(),
+        program: crate::harness::PROGRAM.into(),
         tasks: 12,
         repositories: 3,
         rounds: 1,

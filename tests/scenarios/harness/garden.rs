@@ -3,14 +3,14 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use hedgerow_testkit::model::ModelServer;
 use hedgerow_testkit::servers;
 use tempfile::TempDir;
 
 use super::process::{Process, Ran};
-use super::{Answer, BROKEN, Repo, Seen, TASK, Value, eventually};
+use super::{Answer, BROKEN, PROGRAM, Repo, Seen, TASK, Value, eventually};
 
 const ROLES: [&str; 4] = ["auditor", "gardener", "reviewer", "cleanup"];
 
@@ -125,12 +125,18 @@ impl Garden {
         self.folder.path().join(name)
     }
 
-    fn launch(&self, home: &str, arguments: &[&str], input: &[u8]) -> Process {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_hedgerow"));
-        command.args(arguments).current_dir(&self.repo.dir).env_clear().envs(&self.env);
+    /// Any program, in the folder and with the variables that hedgerow gets.
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.repo.dir).env_clear().envs(&self.env).stdin(Stdio::null());
+        command.env("HEDGEROW_HOME", self.path("home"));
+        command.env("HEDGEROW_CONFIG", self.path("config.toml"));
         command
-            .env("HEDGEROW_HOME", self.path(home))
-            .env("HEDGEROW_CONFIG", self.path("config.toml"));
+    }
+
+    fn launch(&self, home: &str, arguments: &[&str], input: &[u8]) -> Process {
+        let mut command = self.command(PROGRAM);
+        command.args(arguments).env("HEDGEROW_HOME", self.path(home));
         let number = self.started.replace(self.started.get() + 1);
         Process::start(command, self.path(&format!("{number}-{}", arguments[0])), input)
     }

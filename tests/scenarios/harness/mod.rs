@@ -32,6 +32,8 @@ macro_rules! in_both_sizes {
     };
 }
 
+pub const PROGRAM: &str = env!("CARGO_BIN_EXE_hedgerow");
+
 /// Only a broken scenario waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(150);
 /// The longest between two looks.
