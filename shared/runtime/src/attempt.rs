@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+use crate::stop::as_kept;
 use crate::{Assignment, Handler, Log, Pace, Stop, rest, suspects};
 
 /// A pause or a cancellation is noticed by the next heartbeat.
@@ -156,6 +157,7 @@ async fn settle(
             (Setback::Crashed { reason: "The job ended with no result.".to_owned() }, None)
         }
     };
+    let setback = as_kept(setback, store.redactor());
     let before = job.state.borrow().clone();
     match job.execute(Command::setback(job.stream(), job.job.number, setback.clone())).await {
         Err(Stop::Finished) if job.is_current() => return store.stand_down(lease).await,
@@ -166,7 +168,7 @@ async fn settle(
     }
     let is_news = *job.state.borrow() != before;
     if is_news {
-        tracing::warn!("{}", store.redactor().redact(setback.reason()));
+        tracing::warn!("{}", setback.reason());
     }
     let waited = match job.task().ok().and_then(|task| task.wait) {
         Some(wait) => Some(store.now().await?.duration_since(wait.since).unsigned_abs()),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hedgerow_domain::{BlobId, Refusal, Setback, WaitCause};
-use hedgerow_formats::one_line;
+use hedgerow_formats::{Redactor, one_line, plain};
 use hedgerow_store::StoreError;
 
 const MAX_REASON_CHARS: usize = 800;
@@ -27,6 +27,18 @@ fn sentence(reason: impl ToString) -> String {
     let (first, rest) = line.split_at(usize::from(!is_name && !first_word.is_empty()));
     let stop = if line.ends_with(['.', '!', '?', '…']) { "" } else { "." };
     format!("{}{rest}{stop}", first.to_uppercase())
+}
+
+/// With its reason as the log will keep it. A wait is told from the last by its reason, so one that
+/// quotes a secret would otherwise seem new at every look.
+pub(crate) fn as_kept(mut setback: Setback, redactor: &Redactor) -> Setback {
+    let (Setback::Crashed { reason }
+    | Setback::TimedOut { reason }
+    | Setback::HandedBack { reason }
+    | Setback::Waiting { reason, .. }
+    | Setback::NeedsPerson { reason }) = &mut setback;
+    *reason = redactor.redact(&plain(reason)).into_owned();
+    setback
 }
 
 impl From<Setback> for Stop {
@@ -94,7 +106,20 @@ impl From<StoreError> for Stop {
 
 #[cfg(test)]
 mod tests {
-    use super::sentence;
+    use super::*;
+
+    #[test]
+    fn a_wait_that_quotes_a_secret_equals_the_one_that_the_log_kept() {
+        let redactor = Redactor::default();
+        redactor.add("sk-0123456789");
+        let wait = |reason: &str| Setback::Waiting {
+            cause: WaitCause::Access,
+            reason: reason.to_owned(),
+            checkpoint: None,
+        };
+        let kept = as_kept(wait("The key sk-0123456789 is \x1b[31mwrong."), &redactor);
+        assert_eq!(kept, wait("The key [redacted] is wrong."));
+    }
 
     #[test]
     fn a_reason_becomes_a_sentence_and_names_keep_their_case() {
