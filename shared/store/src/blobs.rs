@@ -45,7 +45,7 @@ impl Store {
     }
 
     pub async fn blob(&self, id: &BlobId) -> Result<Vec<u8>> {
-        self.blob_unless_pruned(id).await?.ok_or_else(|| StoreError::NoSuchBlob(id.clone()))
+        self.blob_unless_pruned(id).await?.ok_or_else(|| StoreError::PrunedBlob(id.clone()))
     }
 
     pub async fn blob_unless_pruned(&self, id: &BlobId) -> Result<Option<Vec<u8>>> {
@@ -53,6 +53,17 @@ impl Store {
         let row: Option<(Vec<u8>,)> = self.database.row(query).await?;
         let (content,) = row.ok_or_else(|| StoreError::NoSuchBlob(id.clone()))?;
         Ok(unless_pruned(id, content))
+    }
+
+    /// Its first bytes and its whole length, unless it was pruned or was never here.
+    pub async fn blob_start(&self, id: &BlobId, bytes: u32) -> Result<Option<(Vec<u8>, u64)>> {
+        let query =
+            sql("SELECT substr(content, 1, CAST($2 AS INTEGER)), CAST(length(content) AS BIGINT)
+                         FROM blobs WHERE hash = $1");
+        let row: Option<(Option<Vec<u8>>, i64)> =
+            self.database.row(query.text(id).integer(i64::from(bytes))).await?;
+        let kept = row.filter(|(_, length)| *length > 0 || *id == BlobId::of(b""));
+        Ok(kept.map(|(start, length)| (start.unwrap_or_default(), length.unsigned_abs())))
     }
 
     /// Two at most: enough to tell whether the prefix is ambiguous.

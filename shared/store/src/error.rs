@@ -22,6 +22,8 @@ pub enum StoreError {
     Unreadable { stream: Stream, version: i64, cause: String },
     #[error("blob {0} is not in the log")]
     NoSuchBlob(BlobId),
+    #[error("blob {0} was pruned from the log")]
+    PrunedBlob(BlobId),
     #[error("{0} bytes is more than the log keeps in one piece ({limit})", limit = crate::MAX_BLOB_BYTES)]
     BlobTooLarge(usize),
 }

@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use hedgerow_domain::{BlobId, Repo, RepoId, Spend, State, Stream};
+use hedgerow_domain::{Repo, RepoId, Spend, State, Stream};
 use jiff::civil::Date;
 
 use crate::database::sql;
@@ -56,17 +56,6 @@ impl Store {
             repos.push(self.repo(&RepoId::new(id)).await?);
         }
         Ok(repos)
-    }
-
-    /// Its first bytes and its whole length, unless it was pruned or was never here.
-    pub async fn blob_start(&self, id: &BlobId, bytes: u32) -> Result<Option<(Vec<u8>, u64)>> {
-        let query =
-            sql("SELECT substr(content, 1, CAST($2 AS INTEGER)), CAST(length(content) AS BIGINT)
-                         FROM blobs WHERE hash = $1");
-        let row: Option<(Option<Vec<u8>>, i64)> =
-            self.database.row(query.text(id).integer(i64::from(bytes))).await?;
-        let kept = row.filter(|(_, length)| *length > 0 || *id == BlobId::of(b""));
-        Ok(kept.map(|(start, length)| (start.unwrap_or_default(), length.unsigned_abs())))
     }
 
     pub async fn labels(&self) -> Result<Vec<Label>> {

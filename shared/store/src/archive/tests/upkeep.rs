@@ -144,7 +144,9 @@ async fn pruning_spares_what_work_and_the_audit_need(location: Location) {
     for kept in [&found.details, &shared, &patch] {
         log.blob(kept).await.unwrap();
     }
-    assert!(log.blob(&old).await.is_err() && log.text(&old).await.unwrap().contains("pruned"));
+    let refusal = log.blob(&old).await.unwrap_err().to_string();
+    assert_eq!(refusal, format!("blob {old} was pruned from the log"));
+    assert!(log.text(&old).await.unwrap().contains("pruned"));
     let verified = log.verify().await.unwrap();
     assert_eq!((verified.pruned_blobs, verified.faults), (1, vec![]));
 
