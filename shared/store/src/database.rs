@@ -12,11 +12,6 @@ use crate::{Result, StoreError};
 pub(crate) const DEADLINE: Duration = Duration::from_secs(15);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
-/// The server ends a frozen worker's transaction, and so frees its locks.
-const BEGIN_POSTGRES: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'";
-/// A deferred transaction would fail at once, rather than wait, on meeting another writer.
-const BEGIN_SQLITE: &str = "BEGIN IMMEDIATE";
-
 #[derive(Clone)]
 pub(crate) enum Database {
     Postgres(PgPool),
@@ -142,32 +137,6 @@ impl Database {
             })
         })
         .await
-    }
-
-    /// Runs all of the statements or none. Each must change a row: the first that doesn't undoes
-    /// the rest, and its tag is returned.
-    pub(crate) async fn atomically<T: Send + 'static>(
-        &self,
-        statements: Vec<(T, Statement)>,
-    ) -> Result<Option<T>> {
-        let database = self.clone();
-        let begin = self.pick(BEGIN_POSTGRES, BEGIN_SQLITE);
-        let transaction = in_time(async move {
-            on_either!(Self, &database, |pool, Driver| {
-                let mut transaction = pool.begin_with(begin).await?;
-                for (tag, Statement { sql, values }) in statements {
-                    let query = sqlx::query_with(sql, arguments::<Driver>(values)?);
-                    if query.execute(&mut *transaction).await?.rows_affected() == 0 {
-                        transaction.rollback().await?;
-                        return Ok(Some(tag));
-                    }
-                }
-                transaction.commit().await?;
-                Ok(None)
-            })
-        });
-        // On a task of its own, so that a cancelled job never abandons an open transaction.
-        tokio::spawn(transaction).await.map_err(|error| StoreError::Failed(error.to_string()))?
     }
 
     pub(crate) async fn close(&self) {

@@ -5,6 +5,7 @@ mod postgres;
 mod sqlite;
 
 use serde::Serialize;
+use sqlx::SqlitePool;
 
 use crate::database::Database;
 use crate::history::EventRow;
@@ -48,21 +49,21 @@ pub(crate) enum Outcome {
 #[derive(Clone)]
 pub(crate) enum Committer {
     Postgres(postgres::Batcher),
-    Sqlite(Database),
+    Sqlite(SqlitePool),
 }
 
 impl Committer {
     pub(crate) fn new(database: &Database) -> Self {
         match database {
             Database::Postgres(pool) => Self::Postgres(postgres::Batcher::start(pool.clone())),
-            Database::Sqlite(_) => Self::Sqlite(database.clone()),
+            Database::Sqlite(pool) => Self::Sqlite(pool.clone()),
         }
     }
 
     pub(crate) async fn commit(&self, change: Change) -> Result<Outcome> {
         match self {
             Self::Postgres(batcher) => batcher.commit(change).await,
-            Self::Sqlite(database) => sqlite::commit(database, change).await,
+            Self::Sqlite(pool) => sqlite::commit(pool, change).await,
         }
     }
 }

@@ -1,19 +1,38 @@
 //! Commits on SQLite, where a statement costs no round trip. `postgres.sql` is its twin.
 
+use sqlx::{Sqlite, SqlitePool};
+
 use super::{Change, JobChange, Outcome, StreamChange};
-use crate::Result;
-use crate::database::{Database, Statement, sql};
+use crate::database::{Statement, arguments, in_time, sql};
 use crate::history::EventRow;
 use crate::jobs::FIRST_ANNOUNCEMENT_MS;
 use crate::outbox::GRACE_MS;
 use crate::projection::StreamRow;
+use crate::{Result, StoreError};
 
-pub(super) async fn commit(database: &Database, change: Change) -> Result<Outcome> {
+pub(super) async fn commit(pool: &SqlitePool, change: Change) -> Result<Outcome> {
     let unless_moved = |statement| (Outcome::StreamMoved, statement);
     let statements = (change.streams.iter().map(project).map(unless_moved))
         .chain(change.lease.map(|lease| (Outcome::LeaseLost, lease.fence())))
         .chain(change.streams.iter().flat_map(writes).map(unless_moved));
-    Ok(database.atomically(statements.collect()).await?.unwrap_or(Outcome::Committed))
+    let transaction = in_time(atomically(pool.clone(), statements.collect()));
+    // On a task of its own, so that a cancelled job never abandons an open transaction.
+    tokio::spawn(transaction).await.map_err(|error| StoreError::Failed(error.to_string()))?
+}
+
+/// Each statement must change a row. The first that doesn't undoes the rest, and gives its outcome.
+async fn atomically(pool: SqlitePool, statements: Vec<(Outcome, Statement)>) -> Result<Outcome> {
+    // A deferred transaction would fail at once, rather than wait, on meeting another writer.
+    let mut transaction = pool.begin_with("BEGIN IMMEDIATE").await?;
+    for (refusal, Statement { sql, values }) in statements {
+        let query = sqlx::query_with(sql, arguments::<Sqlite>(values)?);
+        if query.execute(&mut *transaction).await?.rows_affected() == 0 {
+            transaction.rollback().await?;
+            return Ok(refusal);
+        }
+    }
+    transaction.commit().await?;
+    Ok(Outcome::Committed)
 }
 
 /// Changes no row if the stream has moved on.
