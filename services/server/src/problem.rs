@@ -43,7 +43,8 @@ impl<E: Into<anyhow::Error>> From<E> for Problem {
             return Self::bad_request(rejection.body_text());
         }
         let status = match (error.downcast_ref(), error.downcast_ref()) {
-            (Some(Unfound::Missing(_)), _) | (_, Some(StoreError::NoSuchBlob(_) | StoreError::PrunedBlob(_))) => {
+            (Some(Unfound::Missing(_)), _)
+            | (_, Some(StoreError::NoSuchBlob(_) | StoreError::PrunedBlob(_))) => {
                 StatusCode::NOT_FOUND
             }
             (Some(Unfound::Ambiguous { .. }), _) => StatusCode::BAD_REQUEST,
