@@ -99,7 +99,7 @@ impl Audit {
         }
     }
 
-    pub fn job(&self) -> Option<Job> {
+    pub(crate) fn job(&self) -> Option<Job> {
         let kind = if self.proposal.is_some() { JobKind::Propose } else { JobKind::Audit };
         self.running.then_some(Job { number: self.job_number, kind, role: Role::Auditor })
     }

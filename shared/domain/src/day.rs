@@ -17,7 +17,7 @@ impl Spend {
         Self { tokens, micro_usd: self.micro_usd.saturating_add(more.micro_usd) }
     }
 
-    pub fn minus(self, less: Self) -> Self {
+    pub(crate) fn minus(self, less: Self) -> Self {
         let tokens = self.tokens.saturating_sub(less.tokens);
         Self { tokens, micro_usd: self.micro_usd.saturating_sub(less.micro_usd) }
     }

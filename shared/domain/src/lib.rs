@@ -20,7 +20,7 @@ pub use fleet::{Fleet, FleetCommand, FleetEvent};
 pub use ids::{BlobId, RepoId, Sha, Stream, TaskId, UnknownStream};
 pub use job::{Job, JobKind, JobNumber, Role, Setback, UnknownRole, WaitCause};
 pub use limits::Limits;
-pub use machine::{Command, Decided, Event, Refusal, State};
+pub use machine::{Command, Event, Refusal, State};
 pub use notice::Notice;
 pub use repo::{Claim, Lesson, Repo, RepoCommand, RepoEvent, Trouble};
 pub use scene::{Scene, Speaker};

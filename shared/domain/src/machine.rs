@@ -119,14 +119,6 @@ pub enum State {
     Fleet(Fleet),
 }
 
-/// What one command did to its stream.
-#[derive(Debug)]
-pub struct Decided {
-    pub events: Vec<Event>,
-    /// Commands for other streams, which belong in the same transaction.
-    pub consequences: Vec<Command>,
-}
-
 impl State {
     pub fn initial(stream: &Stream) -> Self {
         match stream {
@@ -138,13 +130,14 @@ impl State {
         }
     }
 
-    /// Decides a command addressed to this stream, and folds its events in.
-    pub fn execute(&mut self, command: Command, at: Timestamp) -> Result<Decided, Refusal> {
+    /// Decides a command addressed to this stream, and absorbs its events.
+    pub fn execute(&mut self, command: Command, at: Timestamp) -> Result<Vec<Command>, Refusal> {
         let events = self.decide(command)?;
-        Ok(Decided { consequences: self.absorb(&events, at), events })
+        Ok(self.absorb(&events, at))
     }
 
     /// Folds in one command's events, and returns the commands that follow for other streams.
+    /// Those belong in the same transaction.
     pub fn absorb(&mut self, events: &[Event], at: Timestamp) -> Vec<Command> {
         let seat_before = self.as_task().map(Task::seat);
         for event in events {

@@ -44,7 +44,7 @@ pub struct Claim {
     pub name: String,
     pub files: Vec<String>,
     /// People's tasks go before an audit's.
-    pub by_person: bool,
+    pub(crate) by_person: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -103,7 +103,7 @@ impl Repo {
         }
     }
 
-    pub fn job(&self) -> Option<Job> {
+    pub(crate) fn job(&self) -> Option<Job> {
         self.tended.then_some(Job { number: 0, kind: JobKind::Sync, role: Role::Auditor })
     }
 

@@ -53,7 +53,7 @@ impl Stop {
         Setback::Crashed { reason: sentence(reason) }.into()
     }
 
-    pub fn timeout(reason: impl ToString) -> Self {
+    pub(crate) fn timeout(reason: impl ToString) -> Self {
         Setback::TimedOut { reason: sentence(reason) }.into()
     }
 

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use crate::database::sql;
 use crate::{Result, Store, StoreError};
 
-pub const MAX_BLOB_BYTES: usize = 32 << 20;
+pub(crate) const MAX_BLOB_BYTES: usize = 32 << 20;
 
 /// Stands in for a text that was pruned.
 const PRUNED: &str = "[This was pruned from the log.]";

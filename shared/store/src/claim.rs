@@ -13,11 +13,11 @@ use crate::{Lease, Result, Scope, Store};
 /// A worker, as it asks for jobs.
 #[derive(Clone, Debug)]
 pub struct Claimant {
-    pub name: String,
+    name: String,
     pub role: Role,
-    pub scope: Scope,
+    scope: Scope,
     /// How long its leases last.
-    pub term: Duration,
+    term: Duration,
     pub takes_audits: bool,
     last_served: Option<RepoId>,
 }

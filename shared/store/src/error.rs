@@ -34,7 +34,7 @@ impl StoreError {
     }
 
     /// The stream can't be worked on by this program, though others can.
-    pub fn parks_stream(&self) -> bool {
+    pub(crate) fn parks_stream(&self) -> bool {
         matches!(self, Self::NewerFormat { .. } | Self::Unreadable { .. })
     }
 }

@@ -24,7 +24,7 @@ mod tests;
 mod workers;
 
 pub use append::{Appended, Request};
-pub use blobs::MAX_BLOB_BYTES;
+use blobs::MAX_BLOB_BYTES;
 pub use claim::{Claimant, Claimed};
 use commit::Committer;
 use database::Database;

@@ -34,7 +34,7 @@ pub struct Task {
     /// Absent only while the file has never been readable.
     pub brief: Option<Brief>,
     /// What the file has said since, while the work went on with the pinned text.
-    pub edited_text: Option<BlobId>,
+    pub(crate) edited_text: Option<BlobId>,
     pub filed_at: Timestamp,
     pub limits: Limits,
 
@@ -53,7 +53,7 @@ pub struct Task {
     pub linter_gave_up: Option<String>,
     pub loops: Loops,
     pub spent: Spend,
-    pub added_tokens: u64,
+    pub(crate) added_tokens: u64,
     pub job_number: JobNumber,
     pub progress: Progress,
 
@@ -104,8 +104,8 @@ pub struct Loops {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Progress {
     pub attempt: Attempt,
-    pub unclear_verdicts: u32,
-    pub timeouts: u32,
+    pub(crate) unclear_verdicts: u32,
+    pub(crate) timeouts: u32,
     pub crashes: u32,
     pub committed: Option<Change>,
 }
@@ -115,9 +115,9 @@ pub struct Progress {
 pub struct Attempt {
     pub turns: u32,
     pub failed_checks: u32,
-    pub open_calls: u32,
+    pub(crate) open_calls: u32,
     pub blocks: u32,
-    pub blocks_in_a_row: u32,
+    pub(crate) blocks_in_a_row: u32,
     /// The latest blocked action, until another is done in its place.
     pub blocked: Option<String>,
     pub checkpoint: Option<BlobId>,

@@ -139,7 +139,7 @@ impl Task {
     }
 
     /// Reviews so far.
-    pub fn rounds(&self) -> u32 {
+    pub(super) fn rounds(&self) -> u32 {
         self.notes.iter().map(|note| u32::from(matches!(note, Note::Review { .. }))).sum()
     }
 

@@ -7,7 +7,7 @@ mod trends;
 
 use hedgerow_domain::{RepoId, Status};
 use jiff::Timestamp;
-pub use totals::{Label, RETRY_EVENTS};
+pub use totals::Label;
 pub use trends::Period;
 
 use crate::database::{Statement, sql};

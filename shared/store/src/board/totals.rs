@@ -8,8 +8,8 @@ use jiff::civil::Date;
 use crate::database::sql;
 use crate::{Result, Store};
 
-/// The events after which a task's work is done again. The index `events_retrying` holds these.
-pub const RETRY_EVENTS: [&str; 4] = ["sent_back", "crashed", "timed_out", "retried"];
+/// The index `events_retrying` holds these.
+const RETRY_EVENTS: [&str; 4] = ["sent_back", "crashed", "timed_out", "retried"];
 
 /// What names a task, without its folded state.
 #[derive(Clone, Debug)]
@@ -66,7 +66,7 @@ impl Store {
         Ok(self.database.rows(query).await?.into_iter().filter_map(label).collect())
     }
 
-    /// How many there have ever been of each of [`RETRY_EVENTS`].
+    /// How many there have ever been of each event after which work is done again.
     pub async fn retries(&self) -> Result<[(&'static str, u64); 4]> {
         let query = sql("SELECT type, count(*) FROM events
                          WHERE type IN ('sent_back', 'crashed', 'timed_out', 'retried')

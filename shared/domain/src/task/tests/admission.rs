@@ -62,7 +62,9 @@ fn an_escalated_pull_request_keeps_its_slot() {
 fn any_number_of_requests_for_one_slot_start_one_audit() {
     let mut audit = State::initial(&Stream::Audit(repo()));
     let mut send = |command| {
-        audit.execute(Command::Audit(repo(), command), Timestamp::UNIX_EPOCH).unwrap().events.len()
+        let events = audit.decide(Command::Audit(repo(), command)).unwrap();
+        audit.absorb(&events, Timestamp::UNIX_EPOCH);
+        events.len()
     };
     assert_eq!([0, 0].map(|after| send(AuditCommand::Request { after })), [1, 0]);
     let outcome = Outcome { commit: Sha::new("a"), findings: 0, need_model: 0, failures: vec![] };
