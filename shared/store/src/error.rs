@@ -22,6 +22,8 @@ pub enum StoreError {
     Unreadable { stream: Stream, version: i64, cause: String },
     #[error("blob {0} is not in the log")]
     NoSuchBlob(BlobId),
+    #[error("blob {0} was pruned from the log")]
+    PrunedBlob(BlobId),
     #[error("{0} bytes is more than the log keeps in one piece ({limit})", limit = crate::MAX_BLOB_BYTES)]
     BlobTooLarge(usize),
 }
@@ -32,7 +34,7 @@ impl StoreError {
     }
 
     /// The stream can't be worked on by this program, though others can.
-    pub fn parks_stream(&self) -> bool {
+    pub(crate) fn parks_stream(&self) -> bool {
         matches!(self, Self::NewerFormat { .. } | Self::Unreadable { .. })
     }
 }

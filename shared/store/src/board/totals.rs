@@ -2,14 +2,14 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use hedgerow_domain::{BlobId, Repo, RepoId, Spend, State, Stream};
+use hedgerow_domain::{Repo, RepoId, Spend, State, Stream};
 use jiff::civil::Date;
 
 use crate::database::sql;
 use crate::{Result, Store};
 
-/// The events after which a task's work is done again. The index `events_retrying` holds these.
-pub const RETRY_EVENTS: [&str; 4] = ["sent_back", "crashed", "timed_out", "retried"];
+/// The index `events_retrying` holds these.
+const RETRY_EVENTS: [&str; 4] = ["sent_back", "crashed", "timed_out", "retried"];
 
 /// What names a task, without its folded state.
 #[derive(Clone, Debug)]
@@ -58,17 +58,6 @@ impl Store {
         Ok(repos)
     }
 
-    /// Its first bytes and its whole length, unless it was pruned or was never here.
-    pub async fn blob_start(&self, id: &BlobId, bytes: u32) -> Result<Option<(Vec<u8>, u64)>> {
-        let query =
-            sql("SELECT substr(content, 1, CAST($2 AS INTEGER)), CAST(length(content) AS BIGINT)
-                         FROM blobs WHERE hash = $1");
-        let row: Option<(Option<Vec<u8>>, i64)> =
-            self.database.row(query.text(id).integer(i64::from(bytes))).await?;
-        let kept = row.filter(|(_, length)| *length > 0 || *id == BlobId::of(b""));
-        Ok(kept.map(|(start, length)| (start.unwrap_or_default(), length.unsigned_abs())))
-    }
-
     pub async fn labels(&self) -> Result<Vec<Label>> {
         let query = sql("SELECT stream, repo, name, status FROM streams WHERE status IS NOT NULL");
         let label = |(stream, repo, name, status): (String, String, String, String)| {
@@ -77,7 +66,7 @@ impl Store {
         Ok(self.database.rows(query).await?.into_iter().filter_map(label).collect())
     }
 
-    /// How many there have ever been of each of [`RETRY_EVENTS`].
+    /// How many there have ever been of each event after which work is done again.
     pub async fn retries(&self) -> Result<[(&'static str, u64); 4]> {
         let query = sql("SELECT type, count(*) FROM events
                          WHERE type IN ('sent_back', 'crashed', 'timed_out', 'retried')
