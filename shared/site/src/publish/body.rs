@@ -1,7 +1,9 @@
 //! A pull request's description: why, what changed, and what proves it.
 
 use hedgerow_domain::{Author, Origin, Task, detector_in_words, plural};
-use hedgerow_formats::{code_span, inert, inert_line, shorten};
+use hedgerow_formats::{code_span, inert_line, shorten};
+
+use super::headings::subdued;
 
 /// Ends every description that hedgerow writes for a task.
 pub const SIGN_OFF: &str = "hedgerow never merges.";
@@ -36,7 +38,7 @@ fn why(task_text: &str) -> String {
     let text = task_text.trim();
     // The title already stands above the description.
     let below_title = text.strip_prefix("# ").and_then(|rest| rest.split_once('\n'));
-    let text = inert(&shorten(below_title.map_or(text, |(_, rest)| rest.trim()), MAX_TASK_CHARS));
+    let text = subdued(&shorten(below_title.map_or(text, |(_, rest)| rest.trim()), MAX_TASK_CHARS));
     let quoted: Vec<_> =
         text.lines().map(|line| format!("> {line}").trim_end().to_owned()).collect();
     match quoted.len() {
@@ -50,7 +52,7 @@ fn changes(task: &Task) -> String {
         .changes
         .iter()
         .map(|change| {
-            let summary = inert(&shorten(change.summary.trim(), MAX_SUMMARY_CHARS));
+            let summary = subdued(&shorten(change.summary.trim(), MAX_SUMMARY_CHARS));
             let by = match change.author {
                 Author::Linter => "the linter's own fix",
                 Author::Model => "written by a model",

@@ -1,7 +1,9 @@
 //! The words of each comment that hedgerow posts.
 
 use hedgerow_domain::{Note, Review, Rework, ReworkSource, Task, plural};
-use hedgerow_formats::{code_span, inert, inert_line};
+use hedgerow_formats::{code_span, inert_line};
+
+use super::headings::subdued;
 
 pub(super) fn review(
     task: &Task,
@@ -36,7 +38,7 @@ pub(super) fn review(
     format!(
         "### Review {round}: {word}\n\n{}\n\n{}\n\n{marker}",
         facts.join(" · "),
-        inert(text.trim())
+        subdued(text.trim())
     )
 }
 

@@ -2,6 +2,7 @@
 
 mod body;
 mod comments;
+mod headings;
 mod record;
 
 pub use body::SIGN_OFF;

@@ -1,0 +1,45 @@
+//! Keeps the headings of a task or a model's text below those of the post that holds it.
+
+use hedgerow_formats::{inert, plain};
+use pulldown_cmark::{Event, HeadingLevel, Parser, Tag};
+
+/// A forge shows it in bold, at the size of ordinary text.
+const SMALL: &str = "####";
+
+/// [`inert`] text, with no heading larger than [`SMALL`].
+pub(super) fn subdued(markdown: &str) -> String {
+    let text = plain(markdown);
+    // `inert` turns HTML into text, so a heading within it is one too.
+    let without_html = text.replace('<', "(");
+    let (mut result, mut done) = (String::new(), 0);
+    for (event, range) in Parser::new(&without_html).into_offset_iter() {
+        if matches!(event, Event::Start(Tag::Heading { level, .. }) if level < HeadingLevel::H4) {
+            let heading = text[range.clone()].trim_end();
+            let words = match heading.rsplit_once('\n') {
+                Some((words, _underline)) => words,
+                None => heading.trim_start().trim_start_matches('#'),
+            };
+            result += &format!("{}{SMALL} {}", &text[done..range.start], words.trim());
+            done = range.start + heading.len();
+        }
+    }
+    inert(&(result + &text[done..]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::subdued;
+
+    #[test]
+    fn large_headings_become_small_and_code_stays_as_it_is() {
+        for (text, expected) in [
+            ("Why.\n\n## Files\n- a\n# Año", "Why.\n\n#### Files\n- a\n#### Año"),
+            ("Steps\n=====\n1. Add", "#### Steps\n1. Add"),
+            ("> ### Quoted\n\n##### Small", "> #### Quoted\n\n##### Small"),
+            ("```sh\n# a comment\n```", "```sh\n# a comment\n```"),
+            ("<div>\n## For @all", "<\u{200b}div>\n#### For @\u{200b}all"),
+        ] {
+            assert_eq!(subdued(text), expected);
+        }
+    }
+}
