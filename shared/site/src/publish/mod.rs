@@ -81,7 +81,8 @@ async fn comment(site: &Site, task: &Task, index: usize, note: &Note) -> Result<
     let body = match note {
         Note::Review { review, round, step, retries } => {
             let text = site.store.text(&review.text).await?;
-            if !review.passed {
+            // Its line numbers mean nothing in a commit that was pushed since.
+            if !review.passed && task.commit() == Some(&review.commit) {
                 on_lines = line_notes(site, task, &text).await?;
             }
             comments::review(task, review, &text, *round, *step, *retries)
