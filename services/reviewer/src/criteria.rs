@@ -12,24 +12,19 @@ const MAX_CRITERION_CHARS: usize = 200;
 pub(crate) async fn unless_in(
     site: &Site,
     task: &Task,
-    review: Option<&str>,
+    review: &str,
 ) -> Result<Option<String>> {
     let file = TaskFile::parse(&task.identity.path, site.task_text(task).await?.as_bytes());
     Ok(file.ok().filter(|_| task.step >= task.steps()).and_then(|it| list(&it.criteria, review)))
 }
 
-fn list(criteria: &[String], review: Option<&str>) -> Option<String> {
-    let heading = match review {
-        _ if criteria.is_empty() => return None,
-        None => "The task's criteria:",
-        // The first line sums up.
-        Some(text) if text.lines().filter(|it| !it.trim().is_empty()).count() > criteria.len() => {
-            return None;
-        }
-        Some(_) => {
-            "The model passed it as a whole, without a line for each of the task's criteria:"
-        }
-    };
+fn list(criteria: &[String], review: &str) -> Option<String> {
+    // The first line sums up.
+    let lines = review.lines().filter(|line| !line.trim().is_empty()).count();
+    if criteria.is_empty() || lines > criteria.len() {
+        return None;
+    }
+    let heading = "The model passed it as a whole, without a line for each of the task's criteria:";
     let shown = criteria.iter().take(MOST_LISTED).map(|it| one_line(it, MAX_CRITERION_CHARS));
     let rest = (criteria.len() > MOST_LISTED)
         .then(|| format!("and {} more", criteria.len() - MOST_LISTED));
@@ -44,10 +39,10 @@ mod tests {
     #[test]
     fn criteria_are_listed_only_when_the_review_cannot_have_taken_each() {
         let criteria = ["It adds", "It is tested"].map(String::from);
-        assert_eq!(list(&criteria, Some("Good.\n\n- Adds: met\n- Tested: met")), None);
+        assert_eq!(list(&criteria, "Good.\n\n- Adds: met\n- Tested: met"), None);
         assert!(
-            list(&criteria, Some("Good.")).unwrap().ends_with(":\n\n- It adds\n- It is tested")
+            list(&criteria, "Good.").unwrap().ends_with(":\n\n- It adds\n- It is tested")
         );
-        assert_eq!(list(&[], None), None);
+        assert_eq!(list(&[], ""), None);
     }
 }

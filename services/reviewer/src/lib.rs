@@ -57,9 +57,7 @@ async fn review(job: &Assignment, site: &mut Site) -> Result<()> {
         None => {
             let text = "The linter's own fix passes the checks and a second run of the linter. \
                         No model read it.";
-            let criteria = criteria::unless_in(site, &task, None).await?;
-            let parts = [Some(text.to_owned()), criteria, Some(gates.proof())];
-            (true, parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n"), None)
+            (true, format!("{text}\n\n{}", gates.proof()), None)
         }
         Some(engine) => {
             let name = engine.name();

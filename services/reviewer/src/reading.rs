@@ -29,7 +29,7 @@ pub(crate) async fn judge(
     let mut dialogue = engine.open(site, job, &bench, opening).await?;
     match verdict(job, &mut dialogue).await {
         Ok((passed, review)) => {
-            let criteria = criteria::unless_in(site, subject.task, Some(&review)).await?;
+            let criteria = criteria::unless_in(site, subject.task, &review).await?;
             let parts =
                 [Some(review), criteria.filter(|_| passed), unseen, passed.then(|| gates.proof())];
             Ok((passed, parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")))
