@@ -161,7 +161,7 @@ async fn consult(
                 findings.append(&mut new);
             }
             Err(snag) => {
-                found.fail(format!("{} failed: {snag}", Cited::NAME));
+                found.fail(format!("the model failed. {snag}"));
                 return Ok(());
             }
         }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use hedgerow_domain::{Author, Findings, Report, Task, WaitCause, plural};
-use hedgerow_runtime::Assignment;
-use hedgerow_site::{Result, Site, findings_of};
+use hedgerow_runtime::{Assignment, Stop};
+use hedgerow_site::{Result, Site, Snag, findings_of};
 use hedgerow_toolchain::{DetectorError, Finding, still_present, unresolved};
 
 use crate::draft::{Draft, Proven, summarise};
@@ -62,7 +62,8 @@ async fn attempt(
         Ok(Some(found)) => found,
         Ok(None) => return Err(obsolete(job, site, name).await),
         Err(error @ (DetectorError::Failed { .. } | DetectorError::BadFix(_))) => {
-            return Ok(Err(format!("{error}")));
+            // As a sentence, since others stand before and after it.
+            return Ok(Err(Snag::from(error).to_string()));
         }
         Err(error) => return Err(error.into()),
     };
@@ -77,12 +78,12 @@ async fn attempt(
     })
 }
 
-pub(crate) async fn obsolete(job: &Assignment, site: &Site, detector: &str) -> hedgerow_site::Snag {
+pub(crate) async fn obsolete(job: &Assignment, site: &Site, detector: &str) -> Snag {
     let reason = site.why_obsolete(detector);
     job.report(Report::Obsolete { reason })
         .await
         .err()
-        .unwrap_or(hedgerow_runtime::Stop::Finished)
+        .unwrap_or(Stop::Finished)
         .into()
 }
 

@@ -45,7 +45,7 @@ impl Site {
             // Only a rerun needs it, so the work goes on without.
             match self.scene(&job.task()?, role, workspace).await {
                 Ok(scene) => overseer.scene = Mutex::new(Some(scene)),
-                Err(snag) => tracing::warn!("this conversation cannot be rerun later: {snag}"),
+                Err(snag) => tracing::warn!("this conversation cannot be rerun later. {snag}"),
             }
         }
         overseer.explain(agent.run(&overseer).await)

@@ -11,7 +11,8 @@ use hedgerow_toolchain::{DetectorError, Failure};
 
 pub type Result<T> = std::result::Result<T, Snag>;
 
-/// A `Stop` that `?` can make from any of the errors that a job meets.
+/// A `Stop` that `?` can make from any of the errors that a job meets. It displays as
+/// whole sentences, so it follows a full stop and not a colon.
 #[derive(Debug, thiserror::Error)]
 #[error("{}", .0.reason())]
 pub struct Snag(pub Stop);

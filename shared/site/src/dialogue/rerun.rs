@@ -127,7 +127,7 @@ impl Tidier<'_> {
 impl Caller for Tidier<'_> {
     async fn answered(&self) {
         if let Err(snag) = self.tidy().await {
-            tracing::warn!("cannot set up and format the workspace: {snag}");
+            tracing::warn!("cannot set up and format the workspace. {snag}");
         }
     }
 }
