@@ -5,7 +5,7 @@ use std::path::Path;
 
 use hedgerow_domain::{Outcome, RepoId, TaskId};
 use hedgerow_formats::{BACKLOG_DIR, DONE_DIR, task_name};
-use hedgerow_settings::{Detector, Role};
+use hedgerow_settings::{Detector, Engine, Role};
 use hedgerow_site::{Result, Site, sha_of};
 use hedgerow_toolchain::{Builtin, Cited, Finding};
 
@@ -57,7 +57,9 @@ pub async fn survey(site: &Site, repo: &RepoId, note: Note<'_>) -> Result<Survey
     let tasks = std::mem::take(&mut roster.tasks);
     let memory = Memory::read(&site.store, &tasks).await?;
     let churn = site.mirror.churn(&site.refs.tip, CHURN_COMMITS).await?;
-    let has_gardener = site.settings.models.for_role(Role::Gardener).is_some();
+    // An engine program has a model of its own.
+    let has_gardener = site.settings.models.for_role(Role::Gardener).is_some()
+        || site.settings.engine(Role::Gardener).0 != Engine::Agent;
 
     // Tasks that have yet to start count against the limit, or each audit would add to the pile.
     let unstarted = memory.0.iter().map(|it| it.task).filter(|task| task.head.is_none());

@@ -211,6 +211,15 @@ async fn with_no_model_only_one_audits_worth_of_findings_is_mentioned() {
 }
 
 #[tokio::test]
+async fn an_engine_program_is_given_tasks_though_no_model_is_named() {
+    let settings = "audit.detectors = ['builtin']\ngardener.engine = 'claude-code'\n";
+    let garden = Garden::new(settings, None).await;
+    garden.commit(&[("a.py", &long("a"))]);
+    let survey = garden.survey().await;
+    assert_eq!((titles(&survey), survey.outcome.need_model), (vec!["Split a in a.py"], 0));
+}
+
+#[tokio::test]
 async fn what_was_turned_down_stays_down_and_at_the_third_time_its_rule_goes_quiet() {
     let garden = Garden::new(BUILTIN, None).await;
     garden.commit(
