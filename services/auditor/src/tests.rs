@@ -295,6 +295,6 @@ async fn a_reply_that_cannot_be_read_is_a_failure() {
 async fn the_settings_can_name_every_linter() {
     let names: Vec<_> = hedgerow_toolchain::linters().iter().map(|linter| linter.name()).collect();
     let garden = Garden::new(&format!("audit.detectors = {names:?}"), None).await;
-    let named = garden.grounds.operator.settings(None, None).unwrap().audit.detectors.unwrap();
+    let named = garden.grounds.operator.settings(&[], None).unwrap().audit.detectors.unwrap();
     assert_eq!(Vec::from_iter(named.iter().map(|detector| detector.as_str())), names);
 }

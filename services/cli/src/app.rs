@@ -27,7 +27,7 @@ impl App {
         let json = options.json;
         let grounds = Arc::new(grounds(environment, options)?);
         let log = open_log(&grounds.environment).await?;
-        let settings = grounds.operator.settings(None, None)?;
+        let settings = grounds.operator.settings(&[], None)?;
         Ok(Self { log, grounds, settings, json })
     }
 

@@ -56,7 +56,7 @@ impl Operator {
 
         let repos = operator.repos.keys().map(|repo| Some(repo.as_str()));
         for repo in [None].into_iter().chain(repos) {
-            for name in operator.settings(repo, None)?.sandbox.setup_secrets {
+            for name in operator.settings(repo.as_slice(), None)?.sandbox.setup_secrets {
                 environment
                     .variables
                     .text(&name)?
@@ -66,11 +66,11 @@ impl Operator {
         Ok(operator)
     }
 
-    /// The settings for `repo` (`OWNER/NAME`, or a plain repository's path or URL), given the
-    /// content of its `hedgerow.toml`. With neither, those that hold for the process.
+    /// The settings for the repository that goes by `names`, given the content of its
+    /// `hedgerow.toml`. With neither, those that hold for the process.
     pub fn settings(
         &self,
-        repo: Option<&str>,
+        names: &[&str],
         repo_file: Option<&[u8]>,
     ) -> Result<Settings, SettingsError> {
         let mut settings = Settings::default();
@@ -80,7 +80,7 @@ impl Operator {
         let file = self.path.display().to_string();
         settings.apply(&self.general, &Place::top(&file))?;
         for (key, layer) in &self.repos {
-            if repo.is_some_and(|repo| self.names(key, repo)) {
+            if names.iter().any(|name| self.names(key, name)) {
                 settings.apply(layer, &Place::repo(&file, key))?;
             }
         }
@@ -123,8 +123,7 @@ impl Operator {
 /// A repository's name without the parts that people write or leave out as they please.
 fn bare(repo: &str) -> &str {
     let repo = repo.trim().trim_end_matches('/');
-    let repo = repo.strip_suffix(".git").filter(|_| repo.contains(':')).unwrap_or(repo);
-    ["github:", "gitea:"].iter().find_map(|forge| repo.strip_prefix(forge)).unwrap_or(repo)
+    repo.strip_suffix(".git").filter(|_| repo.contains(':')).unwrap_or(repo)
 }
 
 /// A file that was named must exist; the usual one need not.

@@ -43,7 +43,7 @@ impl Site {
             }
             read => read?,
         };
-        Ok(operator.settings(Some(address.key()), file.as_deref())?)
+        Ok(operator.settings(&[address.key(), &address.to_string()], file.as_deref())?)
     }
 
     /// Fetches again. The settings stay those with which the job began.

@@ -83,7 +83,7 @@ fn settings() {
     let environment = Environment::from_map([("HEDGEROW_HOME", folder.path())]).unwrap();
     let bare = Operator::load(&environment, Flags::default()).unwrap();
     fuzz("settings", seeds, &words, |bytes| {
-        if let Ok(settings) = bare.settings(None, Some(bytes)) {
+        if let Ok(settings) = bare.settings(&[], Some(bytes)) {
             assert!(settings.is_protected(Path::new("hedgerow.toml")));
             assert_eq!(settings.sandbox, Default::default());
         }
@@ -91,6 +91,6 @@ fn settings() {
         let flags = Flags { config: Some(config.clone()), ..Flags::default() };
         // What loads must not fail later, for one repository.
         let loaded = Operator::load(&environment, flags);
-        loaded.map(|operator| operator.settings(Some("a/b"), None).unwrap()).is_ok()
+        loaded.map(|operator| operator.settings(&["a/b"], None).unwrap()).is_ok()
     });
 }

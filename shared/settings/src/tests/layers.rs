@@ -9,11 +9,18 @@ fn later_layers_win_key_by_key() {
             .unwrap();
     let limits = |repo| {
         let file = b"[limits]\nretries = 1\nturns = 1\nopen_prs = 1";
-        let limits = operator.settings(Some(repo), Some(file)).unwrap().limits;
+        let limits = operator.settings(&[repo], Some(file)).unwrap().limits;
         (limits.change_requests, limits.retries, limits.turns, limits.open_prs)
     };
     assert_eq!(limits("Acme/App"), (5, 1, 2, 3));
     assert_eq!(limits("acme/app"), (5, 1, 2, 2));
+}
+
+#[test]
+fn a_table_that_names_a_forge_applies_only_there() {
+    let text = "[repos.'a/b']\nformat = 'any'\n[repos.'one:a/b.git']\nformat = 'own'";
+    let format = |address| operator(text).unwrap().settings(&["a/b", address], None).unwrap().format;
+    assert_eq!([format("one:a/b"), format("other:a/b")], [["own"], ["any"]]);
 }
 
 #[test]
@@ -24,8 +31,8 @@ fn a_plain_repository_is_named_by_path_or_url() {
         "[repos.'{path}/.']\nformat = 'a'\n[repos.'https://example.com/a.git']\nformat = 'b'"
     );
     let operator = operator(&text).unwrap();
-    assert_eq!(operator.settings(Some(path), None).unwrap().format, ["a"]);
-    assert_eq!(operator.settings(Some("https://example.com/a/"), None).unwrap().format, ["b"]);
+    assert_eq!(operator.settings(&[path], None).unwrap().format, ["a"]);
+    assert_eq!(operator.settings(&["https://example.com/a/"], None).unwrap().format, ["b"]);
 }
 
 #[test]
@@ -33,7 +40,7 @@ fn the_flag_beats_the_variable_which_beats_the_file() {
     let text = "[repos.'a/b'.models]\ndefault = 'openai/file'\ngardener = 'Anthropic/Own'";
     let environment = environment(&[("HEDGEROW_MODEL", "openai-responses/variable")]).unwrap();
     let models =
-        |flag| load(text, &environment, flag).unwrap().settings(Some("a/b"), None).unwrap().models;
+        |flag| load(text, &environment, flag).unwrap().settings(&["a/b"], None).unwrap().models;
     assert_eq!(models(None).for_role(Role::Reviewer), Some("openai-responses/variable"));
     assert_eq!(models(Some("openai/org/flag")).for_role(Role::Reviewer), Some("openai/org/flag"));
     assert_eq!(models(Some("openai/flag")).for_role(Role::Planner), Some("anthropic/Own"));
@@ -85,7 +92,7 @@ fn unreadable_files_are_refused_with_the_cause() {
 #[test]
 fn every_layer_adds_to_the_protected_paths() {
     let operator = operator("protected = ['*.lock', 'vendor/']").unwrap();
-    let settings = operator.settings(None, Some(b"protected = '/docs/*.md'")).unwrap();
+    let settings = operator.settings(&[], Some(b"protected = '/docs/*.md'")).unwrap();
     for path in [
         ".github/workflows/ci.yml",
         "sub/.GIT/hooks/x",
