@@ -20,6 +20,22 @@ pub struct Flags {
     pub review_strictness: Option<String>,
 }
 
+impl Flags {
+    fn arguments(&self) -> Vec<String> {
+        // The command that repeats them may be typed in another folder.
+        let config = self.config.as_ref().and_then(|path| std::path::absolute(path).ok());
+        let values = [
+            ("--config", config.map(|path| path.display().to_string())),
+            ("--model", self.model.clone()),
+            ("--review-strictness", self.review_strictness.clone()),
+        ];
+        let switches = [("--action-review", self.action_review), ("--no-sandbox", self.no_sandbox)];
+        let values = values.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
+        let switches = switches.into_iter().filter(|(_, is_on)| *is_on);
+        values.flatten().chain(switches.map(|(flag, _)| flag.to_owned())).collect()
+    }
+}
+
 /// The operator's file, environment and flags, read and checked once.
 #[derive(Debug, Clone)]
 pub struct Operator {
@@ -30,11 +46,13 @@ pub struct Operator {
     no_sandbox: bool,
     action_review: bool,
     strictness: Option<Strictness>,
+    arguments: Vec<String>,
 }
 
 impl Operator {
     /// Checks the whole file now, so that no repository's table can fail later.
     pub fn load(environment: &Environment, flags: Flags) -> Result<Self, SettingsError> {
+        let arguments = flags.arguments();
         let model = flags.model.map(|name| name.parse::<ModelName>()).transpose();
         let model = model.map_err(|problem| SettingsError::variable("--model", problem))?;
         let (path, bytes) = read(flags.config, environment)?;
@@ -46,6 +64,7 @@ impl Operator {
             path,
             general,
             repos,
+            arguments,
             model: model.or_else(|| environment.model.clone()),
             no_sandbox: flags.no_sandbox,
             action_review: flags.action_review,
@@ -96,6 +115,11 @@ impl Operator {
         settings.action_review.strictness =
             self.strictness.unwrap_or(settings.action_review.strictness);
         Ok(settings)
+    }
+
+    /// The flags that it was loaded with, for a later command that should have the same settings.
+    pub fn arguments(&self) -> &[String] {
+        &self.arguments
     }
 
     /// The operator's file, whether or not it exists.

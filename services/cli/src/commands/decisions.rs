@@ -42,7 +42,7 @@ pub async fn retry(app: &App, text: &str, add_tokens: u64) -> Result<()> {
     if !app.log.bus().is_shared() {
         message += &format!(
             " Unless hedgerow is running already: {}",
-            advice::run_command(&task.identity.repo)
+            advice::run_command(&task.identity.repo, app.grounds.operator.arguments())
         );
     }
     report(app, &task, message).await

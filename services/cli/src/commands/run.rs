@@ -148,7 +148,7 @@ impl Vigil<'_> {
 
 async fn report(app: &App, repo: &RepoId) -> Result<ExitCode> {
     let views = views(app, Some(repo)).await?;
-    let next = advice::after_run(app.store(), repo).await?;
+    let next = advice::after_run(app.store(), repo, app.grounds.operator.arguments()).await?;
     if app.json {
         print_json(&views)?;
         next.iter().for_each(tell);

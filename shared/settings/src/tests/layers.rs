@@ -117,3 +117,12 @@ fn a_signing_key_is_found_from_the_file_that_names_it() {
     let key = from_operator("git.signing_key_file = 'keys/id'").git.signing_key_file.unwrap();
     assert!(key.starts_with(std::env::temp_dir()) && key.ends_with("keys/id"));
 }
+
+#[test]
+fn the_flags_can_be_given_again_and_the_environment_is_left_out() {
+    let environment = environment(&[("HEDGEROW_MODEL", "openai/variable")]).unwrap();
+    let arguments = |flags| Operator::load(&environment, flags).unwrap().arguments().join(" ");
+    assert_eq!(arguments(Flags::default()), "");
+    let flags = Flags { model: Some("openai/a".into()), no_sandbox: true, ..Flags::default() };
+    assert_eq!(arguments(flags), "--model openai/a --no-sandbox");
+}

@@ -5,7 +5,7 @@ use hedgerow_domain::{Outcome, RepoId, Status, plural};
 use hedgerow_formats::{BACKLOG_DIR, plain};
 use hedgerow_store::{Store, TaskFilter};
 
-use super::{Pauses, explain, how_to_merge, quoted, run_command};
+use super::{Pauses, explain_with, how_to_merge, quoted, run_command};
 
 pub fn on_audit(outcome: &Outcome) -> Vec<String> {
     let mut lines: Vec<_> = outcome
@@ -20,8 +20,8 @@ pub fn on_audit(outcome: &Outcome) -> Vec<String> {
     lines
 }
 
-/// The closing lines of `run`.
-pub async fn after_run(store: &Store, id: &RepoId) -> Result<Vec<String>> {
+/// The closing lines of a `run` that was given `flags`.
+pub async fn after_run(store: &Store, id: &RepoId, flags: &[String]) -> Result<Vec<String>> {
     let (repo, audit) = (store.repo(id).await?, store.audit(id).await?);
     let tasks = store.tasks(TaskFilter { repo: Some(id), ..TaskFilter::default() }).await?;
     let with = |status| tasks.iter().flatten().filter(move |task| task.status() == status);
@@ -63,8 +63,8 @@ pub async fn after_run(store: &Store, id: &RepoId) -> Result<Vec<String>> {
             count => format!("Next: {count} branches are ready. The first is {}.", first.name()),
         };
         let mut steps = vec![format!("Read:   hedgerow show {}", quoted(first.name()))];
-        steps.extend(explain(store, first).await?.1);
-        steps.push(format!("Then:   {}   (files it under done)", run_command(id)));
+        steps.extend(explain_with(store, first, flags).await?.1);
+        steps.push(format!("Then:   {}   (files it under done)", run_command(id, flags)));
         paragraphs.push([heading].into_iter().chain(indented(steps)).collect());
     }
     if let Some(first) =
@@ -72,7 +72,7 @@ pub async fn after_run(store: &Store, id: &RepoId) -> Result<Vec<String>> {
     {
         let heading = format!("{} is {}:", first.name(), first.status());
         paragraphs
-            .push([heading].into_iter().chain(indented(explain(store, first).await?.1)).collect());
+            .push([heading].into_iter().chain(indented(explain_with(store, first, flags).await?.1)).collect());
     }
     let spaced = paragraphs
         .into_iter()

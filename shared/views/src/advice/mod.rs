@@ -21,8 +21,13 @@ pub fn quoted(text: &str) -> String {
     }
 }
 
-pub fn run_command(repo: &RepoId) -> String {
-    format!("hedgerow run {}", quoted(repo.as_str()))
+/// `flags` are those that the person has just used, without which the run would have other settings.
+pub fn run_command(repo: &RepoId, flags: &[String]) -> String {
+    format!("hedgerow run {}{}", quoted(repo.as_str()), appended(flags))
+}
+
+fn appended(flags: &[String]) -> String {
+    flags.iter().map(|word| format!(" {}", quoted(word))).collect()
 }
 
 /// The commands that show and merge a branch, or the page that does.
@@ -82,9 +87,13 @@ pub fn tokens_wanted(task: &Task) -> Option<u64> {
 
 /// A few sentences on why, and a line for each thing to do.
 pub async fn explain(store: &Store, task: &Task) -> Result<(String, Vec<String>)> {
+    explain_with(store, task, &[]).await
+}
+
+async fn explain_with(store: &Store, task: &Task, flags: &[String]) -> Result<(String, Vec<String>)> {
     let repo = store.repo(&task.identity.repo).await?;
     let jobs = store.jobs(&Scope::Stream(Stream::Task(task.id.clone()))).await?;
-    let (name, run) = (quoted(task.name()), run_command(&repo.id));
+    let (name, run) = (quoted(task.name()), run_command(&repo.id, flags));
     let pause = Pauses::read(store).await?.reason_for(task);
     let outcome = match task.status() {
         Status::Ready => format!(
@@ -104,7 +113,7 @@ pub async fn explain(store: &Store, task: &Task) -> Result<(String, Vec<String>)
         }
         Status::Escalated => {
             let more = tokens_wanted(task).map(|tokens| format!(" --add-tokens {tokens}"));
-            let more = more.unwrap_or_default();
+            let more = more.unwrap_or_default() + &appended(flags);
             vec![
                 format!("See what happened:  hedgerow log {name}"),
                 format!(
@@ -118,7 +127,7 @@ pub async fn explain(store: &Store, task: &Task) -> Result<(String, Vec<String>)
             quoted(&task.identity.path)
         )],
         Status::Waiting => vec![match task.wait.as_ref().map(|wait| wait.cause) {
-            Some(WaitCause::NoModel) => format!("Name a model: {run} --model PROVIDER/NAME"),
+            Some(WaitCause::NoModel) if !flags.iter().any(|flag| flag == "--model") => format!("Name a model: {run} --model PROVIDER/NAME"),
             Some(WaitCause::Outage) => {
                 "It resumes by itself while hedgerow runs, and uses no retry.".to_owned()
             }
@@ -139,4 +148,18 @@ pub async fn explain(store: &Store, task: &Task) -> Result<(String, Vec<String>)
         _ => Vec::new(),
     };
     Ok((why.join(" ").trim().to_owned(), next))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_command_to_run_again_keeps_the_flags() {
+        let flags = ["--config", "/my settings.toml", "--model", "openai/a"].map(String::from);
+        assert_eq!(
+            run_command(&RepoId::new("github:a/b"), &flags),
+            "hedgerow run github:a/b --config '/my settings.toml' --model openai/a"
+        );
+    }
 }
