@@ -36,16 +36,17 @@ async fn archive(task: &Task, site: &mut Site) -> Result<Option<Commit>> {
         if !backlog.iter().any(|file| file.path == Path::new(&task.identity.path)) {
             return Ok(None);
         }
+        let is_last = backlog.len() == 1;
         let (default, tip) = (&site.refs.default_branch, &site.refs.tip);
         if site.refs.branches.contains_key(&branch) || site.forge.is_protected(default).await? {
-            return Err(ask_a_person(task, site, &branch).await?.into());
+            return Err(ask_a_person(task, site, &branch, is_last).await?.into());
         }
-        let commit = move_file(task, site).await?;
+        let commit = move_file(task, site, is_last).await?;
         match site.push(default, &commit, Some(tip)).await? {
             Ok(()) => return Ok(Some(commit)),
             Err(PushError::Moved) => site.refresh().await?,
             Err(PushError::Refused { .. }) => {
-                return Err(ask_a_person(task, site, &branch).await?.into());
+                return Err(ask_a_person(task, site, &branch, is_last).await?.into());
             }
             Err(error) => return Err(error.into()),
         }
@@ -61,10 +62,11 @@ fn title(task: &Task) -> String {
     format!("File task {} under done", inert_line(task.name()))
 }
 
-async fn move_file(task: &Task, site: &Site) -> Result<Commit> {
+/// `is_last`: the backlog holds no other file.
+async fn move_file(task: &Task, site: &Site, is_last: bool) -> Result<Commit> {
     let path = &task.identity.path;
     let mut edits = vec![Edit::Move { from: path.into(), to: done_path(path).into() }];
-    if must_keep_the_folder(task, site).await? {
+    if is_last && must_keep_the_folder(task, site).await? {
         edits.push(Edit::Write { path: Path::new(BACKLOG_DIR).join(".gitkeep"), contents: vec![] });
     }
     let message = site.settings.pull_request.commit_message.render(&title(task), task.name());
@@ -74,9 +76,6 @@ async fn move_file(task: &Task, site: &Site) -> Result<Commit> {
 /// Git takes an emptied backlog for a renamed folder, and every open pull request that adds a task
 /// file to it would then conflict.
 async fn must_keep_the_folder(task: &Task, site: &Site) -> Result<bool> {
-    if site.mirror.list_files(&site.refs.tip, BACKLOG_DIR).await?.len() > 1 {
-        return Ok(false);
-    }
     let tasks = site.store.tasks(TaskFilter { repo: Some(&site.repo), ..TaskFilter::default() });
     Ok(tasks.await?.iter().flatten().any(|other| {
         let adds_its_file = other.admitted && other.carries_its_file();
@@ -85,9 +84,9 @@ async fn must_keep_the_folder(task: &Task, site: &Site) -> Result<bool> {
 }
 
 /// Ensures a pull request for the move, and says what the task now waits for.
-async fn ask_a_person(task: &Task, site: &Site, branch: &str) -> Result<Stop> {
+async fn ask_a_person(task: &Task, site: &Site, branch: &str, is_last: bool) -> Result<Stop> {
     if !site.refs.branches.contains_key(branch) {
-        site.push(branch, &move_file(task, site).await?, None).await??;
+        site.push(branch, &move_file(task, site, is_last).await?, None).await??;
     }
     let (settings, default) = (&site.settings.pull_request, &site.refs.default_branch);
     let wanted = Wanted {
