@@ -13,7 +13,7 @@ use crate::{Commit, GitError, Mirror, Remote};
 const BRANCHES: &str = "refs/remotes/origin/";
 const TRUNK_NAMES: &[&str] = &["main", "master", "trunk", "develop", "default"];
 /// hedgerow's own branches are never the default, though a person may have one checked out.
-const OWN_PREFIXES: &[&str] = &["gardener/", "auditor/"];
+const OWN_PREFIXES: &[&str] = &["gardener/", "auditor/", "cleanup/"];
 
 /// A remote's branches at one moment.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -41,6 +41,16 @@ async fn the_branch_a_person_is_working_on_is_not_taken_for_the_default() {
 }
 
 #[tokio::test]
+async fn none_of_hedgerows_own_branches_is_taken_for_the_default() {
+    let world = World::new("echo a > a").await;
+    world.sh("git branch -m main stable");
+    for branch in ["gardener/x", "auditor/x", "cleanup/x"] {
+        world.sh(&format!("git checkout -qb {branch}"));
+        assert_eq!(default_of(&world, &world.remote).await.unwrap(), "stable", "{branch}");
+    }
+}
+
+#[tokio::test]
 async fn an_empty_or_missing_repository_is_named_as_such() {
     let world = World::new("git init -q ../empty").await;
     let error = default_of(&world, &remote_at(&world.path("empty"))).await.unwrap_err();
