@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use hedgerow_sandbox::{Exit, Output};
+use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
@@ -137,9 +138,7 @@ impl Remote {
 }
 
 fn percent_decoded(text: &str) -> String {
-    // A form differs from a URL only in what these three characters mean.
-    let form = text.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
-    url::form_urlencoded::parse(form.as_bytes()).map(|(decoded, _)| decoded).collect()
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 impl fmt::Display for Remote {
