@@ -11,7 +11,7 @@ use crate::GitError;
 use crate::memo::Memo;
 
 /// The most that one git command may print.
-pub const MAX_OUTPUT_BYTES: usize = 256 * 1024 * 1024;
+const MAX_OUTPUT_BYTES: usize = 256 * 1024 * 1024;
 
 /// No hooks, no file watcher, and no housekeeping that would be killed halfway.
 pub(crate) const INERT: &[&str] =

@@ -14,7 +14,7 @@ const THROWAWAY_CONFIG: &str = "[core]\n\trepositoryformatversion = 0\n[gc]\n\ta
 impl Mirror {
     /// Makes `dir` hold exactly `commit`, newly written. Whatever was there is deleted.
     /// Submodules are empty folders: see [`Self::checkout_with_submodules`].
-    pub async fn checkout(
+    pub(crate) async fn checkout(
         &self,
         dir: impl AsRef<Path>,
         commit: &Commit,

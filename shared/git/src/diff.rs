@@ -1,6 +1,5 @@
 //! The change between two commits, for reading.
 
-use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -9,10 +8,9 @@ use bstr::ByteSlice;
 use crate::call::{fields, path_from};
 use crate::{Commit, GitError, Mirror};
 
-pub const MAX_DIFF_BYTES: usize = 64 * 1024 * 1024;
+const MAX_DIFF_BYTES: usize = 64 * 1024 * 1024;
 const FILE_HEADER: &str = "diff --git ";
 
-/// Displays as a unified diff.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Diff {
     pub files: Vec<FileDiff>,
@@ -27,7 +25,6 @@ pub struct FileDiff {
     pub status: FileStatus,
     pub added: usize,
     pub removed: usize,
-    pub is_binary: bool,
     /// This file's part of the unified diff, header included. Bytes that are not UTF-8 are replaced.
     pub text: String,
     hunks: Vec<Range<u32>>,
@@ -57,16 +54,8 @@ impl FileDiff {
             } else if in_hunks {
                 self.added += usize::from(line.starts_with('+'));
                 self.removed += usize::from(line.starts_with('-'));
-            } else if line.starts_with("Binary files ") {
-                self.is_binary = true;
             }
         }
-    }
-}
-
-impl fmt::Display for Diff {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.files.iter().try_for_each(|file| f.write_str(&file.text))
     }
 }
 
@@ -102,7 +91,6 @@ fn parse(names: &[u8], text: &str) -> Option<Diff> {
             status,
             added: 0,
             removed: 0,
-            is_binary: false,
             text: String::new(),
             hunks: Vec::new(),
         };

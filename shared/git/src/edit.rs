@@ -8,7 +8,7 @@ use crate::files::{Entry, REGULAR, inside_repository};
 use crate::index::Index;
 use crate::{Commit, GitError, Identity, Mirror, Tree, ids};
 
-pub const MAX_PATCH_BYTES: usize = 32 * 1024 * 1024;
+const MAX_PATCH_BYTES: usize = 32 * 1024 * 1024;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Edit {
@@ -16,8 +16,6 @@ pub enum Edit {
     Write { path: PathBuf, contents: Vec<u8> },
     /// Replaces a file at `to`. A missing `from` is an error.
     Move { from: PathBuf, to: PathBuf },
-    /// A missing file is no error.
-    Delete { path: PathBuf },
 }
 
 impl Mirror {
@@ -36,7 +34,7 @@ impl Mirror {
                 Edit::Write { path, contents } => {
                     let path = inside_repository(path)?;
                     let entry = self.store(contents, files.get(&path)).await?;
-                    (path, Some(entry))
+                    (path, entry)
                 }
                 Edit::Move { from, to } => {
                     let from = inside_repository(from)?;
@@ -46,17 +44,12 @@ impl Mirror {
                         ))
                     })?;
                     changes.push((from, None));
-                    (inside_repository(to)?, Some(entry))
+                    (inside_repository(to)?, entry)
                 }
-                Edit::Delete { path } => (inside_repository(path)?, None),
             };
-            if let Some(entry) = &entry {
-                check_room(&files, &path)?;
-                files.insert(path.clone(), entry.clone());
-            } else {
-                files.remove(&path);
-            }
-            changes.push((path, entry));
+            check_room(&files, &path)?;
+            files.insert(path.clone(), entry.clone());
+            changes.push((path, Some(entry)));
         }
         let index = Index::of(self, parent.as_str()).await?;
         index.set(&changes).await?;

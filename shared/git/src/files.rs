@@ -108,8 +108,8 @@ impl Mirror {
         Ok(files.map(file).collect())
     }
 
-    /// The objects' bytes, in the order asked for. Together they may not pass
-    /// [`MAX_OUTPUT_BYTES`](crate::MAX_OUTPUT_BYTES).
+    /// The objects' bytes, in the order asked for. Together they may not pass the limit on what
+    /// one git command prints.
     pub async fn read_objects(&self, objects: &[ObjectId]) -> Result<Vec<Vec<u8>>, GitError> {
         let known: Vec<_> =
             objects.iter().map(|object| self.memo.recall(object.as_str().as_bytes())).collect();

@@ -8,7 +8,7 @@ use crate::call::{Call, failure, fields, path_from};
 use crate::{Commit, GitError, Mirror, Tree, ids};
 
 /// How many of the commits that touch a branch's files are searched for its squash or rebase.
-pub const MAX_LANDING_CANDIDATES: usize = 2000;
+const MAX_LANDING_CANDIDATES: usize = 2000;
 /// More paths than this might not fit on a command line.
 const MAX_PATH_ARGUMENTS: usize = 500;
 

@@ -29,14 +29,13 @@ mod sweep;
 mod tests;
 mod workspace;
 
-pub use call::MAX_OUTPUT_BYTES;
 pub use commit::Identity;
-pub use diff::{Diff, FileDiff, FileStatus, MAX_DIFF_BYTES};
-pub use edit::{Edit, MAX_PATCH_BYTES};
+pub use diff::{Diff, FileDiff, FileStatus};
+pub use edit::Edit;
 pub use error::{GitError, PushError};
 pub use fetch::Refs;
 pub use files::FileEntry;
-pub use history::{MAX_LANDING_CANDIDATES, Merge};
+pub use history::Merge;
 pub use ids::{Commit, ObjectId, Tree};
 pub use mirror::Mirror;
 pub use remote::{Credentials, Remote};

@@ -24,9 +24,10 @@ struct Submodule {
 }
 
 impl Mirror {
-    /// As [`Self::checkout`], with submodules at any depth. They are taken from `remote`'s own
-    /// host, or from the initialised submodules of a local checkout. `.gitmodules` could name any
-    /// address or folder, so others are left empty and returned, as are those that fail to fetch.
+    /// Makes `dir` hold exactly `commit`, with submodules at any depth. They are taken from
+    /// `remote`'s own host, or from the initialised submodules of a local checkout. `.gitmodules`
+    /// could name any address or folder, so others are left empty and returned, as are those that
+    /// fail to fetch.
     ///
     /// With the same `record`, a file out of reach of the commands that run in `dir`, the next
     /// checkout writes only what differs.

@@ -46,8 +46,8 @@ pub struct Environment {
     pub claude_oauth_token: Option<SecretString>,
     pub webhook_secret: Option<SecretString>,
     pub dashboard_token: Option<SecretString>,
-    pub model: Option<ModelName>,
-    pub config: Option<PathBuf>,
+    pub(crate) model: Option<ModelName>,
+    pub(crate) config: Option<PathBuf>,
     /// The operator's file when none is named. It need not exist.
     pub(crate) usual_config: Option<PathBuf>,
     pub(crate) variables: Variables,

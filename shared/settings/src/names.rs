@@ -14,7 +14,7 @@ const PROVIDERS: [&str; 3] = ["anthropic", "openai", "openai-responses"];
 pub struct ModelName(String);
 
 impl ModelName {
-    pub fn as_str(&self) -> &str {
+    pub(crate) fn as_str(&self) -> &str {
         &self.0
     }
 }

@@ -93,7 +93,7 @@ impl Site {
     }
 
     /// With no model of its own, the action review borrows the gardener's.
-    pub fn vetter(&self, rules: Rules, task: String) -> Result<Vetter> {
+    fn vetter(&self, rules: Rules, task: String) -> Result<Vetter> {
         let models = &self.settings.models;
         let name = models.for_role(Role::ActionReview).or(models.for_role(Role::Gardener));
         let name = name.filter(|_| self.settings.action_review.enabled);

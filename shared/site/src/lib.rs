@@ -19,8 +19,6 @@ pub use dialogue::scene::FEEDBACK_FILE;
 pub use dialogue::{Dialogue, Engine, Opening, SavedDialogue, vetter};
 pub use findings::findings_of;
 pub use grounds::Grounds;
-pub use meter::{Meter, Ticket};
-pub use overseer::Overseer;
 pub use publish::{SIGN_OFF, publish};
 pub use site::Site;
 pub use snag::{Result, Snag};

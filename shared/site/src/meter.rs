@@ -12,14 +12,14 @@ use jiff::tz::TimeZone;
 use crate::{Result, Site};
 
 #[derive(Clone, Copy)]
-pub struct Meter<'a> {
+pub(crate) struct Meter<'a> {
     site: &'a Site,
     /// An audit has no task to charge.
     job: Option<&'a Assignment>,
 }
 
 /// Leave to make one call. If it is never settled, its estimate is what the call cost.
-pub struct Ticket {
+pub(crate) struct Ticket {
     model: String,
     day: Date,
     estimate: Spend,
@@ -27,12 +27,12 @@ pub struct Ticket {
 }
 
 impl<'a> Meter<'a> {
-    pub fn new(site: &'a Site, job: Option<&'a Assignment>) -> Self {
+    pub(crate) fn new(site: &'a Site, job: Option<&'a Assignment>) -> Self {
         Self { site, job }
     }
 
     /// `is_turn`: the call counts towards `limits.turns`, as an action review's does not.
-    pub async fn reserve(&self, model: &str, tokens: u64, is_turn: bool) -> Result<Ticket> {
+    pub(crate) async fn reserve(&self, model: &str, tokens: u64, is_turn: bool) -> Result<Ticket> {
         // No call is free, or a server that reports no usage would never reach a budget.
         let estimate = self.cost(model, &Usage { input: tokens.max(1), ..Usage::default() })?;
         let day = TimeZone::UTC.to_datetime(self.site.store.now().await?).date();
@@ -59,7 +59,7 @@ impl<'a> Meter<'a> {
     }
 
     /// A call that met an outage gives its turn back.
-    pub async fn settle(
+    pub(crate) async fn settle(
         &self,
         ticket: Ticket,
         usage: &Usage,

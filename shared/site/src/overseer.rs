@@ -13,8 +13,8 @@ use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_settings::Role;
 use serde::Serialize;
 
-use crate::meter::Ticket;
-use crate::{Meter, Result, Site, Snag};
+use crate::meter::{Meter, Ticket};
+use crate::{Result, Site, Snag};
 
 /// Tools that only look, the built-in agent's and Claude Code's.
 const READING_TOOLS: [&str; 6] = ["read_file", "search", "list_files", "Read", "Grep", "Glob"];
@@ -66,7 +66,7 @@ struct Recorded<'a> {
     scene: Option<Scene>,
 }
 
-pub struct Overseer<'a> {
+pub(crate) struct Overseer<'a> {
     site: &'a Site,
     job: Option<&'a Assignment>,
     role: Role,
@@ -79,7 +79,7 @@ pub struct Overseer<'a> {
 }
 
 impl<'a> Overseer<'a> {
-    pub fn new(site: &'a Site, job: Option<&'a Assignment>, role: Role) -> Self {
+    pub(crate) fn new(site: &'a Site, job: Option<&'a Assignment>, role: Role) -> Self {
         Self {
             site,
             job,
@@ -92,7 +92,7 @@ impl<'a> Overseer<'a> {
     }
 
     /// Puts an agent's outcome in the log's terms.
-    pub fn explain<T>(&self, outcome: std::result::Result<T, AgentError>) -> Result<T> {
+    pub(crate) fn explain<T>(&self, outcome: std::result::Result<T, AgentError>) -> Result<T> {
         outcome.map_err(|error| match error {
             AgentError::Halted => self.halted_by.get().cloned().unwrap_or(Stop::Finished).into(),
             AgentError::Model(error) => error.into(),

@@ -29,7 +29,7 @@ pub struct Line {
 }
 
 impl Diff {
-    pub fn parse(patch: &str, most_lines: usize) -> Self {
+    pub(crate) fn parse(patch: &str, most_lines: usize) -> Self {
         let (mut diff, mut shown, mut numbers) = (Self::default(), 0, (0, 0));
         for line in patch.lines() {
             if shown >= most_lines {

@@ -50,7 +50,7 @@ async fn a_diff_shows_every_text_change_whatever_the_name_or_attributes() {
     let (world, base) = every_kind_of_change().await;
     let diff = world.mirror.diff(&base, &world.tip().await).await.unwrap();
     let summary = |it: &FileDiff| {
-        (it.path.display().to_string(), it.status, it.added, it.removed, it.is_binary)
+        (it.path.display().to_string(), it.status, it.added, it.removed, it.text.contains("\nBinary files "))
     };
     let expected = [
         ("binary", Added, 0, 0, true),
@@ -67,7 +67,7 @@ async fn a_diff_shows_every_text_change_whatever_the_name_or_attributes() {
     ];
     let expected = expected.map(|(path, a, b, c, d)| (path.to_owned(), a, b, c, d));
     assert_eq!(diff.files.iter().map(summary).collect::<Vec<_>>(), expected);
-    assert!(diff.to_string().contains("+++ b/docs/año uno.md\t\n@@ -0,0 +1 @@\n+hola\n"));
+    assert!(diff.files[3].text.contains("+++ b/docs/año uno.md\t\n@@ -0,0 +1 @@\n+hola\n"));
     assert_eq!(diff.files[7].old_path, Some("old".into()));
     let lines: Vec<_> = (0..40).filter(|line| diff.files[4].has_line(*line)).collect();
     assert_eq!(lines, [12, 13, 14, 15, 16, 17, 18]);
@@ -94,14 +94,14 @@ async fn a_patch_rebuilds_a_commits_content_in_a_mirror_that_never_saw_it() {
 }
 
 #[tokio::test]
-async fn files_are_written_moved_and_deleted_with_no_work_tree() {
+async fn files_are_written_and_moved_with_no_work_tree() {
     let world = World::new("mkdir d; echo t > d/t; echo r > run; chmod +x run; echo x > x").await;
     let (tip, me) = (world.tip().await, Identity::default());
     let write = |path: &str| Edit::Write { path: path.into(), contents: b"new".into() };
     let edits = [
         Edit::Move { from: "d/t".into(), to: "done/t".into() },
         write("run"),
-        Edit::Delete { path: "x".into() },
+        Edit::Move { from: "x".into(), to: "z".into() },
         write("x/y"),
     ];
     let commit = world.mirror.commit_files(&tip, &edits, "--File $it\n\n# Why", &me).await.unwrap();
@@ -113,7 +113,7 @@ async fn files_are_written_moved_and_deleted_with_no_work_tree() {
     );
     assert_eq!(
         shown,
-        format!("hedgerow {tip} --File $it\n\n# Why\n\n100644 done/t\n100755 run\n100644 x/y")
+        format!("hedgerow {tip} --File $it\n\n# Why\n\n100644 done/t\n100755 run\n100644 x/y\n100644 z")
     );
 
     let missing = Edit::Move { from: "none".into(), to: "y".into() };

@@ -8,7 +8,9 @@ use hedgerow_model::ModelError;
 use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_settings::Role;
 
-use crate::{Meter, Overseer, Result, Site, Snag, Ticket};
+use crate::meter::{Meter, Ticket};
+use crate::overseer::Overseer;
+use crate::{Result, Site, Snag};
 
 pub(super) struct LogWarden<'a> {
     pub site: &'a Site,

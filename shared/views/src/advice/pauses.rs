@@ -38,7 +38,7 @@ impl Pauses {
         }
     }
 
-    pub fn reason_for(&self, task: &Task) -> Option<String> {
+    pub(crate) fn reason_for(&self, task: &Task) -> Option<String> {
         let is_held =
             |stream| (task.job().is_some() || !task.is_over()) && self.imported.contains(&stream);
         if is_held(Stream::Task(task.id.clone())) {
