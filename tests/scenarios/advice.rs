@@ -91,10 +91,11 @@ fn a_linters_fix_has_a_whole_proof_although_no_model_wrote_a_review() {
         "The checks passed on this commit: `sh check.sh`",
         "ruff no longer reports the task's 1 finding",
         "No test was deleted",
-        "- The code is mended, and no lint is suppressed",
         "no revision was needed",
         "cost 0 tokens",
     ] {
         assert_mentions(comments(&task)[0], fact);
     }
+    assert_mentions(&task["pr"]["body"], "> #### Acceptance criteria");
+    assert!(!comments(&task)[0].contains("criteria"));
 }
