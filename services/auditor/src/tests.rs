@@ -287,7 +287,10 @@ async fn a_reply_that_cannot_be_read_is_a_failure() {
         let garden = Garden::new(ADVISED, Some(&model)).await;
         garden.commit(&[("a.py", &long("a"))]);
         let failures = garden.survey().await.outcome.failures;
-        assert!(failures.concat().starts_with("the model failed. Its reply"), "{reply}: {failures:?}");
+        assert!(
+            failures.concat().starts_with("the model failed. Its reply"),
+            "{reply}: {failures:?}"
+        );
     }
 }
 

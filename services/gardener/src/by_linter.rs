@@ -80,11 +80,7 @@ async fn attempt(
 
 pub(crate) async fn obsolete(job: &Assignment, site: &Site, detector: &str) -> Snag {
     let reason = site.why_obsolete(detector);
-    job.report(Report::Obsolete { reason })
-        .await
-        .err()
-        .unwrap_or(Stop::Finished)
-        .into()
+    job.report(Report::Obsolete { reason }).await.err().unwrap_or(Stop::Finished).into()
 }
 
 fn summary(detector: &str, fixed: &[Finding]) -> String {

@@ -9,11 +9,7 @@ const MAX_CRITERION_CHARS: usize = 200;
 
 /// The task's criteria as a list, unless the model's `review` has a line for each. Those of a task
 /// in steps are due only at its last.
-pub(crate) async fn unless_in(
-    site: &Site,
-    task: &Task,
-    review: &str,
-) -> Result<Option<String>> {
+pub(crate) async fn unless_in(site: &Site, task: &Task, review: &str) -> Result<Option<String>> {
     let file = TaskFile::parse(&task.identity.path, site.task_text(task).await?.as_bytes());
     Ok(file.ok().filter(|_| task.step >= task.steps()).and_then(|it| list(&it.criteria, review)))
 }
@@ -40,9 +36,7 @@ mod tests {
     fn criteria_are_listed_only_when_the_review_cannot_have_taken_each() {
         let criteria = ["It adds", "It is tested"].map(String::from);
         assert_eq!(list(&criteria, "Good.\n\n- Adds: met\n- Tested: met"), None);
-        assert!(
-            list(&criteria, "Good.").unwrap().ends_with(":\n\n- It adds\n- It is tested")
-        );
+        assert!(list(&criteria, "Good.").unwrap().ends_with(":\n\n- It adds\n- It is tested"));
         assert_eq!(list(&[], ""), None);
     }
 }

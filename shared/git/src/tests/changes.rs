@@ -50,7 +50,13 @@ async fn a_diff_shows_every_text_change_whatever_the_name_or_attributes() {
     let (world, base) = every_kind_of_change().await;
     let diff = world.mirror.diff(&base, &world.tip().await).await.unwrap();
     let summary = |it: &FileDiff| {
-        (it.path.display().to_string(), it.status, it.added, it.removed, it.text.contains("\nBinary files "))
+        (
+            it.path.display().to_string(),
+            it.status,
+            it.added,
+            it.removed,
+            it.text.contains("\nBinary files "),
+        )
     };
     let expected = [
         ("binary", Added, 0, 0, true),
@@ -113,7 +119,9 @@ async fn files_are_written_and_moved_with_no_work_tree() {
     );
     assert_eq!(
         shown,
-        format!("hedgerow {tip} --File $it\n\n# Why\n\n100644 done/t\n100755 run\n100644 x/y\n100644 z")
+        format!(
+            "hedgerow {tip} --File $it\n\n# Why\n\n100644 done/t\n100755 run\n100644 x/y\n100644 z"
+        )
     );
 
     let missing = Edit::Move { from: "none".into(), to: "y".into() };

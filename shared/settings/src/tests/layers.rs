@@ -19,7 +19,8 @@ fn later_layers_win_key_by_key() {
 #[test]
 fn a_table_that_names_a_forge_applies_only_there() {
     let text = "[repos.'a/b']\nformat = 'any'\n[repos.'one:a/b.git']\nformat = 'own'";
-    let format = |address| operator(text).unwrap().settings(&["a/b", address], None).unwrap().format;
+    let format =
+        |address| operator(text).unwrap().settings(&["a/b", address], None).unwrap().format;
     assert_eq!([format("one:a/b"), format("other:a/b")], [["own"], ["any"]]);
 }
 

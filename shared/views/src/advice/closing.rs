@@ -71,8 +71,12 @@ pub async fn after_run(store: &Store, id: &RepoId, flags: &[String]) -> Result<V
         [Status::Escalated, Status::Invalid, Status::Waiting].into_iter().flat_map(with).next()
     {
         let heading = format!("{} is {}:", first.name(), first.status());
-        paragraphs
-            .push([heading].into_iter().chain(indented(explain_with(store, first, flags).await?.1)).collect());
+        paragraphs.push(
+            [heading]
+                .into_iter()
+                .chain(indented(explain_with(store, first, flags).await?.1))
+                .collect(),
+        );
     }
     let spaced = paragraphs
         .into_iter()

@@ -90,7 +90,11 @@ pub async fn explain(store: &Store, task: &Task) -> Result<(String, Vec<String>)
     explain_with(store, task, &[]).await
 }
 
-async fn explain_with(store: &Store, task: &Task, flags: &[String]) -> Result<(String, Vec<String>)> {
+async fn explain_with(
+    store: &Store,
+    task: &Task,
+    flags: &[String],
+) -> Result<(String, Vec<String>)> {
     let repo = store.repo(&task.identity.repo).await?;
     let jobs = store.jobs(&Scope::Stream(Stream::Task(task.id.clone()))).await?;
     let (name, run) = (quoted(task.name()), run_command(&repo.id, flags));
@@ -127,7 +131,9 @@ async fn explain_with(store: &Store, task: &Task, flags: &[String]) -> Result<(S
             quoted(&task.identity.path)
         )],
         Status::Waiting => vec![match task.wait.as_ref().map(|wait| wait.cause) {
-            Some(WaitCause::NoModel) if !flags.iter().any(|flag| flag == "--model") => format!("Name a model: {run} --model PROVIDER/NAME"),
+            Some(WaitCause::NoModel) if !flags.iter().any(|flag| flag == "--model") => {
+                format!("Name a model: {run} --model PROVIDER/NAME")
+            }
             Some(WaitCause::Outage) => {
                 "It resumes by itself while hedgerow runs, and uses no retry.".to_owned()
             }
