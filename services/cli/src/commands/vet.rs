@@ -20,7 +20,7 @@ const MAX_LINE_BYTES: u64 = 8 << 20;
 pub async fn vet(grounds: &Grounds, task: Option<String>) -> Result<ExitCode> {
     let root = std::env::current_dir()?;
     let repo_file = std::fs::read(root.join(REPO_FILE)).ok();
-    let settings = grounds.operator.settings(root.to_str(), repo_file.as_deref())?;
+    let settings = grounds.operator.settings(root.to_str().as_slice(), repo_file.as_deref())?;
     let model = match (settings.action_review.enabled, settings.models.for_role(Role::ActionReview))
     {
         (false, _) => None,
