@@ -211,6 +211,15 @@ async fn with_no_model_only_one_audits_worth_of_findings_is_mentioned() {
 }
 
 #[tokio::test]
+async fn an_engine_program_is_given_tasks_though_no_model_is_named() {
+    let settings = "audit.detectors = ['builtin']\ngardener.engine = 'claude-code'\n";
+    let garden = Garden::new(settings, None).await;
+    garden.commit(&[("a.py", &long("a"))]);
+    let survey = garden.survey().await;
+    assert_eq!((titles(&survey), survey.outcome.need_model), (vec!["Split a in a.py"], 0));
+}
+
+#[tokio::test]
 async fn what_was_turned_down_stays_down_and_at_the_third_time_its_rule_goes_quiet() {
     let garden = Garden::new(BUILTIN, None).await;
     garden.commit(
@@ -278,7 +287,10 @@ async fn a_reply_that_cannot_be_read_is_a_failure() {
         let garden = Garden::new(ADVISED, Some(&model)).await;
         garden.commit(&[("a.py", &long("a"))]);
         let failures = garden.survey().await.outcome.failures;
-        assert!(failures.concat().starts_with("model failed: Its reply"), "{reply}: {failures:?}");
+        assert!(
+            failures.concat().starts_with("the model failed. Its reply"),
+            "{reply}: {failures:?}"
+        );
     }
 }
 
@@ -286,6 +298,6 @@ async fn a_reply_that_cannot_be_read_is_a_failure() {
 async fn the_settings_can_name_every_linter() {
     let names: Vec<_> = hedgerow_toolchain::linters().iter().map(|linter| linter.name()).collect();
     let garden = Garden::new(&format!("audit.detectors = {names:?}"), None).await;
-    let named = garden.grounds.operator.settings(None, None).unwrap().audit.detectors.unwrap();
+    let named = garden.grounds.operator.settings(&[], None).unwrap().audit.detectors.unwrap();
     assert_eq!(Vec::from_iter(named.iter().map(|detector| detector.as_str())), names);
 }

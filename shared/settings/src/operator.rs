@@ -20,6 +20,22 @@ pub struct Flags {
     pub review_strictness: Option<String>,
 }
 
+impl Flags {
+    fn arguments(&self) -> Vec<String> {
+        // The command that repeats them may be typed in another folder.
+        let config = self.config.as_ref().and_then(|path| std::path::absolute(path).ok());
+        let values = [
+            ("--config", config.map(|path| path.display().to_string())),
+            ("--model", self.model.clone()),
+            ("--review-strictness", self.review_strictness.clone()),
+        ];
+        let switches = [("--action-review", self.action_review), ("--no-sandbox", self.no_sandbox)];
+        let values = values.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
+        let switches = switches.into_iter().filter(|(_, is_on)| *is_on);
+        values.flatten().chain(switches.map(|(flag, _)| flag.to_owned())).collect()
+    }
+}
+
 /// The operator's file, environment and flags, read and checked once.
 #[derive(Debug, Clone)]
 pub struct Operator {
@@ -30,11 +46,13 @@ pub struct Operator {
     no_sandbox: bool,
     action_review: bool,
     strictness: Option<Strictness>,
+    arguments: Vec<String>,
 }
 
 impl Operator {
     /// Checks the whole file now, so that no repository's table can fail later.
     pub fn load(environment: &Environment, flags: Flags) -> Result<Self, SettingsError> {
+        let arguments = flags.arguments();
         let model = flags.model.map(|name| name.parse::<ModelName>()).transpose();
         let model = model.map_err(|problem| SettingsError::variable("--model", problem))?;
         let (path, bytes) = read(flags.config, environment)?;
@@ -46,6 +64,7 @@ impl Operator {
             path,
             general,
             repos,
+            arguments,
             model: model.or_else(|| environment.model.clone()),
             no_sandbox: flags.no_sandbox,
             action_review: flags.action_review,
@@ -56,7 +75,7 @@ impl Operator {
 
         let repos = operator.repos.keys().map(|repo| Some(repo.as_str()));
         for repo in [None].into_iter().chain(repos) {
-            for name in operator.settings(repo, None)?.sandbox.setup_secrets {
+            for name in operator.settings(repo.as_slice(), None)?.sandbox.setup_secrets {
                 environment
                     .variables
                     .text(&name)?
@@ -66,11 +85,11 @@ impl Operator {
         Ok(operator)
     }
 
-    /// The settings for `repo` (`OWNER/NAME`, or a plain repository's path or URL), given the
-    /// content of its `hedgerow.toml`. With neither, those that hold for the process.
+    /// The settings for the repository that goes by `names`, given the content of its
+    /// `hedgerow.toml`. With neither, those that hold for the process.
     pub fn settings(
         &self,
-        repo: Option<&str>,
+        names: &[&str],
         repo_file: Option<&[u8]>,
     ) -> Result<Settings, SettingsError> {
         let mut settings = Settings::default();
@@ -80,7 +99,7 @@ impl Operator {
         let file = self.path.display().to_string();
         settings.apply(&self.general, &Place::top(&file))?;
         for (key, layer) in &self.repos {
-            if repo.is_some_and(|repo| self.names(key, repo)) {
+            if names.iter().any(|name| self.names(key, name)) {
                 settings.apply(layer, &Place::repo(&file, key))?;
             }
         }
@@ -96,6 +115,11 @@ impl Operator {
         settings.action_review.strictness =
             self.strictness.unwrap_or(settings.action_review.strictness);
         Ok(settings)
+    }
+
+    /// The flags that it was loaded with, for a later command that should have the same settings.
+    pub fn arguments(&self) -> &[String] {
+        &self.arguments
     }
 
     /// The operator's file, whether or not it exists.
@@ -123,8 +147,7 @@ impl Operator {
 /// A repository's name without the parts that people write or leave out as they please.
 fn bare(repo: &str) -> &str {
     let repo = repo.trim().trim_end_matches('/');
-    let repo = repo.strip_suffix(".git").filter(|_| repo.contains(':')).unwrap_or(repo);
-    ["github:", "gitea:"].iter().find_map(|forge| repo.strip_prefix(forge)).unwrap_or(repo)
+    repo.strip_suffix(".git").filter(|_| repo.contains(':')).unwrap_or(repo)
 }
 
 /// A file that was named must exist; the usual one need not.
