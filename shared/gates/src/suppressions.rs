@@ -31,13 +31,18 @@ pub(crate) fn objections(edits: &[Edit<'_>]) -> Vec<Objection> {
         (added, gone) = (surplus(added.clone(), gone.clone(), key), surplus(gone, added, key));
     }
     let mut found = Vec::new();
-    for place in added.chunk_by(|a, b| (a.path, a.line) == (b.path, b.line)) {
-        let new = place[0];
-        if let Some(at) = gone.iter().position(|old| new.is_narrower_than(old)) {
-            gone.swap_remove(at);
-            continue;
+    for place in
+        added.chunk_by(|a, b| (a.path, a.line, &a.directive) == (b.path, b.line, &b.directive))
+    {
+        let mut left = place.to_vec();
+        while let Some(at) =
+            gone.iter().position(|old| left.iter().any(|new| new.is_narrower_than(old)))
+        {
+            let old = gone.swap_remove(at);
+            left.retain(|new| !new.is_narrower_than(old));
         }
-        let rules: Vec<_> = place.iter().map(|it| it.rule.as_str()).collect();
+        let Some(new) = left.first() else { continue };
+        let rules: Vec<_> = left.iter().map(|it| it.rule.as_str()).collect();
         let what = format!("adds {}", quote(&format!("{} {}", new.directive, rules.join(", "))));
         found.push(Objection::new(Gate::Suppressions, new.path, new.line, what));
     }
