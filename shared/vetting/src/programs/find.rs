@@ -77,7 +77,8 @@ fn fd(walk: &mut Walk, call: &Call) -> String {
     let at = call.words.iter().position(|word| among("-x -X --exec --exec-batch", word));
     let (words, command) = call.words.split_at(at.unwrap_or(call.words.len()));
     let arguments = Call { words, ..*call }.arguments("-e -t -E -d --extension --type --exclude");
-    let everything = among(". .*", arguments.operand(0)) && !arguments.has("-e --extension");
+    let everything =
+        matches!(arguments.operand(0), "" | "." | ".*") && !arguments.has("-e --extension");
     let start = arguments.operands.get(1).map_or(".", |start| start);
     let found = format!("{start}/{ANY_DEPTH}/{}", if everything { "*" } else { UNKNOWN });
     walk.access(Access::Name, &found);
