@@ -55,7 +55,13 @@ fn apply_setting(walk: &mut Walk, setting: &str) {
 }
 
 fn subcommand(walk: &mut Walk, verb: &Call) -> String {
-    let arguments = verb.arguments(if verb.is("rebase difftool") { "-x --exec" } else { VALUED });
+    let arguments = verb.arguments(match verb.name {
+        "rebase" | "difftool" => "-x --exec",
+        // To these, `-m` or `-s` is a switch, and the name after it is no value.
+        "branch" => "--format",
+        "tag" => "-m -F --message --file --format",
+        _ => VALUED,
+    });
     let first = arguments.operand(0);
     walk.access_all(Access::Write, arguments.values("--output"));
     for command in arguments.values("-x --exec --upload-pack --open-files-in-pager") {
