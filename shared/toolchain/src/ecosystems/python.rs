@@ -94,7 +94,8 @@ fn egg_info(dir: &Path) -> Vec<(PathBuf, Vec<u8>)> {
         .filter(|entry| entry.path().extension().is_some_and(|it| it == "egg-info"))
         .flat_map(|folder| entries(folder.path()))
         .map(|entry| entry.path())
-        .filter(|path| path.canonicalize().is_ok_and(|real| real.starts_with(dir)))
+        // Reading a named pipe would never end.
+        .filter(|path| path.canonicalize().is_ok_and(|real| real.starts_with(dir) && real.is_file()))
         .filter_map(|path| std::fs::read(&path).ok().map(|bytes| (path, bytes)))
         .collect()
 }

@@ -117,6 +117,16 @@ async fn what_an_install_writes_into_a_checkout_is_in_the_next_one_too() {
     assert_eq!(fixture.read("a.egg-info/PKG-INFO"), "committed");
 }
 
+#[tokio::test]
+async fn a_named_pipe_among_a_packages_metadata_does_not_hold_setup_up() {
+    let fixture = Fixture::new(&[("a.py", ""), ("a.egg-info/PKG-INFO", "committed")]);
+    let project = fixture.project(Recipe::default());
+    let made = project.runner().run(project.command("mkfifo a.egg-info/pipe")).await;
+    assert!(made.unwrap().success());
+    project.setup().await.unwrap();
+    assert!(project.cache().join("venv/bin/python3").exists());
+}
+
 #[test]
 fn manifests_are_told_from_source_and_from_installed_packages() {
     for path in ["Cargo.lock", "a/Cargo.toml", "requirements/dev.txt", "go.sum", "package.json"] {
