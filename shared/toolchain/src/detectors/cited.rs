@@ -34,7 +34,7 @@ impl Cited {
     /// The finding at its present line, if `source` still holds what it quotes.
     pub fn relocate(finding: &Finding, source: &[u8]) -> Option<Finding> {
         let line = line_of(&finding.advice.as_ref()?.quote, source)?;
-        Some(Finding { line, ..finding.clone() })
+        Some(Finding { line, last_line: line, ..finding.clone() })
     }
 }
 

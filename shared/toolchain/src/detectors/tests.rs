@@ -1,16 +1,12 @@
 use serde_json::json;
 
 use super::*;
-use crate::tests::Fixture;
+use crate::tests::{Fixture, places};
 use crate::{Advice, Recipe, still_present, unresolved};
 
 async fn find(detector: &dyn Detector, dir: &Path) -> Result<Vec<Finding>, DetectorError> {
     let cache = tempfile::tempdir().unwrap();
     detector.find(&Project::new(Default::default(), dir, cache.path(), Recipe::default())).await
-}
-
-fn places(findings: &[Finding]) -> Vec<String> {
-    findings.iter().map(|it| format!("{}:{} {}", it.path, it.line, it.rule)).collect()
 }
 
 fn long(name: &str, statements: u32) -> String {
@@ -117,7 +113,8 @@ async fn a_models_finding_lasts_as_long_as_the_code_that_it_quotes() {
 
     let Fixture { dir, .. } = &Fixture::new(&[("a.py", &format!("\n{source}"))]);
     let cited = Cited(vec![finding]);
-    assert_eq!(places(&find(&cited, dir).await.unwrap()), ["a.py:4 bug"]);
+    let moved = find(&cited, dir).await.unwrap();
+    assert_eq!((places(&moved), moved[0].last_line), (vec!["a.py:4 bug".to_owned()], 4));
     std::fs::write(dir.join("a.py"), source.replace("divide", "mended")).unwrap();
     assert_eq!(find(&cited, dir).await.unwrap(), []);
 }
