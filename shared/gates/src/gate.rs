@@ -3,7 +3,7 @@
 use crate::change::pattern;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Gate {
+pub(crate) enum Gate {
     DeletedTests,
     SkippedTests,
     RemovedAssertions,
@@ -24,7 +24,7 @@ pub(crate) struct Wording {
 }
 
 impl Gate {
-    pub const ALL: [Self; 11] = [
+    pub(crate) const ALL: [Self; 11] = [
         Self::DeletedTests,
         Self::SkippedTests,
         Self::RemovedAssertions,
@@ -39,7 +39,7 @@ impl Gate {
     ];
 
     /// What follows `Allow:` in a task.
-    pub fn phrase(self) -> &'static str {
+    pub(crate) fn phrase(self) -> &'static str {
         self.wording().phrase
     }
 

@@ -35,7 +35,7 @@ const FACTS: [(&str, &[(Gate, &str)]); 4] = [
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Objection {
+pub(crate) struct Objection {
     pub gate: Gate,
     pub path: String,
     /// For something that is gone, its line before the change.
@@ -69,7 +69,8 @@ impl Judgement {
     }
 
     /// Those that the task does not allow.
-    pub fn objections(&self) -> impl Iterator<Item = &Objection> {
+    #[cfg(test)]
+    pub(crate) fn objections(&self) -> impl Iterator<Item = &Objection> {
         self.found.iter().filter(|objection| !self.allows(objection.gate))
     }
 

@@ -14,8 +14,9 @@ mod tests;
 use std::path::Path;
 
 pub use change::{ChangedFile, Content, MAX_FILE_BYTES};
-pub use gate::Gate;
-pub use judgement::{Judgement, Objection};
+use gate::Gate;
+pub use judgement::Judgement;
+use judgement::Objection;
 
 pub struct Policy<'a> {
     /// The task's text, if a person wrote it. No other can allow anything.

@@ -57,7 +57,7 @@ pub struct Smell {
     pub line: u32,
     pub last: u32,
     /// A long function's statements, or a deep one's levels.
-    pub size: u32,
+    pub(crate) size: u32,
     /// The named function that it is in, or nothing.
     pub scope: String,
     pub message: String,

@@ -9,7 +9,7 @@ pub use tree_sitter;
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree, TreeCursor};
 
 /// Larger files are generated or minified, and their trees take too much memory.
-pub const MAX_SOURCE_BYTES: usize = 2 * 1024 * 1024;
+const MAX_SOURCE_BYTES: usize = 2 * 1024 * 1024;
 /// Recovering from syntax errors can take time out of all proportion to a file's size.
 const MAX_PARSE_TIME: Duration = Duration::from_secs(10);
 

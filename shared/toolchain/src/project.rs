@@ -93,7 +93,7 @@ impl Project {
     }
 
     /// A shell line with the same folder, environment and time limit as the checks.
-    pub fn command(&self, line: impl AsRef<str>) -> Command {
+    pub(crate) fn command(&self, line: impl AsRef<str>) -> Command {
         self.place(Command::shell(line.as_ref()))
     }
 

@@ -35,11 +35,7 @@ impl Rules {
         Self { places: places::Places::new(root.into(), is_protected) }
     }
 
-    pub fn judge(&self, action: &Action) -> Ruling {
-        self.judge_in(Path::new(""), action)
-    }
-
-    /// For an agent whose shell stays in the folder that an earlier command moved it to.
+    /// `folder` is where an earlier command left the agent's shell, or empty for the root.
     pub fn judge_in(&self, folder: &Path, action: &Action) -> Ruling {
         let mut walk = shell::Walk::new(&self.places);
         if !folder.as_os_str().is_empty() {
