@@ -130,7 +130,7 @@ async fn read(site: &Site, files: &[FileEntry]) -> Result<Vec<Parsed>> {
             }
             Some(bytes) => TaskFile::parse(&path, &bytes).map_err(|error| error.to_string()),
             None if file.is_symlink => read_one(site, &site.refs.tip, &path).await?,
-            None => Err(TaskFileError::too_large(file.size).to_string()),
+            None => Err(TaskFileError::TooLarge(file.size).to_string()),
         });
     }
     Ok(parsed)

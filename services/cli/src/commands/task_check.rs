@@ -36,7 +36,7 @@ fn read(path: &Path) -> Result<TaskFile> {
     let file = File::open(path)?;
     let size = file.metadata()?.len();
     if size > MAX_BYTES as u64 {
-        return Err(TaskFileError::too_large(size).into());
+        return Err(TaskFileError::TooLarge(size).into());
     }
     // A pipe has no size.
     let mut bytes = Vec::new();

@@ -55,18 +55,11 @@ pub enum TaskFileError {
     FileOutside(String),
 }
 
-impl TaskFileError {
-    /// Refuses a file by its size alone, so that it need not be read.
-    pub fn too_large(bytes: u64) -> Self {
-        Self::TooLarge(bytes)
-    }
-}
-
 impl TaskFile {
     /// `file_name`, or a path, gives the title of a file that has no words to take one from.
     pub fn parse(file_name: &str, bytes: &[u8]) -> Result<Self, TaskFileError> {
         if bytes.len() > MAX_BYTES {
-            return Err(TaskFileError::too_large(bytes.len() as u64));
+            return Err(TaskFileError::TooLarge(bytes.len() as u64));
         }
         let text = normalise::normalise(&decode(bytes)?)?;
         let (front, body) = front_matter::split(&text);

@@ -211,7 +211,7 @@ fn limits_are_exact() {
     assert_eq!(task(&steps(20)).steps.len(), 20);
     assert_eq!(refusal(&steps(21)), TaskFileError::TooMany { what: "steps", count: 21, limit: 20 });
     assert_eq!(task(&"a".repeat(MAX_BYTES)).title.chars().count(), 120);
-    assert_eq!(refusal(&"a".repeat(MAX_BYTES + 1)), TaskFileError::too_large(65_537));
+    assert_eq!(refusal(&"a".repeat(MAX_BYTES + 1)), TaskFileError::TooLarge(65_537));
 }
 
 #[test]
