@@ -95,7 +95,9 @@ fn egg_info(dir: &Path) -> Vec<(PathBuf, Vec<u8>)> {
         .flat_map(|folder| entries(folder.path()))
         .map(|entry| entry.path())
         // Reading a named pipe would never end.
-        .filter(|path| path.canonicalize().is_ok_and(|real| real.starts_with(dir) && real.is_file()))
+        .filter(|path| {
+            path.canonicalize().is_ok_and(|real| real.starts_with(dir) && real.is_file())
+        })
         .filter_map(|path| std::fs::read(&path).ok().map(|bytes| (path, bytes)))
         .collect()
 }
