@@ -10,7 +10,7 @@ async fn a_change_goes_from_fetch_to_push() {
     assert_eq!(world.changes(&base, &tree).await, ["new"]);
     let (parents, identity) = ([tip.clone()], Identity::default());
     let commit = world.mirror.commit(&tree, &parents, "Add", &identity).await.unwrap();
-    assert!(world.mirror.diff(&tip, &commit).await.unwrap().to_string().contains("+++ b/new\n"));
+    assert!(world.mirror.diff(&tip, &commit).await.unwrap().files[0].text.contains("+++ b/new\n"));
     world.mirror.push(&world.remote, "main", &commit, Some(&tip)).await.unwrap();
     assert_eq!(world.sh("git log -1 --format='%an %G?'"), "hedgerow N");
 }
