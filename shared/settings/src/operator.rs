@@ -132,7 +132,14 @@ impl Operator {
             let folder = self.resolve(Path::new(key)).canonicalize().ok()?;
             Some(Path::new(repo).is_absolute() && folder == Path::new(repo).canonicalize().ok()?)
         };
-        bare(key) == bare(repo) || is_same_folder() == Some(true)
+        let (key, name) = (bare(key), bare(repo));
+        // Forges ignore letter case, and file systems may not.
+        let is_same_name = if Path::new(name).is_absolute() {
+            key == name
+        } else {
+            key.eq_ignore_ascii_case(name)
+        };
+        is_same_name || is_same_folder() == Some(true)
     }
 
     /// A path in the file starts from the file's own folder, or from `~`.

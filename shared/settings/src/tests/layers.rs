@@ -13,7 +13,8 @@ fn later_layers_win_key_by_key() {
         (limits.change_requests, limits.retries, limits.turns, limits.open_prs)
     };
     assert_eq!(limits("Acme/App"), (5, 1, 2, 3));
-    assert_eq!(limits("acme/app"), (5, 1, 2, 2));
+    assert_eq!(limits("acme/app"), (5, 1, 2, 3));
+    assert_eq!(limits("acme/other"), (5, 1, 2, 2));
 }
 
 #[test]
