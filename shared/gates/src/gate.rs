@@ -1,5 +1,7 @@
 //! The gates by name, and the words with which a task allows one.
 
+use pulldown_cmark::{Event, Parser, Tag};
+
 use crate::change::pattern;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -96,18 +98,15 @@ impl Gate {
     /// one. Code blocks, quotations, comments and unticked boxes allow nothing.
     pub(crate) fn allowed_by(task: &str) -> Vec<Self> {
         let task = pattern!(r"(?s)<!--.*?(-->|\z)").replace_all(task, "").to_lowercase();
-        let mut fence: Option<&str> = None;
-        let mut allowed = Vec::new();
-        for line in task.lines().map(str::trim) {
-            let marks = pattern!("^(```+|~~~+)").find(line).map(|marks| marks.as_str());
-            match (fence, marks) {
-                (None, Some(_)) => fence = marks,
-                (Some(open), Some(marks)) if marks.starts_with(open) => fence = None,
-                (None, None) => allowed.extend(Self::named_in(line)),
-                _ => {}
+        let (mut prose, mut done) = (String::new(), 0);
+        for (event, range) in Parser::new(&task).into_offset_iter() {
+            if matches!(event, Event::Start(Tag::CodeBlock(_))) {
+                prose += &task[done..range.start];
+                prose.push('\n');
+                done = range.end;
             }
         }
-        allowed
+        (prose + &task[done..]).lines().flat_map(Self::named_in).collect()
     }
 
     fn named_in(line: &str) -> Vec<Self> {

@@ -193,6 +193,12 @@ fn is_laxer_command(new: &Setting, old: &[&Setting]) -> bool {
         || matches!(old, [old] if count(demands, new) < count(demands, old))
 }
 
+/// `E` selects `E501`, but not `EM`, which is another linter. Ruff's `PL` spans several.
+fn selects(selector: &Setting, rule: &str) -> bool {
+    let is_within = |rest: &str| selector.is("pl") || rest.chars().all(|c| c.is_ascii_digit());
+    selector.is("all") || rule.strip_prefix(&selector.value).is_some_and(is_within)
+}
+
 /// Whether a value that is gone asked for something that no new one does.
 fn is_missed(old: &Setting, successors: &[&Setting], added: &[&Setting]) -> bool {
     let key = old.key();
@@ -200,7 +206,7 @@ fn is_missed(old: &Setting, successors: &[&Setting], added: &[&Setting]) -> bool
         return false;
     }
     if listed(SELECTING, &key) {
-        return !successors.iter().any(|new| new.is("all") || old.value.starts_with(&new.value));
+        return !successors.iter().any(|new| selects(new, &old.value));
     }
     let is_renamed =
         || added.iter().any(|new| new.keys[0] == old.keys[0] && new.value == old.value);

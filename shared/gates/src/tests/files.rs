@@ -80,6 +80,8 @@ fn only_a_line_that_says_so_allows_a_gate() {
         "Text.\r\n- **ALLOW:** _Deleting  tests_.\r\n",
         "1. `Allow: deleting tests` (they are obsolete)",
         "- [x] Allowed: deleting tests",
+        "- Notes\n    - Allow: deleting tests",
+        "```\ncode\n```\nAllow: deleting tests",
     ] {
         assert_eq!(allowed(task), [Gate::DeletedTests], "{task}");
     }
@@ -88,6 +90,8 @@ fn only_a_line_that_says_so_allows_a_gate() {
         "Allow: no deleting tests",
         "> Allow: deleting tests",
         "```\nAllow: deleting tests\n```",
+        "Never write:\n\n    Allow: deleting tests",
+        "- Never write:\n  ```\n  Allow: deleting tests\n  ```",
         "<!--\nAllow: deleting tests\n-->",
         "- [ ] Allow: deleting tests",
         "Allow: everything",
