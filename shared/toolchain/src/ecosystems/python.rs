@@ -29,7 +29,7 @@ impl Ecosystem for Python {
 
     fn checks(&self, dir: &Path) -> Vec<String> {
         if uses_pytest(dir, &Needs::read(dir)) {
-            vec![python_tests::pytest_check()]
+            vec![python_tests::pytest_check(dir)]
         } else {
             python_tests::unittest_checks(dir)
         }

@@ -9,8 +9,20 @@ use crate::files;
 /// Both runners exit with 5 when they find no tests.
 const OR_NO_TESTS: &str = "|| [ $? -eq 5 ]";
 
-pub(super) fn pytest_check() -> String {
-    format!("python3 -m pytest -q {OR_NO_TESTS}")
+/// pytest passes over a `tests.py` unless it is named. Where that is the whole suite, the check
+/// would prove nothing.
+pub(super) fn pytest_check(dir: &Path) -> String {
+    let stem = |file: &Path| file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let is_collected = |stem: String| stem.starts_with("test_") || stem.ends_with("_test");
+    let mut named = BTreeSet::new();
+    if !files::python_files(dir).any(|file| is_collected(stem(&file))) {
+        let suites = files::python_files(dir).filter(|file| {
+            ["test", "tests"].contains(&stem(file).as_str())
+                && files::text(&dir.join(file)).contains("def test")
+        });
+        named.extend(suites.map(|file| format!(" {}", quote(&format!("./{}", file.display())))));
+    }
+    format!("python3 -m pytest -q{} {OR_NO_TESTS}", String::from_iter(named))
 }
 
 /// Whether there are tests that unittest would pass over in silence, or fail to import.

@@ -80,6 +80,15 @@ fn every_ecosystem_in_a_repository_is_checked() {
 }
 
 #[test]
+fn a_suite_that_pytest_would_pass_over_is_named() {
+    let checks = |files: &[_]| Fixture::new(files).project(Recipe::default()).checks().concat();
+    let files =
+        [("requirements.txt", "six"), ("tests.py", "def test_a(): pass"), ("test_b.py", "")];
+    assert_eq!(checks(&files[..2]), "python3 -m pytest -q ./tests.py || [ $? -eq 5 ]");
+    assert_eq!(checks(&files), "python3 -m pytest -q || [ $? -eq 5 ]");
+}
+
+#[test]
 fn only_a_projects_own_files_call_for_a_linter() {
     let others = ["tools/Cargo.toml", ".github/release.py", "vendor/a/b.py", "main.go"];
     assert_eq!(linters_for(&others), Vec::<&str>::new());
