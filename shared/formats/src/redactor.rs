@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, PoisonError, RwLock};
+use std::time::{Duration, Instant};
 
 use regex::bytes::{Regex, RegexBuilder};
 
@@ -14,7 +15,12 @@ const REPLACEMENT: &str = "[redacted]";
 /// A set of secrets. Clones share it, so a token that is minted later is known to all of them.
 #[derive(Clone, Default)]
 pub struct Redactor {
-    secrets: Arc<RwLock<Vec<Regex>>>,
+    secrets: Arc<RwLock<Vec<Secret>>>,
+}
+
+struct Secret {
+    spellings: Regex,
+    until: Option<Instant>,
 }
 
 impl Redactor {
@@ -25,15 +31,29 @@ impl Redactor {
     /// Learns a secret, with its JSON-escaped and percent-encoded forms.
     /// One of fewer than eight characters is ignored.
     pub fn add(&self, secret: impl AsRef<str>) {
-        let secret = secret.as_ref().trim();
+        self.learn(secret.as_ref(), None);
+    }
+
+    /// As [`Self::add`], for one that may be forgotten after `life`. Each secret slows every
+    /// search, and a worker mints tokens for as long as it runs.
+    pub fn add_for(&self, secret: impl AsRef<str>, life: Duration) {
+        self.learn(secret.as_ref(), Instant::now().checked_add(life));
+    }
+
+    fn learn(&self, secret: &str, until: Option<Instant>) {
+        let secret = secret.trim();
         if secret.chars().count() < MIN_SECRET_CHARS {
             return;
         }
         let pattern: String = secret.chars().map(spellings).collect();
         let mut secrets = self.secrets.write().unwrap_or_else(PoisonError::into_inner);
-        if secrets.iter().all(|known| known.as_str() != pattern) {
+        let now = Instant::now();
+        secrets.retain(|known| known.until.is_none_or(|until| now < until));
+        if !secrets.iter().any(|known| known.until.is_none() && known.spellings.as_str() == pattern)
+        {
             let regex = RegexBuilder::new(&pattern).size_limit(usize::MAX).build();
-            secrets.push(regex.expect("a pattern of escaped characters is valid"));
+            let spellings = regex.expect("a pattern of escaped characters is valid");
+            secrets.push(Secret { spellings, until });
         }
     }
 
@@ -65,7 +85,7 @@ impl Redactor {
     /// Each secret is sought in the original, so that replacing one cannot expose part of another.
     fn find(&self, bytes: &[u8]) -> Vec<Range<usize>> {
         let secrets = self.secrets.read().unwrap_or_else(PoisonError::into_inner);
-        let matches = secrets.iter().flat_map(|secret| secret.find_iter(bytes));
+        let matches = secrets.iter().flat_map(|secret| secret.spellings.find_iter(bytes));
         let mut found: Vec<_> = matches.map(|found| found.range()).collect();
         found.sort_by_key(|range| range.start);
         found

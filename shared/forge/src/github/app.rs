@@ -1,6 +1,7 @@
 //! Signs in as a GitHub App, with a token for each repository that opens that repository alone.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use http::{Method, StatusCode};
 use jiff::{SignedDuration, Timestamp};
@@ -15,6 +16,8 @@ use crate::api::{Api, Call, Reply, persist};
 
 /// A token that is handed to git must outlast a slow fetch.
 const MIN_TOKEN_LIFE: SignedDuration = SignedDuration::from_mins(15);
+/// GitHub ends a token after an hour.
+const REDACTED_FOR: Duration = Duration::from_secs(2 * 3600);
 
 pub(crate) struct App {
     pub id: u64,
@@ -53,7 +56,7 @@ impl App {
         }
         // A token that was minted and lost does no harm.
         let Minted { token, expires_at } = persist(|| self.mint(api)).await?;
-        api.site.redactor.add(&token);
+        api.site.redactor.add_for(&token, REDACTED_FOR);
         let token = SecretString::from(token);
         tokens.insert(api.slug.clone(), (token.clone(), expires_at));
         Ok(token)

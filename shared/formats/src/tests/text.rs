@@ -71,3 +71,13 @@ fn short_values_are_not_secrets() {
     redactor.add("guest");
     assert!(matches!(redactor.redact("guest"), Cow::Borrowed("guest")));
 }
+
+#[test]
+fn only_a_secret_whose_life_is_over_is_forgotten() {
+    let redactor = Redactor::new();
+    redactor.add("for-always");
+    redactor.add_for("for-a-moment", std::time::Duration::ZERO);
+    redactor.add_for("for-an-hour", std::time::Duration::from_secs(3600));
+    let shown = redactor.redact("for-always for-a-moment for-an-hour");
+    assert_eq!(shown, "[redacted] for-a-moment [redacted]");
+}
