@@ -48,7 +48,7 @@ pub(crate) async fn pick_up(
             let path = path_of(file);
             let reading = match &parsed {
                 Ok(parsed) => Reading::Valid(brief_of(&site.store, parsed)),
-                Err(cause) => Reading::Invalid(format!("{path}: {cause}.")),
+                Err(cause) => Reading::Invalid(as_kept(&site.store, &format!("{path}: {cause}."))),
             };
             let command = match latest
                 .remove(path.as_str())
@@ -100,9 +100,13 @@ fn is_replaced(task: &Task, reading: &Reading) -> bool {
     }
 }
 
+/// As the log will keep it, or it would seem to have changed at every look.
+fn as_kept(store: &Store, text: &str) -> String {
+    store.redactor().redact(&plain(text)).into_owned()
+}
+
 pub(crate) fn brief_of(store: &Store, file: &TaskFile) -> Brief {
-    // As the log will keep it, or it would seem to have changed at every look.
-    let kept = |text: &String| store.redactor().redact(&plain(text)).into_owned();
+    let kept = |text: &String| as_kept(store, text);
     Brief {
         title: kept(&file.title),
         text: store.blob_id(&file.text),

@@ -86,7 +86,7 @@ async fn run(
     }
     if let Some(worker) = taken_from.filter(|_| job.kind() != JobKind::Sync) {
         let reason = format!("The worker {worker} stopped answering.");
-        tracing::warn!("taking over: {reason}");
+        tracing::warn!("taking over. {reason}");
         job.execute(Command::setback(job.stream(), job.job.number, Setback::Crashed { reason }))
             .await?;
     }
