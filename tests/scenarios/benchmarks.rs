@@ -34,7 +34,7 @@ fn assert_nothing_is_left(garden: &Garden) {
     let (tables, queues): (i64, Value) = runtime.block_on(async {
         let mut connection = PgConnection::connect(database).await.unwrap();
         let tables = sqlx::query_scalar("SELECT count(*) FROM pg_stat_user_tables");
-        let client = reqwest::Client::builder().no_proxy().build().unwrap();
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
         let queues = client.get(queues).send().await.unwrap().json().await.unwrap();
         (tables.fetch_one(&mut connection).await.unwrap(), queues)
     });

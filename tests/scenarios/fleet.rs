@@ -12,7 +12,7 @@ fn publish_rubbish(garden: &Garden) -> Result<(), String> {
         "payload_encoding": "string",
         "properties": {},
     });
-    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
     let post = client.post(format!("{api}/api/exchanges/{host}/hedgerow.events/publish"));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let answer =

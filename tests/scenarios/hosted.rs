@@ -30,8 +30,7 @@ macro_rules! on_both_forges {
 
 on_both_forges!(
     from_audit_to_done_by_webhooks_alone,
-    from_audit_to_done_by_polling_alone,
-    from_audit_to_done_with_every_write_failing_twice,
+    from_audit_to_done_by_polling_alone_with_every_write_failing_twice,
     an_escalation_is_shown_once_and_only_writers_can_lift_or_cancel_it,
     failing_ci_goes_back_unless_it_is_ignored_or_fails_on_the_base,
     a_closed_pull_request_is_not_opened_again,
@@ -78,7 +77,6 @@ fn wait_for_review(garden: &Garden, name: &str, round: u32) {
 #[derive(PartialEq)]
 enum News {
     Webhooks,
-    Polling,
     PollingAmidFaults,
 }
 
@@ -106,8 +104,10 @@ fn from_audit_to_done<F: Hosted>(news: News) {
                 Encoding::Form,
             );
         }
-        News::Polling => {}
-        News::PollingAmidFaults => forge.fail_every_write_twice(),
+        News::PollingAmidFaults => {
+            garden = garden.set("fleet.poll", "'2s'");
+            forge.fail_every_write_twice();
+        }
     }
     let garden = garden.start();
     wait_for_review(&garden, TIDY_TASK, 2);
@@ -155,11 +155,7 @@ fn from_audit_to_done_by_webhooks_alone<F: Hosted>() {
     from_audit_to_done::<F>(News::Webhooks);
 }
 
-fn from_audit_to_done_by_polling_alone<F: Hosted>() {
-    from_audit_to_done::<F>(News::Polling);
-}
-
-fn from_audit_to_done_with_every_write_failing_twice<F: Hosted>() {
+fn from_audit_to_done_by_polling_alone_with_every_write_failing_twice<F: Hosted>() {
     from_audit_to_done::<F>(News::PollingAmidFaults);
 }
 

@@ -24,7 +24,7 @@ pub fn serve(garden: &mut Garden) -> String {
 async fn only_a_signed_body_of_a_sane_size_is_read_and_any_shape_is_acknowledged() {
     let mut garden = Garden::new(Size::Embedded);
     let url = serve(&mut garden);
-    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
     let post = async |event: &str, body: &[u8], secret: Option<&str>| {
         let mut request =
             client.post(format!("{url}/webhooks/github")).header("x-github-event", event);

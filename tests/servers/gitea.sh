@@ -37,7 +37,8 @@ ISSUE_INDEXER_TYPE = db
 [log]
 LEVEL = Warn
 END
-    local command=("${as_server_user[@]}" GOGC=400 HOME="$home" XDG_CONFIG_HOME="$home/.config"
+    # Each push starts Gitea three times more, too briefly for collecting garbage to be of use.
+    local command=("${as_server_user[@]}" GOGC=off GOMEMLIMIT=500MiB HOME="$home" XDG_CONFIG_HOME="$home/.config"
         "$program" --work-path "$home" --config "$home/app.ini")
 
     (logged gitea "$home" "${command[@]}" migrate) || failed_to_start gitea

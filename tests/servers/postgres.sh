@@ -26,7 +26,8 @@ run_postgres() {
 # start_postgres BIN_FOLDER PORT: the one that the tests share. None restarts it, so it need not sync.
 start_postgres() {
     prepare_postgres "$1" "$2"
-    configure_postgres "fsync = off" "full_page_writes = off"
+    configure_postgres "fsync = off" "full_page_writes = off" "autovacuum = off" \
+        "wal_level = minimal" "max_wal_senders = 0"
     run_postgres "$1"
     export HEDGEROW_TEST_POSTGRES_URL=$postgres_url
 }

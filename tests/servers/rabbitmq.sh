@@ -47,7 +47,8 @@ start_rabbitmq() {
     local server=$1 amqp_port=$2 management_port=$3 erlang_port=$4 epmd_port=$5
     prepare_rabbitmq "$server" "$amqp_port" "$erlang_port" "$epmd_port"
     echo '[rabbitmq_management].' >"$scratch/rabbitmq/plugins"
-    configure_rabbitmq "management.tcp.ip = 127.0.0.1" "management.tcp.port = $management_port"
+    configure_rabbitmq "management.tcp.ip = 127.0.0.1" "management.tcp.port = $management_port" \
+        "management_agent.disable_metrics_collector = true" "collect_statistics_interval = 600000"
     run_rabbitmq "$server"
     export HEDGEROW_TEST_AMQP_URL=$rabbitmq_url
     export HEDGEROW_TEST_AMQP_MANAGEMENT_URL=http://hedgerow:$rabbitmq_password@127.0.0.1:$management_port

@@ -35,7 +35,8 @@ pub async fn amqp_url() -> String {
     let host = unique_name();
     // RabbitMQ gives whoever creates a virtual host every permission on it.
     management.set_path(&format!("api/vhosts/{host}"));
-    let client = reqwest::Client::builder().no_proxy().build().expect("an HTTP client");
+    let client =
+        reqwest::Client::builder().no_proxy().tls_certs_only([]).build().expect("an HTTP client");
     client
         .put(management)
         .json(&serde_json::json!({}))

@@ -10,7 +10,10 @@ use crate::webhooks::serve;
 fn send(request: impl FnOnce(Client) -> RequestBuilder) -> (u16, String) {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(async {
-        let response = request(Client::builder().no_proxy().build().unwrap()).send().await.unwrap();
+        let response = request(Client::builder().no_proxy().tls_certs_only([]).build().unwrap())
+            .send()
+            .await
+            .unwrap();
         (response.status().as_u16(), response.text().await.unwrap())
     })
 }

@@ -68,18 +68,8 @@ impl Garden {
         }
         let (address, started) = (repo.dir.display().to_string(), Cell::new(0));
         let settings = BTreeMap::new();
-        let garden = Self {
-            processes: vec![],
-            repo,
-            address,
-            env,
-            model: None,
-            size,
-            settings,
-            started,
-            folder,
-        };
-        garden.set("fleet.poll", "'1s'")
+        std::fs::write(folder.path().join("config.toml"), "").unwrap();
+        Self { processes: vec![], repo, address, env, model: None, size, settings, started, folder }
     }
 
     /// Sets a key of the operator's file. `value` is TOML.
@@ -168,6 +158,9 @@ impl Garden {
 
     /// Leaves hedgerow running. A fleet's workers share no folder, and each start has new ones.
     pub fn start(mut self) -> Self {
+        if !self.settings.contains_key("fleet.poll") {
+            self = self.set("fleet.poll", "'1s'");
+        }
         if self.size == Size::Embedded {
             self.processes.push(self.spawn(&["run", &self.address, "--watch"]));
             return self;

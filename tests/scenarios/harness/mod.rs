@@ -49,7 +49,7 @@ pub fn eventually<T>(mut look: impl FnMut() -> Result<T, String>) -> T {
             Ok(found) => return found,
             Err(complaint) if start.elapsed() > PATIENCE => panic!("gave up waiting: {complaint}"),
             // Most looks start a program, which must not take the cores from what is awaited.
-            Err(_) => std::thread::sleep((5 * looked.elapsed()).clamp(PAUSE / 10, PAUSE)),
+            Err(_) => std::thread::sleep((10 * looked.elapsed()).clamp(PAUSE / 10, PAUSE)),
         }
     }
 }
