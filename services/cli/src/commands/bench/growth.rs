@@ -64,33 +64,35 @@ async fn measure_both(scratch: &Scratch, log: &Log, events: usize) -> Result<[Fi
         tell(format!("writing {size} events…"));
         try_join_all(repos.iter().map(|repo| past.grow(log.store(), repo, size))).await?;
         scratch.settle().await?;
-        measure(scratch, log, &format!("at-{size}")).await
+        measure(scratch, log, size).await
     };
     Ok([measure_at(events / 10).await?, measure_at(events).await?])
 }
 
-async fn measure(scratch: &Scratch, log: &Log, name: &str) -> Result<Figures> {
+async fn measure(scratch: &Scratch, log: &Log, size: usize) -> Result<Figures> {
     let start = Instant::now();
     let events = log.store().rebuild().await?.events;
     let rebuilt_per_s = (events as f64 / start.elapsed().as_secs_f64()).round();
-    let handoff = handoff::measure(log, name, HANDOFF_TASKS.min(events as usize / 20 + 1)).await?;
+    // A small log is asked for as a quick trial.
+    let (tasks, runs) = (HANDOFF_TASKS.min(size / 20 + 1), COMMAND_RUNS.min(size / 100 + 1));
+    let handoff = handoff::measure(log, &format!("at-{size}"), tasks).await?;
     Ok(Figures {
         events,
         handoffs_per_s: handoff.handoffs_per_s,
         idle_p50_ms: handoff.idle_p50_ms,
-        show_ms: median_ms(scratch, &["show", "past-0"]).await?,
-        status_page_ms: median_ms(scratch, &["status", "--page", "1"]).await?,
+        show_ms: median_ms(scratch, &["show", "past-0"], runs).await?,
+        status_page_ms: median_ms(scratch, &["status", "--page", "1"], runs).await?,
         rebuilt_per_s,
         peak_rss_mb: peak_rss_mb(),
     })
 }
 
 /// The whole command, as a person would wait for it.
-async fn median_ms(scratch: &Scratch, arguments: &[&str]) -> Result<f64> {
+async fn median_ms(scratch: &Scratch, arguments: &[&str], runs: usize) -> Result<f64> {
     let mut command = tokio::process::Command::new(std::env::current_exe()?);
     command.args(arguments).env_clear().envs(scratch.variables()).kill_on_drop(true);
     let mut times = Vec::new();
-    for _ in 0..COMMAND_RUNS {
+    for _ in 0..runs {
         let start = Instant::now();
         let output = command.output().await?;
         times.push(start.elapsed());

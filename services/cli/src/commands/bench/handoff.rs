@@ -78,7 +78,7 @@ async fn time(log: &Log, name: &str, tasks: usize, mut arrivals: Arrivals) -> Re
     };
 
     let mut gaps = Vec::new();
-    for number in 0..=LONE_TASKS {
+    for number in 0..=LONE_TASKS.min(tasks) {
         let mut last = Instant::now();
         file(&repos[REPOS], number).await?;
         while let Arrival::Claimed(at) = arrivals.next().await? {
