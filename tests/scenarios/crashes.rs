@@ -7,7 +7,8 @@ use rustix::process::Signal;
 
 use crate::harness::*;
 
-in_both_sizes!(
+// The short chaos run also kills and stops a fleet's workers.
+in_both_sizes!(alone, again_as_a_fleet:
     killed_while_queued,
     killed_while_working,
     killed_before_a_push_lands,

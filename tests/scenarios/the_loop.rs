@@ -6,13 +6,16 @@ in_both_sizes!(
     a_task_passes_at_once_and_is_filed_under_done_after_its_merge,
     a_failed_review_is_put_right_on_the_same_branch,
     three_revisions_end_in_an_escalation_that_only_a_person_lifts,
+    a_pause_stops_the_model_survives_a_restart_and_is_lifted,
+    cancelling_stops_the_work_and_closes_the_pull_request,
+);
+
+in_both_sizes!(alone, again_as_a_fleet:
     approved_steps_are_never_redone,
     an_unclear_verdict_is_asked_for_twice_more_and_never_passes,
     an_outage_is_waited_out_and_loses_no_work,
     a_malformed_task_is_invalid_until_mended_and_stops_no_other,
     the_third_timeout_of_a_review_escalates,
-    a_pause_stops_the_model_survives_a_restart_and_is_lifted,
-    cancelling_stops_the_work_and_closes_the_pull_request,
 );
 
 fn a_task_passes_at_once_and_is_filed_under_done_after_its_merge(size: Size) {

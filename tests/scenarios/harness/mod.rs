@@ -15,15 +15,19 @@ pub use script::*;
 pub use serde_json::{Value, json};
 
 /// Runs each scenario in one process on SQLite, and as four workers on PostgreSQL and RabbitMQ.
+/// The modules' names may be given, as only `tests/run all` runs one named `again_*`.
 macro_rules! in_both_sizes {
     ($($scenario:ident),* $(,)?) => {
-        mod embedded {
+        in_both_sizes!(embedded, fleet: $($scenario),*);
+    };
+    ($embedded:ident, $fleet:ident: $($scenario:ident),* $(,)?) => {
+        mod $embedded {
             $(#[test]
             fn $scenario() {
                 super::$scenario(crate::harness::Size::Embedded);
             })*
         }
-        mod fleet {
+        mod $fleet {
             $(#[test]
             fn $scenario() {
                 super::$scenario(crate::harness::Size::Fleet);

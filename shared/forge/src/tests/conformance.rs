@@ -72,7 +72,7 @@ on_healthy!(gitea, scene::gitea());
 on_writing!(github_failing, scene::github(USUAL).failing());
 on_writing!(github_enterprise_as_an_app_failing, scene::github(APP).failing());
 on_writing!(github_without_drafts_failing, scene::github(NO_DRAFTS).failing());
-on_writing!(gitea_failing, scene::gitea().failing());
+on_writing!(again_on_a_failing_gitea, scene::gitea().failing());
 // A failing write's reply is lost, and the contract check needs to see one of each.
 on_writing!(github_writing, scene::github(USUAL));
 on!(github_without_drafts, scene::github(NO_DRAFTS);

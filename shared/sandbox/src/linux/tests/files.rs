@@ -8,7 +8,10 @@ use crate::{ConfineError, Confinement, Level, Reach, Runner, Sandbox};
 
 /// `/tmp` is laid out differently from the rest, because the sandbox has its own.
 fn jobs() -> impl Iterator<Item = Job> {
-    sandboxes().into_iter().flat_map(|it| [Job::under("/tmp", it.clone()), Job::new(it)])
+    let mut one_a_level = sandboxes();
+    one_a_level.dedup_by_key(|sandbox| sandbox.level);
+    let under_tmp = one_a_level.into_iter().map(|sandbox| Job::under("/tmp", sandbox));
+    sandboxes().into_iter().map(Job::new).chain(under_tmp)
 }
 
 #[tokio::test]
@@ -142,7 +145,8 @@ async fn ordinary_tools_work() {
         let git = "git init -q && git add . && git -c user.name=a -c user.email=a@b commit -qm a";
         job.allows(sh(git)).await;
         job.allows(sh("head -c 1 /dev/urandom > /dev/null && echo a > /dev/stderr")).await;
-        job.allows(python("a, b = socketpair(); a.send(b'a'); b.recv(1)")).await;
+        job.allows(python("import socket; a, b = socket.socketpair(); a.send(b'a'); b.recv(1)"))
+            .await;
         if job.sandbox.level == Level::Full {
             job.allows(python("os.openpty()")).await;
         }

@@ -4,9 +4,13 @@ use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 
 use tokio::io::AsyncWriteExt;
 
-use super::{Job, python, sandboxes};
+use super::{Job, sandboxes};
 use crate::tests::until;
 use crate::{Command, Confinement, Level, Network, Reach, Runner};
+
+fn python(code: impl AsRef<str>) -> Command {
+    super::python(format!("from socket import *\n{}", code.as_ref()))
+}
 
 fn listener() -> (TcpListener, u16) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
