@@ -95,12 +95,12 @@ impl Gate {
     }
 
     /// Each item of an `Allow:` line must be a whole phrase, so that no other sentence reads as
-    /// one. Code blocks, quotations, comments and unticked boxes allow nothing.
+    /// one. Code blocks, HTML, quotations and unticked boxes allow nothing.
     pub(crate) fn allowed_by(task: &str) -> Vec<Self> {
         let task = pattern!(r"(?s)<!--.*?(-->|\z)").replace_all(task, "").to_lowercase();
         let (mut prose, mut done) = (String::new(), 0);
         for (event, range) in Parser::new(&task).into_offset_iter() {
-            if matches!(event, Event::Start(Tag::CodeBlock(_))) {
+            if matches!(event, Event::Start(Tag::CodeBlock(_) | Tag::HtmlBlock)) {
                 prose += &task[done..range.start];
                 prose.push('\n');
                 done = range.end;

@@ -92,6 +92,7 @@ fn only_a_line_that_says_so_allows_a_gate() {
         "```\nAllow: deleting tests\n```",
         "Never write:\n\n    Allow: deleting tests",
         "- Never write:\n  ```\n  Allow: deleting tests\n  ```",
+        "<details>\n```\nAllow: deleting tests\n```",
         "<!--\nAllow: deleting tests\n-->",
         "- [ ] Allow: deleting tests",
         "Allow: everything",
