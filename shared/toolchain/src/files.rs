@@ -1,5 +1,6 @@
 //! Tells a project's own files from what tools, generators and other projects left in it.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 const PRODUCT_NAMES: &str = "__pycache__ .pytest_cache .ruff_cache .mypy_cache .hypothesis .tox \
@@ -8,7 +9,10 @@ const PRODUCT_ENDINGS: &str = ".egg-info .pyc .pyo .profraw .rs.bk .pending-snap
 const MANIFEST_NAMES: &str = "Cargo.toml Cargo.lock rust-toolchain rust-toolchain.toml \
     pyproject.toml setup.py setup.cfg uv.lock uv.toml .python-version go.mod go.sum go.work \
     package.json package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml .npmrc";
-const CARGO_TARGET_ENTRIES: &str = "debug release doc package tmp CACHEDIR.TAG .rustc_info.json";
+/// What Cargo and Maven put in `target`. Other projects keep source there, one folder a platform.
+const TARGET_ENTRIES: &str = "debug release doc package tmp criterion nextest CACHEDIR.TAG \
+    .rustc_info.json .rustdoc_fingerprint.json .future-incompat-report.json classes test-classes \
+    generated-sources generated-test-sources maven-status maven-archiver surefire-reports";
 /// No task is proposed in these. The gates exempt fewer folders, since a wrong guess there lets a
 /// bad change through, and here only loses a task.
 const UNAUDITED_FOLDERS: &str = "vendor vendored _vendor third_party third-party node_modules \
@@ -27,16 +31,19 @@ fn listed(list: &str, name: &str) -> bool {
 /// so is never committed. That includes the `Cargo.lock` of a project that keeps none.
 pub fn is_build_product(path: &Path) -> bool {
     let names: Vec<_> = path.iter().map(|name| name.to_string_lossy()).collect();
-    let is_cargo_target = |at: usize| match names.get(at + 1) {
-        _ if at == 0 => true,
-        Some(entry) => listed(CARGO_TARGET_ENTRIES, entry) && !names[..at].contains(&"src".into()),
-        None => false,
+    let is_output = |inside: &[Cow<str>]| match inside {
+        [entry, ..] if listed(TARGET_ENTRIES, entry) || entry.ends_with(".jar") => true,
+        // A build for another platform, such as `wasm32-wasip1/debug`.
+        [platform, entry, ..] => platform.contains('-') && listed(TARGET_ENTRIES, entry),
+        _ => false,
     };
     names.iter().enumerate().any(|(at, name)| {
         listed(PRODUCT_NAMES, name)
             || PRODUCT_ENDINGS.split_whitespace().any(|ending| name.ends_with(ending))
             || name.starts_with(".coverage.")
-            || name == "target" && is_cargo_target(at)
+            || name == "target"
+                && is_output(&names[at + 1..])
+                && !names[..at].contains(&"src".into())
     })
 }
 

@@ -97,12 +97,15 @@ fn only_a_projects_own_files_call_for_a_linter() {
 
 #[test]
 fn build_products_are_told_from_source_with_similar_names() {
-    let products = "a/__pycache__/a.pyc target/x crates/a/target/debug/a src/a.egg-info/PKG-INFO \
+    let products = "a/__pycache__/a.pyc target/debug/x crates/a/target/debug/a target/a-1.0.jar \
+        target/wasm32-wasip1/release/a.wasm target/classes/A.class src/a.egg-info/PKG-INFO \
         .coverage web/node_modules/a/b.js Cargo.lock";
     for path in products.split(' ') {
         assert!(is_build_product(Path::new(path)), "{path}");
     }
-    for path in ["src/target/mod.rs", "src/target/debug/mod.rs", ".coveragerc", "target.py"] {
+    let sources = "src/target/mod.rs src/target/debug/mod.rs target/arm/cpu.c target/arm/debug/a.c \
+        target/__init__.py .coveragerc target.py";
+    for path in sources.split(' ') {
         assert!(!is_build_product(Path::new(path)), "{path}");
     }
 }
