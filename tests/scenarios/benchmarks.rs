@@ -44,7 +44,14 @@ fn assert_nothing_is_left(garden: &Garden) {
 #[test]
 fn each_benchmark_reports_its_figures_and_clears_up() {
     let garden = garden(Size::Fleet);
-    assert!(bench(&garden, "handoff --tasks 2")["handoffs_per_s"].as_f64().unwrap() > 0.0);
+    let handoff = bench(&garden, "handoff --tasks 2");
+    for figure in ["handoffs_per_s", "idle_p50_ms", "idle_p99_ms", "peak_rss_mb"] {
+        assert!(handoff[figure].as_f64().unwrap() > 0.0, "{handoff}");
+    }
+
+    let longer = &bench(&garden, "log --events 100")[1];
+    assert!(longer["events"].as_u64().unwrap() >= 100, "{longer}");
+    assert!(longer["show_ms"].as_f64().unwrap() > 0.0, "{longer}");
 
     let scale = bench(&garden, "scale --gardeners 2,1 --each 1 --call 0s");
     assert_eq!(scale["servers"], "PostgreSQL and RabbitMQ");

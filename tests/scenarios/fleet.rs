@@ -61,19 +61,3 @@ fn dead_letters_stop_nothing_and_json_logs_name_the_task_and_the_job() {
         serde_json::from_str(&garden.cli(&["show", "nothing"]).exits(1).stderr).unwrap();
     assert_eq!(failure["level"], "ERROR");
 }
-
-#[test]
-fn the_benchmarks_of_the_log_leave_the_real_log_and_queues_alone() {
-    let garden = Garden::empty(Size::Fleet);
-    let figures = garden.json(&["bench", "handoff", "--tasks", "5"]);
-    for figure in ["handoffs_per_s", "idle_p50_ms", "idle_p99_ms", "peak_rss_mb"] {
-        assert!(figures[figure].as_f64().unwrap() > 0.0, "{figures}");
-    }
-    let sizes = garden.json(&["bench", "log", "--events", "100"]);
-    assert!(
-        sizes[1]["events"].as_u64().unwrap() >= 100 && sizes[1]["show_ms"].as_f64() > Some(0.0),
-        "{sizes}"
-    );
-    assert_eq!(garden.json(&["status"]), json!([]));
-    assert_eq!(garden.json(&["repo", "list"]), json!([]));
-}

@@ -28,13 +28,11 @@ macro_rules! on_both_forges {
     };
 }
 
-on_both_forges!(github, gitea:
-    from_audit_to_done_by_webhooks_alone,
-    from_audit_to_done_by_polling_alone_with_every_write_failing_twice,
-);
+on_both_forges!(github, gitea: from_audit_to_done_by_webhooks_alone);
 
 // Gitea takes three times as long, and the forge's conformance suite makes each of these calls.
 on_both_forges!(first_on_github, again_on_gitea:
+    from_audit_to_done_by_polling_alone_with_every_write_failing_twice,
     an_escalation_is_shown_once_and_only_writers_can_lift_or_cancel_it,
     failing_ci_goes_back_unless_it_is_ignored_or_fails_on_the_base,
     a_closed_pull_request_is_not_opened_again,
