@@ -35,11 +35,12 @@ pub enum TaskPathError {
 }
 
 /// The path of the task file that a description names, by link, in backticks, by URL or in a
-/// sentence. A line such as "Task: …" outranks other mentions.
+/// sentence. A line such as "Task: …" outranks one that is quoted, and both outrank other mentions.
 pub fn task_path_in(pr_body: &str) -> Result<Option<String>, TaskPathError> {
     let body = plain(pr_body);
     let body = HTML_COMMENT.replace_all(&body, " ");
-    let (mut labelled, mut mentioned, mut stray) = (Vec::new(), Vec::new(), None);
+    let (mut labelled, mut quoted, mut mentioned) = (Vec::new(), Vec::new(), Vec::new());
+    let mut stray = None;
     for line in body.lines() {
         let named: Vec<_> = NAMED.captures_iter(line).collect();
         let has_label = named.iter().any(|named| named[1].contains([':', '=', '|']));
@@ -57,9 +58,13 @@ pub fn task_path_in(pr_body: &str) -> Result<Option<String>, TaskPathError> {
                 }
             }
         }
-        if has_label { &mut labelled } else { &mut mentioned }.extend(found);
+        match (has_label, line.trim_start().starts_with('>')) {
+            (true, false) => labelled.extend(found),
+            (true, true) => quoted.extend(found),
+            (false, _) => mentioned.extend(found),
+        }
     }
-    let found = if labelled.is_empty() { mentioned } else { labelled };
+    let found = [labelled, quoted].into_iter().find(|rank| !rank.is_empty()).unwrap_or(mentioned);
     let (paths, refusals): (Vec<_>, Vec<_>) = found.into_iter().partition(Result::is_ok);
     let mut paths = paths.into_iter().flatten();
     let Some(first) = paths.next() else {

@@ -11,6 +11,8 @@ fn the_task_is_found_in_any_ordinary_wording() {
         format!("See [{PATH}](https://example.com/a/b/blob/main/{PATH}#L1)."),
         format!("Implements [the task](../blob/main/{PATH})"),
         format!("Follows tasks/gardener-backlog/other.md.\n\nTask: {PATH}"),
+        format!("> Task: tasks/gardener-backlog/other.md\n\nTask: {PATH}"),
+        format!("> [!NOTE]\n> Task: {PATH}\n\nFollows tasks/gardener-backlog/other.md."),
         format!("From tasks/gardener-backlog/: {PATH}"),
         format!("Task: {}", PATH.replace('_', "\\_")),
         format!("Task: {}", PATH.replace('/', "\\")),
