@@ -2,11 +2,10 @@
 //! commands share.
 
 use clap::{Arg, Command, CommandFactory, FromArgMatches};
+use hedgerow_forge::KINDS;
 
 use crate::args::Args;
 
-const REPO: &str =
-    "A local path, a git URL, github:OWNER/NAME, gitea:OWNER/NAME, or a web URL of either";
 const TASK: &str =
     "A task's name, branch or id, or its pull request as a number, OWNER/NAME#N or URL";
 
@@ -43,7 +42,11 @@ fn explained(command: Command, parent: &str) -> Command {
 
 fn described(argument: Arg) -> Arg {
     match (argument.get_help(), argument.get_id().as_str()) {
-        (None, "repo") => argument.help(REPO),
+        (None, "repo") => {
+            let hosted = KINDS.iter().map(|kind| format!("{}:OWNER/NAME", kind.word()));
+            let hosted = hosted.collect::<Vec<_>>().join(", ");
+            argument.help(format!("A local path, a git URL, {hosted}, or a web URL on a forge"))
+        }
         (None, "task") => argument.help(TASK),
         _ => argument,
     }
