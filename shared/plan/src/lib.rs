@@ -1,0 +1,54 @@
+//! Learns from a repository's files how it is set up and checked.
+//!
+//! It owns what CI files, task runners and manifests mean. It runs nothing, and must not know about
+//! git, the sandbox or tasks.
+
+mod plan;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+pub use plan::{
+    BuildPlan, Check, CheckKind, Installer, LeftOut, LinterCall, LockFile, PythonEnv, ROOT,
+    SetupMode, SetupStep, Step, Tool, UNIT_DIR_VARIABLE, Unit, Variables,
+};
+
+/// One commit's files, named from the repository's root.
+pub trait Files {
+    /// In order.
+    fn paths(&self) -> &[String];
+
+    /// `None` for a file that is missing, is too large or is not text. Each call may start a program.
+    fn read(&self, path: &str) -> Option<String>;
+}
+
+/// What the machine has, which decides among the versions that a CI matrix offers.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Machine {
+    /// Such as `3.12`. The first is that of `python3`.
+    pub pythons: Vec<String>,
+    /// The names of rustup's toolchains, without the platform: `stable`, `1.95.0`.
+    pub rust_toolchains: BTreeSet<String>,
+}
+
+/// The repository's settings, as shell lines. `None` means that they are detected.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct HandWritten {
+    pub setup: Option<Vec<String>>,
+    pub format: Vec<String>,
+    pub checks: Option<Vec<String>>,
+}
+
+pub fn learn(_files: &dyn Files, _settings: &HandWritten, _machine: &Machine) -> BuildPlan {
+    BuildPlan::default()
+}
+
+/// Whether a change to this file can change what setup installs.
+pub fn is_manifest(_path: &Path) -> bool {
+    false
+}
+
+/// Whether a package manager writes this file.
+pub fn is_lock_file(_path: &Path) -> bool {
+    false
+}

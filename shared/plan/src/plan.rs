@@ -1,0 +1,211 @@
+//! The build plan: what is installed and what is checked, and where each came from.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Every folder in a plan is named from the repository's root, which is this one.
+pub const ROOT: &str = ".";
+/// The variable that holds a unit's own folder, outside the checkout. Its `bin` is first on `PATH`.
+pub const UNIT_DIR_VARIABLE: &str = "HEDGEROW_ENV";
+
+pub type Variables = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BuildPlan {
+    /// In a folder, the unit that runs its main tests comes first.
+    pub units: Vec<Unit>,
+    /// The settings' `format` commands. All that they change is committed.
+    pub format: Vec<String>,
+    pub lock_files: Vec<LockFile>,
+    pub left_out: Vec<LeftOut>,
+}
+
+/// Checks that share one environment, as the steps of a CI job do.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unit {
+    /// Unique in the plan, and short: `tests.yml: test`, `python/pyproject.toml`.
+    pub name: String,
+    /// The project's folder.
+    pub dir: String,
+    /// Other projects' folders that this one does not use. A change within them skips this unit.
+    pub independent_of: Vec<String>,
+    /// Runs only if no unit that it names runs a test. Empty for a unit that always runs.
+    pub fallback_for: Vec<String>,
+    /// Programs that hedgerow cannot install. Without one, the unit's checks are left out.
+    pub requires: Vec<String>,
+    /// Makes the unit's own folder a virtual environment.
+    pub python: Option<PythonEnv>,
+    pub tools: Vec<Tool>,
+    /// For setup and checks. `$HEDGEROW_ENV`, `$GITHUB_WORKSPACE`, `$HOME` and `$PATH` are expanded
+    /// in the values.
+    pub env: Variables,
+    /// Written into the unit's own folder before setup, by name.
+    pub files: BTreeMap<String, String>,
+    pub setup: Vec<SetupStep>,
+    /// Run in order, on one checkout. One that fails does not stop the rest.
+    pub checks: Vec<Check>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PythonEnv {
+    /// Such as `3.12`. `None` is the machine's `python3`.
+    pub version: Option<String>,
+    /// Whether it gets a recent pip of its own, which takes seconds and the network.
+    pub with_pip: bool,
+    /// For scripts that declare no dependency, and so can only mean the machine's packages.
+    pub system_packages: bool,
+}
+
+/// Installed apart from the project, in hedgerow's cache. Its programs follow the unit's on `PATH`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Tool {
+    pub installer: Installer,
+    /// As the installer takes them: `ruff==0.12.0`, `pnpm@9`, `example.test/lint@v1`.
+    pub packages: Vec<String>,
+    /// Where no version is pinned: the program that serves instead, if the machine has it.
+    pub unless_on_path: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Installer {
+    Pip,
+    Npm,
+    Go,
+    Cargo,
+}
+
+/// A shell command, with where it runs and where it was found.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Step {
+    pub command: String,
+    pub dir: String,
+    /// Over the unit's, and expanded like them.
+    pub env: Variables,
+    /// `bash -e -o pipefail` in place of `sh`, as CI has it.
+    pub bash: bool,
+    /// For a person: `.github/workflows/ci.yml, job test`.
+    pub source: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SetupStep {
+    #[serde(flatten)]
+    pub step: Step,
+    pub mode: SetupMode,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SetupMode {
+    /// With the network. What it leaves depends on the manifests alone, and is kept.
+    Install,
+    /// With the network. It may depend on any file, so it runs again for each commit.
+    EachCommit,
+    /// With the network, and may fail: a download that only one check needs.
+    Prefetch,
+    /// Without the network, and may fail. It compiles dependencies, so that no check has to.
+    WarmUp,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Check {
+    #[serde(flatten)]
+    pub step: Step,
+    pub kind: CheckKind,
+    /// What else it verifies, where it calls several tools.
+    pub also: Vec<CheckKind>,
+    /// Named in the settings, and so never left out.
+    pub hand_written: bool,
+    /// For a formatter's check: the command that formats, run as the check is.
+    pub fix: Option<String>,
+    pub linters: Vec<LinterCall>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckKind {
+    Test,
+    Lint,
+    Format,
+    Types,
+    Lock,
+    Docs,
+    /// Compiles or generates, often what a later check needs.
+    Build,
+    /// A command that the project or its settings call a check, of no known kind.
+    #[default]
+    Other,
+}
+
+/// How a check runs a linter that the audit also uses, so that both apply the same rules.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LinterCall {
+    /// `ruff` or `clippy`.
+    pub name: String,
+    /// The shell text that starts the project's version of it, with the check's variables:
+    /// `uv run --group dev ruff`, `.tox/lint/bin/ruff`, `cargo clippy`.
+    pub program: String,
+    pub dir: String,
+    /// Its options and paths: what follows `ruff check` or `cargo clippy`.
+    pub args: Vec<String>,
+    /// pre-commit's `files` patterns, as Python regular expressions. A path must match all.
+    pub only: Vec<String>,
+    /// Its `exclude` patterns. A path must match none.
+    pub except: Vec<String>,
+}
+
+/// A committed lock file, and how its package manager brings it in line with the manifests.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LockFile {
+    /// All that the command may rewrite: `uv.lock`, or `go.mod` and `go.sum`.
+    pub paths: Vec<String>,
+    /// The names of the manifests, in or below the command's folder, that call for it.
+    pub manifests: Vec<String>,
+    /// The unit whose tools and variables it needs.
+    pub unit: String,
+    /// It upgrades nothing that it need not, and runs no package's scripts where it can avoid that.
+    pub update: Step,
+}
+
+/// A CI step, or a check, that hedgerow does not run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LeftOut {
+    pub command: String,
+    pub source: String,
+    /// A clause, such as `it needs a secret`.
+    pub reason: String,
+}
+
+impl BuildPlan {
+    pub fn checks(&self) -> impl Iterator<Item = &Check> {
+        self.units.iter().flat_map(|unit| &unit.checks)
+    }
+}
+
+impl Check {
+    pub fn kinds(&self) -> impl Iterator<Item = CheckKind> {
+        [self.kind].into_iter().chain(self.also.iter().copied())
+    }
+
+    pub fn runs_tests(&self) -> bool {
+        self.kinds().any(|kind| kind == CheckKind::Test)
+    }
+}
+
+impl fmt::Display for CheckKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Test => "test",
+            Self::Lint => "lint",
+            Self::Format => "format",
+            Self::Types => "types",
+            Self::Lock => "lock",
+            Self::Docs => "docs",
+            Self::Build => "build",
+            Self::Other => "other",
+        })
+    }
+}
