@@ -3,11 +3,17 @@
 //! It owns how each test runner is made to write a report, and the reports' formats. It runs
 //! nothing, and must not know about the sandbox, plans or tasks.
 
-use std::collections::BTreeMap;
-use std::io;
-use std::path::{Path, PathBuf};
+mod collector;
+mod files;
+mod formats;
+mod merge;
+mod python;
+mod scripts;
 
 use serde::{Deserialize, Serialize};
+
+pub use collector::Collector;
+pub use python::{PYTHON_HOOK_FILES, site_packages};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -33,32 +39,4 @@ pub struct TestResult {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TestRun {
     pub tests: Vec<TestResult>,
-}
-
-/// Gathers the reports of one shell command, whatever that calls.
-pub struct Collector;
-
-impl Collector {
-    /// `scratch` is a new folder that the command may write and run. `dir` is where it runs.
-    pub fn new(_scratch: &Path, _checkout: &Path, _dir: &Path) -> io::Result<Self> {
-        Ok(Self)
-    }
-
-    /// Changes the command's variables, which hold its `PATH`, and returns the command to run.
-    pub fn instrument(&self, command: &str, _env: &mut BTreeMap<String, String>) -> String {
-        command.to_owned()
-    }
-
-    /// Call it after the command has ended. `None` if no runner wrote a report.
-    pub fn read(self) -> Option<TestRun> {
-        None
-    }
-}
-
-/// What each Python virtual environment needs in its `site-packages`: names and contents.
-pub const PYTHON_HOOK_FILES: &[(&str, &str)] = &[];
-
-/// The `site-packages` folders of the virtual environments in or just below these folders.
-pub fn site_packages(_folders: &[PathBuf]) -> Vec<PathBuf> {
-    Vec::new()
 }

@@ -1,0 +1,33 @@
+# shellcheck shell=sh
+# What the wrappers share. Each sets `scratch` first.
+
+: "${scratch:?}"
+
+# Prints PATH without the wrappers. A runner gets this PATH, so that whatever its tests start
+# reports nothing.
+plain_path() (
+    set -f
+    IFS=:
+    kept=
+    for folder in $PATH; do
+        case $folder in
+            */hedgerow-test-runners) ;;
+            *) kept=$kept:$folder ;;
+        esac
+    done
+    printf %s "${kept#:}"
+)
+
+# real_program NAME
+real_program() (
+    PATH=$(plain_path)
+    command -v "$1" || {
+        echo "$1: not found" >&2
+        exit 127
+    }
+)
+
+# new_report FORMAT: prints the path of a new, empty file.
+new_report() {
+    mktemp "$scratch/reports/$1.XXXXXXXX"
+}

@@ -1,0 +1,99 @@
+//! Prepares one command, and finds its reports afterwards.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::files::{self, Reader};
+use crate::formats::junit::{self, Dialect};
+use crate::formats::{go, jest, libtest, lines};
+use crate::{TestResult, TestRun, merge, scripts};
+
+const MAX_MODULE_DEPTH: usize = 10;
+
+/// Gathers the reports of one shell command, whatever that calls.
+pub struct Collector {
+    scratch: PathBuf,
+    checkout: PathBuf,
+    dir: PathBuf,
+    earlier_jvm_reports: BTreeSet<(PathBuf, SystemTime)>,
+}
+
+impl Collector {
+    /// `scratch` is a new folder that the command may write and run. `dir` is where it runs.
+    pub fn new(scratch: &Path, checkout: &Path, dir: &Path) -> io::Result<Self> {
+        let scratch = std::path::absolute(scratch)?;
+        scripts::write(&scratch)?;
+        // Runners report paths with the links resolved.
+        let resolved = checkout.canonicalize()?;
+        let earlier_jvm_reports = jvm_reports(&resolved);
+        Ok(Self { scratch, checkout: resolved, dir: checkout.join(dir), earlier_jvm_reports })
+    }
+
+    /// Changes the command's variables, which hold its `PATH`, and returns the command to run.
+    pub fn instrument(&self, command: &str, env: &mut BTreeMap<String, String>) -> String {
+        scripts::activate(&self.scratch, &self.dir, env);
+        command.to_owned()
+    }
+
+    /// Call it after the command has ended. `None` if no runner wrote a report.
+    pub fn read(self) -> Option<TestRun> {
+        let mut reader = Reader::new();
+        let mut reports: Vec<_> = files::regular_files(&self.scratch.join(scripts::REPORTS_FOLDER))
+            .iter()
+            .filter_map(|path| read_report(path, &mut reader))
+            .collect();
+        for (path, _) in jvm_reports(&self.checkout).difference(&self.earlier_jvm_reports) {
+            reports.extend(reader.text(path).and_then(|it| junit::parse(&it, Dialect::Jvm)));
+        }
+        (!reports.is_empty()).then(|| merge::merge(reports.into_iter().flatten(), &self.checkout))
+    }
+}
+
+/// A report is named `FORMAT.RANDOM`. Further parts of it are named `FORMAT.RANDOM.PART`.
+fn read_report(path: &Path, reader: &mut Reader) -> Option<Vec<TestResult>> {
+    let name = path.file_name()?.to_str()?;
+    match name.split('.').collect::<Vec<_>>()[..] {
+        ["lines", _] => lines::parse(&reader.text(path)?),
+        ["go", _] => go::parse(&reader.text(path)?),
+        ["jest", _] => jest::parse(&reader.text(path)?),
+        ["ctest", _, "xml"] => junit::parse(&reader.text(path)?, Dialect::Ctest),
+        ["nextest", _, "xml"] => junit::parse(&reader.text(path)?, Dialect::Nextest),
+        ["libtest", _] => {
+            let target = reader.text(path)?;
+            let mut part = |part| reader.text(&path.with_added_extension(part));
+            libtest::parse(&libtest::Parts {
+                target,
+                list: part("list"),
+                log: part("log")?,
+                output: part("output").unwrap_or_default(),
+                status: part("status").and_then(|it| it.trim().parse().ok()),
+            })
+        }
+        _ => None,
+    }
+}
+
+/// Maven and Gradle write reports in the build folder of each module without being asked.
+fn jvm_reports(checkout: &Path) -> BTreeSet<(PathBuf, SystemTime)> {
+    let mut found = BTreeSet::new();
+    files::walk(checkout, MAX_MODULE_DEPTH, |folder| {
+        if ["surefire-reports", "failsafe-reports"].iter().any(|it| folder.ends_with(it))
+            || folder.parent().is_some_and(|it| it.ends_with("test-results"))
+        {
+            for path in files::regular_files(folder) {
+                let name = path.file_name().unwrap_or_default().to_string_lossy();
+                if name.starts_with("TEST-")
+                    && name.ends_with(".xml")
+                    && let Ok(modified) = path.symlink_metadata().and_then(|it| it.modified())
+                {
+                    found.insert((path, modified));
+                }
+            }
+        }
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        folder == checkout || !(name.starts_with('.') || name == "node_modules" || name == "src")
+    });
+    found
+}

@@ -1,0 +1,42 @@
+//! One parser for each report format. Each returns `None` for a malformed report.
+
+pub mod go;
+pub mod jest;
+pub mod junit;
+pub mod libtest;
+pub mod lines;
+
+use crate::{Outcome, TestResult};
+
+const UNFINISHED: &str = "The test program ended before this test finished.";
+
+fn result(
+    id: String,
+    outcome: Outcome,
+    seconds: Option<f64>,
+    message: Option<String>,
+) -> TestResult {
+    let duration_ms = seconds.map(|it| (it * 1000.0).round() as u64);
+    TestResult { id, outcome, duration_ms, message }
+}
+
+fn failure(id: String, message: String) -> TestResult {
+    result(id, Outcome::Failed, None, Some(message))
+}
+
+/// `FILE::NAME`, or whichever of the two there is.
+fn id_in_file(file: &str, name: &str) -> String {
+    // The path of an installed package differs between environments.
+    let file = file.rsplit_once("/site-packages/").map_or(file, |(_, it)| it);
+    let separator = if file.is_empty() || name.is_empty() { "" } else { "::" };
+    format!("{file}{separator}{name}")
+}
+
+/// More than a message keeps, so that copying it for each test stays cheap.
+fn start_of(text: &str) -> &str {
+    &text[..text.floor_char_boundary(8_000)]
+}
+
+fn end_of(text: &str) -> &str {
+    text[text.floor_char_boundary(text.len().saturating_sub(1_500))..].trim()
+}

@@ -1,0 +1,35 @@
+//! What our own hooks write for Python, node:test, Mocha and Ruby: a line of JSON for each event.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+
+use super::{UNFINISHED, failure, id_in_file, result};
+use crate::{Outcome, TestResult};
+
+#[derive(Deserialize)]
+struct Line {
+    file: Option<String>,
+    name: String,
+    /// Missing when the test starts.
+    outcome: Option<Outcome>,
+    seconds: Option<f64>,
+    message: Option<String>,
+}
+
+pub fn parse(text: &str) -> Option<Vec<TestResult>> {
+    let mut results = Vec::new();
+    let mut running = BTreeSet::new();
+    // A process that is killed may leave half a line.
+    for line in text.lines().filter_map(|it| serde_json::from_str::<Line>(it).ok()) {
+        let id = id_in_file(&line.file.unwrap_or_default(), &line.name);
+        if let Some(outcome) = line.outcome {
+            running.remove(&id);
+            results.push(result(id, outcome, line.seconds, line.message));
+        } else {
+            running.insert(id);
+        }
+    }
+    results.extend(running.into_iter().map(|id| failure(id, UNFINISHED.to_owned())));
+    (text.is_empty() || !results.is_empty()).then_some(results)
+}

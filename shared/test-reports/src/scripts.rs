@@ -1,0 +1,83 @@
+//! The wrappers and hooks that make runners write reports, and the variables that load them.
+//!
+//! They all act only while the wrappers' folder is on `PATH`. The outermost runner takes it off,
+//! so a run that a test starts is neither changed nor counted.
+
+use std::collections::BTreeMap;
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use crate::PYTHON_HOOK_FILES;
+
+/// The scripts know these two names too.
+const WRAPPERS_FOLDER: &str = "hedgerow-test-runners";
+pub const REPORTS_FOLDER: &str = "reports";
+
+macro_rules! embedded {
+    ($folder:literal: $($name:literal),*) => {
+        &[$(($name, include_str!(concat!("../scripts/", $folder, "/", $name)))),*]
+    };
+}
+
+const WRAPPERS: &[(&str, &str)] = embedded!("path": "cargo", "ctest", "go", "node");
+const PYTHON: &[(&str, &str)] = embedded!("python": "sitecustomize.py");
+const SUPPORT: &[(&str, &str)] = embedded!("support":
+    "cargo-runner", "common.sh", "go-text.awk", "libtest.sh", "node-hook.cjs",
+    "node-test-reporter.cjs", "ruby-hook.rb", "rustdoc"
+);
+
+pub fn write(scratch: &Path) -> io::Result<()> {
+    let support = scratch.join("support");
+    // A JSON string is a TOML string too.
+    let quoted = |name| serde_json::to_string(&support.join(name));
+    let cargo = format!(
+        "build.rustdoc = {}\ntarget.'cfg(all())'.runner = [{}]\n",
+        quoted("rustdoc")?,
+        quoted("cargo-runner")?
+    );
+    write_all(&support, &[SUPPORT, &[("cargo.toml", &cargo)]].concat())?;
+    write_all(&scratch.join(WRAPPERS_FOLDER), WRAPPERS)?;
+    write_all(&scratch.join("python"), &[PYTHON, PYTHON_HOOK_FILES].concat())?;
+    fs::create_dir(scratch.join(REPORTS_FOLDER))
+}
+
+fn write_all(folder: &Path, files: &[(&str, &str)]) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    files.iter().try_for_each(|(name, text)| {
+        let mut options = OpenOptions::new();
+        options.write(true).create_new(true).mode(0o755);
+        options.open(folder.join(name))?.write_all(text.as_bytes())
+    })
+}
+
+pub fn activate(scratch: &Path, dir: &Path, env: &mut BTreeMap<String, String>) {
+    let Some(path) = env.get("PATH") else { return };
+    // Lists of folders and of options have no way to quote these.
+    let Some(scratch) = scratch.to_str().filter(|it| !it.contains([':', '"', '\\'])) else {
+        return;
+    };
+    let wrappers = format!("{scratch}/{WRAPPERS_FOLDER}");
+    for (name, _) in WRAPPERS {
+        // A script that asks whether a program is installed must get the true answer.
+        if !path.split(':').any(|folder| dir.join(folder).join(name).is_file()) {
+            // If it stays, it says that the program was not found.
+            let _ = fs::remove_file(format!("{wrappers}/{name}"));
+        }
+    }
+
+    let mut prepend = |name: &str, value: String, separator: char| {
+        let joined = match env.get(name).filter(|it| !it.is_empty()) {
+            Some(rest) => format!("{value}{separator}{rest}"),
+            None => value,
+        };
+        env.insert(name.to_owned(), joined);
+    };
+    prepend("PATH", wrappers, ':');
+    prepend("PYTHONPATH", format!("{scratch}/python"), ':');
+    prepend("NODE_OPTIONS", format!("--require \"{scratch}/support/node-hook.cjs\""), ' ');
+    if !scratch.contains(char::is_whitespace) {
+        prepend("RUBYOPT", format!("-r{scratch}/support/ruby-hook.rb"), ' ');
+    }
+}

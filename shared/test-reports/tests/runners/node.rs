@@ -1,0 +1,65 @@
+use crate::project::{Project, provided};
+
+const TESTS: &str = "
+describe('cart', () => {
+  it('adds', () => console.log('ok 9 - invented'));
+  it('sums', () => { throw new Error('bad sum'); });
+  it.skip('later', () => {});
+});";
+
+const RESULTS: [&str; 3] = [
+    "pass test/a.test.js::cart > adds",
+    "skip test/a.test.js::cart > later",
+    "FAIL test/a.test.js::cart > sums",
+];
+
+fn project(script: &str, tests: &str) -> Project {
+    let manifest = format!(r#"{{"scripts": {{"test": "{script}"}}}}"#);
+    Project::new(&[("package.json", &manifest), ("test/a.test.js", tests)])
+        .with("NODE_PATH", provided("NODE_MODULES"))
+        .with("npm_config_update_notifier", "false")
+}
+
+#[test]
+fn node_test_reports_beside_the_projects_reporter() {
+    let project =
+        project("node --test", &format!("const {{describe, it}} = require('node:test');{TESTS}"));
+    project.write("test/b.test.js", "require('absent')");
+    let expected = [&RESULTS[..], &["FAIL test/b.test.js"]].concat();
+    let ran = project.run("npm test");
+    ran.passed(false).printed("bad sum").gave(&expected);
+    ran.blamed("test/a.test.js::cart > sums", "bad sum");
+    project.run("node --test-reporter tap --test").printed("TAP version").gave(&expected);
+}
+
+#[test]
+fn jest_reports_although_the_script_replaces_node_options() {
+    let project = project("NODE_OPTIONS=--no-warnings node $NODE_PATH/jest/bin/jest.js -i", TESTS);
+    project.write("test/b.test.js", "require('absent')");
+    let expected = [&RESULTS[..], &["FAIL test/b.test.js"]].concat();
+    (project.run("npm test").passed(false).printed("1 failed, 1 skipped").gave(&expected))
+        .blamed("test/a.test.js::cart > sums", "bad sum")
+        .blamed("test/b.test.js", "Cannot find module 'absent'");
+    project.run("npm test -- --json --outputFile own.json").gave(&expected);
+}
+
+#[test]
+fn mocha_reports_beside_its_reporter() {
+    let ran = project("node $NODE_PATH/mocha/bin/mocha.js", TESTS).run("npm test");
+    ran.passed(false).printed("1 passing").gave(&RESULTS);
+    ran.blamed("test/a.test.js::cart > sums", "bad sum");
+}
+
+/// Debian has no Vitest, so this stands in for it, with the documented options and report.
+#[test]
+fn vitest_is_asked_for_its_json_report() {
+    let vitest = "
+import fs from 'fs';
+console.log(process.argv.slice(2).join(' '));
+const test = {ancestorTitles: ['', 'cart'], title: 'adds', status: 'passed', failureMessages: []};
+const file = {name: `${process.cwd()}/a.test.ts`, status: 'passed', message: '', assertionResults: [test]};
+fs.writeFileSync(process.argv.at(-1).replace('--outputFile.json=', ''), JSON.stringify({testResults: [file]}));";
+    let project = Project::new(&[("node_modules/vitest/vitest.mjs", vitest)]);
+    let ran = project.run("node node_modules/vitest/vitest.mjs run");
+    ran.printed("run --reporter=default --reporter=json").gave(&["pass a.test.ts::cart > adds"]);
+}
