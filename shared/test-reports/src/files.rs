@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 
-const MAX_FILE_BYTES: u64 = 128 << 20;
-const MAX_TOTAL_BYTES: u64 = 512 << 20;
+const MAX_FILE_BYTES: u64 = 64 << 20;
+const MAX_TOTAL_BYTES: u64 = 256 << 20;
 const MAX_ENTRIES_IN_FOLDER: usize = 100_000;
 const MAX_FOLDERS: usize = 100_000;
 

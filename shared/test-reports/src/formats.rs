@@ -10,6 +10,10 @@ use crate::{Outcome, TestResult};
 
 const UNFINISHED: &str = "The test program ended before this test finished.";
 
+/// Text that is copied for each test is limited, so that a small report cannot fill the memory.
+const MAX_SHARED_NAME_BYTES: usize = 500;
+const MAX_SHARED_MESSAGES: usize = 100;
+
 fn result(
     id: String,
     outcome: Outcome,
@@ -32,7 +36,7 @@ fn id_in_file(file: &str, name: &str) -> String {
     format!("{file}{separator}{name}")
 }
 
-/// More than a message keeps, so that copying it for each test stays cheap.
+/// At least as much as a message keeps.
 fn start_of(text: &str) -> &str {
     &text[..text.floor_char_boundary(8_000)]
 }

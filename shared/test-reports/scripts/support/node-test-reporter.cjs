@@ -3,9 +3,9 @@
 const path = require('path');
 
 function message(error) {
-  const cause = error?.cause ?? error;
-  // The reporter's process has no use for the stack of a test file's process.
-  return String((cause === error.message ? cause : cause?.stack) ?? cause?.message ?? cause);
+  // Node wraps what the test threw, which need not be an Error.
+  const cause = error.cause ?? error;
+  return String(cause.stack ?? cause.message ?? cause);
 }
 
 module.exports = async function* report(events) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Deserialize;
 
-use super::{UNFINISHED, failure, result, start_of};
+use super::{MAX_SHARED_MESSAGES, UNFINISHED, failure, result, start_of};
 use crate::{Outcome, TestResult};
 
 #[derive(Default, Deserialize)]
@@ -53,7 +53,9 @@ pub fn parse(text: &str) -> Option<Vec<TestResult>> {
             explained.extend((outcome == Outcome::Failed).then_some(event.package));
             results.push(result(id, outcome, event.elapsed, message));
         } else if outcome == Outcome::Failed {
-            let errors = outputs.get(&event.failed_build).map_or("", |it| start_of(it));
+            let errors = (outputs.get(&event.failed_build))
+                .filter(|_| failed_packages.len() < MAX_SHARED_MESSAGES)
+                .map_or("", |it| start_of(it));
             failed_packages.push(failure(id, format!("{errors}{}", message.unwrap_or_default())));
         } else {
             // Benchmarks start, but report no end.

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{failure, id_in_file, result, start_of};
+use super::{MAX_SHARED_NAME_BYTES, failure, id_in_file, result};
 use crate::{Outcome, TestResult};
 
 #[derive(Deserialize)]
@@ -34,6 +34,9 @@ pub fn parse(text: &str) -> Option<Vec<TestResult>> {
     let report: Report = serde_json::from_str(text).ok()?;
     let mut results = Vec::new();
     for file in report.test_results {
+        if file.name.len() > MAX_SHARED_NAME_BYTES {
+            return None;
+        }
         // It could not be loaded, or a hook failed.
         if file.status == "failed" && file.assertion_results.iter().all(|it| it.status != "failed")
         {
@@ -52,7 +55,7 @@ pub fn parse(text: &str) -> Option<Vec<TestResult>> {
             let mut titles = test.ancestor_titles;
             titles.push(test.title);
             titles.retain(|it| !it.is_empty());
-            let id = id_in_file(start_of(&file.name), &titles.join(" > "));
+            let id = id_in_file(&file.name, &titles.join(" > "));
             let message = test.failure_messages.map(|it| it.join("\n"));
             results.push(result(id, outcome, test.duration.map(|it| it / 1000.0), message));
         }

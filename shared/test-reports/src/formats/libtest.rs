@@ -2,8 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{UNFINISHED, end_of, failure, result, start_of};
+use super::{
+    MAX_SHARED_MESSAGES, MAX_SHARED_NAME_BYTES, UNFINISHED, end_of, failure, result, start_of,
+};
 use crate::{Outcome, TestResult};
+
+const MAX_TESTS: usize = 200_000;
 
 pub struct Parts {
     /// Two lines: the package and the target.
@@ -23,7 +27,10 @@ pub fn parse(parts: &Parts) -> Option<Vec<TestResult>> {
         true => package.to_owned(),
         false => format!("{package}::{target}"),
     };
-    let program = start_of(&program).to_owned();
+    let mut listings = parts.list.iter().chain([&parts.log]);
+    if program.len() > MAX_SHARED_NAME_BYTES || listings.any(|it| it.lines().count() > MAX_TESTS) {
+        return None;
+    }
     let succeeded = parts.status == Some(0);
     let ending = end_of(&parts.output);
     let whole_program_failed =
@@ -37,16 +44,20 @@ pub fn parse(parts: &Parts) -> Option<Vec<TestResult>> {
     let logged = logged(&parts.log, &listed);
     let printed = printed_by_test(&parts.output);
     let numbered = number_doc_tests(logged.keys().copied());
+    let mut endings = std::iter::repeat_n(ending, MAX_SHARED_MESSAGES);
+    let mut next_ending = || endings.next().unwrap_or_default();
     let mut results = Vec::new();
     for (&name, &outcome) in &logged {
-        let message = (outcome == Outcome::Failed)
-            .then(|| printed.get(name).map_or_else(|| ending.to_owned(), |it| panic_first(it)));
+        let message = (outcome == Outcome::Failed).then(|| {
+            printed.get(name).map_or_else(|| next_ending().to_owned(), |it| panic_first(it))
+        });
         let name = numbered.get(name).map_or(name, String::as_str);
         results.push(result(format!("{program} {name}"), outcome, None, message));
     }
     if !succeeded {
         for name in listed.iter().filter(|it| !logged.contains_key(*it)) {
-            results.push(failure(format!("{program} {name}"), format!("{UNFINISHED}\n{ending}")));
+            let message = format!("{UNFINISHED}\n{}", next_ending());
+            results.push(failure(format!("{program} {name}"), message));
         }
         if results.iter().all(|it| it.outcome != Outcome::Failed) {
             results.push(whole_program_failed());
@@ -75,9 +86,8 @@ fn logged<'a>(log: &'a str, listed: &HashSet<&str>) -> BTreeMap<&'a str, Outcome
             }
             with_reason = Some(outcome);
         }
-        if let Some((_, name)) = line.rsplit_once(' ').filter(|(_, it)| listed.contains(it)) {
-            outcomes.extend(with_reason.take().map(|it| (name, it)));
-        } else if let Some(name) = doc_test_at_end(line) {
+        let last_word = line.rsplit(' ').next().filter(|it| listed.contains(it));
+        if let Some(name) = last_word.or_else(|| doc_test_at_end(line)) {
             outcomes.extend(with_reason.take().map(|it| (name, it)));
         }
     }
