@@ -9,6 +9,9 @@ use std::path::PathBuf;
 pub struct Confinement {
     /// Folders to read and write. They must exist.
     pub write: Vec<PathBuf>,
+    /// A folder that holds only this job's files. Those of `write` that lie in it share one mount, so
+    /// that a file can be renamed from one to another. It does not become readable or writable.
+    pub one_mount: Option<PathBuf>,
     /// Files and folders to read, beyond the system's and the toolchains'. They may be missing.
     pub read: Vec<PathBuf>,
     /// Files and folders that stay unreadable, even inside one that can be read.

@@ -51,15 +51,9 @@ const REGISTRY_FILES: &[(&str, &str)] = &[
     ("NPM_CONFIG_USERCONFIG", ".npmrc"),
 ];
 
-/// Nobody is at the keyboard.
+/// Nobody is at the keyboard. `NO_COLOR`, `TERM` and the like stay unset, as in CI: tests read them.
 const UNATTENDED: &[(&str, &str)] = &[
-    ("TERM", "dumb"),
-    ("NO_COLOR", "1"),
-    ("CARGO_TERM_COLOR", "never"),
-    ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
-    ("EDITOR", "false"),
-    ("VISUAL", "false"),
     ("GIT_EDITOR", "false"),
     ("GIT_TERMINAL_PROMPT", "0"),
     ("GCM_INTERACTIVE", "never"),

@@ -71,7 +71,18 @@ impl Mounts {
         // `/tmp` comes last, because earlier commands had a say in what is there.
         let layers = view.layers.iter();
         let (in_tmp, others): (Vec<_>, _) = layers.partition(|(path, _)| path.starts_with(TMP));
+        let mut is_mounted = false;
         for (path, access) in others {
+            // Never in `/tmp`, where Landlock would let a command write to the folder itself.
+            let shared = view.one_mount.as_ref().filter(|folder| path.starts_with(folder));
+            if let Some(folder) = shared {
+                if !std::mem::replace(&mut is_mounted, true) {
+                    plan.bind(folder, folder, MOUNT_ATTR_NODEV)?;
+                }
+                if *access == Access::Write {
+                    continue;
+                }
+            }
             match access {
                 Access::Write => plan.bind(path, path, MOUNT_ATTR_NODEV)?,
                 Access::Read => plan.bind(path, path, READ_ONLY)?,

@@ -26,6 +26,8 @@ pub(super) struct View {
     pub layers: BTreeMap<PathBuf, Access>,
     /// The links on the way to those, with their targets.
     pub links: BTreeMap<PathBuf, PathBuf>,
+    /// See [`Confinement::one_mount`].
+    pub one_mount: Option<PathBuf>,
     /// What the caller hid, which nothing opens again.
     hidden: Vec<PathBuf>,
 }
@@ -50,7 +52,8 @@ impl View {
             }
         }
 
-        let mut view = Self { hidden, ..Self::default() };
+        let one_mount = confinement.one_mount.as_deref().map(real);
+        let mut view = Self { hidden, one_mount, ..Self::default() };
         // Shortest first, so that a link planted in one of them cannot stand for another.
         let mut write: Vec<_> = write.iter().collect();
         write.sort();
