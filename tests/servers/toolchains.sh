@@ -50,12 +50,12 @@ provide_nextest() {
 provide_python_tools() {
     local prefix=$cache/python-tools
     if [[ ! -e $prefix/.complete ]]; then
-        say "installing pytest, tox and Django into $prefix"
+        say "installing pytest, tox, uv and Django into $prefix"
         {
             { python3 -m venv --clear "$prefix" || { install_from_apt python3-venv && python3 -m venv --clear "$prefix"; }; } &&
-                "$prefix/bin/pip" install --quiet pytest pytest-xdist tox coverage django &&
+                "$prefix/bin/pip" install --quiet pytest pytest-xdist tox coverage django uv &&
                 touch "$prefix/.complete"
-        } >&2 || fail "pytest, tox and Django could not be installed into $prefix."
+        } >&2 || fail "pytest, tox, uv and Django could not be installed into $prefix."
     fi
     echo "$prefix"
 }

@@ -6,13 +6,17 @@ use hedgerow_domain::{
 use hedgerow_formats::{BACKLOG_DIR, TaskFile};
 use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_settings::Approval;
-use hedgerow_site::{Result, Site, commit_of};
+use hedgerow_site::{Progress, Purpose, Result, Site, commit_of};
 
 use crate::backlog::brief_of;
 use crate::survey::{Candidate, Survey, survey};
 
 pub(crate) async fn audit(job: &Assignment, site: &Site) -> Result<()> {
     tracing::info!("auditing {}", site.refs.default_branch);
+    // The audit's tasks will need it, and a maintainer wants to know what fails already.
+    if site.settings.audit.detectors.as_ref().is_none_or(|named| !named.is_empty()) {
+        site.checker(&site.refs.tip, Purpose::Audit, Progress::Job(job)).await?;
+    }
     let Survey { outcome, candidates, stale, .. } =
         survey(site, job.repo(), &|activity| job.note(activity)).await?;
     for failure in &outcome.failures {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use hedgerow_formats::shorten;
 use hedgerow_settings::Detector;
-use hedgerow_site::{Result, Site};
+use hedgerow_site::{Progress, Result, Site};
 use hedgerow_toolchain::{Builtin, Finding, Sarif, linters_for};
 
 use crate::last_year::{Ages, ages};
@@ -73,12 +73,7 @@ pub(crate) async fn detect(site: &Site, note: Note<'_>) -> Result<Detection> {
     }
     programs.sort_unstable();
     programs.dedup();
-    let bench = site.bench(&site.refs.tip).await?;
-    note("installing dependencies".to_owned());
-    // If a detector needs what setup failed to install, it says so itself.
-    if let Some(failure) = bench.set_up().await? {
-        tracing::warn!("{failure}");
-    }
+    let bench = site.bench_for_detectors(&site.refs.tip, Progress::To(note)).await?;
     for name in programs {
         note(format!("running {name}"));
         match site.detector(name, &[])?.find(&bench.project).await {

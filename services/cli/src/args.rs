@@ -77,6 +77,11 @@ pub enum Command {
     },
     /// Print the tasks that an audit would propose, and change nothing
     Audit { repo: String },
+    /// Print how a repository is set up and checked, and what of its CI is left out. Runs nothing
+    Checks {
+        #[arg(default_value = ".")]
+        repo: String,
+    },
     /// Run one role of a fleet
     Worker {
         /// auditor, gardener, reviewer or cleanup

@@ -7,7 +7,8 @@ use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_site::{Result, Site, Snag, findings_of};
 use hedgerow_toolchain::{DetectorError, Finding, still_present, unresolved};
 
-use crate::draft::{Draft, Proven, summarise};
+use crate::delivery::Proven;
+use crate::draft::Draft;
 use crate::start::Start;
 
 /// `None` if the task takes a model.
@@ -16,7 +17,7 @@ pub(crate) async fn fix(job: &Assignment, site: &Site) -> Result<Option<Proven>>
     let Some(findings) = within_its_power(&task) else { return Ok(None) };
     let mut draft = Start::afresh(site, &task, &site.refs.tip).await?.open(job, site).await?;
     if task.wait.as_ref().is_some_and(|wait| wait.cause == WaitCause::BaseFailing) {
-        draft.require_passing_base().await?;
+        draft.require_passing_base()?;
     }
     job.report(Report::Resumed).await?;
 
@@ -24,8 +25,7 @@ pub(crate) async fn fix(job: &Assignment, site: &Site) -> Result<Option<Proven>>
         Ok(proven) => return Ok(Some(proven)),
         Err(reason) => reason,
     };
-    draft.start_over().await?;
-    draft.require_passing_base().await?;
+    draft.require_passing_base()?;
     job.report(Report::LinterGaveUp { reason }).await?;
     Ok(None)
 }
@@ -47,7 +47,7 @@ async fn attempt(
     let (detector, wanted) = findings_of(site, findings).await?;
     let name = detector.name();
     job.note(format!("applying {name}'s own fix"));
-    let project = &draft.bench.project;
+    let project = &draft.bench().project;
     let fixed = async {
         let before = detector.find(project).await?;
         let present = still_present(&wanted, &before);
@@ -71,11 +71,8 @@ async fn attempt(
         return Ok(Err(format!("After {name}'s own fix, it reports {rule} at {path}:{line}.")));
     }
     draft.keep_edits().await?;
-    let checks = draft.check().await?;
-    Ok(match checks.failure() {
-        Some(failure) => Err(format!("After {name}'s own fix, {}", summarise(failure))),
-        None => Ok(draft.proven(Author::Linter, summary(name, &present), checks)),
-    })
+    let checked = draft.check(Author::Linter, &summary(name, &present)).await?;
+    Ok(checked.map_err(|checks| format!("After {name}'s own fix, {}", checks.summary())))
 }
 
 pub(crate) async fn obsolete(job: &Assignment, site: &Site, detector: &str) -> Snag {

@@ -4,11 +4,14 @@ use hedgerow_domain::{Author, Report, Task};
 use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_settings::Role;
 use hedgerow_site::{Dialogue, FEEDBACK_FILE, Opening, Result, Site, Snag, findings_of};
-use hedgerow_toolchain::still_present;
+use hedgerow_toolchain::{CheckReport, CheckResult, still_present};
 
 use crate::by_linter::obsolete;
+use crate::candidate::Checked;
 use crate::checkpoint::Checkpoint;
-use crate::draft::{Draft, Proven, summarise};
+use crate::delivery::Proven;
+use crate::draft::Draft;
+use crate::objections::OWN_RULE;
 use crate::start::Start;
 use crate::{plan, prompt};
 
@@ -33,15 +36,16 @@ pub(crate) async fn fix(job: &Assignment, site: &Site) -> Result<Proven> {
     let opening = match saved {
         Some(saved) => Opening::Saved(saved.dialogue),
         None => Opening::New {
-            system: prompt::system(site, draft.bench.project.checks()).await?,
+            system: prompt::system(site, &draft.checker.checks()).await?,
             message: prompt::opening(site, &task, &draft.start, &feedback).await?,
         },
     };
     // A service that fails to start is reported by the checks.
-    draft.bench.serve().await?;
-    let mut dialogue = engine.open(site, job, &draft.bench, opening).await?;
+    draft.checker.bench.serve().await?;
+    let mut dialogue = engine.open(site, job, draft.bench(), opening).await?;
     match code_and_debug(job, &mut draft, &mut dialogue).await {
         Err(Snag(stop)) if stop.wait_cause().is_some() => {
+            draft.authored = dialogue.written();
             let saved = Checkpoint::save(site, &mut draft, dialogue.save()).await?;
             Err(stop.with_checkpoint(saved).into())
         }
@@ -55,16 +59,16 @@ async fn begin<'a>(job: &'a Assignment, site: &'a Site, task: &Task) -> Result<D
     if to_prove.is_none() && !task.admitted {
         job.report(Report::Resumed).await?;
     }
-    let mut draft = Start::of(site, task, &site.refs.tip).await?.open(job, site).await?;
+    let draft = Start::of(site, task, &site.refs.tip).await?.open(job, site).await?;
     if let Some(findings) = to_prove {
-        draft.require_passing_base().await?;
+        draft.require_passing_base()?;
         let (detector, wanted) = findings_of(site, findings).await?;
-        if still_present(&wanted, &detector.find(&draft.bench.project).await?).is_empty() {
+        if still_present(&wanted, &detector.find(&draft.bench().project).await?).is_empty() {
             return Err(obsolete(job, site, detector.name()).await);
         }
     }
     job.report(Report::Resumed).await?;
-    plan::ensure(job, site, draft.bench.workspace.dir()).await?;
+    plan::ensure(job, site, draft.bench().workspace.dir()).await?;
     Ok(draft)
 }
 
@@ -76,24 +80,50 @@ async fn code_and_debug(
 ) -> Result<Proven> {
     loop {
         let summary = dialogue.answer().await?.text;
+        draft.authored = dialogue.written();
         draft.keep_edits().await?;
-        if draft.is_unchanged() && draft.start.parents.len() == 1 {
-            job.report(Report::Unchanged { summary: prompt::gist(&summary) }).await?;
-        }
-        let checks = draft.check().await?;
-        let Some(failure) = checks.failure() else {
-            return Ok(draft.proven(Author::Model, summary, checks));
+        let checks = match check(job, draft, &summary).await? {
+            Ok(proven) => return Ok(proven),
+            Err(checks) => checks,
         };
-        let output = job.store().put_blob(checks.to_string()).await?;
-        job.report(Report::ChecksFailed { summary: summarise(failure), output }).await?;
-        dialogue.say(prompt::failed_checks(&job.task()?, &checks));
+        let text = [checks.to_string(), draft.left_out.tell()].join("\n\n");
+        let output = job.store().put_blob(text.trim_end()).await?;
+        job.report(Report::ChecksFailed { summary: checks.summary(), output }).await?;
+        dialogue.say(prompt::failed_checks(&job.task()?, &checks, &draft.left_out.tell()));
+        draft.lay_out().await?;
+        draft.checker.bench.serve().await?;
     }
+}
+
+async fn check(job: &Assignment, draft: &mut Draft<'_>, summary: &str) -> Result<Checked> {
+    let is_nothing = |draft: &Draft<'_>| draft.is_unchanged() && draft.start.parents.len() == 1;
+    let checked = match is_nothing(draft) {
+        true => None,
+        false => Some(draft.check(Author::Model, summary).await?),
+    };
+    match checked {
+        Some(Err(checks)) => return Ok(Err(checks)),
+        _ if draft.left_out.would_surprise(&draft.authored) => {
+            let why = "A file that you wrote would not be committed. Move it, stop ignoring it, or \
+                       delete it. If it is meant to stay out, finish again.";
+            return Ok(Err(CheckReport::from(CheckResult::refusal(
+                "files left out",
+                OWN_RULE,
+                why,
+            ))));
+        }
+        // Even a change that passed may have held nothing but the tests' own output.
+        Some(Ok(proven)) if !is_nothing(draft) => return Ok(Ok(proven)),
+        _ => {}
+    }
+    let summary = [vec![prompt::gist(summary)], draft.left_out.sentences()].concat().join(" ");
+    Err(job.report(Report::Unchanged { summary }).await.err().unwrap_or(Stop::Finished).into())
 }
 
 /// A file of that name is the repository's own, or a link that leads who knows where: it stays.
 fn write_feedback(draft: &Draft<'_>, feedback: &str) -> Result<()> {
     use std::io::{ErrorKind, Write};
-    let path = draft.bench.workspace.dir().join(FEEDBACK_FILE);
+    let path = draft.bench().workspace.dir().join(FEEDBACK_FILE);
     match std::fs::File::create_new(&path).and_then(|mut file| file.write_all(feedback.as_bytes()))
     {
         Err(error) if error.kind() != ErrorKind::AlreadyExists => {

@@ -1,23 +1,29 @@
-//! Commits a proven change and pushes it, in a way that survives a crash at any point.
+//! Records a checked commit and pushes it, in a way that survives a crash at any point.
 
-use hedgerow_domain::{Change, Note, Phase, Report, Task};
+use hedgerow_domain::{Author, Change, Note, Phase, Report, Task};
 use hedgerow_formats::{inert_line, inert_plain, one_line, shorten};
 use hedgerow_git::{Commit, PushError};
 use hedgerow_runtime::Assignment;
 use hedgerow_site::{Result, Site, commit_of};
+use hedgerow_toolchain::CheckReport;
 
-use crate::draft::Proven;
 use crate::prompt::gist;
 
 const MAX_SUMMARY_CHARS: usize = 2000;
 const MAX_SUBJECT_CHARS: usize = 72;
 
+/// A commit on which the checks have passed.
+pub(crate) struct Proven {
+    pub commit: Commit,
+    pub author: Author,
+    pub summary: String,
+    pub checks: CheckReport,
+    pub remarks: Vec<String>,
+}
+
 pub(crate) async fn deliver(job: &Assignment, site: &mut Site, proven: Proven) -> Result<()> {
-    let task = job.task()?;
-    let Proven { start, tree, author, summary, checks } = proven;
-    let summary = shorten(site.store.redactor().redact(summary.trim()).as_ref(), MAX_SUMMARY_CHARS);
-    let message = message(site, &task, &summary);
-    let commit = site.mirror.commit(&tree, &start.parents, &message, &site.identity()).await?;
+    let Proven { commit, author, summary, checks, remarks } = proven;
+    let tree = site.mirror.tree_of(&commit).await?;
 
     // A branch that changes nothing would look as if it had been merged.
     let base = site.mirror.tree_of(&site.base_of(&commit).await?).await?;
@@ -34,8 +40,9 @@ pub(crate) async fn deliver(job: &Assignment, site: &mut Site, proven: Proven) -
         head: site.head_of(&commit).await?,
         author,
         summary,
-        checks: checks.results.iter().map(|result| result.command.clone()).collect(),
+        checks: checks.succeeded(),
         check_output: site.store.put_json(&checks).await?,
+        remarks,
     };
     job.report(Report::Committed(change)).await?;
     push(job, site, &commit).await
@@ -88,7 +95,12 @@ async fn push(job: &Assignment, site: &mut Site, commit: &Commit) -> Result<()> 
     }
 }
 
-fn message(site: &Site, task: &Task, summary: &str) -> String {
+/// An author's words, as a commit and the log may hold them.
+pub(crate) fn summary(site: &Site, words: &str) -> String {
+    shorten(site.store.redactor().redact(words.trim()).as_ref(), MAX_SUMMARY_CHARS)
+}
+
+pub(crate) fn message(site: &Site, task: &Task, summary: &str) -> String {
     let step = task.plan.get(task.step as usize - 1).filter(|_| task.steps() > 1);
     let title = match (task.feedback().filter(|_| task.phase == Phase::Revising), step) {
         (Some(Note::Review { round, .. }), _) => {

@@ -2,9 +2,12 @@
 
 mod by_linter;
 mod by_model;
+mod candidate;
 mod checkpoint;
 mod delivery;
 mod draft;
+mod left_out;
+mod objections;
 mod plan;
 mod prompt;
 mod start;

@@ -2,8 +2,9 @@
 
 use hedgerow_domain::{Note, Phase, ReworkSource, Task};
 use hedgerow_formats::{one_line, shorten};
+use hedgerow_plan::{Check, ROOT, Unit};
 use hedgerow_site::{FEEDBACK_FILE, Result, Site};
-use hedgerow_toolchain::CheckReport;
+use hedgerow_toolchain::{CheckReport, Project};
 
 use crate::draft::list;
 use crate::start::Start;
@@ -11,12 +12,20 @@ use crate::start::Start;
 /// Feedback beyond this is left to its file.
 const MAX_FEEDBACK_CHARS: usize = 40_000;
 
-pub(crate) async fn system(site: &Site, checks: &[String]) -> Result<String> {
+pub(crate) async fn system(site: &Site, checks: &[(&Unit, &Check)]) -> Result<String> {
+    let lines = (1..).zip(checks).map(|(number, (_, Check { step, .. }))| {
+        let place = if step.dir == ROOT { String::new() } else { format!(" in {}/", step.dir) };
+        format!("\n{number}. `{}`{place}", one_line(&step.command, 300))
+    });
     let checks = match checks {
         [] => "This project has no checks, so test your change as best you can.".to_owned(),
         _ => format!(
-            "When you finish, these checks are run for you, and must pass: `{}`.",
-            checks.join("`, `")
+            "When you finish, lock files are updated, the project's formatter is run, and these \
+             checks run on a clean checkout of your change. Nothing that you install by hand, and \
+             no file that git ignores, is there. They must pass, but for tests that fail without \
+             your change too. `{run}` runs them all for you, and `{run} 1` the first.{}\n",
+            lines.collect::<String>(),
+            run = Project::RUN_CHECKS,
         ),
     };
     let mut guidance = site.guidance().await?;
@@ -111,13 +120,14 @@ pub(crate) async fn feedback(site: &Site, task: &Task) -> Result<String> {
     Ok(all)
 }
 
-pub(crate) fn failed_checks(task: &Task, checks: &CheckReport) -> String {
+pub(crate) fn failed_checks(task: &Task, checks: &CheckReport, left_out: &str) -> String {
     let (attempt, limit) = (task.progress.attempt.failed_checks, task.limits.debug_attempts);
-    format!(
+    let advice = format!(
         "The checks failed. Find the cause and fix it, then call `finish` with a summary of the \
-         whole change. This is attempt {attempt} of {limit}.\n\n{}",
-        shorten(&checks.to_string(), MAX_FEEDBACK_CHARS)
-    )
+         whole change. This is attempt {attempt} of {limit}."
+    );
+    let parts = [advice, left_out.to_owned(), shorten(&checks.to_string(), MAX_FEEDBACK_CHARS)];
+    Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n\n")
 }
 
 pub(crate) fn gist(summary: &str) -> String {

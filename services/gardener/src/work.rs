@@ -4,7 +4,7 @@ use hedgerow_domain::{Author, Report};
 use hedgerow_runtime::Assignment;
 use hedgerow_site::{Result, Site};
 
-use crate::draft::Proven;
+use crate::delivery::Proven;
 use crate::start::Start;
 use crate::{by_linter, by_model, delivery};
 
@@ -34,6 +34,5 @@ async fn clean_merge(job: &Assignment, site: &Site) -> Result<Option<Proven>> {
     let mut draft = start.open(job, site).await?;
     job.report(Report::Resumed).await?;
     let summary = format!("Merge {} into the branch.", site.refs.default_branch);
-    let checks = draft.check().await?;
-    Ok(checks.passed().then(|| draft.proven(Author::Git, summary, checks)))
+    Ok(draft.check(Author::Git, &summary).await?.ok())
 }

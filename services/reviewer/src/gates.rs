@@ -9,7 +9,7 @@ use hedgerow_formats::{MAX_BYTES, code_span, done_path, fenced};
 use hedgerow_gates::{ChangedFile, Content, MAX_FILE_BYTES, Policy, judge};
 use hedgerow_git::{Commit, Diff, FileDiff, FileStatus, GitError};
 use hedgerow_runtime::{Assignment, Stop};
-use hedgerow_site::{Result, Site, findings_of};
+use hedgerow_site::{Progress, Purpose, Result, Site, Watch, findings_of};
 use hedgerow_toolchain::{CheckReport, DetectorError, Finding, is_build_product, unresolved};
 
 /// The most that is read of each side of a change. Files beyond it count as too large.
@@ -113,25 +113,26 @@ async fn checks(job: &Assignment, site: &Site, subject: &Subject<'_>) -> Result<
     let report: CheckReport = match subject.task.head_change() {
         Some(change) => site.store.json(&change.check_output).await?,
         None => {
-            job.note("running the checks");
-            let bench = site.bench(subject.head).await?;
-            match bench.set_up().await? {
-                Some(failure) => CheckReport { results: vec![failure] },
-                None => bench.check_once(&site.mirror.tree_of(subject.head).await?).await?,
-            }
+            let purpose = Purpose::of(subject.task);
+            let mut checker = site.checker(subject.base, purpose, Progress::Job(job)).await?;
+            checker.check(subject.head, &mut Watch::default()).await?
         }
     };
-    let commands: Vec<_> = report.results.iter().map(|result| code_span(&result.command)).collect();
-    Ok(match report.failure() {
-        Some(failure) => Err(format!(
-            "The check {} fails on this commit ({}).\n\n{}",
-            code_span(&failure.command),
-            failure.exit,
-            fenced(&failure.output)
-        )),
-        None if commands.is_empty() => Ok("No checks ran: none were detected or named.".to_owned()),
-        None => Ok(format!("The checks passed on this commit: {}.", commands.join(", "))),
-    })
+    let Some(failure) = report.failure() else {
+        let commands = Vec::from_iter(report.succeeded().iter().map(|it| code_span(it)));
+        let passed = match commands.as_slice() {
+            [] => "No check passed on this commit.".to_owned(),
+            _ => format!("The checks passed on this commit: {}.", commands.join(", ")),
+        };
+        let remarks = subject.task.head_change().map_or(report.remarks(), |it| it.remarks.clone());
+        return Ok(Ok([vec![passed], remarks].concat().join(" ")));
+    };
+    Ok(Err(format!(
+        "The check {} fails on this commit ({}).\n\n{}",
+        code_span(&failure.command),
+        failure.exit,
+        fenced(&failure.explanation())
+    )))
 }
 
 /// `None` for a model's finding, which only the review of its criteria can judge.
@@ -146,9 +147,7 @@ async fn findings_are_gone(
         return Ok(None);
     }
     let find = async |commit| -> Result<std::result::Result<Vec<Finding>, DetectorError>> {
-        let bench = site.bench(commit).await?;
-        // If the detector needs what setup failed to install, it says so itself.
-        bench.set_up().await?;
+        let bench = site.bench_for_detectors(commit, Progress::NONE).await?;
         Ok(detector.find(&bench.project).await)
     };
     let after = match find(subject.head).await? {

@@ -2,6 +2,7 @@
 //! It knows no I/O, clock or randomness, so any history can be replayed exactly.
 
 mod audit;
+mod build;
 mod consequences;
 mod day;
 mod fleet;
@@ -15,6 +16,7 @@ mod scene;
 mod task;
 
 pub use audit::{Audit, AuditCommand, AuditEvent, AuditReport, OpenProposal, Outcome, Proposal};
+pub use build::{BaselineSummary, BuildRecord, InferredPlan};
 pub use day::{Day, DayCommand, DayEvent, Spend, Spender, dollars};
 pub use fleet::{Fleet, FleetCommand, FleetEvent};
 pub use ids::{BlobId, RepoId, Sha, Stream, TaskId, UnknownStream};

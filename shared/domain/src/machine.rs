@@ -102,6 +102,7 @@ impl Event {
                 AuditEvent::ProposalOpened { opened } => vec![&opened.head.patch],
                 _ => vec![],
             },
+            Self::Repo(RepoEvent::PlanRead { plan, .. }) => vec![plan],
             Self::Repo(_) | Self::Day(_) | Self::Fleet(_) => vec![],
         }
     }

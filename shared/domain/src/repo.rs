@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::task::Seat;
-use crate::{Hold, Job, JobKind, Limits, RepoId, Role, Task, TaskId, WaitCause};
+use crate::{
+    BaselineSummary, BlobId, BuildRecord, Hold, InferredPlan, Job, JobKind, Limits, RepoId, Role,
+    Sha, Task, TaskId, WaitCause,
+};
 
 /// Every one goes into each later task's prompt, so the oldest make way.
 const MOST_LESSONS: usize = 10;
@@ -18,6 +21,8 @@ pub struct Repo {
     /// Why it could not be read last time.
     pub trouble: Option<Trouble>,
     pub lessons: Vec<Lesson>,
+    #[serde(default, skip_serializing_if = "BuildRecord::is_empty")]
+    pub build: BuildRecord,
     lessons_learnt: u64,
     queue: Vec<(Claim, Option<Hold>)>,
     slots: Vec<Claim>,
@@ -66,6 +71,13 @@ pub enum RepoCommand {
     Release(TaskId),
     Learn(String),
     Forget(u64),
+    RecordPlan {
+        commit: Sha,
+        plan: BlobId,
+    },
+    RecordInferredPlan(InferredPlan),
+    RecordBaseline(BaselineSummary),
+    RecordFlaky(Vec<String>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,6 +96,10 @@ pub enum RepoEvent {
     Released { task: TaskId },
     Learnt { lesson: Lesson },
     Forgot { number: u64 },
+    PlanRead { commit: Sha, plan: BlobId },
+    PlanInferred { inferred: InferredPlan },
+    BaselineTaken { baseline: BaselineSummary },
+    FoundFlaky { tests: Vec<String> },
 }
 
 impl Repo {
@@ -96,6 +112,7 @@ impl Repo {
             limits: Limits::default(),
             trouble: None,
             lessons: Vec::new(),
+            build: BuildRecord::default(),
             lessons_learnt: 0,
             queue: Vec::new(),
             slots: Vec::new(),
@@ -157,6 +174,23 @@ impl Repo {
             {
                 RepoEvent::Forgot { number }
             }
+            RepoCommand::RecordPlan { commit, plan } if self.build.plan.as_ref() != Some(&plan) => {
+                RepoEvent::PlanRead { commit, plan }
+            }
+            RepoCommand::RecordInferredPlan(inferred)
+                if self.build.inferred_for(&inferred.detected).is_none() =>
+            {
+                RepoEvent::PlanInferred { inferred }
+            }
+            RepoCommand::RecordBaseline(baseline)
+                if self.build.baseline.as_ref() != Some(&baseline) =>
+            {
+                RepoEvent::BaselineTaken { baseline }
+            }
+            RepoCommand::RecordFlaky(tests) => match self.build.new_flaky(tests) {
+                tests if tests.is_empty() => return vec![],
+                tests => RepoEvent::FoundFlaky { tests },
+            },
             _ => return vec![],
         };
         let mut after = self.clone();
@@ -229,6 +263,10 @@ impl Repo {
                 self.lessons.drain(..self.lessons.len().saturating_sub(MOST_LESSONS));
             }
             RepoEvent::Forgot { number } => self.lessons.retain(|lesson| lesson.number != number),
+            RepoEvent::PlanRead { plan, .. } => self.build.plan = Some(plan),
+            RepoEvent::PlanInferred { inferred } => self.build.inferred = Some(inferred),
+            RepoEvent::BaselineTaken { baseline } => self.build.baseline = Some(baseline),
+            RepoEvent::FoundFlaky { tests } => self.build.add_flaky(tests),
         }
     }
 

@@ -51,7 +51,7 @@ pub(crate) fn children(dir: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// Removes whatever is at `path`, if anything, and follows no link.
-pub(crate) fn remove(path: &Path) -> io::Result<()> {
+pub fn remove(path: &Path) -> io::Result<()> {
     match path.symlink_metadata() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         Ok(found) if found.is_dir() => fs::remove_dir_all(path).or_else(|_| {

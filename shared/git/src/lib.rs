@@ -31,6 +31,7 @@ mod workspace;
 
 pub use commit::Identity;
 pub use diff::{Diff, FileDiff, FileStatus};
+pub use disk::remove as remove_all;
 pub use edit::Edit;
 pub use error::{GitError, PushError};
 pub use fetch::Refs;

@@ -99,7 +99,8 @@ impl Workspace {
         Ok(index)
     }
 
-    fn tracked(&self) -> Tree {
+    /// The commit checked out, or the tree last restored.
+    pub fn tracked(&self) -> Tree {
         self.tracked.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 

@@ -1,30 +1,70 @@
 //! A workspace with a warm build cache, held by one job at a time.
 
-use std::fs::{File, TryLockError};
+mod disk;
+mod environment;
+mod saved;
+mod slot;
+
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use hedgerow_domain::WaitCause;
-use hedgerow_git::{Commit, Tree, Workspace};
-use hedgerow_runtime::Stop;
+use hedgerow_git::{Commit, Workspace};
+use hedgerow_plan::{BuildPlan, ROOT};
+use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_sandbox::{Confinement, Network, Policy, Runner, Sandbox};
 use hedgerow_settings::Settings;
-use hedgerow_toolchain::{CheckReport, CheckResult, Failure, Project, Recipe, Services};
+use hedgerow_toolchain::{CheckResult, Failure, Folders, Host, Project, Services};
 
+pub use self::environment::Layout;
+use self::saved::Saved;
+use self::slot::Slot;
 use crate::grounds::MIRROR_FOLDER;
-use crate::passes::Passes;
-use crate::{Result, Site};
+use crate::{Result, Site, Snag};
 
 /// Build tools tell what is fresh by path and time, so two jobs must never share a cache.
 /// Each folder is reused by the next job, which also clears up after one that was killed.
-pub struct Bench {
+pub struct Bench<'a> {
     pub workspace: Workspace,
+    /// For agents and detectors. Setup and checks get a sandbox of their own each time.
     pub project: Project,
-    passes: Passes,
-    service_lines: Vec<String>,
-    services: Mutex<Option<Services>>,
-    _lock: File,
+    pub plan: Arc<BuildPlan>,
+    /// A sentence for each part of the commit that could not be fetched.
+    pub unfetched: Vec<String>,
+    pub(crate) site: &'a Site,
+    pub(crate) host: Host,
+    pub(crate) progress: Progress<'a>,
+    saved: Saved,
+    /// The paths in the checkout that setup made.
+    left: Vec<PathBuf>,
+    /// What the checkout holds, until a command has run there.
+    untouched: Option<Layout>,
+    /// The units whose setup has failed on the default branch in this job.
+    failed: BTreeMap<usize, CheckResult>,
+    services: Option<Services>,
+    /// Last, so that it is given up after all else.
+    slot: Slot,
+}
+
+/// Who is told what is going on.
+#[derive(Clone, Copy)]
+pub enum Progress<'a> {
+    /// What is learnt about the repository then goes into the log too.
+    Job(&'a Assignment),
+    To(&'a (dyn Fn(String) + Sync)),
+}
+
+impl Progress<'_> {
+    pub const NONE: Self = Self::To(&drop);
+
+    pub(crate) fn note(self, activity: impl Into<String>) {
+        match self {
+            Self::Job(job) => job.note(activity),
+            Self::To(listener) => listener(activity.into()),
+        }
+    }
 }
 
 /// `None` if the settings turn it off. Where it can't be had, no command runs.
@@ -39,39 +79,96 @@ pub fn sandbox_for(settings: &Settings) -> Result<Option<Sandbox>> {
 }
 
 impl Site {
-    pub async fn bench(&self, commit: &Commit) -> Result<Bench> {
-        let benches = self.dir.join("benches");
-        let (dir, lock) = free_folder(&benches).map_err(|error| {
-            Stop::crash(format!("cannot make a workspace in {}: {error}", benches.display()))
-        })?;
-        let remote = self.forge.remote().await?;
-        let (workspace, empty) = self
-            .mirror
-            .checkout_with_submodules(dir.join("tree"), dir.join("index"), commit, &remote)
-            .await?;
-        for submodule in empty {
-            tracing::warn!(
-                "the submodule {} is empty: {}",
-                submodule.path.display(),
-                submodule.reason
-            );
-        }
-        let settings = self.settings.clone();
-        let cache = dir.join("cache");
-        let runner = self.runner(vec![workspace.dir().to_owned(), cache.clone()], Vec::new())?;
-        let recipe = Recipe {
-            setup: settings.setup,
-            format: settings.format,
-            checks: settings.checks,
-            timeout: settings.limits.command_timeout,
-        };
-        let project = Project::new(runner, workspace.dir(), cache, recipe);
-        let (service_lines, services) = (settings.services, Mutex::default());
-        let passes = Passes::of(self, project.checks());
-        Ok(Bench { workspace, project, passes, service_lines, services, _lock: lock })
+    /// A checkout to read. Nothing is installed.
+    pub async fn bench(&self, commit: &Commit) -> Result<Bench<'_>> {
+        let nothing = (BuildPlan::default(), Host::default());
+        self.bench_in(commit, nothing, Progress::NONE).await
     }
 
-    pub(crate) fn runner(&self, write: Vec<PathBuf>, read: Vec<PathBuf>) -> Result<Runner> {
+    /// A checkout with the linters that the project's checks use, and all that those need. If one
+    /// misses what setup failed to install, it says so itself.
+    pub async fn bench_for_detectors<'a>(
+        &'a self,
+        commit: &Commit,
+        progress: Progress<'a>,
+    ) -> Result<Bench<'a>> {
+        let mut bench = self.bench_in(commit, self.plan().await?.for_bench(), progress).await?;
+        if let Some(failure) = bench.open(&Layout::of(commit), &bench.units_for_detectors()).await?
+        {
+            tracing::warn!("{}", failure.summary());
+        }
+        Ok(bench)
+    }
+
+    pub(crate) async fn bench_in<'a>(
+        &'a self,
+        commit: &Commit,
+        (plan, host): (BuildPlan, Host),
+        progress: Progress<'a>,
+    ) -> Result<Bench<'a>> {
+        let (builds, home) = (self.builds.clone(), self.grounds.environment.home.clone());
+        let (slot, saved) = on_disk((*self.builds).as_ref(), move || {
+            let slot = Slot::take(builds, &home)?;
+            let saved = Saved::open(&slot)?;
+            saved.take_out(&saved.left())?;
+            Ok((slot, saved))
+        })
+        .await?;
+        let (workspace, unfetched) = self.check_out(&slot, commit).await?;
+        let plan = Arc::new(plan);
+        let project = self.project(&slot, &plan, &host, Some(slot.agent_dir()))?;
+        project.link_interpreters().map_err(|error| disk_error(slot.dir(), &error))?;
+        Ok(Bench {
+            workspace,
+            project,
+            plan,
+            unfetched,
+            site: self,
+            host,
+            progress,
+            saved,
+            left: Vec::new(),
+            untouched: Some(Layout::of(commit)),
+            failed: BTreeMap::new(),
+            services: None,
+            slot,
+        })
+    }
+
+    async fn check_out(&self, slot: &Slot, commit: &Commit) -> Result<(Workspace, Vec<String>)> {
+        let (dir, record) = (slot.folders().checkout, slot.dir().join("index"));
+        let remote = self.forge.remote().await?;
+        let (workspace, empty) =
+            self.mirror.checkout_with_submodules(dir, record, commit, &remote).await?;
+        let unfetched = empty.iter().map(|part| {
+            format!(
+                "`{}` was not fetched: {}.",
+                part.path.display(),
+                part.reason.trim_end_matches('.')
+            )
+        });
+        Ok((workspace, unfetched.collect()))
+    }
+
+    /// In a new sandbox, with a new `/tmp` and a new loopback.
+    fn project(
+        &self,
+        slot: &Slot,
+        plan: &Arc<BuildPlan>,
+        host: &Host,
+        also_writable: Option<PathBuf>,
+    ) -> Result<Project> {
+        let folders: Folders = slot.folders();
+        let write = folders.writable().into_iter().chain(also_writable).collect();
+        let (read, one_mount) = (vec![folders.programs.clone()], Some(slot.live().to_owned()));
+        let runner =
+            self.runner(Confinement { write, read, one_mount, ..Confinement::default() })?;
+        let timeout = self.settings.limits.command_timeout;
+        Ok(Project::new(runner, folders, plan.clone(), host.clone(), timeout))
+    }
+
+    /// Adds the operator's settings to what the job itself may reach.
+    pub(crate) fn runner(&self, own: Confinement) -> Result<Runner> {
         let (settings, environment) = (self.settings.sandbox.clone(), &self.grounds.environment);
         let runner =
             Runner::new(Policy { env: settings.env, setup_secrets: settings.setup_secrets });
@@ -85,81 +182,79 @@ impl Site {
             hedgerow_settings::Network::Shared => Network::Shared,
         };
         // The workspace's own `.git` borrows the mirror's objects.
-        let read = [read, settings.read, vec![self.dir.join(MIRROR_FOLDER)]].concat();
-        let confined = runner.confined(&sandbox, Confinement { write, read, hidden, network });
+        let read = [own.read, settings.read, vec![self.dir.join(MIRROR_FOLDER)]].concat();
+        let confined = runner.confined(&sandbox, Confinement { read, hidden, network, ..own });
         Ok(confined.map_err(|error| Stop::wait(WaitCause::Settings, error))?)
     }
 }
 
-impl Bench {
-    /// Installs dependencies, and returns the command that failed if one did.
-    pub async fn set_up(&self) -> Result<Option<CheckResult>> {
-        failed_command(self.project.setup().await)
+impl Bench<'_> {
+    /// Those that run a linter or only install one, and the first at the root, where a detector runs
+    /// that no check names.
+    pub(crate) fn units_for_detectors(&self) -> Vec<usize> {
+        let units = self.plan.units.iter().enumerate();
+        let usable = units.filter(|(_, unit)| self.project.missing_program(unit).is_none());
+        let first = usable.clone().find(|(_, unit)| unit.dir == ROOT).map(|(index, _)| index);
+        let wanted = usable.filter(|(index, unit)| {
+            Some(*index) == first
+                || unit.checks.is_empty()
+                || unit.fallback_for.is_empty()
+                    && unit.checks.iter().any(|it| !it.linters.is_empty())
+        });
+        wanted.map(|(index, _)| index).collect()
     }
 
-    pub async fn format(&self) -> Result<Option<CheckResult>> {
-        failed_command(self.project.format().await)
+    /// An external agent's own folder, which no setup or check can read.
+    pub(crate) fn agent_dir(&self) -> PathBuf {
+        self.slot.agent_dir()
     }
 
-    /// Starts the repository's services afresh, and returns the one that failed if one did.
-    pub async fn serve(&self) -> Result<Option<CheckResult>> {
-        self.services().take();
-        let started = self.project.start_services(&self.service_lines).await;
-        failed_command(started.map(|services| *self.services() = Some(services)))
+    /// Starts the repository's services for an agent, and returns the one that failed if one did.
+    pub async fn serve(&mut self) -> Result<Option<CheckResult>> {
+        self.serve_in(&self.project.clone()).await
     }
 
-    pub async fn check(&self) -> Result<CheckReport> {
-        if let Some(failure) = self.serve().await? {
-            return Ok(CheckReport { results: vec![failure] });
+    pub(crate) async fn serve_in(&mut self, project: &Project) -> Result<Option<CheckResult>> {
+        self.stop_services().await;
+        let started = project.start_services(&self.site.settings.services).await;
+        failed_command(started.map(|services| self.services = Some(services)))
+    }
+
+    /// A service that has ended, which is the likelier cause of a failed check.
+    pub(crate) fn ended_service(&mut self) -> Result<Option<CheckResult>> {
+        self.services.as_mut().map_or(Ok(None), |it| failed_command(it.ensure_running()))
+    }
+
+    async fn stop_services(&mut self) {
+        if let Some(services) = self.services.take() {
+            services.stop().await;
         }
-        let mut report = self.project.check().await?;
-        // A service that has died is the likelier cause.
-        if let Some(services) = self.services().as_mut().filter(|_| !report.passed()) {
-            report.results.extend(failed_command(services.ensure_running())?);
-        }
-        Ok(report)
-    }
-
-    /// As `check`, unless these commands have passed on `tree`, which the workspace holds.
-    pub async fn check_once(&self, tree: &Tree) -> Result<CheckReport> {
-        if let Some(report) = self.passes.recall(tree) {
-            return Ok(report);
-        }
-        let report = self.check().await?;
-        self.passes.remember(tree, &report);
-        Ok(report)
-    }
-
-    fn services(&self) -> MutexGuard<'_, Option<Services>> {
-        self.services.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-fn failed_command(outcome: std::result::Result<(), Failure>) -> Result<Option<CheckResult>> {
+pub(crate) fn failed_command(
+    outcome: std::result::Result<(), Failure>,
+) -> Result<Option<CheckResult>> {
     match outcome {
         Ok(()) => Ok(None),
-        Err(Failure::Command(failed)) => Ok(Some(failed)),
+        Err(Failure::Command(failed)) => Ok(Some(*failed)),
         Err(Failure::Service(ended)) => {
             let exit = format!("{}; a service must keep running in the foreground", ended.exit);
-            Ok(Some(CheckResult { passed: false, exit, ..ended }))
+            Ok(Some(CheckResult { passed: false, exit, ..*ended }))
         }
         Err(other) => Err(other.into()),
     }
 }
 
-/// The lowest number is taken first, as its cache is the most likely to be warm.
-fn free_folder(benches: &Path) -> io::Result<(PathBuf, File)> {
-    std::fs::create_dir_all(benches)?;
-    let mut number = 0_u32;
-    loop {
-        let lock = File::create(benches.join(format!("{number}.lock")))?;
-        match lock.try_lock() {
-            Ok(()) => {
-                let folder = benches.join(number.to_string());
-                return std::fs::create_dir_all(folder.join("cache")).map(|()| (folder, lock));
-            }
-            Err(TryLockError::WouldBlock) => number += 1,
-            Err(TryLockError::Error(error)) => return Err(error),
-        }
-    }
+/// Copying an environment takes long enough to cost a lease, were it done on the runtime's threads.
+async fn on_disk<T: Send + 'static>(
+    place: &Path,
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> Result<T> {
+    let done = tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(error.into()));
+    done.map_err(|error| disk_error(place, &error))
+}
+
+pub(crate) fn disk_error(place: &Path, error: &io::Error) -> Snag {
+    Stop::crash(format!("cannot make a workspace in {}: {error}", place.display())).into()
 }

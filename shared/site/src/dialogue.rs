@@ -5,6 +5,8 @@ mod rerun;
 pub(crate) mod scene;
 mod warden;
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use hedgerow_agent::{
@@ -50,6 +52,7 @@ pub struct Dialogue<'a> {
     speaker: Speaker,
     /// Only if the role may write to it.
     workspace: Option<Workspace>,
+    tools: Tools,
 }
 
 enum Speaker {
@@ -126,7 +129,7 @@ impl Engine {
         self,
         site: &'a Site,
         job: &'a Assignment,
-        bench: &Bench,
+        bench: &Bench<'_>,
         opening: Opening,
     ) -> Result<Dialogue<'a>> {
         let (project, settings) = (&bench.project, site.settings.clone());
@@ -151,8 +154,12 @@ impl Engine {
         let speaker = match self.kind {
             Kind::Agent(model) => {
                 let is_new = snapshot.is_none();
-                let mut agent =
-                    Agent::resume(model, system.clone(), tools, snapshot.unwrap_or_default());
+                let mut agent = Agent::resume(
+                    model,
+                    system.clone(),
+                    tools.clone(),
+                    snapshot.unwrap_or_default(),
+                );
                 if is_new {
                     agent.say(transcript.retold());
                 }
@@ -170,7 +177,7 @@ impl Engine {
             }
         };
         let workspace = (self.role == Role::Gardener).then(|| bench.workspace.clone());
-        Ok(Dialogue { site, job, role: self.role, system, transcript, speaker, workspace })
+        Ok(Dialogue { site, job, role: self.role, system, transcript, speaker, workspace, tools })
     }
 }
 
@@ -205,6 +212,11 @@ impl Dialogue<'_> {
             }
             Speaker::Program(..) => self.transcript.tell(without_finish(&text)),
         }
+    }
+
+    /// The files that the built-in agent wrote with its own tools, and not by a command.
+    pub fn written(&self) -> BTreeSet<PathBuf> {
+        self.tools.written()
     }
 
     pub fn save(&self) -> SavedDialogue {

@@ -37,7 +37,8 @@ impl Grounds {
         let refs = mirror.fetch(&forge.remote().await?).await?;
         let settings = Site::settings_at(&self.operator, &address, &mirror, &refs.tip).await?;
         let (grounds, store) = (Arc::clone(self), store.clone());
-        Ok(Site { grounds, repo: repo.clone(), store, dir, forge, mirror, refs, settings })
+        let builds = Arc::new(dir.clone());
+        Ok(Site { grounds, repo: repo.clone(), store, dir, builds, forge, mirror, refs, settings })
     }
 
     pub fn model(&self, name: &str) -> Result<Model> {

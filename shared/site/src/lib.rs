@@ -3,22 +3,25 @@
 
 mod bench;
 mod branches;
+mod checking;
 mod dialogue;
 mod findings;
 mod grounds;
 mod meter;
 mod overseer;
-mod passes;
+mod plan;
 mod publish;
 mod site;
 mod snag;
 
-pub use bench::{Bench, sandbox_for};
+pub use bench::{Bench, Layout, Progress, sandbox_for};
 pub use branches::{commit_of, sha_of};
+pub use checking::{Checker, Purpose, Watch};
 pub use dialogue::scene::FEEDBACK_FILE;
 pub use dialogue::{Dialogue, Engine, Opening, SavedDialogue, vetter};
 pub use findings::findings_of;
 pub use grounds::Grounds;
+pub use plan::Planned;
 pub use publish::{SIGN_OFF, publish};
-pub use site::Site;
+pub use site::{SharedFolder, Site};
 pub use snag::{Result, Snag};

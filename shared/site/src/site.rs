@@ -1,6 +1,6 @@
 //! One repository as a job found it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hedgerow_domain::{Brief, Limits, RepoId, Task, WaitCause};
@@ -19,9 +19,14 @@ const GUIDANCE_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const MAX_GUIDANCE_CHARS: usize = 32_000;
 const MAX_GUIDANCE_BYTES: usize = 1 << 20;
 
+/// A temporary one is deleted with its last clone, and so only after all work in it has ended.
+pub type SharedFolder = Arc<dyn AsRef<Path> + Send + Sync>;
+
 pub struct Site {
     pub(crate) grounds: Arc<Grounds>,
     pub(crate) dir: PathBuf,
+    /// Holds the workspaces and the checks' results. It is `dir`, but for a rerun.
+    pub(crate) builds: SharedFolder,
     pub repo: RepoId,
     pub store: Store,
     pub forge: Arc<dyn Forge>,

@@ -4,11 +4,13 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 const PRODUCT_NAMES: &str = "__pycache__ .pytest_cache .ruff_cache .mypy_cache .hypothesis .tox \
-    .nox .eggs .venv .coverage htmlcov node_modules .nyc_output .eslintcache .DS_Store Cargo.lock";
+    .nox .eggs .venv .coverage htmlcov node_modules .nyc_output .eslintcache .DS_Store";
 const PRODUCT_ENDINGS: &str = ".egg-info .pyc .pyo .profraw .rs.bk .pending-snap .snap.new";
-const MANIFEST_NAMES: &str = "Cargo.toml Cargo.lock rust-toolchain rust-toolchain.toml \
-    pyproject.toml setup.py setup.cfg uv.lock uv.toml .python-version go.mod go.sum go.work \
-    package.json package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml .npmrc";
+/// Backups, rejected patches, editors' and agents' own files.
+const SCRATCH_ENDINGS: &str = ".bak .orig .rej .swp .swo ~ .chat.history.md .input.history";
+const SCRATCH_STARTS: &str = ".aider nohup.out .bash_history .python_history";
+const SOURCE_ENDINGS: &str = "py pyi pyx rs go js jsx mjs cjs ts tsx vue svelte css scss c h cc cpp \
+    hpp java kt kts scala groovy gradle rb php pl cs swift sh bash sql proto cmake md rst toml cfg ini";
 /// What Cargo and Maven put in `target`. Other projects keep source there, one folder a platform.
 const TARGET_ENTRIES: &str = "debug release doc package tmp criterion nextest CACHEDIR.TAG \
     .rustc_info.json .rustdoc_fingerprint.json .future-incompat-report.json classes test-classes \
@@ -28,7 +30,7 @@ fn listed(list: &str, name: &str) -> bool {
 }
 
 /// Whether a *new* file, named from the repository's root, is a by-product of setup or checks and
-/// so is never committed. That includes the `Cargo.lock` of a project that keeps none.
+/// so is never committed.
 pub fn is_build_product(path: &Path) -> bool {
     let names: Vec<_> = path.iter().map(|name| name.to_string_lossy()).collect();
     let is_output = |inside: &[Cow<str>]| match inside {
@@ -47,18 +49,20 @@ pub fn is_build_product(path: &Path) -> bool {
     })
 }
 
-/// Whether a change to this file, named from the repository's root, calls for running setup again.
-pub fn is_manifest(path: &Path) -> bool {
+/// Whether a *new* file is of a kind that people and agents leave behind by mistake.
+pub fn is_scratch_file(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_installed = path.parent().is_some_and(is_build_product);
-    !is_installed && (listed(MANIFEST_NAMES, &name) || is_requirements(path))
+    let starts = |name: &str| SCRATCH_STARTS.split_whitespace().any(|it| name.starts_with(it));
+    !is_foreign(path)
+        && (SCRATCH_ENDINGS.split_whitespace().any(|ending| name.ends_with(ending))
+            || path.iter().any(|name| starts(&name.to_string_lossy())))
 }
 
-/// Whether a file is likely to be a list of Python requirements, or to be included by one.
-pub(crate) fn is_requirements(path: &Path) -> bool {
-    let path = path.to_string_lossy();
-    (path.contains("requirements") || path.contains("constraints"))
-        && (path.ends_with(".txt") || path.ends_with(".in"))
+/// Whether a file is of a kind that is written on purpose, and not as a side effect of tests.
+pub fn is_source(path: &Path) -> bool {
+    hedgerow_plan::is_manifest(path)
+        || path.extension().is_some_and(|ending| listed(SOURCE_ENDINGS, &ending.to_string_lossy()))
+        || path.file_name().is_some_and(|name| name == "Makefile" || name == ".gitignore")
 }
 
 /// Whether a path holds another project's code, or samples that are odd on purpose.

@@ -1,23 +1,35 @@
-//! A project's setup, formatting, checks and linters.
+//! Carries out a build plan: a project's setup, formatting, checks and linters.
 //!
-//! It owns what each language's tools are called and what their output means, and runs them all
-//! through the sandbox's runner. It must not know about tasks, git, forges or models.
+//! It owns how tools are installed and what their results mean, and runs them all through the
+//! sandbox's runner. It must not know about tasks, git, forges or models.
 
+mod baseline;
+mod cargo_home;
+mod check_result;
+mod checkout_plan;
+mod checks;
 mod detectors;
-mod ecosystems;
 mod files;
 mod finding;
+mod host;
 mod project;
 mod report;
 mod services;
+mod setup;
 #[cfg(test)]
 mod tests;
+mod variables;
 
+pub use baseline::{Baseline, Standing, UnitBaseline, judge};
+pub use check_result::{CheckResult, TestCounts};
+pub use checkout_plan::plan_of_checkout;
 pub use detectors::{
     Builtin, Cited, Detector, DetectorError, Sarif, Sieve, linters, linters_for, linters_in,
 };
-pub use files::{is_build_product, is_manifest};
+pub use files::{is_build_product, is_scratch_file, is_source};
 pub use finding::{Advice, Finding, Severity, still_present, unresolved};
-pub use project::{Project, Recipe};
-pub use report::{CheckReport, CheckResult, Failure};
+pub use host::Host;
+pub use project::{Folders, Project};
+pub use report::{CheckReport, Failure, named};
 pub use services::Services;
+pub use setup::linters_unit;

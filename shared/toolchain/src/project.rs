@@ -1,147 +1,165 @@
-//! A checkout, with the commands and the environment to build and test it.
+//! A checkout, with the plan and the folders to build and test it.
 
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use hedgerow_sandbox::{Command, DEFAULT_TIMEOUT, Reach, Runner, file_holds};
+use hedgerow_plan::{BuildPlan, Check, LinterCall, Step, Unit, Variables};
+use hedgerow_sandbox::{Command, Reach, Runner, file_holds};
 
-use crate::ecosystems::{self, Ecosystem, cargo_home};
-use crate::{CheckReport, CheckResult, Failure};
+use crate::{CheckResult, Failure, Host, cargo_home};
 
-/// A project's commands, as shell lines. `None` means that they are detected.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Recipe {
-    pub setup: Option<Vec<String>>,
-    pub format: Vec<String>,
-    pub checks: Option<Vec<String>>,
-    /// For each command.
-    pub timeout: Duration,
+/// Real paths, which exist. Commands may write to all but `programs`.
+#[derive(Clone, Debug)]
+pub struct Folders {
+    pub checkout: PathBuf,
+    /// Downloads, tools and environments.
+    pub cache: PathBuf,
+    pub tmp: PathBuf,
+    /// Where test runners write their reports.
+    pub reports: PathBuf,
+    /// What hedgerow itself puts on `PATH`.
+    pub programs: PathBuf,
 }
 
-impl Default for Recipe {
-    fn default() -> Self {
-        Self { setup: None, format: Vec::new(), checks: None, timeout: DEFAULT_TIMEOUT }
+impl Folders {
+    pub fn within(root: &Path) -> Self {
+        Self {
+            checkout: root.join("tree"),
+            cache: root.join("cache"),
+            tmp: root.join("tmp"),
+            reports: root.join("reports"),
+            programs: root.join("bin"),
+        }
+    }
+
+    pub fn writable(&self) -> Vec<PathBuf> {
+        [&self.checkout, &self.cache, &self.tmp, &self.reports].map(PathBuf::clone).into()
+    }
+
+    /// The part of the cache that follows the manifests. The rest holds downloads and tools.
+    pub fn environments(&self) -> PathBuf {
+        self.cache.join("envs")
     }
 }
 
 #[derive(Clone)]
 pub struct Project {
     runner: Runner,
-    dir: PathBuf,
-    cache: PathBuf,
-    recipe: Recipe,
-    ecosystems: Vec<&'static dyn Ecosystem>,
-    checks: Vec<String>,
+    pub(crate) folders: Folders,
+    pub(crate) plan: Arc<BuildPlan>,
+    pub(crate) host: Host,
+    /// For each command.
+    timeout: Duration,
+    /// The unit whose environment serves a command that belongs to none, such as an agent's.
+    pub(crate) main_unit: usize,
     /// Only in the sandbox, where cargo cannot use its usual home.
-    cargo_settings: Option<Arc<cargo_home::Settings>>,
+    pub(crate) cargo_settings: Option<Arc<cargo_home::Settings>>,
 }
 
 impl Project {
-    /// `dir` holds a fresh checkout. `cache_dir` is kept between jobs, always for the same `dir`,
-    /// and the caller locks it. The checks are settled here, so later edits cannot change them.
     pub fn new(
         runner: Runner,
-        dir: impl AsRef<Path>,
-        cache_dir: impl AsRef<Path>,
-        recipe: Recipe,
+        folders: Folders,
+        plan: Arc<BuildPlan>,
+        host: Host,
+        timeout: Duration,
     ) -> Self {
-        // `setup` reports a cache that cannot be written.
-        let _ = make_private_folders(cache_dir.as_ref());
-        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let (dir, cache) = (real(dir.as_ref()), real(cache_dir.as_ref()));
-        let ecosystems = ecosystems::detect(&dir, recipe.checks.is_none());
-        let detected = || ecosystems.iter().flat_map(|found| found.checks(&dir)).collect();
-        let checks = recipe.checks.clone().unwrap_or_else(detected);
         let cargo_settings = runner.is_confined().then(|| cargo_home::Settings::of_user().into());
-        Self { runner, dir, cache, recipe, ecosystems, checks, cargo_settings }
+        Self { runner, folders, plan, host, timeout, main_unit: 0, cargo_settings }
+    }
+
+    pub fn main_unit(&self) -> usize {
+        self.main_unit
+    }
+
+    pub fn set_main_unit(&mut self, index: usize) {
+        self.main_unit = index;
     }
 
     pub fn dir(&self) -> &Path {
-        &self.dir
+        &self.folders.checkout
     }
 
     pub fn runner(&self) -> &Runner {
         &self.runner
     }
 
-    pub fn checks(&self) -> &[String] {
-        &self.checks
-    }
-
-    /// The variables that every command in this project gets, over the runner's own.
-    pub fn env(&self) -> Vec<(String, String)> {
-        let cached = |name| self.cache.join(name).to_string_lossy().into_owned();
-        let common = [
-            ("HOME", cached("home")),
-            ("TMPDIR", cached("tmp")),
-            ("CARGO_TARGET_DIR", cached("target")),
-            // Python would take old bytecode for an edit of the same size in the same second.
-            ("PYTHONDONTWRITEBYTECODE", "1".to_owned()),
-        ];
-        // pip, uv, Go and npm keep their downloads under `HOME`.
-        let cargo =
-            self.cargo_settings.as_ref().map(|_| ("CARGO_HOME", cached(cargo_home::FOLDER)));
-        let own = self.ecosystems.iter().flat_map(|ecosystem| ecosystem.env(&self.cache));
-        common
-            .into_iter()
-            .chain(cargo)
-            .chain(own)
-            .map(|(name, value)| (name.to_owned(), value))
-            .collect()
-    }
-
-    /// A shell line with the same folder, environment and time limit as the checks.
+    /// A shell line at the root, with the main unit's variables.
     pub(crate) fn command(&self, line: impl AsRef<str>) -> Command {
-        self.place(Command::shell(line.as_ref()))
-    }
-
-    /// Installs dependencies. Call it before anything else, and again after a manifest changes.
-    pub async fn setup(&self) -> Result<(), Failure> {
-        // An earlier job's read-only leftovers are no reason to stop this one.
-        let _ = remove_folder(&self.cache.join("tmp"));
-        make_private_folders(&self.cache).map_err(|cause| self.cache_failure(cause))?;
-        if let Some(settings) = &self.cargo_settings {
-            let file = self.cache.join(cargo_home::FOLDER).join("config.toml");
-            self.write(&file, settings.text().into_bytes()).await?;
-        }
-        match &self.recipe.setup {
-            None => {
-                for ecosystem in &self.ecosystems {
-                    ecosystem.setup(self).await?;
-                }
-            }
-            Some(lines) if lines.is_empty() => {}
-            Some(lines) => {
-                for ecosystem in &self.ecosystems {
-                    ecosystem.before_own_setup(self).await?;
-                }
-                self.install_all(lines).await?;
-            }
-        }
-        Ok(())
-    }
-
-    pub async fn format(&self) -> Result<(), Failure> {
-        self.require_all(&self.recipe.format, Reach::Work).await
-    }
-
-    /// Runs the checks until one fails. A failing check is a report, not an error.
-    pub async fn check(&self) -> Result<CheckReport, Failure> {
-        self.run_lines(&self.checks, Reach::Work).await
-    }
-
-    pub(crate) fn cache(&self) -> &Path {
-        &self.cache
-    }
-
-    pub(crate) fn cache_failure(&self, cause: io::Error) -> Failure {
-        Failure::Cache { path: self.cache.clone(), cause }
+        self.place(Command::shell(line.as_ref()), self.env()).dir(self.dir())
     }
 
     pub(crate) fn program(&self, name: &str) -> Command {
-        self.place(Command::program(name))
+        self.place(Command::program(name), self.env()).dir(self.dir())
+    }
+
+    /// Each way in which the checks run this linter, once.
+    pub(crate) fn linter_calls(&self, name: &str) -> Vec<&LinterCall> {
+        let mut calls = Vec::new();
+        for call in self.linting_checks(name).flat_map(|(_, check)| &check.linters) {
+            if call.name == name && !calls.contains(&call) {
+                calls.push(call);
+            }
+        }
+        calls
+    }
+
+    /// Starts a linter as its check does. The caller adds the arguments.
+    pub(crate) fn linter(&self, call: &LinterCall) -> Command {
+        let mut checks = self.linting_checks(&call.name);
+        let env = match checks.find(|(_, check)| check.linters.contains(call)) {
+            Some((unit, check)) => self.step_variables(unit, &check.step),
+            None => self.env().into_iter().collect(),
+        };
+        let shell = Command::shell(format!("{} \"$@\"", call.program)).arg(&call.name);
+        self.place(shell, env).dir(self.dir().join(&call.dir))
+    }
+
+    /// One whose setup failed is passed over for another. It never is for a version of the machine's.
+    fn linting_checks(&self, name: &str) -> impl Iterator<Item = (&Unit, &Check)> + use<'_> {
+        let units = self.plan.units.iter().filter(|unit| unit.fallback_for.is_empty());
+        let checks = units.flat_map(|unit| unit.checks.iter().map(move |check| (unit, check)));
+        let checks = checks.filter(|(_, check)| check.linters.iter().any(|it| it.name == name));
+        let (ready, others): (Vec<_>, _) = checks.partition(|(unit, _)| self.is_set_up(unit));
+        if ready.is_empty() { others } else { ready }.into_iter()
+    }
+
+    /// Runs `line` in the step's place.
+    pub(crate) async fn run_step(
+        &self,
+        step: &Step,
+        line: &str,
+        env: Variables,
+        reach: Reach,
+    ) -> Result<CheckResult, Failure> {
+        let shell = match step.bash {
+            true => Command::program("bash").args(["-e", "-o", "pipefail", "-c", line]),
+            false => Command::shell(line),
+        };
+        let dir = self.dir().join(&step.dir);
+        if !dir.is_dir() {
+            return Ok(CheckResult::refusal(&step.command, format!("{} is gone", step.dir), ""));
+        }
+        let output = self.runner.run(self.place(shell, env).dir(dir).reach(reach)).await?;
+        Ok(CheckResult::new(&step.command, &output).within(&step.dir))
+    }
+
+    /// As [`Self::run_step`], for a step that has to succeed.
+    pub(crate) async fn require(
+        &self,
+        unit: &Unit,
+        step: &Step,
+        reach: Reach,
+    ) -> Result<(), Failure> {
+        let env = self.step_variables(unit, step);
+        let result = self.run_step(step, &step.command, env, reach).await?;
+        if result.passed { Ok(()) } else { Err(Failure::Command(result.into())) }
+    }
+
+    pub(crate) fn cache_failure(&self, cause: io::Error) -> Failure {
+        Failure::Cache { path: self.folders.cache.clone(), cause }
     }
 
     /// Writes from inside the sandbox, because the project may have put a link anywhere on the way.
@@ -157,43 +175,15 @@ impl Project {
         Err(self.cache_failure(io::Error::other(output.text())))
     }
 
-    pub(crate) async fn install(&self, line: &str) -> Result<(), Failure> {
-        self.install_all(&[line.to_owned()]).await
-    }
-
-    pub(crate) async fn install_all(&self, lines: &[String]) -> Result<(), Failure> {
-        self.require_all(lines, Reach::Setup).await
-    }
-
-    fn place(&self, command: Command) -> Command {
-        let command = command.dir(&self.dir).timeout(self.recipe.timeout);
+    fn place(&self, command: Command, env: impl IntoIterator<Item = (String, String)>) -> Command {
         let named = self.cargo_settings.iter().flat_map(|settings| settings.paths());
-        let command = named.fold(command, Command::may_read);
-        self.env().into_iter().fold(command, |command, (name, value)| command.env(name, value))
-    }
-
-    async fn require_all(&self, lines: &[String], reach: Reach) -> Result<(), Failure> {
-        let report = self.run_lines(lines, reach).await?;
-        report.failure().map_or(Ok(()), |failed| Err(Failure::Command(failed.clone())))
-    }
-
-    async fn run_lines(&self, lines: &[String], reach: Reach) -> Result<CheckReport, Failure> {
-        let mut report = CheckReport::default();
-        for line in lines {
-            let output = self.runner.run(self.command(line).reach(reach)).await?;
-            report.results.push(CheckResult::new(line, &output));
-            if !output.success() {
-                break;
-            }
-        }
-        Ok(report)
+        let command = named.fold(command.timeout(self.timeout), Command::may_read);
+        env.into_iter().fold(command, |command, (name, value)| command.env(name, value))
     }
 }
 
-fn make_private_folders(cache: &Path) -> io::Result<()> {
-    ["home", "tmp"].iter().try_for_each(|name| std::fs::create_dir_all(cache.join(name)))
-}
-
-pub(crate) fn remove_folder(path: &Path) -> io::Result<()> {
-    if path.exists() { std::fs::remove_dir_all(path) } else { Ok(()) }
+/// Makes text one word for the shell.
+pub(crate) fn quote(word: impl AsRef<std::ffi::OsStr>) -> String {
+    let word = word.as_ref().to_string_lossy().replace('\0', "");
+    shlex::try_quote(&word).unwrap_or_default().into_owned()
 }

@@ -1,54 +1,36 @@
-//! What came of a project's commands, for the log, a person or a model.
+//! What came of a commit's checks, for the log, a person or a model.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 
-use hedgerow_sandbox::{Output, RunError};
+use hedgerow_formats::one_line;
+use hedgerow_plan::{CheckKind, LeftOut};
+use hedgerow_sandbox::RunError;
+use hedgerow_test_reports::Outcome;
 use serde::{Deserialize, Serialize};
 
-/// One command that ran.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct CheckResult {
-    pub command: String,
-    pub passed: bool,
-    /// In words: "exit code 1", "timed out".
-    pub exit: String,
-    /// The start and end of what it printed.
-    pub output: String,
-}
+use crate::{CheckResult, TestCounts};
 
-impl CheckResult {
-    pub(crate) fn new(command: &str, output: &Output) -> Self {
-        Self {
-            command: command.to_owned(),
-            passed: output.success(),
-            exit: output.exit.to_string(),
-            output: output.text(),
-        }
-    }
-}
+const MOST_NAMED_TESTS: usize = 10;
 
-impl fmt::Display for CheckResult {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.passed {
-            return write!(f, "`{}` passed", self.command);
-        }
-        write!(f, "`{}` failed ({})", self.command, self.exit)?;
-        match self.output.trim_end() {
-            "" => Ok(()),
-            output => write!(f, ":\n{output}"),
-        }
-    }
-}
-
-/// The checks that ran, up to the first that failed. It displays as plain text for a model.
+/// It displays as plain text for a model.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CheckReport {
     pub results: Vec<CheckResult>,
+    /// The plan's checks that say nothing about this commit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<LeftOut>,
+}
+
+impl From<CheckResult> for CheckReport {
+    fn from(result: CheckResult) -> Self {
+        Self { results: vec![result], left_out: Vec::new() }
+    }
 }
 
 impl CheckReport {
-    /// True also where the project has no checks.
+    /// True also where no check ran.
     pub fn passed(&self) -> bool {
         self.failure().is_none()
     }
@@ -56,15 +38,113 @@ impl CheckReport {
     pub fn failure(&self) -> Option<&CheckResult> {
         self.results.iter().find(|result| !result.passed)
     }
+
+    /// One sentence on the first failure.
+    pub fn summary(&self) -> String {
+        self.failure().map(CheckResult::summary).unwrap_or_default()
+    }
+
+    /// The commands that really succeeded.
+    pub fn succeeded(&self) -> Vec<String> {
+        let results = self.results.iter().filter(|result| result.passed && !result.fails_on_base);
+        results.map(|result| result.command.clone()).collect()
+    }
+
+    /// A test that several checks run counts once, by its worst result.
+    pub fn counts(&self) -> TestCounts {
+        let mut outcomes = BTreeMap::new();
+        for result in &self.results {
+            for test in result.each_test() {
+                let known = outcomes.entry((&result.dir, &test.id)).or_insert(test.outcome);
+                if *known == Outcome::Skipped || test.outcome == Outcome::Failed {
+                    *known = test.outcome;
+                }
+            }
+        }
+        TestCounts::of(outcomes.into_values())
+    }
+
+    pub fn failing_tests(&self) -> Vec<String> {
+        distinct(self.results.iter().flat_map(|result| result.ids(Outcome::Failed)))
+    }
+
+    pub fn flaky_tests(&self) -> Vec<String> {
+        distinct(self.results.iter().flat_map(|result| &result.flaky).map(String::as_str))
+    }
+
+    /// Whether a test ran, or a command that may be one but gives no results.
+    pub fn may_have_tested(&self) -> bool {
+        let is_opaque = |result: &CheckResult| {
+            let may_test = |kind: &CheckKind| matches!(kind, CheckKind::Test | CheckKind::Other);
+            result.tests.is_none() && result.kinds.iter().any(may_test)
+        };
+        self.counts().ran() > 0 || self.results.iter().any(is_opaque)
+    }
+
+    /// What a reader needs beside the list of checks, a sentence each.
+    pub fn remarks(&self) -> Vec<String> {
+        let mut remarks = Vec::from_iter(match self.counts() {
+            counts if counts.ran() > 0 => Some(format!("Tests: {counts}.")),
+            _ if self.may_have_tested() => None,
+            _ => Some("No test ran.".to_owned()),
+        });
+        for result in &self.results {
+            let name = result.name();
+            if result.fails_on_base {
+                remarks.push(match result.already_failing.as_slice() {
+                    [] => format!("{name} fails as on the default branch, though no test does."),
+                    tests => format!(
+                        "{name} fails only in tests that fail on the default branch: {}.",
+                        named(tests, MOST_NAMED_TESTS)
+                    ),
+                });
+            }
+            if !result.flaky.is_empty() {
+                let tests = named(&result.flaky, MOST_NAMED_TESTS);
+                remarks.push(format!("Flaky, having both failed and passed: {tests}."));
+            } else if result.passed_on_rerun {
+                remarks.push(format!("{name} failed, and passed when it was run again."));
+            }
+        }
+        remarks.extend(self.left_out_sentences());
+        remarks
+    }
+
+    pub fn left_out_sentences(&self) -> impl Iterator<Item = String> {
+        self.left_out.iter().map(|LeftOut { command, reason, .. }| {
+            format!("Left out: `{}`, as {}.", one_line(command, 200), reason.trim_end_matches('.'))
+        })
+    }
 }
 
 impl fmt::Display for CheckReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.results.is_empty() {
+        if self.results.is_empty() && self.left_out.is_empty() {
             return f.write_str("No checks ran: none were detected, and `checks` names none.");
         }
-        let lines: Vec<_> = self.results.iter().map(ToString::to_string).collect();
+        // The failures come last, where a reader looks first.
+        let (passed, failed): (Vec<_>, Vec<_>) = self.results.iter().partition(|it| it.passed);
+        let mut lines: Vec<_> = passed.iter().map(ToString::to_string).collect();
+        if !passed.is_empty() || failed.is_empty() {
+            lines.extend(self.remarks());
+        }
+        lines.extend(failed.iter().map(ToString::to_string));
         f.write_str(&lines.join("\n"))
+    }
+}
+
+fn distinct<'a>(ids: impl Iterator<Item = &'a str>) -> Vec<String> {
+    BTreeSet::from_iter(ids).into_iter().map(str::to_owned).collect()
+}
+
+/// The first few names in backticks, and how many more there are.
+pub fn named(names: impl IntoIterator<Item = impl AsRef<str>>, most: usize) -> String {
+    let mut names = names.into_iter();
+    let shown = names.by_ref().take(most).map(|name| one_line(name.as_ref(), 200));
+    let shown = Vec::from_iter(shown.map(|name| format!("`{}`", name.replace('`', "'"))));
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
     }
 }
 
@@ -72,14 +152,14 @@ impl fmt::Display for CheckReport {
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     #[error("{0}")]
-    Command(CheckResult),
+    Command(Box<CheckResult>),
     #[error(
         "the service `{}` ended ({}), but has to keep running in the foreground:\n{}",
         .0.command,
         .0.exit,
         .0.output.trim_end()
     )]
-    Service(CheckResult),
+    Service(Box<CheckResult>),
     #[error(transparent)]
     Run(#[from] RunError),
     #[error("cannot prepare the build cache at {}: {cause}", path.display())]

@@ -36,6 +36,11 @@ impl Project {
 }
 
 impl Services {
+    /// Unlike dropping, this waits until they have been killed.
+    pub async fn stop(mut self) {
+        self.running.shutdown().await;
+    }
+
     /// Reports a service that has ended since it was started, which may be why a check failed.
     pub fn ensure_running(&mut self) -> Result<(), Failure> {
         self.running.try_join_next().and_then(Result::ok).map_or(Ok(()), Err)
@@ -43,5 +48,7 @@ impl Services {
 }
 
 fn ended(line: &str, result: Result<Output, RunError>) -> Failure {
-    result.map_or_else(Failure::Run, |output| Failure::Service(CheckResult::new(line, &output)))
+    result.map_or_else(Failure::Run, |output| {
+        Failure::Service(CheckResult::new(line, &output).into())
+    })
 }

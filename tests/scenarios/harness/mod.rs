@@ -1,6 +1,7 @@
 //! A repository, a scripted model and a hedgerow, set up so that a scenario takes ten lines.
 
 mod garden;
+mod outcomes;
 mod process;
 mod repo;
 mod script;
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 
 pub use garden::{Garden, Size};
 pub use hedgerow_testkit::model::{Answer, Seen};
+pub use outcomes::*;
 pub use process::{Process, Ran};
 pub use repo::Repo;
 pub use script::*;

@@ -3,18 +3,22 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use console::style;
 use hedgerow_domain::Role as Worker;
 use hedgerow_forge::Address;
 use hedgerow_formats::{BACKLOG_DIR, plain};
 use hedgerow_model::{Conversation, Message, Request};
+use hedgerow_plan::ROOT;
 use hedgerow_sandbox::{Command, Reach, Runner};
 use hedgerow_settings::{REPO_FILE, Role, Settings};
-use hedgerow_site::{Site, sandbox_for};
+use hedgerow_site::{Progress, Purpose, Site, sandbox_for};
+use hedgerow_toolchain::{TestCounts, UnitBaseline, named};
 use serde::Serialize;
 
+use super::checks::offer;
 use crate::app::App;
+use crate::logging::{redact, tell};
 use crate::show::{print, print_json};
 
 /// `git merge-tree --write-tree` and its kin.
@@ -33,6 +37,8 @@ struct Finding {
     check: &'static str,
     status: Health,
     detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tests: Option<TestCounts>,
 }
 
 struct Chart {
@@ -45,7 +51,7 @@ impl Chart {
     fn note(&mut self, check: &'static str, outcome: Result<(Health, String)>) -> Result<()> {
         let (status, detail) =
             outcome.unwrap_or_else(|error| (Health::Failed, format!("{error:#}")));
-        let detail = plain(&crate::logging::redact(&detail));
+        let detail = plain(&redact(&detail));
         if !self.json {
             let mark = match status {
                 Health::Ok => style("ok  ").green(),
@@ -57,7 +63,7 @@ impl Chart {
                 detail.trim_end().replace('\n', &format!("\n{:18}", ""))
             ))?;
         }
-        self.findings.push(Finding { check, status, detail });
+        self.findings.push(Finding { check, status, detail, tests: None });
         Ok(())
     }
 }
@@ -111,7 +117,13 @@ async fn examine(chart: &mut Chart, app: &App, repo: Option<String>) -> Result<(
     if let Some(checkout) = Address::from_canonical(site.repo.as_str()).local_path() {
         chart.note("checkout", uncommitted(checkout).await)?;
     }
-    chart.note("checks", checks(&site).await)
+    let (outcome, tests) = match checks(&site).await {
+        Ok((health, detail, tests)) => (Ok((health, detail)), Some(tests)),
+        Err(error) => (Err(error), None),
+    };
+    chart.note("checks", outcome)?;
+    chart.findings.last_mut().into_iter().for_each(|finding| finding.tests = tests);
+    Ok(())
 }
 
 async fn git() -> Result<(Health, String)> {
@@ -185,12 +197,45 @@ async fn uncommitted(checkout: &Path) -> Result<(Health, String)> {
     })
 }
 
-async fn checks(site: &Site) -> Result<(Health, String)> {
-    let bench = site.bench(&site.refs.tip).await?;
-    if let Some(failure) = bench.set_up().await? {
-        bail!("{failure}\nMend that, or set `setup` in {REPO_FILE}.");
-    }
-    let report = bench.check().await?;
-    ensure!(report.passed(), "{report}\nMend that, or set `checks` in {REPO_FILE}.");
-    Ok((if report.results.is_empty() { Health::Warning } else { Health::Ok }, report.to_string()))
+/// Fails only for what would stop work: setup, or a check that the settings name.
+async fn checks(site: &Site) -> Result<(Health, String, TestCounts)> {
+    let progress = |activity: String| {
+        if ["installing", "running", "asking", "waiting"].iter().any(|it| activity.starts_with(it))
+        {
+            tell(format!("{:18}{}…", "", plain(&activity)));
+        }
+    };
+    let checker = site.checker(&site.refs.tip, Purpose::Diagnosis, Progress::To(&progress)).await?;
+    let (plan, baseline, report) = (&checker.bench.plan, &checker.baseline, checker.base_report());
+    let mut lines = vec![report.to_string()];
+    lines.extend(checker.bench.unfetched.iter().cloned());
+    lines.extend(checker.planned.inferred.as_ref().and_then(offer));
+
+    let units = plan.units.iter().enumerate();
+    let blocked = units.filter(|(index, _)| baseline.blocking_setup(plan, *index).is_some());
+    let blocked: Vec<_> = blocked.map(|(_, unit)| unit).collect();
+    let is_hand_written = site.settings.checks.is_some();
+    let is_red = report.results.iter().any(|result| !result.passed || result.fails_on_base);
+    let health = if !blocked.is_empty() {
+        let others_work = baseline.units.iter().any(UnitBaseline::has_working_tests);
+        if others_work
+            && blocked.iter().all(|unit| !unit.independent_of.is_empty() && unit.dir != ROOT)
+        {
+            let folders = named(blocked.iter().map(|unit| format!("{}/", unit.dir)), 10);
+            lines
+                .push(format!("Until its setup works, no change that affects {folders} can pass."));
+            Health::Warning
+        } else {
+            lines.push(format!("Fix that, or set `setup` in {REPO_FILE}."));
+            Health::Failed
+        }
+    } else if !report.passed() || is_red && is_hand_written {
+        lines.push(format!("Fix that, or set `checks` in {REPO_FILE}."));
+        Health::Failed
+    } else if is_red || !report.may_have_tested() || !checker.bench.unfetched.is_empty() {
+        Health::Warning
+    } else {
+        Health::Ok
+    };
+    Ok((health, lines.join("\n"), report.counts()))
 }

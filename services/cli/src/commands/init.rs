@@ -8,31 +8,34 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use hedgerow_forge::{Address, Hosts};
 use hedgerow_formats::BACKLOG_DIR;
-use hedgerow_sandbox::Runner;
+use hedgerow_plan::{HandWritten, ROOT, Unit};
 use hedgerow_settings::{Environment, REPO_FILE};
-use hedgerow_toolchain::{Builtin, Project, Recipe, linters_in};
+use hedgerow_toolchain::{Builtin, linters_in, plan_of_checkout};
 use serde_json::json;
 
 use crate::exit::usage;
-use crate::show::{print, print_json, quoted};
+use crate::show::{print, print_json, quoted, toml_list};
 
-pub fn init(environment: &Environment, repo: &str, json: bool) -> Result<ExitCode> {
+pub async fn init(environment: &Environment, repo: &str, json: bool) -> Result<ExitCode> {
     let address = Address::parse(repo, &Hosts::of(environment))?;
     let root = address.local_path().filter(|root| root.join(".git").exists()).ok_or_else(|| {
         usage(format!("init writes into a checkout: clone {repo}, and run it in the clone"))
     })?;
-    let cache = tempfile::tempdir()?;
-    let project = Project::new(Runner::default(), root, cache.path(), Recipe::default());
+    let (plan, _) = plan_of_checkout(root, &HandWritten::default()).await;
+    let units: Vec<_> = plan.units.iter().filter(|unit| unit.fallback_for.is_empty()).collect();
+    let checks: Vec<_> = units.iter().flat_map(|unit| lines(unit)).collect();
     let detectors = [linters_in(root), vec![Builtin::NAME]].concat();
 
     let path = root.join(REPO_FILE);
-    create(&path, &settings(project.checks(), &detectors))?;
+    // Hand-written checks share one environment, so only one unit's can serve as they stand.
+    let main = units.first().map(|unit| lines(unit)).unwrap_or_default();
+    create(&path, &settings(&main, &detectors))?;
     if json {
-        print_json(&json!({ "path": path, "checks": project.checks(), "detectors": detectors }))?;
+        print_json(&json!({ "path": path, "checks": checks, "detectors": detectors }))?;
         return Ok(ExitCode::SUCCESS);
     }
     print(format!("Wrote {}.", path.display()))?;
-    print(match project.checks() {
+    print(match checks.as_slice() {
         [] => "No checks were detected. Name yours there, or no change is ever tested.".to_owned(),
         checks => {
             format!("Every change must pass: {}", hedgerow_formats::plain(&checks.join("; ")))
@@ -40,7 +43,7 @@ pub fn init(environment: &Environment, repo: &str, json: bool) -> Result<ExitCod
     })?;
     let repo = quoted(repo);
     print(format!("\nCommit it, with any tasks of your own in {BACKLOG_DIR}/. Then:"))?;
-    print(format!("  hedgerow doctor {repo}\n  hedgerow run {repo}"))?;
+    print(format!("  hedgerow checks {repo}\n  hedgerow doctor {repo}\n  hedgerow run {repo}"))?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -55,13 +58,21 @@ fn create(path: &Path, text: &str) -> Result<()> {
     }
 }
 
+/// Each check as a shell line for the repository's root.
+fn lines(unit: &Unit) -> Vec<String> {
+    let steps = unit.checks.iter().map(|check| &check.step);
+    let line = steps.map(|step| match step.dir.as_str() {
+        ROOT => step.command.clone(),
+        dir => format!("cd {} && {}", quoted(dir), step.command),
+    });
+    line.collect()
+}
+
 fn settings(checks: &[String], detectors: &[&str]) -> String {
-    // A JSON list of strings is a TOML one too.
-    let list = |items: serde_json::Value| items.to_string().replace("\",\"", "\", \"");
     let (advice, checks) = match checks {
-        [] => ("None was detected, so name yours", json!(["make test"])),
-        checks => ("These were detected", json!(checks)),
+        [] => ("None was detected, so name yours", toml_list(&["make test"])),
+        checks => ("These were detected", toml_list(checks)),
     };
-    let (checks, detectors) = (list(checks), list(json!(detectors)));
+    let detectors = toml_list(detectors);
     format!(include_str!("init.toml"), advice = advice, checks = checks, detectors = detectors)
 }

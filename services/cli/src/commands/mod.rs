@@ -2,6 +2,7 @@
 
 mod audit;
 mod bench;
+mod checks;
 mod completions;
 mod dead_letters;
 mod decider;
@@ -37,7 +38,7 @@ pub async fn dispatch(Args { command, mut options }: Args) -> Result<ExitCode> {
     let (json, mut environment) = (options.json, Environment::from_process());
     match command {
         Command::Task(TaskCommand::Check { file }) => return task_check::check(&file, json),
-        Command::Init { repo } => return init::init(&environment?, &repo, json),
+        Command::Init { repo } => return init::init(&environment?, &repo, json).await,
         Command::Vet { task } => return vet::vet(&grounds(environment?, options)?, task).await,
         Command::Doctor { repo } => {
             let app = async { App::open(environment?, options).await };
@@ -63,6 +64,7 @@ async fn with_log(app: &Arc<App>, command: Command) -> Result<ExitCode> {
             return if watch { serve::beside(app, listen, work).await } else { work.await };
         }
         Command::Audit { repo } => return audit::audit(app, &app.repo(&repo)?).await,
+        Command::Checks { repo } => checks::checks(app, &app.repo(&repo)?).await?,
         Command::Worker { role, concurrency } => {
             worker::worker(app, role, concurrency.get()).await?
         }

@@ -30,6 +30,12 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     print(serde_json::to_string_pretty(value)?)
 }
 
+/// A JSON list of strings is a TOML one too.
+pub fn toml_list(items: &[impl AsRef<str>]) -> String {
+    let items = items.iter().map(|item| serde_json::Value::from(item.as_ref()).to_string());
+    format!("[{}]", items.collect::<Vec<_>>().join(", "))
+}
+
 /// Says that something was done.
 pub fn confirm(app: &App, json: &impl Serialize, words: impl Display) -> Result<()> {
     if app.json { print_json(json) } else { print(words) }

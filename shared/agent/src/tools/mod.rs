@@ -10,8 +10,9 @@ mod edit;
 mod read;
 mod workspace;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
 use hedgerow_formats::one_line;
 use hedgerow_model::{ToolCall, ToolDefinition};
@@ -39,7 +40,7 @@ pub struct Tools {
 impl Tools {
     /// `read_file`, `search` and `list_files`.
     pub fn read_only(root: impl Into<PathBuf>) -> Self {
-        let workspace = Workspace { root: root.into(), is_protected: Arc::new(|_| true) };
+        let workspace = Workspace::new(root.into(), Arc::new(|_| true));
         Self { workspace, shell: None, definitions: action::reading_tools() }
     }
 
@@ -52,10 +53,15 @@ impl Tools {
     ) -> Self {
         let definitions = [action::reading_tools(), action::working_tools()].concat();
         Self {
-            workspace: Workspace { root: root.into(), is_protected },
+            workspace: Workspace::new(root.into(), is_protected),
             shell: Some(shell),
             definitions,
         }
+    }
+
+    /// The files that `write_file` and `edit_file` were used on, here or in a clone, from the root.
+    pub fn written(&self) -> BTreeSet<PathBuf> {
+        self.workspace.written.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     pub(crate) fn is_read_only(&self) -> bool {
@@ -64,7 +70,7 @@ impl Tools {
 
     /// The rules for this workspace, unless the tools can only read.
     pub(crate) fn rules(&self) -> Option<Rules> {
-        let Workspace { root, is_protected } = self.workspace.clone();
+        let Workspace { root, is_protected, .. } = self.workspace.clone();
         (!self.is_read_only()).then(|| Rules::new(root, is_protected))
     }
 

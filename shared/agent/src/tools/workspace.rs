@@ -1,8 +1,9 @@
 //! Which paths a tool may touch.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use hedgerow_formats::one_line;
 
@@ -15,6 +16,7 @@ const MAX_LINKS: u32 = 40;
 pub(crate) struct Workspace {
     pub root: PathBuf,
     pub is_protected: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+    pub written: Arc<Mutex<BTreeSet<PathBuf>>>,
 }
 
 /// A path inside the workspace and outside `.git`, with no links left in it. It may not exist.
@@ -26,6 +28,13 @@ pub(super) struct Place {
 }
 
 impl Workspace {
+    pub(super) fn new(
+        root: PathBuf,
+        is_protected: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+    ) -> Self {
+        Self { root, is_protected, written: Arc::default() }
+    }
+
     pub(super) fn readable(&self, path: &str) -> Result<Place, String> {
         self.locate(path).map(|(place, _)| place)
     }
@@ -37,6 +46,8 @@ impl Workspace {
         if inside.any(|name| (self.is_protected)(name)) {
             return Err(format!("{} is protected. Leave it as it is.", place.name));
         }
+        let path = place.real.strip_prefix(&place.root).map(Path::to_owned);
+        self.written.lock().unwrap_or_else(PoisonError::into_inner).extend(path);
         Ok(place)
     }
 

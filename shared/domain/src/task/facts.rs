@@ -92,6 +92,9 @@ pub struct Change {
     /// The commands that passed on this commit, and what they printed.
     pub checks: Vec<String>,
     pub check_output: BlobId,
+    /// Sentences on how many tests ran, and on what was left out of the checks or of the commit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -9,6 +9,7 @@ use hedgerow_engines::{
 };
 use hedgerow_model::Relay;
 use hedgerow_runtime::Stop;
+use hedgerow_sandbox::Confinement;
 use hedgerow_settings::{Engine, Role};
 
 use crate::{Bench, Result, Site};
@@ -74,14 +75,13 @@ impl Chosen {
         self.model.as_ref().map_or(program.to_owned(), |model| format!("{program} with {model}"))
     }
 
-    pub async fn open(self, site: &Site, bench: &Bench, role: Role) -> Result<Session> {
+    pub async fn open(self, site: &Site, bench: &Bench<'_>, role: Role) -> Result<Session> {
         let (dir, limits) = (bench.project.dir().to_owned(), &site.settings.limits);
         let (may_write, mut env) = (role == Role::Gardener, bench.project.env());
         let usual_home =
             env.iter().find(|(name, _)| name == "HOME").map(|(_, path)| PathBuf::from(path));
         let usual_home = usual_home.ok_or_else(|| Stop::crash("the project has no home folder"))?;
-        let (home, briefing) =
-            (usual_home.with_file_name("engine"), dir.with_file_name("briefing"));
+        let (home, briefing) = (bench.agent_dir().join("home"), dir.with_file_name("briefing"));
         furnish(&home, &briefing, may_write.then_some(&usual_home)).map_err(|error| {
             Stop::crash(format!("cannot make the engine's home in {}: {error}", home.display()))
         })?;
@@ -89,7 +89,11 @@ impl Chosen {
             (bench.project.runner().clone(), limits.work_timeout)
         } else {
             env = vec![("TMPDIR".to_owned(), home.join("tmp").to_string_lossy().into_owned())];
-            (site.runner(vec![home.clone()], vec![dir.clone()])?, limits.review_timeout)
+            let (write, read) = (vec![home.clone()], vec![dir.clone()]);
+            (
+                site.runner(Confinement { write, read, ..Confinement::default() })?,
+                limits.review_timeout,
+            )
         };
         let place = Workplace { runner, dir, home, briefing, env, may_write, timeout };
         Ok(Session::open(self.program, self.model, self.access, place).await?)

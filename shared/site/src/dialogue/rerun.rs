@@ -8,19 +8,21 @@ use async_trait::async_trait;
 use hedgerow_agent::{Caller, Exchange, Recording, Rerun, Rules, Shell, Tools};
 use hedgerow_domain::{BlobId, Head, RepoId, Scene, Sha, Speaker};
 use hedgerow_forge::Address;
-use hedgerow_git::{Commit, Tree};
+use hedgerow_git::{Commit, Identity, Tree};
 use hedgerow_runtime::Stop;
-use hedgerow_toolchain::{is_build_product, is_manifest};
+use hedgerow_toolchain::is_build_product;
+use tokio::sync::Mutex;
 
 use super::scene::FEEDBACK_FILE;
 use super::vetter;
-use crate::grounds::MIRROR_FOLDER;
-use crate::{Bench, Result, Site, commit_of};
+use crate::{Bench, Checker, Layout, Progress, Purpose, Result, SharedFolder, Site, commit_of};
 
 /// What the gardener does to the workspace each time that the agent hands it back.
 struct Tidier<'a> {
     site: &'a Site,
-    bench: &'a Bench,
+    checker: Mutex<Checker<'a>>,
+    start: Commit,
+    /// What the workspace held after setup.
     set_up: Tree,
 }
 
@@ -30,7 +32,7 @@ impl Site {
     /// come out otherwise are returned too.
     pub async fn rerun(
         &mut self,
-        (repo, scratch): (&RepoId, &Path),
+        (repo, scratch): (&RepoId, SharedFolder),
         scene: &Scene,
         exchanges: &[Exchange],
         outcome: Option<&Head>,
@@ -41,42 +43,41 @@ impl Site {
         self.settings =
             Self::settings_at(&self.grounds.operator, &address, &self.mirror, &tip).await?;
         self.settings.action_review.enabled = scene.action_review;
-        let bench = self.scratch_bench(scratch, &start).await?;
+        // Recorded commands may come from someone else's export, so they share no build cache.
+        (self.builds, self.refs.tip) = (scratch, tip);
 
-        let (project, settings) = (&bench.project, self.settings.clone());
+        let settings = self.settings.clone();
         let is_protected = Arc::new(move |path: &Path| settings.is_protected(path));
-        let rules = Rules::new(project.dir(), is_protected.clone());
-        let vetter = vetter(&self.settings, rules, None, String::new());
+        let vetter = |root: &Path| {
+            vetter(&self.settings, Rules::new(root, is_protected.clone()), None, String::new())
+        };
         let recording = Recording { exchanges, is_complete: outcome.is_some() };
         if scene.speaker != Speaker::Gardener {
-            let tools = Tools::read_only(project.dir());
+            let bench = self.bench(&start).await?;
+            let (tools, vetter) =
+                (Tools::read_only(bench.project.dir()), vetter(bench.project.dir()));
             return Ok((hedgerow_agent::rerun(recording, tools, vetter, &()).await, Vec::new()));
         }
+        let (planned, base) = (self.plan().await?, self.patched(&scene.base, None).await?);
+        let mut checker =
+            self.checker_for(planned, &base, Purpose::PersonsTask, Progress::NONE).await?;
         // As in the recorded job, the agent starts whether or not these succeed.
-        for failure in [bench.set_up().await?, bench.serve().await?].into_iter().flatten() {
+        let failures = [checker.open(&Layout::of(&start)).await?, checker.bench.serve().await?];
+        for failure in failures.into_iter().flatten() {
             tracing::warn!("`{}` failed ({})", failure.command, failure.exit);
         }
-        let tidier = Tidier { site: self, bench: &bench, set_up: snapshot(&bench).await? };
+        let (project, set_up) = (checker.bench.project.clone(), snapshot(&checker.bench).await?);
+        let tidier =
+            Tidier { site: self, checker: Mutex::new(checker), start: start.clone(), set_up };
         let timeout = self.settings.limits.command_timeout;
         let shell = Shell { runner: project.runner().clone(), env: project.env(), timeout };
-        let tools = Tools::full(project.dir(), shell, is_protected);
-        let rerun = hedgerow_agent::rerun(recording, tools, vetter, &tidier).await;
+        let tools = Tools::full(project.dir(), shell, is_protected.clone());
+        let rerun = hedgerow_agent::rerun(recording, tools, vetter(project.dir()), &tidier).await;
         let files = match outcome.filter(|_| rerun.difference.is_none()) {
             Some(head) => tidier.unlike(&start, head).await?,
             None => Vec::new(),
         };
         Ok((rerun, files))
-    }
-
-    /// Recorded commands may come from someone else's export, so they share no build cache.
-    async fn scratch_bench(&mut self, scratch: &Path, start: &Commit) -> Result<Bench> {
-        std::fs::create_dir_all(scratch.join(MIRROR_FOLDER))
-            .map_err(|error| Stop::crash(format!("cannot use {}: {error}", scratch.display())))?;
-        self.settings.sandbox.read.push(self.dir.join(MIRROR_FOLDER));
-        let own = std::mem::replace(&mut self.dir, scratch.to_owned());
-        let bench = self.bench(start).await;
-        self.dir = own;
-        bench
     }
 
     async fn patched(&self, base: &Sha, patch: Option<&BlobId>) -> Result<Commit> {
@@ -93,26 +94,36 @@ impl Site {
     }
 }
 
-async fn snapshot(bench: &Bench) -> Result<Tree> {
-    Ok(bench.workspace.snapshot(|path| !is_build_product(path)).await?)
+async fn snapshot(bench: &Bench<'_>) -> Result<Tree> {
+    Ok(bench
+        .workspace
+        .snapshot(|path| !is_build_product(path) && !bench.is_from_setup(path))
+        .await?)
 }
 
 impl Tidier<'_> {
     async fn tidy(&self) -> Result<()> {
-        let now = snapshot(self.bench).await?;
-        let edited = self.site.mirror.changed_paths(&self.set_up, &now).await?;
-        if edited.iter().any(|path| is_manifest(path)) {
-            self.bench.set_up().await?;
-        }
-        if !self.site.settings.format.is_empty() {
-            self.bench.format().await?;
-        }
-        Ok(())
+        let (mirror, checker) = (&self.site.mirror, &mut *self.checker.lock().await);
+        let commit = async |tree: &Tree| {
+            mirror
+                .commit(tree, std::slice::from_ref(&self.start), "Work", &Identity::default())
+                .await
+        };
+        let mut tree = snapshot(&checker.bench).await?;
+        let edited = mirror.changed_paths(&self.set_up, &tree).await?;
+        let mut uncommitted = checker.bench.untracked(&commit(&tree).await?).await?;
+        uncommitted.retain(|path| !checker.bench.is_from_setup(path));
+        checker.bench.set_aside(uncommitted.clone()).await?;
+        tree = checker.update_locks(&commit(&tree).await?, &edited).await?.unwrap_or(tree);
+        tree = checker.format(&commit(&tree).await?, &edited).await?.unwrap_or(tree);
+        checker.open(&Layout { head: self.start.clone(), content: commit(&tree).await? }).await?;
+        checker.bench.bring_back(uncommitted).await?;
+        checker.bench.serve().await.map(drop)
     }
 
     /// Of the files that either run changed, since what setup leaves behind is in no commit.
     async fn unlike(&self, start: &Commit, outcome: &Head) -> Result<Vec<PathBuf>> {
-        let (mirror, now) = (&self.site.mirror, snapshot(self.bench).await?);
+        let (mirror, now) = (&self.site.mirror, snapshot(&self.checker.lock().await.bench).await?);
         let then = self.site.patched(&outcome.base, Some(&outcome.patch)).await?;
         let (start, then) = (mirror.tree_of(start).await?, mirror.tree_of(&then).await?);
         let mut changed = mirror.changed_paths(&start, &then).await?;

@@ -1,7 +1,7 @@
 //! A pull request's description: why, what changed, and what proves it.
 
 use hedgerow_domain::{Author, Origin, Task, detector_in_words, plural};
-use hedgerow_formats::{code_span, inert_line, shorten};
+use hedgerow_formats::{code_span, inert, inert_line, shorten};
 
 use super::headings::subdued;
 
@@ -74,14 +74,21 @@ fn checks(task: &Task) -> String {
     match task.head_change() {
         None => "The reviewer runs them on a commit that someone else pushed: see its comment."
             .to_owned(),
-        Some(change) if change.checks.is_empty() => {
-            "None ran: none were detected, and `checks` in `hedgerow.toml` names none.".to_owned()
-        }
         Some(change) => {
             let list: String =
                 change.checks.iter().map(|check| format!("\n- {}", code_span(check))).collect();
-            let count = plural(change.checks.len(), "check");
-            format!("{count} passed on {}:\n{list}", change.head.commit.short())
+            let passed = match change.checks.len() {
+                0 => format!("No check passed on {}.", change.head.commit.short()),
+                count => {
+                    format!(
+                        "{} passed on {}:\n{list}",
+                        plural(count, "check"),
+                        change.head.commit.short()
+                    )
+                }
+            };
+            let remarks = change.remarks.iter().map(|remark| inert(remark));
+            [passed].into_iter().chain(remarks).collect::<Vec<_>>().join("\n\n")
         }
     }
 }

@@ -87,6 +87,7 @@ async fn merge(store: &Store, id: &TaskId) {
             summary: String::new(),
             checks: vec![],
             check_output: blob.clone(),
+            remarks: vec![],
         };
         let (summary, text) = (String::new(), blob.clone());
         for each in [

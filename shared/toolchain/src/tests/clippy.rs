@@ -1,5 +1,5 @@
 use super::{Fixture, places};
-use crate::{DetectorError, Recipe, Severity};
+use crate::{DetectorError, Severity};
 
 const MANIFEST: &str = "[package]\nname = \"a\"\nedition = \"2021\"\n[workspace]\n";
 const RETURNS: &str = "pub fn one() -> u8 {\n    return 1;\n}\n";
@@ -11,7 +11,7 @@ fn library(source: &str) -> Fixture {
 #[tokio::test]
 async fn a_crate_is_built_outside_its_checkout() {
     let fixture = library("#[test]\nfn fails() { panic!(\"as planned\") }");
-    let project = fixture.project(Recipe::default());
+    let project = fixture.project();
     project.setup().await.unwrap();
     let report = project.check().await.unwrap();
     assert!(!report.passed() && report.to_string().contains("as planned"));

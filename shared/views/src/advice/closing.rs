@@ -1,7 +1,7 @@
 //! What `audit` and `run` say as they end.
 
 use anyhow::Result;
-use hedgerow_domain::{Outcome, RepoId, Status, plural};
+use hedgerow_domain::{BaselineSummary, Outcome, RepoId, Status, plural};
 use hedgerow_formats::{BACKLOG_DIR, plain};
 use hedgerow_store::{Store, TaskFilter};
 
@@ -16,6 +16,24 @@ pub fn on_audit(outcome: &Outcome) -> Vec<String> {
     if outcome.need_model > 0 {
         let findings = plural(outcome.need_model, "more finding");
         lines.push(format!("{findings} would take a model to fix; --model names one."));
+    }
+    lines
+}
+
+fn on_baseline(baseline: &BaselineSummary) -> Vec<String> {
+    let (commit, mut lines) = (baseline.commit.short(), Vec::new());
+    if baseline.failed > 0 {
+        lines.push(format!(
+            "Failing on the default branch, at {commit}: {}.",
+            plural(baseline.failed, "test")
+        ));
+        lines.extend(baseline.failing.iter().map(|test| format!("  {}", plain(test))));
+        let more = baseline.failed.saturating_sub(baseline.failing.len());
+        lines.extend((more > 0).then(|| format!("  and {more} more")));
+    }
+    if !baseline.problems.is_empty() {
+        lines.push(format!("Checks that do not pass on the default branch, at {commit}:"));
+        lines.extend(baseline.problems.iter().map(|problem| format!("  {}", plain(problem))));
     }
     lines
 }
@@ -41,6 +59,7 @@ pub async fn after_run(store: &Store, id: &RepoId, flags: &[String]) -> Result<V
             "Nothing to do: the audit proposed nothing, and no task is committed in {BACKLOG_DIR}/."
         ));
     }
+    notes.extend(repo.build.baseline.iter().flat_map(on_baseline));
     let mut paragraphs = vec![notes];
 
     if let Some(proposal) = &audit.proposal

@@ -66,5 +66,6 @@ fn change(round: usize) -> Change {
         summary: "Changed.".to_owned(),
         checks: Vec::new(),
         check_output: BlobId::of(b""),
+        remarks: Vec::new(),
     }
 }

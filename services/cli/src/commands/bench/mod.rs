@@ -1,6 +1,7 @@
 //! `bench`: measurements of this machine, none of which leaves anything behind.
 
 mod audit;
+mod checks;
 mod growth;
 mod handoff;
 mod hollow;
@@ -21,6 +22,8 @@ use crate::args::Options;
 pub enum BenchCommand {
     /// Time the built-in detectors on a copy of a git repository, beside lizard if it is installed
     Audit { path: PathBuf },
+    /// Time the setup and checks of a first and a second task on a git repository
+    Checks { path: PathBuf },
     /// Time the passing of empty jobs between workers
     Handoff {
         /// How many tasks, of eight hand-offs each
@@ -40,6 +43,7 @@ pub async fn bench(command: BenchCommand, options: Options) -> Result<ExitCode> 
     let json = options.json;
     match command {
         BenchCommand::Audit { path } => audit::audit(&path, options).await,
+        BenchCommand::Checks { path } => checks::checks(&path, options).await,
         BenchCommand::Handoff { tasks } => {
             Scratch::lend(async |scratch| handoff::handoff(scratch, tasks.get(), json).await).await
         }

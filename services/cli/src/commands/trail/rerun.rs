@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use hedgerow_agent::{RecordedAction, Rerun};
@@ -91,7 +92,7 @@ async fn run_all(
     let mut site = app.grounds.open(&source, app.store()).await.map_err(unreachable)?;
     let scratch =
         tempfile::Builder::new().prefix("rerun-").tempdir_in(&app.grounds.environment.home);
-    let scratch = scratch.context("cannot make a scratch workspace")?;
+    let scratch = Arc::new(scratch.context("cannot make a scratch workspace")?);
 
     let mut compared = Vec::new();
     for conversation in conversations {
@@ -102,7 +103,7 @@ async fn run_all(
             }
         }
         let head = outcome.as_ref().map(|(_, head)| head);
-        let (rerun, files) = site.rerun((repo, scratch.path()), scene, exchanges, head).await?;
+        let (rerun, files) = site.rerun((repo, scratch.clone()), scene, exchanges, head).await?;
         let strictness = site.settings.action_review.strictness.as_str();
         compared.push(Compared::of(conversation, strictness, rerun, &files));
     }

@@ -88,6 +88,7 @@ impl Plot {
                     summary,
                     checks: vec![],
                     check_output: blob,
+                    remarks: vec![],
                 })
             }
             JobKind::Review => {

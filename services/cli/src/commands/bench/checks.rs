@@ -1,0 +1,135 @@
+//! `bench checks`: what a clean check costs for a first task, and for a second.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use hedgerow_domain::plural;
+use hedgerow_git::{Commit, Edit, Identity};
+use hedgerow_settings::Environment;
+use hedgerow_site::{Layout, Progress, Purpose, Site, Watch};
+use serde::Serialize;
+
+use crate::app::App;
+use crate::args::Options;
+use crate::logging::tell;
+use crate::show::{print, print_json};
+
+const MAX_FILE_BYTES: usize = 1 << 20;
+/// How a comment begins, by a file's extension.
+const COMMENTS: [(&str, &str); 5] =
+    [("py", "#"), ("rs", "//"), ("go", "//"), ("js", "//"), ("ts", "//")];
+
+#[derive(Serialize)]
+struct Figures {
+    first: Task,
+    second: Task,
+    /// The second task's commit, checked once more.
+    again: Task,
+}
+
+#[derive(Default, Serialize)]
+struct Task {
+    /// All but the checks and formatters: the plan, checkouts, installing and restoring.
+    setup_s: f64,
+    checks_s: f64,
+    /// How many environments were installed. Nothing else can download.
+    installs: usize,
+    /// Of the crates that Cargo compiled during the checks, those from a registry.
+    compiled_dependencies: usize,
+    check_runs: usize,
+    tests: usize,
+    passed: bool,
+}
+
+pub async fn checks(path: &Path, options: Options) -> Result<ExitCode> {
+    let home = tempfile::Builder::new().prefix("hedgerow-bench-").tempdir()?;
+    let environment = Environment::from_map([("HEDGEROW_HOME", home.path())])?;
+    let app = App::open(environment, options).await?;
+    let figures = measure(&app, path).await;
+    app.log.close().await;
+    if app.json { print_json(&figures?) } else { print(describe(&figures?)) }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn measure(app: &App, path: &Path) -> Result<Figures> {
+    let site = app.grounds.open(&app.repo(&path.to_string_lossy())?, app.store()).await?;
+    let (first, second) = (change(&site, "First").await?, change(&site, "Second").await?);
+    Ok(Figures {
+        first: task(&site, &first, "a first task").await?,
+        second: task(&site, &second, "a second task").await?,
+        again: task(&site, &second, "the same commit again").await?,
+    })
+}
+
+/// Puts a comment at the top of one of the project's source files.
+async fn change(site: &Site, word: &str) -> Result<Commit> {
+    let mut files = site.mirror.list_files(&site.refs.tip, "").await?;
+    let is_main = |path: &PathBuf| path.ends_with("lib.rs") || path.ends_with("__init__.py");
+    files.sort_by_key(|file| (!is_main(&file.path) || file.size == 0, file.path.iter().count()));
+    let commented = files.into_iter().find_map(|file| {
+        let (_, mark) =
+            COMMENTS.iter().find(|(end, _)| file.path.extension() == Some(end.as_ref()))?;
+        Some((file.path, mark))
+    });
+    let (path, mark) = commented.context("it holds no Python, Rust, Go or JavaScript to change")?;
+    let old =
+        site.mirror.read_file(&site.refs.tip, &path, MAX_FILE_BYTES).await?.unwrap_or_default();
+    let edit =
+        Edit::Write { path, contents: [format!("{mark} {word}.\n").into_bytes(), old].concat() };
+    Ok(site.mirror.commit_files(&site.refs.tip, &[edit], word, &Identity::default()).await?)
+}
+
+/// What a gardener does around the making of a change.
+async fn task(site: &Site, commit: &Commit, name: &str) -> Result<Task> {
+    tell(format!("{name}…"));
+    let (notes, started) = (Mutex::new(Vec::new()), Instant::now());
+    let note = |activity: String| {
+        notes.lock().unwrap_or_else(PoisonError::into_inner).push((Instant::now(), activity));
+    };
+    let mut checker = site.checker(&site.refs.tip, Purpose::Audit, Progress::To(&note)).await?;
+    note(String::new());
+    checker.open(&Layout::of(&site.refs.tip)).await?;
+    let report = checker.check(commit, &mut Watch::default()).await?;
+    drop(checker);
+    note(String::new());
+
+    let mut task =
+        Task { tests: report.counts().ran(), passed: report.passed(), ..Task::default() };
+    let notes = notes.into_inner().unwrap_or_else(PoisonError::into_inner);
+    for ((began, activity), (ended, _)) in notes.iter().zip(&notes[1..]) {
+        task.installs += usize::from(activity.starts_with("installing"));
+        if activity.starts_with("running") {
+            task.check_runs += 1;
+            task.checks_s += ended.duration_since(*began).as_secs_f64();
+        }
+    }
+    task.setup_s = started.elapsed().as_secs_f64() - task.checks_s;
+    // Cargo names a crate's folder only if it is the project's own.
+    let lines = report.results.iter().flat_map(|result| result.output.lines()).map(str::trim);
+    let built =
+        lines.filter(|line| line.starts_with("Compiling ") || line.starts_with("Checking "));
+    task.compiled_dependencies = built.filter(|it| it.contains(" v") && !it.ends_with(')')).count();
+    Ok(task)
+}
+
+fn describe(Figures { first, second, again }: &Figures) -> String {
+    let row = |name: &str, task: &Task| {
+        format!(
+            "{name:12} setup {:.2} s, {}; checks {:.2} s, {}, {} compiled; {}{}",
+            task.setup_s,
+            plural(task.installs, "install"),
+            task.checks_s,
+            plural(task.check_runs, "run"),
+            plural(task.compiled_dependencies, "registry crate"),
+            plural(task.tests, "test"),
+            if task.passed { "" } else { "; FAILED" }
+        )
+    };
+    let share = 100.0 * second.setup_s / first.setup_s;
+    let ending = format!("The second task's setup took {share:.1}% of the first's.");
+    [row("first task", first), row("second task", second), row("same commit", again), ending]
+        .join("\n")
+}

@@ -1,0 +1,143 @@
+//! Makes the commit that would be pushed, and checks a clean checkout of that very commit.
+
+use std::path::PathBuf;
+
+use hedgerow_domain::Author;
+use hedgerow_git::{Commit, Tree};
+use hedgerow_plan::is_lock_file;
+use hedgerow_site::{Result, Watch};
+use hedgerow_toolchain::{CheckReport, CheckResult, is_source};
+
+use crate::delivery::{self, Proven};
+use crate::draft::{Draft, list};
+use crate::left_out::Reason;
+use crate::objections::{self, OWN_RULE};
+
+/// A fix, and a fix of what that fix left, such as a formatter's after a linter's.
+const MOST_REWRITES: usize = 3;
+
+/// The change, or the checks that it fails.
+pub(crate) type Checked = std::result::Result<Proven, CheckReport>;
+
+struct Candidate<'d, 'a> {
+    draft: &'d mut Draft<'a>,
+    message: String,
+    /// The last commit that was made, with its tree.
+    made: Option<(Tree, Commit)>,
+}
+
+impl Draft<'_> {
+    /// What may never be pushed fails like any check. Afterwards the workspace has to be laid out again.
+    pub(crate) async fn check(&mut self, author: Author, summary: &str) -> Result<Checked> {
+        if let Some(objection) = objections::first(self).await? {
+            return Ok(Err(objection.into()));
+        }
+        self.clear_away().await?;
+        let (summary, judged) = (delivery::summary(self.site, summary), self.work.clone());
+        let message = delivery::message(self.site, &self.job.task()?, &summary);
+        let mut candidate = Candidate { draft: self, message, made: None };
+        let checks = match candidate.follow_up().await? {
+            Some(failure) => failure.into(),
+            None if author == Author::Model => candidate.check_without_by_products().await?,
+            None => candidate.check().await?,
+        };
+        if !checks.passed() {
+            return Ok(Err(checks));
+        }
+        let commit = candidate.commit().await?;
+        if self.work != judged
+            && let Some(objection) = objections::first(self).await?
+        {
+            return Ok(Err(objection.into()));
+        }
+        let remarks = [checks.remarks(), self.bench().unfetched.clone(), self.left_out.sentences()];
+        Ok(Ok(Proven { commit, author, summary, checks, remarks: remarks.concat() }))
+    }
+}
+
+impl Candidate<'_, '_> {
+    /// Lock files follow their manifests, and the formatters run. Returns the command that failed.
+    async fn follow_up(&mut self) -> Result<Option<CheckResult>> {
+        let (commit, edited) = (self.commit().await?, self.edited().await?);
+        self.draft.work = match self.draft.checker.update_locks(&commit, &edited).await? {
+            Ok(tree) => tree,
+            Err(failure) => return Ok(Some(*failure)),
+        };
+        let commit = self.commit().await?;
+        self.draft.work = match self.draft.checker.format(&commit, &edited).await? {
+            Ok(tree) => tree,
+            Err(failure) => return Ok(Some(*failure)),
+        };
+        Ok(None)
+    }
+
+    /// An agent runs the tests, and tests write files. Which files those are is seen by running the
+    /// checks without all that might be one. They stay only if the checks need them.
+    async fn check_without_by_products(&mut self) -> Result<CheckReport> {
+        let (whole, mut suspects) = (self.draft.work.clone(), self.edited().await?);
+        let commit = self.commit().await?;
+        let present = self.draft.site.mirror.list_files(&commit, "").await?;
+        suspects.retain(|path| {
+            !self.draft.authored.contains(path)
+                && !is_source(path)
+                && !is_lock_file(path)
+                && present.iter().any(|file| file.path == *path)
+        });
+        if suspects.is_empty() {
+            return self.check().await;
+        }
+        self.undo(&whole, &suspects).await?;
+        let (commit, mut watch) = (self.commit().await?, Watch { suspects, ..Watch::default() });
+        self.draft.checker.check(&commit, &mut watch).await?;
+        if !watch.written.is_empty() {
+            self.undo(&whole, &Vec::from_iter(watch.written.iter().cloned())).await?;
+            let report = self.check().await?;
+            if report.passed() {
+                self.draft.left_out.add(watch.written, Reason::WrittenByChecks);
+                return Ok(report);
+            }
+        }
+        self.draft.work = whole;
+        self.check().await
+    }
+
+    /// If a check rewrites one of the changed files, its version is taken, and checked in turn.
+    async fn check(&mut self) -> Result<CheckReport> {
+        let mut rewritten = Vec::new();
+        for _ in 0..=MOST_REWRITES {
+            let (commit, changed) = (self.commit().await?, self.edited().await?);
+            let mut watch = Watch { changed, ..Watch::default() };
+            let report = self.draft.checker.check(&commit, &mut watch).await?;
+            let Some(tree) = watch.rewritten else { return Ok(report) };
+            rewritten = self.draft.site.mirror.changed_paths(&self.draft.work, &tree).await?;
+            self.draft.work = tree;
+        }
+        let why = format!(
+            "Each run of the checks changes {} again, so no version of that can be checked. If it \
+             is the checks' own output, put it back as it was.",
+            list(&rewritten)
+        );
+        Ok(CheckResult::refusal("a clean checkout", OWN_RULE, why).into())
+    }
+
+    async fn undo(&mut self, whole: &Tree, paths: &[PathBuf]) -> Result<()> {
+        let draft = &mut *self.draft;
+        draft.work = draft.site.mirror.overlay(whole, &draft.start.tree, paths).await?;
+        Ok(())
+    }
+
+    async fn edited(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.draft.site.mirror.changed_paths(&self.draft.start.tree, &self.draft.work).await?)
+    }
+
+    async fn commit(&mut self) -> Result<Commit> {
+        let Draft { site, work, start, .. } = &*self.draft;
+        if let Some((_, commit)) = self.made.as_ref().filter(|(tree, _)| tree == work) {
+            return Ok(commit.clone());
+        }
+        let commit =
+            site.mirror.commit(work, &start.parents, &self.message, &site.identity()).await?;
+        self.made = Some((work.clone(), commit.clone()));
+        Ok(commit)
+    }
+}

@@ -1,0 +1,84 @@
+//! The files that an agent made and that are not committed. None is dropped without a word.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use hedgerow_plan::is_lock_file;
+use hedgerow_toolchain::{is_build_product, is_scratch_file, named};
+
+const MOST_NAMED: usize = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Reason {
+    Ignored,
+    BuildProduct,
+    LockFile,
+    Scratch,
+    WrittenByChecks,
+}
+
+impl Reason {
+    pub(crate) fn of(path: &Path) -> Self {
+        match path {
+            _ if is_build_product(path) => Self::BuildProduct,
+            _ if is_scratch_file(path) => Self::Scratch,
+            _ if is_lock_file(path) => Self::LockFile,
+            _ => Self::Ignored,
+        }
+    }
+
+    fn in_words(self) -> &'static str {
+        match self {
+            Self::Ignored => "ignored by git",
+            Self::BuildProduct => "a build product",
+            Self::LockFile => "a lock file that the project does not keep",
+            Self::Scratch => "a backup or a scratch file",
+            Self::WrittenByChecks => "written by running the checks",
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct LeftOut {
+    files: BTreeMap<PathBuf, Reason>,
+    /// Those that the agent has been told of.
+    told: BTreeSet<PathBuf>,
+}
+
+impl LeftOut {
+    pub(crate) fn replace(&mut self, files: BTreeMap<PathBuf, Reason>) {
+        self.files = files;
+    }
+
+    pub(crate) fn add(&mut self, paths: impl IntoIterator<Item = PathBuf>, reason: Reason) {
+        self.files.extend(paths.into_iter().map(|path| (path, reason)));
+    }
+
+    /// Whether the agent wrote a file that it has every reason to think is committed.
+    pub(crate) fn would_surprise(&self, authored: &BTreeSet<PathBuf>) -> bool {
+        self.files.iter().any(|(path, reason)| {
+            *reason != Reason::Scratch && authored.contains(path) && !self.told.contains(path)
+        })
+    }
+
+    pub(crate) fn sentences(&self) -> Vec<String> {
+        let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+        for (path, reason) in &self.files {
+            by_reason.entry(reason).or_default().push(path.to_string_lossy());
+        }
+        let sentence = |(reason, paths): (&Reason, Vec<_>)| {
+            format!(
+                "Left out of the commit, as {}: {}.",
+                reason.in_words(),
+                named(paths, MOST_NAMED)
+            )
+        };
+        by_reason.into_iter().map(sentence).collect()
+    }
+
+    /// The sentences, for the agent.
+    pub(crate) fn tell(&mut self) -> String {
+        self.told.extend(self.files.keys().cloned());
+        self.sentences().join("\n")
+    }
+}

@@ -1,0 +1,84 @@
+//! What is refused before a change is checked. These can't be left to the reviewer: a pushed CI file
+//! runs, and a pushed secret is out.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use hedgerow_git::Commit;
+use hedgerow_site::{Result, Site};
+use hedgerow_toolchain::CheckResult;
+
+use crate::draft::{Draft, list};
+
+pub(crate) const OWN_RULE: &str = "hedgerow's own rule";
+
+pub(crate) async fn first(draft: &Draft<'_>) -> Result<Option<CheckResult>> {
+    let refusal = |rule, why: String| Ok(Some(CheckResult::refusal(rule, OWN_RULE, why)));
+    let site = draft.site;
+    let mut protected = site.mirror.changed_paths(&draft.start.tree, &draft.work).await?;
+    protected.retain(|path| site.settings.is_protected(path));
+    if !protected.is_empty() {
+        let advice = format!("These may not be changed, so put them back: {}", list(&protected));
+        return refusal("protected paths", advice);
+    }
+    let mut unresolved = draft.start.conflicted.clone();
+    unresolved.retain(|path| has_conflict_markers(&draft.bench().workspace.dir().join(path)));
+    if !unresolved.is_empty() {
+        return refusal(
+            "conflicts",
+            format!("These still hold conflict markers: {}", list(&unresolved)),
+        );
+    }
+    let before = names(site, &draft.start.scratch).await?;
+    if let Some((new, other)) = case_clash(&before, &names(site, &draft.content().await?).await?) {
+        let (new, other) = (new.display(), other.display());
+        let why = format!(
+            "{new} and {other} differ only in letter case, so macOS and Windows cannot check out \
+             both. Use one name."
+        );
+        return refusal("file names", why);
+    }
+    let patch = draft.patch().await?;
+    if site.store.redactor().redact_bytes(&patch) != patch.as_slice() {
+        return refusal("secrets", "The change holds one of hedgerow's own secrets.".to_owned());
+    }
+    Ok(None)
+}
+
+/// Of every file and folder.
+async fn names(site: &Site, commit: &Commit) -> Result<BTreeSet<PathBuf>> {
+    let files = site.mirror.list_files(commit, "").await?;
+    Ok(files.iter().flat_map(|file| file.path.ancestors()).map(Path::to_owned).collect())
+}
+
+/// A new name, and another that is the same but for its case.
+fn case_clash(before: &BTreeSet<PathBuf>, after: &BTreeSet<PathBuf>) -> Option<(PathBuf, PathBuf)> {
+    let (old, new): (Vec<_>, Vec<_>) = after.iter().partition(|name| before.contains(*name));
+    let folded = |name: &Path| name.to_str().map(str::to_lowercase);
+    let mut seen: HashMap<_, _> =
+        old.into_iter().filter_map(|it| Some((folded(it)?, it))).collect();
+    new.into_iter().find_map(|name| Some((name.clone(), seen.insert(folded(name)?, name)?.clone())))
+}
+
+fn has_conflict_markers(file: &Path) -> bool {
+    let is_regular = file.symlink_metadata().is_ok_and(|metadata| metadata.is_file());
+    let is_marker = |line: &[u8]| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> ");
+    is_regular
+        && std::fs::read(file).is_ok_and(|bytes| bytes.split(|byte| *byte == b'\n').any(is_marker))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_new_name_can_clash() {
+        let names = |names: &str| BTreeSet::from_iter(names.split(' ').map(PathBuf::from));
+        let clash = |before, after| case_clash(&names(before), &names(after)).map(|(new, _)| new);
+        assert_eq!(clash("README.md", "README.md readme.md"), Some("readme.md".into()));
+        assert_eq!(clash("Docs", "Docs docs"), Some("docs".into()));
+        assert_eq!(clash("a", "a É é"), Some("é".into()));
+        assert_eq!(clash("README.md", "readme.md"), None, "a rename");
+        assert_eq!(clash("A a", "A a b"), None);
+    }
+}

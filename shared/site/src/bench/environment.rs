@@ -1,0 +1,246 @@
+//! Lays out a commit in an environment that is built from its manifests alone.
+//!
+//! Setup runs once on the default branch, and what it made is saved. A commit with the same
+//! manifests gets that copy back. One with others is set up anew, from the saved downloads.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use hedgerow_domain::BlobId;
+use hedgerow_git::{Commit, FileEntry};
+use hedgerow_plan::{BuildPlan, Check, ROOT, SetupMode, Unit, is_manifest};
+use hedgerow_toolchain::{CheckResult, Project};
+use jiff::Timestamp;
+
+use super::saved::{self, Record};
+use super::{Bench, disk, failed_command, on_disk};
+use crate::Result;
+
+/// An editable install compiles these once.
+const NATIVE_ENDINGS: [&str; 8] = ["c", "cc", "cpp", "h", "hpp", "pyx", "pxd", "rs"];
+
+/// What a checkout holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layout {
+    pub head: Commit,
+    /// Where this differs from `head`, git shows uncommitted edits.
+    pub content: Commit,
+}
+
+impl Layout {
+    pub fn of(commit: &Commit) -> Self {
+        Self { head: commit.clone(), content: commit.clone() }
+    }
+}
+
+pub(crate) struct Prepared {
+    /// In a sandbox that nothing but setup has used.
+    pub project: Project,
+    /// By the unit's index.
+    pub failures: BTreeMap<usize, CheckResult>,
+}
+
+impl Bench<'_> {
+    /// For an agent or a detector, in [`Bench::project`]. Returns the first setup that failed.
+    pub async fn open(&mut self, layout: &Layout, units: &[usize]) -> Result<Option<CheckResult>> {
+        let failures = self.prepare(layout, units).await?.failures;
+        let mut usable = units.iter().copied().filter(|index| !failures.contains_key(index));
+        let has_tests =
+            |index: &usize| self.plan.units[*index].checks.iter().any(Check::runs_tests);
+        let main = usable.clone().find(has_tests).or(usable.next());
+        self.project.set_main_unit(main.unwrap_or_default());
+        Ok(failures.into_values().next())
+    }
+
+    /// Whether setup made this path, or a folder that holds it.
+    pub fn is_from_setup(&self, path: &Path) -> bool {
+        self.left.iter().any(|left| path.starts_with(left))
+    }
+
+    /// The files and whole folders in the checkout that `commit` does not have.
+    pub async fn untracked(&self, commit: &Commit) -> Result<Vec<PathBuf>> {
+        let (dir, tracked) = (self.workspace.dir().to_owned(), self.tracked(commit).await?);
+        on_disk(self.slot.dir(), move || disk::untracked(&dir, &tracked)).await
+    }
+
+    /// Keeps an agent's uncommitted files out of the checks' sight, until [`Self::bring_back`].
+    pub async fn set_aside(&mut self, paths: Vec<PathBuf>) -> Result<()> {
+        self.stop_services().await;
+        let (dir, aside) = (self.workspace.dir().to_owned(), self.slot.dir().join("aside"));
+        let work = move || disk::empty(&aside).and_then(|()| disk::move_all(&dir, &aside, &paths));
+        on_disk(self.slot.dir(), work).await
+    }
+
+    pub async fn bring_back(&mut self, paths: Vec<PathBuf>) -> Result<()> {
+        let (dir, aside) = (self.workspace.dir().to_owned(), self.slot.dir().join("aside"));
+        on_disk(self.slot.dir(), move || disk::move_all(&aside, &dir, &paths)).await
+    }
+
+    /// Whatever ran in the workspace before has no part in it afterwards.
+    pub(crate) async fn prepare(&mut self, layout: &Layout, units: &[usize]) -> Result<Prepared> {
+        let (plan, tip) = (self.plan.clone(), Layout::of(&self.site.refs.tip));
+        let just_set_up = self.save_default_branch(units).await?;
+        let failed =
+            units.iter().filter_map(|index| Some((*index, self.failed.get(index)?.clone())));
+        let mut failures: BTreeMap<_, _> = failed.filter(|_| *layout == tip).collect();
+        if let Some(project) = just_set_up.filter(|_| *layout == tip && depends_on_sources(&plan)) {
+            return Ok(Prepared { project, failures });
+        }
+
+        let key = self.key(&layout.content).await?;
+        let record = self.saved.record.clone().filter(|record| record.key == key);
+        let project = self.restore(layout, record.is_some()).await?;
+        let mut installed = Vec::new();
+        for &index in units {
+            let unit = &plan.units[index];
+            let is_saved = record.as_ref().is_some_and(|record| record.units.contains(&unit.name));
+            if failures.contains_key(&index) || is_saved && !depends_on_sources(&plan) {
+                continue;
+            }
+            match self.set_up(&project, unit, is_saved).await? {
+                Some(failure) => drop(failures.insert(index, failure)),
+                None => installed.push(unit),
+            }
+        }
+        if !installed.is_empty() {
+            self.left = self.untracked(&layout.content).await?;
+            project.finish_setup(&installed, &self.left).await?;
+        }
+        Ok(Prepared { project, failures })
+    }
+
+    /// The commit with the default branch's tools, and no setup of its own: a lock file that is
+    /// out of date may fail that.
+    pub(crate) async fn prepare_tools(&mut self, commit: &Commit) -> Result<Project> {
+        self.restore(&Layout::of(commit), true).await
+    }
+
+    /// Sets up those of the units that are not saved yet. Returns where, if that was all of them.
+    async fn save_default_branch(&mut self, units: &[usize]) -> Result<Option<Project>> {
+        let (plan, tip) = (self.plan.clone(), self.site.refs.tip.clone());
+        let key = self.key(&tip).await?;
+        let same = self.saved.record.clone().filter(|record| record.key == key);
+        let mut done = same.as_ref().map(|record| record.units.clone()).unwrap_or_default();
+        let mut due = units.to_vec();
+        due.retain(|index| {
+            !done.contains(&plan.units[*index].name) && !self.failed.contains_key(index)
+        });
+        if due.is_empty() {
+            return Ok(None);
+        }
+        let project = self.restore(&Layout::of(&tip), same.is_some()).await?;
+        let mut installed = Vec::new();
+        for &index in &due {
+            match self.set_up(&project, &plan.units[index], false).await? {
+                Some(failure) => drop(self.failed.insert(index, failure)),
+                None => installed.push(&plan.units[index]),
+            }
+        }
+        self.left = self.untracked(&tip).await?;
+        project.finish_setup(&installed, &self.left).await?;
+        done.extend(installed.iter().map(|unit| unit.name.clone()));
+
+        let (dir, mut left) = (self.workspace.dir().to_owned(), self.left.clone());
+        let is_cache = move |path: &Path| saved::is_compiler_cache(&dir.join(path));
+        left.retain(|path| {
+            path.to_str().is_some() && (!depends_on_sources(&plan) || is_cache(path))
+        });
+        let began = self.saved.record.as_ref().map_or_else(Timestamp::now, |record| record.began);
+        let record = Record { key, units: done, left, began, place: self.slot.live().to_owned() };
+        let (saved, dir) = (self.saved.clone(), self.workspace.dir().to_owned());
+        let keeps_programs = depends_on_sources(&self.plan);
+        self.saved.record = None;
+        let save = move || {
+            for path in record.left.iter().filter(|path| !keeps_programs && is_cache(path)) {
+                saved::unlink_programs(&dir.join(path))?;
+            }
+            saved.save(&record).map(|()| record)
+        };
+        self.saved.record = Some(on_disk(self.slot.dir(), save).await?);
+        Ok((due.len() == units.len()).then_some(project))
+    }
+
+    async fn set_up(
+        &self,
+        project: &Project,
+        unit: &Unit,
+        again: bool,
+    ) -> Result<Option<CheckResult>> {
+        self.progress.note(format!("installing dependencies for {}", unit.name));
+        failed_command(match again {
+            true => project.set_up_again(unit).await,
+            false => project.set_up(unit).await,
+        })
+    }
+
+    /// Without `environments`, only downloads, tools and the compiler's cache come back.
+    async fn restore(&mut self, layout: &Layout, environments: bool) -> Result<Project> {
+        self.stop_services().await;
+        if self.untouched.take().as_ref() != Some(layout) {
+            let (saved, left) = (self.saved.clone(), std::mem::take(&mut self.left));
+            on_disk(self.slot.dir(), move || saved.take_out(&left)).await?;
+            (self.workspace, self.unfetched) =
+                self.site.check_out(&self.slot, &layout.head).await?;
+            if layout.content != layout.head {
+                self.workspace.restore(&self.site.mirror.tree_of(&layout.content).await?).await?;
+            }
+        }
+        let tracked = self.tracked(&layout.content).await?;
+        self.left = self.saved.left();
+        self.left.retain(|path| {
+            (environments || self.saved.is_compiler_cache(path))
+                && !tracked.contains(path)
+                && !disk::holds_any(path, &tracked)
+        });
+        let (saved, left) = (self.saved.clone(), self.left.clone());
+        let stale = (!environments).then(|| self.slot.folders().environments());
+        let restore =
+            move || saved.restore(&left).and(stale.map_or(Ok(()), |it| disk::remove(&it)));
+        on_disk(self.slot.dir(), restore).await?;
+        let mut project = self.site.project(&self.slot, &self.plan, &self.host, None)?;
+        project.set_main_unit(self.project.main_unit());
+        Ok(project)
+    }
+
+    async fn tracked(&self, commit: &Commit) -> Result<BTreeSet<PathBuf>> {
+        let files = self.site.mirror.list_files(commit, "").await?;
+        Ok(files.into_iter().map(|file| file.path).collect())
+    }
+
+    /// A hash of all that decides what setup makes of a commit.
+    async fn key(&self, commit: &Commit) -> Result<String> {
+        let files = self.site.mirror.list_files(commit, "").await?;
+        let mut units = self.plan.units.clone();
+        let packages: Vec<_> =
+            units.iter().filter_map(|unit| python_package(unit, &files)).collect();
+        units.iter_mut().for_each(|unit| unit.checks.retain(|check| !check.linters.is_empty()));
+        let mut key = format!("{units:?} {:?} {:?}", self.host, self.site.settings.sandbox);
+        for FileEntry { path, object, .. } in &files {
+            let inside = packages.iter().find_map(|folder| path.strip_prefix(folder).ok());
+            let is_native =
+                path.extension().is_some_and(|end| NATIVE_ENDINGS.iter().any(|it| end == *it));
+            if is_manifest(path) || inside.is_some() && is_native {
+                key += &format!("\n{path:?} {object}");
+            } else if inside.is_some_and(|it| it.ends_with("__init__.py") && it.iter().count() <= 3)
+            {
+                // An editable install lists the top-level packages.
+                key += &format!("\n{path:?}");
+            }
+        }
+        Ok(BlobId::of(key.as_bytes()).as_str().to_owned())
+    }
+}
+
+/// Then nothing that setup leaves in the checkout is good for another commit.
+fn depends_on_sources(plan: &BuildPlan) -> bool {
+    plan.units.iter().flat_map(|unit| &unit.setup).any(|step| step.mode == SetupMode::EachCommit)
+}
+
+/// The folder of the Python package that a unit may install in order to test it.
+fn python_package(unit: &Unit, files: &[FileEntry]) -> Option<PathBuf> {
+    let folder = if unit.dir == ROOT { PathBuf::new() } else { PathBuf::from(&unit.dir) };
+    let manifests = ["pyproject.toml", "setup.py"].map(|name| folder.join(name));
+    let tests = unit.checks.iter().any(|check| check.runs_tests() || check.hand_written);
+    (unit.python.is_some() && tests && files.iter().any(|file| manifests.contains(&file.path)))
+        .then_some(folder)
+}

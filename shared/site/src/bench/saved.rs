@@ -1,0 +1,131 @@
+//! A copy of all that setup made on the default branch, where no command can reach it. Putting it
+//! back undoes whatever an agent or a check has done since, and copies only what they touched.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::disk::{self, ChangeTime, changed_at};
+use super::slot::Slot;
+
+/// After this, all is installed anew: what no lock file pins has moved on, and the caches have grown.
+const LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+const RECORD: &str = "saved.json";
+const CACHE: &str = "saved/cache";
+const LEFT: &str = "saved/left";
+/// Holds what setup left in the checkout while that is written, and so spares copying it again.
+const WAITING: &str = "waiting";
+/// Written each time that the copy and the job's files are alike.
+const STAMP: &str = "stamp";
+
+#[derive(Clone)]
+pub(super) struct Saved {
+    slot: Slot,
+    pub(super) record: Option<Record>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Record {
+    /// A hash of all that decides what setup makes.
+    pub key: String,
+    /// The names of the units whose setup succeeded.
+    pub units: Vec<String>,
+    /// The paths in the checkout that setup made.
+    pub left: Vec<PathBuf>,
+    pub began: Timestamp,
+    /// Tools and environments hold their own paths, and work nowhere else.
+    pub place: PathBuf,
+}
+
+impl Saved {
+    pub(super) fn open(slot: &Slot) -> io::Result<Self> {
+        let text = fs::read(slot.dir().join(RECORD)).unwrap_or_default();
+        let record = serde_json::from_slice::<Record>(&text).ok().filter(|record| {
+            record.place == slot.live()
+                && Timestamp::now().duration_since(record.began).unsigned_abs() < LIFETIME
+        });
+        let saved = Self { slot: slot.clone(), record };
+        if saved.record.is_none() {
+            disk::remove(&saved.path(RECORD))?;
+            [CACHE, LEFT, WAITING].iter().try_for_each(|name| disk::empty(&saved.path(name)))?;
+        }
+        Ok(saved)
+    }
+
+    pub(super) fn left(&self) -> Vec<PathBuf> {
+        self.record.as_ref().map(|record| record.left.clone()).unwrap_or_default()
+    }
+
+    /// Moves these out of the checkout, to wait for [`Self::restore`].
+    pub(super) fn take_out(&self, paths: &[PathBuf]) -> io::Result<()> {
+        disk::move_all(&self.slot.folders().checkout, &self.path(WAITING), paths)
+    }
+
+    /// Makes the cache as it was saved, and puts `paths` into the checkout as they were saved.
+    pub(super) fn restore(&self, paths: &[PathBuf]) -> io::Result<()> {
+        let (folders, since) = (self.slot.folders(), self.last_alike());
+        let is_untouched = |_: &_, live: &_| changed_at(live) < since;
+        disk::synchronise(&self.path(CACHE), &folders.cache, &is_untouched)?;
+        disk::synchronise(&self.path(LEFT), &self.path(WAITING), &is_untouched)?;
+        self.stamp()?;
+        disk::move_all(&self.path(WAITING), &folders.checkout, paths)?;
+        [&folders.tmp, &folders.reports].into_iter().try_for_each(|folder| disk::empty(folder))?;
+        fs::create_dir_all(folders.cache.join("home"))
+    }
+
+    /// Call this only when nothing but the default branch's setup has run since the last restore.
+    pub(super) fn save(&self, record: &Record) -> io::Result<()> {
+        let (folders, since) = (self.slot.folders(), self.last_alike());
+        let is_untouched = |live: &_, _: &_| changed_at(live) < since;
+        disk::remove(&self.path(RECORD))?;
+        disk::empty(&self.path(WAITING))?;
+        self.take_out(&record.left)?;
+        disk::synchronise(&folders.cache, &self.path(CACHE), &is_untouched)?;
+        disk::synchronise(&self.path(WAITING), &self.path(LEFT), &is_untouched)?;
+        self.stamp()?;
+        disk::move_all(&self.path(WAITING), &folders.checkout, &record.left)?;
+        fs::write(self.path(RECORD), serde_json::to_vec(record)?)
+    }
+
+    /// Whether a saved path is Cargo's target folder. Cargo itself knows what in it is out of date.
+    pub(super) fn is_compiler_cache(&self, path: &Path) -> bool {
+        is_compiler_cache(&self.path(LEFT).join(path))
+    }
+
+    fn last_alike(&self) -> ChangeTime {
+        self.path(STAMP).metadata().map(|stamp| changed_at(&stamp)).unwrap_or_default()
+    }
+
+    fn stamp(&self) -> io::Result<()> {
+        disk::remove(&self.path(STAMP)).and_then(|()| fs::write(self.path(STAMP), ""))
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.slot.dir().join(name)
+    }
+}
+
+pub(super) fn is_compiler_cache(folder: &Path) -> bool {
+    folder.join(".rustc_info.json").symlink_metadata().is_ok()
+}
+
+/// Removes the programs at the top of each profile, which Cargo links again at no cost. Otherwise a
+/// test could run one that the commit no longer builds.
+pub(super) fn unlink_programs(target: &Path) -> io::Result<()> {
+    let is_folder = |path: &Path| path.symlink_metadata().is_ok_and(|found| found.is_dir());
+    for profile in ["debug", "release"].map(|name| target.join(name)) {
+        if is_folder(target) && is_folder(&profile) {
+            for entry in fs::read_dir(profile)? {
+                let entry = entry?;
+                if entry.file_type()?.is_file() {
+                    fs::remove_file(entry.path())?;
+                }
+            }
+        }
+    }
+    Ok(())
+}

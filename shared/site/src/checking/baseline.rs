@@ -1,0 +1,175 @@
+//! Runs the plan on a commit of the default branch, unless that has been done.
+
+use std::fs::{File, TryLockError};
+use std::time::Duration;
+
+use hedgerow_domain::{BaselineSummary, RepoCommand};
+use hedgerow_formats::one_line;
+use hedgerow_git::Commit;
+use hedgerow_toolchain::{Baseline, CheckReport, UnitBaseline};
+
+use super::results::Results;
+use super::unit_run::UnitOutcome;
+use super::{Checker, Purpose, Watch, is_affected};
+use crate::bench::disk_error;
+use crate::{Planned, Progress, Result, Site, sha_of};
+
+const LOCK_POLL: Duration = Duration::from_millis(50);
+/// An event stays small.
+const MOST_RECORDED: usize = 20;
+
+impl Site {
+    /// `base` is a commit of the default branch.
+    pub async fn checker<'a>(
+        &'a self,
+        base: &Commit,
+        purpose: Purpose,
+        progress: Progress<'a>,
+    ) -> Result<Checker<'a>> {
+        let runs_nothing = purpose == Purpose::PersonsTask && self.settings.checks.is_some();
+        // Jobs that start together would each run the same baseline.
+        let _turn = if runs_nothing { None } else { Some(self.baseline_turn(progress).await?) };
+        let mut checker = self.checker_for(self.plan().await?, base, purpose, progress).await?;
+        if checker.infer_plan().await? {
+            drop(checker);
+            checker = self.checker_for(self.plan().await?, base, purpose, progress).await?;
+        }
+        checker.record_plan_and_baseline().await?;
+        Ok(checker)
+    }
+
+    pub(crate) async fn checker_for<'a>(
+        &'a self,
+        planned: Planned,
+        base: &Commit,
+        purpose: Purpose,
+        progress: Progress<'a>,
+    ) -> Result<Checker<'a>> {
+        let bench = self.bench_in(base, planned.for_bench(), progress).await?;
+        let flaky = self.store.repo(&self.repo).await?.build.flaky;
+        let (baseline, base) = (Baseline::default(), base.clone());
+        let mut checker = Checker { bench, planned, baseline, base, purpose, flaky };
+        checker.take_baseline().await?;
+        Ok(checker)
+    }
+
+    async fn baseline_turn(&self, progress: Progress<'_>) -> Result<File> {
+        let failed = |error| disk_error(&self.dir, &error);
+        let lock = File::create(self.dir.join("baseline.lock")).map_err(failed)?;
+        let mut has_said = false;
+        loop {
+            match lock.try_lock() {
+                Ok(()) => return Ok(lock),
+                Err(TryLockError::Error(error)) => return Err(failed(error)),
+                Err(TryLockError::WouldBlock) if has_said => tokio::time::sleep(LOCK_POLL).await,
+                Err(TryLockError::WouldBlock) => {
+                    progress.note("waiting for another job to check the default branch");
+                    has_said = true;
+                }
+            }
+        }
+    }
+}
+
+impl Checker<'_> {
+    /// The default branch's own results.
+    pub fn base_report(&self) -> CheckReport {
+        self.baseline.report(&self.bench.plan)
+    }
+
+    async fn take_baseline(&mut self) -> Result<()> {
+        let plan = self.bench.plan.clone();
+        self.baseline.units = vec![UnitBaseline::Unneeded; plan.units.len()];
+        let mut order: Vec<_> = (0..plan.units.len()).collect();
+        order.sort_by_key(|index| !plan.units[*index].fallback_for.is_empty());
+        for index in order {
+            let mut others = plan.units.iter().zip(&self.baseline.units);
+            let stood_for = &plan.units[index].fallback_for;
+            if !others
+                .any(|(unit, state)| stood_for.contains(&unit.name) && state.has_working_tests())
+            {
+                self.baseline.units[index] = self.baseline_of(index).await?;
+            }
+        }
+        // With nothing else to go on with, the next job had better try again at once.
+        if self.baseline.units.iter().any(UnitBaseline::has_working_tests) {
+            for (unit, state) in plan.units.iter().zip(&self.baseline.units) {
+                if let UnitBaseline::SetupFailed(failure) = state {
+                    let tree = self.bench.site.mirror.tree_of(&self.base).await?;
+                    Results::of(&self.bench, unit).remember_setup_failure(&tree, failure);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn baseline_of(&mut self, index: usize) -> Result<UnitBaseline> {
+        let (plan, mirror) = (self.bench.plan.clone(), &self.bench.site.mirror);
+        let unit = &plan.units[index];
+        let is_hand_written = unit.checks.iter().any(|check| check.hand_written);
+        if is_hand_written && self.purpose == Purpose::PersonsTask {
+            return Ok(UnitBaseline::NotRun);
+        }
+        if let Some(program) = self.bench.project.missing_program(unit).filter(|_| !is_hand_written)
+        {
+            return Ok(UnitBaseline::Missing(program.to_owned()));
+        }
+        let (results, mut commit) = (Results::of(&self.bench, unit), self.base.clone());
+        if self.purpose != Purpose::Diagnosis {
+            if let Some(failure) = results.setup_failure(&mirror.tree_of(&commit).await?) {
+                return Ok(UnitBaseline::SetupFailed(failure.into()));
+            }
+            // In a monorepo, the last baseline holds until a commit affects this unit.
+            if let Some(last) = results.last_base().filter(|_| !unit.independent_of.is_empty())
+                && mirror.has(&last).await?
+                && !is_affected(unit, &self.changed_by(&last).await?)
+            {
+                commit = last;
+            }
+        }
+        Ok(match self.run_unit(&commit, index, None, &mut Watch::default()).await? {
+            UnitOutcome::Ran(ran) => {
+                results.remember_base(&commit);
+                UnitBaseline::Ran(ran)
+            }
+            UnitOutcome::CouldNotRun(failure) => UnitBaseline::SetupFailed(failure),
+            UnitOutcome::Rewritten => UnitBaseline::NotRun,
+        })
+    }
+
+    async fn record_plan_and_baseline(&mut self) -> Result<()> {
+        let site = self.bench.site;
+        if !matches!(self.bench.progress, Progress::Job(_)) {
+            return Ok(());
+        }
+        let (known, commit) = (site.store.repo(&site.repo).await?.build, sha_of(&site.refs.tip));
+        let json = serde_json::to_vec(&self.planned.plan).unwrap_or_default();
+        if known.plan != Some(site.store.blob_id(&json)) {
+            let plan = site.store.put_blob(json).await?;
+            self.record(RepoCommand::RecordPlan { commit: commit.clone(), plan }).await?;
+        }
+        let is_whole = self.baseline.units.iter().all(|it| !matches!(it, UnitBaseline::NotRun));
+        if !is_whole || self.base != site.refs.tip {
+            return Ok(());
+        }
+        let report = self.base_report();
+        let failures = report.results.iter().filter(|result| !result.passed);
+        let problems = failures.map(|failure| failure.summary()).chain(report.left_out_sentences());
+        let first = |texts: &mut dyn Iterator<Item = String>| {
+            texts.take(MOST_RECORDED).map(|text| one_line(&text, 400)).collect()
+        };
+        let counts = report.counts();
+        let baseline = BaselineSummary {
+            commit,
+            passed: counts.passed,
+            failed: counts.failed,
+            skipped: counts.skipped,
+            failing: first(&mut report.failing_tests().into_iter()),
+            problems: first(&mut Vec::from_iter(problems).into_iter()),
+        };
+        if known.baseline.as_ref() != Some(&baseline) {
+            self.record(RepoCommand::RecordBaseline(baseline)).await?;
+        }
+        self.remember_flaky(&report).await
+    }
+}

@@ -1,0 +1,140 @@
+//! Has a model work out how to run the tests, where the repository's files do not say.
+
+use std::path::Path;
+
+use hedgerow_agent::{Agent, Tools};
+use hedgerow_domain::{Command, InferredPlan, RepoCommand};
+use hedgerow_formats::{json_in, shorten};
+use hedgerow_plan::Unit;
+use hedgerow_runtime::Stop;
+use hedgerow_settings::Role;
+use hedgerow_store::Request;
+use hedgerow_toolchain::{UnitBaseline, is_source};
+use hedgerow_vetting::{Action, Rules, Ruling};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Checker, Purpose};
+use crate::overseer::Overseer;
+use crate::{Progress, Result, Site, Snag};
+
+const MOST_PROPOSALS: usize = 3;
+const MOST_COMMANDS: usize = 10;
+const MOST_LISTED_FILES: usize = 30;
+const MAX_FEEDBACK_CHARS: usize = 6000;
+
+#[derive(Deserialize)]
+struct Proposal {
+    #[serde(default)]
+    setup: Vec<String>,
+    checks: Vec<String>,
+}
+
+impl Checker<'_> {
+    /// Whether a plan was worked out just now, and its tests ran. Either way the answer
+    /// goes into the log, so that it is paid for once.
+    pub(super) async fn infer_plan(&mut self) -> Result<bool> {
+        let site = self.bench.site;
+        // A registry's outage or a missing compiler is nothing that a model could find a way round.
+        let is_stuck = |(unit, state): (&Unit, &UnitBaseline)| {
+            matches!(state, UnitBaseline::SetupFailed(_) | UnitBaseline::Missing(_))
+                && unit.checks.iter().any(|check| check.runs_tests())
+        };
+        if site.settings.checks.is_some()
+            || self.planned.inferred.is_some()
+            || self.base != site.refs.tip
+            || self.baseline.units.iter().any(UnitBaseline::has_working_tests)
+            || self.base_report().counts().ran() > 0
+            || self.bench.plan.units.iter().zip(&self.baseline.units).any(is_stuck)
+        {
+            return Ok(false);
+        }
+        let files = site.mirror.list_files(&self.base, "").await?;
+        let tests = files.iter().map(|file| &file.path).filter(|path| may_be_a_test(path));
+        let tests: String = tests.take(MOST_LISTED_FILES).map(|it| format!("\n- {it:?}")).collect();
+        let Some(model) = site.model(Role::Planner).ok().flatten().filter(|_| !tests.is_empty())
+        else {
+            return Ok(false);
+        };
+
+        self.bench.progress.note("asking a model how the tests are run");
+        self.bench.prepare_tools(&self.base).await?;
+        let tools = Tools::read_only(self.bench.workspace.dir());
+        let mut agent = Agent::new(model, include_str!("../../prompts/plan.md"), tools);
+        agent.say(format!("These may be tests:{tests}\n\nWhat was tried:\n{}", self.base_report()));
+        let (detected, setup, checks) = (self.planned.detected.clone(), Vec::new(), Vec::new());
+        let mut inferred = InferredPlan { detected, setup, checks };
+        // One overseer, so that the turn limit holds for all proposals together.
+        let overseer = Overseer::new(site, None, Role::Planner);
+        for _ in 0..MOST_PROPOSALS {
+            let reply = match overseer.explain(agent.run(&overseer).await) {
+                Err(Snag(stop)) if stop.wait_cause().is_some() => return Err(stop.into()),
+                Err(snag) => {
+                    tracing::warn!("no plan was worked out. {snag}");
+                    break;
+                }
+                Ok(reply) => reply.text,
+            };
+            let proposal =
+                json_in(&reply).and_then(|it| serde_json::from_value::<Proposal>(it).ok());
+            let Some(Proposal { setup, checks }) = proposal else {
+                agent.say(r#"Reply with {"setup": ["…"], "checks": ["…"]} alone."#);
+                continue;
+            };
+            if checks.is_empty() {
+                break;
+            }
+            let proposed = InferredPlan { setup, checks, ..inferred.clone() };
+            match try_out(site, self.bench.workspace.dir(), &proposed, self.bench.progress).await? {
+                Some(fault) => agent.say(shorten(&fault, MAX_FEEDBACK_CHARS)),
+                None => {
+                    inferred = proposed;
+                    break;
+                }
+            }
+        }
+        let command = RepoCommand::RecordInferredPlan(inferred.clone());
+        match self.bench.progress {
+            Progress::Job(_) => self.record(command).await?,
+            Progress::To(_) => {
+                let request = Request::new("planner", [Command::Repo(site.repo.clone(), command)]);
+                site.store.execute(&request).await?;
+            }
+        }
+        Ok(!inferred.checks.is_empty())
+    }
+}
+
+/// Says what is wrong with a proposal, if anything is.
+async fn try_out(
+    site: &Site,
+    root: &Path,
+    proposed: &InferredPlan,
+    progress: Progress<'_>,
+) -> Result<Option<String>> {
+    let commands: Vec<_> = proposed.setup.iter().chain(&proposed.checks).collect();
+    if commands.len() > MOST_COMMANDS {
+        return Ok(Some(format!("Name {MOST_COMMANDS} commands at most.")));
+    }
+    let rules = Rules::new(root, std::sync::Arc::new(|_: &Path| false));
+    for command in commands {
+        let action = json!({ "tool": "run_command", "arguments": { "command": command } });
+        let action: Action = serde_json::from_value(action).map_err(Stop::crash)?;
+        if let Ruling::Blocked { reasons, .. } = rules.judge_in(root, &action) {
+            return Ok(Some(format!("`{command}` may not run: {}", reasons.join(" "))));
+        }
+    }
+    let mut planned = site.plan().await?;
+    planned.plan.units.clear();
+    site.add_inferred(&mut planned, &site.refs.tip, proposed.clone()).await?;
+    let report =
+        site.checker_for(planned, &site.refs.tip, Purpose::Audit, progress).await?.base_report();
+    Ok((!report.passed() || report.counts().passed == 0)
+        .then(|| format!("No test was seen to pass. Try something else.\n\n{report}")))
+}
+
+fn may_be_a_test(path: &Path) -> bool {
+    let words = path.to_string_lossy().to_lowercase();
+    let is_named = |word: &str| ["test", "tests", "spec", "specs"].contains(&word);
+    is_source(path) && !words.ends_with(".md") && words.split(['/', '_', '.', '-']).any(is_named)
+}

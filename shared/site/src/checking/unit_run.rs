@@ -1,0 +1,183 @@
+//! Runs one unit's checks on one commit: each once, and one that fails again, from a clean start.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use hedgerow_formats::one_line;
+use hedgerow_git::Commit;
+use hedgerow_plan::{Check, CheckKind, Unit};
+use hedgerow_toolchain::{CheckResult, Project, Standing, UnitBaseline, judge};
+
+use super::results::Results;
+use super::{Checker, Purpose, Watch};
+use crate::{Layout, Result};
+
+const RUNS: u32 = 2;
+/// Where every test that fails is known to be flaky.
+const RUNS_IF_FLAKY: u32 = 4;
+
+pub(super) enum UnitOutcome {
+    /// For each check, unless it was left out or an earlier one stopped it.
+    Ran(Vec<Option<CheckResult>>),
+    /// Setup or a service failed.
+    CouldNotRun(Box<CheckResult>),
+    /// See [`Watch::rewritten`].
+    Rewritten,
+}
+
+struct Run<'a> {
+    unit: &'a Unit,
+    /// `None` while the baseline itself is taken.
+    base: Option<&'a UnitBaseline>,
+    flaky: &'a [String],
+    results: Vec<Option<CheckResult>>,
+    /// How often each check has run now. A result that was remembered has none.
+    runs: Vec<u32>,
+}
+
+impl Checker<'_> {
+    pub(super) async fn run_unit(
+        &mut self,
+        commit: &Commit,
+        index: usize,
+        base: Option<&UnitBaseline>,
+        watch: &mut Watch,
+    ) -> Result<UnitOutcome> {
+        let (plan, flaky) = (self.bench.plan.clone(), self.flaky.clone());
+        let (unit, tree) = (&plan.units[index], self.bench.site.mirror.tree_of(commit).await?);
+        let (memory, count) = (Results::of(&self.bench, unit), unit.checks.len());
+        let mut run =
+            Run { unit, base, flaky: &flaky, results: vec![None; count], runs: vec![0; count] };
+        if self.purpose != Purpose::Diagnosis && watch.suspects.is_empty() {
+            for number in (0..count).filter(|number| run.is_wanted(*number)).collect::<Vec<_>>() {
+                run.results[number] = memory.recall(&tree, number);
+                if run.blocks(number) {
+                    run.results[number] = None;
+                }
+            }
+        }
+        while run.has_work() {
+            let mut prepared = self.bench.prepare(&Layout::of(commit), &[index]).await?;
+            let failure = match prepared.failures.remove(&index) {
+                None => self.bench.serve_in(&prepared.project).await?,
+                failure => failure,
+            };
+            if let Some(failure) = failure {
+                return Ok(UnitOutcome::CouldNotRun(failure.into()));
+            }
+            for (number, check) in unit.checks.iter().enumerate() {
+                let is_due = run.is_due(number);
+                if is_due || run.is_needed_later(number) {
+                    let result = self.run_check(&prepared.project, unit, check, watch).await?;
+                    if watch.rewritten.is_some() {
+                        return Ok(UnitOutcome::Rewritten);
+                    }
+                    if let Some(ended) = self.bench.ended_service()?.filter(|_| !result.passed) {
+                        return Ok(UnitOutcome::CouldNotRun(ended.into()));
+                    }
+                    if is_due {
+                        run.add(number, result);
+                    }
+                }
+                if check.hand_written && run.blocks(number) {
+                    break;
+                }
+            }
+        }
+        for number in (0..count).filter(|number| run.runs[*number] > 0) {
+            // What blocks work is always tried again: its cause may lie outside the tree.
+            let result = run.results[number].as_ref().filter(|_| !run.blocks(number));
+            memory.remember(&tree, number, result);
+        }
+        Ok(UnitOutcome::Ran(run.results))
+    }
+
+    async fn run_check(
+        &self,
+        project: &Project,
+        unit: &Unit,
+        check: &Check,
+        watch: &mut Watch,
+    ) -> Result<CheckResult> {
+        self.bench.progress.note(format!("running {}", one_line(&check.step.command, 100)));
+        let states = |paths: &[PathBuf]| {
+            let found = paths.iter().map(|path| project.dir().join(path).symlink_metadata().ok());
+            Vec::from_iter(found.map(|it| it.map(|it| (it.ino(), it.ctime(), it.ctime_nsec()))))
+        };
+        let written = |paths: &[PathBuf], before: Vec<_>| {
+            let pairs = paths.iter().zip(before.into_iter().zip(states(paths)));
+            let written = pairs.filter(|(_, (before, now))| now.is_some() && before != now);
+            Vec::from_iter(written.map(|(path, _)| path.clone()))
+        };
+        let before = (states(&watch.changed), states(&watch.suspects));
+        let result = project.check(unit, check).await?;
+        self.bench.progress.note("reading the results");
+        watch.written.extend(written(&watch.suspects, before.1));
+
+        // What tests do to a file is a side effect. What a linter does to it is a fix.
+        let touched = written(&watch.changed, before.0);
+        if !touched.is_empty() && (check.kind != CheckKind::Test || !check.also.is_empty()) {
+            let (mirror, workspace) = (&self.bench.site.mirror, &self.bench.workspace);
+            let (checked, now) = (workspace.tracked(), workspace.snapshot(|_| false).await?);
+            let fixed = mirror.overlay(&checked, &now, &touched).await?;
+            watch.rewritten = (fixed != checked).then_some(fixed);
+        }
+        Ok(result)
+    }
+}
+
+impl Run<'_> {
+    fn has_work(&self) -> bool {
+        let stops = |number: usize| self.unit.checks[number].hand_written && self.blocks(number);
+        let mut numbers = 0..self.results.len();
+        numbers.find(|it| self.is_due(*it) || stops(*it)).is_some_and(|it| self.is_due(it))
+    }
+
+    fn is_wanted(&self, number: usize) -> bool {
+        self.base.is_none_or(|base| base.excuse(number, &self.unit.checks[number]).is_none())
+    }
+
+    fn is_due(&self, number: usize) -> bool {
+        let (check, runs) = (&self.unit.checks[number], self.runs[number]);
+        let Some(result) = &self.results[number] else { return self.is_wanted(number) };
+        // Linters and compilers give the same answer twice.
+        let may_differ = check.runs_tests() || check.kind == CheckKind::Other;
+        let found_none = result.tests.is_some() && result.counts().ran() == 0;
+        let is_doubted = if self.base.is_some() { self.blocks(number) } else { !result.passed };
+        let mut broken = self.judged(number).into_iter().flat_map(|judged| {
+            Vec::from_iter(judged.broken().into_iter().map(|test| test.id.clone()))
+        });
+        let is_flaky = result.counts().failed > 0 && broken.all(|id| self.flaky.contains(&id));
+        let most = if is_flaky && self.base.is_some() { RUNS_IF_FLAKY } else { RUNS };
+        is_doubted && may_differ && !found_none && !result.timed_out() && (1..most).contains(&runs)
+    }
+
+    /// Whether a check that is not due may make something that a later one needs.
+    fn is_needed_later(&self, number: usize) -> bool {
+        let check = &self.unit.checks[number];
+        let builds = |kind| matches!(kind, CheckKind::Build | CheckKind::Other);
+        (check.hand_written || check.kinds().any(builds))
+            && self.is_wanted(number)
+            && (number + 1..self.results.len()).any(|later| self.is_due(later))
+    }
+
+    /// Whether the result would fail a change.
+    fn blocks(&self, number: usize) -> bool {
+        self.judged(number).is_some_and(|result| !result.passed)
+    }
+
+    fn judged(&self, number: usize) -> Option<CheckResult> {
+        let result = self.results[number].as_ref()?;
+        let base = self.base.map_or(Some(result), |base| base.result(number));
+        match judge(&self.unit.checks[number], result.clone(), base) {
+            Standing::Counts(result) => Some(*result),
+            Standing::LeftOut(_) => None,
+        }
+    }
+
+    fn add(&mut self, number: usize, result: CheckResult) {
+        let earlier = self.results[number].take();
+        self.results[number] = Some(earlier.iter().fold(result, CheckResult::after));
+        self.runs[number] += 1;
+    }
+}

@@ -1,0 +1,143 @@
+//! The repository's build plan. It is read from the default branch, so that no change chooses its
+//! own checks.
+
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
+use hedgerow_domain::{BlobId, InferredPlan};
+use hedgerow_formats::decode;
+use hedgerow_git::{Commit, FileEntry, GitError, Mirror};
+use hedgerow_plan::{BuildPlan, Files, HandWritten, learn};
+use hedgerow_runtime::Stop;
+use hedgerow_toolchain::{Host, linters_for, linters_unit};
+use tokio::runtime::Handle;
+
+use crate::{Result, Site};
+
+/// Lock files are the largest that a plan reads.
+const MAX_FILE_BYTES: usize = 16 << 20;
+const INFERRED_SOURCE: &str = "worked out by a model";
+
+pub struct Planned {
+    pub plan: BuildPlan,
+    /// The commands in it that a model worked out.
+    pub inferred: Option<InferredPlan>,
+    /// A hash of the plan without those.
+    pub(crate) detected: String,
+    pub(crate) host: Host,
+    linters: Vec<&'static str>,
+}
+
+impl Planned {
+    /// What a bench needs: the plan with the audit's own tools, and the machine that it is for.
+    pub(crate) fn for_bench(&self) -> (BuildPlan, Host) {
+        let mut plan = self.plan.clone();
+        plan.units.extend(linters_unit(&plan, &self.linters));
+        (plan, self.host.clone())
+    }
+}
+
+impl Site {
+    /// Runs none of the repository's code, and asks no model.
+    pub async fn plan(&self) -> Result<Planned> {
+        let commit = &self.refs.tip;
+        let (plan, host, linters) = self.learn(commit, self.hand_written()).await?;
+        let commands = Vec::from_iter(plan.checks().map(|check| &check.step.command));
+        let detected = BlobId::of(format!("{commands:?}").as_bytes()).as_str().to_owned();
+        let mut planned = Planned { plan, inferred: None, detected, host, linters };
+        if self.settings.checks.is_none() {
+            let build = self.store.repo(&self.repo).await?.build;
+            if let Some(inferred) = build.inferred_for(&planned.detected) {
+                self.add_inferred(&mut planned, commit, inferred.clone()).await?;
+            }
+        }
+        Ok(planned)
+    }
+
+    pub(crate) async fn add_inferred(
+        &self,
+        planned: &mut Planned,
+        commit: &Commit,
+        inferred: InferredPlan,
+    ) -> Result<()> {
+        if !inferred.checks.is_empty() {
+            let setup = self.settings.setup.clone().or(Some(inferred.setup.clone()));
+            let commands =
+                HandWritten { setup, format: Vec::new(), checks: Some(inferred.checks.clone()) };
+            let mut units = self.learn(commit, commands).await?.0.units;
+            for unit in &mut units {
+                unit.name = format!("the plan {INFERRED_SOURCE}");
+                unit.setup.iter_mut().for_each(|setup| setup.step.source = INFERRED_SOURCE.into());
+                for check in &mut unit.checks {
+                    (check.hand_written, check.step.source) = (false, INFERRED_SOURCE.into());
+                    check.also.push(hedgerow_plan::CheckKind::Test);
+                    check.also.retain(|kind| *kind != check.kind);
+                }
+            }
+            planned.plan.units.splice(..0, units.into_iter().take(1));
+        }
+        planned.inferred = Some(inferred);
+        Ok(())
+    }
+
+    fn hand_written(&self) -> HandWritten {
+        let settings = self.settings.clone();
+        HandWritten { setup: settings.setup, format: settings.format, checks: settings.checks }
+    }
+
+    async fn learn(
+        &self,
+        commit: &Commit,
+        settings: HandWritten,
+    ) -> Result<(BuildPlan, Host, Vec<&'static str>)> {
+        let entries = self.mirror.list_files(commit, "").await?;
+        let named = entries.into_iter().filter_map(|it| Some((it.path.to_str()?.to_owned(), it)));
+        let entries: HashMap<_, _> = named.collect();
+        let mut paths: Vec<_> = entries.keys().cloned().collect();
+        paths.sort();
+        let (host, linters) = (Host::find(&paths).await, linters_for(&paths));
+        let (mirror, commit, machine) = (self.mirror.clone(), commit.clone(), host.machine());
+        let files = CommitFiles { mirror, commit, paths, entries, error: OnceLock::new() };
+        let learning = tokio::task::spawn_blocking(move || {
+            let plan = learn(&files, &settings, &machine);
+            files.error.into_inner().map_or(Ok(plan), Err)
+        });
+        let failed = |error| Stop::crash(format!("cannot read the build plan: {error}"));
+        Ok((learning.await.map_err(failed)??, host, linters))
+    }
+}
+
+struct CommitFiles {
+    mirror: Mirror,
+    commit: Commit,
+    paths: Vec<String>,
+    entries: HashMap<String, FileEntry>,
+    /// A file that git failed to read must not pass for a missing one.
+    error: OnceLock<GitError>,
+}
+
+impl Files for CommitFiles {
+    fn paths(&self) -> &[String] {
+        &self.paths
+    }
+
+    fn read(&self, path: &str) -> Option<String> {
+        let entry = self.entries.get(path).filter(|entry| entry.size <= MAX_FILE_BYTES as u64)?;
+        let read = Handle::current().block_on(async {
+            match entry.is_symlink {
+                true => self.mirror.read_file(&self.commit, path, MAX_FILE_BYTES).await,
+                false => {
+                    Ok(self.mirror.read_objects(std::slice::from_ref(&entry.object)).await?.pop())
+                }
+            }
+        });
+        match read {
+            Ok(bytes) => decode(&bytes?).ok(),
+            Err(GitError::TooLarge { .. }) => None,
+            Err(error) => {
+                let _ = self.error.set(error);
+                None
+            }
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! The checks' results on the default branch, and what a change's results mean beside them.
+
+use std::collections::HashSet;
+
+use hedgerow_plan::{BuildPlan, Check, CheckKind, LeftOut, ROOT, Unit};
+use hedgerow_test_reports::Outcome;
+
+use crate::{CheckReport, CheckResult};
+
+/// One entry for each of the plan's units.
+#[derive(Clone, Debug, Default)]
+pub struct Baseline {
+    pub units: Vec<UnitBaseline>,
+}
+
+#[derive(Clone, Debug)]
+pub enum UnitBaseline {
+    /// The machine lacks this program.
+    Missing(String),
+    /// A fallback that is not needed.
+    Unneeded,
+    /// Hand-written checks that must pass, whatever they do on the default branch.
+    NotRun,
+    SetupFailed(Box<CheckResult>),
+    /// For each check. Those after a hand-written one that failed did not run.
+    Ran(Vec<Option<CheckResult>>),
+}
+
+/// What a check's result counts for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Counts(Box<CheckResult>),
+    /// A clause that says why.
+    LeftOut(String),
+}
+
+impl UnitBaseline {
+    pub fn result(&self, check: usize) -> Option<&CheckResult> {
+        match self {
+            Self::Ran(results) => results.get(check)?.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Whether some test passed, or a test command that gives no results did.
+    pub fn has_working_tests(&self) -> bool {
+        let Self::Ran(results) = self else { return false };
+        results.iter().flatten().any(|result| match result.tests {
+            Some(_) => result.counts().passed > 0,
+            None => result.passed && result.kinds.contains(&CheckKind::Test),
+        })
+    }
+
+    /// Why a check is not run on a change at all. Tests are tried, as the change may fix the build.
+    pub fn excuse(&self, index: usize, check: &Check) -> Option<String> {
+        let base = self.result(index).filter(|base| is_useless(check, base))?;
+        (!check.runs_tests() || base.timed_out()).then(|| fails_on_base(base))
+    }
+}
+
+impl Baseline {
+    /// The failed setup that leaves a project's tests unrun. It is never left out.
+    pub fn blocking_setup(&self, plan: &BuildPlan, index: usize) -> Option<&CheckResult> {
+        let UnitBaseline::SetupFailed(failure) = &self.units[index] else { return None };
+        let unit = &plan.units[index];
+        let mut others = plan.units.iter().zip(&self.units);
+        let is_blocking = if unit.checks.iter().any(|check| check.hand_written) {
+            true
+        } else if unit.checks.iter().any(Check::runs_tests) {
+            !others.any(|(other, state)| match state {
+                // Its failure is the one to report.
+                UnitBaseline::SetupFailed(_) => unit.fallback_for.contains(&other.name),
+                _ => is_same_project(unit, other) && state.has_working_tests(),
+            })
+        } else {
+            let ran = |(_, state): (_, &UnitBaseline)| matches!(state, UnitBaseline::Ran(_));
+            !unit.checks.is_empty() && !others.any(ran)
+        };
+        is_blocking.then_some(failure)
+    }
+
+    /// Why none of a unit's checks is run on a change.
+    pub fn excuse(&self, plan: &BuildPlan, index: usize) -> Option<String> {
+        match &self.units[index] {
+            UnitBaseline::Missing(program) => Some(format!("`{program}` is not installed")),
+            UnitBaseline::SetupFailed(failure) if self.blocking_setup(plan, index).is_none() => {
+                Some(format!("what it needs cannot be installed here: {}", failure.summary()))
+            }
+            _ => None,
+        }
+    }
+
+    /// The default branch itself, judged as an audit's change to it would be.
+    pub fn report(&self, plan: &BuildPlan) -> CheckReport {
+        let mut report = CheckReport::default();
+        (0..self.units.len()).for_each(|index| self.report_unit(plan, index, &mut report));
+        report
+    }
+
+    pub fn report_unit(&self, plan: &BuildPlan, index: usize, report: &mut CheckReport) {
+        let (unit, state) = (&plan.units[index], &self.units[index]);
+        report.results.extend(self.blocking_setup(plan, index).cloned());
+        let excuse = self.excuse(plan, index);
+        for (number, check) in unit.checks.iter().enumerate() {
+            let judged = state.result(number).map(|base| judge(check, base.clone(), Some(base)));
+            if let Some(standing) = excuse.clone().map(Standing::LeftOut).or(judged) {
+                report.add(check, standing);
+            }
+        }
+    }
+}
+
+impl CheckReport {
+    pub fn add(&mut self, check: &Check, standing: Standing) {
+        match standing {
+            Standing::Counts(result) => self.results.push(*result),
+            Standing::LeftOut(reason) => {
+                let (step, source) = (&check.step, check.step.source.clone());
+                let command = match step.dir.as_str() {
+                    ROOT => step.command.clone(),
+                    dir => format!("cd {dir} && {}", step.command),
+                };
+                self.left_out.push(LeftOut { command, source, reason });
+            }
+        }
+    }
+}
+
+/// Without `base`, any failure counts.
+pub fn judge(check: &Check, mut now: CheckResult, base: Option<&CheckResult>) -> Standing {
+    let counts = now.counts();
+    let ends_as_base = base.is_some_and(|base| base.exit == now.exit);
+    if now.tests.is_some() && counts.ran() == 0 && check.kind == CheckKind::Test {
+        if let Some(before) = base.map(|base| base.counts().ran()).filter(|ran| *ran > 0) {
+            now.exit = format!("{}; it ran no test, and {before} on the default branch", now.exit);
+            now.passed = false;
+            return Standing::Counts(now.into());
+        }
+        let is_only_tests = check.also.is_empty();
+        if now.passed && is_only_tests || !now.passed && ends_as_base && !check.hand_written {
+            return Standing::LeftOut(match base.filter(|base| !base.passed) {
+                Some(base) if counts.skipped == 0 && !found_none(base) => fails_on_base(base),
+                _ => "it ran no test".to_owned(),
+            });
+        }
+    }
+    let Some(base) = base.filter(|base| !now.passed && !base.passed) else {
+        return Standing::Counts(now.into());
+    };
+    if is_useless(check, base) && counts.ran() == 0 {
+        return Standing::LeftOut(fails_on_base(base));
+    }
+    let known: HashSet<_> = base.ids(Outcome::Failed).collect();
+    let again = now.ids(Outcome::Failed).filter(|id| known.contains(id));
+    now.already_failing = again.map(str::to_owned).collect();
+    // With no failing test to explain the exit, a run that ended early must not look like the base.
+    let is_whole = counts.failed > 0 || counts.passed >= base.counts().passed;
+    let is_explained = counts.failed > 0 || known.is_empty() && !check.hand_written;
+    if base.counts().ran() > 0
+        && ends_as_base
+        && !now.timed_out()
+        && now.broken().is_empty()
+        && is_whole
+        && is_explained
+    {
+        (now.passed, now.fails_on_base) = (true, true);
+    }
+    Standing::Counts(now.into())
+}
+
+/// Whether a detected check fails on the default branch in a way that no change can be held to.
+fn is_useless(check: &Check, base: &CheckResult) -> bool {
+    !check.hand_written && !base.passed && (base.counts().ran() == 0 || base.timed_out())
+}
+
+/// pytest and unittest both exit with 5 when they find no tests.
+fn found_none(result: &CheckResult) -> bool {
+    result.exit == hedgerow_sandbox::Exit::Code(5).to_string()
+}
+
+fn fails_on_base(base: &CheckResult) -> String {
+    let summary = base.summary();
+    let why = summary.strip_prefix(&format!("{} failed ", base.name())).unwrap_or(&summary);
+    format!("it fails here on the default branch {why}")
+}
+
+fn is_same_project(one: &Unit, other: &Unit) -> bool {
+    let stands_in = |one: &Unit, other: &Unit| one.fallback_for.contains(&other.name);
+    let language = |unit: &Unit| unit.python.is_none().then(|| unit.requires.first().cloned());
+    stands_in(one, other)
+        || stands_in(other, one)
+        || one.dir == other.dir && language(one) == language(other)
+}

@@ -1,0 +1,213 @@
+//! What came of one command, with a result for each of its tests.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use hedgerow_formats::one_line;
+use hedgerow_plan::{CheckKind, ROOT};
+use hedgerow_sandbox::{Exit, Output};
+use hedgerow_test_reports::{Outcome, TestResult, TestRun};
+use serde::{Deserialize, Serialize};
+
+use crate::named;
+
+/// Of the tests that fail, how many are shown with their messages.
+const MOST_EXPLAINED: usize = 10;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CheckResult {
+    pub command: String,
+    /// Also true of a check that fails only as it does on the default branch.
+    pub passed: bool,
+    /// In words: "exit code 1", "timed out".
+    pub exit: String,
+    /// The start and end of what it printed.
+    pub output: String,
+    /// Where it ran, unless that is the root.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dir: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kinds: Vec<CheckKind>,
+    /// The command failed, but does on the default branch too, and no further test fails.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fails_on_base: bool,
+    /// The tests that fail here and on the default branch.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub already_failing: Vec<String>,
+    /// The command failed, and passed when it was run again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub passed_on_rerun: bool,
+    /// The tests that both passed and failed on this tree.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flaky: Vec<String>,
+    /// `None` if no test runner wrote a report.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<TestRun>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct TestCounts {
+    pub passed: usize,
+    pub failed: usize,
+    pub skipped: usize,
+}
+
+impl TestCounts {
+    pub(crate) fn of(outcomes: impl Iterator<Item = Outcome>) -> Self {
+        let mut counts = Self::default();
+        for outcome in outcomes {
+            match outcome {
+                Outcome::Passed => counts.passed += 1,
+                Outcome::Failed => counts.failed += 1,
+                Outcome::Skipped => counts.skipped += 1,
+            }
+        }
+        counts
+    }
+
+    pub fn ran(self) -> usize {
+        self.passed + self.failed
+    }
+}
+
+impl fmt::Display for TestCounts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} passed, {} failed, {} skipped", self.passed, self.failed, self.skipped)
+    }
+}
+
+impl CheckResult {
+    pub(crate) fn new(command: &str, output: &Output) -> Self {
+        Self { passed: output.success(), ..Self::refusal(command, output.exit, output.text()) }
+    }
+
+    /// A failure that hedgerow itself finds.
+    pub fn refusal(command: &str, why: impl ToString, output: impl Into<String>) -> Self {
+        let (command, exit, output) = (command.to_owned(), why.to_string(), output.into());
+        Self { command, exit, output, ..Self::default() }
+    }
+
+    pub(crate) fn within(self, dir: &str) -> Self {
+        Self { dir: (dir != ROOT).then(|| dir.to_owned()), ..self }
+    }
+
+    pub fn counts(&self) -> TestCounts {
+        TestCounts::of(self.each_test().map(|test| test.outcome))
+    }
+
+    pub fn timed_out(&self) -> bool {
+        self.exit == Exit::TimedOut.to_string()
+    }
+
+    pub(crate) fn each_test(&self) -> impl Iterator<Item = &TestResult> {
+        self.tests.iter().flat_map(|run| &run.tests)
+    }
+
+    pub(crate) fn ids(&self, outcome: Outcome) -> impl Iterator<Item = &str> {
+        self.each_test().filter(move |test| test.outcome == outcome).map(|test| test.id.as_str())
+    }
+
+    /// The tests that fail here, and not on the default branch.
+    pub fn broken(&self) -> Vec<&TestResult> {
+        let known: HashSet<_> = self.already_failing.iter().collect();
+        let failed = self.each_test().filter(|test| test.outcome == Outcome::Failed);
+        failed.filter(|test| !known.contains(&test.id)).collect()
+    }
+
+    /// Takes in an earlier run on the same tree, which failed. A test counts as failed only if it
+    /// passed in neither run.
+    #[must_use]
+    pub fn after(mut self, earlier: &Self) -> Self {
+        let failed_before: HashSet<_> = earlier.ids(Outcome::Failed).collect();
+        let passed_before: HashSet<_> = earlier.ids(Outcome::Passed).collect();
+        let (mut flaky, mut is_excused) = (earlier.flaky.clone(), false);
+        for test in self.tests.iter_mut().flat_map(|run| &mut run.tests) {
+            let id = test.id.as_str();
+            if test.outcome == Outcome::Failed && passed_before.contains(id) {
+                (test.outcome, is_excused) = (Outcome::Passed, true);
+            } else if test.outcome != Outcome::Passed || !failed_before.contains(id) {
+                continue;
+            }
+            flaky.push(test.id.clone());
+        }
+        flaky.sort();
+        flaky.dedup();
+        // If the earlier run failed for no test's sake, that cause has not been seen to pass.
+        self.passed |= is_excused && self.counts().failed == 0 && !failed_before.is_empty();
+        Self { passed_on_rerun: self.passed, flaky, ..self }
+    }
+
+    /// The command, and where it ran.
+    pub fn name(&self) -> String {
+        let command = one_line(&self.command, 200);
+        self.dir.as_ref().map_or(format!("`{command}`"), |dir| format!("`{command}` in {dir}/"))
+    }
+
+    /// One sentence on a failure: the tests that fail, or else the line that most likely says why.
+    pub fn summary(&self) -> String {
+        let detail = match self.broken().as_slice() {
+            [] => self.telling_line().map(|line| one_line(line, 200)),
+            [test] => {
+                let why = test.message.as_deref().and_then(|message| message.lines().next());
+                let why = why.map(|why| format!(": {}", one_line(why, 200)));
+                Some(format!("{} fails{}", one_line(&test.id, 200), why.unwrap_or_default()))
+            }
+            tests => Some(format!("{} fail", named(tests.iter().map(|test| &test.id), 3))),
+        };
+        let detail = detail.map(|detail| format!(": {}", detail.trim_end_matches('.')));
+        format!("{} failed ({}){}.", self.name(), self.exit, detail.unwrap_or_default())
+    }
+
+    /// Each test that fails with its message, and then the output.
+    pub fn explanation(&self) -> String {
+        let (broken, mut text) = (self.broken(), String::new());
+        for test in broken.iter().take(MOST_EXPLAINED) {
+            let message = test.message.as_deref().unwrap_or("It gave no message.").trim_end();
+            text += &format!("{} fails:\n    {}\n", test.id, message.replace('\n', "\n    "));
+        }
+        if let Some(rest) = broken.get(MOST_EXPLAINED..).filter(|rest| !rest.is_empty()) {
+            text += &format!("These fail too: {}.\n", named(rest.iter().map(|test| &test.id), 30));
+        }
+        if !self.already_failing.is_empty() {
+            let known = named(&self.already_failing, 30);
+            text += &format!("These fail on the default branch too, and do not count: {known}.\n");
+        }
+        if !text.is_empty() {
+            text += "\nIt printed:\n";
+        }
+        text + self.output.trim_end()
+    }
+
+    /// Only for a command that wrote no report.
+    fn telling_line(&self) -> Option<&str> {
+        let mut lines = self.output.lines().map(str::trim).filter(|line| !line.is_empty());
+        let with_word = |is_telling: fn(&str) -> bool| {
+            let parts = |c: char| !c.is_alphanumeric() && c != '_';
+            lines.clone().find(|line| line.split(parts).any(is_telling))
+        };
+        with_word(|word| matches!(word, "FAILED" | "FAIL"))
+            .or(with_word(|word| word.eq_ignore_ascii_case("error") || word.ends_with("Error")))
+            .or(lines.next_back())
+    }
+}
+
+impl fmt::Display for CheckResult {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.passed {
+            write!(f, "{} failed ({})", self.name(), self.exit)?;
+            return match self.explanation().as_str() {
+                "" => Ok(()),
+                explanation => write!(f, ":\n{explanation}"),
+            };
+        }
+        let verdict = match self.fails_on_base {
+            true => "fails as on the default branch",
+            false => "passed",
+        };
+        write!(f, "{} {verdict}", self.name())?;
+        match self.tests {
+            Some(_) => write!(f, " (tests: {})", self.counts()),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The build plan of the files in a folder, committed or not.
+
+use std::path::{Path, PathBuf};
+
+use hedgerow_plan::{BuildPlan, Files, HandWritten, learn};
+
+use crate::Host;
+
+struct Checkout {
+    dir: PathBuf,
+    paths: Vec<String>,
+}
+
+impl Files for Checkout {
+    fn paths(&self) -> &[String] {
+        &self.paths
+    }
+
+    fn read(&self, path: &str) -> Option<String> {
+        self.paths.binary_search_by(|known| known.as_str().cmp(path)).ok()?;
+        hedgerow_formats::decode(&std::fs::read(self.dir.join(path)).ok()?).ok()
+    }
+}
+
+/// Ignored files have no part in it.
+pub async fn plan_of_checkout(dir: &Path, settings: &HandWritten) -> (BuildPlan, Host) {
+    let mut walk = ignore::WalkBuilder::new(dir);
+    walk.hidden(false).parents(false).filter_entry(|entry| entry.file_name() != ".git");
+    let files = walk.build().flatten().filter(|entry| entry.path().is_file());
+    let named = files.filter_map(|it| Some(it.path().strip_prefix(dir).ok()?.to_str()?.to_owned()));
+    let mut paths: Vec<_> = named.collect();
+    paths.sort();
+    let host = Host::find(&paths).await;
+    (learn(&Checkout { dir: dir.to_owned(), paths }, settings, &host.machine()), host)
+}

@@ -1,0 +1,120 @@
+//! Runs a project's checks and formatters, and lets an agent run them too.
+
+use std::io;
+use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use hedgerow_plan::{Check, CheckKind, ROOT, Step, Unit};
+use hedgerow_sandbox::Reach;
+use hedgerow_test_reports::Collector;
+
+use crate::project::quote;
+use crate::{CheckResult, Failure, Project, files};
+
+/// Each language's own test of one file's syntax, by the file's extension.
+const SYNTAX_CHECKS: &[(&str, &str)] = &[
+    (
+        "py",
+        "python3 -c 'import ast, sys; ast.parse(open(sys.argv[1], \"rb\").read(), sys.argv[1])'",
+    ),
+    ("sh", "bash -n"),
+    ("js", "node --check"),
+    ("cjs", "node --check"),
+    ("mjs", "node --check"),
+    ("rb", "ruby -c"),
+    ("go", "gofmt -e -l"),
+    ("php", "php -l"),
+];
+
+impl Project {
+    /// The script with which an agent runs the checks, each in its own environment.
+    pub const RUN_CHECKS: &str = "run-checks";
+
+    /// A failing check is a result, not an error.
+    pub async fn check(&self, unit: &Unit, check: &Check) -> Result<CheckResult, Failure> {
+        let (step, mut env) = (&check.step, self.step_variables(unit, &check.step));
+        let failed = |cause| self.cache_failure(cause);
+        let scratch = tempfile::tempdir_in(&self.folders.reports).map_err(failed)?;
+        let may_test = check.hand_written || check.runs_tests() || check.kind == CheckKind::Other;
+        let collector = may_test
+            .then(|| Collector::new(scratch.path(), self.dir(), &self.dir().join(&step.dir)))
+            .transpose()
+            .map_err(failed)?;
+        let line = collector.as_ref().map(|it| it.instrument(&step.command, &mut env));
+        let line = line.unwrap_or_else(|| step.command.clone());
+        let result = self.run_step(step, &line, env, Reach::Work).await?;
+        let read = tokio::task::spawn_blocking(|| collector.and_then(Collector::read)).await;
+        let tests = read.map_err(|error| failed(error.into()))?;
+        Ok(CheckResult { kinds: check.kinds().collect(), tests, ..result })
+    }
+
+    /// Runs the settings' own `format` commands.
+    pub async fn format(&self) -> Result<(), Failure> {
+        for line in &self.plan.format {
+            let output = self.runner().run(self.command(line)).await?;
+            if !output.success() {
+                return Err(Failure::Command(CheckResult::new(line, &output).into()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs a check's formatter. If that fails, the check says why.
+    pub async fn fix(&self, unit: &Unit, check: &Check) -> Result<(), Failure> {
+        if let Some(line) = &check.fix {
+            let env = self.step_variables(unit, &check.step);
+            self.run_step(&check.step, line, env, Reach::Work).await?;
+        }
+        Ok(())
+    }
+
+    /// `None` if the file is not the project's own code, or this machine cannot parse it.
+    pub async fn check_syntax(&self, path: &Path) -> Result<Option<CheckResult>, Failure> {
+        let extension = path.extension().unwrap_or_default();
+        let parser = SYNTAX_CHECKS.iter().find(|(known, _)| extension == *known);
+        let is_own_file = !files::is_foreign(path) && self.dir().join(path).is_file();
+        let Some((_, parser)) = parser.filter(|_| is_own_file) else { return Ok(None) };
+        if parser.split(' ').next().is_none_or(|program| which::which(program).is_err()) {
+            return Ok(None);
+        }
+        let command = format!("the syntax check of {}", path.display());
+        let step = Step { command, dir: ROOT.to_owned(), ..Step::default() };
+        let line = format!("{parser} {}", quote(Path::new(".").join(path)));
+        let env = self.env().into_iter().collect();
+        self.run_step(&step, &line, env, Reach::Work).await.map(Some)
+    }
+
+    /// Links each of the machine's Pythons by its version, where tox, nox and uv look for them.
+    pub fn link_interpreters(&self) -> io::Result<()> {
+        for (version, program) in self.host.pythons() {
+            let real: PathBuf = program.canonicalize()?;
+            symlink(real, self.folders.programs.join(format!("python{version}")))?;
+        }
+        Ok(())
+    }
+
+    /// Writes [`Self::RUN_CHECKS`], which takes the checks' numbers, from 1, or runs them all.
+    pub fn write_run_checks(&self, checks: &[(&Unit, &Check)]) -> io::Result<()> {
+        let mut cases = String::new();
+        for (number, (unit, Check { step, .. })) in (1..).zip(checks) {
+            let env = self.step_variables(unit, step).into_iter();
+            let env: String =
+                env.map(|(name, value)| quote(format!("{name}={value}")) + " ").collect();
+            let shell = if step.bash { "bash -e -o pipefail" } else { "sh" };
+            let (dir, line) = (quote(self.dir().join(&step.dir)), quote(&step.command));
+            cases += &format!(
+                "{number}) printf '== %s\\n' {line}; (cd {dir} && env {env}{shell} -c {line}) ;;\n"
+            );
+        }
+        let all = Vec::from_iter((1..=checks.len()).map(|number| number.to_string())).join(" ");
+        let script = format!(
+            "#!/bin/sh\n[ $# -gt 0 ] || set -- {all}\nstatus=0\nfor number; do\ncase $number in\n\
+             {cases}*) echo \"The checks are: {all}\"; false ;;\n\
+             esac || {{ echo \"== check $number failed\"; status=1; }}\ndone\nexit $status\n"
+        );
+        let mut options = std::fs::File::options();
+        options.write(true).create(true).truncate(true).mode(0o755);
+        let mut file = options.open(self.folders.programs.join(Self::RUN_CHECKS))?;
+        io::Write::write_all(&mut file, script.as_bytes())
+    }
+}

@@ -1,0 +1,91 @@
+//! The interpreters and toolchains that this machine has.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use hedgerow_plan::Machine;
+use hedgerow_sandbox::{Command, Runner};
+use tokio::sync::OnceCell;
+
+const ASK_PYTHON: &str = "import sys; print('%d.%d' % sys.version_info[:2]); print(sys.executable)";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Host {
+    /// Each version, such as `3.12`, with its program. `python3` comes first.
+    pythons: Vec<(String, PathBuf)>,
+    rust_toolchains: BTreeSet<String>,
+}
+
+impl Host {
+    /// For a repository with these files. Looking for Python starts a program, which one that
+    /// holds nothing but shell scripts and text is spared.
+    pub async fn find(paths: &[String]) -> Self {
+        let with_python = paths.iter().any(|path| {
+            hedgerow_plan::is_manifest(Path::new(path))
+                || [".py", ".yml", ".yaml"].iter().any(|ending| path.ends_with(ending))
+        });
+        static PYTHONS: OnceCell<Vec<(String, PathBuf)>> = OnceCell::const_new();
+        let pythons = match with_python {
+            true => PYTHONS.get_or_init(find_pythons).await.clone(),
+            false => Vec::new(),
+        };
+        let toolchains = tool_home("RUSTUP_HOME", ".rustup").map(|home| home.join("toolchains"));
+        let platform = format!("-{}-", std::env::consts::ARCH);
+        let names = toolchains.iter().flat_map(|folder| entries(folder));
+        let names = names.filter_map(|(name, _)| name.split(&platform).next().map(str::to_owned));
+        Self { pythons, rust_toolchains: names.collect() }
+    }
+
+    pub fn machine(&self) -> Machine {
+        Machine {
+            pythons: self.pythons.iter().map(|(version, _)| version.clone()).collect(),
+            rust_toolchains: self.rust_toolchains.clone(),
+        }
+    }
+
+    pub(crate) fn pythons(&self) -> &[(String, PathBuf)] {
+        &self.pythons
+    }
+
+    /// That version, or else `python3`.
+    pub(crate) fn python(&self, version: Option<&str>) -> Option<&(String, PathBuf)> {
+        let wanted = self.pythons.iter().find(|(found, _)| Some(found.as_str()) == version);
+        wanted.or(self.pythons.first())
+    }
+}
+
+async fn find_pythons() -> Vec<(String, PathBuf)> {
+    // A version manager's shim has to be asked. In `/`, no `.python-version` has a say.
+    let ask = Command::program("python3").args(["-c", ASK_PYTHON]).dir("/");
+    let answer = Runner::default().run(ask).await.ok().filter(|output| output.success());
+    let answer = answer.map(|output| output.text()).unwrap_or_default();
+    let usual = answer.trim().split_once('\n');
+    let mut found = Vec::from_iter(usual.map(|(version, path)| (version.to_owned(), path.into())));
+
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let on_path = std::env::split_paths(&path).filter(|folder| !folder.ends_with("shims"));
+    let pyenv = tool_home("PYENV_ROOT", ".pyenv").map(|root| entries(&root.join("versions")));
+    let in_pyenv = pyenv.into_iter().flatten().rev().map(|(_, folder)| folder.join("bin"));
+    for (name, program) in on_path.chain(in_pyenv).flat_map(|folder| entries(&folder)) {
+        let minor = name.strip_prefix("python3.").and_then(|minor| minor.parse::<u8>().ok());
+        if let Some(version) = minor.map(|minor| format!("3.{minor}"))
+            && found.iter().all(|(known, _)| *known != version)
+            && program.is_file()
+        {
+            found.push((version, program));
+        }
+    }
+    found
+}
+
+fn tool_home(variable: &str, usual: &str) -> Option<PathBuf> {
+    let named = std::env::var_os(variable).map(PathBuf::from);
+    named.or_else(|| Some(std::env::home_dir()?.join(usual)))
+}
+
+/// The names and paths in a folder, in order.
+fn entries(folder: &Path) -> Vec<(String, PathBuf)> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let named = entries.filter_map(|it| Some((it.file_name().into_string().ok()?, it.path())));
+    Vec::from_iter(BTreeSet::from_iter(named))
+}

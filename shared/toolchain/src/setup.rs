@@ -1,0 +1,174 @@
+//! Installs a unit's tools and dependencies, and keeps lock files in line with their manifests.
+
+use std::path::{Path, PathBuf};
+
+use hedgerow_plan::{BuildPlan, Installer, LockFile, PythonEnv, ROOT, SetupMode, Step, Tool, Unit};
+use hedgerow_sandbox::Reach;
+use hedgerow_test_reports::{PYTHON_HOOK_FILES, site_packages};
+
+use crate::project::quote;
+use crate::{Failure, Project, cargo_home};
+
+/// In a unit's or a tool's folder, once it is whole.
+const DONE: &str = ".installed";
+/// Of a virtual environment's programs, those that would hide the machine's own.
+const NOT_THE_TOOL: &str = "python*|pip|pip[0-9]*|[Aa]ctivate*";
+
+/// What the audit needs for a project whose checks run no ruff of their own.
+pub fn linters_unit(plan: &BuildPlan, linters: &[&str]) -> Option<Unit> {
+    let units = plan.units.iter().filter(|unit| unit.fallback_for.is_empty());
+    let has_own = units
+        .flat_map(|unit| &unit.checks)
+        .flat_map(|check| &check.linters)
+        .any(|call| call.name == "ruff");
+    let ruff = Tool {
+        installer: Installer::Pip,
+        packages: vec!["ruff".to_owned()],
+        unless_on_path: Some("ruff".to_owned()),
+    };
+    (linters.contains(&"ruff") && !has_own).then(|| Unit {
+        name: "the audit's linters".to_owned(),
+        dir: ROOT.to_owned(),
+        tools: vec![ruff],
+        ..Unit::default()
+    })
+}
+
+impl Project {
+    /// A program that the unit needs, and that this machine lacks.
+    pub fn missing_program<'a>(&self, unit: &'a Unit) -> Option<&'a str> {
+        let python = (unit.python.is_some() && self.python(unit).is_none()).then_some("python3");
+        let needed = unit.requires.iter().map(String::as_str);
+        python.or(needed.into_iter().find(|program| which::which(program).is_err()))
+    }
+
+    /// Makes the unit's environment. A step that is there only to warm a cache may fail.
+    pub async fn set_up(&self, unit: &Unit) -> Result<(), Failure> {
+        if let Some(settings) = &self.cargo_settings {
+            let file = self.folders.cache.join(cargo_home::FOLDER).join("config.toml");
+            self.write(&file, settings.text().into_bytes()).await?;
+        }
+        if let Some(python) = &unit.python {
+            let step = own_step(self.make_venv(unit, python));
+            self.require(unit, &step, Reach::Setup).await.map_err(shown_as("python3 -m venv"))?;
+        }
+        for tool in &unit.tools {
+            self.install(unit, tool).await?;
+        }
+        for (name, text) in &unit.files {
+            self.write(&self.unit_dir(unit).join(name), text.clone().into_bytes()).await?;
+        }
+        self.run_setup(unit, |_| true).await
+    }
+
+    /// For a unit that is set up, but whose setup may depend on any file.
+    pub async fn set_up_again(&self, unit: &Unit) -> Result<(), Failure> {
+        self.run_setup(unit, |mode| mode != SetupMode::WarmUp).await
+    }
+
+    /// Marks these units as whole, and makes their tests report. `left` are the paths that setup
+    /// made in the checkout, where tox and nox keep their environments.
+    pub async fn finish_setup(&self, units: &[&Unit], left: &[PathBuf]) -> Result<(), Failure> {
+        for unit in units.iter().filter(|unit| unit.checks.iter().any(|it| !it.linters.is_empty()))
+        {
+            self.write(&self.unit_dir(unit).join(DONE), Vec::new()).await?;
+        }
+        let mut folders = Vec::from_iter(left.iter().map(|path| self.dir().join(path)));
+        folders.push(self.folders.environments());
+        for folder in site_packages(&folders) {
+            for (name, text) in PYTHON_HOOK_FILES {
+                self.write(&folder.join(name), text.as_bytes().to_vec()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Known only of a unit that runs a linter.
+    pub(crate) fn is_set_up(&self, unit: &Unit) -> bool {
+        self.unit_dir(unit).join(DONE).exists()
+    }
+
+    pub async fn update_lock(&self, lock: &LockFile) -> Result<(), Failure> {
+        let none = Unit::default();
+        let unit = self.plan.units.iter().find(|unit| unit.name == lock.unit).unwrap_or(&none);
+        for tool in &unit.tools {
+            self.install(unit, tool).await?;
+        }
+        self.require(unit, &lock.update, Reach::Setup).await
+    }
+
+    async fn run_setup(&self, unit: &Unit, wanted: fn(SetupMode) -> bool) -> Result<(), Failure> {
+        for setup in unit.setup.iter().filter(|setup| wanted(setup.mode)) {
+            let reach = if setup.mode == SetupMode::WarmUp { Reach::Work } else { Reach::Setup };
+            match self.require(unit, &setup.step, reach).await {
+                Err(Failure::Command(_))
+                    if matches!(setup.mode, SetupMode::Prefetch | SetupMode::WarmUp) => {}
+                outcome => outcome?,
+            }
+        }
+        Ok(())
+    }
+
+    fn make_venv(&self, unit: &Unit, python: &PythonEnv) -> String {
+        let (program, venv) = (self.python_program(unit), quote(self.unit_dir(unit)));
+        let shared = if python.system_packages { " --system-site-packages" } else { "" };
+        let create = format!("cd \"$HOME\" && {program} -m venv --clear{shared}");
+        match python.with_pip {
+            // Without an index, the pip that came with Python has to do.
+            true => format!("{create} {venv} && {{ pip install -q --retries 1 -U pip || true; }}"),
+            false => format!("{create} --without-pip {venv}"),
+        }
+    }
+
+    fn python_program(&self, unit: &Unit) -> String {
+        quote(self.python(unit).map_or(Path::new("python3"), |(_, program)| program))
+    }
+
+    async fn install(&self, unit: &Unit, tool: &Tool) -> Result<(), Failure> {
+        let folder = self.tool_dir(unit, tool);
+        let is_at_hand = tool.unless_on_path.as_ref().is_some_and(|name| {
+            // A version manager's shim is there whether or not its program is.
+            which::which(name)
+                .is_ok_and(|found| !found.parent().is_some_and(|it| it.ends_with("shims")))
+        });
+        if is_at_hand || folder.join(DONE).exists() {
+            return Ok(());
+        }
+        let packages = Vec::from_iter(tool.packages.iter().map(quote)).join(" ");
+        let (program, install) = match tool.installer {
+            Installer::Pip => (
+                "pip",
+                format!(
+                    "{} -m venv venv && venv/bin/python -m pip install -q -- {packages} && mkdir bin \
+                     && for it in venv/bin/*; do case ${{it##*/}} in {NOT_THE_TOOL}) ;; \
+                     *) ln -s \"$PWD/$it\" bin/ ;; esac; done",
+                    self.python_program(unit)
+                ),
+            ),
+            Installer::Npm => ("npm", format!("npm install -g --prefix \"$PWD\" -- {packages}")),
+            Installer::Go => ("go", format!("GOBIN=\"$PWD/bin\" go install {packages}")),
+            Installer::Cargo => ("cargo", format!("cargo install --locked --root . -- {packages}")),
+        };
+        // Outside the checkout, so that none of the project's own settings has a say.
+        let folder = quote(folder);
+        let line = format!(
+            "rm -rf {folder} && mkdir -p {folder} && cd {folder} && {install} && : > {DONE}"
+        );
+        let installed = self.require(unit, &own_step(line), Reach::Setup).await;
+        installed.map_err(shown_as(&format!("{program} install {packages}")))
+    }
+}
+
+fn own_step(command: String) -> Step {
+    Step { command, dir: ROOT.to_owned(), ..Step::default() }
+}
+
+/// hedgerow's own lines are long, and full of paths that mean nothing to a reader.
+fn shown_as(command: &str) -> impl FnOnce(Failure) -> Failure {
+    move |mut failure| {
+        if let Failure::Command(result) = &mut failure {
+            command.clone_into(&mut result.command);
+        }
+        failure
+    }
+}

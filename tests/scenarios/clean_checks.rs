@@ -1,0 +1,221 @@
+//! What is checked is the commit that is pushed, in a workspace like a clone in CI.
+
+use crate::harness::*;
+
+const EDIT: &str = "# The answer.\nVALUE = 1\n";
+const CRATE: (&str, &str) = ("Cargo.toml", "[package]\nname = 'tool'\nedition = '2021'\n");
+
+fn checked_by(checks: &[&str], files: &[(&str, &str)]) -> Garden {
+    project(&[&[ANSWER, ("hedgerow.toml", &settings_with(checks))], files].concat())
+}
+
+#[test]
+fn an_ignored_file_takes_no_part_and_the_agent_is_told_and_keeps_it() {
+    let imports = writes("answer.py", "from lib.sums import VALUE\n");
+    let first = then_finishes(and_writes(imports, "lib/sums.py", "VALUE = 1\n"));
+    let garden = project(&[ANSWER, ANSWER_TEST, (".gitignore", "lib/\n")]).with_models(
+        move |seen| {
+            if seen.turn == 0 { first.clone() } else { then_finishes(writes(".gitignore", "")) }
+        },
+        passes,
+    );
+    garden.readied();
+    let told = garden.asked("gardener")[1].last_text().to_owned();
+    assert_mentions(&told, "Left out of the commit, as ignored by git: `lib/sums.py`");
+    assert_mentions(&told, "No module named 'lib'");
+    assert_eq!(garden.pushed(), [".gitignore", "answer.py", "lib/sums.py"]);
+}
+
+#[test]
+fn an_ignored_file_that_no_check_misses_is_still_not_dropped_in_silence() {
+    let garden = project(&[ANSWER, ANSWER_TEST, (".gitignore", "lib/\n")]).does(and_writes(
+        writes("answer.py", EDIT),
+        "lib/sums.py",
+        "A = 1\n",
+    ));
+    assert_mentions(garden.readied(), "as ignored by git: `lib/sums.py`");
+    assert_mentions(garden.asked("gardener")[1].last_text(), "would not be committed");
+}
+
+#[test]
+fn nothing_that_an_agent_or_an_earlier_check_installed_takes_part() {
+    let install = "import sysconfig\n\
+        open(sysconfig.get_path('purelib') + '/undeclared.py', 'w').write('VALUE = 1')\n";
+    let imports = writes("answer.py", "from undeclared import VALUE\n");
+    let garden = project(&[ANSWER, ANSWER_TEST, ("install.py", install)])
+        .does(and_runs(imports.clone(), "python3 install.py && python3 -m unittest"));
+    assert_mentions(garden.refused(), "No module named 'undeclared'");
+    assert_mentions(garden.asked("gardener")[1].text(), "Ran 1 test");
+
+    // This time the default branch's own test installs it, on every run.
+    let test = format!("{}\n    def test_z(self):\n        import install\n", ANSWER_TEST.1);
+    let garden =
+        project(&[ANSWER, ("test_answer.py", &test), ("install.py", install)]).does(imports);
+    assert_mentions(garden.refused(), "No module named 'undeclared'");
+}
+
+#[test]
+fn nor_does_what_an_agent_left_in_its_home_or_its_temporary_folders() {
+    let places = "~/left $TMPDIR/left /tmp/left";
+    let check = format!("for it in {places}; do [ ! -e $it ] || exit 1; done");
+    let garden = checked_by(&[&check], &[("leave.sh", &format!("touch {places} && echo left"))])
+        .does(and_runs(writes("answer.py", EDIT), "sh leave.sh"));
+    garden.readied();
+    assert_mentions(garden.asked("reviewer")[0].text(), "The checks passed on this commit");
+}
+
+#[test]
+fn a_new_file_is_tracked_when_it_is_checked() {
+    let garden = checked_by(&["git ls-files '*.py' | xargs ruff check --select F"], &[])
+        .does(writes("new.py", "import os\n"));
+    assert_mentions(garden.refused(), "F401");
+}
+
+#[test]
+fn what_a_check_rewrites_is_checked_again_and_pushed() {
+    let garden = checked_by(&["ruff check"], &[("ruff.toml", "fix = true\nlint.select = ['F']\n")])
+        .does(writes("answer.py", "import os\nVALUE = 2\n"));
+    garden.readied();
+    assert_eq!(garden.repo.read(BRANCH, "answer.py"), "VALUE = 2");
+
+    let garden = checked_by(&["echo '#' >> answer.py"], &[]).does(writes("answer.py", EDIT));
+    assert_mentions(garden.refused(), "changes answer.py again");
+}
+
+#[test]
+fn head_is_the_very_commit_and_the_default_branch_is_there() {
+    let checks = [
+        "sh gen.sh && git diff --exit-code",
+        "git diff --check origin/develop",
+        "echo checked $(git rev-parse HEAD)",
+    ];
+    let files = [("gen.sh", "cp answer.py answer.out"), ("answer.out", ANSWER.1)];
+    let garden = checked_by(&checks, &files).does(and_runs(writes("answer.py", EDIT), "sh gen.sh"));
+    garden.readied();
+    assert_eq!(garden.pushed(), ["answer.out", "answer.py"]);
+    let pushed = garden.repo.git(&["rev-parse", BRANCH]);
+    assert_mentions(garden.asked("reviewer")[0].text(), &format!("checked {pushed}"));
+
+    let garden = checked_by(&checks, &files).does(writes("answer.py", EDIT));
+    assert_mentions(garden.refused(), "`sh gen.sh && git diff --exit-code` failed");
+}
+
+#[test]
+fn only_the_agents_own_edits_are_pushed_and_the_rest_is_named() {
+    let tests = "[ -e test.db ] || echo rows > test.db; date +%N > stamp";
+    let files = [("run.sh", tests), ("stamp", "0\n"), ("data.json", "1\n")];
+    let shell = "sh run.sh; sed -i.bak s/1/2/ data.json; cp answer.py answer.py.orig; \
+                 echo hello > .aider.chat.history.md";
+    let garden =
+        checked_by(&["sh run.sh"], &files).does(and_runs(writes("answer.py", EDIT), shell));
+    let body = garden.readied();
+    assert_eq!(garden.pushed(), ["answer.py", "data.json"]);
+    assert_mentions(&body, "as written by running the checks: `stamp`, `test.db`");
+    assert_mentions(&body, "`.aider.chat.history.md`, `answer.py.orig`, `data.json.bak`");
+}
+
+#[test]
+fn a_lock_file_is_committed_when_that_is_the_task_and_not_otherwise() {
+    let files = [CRATE, ("src/lib.rs", "#[test]\nfn it_works() {}\n")];
+    let garden = project(&[&files[..], &[(TASK, "# Commit Cargo.lock\n")]].concat())
+        .does(runs("cargo generate-lockfile"));
+    garden.readied();
+    assert_eq!(garden.pushed(), ["Cargo.lock"]);
+
+    let garden = project(&files).does(and_runs(writes("README.md", "Tool\n"), "cargo test"));
+    assert!(!garden.readied().contains("Left out of the commit"));
+    assert_eq!(garden.pushed(), ["README.md"]);
+}
+
+#[test]
+fn a_lock_file_follows_its_manifest() {
+    let lock = "version = 4\n\n[[package]]\nname = \"tool\"\nversion = \"0.0.0\"\n";
+    let garden =
+        project(&[CRATE, ("src/lib.rs", "#[test]\nfn it_works() {}\n"), ("Cargo.lock", lock)])
+            .does(writes(CRATE.0, &format!("{}version = '2.0.0'\n", CRATE.1)));
+    garden.readied();
+    assert_eq!(garden.pushed(), ["Cargo.lock", "Cargo.toml"]);
+    assert_mentions(garden.repo.read(BRANCH, "Cargo.lock"), "2.0.0");
+}
+
+#[test]
+fn a_change_that_no_test_runs_must_at_least_parse_and_is_not_called_tested() {
+    let garden = project(&[ANSWER]).does(writes("answer.py", "VALUE = (\n"));
+    assert_mentions(garden.refused(), "SyntaxError");
+
+    let garden = project(&[ANSWER]).does(writes("answer.py", EDIT));
+    let body = garden.readied();
+    assert_mentions(&body, "No test ran.");
+    assert_mentions(&body, "No check passed");
+    assert_eq!(garden.diagnosis()["status"], "warning");
+}
+
+#[test]
+fn a_name_that_differs_only_in_case_is_refused() {
+    let garden = checked_by(&["true"], &[("README.md", "A\n")]).does(writes("readme.md", "B\n"));
+    assert_mentions(garden.refused(), "readme.md and README.md differ only in letter case");
+}
+
+#[test]
+fn tests_find_what_they_would_in_ci() {
+    let tests = "import multiprocessing, os, socket, tempfile, unittest
+class T(unittest.TestCase):
+    def test_variables(self):
+        self.assertEqual([os.getenv(it) for it in ('NO_COLOR', 'TERM', 'CI')], [None, None, 'true'])
+    def test_a_manager(self):
+        with multiprocessing.Manager() as manager:
+            self.assertEqual(list(manager.list([1])), [1])
+    def test_a_socket_as_deep_as_pytests(self):
+        folder = os.path.realpath(tempfile.gettempdir()) + '/pytest-of-nobody/pytest-0/' + 'x' * 31
+        os.makedirs(folder)
+        with socket.socket(socket.AF_UNIX) as server:
+            server.bind(folder + '/socket')
+    def test_a_rename(self):
+        open('made', 'w').close()
+        os.rename('made', tempfile.mkdtemp() + '/made')
+    def test_the_checkout_itself_stays_where_it_is(self):
+        self.assertRaises(OSError, os.rename, os.getcwd(), tempfile.mkdtemp() + '/moved')
+";
+    let garden = project(&[("test_it.py", tests)]);
+    // On the same file system as /var/tmp, wherever /tmp is.
+    let home = tempfile::Builder::new().prefix(&"long-".repeat(20)).tempdir_in("/var/tmp").unwrap();
+    std::os::unix::fs::symlink(home.path(), garden.path("home")).unwrap();
+    garden.assert_tests_pass(5);
+}
+
+#[test]
+fn a_test_can_run_the_program_in_target_but_never_an_old_one() {
+    let test = "#[test]\nfn runs() {\n    \
+        assert!(std::process::Command::new(\"target/debug/tool\").status().unwrap().success());\n}\n";
+    let files =
+        [CRATE, ("src/lib.rs", ""), ("src/main.rs", "fn main() {}\n"), ("tests/it.rs", test)];
+    let garden = project(&files);
+    garden.assert_tests_pass(1);
+    assert_mentions(garden.does(runs("rm src/main.rs")).refused(), "runs fails");
+}
+
+#[test]
+fn setup_in_the_settings_is_run_for_the_commit_that_is_checked() {
+    let settings =
+        format!("setup = ['cp answer.py made.py']\n{}", settings_with(&["cmp answer.py made.py"]));
+    let garden = project(&[ANSWER, ("hedgerow.toml", &settings)]).does(writes("answer.py", EDIT));
+    garden.readied();
+    assert_eq!(garden.pushed(), ["answer.py"]);
+}
+
+#[test]
+fn an_agent_can_run_the_checks_as_they_will_be_run() {
+    let garden = checked_by(&["echo one", "grep -q answer answer.py"], &[]).with_models(
+        |seen| {
+            if seen.turn == 0 {
+                runs("run-checks")
+            } else {
+                then_finishes(writes("answer.py", EDIT))
+            }
+        },
+        passes,
+    );
+    garden.readied();
+    let told = garden.asked("gardener")[1].last_text().to_owned();
+    assert_mentions(&told, "one\n== grep -q answer answer.py\n== check 2 failed");
+}

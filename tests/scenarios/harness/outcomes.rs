@@ -1,0 +1,84 @@
+//! One task on a project whose build plan is detected, and what becomes of it.
+
+use super::*;
+
+pub const NO_AUDIT: (&str, &str) = ("hedgerow.toml", "audit.detectors = []\n");
+pub const ANSWER: (&str, &str) = ("answer.py", "VALUE = 1\n");
+pub const ANSWER_TEST: (&str, &str) = (
+    "test_answer.py",
+    "import unittest\n\nimport answer\n\n\nclass T(unittest.TestCase):\n    \
+     def test_value(self):\n        self.assertEqual(answer.VALUE, 1)\n",
+);
+
+/// A repository with these files, and a person's task. Later files win over earlier ones.
+pub fn project(files: &[(&str, &str)]) -> Garden {
+    let garden = Garden::empty(Size::Embedded).set("limits.debug_attempts", "1");
+    garden.repo.commit(&[&[NO_AUDIT, (TASK, "# Improve it\n")], files].concat());
+    garden
+}
+
+impl Garden {
+    /// The gardener makes these calls, and from then on only finishes. The reviewer passes anything.
+    pub fn does(self, calls: Answer) -> Self {
+        let calls = then_finishes(calls);
+        let gardener = move |seen: &Seen| match seen.turn {
+            0 => calls.clone(),
+            _ => Answer::finish("Made add add."),
+        };
+        self.with_models(gardener, passes)
+    }
+
+    /// Runs the task to ready, and returns its pull request's description.
+    #[track_caller]
+    pub fn readied(&self) -> String {
+        let (ran, task) = (self.run(), self.task("fix-add"));
+        assert_eq!(task["state"], "ready", "{task:#}\n{}\n{}", ran.stderr, self.last_told());
+        task["pr"]["body"].as_str().unwrap().to_owned()
+    }
+
+    /// Runs a task that nothing is pushed for, and returns what the gardener was last told.
+    #[track_caller]
+    pub fn refused(&self) -> String {
+        self.run();
+        let task = self.task("fix-add");
+        assert_eq!((&task["state"], &task["pr"]), (&json!("escalated"), &Value::Null), "{task:#}");
+        self.last_told()
+    }
+
+    /// The paths that the task's branch changes.
+    pub fn pushed(&self) -> Vec<String> {
+        let range = format!("{}...{BRANCH}", Repo::TRUNK);
+        self.repo.git(&["diff", "--name-only", &range]).lines().map(str::to_owned).collect()
+    }
+
+    /// What `doctor` says of the checks.
+    #[track_caller]
+    pub fn diagnosis(&self) -> Value {
+        let findings = self.cli(&["doctor", ".", "--json"]).json();
+        findings.as_array().unwrap().iter().find(|it| it["check"] == "checks").unwrap().clone()
+    }
+
+    #[track_caller]
+    pub fn assert_tests_pass(&self, count: usize) {
+        let found = self.diagnosis();
+        let seen = (&found["status"], &found["tests"]["passed"]);
+        assert_eq!(seen, (&json!("ok"), &json!(count)), "{}", found["detail"].as_str().unwrap());
+    }
+
+    fn last_told(&self) -> String {
+        self.asked("gardener").last().map(|seen| seen.last_text().to_owned()).unwrap_or_default()
+    }
+}
+
+pub fn and_writes(answer: Answer, path: &str, content: &str) -> Answer {
+    answer.and_call("write_file", json!({ "path": path, "content": content }))
+}
+
+pub fn and_runs(answer: Answer, command: &str) -> Answer {
+    answer.and_call("run_command", json!({ "command": command }))
+}
+
+/// Settings with these checks, and no audit.
+pub fn settings_with(checks: &[&str]) -> String {
+    format!("checks = {}\n{}", json!(checks), NO_AUDIT.1)
+}

@@ -1,0 +1,103 @@
+//! Python projects whose packages and tools really come from PyPI.
+
+use crate::build_plans::workflow;
+use crate::harness::*;
+
+const PYTEST: (&str, &str) = ("test_it.py", "def test_it():\n    assert 1 + 1 == 2\n");
+const PROJECT: &str = "[project]\nname = 'shop'\nversion = '1.0'\nrequires-python = '>=3.9'\n";
+
+/// With this machine's proxies, certificates and indexes.
+fn online(files: &[(&str, &str)]) -> Garden {
+    let mut garden = project(files);
+    let is_wanted = |name: &str| {
+        ["PIP_", "UV_", "SSL_"].iter().any(|start| name.starts_with(start))
+            || ["_PROXY", "_proxy", "_CA_BUNDLE"].iter().any(|end| name.ends_with(end))
+    };
+    garden.env.extend(std::env::vars().filter(|(name, _)| is_wanted(name)));
+    garden
+}
+
+#[test]
+fn uv_updates_the_lock_and_the_environment_follows() {
+    let manifest = format!("{PROJECT}dependencies = []\n[dependency-groups]\ndev = ['pytest']\n");
+    let ci = workflow(&["uv sync --locked", "uv run pytest"]);
+    let garden =
+        online(&[("pyproject.toml", &manifest), PYTEST, (".github/workflows/ci.yml", &ci)]);
+    let uv = format!("{}/bin/uv", std::env::var("HEDGEROW_TEST_PYTHON_TOOLS").unwrap());
+    assert!(
+        garden.command(&uv).args(["lock", "--quiet", "--no-cache"]).status().unwrap().success()
+    );
+    garden.repo.commit(&[]);
+
+    let manifest = manifest.replace("'1.0'", "'1.1'").replace("= []", "= ['six']");
+    let test = "import six\n\n\ndef test_six():\n    assert six.PY3\n";
+    let garden = garden.does(and_writes(writes("pyproject.toml", &manifest), "test_six.py", test));
+    assert_mentions(garden.readied(), "Tests: 2 passed");
+    let lock = garden.repo.read(BRANCH, "uv.lock");
+    assert!(lock.contains("name = \"six\"") && lock.contains("version = \"1.1\""), "{lock}");
+}
+
+#[test]
+fn a_version_file_that_an_install_writes_is_there_for_every_job_and_nothing_is_installed_twice() {
+    let manifest = "[build-system]\nrequires = ['hatchling', 'hatch-vcs']\nbuild-backend = 'hatchling.build'\n\
+        [project]\nname = 'shop'\ndynamic = ['version']\noptional-dependencies.tests = ['pytest', 'six']\n\
+        [tool.hatch]\nversion.source = 'vcs'\nbuild.hooks.vcs.version-file = 'src/shop/_version.py'\n";
+    let test =
+        "import pytest, shop._version\ndef test_it():\n    assert pytest.importorskip('six').PY3\n";
+    let garden = online(&[
+        ("pyproject.toml", manifest),
+        (".gitignore", "_version.py\n"),
+        ("src/shop/__init__.py", ""),
+        ("tests/test_it.py", test),
+    ]);
+    let figures = garden.json(&["bench", "checks", "."]);
+    let facts = |task: &str| {
+        ["installs", "check_runs", "tests"].map(|it| figures[task][it].as_u64().unwrap())
+    };
+    assert_eq!(
+        ["first", "second", "again"].map(facts),
+        [[1, 2, 1], [0, 1, 1], [0, 0, 1]],
+        "{figures:#}"
+    );
+    assert_eq!(figures["second"]["passed"], true);
+}
+
+#[test]
+fn tox_runs_with_its_own_variables_and_tests_the_change() {
+    let tox = "[tox]\nenvlist = py\n[testenv]\ndeps = pytest\nsetenv = EXPECTED = 1\ncommands = pytest checks.py\n";
+    let test =
+        "import os, shop\ndef test_it():\n    assert shop.VALUE == int(os.environ['EXPECTED'])\n";
+    let garden = online(&[
+        ("pyproject.toml", PROJECT),
+        ("tox.ini", tox),
+        ("src/shop/__init__.py", "VALUE = 1\n"),
+        ("checks.py", test),
+    ]);
+    let told = garden.does(writes("src/shop/__init__.py", "VALUE = 2\n")).refused();
+    assert_mentions(told, "checks.py::test_it fails");
+}
+
+#[test]
+fn pdms_development_dependencies_are_installed() {
+    let manifest = format!("{PROJECT}[tool.pdm.dev-dependencies]\ntest = ['pytest', 'six']\n");
+    online(&[("pyproject.toml", &manifest), ("test_it.py", "import six\ndef test_it(): pass\n")])
+        .assert_tests_pass(1);
+}
+
+#[test]
+fn a_pre_commit_hook_is_the_pinned_package_for_the_checks_and_for_the_audit() {
+    // Later versions no longer have the rule, and so call its `noqa` unused.
+    let hooks = "repos:\n- repo: https://github.com/astral-sh/ruff-pre-commit\n  rev: v0.4.10\n  \
+        hooks:\n  - id: ruff\n";
+    let source = "def is_number(it):\n    return isinstance(it, (int, float))  # noqa: UP038\n";
+    let garden = online(&[
+        (".pre-commit-config.yaml", hooks),
+        ("ruff.toml", "target-version = 'py310'\nlint.select = ['F', 'UP', 'RUF100']\n"),
+        ("numbers_of.py", source),
+        ("hedgerow.toml", "audit.detectors = ['ruff']\n"),
+    ]);
+    let unmarked = source.replace("  # noqa: UP038", "");
+    let garden = garden.does(writes("new.py", &unmarked));
+    assert_mentions(garden.refused(), "UP038");
+    assert_eq!(garden.json(&["status"]).as_array().unwrap().len(), 1, "the audit proposed nothing");
+}
