@@ -61,6 +61,26 @@ async fn edits_and_rewrites_keep_line_ends_encodings_and_every_untouched_byte() 
 }
 
 #[tokio::test]
+async fn a_byte_order_mark_is_never_doubled() {
+    let forms: [fn(&str) -> Vec<u8>; 2] =
+        [|text| format!("\u{feff}{text}").into(), |text| utf16(text, u16::to_le_bytes)];
+    for marked in forms {
+        let scratch = Scratch::new().with("f", &marked("a\n"));
+        scratch.write("f", "\u{feff}b\n").await.unwrap();
+        assert_eq!(scratch.read("f"), marked("b\n"));
+        scratch.edit("f", "b", "\u{feff}c").await.unwrap();
+        assert_eq!(scratch.read("f"), marked("c\n"));
+        scratch.edit("f", "\u{feff}c", "\u{feff}d").await.unwrap();
+        assert_eq!(scratch.read("f"), marked("d\n"));
+    }
+    let scratch = Scratch::new().with("plain", "a\n");
+    for name in ["plain", "new"] {
+        scratch.write(name, "\u{feff}b\n").await.unwrap();
+        assert_eq!(scratch.read(name), "\u{feff}b\n".as_bytes());
+    }
+}
+
+#[tokio::test]
 async fn lines_between_two_replacements_keep_their_bytes() {
     let scratch = Scratch::new().with("f", b"x\n-\r\n-\n\xe9\nx\n");
     let edit = json!({"path": "f", "old": "x", "new": "y", "replace_all": true});

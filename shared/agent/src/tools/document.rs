@@ -66,6 +66,12 @@ impl Document {
         Some(document)
     }
 
+    /// What a model wrote, in the form of `text`: with LF, and without the mark that `encode` adds.
+    pub fn as_text(&self, written: &str) -> String {
+        let unmarked = written.trim_start_matches('\u{feff}');
+        if self.mark.is_some() { unmarked } else { written }.replace("\r\n", "\n")
+    }
+
     /// The file's bytes for a new text. A line that it already had keeps its bytes; others take
     /// the file's encoding, and the line end of the lines they replace.
     pub fn encode(&self, text: &str) -> Result<Vec<u8>, String> {

@@ -48,7 +48,7 @@ impl WriteFile {
             return Ok(format!("Created {}.", place.name));
         }
         let document = Document::load(&place.real, &place.name)?;
-        let content = with_lf(&self.content);
+        let content = document.as_text(&self.content);
         refuse_placeholder(&document.text, &content)?;
         save(&place, &document, &content)?;
         Ok(format!("Wrote {}.", place.name))
@@ -59,7 +59,8 @@ impl EditFile {
     pub(super) fn run(&self, workspace: &Workspace) -> Outcome {
         let place = workspace.writable(&self.path)?;
         let document = Document::load(&place.real, &place.name)?;
-        let (text, old, new) = (&document.text, with_lf(&self.old), with_lf(&self.new));
+        let (text, old, new) =
+            (&document.text, document.as_text(&self.old), document.as_text(&self.new));
         if old.is_empty() {
             return Err("`old` is empty. Quote the text to replace, or use write_file.".into());
         }
@@ -82,10 +83,6 @@ impl EditFile {
             places => format!("Edited {} in {places} places.", place.name),
         })
     }
-}
-
-fn with_lf(text: &str) -> String {
-    text.replace("\r\n", "\n")
 }
 
 fn not_found(text: &str, old: &str, place: &Place) -> String {
