@@ -4,6 +4,10 @@ pub const BACKLOG_DIR: &str = "tasks/gardener-backlog";
 pub const DONE_DIR: &str = "tasks/gardener-done";
 
 const MAX_NAME_CHARS: usize = 64;
+/// Stems that say nothing of the subject, which the folder then names.
+const WHOLE_TASK_STEMS: &[&str] = &["task", "tasks", "todo", "index"];
+/// The same, for files that lie beside one of those, and so keep their stem as a suffix.
+const PART_STEMS: &[&str] = &["design", "plan", "proposal", "requirements", "spec"];
 
 /// Whether a repository-relative path is a task: Markdown in the backlog or a folder under it,
 /// neither hidden nor a README.
@@ -19,9 +23,9 @@ pub fn done_path(path: &str) -> String {
     format!("{DONE_DIR}/{}", in_backlog(path).unwrap_or_else(|| file_name(path)))
 }
 
-/// The file's stem, made safe for a branch and a shell: `a-z`, `0-9`, `-` and `_`, 64 at most.
+/// The file's subject, made safe for a branch and a shell: `a-z`, `0-9`, `-` and `_`, 64 at most.
 pub fn task_name(path: &str) -> String {
-    let stem = stem(path);
+    let stem = &subject(path);
     let ascii = deunicode::deunicode_with_tofu(stem, "-").to_ascii_lowercase();
     let words = ascii.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
     let name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
@@ -39,7 +43,19 @@ fn fnv1a(text: &str) -> u32 {
     text.bytes().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }
 
-pub(crate) fn stem(path: &str) -> &str {
+/// The file's stem, or its folder's name where the stem says nothing, as in `add-export/tasks.md`.
+pub(crate) fn subject(path: &str) -> String {
+    let stem = stem(path);
+    let inside = [BACKLOG_DIR, DONE_DIR].iter().find_map(|dir| path.split_once(&format!("{dir}/")));
+    let is_among = |stems: &[&str]| stems.iter().any(|known| stem.eq_ignore_ascii_case(known));
+    match inside.and_then(|(_, inside)| inside.rsplit('/').nth(1)) {
+        Some(folder) if is_among(WHOLE_TASK_STEMS) => folder.to_owned(),
+        Some(folder) if is_among(PART_STEMS) => format!("{folder}-{stem}"),
+        _ => stem.to_owned(),
+    }
+}
+
+fn stem(path: &str) -> &str {
     let name = file_name(path);
     markdown_stem(name).unwrap_or(name)
 }

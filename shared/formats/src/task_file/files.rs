@@ -49,7 +49,9 @@ fn paths_in(line: &str) -> Vec<String> {
         };
         let word = LINE_NUMBER.replace(word, "");
         let leads_in_code = span.is_some() && token.get_match().start() == 0;
-        if leads_in_code || looks_like_path(&word) || (whole == line && is_bare_name(&word)) {
+        let is_label = whole.ends_with(':') && word.contains(char::is_lowercase);
+        let stands_alone = whole == line && !is_label;
+        if leads_in_code || looks_like_path(&word) || (stands_alone && is_bare_name(&word)) {
             paths.push(word.into_owned());
             if whole.ends_with(':') {
                 break;

@@ -1,6 +1,7 @@
 //! Reads a task file as people write it.
 
 mod blocks;
+mod file_list;
 mod files;
 mod finish_habit;
 mod front_matter;
@@ -9,7 +10,7 @@ mod normalise;
 mod outline;
 
 use crate::decode::{DecodeError, decode};
-use crate::paths::stem;
+use crate::paths::subject;
 use crate::text::one_line;
 use outline::Outline;
 
@@ -68,7 +69,7 @@ impl TaskFile {
         if title.is_none() && !body.has_content {
             return Err(TaskFileError::Empty);
         }
-        let title = title.unwrap_or_else(|| stem(file_name).replace(['-', '_'], " "));
+        let title = title.unwrap_or_else(|| subject(file_name).replace(['-', '_'], " "));
         let files = files::named_in(&[front.files, body.files].concat())?;
         Ok(Self {
             title: one_line(&title, MAX_TITLE_CHARS),

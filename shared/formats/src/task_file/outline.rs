@@ -3,6 +3,7 @@
 use pulldown_cmark::HeadingLevel;
 
 use super::blocks::{Block, blocks};
+use super::file_list;
 use super::labels::{self, Section};
 use crate::markdown::without_bullet;
 use crate::text::single_spaced;
@@ -39,13 +40,13 @@ impl Outline {
                     Some(section) => {
                         let end = rest.iter().position(|block| ends(block, *level));
                         let (body, after) = rest.split_at(end.unwrap_or(rest.len()));
-                        outline.read_section(section, body);
+                        outline.read_section(section, *level, body);
                         rest = after;
                     }
                     None if *level == HeadingLevel::H1 => {
                         outline.stated_title.get_or_insert_with(|| without_emphasis(name));
                     }
-                    None => outline.offer_words(name),
+                    None => outline.offer_heading(name),
                 },
                 Block::Item(text) => outline.offer_words(&item_text(text)),
                 Block::Paragraph(text) => outline.offer_words(text),
@@ -53,6 +54,12 @@ impl Outline {
             }
         }
         outline
+    }
+
+    fn offer_heading(&mut self, heading: &str) {
+        if heading.contains(char::is_alphanumeric) {
+            self.first_words.get_or_insert_with(|| without_emphasis(heading));
+        }
     }
 
     /// Takes the first line, or the first sentence if the line is only a part of it.
@@ -65,12 +72,14 @@ impl Outline {
         let first = lines.next();
         let wrapped = lines.take_while(|line| line.starts_with(char::is_lowercase));
         let line = first.into_iter().chain(wrapped).collect::<Vec<_>>().join(" ");
-        let is_end = |(at, _): &(usize, &str)| line[at + 2..].starts_with(char::is_uppercase);
+        let is_end = |(at, _): &(usize, &str)| {
+            line[at + 2..].starts_with(char::is_uppercase) && can_be_a_sentence(&line[..*at])
+        };
         let end = line.match_indices(". ").find(is_end).map_or(line.len(), |(at, _)| at + 1);
         self.first_words = Some(without_emphasis(&line[..end]));
     }
 
-    fn read_section(&mut self, section: Section, body: &[Block]) {
+    fn read_section(&mut self, section: Section, level: HeadingLevel, body: &[Block]) {
         self.has_content |= !body.is_empty();
         match (section, body) {
             (Section::Title, [first, ..]) => {
@@ -78,10 +87,20 @@ impl Outline {
             }
             (Section::Criteria, _) => self.criteria.extend(criteria(body)),
             (Section::Steps, _) => self.steps.extend(steps(body)),
-            (Section::Files, _) => self.files.extend(file_lines(body)),
+            (Section::Files, _) => {
+                self.files.extend(file_list::lines(body, level == HeadingLevel::H6))
+            }
             _ => {}
         }
     }
+}
+
+/// Not "1", "Step 2" or "Compare A vs", whose full stop ends nothing.
+fn can_be_a_sentence(text: &str) -> bool {
+    let words: Vec<_> = text.split([' ', '(', '*']).filter(|word| !word.is_empty()).collect();
+    let Some(last) = words.last() else { return false };
+    let is_numbering = words.len() <= 2 && last.ends_with(|c: char| c.is_ascii_digit());
+    !is_numbering && !["e.g", "i.e", "vs", "cf"].contains(&last.to_lowercase().as_str())
 }
 
 /// "# Update requirements" is a title, and "# Acceptance criteria" is not.
@@ -118,18 +137,6 @@ fn steps(body: &[Block]) -> Vec<String> {
         parts.join("; ")
     };
     body.chunk_by(|_, next| !is_step(next)).map(step).collect()
-}
-
-/// A label has no end, so a sentence after the first block is no longer about the files.
-fn file_lines(body: &[Block]) -> Vec<String> {
-    let is_listing = |(index, block): &(usize, &Block)| match block {
-        Block::Paragraph(text) if *index > 0 => text.starts_with('`') || !text.contains(' '),
-        Block::Heading(_, text) => text.contains(['.', '/']),
-        _ => true,
-    };
-    let blocks = body.iter().enumerate().filter(is_listing);
-    let lines = blocks.flat_map(|(_, block)| block.source().lines());
-    lines.map(|line| without_bullet(line).to_owned()).collect()
 }
 
 fn items(body: &[Block]) -> Vec<String> {

@@ -113,6 +113,11 @@ fn every_task_has_a_title() {
         ("# Update requirements\n- a", "Update requirements"),
         ("<!-- template -->\n## Port to C#\ntext", "Port to C#"),
         ("Rename `a`\neverywhere. It is vague.\n\n## Notes\nx", "Rename `a` everywhere."),
+        ("## 1. Parse the flag\n- [ ] 1.1 Add it", "1. Parse the flag"),
+        ("## Be brief. Be kind\ntext", "Be brief. Be kind"),
+        ("**1. Parse the flag**\n\ntext", "1. Parse the flag"),
+        ("Step 2. Parse it. Then stop.", "Step 2. Parse it."),
+        ("Time Vec vs. VecDeque. Then pick.", "Time Vec vs. VecDeque."),
         ("**Fix add**\n\ntext", "Fix add"),
         ("Title: Fix add\nPriority: high", "Fix add"),
         ("# Task\nFix add", "Fix add"),
@@ -187,6 +192,41 @@ fn prose_after_a_files_label_names_no_file() {
 }
 
 #[test]
+fn a_list_of_files_ends_at_the_next_label() {
+    for start in ["**Files to modify:**", "Files:", "## Files"] {
+        for label in [
+            "**Routes:**",
+            "**New API routes to add:**",
+            "**Routes that it must serve**",
+            "**Routes (v1/v2):** both are new",
+            "__Routes that it must serve__:",
+            "It serves these four routes:",
+        ] {
+            for gap in ["\n", "\n\n"] {
+                let text =
+                    format!("# T\n{start}\n- `a.rs`\n- b/c.rs{gap}{label}\n- `/api/x`\n- GET /y");
+                assert_eq!(task(&text).files, ["a.rs", "b/c.rs"], "{text}");
+            }
+        }
+    }
+    let text = "# T\n**Files:**\n- a.rs\n\n**Commands to run after that:**\n- `make test`";
+    assert_eq!(task(text).files, ["a.rs"]);
+}
+
+#[test]
+fn labels_may_group_the_files() {
+    for files in [
+        "## Files\n**Source:**\n- a.rs\n\n**The tests that cover it:**\n- b.rs",
+        "**Files to modify:**\n- a.rs\n**Files to create:**\n- b.rs",
+        "**Files:**\n- **Modify:** a.rs\n- Create:\n  - b.rs",
+        "**Files:**\n**Modify:** a.rs\n**Create:** b.rs",
+        "**Files:**\nChange both of these two:\n- a.rs\n- b.rs",
+    ] {
+        assert_eq!(task(&format!("# T\n{files}")).files, ["a.rs", "b.rs"], "{files}");
+    }
+}
+
+#[test]
 fn malformed_files_are_refused_with_the_cause() {
     for empty in
         ["", "\n  \n", "#\n", "<!-- fill me in -->", "---\npriority: high\n---\n", "para finish x"]
@@ -239,4 +279,21 @@ fn names_are_safe_for_a_branch() {
     }
     assert_ne!(task_name("!.md"), task_name("?.md"));
     assert_ne!(task_name(&"a".repeat(70)), task_name(&"a".repeat(71)));
+}
+
+#[test]
+fn a_file_whose_stem_says_nothing_is_named_after_its_folder() {
+    for (file, name) in [
+        ("changes/add-export/tasks.md", "add-export"),
+        ("Add Export/TODO.md", "add-export"),
+        ("add-export/design.md", "add-export-design"),
+        ("add-export/fix-add.md", "fix-add"),
+        ("tasks.md", "tasks"),
+    ] {
+        let path = format!("{BACKLOG_DIR}/{file}");
+        assert_eq!([task_name(&path), task_name(&done_path(&path))], [name; 2]);
+    }
+    let untitled =
+        TaskFile::parse(&format!("{BACKLOG_DIR}/add-export/tasks.md"), b"## Steps\n1. a");
+    assert_eq!(untitled.unwrap().title, "add export");
 }
