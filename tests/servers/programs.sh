@@ -152,3 +152,15 @@ provide_ruff() {
     fi
     echo "$tools"
 }
+
+find_git_lfs() {
+    first_program git-lfs
+}
+
+# provide_git_lfs FOLDER: links it into a folder that the tests have on PATH, where git looks for it.
+provide_git_lfs() {
+    local program
+    [[ -x $1/git-lfs ]] && return
+    program=$(provide find_git_lfs git-lfs bin/git-lfs git-lfs)
+    ln -sf "$program" "$1/git-lfs"
+}

@@ -61,9 +61,12 @@ impl Call {
         call.settings(INERT).envs(ENVIRONMENT)
     }
 
-    /// Git in `dir`, the same on every machine.
+    /// Git in `dir`, the same on every machine. No setting defines a filter or a driver, so
+    /// attributes that name one run nothing.
     pub(crate) fn isolated(runner: &Runner, dir: &Path) -> Self {
-        Self::as_user(runner, dir).envs(NO_USER_SETTINGS).settings(&["core.quotePath=false"])
+        Self::as_user(runner, dir)
+            .envs(NO_USER_SETTINGS)
+            .settings(&["core.quotePath=false", "core.safecrlf=false"])
     }
 
     /// Goes before [`Self::git`].

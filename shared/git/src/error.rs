@@ -16,6 +16,13 @@ pub enum GitError {
     NoCommits { remote: String },
     #[error("cannot tell the default branch of {remote}: point its HEAD at that branch")]
     NoDefaultBranch { remote: String },
+    #[error("{remote} uses SHA-256 object names, and hedgerow works only on SHA-1 repositories")]
+    Sha256 { remote: String },
+    #[error(
+        "{remote} is a partial clone, which lacks some of its history. Give hedgerow the address \
+         that it was cloned from, or complete it with `git fetch --refetch --no-filter`"
+    )]
+    PartialClone { remote: String },
     #[error("{what} is larger than the limit of {limit} bytes")]
     TooLarge { what: String, limit: usize },
     #[error("{} is kept in Git LFS, to which hedgerow cannot upload: change it by hand", path.display())]

@@ -6,11 +6,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use crate::call::Call;
+use crate::ids::HEX_DIGITS;
 use crate::listing::RefMap;
 use crate::{Commit, GitError, Mirror, Remote};
 
 /// Not `refs/heads`: were the mirror's HEAD to resolve, some gits would read attributes from it.
 const BRANCHES: &str = "refs/remotes/origin/";
+const DEFAULT_BRANCH_FILE: &str = "default-branch";
 const TRUNK_NAMES: &[&str] = &["main", "master", "trunk", "develop", "default"];
 /// hedgerow's own branches are never the default, though a person may have one checked out.
 const OWN_PREFIXES: &[&str] = &["gardener/", "auditor/", "cleanup/"];
@@ -31,6 +33,9 @@ impl Mirror {
         let mut listing = self.list_remote(remote).await?;
         if listing.refs.is_empty() {
             return Err(GitError::NoCommits { remote: remote.to_string() });
+        }
+        if listing.refs.values().any(|object| object.len() > HEX_DIGITS) {
+            return Err(GitError::Sha256 { remote: remote.to_string() });
         }
         listing.refs.remove("HEAD");
         let refs = self.catch_up(remote, listing.refs).await?;
@@ -71,7 +76,31 @@ impl Mirror {
              --no-recurse-submodules",
         );
         let output = remote.address(fetch).args(specs).output().await?;
-        if output.success() { Ok(()) } else { Err(remote.failure("fetch", &output)) }
+        if output.success() {
+            return Ok(());
+        }
+        // Git calls the objects that a partial clone lacks "possible repository corruption".
+        let said = output.text();
+        let is_partial = said.contains("promisor remote")
+            || (said.contains("repository corruption") && self.is_partial_clone(remote).await);
+        Err(match is_partial {
+            true => GitError::PartialClone { remote: remote.to_string() },
+            false => remote.failure("fetch", &output),
+        })
+    }
+
+    async fn is_partial_clone(&self, remote: &Remote) -> bool {
+        let Some(path) = remote.local_path() else { return false };
+        let ask = Call::as_user(&self.runner, &path).brief().git("config --get-regexp");
+        let keys = r"^(remote\..*\.promisor|extensions\.partialclone)$";
+        ask.arg(keys).ask().await.is_ok_and(|found| found.is_some())
+    }
+
+    /// The default branch and its head, as the last fetch found them.
+    pub(crate) async fn last_default_branch(&self, held: &RefMap) -> Option<(String, Commit)> {
+        let name = tokio::fs::read_to_string(self.dir.join(DEFAULT_BRANCH_FILE)).await.ok()?;
+        let tip = held.get(&format!("refs/heads/{name}"))?.parse().ok()?;
+        Some((name, tip))
     }
 
     /// The mirror's branches and tags, under the names that the remote has for them.
@@ -91,7 +120,7 @@ impl Mirror {
         head: Option<String>,
         branches: &BTreeMap<String, Commit>,
     ) -> Result<(String, Commit), GitError> {
-        let memory = self.dir.join("default-branch");
+        let memory = self.dir.join(DEFAULT_BRANCH_FILE);
         let remembered = tokio::fs::read_to_string(&memory).await.ok();
         // A server's HEAD names its default branch. A checkout's is only where a person is working.
         let stated = match remote.local_path() {

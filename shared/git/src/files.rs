@@ -31,6 +31,13 @@ pub(crate) struct Entry {
     pub(crate) size: u64,
 }
 
+impl Entry {
+    /// Neither a link nor a submodule.
+    pub(crate) fn is_file(&self) -> bool {
+        self.mode.starts_with("100")
+    }
+}
+
 impl Mirror {
     pub async fn has(&self, commit: &Commit) -> Result<bool, GitError> {
         let verify = self.about_objects().git("rev-parse --quiet --verify");

@@ -38,10 +38,23 @@ impl Mirror {
         self.about_history().git("merge-base").args([one.as_str(), other.as_str()])
     }
 
-    /// Merges `tip` into `head`, and commits nothing.
+    /// Whether a commit that `head` adds to `tip` has exactly this line in its message.
+    pub async fn adds_message_line(
+        &self,
+        head: &Commit,
+        tip: &Commit,
+        line: &str,
+    ) -> Result<bool, GitError> {
+        let log = self.about_history().git("rev-list --format=%B --fixed-strings");
+        let printed = log.args([format!("--grep={line}"), format!("{tip}..{head}")]).run().await?;
+        Ok(printed.lines().any(|found| found == line.as_bytes()))
+    }
+
+    /// Merges `tip` into `head`, and commits nothing. The attributes are those of `tip`.
     pub async fn merge(&self, head: &Commit, tip: &Commit) -> Result<Merge, GitError> {
         let merge =
             self.about_history().git("merge-tree --write-tree -z --name-only --no-messages");
+        let (merge, _folder) = self.with_merge_attributes(merge, tip.as_str()).await?;
         let printed = match merge.args([head.as_str(), tip.as_str()]).attempt().await? {
             Ok(printed) => printed,
             // Conflicts and some failures share an exit code, but a failure prints no tree.
@@ -73,7 +86,9 @@ impl Mirror {
         let pairs: String =
             candidates.iter().map(|(commit, _)| format!("{commit} {head}\n")).collect();
         let merge = "merge-tree --stdin --name-only --no-messages --allow-unrelated-histories";
-        let printed = self.about_history().git(merge).stdin(pairs).run().await?;
+        let merge = self.about_history().git(merge);
+        let (merge, _folder) = self.with_merge_attributes(merge, tip.as_str()).await?;
+        let printed = merge.stdin(pairs).run().await?;
         let mut merges = printed.split_str("\0\0").zip(&candidates);
         Ok(merges.any(|(merge, (_, tree))| merge == format!("1\0{tree}").as_bytes()))
     }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::GitError;
 
-const HEX_DIGITS: usize = 40;
+pub(crate) const HEX_DIGITS: usize = 40;
 
 macro_rules! object_name {
     ($(#[$doc:meta])* $name:ident) => {

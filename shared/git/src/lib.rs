@@ -4,6 +4,7 @@
 //! setting that a repository or a model could have written is ever run, and a person's uncommitted
 //! work is never touched. This crate must not know of tasks, pull requests or forges.
 
+mod attributes;
 mod call;
 mod checkout;
 mod churn;
@@ -18,6 +19,7 @@ mod files;
 mod history;
 mod ids;
 mod index;
+mod lfs;
 mod listing;
 mod memo;
 mod mirror;
@@ -28,7 +30,9 @@ mod sweep;
 #[cfg(test)]
 mod tests;
 mod workspace;
+mod workspace_git;
 
+pub use checkout::NotFetched;
 pub use commit::Identity;
 pub use diff::{Diff, FileDiff, FileStatus};
 pub use edit::Edit;
@@ -39,5 +43,4 @@ pub use history::Merge;
 pub use ids::{Commit, ObjectId, Tree};
 pub use mirror::Mirror;
 pub use remote::{Credentials, Remote};
-pub use submodules::EmptySubmodule;
 pub use workspace::Workspace;

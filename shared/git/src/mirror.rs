@@ -17,9 +17,6 @@ const OLDEST_GIT: (u32, u32) = (2, 39);
 const SCRATCH_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
 const MAX_PACKS: usize = 50;
 
-/// Outranks every `.gitattributes`, so that a file's bytes on disk are its bytes in git.
-pub(crate) const NO_CONVERSION: &str = "* -text -ident -working-tree-encoding\n";
-
 /// A cache of one repository, which any number of processes may share.
 ///
 /// No object is ever pruned, so a commit that was made or fetched stays until the folder is
@@ -43,13 +40,21 @@ impl Mirror {
                 mirror.create().await?;
             }
         }
+        // Release 0.1 wrote this file, which outranks the repository's own attributes.
+        let overrides = mirror.git_dir().join("info/attributes");
+        match fs::remove_file(&overrides) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                return Err(GitError::at(&overrides)(error));
+            }
+            _ => {}
+        }
         Ok(Self { memo: Memo::of(&mirror.git_dir())?, ..mirror })
     }
 
     fn is_whole(&self) -> bool {
         let git_dir = self.git_dir();
         let has_text = |name| git_dir.join(name).metadata().is_ok_and(|file| file.len() > 0);
-        ["HEAD", "config", "info/attributes"].into_iter().all(has_text)
+        ["HEAD", "config"].into_iter().all(has_text)
             && ["objects", "refs"].iter().all(|name| git_dir.join(name).is_dir())
     }
 
@@ -60,8 +65,6 @@ impl Mirror {
         git.git("init --quiet --bare --template= new").run().await?;
         disk::blocking(&self.git_dir(), move |git_dir| {
             let new = scratch.path().join("new");
-            fs::create_dir_all(new.join("info"))?;
-            fs::write(new.join("info/attributes"), NO_CONVERSION)?;
             disk::remove(git_dir)?;
             fs::rename(new, git_dir)
         })

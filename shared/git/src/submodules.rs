@@ -5,16 +5,9 @@ use std::path::{Path, PathBuf};
 
 use crate::call::fields;
 use crate::files::SUBMODULE;
-use crate::{Commit, GitError, Mirror, Remote, Workspace};
+use crate::{Commit, GitError, Mirror, NotFetched, Remote};
 
 const MAX_SUBMODULES: usize = 200;
-
-/// A submodule whose folder was left empty.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct EmptySubmodule {
-    pub path: PathBuf,
-    pub reason: String,
-}
 
 struct Submodule {
     /// From the root of the outermost repository.
@@ -24,32 +17,25 @@ struct Submodule {
 }
 
 impl Mirror {
-    /// Makes `dir` hold exactly `commit`, with submodules at any depth. They are taken from
-    /// `remote`'s own host, or from the initialised submodules of a local checkout. `.gitmodules`
-    /// could name any address or folder, so others are left empty and returned, as are those that
-    /// fail to fetch.
-    ///
-    /// With the same `record`, a file out of reach of the commands that run in `dir`, the next
-    /// checkout writes only what differs.
-    pub async fn checkout_with_submodules(
+    /// `top` holds `commit`. Returns what could not be fetched.
+    pub(crate) async fn fill_submodules(
         &self,
-        dir: impl AsRef<Path>,
-        record: impl AsRef<Path>,
+        top: &Path,
         commit: &Commit,
         remote: &Remote,
-    ) -> Result<(Workspace, Vec<EmptySubmodule>), GitError> {
-        let workspace = self.checkout_over(dir.as_ref(), record.as_ref(), commit).await?;
+    ) -> Result<Vec<NotFetched>, GitError> {
         let mut pending = self.submodules(Path::new(""), commit, remote).await?;
-        let (mut empty, mut filled) = (Vec::new(), 0);
+        let (mut missing, mut filled) = (Vec::new(), 0);
         while let Some(Submodule { path, commit, source }) = pending.pop() {
-            let dir = workspace.dir().join(&path);
-            let reason = match source {
+            let cause = match source {
                 None => "it is neither on the repository's host nor initialised locally".to_owned(),
                 Some(_) if filled == MAX_SUBMODULES => format!("the limit is {MAX_SUBMODULES}"),
-                Some(_) if !is_plain_folder(workspace.dir(), &path) => "it is behind a link".into(),
+                Some(_) if !is_plain_folder(top, &path) => "it is behind a link".into(),
                 Some(source) => match self.fetch_commit(&source, &commit).await {
                     Ok(()) => {
-                        self.checkout(dir, &commit).await?;
+                        let lfs = self.fetch_lfs(&source, &commit).await?.into_iter();
+                        missing.extend(lfs.map(|it| NotFetched { path: path.join(it.path), ..it }));
+                        self.checkout(top.join(&path), &commit).await?;
                         pending.extend(self.submodules(&path, &commit, &source).await?);
                         filled += 1;
                         continue;
@@ -58,9 +44,10 @@ impl Mirror {
                     Err(error) => error.to_string(),
                 },
             };
-            empty.push(EmptySubmodule { path, reason });
+            let reason = format!("the submodule is empty, because {cause}");
+            missing.push(NotFetched { path, reason });
         }
-        Ok((workspace, empty))
+        Ok(missing)
     }
 
     async fn submodules(
@@ -69,7 +56,7 @@ impl Mirror {
         commit: &Commit,
         remote: &Remote,
     ) -> Result<Vec<Submodule>, GitError> {
-        let mut entries = self.entries(commit.as_str(), Path::new("")).await?;
+        let mut entries = self.entries(self.tree_of(commit).await?.as_str(), Path::new("")).await?;
         entries.retain(|_, entry| entry.mode == SUBMODULE);
         if entries.is_empty() {
             return Ok(Vec::new());
@@ -85,7 +72,7 @@ impl Mirror {
                 .then(|| Remote::new(top.join(&path).to_string_lossy())),
                 None => urls
                     .get(&path)
-                    .and_then(|url| on_same_host(&remote.url, url))
+                    .and_then(|url| on_same_host(remote, url))
                     .map(|url| Remote { url, credentials: remote.credentials.clone() }),
             };
             let commit = entry.object.as_str().parse()?;
@@ -103,7 +90,7 @@ impl Mirror {
     }
 }
 
-fn is_plain_folder(top: &Path, path: &Path) -> bool {
+pub(crate) fn is_plain_folder(top: &Path, path: &Path) -> bool {
     let mut steps = path.ancestors().filter(|step| !step.as_os_str().is_empty());
     steps.all(|step| top.join(step).symlink_metadata().is_ok_and(|found| found.is_dir()))
 }
@@ -118,15 +105,38 @@ fn urls_by_path(config: &[u8]) -> BTreeMap<PathBuf, String> {
     settings.iter().filter_map(pair).collect()
 }
 
-/// A submodule's full address, if it is on the host of `parent`.
-fn on_same_host(parent: &str, url: &str) -> Option<String> {
-    let path_start = match parent.split_once("://") {
+/// The part of an address that says where and how to connect, and the path that follows it.
+fn split_address(url: &str) -> Option<(&str, &str)> {
+    let path_start = match url.split_once("://") {
         Some((scheme, rest)) => scheme.len() + "://".len() + rest.find('/')? + 1,
-        None => parent.find(':')? + 1,
+        None => url.find(':')? + 1,
     };
-    let (host, path) = parent.split_at(path_start);
+    Some(url.split_at(path_start))
+}
+
+/// From the first part of an address, without its scheme, user or port.
+fn host_name(start: &str) -> &str {
+    let authority = start.split_once("://").map_or(start, |(_, rest)| rest);
+    let host = authority.rsplit('@').next().unwrap_or(authority).trim_end_matches(['/', ':']);
+    let is_port = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    host.rsplit_once(':').filter(|(_, port)| is_port(port)).map_or(host, |(name, _)| name)
+}
+
+/// A submodule's full address, if it is on the host of `parent`. Whatever protocol it names, it is
+/// reached in the same way as `parent`, since those are the credentials at hand.
+fn on_same_host(parent: &Remote, url: &str) -> Option<String> {
+    let (host, path) = split_address(&parent.url)?;
     if !url.starts_with("./") && !url.starts_with("../") {
-        return url.starts_with(host).then(|| url.to_owned());
+        let (own_host, own_path) = split_address(url)?;
+        if own_host == host {
+            return Some(url.to_owned());
+        }
+        // A forge that is served under a path leaves that out of its SSH addresses.
+        let is_forge_by_ssh = parent.credentials.is_some() && !url.starts_with("http");
+        let above_owner = path.rmatch_indices('/').nth(1).filter(|_| is_forge_by_ssh);
+        let root = above_owner.map_or("", |(at, _)| &path[..=at]);
+        let is_same = host_name(own_host).eq_ignore_ascii_case(host_name(host));
+        return is_same.then(|| format!("{host}{root}{}", own_path.trim_start_matches('/')));
     }
     let mut steps: Vec<_> = path.trim_end_matches('/').split('/').collect();
     for step in url.split('/') {
@@ -150,13 +160,25 @@ mod tests {
             (web, "../lib.git", Some("https://forge.test/team/lib.git")),
             (web, "https://forge.test/other/lib", Some("https://forge.test/other/lib")),
             ("git@forge.test:team/app", "../../x/lib", Some("git@forge.test:x/lib")),
+            (web, "git@forge.test:x/lib.git", Some("https://forge.test/x/lib.git")),
+            (web, "ssh://git@Forge.test:2222/x/lib", Some("https://forge.test/x/lib")),
+            ("git@forge.test:team/app", "https://forge.test/x/lib", Some("git@forge.test:x/lib")),
+            (web, "git@other.test:x/lib", None),
             (web, "../../../other.test/lib", None),
             (web, "https://forge.test.other.test/lib", None),
             (web, "https://forge.test@other.test/lib", None),
             (web, "/srv/private.git", None),
             (web, "ext::true", None),
         ] {
-            assert_eq!(on_same_host(parent, url).as_deref(), expected, "{url}");
+            assert_eq!(on_same_host(&Remote::new(parent), url).as_deref(), expected, "{url}");
         }
+    }
+
+    #[test]
+    fn an_ssh_address_gets_the_path_under_which_the_forge_is_served() {
+        let credentials = Some(crate::Credentials { user: "a".into(), password: "b".into() });
+        let parent = Remote { url: "https://forge.test/git/team/app.git".into(), credentials };
+        let found = on_same_host(&parent, "git@forge.test:x/lib.git");
+        assert_eq!(found.as_deref(), Some("https://forge.test/git/x/lib.git"));
     }
 }

@@ -1,14 +1,15 @@
 //! A folder of files that untrusted commands work on, and the trees read back from it.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use crate::attributes::{self, kept_in_lfs};
 use crate::call::{fields, path_from, path_list};
 use crate::index::Index;
 use crate::{GitError, Mirror, Tree, disk};
 
-/// Files are byte for byte what git stores: no line end is converted, and Git LFS files are their
-/// pointers.
+/// Attributes convert files as in any clone, but no filter runs: hedgerow fills LFS files itself.
 ///
 /// The folder's `.git` is for the commands that run there, and borrows the mirror's objects.
 /// Nothing here reads it.
@@ -39,7 +40,10 @@ impl Workspace {
         let index = Index::of(&self.mirror, tracked.as_str()).await?.over(&self.dir);
         let status =
             "status --porcelain -z --no-renames --untracked-files=all --ignore-submodules=all";
-        let (changed, gone) = self.sort_changes(&index.call().git(status).run().await?, keep_new);
+        let printed = index.call().git(status).run().await?;
+        let (mut changed, gone) = self.sort_changes(&printed, keep_new);
+        let untouched = self.only_converted(&tracked, &printed).await?;
+        changed.retain(|path| !untouched.contains(path));
         if changed.is_empty() && gone.is_empty() {
             return Ok(tracked);
         }
@@ -48,11 +52,14 @@ impl Workspace {
             remove.stdin(path_list(&gone)).run().await?;
         }
         if !changed.is_empty() {
-            if self.may_have_attributes(&changed) {
-                refuse_lfs(&index, &changed).await?;
+            if self.may_have_attributes(&changed)
+                && let Some(path) =
+                    kept_in_lfs(index.call().git("check-attr"), &changed).await?.pop()
+            {
+                return Err(GitError::LfsChanged { path });
             }
             let add = index.call().git("update-index --add --replace -z --stdin");
-            add.stdin(path_list(&changed)).run().await?;
+            add.stdin(path_list(&changed)).run().await.map_err(explain_encoding)?;
         }
         index.tree().await
     }
@@ -74,8 +81,7 @@ impl Workspace {
         tree: &Tree,
         is_litter: impl Fn(&Path) -> bool,
     ) -> Result<(), GitError> {
-        let index = self.fresh_index().await?;
-        index.call().git("read-tree --reset -u").arg(tree.as_str()).run().await?;
+        let index = self.write_tracked(tree).await?;
         *self.tracked.lock().unwrap_or_else(PoisonError::into_inner) = tree.clone();
         let new = index.call().git("ls-files -z --others --exclude-standard").run().await?;
         let files = fields(&new).filter(|path| !path.ends_with(b"/")).map(path_from);
@@ -87,16 +93,38 @@ impl Workspace {
     }
 
     async fn reset(&self, tree: &Tree) -> Result<(), GitError> {
-        let index = self.fresh_index().await?;
-        index.call().git("read-tree --reset -u").arg(tree.as_str()).run().await?;
+        let index = self.write_tracked(tree).await?;
         index.call().git("clean -d --force --force --quiet").run().await.map(drop)
     }
 
-    /// Compares every tracked file's content, so no command can hide a change by its timestamp.
-    async fn fresh_index(&self) -> Result<Index, GitError> {
-        let index = Index::of(&self.mirror, self.tracked().as_str()).await?.over(&self.dir);
-        index.call().git("update-index -q --ignore-submodules --refresh").run().await?;
+    async fn write_tracked(&self, tree: &Tree) -> Result<Index, GitError> {
+        let (mirror, tracked) = (&self.mirror, self.tracked());
+        let index = Index::of(mirror, tracked.as_str()).await?.over(&self.dir);
+        // The refresh compares contents, so no command can hide a change by its timestamp. Without
+        // it every file is written again, as other attributes require.
+        let attributes = mirror.attributes(tree.as_str()).await?;
+        if attributes.listing == mirror.attributes(tracked.as_str()).await?.listing {
+            index.call().git("update-index -q --ignore-submodules --refresh").run().await?;
+        }
+        index.call().git("read-tree --reset -u").arg(tree.as_str()).run().await?;
+        mirror.fill_lfs(&self.dir, tree).await?;
         Ok(index)
+    }
+
+    /// From `status`: the files that it calls modified, though nobody has changed them.
+    async fn only_converted(
+        &self,
+        tracked: &Tree,
+        printed: &[u8],
+    ) -> Result<HashSet<PathBuf>, GitError> {
+        let rows = fields(printed).filter(|row| row.get(1) == Some(&b'M'));
+        let modified: Vec<_> = rows.filter_map(|row| row.get(3..)).map(path_from).collect();
+        if !self.may_have_attributes(&modified)
+            && self.mirror.attributes(tracked.as_str()).await?.is_empty()
+        {
+            return Ok(HashSet::new());
+        }
+        Ok(self.mirror.as_checked_out(&self.dir, tracked, modified).await?.into_iter().collect())
     }
 
     fn tracked(&self) -> Tree {
@@ -131,17 +159,24 @@ impl Workspace {
 
     fn may_have_attributes(&self, paths: &[PathBuf]) -> bool {
         let mut folders = paths.iter().flat_map(|path| path.ancestors().skip(1));
-        folders
-            .any(|folder| self.dir.join(folder).join(".gitattributes").symlink_metadata().is_ok())
+        folders.any(|folder| {
+            self.dir.join(folder).join(attributes::FILE_NAME).symlink_metadata().is_ok()
+        })
     }
 }
 
-async fn refuse_lfs(index: &Index, paths: &[PathBuf]) -> Result<(), GitError> {
-    let check = index.call().git("check-attr -z --stdin filter");
-    let printed = check.stdin(path_list(paths)).run().await?;
-    let printed: Vec<_> = printed.split(|byte| *byte == 0).collect();
-    match printed.chunks_exact(3).find(|answer| answer[2] == b"lfs") {
-        Some(answer) => Err(GitError::LfsChanged { path: path_from(answer[0]) }),
-        None => Ok(()),
+/// A file that is not in its `working-tree-encoding` fails in the same way at every attempt.
+fn explain_encoding(error: GitError) -> GitError {
+    match error {
+        GitError::Failed { message, .. }
+            if message.contains("failed to encode") || message.contains("BOM is") =>
+        {
+            let cause = message.lines().find_map(|line| line.strip_prefix("fatal: "));
+            GitError::Invalid(format!(
+                "a file is not in the working-tree-encoding that .gitattributes gives it: {}",
+                cause.unwrap_or(&message)
+            ))
+        }
+        other => other,
     }
 }

@@ -50,11 +50,7 @@ impl Site {
             .checkout_with_submodules(dir.join("tree"), dir.join("index"), commit, &remote)
             .await?;
         for submodule in empty {
-            tracing::warn!(
-                "the submodule {} is empty: {}",
-                submodule.path.display(),
-                submodule.reason
-            );
+            tracing::warn!("{} was not fetched: {}", submodule.path.display(), submodule.reason);
         }
         let settings = self.settings.clone();
         let cache = dir.join("cache");

@@ -46,9 +46,10 @@ impl From<GitError> for Snag {
         Self(match error {
             GitError::Unreachable { .. } => Stop::outage(error, None),
             GitError::Denied { .. } => Stop::wait(WaitCause::Access, error),
-            GitError::NoCommits { .. } | GitError::NoDefaultBranch { .. } => {
-                Stop::wait(WaitCause::Settings, error)
-            }
+            GitError::NoCommits { .. }
+            | GitError::NoDefaultBranch { .. }
+            | GitError::Sha256 { .. }
+            | GitError::PartialClone { .. } => Stop::wait(WaitCause::Settings, error),
             GitError::TooLarge { .. } | GitError::LfsChanged { .. } | GitError::Invalid(_) => {
                 Stop::escalate(error)
             }

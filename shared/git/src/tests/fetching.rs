@@ -163,3 +163,23 @@ async fn housekeeping_keeps_commits_that_no_branch_holds() {
     assert_eq!(sh(&git_dir, "ls objects/pack/*.pack | wc -l"), "2");
     assert_eq!(world.mirror.read_file(&unpushed, "b", 9).await.unwrap().unwrap(), b"b");
 }
+
+#[tokio::test]
+async fn a_partial_clone_is_refused_with_advice_that_works() {
+    for filter in ["blob:none", "tree:0"] {
+        let world = World::new("echo 1 > a; save; echo 2 > a").await;
+        // With its origin gone, no version of git can fetch what it lacks.
+        world.sh(&format!(
+            "git clone -q --bare . ../origin
+            git -C ../origin config uploadpack.allowFilter true
+            git clone -q --filter={filter} \"file://$PWD/../origin\" ../partial; mv ../origin ../away"
+        ));
+        let remote = remote_at(&world.path("partial"));
+        let error = world.mirror.fetch(&remote).await.unwrap_err().to_string();
+        assert!(error.contains("is a partial clone"), "{error}");
+
+        let advice = error.split('`').nth(1).unwrap();
+        world.sh(&format!("mv ../away ../origin; cd ../partial; {advice}"));
+        assert_eq!(world.mirror.fetch(&remote).await.unwrap().tip, world.tip().await);
+    }
+}

@@ -1,8 +1,10 @@
 //! Tests against real git, on repositories in a scratch folder.
 
+mod attributes;
 mod changes;
 mod fetching;
 mod landing;
+mod lfs;
 mod over_http;
 mod pushing;
 mod user_settings;
@@ -65,8 +67,13 @@ impl World {
 
     async fn workspace(&self) -> (Workspace, Tree) {
         let tip = self.tip().await;
-        let workspace = self.mirror.checkout(self.path("work"), &tip).await.unwrap();
+        let (workspace, _) = self.checkout(&tip, &self.remote).await;
         (workspace, self.mirror.tree_of(&tip).await.unwrap())
+    }
+
+    async fn checkout(&self, commit: &Commit, remote: &Remote) -> (Workspace, Vec<NotFetched>) {
+        let (work, record) = (self.path("work"), self.path("record"));
+        self.mirror.checkout_with_submodules(work, record, commit, remote).await.unwrap()
     }
 
     async fn changes(&self, from: &Tree, to: &Tree) -> Vec<String> {

@@ -9,7 +9,7 @@ async fn post(path: &str, body: Value) -> Value {
 }
 
 /// A private repository on Gitea, with one commit on `develop`, and its `owner/name`.
-async fn private_repository() -> (Remote, String) {
+pub(super) async fn private_repository() -> (Remote, String) {
     let unique = TempDir::with_prefix("git-").unwrap();
     let name = unique.path().file_name().unwrap().to_str().unwrap();
     let body =
@@ -72,19 +72,36 @@ async fn bad_credentials_are_told_from_an_outage_and_never_shown() {
 #[tokio::test]
 async fn a_private_submodule_on_the_same_host_is_checked_out() {
     let ((app, _), (lib, lib_name)) = (private_repository().await, private_repository().await);
-    let world = World::new("true").await;
+    let mut world = World::new("true").await;
     let other = Mirror::open(Runner::default(), world.path("other")).await.unwrap();
     let pinned = other.fetch(&lib).await.unwrap().tip;
-    world.sh(&format!(
-        "git config -f .gitmodules submodule.l.path lib; git config -f .gitmodules submodule.l.url ../../{lib_name}
-        git add -A; git update-index --add --cacheinfo 160000 {pinned} lib; git commit -qm Pin"
-    ));
-    let tip = world.tip().await;
-    let (workspace, empty) = world
-        .mirror
-        .checkout_with_submodules(world.path("work"), world.path("record"), &tip, &app)
-        .await
-        .unwrap();
-    assert_eq!(empty, []);
-    assert_eq!(sh(workspace.dir(), "ls lib"), "README.md");
+    let host = url::Url::parse(&app.url).unwrap().host_str().unwrap().to_owned();
+    for address in [
+        format!("../../{lib_name}"),
+        format!("git@{host}:{lib_name}.git"),
+        format!("ssh://git@{host}:2222/{lib_name}.git"),
+    ] {
+        world.sh(&format!(
+            "git config -f .gitmodules submodule.l.path lib; git config -f .gitmodules submodule.l.url {address}
+            git add -A; git update-index --add --cacheinfo 160000 {pinned} lib; git commit -qm Pin"
+        ));
+        // A new mirror, which has yet to fetch the submodule's commit.
+        let dir = TempDir::new_in(world.scratch.path()).unwrap();
+        world.mirror = Mirror::open(Runner::default(), dir.path()).await.unwrap();
+        let (workspace, missing) = world.checkout(&world.tip().await, &app).await;
+        assert_eq!(missing, [], "{address}");
+        assert_eq!(sh(workspace.dir(), "ls lib; git status --porcelain"), "README.md");
+    }
+}
+
+#[tokio::test]
+async fn a_sha256_repository_is_refused_in_plain_words() {
+    let world = World::new("git init -q --object-format=sha256 ../new; (cd ../new; save)").await;
+    let name = world.scratch.path().file_name().unwrap().to_str().unwrap().replace('.', "");
+    let body = json!({ "name": name, "auto_init": true, "object_format_name": "sha256" });
+    let hosted = Remote::new(post("user/repos", body).await["clone_url"].as_str().unwrap());
+    for remote in [remote_at(&world.path("new")), hosted] {
+        let error = world.mirror.fetch(&remote).await.unwrap_err();
+        assert!(error.to_string().contains("uses SHA-256 object names"), "{error}");
+    }
 }

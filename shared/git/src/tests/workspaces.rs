@@ -26,7 +26,11 @@ const DESCRIBE: &str = "find . -path ./.git -prune -o -printf '%p %y %m %l\\n' |
 
 async fn reuse(world: &World) -> Workspace {
     let (work, record) = (world.path("work"), world.path("record"));
-    world.mirror.checkout_over(&work, &record, &world.tip().await).await.unwrap()
+    world
+        .mirror
+        .checkout_over(&work, &record, &world.tip().await, Default::default())
+        .await
+        .unwrap()
 }
 
 /// Files that are written in the same tick of the clock as the record count as touched.
@@ -101,7 +105,7 @@ async fn unrelated_work_leaves_line_ends_encodings_modes_and_pointers_alone() {
     let commit = world.mirror.commit(&tree, &[], "Edit", &Identity::default()).await.unwrap();
     assert_eq!(
         world.mirror.read_file(&commit, "latin", 99).await.unwrap().unwrap(),
-        b"\xe9\r\nnew\r\n"
+        b"\xe9\nnew\n"
     );
 }
 
@@ -207,4 +211,20 @@ async fn submodules_come_from_the_local_checkout_and_never_from_a_path_the_repos
     assert_eq!(empty, []);
     workspace.restore(&mirror.tree_of(&tip).await.unwrap()).await.unwrap();
     assert_eq!(sh(workspace.dir(), "git status --porcelain; cat vendor/lib/file"), "lib");
+}
+
+#[tokio::test]
+async fn the_default_branch_has_its_refs_and_a_diff_against_it_shows_the_change_alone() {
+    let world = World::new("echo a > a").await;
+    world.sh("git branch -m release/2");
+    let base = world.tip().await;
+    let change = world.child_of(&base, "b", "b\n").await;
+    world.sh("echo later > later; save");
+    world.tip().await;
+    let (workspace, _) = world.checkout(&change, &world.remote).await;
+    for name in ["release/2", "origin/release/2", "origin/HEAD"] {
+        let diff = format!("git diff --check {name}; git diff --name-only {name}");
+        assert_eq!(sh(workspace.dir(), &diff), "b", "{name}");
+    }
+    assert_eq!(sh(workspace.dir(), "git status --porcelain; git rev-parse HEAD"), change.as_str());
 }

@@ -1,0 +1,158 @@
+//! A tree's `.gitattributes` files, and what they make of the files in a workspace.
+
+use std::fs;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use tempfile::TempDir;
+
+use crate::call::{Call, fields, path_from, path_list};
+use crate::files::inside_repository;
+use crate::index::Index;
+use crate::lfs::Pointer;
+use crate::{GitError, Mirror, ObjectId, Tree, disk, ids};
+
+pub(crate) const FILE_NAME: &str = ".gitattributes";
+
+pub(crate) struct Attributes {
+    /// The files' object names and paths, so it is equal for trees with the same attributes.
+    pub(crate) listing: Vec<u8>,
+    files: Vec<(PathBuf, Vec<u8>)>,
+}
+
+impl Attributes {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.files.is_empty()
+    }
+
+    pub(crate) fn use_lfs(&self) -> bool {
+        self.lines().any(|line| line.contains_str("filter=lfs"))
+    }
+
+    /// Whether git could report a change in a file that it has just written. With `text=auto`
+    /// alone it cannot, as that leaves a file committed with CRLF as it is.
+    pub(crate) fn may_renormalise(&self) -> bool {
+        self.lines().any(|line| {
+            let is_auto = line.contains_str("text=auto");
+            line.fields().skip(1).any(|word| {
+                [&b"text"[..], b"ident"].contains(&word)
+                    || word.starts_with(b"crlf")
+                    || word.starts_with(b"working-tree-encoding=")
+                    || (word.starts_with(b"eol=") && !is_auto)
+            })
+        })
+    }
+
+    fn affect_merges(&self) -> bool {
+        self.lines().any(|line| line.contains_str("merge") || line.contains_str("binary"))
+    }
+
+    fn lines(&self) -> impl Iterator<Item = &[u8]> {
+        self.files.iter().flat_map(|(_, text)| text.lines()).filter(|line| !line.starts_with(b"#"))
+    }
+}
+
+impl Mirror {
+    /// `tree` names a tree or a commit.
+    pub(crate) async fn attributes(&self, tree: &str) -> Result<Attributes, GitError> {
+        // The listing of a large tree is too long to be remembered whole.
+        let question = format!("attributes of {tree}");
+        let listing = match self.memo.recall(question.as_bytes()) {
+            Some(listing) => listing,
+            None => {
+                let mut listing = Vec::new();
+                for (path, entry) in self.entries(tree, Path::new("")).await? {
+                    if path.ends_with(FILE_NAME) && entry.is_file() {
+                        let (object, path) = (entry.object.as_str(), path.as_os_str().as_bytes());
+                        listing.extend([object.as_bytes(), b" ", path, b"\0"].concat());
+                    }
+                }
+                self.memo.keep(question.as_bytes(), &listing);
+                listing
+            }
+        };
+        let (mut paths, mut objects) = (Vec::new(), Vec::<ObjectId>::new());
+        for (object, path) in fields(&listing).filter_map(|row| row.split_once_str(" ")) {
+            paths.push(inside_repository(&path_from(path))?);
+            objects.push(ids::parse(object)?);
+        }
+        let files = paths.into_iter().zip(self.read_objects(&objects).await?).collect();
+        Ok(Attributes { listing, files })
+    }
+
+    /// Makes a `merge-tree` follow the attributes of `tree`. The folder must outlive the call.
+    ///
+    /// Git 2.39 reads them only from a work tree, so it is given one that holds nothing else.
+    pub(crate) async fn with_merge_attributes(
+        &self,
+        merge: Call,
+        tree: &str,
+    ) -> Result<(Call, Option<TempDir>), GitError> {
+        let attributes = self.attributes(tree).await?;
+        if !attributes.affect_merges() {
+            return Ok((merge, None));
+        }
+        let (scratch, Attributes { listing, files }) = (self.scratch()?, attributes);
+        disk::blocking(scratch.path(), move |top| {
+            files.iter().try_for_each(|(path, text)| {
+                fs::create_dir_all(top.join(path).parent().unwrap_or(top))?;
+                fs::write(top.join(path), text)
+            })
+        })
+        .await?;
+        let merge = merge.given(&listing).dir(scratch.path()).env("GIT_WORK_TREE", scratch.path());
+        Ok((merge, Some(scratch)))
+    }
+
+    /// Those of `paths`, all files of `tree`, that are in `dir` as a checkout writes them. Git
+    /// reports a change in some: LFS content, and files that were committed unnormalised.
+    pub(crate) async fn as_checked_out(
+        &self,
+        dir: &Path,
+        tree: &Tree,
+        paths: Vec<PathBuf>,
+    ) -> Result<Vec<PathBuf>, GitError> {
+        if paths.is_empty() {
+            return Ok(paths);
+        }
+        // In an empty folder, git takes the attributes from the index.
+        let scratch = self.scratch()?;
+        let index = Index::of(self, tree.as_str()).await?.over(scratch.path());
+        index.call().git("checkout-index -z --stdin").stdin(path_list(&paths)).run().await?;
+        disk::blocking(dir, move |dir| {
+            let mut same = Vec::new();
+            for path in paths {
+                if is_same(&scratch.path().join(&path), &dir.join(&path))? {
+                    same.push(path);
+                }
+            }
+            Ok(same)
+        })
+        .await
+    }
+}
+
+fn is_same(written: &Path, found: &Path) -> io::Result<bool> {
+    let (was, now) = (written.symlink_metadata()?, found.symlink_metadata()?);
+    if !was.is_file() || !now.is_file() || (was.mode() ^ now.mode()) & 0o100 != 0 {
+        return Ok(false);
+    }
+    if was.len() == now.len() && fs::read(written)? == fs::read(found)? {
+        return Ok(true);
+    }
+    if was.len() > Pointer::MAX_BYTES {
+        return Ok(false);
+    }
+    Pointer::parse(&fs::read(written)?).map_or(Ok(false), |pointer| pointer.describes(found))
+}
+
+/// Those of `paths` that have the attribute `filter=lfs`. `check` is a `check-attr`.
+pub(crate) async fn kept_in_lfs(check: Call, paths: &[PathBuf]) -> Result<Vec<PathBuf>, GitError> {
+    let printed = check.args(["-z", "--stdin", "filter"]).stdin(path_list(paths)).run().await?;
+    let printed: Vec<_> = printed.split(|byte| *byte == 0).collect();
+    let answers = printed.chunks_exact(3).filter(|answer| answer[2] == b"lfs");
+    Ok(answers.map(|answer| path_from(answer[0])).collect())
+}
