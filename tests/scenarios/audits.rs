@@ -55,7 +55,7 @@ fn a_linters_own_fix_needs_no_model_and_is_never_proposed_twice(size: Size) {
 
     garden.repo.git(&["merge", &branch()]);
     garden.wait_for(TIDY_TASK, "done");
-    assert!(garden.repo.files("HEAD").contains(&format!("tasks/gardener-done/{TIDY_TASK}.md")));
+    assert!(!garden.repo.files("HEAD").iter().any(|path| path.starts_with("tasks/")));
     assert_eq!(states(&garden), ["done"]);
 }
 

@@ -41,7 +41,7 @@ on_both_forges!(first_on_github, again_on_gitea:
     merging_a_proposal_starts_the_gardener,
 );
 
-fn attach(mut garden: Garden, forge: &impl Hosted) -> Garden {
+pub fn attach(mut garden: Garden, forge: &impl Hosted) -> Garden {
     garden.env.extend(forge.env());
     garden.address = forge.address();
     garden
@@ -54,7 +54,7 @@ fn host<F: Hosted>(garden: Garden) -> (Garden, F) {
     (attach(garden, &forge), forge)
 }
 
-fn push(garden: &Garden, forge: &impl Hosted, branch: &str) {
+pub fn push(garden: &Garden, forge: &impl Hosted, branch: &str) {
     garden.repo.git(&["push", &forge.git_url(), branch]);
 }
 
@@ -139,7 +139,7 @@ fn from_audit_to_done<F: Hosted>(news: News) {
     forge.merge(1, Merge::Squash, true);
     garden.wait_for(TIDY_TASK, "done");
     garden.repo.git(&["pull", &forge.git_url(), Repo::TRUNK]);
-    assert!(garden.repo.files("HEAD").contains(&format!("tasks/gardener-done/{TIDY_TASK}.md")));
+    assert!(!garden.repo.files("HEAD").iter().any(|path| path.starts_with("tasks/")));
     let [pull] = &forge.pulls()[..] else { panic!("{:#?}", forge.pulls()) };
     let story = [
         "Review 1: failed",

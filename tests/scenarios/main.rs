@@ -6,11 +6,14 @@ mod harness;
 
 mod action_review;
 mod advice;
+mod audit_pull_requests;
 mod audits;
 mod benchmarks;
+mod branch_names;
 mod chaos;
 mod cheating;
 mod cleanup;
+mod clones;
 mod crashes;
 mod dashboard;
 mod engines;

@@ -2,7 +2,7 @@
 
 use hedgerow_domain::{BRANCH_PREFIX, Command, Identity, Origin, Sighting, TaskCommand, TaskId};
 use hedgerow_forge::{Comment, OpenPull, Wanted};
-use hedgerow_formats::{BACKLOG_DIR, TaskFile, inert_line, task_path_in};
+use hedgerow_formats::{BACKLOG_DIR, TaskFile, code_span, inert_line, task_path_in};
 use hedgerow_git::Commit;
 use hedgerow_runtime::Assignment;
 use hedgerow_site::{Result, SIGN_OFF, Site};
@@ -37,6 +37,8 @@ async fn consider(
             return tell(job, task, Sighting::LeftOpen).await;
         }
         Some(_) => return Ok(()),
+        // An earlier log's audit opened it, so it names no file. The next audit takes it up again.
+        None if pull.body.contains(SIGN_OFF) && has_task_line(pull, name) => return Ok(()),
         None => {}
     }
     let is_for_us = pull.draft && pull.author_can_write && pull.base == site.refs.default_branch;
@@ -67,6 +69,11 @@ async fn consider(
     roster.reserve(name);
     roster.tasks.push(site.store.task(&id).await?);
     Ok(())
+}
+
+fn has_task_line(pull: &OpenPull, name: &str) -> bool {
+    let wanted = format!("Task: {}", code_span(name));
+    pull.body.lines().any(|line| line == wanted)
 }
 
 /// The task's path and text, and whether only the branch has it.

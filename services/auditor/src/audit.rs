@@ -50,7 +50,7 @@ pub(crate) async fn task_of(
     needs_approval: bool,
 ) -> Result<(Identity, Brief)> {
     let Candidate { name, detector, files, findings, text, .. } = candidate;
-    let path = format!("{BACKLOG_DIR}/{name}.md");
+    let path = if needs_approval { format!("{BACKLOG_DIR}/{name}.md") } else { String::new() };
     // Read like any other, so that it is the same task when it turns up in the backlog.
     let file = TaskFile::parse(&path, text.as_bytes()).map_err(Stop::crash)?;
     site.store.put_blob(&file.text).await?;

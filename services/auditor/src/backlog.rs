@@ -32,8 +32,9 @@ pub(crate) async fn pick_up(
         is_task_path(&path_of(file)) && !roster.parked.contains(&task_name(&path_of(file)))
     });
     let tasks = roster.tasks.clone();
+    let with_a_path = tasks.iter().filter(|task| !task.identity.path.is_empty());
     let mut latest: HashMap<_, _> =
-        tasks.iter().map(|task| (task.identity.path.as_str(), task)).collect();
+        with_a_path.map(|task| (task.identity.path.as_str(), task)).collect();
 
     // A log that began afresh knows nothing of their branches, whose pull requests are merged.
     if !files.is_empty() {
@@ -58,7 +59,7 @@ pub(crate) async fn pick_up(
                     .filter(|reread| task.would_change(reread))
                     .map(|reread| Command::task(&task.id, reread)),
                 None => {
-                    let name = roster.take_name(&task_name(&path));
+                    let name = roster.take_name(site, &task_name(&path), Some(file)).await?;
                     let id = TaskId::of(job.repo(), &name);
                     let identity =
                         Identity { repo: job.repo().clone(), name, path, origin: Origin::Backlog };
@@ -82,6 +83,9 @@ pub(crate) async fn pick_up(
 
 /// Tells a task what its file says now, if that can be read.
 pub async fn reread(site: &Site, task: &Task) -> Result<Option<Command>> {
+    if !task.has_file() {
+        return Ok(None);
+    }
     let Ok(file) = read_one(site, &site.refs.tip, &task.identity.path).await? else {
         return Ok(None);
     };

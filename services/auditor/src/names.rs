@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
-use hedgerow_domain::{RepoId, Task};
-use hedgerow_site::Result;
+use hedgerow_domain::{BRANCH_PREFIX, RepoId, Task};
+use hedgerow_formats::task_path_in;
+use hedgerow_git::{Commit, FileEntry};
+use hedgerow_site::{Result, Site, task_trailer};
 use hedgerow_store::{Store, TaskFilter};
 
 /// A repository's tasks, oldest first, and every name that is spoken for.
@@ -27,19 +29,57 @@ impl Roster {
         Ok(Self { tasks, parked, taken })
     }
 
-    /// Whether the name was free.
-    pub(crate) fn reserve(&mut self, name: &str) -> bool {
-        self.taken.insert(name.to_owned())
+    pub(crate) fn reserve(&mut self, name: &str) {
+        self.taken.insert(name.to_owned());
     }
 
-    /// `wanted`, or the first of `wanted-2`, `wanted-3` and so on that is free.
-    pub(crate) fn take_name(&mut self, wanted: &str) -> String {
+    /// `wanted`, or the first of `wanted-2`, `wanted-3` and so on, that is free both in the log and
+    /// in the repository. `file` is the task's on the default branch; an audit's task has none.
+    pub(crate) async fn take_name(
+        &mut self,
+        site: &Site,
+        wanted: &str,
+        file: Option<&FileEntry>,
+    ) -> Result<String> {
         let mut name = wanted.to_owned();
         let mut number = 1;
-        while !self.reserve(&name) {
+        while self.taken.contains(&name) || !branch_is_usable(site, &name, file).await? {
             number += 1;
             name = format!("{wanted}-{number}");
         }
-        name
+        self.reserve(&name);
+        Ok(name)
     }
+}
+
+/// A branch that is already there is used only if it holds work on this very task.
+async fn branch_is_usable(site: &Site, name: &str, file: Option<&FileEntry>) -> Result<bool> {
+    let (branch, refs) = (format!("{BRANCH_PREFIX}{name}"), &site.refs);
+    let folder = format!("{branch}/");
+    if refs.branches.keys().any(|other| other.starts_with(&folder)) {
+        return Ok(false);
+    }
+    // An audit's task leaves no file in the done folder, so a new log has to ask the forge.
+    if file.is_none() && site.forge.was_merged(&branch, &refs.default_branch).await? {
+        return Ok(false);
+    }
+    let Some(head) = refs.branches.get(&branch) else { return Ok(true) };
+    let Some(file) = file else { return is_unmerged_work_on(site, head, name).await };
+    let path = file.path.to_string_lossy();
+    let folder = file.path.parent().unwrap_or(&file.path);
+    // Whoever made the branch after the task was written gave it this name on purpose.
+    if site.mirror.list_files(head, folder).await?.contains(file)
+        || is_unmerged_work_on(site, head, &path).await?
+    {
+        return Ok(true);
+    }
+    Ok(site.forge.open_pulls(&branch).await?.iter().any(|pull| {
+        pull.branch == branch && task_path_in(&pull.body).ok().flatten().as_deref() == Some(&path)
+    }))
+}
+
+async fn is_unmerged_work_on(site: &Site, head: &Commit, reference: &str) -> Result<bool> {
+    let (mirror, tip) = (&site.mirror, &site.refs.tip);
+    Ok(mirror.adds_message_line(head, tip, &task_trailer(reference)).await?
+        && !mirror.has_landed(head, tip).await?)
 }

@@ -25,6 +25,7 @@ pub(crate) async fn open(job: &Assignment, site: &Site) -> Result<()> {
     let commit = match site.refs.branches.get(&proposal.branch) {
         Some(pushed) => pushed.clone(),
         None => {
+            site.require_room_for(&proposal.branch)?;
             let message = settings.commit_message.render(&title, "audit");
             let commit = site
                 .mirror

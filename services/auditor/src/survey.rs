@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
-use hedgerow_domain::{Outcome, RepoId, TaskId};
+use hedgerow_domain::{BRANCH_PREFIX, Outcome, RepoId, TaskId};
 use hedgerow_formats::{BACKLOG_DIR, DONE_DIR, task_name};
 use hedgerow_settings::{Detector, Engine, Role};
 use hedgerow_site::{Result, Site, sha_of};
@@ -47,7 +47,7 @@ pub struct Candidate {
     pub detector: String,
     pub files: Vec<String>,
     pub findings: Vec<Finding>,
-    /// The task file.
+    /// In the format of a task file.
     pub text: String,
 }
 
@@ -66,8 +66,9 @@ pub async fn survey(site: &Site, repo: &RepoId, note: Note<'_>) -> Result<Survey
     let unstarted = unstarted.filter(|task| !task.is_over() && task.escalation.is_none()).count();
     let most = site.settings.audit.max_tasks as usize;
     if is_on(site, Detector::Model) && site.settings.models.for_role(Role::Auditor).is_some() {
-        // Advice is not paid for when none of it could be proposed.
-        let may_ask = has_gardener && unstarted < most;
+        // Advice is not paid for when none of it could be proposed and pushed.
+        let may_ask =
+            has_gardener && unstarted < most && site.require_room_for(BRANCH_PREFIX).is_ok();
         consult(site, &mut found, &memory, may_ask.then_some(&churn), note).await?;
     }
     if !is_on(site, Detector::Builtin) {
@@ -105,17 +106,18 @@ pub async fn survey(site: &Site, repo: &RepoId, note: Note<'_>) -> Result<Survey
             roster.reserve(&task_name(&file.path.to_string_lossy()));
         }
     }
+    let mut candidates = Vec::new();
+    for group in groups.into_iter().take(room.min(most)) {
+        let name = roster.take_name(site, &task_text::name(&group), None).await?;
+        candidates.push(candidate(group, name));
+    }
     let Detection { failures, skipped, sources, parsed, .. } = found;
     let count = |items: usize| u32::try_from(items).unwrap_or(u32::MAX);
     let (findings, need_model) = (count(total), count(need_model));
     let detector_of = |it: &Remembered<'_>| it.task.findings().map(|it| it.detector.clone());
     Ok(Survey {
         outcome: Outcome { commit: sha_of(&site.refs.tip), findings, need_model, failures },
-        candidates: groups
-            .into_iter()
-            .take(room.min(most))
-            .map(|it| candidate(it, &mut roster))
-            .collect(),
+        candidates,
         stale: gone.iter().filter_map(|it| Some((it.task.id.clone(), detector_of(it)?))).collect(),
         quiet,
         left_alone,
@@ -190,10 +192,10 @@ fn would_take_a_model(groups: &[Group], most_tasks: usize) -> usize {
     counted.map(|(_, group)| group.findings.len()).sum()
 }
 
-fn candidate(group: Group, roster: &mut Roster) -> Candidate {
+fn candidate(group: Group, name: String) -> Candidate {
     let title = task_text::title(&group);
     Candidate {
-        name: roster.take_name(&task_text::name(&group)),
+        name,
         text: task_text::text(&group, &title),
         title,
         detector: group.detector().to_owned(),

@@ -28,7 +28,7 @@ impl Handler for Cleanup {
     }
 }
 
-/// The commit that moved the file, unless it had already left the backlog.
+/// The commit that moved the file, unless the backlog holds none for this task.
 async fn archive(task: &Task, site: &mut Site) -> Result<Option<Commit>> {
     let branch = format!("cleanup/{}", task.name());
     for _ in 0..PUSH_ATTEMPTS {
@@ -86,6 +86,7 @@ async fn must_keep_the_folder(task: &Task, site: &Site) -> Result<bool> {
 /// Ensures a pull request for the move, and says what the task now waits for.
 async fn ask_a_person(task: &Task, site: &Site, branch: &str, is_last: bool) -> Result<Stop> {
     if !site.refs.branches.contains_key(branch) {
+        site.require_room_for(branch)?;
         site.push(branch, &move_file(task, site, is_last).await?, None).await??;
     }
     let (settings, default) = (&site.settings.pull_request, &site.refs.default_branch);

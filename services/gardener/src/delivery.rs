@@ -4,7 +4,7 @@ use hedgerow_domain::{Change, Note, Phase, Report, Task};
 use hedgerow_formats::{inert_line, inert_plain, one_line, shorten};
 use hedgerow_git::{Commit, PushError};
 use hedgerow_runtime::Assignment;
-use hedgerow_site::{Result, Site, commit_of};
+use hedgerow_site::{Result, Site, commit_of, task_trailer};
 
 use crate::draft::Proven;
 use crate::prompt::gist;
@@ -100,7 +100,6 @@ fn message(site: &Site, task: &Task, summary: &str) -> String {
     };
     let subject =
         site.settings.pull_request.commit_message.render(&inert_line(&title), task.name());
-    let parts =
-        [subject, inert_plain(summary), format!("Task: {}", inert_line(&task.identity.path))];
+    let parts = [subject, inert_plain(summary), task_trailer(task.reference())];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
 }

@@ -27,6 +27,7 @@ impl Handler for Gardener {
         if job.kind() == JobKind::Publish {
             return Ok(publish(job, &site).await?);
         }
+        site.require_room_for(&job.task()?.branch())?;
         let limit = site.settings.limits.work_timeout;
         job.within(limit, "limits.work_timeout", work::work(job, &mut site)).await
     }

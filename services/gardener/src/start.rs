@@ -44,22 +44,15 @@ impl Start {
 
     /// From the default branch's own content, with whatever the branch holds so far set aside.
     pub(crate) async fn afresh(site: &Site, task: &Task, tip: &Commit) -> Result<Self> {
-        let path = PathBuf::from(&task.identity.path);
-        let done = PathBuf::from(done_path(&task.identity.path));
-        let archives = site.settings.pull_request.cleanup == Cleanup::InPr;
-        let edit = if task.carries_its_file() {
-            let contents = site.task_text(task).await?.into_bytes();
-            Some(Edit::Write { path: if archives { done } else { path }, contents })
-        } else if archives && site.mirror.read_file(tip, &path, MAX_BYTES).await?.is_some() {
-            Some(Edit::Move { from: path, to: done })
+        let path = &task.identity.path;
+        let archives = site.settings.pull_request.cleanup == Cleanup::InPr
+            && task.has_file()
+            && site.mirror.read_file(tip, path, MAX_BYTES).await?.is_some();
+        let scratch = if archives {
+            let edit = Edit::Move { from: path.into(), to: done_path(path).into() };
+            site.mirror.commit_files(tip, &[edit], "Move the task", &Identity::default()).await?
         } else {
-            None
-        };
-        let scratch = match edit {
-            Some(edit) => {
-                site.mirror.commit_files(tip, &[edit], "Add the task", &Identity::default()).await?
-            }
-            None => tip.clone(),
+            tip.clone()
         };
         let parents = task.commit().map(commit_of).transpose()?.into_iter().chain([tip.clone()]);
         Self::new(site, tip, parents.collect(), scratch).await

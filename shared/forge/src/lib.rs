@@ -49,6 +49,10 @@ pub trait Forge: Send + Sync {
 
     async fn fate(&self, pull: &Watched<'_>) -> Result<Fate, ForgeError>;
 
+    /// Whether the branch's pull request was merged, even if the branch is gone. Such a branch
+    /// gets no other.
+    async fn was_merged(&self, branch: &str, base: &str) -> Result<bool, ForgeError>;
+
     /// Those from this repository's own branches whose names begin with `branch_prefix`.
     async fn open_pulls(&self, branch_prefix: &str) -> Result<Vec<OpenPull>, ForgeError>;
 

@@ -28,6 +28,11 @@ impl Forge for PlainGit {
         fate_of_branch(pull).await
     }
 
+    /// Only the log has pull requests, so a new one can use the branch's name again.
+    async fn was_merged(&self, _: &str, _: &str) -> Result<bool, ForgeError> {
+        Ok(false)
+    }
+
     async fn open_pulls(&self, _: &str) -> Result<Vec<OpenPull>, ForgeError> {
         Ok(Vec::new())
     }

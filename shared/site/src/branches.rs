@@ -1,7 +1,8 @@
 //! Compares a task's branch, as the log knows it, with the remote.
 
-use hedgerow_domain::{Head, Sha, Sighting, Task};
+use hedgerow_domain::{Head, Sha, Sighting, Task, WaitCause};
 use hedgerow_forge::{Fate, Watched};
+use hedgerow_formats::inert_line;
 use hedgerow_git::Commit;
 use hedgerow_runtime::{Assignment, Stop};
 
@@ -15,7 +16,26 @@ pub fn commit_of(sha: &Sha) -> Result<Commit> {
     Ok(sha.as_str().parse()?)
 }
 
+/// The line by which a commit names its task. A new log knows its own branches by it.
+pub fn task_trailer(reference: &str) -> String {
+    format!("Task: {}", inert_line(reference))
+}
+
 impl Site {
+    /// Git cannot hold a branch `a` and a branch `a/b`. This waits while a branch is named like a
+    /// folder of `branch`, which may be only a prefix, such as `gardener/`.
+    pub fn require_room_for(&self, branch: &str) -> Result<()> {
+        let mut folders = branch.match_indices('/').map(|(at, _)| &branch[..at]);
+        let Some(name) = folders.find(|name| self.refs.branches.contains_key(*name)) else {
+            return Ok(());
+        };
+        let reason = format!(
+            "The repository has a branch named {name}, so git cannot create any branch under \
+             {name}/. Rename or delete that branch."
+        );
+        Err(Stop::wait(WaitCause::Settings, reason).into())
+    }
+
     /// Stores the commit's whole change against the default branch.
     pub async fn head_of(&self, commit: &Commit) -> Result<Head> {
         let base = self.base_of(commit).await?;

@@ -14,7 +14,7 @@ mod site;
 mod snag;
 
 pub use bench::{Bench, sandbox_for};
-pub use branches::{commit_of, sha_of};
+pub use branches::{commit_of, sha_of, task_trailer};
 pub use dialogue::scene::FEEDBACK_FILE;
 pub use dialogue::{Dialogue, Engine, Opening, SavedDialogue, vetter};
 pub use findings::findings_of;

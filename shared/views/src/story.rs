@@ -104,7 +104,7 @@ pub fn of(event: &Event) -> String {
         Event::Archived { commit: Some(commit) } => {
             format!("Filed under done in {}.", commit.short())
         }
-        Event::Archived { commit: None } => "Done: its file has left the backlog.".to_owned(),
+        Event::Archived { commit: None } => "Done: there is no task file to move.".to_owned(),
         Event::Ended { reason, .. } => format!("Ended. {reason}"),
         Event::Waited { reason, .. } => format!("Waiting. {reason}"),
         Event::Resumed => "Resumed.".to_owned(),

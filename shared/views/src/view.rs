@@ -13,6 +13,7 @@ pub struct TaskView {
     pub name: String,
     pub repo: RepoId,
     pub title: String,
+    /// Empty if the task has no file.
     pub path: String,
     pub state: Status,
     pub reason: Option<String>,

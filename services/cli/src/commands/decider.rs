@@ -124,7 +124,7 @@ impl Decider<'_> {
 }
 
 async fn refuse_if_replaced(app: &App, task: &Task) -> Result<()> {
-    if !task.is_over() {
+    if !task.is_over() || task.identity.path.is_empty() {
         return Ok(());
     }
     let filter = TaskFilter { repo: Some(&task.identity.repo), ..TaskFilter::default() };

@@ -88,7 +88,7 @@ fn file_gone(task: &Task) -> Vec<Event> {
     match task.phase {
         Phase::Merged if task.escalation.is_some() => vec![Event::Archived { commit: None }],
         Phase::Proposed | Phase::Merged | Phase::Done | Phase::Ended { .. } => vec![],
-        _ if task.carries_its_file() => vec![],
+        _ if !task.has_file() || task.carries_its_file() => vec![],
         _ => vec![Event::Ended {
             ending: Ending::FileGone,
             reason: format!("{} is no longer on the default branch.", task.identity.path),

@@ -10,6 +10,7 @@ pub struct Identity {
     pub repo: RepoId,
     /// Unique in its repository, for good.
     pub name: String,
+    /// Of the task file. Empty for an audit's task that needs no approval, which has none.
     pub path: String,
     pub origin: Origin,
 }
@@ -33,7 +34,7 @@ pub struct Findings {
     pub details: BlobId,
     /// The linter has a safe fix for each.
     pub fixable: bool,
-    /// The task file is approved in a pull request of its own, and doesn't travel with the fix.
+    /// The task gets a file, which is approved in a pull request of its own.
     pub needs_approval: bool,
 }
 

@@ -180,11 +180,22 @@ impl Task {
         }
     }
 
-    /// Whether the task file reaches the default branch in the task's own pull request.
+    /// Whether the task is read from a file. Otherwise its text is in the log alone.
+    pub fn has_file(&self) -> bool {
+        self.findings().is_none_or(|findings| findings.needs_approval)
+    }
+
+    /// What follows `Task:` in its commits and its description.
+    pub fn reference(&self) -> &str {
+        if self.has_file() { &self.identity.path } else { self.name() }
+    }
+
+    /// Whether the task's own pull request may add a file at its path. Release 0.1 did so for
+    /// audits too, and recorded a path for them.
     pub fn carries_its_file(&self) -> bool {
         match &self.identity.origin {
             Origin::Backlog => false,
-            Origin::Audit(findings) => !findings.needs_approval,
+            Origin::Audit(findings) => !findings.needs_approval && !self.identity.path.is_empty(),
             Origin::Adopted { brings_file, .. } => *brings_file,
         }
     }

@@ -95,6 +95,10 @@ impl Forge for Hosted {
         }
     }
 
+    async fn was_merged(&self, branch: &str, base: &str) -> Result<bool, ForgeError> {
+        Ok(self.pull_from(branch, base).await?.is_some_and(|pull| pull.fate() == Fate::Merged))
+    }
+
     async fn open_pulls(&self, branch_prefix: &str) -> Result<Vec<OpenPull>, ForgeError> {
         let mut pulls: Vec<Pull> = self.api.list("/pulls?state=open").await?;
         pulls

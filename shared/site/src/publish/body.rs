@@ -26,7 +26,7 @@ pub(super) fn describe(task: &Task, task_text: &str) -> String {
         format!(
             "---\nTask: {}\n\nStarted by {trigger}. Revisions after review: {} of {}. \
              {SIGN_OFF}",
-            code_span(&task.identity.path),
+            code_span(task.reference()),
             task.loops.retries,
             task.limits.retries,
         ),

@@ -64,7 +64,8 @@ pub async fn after_run(store: &Store, id: &RepoId, flags: &[String]) -> Result<V
         };
         let mut steps = vec![format!("Read:   hedgerow show {}", quoted(first.name()))];
         steps.extend(explain_with(store, first, flags).await?.1);
-        steps.push(format!("Then:   {}   (files it under done)", run_command(id, flags)));
+        let effect = if first.has_file() { "files it under done" } else { "records the merge" };
+        steps.push(format!("Then:   {}   ({effect})", run_command(id, flags)));
         paragraphs.push([heading].into_iter().chain(indented(steps)).collect());
     }
     if let Some(first) =

@@ -104,6 +104,7 @@ async fn explain_with(
             "It passed review after {}, and waits for a person to merge it.",
             plural(task.loops.retries, "revision")
         ),
+        Status::Done if !task.has_file() => "It was merged.".to_owned(),
         Status::Done => "It was merged, and its task file is out of the backlog.".to_owned(),
         _ if pause.is_some() => String::new(),
         _ => doing(task, jobs.first()),
@@ -118,11 +119,10 @@ async fn explain_with(
         Status::Escalated => {
             let more = tokens_wanted(task).map(|tokens| format!(" --add-tokens {tokens}"));
             let more = more.unwrap_or_default() + &appended(flags);
+            let edits = if task.has_file() { "   (edits to its task file count)" } else { "" };
             vec![
                 format!("See what happened:  hedgerow log {name}"),
-                format!(
-                    "Try again:          hedgerow retry {name}{more}   (edits to its task file count)"
-                ),
+                format!("Try again:          hedgerow retry {name}{more}{edits}"),
                 format!("Give it up:         hedgerow cancel {name}"),
             ]
         }

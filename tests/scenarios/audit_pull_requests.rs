@@ -1,0 +1,172 @@
+//! An audit's pull request holds only the fix. Its task is in the description and the log.
+
+use std::sync::Arc;
+
+use hedgerow_bus::LocalBus;
+use hedgerow_domain::{Command, Identity, RepoId, TaskCommand, TaskId};
+use hedgerow_runtime::Log;
+use hedgerow_store::{Location, Request, Store};
+use hedgerow_testkit::forge::{Hosted, Merge, State};
+use hedgerow_testkit::gitea::Gitea;
+use hedgerow_testkit::github::GitHub;
+
+use crate::audits::{TIDY_TASK, UNTIDY, untidy};
+use crate::harness::*;
+use crate::hosted::{attach, push};
+
+const TIDY_BRANCH: &str = "gardener/ruff-f401-app";
+
+fn lose_the_log(garden: &Garden) {
+    std::fs::remove_dir_all(garden.path("home")).unwrap();
+}
+
+#[test]
+fn it_adds_no_file_for_a_check_to_refuse_and_nothing_is_written_after_the_merge() {
+    for cleanup in ["'after-merge'", "'in-pr'"] {
+        let garden = untidy(Size::Embedded).set("pull_request.cleanup", cleanup);
+        garden.repo.commit(&[("check.sh", "[ -z \"$(find . -name '*.md')\" ]\n")]);
+        garden.run().exits(0);
+        assert_eq!(garden.repo.git(&["diff", "--name-only", "HEAD", TIDY_BRANCH]), "app.py");
+        let task = garden.task(TIDY_TASK);
+        assert_eq!((&task["state"], &task["path"]), (&json!("ready"), &json!("")));
+        assert_mentions(&task["pr"]["body"], "`os` imported but unused");
+        assert_mentions(&task["pr"]["body"], "Task: `ruff-f401-app`");
+        let message = garden.repo.git(&["log", "-1", "--format=%B", TIDY_BRANCH]);
+        assert!(message.ends_with("Task: ruff-f401-app"), "{message}");
+
+        garden.repo.git(&["merge", "--ff-only", TIDY_BRANCH]);
+        garden.run().exits(0);
+        assert_eq!(garden.task(TIDY_TASK)["state"], "done");
+        assert_eq!(garden.repo.git(&["rev-parse", "HEAD"]), task["head"]);
+    }
+}
+
+#[test]
+fn a_persons_file_of_the_same_name_is_another_task() {
+    let garden = untidy(Size::Embedded).with_models(fixes, passes);
+    garden.run().exits(0);
+    garden.repo.commit(&[("tasks/gardener-backlog/ruff-f401-app.md", "# Write add\n")]);
+    garden.run().exits(0);
+    assert_eq!(garden.task(TIDY_TASK)["title"], "Fix ruff's F401 in app.py");
+    assert_eq!(garden.task("ruff-f401-app-2")["title"], "Write add");
+}
+
+#[test]
+fn a_cancelled_task_can_be_retried_though_later_ones_have_no_file_either() {
+    let garden = untidy(Size::Embedded).with_models(fixes, passes).set("limits.open_prs", "1");
+    garden.repo.commit(&[("b.py", "print(f'plain')\n"), ("c.py", "print(undefined)\n")]);
+    let tasks = garden.cli(&["run", ".", "--json"]).json();
+    let queued = tasks.as_array().unwrap().iter().filter(|task| task["state"] == "queued");
+    let names: Vec<_> = queued.map(|task| task["name"].as_str().unwrap()).collect();
+    assert_eq!(names.len(), 2, "{tasks:#}");
+    for name in names {
+        garden.cli(&["cancel", name]).exits(0);
+        garden.cli(&["retry", name]).exits(0);
+    }
+}
+
+#[test]
+fn a_new_log_takes_up_the_open_branch_and_leaves_a_squashed_one_alone() {
+    let garden = untidy(Size::Embedded).with_models(fixes, passes);
+    let head = garden.json(&["run", "."])[0]["head"].clone();
+    lose_the_log(&garden);
+    let task = &garden.json(&["run", "."])[0];
+    assert_eq!((&task["name"], &task["head"]), (&json!(TIDY_TASK), &head));
+
+    garden.repo.git(&["merge", "--squash", TIDY_BRANCH]);
+    garden.repo.commit(&[]);
+    garden.repo.commit(&[("app.py", &UNTIDY.replace("os", "sys"))]);
+    lose_the_log(&garden);
+    let task = &garden.json(&["run", "."])[0];
+    assert_eq!((&task["name"], &task["state"]), (&json!("ruff-f401-app-2"), &json!("ready")));
+}
+
+/// Files the task of a frozen history, as release 0.1 stored it. Returns its path and its text.
+fn file_a_stored_task(garden: &Garden) -> (String, String) {
+    let lines = include_str!("../fixtures/linter-fix.jsonl").lines();
+    let lines: Vec<Value> = lines.map(|line| line.parse().unwrap()).collect();
+    let filed =
+        &lines.iter().find(|line| line["event"]["type"] == "filed").unwrap()["event"]["data"];
+    let repo = RepoId::new(garden.address.clone());
+    let identity = Identity { repo, ..serde_json::from_value(filed["identity"].clone()).unwrap() };
+    let reading = serde_json::from_value(filed["reading"].clone()).unwrap();
+    let (id, path) = (TaskId::of(&identity.repo, &identity.name), identity.path.clone());
+    let blobs = || lines.iter().filter_map(|line| line["blob"]["content"]["text"].as_str());
+
+    std::fs::create_dir(garden.path("home")).unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    runtime.block_on(async {
+        let location = Location::Sqlite(garden.path("home/hedgerow.db"));
+        let store = Store::open(&location, Default::default()).await.unwrap();
+        for blob in blobs() {
+            store.put_blob(blob).await.unwrap();
+        }
+        let file = Command::task(&id, TaskCommand::File { identity, reading });
+        let log = Log::new(store, Arc::new(LocalBus::default()));
+        log.execute(Request::new("tester", [file])).await.unwrap();
+    });
+    (path, blobs().find(|blob| blob.starts_with("# Fix")).unwrap().to_owned())
+}
+
+#[test]
+fn a_stored_task_whose_branch_carries_its_file_is_reviewed_merged_and_filed_under_done() {
+    let garden = untidy(Size::Embedded).with_models(fixes, passes);
+    let (path, text) = file_a_stored_task(&garden);
+    garden.repo.git(&["branch", TIDY_BRANCH]);
+    garden.repo.commit_on(TIDY_BRANCH, &[("app.py", "def one():\n    return 1\n"), (&path, &text)]);
+    garden.run().exits(0);
+    assert_eq!(garden.task(TIDY_TASK)["state"], "ready");
+
+    garden.repo.git(&["merge", TIDY_BRANCH]);
+    let tasks = garden.json(&["run", "."]);
+    assert_eq!((tasks.as_array().unwrap().len(), &tasks[0]["state"]), (1, &json!("done")));
+    let mut files = garden.repo.files("HEAD");
+    files.retain(|path| path.starts_with("tasks/"));
+    assert_eq!(files, ["tasks/gardener-done/ruff-f401-app.md"]);
+}
+
+#[test]
+fn a_stored_task_that_had_not_started_pushes_only_the_fix() {
+    let garden = untidy(Size::Embedded);
+    file_a_stored_task(&garden);
+    garden.run().exits(0);
+    assert_eq!(garden.repo.git(&["diff", "--name-only", "HEAD", TIDY_BRANCH]), "app.py");
+    garden.repo.git(&["merge", TIDY_BRANCH]);
+    assert_eq!(garden.json(&["run", "."])[0]["state"], "done");
+}
+
+fn a_new_log_keeps_an_open_pull_request_and_never_reuses_a_merged_ones_name<F: Hosted>() {
+    let reviewer = counting(|round, seen| if round == 0 { fails("No.") } else { passes(seen) });
+    let garden = untidy(Size::Embedded).with_models(fixes, reviewer).set("limits.retries", "0");
+    let forge = F::create(&garden.repo.dir);
+    let garden = attach(garden, &forge);
+    garden.run().exits(3);
+    assert!(forge.pull(1).draft);
+    lose_the_log(&garden);
+    garden.run().exits(0);
+    let [pull] = &forge.pulls()[..] else { panic!("{:#?}", forge.pulls()) };
+    assert!(!pull.draft && !pull.comments.iter().any(|it| it.body.contains("cannot review")));
+
+    forge.merge(1, Merge::Squash, true);
+    garden.repo.git(&["pull", &forge.git_url(), Repo::TRUNK]);
+    garden.repo.commit(&[("app.py", &UNTIDY.replace("os", "sys"))]);
+    push(&garden, &forge, Repo::TRUNK);
+    lose_the_log(&garden);
+    garden.run().exits(0);
+    assert_eq!(garden.task("ruff-f401-app-2")["state"], "ready");
+    assert_eq!(forge.pull(2).state, State::Open);
+}
+
+#[test]
+fn a_new_log_on_github() {
+    a_new_log_keeps_an_open_pull_request_and_never_reuses_a_merged_ones_name::<GitHub>();
+}
+
+mod again_on_gitea {
+    use super::*;
+
+    #[test]
+    fn a_new_log() {
+        a_new_log_keeps_an_open_pull_request_and_never_reuses_a_merged_ones_name::<Gitea>();
+    }
+}
