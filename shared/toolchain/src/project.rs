@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use hedgerow_plan::LinterCall;
 use hedgerow_sandbox::{Command, DEFAULT_TIMEOUT, Reach, Runner, file_holds};
 
 use crate::ecosystems::{self, Ecosystem, cargo_home};
@@ -34,6 +35,7 @@ pub struct Project {
     recipe: Recipe,
     ecosystems: Vec<&'static dyn Ecosystem>,
     checks: Vec<String>,
+    pub(crate) linters: Vec<LinterCall>,
     /// Only in the sandbox, where cargo cannot use its usual home.
     cargo_settings: Option<Arc<cargo_home::Settings>>,
 }
@@ -55,7 +57,7 @@ impl Project {
         let detected = || ecosystems.iter().flat_map(|found| found.checks(&dir)).collect();
         let checks = recipe.checks.clone().unwrap_or_else(detected);
         let cargo_settings = runner.is_confined().then(|| cargo_home::Settings::of_user().into());
-        Self { runner, dir, cache, recipe, ecosystems, checks, cargo_settings }
+        Self { runner, dir, cache, recipe, ecosystems, checks, linters: Vec::new(), cargo_settings }
     }
 
     pub fn dir(&self) -> &Path {
@@ -142,6 +144,17 @@ impl Project {
 
     pub(crate) fn program(&self, name: &str) -> Command {
         self.place(Command::program(name))
+    }
+
+    /// Empty if no check runs that linter.
+    pub(crate) fn linter_calls(&self, name: &str) -> Vec<&LinterCall> {
+        self.linters.iter().filter(|call| call.name == name).collect()
+    }
+
+    /// Starts the call's program in its folder. The caller adds the arguments.
+    pub(crate) fn linter(&self, call: &LinterCall) -> Command {
+        let command = self.command(format!(r#"{} "$@""#, call.program));
+        command.arg(&call.name).dir(self.dir.join(&call.dir))
     }
 
     /// Writes from inside the sandbox, because the project may have put a link anywhere on the way.

@@ -75,12 +75,7 @@ impl Builtin {
 
     fn find_in(&self, dir: &Path) -> Result<Vec<Finding>, DetectorError> {
         let own: Vec<_> = files::own_files(dir).collect();
-        let folders: BTreeSet<_> = own.iter().flat_map(|path| path.ancestors().skip(1)).collect();
-        let mut rules = Vec::<(PathBuf, _)>::new();
-        for path in folders.iter().flat_map(|folder| Sieve::RULES.map(|name| folder.join(name))) {
-            rules.extend(plain_file(dir, &path)?.map(|bytes| (path, bytes)));
-        }
-        let sieve = Sieve::new(&rules);
+        let sieve = Sieve::of_checkout(dir, own.iter().map(PathBuf::as_path))?;
         let mut paths: Vec<_> = own.iter().filter_map(|path| path.to_str()).collect();
         paths.retain(|path| sieve.admits(Path::new(path)) || self.watched.contains(*path));
         let readings = on_all_cores(&paths, |path| {

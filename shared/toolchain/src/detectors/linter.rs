@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use async_trait::async_trait;
 use hedgerow_sandbox::{Command, Output, RunError};
 
-use super::{Detector, DetectorError, fingerprint, fix};
+use super::{Detector, DetectorError, Sieve, fingerprint, fix};
 use crate::{Finding, Project, Severity, files};
 
 /// The most that a linter may print for one project.
@@ -126,13 +126,15 @@ pub(super) fn by_file<Fix>(
     project: &Project,
     lints: impl IntoIterator<Item = Lint<Fix>>,
 ) -> Result<Vec<Source<Fix>>, DetectorError> {
-    let mut grouped = BTreeMap::<_, Vec<_>>::new();
+    let mut grouped = BTreeMap::<String, Vec<_>>::new();
     for lint in lints {
         let file = project.dir().join(&lint.file);
         // Links are followed, so that a fix can never be written outside the checkout.
         let real = match file.canonicalize() {
             Ok(real) => real,
             Err(_) if !file.starts_with(project.dir()) => continue,
+            // A name that is not UTF-8 is reported with replacement characters.
+            Err(_) if file.to_string_lossy().contains(char::REPLACEMENT_CHARACTER) => continue,
             Err(cause) => return Err(DetectorError::File { path: file, cause }),
         };
         if let Ok(path) = real.strip_prefix(project.dir())
@@ -143,6 +145,8 @@ pub(super) fn by_file<Fix>(
             grouped.entry(path.to_owned()).or_default().push(lint);
         }
     }
+    let sieve = Sieve::of_checkout(project.dir(), grouped.keys().map(Path::new))?;
+    grouped.retain(|path, _| !sieve.ignores(Path::new(path)));
     let mut sources = Vec::new();
     for (path, mut lints) in grouped {
         let bytes = read(project, &path)?;

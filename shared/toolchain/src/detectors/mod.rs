@@ -3,13 +3,13 @@
 mod builtin;
 mod cited;
 mod clippy;
+mod edits;
 mod fingerprint;
 mod fix;
 mod linter;
 mod ruff;
-mod ruff_rules;
-mod rust_edits;
 mod sarif;
+mod scope;
 mod sieve;
 #[cfg(test)]
 mod tests;

@@ -1,11 +1,12 @@
-//! Chooses the files that `builtin` reads, in the same way for a commit as for a checkout.
+//! Chooses the files that detectors read, in the same way for a commit as for a checkout.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use hedgerow_smells::is_product_code;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use super::{DetectorError, plain_file};
 use crate::files;
 
 const FOREIGN_ATTRIBUTES: [&str; 2] = ["linguist-generated", "linguist-vendored"];
@@ -35,12 +36,25 @@ impl Sieve {
         Self(built.collect())
     }
 
+    /// From the rules in a checkout that bear on `paths`, which are named from `dir`.
+    pub(super) fn of_checkout<'a>(
+        dir: &Path,
+        paths: impl Iterator<Item = &'a Path>,
+    ) -> Result<Self, DetectorError> {
+        let folders: BTreeSet<_> = paths.flat_map(|path| path.ancestors().skip(1)).collect();
+        let mut rules = Vec::new();
+        for path in folders.iter().flat_map(|folder| Self::RULES.map(|name| folder.join(name))) {
+            rules.extend(plain_file(dir, &path)?.map(|bytes| (path, bytes)));
+        }
+        Ok(Self::new(&rules))
+    }
+
     pub fn admits(&self, path: &Path) -> bool {
         is_product_code(path) && files::is_own(path) && !self.ignores(path)
     }
 
     /// The nearest folder with an opinion decides.
-    fn ignores(&self, path: &Path) -> bool {
+    pub(super) fn ignores(&self, path: &Path) -> bool {
         let verdict = |folder: &Path| {
             let patterns = self.0.get(folder)?;
             let found =

@@ -90,7 +90,7 @@ fn a_suite_that_pytest_would_pass_over_is_named() {
 
 #[test]
 fn only_a_projects_own_files_call_for_a_linter() {
-    let others = ["tools/Cargo.toml", ".github/release.py", "vendor/a/b.py", "main.go"];
+    let others = ["vendor/a/Cargo.toml", ".github/release.py", "vendor/a/b.py", "main.go"];
     assert_eq!(linters_for(&others), Vec::<&str>::new());
     assert_eq!(linters_for(&["tools/release.py"]), ["ruff"]);
 }

@@ -1,16 +1,17 @@
-//! The byte ranges that the Rust compiler suggests replacing.
+//! The byte ranges that a linter suggests replacing.
 
 use std::ops::Range;
 
 use super::fix::with_line_ends_of;
 
+#[derive(PartialEq)]
 pub(super) struct Edit {
     pub bytes: Range<usize>,
     pub text: String,
 }
 
 impl Edit {
-    fn collides(&self, other: &Self) -> bool {
+    pub(super) fn collides(&self, other: &Self) -> bool {
         let (a, b) = (&self.bytes, &other.bytes);
         a.start == b.start || a.start < b.end && b.start < a.end
     }
@@ -33,6 +34,11 @@ pub(super) fn apply<'a>(file: &[u8], fixes: impl Iterator<Item = &'a Vec<Edit>>)
             chosen.extend(fix);
         }
     }
+    splice(file, chosen)
+}
+
+/// Makes edits that lie within the file and do not collide.
+pub(super) fn splice(file: &[u8], mut chosen: Vec<&Edit>) -> Vec<u8> {
     chosen.sort_by_key(|edit| edit.bytes.start);
     let mut fixed = file.to_vec();
     for edit in chosen.iter().rev() {

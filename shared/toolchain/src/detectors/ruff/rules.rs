@@ -1,0 +1,66 @@
+//! Which of ruff's reports count: those of the rules that the project chose, and those whose fix
+//! cannot change behaviour.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use hedgerow_smells::is_product_code;
+use hedgerow_syntax::{Language, parse};
+
+use super::fixes::Lines;
+use super::flake8;
+use super::imports::{Import, Removal};
+use super::report::Change;
+use super::uses::Uses;
+use crate::Finding;
+use crate::detectors::linter::{Lint, Source};
+
+pub(super) const UNUSED_IMPORT: &str = "F401";
+pub(super) const REDEFINITION: &str = "F811";
+/// Its fix spells the same string in a valid way.
+const INVALID_ESCAPE: &str = "W605";
+/// How a line tells another checker that it is meant.
+const WAIVERS: [&str; 5] = ["type: ignore", "pyright: ignore", "pylint: disable", "noqa", "NOQA"];
+
+/// `chosen` holds each file with each rule that the project chose for it.
+pub(super) fn sift(
+    root: &Path,
+    source: &mut Source<Vec<Change>>,
+    chosen: &HashSet<(PathBuf, String)>,
+    uses: &Uses,
+) {
+    let path = Path::new(&source.path);
+    let text = String::from_utf8_lossy(&source.bytes);
+    let (lines, tree) = (Lines::of(&text), parse(Language::Python, &*text));
+    let waived = flake8::waived(root, &root.join(path));
+    let import =
+        |lint: &Lint<_>| Import::at(tree.as_ref()?.root_node(), &text, lines.offset(lint.start)?);
+    // Tests and examples go wrong on purpose.
+    let is_open = |lint: &Lint<_>| {
+        is_product_code(path)
+            && !WAIVERS.iter().any(|waiver| lines.line(lint.start.0).contains(waiver))
+            && !waived.iter().any(|code| lint.rule.starts_with(code))
+    };
+    let counts = |lint: &Lint<Vec<Change>>| {
+        let is_harmless = match lint.rule.as_str() {
+            Finding::SKIPPED => return true,
+            UNUSED_IMPORT => match import(lint).map(|it| it.removal(path, &text, uses)) {
+                None | Some(Removal::Harmful) => return false,
+                Some(removal) => removal == Removal::Harmless,
+            },
+            // Ruff has a fix only where the same thing is imported twice.
+            REDEFINITION => {
+                lint.fix.is_some() && import(lint).is_some_and(|it| it.is_at_top_level())
+            }
+            rule => rule == INVALID_ESCAPE,
+        };
+        chosen.contains(&(lint.file.clone(), lint.rule.clone())) || is_harmless && is_open(lint)
+    };
+    let spared: Vec<_> = source.lints.extract_if(.., |lint| !counts(lint)).collect();
+    // The unused names of one import statement share a fix, which removes them all.
+    for lint in &mut source.lints {
+        if spared.iter().any(|other| other.rule == lint.rule && other.fix == lint.fix) {
+            lint.fix = None;
+        }
+    }
+}
