@@ -6,13 +6,16 @@ mod harness;
 
 mod action_review;
 mod advice;
+mod audit_pull_requests;
 mod audits;
 mod benchmarks;
+mod branch_names;
 mod build_plans;
 mod chaos;
 mod cheating;
 mod clean_checks;
 mod cleanup;
+mod clones;
 mod crashes;
 mod dashboard;
 mod engines;

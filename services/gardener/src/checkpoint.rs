@@ -1,6 +1,7 @@
 //! Work that an outage interrupted, kept in the log so that any gardener can carry it on.
 
 use hedgerow_domain::{BlobId, Sha, Task};
+use hedgerow_formats::done_path;
 use hedgerow_runtime::Assignment;
 use hedgerow_site::{Result, SavedDialogue, Site, commit_of, sha_of};
 use serde::{Deserialize, Serialize};
@@ -45,6 +46,12 @@ impl Checkpoint {
         let start = Start::of(site, task, &commit_of(&self.tip)?).await?;
         let so_far =
             site.mirror.apply(&start.parents[0], &site.store.blob(&self.patch).await?).await?;
-        Draft::open(job, site, start, Some(site.mirror.tree_of(&so_far).await?)).await
+        let mut so_far = site.mirror.tree_of(&so_far).await?;
+        // In a checkpoint from release 0.1, an audit's task has its own file among the work.
+        if task.findings().is_some() && !task.identity.path.is_empty() {
+            let file = [task.identity.path.clone().into(), done_path(&task.identity.path).into()];
+            so_far = site.mirror.overlay(&so_far, &start.tree, &file).await?;
+        }
+        Draft::open(job, site, start, Some(so_far)).await
     }
 }

@@ -15,7 +15,7 @@ mod site;
 mod snag;
 
 pub use bench::{Bench, Layout, Progress, sandbox_for};
-pub use branches::{commit_of, sha_of};
+pub use branches::{commit_of, sha_of, task_trailer};
 pub use checking::{Checker, Purpose, Watch};
 pub use dialogue::scene::FEEDBACK_FILE;
 pub use dialogue::{Dialogue, Engine, Opening, SavedDialogue, vetter};

@@ -147,6 +147,7 @@ async fn broker(app: &App) -> Result<(Health, String)> {
 }
 
 async fn forge(site: &Site) -> Result<(Health, String)> {
+    site.require_room_for(hedgerow_domain::BRANCH_PREFIX)?;
     site.forge.open_pulls(hedgerow_domain::BRANCH_PREFIX).await?;
     fine(format!("{}, default branch {}", site.repo, site.refs.default_branch))
 }

@@ -2,11 +2,13 @@ use serde_json::json;
 
 use super::*;
 use crate::tests::{Fixture, places};
-use crate::{Advice, Recipe, still_present, unresolved};
+use crate::{Advice, Folders, Host, still_present, unresolved};
 
 async fn find(detector: &dyn Detector, dir: &Path) -> Result<Vec<Finding>, DetectorError> {
     let cache = tempfile::tempdir().unwrap();
-    detector.find(&Project::new(Default::default(), dir, cache.path(), Recipe::default())).await
+    let folders = Folders { checkout: dir.to_owned(), ..Folders::within(cache.path()) };
+    let (plan, timeout) = (Default::default(), hedgerow_sandbox::DEFAULT_TIMEOUT);
+    detector.find(&Project::new(Default::default(), folders, plan, Host::default(), timeout)).await
 }
 
 fn long(name: &str, statements: u32) -> String {

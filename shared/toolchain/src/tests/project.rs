@@ -62,7 +62,7 @@ fn backups_and_an_agents_own_files_are_told_from_a_projects() {
 
 #[test]
 fn only_a_projects_own_files_call_for_a_linter() {
-    let others = ["tools/Cargo.toml", ".github/release.py", "vendor/a/b.py", "main.go"];
+    let others = ["vendor/a/Cargo.toml", ".github/release.py", "vendor/a/b.py", "main.go"];
     assert_eq!(linters_for(&others), Vec::<&str>::new());
     assert_eq!(linters_for(&["tools/release.py"]), ["ruff"]);
 }
