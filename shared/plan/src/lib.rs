@@ -3,11 +3,31 @@
 //! It owns what CI files, task runners and manifests mean. It runs nothing, and must not know about
 //! git, the sandbox or tasks.
 
+mod ci_files;
+mod commands;
+mod draft;
+mod ecosystems;
+mod file_names;
+mod hand_written;
+mod independence;
+mod installs;
+mod learn;
 mod plan;
+mod repeats;
+mod repo;
+mod runners;
+mod shell;
+mod text;
+mod units;
+mod yaml;
+
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
+pub use file_names::{is_lock_file, is_manifest};
+pub use learn::learn;
 pub use plan::{
     BuildPlan, Check, CheckKind, Installer, LeftOut, LinterCall, LockFile, PythonEnv, ROOT,
     SetupMode, SetupStep, Step, Tool, UNIT_DIR_VARIABLE, Unit, Variables,
@@ -37,18 +57,4 @@ pub struct HandWritten {
     pub setup: Option<Vec<String>>,
     pub format: Vec<String>,
     pub checks: Option<Vec<String>>,
-}
-
-pub fn learn(_files: &dyn Files, _settings: &HandWritten, _machine: &Machine) -> BuildPlan {
-    BuildPlan::default()
-}
-
-/// Whether a change to this file can change what setup installs.
-pub fn is_manifest(_path: &Path) -> bool {
-    false
-}
-
-/// Whether a package manager writes this file.
-pub fn is_lock_file(_path: &Path) -> bool {
-    false
 }

@@ -1,0 +1,215 @@
+//! Cargo's commands.
+
+use super::{Context, Reading, refusals};
+use crate::ecosystems::Ecosystem::Cargo;
+use crate::repo::{parent, strings};
+use crate::shell::Args;
+use crate::text::{among, each};
+use crate::{CheckKind, Installer, LinterCall, SetupMode, Tool};
+
+/// The options that decide which tests run.
+const SELECTING: &str = "--all-features --no-default-features --doc --lib --examples --ignored";
+const SELECTING_VALUED: &str = "--features -F -p --package --test";
+/// Subcommands that are quick to install and need no network.
+const INSTALLABLE: &str = "hack machete sort rdme readme sync-rdme docs-rs all-features";
+
+pub(super) fn read(args: &Args, context: &Context) -> Reading {
+    let named = args.at(1).strip_prefix('+');
+    let bare =
+        if named.is_some() { Args([&args.0[..1], &args.0[2..]].concat()) } else { args.clone() };
+    let bare = bare.without("", "--color");
+    let at = bare.first_operand("-Z --config -C");
+    let wanted = named.or(context.rust.as_deref());
+    let wanted = wanted.map(|it| if it.starts_with("nightly") { "nightly" } else { it });
+    let flags =
+        ["RUSTFLAGS", "RUSTDOCFLAGS"].map(|it| context.env.get(it).map_or("", String::as_str));
+    let is_unstable =
+        bare.texts().chain(flags).any(|it| it.contains("-Z") || it.contains("docsrs"));
+    // Another toolchain often lacks these two, so it is used only where the project depends on it.
+    let is_component = bare.at(at) == "clippy"
+        || bare.at(at) == "fmt"
+            && context.repo.nearest(&context.dir, "rustfmt.toml .rustfmt.toml").is_none();
+    let toolchain = wanted.filter(|it| *it != "stable" && (is_unstable || !is_component));
+    let toolchain = toolchain.and_then(|wanted| {
+        let installed = &context.repo.machine.rust_toolchains;
+        installed.iter().find(|it| *it == wanted || it.starts_with(&format!("{wanted}.")))
+    });
+    if wanted == Some("nightly") && toolchain.is_none() && is_unstable {
+        return Reading::cannot_run("it needs nightly Rust, which is not installed");
+    }
+    let target =
+        bare.value("--target").or(context.env.get("CARGO_BUILD_TARGET").map(String::as_str));
+    if let Some(target) = target.filter(|it| *it != "x86_64-unknown-linux-gnu" && !it.is_empty()) {
+        return Reading::cannot_run(format!("it builds for another platform, {target}"));
+    }
+    if bare.texts().chain(flags).any(|it| it.contains("sanitizer") || it.contains("build-std")) {
+        return Reading::cannot_run("it needs a standard library built for the purpose");
+    }
+    let cargo = toolchain.map_or("cargo".to_owned(), |name| format!("cargo +{name}"));
+    // The host's own target needs no naming, and a machine may have another processor.
+    let bare = if context.is_verbatim { bare } else { bare.without("", "--target") };
+    let reading = subcommand(&cargo, &bare, bare.first_operand("-Z --config -C"), context);
+    if reading.kinds.is_empty() && !reading.is_unknown {
+        return reading;
+    }
+    let reading = reading.requiring("cargo");
+    if reading.kinds == [CheckKind::Format] {
+        return reading;
+    }
+    let manifest = each("--manifest-path", &bare.values("--manifest-path"));
+    let mut plain = context.clone();
+    plain.env.clear();
+    plain.computed.clear();
+    reading.first_after(plain.setup(format!("cargo fetch{manifest}"), SetupMode::Install))
+}
+
+fn subcommand(cargo: &str, args: &Args, at: usize, context: &Context) -> Reading {
+    let (own, passed) = args.split_at_dashes();
+    let warm_up = |action: &str, options: Args| {
+        let command = format!("{cargo} {action} {options}");
+        context.setup(command.trim_end(), SetupMode::WarmUp)
+    };
+    let options =
+        |from: usize, flags: &str, valued: &str| own.from(from).without(flags, valued).from(1);
+    let same = || warm_up(args.at(at), options(at, "", ""));
+    let as_test = |from: usize| {
+        let flags =
+            "--no-run --doc --no-fail-fast --lcov --html --json --codecov --no-report --doctests";
+        warm_up("test --no-run", options(from, flags, "--output-path --fail-under-lines"))
+    };
+    let reading = match args.at(at) {
+        "test" | "t" if args.has("--no-run") => Reading::check(CheckKind::Build).after(same()),
+        "test" | "t" => tests(args, context).after(as_test(at)),
+        // Compiling nextest takes many minutes, and `cargo test` runs the same tests.
+        "nextest" | "llvm-cov"
+            if !context.is_verbatim && !args.has("report clean show-env archive") =>
+        {
+            let kept = SELECTING.to_owned()
+                + " --workspace --all --all-targets --tests --bins --locked --release";
+            let mut plain = vec!["cargo".to_owned(), "test".to_owned()];
+            plain.extend(own.texts().filter(|it| among(&kept, it)).map(str::to_owned));
+            for option in SELECTING_VALUED.split(' ').chain(["--exclude", "--manifest-path"]) {
+                plain.extend(
+                    own.values(option).iter().flat_map(|it| [option.to_owned(), (*it).to_owned()]),
+                );
+            }
+            return subcommand(cargo, &Args::literal(&plain), 1, context);
+        }
+        "nextest" => {
+            let tool = Tool::any(Installer::Cargo, "cargo-nextest", "cargo-nextest");
+            tests(args, context)
+                .with_tool(tool)
+                .after(warm_up("test", Args::literal(&["--no-run"])))
+        }
+        "llvm-cov" | "tarpaulin" => return Reading::cannot_run(refusals::COVERAGE),
+        "build" | "b" | "check" | "c" | "rustc" => Reading::check(CheckKind::Build).after(same()),
+        "clippy" => {
+            let options =
+                options(at, "--fix --allow-dirty --allow-staged --no-deps", "--message-format");
+            let call = LinterCall {
+                name: "clippy".to_owned(),
+                program: format!("{cargo} clippy"),
+                dir: context.dir.clone(),
+                args: options.texts().chain(passed.texts()).map(str::to_owned).collect(),
+                ..LinterCall::default()
+            };
+            let reading = Reading { linters: vec![call], ..Reading::check(CheckKind::Lint) };
+            reading.after(warm_up("check", options))
+        }
+        "doc" | "rustdoc" => {
+            let options = options(at, "--no-deps --document-private-items --open", "");
+            Reading::check(CheckKind::Docs).after(warm_up("check", options))
+        }
+        "docs-rs" if !context.is_verbatim => {
+            return subcommand(cargo, &Args::literal(&["cargo", "doc", "--no-deps"]), 1, context);
+        }
+        "fmt" => return format(cargo, args, at, context),
+        "run" | "r" => super::unknown(&passed.replacing(0, "cargo"))
+            .after(warm_up("build", options(at, "", ""))),
+        "update" | "generate-lockfile" | "metadata" | "fetch" if args.has("--locked --frozen") => {
+            if args.at(at) == "fetch" {
+                return Reading::default();
+            }
+            Reading::check(CheckKind::Lock)
+        }
+        "update" | "generate-lockfile" | "add" | "remove" | "minimal-versions" => {
+            return Reading::cannot_run(refusals::CHANGES_VERSIONS);
+        }
+        "fetch" => return Reading::install(Cargo, args, context).requiring("cargo"),
+        "install" | "binstall" | "clean" | "tree" | "metadata" | "version" | "" => {
+            return Reading::default();
+        }
+        "package" => return Reading::cannot_run(refusals::PACKAGES),
+        "deny" | "semver-checks" | "vet" | "msrv" => return Reading::cannot_run(refusals::NETWORK),
+        "bench" | "fuzz" | "mutants" => return Reading::cannot_run(refusals::VERIFIES_NOTHING),
+        name if among(INSTALLABLE, name) => {
+            let kind = if args.has("check build") { CheckKind::Build } else { CheckKind::Lint };
+            if args.has("--rust-version --version-range") {
+                return Reading::cannot_run("it needs other versions of Rust");
+            }
+            let reading =
+                if args.has("test") { tests(args, context) } else { Reading::check(kind) };
+            if !context.is_verbatim && name == "hack" {
+                return without_hack(cargo, args, context);
+            }
+            let package = format!("cargo-{name}");
+            reading.with_tool(Tool::any(Installer::Cargo, &package, &package))
+        }
+        name => match alias(name, args, at, context) {
+            Some(reading) => reading,
+            None => {
+                return Reading::cannot_run(format!("hedgerow does not install `cargo {name}`"));
+            }
+        },
+    };
+    reading.run_as(format!("{cargo} {}", args.from(1)))
+}
+
+/// Every combination of features takes too long for each change, so all are turned on at once.
+fn without_hack(cargo: &str, args: &Args, context: &Context) -> Reading {
+    let action =
+        args.texts().find(|it| among("test check build clippy doc", it)).unwrap_or("check");
+    let (own, passed) = args.split_at_dashes();
+    let mut plain = vec!["cargo", action];
+    plain.extend(
+        own.texts().filter(|it| among("--workspace --all --all-targets --tests --lib", it)),
+    );
+    if own.has("--feature-powerset --each-feature --all-features") {
+        plain.push("--all-features");
+    }
+    plain.extend(passed.texts());
+    subcommand(cargo, &Args::literal(&plain), 1, context)
+}
+
+fn alias(name: &str, args: &Args, at: usize, context: &Context) -> Option<Reading> {
+    let dir = context.repo.nearest(&context.dir, ".cargo/config.toml")?;
+    let words = strings(&context.repo.data(&dir, ".cargo/config.toml")["alias"][name]).join(" ");
+    let expanded = args.from(at + 1).inserting(0, &format!("cargo {words}"));
+    (!words.is_empty()).then_some(())?;
+    Some(Reading::sum(super::read(&expanded, &context.nested()?)).named(name))
+}
+
+fn tests(args: &Args, context: &Context) -> Reading {
+    let mut selection: Vec<_> = args.texts().filter(|it| among(SELECTING, it)).collect();
+    selection.extend(args.values(SELECTING_VALUED).into_iter().filter(|it| !it.is_empty()));
+    let dir = args.value("--manifest-path").map(parent);
+    let context = context.in_dir(dir);
+    let has_members =
+        !context.repo.data(&context.dir, "Cargo.toml")["workspace"]["members"].is_null();
+    selection.extend((has_members && args.has("--workspace --all")).then_some("--workspace"));
+    selection.sort_unstable();
+    Reading::tests(Cargo, &context, &selection.join(" "))
+}
+
+fn format(cargo: &str, args: &Args, at: usize, context: &Context) -> Reading {
+    let mut writing = args.without("--check", "");
+    if writing.texts().last() == Some("--") {
+        writing.0.pop();
+    }
+    let checking =
+        if args.has("--check") { args.clone() } else { args.inserting(at + 1, "--check") };
+    let fixes = vec![(context.dir.clone(), format!("{cargo} {}", writing.from(1)))];
+    let rewrites = context.is_verbatim && !args.has("--check");
+    Reading { fixes, rewrites, ..Reading::check(CheckKind::Format) }
+        .run_as(format!("{cargo} {}", checking.from(1)))
+}

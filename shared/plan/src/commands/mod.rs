@@ -1,0 +1,149 @@
+//! What one command does: whether it installs, verifies or must not run, and what it needs.
+
+mod cargo;
+mod cmake;
+mod context;
+mod go;
+mod jvm;
+mod node;
+mod pip;
+mod programs;
+mod python;
+mod python_managers;
+mod reading;
+pub(crate) mod refusals;
+mod ruby;
+
+pub(crate) use context::{Context, step_variables};
+pub(crate) use pip::{WHEELS, builds_offline, package_name};
+pub(crate) use python_managers::python_tool;
+pub(crate) use reading::{Needs, Package, Reading, Suite};
+
+use crate::CheckKind;
+use crate::runners::{just, make, nox, script, tox};
+use crate::shell::Args;
+use crate::text::{among, pattern};
+
+const MAX_WORDS: usize = 512;
+const MAX_WRAPPERS: usize = 8;
+const IDLE: &str = "echo printf ls cat pwd set shopt true false : exit return which type command \
+    hash printenv uname whoami id date nproc df du free lscpu tree head tail wc sort uniq tr cut \
+    awk grep egrep jq sleep test [ [[ export local trap wait shift read dirname basename realpath \
+    readlink rustup corepack nvm pyenv ulimit umask ccache sccache deactivate file stat locale tee";
+const PREPARING: &str = "mkdir cp mv rm ln touch chmod sed tar unzip gunzip patch find";
+
+/// Usually one reading. A runner gives one for each environment that it was asked for.
+pub(crate) fn read(args: &Args, context: &Context) -> Vec<Reading> {
+    let wrappers = args.texts().filter(|it| among("run exec env time -m npx uvx", it)).count();
+    if !context.repo.count_command() || args.0.len() > MAX_WORDS || wrappers > MAX_WRAPPERS {
+        return vec![Reading::cannot_run("there are too many commands to read")];
+    }
+    // The unit's own environment stands in for the one that CI makes in the checkout.
+    let in_venv = pattern!(r"(^|/)\.?v?env/bin/[^/]+$").is_match(args.at(0));
+    let args = &if in_venv { args.replacing(0, args.program()) } else { args.clone() };
+    let mut readings = dispatch(args, context);
+    for reading in readings.iter_mut().filter(|reading| reading.command.is_empty()) {
+        reading.command = args.to_string();
+    }
+    readings
+}
+
+/// Reads the command that starts at `index`, and puts the words before it back in front.
+pub(crate) fn read_wrapped(args: &Args, index: usize, context: &Context) -> Vec<Reading> {
+    let wrap = |reading: Reading| {
+        let command = format!("{} {}", args.until(index), reading.command);
+        reading.run_as(command)
+    };
+    read(&args.from(index), context).into_iter().map(wrap).collect()
+}
+
+fn dispatch(args: &Args, context: &Context) -> Vec<Reading> {
+    let only_asks = args.0.len() <= 3 && args.has("--version -version -V -vV -Vv")
+        || args.0.len() == 2 && among("version env info", args.at(1)) && args.program() != "make";
+    if args.0.is_empty() || only_asks {
+        return vec![Reading::default()];
+    }
+    if let Some(refused) = refusals::read(args) {
+        return vec![refused];
+    }
+    let program = args.program();
+    let reading = match program {
+        "env" | "time" | "nice" | "exec" | "xargs" | "xvfb-run" | "timeout" | "cross-env"
+        | "c8" | "nyc" | "catchsegv" => return wrapper(args, context),
+        "uv" | "uvx" | "pipx" | "poetry" | "pdm" | "hatch" | "pipenv" => {
+            return python_managers::read(args, context);
+        }
+        _ if pattern!(r"^(python|pypy)[\d.]*$").is_match(program) => {
+            return python::interpreter(args, context);
+        }
+        "tox" => return tox::read(args, context),
+        "nox" => return nox::read(args, context),
+        "npm" | "npx" | "pnpm" | "pnpx" | "yarn" | "bun" | "bunx" => {
+            return node::manager(args, context);
+        }
+        "bundle" | "bundler" | "rake" | "ruby" | "gem" | "rspec" | "rubocop" | "standardrb" => {
+            return ruby::read(args, context);
+        }
+        "make" | "gmake" => return make::read(args, context),
+        "just" => just::read(args, context),
+        "pip" | "pip3" => pip::read(args, "python -m pip", context),
+        "cargo" => cargo::read(args, context),
+        "go" | "gofmt" | "gofumpt" | "goimports" | "golangci-lint" | "staticcheck" | "richgo"
+        | "gotestsum" => go::read(args, context),
+        "mvn" | "mvnw" => jvm::maven(args, context),
+        "gradle" | "gradlew" => jvm::gradle(args, context),
+        "cmake" | "ctest" | "ninja" | "meson" => cmake::read(args, context),
+        "git" if args.has("--exit-code --quiet --check") && args.has("diff diff-index") => {
+            Reading::check(CheckKind::Other)
+        }
+        "git" => Reading::default(),
+        "diff" | "cmp" => Reading::check(CheckKind::Other),
+        "sed" if !args.texts().any(|it| it.starts_with("-i")) => Reading::default(),
+        "find" => match args.texts().position(|it| it == "-exec") {
+            Some(at) => Reading::sum(read(&args.from(at + 1), &verbatim(context))).run_as(args),
+            None => Reading::default(),
+        },
+        _ if among(IDLE, args.at(0)) => Reading::default(),
+        _ if among(PREPARING, program) => Reading::preparation(),
+        _ => script::read(args, context)
+            .or_else(|| python::program(args, context))
+            .or_else(|| node::program(args, context))
+            .or_else(|| programs::read(args, context))
+            .unwrap_or_else(|| unknown(args)),
+    };
+    vec![reading]
+}
+
+fn verbatim<'a>(context: &Context<'a>) -> Context<'a> {
+    let mut inner = context.clone();
+    inner.is_verbatim = true;
+    inner
+}
+
+fn wrapper(args: &Args, context: &Context) -> Vec<Reading> {
+    let mut inner = context.clone();
+    let valued = "-u -n -P -I -s -k -r --reporter --server-args";
+    for index in args.operand_indexes(valued) {
+        match args.at(index).split_once('=') {
+            Some((name, value)) => inner.set(name, value),
+            None if args.at(index).starts_with(|c: char| c.is_ascii_digit()) => {}
+            None if among("report check-coverage", args.at(index)) => {
+                return vec![Reading::cannot_run(refusals::COVERAGE)];
+            }
+            None if args.program() == "xargs" => {
+                let mut readings = read_wrapped(args, index, &verbatim(&inner));
+                readings.iter_mut().for_each(|reading| reading.fixes.clear());
+                return readings;
+            }
+            None => return read_wrapped(args, index, &inner),
+        }
+    }
+    vec![Reading::default()]
+}
+
+/// A program that is not known is judged by its name and its first word.
+pub(crate) fn unknown(args: &Args) -> Reading {
+    let action = Some(args.at(1)).filter(|it| pattern!(r"^(--check|[a-z:-]+)$").is_match(it));
+    let check = if args.has("--check") { "check" } else { "" };
+    Reading::unknown().named(&format!("{} {} {check}", args.program(), action.unwrap_or_default()))
+}

@@ -1,0 +1,207 @@
+//! npm, pnpm, Yarn and Bun, their scripts, and JavaScript's test runners.
+
+use super::{Context, Reading, refusals};
+use crate::ecosystems::Ecosystem::Node;
+use crate::ecosystems::{node_manager_tool, node_members};
+use crate::repo::entries;
+use crate::shell::{Args, follow};
+use crate::text::{among, pattern};
+use crate::{CheckKind, SetupMode};
+
+const VALUED: &str = "--prefix -C --dir --cwd --filter -F --workspace -w --loglevel --reporter \
+    --package -p --workspace-concurrency";
+
+pub(super) fn manager(args: &Args, context: &Context) -> Vec<Reading> {
+    let name = match args.program() {
+        "npx" => "npm",
+        "pnpx" => "pnpm",
+        "bunx" => "bun",
+        name => name,
+    };
+    // To pnpm, `-w` is the workspace's root, and takes no value.
+    let valued = if name == "pnpm" { VALUED.replace(" -w ", " ") } else { VALUED.to_owned() };
+    let at = args.first_operand(&valued);
+    let mut inner = context.in_dir(args.split_at_dashes().0.value("--prefix -C --dir --cwd"));
+    inner.launcher = match name {
+        "npm" => "npx --no-install ".to_owned(),
+        "pnpm" => "pnpm exec ".to_owned(),
+        _ => format!("{name} run "),
+    };
+    let next = at + args.from(at).first_operand(&valued);
+    let reading = match args.at(at) {
+        _ if args.program() != name => fetched_program(args, at, &inner),
+        "dlx" | "x" => fetched_program(args, next, &inner),
+        "exec" => installed_program(&args.from(next), &inner),
+        "install" | "i" | "add" if args.has("-g --global") => return vec![global(args, at)],
+        "ci" | "install" | "i" | "clean-install" if next >= args.0.len() => install(args, context),
+        "" if name == "yarn" => install(args, context),
+        "install-ci-test" | "cit" | "install-test" | "it" => {
+            let first = if args.at(at).contains("ci") { "ci" } else { "install" };
+            let steps = [first, "test"].map(|it| Args::literal(&[name, it]));
+            return steps.iter().flat_map(|step| super::read(step, context)).collect();
+        }
+        "install" | "i" | "add" | "update" | "up" | "upgrade" | "remove" | "uninstall" | "link" => {
+            return vec![Reading::cannot_run(refusals::CHANGES_VERSIONS)];
+        }
+        "pack" => return vec![Reading::cannot_run(refusals::PACKAGES)],
+        "config" | "cache" | "store" | "ls" | "list" | "why" | "set" | "version" | "" => {
+            return vec![Reading::default()];
+        }
+        "dedupe" if args.has("--check") => Reading::check(CheckKind::Lock),
+        "test" if name == "bun" => Reading::tests(Node, &inner, ""),
+        "workspace" => in_members(
+            args.texts().skip(at + 2).find(|it| *it != "run").unwrap_or_default(),
+            &inner,
+        ),
+        "workspaces" => in_members(args.texts().last().unwrap_or_default(), &inner),
+        action => {
+            let at = if among("run run-script", action) { next } else { at };
+            let wanted = if args.at(at) == "t" { "test" } else { args.at(at) };
+            let own = args.split_at_dashes().0;
+            if own.has("-r --recursive --filter -F --workspaces -ws --workspace")
+                || name == "npm" && own.has("-w")
+            {
+                in_members(wanted, &inner)
+            } else if let Some(reading) = script(wanted, &args.from(at + 1), &inner) {
+                reading
+            } else if name == "npm" {
+                return vec![match args.has("--if-present") {
+                    true => Reading::default(),
+                    false => Reading::cannot_run("package.json has no such script"),
+                }];
+            } else {
+                installed_program(&args.from(at), &inner)
+            }
+        }
+    };
+    let mut reading = reading.requiring("node");
+    reading.needs.tools.extend(node_manager_tool(context.repo, &inner.dir, name));
+    reading.needs.env.insert("NPM_CONFIG_UPDATE_NOTIFIER".to_owned(), "false".to_owned());
+    vec![
+        if reading.installs.is_empty() { reading.in_project(Node, &inner) } else { reading }
+            .run_as(args),
+    ]
+}
+
+fn install(args: &Args, context: &Context) -> Reading {
+    let mut args = args.clone();
+    if args.program() == "npm" {
+        let has_lock = context.repo.nearest(&context.dir, "package-lock.json npm-shrinkwrap.json");
+        let no_lock = if has_lock.is_none() && !args.has("ci") { "--no-package-lock" } else { "" };
+        let options = format!("{no_lock} --no-audit --no-fund");
+        args = args
+            .without("--no-package-lock --no-audit --no-fund", "")
+            .inserting(usize::MAX, &options);
+    }
+    Reading::install(Node, args, context)
+}
+
+fn global(args: &Args, at: usize) -> Reading {
+    let mut reading = Reading::default();
+    for package in args.from(at).operands("") {
+        if !pattern!("^(npm|corepack)(@|$)").is_match(package) {
+            let tool = crate::Tool::exactly(crate::Installer::Npm, vec![package.to_owned()]);
+            reading = reading.with_tool(tool);
+        }
+    }
+    reading
+}
+
+fn installed_program(args: &Args, context: &Context) -> Reading {
+    let Some(inner) = context.nested() else { return Reading::unknown() };
+    Reading::sum(super::read(args, &inner))
+}
+
+/// `npx` downloads a program that the project does not have.
+fn fetched_program(args: &Args, at: usize, context: &Context) -> Reading {
+    let package = args.at(at);
+    let name = package.rsplit_once('@').filter(|it| !it.0.is_empty()).map_or(package, |it| it.0);
+    let reading = installed_program(&args.from(at).replacing(0, name), context);
+    let is_declared = crate::repo::ancestors(&context.dir).any(|dir| {
+        let manifest = context.repo.text(dir, "package.json");
+        manifest.contains(&format!("{}\"", if name == "tsc" { "typescript" } else { name }))
+    });
+    if is_declared || reading.kinds.is_empty() {
+        return reading;
+    }
+    reading.after(context.setup(format!("{} --version", args.until(at + 1)), SetupMode::Prefetch))
+}
+
+/// A package's script, with those that run before and after it.
+fn script(name: &str, extra: &Args, context: &Context) -> Option<Reading> {
+    let dir = context.repo.nearest(&context.dir, "package.json")?;
+    let manifest = context.repo.data(&dir, "package.json");
+    let text = manifest["scripts"][name].as_str()?;
+    let mut inner = context.clone();
+    inner.dir = dir;
+    let extra = if extra.at(0) == "--" { extra.from(1) } else { extra.clone() };
+    let around =
+        |prefix: &str| manifest["scripts"][format!("{prefix}{name}")].as_str().unwrap_or_default();
+    let lines = [around("pre"), &format!("{text} {extra}"), around("post")];
+    Some(Reading::sum(lines.map(|line| follow(line, &inner))).named(name))
+}
+
+fn in_members(name: &str, context: &Context) -> Reading {
+    let mut sum = Reading::default();
+    for dir in node_members(context.repo, &context.dir) {
+        let mut inner = context.clone();
+        inner.dir = dir;
+        sum.absorb(script(name, &Args::default(), &inner).unwrap_or_default());
+    }
+    sum.fixes.clear();
+    sum.named(name)
+}
+
+/// The scripts whose names match `lint:*`, or pnpm's `/^lint:/`.
+fn matching_scripts(wanted: &str, context: &Context) -> Reading {
+    let manifest = context.repo.data(&context.dir, "package.json");
+    let start = wanted.trim_start_matches(['/', '^']).split(['*', '/']).next().unwrap_or_default();
+    let is_pattern = start != wanted;
+    let start = start.trim_end_matches('.');
+    let names = entries(&manifest["scripts"]).map(|(name, _)| name);
+    let names =
+        names.filter(|name| if is_pattern { name.starts_with(start) } else { *name == wanted });
+    Reading::sum(names.filter_map(|name| script(name, &Args::default(), context)))
+}
+
+pub(super) fn program(args: &Args, context: &Context) -> Option<Reading> {
+    let tests = || {
+        let selection = args.values("--config -c --project --selectProjects").join(" ");
+        Reading::tests(Node, context, &selection)
+    };
+    let reading = match args.program() {
+        _ if args.at(0).starts_with("/^") => matching_scripts(args.at(0), context),
+        "vitest" if args.at(1) == "bench" => Reading::cannot_run(refusals::VERIFIES_NOTHING),
+        "jest" | "vitest" | "mocha" | "_mocha" | "ava" | "tap" | "tape" | "uvu" | "jasmine"
+        | "borp" | "qunit" | "karma" | "cucumber-js" => tests(),
+        "node" | "tsx" | "ts-node" if args.has("--test") => tests(),
+        "node" if args.has("--run") => matching_scripts(args.value("--run")?, context),
+        "node" if args.has("-e -p --eval -v") => return Some(Reading::default()),
+        "node" | "tsx" | "ts-node" => {
+            let at = args.first_operand("-r --require --import --loader");
+            if args.at(at).contains("node_modules/") {
+                let name = crate::repo::file_name(args.at(at)).trim_end_matches(".js");
+                installed_program(&args.from(at).replacing(0, name), context)
+            } else {
+                Reading::unknown().named(args.at(at))
+            }
+        }
+        "run-s" | "run-p" | "npm-run-all" | "concurrently" => {
+            Reading::sum(args.operands("").into_iter().map(|it| match it.contains(' ') {
+                true => follow(it, context),
+                false => matching_scripts(it.trim_start_matches("npm:"), context),
+            }))
+        }
+        "turbo" | "lerna" | "nx" => {
+            let tasks = args.operands("").into_iter().filter(|it| !among("run run-many", it));
+            Reading::sum(tasks.map(|task| in_members(task, context)))
+        }
+        "husky" | "rimraf" | "simple-git-hooks" | "lefthook" | "patch-package" => {
+            return Some(Reading::default());
+        }
+        _ => return None,
+    };
+    let reading = reading.requiring("node").run_as(args);
+    let has_manifest = context.repo.nearest(&context.dir, "package.json").is_some();
+    Some(if has_manifest { reading.in_project(Node, context) } else { reading })
+}

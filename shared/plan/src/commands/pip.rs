@@ -1,0 +1,132 @@
+//! `pip install`, made to install the project itself in place.
+
+use super::python::MANAGERS;
+use super::{Context, Reading, python_tool, refusals};
+use crate::SetupMode;
+use crate::ecosystems::Ecosystem::Python;
+use crate::repo::{join, strings};
+use crate::shell::{Args, Word};
+use crate::text::{among, each, pattern};
+
+const VALUED: &str = "-r --requirement -c --constraint -e --editable --group --extra -i \
+    --index-url --extra-index-url -f --find-links --only-binary --no-binary --upgrade-strategy -C \
+    --config-settings --progress-bar --resolution --timeout --retries --prerelease --override \
+    --exclude-newer --index --torch-backend --trusted-host";
+/// What CI installs to report to other services.
+const UNUSED: &str = "pip pipx codecov coveralls codecov-cli twine tox-gh-actions tox-gh";
+pub(crate) const WHEELS: &str = "$HEDGEROW_ENV/wheels";
+
+/// `args` starts at `pip`, and `pip` is the text that starts it here.
+pub(super) fn read(args: &Args, pip: &str, context: &Context) -> Reading {
+    let at = args.first_operand("");
+    match args.at(at) {
+        "install" => {}
+        "sync" => {
+            return Reading::install(
+                Python,
+                format!("{pip} {}", args.from(at).without("--system", "")),
+                context,
+            )
+            .with_venv();
+        }
+        "compile" | "wheel" | "download" => return Reading::cannot_run(refusals::NETWORK),
+        "uninstall" => {
+            return with_pip(
+                Reading::install(Python, format!("{pip} {}", args.from(at)), context),
+                pip,
+            );
+        }
+        _ => return Reading::default(),
+    }
+    let flags = "--user --system --break-system-packages --no-cache-dir --no-cache";
+    let args = args.from(at).without(flags, "--python -p --cache-dir");
+    // This installs what an earlier step built, by the project's name.
+    if args.has("--no-index")
+        && let Some(project) = own_project(".", context)
+    {
+        return read(&Args::literal(&["pip", "install", &project]), pip, context);
+    }
+    let operands = args.operand_indexes(VALUED);
+    let mut reading = Reading::default();
+    let (mut words, mut has_target) =
+        (Vec::new(), args.has("-r --requirement -e --editable --group"));
+    has_target |= args.texts().any(|it| pattern!(r"^-[re].").is_match(it));
+    for (index, word) in args.0.iter().enumerate() {
+        let name = package_name(&word.text);
+        if !operands.contains(&index) {
+            words.push(word.clone());
+        } else if let Some(project) = own_project(&word.text, context) {
+            words.extend([Word::literal("-e"), Word::literal(&project)]);
+            (has_target, reading.prepares) = (true, context.is_verbatim);
+        } else if among(UNUSED, &name) {
+            reading.needs.venv = true;
+        } else if among(MANAGERS, &name) && !context.is_verbatim {
+            reading = reading.with_tool(python_tool(&word.text, &[]));
+        } else {
+            words.push(word.clone());
+            has_target = true;
+        }
+    }
+    if !has_target {
+        return reading;
+    }
+    reading.absorb(Reading::install(Python, format!("{pip} {}", Args(words)), context));
+    // A requirements file can name the project too, and pip would then copy it.
+    for file in args.values("-r --requirement") {
+        for line in context.repo.text(&context.dir, file).lines().map(str::trim) {
+            if let Some(project) = own_project(line, context).filter(|_| line.starts_with('.')) {
+                let again = format!("{pip} install --no-deps{}", each("-e", &[project]));
+                reading = reading.after(context.setup(again, SetupMode::Install));
+            }
+        }
+    }
+    // Another site may be out of reach, and the checks may not need what comes from it.
+    if args.texts().any(|it| it.contains("://")) {
+        reading.needs.make_optional();
+    }
+    if reading.prepares || context.is_verbatim && args.has("-e --editable") {
+        reading = builds_offline(reading, context);
+    }
+    with_pip(reading, pip)
+}
+
+fn with_pip(mut reading: Reading, pip: &str) -> Reading {
+    reading.needs.pip |= !pip.starts_with("uv");
+    reading.with_venv()
+}
+
+/// The folder, with any extras, if `target` is a project in the repository or a build of one.
+fn own_project(target: &str, context: &Context) -> Option<String> {
+    let (path, extras) = target.split_at(target.rfind('[').unwrap_or(target.len()));
+    let is_project = |dir: &str| context.repo.first(dir, "pyproject.toml setup.py").is_some();
+    let is_build = pattern!(r"(^|[/ ])(dist|wheelhouse)/|\*\.(whl|tar\.gz)").is_match(path);
+    if is_build && !path.contains("://") {
+        return is_project(&context.dir).then(|| format!(".{extras}"));
+    }
+    let is_path = path.starts_with('.') || path.contains('/') || path == "$GITHUB_WORKSPACE";
+    let dir = join(&context.dir, path);
+    let path = if dir == context.dir { "." } else { path };
+    (is_path && !path.contains('$') && is_project(&dir)).then(|| format!("{path}{extras}"))
+}
+
+/// The normal form of the name in a requirement such as `Tox_UV[x]>=1`.
+pub(crate) fn package_name(requirement: &str) -> String {
+    let end = requirement.find(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
+    requirement[..end.unwrap_or(requirement.len())].to_lowercase().replace(['_', '.'], "-")
+}
+
+/// For a check that builds the package in isolation: keeps the build's requirements at hand.
+pub(crate) fn builds_offline(mut reading: Reading, context: &Context) -> Reading {
+    let manifest = context.repo.data(&context.dir, "pyproject.toml");
+    let mut requirements = strings(&manifest["build-system"]["requires"]);
+    let is_hatch = requirements.iter().any(|it| it.starts_with("hatchling"));
+    requirements.extend(is_hatch.then(|| "editables".to_owned()));
+    requirements.extend(["setuptools", "wheel"].map(str::to_owned));
+    let download = format!("python -m pip download -q -d \"{WHEELS}\"{}", each("", &requirements));
+    let mut outside = context.clone();
+    outside.wrapper.clear();
+    reading.env.insert("PIP_NO_INDEX".to_owned(), "1".to_owned());
+    reading.env.insert("PIP_FIND_LINKS".to_owned(), WHEELS.to_owned());
+    reading.needs.pip = true;
+    reading.with_venv().first_after(outside.setup(download, SetupMode::Prefetch))
+}

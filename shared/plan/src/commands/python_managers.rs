@@ -1,0 +1,294 @@
+//! uv, pipx, Poetry, PDM, Hatch and Pipenv.
+
+use serde_json::Value;
+
+use super::{Context, Reading, package_name, pip, read_wrapped, refusals};
+use crate::ecosystems::Ecosystem::Python;
+use crate::repo::strings;
+use crate::shell::{Args, follow};
+use crate::text::{among, pattern, quote};
+use crate::{CheckKind, Installer, SetupMode, Tool};
+
+const UV_VALUED: &str = "--group --only-group --no-group --extra --no-extra --with -w \
+    --with-requirements --with-editable --package --project --directory --resolution --env-file \
+    --index --index-url --default-index --extra-index-url --prerelease --exclude-newer --from \
+    --spec --color --config-file --upgrade-package -P --reinstall-package -c --constraints";
+/// The unit's environment has the version already, and the project stays editable.
+const UV_DROPPED: &str = "--no-editable --managed-python --no-cache --refresh";
+const NOTHING: &str = "python -c ''";
+
+/// A requirement such as `ruff@0.5` or `tox>=4`, and what is installed beside it.
+pub(crate) fn python_tool(requirement: &str, beside: &[&str]) -> Tool {
+    let requirement = requirement.trim_end_matches("@latest");
+    let requirement = pattern!(r"@v?(\d)").replace(requirement, "==$1").into_owned();
+    let name = package_name(&requirement);
+    let beside = beside.iter().filter(|it| !package_name(it).starts_with("tox-gh"));
+    let packages: Vec<_> =
+        [requirement].into_iter().chain(beside.map(|it| (*it).to_owned())).collect();
+    if packages == [name.as_str()] {
+        let program = if name == "rust-just" { "just" } else { &name };
+        return Tool::any(Installer::Pip, &name, program);
+    }
+    Tool::exactly(Installer::Pip, packages)
+}
+
+pub(super) fn read(args: &Args, context: &Context) -> Vec<Reading> {
+    let program = args.program();
+    let at = args.first_operand("--directory --project -C -P -p -e --env --color --python");
+    let readings = match (program, args.at(at), args.at(at + 1)) {
+        ("uvx", ..) => return run_tool(args, 0, context),
+        ("uv", "tool", "run") => return run_tool(args, at + 1, context),
+        ("pipx", "run", _) => return run_tool(args, at, context),
+        ("uv", "tool", "install") => return vec![install_tool(&args.from(at + 1))],
+        ("pipx", "install", _) => return vec![install_tool(&args.from(at))],
+        ("pipx", "inject", _) | ("poetry", "self", "add") => {
+            let mut names =
+                args.from(at).operands("").into_iter().map(str::to_owned).collect::<Vec<_>>();
+            if program == "poetry" {
+                names[0] = program.to_owned();
+            }
+            return vec![Reading::default().with_tool(Tool::exactly(Installer::Pip, names))];
+        }
+        ("pipx", ..) => return vec![Reading::default()],
+        ("uv", ..) => uv(args, at, context),
+        ("hatch", ..) => vec![hatch(args, at, context)],
+        _ => other_manager(args, at, context),
+    };
+    let finish = |reading: Reading| {
+        if reading.is_idle() && reading.needs.tools.is_empty() {
+            return reading;
+        }
+        reading.with_venv().with_tool(python_tool(program, &[]))
+    };
+    readings.into_iter().map(finish).collect()
+}
+
+fn install_tool(args: &Args) -> Reading {
+    let beside = args.values("--with -w");
+    let names = args.operands(&format!("{UV_VALUED} --python -p --pip-args"));
+    let published = names.into_iter().filter(|name| !name.starts_with('.'));
+    published
+        .fold(Reading::default(), |reading, name| reading.with_tool(python_tool(name, &beside)))
+}
+
+/// `uvx ruff check` runs as `ruff check`, with the tool installed ahead.
+fn run_tool(args: &Args, start: usize, context: &Context) -> Vec<Reading> {
+    let at = start + args.from(start).first_operand(&format!("{UV_VALUED} --python -p"));
+    let options = args.until(at);
+    let requirement = options.value("--from --spec").unwrap_or(args.at(at));
+    let program = args.at(at).split(['@', '=', '[', '>', '<']).next().unwrap_or_default();
+    let program = if program == "build" { "pyproject-build" } else { program };
+    let inner = args.from(at).replacing(0, program);
+    let beside: Vec<_> = options.values("--with -w").iter().flat_map(|it| it.split(' ')).collect();
+    let finish = |reading: Reading| {
+        if context.is_verbatim {
+            let download = format!("{} --help", args.until(at + 1));
+            let manager = if args.program() == "pipx" { "pipx" } else { "uv" };
+            let reading = reading.first_after(context.setup(download, SetupMode::Prefetch));
+            reading.self_contained().with_tool(python_tool(manager, &[]))
+        } else {
+            reading.self_contained().with_tool(python_tool(requirement, &beside))
+        }
+    };
+    let wrapped = context.wrapped(&options.to_string());
+    let within = if context.is_verbatim { &wrapped } else { context };
+    super::read(&inner, within).into_iter().map(finish).collect()
+}
+
+fn uv(args: &Args, at: usize, context: &Context) -> Vec<Reading> {
+    let plain = |args: &Args| args.without(UV_DROPPED, "--python -p --python-preference");
+    let reading = match args.at(at) {
+        "run" => {
+            let start = at + args.from(at).first_operand(&format!("{UV_VALUED} --python -p"));
+            return uv_run(&plain(&args.until(start)), &args.from(start), context);
+        }
+        "sync" if args.has("--check") => Reading::default(),
+        "sync" => Reading::install(Python, plain(args), context),
+        "pip" => pip::read(&args.from(at), "uv pip", context),
+        "lock" if args.has("--check --locked --check-exists") => {
+            Reading::check(CheckKind::Lock).after(context.setup(plain(args), SetupMode::Prefetch))
+        }
+        "lock" | "add" | "remove" => Reading::cannot_run(refusals::CHANGES_VERSIONS),
+        "build" => {
+            let elsewhere = plain(args).without("", "-o --out-dir");
+            let download = format!("{elsewhere} --out-dir \"$HEDGEROW_ENV/dist\"");
+            let reading = Reading::check(CheckKind::Build).run_as(plain(args));
+            reading.after(context.setup(download, SetupMode::Prefetch))
+        }
+        "export" => Reading { installs: vec![Python], ..Reading::default() }
+            .after(context.setup(plain(args), SetupMode::Prefetch)),
+        _ => Reading::default(),
+    };
+    vec![reading]
+}
+
+fn uv_run(options: &Args, command: &Args, context: &Context) -> Vec<Reading> {
+    let is_python = options.has("-m --module") || command.at(0).ends_with(".py");
+    let wrapper = options.without("-m --module --script -s --", "");
+    let prefix = if options.has("-m --module") { "python -m" } else { "python" };
+    let inner = if is_python { command.inserting(0, prefix) } else { command.clone() };
+    let within = context.wrapped(&wrapper.to_string());
+    // The wrapper changes the folder itself, so setup steps and linters start where it does.
+    let moved = within.in_dir(options.value("--directory"));
+    let has_own_needs = context.repo.text(&context.dir, command.at(0)).contains("# /// script");
+    let finish = |mut reading: Reading| {
+        for dir in reading
+            .needs
+            .setup
+            .iter_mut()
+            .map(|it| &mut it.step.dir)
+            .chain(reading.linters.iter_mut().map(|it| &mut it.dir))
+            .chain(reading.fixes.iter_mut().map(|it| &mut it.0))
+        {
+            if *dir == moved.dir {
+                dir.clone_from(&context.dir);
+            }
+        }
+        if reading.is_idle() {
+            return reading;
+        }
+        if has_own_needs {
+            let download = format!("uv sync --script {}", quote(command.at(0)));
+            let reading = reading.after(context.setup(download, SetupMode::Prefetch));
+            return reading.self_contained().run_as(format!("{options} {command}"));
+        }
+        let text = format!("{wrapper} {}", reading.command);
+        if options.has("--no-sync") {
+            return reading.run_as(text);
+        }
+        let sync = context.setup(format!("{wrapper} {NOTHING}"), SetupMode::Install);
+        reading.self_contained().first_after(sync).run_as(text)
+    };
+    super::read(&inner, &moved).into_iter().map(finish).collect()
+}
+
+fn other_manager(args: &Args, at: usize, context: &Context) -> Vec<Reading> {
+    let manifest = context.repo.data(&context.dir, "pyproject.toml");
+    let scripts = &manifest["tool"]["pdm"]["scripts"];
+    let is_pdm = args.program() == "pdm";
+    let reading = match args.at(at) {
+        "run" => {
+            let start = at + args.from(at).first_operand("");
+            let inner = context.wrapped(&args.until(start).to_string());
+            let readings = if is_pdm && !scripts[args.at(start)].is_null() {
+                vec![pdm_script(scripts, args.at(start), &inner)]
+            } else {
+                read_wrapped(args, start, &inner)
+            };
+            let finish = |reading: Reading| match reading.is_idle() {
+                true => reading,
+                false => reading.self_contained().in_project(Python, context),
+            };
+            return readings.into_iter().map(finish).collect();
+        }
+        "install" | "sync" => {
+            Reading::install(Python, args.without("--no-editable", "--python"), context)
+        }
+        "check" if args.program() == "poetry" => Reading::check(CheckKind::Lock),
+        "lock" if args.has("--check") => Reading::check(CheckKind::Lock),
+        "verify" => Reading::check(CheckKind::Lock),
+        "lock" | "update" | "add" | "remove" => Reading::cannot_run(refusals::CHANGES_VERSIONS),
+        "build" => Reading::cannot_run(refusals::PACKAGES),
+        name if is_pdm && !scripts[name].is_null() => {
+            let reading = pdm_script(scripts, name, &context.wrapped("pdm run"));
+            reading.self_contained().in_project(Python, context)
+        }
+        _ => Reading::default(),
+    };
+    vec![reading]
+}
+
+fn pdm_script(scripts: &Value, name: &str, context: &Context) -> Reading {
+    let script = &scripts[name];
+    let mut lines = [strings(script), strings(&script["shell"])].concat();
+    lines.push(strings(&script["cmd"]).join(" "));
+    lines.extend(strings(&script["composite"]));
+    follow_scripts(&lines, context, &|name, inner| {
+        (!scripts[name].is_null()).then(|| pdm_script(scripts, name, inner))
+    })
+    .named(name)
+}
+
+/// Follows lines in which the first word may name another script.
+fn follow_scripts(
+    lines: &[String],
+    context: &Context,
+    script: &dyn Fn(&str, &Context) -> Option<Reading>,
+) -> Reading {
+    let Some(inner) = context.nested().filter(|_| context.repo.count_command()) else {
+        return Reading::unknown();
+    };
+    Reading::sum(lines.iter().map(|line| {
+        let line = pattern!(r"\{args(?::([^{}]*))?\}").replace_all(line, "$1");
+        let name = line.split(' ').next().unwrap_or_default();
+        let mut reading = script(name, &inner).unwrap_or_default();
+        // A script may be named after the program that it runs.
+        if !reading.verifies() || reading.is_unknown {
+            reading = follow(&line, &inner);
+            reading.absorb(script(name, &inner).filter(Reading::verifies).unwrap_or_default());
+        }
+        reading
+    }))
+}
+
+fn hatch(args: &Args, at: usize, context: &Context) -> Reading {
+    let prepare = |env: &str, options: &str| {
+        context.setup(format!("hatch run{options} {}:{NOTHING}", quote(env)), SetupMode::Install)
+    };
+    match args.at(at) {
+        "test" => {
+            let args = args.without("--all -a", "--python -py");
+            let collect = context.setup(format!("{args} --collect-only"), SetupMode::Prefetch);
+            Reading::tests(Python, context, "").after(collect).run_as(args)
+        }
+        "fmt" => {
+            let fix =
+                format!("{} --formatter", args.without("--check --linter -l --formatter -f", ""));
+            let mut reading =
+                Reading::default().run_as(args.without("--check", "").inserting(at + 1, "--check"));
+            if !args.has("--formatter -f") {
+                reading.add_kind(CheckKind::Lint);
+            }
+            if !args.has("--linter -l") {
+                reading.add_kind(CheckKind::Format);
+                reading.fixes.push((context.dir.clone(), fix));
+            }
+            reading.after(prepare("hatch-static-analysis", ""))
+        }
+        "run" => {
+            let is_filter = |index: &usize| args.at(*index).starts_with(['+', '-']);
+            let start = (at + 1..).find(|index| !is_filter(index)).unwrap_or(at + 1);
+            let options = format!(" {}", args.until(start).from(at + 1));
+            let chosen = args.until(at).value("-e --env").map(str::to_owned);
+            let chosen = chosen.or(context.env.get("HATCH_ENV").cloned());
+            let (env, name) = args
+                .at(start)
+                .split_once(':')
+                .unwrap_or((chosen.as_deref().unwrap_or("default"), args.at(start)));
+            let mut inner = context.wrapped(&format!("hatch -e {} run", quote(env)));
+            inner.is_verbatim = true;
+            let command = args.from(start).replacing(0, name);
+            let reading = hatch_script(env, name, &inner)
+                .unwrap_or_else(|| Reading::sum(super::read(&command, &inner)));
+            reading.self_contained().first_after(prepare(env, options.trim_end())).run_as(args)
+        }
+        "build" => Reading::cannot_run(refusals::PACKAGES),
+        _ => Reading::default(),
+    }
+}
+
+fn hatch_script(env: &str, name: &str, context: &Context) -> Option<Reading> {
+    let own = context.repo.data(&context.dir, "hatch.toml");
+    let shared = context.repo.data(&context.dir, "pyproject.toml");
+    let base = env.split('.').next().unwrap_or(env);
+    let places = [&own["envs"], &shared["tool"]["hatch"]["envs"]];
+    let scripts =
+        [base, "default"].into_iter().flat_map(|env| places.map(|it| &it[env]["scripts"]));
+    let Some(script) = scripts.map(|it| &it[name]).find(|it| !it.is_null()) else {
+        let is_built_in = base == "hatch-test" && among("run run-cov", name);
+        return is_built_in.then(|| Reading::tests(Python, context, ""));
+    };
+    let other =
+        |next: &str, inner: &Context| (next != name).then(|| hatch_script(env, next, inner))?;
+    Some(follow_scripts(&strings(script), context, &other).named(name))
+}

@@ -1,0 +1,75 @@
+//! The commands that are never run, and why.
+
+use super::Reading;
+use crate::shell::Args;
+use crate::text::among;
+
+pub(crate) const PUBLISHES: &str = "it publishes, deploys or pushes";
+pub(crate) const SECRET: &str = "it needs a secret";
+pub(crate) const NETWORK: &str = "it needs the network";
+pub(crate) const SYSTEM: &str = "it changes the system, or needs root";
+pub(crate) const CONTAINERS: &str = "it needs containers";
+pub(crate) const MAY_FAIL: &str = "CI ignores its failure";
+pub(crate) const ONLY_IN_CI: &str = "it uses a value that exists only in CI";
+pub(crate) const VERIFIES_NOTHING: &str = "it is not known to verify anything";
+pub(crate) const COVERAGE: &str = "it only reports coverage";
+pub(crate) const CHANGES_VERSIONS: &str = "it changes the versions of dependencies";
+pub(crate) const PACKAGES: &str = "it makes or checks a package for release";
+
+const PUBLISHERS: &str = "gh glab hub aws gcloud gsutil az kubectl helm ssh scp sftp netlify \
+    vercel wrangler firebase flyctl heroku surge semantic-release release-it release-plz goreleaser \
+    changeset ghp-import gh-pages mike pkg-pr-new np bumpversion bump2version cosign chromatic";
+const UPLOADERS: &str = "codecov codecovcli coveralls goveralls smokeshow sonar-scanner \
+    python-codacy-coverage cc-test-reporter";
+const ONLINE: &str = "curl wget pip-audit safety govulncheck nancy snyk trivy lychee linkchecker \
+    markdown-link-check bundle-audit bundler-audit osv-scanner nc ping";
+const SYSTEM_TOOLS: &str = "sudo su apt apt-get add-apt-repository apt-key dpkg apk yum dnf zypper \
+    pacman brew choco snap systemctl service sysctl update-alternatives locale-gen useradd adduser";
+
+pub(super) fn read(args: &Args) -> Option<Reading> {
+    let (program, action) = (args.program(), args.at(args.first_operand("-C -c")));
+    let is_manager = among(
+        "npm pnpm yarn bun lerna jsr deno cargo uv poetry pdm hatch flit maturin twine gem vsce",
+        program,
+    );
+    Some(match (program, action) {
+        _ if among(PUBLISHERS, program) => Reading::forbidden(PUBLISHES),
+        (
+            _,
+            "publish" | "upload" | "push" | "login" | "release" | "deploy" | "yank" | "unpublish",
+        ) if is_manager => Reading::forbidden(PUBLISHES),
+        ("yarn", "npm") if args.has("publish") => Reading::forbidden(PUBLISHES),
+        ("git" | "docker" | "podman", "push" | "login") | ("mkdocs", "gh-deploy") => {
+            Reading::forbidden(PUBLISHES)
+        }
+        ("terraform" | "tofu" | "pulumi", "apply" | "destroy" | "up") => {
+            Reading::forbidden(PUBLISHES)
+        }
+        _ if among(UPLOADERS, program) => Reading::cannot_run("it uploads a report"),
+        _ if among(SYSTEM_TOOLS, program) => Reading::cannot_run(SYSTEM),
+        _ if among(ONLINE, program) => Reading::cannot_run(NETWORK),
+        (_, "audit" | "outdated") if is_manager => Reading::cannot_run(NETWORK),
+        ("git", "clone" | "fetch" | "pull" | "ls-remote") => Reading::cannot_run(NETWORK),
+        ("docker" | "docker-compose" | "podman" | "cross" | "cibuildwheel" | "kind", _) => {
+            Reading::cannot_run(CONTAINERS)
+        }
+        (
+            "conda" | "mamba" | "micromamba" | "pixi" | "nix" | "nix-shell" | "bazel" | "dotnet",
+            _,
+        ) => Reading::cannot_run(format!("hedgerow does not set up {program}")),
+        ("composer" | "php" | "cpanm" | "prove" | "mix" | "swift" | "dart" | "flutter", _) => {
+            Reading::cannot_run(format!("hedgerow does not set up {program}"))
+        }
+        _ if args.at(0).contains("vendor/bin/") => {
+            Reading::cannot_run("hedgerow does not set up php")
+        }
+        ("wasm-pack" | "playwright" | "cypress", "test" | "run" | "install") => {
+            Reading::cannot_run("it needs a browser")
+        }
+        ("twine" | "check-wheel-contents", _) => Reading::cannot_run(PACKAGES),
+        ("towncrier" | "commitlint" | "gitlint" | "cz" | "diff-cover", _) => {
+            Reading::cannot_run("it judges a pull request, not a commit's files")
+        }
+        _ => return None,
+    })
+}

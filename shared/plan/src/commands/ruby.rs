@@ -1,0 +1,62 @@
+//! Bundler, Rake and what they run.
+
+use super::{Context, Reading, read_wrapped, refusals};
+use crate::CheckKind;
+use crate::ecosystems::Ecosystem::Bundler;
+use crate::shell::Args;
+use crate::text::{among, kind_of_name, pattern};
+
+pub(super) fn read(args: &Args, context: &Context) -> Vec<Reading> {
+    let tests = || Reading::tests(Bundler, context, "");
+    let readings = match (args.program(), args.at(1)) {
+        ("bundle" | "bundler", "exec") => read_wrapped(args, 2, context),
+        ("bundle" | "bundler", first)
+            if among("install", first) || !first.starts_with(char::is_alphabetic) =>
+        {
+            vec![Reading::install(Bundler, args.without("", "--path"), context)]
+        }
+        ("bundle" | "bundler", "update" | "add") => {
+            return vec![Reading::cannot_run(refusals::CHANGES_VERSIONS)];
+        }
+        ("bundle" | "bundler" | "gem", _) | ("ruby", "-v" | "-e") => {
+            return vec![Reading::default()];
+        }
+        ("rspec", _) => vec![tests()],
+        ("rubocop" | "standardrb", _) => {
+            let checking = args.without("-a -A --autocorrect --autocorrect-all --fix", "");
+            vec![Reading::check(CheckKind::Lint).run_as(checking)]
+        }
+        ("rake", _) => vec![rake(args, context)],
+        _ => vec![Reading::unknown().named(args.at(args.first_operand("-I -r")))],
+    };
+    let finish = |reading: Reading| {
+        let mut reading = reading.requiring("bundle").in_project(Bundler, context);
+        reading.needs.env.insert("BUNDLE_PATH".to_owned(), "$HEDGEROW_ENV/gems".to_owned());
+        reading
+    };
+    readings.into_iter().map(finish).collect()
+}
+
+/// A Rakefile is a program, so only the names of tasks, and the default's list, are read.
+fn rake(args: &Args, context: &Context) -> Reading {
+    let rakefile = context.repo.text(&context.dir, "Rakefile");
+    let mut tasks = args.operands("-f");
+    tasks.retain(|task| !task.contains('=') && *task != "default");
+    if tasks.is_empty() {
+        let default = pattern!(r#"task\W+default\W[^\n]*"#).find(&rakefile);
+        let names = pattern!(r"[a-z][\w:]+").find_iter(default.map_or("", |it| it.as_str()));
+        tasks = names
+            .map(|it| it.as_str())
+            .filter(|it| !among("task default default: do", it))
+            .collect();
+        if !tasks.iter().any(|task| kind_of_name(task).is_some()) {
+            tasks.push("test");
+        }
+    }
+    Reading::sum(tasks.into_iter().map(|task| match Reading::unknown().named(task) {
+        reading if reading.kinds == [CheckKind::Test] => {
+            Reading::tests(Bundler, context, if among("test spec", task) { "" } else { task })
+        }
+        reading => reading,
+    }))
+}

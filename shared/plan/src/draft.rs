@@ -1,0 +1,256 @@
+//! A unit in the making: the commands of one CI job or one project, sorted by what they do.
+
+use std::collections::BTreeSet;
+
+use crate::commands::{Context, Needs, Reading, Suite, WHEELS, refusals, step_variables};
+use crate::ecosystems::Ecosystem;
+use crate::repo::{ancestors, is_outside};
+use crate::shell::{Found, walk};
+use crate::text::{kind_of_name, push_new, quote};
+use crate::{Check, CheckKind, LeftOut, ROOT, SetupMode, Step, Tool};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Draft {
+    pub name: String,
+    /// For a person. It goes on each step.
+    pub source: String,
+    pub python: Option<String>,
+    pub bash: bool,
+    /// What its install commands need and do. What a check alone needs stays with the check.
+    pub base: Needs,
+    pub installed: Vec<(Ecosystem, String)>,
+    /// Tools that it installs. Each is kept if a check uses it.
+    pub offered: Vec<Tool>,
+    pub checks: Vec<Candidate>,
+    pub left_out: Vec<LeftOut>,
+    /// The higher, the less it looks like the project's main job.
+    pub penalty: usize,
+    /// Another row of a matrix, which adds only what the first row lacks.
+    pub is_variant: bool,
+    /// The CI steps that it reached, as they were written.
+    pub reached: BTreeSet<String>,
+    /// CI's `paths` filters.
+    pub watched: Vec<String>,
+    pub fallback_for: Vec<String>,
+    pub system_packages: bool,
+    /// What each install added to `base`.
+    installers: Vec<(Ecosystem, Needs)>,
+    changed_versions: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Candidate {
+    pub check: Check,
+    pub needs: Needs,
+    pub suites: Vec<Suite>,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Role {
+    Check,
+    /// It makes files, and is kept for the sake of a later check.
+    Preparation,
+    /// It may do so, and is kept for the sake of later tests.
+    Unknown,
+}
+
+impl Draft {
+    pub fn new(name: &str, source: &str, context: &Context) -> Self {
+        let (name, source) = (name.to_owned(), source.to_owned());
+        Self { name, source, python: context.python.clone(), ..Self::default() }
+    }
+
+    pub fn runs_tests(&self) -> bool {
+        self.checks.iter().any(|it| it.check.runs_tests())
+    }
+
+    pub fn leave_out(&mut self, command: &str, reason: &str) {
+        let (command, reason) = (summary(command), reason.to_owned());
+        push_new(&mut self.left_out, [LeftOut { command, source: self.source.clone(), reason }]);
+    }
+
+    /// Leaves out the checks for which there is a reason. An empty reason is not listed.
+    pub fn remove_checks(&mut self, mut reason: impl FnMut(usize, &Candidate) -> Option<String>) {
+        for (index, candidate) in std::mem::take(&mut self.checks).into_iter().enumerate() {
+            match reason(index, &candidate) {
+                None => self.checks.push(candidate),
+                Some(reason) if reason.is_empty() || self.is_variant => {}
+                Some(reason) => self.leave_out(&candidate.check.step.command, &reason),
+            }
+        }
+    }
+
+    /// `title` is the step's name, which can say what an unknown program is for.
+    pub fn add_script(&mut self, script: &str, title: &str, context: &mut Context) {
+        for found in walk(script, context) {
+            self.add(found, title, context);
+        }
+    }
+
+    fn add(&mut self, mut found: Found, title: &str, context: &Context) {
+        let reading = &mut found.reading;
+        if reading.is_idle() {
+            push_new(&mut self.offered, std::mem::take(&mut reading.needs.tools));
+            self.base.venv |= reading.needs.venv;
+            return;
+        }
+        let only_installs = reading.kinds.is_empty() && !reading.installs.is_empty();
+        let refusal = reading.refusal.take();
+        let refusal = refusal.filter(|it| it.is_firm || !reading.verifies());
+        let shown =
+            if reading.command.starts_with("tox ") { &reading.command } else { &found.text };
+        match refusal {
+            Some(refusal) if refusal.is_firm || !only_installs => {
+                self.changed_versions |= refusal.reason == refusals::CHANGES_VERSIONS;
+                let is_obstacle =
+                    [refusals::CHANGES_VERSIONS, refusals::CONTAINERS, refusals::NETWORK];
+                self.penalty += 3 * usize::from(
+                    !self.runs_tests() && is_obstacle.contains(&refusal.reason.as_str()),
+                );
+                self.leave_out(shown, &refusal.reason);
+            }
+            _ if is_outside(&found.dir) => self.leave_out(shown, "it runs outside the checkout"),
+            _ if !context.repo.is_dir(&found.dir)
+                && (self.checks.is_empty() || found.dir.contains('*')) =>
+            {
+                self.leave_out(shown, "its folder is not in the repository");
+            }
+            _ if reading.calls_pre_commit && !reading.verifies() => {
+                self.leave_out(shown, "pre-commit's hooks are checks of their own");
+            }
+            refusal if only_installs => {
+                // What is not understood may be needed. The known steps then run in their own form.
+                if reading.is_unknown && refusal.is_none() {
+                    let mut place = context.clone();
+                    (place.dir, place.env) = (found.dir.clone(), found.env.clone());
+                    self.base.setup.push(place.setup(&reading.command, SetupMode::Prefetch));
+                }
+                self.install(&found.dir, found.reading);
+            }
+            _ if self.changed_versions && !reading.verifies() => {
+                self.leave_out(shown, "it is meant for other versions of the dependencies");
+            }
+            _ => self.add_check(found, title, context),
+        }
+    }
+
+    pub fn install(&mut self, dir: &str, mut reading: Reading) {
+        push_new(&mut self.installed, reading.installs.iter().map(|it| (*it, dir.to_owned())));
+        // These are for a script that installs again while it checks.
+        reading.needs.setup.retain(|it| !it.step.command.contains(WHEELS));
+        for ecosystem in &reading.installs {
+            self.installers.push((*ecosystem, reading.needs.clone()));
+        }
+        reading.needs.projects.clear();
+        reading.needs.packages.clear();
+        self.base.add(reading.needs);
+    }
+
+    fn add_check(&mut self, found: Found, title: &str, context: &Context) {
+        let Found { mut reading, dir, env, preamble, .. } = found;
+        if reading.is_unknown && reading.kinds.is_empty() {
+            reading.kinds.extend(kind_of_name(title).filter(|it| *it != CheckKind::Build));
+        }
+        let role = match (reading.kinds.is_empty(), reading.is_unknown) {
+            (false, _) => Role::Check,
+            (true, true) => Role::Unknown,
+            (true, false) => Role::Preparation,
+        };
+        push_new(&mut self.installed, reading.installs.iter().map(|it| (*it, dir.clone())));
+        // A folder that an earlier step makes is not there when a check is started.
+        let start = ancestors(&dir).find(|it| context.repo.is_dir(it)).unwrap_or(ROOT);
+        let enter = |target: &str| match target == start {
+            true => String::new(),
+            false => format!("cd \"$GITHUB_WORKSPACE\"/{} && ", quote(target)),
+        };
+        let fixes: Vec<_> = reading
+            .fixes
+            .iter()
+            .map(|(dir, fix)| match enter(dir) {
+                enter if enter.is_empty() => fix.clone(),
+                enter => format!("({enter}{fix})"),
+            })
+            .collect();
+        let mut env = step_variables(&env);
+        env.append(&mut reading.env);
+        let step = Step {
+            command: format!("{}{preamble}{}", enter(&dir), reading.command),
+            dir: start.to_owned(),
+            env,
+            bash: self.bash,
+            source: self.source.clone(),
+        };
+        let mut check = Check::of_kinds(step, &reading.kinds);
+        if role != Role::Check {
+            check.kind = CheckKind::Build;
+        }
+        check.fix = (!fixes.is_empty()).then(|| format!("{preamble}{}", fixes.join(" && ")));
+        check.linters = reading.linters;
+        if !check.runs_tests() {
+            reading.needs.make_optional();
+        }
+        self.checks.push(Candidate { check, needs: reading.needs, suites: reading.suites, role });
+    }
+
+    /// An install for another language, such as npm's for the documentation, must not stop the tests.
+    pub fn relax_other_installs(&mut self) {
+        let tested: Vec<_> =
+            self.checks.iter().flat_map(|it| &it.suites).map(|it| it.ecosystem).collect();
+        if tested.is_empty() || tested.contains(&Ecosystem::Make) {
+            return;
+        }
+        let (used, others): (Vec<_>, Vec<_>) =
+            self.installers.iter().partition(|it| tested.contains(&it.0));
+        let has = |list: &[&(Ecosystem, Needs)], step: &Step| {
+            list.iter().flat_map(|it| &it.1.setup).any(|it| it.step == *step)
+        };
+        for setup in &mut self.base.setup {
+            if setup.mode == SetupMode::Install
+                && has(&others, &setup.step)
+                && !has(&used, &setup.step)
+            {
+                setup.mode = SetupMode::Prefetch;
+            }
+        }
+        self.base.requires.retain(|name| !others.iter().any(|it| it.1.requires.contains(name)));
+    }
+
+    /// Leaves out what was kept only for a later check, if none follows.
+    pub fn remove_unused_preparations(&mut self) {
+        let last_check = self.checks.iter().rposition(|it| it.role == Role::Check);
+        let last_test = self.checks.iter().rposition(|it| it.check.runs_tests());
+        self.remove_checks(|index, candidate| match candidate.role {
+            Role::Preparation if last_check < Some(index) => Some(String::new()),
+            Role::Unknown if last_test < Some(index) => Some(refusals::VERIFIES_NOTHING.to_owned()),
+            _ => None,
+        });
+    }
+}
+
+impl Check {
+    /// The first kind in order is the main one.
+    pub(crate) fn of_kinds(step: Step, kinds: &[CheckKind]) -> Self {
+        let mut also = kinds.to_vec();
+        also.sort_unstable();
+        also.dedup();
+        if also.first().is_some_and(|first| *first < CheckKind::Build) {
+            also.retain(|kind| *kind < CheckKind::Build);
+        } else if also.len() > 1 {
+            also.remove(0);
+        }
+        let kind = if also.is_empty() { CheckKind::Other } else { also.remove(0) };
+        Self { step, kind, also, ..Self::default() }
+    }
+}
+
+/// One line of a command, for a person.
+fn summary(command: &str) -> String {
+    const MAX_CHARS: usize = 160;
+    let command = command.replace(crate::text::SECRET, "***").replace(crate::text::UNKNOWN, "…");
+    let line = command.replace("\\\n", " ").split_whitespace().collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(MAX_CHARS) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line,
+    }
+}

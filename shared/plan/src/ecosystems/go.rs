@@ -1,0 +1,19 @@
+use super::{Ecosystem, Lock, Project, lines};
+use crate::repo::Repo;
+
+pub(super) fn find(repo: &Repo, dir: &str, _found: &[Project]) -> Option<Project> {
+    repo.first(dir, "go.mod")?;
+    if dir != crate::ROOT && !repo.below(dir).any(|file| file.ends_with(".go")) {
+        return None;
+    }
+    let mut project = Project::new(Ecosystem::Go, dir, "go.mod");
+    project.install = lines(&["go mod download"]);
+    project.tests = lines(&["go test ./..."]);
+    project.lints = lines(&["go vet ./..."]);
+    if repo.first(dir, ".golangci.yml .golangci.yaml .golangci.toml").is_some() {
+        project.lints.push("golangci-lint run".to_owned());
+    }
+    project.lock =
+        repo.first(dir, "go.sum").map(|_| Lock::new("go.sum go.mod", "go.mod", "go mod tidy"));
+    Some(project)
+}

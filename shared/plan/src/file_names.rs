@@ -1,0 +1,44 @@
+//! What a file is, as far as its name tells.
+
+use std::path::Path;
+
+use crate::text::{among, pattern};
+
+const LOCK_FILES: &str = "Cargo.lock uv.lock poetry.lock pdm.lock Pipfile.lock pylock.toml go.sum \
+    go.work.sum package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb \
+    Gemfile.lock gems.locked gradle.lockfile";
+const MANIFESTS: &str = "Cargo.toml rust-toolchain rust-toolchain.toml pyproject.toml setup.py \
+    setup.cfg uv.toml poetry.toml pdm.toml hatch.toml Pipfile .python-version tox.ini tox.toml \
+    noxfile.py .pre-commit-config.yaml go.mod go.work package.json .npmrc .yarnrc .yarnrc.yml \
+    pnpm-workspace.yaml .pnpmfile.cjs bunfig.toml pom.xml maven-wrapper.properties maven.config \
+    gradle.properties gradle-wrapper.properties CMakeLists.txt CMakePresets.json Gemfile gems.rb";
+const MANIFEST_ENDINGS: &[&str] =
+    &[".gemspec", ".gemfile", ".gradle", ".gradle.kts", ".versions.toml"];
+const INSTALLED_FOLDERS: &str = "node_modules site-packages .venv .tox .nox";
+const FOREIGN_FOLDERS: &str = "vendor vendored _vendor third_party third-party thirdparty 3rdparty \
+    external extern deps node_modules site-packages generated testdata test-data test_data fixtures \
+    __fixtures__";
+
+/// Whether a change to this file can change what setup installs.
+pub fn is_manifest(path: &Path) -> bool {
+    let text = path.to_string_lossy();
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_requirements = pattern!(r"(requirements|constraints|\breqs\b).*\.(txt|in|pip|lock)$");
+    !text.split('/').any(|folder| among(INSTALLED_FOLDERS, folder))
+        && (among(MANIFESTS, &name)
+            || among(LOCK_FILES, &name)
+            || MANIFEST_ENDINGS.iter().any(|ending| name.ends_with(ending))
+            || is_requirements.is_match(&text)
+            || text.ends_with(".cargo/config.toml")
+            || text.contains("patches/") && name.ends_with(".patch"))
+}
+
+/// Whether a package manager writes this file.
+pub fn is_lock_file(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| among(LOCK_FILES, &name.to_string_lossy()))
+}
+
+/// Whether a path is neither hidden, nor another project's code, nor a test's sample.
+pub(crate) fn is_own(path: &str) -> bool {
+    !path.split('/').any(|name| name.starts_with('.') || among(FOREIGN_FOLDERS, name))
+}

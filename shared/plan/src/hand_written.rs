@@ -1,0 +1,108 @@
+//! The `setup` and `checks` of the repository's settings. Their text is never changed.
+
+use crate::commands::{Context, Reading};
+use crate::draft::{Candidate, Draft, Role};
+use crate::ecosystems::{Ecosystem, Project};
+use crate::installs::Installs;
+use crate::shell::follow;
+use crate::text::pattern;
+use crate::{Check, CheckKind, PythonEnv, ROOT, SetupMode, SetupStep, Step, Unit};
+
+const SOURCE: &str = "hedgerow.toml";
+
+fn step(line: &str) -> Step {
+    Step {
+        command: line.to_owned(),
+        dir: ROOT.to_owned(),
+        source: SOURCE.to_owned(),
+        ..Step::default()
+    }
+}
+
+pub(crate) fn checks(lines: &[String], installs: &Installs) -> Draft {
+    let context = Context::new(installs.repo, ROOT);
+    let mut draft = Draft::new(SOURCE, SOURCE, &context);
+    for line in lines {
+        let mut reading = follow(line, &context);
+        if reading.calls_pre_commit {
+            reading.add_kind(CheckKind::Lint);
+        }
+        let mut check = Check::of_kinds(step(line), &reading.kinds);
+        (check.hand_written, check.linters) = (true, reading.linters);
+        check.step.env = reading.env;
+        reading.needs.requires.clear();
+        // A download that fails shows when the check runs, and another check may not need it.
+        reading.needs.make_optional();
+        draft.checks.push(Candidate {
+            check,
+            needs: reading.needs,
+            suites: reading.suites,
+            role: Role::Check,
+        });
+    }
+    // A script can use anything, so whatever has a manifest at the root is installed.
+    for project in installs.projects.iter().filter(|it| it.dir == ROOT && it.is_declared) {
+        installs.add_project(&mut draft, project);
+    }
+    installs.complete(&mut draft, false);
+    draft.base.requires.clear();
+    let has_packages = draft.checks.iter().any(|it| !it.needs.setup.is_empty());
+    if !installs.projects.iter().any(|it| it.ecosystem == Ecosystem::Python && it.is_declared) {
+        draft.system_packages = true;
+        let calls_python = lines.iter().any(|line| pattern!(r"\bpython\b").is_match(line));
+        if !has_packages && !calls_python && draft.base.setup.is_empty() {
+            draft.base.venv = false;
+            draft.checks.iter_mut().for_each(|it| it.needs.venv = false);
+        }
+    }
+    draft
+}
+
+/// Puts the lines in place of all that was detected, apart from tools and what compiles offline.
+pub(crate) fn replace_setup(unit: &mut Unit, lines: &[String], installs: &Installs) {
+    let context = Context::new(installs.repo, ROOT);
+    let readings: Vec<_> = lines.iter().map(|line| follow(line, &context)).collect();
+    let own = lines.iter().zip(&readings).map(|(line, reading)| {
+        let mode = if only_installs(reading) { SetupMode::Install } else { SetupMode::EachCommit };
+        SetupStep { step: step(line), mode }
+    });
+    let mut setup: Vec<_> = own.collect();
+    // What follows a line that runs again may depend on it.
+    let first_again = setup.iter().position(|it| it.mode == SetupMode::EachCommit);
+    for later in &mut setup[first_again.unwrap_or(lines.len())..] {
+        later.mode = SetupMode::EachCommit;
+    }
+    setup.extend(
+        unit.setup.drain(..).filter(|it| it.mode == SetupMode::WarmUp && !lines.is_empty()),
+    );
+    unit.setup = setup;
+    let needs = Reading::sum(readings).needs;
+    let is_python =
+        |it: &Project| it.ecosystem == Ecosystem::Python && it.dir == ROOT && it.is_declared;
+    if lines.is_empty() {
+        // With nothing installed, the checks can only mean the machine's own programs and packages.
+        unit.python =
+            unit.python.take().map(|it| PythonEnv { with_pip: false, system_packages: true, ..it });
+        unit.tools.clear();
+    } else if needs.venv || unit.python.is_some() || installs.projects.iter().any(is_python) {
+        let version = unit.python.take().map_or(context.python, |it| it.version);
+        unit.python = Some(PythonEnv { version, with_pip: true, system_packages: false });
+    }
+    for tool in needs.tools {
+        if !unit
+            .tools
+            .iter()
+            .any(|it| crate::installs::program_of(it) == crate::installs::program_of(&tool))
+        {
+            unit.tools.push(tool);
+        }
+    }
+    unit.env.extend(needs.env);
+}
+
+fn only_installs(reading: &Reading) -> bool {
+    !reading.installs.is_empty()
+        && reading.kinds.is_empty()
+        && reading.refusal.is_none()
+        && !(reading.prepares || reading.is_unknown)
+}

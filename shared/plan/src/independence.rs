@@ -1,0 +1,57 @@
+//! Which other projects of a repository a unit does not use. Any mention counts as use.
+
+use std::path::Path;
+
+use crate::ecosystems::Project;
+use crate::repo::{Repo, file_name, is_within};
+use crate::text::{pattern, push_new};
+use crate::{ROOT, Unit, is_lock_file, is_manifest};
+
+const MAX_MANIFESTS: usize = 64;
+
+/// `watched` holds CI's `paths` filters for the unit.
+pub(crate) fn of(
+    unit: &Unit,
+    watched: &[String],
+    projects: &[Project],
+    repo: &Repo,
+) -> Vec<String> {
+    let mut unused = Vec::new();
+    if unit.dir == ROOT || watched.iter().any(|pattern| pattern.starts_with('*')) {
+        return unused;
+    }
+    let is_apart = |dir: &&str| !is_within(dir, &unit.dir) && !is_within(&unit.dir, dir);
+    push_new(
+        &mut unused,
+        projects.iter().map(|it| it.dir.as_str()).filter(is_apart).map(str::to_owned),
+    );
+    let steps = unit.setup.iter().map(|it| &it.step).chain(unit.checks.iter().map(|it| &it.step));
+    let steps = steps.map(|it| format!(" /{}/ {} {:?}", it.dir, it.command, it.env));
+    let mut text: String = steps.chain(watched.iter().map(|it| format!(" /{it}"))).collect();
+    let mut pending = vec![unit.dir.clone()];
+    while let Some(dir) = pending.pop().filter(|_| !unused.is_empty()) {
+        let describes_build = |file: &&str| {
+            is_manifest(Path::new(file)) && !is_lock_file(Path::new(file))
+                || pattern!(r"(Makefile|build\.rs|conftest\.py|tsconfig.*\.json|\.config\.\w+)$")
+                    .is_match(file)
+        };
+        let files: Vec<_> = repo.below(&dir).filter(describes_build).collect();
+        if files.len() > MAX_MANIFESTS {
+            return Vec::new();
+        }
+        for file in files {
+            let content = repo.text(&dir, file);
+            text.extend(content.lines().filter(|it| it.contains("..") || it.contains("file:")));
+        }
+        let is_used = |other: &String| {
+            let is_watched = watched.iter().any(|it| {
+                is_within(other, it.split('*').next().unwrap_or(it).trim_end_matches('/'))
+            });
+            is_watched
+                || text.contains(&format!("/{}", file_name(other)))
+                || text.contains(&format!(" {other}"))
+        };
+        pending.extend(unused.extract_if(.., |other| is_used(other)));
+    }
+    unused
+}

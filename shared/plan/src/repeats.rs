@@ -1,0 +1,155 @@
+//! CI runs the same checks many times over. This keeps the best run of each.
+
+use crate::CheckKind;
+use crate::commands::Suite;
+use crate::draft::{Candidate, Draft, Role};
+use crate::ecosystems::{Ecosystem, Project, owner};
+use crate::text::pattern;
+
+/// How many different test commands one project gets from one job, and from all of them.
+const MAX_SUITES_IN_JOB: usize = 8;
+const MAX_SUITES: usize = 4;
+/// A job with this penalty tests something special, such as another platform or version.
+pub(crate) const UNUSUAL: usize = 10;
+const MAX_CHECKS: usize = 120;
+
+/// The drafts that still have checks come back in order of merit, the rest after them.
+pub(crate) fn remove(mut drafts: Vec<Draft>, projects: &[Project]) -> Vec<Draft> {
+    drafts.sort_by_key(|draft| (draft.is_variant, !draft.runs_tests(), draft.penalty));
+    let mut suites: Vec<(Suite, String)> = Vec::new();
+    let mut commands: Vec<(String, String)> = Vec::new();
+    for draft in &mut drafts {
+        let (name, is_variant, had_tests) =
+            (draft.name.clone(), draft.is_variant, draft.runs_tests());
+        let (is_unusual, earlier) = (draft.penalty >= UNUSUAL, suites.len());
+        let key = |candidate: &Candidate| {
+            let step = &candidate.check.step;
+            // Rows of a matrix differ in versions, and jobs in how much they print.
+            let noise = if is_variant {
+                pattern!(r"[\d.]+| (--verbose|-v+)\b")
+            } else {
+                pattern!(r" (--verbose|-v+)\b")
+            };
+            format!("{} {}", step.dir, noise.replace_all(&step.command, ""))
+        };
+        let is_taken = |commands: &[(String, String)], candidate: &Candidate| {
+            let key = key(candidate);
+            let plain = |other: &str| {
+                if is_variant {
+                    pattern!(r"[\d.]+").replace_all(other, "").into_owned()
+                } else {
+                    other.to_owned()
+                }
+            };
+            commands
+                .iter()
+                .find(|it| plain(&it.0) == plain(&key))
+                .map(|it| format!("it repeats a check of {}", it.1))
+        };
+        draft.remove_checks(|_, candidate| {
+            if candidate.check.kind == CheckKind::Build {
+                return None;
+            }
+            if commands.len() >= MAX_CHECKS {
+                return Some("there are too many checks".to_owned());
+            }
+            let reason = is_taken(&commands, candidate).or_else(|| {
+                let own = suites_of(candidate, projects);
+                let reason = repeated_tests(&own, candidate, &suites, earlier, is_unusual);
+                if reason.is_none() {
+                    suites.extend(own.into_iter().map(|suite| (suite, name.clone())));
+                }
+                reason
+            });
+            if reason.is_none() {
+                commands.push((key(candidate), name.clone()));
+            }
+            reason
+        });
+        // A build serves the checks after it. Alone, it counts only where it was the job's purpose.
+        let last = draft.checks.iter().rposition(|it| it.check.kind != CheckKind::Build);
+        let lost_tests = had_tests && !draft.runs_tests();
+        draft.remove_checks(|index, candidate| {
+            if candidate.check.kind != CheckKind::Build || candidate.role != Role::Check {
+                return None;
+            }
+            let is_cargo = candidate.check.step.command.starts_with("cargo ");
+            let reason = match is_taken(&commands, candidate) {
+                _ if Some(index) < last && !is_cargo => None,
+                Some(reason) => Some(reason),
+                None if lost_tests && !is_cargo || is_unusual || is_variant && !is_cargo => {
+                    Some("it builds for a run that is left out".to_owned())
+                }
+                None => {
+                    (commands.len() >= MAX_CHECKS).then(|| "there are too many checks".to_owned())
+                }
+            };
+            if reason.is_none() {
+                commands.push((key(candidate), name.clone()));
+            }
+            reason
+        });
+        draft.remove_unused_preparations();
+    }
+    drafts
+}
+
+/// A check's suites, each named by its project's folder. Empty for a check that runs no tests.
+pub(crate) fn suites_of(candidate: &Candidate, projects: &[Project]) -> Vec<Suite> {
+    let mut suites = candidate.suites.clone();
+    if suites.is_empty() && candidate.check.runs_tests() {
+        let dir = candidate.check.step.dir.clone();
+        suites.push(Suite { ecosystem: Ecosystem::Make, dir, selection: String::new() });
+    }
+    for suite in &mut suites {
+        // Tests that a script or a makefile runs in some unknown way are those of the project there.
+        let ecosystem = Some(suite.ecosystem).filter(|it| *it != Ecosystem::Make);
+        let named = projects.iter().find(|project| {
+            let path = suite.selection.split(' ').next().unwrap_or_default();
+            let path = crate::repo::join(&suite.dir, path);
+            Some(project.ecosystem) == ecosystem
+                && project.dir != suite.dir
+                && project.dir != crate::ROOT
+                && crate::repo::is_within(&path, &project.dir)
+        });
+        if let Some(project) = named.or(owner(projects, ecosystem, &suite.dir)) {
+            if named.is_none() && project.dir != suite.dir && ecosystem.is_some() {
+                suite.selection = format!("{} {}", suite.dir, suite.selection);
+            }
+            (suite.ecosystem, suite.dir) = (project.ecosystem, project.dir.clone());
+        }
+    }
+    suites
+}
+
+/// `taken` holds the suites so far. Those from `earlier` on are this job's own.
+fn repeated_tests(
+    own: &[Suite],
+    candidate: &Candidate,
+    taken: &[(Suite, String)],
+    earlier: usize,
+    is_unusual: bool,
+) -> Option<String> {
+    let reason = |suite: &Suite| {
+        let in_project =
+            |it: &&(Suite, String)| (it.0.ecosystem, &it.0.dir) == (suite.ecosystem, &suite.dir);
+        let first = &taken.iter().find(in_project)?.1;
+        let is_first_job = !taken[..earlier].iter().any(|it| in_project(&it));
+        // With these, two commands of one job usually differ in ways that are not understood here.
+        let may_differ = is_first_job
+            && matches!(
+                suite.ecosystem,
+                Ecosystem::Python | Ecosystem::Node | Ecosystem::Make | Ecosystem::CMake
+            )
+            && !candidate.check.step.command.contains("cov");
+        let limit = if is_first_job { MAX_SUITES_IN_JOB } else { MAX_SUITES };
+        if let Some((_, name)) = taken.iter().find(|it| it.0 == *suite && !may_differ) {
+            Some(format!("it repeats the tests of {name}"))
+        } else if taken.iter().filter(in_project).count() >= limit || is_unusual && !is_first_job {
+            Some(format!("it is a further run of tests, beside those of {first}"))
+        } else {
+            None
+        }
+    };
+    own.iter().map(reason).collect::<Option<Vec<_>>>()?.into_iter().next()
+}

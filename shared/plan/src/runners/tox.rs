@@ -1,0 +1,151 @@
+//! A call of tox becomes one check for each environment that is worth running here.
+
+use super::tox_config::{Config, env_names};
+use crate::commands::{Context, Package, Reading, builds_offline, refusals};
+use crate::ecosystems::Ecosystem::Python;
+use crate::shell::{Args, follow};
+use crate::text::{among, mentions, pattern, quote};
+use crate::{CheckKind, SetupMode};
+
+const MAX_TEST_ENVS: usize = 2;
+const MAX_ENVS: usize = 12;
+const VALUED: &str = "-e -f -m -c --conf -x --override --installpkg --workdir --root --colored";
+
+pub(crate) fn read(args: &Args, context: &Context) -> Vec<Reading> {
+    let (own, passed) = args.split_at_dashes();
+    let action = own.at(1);
+    if own.has("--notest -n -l -a --listenvs --showconfig")
+        || among("list l config c devenv", action)
+    {
+        return vec![Reading::default()];
+    }
+    let Some(config) = Config::find(context.repo, &context.dir, own.value("-c --conf")) else {
+        return vec![Reading::cannot_run("tox has no settings there")];
+    };
+    let mut kept = vec!["tox".to_owned()];
+    for option in ["-c", "--conf", "-x", "--override"] {
+        kept.extend(own.values(option).iter().map(|value| format!("{option} {}", quote(value))));
+    }
+    let (named, is_explicit) = requested(&own, &config, context);
+    let version = context.python.as_deref().unwrap_or_default();
+    let fits = |env: &String| python_of(env).is_none_or(|wanted| wanted == version);
+    let mut envs: Vec<_> = named.iter().filter(|it| fits(it)).cloned().collect();
+    // tox makes up an environment for any version, so one that the list lacks can still be tested.
+    if !envs.iter().any(|env| python_of(env).is_some()) {
+        let other = named.iter().rfind(|env| python_of(env).is_some_and(|it| it.starts_with('3')));
+        let own_factor = format!("py{}", version.replace('.', ""));
+        let renamed = other
+            .map(|env| pattern!(r"(py)?3\.?\d+t?").replace(env, own_factor.as_str()).into_owned());
+        envs.splice(0..0, renamed);
+    }
+    if envs.is_empty() {
+        return vec![Reading::cannot_run("its environments are for another Python")];
+    }
+    let (mut readings, mut tests) = (Vec::new(), 0);
+    for env in envs.iter().take(MAX_ENVS) {
+        let mut reading = environment(&config, env, &kept.join(" "), &passed, context);
+        if reading.kinds.contains(&CheckKind::Test) {
+            tests += 1;
+            if tests > MAX_TEST_ENVS && !context.is_verbatim {
+                reading = Reading::cannot_run("other environments run these tests")
+                    .run_as(reading.command);
+            }
+        } else if reading.rewrites && !is_explicit && !context.is_verbatim {
+            reading = Reading::cannot_run("it rewrites files").run_as(reading.command);
+        }
+        readings.push(reading);
+    }
+    readings
+}
+
+/// The environments that a call asks for, and whether it names them itself.
+fn requested(args: &Args, config: &Config, context: &Context) -> (Vec<String>, bool) {
+    let mut lists = args.values("-e");
+    lists.extend(
+        args.texts()
+            .filter_map(|it| it.strip_prefix("-e"))
+            .filter(|it| !it.is_empty() && !it.starts_with('=')),
+    );
+    if lists.is_empty() {
+        lists.extend(context.env.get("TOXENV").map(String::as_str));
+    }
+    let is_known =
+        |list: &&str| !list.contains('$') && !list.contains(crate::text::UNKNOWN) && *list != "ALL";
+    let mut named: Vec<_> = lists.into_iter().filter(is_known).flat_map(env_names).collect();
+    named.extend(args.values("-m").into_iter().flat_map(|label| config.labelled(label)));
+    if !named.is_empty() {
+        return (named, true);
+    }
+    let mut envs = config.env_list();
+    if args.has("-f") {
+        let mut factors = args.values("-f");
+        factors.extend(
+            args.operands(VALUED).into_iter().filter(|it| !among("run r run-parallel p", it)),
+        );
+        let factors: Vec<_> =
+            factors.iter().filter(|it| is_known(it)).flat_map(|it| it.split('-')).collect();
+        let has = |env: &str, factor: &str| {
+            env.split('-')
+                .any(|it| it == factor || python_of(factor).is_some() && python_of(it).is_some())
+        };
+        envs = config.all_envs();
+        envs.retain(|env| factors.iter().all(|factor| has(env, factor)));
+    }
+    (if envs.is_empty() { vec!["py".to_owned()] } else { envs }, false)
+}
+
+/// The interpreter that an environment's name asks for: `3.12`, or the factor of an unusual one.
+fn python_of(env: &str) -> Option<String> {
+    env.split('-').find_map(|factor| {
+        match pattern!(r"^(?:py([23])\.?|(3)\.)(\d+t?)$").captures(factor) {
+            Some(found) => {
+                Some(format!("{}.{}", found.get(1).or(found.get(2))?.as_str(), &found[3]))
+            }
+            None => pattern!("^(pypy|graalpy|jython)").is_match(factor).then(|| factor.to_owned()),
+        }
+    })
+}
+
+fn environment(config: &Config, env: &str, tox: &str, passed: &Args, context: &Context) -> Reading {
+    let call = format!("{tox} -e {}", quote(env));
+    let mut inner = context.in_venv(&format!(".tox/{env}"));
+    inner = inner.in_dir(config.lines(env, "change_dir changedir").first().map(String::as_str));
+    let lines = [config.lines(env, "commands_pre"), config.lines(env, "commands")].concat();
+    let mut reading = Reading::sum(lines.iter().map(|line| match line.strip_prefix('-') {
+        Some(line) => follow(&format!("{line} || true"), &inner),
+        None => follow(line, &inner),
+    }));
+    let is_plain = python_of(env).is_some() || among("py py3 python", env);
+    if !mentions(env, "report clean erase") {
+        reading = reading.named(if is_plain { "test" } else { env });
+    }
+    if reading.kinds.is_empty() {
+        if !reading.calls_pre_commit {
+            reading.absorb(Reading::cannot_run(refusals::VERIFIES_NOTHING));
+        }
+        reading.installs.clear();
+        return reading.run_as(call);
+    }
+    if reading.kinds.contains(&CheckKind::Test) {
+        // Environments of one project differ in their dependencies, and the second is worth a run.
+        let selection = if env.contains('-') || !is_plain { env } else { "" };
+        reading.suites = Reading::tests(Python, context, selection).suites;
+    }
+    reading.installs.clear();
+    reading.needs.make_optional();
+    let mut reading = reading.self_contained().with_venv();
+    let (name, program) = ("tox".to_owned(), "tox".to_owned());
+    reading.needs.packages.push(Package { name, program, stands_alone: true });
+    // uv's runner builds the project from its cache. pip would need the network each time.
+    let uses_lock = config.lines(env, "runner").iter().any(|it| it.contains("lock"));
+    let (setup, check) = match uses_lock || context.is_verbatim {
+        true => ("", ""),
+        false => (" --develop", " --develop --skip-pkg-install"),
+    };
+    if context.is_verbatim && !uses_lock {
+        reading = builds_offline(reading, context);
+    }
+    let reading =
+        reading.first_after(context.setup(format!("{call}{setup} --notest"), SetupMode::Install));
+    reading.run_as(format!("{call}{check} {passed}").trim_end())
+}

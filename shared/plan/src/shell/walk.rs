@@ -1,0 +1,238 @@
+//! Goes through a script in order, keeping track of its folder and its variables.
+
+use super::parse::{Command, Statement, parse};
+use super::{Args, expand};
+use crate::commands::{self, Context, Reading, refusals};
+use crate::repo::{join, parent};
+use crate::text::{SECRET, UNKNOWN, among, pattern};
+use crate::{CheckKind, Variables};
+
+/// One statement, and where the script stood when it came to it.
+pub(crate) struct Found {
+    /// As it was written.
+    pub text: String,
+    pub dir: String,
+    pub env: Variables,
+    /// The assignments that must run before it, each followed by `; `.
+    pub preamble: String,
+    pub reading: Reading,
+}
+
+pub(crate) fn walk(script: &str, context: &mut Context) -> Vec<Found> {
+    let mut found = Vec::new();
+    match parse(script) {
+        Ok(statements) => walk_all(&statements, context, &mut found),
+        Err(cause) => {
+            let reason = format!("its shell text could not be read: {cause}");
+            found.push(Found::new(script, Reading::cannot_run(reason), context));
+        }
+    }
+    found
+}
+
+/// All that a script does, where it is run whole and as it was written.
+pub(crate) fn follow(script: &str, context: &Context) -> Reading {
+    let Some(mut inner) = context.nested() else { return Reading::unknown() };
+    Reading::sum(walk(script, &mut inner).into_iter().map(|found| found.reading))
+}
+
+impl Found {
+    pub fn new(text: &str, reading: Reading, context: &Context) -> Self {
+        let (dir, env) = (context.dir.clone(), context.env.clone());
+        let preamble = context.preamble(&reading.command);
+        Self { text: text.to_owned(), dir, env, preamble, reading }
+    }
+}
+
+fn walk_all(statements: &[Statement], context: &mut Context, found: &mut Vec<Found>) {
+    for statement in statements {
+        match statement {
+            Statement::Simple(command) => simple(command, context, found),
+            Statement::Subshell(inner) => walk_all(inner, &mut context.clone(), found),
+            Statement::If { text, condition, then, otherwise } => {
+                match decide(condition, context) {
+                    Some(true) => walk_all(then, context, found),
+                    Some(false) => walk_all(otherwise, context, found),
+                    None => {
+                        let parts = [condition.as_slice(), then, otherwise].concat();
+                        found.push(whole(text, &parts, context));
+                    }
+                }
+            }
+            Statement::Compound { text, parts } => found.push(whole(text, parts, context)),
+            Statement::MayFail { text, parts } => {
+                let mut whole = whole(text, parts, context);
+                whole.reading.ignore_failure();
+                found.push(whole);
+            }
+        }
+    }
+}
+
+fn whole(text: &str, parts: &[Statement], context: &Context) -> Found {
+    let mut inner = context.clone();
+    inner.is_verbatim = true;
+    let mut found = Vec::new();
+    walk_all(parts, &mut inner, &mut found);
+    let mut reading = Reading::sum(found.into_iter().map(|found| found.reading));
+    let is_assertion = pattern!(r"^! |\bexit 1\b").is_match(text);
+    if is_assertion && text.contains("git status")
+        || text.starts_with("! ") && text.contains("grep")
+    {
+        reading.add_kind(CheckKind::Other);
+    }
+    // Only some of its installs may be meant to run.
+    if reading.kinds.is_empty() {
+        reading.needs.make_optional();
+    }
+    // The version is in the tool that is installed, whose program has no number.
+    reading.command =
+        pattern!(r"\bclang-format-\d+").replace_all(text, "clang-format").into_owned();
+    reading.check_formatter_by_diff(context);
+    refuse_unknown_values(text, &mut reading, context);
+    Found::new(text, reading, context)
+}
+
+fn simple(command: &Command, context: &mut Context, found: &mut Vec<Found>) {
+    let args = Args::expand(&command.words, context);
+    let text = command.around(&command.words.join(" "));
+    let assigned: Vec<_> = match args.program() {
+        _ if command.words.is_empty() => {
+            command.assignments.iter().map(|(name, raw)| (name.as_str(), raw.as_str())).collect()
+        }
+        "export" | "local" | "declare" | "readonly" => {
+            command.words.iter().filter_map(|word| word.split_once('=')).collect()
+        }
+        _ => Vec::new(),
+    };
+    for (name, raw) in &assigned {
+        // In `out=$(pytest)` the substitution is the work.
+        let scripts = expand(raw, context).scripts;
+        let inner = Reading::sum(scripts.iter().map(|script| follow(script, context)));
+        if inner.refusal.is_some() {
+            context.set(name, UNKNOWN);
+        } else {
+            context.assign(name, raw);
+        }
+        if context.is_verbatim {
+            found.push(Found::new(&text, Reading { is_unknown: false, ..inner }, context));
+        }
+    }
+    if !assigned.is_empty() || changes_state(command, &args, context) {
+        return;
+    }
+    let mut inner = context.clone();
+    for (name, raw) in &command.assignments {
+        inner.assign(name, raw);
+    }
+    let substitutions = args.0.iter().flat_map(|word| &word.scripts);
+    let substituted = Reading::sum(substitutions.map(|script| follow(script, context)));
+    for mut reading in commands::read(&args, &inner) {
+        if substituted.refusal.is_some() || among("test [ [[", args.program()) {
+            reading.absorb(substituted.clone());
+        }
+        let output = command.output.as_deref().unwrap_or("/dev/null");
+        reading.prepares |= !output.contains("/dev/") && !output.contains("GITHUB_");
+        reading.command = command.around(&reading.command);
+        reading.check_formatter_by_diff(context);
+        refuse_unknown_values(&format!("{text} {args}"), &mut reading, context);
+        found.push(Found::new(&text, reading, context));
+    }
+}
+
+/// Applies `cd` and its like, and says whether the command was one of them.
+fn changes_state(command: &Command, args: &Args, context: &mut Context) -> bool {
+    let output = command.output.as_deref().unwrap_or_default();
+    match args.program() {
+        "cd" | "pushd" if args.at(1) != "-" => {
+            let target = args.at(args.first_operand(""));
+            let own_folder =
+                pattern!(r"^(?:\$\(dirname [^)]*\)|\$\{0%/\*\})(.*)$").captures(target);
+            let dir = match (own_folder, &context.script) {
+                (Some(rest), Some(script)) => join(parent(script), &format!(".{}", &rest[1])),
+                _ if target.contains("--show-toplevel") => crate::ROOT.to_owned(),
+                _ => join(&context.dir, target),
+            };
+            context.earlier_dirs.push(std::mem::replace(&mut context.dir, dir));
+        }
+        "cd" | "popd" => {
+            if let Some(dir) = context.earlier_dirs.pop() {
+                context.dir = dir;
+            }
+        }
+        "unset" => context.env.retain(|name, _| !args.has(name)),
+        "echo" if output.contains("GITHUB_ENV") => {
+            let line = args.from(1).texts().collect::<Vec<_>>().join(" ");
+            if let Some((name, value)) = line.split_once('=') {
+                let value = if args.0.iter().all(|word| word.is_known) { value } else { UNKNOWN };
+                context.for_later_steps.insert(name.to_owned(), value.to_owned());
+            }
+        }
+        "echo" if output.contains("GITHUB_PATH") => {
+            if args.at(1).starts_with("$GITHUB_WORKSPACE") && !args.at(1).contains("venv") {
+                context.for_later_steps.insert("PATH".to_owned(), format!("{}:$PATH", args.at(1)));
+            }
+        }
+        "rustup" if among("default override", args.at(1)) => {
+            context.rust = args.operands("").last().map(|name| (*name).to_owned());
+        }
+        _ => return false,
+    }
+    true
+}
+
+fn refuse_unknown_values(text: &str, reading: &mut Reading, context: &Context) {
+    let used = pattern!(r"\$\{?(\w+)").captures_iter(text);
+    let values: String = used.filter_map(|it| context.env.get(&it[1]).cloned()).collect();
+    if reading.is_idle() {
+        return;
+    }
+    if text.contains(SECRET) || values.contains(SECRET) {
+        reading.absorb(Reading::forbidden(refusals::SECRET));
+        return;
+    }
+    // What was unknown may be gone from the adapted command.
+    let is_unknown = |command: &str| {
+        let mut used = pattern!(r"\$\{?(\w+)").captures_iter(command);
+        command.contains(UNKNOWN)
+            || used.any(|it| context.env.get(&it[1]).is_some_and(|it| it.contains(UNKNOWN)))
+    };
+    let is_lost = match reading.kinds.is_empty() && !reading.installs.is_empty() {
+        true => reading.needs.setup.iter().any(|it| is_unknown(&it.step.command)),
+        false => is_unknown(&reading.command),
+    };
+    if is_lost && !context.is_verbatim {
+        reading.absorb(Reading::forbidden(refusals::ONLY_IN_CI));
+    }
+}
+
+/// The outcome of a condition, where the repository's files and the known variables settle it.
+fn decide(condition: &[Statement], context: &Context) -> Option<bool> {
+    let mut holds = true;
+    for statement in condition {
+        let Statement::Simple(command) = statement else { return None };
+        let args = Args::expand(&command.words, context);
+        let is_known = |word: &super::Word| word.is_known && !word.text.contains(UNKNOWN);
+        if !among("[ [[ test", args.program()) || !args.0.iter().all(is_known) {
+            return None;
+        }
+        let words: Vec<_> = args.texts().skip(1).filter(|it| !among("] ]]", it)).collect();
+        let (is_negated, words) = match words.split_first() {
+            Some((&"!", rest)) => (true, rest),
+            _ => (false, words.as_slice()),
+        };
+        let is_dir = |path| context.repo.is_dir(&join(&context.dir, path));
+        let outcome = match *words {
+            ["-f", path] => context.repo.has(&context.dir, path),
+            ["-d", path] => is_dir(path),
+            ["-e", path] => context.repo.has(&context.dir, path) || is_dir(path),
+            ["-z", text] => text.is_empty(),
+            ["-n", text] => !text.is_empty(),
+            [left, "=" | "==", right] if !right.contains('*') => left == right,
+            [left, "!=", right] if !right.contains('*') => left != right,
+            _ => return None,
+        };
+        holds &= outcome != is_negated;
+    }
+    Some(holds)
+}
