@@ -146,7 +146,7 @@ fn a_change_that_no_test_runs_must_at_least_parse_and_is_not_called_tested() {
     let garden = project(&[ANSWER]).does(writes("answer.py", EDIT));
     let body = garden.readied();
     assert_mentions(&body, "No test ran.");
-    assert_mentions(&body, "No check passed");
+    assert_mentions(&body, "Left out: `python3 -m unittest discover`, as it ran no test.");
     assert_eq!(garden.diagnosis()["status"], "warning");
 }
 

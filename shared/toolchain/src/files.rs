@@ -102,10 +102,6 @@ pub(crate) fn is_python(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "py")
 }
 
-pub(crate) fn python_files(dir: &Path) -> impl Iterator<Item = PathBuf> {
-    own_files(dir).filter(|path| is_python(path))
-}
-
 /// A manifest's text, or nothing. The tool that owns a broken manifest explains it best.
 pub(crate) fn text(path: &Path) -> String {
     let bytes = if path.is_file() { std::fs::read(path).unwrap_or_default() } else { Vec::new() };

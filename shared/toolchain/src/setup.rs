@@ -75,7 +75,12 @@ impl Project {
         }
         let mut folders = Vec::from_iter(left.iter().map(|path| self.dir().join(path)));
         folders.push(self.folders.environments());
-        for folder in site_packages(&folders) {
+        // The machine's own Python reads the user's packages, whatever a command does to PYTHONPATH.
+        let is_bare = units.iter().any(|unit| unit.python.is_none());
+        let users = self.host.python(None).filter(|_| is_bare).map(|(version, _)| {
+            self.folders.cache.join(format!("home/.local/lib/python{version}/site-packages"))
+        });
+        for folder in site_packages(&folders).into_iter().chain(users) {
             for (name, text) in PYTHON_HOOK_FILES {
                 self.write(&folder.join(name), text.as_bytes().to_vec()).await?;
             }

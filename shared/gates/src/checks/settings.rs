@@ -28,6 +28,7 @@ pub(super) fn read(file: &Version<'_>) -> Vec<Setting> {
         ("setup.cfg" | "tox.ini", _) => ini(text),
         ("package.json", _) => script(&format!("({text})")),
         ("conftest.py", _) => conftest(file),
+        ("gitattributes", _) => unaudited(text),
         (_, "rs") => attributes(file),
         _ if tool.is_none() => Vec::new(),
         ("eslintignore", _) => {
@@ -62,6 +63,13 @@ pub(super) fn read(file: &Version<'_>) -> Vec<Setting> {
 fn entries(text: &str) -> impl Iterator<Item = &str> {
     let lines = text.lines().map(|line| line.split(" #").next().unwrap_or_default().trim_end());
     lines.filter(|line| !line.is_empty() && !line.trim_start().starts_with(['#', ';']))
+}
+
+/// The paths that `.gitattributes` hides from the audit's linters.
+fn unaudited(text: &str) -> Pairs {
+    let hides = pattern!(r"\slinguist-(generated|vendored)(=true)?(\s|$)");
+    let lines = entries(text).filter(|line| hides.is_match(line));
+    lines.map(|line| (vec!["lints".into(), "exclude".into()], line.trim().into())).collect()
 }
 
 fn toml(text: &str) -> Pairs {

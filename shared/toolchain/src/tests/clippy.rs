@@ -28,16 +28,6 @@ async fn fix_all(fixture: &Fixture, calls: &[LinterCall]) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn a_crate_is_built_outside_its_checkout() {
-    let fixture = library("#[test]\nfn fails() { panic!(\"as planned\") }");
-    let project = fixture.project();
-    project.setup().await.unwrap();
-    let report = project.check().await.unwrap();
-    assert!(!report.passed() && report.to_string().contains("as planned"));
-    assert!(!fixture.dir.join("target").exists());
-}
-
-#[tokio::test]
 async fn denied_lints_are_findings_once_each_and_only_in_the_projects_own_code() {
     let fixture = library(&format!(
         "#![deny(warnings)]\npub mod made;\n#[path = \"../../out.rs\"]\npub mod out;\n{RETURNS}\

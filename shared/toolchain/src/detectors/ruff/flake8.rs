@@ -20,7 +20,7 @@ pub(super) fn is_used(root: &Path) -> bool {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let may_name_it = listed(TOOL_FILES, &name)
             || listed(TOOL_EXTENSIONS, &file.extension().unwrap_or_default().to_string_lossy())
-            || file.strip_prefix(root).is_ok_and(files::is_requirements);
+            || file.strip_prefix(root).is_ok_and(hedgerow_plan::is_manifest);
         name == ".flake8"
             || may_name_it && files::text(&file).split(|c| !is_in_name(c)).any(|it| it == "flake8")
     })
