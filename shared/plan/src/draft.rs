@@ -6,7 +6,7 @@ use crate::commands::{Context, Needs, Reading, Suite, WHEELS, refusals, step_var
 use crate::ecosystems::Ecosystem;
 use crate::repo::{ancestors, is_outside};
 use crate::shell::{Found, walk};
-use crate::text::{kind_of_name, push_new, quote};
+use crate::text::{kind_of_name, pattern, push_new, quote};
 use crate::{Check, CheckKind, LeftOut, ROOT, SetupMode, Step, Tool};
 
 #[derive(Clone, Debug, Default)]
@@ -65,6 +65,10 @@ impl Draft {
         self.checks.iter().any(|it| it.check.runs_tests())
     }
 
+    pub fn install_commands(&self) -> Vec<(&str, &str)> {
+        self.base.setup.iter().map(|it| (it.step.dir.as_str(), it.step.command.as_str())).collect()
+    }
+
     pub fn leave_out(&mut self, command: &str, reason: &str) {
         let (command, reason) = (summary(command), reason.to_owned());
         push_new(&mut self.left_out, [LeftOut { command, source: self.source.clone(), reason }]);
@@ -98,8 +102,8 @@ impl Draft {
         let only_installs = reading.kinds.is_empty() && !reading.installs.is_empty();
         let refusal = reading.refusal.take();
         let refusal = refusal.filter(|it| it.is_firm || !reading.verifies());
-        let shown =
-            if reading.command.starts_with("tox ") { &reading.command } else { &found.text };
+        let is_one_of_several = pattern!(r"\b(tox -e|nox -s|^make) ").is_match(&reading.command);
+        let shown = if is_one_of_several { &reading.command } else { &found.text };
         match refusal {
             Some(refusal) if refusal.is_firm || !only_installs => {
                 self.changed_versions |= refusal.reason == refusals::CHANGES_VERSIONS;

@@ -84,7 +84,11 @@ pub(crate) fn replace_setup(unit: &mut Unit, lines: &[String], installs: &Instal
         unit.python =
             unit.python.take().map(|it| PythonEnv { with_pip: false, system_packages: true, ..it });
         unit.tools.clear();
-    } else if needs.venv || unit.python.is_some() || installs.projects.iter().any(is_python) {
+    } else if needs.pip
+        || unit.python.as_ref().is_some_and(|it| !it.system_packages)
+        || installs.projects.iter().any(is_python)
+        || needs.venv && !needs.setup.is_empty()
+    {
         let version = unit.python.take().map_or(context.python, |it| it.version);
         unit.python = Some(PythonEnv { version, with_pip: true, system_packages: false });
     }

@@ -12,6 +12,7 @@ mod hand_written;
 mod independence;
 mod installs;
 mod learn;
+mod manifests;
 mod plan;
 mod repeats;
 mod repo;

@@ -22,29 +22,16 @@ pub(crate) fn remove(mut drafts: Vec<Draft>, projects: &[Project]) -> Vec<Draft>
         let (name, is_variant, had_tests) =
             (draft.name.clone(), draft.is_variant, draft.runs_tests());
         let (is_unusual, earlier) = (draft.penalty >= UNUSUAL, suites.len());
-        let key = |candidate: &Candidate| {
-            let step = &candidate.check.step;
-            // Rows of a matrix differ in versions, and jobs in how much they print.
-            let noise = if is_variant {
-                pattern!(r"[\d.]+| (--verbose|-v+)\b")
-            } else {
-                pattern!(r" (--verbose|-v+)\b")
-            };
-            format!("{} {}", step.dir, noise.replace_all(&step.command, ""))
-        };
         let is_taken = |commands: &[(String, String)], candidate: &Candidate| {
-            let key = key(candidate);
-            let plain = |other: &str| {
-                if is_variant {
-                    pattern!(r"[\d.]+").replace_all(other, "").into_owned()
-                } else {
-                    other.to_owned()
-                }
+            // Rows of a matrix differ in versions.
+            let versions = pattern!(r"(pypy-?)?\d[\d.]*t?");
+            let plain = |key: &str| match is_variant {
+                true => versions.replace_all(key, "").into_owned(),
+                false => key.to_owned(),
             };
-            commands
-                .iter()
-                .find(|it| plain(&it.0) == plain(&key))
-                .map(|it| format!("it repeats a check of {}", it.1))
+            let own = plain(&key(candidate));
+            let same = commands.iter().find(|it| plain(&it.0) == own);
+            same.map(|it| format!("it repeats a check of {}", it.1))
         };
         draft.remove_checks(|_, candidate| {
             if candidate.check.kind == CheckKind::Build {
@@ -92,6 +79,12 @@ pub(crate) fn remove(mut drafts: Vec<Draft>, projects: &[Project]) -> Vec<Draft>
         draft.remove_unused_preparations();
     }
     drafts
+}
+
+/// Equal for checks that differ only in how much they print.
+fn key(candidate: &Candidate) -> String {
+    let step = &candidate.check.step;
+    format!("{} {}", step.dir, pattern!(r" (--verbose|-v+)\b").replace_all(&step.command, ""))
 }
 
 /// A check's suites, each named by its project's folder. Empty for a check that runs no tests.

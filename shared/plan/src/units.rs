@@ -41,55 +41,48 @@ pub(crate) fn split(mut draft: Draft) -> Vec<Draft> {
 pub(crate) fn merge(drafts: Vec<Draft>, projects: &[Project]) -> Vec<Draft> {
     let mut merged: Vec<Draft> = Vec::new();
     for mut draft in drafts {
-        let is_alike = |other: &&mut Draft| {
-            let (own, others) = (needs(&draft), needs(other));
-            let commands = |draft: &Draft| -> Vec<_> {
-                draft
-                    .base
-                    .setup
-                    .iter()
-                    .map(|it| (it.step.dir.clone(), it.step.command.clone()))
-                    .collect()
-            };
-            let conflicts = |tool: &Tool| {
-                others.tools.iter().any(|it| program_of(it) == program_of(tool) && it != tool)
-            };
-            let is_python = |needs: &Needs| {
-                needs.venv || needs.tools.iter().any(|it| it.installer == Installer::Pip)
-            };
-            commands(&draft) == commands(other)
-                && (draft.python == other.python || !own.venv)
-                && is_python(&own) == is_python(&others)
-                && own.requires.iter().all(|it| others.requires.contains(it))
-                && own.requires.is_empty() == others.requires.is_empty()
-                && !own.tools.iter().any(conflicts)
-                // A tool that cannot be installed must not take the tests with it.
-                && own.tools.iter().all(|it| it.installer == Installer::Pip || others.tools.contains(it))
-                && draft.checks.iter().all(|it| it.role == Role::Check)
-                && draft.fallback_for == other.fallback_for
-                && folder(&draft, projects) == folder(other, projects)
+        let Some(host) = merged.iter_mut().find(|host| can_join(&draft, host, projects)) else {
+            merged.push(draft);
+            continue;
         };
-        match merged.iter_mut().find(is_alike) {
-            Some(other) => {
-                for mut candidate in draft.checks {
-                    if other.checks.iter().any(|it| it.check.step == candidate.check.step) {
-                        continue;
-                    }
-                    candidate.needs.make_optional();
-                    candidate
-                        .needs
-                        .setup
-                        .iter_mut()
-                        .filter(|it| it.step.source.is_empty())
-                        .for_each(|it| it.step.source.clone_from(&draft.source));
-                    other.checks.push(candidate);
-                }
-                other.watched.append(&mut draft.watched);
+        let pinned = needs(&draft).tools.into_iter().filter(|it| it.unless_on_path.is_none());
+        for mut candidate in draft.checks {
+            if host.checks.iter().any(|it| it.check.step == candidate.check.step) {
+                continue;
             }
-            None => merged.push(draft),
+            candidate.needs.make_optional();
+            for setup in candidate.needs.setup.iter_mut().filter(|it| it.step.source.is_empty()) {
+                setup.step.source.clone_from(&draft.source);
+            }
+            host.checks.push(candidate);
         }
+        host.watched.append(&mut draft.watched);
+        host.installed.append(&mut draft.installed);
+        push_new(&mut host.offered, pinned);
+        host.base.add(Needs { setup: Vec::new(), ..draft.base });
     }
     merged
+}
+
+fn can_join(draft: &Draft, host: &Draft, projects: &[Project]) -> bool {
+    let (own, hosts) = (needs(draft), needs(host));
+    let is_python =
+        |needs: &Needs| needs.venv || needs.tools.iter().any(|it| it.installer == Installer::Pip);
+    // A tool that is likely not to install must not take the host's checks with it.
+    let fits = |tool: &Tool| {
+        hosts.tools.contains(tool)
+            || tool.installer == Installer::Pip
+                && hosts.tools.iter().all(|it| program_of(it) != program_of(tool))
+    };
+    draft.install_commands() == host.install_commands()
+        && (draft.python == host.python || !own.venv)
+        && is_python(&own) == is_python(&hosts)
+        && own.requires.iter().all(|it| hosts.requires.contains(it))
+        && own.requires.is_empty() == hosts.requires.is_empty()
+        && own.tools.iter().all(fits)
+        && draft.checks.iter().all(|it| it.role == Role::Check)
+        && draft.fallback_for == host.fallback_for
+        && folder(draft, projects) == folder(host, projects)
 }
 
 fn needs(draft: &Draft) -> Needs {

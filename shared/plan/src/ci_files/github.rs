@@ -52,7 +52,7 @@ pub(super) fn workflows(repo: &Repo) -> Vec<Draft> {
                     .then(|| whole("it does not run on a push to a branch or on a pull request")),
             );
         } else if events == ["push"]
-            && (names_publishing(name) || mentions(name, "pages"))
+            && mentions(name, "publish deploy release pages")
             && !mentions(name, "test tests ci")
         {
             drafts.push(whole(refusals::PUBLISHES));

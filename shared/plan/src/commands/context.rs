@@ -134,7 +134,7 @@ fn is_passed_on(name: &str) -> bool {
 /// The variables that a step is given here.
 pub(crate) fn step_variables(env: &Variables) -> Variables {
     let variable = |(name, value): (&String, &String)| {
-        let is_usable = !value.contains(SECRET) && !value.contains(UNKNOWN);
+        let is_usable = ![SECRET, UNKNOWN, "$RUNNER_TEMP"].iter().any(|it| value.contains(it));
         // CI names a compiler that it has just installed.
         let is_compiler = among("CC CXX", name) && value.contains(|c: char| c.is_ascii_digit());
         let hides_tools = name == "PATH" && !value.contains("$PATH");

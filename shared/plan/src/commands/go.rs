@@ -102,8 +102,8 @@ fn format(args: &Args, context: &Context) -> Reading {
     if bare.0.iter().all(|word| word.is_known) && !bare.operands("").is_empty() {
         reading.fixes.push((context.dir.clone(), bare.inserting(1, "-w").to_string()));
     }
+    let list = bare.inserting(1, "-l");
+    let check = format!(r#"files=$({list}) && echo "$files" && test -z "$files""#);
     reading.rewrites = context.is_verbatim && !args.has("-l -d");
-    reading
-        .requiring("go")
-        .run_as(format!("test -z \"$({} | tee /dev/stderr)\"", bare.inserting(1, "-l")))
+    reading.requiring("go").run_as(check)
 }

@@ -63,6 +63,11 @@ fn dispatch(args: &Args, context: &Context) -> Vec<Reading> {
     if args.0.is_empty() || only_asks {
         return vec![Reading::default()];
     }
+    // A file of the repository can have any name. These few do what their names say.
+    let is_launcher = among("gradlew mvnw rake rspec rubocop bundle", args.program());
+    if args.at(0).contains('/') && context.repo.has(&context.dir, args.at(0)) && !is_launcher {
+        return script::read(args, context).into_iter().collect();
+    }
     if let Some(refused) = refusals::read(args) {
         return vec![refused];
     }

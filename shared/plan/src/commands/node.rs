@@ -77,10 +77,15 @@ pub(super) fn manager(args: &Args, context: &Context) -> Vec<Reading> {
     let mut reading = reading.requiring("node");
     reading.needs.tools.extend(node_manager_tool(context.repo, &inner.dir, name));
     reading.needs.env.insert("NPM_CONFIG_UPDATE_NOTIFIER".to_owned(), "false".to_owned());
-    vec![
-        if reading.installs.is_empty() { reading.in_project(Node, &inner) } else { reading }
-            .run_as(args),
-    ]
+    if reading.installs.is_empty() || args.has("run run-script") {
+        return vec![reading.in_project(Node, &inner).run_as(args)];
+    }
+    // An install runs `prepare` once. What that builds has to follow each commit.
+    let builds = !context.is_verbatim
+        && script("prepare", &Args::default(), &inner)
+            .is_some_and(|it| it.kinds.contains(&CheckKind::Build));
+    let prepare = builds.then(|| super::read(&Args::literal(&[name, "run", "prepare"]), context));
+    [vec![reading.run_as(args)], prepare.unwrap_or_default()].concat()
 }
 
 fn install(args: &Args, context: &Context) -> Reading {

@@ -70,19 +70,17 @@ pub(crate) struct Lock {
     pub manifests: Vec<String>,
     pub update: String,
     pub check: Option<String>,
-    /// A command that needs the same tools as `update`.
-    pub tool: String,
 }
 
 impl Lock {
     fn new(paths: &str, manifests: &str, update: &str) -> Self {
         let list = |names: &str| names.split(' ').map(str::to_owned).collect();
         let (paths, manifests) = (list(paths), list(manifests));
-        Self { paths, manifests, update: update.to_owned(), check: None, tool: update.to_owned() }
+        Self { paths, manifests, update: update.to_owned(), check: None }
     }
 
     fn checked_by(self, check: &str) -> Self {
-        Self { check: Some(check.to_owned()), tool: check.to_owned(), ..self }
+        Self { check: Some(check.to_owned()), ..self }
     }
 }
 

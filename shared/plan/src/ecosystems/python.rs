@@ -28,7 +28,7 @@ pub(super) fn find(repo: &Repo, dir: &str, found: &[Project]) -> Option<Project>
     let has_others = found.iter().any(|it| it.dir == dir && !it.tests.is_empty())
         || native::has_sources(repo, dir) && !is_described;
     // Many other projects keep a `pyproject.toml` or `requirements.txt` for their tools.
-    if !has_tests && (dir != ROOT && !is_described || has_others && !is_described) {
+    if !has_tests && !is_described && (dir != ROOT || has_others) {
         return None;
     }
     let mut project = Project::new(Ecosystem::Python, dir, manifest);

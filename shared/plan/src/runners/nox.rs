@@ -148,7 +148,7 @@ impl Session<'_> {
             && imports_project
             && crate::ecosystems::is_python_package(context.repo, &context.dir)
         {
-            // The session may have installed a copy of the project, which later commits would not update.
+            // The session may have installed a copy of the project, which would go stale.
             let again = format!(
                 "for python in .nox/{}*/bin/python; do \"$python\" -m pip install -q --no-deps -e . \
                  || uv pip install --python \"$python\" --no-deps -e . || exit; done",

@@ -3,7 +3,7 @@
 use crate::commands::{self, Context, Reading};
 use crate::repo::{file_name, join};
 use crate::shell::{Args, follow};
-use crate::text::{among, pattern};
+use crate::text::{among, names_publishing, pattern};
 
 /// `None` if the command starts neither a shell nor a file of the repository.
 pub(crate) fn read(args: &Args, context: &Context) -> Option<Reading> {
@@ -48,5 +48,6 @@ pub(crate) fn read(args: &Args, context: &Context) -> Option<Reading> {
     if text.contains("GITHUB_ACTIONS") {
         reading.needs.env.insert("GITHUB_ACTIONS".to_owned(), "true".to_owned());
     }
-    Some(reading.named(file_name(&path)))
+    let action = Some(passed.at(0)).filter(|it| names_publishing(it)).unwrap_or_default();
+    Some(reading.named(&format!("{} {action}", file_name(&path))))
 }

@@ -44,8 +44,16 @@ pub(crate) fn read(args: &Args, context: &Context) -> Vec<Reading> {
     let (mut readings, mut tests) = (Vec::new(), 0);
     for env in envs.iter().take(MAX_ENVS) {
         let mut reading = environment(&config, env, &kept.join(" "), &passed, context);
+        if reading.refusal.as_ref().is_some_and(|it| it.is_firm) {
+            readings.push(reading);
+            continue;
+        }
         if reading.kinds.contains(&CheckKind::Test) {
             tests += 1;
+            // Only the first must succeed, and not if it installs from another site.
+            if tests > 1 || config.lines(env, "deps").iter().any(|it| it.contains("://")) {
+                reading.needs.make_optional();
+            }
             if tests > MAX_TEST_ENVS && !context.is_verbatim {
                 reading = Reading::cannot_run("other environments run these tests")
                     .run_as(reading.command);
