@@ -74,6 +74,7 @@ fn detect(installs: &Installs, plan: &mut BuildPlan) -> (Vec<Draft>, Vec<Draft>)
         drafts
     };
     let mut drafts = keep(repeats::remove(ci_files::jobs(installs.repo), installs.projects));
+    installs.repo.restart_count();
     drafts.iter_mut().for_each(|draft| installs.complete(draft, true));
     let drafts = drafts.into_iter().flat_map(units::split).collect();
     let mut drafts = units::merge(drafts, installs.projects);

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::{Files, Machine, ROOT};
 
 /// Bounds the work that scripts which call each other can cause.
-const MAX_COMMANDS: usize = 100_000;
+const MAX_COMMANDS: usize = 50_000;
 
 pub(crate) struct Repo<'a> {
     pub machine: &'a Machine,
@@ -90,6 +90,11 @@ impl<'a> Repo<'a> {
     /// An INI file as Python's tools read it: sections, then keys.
     pub fn ini(&self, dir: &str, name: &str) -> Ini {
         parse_ini(&self.text(dir, name))
+    }
+
+    /// Lets the manifests be read even where CI's files used up the limit.
+    pub fn restart_count(&self) {
+        self.commands.set(0);
     }
 
     /// Counts one command against the limit, and says whether it may still be read.

@@ -31,7 +31,7 @@ fn launch(args: &Args, valued: &str, context: &Context) -> Vec<Reading> {
     }
     let reading = match (file_name(target), args.at(at + 1)) {
         ("", _) => Reading::unknown(),
-        _ if option == "-c" => Reading::default(),
+        _ if pattern!("^-[a-zA-Z]*c$").is_match(option) => Reading::default(),
         ("setup.py", "install" | "develop") => {
             pip::read(&Args::literal(&["pip", "install", "."]), "python -m pip", context)
         }
@@ -59,7 +59,7 @@ fn module(args: &Args, at: usize, context: &Context) -> Vec<Reading> {
     match inner.at(0) {
         "venv" | "virtualenv" | "ensurepip" | "site" | "sysconfig" => vec![Reading::default()],
         "compileall" | "py_compile" => vec![Reading::check(CheckKind::Build)],
-        "build" => vec![builds_offline(package_build(&inner, "build"), context)],
+        "build" => vec![package_build(context)],
         "spacy" | "nltk.downloader" => {
             let download = context.setup(args, SetupMode::Prefetch);
             vec![Reading { installs: vec![Python], ..Reading::default() }.after(download)]
@@ -116,7 +116,7 @@ pub(super) fn program(args: &Args, context: &Context) -> Option<Reading> {
             return Some(builds_offline(reading, context));
         }
         ("pyproject-build", _) => {
-            return Some(builds_offline(package_build(args, "build"), context));
+            return Some(package_build(context));
         }
         ("flit", "install") => {
             let install = Args::literal(&["pip", "install", "."]);
@@ -132,9 +132,8 @@ pub(super) fn program(args: &Args, context: &Context) -> Option<Reading> {
     Some(reading.with_venv().in_project(Python, context))
 }
 
-fn package_build(args: &Args, package: &str) -> Reading {
-    let reading = needing(Reading::check(CheckKind::Build), package, "pyproject-build");
-    if args.0.iter().all(|word| word.is_known) { reading } else { Reading::unknown() }
+fn package_build(context: &Context) -> Reading {
+    builds_offline(needing(Reading::check(CheckKind::Build), "build", "pyproject-build"), context)
 }
 
 fn needing(mut reading: Reading, name: &str, program: &str) -> Reading {

@@ -6,7 +6,7 @@ use super::{Context, Reading, package_name, pip, read_wrapped, refusals};
 use crate::ecosystems::Ecosystem::Python;
 use crate::repo::strings;
 use crate::shell::{Args, follow};
-use crate::text::{among, pattern, quote};
+use crate::text::{among, kind_of_name, pattern, quote};
 use crate::{CheckKind, Installer, SetupMode, Tool};
 
 const UV_VALUED: &str = "--group --only-group --no-group --extra --no-extra --with -w \
@@ -22,6 +22,12 @@ pub(crate) fn python_tool(requirement: &str, beside: &[&str]) -> Tool {
     let requirement = requirement.trim_end_matches("@latest");
     let requirement = pattern!(r"@v?(\d)").replace(requirement, "==$1").into_owned();
     let name = package_name(&requirement);
+    // PDM's own installer asks for this too: newer versions of its dependencies can break it.
+    if name == "pdm" && !requirement.contains('[') && beside.is_empty() {
+        let packages = vec![format!("pdm[locked]{}", &requirement[name.len()..])];
+        let unless_on_path = (requirement == name).then_some(name);
+        return Tool { installer: Installer::Pip, packages, unless_on_path };
+    }
     let beside = beside.iter().filter(|it| !package_name(it).starts_with("tox-gh"));
     let packages: Vec<_> =
         [requirement].into_iter().chain(beside.map(|it| (*it).to_owned())).collect();
@@ -254,6 +260,11 @@ fn hatch(args: &Args, at: usize, context: &Context) -> Reading {
                 reading.fixes.push((context.dir.clone(), fix));
             }
             reading.after(prepare("hatch-static-analysis", ""))
+        }
+        "check" => {
+            let kind = kind_of_name(args.at(at + 1)).unwrap_or(CheckKind::Lint);
+            let args = args.without("--fix", "");
+            Reading::check(kind).after(context.setup(&args, SetupMode::Prefetch)).run_as(args)
         }
         "run" => {
             let is_filter = |index: &usize| args.at(*index).starts_with(['+', '-']);

@@ -7,7 +7,7 @@ use crate::text::{among, pattern};
 
 const MAX_SCRIPT_BYTES: usize = 64 * 1024;
 /// The parser recurses on each of these, so their numbers bound its stack.
-const MAX_SUBSTITUTIONS: usize = 256;
+const MAX_SUBSTITUTIONS: usize = 128;
 const MAX_OPEN_BLOCKS: usize = 12;
 /// The parser's time grows exponentially with unclosed parentheses.
 const MAX_OPEN_PARENTHESES: usize = 5;

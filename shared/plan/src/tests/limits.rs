@@ -84,3 +84,10 @@ fn a_command_that_is_cut_short_never_hides_the_next() {
         }
     }
 }
+
+#[test]
+fn a_script_with_endless_calls_leaves_the_manifests_their_turn() {
+    let script = "sh wide.sh\n".repeat(10);
+    let plan = plan_of_script("sh wide.sh", &[CRATE, ("wide.sh", &script)]);
+    assert_eq!(always(&plan), ["cargo test --workspace"]);
+}

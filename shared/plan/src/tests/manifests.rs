@@ -113,7 +113,7 @@ fn a_lock_file_chooses_the_manager_and_is_checked_and_updated_by_it() {
         let unit = &plan.units[0];
         assert_eq!(setup(unit, Install)[0], install);
         assert_eq!(commands(unit), ["python3 -m pytest -q", check]);
-        assert_eq!(tools(unit), [lock.trim_end_matches(".lock")]);
+        assert_eq!(unit.tools[0].unless_on_path.as_deref(), lock.strip_suffix(".lock"));
         assert_eq!(
             (&plan.lock_files[0].unit, plan.lock_files[0].update.command.as_str()),
             (&unit.name, update)
