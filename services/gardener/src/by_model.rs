@@ -36,7 +36,7 @@ pub(crate) async fn fix(job: &Assignment, site: &Site) -> Result<Proven> {
     let opening = match saved {
         Some(saved) => Opening::Saved(saved.dialogue),
         None => Opening::New {
-            system: prompt::system(site, &draft.checker.checks()).await?,
+            system: prompt::system(site, &draft.checker).await?,
             message: prompt::opening(site, &task, &draft.start, &feedback).await?,
         },
     };

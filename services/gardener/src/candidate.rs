@@ -86,19 +86,30 @@ impl Candidate<'_, '_> {
         if suspects.is_empty() {
             return self.check().await;
         }
-        self.undo(&whole, &suspects).await?;
+        let trimmed = self.check_trimmed(&whole, suspects).await;
+        if let Ok(Some(report)) = trimmed {
+            return Ok(report);
+        }
+        // After an error too, as the work may then be saved for another worker.
+        self.draft.work = whole;
+        trimmed?;
+        self.check().await
+    }
+
+    /// `None` if the checks write none of the suspects, or fail without those that they write.
+    async fn check_trimmed(&mut self, whole: &Tree, suspects: Vec<PathBuf>) -> Result<Option<CheckReport>> {
+        self.undo(whole, &suspects).await?;
         let (commit, mut watch) = (self.commit().await?, Watch { suspects, ..Watch::default() });
         self.draft.checker.check(&commit, &mut watch).await?;
-        if !watch.written.is_empty() {
-            self.undo(&whole, &Vec::from_iter(watch.written.iter().cloned())).await?;
-            let report = self.check().await?;
-            if report.passed() {
-                self.draft.left_out.add(watch.written, Reason::WrittenByChecks);
-                return Ok(report);
-            }
+        if watch.written.is_empty() {
+            return Ok(None);
         }
-        self.draft.work = whole;
-        self.check().await
+        self.undo(whole, &Vec::from_iter(watch.written.iter().cloned())).await?;
+        let report = Some(self.check().await?).filter(CheckReport::passed);
+        if report.is_some() {
+            self.draft.left_out.add(watch.written, Reason::WrittenByChecks);
+        }
+        Ok(report)
     }
 
     /// If a check rewrites one of the changed files, its version is taken, and checked in turn.

@@ -2,9 +2,9 @@
 
 use hedgerow_domain::{Note, Phase, ReworkSource, Task};
 use hedgerow_formats::{one_line, shorten};
-use hedgerow_plan::{Check, ROOT, Unit};
-use hedgerow_site::{FEEDBACK_FILE, Result, Site};
-use hedgerow_toolchain::{CheckReport, Project};
+use hedgerow_plan::{Check, ROOT};
+use hedgerow_site::{Checker, FEEDBACK_FILE, Result, Site};
+use hedgerow_toolchain::{CheckReport, Project, named};
 
 use crate::draft::list;
 use crate::start::Start;
@@ -12,18 +12,23 @@ use crate::start::Start;
 /// Feedback beyond this is left to its file.
 const MAX_FEEDBACK_CHARS: usize = 40_000;
 
-pub(crate) async fn system(site: &Site, checks: &[(&Unit, &Check)]) -> Result<String> {
-    let lines = (1..).zip(checks).map(|(number, (_, Check { step, .. }))| {
+pub(crate) async fn system(site: &Site, checker: &Checker<'_>) -> Result<String> {
+    let (checks, failing) = (checker.checks(), checker.base_report().failing_tests());
+    let excused = match failing.as_slice() {
+        [] => String::new(),
+        tests => format!("These tests already fail, and may go on failing: {}.\n", named(tests, 20)),
+    };
+    let lines = (1..).zip(&checks).map(|(number, (_, Check { step, .. }))| {
         let place = if step.dir == ROOT { String::new() } else { format!(" in {}/", step.dir) };
         format!("\n{number}. `{}`{place}", one_line(&step.command, 300))
     });
-    let checks = match checks {
-        [] => "This project has no checks, so test your change as best you can.".to_owned(),
+    let checks = match checks.as_slice() {
+        [] => "This project has no checks, so test your change as best you can. ".to_owned(),
         _ => format!(
             "When you finish, lock files are updated, the project's formatter is run, and these \
              checks run on a clean checkout of your change. Nothing that you install by hand, and \
-             no file that git ignores, is there. They must pass, but for tests that fail without \
-             your change too. `{run}` runs them all for you, and `{run} 1` the first.{}\n",
+             no file that git ignores, is there. They must pass. `{run}` runs them all for \
+             you, and `{run} 1` the first.{}\n{excused}",
             lines.collect::<String>(),
             run = Project::RUN_CHECKS,
         ),

@@ -106,9 +106,11 @@ impl Site {
         (plan, host): (BuildPlan, Host),
         progress: Progress<'a>,
     ) -> Result<Bench<'a>> {
+        // A job that only reads must not take a warm cache from one that builds.
+        let pool = if plan.units.is_empty() { "checkouts" } else { "benches" };
         let (builds, home) = (self.builds.clone(), self.grounds.environment.home.clone());
         let (slot, saved) = on_disk((*self.builds).as_ref(), move || {
-            let slot = Slot::take(builds, &home)?;
+            let slot = Slot::take(builds, pool, &home)?;
             let saved = Saved::open(&slot)?;
             saved.take_out(&saved.left())?;
             Ok((slot, saved))

@@ -203,7 +203,7 @@ async fn checks(site: &Site) -> Result<(Health, String, TestCounts)> {
     let progress = |activity: String| {
         if ["installing", "running", "asking", "waiting"].iter().any(|it| activity.starts_with(it))
         {
-            tell(format!("{:18}{}…", "", plain(&activity)));
+            tell(format!("{:18}{}", "", plain(&activity)));
         }
     };
     let checker = site.checker(&site.refs.tip, Purpose::Diagnosis, Progress::To(&progress)).await?;

@@ -34,8 +34,8 @@ struct Held {
 
 impl Slot {
     /// `home` is hedgerow's own folder, the second choice for a short path.
-    pub(super) fn take(builds: SharedFolder, home: &Path) -> io::Result<Self> {
-        let (dir, lock) = free_folder(&(*builds).as_ref().join("benches"))?;
+    pub(super) fn take(builds: SharedFolder, pool: &str, home: &Path) -> io::Result<Self> {
+        let (dir, lock) = free_folder(&(*builds).as_ref().join(pool))?;
         let resting = dir.join(AT_REST);
         fs::create_dir_all(&resting)?;
         fs::set_permissions(&resting, Permissions::from_mode(0o700))?;
@@ -133,14 +133,14 @@ mod tests {
     fn a_slot_has_a_short_path_while_it_is_held_and_keeps_its_files() {
         let home = tempfile::tempdir().unwrap();
         let slots = Arc::new(home.path().join("long-".repeat(30)));
-        let first = Slot::take(slots.clone(), home.path()).unwrap();
+        let first = Slot::take(slots.clone(), "pool", home.path()).unwrap();
         let (live, beside) =
-            (first.live().to_owned(), Slot::take(slots.clone(), home.path()).unwrap());
+            (first.live().to_owned(), Slot::take(slots.clone(), "pool", home.path()).unwrap());
         assert!(live.as_os_str().len() < 50 && live != beside.live(), "{live:?}");
         fs::write(first.folders().cache.join("kept"), "").unwrap();
         drop(first);
         assert!(!live.exists());
-        let again = Slot::take(slots.clone(), home.path()).unwrap();
+        let again = Slot::take(slots.clone(), "pool", home.path()).unwrap();
         assert!(again.live() == live && live.join("cache/kept").exists());
     }
 
