@@ -169,3 +169,16 @@ fn a_model_works_out_a_plan_once_and_it_is_kept_only_if_tests_run() {
     garden.refused();
     assert_eq!(garden.asked("planner").len(), 3);
 }
+
+#[test]
+fn nor_is_a_download_that_fails_and_leaves_the_tests_unable_to_run() {
+    let pom = "<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId>\
+        <artifactId>a</artifactId><version>1</version></project>";
+    let garden = project(&[
+        ("pom.xml", pom),
+        // With no plugin in its local repository, as in an outage.
+        (".mvn/maven.config", "--offline\n"),
+        ("src/test/java/SumTest.java", "public class SumTest {}"),
+    ]);
+    assert_eq!(garden.diagnosis()["status"], "failed");
+}

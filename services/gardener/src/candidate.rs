@@ -97,7 +97,11 @@ impl Candidate<'_, '_> {
     }
 
     /// `None` if the checks write none of the suspects, or fail without those that they write.
-    async fn check_trimmed(&mut self, whole: &Tree, suspects: Vec<PathBuf>) -> Result<Option<CheckReport>> {
+    async fn check_trimmed(
+        &mut self,
+        whole: &Tree,
+        suspects: Vec<PathBuf>,
+    ) -> Result<Option<CheckReport>> {
         self.undo(whole, &suspects).await?;
         let (commit, mut watch) = (self.commit().await?, Watch { suspects, ..Watch::default() });
         self.draft.checker.check(&commit, &mut watch).await?;

@@ -2,7 +2,7 @@
 
 use hedgerow_domain::{Note, Phase, ReworkSource, Task};
 use hedgerow_formats::{one_line, shorten};
-use hedgerow_plan::{Check, ROOT};
+use hedgerow_plan::ROOT;
 use hedgerow_site::{Checker, FEEDBACK_FILE, Result, Site};
 use hedgerow_toolchain::{CheckReport, Project, named};
 
@@ -16,11 +16,14 @@ pub(crate) async fn system(site: &Site, checker: &Checker<'_>) -> Result<String>
     let (checks, failing) = (checker.checks(), checker.base_report().failing_tests());
     let excused = match failing.as_slice() {
         [] => String::new(),
-        tests => format!("These tests already fail, and may go on failing: {}.\n", named(tests, 20)),
+        tests => {
+            format!("These tests already fail, and may go on failing: {}.\n", named(tests, 20))
+        }
     };
-    let lines = (1..).zip(&checks).map(|(number, (_, Check { step, .. }))| {
-        let place = if step.dir == ROOT { String::new() } else { format!(" in {}/", step.dir) };
-        format!("\n{number}. `{}`{place}", one_line(&step.command, 300))
+    let lines = (1..).zip(&checks).map(|(number, (_, check))| {
+        let dir = &check.step.dir;
+        let place = if dir == ROOT { String::new() } else { format!(" in {dir}/") };
+        format!("\n{number}. `{}`{place}", one_line(check.name(), 300))
     });
     let checks = match checks.as_slice() {
         [] => "This project has no checks, so test your change as best you can. ".to_owned(),

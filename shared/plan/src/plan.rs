@@ -104,7 +104,8 @@ pub enum SetupMode {
     Install,
     /// With the network. It may depend on any file, so it runs again for each commit.
     EachCommit,
-    /// With the network, and may fail: a download that only one check needs.
+    /// With the network: a download that only some checks need. Its failure counts only if the
+    /// tests then cannot run.
     Prefetch,
     /// Without the network, and may fail. It compiles dependencies, so that no check has to.
     WarmUp,
@@ -114,6 +115,9 @@ pub enum SetupMode {
 pub struct Check {
     #[serde(flatten)]
     pub step: Step,
+    /// What a person would type, where the command has options that only hedgerow needs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shown_as: Option<String>,
     pub kind: CheckKind,
     /// What else it verifies, where it calls several tools.
     pub also: Vec<CheckKind>,
@@ -186,6 +190,10 @@ impl BuildPlan {
 }
 
 impl Check {
+    pub fn name(&self) -> &str {
+        self.shown_as.as_ref().unwrap_or(&self.step.command)
+    }
+
     pub fn kinds(&self) -> impl Iterator<Item = CheckKind> {
         [self.kind].into_iter().chain(self.also.iter().copied())
     }

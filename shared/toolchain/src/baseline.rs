@@ -51,6 +51,15 @@ impl UnitBaseline {
         })
     }
 
+    /// Whether a test command failed before it ran any test, and none other ran one.
+    pub fn has_broken_tests(&self, unit: &Unit) -> bool {
+        let mut checks = unit.checks.iter().enumerate().filter(|(_, check)| check.runs_tests());
+        let is_broken = |base: &CheckResult, check| is_useless(check, base) && !found_none(base);
+        !self.has_working_tests()
+            && checks
+                .any(|(index, check)| self.result(index).is_some_and(|it| is_broken(it, check)))
+    }
+
     /// Why a check is not run on a change at all. Tests are tried, as the change may fix the build.
     pub fn excuse(&self, index: usize, check: &Check) -> Option<String> {
         let base = self.result(index).filter(|base| is_useless(check, base))?;
@@ -117,8 +126,8 @@ impl CheckReport {
             Standing::LeftOut(reason) => {
                 let (step, source) = (&check.step, check.step.source.clone());
                 let command = match step.dir.as_str() {
-                    ROOT => step.command.clone(),
-                    dir => format!("cd {dir} && {}", step.command),
+                    ROOT => check.name().to_owned(),
+                    dir => format!("cd {dir} && {}", check.name()),
                 };
                 self.left_out.push(LeftOut { command, source, reason });
             }

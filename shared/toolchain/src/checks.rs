@@ -45,7 +45,12 @@ impl Project {
         let result = self.run_step(step, &line, env, Reach::Work).await?;
         let read = tokio::task::spawn_blocking(|| collector.and_then(Collector::read)).await;
         let tests = read.map_err(|error| failed(error.into()))?;
-        Ok(CheckResult { kinds: check.kinds().collect(), tests, ..result })
+        Ok(CheckResult {
+            command: check.name().to_owned(),
+            kinds: check.kinds().collect(),
+            tests,
+            ..result
+        })
     }
 
     /// Runs the settings' own `format` commands.

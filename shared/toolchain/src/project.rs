@@ -10,6 +10,9 @@ use hedgerow_sandbox::{Command, Reach, Runner, file_holds};
 
 use crate::{CheckResult, Failure, Host, cargo_home};
 
+/// Some versions of npm say this and exit with 0 when the registry does not answer.
+const NPM_GAVE_UP: &str = "Exit handler never called";
+
 /// Real paths, which exist. Commands may write to all but `programs`.
 #[derive(Clone, Debug)]
 pub struct Folders {
@@ -143,7 +146,13 @@ impl Project {
             return Ok(CheckResult::refusal(&step.command, format!("{} is gone", step.dir), ""));
         }
         let output = self.runner.run(self.place(shell, env).dir(dir).reach(reach)).await?;
-        Ok(CheckResult::new(&step.command, &output).within(&step.dir))
+        let mut result = CheckResult::new(&step.command, &output).within(&step.dir);
+        // The checkout's own path means nothing to a reader.
+        result.output = result.output.replace(&format!("{}/", self.dir().display()), "");
+        if reach == Reach::Setup && result.passed && result.output.contains(NPM_GAVE_UP) {
+            (result.passed, result.exit) = (false, "npm gave up".to_owned());
+        }
+        Ok(result)
     }
 
     /// As [`Self::run_step`], for a step that has to succeed.

@@ -7,7 +7,7 @@ use hedgerow_sandbox::Reach;
 use hedgerow_test_reports::{PYTHON_HOOK_FILES, site_packages};
 
 use crate::project::quote;
-use crate::{Failure, Project, cargo_home};
+use crate::{CheckResult, Failure, Project, cargo_home};
 
 /// In a unit's or a tool's folder, once it is whole.
 const DONE: &str = ".installed";
@@ -42,8 +42,8 @@ impl Project {
         python.or(needed.into_iter().find(|program| which::which(program).is_err()))
     }
 
-    /// Makes the unit's environment. A step that is there only to warm a cache may fail.
-    pub async fn set_up(&self, unit: &Unit) -> Result<(), Failure> {
+    /// Makes the unit's environment. Returns the first download that failed and is not essential.
+    pub async fn set_up(&self, unit: &Unit) -> Result<Option<CheckResult>, Failure> {
         if let Some(settings) = &self.cargo_settings {
             let file = self.folders.cache.join(cargo_home::FOLDER).join("config.toml");
             self.write(&file, settings.text().into_bytes()).await?;
@@ -62,7 +62,7 @@ impl Project {
     }
 
     /// For a unit that is set up, but whose setup may depend on any file.
-    pub async fn set_up_again(&self, unit: &Unit) -> Result<(), Failure> {
+    pub async fn set_up_again(&self, unit: &Unit) -> Result<Option<CheckResult>, Failure> {
         self.run_setup(unit, |mode| mode != SetupMode::WarmUp).await
     }
 
@@ -102,16 +102,23 @@ impl Project {
         self.require(unit, &lock.update, Reach::Setup).await
     }
 
-    async fn run_setup(&self, unit: &Unit, wanted: fn(SetupMode) -> bool) -> Result<(), Failure> {
+    async fn run_setup(
+        &self,
+        unit: &Unit,
+        wanted: fn(SetupMode) -> bool,
+    ) -> Result<Option<CheckResult>, Failure> {
+        let mut missed = None;
         for setup in unit.setup.iter().filter(|setup| wanted(setup.mode)) {
             let reach = if setup.mode == SetupMode::WarmUp { Reach::Work } else { Reach::Setup };
-            match self.require(unit, &setup.step, reach).await {
-                Err(Failure::Command(_))
-                    if matches!(setup.mode, SetupMode::Prefetch | SetupMode::WarmUp) => {}
-                outcome => outcome?,
+            match (self.require(unit, &setup.step, reach).await, setup.mode) {
+                (Err(Failure::Command(_)), SetupMode::WarmUp) => {}
+                (Err(Failure::Command(failure)), SetupMode::Prefetch) => {
+                    missed.get_or_insert(*failure);
+                }
+                (outcome, _) => outcome?,
             }
         }
-        Ok(())
+        Ok(missed)
     }
 
     fn make_venv(&self, unit: &Unit, python: &PythonEnv) -> String {

@@ -65,7 +65,7 @@ async fn a_byte_order_mark_is_never_doubled() {
     let forms: [fn(&str) -> Vec<u8>; 2] =
         [|text| format!("\u{feff}{text}").into(), |text| utf16(text, u16::to_le_bytes)];
     for marked in forms {
-        let scratch = Scratch::new().with("f", &marked("a\n"));
+        let scratch = Scratch::new().with("f", marked("a\n"));
         scratch.write("f", "\u{feff}b\n").await.unwrap();
         assert_eq!(scratch.read("f"), marked("b\n"));
         scratch.edit("f", "b", "\u{feff}c").await.unwrap();

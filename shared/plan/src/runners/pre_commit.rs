@@ -218,6 +218,7 @@ impl Config<'_> {
         let step =
             Step { command, dir: ROOT.to_owned(), source: FILE.to_owned(), ..Step::default() };
         let mut check = Check::of_kinds(step, kinds);
+        check.shown_as = Some(format!("pre-commit run{id} --all-files"));
         check.fix = (check.kind == CheckKind::Format).then(|| fix(&check.step.command));
         Candidate { check, needs: Needs::default(), suites: Vec::new(), role: Role::Check }
     }

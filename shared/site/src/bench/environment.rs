@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 use hedgerow_domain::BlobId;
 use hedgerow_git::{Commit, FileEntry};
 use hedgerow_plan::{BuildPlan, Check, ROOT, SetupMode, Unit, is_manifest};
-use hedgerow_toolchain::{CheckResult, Project};
+use hedgerow_toolchain::{CheckResult, Failure, Project};
 use jiff::Timestamp;
 
 use super::saved::{self, Record};
-use super::{Bench, disk, failed_command, on_disk};
+use super::{Bench, disk, disk_error, on_disk};
 use crate::Result;
 
 /// An editable install compiles these once.
@@ -98,8 +98,8 @@ impl Bench<'_> {
                 continue;
             }
             match self.set_up(&project, unit, is_saved).await? {
-                Some(failure) => drop(failures.insert(index, failure)),
-                None => installed.push(unit),
+                Err(failure) => drop(failures.insert(index, *failure)),
+                Ok(_) => installed.push(unit),
             }
         }
         if !installed.is_empty() {
@@ -129,11 +129,16 @@ impl Bench<'_> {
             return Ok(None);
         }
         let project = self.restore(&Layout::of(&tip), same.is_some()).await?;
+        let mut incomplete = same.map(|record| record.incomplete).unwrap_or_default();
         let mut installed = Vec::new();
         for &index in &due {
             match self.set_up(&project, &plan.units[index], false).await? {
-                Some(failure) => drop(self.failed.insert(index, failure)),
-                None => installed.push(&plan.units[index]),
+                Err(failure) => drop(self.failed.insert(index, *failure)),
+                Ok(missed) => {
+                    let unit = &plan.units[index];
+                    incomplete.extend(missed.map(|it| (unit.name.clone(), (Timestamp::now(), it))));
+                    installed.push(unit);
+                }
             }
         }
         self.left = self.untracked(&tip).await?;
@@ -146,7 +151,14 @@ impl Bench<'_> {
             path.to_str().is_some() && (!depends_on_sources(&plan) || is_cache(path))
         });
         let began = self.saved.record.as_ref().map_or_else(Timestamp::now, |record| record.began);
-        let record = Record { key, units: done, left, began, place: self.slot.live().to_owned() };
+        let record = Record {
+            key,
+            units: done,
+            incomplete,
+            left,
+            began,
+            place: self.slot.live().to_owned(),
+        };
         let (saved, dir) = (self.saved.clone(), self.workspace.dir().to_owned());
         let keeps_programs = depends_on_sources(&self.plan);
         self.saved.record = None;
@@ -160,17 +172,30 @@ impl Bench<'_> {
         Ok((due.len() == units.len()).then_some(project))
     }
 
+    /// Inside, the command that failed, or else a failed download that only some checks need.
     async fn set_up(
         &self,
         project: &Project,
         unit: &Unit,
         again: bool,
-    ) -> Result<Option<CheckResult>> {
+    ) -> Result<std::result::Result<Option<CheckResult>, Box<CheckResult>>> {
         self.progress.note(format!("installing dependencies for {}", unit.name));
-        failed_command(match again {
+        let outcome = match again {
             true => project.set_up_again(unit).await,
             false => project.set_up(unit).await,
-        })
+        };
+        match outcome {
+            Err(Failure::Command(failure)) => Ok(Err(failure)),
+            outcome => Ok(Ok(outcome?)),
+        }
+    }
+
+    /// Has the unit set up again if one of its downloads failed, and returns that failure.
+    pub(crate) fn retry_download(&mut self, unit: &Unit) -> Result<Option<CheckResult>> {
+        let missed = self.saved.record.as_ref().and_then(|it| it.incomplete.get(&unit.name));
+        let missed = missed.map(|(_, failure)| failure.clone());
+        let forgotten = self.saved.forget_incomplete(|name, _| name == unit.name);
+        forgotten.map(|()| missed).map_err(|error| disk_error(self.slot.dir(), &error))
     }
 
     /// Without `environments`, only downloads, tools and the compiler's cache come back.

@@ -1,11 +1,13 @@
 //! A copy of all that setup made on the default branch, where no command can reach it. Putting it
 //! back undoes whatever an agent or a check has done since, and copies only what they touched.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use hedgerow_toolchain::CheckResult;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +16,8 @@ use super::slot::Slot;
 
 /// After this, all is installed anew: what no lock file pins has moved on, and the caches have grown.
 const LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+/// After this, a download that failed is tried again.
+const INCOMPLETE_LIFETIME: Duration = Duration::from_secs(60 * 60);
 const RECORD: &str = "saved.json";
 const CACHE: &str = "saved/cache";
 const LEFT: &str = "saved/left";
@@ -34,6 +38,8 @@ pub(super) struct Record {
     pub key: String,
     /// The names of the units whose setup succeeded.
     pub units: Vec<String>,
+    /// Of those, the ones for which a download failed that only some checks need, and when.
+    pub incomplete: BTreeMap<String, (Timestamp, CheckResult)>,
     /// The paths in the checkout that setup made.
     pub left: Vec<PathBuf>,
     pub began: Timestamp,
@@ -44,16 +50,29 @@ pub(super) struct Record {
 impl Saved {
     pub(super) fn open(slot: &Slot) -> io::Result<Self> {
         let text = fs::read(slot.dir().join(RECORD)).unwrap_or_default();
-        let record = serde_json::from_slice::<Record>(&text).ok().filter(|record| {
-            record.place == slot.live()
-                && Timestamp::now().duration_since(record.began).unsigned_abs() < LIFETIME
-        });
-        let saved = Self { slot: slot.clone(), record };
+        let record = serde_json::from_slice::<Record>(&text)
+            .ok()
+            .filter(|record| record.place == slot.live() && age(record.began) < LIFETIME);
+        let mut saved = Self { slot: slot.clone(), record };
+        saved.forget_incomplete(|_, when| age(when) >= INCOMPLETE_LIFETIME)?;
         if saved.record.is_none() {
             disk::remove(&saved.path(RECORD))?;
             [CACHE, LEFT, WAITING].iter().try_for_each(|name| disk::empty(&saved.path(name)))?;
         }
         Ok(saved)
+    }
+
+    /// Has these units set up again, by their names and when their download failed.
+    pub(super) fn forget_incomplete(
+        &mut self,
+        is_due: impl Fn(&str, Timestamp) -> bool,
+    ) -> io::Result<()> {
+        let file = self.path(RECORD);
+        let Some(record) = &mut self.record else { return Ok(()) };
+        let due = record.incomplete.extract_if(.., |name, (when, _)| is_due(name, *when));
+        let due: Vec<_> = due.map(|(name, _)| name).collect();
+        record.units.retain(|name| !due.contains(name));
+        if due.is_empty() { Ok(()) } else { fs::write(file, serde_json::to_vec(record)?) }
     }
 
     pub(super) fn left(&self) -> Vec<PathBuf> {
@@ -107,6 +126,10 @@ impl Saved {
     fn path(&self, name: &str) -> PathBuf {
         self.slot.dir().join(name)
     }
+}
+
+fn age(time: Timestamp) -> Duration {
+    Timestamp::now().duration_since(time).unsigned_abs()
 }
 
 pub(super) fn is_compiler_cache(folder: &Path) -> bool {

@@ -115,7 +115,9 @@ impl Checker<'_> {
             return Ok(UnitBaseline::Missing(program.to_owned()));
         }
         let (results, mut commit) = (Results::of(&self.bench, unit), self.base.clone());
-        if self.purpose != Purpose::Diagnosis {
+        if self.purpose == Purpose::Diagnosis {
+            self.bench.retry_download(unit)?;
+        } else {
             if let Some(failure) = results.setup_failure(&mirror.tree_of(&commit).await?) {
                 return Ok(UnitBaseline::SetupFailed(failure.into()));
             }

@@ -84,6 +84,14 @@ impl Checker<'_> {
                 }
             }
         }
+        // A download that failed, as in a registry's outage, may be why. It must not be remembered.
+        if base.is_none() && UnitBaseline::Ran(run.results.clone()).has_broken_tests(unit) {
+            if let Some(failure) = self.bench.retry_download(unit)? {
+                return Ok(UnitOutcome::CouldNotRun(failure.into()));
+            }
+        } else if (0..count).any(|number| unit.checks[number].hand_written && run.blocks(number)) {
+            self.bench.retry_download(unit)?;
+        }
         for number in (0..count).filter(|number| run.runs[*number] > 0) {
             // What blocks work is always tried again: its cause may lie outside the tree.
             let result = run.results[number].as_ref().filter(|_| !run.blocks(number));
@@ -99,7 +107,7 @@ impl Checker<'_> {
         check: &Check,
         watch: &mut Watch,
     ) -> Result<CheckResult> {
-        self.bench.progress.note(format!("running {}", one_line(&check.step.command, 100)));
+        self.bench.progress.note(format!("running {}", one_line(check.name(), 100)));
         let states = |paths: &[PathBuf]| {
             let found = paths.iter().map(|path| project.dir().join(path).symlink_metadata().ok());
             Vec::from_iter(found.map(|it| it.map(|it| (it.ino(), it.ctime(), it.ctime_nsec()))))
