@@ -162,6 +162,19 @@ fn a_new_log_on_github() {
     a_new_log_keeps_an_open_pull_request_and_never_reuses_a_merged_ones_name::<GitHub>();
 }
 
+#[test]
+fn on_a_forge_it_is_closed_once_someone_else_commits_the_very_same_fix() {
+    let garden = untidy(Size::Embedded);
+    let forge = GitHub::create(&garden.repo.dir);
+    let garden = attach(garden, &forge);
+    garden.run().exits(0);
+    garden.repo.commit(&[("app.py", "def one():\n    return 1\n")]);
+    push(&garden, &forge, Repo::TRUNK);
+    garden.run().exits(0);
+    assert_eq!(garden.task(TIDY_TASK)["state"], "stale");
+    assert_eq!(forge.pull(1).state, State::Closed);
+}
+
 mod again_on_gitea {
     use super::*;
 

@@ -99,7 +99,7 @@ fn a_finding_that_was_turned_down_stays_down_when_it_moves() {
 fn a_finding_that_someone_else_fixes_makes_its_task_stale() {
     let garden = untidy(Size::Embedded);
     garden.run().exits(0);
-    garden.repo.commit(&[("app.py", "def one():\n    return 1\n")]);
+    garden.repo.commit(&[("app.py", &UNTIDY.replace("return 1", "return len(os.sep)"))]);
     assert_eq!(states(&garden), ["stale"]);
 }
 

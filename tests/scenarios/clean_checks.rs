@@ -219,3 +219,39 @@ fn an_agent_can_run_the_checks_as_they_will_be_run() {
     let told = garden.asked("gardener")[1].last_text().to_owned();
     assert_mentions(&told, "one\n== grep -q answer answer.py\n== check 2 failed");
 }
+
+#[test]
+fn a_checks_fix_is_pushed_even_when_the_agent_also_left_the_tests_output() {
+    let files =
+        [("ruff.toml", "fix = true\nlint.select = ['F']\n"), ("run.sh", "date +%N > test.db")];
+    let garden = checked_by(&["ruff check", "sh run.sh"], &files)
+        .does(and_runs(writes("answer.py", "import os\nVALUE = 2\n"), "sh run.sh"));
+    garden.readied();
+    assert_eq!(garden.pushed(), ["answer.py"]);
+    assert_eq!(garden.repo.read(BRANCH, "answer.py"), "VALUE = 2");
+}
+
+#[test]
+fn a_file_that_a_check_only_links_to_is_not_taken_for_its_output() {
+    let garden = checked_by(&["ln rates.json packaged"], &[("rates.json", "1\n")])
+        .does(runs("sed -i s/1/2/ rates.json"));
+    garden.readied();
+    assert_eq!(garden.pushed(), ["rates.json"]);
+}
+
+#[test]
+fn a_stale_lock_file_stays_out_of_a_change_that_has_nothing_to_do_with_it() {
+    let lock = "version = 4\n\n[[package]]\nname = \"tool\"\nversion = \"0.0.1\"\n";
+    let garden =
+        project(&[CRATE, ("src/lib.rs", "#[test]\nfn it_works() {}\n"), ("Cargo.lock", lock)])
+            .does(and_runs(writes("README.md", "Tool\n"), "cargo test"));
+    assert_mentions(garden.readied(), "as written by running the checks: `Cargo.lock`");
+    assert_eq!(garden.pushed(), ["README.md"]);
+}
+
+#[test]
+fn work_inside_another_repository_is_named() {
+    let garden = checked_by(&["true"], &[("nest.sh", "git init -q inner && echo a > inner/a.py")])
+        .does(and_runs(writes("answer.py", EDIT), "sh nest.sh"));
+    assert_mentions(garden.readied(), "as part of a submodule or another repository: `inner`");
+}

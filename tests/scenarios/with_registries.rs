@@ -50,13 +50,14 @@ fn a_version_file_that_an_install_writes_is_there_for_every_job_and_nothing_is_i
         ("src/shop/__init__.py", ""),
         ("tests/test_it.py", test),
     ]);
+    // The second install is the audit's ruff.
     let figures = garden.json(&["bench", "checks", "."]);
     let facts = |task: &str| {
         ["installs", "check_runs", "tests"].map(|it| figures[task][it].as_u64().unwrap())
     };
     assert_eq!(
         ["first", "second", "again"].map(facts),
-        [[1, 2, 1], [0, 1, 1], [0, 0, 1]],
+        [[2, 2, 1], [0, 1, 1], [0, 0, 1]],
         "{figures:#}"
     );
     assert_eq!(figures["second"]["passed"], true);

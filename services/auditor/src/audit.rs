@@ -3,10 +3,11 @@
 use hedgerow_domain::{
     AuditReport, Brief, Command, Findings, Identity, Origin, RepoId, TaskCommand, TaskId,
 };
+use hedgerow_forge::Fate;
 use hedgerow_formats::{BACKLOG_DIR, TaskFile};
 use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_settings::Approval;
-use hedgerow_site::{Progress, Purpose, Result, Site, commit_of};
+use hedgerow_site::{Progress, Purpose, Result, Site, Snag, commit_of};
 
 use crate::backlog::brief_of;
 use crate::survey::{Candidate, Survey, survey};
@@ -15,7 +16,11 @@ pub(crate) async fn audit(job: &Assignment, site: &Site) -> Result<()> {
     tracing::info!("auditing {}", site.refs.default_branch);
     // The audit's tasks will need it, and a maintainer wants to know what fails already.
     if site.settings.audit.detectors.as_ref().is_none_or(|named| !named.is_empty()) {
-        site.checker(&site.refs.tip, Purpose::Audit, Progress::Job(job)).await?;
+        match site.checker(&site.refs.tip, Purpose::Audit, Progress::Job(job)).await {
+            Err(Snag(Stop::Finished)) => return Err(Stop::Finished.into()),
+            Err(snag) => tracing::warn!("the default branch was not checked. {snag}"),
+            Ok(_) => {}
+        }
     }
     let Survey { outcome, candidates, stale, .. } =
         survey(site, job.repo(), &|activity| job.note(activity)).await?;
@@ -43,8 +48,12 @@ pub(crate) async fn audit(job: &Assignment, site: &Site) -> Result<()> {
 /// A task's own merge also takes its findings away, and may not have been seen yet.
 async fn may_be_merged(site: &Site, id: &TaskId) -> Result<bool> {
     let task = site.store.task(id).await?;
-    let Some(head) = task.commit().map(commit_of).transpose()? else { return Ok(false) };
-    Ok(!site.mirror.has(&head).await? || site.mirror.has_landed(&head, &site.refs.tip).await?)
+    let Some(head) = &task.head else { return Ok(false) };
+    let (commit, number) = (commit_of(&head.commit)?, task.pull.as_ref().map(|pull| pull.number));
+    // A forge knows a merge from someone else's commit that makes the same change.
+    Ok(!site.mirror.has(&commit).await?
+        || site.mirror.is_ancestor(&commit, &site.refs.tip).await?
+        || site.fate_of(&task.branch(), number, head).await? == Fate::Merged)
 }
 
 pub(crate) async fn task_of(

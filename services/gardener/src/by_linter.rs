@@ -54,11 +54,11 @@ async fn attempt(
         if present.is_empty() {
             return Ok(None);
         }
-        detector.fix(project, &present).await?;
+        let fixed = detector.fix(project, &present).await?;
         let left = unresolved(&present, &before, &detector.find(project).await?);
-        Ok(Some((present, left)))
+        Ok(Some((present, left, fixed)))
     };
-    let (present, left) = match fixed.await {
+    let (present, left, fixed) = match fixed.await {
         Ok(Some(found)) => found,
         Ok(None) => return Err(obsolete(job, site, name).await),
         Err(error @ (DetectorError::Failed { .. } | DetectorError::BadFix(_))) => {
@@ -70,7 +70,7 @@ async fn attempt(
     if let Some(Finding { rule, path, line, .. }) = left.first() {
         return Ok(Err(format!("After {name}'s own fix, it reports {rule} at {path}:{line}.")));
     }
-    draft.keep_edits().await?;
+    draft.keep_only(fixed.into_iter().map(Into::into).collect()).await?;
     let checked = draft.check(Author::Linter, &summary(name, &present)).await?;
     Ok(checked.map_err(|checks| format!("After {name}'s own fix, {}", checks.summary())))
 }

@@ -45,7 +45,7 @@ pub(crate) async fn fix(job: &Assignment, site: &Site) -> Result<Proven> {
     let mut dialogue = engine.open(site, job, draft.bench(), opening).await?;
     match code_and_debug(job, &mut draft, &mut dialogue).await {
         Err(Snag(stop)) if stop.wait_cause().is_some() => {
-            draft.authored = dialogue.written();
+            draft.authored.extend(dialogue.written());
             let saved = Checkpoint::save(site, &mut draft, dialogue.save()).await?;
             Err(stop.with_checkpoint(saved).into())
         }
@@ -80,7 +80,7 @@ async fn code_and_debug(
 ) -> Result<Proven> {
     loop {
         let summary = dialogue.answer().await?.text;
-        draft.authored = dialogue.written();
+        draft.authored.extend(dialogue.written());
         draft.keep_edits().await?;
         let checks = match check(job, draft, &summary).await? {
             Ok(proven) => return Ok(proven),

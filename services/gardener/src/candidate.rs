@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use hedgerow_domain::Author;
 use hedgerow_git::{Commit, Tree};
-use hedgerow_plan::is_lock_file;
+use hedgerow_plan::{is_lock_file, is_manifest};
 use hedgerow_site::{Result, Watch};
 use hedgerow_toolchain::{CheckReport, CheckResult, is_source};
 
@@ -38,8 +38,7 @@ impl Draft<'_> {
         let mut candidate = Candidate { draft: self, message, made: None };
         let checks = match candidate.follow_up().await? {
             Some(failure) => failure.into(),
-            None if author == Author::Model => candidate.check_without_by_products().await?,
-            None => candidate.check().await?,
+            None => candidate.check_without_by_products().await?,
         };
         if !checks.passed() {
             return Ok(Err(checks));
@@ -77,10 +76,16 @@ impl Candidate<'_, '_> {
         let (whole, mut suspects) = (self.draft.work.clone(), self.edited().await?);
         let commit = self.commit().await?;
         let present = self.draft.site.mirror.list_files(&commit, "").await?;
+        // Running the tests also refreshes a lock file that was stale.
+        let locks_follow = suspects.iter().any(|path| is_manifest(path) && !is_lock_file(path));
         suspects.retain(|path| {
-            !self.draft.authored.contains(path)
-                && !is_source(path)
-                && !is_lock_file(path)
+            let may_be_one = match is_lock_file(path) {
+                true => !locks_follow && !self.draft.asks_for_lock(path),
+                false => !is_source(path),
+            };
+            may_be_one
+                && !self.draft.authored.contains(path)
+                && !self.draft.start.conflicted.contains(path)
                 && present.iter().any(|file| file.path == *path)
         });
         if suspects.is_empty() {
@@ -103,7 +108,8 @@ impl Candidate<'_, '_> {
         suspects: Vec<PathBuf>,
     ) -> Result<Option<CheckReport>> {
         self.undo(whole, &suspects).await?;
-        let (commit, mut watch) = (self.commit().await?, Watch { suspects, ..Watch::default() });
+        let (commit, changed) = (self.commit().await?, self.edited().await?);
+        let mut watch = Watch { suspects, changed, ..Watch::default() };
         self.draft.checker.check(&commit, &mut watch).await?;
         if watch.written.is_empty() {
             return Ok(None);

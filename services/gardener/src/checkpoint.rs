@@ -1,5 +1,7 @@
 //! Work that an outage interrupted, kept in the log so that any gardener can carry it on.
 
+use std::path::PathBuf;
+
 use hedgerow_domain::{BlobId, Sha, Task};
 use hedgerow_formats::done_path;
 use hedgerow_runtime::Assignment;
@@ -14,6 +16,10 @@ pub(crate) struct Checkpoint {
     tip: Sha,
     patch: BlobId,
     pub dialogue: SavedDialogue,
+    #[serde(default)]
+    authored: Vec<String>,
+    #[serde(default)]
+    left_out: Vec<String>,
 }
 
 impl Checkpoint {
@@ -24,7 +30,10 @@ impl Checkpoint {
     ) -> Result<BlobId> {
         draft.keep_edits().await?;
         let patch = site.store.put_blob(draft.patch().await?).await?;
-        let saved = Self { tip: sha_of(&draft.start.tip), patch, dialogue };
+        let text = |path: &PathBuf| path.to_string_lossy().into_owned();
+        let authored = draft.authored.iter().map(text).collect();
+        let left_out = draft.left_out.paths().iter().map(text).collect();
+        let saved = Self { tip: sha_of(&draft.start.tip), patch, dialogue, authored, left_out };
         Ok(site.store.put_json(&saved).await?)
     }
 
@@ -52,6 +61,9 @@ impl Checkpoint {
             let file = [task.identity.path.clone().into(), done_path(&task.identity.path).into()];
             so_far = site.mirror.overlay(&so_far, &start.tree, &file).await?;
         }
-        Draft::open(job, site, start, Some(so_far)).await
+        let mut draft = Draft::open(job, site, start, Some(so_far)).await?;
+        draft.authored = self.authored.iter().map(PathBuf::from).collect();
+        draft.left_out.earlier = self.left_out.iter().map(PathBuf::from).collect();
+        Ok(draft)
     }
 }

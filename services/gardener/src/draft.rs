@@ -26,7 +26,7 @@ pub(crate) struct Draft<'a> {
     pub authored: BTreeSet<PathBuf>,
     /// The work, and what setup made of it, when the workspace was laid out. `None` while the checks
     /// have the workspace.
-    laid_out: Option<(Tree, Tree)>,
+    laid_out: Option<(Commit, Tree)>,
     /// The files in the workspace that are not in the work.
     uncommitted: Vec<PathBuf>,
     task_text: String,
@@ -84,7 +84,7 @@ impl<'a> Draft<'a> {
         self.checker.open(&layout).await?;
         let bench = &self.checker.bench;
         let keep = |path: &Path| !is_build_product(path) && !bench.is_from_setup(path);
-        self.laid_out = Some((self.work.clone(), bench.workspace.snapshot(keep).await?));
+        self.laid_out = Some((layout.content, bench.workspace.snapshot(keep).await?));
         self.checker.bench.bring_back(std::mem::take(&mut self.uncommitted)).await
     }
 
@@ -98,7 +98,7 @@ impl<'a> Draft<'a> {
 
     /// Takes the edits since the workspace was laid out into the work, and notes those that it won't.
     pub(crate) async fn keep_edits(&mut self) -> Result<()> {
-        let Some((work, seen)) = self.laid_out.clone() else { return Ok(()) };
+        let Some((content, seen)) = self.laid_out.clone() else { return Ok(()) };
         let (mirror, bench) = (&self.site.mirror, &self.checker.bench);
         let may_be_committed = |path: &Path| {
             path != Path::new(FEEDBACK_FILE)
@@ -109,7 +109,8 @@ impl<'a> Draft<'a> {
         };
         let now = bench.workspace.snapshot(may_be_committed).await?;
         let mut edits = mirror.changed_paths(&seen, &now).await?;
-        let known = mirror.list_files(&self.start.scratch, "").await?;
+        let (work, known) =
+            (mirror.tree_of(&content).await?, mirror.list_files(&content, "").await?);
         let known: BTreeSet<_> = known.into_iter().map(|file| file.path).collect();
         let all = edits.clone();
         edits.retain(|path| known.contains(path) || self.is_meant(path, &all, &known));
@@ -119,6 +120,24 @@ impl<'a> Draft<'a> {
             mirror.overlay(&work, &now, &edits).await?
         };
         self.note_left_out().await
+    }
+
+    /// Takes these files into the work, and nothing else that running a linter may have written.
+    pub(crate) async fn keep_only(&mut self, paths: Vec<PathBuf>) -> Result<()> {
+        let now = self.bench().workspace.snapshot(|_| false).await?;
+        self.work = self.site.mirror.overlay(&self.work, &now, &paths).await?;
+        self.authored.extend(paths);
+        Ok(())
+    }
+
+    /// Whether the task speaks of this lock file.
+    pub(crate) fn asks_for_lock(&self, path: &Path) -> bool {
+        let text = self.task_text.to_lowercase();
+        self.names(path) || ["lock file", "lockfile"].iter().any(|words| text.contains(words))
+    }
+
+    fn names(&self, path: &Path) -> bool {
+        self.task_text.contains(path.file_name().unwrap_or_default().to_string_lossy().as_ref())
     }
 
     pub(crate) fn is_unchanged(&self) -> bool {
@@ -142,15 +161,11 @@ impl<'a> Draft<'a> {
 
     /// Whether a new file is part of the change. Package managers write lock files unasked.
     fn is_meant(&self, path: &Path, edits: &[PathBuf], known: &BTreeSet<PathBuf>) -> bool {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let is_named = self.task_text.contains(name.as_ref());
         if !is_lock_file(path) {
-            return is_named || !is_scratch_file(path);
+            return self.names(path) || !is_scratch_file(path);
         }
-        let text = self.task_text.to_lowercase();
         let mut beside = edits.iter().filter(|edit| edit.parent() == path.parent());
-        is_named
-            || ["lock file", "lockfile"].iter().any(|words| text.contains(words))
+        self.asks_for_lock(path)
             || self.authored.contains(path)
             || beside.any(|edit| is_manifest(edit) && !is_lock_file(edit) && !known.contains(edit))
     }
@@ -163,16 +178,21 @@ impl<'a> Draft<'a> {
 
         let committed = self.site.mirror.list_files(&content, "").await?;
         let mut lost: Vec<_> = self.authored.iter().cloned().collect();
-        lost.retain(|path| {
-            dir.join(path).symlink_metadata().is_ok() && committed.iter().all(|it| it.path != *path)
-        });
+        lost.retain(|path| dir.join(path).symlink_metadata().is_ok());
+        lost.extend(self.left_out.earlier.iter().cloned());
+        lost.retain(|path| committed.iter().all(|it| it.path != *path));
+        let repositories = bench.touched_repositories(&content).await?;
         let others = self.uncommitted.iter().filter(|path| {
             !is_build_product(path)
                 && !dir.join(path).join("CACHEDIR.TAG").exists()
                 && lost.iter().all(|file| !file.starts_with(path))
         });
         let paths = lost.iter().chain(others).filter(|path| *path != Path::new(FEEDBACK_FILE));
-        let found = paths.map(|path| (path.clone(), Reason::of(path)));
+        let reason = |path: &PathBuf| match repositories.iter().any(|it| path.starts_with(it)) {
+            true => Reason::OtherRepository,
+            false => Reason::of(path),
+        };
+        let found = paths.chain(&repositories).map(|path| (path.clone(), reason(path)));
         self.left_out.replace(found.collect());
         Ok(())
     }

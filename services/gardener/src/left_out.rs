@@ -11,6 +11,7 @@ const MOST_NAMED: usize = 10;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Reason {
     Ignored,
+    OtherRepository,
     BuildProduct,
     LockFile,
     Scratch,
@@ -30,6 +31,7 @@ impl Reason {
     fn in_words(self) -> &'static str {
         match self {
             Self::Ignored => "ignored by git",
+            Self::OtherRepository => "part of a submodule or another repository",
             Self::BuildProduct => "a build product",
             Self::LockFile => "a lock file that the project does not keep",
             Self::Scratch => "a backup or a scratch file",
@@ -43,11 +45,17 @@ pub(crate) struct LeftOut {
     files: BTreeMap<PathBuf, Reason>,
     /// Those that the agent has been told of.
     told: BTreeSet<PathBuf>,
+    /// Those that an interrupted job left out, and that went with its workspace.
+    pub earlier: Vec<PathBuf>,
 }
 
 impl LeftOut {
     pub(crate) fn replace(&mut self, files: BTreeMap<PathBuf, Reason>) {
         self.files = files;
+    }
+
+    pub(crate) fn paths(&self) -> Vec<PathBuf> {
+        self.files.keys().cloned().collect()
     }
 
     pub(crate) fn add(&mut self, paths: impl IntoIterator<Item = PathBuf>, reason: Reason) {

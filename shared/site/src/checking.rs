@@ -50,7 +50,8 @@ impl Purpose {
 /// Files on which to see what the checks do.
 #[derive(Debug, Default)]
 pub struct Watch {
-    /// If a check rewrites one of these, the checks stop, and `rewritten` holds the workspace.
+    /// If a check rewrites one of these, `rewritten` holds its version. Without suspects, the checks
+    /// then stop.
     pub changed: Vec<PathBuf>,
     pub rewritten: Option<Tree>,
     /// Those of these that a check writes are put in `written`.

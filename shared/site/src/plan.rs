@@ -2,15 +2,14 @@
 //! own checks.
 
 use std::collections::HashMap;
-use std::sync::OnceLock;
 
 use hedgerow_domain::{BlobId, InferredPlan};
 use hedgerow_formats::decode;
-use hedgerow_git::{Commit, FileEntry, GitError, Mirror};
+use hedgerow_git::{Commit, FileEntry, GitError};
 use hedgerow_plan::{BuildPlan, Files, HandWritten, learn};
 use hedgerow_runtime::Stop;
 use hedgerow_toolchain::{Host, linters_for, linters_unit};
-use tokio::runtime::Handle;
+use tokio::sync::{mpsc, oneshot};
 
 use crate::{Result, Site};
 
@@ -96,24 +95,35 @@ impl Site {
         let mut paths: Vec<_> = entries.keys().cloned().collect();
         paths.sort();
         let (host, linters) = (Host::find(&paths).await, linters_for(&paths));
-        let (mirror, commit, machine) = (self.mirror.clone(), commit.clone(), host.machine());
-        let files = CommitFiles { mirror, commit, paths, entries, error: OnceLock::new() };
-        let learning = tokio::task::spawn_blocking(move || {
-            let plan = learn(&files, &settings, &machine);
-            files.error.into_inner().map_or(Ok(plan), Err)
-        });
+        // `learn` blocks, so it asks this task for each file. If the job ends, it gets no more.
+        let ((ask, mut asked), machine) = (mpsc::channel(1), host.machine());
+        let files = CommitFiles { paths, ask };
+        let learning = tokio::task::spawn_blocking(move || learn(&files, &settings, &machine));
+        while let Some((path, answer)) = asked.recv().await {
+            let _ = answer.send(self.text(commit, entries.get(&path)).await?);
+        }
         let failed = |error| Stop::crash(format!("cannot read the build plan: {error}"));
-        Ok((learning.await.map_err(failed)??, host, linters))
+        Ok((learning.await.map_err(failed)?, host, linters))
+    }
+
+    async fn text(&self, commit: &Commit, entry: Option<&FileEntry>) -> Result<Option<String>> {
+        let bytes = match entry.filter(|entry| entry.size <= MAX_FILE_BYTES as u64) {
+            None => None,
+            Some(link) if link.is_symlink => {
+                match self.mirror.read_file(commit, &link.path, MAX_FILE_BYTES).await {
+                    Err(GitError::TooLarge { .. }) => None,
+                    read => read?,
+                }
+            }
+            Some(file) => self.mirror.read_objects(std::slice::from_ref(&file.object)).await?.pop(),
+        };
+        Ok(bytes.and_then(|bytes| decode(&bytes).ok()))
     }
 }
 
 struct CommitFiles {
-    mirror: Mirror,
-    commit: Commit,
     paths: Vec<String>,
-    entries: HashMap<String, FileEntry>,
-    /// A file that git failed to read must not pass for a missing one.
-    error: OnceLock<GitError>,
+    ask: mpsc::Sender<(String, oneshot::Sender<Option<String>>)>,
 }
 
 impl Files for CommitFiles {
@@ -122,22 +132,8 @@ impl Files for CommitFiles {
     }
 
     fn read(&self, path: &str) -> Option<String> {
-        let entry = self.entries.get(path).filter(|entry| entry.size <= MAX_FILE_BYTES as u64)?;
-        let read = Handle::current().block_on(async {
-            match entry.is_symlink {
-                true => self.mirror.read_file(&self.commit, path, MAX_FILE_BYTES).await,
-                false => {
-                    Ok(self.mirror.read_objects(std::slice::from_ref(&entry.object)).await?.pop())
-                }
-            }
-        });
-        match read {
-            Ok(bytes) => decode(&bytes?).ok(),
-            Err(GitError::TooLarge { .. }) => None,
-            Err(error) => {
-                let _ = self.error.set(error);
-                None
-            }
-        }
+        let (answer, answered) = oneshot::channel();
+        self.ask.blocking_send((path.to_owned(), answer)).ok()?;
+        answered.blocking_recv().ok()?
     }
 }

@@ -156,20 +156,23 @@ pub fn judge(check: &Check, mut now: CheckResult, base: Option<&CheckResult>) ->
     let Some(base) = base.filter(|base| !now.passed && !base.passed) else {
         return Standing::Counts(now.into());
     };
-    if is_useless(check, base) && counts.ran() == 0 {
+    if is_useless(check, base) && (counts.ran() == 0 || base.timed_out()) {
         return Standing::LeftOut(fails_on_base(base));
     }
     let known: HashSet<_> = base.ids(Outcome::Failed).collect();
     let again = now.ids(Outcome::Failed).filter(|id| known.contains(id));
     now.already_failing = again.map(str::to_owned).collect();
-    // With no failing test to explain the exit, a run that ended early must not look like the base.
-    let is_whole = counts.failed > 0 || counts.passed >= base.counts().passed;
+    // A run that ended early, or lost a part, must not look like the base's.
+    let missing = base.counts().passed.saturating_sub(counts.passed);
+    if missing > 0 && counts.ran() > 0 && now.broken().is_empty() {
+        now.exit = format!("{}; {missing} fewer tests pass than on the default branch", now.exit);
+    }
     let is_explained = counts.failed > 0 || known.is_empty() && !check.hand_written;
     if base.counts().ran() > 0
         && ends_as_base
         && !now.timed_out()
         && now.broken().is_empty()
-        && is_whole
+        && missing == 0
         && is_explained
     {
         (now.passed, now.fails_on_base) = (true, true);

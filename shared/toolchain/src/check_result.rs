@@ -133,7 +133,10 @@ impl CheckResult {
         flaky.sort();
         flaky.dedup();
         // If the earlier run failed for no test's sake, that cause has not been seen to pass.
-        self.passed |= is_excused && self.counts().failed == 0 && !failed_before.is_empty();
+        // Nor has whatever a command runs after its tests.
+        let is_only_tests = self.kinds == [CheckKind::Test] && !self.timed_out();
+        self.passed |=
+            is_excused && is_only_tests && self.counts().failed == 0 && !failed_before.is_empty();
         Self { passed_on_rerun: self.passed, flaky, ..self }
     }
 
@@ -181,12 +184,10 @@ impl CheckResult {
     /// Only for a command that wrote no report.
     fn telling_line(&self) -> Option<&str> {
         let mut lines = self.output.lines().map(str::trim).filter(|line| !line.is_empty());
-        let with_word = |is_telling: fn(&str) -> bool| {
-            let parts = |c: char| !c.is_alphanumeric() && c != '_';
-            lines.clone().find(|line| line.split(parts).any(is_telling))
-        };
-        with_word(|word| matches!(word, "FAILED" | "FAIL"))
-            .or(with_word(|word| word.eq_ignore_ascii_case("error") || word.ends_with("Error")))
+        let with =
+            |signs: &[&str]| lines.clone().find(|it| signs.iter().any(|sign| it.contains(sign)));
+        with(&["FAILED", "FAIL:"])
+            .or(with(&["error:", "error[", "error ", "Error:", "ERROR"]))
             .or(lines.next_back())
     }
 }

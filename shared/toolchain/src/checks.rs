@@ -86,7 +86,9 @@ impl Project {
         let step = Step { command, dir: ROOT.to_owned(), ..Step::default() };
         let line = format!("{parser} {}", quote(Path::new(".").join(path)));
         let env = self.env().into_iter().collect();
-        self.run_step(&step, &line, env, Reach::Work).await.map(Some)
+        let result = self.run_step(&step, &line, env, Reach::Work).await?;
+        // That is JSX, which is for a bundler to read.
+        Ok(Some(result).filter(|result| !result.output.contains("Unexpected token '<'")))
     }
 
     /// Links each of the machine's Pythons by its version, where tox, nox and uv look for them.

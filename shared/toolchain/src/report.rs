@@ -99,6 +99,9 @@ impl CheckReport {
                     ),
                 });
             }
+            if result.fails_on_base && result.kinds.len() > 1 {
+                remarks.push(format!("Whatever {name} runs after its tests may not have run."));
+            }
             if !result.flaky.is_empty() {
                 let tests = named(&result.flaky, MOST_NAMED_TESTS);
                 remarks.push(format!("Flaky, having both failed and passed: {tests}."));

@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use hedgerow_plan::{BuildPlan, Installer, LockFile, PythonEnv, ROOT, SetupMode, Step, Tool, Unit};
+use hedgerow_plan::{
+    BuildPlan, Installer, LockFile, PythonEnv, ROOT, SetupMode, SetupStep, Step, Tool, Unit,
+};
 use hedgerow_sandbox::Reach;
 use hedgerow_test_reports::{PYTHON_HOOK_FILES, site_packages};
 
@@ -42,7 +44,8 @@ impl Project {
         python.or(needed.into_iter().find(|program| which::which(program).is_err()))
     }
 
-    /// Makes the unit's environment. Returns the first download that failed and is not essential.
+    /// Makes the unit's environment, as far as that follows from the manifests alone. Returns
+    /// the first download that failed and is not essential.
     pub async fn set_up(&self, unit: &Unit) -> Result<Option<CheckResult>, Failure> {
         if let Some(settings) = &self.cargo_settings {
             let file = self.folders.cache.join(cargo_home::FOLDER).join("config.toml");
@@ -58,12 +61,14 @@ impl Project {
         for (name, text) in &unit.files {
             self.write(&self.unit_dir(unit).join(name), text.clone().into_bytes()).await?;
         }
-        self.run_setup(unit, |_| true).await
+        self.run_setup(unit, unit.setup[..first_of_each_commit(unit)].iter()).await
     }
 
-    /// For a unit that is set up, but whose setup may depend on any file.
-    pub async fn set_up_again(&self, unit: &Unit) -> Result<Option<CheckResult>, Failure> {
-        self.run_setup(unit, |mode| mode != SetupMode::WarmUp).await
+    /// Runs the rest of its setup, which may depend on any file.
+    pub async fn set_up_commit(&self, unit: &Unit, warm_up: bool) -> Result<(), Failure> {
+        let rest = unit.setup[first_of_each_commit(unit)..].iter();
+        let rest = Vec::from_iter(rest.filter(|setup| warm_up || setup.mode != SetupMode::WarmUp));
+        self.run_setup(unit, rest.into_iter()).await.map(drop)
     }
 
     /// Marks these units as whole, and makes their tests report. `left` are the paths that setup
@@ -105,10 +110,10 @@ impl Project {
     async fn run_setup(
         &self,
         unit: &Unit,
-        wanted: fn(SetupMode) -> bool,
+        steps: impl Iterator<Item = &SetupStep>,
     ) -> Result<Option<CheckResult>, Failure> {
         let mut missed = None;
-        for setup in unit.setup.iter().filter(|setup| wanted(setup.mode)) {
+        for setup in steps {
             let reach = if setup.mode == SetupMode::WarmUp { Reach::Work } else { Reach::Setup };
             match (self.require(unit, &setup.step, reach).await, setup.mode) {
                 (Err(Failure::Command(_)), SetupMode::WarmUp) => {}
@@ -169,6 +174,11 @@ impl Project {
         let installed = self.require(unit, &own_step(line), Reach::Setup).await;
         installed.map_err(shown_as(&format!("{program} install {packages}")))
     }
+}
+
+fn first_of_each_commit(unit: &Unit) -> usize {
+    let mut modes = unit.setup.iter().map(|setup| setup.mode);
+    modes.position(|mode| mode == SetupMode::EachCommit).unwrap_or(unit.setup.len())
 }
 
 fn own_step(command: String) -> Step {

@@ -80,12 +80,15 @@ pub(super) fn manager(args: &Args, context: &Context) -> Vec<Reading> {
     if reading.installs.is_empty() || args.has("run run-script") {
         return vec![reading.in_project(Node, &inner).run_as(args)];
     }
-    // An install runs `prepare` once. What that builds has to follow each commit.
-    let builds = !context.is_verbatim
-        && script("prepare", &Args::default(), &inner)
-            .is_some_and(|it| it.kinds.contains(&CheckKind::Build));
-    let prepare = builds.then(|| super::read(&Args::literal(&[name, "run", "prepare"]), context));
-    [vec![reading.run_as(args)], prepare.unwrap_or_default()].concat()
+    // An install runs these once. What they build has to follow each commit.
+    let builds = |hook: &&str| {
+        script(hook, &Args::default(), &inner)
+            .is_some_and(|it| it.kinds.contains(&CheckKind::Build))
+    };
+    let hooks =
+        ["postinstall", "prepare"].into_iter().filter(|_| !context.is_verbatim).filter(builds);
+    let again = hooks.flat_map(|hook| super::read(&Args::literal(&[name, "run", hook]), context));
+    [reading.run_as(args)].into_iter().chain(again).collect()
 }
 
 fn install(args: &Args, context: &Context) -> Reading {

@@ -77,6 +77,7 @@ pub(super) fn read(args: &Args, pip: &str, context: &Context) -> Reading {
             if let Some(project) = own_project(line, context).filter(|_| line.starts_with('.')) {
                 let again = format!("{pip} install --no-deps{}", each("-e", &[project]));
                 reading = reading.after(context.setup(again, SetupMode::Install));
+                reading.prepares |= context.is_verbatim;
             }
         }
     }

@@ -39,6 +39,7 @@ const PROGRAMS: &[(&str, CheckKind, Origin)] = &[
     ("prettier oxfmt dprint", Format, Origin::Node),
     ("typedoc jsdoc", Docs, Origin::Node),
     ("rollup webpack esbuild tsup tsdown vite babel swc unbuild", Build, Origin::Node),
+    ("prisma graphql-codegen openapi-ts", Build, Origin::Node),
     ("clang-tidy cppcheck hadolint", Lint, Origin::System),
     ("rustfmt shfmt", Format, Origin::System),
     ("doxygen mdbook", Docs, Origin::System),
@@ -70,6 +71,10 @@ pub(super) fn read(args: &Args, context: &Context) -> Option<Reading> {
         _ if args.has("--exit-zero") => return Some(Reading::cannot_run(refusals::MAY_FAIL)),
         _ if kind == Docs && args.has("linkcheck") => {
             return Some(Reading::cannot_run(refusals::NETWORK));
+        }
+        // Its other commands act on a database.
+        ("prisma", command) if command != "generate" => {
+            return Some(Reading::cannot_run(refusals::VERIFIES_NOTHING));
         }
         (_, "serve" | "dev" | "preview") => {
             return Some(Reading::cannot_run(refusals::VERIFIES_NOTHING));

@@ -13,7 +13,7 @@ pub(super) fn find(repo: &Repo, dir: &str, _found: &[Project]) -> Option<Project
     if repo.first(dir, ".golangci.yml .golangci.yaml .golangci.toml").is_some() {
         project.lints.push("golangci-lint run".to_owned());
     }
-    project.lock =
-        repo.first(dir, "go.sum").map(|_| Lock::new("go.sum go.mod", "go.mod", "go mod tidy"));
+    // A module gets its `go.sum` with its first dependency.
+    project.lock = Some(Lock::new("go.sum go.mod", "go.mod", "go mod tidy"));
     Some(project)
 }

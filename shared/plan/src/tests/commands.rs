@@ -133,4 +133,7 @@ fn a_package_that_builds_when_installed_is_built_for_each_commit() {
     let manifest = r#"{"scripts": {"prepare": "tsc", "test": "mocha"}}"#;
     let plan = plan_of_script("npm ci\nnpm test", &[("package.json", manifest)]);
     assert_eq!(always(&plan), ["npm run prepare", "npm test"]);
+    let manifest = r#"{"scripts": {"postinstall": "prisma generate", "test": "mocha"}}"#;
+    let plan = plan_of_script("npm ci\nnpm test", &[("package.json", manifest)]);
+    assert_eq!(always(&plan), ["npm run postinstall", "npm test"]);
 }

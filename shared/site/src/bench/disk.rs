@@ -9,6 +9,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 pub(super) use hedgerow_git::remove_all as remove;
+use hedgerow_toolchain::is_build_product;
 
 /// When an inode last changed. Unlike the time of modification, no command can set it.
 pub(crate) type ChangeTime = (i64, i64);
@@ -18,10 +19,12 @@ pub(crate) fn changed_at(file: &Metadata) -> ChangeTime {
 }
 
 /// Makes the folder `to` hold what `from` does, with the same modes and times. A file is copied
-/// unless both sides have its size and time, and `is_untouched` says so of the two.
+/// unless both sides have its size and time, and `is_untouched` says so of the two. `without`, a
+/// path within `to`, is left absent.
 pub(super) fn synchronise(
     from: &Path,
     to: &Path,
+    without: Option<&Path>,
     is_untouched: &dyn Fn(&Metadata, &Metadata) -> bool,
 ) -> io::Result<()> {
     let mut pending = vec![(from.to_owned(), to.to_owned())];
@@ -45,6 +48,9 @@ pub(super) fn synchronise(
         for entry in fs::read_dir(&from)? {
             let entry = entry?;
             let (source, target) = (entry.metadata()?, to.join(entry.file_name()));
+            if Some(target.as_path()) == without {
+                continue;
+            }
             let old = present.remove(&entry.file_name());
             if source.is_dir() {
                 pending.push((entry.path(), target));
@@ -95,21 +101,53 @@ pub(super) fn move_all(from: &Path, to: &Path, paths: &[PathBuf]) -> io::Result<
     Ok(())
 }
 
-/// The files and whole folders under `top` that hold none of `tracked`, apart from `.git`.
-/// A submodule is a folder with a `.git` of its own, and is not looked into.
+/// The files and whole folders under `top` that hold none of `tracked`, apart from submodules.
 pub(super) fn untracked(top: &Path, tracked: &BTreeSet<PathBuf>) -> io::Result<Vec<PathBuf>> {
+    let mut found = outside(top, tracked)?;
+    found.retain(|path| !is_repository(&top.join(path)));
+    Ok(found)
+}
+
+/// The folders under `top` with a `.git` of their own, in which a file has changed since then.
+pub(super) fn touched_repositories(
+    top: &Path,
+    tracked: &BTreeSet<PathBuf>,
+    since: ChangeTime,
+) -> io::Result<Vec<PathBuf>> {
+    let mut touched = Vec::new();
+    for root in outside(top, tracked)?.into_iter().filter(|path| is_repository(&top.join(path))) {
+        let mut pending = vec![root.clone()];
+        while let Some(path) = pending.pop() {
+            let found = top.join(&path).symlink_metadata()?;
+            if found.is_dir() {
+                let names = fs::read_dir(top.join(&path))?.flatten().map(|it| it.file_name());
+                pending.extend(names.filter(|name| name != ".git").map(|name| path.join(name)));
+            } else if changed_at(&found) > since && !is_build_product(&path) {
+                touched.push(root);
+                break;
+            }
+        }
+    }
+    Ok(touched)
+}
+
+fn is_repository(folder: &Path) -> bool {
+    !folder.is_symlink() && folder.join(".git").exists()
+}
+
+fn outside(top: &Path, tracked: &BTreeSet<PathBuf>) -> io::Result<Vec<PathBuf>> {
     let (mut found, mut pending) = (Vec::new(), vec![PathBuf::new()]);
     while let Some(folder) = pending.pop() {
         for entry in fs::read_dir(top.join(&folder))? {
             let entry = entry?;
             let (path, is_folder) = (folder.join(entry.file_name()), entry.file_type()?.is_dir());
+            // A submodule that was not fetched is an empty folder.
+            let is_void = || fs::read_dir(entry.path()).is_ok_and(|mut it| it.next().is_none());
             if is_folder && holds_any(&path, tracked) {
                 pending.push(path);
-            } else if !tracked.contains(&path) && !path.ends_with(".git") {
-                let is_void = || fs::read_dir(entry.path()).is_ok_and(|mut it| it.next().is_none());
-                if !is_folder || !is_void() && !entry.path().join(".git").exists() {
-                    found.push(path);
-                }
+            } else if !(tracked.contains(&path) || path.ends_with(".git") || is_folder && is_void())
+            {
+                found.push(path);
             }
         }
     }
@@ -144,7 +182,7 @@ mod tests {
         let [saved, live, outside] = ["saved", "live", "outside"].map(|it| root.path().join(it));
         write(&saved, &[("lib/a", "old"), ("lib/b", "old"), ("bin/tool", "old")]);
         write(&outside, &[("tool", "mine")]);
-        synchronise(&saved, &live, &|_, _| true).unwrap();
+        synchronise(&saved, &live, None, &|_, _| true).unwrap();
         let inode = |path| live.join(path).metadata().unwrap().ino();
         let (kept, time) = (inode("lib/b"), saved.join("lib/a").metadata().unwrap().modified());
 
@@ -153,7 +191,7 @@ mod tests {
         fs::remove_dir_all(live.join("bin")).unwrap();
         symlink(&outside, live.join("bin")).unwrap();
         let touched = inode("lib/a");
-        synchronise(&saved, &live, &|_, live| live.ino() != touched).unwrap();
+        synchronise(&saved, &live, None, &|_, live| live.ino() != touched).unwrap();
 
         let read = |path: PathBuf| fs::read_to_string(path).unwrap();
         assert_eq!([read(live.join("lib/a")), read(live.join("bin/tool"))], ["old", "old"]);

@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 use hedgerow_domain::BlobId;
 use hedgerow_git::{Commit, FileEntry};
 use hedgerow_plan::{BuildPlan, Check, ROOT, SetupMode, Unit, is_manifest};
-use hedgerow_toolchain::{CheckResult, Failure, Project};
+use hedgerow_toolchain::{CheckResult, Project};
 use jiff::Timestamp;
 
 use super::saved::{self, Record};
-use super::{Bench, disk, disk_error, on_disk};
+use super::{Bench, disk, disk_error, failed_command, on_disk};
 use crate::Result;
 
 /// An editable install compiles these once.
@@ -63,6 +63,13 @@ impl Bench<'_> {
         on_disk(self.slot.dir(), move || disk::untracked(&dir, &tracked)).await
     }
 
+    /// The submodules and other repositories in the checkout where a file has been written.
+    pub async fn touched_repositories(&self, commit: &Commit) -> Result<Vec<PathBuf>> {
+        let (dir, tracked) = (self.workspace.dir().to_owned(), self.tracked(commit).await?);
+        let since = self.saved.last_alike();
+        on_disk(self.slot.dir(), move || disk::touched_repositories(&dir, &tracked, since)).await
+    }
+
     /// Keeps an agent's uncommitted files out of the checks' sight, until [`Self::bring_back`].
     pub async fn set_aside(&mut self, paths: Vec<PathBuf>) -> Result<()> {
         self.stop_services().await;
@@ -97,9 +104,16 @@ impl Bench<'_> {
             if failures.contains_key(&index) || is_saved && !depends_on_sources(&plan) {
                 continue;
             }
-            match self.set_up(&project, unit, is_saved).await? {
-                Err(failure) => drop(failures.insert(index, *failure)),
-                Ok(_) => installed.push(unit),
+            self.progress.note(format!("installing dependencies for {}", unit.name));
+            let set_up = async {
+                if !is_saved {
+                    project.set_up(unit).await?;
+                }
+                project.set_up_commit(unit, false).await
+            };
+            match failed_command(set_up.await)? {
+                Some(failure) => drop(failures.insert(index, failure)),
+                None => installed.push(unit),
             }
         }
         if !installed.is_empty() {
@@ -130,15 +144,22 @@ impl Bench<'_> {
         }
         let project = self.restore(&Layout::of(&tip), same.is_some()).await?;
         let mut incomplete = same.map(|record| record.incomplete).unwrap_or_default();
-        let mut installed = Vec::new();
         for &index in &due {
-            match self.set_up(&project, &plan.units[index], false).await? {
-                Err(failure) => drop(self.failed.insert(index, *failure)),
-                Ok(missed) => {
-                    let unit = &plan.units[index];
-                    incomplete.extend(missed.map(|it| (unit.name.clone(), (Timestamp::now(), it))));
-                    installed.push(unit);
-                }
+            let unit = &plan.units[index];
+            self.progress.note(format!("installing dependencies for {}", unit.name));
+            let set_up = project.set_up(unit).await.map(|missed| {
+                incomplete.extend(missed.map(|it| (unit.name.clone(), (Timestamp::now(), it))));
+            });
+            self.failed.extend(failed_command(set_up)?.map(|failure| (index, failure)));
+        }
+        // What the rest of setup leaves in the checkout is good for this commit alone.
+        let (from_manifests, mut installed) = (self.untracked(&tip).await?, Vec::new());
+        for &index in
+            due.iter().filter(|index| !self.failed.contains_key(index)).collect::<Vec<_>>()
+        {
+            match failed_command(project.set_up_commit(&plan.units[index], true).await)? {
+                Some(failure) => drop(self.failed.insert(index, failure)),
+                None => installed.push(&plan.units[index]),
             }
         }
         self.left = self.untracked(&tip).await?;
@@ -148,7 +169,7 @@ impl Bench<'_> {
         let (dir, mut left) = (self.workspace.dir().to_owned(), self.left.clone());
         let is_cache = move |path: &Path| saved::is_compiler_cache(&dir.join(path));
         left.retain(|path| {
-            path.to_str().is_some() && (!depends_on_sources(&plan) || is_cache(path))
+            path.to_str().is_some() && (from_manifests.contains(path) || is_cache(path))
         });
         let began = self.saved.record.as_ref().map_or_else(Timestamp::now, |record| record.began);
         let record = Record {
@@ -170,24 +191,6 @@ impl Bench<'_> {
         };
         self.saved.record = Some(on_disk(self.slot.dir(), save).await?);
         Ok((due.len() == units.len()).then_some(project))
-    }
-
-    /// Inside, the command that failed, or else a failed download that only some checks need.
-    async fn set_up(
-        &self,
-        project: &Project,
-        unit: &Unit,
-        again: bool,
-    ) -> Result<std::result::Result<Option<CheckResult>, Box<CheckResult>>> {
-        self.progress.note(format!("installing dependencies for {}", unit.name));
-        let outcome = match again {
-            true => project.set_up_again(unit).await,
-            false => project.set_up(unit).await,
-        };
-        match outcome {
-            Err(Failure::Command(failure)) => Ok(Err(failure)),
-            outcome => Ok(Ok(outcome?)),
-        }
     }
 
     /// Has the unit set up again if one of its downloads failed, and returns that failure.
@@ -218,10 +221,7 @@ impl Bench<'_> {
                 && !disk::holds_any(path, &tracked)
         });
         let (saved, left) = (self.saved.clone(), self.left.clone());
-        let stale = (!environments).then(|| self.slot.folders().environments());
-        let restore =
-            move || saved.restore(&left).and(stale.map_or(Ok(()), |it| disk::remove(&it)));
-        on_disk(self.slot.dir(), restore).await?;
+        on_disk(self.slot.dir(), move || saved.restore(&left, environments)).await?;
         let mut project = self.site.project(&self.slot, &self.plan, &self.host, None)?;
         project.set_main_unit(self.project.main_unit());
         Ok(project)
@@ -256,7 +256,7 @@ impl Bench<'_> {
     }
 }
 
-/// Then nothing that setup leaves in the checkout is good for another commit.
+/// Then a part of setup runs again for each commit.
 fn depends_on_sources(plan: &BuildPlan) -> bool {
     plan.units.iter().flat_map(|unit| &unit.setup).any(|step| step.mode == SetupMode::EachCommit)
 }

@@ -85,11 +85,12 @@ impl Saved {
     }
 
     /// Makes the cache as it was saved, and puts `paths` into the checkout as they were saved.
-    pub(super) fn restore(&self, paths: &[PathBuf]) -> io::Result<()> {
+    pub(super) fn restore(&self, paths: &[PathBuf], environments: bool) -> io::Result<()> {
         let (folders, since) = (self.slot.folders(), self.last_alike());
         let is_untouched = |_: &_, live: &_| changed_at(live) < since;
-        disk::synchronise(&self.path(CACHE), &folders.cache, &is_untouched)?;
-        disk::synchronise(&self.path(LEFT), &self.path(WAITING), &is_untouched)?;
+        let without = (!environments).then(|| folders.environments());
+        disk::synchronise(&self.path(CACHE), &folders.cache, without.as_deref(), &is_untouched)?;
+        disk::synchronise(&self.path(LEFT), &self.path(WAITING), None, &is_untouched)?;
         self.stamp()?;
         disk::move_all(&self.path(WAITING), &folders.checkout, paths)?;
         [&folders.tmp, &folders.reports].into_iter().try_for_each(|folder| disk::empty(folder))?;
@@ -103,8 +104,8 @@ impl Saved {
         disk::remove(&self.path(RECORD))?;
         disk::empty(&self.path(WAITING))?;
         self.take_out(&record.left)?;
-        disk::synchronise(&folders.cache, &self.path(CACHE), &is_untouched)?;
-        disk::synchronise(&self.path(WAITING), &self.path(LEFT), &is_untouched)?;
+        disk::synchronise(&folders.cache, &self.path(CACHE), None, &is_untouched)?;
+        disk::synchronise(&self.path(WAITING), &self.path(LEFT), None, &is_untouched)?;
         self.stamp()?;
         disk::move_all(&self.path(WAITING), &folders.checkout, &record.left)?;
         fs::write(self.path(RECORD), serde_json::to_vec(record)?)
@@ -115,7 +116,7 @@ impl Saved {
         is_compiler_cache(&self.path(LEFT).join(path))
     }
 
-    fn last_alike(&self) -> ChangeTime {
+    pub(super) fn last_alike(&self) -> ChangeTime {
         self.path(STAMP).metadata().map(|stamp| changed_at(&stamp)).unwrap_or_default()
     }
 

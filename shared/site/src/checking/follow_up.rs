@@ -4,8 +4,8 @@
 use std::path::{Path, PathBuf};
 
 use hedgerow_git::{Commit, Tree};
-use hedgerow_plan::{LockFile, ROOT};
-use hedgerow_toolchain::{CheckResult, is_build_product};
+use hedgerow_plan::{LockFile, ROOT, is_lock_file, is_manifest};
+use hedgerow_toolchain::{CheckResult, UnitBaseline, is_build_product};
 
 use super::{Checker, is_affected};
 use crate::bench::failed_command;
@@ -18,9 +18,25 @@ impl Checker<'_> {
     /// `edited` are the paths that the change's author touched. A lock file that was only stale stays.
     pub async fn update_locks(&mut self, commit: &Commit, edited: &[PathBuf]) -> Result<FollowUp> {
         let (plan, mirror) = (self.bench.plan.clone(), &self.bench.site.mirror);
-        let tree = mirror.tree_of(commit).await?;
+        let mut tree = mirror.tree_of(commit).await?;
+        // The settings' own setup may be what updates them.
+        if self.bench.site.settings.setup.is_some() && edited.iter().any(|path| is_manifest(path)) {
+            let main =
+                Vec::from_iter((!plan.units.is_empty()).then(|| self.bench.project.main_unit()));
+            self.bench.prepare(&Layout::of(commit), &main).await?;
+            let now = self.bench.workspace.snapshot(|_| false).await?;
+            let mut paths = mirror.changed_paths(&tree, &now).await?;
+            paths.retain(|path| is_lock_file(path));
+            tree = mirror.overlay(&tree, &now, &paths).await?;
+            if !paths.is_empty() {
+                return Ok(Ok(tree));
+            }
+        }
+        let states = plan.units.iter().zip(&self.baseline.units);
+        let missing = Vec::from_iter(states.filter(|it| matches!(it.1, UnitBaseline::Missing(_))));
         let mut locks: Vec<_> =
             plan.lock_files.iter().filter(|lock| follows(lock, edited)).collect();
+        locks.retain(|lock| missing.iter().all(|(unit, _)| unit.name != lock.unit));
         // A change may drop a lock file on purpose.
         let files = mirror.list_files(commit, "").await?;
         locks.retain(|lock| lock.paths.iter().any(|path| files.iter().any(|it| it.path == *path)));

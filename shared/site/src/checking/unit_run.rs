@@ -58,8 +58,11 @@ impl Checker<'_> {
         }
         while run.has_work() {
             let mut prepared = self.bench.prepare(&Layout::of(commit), &[index]).await?;
+            prepared.project.set_main_unit(index);
             let failure = match prepared.failures.remove(&index) {
-                None => self.bench.serve_in(&prepared.project).await?,
+                None if unit.checks.iter().any(|it| it.hand_written || may_test(it)) => {
+                    self.bench.serve_in(&prepared.project).await?
+                }
                 failure => failure,
             };
             if let Some(failure) = failure {
@@ -69,7 +72,7 @@ impl Checker<'_> {
                 let is_due = run.is_due(number);
                 if is_due || run.is_needed_later(number) {
                     let result = self.run_check(&prepared.project, unit, check, watch).await?;
-                    if watch.rewritten.is_some() {
+                    if watch.rewritten.is_some() && watch.suspects.is_empty() {
                         return Ok(UnitOutcome::Rewritten);
                     }
                     if let Some(ended) = self.bench.ended_service()?.filter(|_| !result.passed) {
@@ -92,7 +95,7 @@ impl Checker<'_> {
         } else if (0..count).any(|number| unit.checks[number].hand_written && run.blocks(number)) {
             self.bench.retry_download(unit)?;
         }
-        for number in (0..count).filter(|number| run.runs[*number] > 0) {
+        for number in (0..count).filter(|it| run.runs[*it] > 0 && watch.rewritten.is_none()) {
             // What blocks work is always tried again: its cause may lie outside the tree.
             let result = run.results[number].as_ref().filter(|_| !run.blocks(number));
             memory.remember(&tree, number, result);
@@ -108,9 +111,10 @@ impl Checker<'_> {
         watch: &mut Watch,
     ) -> Result<CheckResult> {
         self.bench.progress.note(format!("running {}", one_line(check.name(), 100)));
+        // Not the time of change, which making a hard link moves too.
         let states = |paths: &[PathBuf]| {
             let found = paths.iter().map(|path| project.dir().join(path).symlink_metadata().ok());
-            Vec::from_iter(found.map(|it| it.map(|it| (it.ino(), it.ctime(), it.ctime_nsec()))))
+            Vec::from_iter(found.map(|it| it.map(|it| (it.ino(), it.size(), it.modified().ok()))))
         };
         let written = |paths: &[PathBuf], before: Vec<_>| {
             let pairs = paths.iter().zip(before.into_iter().zip(states(paths)));
@@ -128,7 +132,9 @@ impl Checker<'_> {
             let (mirror, workspace) = (&self.bench.site.mirror, &self.bench.workspace);
             let (checked, now) = (workspace.tracked(), workspace.snapshot(|_| false).await?);
             let fixed = mirror.overlay(&checked, &now, &touched).await?;
-            watch.rewritten = (fixed != checked).then_some(fixed);
+            if fixed != checked {
+                watch.rewritten = Some(fixed);
+            }
         }
         Ok(result)
     }
@@ -149,7 +155,7 @@ impl Run<'_> {
         let (check, runs) = (&self.unit.checks[number], self.runs[number]);
         let Some(result) = &self.results[number] else { return self.is_wanted(number) };
         // Linters and compilers give the same answer twice.
-        let may_differ = check.runs_tests() || check.kind == CheckKind::Other;
+        let may_differ = may_test(check);
         let found_none = result.tests.is_some() && result.counts().ran() == 0;
         let is_doubted = if self.base.is_some() { self.blocks(number) } else { !result.passed };
         let mut broken = self.judged(number).into_iter().flat_map(|judged| {
@@ -188,4 +194,8 @@ impl Run<'_> {
         self.results[number] = Some(earlier.iter().fold(result, CheckResult::after));
         self.runs[number] += 1;
     }
+}
+
+fn may_test(check: &Check) -> bool {
+    check.runs_tests() || check.kind == CheckKind::Other
 }

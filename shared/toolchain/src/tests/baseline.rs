@@ -21,6 +21,10 @@ fn ran(code: i32, tests: Option<&str>) -> CheckResult {
     }
 }
 
+fn timed_out() -> CheckResult {
+    CheckResult { exit: "timed out".into(), ..ran(1, Some("a B")) }
+}
+
 fn tests(hand_written: bool) -> Check {
     Check { kind: CheckKind::Test, hand_written, ..Check::default() }
 }
@@ -46,6 +50,8 @@ fn only_what_the_default_branch_explains_is_excused() {
         (ran(1, Some("a B")), ran(1, None), "fails"),
         (ran(1, Some("a B")), ran(139, Some("B")), "fails"),
         (ran(1, Some("a B")), ran(1, Some("a")), "fails"),
+        (ran(1, Some("a B")), ran(1, Some("B")), "fails"),
+        (timed_out(), timed_out(), "left out"),
         // A coverage threshold, say.
         (ran(1, Some("a b")), ran(1, Some("a b")), "as on the base"),
         (ran(1, Some("a b")), ran(1, Some("a")), "fails"),
@@ -82,6 +88,7 @@ fn a_test_has_failed_only_if_it_passed_in_neither_run() {
     assert_eq!(after(ran(1, Some("a B")), ran(1, Some("A b"))), (true, "a b".into()));
     assert_eq!(after(ran(1, Some("A B")), ran(1, Some("a B"))), (false, "a".into()));
     assert_eq!(after(ran(1, Some("a b")), ran(1, Some("a B"))), (false, "b".into()));
+    assert_eq!(after(ran(1, Some("A b")), timed_out()), (false, "a b".into()));
     assert_eq!(after(ran(1, None), ran(1, None)), (false, String::new()));
 }
 

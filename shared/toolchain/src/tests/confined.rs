@@ -34,14 +34,14 @@ async fn cargo_and_clippy_work_and_the_checks_compile_nothing_after_setup() {
 #[tokio::test]
 async fn python_and_ruff_work() {
     for level in LEVELS {
-        let test = "import os, unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n";
-        let fixture = Fixture::new(&[("test_a.py", test)]);
+        let test = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n";
+        let fixture = Fixture::new(&[("test_a.py", test), ("a.py", "import os\n")]);
         let project = confined(&fixture, level, HandWritten::default()).await;
         set_up(&project).await;
         let report = check(&project).await;
         assert!(report.passed() && report.counts().passed == 1, "{report}");
         let findings = linter("ruff").find(&project).await.unwrap();
-        assert_eq!(places(&findings), ["test_a.py:1 F401"]);
+        assert_eq!(places(&findings), ["a.py:1 F401"]);
     }
 }
 

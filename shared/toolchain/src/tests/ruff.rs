@@ -117,7 +117,7 @@ async fn a_fix_clears_up_after_itself() {
 }
 
 #[tokio::test]
-async fn code_for_which_no_rules_were_chosen_gets_only_findings_with_a_harmless_fix() {
+async fn code_for_which_no_rules_were_chosen_gets_only_likely_bugs_and_harmless_fixes() {
     let source = "import sys\nimport os\nimport re\n\nprint(os, sys, f'a', undefined)\n";
     let fixture = Fixture::new(&[
         ("pyproject.toml", "[tool.ruff]\nline-length = 100\n"),
@@ -127,7 +127,7 @@ async fn code_for_which_no_rules_were_chosen_gets_only_findings_with_a_harmless_
         ("own/pyproject.toml", "[tool.ruff.lint]\nselect = ['I']\n"),
         ("own/deep/b.py", source),
     ]);
-    let expected = ["a.py:3 F401", "own/deep/b.py:1 I001"];
+    let expected = ["a.py:3 F401", "a.py:5 F821", "own/deep/b.py:1 I001"];
     assert_eq!(places(&fixture.find("ruff").await.unwrap()), expected);
     fixture.write("pyproject.toml", "");
     assert_eq!(places(&fixture.find("ruff").await.unwrap()), expected);
@@ -224,7 +224,8 @@ async fn every_import_stays_where_it_is_unknown_which_are_taken() {
     for user in ["from util import *", "getattr(util, name)", "m = importlib.import_module('util')"]
     {
         fixture.write("b.py", user);
-        assert_eq!(found(&fixture, &[]).await, [""; 0], "{user}");
+        let found = found(&fixture, &[]).await;
+        assert!(found.iter().all(|place| place == "b.py:1 F821"), "{user}: {found:?}");
     }
     fixture.write("b.py", "import json, util\njson.dumps(util.other)\n");
     assert_eq!(found(&fixture, &[]).await, ["util.py:1 F401"]);
