@@ -136,6 +136,19 @@ fn a_maven_project_runs() {
 }
 
 #[test]
+fn a_bundler_project_runs() {
+    let rakefile =
+        "require 'rake/testtask'\nRake::TestTask.new { |t| t.pattern = 'test/*_test.rb' }\n";
+    let test = "require 'minitest/autorun'\nclass Sum < Minitest::Test\n  def test_it = assert(true)\nend\n";
+    project(&[
+        ("Gemfile", "gem 'minitest'\ngem 'rake'\n"),
+        ("Rakefile", rakefile),
+        ("test/sum_test.rb", test),
+    ])
+    .assert_tests_pass(1);
+}
+
+#[test]
 fn a_setup_that_fails_is_never_left_out() {
     let manifest = "[package]\nname = 'a'\n[dependencies]\nb.path = 'gone'\n";
     let garden =

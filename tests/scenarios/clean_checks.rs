@@ -255,3 +255,13 @@ fn work_inside_another_repository_is_named() {
         .does(and_runs(writes("answer.py", EDIT), "sh nest.sh"));
     assert_mentions(garden.readied(), "as part of a submodule or another repository: `inner`");
 }
+
+#[test]
+fn a_file_that_an_install_writes_can_stop_being_tracked() {
+    let manifest =
+        r#"{"scripts": {"postinstall": "echo 1 > made.txt", "test": "test -e made.txt"}}"#;
+    let garden = project(&[("package.json", manifest), ("made.txt", "1\n")])
+        .does(and_runs(writes(".gitignore", "made.txt\n"), "rm made.txt"));
+    assert_mentions(garden.readied(), "- `npm ");
+    assert_eq!(garden.pushed(), [".gitignore", "made.txt"]);
+}

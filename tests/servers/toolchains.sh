@@ -15,6 +15,7 @@ provide_toolchains() {
     require mvn maven
     require rspec ruby-rspec
     require rake rake
+    require bundle ruby-bundler
     provide_go "$1"
     provide_nextest "$1"
     HEDGEROW_TEST_PYTHON_TOOLS=$(provide_python_tools)

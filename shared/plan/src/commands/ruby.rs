@@ -31,7 +31,8 @@ pub(super) fn read(args: &Args, context: &Context) -> Vec<Reading> {
     };
     let finish = |reading: Reading| {
         let mut reading = reading.requiring("bundle").in_project(Bundler, context);
-        reading.needs.env.insert("BUNDLE_PATH".to_owned(), "$HEDGEROW_ENV/gems".to_owned());
+        // Unlike `BUNDLE_PATH`, this lets the machine's gems serve where the Gemfile allows them.
+        reading.needs.env.insert("GEM_HOME".to_owned(), "$HEDGEROW_ENV/gems".to_owned());
         reading
     };
     readings.into_iter().map(finish).collect()

@@ -59,7 +59,9 @@ pub(super) fn find(repo: &Repo, dir: &str, found: &[Project]) -> Option<Project>
             Some(Lock::new(name, "pyproject.toml", "uv lock").checked_by("uv lock --check"))
         }
         Some(name @ "poetry.lock") => {
-            Some(Lock::new(name, "pyproject.toml", "poetry lock").checked_by("poetry check --lock"))
+            // Poetry 1 upgrades everything without that option, which Poetry 2 no longer has.
+            let update = "poetry lock $(poetry lock --help | grep -o -m1 -e --no-update)";
+            Some(Lock::new(name, "pyproject.toml", update).checked_by("poetry check --lock"))
         }
         Some(name) => Some(
             Lock::new(name, "pyproject.toml", "pdm lock --update-reuse")

@@ -101,7 +101,12 @@ fn extras_are_read_from_older_manifests() {
 fn a_lock_file_chooses_the_manager_and_is_checked_and_updated_by_it() {
     for (lock, install, check, update) in [
         ("uv.lock", "uv sync --frozen", "uv lock --check", "uv lock"),
-        ("poetry.lock", "poetry install --no-interaction", "poetry check --lock", "poetry lock"),
+        (
+            "poetry.lock",
+            "poetry install --no-interaction",
+            "poetry check --lock",
+            "poetry lock $(poetry lock --help | grep -o -m1 -e --no-update)",
+        ),
         (
             "pdm.lock",
             "pdm install --frozen-lockfile",

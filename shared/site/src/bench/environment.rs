@@ -4,6 +4,7 @@
 //! manifests gets that copy back. One with others is set up anew, from the saved downloads.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use hedgerow_domain::BlobId;
@@ -94,8 +95,7 @@ impl Bench<'_> {
             return Ok(Prepared { project, failures });
         }
 
-        let key = self.key(&layout.content).await?;
-        let record = self.saved.record.clone().filter(|record| record.key == key);
+        let record = self.saved_for(&layout.content, &self.key(&layout.content).await?).await?;
         let project = self.restore(layout, record.is_some()).await?;
         let mut installed = Vec::new();
         for &index in units {
@@ -133,7 +133,7 @@ impl Bench<'_> {
     async fn save_default_branch(&mut self, units: &[usize]) -> Result<Option<Project>> {
         let (plan, tip) = (self.plan.clone(), self.site.refs.tip.clone());
         let key = self.key(&tip).await?;
-        let same = self.saved.record.clone().filter(|record| record.key == key);
+        let same = self.saved_for(&tip, &key).await?;
         let mut done = same.as_ref().map(|record| record.units.clone()).unwrap_or_default();
         let mut due = units.to_vec();
         due.retain(|index| {
@@ -143,7 +143,8 @@ impl Bench<'_> {
             return Ok(None);
         }
         let project = self.restore(&Layout::of(&tip), same.is_some()).await?;
-        let mut incomplete = same.map(|record| record.incomplete).unwrap_or_default();
+        let (mut incomplete, mut rewritten) =
+            same.map(|record| (record.incomplete, record.rewritten)).unwrap_or_default();
         for &index in &due {
             let unit = &plan.units[index];
             self.progress.note(format!("installing dependencies for {}", unit.name));
@@ -152,6 +153,11 @@ impl Bench<'_> {
             });
             self.failed.extend(failed_command(set_up)?.map(|failure| (index, failure)));
         }
+        let (dir, since) = (self.workspace.dir(), self.saved.last_alike());
+        rewritten.extend(self.tracked(&tip).await?.into_iter().filter(|path| {
+            let found = dir.join(path).symlink_metadata();
+            path.to_str().is_some() && found.is_ok_and(|it| (it.mtime(), it.mtime_nsec()) > since)
+        }));
         // What the rest of setup leaves in the checkout is good for this commit alone.
         let (from_manifests, mut installed) = (self.untracked(&tip).await?, Vec::new());
         for &index in
@@ -176,6 +182,7 @@ impl Bench<'_> {
             key,
             units: done,
             incomplete,
+            rewritten,
             left,
             began,
             place: self.slot.live().to_owned(),
@@ -191,6 +198,15 @@ impl Bench<'_> {
         };
         self.saved.record = Some(on_disk(self.slot.dir(), save).await?);
         Ok((due.len() == units.len()).then_some(project))
+    }
+
+    /// What is saved, if setup would make the same of this commit.
+    async fn saved_for(&self, commit: &Commit, key: &str) -> Result<Option<Record>> {
+        let Some(record) = self.saved.record.as_ref().filter(|record| record.key == key) else {
+            return Ok(None);
+        };
+        let tracked = self.tracked(commit).await?;
+        Ok(record.rewritten.iter().all(|path| tracked.contains(path)).then(|| record.clone()))
     }
 
     /// Has the unit set up again if one of its downloads failed, and returns that failure.

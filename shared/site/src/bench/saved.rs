@@ -42,6 +42,8 @@ pub(super) struct Record {
     pub incomplete: BTreeMap<String, (Timestamp, CheckResult)>,
     /// The paths in the checkout that setup made.
     pub left: Vec<PathBuf>,
+    /// The tracked files that setup wrote. They are not saved, so a commit without one needs setup.
+    pub rewritten: Vec<PathBuf>,
     pub began: Timestamp,
     /// Tools and environments hold their own paths, and work nowhere else.
     pub place: PathBuf,
