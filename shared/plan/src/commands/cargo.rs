@@ -174,8 +174,16 @@ fn without_hack(cargo: &str, args: &Args, context: &Context) -> Reading {
     plain.extend(
         own.texts().filter(|it| among("--workspace --all --all-targets --tests --lib", it)),
     );
+    let excluded = own.values("--exclude-features --skip").join(" ").replace(',', " ");
+    let manifest = context.repo.data(&context.dir, "Cargo.toml");
+    let names = manifest["features"].as_object().into_iter().flat_map(|table| table.keys());
+    let kept = Vec::from_iter(names.filter(|it| !among(&excluded, it)).cloned()).join(",");
     if own.has("--feature-powerset --each-feature --all-features") {
-        plain.push("--all-features");
+        if excluded.is_empty() {
+            plain.push("--all-features");
+        } else if !kept.is_empty() {
+            plain.extend(["--features", &kept]);
+        }
     }
     plain.extend(passed.texts());
     subcommand(cargo, &Args::literal(&plain), 1, context)

@@ -90,6 +90,7 @@ fn dispatch(args: &Args, context: &Context) -> Vec<Reading> {
             return ruby::read(args, context);
         }
         "make" | "gmake" => return make::read(args, context),
+        "poe" => python_managers::poe(args, context),
         "just" => just::read(args, context),
         "pip" | "pip3" => pip::read(args, "python -m pip", context),
         "cargo" => cargo::read(args, context),

@@ -215,6 +215,27 @@ fn pdm_script(scripts: &Value, name: &str, context: &Context) -> Reading {
     .named(name)
 }
 
+/// Poe the Poet, which keeps its tasks in `pyproject.toml`.
+pub(super) fn poe(args: &Args, context: &Context) -> Reading {
+    let manifest = context.repo.data(&context.dir, "pyproject.toml");
+    let tasks = &manifest["tool"]["poe"]["tasks"];
+    poe_task(tasks, args.at(args.first_operand("")), context).run_as(args)
+}
+
+fn poe_task(tasks: &Value, name: &str, context: &Context) -> Reading {
+    let task = &tasks[name];
+    let listed = [task, &task["sequence"]].into_iter().filter_map(Value::as_array).flatten();
+    let parts = listed.chain([task]).flat_map(|it| [it, &it["cmd"], &it["shell"], &it["ref"]]);
+    let lines = Vec::from_iter(parts.filter_map(Value::as_str).map(str::to_owned));
+    if lines.is_empty() {
+        return Reading::unknown().named(name);
+    }
+    follow_scripts(&lines, context, &|other, inner| {
+        (other != name && !tasks[other].is_null()).then(|| poe_task(tasks, other, inner))
+    })
+    .named(name)
+}
+
 /// Follows lines in which the first word may name another script.
 fn follow_scripts(
     lines: &[String],

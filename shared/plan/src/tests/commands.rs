@@ -137,3 +137,21 @@ fn a_package_that_builds_when_installed_is_built_for_each_commit() {
     let plan = plan_of_script("npm ci\nnpm test", &[("package.json", manifest)]);
     assert_eq!(always(&plan), ["npm run postinstall", "npm test"]);
 }
+
+#[test]
+fn features_that_cargo_hack_excludes_stay_off() {
+    let manifest = "[package]\nname = 'a'\n[features]\nloud = []\nquiet = []\nstd = []\n";
+    let script = "cargo hack test --feature-powerset --exclude-features loud,quiet";
+    let plan = plan_of_script(script, &[("Cargo.toml", manifest)]);
+    assert_eq!(always(&plan), ["cargo test --features std"]);
+}
+
+#[test]
+fn a_task_of_poe_is_read_for_what_it_runs() {
+    let manifest = "[project]\nname = 'a'\n[tool.poe.tasks]\nunit = 'pytest'\nmypy = 'mypy'\n\
+        all = ['unit', { ref = 'mypy' }]\nship.sequence = ['all', { cmd = 'twine upload dist/*' }]\n";
+    let plan = plan_of_script("uv run poe all\nuv run poe ship", &[("pyproject.toml", manifest)]);
+    assert_eq!(always(&plan), ["uv run poe all"]);
+    let kinds = Vec::from_iter(plan.units[0].checks[0].kinds());
+    assert_eq!(kinds, [crate::CheckKind::Test, crate::CheckKind::Types]);
+}
