@@ -217,7 +217,8 @@ fn an_agent_can_run_the_checks_as_they_will_be_run() {
     );
     garden.readied();
     let told = garden.asked("gardener")[1].last_text().to_owned();
-    assert_mentions(&told, "one\n== grep -q answer answer.py\n== check 2 failed");
+    assert_mentions(&told, "== 1. echo one\none\n== 2. grep -q answer answer.py\n");
+    assert_mentions(&told, "check 1 passed\ncheck 2 failed");
 }
 
 #[test]

@@ -17,7 +17,10 @@ pub(crate) async fn system(site: &Site, checker: &Checker<'_>) -> Result<String>
     let excused = match failing.as_slice() {
         [] => String::new(),
         tests => {
-            format!("These tests already fail, and may go on failing: {}.\n", named(tests, 20))
+            format!(
+                "These tests fail without your change too, so a check that fails only in them is excused: {}.\n",
+                named(tests, 20)
+            )
         }
     };
     let lines = (1..).zip(&checks).map(|(number, (_, check))| {
@@ -30,8 +33,8 @@ pub(crate) async fn system(site: &Site, checker: &Checker<'_>) -> Result<String>
         _ => format!(
             "When you finish, lock files are updated, the project's formatter is run, and these \
              checks run on a clean checkout of your change. Nothing that you install by hand, and \
-             no file that git ignores, is there. They must pass. `{run}` runs them all for \
-             you, and `{run} 1` the first.{}\n{excused}",
+             no file that git ignores, is there. They must pass. Run them with `{run}`, which \
+             gives each its own environment, or with `{run} 1` for the first.{}\n{excused}",
             lines.collect::<String>(),
             run = Project::RUN_CHECKS,
         ),

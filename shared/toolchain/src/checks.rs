@@ -35,11 +35,7 @@ impl Project {
         let (step, mut env) = (&check.step, self.step_variables(unit, &check.step));
         let failed = |cause| self.cache_failure(cause);
         let scratch = tempfile::tempdir_in(&self.folders.reports).map_err(failed)?;
-        let may_test = check.hand_written || check.runs_tests() || check.kind == CheckKind::Other;
-        let collector = may_test
-            .then(|| Collector::new(scratch.path(), self.dir(), &self.dir().join(&step.dir)))
-            .transpose()
-            .map_err(failed)?;
+        let collector = self.collector(check, scratch.path()).map_err(failed)?;
         let line = collector.as_ref().map(|it| it.instrument(&step.command, &mut env));
         let line = line.unwrap_or_else(|| step.command.clone());
         let result = self.run_step(step, &line, env, Reach::Work).await?;
@@ -51,6 +47,12 @@ impl Project {
             tests,
             ..result
         })
+    }
+
+    fn collector(&self, check: &Check, scratch: &Path) -> io::Result<Option<Collector>> {
+        let may_test = check.hand_written || check.runs_tests() || check.kind == CheckKind::Other;
+        let dir = self.dir().join(&check.step.dir);
+        may_test.then(|| Collector::new(scratch, self.dir(), &dir)).transpose()
     }
 
     /// Runs the settings' own `format` commands.
@@ -103,21 +105,28 @@ impl Project {
     /// Writes [`Self::RUN_CHECKS`], which takes the checks' numbers, from 1, or runs them all.
     pub fn write_run_checks(&self, checks: &[(&Unit, &Check)]) -> io::Result<()> {
         let mut cases = String::new();
-        for (number, (unit, Check { step, .. })) in (1..).zip(checks) {
-            let env = self.step_variables(unit, step).into_iter();
-            let env: String =
-                env.map(|(name, value)| quote(format!("{name}={value}")) + " ").collect();
+        for (number, (unit, check)) in (1..).zip(checks) {
+            let (step, mut env) = (&check.step, self.step_variables(unit, &check.step));
+            // Nobody reads these reports, but the runners then go on past a failure, as they will later.
+            let scratch = self.folders.reports.join(format!("agent-{number}"));
+            std::fs::create_dir(&scratch)?;
+            let collector = self.collector(check, &scratch)?;
+            let line = collector.map(|it| it.instrument(&step.command, &mut env));
+            let env = env.into_iter().map(|(name, value)| quote(format!("{name}={value}")) + " ");
             let shell = if step.bash { "bash -e -o pipefail" } else { "sh" };
-            let (dir, line) = (quote(self.dir().join(&step.dir)), quote(&step.command));
             cases += &format!(
-                "{number}) printf '== %s\\n' {line}; (cd {dir} && env {env}{shell} -c {line}) ;;\n"
+                "{number}) check {} {} env {}{shell} -c {} ;;\n",
+                quote(check.name()),
+                quote(self.dir().join(&step.dir)),
+                String::from_iter(env),
+                quote(line.as_ref().unwrap_or(&step.command)),
             );
         }
         let all = Vec::from_iter((1..=checks.len()).map(|number| number.to_string())).join(" ");
         let script = format!(
-            "#!/bin/sh\n[ $# -gt 0 ] || set -- {all}\nstatus=0\nfor number; do\ncase $number in\n\
-             {cases}*) echo \"The checks are: {all}\"; false ;;\n\
-             esac || {{ echo \"== check $number failed\"; status=1; }}\ndone\nexit $status\n"
+            "{}all='{all}'\n[ $# -gt 0 ] || set -- $all\nfor number; do\ncase $number in\n\
+             {cases}*) unknown ;;\nesac\ndone\nfinish\n",
+            include_str!("run_checks.sh")
         );
         let mut options = std::fs::File::options();
         options.write(true).create(true).truncate(true).mode(0o755);

@@ -88,16 +88,19 @@ impl CheckReport {
             _ if self.may_have_tested() => None,
             _ => Some("No test ran.".to_owned()),
         });
+        let mut said: &[String] = &[];
         for result in &self.results {
             let name = result.name();
             if result.fails_on_base {
                 remarks.push(match result.already_failing.as_slice() {
                     [] => format!("{name} fails as on the default branch, though no test does."),
+                    tests if tests == said => format!("{name} fails only in the same tests."),
                     tests => format!(
                         "{name} fails only in tests that fail on the default branch: {}.",
                         named(tests, MOST_NAMED_TESTS)
                     ),
                 });
+                said = &result.already_failing;
             }
             if result.fails_on_base && result.kinds.len() > 1 {
                 remarks.push(format!("Whatever {name} runs after its tests may not have run."));

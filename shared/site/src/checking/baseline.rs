@@ -6,6 +6,7 @@ use std::time::Duration;
 use hedgerow_domain::{BaselineSummary, RepoCommand};
 use hedgerow_formats::one_line;
 use hedgerow_git::Commit;
+use hedgerow_plan::Unit;
 use hedgerow_toolchain::{Baseline, CheckReport, UnitBaseline};
 
 use super::results::Results;
@@ -83,11 +84,18 @@ impl Checker<'_> {
         let mut order: Vec<_> = (0..plan.units.len()).collect();
         order.sort_by_key(|index| !plan.units[*index].fallback_for.is_empty());
         for index in order {
-            let mut others = plan.units.iter().zip(&self.baseline.units);
-            let stood_for = &plan.units[index].fallback_for;
-            if !others
-                .any(|(unit, state)| stood_for.contains(&unit.name) && state.has_working_tests())
-            {
+            let unit = &plan.units[index];
+            let spares_it = |(other, state): (&Unit, &UnitBaseline)| {
+                unit.fallback_for.contains(&other.name)
+                    && match state {
+                        // The same command would only fail again.
+                        UnitBaseline::SetupFailed(failure) => {
+                            unit.setup.iter().any(|setup| setup.step.command == failure.command)
+                        }
+                        _ => state.has_working_tests(),
+                    }
+            };
+            if !plan.units.iter().zip(&self.baseline.units).any(spares_it) {
                 self.baseline.units[index] = self.baseline_of(index).await?;
             }
         }
