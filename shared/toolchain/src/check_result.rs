@@ -187,7 +187,7 @@ impl CheckResult {
         let with =
             |signs: &[&str]| lines.clone().find(|it| signs.iter().any(|sign| it.contains(sign)));
         with(&["FAILED", "FAIL:"])
-            .or(with(&["error:", "error[", "error ", "Error:", "ERROR"]))
+            .or(with(&["error: ", "error[", "error ", "Error: ", "ERROR"]))
             .or(lines.next_back())
     }
 }
