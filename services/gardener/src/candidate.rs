@@ -75,7 +75,7 @@ impl Candidate<'_, '_> {
     async fn check_without_by_products(&mut self) -> Result<CheckReport> {
         let (whole, mut suspects) = (self.draft.work.clone(), self.edited().await?);
         let commit = self.commit().await?;
-        let present = self.draft.site.mirror.list_files(&commit, "").await?;
+        let present = self.draft.bench().listing(&commit).await?;
         // Running the tests also refreshes a lock file that was stale.
         let locks_follow = suspects.iter().any(|path| is_manifest(path) && !is_lock_file(path));
         suspects.retain(|path| {
@@ -86,7 +86,7 @@ impl Candidate<'_, '_> {
             may_be_one
                 && !self.draft.authored.contains(path)
                 && !self.draft.start.conflicted.contains(path)
-                && present.iter().any(|file| file.path == *path)
+                && present.tracked.contains(path)
         });
         if suspects.is_empty() {
             return self.check().await;

@@ -29,6 +29,8 @@ pub(crate) struct Draft<'a> {
     laid_out: Option<(Commit, Tree)>,
     /// The files in the workspace that are not in the work.
     uncommitted: Vec<PathBuf>,
+    /// The last commit that was made to hold the work, with its tree.
+    held: Option<(Tree, Commit)>,
     task_text: String,
 }
 
@@ -51,6 +53,7 @@ impl<'a> Draft<'a> {
             authored: BTreeSet::new(),
             laid_out: None,
             uncommitted: Vec::new(),
+            held: None,
             task_text: site.task_text(&task).await?,
         };
         draft.lay_out().await?;
@@ -84,7 +87,11 @@ impl<'a> Draft<'a> {
         self.checker.open(&layout).await?;
         let bench = &self.checker.bench;
         let keep = |path: &Path| !is_build_product(path) && !bench.is_from_setup(path);
-        self.laid_out = Some((layout.content, bench.workspace.snapshot(keep).await?));
+        let seen = match bench.has_run_setup {
+            true => bench.workspace.snapshot(keep).await?,
+            false => self.work.clone(),
+        };
+        self.laid_out = Some((layout.content, seen));
         self.checker.bench.bring_back(std::mem::take(&mut self.uncommitted)).await
     }
 
@@ -109,11 +116,10 @@ impl<'a> Draft<'a> {
         };
         let now = bench.workspace.snapshot(may_be_committed).await?;
         let mut edits = mirror.changed_paths(&seen, &now).await?;
-        let (work, known) =
-            (mirror.tree_of(&content).await?, mirror.list_files(&content, "").await?);
-        let known: BTreeSet<_> = known.into_iter().map(|file| file.path).collect();
+        let (work, listing) = (mirror.tree_of(&content).await?, bench.listing(&content).await?);
+        let known = &listing.tracked;
         let all = edits.clone();
-        edits.retain(|path| known.contains(path) || self.is_meant(path, &all, &known));
+        edits.retain(|path| known.contains(path) || self.is_meant(path, &all, known));
         self.work = if edits == all && work == seen {
             now
         } else {
@@ -151,12 +157,18 @@ impl<'a> Draft<'a> {
     }
 
     /// A commit that holds the work. It is never pushed.
-    pub(crate) async fn content(&self) -> Result<Commit> {
+    pub(crate) async fn content(&mut self) -> Result<Commit> {
         if self.is_unchanged() {
             return Ok(self.start.scratch.clone());
         }
+        if let Some((_, commit)) = self.held.as_ref().filter(|(tree, _)| *tree == self.work) {
+            return Ok(commit.clone());
+        }
         let parents = std::slice::from_ref(&self.start.scratch);
-        Ok(self.site.mirror.commit(&self.work, parents, "Work", &Identity::default()).await?)
+        let commit =
+            self.site.mirror.commit(&self.work, parents, "Work", &Identity::default()).await?;
+        self.held = Some((self.work.clone(), commit.clone()));
+        Ok(commit)
     }
 
     /// Whether a new file is part of the change. Package managers write lock files unasked.
@@ -176,11 +188,11 @@ impl<'a> Draft<'a> {
         self.uncommitted = bench.untracked(&content).await?;
         self.uncommitted.retain(|path| !bench.is_from_setup(path));
 
-        let committed = self.site.mirror.list_files(&content, "").await?;
+        let committed = bench.listing(&content).await?;
         let mut lost: Vec<_> = self.authored.iter().cloned().collect();
         lost.retain(|path| dir.join(path).symlink_metadata().is_ok());
         lost.extend(self.left_out.earlier.iter().cloned());
-        lost.retain(|path| committed.iter().all(|it| it.path != *path));
+        lost.retain(|path| !committed.tracked.contains(path));
         let repositories = bench.touched_repositories(&content).await?;
         let others = self.uncommitted.iter().filter(|path| {
             !is_build_product(path)

@@ -4,15 +4,14 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use hedgerow_git::Commit;
-use hedgerow_site::{Result, Site};
+use hedgerow_site::Result;
 use hedgerow_toolchain::CheckResult;
 
 use crate::draft::{Draft, list};
 
 pub(crate) const OWN_RULE: &str = "hedgerow's own rule";
 
-pub(crate) async fn first(draft: &Draft<'_>) -> Result<Option<CheckResult>> {
+pub(crate) async fn first(draft: &mut Draft<'_>) -> Result<Option<CheckResult>> {
     let refusal = |rule, why: String| Ok(Some(CheckResult::refusal(rule, OWN_RULE, why)));
     let site = draft.site;
     let mut protected = site.mirror.changed_paths(&draft.start.tree, &draft.work).await?;
@@ -29,8 +28,12 @@ pub(crate) async fn first(draft: &Draft<'_>) -> Result<Option<CheckResult>> {
             format!("These still hold conflict markers: {}", list(&unresolved)),
         );
     }
-    let before = names(site, &draft.start.scratch).await?;
-    if let Some((new, other)) = case_clash(&before, &names(site, &draft.content().await?).await?) {
+    let content = draft.content().await?;
+    let before = draft.bench().listing(&draft.start.scratch).await?;
+    let after = draft.bench().listing(&content).await?;
+    if !after.tracked.is_subset(&before.tracked)
+        && let Some((new, other)) = case_clash(&names(&before.tracked), &names(&after.tracked))
+    {
         let (new, other) = (new.display(), other.display());
         let why = format!(
             "{new} and {other} differ only in letter case, so macOS and Windows cannot check out \
@@ -46,9 +49,8 @@ pub(crate) async fn first(draft: &Draft<'_>) -> Result<Option<CheckResult>> {
 }
 
 /// Of every file and folder.
-async fn names(site: &Site, commit: &Commit) -> Result<BTreeSet<PathBuf>> {
-    let files = site.mirror.list_files(commit, "").await?;
-    Ok(files.iter().flat_map(|file| file.path.ancestors()).map(Path::to_owned).collect())
+fn names(files: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
+    files.iter().flat_map(|file| file.ancestors()).map(Path::to_owned).collect()
 }
 
 /// A new name, and another that is the same but for its case.

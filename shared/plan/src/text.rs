@@ -11,7 +11,8 @@ pub(crate) const UNKNOWN: &str = "__UNKNOWN__";
 
 /// Whether `word` is one of the space-separated words of `list`.
 pub(crate) fn among(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|entry| entry == word)
+    // This is asked of every file, and the search for a substring is much the quicker.
+    list.contains(word) && list.split_whitespace().any(|entry| entry == word)
 }
 
 /// Makes text from a repository one word for the shell.

@@ -2,13 +2,14 @@
 
 mod disk;
 mod environment;
+mod listing;
 mod saved;
 mod slot;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use hedgerow_domain::WaitCause;
 use hedgerow_git::{Commit, Workspace};
@@ -19,6 +20,7 @@ use hedgerow_settings::Settings;
 use hedgerow_toolchain::{CheckResult, Failure, Folders, Host, Project, Services};
 
 pub use self::environment::Layout;
+use self::listing::Listing;
 use self::saved::Saved;
 use self::slot::Slot;
 use crate::grounds::MIRROR_FOLDER;
@@ -43,6 +45,9 @@ pub struct Bench<'a> {
     untouched: Option<Layout>,
     /// The units whose setup has failed on the default branch in this job.
     failed: BTreeMap<usize, CheckResult>,
+    /// Whether setup has run since the checkout was written, and so may have changed tracked files.
+    pub has_run_setup: bool,
+    listings: Mutex<Vec<(Commit, Arc<Listing>)>>,
     services: Option<Services>,
     /// Last, so that it is given up after all else.
     slot: Slot,
@@ -132,6 +137,8 @@ impl Site {
             left: Vec::new(),
             untouched: Some(Layout::of(commit)),
             failed: BTreeMap::new(),
+            has_run_setup: false,
+            listings: Mutex::default(),
             services: None,
             slot,
         })

@@ -3,22 +3,19 @@
 //! Setup runs once on the default branch, and what it made is saved. A commit with the same
 //! manifests gets that copy back. One with others is set up anew, from the saved downloads.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use hedgerow_domain::BlobId;
-use hedgerow_git::{Commit, FileEntry};
-use hedgerow_plan::{BuildPlan, Check, ROOT, SetupMode, Unit, is_manifest};
+use hedgerow_git::Commit;
+use hedgerow_plan::{BuildPlan, Check, SetupMode, Unit};
 use hedgerow_toolchain::{CheckResult, Project};
 use jiff::Timestamp;
 
+use super::listing::Listing;
 use super::saved::{self, Record};
 use super::{Bench, disk, disk_error, failed_command, on_disk};
 use crate::Result;
-
-/// An editable install compiles these once.
-const NATIVE_ENDINGS: [&str; 8] = ["c", "cc", "cpp", "h", "hpp", "pyx", "pxd", "rs"];
 
 /// What a checkout holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,15 +57,16 @@ impl Bench<'_> {
 
     /// The files and whole folders in the checkout that `commit` does not have.
     pub async fn untracked(&self, commit: &Commit) -> Result<Vec<PathBuf>> {
-        let (dir, tracked) = (self.workspace.dir().to_owned(), self.tracked(commit).await?);
-        on_disk(self.slot.dir(), move || disk::untracked(&dir, &tracked)).await
+        let (dir, listing) = (self.workspace.dir().to_owned(), self.listing(commit).await?);
+        on_disk(self.slot.dir(), move || disk::untracked(&dir, &listing.tracked)).await
     }
 
     /// The submodules and other repositories in the checkout where a file has been written.
     pub async fn touched_repositories(&self, commit: &Commit) -> Result<Vec<PathBuf>> {
-        let (dir, tracked) = (self.workspace.dir().to_owned(), self.tracked(commit).await?);
+        let (dir, listing) = (self.workspace.dir().to_owned(), self.listing(commit).await?);
         let since = self.saved.last_alike();
-        on_disk(self.slot.dir(), move || disk::touched_repositories(&dir, &tracked, since)).await
+        on_disk(self.slot.dir(), move || disk::touched_repositories(&dir, &listing.tracked, since))
+            .await
     }
 
     /// Keeps an agent's uncommitted files out of the checks' sight, until [`Self::bring_back`].
@@ -95,7 +93,7 @@ impl Bench<'_> {
             return Ok(Prepared { project, failures });
         }
 
-        let record = self.saved_for(&layout.content, &self.key(&layout.content).await?).await?;
+        let record = self.saved_for(&*self.listing(&layout.content).await?);
         let project = self.restore(layout, record.is_some()).await?;
         let mut installed = Vec::new();
         for &index in units {
@@ -105,6 +103,7 @@ impl Bench<'_> {
                 continue;
             }
             self.progress.note(format!("installing dependencies for {}", unit.name));
+            self.has_run_setup = true;
             let set_up = async {
                 if !is_saved {
                     project.set_up(unit).await?;
@@ -132,8 +131,8 @@ impl Bench<'_> {
     /// Sets up those of the units that are not saved yet. Returns where, if that was all of them.
     async fn save_default_branch(&mut self, units: &[usize]) -> Result<Option<Project>> {
         let (plan, tip) = (self.plan.clone(), self.site.refs.tip.clone());
-        let key = self.key(&tip).await?;
-        let same = self.saved_for(&tip, &key).await?;
+        let listing = self.listing(&tip).await?;
+        let (key, same) = (listing.key.clone(), self.saved_for(&listing));
         let mut done = same.as_ref().map(|record| record.units.clone()).unwrap_or_default();
         let mut due = units.to_vec();
         due.retain(|index| {
@@ -148,16 +147,24 @@ impl Bench<'_> {
         for &index in &due {
             let unit = &plan.units[index];
             self.progress.note(format!("installing dependencies for {}", unit.name));
+            self.has_run_setup = true;
             let set_up = project.set_up(unit).await.map(|missed| {
                 incomplete.extend(missed.map(|it| (unit.name.clone(), (Timestamp::now(), it))));
             });
             self.failed.extend(failed_command(set_up)?.map(|failure| (index, failure)));
         }
         let (dir, since) = (self.workspace.dir(), self.saved.last_alike());
-        rewritten.extend(self.tracked(&tip).await?.into_iter().filter(|path| {
-            let found = dir.join(path).symlink_metadata();
-            path.to_str().is_some() && found.is_ok_and(|it| (it.mtime(), it.mtime_nsec()) > since)
-        }));
+        rewritten.extend(
+            listing
+                .tracked
+                .iter()
+                .filter(|path| {
+                    let found = dir.join(path).symlink_metadata();
+                    path.to_str().is_some()
+                        && found.is_ok_and(|it| (it.mtime(), it.mtime_nsec()) > since)
+                })
+                .cloned(),
+        );
         // What the rest of setup leaves in the checkout is good for this commit alone.
         let (from_manifests, mut installed) = (self.untracked(&tip).await?, Vec::new());
         for &index in
@@ -201,12 +208,11 @@ impl Bench<'_> {
     }
 
     /// What is saved, if setup would make the same of this commit.
-    async fn saved_for(&self, commit: &Commit, key: &str) -> Result<Option<Record>> {
-        let Some(record) = self.saved.record.as_ref().filter(|record| record.key == key) else {
-            return Ok(None);
-        };
-        let tracked = self.tracked(commit).await?;
-        Ok(record.rewritten.iter().all(|path| tracked.contains(path)).then(|| record.clone()))
+    fn saved_for(&self, listing: &Listing) -> Option<Record> {
+        self.saved.record.clone().filter(|record| {
+            record.key == listing.key
+                && record.rewritten.iter().all(|it| listing.tracked.contains(it))
+        })
     }
 
     /// Has the unit set up again if one of its downloads failed, and returns that failure.
@@ -229,12 +235,13 @@ impl Bench<'_> {
                 self.workspace.restore(&self.site.mirror.tree_of(&layout.content).await?).await?;
             }
         }
-        let tracked = self.tracked(&layout.content).await?;
+        let tracked = &self.listing(&layout.content).await?.tracked;
+        self.has_run_setup = false;
         self.left = self.saved.left();
         self.left.retain(|path| {
             (environments || self.saved.is_compiler_cache(path))
                 && !tracked.contains(path)
-                && !disk::holds_any(path, &tracked)
+                && !disk::holds_any(path, tracked)
         });
         let (saved, left) = (self.saved.clone(), self.left.clone());
         on_disk(self.slot.dir(), move || saved.restore(&left, environments)).await?;
@@ -242,46 +249,9 @@ impl Bench<'_> {
         project.set_main_unit(self.project.main_unit());
         Ok(project)
     }
-
-    async fn tracked(&self, commit: &Commit) -> Result<BTreeSet<PathBuf>> {
-        let files = self.site.mirror.list_files(commit, "").await?;
-        Ok(files.into_iter().map(|file| file.path).collect())
-    }
-
-    /// A hash of all that decides what setup makes of a commit.
-    async fn key(&self, commit: &Commit) -> Result<String> {
-        let files = self.site.mirror.list_files(commit, "").await?;
-        let mut units = self.plan.units.clone();
-        let packages: Vec<_> =
-            units.iter().filter_map(|unit| python_package(unit, &files)).collect();
-        units.iter_mut().for_each(|unit| unit.checks.retain(|check| !check.linters.is_empty()));
-        let mut key = format!("{units:?} {:?} {:?}", self.host, self.site.settings.sandbox);
-        for FileEntry { path, object, .. } in &files {
-            let inside = packages.iter().find_map(|folder| path.strip_prefix(folder).ok());
-            let is_native =
-                path.extension().is_some_and(|end| NATIVE_ENDINGS.iter().any(|it| end == *it));
-            if is_manifest(path) || inside.is_some() && is_native {
-                key += &format!("\n{path:?} {object}");
-            } else if inside.is_some_and(|it| it.ends_with("__init__.py") && it.iter().count() <= 3)
-            {
-                // An editable install lists the top-level packages.
-                key += &format!("\n{path:?}");
-            }
-        }
-        Ok(BlobId::of(key.as_bytes()).as_str().to_owned())
-    }
 }
 
 /// Then a part of setup runs again for each commit.
 fn depends_on_sources(plan: &BuildPlan) -> bool {
     plan.units.iter().flat_map(|unit| &unit.setup).any(|step| step.mode == SetupMode::EachCommit)
-}
-
-/// The folder of the Python package that a unit may install in order to test it.
-fn python_package(unit: &Unit, files: &[FileEntry]) -> Option<PathBuf> {
-    let folder = if unit.dir == ROOT { PathBuf::new() } else { PathBuf::from(&unit.dir) };
-    let manifests = ["pyproject.toml", "setup.py"].map(|name| folder.join(name));
-    let tests = unit.checks.iter().any(|check| check.runs_tests() || check.hand_written);
-    (unit.python.is_some() && tests && files.iter().any(|file| manifests.contains(&file.path)))
-        .then_some(folder)
 }

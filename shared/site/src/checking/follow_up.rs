@@ -38,8 +38,9 @@ impl Checker<'_> {
             plan.lock_files.iter().filter(|lock| follows(lock, edited)).collect();
         locks.retain(|lock| missing.iter().all(|(unit, _)| unit.name != lock.unit));
         // A change may drop a lock file on purpose.
-        let files = mirror.list_files(commit, "").await?;
-        locks.retain(|lock| lock.paths.iter().any(|path| files.iter().any(|it| it.path == *path)));
+        let listing = self.bench.listing(commit).await?;
+        locks
+            .retain(|lock| lock.paths.iter().any(|path| listing.tracked.contains(Path::new(path))));
         if locks.is_empty() {
             return Ok(Ok(tree));
         }
