@@ -102,3 +102,13 @@ fn a_pre_commit_hook_is_the_pinned_package_for_the_checks_and_for_the_audit() {
     assert_mentions(garden.refused(), "UP038");
     assert_eq!(garden.json(&["status"]).as_array().unwrap().len(), 1, "the audit proposed nothing");
 }
+
+#[test]
+fn a_hand_written_pre_commit_check_gets_its_program_and_sees_a_new_file() {
+    let hooks = "repos:\n- repo: local\n  hooks:\n  - {id: lint, name: lint, language: system, \
+        entry: ruff check --select F, types: [python]}\n";
+    let settings = settings_with(&["pre-commit run --all-files"]);
+    let garden =
+        online(&[ANSWER, (".pre-commit-config.yaml", hooks), ("hedgerow.toml", &settings)]);
+    assert_mentions(garden.does(writes("new.py", "import os\n")).refused(), "F401");
+}

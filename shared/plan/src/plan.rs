@@ -198,6 +198,11 @@ impl Check {
         [self.kind].into_iter().chain(self.also.iter().copied())
     }
 
+    /// Also true where it is not known what the command does.
+    pub fn may_test(&self) -> bool {
+        self.runs_tests() || self.kind == CheckKind::Other
+    }
+
     pub fn runs_tests(&self) -> bool {
         self.kinds().any(|kind| kind == CheckKind::Test)
     }

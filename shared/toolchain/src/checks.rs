@@ -4,7 +4,7 @@ use std::io;
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use hedgerow_plan::{Check, CheckKind, ROOT, Step, Unit};
+use hedgerow_plan::{Check, ROOT, Step, Unit};
 use hedgerow_sandbox::Reach;
 use hedgerow_test_reports::Collector;
 
@@ -50,7 +50,7 @@ impl Project {
     }
 
     fn collector(&self, check: &Check, scratch: &Path) -> io::Result<Option<Collector>> {
-        let may_test = check.hand_written || check.runs_tests() || check.kind == CheckKind::Other;
+        let may_test = check.hand_written || check.may_test();
         let dir = self.dir().join(&check.step.dir);
         may_test.then(|| Collector::new(scratch, self.dir(), &dir)).transpose()
     }

@@ -60,7 +60,7 @@ impl Checker<'_> {
             let mut prepared = self.bench.prepare(&Layout::of(commit), &[index]).await?;
             prepared.project.set_main_unit(index);
             let failure = match prepared.failures.remove(&index) {
-                None if unit.checks.iter().any(|it| it.hand_written || may_test(it)) => {
+                None if unit.checks.iter().any(|it| it.hand_written || it.may_test()) => {
                     self.bench.serve_in(&prepared.project).await?
                 }
                 failure => failure,
@@ -155,7 +155,7 @@ impl Run<'_> {
         let (check, runs) = (&self.unit.checks[number], self.runs[number]);
         let Some(result) = &self.results[number] else { return self.is_wanted(number) };
         // Linters and compilers give the same answer twice.
-        let may_differ = may_test(check);
+        let may_differ = check.may_test();
         let found_none = result.tests.is_some() && result.counts().ran() == 0;
         let is_doubted = if self.base.is_some() { self.blocks(number) } else { !result.passed };
         let mut broken = self.judged(number).into_iter().flat_map(|judged| {
@@ -194,8 +194,4 @@ impl Run<'_> {
         self.results[number] = Some(earlier.iter().fold(result, CheckResult::after));
         self.runs[number] += 1;
     }
-}
-
-fn may_test(check: &Check) -> bool {
-    check.runs_tests() || check.kind == CheckKind::Other
 }
