@@ -5,6 +5,7 @@
 
 mod cited_lines;
 mod decode;
+mod host_pattern;
 mod inert;
 mod json;
 mod markdown;
@@ -19,6 +20,7 @@ mod verdict;
 
 pub use cited_lines::{CitedLine, cited_lines};
 pub use decode::{DecodeError, decode};
+pub use host_pattern::HostPattern;
 pub use inert::{code_span, fenced, inert, inert_line, inert_plain};
 pub use json::json_in;
 pub use markdown::unfenced;

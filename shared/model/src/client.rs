@@ -40,8 +40,10 @@ impl Model {
     pub fn new(name: &str, endpoints: &Endpoints) -> Result<Self, ModelError> {
         let endpoint = Endpoint::new(name, endpoints)?;
         // A redirect would carry the key to a host that the operator never named.
-        let mut http =
-            Client::builder().connect_timeout(CONNECT_TIMEOUT).redirect(redirect::Policy::none());
+        let mut http = Client::builder()
+            .connect_timeout(CONNECT_TIMEOUT)
+            .redirect(redirect::Policy::none())
+            .http1_only();
         if endpoint.is_loopback() {
             http = http.no_proxy();
         }

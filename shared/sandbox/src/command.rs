@@ -41,6 +41,7 @@ pub struct Command {
     pub(crate) may_read: Vec<PathBuf>,
     pub(crate) may_connect: Vec<u16>,
     pub(crate) with_network: bool,
+    pub(crate) online: bool,
     pub(crate) brief: bool,
 }
 
@@ -59,6 +60,7 @@ impl Command {
             may_read: Vec::new(),
             may_connect: Vec::new(),
             with_network: false,
+            online: false,
             brief: false,
         }
     }
@@ -130,6 +132,12 @@ impl Command {
     pub fn may_connect(mut self, port: u16) -> Self {
         self.may_connect.push(port);
         self
+    }
+
+    /// As [`Self::may_connect`], for a proxy. Package managers are then not told to work offline.
+    pub fn through_proxy(mut self, port: u16) -> Self {
+        self.online = true;
+        self.may_connect(port)
     }
 
     /// Gives this command the machine's network, with its proxies and certificates, in place of

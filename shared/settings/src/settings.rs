@@ -3,6 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use bytesize::ByteSize;
+use hedgerow_formats::HostPattern;
+
 use crate::names::{ModelName, are_variables, are_visible_variables};
 use crate::table::table;
 use crate::value::words;
@@ -132,6 +135,8 @@ table! {
         poll: Duration = Duration::from_secs(60), within BRIEFEST..=DAY;
         lease: Duration = Duration::from_secs(30), within Duration::from_millis(100)..=Duration::from_hours(1);
         outage_wait: Duration = Duration::from_mins(10), within Duration::ZERO..=DAY;
+        min_free_disk: ByteSize = ByteSize::mib(512);
+        min_free_memory: ByteSize = ByteSize::mib(256);
     }
 
     Sandbox {
@@ -140,6 +145,9 @@ table! {
         read: Vec<PathBuf> = Vec::new();
         env: Vec<String> = Vec::new(), checked are_visible_variables;
         setup_secrets: Vec<String> = Vec::new(), checked are_variables;
+        allow_hosts: Vec<HostPattern> = Vec::new();
+        memory: Option<ByteSize> = None;
+        disk: Option<ByteSize> = None;
     }
 }
 

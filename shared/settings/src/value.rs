@@ -4,7 +4,8 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use hedgerow_formats::one_line;
+use bytesize::ByteSize;
+use hedgerow_formats::{HostPattern, one_line};
 use toml::Value;
 
 use crate::SettingsError;
@@ -107,6 +108,21 @@ impl FromValue for Duration {
         parsed.ok_or_else(|| {
             wrong_type(r#"a duration with a unit, such as "90s" or "1h 30m""#, value)
         })
+    }
+}
+
+impl FromValue for ByteSize {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        let with_unit = value.as_str().filter(|text| text.contains(char::is_alphabetic));
+        let parsed = with_unit.and_then(|text| text.trim().parse().ok());
+        parsed
+            .ok_or_else(|| wrong_type(r#"a size with a unit, such as "500 MB" or "8 GiB""#, value))
+    }
+}
+
+impl FromValue for HostPattern {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        String::from_value(value)?.parse()
     }
 }
 

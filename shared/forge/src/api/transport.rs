@@ -53,7 +53,7 @@ impl Transport {
         headers.insert(USER_AGENT, HeaderValue::from_static(AGENT));
         headers.extend(etag.map(|etag| (IF_NONE_MATCH, etag.clone())));
         let connect = || async {
-            let builder = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT);
+            let builder = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).http1_only();
             // Parsing the system's certificates is slow, and no test here speaks TLS.
             #[cfg(test)]
             let builder = builder.tls_certs_only([]);

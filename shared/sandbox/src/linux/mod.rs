@@ -103,7 +103,8 @@ impl Cell {
     pub(crate) fn variables(&self, command: &Command) -> Variables {
         let has_mounts = self.sandbox.level == Level::Full;
         let temporary = if has_mounts { Path::new(mounts::TMP) } else { self.temporary.path() };
-        let offline = if self.net(command) == Net::Machine { &[] } else { OFFLINE };
+        let is_online = command.online || self.net(command) == Net::Machine;
+        let offline = if is_online { &[] } else { OFFLINE };
         // rustup's folder cannot be written, so it had better say which toolchain is missing.
         let fixed = offline.iter().chain(&[("RUSTUP_AUTO_INSTALL", "0")]);
         let fixed = fixed.map(|(name, value)| (name.into(), value.into()));
