@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BlobId, Sha};
+use crate::{BlobId, Hosts, Sha};
 
 /// The oldest make way.
 const MOST_FLAKY_TESTS: usize = 200;
@@ -15,6 +15,9 @@ pub struct BuildRecord {
     pub baseline: Option<BaselineSummary>,
     /// Tests that have both passed and failed on one tree.
     pub flaky: Vec<String>,
+    /// Those that the latest audit to use the network asked for.
+    #[serde(default, skip_serializing_if = "Hosts::is_empty")]
+    pub hosts: Hosts,
 }
 
 /// The commands that a model worked out, where the detected plan ran no test.

@@ -6,6 +6,7 @@ mod build;
 mod consequences;
 mod day;
 mod fleet;
+mod hosts;
 mod ids;
 mod job;
 mod limits;
@@ -19,6 +20,7 @@ pub use audit::{Audit, AuditCommand, AuditEvent, AuditReport, OpenProposal, Outc
 pub use build::{BaselineSummary, BuildRecord, InferredPlan};
 pub use day::{Day, DayCommand, DayEvent, Spend, Spender, dollars};
 pub use fleet::{Fleet, FleetCommand, FleetEvent};
+pub use hosts::Hosts;
 pub use ids::{BlobId, RepoId, Sha, Stream, TaskId, UnknownStream};
 pub use job::{Job, JobKind, JobNumber, Role, Setback, UnknownRole, WaitCause};
 pub use limits::Limits;

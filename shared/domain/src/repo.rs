@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::task::Seat;
 use crate::{
-    BaselineSummary, BlobId, BuildRecord, Hold, InferredPlan, Job, JobKind, Limits, RepoId, Role,
-    Sha, Task, TaskId, WaitCause,
+    BaselineSummary, BlobId, BuildRecord, Hold, Hosts, InferredPlan, Job, JobKind, Limits, RepoId,
+    Role, Sha, Task, TaskId, WaitCause,
 };
 
 /// Every one goes into each later task's prompt, so the oldest make way.
@@ -78,6 +78,7 @@ pub enum RepoCommand {
     RecordInferredPlan(InferredPlan),
     RecordBaseline(BaselineSummary),
     RecordFlaky(Vec<String>),
+    RecordHosts(Hosts),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -100,6 +101,7 @@ pub enum RepoEvent {
     PlanInferred { inferred: InferredPlan },
     BaselineTaken { baseline: BaselineSummary },
     FoundFlaky { tests: Vec<String> },
+    UsedNetwork { hosts: Hosts },
 }
 
 impl Repo {
@@ -187,6 +189,9 @@ impl Repo {
             {
                 RepoEvent::BaselineTaken { baseline }
             }
+            RepoCommand::RecordHosts(hosts) if self.build.hosts != hosts => {
+                RepoEvent::UsedNetwork { hosts }
+            }
             RepoCommand::RecordFlaky(tests) => match self.build.new_flaky(tests) {
                 tests if tests.is_empty() => return vec![],
                 tests => RepoEvent::FoundFlaky { tests },
@@ -267,6 +272,7 @@ impl Repo {
             RepoEvent::PlanInferred { inferred } => self.build.inferred = Some(inferred),
             RepoEvent::BaselineTaken { baseline } => self.build.baseline = Some(baseline),
             RepoEvent::FoundFlaky { tests } => self.build.add_flaky(tests),
+            RepoEvent::UsedNetwork { hosts } => self.build.hosts = hosts,
         }
     }
 

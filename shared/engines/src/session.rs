@@ -2,15 +2,18 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::response::{IntoResponse, Json};
 use hedgerow_formats::{one_line, plain, strip_thinking};
 use hedgerow_model::{Relay, Usage};
+use hedgerow_proxy::{Egress, Proxy};
 use hedgerow_sandbox::{Command, Exit, Output, RunError, Runner};
 use secrecy::SecretString;
 use serde_json::json;
 use tokio::sync::mpsc;
+use url::Url;
 
 use crate::door::{Door, Visit, not_served};
 use crate::programs::{HOOK_PATH, Heard, Launch, hook_answer};
@@ -26,15 +29,16 @@ const CANNOT_RUN: [Exit; 2] = [Exit::Code(126), Exit::Code(127)];
 pub enum Access {
     None,
     Proxy(Relay),
-    /// Directly, and so with the machine's network.
+    /// Directly, through a proxy that leads nowhere else.
     Subscription {
         token: SecretString,
-        base_url: Option<String>,
+        provider: Url,
     },
 }
 
 pub struct Workplace {
     pub runner: Runner,
+    pub egress: Arc<Egress>,
     pub dir: PathBuf,
     /// An empty folder that the program may write.
     pub home: PathBuf,
@@ -52,6 +56,8 @@ pub struct Session {
     access: Access,
     place: Workplace,
     door: Door,
+    /// Only with a subscription.
+    proxy: Option<Proxy>,
     /// The program's own name for the conversation, if it keeps one.
     resume: Option<String>,
 }
@@ -60,15 +66,22 @@ impl Session {
     pub async fn open(
         program: Box<dyn Program>,
         model: Option<String>,
-        access: Access,
+        mut access: Access,
         place: Workplace,
     ) -> Result<Self, EngineError> {
-        let listener = match access {
-            Access::Subscription { .. } => Runner::default().listen().await,
-            _ => place.runner.listen().await,
-        };
+        let listener = place.runner.listen().await;
         let door = Door::open(listener.map_err(|error| EngineError::Io(error.to_string()))?)?;
-        Ok(Self { program, model, access, place, door, resume: None })
+        let mut proxy = None;
+        if let Access::Subscription { provider, .. } = &mut access {
+            let opened = place.egress.for_agent(&place.runner, provider).await;
+            let (opened, url) = opened.map_err(|error| EngineError::Io(error.to_string()))?;
+            (proxy, *provider) = (Some(opened), url);
+        }
+        Ok(Self { program, model, access, place, door, proxy, resume: None })
+    }
+
+    pub fn egress(&self) -> &Egress {
+        &self.place.egress
     }
 
     /// Runs the program once, and returns its last words.
@@ -128,6 +141,7 @@ impl Session {
         let env = place.env.iter().map(|(name, value)| (name.as_str(), Path::new(value)));
         let env = env.chain([("HOME", place.home.as_path())]);
         let command = env.fold(command, |command, (name, value)| command.env(name, value));
+        let command = self.proxy.iter().fold(command, |command, it| it.apply(command, None));
         Ok(command
             .dir(&place.dir)
             .timeout(place.timeout)

@@ -6,6 +6,8 @@ use url::{Host, Url};
 use crate::ModelError;
 use crate::wire::Protocol;
 
+pub const ANTHROPIC_URL: &str = "https://api.anthropic.com";
+
 /// Where the providers are. An unset base URL means the hosted service; a local server needs
 /// no key.
 #[derive(Clone, Debug, Default)]
@@ -40,9 +42,7 @@ impl Endpoint {
         let Endpoints { anthropic_key, anthropic_base_url, openai_key, openai_base_url } =
             endpoints;
         let (variables, key, base, hosted) = match protocol {
-            Protocol::Messages => {
-                ("ANTHROPIC", anthropic_key, anthropic_base_url, "https://api.anthropic.com")
-            }
+            Protocol::Messages => ("ANTHROPIC", anthropic_key, anthropic_base_url, ANTHROPIC_URL),
             _ => ("OPENAI", openai_key, openai_base_url, "https://api.openai.com"),
         };
         let key = key.as_ref().map(|key| key.expose_secret().trim()).filter(|key| !key.is_empty());

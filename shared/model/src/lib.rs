@@ -20,6 +20,6 @@ pub use client::Model;
 pub use conversation::{
     Conversation, Message, Reply, Request, Stop, ToolCall, ToolDefinition, ToolResult, Turn, Usage,
 };
-pub use endpoint::Endpoints;
+pub use endpoint::{ANTHROPIC_URL, Endpoints};
 pub use error::ModelError;
 pub use relay::{Piece, Relay, Relayed};

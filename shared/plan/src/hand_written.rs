@@ -5,7 +5,7 @@ use crate::draft::{Candidate, Draft, Role};
 use crate::ecosystems::{Ecosystem, Project};
 use crate::installs::Installs;
 use crate::shell::follow;
-use crate::text::pattern;
+use crate::text::{pattern, quote};
 use crate::{Check, CheckKind, PythonEnv, ROOT, SetupMode, SetupStep, Step, Unit};
 
 const SOURCE: &str = "hedgerow.toml";
@@ -64,7 +64,7 @@ pub(crate) fn replace_setup(unit: &mut Unit, lines: &[String], installs: &Instal
     let readings: Vec<_> = lines.iter().map(|line| follow(line, &context)).collect();
     let own = lines.iter().zip(&readings).map(|(line, reading)| {
         let mode = if only_installs(reading) { SetupMode::Install } else { SetupMode::EachCommit };
-        SetupStep { step: step(line), mode }
+        SetupStep { step: step(line), mode, fetch: fetch(reading) }
     });
     let mut setup: Vec<_> = own.collect();
     // What follows a line that runs again may depend on it.
@@ -102,6 +102,19 @@ pub(crate) fn replace_setup(unit: &mut Unit, lines: &[String], installs: &Instal
         }
     }
     unit.env.extend(needs.env);
+}
+
+/// `None` unless it is known that the line downloads nothing else.
+fn fetch(reading: &Reading) -> Option<String> {
+    let each =
+        reading.needs.setup.iter().map(|setup| {
+            Some(format!("(cd {} && {})", quote(&setup.step.dir), setup.fetch.as_ref()?))
+        });
+    let is_known = !reading.installs.is_empty()
+        && !reading.needs.setup.is_empty()
+        && reading.refusal.is_none()
+        && !reading.is_unknown;
+    Some(each.collect::<Option<Vec<_>>>().filter(|_| is_known)?.join(" && "))
 }
 
 fn only_installs(reading: &Reading) -> bool {

@@ -30,8 +30,8 @@ use std::collections::BTreeSet;
 pub use file_names::{is_lock_file, is_manifest};
 pub use learn::learn;
 pub use plan::{
-    BuildPlan, Check, CheckKind, Installer, LeftOut, LinterCall, LockFile, PythonEnv, ROOT,
-    SetupMode, SetupStep, Step, Tool, UNIT_DIR_VARIABLE, Unit, Variables,
+    BuildPlan, Check, CheckKind, INFERRED_SOURCE, Installer, LeftOut, LinterCall, LockFile,
+    PythonEnv, ROOT, SetupMode, SetupStep, Step, Tool, UNIT_DIR_VARIABLE, Unit, Variables,
 };
 
 /// One commit's files, named from the repository's root.

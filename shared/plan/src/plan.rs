@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 pub const ROOT: &str = ".";
 /// The variable that holds a unit's own folder, outside the checkout. Its `bin` is first on `PATH`.
 pub const UNIT_DIR_VARIABLE: &str = "HEDGEROW_ENV";
+/// The source of the steps that a model proposed.
+pub const INFERRED_SOURCE: &str = "worked out by a model";
 
 pub type Variables = BTreeMap<String, String>;
 
@@ -95,6 +97,9 @@ pub struct SetupStep {
     #[serde(flatten)]
     pub step: Step,
     pub mode: SetupMode,
+    /// Downloads all that the step needs, and runs no package's scripts. The step then works offline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fetch: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -186,6 +191,13 @@ pub struct LeftOut {
 impl BuildPlan {
     pub fn checks(&self) -> impl Iterator<Item = &Check> {
         self.units.iter().flat_map(|unit| &unit.checks)
+    }
+}
+
+impl Unit {
+    /// Whether its setup is a model's, and so not the repository's own code.
+    pub fn is_inferred(&self) -> bool {
+        self.setup.iter().any(|setup| setup.step.source == INFERRED_SOURCE)
     }
 }
 

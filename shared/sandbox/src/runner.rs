@@ -59,6 +59,11 @@ impl Runner {
         self.cell.is_some()
     }
 
+    /// Whether nothing but this runner's commands can reach a port from [`Self::listen`].
+    pub fn has_own_loopback(&self) -> bool {
+        self.cell.as_ref().is_some_and(|cell| cell.has_own_loopback())
+    }
+
     /// Listens on a free port of the 127.0.0.1 that this runner's work sees. Give the port to
     /// [`Command::may_connect`].
     pub async fn listen(&self) -> Result<tokio::net::TcpListener, ConfineError> {

@@ -18,6 +18,10 @@ impl Cell {
         Err(ConfineError::Io { step: "use Landlock", cause: io::ErrorKind::Unsupported.into() })
     }
 
+    pub(crate) fn has_own_loopback(&self) -> bool {
+        match *self {}
+    }
+
     pub(crate) fn listen(&self) -> io::Result<TcpListener> {
         match *self {}
     }

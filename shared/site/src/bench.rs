@@ -14,6 +14,7 @@ use std::sync::{Arc, Mutex};
 use hedgerow_domain::WaitCause;
 use hedgerow_git::{Commit, Workspace};
 use hedgerow_plan::{BuildPlan, ROOT};
+use hedgerow_proxy::Egress;
 use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_sandbox::{Confinement, Network, Policy, Runner, Sandbox};
 use hedgerow_settings::Settings;
@@ -123,7 +124,9 @@ impl Site {
         .await?;
         let (workspace, unfetched) = self.check_out(&slot, commit).await?;
         let plan = Arc::new(plan);
-        let project = self.project(&slot, &plan, &host, Some(slot.agent_dir()))?;
+        let egress = self.egress(&plan).await?;
+        saved.record.iter().for_each(|record| egress.resume(&record.learned));
+        let project = self.project(&slot, (&plan, &host), egress, Some(slot.agent_dir()))?;
         project.link_interpreters().map_err(|error| disk_error(slot.dir(), &error))?;
         Ok(Bench {
             workspace,
@@ -163,8 +166,8 @@ impl Site {
     fn project(
         &self,
         slot: &Slot,
-        plan: &Arc<BuildPlan>,
-        host: &Host,
+        (plan, host): (&Arc<BuildPlan>, &Host),
+        egress: Arc<Egress>,
         also_writable: Option<PathBuf>,
     ) -> Result<Project> {
         let folders: Folders = slot.folders();
@@ -173,14 +176,13 @@ impl Site {
         let runner =
             self.runner(Confinement { write, read, one_mount, ..Confinement::default() })?;
         let timeout = self.settings.limits.command_timeout;
-        Ok(Project::new(runner, folders, plan.clone(), host.clone(), timeout))
+        Ok(Project::new((runner, egress), folders, plan.clone(), host.clone(), timeout))
     }
 
     /// Adds the operator's settings to what the job itself may reach.
     pub(crate) fn runner(&self, own: Confinement) -> Result<Runner> {
         let (settings, environment) = (self.settings.sandbox.clone(), &self.grounds.environment);
-        let runner =
-            Runner::new(Policy { env: settings.env, setup_secrets: settings.setup_secrets });
+        let runner = Runner::new(Policy { env: settings.env, setup_secrets: Vec::new() });
         let Some(sandbox) = sandbox_for(&self.settings)? else { return Ok(runner) };
         let mut hidden = environment.secret_files();
         hidden.extend([environment.home.clone(), self.grounds.operator.path().to_owned()]);
@@ -211,6 +213,10 @@ impl Bench<'_> {
                     && unit.checks.iter().any(|it| !it.linters.is_empty())
         });
         wanted.map(|(index, _)| index).collect()
+    }
+
+    pub(crate) async fn record_hosts(&self) -> Result<()> {
+        crate::network::record_hosts(self.project.egress(), self.progress).await
     }
 
     /// An external agent's own folder, which no setup or check can read.

@@ -22,6 +22,7 @@ use serde::{Deserialize, Serialize};
 
 use self::program::Chosen;
 use self::warden::LogWarden;
+use crate::network::record_hosts;
 use crate::{Bench, Result, Site};
 
 /// A program has no `finish` tool: its last message is its summary.
@@ -195,8 +196,9 @@ impl Dialogue<'_> {
             (Speaker::Program(session, vetter), None) => {
                 job.note("running the engine");
                 let mut warden = LogWarden { site, job, vetter: vetter.as_deref(), ticket: None };
-                let text = session.answer(&self.system, &self.transcript, &mut warden).await?;
-                Finished { text, cut_off: false }
+                let text = session.answer(&self.system, &self.transcript, &mut warden).await;
+                let recorded = record_hosts(session.egress(), crate::Progress::Job(job)).await;
+                Finished { text: text.and_then(|text| recorded.map(|()| text))?, cut_off: false }
             }
         };
         self.transcript.hear(finished.text.clone());

@@ -9,6 +9,7 @@ use hedgerow_domain::{BlobId, RepoId};
 use hedgerow_forge::{Address, Forges, Throttle};
 use hedgerow_git::Mirror;
 use hedgerow_model::{Endpoints, Model};
+use hedgerow_proxy::Registries;
 use hedgerow_sandbox::Runner;
 use hedgerow_settings::{Environment, Operator};
 use hedgerow_store::Store;
@@ -21,11 +22,14 @@ pub struct Grounds {
     pub environment: Environment,
     pub operator: Operator,
     forges: Forges,
+    pub(crate) registries: Arc<Registries>,
 }
 
 impl Grounds {
     pub fn new(environment: Environment, operator: Operator) -> Self {
-        Self { forges: Forges::new(&environment), environment, operator }
+        let registries = Arc::new(Registries::of_user());
+        registries.secrets().iter().for_each(|secret| environment.redactor().add(secret));
+        Self { forges: Forges::new(&environment), environment, operator, registries }
     }
 
     /// Fetches the repository, and reads its settings from the default branch.

@@ -8,6 +8,7 @@ mod dialogue;
 mod findings;
 mod grounds;
 mod meter;
+mod network;
 mod overseer;
 mod plan;
 mod publish;

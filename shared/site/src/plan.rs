@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use hedgerow_domain::{BlobId, InferredPlan};
 use hedgerow_formats::decode;
 use hedgerow_git::{Commit, FileEntry, GitError};
-use hedgerow_plan::{BuildPlan, Files, HandWritten, learn};
+use hedgerow_plan::{BuildPlan, Files, HandWritten, INFERRED_SOURCE, learn};
 use hedgerow_runtime::Stop;
 use hedgerow_toolchain::{Host, linters_for, linters_unit};
 use tokio::sync::{mpsc, oneshot};
@@ -15,7 +15,6 @@ use crate::{Result, Site};
 
 /// Lock files are the largest that a plan reads.
 const MAX_FILE_BYTES: usize = 16 << 20;
-const INFERRED_SOURCE: &str = "worked out by a model";
 
 pub struct Planned {
     pub plan: BuildPlan,
@@ -66,7 +65,9 @@ impl Site {
             let mut units = self.learn(commit, commands).await?.0.units;
             for unit in &mut units {
                 unit.name = format!("the plan {INFERRED_SOURCE}");
-                unit.setup.iter_mut().for_each(|setup| setup.step.source = INFERRED_SOURCE.into());
+                for setup in unit.setup.iter_mut().filter(|_| self.settings.setup.is_none()) {
+                    setup.step.source = INFERRED_SOURCE.into();
+                }
                 for check in &mut unit.checks {
                     (check.hand_written, check.step.source) = (false, INFERRED_SOURCE.into());
                     check.also.push(hedgerow_plan::CheckKind::Test);

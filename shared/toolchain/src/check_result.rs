@@ -40,6 +40,9 @@ pub struct CheckResult {
     /// The tests that both passed and failed on this tree.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub flaky: Vec<String>,
+    /// Clauses on what hedgerow itself did that may be why it failed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<String>,
     /// `None` if no test runner wrote a report.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tests: Option<TestRun>,
@@ -149,6 +152,11 @@ impl CheckResult {
     /// One sentence on a failure: the tests that fail, or else the line that most likely says why.
     pub fn summary(&self) -> String {
         let detail = match self.broken().as_slice() {
+            [] if !self.remarks.is_empty() => {
+                let line = self.telling_line().map(|line| one_line(line, 200));
+                let said = line.map(|line| format!(". It said: {line}")).unwrap_or_default();
+                Some(self.remarks.join("; ") + &said)
+            }
             [] => self.telling_line().map(|line| one_line(line, 200)),
             [test] => {
                 let why = test.message.as_deref().and_then(|message| message.lines().next());
@@ -174,6 +182,9 @@ impl CheckResult {
         if !self.already_failing.is_empty() {
             let known = named(&self.already_failing, 30);
             text += &format!("These fail on the default branch too, and do not count: {known}.\n");
+        }
+        for remark in &self.remarks {
+            text += &format!("Note: {remark}.\n");
         }
         if !text.is_empty() {
             text += "\nIt printed:\n";

@@ -5,7 +5,6 @@ use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use hedgerow_plan::{Check, ROOT, Step, Unit};
-use hedgerow_sandbox::Reach;
 use hedgerow_test_reports::Collector;
 
 use crate::project::quote;
@@ -38,7 +37,7 @@ impl Project {
         let collector = self.collector(check, scratch.path()).map_err(failed)?;
         let line = collector.as_ref().map(|it| it.instrument(&step.command, &mut env));
         let line = line.unwrap_or_else(|| step.command.clone());
-        let result = self.run_step(step, &line, env, Reach::Work).await?;
+        let result = self.run_step(step, &line, env).await?;
         let read = tokio::task::spawn_blocking(|| collector.and_then(Collector::read)).await;
         let tests = read.map_err(|error| failed(error.into()))?;
         Ok(CheckResult {
@@ -70,7 +69,7 @@ impl Project {
     pub async fn fix(&self, unit: &Unit, check: &Check) -> Result<(), Failure> {
         if let Some(line) = &check.fix {
             let env = self.step_variables(unit, &check.step);
-            self.run_step(&check.step, line, env, Reach::Work).await?;
+            self.run_step(&check.step, line, env).await?;
         }
         Ok(())
     }
@@ -88,7 +87,7 @@ impl Project {
         let step = Step { command, dir: ROOT.to_owned(), ..Step::default() };
         let line = format!("{parser} {}", quote(Path::new(".").join(path)));
         let env = self.env().into_iter().collect();
-        let result = self.run_step(&step, &line, env, Reach::Work).await?;
+        let result = self.run_step(&step, &line, env).await?;
         // That is JSX, which is for a bundler to read.
         Ok(Some(result).filter(|result| !result.output.contains("Unexpected token '<'")))
     }

@@ -4,11 +4,11 @@
 //! sandbox's runner. It must not know about tasks, git, forges or models.
 
 mod baseline;
-mod cargo_home;
 mod check_result;
 mod checkout_plan;
 mod checks;
 mod detectors;
+mod downloads;
 mod files;
 mod finding;
 mod host;

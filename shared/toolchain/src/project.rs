@@ -6,12 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hedgerow_plan::{BuildPlan, Check, LinterCall, Step, Unit, Variables};
-use hedgerow_sandbox::{Command, Reach, Runner, file_holds};
+use hedgerow_proxy::{Egress, Trust};
+use hedgerow_sandbox::{Command, Runner, file_holds};
 
-use crate::{CheckResult, Failure, Host, cargo_home};
-
-/// Some versions of npm say this and exit with 0 when the registry does not answer.
-const NPM_GAVE_UP: &str = "Exit handler never called";
+use crate::{CheckResult, Failure, Host};
 
 /// Real paths, which exist. Commands may write to all but `programs`.
 #[derive(Clone, Debug)]
@@ -57,20 +55,35 @@ pub struct Project {
     timeout: Duration,
     /// The unit whose environment serves a command that belongs to none, such as an agent's.
     pub(crate) main_unit: usize,
-    /// Only in the sandbox, where cargo cannot use its usual home.
-    pub(crate) cargo_settings: Option<Arc<cargo_home::Settings>>,
+    pub(crate) egress: Arc<Egress>,
+    /// Whose code setup runs.
+    pub(crate) trust: Trust,
 }
 
 impl Project {
     pub fn new(
-        runner: Runner,
+        (runner, egress): (Runner, Arc<Egress>),
         folders: Folders,
         plan: Arc<BuildPlan>,
         host: Host,
         timeout: Duration,
     ) -> Self {
-        let cargo_settings = runner.is_confined().then(|| cargo_home::Settings::of_user().into());
-        Self { runner, folders, plan, host, timeout, main_unit: 0, cargo_settings }
+        Self { runner, folders, plan, host, timeout, main_unit: 0, egress, trust: Trust::Change }
+    }
+
+    /// For a checkout and a cache that hold nothing but the default branch's.
+    #[must_use]
+    pub fn on_default_branch(self) -> Self {
+        Self { trust: Trust::DefaultBranch, ..self }
+    }
+
+    pub fn egress(&self) -> &Arc<Egress> {
+        &self.egress
+    }
+
+    /// Only in the sandbox, where cargo cannot use its usual home.
+    pub(crate) fn cargo_home(&self) -> Option<PathBuf> {
+        self.runner.is_confined().then(|| self.folders.cache.join("cargo"))
     }
 
     pub fn main_unit(&self) -> usize {
@@ -129,42 +142,30 @@ impl Project {
         if ready.is_empty() { others } else { ready }.into_iter()
     }
 
-    /// Runs `line` in the step's place.
+    /// Runs `line` in the step's place, with no network.
     pub(crate) async fn run_step(
         &self,
         step: &Step,
         line: &str,
         env: Variables,
-        reach: Reach,
     ) -> Result<CheckResult, Failure> {
-        let shell = match step.bash {
-            true => Command::program("bash").args(["-e", "-o", "pipefail", "-c", line]),
-            false => Command::shell(line),
-        };
+        self.run_in_place(step, self.place(step_shell(step, line), env)).await
+    }
+
+    pub(crate) async fn run_in_place(
+        &self,
+        step: &Step,
+        command: Command,
+    ) -> Result<CheckResult, Failure> {
         let dir = self.dir().join(&step.dir);
         if !dir.is_dir() {
             return Ok(CheckResult::refusal(&step.command, format!("{} is gone", step.dir), ""));
         }
-        let output = self.runner.run(self.place(shell, env).dir(dir).reach(reach)).await?;
+        let output = self.runner.run(command.dir(dir)).await?;
         let mut result = CheckResult::new(&step.command, &output).within(&step.dir);
         // The checkout's own path means nothing to a reader.
         result.output = result.output.replace(&format!("{}/", self.dir().display()), "");
-        if reach == Reach::Setup && result.passed && result.output.contains(NPM_GAVE_UP) {
-            (result.passed, result.exit) = (false, "npm gave up".to_owned());
-        }
         Ok(result)
-    }
-
-    /// As [`Self::run_step`], for a step that has to succeed.
-    pub(crate) async fn require(
-        &self,
-        unit: &Unit,
-        step: &Step,
-        reach: Reach,
-    ) -> Result<(), Failure> {
-        let env = self.step_variables(unit, step);
-        let result = self.run_step(step, &step.command, env, reach).await?;
-        if result.passed { Ok(()) } else { Err(Failure::Command(result.into())) }
     }
 
     pub(crate) fn cache_failure(&self, cause: io::Error) -> Failure {
@@ -184,10 +185,21 @@ impl Project {
         Err(self.cache_failure(io::Error::other(output.text())))
     }
 
-    fn place(&self, command: Command, env: impl IntoIterator<Item = (String, String)>) -> Command {
-        let named = self.cargo_settings.iter().flat_map(|settings| settings.paths());
+    pub(crate) fn place(
+        &self,
+        command: Command,
+        env: impl IntoIterator<Item = (String, String)>,
+    ) -> Command {
+        let named = self.egress.registries().cargo_folders().into_iter();
         let command = named.fold(command.timeout(self.timeout), Command::may_read);
         env.into_iter().fold(command, |command, (name, value)| command.env(name, value))
+    }
+}
+
+pub(crate) fn step_shell(step: &Step, line: &str) -> Command {
+    match step.bash {
+        true => Command::program("bash").args(["-e", "-o", "pipefail", "-c", line]),
+        false => Command::shell(line),
     }
 }
 

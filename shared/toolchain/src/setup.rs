@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use hedgerow_plan::{
     BuildPlan, Installer, LockFile, PythonEnv, ROOT, SetupMode, SetupStep, Step, Tool, Unit,
 };
-use hedgerow_sandbox::Reach;
 use hedgerow_test_reports::{PYTHON_HOOK_FILES, site_packages};
 
 use crate::project::quote;
-use crate::{CheckResult, Failure, Project, cargo_home};
+use crate::{CheckResult, Failure, Project};
 
 /// In a unit's or a tool's folder, once it is whole.
 const DONE: &str = ".installed";
@@ -47,16 +46,25 @@ impl Project {
     /// Makes the unit's environment, as far as that follows from the manifests alone. Returns
     /// the first download that failed and is not essential.
     pub async fn set_up(&self, unit: &Unit) -> Result<Option<CheckResult>, Failure> {
-        if let Some(settings) = &self.cargo_settings {
-            let file = self.folders.cache.join(cargo_home::FOLDER).join("config.toml");
-            self.write(&file, settings.text().into_bytes()).await?;
+        self.leaving_no_secret(self.make_environment(unit)).await
+    }
+
+    async fn make_environment(&self, unit: &Unit) -> Result<Option<CheckResult>, Failure> {
+        if let Some(home) = self.cargo_home() {
+            let text = self.egress.registries().cargo_config();
+            self.write(&home.join("config.toml"), text.into_bytes()).await?;
+        }
+        // Bun looks for it nowhere else.
+        if let Some(text) = self.egress.registries().npmrc() {
+            self.write(&self.folders.cache.join("home/.npmrc"), text.into()).await?;
         }
         if let Some(python) = &unit.python {
             let step = own_step(self.make_venv(unit, python));
-            self.require(unit, &step, Reach::Setup).await.map_err(shown_as("python3 -m venv"))?;
+            self.download(unit, &step).await.map_err(shown_as("python3 -m venv"))?;
         }
         for tool in &unit.tools {
             self.install(unit, tool).await?;
+            self.ask_for_registry(unit, tool).await?;
         }
         for (name, text) in &unit.files {
             self.write(&self.unit_dir(unit).join(name), text.clone().into_bytes()).await?;
@@ -68,7 +76,7 @@ impl Project {
     pub async fn set_up_commit(&self, unit: &Unit, warm_up: bool) -> Result<(), Failure> {
         let rest = unit.setup[first_of_each_commit(unit)..].iter();
         let rest = Vec::from_iter(rest.filter(|setup| warm_up || setup.mode != SetupMode::WarmUp));
-        self.run_setup(unit, rest.into_iter()).await.map(drop)
+        self.leaving_no_secret(self.run_setup(unit, rest.into_iter())).await.map(drop)
     }
 
     /// Marks these units as whole, and makes their tests report. `left` are the paths that setup
@@ -104,7 +112,7 @@ impl Project {
         for tool in &unit.tools {
             self.install(unit, tool).await?;
         }
-        self.require(unit, &lock.update, Reach::Setup).await
+        self.download(unit, &lock.update).await
     }
 
     async fn run_setup(
@@ -114,9 +122,12 @@ impl Project {
     ) -> Result<Option<CheckResult>, Failure> {
         let mut missed = None;
         for setup in steps {
-            let reach = if setup.mode == SetupMode::WarmUp { Reach::Work } else { Reach::Setup };
-            match (self.require(unit, &setup.step, reach).await, setup.mode) {
-                (Err(Failure::Command(_)), SetupMode::WarmUp) => {}
+            let step = &setup.step;
+            if setup.mode == SetupMode::WarmUp {
+                self.run_step(step, &step.command, self.step_variables(unit, step)).await?;
+                continue;
+            }
+            match (self.install_step(unit, setup).await, setup.mode) {
                 (Err(Failure::Command(failure)), SetupMode::Prefetch) => {
                     missed.get_or_insert(*failure);
                 }
@@ -171,7 +182,7 @@ impl Project {
         let line = format!(
             "rm -rf {folder} && mkdir -p {folder} && cd {folder} && {install} && : > {DONE}"
         );
-        let installed = self.require(unit, &own_step(line), Reach::Setup).await;
+        let installed = self.download(unit, &own_step(line)).await;
         installed.map_err(shown_as(&format!("{program} install {packages}")))
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use hedgerow_plan::{Step, Tool, UNIT_DIR_VARIABLE, Unit, Variables};
 use sha2::{Digest, Sha256};
 
-use crate::{Project, cargo_home};
+use crate::Project;
 
 const FIXED: &[(&str, &str)] = &[
     ("CI", "true"),
@@ -82,9 +82,7 @@ impl Project {
             // pip, uv, Go, npm and Maven keep their downloads there.
             ("HOME", home),
         ];
-        if self.cargo_settings.is_some() {
-            variables.push(("CARGO_HOME", text(&folders.cache.join(cargo_home::FOLDER))));
-        }
+        variables.extend(self.cargo_home().map(|home| ("CARGO_HOME", text(&home))));
         if ["LANG", "LC_ALL"].iter().all(|name| std::env::var_os(name).is_none()) {
             variables.push(("LANG", "C.UTF-8".to_owned()));
         }

@@ -59,6 +59,7 @@ pub fn of(event: &Event) -> String {
             parts.extend(review.feedback.as_ref().map(blob));
             parts.join(" ")
         }
+        Event::UsedNetwork { hosts } => hosts.to_string(),
         Event::LinterGaveUp { reason } => format!("The linter's fix was undone. {reason}"),
         Event::ChecksFailed { summary, output } => format!("{summary} {}", blob(output)),
         Event::Committed { change } => format!(

@@ -4,5 +4,6 @@ pub mod browser;
 pub mod forge;
 pub mod gitea;
 pub mod github;
+pub mod listener;
 pub mod model;
 pub mod servers;

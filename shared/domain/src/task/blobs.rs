@@ -39,6 +39,7 @@ impl TaskEvent {
             | Self::Admitted { .. }
             | Self::Planned { .. }
             | Self::TurnStarted { .. }
+            | Self::UsedNetwork { .. }
             | Self::LinterGaveUp { .. }
             | Self::Pushed { .. }
             | Self::StepUnchanged { .. }

@@ -70,6 +70,7 @@ pub enum Report {
         exchange: BlobId,
     },
     ActionReviewed(ActionReview),
+    UsedNetwork(crate::Hosts),
     LinterGaveUp {
         reason: String,
     },

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{ActionReview, Change, Ending, Head, Hold, Identity, Pull, Reading, Review, Rework};
-use crate::{BlobId, Limits, Sha, Spend, WaitCause};
+use crate::{BlobId, Hosts, Limits, Sha, Spend, WaitCause};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -46,6 +46,9 @@ pub enum TaskEvent {
     },
     ActionReviewed {
         review: ActionReview,
+    },
+    UsedNetwork {
+        hosts: Hosts,
     },
     LinterGaveUp {
         reason: String,
@@ -137,6 +140,7 @@ impl TaskEvent {
                 | Self::TurnStarted { .. }
                 | Self::TurnEnded { .. }
                 | Self::ActionReviewed { .. }
+                | Self::UsedNetwork { .. }
                 | Self::LinterGaveUp { .. }
                 | Self::ChecksFailed { .. }
                 | Self::Committed { .. }

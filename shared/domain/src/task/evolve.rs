@@ -93,6 +93,7 @@ impl Task {
                 self.wait.take_if(|_| !outage);
             }
             Event::ActionReviewed { review } => self.note_action(review),
+            Event::UsedNetwork { hosts } => self.progress.hosts.add(hosts),
             Event::LinterGaveUp { reason } => self.linter_gave_up = Some(reason),
             Event::ChecksFailed { .. } => self.progress.attempt.failed_checks += 1,
             Event::Committed { change } => self.progress.committed = Some(change),

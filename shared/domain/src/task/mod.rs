@@ -108,6 +108,8 @@ pub struct Progress {
     pub(crate) timeouts: u32,
     pub crashes: u32,
     pub committed: Option<Change>,
+    #[serde(default, skip_serializing_if = "crate::Hosts::is_empty")]
+    pub(crate) hosts: crate::Hosts,
 }
 
 /// What is lost with the worker that was doing it, and so is counted afresh by the next.

@@ -12,6 +12,9 @@ pub(super) fn decide(task: &Task, job: JobKind, report: Report) -> Decision {
         (Work, Report::Obsolete { reason }) => {
             vec![Event::Ended { ending: Ending::Obsolete, reason }]
         }
+        (_, Report::UsedNetwork(hosts)) => {
+            Vec::from_iter(hosts.beyond(&progress.hosts).map(|hosts| Event::UsedNetwork { hosts }))
+        }
         // It gave its slot back while it waited, and may do nothing until it has one again.
         (Work, _) if !task.admitted => vec![Event::Queued],
         (_, Report::Resumed) => task.wait.iter().map(|_| Event::Resumed).collect(),

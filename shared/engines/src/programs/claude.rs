@@ -65,29 +65,19 @@ impl Program for Claude {
         if let Some(session) = launch.resume {
             command = command.arg(format!("--resume={session}"));
         }
-        let Access::Subscription { token, base_url } = launch.access else {
+        let Access::Subscription { token, provider } = launch.access else {
             return Ok(command
                 .env("ANTHROPIC_BASE_URL", &launch.url)
                 .env("ANTHROPIC_API_KEY", launch.token));
         };
-        if let Some(url) = base_url {
-            command = command
-                .env("ANTHROPIC_BASE_URL", url.trim_end_matches('/').trim_end_matches("/v1"));
-        }
-        // The hook's requests must not go to the operator's web proxy.
-        let direct = std::env::var("no_proxy").or_else(|_| std::env::var("NO_PROXY"));
-        let direct = match direct {
-            Ok(all) if all == "*" => all,
-            Ok(hosts) => format!("127.0.0.1,{hosts}"),
-            Err(_) => "127.0.0.1".to_owned(),
-        };
-        // It keeps this token from the commands that it runs.
-        let command = command.env("CLAUDE_CODE_OAUTH_TOKEN", token.expose_secret());
         Ok(command
-            .arg("--include-partial-messages")
-            .with_network()
-            .env("NO_PROXY", &direct)
-            .env("no_proxy", direct))
+            .env(
+                "ANTHROPIC_BASE_URL",
+                provider.as_str().trim_end_matches('/').trim_end_matches("/v1"),
+            )
+            // It keeps this token from the commands that it runs.
+            .env("CLAUDE_CODE_OAUTH_TOKEN", token.expose_secret())
+            .arg("--include-partial-messages"))
     }
 
     fn read(&self, line: &str, heard: &mut Heard) {

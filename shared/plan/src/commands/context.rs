@@ -121,7 +121,7 @@ impl<'a> Context<'a> {
             env: step_variables(&self.env),
             ..Step::default()
         };
-        SetupStep { step, mode }
+        SetupStep { step, mode, fetch: None }
     }
 }
 

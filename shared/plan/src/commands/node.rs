@@ -2,10 +2,10 @@
 
 use super::{Context, Reading, refusals};
 use crate::ecosystems::Ecosystem::Node;
-use crate::ecosystems::{node_manager_tool, node_members};
+use crate::ecosystems::{is_new_yarn, node_manager_tool, node_members};
 use crate::repo::entries;
 use crate::shell::{Args, follow};
-use crate::text::{among, pattern};
+use crate::text::{among, pattern, quote};
 use crate::{CheckKind, SetupMode};
 
 const VALUED: &str = "--prefix -C --dir --cwd --filter -F --workspace -w --loglevel --reporter \
@@ -101,7 +101,20 @@ fn install(args: &Args, context: &Context) -> Reading {
             .without("--no-package-lock --no-audit --no-fund", "")
             .inserting(usize::MAX, &options);
     }
-    Reading::install(Node, args, context)
+    let folder = args.value("--prefix -C --dir --cwd").unwrap_or(".");
+    let dir = context.in_dir(Some(folder)).dir;
+    let no_scripts = match args.program() {
+        "yarn" if crate::repo::ancestors(&dir).any(|dir| is_new_yarn(context.repo, dir)) => {
+            "--mode=skip-build"
+        }
+        _ => "--ignore-scripts",
+    };
+    // The install proper would find its packages in place, and run none of their scripts.
+    let fetch = format!("{args} {no_scripts} && rm -rf {}/node_modules", quote(folder));
+    let fetch = context.setup(fetch, SetupMode::Install).step.command;
+    let mut reading = Reading::install(Node, args, context);
+    reading.needs.setup.iter_mut().for_each(|setup| setup.fetch = Some(fetch.clone()));
+    reading
 }
 
 fn global(args: &Args, at: usize) -> Reading {

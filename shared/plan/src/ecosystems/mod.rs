@@ -12,7 +12,7 @@ mod python_tests;
 
 use std::collections::BTreeSet;
 
-pub(crate) use node::{manager_tool as node_manager_tool, members as node_members};
+pub(crate) use node::{is_new_yarn, manager_tool as node_manager_tool, members as node_members};
 pub(crate) use python::{is_package as is_python_package, version as python_version};
 pub(crate) use python_needs::pinned_requirement;
 

@@ -101,7 +101,7 @@ pub(crate) fn members(repo: &Repo, dir: &str) -> Vec<String> {
     dirs.filter(|member| is_member(dir, &patterns, member)).take(MAX_MEMBERS).collect()
 }
 
-fn is_new_yarn(repo: &Repo, dir: &str) -> bool {
+pub(crate) fn is_new_yarn(repo: &Repo, dir: &str) -> bool {
     let manifest = repo.data(dir, "package.json");
     let declared = manifest["packageManager"].as_str().and_then(|it| it.strip_prefix("yarn@"));
     declared.map_or(repo.has(dir, ".yarnrc.yml"), |version| !version.starts_with("1."))

@@ -92,6 +92,10 @@ impl Cell {
         })
     }
 
+    pub(crate) fn has_own_loopback(&self) -> bool {
+        self.namespaces.is_some() && self.network == Network::Private
+    }
+
     pub(crate) fn listen(&self) -> io::Result<TcpListener> {
         match (&self.namespaces, self.network) {
             (Some(namespaces), Network::Private) => namespaces.listen(),

@@ -84,6 +84,11 @@ impl Bench<'_> {
 
     /// Whatever ran in the workspace before has no part in it afterwards.
     pub(crate) async fn prepare(&mut self, layout: &Layout, units: &[usize]) -> Result<Prepared> {
+        let prepared = self.set_up(layout, units).await;
+        self.record_hosts().await.and(prepared)
+    }
+
+    async fn set_up(&mut self, layout: &Layout, units: &[usize]) -> Result<Prepared> {
         let (plan, tip) = (self.plan.clone(), Layout::of(&self.site.refs.tip));
         let just_set_up = self.save_default_branch(units).await?;
         let failed =
@@ -128,7 +133,8 @@ impl Bench<'_> {
         self.restore(&Layout::of(commit), true).await
     }
 
-    /// Sets up those of the units that are not saved yet. Returns where, if that was all of them.
+    /// Sets up those of the units that are not saved yet. Returns where, if that was all of them and
+    /// all that they made is still there.
     async fn save_default_branch(&mut self, units: &[usize]) -> Result<Option<Project>> {
         let (plan, tip) = (self.plan.clone(), self.site.refs.tip.clone());
         let listing = self.listing(&tip).await?;
@@ -193,18 +199,19 @@ impl Bench<'_> {
             left,
             began,
             place: self.slot.live().to_owned(),
+            learned: self.project.egress().learned(),
         };
         let (saved, dir) = (self.saved.clone(), self.workspace.dir().to_owned());
-        let keeps_programs = depends_on_sources(&self.plan);
+        let has_programs = record.left.iter().any(|path| is_cache(path));
         self.saved.record = None;
         let save = move || {
-            for path in record.left.iter().filter(|path| !keeps_programs && is_cache(path)) {
+            for path in record.left.iter().filter(|path| is_cache(path)) {
                 saved::unlink_programs(&dir.join(path))?;
             }
             saved.save(&record).map(|()| record)
         };
         self.saved.record = Some(on_disk(self.slot.dir(), save).await?);
-        Ok((due.len() == units.len()).then_some(project))
+        Ok((due.len() == units.len() && !has_programs).then_some(project))
     }
 
     /// What is saved, if setup would make the same of this commit.
@@ -245,9 +252,11 @@ impl Bench<'_> {
         });
         let (saved, left) = (self.saved.clone(), self.left.clone());
         on_disk(self.slot.dir(), move || saved.restore(&left, environments)).await?;
-        let mut project = self.site.project(&self.slot, &self.plan, &self.host, None)?;
+        let egress = self.project.egress().clone();
+        let mut project = self.site.project(&self.slot, (&self.plan, &self.host), egress, None)?;
         project.set_main_unit(self.project.main_unit());
-        Ok(project)
+        let is_default = *layout == Layout::of(&self.site.refs.tip);
+        Ok(if is_default { project.on_default_branch() } else { project })
     }
 }
 

@@ -7,6 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use hedgerow_proxy::Learned;
 use hedgerow_toolchain::CheckResult;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -47,6 +48,8 @@ pub(super) struct Record {
     pub began: Timestamp,
     /// Tools and environments hold their own paths, and work nowhere else.
     pub place: PathBuf,
+    /// A copy without this was made by a setup that held the logins, and is not used.
+    pub learned: Learned,
 }
 
 impl Saved {

@@ -19,24 +19,23 @@ impl Checker<'_> {
     pub async fn update_locks(&mut self, commit: &Commit, edited: &[PathBuf]) -> Result<FollowUp> {
         let (plan, mirror) = (self.bench.plan.clone(), &self.bench.site.mirror);
         let mut tree = mirror.tree_of(commit).await?;
-        // The settings' own setup may be what updates them.
+        // The settings' own setup may be what updates some of them.
+        let mut updated = Vec::new();
         if self.bench.site.settings.setup.is_some() && edited.iter().any(|path| is_manifest(path)) {
             let main =
                 Vec::from_iter((!plan.units.is_empty()).then(|| self.bench.project.main_unit()));
             self.bench.prepare(&Layout::of(commit), &main).await?;
             let now = self.bench.workspace.snapshot(|_| false).await?;
-            let mut paths = mirror.changed_paths(&tree, &now).await?;
-            paths.retain(|path| is_lock_file(path));
-            tree = mirror.overlay(&tree, &now, &paths).await?;
-            if !paths.is_empty() {
-                return Ok(Ok(tree));
-            }
+            updated = mirror.changed_paths(&tree, &now).await?;
+            updated.retain(|path| is_lock_file(path));
+            tree = mirror.overlay(&tree, &now, &updated).await?;
         }
         let states = plan.units.iter().zip(&self.baseline.units);
         let missing = Vec::from_iter(states.filter(|it| matches!(it.1, UnitBaseline::Missing(_))));
         let mut locks: Vec<_> =
             plan.lock_files.iter().filter(|lock| follows(lock, edited)).collect();
         locks.retain(|lock| missing.iter().all(|(unit, _)| unit.name != lock.unit));
+        locks.retain(|lock| lock.paths.iter().all(|path| !updated.contains(&path.into())));
         // A change may drop a lock file on purpose.
         let listing = self.bench.listing(commit).await?;
         locks
@@ -47,7 +46,9 @@ impl Checker<'_> {
         let project = self.bench.prepare_tools(commit).await?;
         for lock in &locks {
             self.bench.progress.note(format!("updating {}", lock.paths.join(" and ")));
-            if let Some(failure) = failed_command(project.update_lock(lock).await)? {
+            let outcome = project.update_lock(lock).await;
+            self.bench.record_hosts().await?;
+            if let Some(failure) = failed_command(outcome)? {
                 return Ok(Err(failure.into()));
             }
         }

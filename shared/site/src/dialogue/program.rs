@@ -7,7 +7,7 @@ use hedgerow_domain::WaitCause;
 use hedgerow_engines::{
     Access, Profile, Program, Provider, Session, ShellLine, Workplace, programs,
 };
-use hedgerow_model::Relay;
+use hedgerow_model::{ANTHROPIC_URL, Relay};
 use hedgerow_runtime::Stop;
 use hedgerow_sandbox::Confinement;
 use hedgerow_settings::{Engine, Role};
@@ -61,7 +61,10 @@ impl Chosen {
         let access = match &environment.claude_oauth_token {
             Some(token) if profile.takes_subscription => Access::Subscription {
                 token: token.clone(),
-                base_url: variables.base_url.as_ref().map(ToString::to_string),
+                provider: match &variables.base_url {
+                    Some(url) => url.clone(),
+                    None => ANTHROPIC_URL.parse().map_err(Stop::crash)?,
+                },
             },
             _ if variables.api_key.is_none() && variables.base_url.is_none() => return Ok(None),
             _ => relay(model.unwrap_or(&format!("{provider}/default")))?,
@@ -95,7 +98,8 @@ impl Chosen {
                 limits.review_timeout,
             )
         };
-        let place = Workplace { runner, dir, home, briefing, env, may_write, timeout };
+        let egress = bench.project.egress().clone();
+        let place = Workplace { runner, egress, dir, home, briefing, env, may_write, timeout };
         Ok(Session::open(self.program, self.model, self.access, place).await?)
     }
 }

@@ -43,6 +43,10 @@ impl Site {
         self.settings =
             Self::settings_at(&self.grounds.operator, &address, &self.mirror, &tip).await?;
         self.settings.action_review.enabled = scene.action_review;
+        // An export may call any commit the default branch's.
+        if !self.mirror.is_ancestor(&tip, &self.refs.tip).await? {
+            self.settings.sandbox.setup_secrets.clear();
+        }
         // Recorded commands may come from someone else's export, so they share no build cache.
         (self.builds, self.refs.tip) = (scratch, tip);
 

@@ -8,7 +8,15 @@ async fn find(detector: &dyn Detector, dir: &Path) -> Result<Vec<Finding>, Detec
     let cache = tempfile::tempdir().unwrap();
     let folders = Folders { checkout: dir.to_owned(), ..Folders::within(cache.path()) };
     let (plan, timeout) = (Default::default(), hedgerow_sandbox::DEFAULT_TIMEOUT);
-    detector.find(&Project::new(Default::default(), folders, plan, Host::default(), timeout)).await
+    detector
+        .find(&Project::new(
+            (Default::default(), crate::tests::egress()),
+            folders,
+            plan,
+            Host::default(),
+            timeout,
+        ))
+        .await
 }
 
 fn long(name: &str, statements: u32) -> String {

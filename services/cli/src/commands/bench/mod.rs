@@ -5,6 +5,7 @@ mod checks;
 mod growth;
 mod handoff;
 mod hollow;
+mod proxy;
 mod scratch;
 mod tasks;
 
@@ -24,6 +25,15 @@ pub enum BenchCommand {
     Audit { path: PathBuf },
     /// Time the setup and checks of a first and a second task on a git repository
     Checks { path: PathBuf },
+    /// Time an install command in a clone of a git repository, with the proxy and without
+    Proxy {
+        path: PathBuf,
+        /// A shell line, which runs without a sandbox
+        command: String,
+        /// How many times each way
+        #[arg(long, value_name = "N", default_value = "5")]
+        runs: NonZeroUsize,
+    },
     /// Time the passing of empty jobs between workers
     Handoff {
         /// How many tasks, of eight hand-offs each
@@ -44,6 +54,9 @@ pub async fn bench(command: BenchCommand, options: Options) -> Result<ExitCode> 
     match command {
         BenchCommand::Audit { path } => audit::audit(&path, options).await,
         BenchCommand::Checks { path } => checks::checks(&path, options).await,
+        BenchCommand::Proxy { path, command, runs } => {
+            proxy::proxy(&path, &command, runs.get(), json).await
+        }
         BenchCommand::Handoff { tasks } => {
             Scratch::lend(async |scratch| handoff::handoff(scratch, tasks.get(), json).await).await
         }

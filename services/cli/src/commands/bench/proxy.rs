@@ -1,0 +1,59 @@
+//! `bench proxy`: what the proxy adds to an install with empty caches.
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use hedgerow_proxy::{Egress, Policy, Registries, Trust};
+use hedgerow_sandbox::{Command, Reach, Runner};
+use serde_json::json;
+
+use super::percentile_ms;
+use crate::logging::tell;
+use crate::show::{print, print_json};
+
+pub async fn proxy(path: &Path, line: &str, runs: usize, json: bool) -> Result<ExitCode> {
+    let mut times = [Vec::new(), Vec::new()];
+    for run in 0..runs {
+        tell(format!("run {} of {runs}…", run + 1));
+        // They take turns at going first, since a registry's own cache favours the second.
+        for with_proxy in [run % 2 == 0, run % 2 == 1] {
+            times[usize::from(with_proxy)].push(install(path, line, with_proxy).await?);
+        }
+    }
+    let [direct, proxied] = times.map(|mut times| percentile_ms(&mut times, 50) / 1000.0);
+    if json {
+        print_json(&json!({ "direct_s": direct, "proxy_s": proxied }))?;
+    } else {
+        let added = 100.0 * (proxied / direct - 1.0);
+        print(format!(
+            "Medians: {direct:.2} s direct, {proxied:.2} s with the proxy ({added:+.1}%)."
+        ))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// In a new clone and a new home. The proxy starts as in a new process, knowing no host.
+async fn install(path: &Path, line: &str, with_proxy: bool) -> Result<Duration> {
+    let (home, runner) = (tempfile::tempdir()?, Runner::default());
+    let (clone, settings) = (home.path().join("clone"), home.path().join("settings"));
+    let git = Command::program("git").args(["clone", "--quiet", "--"]).arg(path).arg(&clone);
+    let cloned = runner.run(git.reach(Reach::Host)).await?;
+    ensure!(cloned.success(), "cannot clone {}: {}", path.display(), cloned.text().trim());
+
+    let started = Instant::now();
+    let egress = Arc::new(Egress::new(Registries::of_user().into(), Policy::default()));
+    let command = Command::shell(line).dir(clone).env("HOME", home.path());
+    let command = command.env("CARGO_HOME", home.path().join("cargo"));
+    let mut command = egress.configure(command, Trust::DefaultBranch, &settings)?;
+    let mut proxy = None;
+    if with_proxy {
+        let started = egress.for_setup(&runner, Trust::DefaultBranch, &settings).await?;
+        command = proxy.insert(started).apply(command, Some(""));
+    }
+    let output = runner.run(command).await?;
+    ensure!(output.success(), "the command failed ({}):\n{}", output.exit, output.text());
+    Ok(started.elapsed())
+}

@@ -1,0 +1,42 @@
+//! The hosts that a job's commands asked the proxy for.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Hosts {
+    pub allowed: BTreeSet<String>,
+    pub refused: BTreeSet<String>,
+}
+
+impl Hosts {
+    pub fn is_empty(&self) -> bool {
+        self.allowed.is_empty() && self.refused.is_empty()
+    }
+
+    /// `None` if `known` has them all, so that a setup which is tried again writes no event.
+    pub(crate) fn beyond(self, known: &Self) -> Option<Self> {
+        let new = Self {
+            allowed: &self.allowed - &known.allowed,
+            refused: &self.refused - &known.refused,
+        };
+        (!new.is_empty()).then_some(new)
+    }
+
+    pub(crate) fn add(&mut self, more: Self) {
+        self.allowed.extend(more.allowed);
+        self.refused.extend(more.refused);
+    }
+}
+
+impl fmt::Display for Hosts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lists = [("allowed", &self.allowed), ("refused", &self.refused)];
+        let clauses = lists.iter().filter(|(_, hosts)| !hosts.is_empty()).map(|(verb, hosts)| {
+            format!("{verb} {}", Vec::from_iter(hosts.iter().map(String::as_str)).join(", "))
+        });
+        write!(f, "The proxy {}.", Vec::from_iter(clauses).join(", and "))
+    }
+}

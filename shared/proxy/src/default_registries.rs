@@ -1,0 +1,91 @@
+//! Asks the machine's package managers where they download from when nothing tells them otherwise.
+
+use std::time::Duration;
+
+use hedgerow_sandbox::{Command, Runner};
+use tokio::sync::OnceCell;
+use url::Url;
+
+use crate::Variables;
+use crate::registries::{Ecosystem, Index};
+
+const TIME_TO_ANSWER: Duration = Duration::from_secs(120);
+
+/// A program, and a shell line that prints its addresses without using the network. The quickest
+/// come first, as asking ends with the first answer that has the wanted host.
+pub(crate) const QUESTIONS: [(Ecosystem, &str, &str); 8] = [
+    (
+        Ecosystem::Cargo,
+        "cargo",
+        r#"CARGO_HOME=$HOME CARGO_HTTP_PROXY=none://none CARGO_NET_RETRY=0 cargo install x 2>&1 |
+            sed -n 's/.*`\(http.*\)config.json`.*/\1/p'"#,
+    ),
+    (
+        Ecosystem::Python,
+        "python3",
+        // Debian's Python has pip only as the wheel that it puts into virtual environments.
+        r#"python3 -c 'import glob, sys, sysconfig
+for folder in sysconfig.get_config_var("WHEEL_PKG_DIR"), sysconfig.get_path("stdlib") + "/ensurepip/_bundled":
+    sys.path += glob.glob("%s/pip-*.whl" % folder)
+from pip._internal.models.index import PyPI
+print(PyPI.simple_url, "https://" + PyPI.file_storage_domain)'"#,
+    ),
+    (
+        Ecosystem::Go,
+        "go",
+        r#"go env GOPROXY; for it in $(go env GOSUMDB); do
+            case $it in off) ;; *://*) echo "$it" ;; *) echo "https://${it%%+*}" ;; esac; done"#,
+    ),
+    (
+        Ecosystem::Other,
+        "ruby",
+        // Bundler reads the default source's index from a subdomain.
+        r#"ruby -e 'Gem.default_sources.each { |it| puts it, it.sub("//", "//index.") }'"#,
+    ),
+    (Ecosystem::Npm, "npm", "NPM_CONFIG_UPDATE_NOTIFIER=false npm config get registry"),
+    (Ecosystem::Other, "yarn", ASK_YARN),
+    (
+        Ecosystem::Other,
+        "mvn",
+        r#"mvn -B -o -Dmaven.repo.local="$HOME" x:x:1:x | sed -n 's/.*Cannot access [^ ]* (\([^)]*\)).*/\1/p'"#,
+    ),
+    (
+        Ecosystem::Other,
+        "gradle",
+        r#"echo 'repositories { mavenCentral(); gradlePluginPortal(); google() }
+            repositories.each { println it.url }; task x' > build.gradle
+            gradle -q --offline --no-daemon -g "$HOME" x"#,
+    ),
+];
+
+pub(crate) const ASK_YARN: &str = "export COREPACK_ENABLE_NETWORK=0
+    yarn config get registry 2>/dev/null; yarn config get npmRegistryServer 2>/dev/null";
+
+/// Each program is asked once, and only when a command wants a host that no setting names.
+#[derive(Default)]
+pub(crate) struct DefaultRegistries([OnceCell<Vec<Index>>; QUESTIONS.len()]);
+
+impl DefaultRegistries {
+    pub(crate) async fn answer(&self, number: usize, settings: &Variables) -> &[Index] {
+        let (ecosystem, program, line) = QUESTIONS[number];
+        let ask = async || {
+            // In an empty folder and home, no repository has a say.
+            let folder = which::which(program).ok().map(|_| tempfile::tempdir()).transpose();
+            let Some(folder) = folder.map_err(drop)? else { return Ok(Vec::new()) };
+            let command = Command::shell(line).dir(folder.path()).timeout(TIME_TO_ANSWER);
+            let command = settings.iter().fold(command, |it, (name, value)| it.env(name, value));
+            let output = Runner::default().run(command.env("HOME", folder.path())).await;
+            let urls = urls_in(&output.map_err(drop)?.text());
+            let indexes = Vec::from_iter(urls.into_iter().map(|url| Index::new(url, ecosystem)));
+            Ok::<_, ()>(indexes)
+        };
+        self.0[number].get_or_try_init(ask).await.map_or(&[], Vec::as_slice)
+    }
+}
+
+/// Only lines that start with an address count: a warning may hold a link to anywhere.
+pub(crate) fn urls_in(answer: &str) -> Vec<Url> {
+    let lines = answer.lines().filter(|line| line.starts_with("http"));
+    let words = lines.flat_map(|line| line.split([' ', ',', '|']));
+    words.filter_map(|word| Url::parse(word).ok()).filter(Url::has_host).collect()
+}

@@ -1,0 +1,363 @@
+//! One job's allow-list: what the settings give, and what the allowed hosts add to it.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use hedgerow_formats::HostPattern;
+use http::Method;
+use http::header::{ACCEPT, AUTHORIZATION, LOCATION};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::addresses::Addresses;
+use crate::default_registries::{ASK_YARN, QUESTIONS, urls_in};
+use crate::registries::{Ecosystem, Index, Login};
+use crate::rules::{Reason, Refusal, Rule, decide, is_download, is_plain};
+use crate::setup_secrets::{SetupSecret, mask_files};
+use crate::{Registries, Trust, index_pages};
+
+/// The latest index pages, which are read again if a command then wants an unknown host.
+const MOST_PAGES: usize = 8;
+const MOST_REDIRECTS: usize = 1000;
+const MOST_HOSTS: usize = 50;
+const MAX_PAGE_BYTES: usize = 32 << 20;
+const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
+/// These do not read pip's settings, and have the same default as pip.
+const PYTHON_INSTALLERS: [&str; 4] = ["poetry", "pdm", "pipenv", "hatch"];
+
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    /// Where the repository is fetched from: a URL, `user@host:path`, or a folder.
+    pub remote: String,
+    pub allow_hosts: Vec<HostPattern>,
+    /// The names of variables.
+    pub setup_secrets: Vec<String>,
+    /// The words in setup's commands, among which are the programs that it runs.
+    pub programs: BTreeSet<String>,
+}
+
+/// What the default branch's setup showed, which later jobs need and cannot safely find out.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Learned {
+    /// The default registries of package managers that setup installed.
+    registries: BTreeSet<String>,
+    /// By the name of each setup secret, the origins that it was sent to.
+    secret_origins: BTreeMap<String, BTreeSet<String>>,
+}
+
+/// The hosts that commands asked for.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Hosts {
+    pub allowed: BTreeSet<String>,
+    pub refused: BTreeSet<String>,
+}
+
+pub struct Egress {
+    pub(crate) registries: Arc<Registries>,
+    pub(crate) secrets: Vec<SetupSecret>,
+    programs: BTreeSet<String>,
+    state: Mutex<State>,
+    /// So that one request looks for a host, while the others for it wait.
+    looking: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Redirects come last, oldest first.
+    rules: Vec<Rule>,
+    /// Index pages that have not been read for their files' hosts, with the rule for each.
+    pages: VecDeque<(Url, Ecosystem, Rule)>,
+    /// The usual page of each index, likewise.
+    usual_pages: Vec<(Url, Ecosystem, Rule)>,
+    /// How many package managers have been asked for their defaults.
+    asked: usize,
+    learned: Learned,
+    hosts: Hosts,
+}
+
+impl State {
+    fn add_index(&mut self, index: &Index, addresses: Addresses) {
+        let rule = Rule::new(&index.url, Reason::Registry(index.ecosystem), addresses);
+        let page = index_pages::usual_page(index).zip(rule.clone());
+        self.usual_pages.extend(page.map(|(page, rule)| (page, index.ecosystem, rule)));
+        self.rules.splice(..0, rule);
+    }
+
+    fn knows(&self, url: &Url, redirects_count: bool) -> bool {
+        let counts = |rule: &&Rule| redirects_count || !matches!(rule.reason, Reason::Redirect(_));
+        self.rules.iter().filter(counts).any(|rule| rule.host.matches(url))
+    }
+}
+
+impl Egress {
+    /// A shell line for an empty folder and home. Give what it prints to [`Self::add_registries`].
+    pub const ASK_YARN: &str = ASK_YARN;
+
+    pub fn new(registries: Arc<Registries>, policy: Policy) -> Self {
+        let mut state = State::default();
+        registries.indexes.iter().for_each(|index| state.add_index(index, Addresses::Any));
+        let mut listed = policy.allow_hosts;
+        listed.sort_by_key(HostPattern::is_wildcard);
+        state.rules.extend(listed.into_iter().map(Rule::listed));
+        for url in forge_urls(&policy.remote) {
+            state.rules.extend(Rule::new(&url, Reason::Forge, Addresses::Any));
+        }
+        // The settings of package managers reach setup without their logins, however they are named.
+        let names =
+            policy.setup_secrets.iter().filter(|it| !registries.variables.contains_key(*it));
+        let secrets =
+            names.filter_map(|name| Some(SetupSecret::new(name, registries.own.get(name)?)));
+        Self {
+            secrets: secrets.collect(),
+            registries,
+            programs: policy.programs,
+            state: Mutex::new(state),
+            looking: tokio::sync::Mutex::default(),
+        }
+    }
+
+    pub fn registries(&self) -> &Registries {
+        &self.registries
+    }
+
+    pub fn learned(&self) -> Learned {
+        self.state().learned.clone()
+    }
+
+    /// Takes over what an earlier job learned.
+    pub fn resume(&self, learned: &Learned) {
+        learned.registries.iter().for_each(|registry| self.add_registries(registry));
+        self.state().learned.secret_origins.clone_from(&learned.secret_origins);
+    }
+
+    /// Allows downloads from the addresses in a package manager's answer.
+    pub fn add_registries(&self, answer: &str) {
+        let mut state = self.state();
+        for url in urls_in(answer) {
+            if state.learned.registries.insert(url.to_string()) {
+                state.add_index(&Index::new(url, Ecosystem::Npm), Addresses::Private);
+            }
+        }
+    }
+
+    /// The hosts since the last call.
+    pub fn take_hosts(&self) -> Hosts {
+        std::mem::take(&mut self.state().hosts)
+    }
+
+    /// Replaces the setup secrets in files that have changed since then. It blocks.
+    pub fn mask_secrets(&self, folders: &[PathBuf], since: SystemTime) -> io::Result<()> {
+        let secrets = Vec::from_iter(self.secrets.iter().filter(|it| it.is_sought()));
+        let mut folders = folders.iter().filter(|_| !secrets.is_empty());
+        folders.try_for_each(|folder| mask_files(&secrets, folder, since))
+    }
+
+    /// Whether anything may be asked of this address's host.
+    pub(crate) async fn knows(&self, url: &Url) -> bool {
+        self.state().knows(url, true) || self.look_for(url).await
+    }
+
+    pub(crate) async fn decide(
+        &self,
+        trust: Trust,
+        method: &Method,
+        url: &Url,
+    ) -> Result<Rule, Refusal> {
+        let now = || decide(&self.state().rules, trust, method, url).cloned();
+        match now() {
+            Err(Refusal::NotListed) if self.look_for(url).await => now(),
+            decided => decided,
+        }
+    }
+
+    /// The `Authorization` header for a request that came with `sent`, if the proxy has a secret to
+    /// add, and the secrets that the answer must not show.
+    pub(crate) fn login(
+        &self,
+        (trust, rule): (Trust, &Rule),
+        (method, url): (&Method, &Url),
+        sent: Option<&str>,
+    ) -> Option<(String, Vec<String>)> {
+        let login = match &rule.reason {
+            Reason::Registry(_) => self.registries.login_for(url),
+            Reason::Files(login) => login.as_ref(),
+            Reason::Forge | Reason::Listed | Reason::Redirect(_) => None,
+        };
+        if let Some(Login { header, secrets, .. }) = login.filter(|_| is_download(method, url)) {
+            return Some((header.clone(), secrets.clone()));
+        }
+        let (sent, origin) = (sent?, url.origin().ascii_serialization());
+        let (mut header, mut hidden) = (sent.to_owned(), Vec::new());
+        let origins = &mut self.state().learned.secret_origins;
+        for secret in &self.secrets {
+            let is_used_here = origins.get(&secret.name).is_some_and(|it| it.contains(&origin));
+            if trust == Trust::DefaultBranch || is_used_here && is_plain(url) {
+                header = secret.fill_in(&header);
+            }
+            if trust == Trust::DefaultBranch && secret.is_in(&header) {
+                origins.entry(secret.name.clone()).or_default().insert(origin.clone());
+            }
+            hidden.extend(secret.is_sought().then(|| secret.secret.clone()));
+        }
+        hidden.extend(header.rsplit(' ').next().map(str::to_owned));
+        (header != sent).then_some((header, hidden))
+    }
+
+    /// Notes where an allowed host's answer says that its files are.
+    pub(crate) fn saw(&self, rule: &Rule, url: &Url, response: &reqwest::Response) {
+        let target = redirect_of(url, response);
+        let next = target.and_then(|to| rule.leads_to(url, &to, Reason::Redirect(to.clone())));
+        let mut state = self.state();
+        if let Some(next) = next {
+            let is_redirect = |rule: &Rule| matches!(rule.reason, Reason::Redirect(_));
+            if let Some(oldest) = state.rules.iter().position(is_redirect)
+                && state.rules.len() - oldest >= MOST_REDIRECTS
+            {
+                state.rules.remove(oldest);
+            }
+            state.rules.push(next);
+        }
+        // A package's own files are its author's, and only the index is the registry's.
+        let is_below = |index: &Index| url.as_str().starts_with(index.url.as_str());
+        let lists_files = |ecosystem| match ecosystem {
+            Ecosystem::Python | Ecosystem::Npm => {
+                self.registries.indexes.iter().any(is_below) && !index_pages::is_package(url)
+            }
+            Ecosystem::Cargo => url.path().ends_with("/config.json"),
+            Ecosystem::Go | Ecosystem::Other => false,
+        };
+        if let Reason::Registry(ecosystem) = rule.reason
+            && lists_files(ecosystem)
+            && response.status().as_u16() < 400
+        {
+            state.pages.truncate(MOST_PAGES - 1);
+            state.pages.push_front((url.clone(), ecosystem, rule.clone()));
+        }
+    }
+
+    pub(crate) fn note_host(&self, url: &Url, is_allowed: bool) {
+        let hosts = &mut self.state().hosts;
+        let hosts = if is_allowed { &mut hosts.allowed } else { &mut hosts.refused };
+        if hosts.len() < MOST_HOSTS {
+            hosts.insert(host_name(url));
+        }
+    }
+
+    /// Asks the indexes and the package managers, the likeliest first, until one names the host.
+    async fn look_for(&self, url: &Url) -> bool {
+        let _turn = self.looking.lock().await;
+        while !self.state().knows(url, false) {
+            let (page, number) = {
+                let mut state = self.state();
+                (state.pages.pop_front().or_else(|| state.usual_pages.pop()), state.asked)
+            };
+            if let Some((page, ecosystem, rule)) = page {
+                let files = self.read_page(page, ecosystem, rule).await.unwrap_or_default();
+                self.state().rules.splice(..0, files);
+            } else if let Some((_, program, _)) = QUESTIONS.get(number) {
+                if self.uses_default(program) {
+                    let Registries { defaults, variables, .. } = &*self.registries;
+                    let indexes = defaults.answer(number, variables).await;
+                    let mut state = self.state();
+                    let known = state.usual_pages.len();
+                    indexes.iter().for_each(|index| state.add_index(index, Addresses::Any));
+                    // The other defaults name their files' hosts themselves, or have no other.
+                    if *program != "cargo" || !self.programs.contains("cargo") {
+                        state.usual_pages.truncate(known);
+                    }
+                }
+                self.state().asked += 1;
+            } else {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn uses_default(&self, program: &str) -> bool {
+        let is_default = |program| !self.registries.redirected.contains(program);
+        match program {
+            // Asking it takes many seconds.
+            "gradle" => return ["gradle", "gradlew"].iter().any(|it| self.programs.contains(*it)),
+            "python3" => {}
+            _ => return is_default(program),
+        }
+        is_default("pip")
+            || self.programs.contains("uv") && is_default("uv")
+            || PYTHON_INSTALLERS.iter().any(|name| self.programs.contains(*name))
+    }
+
+    /// A rule for each host that an index page has files on.
+    async fn read_page(
+        &self,
+        mut url: Url,
+        ecosystem: Ecosystem,
+        mut rule: Rule,
+    ) -> Option<Vec<Rule>> {
+        for _ in 0..5 {
+            let client = self.registries.upstream.client(&url, rule.addresses).await.ok()?;
+            let login = self.registries.login_for(&url);
+            let mut request = client.get(url.clone()).timeout(PAGE_TIMEOUT);
+            if ecosystem == Ecosystem::Npm {
+                request = request.header(ACCEPT, "application/vnd.npm.install-v1+json, */*;q=0.8");
+            }
+            if let Some(login) = login {
+                request = request.header(AUTHORIZATION, &login.header);
+            }
+            let mut response = request.send().await.ok()?.error_for_status().ok()?;
+            if let Some(target) = redirect_of(&url, &response) {
+                (rule, url) = (rule.leads_to(&url, &target, Reason::Files(None))?, target);
+                decide(std::slice::from_ref(&rule), Trust::Change, &Method::GET, &url).ok()?;
+                continue;
+            }
+            let mut body = Vec::new();
+            while let Some(chunk) =
+                response.chunk().await.ok()?.filter(|_| body.len() < MAX_PAGE_BYTES)
+            {
+                body.extend(chunk);
+            }
+            let login = login.filter(|_| ecosystem == Ecosystem::Cargo);
+            let files = index_pages::files(ecosystem, &url, &body).into_iter();
+            let files = files.filter(|file| !self.state().knows(file, false));
+            let leads_to = |file| rule.leads_to(&url, &file, Reason::Files(login.cloned()));
+            return Some(files.filter_map(leads_to).collect());
+        }
+        None
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// As `sandbox.allow_hosts` takes it.
+pub(crate) fn host_name(url: &Url) -> String {
+    let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+    hedgerow_formats::one_line(&format!("{}{port}", url.host_str().unwrap_or_default()), 100)
+}
+
+fn redirect_of(url: &Url, response: &reqwest::Response) -> Option<Url> {
+    let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
+    let mut target = url.join(location?.to_str().ok()?).ok()?;
+    target.set_fragment(None);
+    Some(target)
+}
+
+/// The forge's own address, and that from which GitHub serves archives.
+pub(crate) fn forge_urls(remote: &str) -> Vec<Url> {
+    let web = match Url::parse(remote).ok().filter(Url::has_host) {
+        Some(url) if url.scheme().starts_with("http") => Some(url),
+        Some(url) => url.host_str().and_then(|host| format!("https://{host}").parse().ok()),
+        None => {
+            let (host, _) = remote.split_once(':').unwrap_or_default();
+            let is_host = !host.contains('/') && host != "file";
+            format!("https://{host}").parse().ok().filter(|_| is_host)
+        }
+    };
+    let domain = web.as_ref().and_then(Url::domain).filter(|name| name.contains('.'));
+    let archives = domain.and_then(|domain| format!("https://codeload.{domain}").parse().ok());
+    web.into_iter().chain(archives).collect()
+}

@@ -1,0 +1,203 @@
+//! A proxy for one command, and the variables and files that lead its programs there.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use hedgerow_formats::HostPattern;
+use hedgerow_sandbox::{Command, Runner};
+use tokio_util::sync::DropGuard;
+use url::Url;
+
+use crate::certificates::Authority;
+use crate::server::{Client, Server, Tasks};
+use crate::{Egress, Registries, Trust, Variables};
+
+const PROXY_VARIABLES: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY http_proxy https_proxy all_proxy";
+/// These win over a proxy in the system's or the repository's settings files.
+const TOOLS_PROXY_VARIABLES: &str = "PIP_PROXY CARGO_HTTP_PROXY NPM_CONFIG_PROXY \
+    NPM_CONFIG_HTTPS_PROXY YARN_HTTP_PROXY YARN_HTTPS_PROXY";
+const CERTIFICATE_VARIABLES: &str = "SSL_CERT_FILE NIX_SSL_CERT_FILE CURL_CA_BUNDLE \
+    REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO PIP_CERT CARGO_HTTP_CAINFO \
+    NPM_CONFIG_CAFILE DENO_CERT";
+/// What an agent program needs in order to trust a company's own authority.
+const AGENTS_VARIABLES: [&str; 3] = ["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"];
+const USER: &str = "hedgerow";
+
+/// Dropping it closes its port and its connections.
+pub struct Proxy {
+    server: Arc<Server>,
+    port: u16,
+    password: Option<String>,
+    variables: Variables,
+    /// Java takes its proxy and its certificates only as options.
+    java_options: String,
+    readable: Vec<PathBuf>,
+    _stop: DropGuard,
+}
+
+impl Registries {
+    pub(crate) fn authority(&self) -> io::Result<&Authority> {
+        if let Some(authority) = self.authority.get() {
+            return Ok(authority);
+        }
+        Authority::new().map(|new| self.authority.get_or_init(|| new))
+    }
+}
+
+impl Egress {
+    /// Gives a setup command the registry settings, and the setup secrets or their placeholders.
+    /// `folder` is one that commands can read and cannot write.
+    pub fn configure(&self, command: Command, trust: Trust, folder: &Path) -> io::Result<Command> {
+        let mut variables = self.registries.variables.clone();
+        for secret in &self.secrets {
+            let value = if trust == Trust::DefaultBranch { &secret.value } else { &secret.masked };
+            variables.insert(secret.name.clone(), value.clone());
+        }
+        for (variable, text) in &self.registries.files {
+            let file = write(folder, &variable.to_lowercase(), text.as_bytes())?;
+            variables.insert((*variable).to_owned(), file);
+        }
+        // The machine's own file is in the user's copy, and may be hidden.
+        variables.insert("NPM_CONFIG_GLOBALCONFIG".to_owned(), "/dev/null".to_owned());
+        let command = self.registries.folders.iter().fold(command, Command::may_read);
+        Ok(variables.into_iter().fold(command, |command, (name, value)| command.env(name, value)))
+    }
+
+    /// `folder` is as for [`Self::configure`].
+    pub async fn for_setup(
+        self: &Arc<Self>,
+        runner: &Runner,
+        trust: Trust,
+        folder: &Path,
+    ) -> io::Result<Proxy> {
+        let mut proxy = self.listen(runner, Client::Setup(trust)).await?;
+        let authority = self.registries.authority()?;
+        let pem = write(folder, "proxy.pem", authority.pem().as_bytes())?;
+        let store = write(folder, "proxy.jks", &authority.java_store())?;
+        proxy.set(TOOLS_PROXY_VARIABLES, &proxy.url());
+        proxy.set(CERTIFICATE_VARIABLES, &pem);
+        // A request for the loopback means the machine's, and is allowed or refused like any other.
+        proxy.set("NO_PROXY no_proxy", "");
+        proxy.set("NODE_USE_ENV_PROXY", "1");
+
+        let mut options = vec![
+            format!("javax.net.ssl.trustStore={store}"),
+            "http.nonProxyHosts=".to_owned(),
+            "aether.connector.http.useSystemProperties=true".to_owned(),
+            "jdk.http.auth.tunneling.disabledSchemes=".to_owned(),
+        ];
+        for scheme in ["http", "https"] {
+            options.push(format!("{scheme}.proxyHost=127.0.0.1"));
+            options.push(format!("{scheme}.proxyPort={}", proxy.port));
+            if let Some(password) = &proxy.password {
+                options.push(format!("{scheme}.proxyUser={USER}"));
+                options.push(format!("{scheme}.proxyPassword={password}"));
+            }
+        }
+        proxy.java_options = options.iter().map(|option| format!(" \"-D{option}\"")).collect();
+        Ok(proxy)
+    }
+
+    /// For an agent that reaches nothing but `provider`. Also returns the provider's address as the
+    /// agent has to write it.
+    pub async fn for_agent(
+        self: &Arc<Self>,
+        runner: &Runner,
+        provider: &Url,
+    ) -> io::Result<(Proxy, Url)> {
+        let mut proxy = self.listen(runner, Client::Agent { provider: provider.clone() }).await?;
+        for name in AGENTS_VARIABLES {
+            if let Some(path) = self.registries.own.get(name) {
+                proxy.set(name, path);
+                proxy.readable.push(path.into());
+            }
+        }
+        // 127.0.0.1 is the job's own loopback, so a provider on the machine's needs the other name.
+        let (mut provider, mut direct) = (provider.clone(), "127.0.0.1,localhost");
+        if HostPattern::of(&provider).is_some_and(|host| host.is_loopback()) {
+            provider.set_host(Some("localhost")).map_err(io::Error::other)?;
+            direct = "127.0.0.1";
+        }
+        proxy.set("NO_PROXY no_proxy", direct);
+        Ok((proxy, provider))
+    }
+
+    async fn listen(self: &Arc<Self>, runner: &Runner, client: Client) -> io::Result<Proxy> {
+        let listener = runner.listen().await.map_err(io::Error::other)?;
+        let password =
+            (!runner.has_own_loopback()).then(|| uuid::Uuid::new_v4().simple().to_string());
+        let header =
+            |password| format!("Basic {}", BASE64_STANDARD.encode(format!("{USER}:{password}")));
+        let server = Arc::new(Server {
+            egress: self.clone(),
+            client,
+            password: password.as_ref().map(header),
+            problems: Default::default(),
+            tasks: Tasks::default(),
+        });
+        let mut proxy = Proxy {
+            port: listener.local_addr()?.port(),
+            password,
+            variables: Variables::new(),
+            java_options: String::new(),
+            readable: Vec::new(),
+            _stop: server.tasks.0.clone().drop_guard(),
+            server: server.clone(),
+        };
+        proxy.set(PROXY_VARIABLES, &proxy.url());
+        server.tasks.spawn(server.clone().accept(listener));
+        Ok(proxy)
+    }
+}
+
+impl Proxy {
+    /// Leads the command through this proxy. `java_options` is its own `JAVA_TOOL_OPTIONS`.
+    pub fn apply(&self, command: Command, java_options: Option<&str>) -> Command {
+        let command = self.readable.iter().fold(self.connect(command), Command::may_read);
+        let java = java_options.map(|own| format!("{own}{}", self.java_options));
+        let java = java.iter().map(|options| ("JAVA_TOOL_OPTIONS", options));
+        let variables = self.variables.iter().map(|(name, value)| (name.as_str(), value));
+        variables.chain(java).fold(command, |command, (name, value)| command.env(name, value))
+    }
+
+    /// A clause for each host that was refused or could not be reached, which may be why the
+    /// command failed.
+    pub fn problems(&self) -> Vec<String> {
+        let problems = self.server.problems.lock().unwrap_or_else(PoisonError::into_inner);
+        let of_settings = self.server.egress.registries.problems.iter();
+        problems.iter().chain(of_settings.filter(|_| !problems.is_empty())).cloned().collect()
+    }
+
+    /// The command's output, without what differs each time that it runs.
+    pub fn anonymise(&self, output: &str) -> String {
+        let output = output.replace(&self.java_options, "").replace(&self.url(), "[proxy]");
+        output.replace(&format!("port={}", self.port), "port=[proxy]")
+    }
+
+    /// An agent's package managers stay offline, as its proxy would refuse them.
+    fn connect(&self, command: Command) -> Command {
+        match self.server.client {
+            Client::Setup(_) => command.through_proxy(self.port),
+            Client::Agent { .. } => command.may_connect(self.port),
+        }
+    }
+
+    pub(crate) fn url(&self) -> String {
+        let login = self.password.as_ref().map(|it| format!("{USER}:{it}@")).unwrap_or_default();
+        format!("http://{login}127.0.0.1:{}", self.port)
+    }
+
+    fn set(&mut self, names: &str, value: &str) {
+        let names = names.split_whitespace();
+        self.variables.extend(names.map(|name| (name.to_owned(), value.to_owned())));
+    }
+}
+
+fn write(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<String> {
+    std::fs::create_dir_all(folder)?;
+    std::fs::write(folder.join(name), bytes)?;
+    Ok(folder.join(name).to_string_lossy().into_owned())
+}

@@ -1,0 +1,23 @@
+//! Go's variables, and the file in which `go env -w` keeps them.
+
+use super::{Ecosystem::Go, Registries, ini};
+
+const NAMES: [&str; 5] = ["GOPROXY", "GOPRIVATE", "GONOPROXY", "GOSUMDB", "GONOSUMDB"];
+
+impl Registries {
+    pub(super) fn read_go(&mut self) {
+        let file = self.path("GOENV").or_else(|| self.in_config("go/env"));
+        let stored = file.and_then(|file| self.parse("go", &file, |text| ini(text, false)));
+        for name in NAMES {
+            let in_file = stored.iter().flatten().find(|(_, key, _)| key == name);
+            let Some(value) = self.own.get(name).or(in_file.map(|it| &it.2)).cloned() else {
+                continue;
+            };
+            // Go sends nothing for the loopback through a proxy, unless it is spelt like this.
+            let value = ["//localhost:", "//127.0.0.1:"]
+                .iter()
+                .fold(self.take(Go, &value), |value, host| value.replace(host, "//localhost.:"));
+            self.variables.insert(name.to_owned(), value);
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! What may be asked of an allowed host. Nothing here uses the network.
+
+use hedgerow_formats::HostPattern;
+use http::Method;
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use crate::addresses::Addresses;
+use crate::registries::{Ecosystem, Login};
+
+/// Whose code a command runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Trust {
+    DefaultBranch,
+    /// An agent's, another branch's, or that of a package which one of those chose.
+    #[default]
+    Change,
+}
+
+/// Why a host is allowed.
+#[derive(Clone, Debug)]
+pub(crate) enum Reason {
+    Registry(Ecosystem),
+    /// A registry's index names it. Cargo's sends its login there too.
+    Files(Option<Login>),
+    Forge,
+    /// `sandbox.allow_hosts`.
+    Listed,
+    /// An allowed host redirected to this address, and nothing else there is allowed.
+    Redirect(Url),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Rule {
+    pub host: HostPattern,
+    pub reason: Reason,
+    pub addresses: Addresses,
+}
+
+impl Rule {
+    pub(crate) fn new(url: &Url, reason: Reason, addresses: Addresses) -> Option<Self> {
+        Some(Self { host: HostPattern::of(url)?, reason, addresses })
+    }
+
+    pub(crate) fn listed(host: HostPattern) -> Self {
+        let addresses = if host.is_wildcard() { Addresses::Public } else { Addresses::Any };
+        Self { host, reason: Reason::Listed, addresses }
+    }
+
+    /// The rule for an address that this rule's host gave, in an index or a redirect.
+    pub(crate) fn leads_to(&self, from: &Url, to: &Url, reason: Reason) -> Option<Self> {
+        let (source, target) = (from.host_str()?, to.host_str()?);
+        let is_related = target == source || target.ends_with(&format!(".{source}"));
+        let addresses = match self.reason {
+            // Anyone with an account can make a forge redirect.
+            Reason::Forge if !is_related => Addresses::Public,
+            _ if self.host.is_loopback() && !matches!(self.reason, Reason::Forge) => self.addresses,
+            _ => self.addresses.min(Addresses::Private),
+        };
+        Self::new(to, reason, addresses)
+    }
+
+    fn permits(&self, trust: Trust, method: &Method, url: &Url) -> bool {
+        match (&self.reason, trust) {
+            (Reason::Listed, Trust::DefaultBranch) => true,
+            _ if !is_download(method, url) => false,
+            (Reason::Forge, Trust::Change) => is_fetch(url),
+            (Reason::Redirect(target), _) => decoded(target.as_str()) == decoded(url.as_str()),
+            (Reason::Registry(_) | Reason::Files(_) | Reason::Forge | Reason::Listed, _) => true,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Refusal {
+    NotListed,
+    NotADownload,
+    PrivateAddress,
+}
+
+/// The rule under which a request may go out. Of those for its host, the first that permits it wins.
+pub(crate) fn decide<'a>(
+    rules: &'a [Rule],
+    trust: Trust,
+    method: &Method,
+    url: &Url,
+) -> Result<&'a Rule, Refusal> {
+    let on_host = || rules.iter().filter(|rule| rule.host.matches(url));
+    let is_forge = on_host().any(|rule| matches!(rule.reason, Reason::Forge));
+    // A forge that is also a registry, or is also listed, is still a forge.
+    let applies = |rule: &&Rule| match rule.reason {
+        Reason::Registry(_) | Reason::Files(_) => !is_forge || is_forges_package(url),
+        Reason::Listed => !is_forge || trust == Trust::DefaultBranch,
+        Reason::Forge | Reason::Redirect(_) => true,
+    };
+    let Some(rule) = on_host().filter(applies).find(|rule| rule.permits(trust, method, url)) else {
+        let is_known = on_host().any(|rule| !matches!(rule.reason, Reason::Redirect(_)));
+        return Err(if is_known { Refusal::NotADownload } else { Refusal::NotListed });
+    };
+    // A name is checked when it is resolved.
+    let literal = url.host_str().and_then(|host| host.trim_matches(['[', ']']).parse().ok());
+    match literal {
+        Some(address) if !rule.addresses.include(address) => Err(Refusal::PrivateAddress),
+        _ => Ok(rule),
+    }
+}
+
+pub(crate) fn is_download(method: &Method, url: &Url) -> bool {
+    match *method {
+        Method::GET | Method::HEAD => !decoded(url.as_str()).contains("git-receive-pack"),
+        Method::POST => is_git(url),
+        _ => false,
+    }
+}
+
+/// `/OWNER/NAME/git-upload-pack`, with as many groups as GitLab allows, but not a route of the API.
+fn is_git(url: &Url) -> bool {
+    let is_api = url.path().contains("/api/v") || url.path().contains("/api/packages/");
+    is_plain(url) && url.path().ends_with("/git-upload-pack") && !is_api
+}
+
+/// Whether every server reads the path as it is read here.
+pub(crate) fn is_plain(url: &Url) -> bool {
+    let path = decoded(url.path());
+    !path.contains([';', '\\', '?', '#', '%']) && !path.split('/').any(|name| name == "..")
+}
+
+/// The addresses from which git and package managers get a repository's files.
+fn is_fetch(url: &Url) -> bool {
+    let names = Vec::from_iter(url.path().split('/').skip(1));
+    let is_file = |name: &&str| {
+        ["archive", "download", "downloads", "raw", "tarball", "zipball", "tar.gz", "zip"]
+            .contains(name)
+    };
+    is_plain(url)
+        && (names.first() != Some(&"api") || is_forges_package(url))
+        && (url.path().ends_with("/info/refs")
+            || url.path().ends_with("/git-upload-pack")
+            || url.query() == Some("go-get=1")
+            || is_forges_package(url)
+            || names.iter().skip(2).any(is_file))
+}
+
+/// Gitea's and GitLab's package registries.
+fn is_forges_package(url: &Url) -> bool {
+    let names = Vec::from_iter(url.path().split('/').skip_while(|name| *name != "api").skip(1));
+    is_plain(url)
+        && matches!(
+            names[..],
+            ["packages", ..]
+                | [_, "packages", ..]
+                | [_, "projects", _, "packages", ..]
+                | [_, "groups", _, "-", "packages", ..]
+        )
+}
+
+fn decoded(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}

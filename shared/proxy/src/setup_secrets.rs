@@ -1,0 +1,110 @@
+//! `sandbox.setup_secrets`. The default branch's setup gets their values, and any other code a
+//! placeholder, which the proxy fills in where the default branch sent that secret.
+
+use std::fs;
+use std::io::{self, Read};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::Path;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use bstr::ByteSlice;
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+/// A shorter value turns up in files by chance.
+const MIN_CHARS: usize = 8;
+const CHUNK_BYTES: u64 = 1 << 20;
+
+pub(crate) struct SetupSecret {
+    pub name: String,
+    pub value: String,
+    /// The value, with the placeholder in it.
+    pub masked: String,
+    /// The value, or the password in it if it is an address.
+    pub secret: String,
+    pub placeholder: String,
+}
+
+impl SetupSecret {
+    pub(crate) fn new(name: &str, value: &str) -> Self {
+        let mut placeholder = format!("held-by-hedgerow-{name}-");
+        let password = Url::parse(value).ok().and_then(|it| it.password().map(str::to_owned));
+        let (secret, masked) = match password.filter(|password| value.contains(password)) {
+            Some(password) => (
+                percent_decode_str(&password).decode_utf8_lossy().into_owned(),
+                value.replace(&format!(":{password}@"), &format!(":{placeholder}@")),
+            ),
+            None => {
+                // Programs split `USER:PASSWORD`, and join it again.
+                if value.contains(':') {
+                    placeholder = format!("{placeholder}:{placeholder}");
+                }
+                (value.to_owned(), placeholder.clone())
+            }
+        };
+        Self { name: name.to_owned(), value: value.to_owned(), masked, secret, placeholder }
+    }
+
+    /// A user's name, such as `__token__`, is no secret, and installed packages may hold it.
+    pub(crate) fn is_sought(&self) -> bool {
+        self.secret.len() >= MIN_CHARS && !self.name.to_uppercase().contains("USER")
+    }
+
+    pub(crate) fn is_in(&self, header: &str) -> bool {
+        header.contains(&self.secret) || basic(header).is_some_and(|it| it.contains(&self.secret))
+    }
+
+    /// The `Authorization` header, with the secret in place of its placeholder.
+    pub(crate) fn fill_in(&self, header: &str) -> String {
+        match basic(header).filter(|pair| pair.contains(&self.placeholder)) {
+            Some(pair) => {
+                let pair = pair.replace(&self.placeholder, &self.secret);
+                format!("Basic {}", BASE64_STANDARD.encode(pair))
+            }
+            None => header.replace(&self.placeholder, &self.secret),
+        }
+    }
+}
+
+fn basic(header: &str) -> Option<String> {
+    let (_, encoded) = header.split_once(' ').filter(|it| it.0.eq_ignore_ascii_case("basic"))?;
+    String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()
+}
+
+/// Puts placeholders in the files below `path` that have changed since `since`. No command may be
+/// running there, as it could put a link in a file's place.
+pub(crate) fn mask_files(
+    secrets: &[&SetupSecret],
+    path: &Path,
+    since: SystemTime,
+) -> io::Result<()> {
+    let found = path.symlink_metadata()?;
+    if found.is_dir() {
+        return fs::read_dir(path)?
+            .try_for_each(|entry| mask_files(secrets, &entry?.path(), since));
+    }
+    // A file's time is that of the kernel's last tick, and is read here in whole seconds.
+    let changed = UNIX_EPOCH + Duration::from_secs(found.ctime().unsigned_abs() + 2);
+    if !found.is_file() || changed < since || !holds_any(secrets, path)? {
+        return Ok(());
+    }
+    let mask = |bytes: Vec<u8>, it: &&SetupSecret| bytes.replace(&it.secret, &it.placeholder);
+    let masked = secrets.iter().fold(fs::read(path)?, mask);
+    fs::set_permissions(path, PermissionsExt::from_mode(0o600))?;
+    fs::write(path, masked)?;
+    fs::set_permissions(path, found.permissions())
+}
+
+fn holds_any(secrets: &[&SetupSecret], path: &Path) -> io::Result<bool> {
+    let overlap = secrets.iter().map(|it| it.secret.len()).max().unwrap_or_default();
+    let (mut file, mut window) = (fs::File::open(path)?, Vec::new());
+    while file.by_ref().take(CHUNK_BYTES).read_to_end(&mut window)? > 0 {
+        if secrets.iter().any(|it| window.contains_str(&it.secret)) {
+            return Ok(true);
+        }
+        window.drain(..window.len().saturating_sub(overlap));
+    }
+    Ok(false)
+}

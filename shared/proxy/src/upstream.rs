@@ -1,0 +1,186 @@
+//! The proxy's own connections, made as the operator's package managers would make them.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use http::Uri;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::Tunnel;
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use reqwest::dns::{Name, Resolve, Resolving};
+use reqwest::{Certificate, Client, Identity, redirect};
+use tokio::net::{TcpStream, lookup_host};
+use tower_service::Service;
+use url::Url;
+
+use crate::Variables;
+use crate::addresses::Addresses;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+/// A connection that has fallen silent is dropped, or every later request would wait on it too.
+const PING_INTERVAL: Duration = Duration::from_secs(30);
+const ROOT_VARIABLES: &str = "CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO \
+    NIX_SSL_CERT_FILE";
+
+pub(crate) type Failure = Box<dyn Error + Send + Sync>;
+
+#[derive(Debug)]
+pub(crate) struct PrivateAddress;
+
+#[derive(Default)]
+pub(crate) struct Upstream {
+    /// The operator's own proxies, for HTTP and HTTPS.
+    proxies: [Option<String>; 2],
+    no_proxy: String,
+    /// Files of certificate authorities to trust beside the system's.
+    pub roots: Vec<PathBuf>,
+    /// A client certificate, with its key.
+    pub identity: Option<PathBuf>,
+    /// The hosts whose certificates the operator has told a package manager not to check.
+    pub unverified: Vec<String>,
+    clients: Mutex<HashMap<Route, Client>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Route {
+    proxy: Option<Uri>,
+    addresses: Addresses,
+    is_verified: bool,
+}
+
+impl Upstream {
+    pub(crate) fn new(own: &Variables) -> Self {
+        let get = |name: &str| own.get(name).or(own.get(&name.to_uppercase())).cloned();
+        let roots = ROOT_VARIABLES.split_whitespace().filter_map(|name| own.get(name));
+        Self {
+            proxies: ["http_proxy", "https_proxy"].map(|name| get(name).or(get("all_proxy"))),
+            no_proxy: get("no_proxy").unwrap_or_default(),
+            roots: roots.map(PathBuf::from).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// One package manager's proxy serves where the variables name none.
+    pub(crate) fn use_proxy(&mut self, address: &str) {
+        if !["", "false", "null"].contains(&address) {
+            self.proxies.iter_mut().for_each(|it| _ = it.get_or_insert_with(|| address.to_owned()));
+        }
+    }
+
+    pub(crate) fn proxy_urls(&self) -> impl Iterator<Item = Url> {
+        self.proxies.iter().flatten().filter_map(|address| {
+            let scheme = if address.contains("://") { "" } else { "http://" };
+            format!("{scheme}{address}").parse().ok()
+        })
+    }
+
+    /// A client that follows no redirect, and connects to `url` only at one of these addresses.
+    pub(crate) async fn client(&self, url: &Url, addresses: Addresses) -> Result<Client, Failure> {
+        let (proxy, host) = (self.proxy_for(url), url.host_str().unwrap_or_default());
+        // The operator's proxy resolves the name, and may know names that this machine does not.
+        if proxy.is_some()
+            && addresses != Addresses::Any
+            && resolve(host, addresses).await.is_err_and(|it| it.is::<PrivateAddress>())
+        {
+            return Err(PrivateAddress.into());
+        }
+        let with_port = format!("{host}:{}", url.port_or_known_default().unwrap_or_default());
+        let route = Route {
+            addresses: if proxy.is_some() { Addresses::Any } else { addresses },
+            proxy: proxy.as_ref().map(|proxy| proxy.uri().clone()),
+            is_verified: !self.unverified.iter().any(|it| *it == host || *it == with_port),
+        };
+        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(client) = clients.get(&route) {
+            return Ok(client.clone());
+        }
+        let client = self.build(&route, proxy)?;
+        clients.insert(route, client.clone());
+        Ok(client)
+    }
+
+    /// A bare connection to the host and port of `url`.
+    pub(crate) async fn connect(&self, url: &Url) -> Result<TcpStream, Failure> {
+        let mut connector = HttpConnector::new();
+        connector.enforce_http(false);
+        connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
+        connector.set_nodelay(true);
+        let port = url.port_or_known_default().unwrap_or_default();
+        let target = format!("{}://{}:{port}", url.scheme(), url.host_str().unwrap_or_default());
+        let Some(proxy) = self.proxy_for(url) else {
+            return Ok(connector.call(target.parse()?).await?.into_inner());
+        };
+        if proxy.uri().scheme_str() != Some("http") {
+            return Err("only a proxy whose address starts with http:// can carry this".into());
+        }
+        let mut tunnel = Tunnel::new(proxy.uri().clone(), connector);
+        if let Some(login) = proxy.basic_auth() {
+            tunnel = tunnel.with_auth(login.clone());
+        }
+        Ok(tunnel.call(target.parse()?).await?.into_inner())
+    }
+
+    fn proxy_for(&self, url: &Url) -> Option<Intercept> {
+        let [http, https] = self.proxies.clone().map(Option::unwrap_or_default);
+        let matcher = Matcher::builder().http(http).https(https).no(self.no_proxy.clone()).build();
+        matcher.intercept(&url.origin().ascii_serialization().parse().ok()?)
+    }
+
+    fn build(&self, route: &Route, proxy: Option<Intercept>) -> Result<Client, Failure> {
+        let mut builder = Client::builder()
+            .no_proxy()
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .http2_adaptive_window(true)
+            .http2_keep_alive_interval(PING_INTERVAL)
+            .dns_resolver(route.addresses)
+            .tls_danger_accept_invalid_certs(!route.is_verified);
+        let mut files = Vec::from_iter(self.roots.iter().filter_map(|it| it.canonicalize().ok()));
+        files.sort();
+        files.dedup();
+        for pem in files.iter().filter_map(|file| std::fs::read(file).ok()) {
+            builder = builder.tls_certs_merge(Certificate::from_pem_bundle(&pem)?);
+        }
+        if let Some(file) = &self.identity {
+            builder = builder.identity(Identity::from_pem(&std::fs::read(file)?)?);
+        }
+        if let Some(proxy) = proxy {
+            let through = reqwest::Proxy::all(proxy.uri().to_string())?;
+            let logins = proxy.basic_auth().into_iter().cloned();
+            builder = builder.proxy(logins.fold(through, reqwest::Proxy::custom_http_auth));
+        }
+        Ok(builder.build()?)
+    }
+}
+
+/// The addresses that are checked are those that are used, so a name cannot change in between.
+impl Resolve for Addresses {
+    fn resolve(&self, name: Name) -> Resolving {
+        let addresses = *self;
+        Box::pin(async move {
+            Ok(Box::new(resolve(name.as_str(), addresses).await?.into_iter())
+                as reqwest::dns::Addrs)
+        })
+    }
+}
+
+async fn resolve(name: &str, allowed: Addresses) -> Result<Vec<SocketAddr>, Failure> {
+    let name = if name == "localhost." { "localhost" } else { name };
+    let found = Vec::from_iter(lookup_host((name, 0)).await?);
+    match found.iter().all(|address| allowed.include(address.ip())) {
+        true => Ok(found),
+        false => Err(PrivateAddress.into()),
+    }
+}
+
+impl std::fmt::Display for PrivateAddress {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("it has a private address")
+    }
+}
+
+impl Error for PrivateAddress {}

@@ -1,0 +1,109 @@
+//! Runs setup's commands, whose only way out is the proxy.
+
+use std::time::SystemTime;
+
+use hedgerow_plan::{Installer, SetupStep, Step, Tool, Unit};
+use hedgerow_proxy::{Egress, Trust};
+
+use crate::project::step_shell;
+use crate::{Failure, Project};
+
+/// Some versions of npm say this and exit with 0 when the registry does not answer.
+const NPM_GAVE_UP: &str = "Exit handler never called";
+/// In the folder of hedgerow's own programs, which commands can read and cannot write.
+const SETTINGS_FOLDER: &str = ".settings";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Network {
+    Proxy,
+    None,
+}
+
+impl Project {
+    /// A change's install scripts get no network, where its packages can be fetched without them.
+    pub(crate) async fn install_step(&self, unit: &Unit, setup: &SetupStep) -> Result<(), Failure> {
+        let step = &setup.step;
+        let Some(fetch) = setup.fetch.as_ref().filter(|_| self.trust_in(unit) == Trust::Change)
+        else {
+            return self.download(unit, step).await;
+        };
+        self.run_setup_line(unit, step, fetch, Network::Proxy).await?;
+        self.run_setup_line(unit, step, &step.command, Network::None).await
+    }
+
+    /// Runs a step that has to succeed, with the proxy.
+    pub(crate) async fn download(&self, unit: &Unit, step: &Step) -> Result<(), Failure> {
+        self.run_setup_line(unit, step, &step.command, Network::Proxy).await
+    }
+
+    /// The machine's own package managers are asked for their registries when that is needed. One
+    /// that setup installs is asked before a change can have altered it.
+    pub(crate) async fn ask_for_registry(&self, unit: &Unit, tool: &Tool) -> Result<(), Failure> {
+        let is_yarn = tool.installer == Installer::Npm
+            && tool.packages.iter().any(|it| it.trim_start_matches('@').starts_with("yarn"));
+        if is_yarn && self.trust == Trust::DefaultBranch {
+            let line = format!("export HOME=$(mktemp -d) && cd && {{ {}; }}", Egress::ASK_YARN);
+            let step = Step::default();
+            let answer = self.run_step(&step, &line, self.step_variables(unit, &step)).await?;
+            self.egress.add_registries(&answer.output);
+        }
+        Ok(())
+    }
+
+    /// Runs `work`, and then takes the setup secrets out of whatever it wrote, however it ended.
+    pub(crate) async fn leaving_no_secret<T>(
+        &self,
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        let (since, outcome) = (SystemTime::now(), work.await);
+        if self.trust == Trust::DefaultBranch {
+            let (egress, folders) = (self.egress.clone(), self.folders.writable());
+            let masked = tokio::task::spawn_blocking(move || egress.mask_secrets(&folders, since));
+            let masked = masked.await.unwrap_or_else(|error| Err(error.into()));
+            masked.map_err(|cause| self.cache_failure(cause))?;
+        }
+        outcome
+    }
+
+    fn trust_in(&self, unit: &Unit) -> Trust {
+        if unit.is_inferred() { Trust::Change } else { self.trust }
+    }
+
+    async fn run_setup_line(
+        &self,
+        unit: &Unit,
+        step: &Step,
+        line: &str,
+        network: Network,
+    ) -> Result<(), Failure> {
+        let (trust, folder) = (self.trust_in(unit), self.folders.programs.join(SETTINGS_FOLDER));
+        let (env, failed) = (self.step_variables(unit, step), |cause| self.cache_failure(cause));
+        let proxy = match network {
+            Network::Proxy => Some(self.egress.for_setup(self.runner(), trust, &folder).await),
+            Network::None => None,
+        };
+        let proxy = proxy.transpose().map_err(failed)?;
+        let shell =
+            self.egress.configure(step_shell(step, line), trust, &folder).map_err(failed)?;
+        let java_options = env.get("JAVA_TOOL_OPTIONS").cloned();
+        let mut command = self.place(shell.may_read(&folder), env);
+        if let Some(proxy) = &proxy {
+            command = proxy.apply(command, java_options.as_deref());
+        }
+        let mut result = self.run_in_place(step, command).await?;
+        if result.passed && result.output.contains(NPM_GAVE_UP) {
+            (result.passed, result.exit) = (false, "npm gave up".to_owned());
+        }
+        if result.passed {
+            return Ok(());
+        }
+        match proxy {
+            Some(proxy) => {
+                result.output = proxy.anonymise(&result.output);
+                result.remarks = proxy.problems();
+            }
+            None => result.remarks.push("a change's install scripts have no network".to_owned()),
+        }
+        Err(Failure::Command(result.into()))
+    }
+}

@@ -1,0 +1,199 @@
+//! Packages from the real Gitea's registries, which only a login can read.
+
+use std::path::Path;
+
+use hedgerow_testkit::servers;
+
+use crate::harness::*;
+
+const WHEEL: &str = "mkdir $NAME-1.0.dist-info && cd $NAME-1.0.dist-info
+    printf 'Metadata-Version: 2.1\\nName: %s\\nVersion: 1.0\\n' $NAME >METADATA
+    printf 'Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n' >WHEEL
+    : >RECORD && cd .. && echo 'VALUE = 1' >$NAME.py && file=$NAME-1.0-py3-none-any.whl
+    python3 -m zipfile -c $file $NAME.py $NAME-1.0.dist-info
+    curl -fsS -u \"$LOGIN\" -F name=$NAME -F version=1.0 -F content=@$file \
+        -F sha256_digest=$(sha256sum $file | cut -d' ' -f1) $REGISTRY/pypi";
+const NPM_PACKAGE: &str = r#"echo 'exports.value = 1' >index.js
+    echo '{"name": "'$NAME'", "version": "1.0.0"}' >package.json
+    HOME=$PWD npm publish --registry $REGISTRY/npm/ "--${REGISTRY#http:}/npm/:_authToken=${LOGIN#*:}" "#;
+const CRATE: &str = r#"mkdir src && echo 'pub const VALUE: u8 = 1;' >src/lib.rs
+    printf '[package]\nname = "%s"\nversion = "1.0.0"\nedition = "2021"\n' $NAME >Cargo.toml
+    export CARGO_HOME=$PWD/.home CARGO_REGISTRY_GLOBAL_CREDENTIAL_PROVIDERS=cargo:token
+    export CARGO_REGISTRIES_OWN_INDEX=sparse+$REGISTRY/cargo/ CARGO_REGISTRIES_OWN_TOKEN="Bearer ${LOGIN#*:}"
+    cargo publish --registry own --no-verify"#;
+
+/// A private account's packages.
+struct Registry {
+    url: String,
+    user: String,
+    token: String,
+}
+
+impl Registry {
+    fn with(script: &str, packages: &[&str]) -> Self {
+        let ((gitea, admin), user) = (servers::gitea(), format!("packages{}", fastrand::u64(..)));
+        let post = |login: &str, path: &str, body: Value| {
+            let mut curl = std::process::Command::new("curl");
+            curl.args([
+                "-fsS",
+                "--noproxy",
+                "*",
+                "-u",
+                login,
+                "-H",
+                "content-type: application/json",
+            ]);
+            let answer =
+                curl.args(["-d", &body.to_string(), &format!("{gitea}/api/v1{path}")]).output();
+            serde_json::from_slice::<Value>(&answer.unwrap().stdout).unwrap()
+        };
+        let account = json!({
+            "username": user, "email": format!("{user}@example.invalid"), "visibility": "private",
+            "password": "dummy-password", "must_change_password": false,
+        });
+        post(&format!("site-admin:{admin}"), "/admin/users", account);
+        let scopes = json!({"name": "test", "scopes": ["write:package"]});
+        let token =
+            post(&format!("{user}:dummy-password"), &format!("/users/{user}/tokens"), scopes);
+        let (url, token) =
+            (format!("{gitea}/api/packages/{user}"), token["sha1"].as_str().unwrap());
+        for name in packages {
+            let garden = Garden::empty(Size::Embedded);
+            std::fs::create_dir(garden.path(name)).unwrap();
+            let mut publish = garden.command("sh");
+            publish.args(["-ec", script]).current_dir(garden.path(name)).env("NAME", name);
+            let ran = publish
+                .env("REGISTRY", &url)
+                .env("LOGIN", format!("{user}:{token}"))
+                .output()
+                .unwrap();
+            assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
+        }
+        Self { url, user, token: token.to_owned() }
+    }
+
+    /// Setup must fail with the settings less their login, and the task must pass with them.
+    fn serves(&self, mut garden: Garden, (variable, file): (&str, &str), settings: &str) -> Garden {
+        let folder = garden.path("settings");
+        std::fs::create_dir(&folder).unwrap();
+        let named = if variable.ends_with("HOME") { folder.clone() } else { folder.join(file) };
+        garden.env.insert(variable.to_owned(), named.display().to_string());
+        std::fs::write(folder.join(file), settings.replace(&self.token, "wrong-token")).unwrap();
+        assert_ne!(garden.diagnosis()["status"], "ok");
+        std::fs::remove_dir_all(garden.path("home")).unwrap();
+
+        std::fs::write(folder.join(file), settings).unwrap();
+        garden.readied();
+        // The workspaces, caches, settings and log are all there.
+        assert!(
+            holds(&garden.path("home"), &self.url) && !holds(&garden.path("home"), &self.token)
+        );
+        garden
+    }
+}
+
+fn holds(folder: &Path, text: &str) -> bool {
+    std::process::Command::new("grep").args(["-rqF", text]).arg(folder).status().unwrap().success()
+}
+
+fn python_project() -> Garden {
+    let (test, settings) = (python_test("first"), settings_with(&["python -m unittest"]));
+    project(&[
+        ("requirements.txt", "first\n"),
+        ("test_first.py", &test),
+        ("hedgerow.toml", &settings),
+    ])
+}
+
+fn python_test(package: &str) -> String {
+    ANSWER_TEST.1.replace("answer", package)
+}
+
+#[test]
+fn pip_installs_from_a_private_index_what_the_default_branch_and_a_change_need() {
+    let registry = Registry::with(WHEEL, &["first", "second"]);
+    let garden = python_project();
+    let change = and_writes(
+        writes("requirements.txt", "first\nsecond\n"),
+        "test_second.py",
+        &python_test("second"),
+    );
+    let Registry { url, user, token } = &registry;
+    let index = url.replace("//", &format!("//{user}:{token}@"));
+    let settings = format!("[global]\nindex-url: {index}/pypi/simple\n");
+    let garden = garden.does(change);
+    let garden = registry.serves(garden, ("PIP_CONFIG_FILE", "pip.conf"), &settings);
+    assert_mentions(&garden.task("fix-add")["pr"]["body"], "Tests: 2 passed");
+}
+
+#[test]
+fn npm_fetches_a_new_private_package_and_then_runs_the_install_scripts() {
+    let registry = Registry::with(NPM_PACKAGE, &["first", "second"]);
+    let manifest = |last: &str| {
+        let build = format!("cp node_modules/{last}/index.js node_modules/{last}.built");
+        let scripts =
+            json!({"postinstall": build, "test": format!("cat node_modules/{last}.built")});
+        json!({"name": "shop", "dependencies": {last: "1"}, "scripts": scripts}).to_string()
+    };
+    let settings = settings_with(&["npm test"]);
+    let garden = project(&[("package.json", &manifest("first")), ("hedgerow.toml", &settings)]);
+    let change = writes("package.json", &manifest("second"));
+    let Registry { url, token, .. } = &registry;
+    let settings =
+        format!("registry={url}/npm/\n{}/npm/:_authToken=\"{token}\"\n", &url["http:".len()..]);
+    let garden = garden.does(change);
+    registry.serves(garden, ("NPM_CONFIG_USERCONFIG", "npmrc"), &settings);
+}
+
+#[test]
+fn cargo_fetches_from_a_private_registry_with_a_token_that_it_never_sees() {
+    let registry = Registry::with(CRATE, &["first", "second"]);
+    let uses = |name| format!("{name} = {{ version = '1', registry = 'own' }}\n");
+    let manifest =
+        "[package]\nname = 'shop'\nedition = '2021'\n[lib]\ndoctest = false\n[dependencies]\n";
+    let manifest = manifest.to_owned() + &uses("first");
+    let test = |name| format!("#[test]\nfn {name}() {{\n    assert_eq!({name}::VALUE, 1);\n}}\n");
+    let garden = project(&[("Cargo.toml", &manifest), ("src/lib.rs", &test("first"))]);
+    let change = writes("Cargo.toml", &(manifest + &uses("second")));
+    let change = and_writes(change, "src/lib.rs", &(test("first") + &test("second")));
+    let Registry { url, token, .. } = &registry;
+    let settings =
+        format!("[registries.own]\nindex = 'sparse+{url}/cargo/'\ntoken = 'Bearer {token}'\n");
+    let garden = garden.does(change);
+    let garden = registry.serves(garden, ("CARGO_HOME", "config.toml"), &settings);
+    assert_mentions(&garden.task("fix-add")["pr"]["body"], "Tests: 2 passed");
+}
+
+#[test]
+fn a_package_that_a_cancelled_task_installed_is_not_there_for_the_next() {
+    let registry = Registry::with(WHEEL, &["first", "second"]);
+    let mut garden = python_project();
+    let index = registry.url.replace("//", &format!("//{}:{}@", registry.user, registry.token));
+    garden.env.insert("PIP_INDEX_URL".into(), format!("{index}/pypi/simple"));
+    let imports = writes("test_second.py", &python_test("second"));
+    let garden = garden.does(and_writes(imports.clone(), "requirements.txt", "first\nsecond\n"));
+    assert_mentions(garden.readied(), "Tests: 2 passed");
+    garden.cli(&["cancel", "fix-add"]).exits(0);
+
+    garden.repo.commit(&[("tasks/gardener-backlog/later.md", "# Test more\n")]);
+    let garden = garden.does(imports);
+    garden.run();
+    let later = garden.task("later");
+    assert_eq!((&later["state"], &later["pr"]), (&json!("escalated"), &Value::Null), "{later:#}");
+    assert_mentions(garden.asked("gardener")[1].last_text(), "No module named 'second'");
+}
+
+#[test]
+fn a_registrys_password_is_redacted_wherever_it_turns_up() {
+    let shown = "echo https://mirror.test/dummy-registry-password/dummy-other-word; exit 1";
+    let settings = format!("setup = [{shown:?}]\n{}", settings_with(&["true"]));
+    let mut garden = project(&[("hedgerow.toml", &settings)]);
+    garden
+        .env
+        .insert("PIP_INDEX_URL".into(), "https://me:dummy-registry-password@mirror.test/".into());
+    let said = garden.diagnosis().to_string();
+    assert!(
+        said.contains("dummy-other-word") && !said.contains("dummy-registry-password"),
+        "{said}"
+    );
+}
