@@ -85,9 +85,8 @@ impl Registry {
         std::fs::write(folder.join(file), settings).unwrap();
         garden.readied();
         // The workspaces, caches, settings and log are all there.
-        assert!(
-            holds(&garden.path("home"), &self.url) && !holds(&garden.path("home"), &self.token)
-        );
+        assert!(holds(&garden.path("home"), &self.url));
+        assert!(!holds(&garden.path("home"), &self.token));
         garden
     }
 }

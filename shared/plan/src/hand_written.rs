@@ -106,10 +106,15 @@ pub(crate) fn replace_setup(unit: &mut Unit, lines: &[String], installs: &Instal
 
 /// `None` unless it is known that the line downloads nothing else.
 fn fetch(reading: &Reading) -> Option<String> {
-    let each =
-        reading.needs.setup.iter().map(|setup| {
-            Some(format!("(cd {} && {})", quote(&setup.step.dir), setup.fetch.as_ref()?))
-        });
+    let each = reading.needs.setup.iter().map(|setup| {
+        let env = setup
+            .step
+            .env
+            .iter()
+            .map(|(name, value)| format!("export {name}={} && ", quote(value)));
+        let (env, dir) = (String::from_iter(env), quote(&setup.step.dir));
+        Some(format!("({env}cd {dir} && {})", setup.fetch.as_ref()?))
+    });
     let is_known = !reading.installs.is_empty()
         && !reading.needs.setup.is_empty()
         && reading.refusal.is_none()

@@ -195,9 +195,9 @@ impl BuildPlan {
 }
 
 impl Unit {
-    /// Whether its setup is a model's, and so not the repository's own code.
+    /// Whether a model chose its commands, and so the tools that they need.
     pub fn is_inferred(&self) -> bool {
-        self.setup.iter().any(|setup| setup.step.source == INFERRED_SOURCE)
+        self.checks.iter().any(|check| check.step.source == INFERRED_SOURCE)
     }
 }
 

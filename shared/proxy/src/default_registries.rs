@@ -47,7 +47,8 @@ print(PyPI.simple_url, "https://" + PyPI.file_storage_domain)'"#,
     (
         Ecosystem::Other,
         "mvn",
-        r#"mvn -B -o -Dmaven.repo.local="$HOME" x:x:1:x | sed -n 's/.*Cannot access [^ ]* (\([^)]*\)).*/\1/p'"#,
+        r#"MAVEN_OPTS="-Duser.home=$HOME" mvn -B -o x:x:1:x |
+            sed -n 's/.*Cannot access [^ ]* (\([^)]*\)).*/\1/p'"#,
     ),
     (
         Ecosystem::Other,
@@ -57,6 +58,9 @@ print(PyPI.simple_url, "https://" + PyPI.file_storage_domain)'"#,
             gradle -q --offline --no-daemon -g "$HOME" x"#,
     ),
 ];
+
+/// Those that take well under a second.
+pub(crate) const QUICK_QUESTIONS: usize = 5;
 
 pub(crate) const ASK_YARN: &str = "export COREPACK_ENABLE_NETWORK=0
     yarn config get registry 2>/dev/null; yarn config get npmRegistryServer 2>/dev/null";

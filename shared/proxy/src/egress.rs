@@ -13,14 +13,14 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::addresses::Addresses;
-use crate::default_registries::{ASK_YARN, QUESTIONS, urls_in};
+use crate::default_registries::{ASK_YARN, QUESTIONS, QUICK_QUESTIONS, urls_in};
 use crate::registries::{Ecosystem, Index, Login};
-use crate::rules::{Reason, Refusal, Rule, decide, is_download, is_plain};
+use crate::rules::{Reason, Refusal, Rule, decide, is_download, may_have_login};
 use crate::setup_secrets::{SetupSecret, mask_files};
-use crate::{Registries, Trust, index_pages};
+use crate::{Registries, Trust, Variables, index_pages};
 
 /// The latest index pages, which are read again if a command then wants an unknown host.
-const MOST_PAGES: usize = 8;
+const MOST_PAGES: usize = 64;
 const MOST_REDIRECTS: usize = 1000;
 const MOST_HOSTS: usize = 50;
 const MAX_PAGE_BYTES: usize = 32 << 20;
@@ -57,7 +57,9 @@ pub struct Hosts {
 
 pub struct Egress {
     pub(crate) registries: Arc<Registries>,
-    pub(crate) secrets: Vec<SetupSecret>,
+    secrets: Vec<SetupSecret>,
+    /// Their variables, with placeholders.
+    pub(crate) masked: Variables,
     programs: BTreeSet<String>,
     state: Mutex<State>,
     /// So that one request looks for a host, while the others for it wait.
@@ -80,7 +82,7 @@ struct State {
 
 impl State {
     fn add_index(&mut self, index: &Index, addresses: Addresses) {
-        let rule = Rule::new(&index.url, Reason::Registry(index.ecosystem), addresses);
+        let rule = Rule::new(&index.url, Reason::Registry(index.url.clone()), addresses);
         let page = index_pages::usual_page(index).zip(rule.clone());
         self.usual_pages.extend(page.map(|(page, rule)| (page, index.ecosystem, rule)));
         self.rules.splice(..0, rule);
@@ -108,10 +110,15 @@ impl Egress {
         // The settings of package managers reach setup without their logins, however they are named.
         let names =
             policy.setup_secrets.iter().filter(|it| !registries.variables.contains_key(*it));
-        let secrets =
-            names.filter_map(|name| Some(SetupSecret::new(name, registries.own.get(name)?)));
+        let (mut secrets, mut masked) = (Vec::new(), Variables::new());
+        for (name, value) in names.filter_map(|name| registries.own.get_key_value(name)) {
+            let (found, value) = SetupSecret::all_in(name, value);
+            secrets.extend(found);
+            masked.insert(name.clone(), value);
+        }
         Self {
-            secrets: secrets.collect(),
+            secrets,
+            masked,
             registries,
             programs: policy.programs,
             state: Mutex::new(state),
@@ -181,20 +188,13 @@ impl Egress {
         (method, url): (&Method, &Url),
         sent: Option<&str>,
     ) -> Option<(String, Vec<String>)> {
-        let login = match &rule.reason {
-            Reason::Registry(_) => self.registries.login_for(url),
-            Reason::Files(login) => login.as_ref(),
-            Reason::Forge | Reason::Listed | Reason::Redirect(_) => None,
-        };
-        if let Some(Login { header, secrets, .. }) = login.filter(|_| is_download(method, url)) {
-            return Some((header.clone(), secrets.clone()));
-        }
-        let (sent, origin) = (sent?, url.origin().ascii_serialization());
-        let (mut header, mut hidden) = (sent.to_owned(), Vec::new());
-        let origins = &mut self.state().learned.secret_origins;
+        let mut origins = self.state();
+        let (origins, origin) =
+            (&mut origins.learned.secret_origins, url.origin().ascii_serialization());
+        let (mut header, mut hidden) = (sent.unwrap_or_default().to_owned(), Vec::new());
         for secret in &self.secrets {
             let is_used_here = origins.get(&secret.name).is_some_and(|it| it.contains(&origin));
-            if trust == Trust::DefaultBranch || is_used_here && is_plain(url) {
+            if trust == Trust::DefaultBranch || is_used_here && may_have_login(url) {
                 header = secret.fill_in(&header);
             }
             if trust == Trust::DefaultBranch && secret.is_in(&header) {
@@ -202,8 +202,18 @@ impl Egress {
             }
             hidden.extend(secret.is_sought().then(|| secret.secret.clone()));
         }
-        hidden.extend(header.rsplit(' ').next().map(str::to_owned));
-        (header != sent).then_some((header, hidden))
+        // The repository's own choice of a secret wins over a login for the same host.
+        if self.secrets.iter().any(|secret| secret.is_in(&header)) {
+            hidden.extend(header.rsplit(' ').next().map(str::to_owned));
+            return Some((header, hidden));
+        }
+        let login = match &rule.reason {
+            Reason::Registry(_) => self.registries.login_for(url),
+            Reason::Files(login) => login.as_ref().filter(|_| may_have_login(url)),
+            Reason::Forge | Reason::Listed | Reason::Redirect(_) => None,
+        };
+        let Login { header, secrets, .. } = login.filter(|_| is_download(method, url))?;
+        Some((header.clone(), secrets.clone()))
     }
 
     /// Notes where an allowed host's answer says that its files are.
@@ -221,16 +231,12 @@ impl Egress {
             state.rules.push(next);
         }
         // A package's own files are its author's, and only the index is the registry's.
-        let is_below = |index: &Index| url.as_str().starts_with(index.url.as_str());
-        let lists_files = |ecosystem| match ecosystem {
-            Ecosystem::Python | Ecosystem::Npm => {
-                self.registries.indexes.iter().any(is_below) && !index_pages::is_package(url)
-            }
-            Ecosystem::Cargo => url.path().ends_with("/config.json"),
-            Ecosystem::Go | Ecosystem::Other => false,
+        let ecosystem = match self.registries.index_of(url).filter(|_| !index_pages::is_package(url)) {
+            Some(ecosystem @ (Ecosystem::Python | Ecosystem::Npm)) => Some(ecosystem),
+            _ => matches!(&rule.reason, Reason::Registry(index) if index.join("config.json").as_ref() == Ok(url))
+                .then_some(Ecosystem::Cargo),
         };
-        if let Reason::Registry(ecosystem) = rule.reason
-            && lists_files(ecosystem)
+        if let Some(ecosystem) = ecosystem
             && response.status().as_u16() < 400
         {
             state.pages.truncate(MOST_PAGES - 1);
@@ -252,7 +258,10 @@ impl Egress {
         while !self.state().knows(url, false) {
             let (page, number) = {
                 let mut state = self.state();
-                (state.pages.pop_front().or_else(|| state.usual_pages.pop()), state.asked)
+                // A setting may name a registry that is no longer there, and takes long to say so.
+                let asked = state.asked;
+                let page = state.pages.pop_front();
+                (page.or_else(|| state.usual_pages.pop_if(|_| asked >= QUICK_QUESTIONS)), asked)
             };
             if let Some((page, ecosystem, rule)) = page {
                 let files = self.read_page(page, ecosystem, rule).await.unwrap_or_default();

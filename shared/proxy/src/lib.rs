@@ -15,6 +15,7 @@ mod server;
 mod setup_secrets;
 #[cfg(test)]
 mod tests;
+mod tls;
 mod upstream;
 
 pub use egress::{Egress, Hosts, Learned, Policy};

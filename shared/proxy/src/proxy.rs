@@ -52,9 +52,9 @@ impl Egress {
     /// `folder` is one that commands can read and cannot write.
     pub fn configure(&self, command: Command, trust: Trust, folder: &Path) -> io::Result<Command> {
         let mut variables = self.registries.variables.clone();
-        for secret in &self.secrets {
-            let value = if trust == Trust::DefaultBranch { &secret.value } else { &secret.masked };
-            variables.insert(secret.name.clone(), value.clone());
+        for (name, masked) in &self.masked {
+            let real = self.registries.own.get(name).filter(|_| trust == Trust::DefaultBranch);
+            variables.insert(name.clone(), real.unwrap_or(masked).clone());
         }
         for (variable, text) in &self.registries.files {
             let file = write(folder, &variable.to_lowercase(), text.as_bytes())?;

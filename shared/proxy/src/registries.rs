@@ -22,7 +22,7 @@ use crate::Variables;
 use crate::certificates::Authority;
 use crate::default_registries::DefaultRegistries;
 use crate::index_pages::is_package;
-use crate::rules::is_plain;
+use crate::rules::may_have_login;
 use crate::upstream::Upstream;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -101,6 +101,7 @@ impl Registries {
         registries.read_npm(system);
         registries.read_cargo();
         registries.read_go();
+        registries.upstream.bypass_for_others(&registries.indexes);
         registries
     }
 
@@ -127,7 +128,14 @@ impl Registries {
             let pairs = login.scope.path().split('/').zip(path.split('/'));
             pairs.take_while(|(scope, name)| scope == name).count()
         };
-        fitting.max_by_key(in_common).filter(|_| is_plain(url))
+        fitting.max_by_key(in_common).filter(|_| may_have_login(url))
+    }
+
+    /// The ecosystem of the index that this is a page of.
+    pub(crate) fn index_of(&self, url: &Url) -> Option<Ecosystem> {
+        let page = as_folder(url.clone());
+        let above = self.indexes.iter().filter(|it| page.as_str().starts_with(it.url.as_str()));
+        above.max_by_key(|index| index.url.path().len()).map(|index| index.ecosystem)
     }
 
     /// Notes each address in a setting as a registry, and returns the setting without logins.
@@ -200,6 +208,8 @@ impl Login {
         // Redacting an ordinary word everywhere would spoil more than it hides.
         let is_word = secret.len() < 12 && secret.bytes().all(|it| it.is_ascii_lowercase());
         login.secrets.push(if is_word { pair } else { secret.to_owned() });
+        // As npm's settings have it.
+        login.secrets.extend((!is_word).then(|| BASE64_STANDARD.encode(secret)));
         login
     }
 
@@ -215,7 +225,7 @@ impl Login {
     }
 }
 
-static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+pub(crate) static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)(?<scheme>https?://)(?:(?<login>[^/\s]*)@)?(?<rest>[^\s,|]*)")
         .expect("the pattern is valid")
 });
@@ -225,7 +235,7 @@ fn without_logins(text: &str) -> String {
     ADDRESS.replace_all(text, rest).into_owned()
 }
 
-fn as_folder(mut url: Url) -> Url {
+pub(crate) fn as_folder(mut url: Url) -> Url {
     url.set_path(&format!("{}/", url.path().trim_end_matches('/')));
     url
 }

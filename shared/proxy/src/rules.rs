@@ -1,12 +1,15 @@
 //! What may be asked of an allowed host. Nothing here uses the network.
 
+use std::sync::LazyLock;
+
 use hedgerow_formats::HostPattern;
 use http::Method;
 use percent_encoding::percent_decode_str;
+use regex::Regex;
 use url::Url;
 
 use crate::addresses::Addresses;
-use crate::registries::{Ecosystem, Login};
+use crate::registries::Login;
 
 /// Whose code a command runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,7 +23,8 @@ pub enum Trust {
 /// Why a host is allowed.
 #[derive(Clone, Debug)]
 pub(crate) enum Reason {
-    Registry(Ecosystem),
+    /// With the index's address.
+    Registry(Url),
     /// A registry's index names it. Cargo's sends its login there too.
     Files(Option<Login>),
     Forge,
@@ -89,6 +93,7 @@ pub(crate) fn decide<'a>(
     let is_forge = on_host().any(|rule| matches!(rule.reason, Reason::Forge));
     // A forge that is also a registry, or is also listed, is still a forge.
     let applies = |rule: &&Rule| match rule.reason {
+        Reason::Registry(ref index) if is_beside_forge(index, url) => true,
         Reason::Registry(_) | Reason::Files(_) => !is_forge || is_forges_package(url),
         Reason::Listed => !is_forge || trust == Trust::DefaultBranch,
         Reason::Forge | Reason::Redirect(_) => true,
@@ -113,14 +118,34 @@ pub(crate) fn is_download(method: &Method, url: &Url) -> bool {
     }
 }
 
-/// `/OWNER/NAME/git-upload-pack`, with as many groups as GitLab allows, but not a route of the API.
 fn is_git(url: &Url) -> bool {
-    let is_api = url.path().contains("/api/v") || url.path().contains("/api/packages/");
-    is_plain(url) && url.path().ends_with("/git-upload-pack") && !is_api
+    is_plain(url) && url.path().ends_with("/git-upload-pack") && !is_forges_api(url)
+}
+
+fn is_forges_api(url: &Url) -> bool {
+    let path = decoded(url.path()).to_lowercase().replace("//", "/");
+    let routes = ["v1/", "v3/", "v4/", "packages/", "graphql", "internal/"];
+    path.starts_with("/api/") || routes.iter().any(|route| path.contains(&format!("/api/{route}")))
+}
+
+/// Whether `index` is another server on the forge's host, in a folder of its own that holds `url`.
+fn is_beside_forge(index: &Url, url: &Url) -> bool {
+    let folder = |url: &Url| url.path().split('/').nth(1).map(str::to_owned);
+    folder(index) == folder(url) && is_plain(url) && !is_forges_api(url) && !is_forges_api(index)
+}
+
+/// Not where a registry hands out credentials, or manages accounts.
+pub(crate) fn may_have_login(url: &Url) -> bool {
+    static ACCOUNT_ROUTES: LazyLock<Regex> = LazyLock::new(|| {
+        let routes = "(?i)/api/+(security|system|oauth2?|auth)/|/access/+api/|/service/+rest/\
+            |/v2/+(token|auth)/*$|/jwt/+auth|/-/+(npm|user|whoami)|/api/+npm/+(auth|[^/]+/+auth/+[^-])";
+        Regex::new(routes).expect("the pattern is valid")
+    });
+    is_plain(url) && !ACCOUNT_ROUTES.is_match(&decoded(url.path()))
 }
 
 /// Whether every server reads the path as it is read here.
-pub(crate) fn is_plain(url: &Url) -> bool {
+fn is_plain(url: &Url) -> bool {
     let path = decoded(url.path());
     !path.contains([';', '\\', '?', '#', '%']) && !path.split('/').any(|name| name == "..")
 }
@@ -133,7 +158,7 @@ fn is_fetch(url: &Url) -> bool {
             .contains(name)
     };
     is_plain(url)
-        && (names.first() != Some(&"api") || is_forges_package(url))
+        && (!is_forges_api(url) || is_forges_package(url))
         && (url.path().ends_with("/info/refs")
             || url.path().ends_with("/git-upload-pack")
             || url.query() == Some("go-get=1")

@@ -200,6 +200,8 @@ impl Server {
         let send = async {
             if let Some((header, _)) = &login {
                 parts.headers.insert(AUTHORIZATION, header.parse()?);
+            }
+            if login.is_some() && trust == Trust::Change {
                 // A compressed answer could not be searched for the login.
                 parts.headers.remove(ACCEPT_ENCODING);
             }
@@ -223,12 +225,12 @@ impl Server {
         let (status, mut headers) = (response.status(), response.headers().clone());
         strip(&mut headers);
         let mut answer = Response::new(match login {
-            Some((_, secrets)) => {
+            Some((_, secrets)) if trust == Trust::Change => {
                 // A session is as good as the login.
                 headers.remove(SET_COOKIE);
                 without_secrets(response, &mut headers, secrets)
             }
-            None => response.into(),
+            _ => response.into(),
         });
         (*answer.status_mut(), *answer.headers_mut()) = (status, headers);
         answer

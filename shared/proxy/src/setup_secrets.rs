@@ -11,40 +11,46 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bstr::ByteSlice;
 use percent_encoding::percent_decode_str;
-use url::Url;
+
+use crate::registries::ADDRESS;
 
 /// A shorter value turns up in files by chance.
 const MIN_CHARS: usize = 8;
 const CHUNK_BYTES: u64 = 1 << 20;
 
+/// A variable's value, or a password in an address that it holds.
 pub(crate) struct SetupSecret {
     pub name: String,
-    pub value: String,
-    /// The value, with the placeholder in it.
-    pub masked: String,
-    /// The value, or the password in it if it is an address.
     pub secret: String,
-    pub placeholder: String,
+    placeholder: String,
 }
 
 impl SetupSecret {
-    pub(crate) fn new(name: &str, value: &str) -> Self {
-        let mut placeholder = format!("held-by-hedgerow-{name}-");
-        let password = Url::parse(value).ok().and_then(|it| it.password().map(str::to_owned));
-        let (secret, masked) = match password.filter(|password| value.contains(password)) {
-            Some(password) => (
-                percent_decode_str(&password).decode_utf8_lossy().into_owned(),
-                value.replace(&format!(":{password}@"), &format!(":{placeholder}@")),
-            ),
-            None => {
-                // Programs split `USER:PASSWORD`, and join it again.
-                if value.contains(':') {
-                    placeholder = format!("{placeholder}:{placeholder}");
-                }
-                (value.to_owned(), placeholder.clone())
-            }
+    /// Also returns the value with placeholders.
+    pub(crate) fn all_in(name: &str, value: &str) -> (Vec<Self>, String) {
+        let (mut secrets, mut masked) = (Vec::new(), value.to_owned());
+        let new = |secret: &str, placeholder: &str| Self {
+            name: name.to_owned(),
+            secret: secret.to_owned(),
+            placeholder: placeholder.to_owned(),
         };
-        Self { name: name.to_owned(), value: value.to_owned(), masked, secret, placeholder }
+        for login in ADDRESS.captures_iter(value).filter_map(|found| found.name("login")) {
+            let login = login.as_str();
+            let written = login.split_once(':').map(|it| it.1).filter(|it| !it.is_empty());
+            let written = written.unwrap_or(login.trim_end_matches(':'));
+            let placeholder = format!("held-by-hedgerow-{name}-{}-", secrets.len());
+            let (user, _) = login.rsplit_once(written).unwrap_or_default();
+            masked = masked.replace(&format!("//{login}@"), &format!("//{user}{placeholder}@"));
+            secrets.push(new(&percent_decode_str(written).decode_utf8_lossy(), &placeholder));
+            secrets.push(new(written, &placeholder));
+        }
+        if secrets.is_empty() {
+            // Programs split `USER:PASSWORD`, and join it again.
+            let parts = 1 + usize::from(value.contains(':'));
+            masked = vec![format!("held-by-hedgerow-{name}-"); parts].join(":");
+            secrets.push(new(value, &masked));
+        }
+        (secrets, masked)
     }
 
     /// A user's name, such as `__token__`, is no secret, and installed packages may hold it.

@@ -12,19 +12,21 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use reqwest::dns::{Name, Resolve, Resolving};
-use reqwest::{Certificate, Client, Identity, redirect};
+use reqwest::{Client, redirect};
 use tokio::net::{TcpStream, lookup_host};
 use tower_service::Service;
 use url::Url;
 
 use crate::Variables;
 use crate::addresses::Addresses;
+use crate::registries::{Ecosystem, Index};
+use crate::tls::TlsSettings;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// A connection that has fallen silent is dropped, or every later request would wait on it too.
 const PING_INTERVAL: Duration = Duration::from_secs(30);
 const ROOT_VARIABLES: &str = "CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO \
-    NIX_SSL_CERT_FILE";
+    NIX_SSL_CERT_FILE SSL_CERT_FILE";
 
 pub(crate) type Failure = Box<dyn Error + Send + Sync>;
 
@@ -35,11 +37,10 @@ pub(crate) struct PrivateAddress;
 pub(crate) struct Upstream {
     /// The operator's own proxies, for HTTP and HTTPS.
     proxies: [Option<String>; 2],
-    no_proxy: String,
-    /// Files of certificate authorities to trust beside the system's.
-    pub roots: Vec<PathBuf>,
-    /// A client certificate, with its key.
-    pub identity: Option<PathBuf>,
+    pub no_proxy: String,
+    /// The ecosystems whose own settings name a proxy, where the variables name none.
+    proxied: Vec<Ecosystem>,
+    pub tls: TlsSettings,
     /// The hosts whose certificates the operator has told a package manager not to check.
     pub unverified: Vec<String>,
     clients: Mutex<HashMap<Route, Client>>,
@@ -59,15 +60,29 @@ impl Upstream {
         Self {
             proxies: ["http_proxy", "https_proxy"].map(|name| get(name).or(get("all_proxy"))),
             no_proxy: get("no_proxy").unwrap_or_default(),
-            roots: roots.map(PathBuf::from).collect(),
+            tls: TlsSettings {
+                root_files: roots.map(PathBuf::from).collect(),
+                ..Default::default()
+            },
             ..Self::default()
         }
     }
 
     /// One package manager's proxy serves where the variables name none.
-    pub(crate) fn use_proxy(&mut self, address: &str) {
-        if !["", "false", "null"].contains(&address) {
+    pub(crate) fn use_proxy(&mut self, ecosystem: Ecosystem, address: &str) {
+        let is_free = self.proxies == [None, None];
+        if !["", "false", "null"].contains(&address) && (is_free || !self.proxied.is_empty()) {
             self.proxies.iter_mut().for_each(|it| _ = it.get_or_insert_with(|| address.to_owned()));
+            self.proxied.push(ecosystem);
+        }
+    }
+
+    /// The other package managers' registries are then still reached directly.
+    pub(crate) fn bypass_for_others(&mut self, indexes: &[Index]) {
+        let is_other =
+            |it: &&Index| !self.proxied.is_empty() && !self.proxied.contains(&it.ecosystem);
+        for host in indexes.iter().filter(is_other).filter_map(|index| index.url.host_str()) {
+            self.no_proxy += &format!(",{host}");
         }
     }
 
@@ -92,7 +107,10 @@ impl Upstream {
         let route = Route {
             addresses: if proxy.is_some() { Addresses::Any } else { addresses },
             proxy: proxy.as_ref().map(|proxy| proxy.uri().clone()),
-            is_verified: !self.unverified.iter().any(|it| *it == host || *it == with_port),
+            is_verified: !self.unverified.iter().any(|entry| {
+                let entry = entry.trim_start_matches("https://").trim_end_matches('/');
+                entry == host || entry == with_port
+            }),
         };
         let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(client) = clients.get(&route) {
@@ -124,7 +142,7 @@ impl Upstream {
         Ok(tunnel.call(target.parse()?).await?.into_inner())
     }
 
-    fn proxy_for(&self, url: &Url) -> Option<Intercept> {
+    pub(crate) fn proxy_for(&self, url: &Url) -> Option<Intercept> {
         let [http, https] = self.proxies.clone().map(Option::unwrap_or_default);
         let matcher = Matcher::builder().http(http).https(https).no(self.no_proxy.clone()).build();
         matcher.intercept(&url.origin().ascii_serialization().parse().ok()?)
@@ -138,16 +156,7 @@ impl Upstream {
             .http2_adaptive_window(true)
             .http2_keep_alive_interval(PING_INTERVAL)
             .dns_resolver(route.addresses)
-            .tls_danger_accept_invalid_certs(!route.is_verified);
-        let mut files = Vec::from_iter(self.roots.iter().filter_map(|it| it.canonicalize().ok()));
-        files.sort();
-        files.dedup();
-        for pem in files.iter().filter_map(|file| std::fs::read(file).ok()) {
-            builder = builder.tls_certs_merge(Certificate::from_pem_bundle(&pem)?);
-        }
-        if let Some(file) = &self.identity {
-            builder = builder.identity(Identity::from_pem(&std::fs::read(file)?)?);
-        }
+            .tls_backend_preconfigured(self.tls.config(route.is_verified)?);
         if let Some(proxy) = proxy {
             let through = reqwest::Proxy::all(proxy.uri().to_string())?;
             let logins = proxy.basic_auth().into_iter().cloned();

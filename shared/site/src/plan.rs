@@ -65,9 +65,7 @@ impl Site {
             let mut units = self.learn(commit, commands).await?.0.units;
             for unit in &mut units {
                 unit.name = format!("the plan {INFERRED_SOURCE}");
-                for setup in unit.setup.iter_mut().filter(|_| self.settings.setup.is_none()) {
-                    setup.step.source = INFERRED_SOURCE.into();
-                }
+                unit.setup.iter_mut().for_each(|setup| setup.step.source = INFERRED_SOURCE.into());
                 for check in &mut unit.checks {
                     (check.hand_written, check.step.source) = (false, INFERRED_SOURCE.into());
                     check.also.push(hedgerow_plan::CheckKind::Test);

@@ -23,8 +23,7 @@ impl Project {
     /// A change's install scripts get no network, where its packages can be fetched without them.
     pub(crate) async fn install_step(&self, unit: &Unit, setup: &SetupStep) -> Result<(), Failure> {
         let step = &setup.step;
-        let Some(fetch) = setup.fetch.as_ref().filter(|_| self.trust_in(unit) == Trust::Change)
-        else {
+        let Some(fetch) = setup.fetch.as_ref().filter(|_| self.trust == Trust::Change) else {
             return self.download(unit, step).await;
         };
         self.run_setup_line(unit, step, fetch, Network::Proxy).await?;
@@ -65,10 +64,6 @@ impl Project {
         outcome
     }
 
-    fn trust_in(&self, unit: &Unit) -> Trust {
-        if unit.is_inferred() { Trust::Change } else { self.trust }
-    }
-
     async fn run_setup_line(
         &self,
         unit: &Unit,
@@ -76,7 +71,7 @@ impl Project {
         line: &str,
         network: Network,
     ) -> Result<(), Failure> {
-        let (trust, folder) = (self.trust_in(unit), self.folders.programs.join(SETTINGS_FOLDER));
+        let (trust, folder) = (self.trust, self.folders.programs.join(SETTINGS_FOLDER));
         let (env, failed) = (self.step_variables(unit, step), |cause| self.cache_failure(cause));
         let proxy = match network {
             Network::Proxy => Some(self.egress.for_setup(self.runner(), trust, &folder).await),

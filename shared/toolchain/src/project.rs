@@ -74,7 +74,9 @@ impl Project {
     /// For a checkout and a cache that hold nothing but the default branch's.
     #[must_use]
     pub fn on_default_branch(self) -> Self {
-        Self { trust: Trust::DefaultBranch, ..self }
+        // What a model chose could leave something for the other units' setup to run.
+        let is_own = !self.plan.units.iter().any(Unit::is_inferred);
+        Self { trust: if is_own { Trust::DefaultBranch } else { Trust::Change }, ..self }
     }
 
     pub fn egress(&self) -> &Arc<Egress> {

@@ -107,6 +107,8 @@ fn install(args: &Args, context: &Context) -> Reading {
         "yarn" if crate::repo::ancestors(&dir).any(|dir| is_new_yarn(context.repo, dir)) => {
             "--mode=skip-build"
         }
+        // npm otherwise still runs `prepare` for a workspace's packages.
+        "npm" => "--ignore-scripts --no-bin-links",
         _ => "--ignore-scripts",
     };
     // The install proper would find its packages in place, and run none of their scripts.

@@ -76,8 +76,8 @@ impl Registries {
             self.variables.insert(format!("CARGO_REGISTRIES_{name}_TOKEN"), NO_TOKEN.to_owned());
             self.logins.push(login);
         }
-        proxy.iter().for_each(|proxy| self.upstream.use_proxy(proxy));
-        self.upstream.roots.extend(roots.map(PathBuf::from));
+        proxy.iter().for_each(|proxy| self.upstream.use_proxy(Cargo, proxy));
+        self.upstream.tls.root_files.extend(roots.map(PathBuf::from));
         self.take_variables(Cargo, VARIABLES);
         let providers = "CARGO_REGISTRY_GLOBAL_CREDENTIAL_PROVIDERS";
         self.variables.insert(providers.to_owned(), "cargo:token".to_owned());

@@ -61,9 +61,10 @@ impl Registries {
                     let value = self.expand(value);
                     text += &format!("{key}={}\n", self.take(Npm, &value));
                 }
-                "proxy" | "https-proxy" => self.upstream.use_proxy(&self.expand(value)),
-                "cafile" => self.upstream.roots.push(self.expand(value).into()),
-                "ca" | "ca[]" | "noproxy" => {}
+                "proxy" | "https-proxy" => self.upstream.use_proxy(Npm, &self.expand(value)),
+                "cafile" => self.upstream.tls.root_files.push(self.expand(value).into()),
+                "ca" | "ca[]" => self.upstream.tls.roots += &(value.replace("\\n", "\n") + "\n"),
+                "noproxy" => self.upstream.no_proxy += &format!(",{value}"),
                 // A variable's value is not setup's to see.
                 _ if is_secret || key.starts_with("//") || value.contains("${") => {}
                 _ => text += &format!("{key}={}\n", without_logins(value)),
@@ -95,11 +96,8 @@ impl Registries {
                 }),
                 "_password" => {
                     let user = settings.get(&key.replace("_password", "username"));
-                    let mut login = user.zip(decoded()).map(|(user, password)| {
-                        Login::basic(&scope, &self.expand(user), &password)
-                    });
-                    login.iter_mut().for_each(|login| login.secrets.push(value.clone()));
-                    login
+                    user.zip(decoded())
+                        .map(|(user, password)| Login::basic(&scope, &self.expand(user), &password))
                 }
                 _ => None,
             };

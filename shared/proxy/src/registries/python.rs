@@ -62,9 +62,9 @@ impl Registries {
     /// Returns what setup gets of it.
     fn take_pip_setting(&mut self, key: &str, value: &str) -> Option<String> {
         match key {
-            "proxy" => self.upstream.use_proxy(value),
-            "cert" => self.upstream.roots.push(value.into()),
-            "client-cert" => self.upstream.identity = Some(value.into()),
+            "proxy" => self.upstream.use_proxy(Python, value),
+            "cert" => self.upstream.tls.root_files.push(value.into()),
+            "client-cert" => self.upstream.tls.identity = Some(value.into()),
             "trusted-host" => {
                 self.upstream.unverified.extend(value.split_whitespace().map(str::to_owned));
                 return Some(value.to_owned());
@@ -118,7 +118,7 @@ impl Registries {
         table.retain(|key, _| !matches!(key, "authenticate" | "keyring-provider"));
         for key in ["http-proxy", "https-proxy"] {
             if let Some(Value::String(proxy)) = table.remove(key) {
-                self.upstream.use_proxy(&proxy);
+                self.upstream.use_proxy(Python, &proxy);
             }
         }
         if table.contains_key("index-url") || table.get("default") == Some(&Value::Boolean(true)) {

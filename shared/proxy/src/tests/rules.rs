@@ -5,7 +5,6 @@ use url::Url;
 use crate::Trust::{self, Change, DefaultBranch};
 use crate::addresses::Addresses;
 use crate::egress::forge_urls;
-use crate::registries::Ecosystem;
 use crate::rules::Refusal::{self, NotADownload, NotListed, PrivateAddress};
 use crate::rules::{Reason, Rule, decide};
 
@@ -25,7 +24,7 @@ fn refusal(rules: &[Rule], trust: Trust, request: &str) -> Option<Refusal> {
 #[test]
 fn only_listed_hosts_are_reached_and_a_change_only_downloads() {
     let rules = [
-        rule("https://index.test/", Reason::Registry(Ecosystem::Npm)),
+        rule("https://index.test/", Reason::Registry(url("https://index.test/"))),
         Rule::listed("tools.test".parse().unwrap()),
     ];
     let cases = [
@@ -45,13 +44,18 @@ fn only_listed_hosts_are_reached_and_a_change_only_downloads() {
 #[test]
 fn a_change_can_only_fetch_from_the_forge_even_if_that_is_listed_and_a_registry() {
     let rules = [
-        rule("https://forge.test/api/packages/me/npm/", Reason::Registry(Ecosystem::Npm)),
+        rule(
+            "https://forge.test/api/packages/me/npm/",
+            Reason::Registry(url("https://forge.test/api/packages/me/npm/")),
+        ),
+        rule("https://forge.test/", Reason::Registry(url("https://forge.test/nexus/npm/"))),
         Rule::listed("forge.test".parse().unwrap()),
         rule("https://forge.test/", Reason::Forge),
     ];
     let allowed = [
         "GET /me/lib.git/info/refs?service=git-upload-pack",
-        "POST /me/lib/git-upload-pack",
+        "POST /me/api/git-upload-pack",
+        "GET /nexus/npm/lib",
         "GET /me/lib/archive/v1.tar.gz",
         "GET /group/lib/-/releases/v1/downloads/tool",
         "GET /api/packages/me/npm/@me%2flib",
@@ -62,6 +66,7 @@ fn a_change_can_only_fetch_from_the_forge_even_if_that_is_listed_and_a_registry(
         "POST /me/lib.git/git-receive-pack",
         "PUT /api/packages/me/npm/lib",
         "GET /api/v1/user",
+        "GET /gitlab/%61pi/v4/projects/1/variables?go-get=1",
         "GET /api/v1/repos/me/private/raw/secret",
         "GET /api/packages/..%2fv1/user",
         "POST /api/v1/repos/me/lib/contents/a.git/git-upload-pack",
@@ -84,8 +89,8 @@ fn a_listed_name_may_be_private_and_a_wildcard_may_not() {
 
 #[test]
 fn a_redirect_opens_one_address_and_never_this_machine() {
-    let [registry, forge] =
-        [Reason::Registry(Ecosystem::Python), Reason::Forge].map(|it| rule("https://a.test/", it));
+    let [registry, forge] = [Reason::Registry(url("https://a.test/")), Reason::Forge]
+        .map(|it| rule("https://a.test/", it));
     let after = |rule: &Rule, target: &str, wanted: &str| {
         let next =
             rule.leads_to(&url("https://a.test/x"), &url(target), Reason::Redirect(url(target)));

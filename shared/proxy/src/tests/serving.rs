@@ -11,6 +11,7 @@ use hyper_util::server::conn::auto::Builder;
 use tempfile::TempDir;
 use tokio::net::TcpListener;
 
+use crate::addresses::Addresses;
 use crate::certificates::Authority;
 use crate::{Egress, Policy, Trust};
 
@@ -62,7 +63,7 @@ impl Job {
         let index = format!("{}/r/", index.url.replace("//", "//me:dummy-secret-1@"));
         let (mut registries, home) =
             super::registries(&[("PIP_INDEX_URL", &index)], &[("ca.pem", &authority.pem())]);
-        registries.upstream.roots.push(home.path().join("ca.pem"));
+        registries.upstream.tls.root_files.push(home.path().join("ca.pem"));
         // No package manager is asked for its public registry.
         registries.redirected.extend(["cargo", "go", "ruby", "npm", "yarn", "mvn"]);
         let (sandbox, folder) =
@@ -197,7 +198,7 @@ async fn a_wildcards_name_is_not_connected_to_at_a_private_address() {
     let authority = Authority::new().unwrap();
     let index = site(&authority, "").await;
     let upstream = &Job::new(&authority, &index, Level::Full).egress.registries.upstream;
-    for addresses in [crate::addresses::Addresses::Public, crate::addresses::Addresses::Any] {
+    for addresses in [Addresses::Public, Addresses::Any] {
         let client = upstream.client(&index.url.parse().unwrap(), addresses).await.unwrap();
         let _ = client.get(format!("{}/{addresses:?}", index.url)).send().await;
     }
@@ -220,4 +221,29 @@ async fn an_agent_reaches_its_provider_unread_and_no_registry() {
     let said = job.runner.run(proxy.apply(Command::shell(line), None)).await.unwrap().text();
     assert!(said.contains("a reply") && said.contains("403"), "{said}");
     assert_eq!(index.take(), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_self_signed_registry_works_once_pips_settings_name_its_certificate() {
+    let port = TcpListener::bind("127.0.0.1:0").await.unwrap().local_addr().unwrap().port();
+    let (folder, url) = (tempfile::tempdir().unwrap(), format!("https://localhost:{port}/"));
+    let serve = format!(
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=own \
+         -addext subjectAltName=DNS:localhost -keyout key.pem -out own.pem && \
+         openssl s_server -www -accept 127.0.0.1:{port} -key key.pem -cert own.pem"
+    );
+    let (sender, mut lines) = tokio::sync::mpsc::channel(64);
+    let (runner, own) = (Runner::default(), folder.path().join("own.pem"));
+    let clients = async {
+        while lines.recv().await.unwrap() != "ACCEPT" {}
+        for (certificate, works) in [("", false), (own.to_str().unwrap(), true)] {
+            let (registries, _home) = super::registries(&[("PIP_CERT", certificate)], &[]);
+            let client = registries.upstream.client(&url.parse().unwrap(), Addresses::Any).await;
+            assert_eq!(client.unwrap().get(&url).send().await.is_ok(), works);
+        }
+    };
+    tokio::select! {
+        ended = runner.run(Command::shell(serve).dir(folder.path()).lines(sender)) => panic!("{}", ended.unwrap().text()),
+        () = clients => {}
+    }
 }

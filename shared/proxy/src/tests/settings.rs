@@ -1,6 +1,7 @@
 use super::registries;
 use crate::Registries;
 use crate::default_registries::{DefaultRegistries, QUESTIONS};
+use crate::setup_secrets::SetupSecret;
 
 const SECRET: &str = "dummy-secret-1";
 /// `me` and the secret.
@@ -92,6 +93,8 @@ fn a_login_is_only_for_downloads_from_its_own_registry() {
         ("https://own.test/r/simple/six/", true),
         ("https://own.test/files/six-1.0.tar.gz", true),
         ("https://own.test/api/key", false),
+        ("https://own.test/api/npm/r/auth/me.tgz", false),
+        ("https://own.test/api/npm/r/auth/-/auth-1.tgz", true),
         ("https://own.test/api/key;.whl", false),
         ("https://own.test/r/simple/..%2f..%2fapi/key", false),
         ("https://own.test/r/simple/-/tokens", false),
@@ -150,4 +153,25 @@ async fn each_package_manager_names_its_default_registry() {
             assert!(indexes.iter().all(|index| index.url.scheme() == "https"), "{indexes:?}");
         }
     }
+}
+
+#[test]
+fn a_setup_secret_keeps_the_addresses_in_it_and_loses_each_password() {
+    let value = "https://me:p%40ssword-1@a.test/ https://token-two@b.test/";
+    let (secrets, masked) = SetupSecret::all_in("URLS", value);
+    let [first, second] = [0, 2].map(|it| format!("held-by-hedgerow-URLS-{it}-"));
+    assert_eq!(masked, format!("https://me:{first}@a.test/ https://{second}@b.test/"));
+    let sought = Vec::from_iter(secrets.iter().map(|it| it.secret.as_str()));
+    assert_eq!(sought[..3], ["p@ssword-1", "p%40ssword-1", "token-two"]);
+    assert_eq!(secrets[0].fill_in(&format!("Bearer {first}")), "Bearer p@ssword-1");
+}
+
+#[test]
+fn one_package_managers_proxy_is_not_used_for_anothers_registry() {
+    let npmrc = "proxy=http://proxy.test:3128\nnoproxy=.corp.test\nregistry=https://npm.test/";
+    let (registries, _home) =
+        registries(&[("PIP_INDEX_URL", "https://pip.test/")], &[(".npmrc", npmrc)]);
+    let is_proxied =
+        |host| registries.upstream.proxy_for(&format!("https://{host}").parse().unwrap()).is_some();
+    assert_eq!(["npm.test", "a.corp.test", "pip.test"].map(is_proxied), [true, false, false]);
 }
