@@ -97,6 +97,11 @@ impl Gate {
     /// Each item of an `Allow:` line must be a whole phrase, so that no other sentence reads as
     /// one. Code blocks, HTML, quotations and unticked boxes allow nothing.
     pub(crate) fn allowed_by(task: &str) -> Vec<Self> {
+        let named = |item: String| Self::ALL.into_iter().find(|gate| gate.phrase() == item);
+        Self::items_allowed_by(task).into_iter().filter_map(named).collect()
+    }
+
+    pub(crate) fn items_allowed_by(task: &str) -> Vec<String> {
         let task = pattern!(r"(?s)<!--.*?(-->|\z)").replace_all(task, "").to_lowercase();
         let (mut prose, mut done) = (String::new(), 0);
         for (event, range) in Parser::new(&task).into_offset_iter() {
@@ -109,12 +114,11 @@ impl Gate {
         (prose + &task[done..]).lines().flat_map(Self::named_in).collect()
     }
 
-    fn named_in(line: &str) -> Vec<Self> {
+    fn named_in(line: &str) -> Vec<String> {
         let line = line.replace(['*', '_', '`', '\u{feff}'], "");
         let opening = pattern!(r"^\s*(?:[-+•]|\d+[.)]|#+)?\s*(?:\[x\])?\s*allow(?:ed)?\s*:([^(]*)");
         let Some(list) = opening.captures(&line) else { return Vec::new() };
         let items = pattern!(r"[,;.]|\band\b").split(&list[1]);
-        let items = items.map(|item| item.split_whitespace().collect::<Vec<_>>().join(" "));
-        items.filter_map(|item| Self::ALL.into_iter().find(|gate| gate.phrase() == item)).collect()
+        items.map(|item| item.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
     }
 }

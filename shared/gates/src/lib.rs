@@ -18,6 +18,11 @@ use gate::Gate;
 pub use judgement::Judgement;
 use judgement::Objection;
 
+/// Whether one of the task's `Allow:` lines has this phrase, which need not be a gate's.
+pub fn allows(task: &str, phrase: &str) -> bool {
+    Gate::items_allowed_by(task).iter().any(|item| item == phrase)
+}
+
 pub struct Policy<'a> {
     /// The task's text, if a person wrote it. No other can allow anything.
     pub persons_task: Option<&'a str>,
