@@ -35,8 +35,10 @@ impl Handler for Reviewer {
 
 async fn review(job: &Assignment, site: &mut Site) -> Result<()> {
     site.yield_to_people(job).await?;
+    site.wait_for_lost_file(job).await?;
     let task = job.task()?;
     let engine = match task.is_linters_work() {
+        _ if task.earlier_pass().is_some() => None,
         true => site.engine(Role::Reviewer)?,
         false => {
             Some(site.required_engine(Role::Reviewer, "Reviewing this change needs a model.")?)
@@ -54,6 +56,11 @@ async fn review(job: &Assignment, site: &mut Site) -> Result<()> {
     let gates = gates::run(job, site, &subject).await?;
     let (passed, text, model) = match engine {
         _ if !gates.passed() => (false, gates.objections(), None),
+        None if task.earlier_pass().is_some() => {
+            let text = "This change had passed review, and applied whole to the rewritten history. \
+                        No model read it again.";
+            (true, format!("{text}\n\n{}", gates.proof()), None)
+        }
         None => {
             let text = "The linter's own fix passes the checks and a second run of the linter. \
                         No model read it.";

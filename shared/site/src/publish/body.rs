@@ -61,7 +61,9 @@ fn changes(task: &Task) -> String {
             format!("{} ({by}):\n\n{summary}", change.head.commit.short())
         })
         .collect();
-    if let (Some(commit), None) = (task.commit(), task.head_change()) {
+    if let (Some(commit), None) =
+        (task.commit().filter(|_| task.replayed.is_none()), task.head_change())
+    {
         parts.push(format!("{} was pushed by someone else.", commit.short()));
     }
     if task.steps() > 1 {
@@ -72,6 +74,9 @@ fn changes(task: &Task) -> String {
 
 fn checks(task: &Task) -> String {
     match task.head_change() {
+        None if task.replayed.is_some() => {
+            "The reviewer runs them on the rewritten history: see its comment.".to_owned()
+        }
         None => "The reviewer runs them on a commit that someone else pushed: see its comment."
             .to_owned(),
         Some(change) => {

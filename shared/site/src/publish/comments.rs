@@ -1,6 +1,6 @@
 //! The words of each comment that hedgerow posts.
 
-use hedgerow_domain::{Note, Review, Rework, ReworkSource, Task, plural};
+use hedgerow_domain::{Note, Review, Rework, ReworkSource, Sha, Task, plural};
 use hedgerow_formats::{code_span, inert_line};
 
 use super::headings::subdued;
@@ -47,6 +47,7 @@ pub(super) fn rework(rework: &Rework) -> String {
         ReworkSource::Person { .. } => "Changes were requested",
         ReworkSource::Ci => "CI failed",
         ReworkSource::Conflict => "The branch has a conflict",
+        ReworkSource::Rewrite => "The default branch was rewritten",
     };
     format!(
         "### {heading}\n\n{} This is a draft again until it passes review.",
@@ -73,6 +74,16 @@ pub(super) fn escalation(task: &Task, reason: &str, earlier: &[Note]) -> String 
     );
     let parts = ["### This needs a person", &inert_line(reason), rounds.trim_end(), &next];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+pub(super) fn replayed(from: &Sha, to: &Sha) -> String {
+    format!(
+        "### The default branch was rewritten\n\nThis branch held commits that were removed from \
+         it. Its own commits were made again on the new history, and {} replaces {}. Reset your \
+         copy of the branch, and do not merge the old one into it.",
+        to.short(),
+        from.short()
+    )
 }
 
 pub(super) fn ending(reason: &str) -> String {

@@ -90,6 +90,7 @@ async fn comment(site: &Site, task: &Task, index: usize, note: &Note) -> Result<
         Note::Rework { rework } => comments::rework(rework),
         Note::Escalation { reason } => comments::escalation(task, reason, &task.notes[..index]),
         Note::Ending { reason } => comments::ending(reason),
+        Note::Replayed { from, to } => comments::replayed(from, to),
     };
     // The filing time keeps a store that starts afresh from taking old comments for its own.
     let key = format!("{}-{}", task.filed_at.as_millisecond(), index + 1);
