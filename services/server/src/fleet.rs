@@ -164,7 +164,7 @@ async fn repos(store: &Store) -> Result<Vec<RepoView>> {
     for repo in store.repos().await?.into_iter().filter(|repo| repo.tended) {
         let audit = store.audit(&repo.id).await?;
         let failed_detector = audit.outcome.and_then(|outcome| outcome.failures.into_iter().next());
-        let trouble = repo.trouble.map(|trouble| trouble.reason);
+        let trouble = repo.stopped.or(repo.trouble.map(|trouble| trouble.reason));
         views.push(RepoView {
             repo: repo.id,
             default_branch: repo.default_branch,

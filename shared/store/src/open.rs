@@ -20,11 +20,18 @@ use crate::postgres_url::{self, Target};
 use crate::{Result, Store, StoreError};
 
 /// Each migration's name, and its text for PostgreSQL and for SQLite. Never edit a released one.
-const MIGRATIONS: [(&str, &str, &str); 1] = [(
-    "log",
-    include_str!("../../../migrations/postgres/0001_log.sql"),
-    include_str!("../../../migrations/sqlite/0001_log.sql"),
-)];
+const MIGRATIONS: [(&str, &str, &str); 2] = [
+    (
+        "log",
+        include_str!("../../../migrations/postgres/0001_log.sql"),
+        include_str!("../../../migrations/sqlite/0001_log.sql"),
+    ),
+    (
+        "worker trouble",
+        include_str!("../../../migrations/postgres/0002_worker_trouble.sql"),
+        include_str!("../../../migrations/sqlite/0002_worker_trouble.sql"),
+    ),
+];
 
 const POSTGRES_PLACE: &str = "the database that HEDGEROW_DATABASE_URL names";
 const BEGIN_MIGRATION: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s';

@@ -23,16 +23,27 @@ pub struct WorkerView {
     pub concurrency: u64,
     pub started: Timestamp,
     pub seen: Timestamp,
+    /// Why it claims no job.
+    pub trouble: Option<String>,
 }
 
 impl Store {
-    pub async fn check_in(&self, name: &str, role: Role, host: &str, slots: usize) -> Result<()> {
+    pub async fn check_in(
+        &self,
+        name: &str,
+        role: Role,
+        host: &str,
+        slots: usize,
+        trouble: Option<&str>,
+    ) -> Result<()> {
         let check_in =
-            sql("INSERT INTO workers (name, role, host, concurrency, started_ms, seen_ms)
-                            SELECT $1, $2, $3, $4, now_ms, now_ms FROM clock WHERE true
-                            ON CONFLICT (name) DO UPDATE SET seen_ms = excluded.seen_ms");
-        let check_in = check_in.text(name).text(role).text(host);
-        self.database.change(check_in.integer(i64::try_from(slots).ok())).await.map(drop)
+            sql("INSERT INTO workers (name, role, host, concurrency, started_ms, seen_ms, trouble)
+                            SELECT $1, $2, $3, $4, now_ms, now_ms, $5 FROM clock WHERE true
+                            ON CONFLICT (name) DO UPDATE
+                            SET seen_ms = excluded.seen_ms, trouble = excluded.trouble");
+        let check_in = check_in.text(name).text(role).text(host).integer(i64::try_from(slots).ok());
+        let trouble = trouble.map(|text| self.redactor.redact(text));
+        self.database.change(check_in.optional_text(trouble)).await.map(drop)
     }
 
     /// Forgets those that died, too.
@@ -44,13 +55,13 @@ impl Store {
 
     /// Those that have checked in lately.
     pub async fn workers(&self) -> Result<Vec<WorkerView>> {
-        let query = sql("SELECT name, role, host, concurrency, started_ms, seen_ms
+        let query = sql("SELECT name, role, host, concurrency, started_ms, seen_ms, trouble
                          FROM workers, clock WHERE seen_ms >= now_ms - $1 ORDER BY name");
-        type Columns = (String, String, String, i64, i64, i64);
-        let view = |(name, role, host, concurrency, started, seen): Columns| {
+        type Columns = (String, String, String, i64, i64, i64, Option<String>);
+        let view = |(name, role, host, concurrency, started, seen, trouble): Columns| {
             let (role, concurrency) = (role.parse().ok()?, concurrency.unsigned_abs());
             let (started, seen) = (timestamp(started), timestamp(seen));
-            Some(WorkerView { name, role, host, concurrency, started, seen })
+            Some(WorkerView { name, role, host, concurrency, started, seen, trouble })
         };
         let rows = self.database.rows(query.millis(ROLL_CALL * MISSED_CALLS)).await?;
         Ok(rows.into_iter().filter_map(view).collect())

@@ -104,7 +104,7 @@ async fn a_refusal_does_not_touch_the_changes_beside_it(location: Location) {
 async fn a_worker_is_listed_until_it_checks_out(location: Location) {
     let store = Store::open(&location, Redactor::default()).await.unwrap();
     for name in ["one", "two", "one"] {
-        store.check_in(name, Role::Cleanup, "host", 2).await.unwrap();
+        store.check_in(name, Role::Cleanup, "host", 2, None).await.unwrap();
     }
     store.check_out("two").await.unwrap();
     let names: Vec<_> = store.workers().await.unwrap().into_iter().map(|one| one.name).collect();
