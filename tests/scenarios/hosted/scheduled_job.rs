@@ -6,37 +6,36 @@ use super::*;
 
 const MANUAL: &str = include_str!("../../../docs/operations.md");
 
-/// What follows the last `before` in the manual, up to a comma or the line's end.
-fn from_manual(before: &str) -> &'static str {
-    let (_, rest) = MANUAL.rsplit_once(before).expect(before);
-    rest.split([',', '\n']).next().unwrap()
+/// The lines of the manual's step of that name.
+fn script(name: &str) -> String {
+    let (_, step) = MANUAL.split_once(&format!("- name: {name}")).expect(name);
+    let lines = step.split_once("run: |\n").unwrap().1.lines();
+    Vec::from_iter(lines.take_while(|line| line.starts_with("          "))).join("\n")
 }
 
-/// Removes all that hedgerow has stored but what the workflow caches.
-fn keep_the_cache(home: &Path) {
-    let cached = from_manual("path: /tmp/hedgerow/").strip_suffix('*').unwrap();
-    let old = home.with_extension("old");
-    std::fs::rename(home, &old).unwrap();
-    std::fs::create_dir(home).unwrap();
-    for entry in old.read_dir().unwrap().flatten() {
-        if entry.file_name().to_str().unwrap().starts_with(cached) {
-            std::fs::copy(entry.path(), home.join(entry.file_name())).unwrap();
-        }
-    }
-    std::fs::remove_dir_all(old).unwrap();
-}
-
+/// Leaves nothing of what hedgerow has stored but the file that the workflow caches.
 #[track_caller]
 fn run_the_step(garden: &Garden) {
-    let step = format!("hedgerow run {}", from_manual("- run: hedgerow run "));
+    let run = MANUAL.split_once("- run: hedgerow run ").unwrap().1.lines().next().unwrap();
+    let steps = [script("Decrypt"), format!("hedgerow run {run}"), script("Encrypt")].join("\n");
     let programs = Path::new(PROGRAM).parent().unwrap().display();
     let mut shell = garden.command("bash");
-    shell.args(["-e", "-c", &step]).current_dir(tempfile::env::temp_dir());
-    shell.env("PATH", format!("{programs}:{}", garden.env["PATH"]));
+    shell.args(["-e", "-o", "pipefail", "-c", &steps]).current_dir(garden.path(""));
+    shell.env("PATH", format!("{programs}:{}", garden.env["PATH"])).env("LOG_KEY", "dummy");
     shell.envs([("CI", "true"), ("GITHUB_ACTIONS", "true"), ("GITHUB_REPOSITORY", "acme/garden")]);
     let output = shell.output().unwrap();
     assert!(output.status.success(), "{output:?}");
-    keep_the_cache(&garden.path("home"));
+    let names_the_task = |file| {
+        String::from_utf8_lossy(&std::fs::read(garden.path(file)).unwrap()).contains("fix-add")
+    };
+    assert_eq!(["home/hedgerow.db", "log.enc"].map(names_the_task), [true, false]);
+    std::fs::remove_dir_all(garden.path("home")).unwrap();
+}
+
+fn decrypt(garden: &Garden) {
+    let mut shell = garden.command("bash");
+    shell.args(["-e", "-c", &script("Decrypt")]).current_dir(garden.path(""));
+    assert!(shell.env("LOG_KEY", "dummy").status().unwrap().success());
 }
 
 #[test]
@@ -55,6 +54,7 @@ fn it_goes_on_from_the_cached_log_alone() {
 
     forge.merge(1, Merge::Squash, true);
     run_the_step(&garden);
+    decrypt(&garden);
     assert_eq!((garden.task("1")["state"].as_str(), forge.pulls().len()), (Some("done"), 1));
     garden.cli(&["verify"]).exits(0);
 }
@@ -67,12 +67,13 @@ fn a_dropped_cache_leads_to_no_second_pull_request() {
     run_the_step(&garden);
     let head = forge.pull(1).head;
 
-    std::fs::remove_dir_all(garden.path("home")).unwrap();
+    std::fs::remove_file(garden.path("log.enc")).unwrap();
     run_the_step(&garden);
     let [pull] = &forge.pulls()[..] else { panic!("{:#?}", forge.pulls()) };
     assert_eq!((pull.draft, &pull.head, garden.asked("gardener").len()), (false, &head, 1));
 
     forge.merge(1, Merge::Squash, true);
     run_the_step(&garden);
+    decrypt(&garden);
     assert_eq!(garden.task("fix-add")["state"], "done");
 }
