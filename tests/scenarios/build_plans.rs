@@ -154,6 +154,9 @@ fn a_setup_that_fails_is_never_left_out() {
     let garden =
         project(&[("Cargo.toml", manifest), ("src/lib.rs", "")]).does(writes("README.md", "A\n"));
     assert_eq!(garden.diagnosis()["status"], "failed");
+    assert_mentions(garden.run().exits(3).stdout, "`cargo fetch");
+    assert_eq!(garden.task("fix-add")["state"], "waiting");
+    garden.repo.commit(&[(TASK, "# Improve it\n\nAllow: failing setup\n")]);
     assert_mentions(garden.refused(), "`cargo fetch");
 }
 

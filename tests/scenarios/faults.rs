@@ -4,6 +4,9 @@ mod broker;
 mod database;
 mod full_disk;
 mod late_writes;
+mod one_cause;
+mod setup_outage;
+mod short_of_room;
 mod tls;
 
 use crate::harness::*;
@@ -34,4 +37,51 @@ fn assert_ready_as_if_undisturbed(garden: &Garden) {
 
 fn runtime() -> tokio::runtime::Runtime {
     tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap()
+}
+
+/// That many tasks, named `job-0` and so on, on a project whose check passes.
+pub fn with_backlog(size: Size, count: usize) -> Garden {
+    let garden = Garden::empty(size);
+    garden
+        .repo
+        .commit(&[("hedgerow.toml", &settings_with(&["sh check.sh"])), ("check.sh", "true\n")]);
+    for number in 0..count {
+        let path = format!("tasks/gardener-backlog/job-{number}.md");
+        garden.repo.write(&path, format!("# Write note {number}\n"));
+    }
+    garden.repo.commit(&[]);
+    garden
+}
+
+pub fn writes_a_note(seen: &Seen) -> Answer {
+    then_finishes(writes(&format!("note-{}.txt", seen.index), "A note\n"))
+}
+
+/// Of all tasks, sorted.
+pub fn states(garden: &Garden) -> Vec<String> {
+    let tasks = garden.json(&["status"]);
+    let states = tasks.as_array().unwrap().iter().map(|task| task["state"].as_str().unwrap());
+    let mut states = Vec::from_iter(states.map(str::to_owned));
+    states.sort();
+    states
+}
+
+pub fn model_calls(garden: &Garden) -> usize {
+    garden.model.as_ref().unwrap().requests().len()
+}
+
+/// Has the repository refuse pushes, until the file that is returned is removed.
+pub fn refuse_pushes(garden: &mut Garden, condition: &str) -> std::path::PathBuf {
+    use std::os::unix::fs::PermissionsExt;
+    let server = garden.path("server.git");
+    garden.address = server.display().to_string();
+    garden.repo.git(&["clone", "--bare", ".", &garden.address]);
+    let hook = server.join("hooks/pre-receive");
+    let script = format!(
+        "#!/bin/sh\nread old new name\n{condition} || exit 0\necho \"$name is not allowed\"\nexit 1\n"
+    );
+    std::fs::create_dir_all(server.join("hooks")).unwrap();
+    std::fs::write(&hook, script).unwrap();
+    std::fs::set_permissions(&hook, std::fs::Permissions::from_mode(0o755)).unwrap();
+    hook
 }

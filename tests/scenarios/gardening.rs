@@ -127,7 +127,8 @@ fn a_lock_file_that_setup_rewrites_is_committed_only_with_an_edited_manifest() {
         // Setup fails at first, so it runs again once there is work.
         let garden = garden(move |_| then_finishes(writes(path, "new\n")))
             .set("setup", &format!("['test -e {path} && echo fresh > Cargo.lock']"));
-        garden.repo.commit(&[("Cargo.lock", "stale\n"), ("add.sh", FIXED)]);
+        let task = (TASK, "# Fix add\n\nAllow: failing setup\n");
+        garden.repo.commit(&[("Cargo.lock", "stale\n"), ("add.sh", FIXED), task]);
         garden.run().exits(0);
         assert_eq!(garden.repo.read(BRANCH, "Cargo.lock").trim(), lock);
     }

@@ -26,6 +26,7 @@ mod hosted;
 mod manual;
 mod programs;
 mod repositories;
+mod rewritten_history;
 mod terminal;
 mod test_results;
 mod the_loop;

@@ -25,10 +25,11 @@ pub(crate) async fn audit(job: &Assignment, site: &Site) -> Result<()> {
     let Survey { outcome, candidates, stale, .. } =
         survey(site, job.repo(), &|activity| job.note(activity)).await?;
     for failure in &outcome.failures {
+        job.require_disk(failure)?;
         tracing::warn!("{}", site.store.redactor().redact(failure));
     }
     for (id, detector) in stale {
-        if !may_be_merged(site, &id).await? {
+        if !may_still_stand(site, &id).await? {
             let reason = site.why_obsolete(&detector);
             job.tell(Command::task(&id, TaskCommand::Supersede { reason })).await?;
         }
@@ -45,13 +46,15 @@ pub(crate) async fn audit(job: &Assignment, site: &Site) -> Result<()> {
     Ok(job.report_audit(AuditReport::Finished { outcome, tasks, proposal_branch }).await?)
 }
 
-/// A task's own merge also takes its findings away, and may not have been seen yet.
-async fn may_be_merged(site: &Site, id: &TaskId) -> Result<bool> {
+/// A task's own merge also takes its findings away, and may not have been seen yet. So does a
+/// rewind, which may be undone.
+async fn may_still_stand(site: &Site, id: &TaskId) -> Result<bool> {
     let task = site.store.task(id).await?;
     let Some(head) = &task.head else { return Ok(false) };
     let (commit, number) = (commit_of(&head.commit)?, task.pull.as_ref().map(|pull| pull.number));
     // A forge knows a merge from someone else's commit that makes the same change.
     Ok(!site.mirror.has(&commit).await?
+        || site.has_dropped_base_of(head).await?
         || site.mirror.is_ancestor(&commit, &site.refs.tip).await?
         || site.fate_of(&task.branch(), number, head).await? == Fate::Merged)
 }

@@ -10,7 +10,7 @@ use hedgerow_formats::{
 };
 use hedgerow_git::{FileEntry, GitError};
 use hedgerow_runtime::Assignment;
-use hedgerow_site::{Result, Site};
+use hedgerow_site::{Result, Site, commit_of};
 use hedgerow_store::Store;
 
 use crate::names::Roster;
@@ -51,10 +51,14 @@ pub(crate) async fn pick_up(
                 Ok(parsed) => Reading::Valid(brief_of(&site.store, parsed)),
                 Err(cause) => Reading::Invalid(as_kept(&site.store, &format!("{path}: {cause}."))),
             };
-            let command = match latest
-                .remove(path.as_str())
-                .filter(|task| !is_replaced(task, &reading))
+            let mut known = latest.remove(path.as_str());
+            if let Some(task) = known
+                && is_replaced(task, &reading)
+                && !is_back_by_rewrite(site, task, &reading).await?
             {
+                known = None;
+            }
+            let command = match known {
                 Some(task) => Some(TaskCommand::Reread(reading))
                     .filter(|reread| task.would_change(reread))
                     .map(|reread| Command::task(&task.id, reread)),
@@ -75,10 +79,37 @@ pub(crate) async fn pick_up(
     }
 
     let gone = latest.into_values().filter(|task| merges_are_known || !task.is_open());
-    let gone = gone.filter(|task| task.would_change(&TaskCommand::FileGone));
-    let commands: Vec<_> =
-        gone.map(|task| Command::task(&task.id, TaskCommand::FileGone)).collect();
+    let gone = Vec::from_iter(gone.filter(|task| task.would_change(&TaskCommand::FileGone)));
+    let mut commands = Vec::new();
+    for task in gone {
+        if !may_come_back(site, task).await? {
+            commands.push(Command::task(&task.id, TaskCommand::FileGone));
+        }
+    }
     Ok(job.execute(commands).await?)
+}
+
+/// Whether the task's file went in a rewrite. The task's next job then waits for it.
+async fn may_come_back(site: &Site, task: &Task) -> Result<bool> {
+    let has_next_job = match (&task.phase, &task.head) {
+        (Phase::Invalid { .. }, _) => false,
+        (Phase::Ready, Some(head)) => site.has_dropped_base_of(head).await?,
+        _ => true,
+    };
+    Ok(has_next_job && site.has_lost_file_of(task).await?)
+}
+
+/// Whether a finished task's file is in the backlog only because history lost the commit that moved
+/// it. Doing the task again would be paid for twice, and would undo that rewrite.
+async fn is_back_by_rewrite(site: &Site, task: &Task, reading: &Reading) -> Result<bool> {
+    let (Phase::Done, Some(head), Reading::Valid(brief)) = (&task.phase, &task.head, reading)
+    else {
+        return Ok(false);
+    };
+    let (base, path) = (commit_of(&head.base)?, std::path::Path::new(&task.identity.path));
+    Ok(task.latest_text() == Some(&brief.text)
+        && (!site.mirror.has(&base).await?
+            || site.mirror.last_change_to(path, &site.refs.tip, Some(&base)).await?.is_none()))
 }
 
 /// Tells a task what its file says now, if that can be read.

@@ -1,11 +1,11 @@
 //! The pull request in which a person approves an audit's tasks.
 
-use hedgerow_domain::{Audit, AuditCommand, AuditReport, OpenProposal, plural};
+use hedgerow_domain::{Audit, AuditCommand, AuditReport, Command, OpenProposal, Proposal, plural};
 use hedgerow_forge::{Fate, Wanted};
 use hedgerow_formats::{code_span, inert_line};
 use hedgerow_git::Edit;
 use hedgerow_runtime::{Assignment, Stop};
-use hedgerow_site::{Result, Site};
+use hedgerow_site::{Result, Site, commit_of, sha_of};
 
 pub(crate) async fn open(job: &Assignment, site: &Site) -> Result<()> {
     job.note("proposing tasks");
@@ -23,7 +23,11 @@ pub(crate) async fn open(job: &Assignment, site: &Site) -> Result<()> {
     let settings = &site.settings.pull_request;
     let title = format!("Propose {} for the gardener", plural(edits.len(), "task"));
     let commit = match site.refs.branches.get(&proposal.branch) {
-        Some(pushed) => pushed.clone(),
+        // An earlier attempt pushed it, as one commit.
+        Some(pushed) => match site.mirror.first_parent(pushed).await? {
+            Some(base) => site.keep_off_dropped(&proposal.branch, &base, pushed).await?,
+            None => pushed.clone(),
+        },
         None => {
             site.require_room_for(&proposal.branch)?;
             let message = settings.commit_message.render(&title, "audit");
@@ -51,6 +55,21 @@ pub(crate) async fn open(job: &Assignment, site: &Site) -> Result<()> {
     Ok(job
         .report_audit(AuditReport::Opened(OpenProposal { head: site.head_of(&commit).await?, url }))
         .await?)
+}
+
+/// Keeps commits that the default branch has lost out of the open proposal.
+pub(crate) async fn follow_rewrite(job: &Assignment, site: &Site, audit: &Audit) -> Result<()> {
+    let Some(Proposal { branch, opened: Some(opened), .. }) = &audit.proposal else {
+        return Ok(());
+    };
+    let Some(now) = site.refs.branches.get(branch) else { return Ok(()) };
+    // A branch that has moved may have a newer base, which is the one to watch.
+    if sha_of(now) == opened.head.commit && !site.has_dropped_base_of(&opened.head).await? {
+        return Ok(());
+    }
+    let now = site.keep_off_dropped(branch, &commit_of(&opened.head.base)?, now).await?;
+    let rebase = AuditCommand::Rebase { branch: branch.clone(), head: site.head_of(&now).await? };
+    Ok(job.tell(Command::Audit(job.repo().clone(), rebase)).await?)
 }
 
 /// If a person has decided on the proposal, the command to send once the backlog has been read.

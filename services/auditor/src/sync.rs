@@ -30,6 +30,9 @@ pub(crate) async fn sync(job: &Assignment, grounds: &Arc<Grounds>, tips: &Tips) 
     job.note("looking for changes");
     let settlement = proposal::settlement(&mut site, &audit).await?;
     let mut mishaps = Mishaps::default();
+    if settlement.is_none() {
+        mishaps.note("the audit's proposal", proposal::follow_rewrite(job, &site, &audit).await)?;
+    }
     watch::pull_requests(job, &site, &roster.tasks, &mut mishaps).await?;
     adoption::adopt(job, &site, &mut roster, &mut mishaps).await?;
     backlog::pick_up(job, &site, &mut roster, mishaps.is_empty()).await?;
@@ -52,9 +55,9 @@ pub(crate) async fn sync(job: &Assignment, grounds: &Arc<Grounds>, tips: &Tips) 
 }
 
 fn waits_on_default_branch(task: &Task) -> bool {
-    use WaitCause::{BaseFailing, CleanupPull, DirtyCheckout, Settings};
+    use WaitCause::{BaseFailing, CleanupPull, DirtyCheckout, Rewound, Settings, Setup};
     task.wait.as_ref().is_some_and(|wait| {
-        matches!(wait.cause, BaseFailing | CleanupPull | DirtyCheckout | Settings)
+        matches!(wait.cause, BaseFailing | CleanupPull | DirtyCheckout | Rewound | Settings | Setup)
     })
 }
 

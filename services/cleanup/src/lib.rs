@@ -23,6 +23,7 @@ impl Handler for Cleanup {
     async fn run(&self, job: &Assignment) -> std::result::Result<(), Stop> {
         job.note("filing the task under done");
         let mut site = self.0.open(job.repo(), job.store()).await?;
+        site.wait_for_lost_file(job).await?;
         let commit = archive(&job.task()?, &mut site).await?;
         job.report(Report::Archived { commit: commit.as_ref().map(sha_of) }).await
     }
@@ -83,11 +84,25 @@ async fn must_keep_the_folder(task: &Task, site: &Site) -> Result<bool> {
     }))
 }
 
+/// Keeps commits that the default branch has lost out of cleanup's own branch.
+async fn follow_rewrite(task: &Task, site: &Site, branch: &str, head: &Commit) -> Result<()> {
+    let done = done_path(&task.identity.path);
+    if let Some(moved) = site.mirror.last_change_to(Path::new(&done), head, None).await?
+        && let Some(base) = site.mirror.first_parent(&moved).await?
+    {
+        site.keep_off_dropped(branch, &base, head).await?;
+    }
+    Ok(())
+}
+
 /// Ensures a pull request for the move, and says what the task now waits for.
 async fn ask_a_person(task: &Task, site: &Site, branch: &str, is_last: bool) -> Result<Stop> {
-    if !site.refs.branches.contains_key(branch) {
-        site.require_room_for(branch)?;
-        site.push(branch, &move_file(task, site, is_last).await?, None).await??;
+    match site.refs.branches.get(branch) {
+        Some(head) => follow_rewrite(task, site, branch, head).await?,
+        None => {
+            site.require_room_for(branch)?;
+            site.push(branch, &move_file(task, site, is_last).await?, None).await??;
+        }
     }
     let (settings, default) = (&site.settings.pull_request, &site.refs.default_branch);
     let wanted = Wanted {

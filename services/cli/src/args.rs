@@ -137,7 +137,14 @@ pub enum Command {
     Why { task: String },
     /// Start an escalated task's counts again
     Retry {
-        task: String,
+        #[arg(required_unless_present = "all")]
+        task: Option<String>,
+        /// Retry every escalated task, and let stopped repositories go on
+        #[arg(long, conflicts_with = "task")]
+        all: bool,
+        /// With --all: only this repository's
+        #[arg(long, requires = "all", conflicts_with = "task")]
+        repo: Option<String>,
         /// Raise the task's token budget by this much
         #[arg(long, value_name = "N", default_value_t = 0)]
         add_tokens: u64,

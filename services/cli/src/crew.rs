@@ -1,5 +1,6 @@
 //! Puts the workers' handlers to work in this process.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -8,12 +9,42 @@ use hedgerow_cleanup::Cleanup;
 use hedgerow_domain::Role;
 use hedgerow_gardener::Gardener;
 use hedgerow_reviewer::Reviewer;
-use hedgerow_runtime::{Crew, Handler, Pace, Station};
-use hedgerow_store::Scope;
+use hedgerow_runtime::{Crew, Floor, Handler, Health, Pace, Resources, Station};
+use hedgerow_settings::Settings;
+use hedgerow_store::{Scope, WorkerView};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
+
+/// What the settings ask of this machine.
+pub fn resources(app: &App) -> Resources {
+    let (fleet, usual) = (&app.settings.fleet, Settings::default().fleet);
+    let floor = |bytes: u64, usual: u64| Floor { bytes, is_exact: bytes != usual };
+    let disk = floor(fleet.min_free_disk.as_u64(), usual.min_free_disk.as_u64());
+    let home = &app.grounds.environment.home;
+    // A fleet's worker may not have made its data folder yet.
+    let data = home.ancestors().find(|folder| folder.exists()).unwrap_or(home);
+    let data = [data.to_owned(), home.join("repos")].map(|folder| (folder, disk));
+    // These are often small, and hold little.
+    let temporary = [std::env::temp_dir(), PathBuf::from("/var/tmp")]
+        .map(|folder| (folder, Floor { is_exact: false, ..disk }));
+    Resources {
+        folders: [data, temporary].concat(),
+        memory: floor(fleet.min_free_memory.as_u64(), usual.min_free_memory.as_u64()),
+    }
+}
+
+pub fn health(app: &App) -> Arc<Health> {
+    Arc::new(Health::new(resources(app)))
+}
+
+/// A line for each worker that claims no job.
+pub async fn troubles(app: &App) -> Result<Vec<String>> {
+    let workers = app.store().workers().await?.into_iter();
+    let line = |it: WorkerView| Some(format!("{} on {}: {}", it.name, it.host, it.trouble?));
+    Ok(workers.filter_map(line).collect())
+}
 
 /// Runs the roles until `until` returns, and then stops them in good order.
 /// `None`: a signal came first.
@@ -21,6 +52,7 @@ pub async fn work<T>(
     app: &App,
     roles: &[(Role, usize)],
     scope: Scope,
+    health: Arc<Health>,
     until: impl Future<Output = Result<T>>,
 ) -> Result<Option<T>> {
     let station = |&(role, concurrency): &(Role, usize)| {
@@ -38,8 +70,8 @@ pub async fn work<T>(
         poll: app.settings.fleet.poll,
         publishes_at_once: true,
     };
-    let crew =
-        Crew { log: app.log.clone(), stations: roles.iter().map(station).collect(), scope, pace };
+    let stations = roles.iter().map(station).collect();
+    let crew = Crew { log: app.log.clone(), stations, scope, pace, health };
 
     let shutdown = CancellationToken::new();
     let stopped = stop_signal()?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hedgerow_domain::{Author, Findings, Report, Task, WaitCause, plural};
+use hedgerow_domain::{Author, Findings, Report, ReworkSource, Task, WaitCause, plural};
 use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_site::{Result, Site, Snag, findings_of};
 use hedgerow_toolchain::{DetectorError, Finding, still_present, unresolved};
@@ -32,7 +32,8 @@ pub(crate) async fn fix(job: &Assignment, site: &Site) -> Result<Option<Proven>>
 
 /// A conflict with a linter's fix is repaired by making that fix again on the new base.
 fn within_its_power(task: &Task) -> Option<&Findings> {
-    let can_start = task.head.is_none() || (Start::is_merge(task) && task.is_linters_work());
+    let has_new_base = Start::is_merge(task) || Start::answers(task, &ReworkSource::Rewrite);
+    let can_start = task.head.is_none() || (has_new_base && task.is_linters_work());
     task.findings()
         .filter(|findings| findings.fixable && can_start && task.linter_gave_up.is_none())
 }

@@ -1,6 +1,6 @@
 //! The agent writes the change, and mends it while the checks fail.
 
-use hedgerow_domain::{Author, Report, Task};
+use hedgerow_domain::{Author, Report, Task, WaitCause};
 use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_settings::Role;
 use hedgerow_site::{Dialogue, FEEDBACK_FILE, Opening, Result, Site, Snag, findings_of};
@@ -43,7 +43,8 @@ pub(crate) async fn fix(job: &Assignment, site: &Site) -> Result<Proven> {
     // A service that fails to start is reported by the checks.
     draft.checker.bench.serve().await?;
     let mut dialogue = engine.open(site, job, draft.bench(), opening).await?;
-    match code_and_debug(job, &mut draft, &mut dialogue).await {
+    let outcome = code_and_debug(job, &mut draft, &mut dialogue).await;
+    match outcome.map_err(|Snag(stop)| Snag(job.excuse(stop))) {
         Err(Snag(stop)) if stop.wait_cause().is_some() => {
             draft.authored.extend(dialogue.written());
             let saved = Checkpoint::save(site, &mut draft, dialogue.save()).await?;
@@ -56,7 +57,8 @@ pub(crate) async fn fix(job: &Assignment, site: &Site) -> Result<Proven> {
 /// Settles whatever can be settled before a model is paid for anything.
 async fn begin<'a>(job: &'a Assignment, site: &'a Site, task: &Task) -> Result<Draft<'a>> {
     let to_prove = task.findings().filter(|_| task.head.is_none());
-    if to_prove.is_none() && !task.admitted {
+    // A task that waits for setup takes no slot just to try that again.
+    if to_prove.is_none() && !task.admitted && !task.waits_for(WaitCause::Setup) {
         job.report(Report::Resumed).await?;
     }
     let draft = Start::of(site, task, &site.refs.tip).await?.open(job, site).await?;

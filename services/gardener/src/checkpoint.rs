@@ -9,6 +9,7 @@ use hedgerow_site::{Result, SavedDialogue, Site, commit_of, sha_of};
 use serde::{Deserialize, Serialize};
 
 use crate::draft::Draft;
+use crate::replay::applied;
 use crate::start::Start;
 
 #[derive(Serialize, Deserialize)]
@@ -37,13 +38,23 @@ impl Checkpoint {
         Ok(site.store.put_json(&saved).await?)
     }
 
-    /// One that can't be used, as after an upgrade or a rewritten history, only costs its work.
+    /// One that can't be used, as after an upgrade, only costs its work.
     pub(crate) async fn load(site: &Site, task: &Task) -> Result<Option<Self>> {
         let Some(id) = &task.progress.attempt.checkpoint else { return Ok(None) };
-        let Ok(saved) = serde_json::from_slice::<Self>(&site.store.blob(id).await?) else {
+        let Ok(mut saved) = serde_json::from_slice::<Self>(&site.store.blob(id).await?) else {
             return Ok(None);
         };
-        Ok(site.mirror.has(&commit_of(&saved.tip)?).await?.then_some(saved))
+        let tip = &site.refs.tip;
+        if site.mirror.holds(tip, &commit_of(&saved.tip)?).await? {
+            return Ok(Some(saved));
+        }
+        // The default branch was rewritten. A merge's patch holds what was removed from it.
+        saved.tip = sha_of(tip);
+        let fits = match task.head {
+            Some(_) => !Start::is_merge(task),
+            None => applied(site, tip, &site.store.blob(&saved.patch).await?).await?.is_some(),
+        };
+        Ok(fits.then_some(saved))
     }
 
     pub(crate) async fn reopen<'a>(

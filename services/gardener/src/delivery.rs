@@ -4,7 +4,7 @@ use hedgerow_domain::{Author, Change, Note, Phase, Report, Task};
 use hedgerow_formats::{inert_line, inert_plain, one_line, shorten};
 use hedgerow_git::{Commit, PushError};
 use hedgerow_runtime::Assignment;
-use hedgerow_site::{Result, Site, commit_of, task_trailer};
+use hedgerow_site::{Result, Site, commit_of, sha_of, task_trailer};
 use hedgerow_toolchain::CheckReport;
 
 use crate::prompt::gist;
@@ -44,15 +44,32 @@ pub(crate) async fn deliver(job: &Assignment, site: &mut Site, proven: Proven) -
         check_output: site.store.put_json(&checks).await?,
         remarks,
     };
+    let head = change.head.clone();
     job.report(Report::Committed(change)).await?;
+    // The work took a while, and the default branch may have been rewritten meanwhile.
+    site.refresh().await?;
+    if site.has_dropped_base_of(&head).await? {
+        return Ok(());
+    }
     push(job, site, &commit).await
 }
 
-/// Pushes the commit that an earlier attempt recorded. Returns only if there is none to push.
+/// Pushes the commit that an earlier attempt recorded. Returns only if there is none that may be
+/// pushed.
 pub(crate) async fn finish_interrupted(job: &Assignment, site: &mut Site) -> Result<()> {
     let task = job.task()?;
     let Some(change) = &task.progress.committed else { return Ok(()) };
     let commit = commit_of(&change.head.commit)?;
+    if site.has_dropped_base_of(&change.head).await? {
+        let pushed = site.refs.branches.get(&task.branch());
+        return match pushed {
+            // The push had landed, so the whole branch is replayed.
+            Some(now) if site.mirror.holds(now, &commit).await? => {
+                Ok(job.report(Report::Pushed).await?)
+            }
+            _ => Ok(()),
+        };
+    }
     if site.mirror.has(&commit).await? {
         return push(job, site, &commit).await;
     }
@@ -73,17 +90,23 @@ pub(crate) async fn finish_interrupted(job: &Assignment, site: &mut Site) -> Res
 
 async fn push(job: &Assignment, site: &mut Site, commit: &Commit) -> Result<()> {
     job.note("pushing");
-    let branch = job.task()?.branch();
+    let task = job.task()?;
+    let branch = task.branch();
     let expected = match site.refs.branches.get(&branch) {
         Some(now) if site.mirror.is_ancestor(commit, now).await? => {
             return Ok(job.report(Report::Pushed).await?);
         }
-        Some(now) if site.mirror.is_ancestor(now, commit).await? => Some(now.clone()),
-        _ => {
+        Some(now) if Some(&sha_of(now)) == task.commit() => Some(now.clone()),
+        now => {
+            // Also if the branch was only set back: this push would bring back what was removed.
             site.yield_to_people(job).await?;
-            None
+            match now {
+                Some(now) if site.mirror.is_ancestor(now, commit).await? => Some(now.clone()),
+                _ => None,
+            }
         }
     };
+    site.wait_for_lost_file(job).await?;
     match site.push(&branch, commit, expected.as_ref()).await? {
         Ok(()) => Ok(job.report(Report::Pushed).await?),
         Err(PushError::Moved) => {

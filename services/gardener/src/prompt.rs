@@ -122,6 +122,7 @@ pub(crate) async fn feedback(site: &Site, task: &Task) -> Result<String> {
                     (format!("Requested by {name}, a maintainer"), &rework.text)
                 }
                 ReworkSource::Ci => ("CI failed".to_owned(), &rework.text),
+                ReworkSource::Rewrite => ("Rewritten history".to_owned(), &rework.text),
                 ReworkSource::Conflict => ("Conflict".to_owned(), &rework.text),
             },
             _ => continue,

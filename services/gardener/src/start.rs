@@ -24,8 +24,12 @@ pub(crate) struct Start {
 
 impl Start {
     pub(crate) fn is_merge(task: &Task) -> bool {
+        Self::answers(task, &ReworkSource::Conflict)
+    }
+
+    pub(crate) fn answers(task: &Task, source: &ReworkSource) -> bool {
         task.phase == Phase::Revising
-            && matches!(task.feedback(), Some(Note::Rework { rework }) if rework.source == ReworkSource::Conflict)
+            && matches!(task.feedback(), Some(Note::Rework { rework }) if rework.source == *source)
     }
 
     pub(crate) async fn of(site: &Site, task: &Task, tip: &Commit) -> Result<Self> {
@@ -54,8 +58,11 @@ impl Start {
         } else {
             tip.clone()
         };
-        let parents = task.commit().map(commit_of).transpose()?.into_iter().chain([tip.clone()]);
-        Self::new(site, tip, parents.collect(), scratch).await
+        let parents = match task.commit().map(commit_of).transpose()? {
+            Some(head) if site.mirror.is_ancestor(tip, &head).await? => vec![head],
+            head => head.into_iter().chain([tip.clone()]).collect(),
+        };
+        Self::new(site, tip, parents, scratch).await
     }
 
     async fn new(site: &Site, tip: &Commit, parents: Vec<Commit>, scratch: Commit) -> Result<Self> {

@@ -6,19 +6,31 @@ use hedgerow_site::{Result, Site};
 
 use crate::delivery::Proven;
 use crate::start::Start;
-use crate::{by_linter, by_model, delivery};
+use crate::{by_linter, by_model, delivery, replay};
 
 pub(crate) async fn work(job: &Assignment, site: &mut Site) -> Result<()> {
-    delivery::finish_interrupted(job, site).await?;
-    site.yield_to_people(job).await?;
-    let proven = match by_linter::fix(job, site).await? {
-        Some(proven) => proven,
-        None => match clean_merge(job, site).await? {
-            Some(proven) => proven,
-            None => by_model::fix(job, site).await?,
-        },
-    };
-    delivery::deliver(job, site, proven).await
+    // A delivery ends the job, unless the default branch was rewritten under it.
+    loop {
+        delivery::finish_interrupted(job, site).await?;
+        site.yield_to_people(job).await?;
+        site.wait_for_lost_file(job).await?;
+        let proven = make(job, site).await?;
+        delivery::deliver(job, site, proven).await?;
+    }
+}
+
+/// The cheapest way is tried first. Unboxed, these futures overflow a debug build's stack.
+async fn make(job: &Assignment, site: &Site) -> Result<Proven> {
+    if let Some(proven) = Box::pin(by_linter::fix(job, site)).await? {
+        return Ok(proven);
+    }
+    if let Some(proven) = Box::pin(replay::unpushed(job, site)).await? {
+        return Ok(proven);
+    }
+    match Box::pin(clean_merge(job, site)).await? {
+        Some(proven) => Ok(proven),
+        None => Box::pin(by_model::fix(job, site)).await,
+    }
 }
 
 /// A conflict can be gone by the time that its repair begins, and then no model is needed.

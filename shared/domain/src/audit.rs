@@ -57,6 +57,11 @@ pub enum AuditCommand {
         job: JobNumber,
         report: AuditReport,
     },
+    /// The proposal's branch was moved onto a default branch that had been rewritten.
+    Rebase {
+        branch: String,
+        head: Head,
+    },
     /// The proposal was merged or closed. Its tasks that still wait were turned down.
     Settle {
         branch: String,
@@ -114,6 +119,15 @@ impl Audit {
                 vec![AuditEvent::Requested]
             }
             AuditCommand::Request { .. } => vec![],
+            AuditCommand::Rebase { branch, head } => awaits_person
+                .filter(|proposal| proposal.branch == branch)
+                .and_then(|proposal| proposal.opened.clone())
+                .filter(|opened| opened.head != head)
+                .map(|opened| AuditEvent::ProposalOpened {
+                    opened: OpenProposal { head, ..opened },
+                })
+                .into_iter()
+                .collect(),
             AuditCommand::Settle { branch, reason } => awaits_person
                 .filter(|proposal| proposal.branch == branch)
                 .map(|proposal| AuditEvent::ProposalSettled {

@@ -2,8 +2,8 @@
 
 use crate::task::Seat;
 use crate::{
-    AuditEvent, Command, Event, Reading, Repo, RepoCommand, RepoEvent, State, Task, TaskCommand,
-    TaskEvent, TaskId,
+    AuditEvent, Command, Event, Failure, Reading, Repo, RepoCommand, RepoEvent, State, Task,
+    TaskCommand, TaskEvent, TaskId,
 };
 
 pub(crate) fn consequences(
@@ -20,6 +20,7 @@ pub(crate) fn consequences(
         return seat_change(seat_before.unwrap_or(Seat::None), task, events)
             .into_iter()
             .chain(lessons)
+            .chain(streak_change(task, events))
             .collect();
     }
     let each = events.iter().flat_map(|event| match (state, event) {
@@ -42,6 +43,20 @@ fn seat_change(before: Seat, task: &Task, events: &[Event]) -> Option<Command> {
         _ => return None,
     };
     Some(Command::Repo(task.identity.repo.clone(), command))
+}
+
+fn streak_change(task: &Task, events: &[Event]) -> Option<Command> {
+    let events = Vec::from_iter(events.iter().filter_map(|event| match event {
+        Event::Task(event) => Some(&**event),
+        _ => None,
+    }));
+    let command = events.iter().find_map(|event| match event {
+        TaskEvent::Readied => Some(RepoCommand::CountSuccess),
+        TaskEvent::Retried { .. } => Some(RepoCommand::Restart),
+        _ => None,
+    });
+    let command = command.or_else(|| Failure::among(task, &events).map(RepoCommand::CountFailure));
+    Some(Command::Repo(task.identity.repo.clone(), command?))
 }
 
 fn of_repo(repo: &Repo, event: &RepoEvent) -> Option<Command> {

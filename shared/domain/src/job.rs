@@ -55,6 +55,8 @@ pub enum JobKind {
     Propose,
     Work,
     Review,
+    /// Move the branch off commits that the default branch no longer has.
+    Replay,
     /// Make the pull request say what the log says.
     Publish,
     Archive,
@@ -88,6 +90,14 @@ pub enum WaitCause {
     DirtyCheckout,
     /// A person has yet to merge cleanup's own pull request.
     CleanupPull,
+    /// Setup fails on the default branch, as in a registry's outage.
+    Setup,
+    /// The worker's own machine failed the job. Another worker can take it.
+    Machine,
+    /// The default branch lost commits, perhaps by accident, and may get them back.
+    Rewound,
+    /// One cause failed several of the repository's tasks in a row.
+    Stopped,
 }
 
 /// Why an attempt at a job ended without a result.

@@ -13,6 +13,7 @@ mod machine;
 mod notice;
 mod repo;
 mod scene;
+mod streak;
 mod task;
 
 pub use audit::{Audit, AuditCommand, AuditEvent, AuditReport, OpenProposal, Outcome, Proposal};
@@ -26,6 +27,7 @@ pub use machine::{Command, Event, Refusal, State};
 pub use notice::Notice;
 pub use repo::{Claim, Lesson, Repo, RepoCommand, RepoEvent, Trouble};
 pub use scene::{Scene, Speaker};
+pub use streak::{Failure, Streak};
 pub use task::*;
 
 /// "1 turn", "2 turns".

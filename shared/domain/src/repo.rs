@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::task::Seat;
 use crate::{
-    BaselineSummary, BlobId, BuildRecord, Hold, InferredPlan, Job, JobKind, Limits, RepoId, Role,
-    Sha, Task, TaskId, WaitCause,
+    BaselineSummary, BlobId, BuildRecord, Failure, Hold, InferredPlan, Job, JobKind, Limits,
+    RepoId, Role, Sha, Streak, Task, TaskId, WaitCause,
 };
 
 /// Every one goes into each later task's prompt, so the oldest make way.
@@ -23,6 +23,11 @@ pub struct Repo {
     pub lessons: Vec<Lesson>,
     #[serde(default, skip_serializing_if = "BuildRecord::is_empty")]
     pub build: BuildRecord,
+    /// Why no gardener starts on its tasks, until a person retries one or resumes it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<String>,
+    #[serde(default, skip_serializing_if = "Streak::is_empty")]
+    streak: Streak,
     lessons_learnt: u64,
     queue: Vec<(Claim, Option<Hold>)>,
     slots: Vec<Claim>,
@@ -78,6 +83,12 @@ pub enum RepoCommand {
     RecordInferredPlan(InferredPlan),
     RecordBaseline(BaselineSummary),
     RecordFlaky(Vec<String>),
+    /// A task was escalated, for a reason that others may share.
+    CountFailure(Failure),
+    /// A task became ready.
+    CountSuccess,
+    /// A person has retried a task.
+    Restart,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,19 +98,55 @@ pub enum RepoEvent {
     Removed,
     Paused,
     Resumed,
-    Read { default_branch: String, limits: Limits },
-    Troubled { trouble: Trouble },
+    Read {
+        default_branch: String,
+        limits: Limits,
+    },
+    Troubled {
+        trouble: Trouble,
+    },
     Recovered,
-    Enqueued { claim: Claim },
-    Held { task: TaskId, hold: Hold },
-    Admitted { claim: Claim, serial: u64 },
-    Released { task: TaskId },
-    Learnt { lesson: Lesson },
-    Forgot { number: u64 },
-    PlanRead { commit: Sha, plan: BlobId },
-    PlanInferred { inferred: InferredPlan },
-    BaselineTaken { baseline: BaselineSummary },
-    FoundFlaky { tests: Vec<String> },
+    Enqueued {
+        claim: Claim,
+    },
+    Held {
+        task: TaskId,
+        hold: Hold,
+    },
+    Admitted {
+        claim: Claim,
+        serial: u64,
+    },
+    Released {
+        task: TaskId,
+    },
+    Learnt {
+        lesson: Lesson,
+    },
+    Forgot {
+        number: u64,
+    },
+    PlanRead {
+        commit: Sha,
+        plan: BlobId,
+    },
+    PlanInferred {
+        inferred: InferredPlan,
+    },
+    BaselineTaken {
+        baseline: BaselineSummary,
+    },
+    FoundFlaky {
+        tests: Vec<String>,
+    },
+    TaskFailed {
+        failure: Failure,
+    },
+    Stopped {
+        reason: String,
+    },
+    /// Also lifts a stop.
+    StreakEnded,
 }
 
 impl Repo {
@@ -113,6 +160,8 @@ impl Repo {
             trouble: None,
             lessons: Vec::new(),
             build: BuildRecord::default(),
+            stopped: None,
+            streak: Streak::default(),
             lessons_learnt: 0,
             queue: Vec::new(),
             slots: Vec::new(),
@@ -148,7 +197,7 @@ impl Repo {
             RepoCommand::Add if !self.tended => RepoEvent::Added,
             RepoCommand::Remove if self.tended => RepoEvent::Removed,
             RepoCommand::Pause if !self.paused => RepoEvent::Paused,
-            RepoCommand::Resume if self.paused => RepoEvent::Resumed,
+            RepoCommand::Resume if self.paused || self.stopped.is_some() => RepoEvent::Resumed,
             RepoCommand::Read { default_branch, limits }
                 if self.limits != limits
                     || self.default_branch.as_ref() != Some(&default_branch) =>
@@ -191,6 +240,20 @@ impl Repo {
                 tests if tests.is_empty() => return vec![],
                 tests => RepoEvent::FoundFlaky { tests },
             },
+            RepoCommand::CountFailure(failure) if self.stopped.is_none() => {
+                let mut streak = self.streak.clone();
+                streak.add(&failure);
+                let reason = format!(
+                    "Work is stopped until `hedgerow retry --all`, as {}",
+                    streak.describe(&failure)
+                );
+                let stop = streak.is_too_long().then_some(RepoEvent::Stopped { reason });
+                return [RepoEvent::TaskFailed { failure }].into_iter().chain(stop).collect();
+            }
+            RepoCommand::CountSuccess if !self.streak.is_empty() && self.stopped.is_none() => {
+                RepoEvent::StreakEnded
+            }
+            RepoCommand::Restart if !self.streak.is_empty() => RepoEvent::StreakEnded,
             _ => return vec![],
         };
         let mut after = self.clone();
@@ -232,7 +295,9 @@ impl Repo {
             RepoEvent::Added => self.tended = true,
             RepoEvent::Removed => self.tended = false,
             RepoEvent::Paused => self.paused = true,
-            RepoEvent::Resumed => self.paused = false,
+            RepoEvent::Resumed => {
+                (self.paused, self.stopped, self.streak) = (false, None, Streak::default());
+            }
             RepoEvent::Read { default_branch, limits } => {
                 self.default_branch = Some(default_branch);
                 self.limits = limits;
@@ -267,6 +332,9 @@ impl Repo {
             RepoEvent::PlanInferred { inferred } => self.build.inferred = Some(inferred),
             RepoEvent::BaselineTaken { baseline } => self.build.baseline = Some(baseline),
             RepoEvent::FoundFlaky { tests } => self.build.add_flaky(tests),
+            RepoEvent::TaskFailed { failure } => self.streak.add(&failure),
+            RepoEvent::Stopped { reason } => self.stopped = Some(reason),
+            RepoEvent::StreakEnded => (self.stopped, self.streak) = (None, Streak::default()),
         }
     }
 

@@ -37,10 +37,28 @@ impl Identity {
     }
 }
 
+/// Who first wrote a commit that is made again, and when.
+pub(crate) struct Authorship {
+    pub name: String,
+    pub email: String,
+    pub date: String,
+}
+
 impl Mirror {
     /// Stores a commit. No branch moves until it is pushed.
     pub async fn commit(
         &self,
+        tree: &Tree,
+        parents: &[Commit],
+        message: &str,
+        identity: &Identity,
+    ) -> Result<Commit, GitError> {
+        self.commit_for(None, tree, parents, message, identity).await
+    }
+
+    pub(crate) async fn commit_for(
+        &self,
+        author: Option<&Authorship>,
         tree: &Tree,
         parents: &[Commit],
         message: &str,
@@ -51,6 +69,10 @@ impl Mirror {
             None => (self.local().git("commit-tree"), None),
         };
         let mut git = identity.name_on(git);
+        if let Some(Authorship { name, email, date }) = author {
+            git = git.env("GIT_AUTHOR_NAME", name).env("GIT_AUTHOR_EMAIL", email);
+            git = git.env("GIT_AUTHOR_DATE", date);
+        }
         for parent in parents {
             git = git.args(["-p", parent.as_str()]);
         }

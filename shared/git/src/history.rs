@@ -1,6 +1,6 @@
 //! How commits relate: ancestry, merges, and whether a branch's change has landed.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
@@ -36,6 +36,53 @@ impl Mirror {
 
     pub(crate) fn ask_merge_base(&self, one: &Commit, other: &Commit) -> Call {
         self.about_history().git("merge-base").args([one.as_str(), other.as_str()])
+    }
+
+    /// Whether `tip`'s history has this commit, which the mirror may never have seen.
+    pub async fn holds(&self, tip: &Commit, commit: &Commit) -> Result<bool, GitError> {
+        Ok(tip == commit || self.has(commit).await? && self.is_ancestor(commit, tip).await?)
+    }
+
+    /// The last commit in `head`'s history that adds, changes or removes `path`. With `since`, that
+    /// commit's own history does not count.
+    pub async fn last_change_to(
+        &self,
+        path: &Path,
+        head: &Commit,
+        since: Option<&Commit>,
+    ) -> Result<Option<Commit>, GitError> {
+        let list = self.about_history().git("rev-list -1 --full-history --simplify-merges");
+        let list = list.arg(head.as_str()).args(since.map(|since| format!("^{since}")));
+        let printed = list.arg("--").arg(path).run().await?;
+        (!printed.is_empty()).then(|| ids::parse(&printed)).transpose()
+    }
+
+    /// The commits of `branch` that were merged into `head`, newest first, as far as the merges'
+    /// subjects name it in git's or a forge's words. The history of `tip` is not searched.
+    pub async fn merged_from(
+        &self,
+        branch: &str,
+        head: &Commit,
+        tip: &Commit,
+    ) -> Result<Vec<Commit>, GitError> {
+        let list = "rev-list --merges --topo-order --no-commit-header --format=%P%x09%s";
+        let printed = self.about_history().git(list).arg(format!("{tip}..{head}")).run().await?;
+        let printed = String::from_utf8_lossy(&printed);
+        let merged = printed.lines().filter_map(|line| {
+            let (parents, subject) = line.split_once('\t')?;
+            let name = match subject.split('\'').collect::<Vec<_>>()[..] {
+                ["Merge branch ", name, ..] => name,
+                ["Merge remote-tracking branch ", name, ..] => name.split_once('/')?.1,
+                _ => return None,
+            };
+            parents.split(' ').nth(1).filter(|_| name == branch)
+        });
+        merged.map(str::parse).collect()
+    }
+
+    pub async fn first_parent(&self, commit: &Commit) -> Result<Option<Commit>, GitError> {
+        let ask = self.about_history().git("rev-parse --quiet --verify").arg(format!("{commit}^"));
+        ask.ask().await?.map(|printed| ids::parse(&printed)).transpose()
     }
 
     /// Whether a commit that `head` adds to `tip` has exactly this line in its message.

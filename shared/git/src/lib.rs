@@ -25,6 +25,7 @@ mod memo;
 mod mirror;
 mod push;
 mod remote;
+mod replay;
 mod submodules;
 mod sweep;
 #[cfg(test)]
@@ -44,4 +45,5 @@ pub use history::Merge;
 pub use ids::{Commit, ObjectId, Tree};
 pub use mirror::Mirror;
 pub use remote::{Credentials, Remote};
+pub use replay::{Replayed, ReplayedCommit};
 pub use workspace::Workspace;

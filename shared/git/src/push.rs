@@ -1,4 +1,4 @@
-//! Moves a remote's branch forward, by compare-and-swap.
+//! Moves a remote's branch, by compare-and-swap.
 
 use hedgerow_sandbox::Output;
 
@@ -17,17 +17,38 @@ impl Mirror {
         commit: &Commit,
         expected: Option<&Commit>,
     ) -> Result<(), PushError> {
-        let name = format!("refs/heads/{branch}");
-        if !self.is_ref_name(&name).await? {
-            return Err(GitError::Invalid(format!("{branch:?} cannot be a branch's name")).into());
-        }
         if let Some(expected) = expected
             && !self.is_ancestor(expected, commit).await?
         {
             let message = format!("pushing {commit} to {branch} would drop the commit {expected}");
             return Err(GitError::Invalid(message).into());
         }
+        self.swap(remote, branch, commit, expected).await
+    }
 
+    /// Puts `commit` in place of `expected`, whose commits the branch then loses. A branch that is
+    /// anywhere else is left alone.
+    pub async fn replace(
+        &self,
+        remote: &Remote,
+        branch: &str,
+        commit: &Commit,
+        expected: &Commit,
+    ) -> Result<(), PushError> {
+        self.swap(remote, branch, commit, Some(expected)).await
+    }
+
+    async fn swap(
+        &self,
+        remote: &Remote,
+        branch: &str,
+        commit: &Commit,
+        expected: Option<&Commit>,
+    ) -> Result<(), PushError> {
+        let name = format!("refs/heads/{branch}");
+        if !self.is_ref_name(&name).await? {
+            return Err(GitError::Invalid(format!("{branch:?} cannot be a branch's name")).into());
+        }
         let output = self.send(remote, &name, commit, expected).await?;
         if output.success() {
             self.hold_pushed(&name, commit).await;
@@ -51,6 +72,14 @@ impl Mirror {
         let message = format!("{rejection}\n{}", remote.message(&output));
         match remote.local_path() {
             Some(repository) if rejection.contains("branch is currently checked out") => {
+                if let Some(expected) = expected
+                    && !self.is_ancestor(expected, commit).await?
+                {
+                    let cause = format!(
+                        "is on {branch}, which has to be replaced: switch to another branch"
+                    );
+                    return Err(PushError::Dirty { checkout: repository, cause });
+                }
                 // The refused push has delivered the objects.
                 fast_forward::run(self, &repository, &name, commit, expected).await
             }

@@ -1,31 +1,35 @@
 //! A claimed job, as its handler sees it.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use hedgerow_domain::{
-    AuditCommand, AuditReport, Command, Job, JobKind, Refusal, RepoId, Report, Role, Sighting,
-    State, Stream, Task, TaskCommand,
+    AuditCommand, AuditReport, Command, Job, JobKind, Refusal, RepoId, Report, Review, Role,
+    Setback, Sighting, State, Stream, Task, TaskCommand, WaitCause,
 };
 use hedgerow_store::{Lease, Request, Store, StoreError};
 use tokio::sync::watch;
 
-use crate::{Log, Stop};
+use crate::health::names_full_disk;
+use crate::{Health, Log, Stop};
 
 pub struct Assignment {
     pub(crate) log: Log,
     pub(crate) lease: Lease,
     pub(crate) job: Job,
     repo: RepoId,
+    pub(crate) health: Arc<Health>,
+    began: Instant,
     /// The stream as of this job's latest append.
     pub(crate) state: watch::Sender<State>,
     pub(crate) activity: watch::Sender<String>,
 }
 
 impl Assignment {
-    pub(crate) fn new(log: Log, lease: Lease, state: State) -> Option<Self> {
+    pub(crate) fn new(log: Log, lease: Lease, state: State, health: Arc<Health>) -> Option<Self> {
         let (job, repo) = (state.job()?, state.repo()?.clone());
         let (state, activity) = (watch::Sender::new(state), watch::Sender::default());
-        Some(Self { log, lease, job, repo, state, activity })
+        Some(Self { log, lease, job, repo, health, began: Instant::now(), state, activity })
     }
 
     pub fn kind(&self) -> JobKind {
@@ -76,8 +80,44 @@ impl Assignment {
     }
 
     pub async fn report(&self, report: Report) -> Result<(), Stop> {
+        // A full disk is not held against the task, and no model is paid to work on one.
+        match &report {
+            Report::ChecksFailed { summary, .. }
+            | Report::Unchanged { summary }
+            | Report::LinterGaveUp { reason: summary }
+            | Report::Obsolete { reason: summary }
+            | Report::Judged(Review { passed: false, model: None, summary, .. }) => {
+                self.require_disk(summary)?;
+            }
+            Report::TurnStarted { .. } => self.require_disk("")?,
+            _ => {}
+        }
         let command = TaskCommand::Report { job: self.job.number, report };
         self.execute([Command::task(&self.task()?.id, command)]).await
+    }
+
+    /// Hands the job back if the disk is full, or was and a failed command `printed` that.
+    pub fn require_disk(&self, printed: &str) -> Result<(), Stop> {
+        self.health.disk_fault(self.began, printed).map_or(Ok(()), |what| {
+            Err(Stop::wait(WaitCause::Machine, format!("A worker handed it back, as {what}")))
+        })
+    }
+
+    /// Turns a failure that a full disk caused into a wait, which counts for nothing.
+    pub fn excuse(&self, stop: Stop) -> Stop {
+        let Stop::Setback { setback, .. } = &stop else { return stop };
+        let excused = match setback {
+            // These are hedgerow's own words, or git's. A quota shows in no other way.
+            Setback::Crashed { reason } if names_full_disk(reason) => {
+                let said = || Stop::wait(WaitCause::Machine, format!("A disk is full. {reason}"));
+                Some(self.require_disk(reason).err().unwrap_or_else(said))
+            }
+            Setback::Crashed { reason }
+            | Setback::TimedOut { reason }
+            | Setback::NeedsPerson { reason } => self.require_disk(reason).err(),
+            Setback::HandedBack { .. } | Setback::Waiting { .. } => None,
+        };
+        excused.unwrap_or(stop)
     }
 
     pub async fn saw(&self, sighting: Sighting) -> Result<(), Stop> {

@@ -1,17 +1,18 @@
 //! One attempt at a claimed job: run the handler beside its heartbeat, then settle the lease.
 
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use hedgerow_domain::{Command, Job, JobKind, Setback};
+use hedgerow_domain::{Command, Failure, Job, JobKind, Setback, WaitCause};
 use hedgerow_store::{Claimed, Heartbeat, Rest, StoreError};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::stop::as_kept;
-use crate::{Assignment, Handler, Log, Pace, Stop, rest, suspects};
+use crate::{Assignment, Handler, Health, Log, Pace, Stop, rest, suspects};
 
 /// A pause or a cancellation is noticed by the next heartbeat.
 const SLOWEST_HEARTBEAT: Duration = Duration::from_secs(1);
@@ -28,6 +29,7 @@ pub(crate) async fn attempt(
     claimed: Claimed,
     handler: &dyn Handler,
     pace: Pace,
+    health: &Arc<Health>,
     shutdown: &CancellationToken,
 ) -> Result<Option<Job>, StoreError> {
     let Claimed { lease, taken_from, state } = claimed;
@@ -42,7 +44,7 @@ pub(crate) async fn attempt(
         (Some(task), _) => task.name().to_owned(),
         (None, repo) => repo.map(ToString::to_string).unwrap_or_default(),
     };
-    let Some(job) = Assignment::new(log.clone(), lease.clone(), state) else {
+    let Some(job) = Assignment::new(log.clone(), lease.clone(), state, Arc::clone(health)) else {
         return log.store().stand_down(&lease).await.map(|()| None);
     };
     let span = tracing::info_span!(
@@ -62,7 +64,10 @@ pub(crate) async fn attempt(
         };
         match outcome {
             Ok(Turn::PutOff) => log.store().release(&lease, Rest::Retry, APART_FOR).await?,
-            _ => settle(&job, outcome.map(drop), pace.poll).await?,
+            _ => {
+                let settled = settle(&job, outcome.map(drop), pace.poll).await;
+                settled.inspect_err(|_| health.note_unreleased(lease.stream.clone()))?;
+            }
         }
         Ok(job.state.borrow().job().filter(|next| *next != job.job))
     }
@@ -84,11 +89,14 @@ async fn run(
         // It only feeds a metric.
         let _ = job.store().count_takeover(job.role()).await;
     }
+    let was_given_up = job.health.take_unreleased(job.stream());
     if let Some(worker) = taken_from.filter(|_| job.kind() != JobKind::Sync) {
-        let reason = format!("The worker {worker} stopped answering.");
-        tracing::warn!("taking over. {reason}");
-        job.execute(Command::setback(job.stream(), job.job.number, Setback::Crashed { reason }))
-            .await?;
+        let setback = match was_given_up {
+            true => Setback::HandedBack { reason: "The log could not be written.".to_owned() },
+            false => Setback::Crashed { reason: format!("The worker {worker} stopped answering.") },
+        };
+        tracing::warn!("taking over. {}", setback.reason());
+        job.execute(Command::setback(job.stream(), job.job.number, setback)).await?;
     }
     let Some(_admission) = suspects::admit(job) else { return Ok(Turn::PutOff) };
     let outcome = AssertUnwindSafe(handler.run(job)).catch_unwind().await.unwrap_or_else(|panic| {
@@ -96,7 +104,22 @@ async fn run(
         let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
         Err(Stop::crash(format!("hedgerow itself failed, which is a bug: {text}")))
     });
-    outcome.map(|()| Turn::Taken)
+    outcome.map(|()| Turn::Taken).map_err(|stop| count_crash(job, job.excuse(stop)))
+}
+
+/// A crash that has met several of this worker's tasks in a row is counted against the worker.
+fn count_crash(job: &Assignment, stop: Stop) -> Stop {
+    let (Stop::Setback { setback: Setback::Crashed { reason }, .. }, Ok(task)) =
+        (&stop, job.task())
+    else {
+        return stop;
+    };
+    let reason = job.store().redactor().redact(reason);
+    if !job.health.count_crash(job.role(), &Failure::new(task.name(), &reason)) {
+        return stop;
+    }
+    let reason = format!("A worker handed it back, as one cause fails all its tasks. {reason}");
+    Stop::wait(WaitCause::Machine, reason)
 }
 
 /// Returns only when the work must stop.
@@ -134,6 +157,9 @@ async fn settle(
 ) -> Result<(), StoreError> {
     let (store, lease) = (job.store(), &job.lease);
     if !job.is_current() {
+        if matches!(outcome, Ok(()) | Err(Stop::Finished)) {
+            job.health.count_success(job.role());
+        }
         // Until it is published, the task is still reported as it was.
         if let Ok(task) = job.task()
             && task.unpublished.is_none()

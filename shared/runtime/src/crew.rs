@@ -1,7 +1,7 @@
 //! The workers of one process, from their start to their end.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use hedgerow_domain::Role;
@@ -13,9 +13,10 @@ use uuid::Uuid;
 
 use crate::dispatcher::dispatch;
 use crate::worker::Worker;
-use crate::{Handler, Log};
+use crate::{Handler, Health, Log, Trouble};
 
 const CHECK_OUT_PATIENCE: Duration = Duration::from_secs(1);
+const MEASURE_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Pace {
@@ -39,6 +40,7 @@ pub struct Crew {
     pub stations: Vec<Station>,
     pub scope: Scope,
     pub pace: Pace,
+    pub health: Arc<Health>,
 }
 
 impl Crew {
@@ -57,6 +59,7 @@ impl Crew {
             biased;
             _ = join_all(workers.map(Worker::run)) => {}
             () = dispatch(&self.log, &roles, &self.scope) => {}
+            () = self.keep_logging_trouble(&roles) => {}
             () = self.keep_checking_in(&roll) => {}
         }
         jobs.close();
@@ -67,12 +70,35 @@ impl Crew {
 
     async fn keep_checking_in(&self, roll: &[(String, &Station)]) {
         let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        let troubles = || Vec::from_iter(roll.iter().map(|(_, it)| self.health.trouble(it.role)));
         loop {
-            for (name, Station { role, concurrency, .. }) in roll {
+            let (told, at) = (troubles(), Instant::now());
+            for ((name, Station { role, concurrency, .. }), trouble) in roll.iter().zip(&told) {
+                let (store, trouble) = (self.log.store(), trouble.as_ref().map(Trouble::to_string));
                 // The dispatcher speaks of an outage.
-                let _ = self.log.store().check_in(name, *role, &host, *concurrency).await;
+                let _ = store.check_in(name, *role, &host, *concurrency, trouble.as_deref()).await;
             }
-            sleep(ROLL_CALL).await;
+            while at.elapsed() < ROLL_CALL && troubles() == told {
+                sleep(MEASURE_EVERY).await;
+            }
+        }
+    }
+
+    /// Apart from the check-in, which a full disk can hold up.
+    async fn keep_logging_trouble(&self, roles: &[Role]) {
+        let mut said = Vec::new();
+        loop {
+            let mut troubles =
+                Vec::from_iter(roles.iter().filter_map(|role| self.health.trouble(*role)));
+            troubles.dedup();
+            for trouble in troubles.iter().filter(|trouble| !said.contains(*trouble)) {
+                tracing::warn!("{trouble}");
+            }
+            if troubles.is_empty() && !said.is_empty() {
+                tracing::info!("claiming jobs again");
+            }
+            said = troubles;
+            sleep(MEASURE_EVERY).await;
         }
     }
 }

@@ -5,7 +5,10 @@ mod assignment;
 mod attempt;
 mod crew;
 mod dispatcher;
+mod health;
 mod log;
+mod memory;
+mod resources;
 mod rest;
 mod stop;
 mod suspects;
@@ -14,7 +17,9 @@ mod worker;
 pub use assignment::Assignment;
 use async_trait::async_trait;
 pub use crew::{Crew, Pace, Station};
+pub use health::{Health, Trouble};
 pub use log::Log;
+pub use resources::{Floor, Resources};
 pub use stop::Stop;
 
 #[async_trait]

@@ -24,7 +24,7 @@ pub(crate) fn after(
         Setback::Crashed { .. } => (Rest::Retry, SECOND),
         Setback::NeedsPerson { .. } => (Rest::Poll, poll),
         Setback::Waiting { cause, .. } => match cause {
-            WaitCause::Outage => {
+            WaitCause::Outage | WaitCause::Machine => {
                 let asked = retry_after.unwrap_or_default().min(24 * HOUR);
                 (Rest::Outage, growing(SECOND, 5 * MINUTE).max(asked))
             }
@@ -36,11 +36,13 @@ pub(crate) fn after(
             WaitCause::Access | WaitCause::BaseFailing => {
                 (Rest::Poll, growing(15 * MINUTE, 6 * HOUR))
             }
-            WaitCause::DayBudget => (Rest::Poll, growing(poll, 15 * MINUTE)),
+            WaitCause::DayBudget | WaitCause::Setup => (Rest::Poll, growing(poll, 15 * MINUTE)),
             WaitCause::Settings if waited.is_some() => (Rest::Poll, growing(poll, HOUR)),
             WaitCause::Settings
             | WaitCause::NoModel
             | WaitCause::DirtyCheckout
+            | WaitCause::Rewound
+            | WaitCause::Stopped
             | WaitCause::CleanupPull => (Rest::Poll, poll),
         },
     }

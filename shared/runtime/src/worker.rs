@@ -13,11 +13,12 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::attempt::attempt;
-use crate::{Crew, Log, Pace, Station};
+use crate::{Crew, Health, Log, Pace, Station};
 
 /// A worker that stays full this long leaves the queue, so that it sits on nobody's notice.
 const FULL_FOR: Duration = Duration::from_millis(250);
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
+const TROUBLE_PAUSE: Duration = Duration::from_millis(500);
 
 pub(crate) struct Worker<'a> {
     shift: Arc<Shift>,
@@ -42,6 +43,7 @@ impl<'a> Worker<'a> {
             station: station.clone(),
             name: name.to_owned(),
             pace: crew.pace,
+            health: Arc::clone(&crew.health),
             shutdown: shutdown.clone(),
         };
         Self {
@@ -80,6 +82,11 @@ impl<'a> Worker<'a> {
             self.subscription = None;
             drop(self.slots.acquire().await);
         }
+        while self.is_in_trouble() {
+            // Other workers then get the notices.
+            self.subscription = None;
+            sleep(TROUBLE_PAUSE).await;
+        }
         let (role, free) = (self.claimant.role, self.slots.available_permits());
         let subscription = match &mut self.subscription {
             Some(subscription) => subscription,
@@ -90,11 +97,17 @@ impl<'a> Worker<'a> {
         Ok(subscription.next(most).await?.len())
     }
 
+    fn is_in_trouble(&self) -> bool {
+        self.shift.health.trouble(self.claimant.role).is_some()
+    }
+
     async fn claim(&mut self, most: usize) {
         self.claimant.takes_audits = self.audit_slots.available_permits() > 0;
-        match self.shift.log.store().claim(&mut self.claimant, most).await {
-            Ok(jobs) => jobs.into_iter().for_each(|claimed| self.start(claimed)),
-            Err(error) => tracing::warn!("cannot claim a job: {error}"),
+        if !self.is_in_trouble() {
+            match self.shift.log.store().claim(&mut self.claimant, most).await {
+                Ok(jobs) => jobs.into_iter().for_each(|claimed| self.start(claimed)),
+                Err(error) => tracing::warn!("cannot claim a job: {error}"),
+            }
         }
         // Whatever is left unclaimed is announced again.
         if let Some(subscription) = &mut self.subscription {
@@ -122,19 +135,21 @@ struct Shift {
     station: Station,
     name: String,
     pace: Pace,
+    health: Arc<Health>,
     shutdown: CancellationToken,
 }
 
 impl Shift {
     async fn work(&self, claimed: Claimed) -> Result<(), StoreError> {
-        let Self { log, station, name, pace, shutdown } = self;
+        let Self { log, station, name, pace, health, shutdown } = self;
         let scope = Scope::Stream(claimed.lease.stream.clone());
-        let next = attempt(log.clone(), claimed, &*station.handler, *pace, shutdown).await?;
+        let next =
+            attempt(log.clone(), claimed, &*station.handler, *pace, health, shutdown).await?;
         // A result is published at once. In the queue it would wait behind hours of other work.
         if pace.publishes_at_once && next.is_some_and(|next| next.kind == JobKind::Publish) {
             let mut claimant = Claimant::new(name, station.role, scope, pace.lease);
             if let Some(claimed) = log.store().claim(&mut claimant, 1).await?.pop() {
-                attempt(log.clone(), claimed, &*station.handler, *pace, shutdown).await?;
+                attempt(log.clone(), claimed, &*station.handler, *pace, health, shutdown).await?;
             }
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! Compares a task's branch, as the log knows it, with the remote.
 
-use hedgerow_domain::{Head, Sha, Sighting, Task, WaitCause};
+use hedgerow_domain::{Head, JobKind, Sha, Sighting, Task, WaitCause};
 use hedgerow_forge::{Fate, Watched};
 use hedgerow_formats::inert_line;
 use hedgerow_git::Commit;
@@ -73,6 +73,12 @@ impl Site {
     pub async fn sighting(&self, task: &Task) -> Result<Option<Sighting>> {
         let branch = task.branch();
         if let Some(head) = &task.head {
+            // A forge knows a merge from this. Plain git would take it for one.
+            let is_hosted = task.pull.as_ref().is_some_and(|pull| pull.url.is_some());
+            if !is_hosted && self.is_emptied(&branch, head).await? {
+                let reason = format!("A force-push removed all the work from {branch}.");
+                return Ok(Some(Sighting::Closed { reason }));
+            }
             match self.fate_of(&branch, task.pull.as_ref().map(|pull| pull.number), head).await? {
                 Fate::Merged => return Ok(Some(Sighting::Merged)),
                 Fate::Closed { reason } => return Ok(Some(Sighting::Closed { reason })),
@@ -86,13 +92,39 @@ impl Site {
             Some(now)
                 if task.head.is_some() || !self.mirror.is_ancestor(now, &self.refs.tip).await? =>
             {
-                Ok(Some(Sighting::HeadMoved(self.head_of(now).await?)))
+                Ok(Some(Sighting::HeadMoved(self.pushed_head(task, now).await?)))
             }
-            _ => Ok(None),
+            _ => Ok(self.is_newly_rewritten(task).await?.then_some(Sighting::BaseRewritten)),
         }
     }
 
-    /// Ends the job if its branch has been pushed to, merged or closed.
+    /// Whether the branch was set back to a commit of the default branch that has none of its change.
+    async fn is_emptied(&self, branch: &str, head: &Head) -> Result<bool> {
+        let (mirror, base) = (&self.mirror, commit_of(&head.base)?);
+        let now = self.refs.branches.get(branch).filter(|now| sha_of(now) != head.commit);
+        let Some(now) = now else { return Ok(false) };
+        if !mirror.holds(&self.refs.tip, now).await? || !mirror.holds(&self.refs.tip, &base).await?
+        {
+            return Ok(false);
+        }
+        let (before, own) = (mirror.tree_of(&base).await?, self.content_of(head).await?);
+        let own = mirror.changed_paths(&before, &mirror.tree_of(&own).await?).await?;
+        let kept = mirror.changed_paths(&before, &mirror.tree_of(now).await?).await?;
+        Ok(mirror.is_ancestor(now, &base).await? || own.iter().all(|path| !kept.contains(path)))
+    }
+
+    async fn is_newly_rewritten(&self, task: &Task) -> Result<bool> {
+        let Some(head) = task.head.as_ref().filter(|_| task.rewrite.is_none()) else {
+            return Ok(false);
+        };
+        // Such a job waits for the file by itself, and so keeps what was paid for.
+        let is_at_work =
+            task.job().is_some_and(|it| matches!(it.kind, JobKind::Work | JobKind::Review));
+        Ok(self.has_dropped_base_of(head).await?
+            && !(is_at_work && self.has_lost_file_of(task).await?))
+    }
+
+    /// Ends the job if its branch has been pushed to, merged or closed, or has lost its base.
     pub async fn yield_to_people(&self, job: &Assignment) -> Result<()> {
         match self.sighting(&job.task()?).await? {
             Some(sighting) => Ok(job.saw(sighting).await?),

@@ -1,5 +1,6 @@
 //! Checks a commit as CI would: on a clean checkout of it, beside the default branch's results.
 
+mod base_setup;
 mod baseline;
 mod follow_up;
 mod inference;
@@ -72,8 +73,10 @@ impl Checker<'_> {
         checks.collect()
     }
 
-    /// Lays out a workspace for an agent or a detector. Returns the first setup that failed.
+    /// Lays out a workspace for an agent or a detector. Returns the first setup that failed,
+    /// unless a task has to wait for it.
     pub async fn open(&mut self, layout: &Layout) -> Result<Option<CheckResult>> {
+        Box::pin(self.require_base_setup(&layout.content)).await?;
         let mut units = self.units();
         // A setup that has just failed is tried again only where there is nothing else.
         let has_failed =
@@ -87,7 +90,18 @@ impl Checker<'_> {
         if self.purpose == Purpose::PersonsTask {
             units.retain(|index| *index < self.planned.plan.units.len());
         }
-        let failure = self.bench.open(layout, &units).await?;
+        let mut failure = self.bench.open(layout, &units).await?;
+        if let Some(failed) = &failure {
+            self.require_disk(failed)?;
+            // The settings' own commands have no baseline that would have shown it.
+            let settings = &self.bench.site.settings;
+            if (settings.checks.is_some() || settings.setup.is_some())
+                && let Some(index) = units.first()
+                && Box::pin(self.blame_base_setup(*index)).await?
+            {
+                failure = Box::pin(self.bench.open(layout, &units)).await?;
+            }
+        }
         let written = self.bench.project.write_run_checks(&self.checks());
         written.map_err(|error| disk_error(self.bench.workspace.dir(), &error))?;
         Ok(failure)
@@ -120,6 +134,7 @@ impl Checker<'_> {
             let results = match self.run_unit(commit, index, Some(&base), watch).await? {
                 UnitOutcome::Ran(results) => results,
                 UnitOutcome::CouldNotRun(failure) => {
+                    Box::pin(self.blame_base_setup(index)).await?;
                     report.results.push(*failure);
                     return Ok(report);
                 }

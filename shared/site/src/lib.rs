@@ -11,6 +11,7 @@ mod meter;
 mod overseer;
 mod plan;
 mod publish;
+mod rewrites;
 mod site;
 mod snag;
 

@@ -1,6 +1,6 @@
 //! A task's commits, each with its checks and the verdict on it.
 
-use hedgerow_domain::{BlobId, Change, Head, Review, Rework, TaskEvent};
+use hedgerow_domain::{BlobId, Change, Head, Replay, Review, Rework, TaskEvent};
 use serde::Serialize;
 
 use crate::moment::Moment;
@@ -45,7 +45,8 @@ pub fn rounds(moment: &Moment) -> Vec<Round> {
                 let round = uncommitted(&mut rounds, &next);
                 (round.head, round.change) = (Some(change.head.clone()), Some(change.clone()));
             }
-            TaskEvent::HeadMoved { head } => {
+            TaskEvent::HeadMoved { head }
+            | TaskEvent::ReplayMade { replay: Replay { head, .. } } => {
                 uncommitted(&mut rounds, &next).head = Some(head.clone());
             }
             TaskEvent::Reviewed { review } => {

@@ -99,6 +99,14 @@ pub fn of(event: &Event) -> String {
         Event::HeadMoved { head } => {
             format!("Someone else pushed {} {}", head.commit.short(), blob(&head.patch))
         }
+        Event::BaseRewritten => "The default branch no longer has the branch's base.".to_owned(),
+        Event::BaseRestored => "The default branch has the branch's base again.".to_owned(),
+        Event::ReplayMade { replay } => format!(
+            "Made the branch again on the rewritten history, as {} {}",
+            replay.head.commit.short(),
+            blob(&replay.head.patch)
+        ),
+        Event::Replayed { commit } => format!("Replaced the branch with {}.", commit.short()),
         Event::Heard { by, .. } => format!("Heard from {by} on the pull request."),
         Event::Merged => "Merged.".to_owned(),
         Event::Archived { commit: Some(commit) } => {

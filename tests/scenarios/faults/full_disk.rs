@@ -11,7 +11,7 @@ use super::*;
 const IN_NAMESPACE: &str = "HEDGEROW_TEST_IN_NAMESPACE";
 
 /// Runs the calling test again, where it may mount. Returns whether this is that run.
-fn may_mount() -> bool {
+pub(super) fn may_mount() -> bool {
     if std::env::var_os(IN_NAMESPACE).is_some() {
         return true;
     }
@@ -26,22 +26,26 @@ fn may_mount() -> bool {
     false
 }
 
-struct SmallDisk(TempDir);
+pub(super) struct SmallDisk(pub TempDir);
 
 impl SmallDisk {
-    fn mount() -> Self {
+    pub fn mount() -> Self {
+        Self::with("size=48m")
+    }
+
+    pub fn with(options: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let mut mount = Command::new("mount");
-        mount.args(["-t", "tmpfs", "-o", "size=48m", "small"]).arg(folder.path());
+        mount.args(["-t", "tmpfs", "-o", options, "small"]).arg(folder.path());
         assert!(mount.status().unwrap().success());
         Self(folder)
     }
 
-    fn filler(&self) -> PathBuf {
+    pub fn filler(&self) -> PathBuf {
         self.0.path().join("filler")
     }
 
-    fn fill(&self) {
+    pub fn fill(&self) {
         let mut filler = std::fs::File::create(self.filler()).unwrap();
         let plenty = &mut std::io::Read::take(std::io::repeat(1), 64 << 20);
         let error = std::io::copy(plenty, &mut filler).unwrap_err();

@@ -7,10 +7,11 @@ use async_trait::async_trait;
 use hedgerow_auditor::reread;
 use hedgerow_domain::{
     AuditCommand, Command, FleetCommand, Refusal, RepoCommand, RepoId, Status, Stream, Task,
-    TaskCommand,
+    TaskCommand, TaskId, WaitCause,
 };
 use hedgerow_server::{Decision, Desk};
-use hedgerow_store::{Request, TaskFilter};
+use hedgerow_site::Site;
+use hedgerow_store::{Request, StoreError, TaskFilter};
 
 use crate::app::App;
 use crate::logging::tell;
@@ -58,6 +59,9 @@ impl Decider<'_> {
             true => format!("Paused {what}. Work under way stops within five seconds."),
             false => format!("Resumed {what}."),
         };
+        if let Some(repo) = repo.filter(|_| !paused) {
+            self.restart(repo).await?;
+        }
         if !paused && repo.is_some() && store.fleet().await?.paused {
             message += " Everything is still paused, until `hedgerow resume`.";
         }
@@ -65,37 +69,90 @@ impl Decider<'_> {
             for still in store.halted_repos().await?.iter().filter(|repo| repo.paused) {
                 message += &format!("\n{} has a pause of its own, which stays.", still.id);
             }
+            for stopped in store.repos().await?.iter().filter(|repo| repo.stopped.is_some()) {
+                self.restart(&stopped.id).await?;
+            }
         }
         Ok(message)
     }
 
     pub async fn retry(&self, task: &Task, add_tokens: u64) -> Result<String> {
-        let (app, message) = (self.app, format!("{} will be tried again.", task.name()));
-        if task.status() == Status::Waiting && add_tokens == 0 {
+        let (app, repo) = (self.app, &task.identity.repo);
+        if task.status() != Status::Waiting || add_tokens > 0 || task.awaits_confirmation() {
+            refuse_if_replaced(app, task).await?;
+            self.retry_with(self.read_again(repo).await?.as_ref(), task, add_tokens).await?;
+        } else {
             app.log.nudge(&Stream::Task(task.id.clone())).await?;
-            return Ok(message);
         }
-        refuse_if_replaced(app, task).await?;
-        let mut commands = Vec::new();
-        // What the person has just mended must count, and no auditor may have looked since.
-        match app.grounds.open(&task.identity.repo, app.store()).await {
-            Ok(site) => {
-                let (default_branch, limits) = (site.refs.default_branch.clone(), site.limits());
-                // In a fleet the auditor's settings rule, and this process's may be others.
-                if !app.log.bus().is_shared() {
-                    let read = RepoCommand::Read { default_branch, limits };
-                    self.record([Command::Repo(site.repo.clone(), read)]).await?;
-                }
-                commands.extend(reread(&site, task).await?);
-            }
+        self.restart(repo).await?;
+        Ok(format!("{} will be tried again.", task.name()))
+    }
+
+    /// For each escalated task, its id or why it cannot be retried.
+    pub async fn retry_all(
+        &self,
+        repo: &RepoId,
+        add_tokens: u64,
+    ) -> Result<Vec<std::result::Result<TaskId, Refusal>>> {
+        let mut tasks = self.tasks_of(repo).await?;
+        tasks.retain(|task| task.status() == Status::Escalated);
+        let site = if tasks.is_empty() { None } else { self.read_again(repo).await? };
+        let mut outcomes = Vec::new();
+        for task in tasks {
+            outcomes.push(match self.retry_with(site.as_ref(), &task, add_tokens).await {
+                Ok(()) => Ok(task.id),
+                Err(error) => match error.downcast_ref() {
+                    Some(StoreError::Refused(refusal)) => Err(refusal.clone()),
+                    _ => return Err(error),
+                },
+            });
+        }
+        self.restart(repo).await?;
+        Ok(outcomes)
+    }
+
+    /// What the person has just mended must count, and no auditor may have looked since.
+    async fn read_again(&self, repo: &RepoId) -> Result<Option<Site>> {
+        let site = match self.app.grounds.open(repo, self.app.store()).await {
+            Ok(site) => site,
             Err(snag) => {
                 tell(format!("Going by the task and settings as they were last read. {snag}"));
+                return Ok(None);
+            }
+        };
+        // In a fleet the auditor's settings rule, and this process's may be others.
+        if !self.app.log.bus().is_shared() {
+            let (default_branch, limits) = (site.refs.default_branch.clone(), site.limits());
+            let read = RepoCommand::Read { default_branch, limits };
+            self.record([Command::Repo(repo.clone(), read)]).await?;
+        }
+        Ok(Some(site))
+    }
+
+    async fn retry_with(&self, site: Option<&Site>, task: &Task, add_tokens: u64) -> Result<()> {
+        let mut commands = Vec::new();
+        if let Some(site) = site {
+            commands.extend(reread(site, task).await?);
+        }
+        let limits = self.app.store().repo(&task.identity.repo).await?.limits;
+        commands.push(Command::task(&task.id, TaskCommand::Retry { limits, add_tokens }));
+        self.record(commands).await.map(drop)
+    }
+
+    /// Lifts a stop, and wakes the tasks that waited for that.
+    async fn restart(&self, repo: &RepoId) -> Result<()> {
+        self.record([Command::Repo(repo.clone(), RepoCommand::Restart)]).await?;
+        for task in self.tasks_of(repo).await? {
+            if task.waits_for(WaitCause::Stopped) {
+                self.app.log.nudge(&Stream::Task(task.id)).await?;
             }
         }
-        let limits = app.store().repo(&task.identity.repo).await?.limits;
-        commands.push(Command::task(&task.id, TaskCommand::Retry { limits, add_tokens }));
-        self.record(commands).await?;
-        Ok(message)
+        Ok(())
+    }
+
+    async fn tasks_of(&self, repo: &RepoId) -> Result<Vec<Task>> {
+        let filter = TaskFilter { repo: Some(repo), ..TaskFilter::default() };
+        Ok(self.app.store().tasks(filter).await?.into_iter().flatten().collect())
     }
 
     pub async fn cancel(&self, task: &Task) -> Result<String> {

@@ -1,9 +1,10 @@
 //! A person's decisions: `pause`, `resume`, `retry` and `cancel`.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use hedgerow_domain::{Role, Stream, Task};
+use hedgerow_domain::{RepoId, Role, Stream, Task, plural};
 use hedgerow_forge::Address;
 use hedgerow_store::Scope;
 use serde_json::json;
@@ -11,6 +12,7 @@ use serde_json::json;
 use super::decider::Decider;
 use crate::app::{App, person};
 use crate::exit::usage;
+use crate::logging::tell;
 use crate::show::view::TaskView;
 use crate::show::{advice, confirm};
 use crate::{crew, lookup};
@@ -18,7 +20,7 @@ use crate::{crew, lookup};
 /// How long `cancel` stays to close the pull request itself.
 const CLOSING_PATIENCE: Duration = Duration::from_secs(60);
 
-pub async fn pause(app: &App, repo: Option<String>, paused: bool) -> Result<()> {
+async fn named_repo(app: &App, repo: Option<String>) -> Result<Option<RepoId>> {
     let repo = match repo {
         Some(text) => Some(app.known_repo(&text).await?),
         None => None,
@@ -32,6 +34,11 @@ pub async fn pause(app: &App, repo: Option<String>, paused: bool) -> Result<()> 
             "{repo} is not known here; `hedgerow repo list` shows those that are"
         )));
     }
+    Ok(repo)
+}
+
+pub async fn pause(app: &App, repo: Option<String>, paused: bool) -> Result<()> {
+    let repo = named_repo(app, repo).await?;
     let message = Decider { app, by: &person() }.pause(repo.as_ref(), paused).await?;
     confirm(app, &json!({ "repo": repo, "paused": paused }), message)
 }
@@ -46,6 +53,29 @@ pub async fn retry(app: &App, text: &str, add_tokens: u64) -> Result<()> {
         );
     }
     report(app, &task, message).await
+}
+
+pub async fn retry_all(app: &App, repo: Option<String>, add_tokens: u64) -> Result<()> {
+    let repos = match named_repo(app, repo).await? {
+        Some(repo) => vec![repo],
+        None => app.store().repos().await?.into_iter().map(|repo| repo.id).collect(),
+    };
+    let (mut retried, mut next) = (Vec::new(), String::new());
+    for repo in &repos {
+        let outcomes = Decider { app, by: &person() }.retry_all(repo, add_tokens).await?;
+        if !app.log.bus().is_shared() && outcomes.iter().any(|outcome| outcome.is_ok()) {
+            let run = advice::run_command(repo, app.grounds.operator.arguments());
+            next += &format!("\nUnless hedgerow is running already: {run}");
+        }
+        for outcome in outcomes {
+            match outcome {
+                Ok(id) => retried.push(TaskView::brief(&app.store().task(&id).await?)),
+                Err(refusal) => tell(format!("warning: {refusal}")),
+            }
+        }
+    }
+    let message = format!("{} will be tried again.{next}", plural(retried.len(), "task"));
+    confirm(app, &retried, message)
 }
 
 pub async fn cancel(app: &App, text: &str) -> Result<()> {
@@ -68,7 +98,8 @@ pub async fn cancel(app: &App, text: &str) -> Result<()> {
         };
         let in_time =
             async { tokio::time::timeout(CLOSING_PATIENCE, closed).await.unwrap_or(Ok(())) };
-        crew::work(app, &[(Role::Reviewer, 1)], scope.clone(), in_time).await?;
+        // Closing takes next to no room, and may be how a person makes some.
+        crew::work(app, &[(Role::Reviewer, 1)], scope.clone(), Arc::default(), in_time).await?;
     }
     let pull_request = match (&task.head, app.store().jobs(&scope).await?.is_empty()) {
         (None, _) => String::new(),

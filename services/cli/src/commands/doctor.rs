@@ -18,6 +18,7 @@ use serde::Serialize;
 
 use super::checks::offer;
 use crate::app::App;
+use crate::crew;
 use crate::logging::{redact, tell};
 use crate::show::{print, print_json};
 
@@ -100,6 +101,7 @@ async fn examine(chart: &mut Chart, app: &App, repo: Option<String>) -> Result<(
         }),
     )?;
     chart.note("broker", broker(app).await)?;
+    chart.note("machine", machine(app).await)?;
     let mut site = None;
     if let Some(repo) = repo {
         let opened =
@@ -144,6 +146,16 @@ async fn broker(app: &App) -> Result<(Health, String)> {
     }
     app.log.bus().depth(Worker::Cleanup).await.context("check HEDGEROW_AMQP_URL")?;
     fine("RabbitMQ")
+}
+
+async fn machine(app: &App) -> Result<(Health, String)> {
+    if let Some(shortage) = crew::resources(app).shortage() {
+        return Ok((Health::Failed, format!("a worker here would claim no job: {shortage}")));
+    }
+    Ok(match crew::troubles(app).await?.join("\n") {
+        troubles if troubles.is_empty() => (Health::Ok, "enough free disk and memory".to_owned()),
+        troubles => (Health::Warning, troubles),
+    })
 }
 
 async fn forge(site: &Site) -> Result<(Health, String)> {

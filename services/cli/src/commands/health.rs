@@ -12,5 +12,10 @@ pub async fn health(app: &App) -> Result<()> {
     let worker = app.store().workers().await?.into_iter().find(|worker| worker.host == host);
     let worker = worker.with_context(|| format!("no worker on {host} has checked in lately"))?;
     app.log.bus().depth(worker.role).await?;
-    confirm(app, &json!(worker), format!("{} is at work.", worker.name))
+    // A restart would make no room, so this is not a failure.
+    let message = match &worker.trouble {
+        Some(trouble) => format!("{} is running. {trouble}", worker.name),
+        None => format!("{} is at work.", worker.name),
+    };
+    confirm(app, &json!(worker), message)
 }

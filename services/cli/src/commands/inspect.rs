@@ -4,7 +4,8 @@ use std::num::NonZeroU64;
 
 use anyhow::Result;
 use console::style;
-use hedgerow_domain::RepoId;
+use hedgerow_domain::{RepoId, Role};
+use hedgerow_formats::plain;
 use hedgerow_store::TaskFilter;
 use hedgerow_store::board::BoardFilter;
 use hedgerow_views::paging::{self, PAGE_SIZE};
@@ -13,9 +14,9 @@ use serde_json::json;
 use crate::app::App;
 use crate::args::Paging;
 use crate::logging::tell;
-use crate::lookup;
 use crate::show::view::TaskView;
 use crate::show::{advice, print, print_json, tasks};
+use crate::{crew, lookup};
 
 pub async fn views(app: &App, repo: Option<&RepoId>) -> Result<Vec<TaskView>> {
     let pauses = advice::Pauses::read(app.store()).await?;
@@ -28,6 +29,11 @@ pub async fn status(app: &App, repo: Option<String>, paging: Paging) -> Result<(
         Some(text) => Some(app.known_repo(&text).await?),
         None => None,
     };
+    let mut troubles = crew::troubles(app).await?;
+    if troubles.is_empty() && !app.log.bus().is_shared() {
+        troubles.extend(crew::health(app).trouble(Role::Gardener).map(|it| it.to_string()));
+    }
+    troubles.iter().for_each(|trouble| tell(format!("warning: {}", plain(trouble))));
     let Paging { state, limit, page } = paging;
     if state.is_empty() && limit.or(page).is_none() {
         let views = views(app, repo.as_ref()).await?;

@@ -71,7 +71,12 @@ async fn with_log(app: &Arc<App>, command: Command) -> Result<ExitCode> {
         Command::Repo(command) => repo::repo(app, command).await?,
         Command::Pause { repo } => decisions::pause(app, repo, true).await?,
         Command::Resume { repo } => decisions::pause(app, repo, false).await?,
-        Command::Retry { task, add_tokens } => decisions::retry(app, &task, add_tokens).await?,
+        Command::Retry { task: Some(task), add_tokens, .. } => {
+            decisions::retry(app, &task, add_tokens).await?
+        }
+        Command::Retry { task: None, repo, add_tokens, .. } => {
+            decisions::retry_all(app, repo, add_tokens).await?
+        }
         Command::Cancel { task } => decisions::cancel(app, &task).await?,
         Command::Status { repo, paging } => inspect::status(app, repo, paging).await?,
         Command::Show { task } => inspect::show(app, &task).await?,

@@ -53,8 +53,11 @@ async fn list(app: &App) -> Result<()> {
     for repo in app.store().repos().await?.into_iter().filter(|repo| repo.tended) {
         let audit = app.store().audit(&repo.id).await?;
         let failed_detector = audit.outcome.and_then(|outcome| outcome.failures.into_iter().next());
-        let trouble =
-            repo.trouble.map(|trouble| trouble.reason).or(audit.trouble).or(failed_detector);
+        let trouble = repo
+            .stopped
+            .or(repo.trouble.map(|trouble| trouble.reason))
+            .or(audit.trouble)
+            .or(failed_detector);
         let paused = repo.paused || all_paused;
         if !app.json {
             let branch = repo.default_branch.as_deref().unwrap_or("not read yet");

@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use hedgerow_domain::{
     AuditCommand, Command, RepoCommand, RepoId, Role, Status, Stream, WaitCause,
 };
+use hedgerow_runtime::{Health, Trouble};
 use hedgerow_site::sandbox_for;
 use hedgerow_store::{JobView, Rest, Scope, StoreError};
 
@@ -22,7 +24,19 @@ use crate::show::{advice, print, print_json, tasks};
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 pub async fn run(app: &App, repo: &RepoId, watch: bool, concurrency: usize) -> Result<ExitCode> {
-    let store = app.store();
+    let (store, health) = (app.store(), crew::health(app));
+    // Even the first fetch needs room.
+    let mut shortage = health.trouble(Role::Auditor);
+    if let Some(trouble) = &shortage {
+        if !watch {
+            bail!("{trouble}");
+        }
+        tell(trouble.to_string());
+    }
+    while shortage.is_some() {
+        tokio::time::sleep(10 * LOOK_EVERY).await;
+        shortage = health.trouble(Role::Auditor);
+    }
     let was_read_before = store.repo(repo).await?.default_branch.is_some();
     let outage_wait = match app.grounds.open(repo, store).await {
         Ok(site) => sandbox_for(&site.settings).map(|_| site.settings.fleet.outage_wait)?,
@@ -43,9 +57,11 @@ pub async fn run(app: &App, repo: &RepoId, watch: bool, concurrency: usize) -> R
     let mut vigil = Vigil {
         app,
         scope: scope.clone(),
+        health: Arc::clone(&health),
         outage_wait,
         stays_up: watch,
         outages: HashMap::new(),
+        troubles: Vec::new(),
         live: Live::start(store, repo).await?,
     };
     let until_still = async {
@@ -74,10 +90,12 @@ pub async fn run(app: &App, repo: &RepoId, watch: bool, concurrency: usize) -> R
         (Role::Reviewer, concurrency),
         (Role::Cleanup, 1),
     ];
-    let finished = crew::work(app, &roles, scope, until_still).await?.is_some();
+    let finished =
+        crew::work(app, &roles, scope, Arc::clone(&health), until_still).await?.is_some();
+    let troubles = std::mem::take(&mut vigil.troubles);
     drop(vigil);
 
-    let status = report(app, repo).await?;
+    let status = report(app, repo, &troubles).await?;
     Ok(match (finished, watch) {
         (true, _) => status,
         (false, true) => ExitCode::SUCCESS,
@@ -91,6 +109,9 @@ pub async fn run(app: &App, repo: &RepoId, watch: bool, concurrency: usize) -> R
 struct Vigil<'a> {
     app: &'a App,
     scope: Scope,
+    health: Arc<Health>,
+    /// What kept this process from claiming the jobs that were due at the last look.
+    troubles: Vec<Trouble>,
     outage_wait: Duration,
     stays_up: bool,
     /// When this run first found each job held up by an outage.
@@ -119,6 +140,7 @@ impl Vigil<'_> {
         let jobs = self.app.store().jobs(&self.scope).await?;
         self.live.update(&jobs).await?;
         let mut moving = false;
+        self.troubles.clear();
         for job in jobs.iter().filter(|job| counts(job)) {
             moving |= self.can_move(job).await?;
         }
@@ -126,6 +148,16 @@ impl Vigil<'_> {
     }
 
     async fn can_move(&mut self, job: &JobView) -> Result<bool> {
+        let is_left = job.holder.is_none() && !job.paused && job.rest != Some(Rest::Poll);
+        if let Some(trouble) = self.health.trouble(job.role).filter(|_| is_left) {
+            let since = self.outages.entry(job.stream.clone()).or_insert_with(Instant::now);
+            let may_pass =
+                matches!(trouble, Trouble::Shortage(_)) && since.elapsed() < self.outage_wait;
+            if !self.troubles.contains(&trouble) {
+                self.troubles.push(trouble);
+            }
+            return Ok(may_pass);
+        }
         Ok(match job.rest {
             _ if job.paused => job.holder.is_some() && !job.due_in.is_zero(),
             Some(Rest::Poll) => false,
@@ -146,9 +178,10 @@ impl Vigil<'_> {
     }
 }
 
-async fn report(app: &App, repo: &RepoId) -> Result<ExitCode> {
+async fn report(app: &App, repo: &RepoId, troubles: &[Trouble]) -> Result<ExitCode> {
     let views = views(app, Some(repo)).await?;
-    let next = advice::after_run(app.store(), repo, app.grounds.operator.arguments()).await?;
+    let mut next = advice::after_run(app.store(), repo, app.grounds.operator.arguments()).await?;
+    next.extend(troubles.iter().map(|trouble| format!("\n{trouble}")));
     if app.json {
         print_json(&views)?;
         next.iter().for_each(tell);
@@ -159,7 +192,7 @@ async fn report(app: &App, repo: &RepoId) -> Result<ExitCode> {
     let needs_attention = [Status::Escalated, Status::Waiting, Status::Invalid];
     Ok(if views.iter().any(|view| needs_attention.contains(&view.state)) {
         ExitCode::from(NEEDS_ATTENTION)
-    } else if app.store().repo(repo).await?.trouble.is_some() {
+    } else if !troubles.is_empty() || app.store().repo(repo).await?.trouble.is_some() {
         ExitCode::FAILURE
     } else {
         ExitCode::SUCCESS

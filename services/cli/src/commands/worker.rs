@@ -17,5 +17,7 @@ pub async fn worker(app: &App, role: Role, concurrency: usize) -> Result<()> {
     }
     tracing::info!("the {role} is at work, with room for {concurrency} at once");
     let roles = [(role, concurrency)];
-    crew::work::<()>(app, &roles, Scope::Everything, std::future::pending()).await.map(drop)
+    crew::work::<()>(app, &roles, Scope::Everything, crew::health(app), std::future::pending())
+        .await
+        .map(drop)
 }

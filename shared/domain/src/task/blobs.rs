@@ -31,6 +31,10 @@ impl TaskEvent {
                 [("pull request", &pull.body)].into_iter().chain(comments).collect()
             }
             Self::HeadMoved { head } => vec![("diff", &head.patch)],
+            Self::ReplayMade { replay } => {
+                let redo = replay.redo.iter().map(|rework| ("request", &rework.text));
+                redo.chain([("diff", &replay.head.patch)]).collect()
+            }
             Self::Waited { checkpoint, .. } => {
                 checkpoint.iter().map(|saved| ("checkpoint", saved)).collect()
             }
@@ -48,6 +52,9 @@ impl TaskEvent {
             | Self::SentBack
             | Self::Published { pull: None }
             | Self::FoundOpen
+            | Self::BaseRewritten
+            | Self::BaseRestored
+            | Self::Replayed { .. }
             | Self::Heard { .. }
             | Self::Merged
             | Self::Archived { .. }
@@ -76,7 +83,7 @@ impl Task {
         let notes = self.notes.iter().filter_map(|note| match note {
             Note::Review { review, .. } => Some(&review.text),
             Note::Rework { rework } => Some(&rework.text),
-            Note::Escalation { .. } | Note::Ending { .. } => None,
+            Note::Escalation { .. } | Note::Ending { .. } | Note::Replayed { .. } => None,
         });
         let pull = self.pull.iter().flat_map(|pull| pull.comments.iter().chain([&pull.body]));
         let text = self.brief.iter().map(|brief| &brief.text);

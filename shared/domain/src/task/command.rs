@@ -1,6 +1,8 @@
 //! What can be asked of a task, or told to it.
 
-use super::{ActionReview, Brief, Change, Head, Hold, Identity, Pull, Reading, Review, Rework};
+use super::{
+    ActionReview, Brief, Change, Head, Hold, Identity, Pull, Reading, Replay, Review, Rework,
+};
 use crate::{BlobId, JobNumber, Limits, Setback, Sha, Spend};
 
 #[derive(Clone, Debug)]
@@ -79,7 +81,11 @@ pub enum Report {
     },
     /// Recorded before the push, so that a takeover knows the commit as its own.
     Committed(Change),
+    /// Likewise.
+    ReplayMade(Replay),
     Pushed,
+    /// The default branch has the branch's base again.
+    BaseRestored,
     Unchanged {
         summary: String,
     },
@@ -98,6 +104,8 @@ pub enum Report {
 #[derive(Clone, Debug)]
 pub enum Sighting {
     HeadMoved(Head),
+    /// The head's base is no longer part of the default branch.
+    BaseRewritten,
     Merged,
     Closed {
         reason: String,

@@ -4,7 +4,7 @@ use super::{
     Ending, Phase, Reading, Status, Task, TaskCommand as Command, TaskEvent as Event, reports,
     sightings,
 };
-use crate::{Limits, Refusal};
+use crate::{Limits, Refusal, WaitCause};
 
 pub(super) type Decision = Result<Vec<Event>, Refusal>;
 
@@ -70,13 +70,13 @@ fn reread(task: &Task, reading: Reading) -> Vec<Event> {
         Reading::Invalid(_) => None,
     };
     let reread = changed.then_some(Event::Reread { reading });
+    let takes_edits =
+        task.escalation.is_some() || !task.admitted || task.waits_for(WaitCause::Setup);
     match task.phase {
         Phase::Proposed => [Event::Queued].into_iter().chain(reread).collect(),
         Phase::Invalid { .. } | Phase::Queued { .. } => reread.into_iter().collect(),
         Phase::Merged | Phase::Done | Phase::Ended { .. } => vec![],
-        _ if changed && text.is_some() && (task.escalation.is_some() || !task.admitted) => {
-            reread.into_iter().collect()
-        }
+        _ if changed && text.is_some() && takes_edits => reread.into_iter().collect(),
         _ => {
             let new = text.filter(|text| Some(text) != task.latest_text());
             new.map(|text| Event::EditSetAside { text }).into_iter().collect()
@@ -100,7 +100,7 @@ pub(super) fn retry(task: &Task, limits: Limits, add_tokens: u64) -> Decision {
     let name = task.name();
     let never_pushed = task.head.is_none() && task.brief.is_some();
     let revivable = never_pushed && task.status() == Status::Cancelled;
-    if task.escalation.is_none() && !revivable {
+    if task.escalation.is_none() && !revivable && !task.awaits_confirmation() {
         return Err(Refusal::Denied(match task.status() {
             Status::Closed | Status::Cancelled => format!(
                 "{name} was turned down, and is not opened again. \

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ActionReview, Change, Ending, Head, Hold, Identity, Pull, Reading, Review, Rework};
+use super::{
+    ActionReview, Change, Ending, Head, Hold, Identity, Pull, Reading, Replay, Review, Rework,
+};
 use crate::{BlobId, Limits, Sha, Spend, WaitCause};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,6 +88,15 @@ pub enum TaskEvent {
     HeadMoved {
         head: Head,
     },
+    BaseRewritten,
+    BaseRestored,
+    ReplayMade {
+        replay: Replay,
+    },
+    /// The branch was replaced by the replay that was made last.
+    Replayed {
+        commit: Sha,
+    },
     Heard {
         id: String,
         by: String,
@@ -140,6 +151,7 @@ impl TaskEvent {
                 | Self::LinterGaveUp { .. }
                 | Self::ChecksFailed { .. }
                 | Self::Committed { .. }
+                | Self::ReplayMade { .. }
                 | Self::VerdictUnclear
                 | Self::Heard { .. }
                 | Self::Waited { .. }

@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::{
-    ActionReview, Attempt, Ending, Head, Identity, Loops, Note, Phase, Progress, Reading,
-    ReworkSource, Status, Task, TaskEvent as Event, Unpublished, Wait,
+    ActionReview, Attempt, Ending, Head, Identity, Loops, Note, Phase, Progress, Reading, Replay,
+    Replayed, ReworkSource, Rewrite, Status, Task, TaskEvent as Event, Unpublished, Wait,
 };
 use crate::{Limits, Role, Spend, TaskId, WaitCause};
 
 const MOST_LESSONS: usize = 3;
+const MOST_FORMER_BASES: usize = 5;
 
 pub(crate) fn evolve(task: Option<Task>, event: &Event, at: Timestamp) -> Option<Task> {
     match (task, event.clone()) {
@@ -58,6 +59,9 @@ impl Task {
             unpublished: None,
             heard: BTreeSet::new(),
             lessons: Vec::new(),
+            rewrite: None,
+            former_bases: Vec::new(),
+            replayed: None,
         };
         task.read(reading);
         if task.findings().is_some_and(|findings| findings.needs_approval) {
@@ -99,7 +103,7 @@ impl Task {
             Event::Pushed { .. } => {
                 self.changes.extend(self.progress.committed.take());
                 self.head = self.changes.last().map(|change| change.head.clone());
-                self.phase = Phase::Reviewing;
+                (self.phase, self.replayed) = (Phase::Reviewing, None);
                 self.publish(Role::Gardener, Some(before));
             }
             Event::StepUnchanged { .. } => self.phase = Phase::Reviewing,
@@ -109,6 +113,7 @@ impl Task {
                 if !review.passed {
                     self.phase = Phase::Revising;
                 }
+                self.replayed = self.replayed.map(|_| Replayed { was_ready: false });
                 let (step, retries) = (self.step, self.loops.retries);
                 self.notes.push(Note::Review { review, round: self.rounds() + 1, step, retries });
                 self.publish(Role::Reviewer, Some(before));
@@ -128,6 +133,20 @@ impl Task {
             }
             Event::FoundOpen => self.publish(Role::Reviewer, None),
             Event::HeadMoved { head } => self.move_head(head),
+            Event::BaseRewritten => {
+                self.rewrite = Some(Rewrite::Seen);
+                self.publish(Role::Reviewer, None);
+            }
+            Event::BaseRestored => {
+                self.rewrite = None;
+                self.publish(Role::Reviewer, Some(before));
+            }
+            Event::ReplayMade { replay } => self.progress.replay = Some(replay),
+            Event::Replayed { .. } => {
+                if let Some(replay) = self.progress.replay.take() {
+                    self.take_replay(replay);
+                }
+            }
             Event::Heard { id, .. } => drop(self.heard.insert(id)),
             Event::Merged => self.finish(Phase::Merged),
             Event::Archived { .. } => self.finish(Phase::Done),
@@ -145,9 +164,19 @@ impl Task {
                 self.wait = Some(Wait { cause, reason, since });
                 let attempt = &mut self.progress.attempt;
                 attempt.checkpoint = checkpoint.or(attempt.checkpoint.take());
-                // These can last for weeks, and must not keep other tasks from starting.
-                if matches!(cause, WaitCause::NoModel | WaitCause::BaseFailing) {
-                    self.admitted &= self.head.is_some();
+                let has_saved_work =
+                    attempt.checkpoint.is_some() || self.progress.committed.is_some();
+                match cause {
+                    // These can last for weeks, and must not keep other tasks from starting.
+                    WaitCause::NoModel | WaitCause::BaseFailing => {
+                        self.admitted &= self.head.is_some();
+                    }
+                    // So can these, but a task that queues again starts again.
+                    WaitCause::Setup | WaitCause::Rewound => {
+                        self.admitted &= self.head.is_some() || has_saved_work;
+                    }
+                    WaitCause::Machine if !has_saved_work => *attempt = Attempt::default(),
+                    _ => {}
                 }
             }
             Event::Resumed => self.wait = None,
@@ -166,6 +195,7 @@ impl Task {
             }
             Event::Retried { limits, add_tokens } => {
                 (self.escalation, self.limits, self.loops) = (None, limits, Loops::default());
+                self.rewrite = self.rewrite.map(|_| Rewrite::Confirmed);
                 self.added_tokens = self.added_tokens.saturating_add(add_tokens);
                 if self.is_open() || (self.wants_closing() && self.head.is_some()) {
                     self.publish(Role::Reviewer, None);
@@ -215,7 +245,7 @@ impl Task {
             Some(Note::Rework { rework }) => match rework.source {
                 ReworkSource::Person { .. } => &mut self.loops.change_requests,
                 ReworkSource::Ci => &mut self.loops.ci_repairs,
-                ReworkSource::Conflict => &mut self.loops.conflict_repairs,
+                ReworkSource::Conflict | ReworkSource::Rewrite => &mut self.loops.conflict_repairs,
             },
             _ => &mut self.loops.retries,
         }
@@ -229,12 +259,41 @@ impl Task {
         } else if self.phase != Phase::Working {
             self.phase = Phase::Reviewing;
         }
-        (self.head, self.escalation) = (Some(head), None);
+        if self.rewrite.take().is_some() {
+            self.remember_base();
+        }
+        (self.head, self.escalation, self.replayed) = (Some(head), None, None);
         self.publish(Role::Reviewer, None);
     }
 
+    fn take_replay(&mut self, Replay { head, commits, redo, .. }: Replay) {
+        let was_ready = self.phase == Phase::Ready || self.replayed.is_some_and(|it| it.was_ready);
+        self.replayed = Some(Replayed { was_ready: was_ready && redo.is_none() });
+        if self.phase == Phase::Ready {
+            self.phase = Phase::Reviewing;
+        }
+        for change in &mut self.changes {
+            if let Some((_, new)) = commits.iter().find(|(old, _)| *old == change.head.commit) {
+                change.head.commit = new.clone();
+            }
+        }
+        // Otherwise the request to make the rest again says what happened.
+        if let Some(from) = self.commit().filter(|_| redo.is_none()).cloned() {
+            self.notes.push(Note::Replayed { from, to: head.commit.clone() });
+        }
+        self.remember_base();
+        (self.head, self.rewrite) = (Some(head), None);
+        self.publish(Role::Gardener, None);
+    }
+
+    fn remember_base(&mut self) {
+        let base = self.head.as_ref().map(|head| head.base.clone());
+        self.former_bases.extend(base.filter(|base| !self.former_bases.contains(base)));
+        self.former_bases.drain(..self.former_bases.len().saturating_sub(MOST_FORMER_BASES));
+    }
+
     fn finish(&mut self, phase: Phase) {
-        self.phase = phase;
+        (self.phase, self.rewrite) = (phase, None);
         (self.admitted, self.escalation, self.unpublished) = (false, None, None);
     }
 
@@ -245,5 +304,6 @@ impl Task {
         }
         self.admitted &= self.head.is_some();
         self.escalation = Some(reason);
+        self.rewrite = self.rewrite.map(|_| Rewrite::GivenUp);
     }
 }

@@ -141,9 +141,36 @@ pub struct Rework {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum ReworkSource {
-    Person { name: String },
+    Person {
+        name: String,
+    },
     Ci,
     Conflict,
+    /// A part of the change did not apply to a default branch that was rewritten.
+    Rewrite,
+}
+
+/// The branch holds commits that the default branch once had, and has no longer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rewrite {
+    Seen,
+    /// By a person's retry: it was no accident.
+    Confirmed,
+    /// The branch could not be replaced.
+    GivenUp,
+}
+
+/// A branch's own commits, made again on the default branch as it now is.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Replay {
+    pub head: Head,
+    /// The gardener's commits, each with the one that replaces it.
+    pub commits: Vec<(Sha, Sha)>,
+    /// What did not apply, and has to be made again.
+    pub redo: Option<Rework>,
+    /// Says which of people's commits did not apply.
+    pub lost: Option<String>,
 }
 
 /// A turn in the task's story that gets a comment on its pull request.
@@ -154,6 +181,7 @@ pub enum Note {
     Rework { rework: Rework },
     Escalation { reason: String },
     Ending { reason: String },
+    Replayed { from: Sha, to: Sha },
 }
 
 /// The pull request as it was last published.

@@ -20,6 +20,7 @@ pub use event::TaskEvent;
 pub(crate) use evolve::evolve;
 pub use facts::*;
 use jiff::Timestamp;
+pub(crate) use reports::OWN_REASONS;
 use serde::{Deserialize, Serialize};
 pub use status::{LABELS, Status};
 
@@ -67,6 +68,22 @@ pub struct Task {
     pub heard: BTreeSet<String>,
     /// Blocked actions with what was done instead. The repository learns them if this is merged.
     pub lessons: Vec<String>,
+
+    /// Lies over the phase and the escalation, until the branch is replaced or its base is back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rewrite: Option<Rewrite>,
+    /// The bases that the branch was moved off. A push from an old clone can bring one back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub former_bases: Vec<Sha>,
+    /// Set while the head is a replay, on which the gardener has run no check.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replayed: Option<Replayed>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Replayed {
+    /// The whole change applied, and had passed its last review.
+    pub was_ready: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -108,6 +125,8 @@ pub struct Progress {
     pub(crate) timeouts: u32,
     pub crashes: u32,
     pub committed: Option<Change>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Replay>,
 }
 
 /// What is lost with the worker that was doing it, and so is counted afresh by the next.
@@ -200,9 +219,32 @@ impl Task {
         }
     }
 
-    /// The gardener's record of the head commit. There is none if someone else pushed it.
+    /// The gardener's record of the head commit. There is none if someone else pushed it, or if
+    /// it is a replay.
     pub fn head_change(&self) -> Option<&Change> {
-        self.changes.last().filter(|change| Some(&change.head.commit) == self.commit())
+        self.changes.last().filter(|_| self.ends_with_own_change() && self.replayed.is_none())
+    }
+
+    fn ends_with_own_change(&self) -> bool {
+        self.changes.last().is_some_and(|change| Some(&change.head.commit) == self.commit())
+    }
+
+    /// The review that passed this very change before it was replayed. No model reads it again.
+    pub fn earlier_pass(&self) -> Option<&Review> {
+        self.replayed.filter(|replayed| replayed.was_ready)?;
+        self.notes.iter().rev().find_map(|note| match note {
+            Note::Review { review, .. } => Some(review),
+            _ => None,
+        })
+    }
+
+    pub fn waits_for(&self, cause: WaitCause) -> bool {
+        self.wait.as_ref().is_some_and(|wait| wait.cause == cause)
+    }
+
+    /// Whether a retry would end a wait to see if the default branch gets its commits back.
+    pub fn awaits_confirmation(&self) -> bool {
+        self.rewrite == Some(Rewrite::Seen) && self.waits_for(WaitCause::Rewound)
     }
 
     /// The latest review or rework: what a revision answers.
@@ -226,13 +268,16 @@ impl Task {
 
     /// Whether every commit on the branch is a linter's own fix.
     pub fn is_linters_work(&self) -> bool {
-        self.head_change().is_some()
+        self.ends_with_own_change()
             && self.changes.iter().all(|change| change.author == Author::Linter)
     }
 
     pub fn job(&self) -> Option<Job> {
         let (kind, role) = match (&self.unpublished, &self.escalation, &self.phase) {
             (Some(unpublished), ..) => (JobKind::Publish, unpublished.role),
+            _ if matches!(self.rewrite, Some(Rewrite::Seen | Rewrite::Confirmed)) => {
+                (JobKind::Replay, Role::Gardener)
+            }
             (_, Some(_), _) => return None,
             (.., Phase::Working | Phase::Revising) => (JobKind::Work, Role::Gardener),
             (.., Phase::Reviewing) => (JobKind::Review, Role::Reviewer),

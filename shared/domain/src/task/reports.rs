@@ -2,14 +2,24 @@
 
 use super::decide::Decision;
 use super::{Change, Ending, Note, Phase, Report, Review, Task, TaskEvent as Event};
-use crate::JobKind::{self, Archive, Publish, Review as Judge, Work};
+use crate::JobKind::{self, Archive, Publish, Replay, Review as Judge, Work};
 use crate::{Refusal, Setback, Spend, dollars, plural};
+
+const NOTHING_TO_REVIEW: &str = "The gardener finished with nothing to review";
+const GOES_BACK: &str = "The revision only goes back to what";
+const OUT_OF_TOKENS: &str = "The token budget is spent";
+const OUT_OF_DOLLARS: &str = "The next call would pass budget.task_usd";
+const OUT_OF_TURNS: &str = "The model did not finish within";
+
+/// How the reasons begin that say nothing about any other task.
+pub(crate) const OWN_REASONS: [&str; 5] =
+    [NOTHING_TO_REVIEW, GOES_BACK, OUT_OF_TOKENS, OUT_OF_DOLLARS, OUT_OF_TURNS];
 
 pub(super) fn decide(task: &Task, job: JobKind, report: Report) -> Decision {
     let (limits, progress) = (&task.limits, &task.progress);
     Ok(match (job, report) {
         (_, Report::Setback(setback)) => set_back(task, job, setback),
-        (Work, Report::Obsolete { reason }) => {
+        (Work | Replay, Report::Obsolete { reason }) => {
             vec![Event::Ended { ending: Ending::Obsolete, reason }]
         }
         // It gave its slot back while it waited, and may do nothing until it has one again.
@@ -47,9 +57,9 @@ pub(super) fn decide(task: &Task, job: JobKind, report: Report) -> Decision {
             or_escalate(Event::ChecksFailed { summary, output }, exit)
         }
         (Work, Report::Committed(change)) => vec![match rejected_in(task, &change) {
-            Some(round) => Event::Escalated {
-                reason: format!("The revision only goes back to what review {round} rejected."),
-            },
+            Some(round) => {
+                Event::Escalated { reason: format!("{GOES_BACK} review {round} rejected.") }
+            }
             None => Event::Committed { change },
         }],
         (Work, Report::Pushed) => {
@@ -60,8 +70,7 @@ pub(super) fn decide(task: &Task, job: JobKind, report: Report) -> Decision {
             vec![Event::StepUnchanged { summary }]
         }
         (Work, Report::Unchanged { summary }) => {
-            let reason =
-                format!("The gardener finished with nothing to review. It said: {summary}");
+            let reason = format!("{NOTHING_TO_REVIEW}. It said: {summary}");
             vec![Event::Escalated { reason }]
         }
 
@@ -73,6 +82,20 @@ pub(super) fn decide(task: &Task, job: JobKind, report: Report) -> Decision {
         }
         (Judge, Report::Judged(review)) if Some(&review.commit) == task.commit() => {
             judged(task, review)
+        }
+
+        (Replay, Report::BaseRestored) => vec![Event::BaseRestored],
+        (Replay, Report::ReplayMade(replay)) => vec![Event::ReplayMade { replay }],
+        (Replay, Report::Pushed) => {
+            let replay = progress.replay.clone().ok_or(Refusal::Stale)?;
+            // Only a person's force-push calls for this revision, so no loop is charged for it.
+            let redo = replay.redo.map(|rework| Event::ReworkAsked { rework });
+            let lost = replay.lost.map(|reason| Event::Escalated { reason });
+            [Event::Replayed { commit: replay.head.commit }]
+                .into_iter()
+                .chain(redo)
+                .chain(lost)
+                .collect()
         }
 
         (Publish, Report::Published(pull)) => vec![Event::Published { pull }],
@@ -90,17 +113,15 @@ fn limit_on_call(task: &Task, estimate: Spend, is_turn: bool) -> Option<String> 
     if after.tokens > budget {
         let (used, next) = (spent.tokens, estimate.tokens);
         return Some(format!(
-            "The token budget is spent: {used} of {budget} used, and the next call needs about {next}."
+            "{OUT_OF_TOKENS}: {used} of {budget} used, and the next call needs about {next}."
         ));
     }
     if let Some(budget) = task.limits.micro_usd.filter(|budget| after.micro_usd > *budget) {
         let (used, budget) = (dollars(spent.micro_usd), dollars(budget));
-        return Some(format!(
-            "The next call would pass budget.task_usd: {used} of {budget} is used."
-        ));
+        return Some(format!("{OUT_OF_DOLLARS}: {used} of {budget} is used."));
     }
     (is_turn && task.progress.attempt.turns >= task.limits.turns)
-        .then(|| format!("The model did not finish within {}.", plural(task.limits.turns, "turn")))
+        .then(|| format!("{OUT_OF_TURNS} {}.", plural(task.limits.turns, "turn")))
 }
 
 /// The limit that one more blocked action would reach.

@@ -5,7 +5,9 @@ use super::{Ending, Phase, Rework, ReworkSource, Sighting, Task, TaskEvent as Ev
 use crate::plural;
 
 pub(super) fn decide(task: &Task, sighting: Sighting) -> Vec<Event> {
-    let ours = |commit| task.progress.committed.iter().any(|change| change.head.commit == commit);
+    let committed = task.progress.committed.as_ref().map(|change| &change.head);
+    let recorded = committed.or(task.progress.replay.as_ref().map(|replay| &replay.head));
+    let ours = |commit| recorded.is_some_and(|head| head.commit == commit);
     let at_rest = task.job().is_none();
     match sighting {
         // A branch can be there before any push of ours: left by an earlier store, or by a person.
@@ -20,6 +22,7 @@ pub(super) fn decide(task: &Task, sighting: Sighting) -> Vec<Event> {
             task.escalation.is_none().then_some(Event::FoundOpen).into_iter().collect()
         }
         _ if !task.is_open() => vec![],
+        Sighting::BaseRewritten if task.rewrite.is_none() => vec![Event::BaseRewritten],
         Sighting::Merged => vec![Event::Merged],
         Sighting::Closed { reason } => vec![Event::Ended { ending: Ending::Closed, reason }],
         Sighting::Broken(rework) if at_rest && task.escalation.is_none() => send_back(task, rework),

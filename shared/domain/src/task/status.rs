@@ -85,6 +85,7 @@ impl Task {
         match self.unpublished.and_then(|unpublished| unpublished.status) {
             Some(status) => status,
             None if self.escalation.is_some() && !self.is_over() => Status::Escalated,
+            None if self.rewrite.is_some() => Status::Revising,
             None => self.phase.status(),
         }
     }
@@ -100,6 +101,11 @@ impl Task {
             | (Phase::Ended { reason, .. } | Phase::Invalid { cause: reason }, None) => {
                 Some(reason.clone())
             }
+            (_, None) if self.rewrite.is_some() => Some(
+                "The default branch was rewritten, and the branch holds commits that were removed \
+                 from it. The change is being moved to the new history."
+                    .to_owned(),
+            ),
             (Phase::Proposed, None) => {
                 Some("Proposed by an audit; it starts when the proposal is merged.".to_owned())
             }
@@ -109,7 +115,7 @@ impl Task {
                 .and_then(|note| match note {
                     Note::Review { review, .. } => Some(&review.summary),
                     Note::Rework { rework } => Some(&rework.summary),
-                    Note::Escalation { .. } | Note::Ending { .. } => None,
+                    Note::Escalation { .. } | Note::Ending { .. } | Note::Replayed { .. } => None,
                 })
                 .map(|summary| format!("Sent back for {}: {summary}", self.revision())),
             _ => None,
@@ -135,6 +141,7 @@ impl Task {
             ReworkSource::Conflict => {
                 (loops.conflict_repairs, limits.conflict_repairs, "conflict repair")
             }
+            ReworkSource::Rewrite => (0, 0, "revision"),
         }
     }
 
@@ -147,6 +154,7 @@ impl Task {
         match self.phase {
             Phase::Ended { .. } => None,
             _ if self.escalation.is_some() => Some(NEEDS_HUMAN),
+            _ if self.rewrite.is_some() => Some(NEEDS_REVISION),
             Phase::Revising => Some(NEEDS_REVISION),
             Phase::Ready => Some(REVIEW_PASSED),
             _ => None,

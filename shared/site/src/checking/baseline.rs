@@ -31,7 +31,7 @@ impl Site {
         // Jobs that start together would each run the same baseline.
         let _turn = if runs_nothing { None } else { Some(self.baseline_turn(progress).await?) };
         let mut checker = self.checker_for(self.plan().await?, base, purpose, progress).await?;
-        if checker.infer_plan().await? {
+        if Box::pin(checker.infer_plan()).await? {
             drop(checker);
             checker = self.checker_for(self.plan().await?, base, purpose, progress).await?;
         }
@@ -50,7 +50,7 @@ impl Site {
         let flaky = self.store.repo(&self.repo).await?.build.flaky;
         let (baseline, base) = (Baseline::default(), base.clone());
         let mut checker = Checker { bench, planned, baseline, base, purpose, flaky };
-        checker.take_baseline().await?;
+        Box::pin(checker.take_baseline()).await?;
         Ok(checker)
     }
 

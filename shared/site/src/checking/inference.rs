@@ -16,7 +16,7 @@ use serde_json::json;
 
 use super::{Checker, Purpose};
 use crate::overseer::Overseer;
-use crate::{Progress, Result, Site, Snag};
+use crate::{Layout, Progress, Result, Site, Snag};
 
 const MOST_PROPOSALS: usize = 3;
 const MOST_COMMANDS: usize = 10;
@@ -40,12 +40,15 @@ impl Checker<'_> {
             matches!(state, UnitBaseline::SetupFailed(_) | UnitBaseline::Missing(_))
                 && unit.checks.iter().any(|check| check.runs_tests())
         };
+        let plan = self.bench.plan.clone();
+        let mut indexes = 0..plan.units.len();
         if site.settings.checks.is_some()
             || self.planned.inferred.is_some()
             || self.base != site.refs.tip
             || self.baseline.units.iter().any(UnitBaseline::has_working_tests)
             || self.base_report().counts().ran() > 0
             || self.bench.plan.units.iter().zip(&self.baseline.units).any(is_stuck)
+            || indexes.any(|index| self.baseline.blocking_setup(&plan, index).is_some())
         {
             return Ok(false);
         }
@@ -56,6 +59,15 @@ impl Checker<'_> {
         else {
             return Ok(false);
         };
+
+        // Setup with no check has not run yet. Whatever the model proposed would fail with it.
+        let without_checks = |index: &usize| plan.units[*index].checks.is_empty();
+        let unused = Vec::from_iter((0..self.planned.plan.units.len()).filter(without_checks));
+        if !unused.is_empty()
+            && !self.bench.prepare(&Layout::of(&self.base), &unused).await?.failures.is_empty()
+        {
+            return Ok(false);
+        }
 
         self.bench.progress.note("asking a model how the tests are run");
         self.bench.prepare_tools(&self.base).await?;

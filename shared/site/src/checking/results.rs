@@ -47,6 +47,10 @@ impl Results {
             Some(json) => self.write(&name, &json),
             None => drop(fs::remove_file(self.file(&name))),
         }
+        self.forget_setup_failure(tree);
+    }
+
+    pub(super) fn forget_setup_failure(&self, tree: &Tree) {
         let _ = fs::remove_file(self.file(&format!("{tree}-setup")));
     }
 

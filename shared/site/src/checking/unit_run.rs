@@ -66,6 +66,7 @@ impl Checker<'_> {
                 failure => failure,
             };
             if let Some(failure) = failure {
+                self.require_disk(&failure)?;
                 return Ok(UnitOutcome::CouldNotRun(failure.into()));
             }
             for (number, check) in unit.checks.iter().enumerate() {
@@ -76,6 +77,7 @@ impl Checker<'_> {
                         return Ok(UnitOutcome::Rewritten);
                     }
                     if let Some(ended) = self.bench.ended_service()?.filter(|_| !result.passed) {
+                        self.require_disk(&ended)?;
                         return Ok(UnitOutcome::CouldNotRun(ended.into()));
                     }
                     if is_due {
@@ -90,6 +92,7 @@ impl Checker<'_> {
         // A download that failed, as in a registry's outage, may be why. It must not be remembered.
         if base.is_none() && UnitBaseline::Ran(run.results.clone()).has_broken_tests(unit) {
             if let Some(failure) = self.bench.retry_download(unit)? {
+                self.require_disk(&failure)?;
                 return Ok(UnitOutcome::CouldNotRun(failure.into()));
             }
         } else if (0..count).any(|number| unit.checks[number].hand_written && run.blocks(number)) {
@@ -123,6 +126,7 @@ impl Checker<'_> {
         };
         let before = (states(&watch.changed), states(&watch.suspects));
         let result = project.check(unit, check).await?;
+        self.require_disk(&result)?;
         self.bench.progress.note("reading the results");
         watch.written.extend(written(&watch.suspects, before.1));
 

@@ -5,7 +5,7 @@ use hedgerow_domain::{BaselineSummary, Outcome, RepoId, Status, plural};
 use hedgerow_formats::{BACKLOG_DIR, plain};
 use hedgerow_store::{Store, TaskFilter};
 
-use super::{Pauses, explain_with, how_to_merge, quoted, run_command};
+use super::{Pauses, explain_with, how_to_merge, how_to_restart, quoted, run_command};
 
 pub fn on_audit(outcome: &Outcome) -> Vec<String> {
     let mut lines: Vec<_> = outcome
@@ -46,6 +46,7 @@ pub async fn after_run(store: &Store, id: &RepoId, flags: &[String]) -> Result<V
     let indented = |lines: Vec<String>| lines.into_iter().map(|line| format!("  {line}"));
 
     let mut notes: Vec<_> = Pauses::read(store).await?.on(id).into_iter().collect();
+    notes.extend(repo.stopped.iter().flat_map(|why| [plain(why), how_to_restart(id)]));
     notes.extend(
         repo.trouble
             .iter()

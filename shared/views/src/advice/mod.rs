@@ -26,6 +26,14 @@ pub fn run_command(repo: &RepoId, flags: &[String]) -> String {
     format!("hedgerow run {}{}", quoted(repo.as_str()), appended(flags))
 }
 
+pub fn how_to_restart(repo: &RepoId) -> String {
+    let repo = quoted(repo.as_str());
+    format!(
+        "Fix the cause, then: hedgerow retry --all --repo {repo}   (or go on without the escalated \
+         tasks: hedgerow resume {repo})"
+    )
+}
+
 fn appended(flags: &[String]) -> String {
     flags.iter().map(|word| format!(" {}", quoted(word))).collect()
 }
@@ -134,9 +142,14 @@ async fn explain_with(
             Some(WaitCause::NoModel) if !flags.iter().any(|flag| flag == "--model") => {
                 format!("Name a model: {run} --model PROVIDER/NAME")
             }
-            Some(WaitCause::Outage) => {
+            Some(WaitCause::Outage | WaitCause::Machine) => {
                 "It resumes by itself while hedgerow runs, and uses no retry.".to_owned()
             }
+            Some(WaitCause::Stopped) => how_to_restart(&repo.id),
+            Some(WaitCause::Rewound) => format!(
+                "If that was an accident, push the lost commits again. To end the task: hedgerow \
+                 cancel {name}"
+            ),
             _ => format!("Once that is mended it resumes by itself, or at once with: {run}"),
         }],
         Status::Closed | Status::Cancelled if task.findings().is_none() => {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use hedgerow_domain::{Repo, RepoId, Stream, Task};
-use hedgerow_store::Store;
+use hedgerow_store::{Store, WorkerView};
 
 use super::quoted;
 
@@ -12,6 +12,7 @@ pub struct Pauses {
     everything: bool,
     repos: Vec<Repo>,
     imported: BTreeSet<Stream>,
+    workers: Vec<WorkerView>,
 }
 
 impl Pauses {
@@ -20,6 +21,7 @@ impl Pauses {
             everything: store.fleet().await?.paused,
             repos: store.halted_repos().await?,
             imported: store.held_imports().await?,
+            workers: store.workers().await?,
         })
     }
 
@@ -49,6 +51,16 @@ impl Pauses {
         }
         let stands_still =
             task.job().is_some() || is_held(Stream::Repo(task.identity.repo.clone()));
-        stands_still.then(|| self.on(&task.identity.repo)).flatten()
+        let pause = stands_still.then(|| self.on(&task.identity.repo)).flatten();
+        pause.or_else(|| self.lack_of_workers(task))
+    }
+
+    /// If there are workers for the task's job, and none of them claims.
+    fn lack_of_workers(&self, task: &Task) -> Option<String> {
+        let role = task.job()?.role;
+        let mut workers = self.workers.iter().filter(|worker| worker.role == role);
+        let first = workers.clone().next()?;
+        let trouble = first.trouble.as_ref().filter(|_| workers.all(|it| it.trouble.is_some()))?;
+        Some(format!("{} on {}: {trouble}", first.name, first.host))
     }
 }

@@ -59,6 +59,7 @@ pub async fn measure(log: &Log, name: &str, tasks: usize) -> Result<Figures> {
         stations: [Role::Gardener, Role::Reviewer].map(station).into(),
         scope: Scope::Everything,
         pace: Pace { lease: PATIENCE, poll: PATIENCE, publishes_at_once: false },
+        health: Arc::default(),
     };
     let shutdown = CancellationToken::new();
     let timing = async {

@@ -37,6 +37,34 @@ fn reports(task: &Task, source: Source, reports: Vec<Report>) -> impl Iterator<I
     reports.into_iter().map(move |report| (source, TaskCommand::Report { job, report }))
 }
 
+fn replay(redo: bool, lost: bool) -> Replay {
+    let redo = redo.then(|| rework(ReworkSource::Rewrite));
+    Replay { head: head("replay"), commits: vec![], redo, lost: lost.then(String::new) }
+}
+
+/// A default branch that is rewritten or restored at any moment, also under an escalation.
+fn among_rewrites(task: &Task) -> Vec<Input> {
+    let saw = |sighting| TaskCommand::Saw { head: task.commit().cloned(), sighting };
+    let outside = [
+        saw(Sighting::BaseRewritten),
+        saw(Sighting::HeadMoved(head("theirs"))),
+        saw(Sighting::Merged),
+        TaskCommand::Retry { limits: LIMITS, add_tokens: 0 },
+        TaskCommand::Cancel { by: String::new() },
+        TaskCommand::FileGone,
+    ];
+    let mut unattended =
+        vec![Report::BaseRestored, Report::Setback(Setback::Crashed { reason: String::new() })];
+    if task.progress.replay.is_none() {
+        unattended.extend([false, true].map(|lost| Report::ReplayMade(replay(true, lost))));
+    }
+    (outside.into_iter().map(|command| (Source::Outside, command)))
+        .chain(reports(task, Source::Outside, vec![waiting(WaitCause::Rewound), Report::Resumed]))
+        .chain(reports(task, Source::Unattended, unattended))
+        .chain(results(task))
+        .collect()
+}
+
 /// Every input that ends a job, whether or not it suits the state.
 fn results(task: &Task) -> Vec<Input> {
     let (current, text) = (Sha::new("head"), String::new);
@@ -51,6 +79,7 @@ fn results(task: &Task) -> Vec<Input> {
         Report::Setback(Setback::NeedsPerson { reason: text() }),
     ];
     all.extend(task.progress.committed.is_none().then(|| Report::Committed(change("next"))));
+    all.extend(task.progress.replay.is_none().then(|| Report::ReplayMade(replay(false, false))));
     let admit = (Source::Unattended, TaskCommand::Admit { limits: LIMITS, serial: 1 });
     reports(task, Source::Unattended, all).chain([admit]).collect()
 }
@@ -120,6 +149,7 @@ fn forget_history(mut task: Task) -> Task {
     (task.job_number, task.spent) = (0, Spend::default());
     (task.changes, task.notes, task.lessons) = (vec![], vec![], vec![]);
     task.heard.clear();
+    task.former_bases.clear();
     task.head = task.head.map(|_| head("head"));
     task.escalation = task.escalation.map(|_| String::new());
     task
@@ -144,6 +174,17 @@ fn check_transition(before: &Task, command: &TaskCommand, after: &Task, events: 
             context()
         );
     }
+    if before.rewrite.is_some() && after.rewrite.is_none() && after.is_open() {
+        let ends_it = |event: &TaskEvent| {
+            use TaskEvent::*;
+            matches!(event, Replayed { .. } | BaseRestored | HeadMoved { .. })
+        };
+        assert!(events.iter().any(ends_it), "a rewrite is forgotten: {}", context());
+        assert_eq!(before.loops, after.loops, "a rewrite used a retry: {}", context());
+    }
+    if after.replayed.is_some_and(|replayed| replayed.was_ready) {
+        assert_eq!(after.phase, Phase::Reviewing, "a pass outlives its change: {}", context());
+    }
     assert!(after.step >= before.step, "an approved step is redone: {}", context());
     assert!(after.loops.retries <= LIMITS.retries, "{}", context());
 }
@@ -158,6 +199,12 @@ fn check_state(task: &Task, inputs: &[Input]) {
     );
     assert!(!task.is_open() || task.admitted, "an open pull request holds no slot: {task:#?}");
     assert!(!(task.is_over() && task.admitted), "an ended task holds a slot: {task:#?}");
+
+    if task.rewrite.is_some() {
+        let job = task.job().map(|job| job.kind);
+        assert!(task.status() != Status::Ready && task.wants_draft(), "ready: {task:#?}");
+        assert!(matches!(job, None | Some(JobKind::Publish | JobKind::Replay)), "{task:#?}");
+    }
 
     for (_, command) in inputs.iter().cloned() {
         let stale = match command {
@@ -271,4 +318,14 @@ fn whatever_people_and_ci_do_no_state_is_a_dead_end_and_repairs_run_out() {
     graph.assert_unattended_work_ends();
     graph.assert_no_dead_end();
     assert_eq!(graph.statuses().len(), 13, "every status is reached: {:?}", graph.statuses());
+}
+
+#[test]
+fn a_branch_with_removed_commits_is_never_ready_or_worked_on_and_its_replay_ends() {
+    let graph = Graph::explore(among_rewrites);
+    graph.assert_unattended_work_ends();
+    graph.assert_no_dead_end();
+    let rewrites: HashSet<_> = graph.states.iter().filter_map(|task| task.rewrite).collect();
+    assert_eq!(rewrites, [Rewrite::Seen, Rewrite::Confirmed, Rewrite::GivenUp].into());
+    assert!(graph.states.iter().any(|task| task.replayed.is_some_and(|it| it.was_ready)));
 }

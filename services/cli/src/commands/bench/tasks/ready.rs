@@ -1,6 +1,7 @@
 //! `bench ready`: what hedgerow adds to the git commands and checks that a task needs anyway.
 
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -67,8 +68,14 @@ pub async fn ready(tasks: usize, files: usize, options: Options) -> Result<ExitC
                 () = stopped => Ok(None),
             }
         };
-        let figures =
-            crew::work(&app, &Role::ALL.map(|role| (role, 2)), Scope::Everything, measured).await;
+        let figures = crew::work(
+            &app,
+            &Role::ALL.map(|role| (role, 2)),
+            Scope::Everything,
+            Arc::default(),
+            measured,
+        )
+        .await;
         app.log.close().await;
         figures.map(Option::flatten)
     };

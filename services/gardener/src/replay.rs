@@ -1,0 +1,151 @@
+//! Moves work off commits that were removed from the default branch. No model is asked.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hedgerow_domain::{Head, Replay, Report, Rework, ReworkSource, Rewrite, Task, WaitCause};
+use hedgerow_formats::one_line;
+use hedgerow_git::{Commit, GitError, Replayed, Tree};
+use hedgerow_runtime::{Assignment, Stop};
+use hedgerow_site::{Progress, Purpose, Result, Site, Watch, commit_of, sha_of, task_trailer};
+
+use crate::delivery::Proven;
+use crate::draft::{Draft, list};
+use crate::start::Start;
+
+/// How long a default branch that only lost commits has to get them back, before work is paid for
+/// again.
+const REWIND_PATIENCE: Duration = Duration::from_hours(1);
+const MAX_LIST_CHARS: usize = 300;
+
+/// Replaces the task's branch. The reviewer then checks it, as it does a person's push.
+pub(crate) async fn branch(job: &Assignment, site: &Site) -> Result<()> {
+    let task = job.task()?;
+    let now = site.refs.branches.get(&task.branch());
+    if let Some((replay, now)) = task.progress.replay.as_ref().zip(now)
+        && replay.head.commit == sha_of(now)
+    {
+        return Ok(job.report(Report::Pushed).await?);
+    }
+    site.yield_to_people(job).await?;
+    let head = task.head.as_ref().ok_or_else(|| Stop::crash("there is no branch to replay"))?;
+    if !site.has_dropped_base_of(head).await? {
+        return Ok(job.report(Report::BaseRestored).await?);
+    }
+    site.wait_for_lost_file(job).await?;
+
+    job.note("moving the branch to the rewritten history");
+    let (base, old) = (commit_of(&head.base)?, commit_of(&head.commit)?);
+    let replayed = site.replay(&base, &old, &task_trailer(task.reference())).await?;
+    let (default, mirror) = (&site.refs.default_branch, &site.mirror);
+    if replayed.conflicted.is_empty()
+        && mirror.tree_of(&replayed.head).await? == mirror.tree_of(&site.refs.tip).await?
+        && mirror.tree_of(&old).await? != mirror.tree_of(&base).await?
+    {
+        let reason = format!("{default} was rewritten, and now holds the whole change.");
+        return Ok(job.report(Report::Obsolete { reason }).await?);
+    }
+    wait_out_rewind(job, site, &base, &replayed).await?;
+    job.report(Report::ReplayMade(record(site, &task, head, &replayed).await?)).await?;
+    site.replace_branch(&task.branch(), &old, &replayed.head).await?;
+    Ok(job.report(Report::Pushed).await?)
+}
+
+/// A default branch that lost commits and gained none may soon be put right. Until then, only a
+/// replay that costs nothing is made.
+async fn wait_out_rewind(
+    job: &Assignment,
+    site: &Site,
+    base: &Commit,
+    replayed: &Replayed,
+) -> Result<()> {
+    let (task, tip) = (job.task()?, &site.refs.tip);
+    if task.rewrite == Some(Rewrite::Confirmed)
+        || !site.mirror.is_ancestor(tip, base).await?
+        || site.has_waited_out_rewind(&task, REWIND_PATIENCE).await?
+    {
+        return Ok(());
+    }
+    // An escalated task goes no further by itself, whatever its checks do.
+    let is_free = replayed.conflicted.is_empty()
+        && (task.escalation.is_some() || {
+            let mut checker = site.checker(tip, Purpose::of(&task), Progress::Job(job)).await?;
+            checker.check(&replayed.head, &mut Watch::default()).await?.passed()
+        });
+    if is_free {
+        return Ok(());
+    }
+    let reason = format!(
+        "{} was set back, and the change does not work without the commits that it lost. The task \
+         goes on if they come back. Otherwise the change is made again in an hour, or at once \
+         after `hedgerow retry {}`.",
+        site.refs.default_branch,
+        task.name()
+    );
+    Err(Stop::wait(WaitCause::Rewound, reason).into())
+}
+
+async fn record(site: &Site, task: &Task, old: &Head, replayed: &Replayed) -> Result<Replay> {
+    let Replayed { head, commits, conflicted } = replayed;
+    let is_own = |commit| task.changes.iter().any(|change| change.head.commit == sha_of(commit));
+    let mut renamed = vec![(old.commit.clone(), sha_of(head))];
+    let own = commits.iter().filter(|commit| is_own(&commit.old));
+    renamed.extend(own.filter_map(|it| Some((sha_of(&it.old), sha_of(it.new.as_ref()?)))));
+
+    let default = &site.refs.default_branch;
+    let mut redo = None;
+    if !conflicted.is_empty() {
+        let said = |files: String| {
+            format!(
+                "{default} was rewritten, and the branch was moved to its new history. The changes \
+                 to {files} did not apply there, and have to be made again."
+            )
+        };
+        let text = site.store.put_blob(said(list(conflicted))).await?;
+        let summary = said(one_line(&list(conflicted), MAX_LIST_CHARS));
+        redo = Some(Rework { source: ReworkSource::Rewrite, summary, text });
+    }
+    let is_cut = |paths: &[PathBuf]| paths.iter().any(|path| conflicted.contains(path));
+    let cut = commits.iter().filter(|commit| !is_own(&commit.old) && is_cut(&commit.paths));
+    let cut = Vec::from_iter(cut.map(|it| format!("{} by {}", sha_of(&it.old).short(), it.author)));
+    let lost = (!cut.is_empty()).then(|| {
+        format!(
+            "{default} was rewritten, and some of what people pushed did not apply to its new \
+             history: {}. The branch was at {}, and `hedgerow blob {}` prints its whole change. \
+             Push that work again, or retry to go on without it.",
+            one_line(&cut.join(", "), MAX_LIST_CHARS),
+            old.commit.short(),
+            old.patch.as_str().get(..12).unwrap_or_default()
+        )
+    });
+    Ok(Replay { head: site.head_of(head).await?, commits: renamed, redo, lost })
+}
+
+/// A first commit that was recorded on a base that has since been dropped, made again and checked.
+/// `None` if there is none, or it does not apply or pass.
+pub(crate) async fn unpushed(job: &Assignment, site: &Site) -> Result<Option<Proven>> {
+    let task = job.task()?;
+    let Some(change) = task.progress.committed.as_ref().filter(|_| task.head.is_none()) else {
+        return Ok(None);
+    };
+    if !site.has_dropped_base_of(&change.head).await? {
+        return Ok(None);
+    }
+    let patch = site.store.blob(&change.head.patch).await?;
+    let Some(work) = applied(site, &site.refs.tip, &patch).await? else { return Ok(None) };
+    let start = Start::of(site, &task, &site.refs.tip).await?;
+    let authored = site.mirror.changed_paths(&start.tree, &work).await?;
+    let mut draft = Draft::open(job, site, start, Some(work)).await?;
+    draft.authored.extend(authored);
+    job.report(Report::Resumed).await?;
+    Ok(draft.check(change.author, &change.summary).await?.ok())
+}
+
+/// `None` if the patch does not fit.
+pub(crate) async fn applied(site: &Site, base: &Commit, patch: &[u8]) -> Result<Option<Tree>> {
+    match site.mirror.apply(base, patch).await {
+        Ok(commit) => Ok(Some(site.mirror.tree_of(&commit).await?)),
+        Err(GitError::Failed { command, .. }) if command == "apply" => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}

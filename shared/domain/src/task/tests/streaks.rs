@@ -1,0 +1,62 @@
+use super::*;
+
+const NAMES: [&str; 4] = ["a", "b", "c", "d"];
+
+fn four_tasks() -> World {
+    let mut world = World::with(Limits::default());
+    NAMES.iter().for_each(|name| world.file(name, brief(0, &[])));
+    world
+}
+
+fn give_up(world: &mut World, name: &str, reason: &str) {
+    world.report(name, Report::Setback(Setback::NeedsPerson { reason: reason.into() }));
+}
+
+fn stop(world: &World) -> Option<String> {
+    let State::Repo(repo) = &world.0[&Stream::Repo(repo())] else { unreachable!() };
+    repo.stopped.clone()
+}
+
+#[test]
+fn one_cause_stops_the_repository_at_the_third_task_until_a_retry() {
+    let mut world = four_tasks();
+    for (number, name) in NAMES[..3].iter().enumerate() {
+        assert_eq!(stop(&world), None);
+        give_up(&mut world, name, &format!("The hook refused 12ab{number} on gardener/{name}."));
+    }
+    assert!(stop(&world).unwrap().contains("(a, b, c): The hook refused"));
+    world.round("d", true);
+    assert!(stop(&world).is_some(), "only a person lifts it");
+    world.tell("a", TaskCommand::Retry { limits: Limits::default(), add_tokens: 0 }).unwrap();
+    assert_eq!(stop(&world), None);
+}
+
+#[test]
+fn a_success_or_another_cause_in_between_stops_nothing() {
+    for succeeds in [true, false] {
+        let mut world = four_tasks();
+        ["a", "b"].iter().for_each(|name| give_up(&mut world, name, "Refused."));
+        if succeeds {
+            world.round("c", true)
+        } else {
+            give_up(&mut world, "c", "Too large.")
+        }
+        give_up(&mut world, "d", "Refused.");
+        assert_eq!(stop(&world), None);
+    }
+}
+
+#[test]
+fn failed_reviews_and_different_tests_are_each_tasks_own() {
+    let (mut reviewed, mut checked) = (four_tasks(), four_tasks());
+    for (number, name) in NAMES.iter().enumerate() {
+        for _ in 0..4 {
+            reviewed.round(name, false);
+            let summary = format!("test_{number} fails.");
+            checked.report(name, Report::ChecksFailed { summary, output: blob("") });
+        }
+    }
+    for world in [reviewed, checked] {
+        assert_eq!((world.task("d").status(), stop(&world)), (Status::Escalated, None));
+    }
+}

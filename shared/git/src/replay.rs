@@ -1,0 +1,86 @@
+//! Makes a branch's own commits again on another base, and brings nothing of the old base along.
+
+use std::path::PathBuf;
+use std::slice;
+
+use bstr::ByteSlice;
+
+use crate::commit::Authorship;
+use crate::{Commit, GitError, Identity, Merge, Mirror, ids};
+
+pub struct Replayed {
+    /// Never the new base itself, which would look like a merged branch.
+    pub head: Commit,
+    /// Oldest first. Merges are left out.
+    pub commits: Vec<ReplayedCommit>,
+    /// The branch's change to these did not apply, and they are as on the new base.
+    pub conflicted: Vec<PathBuf>,
+}
+
+pub struct ReplayedCommit {
+    pub old: Commit,
+    /// `None` if nothing was left of it.
+    pub new: Option<Commit>,
+    pub author: String,
+    pub paths: Vec<PathBuf>,
+}
+
+impl Mirror {
+    /// Replays what `head` adds to `base`, on `onto`. Each commit keeps its author and message.
+    /// What they leave out, such as a merge's resolutions, goes in a last commit with `message`.
+    pub async fn replay(
+        &self,
+        (base, head): (&Commit, &Commit),
+        onto: &Commit,
+        message: &str,
+        identity: &Identity,
+    ) -> Result<Replayed, GitError> {
+        let list = self.about_history().git("rev-list --reverse --topo-order --no-merges");
+        let listed = list.args([head.to_string(), format!("^{base}"), format!("^{onto}")]);
+        let (mut last, mut commits) = (onto.clone(), Vec::new());
+        for line in listed.run().await?.lines() {
+            let old = ids::parse(line)?;
+            let Some(parent) = self.first_parent(&old).await? else { continue };
+            let (author, message) = self.authorship(&old).await?;
+            let tree = self.carry((&parent, &old), &last).await?.tree;
+            let mut new = None;
+            if tree != self.tree_of(&last).await? {
+                last = self.commit_for(Some(&author), &tree, &[last], &message, identity).await?;
+                new = Some(last.clone());
+            }
+            let paths = self.differing(parent.as_str(), old.as_str(), "").await?;
+            commits.push(ReplayedCommit { old, new, author: author.name, paths });
+        }
+        let Merge { tree, conflicted } = self.carry((base, head), onto).await?;
+        if last == *onto || tree != self.tree_of(&last).await? {
+            last = self.commit(&tree, &[last], message, identity).await?;
+        }
+        Ok(Replayed { head: last, commits, conflicted })
+    }
+
+    /// `onto`, with the change from one commit to the other. A file in conflict stays as it is in
+    /// `onto`: conflict markers would quote the old base.
+    async fn carry(
+        &self,
+        (from, to): (&Commit, &Commit),
+        onto: &Commit,
+    ) -> Result<Merge, GitError> {
+        // Git 2.39 cannot be told a merge's base, so both sides are made its children.
+        let (parents, nobody) = (slice::from_ref(from), Identity::default());
+        let target = self.tree_of(onto).await?;
+        let change = self.commit(&self.tree_of(to).await?, parents, "Change", &nobody).await?;
+        let onto = self.commit(&target, parents, "Base", &nobody).await?;
+        let Merge { tree, conflicted } = self.merge(&change, &onto).await?;
+        Ok(Merge { tree: self.overlay(&tree, &target, &conflicted).await?, conflicted })
+    }
+
+    /// With the message.
+    async fn authorship(&self, commit: &Commit) -> Result<(Authorship, String), GitError> {
+        let show = "rev-list -1 --no-commit-header --date=raw --format=%an%n%ae%n@%ad%n%B";
+        let printed = self.about_objects().git(show).arg(commit.as_str()).run().await?;
+        let printed = String::from_utf8_lossy(&printed);
+        let mut parts = printed.splitn(4, '\n');
+        let mut next = || parts.next().unwrap_or_default().to_owned();
+        Ok((Authorship { name: next(), email: next(), date: next() }, next()))
+    }
+}

@@ -1,0 +1,103 @@
+//! Whether the machine has the disk space and memory that a job needs. A shortage is put in words
+//! that stay the same while it lasts, so that it is logged once.
+
+use std::path::{Path, PathBuf};
+
+use bytesize::ByteSize;
+use rustix::fs::{StatVfsMountFlags, statvfs};
+
+use crate::memory;
+
+const FEWEST_INODES: u64 = 1000;
+/// With less than this, a write may just have failed.
+const FULL: Floor = Floor { bytes: 1 << 20, is_exact: false };
+const FULL_INODES: u64 = 8;
+
+/// The least that must be free.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Floor {
+    pub bytes: u64,
+    /// Otherwise a tenth of the whole is enough, so that a small disk or container can be used.
+    pub is_exact: bool,
+}
+
+impl Floor {
+    fn of(self, total: u64) -> u64 {
+        if self.is_exact { self.bytes } else { self.bytes.min(total / 10) }
+    }
+}
+
+/// The default asks for nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Resources {
+    /// Those that jobs write to.
+    pub folders: Vec<(PathBuf, Floor)>,
+    pub memory: Floor,
+}
+
+impl Resources {
+    pub fn shortage(&self) -> Option<String> {
+        self.short_disk().or_else(|| self.short_memory())
+    }
+
+    pub(crate) fn short_disk(&self) -> Option<String> {
+        self.disks().find_map(|(disk, floor)| {
+            let (place, least) = (disk.folder.display(), floor.of(disk.bytes.total));
+            if disk.bytes.free < least {
+                let least = ByteSize(least);
+                return Some(format!(
+                    "the disk that holds {place} has less than {least} free (fleet.min_free_disk)"
+                ));
+            }
+            let least = FEWEST_INODES.min(disk.inodes.total / 10);
+            (floor.bytes > 0 && disk.inodes.free < least)
+                .then(|| format!("the disk that holds {place} has fewer than {least} free inodes"))
+        })
+    }
+
+    pub(crate) fn full_disk(&self) -> Option<String> {
+        let (disk, _) = self.disks().find(|(Disk { bytes, inodes, .. }, _)| {
+            bytes.free < FULL.of(bytes.total) || inodes.free < FULL_INODES.min(inodes.total)
+        })?;
+        Some(format!("the disk that holds {} is full", disk.folder.display()))
+    }
+
+    pub(crate) fn short_memory(&self) -> Option<String> {
+        let limits = (self.memory.bytes > 0).then(|| memory::limits(Path::new("/")))?;
+        let short = limits.into_iter().find(|it| it.available < self.memory.of(it.total))?;
+        let least = ByteSize(self.memory.of(short.total));
+        let whose = short
+            .cgroup
+            .map_or("the machine".to_owned(), |folder| format!("the cgroup {}", folder.display()));
+        Some(format!("{whose} has less than {least} of memory available (fleet.min_free_memory)"))
+    }
+
+    fn disks(&self) -> impl Iterator<Item = (Disk<'_>, Floor)> {
+        self.folders.iter().filter_map(|(folder, floor)| Some((Disk::under(folder)?, *floor)))
+    }
+}
+
+struct Disk<'a> {
+    folder: &'a Path,
+    bytes: Amount,
+    inodes: Amount,
+}
+
+/// A file system that sets no limit gives a total of zero.
+struct Amount {
+    free: u64,
+    total: u64,
+}
+
+impl<'a> Disk<'a> {
+    /// `None` where nothing is written, or the size is unknown.
+    fn under(folder: &'a Path) -> Option<Self> {
+        let found = statvfs(folder).ok()?;
+        let bytes = |blocks: u64| blocks.saturating_mul(found.f_frsize);
+        (found.f_blocks > 0 && !found.f_flag.contains(StatVfsMountFlags::RDONLY)).then(|| Self {
+            folder,
+            bytes: Amount { free: bytes(found.f_bavail), total: bytes(found.f_blocks) },
+            inodes: Amount { free: found.f_favail, total: found.f_files },
+        })
+    }
+}

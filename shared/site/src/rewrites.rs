@@ -1,0 +1,130 @@
+//! Tells what a force-push has taken from the default branch, and keeps that out of hedgerow's own.
+
+use std::path::Path;
+use std::time::Duration;
+
+use hedgerow_domain::{Command, Head, Task, TaskCommand, WaitCause};
+use hedgerow_formats::BACKLOG_DIR;
+use hedgerow_git::{Commit, PushError, Replayed};
+use hedgerow_runtime::{Assignment, Stop};
+
+use crate::{Result, Site, commit_of, sha_of};
+
+/// How long a task waits for a file that went with the history that held it.
+const LOST_FILE_PATIENCE: Duration = Duration::from_hours(24);
+
+impl Site {
+    /// Whether the default branch has lost the commit that this head is based on.
+    pub async fn has_dropped_base_of(&self, head: &Head) -> Result<bool> {
+        Ok(!self.mirror.holds(&self.refs.tip, &commit_of(&head.base)?).await?)
+    }
+
+    /// The newest commit of `head`'s that the default branch once had, and has lost. `bases` are
+    /// known to have been on it, newest first.
+    async fn dropped_base(&self, head: &Commit, bases: Vec<Commit>) -> Result<Option<Commit>> {
+        let (mirror, tip) = (&self.mirror, &self.refs.tip);
+        // A person may have merged it in and rewritten it between two polls.
+        let merged = mirror.merged_from(&self.refs.default_branch, head, tip).await?;
+        for base in merged.into_iter().chain(bases) {
+            if mirror.has(&base).await?
+                && let Some(shared) = mirror.merge_base(head, &base).await?
+                && !mirror.holds(tip, &shared).await?
+            {
+                return Ok(Some(shared));
+            }
+        }
+        Ok(None)
+    }
+
+    /// As [`Self::head_of`], for a commit that someone else pushed. What it has of a base that was
+    /// dropped must not pass for their own work.
+    pub(crate) async fn pushed_head(&self, task: &Task, commit: &Commit) -> Result<Head> {
+        let present = task.head.iter().map(|head| &head.base);
+        let bases = present.chain(task.former_bases.iter().rev()).map(commit_of);
+        let Some(base) = self.dropped_base(commit, bases.collect::<Result<_>>()?).await? else {
+            return self.head_of(commit).await;
+        };
+        let patch = self.store.put_blob(self.mirror.patch(&base, commit).await?).await?;
+        Ok(Head { commit: sha_of(commit), base: sha_of(&base), patch })
+    }
+
+    /// Whether the task's file is gone with no commit that removes it, as after a rewind.
+    pub async fn has_lost_file_of(&self, task: &Task) -> Result<bool> {
+        if !task.has_file() || task.carries_its_file() {
+            return Ok(false);
+        }
+        let (path, tip) = (Path::new(&task.identity.path), &self.refs.tip);
+        let backlog = self.mirror.list_files(tip, BACKLOG_DIR).await?;
+        Ok(backlog.iter().all(|file| file.path != path)
+            && self.mirror.last_change_to(path, tip, None).await?.is_none())
+    }
+
+    /// A rewind is often an accident, so a task whose file is lost waits before it ends.
+    pub async fn wait_for_lost_file(&self, job: &Assignment) -> Result<()> {
+        let task = job.task()?;
+        if !self.has_lost_file_of(&task).await? {
+            return Ok(());
+        }
+        if self.has_waited_out_rewind(&task, LOST_FILE_PATIENCE).await? {
+            return Ok(job.execute([Command::task(&task.id, TaskCommand::FileGone)]).await?);
+        }
+        let reason = format!(
+            "{} was rewritten, and its history no longer has {}. The task goes on if the file \
+             comes back within a day, and otherwise ends.",
+            self.refs.default_branch, task.identity.path
+        );
+        Err(Stop::wait(WaitCause::Rewound, reason).into())
+    }
+
+    pub async fn has_waited_out_rewind(&self, task: &Task, patience: Duration) -> Result<bool> {
+        let Some(wait) = task.wait.as_ref().filter(|wait| wait.cause == WaitCause::Rewound) else {
+            return Ok(false);
+        };
+        Ok(self.store.now().await?.duration_since(wait.since).unsigned_abs() >= patience)
+    }
+
+    /// Makes what `head` adds to `base` again on the default branch. `trailer` may be empty.
+    pub async fn replay(&self, base: &Commit, head: &Commit, trailer: &str) -> Result<Replayed> {
+        let message = format!("Move the branch to the rewritten history\n\n{trailer}");
+        Ok(self.mirror.replay((base, head), &self.refs.tip, &message, &self.identity()).await?)
+    }
+
+    /// Only if the branch is still at `seen`, so that no push is lost unseen.
+    pub async fn replace_branch(&self, branch: &str, seen: &Commit, new: &Commit) -> Result<()> {
+        let remote = self.forge.remote().await?;
+        match self.mirror.replace(&remote, branch, new, seen).await {
+            Err(PushError::Moved) => {
+                Err(Stop::outage(format!("{branch} moved while it was being replaced"), None)
+                    .into())
+            }
+            Err(PushError::Refused { message }) => Err(Stop::escalate(format!(
+                "Do not merge {branch}: it holds commits that were removed from {}, and could not \
+                 be replaced. Allow a force-push to it, or rebase it yourself. The push was \
+                 refused: {message}",
+                self.refs.default_branch
+            ))
+            .into()),
+            pushed => Ok(pushed?),
+        }
+    }
+
+    /// For a branch that only adds or moves task files. Returns its head afterwards.
+    pub async fn keep_off_dropped(
+        &self,
+        branch: &str,
+        base: &Commit,
+        head: &Commit,
+    ) -> Result<Commit> {
+        let Some(base) = self.dropped_base(head, vec![base.clone()]).await? else {
+            return Ok(head.clone());
+        };
+        let Replayed { head: new, conflicted, .. } = self.replay(&base, head, "").await?;
+        self.replace_branch(branch, head, &new).await?;
+        let default = &self.refs.default_branch;
+        tracing::info!("{default} was rewritten, so {new} has replaced {head} on {branch}");
+        if !conflicted.is_empty() {
+            tracing::warn!("what {head} changed in {conflicted:?} did not apply, and is left out");
+        }
+        Ok(new)
+    }
+}

@@ -1,0 +1,93 @@
+//! Setup that fails without any change. A file outside the repository stands for the registry.
+
+use super::*;
+
+/// With the file, which is there while the registry is up.
+fn with_registry(garden: Garden) -> (Garden, std::path::PathBuf) {
+    let folder = garden.path("registry");
+    std::fs::create_dir(&folder).unwrap();
+    let up = folder.join("up");
+    let setup =
+        format!("test -e {} || {{ echo 'error: 503 from the registry'; exit 1; }}", up.display());
+    let garden = garden.set("sandbox.read", &json!([folder]).to_string());
+    (garden.set("setup", &json!([setup]).to_string()), up)
+}
+
+#[test]
+fn every_task_waits_at_no_cost_and_goes_on_by_itself() {
+    let garden = with_backlog(Size::Embedded, 4).set("limits.open_prs", "3");
+    let (garden, up) = with_registry(garden.with_models(writes_a_note, passes));
+    assert_mentions(garden.run().exits(3).stdout, "503 from the registry");
+    assert_eq!((states(&garden), model_calls(&garden)), (vec!["waiting".to_owned(); 4], 0));
+    assert_mentions(garden.cli(&["why", "job-0"]).stdout, "Allow: failing setup");
+    assert_mentions(garden.cli(&["status"]).stdout, "Setup fails on develop");
+    let events = garden.json(&["log", "job-0"]);
+    garden.run().exits(3);
+    assert_eq!(garden.json(&["log", "job-0"]), events, "a try that fails alike writes nothing");
+
+    let garden = garden.start();
+    std::fs::write(up, "").unwrap();
+    until("three are ready", || states(&garden) == ["queued", "ready", "ready", "ready"]);
+    assert_eq!(model_calls(&garden), 6);
+}
+
+#[test]
+fn an_outage_that_begins_in_mid_task_is_not_the_models_to_fix() {
+    let (garden, up) = with_registry(Garden::new(Size::Embedded));
+    std::fs::write(&up, "").unwrap();
+    let goes_down = up.clone();
+    let gardener = move |seen: &Seen| {
+        std::fs::remove_file(&goes_down).unwrap();
+        fixes(seen)
+    };
+    let garden = garden.with_models(gardener, passes);
+    garden.run().exits(3);
+    assert_eq!(garden.task("fix-add")["state"], "waiting");
+    std::fs::write(up, "").unwrap();
+    garden.run().exits(0);
+    assert_eq!(
+        (garden.asked("gardener").len(), garden.count_events("fix-add", "checks_failed")),
+        (1, 0)
+    );
+}
+
+#[test]
+fn a_task_that_says_so_may_repair_the_setup() {
+    let garden = project(&[("install.sh", "exit 1\n")]).set("setup", "['sh install.sh']");
+    let garden = garden.set("checks", "['true']").does(writes("install.sh", "exit 0\n"));
+    garden.run().exits(3);
+    assert_eq!(model_calls(&garden), 0);
+    garden.repo.commit(&[(TASK, "# Repair the setup\n\nAllow: failing setup\n")]);
+    garden.readied();
+}
+
+#[test]
+fn no_model_is_asked_for_a_plan_while_setup_fails() {
+    let garden = project(&[ANSWER, ("spec/sums.py", ANSWER_TEST.1)]);
+    let garden = garden.with_script(|_| Answer::text(r#"{"checks": []}"#));
+    let (garden, up) = with_registry(garden.set("models.planner", "'openai/planner'"));
+    garden.run().exits(3);
+    assert_eq!(model_calls(&garden), 0);
+    std::fs::write(up, "").unwrap();
+    garden.run();
+    assert_eq!(garden.asked("planner").len(), 1);
+}
+
+#[test]
+fn another_projects_setup_holds_up_only_a_change_to_that_project() {
+    let broken = "[package]\nname = 'a'\n[dependencies]\nb.path = 'gone'\n";
+    let files = [
+        ("tool/Cargo.toml", broken),
+        ("tool/src/lib.rs", ""),
+        ("app/requirements.txt", ""),
+        ("app/answer.py", ANSWER.1),
+        ("app/test_answer.py", ANSWER_TEST.1),
+    ];
+    project(&files).does(writes("app/answer.py", "VALUE = 1  # one\n")).readied();
+
+    let garden = project(&files).does(writes("tool/src/lib.rs", "//! A tool.\n"));
+    for _ in 0..2 {
+        assert_mentions(garden.run().exits(3).stdout, "Setup fails on develop");
+        assert_eq!(model_calls(&garden), 1);
+    }
+}

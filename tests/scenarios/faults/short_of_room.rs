@@ -1,0 +1,129 @@
+//! A worker whose machine is short of disk space or memory.
+
+use super::full_disk::{SmallDisk, may_mount};
+use super::*;
+
+const NO_CLAIMS: &str = "No job is claimed until there is room";
+
+/// The other three roles, and one gardener whose data folder is on `disk`.
+fn fleet_with_gardener_on(disk: &SmallDisk, garden: Garden) -> (Garden, Process) {
+    let mut garden = garden.set("fleet.poll", "'1s'");
+    for role in ["auditor", "reviewer", "cleanup"] {
+        garden.processes.push(garden.spawn(&["worker", role]));
+    }
+    let mut command = garden.command(PROGRAM);
+    command.args(["worker", "gardener"]).env("HEDGEROW_HOME", disk.0.path());
+    let gardener = Process::start(command, garden.path("small"), b"");
+    (garden, gardener)
+}
+
+fn wait_until_it_says(process: &Process, words: &str) {
+    eventually(|| {
+        Some(process.stderr()).filter(|said| said.contains(words)).ok_or(process.stderr())
+    });
+}
+
+#[track_caller]
+fn assert_nothing_was_counted(garden: &Garden, name: &str) {
+    for event in ["crashed", "checks_failed", "escalated", "sent_back"] {
+        assert_eq!(garden.count_events(name, event), 0, "{event}");
+    }
+}
+
+#[test]
+fn a_gardener_with_a_full_disk_claims_nothing_says_why_and_goes_on_with_room() {
+    if may_mount() {
+        let disk = SmallDisk::mount();
+        let garden = with_backlog(Size::Fleet, 4).with_models(writes_a_note, passes);
+        let (garden, gardener) = fleet_with_gardener_on(&disk, garden);
+        wait_until_it_says(&gardener, "is at work");
+        disk.fill();
+        wait_until_it_says(&gardener, NO_CLAIMS);
+        garden.cli(&["repo", "add", "."]).exits(0);
+        garden.wait_until("job-3", |task| task["reason"].to_string().contains("min_free_disk"));
+        assert_mentions(garden.cli(&["status"]).stderr, NO_CLAIMS);
+        assert_eq!((states(&garden), model_calls(&garden)), (vec!["working".to_owned(); 4], 0));
+        assert_mentions(garden.cli(&["doctor"]).stdout, NO_CLAIMS);
+
+        std::fs::remove_file(disk.filler()).unwrap();
+        until("all are ready", || states(&garden) == ["ready"; 4]);
+        assert_nothing_was_counted(&garden, "job-0");
+    }
+}
+
+/// The disk fills while the model writes this check's input.
+fn fills_under(answer: Answer, check: &str, fills: impl Fn(&SmallDisk)) -> Garden {
+    let (disk, go_on) = (SmallDisk::mount(), Flag::default());
+    let waited_for = go_on.clone();
+    let script = move |_: &Seen| {
+        waited_for.wait();
+        then_finishes(answer.clone())
+    };
+    let garden = Garden::new(Size::Fleet).with_models(script, passes);
+    garden.repo.commit(&[("check.sh", check)]);
+    let (mut garden, gardener) = fleet_with_gardener_on(&disk, garden);
+    garden.cli(&["repo", "add", "."]).exits(0);
+    until("the model is asked", || model_calls(&garden) > 0);
+    fills(&disk);
+    go_on.raise();
+    wait_until_it_says(&gardener, "A worker handed it back");
+    drop(gardener);
+
+    garden.processes.push(garden.spawn(&["worker", "gardener"]));
+    garden.wait_for("fix-add", "ready");
+    assert_nothing_was_counted(&garden, "fix-add");
+    garden
+}
+
+#[test]
+fn a_disk_that_fills_under_git_costs_no_crash_and_another_gardener_takes_the_job() {
+    if may_mount() {
+        fills_under(writes("add.sh", FIXED), "true\n", SmallDisk::fill);
+    }
+}
+
+#[test]
+fn a_disk_that_fills_under_a_check_is_not_the_models_to_fix() {
+    if may_mount() {
+        let leave_little = |disk: &SmallDisk| {
+            disk.fill();
+            let filler = std::fs::File::options().write(true).open(disk.filler()).unwrap();
+            filler.set_len(filler.metadata().unwrap().len() - (3 << 20)).unwrap();
+        };
+        // As a compiler does, it removes what it could not finish.
+        let check = "head -c 8000000 /dev/zero > big; status=$?; rm big; exit $status\n";
+        let garden = fills_under(writes("add.sh", FIXED), check, leave_little);
+        assert_eq!(garden.asked("gardener").len(), 1, "the conversation was kept");
+    }
+}
+
+#[test]
+fn a_check_that_only_speaks_of_a_full_disk_fails_as_any_other() {
+    let garden = project(&[]).set("checks", "['echo No space left on device; false']");
+    assert_mentions(garden.does(writes("a.txt", "A\n")).refused(), "No space left");
+}
+
+#[test]
+fn inodes_and_the_temporary_folder_count_too() {
+    if may_mount() {
+        let (disk, mut garden) = (SmallDisk::with("nr_inodes=100"), Garden::new(Size::Embedded));
+        garden.env.insert("TMPDIR".into(), disk.0.path().display().to_string());
+        assert_mentions(garden.cli(&["doctor"]).stdout, "enough free disk");
+        (0..95).for_each(|it| std::fs::write(disk.0.path().join(it.to_string()), "").unwrap());
+        assert_mentions(garden.run().exits(1).stderr, "free inodes");
+    }
+}
+
+#[test]
+fn run_status_and_doctor_name_the_setting_that_is_not_met() {
+    let mut garden = Garden::new(Size::Embedded).with_models(fixes, passes);
+    for key in ["fleet.min_free_disk", "fleet.min_free_memory"] {
+        garden = garden.set(key, "'1000 PB'");
+        assert_mentions(garden.run().exits(1).stderr, key);
+        assert_mentions(garden.cli(&["status"]).exits(0).stderr, key);
+        assert_mentions(garden.cli(&["doctor"]).exits(1).stdout, key);
+        garden = garden.set(key, "'1 MB'");
+    }
+    garden.run().exits(0);
+    assert_eq!(garden.task("fix-add")["state"], "ready");
+}
