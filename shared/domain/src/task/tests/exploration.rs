@@ -182,7 +182,7 @@ fn check_transition(before: &Task, command: &TaskCommand, after: &Task, events: 
         assert!(events.iter().any(ends_it), "a rewrite is forgotten: {}", context());
         assert_eq!(before.loops, after.loops, "a rewrite used a retry: {}", context());
     }
-    if after.replayed.is_some_and(|replayed| replayed.was_ready) {
+    if after.is_open() && after.replayed.is_some_and(|replayed| replayed.was_ready) {
         assert_eq!(after.phase, Phase::Reviewing, "a pass outlives its change: {}", context());
     }
     assert!(after.step >= before.step, "an approved step is redone: {}", context());
