@@ -28,6 +28,7 @@ mod manual;
 mod private_registries;
 mod programs;
 mod repositories;
+mod rewritten_history;
 mod terminal;
 mod test_results;
 mod the_loop;

@@ -12,6 +12,7 @@ mod network;
 mod overseer;
 mod plan;
 mod publish;
+mod rewrites;
 mod site;
 mod snag;
 
