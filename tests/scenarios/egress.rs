@@ -131,3 +131,24 @@ fn a_changes_setup_gets_no_secret_and_can_only_download() {
     );
     assert_mentions(hosts_in_the_log(&garden), &format!("refused {}", own.host()));
 }
+
+#[test]
+fn a_registry_that_goes_down_under_a_change_is_waited_for_and_the_model_is_not_asked_again() {
+    let registry = std::sync::Arc::new(Listener::start());
+    let (line, failing) =
+        (format!("test ! -e new.txt || curl -fsS {}", registry.url()), registry.clone());
+    let garden =
+        with_setup(&format!("test -e ~/got || curl -fsS {} >~/got; {line}", registry.url()), &[]);
+    let gardener = move |_: &Seen| {
+        failing.set_down(true);
+        then_finishes(writes("new.txt", "new\n"))
+    };
+    let garden = allowing(garden, &[&registry]).with_models(gardener, passes).start();
+    assert_mentions(&garden.wait_for("fix-add", "waiting")["reason"], "is down or busy");
+    registry.set_down(false);
+    garden.wait_for("fix-add", "ready");
+    assert_eq!(
+        (garden.asked("gardener").len(), garden.count_events("fix-add", "checks_failed")),
+        (1, 0)
+    );
+}

@@ -46,6 +46,8 @@ pub struct Learned {
     registries: BTreeSet<String>,
     /// By the name of each setup secret, the origins that it was sent to.
     secret_origins: BTreeMap<String, BTreeSet<String>>,
+    /// The hosts that answered. A setting may also name one that never does.
+    working_hosts: BTreeSet<String>,
 }
 
 /// The hosts that commands asked for.
@@ -137,7 +139,7 @@ impl Egress {
     /// Takes over what an earlier job learned.
     pub fn resume(&self, learned: &Learned) {
         learned.registries.iter().for_each(|registry| self.add_registries(registry));
-        self.state().learned.secret_origins.clone_from(&learned.secret_origins);
+        self.state().learned.clone_from(learned);
     }
 
     /// Allows downloads from the addresses in a package manager's answer.
@@ -242,6 +244,15 @@ impl Egress {
             state.pages.truncate(MOST_PAGES - 1);
             state.pages.push_front((url.clone(), ecosystem, rule.clone()));
         }
+    }
+
+    /// Notes whether a host answered, and says whether that is an outage.
+    pub(crate) fn is_outage(&self, trust: Trust, url: &Url, has_answered: bool) -> bool {
+        let working = &mut self.state().learned.working_hosts;
+        if has_answered && trust == Trust::DefaultBranch && working.len() < MOST_HOSTS {
+            working.insert(host_name(url));
+        }
+        !has_answered && working.contains(&host_name(url))
     }
 
     pub(crate) fn note_host(&self, url: &Url, is_allowed: bool) {

@@ -136,6 +136,7 @@ impl Egress {
             client,
             password: password.as_ref().map(header),
             problems: Default::default(),
+            outage: Default::default(),
             tasks: Tasks::default(),
         });
         let mut proxy = Proxy {
@@ -169,6 +170,11 @@ impl Proxy {
         let problems = self.server.problems.lock().unwrap_or_else(PoisonError::into_inner);
         let of_settings = self.server.egress.registries.problems.iter();
         problems.iter().chain(of_settings.filter(|_| !problems.is_empty())).cloned().collect()
+    }
+
+    /// A host that answered the default branch's setup, and did not answer this command.
+    pub fn outage(&self) -> Option<&str> {
+        self.server.outage.get().map(String::as_str)
     }
 
     /// The command's output, without what differs each time that it runs.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::error::Error;
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use bstr::ByteSlice;
 use futures_util::StreamExt;
@@ -33,6 +33,8 @@ use crate::{Egress, Trust};
 /// Each costs hedgerow descriptors, of which all its jobs share about a thousand.
 const MOST_CONNECTIONS: usize = 128;
 const MOST_PROBLEMS: usize = 5;
+/// The statuses of a server that is down or overloaded, whatever it is asked for.
+const BUSY: [u16; 4] = [429, 502, 503, 504];
 const TLS_HANDSHAKE: u8 = 0x16;
 /// These belong to one connection, or would make a server take a download for something else.
 const NOT_FORWARDED: &str = "connection keep-alive proxy-connection proxy-authorization te trailer \
@@ -54,6 +56,8 @@ pub(crate) struct Server {
     pub password: Option<String>,
     /// A clause for each host that was refused or could not be reached.
     pub problems: Mutex<BTreeSet<String>>,
+    /// A host that has answered before, and now did not.
+    pub outage: OnceLock<String>,
     pub tasks: Tasks,
 }
 
@@ -215,7 +219,12 @@ impl Server {
             *request.headers_mut() = parts.headers;
             Ok::<_, Failure>(client.execute(request).await?)
         };
-        let response = match send.await {
+        let response = send.await;
+        let has_answered = response.as_ref().is_ok_and(|it| !BUSY.contains(&it.status().as_u16()));
+        if self.egress.is_outage(trust, &url, has_answered) {
+            self.outage.get_or_init(|| host_name(&url));
+        }
+        let response = match response {
             Ok(response) => response,
             Err(failure) => return self.fail(&url, &failure),
         };

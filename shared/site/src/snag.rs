@@ -103,6 +103,9 @@ impl From<DetectorError> for Snag {
 
 impl From<Failure> for Snag {
     fn from(error: Failure) -> Self {
-        Self(Stop::crash(error))
+        match error {
+            Failure::Outage { .. } => Self(Stop::wait(WaitCause::Outage, error)),
+            _ => Self(Stop::crash(error)),
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use hedgerow_plan::{Installer, SetupStep, Step, Tool, Unit};
-use hedgerow_proxy::{Egress, Trust};
+use hedgerow_proxy::{Egress, Proxy, Trust};
 
 use crate::project::step_shell;
 use crate::{Failure, Project};
@@ -91,6 +91,11 @@ impl Project {
         }
         if result.passed {
             return Ok(());
+        }
+        if let Some(host) =
+            proxy.as_ref().and_then(Proxy::outage).filter(|_| trust == Trust::Change)
+        {
+            return Err(Failure::Outage { host: host.to_owned(), command: result.name() });
         }
         match proxy {
             Some(proxy) => {

@@ -166,6 +166,9 @@ pub enum Failure {
         .0.output.trim_end()
     )]
     Service(Box<CheckResult>),
+    /// It says nothing about the change.
+    #[error("{host} is down or busy, so {command} could not finish.")]
+    Outage { host: String, command: String },
     #[error(transparent)]
     Run(#[from] RunError),
     #[error("cannot prepare the build cache at {}: {cause}", path.display())]

@@ -1,7 +1,9 @@
 //! A web server that only notes what it is sent.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use axum::http::StatusCode;
 use axum::response::IntoResponse;
 
 use crate::forge::loopback::{Loopback, lock};
@@ -9,19 +11,28 @@ use crate::forge::loopback::{Loopback, lock};
 pub struct Listener {
     server: Loopback,
     requests: Arc<Mutex<Vec<String>>>,
+    is_down: Arc<AtomicBool>,
 }
 
 impl Listener {
     pub fn start() -> Self {
         let (server, requests) = (Loopback::bind(), Arc::<Mutex<Vec<_>>>::default());
-        let noted = requests.clone();
+        let (noted, is_down) = (requests.clone(), Arc::<AtomicBool>::default());
+        let refuses = is_down.clone();
         server.serve(move |parts, _| {
             let login = parts.headers.get("authorization").and_then(|it| it.to_str().ok());
             let request = format!("{} {} {}", parts.method, parts.uri, login.unwrap_or_default());
             lock(&noted).push(request.trim().to_owned());
-            "noted\n".into_response()
+            match refuses.load(Ordering::SeqCst) {
+                true => StatusCode::SERVICE_UNAVAILABLE.into_response(),
+                false => "noted\n".into_response(),
+            }
         });
-        Self { server, requests }
+        Self { server, requests, is_down }
+    }
+
+    pub fn set_down(&self, is_down: bool) {
+        self.is_down.store(is_down, Ordering::SeqCst);
     }
 
     pub fn url(&self) -> &str {
