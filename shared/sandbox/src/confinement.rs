@@ -17,6 +17,10 @@ pub struct Confinement {
     /// Files and folders that stay unreadable, even inside one that can be read.
     pub hidden: Vec<PathBuf>,
     pub network: Network,
+    /// For all the runner's commands together, with their files in memory. `None` goes by the machine.
+    pub memory_bytes: Option<u64>,
+    /// For `write` and the temporary folder together. `None` goes by the free space.
+    pub disk_bytes: Option<u64>,
 }
 
 /// The network of [`Reach::Work`](crate::Reach::Work). Setup always has the machine's.

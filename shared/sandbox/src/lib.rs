@@ -26,7 +26,7 @@ pub use command::{Command, DEFAULT_TIMEOUT, Reach};
 pub use confinement::{ConfineError, Confinement, Network};
 pub use environment::Policy;
 pub use exposed::file_holds;
-pub use output::{Exit, Output};
+pub use output::{Exit, Limit, Output};
 pub use runner::{RunError, Runner};
 pub use sandbox::{Level, Sandbox, Unavailable};
 pub use streams::MAX_LINE_BYTES;

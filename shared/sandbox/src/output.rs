@@ -5,6 +5,8 @@ use std::fmt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
+use bytesize::ByteSize;
+
 const HEAD_BYTES: usize = 8 * 1024;
 /// Longer than the head, because most tools end with what went wrong.
 const TAIL_BYTES: usize = 16 * 1024;
@@ -15,6 +17,26 @@ pub enum Exit {
     Code(i32),
     Signal(i32),
     TimedOut,
+    /// The commands of its job passed a limit together, and all were stopped.
+    OverLimit(Limit),
+}
+
+/// A limit on a whole job, with its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    Memory(u64),
+    Disk(u64),
+    Processes(u64),
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Memory(bytes) => write!(f, "{} of memory (`sandbox.memory`)", ByteSize(bytes)),
+            Self::Disk(bytes) => write!(f, "{} of disk space (`sandbox.disk`)", ByteSize(bytes)),
+            Self::Processes(count) => write!(f, "{count} processes and threads"),
+        }
+    }
 }
 
 impl From<ExitStatus> for Exit {
@@ -29,6 +51,7 @@ impl fmt::Display for Exit {
             Self::Code(code) => write!(f, "exit code {code}"),
             Self::Signal(signal) => write!(f, "killed by signal {signal}"),
             Self::TimedOut => f.write_str("timed out"),
+            Self::OverLimit(limit) => write!(f, "stopped at the job's limit of {limit}"),
         }
     }
 }

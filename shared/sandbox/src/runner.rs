@@ -82,6 +82,7 @@ impl Runner {
         }
         let started = Instant::now();
         let (process, mut shown_pipe, mut stdout) = self.prepare(&command).map_err(failed)?;
+        let mut watch = self.cell_for(&command).map(Cell::watch);
         let (mut child, keeper) =
             self.spawn(&command, process).map_err(|cause| match cause.kind() {
                 io::ErrorKind::NotFound => RunError::NotFound { program: command.name() },
@@ -103,15 +104,26 @@ impl Runner {
                 None => std::future::pending().await,
             }
         };
+        let id = child.id();
+        let exceed = async {
+            match &mut watch {
+                Some(watch) => watch.until_exceeded(id).await,
+                None => std::future::pending().await,
+            }
+        };
         // The exit decides, not the end of output: a background process may hold the pipes open.
         let mut exit = tokio::select! {
             exit = keeper.exit(&mut child) => Some(exit.map_err(failed)?),
             () = sleep(command.timeout) => Some(Exit::TimedOut),
+            () = exceed => None,
             () = keep => None,
             () = streams::follow(&mut shown_pipe, &mut shown) => None,
             () = feed => None,
         };
         keeper.end(child).await.map_err(failed)?;
+        if let Some(watch) = watch {
+            exit = watch.exceeded().await.map(Exit::OverLimit).or(exit);
+        }
 
         shown.push(&streams::unread(&shown_pipe));
         if let Some(stdout) = &mut stdout {

@@ -1,5 +1,6 @@
 //! Which sandbox this machine gives, and what that one cannot stop.
 
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use crate::platform;
@@ -28,9 +29,16 @@ pub struct Sandbox {
     pub(crate) abi: i32,
     /// For each process.
     pub(crate) memory_bytes: u64,
-    /// Processes and threads, where the kernel will count them.
+    /// For all of a job's processes, unless its confinement says.
+    pub(crate) job_memory_bytes: u64,
+    /// Processes and threads.
     pub(crate) processes: u64,
-    pub(crate) as_root: bool,
+    /// Where a cgroup can be made for each job.
+    pub(crate) cgroup: Option<PathBuf>,
+    /// Whether a new `/proc` can be mounted. A container that masks parts of its own forbids that.
+    pub(crate) fresh_proc: bool,
+    /// Whether a supervisor can answer a command's system calls, and read their arguments.
+    pub(crate) answers_calls: bool,
     pub(crate) in_container: bool,
     /// Whether `pid_max` belongs to a PID namespace. Before Linux 6.14 it is the whole machine's.
     pub(crate) own_pid_max: bool,
@@ -56,6 +64,9 @@ impl Sandbox {
     /// One line, for a person.
     pub fn describe(&self) -> String {
         let rest = match self.level {
+            Level::Full if !self.fresh_proc => {
+                "with namespaces and mounts: a private loopback and /tmp"
+            }
             Level::Full => "with namespaces and mounts: a private loopback, /tmp and process list",
             Level::Namespaces => "with namespaces but no mounts: a private loopback, but no /tmp",
             Level::Landlock => "without namespaces: checks have no IP sockets and no /tmp",
@@ -72,24 +83,20 @@ impl Sandbox {
                 "Setup runs the repository's code with the network, this machine's loopback \
                  included, and with your registry settings.",
             ),
-            (true, "Memory is limited for each process, not in total. Disk space is not limited."),
             (
-                self.as_root && !self.caps_process_ids(),
-                "The number of processes is not limited, because hedgerow runs as root.",
+                self.cgroup.is_none(),
+                "hedgerow has no cgroup of its own, so a job's memory is measured: it can pass its \
+                 limit for a moment, and what the kernel holds for it is not counted.",
             ),
+            (no_mounts, "A command can learn the names and sizes of your files."),
             (
-                no_mounts,
-                "A command can change the modes, times and extended attributes of your files \
-                 outside the workspace, and learn their names and sizes.",
+                no_mounts && !self.guards_attributes(),
+                "A command can change the modes, times and extended attributes of your files, and \
+                 of other jobs'. Allow mounts in user namespaces, or `ptrace` of a child process.",
             ),
-            (no_mounts, "A command can read other processes' command lines."),
+            (!self.has_own_proc(), "A command can read other processes' command lines."),
             (self.shares_shm(), "All commands in this container share /dev/shm."),
             (no_namespaces, "A command can use your System V IPC, and slow your processes down."),
-            (
-                no_namespaces && self.filters_ports(),
-                "An engine program, and whatever it runs, can connect to its proxy's port number \
-                 on any host, and accept connections on a port that the kernel picks.",
-            ),
             (
                 no_namespaces && !self.scopes(),
                 "A command can signal your other processes, and outlive its job by killing its \
@@ -110,7 +117,16 @@ impl Sandbox {
 
     /// The usual limit on processes does not bind root. A short supply of process ids does.
     pub(crate) fn caps_process_ids(&self) -> bool {
-        self.level == Level::Full && self.own_pid_max
+        self.has_own_proc() && self.own_pid_max
+    }
+
+    pub(crate) fn has_own_proc(&self) -> bool {
+        self.level == Level::Full && self.fresh_proc
+    }
+
+    /// Whether the supervisor stands in for read-only mounts, against `chmod` and the like.
+    pub(crate) fn guards_attributes(&self) -> bool {
+        self.level < Level::Full && self.answers_calls
     }
 
     /// A container's `/dev/shm` holds nothing of the user's, and Python's locks need one.

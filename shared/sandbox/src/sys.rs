@@ -25,6 +25,7 @@ mod linux {
     use std::io;
     use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
+    use libc::seccomp_notif;
     use rustix::process::{Pid, Resource, WaitOptions, getrlimit, waitpid};
 
     /// A system call. SAFETY: each use passes numbers, or pointers to live values of the layout
@@ -82,20 +83,22 @@ mod linux {
         call!(SYS_signalfd4, -1, &raw const set, 8, libc::SFD_CLOEXEC).map(own)
     }
 
-    /// Waits until either can be read or is closed, and says which.
-    pub(crate) fn poll(fds: [BorrowedFd; 2]) -> io::Result<[bool; 2]> {
-        let mut fds =
-            fds.map(|fd| libc::pollfd { fd: fd.as_raw_fd(), events: libc::POLLIN, revents: 0 });
+    /// Waits until one of them can be read or is closed, and gives the events of each.
+    pub(crate) fn poll<const N: usize>(fds: [Option<BorrowedFd>; N]) -> io::Result<[i16; N]> {
+        let numbers = fds.map(|fd| fd.map_or(-1, |fd| fd.as_raw_fd()));
+        let mut fds = numbers.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
         call!(SYS_ppoll, fds.as_mut_ptr(), fds.len(), 0, 0, 0)?;
-        Ok(fds.map(|fd| fd.revents != 0))
+        Ok(fds.map(|fd| fd.revents))
     }
 
     /// Only for a process that will `exit` without using or dropping any other descriptor.
-    pub(crate) fn close_all_but(kept: BorrowedFd) {
-        let kept = kept.as_raw_fd();
-        let above = call!(SYS_close_range, kept + 1, c_int::MAX, 0);
-        if above.and_then(|_| call!(SYS_close_range, 0, kept - 1, 0)).is_err() {
-            every_fd().filter(|fd| *fd != kept).for_each(|fd| drop(call!(SYS_close, fd)));
+    pub(crate) fn close_all_but(one: BorrowedFd, other: BorrowedFd) {
+        let kept = [one.as_raw_fd(), other.as_raw_fd()];
+        let (low, high) = (kept[0].min(kept[1]), kept[0].max(kept[1]));
+        let ranges = [(0, low - 1), (low + 1, high - 1), (high + 1, c_int::MAX)];
+        let mut ranges = ranges.into_iter().filter(|(first, last)| first <= last);
+        if ranges.any(|(first, last)| call!(SYS_close_range, first, last, 0).is_err()) {
+            every_fd().filter(|fd| !kept.contains(fd)).for_each(|fd| drop(call!(SYS_close, fd)));
         }
     }
 
@@ -111,6 +114,107 @@ mod linux {
     /// For older container engines, which refuse `close_range`.
     fn every_fd() -> std::ops::Range<c_int> {
         0..getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(1 << 20) as c_int
+    }
+
+    pub(crate) fn page_bytes() -> u64 {
+        // SAFETY: this only reads a constant.
+        unsafe { libc::sysconf(libc::_SC_PAGESIZE) as u64 }
+    }
+
+    /// Applies a seccomp filter, and gives the descriptor on which its notifications arrive.
+    pub(crate) fn listen_to_calls(filter: &[seccompiler::sock_filter]) -> io::Result<OwnedFd> {
+        let (len, filter) = (filter.len() as u16, filter.as_ptr().cast_mut().cast());
+        let program = libc::sock_fprog { len, filter };
+        // With the second, a signal does not interrupt a call that is being answered.
+        let flags =
+            libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+        call!(SYS_prctl, libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)?;
+        call!(SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program).map(own)
+    }
+
+    pub(crate) fn next_call(listener: BorrowedFd) -> io::Result<seccomp_notif> {
+        let data = libc::seccomp_data { nr: 0, arch: 0, instruction_pointer: 0, args: [0; 6] };
+        let mut next = seccomp_notif { id: 0, pid: 0, flags: 0, data };
+        call!(SYS_ioctl, listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &raw mut next)?;
+        Ok(next)
+    }
+
+    pub(crate) fn reply(
+        listener: BorrowedFd,
+        to: &seccomp_notif,
+        result: io::Result<()>,
+    ) -> io::Result<()> {
+        let error = result.map_or_else(|cause| -cause.raw_os_error().unwrap_or(libc::EIO), |()| 0);
+        let reply = libc::seccomp_notif_resp { id: to.id, val: 0, error, flags: 0 };
+        call!(SYS_ioctl, listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &raw const reply)
+            .map(drop)
+    }
+
+    /// Makes the call return a new descriptor for `file`.
+    pub(crate) fn reply_with(
+        listener: BorrowedFd,
+        to: &seccomp_notif,
+        file: OwnedFd,
+        flags: c_int,
+    ) -> io::Result<()> {
+        let reply = libc::seccomp_notif_addfd {
+            id: to.id,
+            flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
+            srcfd: file.as_raw_fd() as u32,
+            newfd: 0,
+            newfd_flags: flags as u32,
+        };
+        call!(SYS_ioctl, listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, &raw const reply)
+            .map(drop)
+    }
+
+    /// A secret number, sent as a sixth argument, which the kernel ignores and a filter can see.
+    #[derive(Clone, Copy)]
+    pub(crate) struct Pass(pub u64);
+
+    /// A TCP socket whose packets cannot leave the machine.
+    pub(crate) fn loopback_socket(flags: c_int, pass: Pass) -> io::Result<OwnedFd> {
+        let kind = libc::SOCK_STREAM | flags;
+        let socket = own(call!(SYS_socket, libc::AF_INET, kind, 0, 0, 0, pass.0)?);
+        let (level, option) = (libc::SOL_SOCKET, libc::SO_BINDTODEVICE);
+        call!(SYS_setsockopt, socket.as_raw_fd(), level, option, c"lo".as_ptr(), 3)?;
+        Ok(socket)
+    }
+
+    pub(crate) fn set_mode(path: &CStr, mode: u64, pass: Pass) -> io::Result<()> {
+        call!(SYS_fchmodat, libc::AT_FDCWD, path.as_ptr(), mode, 0, 0, pass.0).map(drop)
+    }
+
+    pub(crate) fn set_owner(path: &CStr, user: u64, group: u64, pass: Pass) -> io::Result<()> {
+        call!(SYS_fchownat, libc::AT_FDCWD, path.as_ptr(), user, group, 0, pass.0).map(drop)
+    }
+
+    pub(crate) fn set_times(path: &CStr, times: Option<&[i64; 4]>, pass: Pass) -> io::Result<()> {
+        let times = times.map_or(std::ptr::null(), |times| times.as_ptr());
+        call!(SYS_utimensat, libc::AT_FDCWD, path.as_ptr(), times, 0, 0, pass.0).map(drop)
+    }
+
+    pub(crate) fn set_attribute(
+        path: &CStr,
+        name: &CStr,
+        value: &[u8],
+        flags: u64,
+        pass: Pass,
+    ) -> io::Result<()> {
+        call!(
+            SYS_setxattr,
+            path.as_ptr(),
+            name.as_ptr(),
+            value.as_ptr(),
+            value.len(),
+            flags,
+            pass.0
+        )
+        .map(drop)
+    }
+
+    pub(crate) fn remove_attribute(path: &CStr, name: &CStr, pass: Pass) -> io::Result<()> {
+        call!(SYS_removexattr, path.as_ptr(), name.as_ptr(), 0, 0, 0, pass.0).map(drop)
     }
 
     pub(crate) fn landlock_abi() -> io::Result<i32> {

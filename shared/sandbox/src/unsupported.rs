@@ -4,7 +4,7 @@ use std::io;
 use std::net::TcpListener;
 
 use crate::environment::Variables;
-use crate::{Command, ConfineError, Confinement, Exit, Sandbox, Unavailable};
+use crate::{Command, ConfineError, Confinement, Exit, Limit, Sandbox, Unavailable};
 
 pub(crate) fn probe() -> Result<Sandbox, Unavailable> {
     Err(Unavailable { reason: format!("it needs Linux, and this is {}", std::env::consts::OS) })
@@ -22,6 +22,10 @@ impl Cell {
         match *self {}
     }
 
+    pub(crate) fn watch(&self) -> Watch {
+        match *self {}
+    }
+
     pub(crate) fn variables(&self, _: &Command) -> Variables {
         match *self {}
     }
@@ -32,6 +36,18 @@ impl Cell {
         _: &mut std::process::Command,
     ) -> io::Result<Lifeline> {
         match *self {}
+    }
+}
+
+pub(crate) enum Watch {}
+
+impl Watch {
+    pub(crate) async fn until_exceeded(&mut self, _: Option<u32>) {
+        match *self {}
+    }
+
+    pub(crate) async fn exceeded(self) -> Option<Limit> {
+        match self {}
     }
 }
 

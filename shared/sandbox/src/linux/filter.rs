@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_long};
+use std::mem::offset_of;
 
 use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX};
 use seccompiler::SeccompCmpOp::{self, Eq, MaskedEq, Ne};
 use seccompiler::{BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCondition};
 use seccompiler::{SeccompFilter, SeccompRule, sock_filter};
 
-use super::Net;
 use super::rules::SOCKET_PATHS_ABI;
+use super::{Net, attributes};
 use crate::{Level, Sandbox};
 
 /// io_uring opens sockets unseen, keyrings hold the user's secrets, and the rest is more of the
@@ -59,7 +60,17 @@ pub(super) fn build(sandbox: &Sandbox, net: Net) -> Result<BpfProgram, BackendEr
             refusals.push((libc::SYS_open, empties(1)));
         }
     }
-    Ok([pretend_absent(&absent), compile(refusals)?].concat())
+    let mut program = Vec::new();
+    if sandbox.guards_attributes() {
+        absent.extend(attributes::NEWER_CALLS);
+        program.extend(stay_readable());
+    }
+    if sandbox.guards_attributes() || matches!(net, Net::Ports(_)) {
+        // With the supervisor gone, a listener of the command's own could let its calls through.
+        let listens = has(1, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as c_int);
+        refusals.push((libc::SYS_seccomp, vec![listens]));
+    }
+    Ok([program, pretend_absent(&absent), compile(refusals)?].concat())
 }
 
 fn refuse_sockets(sandbox: &Sandbox, net: Net, refusals: &mut Refusals) {
@@ -74,8 +85,10 @@ fn refuse_sockets(sandbox: &Sandbox, net: Net, refusals: &mut Refusals) {
             refusals.push((libc::SYS_socketpair, vec![(1, SOCKET_KIND, kind)]));
         }
     }
-    if net != Net::None {
-        families.extend([AF_INET, AF_INET6]);
+    match net {
+        Net::Machine | Net::Loopback => families.extend([AF_INET, AF_INET6]),
+        Net::Ports(_) => families.push(AF_INET),
+        Net::None => {}
     }
     refusals.push((libc::SYS_socket, families.iter().map(|it| (0, Ne, *it)).collect()));
     refusals.push((libc::SYS_socketpair, vec![(0, Ne, AF_UNIX)]));
@@ -84,13 +97,13 @@ fn refuse_sockets(sandbox: &Sandbox, net: Net, refusals: &mut Refusals) {
 
     if let Net::Ports(_) = net {
         // Landlock's port rules see plain TCP's `connect`, and nothing else.
-        for family in [AF_INET, AF_INET6] {
-            let protocol = vec![(0, Eq, family), (2, Ne, 0), (2, Ne, libc::IPPROTO_TCP)];
-            refusals.push((libc::SYS_socket, protocol));
-            for kind in (0..16).filter(|kind| *kind != libc::SOCK_STREAM) {
-                refusals.push((libc::SYS_socket, vec![(0, Eq, family), (1, SOCKET_KIND, kind)]));
-            }
+        let protocol = vec![(0, Eq, AF_INET), (2, Ne, 0), (2, Ne, libc::IPPROTO_TCP)];
+        refusals.push((libc::SYS_socket, protocol));
+        for kind in (0..16).filter(|kind| *kind != libc::SOCK_STREAM) {
+            refusals.push((libc::SYS_socket, vec![(0, Eq, AF_INET), (1, SOCKET_KIND, kind)]));
         }
+        // It needs no `bind`: the kernel picks a port.
+        refusals.push((libc::SYS_listen, Vec::new()));
         for (call, flags) in
             [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)]
         {
@@ -125,12 +138,39 @@ fn compile(refusals: Refusals) -> Result<BpfProgram, BackendError> {
 /// Answers "no such call" to these, and to x32's second set of numbers for every call.
 fn pretend_absent(calls: &[c_long]) -> BpfProgram {
     const X32: u32 = 0x4000_0000;
-    let step = |code: u32, k, jf| sock_filter { code: code as u16, jt: 0, jf, k };
-    let mut program = vec![step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0)];
-    let tests = calls.iter().map(|call| (libc::BPF_JEQ, *call as u32));
-    for (test, number) in tests.chain([(libc::BPF_JGE, X32)]) {
-        program.push(step(libc::BPF_JMP | test, number, 1));
-        program.push(step(libc::BPF_RET, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0));
-    }
+    let absent = || answer(libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32);
+    let mut program = vec![load(offset_of!(libc::seccomp_data, nr))];
+    program.extend(calls.iter().flat_map(|call| [skip_unless(*call as u32, 1), absent()]));
+    program.extend([step(libc::BPF_JMP | libc::BPF_JGE, X32, 1), absent()]);
     program
+}
+
+/// Makes `PR_SET_DUMPABLE` succeed and do nothing. It would hide a call's arguments from the
+/// supervisor, and the program could then not even set the mode of its own files.
+fn stay_readable() -> [sock_filter; 5] {
+    [
+        load(offset_of!(libc::seccomp_data, nr)),
+        skip_unless(libc::SYS_prctl as u32, 3),
+        load(offset_of!(libc::seccomp_data, args)),
+        skip_unless(libc::PR_SET_DUMPABLE as u32, 1),
+        answer(libc::SECCOMP_RET_ERRNO),
+    ]
+}
+
+/// Takes the 32 bits at this offset in the description of a call.
+pub(super) fn load(offset: usize) -> sock_filter {
+    step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset as u32, 0)
+}
+
+/// Skips so many steps unless what was taken equals `value`.
+pub(super) fn skip_unless(value: u32, steps: usize) -> sock_filter {
+    step(libc::BPF_JMP | libc::BPF_JEQ, value, steps as u8)
+}
+
+pub(super) fn answer(action: u32) -> sock_filter {
+    step(libc::BPF_RET, action, 0)
+}
+
+fn step(code: u32, k: u32, jf: u8) -> sock_filter {
+    sock_filter { code: code as u16, jt: 0, jf, k }
 }

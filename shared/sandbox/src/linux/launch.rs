@@ -2,6 +2,7 @@
 
 use std::ffi::CString;
 use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use seccompiler::BpfProgram;
 
 use super::mounts::Mounts;
 use super::namespaces::{Namespaces, set};
+use super::requests::Requests;
 use super::rules::Rules;
 use super::{probe, supervisor};
 use crate::{Level, Sandbox, sys};
@@ -22,6 +24,8 @@ pub(super) struct Launch {
     /// Taken when applied.
     pub rules: Option<Rules>,
     pub filter: BpfProgram,
+    pub requests: Option<Requests>,
+    pub cgroup: Option<OwnedFd>,
     pub limits: [(Resource, u64); 3],
     pub dir: CString,
     pub lifeline: UnixStream,
@@ -50,14 +54,19 @@ impl Launch {
         *step = "start a supervisor";
         setsid()?;
         sys::block_signals(true)?;
+        *step = "have the kernel pass it a command's system calls, as it must without user \
+            namespaces (allow those, as the seccomp profile for Compose does)";
+        let mut calls = self.requests.as_ref().map(Requests::listen).transpose()?;
         if let Some(namespaces) = &self.namespaces {
             *step = "enter its namespaces";
             namespaces.join(self.private_network)?;
             sys::unshare(libc::CLONE_NEWPID | libc::CLONE_NEWIPC)?;
             // Only a child is in the new PID namespace. It is the first there, and supervises.
             if let Some(first) = sys::fork()? {
-                supervisor::outlast(first, &self.lifeline);
+                supervisor::outlast(first, &self.lifeline, calls.as_ref());
             }
+            // The process outside answers: it knows a caller by the id that `/proc` has for it.
+            calls = None;
         } else {
             set_child_subreaper(Some(getpid()))?;
         }
@@ -72,11 +81,14 @@ impl Launch {
         chdir(&self.dir)?;
         *step = "start the command";
         if let Some(command) = sys::fork()? {
-            supervisor::supervise(command, &self.lifeline);
+            supervisor::supervise(command, &self.lifeline, calls.as_ref());
         }
 
         *step = "set its limits";
         setsid()?;
+        if let Some(cgroup) = &self.cgroup {
+            rustix::io::write(cgroup, b"0")?;
+        }
         for (resource, limit) in self.limits {
             let limit = Some(limit.min(getrlimit(resource).current.unwrap_or(u64::MAX)));
             setrlimit(resource, Rlimit { current: limit, maximum: limit })?;

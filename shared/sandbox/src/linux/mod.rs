@@ -3,14 +3,21 @@
 //! A [`Cell`] holds what a job's commands share. For each command it prepares a [`Launch`]: mounts,
 //! Landlock rules and a seccomp filter, which the forked child then only has to apply.
 
+mod attributes;
 mod filter;
 mod launch;
+mod limits;
+mod logins;
 mod mounts;
 mod namespaces;
+mod owners_files;
 mod probe;
+mod requests;
 mod rules;
 mod secrets;
+mod stand_ins;
 mod supervisor;
+mod temporary;
 #[cfg(test)]
 mod tests;
 mod toolchains;
@@ -18,18 +25,20 @@ mod view;
 
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tempfile::TempDir;
+use tokio::net::TcpSocket;
 
 use self::launch::Launch;
+use self::limits::{Limits, Watch};
 use self::mounts::Mounts;
 use self::namespaces::Namespaces;
 pub(crate) use self::probe::probe;
+use self::requests::Requests;
 pub(crate) use self::supervisor::Lifeline;
-use self::view::View;
+use self::temporary::Temporary;
+use self::view::{Access, View};
 use crate::environment::{Variables, network_variables, setup_variables};
 use crate::{Command, ConfineError, Confinement, Level, Network, Reach, Sandbox, sys};
 
@@ -47,7 +56,7 @@ const OFFLINE: &[(&str, &str)] = &[
 enum Net<'a> {
     Machine,
     Loopback,
-    /// TCP to these ports, on the machine's network.
+    /// TCP to these ports, on the machine's loopback.
     Ports(&'a [u16]),
     None,
 }
@@ -62,7 +71,8 @@ pub(crate) struct Cell {
     certificates: Vec<PathBuf>,
     setup_files: Vec<PathBuf>,
     namespaces: Option<Arc<Namespaces>>,
-    temporary: TempDir,
+    limits: Arc<Limits>,
+    temporary: Temporary,
 }
 
 impl Cell {
@@ -73,21 +83,21 @@ impl Cell {
         own: &Variables,
     ) -> Result<Self, ConfineError> {
         let failed = |step| move |cause| ConfineError::Io { step, cause };
-        let view = View::new(sandbox, confinement, own)?;
-        let temporary = tempfile::Builder::new()
-            .prefix("hedgerow-")
-            .permissions(PermissionsExt::from_mode(0o700))
-            .tempdir()
-            .map_err(failed("make a temporary folder"))?;
+        let temporary = Temporary::new().map_err(failed("make a temporary folder"))?;
+        let view = View::new(sandbox, confinement, own, &temporary.settings())?;
+        let limits = Limits::new(sandbox, confinement, writable(&view, &temporary));
+        // One process may have all that the operator has given the job.
+        let memory_bytes = sandbox.memory_bytes.max(confinement.memory_bytes.unwrap_or(0));
         let namespaces = (sandbox.level >= Level::Namespaces).then(Namespaces::new).transpose();
         Ok(Self {
-            sandbox: sandbox.clone(),
+            sandbox: Sandbox { memory_bytes, ..sandbox.clone() },
             network: confinement.network,
             view,
             default_dir: confinement.write.first().cloned().unwrap_or_else(|| "/".into()),
             certificates: paths_in(&network_variables(own)),
             setup_files: paths_in(&setup_variables(own)),
             namespaces: namespaces.map_err(failed("make namespaces"))?.map(Arc::new),
+            limits: Arc::new(limits),
             temporary,
         })
     }
@@ -95,20 +105,34 @@ impl Cell {
     pub(crate) fn listen(&self) -> io::Result<TcpListener> {
         match (&self.namespaces, self.network) {
             (Some(namespaces), Network::Private) => namespaces.listen(),
-            _ => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)),
+            (None, Network::Private) => {
+                // A command can reach this port on any address of the loopback device. So this
+                // listener takes them all, and no other program can have the port on one of them.
+                let socket = TcpSocket::new_v4()?;
+                socket.bind_device(Some(b"lo"))?;
+                socket.bind((Ipv4Addr::UNSPECIFIED, 0).into())?;
+                socket.listen(1024)?.into_std()
+            }
+            (_, Network::Shared) => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)),
         }
+    }
+
+    /// To be called before the command starts.
+    pub(crate) fn watch(&self) -> Watch {
+        self.limits.watch()
     }
 
     /// What a confined command gets over the runner's usual variables.
     pub(crate) fn variables(&self, command: &Command) -> Variables {
         let has_mounts = self.sandbox.level == Level::Full;
-        let temporary = if has_mounts { Path::new(mounts::TMP) } else { self.temporary.path() };
+        let temporary = if has_mounts { Path::new(mounts::TMP) } else { &self.temporary.tmp };
         let is_online = command.online || self.net(command) == Net::Machine;
         let offline = if is_online { &[] } else { OFFLINE };
         // rustup's folder cannot be written, so it had better say which toolchain is missing.
         let fixed = offline.iter().chain(&[("RUSTUP_AUTO_INSTALL", "0")]);
         let fixed = fixed.map(|(name, value)| (name.into(), value.into()));
-        fixed.chain([("TMPDIR".into(), temporary.into())]).collect()
+        let stand_ins = self.view.stand_ins.variables.clone().into_iter().filter(|_| !has_mounts);
+        fixed.chain(stand_ins).chain([("TMPDIR".into(), temporary.into())]).collect()
     }
 
     /// Makes `process` start a supervisor, which runs the command in the sandbox.
@@ -117,7 +141,7 @@ impl Cell {
         command: &Command,
         process: &mut std::process::Command,
     ) -> io::Result<Lifeline> {
-        let (sandbox, net, temporary) = (&self.sandbox, self.net(command), self.temporary.path());
+        let (sandbox, net, temporary) = (&self.sandbox, self.net(command), &self.temporary.tmp);
         let settings: &[_] = match command.reach {
             Reach::Setup => &self.setup_files,
             _ if command.with_network => &self.certificates,
@@ -126,6 +150,10 @@ impl Cell {
         let view = self.view.with_reads(settings.iter().chain(&command.may_read));
         let dir = command.dir.as_ref().unwrap_or(&self.default_dir).canonicalize()?;
         let has_mounts = sandbox.level == Level::Full;
+        let guarded = sandbox.guards_attributes().then(|| {
+            let shm = sandbox.shares_shm().then(|| "/dev/shm".into());
+            writable(&view, &self.temporary).into_iter().chain(shm).collect()
+        });
         let (lifeline, far_end) = Lifeline::new()?;
         let mut launch = Launch {
             namespaces: self.namespaces.clone(),
@@ -133,6 +161,8 @@ impl Cell {
             mounts: has_mounts.then(|| Mounts::plan(sandbox, &view, temporary)).transpose()?,
             rules: Some(rules::build(sandbox, &view, temporary, net)?),
             filter: filter::build(sandbox, net).map_err(io::Error::other)?,
+            requests: Requests::new(matches!(net, Net::Ports(_)), guarded),
+            cgroup: self.limits.cgroup_entry()?,
             limits: launch::limits(sandbox),
             dir: mounts::c_path(&dir)?,
             lifeline: far_end,
@@ -153,6 +183,11 @@ impl Cell {
             Net::Ports(&command.may_connect)
         }
     }
+}
+
+fn writable(view: &View, temporary: &Temporary) -> Vec<PathBuf> {
+    let layers = view.layers.iter().filter(|(_, access)| **access == Access::Write);
+    layers.map(|(path, _)| path).chain([&temporary.tmp]).cloned().collect()
 }
 
 /// The files and folders that settings name: certificates, a `pip.conf`, a folder of wheels.

@@ -49,6 +49,7 @@ enum Step {
 pub(super) struct Mounts {
     /// Any folder will do to build the root on.
     ground: CString,
+    fresh_proc: bool,
     pid_max: Option<String>,
     steps: Vec<(CString, Step)>,
     folders: BTreeSet<PathBuf>,
@@ -58,6 +59,7 @@ impl Mounts {
     pub(super) fn plan(sandbox: &Sandbox, view: &View, temporary: &Path) -> io::Result<Self> {
         let mut plan = Self {
             ground: c_path(temporary)?,
+            fresh_proc: sandbox.fresh_proc,
             pid_max: sandbox.caps_process_ids().then(|| sandbox.processes.to_string()),
             steps: Vec::new(),
             folders: BTreeSet::new(),
@@ -87,17 +89,23 @@ impl Mounts {
                 Access::Write => plan.bind(path, path, MOUNT_ATTR_NODEV)?,
                 Access::Read => plan.bind(path, path, READ_ONLY)?,
                 Access::Hidden if path.is_dir() => plan.place(path, Step::Cover)?,
-                // A device that its mount forbids cannot be opened at all.
-                Access::Hidden => plan.bind(Path::new("/dev/null"), path, READ_ONLY)?,
+                Access::Hidden => match view.stand_ins.files.get(path) {
+                    Some(stand_in) => plan.bind(stand_in, path, READ_ONLY)?,
+                    None if view.uncovered.contains(path) => {}
+                    // A device that its mount forbids cannot be opened at all.
+                    None => plan.bind(Path::new("/dev/null"), path, READ_ONLY)?,
+                },
             }
         }
         plan.bind(temporary, Path::new(TMP), MOUNT_ATTR_NODEV)?;
         for (path, access) in in_tmp {
             // A running command could move a cover aside here, so what is hidden is left out.
             let mut pieces = Vec::new();
-            view.pieces(path, &mut |piece, whole| pieces.extend(whole.then(|| piece.to_owned())));
+            view.pieces(path, &mut |piece, whole| pieces.push((piece.to_owned(), whole)));
             let attributes = if *access == Access::Write { MOUNT_ATTR_NODEV } else { READ_ONLY };
-            pieces.iter().try_for_each(|piece| plan.bind(piece, piece, attributes))?;
+            for (piece, whole) in pieces {
+                if whole { plan.bind(&piece, &piece, attributes) } else { plan.links_in(&piece) }?;
+            }
         }
         for (link, target) in &view.links {
             plan.place(link, Step::Link { target: c_path(target)? })?;
@@ -108,6 +116,15 @@ impl Mounts {
     fn bind(&mut self, source: &Path, at: &Path, attributes: u64) -> io::Result<()> {
         self.place(at, if source.is_dir() { Step::Folder } else { Step::File })?;
         self.place(at, Step::Bind { source: c_path(source)?, attributes, copy: None })
+    }
+
+    fn links_in(&mut self, folder: &Path) -> io::Result<()> {
+        for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+            if let Ok(target) = entry.path().read_link() {
+                self.place(&entry.path(), Step::Link { target: c_path(&target)? })?;
+            }
+        }
+        Ok(())
     }
 
     fn place(&mut self, at: &Path, step: Step) -> io::Result<()> {
@@ -135,8 +152,13 @@ impl Mounts {
         for folder in [c"proc", c"dev", c"dev/shm", c"dev/pts"] {
             mkdir(folder, FOLDER_MODE)?;
         }
-        // `hidepid` leaves out the supervisor, whose command line is hedgerow's.
-        sys::mount(c"proc", c"proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, c"hidepid=ptraceable")?;
+        if self.fresh_proc {
+            // `hidepid` leaves out the supervisor, whose command line is hedgerow's.
+            sys::mount(c"proc", c"proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, c"hidepid=ptraceable")?;
+        } else {
+            // Landlock keeps a command from the environment, memory and files of other processes.
+            sys::attach_mounts(&sys::copy_mounts(c"/proc", 0)?, c"proc")?;
+        }
         sys::mount(c"tmpfs", c"dev/shm", MS_NOSUID | MS_NODEV, c"size=25%")?;
         sys::mount(c"devpts", c"dev/pts", MS_NOSUID | MS_NOEXEC, c"ptmxmode=666")?;
         if let Some(pid_max) = self.pid_max.as_ref().filter(|_| getpid().is_init()) {

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::process::Stdio;
 
-use super::Cell;
+use super::limits::cgroup;
+use super::{Cell, temporary};
 use crate::command::SHELL;
 use crate::environment::Variables;
 use crate::{Command, Confinement, Exit, Level, Sandbox, Unavailable, sys};
@@ -13,6 +14,9 @@ const OLDEST_ABI: i32 = 2;
 const MAX_PROCESSES: u64 = 8192;
 /// A process may have three quarters of the machine's memory, and at least this.
 const LEAST_MEMORY_BYTES: u64 = 4 << 30;
+/// A job may have three quarters of the machine's or the container's memory, and at least this. On
+/// a smaller machine, ordinary builds need all that there is.
+const LEAST_JOB_MEMORY_BYTES: u64 = 2 << 30;
 
 pub(crate) fn probe() -> Result<Sandbox, Unavailable> {
     let abi = sys::landlock_abi().unwrap_or_default();
@@ -21,25 +25,40 @@ pub(crate) fn probe() -> Result<Sandbox, Unavailable> {
             modules and allowed by any container's seccomp profile";
         return Err(Unavailable { reason: reason.to_owned() });
     }
+    temporary::remove_abandoned(&std::env::temp_dir());
+    let memory_bytes = machine_memory_bytes().min(cgroup::own_memory_limit().unwrap_or(u64::MAX));
     let best = Sandbox {
         level: Level::Full,
         abi,
         memory_bytes: LEAST_MEMORY_BYTES.max(machine_memory_bytes() / 4 * 3),
         processes: MAX_PROCESSES,
-        as_root: rustix::process::getuid().is_root(),
+        job_memory_bytes: LEAST_JOB_MEMORY_BYTES.max(memory_bytes / 4 * 3),
+        cgroup: None,
+        fresh_proc: true,
+        answers_calls: true,
         in_container: ["/.dockerenv", "/run/.containerenv"].iter().any(|it| Path::new(it).exists()),
         own_pid_max: numbers_in("/proc/sys/kernel/osrelease") >= vec![6, 14],
     };
-    try_out(best.clone())
-        .or_else(|_| try_out(best.at_most(Level::Namespaces)))
-        .or_else(|_| try_out(best.at_most(Level::Landlock)))
-        .map_err(|cause| Unavailable { reason: format!("a trial command failed: {cause}") })
+    let without_mounts = |level| {
+        try_out(best.at_most(level))
+            .or_else(|_| try_out(Sandbox { answers_calls: false, ..best.at_most(level) }))
+    };
+    let found = try_out(best.clone())
+        .or_else(|_| try_out(Sandbox { fresh_proc: false, ..best.clone() }))
+        .or_else(|_| without_mounts(Level::Namespaces))
+        .or_else(|_| without_mounts(Level::Landlock))
+        .map_err(|cause| Unavailable { reason: format!("a trial command failed: {cause}") })?;
+    let cgroup = cgroup::take_delegated();
+    let with_cgroup =
+        cgroup.and_then(|it| try_out(Sandbox { cgroup: Some(it), ..found.clone() }).ok());
+    Ok(with_cgroup.unwrap_or(found))
 }
 
 fn try_out(sandbox: Sandbox) -> Result<Sandbox, Box<dyn std::error::Error>> {
     let cell = Cell::new(&sandbox, &Confinement::default(), &Variables::new())?;
+    let line = if sandbox.guards_attributes() { r#"command -p chmod 700 "$0""# } else { ":" };
     let mut process = std::process::Command::new(SHELL);
-    process.args(["-c", ":"]).env_clear();
+    process.args(["-c", line]).arg(&cell.temporary.tmp).env_clear();
     process.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     let lifeline = cell.confine(&Command::program(SHELL), &mut process)?;
     process.status().map_err(|cause| lifeline.explain(cause))?;

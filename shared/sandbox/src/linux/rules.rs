@@ -31,8 +31,8 @@ pub(super) fn build(
 ) -> io::Result<Rules> {
     if matches!(net, Net::Ports(_)) && !sandbox.filters_ports() {
         return Err(io::Error::other(
-            "without namespaces, opening one port to the sandbox needs Linux 6.7: allow user \
-             namespaces, or set `sandbox.network` to \"shared\"",
+            "without namespaces, keeping a command to hedgerow's proxy needs Linux 6.7: allow \
+             user namespaces, as the seccomp profile for Compose does",
         ));
     }
     let abi = ABI::from(sandbox.abi.min(SOCKET_PATHS_ABI));
@@ -49,6 +49,11 @@ pub(super) fn build(
             }),
             Access::Hidden => {}
         }
+    }
+    if let Some(folder) = &view.stand_ins.folder {
+        // A rule on a folder does not reach a file that is mounted elsewhere.
+        rules.allow(folder, read)?;
+        view.stand_ins.files.values().try_for_each(|file| rules.allow(file, read))?;
     }
     rules.allow(temporary, write)?;
     for device in DEVICES.iter().filter(|device| Path::new(device).exists()) {

@@ -11,7 +11,13 @@ const IN_HOME: &str = ".ssh .gnupg .aws .azure .kube .docker .netrc .git-credent
     .config/gh .config/gcloud .config/git .config/pip .config/uv .config/hedgerow \
     .local/share/keyrings .cargo/credentials .cargo/credentials.toml";
 /// Anyone may read these, but they often hold passwords.
-const IN_SYSTEM: &[&str] = &["/etc/environment", "/etc/hedgerow"];
+const IN_SYSTEM: &[&str] = &[
+    "/etc/environment",
+    "/etc/hedgerow",
+    "/etc/apt/auth.conf",
+    "/etc/apt/auth.conf.d",
+    "/etc/netrc",
+];
 const SYSTEM_SETTINGS: &[&str] = &["/etc", "/usr/local/etc"];
 const SETTINGS_DEPTH: usize = 4;
 
@@ -40,18 +46,4 @@ pub(super) fn private_files(folder: &Path, depth: usize, found: &mut Vec<PathBuf
             private_files(&entry.path(), depth - 1, found);
         }
     }
-}
-
-/// Cargo looks for settings in every folder above a workspace, and stops at a file that it can see
-/// but not read. So without mounts the user's is readable, unless it may hold a credential.
-pub(super) fn harmless_cargo_settings(own: &Variables) -> Vec<PathBuf> {
-    let Some(home) = own.get(OsStr::new("HOME")).map(Path::new) else { return Vec::new() };
-    let is_harmless = |file: &PathBuf| {
-        std::fs::read_to_string(file).is_ok_and(|text| {
-            let text = text.to_lowercase().replace("cargo:token", "").replace("git@", "");
-            !["token", "secret", "password", "key", "@"].iter().any(|sign| text.contains(sign))
-        })
-    };
-    let files = [".cargo/config", ".cargo/config.toml"].map(|name| home.join(name));
-    files.into_iter().filter(is_harmless).collect()
 }

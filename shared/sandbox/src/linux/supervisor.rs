@@ -6,7 +6,7 @@
 use std::io::{self, Read, Write};
 use std::mem::MaybeUninit;
 use std::net::Shutdown;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -14,9 +14,10 @@ use std::process::ExitStatus;
 use rustix::fs::{Mode, OFlags, RawDir, open};
 use rustix::process::{DumpableBehavior, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 use rustix::process::{getpid, kill_process, kill_process_group, set_dumpable_behavior};
-use rustix::process::{wait, waitid, waitpid};
+use rustix::process::{wait, waitid};
 use tokio::io::AsyncReadExt;
 
+use super::requests::Listener;
 use crate::{Exit, sys};
 
 /// Followed by a wait status.
@@ -89,16 +90,16 @@ pub(super) fn report_failure(mut lifeline: &UnixStream, step: &str) {
 }
 
 /// Waits for the supervisor, which would otherwise be an orphan that nobody may ever collect.
-pub(super) fn outlast(supervisor: Pid, lifeline: &UnixStream) -> ! {
-    let_go(lifeline);
-    let _ = waitpid(Some(supervisor), WaitOptions::empty());
+pub(super) fn outlast(supervisor: Pid, lifeline: &UnixStream, calls: Option<&Listener>) -> ! {
+    let_go(lifeline, calls);
+    let _ = wait_for(supervisor, None, calls);
     sys::exit(0)
 }
 
 /// Reports only once the command's last process is gone, so hedgerow need not wait for our own end.
-pub(super) fn supervise(command: Pid, mut lifeline: &UnixStream) -> ! {
-    let_go(lifeline);
-    let status = wait_for(command, lifeline);
+pub(super) fn supervise(command: Pid, mut lifeline: &UnixStream, calls: Option<&Listener>) -> ! {
+    let_go(lifeline, calls);
+    let status = wait_for(command, Some(lifeline.as_fd()), calls);
     // A killed child's own children become ours, so go on until there are none.
     while let Ok(ended) = wait(WaitOptions::NOHANG) {
         if ended.is_none() && (kill_children().is_err() || wait(WaitOptions::empty()).is_err()) {
@@ -114,13 +115,21 @@ pub(super) fn supervise(command: Pid, mut lifeline: &UnixStream) -> ! {
 }
 
 /// Holds on to nothing of hedgerow's: not its locks or sockets, nor other commands' pipes.
-fn let_go(lifeline: &UnixStream) {
+fn let_go(lifeline: &UnixStream, calls: Option<&Listener>) {
     let _ = set_dumpable_behavior(DumpableBehavior::NotDumpable);
-    sys::close_all_but(lifeline.as_fd());
+    sys::close_all_but(lifeline.as_fd(), calls.map_or(lifeline.as_fd(), Listener::fd));
+    // What it does for a command, it does with no more rights than the command has.
+    if calls.is_some() && sys::drop_capabilities().is_err() {
+        sys::exit(1);
+    }
 }
 
-/// The command's wait status, or `None` if hedgerow let go first.
-fn wait_for(command: Pid, lifeline: &UnixStream) -> io::Result<Option<i32>> {
+/// The command's wait status, or `None` if hedgerow let go first. Answers its calls meanwhile.
+fn wait_for(
+    command: Pid,
+    lifeline: Option<BorrowedFd>,
+    calls: Option<&Listener>,
+) -> io::Result<Option<i32>> {
     let signals = sys::child_signals()?;
     loop {
         while let Some((child, status)) = wait(WaitOptions::NOHANG)? {
@@ -128,10 +137,17 @@ fn wait_for(command: Pid, lifeline: &UnixStream) -> io::Result<Option<i32>> {
                 return Ok(Some(status.as_raw()));
             }
         }
-        if let [true, _] = sys::poll([lifeline.as_fd(), signals.as_fd()])? {
+        let [cut, ended, called] =
+            sys::poll([lifeline, Some(signals.as_fd()), calls.map(Listener::fd)])?;
+        if cut != 0 {
             return Ok(None);
         }
-        rustix::io::read(&signals, &mut [0_u8; size_of::<libc::signalfd_siginfo>()])?;
+        if ended != 0 {
+            rustix::io::read(&signals, &mut [0_u8; size_of::<libc::signalfd_siginfo>()])?;
+        }
+        if let Some(calls) = calls.filter(|_| called & libc::POLLIN != 0) {
+            calls.answer();
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use super::owners_files::{self, Private};
 use super::view::MAX_LINKS;
 use crate::environment::Variables;
 use crate::{Policy, Reach};
@@ -13,9 +14,18 @@ const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /etc /etc/resolv.conf /
     /gnu/store /snap /sys/devices/system /sys/fs/cgroup /sys/kernel/mm";
 const HOME_VARIABLES: &str =
     "RUSTUP_HOME PYENV_ROOT GOROOT JAVA_HOME NVM_DIR VOLTA_HOME ASDF_DATA_DIR MISE_DATA_DIR";
-/// A folder with one of these holds a toolchain and nothing else: conda, Homebrew, Go, a JDK, or a
-/// version manager.
-const WHOLE_INSTALLATION: &str = "conda-meta Cellar pkg/tool lib/jvm.cfg shims";
+/// A folder with all of one of these is a toolchain's, not a project's: conda, Homebrew, Go, a JDK,
+/// Maven, .NET or a version manager.
+const WHOLE_INSTALLATION: &[&[&str]] = &[
+    &["conda-meta"],
+    &["Cellar"],
+    &["pkg/tool", "src/runtime"],
+    &["lib/jvm.cfg"],
+    &["bin/m2.conf"],
+    &["dotnet", "host/fxr"],
+    &["shims", "versions"],
+    &["shims", "installs"],
+];
 /// Of any other folder with a `bin`, which may be someone's project, only these are read.
 const BESIDE_BIN: &str = "lib lib64 libexec include share pyvenv.cfg";
 
@@ -23,13 +33,21 @@ pub(super) fn is_system(path: &Path) -> bool {
     SYSTEM.split_whitespace().any(|system| path == Path::new(system))
 }
 
-pub(super) fn find(own: &Variables) -> BTreeSet<PathBuf> {
+pub(super) struct Toolchains {
+    pub readable: BTreeSet<PathBuf>,
+    /// What lies among those, and is their owner's.
+    pub private: Private,
+}
+
+pub(super) fn find(own: &Variables) -> Toolchains {
     let variables = Policy::default().variables(Reach::Work, own);
     let get = |name| variables.get(OsStr::new(name));
     let home = own.get(OsStr::new("HOME")).and_then(|home| Path::new(home).canonicalize().ok());
     let mut search = Search { home, ..Search::default() };
     search.found.extend(SYSTEM.split_whitespace().map(PathBuf::from));
-    search.found.extend(HOME_VARIABLES.split_whitespace().filter_map(get).map(PathBuf::from));
+    for home in HOME_VARIABLES.split_whitespace().filter_map(get) {
+        search.installation(Path::new(home));
+    }
     let path: BTreeSet<_> = get("PATH").into_iter().flat_map(std::env::split_paths).collect();
     let mut real_folders = BTreeSet::new();
     for folder in path.iter().filter(|folder| folder.is_absolute()) {
@@ -38,35 +56,61 @@ pub(super) fn find(own: &Variables) -> BTreeSet<PathBuf> {
     }
     real_folders.iter().for_each(|folder| search.linked_programs(folder));
     search.found.retain(|path| path.is_absolute() && path.exists());
-    search.found
+    Toolchains { readable: search.found, private: search.private }
+}
+
+fn is_installation(folder: &Path) -> bool {
+    WHOLE_INSTALLATION.iter().any(|signs| signs.iter().all(|sign| folder.join(sign).exists()))
+}
+
+fn is_in_system(real: &Path) -> bool {
+    real.ancestors().any(is_system)
 }
 
 #[derive(Default)]
 struct Search {
     home: Option<PathBuf>,
     found: BTreeSet<PathBuf>,
+    private: Private,
+    /// The real paths of the folders of programs, and of the installations, that were looked into.
+    seen_programs: BTreeSet<PathBuf>,
+    seen_installations: BTreeSet<PathBuf>,
     real_folders: HashMap<PathBuf, Option<PathBuf>>,
 }
 
 impl Search {
     /// A folder of programs, and the installation around it.
     fn programs(&mut self, folder: &Path) {
-        if !self.found.insert(folder.to_owned()) {
+        self.found.insert(folder.to_owned());
+        let Ok(folder) = folder.canonicalize() else { return };
+        if !self.seen_programs.insert(folder.clone()) || self.holds_home(&folder) {
             return;
         }
-        let Ok(folder) = folder.canonicalize() else { return };
+        if is_installation(&folder) {
+            self.installation(&folder);
+        } else if is_in_system(&folder) {
+            self.private.add_secrets_in(&folder);
+        } else {
+            self.private.add_all_but_programs(&folder);
+        }
         let is_bin = ["bin", "sbin", "shims", "condabin"].iter().any(|name| folder.ends_with(name));
         let Some(prefix) = folder.parent().filter(|_| is_bin) else { return };
-        if self.home.as_ref().is_some_and(|home| home.starts_with(prefix)) {
+        if self.holds_home(prefix) {
             return;
         }
         if prefix.ends_with(".local") {
             // Its `share` is where the user's programs keep their data.
             self.found.insert(prefix.join("lib"));
-        } else if WHOLE_INSTALLATION.split(' ').any(|sign| prefix.join(sign).exists()) {
-            self.found.insert(prefix.to_owned());
+        } else if is_installation(prefix) {
+            self.installation(prefix);
+        } else if is_in_system(prefix) {
+            self.private.add_logins_in(prefix);
         } else {
-            self.found.extend(BESIDE_BIN.split(' ').map(|name| prefix.join(name)));
+            for part in BESIDE_BIN.split(' ').map(|name| prefix.join(name)) {
+                part.canonicalize().iter().for_each(|real| self.private.add_secrets_in(real));
+                self.found.insert(part);
+            }
+            self.private.add_settings_of(prefix);
         }
         let venv = std::fs::read_to_string(prefix.join("pyvenv.cfg")).unwrap_or_default();
         for (key, base) in venv.lines().filter_map(|line| line.split_once('=')) {
@@ -76,12 +120,26 @@ impl Search {
         }
     }
 
+    fn installation(&mut self, folder: &Path) {
+        self.found.insert(folder.to_owned());
+        if let Ok(real) = folder.canonicalize()
+            && !self.holds_home(&real)
+            && self.seen_installations.insert(real.clone())
+        {
+            self.private.add_from_installation(&real);
+        }
+    }
+
+    fn holds_home(&self, real: &Path) -> bool {
+        self.home.as_ref().is_some_and(|home| home.starts_with(real))
+    }
+
     /// Programs that are links to somewhere else, as pipx, uv and npm install them.
     fn linked_programs(&mut self, folder: &Path) {
         let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
         for link in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())) {
             let Some(program) = self.follow(link.path()) else { continue };
-            if program.starts_with("/usr") || !program.is_file() {
+            if program.starts_with("/usr") || !owners_files::is_program(&program) {
                 continue;
             }
             self.found.insert(link.path());

@@ -1,10 +1,11 @@
 //! Which files a command may read or write. Landlock's rules and the mounts both follow from this.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
-use super::{secrets, toolchains};
+use super::stand_ins::StandIns;
+use super::{logins, secrets, toolchains};
 use crate::environment::Variables;
 use crate::{ConfineError, Confinement, Level, Sandbox};
 
@@ -28,15 +29,20 @@ pub(super) struct View {
     pub links: BTreeMap<PathBuf, PathBuf>,
     /// See [`Confinement::one_mount`].
     pub one_mount: Option<PathBuf>,
+    pub stand_ins: StandIns,
+    /// Hidden files that are left to Landlock. There may be thousands, and a mount for each is slow.
+    pub uncovered: BTreeSet<PathBuf>,
     /// What the caller hid, which nothing opens again.
     hidden: Vec<PathBuf>,
 }
 
 impl View {
+    /// `scratch` is where files can be put that stand in for hidden settings.
     pub(super) fn new(
         sandbox: &Sandbox,
         confinement: &Confinement,
         own: &Variables,
+        scratch: &Path,
     ) -> Result<Self, ConfineError> {
         let Confinement { write, read, hidden, .. } = confinement;
         if let Some(missing) = write.iter().find(|path| !path.is_dir()) {
@@ -61,9 +67,9 @@ impl View {
 
         let home = own.get(OsStr::new("HOME")).map(|home| real(Path::new(home)));
         let secrets: Vec<_> = secrets::find(own).iter().map(|path| real(path)).collect();
-        let mut usual = toolchains::find(own);
+        let toolchains::Toolchains { readable: mut usual, private } = toolchains::find(own);
         if sandbox.level < Level::Full {
-            usual.extend(secrets::harmless_cargo_settings(own));
+            usual.extend(logins::harmless_cargo_settings(own));
         }
         for path in usual {
             let real = real(&path);
@@ -80,6 +86,19 @@ impl View {
         for path in secrets.into_iter().chain(view.hidden.clone()) {
             view.layers.entry(path).or_insert(Access::Hidden);
         }
+        // The operator may open a folder that is also on `PATH`, and then means all of it.
+        let opened: Vec<_> = read.iter().map(|path| real(path)).collect();
+        view.uncovered.extend(private.others);
+        view.uncovered.retain(|path| !opened.iter().any(|it| path.starts_with(it)));
+        for path in view.uncovered.iter().cloned().chain(private.secrets) {
+            view.layers.entry(path).or_insert(Access::Hidden);
+        }
+        let settings = private.settings.into_iter().chain(logins::in_system_settings(own));
+        let mut settings: Vec<_> = settings.map(|path| real(&path)).collect();
+        settings.retain(|path| view.access(path) != Access::Write && !opened.contains(path));
+        view.layers.extend(settings.iter().map(|path| (path.clone(), Access::Hidden)));
+        view.stand_ins = StandIns::write(&settings, scratch)
+            .map_err(|cause| ConfineError::Io { step: "write settings without logins", cause })?;
         read.iter().for_each(|path| view.open(path, Access::Read));
         Ok(view)
     }

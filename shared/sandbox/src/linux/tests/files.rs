@@ -1,16 +1,12 @@
-use std::os::unix::fs::symlink;
-use std::sync::Arc;
+use std::os::unix::fs::{MetadataExt, symlink};
 
-use super::{Job, python, sandboxes, sh};
-use crate::environment::Variables;
-use crate::platform::{Cell, secrets};
+use super::{Job, one_a_level, python, sandboxes, sh};
+use crate::platform::secrets;
 use crate::{ConfineError, Confinement, Level, Reach, Runner, Sandbox};
 
 /// `/tmp` is laid out differently from the rest, because the sandbox has its own.
 fn jobs() -> impl Iterator<Item = Job> {
-    let mut one_a_level = sandboxes();
-    one_a_level.dedup_by_key(|sandbox| sandbox.level);
-    let under_tmp = one_a_level.into_iter().map(|sandbox| Job::under("/tmp", sandbox));
+    let under_tmp = one_a_level().into_iter().map(|sandbox| Job::under("/tmp", sandbox));
     sandboxes().into_iter().map(Job::new).chain(under_tmp)
 }
 
@@ -43,9 +39,6 @@ async fn only_the_workspace_can_be_written() {
         job.denies(sh("ln $ROOT/data/objects/pack hard")).await;
         job.denies(python("os.truncate('../objects/pack', 1)")).await;
         job.denies(python("os.open('../objects/pack', os.O_RDONLY | os.O_TRUNC)")).await;
-        if job.sandbox.level == Level::Full {
-            job.denies(sh("chmod 700 $ROOT/data/objects/pack")).await;
-        }
         job.denies(sh("rm $ROOT/data/objects/pack")).await;
         // In a `/tmp` of its own these succeed, on files that are not the machine's.
         job.run(sh("echo lost > $ROOT/outside; echo lost > $ROOT/new")).await;
@@ -60,7 +53,7 @@ async fn a_job_has_one_temporary_folder_which_goes_with_it() {
         let (job, other) = (Job::new(sandbox.clone()), Job::new(sandbox));
         job.allows(sh("touch $TMPDIR/note")).await;
         job.allows(sh("cat $TMPDIR/note")).await;
-        let folder = job.runner.cell.as_ref().unwrap().temporary.path().to_owned();
+        let folder = job.runner.cell.as_ref().unwrap().temporary.tmp.clone();
         other.denies(sh("cat \"$0/note\"").arg(&folder)).await;
         if job.sandbox.level == Level::Full {
             job.allows(sh("cat /tmp/note")).await;
@@ -71,46 +64,41 @@ async fn a_job_has_one_temporary_folder_which_goes_with_it() {
 }
 
 #[tokio::test]
-async fn toolchains_in_the_home_folder_run_and_its_secrets_stay_hidden() {
-    for sandbox in sandboxes() {
-        let mut job = Job::new(sandbox);
-        let open = ".cargo/bin/cargo .rustup/toolchains/a .pyenv/versions/a tools/venv/lib/a \
-            tools/python/lib/a conda/ssl/a .local/lib/a";
-        let closed = "notes .ssh/id_ed25519 .cargo/credentials.toml .cargo/config.toml .npmrc \
-            .local/share/a tools/venv/.env bin/key";
-        let rest = "tools/venv/bin/ruff tools/python/bin/python conda/bin/a conda/conda-meta/a \
-            .local/bin/a";
-        for name in [open, closed, rest].into_iter().flat_map(str::split_whitespace) {
-            job.write(&format!("home/{name}"), "#!/bin/sh\n# token\n");
-        }
-        let home = job.path("home");
-        job.write(
-            "home/tools/venv/pyvenv.cfg",
-            &format!("home = {}/tools/python/bin", home.display()),
+async fn only_the_jobs_own_files_can_have_their_modes_times_and_attributes_changed() {
+    for job in jobs() {
+        let changes = [
+            "os.chmod(f, 0o700)",
+            "os.chmod(os.open(f, os.O_RDONLY), 0o700)",
+            "os.chmod('/proc/self/fd/%d' % os.open(f, os.O_PATH), 0o700)",
+            "os.chmod(os.path.basename(f), 0o700, dir_fd=os.open(os.path.dirname(f), os.O_PATH))",
+            "os.chown(f, -1, os.getgid())",
+            "os.utime(f)",
+            "os.utime(os.open(f, os.O_RDONLY), (1, 2))",
+            "os.setxattr(f, 'user.a', b'b'); os.removexattr(f, 'user.a')",
+        ];
+        let each = format!(
+            "f = sys.argv[1]\nfor change in {changes:?}:\n  try: exec(change); print(change)\n  \
+             except OSError: pass"
         );
-        symlink("../../tools/venv/bin/ruff", home.join(".local/bin/ruff")).unwrap();
-        symlink("home", job.path("linked")).unwrap();
-        let folders = ["", "bin", ".cargo/bin", ".local/bin", "conda/bin"];
-        let path = std::env::join_paths(folders.map(|it| job.path("linked").join(it))).unwrap();
-        let own = Variables::from([("HOME".into(), home.clone().into()), ("PATH".into(), path)]);
-        let confine = |read| {
-            let confinement =
-                Confinement { read, hidden: vec![home.join("bin/key")], ..job.confinement() };
-            Some(Arc::new(Cell::new(&job.sandbox, &confinement, &own).unwrap()))
-        };
-        let (usual, wide) = (confine(Vec::new()), confine(vec![home.clone()]));
-
-        job.runner.cell = usual;
-        job.allows(sh(format!("cd $ROOT/linked && cat {open} && .local/bin/ruff"))).await;
-        for name in closed.split_whitespace() {
-            job.denies(sh(format!("cat $ROOT/home/{name}"))).await;
+        let made = |file: &str| python(&each).arg(file);
+        symlink("../objects/pack", job.path("data/work/link")).unwrap();
+        for file in ["../objects/pack", "./link"] {
+            assert_eq!(job.allows(made(file)).await, "");
         }
-        job.allows(sh("cat $ROOT/home/.npmrc").reach(Reach::Setup)).await;
-        job.denies(sh("cat $ROOT/home/.cargo/credentials.toml").reach(Reach::Setup)).await;
+        // Not every file system has extended attributes.
+        let control = job.allows(made("../objects/pack").reach(Reach::Host)).await;
+        assert!(control.lines().count() >= changes.len() - 1, "{control}");
+        assert_eq!(job.allows(made("./own")).await, control);
+        let own = job.path("data/work/own").metadata().unwrap();
+        assert_eq!((own.mode() & 0o777, own.atime(), own.mtime()), (0o700, 1, 2));
 
-        job.runner.cell = wide;
-        job.allows(sh("cat $ROOT/home/notes")).await;
-        job.denies(sh("cat $ROOT/home/.ssh/id_ed25519")).await;
+        job.allows(sh("touch -h -d @7 link && cp -a own $TMPDIR/copy && tar c own | tar x")).await;
+        assert_eq!(job.path("data/work/link").symlink_metadata().unwrap().mtime(), 7);
+        assert_eq!(job.path("data/objects/pack").metadata().unwrap().mtime(), 2);
+        // From a thread, in a program that asks not to be looked into.
+        let closed = "import ctypes, concurrent.futures as c; ctypes.CDLL(None).prctl(4, 0)\n\
+            c.ThreadPoolExecutor().submit(os.chmod, 'own', 0o600).result()";
+        job.allows(python(closed)).await;
     }
 }
 

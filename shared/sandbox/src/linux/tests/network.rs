@@ -4,9 +4,9 @@ use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 
 use tokio::io::AsyncWriteExt;
 
-use super::{Job, sandboxes};
+use super::{Job, sandboxes, sh, skip};
 use crate::tests::until;
-use crate::{Command, Confinement, Level, Network, Reach, Runner};
+use crate::{Command, Confinement, Level, Network, Reach, Runner, Sandbox};
 
 fn python(code: impl AsRef<str>) -> Command {
     super::python(format!("from socket import *\n{}", code.as_ref()))
@@ -92,6 +92,84 @@ async fn an_engine_reaches_its_proxy_and_nothing_else() {
         job.denies(send_datagram(udp.local_addr().unwrap().port()).may_connect(port)).await;
         let fast_open = format!("socket().sendto(b'a', MSG_FASTOPEN, ('127.0.0.1', {other}))");
         job.denies(python(fast_open).may_connect(port)).await;
+    }
+}
+
+#[tokio::test]
+async fn without_namespaces_the_proxys_port_leads_only_to_the_proxy() {
+    let job = Job::new(Sandbox::probe().unwrap().at_most(Level::Landlock));
+    if !job.sandbox.filters_ports() {
+        return skip("the proxy at the Landlock level, which needs Linux 6.7");
+    }
+    let proxy = job.runner.listen().await.unwrap();
+    let port = proxy.local_addr().unwrap().port();
+    assert!(TcpListener::bind(("127.0.0.2", port)).is_err());
+    assert!(TcpListener::bind(("127.0.0.2", listener().1)).is_ok());
+    job.denies(python("socket().listen()").through_proxy(port)).await;
+    let untie = "socket().setsockopt(SOL_SOCKET, SO_BINDTODEVICE, b'')";
+    job.denies(python(untie).through_proxy(port)).await;
+
+    let many = format!(
+        "import concurrent.futures as c, fcntl\n\
+         def ask(_): return create_connection(('localhost', {port}), 60).recv(9)\n\
+         assert set(c.ThreadPoolExecutor(8).map(ask, range(64))) == {{b'hello'}}\n\
+         for flag in 0, SOCK_NONBLOCK:\n  \
+           s = socket(type=SOCK_STREAM | flag)\n  \
+           assert (os.get_blocking(s.fileno()), s.get_inheritable()) == (not flag, False)"
+    );
+    let answer = async {
+        loop {
+            proxy.accept().await.unwrap().0.write_all(b"hello").await.unwrap();
+        }
+    };
+    tokio::select! {
+        _ = job.allows(python(many).through_proxy(port)) => {}
+        () = answer => {}
+    }
+}
+
+/// A second copy of this test runs in a network namespace, and makes another for the other host.
+#[tokio::test]
+async fn without_namespaces_another_host_is_not_reached_on_the_proxys_port() {
+    const NAME: &str = "without_namespaces_another_host_is_not_reached_on_the_proxys_port";
+    let best = Sandbox::probe().unwrap();
+    let path = format!("{}:/usr/sbin:/sbin", std::env::var("PATH").unwrap());
+    if std::env::var_os("IN_OWN_NETWORK").is_none() {
+        if !best.has_own_proc() || !best.filters_ports() {
+            return skip("a network with two hosts");
+        }
+        let again = Command::program("unshare").args(["--map-root-user", "--net"]);
+        let again = again.arg(std::env::current_exe().unwrap()).arg(NAME);
+        let output = Runner::default().run(again.env("IN_OWN_NETWORK", "1")).await.unwrap();
+        return assert!(output.text().contains(" 1 passed"), "{}", output.text());
+    }
+    let job = Job::new(best.at_most(Level::Landlock));
+    let host = |command: Command| command.env("PATH", &path).reach(Reach::Host);
+    job.allows(host(sh("ip link set lo up"))).await;
+    let proxy = job.runner.listen().await.unwrap();
+    let port = proxy.local_addr().unwrap().port();
+    let wire = "ip link add far type veth peer name near netns $PPID && ip link set far up && \
+        ip address add 192.0.2.2/24 dev far && exec python3 -c \"$0\"";
+    let serve = format!(
+        "from socket import *\ns = create_server(('', {port})); open('up', 'w')\n\
+         while True: s.accept()[0].send(b'far')"
+    );
+    let far = Command::program("unshare").args(["--net", "sh", "-c", wire, &serve]);
+    let clients = async {
+        until("it listens", || job.path("data/work/up").exists()).await;
+        job.allows(host(sh("ip address add 192.0.2.1/24 dev near && ip link set near up"))).await;
+        let ask = format!("assert create_connection(('192.0.2.2', {port}), 5).recv(3) == b'far'");
+        job.denies(python(ask).through_proxy(port)).await;
+    };
+    let refuse = async {
+        loop {
+            drop(proxy.accept().await);
+        }
+    };
+    tokio::select! {
+        output = job.run(host(far)) => panic!("{}", output.text()),
+        () = refuse => {}
+        () = clients => {}
     }
 }
 

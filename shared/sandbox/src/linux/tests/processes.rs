@@ -3,7 +3,8 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use super::{Job, python, sandboxes, sh};
+use super::{Job, LEVELS, python, sandboxes, sh};
+use crate::platform::temporary::remove_abandoned;
 use crate::tests::until;
 use crate::{Command, Confinement, Exit, Level, RunError, Runner, Sandbox};
 
@@ -31,7 +32,7 @@ async fn other_processes_are_out_of_reach() {
         if job.sandbox.level > Level::Landlock || job.sandbox.scopes() {
             job.denies(sh(format!("kill -CONT {id}"))).await;
         }
-        if job.sandbox.level == Level::Full {
+        if job.sandbox.has_own_proc() {
             job.denies(sh(format!("grep -q sleep /proc/{id}/cmdline"))).await;
         }
     }
@@ -112,7 +113,6 @@ async fn nothing_outlives_a_confined_command() {
 
 #[tokio::test]
 async fn killing_hedgerow_empties_its_sandboxes() {
-    const LEVELS: [Level; 3] = [Level::Full, Level::Namespaces, Level::Landlock];
     // A second copy of this test plays hedgerow.
     if let (Some(dir), Ok(level)) = (std::env::var_os("LINGER_IN"), std::env::var("LINGER_AT")) {
         let sandbox = Sandbox::probe().unwrap().at_most(LEVELS[level.parse::<usize>().unwrap()]);
@@ -133,8 +133,15 @@ async fn killing_hedgerow_empties_its_sandboxes() {
             .unwrap();
         until("it starts", || dir.path().join("started").exists()).await;
         assert!(is_locked(dir.path()));
+        std::fs::create_dir(temporary.path().join("hedgerow-of-the-user")).unwrap();
+        let left = || {
+            remove_abandoned(temporary.path());
+            temporary.path().read_dir().unwrap().count()
+        };
+        assert_eq!(left(), 2);
         hedgerow.kill().await.unwrap();
         until("it ends", || !is_locked(dir.path())).await;
+        until("its folder can go", || left() == 1).await;
     }
 }
 
@@ -146,23 +153,5 @@ async fn memory_is_limited_but_reserving_addresses_is_not() {
             |rights| format!("import mmap; mmap.mmap(-1, 256 << 20, mmap.MAP_PRIVATE, {rights})");
         job.denies(python(map("mmap.PROT_WRITE"))).await;
         job.allows(python(map("0"))).await;
-    }
-}
-
-#[tokio::test]
-async fn processes_are_limited_wherever_no_gap_says_otherwise() {
-    for level in [Level::Full, Level::Namespaces, Level::Landlock] {
-        let job = Job::new(Sandbox { processes: 600, ..Sandbox::probe().unwrap().at_most(level) });
-        let limit = crate::platform::launch::limits(&job.sandbox)[1].1;
-        let threads = |count| {
-            python(format!(
-                "import _thread as t, time; t.stack_size(1 << 16)\n\
-                 for _ in range({count}): t.start_new_thread(time.sleep, (600,))\nos._exit(0)"
-            ))
-        };
-        job.allows(threads(100)).await;
-        if !job.sandbox.gaps().iter().any(|gap| gap.contains("number of processes")) {
-            job.denies(threads(limit + 400)).await;
-        }
     }
 }

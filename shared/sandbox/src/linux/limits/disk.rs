@@ -1,0 +1,149 @@
+//! The disk space that a job's files take.
+//!
+//! Walking a build folder is slow, and asking for a file system's free space is not. So the folders
+//! are walked when enough space has gone that the job could be over its limit.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, Metadata};
+use std::io::ErrorKind::{NotADirectory, NotFound};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::memory::is_in_memory;
+use super::processes::Process;
+
+/// By default a job may add three quarters of the free space to what it has, and at least this. A
+/// disk with less room fills first, which is then no fault of the job's.
+const LEAST_GROWTH_BYTES: u64 = 16 << 30;
+/// Others may free space as fast as the job takes it, so a walk also comes after this long, or
+/// after 200 times as long as the last one took.
+const LEAST_PAUSE: Duration = Duration::from_secs(30);
+/// An empty file still uses up an inode.
+const LEAST_FILE_BYTES: u64 = 512;
+
+#[derive(Debug)]
+pub(super) struct Disk {
+    folders: Vec<PathBuf>,
+    /// One folder on each file system.
+    systems: Vec<PathBuf>,
+    /// The default is fixed at the first walk.
+    limit: Option<u64>,
+    free_at_first: u64,
+    free: u64,
+    /// How much more space may go before the next walk.
+    allowance: u64,
+    next_walk: Instant,
+    /// A job that is over its limit may still run commands that add nothing, such as `rm`.
+    used_before: u64,
+}
+
+impl Disk {
+    pub(super) fn new(limit: Option<u64>, folders: Vec<PathBuf>) -> Self {
+        let systems = folders.iter().filter_map(|it| Some((it.metadata().ok()?.dev(), it.clone())));
+        let systems: Vec<_> = HashMap::<_, _>::from_iter(systems).into_values().collect();
+        let free = free_bytes(&systems);
+        Self {
+            folders,
+            systems,
+            limit,
+            free_at_first: free,
+            free,
+            allowance: limit.unwrap_or(LEAST_GROWTH_BYTES) / 8,
+            next_walk: Instant::now() + LEAST_PAUSE,
+            used_before: 0,
+        }
+    }
+
+    pub(super) fn walk_is_due(&mut self) -> bool {
+        let before = std::mem::replace(&mut self.free, free_bytes(&self.systems));
+        self.allowance = self.allowance.saturating_sub(before.saturating_sub(self.free));
+        self.allowance == 0 || self.next_walk <= Instant::now()
+    }
+
+    /// Walks the folders, and gives the limit if the job has grown past it.
+    pub(super) fn exceeded_limit(&mut self, commands: &[Vec<Process>]) -> Option<u64> {
+        let (started, mut files) = (Instant::now(), Tally::default());
+        self.free = free_bytes(&self.systems);
+        self.folders.iter().for_each(|folder| files.add_folder(folder));
+        for (path, file) in commands.iter().flatten().flat_map(Process::deleted_files) {
+            if !is_in_memory(&path) {
+                files.add(&file);
+            }
+        }
+        // A folder that cannot be read may hold all the space that has gone.
+        let unseen =
+            if files.is_partial { self.free_at_first.saturating_sub(self.free) } else { 0 };
+        let used = files.bytes.max(unseen);
+        let limit = *self.limit.get_or_insert(default_limit(files.bytes, self.free));
+        self.allowance = limit.saturating_sub(used).max(limit / 64);
+        self.next_walk = Instant::now() + LEAST_PAUSE.max(started.elapsed() * 200);
+        (used > limit.max(std::mem::replace(&mut self.used_before, used))).then_some(limit)
+    }
+}
+
+fn default_limit(used: u64, free: u64) -> u64 {
+    used + LEAST_GROWTH_BYTES.max(free / 4 * 3)
+}
+
+fn free_bytes(systems: &[PathBuf]) -> u64 {
+    let systems = systems.iter().filter_map(|folder| rustix::fs::statvfs(folder).ok());
+    systems.map(|it| it.f_bavail.saturating_mul(it.f_frsize)).fold(0, u64::saturating_add)
+}
+
+/// The space that files take, each counted once however many names it has.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub bytes: u64,
+    is_partial: bool,
+    seen: HashSet<(u64, u64)>,
+}
+
+impl Tally {
+    pub(super) fn add(&mut self, file: &Metadata) {
+        if file.nlink() == 1 || self.seen.insert((file.dev(), file.ino())) {
+            self.bytes += LEAST_FILE_BYTES.max(file.blocks() * 512);
+        }
+    }
+
+    pub(super) fn add_folder(&mut self, top: &Path) {
+        let mut pending = vec![top.to_owned()];
+        while let Some(folder) = pending.pop() {
+            let entries = self.unless_gone(fs::read_dir(folder));
+            for entry in entries.into_iter().flatten().flatten() {
+                let Some(file) = self.unless_gone(entry.metadata()) else { continue };
+                self.add(&file);
+                pending.extend(file.is_dir().then(|| entry.path()));
+            }
+        }
+    }
+
+    fn unless_gone<T>(&mut self, result: std::io::Result<T>) -> Option<T> {
+        result.map_err(|it| self.is_partial |= !matches!(it.kind(), NotFound | NotADirectory)).ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_leaves_room_and_never_blames_a_job_for_a_full_disk() {
+        const GIB: u64 = 1 << 30;
+        assert_eq!(default_limit(0, 400 * GIB), 300 * GIB);
+        assert_eq!(default_limit(60 * GIB, GIB), 76 * GIB);
+    }
+
+    #[test]
+    fn folders_are_walked_only_when_enough_space_has_gone() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut disk = Disk::new(Some(1 << 50), vec![folder.path().to_owned()]);
+        assert!(!disk.walk_is_due());
+        disk.free += 1 << 48;
+        assert!(disk.walk_is_due());
+        assert_eq!(disk.exceeded_limit(&[]), None);
+        // It is now known how far the limit is.
+        disk.free += 1 << 48;
+        assert!(!disk.walk_is_due());
+    }
+}

@@ -1,0 +1,184 @@
+//! Limits on what all of a job's commands use together.
+//!
+//! A cgroup enforces memory and processes where hedgerow may make one. In any case each running
+//! command takes turns at measuring the whole job, and all of them stop when it is over a limit.
+
+pub(super) mod cgroup;
+mod disk;
+mod memory;
+mod processes;
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use tokio::sync::watch;
+use tokio::task::spawn_blocking;
+use tokio::time::sleep;
+
+use self::cgroup::Cgroup;
+use self::disk::Disk;
+use self::memory::Memory;
+use self::processes::Process;
+use crate::{Confinement, Level, Limit, Sandbox};
+
+/// A command that ends sooner than this is never measured.
+const TICK: Duration = Duration::from_millis(100);
+/// Measuring processes takes a fiftieth of the time, unless that means a pause longer than this.
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+#[derive(Debug)]
+pub(super) struct Limits {
+    memory: Memory,
+    processes: u64,
+    disk: Mutex<Disk>,
+    cgroup: Option<Cgroup>,
+    /// The process that hedgerow started for each running command.
+    running: Mutex<Vec<u32>>,
+    /// How many of hedgerow's own processes stand above a command.
+    supervisors: usize,
+    next_count: Mutex<Instant>,
+    passed: watch::Sender<Option<Limit>>,
+}
+
+impl Limits {
+    /// `folders` are the real paths of all that the job can write.
+    pub(super) fn new(sandbox: &Sandbox, confinement: &Confinement, folders: Vec<PathBuf>) -> Self {
+        let bytes = confinement.memory_bytes.unwrap_or(sandbox.job_memory_bytes);
+        let cgroup = sandbox.cgroup.as_ref();
+        Self {
+            memory: Memory::new(bytes, &folders, sandbox.level == Level::Full),
+            processes: sandbox.processes,
+            disk: Mutex::new(Disk::new(confinement.disk_bytes, folders)),
+            // Without it the limits still hold, by measuring.
+            cgroup: cgroup.and_then(|parent| Cgroup::new(parent, bytes, sandbox.processes).ok()),
+            running: Mutex::default(),
+            supervisors: if sandbox.level == Level::Landlock { 1 } else { 2 },
+            next_count: Mutex::new(Instant::now()),
+            passed: watch::Sender::new(None),
+        }
+    }
+
+    /// A process joins the job's cgroup by writing `0` here.
+    pub(super) fn cgroup_entry(&self) -> io::Result<Option<OwnedFd>> {
+        self.cgroup.as_ref().map(Cgroup::entry).transpose()
+    }
+
+    pub(super) fn watch(self: &Arc<Self>) -> Watch {
+        let (passed, kills) = (self.passed.subscribe(), self.kills());
+        Watch { limits: self.clone(), id: None, passed, kills }
+    }
+
+    fn kills(&self) -> u64 {
+        self.cgroup.as_ref().map_or(0, Cgroup::times_out_of_memory)
+    }
+
+    fn commands(&self) -> Vec<Vec<Process>> {
+        let running = lock(&self.running).clone();
+        processes::below(&running, self.supervisors)
+    }
+
+    fn count_is_due(&self) -> bool {
+        self.next_count.try_lock().is_ok_and(|next| *next <= Instant::now())
+    }
+
+    fn count(&self) {
+        let Ok(mut next) = self.next_count.try_lock() else { return };
+        let (started, commands) = (Instant::now(), self.commands());
+        if commands.iter().flatten().map(|process| process.threads).sum::<u64>() > self.processes {
+            self.passed.send_replace(Some(Limit::Processes(self.processes)));
+        } else if self.memory.is_exceeded_by(&commands) {
+            self.passed.send_replace(Some(Limit::Memory(self.memory.limit)));
+        }
+        *next = Instant::now() + LONGEST_PAUSE.min(started.elapsed() * 50);
+    }
+
+    fn walk_is_due(&self) -> bool {
+        self.disk.try_lock().is_ok_and(|mut disk| disk.walk_is_due())
+    }
+
+    fn walk(&self) {
+        let mut disk = lock(&self.disk);
+        if let Some(limit) = disk.exceeded_limit(&self.commands()) {
+            self.passed.send_replace(Some(Limit::Disk(limit)));
+        }
+    }
+}
+
+/// One command's part in its job's limits.
+pub(crate) struct Watch {
+    limits: Arc<Limits>,
+    id: Option<u32>,
+    passed: watch::Receiver<Option<Limit>>,
+    /// The cgroup's count from before the command.
+    kills: u64,
+}
+
+impl Watch {
+    /// Counts the command whose supervisor has this id. Returns when the job is over a limit.
+    pub(crate) async fn until_exceeded(&mut self, id: Option<u32>) {
+        self.id = id;
+        lock(&self.limits.running).extend(id);
+        let repeat = |is_due: fn(&Limits) -> bool, measure: fn(&Limits)| {
+            let limits = self.limits.clone();
+            async move {
+                loop {
+                    sleep(TICK).await;
+                    if is_due(&limits) {
+                        let limits = limits.clone();
+                        let _ = spawn_blocking(move || measure(&limits)).await;
+                    }
+                }
+            }
+        };
+        let mut passed = self.passed.clone();
+        // Apart, so that a long walk does not hold up the count of memory.
+        tokio::select! {
+            _ = passed.changed() => {}
+            () = repeat(Limits::count_is_due, Limits::count) => {}
+            () = repeat(Limits::walk_is_due, Limits::walk) => {}
+        }
+    }
+
+    /// For a command that has ended: the limit that the job passed while it ran.
+    pub(crate) async fn exceeded(mut self) -> Option<Limit> {
+        self.leave();
+        let limits = self.limits.clone();
+        if limits.kills() > self.kills {
+            return Some(Limit::Memory(limits.memory.limit));
+        }
+        match self.news() {
+            // What it wrote before it was killed is not held against the next command.
+            Some(Limit::Disk(_)) => {
+                let _ = spawn_blocking(move || lock(&limits.disk).exceeded_limit(&[])).await;
+            }
+            // A single call can take any amount of disk space.
+            None if limits.walk_is_due() => drop(spawn_blocking(move || limits.walk()).await),
+            Some(Limit::Memory(_) | Limit::Processes(_)) | None => {}
+        }
+        self.news()
+    }
+
+    fn news(&self) -> Option<Limit> {
+        let latest = self.passed.borrow();
+        latest.filter(|_| latest.has_changed())
+    }
+
+    fn leave(&mut self) {
+        if let Some(id) = self.id.take() {
+            lock(&self.limits.running).retain(|other| *other != id);
+        }
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.leave();
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
