@@ -192,7 +192,10 @@ impl Site {
         };
         // The workspace's own `.git` borrows the mirror's objects.
         let read = [own.read, settings.read, vec![self.dir.join(MIRROR_FOLDER)]].concat();
-        let confined = runner.confined(&sandbox, Confinement { read, hidden, network, ..own });
+        let [memory_bytes, disk_bytes] =
+            [settings.memory, settings.disk].map(|size| size.map(|it| it.as_u64()));
+        let confinement = Confinement { read, hidden, network, memory_bytes, disk_bytes, ..own };
+        let confined = runner.confined(&sandbox, confinement);
         Ok(confined.map_err(|error| Stop::wait(WaitCause::Settings, error))?)
     }
 }
