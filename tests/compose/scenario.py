@@ -42,8 +42,8 @@ def the_profile_allows_only_the_namespaces_of_the_sandbox(stack: Stack) -> None:
 
     netlink = "python3 -c 'from socket import *; socket(AF_NETLINK, SOCK_RAW, {})'"
     routes, packet_filter = netlink.format(0), netlink.format(12)
-    assert said(routes) == ""
-    for refused in (packet_filter, "--mount --propagation unchanged true"):
+    assert said(routes) == said("--mount --propagation unchanged true") == ""
+    for refused in (packet_filter, "--uts true", "--cgroup true"):
         assert "Operation not permitted" in said(refused), refused
 
 

@@ -60,7 +60,7 @@ impl Runner {
     }
 
     /// Listens on a free port of the 127.0.0.1 that this runner's work sees. Give the port to
-    /// [`Command::may_connect`].
+    /// [`Command::may_connect`]. Only the port of the listener's address means anything.
     pub async fn listen(&self) -> Result<tokio::net::TcpListener, ConfineError> {
         let listen = || {
             let listener = match &self.cell {

@@ -69,6 +69,10 @@ impl Sandbox {
             }
             Level::Full => "with namespaces and mounts: a private loopback, /tmp and process list",
             Level::Namespaces => "with namespaces but no mounts: a private loopback, but no /tmp",
+            Level::Landlock if !self.filters_ports() => {
+                "without namespaces: checks have no IP sockets and no /tmp, and whatever needs \
+                 hedgerow's proxy is refused. Allow user namespaces, or use Linux 6.7"
+            }
             Level::Landlock => "without namespaces: checks have no IP sockets and no /tmp",
         };
         format!("Landlock (ABI {}) and seccomp, {rest}", self.abi)

@@ -135,7 +135,7 @@ async fn without_namespaces_another_host_is_not_reached_on_the_proxys_port() {
     let best = Sandbox::probe().unwrap();
     let path = format!("{}:/usr/sbin:/sbin", std::env::var("PATH").unwrap());
     if std::env::var_os("IN_OWN_NETWORK").is_none() {
-        if !best.has_own_proc() || !best.filters_ports() {
+        if best.level < Level::Full || !best.filters_ports() {
             return skip("a network with two hosts");
         }
         let again = Command::program("unshare").args(["--map-root-user", "--net"]);
