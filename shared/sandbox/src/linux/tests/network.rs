@@ -22,20 +22,26 @@ fn connect(port: u16) -> Command {
     python(format!("socket().connect(('127.0.0.1', {port}))"))
 }
 
-/// Fails unless something on the port could have taken the datagram.
-fn send_datagram(port: u16) -> Command {
-    python(format!(
-        "s = socket(type=SOCK_DGRAM); s.connect(('127.0.0.1', {port})); s.send(b'a'); s.send(b'b')"
-    ))
+/// The listener decides. A sender learns of a lost datagram only later, if at all.
+async fn no_datagram_leaves(job: &Job, with: impl Fn(Command) -> Command) {
+    let listener = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let send =
+        |mark| python(format!("socket(type=SOCK_DGRAM).sendto(b'{mark}', ('127.0.0.1', {port}))"));
+    job.run(with(send('a'))).await;
+    job.allows(send('b').reach(Reach::Host)).await;
+    let mut first = [0];
+    listener.recv(&mut first).unwrap();
+    assert_eq!(&first, b"b");
 }
 
 #[tokio::test]
 async fn only_setup_and_those_who_ask_have_the_machines_network() {
     for sandbox in sandboxes() {
         let mut job = Job::new(sandbox);
-        let ((_tcp, port), udp) = (listener(), UdpSocket::bind("127.0.0.1:0").unwrap());
+        let (_tcp, port) = listener();
         job.denies(connect(port)).await;
-        job.denies(send_datagram(udp.local_addr().unwrap().port())).await;
+        no_datagram_leaves(&job, |command| command).await;
         job.allows(connect(port).reach(Reach::Setup)).await;
         job.allows(connect(port).with_network()).await;
         let shared = Confinement { network: Network::Shared, ..job.confinement() };
@@ -87,9 +93,9 @@ async fn an_engine_reaches_its_proxy_and_nothing_else() {
         let (heard, ()) = tokio::join!(job.allows(ask.may_connect(port)), answer);
         assert_eq!(heard, "b'hello'\n");
 
-        let ((_tcp, other), udp) = (listener(), UdpSocket::bind("127.0.0.1:0").unwrap());
+        let (_tcp, other) = listener();
         job.denies(connect(other).may_connect(port)).await;
-        job.denies(send_datagram(udp.local_addr().unwrap().port()).may_connect(port)).await;
+        no_datagram_leaves(&job, |command| command.may_connect(port)).await;
         let fast_open = format!("socket().sendto(b'a', MSG_FASTOPEN, ('127.0.0.1', {other}))");
         job.denies(python(fast_open).may_connect(port)).await;
     }
