@@ -20,9 +20,7 @@ pub enum Reach {
     /// Anything that a repository or a model can influence: toolchains, and no secrets.
     #[default]
     Work,
-    /// Installing dependencies: also proxies, certificates, registries and the setup secrets.
-    Setup,
-    /// hedgerow's own git: also the user's home, git settings and key agents. Never confined.
+    /// hedgerow's own git: also the user's home, proxies, git settings and key agents. Never confined.
     Host,
 }
 
@@ -40,7 +38,6 @@ pub struct Command {
     pub(crate) stdout: Option<Destination>,
     pub(crate) may_read: Vec<PathBuf>,
     pub(crate) may_connect: Vec<u16>,
-    pub(crate) with_network: bool,
     pub(crate) online: bool,
     pub(crate) brief: bool,
 }
@@ -59,7 +56,6 @@ impl Command {
             stdout: None,
             may_read: Vec::new(),
             may_connect: Vec::new(),
-            with_network: false,
             online: false,
             brief: false,
         }
@@ -138,13 +134,6 @@ impl Command {
     pub fn through_proxy(mut self, port: u16) -> Self {
         self.online = true;
         self.may_connect(port)
-    }
-
-    /// Gives this command the machine's network, with its proxies and certificates, in place of
-    /// the runner's private one.
-    pub fn with_network(mut self) -> Self {
-        self.with_network = true;
-        self
     }
 
     /// Promises that the program starts no other, and never uses the terminal. With

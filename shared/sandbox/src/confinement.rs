@@ -23,7 +23,7 @@ pub struct Confinement {
     pub disk_bytes: Option<u64>,
 }
 
-/// The network of [`Reach::Work`](crate::Reach::Work). Setup always has the machine's.
+/// The network of [`Reach::Work`](crate::Reach::Work).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Network {
     /// One loopback for all of the runner's commands or, without namespaces, no IP sockets.

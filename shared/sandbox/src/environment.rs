@@ -11,10 +11,7 @@ pub(crate) type Variables = BTreeMap<OsString, OsString>;
 /// The further variables that the operator lets through, by name.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Policy {
-    /// For work and setup.
     pub env: Vec<String>,
-    /// For setup alone.
-    pub setup_secrets: Vec<String>,
 }
 
 // Each list is names parted by spaces; a `*` stands for any text.
@@ -25,12 +22,6 @@ const TOOLCHAINS: &str = "RUSTUP_HOME RUSTUP_TOOLCHAIN RUSTUP_AUTO_INSTALL CARGO
 const NETWORK: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy \
     no_proxy SSL_CERT_FILE SSL_CERT_DIR NIX_SSL_CERT_FILE CURL_CA_BUNDLE REQUESTS_CA_BUNDLE \
     NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO GIT_SSL_CAPATH";
-const REGISTRIES: &str = "CARGO_REGISTRIES_*_INDEX CARGO_REGISTRIES_*_PROTOCOL CARGO_HTTP_* \
-    CARGO_NET_* RUSTUP_DIST_SERVER PIP_CONFIG_FILE PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_NO_INDEX \
-    PIP_FIND_LINKS PIP_TRUSTED_HOST PIP_CERT PIP_PROXY PIP_DEFAULT_TIMEOUT UV_CONFIG_FILE UV_INDEX \
-    UV_DEFAULT_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL UV_FIND_LINKS UV_NATIVE_TLS UV_OFFLINE GOENV \
-    GOPROXY GOPRIVATE GONOPROXY GOSUMDB GONOSUMDB NPM_CONFIG_USERCONFIG NPM_CONFIG_REGISTRY \
-    NPM_CONFIG_CAFILE npm_config_registry npm_config_cafile";
 const USER_GIT: &str = "HOME XDG_* SSH_AUTH_SOCK SSH_AGENT_PID SSH_ASKPASS* GIT_ASKPASS GIT_SSH* \
     GIT_SSL_* GIT_CONFIG* GIT_EXEC_PATH GNUPGHOME DBUS_SESSION_BUS_ADDRESS";
 
@@ -42,13 +33,6 @@ const TOOLCHAIN_HOMES: &[(&str, &str)] = &[
     ("VOLTA_HOME", ".volta"),
     ("ASDF_DATA_DIR", ".asdf"),
     ("MISE_DATA_DIR", ".local/share/mise"),
-];
-const REGISTRY_FILES: &[(&str, &str)] = &[
-    ("PIP_CONFIG_FILE", ".config/pip/pip.conf"),
-    ("PIP_CONFIG_FILE", ".pip/pip.conf"),
-    ("UV_CONFIG_FILE", ".config/uv/uv.toml"),
-    ("GOENV", ".config/go/env"),
-    ("NPM_CONFIG_USERCONFIG", ".npmrc"),
 ];
 
 /// Nobody is at the keyboard. `NO_COLOR`, `TERM` and the like stay unset, as in CI: tests read them.
@@ -63,19 +47,14 @@ const UNATTENDED: &[(&str, &str)] = &[
 impl Policy {
     /// The part of `own`, hedgerow's environment, that a command of this reach gets.
     pub(crate) fn variables(&self, reach: Reach, own: &Variables) -> Variables {
-        let (lists, named, derived): (&[&str], &[&[String]], &[&[_]]) = match reach {
-            Reach::Work => (&[BASICS, TOOLCHAINS], &[&self.env], &[TOOLCHAIN_HOMES]),
-            Reach::Setup => (
-                &[BASICS, TOOLCHAINS, NETWORK, REGISTRIES],
-                &[&self.env, &self.setup_secrets],
-                &[TOOLCHAIN_HOMES, REGISTRY_FILES],
-            ),
+        let (lists, named, derived): (&[&str], &[String], &[_]) = match reach {
+            Reach::Work => (&[BASICS, TOOLCHAINS], &self.env, TOOLCHAIN_HOMES),
             Reach::Host => (&[BASICS, NETWORK, USER_GIT], &[], &[]),
         };
         let patterns: Vec<_> = lists.iter().flat_map(|list| list.split_whitespace()).collect();
         let allowed = |name: &str| {
             patterns.iter().any(|pattern| matches(pattern, name))
-                || named.iter().copied().flatten().any(|wanted| wanted == name)
+                || named.iter().any(|wanted| wanted == name)
         };
 
         let mut variables: Variables =
@@ -86,7 +65,7 @@ impl Policy {
                 .map(|(name, value)| (name.clone(), value.clone())),
         );
         if let Some(home) = own.get(OsStr::new("HOME")).map(Path::new) {
-            for (name, place) in derived.iter().copied().flatten() {
+            for (name, place) in derived {
                 let place = home.join(place);
                 if place.exists() {
                     variables.entry(name.into()).or_insert(place.into());
@@ -95,21 +74,6 @@ impl Policy {
         }
         variables
     }
-}
-
-/// The proxy and certificate settings in `own`.
-pub(crate) fn network_variables(own: &Variables) -> Variables {
-    let names = NETWORK.split_whitespace().map(OsStr::new);
-    names.filter_map(|name| Some((name.to_owned(), own.get(name)?.clone()))).collect()
-}
-
-/// The proxy, certificate and registry settings in `own`.
-#[cfg(target_os = "linux")]
-pub(crate) fn setup_variables(own: &Variables) -> Variables {
-    let work = Policy::default().variables(Reach::Work, own);
-    let mut setup = Policy::default().variables(Reach::Setup, own);
-    setup.retain(|name, _| !work.contains_key(name));
-    setup
 }
 
 fn matches(pattern: &str, name: &str) -> bool {
@@ -129,17 +93,13 @@ mod tests {
             HEDGEROW_DATABASE_URL GITHUB_TOKEN CARGO_REGISTRIES_X_INDEX CARGO_REGISTRIES_X_TOKEN \
             EXTRA NPM_TOKEN";
         let own = names.split_whitespace().map(|name| (name.into(), "own".into())).collect();
-        let policy = Policy { env: vec!["EXTRA".into()], setup_secrets: vec!["NPM_TOKEN".into()] };
+        let policy = Policy { env: vec!["EXTRA".into()] };
         let passed = |reach| {
             let variables = policy.variables(reach, &own);
             let kept = variables.iter().filter(|(_, value)| *value == "own");
             kept.map(|(name, _)| name.to_str().unwrap()).collect::<Vec<_>>().join(" ")
         };
         assert_eq!(passed(Reach::Work), "EXTRA PATH");
-        assert_eq!(
-            passed(Reach::Setup),
-            "CARGO_REGISTRIES_X_INDEX EXTRA HTTPS_PROXY NPM_TOKEN PATH"
-        );
         assert_eq!(passed(Reach::Host), "GIT_CONFIG_COUNT HOME HTTPS_PROXY PATH SSH_AUTH_SOCK");
     }
 
@@ -157,6 +117,5 @@ mod tests {
         assert_eq!(get(Reach::Work, "RUSTUP_HOME"), Some(home.path().join(".rustup").into()));
         assert_eq!(get(Reach::Work, "CARGO_HOME"), Some("/elsewhere".into()));
         assert_eq!(get(Reach::Work, "NPM_CONFIG_USERCONFIG"), None);
-        assert!(get(Reach::Setup, "NPM_CONFIG_USERCONFIG").is_some());
     }
 }

@@ -12,7 +12,6 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::process::Child;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::environment::network_variables;
 use crate::keeper::Keeper;
 use crate::output::Excerpt;
 use crate::platform::Cell;
@@ -44,7 +43,7 @@ impl Runner {
         Self { policy: Arc::new(policy), cell: None }
     }
 
-    /// A runner for one job, whose work and setup run in the sandbox. It and its clones share one
+    /// A runner for one job, whose commands run in the sandbox. It and its clones share one
     /// private network and one temporary folder, which go when the last of them does.
     pub fn confined(
         &self,
@@ -159,7 +158,6 @@ impl Runner {
     ) -> io::Result<(tokio::process::Command, Receiver, Option<Stdout>)> {
         let own = std::env::vars_os().collect();
         let mut variables = self.policy.variables(command.reach, &own);
-        variables.extend(network_variables(&own).into_iter().filter(|_| command.with_network));
         variables
             .extend(self.cell_for(command).map(|cell| cell.variables(command)).unwrap_or_default());
         variables.extend(command.env.iter().cloned());

@@ -83,11 +83,6 @@ impl Sandbox {
         let (no_mounts, no_namespaces) = (self.level < Level::Full, self.level == Level::Landlock);
         let gaps = [
             (
-                true,
-                "Setup runs the repository's code with the network, this machine's loopback \
-                 included, and with your registry settings.",
-            ),
-            (
                 self.cgroup.is_none(),
                 "hedgerow has no cgroup of its own, so a job's memory is measured: it can pass its \
                  limit for a moment, and what the kernel holds for it is not counted.",

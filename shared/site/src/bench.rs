@@ -182,7 +182,7 @@ impl Site {
     /// Adds the operator's settings to what the job itself may reach.
     pub(crate) fn runner(&self, own: Confinement) -> Result<Runner> {
         let (settings, environment) = (self.settings.sandbox.clone(), &self.grounds.environment);
-        let runner = Runner::new(Policy { env: settings.env, setup_secrets: Vec::new() });
+        let runner = Runner::new(Policy { env: settings.env });
         let Some(sandbox) = sandbox_for(&self.settings)? else { return Ok(runner) };
         let mut hidden = environment.secret_files();
         hidden.extend([environment.home.clone(), self.grounds.operator.path().to_owned()]);

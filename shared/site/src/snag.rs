@@ -1,10 +1,13 @@
 //! Decides, for each thing that can fail, whether the job waits, tries again or needs a person.
 
+use std::io::ErrorKind;
+
 use hedgerow_domain::WaitCause;
 use hedgerow_forge::ForgeError;
 use hedgerow_git::{GitError, PushError};
 use hedgerow_model::ModelError;
 use hedgerow_runtime::Stop;
+use hedgerow_sandbox::RunError;
 use hedgerow_settings::SettingsError;
 use hedgerow_store::StoreError;
 use hedgerow_toolchain::{DetectorError, Failure};
@@ -103,8 +106,11 @@ impl From<DetectorError> for Snag {
 
 impl From<Failure> for Snag {
     fn from(error: Failure) -> Self {
-        match error {
+        match &error {
             Failure::Outage { .. } => Self(Stop::wait(WaitCause::Outage, error)),
+            Failure::Run(RunError::Io { cause, .. }) if cause.kind() == ErrorKind::Unsupported => {
+                Self(Stop::wait(WaitCause::Settings, error))
+            }
             _ => Self(Stop::crash(error)),
         }
     }

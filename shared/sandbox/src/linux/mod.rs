@@ -39,8 +39,8 @@ use self::requests::Requests;
 pub(crate) use self::supervisor::Lifeline;
 use self::temporary::Temporary;
 use self::view::{Access, View};
-use crate::environment::{Variables, network_variables, setup_variables};
-use crate::{Command, ConfineError, Confinement, Level, Network, Reach, Sandbox, sys};
+use crate::environment::Variables;
+use crate::{Command, ConfineError, Confinement, Level, Network, Sandbox, sys};
 
 /// Makes package managers use what setup fetched, or fail at once.
 const OFFLINE: &[(&str, &str)] = &[
@@ -68,8 +68,6 @@ pub(crate) struct Cell {
     view: View,
     /// Where a command starts unless it says.
     default_dir: PathBuf,
-    certificates: Vec<PathBuf>,
-    setup_files: Vec<PathBuf>,
     namespaces: Option<Arc<Namespaces>>,
     limits: Arc<Limits>,
     temporary: Temporary,
@@ -94,8 +92,6 @@ impl Cell {
             network: confinement.network,
             view,
             default_dir: confinement.write.first().cloned().unwrap_or_else(|| "/".into()),
-            certificates: paths_in(&network_variables(own)),
-            setup_files: paths_in(&setup_variables(own)),
             namespaces: namespaces.map_err(failed("make namespaces"))?.map(Arc::new),
             limits: Arc::new(limits),
             temporary,
@@ -146,12 +142,7 @@ impl Cell {
         process: &mut std::process::Command,
     ) -> io::Result<Lifeline> {
         let (sandbox, net, temporary) = (&self.sandbox, self.net(command), &self.temporary.tmp);
-        let settings: &[_] = match command.reach {
-            Reach::Setup => &self.setup_files,
-            _ if command.with_network => &self.certificates,
-            _ => &[],
-        };
-        let view = self.view.with_reads(settings.iter().chain(&command.may_read));
+        let view = self.view.with_reads(command.may_read.iter());
         let dir = command.dir.as_ref().unwrap_or(&self.default_dir).canonicalize()?;
         let has_mounts = sandbox.level == Level::Full;
         let guarded = sandbox.guards_attributes().then(|| {
@@ -176,8 +167,7 @@ impl Cell {
     }
 
     fn net<'a>(&self, command: &'a Command) -> Net<'a> {
-        if self.network == Network::Shared || command.reach == Reach::Setup || command.with_network
-        {
+        if self.network == Network::Shared {
             Net::Machine
         } else if self.namespaces.is_some() {
             Net::Loopback
@@ -192,14 +182,4 @@ impl Cell {
 fn writable(view: &View, temporary: &Temporary) -> Vec<PathBuf> {
     let layers = view.layers.iter().filter(|(_, access)| **access == Access::Write);
     layers.map(|(path, _)| path).chain([&temporary.tmp]).cloned().collect()
-}
-
-/// The files and folders that settings name: certificates, a `pip.conf`, a folder of wheels.
-fn paths_in(variables: &Variables) -> Vec<PathBuf> {
-    let values = variables.values().filter_map(|value| value.to_str());
-    values
-        .flat_map(|value| value.split([' ', ',']).chain([value]))
-        .map(|word| PathBuf::from(word.strip_prefix("file://").unwrap_or(word)))
-        .filter(|path| path.is_absolute() && path.exists())
-        .collect()
 }

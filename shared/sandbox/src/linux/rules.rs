@@ -30,7 +30,8 @@ pub(super) fn build(
     net: Net,
 ) -> io::Result<Rules> {
     if matches!(net, Net::Ports(_)) && !sandbox.filters_ports() {
-        return Err(io::Error::other(
+        return Err(io::Error::new(
+            io::ErrorKind::Unsupported,
             "without namespaces, keeping a command to hedgerow's proxy needs Linux 6.7: allow \
              user namespaces, as the seccomp profile for Compose does",
         ));

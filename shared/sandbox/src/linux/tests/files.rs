@@ -14,10 +14,8 @@ fn jobs() -> impl Iterator<Item = Job> {
 async fn only_what_was_given_can_be_read() {
     for job in jobs() {
         job.allows(sh("cat own $ROOT/data/objects/pack $ROOT/shared/open /etc/passwd")).await;
-        for reach in [Reach::Work, Reach::Setup] {
-            for file in ["outside", "data/log", "shared/key"] {
-                job.denies(sh(format!("cat $ROOT/{file}")).reach(reach)).await;
-            }
+        for file in ["outside", "data/log", "shared/key"] {
+            job.denies(sh(format!("cat $ROOT/{file}"))).await;
         }
         job.denies(sh("ls $ROOT/data | grep log")).await;
         job.denies(sh("ln -sf $ROOT/outside soft && cat soft")).await;

@@ -6,7 +6,7 @@ use tokio::io::AsyncWriteExt;
 
 use super::{Job, sandboxes, sh, skip};
 use crate::tests::until;
-use crate::{Command, Confinement, Level, Network, Reach, Runner, Sandbox};
+use crate::{Command, Confinement, Level, Network, Runner, Sandbox};
 
 fn python(code: impl AsRef<str>) -> Command {
     super::python(format!("from socket import *\n{}", code.as_ref()))
@@ -36,14 +36,12 @@ async fn no_datagram_leaves(job: &Job, with: impl Fn(Command) -> Command) {
 }
 
 #[tokio::test]
-async fn only_setup_and_those_who_ask_have_the_machines_network() {
+async fn only_the_shared_setting_gives_the_machines_network() {
     for sandbox in sandboxes() {
         let mut job = Job::new(sandbox);
         let (_tcp, port) = listener();
         job.denies(connect(port)).await;
         no_datagram_leaves(&job, |command| command).await;
-        job.allows(connect(port).reach(Reach::Setup)).await;
-        job.allows(connect(port).with_network()).await;
         let shared = Confinement { network: Network::Shared, ..job.confinement() };
         job.runner = Runner::default().confined(&job.sandbox, shared).unwrap();
         job.allows(connect(port)).await;
@@ -187,14 +185,12 @@ async fn unix_sockets_outside_cannot_be_reached() {
         let _agent = UnixListener::bind(job.path("agent")).unwrap();
         let _journal = UnixDatagram::bind(job.path("journal")).unwrap();
         let _bus = UnixListener::bind_addr(&SocketAddr::from_abstract_name(name).unwrap()).unwrap();
-        for reach in [Reach::Work, Reach::Setup] {
-            for attempt in [
-                format!("socket(AF_UNIX).connect('{name}/agent')"),
-                format!("socket(AF_UNIX).connect('\\0{name}')"),
-                format!("socketpair(type=SOCK_DGRAM)[0].sendto(b'a', '{name}/journal')"),
-            ] {
-                job.denies(python(attempt).reach(reach)).await;
-            }
+        for attempt in [
+            format!("socket(AF_UNIX).connect('{name}/agent')"),
+            format!("socket(AF_UNIX).connect('\\0{name}')"),
+            format!("socketpair(type=SOCK_DGRAM)[0].sendto(b'a', '{name}/journal')"),
+        ] {
+            job.denies(python(attempt)).await;
         }
     }
 }

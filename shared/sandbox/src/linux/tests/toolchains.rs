@@ -42,8 +42,6 @@ async fn toolchains_in_the_home_folder_run_and_its_secrets_stay_hidden() {
         for name in closed.split_whitespace() {
             job.denies(sh(format!("cat $ROOT/home/{name}"))).await;
         }
-        job.allows(sh("cat $ROOT/home/.npmrc").reach(Reach::Setup)).await;
-        job.denies(sh("cat $ROOT/home/.cargo/credentials.toml").reach(Reach::Setup)).await;
 
         job.runner.cell = wide;
         job.allows(sh("cat $ROOT/home/notes")).await;
