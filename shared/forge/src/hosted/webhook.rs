@@ -1,13 +1,11 @@
 //! Checks a webhook's signature, and says which repository it is about. A delivery is only ever a
 //! hint to look again, so nothing else is taken from it.
 
-use std::borrow::Cow;
-
-use hedgerow_formats::SlashCommand;
+use hedgerow_formats::{LazyJson, SlashCommand};
 use hmac::{Hmac, Mac};
 use http::HeaderMap;
+use percent_encoding::percent_decode;
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::Value;
 use sha2::Sha256;
 
 use crate::Address;
@@ -34,7 +32,7 @@ pub(crate) fn is_signed(
             .is_ok_and(|mac| mac.chain_update(bytes).verify_slice(&signature).is_ok())
     };
     // Of a form, Gitea signs the payload alone.
-    signs(body) || form_payload(body).is_some_and(|payload| signs(payload.as_bytes()))
+    signs(body) || form_payload(body).is_some_and(|payload| signs(&payload))
 }
 
 /// `names` are those of the headers that may name the event.
@@ -46,18 +44,20 @@ pub(crate) fn hint(
 ) -> Option<Address> {
     let event = names.iter().find_map(|name| header(headers, name))?;
     let form = form_payload(body);
-    let payload: Value =
-        serde_json::from_slice(form.as_deref().map_or(body, str::as_bytes)).ok()?;
-    let address = Address::hosted(kind, payload["repository"]["full_name"].as_str()?).ok()?;
-    matters(event, &payload).then_some(address)
+    let payload = LazyJson::parse(form.as_deref().unwrap_or(body)).ok()?;
+    let name = payload.field("repository").field("full_name").text()?;
+    let address = Address::hosted(kind, &name).ok()?;
+    matters(event, payload).then_some(address)
 }
 
-fn matters(event: &str, payload: &Value) -> bool {
-    let text = |pointer| payload.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
-    let commands = |body| key_of(body).is_none() && SlashCommand::of(body).is_some();
-    match (event, text("/action")) {
-        ("push", _) => text("/ref").starts_with("refs/heads/"),
-        ("delete", _) => text("/ref_type") == "branch",
+fn matters(event: &str, payload: LazyJson<'_>) -> bool {
+    let [action, reference, ref_type, state, issue, comment, review] =
+        payload.fields(["action", "ref", "ref_type", "state", "issue", "comment", "review"]);
+    let text = |value: LazyJson<'_>| value.text().unwrap_or_default();
+    let commands = |body: &str| key_of(body).is_none() && SlashCommand::of(body).is_some();
+    match (event, text(action).as_str()) {
+        ("push", _) => text(reference).starts_with("refs/heads/"),
+        ("delete", _) => text(ref_type) == "branch",
         ("pull_request", action) => matches!(
             action,
             "opened"
@@ -70,25 +70,34 @@ fn matters(event: &str, payload: &Value) -> bool {
                 | "converted_to_draft"
         ),
         ("issue_comment", "created" | "edited") => {
-            !payload["issue"]["pull_request"].is_null() && commands(text("/comment/body"))
+            !issue.field("pull_request").is_null() && commands(&text(comment.field("body")))
         }
-        ("pull_request_review", "submitted" | "edited") => key_of(text("/review/body")).is_none(),
+        ("pull_request_review", "submitted" | "edited") => {
+            key_of(&text(review.field("body"))).is_none()
+        }
         // Gitea's three kinds of review.
         ("pull_request_rejected" | "pull_request_approved" | "pull_request_comment", _) => {
-            key_of(text("/review/content")).is_none()
+            key_of(&text(review.field("content"))).is_none()
         }
-        ("status", _) => matches!(text("/state"), "failure" | "error" | "success"),
+        ("status", _) => matches!(text(state).as_str(), "failure" | "error" | "success"),
         ("check_run" | "check_suite", "completed") => true,
         _ => false,
     }
 }
 
 /// The body decides and not its content type, which is not signed.
-fn form_payload(body: &[u8]) -> Option<Cow<'_, str>> {
+fn form_payload(body: &[u8]) -> Option<Vec<u8>> {
     if body.trim_ascii_start().starts_with(b"{") {
         return None;
     }
-    url::form_urlencoded::parse(body).find(|(name, _)| name == "payload").map(|(_, json)| json)
+    // `form_urlencoded` would hold up to three copies at once.
+    let encoded = body.split(|byte| *byte == b'&').find_map(|it| it.strip_prefix(b"payload="))?;
+    let mut payload = Vec::with_capacity(encoded.len() + 1);
+    for word in encoded.split(|byte| *byte == b'+') {
+        payload.extend(percent_decode(word).chain([b' ']));
+    }
+    payload.pop();
+    Some(payload)
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

@@ -1,10 +1,12 @@
 //! Any program that prints SARIF 2.1.
 
-use std::path::Path;
+use std::collections::HashSet;
+use std::hash::BuildHasher;
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use hedgerow_sandbox::{Exit, Output};
-use serde_json::Value;
+use hedgerow_formats::{LazyJson, shorten};
+use hedgerow_sandbox::Exit;
 use url::Url;
 
 use super::linter::{Lint, REPORT_BYTES, by_file, findings};
@@ -13,6 +15,12 @@ use crate::{Finding, Project, Severity};
 
 /// From here on, an exit code is the shell's: no such program, or one that was killed.
 const SHELL_CODES: i32 = 126;
+/// A finding takes more memory than a short result, so the report's size is not limit enough.
+const MAX_RESULTS: usize = 100_000;
+/// Of a run's rules, and of its artifacts.
+const MAX_INDEXED: usize = 500_000;
+const MAX_RULE_CHARS: usize = 200;
+const MAX_MESSAGE_CHARS: usize = 1000;
 
 /// Shell lines, each of which prints a report.
 pub struct Sarif(pub Vec<String>);
@@ -35,86 +43,141 @@ impl Detector for Sarif {
         let mut lints = Vec::new();
         for line in &self.0 {
             let command = project.command(line).whole_stdout(REPORT_BYTES);
-            let output = project.runner().run(command).await?;
-            lints.extend(lints_in(&output, project.dir()).map_err(|fault| {
-                failed(format!("`{line}` {fault} ({}).\n{}", output.exit, output.text()))
+            let mut output = project.runner().run(command).await?;
+            let (report, exit) = (std::mem::take(&mut output.stdout), output.exit);
+            let dir = project.dir().to_owned();
+            // A large report takes long enough to cost a lease, were it read on the runtime's threads.
+            let read = tokio::task::spawn_blocking(move || lints_in(report, exit, &dir)).await;
+            let read = read.map_err(|crash| failed(crash.to_string()))?;
+            lints.extend(read.map_err(|fault| {
+                failed(format!("`{line}` {fault} ({exit}).\n{}", output.text()))
             })?);
         }
         Ok(findings(Self::NAME, by_file(project, lints)?))
     }
 }
 
-fn lints_in(output: &Output, dir: &Path) -> Result<Vec<Lint<()>>, String> {
-    if !matches!(output.exit, Exit::Code(..SHELL_CODES)) {
+fn lints_in(mut report: Vec<u8>, exit: Exit, dir: &Path) -> Result<Vec<Lint<()>>, String> {
+    if !matches!(exit, Exit::Code(..SHELL_CODES)) {
         return Err("did not finish".to_owned());
     }
-    let text = String::from_utf8_lossy(&output.stdout);
-    let report: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+    make_utf8(&mut report);
+    let report = LazyJson::parse(report.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&report))
         .map_err(|error| format!("did not print SARIF on standard output: {error}"))?;
-    let runs = report["runs"].as_array().filter(|runs| !runs.is_empty());
-    let (mut lints, mut reported) = (Vec::new(), 0);
-    for run in runs.ok_or("printed JSON with no SARIF run in it")? {
-        let has_failed = list(&run["invocations"]).any(|it| it["executionSuccessful"] == false);
-        let results = run["results"].as_array().filter(|_| !has_failed);
-        for result in results.ok_or("reports that it could not run")?.iter().filter(|it| stands(it))
-        {
-            reported += 1;
-            lints.extend(lint(result, run, dir));
-        }
-    }
-    // Many linters exit with 1 when they find something, but none does when it finds nothing.
-    match (reported, lints.len()) {
-        (0, _) if !output.success() => Err("failed with no result to show for it".to_owned()),
-        (1.., 0) => Err("gave no result with a rule and a file in the repository".to_owned()),
-        _ => Ok(lints),
+    let (mut lints, mut seen, mut has_run, mut has_reported) =
+        (Vec::new(), HashSet::new(), false, false);
+    let is_whole = report.field("runs").all(|run| {
+        has_run = true;
+        let Some((run, results)) = Run::read(run, dir) else { return false };
+        results.all(|result| {
+            if stands(result) {
+                has_reported = true;
+                lints.extend(run.lint(result).filter(|it| {
+                    let key = (&it.rule, &it.file, it.start, it.end, &it.message);
+                    seen.insert(seen.hasher().hash_one(key))
+                }));
+            }
+            lints.len() <= MAX_RESULTS
+        })
+    });
+    let fault = match lints.len() {
+        count if count > MAX_RESULTS => &format!(
+            "reports more than {MAX_RESULTS} results; have it apply fewer rules, or read fewer files"
+        ),
+        _ if !is_whole => "reports that it could not run",
+        _ if !has_run => "printed JSON with no SARIF run in it",
+        0 if has_reported => "gave no result with a rule and a file in the repository",
+        // Many linters exit with 1 when they find something, but none does when it finds nothing.
+        0 if exit != Exit::Code(0) => "failed with no result to show for it",
+        _ => return Ok(lints),
+    };
+    Err(fault.to_owned())
+}
+
+/// In place: a lossy copy could be three times the size.
+fn make_utf8(mut bytes: &mut [u8]) {
+    while let Err(error) = str::from_utf8(bytes) {
+        bytes = &mut bytes[error.valid_up_to()..];
+        bytes[0] = b'?';
     }
 }
 
 /// Whether a result is a fault that the project has not suppressed.
-fn stands(result: &Value) -> bool {
-    result["kind"].as_str().is_none_or(|kind| kind == "fail")
-        && result["baselineState"] != "absent"
-        && list(&result["suppressions"]).all(|it| it["status"] == "rejected")
+fn stands(result: LazyJson<'_>) -> bool {
+    let [kind, baseline, suppressions] = result.fields(["kind", "baselineState", "suppressions"]);
+    kind.text().is_none_or(|kind| kind == "fail")
+        && baseline.text().is_none_or(|state| state != "absent")
+        && suppressions.all(|it| it.field("status").text().is_some_and(|it| it == "rejected"))
 }
 
-fn lint(result: &Value, run: &Value, dir: &Path) -> Option<Lint<()>> {
-    let number = |value: &Value| usize::try_from(value.as_u64()?).ok();
-    let indexed = |list: &'static str, index: &Value| {
-        run.pointer(list).and_then(|list| list.get(number(index)?)).unwrap_or(&Value::Null)
-    };
-    let rule = indexed("/tool/driver/rules", &result["ruleIndex"]);
-    let place = &result["locations"][0]["physicalLocation"];
-    let mut artifact = &place["artifactLocation"];
-    if artifact["uri"].is_null() {
-        artifact = &indexed("/artifacts", &artifact["index"])["location"];
+/// What a run's results refer to.
+struct Run<'a> {
+    dir: &'a Path,
+    rules: Vec<LazyJson<'a>>,
+    artifacts: Vec<LazyJson<'a>>,
+    bases: LazyJson<'a>,
+}
+
+impl<'a> Run<'a> {
+    /// With its results, unless it failed.
+    fn read(run: LazyJson<'a>, dir: &'a Path) -> Option<(Self, LazyJson<'a>)> {
+        let [tool, artifacts, bases, invocations, results] =
+            run.fields(["tool", "artifacts", "originalUriBaseIds", "invocations", "results"]);
+        let went_well =
+            invocations.all(|it| it.field("executionSuccessful").scalar() != Some(false));
+        let rules = tool.field("driver").field("rules").first(MAX_INDEXED);
+        let run = Self { dir, rules, artifacts: artifacts.first(MAX_INDEXED), bases };
+        (went_well && results.is_list()).then_some((run, results))
     }
-    let base = &run["originalUriBaseIds"][artifact["uriBaseId"].as_str().unwrap_or_default()];
-    let base =
-        Url::from_directory_path(dir).ok()?.join(base["uri"].as_str().unwrap_or("./")).ok()?;
-    let file = base.join(artifact["uri"].as_str()?).ok()?.to_file_path().ok()?;
-    if !file.is_file() || !file.canonicalize().ok()?.starts_with(dir) {
-        return None;
+
+    fn lint(&self, result: LazyJson<'a>) -> Option<Lint<()>> {
+        let [id, reference, index, message, level, locations] =
+            result.fields(["ruleId", "rule", "ruleIndex", "message", "level", "locations"]);
+        let place = locations.first(1).first()?.field("physicalLocation");
+        let [artifact, region] = place.fields(["artifactLocation", "region"]);
+        let file = self.file(artifact)?;
+        let [line, column, end_line, end_column] = region
+            .fields(["startLine", "startColumn", "endLine", "endColumn"])
+            .map(LazyJson::scalar);
+        let line = line.unwrap_or(1);
+        // A rule may hold pages of help, so it is read only for what the result leaves out.
+        let of_rule = |path: &[&str]| {
+            path.iter().fold(indexed(&self.rules, index), |within, name| within.field(name)).text()
+        };
+        let id = id.text().or_else(|| reference.field("id").text()).or_else(|| of_rule(&["id"]))?;
+        let message =
+            message.field("text").text().or_else(|| of_rule(&["shortDescription", "text"]));
+        let level = level.text().or_else(|| of_rule(&["defaultConfiguration", "level"]));
+        Some(Lint {
+            rule: shorten(&id, MAX_RULE_CHARS),
+            file,
+            start: (line, column.unwrap_or(1)),
+            end: (end_line.unwrap_or(line), end_column.unwrap_or(usize::MAX)),
+            message: shorten(&message.unwrap_or(id), MAX_MESSAGE_CHARS),
+            severity: if level.as_deref() == Some("error") {
+                Severity::Error
+            } else {
+                Severity::Warning
+            },
+            fix: None,
+        })
     }
-    let at = |key: &str, otherwise| number(&place["region"][key]).unwrap_or(otherwise);
-    let line = at("startLine", 1);
-    let id = first_text([&result["ruleId"], &result["rule"]["id"], &rule["id"]])?;
-    let message = first_text([&result["message"]["text"], &rule["shortDescription"]["text"]]);
-    let level = first_text([&result["level"], &rule["defaultConfiguration"]["level"]]);
-    Some(Lint {
-        rule: id.to_owned(),
-        file,
-        start: (line, at("startColumn", 1)),
-        end: (at("endLine", line), at("endColumn", usize::MAX)),
-        message: message.unwrap_or(id).to_owned(),
-        severity: if level == Some("error") { Severity::Error } else { Severity::Warning },
-        fix: None,
-    })
+
+    /// If it is one of the repository's.
+    fn file(&self, artifact: LazyJson<'a>) -> Option<PathBuf> {
+        let [mut uri, mut base, index] = artifact.fields(["uri", "uriBaseId", "index"]);
+        if uri.is_null() {
+            [uri, base] =
+                indexed(&self.artifacts, index).field("location").fields(["uri", "uriBaseId"]);
+        }
+        let base = base.text().and_then(|name| self.bases.field(&name).field("uri").text());
+        let base =
+            Url::from_directory_path(self.dir).ok()?.join(base.as_deref().unwrap_or("./")).ok()?;
+        let file = base.join(&uri.text()?).ok()?.to_file_path().ok()?.canonicalize().ok()?;
+        (file.is_file() && file.starts_with(self.dir)).then_some(file)
+    }
 }
 
-fn list(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
-fn first_text<const N: usize>(values: [&Value; N]) -> Option<&str> {
-    values.into_iter().find_map(Value::as_str)
+fn indexed<'a>(list: &[LazyJson<'a>], index: LazyJson<'_>) -> LazyJson<'a> {
+    index.scalar().and_then(|index: usize| list.get(index).copied()).unwrap_or(LazyJson::NULL)
 }

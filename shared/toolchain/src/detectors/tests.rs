@@ -103,6 +103,25 @@ async fn a_sarif_command_that_gives_no_answer_is_never_clean() {
 }
 
 #[tokio::test]
+async fn sarif_with_too_many_results_is_refused_by_name_but_repeats_count_once() {
+    let result = |column: usize| {
+        let place = format!(
+            r#"{{"artifactLocation":{{"uri":"a.c"}},"region":{{"startColumn":{column}}}}}"#
+        );
+        format!(r#"{{"ruleId":"R1","locations":[{{"physicalLocation":{place}}}]}}"#)
+    };
+    let report = |distinct: usize| {
+        let results: Vec<_> = (0..=100_000).map(|number| result(1 + number % distinct)).collect();
+        format!(r#"{{"runs":[{{"results":[{}]}}]}}"#, results.join(","))
+    };
+    let Fixture { dir, .. } =
+        &Fixture::new(&[("a.c", "a\n"), ("many", &report(usize::MAX)), ("repeats", &report(2))]);
+    let refusal = find(&Sarif(vec!["cat many".into()]), dir).await.unwrap_err().to_string();
+    assert!(refusal.contains("`cat many` reports more than 100000 results"), "{refusal}");
+    assert_eq!(find(&Sarif(vec!["cat repeats".into()]), dir).await.unwrap().len(), 2);
+}
+
+#[tokio::test]
 async fn a_models_finding_lasts_as_long_as_the_code_that_it_quotes() {
     let source = "def f(a):\n    b = a.first\n    return divide(a, b)\n";
     let cite = |quote: &str| {
