@@ -1,7 +1,9 @@
 //! Reads `HEDGEROW_AMQP_URL`.
 
-use lapin::tcp::OwnedTLSConfig;
+use lapin::tcp::{RustlsConnector, RustlsConnectorConfig};
 use lapin::uri::{AMQPScheme, AMQPUri};
+use tokio_rustls::rustls::pki_types::CertificateDer;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
 
 use crate::BusError;
 use crate::topology::Names;
@@ -11,7 +13,8 @@ const HEARTBEAT_S: u16 = 10;
 
 pub(crate) struct Address {
     pub uri: AMQPUri,
-    pub tls: OwnedTLSConfig,
+    /// Trusts the CA that the URL names, and no other.
+    pub own_ca: Option<RustlsConnector>,
     pub names: Names,
 }
 
@@ -39,8 +42,8 @@ impl Address {
             return Err(BusError(rule.to_owned()));
         }
         let names = names(option("namespace").as_deref().unwrap_or("hedgerow"))?;
-        let cert_chain = option("cacertfile").map(|file| authority(&uri, &file)).transpose()?;
-        Ok(Self { uri, tls: OwnedTLSConfig { identity: None, cert_chain }, names })
+        let own_ca = option("cacertfile").map(|file| authority(&uri, &file)).transpose()?;
+        Ok(Self { uri, own_ca, names })
     }
 }
 
@@ -53,16 +56,19 @@ fn names(namespace: &str) -> Result<Names, BusError> {
     Ok(Names(namespace.to_owned()))
 }
 
-fn authority(uri: &AMQPUri, file: &str) -> Result<String, BusError> {
+fn authority(uri: &AMQPUri, file: &str) -> Result<RustlsConnector, BusError> {
     let refuse = |cause: &str| BusError(format!("cacertfile={file} in HEDGEROW_AMQP_URL: {cause}"));
     if uri.scheme != AMQPScheme::AMQPS {
         return Err(refuse("TLS is used only if the URL begins with amqps://"));
     }
-    match std::fs::read_to_string(file) {
-        Ok(text) if text.contains("-----BEGIN CERTIFICATE-----") => Ok(text),
-        Ok(_) => Err(refuse("it holds no certificate in PEM form")),
-        Err(error) => Err(refuse(&error.to_string())),
-    }
+    let text = std::fs::read(file).map_err(|error| refuse(&error.to_string()))?;
+    let roots = CertificateDer::pem_slice_iter(&text).collect::<Result<Vec<_>, _>>().ok();
+    let roots = roots.filter(|roots| !roots.is_empty());
+    let mut config = RustlsConnectorConfig::default();
+    config
+        .add_root_certificates(roots.ok_or_else(|| refuse("it holds no certificate in PEM form"))?)
+        .and_then(|()| config.connector_with_no_client_auth())
+        .map_err(|error| refuse(&error.to_string()))
 }
 
 #[cfg(test)]

@@ -12,9 +12,9 @@ use lapin::options::{
     ConfirmSelectOptions, QueuePurgeOptions,
 };
 use lapin::runtime::default_runtime;
-use lapin::tcp::OwnedTLSConfig;
+use lapin::tcp::{AMQPUriTcpExt, RustlsConnector};
 use lapin::types::FieldTable;
-use lapin::uri::AMQPUri;
+use lapin::uri::{AMQPScheme, AMQPUri};
 use lapin::{BasicProperties, Channel, Confirmation, Connection, ConnectionProperties, Consumer};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::Mutex;
@@ -31,7 +31,7 @@ const UNKNOWN_ISSUER: &str = "its certificate is not signed by a CA that is trus
 
 pub struct RabbitBus {
     uri: AMQPUri,
-    tls: OwnedTLSConfig,
+    own_ca: Option<RustlsConnector>,
     pub(crate) names: Names,
     /// Two connections, as a broker under strain blocks those that publish.
     publishing: Line,
@@ -69,10 +69,10 @@ pub(crate) fn refused() -> BusError {
 impl RabbitBus {
     /// Checks the address, and connects only when first used. With `?namespace=NAME` in it, the
     /// exchange and queues begin with that name in place of `hedgerow`. With `amqps://`,
-    /// `?cacertfile=FILE` names a CA to trust beside the system's.
+    /// `?cacertfile=FILE` names a CA to trust in place of the system's.
     pub fn new(url: SecretString) -> Result<Self, BusError> {
-        let Address { uri, tls, names } = Address::parse(url.expose_secret())?;
-        Ok(Self { uri, tls, names, publishing: Line::default(), consuming: Line::default() })
+        let Address { uri, own_ca, names } = Address::parse(url.expose_secret())?;
+        Ok(Self { uri, own_ca, names, publishing: Line::default(), consuming: Line::default() })
     }
 
     /// Removes the exchange and the queues, with all that is in them.
@@ -82,8 +82,19 @@ impl RabbitBus {
 
     pub(crate) async fn connect(&self) -> Result<Link, BusError> {
         let properties = ConnectionProperties::default().with_connection_name("hedgerow".into());
-        let (uri, tls, runtime) = (self.uri.clone(), self.tls.clone(), default_runtime()?);
-        let connection = Connection::connect_uri_with_config(uri, properties, tls, runtime).await?;
+        let connection = match self.own_ca.clone() {
+            None => Connection::connect_uri(self.uri.clone(), properties).await?,
+            // lapin's own way adds the system's CAs to the one that it is given.
+            Some(tls) => {
+                let connect = async move |uri: AMQPUri, runtime| {
+                    let plain = AMQPUri { scheme: AMQPScheme::AMQP, ..uri };
+                    let socket = plain.connect_async(&runtime).await?;
+                    Ok(socket.into_rustls(&tls, &plain.authority.host).await?)
+                };
+                Connection::connector(self.uri.clone(), default_runtime()?, connect, properties)
+                    .await?
+            }
+        };
         let channel = connection.create_channel().await?;
         self.names.declare(&channel).await?;
         channel.confirm_select(ConfirmSelectOptions::default()).await?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hedgerow_domain::{RepoId, Role, State, Stream};
 
-use crate::database::sql;
+use crate::database::{Database, sql};
 use crate::jobs::{FIRST_ANNOUNCEMENT_MS, halted, in_scope, now};
 use crate::projection::Loaded;
 use crate::{Lease, Result, Scope, Store};
@@ -25,7 +25,7 @@ pub struct Claimant {
 #[derive(Debug)]
 pub struct Claimed {
     pub lease: Lease,
-    /// The worker whose lease ran out.
+    /// The worker whose lease ran out. One that never learnt of its claim does not count.
     pub taken_from: Option<String>,
     /// An error if this program cannot read the stream.
     pub state: Result<State>,
@@ -33,8 +33,10 @@ pub struct Claimed {
 
 /// A job whose worker died goes first. Then repositories share: the one with the fewest jobs under
 /// way is next, equals take turns, and each one's own jobs go in order.
+///
+/// A held job's `activity` is null until its worker has had the claim's answer.
 macro_rules! claim {
-    ($locking:expr) => {
+    ($locking:expr, $activity:literal) => {
         concat!(
             "WITH ranked AS (
                  SELECT stream, opened_by, repo, holder, due_ms, row_number() OVER (
@@ -60,8 +62,12 @@ macro_rules! claim {
             $locking,
             " LIMIT (SELECT $6)
              )
-             UPDATE jobs SET epoch = epoch + 1, taken_from = holder, holder = $7, rest = NULL,
-                 activity = NULL, nudged = 0, backoff_ms = $9,
+             UPDATE jobs SET epoch = epoch + 1, holder = $7, rest = NULL,
+                 taken_from = CASE WHEN holder IS NOT NULL AND activity IS NULL
+                     THEN taken_from ELSE holder END,
+                 activity = ",
+            $activity,
+            ", nudged = 0, backoff_ms = $9,
                  due_ms = $8 + ",
             now!(),
             ", announce_ms = $8 + ",
@@ -78,15 +84,29 @@ macro_rules! claim {
 }
 
 /// Goes down the queue, past the jobs that others have taken or replaced since the statement began.
-const POSTGRES: &str = claim!(concat!(
-    "CROSS JOIN LATERAL (
+const POSTGRES: &str = claim!(
+    concat!(
+        "CROSS JOIN LATERAL (
          SELECT FROM jobs WHERE stream = queue.stream AND opened_by = queue.opened_by
              AND due_ms <= ",
-    now!(),
-    " FOR UPDATE OF jobs SKIP LOCKED
+        now!(),
+        " FOR UPDATE OF jobs SKIP LOCKED
      ) AS free"
-));
-const SQLITE: &str = claim!("");
+    ),
+    "NULL"
+);
+/// No answer is lost on its way from SQLite.
+const SQLITE: &str = claim!("", "''");
+
+/// It waits for neither a lock nor the disk: the first heartbeat says the same.
+const CONFIRM: &str = "
+    UPDATE jobs SET activity = '' WHERE stream IN (
+        SELECT stream FROM jobs
+        WHERE stream = ANY (ARRAY (SELECT json_array_elements_text($1::JSON)))
+            AND holder = $2 AND activity IS NULL
+        FOR UPDATE SKIP LOCKED)
+    RETURNING set_config('synchronous_commit', 'off', true)";
+const CONFIRM_PATIENCE: Duration = Duration::from_secs(2);
 
 type Columns = (String, String, i64, i64, Option<String>, i64, Option<String>);
 
@@ -108,6 +128,7 @@ impl Store {
             .millis(claimant.term)
             .integer(FIRST_ANNOUNCEMENT_MS);
         let mut rows: Vec<Columns> = self.database.rows(claim).await?;
+        self.confirm(claimant, &rows).await;
         let last = claimant.last_served.as_ref().map_or("", RepoId::as_str);
         rows.sort_by(|a, b| (&*a.1 <= last, &a.1, &a.0).cmp(&(&*b.1 <= last, &b.1, &b.0)));
 
@@ -131,6 +152,15 @@ impl Store {
             claimed.push(Claimed { lease, taken_from, state });
         }
         Ok(claimed)
+    }
+
+    /// Says that the answer came, so that a lease which runs out from here on counts as a crash.
+    async fn confirm(&self, claimant: &Claimant, rows: &[Columns]) {
+        if matches!(self.database, Database::Postgres(_)) && !rows.is_empty() {
+            let streams = serde_json::Value::from_iter(rows.iter().map(|row| row.0.as_str()));
+            let confirm = self.database.change(sql(CONFIRM).text(streams).text(&claimant.name));
+            let _ = tokio::time::timeout(CONFIRM_PATIENCE, confirm).await;
+        }
     }
 }
 

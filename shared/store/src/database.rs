@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use sqlx::pool::PoolConnection;
 use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{Arguments, FromRow, PgPool, Pool, SqlitePool};
@@ -11,11 +12,31 @@ use crate::{Result, StoreError};
 /// A cut network answers nothing, so every call gives up by itself.
 pub(crate) const DEADLINE: Duration = Duration::from_secs(15);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
+/// How long a connection gets to show that it is sound, before it is given up.
+const ABANDON_AFTER: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub(crate) enum Database {
     Postgres(PgPool),
     Sqlite(SqlitePool),
+}
+
+/// A connection from a pool. The pool pings each one that comes back, with no deadline, so after a
+/// failover it would fill with waits for an answer that never comes.
+pub(crate) struct Lent<D: sqlx::Database>(pub PoolConnection<D>);
+
+impl<D: sqlx::Database> Lent<D> {
+    pub(crate) async fn from(pool: &Pool<D>) -> Result<Self> {
+        Ok(Self(pool.acquire().await?))
+    }
+}
+
+impl<D: sqlx::Database> Drop for Lent<D> {
+    fn drop(&mut self) {
+        let returned = self.0.return_to_pool();
+        // Cutting this short closes the connection, and frees its place.
+        tokio::spawn(async { tokio::time::timeout(ABANDON_AFTER, returned).await });
+    }
 }
 
 #[derive(Clone)]
@@ -116,7 +137,8 @@ impl Database {
         patiently(|| async {
             let Statement { sql, values } = statement.clone();
             on_either!(Self, self, |pool, Driver| {
-                Ok(sqlx::query_as_with(sql, arguments::<Driver>(values)?).fetch_all(pool).await?)
+                let query = sqlx::query_as_with(sql, arguments::<Driver>(values)?);
+                Ok(query.fetch_all(&mut *Lent::from(pool).await?.0).await?)
             })
         })
         .await
@@ -131,8 +153,8 @@ impl Database {
         patiently(|| async {
             let Statement { sql, values } = statement.clone();
             on_either!(Self, self, |pool, Driver| {
-                let done =
-                    sqlx::query_with(sql, arguments::<Driver>(values)?).execute(pool).await?;
+                let query = sqlx::query_with(sql, arguments::<Driver>(values)?);
+                let done = query.execute(&mut *Lent::from(pool).await?.0).await?;
                 Ok(done.rows_affected() > 0)
             })
         })
@@ -155,7 +177,8 @@ pub(crate) async fn in_time<T>(call: impl Future<Output = Result<T>>) -> Result<
 pub(crate) async fn patiently<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F) -> Result<T> {
     let start = Instant::now();
     loop {
-        match in_time(call()).await {
+        // Boxed, or the driver's deeply nested futures would be part of every caller's.
+        match in_time(Box::pin(call())).await {
             Err(error) if error.is_transient() && start.elapsed() < DEADLINE => {
                 tokio::time::sleep(RETRY_PAUSE).await;
             }

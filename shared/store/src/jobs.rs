@@ -172,7 +172,7 @@ impl Store {
                 stream: stream.try_into().ok()?,
                 role: role.parse().ok()?,
                 holder,
-                activity,
+                activity: activity.filter(|activity| !activity.is_empty()),
                 rest: [Rest::Retry, Rest::Outage, Rest::Poll]
                     .into_iter()
                     .find(|known| Some(known.as_str()) == rest.as_deref()),

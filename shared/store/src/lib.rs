@@ -15,6 +15,7 @@ mod jobs;
 mod lease;
 mod open;
 mod outbox;
+mod postgres_tls;
 mod postgres_url;
 mod projection;
 mod scratch;

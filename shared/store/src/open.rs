@@ -2,7 +2,6 @@
 
 use std::error::Error;
 use std::fs::File;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -14,10 +13,10 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions};
 use sqlx::{ConnectOptions, Connection, SqlSafeStr};
 
 use crate::commit::Committer;
-use crate::database::{DEADLINE, Database, in_time};
+use crate::database::{DEADLINE, Database, Lent, in_time};
 use crate::error::with_advice;
 use crate::postgres_url::{self, Target};
-use crate::{Result, Store, StoreError};
+use crate::{Result, Store, StoreError, postgres_tls};
 
 /// Each migration's name, and its text for PostgreSQL and for SQLite. Never edit a released one.
 const MIGRATIONS: [(&str, &str, &str); 1] = [(
@@ -30,8 +29,6 @@ const POSTGRES_PLACE: &str = "the database that HEDGEROW_DATABASE_URL names";
 const BEGIN_MIGRATION: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s';
     SELECT pg_advisory_xact_lock(hashtext('hedgerow migrations'))";
 const POSTGRES_CONNECTIONS: u32 = 8;
-/// How long the answer to a cancelled call is awaited, before its connection is given up.
-const ABANDON_AFTER: Duration = Duration::from_secs(5);
 /// After a switchover, a connection may still lead to the old server, which now only reads.
 const CONNECTION_LIFE: Duration = Duration::from_secs(60);
 
@@ -84,12 +81,16 @@ fn migrator(text: impl Fn(&'static str, &'static str) -> &'static str) -> Migrat
 
 pub(crate) async fn connect(url: &str) -> Result<(PgConnectOptions, PgConnection)> {
     let refuse = |cause: String| StoreError::Open { place: POSTGRES_PLACE.to_owned(), cause };
-    let Target { options, names_a_ca } = postgres_url::parse(url).map_err(refuse)?;
-    let is_about_a_file = |kind| matches!(kind, ErrorKind::NotFound | ErrorKind::PermissionDenied);
+    let options = match postgres_url::parse(url).map_err(refuse)? {
+        Target { options, own_ca: Some(ca) } => {
+            postgres_tls::tunnel(options, &ca).map_err(refuse)?
+        }
+        Target { options, own_ca: None } => options,
+    };
     match tokio::time::timeout(DEADLINE, options.connect()).await {
         Ok(Ok(connection)) => Ok((options, connection)),
-        Ok(Err(sqlx::Error::Io(error))) if names_a_ca && is_about_a_file(error.kind()) => {
-            Err(refuse(format!("cannot read its sslrootcert, sslcert or sslkey: {error}")))
+        Ok(Err(sqlx::Error::Database(error))) => {
+            Err(refuse(with_advice(error.message().to_owned())))
         }
         Ok(Err(error)) => Err(refuse(with_advice(error.to_string()))),
         Err(_) => Err(refuse("the server does not answer".to_owned())),
@@ -109,17 +110,10 @@ async fn open_postgres(url: &str) -> Opening {
         .max_lifetime(CONNECTION_LIFE)
         // A call on a broken connection is simply made again.
         .test_before_acquire(false)
-        // After a failover, the answer may never come, and the pool would fill with such waits.
-        .after_release(|connection, _| {
-            Box::pin(async move {
-                let silent = |_| sqlx::Error::Io(ErrorKind::TimedOut.into());
-                let drained = tokio::time::timeout(ABANDON_AFTER, connection.flush()).await;
-                drained.map_err(silent)?.map(|()| true)
-            })
-        })
         .connect_lazy_with(options);
     // A pooler that mixes up its clients' statements gives itself away at a second client's first.
-    in_time(async { Ok(sqlx::query("SELECT 1").execute(&pool).await?) }).await?;
+    in_time(async { Ok(sqlx::query("SELECT 1").execute(&mut *Lent::from(&pool).await?.0).await?) })
+        .await?;
     Ok(Database::Postgres(pool))
 }
 

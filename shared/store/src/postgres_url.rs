@@ -13,7 +13,16 @@ const NEEDLESS_KEYS: &str =
 
 pub(crate) struct Target {
     pub options: PgConnectOptions,
-    pub names_a_ca: bool,
+    /// Set if the server's certificate must come from a CA of the operator's own.
+    pub own_ca: Option<OwnCa>,
+}
+
+/// What a connection needs that sqlx's options do not give back.
+pub(crate) struct OwnCa {
+    pub root: String,
+    pub client_certificate: Option<String>,
+    pub client_key: Option<String>,
+    pub host_address: Option<String>,
 }
 
 pub(crate) fn parse(url: &str) -> Result<Target, String> {
@@ -25,24 +34,38 @@ pub(crate) fn parse(url: &str) -> Result<Target, String> {
     if let Some((key, _)) = pairs.iter().find(|(key, _)| !is_known(key)) {
         return Err(format!("its parameter `{key}` is not supported: correct it, or leave it out"));
     }
-    let is_ca = |key: &String| CA_KEYS.contains(&key.as_str());
-    let names_a_ca = std::env::var_os("PGSSLROOTCERT").is_some_and(|file| !file.is_empty())
-        || pairs.iter().any(|(key, _)| is_ca(key));
-    // libpq's word for the system's CAs, which sqlx trusts in any case and would take for a file.
-    let names_system = pairs.extract_if(.., |(key, value)| is_ca(key) && value == "system").count();
+    let value = |keys: &[&str], variable: &str| {
+        let given = pairs.iter().rfind(|(key, _)| keys.contains(&key.as_str()));
+        let inherited = || std::env::var(variable).ok().filter(|value| !value.is_empty());
+        given.map(|(_, value)| value.clone()).or_else(inherited)
+    };
+    let root = value(&CA_KEYS, "PGSSLROOTCERT");
+    // libpq's word for the system's CAs, which sqlx would take for a file.
+    let names_system = root.as_deref() == Some("system");
+    let own_ca = root.filter(|_| !names_system).map(|root| OwnCa {
+        root,
+        client_certificate: value(&["sslcert", "ssl-cert"], "PGSSLCERT"),
+        client_key: value(&["sslkey", "ssl-key"], "PGSSLKEY"),
+        host_address: value(&["hostaddr"], "PGHOSTADDR"),
+    });
+    pairs.retain(|(key, _)| !CA_KEYS.contains(&key.as_str()));
     url.query_pairs_mut().clear().extend_pairs(pairs);
 
     let options = PgConnectOptions::from_url(&url).map_err(|error| error.to_string())?;
     // PgBouncer turns away a client that sets `extra_float_digits`.
     let options = options.extra_float_digits(None).disable_statement_logging();
-    // In the lower modes sqlx would ignore the CA, and trust any server.
-    let mode = match options.get_ssl_mode() {
-        _ if names_system > 0 => PgSslMode::VerifyFull,
-        PgSslMode::Allow | PgSslMode::Prefer if names_a_ca => PgSslMode::VerifyFull,
-        PgSslMode::Require if names_a_ca => PgSslMode::VerifyCa,
-        mode => mode,
+    let mode = match (options.get_ssl_mode(), &own_ca) {
+        _ if names_system => PgSslMode::VerifyFull,
+        // In the lower modes the CA would be ignored, and any server trusted.
+        (PgSslMode::Allow | PgSslMode::Prefer, Some(_)) => PgSslMode::VerifyFull,
+        (PgSslMode::Require, Some(_)) => PgSslMode::VerifyCa,
+        // A public CA signs for anyone, so only the name tells its servers apart.
+        (PgSslMode::VerifyCa, None) => PgSslMode::VerifyFull,
+        (mode, _) => mode,
     };
-    Ok(Target { options: options.ssl_mode(mode), names_a_ca })
+    let is_local = options.get_socket().is_some() || options.get_host().starts_with('/');
+    let own_ca = own_ca.filter(|_| !is_local && !matches!(mode, PgSslMode::Disable));
+    Ok(Target { options: options.ssl_mode(mode).ssl_root_cert_from_pem(Vec::new()), own_ca })
 }
 
 fn is_known(key: &str) -> bool {
@@ -73,5 +96,12 @@ mod tests {
         let options = options("sslrootcert=system&sslmode=require").unwrap();
         assert!(matches!(options.get_ssl_mode(), PgSslMode::VerifyFull));
         assert!(!format!("{options:?}").contains("system"));
+    }
+
+    #[test]
+    fn only_a_ca_of_ones_own_may_vouch_for_any_host() {
+        let mode = |query| options(query).unwrap().get_ssl_mode();
+        assert!(matches!(mode("sslmode=verify-ca"), PgSslMode::VerifyFull));
+        assert!(matches!(mode("sslmode=verify-ca&sslrootcert=ca.pem"), PgSslMode::VerifyCa));
     }
 }

@@ -60,4 +60,27 @@ fn both_servers_are_verified_against_a_private_ca() {
         assert_mentions(&said, variable);
         garden.env.insert(variable.to_owned(), right);
     }
+
+    // Both CAs are now among the system's, as a public one is. The URLs that pass are the controls.
+    let public = [&postgres_tls, &rabbitmq_tls].map(|it| std::fs::read(&it.authority).unwrap());
+    std::fs::write(garden.path("public.pem"), public.concat()).unwrap();
+    garden.env.insert("SSL_CERT_FILE".into(), garden.path("public.pem").display().to_string());
+    let in_mode = |mode, ca| format!("sslmode={mode}&{}", root(ca));
+    for (variable, url, refusal) in [
+        (DATABASE, database("localhost", "sslmode=verify-full"), None),
+        (DATABASE, database("localhost", "sslrootcert=system"), None),
+        (DATABASE, database("127.0.0.1", &in_mode("verify-ca", &postgres_ca)), None),
+        (DATABASE, database("localhost", &in_mode("verify-ca", &rabbitmq_ca)), Some(unknown)),
+        (DATABASE, database("localhost", &in_mode("verify-full", &rabbitmq_ca)), Some(unknown)),
+        (DATABASE, database("localhost", &required), Some(unknown)),
+        (DATABASE, database("127.0.0.1", "sslmode=verify-ca"), Some(misnamed)),
+        (BROKER, broker("localhost", ""), None),
+        (BROKER, broker("localhost", &cacert(&postgres_ca)), Some(unknown)),
+    ] {
+        let right = garden.env.insert(variable.to_owned(), url.clone()).unwrap();
+        let asked = garden.cli(&["dead-letters", "list"]);
+        assert_eq!(asked.code == 0, refusal.is_none(), "{url}\n{}", asked.stderr);
+        assert_mentions(&asked.stderr, refusal.unwrap_or_default());
+        garden.env.insert(variable.to_owned(), right);
+    }
 }

@@ -8,7 +8,7 @@ use sqlx::PgPool;
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Change, JobChange, Outcome};
-use crate::database::in_time;
+use crate::database::{Lent, in_time};
 use crate::history::EventRow;
 use crate::jobs::FIRST_ANNOUNCEMENT_MS;
 use crate::outbox::GRACE_MS;
@@ -132,13 +132,14 @@ async fn write(pool: &PgPool, changes: &[&Change]) -> Result<Vec<Outcome>> {
     // Every writer locks in this order, so that two never wait for each other.
     guards.sort_by(|a, b| (&a.stream, b.expected).cmp(&(&b.stream, a.expected)));
 
+    let mut connection = Lent::from(pool).await?;
     let refusals = sqlx::query_as::<_, (i32, bool)>(include_str!("postgres.sql"))
         .bind(serde_json::to_string(&guards)?)
         .bind(serde_json::to_string(&streams)?)
         .bind(serde_json::to_string(&events)?)
         .bind(FIRST_ANNOUNCEMENT_MS)
         .bind(GRACE_MS)
-        .fetch_all(pool);
+        .fetch_all(&mut *connection.0);
     let mut outcomes = vec![Outcome::Committed; changes.len()];
     match refusals.await {
         Ok(refusals) => refusals.into_iter().for_each(|(change, moved)| {

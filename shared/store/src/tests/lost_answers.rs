@@ -1,0 +1,68 @@
+//! A network that falls silent between a statement and its answer.
+
+use hedgerow_testkit::servers::{Network, postgres_url};
+
+use super::*;
+
+/// Claims task `a` with a lease that ends at once, and never hears of it.
+async fn lose_a_claim(url: &str) {
+    let network = Network::default();
+    let location = Location::Postgres(network.relay(url).into());
+    let store = Store::open(&location, Redactor::default()).await.unwrap();
+    // Only the answer names the stream.
+    network.cut_at(&stream("a").to_string());
+    let mut claimant = Claimant::new("unaware", Role::Gardener, Scope::Everything, Duration::ZERO);
+    let cut = async {
+        while !network.is_cut() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::select! {
+        claimed = store.claim(&mut claimant, 1) => panic!("the answer came: {claimed:?}"),
+        () = cut => {}
+    }
+}
+
+#[tokio::test]
+async fn a_claim_whose_answer_is_lost_is_no_crash_and_hides_none() {
+    let url = postgres_url().await;
+    let store = working(&Location::Postgres(url.clone().into())).await;
+    let holder = async || store.jobs(&Scope::Stream(stream("a"))).await.unwrap().remove(0).holder;
+    let taken_from = async |by| claim(&store, by, Duration::ZERO).await.unwrap().taken_from;
+
+    lose_a_claim(&url).await;
+    assert_eq!(holder().await.as_deref(), Some("unaware"));
+    assert_eq!(taken_from("first").await, None);
+    // The control: this one had its answer, and then fell silent.
+    assert_eq!(taken_from("second").await.as_deref(), Some("first"));
+    lose_a_claim(&url).await;
+    assert_eq!(taken_from("third").await.as_deref(), Some("second"));
+}
+
+/// On one thread, so that the network falls silent before the pool can send its ping.
+#[tokio::test]
+async fn a_connection_whose_ping_is_never_answered_leaves_the_pool() {
+    let network = Network::default();
+    let location = Location::Postgres(network.relay(&postgres_url().await).into());
+    let store = Store::open(&location, Redactor::default()).await.unwrap();
+    let Database::Postgres(pool) = &store.database else { panic!("it is on PostgreSQL") };
+    let until = async |holds: &dyn Fn() -> bool| {
+        let wait = async {
+            while !holds() {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(120), wait).await.expect("the pool settles");
+    };
+    until(&|| pool.num_idle() == 1).await;
+
+    // The control: a connection that the pool takes back by itself keeps its place for good.
+    let unguarded = pool.acquire().await.unwrap();
+    store.now().await.unwrap();
+    network.strand();
+    drop(unguarded);
+    assert_eq!((pool.size(), pool.num_idle()), (2, 0));
+    until(&|| pool.size() < 2).await;
+    assert_eq!((pool.size(), pool.num_idle()), (1, 0));
+    store.now().await.unwrap();
+}
