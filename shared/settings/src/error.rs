@@ -17,8 +17,8 @@ pub enum SettingsError {
     Syntax { file: String, line: usize, message: String },
     #[error("{file}: unknown key `{key}`; the nearest known one is `{nearest}`")]
     UnknownKey { file: String, key: String, nearest: String },
-    #[error("{file}: a repository can't set [{table}]; move it to the operator's file (--config)")]
-    OperatorOnly { file: String, table: String },
+    #[error("{file}: a repository can't set {what}; move it to the operator's file (--config)")]
+    OperatorOnly { file: String, what: String },
     #[error("{file}: `{key}` {problem}")]
     Value { file: String, key: String, problem: String },
     /// An environment variable or a flag.

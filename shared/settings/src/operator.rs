@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
-use crate::settings::OPERATOR_TABLES;
-use crate::table::{Place, Setting, entries, folded};
+use crate::table::{Author, Place, Setting, entries, folded};
 use crate::value::{FromValue, wrong_type};
 use crate::{Environment, ModelName, REPO_FILE, Settings, SettingsError, Strictness, file};
 
@@ -58,7 +57,7 @@ impl Operator {
         let (path, bytes) = read(flags.config, environment)?;
         let name = path.display().to_string();
         let mut general = Value::Table(file::parse(&name, &bytes)?);
-        let repos = take_repos(&mut general, &Place::top(&name))?;
+        let repos = take_repos(&mut general, &Place::top(&name, Author::Operator))?;
         let strictness = flags.review_strictness.map(|word| Strictness::from_value(&word.into()));
         let operator = Self {
             path,
@@ -94,10 +93,13 @@ impl Operator {
     ) -> Result<Settings, SettingsError> {
         let mut settings = Settings::default();
         if let Some(bytes) = repo_file {
-            settings.apply(&repo_layer(bytes)?, &Place::top(REPO_FILE))?;
+            let mut layer = Value::Table(file::parse(REPO_FILE, bytes)?);
+            let top = Place::top(REPO_FILE, Author::Repository);
+            take_repos(&mut layer, &top)?;
+            settings.apply(&layer, &top)?;
         }
         let file = self.path.display().to_string();
-        settings.apply(&self.general, &Place::top(&file))?;
+        settings.apply(&self.general, &Place::top(&file, Author::Operator))?;
         for (key, layer) in &self.repos {
             if names.iter().any(|name| self.names(key, name)) {
                 settings.apply(layer, &Place::repo(&file, key))?;
@@ -178,19 +180,13 @@ fn read(
 
 fn take_repos(file: &mut Value, top: &Place) -> Result<Table, SettingsError> {
     let key = entries(file, top)?.keys().find(|key| folded(key) == "repos").cloned();
-    match key.and_then(|key| file.as_table_mut()?.remove(&key)) {
-        None => Ok(Table::new()),
-        Some(Value::Table(repos)) => Ok(repos),
-        Some(other) => Err(top
-            .child("repos")
-            .refuse(wrong_type(r#"tables such as [repos."OWNER/NAME"]"#, &other))),
-    }
-}
-
-fn repo_layer(bytes: &[u8]) -> Result<Value, SettingsError> {
-    let layer = file::parse(REPO_FILE, bytes)?;
-    match layer.keys().map(|key| folded(key)).find(|key| OPERATOR_TABLES.contains(&key.as_str())) {
-        Some(table) => Err(SettingsError::OperatorOnly { file: REPO_FILE.to_owned(), table }),
-        None => Ok(Value::Table(layer)),
+    let Some(repos) = key.and_then(|key| file.as_table_mut()?.remove(&key)) else {
+        return Ok(Table::new());
+    };
+    let at = top.child("repos");
+    at.admit(&repos, &[])?;
+    match repos {
+        Value::Table(repos) => Ok(repos),
+        other => Err(at.refuse(wrong_type(r#"tables such as [repos."OWNER/NAME"]"#, &other))),
     }
 }

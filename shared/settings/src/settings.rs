@@ -1,4 +1,7 @@
 //! Every key, with its type, its default and its range. A new key is one line here.
+//!
+//! A key is the operator's unless it is marked `by Repository`, as its table must be too. Mark only
+//! one that neither widens what commands can reach nor lets a task spend past its budget.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -14,20 +17,6 @@ use crate::{Prices, Protected, Schedule, Template, Usd};
 /// The settings file at the root of a repository.
 pub const REPO_FILE: &str = "hedgerow.toml";
 
-/// Tables that spend money or widen what commands can reach, so a repository may not set them.
-pub(crate) const OPERATOR_TABLES: [&str; 10] = [
-    "action_review",
-    "budget",
-    "fleet",
-    "gardener",
-    "git",
-    "models",
-    "prices",
-    "repos",
-    "reviewer",
-    "sandbox",
-];
-
 const BRIEFEST: Duration = Duration::from_millis(10);
 const DAY: Duration = Duration::from_hours(24);
 
@@ -35,15 +24,15 @@ table! {
     /// The settings in force for one repository, with every layer applied.
     Settings {
         /// `None`: detect them.
-        setup: Option<Vec<String>> = None;
-        format: Vec<String> = Vec::new();
-        services: Vec<String> = Vec::new();
+        setup: Option<Vec<String>> = None, by Repository;
+        format: Vec<String> = Vec::new(), by Repository;
+        services: Vec<String> = Vec::new(), by Repository;
         /// `None`: detect them.
-        checks: Option<Vec<String>> = None;
-        protected: Protected = Protected::default();
-        audit: Audit = Audit::default();
-        pull_request: PullRequest = PullRequest::default();
-        limits: Limits = Limits::default();
+        checks: Option<Vec<String>> = None, by Repository;
+        protected: Protected = Protected::default(), by Repository;
+        audit: Audit = Audit::default(), by Repository;
+        pull_request: PullRequest = PullRequest::default(), by Repository;
+        limits: Limits = Limits::default(), by Repository;
         action_review: ActionReview = ActionReview::default();
         gardener: EngineChoice = EngineChoice::default();
         reviewer: EngineChoice = EngineChoice::default();
@@ -57,35 +46,35 @@ table! {
 
     Audit {
         /// `None`: detect them. Empty: no audit.
-        detectors: Option<Vec<Detector>> = None;
-        sarif: Vec<String> = Vec::new();
-        schedule: Schedule = Schedule::default();
-        max_tasks: u32 = 5, within 0..=1000;
+        detectors: Option<Vec<Detector>> = None, by Repository;
+        sarif: Vec<String> = Vec::new(), by Repository;
+        schedule: Schedule = Schedule::default(), by Repository;
+        max_tasks: u32 = 5, within 0..=1000, by Repository;
         /// `None`: by the size of the project.
-        min_score: Option<u32> = None;
-        approval: Approval = Approval::None;
+        min_score: Option<u32> = None, by Repository;
+        approval: Approval = Approval::None, by Repository;
     }
 
     PullRequest {
-        title: Template = Template::default();
-        commit_message: Template = Template::default();
-        labels: Vec<String> = Vec::new();
-        cleanup: Cleanup = Cleanup::AfterMerge;
-        ignore_ci: Vec<String> = Vec::new();
+        title: Template = Template::default(), by Repository;
+        commit_message: Template = Template::default(), by Repository;
+        labels: Vec<String> = Vec::new(), by Repository;
+        cleanup: Cleanup = Cleanup::AfterMerge, by Repository;
+        ignore_ci: Vec<String> = Vec::new(), by Repository;
     }
 
     Limits {
-        retries: u32 = 3, within 0..=100;
-        debug_attempts: u32 = 3, within 0..=100;
-        turns: u32 = 50, within 1..=10_000;
-        ci_repairs: u32 = 2, within 0..=100;
-        conflict_repairs: u32 = 2, within 0..=100;
-        change_requests: u32 = 5, within 0..=100;
-        changed_lines: u32 = 2000, within 1..=10_000_000;
-        open_prs: u32 = 5, within 1..=10_000;
-        command_timeout: Duration = Duration::from_mins(10), within BRIEFEST..=DAY;
-        review_timeout: Duration = Duration::from_mins(10), within BRIEFEST..=DAY;
-        work_timeout: Duration = Duration::from_mins(60), within BRIEFEST..=DAY;
+        retries: u32 = 3, within 0..=100, by Repository;
+        debug_attempts: u32 = 3, within 0..=100, by Repository;
+        turns: u32 = 50, within 1..=10_000, by Repository;
+        ci_repairs: u32 = 2, within 0..=100, by Repository;
+        conflict_repairs: u32 = 2, within 0..=100, by Repository;
+        change_requests: u32 = 5, within 0..=100, by Repository;
+        changed_lines: u32 = 2000, within 1..=10_000_000, by Repository;
+        open_prs: u32 = 5, within 1..=10_000, by Repository;
+        command_timeout: Duration = Duration::from_mins(10), within BRIEFEST..=DAY, by Repository;
+        review_timeout: Duration = Duration::from_mins(10), within BRIEFEST..=DAY, by Repository;
+        work_timeout: Duration = Duration::from_mins(60), within BRIEFEST..=DAY, by Repository;
     }
 
     ActionReview {
@@ -192,6 +181,13 @@ impl Settings {
 }
 
 impl Models {
+    /// Every model that is named, as `PROVIDER/NAME`.
+    pub fn named(&self) -> impl Iterator<Item = &str> {
+        let Self { default, auditor, action_review, planner, gardener, reviewer } = self;
+        let all = [default, auditor, action_review, planner, gardener, reviewer];
+        all.into_iter().flatten().map(ModelName::as_str)
+    }
+
     /// The model as `PROVIDER/NAME`, or `None` if the role must do without.
     pub fn for_role(&self, role: Role) -> Option<&str> {
         let own = match role {

@@ -20,26 +20,44 @@ pub(crate) trait Setting {
     }
 }
 
-/// Where a value stands, for messages.
+/// Who wrote a value, or who besides the operator may.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Author {
+    Operator,
+    Repository,
+}
+
+/// Where a value stands, for messages, and who put it there.
 pub(crate) struct Place<'a> {
     file: &'a str,
+    author: Author,
     /// The `repos."KEY"` table that holds it, if any.
     within: String,
     key: String,
 }
 
 impl<'a> Place<'a> {
-    pub(crate) fn top(file: &'a str) -> Self {
-        Self { file, within: String::new(), key: String::new() }
+    pub(crate) fn top(file: &'a str, author: Author) -> Self {
+        Self { file, author, within: String::new(), key: String::new() }
     }
 
     pub(crate) fn repo(file: &'a str, repo: &str) -> Self {
-        Self { file, within: format!("repos.{repo:?}"), key: String::new() }
+        Self { within: format!("repos.{repo:?}"), ..Self::top(file, Author::Operator) }
     }
 
     pub(crate) fn child(&self, name: &str) -> Self {
         let key = dotted(&self.key, &one_line(name, MAX_KEY_CHARS));
-        Self { file: self.file, within: self.within.clone(), key }
+        Self { file: self.file, author: self.author, within: self.within.clone(), key }
+    }
+
+    /// Refuses the value unless its author is the operator, or among `others`.
+    pub(crate) fn admit(&self, value: &Value, others: &[Author]) -> Result<(), SettingsError> {
+        if self.author == Author::Operator || others.contains(&self.author) {
+            return Ok(());
+        }
+        let key = folded(&self.key);
+        let what = if value.is_table() { format!("[{key}]") } else { format!("`{key}`") };
+        Err(SettingsError::OperatorOnly { file: self.file.to_owned(), what })
     }
 
     pub(crate) fn refuse(&self, problem: impl Into<String>) -> SettingsError {
@@ -93,11 +111,12 @@ pub(crate) fn entries<'v>(value: &'v Value, at: &Place) -> Result<&'v Table, Set
 }
 
 /// Declares tables of settings: `key: Type = default;`, with `, within RANGE` or
-/// `, checked FUNCTION` before the semicolon where not every value will do.
+/// `, checked FUNCTION` before the semicolon where not every value will do, and last
+/// `, by Repository` where a repository may set it.
 macro_rules! table {
     ($($(#[$doc:meta])* $table:ident {
         $($(#[$key_doc:meta])* $key:ident: $type:ty = $default:expr
-            $(, within $range:expr)? $(, checked $check:ident)?;)*
+            $(, within $range:expr)? $(, checked $check:ident)? $(, by $author:ident)?;)*
     })*) => {$(
         $(#[$doc])*
         #[derive(Debug, Clone, PartialEq)]
@@ -121,6 +140,7 @@ macro_rules! table {
                     let at = at.child(name);
                     match $crate::table::folded(name).as_str() {
                         $(stringify!($key) => {
+                            at.admit(value, &[$($crate::table::Author::$author)?])?;
                             self.$key.apply(value, &at)?;
                             $($crate::value::within(&self.$key, $range).map_err(|why| at.refuse(why))?;)?
                             $($check(&self.$key).map_err(|why| at.refuse(why))?;)?

@@ -1,6 +1,5 @@
 use super::*;
 use crate::protected::BUILT_IN;
-use crate::settings::OPERATOR_TABLES;
 use crate::table::known_keys;
 
 const PAGE: &str = include_str!("../../../../docs/settings.md");
@@ -30,10 +29,21 @@ fn the_page_gives_the_true_defaults() {
 }
 
 #[test]
-fn the_page_lists_protected_paths_and_operator_tables() {
-    let tables = OPERATOR_TABLES.map(|table| format!("`[{table}]`"));
-    for entry in BUILT_IN.map(|path| format!("`{path}`")).iter().chain(&tables) {
-        assert!(PAGE.contains(entry), "{entry}");
+fn the_page_lists_the_protected_paths() {
+    for entry in BUILT_IN.map(|path| format!("`{path}`")) {
+        assert!(PAGE.contains(&entry), "{entry}");
+    }
+}
+
+#[test]
+fn the_page_says_which_keys_a_repository_may_set() {
+    let layer = PAGE.lines().find(|line| line.starts_with("2. The repository's")).unwrap();
+    for (key, _) in rows() {
+        let listed = key.split_once('.').map_or(key.to_owned(), |(table, _)| format!("[{table}]"));
+        let row = PAGE.lines().find(|line| line.starts_with(&format!("| `{key}` |"))).unwrap();
+        let is_open = layer.contains(&format!("`{listed}`")) && !row.contains("Operator only");
+        let outcome = from_repo(format!("{key} = []"));
+        assert_eq!(!matches!(outcome, Err(SettingsError::OperatorOnly { .. })), is_open, "{key}");
     }
 }
 

@@ -65,6 +65,23 @@ fn a_repository_cannot_set_operator_tables() {
 }
 
 #[test]
+fn a_new_key_is_the_operators_unless_it_says_otherwise() {
+    use crate::table::{Author, Place, Setting, table};
+    table! {
+        Later {
+            unmarked: bool = false;
+            marked: bool = false, by Repository;
+        }
+    }
+    let set = |key: &str, author| {
+        let layer = toml::Value::Table(format!("{key} = true").parse().unwrap());
+        Later::default().apply(&layer, &Place::top("a.toml", author))
+    };
+    assert_refused(set("Unmarked", Author::Repository), "a repository can't set `unmarked`");
+    assert!(set("unmarked", Author::Operator).is_ok() && set("marked", Author::Repository).is_ok());
+}
+
+#[test]
 fn an_unknown_key_names_the_file_and_the_nearest_key() {
     assert_refused(
         from_repo("[limits]\nretrys = 1"),
