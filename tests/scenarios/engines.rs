@@ -78,6 +78,18 @@ fn a_program_reaches_its_model_without_ever_seeing_a_key() {
 }
 
 #[test]
+fn a_program_gets_no_other_model_and_none_of_the_providers_own_tools() {
+    let tools = r#""tools":[{"type":"web_search_20250305","name":"web_search"},{"name":"own"}],"#;
+    let calls = [CALL.replace("gardener", "dearer"), CALL.replace(r#""stream":true,"#, tools)];
+    let gardener = format!("{FIX}; {{ {}; }} >seen.txt", calls.join("; "));
+    let garden = commands(garden().with_script(|_| Answer::text("Hi")), &gardener, PASS).start();
+    garden.wait_for("fix-add", "ready");
+    assert_mentions(garden.repo.read(BRANCH, "seen.txt"), "does not serve anthropic/dearer");
+    assert!(garden.asked("dearer").is_empty());
+    assert_eq!(garden.asked("gardener")[0].tools, ["own"]);
+}
+
+#[test]
 fn a_program_is_stopped_when_it_has_used_the_budget() {
     let garden = garden()
         .with_script(|_| Answer::text("Hi").usage(400, 100))

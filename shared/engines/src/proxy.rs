@@ -1,7 +1,7 @@
 //! One call from a program to its model: allowed, passed on, charged and recorded.
 
 use axum::http::StatusCode;
-use hedgerow_model::{ModelError, Relay, Relayed, Usage};
+use hedgerow_model::{ModelError, Relay, Usage};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
@@ -16,14 +16,15 @@ pub(crate) async fn pass<W: Warden>(
     warden: &mut W,
 ) -> Result<(), W::Stop> {
     let Visit { path, headers, body, mut respond } = visit;
-    let json: Value = serde_json::from_slice(&body).unwrap_or_default();
-    let Some(model) = json["model"].as_str().filter(|model| !model.trim().is_empty()) else {
-        let _ = respond.send(refusal(StatusCode::BAD_REQUEST, "Send JSON that names a model."));
-        return Ok(());
+    let request = match relay.admit(&path, &headers, &body) {
+        Ok(request) => request,
+        Err(why) => {
+            let _ = respond.send(refusal(StatusCode::BAD_REQUEST, &why));
+            return Ok(());
+        }
     };
-    let request = Relayed { path: &path, headers: &headers, body: &body, model };
     let estimate = request.estimated_tokens();
-    warden.before_call(&relay.name_of(model), estimate).await?;
+    warden.before_call(&relay.name_of(request.model()), estimate).await?;
 
     let (sender, pieces) = mpsc::unbounded_channel();
     let call = async move {
@@ -53,7 +54,8 @@ pub(crate) async fn pass<W: Warden>(
         Some(Err(error)) => (Value::Null, Usage::default(), Some(error)),
         None => ("The program did not wait for the reply.".into(), estimated, None),
     };
-    let call = Call { error, ..Call::new(program, news(&json), answer, usage) };
+    let told = news(&serde_json::from_slice(&body).unwrap_or_default());
+    let call = Call { error, ..Call::new(program, told, answer, usage) };
     warden.after_call(&call).await?;
     match (call.error, unanswered) {
         (Some(error @ (ModelError::Outage { .. } | ModelError::Denied(_))), _) => {

@@ -12,6 +12,7 @@ mod endpoint;
 mod error;
 mod events;
 mod relay;
+mod screening;
 #[cfg(test)]
 mod tests;
 mod wire;

@@ -2,6 +2,7 @@
 
 mod properties;
 mod quirks;
+mod relay;
 
 use std::time::Duration;
 
@@ -392,7 +393,7 @@ async fn a_relayed_request_keeps_its_version_and_gets_the_real_key() {
     }
     let body =
         br#"{"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": "Hi"}]}"#;
-    let request = Relayed { path: "/v1/messages", headers: &headers, body, model: "m" };
+    let request = relay.admit("/v1/messages", &headers, body).unwrap();
     let (pieces, _received) = tokio::sync::mpsc::unbounded_channel();
     assert_eq!(relay.pass(&request, &pieces).await.unwrap().turn.text, "Yes.");
     let Seen { headers, key, .. } = server.requests().remove(0);

@@ -38,7 +38,9 @@ impl Chosen {
         let (engine, command) = site.settings.engine(role);
         let (model, environment) = (site.settings.models.for_role(role), &site.grounds.environment);
         let wrong = |reason: String| Stop::wait(WaitCause::Settings, reason);
-        let relay = |name| Relay::new(name, &site.grounds.endpoints()).map(Access::Proxy);
+        let endpoints = site.grounds.endpoints();
+        let proxy = |relay: Relay| Access::Proxy(relay.also_to(site.settings.models.named()));
+        let relay = |name| Relay::new(name, &endpoints).map(proxy);
         let key = if role == Role::Reviewer { "reviewer" } else { "gardener" };
         let Some(profile) = profile(engine) else {
             let unset =
@@ -64,7 +66,10 @@ impl Chosen {
                 base_url: variables.base_url.as_ref().map(ToString::to_string),
             },
             _ if variables.api_key.is_none() && variables.base_url.is_none() => return Ok(None),
-            _ => relay(model.unwrap_or(&format!("{provider}/default")))?,
+            _ => match model {
+                Some(name) => relay(name)?,
+                None => proxy(Relay::to_programs_choice(provider, &endpoints)?),
+            },
         };
         let program = profile.find(command)?;
         Ok(Some(Self { program, model: model.map(str::to_owned), access }))
