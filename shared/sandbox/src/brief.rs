@@ -47,3 +47,14 @@ fn group() -> io::Result<i32> {
     };
     watchdog.process.id().try_into().map_err(io::Error::other)
 }
+
+/// For the end of the program, once every run has been dropped: that kills a command, but does not
+/// wait until it is gone. This collects all of the process's children, for 30 seconds at most.
+pub fn await_every_command() {
+    use rustix::process::{WaitOptions, wait};
+    WATCHDOG.lock().unwrap_or_else(PoisonError::into_inner).take();
+    let start = std::time::Instant::now();
+    while wait(WaitOptions::NOHANG).is_ok() && start.elapsed().as_secs() < 30 {
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    }
+}

@@ -22,6 +22,7 @@ mod sys;
 mod tests;
 mod tree;
 
+pub use brief::await_every_command;
 pub use command::{Command, DEFAULT_TIMEOUT, Reach};
 pub use confinement::{ConfineError, Confinement, Network};
 pub use environment::Policy;

@@ -23,6 +23,7 @@ pub use self::environment::Layout;
 use self::listing::Listing;
 use self::saved::Saved;
 use self::slot::Slot;
+pub use self::slot::remove_abandoned_workspaces;
 use crate::grounds::MIRROR_FOLDER;
 use crate::{Result, Site, Snag};
 

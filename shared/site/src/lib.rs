@@ -14,7 +14,7 @@ mod publish;
 mod site;
 mod snag;
 
-pub use bench::{Bench, Layout, Progress, sandbox_for};
+pub use bench::{Bench, Layout, Progress, remove_abandoned_workspaces, sandbox_for};
 pub use branches::{commit_of, sha_of, task_trailer};
 pub use checking::{Checker, Purpose, Watch};
 pub use dialogue::scene::FEEDBACK_FILE;

@@ -106,6 +106,13 @@ fn free_folder(slots: &Path) -> io::Result<(PathBuf, File)> {
     }
 }
 
+/// Of every place where a job's files may be while it runs. `home` is hedgerow's own folder.
+pub fn remove_abandoned_workspaces(home: &Path) {
+    if let Ok(own) = home.join("repos").metadata() {
+        [Path::new(SHORT_PARENT), home].iter().for_each(|it| remove_abandoned(it, own.uid()));
+    }
+}
+
 /// Removes the files of jobs whose process was killed. They hold nothing that is not saved.
 fn remove_abandoned(parent: &Path, owner: u32) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
