@@ -126,6 +126,13 @@ provide_actionlint() {
     echo "$cache/actionlint/bin/actionlint"
 }
 
+provide_cargo_deny() {
+    first_program cargo-deny && return
+    install_from_conda cargo-deny ||
+        fail "cargo-deny is missing. Put it on PATH, or install micromamba, and run this again."
+    echo "$cache/cargo-deny/bin/cargo-deny"
+}
+
 provide_gitea() {
     first_program gitea && return
     install_from_conda gitea ||
