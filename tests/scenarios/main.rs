@@ -18,6 +18,7 @@ mod cleanup;
 mod clones;
 mod crashes;
 mod dashboard;
+mod data_folder;
 mod engines;
 mod faults;
 mod fleet;

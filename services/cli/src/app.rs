@@ -12,6 +12,7 @@ use hedgerow_site::Grounds;
 use hedgerow_store::{Appended, Location, Request, Store};
 
 use crate::args::Options;
+use crate::data_folder;
 use crate::exit::usage;
 
 pub struct App {
@@ -65,9 +66,10 @@ pub async fn open_log(environment: &Environment) -> Result<Log> {
             ));
         }
     };
+    data_folder::prepare(&environment.home, environment.database_url.is_none())?;
     let location = match &environment.database_url {
         Some(url) => Location::Postgres(url.clone()),
-        None => Location::Sqlite(environment.home.join("hedgerow.db")),
+        None => Location::Sqlite(environment.home.join(data_folder::DATABASE)),
     };
     Ok(Log::new(Store::open(&location, environment.redactor()).await?, bus))
 }

@@ -92,7 +92,7 @@ pub enum Command {
     },
     /// Serve the dashboard, its JSON API, metrics and webhooks
     Serve {
-        /// Any but a loopback address needs HEDGEROW_DASHBOARD_TOKEN
+        /// The dashboard's address
         #[arg(long, value_name = "ADDR", default_value_t = USUAL_ADDRESS)]
         listen: SocketAddr,
     },

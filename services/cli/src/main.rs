@@ -5,18 +5,26 @@ mod app;
 mod args;
 mod commands;
 mod crew;
+mod data_folder;
 mod exit;
 mod help;
 mod logging;
 mod lookup;
+mod rerun_folder;
 mod show;
 
 use std::process::ExitCode;
 
 use crate::args::Command;
 
+fn main() -> ExitCode {
+    let _removal = rerun_folder::Removal;
+    run()
+}
+
+/// Returns once the runtime's threads have ended.
 #[tokio::main]
-async fn main() -> ExitCode {
+async fn run() -> ExitCode {
     let args = help::parse();
     show::heed_no_color();
     let is_quiet = args.command.shows_live_progress() || matches!(args.command, Command::Bench(_));

@@ -6,18 +6,21 @@ mod actions;
 mod api;
 mod assets;
 mod fleet;
+mod guesses;
 mod live;
 mod metrics;
 mod pages;
 mod problem;
 mod queries;
 mod session;
+mod uploads;
 mod webhooks;
 mod words;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
-pub use access::{Access, TokenNeeded};
+pub use access::{Access, LONG_TOKEN_CHARS};
 pub use actions::{Decision, Desk};
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
@@ -58,11 +61,12 @@ impl Server {
             .merge(session::routes())
             .merge(assets::routes())
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-            .layer(middleware::from_fn_with_state(Arc::clone(&server), access::refuse_other_sites))
+            .layer(middleware::from_fn(access::refuse_other_sites))
             .layer(middleware::from_fn(problem::explain))
             .layer(middleware::map_response(access::harden));
         let routes = for_browsers.merge(webhooks::routes()).route("/healthz", get(health));
-        axum::serve(listener, routes.with_state(server)).await
+        let service = routes.with_state(server).into_make_service_with_connect_info::<SocketAddr>();
+        axum::serve(listener, service).await
     }
 
     fn store(&self) -> &Store {

@@ -88,7 +88,8 @@ pub async fn explain(request: Request, next: Next) -> Response {
         return response;
     };
     let page = match *status {
-        StatusCode::UNAUTHORIZED => pages::render(&SignIn::new(&place, false)),
+        StatusCode::UNAUTHORIZED => pages::render(&SignIn::new(&place, None)),
+        StatusCode::TOO_MANY_REQUESTS => pages::render(&SignIn::new(&place, Some(message))),
         _ => pages::render(&Sorry::new(*status, message)),
     };
     (*status, page).into_response()

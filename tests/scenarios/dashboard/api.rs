@@ -2,7 +2,7 @@
 
 use reqwest::{Client, RequestBuilder};
 
-use super::{TOKEN, watch_url};
+use super::{TOKEN, made_token, watch_url};
 use crate::harness::*;
 use crate::webhooks::serve;
 
@@ -19,28 +19,25 @@ fn send(request: impl FnOnce(Client) -> RequestBuilder) -> (u16, String) {
 }
 
 #[test]
-fn with_no_token_only_this_machine_is_served_and_no_other_site() {
-    let garden = Garden::new(Size::Embedded);
-    for command in [&["serve"][..], &["run", ".", "--watch"]] {
-        let refused = garden.cli(&[command, &["--listen", "0.0.0.0:0"]].concat()).exits(2);
-        assert_mentions(refused.stderr, "HEDGEROW_DASHBOARD_TOKEN");
-    }
-    let garden = garden.start();
-    let url = watch_url(&garden);
+fn no_other_site_is_served() {
+    let garden = Garden::new(Size::Embedded).start();
+    let (url, token) = (watch_url(&garden), made_token(&garden));
     let taken = garden.cli(&["run", ".", "--watch", "--listen", &url["http://".len()..]]).exits(1);
     assert_mentions(taken.stderr, "cannot listen on");
 
     let get = |path: &str, name: &str, value: &str| {
-        send(|client| client.get(format!("{url}{path}")).header(name, value)).0
+        send(|client| client.get(format!("{url}{path}")).bearer_auth(&token).header(name, value)).0
     };
     for path in ["/", "/api/tasks", "/metrics"] {
         assert_eq!(get(path, "host", "localhost:9"), 200);
-        assert_eq!(get(path, "host", "site.example"), 403);
         assert_eq!(get(path, "origin", "https://site.example"), 403);
     }
     assert_eq!(get("/healthz", "host", "server:7878"), 200);
     let pause = |origin: &str| {
-        send(|client| client.post(format!("{url}/api/pause")).header("origin", origin)).0
+        send(|client| {
+            client.post(format!("{url}/api/pause")).bearer_auth(&token).header("origin", origin)
+        })
+        .0
     };
     garden.wait_for("fix-add", "waiting");
     assert_eq!(pause("http://127.0.0.1:1"), 403);

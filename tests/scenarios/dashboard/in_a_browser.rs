@@ -2,7 +2,7 @@
 
 use hedgerow_testkit::browser::{Browser, Key};
 
-use super::{TOKEN, watch_url};
+use super::{TOKEN, link, watch_url};
 use crate::harness::*;
 use crate::webhooks::serve;
 
@@ -40,6 +40,10 @@ fn a_task_is_followed_live_from_queued_to_ready_and_back_through_its_history() {
     garden.repo.commit(&[("tasks/gardener-backlog/a-first.md", "# Hold the slot\n\nFor good.\n")]);
     let url = serve(&mut garden);
     let browser = Browser::open(&url);
+    sees(&browser, "h1", "Sign in");
+    // From another site, as from a terminal that runs in a browser.
+    browser.go(&format!("data:text/html,<a href='{}'>Open</a>", link(&garden)));
+    browser.click("a");
     sees(&browser, "#begin", "hedgerow run REPO --watch");
 
     let garden = garden.start();

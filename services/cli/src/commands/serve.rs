@@ -1,12 +1,13 @@
 //! The dashboard's server: alone in `serve`, and beside the workers in `run --watch`.
 
 use std::io::ErrorKind;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use hedgerow_server::{Access, Server};
+use hedgerow_server::{Access, LONG_TOKEN_CHARS, Server};
+use secrecy::ExposeSecret;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -14,16 +15,17 @@ use super::decider::Clerk;
 use crate::app::App;
 use crate::args::USUAL_ADDRESS;
 use crate::crew::stop_signal;
-use crate::exit::usage;
+use crate::data_folder;
 use crate::logging::tell;
 
 pub async fn serve(app: &Arc<App>, address: SocketAddr) -> Result<()> {
-    let (stopped, server) = (stop_signal()?, server(app, address)?);
+    let (stopped, server) = (stop_signal()?, server(app)?);
     let listener = listen(address).await?;
     if server.webhook_secret.is_none() {
         tracing::warn!("HEDGEROW_WEBHOOK_SECRET is not set, so every webhook will be refused");
     }
     tracing::info!("listening on http://{}", listener.local_addr()?);
+    offer_link(app, &server, listener.local_addr()?);
     tokio::select! {
         served = server.serve(listener) => Ok(served?),
         () = stopped => Ok(()),
@@ -36,7 +38,7 @@ pub async fn beside(
     address: Option<SocketAddr>,
     work: impl Future<Output = Result<ExitCode>>,
 ) -> Result<ExitCode> {
-    let server = server(app, address.unwrap_or(USUAL_ADDRESS))?;
+    let server = server(app)?;
     let listener = match address {
         Some(address) => listen(address).await?,
         None => match TcpListener::bind(USUAL_ADDRESS).await {
@@ -48,16 +50,44 @@ pub async fn beside(
         },
     };
     tell(format!("The dashboard is at http://{}", listener.local_addr()?));
+    offer_link(app, &server, listener.local_addr()?);
     let _serving = AbortOnDropHandle::new(tokio::spawn(server.serve(listener)));
     work.await
 }
 
-fn server(app: &Arc<App>, address: SocketAddr) -> Result<Server> {
+/// Whoever set a token has it already.
+fn offer_link(app: &App, server: &Server, mut address: SocketAddr) {
     let environment = &app.grounds.environment;
+    if environment.dashboard_token.is_some() {
+        return;
+    }
+    match &mut address {
+        SocketAddr::V4(any) if any.ip().is_unspecified() => any.set_ip(Ipv4Addr::LOCALHOST),
+        SocketAddr::V6(any) if any.ip().is_unspecified() => any.set_ip(Ipv6Addr::LOCALHOST),
+        SocketAddr::V4(_) | SocketAddr::V6(_) => {}
+    }
+    let file = environment.home.join(data_folder::DASHBOARD_TOKEN);
+    tell(format!("This link signs you in, once: http://{address}{}", server.access.new_link()));
+    tell(format!("The token, for scripts and later sign-ins, is in {}", file.display()));
+}
+
+fn server(app: &Arc<App>) -> Result<Server> {
+    let environment = &app.grounds.environment;
+    let token = match &environment.dashboard_token {
+        Some(token) => token.clone(),
+        None => data_folder::dashboard_token(&environment.home)
+            .inspect(|token| environment.redactor().add(token.expose_secret()))?,
+    };
+    if token.expose_secret().len() < LONG_TOKEN_CHARS {
+        tell(format!(
+            "warning: the dashboard's token has under {LONG_TOKEN_CHARS} characters, so someone's \
+             wrong guesses can make it wait too. Use a longer one, or leave it unset"
+        ));
+    }
     Ok(Server {
         log: app.log.clone(),
         hosts: app.hosts(),
-        access: Access::at(address, environment.dashboard_token.clone()).map_err(usage)?,
+        access: Access::new(token),
         desk: Arc::new(Clerk(Arc::clone(app))),
         webhook_secret: environment.webhook_secret.clone(),
     })

@@ -51,9 +51,8 @@ impl Frame {
         [("/", "Tasks"), ("/fleet", "Fleet"), ("/trends", "Trends"), ("/spending", "Spending")];
 
     async fn new(server: &Server, title: &str, tab: &'static str) -> Answer<Self> {
-        let (can_sign_out, paused) =
-            (server.access.token.is_some(), server.store().fleet().await?.paused);
-        Ok(Self { title: title.to_owned(), tab, live: None, can_sign_out, paused })
+        let paused = server.store().fleet().await?.paused;
+        Ok(Self { title: title.to_owned(), tab, live: None, can_sign_out: true, paused })
     }
 
     fn live(self, seconds: u32) -> Self {
@@ -91,13 +90,13 @@ fn link(path: &str, parameters: &[(&str, &str)]) -> String {
 pub struct SignIn<'a> {
     frame: Frame,
     next: &'a str,
-    was_wrong: bool,
+    trouble: Option<&'a str>,
 }
 
 impl<'a> SignIn<'a> {
-    pub fn new(next: &'a str, was_wrong: bool) -> Self {
+    pub fn new(next: &'a str, trouble: Option<&'a str>) -> Self {
         let frame = Frame { title: "Sign in".to_owned(), ..Frame::default() };
-        Self { frame, next: local_path(next), was_wrong }
+        Self { frame, next: local_path(next), trouble }
     }
 }
 

@@ -47,7 +47,10 @@ struct Figures {
 }
 
 pub async fn audit(path: &Path, options: Options) -> Result<ExitCode> {
-    let scratch = tempfile::Builder::new().prefix("hedgerow-bench-").tempdir()?;
+    let scratch = tempfile::Builder::new()
+        .prefix("hedgerow-bench-")
+        .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
+        .tempdir()?;
     let (clone, config) = (scratch.path().join("clone"), scratch.path().join("config.toml"));
     let copy = git(scratch.path()).args(["clone", "--quiet", "--"]).arg(std::path::absolute(path)?);
     run(copy.arg(&clone)).await.map_err(|error| {

@@ -16,6 +16,7 @@ use anyhow::Result;
 
 use crate::app::App;
 use crate::crew::stop_signal;
+use crate::data_folder::close_standard_output;
 use crate::exit::INTERRUPTED;
 
 #[derive(clap::Subcommand)]
@@ -73,6 +74,9 @@ pub enum TrailCommand {
 }
 
 pub async fn trail(app: &App, command: TrailCommand) -> Result<ExitCode> {
+    if matches!(command, TrailCommand::Export { .. } | TrailCommand::Blob { .. }) {
+        close_standard_output();
+    }
     match command {
         TrailCommand::Log(arguments) => log::log(app, arguments).await?,
         TrailCommand::Blob { hash } => detail::blob(app, &hash).await?,

@@ -15,8 +15,8 @@ use super::detail::{self, print_quoted};
 use super::recordings::{Conversation, Recordings, Skipped};
 use super::replay::history_to;
 use crate::app::App;
-use crate::lookup;
 use crate::show::{print, print_json};
+use crate::{lookup, rerun_folder};
 
 /// As an event records an action.
 const MAX_ACTION_CHARS: usize = 200;
@@ -90,8 +90,7 @@ async fn run_all(
     let source = clone.map_or_else(|| Ok(repo.clone()), |clone| app.repo(&clone))?;
     let unreachable = |snag| anyhow!("{}.\n{NEEDS}", format!("{snag}").trim_end_matches('.'));
     let mut site = app.grounds.open(&source, app.store()).await.map_err(unreachable)?;
-    let scratch =
-        tempfile::Builder::new().prefix("rerun-").tempdir_in(&app.grounds.environment.home);
+    let scratch = rerun_folder::make(&app.grounds.environment.home);
     let scratch = Arc::new(scratch.context("cannot make a scratch workspace")?);
 
     let mut compared = Vec::new();

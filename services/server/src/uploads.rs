@@ -1,0 +1,131 @@
+//! Takes in bodies that anyone may send, in bounded memory and time.
+
+use std::time::Duration;
+
+use axum::body::{Body, BodyDataStream, HttpBody};
+use axum::http::StatusCode;
+use futures_util::StreamExt;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::{Instant, timeout_at};
+
+/// GitHub sends nothing larger.
+const MAX_BYTES: usize = 25 << 20;
+/// Nearly every webhook is smaller. Larger ones have a cap of their own, so they keep none out.
+const SMALL_BYTES: usize = 1 << 20;
+const MOST_AT_ONCE: usize = 32;
+const MOST_LARGE_AT_ONCE: usize = 1;
+/// The forges themselves wait for ten seconds or less.
+const DEADLINE: Duration = Duration::from_secs(15);
+
+pub type Refusal = (StatusCode, &'static str);
+
+const TOO_LARGE: Refusal = (StatusCode::PAYLOAD_TOO_LARGE, "a webhook may be 25 MiB at most\n");
+const BUSY: Refusal = (StatusCode::SERVICE_UNAVAILABLE, "another large webhook is arriving\n");
+const LATE: Refusal = (StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time\n");
+const BROKEN: Refusal = (StatusCode::BAD_REQUEST, "the body was cut off\n");
+
+pub struct Uploads {
+    all: Semaphore,
+    large: Semaphore,
+    deadline: Duration,
+}
+
+/// It keeps its place for as long as its bytes are held.
+pub struct Upload<'a> {
+    pub bytes: Vec<u8>,
+    _place: SemaphorePermit<'a>,
+    large_place: Option<SemaphorePermit<'a>>,
+}
+
+impl Default for Uploads {
+    fn default() -> Self {
+        let (all, large) = (Semaphore::new(MOST_AT_ONCE), Semaphore::new(MOST_LARGE_AT_ONCE));
+        Self { all, large, deadline: DEADLINE }
+    }
+}
+
+impl Uploads {
+    pub async fn take(&self, body: Body) -> Result<Upload<'_>, Refusal> {
+        let declared = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
+        let (mut chunks, deadline) = (body.into_data_stream(), Instant::now() + self.deadline);
+        let upload = timeout_at(deadline, self.read(&mut chunks, declared)).await.or(Err(LATE))?;
+        if upload.is_err() {
+            // A sender that is cut off while it writes never reads the refusal.
+            let discard = async move { while let Some(Ok(_)) = chunks.next().await {} };
+            tokio::spawn(timeout_at(deadline, discard));
+        }
+        upload
+    }
+
+    async fn read(
+        &self,
+        chunks: &mut BodyDataStream,
+        declared: usize,
+    ) -> Result<Upload<'_>, Refusal> {
+        let place = self.all.acquire().await.or(Err(BUSY))?;
+        let mut upload = Upload { bytes: Vec::new(), _place: place, large_place: None };
+        self.make_room(&mut upload, declared)?;
+        while let Some(chunk) = chunks.next().await {
+            let chunk = chunk.or(Err(BROKEN))?;
+            self.make_room(&mut upload, chunk.len())?;
+            upload.bytes.extend_from_slice(&chunk);
+        }
+        Ok(upload)
+    }
+
+    fn make_room<'a>(&'a self, upload: &mut Upload<'a>, more: usize) -> Result<(), Refusal> {
+        let size = upload.bytes.len().saturating_add(more);
+        if size > MAX_BYTES {
+            return Err(TOO_LARGE);
+        }
+        if size > SMALL_BYTES && upload.large_place.is_none() {
+            upload.large_place = Some(self.large.try_acquire().or(Err(BUSY))?);
+        }
+        upload.bytes.reserve(more);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use futures_util::{FutureExt, stream};
+
+    use super::*;
+
+    /// It does not say how long it is, and never ends.
+    fn stalled_after(bytes: usize) -> Body {
+        let start = stream::iter([Ok::<_, Infallible>(vec![0_u8; bytes])]);
+        Body::from_stream(start.chain(stream::pending()))
+    }
+
+    async fn size(uploads: &Uploads, body: Body) -> Result<usize, Refusal> {
+        uploads.take(body).await.map(|upload| upload.bytes.len())
+    }
+
+    #[tokio::test]
+    async fn large_uploads_are_capped_and_keep_no_small_one_out() {
+        let (uploads, large) = (Uploads::default(), SMALL_BYTES + 1);
+        let mut slow = Box::pin(uploads.take(stalled_after(large)));
+        assert!((&mut slow).now_or_never().is_none());
+        for body in [stalled_after(large), vec![0; large].into()] {
+            assert_eq!(size(&uploads, body).await, Err(BUSY));
+        }
+        assert_eq!(size(&uploads, "{}".into()).await, Ok(2));
+        drop(slow);
+        assert_eq!(size(&uploads, vec![0; MAX_BYTES].into()).await, Ok(MAX_BYTES));
+        assert_eq!(size(&uploads, stalled_after(MAX_BYTES + 1)).await, Err(TOO_LARGE));
+    }
+
+    #[tokio::test]
+    async fn an_upload_waits_for_a_place_and_loses_it_at_the_deadline() {
+        let uploads =
+            Uploads { all: Semaphore::new(1), deadline: Duration::ZERO, ..Uploads::default() };
+        assert_eq!(size(&uploads, stalled_after(1)).await, Err(LATE));
+        let held = uploads.take("{}".into()).await;
+        assert_eq!((held.is_ok(), size(&uploads, "{}".into()).await), (true, Err(LATE)));
+        drop(held);
+        assert_eq!(size(&uploads, "{}".into()).await, Ok(2));
+    }
+}

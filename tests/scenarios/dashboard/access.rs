@@ -1,0 +1,88 @@
+//! The token that hedgerow makes, its link, and guesses at it.
+
+use std::os::unix::fs::PermissionsExt;
+
+use reqwest::{Client, RequestBuilder, redirect};
+
+use super::{link, made_token, said_after};
+use crate::harness::*;
+use crate::webhooks::serve;
+
+fn client() -> Client {
+    let client = Client::builder().no_proxy().tls_certs_only([]);
+    client.redirect(redirect::Policy::none()).build().unwrap()
+}
+
+async fn status(request: RequestBuilder) -> u16 {
+    request.send().await.unwrap().status().as_u16()
+}
+
+async fn cookie(request: RequestBuilder) -> String {
+    let response = request.send().await.unwrap();
+    response.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap().to_owned()
+}
+
+#[tokio::test]
+async fn with_no_token_set_one_is_made_and_a_local_process_is_refused_without_it() {
+    let (mut garden, client) = (Garden::new(Size::Embedded), client());
+    // These two start at once, on one data folder.
+    let watch = garden.spawn(&["run", ".", "--watch", "--listen", "127.0.0.1:0"]);
+    let urls = [serve(&mut garden), said_after(&watch, "dashboard is at ")];
+    let token = made_token(&garden);
+    for url in &urls {
+        for path in ["/", "/api/tasks", "/api/live", "/metrics"] {
+            assert_eq!(status(client.get(format!("{url}{path}"))).await, 401, "{path}");
+        }
+        assert_eq!(status(client.post(format!("{url}/api/pause"))).await, 401);
+        assert_eq!(status(client.get(format!("{url}/healthz"))).await, 200);
+        assert_eq!(status(client.get(format!("{url}/api/tasks")).bearer_auth(&token)).await, 200);
+    }
+    let mode = garden.path("home/dashboard-token").metadata().unwrap().permissions().mode();
+    assert_eq!(mode & 0o777, 0o600);
+
+    let (link, tasks) = (link(&garden), format!("{}/api/tasks", urls[0]));
+    let code = link.split_once("code=").unwrap().1;
+    let said = garden.processes[0].stderr() + &watch.stderr();
+    assert!(!said.contains(&token) && !token.contains(code), "{said}");
+    assert_eq!(status(client.get(&tasks).bearer_auth(code)).await, 401);
+    assert_eq!(status(client.head(&link)).await, 303);
+    let session = cookie(client.get(&link)).await;
+    assert_eq!(status(client.get(&tasks).header("cookie", &session)).await, 200);
+    assert_eq!(status(client.get(&link)).await, 401);
+
+    let mut garden = garden.kill();
+    let again = serve(&mut garden);
+    assert_eq!(status(client.get(format!("{again}/metrics")).bearer_auth(&token)).await, 200);
+}
+
+#[tokio::test]
+async fn guesses_are_limited_and_lock_out_neither_a_session_nor_a_long_token() {
+    for (token, is_long) in [("0123456789abcdef".repeat(2), true), ("too-short".to_owned(), false)]
+    {
+        let (mut garden, client) = (Garden::new(Size::Embedded), client());
+        garden.env.insert("HEDGEROW_DASHBOARD_TOKEN".into(), token.clone());
+        let url = serve(&mut garden);
+        let tasks = || client.get(format!("{url}/api/tasks"));
+        let sign_in = |token: &str| {
+            let form = client.post(format!("{url}/sign-in")).body(format!("token={token}"));
+            form.header("content-type", "application/x-www-form-urlencoded")
+        };
+        let session = cookie(sign_in(&token)).await;
+        let mut answers = Vec::new();
+        for _ in 0..20 {
+            answers.push(status(tasks().bearer_auth("a-guess")).await);
+            answers.push(status(sign_in("a-guess")).await);
+        }
+        assert!(answers[..10] == [401; 10] && answers.contains(&429), "{answers:?}");
+        assert_eq!(status(tasks().header("cookie", &session)).await, 200);
+        assert_eq!(status(tasks()).await, 401);
+        let mut answer = status(tasks().bearer_auth(&token)).await;
+        while answer == 429 && !is_long {
+            tokio::time::sleep(PATIENCE / 1000).await;
+            answer = status(tasks().bearer_auth(&token)).await;
+        }
+        assert_eq!(answer, 200);
+        assert_eq!(garden.processes[0].stderr().contains("Use a longer one"), !is_long);
+        assert!(!garden.path("home/dashboard-token").exists());
+    }
+}
