@@ -18,6 +18,8 @@ const FIELDS: &str = "model stream stream_options tools tool_choice parallel_too
 const REFUSED_FIELDS: [&str; 2] = ["prompt", "conversation"];
 /// The fields of a request, a message or a block that hold further ones.
 const NESTS: &str = "system instructions messages input content output source tool file image_url";
+/// Far more than fit in a model's context. A parsed value takes many times the bytes of a short one.
+const MAX_VALUES: usize = 200_000;
 const MAX_DEPTH: usize = 12;
 const MAX_QUOTED_CHARS: usize = 60;
 
@@ -69,6 +71,9 @@ pub(crate) struct Screened {
 
 /// The error is for the program that asked.
 pub(crate) fn screen(protocol: Protocol, body: &[u8]) -> Result<Screened, String> {
+    if count_values(body) > MAX_VALUES {
+        return Err(format!("A request may hold {MAX_VALUES} JSON values at most."));
+    }
     let mut request: Object = serde_json::from_slice(body).unwrap_or_default();
     let model = text(&request, "model").filter(|model| !model.trim().is_empty());
     let model = model.ok_or("Send JSON that names a model.")?;
@@ -89,6 +94,20 @@ pub(crate) fn screen(protocol: Protocol, body: &[u8]) -> Result<Screened, String
     }
     let Screen { offers_tools, left_out, .. } = screen;
     Ok(Screened { model, body: raw(&request)?.get().into(), offers_tools, left_out })
+}
+
+/// Each value but the outermost follows a bracket or a comma that is in no string.
+fn count_values(json: &[u8]) -> usize {
+    let (mut count, mut in_string, mut bytes) = (0, false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => in_string = !in_string,
+            b'{' | b'[' | b',' if !in_string => count += 1,
+            _ => {}
+        }
+    }
+    count
 }
 
 struct Screen {

@@ -155,3 +155,14 @@ fn content_that_the_provider_would_fetch_is_refused_and_inline_content_is_not() 
         assert!(!admits(json!({"prompt": {"id": "stored"}}), &allowed));
     }
 }
+
+#[test]
+fn a_request_of_very_many_values_is_refused_but_a_long_text_is_not() {
+    let relay = Relay::new(MODELS[0], &endpoints("http://127.0.0.1:9")).unwrap();
+    let refusal = |metadata: Value| {
+        let body = request(PATHS[0], "m", json!({ "metadata": metadata }), &[]);
+        relay.admit(PATHS[0], &Default::default(), body.as_bytes()).err()
+    };
+    assert!(refusal(vec![0; 300_000].into()).unwrap().contains("200000 JSON values"));
+    assert_eq!(refusal("\",[{".repeat(300_000).into()), None);
+}
