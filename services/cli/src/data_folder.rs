@@ -26,11 +26,14 @@ pub fn prepare(home: &Path, holds_the_log: bool) -> Result<()> {
         let is_unwritable = |error: &io::Error| {
             matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem)
         };
-        match DirBuilder::new().recursive(true).mode(0o700).create(home.join(REPOS)) {
+        let make = |folder: &Path| DirBuilder::new().recursive(true).mode(0o700).create(folder);
+        match make(home) {
             // Nothing will be put there, and most of a fleet's commands need no folder.
             Err(error) if is_unwritable(&error) => return Ok(()),
             made => made?,
         }
+        // Whatever keeps this from being made, a full disk say, is for the first job to report.
+        let _ = make(&home.join(REPOS));
         if holds_the_log {
             // SQLite gives its other files the mode of this one.
             match File::options().write(true).create_new(true).mode(0o600).open(home.join(DATABASE))

@@ -65,6 +65,7 @@ pub(crate) fn parse(url: &str) -> Result<Target, String> {
     };
     let is_local = options.get_socket().is_some() || options.get_host().starts_with('/');
     let own_ca = own_ca.filter(|_| !is_local && !matches!(mode, PgSslMode::Disable));
+    // sqlx has read PGSSLROOTCERT for itself, and must not look for a file named `system`.
     Ok(Target { options: options.ssl_mode(mode).ssl_root_cert_from_pem(Vec::new()), own_ca })
 }
 
