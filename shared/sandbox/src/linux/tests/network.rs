@@ -6,7 +6,7 @@ use tokio::io::AsyncWriteExt;
 
 use super::{Job, sandboxes, sh, skip};
 use crate::tests::until;
-use crate::{Command, Confinement, Level, Network, Runner, Sandbox};
+use crate::{Command, Confinement, Level, Network, Reach, Runner, Sandbox};
 
 fn python(code: impl AsRef<str>) -> Command {
     super::python(format!("from socket import *\n{}", code.as_ref()))
