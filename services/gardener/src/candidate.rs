@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use hedgerow_domain::Author;
+use hedgerow_formats::Redactor;
 use hedgerow_git::{Commit, Tree};
 use hedgerow_plan::{is_lock_file, is_manifest};
 use hedgerow_site::{Result, Watch};
@@ -11,7 +12,7 @@ use hedgerow_toolchain::{CheckReport, CheckResult, is_source};
 use crate::delivery::{self, Proven};
 use crate::draft::{Draft, list};
 use crate::left_out::Reason;
-use crate::objections::{self, OWN_RULE};
+use crate::objections::{self, OWN_RULE, Scope};
 
 /// A fix, and a fix of what that fix left, such as a formatter's after a linter's.
 const MOST_REWRITES: usize = 3;
@@ -29,29 +30,39 @@ struct Candidate<'d, 'a> {
 impl Draft<'_> {
     /// What may never be pushed fails like any check. Afterwards the workspace has to be laid out again.
     pub(crate) async fn check(&mut self, author: Author, summary: &str) -> Result<Checked> {
-        if let Some(objection) = objections::first(self).await? {
+        if let Some(objection) = objections::first(self, Scope::WrittenOnPurpose).await? {
             return Ok(Err(objection.into()));
         }
         self.clear_away().await?;
-        let (summary, judged) = (delivery::summary(self.site, summary), self.work.clone());
-        let message = delivery::message(self.site, &self.job.task()?, &summary);
+        let summary = delivery::summary(self.site, summary);
+        let message = delivery::message(self.site, &self.job.task()?, author, &summary);
         let mut candidate = Candidate { draft: self, message, made: None };
         let checks = match candidate.follow_up().await? {
             Some(failure) => failure.into(),
             None => candidate.check_without_by_products().await?,
         };
+        let checks = masked(checks, candidate.draft.site.store.redactor());
         if !checks.passed() {
             return Ok(Err(checks));
         }
         let commit = candidate.commit().await?;
-        if self.work != judged
-            && let Some(objection) = objections::first(self).await?
-        {
+        if let Some(objection) = objections::first(self, Scope::All).await? {
             return Ok(Err(objection.into()));
         }
         let remarks = [checks.remarks(), self.bench().unfetched.clone(), self.left_out.sentences()];
         Ok(Ok(Proven { commit, author, summary, checks, remarks: remarks.concat() }))
     }
+}
+
+/// Before any line is cut to size, which could leave a part of a secret.
+fn masked(mut checks: CheckReport, redactor: &Redactor) -> CheckReport {
+    for result in &mut checks.results {
+        let tests = result.tests.iter_mut().flat_map(|run| &mut run.tests);
+        for text in tests.filter_map(|test| test.message.as_mut()).chain([&mut result.output]) {
+            *text = redactor.mask(text).into_owned();
+        }
+    }
+    checks
 }
 
 impl Candidate<'_, '_> {

@@ -29,7 +29,7 @@ impl Checkpoint {
         dialogue: SavedDialogue,
     ) -> Result<BlobId> {
         draft.keep_edits().await?;
-        let patch = site.store.put_blob(draft.patch().await?).await?;
+        let patch = site.put_patch(&draft.start.parents[0], &draft.work).await?;
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
         let authored = draft.authored.iter().map(text).collect();
         let left_out = draft.left_out.paths().iter().map(text).collect();
@@ -53,8 +53,7 @@ impl Checkpoint {
         task: &Task,
     ) -> Result<Draft<'a>> {
         let start = Start::of(site, task, &commit_of(&self.tip)?).await?;
-        let so_far =
-            site.mirror.apply(&start.parents[0], &site.store.blob(&self.patch).await?).await?;
+        let so_far = site.apply_patch(&start.parents[0], &self.patch).await?.commit;
         let mut so_far = site.mirror.tree_of(&so_far).await?;
         // In a checkpoint from release 0.1, an audit's task has its own file among the work.
         if task.findings().is_some() && !task.identity.path.is_empty() {

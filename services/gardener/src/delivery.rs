@@ -1,7 +1,7 @@
 //! Records a checked commit and pushes it, in a way that survives a crash at any point.
 
 use hedgerow_domain::{Author, Change, Note, Phase, Report, Task};
-use hedgerow_formats::{inert_line, inert_plain, one_line, shorten};
+use hedgerow_formats::{inert_line, inert_plain, one_line, plain, quoted, shorten};
 use hedgerow_git::{Commit, PushError};
 use hedgerow_runtime::Assignment;
 use hedgerow_site::{Result, Site, commit_of, task_trailer};
@@ -54,6 +54,10 @@ pub(crate) async fn finish_interrupted(job: &Assignment, site: &mut Site) -> Res
     let Some(change) = &task.progress.committed else { return Ok(()) };
     let commit = commit_of(&change.head.commit)?;
     if site.mirror.has(&commit).await? {
+        // Release 0.1 recorded commits that the gates now refuse. That work is done again.
+        if site.refusal_of_commit(&task.branch(), &commit, Some(&task)).await?.is_some() {
+            return Ok(());
+        }
         return push(job, site, &commit).await;
     }
     // It never left its worker's disk, but its content is in the log.
@@ -61,11 +65,18 @@ pub(crate) async fn finish_interrupted(job: &Assignment, site: &mut Site) -> Res
     site.yield_to_people(job).await?;
     let parents = match head {
         Some(head) if site.mirror.is_ancestor(&base, &head).await? => vec![head],
-        head => head.into_iter().chain([base]).collect(),
+        head => head.into_iter().chain([base.clone()]).collect(),
     };
-    let tree = site.mirror.tree_of(&site.content_of(&change.head).await?).await?;
-    let message = message(site, &task, &change.summary);
+    let content = site.apply_patch(&base, &change.head.patch).await?;
+    let tree = site.mirror.tree_of(&content.commit).await?;
+    let message = message(site, &task, change.author, &change.summary);
     let commit = site.mirror.commit(&tree, &parents, &message, &site.identity()).await?;
+    // The log keeps no secret that the change itself added.
+    if !content.is_exact
+        || site.refusal_of_commit(&task.branch(), &commit, Some(&task)).await?.is_some()
+    {
+        return Ok(());
+    }
     job.report(Report::Committed(Change { head: site.head_of(&commit).await?, ..change.clone() }))
         .await?;
     push(job, site, &commit).await
@@ -84,7 +95,7 @@ async fn push(job: &Assignment, site: &mut Site, commit: &Commit) -> Result<()> 
             None
         }
     };
-    match site.push(&branch, commit, expected.as_ref()).await? {
+    match site.push_for(Some(&job.task()?), &branch, commit, expected.as_ref()).await? {
         Ok(()) => Ok(job.report(Report::Pushed).await?),
         Err(PushError::Moved) => {
             site.refresh().await?;
@@ -97,10 +108,10 @@ async fn push(job: &Assignment, site: &mut Site, commit: &Commit) -> Result<()> 
 
 /// An author's words, as a commit and the log may hold them.
 pub(crate) fn summary(site: &Site, words: &str) -> String {
-    shorten(site.store.redactor().redact(words.trim()).as_ref(), MAX_SUMMARY_CHARS)
+    shorten(site.store.redactor().redact(plain(words).trim()).as_ref(), MAX_SUMMARY_CHARS)
 }
 
-pub(crate) fn message(site: &Site, task: &Task, summary: &str) -> String {
+pub(crate) fn message(site: &Site, task: &Task, author: Author, summary: &str) -> String {
     let step = task.plan.get(task.step as usize - 1).filter(|_| task.steps() > 1);
     let title = match (task.feedback().filter(|_| task.phase == Phase::Revising), step) {
         (Some(Note::Review { round, .. }), _) => {
@@ -112,6 +123,12 @@ pub(crate) fn message(site: &Site, task: &Task, summary: &str) -> String {
     };
     let subject =
         site.settings.pull_request.commit_message.render(&inert_line(&title), task.name());
-    let parts = [subject, inert_plain(summary), task_trailer(task.reference())];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
+    let body = match author {
+        Author::Model if summary.is_empty() => String::new(),
+        Author::Model => format!("The model's summary:\n\n{}", inert_plain(&quoted(summary))),
+        Author::Linter | Author::Git => inert_plain(summary),
+    };
+    let parts = [subject, body, task_trailer(task.reference())];
+    let parts = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty()));
+    site.store.redactor().redact(&parts.join("\n\n")).into_owned() + "\n"
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use hedgerow_domain::WaitCause;
-use hedgerow_git::{Commit, Identity, Tree};
+use hedgerow_git::{Commit, Identity, Oversized, Tree};
 use hedgerow_plan::{is_lock_file, is_manifest};
 use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_site::{Bench, Checker, FEEDBACK_FILE, Layout, Progress, Purpose, Result, Site};
@@ -22,6 +22,8 @@ pub(crate) struct Draft<'a> {
     /// What would be committed.
     pub work: Tree,
     pub left_out: LeftOut,
+    /// Why the latest edits were not taken into the work.
+    pub oversized: Option<Oversized>,
     /// The files that were written on purpose, and not as a command's side effect.
     pub authored: BTreeSet<PathBuf>,
     /// The work, and what setup made of it, when the workspace was laid out. `None` while the checks
@@ -50,6 +52,7 @@ impl<'a> Draft<'a> {
             work: so_far.unwrap_or_else(|| start.tree.clone()),
             start,
             left_out: LeftOut::default(),
+            oversized: None,
             authored: BTreeSet::new(),
             laid_out: None,
             uncommitted: Vec::new(),
@@ -110,11 +113,14 @@ impl<'a> Draft<'a> {
         let may_be_committed = |path: &Path| {
             path != Path::new(FEEDBACK_FILE)
                 && !is_build_product(path)
+                && (is_lock_file(path) || self.names(path) || !is_scratch_file(path))
                 && (!bench.is_from_setup(path)
                     || is_lock_file(path)
                     || self.authored.contains(path))
         };
-        let now = bench.workspace.snapshot(may_be_committed).await?;
+        let now = bench.workspace.bounded_snapshot(may_be_committed).await?;
+        self.oversized = now.clone().err();
+        let Ok(now) = now else { return Ok(()) };
         let mut edits = mirror.changed_paths(&seen, &now).await?;
         let (work, listing) = (mirror.tree_of(&content).await?, bench.listing(&content).await?);
         let known = &listing.tracked;
@@ -125,6 +131,7 @@ impl<'a> Draft<'a> {
         } else {
             mirror.overlay(&work, &now, &edits).await?
         };
+        self.restore_secrets().await?;
         self.note_left_out().await
     }
 
@@ -147,13 +154,7 @@ impl<'a> Draft<'a> {
     }
 
     pub(crate) fn is_unchanged(&self) -> bool {
-        self.work == self.start.tree
-    }
-
-    /// The work as a patch against the first parent.
-    pub(crate) async fn patch(&self) -> Result<Vec<u8>> {
-        let mirror = &self.site.mirror;
-        Ok(mirror.tree_patch(&mirror.tree_of(&self.start.parents[0]).await?, &self.work).await?)
+        self.work == self.start.tree && self.oversized.is_none()
     }
 
     /// A commit that holds the work. It is never pushed.

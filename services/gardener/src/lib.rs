@@ -10,6 +10,7 @@ mod left_out;
 mod objections;
 mod plan;
 mod prompt;
+mod secrets;
 mod start;
 mod work;
 

@@ -4,15 +4,26 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use hedgerow_site::Result;
-use hedgerow_toolchain::CheckResult;
+use hedgerow_site::{Outgoing, Refusal, Result};
+use hedgerow_toolchain::{CheckResult, is_source};
 
 use crate::draft::{Draft, list};
 
 pub(crate) const OWN_RULE: &str = "hedgerow's own rule";
 
-pub(crate) async fn first(draft: &mut Draft<'_>) -> Result<Option<CheckResult>> {
+/// The files that the gates for secrets and size judge.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scope {
+    /// Not those that may yet be left out as the tests' own output.
+    WrittenOnPurpose,
+    All,
+}
+
+pub(crate) async fn first(draft: &mut Draft<'_>, scope: Scope) -> Result<Option<CheckResult>> {
     let refusal = |rule, why: String| Ok(Some(CheckResult::refusal(rule, OWN_RULE, why)));
+    if let Some(oversized) = &draft.oversized {
+        return Ok(Some(by_gates(Refusal::oversized(oversized))));
+    }
     let site = draft.site;
     let mut protected = site.mirror.changed_paths(&draft.start.tree, &draft.work).await?;
     protected.retain(|path| site.settings.is_protected(path));
@@ -41,11 +52,22 @@ pub(crate) async fn first(draft: &mut Draft<'_>) -> Result<Option<CheckResult>> 
         );
         return refusal("file names", why);
     }
-    let patch = draft.patch().await?;
-    if site.store.redactor().redact_bytes(&patch) != patch.as_slice() {
-        return refusal("secrets", "The change holds one of hedgerow's own secrets.".to_owned());
-    }
-    Ok(None)
+    let (task, authored) = (draft.job.task()?, &draft.authored);
+    let is_judged = |path: &Path| scope == Scope::All || authored.contains(path) || is_source(path);
+    let change = Outgoing {
+        branch: &task.branch(),
+        base: &site.base_of(&draft.start.scratch).await?,
+        tree: &draft.work,
+        task: Some(&task),
+        message: "",
+        is_judged: &is_judged,
+    };
+    Ok(site.refusal_of(&change).await?.map(by_gates))
+}
+
+/// A failure's summary gives its last line, which here says how a task can allow the change.
+fn by_gates(Refusal { gist, text }: Refusal) -> CheckResult {
+    CheckResult::refusal("gates", gist, text)
 }
 
 /// Of every file and folder.

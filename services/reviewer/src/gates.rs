@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::slice;
 
 use hedgerow_domain::{Findings, Task, detector_in_words, plural};
 use hedgerow_formats::{MAX_BYTES, code_span, done_path, fenced};
 use hedgerow_gates::{ChangedFile, Content, MAX_FILE_BYTES, Policy, judge};
-use hedgerow_git::{Commit, Diff, FileDiff, FileStatus, GitError};
+use hedgerow_git::{Blob, Commit, Diff, FileDiff, FileStatus, GitError};
 use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_site::{Progress, Purpose, Result, Site, Watch, findings_of};
 use hedgerow_toolchain::{CheckReport, DetectorError, Finding, is_build_product, unresolved};
@@ -94,18 +93,21 @@ async fn read(site: &Site, commit: &Commit, paths: Vec<&Path>) -> Result<Vec<Con
     let tree = site.mirror.list_files(commit, "").await?;
     let tree: HashMap<_, _> = tree.iter().map(|entry| (&*entry.path, entry)).collect();
     let mut room = MAX_READ_BYTES;
-    let mut contents = Vec::new();
+    let (mut contents, mut places, mut blobs) = (Vec::new(), Vec::new(), Vec::new());
     for path in paths {
         contents.push(match tree.get(path) {
             None => Content::Absent,
             Some(entry) if entry.size > room.min(MAX_FILE_BYTES as u64) => Content::TooLarge,
             Some(entry) => {
                 room -= entry.size;
-                let objects = site.mirror.read_objects(slice::from_ref(&entry.object)).await?;
-                Content::Bytes(objects.concat())
+                places.push(contents.len());
+                blobs.push(Blob { object: entry.object.clone(), size: entry.size });
+                Content::Bytes(Vec::new())
             }
         });
     }
+    let mut fill = |index: usize, bytes| contents[places[index]] = Content::Bytes(bytes);
+    site.mirror.read_each(&blobs, &mut fill).await?;
     Ok(contents)
 }
 
@@ -207,6 +209,8 @@ async fn is_own_task_file(site: &Site, subject: &Subject<'_>, file: &FileDiff) -
     let resting_place =
         if file.status == FileStatus::Deleted { Path::new(&done) } else { &file.path };
     let Some(now) = read(subject.head, resting_place).await? else { return Ok(false) };
-    Ok(now == site.task_text(subject.task).await?.as_bytes()
+    // By their names in the log, which keeps the text without its secrets.
+    let text = site.task_text(subject.task).await?;
+    Ok(site.store.blob_id(&now) == site.store.blob_id(text)
         || Some(now) == read(subject.base, Path::new(backlog)).await?)
 }

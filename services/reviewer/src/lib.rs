@@ -12,7 +12,7 @@ use hedgerow_domain::{JobKind, Report, Review};
 use hedgerow_formats::one_line;
 use hedgerow_runtime::{Assignment, Handler, Stop};
 use hedgerow_settings::Role;
-use hedgerow_site::{Grounds, Result, Site, commit_of, publish, sha_of};
+use hedgerow_site::{Engine, Grounds, Result, Site, commit_of, publish, sha_of};
 
 use crate::gates::Subject;
 
@@ -48,31 +48,58 @@ async fn review(job: &Assignment, site: &mut Site) -> Result<()> {
     let head =
         commit_of(task.commit().ok_or_else(|| Stop::crash("there is no commit to review"))?)?;
     let base = site.base_of(&head).await?;
-    let diff = site.mirror.diff(&base, &head).await?;
-    let subject = Subject { task: &task, head: &head, base: &base, diff: &diff };
-
-    let gates = gates::run(job, site, &subject).await?;
-    let (passed, text, model) = match engine {
-        _ if !gates.passed() => (false, gates.objections(), None),
+    let verdict = match site.oversize(&base, &site.mirror.tree_of(&head).await?).await? {
+        Some(refusal) => Verdict::by_gates(false, refusal.text),
         None => {
-            let text = "The linter's own fix passes the checks and a second run of the linter. \
-                        No model read it.";
-            (true, format!("{text}\n\n{}", gates.proof()), None)
-        }
-        Some(engine) => {
-            let name = engine.name();
-            let (passed, text) = reading::judge(job, site, engine, &subject, &gates).await?;
-            (passed, text, Some(name))
+            let diff = site.masked_diff(&base, &head).await?;
+            let subject = Subject { task: &task, head: &head, base: &base, diff: &diff };
+            judge(job, site, engine, &subject).await?
         }
     };
 
     // A verdict belongs to one commit, and someone may have pushed meanwhile.
     site.refresh().await?;
     site.yield_to_people(job).await?;
-    let (summary, text) = (summary_of(&text), site.store.put_blob(&text).await?);
+    let Verdict { passed, summary, text, model } = verdict;
+    let text = site.store.put_blob(&text).await?;
     Ok(job
         .report(Report::Judged(Review { commit: sha_of(&head), passed, summary, text, model }))
         .await?)
+}
+
+struct Verdict {
+    passed: bool,
+    summary: String,
+    text: String,
+    model: Option<String>,
+}
+
+impl Verdict {
+    fn by_gates(passed: bool, text: String) -> Self {
+        Self { passed, summary: summary_of(&text), text, model: None }
+    }
+}
+
+async fn judge(
+    job: &Assignment,
+    site: &Site,
+    engine: Option<Engine>,
+    subject: &Subject<'_>,
+) -> Result<Verdict> {
+    let gates = gates::run(job, site, subject).await?;
+    Ok(match engine {
+        _ if !gates.passed() => Verdict::by_gates(false, gates.objections()),
+        None => {
+            let text = "The linter's own fix passes the checks and a second run of the linter. \
+                        No model read it.";
+            Verdict::by_gates(true, format!("{text}\n\n{}", gates.proof()))
+        }
+        Some(engine) => {
+            let model = Some(engine.name());
+            let (passed, words, text) = reading::judge(job, site, engine, subject, &gates).await?;
+            Verdict { passed, summary: summary_of(&words), text, model }
+        }
+    })
 }
 
 /// The first line that says something, and is not just a heading.

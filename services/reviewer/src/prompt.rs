@@ -8,6 +8,7 @@ use hedgerow_git::{Commit, Diff, FileDiff, GitError};
 use hedgerow_site::{Result, Site, commit_of};
 
 use hedgerow_toolchain::{CheckReport, CheckResult};
+use hedgerow_vetting::may_hold_credentials;
 
 use crate::gates::{Gates, Subject};
 
@@ -102,10 +103,10 @@ async fn changes_since(
         return Ok(None);
     }
     // Files that only a merge of the default branch changed are not the author's work.
-    let earlier = site.mirror.diff(&site.base_of(last).await?, last).await?;
-    let own: HashSet<_> =
-        subject.diff.files.iter().chain(&earlier.files).map(|file| &file.path).collect();
-    let since = match site.mirror.diff(last, subject.head).await {
+    let from = site.mirror.tree_of(&site.base_of(last).await?).await?;
+    let earlier = site.mirror.changed_paths(&from, &site.mirror.tree_of(last).await?).await?;
+    let own: HashSet<_> = subject.diff.files.iter().map(|it| &it.path).chain(&earlier).collect();
+    let since = match site.masked_diff(last, subject.head).await {
         Err(GitError::TooLarge { .. }) => return Ok(None),
         since => since?,
     };
@@ -160,7 +161,12 @@ fn scope(task: &Task) -> Option<String> {
 fn fit(diff: &Diff, room: usize, matters: impl Fn(&FileDiff) -> bool) -> (String, Option<String>) {
     let (mut shown, mut unseen) = (String::new(), Vec::new());
     for file in diff.files.iter().filter(|file| matters(file)) {
-        if shown.len() + file.text.len() <= room {
+        if file.old_path.iter().chain([&file.path]).any(|path| may_hold_credentials(path)) {
+            let (path, added, removed) = (file.path.display(), file.added, file.removed);
+            shown += &format!(
+                "{path} may hold credentials, so its lines are not shown: +{added} -{removed}\n"
+            );
+        } else if shown.len() + file.text.len() <= room {
             shown += &file.text;
         } else {
             unseen.push(code_span(&file.path.to_string_lossy()));

@@ -1,7 +1,7 @@
 //! The model reads the change, and is asked again while its verdict is unclear.
 
 use hedgerow_domain::Report;
-use hedgerow_formats::{Verdict, without_verdict};
+use hedgerow_formats::{Verdict, quoted, without_verdict};
 use hedgerow_runtime::Assignment;
 use hedgerow_site::{Dialogue, Engine, Opening, Result, SavedDialogue, Site, Snag};
 
@@ -11,14 +11,14 @@ use crate::{criteria, prompt};
 const ASK_AGAIN: &str = "Your verdict was not clear. Give your whole review again, briefly, and \
                          end with a line that holds only [REVIEW_PASSED] or [REVIEW_FAILED].";
 
-/// Whether the change passed, and the review's text.
+/// Whether the change passed, the model's own words, and the whole review.
 pub(crate) async fn judge(
     job: &Assignment,
     site: &Site,
     engine: Engine,
     subject: &Subject<'_>,
     gates: &Gates,
-) -> Result<(bool, String)> {
+) -> Result<(bool, String, String)> {
     job.note("preparing the workspace");
     let bench = site.bench(subject.head).await?;
     let (message, unseen) = prompt::opening(site, subject, gates).await?;
@@ -30,9 +30,10 @@ pub(crate) async fn judge(
     match verdict(job, &mut dialogue).await {
         Ok((passed, review)) => {
             let criteria = criteria::unless_in(site, subject.task, &review).await?;
-            let parts =
-                [Some(review), criteria.filter(|_| passed), unseen, passed.then(|| gates.proof())];
-            Ok((passed, parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")))
+            // The proof follows a passing review, and nothing that the model wrote may pass for it.
+            let words = Some(if passed { quoted(&review) } else { review.clone() });
+            let parts = [words, criteria.filter(|_| passed), unseen, passed.then(|| gates.proof())];
+            Ok((passed, review, parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")))
         }
         Err(Snag(stop)) if stop.wait_cause().is_some() => {
             Err(stop.with_checkpoint(site.store.put_json(&dialogue.save()).await?).into())

@@ -55,6 +55,7 @@ impl Agent {
         tools: Tools,
         snapshot: Snapshot,
     ) -> Self {
+        let tools = tools.with_redactor(model.redactor().clone());
         let vetter = tools.rules().map(|rules| Vetter::new(rules, ActionReview::default()));
         Self { model, system: system_prompt.into(), work: Work { tools, vetter, state: snapshot } }
     }

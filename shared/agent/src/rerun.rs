@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use async_trait::async_trait;
+use hedgerow_formats::Redactor;
 use hedgerow_model::{Conversation, Message, Reply, Stop, ToolResult};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
@@ -97,7 +98,7 @@ async fn first_difference(
     had_reviewer: bool,
     caller: &dyn Caller,
 ) -> Option<Difference> {
-    let root = work.tools.real_root();
+    let (root, redactor) = (work.tools.real_root(), work.tools.redactor().clone());
     let (mut sent, mut stopped) = (0, false);
     for (at, exchange) in exchanges.iter().enumerate() {
         // A start, or a compaction, whose shortened messages can't be compared.
@@ -113,7 +114,7 @@ async fn first_difference(
             loop {
                 match (recorded.next(), now.next()) {
                     (None, None) => break,
-                    (Some(recorded), Some(now)) if is_same(recorded, now, &root) => {}
+                    (Some(recorded), Some(now)) if is_same(recorded, now, &root, &redactor) => {}
                     (recorded, now) => {
                         let (recorded, now) = (recorded.cloned(), now.cloned());
                         return Some(Difference { exchange: at, recorded, now });
@@ -176,12 +177,14 @@ fn is_feedback(message: &Message) -> bool {
     matches!(message, Message::User(text) if text.starts_with(FEEDBACK_OPENING))
 }
 
-fn is_same(recorded: &Message, now: &Message, root: &str) -> bool {
+fn is_same(recorded: &Message, now: &Message, root: &str, redactor: &Redactor) -> bool {
     let (Message::Result(recorded), Message::Result(now)) = (recorded, now) else {
         return recorded == now;
     };
-    let now_text = now.text.replace(root, "\0");
-    let [recorded_text, now_text] = [&recorded.text, &now_text].map(|t| TIMING.replace_all(t, "…"));
+    // An older recording holds secrets as they were, or with no placeholder.
+    let recorded_text = redactor.redact(&recorded.text).into_owned();
+    let now_text = redactor.redact(&now.text).replace(root, "\0");
+    let [recorded_text, now_text] = [&recorded_text, &now_text].map(|t| TIMING.replace_all(t, "…"));
     recorded.failed == now.failed && is_same_but_for_root(&recorded_text, &now_text)
 }
 

@@ -17,14 +17,38 @@ const MAX_PASSES: usize = 4;
 /// How far past a closing keyword its reference is sought, in bytes.
 const REFERENCE_REACH: usize = 400;
 
-static CLOSING_KEYWORD: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i-u)close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?"));
+static CLOSING_KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?i-u)(?:clos|resolv)(?:ing|e[sd]?)|fix(?:ing|e[sd])?",
+        r"|(?:reopen|implement)(?:s|ed|ing)?",
+    ))
+});
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i)^[\s:*_`]+(?:\[.*\][(\[]|\S*(?:[#!]|gh-|/issues/|/pulls?/)[0-9])")
+    pattern(concat!(
+        r"(?i)^[\s:*_`]+(?:issues?\s+)?",
+        r"(?:\[.*\][(\[]|\S*(?:[#!]|gh-|/issues/|/pulls?/|/work_items/)[0-9])",
+    ))
 });
 static COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?im)^([\s`]*/)(hedgerow)"));
-static SKIP_CI: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)(\[)((?:(?:skip|no) (?:ci|actions)|(?:ci|actions) skip)\])"));
+/// As GitHub, GitLab and Gitea spell it, and as the services that are built on them do.
+static SKIP_CI: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?i-u)(\[\s*)((?:(?:skip|no)[\s_-]+(?:ci|actions)|(?:ci|actions)[\s_-]+skip",
+        r"|skip\s+[\w-]+|[\w-]+\s+skip)\s*\])",
+    ))
+});
+static SKIP_AZURE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)(\*\*\*N)(O_CI\*\*\*)"));
+/// Trailers that credit, certify or instruct. A forge finds some of them anywhere in a message.
+static TRAILER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?i-u)\b[a-z]+(?:-[a-z]+)*-by[ \t]*:",
+        r"|(?:on-behalf-of|skip-checks|request-checks|change-id|release-as|depends-on)[ \t]*:",
+    ))
+});
+/// A line that git's autosquash, or hedgerow itself, would take for an instruction.
+static INSTRUCTION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?m)^(?:(?:fixup|squash|amend)! |Task: +\S+ *$)"));
+static VERDICT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)(\[)(REVIEW_)"));
 
 /// For a comment or a description: nobody is pinged, nothing is closed, no HTML is rendered, no
 /// image loads, no line is a command and no fence stays open. Code keeps its text, but for what
@@ -42,10 +66,19 @@ pub fn inert(markdown: &str) -> String {
     close_fence(split(&text, acts_in_markdown))
 }
 
-/// For a commit message, where backticks protect nothing and `[skip ci]` has an effect.
+/// For a commit message, where backticks protect nothing.
 pub fn inert_plain(text: &str) -> String {
     let text = split(&split_in_code(&plain(text)), refers);
-    SKIP_CI.replace_all(&text, between_groups).into_owned()
+    INSTRUCTION.replace_all(&text, after_first_letter).into_owned()
+}
+
+/// A model's text as a quotation, so that none of its lines passes for hedgerow's own, or for a
+/// trailer or a command. The result is not yet inert.
+pub fn quoted(text: &str) -> String {
+    let text = plain(text);
+    let text = VERDICT.replace_all(text.trim_matches('\n'), between_groups);
+    let lines = text.lines().map(|line| format!("> {line}").trim_end().to_owned());
+    lines.collect::<Vec<_>>().join("\n")
 }
 
 /// One line that is safe anywhere: as a title, as a commit's subject or within Markdown.
@@ -86,16 +119,28 @@ fn close_fence(text: String) -> String {
 fn split_in_code(text: &str) -> String {
     let text = text.replace("<!--", &format!("<{SPLIT}!--"));
     let text = COMMAND.replace_all(&text, between_groups);
+    let text = SKIP_CI.replace_all(&text, between_groups);
+    let text = SKIP_AZURE.replace_all(&text, between_groups);
+    let text = TRAILER.replace_all(&text, split_trailer);
     let split_keyword = |keyword: &Captures| {
         let after = &text[keyword.get_match().end()..];
-        let word = &keyword[0];
         if REFERENCE.is_match(&after[..after.floor_char_boundary(REFERENCE_REACH)]) {
-            format!("{}{SPLIT}{}", &word[..1], &word[1..])
+            after_first_letter(keyword)
         } else {
-            word.to_owned()
+            keyword[0].to_owned()
         }
     };
     CLOSING_KEYWORD.replace_all(&text, split_keyword).into_owned()
+}
+
+fn after_first_letter(found: &Captures) -> String {
+    format!("{}{SPLIT}{}", &found[0][..1], &found[0][1..])
+}
+
+/// Within the key's last word, so that what follows the split is no trailer either.
+fn split_trailer(found: &Captures) -> String {
+    let (start, end) = found[0].split_at(found[0].rfind('-').map_or(1, |dash| dash + 2));
+    format!("{start}{SPLIT}{end}")
 }
 
 fn between_groups(found: &Captures) -> String {
@@ -158,6 +203,8 @@ fn refers(before: &str, c: char, after: &str) -> bool {
 fn acts_in_markdown(before: &str, c: char, after: &str) -> bool {
     match c {
         '!' if after.starts_with('[') => true,
+        // A footnote is shown outside its quotation, and an alert looks like the forge's own.
+        '[' => after.starts_with(['^', '!']),
         '<' => {
             let is_link = after.starts_with("https://") || after.starts_with("http://");
             !is_link && after.starts_with(|c: char| c.is_ascii_alphabetic() || "/!?".contains(c))

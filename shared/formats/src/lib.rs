@@ -1,5 +1,5 @@
 //! Readers and writers for the text that people and models exchange with hedgerow: task files,
-//! verdicts, comments, and the secrets that must appear in none of them.
+//! verdicts, comments, settings files, and the secrets that must appear in none of them.
 //!
 //! It does no I/O, and knows nothing of a task's lifecycle or of any forge's API.
 
@@ -7,25 +7,32 @@ mod cited_lines;
 mod decode;
 mod host_pattern;
 mod inert;
+mod ini;
 mod json;
 mod markdown;
 mod paths;
+mod placeholders;
 mod redactor;
+mod secret_shapes;
 mod slash_command;
 mod task_file;
 mod task_reference;
 mod text;
 mod thinking;
 mod verdict;
+pub mod yaml;
 
 pub use cited_lines::{CitedLine, cited_lines};
 pub use decode::{DecodeError, decode};
 pub use host_pattern::HostPattern;
-pub use inert::{code_span, fenced, inert, inert_line, inert_plain};
+pub use inert::{code_span, fenced, inert, inert_line, inert_plain, quoted};
+pub use ini::{Ini, parse_ini};
 pub use json::json_in;
 pub use markdown::unfenced;
 pub use paths::{BACKLOG_DIR, DONE_DIR, done_path, is_task_path, task_name};
-pub use redactor::Redactor;
+pub use placeholders::{Placeholders, placeholder_for, placeholders_in};
+pub use redactor::{REDACTED, Redactor};
+pub use secret_shapes::{Secret, SecretKind};
 pub use slash_command::SlashCommand;
 pub use task_file::{MAX_BYTES, TaskFile, TaskFileError};
 pub use task_reference::{TaskPathError, task_path_in};

@@ -1,4 +1,5 @@
-//! Removes known secrets from anything that is stored, logged or posted.
+//! Removes secrets, known by their value or their shape, from anything that is stored, logged,
+//! posted or sent to a model.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -8,17 +9,21 @@ use std::time::{Duration, Instant};
 
 use regex::bytes::{Regex, RegexBuilder};
 
+use crate::placeholders::{PLACEHOLDER, placeholder_for};
+use crate::secret_shapes::{Secret, SecretKind, shapes_in};
+
 /// Shorter values, such as `guest`, turn up in ordinary text too often to be replaced.
 const MIN_SECRET_CHARS: usize = 8;
-const REPLACEMENT: &str = "[redacted]";
+pub const REDACTED: &str = "[redacted]";
 
 /// A set of secrets. Clones share it, so a token that is minted later is known to all of them.
 #[derive(Clone, Default)]
 pub struct Redactor {
-    secrets: Arc<RwLock<Vec<Secret>>>,
+    secrets: Arc<RwLock<Vec<Known>>>,
 }
 
-struct Secret {
+#[derive(Clone)]
+struct Known {
     spellings: Regex,
     until: Option<Instant>,
 }
@@ -40,6 +45,14 @@ impl Redactor {
         self.learn(secret.as_ref(), Instant::now().checked_add(life));
     }
 
+    /// A redactor of its own, which knows these secrets and those that this one knows now.
+    pub fn with(&self, secrets: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let known = self.secrets.read().unwrap_or_else(PoisonError::into_inner).clone();
+        let extended = Self { secrets: Arc::new(RwLock::new(known)) };
+        secrets.into_iter().for_each(|secret| extended.add(secret));
+        extended
+    }
+
     fn learn(&self, secret: &str, until: Option<Instant>) {
         let secret = secret.trim();
         if secret.chars().count() < MIN_SECRET_CHARS {
@@ -53,42 +66,94 @@ impl Redactor {
         {
             let regex = RegexBuilder::new(&pattern).size_limit(usize::MAX).build();
             let spellings = regex.expect("a pattern of escaped characters is valid");
-            secrets.push(Secret { spellings, until });
+            secrets.push(Known { spellings, until });
         }
     }
 
+    /// For text that people read: each secret, and each placeholder, becomes `[redacted]`.
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        match self.redact_bytes(text.as_bytes()) {
-            Cow::Borrowed(_) => Cow::Borrowed(text),
-            Cow::Owned(bytes) => Cow::Owned(String::from_utf8_lossy(&bytes).into_owned()),
-        }
+        as_text(text, self.redact_bytes(text.as_bytes()))
     }
 
     pub fn redact_bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        let found = self.find(bytes);
-        if found.is_empty() {
-            return Cow::Borrowed(bytes);
-        }
-        let mut clean = Vec::with_capacity(bytes.len());
-        let mut copied = 0;
-        for range in found {
-            if range.start >= copied {
-                clean.extend_from_slice(&bytes[copied..range.start]);
-                clean.extend_from_slice(REPLACEMENT.as_bytes());
-            }
-            copied = copied.max(range.end);
-        }
-        clean.extend_from_slice(&bytes[copied..]);
-        Cow::Owned(clean)
+        let placeholders = PLACEHOLDER.find_iter(bytes).map(|found| found.range());
+        let found = self.find(bytes).into_iter().map(|secret| secret.range).chain(placeholders);
+        replace(bytes, merged(found.collect()), |_| REDACTED.to_owned())
+    }
+
+    /// For text that may find its way back into a file: each secret becomes a placeholder, which
+    /// [`Placeholders`](crate::Placeholders) can restore.
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        as_text(text, self.mask_bytes(text.as_bytes()))
+    }
+
+    pub fn mask_bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        replace(bytes, self.spans(bytes), placeholder_for)
+    }
+
+    /// As [`Self::mask_bytes`], but nothing of a known secret's hash is kept.
+    pub fn for_storage<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        replace(bytes, self.spans(bytes), |secret| match self.find_known(secret).is_empty() {
+            true => placeholder_for(secret),
+            false => REDACTED.to_owned(),
+        })
+    }
+
+    /// In order of their start. They may overlap.
+    pub fn find(&self, bytes: &[u8]) -> Vec<Secret> {
+        let mut found = self.find_known(bytes);
+        found.extend(shapes_in(bytes));
+        found.sort_by_key(|secret| secret.range.start);
+        found
     }
 
     /// Each secret is sought in the original, so that replacing one cannot expose part of another.
-    fn find(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+    pub(crate) fn spans(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+        merged(self.find(bytes).into_iter().map(|secret| secret.range).collect())
+    }
+
+    fn find_known(&self, bytes: &[u8]) -> Vec<Secret> {
         let secrets = self.secrets.read().unwrap_or_else(PoisonError::into_inner);
         let matches = secrets.iter().flat_map(|secret| secret.spellings.find_iter(bytes));
-        let mut found: Vec<_> = matches.map(|found| found.range()).collect();
-        found.sort_by_key(|range| range.start);
-        found
+        matches.map(|found| Secret { range: found.range(), kind: SecretKind::Known }).collect()
+    }
+}
+
+/// In order, with those that overlap joined.
+fn merged(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    ranges.sort_by_key(|range| range.start);
+    ranges.dedup_by(|next, last| {
+        let overlaps = next.start < last.end;
+        if overlaps {
+            last.end = last.end.max(next.end);
+        }
+        overlaps
+    });
+    ranges
+}
+
+fn replace(
+    bytes: &[u8],
+    spans: Vec<Range<usize>>,
+    replacement: impl Fn(&[u8]) -> String,
+) -> Cow<'_, [u8]> {
+    if spans.is_empty() {
+        return Cow::Borrowed(bytes);
+    }
+    let (mut clean, mut copied) = (Vec::with_capacity(bytes.len()), 0);
+    for span in spans {
+        clean.extend_from_slice(&bytes[copied..span.start]);
+        copied = span.end;
+        clean.extend_from_slice(replacement(&bytes[span]).as_bytes());
+    }
+    clean.extend_from_slice(&bytes[copied..]);
+    Cow::Owned(clean)
+}
+
+fn as_text<'a>(original: &'a str, replaced: Cow<'_, [u8]>) -> Cow<'a, str> {
+    match replaced {
+        Cow::Borrowed(_) => Cow::Borrowed(original),
+        Cow::Owned(bytes) => Cow::Owned(String::from_utf8_lossy(&bytes).into_owned()),
     }
 }
 

@@ -1,12 +1,12 @@
 //! What a change may not bring with it, and how large it may be.
 
-use std::collections::HashSet;
 use std::path::Path;
 
 use hedgerow_syntax::is_test_path;
 
 use crate::change::{Edit, is_foreign, listed, pattern, surplus};
 use crate::judgement::quote;
+use crate::secrets::SecretScan;
 use crate::{Content, Gate, Objection, Policy};
 
 const LOCK_FILES: &str = "Cargo.lock uv.lock poetry.lock pdm.lock Pipfile.lock pylock.toml go.sum \
@@ -17,16 +17,13 @@ const PROGRAM_HEADERS: [&[u8]; 3] = [b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe"];
 const GUTTED_LINES: usize = 3;
 
 pub(crate) fn objections(edits: &[Edit<'_>], policy: &Policy<'_>) -> Vec<Objection> {
-    let known: HashSet<_> = edits.iter().flat_map(|edit| secrets(&edit.before.text)).collect();
-    let known: HashSet<_> = known.into_iter().map(|(_, secret)| secret).collect();
-    let mut found = Vec::from_iter(size(edits, policy.changed_lines));
+    let mut scan = SecretScan::default();
+    edits.iter().for_each(|edit| scan.already_there(edit.before.text.as_bytes()));
+    let lines = edits.iter().map(|edit| (edit.after.path, edit.file.added + edit.file.removed));
+    let mut found = Vec::from_iter(size(lines, policy.changed_lines));
     for edit in edits {
         let (path, text) = (edit.after.path, &edit.after.text);
-        for (at, _) in secrets(text).filter(|(_, secret)| !known.contains(secret)) {
-            // The secret itself stays out of the review, which is published.
-            let line = text[..at].matches('\n').count() + 1;
-            found.push(Objection::new(Gate::Secrets, path, line, "holds a key or token"));
-        }
+        found.extend(scan.secrets(path, text.as_bytes()));
         let (after, before) = ((1..).zip(text.lines()), (1..).zip(edit.before.text.lines()));
         for (line, added) in surplus(after, before, |line| line.1) {
             if pattern!(r"^(<{7}|>{7})( |$)").is_match(added) && !is_foreign(path) {
@@ -39,20 +36,6 @@ pub(crate) fn objections(edits: &[Edit<'_>], policy: &Policy<'_>) -> Vec<Objecti
         found.extend(stray(edit, policy));
     }
     found
-}
-
-/// Only shapes that an issuer documents: guessing at passwords would object to every fixture.
-fn secrets(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let shapes = pattern!(concat!(
-        r"(?-u:\b)(?:(?:AKIA|ASIA)[A-Z2-7]{16}(?-u:\b)|gh[pousr]_[A-Za-z0-9]{36,}",
-        r"|github_pat_[A-Za-z0-9_]{60,}|glpat-[A-Za-z0-9_-]{20,}|xox[abprs]-[0-9][A-Za-z0-9-]{20,}",
-        r"|sk-(?:ant|proj|svcacct)-[A-Za-z0-9_-]{40,}|sk-[A-Za-z0-9]{48}|[sr]k_live_[A-Za-z0-9]{24,}",
-        r"|AIza[A-Za-z0-9_-]{35}|npm_[A-Za-z0-9]{36}|pypi-AgE[A-Za-z0-9_-]{50,}|hf_[A-Za-z]{34})",
-        r"|-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn])+[A-Za-z0-9+/]{40,}",
-    ));
-    let is_sample = |secret: &str| pattern!("EXAMPLE|(?i:x{8})|0{8}").is_match(secret);
-    let found = shapes.find_iter(text).map(|secret| (secret.start(), secret.as_str()));
-    found.filter(move |(_, secret)| !is_sample(secret))
 }
 
 fn is_placeholder(line: &str) -> bool {
@@ -97,9 +80,13 @@ fn stray(edit: &Edit<'_>, policy: &Policy<'_>) -> Option<Objection> {
     }
 }
 
-fn size(edits: &[Edit<'_>], limit: usize) -> Option<Objection> {
-    let counted = edits.iter().filter(|edit| !listed(LOCK_FILES, edit.after.name()));
-    let lines = counted.map(|edit| (edit.file.added + edit.file.removed, edit.after.path));
+/// `files` come with the lines that are added and removed in each.
+pub(crate) fn size<'a>(
+    files: impl Iterator<Item = (&'a str, usize)> + Clone,
+    limit: usize,
+) -> Option<Objection> {
+    let is_lock_file = |path: &str| listed(LOCK_FILES, path.rsplit('/').next().unwrap_or_default());
+    let lines = files.filter(|(path, _)| !is_lock_file(path)).map(|(path, lines)| (lines, path));
     let total: usize = lines.clone().map(|(lines, _)| lines).sum();
     let (most, path) = lines.max().filter(|_| total > limit)?;
     let what =

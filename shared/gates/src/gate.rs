@@ -12,6 +12,8 @@ pub(crate) enum Gate {
     Suppressions,
     LoosenedChecks,
     Secrets,
+    /// No task can allow it, so it is not among `ALL`.
+    OwnSecrets,
     ConflictMarkers,
     BuildProducts,
     Binaries,
@@ -73,6 +75,9 @@ impl Gate {
                 "What looks like a secret was added",
                 "Read it from the environment, and revoke it if it is real",
             ),
+            Self::OwnSecrets => {
+                ("", "One of hedgerow's own secrets was added", "Read it from the environment")
+            }
             Self::ConflictMarkers => {
                 ("conflict markers", "Conflict markers were added", "Resolve the conflict")
             }

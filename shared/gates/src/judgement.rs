@@ -79,20 +79,28 @@ impl Judgement {
         let failures = self.by_gate().filter(|(gate, _)| !self.allows(*gate));
         let failures = failures.map(|(gate, found)| {
             let words = gate.wording();
+            let found = format!("{}. {}.\n{}", words.charge, words.remedy, list(found, ""));
+            if gate == Gate::OwnSecrets {
+                return format!("{found}\n\nNo task can allow this.");
+            }
             let way_out = match self.allowed {
                 Some(_) => "If this is intended, a person can add the line",
                 None => "An audit's task cannot allow this; a person's can, with the line",
             };
             format!(
-                "{}. {}.\n{}\n\n{way_out} `Allow: {}`{}.",
-                words.charge,
-                words.remedy,
-                list(found, ""),
+                "{found}\n\n{way_out} `Allow: {}`{}.",
                 words.phrase,
                 if self.allowed.is_some() { " to the task" } else { "" }
             )
         });
         failures.collect()
+    }
+
+    /// The charge of the last gate in the feedback, with its first place.
+    pub fn gist(&self) -> Option<String> {
+        let (gate, found) = self.by_gate().filter(|(gate, _)| !self.allows(*gate)).last()?;
+        let place = quote(&format!("{}:{}", found[0].path, found[0].line));
+        Some(format!("{}: {place}", gate.wording().charge))
     }
 
     /// What was established, then what the task allowed and what that covered.

@@ -6,6 +6,8 @@ mod change;
 mod checks;
 mod gate;
 mod judgement;
+mod outgoing;
+mod secrets;
 mod suite;
 mod suppressions;
 #[cfg(test)]
@@ -17,6 +19,7 @@ pub use change::{ChangedFile, Content, MAX_FILE_BYTES};
 use gate::Gate;
 pub use judgement::Judgement;
 use judgement::Objection;
+pub use outgoing::OutgoingChange;
 
 pub struct Policy<'a> {
     /// The task's text, if a person wrote it. No other can allow anything.

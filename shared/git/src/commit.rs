@@ -55,12 +55,23 @@ impl Mirror {
             git = git.args(["-p", parent.as_str()]);
         }
         let message = format!("{}\n", message.replace('\0', "").trim());
-        let commit = ids::parse(&git.arg(tree.as_str()).stdin(message).run().await?)?;
+        let commit = ids::parse(&git.arg(tree.as_str()).stdin(message.clone()).run().await?)?;
+        self.ask_message(&commit).learn(message.as_bytes());
         self.ask_tree(&commit).learn(tree.as_str().as_bytes());
         for parent in parents {
             self.ask_merge_base(&commit, parent).learn(parent.as_str().as_bytes());
         }
         Ok(commit)
+    }
+
+    pub async fn message_of(&self, commit: &Commit) -> Result<String, GitError> {
+        let printed = self.ask_message(commit).run().await?;
+        Ok(String::from_utf8_lossy(&printed).trim_end().to_owned())
+    }
+
+    fn ask_message(&self, commit: &Commit) -> Call {
+        let list = self.about_objects().git("rev-list --no-commit-header --format=%B -1");
+        list.arg(commit.as_str())
     }
 
     /// The start of a signing `commit-tree`, and the keyring that must outlive it.

@@ -90,9 +90,17 @@ impl Mirror {
 
     /// As [`Self::patch`], for work that is in no commit yet.
     pub async fn tree_patch(&self, from: &Tree, to: &Tree) -> Result<Vec<u8>, GitError> {
-        let diff = "diff-tree -r --patch --binary --full-index --find-renames";
-        let diff = self.about_objects().git(diff).args([from.as_str(), to.as_str()]);
-        diff.limit(MAX_PATCH_BYTES).run().await
+        self.patch_with("--binary", from, to).await
+    }
+
+    /// As [`Self::tree_patch`], with binary files written out as they are, not compressed.
+    pub async fn uncompressed_patch(&self, from: &Tree, to: &Tree) -> Result<Vec<u8>, GitError> {
+        self.patch_with("--text", from, to).await
+    }
+
+    async fn patch_with(&self, option: &str, from: &Tree, to: &Tree) -> Result<Vec<u8>, GitError> {
+        let diff = self.about_objects().git("diff-tree -r --patch --full-index --find-renames");
+        diff.args([option, from.as_str(), to.as_str()]).limit(MAX_PATCH_BYTES).run().await
     }
 
     /// A child of `base` with the tree that the patch came from. It stands in for that commit's

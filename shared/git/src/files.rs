@@ -172,7 +172,7 @@ fn tree_row(row: &[u8]) -> Option<(PathBuf, Entry)> {
 }
 
 /// The name, kind and size from `cat-file`; `None` where it found no object.
-fn object_header(line: &[u8]) -> Option<(ObjectId, &str, usize)> {
+pub(crate) fn object_header(line: &[u8]) -> Option<(ObjectId, &str, usize)> {
     let mut words = line.to_str().ok()?.split(' ');
     Some((words.next()?.parse().ok()?, words.next()?, words.next()?.parse().ok()?))
 }

@@ -6,6 +6,7 @@
 
 mod attributes;
 mod call;
+mod changes;
 mod checkout;
 mod churn;
 mod commit;
@@ -32,6 +33,7 @@ mod tests;
 mod workspace;
 mod workspace_git;
 
+pub use changes::{Blob, FileChange, Oversized};
 pub use checkout::NotFetched;
 pub use commit::Identity;
 pub use diff::{Diff, FileDiff, FileStatus};

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use crate::attributes::{self, kept_in_lfs};
 use crate::call::{fields, path_from, path_list};
 use crate::index::Index;
-use crate::{GitError, Mirror, Tree, disk};
+use crate::{GitError, Mirror, Oversized, Tree, disk};
 
 /// Attributes convert files as in any clone, but no filter runs: hedgerow fills LFS files itself.
 ///
@@ -18,6 +18,14 @@ pub struct Workspace {
     mirror: Mirror,
     dir: PathBuf,
     tracked: Arc<Mutex<Tree>>,
+}
+
+/// How the files differ from the tracked tree, which the index holds.
+struct Survey {
+    tracked: Tree,
+    index: Index,
+    changed: Vec<PathBuf>,
+    gone: Vec<PathBuf>,
 }
 
 impl Workspace {
@@ -35,6 +43,25 @@ impl Workspace {
     /// Tracked means in the commit checked out, or in the tree last restored. A snapshot changes
     /// nothing, so the next one asks about the same new files again.
     pub async fn snapshot(&self, keep_new: impl Fn(&Path) -> bool) -> Result<Tree, GitError> {
+        self.store(self.survey(keep_new).await?).await
+    }
+
+    /// As [`Self::snapshot`], but an oversized change is refused before any of it is stored.
+    pub async fn bounded_snapshot(
+        &self,
+        keep_new: impl Fn(&Path) -> bool,
+    ) -> Result<Result<Tree, Oversized>, GitError> {
+        let survey = self.survey(keep_new).await?;
+        let size = |path: &Path| self.dir.join(path).symlink_metadata().map_or(0, |it| it.len());
+        let changed = survey.changed.iter().map(|path| (path.as_path(), size(path)));
+        let files = Vec::from_iter(changed.chain(survey.gone.iter().map(|path| (&**path, 0))));
+        match Oversized::among(&files) {
+            Some(oversized) => Ok(Err(oversized)),
+            None => self.store(survey).await.map(Ok),
+        }
+    }
+
+    async fn survey(&self, keep_new: impl Fn(&Path) -> bool) -> Result<Survey, GitError> {
         // The index knows no times, so contents are compared and no command can hide a change.
         let tracked = self.tracked();
         let index = Index::of(&self.mirror, tracked.as_str()).await?.over(&self.dir);
@@ -44,6 +71,11 @@ impl Workspace {
         let (mut changed, gone) = self.sort_changes(&printed, keep_new);
         let untouched = self.only_converted(&tracked, &printed).await?;
         changed.retain(|path| !untouched.contains(path));
+        Ok(Survey { tracked, index, changed, gone })
+    }
+
+    async fn store(&self, survey: Survey) -> Result<Tree, GitError> {
+        let Survey { tracked, index, changed, gone } = survey;
         if changed.is_empty() && gone.is_empty() {
             return Ok(tracked);
         }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use hedgerow_formats::Redactor;
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Client, RequestBuilder, Response, redirect};
 use secrecy::ExposeSecret;
@@ -15,6 +16,7 @@ use crate::body::{Body, Fault};
 use crate::complaint::Complaint;
 use crate::dialect::Dialect;
 use crate::endpoint::Endpoint;
+use crate::masking;
 use crate::wire::{Draft, Protocol};
 use crate::{Endpoints, ModelError, Piece, Reply, Request};
 
@@ -33,6 +35,7 @@ pub struct Model {
     http: Client,
     dialect: Arc<Mutex<Dialect>>,
     stall_timeout: Duration,
+    pub(crate) redactor: Redactor,
 }
 
 impl Model {
@@ -57,8 +60,8 @@ impl Model {
                 "Can't set up HTTPS for {name}: {cause}. Install the system's CA certificates."
             ))
         })?;
-        let endpoint = Arc::new(endpoint);
-        Ok(Self { endpoint, http, dialect: Arc::default(), stall_timeout: STALL_TIMEOUT })
+        let (endpoint, redactor) = (Arc::new(endpoint), endpoints.redactor.clone());
+        Ok(Self { endpoint, http, dialect: Arc::default(), stall_timeout: STALL_TIMEOUT, redactor })
     }
 
     /// How long a server may be silent before the call counts as an outage.
@@ -71,6 +74,10 @@ impl Model {
         &self.endpoint.name
     }
 
+    pub fn redactor(&self) -> &Redactor {
+        &self.redactor
+    }
+
     /// Asks once, and again only when the server objects to a parameter that can be changed.
     /// Dropping the future ends the call.
     pub async fn complete(&self, request: &Request<'_>) -> Result<Reply, ModelError> {
@@ -78,7 +85,8 @@ impl Model {
         let mut dialect = *self.dialect();
         let mut lasting = true;
         loop {
-            let body = endpoint.protocol.encode(endpoint, request, dialect);
+            let mut body = endpoint.protocol.encode(endpoint, request, dialect);
+            masking::mask(&mut body, &self.redactor);
             let attempt = timeout(CALL_TIMEOUT, self.attempt(&body)).await;
             match attempt.unwrap_or(Err(Fault::Endless)) {
                 Ok(draft) => {
@@ -118,6 +126,7 @@ impl Model {
         body: Vec<u8>,
         pieces: UnboundedSender<Piece>,
     ) -> Result<Draft, ModelError> {
+        let body = masking::masked_body(body, &self.redactor);
         let attempt = async {
             let body = self.send(self.post().headers(headers).body(body)).await?;
             body.copied_to(pieces).draft(self.protocol()).await

@@ -1,5 +1,6 @@
 //! From a model's name and the operator's variables to an address and a key.
 
+use hedgerow_formats::Redactor;
 use secrecy::{ExposeSecret, SecretString};
 use url::{Host, Url};
 
@@ -14,6 +15,8 @@ pub struct Endpoints {
     pub anthropic_base_url: Option<String>,
     pub openai_key: Option<SecretString>,
     pub openai_base_url: Option<String>,
+    /// Masks the secrets in every request.
+    pub redactor: Redactor,
 }
 
 pub(crate) struct Endpoint {
@@ -37,7 +40,7 @@ impl Endpoint {
                  Write anthropic/NAME, openai/NAME or openai-responses/NAME."
             ))
         })?;
-        let Endpoints { anthropic_key, anthropic_base_url, openai_key, openai_base_url } =
+        let Endpoints { anthropic_key, anthropic_base_url, openai_key, openai_base_url, .. } =
             endpoints;
         let (variables, key, base, hosted) = match protocol {
             Protocol::Messages => {

@@ -11,6 +11,7 @@ mod dialect;
 mod endpoint;
 mod error;
 mod events;
+mod masking;
 mod relay;
 #[cfg(test)]
 mod tests;

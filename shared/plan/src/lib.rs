@@ -20,12 +20,13 @@ mod runners;
 mod shell;
 mod text;
 mod units;
-mod yaml;
 
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
+
+use hedgerow_formats::yaml;
 
 pub use file_names::{is_lock_file, is_manifest};
 pub use learn::learn;

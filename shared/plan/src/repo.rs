@@ -104,17 +104,11 @@ impl<'a> Repo<'a> {
     }
 }
 
-pub(crate) type Ini = BTreeMap<String, BTreeMap<String, String>>;
+pub(crate) use hedgerow_formats::Ini;
 
+/// Empty if the text is broken.
 pub(crate) fn parse_ini(text: &str) -> Ini {
-    let mut parser = configparser::ini::Ini::new_cs();
-    parser.set_multiline(true);
-    parser.set_inline_comment_symbols(Some(&[]));
-    let sections = parser.read(text.to_owned()).unwrap_or_default();
-    let section = |(name, keys): (String, std::collections::HashMap<_, Option<String>>)| {
-        (name, keys.into_iter().map(|(key, value)| (key, value.unwrap_or_default())).collect())
-    };
-    sections.into_iter().map(section).collect()
+    hedgerow_formats::parse_ini(text).unwrap_or_default()
 }
 
 /// The strings of a list, or a lone string.

@@ -39,7 +39,7 @@ impl Site {
     /// Stores the commit's whole change against the default branch.
     pub async fn head_of(&self, commit: &Commit) -> Result<Head> {
         let base = self.base_of(commit).await?;
-        let patch = self.store.put_blob(self.mirror.patch(&base, commit).await?).await?;
+        let patch = self.put_patch(&base, &self.mirror.tree_of(commit).await?).await?;
         Ok(Head { commit: sha_of(commit), base: sha_of(&base), patch })
     }
 
@@ -56,8 +56,7 @@ impl Site {
         if self.mirror.has(&commit).await? {
             return Ok(commit);
         }
-        let patch = self.store.blob(&head.patch).await?;
-        Ok(self.mirror.apply(&commit_of(&head.base)?, &patch).await?)
+        Ok(self.apply_patch(&commit_of(&head.base)?, &head.patch).await?.commit)
     }
 
     pub async fn fate_of(&self, branch: &str, number: Option<u64>, head: &Head) -> Result<Fate> {

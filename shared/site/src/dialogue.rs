@@ -1,5 +1,6 @@
 //! A conversation with whatever does a role's work.
 
+mod credentials;
 mod program;
 mod rerun;
 pub(crate) mod scene;
@@ -14,6 +15,7 @@ use hedgerow_agent::{
 };
 use hedgerow_domain::WaitCause;
 use hedgerow_engines::{Session, Transcript};
+use hedgerow_formats::plain;
 use hedgerow_git::Workspace;
 use hedgerow_model::Model;
 use hedgerow_runtime::{Assignment, Stop};
@@ -146,7 +148,9 @@ impl Engine {
         let (mut system, mut transcript, snapshot, message) = match opening {
             Opening::Saved(saved) => (saved.system, saved.transcript, saved.agent, None),
             Opening::New { system, message } => {
-                (system, Transcript::default(), None, Some(message))
+                // A program may talk to its provider directly, where nothing else masks its prompt.
+                let mask = |text: String| site.store.redactor().mask(&text).into_owned();
+                (mask(system), Transcript::default(), None, Some(mask(message)))
             }
         };
         let is_resumed = message.is_none();
@@ -199,12 +203,14 @@ impl Dialogue<'_> {
                 Finished { text, cut_off: false }
             }
         };
-        self.transcript.hear(finished.text.clone());
-        Ok(finished)
+        // Before it is cut to size anywhere, which could leave a part of a secret.
+        let text = site.store.redactor().redact(&plain(&finished.text)).into_owned();
+        self.transcript.hear(text.clone());
+        Ok(Finished { text, ..finished })
     }
 
     pub fn say(&mut self, text: impl Into<String>) {
-        let text = text.into();
+        let text = self.site.store.redactor().mask(&text.into()).into_owned();
         match &mut self.speaker {
             Speaker::Agent(agent) => {
                 agent.say(text.clone());

@@ -52,6 +52,7 @@ impl Grounds {
             anthropic_base_url: anthropic.base_url.as_ref().map(ToString::to_string),
             openai_key: openai.api_key.clone(),
             openai_base_url: openai.base_url.as_ref().map(ToString::to_string),
+            redactor: self.environment.redactor(),
         }
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use hedgerow_domain::{Brief, Limits, RepoId, Task, WaitCause};
 use hedgerow_forge::{Address, Forge};
 use hedgerow_formats::{decode, shorten};
-use hedgerow_git::{Commit, GitError, Identity, Mirror, PushError, Refs};
+use hedgerow_git::{Commit, GitError, Identity, Mirror, Refs};
 use hedgerow_model::Model;
 use hedgerow_runtime::Stop;
 use hedgerow_settings::{MAX_FILE_BYTES, Operator, REPO_FILE, Role, Settings, SettingsError};
@@ -55,17 +55,6 @@ impl Site {
     pub async fn refresh(&mut self) -> Result<()> {
         self.refs = self.mirror.fetch(&self.forge.remote().await?).await?;
         Ok(())
-    }
-
-    /// The inner result is the push's own, for callers that have an answer to its failure.
-    pub async fn push(
-        &self,
-        branch: &str,
-        commit: &Commit,
-        expected: Option<&Commit>,
-    ) -> Result<std::result::Result<(), PushError>> {
-        let remote = self.forge.remote().await?;
-        Ok(self.mirror.push(&remote, branch, commit, expected).await)
     }
 
     pub fn identity(&self) -> Identity {

@@ -20,7 +20,7 @@ pub(crate) fn unless_pruned(id: &BlobId, content: Vec<u8>) -> Option<Vec<u8>> {
 impl Store {
     /// The name that `put_blob` gives this content.
     pub fn blob_id(&self, content: impl AsRef<[u8]>) -> BlobId {
-        BlobId::of(&self.redactor.redact_bytes(content.as_ref()))
+        BlobId::of(&self.redactor.for_storage(content.as_ref()))
     }
 
     pub async fn put_blob(&self, content: impl AsRef<[u8]>) -> Result<BlobId> {
@@ -28,7 +28,7 @@ impl Store {
         if content.len() > MAX_BLOB_BYTES {
             return Err(StoreError::BlobTooLarge(content.len()));
         }
-        let content = self.redactor.redact_bytes(content).into_owned();
+        let content = self.redactor.for_storage(content).into_owned();
         let id = BlobId::of(&content);
         // The new time keeps it from being pruned before an event names it.
         let insert = sql("INSERT INTO blobs (hash, at_ms, content)

@@ -84,9 +84,7 @@ impl Walk<'_> {
                     && credentials::is_store(names)
             }
             Place::Inside(names) => {
-                access != Access::Name
-                    && !names.iter().any(|name| among("test* fixtures example*", name))
-                    && names.last().is_some_and(|name| credentials::is_local_store(name))
+                access != Access::Name && credentials::is_store_in_repository(names)
             }
             _ => false,
         };

@@ -1,5 +1,7 @@
 //! Where credentials are kept, and what they are called.
 
+use std::path::Path;
+
 use crate::text::{ANY_DEPTH, among, is_pattern, matches};
 
 /// Runs of names, anywhere outside the repository.
@@ -18,6 +20,7 @@ const STORES: &str = ".ssh .aws .azure .gnupg .kube .docker .netrc _netrc .git-c
 /// Inside the repository, keys are fixtures. These are not.
 const IN_REPOSITORY: &str = ".env .env.local .env.prod .env.production .env.production.local \
     .env.staging .git-credentials .netrc .pypirc";
+const MIN_CREDENTIAL_LINE: usize = 10;
 const SECRET_WORDS: &str = "TOKEN SECRET SECRETS PASSWORD PASSWD PASSPHRASE PGPASSWORD APIKEY \
     CREDENTIAL CREDENTIALS PAT";
 const KEY_KINDS: &str = "API ACCESS PRIVATE SIGNING DEPLOY SSH GPG MASTER ENCRYPTION APP";
@@ -56,7 +59,25 @@ fn is_named(name: &str, wanted: &str, at_home: bool) -> bool {
     is_aimed && matches(name, wanted)
 }
 
-pub(crate) fn is_local_store(name: &str) -> bool {
+/// Whether a file of the repository, given from its root, is one that no agent may read.
+pub fn may_hold_credentials(path: &Path) -> bool {
+    is_store_in_repository(&Vec::from_iter(path.iter().map(|name| name.to_string_lossy().into())))
+}
+
+/// The lines of such a file that are long enough to hold a credential, longest first.
+pub fn credential_lines(text: &str) -> Vec<&str> {
+    let mut lines = Vec::from_iter(text.lines().map(str::trim));
+    lines.retain(|line| line.len() >= MIN_CREDENTIAL_LINE && line.contains(char::is_alphanumeric));
+    lines.sort_by_key(|line| std::cmp::Reverse(line.len()));
+    lines
+}
+
+pub(crate) fn is_store_in_repository(names: &[String]) -> bool {
+    names.last().is_some_and(|name| is_local_store(name))
+        && !names.iter().any(|name| among("test* fixtures example*", name))
+}
+
+fn is_local_store(name: &str) -> bool {
     among(IN_REPOSITORY, name) || name == ".env*"
 }
 

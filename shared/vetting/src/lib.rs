@@ -18,6 +18,7 @@ mod tools;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use credentials::{credential_lines, may_hold_credentials};
 pub use ruling::Ruling;
 pub use tools::Action;
 

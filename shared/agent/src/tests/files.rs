@@ -34,6 +34,53 @@ fn utf16(text: &str, order: fn(u16) -> [u8; 2]) -> Vec<u8> {
 }
 
 #[tokio::test]
+async fn a_secret_is_never_shown_and_survives_edits_moves_and_commands() {
+    let token = format!("ghp_{}", "Ab3Cd4".repeat(6));
+    let scratch = Scratch::new().with("a.py", format!("KEY = '{token}'\r\nN = 1\r\n"));
+    let read = scratch.call("read_file", json!({"path": "a.py"})).await.unwrap();
+    let line = read.lines().next().unwrap().trim_start_matches("1\t");
+    assert!(line.starts_with("KEY = '[redacted:"), "{read}");
+    for (tool, arguments) in [
+        ("read_file", json!({"path": "a.py", "column": 12})),
+        ("search", json!({"pattern": "ghp_"})),
+        ("run_command", json!({"command": "cat a.py"})),
+    ] {
+        let shown = scratch.call(tool, arguments).await.unwrap();
+        assert!(shown.contains("]'") && !shown.contains("Ab3"), "{shown}");
+    }
+
+    scratch.edit("a.py", &format!("{line}\nN = 1"), &format!("{line}\nN = 2")).await.unwrap();
+    scratch.write("a.py", &format!("N = 3\n{line}\n")).await.unwrap();
+    assert_eq!(scratch.read("a.py"), format!("N = 3\r\nKEY = '{token}'\r\n").as_bytes());
+    scratch
+        .call("run_command", json!({"command": format!("echo \"{line}\" > b.py")}))
+        .await
+        .unwrap();
+    assert_eq!(scratch.read("b.py"), format!("KEY = '{token}'\n").as_bytes());
+
+    let unknown = format!("[redacted:{}]", "0123abcd");
+    assert!(scratch.write("c.py", &unknown).await.unwrap_err().contains("stands for a secret"));
+    assert!(!scratch.path("c.py").exists());
+}
+
+#[tokio::test]
+async fn no_tool_shows_a_credential_file() {
+    let line = "DB_LOGIN=opensesame";
+    let scratch = Scratch::new().with("app/.env", line).with("notes", "DB_LOGIN is the login");
+    symlink("app/.env", scratch.path("link")).unwrap();
+    for tools in [scratch.tools(), Tools::read_only(scratch.path(""))] {
+        for (tool, path) in [("read_file", "app/.env"), ("read_file", "link"), ("search", "link")] {
+            let refusal = call(&tools, tool, json!({"path": path, "pattern": "DB"})).await;
+            assert!(refusal.unwrap_err().contains("may hold credentials"));
+        }
+        let found = call(&tools, "search", json!({"pattern": "DB_LOGIN"})).await.unwrap();
+        assert!(found.contains("notes:1:DB_LOGIN") && !found.contains("opensesame"), "{found}");
+    }
+    let found = scratch.call("run_command", json!({"command": "grep -r DB_ ."})).await.unwrap();
+    assert!(found.contains("app/.env:[redacted:") && found.contains("is the login"), "{found}");
+}
+
+#[tokio::test]
 async fn edits_and_rewrites_keep_line_ends_encodings_and_every_untouched_byte() {
     let (le, be) = (u16::to_le_bytes, u16::to_be_bytes);
     let cases: [(&[u8], &[u8]); 9] = [

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use globset::Glob;
 use hedgerow_formats::one_line;
+use hedgerow_vetting::may_hold_credentials;
 use ignore::WalkBuilder;
 use regex::Regex;
 use serde::Deserialize;
@@ -39,7 +40,7 @@ impl Search {
             format!("Not a regular expression ({cause}). Put \\ before characters such as ( and [.")
         })?;
         let place = workspace.readable(self.path.as_deref().unwrap_or("."))?;
-        let (mut shown, mut matches, mut too_large) = (String::new(), 0, 0);
+        let (mut shown, mut matches, mut too_large, mut withheld) = (String::new(), 0, 0, 0);
         for file in files(&place, self.glob.as_deref())? {
             // A link may lead anywhere, and a target inside is searched under its own name.
             match file.symlink_metadata() {
@@ -47,10 +48,19 @@ impl Search {
                 Ok(metadata) if metadata.is_file() => {}
                 _ => continue,
             }
+            if may_hold_credentials(relative(&file, &place.root)) {
+                withheld += 1;
+                continue;
+            }
             let name = relative(&file, &place.root).to_string_lossy();
             let Ok(document) = Document::load(&file, &name) else { continue };
-            for (number, line) in (1..).zip(document.text.lines()) {
-                let Some(found) = pattern.find(line) else { continue };
+            let masked = workspace.secrets.mask(&document.text);
+            // A search for `ghp_` has to find the lines that hold such a token.
+            let is_aligned = masked.lines().count() == document.text.lines().count();
+            let original = if is_aligned { &document.text } else { &*masked };
+            for (number, (line, original)) in (1..).zip(masked.lines().zip(original.lines())) {
+                let in_secret = || (line != original).then(|| pattern.find(original)).flatten();
+                let Some(found) = pattern.find(line).or_else(in_secret) else { continue };
                 if matches == MAX_MATCHES || shown.len() > MAX_RESULT_BYTES {
                     return Ok(shown + "[There are more. Narrow the pattern, path or glob.]");
                 }
@@ -60,6 +70,9 @@ impl Search {
         }
         if matches == 0 {
             shown += "No matches.\n";
+        }
+        if withheld > 0 {
+            shown += &format!("[Files that may hold credentials, not searched: {withheld}.]\n");
         }
         if too_large > 0 {
             shown +=
@@ -73,6 +86,7 @@ fn around(line: &str, at: usize) -> String {
     if line.len() <= 2 * CONTEXT_BYTES {
         return line.into();
     }
+    let at = at.min(line.len());
     let start = line.floor_char_boundary(at.saturating_sub(CONTEXT_BYTES));
     let part = &line[start..line.floor_char_boundary(at + CONTEXT_BYTES)];
     format!("[from column {}] {part}…", line[..start].chars().count() + 1)
@@ -80,7 +94,7 @@ fn around(line: &str, at: usize) -> String {
 
 impl ListFiles {
     pub(super) fn run(&self, workspace: &Workspace) -> Outcome {
-        let place = workspace.readable(self.path.as_deref().unwrap_or("."))?;
+        let place = workspace.listable(self.path.as_deref().unwrap_or("."))?;
         let files: Vec<_> = files(&place, self.glob.as_deref())?.collect();
         let name = |path: &Path| relative(path, &place.root).to_string_lossy().into_owned();
         if files.is_empty() {
@@ -106,6 +120,13 @@ impl ListFiles {
         }
         Ok(format!("{shown}[{} files in all. Narrow the path or glob to see more.]", files.len()))
     }
+}
+
+/// Every file that git does not ignore, with its path from the root. Links are left out.
+pub(super) fn all_files(workspace: &Workspace) -> Vec<(PathBuf, PathBuf)> {
+    let Ok(place) = workspace.listable(".") else { return Vec::new() };
+    let files = files(&place, None).into_iter().flatten().filter(|file| !file.is_symlink());
+    files.map(|file| (relative(&file, &place.root).to_owned(), file)).collect()
 }
 
 fn relative<'a>(path: &'a Path, folder: &Path) -> &'a Path {

@@ -44,11 +44,13 @@ impl WriteFile {
     pub(super) fn run(&self, workspace: &Workspace) -> Outcome {
         let place = workspace.writable(&self.path)?;
         if !place.real.exists() {
-            create(&place.real, &self.content).map_err(|error| unwritable(&place, &error))?;
+            let content = workspace.restore_secrets(&self.content, "")?;
+            create(&place.real, &content).map_err(|error| unwritable(&place, &error))?;
             return Ok(format!("Created {}.", place.name));
         }
         let document = Document::load(&place.real, &place.name)?;
-        let content = document.as_text(&self.content);
+        let content =
+            workspace.restore_secrets(&document.as_text(&self.content), &document.text)?;
         refuse_placeholder(&document.text, &content)?;
         save(&place, &document, &content)?;
         Ok(format!("Wrote {}.", place.name))
@@ -59,8 +61,9 @@ impl EditFile {
     pub(super) fn run(&self, workspace: &Workspace) -> Outcome {
         let place = workspace.writable(&self.path)?;
         let document = Document::load(&place.real, &place.name)?;
-        let (text, old, new) =
-            (&document.text, document.as_text(&self.old), document.as_text(&self.new));
+        let text = &document.text;
+        let old = workspace.restore_secrets(&document.as_text(&self.old), text)?;
+        let new = workspace.restore_secrets(&document.as_text(&self.new), text)?;
         if old.is_empty() {
             return Err("`old` is empty. Quote the text to replace, or use write_file.".into());
         }

@@ -8,13 +8,14 @@ mod command;
 mod document;
 mod edit;
 mod read;
+mod secrets;
 mod workspace;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError};
 
-use hedgerow_formats::one_line;
+use hedgerow_formats::{Redactor, one_line};
 use hedgerow_model::{ToolCall, ToolDefinition};
 use hedgerow_vetting::Rules;
 
@@ -59,6 +60,17 @@ impl Tools {
         }
     }
 
+    /// Masks its known secrets too, besides those that have a secret's shape. An agent's tools
+    /// get the redactor of its model.
+    pub fn with_redactor(mut self, redactor: Redactor) -> Self {
+        self.workspace.secrets.redactor = redactor;
+        self
+    }
+
+    pub(crate) fn redactor(&self) -> &Redactor {
+        &self.workspace.secrets.redactor
+    }
+
     /// The files that `write_file` and `edit_file` were used on, here or in a clone, from the root.
     pub fn written(&self) -> BTreeSet<PathBuf> {
         self.workspace.written.lock().unwrap_or_else(PoisonError::into_inner).clone()
@@ -94,6 +106,11 @@ impl Tools {
     }
 
     pub(crate) async fn perform(&self, action: Action) -> Outcome {
+        let mask = |text: String| self.workspace.secrets.mask(&text).into_owned();
+        self.perform_unmasked(action).await.map(mask).map_err(mask)
+    }
+
+    async fn perform_unmasked(&self, action: Action) -> Outcome {
         let workspace = &self.workspace;
         match action {
             Action::ReadFile(read) => self.in_background(move |files| read.run(files)).await,
@@ -103,7 +120,12 @@ impl Tools {
             Action::WriteFile(write) => write.run(workspace),
             Action::EditFile(edit) => edit.run(workspace),
             Action::RunCommand { command } => match &self.shell {
-                Some(shell) => shell.run(&command, &workspace.root).await,
+                Some(shell) => {
+                    let line = self.in_background(move |files| files.before_command(&command));
+                    let outcome = shell.run(&line.await?, &workspace.root).await;
+                    let hide = |text: String| workspace.secrets.hide_credential_lines(text);
+                    outcome.map(hide).map_err(hide)
+                }
                 None => Err("Commands can't be run here.".into()),
             },
             Action::Finish { .. } => Ok("Finished.".into()),

@@ -18,6 +18,8 @@ impl ReadFile {
     pub(super) fn run(&self, workspace: &Workspace) -> Outcome {
         let place = workspace.readable(&self.path)?;
         let text = Document::load(&place.real, &place.name)?.text;
+        // Before it is cut into parts, none of which would have a secret's shape.
+        let text = workspace.secrets.mask(&text);
         let total = text.lines().count();
         if total == 0 {
             return Ok("The file is empty.".into());

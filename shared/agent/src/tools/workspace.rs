@@ -6,8 +6,10 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use hedgerow_formats::one_line;
+use hedgerow_vetting::may_hold_credentials;
 
 use super::MAX_QUOTED_CHARS;
+use super::secrets::Secrets;
 
 /// As in the kernel.
 const MAX_LINKS: u32 = 40;
@@ -17,6 +19,7 @@ pub(crate) struct Workspace {
     pub root: PathBuf,
     pub is_protected: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
     pub written: Arc<Mutex<BTreeSet<PathBuf>>>,
+    pub secrets: Secrets,
 }
 
 /// A path inside the workspace and outside `.git`, with no links left in it. It may not exist.
@@ -32,10 +35,21 @@ impl Workspace {
         root: PathBuf,
         is_protected: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
     ) -> Self {
-        Self { root, is_protected, written: Arc::default() }
+        Self { root, is_protected, written: Arc::default(), secrets: Secrets::default() }
     }
 
     pub(super) fn readable(&self, path: &str) -> Result<Place, String> {
+        let (place, aliases) = self.locate(path)?;
+        let names = aliases.iter().chain(Some(&place.real));
+        let mut inside = names.filter_map(|name| name.strip_prefix(&place.root).ok());
+        // `.env` is also a usual name for a virtual environment.
+        if !place.real.is_dir() && inside.any(may_hold_credentials) {
+            return Err(format!("{} may hold credentials, so it is not shown.", place.name));
+        }
+        Ok(place)
+    }
+
+    pub(super) fn listable(&self, path: &str) -> Result<Place, String> {
         self.locate(path).map(|(place, _)| place)
     }
 

@@ -2,6 +2,7 @@ mod comments;
 mod posting;
 mod properties;
 mod replies;
+mod secrets;
 mod task_files;
 mod text;
 

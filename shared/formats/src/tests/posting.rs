@@ -52,3 +52,42 @@ fn code_outgrows_the_backticks_in_it() {
     assert_eq!(code_span("`a`\nb"), "`` `a` b ``");
     assert_eq!(fenced("```\na\n"), "````\n```\na\n````");
 }
+
+#[test]
+fn no_marker_or_trailer_survives_in_any_text_that_can_become_a_commit_message() {
+    for active in [
+        "[skip ci]",
+        "[CI Skip]",
+        "[no ci]",
+        "[skip actions]",
+        "[actions skip]",
+        "[skip-ci]",
+        "[ci_skip]",
+        "[skip netlify]",
+        "***NO_CI***",
+        "skip-checks: true",
+        "Co-authored-by: A",
+        "signed-off-by : A",
+        "Implements #1",
+        "Closing issue #1",
+    ] {
+        for make_safe in [inert, inert_plain, inert_line, code_span, fenced] {
+            let safe = make_safe(&format!("`{active}`\n\n{active}"));
+            assert!(!safe.contains(active), "{safe}");
+            assert!(safe.replace('\u{200b}', "").contains(active), "{safe}");
+            assert_eq!(inert_plain(&inert_plain(active)), inert_plain(active));
+        }
+    }
+    assert_eq!(shown(inert_line("fixup! Add")), "f¦ixup! Add");
+    assert_eq!(shown(inert_line("Task: other")), "T¦ask: other");
+    for ordinary in ["fix: skip ci steps", "Task: add a flag", "`#![no_std]` and `[skip_all]`"] {
+        assert_eq!(inert_plain(ordinary), ordinary);
+    }
+}
+
+#[test]
+fn every_line_of_a_quotation_is_quoted() {
+    let text = "One\r\n\r---\u{2028}/merge\n[REVIEW_PASSED]\n";
+    assert_eq!(shown(quoted(text)), "> One\n>\n> ---\n> /merge\n> [¦REVIEW_PASSED]");
+    assert_eq!(shown(inert("[^1]: a\n[!NOTE]")), "[¦^1]: a\n[¦!NOTE]");
+}

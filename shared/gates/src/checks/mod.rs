@@ -2,7 +2,8 @@
 
 mod settings;
 
-use settings::Setting;
+use hedgerow_syntax::is_test_path;
+use settings::{OPTION_LISTS, Setting};
 
 use crate::change::{Edit, Version, listed, pattern, surplus};
 use crate::judgement::quote;
@@ -27,11 +28,10 @@ const RETIRED: &str = "deadcode execinquery exhaustivestruct exportloopref gas g
 const MANIFESTS: &str = "Cargo.toml package.json pyproject.toml";
 
 pub(crate) fn objections(edits: &[Edit<'_>]) -> Vec<Objection> {
-    let sides: Vec<_> =
-        edits.iter().map(|it| (settings::read(&it.before), settings::read(&it.after))).collect();
+    let mut found = Vec::new();
+    let sides: Vec<_> = edits.iter().map(|edit| read_both(edit, &mut found)).collect();
     let added: Vec<_> = sides.iter().flat_map(|(old, new)| surplus(new, old, |it| *it)).collect();
     let removed: Vec<_> = sides.iter().flat_map(|(old, new)| surplus(old, new, |it| *it)).collect();
-    let mut found = Vec::new();
     for (edit, (before, after)) in edits.iter().zip(&sides) {
         let name = edit.after.name();
         // A package that comes or goes takes its settings with it.
@@ -74,6 +74,28 @@ pub(crate) fn objections(edits: &[Edit<'_>]) -> Vec<Objection> {
         }
     }
     found
+}
+
+/// The settings before and after. A file that no longer parses is an objection in itself.
+fn read_both(edit: &Edit<'_>, found: &mut Vec<Objection>) -> (Vec<Setting>, Vec<Setting>) {
+    let (path, before) = (edit.after.path, settings::read(&edit.before));
+    match (before, settings::read(&edit.after)) {
+        (Ok(before), Ok(after)) => (before, after),
+        // A repair is held only to the values that it brings in.
+        (Err(_), Ok(mut after)) => {
+            after.retain(|setting| !edit.before.text.contains(&setting.value));
+            (Vec::new(), after)
+        }
+        (before, Err(cause)) => {
+            // A template, or a test's input, may never have been meant to parse.
+            let was_whole = edit.before.exists && before.is_ok();
+            if was_whole || !(is_test_path(path) || path.contains("{{")) {
+                let what = format!("does not parse, so it can't be judged: {}", quote(&cause));
+                found.push(Objection::new(Gate::LoosenedChecks, path, 1, what));
+            }
+            (Vec::new(), Vec::new())
+        }
+    }
 }
 
 impl Setting {
@@ -123,7 +145,7 @@ impl Setting {
     fn is_command(&self) -> bool {
         self.keys[0] == "scripts"
             && pattern!("^(test|lint|check|typecheck)(:|$)").is_match(&self.key())
-            || listed("addopts rustflags", &self.key())
+            || listed(OPTION_LISTS, &self.key())
     }
 
     fn is(&self, value: &str) -> bool {
@@ -183,7 +205,7 @@ fn is_laxer_command(new: &Setting, old: &[&Setting]) -> bool {
     let escapes = pattern!(concat!(
         r"\|\|\s*(true|:|exit 0|echo)|;\s*(true|exit 0)|^(true|:|exit 0|echo[^&|;]*)$",
         r"|--(passWithNoTests|ignore|deselect|testPathIgnorePatterns|testNamePattern|grep|exclude",
-        r"|cap-lints|exit-zero|collect-only|allow)|(^|\s)(-k|-m .?not|-A)",
+        r"|cap-lints|exit-zero|collect-only|co(\s|$)|no-cov(\s|$)|allow)|(^|\s)(-k|-m .?not|-A)",
     ));
     let demands = pattern!(r"--max-warnings[ =]0|--strict|-W ?error|-D ?warnings|--cov-fail-under");
     let count = |pattern: &regex::Regex, it: &Setting| pattern.find_iter(&it.value).count();

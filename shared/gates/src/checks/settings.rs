@@ -1,9 +1,13 @@
 //! Reads the settings of linters, type checkers and test runners as flat lists, in any format.
 
-use hedgerow_syntax::tree_sitter::Node;
+use hedgerow_formats::parse_ini;
+use hedgerow_formats::yaml::Yaml;
+use hedgerow_syntax::tree_sitter::{Node, Tree};
 use hedgerow_syntax::{Language, parse, walk};
+use jsonc_parser::ParseOptions;
+use serde_json::Value;
 
-use crate::change::{Version, is_foreign, parts, pattern};
+use crate::change::{Version, is_foreign, listed, parts, pattern};
 
 /// One value, or one item of a list, under its keys. The first key names the tool.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -13,36 +17,51 @@ pub(super) struct Setting {
 }
 
 type Pairs = Vec<(Vec<String>, String)>;
+/// The error says why the text does not parse.
+type Parsed<T> = Result<T, String>;
 
-pub(super) fn read(file: &Version<'_>) -> Vec<Setting> {
+const MAX_SETTINGS_BYTES: usize = 1 << 20;
+/// Each holds one command line, however many lines or items it is written in.
+pub(super) const OPTION_LISTS: &str = "addopts rustflags";
+
+pub(super) fn read(file: &Version<'_>) -> Parsed<Vec<Setting>> {
     let (name, text) = (file.name().trim_start_matches('.'), file.text.as_str());
     let tool = pattern!(
         r"^(clippy|ruff|pytest|mypy|flake8|pylint|coverage|tsconfig|eslint|golangci|jest|vitest|mocha|biome|pyright)(rc|config|ignore)?(\.|$)"
     );
     let tool = tool.captures(name).and_then(|found| Some(found.get(1)?.as_str()));
     let ending = name.rsplit('.').next().unwrap_or_default();
+    let parsed = |parser: fn(&str) -> Parsed<Pairs>| match text.len() {
+        _ if !file.is_text => Err("it is not text, or is too large".to_owned()),
+        0..=MAX_SETTINGS_BYTES => parser(text),
+        _ => Err(format!("it is larger than {} MiB", MAX_SETTINGS_BYTES >> 20)),
+    };
     let pairs = match (name, ending) {
-        _ if is_foreign(file.path) || file.path.starts_with("examples/") => Vec::new(),
-        ("Cargo.toml" | "pyproject.toml", _) => toml(text),
-        ("config.toml", _) if file.path.contains(".cargo/") => toml(text),
-        ("setup.cfg" | "tox.ini", _) => ini(text),
-        ("package.json", _) => script(&format!("({text})")),
+        _ if !file.exists || is_foreign(file.path) || file.path.starts_with("examples/") => {
+            Vec::new()
+        }
+        ("Cargo.toml" | "pyproject.toml", _) => parsed(toml)?,
+        ("config.toml" | "config", _) if file.path.contains(".cargo/") => parsed(toml)?,
+        ("setup.cfg" | "tox.ini", _) => parsed(ini)?,
+        ("package.json", _) => parsed(json)?,
         ("conftest.py", _) => conftest(file),
         ("gitattributes", _) => unaudited(text),
         (_, "rs") => attributes(file),
-        _ if tool.is_none() => Vec::new(),
+        // That is the name of coverage's report, and none of its settings.
+        _ if tool.is_none() || name == "coverage.json" => Vec::new(),
         ("eslintignore", _) => {
             entries(text).map(|line| (vec!["ignores".into()], line.trim().into())).collect()
         }
-        (_, "toml") => toml(text),
-        (_, "yml" | "yaml") => yaml(text),
-        (_, "json" | "jsonc" | "eslintrc") => script(&format!("({text})")),
+        (_, "toml") => parsed(toml)?,
+        (_, "yml" | "yaml") => parsed(yaml)?,
+        (_, "json" | "jsonc") => parsed(json_with_comments)?,
+        (_, "eslintrc") => parsed(json_with_comments).or_else(|_| parsed(yaml))?,
         (_, "js" | "cjs" | "mjs" | "ts" | "mts")
             if name.contains("config.") || name.contains("rc.") =>
         {
-            script(text)
+            parsed(script)?
         }
-        (_, "ini" | "flake8" | "pylintrc" | "coveragerc") => ini(text),
+        (_, "ini" | "flake8" | "pylintrc" | "coveragerc") => parsed(ini)?,
         _ => Vec::new(),
     };
     let setting = |(keys, value): (Vec<String>, String)| {
@@ -57,7 +76,7 @@ pub(super) fn read(file: &Version<'_>) -> Vec<Setting> {
         );
         is_ours.is_match(keys.first()?).then_some(Setting { keys, value })
     };
-    pairs.into_iter().filter_map(setting).collect()
+    Ok(pairs.into_iter().filter_map(setting).collect())
 }
 
 fn entries(text: &str) -> impl Iterator<Item = &str> {
@@ -72,76 +91,78 @@ fn unaudited(text: &str) -> Pairs {
     lines.map(|line| (vec!["lints".into(), "exclude".into()], line.trim().into())).collect()
 }
 
-fn toml(text: &str) -> Pairs {
-    let mut open =
-        Vec::from_iter(text.parse().map(|table| (Vec::new(), toml::Value::Table(table))));
+fn toml(text: &str) -> Parsed<Pairs> {
+    let table: toml::Table = text.parse().map_err(|it: toml::de::Error| it.message().to_owned())?;
+    Ok(flat(&serde_json::to_value(table).map_err(|error| error.to_string())?))
+}
+
+fn json(text: &str) -> Parsed<Pairs> {
+    Ok(flat(&serde_json::from_str(text).map_err(|error| error.to_string())?))
+}
+
+fn json_with_comments(text: &str) -> Parsed<Pairs> {
+    let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
+    Ok(flat(&jsonc_parser::parse_to_serde_value(text, &options).map_err(|it| it.to_string())?))
+}
+
+/// The tools read only the first document.
+fn yaml(text: &str) -> Parsed<Pairs> {
+    Ok(Yaml::documents(text)?.first().map(|first| flat(&first.to_json())).unwrap_or_default())
+}
+
+fn flat(value: &Value) -> Pairs {
     let mut pairs = Vec::new();
-    while let Some((keys, value)) = open.pop() {
-        match value {
-            toml::Value::Table(table) => {
-                open.extend(
-                    table
-                        .into_iter()
-                        .map(|(key, value)| ([keys.clone(), vec![key]].concat(), value)),
-                );
+    flatten(value, &mut Vec::new(), &mut pairs);
+    pairs
+}
+
+/// Every parser here limits the depth.
+fn flatten(value: &Value, keys: &mut Vec<String>, pairs: &mut Pairs) {
+    match value {
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                keys.push(key.clone());
+                flatten(field, keys, pairs);
+                keys.pop();
             }
-            toml::Value::Array(items) => {
-                open.extend(items.into_iter().map(|it| (keys.clone(), it)))
+        }
+        Value::Array(items) if keys.last().is_some_and(|key| listed(OPTION_LISTS, key)) => {
+            let words: Vec<_> = items.iter().filter_map(Value::as_str).collect();
+            pairs.push((keys.clone(), words.join(" ")));
+        }
+        Value::Array(items) => items.iter().for_each(|item| flatten(item, keys, pairs)),
+        Value::String(text) => pairs.push((keys.clone(), text.clone())),
+        Value::Bool(_) | Value::Number(_) => pairs.push((keys.clone(), value.to_string())),
+        Value::Null => {}
+    }
+}
+
+fn ini(text: &str) -> Parsed<Pairs> {
+    let mut sections = parse_ini(text)?;
+    let defaults = sections.remove("DEFAULT").unwrap_or_default();
+    let mut pairs = Vec::new();
+    for (name, own) in &sections {
+        let name = name.replacen("mypy-", "mypy:", 1).replacen("pylint.", "pylint:", 1);
+        let inherited = defaults.iter().filter(|(key, _)| !own.contains_key(*key));
+        for (key, value) in own.iter().chain(inherited) {
+            let keys = Vec::from_iter(name.split(':').chain([key.as_str()]).map(str::to_owned));
+            if listed(OPTION_LISTS, key) {
+                pairs.push((keys, value.replace('\n', " ").trim().to_owned()));
+                continue;
             }
-            toml::Value::String(text) => pairs.push((keys, text)),
-            other => pairs.push((keys, other.to_string())),
+            let items = entries(value).flat_map(|line| line.split(',')).map(str::trim);
+            pairs.extend(items.filter(|it| !it.is_empty()).map(|it| (keys.clone(), it.to_owned())));
         }
     }
-    pairs
+    Ok(pairs)
 }
 
-fn ini(text: &str) -> Pairs {
-    let (mut section, mut key, mut pairs) = (Vec::new(), "", Vec::new());
-    for line in entries(text) {
-        if let Some(name) = line.strip_prefix('[') {
-            let name = name.trim_end_matches(']').replacen("mypy-", "mypy:", 1);
-            section = name.split(':').map(str::to_owned).collect();
-            continue;
-        }
-        let mut values = line;
-        if let Some((name, rest)) = line.split_once('=').filter(|_| !line.starts_with([' ', '\t']))
-        {
-            (key, values) = (name.trim(), rest);
-        }
-        let values = values.split(',').map(str::trim).filter(|value| !value.is_empty());
-        pairs.extend(
-            values
-                .map(|value| ([section.clone(), vec![key.to_owned()]].concat(), value.to_owned())),
-        );
-    }
-    pairs
-}
-
-/// Block mappings, and lists in either style, which is all that these tools' files use.
-fn yaml(text: &str) -> Pairs {
-    let (mut open, mut pairs) = (Vec::<(usize, &str)>::new(), Vec::new());
-    for line in entries(text) {
-        let mut rest = line.trim_start_matches([' ', '-']);
-        let indent = line.len() - rest.len();
-        open.retain(|(outer, _)| *outer < indent);
-        if let Some((key, value)) =
-            rest.split_once(": ").or(rest.strip_suffix(':').map(|key| (key, "")))
-        {
-            open.push((indent, unquoted(key)));
-            rest = value;
-        }
-        let values = rest.trim().trim_matches(['[', ']']).split(',').map(unquoted);
-        let keys: Vec<_> = open.iter().map(|(_, key)| (*key).to_owned()).collect();
-        pairs.extend(
-            values.filter(|it| !it.is_empty()).map(|value| (keys.clone(), value.to_owned())),
-        );
-    }
-    pairs
-}
-
-/// JavaScript, and JSON with or without comments.
-fn script(text: &str) -> Pairs {
-    let Some(tree) = parse(Language::TypeScript, text) else { return Vec::new() };
+/// The literals of a JavaScript or TypeScript file.
+fn script(text: &str) -> Parsed<Pairs> {
+    let is_whole = |tree: &Tree| !tree.root_node().has_error();
+    let parsed = |language| parse(language, text).filter(is_whole);
+    let tree = parsed(Language::TypeScript).or_else(|| parsed(Language::JavaScript));
+    let tree = tree.ok_or("it has a syntax error")?;
     let text_of =
         |node: Node<'_>| unquoted(text.get(node.byte_range()).unwrap_or_default()).to_owned();
     let (mut nodes, mut open, mut pairs) =
@@ -159,7 +180,7 @@ fn script(text: &str) -> Pairs {
             _ => {}
         }
     }
-    pairs
+    Ok(pairs)
 }
 
 fn conftest(file: &Version<'_>) -> Pairs {

@@ -1,6 +1,8 @@
+use hedgerow_formats::Redactor;
+
 use super::{expect, file, judged};
 use crate::Gate::{self, Binaries, BuildProducts, ConflictMarkers, Secrets, Size, Stubs};
-use crate::{ChangedFile, Content};
+use crate::{ChangedFile, Content, OutgoingChange, Policy};
 
 #[test]
 fn a_secret_cannot_be_added_and_is_never_repeated_in_the_review() {
@@ -9,7 +11,8 @@ fn a_secret_cannot_be_added_and_is_never_repeated_in_the_review() {
         format!("ghp_{}", filler(36)),
         format!("AKIA{}", filler(16).to_uppercase()),
         format!("sk-ant-{}", filler(90)),
-        format!("-----BEGIN RSA {} KEY-----\n{}", "PRIVATE", filler(64)),
+        format!("-----BEGIN RSA {} KEY-----\\n{}", "PRIVATE", filler(64)),
+        format!("https://deploy:{}@db.example.com/app", filler(12)),
     ] {
         let (clean, leaky) = ("a\n", format!("a\nkey = {secret}\n"));
         expect([
@@ -20,6 +23,48 @@ fn a_secret_cannot_be_added_and_is_never_repeated_in_the_review() {
         assert!(feedback.contains("`.env:2`") && !feedback.to_lowercase().contains("ab3"));
     }
     expect([(vec![file("a.md", "", &format!("ghp_{}", "x".repeat(36)))], None)]);
+}
+
+#[test]
+fn a_url_with_a_fixtures_password_is_no_secret() {
+    for login in
+        ["user:pass@host", "app:devpass123@localhost", "a:${PASSWORD}@h.io", "a:abc12@h.io"]
+    {
+        expect([(vec![file("a.py", "", &format!("url = 'postgres://{login}/db'"))], None)]);
+    }
+}
+
+#[test]
+fn before_the_push_known_secrets_binaries_names_and_placeholders_count_too() {
+    let token = format!("ghp_{}", "Ab3Cd4".repeat(6));
+    let redactor = Redactor::new();
+    redactor.add("the-operators-own");
+    let old = format!("key = {token}\n");
+    let feedback = |task: &str, path: &str, content: &[u8]| {
+        let mut change = OutgoingChange::new(redactor.clone());
+        change.already_there(old.as_bytes());
+        change.add_name(path);
+        change.add_file(path, content);
+        let policy =
+            Policy { persons_task: Some(task), changed_lines: 9, is_build_product: |_| false };
+        change.judge(&[], &policy).feedback().concat()
+    };
+    let new = token.replace('4', "5");
+    let utf16 =
+        format!("\u{feff}{new}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    for content in [new.as_bytes(), &utf16, &[b"\0\x01\xff", new.as_bytes()].concat()] {
+        assert!(feedback("", "a", content).ends_with("`Allow: adding secrets` to the task."));
+        assert_eq!(feedback("Allow: adding secrets", "a", content), "");
+    }
+    let named = feedback("", &new, b"");
+    assert!(named.contains("in its name") && !named.contains(&new), "{named}");
+    assert!(feedback("Allow: adding secrets", "a", b"the-operators-own").contains("No task can"));
+    for stand_in in [redactor.mask(&old), redactor.redact(&old)] {
+        assert!(
+            feedback("", "a", stand_in.as_bytes()).contains("placeholder in place of a secret")
+        );
+    }
+    assert_eq!(feedback("", "moved", format!("{old}# [redacted]").as_bytes()), "");
 }
 
 #[test]

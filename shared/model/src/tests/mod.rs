@@ -18,6 +18,7 @@ fn endpoints(base_url: &str) -> Endpoints {
         anthropic_base_url: Some(base_url.into()),
         openai_key: Some(ModelServer::KEY.into()),
         openai_base_url: Some(base_url.into()),
+        ..Endpoints::default()
     }
 }
 

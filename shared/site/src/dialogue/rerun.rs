@@ -56,6 +56,7 @@ impl Site {
             let bench = self.bench(&start).await?;
             let (tools, vetter) =
                 (Tools::read_only(bench.project.dir()), vetter(bench.project.dir()));
+            let tools = tools.with_redactor(self.store.redactor().clone());
             return Ok((hedgerow_agent::rerun(recording, tools, vetter, &()).await, Vec::new()));
         }
         let (planned, base) = (self.plan().await?, self.patched(&scene.base, None).await?);
@@ -72,6 +73,7 @@ impl Site {
         let timeout = self.settings.limits.command_timeout;
         let shell = Shell { runner: project.runner().clone(), env: project.env(), timeout };
         let tools = Tools::full(project.dir(), shell, is_protected.clone());
+        let tools = tools.with_redactor(self.store.redactor().clone());
         let rerun = hedgerow_agent::rerun(recording, tools, vetter(project.dir()), &tidier).await;
         let files = match outcome.filter(|_| rerun.difference.is_none()) {
             Some(head) => tidier.unlike(&start, head).await?,
@@ -87,9 +89,9 @@ impl Site {
             return Err(Stop::escalate(reason).into());
         }
         let Some(patch) = patch else { return Ok(commit) };
-        match self.store.blob(patch).await? {
-            patch if patch.is_empty() => Ok(commit),
-            patch => Ok(self.mirror.apply(&commit, &patch).await?),
+        match *patch == BlobId::of(b"") {
+            true => Ok(commit),
+            false => Ok(self.apply_patch(&commit, patch).await?.commit),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use hedgerow_domain::{BlobId, Scene, Speaker, Task};
-use hedgerow_git::{Commit, Identity, Workspace};
+use hedgerow_git::{Commit, Workspace};
 use hedgerow_settings::Role;
 
 use crate::{Result, Site, commit_of, sha_of};
@@ -40,8 +40,6 @@ impl Site {
         if tree == self.mirror.tree_of(base).await? {
             return Ok(None);
         }
-        let parents = std::slice::from_ref(base);
-        let commit = self.mirror.commit(&tree, parents, "Start", &Identity::default()).await?;
-        Ok(Some(self.store.put_blob(self.mirror.patch(base, &commit).await?).await?))
+        Ok(Some(self.put_patch(base, &tree).await?))
     }
 }

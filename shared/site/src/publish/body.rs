@@ -3,7 +3,7 @@
 use hedgerow_domain::{Author, Origin, Task, detector_in_words, plural};
 use hedgerow_formats::{code_span, inert, inert_line, shorten};
 
-use super::headings::subdued;
+use super::headings::{quotation, subdued};
 
 /// Ends every description that hedgerow writes for a task.
 pub const SIGN_OFF: &str = "hedgerow never merges.";
@@ -38,12 +38,11 @@ fn why(task_text: &str) -> String {
     let text = task_text.trim();
     // The title already stands above the description.
     let below_title = text.strip_prefix("# ").and_then(|rest| rest.split_once('\n'));
-    let text = subdued(&shorten(below_title.map_or(text, |(_, rest)| rest.trim()), MAX_TASK_CHARS));
-    let quoted: Vec<_> =
-        text.lines().map(|line| format!("> {line}").trim_end().to_owned()).collect();
-    match quoted.len() {
-        0..=UNFOLDED_TASK_LINES => quoted.join("\n"),
-        _ => format!("<details><summary>The task</summary>\n\n{}\n\n</details>", quoted.join("\n")),
+    let text = below_title.map_or(text, |(_, rest)| rest.trim());
+    let quoted = quotation(&shorten(text, MAX_TASK_CHARS));
+    match quoted.lines().count() {
+        0..=UNFOLDED_TASK_LINES => quoted,
+        _ => format!("<details><summary>The task</summary>\n\n{quoted}\n\n</details>"),
     }
 }
 
@@ -52,11 +51,11 @@ fn changes(task: &Task) -> String {
         .changes
         .iter()
         .map(|change| {
-            let summary = subdued(&shorten(change.summary.trim(), MAX_SUMMARY_CHARS));
-            let by = match change.author {
-                Author::Linter => "the linter's own fix",
-                Author::Model => "written by a model",
-                Author::Git => "a merge",
+            let summary = shorten(change.summary.trim(), MAX_SUMMARY_CHARS);
+            let (by, summary) = match change.author {
+                Author::Linter => ("the linter's own fix", subdued(&summary)),
+                Author::Model => ("written by a model", quotation(&summary)),
+                Author::Git => ("a merge", subdued(&summary)),
             };
             format!("{} ({by}):\n\n{summary}", change.head.commit.short())
         })

@@ -3,7 +3,7 @@
 use hedgerow_domain::{Note, Review, Rework, ReworkSource, Task, plural};
 use hedgerow_formats::{code_span, inert_line};
 
-use super::headings::subdued;
+use super::headings::{quotation, subdued};
 
 pub(super) fn review(
     task: &Task,
@@ -35,11 +35,12 @@ pub(super) fn review(
         false if task.spent.tokens > 0 => facts.push(format!("{} so far", task.spent)),
         false => {}
     }
-    format!(
-        "### Review {round}: {word}\n\n{}\n\n{}\n\n{marker}",
-        facts.join(" · "),
-        subdued(text.trim())
-    )
+    // In a passing review, the model's part is quoted already, and the gates' proof follows it.
+    let text = match review.model.is_some() && !review.passed {
+        true => quotation(text.trim()),
+        false => subdued(text.trim()),
+    };
+    format!("### Review {round}: {word}\n\n{}\n\n{text}\n\n{marker}", facts.join(" · "))
 }
 
 pub(super) fn rework(rework: &Rework) -> String {

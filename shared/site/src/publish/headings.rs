@@ -1,6 +1,6 @@
 //! Keeps the headings of a task or a model's text below those of the post that holds it.
 
-use hedgerow_formats::{inert, plain};
+use hedgerow_formats::{inert, plain, quoted};
 use pulldown_cmark::{Event, HeadingLevel, Parser, Tag};
 
 /// A forge shows it in bold, at the size of ordinary text.
@@ -24,6 +24,12 @@ pub(super) fn subdued(markdown: &str) -> String {
         }
     }
     inert(&(result + &text[done..]))
+}
+
+/// A task's or a model's text, as an inert quotation. Quoting can change where code begins, so the result is
+/// made inert again.
+pub(super) fn quotation(markdown: &str) -> String {
+    inert(&quoted(&subdued(markdown)))
 }
 
 #[cfg(test)]

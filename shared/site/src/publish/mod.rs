@@ -8,9 +8,10 @@ mod record;
 pub use body::SIGN_OFF;
 use hedgerow_domain::{LABELS, Note, Pull, Report, Task};
 use hedgerow_forge::{Amends, Comment, LineNote, Wanted};
-use hedgerow_formats::{cited_lines, inert, inert_line};
+use hedgerow_formats::{cited_lines, inert_line};
 use hedgerow_runtime::Assignment;
 
+use self::headings::quotation;
 use self::record::Logged;
 use crate::{Result, Site, commit_of};
 
@@ -19,7 +20,8 @@ const MAX_LINE_NOTES: usize = 20;
 pub async fn publish(job: &Assignment, site: &Site) -> Result<()> {
     job.note("updating the pull request");
     let (task, store, settings) = (job.task()?, job.store(), &site.settings.pull_request);
-    let body = body::describe(&task, &site.task_text(&task).await?);
+    let body = body::describe(&task, &store.redactor().redact(&site.task_text(&task).await?));
+    let body = store.redactor().redact(&body).into_owned();
     let body_id = store.put_blob(&body).await?;
 
     let mut comment_ids = task.pull.as_ref().map(|pull| pull.comments.clone()).unwrap_or_default();
@@ -38,7 +40,9 @@ pub async fn publish(job: &Assignment, site: &Site) -> Result<()> {
         base: site.refs.default_branch.clone(),
         number: task.pull.as_ref().map(|pull| pull.number),
         serial: task.serial,
-        title: settings.title.render(&inert_line(task.title()), task.name()),
+        title: settings
+            .title
+            .render(&inert_line(&store.redactor().redact(task.title())), task.name()),
         body,
         rewrite: !task.began_elsewhere
             && task.pull.as_ref().is_none_or(|pull| pull.body != body_id),
@@ -81,6 +85,7 @@ async fn comment(site: &Site, task: &Task, index: usize, note: &Note) -> Result<
     let body = match note {
         Note::Review { review, round, step, retries } => {
             let text = site.store.text(&review.text).await?;
+            let text = site.store.redactor().redact(&text).into_owned();
             // Its line numbers mean nothing in a commit that was pushed since.
             if !review.passed && task.commit() == Some(&review.commit) {
                 on_lines = line_notes(site, task, &text).await?;
@@ -93,7 +98,7 @@ async fn comment(site: &Site, task: &Task, index: usize, note: &Note) -> Result<
     };
     // The filing time keeps a store that starts afresh from taking old comments for its own.
     let key = format!("{}-{}", task.filed_at.as_millisecond(), index + 1);
-    Ok(Comment { key, body, on_lines })
+    Ok(Comment { key, body: site.store.redactor().redact(&body).into_owned(), on_lines })
 }
 
 /// A forge refuses all of a review's notes if one of them lies outside the diff.
@@ -110,7 +115,7 @@ async fn line_notes(
         .filter(|cite| {
             diff.files.iter().any(|file| file.path == *cite.path && file.has_line(cite.line))
         })
-        .map(|cite| LineNote { path: cite.path, line: cite.line, body: inert(&cite.text) })
+        .map(|cite| LineNote { path: cite.path, line: cite.line, body: quotation(&cite.text) })
         .take(MAX_LINE_NOTES)
         .collect();
     Ok((!notes.is_empty()).then_some((commit_of(&head.commit)?, notes)))

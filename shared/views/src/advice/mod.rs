@@ -1,6 +1,7 @@
 //! Why things stand as they do, and what a person can do next.
 
 mod closing;
+mod objection;
 mod pauses;
 
 use std::time::Duration;
@@ -87,7 +88,11 @@ pub fn tokens_wanted(task: &Task) -> Option<u64> {
 
 /// A few sentences on why, and a line for each thing to do.
 pub async fn explain(store: &Store, task: &Task) -> Result<(String, Vec<String>)> {
-    explain_with(store, task, &[]).await
+    let (why, next) = explain_with(store, task, &[]).await?;
+    match objection::standing(store, task).await? {
+        Some(objection) => Ok((format!("{why}\n\n{objection}"), next)),
+        None => Ok((why, next)),
+    }
 }
 
 async fn explain_with(

@@ -11,10 +11,10 @@ const NODE_SIZE: usize = 16;
 const MAX_REPAIRS: usize = 100;
 const DEEP_INDENT: &str = "                                ";
 /// The key under which GitLab's `!reference [a, b]` is kept.
-pub(crate) const REFERENCE: &str = "!reference";
+pub const REFERENCE: &str = "!reference";
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) enum Yaml {
+pub enum Yaml {
     #[default]
     Null,
     Bool(bool),
@@ -27,6 +27,11 @@ pub(crate) enum Yaml {
 impl Yaml {
     /// The last document of a file: GitLab allows a header before it.
     pub fn parse(text: &str) -> Result<Self, String> {
+        Ok(Self::documents(text)?.pop().unwrap_or_default())
+    }
+
+    /// Those that are not empty.
+    pub fn documents(text: &str) -> Result<Vec<Self>, String> {
         let mut lines: Vec<_> = text.split('\n').map(str::to_owned).collect();
         let mut first_error = None;
         // CI systems allow any indentation within brackets. The standard, and so the parser, does not.
@@ -35,8 +40,8 @@ impl Yaml {
             let parser = Parser::new_from_str(&text);
             let mut loader =
                 Loader { parser, anchors: BTreeMap::new(), size: 0, misindented: None };
-            match loader.last_document() {
-                Ok(document) => return Ok(document),
+            match loader.documents() {
+                Ok(documents) => return Ok(documents),
                 Err(error) => first_error.get_or_insert(error),
             };
             match loader.misindented.and_then(|number| lines.get_mut(number.checked_sub(1)?)) {
@@ -141,16 +146,16 @@ struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    fn last_document(&mut self) -> Result<Yaml, String> {
-        let mut last = Yaml::Null;
+    fn documents(&mut self) -> Result<Vec<Yaml>, String> {
+        let mut documents = Vec::new();
         loop {
             match self.next()? {
-                Event::StreamEnd => return Ok(last),
+                Event::StreamEnd => return Ok(documents),
                 Event::DocumentStart(_) => {
                     let event = self.next()?;
                     let document = self.node(event, 0)?;
                     if !document.is_null() {
-                        last = document;
+                        documents.push(document);
                     }
                 }
                 _ => {}

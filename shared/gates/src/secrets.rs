@@ -1,0 +1,112 @@
+//! The secrets that a change adds, and the placeholders for secrets that it leaves behind.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use hedgerow_formats::{REDACTED, Redactor, SecretKind, decode, placeholders_in};
+
+use crate::{Gate, Objection};
+
+const STANDS_IN: &str = "holds a placeholder in place of a secret";
+
+/// Takes every file as it was, and then every file as it is, so that a secret may move.
+#[derive(Default)]
+pub(crate) struct SecretScan {
+    redactor: Redactor,
+    /// Secrets and placeholders.
+    old: HashSet<Vec<u8>>,
+    /// Old lines that hold a secret, as they read once it is redacted.
+    redacted_lines: HashSet<Vec<u8>>,
+}
+
+impl SecretScan {
+    pub(crate) fn new(redactor: Redactor) -> Self {
+        Self { redactor, ..Self::default() }
+    }
+
+    pub(crate) fn already_there(&mut self, content: &[u8]) {
+        let content = readable(content);
+        let secrets = self.redactor.find(&content);
+        let ranges = secrets.iter().map(|secret| secret.range.clone());
+        self.old.extend(ranges.chain(placeholders_in(&content)).map(|it| content[it].to_vec()));
+        if !secrets.is_empty() {
+            let redacted = self.redactor.redact_bytes(&content);
+            let literal: HashSet<_> = with_redactions(&content).map(|(_, line)| line).collect();
+            let lines = with_redactions(&redacted).filter(|(_, line)| !literal.contains(line));
+            self.redacted_lines.extend(lines.map(|(_, line)| line.to_vec()));
+        }
+    }
+
+    /// An objection never holds the secret, as it is published.
+    pub(crate) fn secrets(&self, path: &str, content: &[u8]) -> Vec<Objection> {
+        let content = readable(content);
+        let (mut found, mut lines, mut last_key_line) = (Vec::new(), Lines::of(&content), None);
+        for secret in self.redactor.find(&content) {
+            if self.old.contains(&content[secret.range.clone()]) {
+                continue;
+            }
+            let line = lines.number_at(secret.range.start);
+            let (gate, what) = match secret.kind {
+                SecretKind::Known => (Gate::OwnSecrets, "holds one"),
+                SecretKind::Token => (Gate::Secrets, "holds a key or token"),
+                SecretKind::Password => (Gate::Secrets, "holds a password in a URL"),
+                SecretKind::KeyLine => match last_key_line.replace(line) {
+                    Some(last) if line <= last + 1 => continue,
+                    _ => (Gate::Secrets, "holds a private key"),
+                },
+                SecretKind::WeakPassword => continue,
+            };
+            found.push(Objection::new(gate, &self.redactor.redact(path), line, what));
+        }
+        found
+    }
+
+    /// `path` is new.
+    pub(crate) fn secret_in_name(&self, path: &str) -> Option<Objection> {
+        let found = self.secrets(path, path.as_bytes()).pop()?;
+        Some(Objection { what: format!("{}, in its name", found.what), ..found })
+    }
+
+    pub(crate) fn placeholders(&self, path: &str, content: &[u8]) -> Vec<Objection> {
+        let content = readable(content);
+        let mut lines = Lines::of(&content);
+        let new = placeholders_in(&content).filter(|it| !self.old.contains(&content[it.clone()]));
+        let mut numbers: Vec<_> = new.map(|it| lines.number_at(it.start)).collect();
+        if !self.redacted_lines.is_empty() {
+            let redacted = with_redactions(&content);
+            let redacted = redacted.filter(|(_, line)| self.redacted_lines.contains(*line));
+            numbers.extend(redacted.map(|(number, _)| number));
+        }
+        numbers.into_iter().map(|line| Objection::new(Gate::Stubs, path, line, STANDS_IN)).collect()
+    }
+}
+
+/// UTF-16 is decoded. A binary file is searched as it is.
+fn readable(content: &[u8]) -> Cow<'_, [u8]> {
+    let decoded = content.iter().take(1024).any(|byte| *byte == 0).then(|| decode(content).ok());
+    decoded.flatten().map_or(Cow::Borrowed(content), |text| Cow::Owned(text.into_bytes()))
+}
+
+fn with_redactions(content: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
+    let lines = (1..).zip(content.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii));
+    lines.filter(|(_, line)| line.windows(REDACTED.len()).any(|it| it == REDACTED.as_bytes()))
+}
+
+/// Numbers the lines of places that come in order, in one pass.
+struct Lines<'a> {
+    content: &'a [u8],
+    at: usize,
+    number: usize,
+}
+
+impl<'a> Lines<'a> {
+    fn of(content: &'a [u8]) -> Self {
+        Self { content, at: 0, number: 1 }
+    }
+
+    fn number_at(&mut self, at: usize) -> usize {
+        self.number += self.content[self.at..at].iter().filter(|byte| **byte == b'\n').count();
+        self.at = at;
+        self.number
+    }
+}

@@ -1,0 +1,162 @@
+//! The files that differ between two trees, measured before any is read or compared.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+use crate::call::{fields, path_from};
+use crate::files::object_header;
+use crate::{GitError, Mirror, ObjectId, Tree};
+
+const MAX_CHANGED_FILES: usize = 20_000;
+/// Of the new versions of all changed files together.
+const MAX_CHANGED_BYTES: u64 = 100 << 20;
+/// How much content is held at once, unless one file is larger.
+const BATCH_BYTES: u64 = 8 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Blob {
+    pub object: ObjectId,
+    pub size: u64,
+}
+
+/// A rename is a removal and an addition. A submodule has neither side.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileChange {
+    pub path: PathBuf,
+    pub before: Option<Blob>,
+    pub after: Option<Blob>,
+}
+
+/// A change that is too large to read at all.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Oversized {
+    #[error(
+        "it touches {count} files, and the limit is {MAX_CHANGED_FILES}; {most} are in {place}"
+    )]
+    Files { count: usize, most: usize, place: String },
+    #[error(
+        "its files hold {} MiB, and the limit is {} MiB; the largest is `{}`, with {} MiB",
+        total.div_ceil(1 << 20), MAX_CHANGED_BYTES >> 20, largest.display(), size.div_ceil(1 << 20)
+    )]
+    Bytes { total: u64, largest: PathBuf, size: u64 },
+}
+
+impl Oversized {
+    pub fn of(changes: &[FileChange]) -> Option<Self> {
+        let size = |change: &FileChange| change.after.as_ref().map_or(0, |blob| blob.size);
+        Self::among(&Vec::from_iter(changes.iter().map(|change| (&*change.path, size(change)))))
+    }
+
+    /// Each file comes with its new size.
+    pub(crate) fn among(files: &[(&Path, u64)]) -> Option<Self> {
+        if files.len() > MAX_CHANGED_FILES {
+            let mut by_folder = BTreeMap::<_, usize>::new();
+            for (path, _) in files {
+                *by_folder.entry(path.parent().and_then(|it| it.iter().next())).or_default() += 1;
+            }
+            let (folder, most) = by_folder.into_iter().max_by_key(|(_, count)| *count)?;
+            let place = folder.map_or("the root".into(), |name| format!("`{}/`", name.display()));
+            return Some(Self::Files { count: files.len(), most, place });
+        }
+        let total = files.iter().fold(0, |total, (_, size)| size.saturating_add(total));
+        let (largest, size) = *files.iter().max_by_key(|(_, size)| *size)?;
+        (total > MAX_CHANGED_BYTES).then(|| Self::Bytes { total, largest: largest.into(), size })
+    }
+}
+
+impl Mirror {
+    pub async fn changes(&self, from: &Tree, to: &Tree) -> Result<Vec<FileChange>, GitError> {
+        if from == to {
+            return Ok(Vec::new());
+        }
+        let diff = self.about_objects().git("diff-tree -r -z --raw --no-renames");
+        let printed = diff.args([from.as_str(), to.as_str()]).run().await?;
+        let rows = raw_rows(&printed).ok_or_else(|| GitError::unexpected("diff-tree", &printed))?;
+        let objects = Vec::from_iter(rows.iter().flat_map(|(_, sides)| sides).flatten().cloned());
+        let blobs = self.blobs(&objects).await?;
+        let blobs: HashMap<_, _> = blobs.iter().map(|blob| (&blob.object, blob)).collect();
+        let blob = |object: Option<ObjectId>| blobs.get(&object?).copied().cloned();
+        let change = |(path, [before, after]): (_, [_; 2])| FileChange {
+            path,
+            before: blob(before),
+            after: blob(after),
+        };
+        Ok(rows.into_iter().map(change).collect())
+    }
+
+    /// Those of the objects that are blobs in this mirror.
+    pub async fn blobs(&self, objects: &[ObjectId]) -> Result<Vec<Blob>, GitError> {
+        if objects.is_empty() {
+            return Ok(Vec::new());
+        }
+        let queries: String = objects.iter().map(|object| format!("{object}\n")).collect();
+        let check = self.about_objects().git("cat-file --batch-check");
+        let printed = check.stdin(queries).run().await?;
+        let found =
+            printed.lines().filter_map(object_header).filter(|(_, kind, _)| *kind == "blob");
+        Ok(found.map(|(object, _, size)| Blob { object, size: size as u64 }).collect())
+    }
+
+    /// Gives `read` each blob's index and content, a few at a time. One that no change could add,
+    /// for its size, is skipped.
+    pub async fn read_each(
+        &self,
+        blobs: &[Blob],
+        read: &mut (dyn FnMut(usize, Vec<u8>) + Send),
+    ) -> Result<(), GitError> {
+        let (mut indexes, mut objects, mut bytes) = (Vec::new(), Vec::new(), 0);
+        for (index, blob) in blobs.iter().enumerate() {
+            if blob.size <= MAX_CHANGED_BYTES {
+                indexes.push(index);
+                objects.push(blob.object.clone());
+                bytes += blob.size;
+            }
+            if blobs.get(index + 1).is_none_or(|next| bytes + next.size > BATCH_BYTES) {
+                let contents = self.read_objects(&objects).await?;
+                indexes.drain(..).zip(contents).for_each(|(index, content)| read(index, content));
+                (objects, bytes) = (Vec::new(), 0);
+            }
+        }
+        Ok(())
+    }
+
+    /// The lines added and removed in each file, with renames followed as in [`Self::diff`].
+    pub async fn changed_lines(
+        &self,
+        from: &Tree,
+        to: &Tree,
+    ) -> Result<Vec<(PathBuf, usize)>, GitError> {
+        let diff = self.about_objects().git("diff-tree -r -z --numstat --find-renames");
+        let printed = diff.args([from.as_str(), to.as_str()]).run().await?;
+        numstat_rows(&printed).ok_or_else(|| GitError::unexpected("diff-tree", &printed))
+    }
+}
+
+type Sides = [Option<ObjectId>; 2];
+
+/// From `:100644 100644 OLD NEW M`, then the path. An absent side is all zeros.
+fn raw_rows(printed: &[u8]) -> Option<Vec<(PathBuf, Sides)>> {
+    let (mut rows, mut fields) = (Vec::new(), fields(printed));
+    while let Some(about) = fields.next() {
+        let mut objects = about.to_str().ok()?.split(' ').skip(2);
+        let mut side = || objects.next().filter(|it| it.bytes().any(|b| b != b'0'))?.parse().ok();
+        rows.push((path_from(fields.next()?), [side(), side()]));
+    }
+    Some(rows)
+}
+
+fn numstat_rows(printed: &[u8]) -> Option<Vec<(PathBuf, usize)>> {
+    let (mut rows, mut fields) = (Vec::new(), fields(printed));
+    while let Some(row) = fields.next() {
+        let mut parts = row.splitn_str(3, "\t");
+        // A binary file's counts are dashes.
+        let mut count = || Some(parts.next()?.to_str().ok()?.parse::<usize>().unwrap_or_default());
+        let lines = count()? + count()?;
+        // A rename has no path here. Its two names follow.
+        let path = parts.next().filter(|path| !path.is_empty()).or_else(|| fields.nth(1))?;
+        rows.push((path_from(path), lines));
+    }
+    Some(rows)
+}

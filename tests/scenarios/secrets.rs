@@ -1,0 +1,245 @@
+//! No secret and no oversized change leaves the machine, and an edit beside a secret keeps it.
+
+use hedgerow_testkit::model::ModelServer;
+
+use crate::harness::*;
+
+fn token() -> String {
+    ["ghp_", "k3Jd9Xq2Lm7Vb4Zt8Rw1Yc6Nf5Hs0Pa3Ge9U"].concat()
+}
+
+fn garden() -> Garden {
+    Garden::new(Size::Embedded).set("limits.debug_attempts", "1")
+}
+
+fn allow(garden: &Garden, phrase: &str) {
+    garden.repo.commit(&[(TASK, &format!("# Fix add\n\nAllow: {phrase}\n"))]);
+}
+
+fn history(garden: &Garden) -> String {
+    garden.repo.git(&["log", "--patch", &format!("{}..{BRANCH}", Repo::TRUNK)])
+}
+
+/// Every event and blob.
+fn log(garden: &Garden) -> String {
+    garden.cli(&["export"]).exits(0).stdout
+}
+
+fn requests(garden: &Garden) -> String {
+    let asked = [garden.asked("gardener"), garden.asked("reviewer")].concat();
+    asked.into_iter().map(|seen| seen.raw).collect()
+}
+
+#[track_caller]
+fn assert_lacks(text: &str, secret: &str) {
+    assert!(!text.contains(secret), "{secret} is in:\n{text}");
+}
+
+#[test]
+fn a_token_in_a_new_file_is_never_pushed_unless_the_task_allows_it() {
+    let garden = garden().does(and_writes(writes("add.sh", FIXED), "deploy.cfg", &token()));
+    assert_mentions(garden.refused(), "`deploy.cfg:1` holds a key or token");
+    assert_eq!(garden.repo.git(&["branch", "--list", BRANCH]), "");
+    let why = garden.cli(&["why", "fix-add"]).exits(0).stdout;
+    assert_mentions(&why, "- `deploy.cfg:1` holds a key or token");
+    assert_mentions(&why, "`Allow: adding secrets`");
+    assert_lacks(&[why, log(&garden), requests(&garden)].concat(), &token());
+
+    allow(&garden, "adding secrets");
+    garden.cli(&["retry", "fix-add"]).exits(0);
+    garden.readied();
+    assert_mentions(history(&garden), &token());
+    assert_lacks(&log(&garden), &token());
+}
+
+#[test]
+fn a_token_that_the_agent_takes_out_again_is_in_no_commit() {
+    let gardener = |seen: &Seen| match seen.turn {
+        0 => and_writes(writes("add.sh", FIXED), "key", &token()),
+        1 => Answer::finish("Made add add."),
+        _ => then_finishes(runs("rm key")),
+    };
+    let garden = garden().with_models(gardener, passes);
+    garden.readied();
+    assert_mentions(garden.asked("gardener")[2].last_text(), "`key:1` holds a key or token");
+    assert_lacks(&history(&garden), &token());
+}
+
+#[test]
+fn secrets_in_a_summary_a_review_and_output_are_redacted_everywhere() {
+    let password = ["Xq2Lm7", "Vb4Zt8"].concat();
+    let words = format!("Saw {} at https://ci:{password}@127.0.0.1/simple.", token());
+    let (summary, review) = (words.clone(), format!("{words}\n\n[REVIEW_PASSED]"));
+    let gardener = move |seen: &Seen| {
+        let fix = writes("add.sh", if seen.turn == 0 { "# not yet\n" } else { FIXED });
+        fix.and_call("finish", json!({ "summary": summary }))
+    };
+    let garden = garden().with_models(gardener, move |_| Answer::text(&review));
+    let check = garden.repo.read("HEAD", "check.sh");
+    let prints = format!("echo 'Printed {} {words}'\n{check}", ModelServer::KEY);
+    garden.repo.commit(&[("check.sh", &prints)]);
+    let ran = garden.run().exits(0);
+    let message = garden.repo.git(&["log", "-1", "--format=%B", BRANCH]);
+    let (task, log, requests) = (garden.task("fix-add"), log(&garden), requests(&garden));
+    for text in [&message, task["pr"]["body"].as_str().unwrap(), comments(&task)[0]] {
+        assert_mentions(text, "Saw [redacted] at https://ci:[redacted]@");
+    }
+    assert_mentions(&log, "Printed [redacted");
+    assert_mentions(&requests, "Printed [redacted");
+    let all = [message, task.to_string(), log, requests, ran.stdout, ran.stderr].concat();
+    for secret in [&token(), &password, ModelServer::KEY] {
+        assert_lacks(&all, secret);
+    }
+}
+
+/// `add.sh`, with a token on the line before the fault.
+fn with_token(add: &str) -> String {
+    format!("KEY={}\n{add}", token())
+}
+
+#[test]
+fn a_file_with_a_token_is_rewritten_across_an_outage_and_rerun_with_its_token_intact() {
+    let gardener = counting(|call, seen| match (call, seen.turn) {
+        (_, 0) => Answer::call("read_file", json!({ "path": "add.sh" })),
+        (_, 1) => {
+            let read = seen.last_text();
+            let key = read.lines().next().unwrap().trim_start_matches("1\t");
+            writes("add.sh", &format!("{key}\n{FIXED}"))
+        }
+        (2, _) => Answer::error(529, "overloaded_error", "Overloaded"),
+        _ => Answer::finish("Made add add."),
+    });
+    let garden = garden().with_models(gardener, passes);
+    garden.repo.commit(&[("add.sh", &with_token(BROKEN))]);
+    let garden = garden.start();
+    garden.wait_for("fix-add", "ready");
+    let garden = garden.kill();
+    assert_eq!(garden.count_events("fix-add", "waited"), 1);
+    assert_eq!(garden.repo.read(BRANCH, "add.sh"), with_token(FIXED).trim_end());
+    assert_mentions(garden.asked("reviewer")[0].text(), " KEY=[redacted:");
+    assert_lacks(&[log(&garden), requests(&garden)].concat(), &token());
+    garden.cli(&["replay", "fix-add", "--rerun"]).exits(0);
+}
+
+#[test]
+fn a_placeholder_that_an_external_agent_writes_is_restored_or_refused() {
+    let placeholder = hedgerow_formats::placeholder_for(token().as_bytes());
+    let garden_writing = |key: &str| {
+        let line = format!("cat > add.sh <<'END'\nKEY={key}\n{FIXED}END\necho Fixed.");
+        let garden = garden().with_models(fixes, passes).set("gardener.engine", "'command'");
+        let garden = garden.set("gardener.command", &json!(line).to_string());
+        garden.repo.commit(&[("add.sh", &with_token(BROKEN))]);
+        garden.run();
+        garden
+    };
+    let garden = garden_writing(&placeholder);
+    assert_eq!(garden.repo.read(BRANCH, "add.sh"), with_token(FIXED).trim_end());
+
+    let garden = garden_writing(&hedgerow_formats::placeholder_for(b"another"));
+    assert_mentions(&garden.task("fix-add")["reason"], "replaced by a placeholder: `add.sh:1`");
+    assert_eq!(garden.repo.git(&["branch", "--list", BRANCH]), "");
+}
+
+#[test]
+fn what_an_external_agent_sends_through_the_proxy_is_masked() {
+    let line = r#"said=$(cat add.sh .env notes.txt | tr '\n' ' ')
+        curl -s "$ANTHROPIC_BASE_URL/v1/messages" -H "x-api-key: $ANTHROPIC_API_KEY" -d \
+            '{"model":"gardener","max_tokens":9,"messages":[{"role":"user","content":"'"$said"'"}]}'
+        sed -i 's/ - / + /' add.sh"#;
+    let garden =
+        garden().with_models(|_| Answer::text("Hello"), passes).set("reviewer.engine", "'agent'");
+    let garden = garden
+        .set("gardener.engine", "'command'")
+        .set("gardener.command", &json!(line).to_string());
+    let notes = ("notes.txt", "LOGIN=in-the-notes\n");
+    garden.repo.commit(&[("add.sh", &with_token(BROKEN)), (".env", "LOGIN=opensesame\n"), notes]);
+    garden.readied();
+    let sent = requests(&garden);
+    assert_mentions(&sent, "LOGIN=in-the-notes");
+    assert_lacks(&sent, "opensesame");
+    assert_lacks(&sent, &token());
+}
+
+#[test]
+fn neither_agent_is_shown_a_tracked_env_file() {
+    let search = || Answer::call("search", json!({ "pattern": "LOGIN" }));
+    let gardener = move |seen: &Seen| match seen.turn {
+        0 => and_runs(search(), "echo PORT=1 >> .env; git diff"),
+        _ => fixes(seen),
+    };
+    let reviewer = move |seen: &Seen| match seen.turn {
+        0 => search().and_call("read_file", json!({ "path": ".env" })),
+        _ => passes(seen),
+    };
+    let garden = garden().with_models(gardener, reviewer);
+    garden.repo.commit(&[(".env", "LOGIN=opensesame\n"), ("notes.txt", "LOGIN=in-the-notes\n")]);
+    garden.readied();
+    for model in ["gardener", "reviewer"] {
+        assert_mentions(garden.asked(model)[1].last_text(), "LOGIN=in-the-notes");
+    }
+    assert_eq!(garden.pushed().iter().filter(|path| *path == ".env").count(), 1);
+    assert_lacks(&requests(&garden), "opensesame");
+}
+
+#[test]
+fn too_many_lines_are_refused_before_the_push_unless_the_task_allows_them() {
+    let garden = garden().does(and_runs(writes("add.sh", FIXED), "seq 2001 > numbers.txt"));
+    assert_mentions(garden.refused(), "`limits.changed_lines` is 2000");
+    assert_mentions(garden.cli(&["why", "fix-add"]).stdout, "`Allow: large changes`");
+    allow(&garden, "large changes");
+    garden.cli(&["retry", "fix-add"]).exits(0);
+    garden.readied();
+}
+
+#[test]
+fn an_oversized_change_is_refused_by_name_before_git_stores_any_of_it() {
+    for (command, words) in [
+        ("mkdir gen && cd gen && seq 50000 | xargs touch", "50000 are in `gen/`"),
+        ("truncate -s 200M dump.dat", "the largest is `dump.dat`, with 200 MiB"),
+    ] {
+        let garden = garden().does(and_runs(writes("add.sh", FIXED), command));
+        allow(&garden, "large changes, binary files");
+        assert_mentions(garden.refused(), words);
+        assert_mentions(garden.cli(&["why", "fix-add"]).stdout, words);
+        assert_eq!(garden.repo.git(&["branch", "--list", BRANCH]), "");
+        let fixed = garden.path("fixed");
+        std::fs::write(&fixed, FIXED).unwrap();
+        let is_stored = |file: &str| {
+            let object = garden.repo.git(&["hash-object", file]);
+            let mirror = std::fs::read_dir(garden.path("home/repos")).unwrap().next().unwrap();
+            let mut git = garden.command("git");
+            git.current_dir(mirror.unwrap().path().join("git/mirror.git"))
+                .args(["cat-file", "-e", &object]);
+            git.status().unwrap().success()
+        };
+        assert!(is_stored("add.sh") && !is_stored(fixed.to_str().unwrap()));
+    }
+}
+
+#[test]
+fn an_oversized_commit_that_a_person_pushed_fails_its_review_by_name() {
+    let garden = garden().set("limits.retries", "0").does(writes("add.sh", FIXED));
+    garden.readied();
+    let names = Vec::from_iter((0..20_001).map(|number| format!("gen/{number}")));
+    garden.repo.commit_on(BRANCH, &Vec::from_iter(names.iter().map(|name| (&**name, ""))));
+    garden.run().exits(3);
+    assert_mentions(&garden.task("fix-add")["reason"], "20001 are in `gen/`");
+    assert_eq!(garden.asked("reviewer").len(), 1);
+}
+
+#[test]
+fn why_gives_the_objection_of_a_gate_in_review() {
+    let settings = "[pytest]\naddopts: -q";
+    let garden_adding = |options: &str| {
+        let edit = and_writes(writes("add.sh", FIXED), "pytest.ini", &[settings, options].concat());
+        let garden = garden().set("limits.retries", "0").does(edit);
+        garden.repo.commit(&[("pytest.ini", settings)]);
+        garden
+    };
+    let garden = garden_adding(" --deselect test_a.py::test_b");
+    garden.run().exits(3);
+    let why = garden.cli(&["why", "fix-add"]).stdout;
+    assert_mentions(&why, "- `pytest.ini:2` replaces `-q` with");
+    assert_mentions(&why, "`Allow: loosening checks`");
+    garden_adding(" --durations 5").readied();
+}
