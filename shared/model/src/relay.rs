@@ -59,6 +59,11 @@ impl Relay {
         self.provider_at(path).is_some()
     }
 
+    /// In place of the endpoints' redactor.
+    pub fn mask_with(&mut self, redactor: hedgerow_formats::Redactor) {
+        self.model.redactor = redactor;
+    }
+
     /// The name of another model of this provider, as the operator would write it.
     pub fn name_of(&self, model: &str) -> String {
         format!("{}/{model}", self.model.name().split('/').next().unwrap_or_default())

@@ -75,7 +75,10 @@ impl Chosen {
         self.model.as_ref().map_or(program.to_owned(), |model| format!("{program} with {model}"))
     }
 
-    pub async fn open(self, site: &Site, bench: &Bench<'_>, role: Role) -> Result<Session> {
+    pub async fn open(mut self, site: &Site, bench: &Bench<'_>, role: Role) -> Result<Session> {
+        if let Access::Proxy(relay) = &mut self.access {
+            relay.mask_with(site.redactor_for_programs().await?);
+        }
         let (dir, limits) = (bench.project.dir().to_owned(), &site.settings.limits);
         let (may_write, mut env) = (role == Role::Gardener, bench.project.env());
         let usual_home =
