@@ -11,6 +11,7 @@ mod objections;
 mod plan;
 mod prompt;
 mod replay;
+mod secrets;
 mod start;
 mod work;
 

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use hedgerow_domain::{Head, Replay, Report, Rework, ReworkSource, Rewrite, Task, WaitCause};
+use hedgerow_domain::{
+    BlobId, Head, Replay, Report, Rework, ReworkSource, Rewrite, Task, WaitCause,
+};
 use hedgerow_formats::one_line;
 use hedgerow_git::{Commit, GitError, Replayed, Tree};
 use hedgerow_runtime::{Assignment, Stop};
@@ -131,8 +133,9 @@ pub(crate) async fn unpushed(job: &Assignment, site: &Site) -> Result<Option<Pro
     if !site.has_dropped_base_of(&change.head).await? {
         return Ok(None);
     }
-    let patch = site.store.blob(&change.head.patch).await?;
-    let Some(work) = applied(site, &site.refs.tip, &patch).await? else { return Ok(None) };
+    let Some(work) = applied(site, &site.refs.tip, &change.head.patch).await? else {
+        return Ok(None);
+    };
     let start = Start::of(site, &task, &site.refs.tip).await?;
     let authored = site.mirror.changed_paths(&start.tree, &work).await?;
     let mut draft = Draft::open(job, site, start, Some(work)).await?;
@@ -141,9 +144,10 @@ pub(crate) async fn unpushed(job: &Assignment, site: &Site) -> Result<Option<Pro
     Ok(draft.check(change.author, &change.summary).await?.ok())
 }
 
-/// `None` if the patch does not fit.
-pub(crate) async fn applied(site: &Site, base: &Commit, patch: &[u8]) -> Result<Option<Tree>> {
-    match site.mirror.apply(base, patch).await {
+/// `None` if the patch does not fit, or held a secret that the log does not.
+pub(crate) async fn applied(site: &Site, base: &Commit, patch: &BlobId) -> Result<Option<Tree>> {
+    let (patch, true) = site.restored_patch(patch).await? else { return Ok(None) };
+    match site.mirror.apply(base, &patch).await {
         Ok(commit) => Ok(Some(site.mirror.tree_of(&commit).await?)),
         Err(GitError::Failed { command, .. }) if command == "apply" => Ok(None),
         Err(error) => Err(error.into()),

@@ -6,6 +6,8 @@ mod change;
 mod checks;
 mod gate;
 mod judgement;
+mod outgoing;
+mod secrets;
 mod suite;
 mod suppressions;
 #[cfg(test)]
@@ -17,6 +19,7 @@ pub use change::{ChangedFile, Content, MAX_FILE_BYTES};
 use gate::Gate;
 pub use judgement::Judgement;
 use judgement::Objection;
+pub use outgoing::OutgoingChange;
 
 /// Whether one of the task's `Allow:` lines has this phrase, which need not be a gate's.
 pub fn allows(task: &str, phrase: &str) -> bool {

@@ -44,7 +44,7 @@ impl Site {
         let Some(base) = self.dropped_base(commit, bases.collect::<Result<_>>()?).await? else {
             return self.head_of(commit).await;
         };
-        let patch = self.store.put_blob(self.mirror.patch(&base, commit).await?).await?;
+        let patch = self.put_patch(&base, &self.mirror.tree_of(commit).await?).await?;
         Ok(Head { commit: sha_of(commit), base: sha_of(&base), patch })
     }
 
@@ -89,7 +89,8 @@ impl Site {
         Ok(self.mirror.replay((base, head), &self.refs.tip, &message, &self.identity()).await?)
     }
 
-    /// Only if the branch is still at `seen`, so that no push is lost unseen.
+    /// Only if the branch is still at `seen`, so that no push is lost unseen. It needs no gate, as
+    /// `new` holds only changes that the remote has already.
     pub async fn replace_branch(&self, branch: &str, seen: &Commit, new: &Commit) -> Result<()> {
         let remote = self.forge.remote().await?;
         match self.mirror.replace(&remote, branch, new, seen).await {
