@@ -1,5 +1,6 @@
 """The two repositories that the fleet tends. Each has one flaw that its linter can fix."""
 
+import json
 from pathlib import Path
 
 Files = dict[str, str]
@@ -8,17 +9,25 @@ REACH = Path(__file__).with_name("reach.py").read_text()
 
 
 def python(database: str) -> Files:
+    setup = [
+        "pip install -r requirements.txt",
+        f'python reach.py {database} >"$HOME/reached"',
+        'curl -sS http://server:7878/healthz >"$HOME/dashboard"',
+    ]
     return {
         ".gitignore": "__pycache__/\n",
         "tasks/gardener-backlog/README.md": "Tasks go here.\n",
         "requirements.txt": "pytest\n",
         "beds.py": "import os\n\nROWS = 3\n",
         "reach.py": REACH,
+        "hedgerow.toml": f"setup = {json.dumps(setup)}\n",
         "test_sandbox.py": (
-            "from reach import reach\n\n\n"
+            "import json\nfrom pathlib import Path\n\nfrom reach import reach\n\n\n"
             "def test_only_loopback_is_in_reach():\n"
             f'    reached = reach("{database}")\n'
             '    assert [name for name in reached if reached[name]] == ["loopback"]\n'
+            '    assert json.loads((Path.home() / "reached").read_text()) == reached\n'
+            '    assert "refused server:7878" in (Path.home() / "dashboard").read_text()\n'
         ),
     }
 
