@@ -154,9 +154,39 @@ fn a_commit_that_was_merged_in_and_purged_between_two_polls_is_found_too() {
     garden.repo.git(&["switch", Repo::TRUNK]);
     purge(&garden, &leaked);
     assert!(holds_leak(&garden, BRANCH));
-    garden.run().exits(0);
+    garden.run();
     assert!(!holds_leak(&garden, BRANCH));
     assert_eq!(garden.repo.subjects(BRANCH), ["Fix add"]);
+    // It may as well have been a person's own commit, on a default branch that they never pushed.
+    assert_mentions(&garden.task("fix-add")["reason"], "taken for purged");
+}
+
+#[test]
+fn a_purged_commit_that_a_rebase_from_an_old_clone_brings_in_is_left_out() {
+    let garden = garden();
+    garden.run().exits(0);
+    let leaked = leak(&garden, "private.txt", "");
+    garden.run().exits(0);
+    purge(&garden, &leaked);
+    garden.repo.git(&["rebase", &leaked, BRANCH]);
+    garden.repo.git(&["switch", Repo::TRUNK]);
+    assert!(holds_leak(&garden, BRANCH));
+    garden.run().exits(0);
+    assert!(!holds_leak(&garden, BRANCH));
+}
+
+#[test]
+fn a_merge_of_another_remotes_default_branch_is_a_persons_own_work() {
+    let garden = garden();
+    garden.run().exits(0);
+    garden.repo.git(&["branch", "theirs"]);
+    let theirs = garden.repo.commit_on("theirs", &[("theirs.txt", "Theirs\n")]);
+    let subject = format!("Merge remote-tracking branch 'upstream/{}'", Repo::TRUNK);
+    garden.repo.git(&["switch", BRANCH]);
+    garden.repo.git(&["merge", "-m", &subject, &theirs]);
+    garden.repo.git(&["switch", Repo::TRUNK]);
+    garden.run().exits(0);
+    assert_eq!(garden.pushed(), ["add.sh", "theirs.txt"]);
 }
 
 #[test]

@@ -110,7 +110,7 @@ async fn record(site: &Site, task: &Task, old: &Head, replayed: &Replayed) -> Re
     let is_cut = |paths: &[PathBuf]| paths.iter().any(|path| conflicted.contains(path));
     let cut = commits.iter().filter(|commit| !is_own(&commit.old) && is_cut(&commit.paths));
     let cut = Vec::from_iter(cut.map(|it| format!("{} by {}", sha_of(&it.old).short(), it.author)));
-    let lost = (!cut.is_empty()).then(|| {
+    let mut lost = (!cut.is_empty()).then(|| {
         format!(
             "{default} was rewritten, and some of what people pushed did not apply to its new \
              history: {}. The branch was at {}, and `hedgerow blob {}` prints its whole change. \
@@ -120,6 +120,15 @@ async fn record(site: &Site, task: &Task, old: &Head, replayed: &Replayed) -> Re
             old.patch.as_str().get(..12).unwrap_or_default()
         )
     });
+    if site.never_saw_base_of(task, old).await? {
+        let doubt = format!(
+            "Someone merged {} into the branch as {default}, which does not have that commit. It was \
+             taken for purged, and left out. If it belongs in the branch, cherry-pick it there. \
+             Otherwise retry.",
+            old.base.short()
+        );
+        lost = Some(lost.map_or(doubt.clone(), |lost| format!("{lost} {doubt}")));
+    }
     Ok(Replay { head: site.head_of(head).await?, commits: renamed, redo, lost })
 }
 

@@ -38,6 +38,7 @@ impl Mirror {
             return Err(GitError::Sha256 { remote: remote.to_string() });
         }
         listing.refs.remove("HEAD");
+        let before = self.last_default_branch(&self.held().await.unwrap_or_default()).await;
         let refs = self.catch_up(remote, listing.refs).await?;
         let mut branches = BTreeMap::new();
         for (name, commit) in &refs {
@@ -46,6 +47,9 @@ impl Mirror {
             }
         }
         let (default_branch, tip) = self.default_branch(remote, listing.head, &branches).await?;
+        if let Some((_, old)) = before.filter(|(name, _)| *name == default_branch) {
+            self.note_move(old, &tip).await?;
+        }
         Ok(Refs { default_branch, tip, branches })
     }
 

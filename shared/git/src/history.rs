@@ -72,7 +72,7 @@ impl Mirror {
             let (parents, subject) = line.split_once('\t')?;
             let name = match subject.split('\'').collect::<Vec<_>>()[..] {
                 ["Merge branch ", name, ..] => name,
-                ["Merge remote-tracking branch ", name, ..] => name.split_once('/')?.1,
+                ["Merge remote-tracking branch ", name, ..] => name.strip_prefix("origin/")?,
                 _ => return None,
             };
             parents.split(' ').nth(1).filter(|_| name == branch)

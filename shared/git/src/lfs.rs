@@ -136,7 +136,8 @@ impl Mirror {
         if said.contains("'lfs' is not a git command") {
             return Ok("git-lfs is not installed".to_owned());
         }
-        let mut lines = said.lines().filter(|line| !line.starts_with("fetch:"));
+        let is_progress = |line: &str| line.starts_with("fetch:") || line.starts_with("Fetching ");
+        let mut lines = said.lines().filter(|line| !is_progress(line));
         let line = lines.find(|line| !line.trim().is_empty()).unwrap_or_default();
         let line: String = line.chars().take(MAX_REASON_CHARS).collect();
         Ok(format!("`git lfs fetch` did not get it from {remote} ({}): {line}", output.exit))

@@ -12,6 +12,7 @@ mod churn;
 mod commit;
 mod diff;
 mod disk;
+mod dropped;
 mod edit;
 mod error;
 mod fast_forward;

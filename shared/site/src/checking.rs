@@ -4,6 +4,7 @@ mod base_setup;
 mod baseline;
 mod follow_up;
 mod inference;
+mod memory;
 mod results;
 mod unit_run;
 

@@ -25,7 +25,7 @@ impl Site {
         let (mirror, tip) = (&self.mirror, &self.refs.tip);
         // A person may have merged it in and rewritten it between two polls.
         let merged = mirror.merged_from(&self.refs.default_branch, head, tip).await?;
-        for base in merged.into_iter().chain(bases) {
+        for base in merged.into_iter().chain(mirror.dropped_heads().await).chain(bases) {
             if mirror.has(&base).await?
                 && let Some(shared) = mirror.merge_base(head, &base).await?
                 && !mirror.holds(tip, &shared).await?
@@ -34,6 +34,26 @@ impl Site {
             }
         }
         Ok(None)
+    }
+
+    /// Whether only a merge's subject says that the default branch ever had this head's base. It may
+    /// then be a person's own commit, from a default branch that they had not pushed.
+    pub async fn never_saw_base_of(&self, task: &Task, head: &Head) -> Result<bool> {
+        let (mirror, base) = (&self.mirror, commit_of(&head.base)?);
+        let (default, commit) = (&self.refs.default_branch, commit_of(&head.commit)?);
+        if !mirror.merged_from(default, &commit, &self.refs.tip).await?.contains(&base) {
+            return Ok(false);
+        }
+        let mut seen = mirror.dropped_heads().await;
+        for sha in task.changes.iter().map(|change| &change.head.base).chain(&task.former_bases) {
+            seen.push(commit_of(sha)?);
+        }
+        for commit in seen {
+            if mirror.has(&commit).await? && mirror.holds(&commit, &base).await? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// As [`Self::head_of`], for a commit that someone else pushed. What it has of a base that was

@@ -102,6 +102,10 @@ pub(super) fn is_program(path: &Path) -> bool {
     let (stem, ending) = name.rsplit_once('.').unwrap_or((&name, ""));
     let is_code =
         (is_among(CODE_ENDINGS, ending) || name.contains(".so.")) && !is_among(SECRET_STEMS, stem);
+    // .NET's and clang's programs read these from beside themselves.
+    if [".runtimeconfig.json", ".deps.json", "-linux-gnu.cfg"].iter().any(|it| name.ends_with(it)) {
+        return true;
+    }
     // Nix and Guix keep the real program under such a name.
     (!name.starts_with('.') || name.ends_with("-wrapped") || name.ends_with("-real"))
         && !is_secret(&name)

@@ -16,6 +16,8 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const PASS_LIFETIME: Duration = DAY.saturating_mul(7);
 /// A failure's cause may lie outside the tree, such as a program that is missing.
 const FAILURE_LIFETIME: Duration = DAY;
+/// The machine may only have been busy.
+const TIMEOUT_LIFETIME: Duration = Duration::from_hours(1);
 const SETUP_FAILURE_LIFETIME: Duration = Duration::from_secs(10 * 60);
 
 pub(super) struct Results {
@@ -37,7 +39,12 @@ impl Results {
 
     pub(super) fn recall(&self, tree: &Tree, check: usize) -> Option<CheckResult> {
         let (result, age) = self.read(&format!("{tree}-{check}"))?;
-        (age < if result.passed { PASS_LIFETIME } else { FAILURE_LIFETIME }).then_some(result)
+        let lifetime = match result.passed {
+            true => PASS_LIFETIME,
+            false if result.timed_out() => TIMEOUT_LIFETIME,
+            false => FAILURE_LIFETIME,
+        };
+        (age < lifetime).then_some(result)
     }
 
     /// With `None`, what was known is forgotten.

@@ -8,6 +8,7 @@ use hedgerow_git::Commit;
 use hedgerow_plan::{Check, CheckKind, Unit};
 use hedgerow_toolchain::{CheckResult, Project, Standing, UnitBaseline, judge};
 
+use super::memory::{kills_for_memory, require_memory};
 use super::results::Results;
 use super::{Checker, Purpose, Watch};
 use crate::{Layout, Result};
@@ -125,8 +126,12 @@ impl Checker<'_> {
             Vec::from_iter(written.map(|(path, _)| path.clone()))
         };
         let before = (states(&watch.changed), states(&watch.suspects));
+        let kills = kills_for_memory();
         let result = project.check(unit, check).await?;
         self.require_disk(&result)?;
+        if matches!(self.bench.progress, crate::Progress::Job(_)) && kills_for_memory() > kills {
+            require_memory(&result)?;
+        }
         self.bench.progress.note("reading the results");
         watch.written.extend(written(&watch.suspects, before.1));
 

@@ -13,9 +13,12 @@ use std::time::{Duration, Instant};
 use super::memory::is_in_memory;
 use super::processes::Process;
 
-/// By default a job may add three quarters of the free space to what it has, and at least this. A
-/// disk with less room fills first, which is then no fault of the job's.
-const LEAST_GROWTH_BYTES: u64 = 16 << 30;
+/// By default a job may add three quarters of the free space to what it has, or this if it fits.
+const USUAL_GROWTH_BYTES: u64 = 16 << 30;
+/// What then stays free, so that a job which writes without end is stopped before the disk is full.
+const RESERVE_BYTES: u64 = 512 << 20;
+/// A disk with less room fills first, which is then no fault of the job's.
+const LEAST_GROWTH_BYTES: u64 = 1 << 30;
 /// Others may free space as fast as the job takes it, so a walk also comes after this long, or
 /// after 200 times as long as the last one took.
 const LEAST_PAUSE: Duration = Duration::from_secs(30);
@@ -49,7 +52,7 @@ impl Disk {
             limit,
             free_at_first: free,
             free,
-            allowance: limit.unwrap_or(LEAST_GROWTH_BYTES) / 8,
+            allowance: limit.unwrap_or(default_limit(0, free).min(USUAL_GROWTH_BYTES)) / 8,
             next_walk: Instant::now() + LEAST_PAUSE,
             used_before: 0,
         }
@@ -83,7 +86,8 @@ impl Disk {
 }
 
 fn default_limit(used: u64, free: u64) -> u64 {
-    used + LEAST_GROWTH_BYTES.max(free / 4 * 3)
+    let fitting = free.saturating_sub(RESERVE_BYTES).clamp(LEAST_GROWTH_BYTES, USUAL_GROWTH_BYTES);
+    used + fitting.max(free / 4 * 3)
 }
 
 fn free_bytes(systems: &[PathBuf]) -> u64 {
@@ -131,7 +135,8 @@ mod tests {
     fn the_default_leaves_room_and_never_blames_a_job_for_a_full_disk() {
         const GIB: u64 = 1 << 30;
         assert_eq!(default_limit(0, 400 * GIB), 300 * GIB);
-        assert_eq!(default_limit(60 * GIB, GIB), 76 * GIB);
+        assert_eq!(default_limit(0, 10 * GIB), 10 * GIB - RESERVE_BYTES);
+        assert_eq!(default_limit(60 * GIB, GIB / 2), 61 * GIB);
     }
 
     #[test]

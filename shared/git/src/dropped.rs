@@ -1,0 +1,31 @@
+//! Remembers the heads that force-pushes took from the default branch, since an old clone can bring
+//! their commits back in any branch.
+
+use std::path::PathBuf;
+
+use crate::{Commit, GitError, Mirror};
+
+const MOST_KEPT: usize = 20;
+
+impl Mirror {
+    /// Those that this mirror saw go, newest first. The default branch may have got one back.
+    pub async fn dropped_heads(&self) -> Vec<Commit> {
+        let text = tokio::fs::read_to_string(self.dropped_file()).await.unwrap_or_default();
+        text.lines().filter_map(|line| line.parse().ok()).collect()
+    }
+
+    pub(crate) async fn note_move(&self, from: Commit, to: &Commit) -> Result<(), GitError> {
+        if self.holds(to, &from).await? {
+            return Ok(());
+        }
+        let (_lock, file) = (self.lock().await?, self.dropped_file());
+        let earlier = self.dropped_heads().await.into_iter().filter(|head| *head != from);
+        let heads = [from.clone()].into_iter().chain(earlier).take(MOST_KEPT);
+        let text = String::from_iter(heads.map(|head| format!("{head}\n")));
+        tokio::fs::write(&file, text).await.map_err(GitError::at(&file))
+    }
+
+    fn dropped_file(&self) -> PathBuf {
+        self.dir.join("dropped-heads")
+    }
+}
