@@ -15,7 +15,7 @@ const WHEEL: &str = "mkdir $NAME-1.0.dist-info && cd $NAME-1.0.dist-info
         -F sha256_digest=$(sha256sum $file | cut -d' ' -f1) $REGISTRY/pypi";
 const NPM_PACKAGE: &str = r#"echo 'exports.value = 1' >index.js
     echo '{"name": "'$NAME'", "version": "1.0.0"}' >package.json
-    HOME=$PWD npm publish --registry $REGISTRY/npm/ "--${REGISTRY#http:}/npm/:_authToken=${LOGIN#*:}" "#;
+    HOME=$PWD/.. npm publish --registry $REGISTRY/npm/ "--${REGISTRY#http:}/npm/:_authToken=${LOGIN#*:}" "#;
 const CRATE: &str = r#"mkdir src && echo 'pub const VALUE: u8 = 1;' >src/lib.rs
     printf '[package]\nname = "%s"\nversion = "1.0.0"\nedition = "2021"\n' $NAME >Cargo.toml
     export CARGO_HOME=$PWD/.home CARGO_REGISTRY_GLOBAL_CREDENTIAL_PROVIDERS=cargo:token
