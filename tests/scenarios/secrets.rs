@@ -151,18 +151,77 @@ fn what_an_external_agent_sends_through_the_proxy_is_masked() {
     let garden = garden
         .set("gardener.engine", "'command'")
         .set("gardener.command", &json!(line).to_string());
-    let notes = ("notes.txt", "LOGIN=in-the-notes\n");
-    garden.repo.commit(&[("add.sh", &with_token(BROKEN)), (".env", "LOGIN=opensesame\n"), notes]);
+    let notes = ("notes.txt", "PASSWORD=in-the-notes\n");
+    garden.repo.commit(&[
+        ("add.sh", &with_token(BROKEN)),
+        (".env", "PASSWORD=opensesame\n"),
+        notes,
+    ]);
     garden.readied();
     let sent = requests(&garden);
-    assert_mentions(&sent, "LOGIN=in-the-notes");
+    assert_mentions(&sent, "PASSWORD=in-the-notes");
     assert_lacks(&sent, "opensesame");
+    assert_mentions(log(&garden), "PASSWORD=in-the-notes");
+    assert_lacks(&log(&garden), "opensesame");
     assert_lacks(&sent, &token());
 }
 
 #[test]
+fn a_secret_from_a_tracked_env_file_is_masked_in_check_output_and_a_setting_is_not() {
+    let gardener = |seen: &Seen| {
+        let fix = writes("add.sh", if seen.turn == 0 { "# not yet\n" } else { FIXED });
+        fix.and_call("finish", json!({ "summary": "Made add add." }))
+    };
+    let garden = garden().with_models(gardener, passes);
+    let check = garden.repo.read("HEAD", "check.sh");
+    let prints = format!(". ./.env; echo \"Printed $NODE_ENV $DB_PASSWORD\"\n{check}");
+    let env = "NODE_ENV=development\nDB_PASSWORD=opensesame\n";
+    garden.repo.commit(&[("check.sh", &prints), (".env", env)]);
+    garden.readied();
+    for text in [log(&garden), requests(&garden)] {
+        assert_mentions(&text, "Printed development [redacted");
+        assert_lacks(&text, "opensesame");
+    }
+}
+
+#[test]
+fn an_external_agent_may_copy_a_masked_password_from_an_unchanged_file() {
+    let url = |password: &str| format!("postgres://app:{password}@db/app");
+    let masked = url(&hedgerow_formats::placeholder_for(b"dev4pass"));
+    let garden_with = |password: &str| {
+        let line = format!("echo '# {masked}' > db.sh; sed -i 's/ - / + /' add.sh; echo Fixed.");
+        let garden = garden().with_models(fixes, passes).set("gardener.engine", "'command'");
+        let garden = garden.set("gardener.command", &json!(line).to_string());
+        garden.repo.commit(&[("services.txt", &url(password))]);
+        garden.run();
+        garden
+    };
+    assert_mentions(garden_with("dev4pass").repo.read(BRANCH, "db.sh"), &url("dev4pass"));
+    assert_mentions(&garden_with("other4pass").task("fix-add")["reason"], "by a placeholder");
+}
+
+#[test]
+fn work_with_a_new_password_is_resumed_exactly_or_done_again() {
+    for (password, starts) in [("devpass", 1), ("dev4pass", 2)] {
+        let url = format!("postgres://app:{password}@db/app");
+        let written = url.clone();
+        let gardener = counting(move |call, seen| match (call, seen.turn) {
+            (_, 0) => and_writes(writes("add.sh", FIXED), "db.txt", &written),
+            (1, _) => Answer::error(529, "overloaded_error", "Overloaded"),
+            _ => Answer::finish("Made add add."),
+        });
+        let garden = garden().with_models(gardener, passes).start();
+        garden.wait_for("fix-add", "ready");
+        let garden = garden.kill();
+        assert_eq!(garden.count_events("fix-add", "waited"), 1);
+        assert_eq!(garden.repo.read(BRANCH, "db.txt"), url);
+        assert_eq!(garden.asked("gardener").iter().filter(|seen| seen.turn == 0).count(), starts);
+    }
+}
+
+#[test]
 fn neither_agent_is_shown_a_tracked_env_file() {
-    let search = || Answer::call("search", json!({ "pattern": "LOGIN" }));
+    let search = || Answer::call("search", json!({ "pattern": "PASSWORD" }));
     let gardener = move |seen: &Seen| match seen.turn {
         0 => and_runs(search(), "echo PORT=1 >> .env; git diff"),
         _ => fixes(seen),
@@ -172,10 +231,12 @@ fn neither_agent_is_shown_a_tracked_env_file() {
         _ => passes(seen),
     };
     let garden = garden().with_models(gardener, reviewer);
-    garden.repo.commit(&[(".env", "LOGIN=opensesame\n"), ("notes.txt", "LOGIN=in-the-notes\n")]);
+    garden
+        .repo
+        .commit(&[(".env", "PASSWORD=opensesame\n"), ("notes.txt", "PASSWORD=in-the-notes\n")]);
     garden.readied();
     for model in ["gardener", "reviewer"] {
-        assert_mentions(garden.asked(model)[1].last_text(), "LOGIN=in-the-notes");
+        assert_mentions(garden.asked(model)[1].last_text(), "PASSWORD=in-the-notes");
     }
     assert_eq!(garden.pushed().iter().filter(|path| *path == ".env").count(), 1);
     assert_lacks(&requests(&garden), "opensesame");

@@ -17,7 +17,7 @@ pub(crate) async fn fix(job: &Assignment, site: &Site) -> Result<Option<Proven>>
     let Some(findings) = within_its_power(&task) else { return Ok(None) };
     let mut draft = Start::afresh(site, &task, &site.refs.tip).await?.open(job, site).await?;
     if task.wait.as_ref().is_some_and(|wait| wait.cause == WaitCause::BaseFailing) {
-        draft.require_passing_base()?;
+        draft.require_passing_base().await?;
     }
     job.report(Report::Resumed).await?;
 
@@ -25,7 +25,7 @@ pub(crate) async fn fix(job: &Assignment, site: &Site) -> Result<Option<Proven>>
         Ok(proven) => return Ok(Some(proven)),
         Err(reason) => reason,
     };
-    draft.require_passing_base()?;
+    draft.require_passing_base().await?;
     job.report(Report::LinterGaveUp { reason }).await?;
     Ok(None)
 }

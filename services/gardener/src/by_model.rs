@@ -63,7 +63,7 @@ async fn begin<'a>(job: &'a Assignment, site: &'a Site, task: &Task) -> Result<D
     }
     let draft = Start::of(site, task, &site.refs.tip).await?.open(job, site).await?;
     if let Some(findings) = to_prove {
-        draft.require_passing_base()?;
+        draft.require_passing_base().await?;
         let (detector, wanted) = findings_of(site, findings).await?;
         if still_present(&wanted, &detector.find(&draft.bench().project).await?).is_empty() {
             return Err(obsolete(job, site, detector.name()).await);

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use hedgerow_domain::Author;
-use hedgerow_formats::Redactor;
 use hedgerow_git::{Commit, Tree};
 use hedgerow_plan::{is_lock_file, is_manifest};
 use hedgerow_site::{Result, Watch};
@@ -41,7 +40,7 @@ impl Draft<'_> {
             Some(failure) => failure.into(),
             None => candidate.check_without_by_products().await?,
         };
-        let checks = masked(checks, candidate.draft.site.store.redactor());
+        let checks = candidate.draft.site.masked_checks(checks).await?;
         if !checks.passed() {
             return Ok(Err(checks));
         }
@@ -52,17 +51,6 @@ impl Draft<'_> {
         let remarks = [checks.remarks(), self.bench().unfetched.clone(), self.left_out.sentences()];
         Ok(Ok(Proven { commit, author, summary, checks, remarks: remarks.concat() }))
     }
-}
-
-/// Before any line is cut to size, which could leave a part of a secret.
-fn masked(mut checks: CheckReport, redactor: &Redactor) -> CheckReport {
-    for result in &mut checks.results {
-        let tests = result.tests.iter_mut().flat_map(|run| &mut run.tests);
-        for text in tests.filter_map(|test| test.message.as_mut()).chain([&mut result.output]) {
-            *text = redactor.mask(text).into_owned();
-        }
-    }
-    checks
 }
 
 impl Candidate<'_, '_> {

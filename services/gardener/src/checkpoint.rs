@@ -44,6 +44,8 @@ impl Checkpoint {
         let Ok(mut saved) = serde_json::from_slice::<Self>(&site.store.blob(id).await?) else {
             return Ok(None);
         };
+        // The log keeps no secret that the work itself added.
+        let (_, true) = site.restored_patch(&saved.patch).await? else { return Ok(None) };
         let tip = &site.refs.tip;
         if site.mirror.holds(tip, &commit_of(&saved.tip)?).await? {
             return Ok(Some(saved));

@@ -9,7 +9,7 @@ use hedgerow_git::{Commit, Identity, Oversized, Tree};
 use hedgerow_plan::{is_lock_file, is_manifest};
 use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_site::{Bench, Checker, FEEDBACK_FILE, Layout, Progress, Purpose, Result, Site};
-use hedgerow_toolchain::{is_build_product, is_scratch_file};
+use hedgerow_toolchain::{CheckResult, is_build_product, is_scratch_file};
 
 use crate::left_out::{LeftOut, Reason};
 use crate::start::Start;
@@ -68,9 +68,11 @@ impl<'a> Draft<'a> {
     }
 
     /// For an audit's task, which is no use while nothing could prove it.
-    pub(crate) fn require_passing_base(&self) -> Result<()> {
+    pub(crate) async fn require_passing_base(&self) -> Result<()> {
         let files = Vec::from_iter(self.job.task()?.files().iter().map(PathBuf::from));
         let Some(failure) = self.checker.base_failure(&files) else { return Ok(()) };
+        let output = self.site.repository_redactor().await?.mask(&failure.output).into_owned();
+        let failure = CheckResult { output, ..failure };
         let branch = &self.site.refs.default_branch;
         let reason = format!(
             "The checks already fail on {branch}, so no fix could be proven: {} \

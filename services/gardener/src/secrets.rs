@@ -1,14 +1,17 @@
 //! Puts secrets back where an agent wrote their placeholders. An external agent's own tools don't.
 
 use hedgerow_formats::{MAX_BYTES, Placeholders, placeholders_in};
-use hedgerow_git::{Edit, Identity};
+use hedgerow_git::{Blob, Edit, Identity};
 use hedgerow_site::Result;
+use hedgerow_vetting::may_hold_credentials;
 
 use crate::draft::Draft;
 
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
 impl Draft<'_> {
-    /// The secrets come from the changed files as they were, and from the task's file. A
-    /// placeholder that remains is refused by the gates.
+    /// The secrets come from the changed files as they were, from the task's file, or else from
+    /// the rest of the work. A placeholder that remains is refused by the gates.
     pub(crate) async fn restore_secrets(&mut self) -> Result<()> {
         let site = self.site;
         let mirror = &site.mirror;
@@ -26,8 +29,7 @@ impl Draft<'_> {
             return Ok(());
         }
 
-        let (redactor, mut secrets) =
-            (site.redactor_for_programs().await?, Placeholders::default());
+        let (redactor, mut secrets) = (site.repository_redactor().await?, Placeholders::default());
         let before = Vec::from_iter(changes.iter().filter_map(|file| file.before.clone()));
         let mut learn = |_, content: Vec<u8>| {
             secrets.learn(&redactor, &content);
@@ -40,12 +42,22 @@ impl Draft<'_> {
         {
             learn(0, text);
         }
-        let restore = |(path, content): (_, Vec<u8>)| Edit::Write {
-            path,
-            contents: secrets.restore(&content),
-        };
-        let edits = Vec::from_iter(masked.into_iter().map(restore));
+        masked.iter_mut().for_each(|(_, text)| *text = secrets.restore(text));
         let content = self.content().await?;
+        if masked.iter().any(|(_, text)| placeholders_in(text).next().is_some()) {
+            let mut files = mirror.list_files(&content, "").await?;
+            // A value that only a credential file holds is not the agent's to copy.
+            files.retain(|file| file.size <= MAX_FILE_BYTES && !may_hold_credentials(&file.path));
+            let blobs = files.into_iter().map(|file| Blob { object: file.object, size: file.size });
+            let (blobs, mut others) = (Vec::from_iter(blobs), Placeholders::default());
+            let mut learn = |_, text: Vec<u8>| {
+                others.learn(&redactor, &text);
+            };
+            mirror.read_each(&blobs, &mut learn).await?;
+            masked.iter_mut().for_each(|(_, text)| *text = others.restore(text));
+        }
+        let write = |(path, contents)| Edit::Write { path, contents };
+        let edits = Vec::from_iter(masked.into_iter().map(write));
         let restored = mirror.commit_files(&content, &edits, "Work", &Identity::default()).await?;
         self.work = mirror.tree_of(&restored).await?;
         Ok(())

@@ -117,7 +117,7 @@ async fn checks(job: &Assignment, site: &Site, subject: &Subject<'_>) -> Result<
         None => {
             let purpose = Purpose::of(subject.task);
             let mut checker = site.checker(subject.base, purpose, Progress::Job(job)).await?;
-            checker.check(subject.head, &mut Watch::default()).await?
+            site.masked_checks(checker.check(subject.head, &mut Watch::default()).await?).await?
         }
     };
     let Some(failure) = report.failure() else {

@@ -66,17 +66,21 @@ impl Placeholders {
             return redactor.mask_bytes(diff).into_owned();
         }
         let diff = HUNK_HEADING.replace_all(diff, b"$1");
-        let diff = redactor.mask_bytes(&diff);
-        let (mut masked, mut copied) = (Vec::with_capacity(diff.len()), 0);
-        for run in base64_runs(&diff, 0).filter(|run| run.len() >= LONG_SECRET) {
-            let placeholder = placeholder_for(&diff[run.clone()]);
-            if self.secret_of(placeholder.as_bytes()) == Some(&diff[run.clone()]) {
-                masked.extend_from_slice(&diff[copied..run.start]);
+        self.mask_key_lines(&redactor.mask_bytes(&diff))
+    }
+
+    /// Masks the lines of these files' keys, which have no shape of their own.
+    pub fn mask_key_lines(&self, text: &[u8]) -> Vec<u8> {
+        let (mut masked, mut copied) = (Vec::with_capacity(text.len()), 0);
+        for run in base64_runs(text, 0).filter(|run| run.len() >= LONG_SECRET) {
+            let placeholder = placeholder_for(&text[run.clone()]);
+            if self.secret_of(placeholder.as_bytes()) == Some(&text[run.clone()]) {
+                masked.extend_from_slice(&text[copied..run.start]);
                 masked.extend_from_slice(placeholder.as_bytes());
                 copied = run.end;
             }
         }
-        masked.extend_from_slice(&diff[copied..]);
+        masked.extend_from_slice(&text[copied..]);
         masked
     }
 }

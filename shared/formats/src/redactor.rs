@@ -13,13 +13,15 @@ use crate::placeholders::{PLACEHOLDER, placeholder_for};
 use crate::secret_shapes::{Secret, SecretKind, shapes_in};
 
 /// Shorter values, such as `guest`, turn up in ordinary text too often to be replaced.
-const MIN_SECRET_CHARS: usize = 8;
+pub const MIN_SECRET_CHARS: usize = 8;
 pub const REDACTED: &str = "[redacted]";
 
 /// A set of secrets. Clones share it, so a token that is minted later is known to all of them.
 #[derive(Clone, Default)]
 pub struct Redactor {
     secrets: Arc<RwLock<Vec<Known>>>,
+    /// Those from [`Self::with`].
+    extra: Arc<[Regex]>,
 }
 
 #[derive(Clone)]
@@ -45,28 +47,21 @@ impl Redactor {
         self.learn(secret.as_ref(), Instant::now().checked_add(life));
     }
 
-    /// A redactor of its own, which knows these secrets and those that this one knows now.
+    /// A clone that also knows these secrets. This one does not learn them.
     pub fn with(&self, secrets: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let known = self.secrets.read().unwrap_or_else(PoisonError::into_inner).clone();
-        let extended = Self { secrets: Arc::new(RwLock::new(known)) };
-        secrets.into_iter().for_each(|secret| extended.add(secret));
-        extended
+        let patterns = secrets.into_iter().filter_map(|secret| pattern_for(secret.as_ref()));
+        let extra = self.extra.iter().cloned().chain(patterns.map(|it| compiled(&it))).collect();
+        Self { secrets: self.secrets.clone(), extra }
     }
 
     fn learn(&self, secret: &str, until: Option<Instant>) {
-        let secret = secret.trim();
-        if secret.chars().count() < MIN_SECRET_CHARS {
-            return;
-        }
-        let pattern: String = secret.chars().map(spellings).collect();
+        let Some(pattern) = pattern_for(secret) else { return };
         let mut secrets = self.secrets.write().unwrap_or_else(PoisonError::into_inner);
         let now = Instant::now();
         secrets.retain(|known| known.until.is_none_or(|until| now < until));
         if !secrets.iter().any(|known| known.until.is_none() && known.spellings.as_str() == pattern)
         {
-            let regex = RegexBuilder::new(&pattern).size_limit(usize::MAX).build();
-            let spellings = regex.expect("a pattern of escaped characters is valid");
-            secrets.push(Known { spellings, until });
+            secrets.push(Known { spellings: compiled(&pattern), until });
         }
     }
 
@@ -109,14 +104,27 @@ impl Redactor {
 
     /// Each secret is sought in the original, so that replacing one cannot expose part of another.
     pub(crate) fn spans(&self, bytes: &[u8]) -> Vec<Range<usize>> {
-        merged(self.find(bytes).into_iter().map(|secret| secret.range).collect())
+        let found = self.find(bytes).into_iter().filter(|secret| !secret.is_plain_fixture(bytes));
+        merged(found.map(|secret| secret.range).collect())
     }
 
     fn find_known(&self, bytes: &[u8]) -> Vec<Secret> {
         let secrets = self.secrets.read().unwrap_or_else(PoisonError::into_inner);
-        let matches = secrets.iter().flat_map(|secret| secret.spellings.find_iter(bytes));
+        let patterns = secrets.iter().map(|secret| &secret.spellings).chain(self.extra.iter());
+        let matches = patterns.flat_map(|pattern| pattern.find_iter(bytes));
         matches.map(|found| Secret { range: found.range(), kind: SecretKind::Known }).collect()
     }
+}
+
+/// `None` for a secret that is too short.
+fn pattern_for(secret: &str) -> Option<String> {
+    let secret = secret.trim();
+    (secret.chars().count() >= MIN_SECRET_CHARS).then(|| secret.chars().map(spellings).collect())
+}
+
+fn compiled(pattern: &str) -> Regex {
+    let regex = RegexBuilder::new(pattern).size_limit(usize::MAX).build();
+    regex.expect("a pattern of escaped characters is valid")
 }
 
 /// In order, with those that overlap joined.

@@ -76,6 +76,22 @@ pub enum SecretKind {
     WeakPassword,
 }
 
+impl Secret {
+    /// A weak password such as `devpass`. Agents write these, and one that is masked can't be put
+    /// back if no other file holds it. One with a digit may be real, although the gate allows it.
+    pub(crate) fn is_plain_fixture(&self, bytes: &[u8]) -> bool {
+        let password = &bytes[self.range.clone()];
+        self.kind == SecretKind::WeakPassword
+            && password.len() < 2 * STRONG_PASSWORD
+            && !password.iter().any(u8::is_ascii_digit)
+    }
+}
+
+/// A variable, or a stock word such as `changeme`.
+pub fn is_stock_password(password: &str) -> bool {
+    NO_PASSWORD.is_match(password.as_bytes())
+}
+
 pub(crate) fn byte_pattern(source: &str) -> Regex {
     RegexBuilder::new(source).unicode(false).build().expect("the crate's own patterns are valid")
 }

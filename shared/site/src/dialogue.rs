@@ -15,7 +15,7 @@ use hedgerow_agent::{
 };
 use hedgerow_domain::WaitCause;
 use hedgerow_engines::{Session, Transcript};
-use hedgerow_formats::plain;
+use hedgerow_formats::{Redactor, plain};
 use hedgerow_git::Workspace;
 use hedgerow_model::Model;
 use hedgerow_runtime::{Assignment, Stop};
@@ -56,6 +56,7 @@ pub struct Dialogue<'a> {
     /// Only if the role may write to it.
     workspace: Option<Workspace>,
     tools: Tools,
+    redactor: Redactor,
 }
 
 enum Speaker {
@@ -146,11 +147,12 @@ impl Engine {
         } else {
             (Tools::read_only(project.dir()), None)
         };
+        let redactor = site.repository_redactor().await?;
         let (mut system, mut transcript, snapshot, message) = match opening {
             Opening::Saved(saved) => (saved.system, saved.transcript, saved.agent, None),
             Opening::New { system, message } => {
                 // A program may talk to its provider directly, where nothing else masks its prompt.
-                let mask = |text: String| site.store.redactor().mask(&text).into_owned();
+                let mask = |text: String| redactor.mask(&text).into_owned();
                 (mask(system), Transcript::default(), None, Some(mask(message)))
             }
         };
@@ -182,14 +184,24 @@ impl Engine {
             }
         };
         let workspace = (self.role == Role::Gardener).then(|| bench.workspace.clone());
-        Ok(Dialogue { site, job, role: self.role, system, transcript, speaker, workspace, tools })
+        Ok(Dialogue {
+            site,
+            job,
+            role: self.role,
+            system,
+            transcript,
+            speaker,
+            workspace,
+            tools,
+            redactor,
+        })
     }
 }
 
 impl Dialogue<'_> {
     /// Goes on until the engine has answered all that it has been told.
     pub async fn answer(&mut self) -> Result<Finished> {
-        let (site, job) = (self.site, self.job);
+        let (site, job, redactor) = (self.site, self.job, &self.redactor);
         let finished = match (&mut self.speaker, self.transcript.last_answer()) {
             (Speaker::Agent(agent), _) => {
                 site.converse_in(self.workspace.as_ref(), job, self.role, agent).await?
@@ -199,20 +211,21 @@ impl Dialogue<'_> {
             }
             (Speaker::Program(session, vetter), None) => {
                 job.note("running the engine");
-                let mut warden = LogWarden { site, job, vetter: vetter.as_deref(), ticket: None };
+                let mut warden =
+                    LogWarden { site, job, redactor, vetter: vetter.as_deref(), ticket: None };
                 let text = session.answer(&self.system, &self.transcript, &mut warden).await;
                 let recorded = record_hosts(session.egress(), crate::Progress::Job(job)).await;
                 Finished { text: text.and_then(|text| recorded.map(|()| text))?, cut_off: false }
             }
         };
         // Before it is cut to size anywhere, which could leave a part of a secret.
-        let text = site.store.redactor().redact(&plain(&finished.text)).into_owned();
+        let text = redactor.redact(&plain(&finished.text)).into_owned();
         self.transcript.hear(text.clone());
         Ok(Finished { text, ..finished })
     }
 
     pub fn say(&mut self, text: impl Into<String>) {
-        let text = self.site.store.redactor().mask(&text.into()).into_owned();
+        let text = self.redactor.mask(&text.into()).into_owned();
         match &mut self.speaker {
             Speaker::Agent(agent) => {
                 agent.say(text.clone());

@@ -20,7 +20,6 @@ const STORES: &str = ".ssh .aws .azure .gnupg .kube .docker .netrc _netrc .git-c
 /// Inside the repository, keys are fixtures. These are not.
 const IN_REPOSITORY: &str = ".env .env.local .env.prod .env.production .env.production.local \
     .env.staging .git-credentials .netrc .pypirc";
-const MIN_CREDENTIAL_LINE: usize = 10;
 const SECRET_WORDS: &str = "TOKEN SECRET SECRETS PASSWORD PASSWD PASSPHRASE PGPASSWORD APIKEY \
     CREDENTIAL CREDENTIALS PAT";
 const KEY_KINDS: &str = "API ACCESS PRIVATE SIGNING DEPLOY SSH GPG MASTER ENCRYPTION APP";
@@ -62,14 +61,6 @@ fn is_named(name: &str, wanted: &str, at_home: bool) -> bool {
 /// Whether a file of the repository, given from its root, is one that no agent may read.
 pub fn may_hold_credentials(path: &Path) -> bool {
     is_store_in_repository(&Vec::from_iter(path.iter().map(|name| name.to_string_lossy().into())))
-}
-
-/// The lines of such a file that are long enough to hold a credential, longest first.
-pub fn credential_lines(text: &str) -> Vec<&str> {
-    let mut lines = Vec::from_iter(text.lines().map(str::trim));
-    lines.retain(|line| line.len() >= MIN_CREDENTIAL_LINE && line.contains(char::is_alphanumeric));
-    lines.sort_by_key(|line| std::cmp::Reverse(line.len()));
-    lines
 }
 
 pub(crate) fn is_store_in_repository(names: &[String]) -> bool {

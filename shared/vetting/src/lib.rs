@@ -5,6 +5,7 @@
 
 mod access;
 mod code;
+mod credential_values;
 mod credentials;
 mod places;
 mod programs;
@@ -18,7 +19,8 @@ mod tools;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use credentials::{credential_lines, may_hold_credentials};
+pub use credential_values::credential_values;
+pub use credentials::may_hold_credentials;
 pub use ruling::Ruling;
 pub use tools::Action;
 

@@ -65,19 +65,64 @@ async fn a_secret_is_never_shown_and_survives_edits_moves_and_commands() {
 
 #[tokio::test]
 async fn no_tool_shows_a_credential_file() {
-    let line = "DB_LOGIN=opensesame";
-    let scratch = Scratch::new().with("app/.env", line).with("notes", "DB_LOGIN is the login");
+    let line = "DB_TOKEN=opensesame";
+    let scratch = Scratch::new().with("app/.env", line).with("notes", "DB_TOKEN is the login");
     symlink("app/.env", scratch.path("link")).unwrap();
     for tools in [scratch.tools(), Tools::read_only(scratch.path(""))] {
         for (tool, path) in [("read_file", "app/.env"), ("read_file", "link"), ("search", "link")] {
             let refusal = call(&tools, tool, json!({"path": path, "pattern": "DB"})).await;
             assert!(refusal.unwrap_err().contains("may hold credentials"));
         }
-        let found = call(&tools, "search", json!({"pattern": "DB_LOGIN"})).await.unwrap();
-        assert!(found.contains("notes:1:DB_LOGIN") && !found.contains("opensesame"), "{found}");
+        let found = call(&tools, "search", json!({"pattern": "DB_TOKEN"})).await.unwrap();
+        assert!(found.contains("notes:1:DB_TOKEN") && !found.contains("opensesame"), "{found}");
     }
     let found = scratch.call("run_command", json!({"command": "grep -r DB_ ."})).await.unwrap();
-    assert!(found.contains("app/.env:[redacted:") && found.contains("is the login"), "{found}");
+    assert!(
+        found.contains("app/.env:DB_TOKEN=[redacted:") && found.contains("is the login"),
+        "{found}"
+    );
+}
+
+#[tokio::test]
+async fn only_the_secret_values_of_an_env_file_are_masked_and_an_edit_keeps_them() {
+    let env = "# Database\nNODE_ENV=development\nDB_PASSWORD=opensesame\nAPI_KEY=only-in-env\n";
+    let script = "# Database\nNODE_ENV=development login opensesame";
+    let scratch = Scratch::new().with(".env", env).with("run.sh", script);
+    let tools = scratch.tools();
+    let run = async |line: &str| call(&tools, "run_command", json!({"command": line})).await;
+    let hidden = hedgerow_formats::placeholder_for(b"opensesame");
+    let masked = script.replace("opensesame", &hidden);
+    assert!(run("cat run.sh").await.unwrap().starts_with(&masked));
+    assert!(call(&tools, "read_file", json!({"path": "run.sh"})).await.unwrap().contains(&hidden));
+    call(&tools, "write_file", json!({"path": "copy.sh", "content": masked})).await.unwrap();
+    assert_eq!(scratch.read("copy.sh"), script.as_bytes());
+
+    let hidden = hedgerow_formats::placeholder_for(b"only-in-env");
+    assert!(run("grep -rh API_KEY . | cut -d= -f2").await.unwrap().starts_with(&hidden));
+    let copy = call(&tools, "write_file", json!({"path": "key", "content": hidden})).await;
+    assert!(copy.unwrap_err().contains("no readable file holds"));
+}
+
+#[tokio::test]
+async fn a_command_shows_no_line_of_a_private_key_even_without_its_header() {
+    let pem = |kind: &str, seed: &str| {
+        let [first, second] = ["MIIa", "MIIb"].map(|it| it.to_owned() + &seed.repeat(15));
+        format!("-----BEGIN {kind}-----\n{first}\n{second}\n-----END {kind}-----\n")
+    };
+    let scratch = Scratch::new().with("key.pem", pem("PRIVATE KEY", "Ab3C"));
+    let scratch = scratch.with("cert.pem", pem("CERTIFICATE", "Pub1"));
+    let run = async |line: &str| scratch.call("run_command", json!({"command": line})).await;
+    assert!(run("grep -rn MII .").await.unwrap().contains("MIIaPub1"));
+    for line in [
+        "grep -rn MII .",
+        "tail -n 2 key.pem; false",
+        "sed 3d key.pem | diff -U0 - key.pem",
+        "sed s/Ab3C/Ab3D/g key.pem > new.pem; tail -n 2 new.pem",
+        "tail -n 2 key.pem; rm key.pem",
+    ] {
+        let (Ok(output) | Err(output)) = run(line).await;
+        assert!(output.contains("[redacted:") && !output.contains("Ab3"), "{line}: {output}");
+    }
 }
 
 #[tokio::test]

@@ -112,6 +112,13 @@ impl Tools {
 
     async fn perform_unmasked(&self, action: Action) -> Outcome {
         let workspace = &self.workspace;
+        if !workspace.secrets.knows_credentials() {
+            let learn = |files: &Workspace| {
+                files.learn_credentials();
+                Ok(String::new())
+            };
+            self.in_background(learn).await?;
+        }
         match action {
             Action::ReadFile(read) => self.in_background(move |files| read.run(files)).await,
             Action::Search(search) => self.in_background(move |files| search.run(files)).await,
@@ -123,8 +130,7 @@ impl Tools {
                 Some(shell) => {
                     let line = self.in_background(move |files| files.before_command(&command));
                     let outcome = shell.run(&line.await?, &workspace.root).await;
-                    let hide = |text: String| workspace.secrets.hide_credential_lines(text);
-                    outcome.map(hide).map_err(hide)
+                    self.in_background(move |files| files.after_command(outcome)).await
                 }
                 None => Err("Commands can't be run here.".into()),
             },

@@ -2,10 +2,13 @@
 //! model writes that placeholder.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::SystemTime;
 
-use hedgerow_formats::{Placeholders, Redactor, placeholder_for, placeholders_in};
-use hedgerow_vetting::{credential_lines, may_hold_credentials};
+use hedgerow_formats::{Placeholders, Redactor, placeholders_in};
+use hedgerow_vetting::{credential_values, may_hold_credentials};
 
 use super::browse::all_files;
 use super::document::Document;
@@ -16,30 +19,44 @@ pub(crate) struct Secrets {
     pub redactor: Redactor,
     /// Kept so that a secret can move from one file to another.
     seen: Arc<Mutex<Placeholders>>,
-    /// The lines of the files that `read_file` refuses, as they were before the first command.
-    credential_lines: Arc<OnceLock<Vec<String>>>,
+    /// It also knows the values in the files that `read_file` refuses, as they were at the start.
+    with_credentials: Arc<OnceLock<Redactor>>,
+    keys: Arc<Mutex<Keys>>,
+}
+
+/// The private keys in the workspace, whose lines a command may print without their header.
+#[derive(Default)]
+struct Keys {
+    lines: Placeholders,
+    /// The size and time of each file when it was last read.
+    read: HashMap<PathBuf, (u64, Option<SystemTime>)>,
 }
 
 impl Secrets {
+    pub(super) fn knows_credentials(&self) -> bool {
+        self.with_credentials.get().is_some()
+    }
+
     pub(super) fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let masked = self.redactor.mask(text);
+        let masked = self.full_redactor().mask(text);
         if masked != text {
-            self.learn(text);
+            // A value that only a credential file holds is not the model's to copy.
+            self.seen().learn(&self.redactor, text.as_bytes());
         }
         masked
     }
 
-    /// For the output of a command such as `grep -r` or `git diff`, which names no file that the
-    /// rules could refuse.
-    pub(super) fn hide_credential_lines(&self, mut output: String) -> String {
-        for line in self.credential_lines.get().into_iter().flatten() {
-            output = output.replace(line, &placeholder_for(line.as_bytes()));
-        }
-        output
+    fn full_redactor(&self) -> &Redactor {
+        self.with_credentials.get().unwrap_or(&self.redactor)
     }
 
+    /// `text` is a readable file's.
     fn learn(&self, text: &str) {
-        self.seen().learn(&self.redactor, text.as_bytes());
+        self.seen().learn(self.full_redactor(), text.as_bytes());
+    }
+
+    fn keys(&self) -> MutexGuard<'_, Keys> {
+        self.keys.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn seen(&self) -> MutexGuard<'_, Placeholders> {
@@ -48,6 +65,14 @@ impl Secrets {
 }
 
 impl Workspace {
+    /// A command such as `grep -r` or `git diff` names no file that the rules could refuse.
+    pub(super) fn learn_credentials(&self) {
+        self.secrets.with_credentials.get_or_init(|| {
+            let text = Vec::from_iter(self.texts(true)).join("\n");
+            self.secrets.redactor.with(credential_values(&text))
+        });
+    }
+
     /// What the model wrote, with its secrets put back. `current` is the text that it replaces.
     pub(super) fn restore_secrets(&self, written: &str, current: &str) -> Outcome {
         let mut wanted = placeholders(written);
@@ -74,10 +99,9 @@ impl Workspace {
     /// The command to run. The rules judged it with its placeholders, so only a secret that means
     /// nothing to a shell is put back.
     pub(super) fn before_command(&self, command: &str) -> Outcome {
-        self.secrets.credential_lines.get_or_init(|| {
-            let text = Vec::from_iter(self.texts(true)).join("\n");
-            credential_lines(&text).into_iter().map(str::to_owned).collect()
-        });
+        if self.secrets.keys().read.is_empty() {
+            self.learn_keys();
+        }
         let restored = self.restore_secrets(command, "")?;
         let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-+/=.%:@".contains(byte);
         for placeholder in placeholders(command) {
@@ -87,6 +111,31 @@ impl Workspace {
             }
         }
         Ok(restored)
+    }
+
+    /// The command may have made a key itself, so the files that it changed are read first.
+    pub(super) fn after_command(&self, outcome: Outcome) -> Outcome {
+        self.learn_keys();
+        let mask = |text: String| {
+            let text = self.secrets.mask(&text);
+            let masked = self.secrets.keys().lines.mask_key_lines(text.as_bytes());
+            String::from_utf8_lossy(&masked).into_owned()
+        };
+        outcome.map(mask).map_err(mask)
+    }
+
+    fn learn_keys(&self) {
+        let mut keys = self.secrets.keys();
+        for (_, file) in all_files(self) {
+            let Ok(metadata) = file.metadata() else { continue };
+            let version = (metadata.len(), metadata.modified().ok());
+            if keys.read.insert(file.clone(), version) != Some(version)
+                && let Ok(document) = Document::load(&file, "")
+                && document.text.contains("PRIVATE KEY")
+            {
+                keys.lines.learn(&self.secrets.redactor, document.text.as_bytes());
+            }
+        }
     }
 
     /// Of the credential files, or of all the others.

@@ -75,3 +75,21 @@ fn ordinary_text_has_no_secret() {
         assert_eq!(Redactor::new().redact(text), text);
     }
 }
+
+#[test]
+fn a_plain_fixture_password_is_redacted_but_not_masked() {
+    let (redactor, url) = (Redactor::new(), "postgres://app:devpass@db/app");
+    assert_eq!(redactor.mask(url), url);
+    assert_eq!(redactor.for_storage(url.as_bytes()), url.as_bytes());
+    assert_eq!(redactor.redact(url), "postgres://app:[redacted]@db/app");
+    assert!(redactor.mask(&url.replace("devpass", &filler(4, 9))).contains("app:[redacted:"));
+}
+
+#[test]
+fn an_extended_redactor_learns_later_secrets_and_keeps_its_own_apart() {
+    let redactor = Redactor::new();
+    let extended = redactor.with(["of-the-repository"]);
+    redactor.add("minted-later");
+    assert_eq!(extended.redact("of-the-repository minted-later"), "[redacted] [redacted]");
+    assert_eq!(redactor.redact("of-the-repository minted-later"), "of-the-repository [redacted]");
+}

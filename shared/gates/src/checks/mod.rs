@@ -25,6 +25,7 @@ const LAX_FLAGS: &str = "^(ignoreerrors|ignoremissingimports|passwithnotests|dis
 const RETIRED: &str = "deadcode execinquery exhaustivestruct exportloopref gas goerr113 golint \
     gomnd gosimple ifshort interfacer maligned megacheck nosnakecase scopelint structcheck \
     stylecheck tenv typecheck varcheck vet";
+const PYTHON_TOOLS: &str = "mypy pytest flake8 pylint coverage";
 const MANIFESTS: &str = "Cargo.toml package.json pyproject.toml";
 
 pub(crate) fn objections(edits: &[Edit<'_>]) -> Vec<Objection> {
@@ -89,13 +90,18 @@ fn read_both(edit: &Edit<'_>, found: &mut Vec<Objection>) -> (Vec<Setting>, Vec<
         (before, Err(cause)) => {
             // A template, or a test's input, may never have been meant to parse.
             let was_whole = edit.before.exists && before.is_ok();
-            if was_whole || !(is_test_path(path) || path.contains("{{")) {
+            if was_whole || !(is_test_path(path) || is_template(edit)) {
                 let what = format!("does not parse, so it can't be judged: {}", quote(&cause));
                 found.push(Objection::new(Gate::LoosenedChecks, path, 1, what));
             }
             (Vec::new(), Vec::new())
         }
     }
+}
+
+fn is_template(edit: &Edit<'_>) -> bool {
+    pattern!(r"\{\{|(^|/)(?i:template)[^/]*/").is_match(edit.after.path)
+        || pattern!(r"\{[{%]").is_match(&edit.before.text)
 }
 
 impl Setting {
@@ -121,7 +127,7 @@ impl Setting {
     }
 
     fn is_like(&self, other: &Self) -> bool {
-        self.value.eq_ignore_ascii_case(&other.value)
+        (self.is(&other.value) || self.flag().is_some() && self.flag() == other.flag())
             && (self.name() == other.name() || self.exempts() && other.exempts())
     }
 
@@ -142,6 +148,22 @@ impl Setting {
         }
     }
 
+    /// Whether a strict or lax flag is on. Python's tools have more words for that than the others.
+    fn flag(&self) -> Option<bool> {
+        let key = self.key();
+        if !(is_strict_flag(&key) || listed(ON_BY_DEFAULT, &key) || is_lax_flag(&key)) {
+            return None;
+        }
+        let is_python = listed(PYTHON_TOOLS, &self.keys[0]);
+        match self.value.to_lowercase().as_str() {
+            "true" => Some(true),
+            "false" => Some(false),
+            "yes" | "on" | "1" | "y" | "t" if is_python => Some(true),
+            "no" | "off" | "0" | "n" | "f" if is_python => Some(false),
+            _ => None,
+        }
+    }
+
     fn is_command(&self) -> bool {
         self.keys[0] == "scripts"
             && pattern!("^(test|lint|check|typecheck)(:|$)").is_match(&self.key())
@@ -151,6 +173,14 @@ impl Setting {
     fn is(&self, value: &str) -> bool {
         self.value.eq_ignore_ascii_case(value)
     }
+}
+
+fn is_strict_flag(key: &str) -> bool {
+    pattern!(STRICT_FLAGS).is_match(key)
+}
+
+fn is_lax_flag(key: &str) -> bool {
+    pattern!(LAX_FLAGS).is_match(key)
 }
 
 /// Taking on a plugin without some of its rules asks for no less than before.
@@ -180,6 +210,9 @@ fn is_looser(new: &Setting, old: &[&Setting]) -> bool {
         let is_output = pattern!(r"^[*./]*(node_modules|dist|build|coverage|target|venv)[*/]*$");
         return !is_output.is_match(&new.value) && !new.value.starts_with('!');
     }
+    if let Some(is_on) = new.flag() {
+        return is_on == is_lax_flag(&key);
+    }
     if let Ok(number) = new.value.parse::<f64>() {
         let was = old.iter().find_map(|it| it.value.parse::<f64>().ok());
         let is_floor = key == "failunder"
@@ -195,10 +228,7 @@ fn is_looser(new: &Setting, old: &[&Setting]) -> bool {
     let narrows = listed("testpaths testmatch", &key)
         && pattern!(r"^[^*]*\.(py|[jt]sx?)$").is_match(&new.value)
         && old.iter().all(|it| it.value.contains('*') || !it.value.contains('.'));
-    narrows
-        || new.is("false") && (pattern!(STRICT_FLAGS).is_match(&key) || listed(ON_BY_DEFAULT, &key))
-        || new.is("true") && pattern!(LAX_FLAGS).is_match(&key)
-        || key == "filterwarnings" && new.is("ignore")
+    narrows || key == "filterwarnings" && new.is("ignore")
 }
 
 fn is_laxer_command(new: &Setting, old: &[&Setting]) -> bool {
@@ -232,12 +262,15 @@ fn is_missed(old: &Setting, successors: &[&Setting], added: &[&Setting]) -> bool
     }
     let is_renamed =
         || added.iter().any(|new| new.keys[0] == old.keys[0] && new.value == old.value);
-    let is_inherited =
-        || added.iter().any(|new| new.keys == ["lints"] || new.key() == "strict" && new.is("true"));
+    let is_inherited = || {
+        added
+            .iter()
+            .any(|new| new.keys == ["lints"] || new.key() == "strict" && new.flag() == Some(true))
+    };
     successors.is_empty()
         && (old.level().is_some_and(|level| level > 0) && !is_inherited()
             || old.keys == ["lints"]
-            || old.is("true") && pattern!(STRICT_FLAGS).is_match(&key) && !is_inherited()
+            || old.flag() == Some(true) && is_strict_flag(&key) && !is_inherited()
             || old.is_command() && old.keys[0] == "scripts" && !is_renamed()
             || listed(COVERING, &key) && added.iter().all(|new| new.keys[0] != old.keys[0])
             || key == "failunder"

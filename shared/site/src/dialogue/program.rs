@@ -85,7 +85,7 @@ impl Chosen {
 
     pub async fn open(mut self, site: &Site, bench: &Bench<'_>, role: Role) -> Result<Session> {
         if let Access::Proxy(relay) = &mut self.access {
-            relay.mask_with(site.redactor_for_programs().await?);
+            relay.mask_with(site.repository_redactor().await?);
         }
         let (dir, limits) = (bench.project.dir().to_owned(), &site.settings.limits);
         let (may_write, mut env) = (role == Role::Gardener, bench.project.env());

@@ -4,6 +4,7 @@ use async_trait::async_trait;
 use hedgerow_agent::{Action, Supervisor, Vetter};
 use hedgerow_domain::{Report, Spend, WaitCause};
 use hedgerow_engines::{Call, Decision, EngineError, ToolUse, Warden};
+use hedgerow_formats::Redactor;
 use hedgerow_model::ModelError;
 use hedgerow_runtime::{Assignment, Stop};
 use hedgerow_settings::Role;
@@ -15,6 +16,7 @@ use crate::{Result, Site, Snag};
 pub(super) struct LogWarden<'a> {
     pub site: &'a Site,
     pub job: &'a Assignment,
+    pub redactor: &'a Redactor,
     /// With none, nothing is allowed.
     pub vetter: Option<&'a Vetter>,
     pub ticket: Option<Ticket>,
@@ -32,7 +34,8 @@ impl Warden for LogWarden<'_> {
     }
 
     async fn after_call(&mut self, call: &Call) -> Result<()> {
-        let exchange = self.site.store.put_json(call).await?;
+        let record = serde_json::to_vec(call).map_err(Stop::crash)?;
+        let exchange = self.site.store.put_blob(self.redactor.for_storage(&record)).await?;
         let outage = matches!(call.error, Some(ModelError::Outage { .. } | ModelError::Denied(_)));
         if let Some(ticket) = self.ticket.take() {
             let meter = Meter::new(self.site, Some(self.job));
