@@ -67,6 +67,7 @@ pub fn credential_values(text: &str) -> Vec<&str> {
         }
     }
     passwords.retain(|it| it.value.len() >= MIN_PASSWORD_CHARS && !is_stock_password(it.value));
+    passwords.retain(|it| !it.value.starts_with("${"));
     // A short password, or one that is also the name of the user or project, would match ordinary text.
     let passwords = passwords.into_iter().map(|Password { value, whole }| {
         let is_ordinary = value.chars().count() < MIN_SECRET_CHARS || settings.contains(value);
