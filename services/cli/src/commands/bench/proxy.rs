@@ -14,6 +14,9 @@ use super::percentile_ms;
 use crate::logging::tell;
 use crate::show::{print, print_json};
 
+/// Without the proxy, a command needs the variables for the operator's own proxy and certificates.
+const NETWORK_WORDS: [&str; 4] = ["_PROXY", "_CERT", "_CA_", "CAINFO"];
+
 pub async fn proxy(path: &Path, line: &str, runs: usize, json: bool) -> Result<ExitCode> {
     let mut times = [Vec::new(), Vec::new()];
     for run in 0..runs {
@@ -52,6 +55,13 @@ async fn install(path: &Path, line: &str, with_proxy: bool) -> Result<Duration> 
     if with_proxy {
         let started = egress.for_setup(&runner, Trust::DefaultBranch, &settings).await?;
         command = proxy.insert(started).apply(command, Some(""));
+    } else {
+        for (name, value) in std::env::vars_os() {
+            let upper = name.to_string_lossy().to_uppercase();
+            if NETWORK_WORDS.iter().any(|word| upper.contains(word)) {
+                command = command.env(name, value);
+            }
+        }
     }
     let output = runner.run(command).await?;
     ensure!(output.success(), "the command failed ({}):\n{}", output.exit, output.text());
