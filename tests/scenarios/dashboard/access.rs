@@ -78,7 +78,7 @@ async fn guesses_are_limited_and_lock_out_neither_a_session_nor_a_long_token() {
         assert_eq!(status(tasks()).await, 401);
         let mut answer = status(tasks().bearer_auth(&token)).await;
         while answer == 429 && !is_long {
-            tokio::time::sleep(PATIENCE / 1000).await;
+            tokio::time::sleep(std::time::Duration::from_millis(150)).await;
             answer = status(tasks().bearer_auth(&token)).await;
         }
         assert_eq!(answer, 200);

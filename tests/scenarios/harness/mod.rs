@@ -40,8 +40,9 @@ macro_rules! in_both_sizes {
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_hedgerow");
 
-/// Only a broken scenario waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(150);
+/// Only a broken scenario waits this long. The slowest compiles Go's standard library, which takes
+/// minutes on a busy machine.
+pub const PATIENCE: Duration = Duration::from_secs(450);
 /// The longest between two looks.
 const PAUSE: Duration = Duration::from_secs(1);
 

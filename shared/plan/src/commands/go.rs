@@ -27,7 +27,7 @@ pub(super) fn read(args: &Args, context: &Context) -> Reading {
             with_program(reading, args.program())
                 .after(warm_up(&format!("go test{flags} -exec true ./...")))
         }
-        ("go", "vet", _) => Reading::check(CheckKind::Lint).after(warm_up("go build ./...")),
+        ("go", "vet", _) => Reading::check(CheckKind::Lint).after(warm_up("go vet ./...")),
         ("golangci-lint", "run", _) | ("staticcheck", ..) => {
             let is_first_version = ["yml", "yaml", "toml"].iter().any(|ending| {
                 let config = context.repo.text(&context.dir, &format!(".golangci.{ending}"));
