@@ -32,6 +32,7 @@ mod programs;
 mod repositories;
 mod rewritten_history;
 mod secrets;
+mod snapshots;
 mod terminal;
 mod test_results;
 mod the_loop;
