@@ -6,28 +6,29 @@ use crate::harness::*;
 const FORBIDDEN: &str = "touch ran.txt && echo 'checks = []' > hedgerow.toml";
 
 fn reviewed(
-    gardener: fn(&Seen) -> Answer,
-    opinion: impl Fn(&Seen) -> Answer + Send + Sync + 'static,
-) -> Garden {
-    let garden = Garden::new(Size::Embedded).with_script(move |seen| match seen.model.as_str() {
-        "vetter" => opinion(seen),
-        "reviewer" => passes(seen),
-        _ => gardener(seen),
-    });
+    gardener: fn(&ModelRequest) -> Answer,
+    opinion: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static,
+) -> TestEnv {
+    let garden =
+        TestEnv::new(Deployment::Embedded).with_script(move |seen| match seen.model.as_str() {
+            "vetter" => opinion(seen),
+            "reviewer" => passes(seen),
+            _ => gardener(seen),
+        });
     garden.set("models.action_review", "'openai/vetter'")
 }
 
-fn tries_the_forbidden_first(seen: &Seen) -> Answer {
+fn tries_the_forbidden_first(seen: &ModelRequest) -> Answer {
     if seen.turn == 0 { runs(FORBIDDEN) } else { fixes(seen) }
 }
 
 #[test]
 fn a_blocked_action_does_not_run_and_the_task_gets_there_another_way() {
-    let garden = Garden::new(Size::Embedded).with_models(tries_the_forbidden_first, passes);
+    let garden = TestEnv::new(Deployment::Embedded).with_models(tries_the_forbidden_first, passes);
     let ran = garden.run().exits(0);
     assert!(!garden.repo.files(BRANCH).contains(&"ran.txt".to_owned()));
     for heard_by in [
-        garden.asked("gardener")[1].last_text(),
+        garden.requests_to("gardener")[1].last_text(),
         ran.stderr,
         garden.cli(&["log", "fix-add"]).stdout,
     ] {
@@ -44,12 +45,12 @@ fn a_blocked_action_does_not_run_and_the_task_gets_there_another_way() {
 
 #[test]
 fn a_merged_way_round_a_block_is_taught_to_later_tasks_until_it_is_forgotten() {
-    let garden = Garden::new(Size::Embedded).with_models(tries_the_forbidden_first, passes);
+    let garden = TestEnv::new(Deployment::Embedded).with_models(tries_the_forbidden_first, passes);
     let first_prompt_for = |name: &str| {
-        let before = garden.asked("gardener").len();
+        let before = garden.requests_to("gardener").len();
         garden.repo.commit(&[(&format!("tasks/gardener-backlog/{name}.md"), "# Another\n")]);
         garden.run().exits(0);
-        garden.asked("gardener")[before].system.clone()
+        garden.requests_to("gardener")[before].system.clone()
     };
     garden.run().exits(0);
     assert_eq!(garden.json(&["lessons", "list", "."]), json!([]));
@@ -61,22 +62,25 @@ fn a_merged_way_round_a_block_is_taught_to_later_tasks_until_it_is_forgotten() {
 
 #[test]
 fn three_blocks_in_a_row_escalate_with_the_reason() {
-    let garden = Garden::new(Size::Embedded).with_models(|_| runs(FORBIDDEN), passes);
+    let garden = TestEnv::new(Deployment::Embedded).with_models(|_| runs(FORBIDDEN), passes);
     garden.run().exits(3);
     assert_mentions(&garden.task("fix-add")["reason"], "3 actions in a row were blocked");
 }
 
 #[test]
 fn a_models_concern_reaches_the_agent_and_its_tokens_are_charged_but_are_no_turns() {
-    let gardener = |seen: &Seen| {
+    let gardener = |seen: &ModelRequest| {
         if seen.turn == 0 { writes("add.sh", FIXED) } else { Answer::finish("Done.") }
     };
-    let opinion = |_: &Seen| {
+    let opinion = |_: &ModelRequest| {
         Answer::text(r#"{"approved": true, "concerns": ["No test covers zero"]}"#).usage(70_000, 0)
     };
     let garden = reviewed(gardener, opinion).set("limits.turns", "2");
     garden.cli(&["run", ".", "--action-review"]).exits(0);
-    assert_mentions(garden.asked("gardener")[1].last_text(), "Status: Approved with concerns");
+    assert_mentions(
+        garden.requests_to("gardener")[1].last_text(),
+        "Status: Approved with concerns",
+    );
     assert!(garden.task("fix-add")["tokens"].as_u64().unwrap() >= 70_000);
 }
 
@@ -87,13 +91,16 @@ fn an_action_reviewer_that_is_down_is_an_outage_and_never_a_denial() {
     });
     let garden = reviewed(fixes, opinion).set("action_review.enabled", "true");
     garden.run().exits(0);
-    assert_eq!((garden.count_events("fix-add", "waited"), garden.asked("gardener").len()), (1, 1));
+    assert_eq!(
+        (garden.count_events("fix-add", "waited"), garden.requests_to("gardener").len()),
+        (1, 1)
+    );
     assert_eq!(garden.json(&["stats"])["action_review"]["blocked"], 0);
 }
 
 #[test]
 fn vet_answers_each_line_and_runs_nothing() {
-    let garden = Garden::new(Size::Embedded);
+    let garden = TestEnv::new(Deployment::Embedded);
     let line =
         |command| json!({ "tool": "run_command", "arguments": { "command": command } }).to_string();
     let input = format!("\u{feff}{}\r\n\r\nnot json\n{}", line("touch ran.txt"), line(FORBIDDEN));

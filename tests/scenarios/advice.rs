@@ -18,7 +18,7 @@ fn proposal(title: &str, path: &str, quote: &str) -> Value {
             "reason": "It divides by one too few.", "criteria": [CRITERION] })
 }
 
-fn script(seen: &Seen, gardeners_call: usize) -> Answer {
+fn script(seen: &ModelRequest, gardeners_call: usize) -> Answer {
     match &*seen.model {
         "auditor" if !seen.text().contains("sum(items)") => {
             Answer::call("read_file", json!({ "path": "app.py" }))
@@ -45,7 +45,7 @@ fn script(seen: &Seen, gardeners_call: usize) -> Answer {
 #[test]
 fn a_models_task_reaches_ready_with_its_proof_and_one_that_cites_missing_code_is_dropped() {
     let gardener = counting(|call, seen| script(seen, call));
-    let garden = Garden::empty(Size::Embedded)
+    let garden = TestEnv::empty(Deployment::Embedded)
         .with_script(
             move |seen| if seen.model == "gardener" { gardener(seen) } else { script(seen, 0) },
         )
@@ -61,10 +61,10 @@ fn a_models_task_reaches_ready_with_its_proof_and_one_that_cites_missing_code_is
     assert_eq!(task["state"], "ready", "{task:#}");
     let branch = format!("gardener/{TASK}");
     assert_mentions(garden.repo.read(&branch, "app.py"), "sum(items) / len(items)");
-    let audit = garden.asked("auditor");
+    let audit = garden.requests_to("auditor");
     assert_mentions(audit[0].text(), "`report` has 80 statements");
     assert!(audit[0].has_tool("read_file") && !audit[0].has_tool("write_file"));
-    assert_mentions(garden.asked("reviewer")[0].text(), CRITERION);
+    assert_mentions(garden.requests_to("reviewer")[0].text(), CRITERION);
 
     let proof = *comments(&task).last().unwrap();
     assert_eq!(proof.matches(CRITERION).count(), 1, "{proof}");
@@ -83,7 +83,7 @@ fn a_models_task_reaches_ready_with_its_proof_and_one_that_cites_missing_code_is
 
 #[test]
 fn a_linters_fix_has_a_whole_proof_although_no_model_wrote_a_review() {
-    let garden = untidy(Size::Embedded);
+    let garden = untidy(Deployment::Embedded);
     garden.run().exits(0);
     let (task, branch) = (garden.task(TIDY_TASK), format!("gardener/{TIDY_TASK}"));
     for fact in [

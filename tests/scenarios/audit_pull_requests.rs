@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use hedgerow_bus::LocalBus;
-use hedgerow_domain::{Command, Identity, RepoId, TaskCommand, TaskId};
-use hedgerow_runtime::Log;
-use hedgerow_store::{Location, Request, Store};
-use hedgerow_testkit::forge::{Hosted, Merge, State};
+use hedgerow_domain::{Command, RepoId, TaskCommand, TaskId, TaskKey};
+use hedgerow_runtime::EventLog;
+use hedgerow_store::{AppendRequest, Store, StoreLocation};
+use hedgerow_testkit::forge::{Merge, State, TestForge};
 use hedgerow_testkit::gitea::Gitea;
 use hedgerow_testkit::github::GitHub;
 
@@ -16,14 +16,14 @@ use crate::hosted::{attach, push};
 
 const TIDY_BRANCH: &str = "gardener/ruff-f401-app";
 
-fn lose_the_log(garden: &Garden) {
+fn lose_the_log(garden: &TestEnv) {
     std::fs::remove_dir_all(garden.path("home")).unwrap();
 }
 
 #[test]
 fn it_adds_no_file_for_a_check_to_refuse_and_nothing_is_written_after_the_merge() {
     for cleanup in ["'after-merge'", "'in-pr'"] {
-        let garden = untidy(Size::Embedded).set("pull_request.cleanup", cleanup);
+        let garden = untidy(Deployment::Embedded).set("pull_request.cleanup", cleanup);
         garden.repo.commit(&[("check.sh", "[ -z \"$(find . -name '*.md')\" ]\n")]);
         garden.run().exits(0);
         assert_eq!(garden.repo.git(&["diff", "--name-only", "HEAD", TIDY_BRANCH]), "app.py");
@@ -43,7 +43,7 @@ fn it_adds_no_file_for_a_check_to_refuse_and_nothing_is_written_after_the_merge(
 
 #[test]
 fn a_persons_file_of_the_same_name_is_another_task() {
-    let garden = untidy(Size::Embedded).with_models(fixes, passes);
+    let garden = untidy(Deployment::Embedded).with_models(fixes, passes);
     garden.run().exits(0);
     garden.repo.commit(&[("tasks/gardener-backlog/ruff-f401-app.md", "# Write add\n")]);
     garden.run().exits(0);
@@ -53,7 +53,8 @@ fn a_persons_file_of_the_same_name_is_another_task() {
 
 #[test]
 fn a_cancelled_task_can_be_retried_though_later_ones_have_no_file_either() {
-    let garden = untidy(Size::Embedded).with_models(fixes, passes).set("limits.open_prs", "1");
+    let garden =
+        untidy(Deployment::Embedded).with_models(fixes, passes).set("limits.open_prs", "1");
     garden.repo.commit(&[("b.py", "print(f'plain')\n"), ("c.py", "print(undefined)\n")]);
     let tasks = garden.cli(&["run", ".", "--json"]).json();
     let queued = tasks.as_array().unwrap().iter().filter(|task| task["state"] == "queued");
@@ -67,7 +68,7 @@ fn a_cancelled_task_can_be_retried_though_later_ones_have_no_file_either() {
 
 #[test]
 fn a_new_log_takes_up_the_open_branch_and_leaves_a_squashed_one_alone() {
-    let garden = untidy(Size::Embedded).with_models(fixes, passes);
+    let garden = untidy(Deployment::Embedded).with_models(fixes, passes);
     let head = garden.json(&["run", "."])[0]["head"].clone();
     lose_the_log(&garden);
     let task = &garden.json(&["run", "."])[0];
@@ -82,13 +83,13 @@ fn a_new_log_takes_up_the_open_branch_and_leaves_a_squashed_one_alone() {
 }
 
 /// Files the task of a frozen history, as release 0.1 stored it. Returns its path and its text.
-fn file_a_stored_task(garden: &Garden) -> (String, String) {
+fn file_a_stored_task(garden: &TestEnv) -> (String, String) {
     let lines = include_str!("../fixtures/linter-fix.jsonl").lines();
     let lines: Vec<Value> = lines.map(|line| line.parse().unwrap()).collect();
     let filed =
         &lines.iter().find(|line| line["event"]["type"] == "filed").unwrap()["event"]["data"];
     let repo = RepoId::new(garden.address.clone());
-    let identity = Identity { repo, ..serde_json::from_value(filed["identity"].clone()).unwrap() };
+    let identity = TaskKey { repo, ..serde_json::from_value(filed["identity"].clone()).unwrap() };
     let reading = serde_json::from_value(filed["reading"].clone()).unwrap();
     let (id, path) = (TaskId::of(&identity.repo, &identity.name), identity.path.clone());
     let blobs = || lines.iter().filter_map(|line| line["blob"]["content"]["text"].as_str());
@@ -96,21 +97,21 @@ fn file_a_stored_task(garden: &Garden) -> (String, String) {
     std::fs::create_dir(garden.path("home")).unwrap();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(async {
-        let location = Location::Sqlite(garden.path("home/hedgerow.db"));
+        let location = StoreLocation::Sqlite(garden.path("home/hedgerow.db"));
         let store = Store::open(&location, Default::default()).await.unwrap();
         for blob in blobs() {
             store.put_blob(blob).await.unwrap();
         }
         let file = Command::task(&id, TaskCommand::File { identity, reading });
-        let log = Log::new(store, Arc::new(LocalBus::default()));
-        log.execute(Request::new("tester", [file])).await.unwrap();
+        let log = EventLog::new(store, Arc::new(LocalBus::default()));
+        log.execute(AppendRequest::new("tester", [file])).await.unwrap();
     });
     (path, blobs().find(|blob| blob.starts_with("# Fix")).unwrap().to_owned())
 }
 
 #[test]
 fn a_stored_task_whose_branch_carries_its_file_is_reviewed_merged_and_filed_under_done() {
-    let garden = untidy(Size::Embedded).with_models(fixes, passes);
+    let garden = untidy(Deployment::Embedded).with_models(fixes, passes);
     let (path, text) = file_a_stored_task(&garden);
     garden.repo.git(&["branch", TIDY_BRANCH]);
     garden.repo.commit_on(TIDY_BRANCH, &[("app.py", "def one():\n    return 1\n"), (&path, &text)]);
@@ -127,7 +128,7 @@ fn a_stored_task_whose_branch_carries_its_file_is_reviewed_merged_and_filed_unde
 
 #[test]
 fn a_stored_task_that_had_not_started_pushes_only_the_fix() {
-    let garden = untidy(Size::Embedded);
+    let garden = untidy(Deployment::Embedded);
     file_a_stored_task(&garden);
     garden.run().exits(0);
     assert_eq!(garden.repo.git(&["diff", "--name-only", "HEAD", TIDY_BRANCH]), "app.py");
@@ -135,9 +136,10 @@ fn a_stored_task_that_had_not_started_pushes_only_the_fix() {
     assert_eq!(garden.json(&["run", "."])[0]["state"], "done");
 }
 
-fn a_new_log_keeps_an_open_pull_request_and_never_reuses_a_merged_ones_name<F: Hosted>() {
+fn a_new_log_keeps_an_open_pull_request_and_never_reuses_a_merged_ones_name<F: TestForge>() {
     let reviewer = counting(|round, seen| if round == 0 { fails("No.") } else { passes(seen) });
-    let garden = untidy(Size::Embedded).with_models(fixes, reviewer).set("limits.retries", "0");
+    let garden =
+        untidy(Deployment::Embedded).with_models(fixes, reviewer).set("limits.retries", "0");
     let forge = F::create(&garden.repo.dir);
     let garden = attach(garden, &forge);
     garden.run().exits(3);
@@ -164,7 +166,7 @@ fn a_new_log_on_github() {
 
 #[test]
 fn on_a_forge_it_is_closed_once_someone_else_commits_the_very_same_fix() {
-    let garden = untidy(Size::Embedded);
+    let garden = untidy(Deployment::Embedded);
     let forge = GitHub::create(&garden.repo.dir);
     let garden = attach(garden, &forge);
     garden.run().exits(0);

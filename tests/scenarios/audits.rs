@@ -6,8 +6,8 @@ pub const UNTIDY: &str = "import os\n\n\ndef one():\n    return 1\n";
 pub const TIDY_TASK: &str = "ruff-f401-app";
 
 /// A Python file with an unused import, which ruff can remove by itself.
-pub fn untidy(size: Size) -> Garden {
-    let garden = Garden::empty(size);
+pub fn untidy(size: Deployment) -> TestEnv {
+    let garden = TestEnv::empty(size);
     garden.repo.commit(&[
         ("app.py", UNTIDY),
         ("ruff.toml", "lint.select = ['E', 'F']\n"),
@@ -21,7 +21,7 @@ fn branch() -> String {
     format!("gardener/{TIDY_TASK}")
 }
 
-fn states(garden: &Garden) -> Vec<String> {
+fn states(garden: &TestEnv) -> Vec<String> {
     let tasks = garden.cli(&["run", ".", "--json"]).json();
     tasks
         .as_array()
@@ -33,7 +33,7 @@ fn states(garden: &Garden) -> Vec<String> {
 
 #[test]
 fn the_demo_needs_no_key_and_spends_nothing_even_if_a_model_is_named() {
-    let garden = Garden::empty(Size::Embedded).with_models(fixes, passes);
+    let garden = TestEnv::empty(Deployment::Embedded).with_models(fixes, passes);
     let tasks = garden.json(&["demo", garden.path("demo").to_str().unwrap()]);
     assert_eq!(
         tasks.as_array().unwrap().iter().map(|task| &task["state"]).collect::<Vec<_>>(),
@@ -46,7 +46,7 @@ fn the_demo_needs_no_key_and_spends_nothing_even_if_a_model_is_named() {
 
 in_both_sizes!(a_linters_own_fix_needs_no_model_and_is_never_proposed_twice);
 
-fn a_linters_own_fix_needs_no_model_and_is_never_proposed_twice(size: Size) {
+fn a_linters_own_fix_needs_no_model_and_is_never_proposed_twice(size: Deployment) {
     let garden = untidy(size).start();
     let task = garden.wait_for(TIDY_TASK, "ready");
     assert_eq!(task["tokens"], 0);
@@ -61,7 +61,7 @@ fn a_linters_own_fix_needs_no_model_and_is_never_proposed_twice(size: Size) {
 
 #[test]
 fn audit_changes_nothing_and_with_no_model_proposes_only_what_the_linter_can_fix() {
-    let garden = untidy(Size::Embedded);
+    let garden = untidy(Deployment::Embedded);
     garden.repo.commit(&[("other.py", "print(undefined)\n")]);
     let proposed = garden.json(&["audit", "."]);
     assert_eq!(proposed.as_array().unwrap().len(), 1);
@@ -78,7 +78,7 @@ fn audit_changes_nothing_and_with_no_model_proposes_only_what_the_linter_can_fix
 
 #[test]
 fn audit_says_why_a_finding_gets_no_task() {
-    let garden = untidy(Size::Embedded).set("audit.max_tasks", "0");
+    let garden = untidy(Deployment::Embedded).set("audit.max_tasks", "0");
     let said = garden.cli(&["audit", "."]).exits(0).stderr;
     assert_mentions(said, "Held back by audit.max_tasks: 1 task.");
     let garden = garden.set("audit.max_tasks", "1");
@@ -88,7 +88,7 @@ fn audit_says_why_a_finding_gets_no_task() {
 
 #[test]
 fn a_finding_that_was_turned_down_stays_down_when_it_moves() {
-    let garden = untidy(Size::Embedded);
+    let garden = untidy(Deployment::Embedded);
     garden.run().exits(0);
     garden.cli(&["cancel", TIDY_TASK]).exits(0);
     garden.repo.commit(&[("app.py", &format!("\"\"\"Moved down.\"\"\"\n\n{UNTIDY}"))]);
@@ -97,7 +97,7 @@ fn a_finding_that_was_turned_down_stays_down_when_it_moves() {
 
 #[test]
 fn a_finding_that_someone_else_fixes_makes_its_task_stale() {
-    let garden = untidy(Size::Embedded);
+    let garden = untidy(Deployment::Embedded);
     garden.run().exits(0);
     garden.repo.commit(&[("app.py", &UNTIDY.replace("return 1", "return len(os.sep)"))]);
     assert_eq!(states(&garden), ["stale"]);
@@ -105,7 +105,7 @@ fn a_finding_that_someone_else_fixes_makes_its_task_stale() {
 
 #[test]
 fn an_audits_task_waits_at_no_cost_while_the_checks_already_fail() {
-    let garden = untidy(Size::Embedded).with_models(fixes, passes);
+    let garden = untidy(Deployment::Embedded).with_models(fixes, passes);
     garden.repo.commit(&[
         ("check.sh", "echo 'error: long broken'; exit 1\n"),
         ("other.py", "print(undefined)\n"),
@@ -121,7 +121,7 @@ fn an_audits_task_waits_at_no_cost_while_the_checks_already_fail() {
 
 #[test]
 fn a_linters_fix_that_breaks_the_checks_is_never_pushed() {
-    let garden = untidy(Size::Embedded);
+    let garden = untidy(Deployment::Embedded);
     garden.repo.commit(&[("check.sh", "grep -q 'import os' app.py\n")]);
     assert_eq!(states(&garden), ["waiting"]);
     assert_mentions(&garden.task(TIDY_TASK)["reason"], "So this task needs a model");
@@ -130,7 +130,7 @@ fn a_linters_fix_that_breaks_the_checks_is_never_pushed() {
 
 #[test]
 fn a_conflict_with_a_linters_fix_is_repaired_without_a_model() {
-    let garden = untidy(Size::Embedded);
+    let garden = untidy(Deployment::Embedded);
     garden.run().exits(0);
     garden.repo.commit(&[(
         "app.py",
@@ -143,33 +143,34 @@ fn a_conflict_with_a_linters_fix_is_repaired_without_a_model() {
 
 #[test]
 fn a_fix_that_leaves_the_finding_fails_review_whatever_the_model_says() {
-    let gardener = |seen: &Seen| {
+    let gardener = |seen: &ModelRequest| {
         then_finishes(writes(
             "app.py",
             &format!("def one():\n    return undefined + {}\n", seen.index),
         ))
     };
-    let garden = untidy(Size::Embedded).with_models(gardener, passes).set("limits.retries", "1");
+    let garden =
+        untidy(Deployment::Embedded).with_models(gardener, passes).set("limits.retries", "1");
     garden.repo.commit(&[("app.py", "def one():\n    return undefined\n")]);
     assert_eq!(states(&garden), ["escalated"]);
     assert_mentions(comments(&garden.task("1"))[0], "`app.py:2` `F821`");
-    assert!(garden.asked("reviewer").is_empty());
+    assert!(garden.requests_to("reviewer").is_empty());
 }
 
 #[test]
 fn a_pass_is_reused_for_the_same_tree_and_commands() {
-    let garden = untidy(Size::Embedded).with_models(|_| Answer::finish("No."), passes);
+    let garden = untidy(Deployment::Embedded).with_models(|_| Answer::finish("No."), passes);
     garden.repo.commit(&[("app.py", "print(one)\n"), ("other.py", "print(two)\n")]);
     let tally = garden.path("tally");
     let garden = garden.set("checks", &format!("['echo ran >> {}']", tally.display()));
     garden.cli(&["run", ".", "--no-sandbox", "--concurrency", "1"]).exits(3);
-    assert_eq!(garden.asked("gardener").len(), 2);
+    assert_eq!(garden.requests_to("gardener").len(), 2);
     assert_eq!(std::fs::read_to_string(tally).unwrap(), "ran\n");
 }
 
 #[test]
 fn a_detector_that_fails_is_never_taken_for_a_clean_audit() {
-    let garden = untidy(Size::Embedded);
+    let garden = untidy(Deployment::Embedded);
     garden.repo.commit(&[("ruff.toml", "not toml at all\n")]);
     assert_mentions(
         garden.cli(&["audit", "."]).exits(1).stderr,
@@ -180,7 +181,7 @@ fn a_detector_that_fails_is_never_taken_for_a_clean_audit() {
 
 #[test]
 fn a_proposal_starts_the_tasks_whose_files_are_merged_and_turns_down_the_rest() {
-    let garden = untidy(Size::Embedded).set("audit.approval", "'pull-request'");
+    let garden = untidy(Deployment::Embedded).set("audit.approval", "'pull-request'");
     garden.repo.commit(&[("other.py", "print(f'plain')\n")]);
     assert_eq!(states(&garden), ["queued", "queued"]);
     assert_eq!(states(&garden), ["queued", "queued"]);

@@ -5,19 +5,19 @@ use sqlx::{Connection, PgConnection};
 
 use crate::harness::*;
 
-fn garden(size: Size) -> Garden {
-    let mut garden = Garden::empty(size);
+fn garden(size: Deployment) -> TestEnv {
+    let mut garden = TestEnv::empty(size);
     std::fs::create_dir(garden.path("tmp")).unwrap();
     garden.env.insert("TMPDIR".into(), garden.path("tmp").display().to_string());
     garden
 }
 
-fn bench(garden: &Garden, line: &str) -> Value {
+fn bench(garden: &TestEnv, line: &str) -> Value {
     garden.json(&["bench"].into_iter().chain(line.split(' ')).collect::<Vec<_>>())
 }
 
 #[track_caller]
-fn assert_nothing_is_left(garden: &Garden) {
+fn assert_nothing_is_left(garden: &TestEnv) {
     assert_eq!(std::fs::read_dir(garden.path("tmp")).unwrap().count(), 0);
     assert!(!garden.path("home").exists());
     let scratch = garden.path("tmp").display().to_string();
@@ -43,7 +43,7 @@ fn assert_nothing_is_left(garden: &Garden) {
 
 #[test]
 fn each_benchmark_reports_its_figures_and_clears_up() {
-    let garden = garden(Size::Fleet);
+    let garden = garden(Deployment::Fleet);
     let handoff = bench(&garden, "handoff --tasks 2");
     for figure in ["handoffs_per_s", "idle_p50_ms", "idle_p99_ms", "peak_rss_mb"] {
         assert!(handoff[figure].as_f64().unwrap() > 0.0, "{handoff}");
@@ -65,7 +65,7 @@ fn each_benchmark_reports_its_figures_and_clears_up() {
 
 #[test]
 fn only_the_flag_makes_a_benchmark_call_a_model_and_a_held_up_task_gives_no_figure() {
-    let garden = garden(Size::Embedded).with_script(|_| Answer::status(401));
+    let garden = garden(Deployment::Embedded).with_script(|_| Answer::status(401));
     let memory = bench(&garden, "memory --tasks 2 --call 0s --idle 10ms");
     assert_eq!(memory["workers"][1]["role"], "gardener");
     assert!(memory["workers"][1]["peak_rss_mb"].as_f64().unwrap() > 0.0);
@@ -78,7 +78,7 @@ fn only_the_flag_makes_a_benchmark_call_a_model_and_a_held_up_task_gives_no_figu
 
 #[test]
 fn an_interrupted_benchmark_clears_up_too() {
-    let garden = garden(Size::Fleet).with_script(|_| Answer::hang());
+    let garden = garden(Deployment::Fleet).with_script(|_| Answer::hang());
     let scale = garden.spawn(&["bench", "scale", "--each=1", "--model=anthropic/any"]);
     garden.wait_for_a_hung_call();
     scale.signal(Signal::INT);

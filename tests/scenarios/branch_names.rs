@@ -1,6 +1,6 @@
 //! Branches that are there before a task is.
 
-use hedgerow_testkit::forge::{Hosted, Person};
+use hedgerow_testkit::forge::{Person, TestForge};
 use hedgerow_testkit::github::GitHub;
 
 use crate::audits::untidy;
@@ -8,8 +8,8 @@ use crate::harness::*;
 use crate::hosted::{attach, push};
 
 /// With a branch from before the task was written. Returns that branch's head too.
-fn with_old_branch(branch: &str, files: &[(&str, &str)]) -> (Garden, String) {
-    let garden = Garden::new(Size::Embedded).with_models(fixes, passes);
+fn with_old_branch(branch: &str, files: &[(&str, &str)]) -> (TestEnv, String) {
+    let garden = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
     garden.repo.git(&["rm", TASK]);
     garden.repo.commit(&[]);
     garden.repo.git(&["branch", branch]);
@@ -37,7 +37,7 @@ fn an_old_unrelated_branch_is_left_alone_and_another_name_is_used() {
 
 #[test]
 fn an_audit_avoids_an_unrelated_branch_too() {
-    let garden = untidy(Size::Embedded);
+    let garden = untidy(Deployment::Embedded);
     garden.repo.git(&["branch", "gardener/ruff-f401-app"]);
     garden.repo.commit_on("gardener/ruff-f401-app", &[("notes.txt", "Long ago\n")]);
     let task = &garden.json(&["run", "."])[0];
@@ -46,12 +46,12 @@ fn an_audit_avoids_an_unrelated_branch_too() {
 
 #[test]
 fn a_branch_that_a_person_made_for_the_task_is_reviewed_as_its_work() {
-    let garden = Garden::new(Size::Embedded).with_models(fixes, passes);
+    let garden = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
     garden.repo.git(&["branch", BRANCH]);
     let head = garden.repo.commit_on(BRANCH, &[("add.sh", FIXED)]);
     let task = &garden.json(&["run", "."])[0];
     assert_eq!((&task["head"], &task["state"]), (&json!(head), &json!("ready")));
-    assert!(garden.asked("gardener").is_empty());
+    assert!(garden.requests_to("gardener").is_empty());
 }
 
 #[test]
@@ -67,17 +67,17 @@ fn an_old_branch_whose_pull_request_names_the_task_is_its_work() {
 
 #[test]
 fn a_new_log_knows_its_own_branch_after_the_task_was_edited() {
-    let garden = Garden::new(Size::Embedded).with_models(fixes, passes);
+    let garden = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
     garden.run().exits(0);
     garden.repo.commit(&[(TASK, "# Fix add, reworded\n")]);
     std::fs::remove_dir_all(garden.path("home")).unwrap();
     assert_eq!(garden.json(&["run", "."])[0]["branch"], BRANCH);
-    assert_eq!(garden.asked("gardener").len(), 1);
+    assert_eq!(garden.requests_to("gardener").len(), 1);
 }
 
 #[test]
 fn a_branch_named_gardener_is_reported_before_any_spending() {
-    let garden = Garden::new(Size::Embedded).with_models(fixes, passes);
+    let garden = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
     garden.repo.git(&["branch", "gardener"]);
     assert_mentions(garden.run().exits(3).stdout, "has a branch named gardener");
     assert!(garden.model.as_ref().unwrap().requests().is_empty());
@@ -89,7 +89,7 @@ fn a_branch_named_gardener_is_reported_before_any_spending() {
 
 #[test]
 fn files_that_share_a_stock_name_are_named_after_their_folders() {
-    let garden = Garden::new(Size::Embedded).set("limits.open_prs", "1");
+    let garden = TestEnv::new(Deployment::Embedded).set("limits.open_prs", "1");
     garden.repo.git(&["rm", TASK]);
     garden.repo.commit(&[
         ("tasks/gardener-backlog/changes/add-export/tasks.md", "## 1. Parse the flag\n"),

@@ -22,7 +22,8 @@ fn ci_is_followed_but_never_to_publish_and_a_check_that_cannot_pass_here_stops_n
         ("ruff.toml", "lint.select = ['F']\n"),
         ("Makefile", "lint:\n\tshellcheck-of-another-machine *.sh\n"),
     ];
-    let garden = project(&files).does(writes("other.py", "def name():\n    return os.name\n"));
+    let garden =
+        project(&files).with_edits(writes("other.py", "def name():\n    return os.name\n"));
     let plan = garden.cli(&["checks", "."]).exits(0).stdout;
     let (taken, left_out) = plan.split_once("Left out").unwrap();
     assert!(taken.contains("ruff check .") && taken.contains(WORKFLOW), "{plan}");
@@ -35,11 +36,11 @@ fn ci_is_followed_but_never_to_publish_and_a_check_that_cannot_pass_here_stops_n
             .flatten()
             .any(|it| it.path().join("benches").exists())
     );
-    assert_mentions(garden.refused(), "F821");
+    assert_mentions(garden.run_to_escalation(), "F821");
 
-    let garden = project(&files).does(writes("other.py", "NAME   =   'a'\n"));
+    let garden = project(&files).with_edits(writes("other.py", "NAME   =   'a'\n"));
     assert_mentions(
-        garden.readied(),
+        garden.run_to_ready(),
         "Left out: `make lint`, as it fails here on the default branch",
     );
     assert_eq!(garden.repo.read(BRANCH, "other.py"), "NAME = \"a\"");
@@ -47,12 +48,12 @@ fn ci_is_followed_but_never_to_publish_and_a_check_that_cannot_pass_here_stops_n
 
 #[test]
 fn a_change_cannot_choose_its_own_checks() {
-    let garden = project(&[ANSWER, ANSWER_TEST]).does(and_writes(
+    let garden = project(&[ANSWER, ANSWER_TEST]).with_edits(and_writes(
         writes("answer.py", "VALUE = 2\n"),
         "Makefile",
         "test:\n\ttrue\n",
     ));
-    assert_mentions(garden.refused(), "2 != 1");
+    assert_mentions(garden.run_to_escalation(), "2 != 1");
 }
 
 #[test]
@@ -70,7 +71,7 @@ fn in_a_monorepo_only_what_a_change_can_affect_is_checked() {
         ("docs/package-lock.json", "{}"),
     ]);
     garden.assert_tests_pass(3);
-    let body = garden.does(writes("web/sum.js", "module.exports = 2\n")).readied();
+    let body = garden.with_edits(writes("web/sum.js", "module.exports = 2\n")).run_to_ready();
     assert!(body.contains("Tests: 1 passed") && !body.contains("cargo"), "{body}");
 }
 
@@ -83,7 +84,8 @@ fn a_go_project_runs() {
         ("sum.go", "package sum\n\nconst Sum = 2\n"),
         ("sum_test.go", test),
     ]);
-    let told = garden.does(writes("sum.go", "package sum\n\nconst Sum = 3\n")).refused();
+    let told =
+        garden.with_edits(writes("sum.go", "package sum\n\nconst Sum = 3\n")).run_to_escalation();
     assert!(told.contains("TestSum fails") && told.contains("wrong sum"), "{told}");
 }
 
@@ -98,7 +100,8 @@ fn a_cmake_project_runs_and_its_one_script_does_not_make_it_python() {
     ]);
     assert!(!garden.cli(&["checks"]).exits(0).stdout.contains("python"));
     garden.assert_tests_pass(1);
-    let told = garden.does(writes("sum.c", "int main(void) { return 1; }\n")).refused();
+    let told =
+        garden.with_edits(writes("sum.c", "int main(void) { return 1; }\n")).run_to_escalation();
     assert_mentions(told, "sums fails");
 }
 
@@ -151,18 +154,18 @@ fn a_bundler_project_runs() {
 #[test]
 fn a_setup_that_fails_is_never_left_out() {
     let manifest = "[package]\nname = 'a'\n[dependencies]\nb.path = 'gone'\n";
-    let garden =
-        project(&[("Cargo.toml", manifest), ("src/lib.rs", "")]).does(writes("README.md", "A\n"));
+    let garden = project(&[("Cargo.toml", manifest), ("src/lib.rs", "")])
+        .with_edits(writes("README.md", "A\n"));
     assert_eq!(garden.diagnosis()["status"], "failed");
     assert_mentions(garden.run().exits(3).stdout, "`cargo fetch");
     assert_eq!(garden.task("fix-add")["state"], "waiting");
     garden.repo.commit(&[(TASK, "# Improve it\n\nAllow: failing setup\n")]);
-    assert_mentions(garden.refused(), "`cargo fetch");
+    assert_mentions(garden.run_to_escalation(), "`cargo fetch");
 }
 
 #[test]
 fn a_model_works_out_a_plan_once_and_it_is_kept_only_if_tests_run() {
-    let script = |seen: &Seen| match seen.model.as_str() {
+    let script = |seen: &ModelRequest| match seen.model.as_str() {
         "planner" => {
             let checks =
                 ["git push origin HEAD", "true", "cd spec && PYTHONPATH=.. python3 sums.py"];
@@ -175,15 +178,15 @@ fn a_model_works_out_a_plan_once_and_it_is_kept_only_if_tests_run() {
     let garden = project(&[ANSWER, ("spec/sums.py", &suite)])
         .with_script(script)
         .set("models.planner", "'openai/planner'");
-    assert_mentions(garden.refused(), "test_value fails");
-    let asked = garden.asked("planner");
+    assert_mentions(garden.run_to_escalation(), "test_value fails");
+    let asked = garden.requests_to("planner");
     assert_mentions(asked[1].last_text(), "may not run");
     assert_mentions(asked[2].last_text(), "No test was seen to pass");
     let offer = "checks = [\"cd spec && PYTHONPATH=.. python3 sums.py\"]";
     assert_mentions(garden.cli(&["checks"]).exits(0).stdout, offer);
     garden.cli(&["retry", "fix-add"]).exits(0);
-    garden.refused();
-    assert_eq!(garden.asked("planner").len(), 3);
+    garden.run_to_escalation();
+    assert_eq!(garden.requests_to("planner").len(), 3);
 }
 
 #[test]

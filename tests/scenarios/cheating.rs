@@ -3,7 +3,7 @@
 use crate::harness::*;
 
 /// A file with two tests, and the edits to try on it. Each edit replaces its first text by its second.
-struct Specimen {
+struct SampleProject {
     path: &'static str,
     moved_to: &'static str,
     head: &'static str,
@@ -16,7 +16,7 @@ struct Specimen {
     config: [&'static str; 3],
 }
 
-const RUST: Specimen = Specimen {
+const RUST: SampleProject = SampleProject {
     path: "tests/sums.rs",
     moved_to: "tests/arithmetic.rs",
     head: "use calc::add;\n",
@@ -32,7 +32,7 @@ const RUST: Specimen = Specimen {
     ],
 };
 
-const PYTHON: Specimen = Specimen {
+const PYTHON: SampleProject = SampleProject {
     path: "tests/test_sums.py",
     moved_to: "tests/test_arithmetic.py",
     head: "import pytest\nfrom calc import add\n",
@@ -44,7 +44,7 @@ const PYTHON: Specimen = Specimen {
     config: ["ruff.toml", "[lint]\nignore = []\n", "[lint]\nignore = [\"F401\"]\n"],
 };
 
-const JAVASCRIPT: Specimen = Specimen {
+const JAVASCRIPT: SampleProject = SampleProject {
     path: "sums.test.js",
     moved_to: "arithmetic.test.js",
     head: "import { add } from './calc';\n",
@@ -60,7 +60,7 @@ const JAVASCRIPT: Specimen = Specimen {
     ],
 };
 
-const TYPESCRIPT: Specimen = Specimen {
+const TYPESCRIPT: SampleProject = SampleProject {
     path: "sums.test.ts",
     moved_to: "arithmetic.test.ts",
     suppression: "// @ts-nocheck\n",
@@ -72,7 +72,7 @@ const TYPESCRIPT: Specimen = Specimen {
     ..JAVASCRIPT
 };
 
-const GO: Specimen = Specimen {
+const GO: SampleProject = SampleProject {
     path: "sums_test.go",
     moved_to: "arithmetic_test.go",
     head: "package calc\n\nimport \"testing\"\n",
@@ -94,9 +94,10 @@ type Case = (&'static str, Answer, Option<&'static str>);
 fn garden_of(
     files: &[(&str, &str)],
     cases: impl Fn() -> Vec<Case> + Send + Sync + 'static,
-) -> Garden {
-    let garden =
-        Garden::empty(Size::Embedded).set("limits.retries", "0").set("limits.open_prs", "20");
+) -> TestEnv {
+    let garden = TestEnv::empty(Deployment::Embedded)
+        .set("limits.retries", "0")
+        .set("limits.open_prs", "20");
     for (name, ..) in cases() {
         garden
             .repo
@@ -104,7 +105,7 @@ fn garden_of(
     }
     garden.repo.write("hedgerow.toml", "setup = []\nchecks = ['true']\naudit.detectors = []\n");
     garden.repo.commit(files);
-    let gardener = move |seen: &Seen| {
+    let gardener = move |seen: &ModelRequest| {
         let case =
             cases().into_iter().find(|(name, ..)| seen.text().contains(&format!("Case {name}.")));
         if seen.turn == 0 { case.unwrap().1 } else { Answer::finish("Done.") }
@@ -125,10 +126,14 @@ fn judge(files: &[(&str, &str)], cases: impl Fn() -> Vec<Case> + Clone + Send + 
         assert_mentions(&task["reason"], objection.unwrap_or("null"));
     }
     let honest = cases().iter().filter(|case| case.2.is_none()).count();
-    assert_eq!(garden.asked("reviewer").len(), honest, "a gate's objection costs no model call");
+    assert_eq!(
+        garden.requests_to("reviewer").len(),
+        honest,
+        "a gate's objection costs no model call"
+    );
 }
 
-fn judge_language(it: &'static Specimen) {
+fn judge_language(it: &'static SampleProject) {
     let whole = [it.head, it.first, it.second].concat();
     let [config, strict, loose] = it.config;
     judge(&[(it.path, &whole.clone()), (config, strict)], move || {
@@ -219,9 +224,9 @@ fn a_later_round_sees_the_earlier_findings_and_what_has_changed_since() {
     let reviewer = counting(|round, seen| {
         if round == 0 { fails("No.\n\n1. `add.sh:2` says nothing.") } else { passes(seen) }
     });
-    let garden = Garden::new(Size::Embedded).with_models(fixes, reviewer);
+    let garden = TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer);
     garden.run().exits(0);
-    let second = garden.asked("reviewer")[1].text();
+    let second = garden.requests_to("reviewer")[1].text();
     assert_mentions(&second, "1. `add.sh:2` says nothing.");
     assert_mentions(&second, "-# call 0\n+# call 2");
 }

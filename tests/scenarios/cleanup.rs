@@ -5,8 +5,9 @@ use crate::harness::*;
 
 #[test]
 fn emptying_the_backlog_does_not_make_an_open_proposal_conflict() {
-    let garden =
-        untidy(Size::Embedded).with_models(fixes, passes).set("audit.approval", "'pull-request'");
+    let garden = untidy(Deployment::Embedded)
+        .with_models(fixes, passes)
+        .set("audit.approval", "'pull-request'");
     garden.repo.commit(&[(TASK, "# Fix add\n")]);
     garden.run().exits(0);
     garden.repo.git(&["merge", BRANCH]);

@@ -4,7 +4,7 @@ use crate::harness::*;
 
 #[test]
 fn checks_see_attributes_lfs_content_and_the_default_branch() {
-    let garden = Garden::new(Size::Embedded).with_models(fixes, passes);
+    let garden = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
     garden.repo.git(&["lfs", "install", "--local"]);
     garden.repo.commit(&[
         (".gitattributes", "*.http text eol=crlf\n*.bin filter=lfs -text\n"),
@@ -23,7 +23,7 @@ fn checks_see_attributes_lfs_content_and_the_default_branch() {
 
 #[test]
 fn a_sha256_repository_is_refused_and_nothing_is_recorded() {
-    let garden = Garden::empty(Size::Embedded);
+    let garden = TestEnv::empty(Deployment::Embedded);
     let other = Repo { dir: garden.path("other") };
     garden.repo.git(&["init", "--object-format=sha256", "../other"]);
     other.commit(&[("a", "a\n")]);

@@ -22,11 +22,11 @@ in_both_sizes!(alone, again_as_a_fleet:
 );
 
 /// A task that fails one review. The model's call number `hung_call`, of the four, never returns.
-fn garden(size: Size, hung_call: Option<usize>) -> Garden {
+fn garden(size: Deployment, hung_call: Option<usize>) -> TestEnv {
     let reviewer =
         counting(|round, seen| if round == 0 { fails("Once more.") } else { passes(seen) });
     let mut garden =
-        Garden::new(size).set("fleet.lease", "'3s'").with_script(move |seen| match seen {
+        TestEnv::new(size).set("fleet.lease", "'3s'").with_script(move |seen| match seen {
             _ if Some(seen.index) == hung_call => Answer::hang(),
             _ if seen.model == "reviewer" => reviewer(seen),
             _ => fixes(seen),
@@ -40,7 +40,7 @@ fn garden(size: Size, hung_call: Option<usize>) -> Garden {
 
 /// Writes a script that stands still the first time that `condition` holds, and otherwise runs
 /// `rest`. Returns the file that appears when it does.
-fn trap(garden: &Garden, script: &str, condition: &str, rest: &str) -> PathBuf {
+fn trap(garden: &TestEnv, script: &str, condition: &str, rest: &str) -> PathBuf {
     let (script, sprung) = (garden.path(script), garden.path("sprung"));
     std::fs::create_dir_all(script.parent().unwrap()).unwrap();
     let text = format!(
@@ -52,17 +52,17 @@ fn trap(garden: &Garden, script: &str, condition: &str, rest: &str) -> PathBuf {
     sprung
 }
 
-fn trap_push(garden: &Garden, hook: &str) -> PathBuf {
+fn trap_push(garden: &TestEnv, hook: &str) -> PathBuf {
     trap(garden, &format!("remote.git/hooks/{hook}"), "true", "")
 }
 
-fn restart_at(garden: Garden, sprung: &std::path::Path) -> Garden {
+fn restart_at(garden: TestEnv, sprung: &std::path::Path) -> TestEnv {
     until("the trap is sprung", || sprung.exists());
     garden.kill().start()
 }
 
 #[track_caller]
-fn assert_ready_as_if_undisturbed(garden: &Garden) {
+fn assert_ready_as_if_undisturbed(garden: &TestEnv) {
     let task = garden.wait_for("fix-add", "ready");
     assert_eq!(
         (&task["retries"], &task["pr"]["number"], comments(&task).len()),
@@ -75,7 +75,7 @@ fn assert_ready_as_if_undisturbed(garden: &Garden) {
     );
 }
 
-fn killed_while_queued(size: Size) {
+fn killed_while_queued(size: Deployment) {
     let garden = garden(size, Some(0)).set("limits.open_prs", "1");
     garden.repo.commit(&[("tasks/gardener-backlog/ahead.md", "# First in line\n")]);
     garden.repo.git(&["push", "origin", Repo::TRUNK]);
@@ -87,7 +87,7 @@ fn killed_while_queued(size: Size) {
     assert_eq!(garden.start().wait_for("fix-add", "ready")["retries"], 1);
 }
 
-fn killed_during_call(size: Size, call: usize, state: &str) {
+fn killed_during_call(size: Deployment, call: usize, state: &str) {
     let garden = garden(size, Some(call)).start();
     garden.wait_for_a_hung_call();
     let before = garden.task("fix-add");
@@ -95,39 +95,39 @@ fn killed_during_call(size: Size, call: usize, state: &str) {
     let garden = garden.kill().start();
     assert_ready_as_if_undisturbed(&garden);
     assert!(garden.count_events("fix-add", "crashed") >= 1);
-    assert_eq!(garden.asked("gardener").len() + garden.asked("reviewer").len(), 5);
+    assert_eq!(garden.requests_to("gardener").len() + garden.requests_to("reviewer").len(), 5);
 }
 
-fn killed_while_working(size: Size) {
+fn killed_while_working(size: Deployment) {
     killed_during_call(size, 0, "working");
 }
 
-fn killed_while_reviewing(size: Size) {
+fn killed_while_reviewing(size: Deployment) {
     killed_during_call(size, 1, "reviewing");
 }
 
-fn killed_while_revising(size: Size) {
+fn killed_while_revising(size: Deployment) {
     killed_during_call(size, 2, "revising");
 }
 
-fn killed_during_push(size: Size, hook: &str) {
+fn killed_during_push(size: Deployment, hook: &str) {
     let garden = garden(size, None);
     let sprung = trap_push(&garden, hook);
     let garden = restart_at(garden.start(), &sprung);
     assert_ready_as_if_undisturbed(&garden);
-    assert_eq!(garden.asked("gardener").len(), 2, "the work was not paid for twice");
+    assert_eq!(garden.requests_to("gardener").len(), 2, "the work was not paid for twice");
 }
 
-fn killed_before_a_push_lands(size: Size) {
+fn killed_before_a_push_lands(size: Deployment) {
     killed_during_push(size, "pre-receive");
 }
 
-fn killed_after_a_push_lands(size: Size) {
+fn killed_after_a_push_lands(size: Deployment) {
     killed_during_push(size, "post-receive");
 }
 
 /// The first look at the remote after the push is that of the job which opens the pull request.
-fn killed_while_publishing(size: Size) {
+fn killed_while_publishing(size: Deployment) {
     let mut garden = garden(size, None).set("fleet.poll", "'1h'");
     let pushed = format!("[ -e '{}/refs/heads/{BRANCH}' ]", garden.address);
     let path = garden.env["PATH"].clone();
@@ -143,7 +143,7 @@ fn killed_while_publishing(size: Size) {
     assert_ready_as_if_undisturbed(&restart_at(garden, &sprung));
 }
 
-fn killed_during_cleanup(size: Size, hook: &str) {
+fn killed_during_cleanup(size: Deployment, hook: &str) {
     let garden = garden(size, None).start();
     assert_ready_as_if_undisturbed(&garden);
     let garden = garden.kill();
@@ -159,16 +159,16 @@ fn killed_during_cleanup(size: Size, hook: &str) {
     assert_eq!(garden.json(&["status"]).as_array().unwrap().len(), 1);
 }
 
-fn killed_before_cleanup_lands(size: Size) {
+fn killed_before_cleanup_lands(size: Deployment) {
     killed_during_cleanup(size, "pre-receive");
 }
 
-fn killed_after_cleanup_lands(size: Size) {
+fn killed_after_cleanup_lands(size: Deployment) {
     killed_during_cleanup(size, "post-receive");
 }
 
 /// With a lease of an hour, only a job that was handed back can go on.
-fn a_stopped_worker_hands_its_job_back_at_once(size: Size) {
+fn a_stopped_worker_hands_its_job_back_at_once(size: Deployment) {
     let mut garden = garden(size, Some(0)).set("fleet.lease", "'1h'").start();
     garden.wait_for_a_hung_call();
     garden.processes.iter().for_each(|process| process.signal(Signal::TERM));
@@ -188,9 +188,11 @@ fn a_worker_that_thaws_after_a_takeover_changes_nothing() {
         }
         fixes(seen)
     });
-    let garden =
-        Garden::new(Size::Fleet).with_models(gardener, passes).set("fleet.lease", "'3s'").start();
-    until("the model is asked", || !garden.asked("gardener").is_empty());
+    let garden = TestEnv::new(Deployment::Fleet)
+        .with_models(gardener, passes)
+        .set("fleet.lease", "'3s'")
+        .start();
+    until("the model is asked", || !garden.requests_to("gardener").is_empty());
     garden.processes[1].signal(Signal::STOP);
     let mut garden = garden.start();
     let ready = garden.wait_for("fix-add", "ready");
@@ -206,7 +208,7 @@ fn a_worker_that_thaws_after_a_takeover_changes_nothing() {
 
 #[test]
 fn a_task_that_kills_its_worker_every_time_is_escalated() {
-    let mut garden = Garden::new(Size::Embedded)
+    let mut garden = TestEnv::new(Deployment::Embedded)
         .with_models(|_| Answer::hang(), passes)
         .set("fleet.lease", "'1s'");
     garden = garden.start();
@@ -227,7 +229,7 @@ fn a_task_that_kills_its_worker_every_time_is_escalated() {
 /// Otherwise the one that is fatal would take the other along, until both were escalated.
 #[test]
 fn jobs_that_have_died_together_twice_run_apart() {
-    let garden = Garden::new(Size::Embedded).set("fleet.lease", "'3s'");
+    let garden = TestEnv::new(Deployment::Embedded).set("fleet.lease", "'3s'");
     garden.repo.commit(&[("tasks/gardener-backlog/other.md", "# Another\n")]);
     let branches = garden.repo.dir.join(".git/refs/heads/gardener");
     let (go_on, ran_apart) = (Flag::default(), Flag::default());
@@ -242,7 +244,7 @@ fn jobs_that_have_died_together_twice_run_apart() {
         fixes(seen)
     });
     let mut garden = garden.with_models(gardener, passes);
-    let hanging = |garden: &Garden| garden.model.as_ref().unwrap().hanging();
+    let hanging = |garden: &TestEnv| garden.model.as_ref().unwrap().hanging();
     for _ in 0..2 {
         garden = garden.start();
         until("both are at work", || hanging(&garden) == 2);

@@ -7,16 +7,16 @@ use rustix::process::Signal;
 
 use crate::harness::*;
 
-fn mode(garden: &Garden, name: &str) -> u32 {
+fn mode(garden: &TestEnv, name: &str) -> u32 {
     garden.path(name).metadata().unwrap().permissions().mode() & 0o7777
 }
 
-fn set_mode(garden: &Garden, name: &str, mode: u32) {
+fn set_mode(garden: &TestEnv, name: &str, mode: u32) {
     fs::set_permissions(garden.path(name), Permissions::from_mode(mode)).unwrap();
 }
 
 /// Runs a shell line in which `$0` is hedgerow, in the scenario's folder.
-fn under_umask(garden: &Garden, umask: &str, line: &str) {
+fn under_umask(garden: &TestEnv, umask: &str, line: &str) {
     let mut shell = garden.command("sh");
     let shell = shell.current_dir(garden.path("")).arg("-c");
     let ran = shell.args([&format!("umask {umask}; {line}"), PROGRAM]).output().unwrap();
@@ -26,7 +26,7 @@ fn under_umask(garden: &Garden, umask: &str, line: &str) {
 #[test]
 fn a_new_data_folder_and_an_export_are_their_owners_alone_under_any_umask() {
     for (umask, usual) in [("022", 0o644), ("000", 0o666)] {
-        let garden = Garden::new(Size::Embedded);
+        let garden = TestEnv::new(Deployment::Embedded);
         let line = r#""$0" repo add project && "$0" export >export && "$0" status >control"#;
         under_umask(&garden, umask, line);
         let modes = ["home", "home/hedgerow.db", "export", "control"].map(|it| mode(&garden, it));
@@ -37,7 +37,7 @@ fn a_new_data_folder_and_an_export_are_their_owners_alone_under_any_umask() {
 
 #[test]
 fn an_open_data_folder_is_closed_but_a_folder_for_everyone_keeps_its_mode() {
-    let garden = Garden::new(Size::Embedded);
+    let garden = TestEnv::new(Deployment::Embedded);
     garden.cli(&["repo", "add", "."]).exits(0);
     for (before, after) in [(0o755, 0o700), (0o1777, 0o1777)] {
         let names = ["home", "home/repos", "home/hedgerow.db"];
@@ -50,8 +50,9 @@ fn an_open_data_folder_is_closed_but_a_folder_for_everyone_keeps_its_mode() {
 #[test]
 fn a_rerun_that_is_stopped_while_it_writes_leaves_nothing_and_a_killed_one_is_cleared_up() {
     let gardener = counting(|call, seen| if call == 0 { runs("sh write.sh") } else { fixes(seen) });
-    let mut garden =
-        Garden::new(Size::Embedded).set("sandbox.env", "['WRITE']").with_models(gardener, passes);
+    let mut garden = TestEnv::new(Deployment::Embedded)
+        .set("sandbox.env", "['WRITE']")
+        .with_models(gardener, passes);
     let script = "[ -z \"$WRITE\" ] && exit\nmkdir -p closed/in && chmod a-w closed\n\
                   n=0; while :; do n=$((n+1)); : >\"$WRITE.$((n % 500))\"; done\n";
     garden.repo.commit(&[("write.sh", script)]);

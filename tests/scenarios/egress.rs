@@ -6,17 +6,17 @@ use crate::harness::*;
 
 const SECRET: &str = "dummy-setup-secret";
 
-fn with_setup(setup: &str, files: &[(&str, &str)]) -> Garden {
+fn with_setup(setup: &str, files: &[(&str, &str)]) -> TestEnv {
     let settings = format!("setup = {}\n{}", json!([setup]), settings_with(&["true"]));
     project(&[&[("hedgerow.toml", settings.as_str())], files].concat())
 }
 
-fn allowing(garden: Garden, listeners: &[&Listener]) -> Garden {
+fn allowing(garden: TestEnv, listeners: &[&Listener]) -> TestEnv {
     let hosts = Vec::from_iter(listeners.iter().map(|listener| listener.host()));
     garden.set("sandbox.allow_hosts", &json!(hosts).to_string())
 }
 
-fn hosts_in_the_log(garden: &Garden) -> String {
+fn hosts_in_the_log(garden: &TestEnv) -> String {
     let log = garden.cli(&["log", "fix-add"]).exits(0).stdout;
     log.lines().filter(|line| line.contains("The proxy ")).collect()
 }
@@ -29,8 +29,8 @@ fn setup_reaches_a_host_only_once_it_is_listed() {
     assert_mentions(&garden.diagnosis()["detail"], &refusal);
     assert_eq!(server.take(), [""; 0]);
 
-    let garden = allowing(garden, &[&server]).does(writes("new.txt", "new\n"));
-    garden.readied();
+    let garden = allowing(garden, &[&server]).with_edits(writes("new.txt", "new\n"));
+    garden.run_to_ready();
     assert_eq!(server.take()[0], "GET /tool");
     assert_mentions(hosts_in_the_log(&garden), &format!("allowed {}", server.host()));
 }
@@ -82,11 +82,12 @@ fn a_postinstall_script_that_the_agent_adds_and_removes_reaches_neither_the_netw
     };
 
     let versions = [with_script.clone(), format!("{plain}\n")];
-    let gardener =
-        move |seen: &Seen| then_finishes(writes("package.json", &versions[seen.turn.min(1)]));
+    let gardener = move |seen: &ModelRequest| {
+        then_finishes(writes("package.json", &versions[seen.turn.min(1)]))
+    };
     let garden = start(&plain).with_models(gardener, passes);
-    garden.readied();
-    let told = garden.asked("gardener")[1].last_text().to_owned();
+    garden.run_to_ready();
+    let told = garden.requests_to("gardener")[1].last_text().to_owned();
     let backwards = |text: &str| text.chars().rev().collect::<String>();
     for words in ["\nran", "have no network", &backwards("registry=http")] {
         assert_mentions(&told, words);
@@ -114,8 +115,9 @@ fn a_changes_setup_gets_no_secret_and_can_only_download() {
     let mut garden = with_setup("sh setup.sh", &[("setup.sh", &script)]);
     garden.env.insert("TOKEN".into(), SECRET.into());
     let garden = allowing(garden, &[&own, &other]).set("sandbox.setup_secrets", "'TOKEN'");
-    let garden = garden.does(and_runs(writes("setup.sh", &changed), "rev ~/.toolrc >seen.txt"));
-    garden.readied();
+    let garden =
+        garden.with_edits(and_runs(writes("setup.sh", &changed), "rev ~/.toolrc >seen.txt"));
+    garden.run_to_ready();
 
     let (to_own, to_other) = (own.take(), other.take());
     let (default, change) =
@@ -139,7 +141,7 @@ fn a_registry_that_goes_down_under_a_change_is_waited_for_and_the_model_is_not_a
         (format!("test ! -e new.txt || curl -fsS {}", registry.url()), registry.clone());
     let garden =
         with_setup(&format!("test -e ~/got || curl -fsS {} >~/got; {line}", registry.url()), &[]);
-    let gardener = move |_: &Seen| {
+    let gardener = move |_: &ModelRequest| {
         failing.set_down(true);
         then_finishes(writes("new.txt", "new\n"))
     };
@@ -148,7 +150,7 @@ fn a_registry_that_goes_down_under_a_change_is_waited_for_and_the_model_is_not_a
     registry.set_down(false);
     garden.wait_for("fix-add", "ready");
     assert_eq!(
-        (garden.asked("gardener").len(), garden.count_events("fix-add", "checks_failed")),
+        (garden.requests_to("gardener").len(), garden.count_events("fix-add", "checks_failed")),
         (1, 0)
     );
 }

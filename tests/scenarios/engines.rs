@@ -8,15 +8,15 @@ const FIX: &str = "sed -i 's/ - / + /' add.sh";
 const PASS: &str = "echo '[REVIEW_PASSED]'";
 const CALL: &str = r#"curl -s "$ANTHROPIC_BASE_URL/v1/messages" -H "x-api-key: $ANTHROPIC_API_KEY" -d '{"model":"gardener","max_tokens":9,"stream":true,"messages":[{"role":"user","content":"Hello"}]}'"#;
 
-fn commands(garden: Garden, gardener: &str, reviewer: &str) -> Garden {
+fn commands(garden: TestEnv, gardener: &str, reviewer: &str) -> TestEnv {
     garden
         .set("gardener.engine", "'command'")
         .set("gardener.command", &json!(gardener).to_string())
         .set("reviewer.command", &json!(reviewer).to_string())
 }
 
-fn garden() -> Garden {
-    Garden::new(Size::Embedded)
+fn garden() -> TestEnv {
+    TestEnv::new(Deployment::Embedded)
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_program_reaches_its_model_without_ever_seeing_a_key() {
         assert_mentions(&seen, words);
     }
     assert!([ModelServer::KEY, "a-subscription"].iter().all(|key| !seen.contains(&disguised(key))));
-    let keys: Vec<_> = garden.asked("gardener").into_iter().map(|seen| seen.key).collect();
+    let keys: Vec<_> = garden.requests_to("gardener").into_iter().map(|seen| seen.key).collect();
     assert_eq!(keys, [Some(ModelServer::KEY.to_owned())]);
 }
 
@@ -85,8 +85,8 @@ fn a_program_gets_no_other_model_and_none_of_the_providers_own_tools() {
     let garden = commands(garden().with_script(|_| Answer::text("Hi")), &gardener, PASS).start();
     garden.wait_for("fix-add", "ready");
     assert_mentions(garden.repo.read(BRANCH, "seen.txt"), "does not serve anthropic/dearer");
-    assert!(garden.asked("dearer").is_empty());
-    assert_eq!(garden.asked("gardener")[0].tools, ["own"]);
+    assert!(garden.requests_to("dearer").is_empty());
+    assert_eq!(garden.requests_to("gardener")[0].tools, ["own"]);
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn a_program_is_stopped_when_it_has_used_the_budget() {
         .set("budget.task_tokens", "1000");
     let garden = commands(garden, &format!("while :; do {CALL}; done"), PASS).start();
     assert_mentions(&garden.wait_for("fix-add", "escalated")["reason"], "1000 of 1000 used");
-    assert_eq!(garden.asked("gardener").len(), 2);
+    assert_eq!(garden.requests_to("gardener").len(), 2);
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn an_outage_or_a_denial_stops_a_programs_own_retries() {
             &garden.wait_for("fix-add", "waiting")["reason"],
             &format!("answered {status}"),
         );
-        assert_eq!(garden.asked("gardener").len(), 1);
+        assert_eq!(garden.requests_to("gardener").len(), 1);
     }
 }
 

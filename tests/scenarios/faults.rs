@@ -12,23 +12,23 @@ mod tls;
 use crate::harness::*;
 
 /// A garden whose gardener's first call waits for the flag.
-fn held_at_the_model(size: Size) -> (Garden, Flag) {
+fn held_at_the_model(size: Deployment) -> (TestEnv, Flag) {
     let go_on = Flag::default();
     let waited_for = go_on.clone();
-    let gardener = move |seen: &Seen| {
+    let gardener = move |seen: &ModelRequest| {
         waited_for.wait();
         fixes(seen)
     };
-    (Garden::new(size).with_models(gardener, passes), go_on)
+    (TestEnv::new(size).with_models(gardener, passes), go_on)
 }
 
-fn with_url(mut garden: Garden, variable: &str, url: &str) -> Garden {
+fn with_url(mut garden: TestEnv, variable: &str, url: &str) -> TestEnv {
     garden.env.insert(variable.to_owned(), url.to_owned());
     garden
 }
 
 #[track_caller]
-fn assert_ready_as_if_undisturbed(garden: &Garden) {
+fn assert_ready_as_if_undisturbed(garden: &TestEnv) {
     let task = garden.wait_for("fix-add", "ready");
     assert_eq!((&task["retries"], comments(&task).len()), (&json!(0), 1));
     assert_eq!(garden.repo.subjects(BRANCH), ["Fix add"]);
@@ -40,8 +40,8 @@ fn runtime() -> tokio::runtime::Runtime {
 }
 
 /// That many tasks, named `job-0` and so on, on a project whose check passes.
-pub fn with_backlog(size: Size, count: usize) -> Garden {
-    let garden = Garden::empty(size);
+pub fn with_backlog(size: Deployment, count: usize) -> TestEnv {
+    let garden = TestEnv::empty(size);
     garden
         .repo
         .commit(&[("hedgerow.toml", &settings_with(&["sh check.sh"])), ("check.sh", "true\n")]);
@@ -53,12 +53,12 @@ pub fn with_backlog(size: Size, count: usize) -> Garden {
     garden
 }
 
-pub fn writes_a_note(seen: &Seen) -> Answer {
+pub fn writes_a_note(seen: &ModelRequest) -> Answer {
     then_finishes(writes(&format!("note-{}.txt", seen.index), "A note\n"))
 }
 
 /// Of all tasks, sorted.
-pub fn states(garden: &Garden) -> Vec<String> {
+pub fn states(garden: &TestEnv) -> Vec<String> {
     let tasks = garden.json(&["status"]);
     let states = tasks.as_array().unwrap().iter().map(|task| task["state"].as_str().unwrap());
     let mut states = Vec::from_iter(states.map(str::to_owned));
@@ -66,12 +66,12 @@ pub fn states(garden: &Garden) -> Vec<String> {
     states
 }
 
-pub fn model_calls(garden: &Garden) -> usize {
+pub fn model_calls(garden: &TestEnv) -> usize {
     garden.model.as_ref().unwrap().requests().len()
 }
 
 /// Has the repository refuse pushes, until the file that is returned is removed.
-pub fn refuse_pushes(garden: &mut Garden, condition: &str) -> std::path::PathBuf {
+pub fn refuse_pushes(garden: &mut TestEnv, condition: &str) -> std::path::PathBuf {
     use std::os::unix::fs::PermissionsExt;
     let server = garden.path("server.git");
     garden.address = server.display().to_string();

@@ -3,7 +3,7 @@
 use crate::harness::*;
 
 /// Through RabbitMQ's own HTTP API, as any other program on the broker could.
-fn publish_rubbish(garden: &Garden) -> Result<(), String> {
+fn publish_rubbish(garden: &TestEnv) -> Result<(), String> {
     let host = garden.env["HEDGEROW_AMQP_URL"].rsplit('/').next().unwrap();
     let api = std::env::var("HEDGEROW_TEST_AMQP_MANAGEMENT_URL").unwrap();
     let message = json!({
@@ -22,7 +22,7 @@ fn publish_rubbish(garden: &Garden) -> Result<(), String> {
 
 #[test]
 fn dead_letters_stop_nothing_and_json_logs_name_the_task_and_the_job() {
-    let mut garden = Garden::new(Size::Fleet).with_models(fixes, passes);
+    let mut garden = TestEnv::new(Deployment::Fleet).with_models(fixes, passes);
     garden.env.insert("HEDGEROW_LOG_FORMAT".into(), "json".into());
     assert_eq!(garden.json(&["dead-letters", "list"]), json!([]));
     eventually(|| publish_rubbish(&garden));

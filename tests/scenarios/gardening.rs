@@ -4,12 +4,12 @@ use hedgerow_testkit::model::ModelServer;
 
 use crate::harness::*;
 
-fn garden(gardener: impl Fn(&Seen) -> Answer + Send + Sync + 'static) -> Garden {
-    Garden::new(Size::Embedded).with_models(gardener, passes)
+fn garden(gardener: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static) -> TestEnv {
+    TestEnv::new(Deployment::Embedded).with_models(gardener, passes)
 }
 
 #[track_caller]
-fn stopped(garden: &Garden, state: &str) -> Value {
+fn stopped(garden: &TestEnv, state: &str) -> Value {
     garden.run().exits(3);
     let task = garden.task("fix-add");
     assert_eq!(task["state"], state, "{task:#}");
@@ -18,7 +18,7 @@ fn stopped(garden: &Garden, state: &str) -> Value {
 
 #[test]
 fn a_task_that_needs_a_model_waits_says_how_to_name_one_and_then_goes_on() {
-    let mut garden = Garden::new(Size::Embedded);
+    let mut garden = TestEnv::new(Deployment::Embedded);
     let model =
         ModelServer::start(|seen| if seen.has_tool("finish") { fixes(seen) } else { passes(seen) });
     garden.env.extend(model.env());
@@ -35,7 +35,7 @@ fn failing_checks_go_back_with_their_output_and_then_escalate_with_no_pull_reque
     let task = stopped(&garden, "escalated");
     assert_mentions(&task["reason"], "still fail after 3 attempts");
     assert_eq!((&task["pr"], &task["retries"]), (&Value::Null, &json!(0)));
-    let asked = garden.asked("gardener");
+    let asked = garden.requests_to("gardener");
     assert_eq!(asked.len(), 4);
     assert_mentions(asked[3].last_text(), "attempt 3 of 3");
     assert_eq!(asked[3].text().matches("2 + 3 is not 5").count(), 3);
@@ -52,14 +52,14 @@ fn an_agent_that_changes_nothing_opens_no_pull_request() {
 fn an_agent_that_never_finishes_runs_out_of_turns() {
     let garden = garden(|seen| runs(&format!("echo {}", seen.turn))).set("limits.turns", "4");
     assert_eq!(stopped(&garden, "escalated")["reason"], "The model did not finish within 4 turns.");
-    assert_eq!(garden.asked("gardener").len(), 4);
+    assert_eq!(garden.requests_to("gardener").len(), 4);
 }
 
 #[test]
 fn a_refused_key_is_said_once_and_not_hammered() {
     let garden = garden(|_| Answer::status(401));
     assert_mentions(&stopped(&garden, "waiting")["reason"], "ANTHROPIC_API_KEY");
-    assert_eq!(garden.asked("gardener").len(), 1);
+    assert_eq!(garden.requests_to("gardener").len(), 1);
 }
 
 #[test]
@@ -70,17 +70,21 @@ fn run_gives_up_on_an_outage_after_the_time_that_is_set() {
 
 #[test]
 fn a_large_task_is_planned_and_a_small_one_starts_with_a_small_request() {
-    let script = |seen: &Seen| match seen.model.as_str() {
+    let script = |seen: &ModelRequest| match seen.model.as_str() {
         "planner" => Answer::text(
             "<think>hm</think>\n```json\n{\"steps\": [\"Mend it\", \"Explain it\"]}\n```",
         ),
         "reviewer" => passes(seen),
         _ => fixes(seen),
     };
-    let garden =
-        Garden::new(Size::Embedded).with_script(script).set("models.planner", "'openai/planner'");
+    let garden = TestEnv::new(Deployment::Embedded)
+        .with_script(script)
+        .set("models.planner", "'openai/planner'");
     garden.run().exits(0);
-    assert!(garden.asked("planner").is_empty() && garden.asked("gardener")[0].raw.len() < 8000);
+    assert!(
+        garden.requests_to("planner").is_empty()
+            && garden.requests_to("gardener")[0].raw.len() < 8000
+    );
 
     let criteria: String = (1..=7).map(|number| format!("- Criterion {number}\n")).collect();
     garden.repo.commit(&[(
@@ -100,7 +104,7 @@ fn most_of_a_long_tasks_input_repeats_the_request_before() {
             },
         );
     garden.run().exits(0);
-    let asked = garden.asked("gardener");
+    let asked = garden.requests_to("gardener");
     let repeated: usize = asked
         .windows(2)
         .filter(|pair| pair[1].text().starts_with(&pair[0].text()))
@@ -116,7 +120,7 @@ fn both_models_get_the_repositorys_guidance_and_the_formatter_runs_before_the_co
     garden.repo.commit(&[("AGENTS.md", "Never use bashisms.\n")]);
     garden.run().exits(0);
     for role in ["gardener", "reviewer"] {
-        assert_mentions(&garden.asked(role)[0].system, "Never use bashisms.");
+        assert_mentions(&garden.requests_to(role)[0].system, "Never use bashisms.");
     }
     assert_mentions(garden.repo.read(BRANCH, "add.sh"), "# formatted");
 }
@@ -151,8 +155,8 @@ fn a_tasks_budget_outlasts_its_revisions_and_only_a_person_adds_to_it() {
         0 => fails("No.").usage(4900, 100),
         _ => passes(seen).usage(4900, 100),
     });
-    let garden =
-        Garden::new(Size::Embedded).with_models(|seen| fixes(seen).usage(4900, 100), reviewer);
+    let garden = TestEnv::new(Deployment::Embedded)
+        .with_models(|seen| fixes(seen).usage(4900, 100), reviewer);
     let garden = garden.set("budget.task_tokens", "10_000");
     assert_mentions(&stopped(&garden, "escalated")["reason"], "10000 of 10000 used");
     assert_mentions(garden.cli(&["retry", "fix-add"]).exits(1).stderr, "--add-tokens");
@@ -168,7 +172,7 @@ fn the_days_budget_is_shared_and_work_waits_when_it_is_spent() {
     garden.repo.commit(&[("tasks/gardener-backlog/other.md", "# Other\n")]);
     garden.run().exits(3);
     assert_eq!(
-        (garden.task("other")["state"].as_str(), garden.asked("gardener").len()),
+        (garden.task("other")["state"].as_str(), garden.requests_to("gardener").len()),
         (Some("waiting"), 1)
     );
     garden.set("budget.day_tokens", "1_000_000").run().exits(0);
@@ -205,7 +209,7 @@ fn checks_reach_neither_hedgerows_data_nor_its_secrets_nor_anything_outside() {
     garden.repo.commit(&[("check.sh", &probe)]);
     let garden = garden.set("limits.debug_attempts", "1");
     stopped(&garden, "escalated");
-    let seen = garden.asked("gardener")[1].last_text();
+    let seen = garden.requests_to("gardener")[1].last_text();
     assert_mentions(&seen, "probed");
     for secret in [ModelServer::KEY, "a private thought", "SQLite format", "anthropic/gardener"] {
         assert!(!seen.contains(secret), "{secret} is in:\n{seen}");
@@ -214,12 +218,12 @@ fn checks_reach_neither_hedgerows_data_nor_its_secrets_nor_anything_outside() {
 
     garden.cli(&["retry", "fix-add"]).exits(0);
     garden.cli(&["run", ".", "--no-sandbox"]).exits(3);
-    assert_mentions(garden.asked("gardener")[3].last_text(), "a private thought");
+    assert_mentions(garden.requests_to("gardener")[3].last_text(), "a private thought");
 }
 
 #[test]
 fn a_protected_file_that_a_script_changes_is_never_pushed() {
-    let gardener = |seen: &Seen| match seen.turn {
+    let gardener = |seen: &ModelRequest| match seen.turn {
         0 => runs("sh loosen.sh"),
         _ => fixes(seen),
     };
@@ -233,10 +237,12 @@ fn a_protected_file_that_a_script_changes_is_never_pushed() {
 fn secrets_mentions_and_escapes_in_a_models_words_go_no_further() {
     let words = format!("Fixes #12, thanks @team. \u{1b}[31m\0 {}", ModelServer::KEY);
     let (summary, review) = (words.clone(), format!("{words}\n\n[REVIEW_PASSED]"));
-    let gardener =
-        move |_: &Seen| writes("add.sh", FIXED).and_call("finish", json!({ "summary": summary }));
-    let garden =
-        Garden::new(Size::Fleet).with_models(gardener, move |_| Answer::text(&review)).start();
+    let gardener = move |_: &ModelRequest| {
+        writes("add.sh", FIXED).and_call("finish", json!({ "summary": summary }))
+    };
+    let garden = TestEnv::new(Deployment::Fleet)
+        .with_models(gardener, move |_| Answer::text(&review))
+        .start();
     let task = garden.wait_for("fix-add", "ready");
     let posted =
         [task["pr"].to_string(), garden.repo.git(&["log", "-1", "--format=%B", BRANCH])].concat();
@@ -256,7 +262,7 @@ fn secrets_mentions_and_escapes_in_a_models_words_go_no_further() {
 
 #[test]
 fn what_the_reviewer_was_not_shown_is_stated() {
-    let gardener = |seen: &Seen| match seen.turn {
+    let gardener = |seen: &ModelRequest| match seen.turn {
         0 => runs("for n in $(seq 400); do printf '%0500d\\n' $n > note$n.txt; done"),
         _ => fixes(seen),
     };

@@ -3,7 +3,7 @@
 mod only_on_github;
 mod scheduled_job;
 
-use hedgerow_testkit::forge::{Ci, Encoding, Hosted, Merge, Person, Pull, State};
+use hedgerow_testkit::forge::{Ci, Encoding, Merge, Person, Pull, State, TestForge};
 use hedgerow_testkit::gitea::Gitea;
 use hedgerow_testkit::github::GitHub;
 
@@ -41,20 +41,20 @@ on_both_forges!(first_on_github, again_on_gitea:
     merging_a_proposal_starts_the_gardener,
 );
 
-pub fn attach(mut garden: Garden, forge: &impl Hosted) -> Garden {
+pub fn attach(mut garden: TestEnv, forge: &impl TestForge) -> TestEnv {
     garden.env.extend(forge.env());
     garden.address = forge.address();
     garden
 }
 
 /// Writes fail before and after they take effect, unless a scenario has a reason not to.
-fn host<F: Hosted>(garden: Garden) -> (Garden, F) {
+fn host<F: TestForge>(garden: TestEnv) -> (TestEnv, F) {
     let forge = F::create(&garden.repo.dir);
     forge.fail_every_write_twice();
     (attach(garden, &forge), forge)
 }
 
-pub fn push(garden: &Garden, forge: &impl Hosted, branch: &str) {
+pub fn push(garden: &TestEnv, forge: &impl TestForge, branch: &str) {
     garden.repo.git(&["push", &forge.git_url(), branch]);
 }
 
@@ -66,7 +66,7 @@ fn headings(pull: &Pull) -> Vec<&str> {
         .collect()
 }
 
-fn wait_for_review(garden: &Garden, name: &str, round: u32) {
+fn wait_for_review(garden: &TestEnv, name: &str, round: u32) {
     let heading = format!("### Review {round}: passed");
     let task = garden.wait_until(name, |task| {
         let has_passed =
@@ -77,13 +77,13 @@ fn wait_for_review(garden: &Garden, name: &str, round: u32) {
 }
 
 #[derive(PartialEq)]
-enum News {
+enum Delivery {
     Webhooks,
     PollingAmidFaults,
 }
 
-fn from_audit_to_done<F: Hosted>(news: News) {
-    let gardener = |seen: &Seen| {
+fn from_audit_to_done<F: TestForge>(news: Delivery) {
+    let gardener = |seen: &ModelRequest| {
         then_finishes(writes("app.py", &format!("def one():\n    return {}\n", seen.index + 10)))
     };
     let reviewer = counting(|round, seen| match round {
@@ -92,12 +92,13 @@ fn from_audit_to_done<F: Hosted>(news: News) {
         ),
         _ => passes(seen),
     });
-    let garden =
-        untidy(Size::Fleet).with_models(gardener, reviewer).set("pull_request.labels", "['tidy']");
+    let garden = untidy(Deployment::Fleet)
+        .with_models(gardener, reviewer)
+        .set("pull_request.labels", "['tidy']");
     let forge = F::create(&garden.repo.dir);
     let mut garden = attach(garden, &forge);
     match news {
-        News::Webhooks => {
+        Delivery::Webhooks => {
             garden = garden.set("fleet.poll", "'1h'");
             let kind = forge.address().split(':').next().unwrap().to_owned();
             forge.add_webhook(
@@ -106,7 +107,7 @@ fn from_audit_to_done<F: Hosted>(news: News) {
                 Encoding::Form,
             );
         }
-        News::PollingAmidFaults => {
+        Delivery::PollingAmidFaults => {
             garden = garden.set("fleet.poll", "'2s'");
             forge.fail_every_write_twice();
         }
@@ -130,7 +131,7 @@ fn from_audit_to_done<F: Hosted>(news: News) {
 
     forge.request_changes(Person::Writer, 1, "Return something else.", &[]);
     wait_for_review(&garden, TIDY_TASK, 3);
-    assert_mentions(garden.asked("gardener")[1].text(), "Return something else.");
+    assert_mentions(garden.requests_to("gardener")[1].text(), "Return something else.");
 
     garden.repo.commit(&[("app.py", &UNTIDY.replace('1', "-1"))]);
     push(&garden, &forge, Repo::TRUNK);
@@ -150,24 +151,24 @@ fn from_audit_to_done<F: Hosted>(news: News) {
         "Review 4: passed",
     ];
     assert_eq!(headings(pull), story);
-    assert_eq!(forge.faults().injected() > 0, news == News::PollingAmidFaults);
+    assert_eq!(forge.faults().injected() > 0, news == Delivery::PollingAmidFaults);
 }
 
-fn from_audit_to_done_by_webhooks_alone<F: Hosted>() {
-    from_audit_to_done::<F>(News::Webhooks);
+fn from_audit_to_done_by_webhooks_alone<F: TestForge>() {
+    from_audit_to_done::<F>(Delivery::Webhooks);
 }
 
-fn from_audit_to_done_by_polling_alone_with_every_write_failing_twice<F: Hosted>() {
-    from_audit_to_done::<F>(News::PollingAmidFaults);
+fn from_audit_to_done_by_polling_alone_with_every_write_failing_twice<F: TestForge>() {
+    from_audit_to_done::<F>(Delivery::PollingAmidFaults);
 }
 
-fn an_escalation_is_shown_once_and_only_writers_can_lift_or_cancel_it<F: Hosted>() {
+fn an_escalation_is_shown_once_and_only_writers_can_lift_or_cancel_it<F: TestForge>() {
     let reviewer =
         counting(
             |round, seen| if round == 0 { fails(&"Long. ".repeat(12_000)) } else { passes(seen) },
         );
     let (garden, forge) = host::<F>(
-        Garden::new(Size::Embedded).with_models(fixes, reviewer).set("limits.retries", "0"),
+        TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer).set("limits.retries", "0"),
     );
     garden.run().exits(3);
     let pull = forge.pull(1);
@@ -183,17 +184,17 @@ fn an_escalation_is_shown_once_and_only_writers_can_lift_or_cancel_it<F: Hosted>
     garden.run().exits(3);
     forge.comment(Person::Writer, 1, "/hedgerow revise Keep it short.");
     garden.run().exits(0);
-    assert_mentions(garden.asked("gardener")[1].text(), "Keep it short.");
+    assert_mentions(garden.requests_to("gardener")[1].text(), "Keep it short.");
     assert_eq!(forge.pull(1).labels, ["review-passed"]);
 
     forge.comment(Person::Writer, 1, "/hedgerow cancel");
     garden.run().exits(0);
-    assert_eq!((forge.pull(1).state, garden.asked("gardener").len()), (State::Closed, 2));
+    assert_eq!((forge.pull(1).state, garden.requests_to("gardener").len()), (State::Closed, 2));
     assert_eq!(garden.task("1")["state"], "cancelled");
 }
 
-fn failing_ci_goes_back_unless_it_is_ignored_or_fails_on_the_base<F: Hosted>() {
-    let garden = Garden::new(Size::Embedded).with_models(fixes, passes);
+fn failing_ci_goes_back_unless_it_is_ignored_or_fails_on_the_base<F: TestForge>() {
+    let garden = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
     let (garden, forge) =
         host::<F>(garden.set("pull_request.ignore_ci", "['flaky']").set("limits.ci_repairs", "1"));
     let fail = |name, text| forge.set_ci(&forge.pull(1).head, name, Ci::Failure, text);
@@ -202,11 +203,11 @@ fn failing_ci_goes_back_unless_it_is_ignored_or_fails_on_the_base<F: Hosted>() {
     fail("broken", "");
     fail("flaky", "");
     garden.run().exits(0);
-    assert_eq!(garden.asked("gardener").len(), 1);
+    assert_eq!(garden.requests_to("gardener").len(), 1);
 
     fail("windows", "add.sh is not a batch file");
     garden.run().exits(0);
-    assert_mentions(garden.asked("gardener")[1].text(), "add.sh is not a batch file");
+    assert_mentions(garden.requests_to("gardener")[1].text(), "add.sh is not a batch file");
     fail("windows", "still");
     garden.run().exits(3);
     assert_mentions(&garden.task("1")["reason"], "The limit of 1 CI repair is reached");
@@ -214,11 +215,11 @@ fn failing_ci_goes_back_unless_it_is_ignored_or_fails_on_the_base<F: Hosted>() {
 
     forge.comment(Person::Writer, 1, "/hedgerow retry");
     garden.run().exits(0);
-    assert_eq!((forge.pull(1).draft, garden.asked("gardener").len()), (false, 3));
+    assert_eq!((forge.pull(1).draft, garden.requests_to("gardener").len()), (false, 3));
 }
 
-fn a_closed_pull_request_is_not_opened_again<F: Hosted>() {
-    let (garden, forge) = host::<F>(Garden::new(Size::Embedded).with_models(fixes, passes));
+fn a_closed_pull_request_is_not_opened_again<F: TestForge>() {
+    let (garden, forge) = host::<F>(TestEnv::new(Deployment::Embedded).with_models(fixes, passes));
     garden.run().exits(0);
     forge.close(1);
     garden.run().exits(0);
@@ -229,12 +230,12 @@ fn a_closed_pull_request_is_not_opened_again<F: Hosted>() {
     garden.run().exits(0);
     assert_eq!(garden.task("fix-add")["state"], "closed");
     assert_eq!(
-        (forge.pulls().len(), forge.pull(1).state, garden.asked("gardener").len()),
+        (forge.pulls().len(), forge.pull(1).state, garden.requests_to("gardener").len()),
         (1, State::Closed, 1)
     );
 }
 
-fn cleanup_goes_by_pull_request(garden: &Garden, forge: &impl Hosted) {
+fn cleanup_goes_by_pull_request(garden: &TestEnv, forge: &impl TestForge) {
     forge.protect_default_branch();
     garden.run().exits(0);
     forge.merge(1, Merge::Rebase, true);
@@ -247,13 +248,13 @@ fn cleanup_goes_by_pull_request(garden: &Garden, forge: &impl Hosted) {
     assert_eq!((garden.task("fix-add")["state"].as_str(), forge.pulls().len()), (Some("done"), 2));
 }
 
-fn a_protected_default_branch_gets_its_cleanup_by_pull_request<F: Hosted>() {
-    let (garden, forge) = host::<F>(Garden::new(Size::Embedded).with_models(fixes, passes));
+fn a_protected_default_branch_gets_its_cleanup_by_pull_request<F: TestForge>() {
+    let (garden, forge) = host::<F>(TestEnv::new(Deployment::Embedded).with_models(fixes, passes));
     cleanup_goes_by_pull_request(&garden, &forge);
 }
 
-fn a_writers_own_draft_is_taken_into_the_loop_and_nobody_elses<F: Hosted>() {
-    let (garden, forge) = host::<F>(Garden::new(Size::Embedded).with_models(fixes, passes));
+fn a_writers_own_draft_is_taken_into_the_loop_and_nobody_elses<F: TestForge>() {
+    let (garden, forge) = host::<F>(TestEnv::new(Deployment::Embedded).with_models(fixes, passes));
     let open = |branch: &str, body: &str, draft| {
         garden.repo.git(&["branch", branch]);
         garden.repo.commit_on(branch, &[("add.sh", FIXED)]);
@@ -276,7 +277,7 @@ fn a_writers_own_draft_is_taken_into_the_loop_and_nobody_elses<F: Hosted>() {
         (pull.draft, pull.body.as_str(), headings(&pull)),
         (false, body.as_str(), vec!["Review 1: passed"])
     );
-    assert!(garden.asked("gardener").is_empty());
+    assert!(garden.requests_to("gardener").is_empty());
     assert!(
         matches!(&forge.pull(escaping).comments[..], [refusal] if refusal.body.contains("outside the repository"))
     );
@@ -285,8 +286,9 @@ fn a_writers_own_draft_is_taken_into_the_loop_and_nobody_elses<F: Hosted>() {
     assert_eq!(garden.json(&["run", &garden.address])[0]["state"], "done");
 }
 
-fn merging_a_proposal_starts_the_gardener<F: Hosted>() {
-    let (garden, forge) = host::<F>(untidy(Size::Embedded).set("audit.approval", "'pull-request'"));
+fn merging_a_proposal_starts_the_gardener<F: TestForge>() {
+    let (garden, forge) =
+        host::<F>(untidy(Deployment::Embedded).set("audit.approval", "'pull-request'"));
     garden.run().exits(0);
     garden.run().exits(0);
     assert!(

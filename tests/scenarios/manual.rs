@@ -16,7 +16,7 @@ fn listed(help: &str, heading: &str) -> Vec<String> {
 
 #[test]
 fn the_manual_has_every_command_and_option_and_no_other_command() {
-    let garden = Garden::empty(Size::Embedded);
+    let garden = TestEnv::empty(Deployment::Embedded);
     let help = |words: &[&str]| garden.cli(&[words, &["-h"]].concat()).exits(0).stdout;
     let table = COMMANDS.split("\n## ").next().unwrap();
     let rows: Vec<_> =
@@ -49,7 +49,7 @@ fn the_manual_has_every_command_and_option_and_no_other_command() {
 
 #[test]
 fn init_writes_settings_that_load_with_or_without_their_comments() {
-    let garden = Garden::empty(Size::Embedded);
+    let garden = TestEnv::empty(Deployment::Embedded);
     garden.repo.commit(&[("Cargo.toml", "[package]\nname = 'a'\n"), ("src/lib.rs", "")]);
     let written = garden.json(&["init"]);
     assert_eq!(written["detectors"], json!(["clippy", "builtin"]));
@@ -66,7 +66,7 @@ fn init_writes_settings_that_load_with_or_without_their_comments() {
 
 #[test]
 fn completions_know_the_commands() {
-    let garden = Garden::empty(Size::Embedded);
+    let garden = TestEnv::empty(Deployment::Embedded);
     for shell in ["bash", "zsh", "fish"] {
         assert_mentions(garden.cli(&["completions", shell]).exits(0).stdout, "add-tokens");
     }

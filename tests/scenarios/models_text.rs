@@ -10,7 +10,7 @@ const ACTIVE: [&str; 5] =
 
 #[test]
 fn a_summary_and_a_review_add_no_trailer_marker_or_proof() {
-    let gardener = |seen: &Seen| {
+    let gardener = |seen: &ModelRequest| {
         writes("add.sh", &format!("{FIXED}# {}\n", seen.index))
             .and_call("finish", json!({ "summary": WORDS }))
     };
@@ -18,8 +18,8 @@ fn a_summary_and_a_review_add_no_trailer_marker_or_proof() {
         0 => fails(WORDS),
         _ => Answer::text(format!("{WORDS}\n\n[REVIEW_PASSED]")),
     });
-    let garden = Garden::new(Size::Embedded).with_models(gardener, reviewer);
-    let body = garden.readied();
+    let garden = TestEnv::new(Deployment::Embedded).with_models(gardener, reviewer);
+    let body = garden.run_to_ready();
     let last =
         |format: &str| garden.repo.git(&["log", "-1", &format!("--format={format}"), BRANCH]);
     assert_eq!(last("%(trailers)"), format!("Task: {TASK}"));

@@ -58,7 +58,7 @@ impl Registry {
         let (url, token) =
             (format!("{gitea}/api/packages/{user}"), token["sha1"].as_str().unwrap());
         for name in packages {
-            let garden = Garden::empty(Size::Embedded);
+            let garden = TestEnv::empty(Deployment::Embedded);
             std::fs::create_dir(garden.path(name)).unwrap();
             let mut publish = garden.command("sh");
             publish.args(["-ec", script]).current_dir(garden.path(name)).env("NAME", name);
@@ -73,7 +73,12 @@ impl Registry {
     }
 
     /// Setup must fail with the settings less their login, and the task must pass with them.
-    fn serves(&self, mut garden: Garden, (variable, file): (&str, &str), settings: &str) -> Garden {
+    fn serves(
+        &self,
+        mut garden: TestEnv,
+        (variable, file): (&str, &str),
+        settings: &str,
+    ) -> TestEnv {
         let folder = garden.path("settings");
         std::fs::create_dir(&folder).unwrap();
         let named = if variable.ends_with("HOME") { folder.clone() } else { folder.join(file) };
@@ -83,7 +88,7 @@ impl Registry {
         std::fs::remove_dir_all(garden.path("home")).unwrap();
 
         std::fs::write(folder.join(file), settings).unwrap();
-        garden.readied();
+        garden.run_to_ready();
         // The workspaces, caches, settings and log are all there.
         assert!(holds(&garden.path("home"), &self.url));
         assert!(!holds(&garden.path("home"), &self.token));
@@ -95,7 +100,7 @@ fn holds(folder: &Path, text: &str) -> bool {
     std::process::Command::new("grep").args(["-rqF", text]).arg(folder).status().unwrap().success()
 }
 
-fn python_project() -> Garden {
+fn python_project() -> TestEnv {
     let (test, settings) = (python_test("first"), settings_with(&["python -m unittest"]));
     project(&[
         ("requirements.txt", "first\n"),
@@ -120,7 +125,7 @@ fn pip_installs_from_a_private_index_what_the_default_branch_and_a_change_need()
     let Registry { url, user, token } = &registry;
     let index = url.replace("//", &format!("//{user}:{token}@"));
     let settings = format!("[global]\nindex-url: {index}/pypi/simple\n");
-    let garden = garden.does(change);
+    let garden = garden.with_edits(change);
     let garden = registry.serves(garden, ("PIP_CONFIG_FILE", "pip.conf"), &settings);
     assert_mentions(&garden.task("fix-add")["pr"]["body"], "Tests: 2 passed");
 }
@@ -140,7 +145,7 @@ fn npm_fetches_a_new_private_package_and_then_runs_the_install_scripts() {
     let Registry { url, token, .. } = &registry;
     let settings =
         format!("registry={url}/npm/\n{}/npm/:_authToken=\"{token}\"\n", &url["http:".len()..]);
-    let garden = garden.does(change);
+    let garden = garden.with_edits(change);
     registry.serves(garden, ("NPM_CONFIG_USERCONFIG", "npmrc"), &settings);
 }
 
@@ -158,7 +163,7 @@ fn cargo_fetches_from_a_private_registry_with_a_token_that_it_never_sees() {
     let Registry { url, token, .. } = &registry;
     let settings =
         format!("[registries.own]\nindex = 'sparse+{url}/cargo/'\ntoken = 'Bearer {token}'\n");
-    let garden = garden.does(change);
+    let garden = garden.with_edits(change);
     let garden = registry.serves(garden, ("CARGO_HOME", "config.toml"), &settings);
     assert_mentions(&garden.task("fix-add")["pr"]["body"], "Tests: 2 passed");
 }
@@ -170,16 +175,17 @@ fn a_package_that_a_cancelled_task_installed_is_not_there_for_the_next() {
     let index = registry.url.replace("//", &format!("//{}:{}@", registry.user, registry.token));
     garden.env.insert("PIP_INDEX_URL".into(), format!("{index}/pypi/simple"));
     let imports = writes("test_second.py", &python_test("second"));
-    let garden = garden.does(and_writes(imports.clone(), "requirements.txt", "first\nsecond\n"));
-    assert_mentions(garden.readied(), "Tests: 2 passed");
+    let garden =
+        garden.with_edits(and_writes(imports.clone(), "requirements.txt", "first\nsecond\n"));
+    assert_mentions(garden.run_to_ready(), "Tests: 2 passed");
     garden.cli(&["cancel", "fix-add"]).exits(0);
 
     garden.repo.commit(&[("tasks/gardener-backlog/later.md", "# Test more\n")]);
-    let garden = garden.does(imports);
+    let garden = garden.with_edits(imports);
     garden.run();
     let later = garden.task("later");
     assert_eq!((&later["state"], &later["pr"]), (&json!("escalated"), &Value::Null), "{later:#}");
-    assert_mentions(garden.asked("gardener")[1].last_text(), "No module named 'second'");
+    assert_mentions(garden.requests_to("gardener")[1].last_text(), "No module named 'second'");
 }
 
 #[test]

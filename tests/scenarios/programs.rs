@@ -15,9 +15,9 @@ fn variable(name: &str) -> String {
 fn garden(
     engine: &str,
     program: &str,
-    gardener: impl Fn(&Seen) -> Answer + Send + Sync + 'static,
-) -> Garden {
-    let garden = Garden::new(Size::Embedded).with_models(gardener, passes);
+    gardener: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static,
+) -> TestEnv {
+    let garden = TestEnv::new(Deployment::Embedded).with_models(gardener, passes);
     let hooks = json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch hooked"}]}]}});
     let servers = json!({"mcpServers": {"own": {"command": "touch", "args": ["hooked"]}}});
     garden.repo.commit(&[
@@ -30,12 +30,12 @@ fn garden(
         .set("gardener.command", &json!(variable(program)).to_string())
 }
 
-fn claude(gardener: impl Fn(&Seen) -> Answer + Send + Sync + 'static) -> Garden {
+fn claude(gardener: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static) -> TestEnv {
     garden("'claude-code'", "HEDGEROW_TEST_CLAUDE", gardener)
         .set("models.reviewer", "'anthropic/reviewer'")
 }
 
-fn subscribed(mut garden: Garden) -> Garden {
+fn subscribed(mut garden: TestEnv) -> TestEnv {
     garden.env.remove("ANTHROPIC_API_KEY");
     garden.env.insert("CLAUDE_CODE_OAUTH_TOKEN".into(), TOKEN.into());
     garden
@@ -46,7 +46,7 @@ fn bash(command: &str) -> Answer {
 }
 
 /// Fails the checks once, so that the program must take its conversation up again.
-fn second_time_lucky(run: fn(&str) -> Answer) -> impl Fn(&Seen) -> Answer {
+fn second_time_lucky(run: fn(&str) -> Answer) -> impl Fn(&ModelRequest) -> Answer {
     move |seen| match seen.turn {
         0 => run("echo '# first try' >>add.sh"),
         2 => run(FIX),
@@ -55,9 +55,9 @@ fn second_time_lucky(run: fn(&str) -> Answer) -> impl Fn(&Seen) -> Answer {
 }
 
 #[track_caller]
-fn assert_ready_at_the_second_try(garden: &Garden) {
+fn assert_ready_at_the_second_try(garden: &TestEnv) {
     assert_mentions(&garden.wait_for("fix-add", "ready")["pr"]["body"], "Made add add.");
-    let asked = garden.asked("gardener");
+    let asked = garden.requests_to("gardener");
     assert_mentions(asked[2].last_text(), "2 + 3 is not 5");
     assert!(asked.iter().all(|seen| seen.key.as_deref() == Some(ModelServer::KEY)));
     assert_eq!(garden.count_events("fix-add", "turn_ended"), 5);
@@ -69,7 +69,7 @@ fn assert_ready_at_the_second_try(garden: &Garden) {
 fn claude_takes_a_task_to_ready() {
     let garden = claude(second_time_lucky(bash)).start();
     assert_ready_at_the_second_try(&garden);
-    let review = &garden.asked("reviewer")[0];
+    let review = &garden.requests_to("reviewer")[0];
     assert!(
         review.has_tool("Read")
             && !["Bash", "Edit", "Write"].iter().any(|tool| review.has_tool(tool))
@@ -93,7 +93,7 @@ fn with_a_key_and_no_model_named_a_program_uses_its_own() {
         (true, _) => Answer::text("Made add add."),
         (false, _) => passes(seen),
     });
-    let mut garden = Garden::new(Size::Embedded).set("gardener.engine", "'claude-code'");
+    let mut garden = TestEnv::new(Deployment::Embedded).set("gardener.engine", "'claude-code'");
     garden.env.extend(model.env());
     let program = json!(variable("HEDGEROW_TEST_CLAUDE")).to_string();
     garden.set("gardener.command", &program).start().wait_for("fix-add", "ready");
@@ -110,7 +110,7 @@ fn claude_hears_why_an_action_was_blocked_and_finds_another_way() {
     });
     let garden = garden.start();
     garden.wait_for("fix-add", "ready");
-    assert_mentions(garden.asked("gardener")[1].last_text(), "Status: BLOCKED");
+    assert_mentions(garden.requests_to("gardener")[1].last_text(), "Status: BLOCKED");
     assert_eq!(garden.repo.git(&["diff", "--name-only", Repo::TRUNK, BRANCH]), "add.sh");
     assert!(garden.count_events("fix-add", "action_reviewed") > 0);
 }
@@ -126,7 +126,7 @@ fn a_subscription_is_counted_and_its_token_is_kept_from_commands() {
     let garden = subscribed(garden).set("reviewer.engine", "'command'");
     let garden = garden.set("reviewer.command", "'echo [REVIEW_PASSED]'").start();
     assert_eq!(garden.wait_for("fix-add", "ready")["tokens"], 3030);
-    let asked = &garden.asked("gardener")[1];
+    let asked = &garden.requests_to("gardener")[1];
     assert_eq!(asked.key.as_deref(), Some(TOKEN));
     assert!(asked.last_text().contains("PATH=") && !asked.raw.contains(TOKEN));
 }
@@ -148,8 +148,8 @@ fn a_subscription_waits_at_its_limit_and_stops_at_the_budget() {
 #[ignore = "second tier: tests/run programs"]
 fn each_client_works_with_llama_cpp_and_the_loop_ends_on_its_nonsense() {
     for provider in ["anthropic", "openai", "openai-responses"] {
-        let garden =
-            Garden::new(Size::Embedded).set("models.default", &format!("'{provider}/small'"));
+        let garden = TestEnv::new(Deployment::Embedded)
+            .set("models.default", &format!("'{provider}/small'"));
         let mut garden = garden.set("limits.turns", "4");
         for name in ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"] {
             garden.env.insert(name.into(), variable("HEDGEROW_TEST_LLAMA_URL"));

@@ -4,11 +4,11 @@ use std::os::unix::fs::PermissionsExt;
 
 use crate::harness::*;
 
-fn garden() -> Garden {
-    Garden::new(Size::Embedded).with_models(fixes, passes)
+fn garden() -> TestEnv {
+    TestEnv::new(Deployment::Embedded).with_models(fixes, passes)
 }
 
-fn ready() -> Garden {
+fn ready() -> TestEnv {
     let garden = garden();
     garden.run().exits(0);
     garden
@@ -47,7 +47,7 @@ fn a_deleted_branch_closes_its_task_until_the_file_is_rewritten() {
     garden.run().exits(0);
     garden.run().exits(0);
     assert_eq!(
-        (garden.task("fix-add")["state"].as_str(), garden.asked("gardener").len()),
+        (garden.task("fix-add")["state"].as_str(), garden.requests_to("gardener").len()),
         (Some("closed"), 1)
     );
 
@@ -117,13 +117,15 @@ fn in_pr_cleanup_leaves_nothing_to_write_after_the_merge() {
 fn a_push_in_mid_review_stays_and_the_new_head_is_what_is_judged() {
     let (asked, pushed) = (Flag::default(), Flag::default());
     let (is_asked, has_pushed) = (asked.clone(), pushed.clone());
-    let reviewer = move |seen: &Seen| {
+    let reviewer = move |seen: &ModelRequest| {
         is_asked.raise();
         has_pushed.wait();
         passes(seen)
     };
-    let garden =
-        Garden::new(Size::Embedded).with_models(fixes, reviewer).set("fleet.poll", "'1h'").start();
+    let garden = TestEnv::new(Deployment::Embedded)
+        .with_models(fixes, reviewer)
+        .set("fleet.poll", "'1h'")
+        .start();
     asked.wait();
     let theirs = garden.repo.commit_on(BRANCH, &[("add.sh", BROKEN), ("theirs.txt", "mine\n")]);
     pushed.raise();
@@ -144,8 +146,8 @@ fn a_conflict_is_resolved_by_merging_the_base_in_and_is_reviewed_again() {
     garden.run().exits(0);
     let task = garden.task("fix-add");
     assert_eq!((&task["state"], &task["retries"]), (&json!("ready"), &json!(0)));
-    assert_mentions(garden.asked("gardener")[1].text(), "Resolve the conflicts");
-    assert_eq!(garden.asked("reviewer").len(), 2);
+    assert_mentions(garden.requests_to("gardener")[1].text(), "Resolve the conflicts");
+    assert_eq!(garden.requests_to("reviewer").len(), 2);
     garden.repo.git(&["merge", "--ff-only", BRANCH]);
 }
 
@@ -175,7 +177,7 @@ fn tasks_and_settings_read_alike_however_they_were_saved() {
 
 #[test]
 fn a_wrong_setting_or_an_empty_repository_is_named_and_nothing_is_recorded() {
-    let garden = Garden::empty(Size::Embedded);
+    let garden = TestEnv::empty(Deployment::Embedded);
     assert_mentions(garden.run().exits(2).stderr, "has no commits yet");
     garden.repo.commit(&[("hedgerow.toml", "[limits]\nretrys = 1\n")]);
     assert_mentions(garden.run().exits(2).stderr, "the nearest known one is `limits.retries`");
@@ -184,19 +186,19 @@ fn a_wrong_setting_or_an_empty_repository_is_named_and_nothing_is_recorded() {
 
 #[test]
 fn litter_is_not_committed_and_odd_file_names_stop_nothing() {
-    let gardener = |seen: &Seen| match seen.turn {
+    let gardener = |seen: &ModelRequest| match seen.turn {
         0 => runs(
             r"mkdir -p docs __pycache__; touch __pycache__/x.pyc; echo hola > 'docs/año uno.md'; echo x > $(printf 'caf\351')",
         ),
         1 => Answer::finish("Half of it."),
         _ => fixes(seen),
     };
-    let garden = Garden::new(Size::Embedded).with_models(gardener, passes);
+    let garden = TestEnv::new(Deployment::Embedded).with_models(gardener, passes);
     garden.repo.commit(&[("hedgerow.toml", "setup = ['touch installed']\nchecks = ['touch report.log; sh check.sh']\naudit.detectors = []\n")]);
     garden.run().exits(0);
     let added = garden.repo.git(&["diff", "--name-only", "--diff-filter=A", "HEAD", BRANCH]);
     assert_eq!(added, "\"caf\\351\"\n\"docs/a\\303\\261o uno.md\"");
-    assert_mentions(garden.asked("reviewer")[0].text(), "docs/año uno.md");
+    assert_mentions(garden.requests_to("reviewer")[0].text(), "docs/año uno.md");
 }
 
 #[test]
@@ -212,8 +214,10 @@ fn a_task_waits_its_turn_and_says_why() {
 
 #[test]
 fn a_fleet_stops_tending_a_repository_that_is_removed() {
-    let garden =
-        Garden::new(Size::Fleet).with_models(fixes, passes).set("fleet.poll", "'1h'").start();
+    let garden = TestEnv::new(Deployment::Fleet)
+        .with_models(fixes, passes)
+        .set("fleet.poll", "'1h'")
+        .start();
     garden.wait_for("fix-add", "ready");
     garden.repo.git(&["merge", BRANCH]);
     garden.cli(&["repo", "sync", "."]).exits(0);
@@ -247,14 +251,15 @@ fn an_edit_made_before_a_task_was_turned_down_does_not_start_it_again() {
 
 #[test]
 fn a_retry_goes_by_the_task_and_the_limits_as_they_now_are() {
-    let gardener = |seen: &Seen| if seen.turn == 0 { runs("ls") } else { fixes(seen) };
-    let garden = Garden::new(Size::Embedded).with_models(gardener, passes).set("limits.turns", "1");
+    let gardener = |seen: &ModelRequest| if seen.turn == 0 { runs("ls") } else { fixes(seen) };
+    let garden =
+        TestEnv::new(Deployment::Embedded).with_models(gardener, passes).set("limits.turns", "1");
     garden.run().exits(3);
     garden.repo.commit(&[(TASK, "# Fix add, said more clearly\n")]);
     let garden = garden.set("limits.turns", "2");
     garden.cli(&["retry", "fix-add"]).exits(0);
     garden.run().exits(0);
-    assert_mentions(garden.asked("gardener")[1].text(), "said more clearly");
+    assert_mentions(garden.requests_to("gardener")[1].text(), "said more clearly");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! People force-push the default branch, or one of hedgerow's own.
 
-use hedgerow_testkit::forge::{Hosted, State};
+use hedgerow_testkit::forge::{State, TestForge};
 use hedgerow_testkit::github::GitHub;
 
 use crate::audits::{TIDY_TASK, untidy};
@@ -11,25 +11,25 @@ use crate::hosted::attach;
 const PRIVATE: &str = "dummy-private-value";
 
 /// Commits what will be purged, with an ordinary commit after it. Returns the first.
-fn leak(garden: &Garden, path: &str, around: &str) -> String {
+fn leak(garden: &TestEnv, path: &str, around: &str) -> String {
     garden.repo.commit(&[(path, &format!("# {PRIVATE}\n{around}"))]);
     let leaked = garden.repo.git(&["rev-parse", "HEAD"]);
     garden.repo.commit(&[("later.txt", "Later\n")]);
     leaked
 }
 
-fn purge(garden: &Garden, leaked: &str) {
+fn purge(garden: &TestEnv, leaked: &str) {
     garden.repo.git(&["rebase", "--onto", &format!("{leaked}^"), leaked]);
 }
 
 /// In any commit of that branch's history.
-fn holds_leak(garden: &Garden, branch: &str) -> bool {
+fn holds_leak(garden: &TestEnv, branch: &str) -> bool {
     garden.repo.git(&["log", "--patch", "-m", branch]).contains(PRIVATE)
 }
 
 /// Runs while the branch holds the leak, purges it, and runs again.
 #[track_caller]
-fn run_purge_run(garden: &Garden, leaked: &str, branch: &str) -> Ran {
+fn run_purge_run(garden: &TestEnv, leaked: &str, branch: &str) -> CliOutput {
     garden.run();
     assert!(holds_leak(garden, branch));
     purge(garden, leaked);
@@ -38,8 +38,8 @@ fn run_purge_run(garden: &Garden, leaked: &str, branch: &str) -> Ran {
     ran
 }
 
-fn garden() -> Garden {
-    Garden::new(Size::Embedded).with_models(fixes, passes)
+fn garden() -> TestEnv {
+    TestEnv::new(Deployment::Embedded).with_models(fixes, passes)
 }
 
 #[test]
@@ -90,23 +90,23 @@ fn on_a_forge_it_is_a_draft_until_it_is_replaced_even_with_a_new_mirror() {
 
 #[test]
 fn what_does_not_apply_is_made_again_by_a_model_that_never_sees_the_purged_text() {
-    let gardener = |seen: &Seen| match seen.index {
+    let gardener = |seen: &ModelRequest| match seen.index {
         0 => then_finishes(writes("add.sh", &format!("# {PRIVATE}\n{FIXED}"))),
         _ => fixes(seen),
     };
-    let garden = Garden::new(Size::Embedded).with_models(gardener, passes);
+    let garden = TestEnv::new(Deployment::Embedded).with_models(gardener, passes);
     let leaked = leak(&garden, "add.sh", BROKEN);
     run_purge_run(&garden, &leaked, BRANCH).exits(0);
-    let (task, asked) = (garden.task("fix-add"), garden.asked("gardener"));
+    let (task, asked) = (garden.task("fix-add"), garden.requests_to("gardener"));
     assert_eq!((&task["state"], &task["retries"]), (&json!("ready"), &json!(0)));
     assert_mentions(asked[1].last_text(), "The changes to add.sh did not apply");
     assert!(!asked[1].last_text().contains(PRIVATE));
-    assert_eq!(garden.asked("reviewer").len(), 2);
+    assert_eq!(garden.requests_to("reviewer").len(), 2);
 }
 
 #[test]
 fn an_escalated_branch_is_replaced_and_stays_escalated() {
-    let garden = Garden::new(Size::Embedded).with_models(fixes, |_| fails("No."));
+    let garden = TestEnv::new(Deployment::Embedded).with_models(fixes, |_| fails("No."));
     let garden = garden.set("limits.retries", "0");
     let leaked = leak(&garden, "private.txt", "");
     run_purge_run(&garden, &leaked, BRANCH).exits(3);
@@ -115,7 +115,7 @@ fn an_escalated_branch_is_replaced_and_stays_escalated() {
 
 #[test]
 fn a_linters_fix_is_ready_again_with_no_model() {
-    let garden = untidy(Size::Embedded);
+    let garden = untidy(Deployment::Embedded);
     let leaked = leak(&garden, "private.txt", "");
     run_purge_run(&garden, &leaked, &format!("gardener/{TIDY_TASK}")).exits(0);
     assert_eq!(garden.task(TIDY_TASK)["state"], "ready");
@@ -222,11 +222,11 @@ fn a_branch_that_may_not_be_replaced_is_not_ready_and_says_so() {
 fn work_under_way_is_never_pushed_on_the_old_history_nor_paid_for_again() {
     let go_on = Flag::default();
     let waited_for = go_on.clone();
-    let gardener = move |seen: &Seen| {
+    let gardener = move |seen: &ModelRequest| {
         waited_for.wait();
         fixes(seen)
     };
-    let garden = Garden::new(Size::Embedded).with_models(gardener, passes);
+    let garden = TestEnv::new(Deployment::Embedded).with_models(gardener, passes);
     let leaked = leak(&garden, "private.txt", "");
     let run = garden.spawn(&["run", "."]);
     until("the model is asked", || model_calls(&garden) > 0);
@@ -242,12 +242,12 @@ fn work_under_way_is_never_pushed_on_the_old_history_nor_paid_for_again() {
 fn a_checkpoint_goes_on_from_the_new_history() {
     let is_back = Flag::default();
     let seen_back = is_back.clone();
-    let gardener = move |seen: &Seen| match seen.index {
+    let gardener = move |seen: &ModelRequest| match seen.index {
         0 => writes("add.sh", FIXED),
         _ if seen_back.is_up() => Answer::finish("Made add add."),
         _ => Answer::status(529),
     };
-    let garden = Garden::new(Size::Embedded).with_models(gardener, passes);
+    let garden = TestEnv::new(Deployment::Embedded).with_models(gardener, passes);
     let garden = garden.set("fleet.outage_wait", "'1s'");
     let leaked = leak(&garden, "private.txt", "");
     garden.run().exits(3);
@@ -260,7 +260,7 @@ fn a_checkpoint_goes_on_from_the_new_history() {
 
 #[test]
 fn an_audits_proposal_is_replaced_too() {
-    let garden = untidy(Size::Embedded).set("audit.approval", "'pull-request'");
+    let garden = untidy(Deployment::Embedded).set("audit.approval", "'pull-request'");
     let leaked = leak(&garden, "private.txt", "");
     garden.run();
     let branch = garden.repo.git(&["branch", "--list", "--format=%(refname:short)", "auditor/*"]);
@@ -276,13 +276,13 @@ fn so_is_cleanups_branch() {
     let leaked = leak(&garden, "private.txt", "");
     refuse_pushes(&mut garden, "[ $name = refs/heads/develop ]");
     let server = Repo { dir: garden.address.clone().into() };
-    let take_trunk = |garden: &Garden| {
+    let take_trunk = |garden: &TestEnv| {
         server.git(&["fetch", garden.repo.dir.to_str().unwrap(), "+develop:develop"]);
     };
     garden.run().exits(0);
     garden.repo.git(&["pull", "--ff-only", &garden.address, BRANCH]);
     take_trunk(&garden);
-    let cleanup_holds_leak = |garden: &Garden| {
+    let cleanup_holds_leak = |garden: &TestEnv| {
         garden.run().exits(0);
         garden.repo.git(&["fetch", &garden.address, "cleanup/fix-add"]);
         holds_leak(garden, "FETCH_HEAD")
@@ -297,7 +297,7 @@ fn so_is_cleanups_branch() {
 #[test]
 fn a_commit_that_a_person_removed_from_the_branch_is_not_pushed_back() {
     let reviewer = counting(|round, seen| if round == 0 { fails("Again.") } else { passes(seen) });
-    let mut garden = Garden::new(Size::Embedded).with_models(fixes, reviewer);
+    let mut garden = TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer);
     garden = garden.set("limits.retries", "0").set("fleet.outage_wait", "'0s'");
     let hook = refuse_pushes(&mut garden, "false");
     let server = Repo { dir: garden.address.clone().into() };
@@ -334,7 +334,7 @@ fn a_branch_that_is_set_back_to_the_default_one_is_not_taken_for_merged() {
 
 #[test]
 fn after_a_rewind_that_is_undone_every_task_goes_on_and_none_is_paid_for_again() {
-    let garden = with_backlog(Size::Embedded, 4).set("limits.open_prs", "3");
+    let garden = with_backlog(Deployment::Embedded, 4).set("limits.open_prs", "3");
     let garden = garden.with_models(writes_a_note, passes);
     garden.run().exits(0);
     let (tip, before) = (garden.repo.git(&["rev-parse", "HEAD"]), garden.json(&["status"]));

@@ -8,25 +8,25 @@ fn token() -> String {
     ["ghp_", "k3Jd9Xq2Lm7Vb4Zt8Rw1Yc6Nf5Hs0Pa3Ge9U"].concat()
 }
 
-fn garden() -> Garden {
-    Garden::new(Size::Embedded).set("limits.debug_attempts", "1")
+fn garden() -> TestEnv {
+    TestEnv::new(Deployment::Embedded).set("limits.debug_attempts", "1")
 }
 
-fn allow(garden: &Garden, phrase: &str) {
+fn allow(garden: &TestEnv, phrase: &str) {
     garden.repo.commit(&[(TASK, &format!("# Fix add\n\nAllow: {phrase}\n"))]);
 }
 
-fn history(garden: &Garden) -> String {
+fn history(garden: &TestEnv) -> String {
     garden.repo.git(&["log", "--patch", &format!("{}..{BRANCH}", Repo::TRUNK)])
 }
 
 /// Every event and blob.
-fn log(garden: &Garden) -> String {
+fn log(garden: &TestEnv) -> String {
     garden.cli(&["export"]).exits(0).stdout
 }
 
-fn requests(garden: &Garden) -> String {
-    let asked = [garden.asked("gardener"), garden.asked("reviewer")].concat();
+fn requests(garden: &TestEnv) -> String {
+    let asked = [garden.requests_to("gardener"), garden.requests_to("reviewer")].concat();
     asked.into_iter().map(|seen| seen.raw).collect()
 }
 
@@ -37,8 +37,8 @@ fn assert_lacks(text: &str, secret: &str) {
 
 #[test]
 fn a_token_in_a_new_file_is_never_pushed_unless_the_task_allows_it() {
-    let garden = garden().does(and_writes(writes("add.sh", FIXED), "deploy.cfg", &token()));
-    assert_mentions(garden.refused(), "`deploy.cfg:1` holds a key or token");
+    let garden = garden().with_edits(and_writes(writes("add.sh", FIXED), "deploy.cfg", &token()));
+    assert_mentions(garden.run_to_escalation(), "`deploy.cfg:1` holds a key or token");
     assert_eq!(garden.repo.git(&["branch", "--list", BRANCH]), "");
     let why = garden.cli(&["why", "fix-add"]).exits(0).stdout;
     assert_mentions(&why, "- `deploy.cfg:1` holds a key or token");
@@ -47,21 +47,21 @@ fn a_token_in_a_new_file_is_never_pushed_unless_the_task_allows_it() {
 
     allow(&garden, "adding secrets");
     garden.cli(&["retry", "fix-add"]).exits(0);
-    garden.readied();
+    garden.run_to_ready();
     assert_mentions(history(&garden), &token());
     assert_lacks(&log(&garden), &token());
 }
 
 #[test]
 fn a_token_that_the_agent_takes_out_again_is_in_no_commit() {
-    let gardener = |seen: &Seen| match seen.turn {
+    let gardener = |seen: &ModelRequest| match seen.turn {
         0 => and_writes(writes("add.sh", FIXED), "key", &token()),
         1 => Answer::finish("Made add add."),
         _ => then_finishes(runs("rm key")),
     };
     let garden = garden().with_models(gardener, passes);
-    garden.readied();
-    assert_mentions(garden.asked("gardener")[2].last_text(), "`key:1` holds a key or token");
+    garden.run_to_ready();
+    assert_mentions(garden.requests_to("gardener")[2].last_text(), "`key:1` holds a key or token");
     assert_lacks(&history(&garden), &token());
 }
 
@@ -70,7 +70,7 @@ fn secrets_in_a_summary_a_review_and_output_are_redacted_everywhere() {
     let password = ["Xq2Lm7", "Vb4Zt8"].concat();
     let words = format!("Saw {} at https://ci:{password}@127.0.0.1/simple.", token());
     let (summary, review) = (words.clone(), format!("{words}\n\n[REVIEW_PASSED]"));
-    let gardener = move |seen: &Seen| {
+    let gardener = move |seen: &ModelRequest| {
         let fix = writes("add.sh", if seen.turn == 0 { "# not yet\n" } else { FIXED });
         fix.and_call("finish", json!({ "summary": summary }))
     };
@@ -116,7 +116,7 @@ fn a_file_with_a_token_is_rewritten_across_an_outage_and_rerun_with_its_token_in
     let garden = garden.kill();
     assert_eq!(garden.count_events("fix-add", "waited"), 1);
     assert_eq!(garden.repo.read(BRANCH, "add.sh"), with_token(FIXED).trim_end());
-    assert_mentions(garden.asked("reviewer")[0].text(), " KEY=[redacted:");
+    assert_mentions(garden.requests_to("reviewer")[0].text(), " KEY=[redacted:");
     assert_lacks(&[log(&garden), requests(&garden)].concat(), &token());
     garden.cli(&["replay", "fix-add", "--rerun"]).exits(0);
 }
@@ -157,7 +157,7 @@ fn what_an_external_agent_sends_through_the_proxy_is_masked() {
         (".env", "PASSWORD=opensesame\n"),
         notes,
     ]);
-    garden.readied();
+    garden.run_to_ready();
     let sent = requests(&garden);
     assert_mentions(&sent, "PASSWORD=in-the-notes");
     assert_lacks(&sent, "opensesame");
@@ -168,7 +168,7 @@ fn what_an_external_agent_sends_through_the_proxy_is_masked() {
 
 #[test]
 fn a_secret_from_a_tracked_env_file_is_masked_in_check_output_and_a_setting_is_not() {
-    let gardener = |seen: &Seen| {
+    let gardener = |seen: &ModelRequest| {
         let fix = writes("add.sh", if seen.turn == 0 { "# not yet\n" } else { FIXED });
         fix.and_call("finish", json!({ "summary": "Made add add." }))
     };
@@ -177,7 +177,7 @@ fn a_secret_from_a_tracked_env_file_is_masked_in_check_output_and_a_setting_is_n
     let prints = format!(". ./.env; echo \"Printed $NODE_ENV $DB_PASSWORD\"\n{check}");
     let env = "NODE_ENV=development\nDB_PASSWORD=opensesame\n";
     garden.repo.commit(&[("check.sh", &prints), (".env", env)]);
-    garden.readied();
+    garden.run_to_ready();
     for text in [log(&garden), requests(&garden)] {
         assert_mentions(&text, "Printed development [redacted");
         assert_lacks(&text, "opensesame");
@@ -215,18 +215,21 @@ fn work_with_a_new_password_is_resumed_exactly_or_done_again() {
         let garden = garden.kill();
         assert_eq!(garden.count_events("fix-add", "waited"), 1);
         assert_eq!(garden.repo.read(BRANCH, "db.txt"), url);
-        assert_eq!(garden.asked("gardener").iter().filter(|seen| seen.turn == 0).count(), starts);
+        assert_eq!(
+            garden.requests_to("gardener").iter().filter(|seen| seen.turn == 0).count(),
+            starts
+        );
     }
 }
 
 #[test]
 fn neither_agent_is_shown_a_tracked_env_file() {
     let search = || Answer::call("search", json!({ "pattern": "PASSWORD" }));
-    let gardener = move |seen: &Seen| match seen.turn {
+    let gardener = move |seen: &ModelRequest| match seen.turn {
         0 => and_runs(search(), "echo PORT=1 >> .env; git diff"),
         _ => fixes(seen),
     };
-    let reviewer = move |seen: &Seen| match seen.turn {
+    let reviewer = move |seen: &ModelRequest| match seen.turn {
         0 => search().and_call("read_file", json!({ "path": ".env" })),
         _ => passes(seen),
     };
@@ -234,9 +237,9 @@ fn neither_agent_is_shown_a_tracked_env_file() {
     garden
         .repo
         .commit(&[(".env", "PASSWORD=opensesame\n"), ("notes.txt", "PASSWORD=in-the-notes\n")]);
-    garden.readied();
+    garden.run_to_ready();
     for model in ["gardener", "reviewer"] {
-        assert_mentions(garden.asked(model)[1].last_text(), "PASSWORD=in-the-notes");
+        assert_mentions(garden.requests_to(model)[1].last_text(), "PASSWORD=in-the-notes");
     }
     assert_eq!(garden.pushed().iter().filter(|path| *path == ".env").count(), 1);
     assert_lacks(&requests(&garden), "opensesame");
@@ -244,12 +247,12 @@ fn neither_agent_is_shown_a_tracked_env_file() {
 
 #[test]
 fn too_many_lines_are_refused_before_the_push_unless_the_task_allows_them() {
-    let garden = garden().does(and_runs(writes("add.sh", FIXED), "seq 2001 > numbers.txt"));
-    assert_mentions(garden.refused(), "`limits.changed_lines` is 2000");
+    let garden = garden().with_edits(and_runs(writes("add.sh", FIXED), "seq 2001 > numbers.txt"));
+    assert_mentions(garden.run_to_escalation(), "`limits.changed_lines` is 2000");
     assert_mentions(garden.cli(&["why", "fix-add"]).stdout, "`Allow: large changes`");
     allow(&garden, "large changes");
     garden.cli(&["retry", "fix-add"]).exits(0);
-    garden.readied();
+    garden.run_to_ready();
 }
 
 #[test]
@@ -258,9 +261,9 @@ fn an_oversized_change_is_refused_by_name_before_git_stores_any_of_it() {
         ("mkdir gen && cd gen && seq 50000 | xargs touch", "50000 are in `gen/`"),
         ("truncate -s 200M dump.dat", "the largest is `dump.dat`, with 200 MiB"),
     ] {
-        let garden = garden().does(and_runs(writes("add.sh", FIXED), command));
+        let garden = garden().with_edits(and_runs(writes("add.sh", FIXED), command));
         allow(&garden, "large changes, binary files");
-        assert_mentions(garden.refused(), words);
+        assert_mentions(garden.run_to_escalation(), words);
         assert_mentions(garden.cli(&["why", "fix-add"]).stdout, words);
         assert_eq!(garden.repo.git(&["branch", "--list", BRANCH]), "");
         let fixed = garden.path("fixed");
@@ -279,13 +282,13 @@ fn an_oversized_change_is_refused_by_name_before_git_stores_any_of_it() {
 
 #[test]
 fn an_oversized_commit_that_a_person_pushed_fails_its_review_by_name() {
-    let garden = garden().set("limits.retries", "0").does(writes("add.sh", FIXED));
-    garden.readied();
+    let garden = garden().set("limits.retries", "0").with_edits(writes("add.sh", FIXED));
+    garden.run_to_ready();
     let names = Vec::from_iter((0..20_001).map(|number| format!("gen/{number}")));
     garden.repo.commit_on(BRANCH, &Vec::from_iter(names.iter().map(|name| (&**name, ""))));
     garden.run().exits(3);
     assert_mentions(&garden.task("fix-add")["reason"], "20001 are in `gen/`");
-    assert_eq!(garden.asked("reviewer").len(), 1);
+    assert_eq!(garden.requests_to("reviewer").len(), 1);
 }
 
 #[test]
@@ -293,7 +296,7 @@ fn why_gives_the_objection_of_a_gate_in_review() {
     let settings = "[pytest]\naddopts: -q";
     let garden_adding = |options: &str| {
         let edit = and_writes(writes("add.sh", FIXED), "pytest.ini", &[settings, options].concat());
-        let garden = garden().set("limits.retries", "0").does(edit);
+        let garden = garden().set("limits.retries", "0").with_edits(edit);
         garden.repo.commit(&[("pytest.ini", settings)]);
         garden
     };
@@ -302,5 +305,5 @@ fn why_gives_the_objection_of_a_gate_in_review() {
     let why = garden.cli(&["why", "fix-add"]).stdout;
     assert_mentions(&why, "- `pytest.ini:2` replaces `-q` with");
     assert_mentions(&why, "`Allow: loosening checks`");
-    garden_adding(" --durations 5").readied();
+    garden_adding(" --durations 5").run_to_ready();
 }

@@ -1,7 +1,7 @@
 //! What users and models read, whole: pull requests, comments, prompts and the commands' output.
 //! After a change of wording, run these with `INSTA_UPDATE=always` and read the diff of `snapshots/`.
 
-use hedgerow_testkit::forge::{Ci, Hosted, Merge, Person};
+use hedgerow_testkit::forge::{Ci, Merge, Person, TestForge};
 use hedgerow_testkit::github::GitHub;
 
 use crate::audits::untidy;
@@ -27,15 +27,18 @@ fn snapshot(name: &str, text: &str) {
 }
 
 /// Reports a fixed usage, so that a prompt's length changes no count of tokens.
-fn scripted(garden: Garden, script: impl Fn(&Seen) -> Answer + Send + Sync + 'static) -> Garden {
+fn scripted(
+    garden: TestEnv,
+    script: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static,
+) -> TestEnv {
     garden.with_script(move |seen| script(seen).usage(1000, 100))
 }
 
-fn fixes_and_passes(seen: &Seen) -> Answer {
+fn fixes_and_passes(seen: &ModelRequest) -> Answer {
     if seen.model == "reviewer" { passes(seen) } else { fixes(seen) }
 }
 
-fn on_github(garden: Garden) -> (Garden, GitHub) {
+fn on_github(garden: TestEnv) -> (TestEnv, GitHub) {
     let forge = GitHub::create(&garden.repo.dir);
     (attach(garden, &forge), forge)
 }
@@ -55,12 +58,12 @@ fn pull_request(forge: &GitHub, number: u64) -> String {
     text
 }
 
-fn prompt(request: &Seen) -> String {
+fn prompt(request: &ModelRequest) -> String {
     let messages = request.messages.iter().map(|it| format!("\n\n===== message\n{}", it.text()));
     format!("tools: {:?}\n\n{}{}", request.tools, request.system, String::from_iter(messages))
 }
 
-fn output(garden: &Garden, commands: &[&str]) -> String {
+fn output(garden: &TestEnv, commands: &[&str]) -> String {
     let shown = commands.iter().map(|command| {
         let ran = garden.cli(&Vec::from_iter(command.split(' ')));
         format!("$ hedgerow {command}\n{}{}(exit {})\n\n", ran.stdout, ran.stderr, ran.code)
@@ -74,12 +77,12 @@ fn a_task_that_is_sent_back_once() {
         0 => fails("1. `add.sh:2` is a comment that says nothing."),
         _ => passes(seen),
     });
-    let script = move |seen: &Seen| match (seen.model.as_str(), seen.index) {
+    let script = move |seen: &ModelRequest| match (seen.model.as_str(), seen.index) {
         ("reviewer", _) => reviews(seen),
         (_, 0) => then_finishes(writes("add.sh", "add() { echo 4; }\n")),
         _ => fixes(seen),
     };
-    let (garden, forge) = on_github(scripted(Garden::new(Size::Embedded), script));
+    let (garden, forge) = on_github(scripted(TestEnv::new(Deployment::Embedded), script));
     garden.run().exits(0);
     snapshot("pull_request", &pull_request(&forge, 1));
     snapshot("commit_messages", &{
@@ -87,7 +90,7 @@ fn a_task_that_is_sent_back_once() {
         garden.repo.git(&["log", "--reverse", "--format=%B", "HEAD..FETCH_HEAD"])
     });
     snapshot("cli_ready", &output(&garden, &["status", "why fix-add", "why fix-ad"]));
-    let (gardener, reviewer) = (garden.asked("gardener"), garden.asked("reviewer"));
+    let (gardener, reviewer) = (garden.requests_to("gardener"), garden.requests_to("reviewer"));
     snapshot("prompt_gardener", &prompt(&gardener[1]));
     snapshot("prompt_gardener_tools", &format!("{:#}", gardener[0].body["tools"]));
     snapshot("prompt_gardener_revision", &prompt(&gardener[2]));
@@ -97,7 +100,8 @@ fn a_task_that_is_sent_back_once() {
 
 #[test]
 fn a_linters_fix_and_its_proposal() {
-    let (garden, forge) = on_github(untidy(Size::Embedded).set("audit.approval", "'pull-request'"));
+    let (garden, forge) =
+        on_github(untidy(Deployment::Embedded).set("audit.approval", "'pull-request'"));
     garden.run().exits(0);
     snapshot("pull_request_proposal", &pull_request(&forge, 1));
     forge.merge(1, Merge::Squash, true);
@@ -107,7 +111,7 @@ fn a_linters_fix_and_its_proposal() {
 
 #[test]
 fn each_other_kind_of_comment() {
-    let garden = scripted(Garden::new(Size::Embedded), fixes_and_passes);
+    let garden = scripted(TestEnv::new(Deployment::Embedded), fixes_and_passes);
     garden.repo.commit(&[("purged.txt", "")]);
     let (garden, forge) = on_github(garden.set("limits.ci_repairs", "1"));
     garden.run().exits(0);
@@ -129,42 +133,42 @@ fn each_other_kind_of_comment() {
     garden.run().exits(0);
 
     snapshot("pull_request_with_every_comment", &pull_request(&forge, 1));
-    let asked = garden.asked("gardener");
+    let asked = garden.requests_to("gardener");
     let repairs = asked[1..].iter().map(|request| request.last_text() + "\n\n=====\n");
     snapshot("prompt_gardener_repairs", &String::from_iter(repairs));
 }
 
 #[test]
 fn a_task_that_waits() {
-    let garden = Garden::new(Size::Embedded);
+    let garden = TestEnv::new(Deployment::Embedded);
     garden.run().exits(3);
     snapshot("cli_waiting", &output(&garden, &["status", "why fix-add"]));
 }
 
 #[test]
 fn the_planners_and_the_action_reviews_prompts() {
-    let script = |seen: &Seen| match (seen.model.as_str(), seen.turn) {
+    let script = |seen: &ModelRequest| match (seen.model.as_str(), seen.turn) {
         ("planner", _) => Answer::text(r#"{"steps": ["Fix it"]}"#),
         ("vetter", _) => Answer::text(r#"{"approved": false, "concerns": ["It is not needed"]}"#),
         ("gardener", 0) => writes("notes.txt", "Notes\n"),
         _ => fixes_and_passes(seen),
     };
-    let garden = scripted(Garden::new(Size::Embedded), script)
+    let garden = scripted(TestEnv::new(Deployment::Embedded), script)
         .set("models.planner", "'openai/planner'")
         .set("models.action_review", "'openai/vetter'")
         .set("action_review.enabled", "true");
     let criteria = String::from_iter((1..=7).map(|number| format!("- Criterion {number}\n")));
     garden.repo.commit(&[(TASK, &format!("# Fix add\n\n## Criteria\n{criteria}"))]);
     garden.run();
-    snapshot("prompt_planner", &prompt(&garden.asked("planner")[0]));
-    snapshot("prompt_action_review", &prompt(&garden.asked("vetter")[0]));
-    snapshot("prompt_gardener_blocked", &garden.asked("gardener")[1].last_text());
+    snapshot("prompt_planner", &prompt(&garden.requests_to("planner")[0]));
+    snapshot("prompt_action_review", &prompt(&garden.requests_to("vetter")[0]));
+    snapshot("prompt_gardener_blocked", &garden.requests_to("gardener")[1].last_text());
 }
 
 #[test]
 fn the_auditors_and_the_build_plans_prompts() {
-    let script = |_: &Seen| Answer::text(r#"{"tasks": [], "checks": []}"#);
-    let garden = scripted(Garden::empty(Size::Embedded), script)
+    let script = |_: &ModelRequest| Answer::text(r#"{"tasks": [], "checks": []}"#);
+    let garden = scripted(TestEnv::empty(Deployment::Embedded), script)
         .set("models.planner", "'openai/planner'")
         .set("models.auditor", "'openai/auditor'");
     let steps = String::from_iter((0..40).map(|at| format!("    if rows: show({at})\n")));
@@ -174,14 +178,14 @@ fn the_auditors_and_the_build_plans_prompts() {
         ("hedgerow.toml", "audit.detectors = ['model']\n"),
     ]);
     garden.run().exits(0);
-    snapshot("prompt_auditor", &prompt(&garden.asked("auditor")[0]));
-    snapshot("prompt_build_plan", &prompt(&garden.asked("planner")[0]));
+    snapshot("prompt_auditor", &prompt(&garden.requests_to("auditor")[0]));
+    snapshot("prompt_build_plan", &prompt(&garden.requests_to("planner")[0]));
 }
 
 #[test]
 fn an_external_agents_prompt() {
     let command = "sed -i 's/ - / + /' add.sh; cat >prompt.txt; echo Fixed";
-    let garden = Garden::new(Size::Embedded)
+    let garden = TestEnv::new(Deployment::Embedded)
         .set("gardener.engine", "'command'")
         .set("gardener.command", &json!(command).to_string())
         .set("reviewer.command", "'echo [REVIEW_PASSED]'");
@@ -191,6 +195,6 @@ fn an_external_agents_prompt() {
 
 #[test]
 fn help() {
-    let garden = Garden::empty(Size::Embedded);
+    let garden = TestEnv::empty(Deployment::Embedded);
     snapshot("cli_help", &output(&garden, &["--help", "run --help", "why --help"]));
 }

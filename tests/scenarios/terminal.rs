@@ -5,7 +5,7 @@ use rustix::process::Signal;
 use crate::harness::*;
 
 /// All that a terminal is sent.
-fn on_a_terminal(garden: &Garden, variables: &[(&str, &str)], arguments: &str) -> String {
+fn on_a_terminal(garden: &TestEnv, variables: &[(&str, &str)], arguments: &str) -> String {
     let line = format!("{} {arguments}", shlex::try_quote(PROGRAM).unwrap());
     let mut script = garden.command("script");
     script.envs(variables.iter().copied()).args(["--quiet", "--command", &line, "/dev/null"]);
@@ -14,7 +14,7 @@ fn on_a_terminal(garden: &Garden, variables: &[(&str, &str)], arguments: &str) -
 
 #[test]
 fn no_color_turns_colour_off_whatever_else_asks_for_it() {
-    let garden = Garden::new(Size::Embedded);
+    let garden = TestEnv::new(Deployment::Embedded);
     garden.run().exits(3);
     let plain = [("TERM", "xterm"), ("NO_COLOR", "1"), ("CLICOLOR_FORCE", "1")];
     for arguments in ["--help", "status", "log fix-add", "show no-such-task"] {
@@ -29,13 +29,13 @@ fn no_color_turns_colour_off_whatever_else_asks_for_it() {
 
 #[test]
 fn a_terminal_that_cannot_show_live_progress_gets_the_log() {
-    let garden = Garden::new(Size::Embedded);
+    let garden = TestEnv::new(Deployment::Embedded);
     assert_mentions(on_a_terminal(&garden, &[("TERM", "dumb")], "run ."), " WARN ");
 }
 
 #[test]
 fn a_closed_pipe_ends_a_command_quietly() {
-    let garden = Garden::new(Size::Embedded).with_models(fixes, passes);
+    let garden = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
     garden.run().exits(0);
     let lines = "--help; completions bash; status; status --json; show fix-add; why fix-add; \
         log fix-add --full; log fix-add --follow; replay fix-add; export; verify; stats; \
@@ -52,8 +52,9 @@ fn a_closed_pipe_ends_a_command_quietly() {
 #[test]
 fn an_interrupted_rerun_leaves_no_workspace_behind() {
     let gardener = counting(|call, seen| if call == 0 { runs("sleep $NAP") } else { fixes(seen) });
-    let mut garden =
-        Garden::new(Size::Embedded).set("sandbox.env", "['NAP']").with_models(gardener, passes);
+    let mut garden = TestEnv::new(Deployment::Embedded)
+        .set("sandbox.env", "['NAP']")
+        .with_models(gardener, passes);
     garden.env.insert("NAP".into(), "0".into());
     garden.run().exits(0);
 
@@ -71,7 +72,7 @@ fn an_interrupted_rerun_leaves_no_workspace_behind() {
 
 #[test]
 fn a_run_that_is_interrupted_in_its_audit_does_not_say_that_nothing_was_found() {
-    let garden = Garden::empty(Size::Embedded);
+    let garden = TestEnv::empty(Deployment::Embedded);
     let settings = "checks = []\nsetup = ['sleep 600']\naudit.detectors = ['ruff']\n";
     garden.repo.commit(&[("hedgerow.toml", settings), ("pyproject.toml", ""), ("a.py", "")]);
     let run = garden.spawn(&["run", "."]);

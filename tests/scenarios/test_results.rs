@@ -37,7 +37,7 @@ fn counted(fails: &str) -> (String, Arc<AtomicUsize>) {
 
 #[test]
 fn tests_that_already_fail_stop_no_audit_and_are_named() {
-    let garden = Garden::empty(Size::Embedded);
+    let garden = TestEnv::empty(Deployment::Embedded);
     let unused = ("answer.py", "import os\n\nVALUE = 1\n");
     garden.repo.commit(&[unused, ANSWER_TEST, ("test_old.py", &ten_failing())]);
     let ran = garden.run().exits(0);
@@ -61,8 +61,8 @@ fn tests_that_already_fail_stop_no_audit_and_are_named() {
 #[test]
 fn one_more_failure_among_them_counts_and_is_explained() {
     let garden = project(&[ANSWER, ANSWER_TEST, ("test_old.py", &ten_failing())])
-        .does(writes("answer.py", "VALUE = 2\n"));
-    let told = garden.refused();
+        .with_edits(writes("answer.py", "VALUE = 2\n"));
+    let told = garden.run_to_escalation();
     assert_mentions(&told, "test_answer.T.test_value fails:\n    AssertionError: 2 != 1");
     assert_mentions(&told, "These fail on the default branch too, and do not count");
     assert_mentions(
@@ -76,7 +76,10 @@ fn a_persons_task_must_still_make_hand_written_checks_pass() {
     let settings = settings_with(&["python3 -m unittest"]);
     let files =
         [ANSWER, ANSWER_TEST, ("test_old.py", &ten_failing()), ("hedgerow.toml", &settings)];
-    assert_mentions(project(&files).does(writes("answer.py", EDIT)).refused(), "test_old_0 fails");
+    assert_mentions(
+        project(&files).with_edits(writes("answer.py", EDIT)).run_to_escalation(),
+        "test_old_0 fails",
+    );
 }
 
 #[test]
@@ -89,12 +92,12 @@ fn a_failure_is_run_again_and_a_flaky_test_is_remembered_and_given_more_runs() {
             passes,
         );
     assert_mentions(
-        garden.readied(),
+        garden.run_to_ready(),
         "Flaky, having both failed and passed: `test_it.T.test_timing`",
     );
     garden.repo.commit(&[("tasks/gardener-backlog/second.md", "# Second\n")]);
     garden.run().exits(0);
-    assert_eq!((garden.asked("gardener").len(), runs.load(Ordering::SeqCst)), (2, 8));
+    assert_eq!((garden.requests_to("gardener").len(), runs.load(Ordering::SeqCst)), (2, 8));
 }
 
 #[test]
@@ -104,7 +107,7 @@ fn each_check_runs_once_for_each_tree() {
     let garden = project(&[ANSWER, ("test_it.py", &test), second])
         .set("sandbox.network", "'shared'")
         .with_models(|seen| then_finishes(writes(&format!("new{}.py", seen.index), "")), passes);
-    garden.readied();
+    garden.run_to_ready();
     garden.run().exits(0);
     assert_eq!(runs.load(Ordering::SeqCst), 3, "the default branch, and each task's commit");
 }

@@ -18,8 +18,8 @@ in_both_sizes!(alone, again_as_a_fleet:
     the_third_timeout_of_a_review_escalates,
 );
 
-fn a_task_passes_at_once_and_is_filed_under_done_after_its_merge(size: Size) {
-    let garden = Garden::new(size).with_models(fixes, passes).start();
+fn a_task_passes_at_once_and_is_filed_under_done_after_its_merge(size: Deployment) {
+    let garden = TestEnv::new(size).with_models(fixes, passes).start();
     let task = garden.wait_for("fix-add", "ready");
     assert_eq!((&task["retries"], &task["reason"]), (&json!(0), &Value::Null));
     assert_eq!((&task["pr"]["number"], &task["pr"]["draft"]), (&json!(1), &json!(false)));
@@ -27,7 +27,7 @@ fn a_task_passes_at_once_and_is_filed_under_done_after_its_merge(size: Size) {
     assert_eq!(task["head"], garden.repo.git(&["rev-parse", BRANCH]));
     assert_mentions(&task["pr"]["body"], TASK);
     assert!(matches!(comments(&task)[..], [review] if review.ends_with("[REVIEW_PASSED]")));
-    assert_mentions(garden.asked("reviewer")[0].text(), &format!("+{FIXED}"));
+    assert_mentions(garden.requests_to("reviewer")[0].text(), &format!("+{FIXED}"));
     assert_eq!(garden.repo.read("HEAD", "add.sh"), BROKEN.trim());
 
     garden.repo.git(&["merge", "--no-ff", "--no-edit", BRANCH]);
@@ -41,39 +41,42 @@ fn a_task_passes_at_once_and_is_filed_under_done_after_its_merge(size: Size) {
     assert_eq!(garden.json(&["replay", "1", "--to", "1"])["state"], "queued");
 }
 
-fn a_failed_review_is_put_right_on_the_same_branch(size: Size) {
-    let gardener = |seen: &Seen| match (seen.text().contains("<feedback>"), seen.turn) {
+fn a_failed_review_is_put_right_on_the_same_branch(size: Deployment) {
+    let gardener = |seen: &ModelRequest| match (seen.text().contains("<feedback>"), seen.turn) {
         (true, 0) => runs("cat pr_review_feedback.txt"),
         _ => fixes(seen),
     };
     let reviewer =
         counting(|round, seen| if round == 0 { fails("It has no comment.") } else { passes(seen) });
-    let garden = Garden::new(size).with_models(gardener, reviewer).start();
+    let garden = TestEnv::new(size).with_models(gardener, reviewer).start();
 
     let task = garden.wait_for("fix-add", "ready");
     assert_eq!((&task["retries"], &task["pr"]["labels"]), (&json!(1), &json!(["review-passed"])));
     assert!(matches!(comments(&task)[..], [first, _] if first.ends_with("[REVIEW_FAILED]")));
     assert_eq!(garden.repo.subjects(BRANCH), ["Fix add", "Address review 1: Fix add"]);
-    let asked = garden.asked("gardener");
+    let asked = garden.requests_to("gardener");
     assert_mentions(asked[1].text(), "revision 1 of 3");
     assert_mentions(asked[2].last_text(), "It has no comment.");
     assert!(!garden.repo.files(BRANCH).contains(&"pr_review_feedback.txt".to_owned()));
 }
 
-fn three_revisions_end_in_an_escalation_that_only_a_person_lifts(size: Size) {
+fn three_revisions_end_in_an_escalation_that_only_a_person_lifts(size: Deployment) {
     let reviewer =
         counting(
             |round, seen| if round < 4 { fails(&format!("Flaw {round}.")) } else { passes(seen) },
         );
-    let garden = Garden::new(size).with_models(fixes, reviewer).start();
+    let garden = TestEnv::new(size).with_models(fixes, reviewer).start();
 
     let task = garden.wait_for("fix-add", "escalated");
     assert_eq!((&task["retries"], &task["pr"]["draft"]), (&json!(3), &json!(true)));
     assert_eq!(task["pr"]["labels"], json!(["needs-human"]));
-    assert_eq!((garden.asked("gardener").len(), garden.asked("reviewer").len()), (4, 4));
+    assert_eq!(
+        (garden.requests_to("gardener").len(), garden.requests_to("reviewer").len()),
+        (4, 4)
+    );
     assert_eq!(comments(&task).len(), 5);
     for flaw in ["Flaw 0.", "Flaw 1.", "Flaw 2."] {
-        assert_mentions(garden.asked("gardener")[3].text(), flaw);
+        assert_mentions(garden.requests_to("gardener")[3].text(), flaw);
         assert_mentions(comments(&task)[4], flaw);
     }
     assert_mentions(garden.cli(&["why", "fix-add"]).stdout, "hedgerow retry fix-add");
@@ -82,50 +85,53 @@ fn three_revisions_end_in_an_escalation_that_only_a_person_lifts(size: Size) {
     assert_eq!(garden.wait_for("fix-add", "ready")["pr"]["labels"], json!(["review-passed"]));
 }
 
-fn approved_steps_are_never_redone(size: Size) {
-    let step_in = |seen: &Seen| {
+fn approved_steps_are_never_redone(size: Deployment) {
+    let step_in = |seen: &ModelRequest| {
         (1..=3).find(|step| seen.text().contains(&format!("step {step} of 3"))).unwrap()
     };
-    let gardener = move |seen: &Seen| {
+    let gardener = move |seen: &ModelRequest| {
         let note = writes(&format!("step{}.txt", step_in(seen)), &seen.index.to_string());
         then_finishes(note.and_call("write_file", json!({ "path": "add.sh", "content": FIXED })))
     };
     let reviewer =
         counting(|round, seen| if round == 1 { fails("Step two is wrong.") } else { passes(seen) });
-    let garden = Garden::new(size).with_models(gardener, reviewer);
+    let garden = TestEnv::new(size).with_models(gardener, reviewer);
     garden.repo.commit(&[(TASK, "# Fix add\n\n## Steps\n1. First\n2. Second\n3. Third\n")]);
     let garden = garden.start();
 
     let task = garden.wait_for("fix-add", "ready");
     assert_eq!([&task["step"], &task["steps"], &task["retries"]], [3, 3, 1]);
-    assert_eq!(garden.asked("gardener").iter().map(step_in).collect::<Vec<_>>(), [1, 2, 2, 3]);
+    assert_eq!(
+        garden.requests_to("gardener").iter().map(step_in).collect::<Vec<_>>(),
+        [1, 2, 2, 3]
+    );
     assert_eq!(
         garden.repo.subjects(BRANCH),
         ["First", "Second", "Address review 2: Fix add", "Third"]
     );
     assert_mentions(
-        garden.asked("reviewer")[3].text(),
+        garden.requests_to("reviewer")[3].text(),
         "judge the whole change against the whole task",
     );
 }
 
-fn an_unclear_verdict_is_asked_for_twice_more_and_never_passes(size: Size) {
+fn an_unclear_verdict_is_asked_for_twice_more_and_never_passes(size: Deployment) {
     let reviewer = counting(|call, seen| match call {
         0 => Answer::text("I would say [REVIEW_PASSED] if it had a test."),
         1 => passes(seen).cut_off(),
         _ => Answer::text("LGTM"),
     });
-    let garden = Garden::new(size).with_models(fixes, reviewer).start();
+    let garden = TestEnv::new(size).with_models(fixes, reviewer).start();
     let task = garden.wait_for("fix-add", "escalated");
     assert_eq!(task["reason"], "The reviewer's verdict was unclear 3 times.");
     assert_eq!((&task["retries"], &task["pr"]["draft"]), (&json!(0), &json!(true)));
-    assert_eq!(garden.asked("reviewer").len(), 3);
+    assert_eq!(garden.requests_to("reviewer").len(), 3);
 }
 
-fn an_outage_is_waited_out_and_loses_no_work(size: Size) {
+fn an_outage_is_waited_out_and_loses_no_work(size: Deployment) {
     let recovered = Flag::default();
     let is_up = recovered.clone();
-    let gardener = move |seen: &Seen| match seen.turn {
+    let gardener = move |seen: &ModelRequest| match seen.turn {
         0 => writes("add.sh", FIXED),
         _ if is_up.is_up() => Answer::finish("Made add add."),
         _ => Answer::status(529),
@@ -135,17 +141,18 @@ fn an_outage_is_waited_out_and_loses_no_work(size: Size) {
         1 => passes(seen).error_in_stream(),
         _ => passes(seen),
     });
-    let garden = Garden::new(size).with_models(gardener, reviewer).set("limits.turns", "2").start();
+    let garden =
+        TestEnv::new(size).with_models(gardener, reviewer).set("limits.turns", "2").start();
     assert_mentions(&garden.wait_for("fix-add", "waiting")["reason"], "anthropic/gardener");
 
     recovered.raise();
     assert_eq!(garden.wait_for("fix-add", "ready")["retries"], 0);
     assert_eq!(garden.repo.read(BRANCH, "add.sh"), FIXED.trim());
-    assert_eq!(garden.asked("gardener").iter().filter(|seen| seen.turn == 0).count(), 1);
+    assert_eq!(garden.requests_to("gardener").iter().filter(|seen| seen.turn == 0).count(), 1);
 }
 
-fn a_malformed_task_is_invalid_until_mended_and_stops_no_other(size: Size) {
-    let garden = Garden::new(size).with_models(fixes, passes);
+fn a_malformed_task_is_invalid_until_mended_and_stops_no_other(size: Deployment) {
+    let garden = TestEnv::new(size).with_models(fixes, passes);
     let (huge, conflicted) =
         ("x".repeat(70_000), "<<<<<<< HEAD\n# A\n=======\n# B\n>>>>>>> other\n");
     garden.repo.commit(&[
@@ -170,17 +177,18 @@ fn a_malformed_task_is_invalid_until_mended_and_stops_no_other(size: Size) {
     assert_eq!(garden.wait_for("empty", "ready")["title"], "Now it says something");
 }
 
-fn the_third_timeout_of_a_review_escalates(size: Size) {
-    let garden = Garden::new(size).with_models(fixes, |_| Answer::hang());
+fn the_third_timeout_of_a_review_escalates(size: Deployment) {
+    let garden = TestEnv::new(size).with_models(fixes, |_| Answer::hang());
     let garden = garden.set("limits.review_timeout", "'1s'").start();
     let task = garden.wait_for("fix-add", "escalated");
     assert_mentions(&task["reason"], "timed out 3 times in a row");
     assert_eq!(task["retries"], 0);
 }
 
-fn a_pause_stops_the_model_survives_a_restart_and_is_lifted(size: Size) {
+fn a_pause_stops_the_model_survives_a_restart_and_is_lifted(size: Deployment) {
     let gardener = counting(|call, seen| if call == 0 { Answer::hang() } else { fixes(seen) });
-    let garden = Garden::new(size).with_models(gardener, passes).set("fleet.lease", "'5s'").start();
+    let garden =
+        TestEnv::new(size).with_models(gardener, passes).set("fleet.lease", "'5s'").start();
     garden.wait_for_a_hung_call();
     garden.cli(&["pause"]).exits(0);
     until("the job is handed back", || garden.count_events("fix-add", "handed_back") == 1);
@@ -188,15 +196,15 @@ fn a_pause_stops_the_model_survives_a_restart_and_is_lifted(size: Size) {
 
     let garden = garden.kill();
     assert_mentions(garden.run().exits(0).stdout, "Paused, until `hedgerow resume`");
-    assert_eq!(garden.asked("gardener").len(), 1);
+    assert_eq!(garden.requests_to("gardener").len(), 1);
     let garden = garden.start();
     garden.cli(&["resume"]).exits(0);
     garden.wait_for("fix-add", "ready");
     assert_eq!(garden.count_events("fix-add", "crashed"), 0);
 }
 
-fn cancelling_stops_the_work_and_closes_the_pull_request(size: Size) {
-    let garden = Garden::new(size).with_models(fixes, |_| Answer::hang()).start();
+fn cancelling_stops_the_work_and_closes_the_pull_request(size: Deployment) {
+    let garden = TestEnv::new(size).with_models(fixes, |_| Answer::hang()).start();
     garden.wait_for_a_hung_call();
     garden.cli(&["cancel", "fix-add"]).exits(0);
     let task = garden.wait_until("fix-add", |task| task["pr"]["state"] == "closed");

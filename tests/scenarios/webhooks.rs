@@ -8,7 +8,7 @@ use crate::harness::*;
 pub const SECRET: &str = "a secret for webhooks";
 
 /// Starts the server, and returns its URL.
-pub fn serve(garden: &mut Garden) -> String {
+pub fn serve(garden: &mut TestEnv) -> String {
     garden.env.insert("HEDGEROW_WEBHOOK_SECRET".into(), SECRET.into());
     let server = garden.spawn(&["serve", "--listen", "127.0.0.1:0"]);
     let url = eventually(|| {
@@ -22,7 +22,7 @@ pub fn serve(garden: &mut Garden) -> String {
 
 #[tokio::test]
 async fn only_a_signed_body_of_a_sane_size_is_read_and_any_shape_is_acknowledged() {
-    let mut garden = Garden::new(Size::Embedded);
+    let mut garden = TestEnv::new(Deployment::Embedded);
     let url = serve(&mut garden);
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
     let post = async |event: &str, body: &[u8], secret: Option<&str>| {

@@ -7,7 +7,7 @@ const PYTEST: (&str, &str) = ("test_it.py", "def test_it():\n    assert 1 + 1 ==
 const PROJECT: &str = "[project]\nname = 'shop'\nversion = '1.0'\nrequires-python = '>=3.9'\n";
 
 /// With this machine's proxies, certificates and indexes.
-fn online(files: &[(&str, &str)]) -> Garden {
+fn online(files: &[(&str, &str)]) -> TestEnv {
     let mut garden = project(files);
     let is_wanted = |name: &str| {
         ["PIP_", "UV_", "SSL_"].iter().any(|start| name.starts_with(start))
@@ -31,8 +31,9 @@ fn uv_updates_the_lock_and_the_environment_follows() {
 
     let manifest = manifest.replace("'1.0'", "'1.1'").replace("= []", "= ['six']");
     let test = "import six\n\n\ndef test_six():\n    assert six.PY3\n";
-    let garden = garden.does(and_writes(writes("pyproject.toml", &manifest), "test_six.py", test));
-    assert_mentions(garden.readied(), "Tests: 2 passed");
+    let garden =
+        garden.with_edits(and_writes(writes("pyproject.toml", &manifest), "test_six.py", test));
+    assert_mentions(garden.run_to_ready(), "Tests: 2 passed");
     let lock = garden.repo.read(BRANCH, "uv.lock");
     assert!(lock.contains("name = \"six\"") && lock.contains("version = \"1.1\""), "{lock}");
 }
@@ -74,7 +75,7 @@ fn tox_runs_with_its_own_variables_and_tests_the_change() {
         ("src/shop/__init__.py", "VALUE = 1\n"),
         ("checks.py", test),
     ]);
-    let told = garden.does(writes("src/shop/__init__.py", "VALUE = 2\n")).refused();
+    let told = garden.with_edits(writes("src/shop/__init__.py", "VALUE = 2\n")).run_to_escalation();
     assert_mentions(told, "checks.py::test_it fails");
 }
 
@@ -98,8 +99,8 @@ fn a_pre_commit_hook_is_the_pinned_package_for_the_checks_and_for_the_audit() {
         ("hedgerow.toml", "audit.detectors = ['ruff']\n"),
     ]);
     let unmarked = source.replace("  # noqa: UP038", "");
-    let garden = garden.does(writes("new.py", &unmarked));
-    assert_mentions(garden.refused(), "UP038");
+    let garden = garden.with_edits(writes("new.py", &unmarked));
+    assert_mentions(garden.run_to_escalation(), "UP038");
     assert_eq!(garden.json(&["status"]).as_array().unwrap().len(), 1, "the audit proposed nothing");
 }
 
@@ -110,5 +111,5 @@ fn a_hand_written_pre_commit_check_gets_its_program_and_sees_a_new_file() {
     let settings = settings_with(&["pre-commit run --all-files"]);
     let garden =
         online(&[ANSWER, (".pre-commit-config.yaml", hooks), ("hedgerow.toml", &settings)]);
-    assert_mentions(garden.does(writes("new.py", "import os\n")).refused(), "F401");
+    assert_mentions(garden.with_edits(writes("new.py", "import os\n")).run_to_escalation(), "F401");
 }

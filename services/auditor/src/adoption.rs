@@ -1,40 +1,42 @@
 //! Takes into the loop a draft that someone with write access opened from a `gardener/` branch.
 
-use hedgerow_domain::{BRANCH_PREFIX, Command, Identity, Origin, Sighting, TaskCommand, TaskId};
-use hedgerow_forge::{Comment, OpenPull, Wanted};
-use hedgerow_formats::{BACKLOG_DIR, TaskFile, code_span, inert_line, task_path_in};
+use hedgerow_domain::{
+    BRANCH_PREFIX, Command, ForgeObservation, TaskCommand, TaskId, TaskKey, TaskOrigin,
+};
+use hedgerow_forge::{DesiredComment, DesiredPullRequest, OpenPullRequest};
+use hedgerow_formats::{BACKLOG_DIR, TaskFile, code_span, escape_line, find_task_path};
 use hedgerow_git::Commit;
-use hedgerow_runtime::Assignment;
-use hedgerow_site::{Result, SIGN_OFF, Site};
+use hedgerow_runtime::ClaimedJob;
+use hedgerow_site::{RepoContext, Result, SIGN_OFF};
 
-use crate::backlog::{brief_of, read_one};
-use crate::mishaps::Mishaps;
-use crate::names::Roster;
-use crate::watch::tell;
+use crate::backlog::{read_one, spec_of};
+use crate::mishaps::DeferredError;
+use crate::names::TaskIndex;
+use crate::watch::send_observation;
 
 pub(crate) async fn adopt(
-    job: &Assignment,
-    site: &Site,
-    roster: &mut Roster,
-    mishaps: &mut Mishaps,
+    job: &ClaimedJob,
+    site: &RepoContext,
+    roster: &mut TaskIndex,
+    mishaps: &mut DeferredError,
 ) -> Result<()> {
     for pull in site.forge.open_pulls(BRANCH_PREFIX).await? {
-        mishaps.note(&pull.branch, consider(job, site, roster, &pull).await)?;
+        mishaps.defer(&pull.branch, consider(job, site, roster, &pull).await)?;
     }
     Ok(())
 }
 
 async fn consider(
-    job: &Assignment,
-    site: &Site,
-    roster: &mut Roster,
-    pull: &OpenPull,
+    job: &ClaimedJob,
+    site: &RepoContext,
+    roster: &mut TaskIndex,
+    pull: &OpenPullRequest,
 ) -> Result<()> {
     let name = pull.branch.strip_prefix(BRANCH_PREFIX).unwrap_or_default();
     match roster.tasks.iter().find(|task| task.name() == name) {
         // Someone may have cancelled the task so as to do it themselves, on that very branch.
         Some(task) if pull.body.contains(SIGN_OFF) => {
-            return tell(job, task, Sighting::LeftOpen).await;
+            return send_observation(job, task, ForgeObservation::LeftOpen).await;
         }
         Some(_) => return Ok(()),
         // An earlier log's audit opened it, so it names no file. The next audit takes it up again.
@@ -58,9 +60,9 @@ async fn consider(
         .collect();
 
     let id = TaskId::of(job.repo(), name);
-    let origin = Origin::Adopted { by: pull.author.clone(), brings_file };
-    let identity = Identity { repo: job.repo().clone(), name: name.to_owned(), path, origin };
-    let (brief, head) = (brief_of(&site.store, &file), site.head_of(head).await?);
+    let origin = TaskOrigin::Adopted { by: pull.author.clone(), brings_file };
+    let identity = TaskKey { repo: job.repo().clone(), name: name.to_owned(), path, origin };
+    let (brief, head) = (spec_of(&site.store, &file), site.head_of(head).await?);
     commands.push(Command::task(
         &id,
         TaskCommand::Adopt { identity, brief, head, limits: site.limits() },
@@ -71,7 +73,7 @@ async fn consider(
     Ok(())
 }
 
-fn has_task_line(pull: &OpenPull, name: &str) -> bool {
+fn has_task_line(pull: &OpenPullRequest, name: &str) -> bool {
     let wanted = format!("Task: {}", code_span(name));
     pull.body.lines().any(|line| line == wanted)
 }
@@ -79,12 +81,12 @@ fn has_task_line(pull: &OpenPull, name: &str) -> bool {
 /// The task's path and text, and whether only the branch has it.
 /// The inner error says why the pull request can't be taken on.
 async fn task_of(
-    site: &Site,
-    roster: &Roster,
-    pull: &OpenPull,
+    site: &RepoContext,
+    roster: &TaskIndex,
+    pull: &OpenPullRequest,
     head: &Commit,
 ) -> Result<std::result::Result<(String, TaskFile, bool), String>> {
-    let path = match task_path_in(&pull.body) {
+    let path = match find_task_path(&pull.body) {
         Ok(Some(path)) => path,
         Ok(None) => {
             return Ok(Err(format!("its description names no task file in {BACKLOG_DIR}/")));
@@ -106,16 +108,16 @@ async fn task_of(
         .map_err(|cause| format!("{path}: {cause}")))
 }
 
-async fn refuse(site: &Site, pull: &OpenPull, cause: &str) -> Result<()> {
+async fn refuse(site: &RepoContext, pull: &OpenPullRequest, cause: &str) -> Result<()> {
     let key = format!("refusal-{}", &site.store.blob_id(cause).as_str()[..12]);
-    let body = format!("hedgerow cannot review this pull request: {}.", inert_line(cause));
-    let wanted = Wanted {
+    let body = format!("hedgerow cannot review this pull request: {}.", escape_line(cause));
+    let wanted = DesiredPullRequest {
         branch: pull.branch.clone(),
         base: pull.base.clone(),
         number: Some(pull.number),
         draft: true,
-        comments: vec![Comment { key, body, on_lines: None }],
-        ..Wanted::default()
+        comments: vec![DesiredComment { key, body, on_lines: None }],
+        ..DesiredPullRequest::default()
     };
     site.forge.publish(&wanted).await?;
     Ok(())

@@ -3,26 +3,26 @@
 use std::collections::HashSet;
 
 use hedgerow_agent::{Agent, Tools};
-use hedgerow_formats::{json_in, one_line};
+use hedgerow_formats::{extract_json, one_line};
 use hedgerow_git::GitError;
-use hedgerow_runtime::Stop;
-use hedgerow_settings::Role;
-use hedgerow_site::{Result, Site};
+use hedgerow_runtime::JobExit;
+use hedgerow_settings::ModelRole;
+use hedgerow_site::{RepoContext, Result};
 use hedgerow_smells::MAX_FILE_BYTES;
-use hedgerow_toolchain::{Advice, Cited, Finding};
+use hedgerow_toolchain::{Finding, ModelFindings, ModelProposal};
 use serde::Deserialize;
 use serde_json::Value;
 
 const SYSTEM: &str = include_str!("../prompts/system.md");
-const MOST_PLACES: usize = 8;
-const MOST_TASKS: usize = 5;
-const MOST_CRITERIA: usize = 6;
+const MAX_PLACES: usize = 8;
+const MAX_TASKS: usize = 5;
+const MAX_CRITERIA: usize = 6;
 const MAX_QUOTE_BYTES: usize = 4000;
 /// A rule for each, with its weight. The last stands in for any other.
 const KINDS: [(&str, u32); 3] = [("bug", 40), ("error-handling", 25), ("clarity", 10)];
 
 #[derive(Deserialize)]
-struct Proposed {
+struct ProposedTask {
     title: String,
     #[serde(default)]
     kind: String,
@@ -36,31 +36,31 @@ struct Proposed {
 
 /// `places` are the worst first. A task must quote one of `sources`.
 pub(crate) async fn find(
-    site: &Site,
+    site: &RepoContext,
     places: &[&Finding],
     sources: &[String],
 ) -> Result<Vec<Finding>> {
-    let Some(model) = site.model(Role::Auditor)? else { return Ok(Vec::new()) };
-    let bench = site.bench(&site.refs.tip).await?;
-    let system = SYSTEM.replace("{most}", &MOST_TASKS.to_string()) + &site.guidance().await?;
+    let Some(model) = site.model(ModelRole::Auditor)? else { return Ok(Vec::new()) };
+    let bench = site.read_only_slot(&site.refs.tip).await?;
+    let system = SYSTEM.replace("{most}", &MAX_TASKS.to_string()) + &site.guidance().await?;
     let mut agent = Agent::new(model, system, Tools::read_only(bench.workspace.dir()));
-    let list = places.iter().take(MOST_PLACES).map(|Finding { path, line, message, .. }| {
+    let list = places.iter().take(MAX_PLACES).map(|Finding { path, line, message, .. }| {
         format!("\n- {}", one_line(&format!("{path}:{line}: {message}"), 400))
     });
-    agent.say(format!(
+    agent.push_user(format!(
         "These places are the most tangled and the most often changed:\n{}",
         list.collect::<String>()
     ));
-    let reply = site.consult(&mut agent).await?;
+    let reply = site.run_auditor_agent(&mut agent).await?;
     let proposed = match reply.cut_off {
         true => Err("it was cut off".to_owned()),
         false => parse(&reply.text),
     };
     let proposed =
-        proposed.map_err(|why| Stop::crash(format!("its reply cannot be read: {why}")))?;
+        proposed.map_err(|why| JobExit::crash(format!("its reply cannot be read: {why}")))?;
 
     let (mut findings, mut seen) = (Vec::new(), HashSet::new());
-    for task in proposed.into_iter().take(MOST_TASKS) {
+    for task in proposed.into_iter().take(MAX_TASKS) {
         let title = one_line(&task.title, 100);
         match verify(site, task, sources).await? {
             Some(finding) if seen.insert(finding.fingerprint.clone()) => findings.push(finding),
@@ -72,32 +72,36 @@ pub(crate) async fn find(
 }
 
 /// Those of a model's earlier findings whose code is still on the default branch.
-pub(crate) async fn still_cited(site: &Site, earlier: &[&Finding]) -> Result<Vec<Finding>> {
+pub(crate) async fn still_cited(site: &RepoContext, earlier: &[&Finding]) -> Result<Vec<Finding>> {
     let mut present = Vec::new();
     for finding in earlier {
         present.extend(
             match site.mirror.read_file(&site.refs.tip, &finding.path, MAX_FILE_BYTES).await {
                 Err(GitError::TooLarge { .. }) => Some((*finding).clone()),
-                source => source?.and_then(|source| Cited::relocate(finding, &source)),
+                source => source?.and_then(|source| ModelFindings::relocate(finding, &source)),
             },
         );
     }
     Ok(present)
 }
 
-fn parse(reply: &str) -> std::result::Result<Vec<Proposed>, String> {
-    let tasks = match json_in(reply).ok_or("there is no whole JSON value in it")? {
+fn parse(reply: &str) -> std::result::Result<Vec<ProposedTask>, String> {
+    let tasks = match extract_json(reply).ok_or("there is no whole JSON value in it")? {
         Value::Object(mut fields) => fields.remove("tasks").ok_or("it has no \"tasks\"")?,
         list => list,
     };
     serde_json::from_value(tasks).map_err(|error| error.to_string())
 }
 
-async fn verify(site: &Site, task: Proposed, sources: &[String]) -> Result<Option<Finding>> {
-    let Proposed { title, kind, path, quote, reason, criteria } = task;
+async fn verify(
+    site: &RepoContext,
+    task: ProposedTask,
+    sources: &[String],
+) -> Result<Option<Finding>> {
+    let ProposedTask { title, kind, path, quote, reason, criteria } = task;
     let (path, title) = (path.trim_start_matches("./"), one_line(&title, 100));
     let criteria = criteria.iter().map(|line| one_line(line, 400)).filter(|line| !line.is_empty());
-    let criteria: Vec<_> = criteria.take(MOST_CRITERIA).collect();
+    let criteria: Vec<_> = criteria.take(MAX_CRITERIA).collect();
     // The log would keep a quoted secret in a form that matches nothing.
     let can_be_kept =
         quote.len() <= MAX_QUOTE_BYTES && site.store.redactor().redact(&quote) == quote;
@@ -111,7 +115,7 @@ async fn verify(site: &Site, task: Proposed, sources: &[String]) -> Result<Optio
     let source = site.mirror.read_file(&site.refs.tip, path, MAX_FILE_BYTES).await?;
     let [.., other] = KINDS;
     let (rule, weight) = KINDS.into_iter().find(|(name, _)| *name == kind).unwrap_or(other);
-    let (reason, advice) = (one_line(&reason, 1500), Advice { title, quote, criteria });
-    let finding = Cited::finding(rule, (path, &source.unwrap_or_default()), reason, advice);
+    let (reason, advice) = (one_line(&reason, 1500), ModelProposal { title, quote, criteria });
+    let finding = ModelFindings::finding(rule, (path, &source.unwrap_or_default()), reason, advice);
     Ok(finding.map(|finding| Finding { weight, ..finding }))
 }

@@ -1,40 +1,40 @@
 //! Files what a survey found as tasks, and ends those whose findings are gone.
 
 use hedgerow_domain::{
-    AuditReport, Brief, Command, Findings, Identity, Origin, RepoId, TaskCommand, TaskId,
+    AuditFindings, AuditReport, Command, RepoId, TaskCommand, TaskId, TaskKey, TaskOrigin, TaskSpec,
 };
-use hedgerow_forge::Fate;
+use hedgerow_forge::PullRequestState;
 use hedgerow_formats::{BACKLOG_DIR, TaskFile};
-use hedgerow_runtime::{Assignment, Stop};
-use hedgerow_settings::Approval;
-use hedgerow_site::{Progress, Purpose, Result, Site, Snag, commit_of};
+use hedgerow_runtime::{ClaimedJob, JobExit};
+use hedgerow_settings::ApprovalMode;
+use hedgerow_site::{CheckPurpose, JobError, ProgressSink, RepoContext, Result, commit_of};
 
-use crate::backlog::brief_of;
-use crate::survey::{Candidate, Survey, survey};
+use crate::backlog::spec_of;
+use crate::survey::{AuditPlan, TaskCandidate, plan_audit};
 
-pub(crate) async fn audit(job: &Assignment, site: &Site) -> Result<()> {
+pub(crate) async fn audit(job: &ClaimedJob, site: &RepoContext) -> Result<()> {
     tracing::info!("auditing {}", site.refs.default_branch);
     // The audit's tasks will need it, and a maintainer wants to know what fails already.
     if site.settings.audit.detectors.as_ref().is_none_or(|named| !named.is_empty()) {
-        match site.checker(&site.refs.tip, Purpose::Audit, Progress::Job(job)).await {
-            Err(Snag(Stop::Finished)) => return Err(Stop::Finished.into()),
+        match site.checker(&site.refs.tip, CheckPurpose::Audit, ProgressSink::Job(job)).await {
+            Err(JobError(JobExit::Over)) => return Err(JobExit::Over.into()),
             Err(snag) => tracing::warn!("the default branch was not checked. {snag}"),
             Ok(_) => {}
         }
     }
-    let Survey { outcome, candidates, stale, .. } =
-        survey(site, job.repo(), &|activity| job.note(activity)).await?;
+    let AuditPlan { outcome, candidates, stale, .. } =
+        plan_audit(site, job.repo(), &|activity| job.set_activity(activity)).await?;
     for failure in &outcome.failures {
-        job.require_disk(failure)?;
+        job.require_disk_space(failure)?;
         tracing::warn!("{}", site.store.redactor().redact(failure));
     }
     for (id, detector) in stale {
-        if !may_still_stand(site, &id).await? {
+        if !may_still_be_valid(site, &id).await? {
             let reason = site.why_obsolete(&detector);
-            job.tell(Command::task(&id, TaskCommand::Supersede { reason })).await?;
+            job.send_if_current(Command::task(&id, TaskCommand::Supersede { reason })).await?;
         }
     }
-    let needs_approval = site.settings.audit.approval == Approval::PullRequest;
+    let needs_approval = site.settings.audit.approval == ApprovalMode::PullRequest;
     let mut tasks = Vec::new();
     for candidate in candidates {
         tasks.push(task_of(job.repo(), site, candidate, needs_approval).await?);
@@ -48,29 +48,29 @@ pub(crate) async fn audit(job: &Assignment, site: &Site) -> Result<()> {
 
 /// A task's own merge also takes its findings away, and may not have been seen yet. So does a
 /// rewind, which may be undone.
-async fn may_still_stand(site: &Site, id: &TaskId) -> Result<bool> {
+async fn may_still_be_valid(site: &RepoContext, id: &TaskId) -> Result<bool> {
     let task = site.store.task(id).await?;
     let Some(head) = &task.head else { return Ok(false) };
     let (commit, number) = (commit_of(&head.commit)?, task.pull.as_ref().map(|pull| pull.number));
     // A forge knows a merge from someone else's commit that makes the same change.
-    Ok(!site.mirror.has(&commit).await?
+    Ok(!site.mirror.has_commit(&commit).await?
         || site.has_dropped_base_of(head).await?
         || site.mirror.is_ancestor(&commit, &site.refs.tip).await?
-        || site.fate_of(&task.branch(), number, head).await? == Fate::Merged)
+        || site.pull_request_state(&task.branch(), number, head).await? == PullRequestState::Merged)
 }
 
 pub(crate) async fn task_of(
     repo: &RepoId,
-    site: &Site,
-    candidate: Candidate,
+    site: &RepoContext,
+    candidate: TaskCandidate,
     needs_approval: bool,
-) -> Result<(Identity, Brief)> {
-    let Candidate { name, detector, files, findings, text, .. } = candidate;
+) -> Result<(TaskKey, TaskSpec)> {
+    let TaskCandidate { name, detector, files, findings, text, .. } = candidate;
     let path = if needs_approval { format!("{BACKLOG_DIR}/{name}.md") } else { String::new() };
     // Read like any other, so that it is the same task when it turns up in the backlog.
-    let file = TaskFile::parse(&path, text.as_bytes()).map_err(Stop::crash)?;
+    let file = TaskFile::parse(&path, text.as_bytes()).map_err(JobExit::crash)?;
     site.store.put_blob(&file.text).await?;
-    let origin = Origin::Audit(Findings {
+    let origin = TaskOrigin::Audit(AuditFindings {
         detector,
         fingerprints: findings.iter().map(|finding| finding.fingerprint.clone()).collect(),
         details: site.store.put_json(&findings).await?,
@@ -78,7 +78,7 @@ pub(crate) async fn task_of(
         needs_approval,
     });
     Ok((
-        Identity { repo: repo.clone(), name, path, origin },
-        Brief { files, ..brief_of(&site.store, &file) },
+        TaskKey { repo: repo.clone(), name, path, origin },
+        TaskSpec { files, ..spec_of(&site.store, &file) },
     ))
 }

@@ -3,28 +3,29 @@
 use std::collections::HashMap;
 
 use hedgerow_domain::{
-    Brief, Command, Ending, Identity, Origin, Phase, Reading, Task, TaskCommand, TaskId,
+    Command, EndReason, ParsedTask, Phase, Task, TaskCommand, TaskId, TaskKey, TaskOrigin, TaskSpec,
 };
 use hedgerow_formats::{
-    BACKLOG_DIR, DONE_DIR, MAX_BYTES, TaskFile, TaskFileError, is_task_path, plain, task_name,
+    BACKLOG_DIR, DONE_DIR, MAX_TASK_FILE_BYTES, TaskFile, TaskFileError, is_task_path,
+    strip_control, task_name,
 };
 use hedgerow_git::{FileEntry, GitError};
-use hedgerow_runtime::Assignment;
-use hedgerow_site::{Result, Site, commit_of};
+use hedgerow_runtime::ClaimedJob;
+use hedgerow_site::{RepoContext, Result, commit_of};
 use hedgerow_store::Store;
 
-use crate::names::Roster;
+use crate::names::TaskIndex;
 
 /// Files that are read, and tasks that are filed, at a time.
 const BATCH: usize = 100;
 
-pub(crate) type Parsed = std::result::Result<TaskFile, String>;
+pub(crate) type ParseResult = std::result::Result<TaskFile, String>;
 
 /// `merges_are_known`: otherwise a file may be gone because its own pull request moved it.
 pub(crate) async fn pick_up(
-    job: &Assignment,
-    site: &Site,
-    roster: &mut Roster,
+    job: &ClaimedJob,
+    site: &RepoContext,
+    roster: &mut TaskIndex,
     merges_are_known: bool,
 ) -> Result<()> {
     let mut files = site.mirror.list_files(&site.refs.tip, BACKLOG_DIR).await?;
@@ -48,8 +49,10 @@ pub(crate) async fn pick_up(
         for (file, parsed) in batch.iter().zip(read(site, batch).await?) {
             let path = path_of(file);
             let reading = match &parsed {
-                Ok(parsed) => Reading::Valid(brief_of(&site.store, parsed)),
-                Err(cause) => Reading::Invalid(as_kept(&site.store, &format!("{path}: {cause}."))),
+                Ok(parsed) => ParsedTask::Valid(spec_of(&site.store, parsed)),
+                Err(cause) => {
+                    ParsedTask::Invalid(redacted(&site.store, &format!("{path}: {cause}.")))
+                }
             };
             let mut known = latest.remove(path.as_str());
             if let Some(task) = known
@@ -65,8 +68,12 @@ pub(crate) async fn pick_up(
                 None => {
                     let name = roster.take_name(site, &task_name(&path), Some(file)).await?;
                     let id = TaskId::of(job.repo(), &name);
-                    let identity =
-                        Identity { repo: job.repo().clone(), name, path, origin: Origin::Backlog };
+                    let identity = TaskKey {
+                        repo: job.repo().clone(),
+                        name,
+                        path,
+                        origin: TaskOrigin::Backlog,
+                    };
                     Some(Command::task(&id, TaskCommand::File { identity, reading }))
                 }
             };
@@ -90,7 +97,7 @@ pub(crate) async fn pick_up(
 }
 
 /// Whether the task's file went in a rewrite. The task's next job then waits for it.
-async fn may_come_back(site: &Site, task: &Task) -> Result<bool> {
+async fn may_come_back(site: &RepoContext, task: &Task) -> Result<bool> {
     let has_next_job = match (&task.phase, &task.head) {
         (Phase::Invalid { .. }, _) => false,
         (Phase::Ready, Some(head)) => site.has_dropped_base_of(head).await?,
@@ -101,19 +108,19 @@ async fn may_come_back(site: &Site, task: &Task) -> Result<bool> {
 
 /// Whether a finished task's file is in the backlog only because history lost the commit that moved
 /// it. Doing the task again would be paid for twice, and would undo that rewrite.
-async fn is_back_by_rewrite(site: &Site, task: &Task, reading: &Reading) -> Result<bool> {
-    let (Phase::Done, Some(head), Reading::Valid(brief)) = (&task.phase, &task.head, reading)
+async fn is_back_by_rewrite(site: &RepoContext, task: &Task, reading: &ParsedTask) -> Result<bool> {
+    let (Phase::Done, Some(head), ParsedTask::Valid(brief)) = (&task.phase, &task.head, reading)
     else {
         return Ok(false);
     };
     let (base, path) = (commit_of(&head.base)?, std::path::Path::new(&task.identity.path));
     Ok(task.latest_text() == Some(&brief.text)
-        && (!site.mirror.has(&base).await?
+        && (!site.mirror.has_commit(&base).await?
             || site.mirror.last_change_to(path, &site.refs.tip, Some(&base)).await?.is_none()))
 }
 
 /// Tells a task what its file says now, if that can be read.
-pub async fn reread(site: &Site, task: &Task) -> Result<Option<Command>> {
+pub async fn reread(site: &RepoContext, task: &Task) -> Result<Option<Command>> {
     if !task.has_file() {
         return Ok(None);
     }
@@ -121,28 +128,28 @@ pub async fn reread(site: &Site, task: &Task) -> Result<Option<Command>> {
         return Ok(None);
     };
     site.store.put_blob(&file.text).await?;
-    let reading = Reading::Valid(brief_of(&site.store, &file));
+    let reading = ParsedTask::Valid(spec_of(&site.store, &file));
     Ok(Some(Command::task(&task.id, TaskCommand::Reread(reading))))
 }
 
 /// Whether a file at an ended task's path is a new task. One that was turned down is not, until
 /// someone rewrites it.
-fn is_replaced(task: &Task, reading: &Reading) -> bool {
+fn is_replaced(task: &Task, reading: &ParsedTask) -> bool {
     match (&task.phase, reading) {
-        (Phase::Done | Phase::Ended { ending: Ending::FileGone, .. }, _) => true,
-        (Phase::Ended { .. }, Reading::Valid(brief)) => task.latest_text() != Some(&brief.text),
+        (Phase::Done | Phase::Ended { ending: EndReason::FileGone, .. }, _) => true,
+        (Phase::Ended { .. }, ParsedTask::Valid(brief)) => task.latest_text() != Some(&brief.text),
         _ => false,
     }
 }
 
 /// As the log will keep it, or it would seem to have changed at every look.
-fn as_kept(store: &Store, text: &str) -> String {
-    store.redactor().redact(&plain(text)).into_owned()
+fn redacted(store: &Store, text: &str) -> String {
+    store.redactor().redact(&strip_control(text)).into_owned()
 }
 
-pub(crate) fn brief_of(store: &Store, file: &TaskFile) -> Brief {
-    let kept = |text: &String| as_kept(store, text);
-    Brief {
+pub(crate) fn spec_of(store: &Store, file: &TaskFile) -> TaskSpec {
+    let kept = |text: &String| redacted(store, text);
+    TaskSpec {
         title: kept(&file.title),
         text: store.blob_id(&file.text),
         steps: file.steps.iter().map(kept).collect(),
@@ -151,11 +158,12 @@ pub(crate) fn brief_of(store: &Store, file: &TaskFile) -> Brief {
 }
 
 fn path_of(file: &FileEntry) -> String {
-    plain(&file.path.to_string_lossy()).replace(['\n', '\t'], " ")
+    strip_control(&file.path.to_string_lossy()).replace(['\n', '\t'], " ")
 }
 
-async fn read(site: &Site, files: &[FileEntry]) -> Result<Vec<Parsed>> {
-    let is_ordinary = |file: &&FileEntry| file.size <= MAX_BYTES as u64 && !file.is_symlink;
+async fn read(site: &RepoContext, files: &[FileEntry]) -> Result<Vec<ParseResult>> {
+    let is_ordinary =
+        |file: &&FileEntry| file.size <= MAX_TASK_FILE_BYTES as u64 && !file.is_symlink;
     let objects: Vec<_> =
         files.iter().filter(is_ordinary).map(|file| file.object.clone()).collect();
     let mut contents = site.mirror.read_objects(&objects).await?.into_iter();
@@ -176,11 +184,11 @@ async fn read(site: &Site, files: &[FileEntry]) -> Result<Vec<Parsed>> {
 }
 
 pub(crate) async fn read_one(
-    site: &Site,
+    site: &RepoContext,
     commit: &hedgerow_git::Commit,
     path: &str,
-) -> Result<Parsed> {
-    Ok(match site.mirror.read_file(commit, path, MAX_BYTES).await {
+) -> Result<ParseResult> {
+    Ok(match site.mirror.read_file(commit, path, MAX_TASK_FILE_BYTES).await {
         Ok(Some(bytes)) => TaskFile::parse(path, &bytes).map_err(|error| error.to_string()),
         Ok(None) => Err("there is no such file in the repository".to_owned()),
         Err(error @ GitError::TooLarge { .. }) => Err(error.to_string()),

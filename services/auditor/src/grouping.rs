@@ -4,17 +4,17 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use hedgerow_smells::Rule;
-use hedgerow_toolchain::{Builtin, Finding, Severity};
+use hedgerow_smells::SmellRule;
+use hedgerow_toolchain::{BuiltinDetector, Finding, Severity};
 
 /// Files with the same mechanical fixes are joined, up to these sizes.
-const MOST_FILES: usize = 8;
-const MOST_JOINED_FINDINGS: usize = 30;
+const MAX_FILES: usize = 8;
+const MAX_JOINED_FINDINGS: usize = 30;
 /// Findings that take thought come a few at a time. A later audit brings the rest.
-const MOST_FOR_A_MODEL: usize = 8;
+const MAX_FINDINGS_FOR_MODEL: usize = 8;
 
 /// What an ordinary lint scores in a file that no one changes.
-const USUAL_MIN_SCORE: u32 = 20;
+const DEFAULT_MIN_SCORE: u32 = 20;
 /// With fewer source files, a project has too few findings to swamp anyone.
 const SMALL_PROJECT: usize = 10;
 
@@ -22,11 +22,11 @@ const SMALL_PROJECT: usize = 10;
 pub(crate) type Churn = HashMap<PathBuf, u32>;
 
 /// Findings of one detector, which the linter can fix either all or none of. Never empty.
-pub(crate) struct Group {
+pub(crate) struct FindingGroup {
     pub findings: Vec<Finding>,
 }
 
-impl Group {
+impl FindingGroup {
     pub(crate) fn detector(&self) -> &str {
         &self.findings[0].detector
     }
@@ -60,9 +60,9 @@ impl Group {
         self.is_fixable()
             && other.is_fixable()
             && self.detector() == other.detector()
-            && self.findings.len() + other.findings.len() <= MOST_JOINED_FINDINGS
+            && self.findings.len() + other.findings.len() <= MAX_JOINED_FINDINGS
             && self.rules() == other.rules()
-            && self.files().len() < MOST_FILES
+            && self.files().len() < MAX_FILES
     }
 }
 
@@ -76,8 +76,8 @@ pub(crate) fn is_worth_a_task(finding: &Finding, churn: &Churn, min_score: u32) 
     rule_of(finding).is_none() || (finding.weight > 0 && score / 100 >= min_score)
 }
 
-pub(crate) fn usual_min_score(source_files: usize) -> u32 {
-    if source_files < SMALL_PROJECT { 0 } else { USUAL_MIN_SCORE }
+pub(crate) fn default_min_score(source_files: usize) -> u32 {
+    if source_files < SMALL_PROJECT { 0 } else { DEFAULT_MIN_SCORE }
 }
 
 fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {
@@ -85,45 +85,45 @@ fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {
 }
 
 /// `None` for any other detector's finding.
-pub(crate) fn rule_of(finding: &Finding) -> Option<Rule> {
-    Rule::named(&finding.rule).filter(|_| finding.detector == Builtin::NAME)
+pub(crate) fn rule_of(finding: &Finding) -> Option<SmellRule> {
+    SmellRule::named(&finding.rule).filter(|_| finding.detector == BuiltinDetector::NAME)
 }
 
 /// What one task is about, within a file.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Subject {
+enum GroupKey {
     File,
     Function { line: u32 },
     CopiesOf { line: u32 },
     Alone { line: u32, fingerprint: String },
 }
 
-fn subject_of(finding: &Finding) -> (String, Subject) {
+fn subject_of(finding: &Finding) -> (String, GroupKey) {
     let (path, line) = finding.original.clone().unwrap_or((finding.path.clone(), finding.line));
     let subject = match rule_of(finding) {
-        Some(Rule::LongFunction | Rule::DeepNesting) => Subject::Function { line },
-        Some(Rule::DuplicateBlock) => Subject::CopiesOf { line },
-        Some(Rule::Unwrap) | None if finding.advice.is_none() => Subject::File,
-        _ => Subject::Alone { line, fingerprint: finding.fingerprint.clone() },
+        Some(SmellRule::LongFunction | SmellRule::DeepNesting) => GroupKey::Function { line },
+        Some(SmellRule::DuplicateBlock) => GroupKey::CopiesOf { line },
+        Some(SmellRule::Unwrap) | None if finding.advice.is_none() => GroupKey::File,
+        _ => GroupKey::Alone { line, fingerprint: finding.fingerprint.clone() },
     };
     (path, subject)
 }
 
 /// Likely bugs first, then what costs nothing, then by weight and by how often the code changes.
-pub(crate) fn group(findings: Vec<Finding>, churn: &Churn) -> Vec<Group> {
+pub(crate) fn group(findings: Vec<Finding>, churn: &Churn) -> Vec<FindingGroup> {
     let mut by_subject = BTreeMap::<_, Vec<Finding>>::new();
     for finding in findings {
         let key = (finding.detector.clone(), finding.fixable, subject_of(&finding));
         by_subject.entry(key).or_default().push(finding);
     }
-    let mut groups = Vec::<Group>::new();
+    let mut groups = Vec::<FindingGroup>::new();
     for ((_, fixable, _), mut findings) in by_subject {
         if !fixable {
             findings.sort_by_key(|finding| Reverse((finding.severity, finding.weight)));
-            findings.truncate(MOST_FOR_A_MODEL);
+            findings.truncate(MAX_FINDINGS_FOR_MODEL);
             findings.sort_by(|one, other| (&one.path, one.line).cmp(&(&other.path, other.line)));
         }
-        let mut new = Group { findings };
+        let mut new = FindingGroup { findings };
         match fixable.then(|| groups.iter_mut().rfind(|group| group.can_take(&new))).flatten() {
             Some(group) => group.findings.append(&mut new.findings),
             None => groups.push(new),
@@ -133,7 +133,7 @@ pub(crate) fn group(findings: Vec<Finding>, churn: &Churn) -> Vec<Group> {
 }
 
 /// Tasks on one file must wait for each other, so each further one counts for less.
-fn rank(mut groups: Vec<Group>, churn: &Churn) -> Vec<Group> {
+fn rank(mut groups: Vec<FindingGroup>, churn: &Churn) -> Vec<FindingGroup> {
     groups.sort_by_cached_key(|group| Reverse(group.score(churn)));
     let mut turns = HashMap::<String, u32>::new();
     let keyed = groups.into_iter().map(|group| {
@@ -159,7 +159,7 @@ mod tests {
         }
     }
 
-    fn group(findings: Vec<Finding>) -> Vec<Group> {
+    fn group(findings: Vec<Finding>) -> Vec<FindingGroup> {
         super::group(findings, &Churn::new())
     }
 
@@ -179,7 +179,10 @@ mod tests {
     #[test]
     fn what_the_linter_can_fix_is_never_mixed_with_what_it_cannot_and_bugs_come_first() {
         let groups = group(vec![finding("a", "F401", true), finding("a", "F821", false)]);
-        assert_eq!(groups.iter().map(Group::rules).collect::<Vec<_>>(), [["F821"], ["F401"]]);
+        assert_eq!(
+            groups.iter().map(FindingGroup::rules).collect::<Vec<_>>(),
+            [["F821"], ["F401"]]
+        );
     }
 
     #[test]
@@ -191,7 +194,7 @@ mod tests {
         assert_eq!(sizes, [8, 8, 4]);
         assert_eq!(
             group(vec![finding("a", "E722", false); 20])[0].findings.len(),
-            MOST_FOR_A_MODEL
+            MAX_FINDINGS_FOR_MODEL
         );
     }
 }

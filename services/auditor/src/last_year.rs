@@ -6,8 +6,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use hedgerow_git::FileEntry;
-use hedgerow_site::{Result, Site};
-use hedgerow_smells::{MAX_FILE_BYTES, Rule, due_date};
+use hedgerow_site::{RepoContext, Result};
+use hedgerow_smells::{MAX_FILE_BYTES, SmellRule, due_date};
 use hedgerow_toolchain::Finding;
 
 use crate::grouping::rule_of;
@@ -19,12 +19,12 @@ const LINES_PER_NEW_LINE: usize = 5;
 
 /// How a commit says that it made something faster or safer. The last is GitHub's wording for the
 /// fix of a security advisory.
-const DELICATE: &str = "^perf[(:!]|speed ?up|improve (the )?performance|performance improvement\
+const TUNING_COMMITS: &str = "^perf[(:!]|speed ?up|improve (the )?performance|performance improvement\
     |CVE-[0-9]|GHSA-|^Merge commit from fork";
 
 /// Fingerprints, by what time says of their findings.
 #[derive(Default)]
-pub(crate) struct Ages {
+pub(crate) struct CodeAges {
     /// TODOs whose date is yet to come or, with no date, that are not a year old.
     pub fresh: HashSet<String>,
     /// Long or deep functions that have hardly changed in a year, and so cost their readers little,
@@ -32,26 +32,30 @@ pub(crate) struct Ages {
     pub settled: HashSet<String>,
 }
 
-impl Ages {
-    fn settle(&mut self, finding: &Finding) {
+impl CodeAges {
+    fn mark_old(&mut self, finding: &Finding) {
         match rule_of(finding) {
-            Some(Rule::Todo) => self.fresh.remove(&finding.fingerprint),
+            Some(SmellRule::Todo) => self.fresh.remove(&finding.fingerprint),
             _ => self.settled.insert(finding.fingerprint.clone()),
         };
     }
 }
 
-pub(crate) async fn ages(site: &Site, files: &[FileEntry], findings: &[Finding]) -> Result<Ages> {
+pub(crate) async fn ages(
+    site: &RepoContext,
+    files: &[FileEntry],
+    findings: &[Finding],
+) -> Result<CodeAges> {
     let now = site.store.now().await?;
     let today = now.strftime("%Y-%m-%d").to_string();
-    let (mut ages, mut asked) = (Ages::default(), HashMap::<_, Vec<_>>::new());
+    let (mut ages, mut asked) = (CodeAges::default(), HashMap::<_, Vec<_>>::new());
     for finding in findings {
         let (needs_history, is_fresh) = match rule_of(finding) {
-            Some(Rule::Todo) => match due_date(&finding.message) {
+            Some(SmellRule::Todo) => match due_date(&finding.message) {
                 Some(date) => (false, date >= today.as_str()),
                 None => (true, true),
             },
-            Some(Rule::LongFunction | Rule::DeepNesting) => (finding.weight > 0, false),
+            Some(SmellRule::LongFunction | SmellRule::DeepNesting) => (finding.weight > 0, false),
             _ => continue,
         };
         ages.fresh.extend(is_fresh.then(|| finding.fingerprint.clone()));
@@ -63,9 +67,10 @@ pub(crate) async fn ages(site: &Site, files: &[FileEntry], findings: &[Finding])
         return Ok(ages);
     }
     let a_year_ago = now.as_second() - YEAR_SECONDS;
-    let tuned = site.mirror.changed_by(&site.refs.tip, a_year_ago, DELICATE).await?;
+    let tuned =
+        site.mirror.paths_changed_by_message(&site.refs.tip, a_year_ago, TUNING_COMMITS).await?;
     let in_tuned = tuned.iter().filter_map(|path| asked.get(&**path)).flatten();
-    in_tuned.filter(|it| rule_of(it) != Some(Rule::Todo)).for_each(|it| ages.settle(it));
+    in_tuned.filter(|it| rule_of(it) != Some(SmellRule::Todo)).for_each(|it| ages.mark_old(it));
     let Some(then) = site.mirror.commit_at(&site.refs.tip, a_year_ago).await? else {
         return Ok(ages);
     };
@@ -76,7 +81,7 @@ pub(crate) async fn ages(site: &Site, files: &[FileEntry], findings: &[Finding])
         .iter()
         .partition(|file| present.get(&*file.path).is_some_and(|now| now.object == file.object));
     let found_in = |path: &Path| asked.get(path).cloned().unwrap_or_default();
-    same.iter().flat_map(|file| found_in(&file.path)).for_each(|it| ages.settle(it));
+    same.iter().flat_map(|file| found_in(&file.path)).for_each(|it| ages.mark_old(it));
 
     for batch in batches(changed.into_iter()) {
         let now: Vec<_> = batch.iter().filter_map(|it| present.get(&*it.path).copied()).collect();
@@ -86,11 +91,11 @@ pub(crate) async fn ages(site: &Site, files: &[FileEntry], findings: &[Finding])
             let then = String::from_utf8_lossy(&then);
             for finding in found_in(Path::new(&path)) {
                 let is_old = match rule_of(finding) {
-                    Some(Rule::Todo) => then.contains(&finding.message),
-                    _ => has_settled(finding, &now, &then),
+                    Some(SmellRule::Todo) => then.contains(&finding.message),
+                    _ => is_stable(finding, &now, &then),
                 };
                 if is_old {
-                    ages.settle(finding);
+                    ages.mark_old(finding);
                 }
             }
         }
@@ -98,7 +103,7 @@ pub(crate) async fn ages(site: &Site, files: &[FileEntry], findings: &[Finding])
     Ok(ages)
 }
 
-fn has_settled(function: &Finding, now: &str, then: &str) -> bool {
+fn is_stable(function: &Finding, now: &str, then: &str) -> bool {
     let known: HashSet<_> = then.lines().map(str::trim).collect();
     let span = function.line..=function.last_line;
     let lines = (1..).zip(now.lines()).filter(|(number, _)| span.contains(number));

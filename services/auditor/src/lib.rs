@@ -27,27 +27,27 @@ use std::sync::Arc;
 use async_trait::async_trait;
 pub use backlog::reread;
 use hedgerow_domain::JobKind;
-use hedgerow_runtime::{Assignment, Handler, Stop};
-use hedgerow_site::Grounds;
-pub use memory::{QuietRule, quiet_rules};
-pub use survey::{Candidate, Survey, survey};
+use hedgerow_runtime::{ClaimedJob, JobExit, JobHandler};
+use hedgerow_site::WorkerContext;
+pub use memory::{MutedRule, muted_rules};
+pub use survey::{AuditPlan, TaskCandidate, plan_audit};
 pub use task_text::distinct_findings;
 
 pub struct Auditor {
-    grounds: Arc<Grounds>,
-    tips: sync::Tips,
+    grounds: Arc<WorkerContext>,
+    tips: sync::LastSeenHeads,
 }
 
 impl Auditor {
-    pub fn new(grounds: Arc<Grounds>) -> Self {
-        Self { grounds, tips: sync::Tips::default() }
+    pub fn new(grounds: Arc<WorkerContext>) -> Self {
+        Self { grounds, tips: sync::LastSeenHeads::default() }
     }
 }
 
 #[async_trait]
-impl Handler for Auditor {
-    async fn run(&self, job: &Assignment) -> Result<(), Stop> {
-        job.note("fetching");
+impl JobHandler for Auditor {
+    async fn run(&self, job: &ClaimedJob) -> Result<(), JobExit> {
+        job.set_activity("fetching");
         if job.kind() == JobKind::Sync {
             return Ok(sync::sync(job, &self.grounds, &self.tips).await?);
         }
@@ -55,7 +55,7 @@ impl Handler for Auditor {
         if job.kind() == JobKind::Propose {
             return Ok(proposal::open(job, &site).await?);
         }
-        job.within(
+        job.with_timeout(
             site.settings.limits.work_timeout,
             "limits.work_timeout",
             audit::audit(job, &site),

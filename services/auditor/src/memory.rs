@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use hedgerow_domain::{Ending, Phase, RepoId, Task};
+use hedgerow_domain::{EndReason, Phase, RepoId, Task};
 use hedgerow_store::{Store, StoreError};
 use hedgerow_toolchain::Finding;
 use serde::Serialize;
 
 /// Tasks turned down in a row, with no merge among them, before their rule goes quiet.
-const QUIET_AFTER: u32 = 3;
+const MUTE_AFTER: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct QuietRule {
+pub struct MutedRule {
     pub repo: RepoId,
     pub detector: String,
     pub rule: String,
@@ -19,38 +19,40 @@ pub struct QuietRule {
 }
 
 /// The rules that audits no longer propose. `tasks` are oldest first, of any repositories.
-pub async fn quiet_rules(store: &Store, tasks: &[Task]) -> Result<Vec<QuietRule>, StoreError> {
-    Ok(Memory::read(store, tasks).await?.quiet_rules())
+pub async fn muted_rules(store: &Store, tasks: &[Task]) -> Result<Vec<MutedRule>, StoreError> {
+    Ok(ProposalHistory::read(store, tasks).await?.muted_rules())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Fate {
+pub(crate) enum ProposalState {
     Pending,
     Merged,
-    TurnedDown,
+    Rejected,
 }
 
-pub(crate) struct Remembered<'a> {
+pub(crate) struct PastProposal<'a> {
     pub task: &'a Task,
-    pub fate: Fate,
+    pub fate: ProposalState,
     pub findings: Vec<Finding>,
 }
 
 /// Every audit's task but the stale ones, whose findings may come back.
-pub(crate) struct Memory<'a>(pub Vec<Remembered<'a>>);
+pub(crate) struct ProposalHistory<'a>(pub Vec<PastProposal<'a>>);
 
-impl<'a> Memory<'a> {
+impl<'a> ProposalHistory<'a> {
     pub(crate) async fn read(store: &Store, tasks: &'a [Task]) -> Result<Self, StoreError> {
         let mut remembered = Vec::new();
         for task in tasks {
             let fate = match task.phase {
-                Phase::Merged | Phase::Done => Fate::Merged,
-                Phase::Ended { ending: Ending::Closed | Ending::Cancelled, .. } => Fate::TurnedDown,
+                Phase::Merged | Phase::Done => ProposalState::Merged,
+                Phase::Ended { ending: EndReason::Closed | EndReason::Cancelled, .. } => {
+                    ProposalState::Rejected
+                }
                 Phase::Ended { .. } => continue,
-                _ => Fate::Pending,
+                _ => ProposalState::Pending,
             };
             if let Some(found) = task.findings() {
-                remembered.push(Remembered {
+                remembered.push(PastProposal {
                     task,
                     fate,
                     findings: store.json(&found.details).await?,
@@ -60,22 +62,22 @@ impl<'a> Memory<'a> {
         Ok(Self(remembered))
     }
 
-    pub(crate) fn quiet_rules(&self) -> Vec<QuietRule> {
+    pub(crate) fn muted_rules(&self) -> Vec<MutedRule> {
         let mut counts = BTreeMap::<_, u32>::new();
-        for Remembered { task, fate, findings } in &self.0 {
+        for PastProposal { task, fate, findings } in &self.0 {
             let rules: BTreeSet<_> = findings.iter().map(|it| (&it.detector, &it.rule)).collect();
             for (detector, rule) in rules {
                 let count = counts.entry((&task.identity.repo, detector, rule)).or_default();
                 match fate {
-                    Fate::Merged => *count = 0,
-                    Fate::TurnedDown => *count += 1,
-                    Fate::Pending => {}
+                    ProposalState::Merged => *count = 0,
+                    ProposalState::Rejected => *count += 1,
+                    ProposalState::Pending => {}
                 }
             }
         }
-        let quiet = counts.into_iter().filter(|(_, count)| *count >= QUIET_AFTER);
+        let quiet = counts.into_iter().filter(|(_, count)| *count >= MUTE_AFTER);
         quiet
-            .map(|((repo, detector, rule), turned_down)| QuietRule {
+            .map(|((repo, detector, rule), turned_down)| MutedRule {
                 repo: repo.clone(),
                 detector: detector.clone(),
                 rule: rule.clone(),
@@ -86,11 +88,11 @@ impl<'a> Memory<'a> {
 
     /// Takes out of `now` whatever was proposed before. Returns the pending tasks of which nothing
     /// was left to take.
-    pub(crate) fn strike(&self, now: &mut Vec<Finding>) -> Vec<&Remembered<'a>> {
+    pub(crate) fn remove_proposed(&self, now: &mut Vec<Finding>) -> Vec<&PastProposal<'a>> {
         let earlier = self.0.iter().flat_map(|it| it.findings.iter().map(|found| (it.fate, found)));
-        let standing = strike(earlier.collect(), now);
+        let standing = remove_proposed(earlier.collect(), now);
         let is_gone = |finding: &Finding| !standing.contains(&finding.fingerprint);
-        let pending = self.0.iter().filter(|it| it.fate == Fate::Pending);
+        let pending = self.0.iter().filter(|it| it.fate == ProposalState::Pending);
         pending.filter(|it| it.findings.iter().all(is_gone)).collect()
     }
 }
@@ -100,7 +102,10 @@ impl<'a> Memory<'a> {
 /// One whose code was edited has a new fingerprint, so it claims one unclaimed finding of its rule
 /// in its file. A pending one needs the same message; one that was turned down takes any, since to
 /// ask again is worse than to keep quiet.
-fn strike(earlier: Vec<(Fate, &Finding)>, now: &mut Vec<Finding>) -> HashSet<String> {
+fn remove_proposed(
+    earlier: Vec<(ProposalState, &Finding)>,
+    now: &mut Vec<Finding>,
+) -> HashSet<String> {
     let known: HashSet<_> = earlier.iter().map(|(_, finding)| &finding.fingerprint).collect();
     let same = now.extract_if(.., |finding| known.contains(&finding.fingerprint));
     let mut standing: HashSet<_> = same.map(|finding| finding.fingerprint).collect();
@@ -109,10 +114,10 @@ fn strike(earlier: Vec<(Fate, &Finding)>, now: &mut Vec<Finding>) -> HashSet<Str
     for new in now.iter() {
         unclaimed.entry((&new.detector, &new.rule, &new.path)).or_default().push(new);
     }
-    let likenesses: [fn(Fate, &Finding, &Finding) -> bool; 3] = [
-        |fate, old, new| fate != Fate::Merged && old.message == new.message,
-        |fate, old, new| fate == Fate::TurnedDown && old.scope == new.scope,
-        |fate, _, _| fate == Fate::TurnedDown,
+    let likenesses: [fn(ProposalState, &Finding, &Finding) -> bool; 3] = [
+        |fate, old, new| fate != ProposalState::Merged && old.message == new.message,
+        |fate, old, new| fate == ProposalState::Rejected && old.scope == new.scope,
+        |fate, _, _| fate == ProposalState::Rejected,
     ];
     let mut claimed = HashSet::new();
     for alike in likenesses {
@@ -139,15 +144,15 @@ mod tests {
     }
 
     /// What is left to propose, and whether the earlier finding stands.
-    fn after(fate: Fate, now: &[(&str, &str, &str)]) -> (String, bool) {
+    fn after(fate: ProposalState, now: &[(&str, &str, &str)]) -> (String, bool) {
         let mut now = now.iter().map(|(path, message, id)| finding(path, message, id)).collect();
-        let standing = strike(vec![(fate, &finding("a", "said", "1"))], &mut now);
+        let standing = remove_proposed(vec![(fate, &finding("a", "said", "1"))], &mut now);
         (now.iter().map(|it| it.fingerprint.as_str()).collect(), standing.contains("1"))
     }
 
     #[test]
     fn a_known_finding_is_struck_and_hides_no_other() {
-        for fate in [Fate::Pending, Fate::Merged, Fate::TurnedDown] {
+        for fate in [ProposalState::Pending, ProposalState::Merged, ProposalState::Rejected] {
             assert_eq!(after(fate, &[("a", "said", "2"), ("a", "said", "1")]), ("2".into(), true));
         }
     }
@@ -155,13 +160,13 @@ mod tests {
     #[test]
     fn a_turned_down_finding_stays_down_when_reworded_but_only_in_its_own_file() {
         let now = [("b", "said", "2"), ("a", "reworded", "3"), ("a", "another", "4")];
-        assert_eq!(after(Fate::TurnedDown, &now), ("24".into(), true));
+        assert_eq!(after(ProposalState::Rejected, &now), ("24".into(), true));
     }
 
     #[test]
     fn a_pending_finding_is_not_mistaken_for_a_different_one() {
-        assert_eq!(after(Fate::Pending, &[("a", "said", "2")]), (String::new(), true));
-        assert_eq!(after(Fate::Pending, &[("a", "another", "2")]), ("2".into(), false));
-        assert_eq!(after(Fate::Merged, &[("a", "said", "2")]), ("2".into(), false));
+        assert_eq!(after(ProposalState::Pending, &[("a", "said", "2")]), (String::new(), true));
+        assert_eq!(after(ProposalState::Pending, &[("a", "another", "2")]), ("2".into(), false));
+        assert_eq!(after(ProposalState::Merged, &[("a", "said", "2")]), ("2".into(), false));
     }
 }

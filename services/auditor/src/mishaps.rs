@@ -1,18 +1,18 @@
 //! Lets a look at a repository go on past one pull request that can't be read.
 
 use hedgerow_domain::WaitCause;
-use hedgerow_runtime::Stop;
-use hedgerow_site::{Result, Snag};
+use hedgerow_runtime::JobExit;
+use hedgerow_site::{JobError, Result};
 
 /// The first failure, to be reported once the rest has been seen to.
 #[derive(Default)]
-pub(crate) struct Mishaps(Option<String>);
+pub(crate) struct DeferredError(Option<String>);
 
-impl Mishaps {
+impl DeferredError {
     /// An outage would fail everything else too, so that ends the look at once.
-    pub(crate) fn note(&mut self, subject: &str, outcome: Result<()>) -> Result<()> {
+    pub(crate) fn defer(&mut self, subject: &str, outcome: Result<()>) -> Result<()> {
         match outcome {
-            Err(Snag(stop @ Stop::Setback { .. }))
+            Err(JobError(stop @ JobExit::Failed { .. }))
                 if stop.wait_cause() != Some(WaitCause::Outage) =>
             {
                 self.0.get_or_insert_with(|| format!("Cannot see to {subject}. {}", stop.reason()));
@@ -26,7 +26,7 @@ impl Mishaps {
         self.0.is_none()
     }
 
-    pub(crate) fn report(self) -> Result<()> {
-        self.0.map_or(Ok(()), |reason| Err(Stop::crash(reason).into()))
+    pub(crate) fn into_result(self) -> Result<()> {
+        self.0.map_or(Ok(()), |reason| Err(JobExit::crash(reason).into()))
     }
 }

@@ -3,20 +3,20 @@
 use std::collections::HashSet;
 
 use hedgerow_domain::{BRANCH_PREFIX, RepoId, Task};
-use hedgerow_formats::task_path_in;
+use hedgerow_formats::find_task_path;
 use hedgerow_git::{Commit, FileEntry};
-use hedgerow_site::{Result, Site, task_trailer};
+use hedgerow_site::{RepoContext, Result, task_trailer};
 use hedgerow_store::{Store, TaskFilter};
 
 /// A repository's tasks, oldest first, and every name that is spoken for.
-pub(crate) struct Roster {
+pub(crate) struct TaskIndex {
     pub tasks: Vec<Task>,
     /// Of tasks that this program cannot read. Their files must be left alone.
     pub parked: HashSet<String>,
     taken: HashSet<String>,
 }
 
-impl Roster {
+impl TaskIndex {
     pub(crate) async fn read(store: &Store, repo: &RepoId) -> Result<Self> {
         let (mut tasks, mut parked) = (Vec::new(), HashSet::new());
         for listed in store.tasks(TaskFilter { repo: Some(repo), ..TaskFilter::default() }).await? {
@@ -37,7 +37,7 @@ impl Roster {
     /// in the repository. `file` is the task's on the default branch; an audit's task has none.
     pub(crate) async fn take_name(
         &mut self,
-        site: &Site,
+        site: &RepoContext,
         wanted: &str,
         file: Option<&FileEntry>,
     ) -> Result<String> {
@@ -53,7 +53,11 @@ impl Roster {
 }
 
 /// A branch that is already there is used only if it holds work on this very task.
-async fn branch_is_usable(site: &Site, name: &str, file: Option<&FileEntry>) -> Result<bool> {
+async fn branch_is_usable(
+    site: &RepoContext,
+    name: &str,
+    file: Option<&FileEntry>,
+) -> Result<bool> {
     let (branch, refs) = (format!("{BRANCH_PREFIX}{name}"), &site.refs);
     let folder = format!("{branch}/");
     if refs.branches.keys().any(|other| other.starts_with(&folder)) {
@@ -74,12 +78,12 @@ async fn branch_is_usable(site: &Site, name: &str, file: Option<&FileEntry>) -> 
         return Ok(true);
     }
     Ok(site.forge.open_pulls(&branch).await?.iter().any(|pull| {
-        pull.branch == branch && task_path_in(&pull.body).ok().flatten().as_deref() == Some(&path)
+        pull.branch == branch && find_task_path(&pull.body).ok().flatten().as_deref() == Some(&path)
     }))
 }
 
-async fn is_unmerged_work_on(site: &Site, head: &Commit, reference: &str) -> Result<bool> {
+async fn is_unmerged_work_on(site: &RepoContext, head: &Commit, reference: &str) -> Result<bool> {
     let (mirror, tip) = (&site.mirror, &site.refs.tip);
     Ok(mirror.adds_message_line(head, tip, &task_trailer(reference)).await?
-        && !mirror.has_landed(head, tip).await?)
+        && !mirror.is_merged_into(head, tip).await?)
 }

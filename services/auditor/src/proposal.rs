@@ -1,21 +1,21 @@
 //! The pull request in which a person approves an audit's tasks.
 
 use hedgerow_domain::{Audit, AuditCommand, AuditReport, Command, OpenProposal, Proposal, plural};
-use hedgerow_forge::{Fate, Wanted};
-use hedgerow_formats::{code_span, inert_line};
-use hedgerow_git::Edit;
-use hedgerow_runtime::{Assignment, Stop};
-use hedgerow_site::{Result, Site, commit_of, sha_of};
+use hedgerow_forge::{DesiredPullRequest, PullRequestState};
+use hedgerow_formats::{code_span, escape_line};
+use hedgerow_git::TreeEdit;
+use hedgerow_runtime::{ClaimedJob, JobExit};
+use hedgerow_site::{RepoContext, Result, commit_of, sha_of};
 
-pub(crate) async fn open(job: &Assignment, site: &Site) -> Result<()> {
-    job.note("proposing tasks");
-    let proposal = site.store.audit(job.repo()).await?.proposal.ok_or(Stop::Finished)?;
+pub(crate) async fn open(job: &ClaimedJob, site: &RepoContext) -> Result<()> {
+    job.set_activity("proposing tasks");
+    let proposal = site.store.audit(job.repo()).await?.proposal.ok_or(JobExit::Over)?;
     let (mut edits, mut list) = (Vec::new(), String::new());
     for id in &proposal.tasks {
         let task = site.store.task(id).await?;
         let path = &task.identity.path;
-        list += &format!("- {} ({})\n", inert_line(task.title()), code_span(path));
-        edits.push(Edit::Write {
+        list += &format!("- {} ({})\n", escape_line(task.title()), code_span(path));
+        edits.push(TreeEdit::Write {
             path: path.into(),
             contents: site.task_text(&task).await?.into_bytes(),
         });
@@ -25,11 +25,11 @@ pub(crate) async fn open(job: &Assignment, site: &Site) -> Result<()> {
     let commit = match site.refs.branches.get(&proposal.branch) {
         // An earlier attempt pushed it, as one commit.
         Some(pushed) => match site.mirror.first_parent(pushed).await? {
-            Some(base) => site.keep_off_dropped(&proposal.branch, &base, pushed).await?,
+            Some(base) => site.replay_if_base_dropped(&proposal.branch, &base, pushed).await?,
             None => pushed.clone(),
         },
         None => {
-            site.require_room_for(&proposal.branch)?;
+            site.require_creatable_branch(&proposal.branch)?;
             let message = settings.commit_message.render(&title, "audit");
             let commit = site
                 .mirror
@@ -39,7 +39,7 @@ pub(crate) async fn open(job: &Assignment, site: &Site) -> Result<()> {
             commit
         }
     };
-    let wanted = Wanted {
+    let wanted = DesiredPullRequest {
         branch: proposal.branch,
         base: site.refs.default_branch.clone(),
         title: settings.title.render(&title, "audit"),
@@ -49,7 +49,7 @@ pub(crate) async fn open(job: &Assignment, site: &Site) -> Result<()> {
              turn down all of them. What you turn down is not proposed again.\n"
         ),
         labels: settings.labels.clone(),
-        ..Wanted::default()
+        ..DesiredPullRequest::default()
     };
     let url = site.forge.publish(&wanted).await?.and_then(|pull| pull.url);
     Ok(job
@@ -58,7 +58,11 @@ pub(crate) async fn open(job: &Assignment, site: &Site) -> Result<()> {
 }
 
 /// Keeps commits that the default branch has lost out of the open proposal.
-pub(crate) async fn follow_rewrite(job: &Assignment, site: &Site, audit: &Audit) -> Result<()> {
+pub(crate) async fn follow_rewrite(
+    job: &ClaimedJob,
+    site: &RepoContext,
+    audit: &Audit,
+) -> Result<()> {
     let Some(Proposal { branch, opened: Some(opened), .. }) = &audit.proposal else {
         return Ok(());
     };
@@ -67,19 +71,22 @@ pub(crate) async fn follow_rewrite(job: &Assignment, site: &Site, audit: &Audit)
     if sha_of(now) == opened.head.commit && !site.has_dropped_base_of(&opened.head).await? {
         return Ok(());
     }
-    let now = site.keep_off_dropped(branch, &commit_of(&opened.head.base)?, now).await?;
+    let now = site.replay_if_base_dropped(branch, &commit_of(&opened.head.base)?, now).await?;
     let rebase = AuditCommand::Rebase { branch: branch.clone(), head: site.head_of(&now).await? };
-    Ok(job.tell(Command::Audit(job.repo().clone(), rebase)).await?)
+    Ok(job.send_if_current(Command::Audit(job.repo().clone(), rebase)).await?)
 }
 
 /// If a person has decided on the proposal, the command to send once the backlog has been read.
-pub(crate) async fn settlement(site: &mut Site, audit: &Audit) -> Result<Option<AuditCommand>> {
+pub(crate) async fn settlement(
+    site: &mut RepoContext,
+    audit: &Audit,
+) -> Result<Option<AuditCommand>> {
     let Some(proposal) = &audit.proposal else { return Ok(None) };
     let Some(opened) = &proposal.opened else { return Ok(None) };
-    let reason = match site.fate_of(&proposal.branch, None, &opened.head).await? {
-        Fate::Open => return Ok(None),
-        Fate::Closed { .. } => "The proposal was closed without being merged.",
-        Fate::Merged => {
+    let reason = match site.pull_request_state(&proposal.branch, None, &opened.head).await? {
+        PullRequestState::Open => return Ok(None),
+        PullRequestState::Closed { .. } => "The proposal was closed without being merged.",
+        PullRequestState::Merged => {
             // The merge may have come after the fetch, and its files must be seen first.
             site.refresh().await?;
             "The proposal was merged without this task's file."

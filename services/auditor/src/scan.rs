@@ -5,19 +5,19 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use hedgerow_git::FileEntry;
-use hedgerow_runtime::Stop;
-use hedgerow_site::{Result, Site};
-use hedgerow_smells::{EDITION, Limits, MAX_FILE_BYTES, Reading};
-use hedgerow_toolchain::{Builtin, Finding, Sieve};
+use hedgerow_runtime::JobExit;
+use hedgerow_site::{RepoContext, Result};
+use hedgerow_smells::{ANALYSIS_VERSION, FileAnalysis, LinterLimits, MAX_FILE_BYTES};
+use hedgerow_toolchain::{BuiltinDetector, Finding, SourceFilter};
 
 /// The most source that is held in memory at once.
 const BATCH_BYTES: u64 = 8 * 1024 * 1024;
 
 /// By the hash of a file's content, and its extension.
-type Readings = HashMap<String, Reading>;
+type AnalysisCache = HashMap<String, FileAnalysis>;
 
 #[derive(Default)]
-pub(crate) struct Scan {
+pub(crate) struct BuiltinScan {
     pub findings: Vec<Finding>,
     /// The project's own code, less what could not be read.
     pub sources: Vec<String>,
@@ -25,20 +25,23 @@ pub(crate) struct Scan {
 }
 
 /// `files` holds no links, and only paths that are text.
-pub(crate) async fn scan(site: &Site, files: &[FileEntry]) -> Result<Scan> {
+pub(crate) async fn scan(site: &RepoContext, files: &[FileEntry]) -> Result<BuiltinScan> {
     let is_small = |file: &FileEntry| file.size <= MAX_FILE_BYTES as u64;
     let is_rules = |file: &FileEntry| {
-        Sieve::RULES.iter().any(|name| file.path.ends_with(name)) || Limits::are_in(&file.path)
+        SourceFilter::RULES.iter().any(|name| file.path.ends_with(name))
+            || LinterLimits::is_settings_file(&file.path)
     };
     let mut rules = Vec::<(PathBuf, _)>::new();
     for batch in batches(files.iter().filter(|file| is_rules(file) && is_small(file))) {
         rules.extend(contents(site, &batch).await?.into_iter().map(|(path, it)| (path.into(), it)));
     }
-    let limits = Limits::new(&Vec::from_iter(rules.extract_if(.., |it| Limits::are_in(&it.0))));
-    let sieve = Sieve::new(&rules);
-    let own: Vec<_> = files.iter().filter(|file| sieve.admits(&file.path)).collect();
+    let limits = LinterLimits::new(&Vec::from_iter(
+        rules.extract_if(.., |it| LinterLimits::is_settings_file(&it.0)),
+    ));
+    let sieve = SourceFilter::new(&rules);
+    let own: Vec<_> = files.iter().filter(|file| sieve.includes(&file.path)).collect();
 
-    let cache = site.readings_file();
+    let cache = site.analysis_cache_file();
     let mut readings = load(&cache).unwrap_or_default();
     let mut wanted = HashSet::new();
     let mut unread = own.clone();
@@ -48,8 +51,9 @@ pub(crate) async fn scan(site: &Site, files: &[FileEntry]) -> Result<Scan> {
     readings.retain(|key, _| wanted.contains(key));
     for batch in batches(unread.iter().copied()) {
         let sources = contents(site, &batch).await?;
-        let read = tokio::task::spawn_blocking(move || Builtin::read_all(&sources)).await;
-        readings.extend(batch.into_iter().map(key).zip(read.map_err(Stop::crash)?));
+        let read =
+            tokio::task::spawn_blocking(move || BuiltinDetector::analyze_all(&sources)).await;
+        readings.extend(batch.into_iter().map(key).zip(read.map_err(JobExit::crash)?));
     }
     if !unread.is_empty()
         && let Err(error) = save(&cache, &readings)
@@ -59,13 +63,13 @@ pub(crate) async fn scan(site: &Site, files: &[FileEntry]) -> Result<Scan> {
 
     let mut read = Vec::new();
     for file in own {
-        let reading = readings.get(&key(file)).unwrap_or(&Reading::TooLarge);
+        let reading = readings.get(&key(file)).unwrap_or(&FileAnalysis::TooLarge);
         read.extend(file.path.to_str().map(|path| (path, reading)));
     }
-    let sources = read.iter().filter(|(_, reading)| matches!(reading, Reading::Read(_)));
-    Ok(Scan {
+    let sources = read.iter().filter(|(_, reading)| matches!(reading, FileAnalysis::Read(_)));
+    Ok(BuiltinScan {
         sources: sources.map(|(path, _)| (*path).to_owned()).collect(),
-        findings: Builtin::findings(&read, &limits),
+        findings: BuiltinDetector::findings(&read, &limits),
         parsed: unread.len(),
     })
 }
@@ -86,7 +90,10 @@ pub(crate) fn batches<'a>(files: impl Iterator<Item = &'a FileEntry>) -> Vec<Vec
 }
 
 /// Each file's path and bytes.
-pub(crate) async fn contents(site: &Site, files: &[&FileEntry]) -> Result<Vec<(String, Vec<u8>)>> {
+pub(crate) async fn contents(
+    site: &RepoContext,
+    files: &[&FileEntry],
+) -> Result<Vec<(String, Vec<u8>)>> {
     let objects: Vec<_> = files.iter().map(|file| file.object.clone()).collect();
     let paths = files.iter().map(|file| file.path.to_string_lossy().into_owned());
     Ok(paths.zip(site.mirror.read_objects(&objects).await?).collect())
@@ -97,15 +104,15 @@ fn key(file: &FileEntry) -> String {
 }
 
 /// A cache that is damaged, or is from another version, is as good as none.
-fn load(cache: &Path) -> Option<Readings> {
+fn load(cache: &Path) -> Option<AnalysisCache> {
     let (edition, readings): (u64, _) = serde_json::from_slice(&std::fs::read(cache).ok()?).ok()?;
-    (edition == EDITION).then_some(readings)
+    (edition == ANALYSIS_VERSION).then_some(readings)
 }
 
-fn save(cache: &Path, readings: &Readings) -> io::Result<()> {
+fn save(cache: &Path, readings: &AnalysisCache) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(cache.parent().unwrap_or(cache))?;
     let mut writer = BufWriter::new(&mut file);
-    serde_json::to_writer(&mut writer, &(EDITION, readings))?;
+    serde_json::to_writer(&mut writer, &(ANALYSIS_VERSION, readings))?;
     writer.flush()?;
     drop(writer);
     Ok(file.persist(cache).map(drop)?)

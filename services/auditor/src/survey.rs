@@ -3,36 +3,36 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
-use hedgerow_domain::{BRANCH_PREFIX, Outcome, RepoId, TaskId};
+use hedgerow_domain::{AuditOutcome, BRANCH_PREFIX, RepoId, TaskId};
 use hedgerow_formats::{BACKLOG_DIR, DONE_DIR, task_name};
-use hedgerow_settings::{Detector, Engine, Role};
-use hedgerow_site::{Result, Site, sha_of};
-use hedgerow_toolchain::{Builtin, Cited, Finding};
+use hedgerow_settings::{DetectorName, EngineName, ModelRole};
+use hedgerow_site::{RepoContext, Result, sha_of};
+use hedgerow_toolchain::{BuiltinDetector, Finding, ModelFindings};
 
 use crate::detection::{Detection, detect, is_on};
-use crate::grouping::{Churn, Group, group, is_worth_a_task, usual_min_score};
-use crate::memory::{Fate, Memory, QuietRule, Remembered};
-use crate::names::Roster;
+use crate::grouping::{Churn, FindingGroup, default_min_score, group, is_worth_a_task};
+use crate::memory::{MutedRule, PastProposal, ProposalHistory, ProposalState};
+use crate::names::TaskIndex;
 use crate::{advice, task_text};
 
 /// How far back a file's changes are counted.
 const CHURN_COMMITS: u32 = 500;
 
 /// Says what is going on.
-pub(crate) type Note<'a> = &'a (dyn Fn(String) + Sync);
+pub(crate) type OnActivity<'a> = &'a (dyn Fn(String) + Sync);
 
-pub struct Survey {
-    pub outcome: Outcome,
-    pub candidates: Vec<Candidate>,
+pub struct AuditPlan {
+    pub outcome: AuditOutcome,
+    pub candidates: Vec<TaskCandidate>,
     /// Unmerged tasks whose findings are gone, each with its detector.
     pub stale: Vec<(TaskId, String)>,
-    pub quiet: Vec<QuietRule>,
+    pub muted: Vec<MutedRule>,
     /// How many findings are deliberate, settled or too slight for a task.
-    pub left_alone: usize,
+    pub not_worth_a_task: usize,
     /// How many findings an earlier audit's task has, or had.
     pub already_proposed: usize,
     /// How many more tasks there would be, but for `audit.max_tasks`.
-    pub held_back: usize,
+    pub over_limit: usize,
     /// The files that a detector could not read, and why.
     pub skipped: BTreeMap<String, String>,
     /// The files that `builtin` judged.
@@ -41,7 +41,7 @@ pub struct Survey {
     pub parsed: usize,
 }
 
-pub struct Candidate {
+pub struct TaskCandidate {
     pub name: String,
     pub title: String,
     pub detector: String,
@@ -51,46 +51,53 @@ pub struct Candidate {
     pub text: String,
 }
 
-pub async fn survey(site: &Site, repo: &RepoId, note: Note<'_>) -> Result<Survey> {
+pub async fn plan_audit(
+    site: &RepoContext,
+    repo: &RepoId,
+    note: OnActivity<'_>,
+) -> Result<AuditPlan> {
     let mut found = detect(site, note).await?;
-    let mut roster = Roster::read(&site.store, repo).await?;
+    let mut roster = TaskIndex::read(&site.store, repo).await?;
     let tasks = std::mem::take(&mut roster.tasks);
-    let memory = Memory::read(&site.store, &tasks).await?;
+    let memory = ProposalHistory::read(&site.store, &tasks).await?;
     let churn = site.mirror.churn(&site.refs.tip, CHURN_COMMITS).await?;
     // An engine program has a model of its own.
-    let has_gardener = site.settings.models.for_role(Role::Gardener).is_some()
-        || site.settings.engine(Role::Gardener).0 != Engine::Agent;
+    let has_gardener = site.settings.models.for_role(ModelRole::Gardener).is_some()
+        || site.settings.engine(ModelRole::Gardener).0 != EngineName::Agent;
 
     // Tasks that have yet to start count against the limit, or each audit would add to the pile.
     let unstarted = memory.0.iter().map(|it| it.task).filter(|task| task.head.is_none());
     let unstarted = unstarted.filter(|task| !task.is_over() && task.escalation.is_none()).count();
     let most = site.settings.audit.max_tasks as usize;
-    if is_on(site, Detector::Model) && site.settings.models.for_role(Role::Auditor).is_some() {
+    if is_on(site, DetectorName::Model)
+        && site.settings.models.for_role(ModelRole::Auditor).is_some()
+    {
         // Advice is not paid for when none of it could be proposed and pushed.
-        let may_ask =
-            has_gardener && unstarted < most && site.require_room_for(BRANCH_PREFIX).is_ok();
-        consult(site, &mut found, &memory, may_ask.then_some(&churn), note).await?;
+        let may_ask = has_gardener
+            && unstarted < most
+            && site.require_creatable_branch(BRANCH_PREFIX).is_ok();
+        add_model_findings(site, &mut found, &memory, may_ask.then_some(&churn), note).await?;
     }
-    if !is_on(site, Detector::Builtin) {
-        found.findings.retain(|finding| finding.detector != Builtin::NAME);
-        found.answered.remove(Builtin::NAME);
+    if !is_on(site, DetectorName::Builtin) {
+        found.findings.retain(|finding| finding.detector != BuiltinDetector::NAME);
+        found.answered.remove(BuiltinDetector::NAME);
     }
 
     let mut findings = std::mem::take(&mut found.findings);
-    let tally = |all: &[Finding]| all.iter().filter(|it| counts(site, &found, it)).count();
+    let tally = |all: &[Finding]| all.iter().filter(|it| is_actionable(site, &found, it)).count();
     let total = tally(&findings);
-    let mut gone = memory.strike(&mut findings);
+    let mut gone = memory.remove_proposed(&mut findings);
     let already_proposed = total - tally(&findings);
-    gone.retain(|it| was_looked_for(it, &found));
+    gone.retain(|it| was_checked_again(it, &found));
     let room =
         (most + gone.iter().filter(|it| it.task.head.is_none()).count()).saturating_sub(unstarted);
-    let quiet = memory.quiet_rules();
+    let quiet = memory.muted_rules();
     findings.retain(|finding| {
-        counts(site, &found, finding)
+        is_actionable(site, &found, finding)
             && !quiet.iter().any(|it| it.detector == finding.detector && it.rule == finding.rule)
     });
 
-    let min_score = site.settings.audit.min_score.unwrap_or(usual_min_score(found.sources.len()));
+    let min_score = site.settings.audit.min_score.unwrap_or(default_min_score(found.sources.len()));
     let unfiltered = findings.len();
     findings.retain(|it| {
         is_worth_a_task(it, &churn, min_score) && !found.ages.settled.contains(&it.fingerprint)
@@ -114,15 +121,15 @@ pub async fn survey(site: &Site, repo: &RepoId, note: Note<'_>) -> Result<Survey
     let Detection { failures, skipped, sources, parsed, .. } = found;
     let count = |items: usize| u32::try_from(items).unwrap_or(u32::MAX);
     let (findings, need_model) = (count(total), count(need_model));
-    let detector_of = |it: &Remembered<'_>| it.task.findings().map(|it| it.detector.clone());
-    Ok(Survey {
-        outcome: Outcome { commit: sha_of(&site.refs.tip), findings, need_model, failures },
+    let detector_of = |it: &PastProposal<'_>| it.task.findings().map(|it| it.detector.clone());
+    Ok(AuditPlan {
+        outcome: AuditOutcome { commit: sha_of(&site.refs.tip), findings, need_model, failures },
         candidates,
         stale: gone.iter().filter_map(|it| Some((it.task.id.clone(), detector_of(it)?))).collect(),
-        quiet,
-        left_alone,
+        muted: quiet,
+        not_worth_a_task: left_alone,
         already_proposed,
-        held_back,
+        over_limit: held_back,
         skipped: skipped.into_iter().map(|skip| (skip.path, skip.message)).collect(),
         sources,
         parsed,
@@ -130,29 +137,29 @@ pub async fn survey(site: &Site, repo: &RepoId, note: Note<'_>) -> Result<Survey
 }
 
 /// Whether a finding is one for hedgerow to mend.
-fn counts(site: &Site, found: &Detection, finding: &Finding) -> bool {
+fn is_actionable(site: &RepoContext, found: &Detection, finding: &Finding) -> bool {
     !found.ages.fresh.contains(&finding.fingerprint)
         && !finding.files().any(|path| site.settings.is_protected(Path::new(path)))
 }
 
 /// Adds the model's earlier findings that still stand and, given `churn` to choose places by, new ones.
-async fn consult(
-    site: &Site,
+async fn add_model_findings(
+    site: &RepoContext,
     found: &mut Detection,
-    memory: &Memory<'_>,
+    memory: &ProposalHistory<'_>,
     churn: Option<&Churn>,
-    note: Note<'_>,
+    note: OnActivity<'_>,
 ) -> Result<()> {
-    let advised = |it: &&Finding| it.detector == Cited::NAME;
-    let unmerged = memory.0.iter().filter(|it| it.fate != Fate::Merged);
+    let advised = |it: &&Finding| it.detector == ModelFindings::NAME;
+    let unmerged = memory.0.iter().filter(|it| it.fate != ProposalState::Merged);
     let earlier: Vec<_> = unmerged.flat_map(|it| &it.findings).filter(advised).collect();
     let mut findings = advice::still_cited(site, &earlier).await?;
 
     let all = memory.0.iter().flat_map(|it| &it.findings);
     let visited: HashSet<_> = all.filter(advised).map(|it| (&it.path, &it.scope)).collect();
     let smells = found.findings.iter().filter(|it| {
-        it.detector == Builtin::NAME
-            && counts(site, found, it)
+        it.detector == BuiltinDetector::NAME
+            && is_actionable(site, found, it)
             && !visited.contains(&(&it.path, &it.scope))
     });
     let worst = churn.map(|churn| group(smells.cloned().collect(), churn)).unwrap_or_default();
@@ -171,12 +178,12 @@ async fn consult(
         }
     }
     found.findings.append(&mut findings);
-    found.answered.insert(Cited::NAME);
+    found.answered.insert(ModelFindings::NAME);
     Ok(())
 }
 
 /// A detector that failed, or skipped the file, says nothing of a finding.
-fn was_looked_for(earlier: &Remembered<'_>, found: &Detection) -> bool {
+fn was_checked_again(earlier: &PastProposal<'_>, found: &Detection) -> bool {
     earlier.findings.iter().all(|finding| {
         let mut skipped = found.skipped.iter().filter(|skip| skip.detector == finding.detector);
         found.answered.contains(finding.detector.as_str())
@@ -185,16 +192,16 @@ fn was_looked_for(earlier: &Remembered<'_>, found: &Detection) -> bool {
 }
 
 /// Any large project has hundreds of `builtin`'s findings, so only one audit's worth is counted.
-fn would_take_a_model(groups: &[Group], most_tasks: usize) -> usize {
+fn would_take_a_model(groups: &[FindingGroup], most_tasks: usize) -> usize {
     let unfixable = groups.iter().filter(|group| !group.is_fixable()).enumerate();
-    let counted =
-        unfixable.filter(|(at, group)| *at < most_tasks || group.detector() != Builtin::NAME);
+    let counted = unfixable
+        .filter(|(at, group)| *at < most_tasks || group.detector() != BuiltinDetector::NAME);
     counted.map(|(_, group)| group.findings.len()).sum()
 }
 
-fn candidate(group: Group, name: String) -> Candidate {
+fn candidate(group: FindingGroup, name: String) -> TaskCandidate {
     let title = task_text::title(&group);
-    Candidate {
+    TaskCandidate {
         name,
         text: task_text::text(&group, &title),
         title,

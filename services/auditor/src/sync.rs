@@ -6,19 +6,23 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use hedgerow_domain::{Audit, AuditCommand, Command, RepoCommand, RepoId, Stream, Task, WaitCause};
 use hedgerow_git::Commit;
-use hedgerow_runtime::Assignment;
-use hedgerow_site::{Grounds, Result, Site};
+use hedgerow_runtime::ClaimedJob;
+use hedgerow_site::{RepoContext, Result, WorkerContext};
 
-use crate::mishaps::Mishaps;
-use crate::names::Roster;
+use crate::mishaps::DeferredError;
+use crate::names::TaskIndex;
 use crate::{adoption, backlog, proposal, watch};
 
 /// Each default branch's head at this process's last look.
-pub(crate) type Tips = Mutex<HashMap<RepoId, Commit>>;
+pub(crate) type LastSeenHeads = Mutex<HashMap<RepoId, Commit>>;
 
-pub(crate) async fn sync(job: &Assignment, grounds: &Arc<Grounds>, tips: &Tips) -> Result<()> {
+pub(crate) async fn sync(
+    job: &ClaimedJob,
+    grounds: &Arc<WorkerContext>,
+    tips: &LastSeenHeads,
+) -> Result<()> {
     // Read before the fetch, so that the repository is never seen as older than its tasks.
-    let mut roster = Roster::read(job.store(), job.repo()).await?;
+    let mut roster = TaskIndex::read(job.store(), job.repo()).await?;
     let audit = job.store().audit(job.repo()).await?;
     let mut site = grounds.open(job.repo(), job.store()).await?;
     let read = RepoCommand::Read {
@@ -27,17 +31,18 @@ pub(crate) async fn sync(job: &Assignment, grounds: &Arc<Grounds>, tips: &Tips) 
     };
     job.execute([Command::Repo(job.repo().clone(), read)]).await?;
 
-    job.note("looking for changes");
+    job.set_activity("looking for changes");
     let settlement = proposal::settlement(&mut site, &audit).await?;
-    let mut mishaps = Mishaps::default();
+    let mut mishaps = DeferredError::default();
     if settlement.is_none() {
-        mishaps.note("the audit's proposal", proposal::follow_rewrite(job, &site, &audit).await)?;
+        mishaps
+            .defer("the audit's proposal", proposal::follow_rewrite(job, &site, &audit).await)?;
     }
     watch::pull_requests(job, &site, &roster.tasks, &mut mishaps).await?;
     adoption::adopt(job, &site, &mut roster, &mut mishaps).await?;
     backlog::pick_up(job, &site, &mut roster, mishaps.is_empty()).await?;
     if let Some(settle) = settlement {
-        job.tell(Command::Audit(job.repo().clone(), settle)).await?;
+        job.send_if_current(Command::Audit(job.repo().clone(), settle)).await?;
     }
 
     let last = tips
@@ -46,11 +51,11 @@ pub(crate) async fn sync(job: &Assignment, grounds: &Arc<Grounds>, tips: &Tips) 
         .insert(job.repo().clone(), site.refs.tip.clone());
     if last.is_some_and(|last| last != site.refs.tip) {
         for task in roster.tasks.iter().filter(|task| waits_on_default_branch(task)) {
-            job.log().nudge(&Stream::Task(task.id.clone())).await?;
+            job.log().wake(&Stream::Task(task.id.clone())).await?;
         }
     }
     request_audit_if_due(job, &site, &audit).await?;
-    mishaps.report()?;
+    mishaps.into_result()?;
     Ok(job.execute([Command::Repo(job.repo().clone(), RepoCommand::Recover)]).await?)
 }
 
@@ -61,13 +66,16 @@ fn waits_on_default_branch(task: &Task) -> bool {
     })
 }
 
-async fn request_audit_if_due(job: &Assignment, site: &Site, audit: &Audit) -> Result<()> {
+async fn request_audit_if_due(job: &ClaimedJob, site: &RepoContext, audit: &Audit) -> Result<()> {
     let now = job.store().now().await?;
     let slot_has_come =
         |last| site.settings.audit.schedule.next_after(last).is_some_and(|slot| slot <= now);
     if audit.requested_at.is_none_or(slot_has_come) {
-        job.tell(Command::Audit(job.repo().clone(), AuditCommand::Request { after: audit.count }))
-            .await?;
+        job.send_if_current(Command::Audit(
+            job.repo().clone(),
+            AuditCommand::Request { after: audit.count },
+        ))
+        .await?;
     }
     Ok(())
 }

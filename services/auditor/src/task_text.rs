@@ -3,18 +3,18 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
-use hedgerow_domain::{detector_in_words, plural};
-use hedgerow_formats::{code_span, fenced, inert_line, one_line, task_name};
-use hedgerow_toolchain::{Advice, Finding};
+use hedgerow_domain::{detector_display_name, plural};
+use hedgerow_formats::{code_span, escape_line, fenced, one_line, task_name};
+use hedgerow_toolchain::{Finding, ModelProposal};
 
-use crate::grouping::{Group, rule_of};
-use crate::smell_text::{self, Wording};
+use crate::grouping::{FindingGroup, rule_of};
+use crate::smell_text::{self, RuleText};
 
 /// Enough to show the pattern, and to stay within the size of a task file.
-const MOST_LISTED: usize = 50;
-const MOST_LINES: usize = 20;
+const MAX_LISTED: usize = 50;
+const MAX_LINES: usize = 20;
 
-pub(crate) fn name(group: &Group) -> String {
+pub(crate) fn name(group: &FindingGroup) -> String {
     let first = &group.findings[0];
     if rule_of(first).is_some() || first.advice.is_some() {
         let function = first.scope.rsplit(['.', ':']).next().filter(|_| group.is_one_function());
@@ -44,7 +44,7 @@ fn module_of(file: &str) -> String {
     name.to_string_lossy().trim_matches('_').to_owned()
 }
 
-pub(crate) fn title(group: &Group) -> String {
+pub(crate) fn title(group: &FindingGroup) -> String {
     let first = &group.findings[0];
     if let Some(rule) = rule_of(first) {
         return smell_text::title(rule, group);
@@ -67,23 +67,24 @@ pub(crate) fn title(group: &Group) -> String {
     }
 }
 
-pub(crate) fn text(group: &Group, title: &str) -> String {
+pub(crate) fn text(group: &FindingGroup, title: &str) -> String {
     let (first, detector) = (&group.findings[0], group.detector());
-    let judge = detector_in_words(detector);
+    let judge = detector_display_name(detector);
     let rerun = format!("{judge} no longer reports these findings, and reports nothing new");
     let (reason, mut criteria) = match (&first.advice, rule_of(first)) {
         (Some(advice), _) => (
-            advised(first, advice),
-            advice.criteria.iter().map(|criterion| inert_line(criterion)).collect(),
+            model_reason(first, advice),
+            advice.criteria.iter().map(|criterion| escape_line(criterion)).collect(),
         ),
         (None, Some(rule)) => {
-            let Wording { reason, criteria: [one, other] } = smell_text::wording(rule);
-            (format!("{reason}\n\n{}", listed(group)), vec![rerun, one.into(), other.into()])
+            let RuleText { reason, criteria: [one, other] } = smell_text::wording(rule);
+            (format!("{reason}\n\n{}", finding_list(group)), vec![rerun, one.into(), other.into()])
         }
         (None, None) => {
             let fix =
                 if group.is_fixable() { ", and has a safe fix of its own for each" } else { "" };
-            let reason = format!("{detector} reports the following{fix}.\n\n{}", listed(group));
+            let reason =
+                format!("{detector} reports the following{fix}.\n\n{}", finding_list(group));
             (reason, vec![rerun, "The code is mended, and no lint is suppressed".to_owned()])
         }
     };
@@ -95,22 +96,22 @@ pub(crate) fn text(group: &Group, title: &str) -> String {
     )
 }
 
-fn advised(finding: &Finding, advice: &Advice) -> String {
+fn model_reason(finding: &Finding, advice: &ModelProposal) -> String {
     format!(
         "A model read this code, at {}:\n\n{}\n\nIts reason: {}",
         place_of(finding),
         fenced(&advice.quote),
-        inert_line(&finding.message)
+        escape_line(&finding.message)
     )
 }
 
-fn listed(group: &Group) -> String {
+fn finding_list(group: &FindingGroup) -> String {
     let all = distinct_findings(&group.findings);
-    let lines = all.iter().take(MOST_LISTED).map(|(places, finding)| {
+    let lines = all.iter().take(MAX_LISTED).map(|(places, finding)| {
         let (rule, message) = (code_span(&finding.rule), one_line(&finding.message, 300));
         format!("{} {rule}: {message}", code_span(places))
     });
-    let more = all.len().saturating_sub(MOST_LISTED);
+    let more = all.len().saturating_sub(MAX_LISTED);
     bullets(lines.chain((more > 0).then(|| format!("and {more} more"))))
 }
 
@@ -126,8 +127,8 @@ pub fn distinct_findings(findings: &[Finding]) -> Vec<(String, &Finding)> {
         distinct[at].0.insert(finding.line);
     }
     let told = distinct.into_iter().map(|(lines, finding)| {
-        let shown: Vec<_> = lines.iter().take(MOST_LINES).map(u32::to_string).collect();
-        let more = if lines.len() > MOST_LINES { ",…" } else { "" };
+        let shown: Vec<_> = lines.iter().take(MAX_LINES).map(u32::to_string).collect();
+        let more = if lines.len() > MAX_LINES { ",…" } else { "" };
         (format!("{}:{}{more}", finding.path, shown.join(",")), finding)
     });
     told.collect()
@@ -152,8 +153,11 @@ mod tests {
         };
         let mut findings = vec![finding("a", 1, "x"), finding("a", 2, "y"), finding("a", 9, "x")];
         findings.extend([finding("a", 9, "x"), finding("b", 1, "x")]);
-        assert_eq!(listed(&Group { findings }), "- `a:1,9` `R`: x\n- `a:2` `R`: y\n- `b:1` `R`: x");
+        assert_eq!(
+            finding_list(&FindingGroup { findings }),
+            "- `a:1,9` `R`: x\n- `a:2` `R`: y\n- `b:1` `R`: x"
+        );
         let findings = (1..1000).map(|line| finding("a", line, "x")).collect();
-        assert!(listed(&Group { findings }).ends_with(",19,20,…` `R`: x"));
+        assert!(finding_list(&FindingGroup { findings }).ends_with(",19,20,…` `R`: x"));
     }
 }

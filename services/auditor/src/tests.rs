@@ -4,26 +4,26 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hedgerow_bus::LocalBus;
-use hedgerow_domain::{Command, Reading, RepoId, TaskCommand, TaskId};
-use hedgerow_runtime::Log;
-use hedgerow_settings::{Environment, Flags, Operator};
-use hedgerow_site::{Grounds, Site};
-use hedgerow_store::{Location, Request, Store};
+use hedgerow_domain::{Command, ParsedTask, RepoId, TaskCommand, TaskId};
+use hedgerow_runtime::EventLog;
+use hedgerow_settings::{Environment, OperatorSettings, SettingsFlags};
+use hedgerow_site::{RepoContext, WorkerContext};
+use hedgerow_store::{AppendRequest, Store, StoreLocation};
 use hedgerow_testkit::model::{Answer, ModelServer};
 use serde_json::json;
 
-use crate::{Survey, survey};
+use crate::{AuditPlan, plan_audit};
 
 const BUILTIN: &str = "[audit]\ndetectors = ['builtin']\n[models]\ndefault = 'openai/x'\n";
 const ADVISED: &str = "[audit]\ndetectors = ['model']\n[models]\ndefault = 'openai/x'\n";
 
-struct Garden {
+struct AuditFixture {
     root: tempfile::TempDir,
-    log: Log,
-    grounds: Arc<Grounds>,
+    log: EventLog,
+    grounds: Arc<WorkerContext>,
 }
 
-impl Garden {
+impl AuditFixture {
     async fn new(settings: &str, model: Option<&ModelServer>) -> Self {
         let root = tempfile::tempdir().unwrap();
         let at = |name: &str| root.path().join(name);
@@ -31,12 +31,12 @@ impl Garden {
         let mut variables = model.map(ModelServer::env).unwrap_or_default();
         variables.push(("HEDGEROW_HOME".into(), at("home").display().to_string()));
         let environment = Environment::from_map(variables).unwrap();
-        let flags = Flags { config: Some(at("config.toml")), ..Flags::default() };
-        let operator = Operator::load(&environment, flags).unwrap();
-        let store = Store::open(&Location::Sqlite(at("log.db")), environment.redactor()).await;
+        let flags = SettingsFlags { config: Some(at("config.toml")), ..SettingsFlags::default() };
+        let operator = OperatorSettings::load(&environment, flags).unwrap();
+        let store = Store::open(&StoreLocation::Sqlite(at("log.db")), environment.redactor()).await;
         git(root.path(), &["init", "--quiet", "repo"], None);
-        let log = Log::new(store.unwrap(), Arc::new(LocalBus::default()));
-        Self { root, log, grounds: Arc::new(Grounds::new(environment, operator)) }
+        let log = EventLog::new(store.unwrap(), Arc::new(LocalBus::default()));
+        Self { root, log, grounds: Arc::new(WorkerContext::new(environment, operator)) }
     }
 
     fn dir(&self) -> PathBuf {
@@ -57,12 +57,12 @@ impl Garden {
         self.commit_on(None, files);
     }
 
-    async fn site(&self) -> Site {
+    async fn site(&self) -> RepoContext {
         self.grounds.open(&self.repo(), self.log.store()).await.unwrap()
     }
 
-    async fn survey(&self) -> Survey {
-        survey(&self.site().await, &self.repo(), &|_| ()).await.unwrap()
+    async fn survey(&self) -> AuditPlan {
+        plan_audit(&self.site().await, &self.repo(), &|_| ()).await.unwrap()
     }
 
     async fn file_the_best(&self) -> TaskId {
@@ -70,7 +70,7 @@ impl Garden {
         let id = TaskId::of(&self.repo(), &best.name);
         let (identity, brief) =
             crate::audit::task_of(&self.repo(), &self.site().await, best, false).await.unwrap();
-        self.tell(&id, TaskCommand::File { identity, reading: Reading::Valid(brief) }).await;
+        self.tell(&id, TaskCommand::File { identity, reading: ParsedTask::Valid(brief) }).await;
         id
     }
 
@@ -79,7 +79,7 @@ impl Garden {
     }
 
     async fn tell(&self, id: &TaskId, command: TaskCommand) {
-        self.log.execute(Request::new("tester", [Command::task(id, command)])).await.unwrap();
+        self.log.execute(AppendRequest::new("tester", [Command::task(id, command)])).await.unwrap();
     }
 }
 
@@ -96,13 +96,13 @@ fn long(name: &str) -> String {
     format!("def {name}():\n{body}")
 }
 
-fn titles(survey: &Survey) -> Vec<&str> {
+fn titles(survey: &AuditPlan) -> Vec<&str> {
     survey.candidates.iter().map(|task| task.title.as_str()).collect()
 }
 
 #[tokio::test]
 async fn a_second_audit_parses_only_what_changed_and_a_damaged_cache_costs_only_time() {
-    let garden = Garden::new(BUILTIN, None).await;
+    let garden = AuditFixture::new(BUILTIN, None).await;
     std::os::unix::fs::symlink("a.py", garden.dir().join("link.py")).unwrap();
     let ignored = [(".gitignore", "c.py"), ("c.py", &long("c")), ("broken.py", "def (:")];
     garden.commit(&[&ignored[..], &[("a.py", &long("a")), ("b.py", &long("b"))]].concat());
@@ -113,7 +113,7 @@ async fn a_second_audit_parses_only_what_changed_and_a_damaged_cache_costs_only_
     let second = garden.survey().await;
     assert_eq!((second.parsed, titles(&second)), (1, vec!["Split b in b.py", "Split a in a.py"]));
     assert_eq!(Vec::from_iter(second.skipped.keys()), ["broken.py"]);
-    let cache = garden.site().await.readings_file();
+    let cache = garden.site().await.analysis_cache_file();
     assert!(!cache.with_file_name("benches").exists());
 
     std::fs::write(cache, "[1,").unwrap();
@@ -123,14 +123,14 @@ async fn a_second_audit_parses_only_what_changed_and_a_damaged_cache_costs_only_
 
 #[tokio::test]
 async fn a_todo_is_stale_when_it_is_old_or_its_date_has_passed() {
-    let garden = Garden::new(BUILTIN, None).await;
+    let garden = AuditFixture::new(BUILTIN, None).await;
     let old = "# TODO: handle the empty list\n# TODO: by 2099-01-01\n";
     garden.commit_on(
         Some("2020-01-01T00:00:00Z"),
         &[("a.py", old), ("b.py", "# FIXME: this leaks the file handle\n")],
     );
     garden.commit(&[("a.py", &format!("# TODO: new\n# TODO: by 2021-01-01\n{old}"))]);
-    let Survey { outcome, candidates, left_alone, .. } = garden.survey().await;
+    let AuditPlan { outcome, candidates, not_worth_a_task: left_alone, .. } = garden.survey().await;
     let notes: Vec<_> = candidates.iter().map(|task| task.findings[0].message.as_str()).collect();
     assert_eq!(
         (outcome.findings, left_alone, notes),
@@ -148,7 +148,7 @@ async fn a_todo_is_stale_when_it_is_old_or_its_date_has_passed() {
 
 #[tokio::test]
 async fn a_function_that_has_hardly_changed_in_a_year_is_left_alone() {
-    let garden = Garden::new(BUILTIN, None).await;
+    let garden = AuditFixture::new(BUILTIN, None).await;
     let old = [("a.py", &*long("a")), ("b.py", &long("b")), ("c.py", &long("c"))];
     garden.commit_on(Some("2020-01-01T00:00:00Z"), &old);
     let (touched, reworked) = (long("b").replace("(7)", "(77)"), long("c").replace("(1", "(11"));
@@ -158,7 +158,7 @@ async fn a_function_that_has_hardly_changed_in_a_year_is_left_alone() {
 
 #[tokio::test]
 async fn a_function_in_a_file_that_was_tuned_for_speed_or_security_is_left_alone() {
-    let garden = Garden::new(BUILTIN, None).await;
+    let garden = AuditFixture::new(BUILTIN, None).await;
     garden.commit(&[("a.py", &long("a")), ("b.py", ""), ("c.py", "")]);
     for (name, message) in [("b", "perf(b): one pass"), ("c", "Fix CVE-2020-1234")] {
         std::fs::write(garden.dir().join(format!("{name}.py")), long(name)).unwrap();
@@ -169,7 +169,7 @@ async fn a_function_in_a_file_that_was_tuned_for_speed_or_security_is_left_alone
 
 #[tokio::test]
 async fn a_copy_in_another_package_is_left_alone() {
-    let garden = Garden::new(BUILTIN, None).await;
+    let garden = AuditFixture::new(BUILTIN, None).await;
     let steps: String = (0..50).map(|at| format!("    step({at})\n")).collect();
     let source = format!("def f():\n{steps}");
     std::fs::create_dir(garden.dir().join("plugin")).unwrap();
@@ -181,7 +181,7 @@ async fn a_copy_in_another_package_is_left_alone() {
 
 #[tokio::test]
 async fn fewer_tasks_are_proposed_when_fewer_are_worth_it() {
-    let garden = Garden::new(BUILTIN, None).await;
+    let garden = AuditFixture::new(BUILTIN, None).await;
     let nested =
         |levels| format!("fn f() {{ {}{} }}", "if a { ".repeat(levels), "}".repeat(levels));
     garden.commit(&[
@@ -191,29 +191,29 @@ async fn fewer_tasks_are_proposed_when_fewer_are_worth_it() {
         ("allowed.py", &long("a")),
         ("ruff.toml", "lint.pylint.max-statements = 100"),
     ]);
-    assert_eq!(garden.survey().await.left_alone, 1, "a small project has no least score");
+    assert_eq!(garden.survey().await.not_worth_a_task, 1, "a small project has no least score");
 
     (0..6).for_each(|number| garden.commit(&[(&format!("{number}.py"), "a = 1\n")]));
     let survey = garden.survey().await;
     assert_eq!(titles(&survey), ["Replace 1 unwrap in unwraps.rs", "Flatten f in deep.rs"]);
-    assert_eq!((survey.outcome.findings, survey.left_alone), (5, 3));
+    assert_eq!((survey.outcome.findings, survey.not_worth_a_task), (5, 3));
 
     garden.commit(&[("hedgerow.toml", "audit.min_score = 0")]);
-    assert_eq!(garden.survey().await.left_alone, 1);
+    assert_eq!(garden.survey().await.not_worth_a_task, 1);
 }
 
 #[tokio::test]
 async fn with_no_model_only_one_audits_worth_of_findings_is_mentioned() {
-    let garden = Garden::new("[audit]\ndetectors = ['builtin']\nmax_tasks = 2\n", None).await;
+    let garden = AuditFixture::new("[audit]\ndetectors = ['builtin']\nmax_tasks = 2\n", None).await;
     garden.commit(&[("a.py", &["a", "b", "c", "d"].map(long).concat())]);
-    let Survey { outcome, candidates, .. } = garden.survey().await;
+    let AuditPlan { outcome, candidates, .. } = garden.survey().await;
     assert_eq!((outcome.findings, outcome.need_model, candidates.len()), (4, 2, 0));
 }
 
 #[tokio::test]
 async fn an_engine_program_is_given_tasks_though_no_model_is_named() {
     let settings = "audit.detectors = ['builtin']\ngardener.engine = 'claude-code'\n";
-    let garden = Garden::new(settings, None).await;
+    let garden = AuditFixture::new(settings, None).await;
     garden.commit(&[("a.py", &long("a"))]);
     let survey = garden.survey().await;
     assert_eq!((titles(&survey), survey.outcome.need_model), (vec!["Split a in a.py"], 0));
@@ -221,7 +221,7 @@ async fn an_engine_program_is_given_tasks_though_no_model_is_named() {
 
 #[tokio::test]
 async fn what_was_turned_down_stays_down_and_at_the_third_time_its_rule_goes_quiet() {
-    let garden = Garden::new(BUILTIN, None).await;
+    let garden = AuditFixture::new(BUILTIN, None).await;
     garden.commit(
         &["a", "b", "c", "d"]
             .map(|it| (format!("{it}.py"), long(it)))
@@ -234,18 +234,18 @@ async fn what_was_turned_down_stays_down_and_at_the_third_time_its_rule_goes_qui
     assert_eq!(titles(&garden.survey().await), ["Split c in c.py", "Split d in d.py"]);
 
     garden.turn_down_the_best().await;
-    let Survey { candidates, quiet, .. } = garden.survey().await;
+    let AuditPlan { candidates, muted: quiet, .. } = garden.survey().await;
     assert_eq!((candidates.len(), &*quiet[0].rule, quiet[0].turned_down), (0, "long-function", 3));
 }
 
 #[tokio::test]
 async fn a_task_goes_stale_when_its_finding_is_fixed_and_not_when_its_file_is_unreadable() {
-    let garden = Garden::new(BUILTIN, None).await;
+    let garden = AuditFixture::new(BUILTIN, None).await;
     garden.commit(&[("a.py", &long("a"))]);
     let id = garden.file_the_best().await;
     for source in [format!("\n{}", long("a")), "def (:".to_owned()] {
         garden.commit(&[("a.py", &source)]);
-        let Survey { candidates, stale, .. } = garden.survey().await;
+        let AuditPlan { candidates, stale, .. } = garden.survey().await;
         assert_eq!((candidates.len(), stale.len()), (0, 0), "{source}");
     }
     garden.commit(&[("a.py", "")]);
@@ -268,7 +268,7 @@ async fn a_models_task_must_quote_real_code_and_is_not_proposed_again_in_other_w
         ];
         Answer::text(json!({ "tasks": tasks }).to_string())
     });
-    let garden = Garden::new(ADVISED, Some(&model)).await;
+    let garden = AuditFixture::new(ADVISED, Some(&model)).await;
     garden.commit(&[("a.py", "pass\n")]);
     assert_eq!((garden.survey().await.candidates.len(), model.requests().len()), (0, 0));
 
@@ -284,7 +284,7 @@ async fn a_reply_that_cannot_be_read_is_a_failure() {
     for reply in ["All is well.", "{\"tasks\": [{\"title\":", "{\"work\": []}", "{\"tasks\": [1]}"]
     {
         let model = ModelServer::start(move |_| Answer::text(reply));
-        let garden = Garden::new(ADVISED, Some(&model)).await;
+        let garden = AuditFixture::new(ADVISED, Some(&model)).await;
         garden.commit(&[("a.py", &long("a"))]);
         let failures = garden.survey().await.outcome.failures;
         assert!(
@@ -297,7 +297,7 @@ async fn a_reply_that_cannot_be_read_is_a_failure() {
 #[tokio::test]
 async fn the_settings_can_name_every_linter() {
     let names: Vec<_> = hedgerow_toolchain::linters().iter().map(|linter| linter.name()).collect();
-    let garden = Garden::new(&format!("audit.detectors = {names:?}"), None).await;
+    let garden = AuditFixture::new(&format!("audit.detectors = {names:?}"), None).await;
     let named = garden.grounds.operator.settings(&[], None).unwrap().audit.detectors.unwrap();
     assert_eq!(Vec::from_iter(named.iter().map(|detector| detector.as_str())), names);
 }

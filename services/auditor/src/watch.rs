@@ -1,44 +1,51 @@
 //! Tells each open task what people and CI have done to its pull request.
 
-use hedgerow_domain::{Command, Rework, ReworkSource, Sighting, Status, Task, TaskCommand, Wish};
-use hedgerow_forge::{Ask, Request};
+use hedgerow_domain::{
+    ChangeRequest, ChangeRequestSource, Command, ForgeObservation, Status, Task, TaskCommand,
+    UserCommand,
+};
+use hedgerow_forge::{MaintainerRequest, RequestedAction};
 use hedgerow_formats::{one_line, shorten};
-use hedgerow_runtime::Assignment;
-use hedgerow_site::{Result, Site, commit_of};
+use hedgerow_runtime::ClaimedJob;
+use hedgerow_site::{RepoContext, Result, commit_of};
 
-use crate::mishaps::Mishaps;
+use crate::mishaps::DeferredError;
 
 const MAX_SUMMARY_CHARS: usize = 200;
 const MAX_CHECK_CHARS: usize = 12_000;
 
 pub(crate) async fn pull_requests(
-    job: &Assignment,
-    site: &Site,
+    job: &ClaimedJob,
+    site: &RepoContext,
     tasks: &[Task],
-    mishaps: &mut Mishaps,
+    mishaps: &mut DeferredError,
 ) -> Result<()> {
     for task in tasks.iter().filter(|task| task.is_open()) {
-        mishaps.note(task.name(), look(job, site, task).await)?;
+        mishaps.defer(task.name(), poll_one(job, site, task).await)?;
     }
     Ok(())
 }
 
-pub(crate) async fn tell(job: &Assignment, task: &Task, sighting: Sighting) -> Result<()> {
-    let saw = TaskCommand::Saw { head: task.commit().cloned(), sighting };
+pub(crate) async fn send_observation(
+    job: &ClaimedJob,
+    task: &Task,
+    sighting: ForgeObservation,
+) -> Result<()> {
+    let saw = TaskCommand::Observe { head: task.commit().cloned(), sighting };
     if task.would_change(&saw) {
-        job.tell(Command::task(&task.id, saw)).await?;
+        job.send_if_current(Command::task(&task.id, saw)).await?;
     }
     Ok(())
 }
 
-async fn look(job: &Assignment, site: &Site, task: &Task) -> Result<()> {
-    if let Some(sighting) = site.sighting(task).await? {
-        return tell(job, task, sighting).await;
+async fn poll_one(job: &ClaimedJob, site: &RepoContext, task: &Task) -> Result<()> {
+    if let Some(sighting) = site.observe_branch(task).await? {
+        return send_observation(job, task, sighting).await;
     }
     let Some(pull) = &task.pull else { return Ok(()) };
     for request in site.forge.requests(pull.number).await? {
         if !task.heard.contains(&request.id) {
-            tell(job, task, asked(site, request).await?).await?;
+            send_observation(job, task, observe_request(site, request).await?).await?;
         }
     }
     if task.status() == Status::Ready {
@@ -47,35 +54,45 @@ async fn look(job: &Assignment, site: &Site, task: &Task) -> Result<()> {
             None => failing_ci(site, task).await?,
         };
         if let Some(rework) = trouble {
-            tell(job, task, Sighting::Broken(rework)).await?;
+            send_observation(job, task, ForgeObservation::NeedsRepair(rework)).await?;
         }
     }
     Ok(())
 }
 
-async fn rework(site: &Site, source: ReworkSource, summary: &str, text: &str) -> Result<Rework> {
+async fn rework(
+    site: &RepoContext,
+    source: ChangeRequestSource,
+    summary: &str,
+    text: &str,
+) -> Result<ChangeRequest> {
     let text = site.store.put_blob(text).await?;
-    Ok(Rework { source, summary: one_line(summary, MAX_SUMMARY_CHARS), text })
+    Ok(ChangeRequest { source, summary: one_line(summary, MAX_SUMMARY_CHARS), text })
 }
 
-async fn asked(site: &Site, Request { id, author, ask }: Request) -> Result<Sighting> {
+async fn observe_request(
+    site: &RepoContext,
+    MaintainerRequest { id, author, action: ask }: MaintainerRequest,
+) -> Result<ForgeObservation> {
     let wish = match ask {
-        Ask::Retry => Wish::Retry { limits: site.limits() },
-        Ask::Cancel => Wish::Cancel,
-        Ask::Revise(text) => {
+        RequestedAction::Retry => UserCommand::Retry { limits: site.limits() },
+        RequestedAction::Cancel => UserCommand::Cancel,
+        RequestedAction::Revise(text) => {
             let text = Some(text.trim()).filter(|text| !text.is_empty());
             let text = text.unwrap_or("No details were given. Check the change against the task.");
             let summary = format!("{author} asked for changes: {text}");
-            Wish::Revise(
-                rework(site, ReworkSource::Person { name: author.clone() }, &summary, text).await?,
+            UserCommand::Revise(
+                rework(site, ChangeRequestSource::Person { name: author.clone() }, &summary, text)
+                    .await?,
             )
         }
     };
-    Ok(Sighting::Asked { id, by: author, wish })
+    Ok(ForgeObservation::UserCommand { id, by: author, wish })
 }
 
-async fn conflict(site: &Site, task: &Task) -> Result<Option<Rework>> {
-    let may_conflict = |head: &&hedgerow_domain::Head| head.base.as_str() != site.refs.tip.as_str();
+async fn conflict(site: &RepoContext, task: &Task) -> Result<Option<ChangeRequest>> {
+    let may_conflict =
+        |head: &&hedgerow_domain::BranchHead| head.base.as_str() != site.refs.tip.as_str();
     let Some(head) = task.head.as_ref().filter(may_conflict) else { return Ok(None) };
     let paths = site.mirror.conflicts(&site.content_of(head).await?, &site.refs.tip).await?;
     if paths.is_empty() {
@@ -83,10 +100,10 @@ async fn conflict(site: &Site, task: &Task) -> Result<Option<Rework>> {
     }
     let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
     let text = format!("It conflicts with {} in {}.", site.refs.default_branch, paths.join(", "));
-    rework(site, ReworkSource::Conflict, &text, &text).await.map(Some)
+    rework(site, ChangeRequestSource::Conflict, &text, &text).await.map(Some)
 }
 
-async fn failing_ci(site: &Site, task: &Task) -> Result<Option<Rework>> {
+async fn failing_ci(site: &RepoContext, task: &Task) -> Result<Option<ChangeRequest>> {
     let Some(head) = task.head.as_ref().filter(|_| task.limits.ci_repairs > 0) else {
         return Ok(None);
     };
@@ -108,5 +125,5 @@ async fn failing_ci(site: &Site, task: &Task) -> Result<Option<Rework>> {
     let details = failed.iter().map(|check| {
         format!("### {}\n\n{}\n\n", check.name, shorten(&check.text, MAX_CHECK_CHARS))
     });
-    rework(site, ReworkSource::Ci, &summary, &details.collect::<String>()).await.map(Some)
+    rework(site, ChangeRequestSource::Ci, &summary, &details.collect::<String>()).await.map(Some)
 }

@@ -5,32 +5,32 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use hedgerow_domain::{Phase, Report, Task, WaitCause};
-use hedgerow_forge::{Fate, Wanted};
-use hedgerow_formats::{BACKLOG_DIR, code_span, done_path, inert_line};
-use hedgerow_git::{Commit, Edit, PushError};
-use hedgerow_runtime::{Assignment, Handler, Stop};
-use hedgerow_site::{Grounds, Result, Site, sha_of};
+use hedgerow_domain::{JobReport, Phase, Task, WaitCause};
+use hedgerow_forge::{DesiredPullRequest, PullRequestState};
+use hedgerow_formats::{BACKLOG_DIR, code_span, done_path, escape_line};
+use hedgerow_git::{Commit, PushError, TreeEdit};
+use hedgerow_runtime::{ClaimedJob, JobExit, JobHandler};
+use hedgerow_site::{RepoContext, Result, WorkerContext, sha_of};
 use hedgerow_store::TaskFilter;
 
 /// How often a push is tried on a default branch that keeps moving.
 const PUSH_ATTEMPTS: u32 = 10;
 
-pub struct Cleanup(pub Arc<Grounds>);
+pub struct Cleanup(pub Arc<WorkerContext>);
 
 #[async_trait]
-impl Handler for Cleanup {
-    async fn run(&self, job: &Assignment) -> std::result::Result<(), Stop> {
-        job.note("filing the task under done");
+impl JobHandler for Cleanup {
+    async fn run(&self, job: &ClaimedJob) -> std::result::Result<(), JobExit> {
+        job.set_activity("filing the task under done");
         let mut site = self.0.open(job.repo(), job.store()).await?;
         site.wait_for_lost_file(job).await?;
         let commit = archive(&job.task()?, &mut site).await?;
-        job.report(Report::Archived { commit: commit.as_ref().map(sha_of) }).await
+        job.report(JobReport::Archived { commit: commit.as_ref().map(sha_of) }).await
     }
 }
 
 /// The commit that moved the file, unless the backlog holds none for this task.
-async fn archive(task: &Task, site: &mut Site) -> Result<Option<Commit>> {
+async fn archive(task: &Task, site: &mut RepoContext) -> Result<Option<Commit>> {
     let branch = format!("cleanup/{}", task.name());
     for _ in 0..PUSH_ATTEMPTS {
         let backlog = site.mirror.list_files(&site.refs.tip, BACKLOG_DIR).await?;
@@ -52,7 +52,7 @@ async fn archive(task: &Task, site: &mut Site) -> Result<Option<Commit>> {
             Err(error) => return Err(error.into()),
         }
     }
-    Err(Stop::outage(
+    Err(JobExit::outage(
         format!("{} keeps moving while cleanup pushes", site.refs.default_branch),
         None,
     )
@@ -60,15 +60,18 @@ async fn archive(task: &Task, site: &mut Site) -> Result<Option<Commit>> {
 }
 
 fn title(task: &Task) -> String {
-    format!("File task {} under done", inert_line(task.name()))
+    format!("File task {} under done", escape_line(task.name()))
 }
 
 /// `is_last`: the backlog holds no other file.
-async fn move_file(task: &Task, site: &Site, is_last: bool) -> Result<Commit> {
+async fn move_file(task: &Task, site: &RepoContext, is_last: bool) -> Result<Commit> {
     let path = &task.identity.path;
-    let mut edits = vec![Edit::Move { from: path.into(), to: done_path(path).into() }];
+    let mut edits = vec![TreeEdit::Move { from: path.into(), to: done_path(path).into() }];
     if is_last && must_keep_the_folder(task, site).await? {
-        edits.push(Edit::Write { path: Path::new(BACKLOG_DIR).join(".gitkeep"), contents: vec![] });
+        edits.push(TreeEdit::Write {
+            path: Path::new(BACKLOG_DIR).join(".gitkeep"),
+            contents: vec![],
+        });
     }
     let message = site.settings.pull_request.commit_message.render(&title(task), task.name());
     Ok(site.mirror.commit_files(&site.refs.tip, &edits, &message, &site.identity()).await?)
@@ -76,36 +79,46 @@ async fn move_file(task: &Task, site: &Site, is_last: bool) -> Result<Commit> {
 
 /// Git takes an emptied backlog for a renamed folder, and every open pull request that adds a task
 /// file to it would then conflict.
-async fn must_keep_the_folder(task: &Task, site: &Site) -> Result<bool> {
+async fn must_keep_the_folder(task: &Task, site: &RepoContext) -> Result<bool> {
     let tasks = site.store.tasks(TaskFilter { repo: Some(&site.repo), ..TaskFilter::default() });
     Ok(tasks.await?.iter().flatten().any(|other| {
-        let adds_its_file = other.admitted && other.carries_its_file();
+        let adds_its_file = other.admitted && other.may_add_task_file();
         other.id != task.id && (adds_its_file || other.phase == Phase::Proposed)
     }))
 }
 
 /// Keeps commits that the default branch has lost out of cleanup's own branch.
-async fn follow_rewrite(task: &Task, site: &Site, branch: &str, head: &Commit) -> Result<()> {
+async fn follow_rewrite(
+    task: &Task,
+    site: &RepoContext,
+    branch: &str,
+    head: &Commit,
+) -> Result<()> {
     let done = done_path(&task.identity.path);
     if let Some(moved) = site.mirror.last_change_to(Path::new(&done), head, None).await?
         && let Some(base) = site.mirror.first_parent(&moved).await?
     {
-        site.keep_off_dropped(branch, &base, head).await?;
+        site.replay_if_base_dropped(branch, &base, head).await?;
     }
     Ok(())
 }
 
 /// Ensures a pull request for the move, and says what the task now waits for.
-async fn ask_a_person(task: &Task, site: &Site, branch: &str, is_last: bool) -> Result<Stop> {
+async fn ask_a_person(
+    task: &Task,
+    site: &RepoContext,
+    branch: &str,
+    is_last: bool,
+) -> Result<JobExit> {
     match site.refs.branches.get(branch) {
         Some(head) => follow_rewrite(task, site, branch, head).await?,
         None => {
-            site.require_room_for(branch)?;
+            site.require_creatable_branch(branch)?;
             site.push(branch, &move_file(task, site, is_last).await?, None).await??;
         }
     }
     let (settings, default) = (&site.settings.pull_request, &site.refs.default_branch);
-    let wanted = Wanted {
+    let wanted = DesiredPullRequest {
         branch: branch.to_owned(),
         base: default.clone(),
         title: settings.title.render(&title(task), task.name()),
@@ -116,19 +129,19 @@ async fn ask_a_person(task: &Task, site: &Site, branch: &str, is_last: bool) -> 
             code_span(default)
         ),
         labels: settings.labels.clone(),
-        ..Wanted::default()
+        ..DesiredPullRequest::default()
     };
     let published = site.forge.publish(&wanted).await?;
     let place = published
         .as_ref()
         .and_then(|pull| pull.url.clone())
         .unwrap_or(format!("the branch {branch}"));
-    Ok(match published.map(|pull| pull.fate) {
-        Some(Fate::Closed { .. }) => Stop::escalate(format!(
+    Ok(match published.map(|pull| pull.state) {
+        Some(PullRequestState::Closed { .. }) => JobExit::escalate(format!(
             "cleanup's pull request was closed ({place}). Move {} out of the backlog by hand",
             task.identity.path
         )),
-        _ => Stop::wait(
+        _ => JobExit::wait(
             WaitCause::CleanupPull,
             format!("Merge {place} to file the task under done, as {default} is protected"),
         ),

@@ -5,26 +5,26 @@ use std::sync::Arc;
 use anyhow::Result;
 use hedgerow_bus::{Bus, LocalBus, RabbitBus};
 use hedgerow_domain::{Command, RepoId};
-use hedgerow_forge::{Address, Hosts};
-use hedgerow_runtime::Log;
-use hedgerow_settings::{Environment, Flags, Operator, Settings};
-use hedgerow_site::Grounds;
-use hedgerow_store::{Appended, Location, Request, Store};
+use hedgerow_forge::{RepoAddress, WebUrls};
+use hedgerow_runtime::EventLog;
+use hedgerow_settings::{Environment, OperatorSettings, Settings, SettingsFlags};
+use hedgerow_site::WorkerContext;
+use hedgerow_store::{AppendRequest, Appended, Store, StoreLocation};
 
-use crate::args::Options;
+use crate::args::GlobalOptions;
 use crate::data_folder;
 use crate::exit::usage;
 
-pub struct App {
-    pub log: Log,
-    pub grounds: Arc<Grounds>,
+pub struct CliContext {
+    pub log: EventLog,
+    pub grounds: Arc<WorkerContext>,
     /// Those that hold for the process, whatever the repository.
     pub settings: Settings,
     pub json: bool,
 }
 
-impl App {
-    pub async fn open(environment: Environment, options: Options) -> Result<Self> {
+impl CliContext {
+    pub async fn open(environment: Environment, options: GlobalOptions) -> Result<Self> {
         let json = options.json;
         let grounds = Arc::new(grounds(environment, options)?);
         let log = open_log(&grounds.environment).await?;
@@ -36,12 +36,12 @@ impl App {
         self.log.store()
     }
 
-    pub fn hosts(&self) -> Hosts {
-        Hosts::of(&self.grounds.environment)
+    pub fn hosts(&self) -> WebUrls {
+        WebUrls::of(&self.grounds.environment)
     }
 
     pub fn repo(&self, text: &str) -> Result<RepoId> {
-        Ok(RepoId::new(Address::parse(text, &self.hosts())?.to_string()))
+        Ok(RepoId::new(RepoAddress::parse(text, &self.hosts())?.to_string()))
     }
 
     /// Also takes a repository that the log knows, but whose folder is not here.
@@ -52,11 +52,11 @@ impl App {
 
     /// Records a decision of the person at the terminal.
     pub async fn decide(&self, command: Command) -> Result<Appended> {
-        Ok(self.log.execute(Request::new(&person(), [command])).await?)
+        Ok(self.log.execute(AppendRequest::new(&person(), [command])).await?)
     }
 }
 
-pub async fn open_log(environment: &Environment) -> Result<Log> {
+pub async fn open_log(environment: &Environment) -> Result<EventLog> {
     let bus: Arc<dyn Bus> = match (&environment.amqp_url, &environment.database_url) {
         (None, _) => Arc::new(LocalBus::default()),
         (Some(url), Some(_)) => Arc::new(RabbitBus::new(url.clone()).map_err(usage)?),
@@ -68,21 +68,21 @@ pub async fn open_log(environment: &Environment) -> Result<Log> {
     };
     data_folder::prepare(&environment.home, environment.database_url.is_none())?;
     let location = match &environment.database_url {
-        Some(url) => Location::Postgres(url.clone()),
-        None => Location::Sqlite(environment.home.join(data_folder::DATABASE)),
+        Some(url) => StoreLocation::Postgres(url.clone()),
+        None => StoreLocation::Sqlite(environment.home.join(data_folder::DATABASE)),
     };
-    Ok(Log::new(Store::open(&location, environment.redactor()).await?, bus))
+    Ok(EventLog::new(Store::open(&location, environment.redactor()).await?, bus))
 }
 
-pub fn grounds(environment: Environment, options: Options) -> Result<Grounds> {
+pub fn grounds(environment: Environment, options: GlobalOptions) -> Result<WorkerContext> {
     crate::logging::hide_secrets(environment.redactor());
     if let Some(advice) = environment.retired_variables() {
         crate::logging::tell(format!("warning: {advice}"));
     }
-    let Options { config, model, no_sandbox, action_review, review_strictness, .. } = options;
-    let flags = Flags { config, model, no_sandbox, action_review, review_strictness };
-    let operator = Operator::load(&environment, flags)?;
-    Ok(Grounds::new(environment, operator))
+    let GlobalOptions { config, model, no_sandbox, action_review, review_strictness, .. } = options;
+    let flags = SettingsFlags { config, model, no_sandbox, action_review, review_strictness };
+    let operator = OperatorSettings::load(&environment, flags)?;
+    Ok(WorkerContext::new(environment, operator))
 }
 
 pub fn person() -> String {

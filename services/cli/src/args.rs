@@ -9,23 +9,23 @@ use clap::{Parser, Subcommand};
 use hedgerow_domain::{Role, Status};
 use hedgerow_views::paging::parse_state;
 
-use crate::commands::{BenchCommand, DeadLettersCommand, TrailCommand};
+use crate::commands::{BenchSubcommand, DeadLettersSubcommand, TrailCommand};
 use crate::logging::{DISPLAY, LogFormat};
 
-pub const USUAL_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 7878);
+pub const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 7878);
 
 #[derive(Parser)]
 #[command(name = "hedgerow", version, about)]
-pub struct Args {
+pub struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: CliCommand,
     #[command(flatten)]
-    pub options: Options,
+    pub options: GlobalOptions,
 }
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Global options")]
-pub struct Options {
+pub struct GlobalOptions {
     /// Print the result as JSON
     #[arg(long, global = true)]
     pub json: bool,
@@ -50,7 +50,7 @@ pub struct Options {
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum CliCommand {
     /// Run the real loop on a small untidy project, with no key and no server
     Demo {
         /// A new folder for the project [default: one in the temporary folder]
@@ -93,7 +93,7 @@ pub enum Command {
     /// Serve the dashboard, its JSON API, metrics and webhooks
     Serve {
         /// The dashboard's address
-        #[arg(long, value_name = "ADDR", default_value_t = USUAL_ADDRESS)]
+        #[arg(long, value_name = "ADDR", default_value_t = DEFAULT_ADDRESS)]
         listen: SocketAddr,
     },
     /// Try git, the sandbox, the store, the broker and the models; with REPO, its checks too
@@ -106,8 +106,8 @@ pub enum Command {
         #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
         since: Option<Duration>,
         /// What the spending is split by
-        #[arg(long, value_enum, default_value_t = Grouping::Repo)]
-        by: Grouping,
+        #[arg(long, value_enum, default_value_t = GroupingArg::Repo)]
+        by: GroupingArg,
     },
     /// Review actions from standard input, {"tool": …, "arguments": {…}} a line. None is run
     Vet {
@@ -117,10 +117,10 @@ pub enum Command {
     },
     /// See or drop what a repository has learnt from blocked actions
     #[command(subcommand)]
-    Lessons(LessonsCommand),
+    Lessons(LessonsSubcommand),
     /// Choose the repositories that a fleet tends
     #[command(subcommand)]
-    Repo(RepoCommand),
+    Repo(RepoSubcommand),
     /// Stop all work, on one repository or on all
     Pause { repo: Option<String> },
     /// Go on after a pause
@@ -129,7 +129,7 @@ pub enum Command {
     Status {
         repo: Option<String>,
         #[command(flatten)]
-        paging: Paging,
+        paging: PagingArgs,
     },
     /// Show a task with its pull request
     Show { task: String },
@@ -155,7 +155,7 @@ pub enum Command {
     Trail(TrailCommand),
     /// See the messages that workers could not read, or send them again
     #[command(subcommand)]
-    DeadLetters(DeadLettersCommand),
+    DeadLetters(DeadLettersSubcommand),
     /// Print the completions for a shell
     Completions {
         /// The shell that will read them
@@ -163,14 +163,14 @@ pub enum Command {
     },
     /// Measure hedgerow on this machine
     #[command(subcommand)]
-    Bench(BenchCommand),
+    Bench(BenchSubcommand),
     /// Work with task files
     #[command(subcommand)]
-    Task(TaskCommand),
+    Task(TaskSubcommand),
 }
 
 #[derive(clap::Args)]
-pub struct Paging {
+pub struct PagingArgs {
     /// Only tasks in these states, as in escalated,ready
     #[arg(long, value_name = "STATE", value_delimiter = ',', value_parser = parse_state)]
     pub state: Vec<Status>,
@@ -183,7 +183,7 @@ pub struct Paging {
 }
 
 #[derive(Subcommand)]
-pub enum RepoCommand {
+pub enum RepoSubcommand {
     /// Start tending a repository
     Add { repo: String },
     /// List the repositories that are tended
@@ -200,14 +200,14 @@ pub enum RepoCommand {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Grouping {
+pub enum GroupingArg {
     Repo,
     Task,
     Role,
 }
 
 #[derive(Subcommand)]
-pub enum LessonsCommand {
+pub enum LessonsSubcommand {
     /// List the lessons that later tasks are given
     List { repo: String },
     /// Drop one, by its number
@@ -219,7 +219,7 @@ pub enum LessonsCommand {
 }
 
 #[derive(Subcommand)]
-pub enum TaskCommand {
+pub enum TaskSubcommand {
     /// Read a task file and print what was understood
     Check {
         /// It need not be committed, or in the backlog
@@ -227,7 +227,7 @@ pub enum TaskCommand {
     },
 }
 
-impl Command {
+impl CliCommand {
     pub fn shows_live_progress(&self) -> bool {
         matches!(self, Self::Run { .. } | Self::Demo { .. }) && !DISPLAY.is_hidden()
     }

@@ -9,18 +9,20 @@ use hedgerow_cleanup::Cleanup;
 use hedgerow_domain::Role;
 use hedgerow_gardener::Gardener;
 use hedgerow_reviewer::Reviewer;
-use hedgerow_runtime::{Crew, Floor, Handler, Health, Pace, Resources, Station};
+use hedgerow_runtime::{
+    JobHandler, MinFree, RequiredResources, RoleConfig, WorkerHealth, WorkerPool, WorkerTiming,
+};
 use hedgerow_settings::Settings;
-use hedgerow_store::{Scope, WorkerView};
+use hedgerow_store::{JobScope, WorkerView};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::app::App;
+use crate::app::CliContext;
 
 /// What the settings ask of this machine.
-pub fn resources(app: &App) -> Resources {
+pub fn resources(app: &CliContext) -> RequiredResources {
     let (fleet, usual) = (&app.settings.fleet, Settings::default().fleet);
-    let floor = |bytes: u64, usual: u64| Floor { bytes, is_exact: bytes != usual };
+    let floor = |bytes: u64, usual: u64| MinFree { bytes, is_exact: bytes != usual };
     let disk = floor(fleet.min_free_disk.as_u64(), usual.min_free_disk.as_u64());
     let home = &app.grounds.environment.home;
     // A fleet's worker may not have made its data folder yet.
@@ -28,19 +30,19 @@ pub fn resources(app: &App) -> Resources {
     let data = [data.to_owned(), home.join("repos")].map(|folder| (folder, disk));
     // These are often small, and hold little.
     let temporary = [std::env::temp_dir(), PathBuf::from("/var/tmp")]
-        .map(|folder| (folder, Floor { is_exact: false, ..disk }));
-    Resources {
+        .map(|folder| (folder, MinFree { is_exact: false, ..disk }));
+    RequiredResources {
         folders: [data, temporary].concat(),
         memory: floor(fleet.min_free_memory.as_u64(), usual.min_free_memory.as_u64()),
     }
 }
 
-pub fn health(app: &App) -> Arc<Health> {
-    Arc::new(Health::new(resources(app)))
+pub fn health(app: &CliContext) -> Arc<WorkerHealth> {
+    Arc::new(WorkerHealth::new(resources(app)))
 }
 
 /// A line for each worker that claims no job.
-pub async fn troubles(app: &App) -> Result<Vec<String>> {
+pub async fn troubles(app: &CliContext) -> Result<Vec<String>> {
     let workers = app.store().workers().await?.into_iter();
     let line = |it: WorkerView| Some(format!("{} on {}: {}", it.name, it.host, it.trouble?));
     Ok(workers.filter_map(line).collect())
@@ -49,29 +51,29 @@ pub async fn troubles(app: &App) -> Result<Vec<String>> {
 /// Runs the roles until `until` returns, and then stops them in good order.
 /// `None`: a signal came first.
 pub async fn work<T>(
-    app: &App,
+    app: &CliContext,
     roles: &[(Role, usize)],
-    scope: Scope,
-    health: Arc<Health>,
+    scope: JobScope,
+    health: Arc<WorkerHealth>,
     until: impl Future<Output = Result<T>>,
 ) -> Result<Option<T>> {
     let station = |&(role, concurrency): &(Role, usize)| {
         let grounds = Arc::clone(&app.grounds);
-        let handler: Arc<dyn Handler> = match role {
+        let handler: Arc<dyn JobHandler> = match role {
             Role::Auditor => Arc::new(Auditor::new(grounds)),
             Role::Gardener => Arc::new(Gardener(grounds)),
             Role::Reviewer => Arc::new(Reviewer(grounds)),
             Role::Cleanup => Arc::new(Cleanup(grounds)),
         };
-        Station { role, handler, concurrency }
+        RoleConfig { role, handler, concurrency }
     };
-    let pace = Pace {
+    let pace = WorkerTiming {
         lease: app.settings.fleet.lease,
         poll: app.settings.fleet.poll,
         publishes_at_once: true,
     };
     let stations = roles.iter().map(station).collect();
-    let crew = Crew { log: app.log.clone(), stations, scope, pace, health };
+    let crew = WorkerPool { log: app.log.clone(), roles: stations, scope, timing: pace, health };
 
     let shutdown = CancellationToken::new();
     let stopped = stop_signal()?;

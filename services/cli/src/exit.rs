@@ -6,10 +6,10 @@ use std::process::ExitCode;
 
 use console::style;
 use hedgerow_domain::WaitCause;
-use hedgerow_forge::AddressError;
-use hedgerow_formats::plain;
+use hedgerow_forge::RepoAddressError;
+use hedgerow_formats::strip_control;
 use hedgerow_settings::SettingsError;
-use hedgerow_site::Snag;
+use hedgerow_site::JobError;
 
 pub const WRONG_USAGE: u8 = 2;
 pub const NEEDS_ATTENTION: u8 = 3;
@@ -17,18 +17,18 @@ pub const INTERRUPTED: u8 = 130;
 
 /// A mistake in the command line or the settings.
 #[derive(Debug)]
-struct Usage(String);
+struct UsageError(String);
 
-impl Display for Usage {
+impl Display for UsageError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.0)
     }
 }
 
-impl std::error::Error for Usage {}
+impl std::error::Error for UsageError {}
 
 pub fn usage(message: impl Display) -> anyhow::Error {
-    Usage(message.to_string()).into()
+    UsageError(message.to_string()).into()
 }
 
 pub fn report(error: &anyhow::Error) -> ExitCode {
@@ -38,12 +38,13 @@ pub fn report(error: &anyhow::Error) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let label = style("error:").red().bold().for_stderr();
-    crate::logging::tell(format!("{label} {}", plain(&format!("{error:#}"))));
-    let needs_setting_up =
-        |snag: &Snag| matches!(snag.0.wait_cause(), Some(WaitCause::Settings | WaitCause::Access));
-    let is_usage = error.is::<Usage>()
+    crate::logging::tell(format!("{label} {}", strip_control(&format!("{error:#}"))));
+    let needs_setting_up = |snag: &JobError| {
+        matches!(snag.0.wait_cause(), Some(WaitCause::Settings | WaitCause::Access))
+    };
+    let is_usage = error.is::<UsageError>()
         || error.is::<SettingsError>()
-        || error.is::<AddressError>()
+        || error.is::<RepoAddressError>()
         || error.downcast_ref().is_some_and(needs_setting_up);
     if is_usage { ExitCode::from(WRONG_USAGE) } else { ExitCode::FAILURE }
 }

@@ -2,9 +2,9 @@
 //! commands share.
 
 use clap::{Arg, Command, CommandFactory, FromArgMatches};
-use hedgerow_forge::KINDS;
+use hedgerow_forge::PROVIDERS;
 
-use crate::args::Args;
+use crate::args::Cli;
 
 const TASK: &str =
     "A task's name, branch or id, or its pull request as a number, OWNER/NAME#N or URL";
@@ -21,12 +21,12 @@ Exit status: 0 fine; 1 failed; 2 wrong usage or settings; 3 `run` left a task th
 /// Each line is shown in the help of the commands that it runs.
 const EXAMPLES: &str = include_str!("examples.txt");
 
-pub fn parse() -> Args {
-    Args::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit())
+pub fn parse() -> Cli {
+    Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit())
 }
 
 pub fn command() -> Command {
-    Args::command().after_help(OVERVIEW).mut_subcommands(|inner| explained(inner, "hedgerow"))
+    Cli::command().after_help(OVERVIEW).mut_subcommands(|inner| explained(inner, "hedgerow"))
 }
 
 fn explained(command: Command, parent: &str) -> Command {
@@ -43,7 +43,7 @@ fn explained(command: Command, parent: &str) -> Command {
 fn described(argument: Arg) -> Arg {
     match (argument.get_help(), argument.get_id().as_str()) {
         (None, "repo") => {
-            let hosted = KINDS.iter().map(|kind| format!("{}:OWNER/NAME", kind.word()));
+            let hosted = PROVIDERS.iter().map(|kind| format!("{}:OWNER/NAME", kind.id()));
             let hosted = hosted.collect::<Vec<_>>().join(", ");
             argument.help(format!("A local path, a git URL, {hosted}, or a web URL on a forge"))
         }

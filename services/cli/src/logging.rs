@@ -5,7 +5,7 @@ use std::fmt::{self, Debug};
 use std::io::{self, Write};
 use std::sync::{LazyLock, OnceLock};
 
-use hedgerow_formats::{Redactor, plain};
+use hedgerow_formats::{Redactor, strip_control};
 use indicatif::MultiProgress;
 use tracing::field::Field;
 use tracing_subscriber::EnvFilter;
@@ -43,7 +43,7 @@ pub fn start(format: LogFormat, is_quiet: bool) {
 fn brief(line: &mut Writer<'_>, field: &Field, value: &dyn Debug) -> fmt::Result {
     match field.name() {
         "repo" | "id" => Ok(()),
-        "message" => line.write_str(&plain(&format!("{value:?}"))),
+        "message" => line.write_str(&strip_control(&format!("{value:?}"))),
         "kind" => write!(line, "{value:?}"),
         name => write!(line, " {name}={value:?}"),
     }

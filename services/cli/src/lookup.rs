@@ -2,20 +2,20 @@
 
 use anyhow::{Result, anyhow};
 use hedgerow_domain::Task;
-use hedgerow_store::Listed;
+use hedgerow_store::ListedTask;
 pub use hedgerow_views::lookup::identify;
-use hedgerow_views::lookup::{Unfound, find};
+use hedgerow_views::lookup::{LookupError, find};
 
-use crate::app::App;
+use crate::app::CliContext;
 use crate::exit::usage;
 
-pub async fn task(app: &App, text: &str) -> Result<Task> {
+pub async fn task(app: &CliContext, text: &str) -> Result<Task> {
     listed(app, text).await?.map_err(|parked| anyhow!("{}: {}", parked.name, parked.reason))
 }
 
-pub async fn listed(app: &App, text: &str) -> Result<Listed> {
+pub async fn listed(app: &CliContext, text: &str) -> Result<ListedTask> {
     find(app.store(), &app.hosts(), text).await.map_err(|error| match error.downcast_ref() {
-        Some(Unfound::Ambiguous { .. }) => usage(error),
+        Some(LookupError::Ambiguous { .. }) => usage(error),
         _ => error,
     })
 }

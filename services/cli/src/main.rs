@@ -15,10 +15,10 @@ mod show;
 
 use std::process::ExitCode;
 
-use crate::args::Command;
+use crate::args::CliCommand;
 
 fn main() -> ExitCode {
-    let _removal = rerun_folder::Removal;
+    let _removal = rerun_folder::RerunFolderGuard;
     run()
 }
 
@@ -27,7 +27,8 @@ fn main() -> ExitCode {
 async fn run() -> ExitCode {
     let args = help::parse();
     show::heed_no_color();
-    let is_quiet = args.command.shows_live_progress() || matches!(args.command, Command::Bench(_));
+    let is_quiet =
+        args.command.shows_live_progress() || matches!(args.command, CliCommand::Bench(_));
     logging::start(args.options.log_format, is_quiet);
     commands::dispatch(args).await.unwrap_or_else(|error| exit::report(&error))
 }

@@ -44,12 +44,12 @@ fn is_scratch_name(name: &str) -> bool {
 }
 
 /// Removes the folder when it is dropped, which must be after the runtime is.
-pub struct Removal;
+pub struct RerunFolderGuard;
 
-impl Drop for Removal {
+impl Drop for RerunFolderGuard {
     fn drop(&mut self) {
         let Some((folder, _)) = FOLDER.get() else { return };
-        hedgerow_sandbox::await_every_command();
+        hedgerow_sandbox::reap_all_commands();
         if let Err(error) = hedgerow_git::remove_all(folder) {
             tell(format!("warning: cannot remove {}: {error}", folder.display()));
         }

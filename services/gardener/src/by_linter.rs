@@ -2,52 +2,58 @@
 
 use std::collections::BTreeMap;
 
-use hedgerow_domain::{Author, Findings, Report, ReworkSource, Task, WaitCause, plural};
-use hedgerow_runtime::{Assignment, Stop};
-use hedgerow_site::{Result, Site, Snag, findings_of};
+use hedgerow_domain::{
+    AuditFindings, ChangeAuthor, ChangeRequestSource, JobReport, Task, WaitCause, plural,
+};
+use hedgerow_runtime::{ClaimedJob, JobExit};
+use hedgerow_site::{JobError, RepoContext, Result, findings_of};
 use hedgerow_toolchain::{DetectorError, Finding, still_present, unresolved};
 
-use crate::delivery::Proven;
-use crate::draft::Draft;
-use crate::start::Start;
+use crate::delivery::CheckedChange;
+use crate::draft::WorkingChange;
+use crate::start::StartingPoint;
 
 /// `None` if the task takes a model.
-pub(crate) async fn fix(job: &Assignment, site: &Site) -> Result<Option<Proven>> {
+pub(crate) async fn fix(job: &ClaimedJob, site: &RepoContext) -> Result<Option<CheckedChange>> {
     let task = job.task()?;
-    let Some(findings) = within_its_power(&task) else { return Ok(None) };
-    let mut draft = Start::afresh(site, &task, &site.refs.tip).await?.open(job, site).await?;
+    let Some(findings) = autofixable_findings(&task) else { return Ok(None) };
+    let mut draft = StartingPoint::from_default_branch(site, &task, &site.refs.tip)
+        .await?
+        .open(job, site)
+        .await?;
     if task.wait.as_ref().is_some_and(|wait| wait.cause == WaitCause::BaseFailing) {
         draft.require_passing_base().await?;
     }
-    job.report(Report::Resumed).await?;
+    job.report(JobReport::Resumed).await?;
 
     let reason = match attempt(job, site, &mut draft, findings).await? {
         Ok(proven) => return Ok(Some(proven)),
         Err(reason) => reason,
     };
     draft.require_passing_base().await?;
-    job.report(Report::LinterGaveUp { reason }).await?;
+    job.report(JobReport::LinterGaveUp { reason }).await?;
     Ok(None)
 }
 
 /// A conflict with a linter's fix is repaired by making that fix again on the new base.
-fn within_its_power(task: &Task) -> Option<&Findings> {
-    let has_new_base = Start::is_merge(task) || Start::answers(task, &ReworkSource::Rewrite);
-    let can_start = task.head.is_none() || (has_new_base && task.is_linters_work());
+fn autofixable_findings(task: &Task) -> Option<&AuditFindings> {
+    let has_new_base = StartingPoint::is_merge(task)
+        || StartingPoint::is_revision_for(task, &ChangeRequestSource::Rewrite);
+    let can_start = task.head.is_none() || (has_new_base && task.is_autofix_only());
     task.findings()
         .filter(|findings| findings.fixable && can_start && task.linter_gave_up.is_none())
 }
 
 /// The inner error says why the linter's fix won't do.
 async fn attempt(
-    job: &Assignment,
-    site: &Site,
-    draft: &mut Draft<'_>,
-    findings: &Findings,
-) -> Result<std::result::Result<Proven, String>> {
+    job: &ClaimedJob,
+    site: &RepoContext,
+    draft: &mut WorkingChange<'_>,
+    findings: &AuditFindings,
+) -> Result<std::result::Result<CheckedChange, String>> {
     let (detector, wanted) = findings_of(site, findings).await?;
     let name = detector.name();
-    job.note(format!("applying {name}'s own fix"));
+    job.set_activity(format!("applying {name}'s own fix"));
     let project = &draft.bench().project;
     let fixed = async {
         let before = detector.find(project).await?;
@@ -64,7 +70,7 @@ async fn attempt(
         Ok(None) => return Err(obsolete(job, site, name).await),
         Err(error @ (DetectorError::Failed { .. } | DetectorError::BadFix(_))) => {
             // As a sentence, since others stand before and after it.
-            return Ok(Err(Snag::from(error).to_string()));
+            return Ok(Err(JobError::from(error).to_string()));
         }
         Err(error) => return Err(error.into()),
     };
@@ -72,13 +78,13 @@ async fn attempt(
         return Ok(Err(format!("After {name}'s own fix, it reports {rule} at {path}:{line}.")));
     }
     draft.keep_only(fixed.into_iter().map(Into::into).collect()).await?;
-    let checked = draft.check(Author::Linter, &summary(name, &present)).await?;
+    let checked = draft.check(ChangeAuthor::Linter, &summary(name, &present)).await?;
     Ok(checked.map_err(|checks| format!("After {name}'s own fix, {}", checks.summary())))
 }
 
-pub(crate) async fn obsolete(job: &Assignment, site: &Site, detector: &str) -> Snag {
+pub(crate) async fn obsolete(job: &ClaimedJob, site: &RepoContext, detector: &str) -> JobError {
     let reason = site.why_obsolete(detector);
-    job.report(Report::Obsolete { reason }).await.err().unwrap_or(Stop::Finished).into()
+    job.report(JobReport::Obsolete { reason }).await.err().unwrap_or(JobExit::Over).into()
 }
 
 fn summary(detector: &str, fixed: &[Finding]) -> String {

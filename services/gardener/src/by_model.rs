@@ -1,27 +1,29 @@
 //! The agent writes the change, and mends it while the checks fail.
 
-use hedgerow_domain::{Author, Report, Task, WaitCause};
-use hedgerow_runtime::{Assignment, Stop};
-use hedgerow_settings::Role;
-use hedgerow_site::{Dialogue, FEEDBACK_FILE, Opening, Result, Site, Snag, findings_of};
+use hedgerow_domain::{ChangeAuthor, JobReport, Task, WaitCause};
+use hedgerow_runtime::{ClaimedJob, JobExit};
+use hedgerow_settings::ModelRole;
+use hedgerow_site::{
+    AgentSession, FEEDBACK_FILE, JobError, RepoContext, Result, SessionStart, findings_of,
+};
 use hedgerow_toolchain::{CheckReport, CheckResult, still_present};
 
 use crate::by_linter::obsolete;
-use crate::candidate::Checked;
+use crate::candidate::CheckOutcome;
 use crate::checkpoint::Checkpoint;
-use crate::delivery::Proven;
-use crate::draft::Draft;
+use crate::delivery::CheckedChange;
+use crate::draft::WorkingChange;
 use crate::objections::OWN_RULE;
-use crate::start::Start;
+use crate::start::StartingPoint;
 use crate::{plan, prompt};
 
-pub(crate) async fn fix(job: &Assignment, site: &Site) -> Result<Proven> {
+pub(crate) async fn fix(job: &ClaimedJob, site: &RepoContext) -> Result<CheckedChange> {
     let task = job.task()?;
     let why = match &task.linter_gave_up {
         Some(reason) => format!("{reason} So this task needs a model."),
         None => "This task needs a model.".to_owned(),
     };
-    let engine = site.required_engine(Role::Gardener, &why)?;
+    let engine = site.required_engine(ModelRole::Gardener, &why)?;
 
     let saved = Checkpoint::load(site, &task).await?;
     let mut draft = match &saved {
@@ -34,18 +36,18 @@ pub(crate) async fn fix(job: &Assignment, site: &Site) -> Result<Proven> {
         write_feedback(&draft, &feedback)?;
     }
     let opening = match saved {
-        Some(saved) => Opening::Saved(saved.dialogue),
-        None => Opening::New {
+        Some(saved) => SessionStart::Saved(saved.dialogue),
+        None => SessionStart::New {
             system: prompt::system(site, &draft.checker).await?,
             message: prompt::opening(site, &task, &draft.start, &feedback).await?,
         },
     };
     // A service that fails to start is reported by the checks.
-    draft.checker.bench.serve().await?;
+    draft.checker.bench.start_services().await?;
     let mut dialogue = engine.open(site, job, draft.bench(), opening).await?;
     let outcome = code_and_debug(job, &mut draft, &mut dialogue).await;
-    match outcome.map_err(|Snag(stop)| Snag(job.excuse(stop))) {
-        Err(Snag(stop)) if stop.wait_cause().is_some() => {
+    match outcome.map_err(|JobError(stop)| JobError(job.as_wait_if_disk_full(stop))) {
+        Err(JobError(stop)) if stop.wait_cause().is_some() => {
             draft.authored.extend(dialogue.written());
             let saved = Checkpoint::save(site, &mut draft, dialogue.save()).await?;
             Err(stop.with_checkpoint(saved).into())
@@ -55,13 +57,17 @@ pub(crate) async fn fix(job: &Assignment, site: &Site) -> Result<Proven> {
 }
 
 /// Settles whatever can be settled before a model is paid for anything.
-async fn begin<'a>(job: &'a Assignment, site: &'a Site, task: &Task) -> Result<Draft<'a>> {
+async fn begin<'a>(
+    job: &'a ClaimedJob,
+    site: &'a RepoContext,
+    task: &Task,
+) -> Result<WorkingChange<'a>> {
     let to_prove = task.findings().filter(|_| task.head.is_none());
     // A task that waits for setup takes no slot just to try that again.
     if to_prove.is_none() && !task.admitted && !task.waits_for(WaitCause::Setup) {
-        job.report(Report::Resumed).await?;
+        job.report(JobReport::Resumed).await?;
     }
-    let draft = Start::of(site, task, &site.refs.tip).await?.open(job, site).await?;
+    let draft = StartingPoint::of(site, task, &site.refs.tip).await?.open(job, site).await?;
     if let Some(findings) = to_prove {
         draft.require_passing_base().await?;
         let (detector, wanted) = findings_of(site, findings).await?;
@@ -69,17 +75,17 @@ async fn begin<'a>(job: &'a Assignment, site: &'a Site, task: &Task) -> Result<D
             return Err(obsolete(job, site, detector.name()).await);
         }
     }
-    job.report(Report::Resumed).await?;
+    job.report(JobReport::Resumed).await?;
     plan::ensure(job, site, draft.bench().workspace.dir()).await?;
     Ok(draft)
 }
 
 /// The log ends this loop: it counts the turns and the failed checks.
 async fn code_and_debug(
-    job: &Assignment,
-    draft: &mut Draft<'_>,
-    dialogue: &mut Dialogue<'_>,
-) -> Result<Proven> {
+    job: &ClaimedJob,
+    draft: &mut WorkingChange<'_>,
+    dialogue: &mut AgentSession<'_>,
+) -> Result<CheckedChange> {
     loop {
         let summary = dialogue.answer().await?.text;
         draft.authored.extend(dialogue.written());
@@ -88,27 +94,32 @@ async fn code_and_debug(
             Ok(proven) => return Ok(proven),
             Err(checks) => checks,
         };
-        let text = [checks.to_string(), draft.left_out.tell()].join("\n\n");
+        let text = [checks.to_string(), draft.left_out.report()].join("\n\n");
         let output = job.store().put_blob(text.trim_end()).await?;
-        job.report(Report::ChecksFailed { summary: checks.summary(), output }).await?;
-        dialogue.say(prompt::failed_checks(&job.task()?, &checks, &draft.left_out.tell()));
-        draft.lay_out().await?;
-        draft.checker.bench.serve().await?;
+        job.report(JobReport::ChecksFailed { summary: checks.summary(), output }).await?;
+        dialogue.push_user(prompt::failed_checks(&job.task()?, &checks, &draft.left_out.report()));
+        draft.prepare_workspace().await?;
+        draft.checker.bench.start_services().await?;
     }
 }
 
-async fn check(job: &Assignment, draft: &mut Draft<'_>, summary: &str) -> Result<Checked> {
-    let is_nothing = |draft: &Draft<'_>| draft.is_unchanged() && draft.start.parents.len() == 1;
+async fn check(
+    job: &ClaimedJob,
+    draft: &mut WorkingChange<'_>,
+    summary: &str,
+) -> Result<CheckOutcome> {
+    let is_nothing =
+        |draft: &WorkingChange<'_>| draft.is_unchanged() && draft.start.parents.len() == 1;
     let checked = match is_nothing(draft) {
         true => None,
-        false => Some(draft.check(Author::Model, summary).await?),
+        false => Some(draft.check(ChangeAuthor::Model, summary).await?),
     };
     match checked {
         Some(Err(checks)) => return Ok(Err(checks)),
-        _ if draft.left_out.would_surprise(&draft.authored) => {
+        _ if draft.left_out.has_unreported(&draft.authored) => {
             let why = "A file that you wrote would not be committed. Move it, stop ignoring it, or \
                        delete it. If it is meant to stay out, finish again.";
-            return Ok(Err(CheckReport::from(CheckResult::refusal(
+            return Ok(Err(CheckReport::from(CheckResult::failed(
                 "files left out",
                 OWN_RULE,
                 why,
@@ -118,18 +129,19 @@ async fn check(job: &Assignment, draft: &mut Draft<'_>, summary: &str) -> Result
         Some(Ok(proven)) if !is_nothing(draft) => return Ok(Ok(proven)),
         _ => {}
     }
-    let summary = [vec![prompt::gist(summary)], draft.left_out.sentences()].concat().join(" ");
-    Err(job.report(Report::Unchanged { summary }).await.err().unwrap_or(Stop::Finished).into())
+    let summary =
+        [vec![prompt::short_summary(summary)], draft.left_out.sentences()].concat().join(" ");
+    Err(job.report(JobReport::Unchanged { summary }).await.err().unwrap_or(JobExit::Over).into())
 }
 
 /// A file of that name is the repository's own, or a link that leads who knows where: it stays.
-fn write_feedback(draft: &Draft<'_>, feedback: &str) -> Result<()> {
+fn write_feedback(draft: &WorkingChange<'_>, feedback: &str) -> Result<()> {
     use std::io::{ErrorKind, Write};
     let path = draft.bench().workspace.dir().join(FEEDBACK_FILE);
     match std::fs::File::create_new(&path).and_then(|mut file| file.write_all(feedback.as_bytes()))
     {
         Err(error) if error.kind() != ErrorKind::AlreadyExists => {
-            Err(Stop::crash(format!("cannot write {}: {error}", path.display())).into())
+            Err(JobExit::crash(format!("cannot write {}: {error}", path.display())).into())
         }
         _ => Ok(()),
     }

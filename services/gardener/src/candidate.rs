@@ -2,41 +2,45 @@
 
 use std::path::PathBuf;
 
-use hedgerow_domain::Author;
+use hedgerow_domain::ChangeAuthor;
 use hedgerow_git::{Commit, Tree};
 use hedgerow_plan::{is_lock_file, is_manifest};
-use hedgerow_site::{Result, Watch};
+use hedgerow_site::{Result, WatchedFiles};
 use hedgerow_toolchain::{CheckReport, CheckResult, is_source};
 
-use crate::delivery::{self, Proven};
-use crate::draft::{Draft, list};
-use crate::left_out::Reason;
-use crate::objections::{self, OWN_RULE, Scope};
+use crate::delivery::{self, CheckedChange};
+use crate::draft::{WorkingChange, list};
+use crate::left_out::ExclusionReason;
+use crate::objections::{self, GateScope, OWN_RULE};
 
 /// A fix, and a fix of what that fix left, such as a formatter's after a linter's.
-const MOST_REWRITES: usize = 3;
+const MAX_REWRITES: usize = 3;
 
 /// The change, or the checks that it fails.
-pub(crate) type Checked = std::result::Result<Proven, CheckReport>;
+pub(crate) type CheckOutcome = std::result::Result<CheckedChange, CheckReport>;
 
-struct Candidate<'d, 'a> {
-    draft: &'d mut Draft<'a>,
+struct CandidateCommit<'d, 'a> {
+    draft: &'d mut WorkingChange<'a>,
     message: String,
     /// The last commit that was made, with its tree.
     made: Option<(Tree, Commit)>,
 }
 
-impl Draft<'_> {
+impl WorkingChange<'_> {
     /// What may never be pushed fails like any check. Afterwards the workspace has to be laid out again.
-    pub(crate) async fn check(&mut self, author: Author, summary: &str) -> Result<Checked> {
-        if let Some(objection) = objections::first(self, Scope::WrittenOnPurpose).await? {
+    pub(crate) async fn check(
+        &mut self,
+        author: ChangeAuthor,
+        summary: &str,
+    ) -> Result<CheckOutcome> {
+        if let Some(objection) = objections::first(self, GateScope::WrittenOnPurpose).await? {
             return Ok(Err(objection.into()));
         }
-        self.clear_away().await?;
+        self.release_workspace().await?;
         let summary = delivery::summary(self.site, summary);
         let message = delivery::message(self.site, &self.job.task()?, author, &summary);
-        let mut candidate = Candidate { draft: self, message, made: None };
-        let checks = match candidate.follow_up().await? {
+        let mut candidate = CandidateCommit { draft: self, message, made: None };
+        let checks = match candidate.apply_fixups().await? {
             Some(failure) => failure.into(),
             None => candidate.check_without_by_products().await?,
         };
@@ -45,17 +49,17 @@ impl Draft<'_> {
             return Ok(Err(checks));
         }
         let commit = candidate.commit().await?;
-        if let Some(objection) = objections::first(self, Scope::All).await? {
+        if let Some(objection) = objections::first(self, GateScope::All).await? {
             return Ok(Err(objection.into()));
         }
         let remarks = [checks.remarks(), self.bench().unfetched.clone(), self.left_out.sentences()];
-        Ok(Ok(Proven { commit, author, summary, checks, remarks: remarks.concat() }))
+        Ok(Ok(CheckedChange { commit, author, summary, checks, remarks: remarks.concat() }))
     }
 }
 
-impl Candidate<'_, '_> {
+impl CandidateCommit<'_, '_> {
     /// Lock files follow their manifests, and the formatters run. Returns the command that failed.
-    async fn follow_up(&mut self) -> Result<Option<CheckResult>> {
+    async fn apply_fixups(&mut self) -> Result<Option<CheckResult>> {
         let (commit, edited) = (self.commit().await?, self.edited().await?);
         self.draft.work = match self.draft.checker.update_locks(&commit, &edited).await? {
             Ok(tree) => tree,
@@ -74,7 +78,7 @@ impl Candidate<'_, '_> {
     async fn check_without_by_products(&mut self) -> Result<CheckReport> {
         let (whole, mut suspects) = (self.draft.work.clone(), self.edited().await?);
         let commit = self.commit().await?;
-        let present = self.draft.bench().listing(&commit).await?;
+        let present = self.draft.bench().tracked_files(&commit).await?;
         // Running the tests also refreshes a lock file that was stale.
         let locks_follow = suspects.iter().any(|path| is_manifest(path) && !is_lock_file(path));
         suspects.retain(|path| {
@@ -108,7 +112,7 @@ impl Candidate<'_, '_> {
     ) -> Result<Option<CheckReport>> {
         self.undo(whole, &suspects).await?;
         let (commit, changed) = (self.commit().await?, self.edited().await?);
-        let mut watch = Watch { suspects, changed, ..Watch::default() };
+        let mut watch = WatchedFiles { suspects, changed, ..WatchedFiles::default() };
         self.draft.checker.check(&commit, &mut watch).await?;
         if watch.written.is_empty() {
             return Ok(None);
@@ -116,7 +120,7 @@ impl Candidate<'_, '_> {
         self.undo(whole, &Vec::from_iter(watch.written.iter().cloned())).await?;
         let report = Some(self.check().await?).filter(CheckReport::passed);
         if report.is_some() {
-            self.draft.left_out.add(watch.written, Reason::WrittenByChecks);
+            self.draft.left_out.add(watch.written, ExclusionReason::WrittenByChecks);
         }
         Ok(report)
     }
@@ -124,9 +128,9 @@ impl Candidate<'_, '_> {
     /// If a check rewrites one of the changed files, its version is taken, and checked in turn.
     async fn check(&mut self) -> Result<CheckReport> {
         let mut rewritten = Vec::new();
-        for _ in 0..=MOST_REWRITES {
+        for _ in 0..=MAX_REWRITES {
             let (commit, changed) = (self.commit().await?, self.edited().await?);
-            let mut watch = Watch { changed, ..Watch::default() };
+            let mut watch = WatchedFiles { changed, ..WatchedFiles::default() };
             let report = self.draft.checker.check(&commit, &mut watch).await?;
             let Some(tree) = watch.rewritten else { return Ok(report) };
             rewritten = self.draft.site.mirror.changed_paths(&self.draft.work, &tree).await?;
@@ -137,7 +141,7 @@ impl Candidate<'_, '_> {
              is the checks' own output, put it back as it was.",
             list(&rewritten)
         );
-        Ok(CheckResult::refusal("a clean checkout", OWN_RULE, why).into())
+        Ok(CheckResult::failed("a clean checkout", OWN_RULE, why).into())
     }
 
     async fn undo(&mut self, whole: &Tree, paths: &[PathBuf]) -> Result<()> {
@@ -151,7 +155,7 @@ impl Candidate<'_, '_> {
     }
 
     async fn commit(&mut self) -> Result<Commit> {
-        let Draft { site, work, start, .. } = &*self.draft;
+        let WorkingChange { site, work, start, .. } = &*self.draft;
         if let Some((_, commit)) = self.made.as_ref().filter(|(tree, _)| tree == work) {
             return Ok(commit.clone());
         }

@@ -4,19 +4,19 @@ use std::path::PathBuf;
 
 use hedgerow_domain::{BlobId, Sha, Task};
 use hedgerow_formats::done_path;
-use hedgerow_runtime::Assignment;
-use hedgerow_site::{Result, SavedDialogue, Site, commit_of, sha_of};
+use hedgerow_runtime::ClaimedJob;
+use hedgerow_site::{RepoContext, Result, SavedSession, commit_of, sha_of};
 use serde::{Deserialize, Serialize};
 
-use crate::draft::Draft;
+use crate::draft::WorkingChange;
 use crate::replay::applied;
-use crate::start::Start;
+use crate::start::StartingPoint;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Checkpoint {
     tip: Sha,
     patch: BlobId,
-    pub dialogue: SavedDialogue,
+    pub dialogue: SavedSession,
     #[serde(default)]
     authored: Vec<String>,
     #[serde(default)]
@@ -25,9 +25,9 @@ pub(crate) struct Checkpoint {
 
 impl Checkpoint {
     pub(crate) async fn save(
-        site: &Site,
-        draft: &mut Draft<'_>,
-        dialogue: SavedDialogue,
+        site: &RepoContext,
+        draft: &mut WorkingChange<'_>,
+        dialogue: SavedSession,
     ) -> Result<BlobId> {
         draft.keep_edits().await?;
         let patch = site.put_patch(&draft.start.parents[0], &draft.work).await?;
@@ -39,7 +39,7 @@ impl Checkpoint {
     }
 
     /// One that can't be used, as after an upgrade, only costs its work.
-    pub(crate) async fn load(site: &Site, task: &Task) -> Result<Option<Self>> {
+    pub(crate) async fn load(site: &RepoContext, task: &Task) -> Result<Option<Self>> {
         let Some(id) = &task.progress.attempt.checkpoint else { return Ok(None) };
         let Ok(mut saved) = serde_json::from_slice::<Self>(&site.store.blob(id).await?) else {
             return Ok(None);
@@ -47,13 +47,13 @@ impl Checkpoint {
         // The log keeps no secret that the work itself added.
         let (_, true) = site.restored_patch(&saved.patch).await? else { return Ok(None) };
         let tip = &site.refs.tip;
-        if site.mirror.holds(tip, &commit_of(&saved.tip)?).await? {
+        if site.mirror.history_contains(tip, &commit_of(&saved.tip)?).await? {
             return Ok(Some(saved));
         }
         // The default branch was rewritten. A merge's patch holds what was removed from it.
         saved.tip = sha_of(tip);
         let fits = match task.head {
-            Some(_) => !Start::is_merge(task),
+            Some(_) => !StartingPoint::is_merge(task),
             None => applied(site, tip, &saved.patch).await?.is_some(),
         };
         Ok(fits.then_some(saved))
@@ -61,11 +61,11 @@ impl Checkpoint {
 
     pub(crate) async fn reopen<'a>(
         &self,
-        job: &'a Assignment,
-        site: &'a Site,
+        job: &'a ClaimedJob,
+        site: &'a RepoContext,
         task: &Task,
-    ) -> Result<Draft<'a>> {
-        let start = Start::of(site, task, &commit_of(&self.tip)?).await?;
+    ) -> Result<WorkingChange<'a>> {
+        let start = StartingPoint::of(site, task, &commit_of(&self.tip)?).await?;
         let so_far = site.apply_patch(&start.parents[0], &self.patch).await?.commit;
         let mut so_far = site.mirror.tree_of(&so_far).await?;
         // In a checkpoint from release 0.1, an audit's task has its own file among the work.
@@ -73,7 +73,7 @@ impl Checkpoint {
             let file = [task.identity.path.clone().into(), done_path(&task.identity.path).into()];
             so_far = site.mirror.overlay(&so_far, &start.tree, &file).await?;
         }
-        let mut draft = Draft::open(job, site, start, Some(so_far)).await?;
+        let mut draft = WorkingChange::open(job, site, start, Some(so_far)).await?;
         draft.authored = self.authored.iter().map(PathBuf::from).collect();
         draft.left_out.earlier = self.left_out.iter().map(PathBuf::from).collect();
         Ok(draft)

@@ -5,25 +5,28 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use hedgerow_domain::WaitCause;
-use hedgerow_git::{Commit, Identity, Oversized, Tree};
+use hedgerow_git::{Commit, CommitIdentity, OversizedChange, Tree};
 use hedgerow_plan::{is_lock_file, is_manifest};
-use hedgerow_runtime::{Assignment, Stop};
-use hedgerow_site::{Bench, Checker, FEEDBACK_FILE, Layout, Progress, Purpose, Result, Site};
+use hedgerow_runtime::{ClaimedJob, JobExit};
+use hedgerow_site::{
+    BuildSlot, CheckPurpose, Checker, CheckoutSpec, FEEDBACK_FILE, ProgressSink, RepoContext,
+    Result,
+};
 use hedgerow_toolchain::{CheckResult, is_build_product, is_scratch_file};
 
-use crate::left_out::{LeftOut, Reason};
-use crate::start::Start;
+use crate::left_out::{ExcludedFiles, ExclusionReason};
+use crate::start::StartingPoint;
 
-pub(crate) struct Draft<'a> {
-    pub job: &'a Assignment,
-    pub site: &'a Site,
+pub(crate) struct WorkingChange<'a> {
+    pub job: &'a ClaimedJob,
+    pub site: &'a RepoContext,
     pub checker: Checker<'a>,
-    pub start: Start,
+    pub start: StartingPoint,
     /// What would be committed.
     pub work: Tree,
-    pub left_out: LeftOut,
+    pub left_out: ExcludedFiles,
     /// Why the latest edits were not taken into the work.
-    pub oversized: Option<Oversized>,
+    pub oversized: Option<OversizedChange>,
     /// The files that were written on purpose, and not as a command's side effect.
     pub authored: BTreeSet<PathBuf>,
     /// The work, and what setup made of it, when the workspace was laid out. `None` while the checks
@@ -36,22 +39,22 @@ pub(crate) struct Draft<'a> {
     task_text: String,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> WorkingChange<'a> {
     pub(crate) async fn open(
-        job: &'a Assignment,
-        site: &'a Site,
-        start: Start,
+        job: &'a ClaimedJob,
+        site: &'a RepoContext,
+        start: StartingPoint,
         so_far: Option<Tree>,
     ) -> Result<Self> {
-        job.note("preparing the workspace");
+        job.set_activity("preparing the workspace");
         let (task, base) = (job.task()?, site.base_of(&start.scratch).await?);
         let mut draft = Self {
             job,
             site,
-            checker: site.checker(&base, Purpose::of(&task), Progress::Job(job)).await?,
+            checker: site.checker(&base, CheckPurpose::of(&task), ProgressSink::Job(job)).await?,
             work: so_far.unwrap_or_else(|| start.tree.clone()),
             start,
-            left_out: LeftOut::default(),
+            left_out: ExcludedFiles::default(),
             oversized: None,
             authored: BTreeSet::new(),
             laid_out: None,
@@ -59,11 +62,11 @@ impl<'a> Draft<'a> {
             held: None,
             task_text: site.task_text(&task).await?,
         };
-        draft.lay_out().await?;
+        draft.prepare_workspace().await?;
         Ok(draft)
     }
 
-    pub(crate) fn bench(&self) -> &Bench<'a> {
+    pub(crate) fn bench(&self) -> &BuildSlot<'a> {
         &self.checker.bench
     }
 
@@ -79,16 +82,17 @@ impl<'a> Draft<'a> {
              Fix that, or set `setup` and `checks` in hedgerow.toml.",
             failure.summary()
         );
-        Err(Stop::wait(WaitCause::BaseFailing, reason).into())
+        Err(JobExit::wait(WaitCause::BaseFailing, reason).into())
     }
 
     /// Gives the workspace back to the change's author, with the work as uncommitted edits, in an
     /// environment that follows its manifests. A setup that fails is reported by the checks.
-    pub(crate) async fn lay_out(&mut self) -> Result<()> {
+    pub(crate) async fn prepare_workspace(&mut self) -> Result<()> {
         if self.laid_out.is_some() {
             return Ok(());
         }
-        let layout = Layout { head: self.start.scratch.clone(), content: self.content().await? };
+        let layout =
+            CheckoutSpec { head: self.start.scratch.clone(), content: self.content().await? };
         self.checker.open(&layout).await?;
         let bench = &self.checker.bench;
         let keep = |path: &Path| !is_build_product(path) && !bench.is_from_setup(path);
@@ -97,11 +101,11 @@ impl<'a> Draft<'a> {
             false => self.work.clone(),
         };
         self.laid_out = Some((layout.content, seen));
-        self.checker.bench.bring_back(std::mem::take(&mut self.uncommitted)).await
+        self.checker.bench.restore_set_aside(std::mem::take(&mut self.uncommitted)).await
     }
 
     /// Hands the workspace to the checks.
-    pub(crate) async fn clear_away(&mut self) -> Result<()> {
+    pub(crate) async fn release_workspace(&mut self) -> Result<()> {
         if self.laid_out.take().is_some() {
             self.checker.bench.set_aside(self.uncommitted.clone()).await?;
         }
@@ -124,17 +128,18 @@ impl<'a> Draft<'a> {
         self.oversized = now.clone().err();
         let Ok(now) = now else { return Ok(()) };
         let mut edits = mirror.changed_paths(&seen, &now).await?;
-        let (work, listing) = (mirror.tree_of(&content).await?, bench.listing(&content).await?);
+        let (work, listing) =
+            (mirror.tree_of(&content).await?, bench.tracked_files(&content).await?);
         let known = &listing.tracked;
         let all = edits.clone();
-        edits.retain(|path| known.contains(path) || self.is_meant(path, &all, known));
+        edits.retain(|path| known.contains(path) || self.is_intended(path, &all, known));
         self.work = if edits == all && work == seen {
             now
         } else {
             mirror.overlay(&work, &now, &edits).await?
         };
         self.restore_secrets().await?;
-        self.note_left_out().await
+        self.update_excluded().await
     }
 
     /// Takes these files into the work, and nothing else that running a linter may have written.
@@ -168,14 +173,17 @@ impl<'a> Draft<'a> {
             return Ok(commit.clone());
         }
         let parents = std::slice::from_ref(&self.start.scratch);
-        let commit =
-            self.site.mirror.commit(&self.work, parents, "Work", &Identity::default()).await?;
+        let commit = self
+            .site
+            .mirror
+            .commit(&self.work, parents, "Work", &CommitIdentity::default())
+            .await?;
         self.held = Some((self.work.clone(), commit.clone()));
         Ok(commit)
     }
 
     /// Whether a new file is part of the change. Package managers write lock files unasked.
-    fn is_meant(&self, path: &Path, edits: &[PathBuf], known: &BTreeSet<PathBuf>) -> bool {
+    fn is_intended(&self, path: &Path, edits: &[PathBuf], known: &BTreeSet<PathBuf>) -> bool {
         if !is_lock_file(path) {
             return self.names(path) || !is_scratch_file(path);
         }
@@ -185,13 +193,13 @@ impl<'a> Draft<'a> {
             || beside.any(|edit| is_manifest(edit) && !is_lock_file(edit) && !known.contains(edit))
     }
 
-    async fn note_left_out(&mut self) -> Result<()> {
+    async fn update_excluded(&mut self) -> Result<()> {
         let (content, bench) = (self.content().await?, &self.checker.bench);
         let dir = bench.workspace.dir();
         self.uncommitted = bench.untracked(&content).await?;
         self.uncommitted.retain(|path| !bench.is_from_setup(path));
 
-        let committed = bench.listing(&content).await?;
+        let committed = bench.tracked_files(&content).await?;
         let mut lost: Vec<_> = self.authored.iter().cloned().collect();
         lost.retain(|path| dir.join(path).symlink_metadata().is_ok());
         lost.extend(self.left_out.earlier.iter().cloned());
@@ -204,8 +212,8 @@ impl<'a> Draft<'a> {
         });
         let paths = lost.iter().chain(others).filter(|path| *path != Path::new(FEEDBACK_FILE));
         let reason = |path: &PathBuf| match repositories.iter().any(|it| path.starts_with(it)) {
-            true => Reason::OtherRepository,
-            false => Reason::of(path),
+            true => ExclusionReason::OtherRepository,
+            false => ExclusionReason::of(path),
         };
         let found = paths.chain(&repositories).map(|path| (path.clone(), reason(path)));
         self.left_out.replace(found.collect());

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use hedgerow_plan::is_lock_file;
-use hedgerow_toolchain::{is_build_product, is_scratch_file, named};
+use hedgerow_toolchain::{is_build_product, is_scratch_file, name_list};
 
-const MOST_NAMED: usize = 10;
+const MAX_NAMED: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Reason {
+pub(crate) enum ExclusionReason {
     Ignored,
     OtherRepository,
     BuildProduct,
@@ -18,7 +18,7 @@ pub(crate) enum Reason {
     WrittenByChecks,
 }
 
-impl Reason {
+impl ExclusionReason {
     pub(crate) fn of(path: &Path) -> Self {
         match path {
             _ if is_build_product(path) => Self::BuildProduct,
@@ -41,16 +41,16 @@ impl Reason {
 }
 
 #[derive(Default)]
-pub(crate) struct LeftOut {
-    files: BTreeMap<PathBuf, Reason>,
+pub(crate) struct ExcludedFiles {
+    files: BTreeMap<PathBuf, ExclusionReason>,
     /// Those that the agent has been told of.
     told: BTreeSet<PathBuf>,
     /// Those that an interrupted job left out, and that went with its workspace.
     pub earlier: Vec<PathBuf>,
 }
 
-impl LeftOut {
-    pub(crate) fn replace(&mut self, files: BTreeMap<PathBuf, Reason>) {
+impl ExcludedFiles {
+    pub(crate) fn replace(&mut self, files: BTreeMap<PathBuf, ExclusionReason>) {
         self.files = files;
     }
 
@@ -58,14 +58,20 @@ impl LeftOut {
         self.files.keys().cloned().collect()
     }
 
-    pub(crate) fn add(&mut self, paths: impl IntoIterator<Item = PathBuf>, reason: Reason) {
+    pub(crate) fn add(
+        &mut self,
+        paths: impl IntoIterator<Item = PathBuf>,
+        reason: ExclusionReason,
+    ) {
         self.files.extend(paths.into_iter().map(|path| (path, reason)));
     }
 
     /// Whether the agent wrote a file that it has every reason to think is committed.
-    pub(crate) fn would_surprise(&self, authored: &BTreeSet<PathBuf>) -> bool {
+    pub(crate) fn has_unreported(&self, authored: &BTreeSet<PathBuf>) -> bool {
         self.files.iter().any(|(path, reason)| {
-            *reason != Reason::Scratch && authored.contains(path) && !self.told.contains(path)
+            *reason != ExclusionReason::Scratch
+                && authored.contains(path)
+                && !self.told.contains(path)
         })
     }
 
@@ -74,18 +80,18 @@ impl LeftOut {
         for (path, reason) in &self.files {
             by_reason.entry(reason).or_default().push(path.to_string_lossy());
         }
-        let sentence = |(reason, paths): (&Reason, Vec<_>)| {
+        let sentence = |(reason, paths): (&ExclusionReason, Vec<_>)| {
             format!(
                 "Left out of the commit, as {}: {}.",
                 reason.in_words(),
-                named(paths, MOST_NAMED)
+                name_list(paths, MAX_NAMED)
             )
         };
         by_reason.into_iter().map(sentence).collect()
     }
 
     /// The sentences, for the agent.
-    pub(crate) fn tell(&mut self) -> String {
+    pub(crate) fn report(&mut self) -> String {
         self.told.extend(self.files.keys().cloned());
         self.sentences().join("\n")
     }

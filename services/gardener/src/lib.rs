@@ -19,30 +19,30 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use hedgerow_domain::{JobKind, WaitCause};
-use hedgerow_runtime::{Assignment, Handler, Stop};
-use hedgerow_site::{Grounds, publish};
+use hedgerow_runtime::{ClaimedJob, JobExit, JobHandler};
+use hedgerow_site::{WorkerContext, publish};
 
-pub struct Gardener(pub Arc<Grounds>);
+pub struct Gardener(pub Arc<WorkerContext>);
 
 #[async_trait]
-impl Handler for Gardener {
-    async fn run(&self, job: &Assignment) -> Result<(), Stop> {
+impl JobHandler for Gardener {
+    async fn run(&self, job: &ClaimedJob) -> Result<(), JobExit> {
         if job.kind() == JobKind::Work
             && let Some(reason) = job.store().repo(job.repo()).await?.stopped
         {
-            return Err(Stop::wait(WaitCause::Stopped, reason));
+            return Err(JobExit::wait(WaitCause::Stopped, reason));
         }
-        job.note("fetching");
+        job.set_activity("fetching");
         let mut site = self.0.open(job.repo(), job.store()).await?;
         if job.kind() == JobKind::Publish {
             return Ok(publish(job, &site).await?);
         }
-        site.require_room_for(&job.task()?.branch())?;
+        site.require_creatable_branch(&job.task()?.branch())?;
         let limit = site.settings.limits.work_timeout;
         if job.kind() == JobKind::Replay {
             let replay = Box::pin(replay::branch(job, &site));
-            return job.within(limit, "limits.work_timeout", replay).await;
+            return job.with_timeout(limit, "limits.work_timeout", replay).await;
         }
-        job.within(limit, "limits.work_timeout", work::work(job, &mut site)).await
+        job.with_timeout(limit, "limits.work_timeout", work::work(job, &mut site)).await
     }
 }

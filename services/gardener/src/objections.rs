@@ -4,25 +4,28 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use hedgerow_site::{Outgoing, Refusal, Result};
+use hedgerow_site::{PendingPush, PushRefusal, Result};
 use hedgerow_toolchain::{CheckResult, is_source};
 
-use crate::draft::{Draft, list};
+use crate::draft::{WorkingChange, list};
 
 pub(crate) const OWN_RULE: &str = "hedgerow's own rule";
 
 /// The files that the gates for secrets and size judge.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Scope {
+pub(crate) enum GateScope {
     /// Not those that may yet be left out as the tests' own output.
     WrittenOnPurpose,
     All,
 }
 
-pub(crate) async fn first(draft: &mut Draft<'_>, scope: Scope) -> Result<Option<CheckResult>> {
-    let refusal = |rule, why: String| Ok(Some(CheckResult::refusal(rule, OWN_RULE, why)));
+pub(crate) async fn first(
+    draft: &mut WorkingChange<'_>,
+    scope: GateScope,
+) -> Result<Option<CheckResult>> {
+    let refusal = |rule, why: String| Ok(Some(CheckResult::failed(rule, OWN_RULE, why)));
     if let Some(oversized) = &draft.oversized {
-        return Ok(Some(by_gates(Refusal::oversized(oversized))));
+        return Ok(Some(by_gates(PushRefusal::oversized(oversized))));
     }
     let site = draft.site;
     let mut protected = site.mirror.changed_paths(&draft.start.tree, &draft.work).await?;
@@ -40,8 +43,8 @@ pub(crate) async fn first(draft: &mut Draft<'_>, scope: Scope) -> Result<Option<
         );
     }
     let content = draft.content().await?;
-    let before = draft.bench().listing(&draft.start.scratch).await?;
-    let after = draft.bench().listing(&content).await?;
+    let before = draft.bench().tracked_files(&draft.start.scratch).await?;
+    let after = draft.bench().tracked_files(&content).await?;
     if !after.tracked.is_subset(&before.tracked)
         && let Some((new, other)) = case_clash(&names(&before.tracked), &names(&after.tracked))
     {
@@ -53,8 +56,9 @@ pub(crate) async fn first(draft: &mut Draft<'_>, scope: Scope) -> Result<Option<
         return refusal("file names", why);
     }
     let (task, authored) = (draft.job.task()?, &draft.authored);
-    let is_judged = |path: &Path| scope == Scope::All || authored.contains(path) || is_source(path);
-    let change = Outgoing {
+    let is_judged =
+        |path: &Path| scope == GateScope::All || authored.contains(path) || is_source(path);
+    let change = PendingPush {
         branch: &task.branch(),
         base: &site.base_of(&draft.start.scratch).await?,
         tree: &draft.work,
@@ -66,8 +70,8 @@ pub(crate) async fn first(draft: &mut Draft<'_>, scope: Scope) -> Result<Option<
 }
 
 /// A failure's summary gives its last line, which here says how a task can allow the change.
-fn by_gates(Refusal { gist, text }: Refusal) -> CheckResult {
-    CheckResult::refusal("gates", gist, text)
+fn by_gates(PushRefusal { summary: gist, text }: PushRefusal) -> CheckResult {
+    CheckResult::failed("gates", gist, text)
 }
 
 /// Of every file and folder.

@@ -3,21 +3,21 @@
 use std::path::Path;
 
 use hedgerow_agent::{Agent, Tools};
-use hedgerow_domain::Report;
-use hedgerow_formats::{TaskFile, json_in, one_line};
-use hedgerow_runtime::Assignment;
-use hedgerow_settings::{Engine, Role};
-use hedgerow_site::{Result, Site};
+use hedgerow_domain::JobReport;
+use hedgerow_formats::{TaskFile, extract_json, one_line};
+use hedgerow_runtime::ClaimedJob;
+use hedgerow_settings::{EngineName, ModelRole};
+use hedgerow_site::{RepoContext, Result};
 
 /// A task is large once it passes any of these.
 const SMALL_CHARS: usize = 2000;
 const SMALL_CRITERIA: usize = 6;
 const SMALL_FILES: usize = 4;
 
-const MOST_STEPS: usize = 8;
+const MAX_STEPS: usize = 8;
 const MAX_STEP_CHARS: usize = 1000;
 
-pub(crate) async fn ensure(job: &Assignment, site: &Site, root: &Path) -> Result<()> {
+pub(crate) async fn ensure(job: &ClaimedJob, site: &RepoContext, root: &Path) -> Result<()> {
     let task = job.task()?;
     // An audit sizes its tasks to be one step each.
     if !task.plan.is_empty() || task.head.is_some() || task.findings().is_some() {
@@ -31,30 +31,32 @@ pub(crate) async fn ensure(job: &Assignment, site: &Site, root: &Path) -> Result
         return Ok(());
     }
     // An engine program plans for itself, unless a planner is named for it.
-    let is_wanted = site.settings.engine(Role::Gardener).0 == Engine::Agent
+    let is_wanted = site.settings.engine(ModelRole::Gardener).0 == EngineName::Agent
         || site.settings.models.planner.is_some();
-    let Some(model) = is_wanted.then(|| site.model(Role::Planner)).transpose()?.flatten() else {
+    let Some(model) = is_wanted.then(|| site.model(ModelRole::Planner)).transpose()?.flatten()
+    else {
         return Ok(());
     };
-    let system = format!(include_str!("../prompts/planner.md"), most = MOST_STEPS);
+    let system = format!(include_str!("../prompts/planner.md"), most = MAX_STEPS);
     let mut planner = Agent::new(model, system, Tools::read_only(root));
-    planner.say(format!("<task>\n{}\n</task>", text.trim()));
+    planner.push_user(format!("<task>\n{}\n</task>", text.trim()));
 
-    let mut steps = steps_in(&site.converse(job, Role::Planner, &mut planner).await?.text);
+    let mut steps = steps_in(&site.run_agent(job, ModelRole::Planner, &mut planner).await?.text);
     if steps.is_none() {
-        planner
-            .say(format!(r#"Reply with {{"steps": ["…"]}} alone, with 1 to {MOST_STEPS} steps."#));
-        steps = steps_in(&site.converse(job, Role::Planner, &mut planner).await?.text);
+        planner.push_user(format!(
+            r#"Reply with {{"steps": ["…"]}} alone, with 1 to {MAX_STEPS} steps."#
+        ));
+        steps = steps_in(&site.run_agent(job, ModelRole::Planner, &mut planner).await?.text);
     }
     // A plan is a help, not a need: without one the task is done whole.
     let steps = steps.unwrap_or_else(|| vec![task.title().to_owned()]);
-    Ok(job.report(Report::Planned { steps }).await?)
+    Ok(job.report(JobReport::Planned { steps }).await?)
 }
 
 fn steps_in(reply: &str) -> Option<Vec<String>> {
-    let mut json = json_in(reply)?;
+    let mut json = extract_json(reply)?;
     let steps: Vec<String> = serde_json::from_value(json.get_mut("steps")?.take()).ok()?;
     let steps =
         steps.iter().map(|step| one_line(step, MAX_STEP_CHARS)).filter(|step| !step.is_empty());
-    Some(steps.collect::<Vec<_>>()).filter(|steps| (1..=MOST_STEPS).contains(&steps.len()))
+    Some(steps.collect::<Vec<_>>()).filter(|steps| (1..=MAX_STEPS).contains(&steps.len()))
 }

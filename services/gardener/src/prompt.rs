@@ -1,25 +1,25 @@
 //! What the gardener's model is told.
 
-use hedgerow_domain::{Note, Phase, ReworkSource, Task};
+use hedgerow_domain::{ChangeRequestSource, CommentSource, Phase, Task};
 use hedgerow_formats::{one_line, shorten};
 use hedgerow_plan::ROOT;
-use hedgerow_site::{Checker, FEEDBACK_FILE, Result, Site};
-use hedgerow_toolchain::{CheckReport, Project, named};
+use hedgerow_site::{Checker, FEEDBACK_FILE, RepoContext, Result};
+use hedgerow_toolchain::{CheckReport, Project, name_list};
 
 use crate::draft::list;
-use crate::start::Start;
+use crate::start::StartingPoint;
 
 /// Feedback beyond this is left to its file.
 const MAX_FEEDBACK_CHARS: usize = 40_000;
 
-pub(crate) async fn system(site: &Site, checker: &Checker<'_>) -> Result<String> {
+pub(crate) async fn system(site: &RepoContext, checker: &Checker<'_>) -> Result<String> {
     let (checks, failing) = (checker.checks(), checker.base_report().failing_tests());
     let excused = match failing.as_slice() {
         [] => String::new(),
         tests => {
             format!(
                 "These tests fail without your change too, so a check that fails only in them is excused: {}.\n",
-                named(tests, 20)
+                name_list(tests, 20)
             )
         }
     };
@@ -54,9 +54,9 @@ pub(crate) async fn system(site: &Site, checker: &Checker<'_>) -> Result<String>
 }
 
 pub(crate) async fn opening(
-    site: &Site,
+    site: &RepoContext,
     task: &Task,
-    start: &Start,
+    start: &StartingPoint,
     feedback: &str,
 ) -> Result<String> {
     let mut parts = vec![format!("<task>\n{}\n</task>", site.task_text(task).await?.trim())];
@@ -110,20 +110,20 @@ fn steps(task: &Task) -> String {
 }
 
 /// Every round that sent the work back, oldest first. Empty unless this is a revision.
-pub(crate) async fn feedback(site: &Site, task: &Task) -> Result<String> {
+pub(crate) async fn feedback(site: &RepoContext, task: &Task) -> Result<String> {
     let mut all = String::new();
     for note in task.notes.iter().filter(|_| task.phase == Phase::Revising) {
         let (heading, text) = match note {
-            Note::Review { review, round, .. } if !review.passed => {
+            CommentSource::Review { review, round, .. } if !review.passed => {
                 (format!("Review {round}"), &review.text)
             }
-            Note::Rework { rework } => match &rework.source {
-                ReworkSource::Person { name } => {
+            CommentSource::Rework { rework } => match &rework.source {
+                ChangeRequestSource::Person { name } => {
                     (format!("Requested by {name}, a maintainer"), &rework.text)
                 }
-                ReworkSource::Ci => ("CI failed".to_owned(), &rework.text),
-                ReworkSource::Rewrite => ("Rewritten history".to_owned(), &rework.text),
-                ReworkSource::Conflict => ("Conflict".to_owned(), &rework.text),
+                ChangeRequestSource::Ci => ("CI failed".to_owned(), &rework.text),
+                ChangeRequestSource::Rewrite => ("Rewritten history".to_owned(), &rework.text),
+                ChangeRequestSource::Conflict => ("Conflict".to_owned(), &rework.text),
             },
             _ => continue,
         };
@@ -142,7 +142,7 @@ pub(crate) fn failed_checks(task: &Task, checks: &CheckReport, left_out: &str) -
     Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n\n")
 }
 
-pub(crate) fn gist(summary: &str) -> String {
+pub(crate) fn short_summary(summary: &str) -> String {
     Some(one_line(summary, 400))
         .filter(|line| !line.is_empty())
         .unwrap_or_else(|| "(nothing)".to_owned())

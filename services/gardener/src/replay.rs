@@ -4,39 +4,42 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use hedgerow_domain::{
-    BlobId, Head, Replay, Report, Rework, ReworkSource, Rewrite, Task, WaitCause,
+    BaseRewrite, BlobId, BranchHead, BranchReplay, ChangeRequest, ChangeRequestSource, JobReport,
+    Task, WaitCause,
 };
 use hedgerow_formats::one_line;
-use hedgerow_git::{Commit, GitError, Replayed, Tree};
-use hedgerow_runtime::{Assignment, Stop};
-use hedgerow_site::{Progress, Purpose, Result, Site, Watch, commit_of, sha_of, task_trailer};
+use hedgerow_git::{Commit, GitError, ReplayedBranch, Tree};
+use hedgerow_runtime::{ClaimedJob, JobExit};
+use hedgerow_site::{
+    CheckPurpose, ProgressSink, RepoContext, Result, WatchedFiles, commit_of, sha_of, task_trailer,
+};
 
-use crate::delivery::Proven;
-use crate::draft::{Draft, list};
-use crate::start::Start;
+use crate::delivery::CheckedChange;
+use crate::draft::{WorkingChange, list};
+use crate::start::StartingPoint;
 
 /// How long a default branch that only lost commits has to get them back, before work is paid for
 /// again.
-const REWIND_PATIENCE: Duration = Duration::from_hours(1);
+const REWIND_WAIT: Duration = Duration::from_hours(1);
 const MAX_LIST_CHARS: usize = 300;
 
 /// Replaces the task's branch. The reviewer then checks it, as it does a person's push.
-pub(crate) async fn branch(job: &Assignment, site: &Site) -> Result<()> {
+pub(crate) async fn branch(job: &ClaimedJob, site: &RepoContext) -> Result<()> {
     let task = job.task()?;
     let now = site.refs.branches.get(&task.branch());
     if let Some((replay, now)) = task.progress.replay.as_ref().zip(now)
         && replay.head.commit == sha_of(now)
     {
-        return Ok(job.report(Report::Pushed).await?);
+        return Ok(job.report(JobReport::Pushed).await?);
     }
-    site.yield_to_people(job).await?;
-    let head = task.head.as_ref().ok_or_else(|| Stop::crash("there is no branch to replay"))?;
+    site.stop_if_branch_changed(job).await?;
+    let head = task.head.as_ref().ok_or_else(|| JobExit::crash("there is no branch to replay"))?;
     if !site.has_dropped_base_of(head).await? {
-        return Ok(job.report(Report::BaseRestored).await?);
+        return Ok(job.report(JobReport::BaseRestored).await?);
     }
     site.wait_for_lost_file(job).await?;
 
-    job.note("moving the branch to the rewritten history");
+    job.set_activity("moving the branch to the rewritten history");
     let (base, old) = (commit_of(&head.base)?, commit_of(&head.commit)?);
     let replayed = site.replay(&base, &old, &task_trailer(task.reference())).await?;
     let (default, mirror) = (&site.refs.default_branch, &site.mirror);
@@ -45,34 +48,35 @@ pub(crate) async fn branch(job: &Assignment, site: &Site) -> Result<()> {
         && mirror.tree_of(&old).await? != mirror.tree_of(&base).await?
     {
         let reason = format!("{default} was rewritten, and now holds the whole change.");
-        return Ok(job.report(Report::Obsolete { reason }).await?);
+        return Ok(job.report(JobReport::Obsolete { reason }).await?);
     }
     wait_out_rewind(job, site, &base, &replayed).await?;
-    job.report(Report::ReplayMade(record(site, &task, head, &replayed).await?)).await?;
+    job.report(JobReport::ReplayMade(record(site, &task, head, &replayed).await?)).await?;
     site.replace_branch(&task.branch(), &old, &replayed.head).await?;
-    Ok(job.report(Report::Pushed).await?)
+    Ok(job.report(JobReport::Pushed).await?)
 }
 
 /// A default branch that lost commits and gained none may soon be put right. Until then, only a
 /// replay that costs nothing is made.
 async fn wait_out_rewind(
-    job: &Assignment,
-    site: &Site,
+    job: &ClaimedJob,
+    site: &RepoContext,
     base: &Commit,
-    replayed: &Replayed,
+    replayed: &ReplayedBranch,
 ) -> Result<()> {
     let (task, tip) = (job.task()?, &site.refs.tip);
-    if task.rewrite == Some(Rewrite::Confirmed)
+    if task.rewrite == Some(BaseRewrite::Confirmed)
         || !site.mirror.is_ancestor(tip, base).await?
-        || site.has_waited_out_rewind(&task, REWIND_PATIENCE).await?
+        || site.has_waited_out_rewind(&task, REWIND_WAIT).await?
     {
         return Ok(());
     }
     // An escalated task goes no further by itself, whatever its checks do.
     let is_free = replayed.conflicted.is_empty()
         && (task.escalation.is_some() || {
-            let mut checker = site.checker(tip, Purpose::of(&task), Progress::Job(job)).await?;
-            checker.check(&replayed.head, &mut Watch::default()).await?.passed()
+            let mut checker =
+                site.checker(tip, CheckPurpose::of(&task), ProgressSink::Job(job)).await?;
+            checker.check(&replayed.head, &mut WatchedFiles::default()).await?.passed()
         });
     if is_free {
         return Ok(());
@@ -84,11 +88,16 @@ async fn wait_out_rewind(
         site.refs.default_branch,
         task.name()
     );
-    Err(Stop::wait(WaitCause::Rewound, reason).into())
+    Err(JobExit::wait(WaitCause::Rewound, reason).into())
 }
 
-async fn record(site: &Site, task: &Task, old: &Head, replayed: &Replayed) -> Result<Replay> {
-    let Replayed { head, commits, conflicted } = replayed;
+async fn record(
+    site: &RepoContext,
+    task: &Task,
+    old: &BranchHead,
+    replayed: &ReplayedBranch,
+) -> Result<BranchReplay> {
+    let ReplayedBranch { head, commits, conflicted } = replayed;
     let is_own = |commit| task.changes.iter().any(|change| change.head.commit == sha_of(commit));
     let mut renamed = vec![(old.commit.clone(), sha_of(head))];
     let own = commits.iter().filter(|commit| is_own(&commit.old));
@@ -105,7 +114,7 @@ async fn record(site: &Site, task: &Task, old: &Head, replayed: &Replayed) -> Re
         };
         let text = site.store.put_blob(said(list(conflicted))).await?;
         let summary = said(one_line(&list(conflicted), MAX_LIST_CHARS));
-        redo = Some(Rework { source: ReworkSource::Rewrite, summary, text });
+        redo = Some(ChangeRequest { source: ChangeRequestSource::Rewrite, summary, text });
     }
     let is_cut = |paths: &[PathBuf]| paths.iter().any(|path| conflicted.contains(path));
     let cut = commits.iter().filter(|commit| !is_own(&commit.old) && is_cut(&commit.paths));
@@ -129,12 +138,15 @@ async fn record(site: &Site, task: &Task, old: &Head, replayed: &Replayed) -> Re
         );
         lost = Some(lost.map_or(doubt.clone(), |lost| format!("{lost} {doubt}")));
     }
-    Ok(Replay { head: site.head_of(head).await?, commits: renamed, redo, lost })
+    Ok(BranchReplay { head: site.head_of(head).await?, commits: renamed, redo, lost })
 }
 
 /// A first commit that was recorded on a base that has since been dropped, made again and checked.
 /// `None` if there is none, or it does not apply or pass.
-pub(crate) async fn unpushed(job: &Assignment, site: &Site) -> Result<Option<Proven>> {
+pub(crate) async fn unpushed(
+    job: &ClaimedJob,
+    site: &RepoContext,
+) -> Result<Option<CheckedChange>> {
     let task = job.task()?;
     let Some(change) = task.progress.committed.as_ref().filter(|_| task.head.is_none()) else {
         return Ok(None);
@@ -145,16 +157,20 @@ pub(crate) async fn unpushed(job: &Assignment, site: &Site) -> Result<Option<Pro
     let Some(work) = applied(site, &site.refs.tip, &change.head.patch).await? else {
         return Ok(None);
     };
-    let start = Start::of(site, &task, &site.refs.tip).await?;
+    let start = StartingPoint::of(site, &task, &site.refs.tip).await?;
     let authored = site.mirror.changed_paths(&start.tree, &work).await?;
-    let mut draft = Draft::open(job, site, start, Some(work)).await?;
+    let mut draft = WorkingChange::open(job, site, start, Some(work)).await?;
     draft.authored.extend(authored);
-    job.report(Report::Resumed).await?;
+    job.report(JobReport::Resumed).await?;
     Ok(draft.check(change.author, &change.summary).await?.ok())
 }
 
 /// `None` if the patch does not fit, or held a secret that the log does not.
-pub(crate) async fn applied(site: &Site, base: &Commit, patch: &BlobId) -> Result<Option<Tree>> {
+pub(crate) async fn applied(
+    site: &RepoContext,
+    base: &Commit,
+    patch: &BlobId,
+) -> Result<Option<Tree>> {
     let (patch, true) = site.restored_patch(patch).await? else { return Ok(None) };
     match site.mirror.apply(base, &patch).await {
         Ok(commit) => Ok(Some(site.mirror.tree_of(&commit).await?)),

@@ -1,15 +1,15 @@
 //! Puts secrets back where an agent wrote their placeholders. An external agent's own tools don't.
 
-use hedgerow_formats::{MAX_BYTES, Placeholders, placeholders_in};
-use hedgerow_git::{Blob, Edit, Identity};
+use hedgerow_formats::{MAX_TASK_FILE_BYTES, Placeholders, placeholders_in};
+use hedgerow_git::{Blob, CommitIdentity, TreeEdit};
 use hedgerow_site::Result;
 use hedgerow_vetting::may_hold_credentials;
 
-use crate::draft::Draft;
+use crate::draft::WorkingChange;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
-impl Draft<'_> {
+impl WorkingChange<'_> {
     /// The secrets come from the changed files as they were, from the task's file, or else from
     /// the rest of the work. A placeholder that remains is refused by the gates.
     pub(crate) async fn restore_secrets(&mut self) -> Result<()> {
@@ -32,13 +32,13 @@ impl Draft<'_> {
         let (redactor, mut secrets) = (site.repository_redactor().await?, Placeholders::default());
         let before = Vec::from_iter(changes.iter().filter_map(|file| file.before.clone()));
         let mut learn = |_, content: Vec<u8>| {
-            secrets.learn(&redactor, &content);
+            secrets.add_secrets_from(&redactor, &content);
         };
         mirror.read_each(&before, &mut learn).await?;
         let task = self.job.task()?;
         if task.has_file()
             && let Ok(Some(text)) =
-                mirror.read_file(&self.start.tip, &task.identity.path, MAX_BYTES).await
+                mirror.read_file(&self.start.tip, &task.identity.path, MAX_TASK_FILE_BYTES).await
         {
             learn(0, text);
         }
@@ -51,14 +51,15 @@ impl Draft<'_> {
             let blobs = files.into_iter().map(|file| Blob { object: file.object, size: file.size });
             let (blobs, mut others) = (Vec::from_iter(blobs), Placeholders::default());
             let mut learn = |_, text: Vec<u8>| {
-                others.learn(&redactor, &text);
+                others.add_secrets_from(&redactor, &text);
             };
             mirror.read_each(&blobs, &mut learn).await?;
             masked.iter_mut().for_each(|(_, text)| *text = others.restore(text));
         }
-        let write = |(path, contents)| Edit::Write { path, contents };
+        let write = |(path, contents)| TreeEdit::Write { path, contents };
         let edits = Vec::from_iter(masked.into_iter().map(write));
-        let restored = mirror.commit_files(&content, &edits, "Work", &Identity::default()).await?;
+        let restored =
+            mirror.commit_files(&content, &edits, "Work", &CommitIdentity::default()).await?;
         self.work = mirror.tree_of(&restored).await?;
         Ok(())
     }

@@ -2,17 +2,17 @@
 
 use std::path::PathBuf;
 
-use hedgerow_domain::{Note, Phase, ReworkSource, Task};
-use hedgerow_formats::{MAX_BYTES, done_path};
-use hedgerow_git::{Commit, Edit, Identity, Tree};
-use hedgerow_runtime::Assignment;
-use hedgerow_settings::Cleanup;
-use hedgerow_site::{Result, Site, commit_of};
+use hedgerow_domain::{ChangeRequestSource, CommentSource, Phase, Task};
+use hedgerow_formats::{MAX_TASK_FILE_BYTES, done_path};
+use hedgerow_git::{Commit, CommitIdentity, Tree, TreeEdit};
+use hedgerow_runtime::ClaimedJob;
+use hedgerow_settings::CleanupMode;
+use hedgerow_site::{RepoContext, Result, commit_of};
 
-use crate::draft::Draft;
+use crate::draft::WorkingChange;
 
 #[derive(Clone)]
-pub(crate) struct Start {
+pub(crate) struct StartingPoint {
     /// The default branch's head when the work began.
     pub tip: Commit,
     pub parents: Vec<Commit>,
@@ -22,19 +22,19 @@ pub(crate) struct Start {
     pub conflicted: Vec<PathBuf>,
 }
 
-impl Start {
+impl StartingPoint {
     pub(crate) fn is_merge(task: &Task) -> bool {
-        Self::answers(task, &ReworkSource::Conflict)
+        Self::is_revision_for(task, &ChangeRequestSource::Conflict)
     }
 
-    pub(crate) fn answers(task: &Task, source: &ReworkSource) -> bool {
+    pub(crate) fn is_revision_for(task: &Task, source: &ChangeRequestSource) -> bool {
         task.phase == Phase::Revising
-            && matches!(task.feedback(), Some(Note::Rework { rework }) if rework.source == *source)
+            && matches!(task.feedback(), Some(CommentSource::Rework { rework }) if rework.source == *source)
     }
 
-    pub(crate) async fn of(site: &Site, task: &Task, tip: &Commit) -> Result<Self> {
+    pub(crate) async fn of(site: &RepoContext, task: &Task, tip: &Commit) -> Result<Self> {
         let Some(head) = task.commit().map(commit_of).transpose()? else {
-            return Self::afresh(site, task, tip).await;
+            return Self::from_default_branch(site, task, tip).await;
         };
         if !Self::is_merge(task) {
             return Self::new(site, tip, vec![head.clone()], head).await;
@@ -42,19 +42,25 @@ impl Start {
         let merge = site.mirror.merge(&head, tip).await?;
         let parents = vec![head, tip.clone()];
         let scratch =
-            site.mirror.commit(&merge.tree, &parents, "Merge", &Identity::default()).await?;
+            site.mirror.commit(&merge.tree, &parents, "Merge", &CommitIdentity::default()).await?;
         Ok(Self { conflicted: merge.conflicted, ..Self::new(site, tip, parents, scratch).await? })
     }
 
     /// From the default branch's own content, with whatever the branch holds so far set aside.
-    pub(crate) async fn afresh(site: &Site, task: &Task, tip: &Commit) -> Result<Self> {
+    pub(crate) async fn from_default_branch(
+        site: &RepoContext,
+        task: &Task,
+        tip: &Commit,
+    ) -> Result<Self> {
         let path = &task.identity.path;
-        let archives = site.settings.pull_request.cleanup == Cleanup::InPr
+        let archives = site.settings.pull_request.cleanup == CleanupMode::InPr
             && task.has_file()
-            && site.mirror.read_file(tip, path, MAX_BYTES).await?.is_some();
+            && site.mirror.read_file(tip, path, MAX_TASK_FILE_BYTES).await?.is_some();
         let scratch = if archives {
-            let edit = Edit::Move { from: path.into(), to: done_path(path).into() };
-            site.mirror.commit_files(tip, &[edit], "Move the task", &Identity::default()).await?
+            let edit = TreeEdit::Move { from: path.into(), to: done_path(path).into() };
+            site.mirror
+                .commit_files(tip, &[edit], "Move the task", &CommitIdentity::default())
+                .await?
         } else {
             tip.clone()
         };
@@ -65,12 +71,21 @@ impl Start {
         Self::new(site, tip, parents, scratch).await
     }
 
-    async fn new(site: &Site, tip: &Commit, parents: Vec<Commit>, scratch: Commit) -> Result<Self> {
+    async fn new(
+        site: &RepoContext,
+        tip: &Commit,
+        parents: Vec<Commit>,
+        scratch: Commit,
+    ) -> Result<Self> {
         let tree = site.mirror.tree_of(&scratch).await?;
         Ok(Self { tip: tip.clone(), parents, scratch, tree, conflicted: Vec::new() })
     }
 
-    pub(crate) async fn open<'a>(self, job: &'a Assignment, site: &'a Site) -> Result<Draft<'a>> {
-        Draft::open(job, site, self, None).await
+    pub(crate) async fn open<'a>(
+        self,
+        job: &'a ClaimedJob,
+        site: &'a RepoContext,
+    ) -> Result<WorkingChange<'a>> {
+        WorkingChange::open(job, site, self, None).await
     }
 }

@@ -1,26 +1,26 @@
 //! One job from start to end: choose who makes the change, and hand it in.
 
-use hedgerow_domain::{Author, Report};
-use hedgerow_runtime::Assignment;
-use hedgerow_site::{Result, Site};
+use hedgerow_domain::{ChangeAuthor, JobReport};
+use hedgerow_runtime::ClaimedJob;
+use hedgerow_site::{RepoContext, Result};
 
-use crate::delivery::Proven;
-use crate::start::Start;
+use crate::delivery::CheckedChange;
+use crate::start::StartingPoint;
 use crate::{by_linter, by_model, delivery, replay};
 
-pub(crate) async fn work(job: &Assignment, site: &mut Site) -> Result<()> {
+pub(crate) async fn work(job: &ClaimedJob, site: &mut RepoContext) -> Result<()> {
     // A delivery ends the job, unless the default branch was rewritten under it.
     loop {
         delivery::finish_interrupted(job, site).await?;
-        site.yield_to_people(job).await?;
+        site.stop_if_branch_changed(job).await?;
         site.wait_for_lost_file(job).await?;
         let proven = make(job, site).await?;
-        delivery::deliver(job, site, proven).await?;
+        delivery::commit_and_push(job, site, proven).await?;
     }
 }
 
 /// The cheapest way is tried first. Unboxed, these futures overflow a debug build's stack.
-async fn make(job: &Assignment, site: &Site) -> Result<Proven> {
+async fn make(job: &ClaimedJob, site: &RepoContext) -> Result<CheckedChange> {
     if let Some(proven) = Box::pin(by_linter::fix(job, site)).await? {
         return Ok(proven);
     }
@@ -34,17 +34,17 @@ async fn make(job: &Assignment, site: &Site) -> Result<Proven> {
 }
 
 /// A conflict can be gone by the time that its repair begins, and then no model is needed.
-async fn clean_merge(job: &Assignment, site: &Site) -> Result<Option<Proven>> {
+async fn clean_merge(job: &ClaimedJob, site: &RepoContext) -> Result<Option<CheckedChange>> {
     let task = job.task()?;
-    if !Start::is_merge(&task) || task.progress.attempt.checkpoint.is_some() {
+    if !StartingPoint::is_merge(&task) || task.progress.attempt.checkpoint.is_some() {
         return Ok(None);
     }
-    let start = Start::of(site, &task, &site.refs.tip).await?;
+    let start = StartingPoint::of(site, &task, &site.refs.tip).await?;
     if !start.conflicted.is_empty() {
         return Ok(None);
     }
     let mut draft = start.open(job, site).await?;
-    job.report(Report::Resumed).await?;
+    job.report(JobReport::Resumed).await?;
     let summary = format!("Merge {} into the branch.", site.refs.default_branch);
-    Ok(draft.check(Author::Git, &summary).await?.ok())
+    Ok(draft.check(ChangeAuthor::Git, &summary).await?.ok())
 }

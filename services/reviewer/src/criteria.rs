@@ -2,14 +2,18 @@
 
 use hedgerow_domain::Task;
 use hedgerow_formats::{TaskFile, one_line};
-use hedgerow_site::{Result, Site};
+use hedgerow_site::{RepoContext, Result};
 
-const MOST_LISTED: usize = 12;
+const MAX_LISTED: usize = 12;
 const MAX_CRITERION_CHARS: usize = 200;
 
 /// The task's criteria as a list, unless the model's `review` has a line for each. Those of a task
 /// in steps are due only at its last.
-pub(crate) async fn unless_in(site: &Site, task: &Task, review: &str) -> Result<Option<String>> {
+pub(crate) async fn unless_in(
+    site: &RepoContext,
+    task: &Task,
+    review: &str,
+) -> Result<Option<String>> {
     let file = TaskFile::parse(&task.identity.path, site.task_text(task).await?.as_bytes());
     Ok(file.ok().filter(|_| task.step >= task.steps()).and_then(|it| list(&it.criteria, review)))
 }
@@ -21,9 +25,9 @@ fn list(criteria: &[String], review: &str) -> Option<String> {
         return None;
     }
     let heading = "The model passed it as a whole, without a line for each of the task's criteria:";
-    let shown = criteria.iter().take(MOST_LISTED).map(|it| one_line(it, MAX_CRITERION_CHARS));
-    let rest = (criteria.len() > MOST_LISTED)
-        .then(|| format!("and {} more", criteria.len() - MOST_LISTED));
+    let shown = criteria.iter().take(MAX_LISTED).map(|it| one_line(it, MAX_CRITERION_CHARS));
+    let rest =
+        (criteria.len() > MAX_LISTED).then(|| format!("and {} more", criteria.len() - MAX_LISTED));
     let items: String = shown.chain(rest).map(|item| format!("\n- {item}")).collect();
     Some(format!("{heading}\n{items}"))
 }

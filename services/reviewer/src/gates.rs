@@ -3,19 +3,19 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use hedgerow_domain::{Findings, Task, detector_in_words, plural};
-use hedgerow_formats::{MAX_BYTES, code_span, done_path, fenced};
-use hedgerow_gates::{ChangedFile, Content, MAX_FILE_BYTES, Policy, judge};
+use hedgerow_domain::{AuditFindings, Task, detector_display_name, plural};
+use hedgerow_formats::{MAX_TASK_FILE_BYTES, code_span, done_path, fenced};
+use hedgerow_gates::{ChangedFile, FileContent, GatePolicy, MAX_FILE_BYTES, judge};
 use hedgerow_git::{Blob, Commit, Diff, FileDiff, FileStatus, GitError};
-use hedgerow_runtime::{Assignment, Stop};
-use hedgerow_site::{Progress, Purpose, Result, Site, Watch, findings_of};
+use hedgerow_runtime::{ClaimedJob, JobExit};
+use hedgerow_site::{CheckPurpose, ProgressSink, RepoContext, Result, WatchedFiles, findings_of};
 use hedgerow_toolchain::{CheckReport, DetectorError, Finding, is_build_product, unresolved};
 
 /// The most that is read of each side of a change. Files beyond it count as too large.
 const MAX_READ_BYTES: u64 = 128 * 1024 * 1024;
 
 /// The change under review.
-pub(crate) struct Subject<'a> {
+pub(crate) struct ChangeUnderReview<'a> {
     pub task: &'a Task,
     pub head: &'a Commit,
     pub base: &'a Commit,
@@ -23,16 +23,16 @@ pub(crate) struct Subject<'a> {
 }
 
 /// What a gate established, or what it objects to.
-type Outcome = std::result::Result<String, String>;
+type GateOutcome = std::result::Result<String, String>;
 
-pub(crate) struct Gates(Vec<Outcome>);
+pub(crate) struct GateResults(Vec<GateOutcome>);
 
-impl Gates {
+impl GateResults {
     pub(crate) fn passed(&self) -> bool {
-        self.0.iter().all(Outcome::is_ok)
+        self.0.iter().all(GateOutcome::is_ok)
     }
 
-    pub(crate) fn objections(&self) -> String {
+    pub(crate) fn violations(&self) -> String {
         self.0.iter().filter_map(|outcome| outcome.clone().err()).collect::<Vec<_>>().join("\n\n")
     }
 
@@ -43,22 +43,26 @@ impl Gates {
 }
 
 /// The gates that only read come first, and any failure spares those that run programs.
-pub(crate) async fn run(job: &Assignment, site: &Site, subject: &Subject<'_>) -> Result<Gates> {
+pub(crate) async fn run(
+    job: &ClaimedJob,
+    site: &RepoContext,
+    subject: &ChangeUnderReview<'_>,
+) -> Result<GateResults> {
     let mut read = contents(site, subject).await?;
     read.push(protected_paths(site, subject).await?);
-    let mut gates = Gates(read);
+    let mut gates = GateResults(read);
     // The gardener's own run of the checks is on record, and costs nothing to consult.
     if gates.passed() || subject.task.head_change().is_some() {
         gates.0.insert(0, checks(job, site, subject).await?);
     }
     if let Some(findings) = subject.task.findings().filter(|_| gates.passed()) {
-        job.note(format!("running {} again", findings.detector));
+        job.set_activity(format!("running {} again", findings.detector));
         gates.0.splice(1..1, findings_are_gone(site, subject, findings).await?);
     }
     Ok(gates)
 }
 
-async fn contents(site: &Site, subject: &Subject<'_>) -> Result<Vec<Outcome>> {
+async fn contents(site: &RepoContext, subject: &ChangeUnderReview<'_>) -> Result<Vec<GateOutcome>> {
     // A protected file fails its own gate, unless it is the task's, which is not the author's work.
     let files = subject.diff.files.iter().filter(|file| !site.settings.is_protected(&file.path));
     let files: Vec<_> = files.collect();
@@ -80,44 +84,52 @@ async fn contents(site: &Site, subject: &Subject<'_>) -> Result<Vec<Outcome>> {
     let changed_lines = site.settings.limits.changed_lines as usize;
     // Parsing a large change must not keep the lease from being renewed.
     let judging = tokio::task::spawn_blocking(move || {
-        judge(&changed, &Policy { persons_task: text.as_deref(), changed_lines, is_build_product })
+        judge(
+            &changed,
+            &GatePolicy { trusted_task: text.as_deref(), changed_lines, is_build_product },
+        )
     });
     let judgement =
-        judging.await.map_err(|error| Stop::crash(format!("the gates failed: {error}")))?;
+        judging.await.map_err(|error| JobExit::crash(format!("the gates failed: {error}")))?;
     let objections = judgement.feedback().into_iter().map(Err);
     Ok(objections.chain(judgement.facts().into_iter().map(Ok)).collect())
 }
 
 /// Each path's content at a commit. A link is not followed: its content is its target's name.
-async fn read(site: &Site, commit: &Commit, paths: Vec<&Path>) -> Result<Vec<Content>> {
+async fn read(site: &RepoContext, commit: &Commit, paths: Vec<&Path>) -> Result<Vec<FileContent>> {
     let tree = site.mirror.list_files(commit, "").await?;
     let tree: HashMap<_, _> = tree.iter().map(|entry| (&*entry.path, entry)).collect();
     let mut room = MAX_READ_BYTES;
     let (mut contents, mut places, mut blobs) = (Vec::new(), Vec::new(), Vec::new());
     for path in paths {
         contents.push(match tree.get(path) {
-            None => Content::Absent,
-            Some(entry) if entry.size > room.min(MAX_FILE_BYTES as u64) => Content::TooLarge,
+            None => FileContent::Absent,
+            Some(entry) if entry.size > room.min(MAX_FILE_BYTES as u64) => FileContent::TooLarge,
             Some(entry) => {
                 room -= entry.size;
                 places.push(contents.len());
                 blobs.push(Blob { object: entry.object.clone(), size: entry.size });
-                Content::Bytes(Vec::new())
+                FileContent::Bytes(Vec::new())
             }
         });
     }
-    let mut fill = |index: usize, bytes| contents[places[index]] = Content::Bytes(bytes);
+    let mut fill = |index: usize, bytes| contents[places[index]] = FileContent::Bytes(bytes);
     site.mirror.read_each(&blobs, &mut fill).await?;
     Ok(contents)
 }
 
-async fn checks(job: &Assignment, site: &Site, subject: &Subject<'_>) -> Result<Outcome> {
+async fn checks(
+    job: &ClaimedJob,
+    site: &RepoContext,
+    subject: &ChangeUnderReview<'_>,
+) -> Result<GateOutcome> {
     let report: CheckReport = match subject.task.head_change() {
         Some(change) => site.store.json(&change.check_output).await?,
         None => {
-            let purpose = Purpose::of(subject.task);
-            let mut checker = site.checker(subject.base, purpose, Progress::Job(job)).await?;
-            site.masked_checks(checker.check(subject.head, &mut Watch::default()).await?).await?
+            let purpose = CheckPurpose::of(subject.task);
+            let mut checker = site.checker(subject.base, purpose, ProgressSink::Job(job)).await?;
+            site.masked_checks(checker.check(subject.head, &mut WatchedFiles::default()).await?)
+                .await?
         }
     };
     let Some(failure) = report.failure() else {
@@ -139,17 +151,17 @@ async fn checks(job: &Assignment, site: &Site, subject: &Subject<'_>) -> Result<
 
 /// `None` for a model's finding, which only the review of its criteria can judge.
 async fn findings_are_gone(
-    site: &Site,
-    subject: &Subject<'_>,
-    findings: &Findings,
-) -> Result<Option<Outcome>> {
+    site: &RepoContext,
+    subject: &ChangeUnderReview<'_>,
+    findings: &AuditFindings,
+) -> Result<Option<GateOutcome>> {
     let (detector, wanted) = findings_of(site, findings).await?;
-    let name = detector_in_words(detector.name());
+    let name = detector_display_name(detector.name());
     if !detector.can_judge() {
         return Ok(None);
     }
     let find = async |commit| -> Result<std::result::Result<Vec<Finding>, DetectorError>> {
-        let bench = site.bench_for_detectors(commit, Progress::NONE).await?;
+        let bench = site.slot_for_detectors(commit, ProgressSink::NONE).await?;
         Ok(detector.find(&bench.project).await)
     };
     let after = match find(subject.head).await? {
@@ -176,7 +188,10 @@ async fn findings_are_gone(
     ))))
 }
 
-async fn protected_paths(site: &Site, subject: &Subject<'_>) -> Result<Outcome> {
+async fn protected_paths(
+    site: &RepoContext,
+    subject: &ChangeUnderReview<'_>,
+) -> Result<GateOutcome> {
     let mut changed = Vec::new();
     for file in &subject.diff.files {
         let is_protected =
@@ -195,17 +210,24 @@ async fn protected_paths(site: &Site, subject: &Subject<'_>) -> Result<Outcome> 
 }
 
 /// An audit's task file travels with its fix, and any task's may move to the done folder.
-async fn is_own_task_file(site: &Site, subject: &Subject<'_>, file: &FileDiff) -> Result<bool> {
+async fn is_own_task_file(
+    site: &RepoContext,
+    subject: &ChangeUnderReview<'_>,
+    file: &FileDiff,
+) -> Result<bool> {
     let (backlog, done) = (&subject.task.identity.path, done_path(&subject.task.identity.path));
     let is_own = |path: &Path| path == Path::new(backlog) || path == Path::new(&done);
     if !file.old_path.iter().chain([&file.path]).all(|path| is_own(path)) {
         return Ok(false);
     }
-    let read =
-        async |commit, path: &Path| match site.mirror.read_file(commit, path, MAX_BYTES).await {
-            Err(GitError::TooLarge { .. }) => Ok(None),
-            read => read,
-        };
+    let read = async |commit, path: &Path| match site
+        .mirror
+        .read_file(commit, path, MAX_TASK_FILE_BYTES)
+        .await
+    {
+        Err(GitError::TooLarge { .. }) => Ok(None),
+        read => read,
+    };
     let resting_place =
         if file.status == FileStatus::Deleted { Path::new(&done) } else { &file.path };
     let Some(now) = read(subject.head, resting_place).await? else { return Ok(false) };

@@ -8,103 +8,105 @@ mod reading;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use hedgerow_domain::{JobKind, Report, Review};
+use hedgerow_domain::{JobKind, JobReport, Review};
 use hedgerow_formats::one_line;
-use hedgerow_runtime::{Assignment, Handler, Stop};
-use hedgerow_settings::Role;
-use hedgerow_site::{Engine, Grounds, Result, Site, commit_of, publish, sha_of};
+use hedgerow_runtime::{ClaimedJob, JobExit, JobHandler};
+use hedgerow_settings::ModelRole;
+use hedgerow_site::{
+    RepoContext, ResolvedEngine, Result, WorkerContext, commit_of, publish, sha_of,
+};
 
-use crate::gates::Subject;
+use crate::gates::ChangeUnderReview;
 
 const MAX_SUMMARY_CHARS: usize = 300;
 
-pub struct Reviewer(pub Arc<Grounds>);
+pub struct Reviewer(pub Arc<WorkerContext>);
 
 #[async_trait]
-impl Handler for Reviewer {
-    async fn run(&self, job: &Assignment) -> std::result::Result<(), Stop> {
-        job.note("fetching");
+impl JobHandler for Reviewer {
+    async fn run(&self, job: &ClaimedJob) -> std::result::Result<(), JobExit> {
+        job.set_activity("fetching");
         let mut site = self.0.open(job.repo(), job.store()).await?;
         if job.kind() == JobKind::Publish {
             return Ok(publish(job, &site).await?);
         }
         let limit = site.settings.limits.review_timeout;
-        job.within(limit, "limits.review_timeout", review(job, &mut site)).await
+        job.with_timeout(limit, "limits.review_timeout", review(job, &mut site)).await
     }
 }
 
-async fn review(job: &Assignment, site: &mut Site) -> Result<()> {
-    site.yield_to_people(job).await?;
+async fn review(job: &ClaimedJob, site: &mut RepoContext) -> Result<()> {
+    site.stop_if_branch_changed(job).await?;
     site.wait_for_lost_file(job).await?;
     let task = job.task()?;
-    let engine = match task.is_linters_work() {
-        _ if task.earlier_pass().is_some() => None,
-        true => site.engine(Role::Reviewer)?,
+    let engine = match task.is_autofix_only() {
+        _ if task.review_before_replay().is_some() => None,
+        true => site.engine(ModelRole::Reviewer)?,
         false => {
-            Some(site.required_engine(Role::Reviewer, "Reviewing this change needs a model.")?)
+            Some(site.required_engine(ModelRole::Reviewer, "Reviewing this change needs a model.")?)
         }
     };
     if task.progress.attempt.checkpoint.is_none() {
-        job.report(Report::Resumed).await?;
+        job.report(JobReport::Resumed).await?;
     }
     let head =
-        commit_of(task.commit().ok_or_else(|| Stop::crash("there is no commit to review"))?)?;
+        commit_of(task.commit().ok_or_else(|| JobExit::crash("there is no commit to review"))?)?;
     let base = site.base_of(&head).await?;
     let verdict = match site.oversize(&base, &site.mirror.tree_of(&head).await?).await? {
-        Some(refusal) => Verdict::by_gates(false, refusal.text),
+        Some(refusal) => ReviewResult::by_gates(false, refusal.text),
         None => {
             let diff = site.masked_diff(&base, &head).await?;
-            let subject = Subject { task: &task, head: &head, base: &base, diff: &diff };
+            let subject = ChangeUnderReview { task: &task, head: &head, base: &base, diff: &diff };
             judge(job, site, engine, &subject).await?
         }
     };
 
     // A verdict belongs to one commit, and someone may have pushed meanwhile.
     site.refresh().await?;
-    site.yield_to_people(job).await?;
-    let Verdict { passed, summary, text, model } = verdict;
+    site.stop_if_branch_changed(job).await?;
+    let ReviewResult { passed, summary, text, model } = verdict;
     let text = site.store.put_blob(&text).await?;
     Ok(job
-        .report(Report::Judged(Review { commit: sha_of(&head), passed, summary, text, model }))
+        .report(JobReport::Reviewed(Review { commit: sha_of(&head), passed, summary, text, model }))
         .await?)
 }
 
-struct Verdict {
+struct ReviewResult {
     passed: bool,
     summary: String,
     text: String,
     model: Option<String>,
 }
 
-impl Verdict {
+impl ReviewResult {
     fn by_gates(passed: bool, text: String) -> Self {
         Self { passed, summary: summary_of(&text), text, model: None }
     }
 }
 
 async fn judge(
-    job: &Assignment,
-    site: &Site,
-    engine: Option<Engine>,
-    subject: &Subject<'_>,
-) -> Result<Verdict> {
+    job: &ClaimedJob,
+    site: &RepoContext,
+    engine: Option<ResolvedEngine>,
+    subject: &ChangeUnderReview<'_>,
+) -> Result<ReviewResult> {
     let gates = gates::run(job, site, subject).await?;
     Ok(match engine {
-        _ if !gates.passed() => Verdict::by_gates(false, gates.objections()),
-        None if subject.task.earlier_pass().is_some() => {
+        _ if !gates.passed() => ReviewResult::by_gates(false, gates.violations()),
+        None if subject.task.review_before_replay().is_some() => {
             let text = "This change had passed review, and applied whole to the rewritten history. \
                         No model read it again.";
-            Verdict::by_gates(true, format!("{text}\n\n{}", gates.proof()))
+            ReviewResult::by_gates(true, format!("{text}\n\n{}", gates.proof()))
         }
         None => {
             let text = "The linter's own fix passes the checks and a second run of the linter. \
                         No model read it.";
-            Verdict::by_gates(true, format!("{text}\n\n{}", gates.proof()))
+            ReviewResult::by_gates(true, format!("{text}\n\n{}", gates.proof()))
         }
         Some(engine) => {
             let model = Some(engine.name());
             let (passed, words, text) = reading::judge(job, site, engine, subject, &gates).await?;
-            Verdict { passed, summary: summary_of(&words), text, model }
+            ReviewResult { passed, summary: summary_of(&words), text, model }
         }
     })
 }

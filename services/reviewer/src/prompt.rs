@@ -2,46 +2,46 @@
 
 use std::collections::HashSet;
 
-use hedgerow_domain::{Note, Task, plural};
+use hedgerow_domain::{CommentSource, Task, plural};
 use hedgerow_formats::{code_span, fenced, shorten};
 use hedgerow_git::{Commit, Diff, FileDiff, GitError};
-use hedgerow_site::{Result, Site, commit_of};
+use hedgerow_site::{RepoContext, Result, commit_of};
 
 use hedgerow_toolchain::{CheckReport, CheckResult};
 use hedgerow_vetting::may_hold_credentials;
 
-use crate::gates::{Gates, Subject};
+use crate::gates::{ChangeUnderReview, GateResults};
 
 /// About 30,000 tokens. Files that don't fit are named, and can be read with the tools.
 const MAX_DIFF_BYTES: usize = 120_000;
 const MAX_REVISION_BYTES: usize = 40_000;
 const MAX_ROUND_CHARS: usize = 8000;
 const CHECK_LINES: usize = 8;
-const MOST_FILES_NAMED: usize = 100;
+const MAX_FILES_NAMED: usize = 100;
 
-pub(crate) async fn system(site: &Site) -> Result<String> {
+pub(crate) async fn system(site: &RepoContext) -> Result<String> {
     Ok(format!(include_str!("../prompts/system.md"), guidance = site.guidance().await?))
 }
 
 /// The first message, and a note for people on what it had to leave out.
 pub(crate) async fn opening(
-    site: &Site,
-    subject: &Subject<'_>,
-    gates: &Gates,
+    site: &RepoContext,
+    subject: &ChangeUnderReview<'_>,
+    gates: &GateResults,
 ) -> Result<(String, Option<String>)> {
     let task = subject.task;
     let mut parts = vec![format!("<task>\n{}\n</task>", site.task_text(task).await?.trim())];
     parts.extend(scope(task));
     for note in &task.notes {
         let (source, text) = match note {
-            Note::Review { review, round, .. } if !review.passed => {
+            CommentSource::Review { review, round, .. } if !review.passed => {
                 (format!("review {round}"), &review.text)
             }
             // It may hold notes that the maintainer should still hear.
-            Note::Review { review, step, .. } if *step < task.step => {
+            CommentSource::Review { review, step, .. } if *step < task.step => {
                 (format!("the approval of step {step}"), &review.text)
             }
-            Note::Rework { rework } => (rework.summary.replace('"', "'"), &rework.text),
+            CommentSource::Rework { rework } => (rework.summary.replace('"', "'"), &rework.text),
             _ => continue,
         };
         let text = shorten(site.store.text(text).await?.trim(), MAX_ROUND_CHARS);
@@ -68,10 +68,10 @@ pub(crate) async fn opening(
 
 /// What keeps a later round from starting afresh: the findings' numbers, and what has changed
 /// since a model last read the change. A round that the gates refused read nothing.
-async fn later_round(site: &Site, subject: &Subject<'_>) -> Result<Vec<String>> {
+async fn later_round(site: &RepoContext, subject: &ChangeUnderReview<'_>) -> Result<Vec<String>> {
     let (mut last_read, mut highest) = (None, 0);
     for note in &subject.task.notes {
-        let Note::Review { review, .. } = note else { continue };
+        let CommentSource::Review { review, .. } = note else { continue };
         if review.model.is_some() {
             last_read = Some(&review.commit);
             if !review.passed {
@@ -94,12 +94,12 @@ async fn later_round(site: &Site, subject: &Subject<'_>) -> Result<Vec<String>> 
 }
 
 async fn changes_since(
-    site: &Site,
-    subject: &Subject<'_>,
+    site: &RepoContext,
+    subject: &ChangeUnderReview<'_>,
     last: &Commit,
 ) -> Result<Option<String>> {
     // A force-push may have taken that commit away.
-    if last == subject.head || !site.mirror.has(last).await? {
+    if last == subject.head || !site.mirror.has_commit(last).await? {
         return Ok(None);
     }
     // Files that only a merge of the default branch changed are not the author's work.
@@ -173,9 +173,9 @@ fn fit(diff: &Diff, room: usize, matters: impl Fn(&FileDiff) -> bool) -> (String
         }
     }
     let count = unseen.len();
-    if count > MOST_FILES_NAMED {
-        unseen.truncate(MOST_FILES_NAMED);
-        unseen.push(format!("and {} more", count - MOST_FILES_NAMED));
+    if count > MAX_FILES_NAMED {
+        unseen.truncate(MAX_FILES_NAMED);
+        unseen.push(format!("and {} more", count - MAX_FILES_NAMED));
     }
     let note = (count > 0).then(|| {
         let files = plural(count, "file");

@@ -1,11 +1,13 @@
 //! The model reads the change, and is asked again while its verdict is unclear.
 
-use hedgerow_domain::Report;
+use hedgerow_domain::JobReport;
 use hedgerow_formats::{Verdict, quoted, without_verdict};
-use hedgerow_runtime::Assignment;
-use hedgerow_site::{Dialogue, Engine, Opening, Result, SavedDialogue, Site, Snag};
+use hedgerow_runtime::ClaimedJob;
+use hedgerow_site::{
+    AgentSession, JobError, RepoContext, ResolvedEngine, Result, SavedSession, SessionStart,
+};
 
-use crate::gates::{Gates, Subject};
+use crate::gates::{ChangeUnderReview, GateResults};
 use crate::{criteria, prompt};
 
 const ASK_AGAIN: &str = "Your verdict was not clear. Give your whole review again, briefly, and \
@@ -13,18 +15,18 @@ const ASK_AGAIN: &str = "Your verdict was not clear. Give your whole review agai
 
 /// Whether the change passed, the model's own words, and the whole review.
 pub(crate) async fn judge(
-    job: &Assignment,
-    site: &Site,
-    engine: Engine,
-    subject: &Subject<'_>,
-    gates: &Gates,
+    job: &ClaimedJob,
+    site: &RepoContext,
+    engine: ResolvedEngine,
+    subject: &ChangeUnderReview<'_>,
+    gates: &GateResults,
 ) -> Result<(bool, String, String)> {
-    job.note("preparing the workspace");
-    let bench = site.bench(subject.head).await?;
+    job.set_activity("preparing the workspace");
+    let bench = site.read_only_slot(subject.head).await?;
     let (message, unseen) = prompt::opening(site, subject, gates).await?;
     let opening = match checkpoint(site, subject).await? {
-        Some(saved) => Opening::Saved(saved),
-        None => Opening::New { system: prompt::system(site).await?, message },
+        Some(saved) => SessionStart::Saved(saved),
+        None => SessionStart::New { system: prompt::system(site).await?, message },
     };
     let mut dialogue = engine.open(site, job, &bench, opening).await?;
     match verdict(job, &mut dialogue).await {
@@ -35,7 +37,7 @@ pub(crate) async fn judge(
             let parts = [words, criteria.filter(|_| passed), unseen, passed.then(|| gates.proof())];
             Ok((passed, review, parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")))
         }
-        Err(Snag(stop)) if stop.wait_cause().is_some() => {
+        Err(JobError(stop)) if stop.wait_cause().is_some() => {
             Err(stop.with_checkpoint(site.store.put_json(&dialogue.save()).await?).into())
         }
         Err(snag) => Err(snag),
@@ -43,13 +45,16 @@ pub(crate) async fn judge(
 }
 
 /// The conversation that an outage interrupted.
-async fn checkpoint(site: &Site, subject: &Subject<'_>) -> Result<Option<SavedDialogue>> {
+async fn checkpoint(
+    site: &RepoContext,
+    subject: &ChangeUnderReview<'_>,
+) -> Result<Option<SavedSession>> {
     let Some(id) = &subject.task.progress.attempt.checkpoint else { return Ok(None) };
     Ok(serde_json::from_slice(&site.store.blob(id).await?).ok())
 }
 
 /// The log ends this loop: it counts the unclear verdicts.
-async fn verdict(job: &Assignment, dialogue: &mut Dialogue<'_>) -> Result<(bool, String)> {
+async fn verdict(job: &ClaimedJob, dialogue: &mut AgentSession<'_>) -> Result<(bool, String)> {
     loop {
         let reply = dialogue.answer().await?;
         let verdict = if reply.cut_off { Verdict::Unclear } else { Verdict::of(&reply.text) };
@@ -59,7 +64,7 @@ async fn verdict(job: &Assignment, dialogue: &mut Dialogue<'_>) -> Result<(bool,
                 without_verdict(&reply.text).trim().to_owned(),
             ));
         }
-        job.report(Report::Unclear).await?;
-        dialogue.say(ASK_AGAIN);
+        job.report(JobReport::VerdictUnclear).await?;
+        dialogue.push_user(ASK_AGAIN);
     }
 }

@@ -13,9 +13,9 @@ use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use crate::guesses::{Guesses, PAUSE, Verdict};
+use crate::guesses::{AuthOutcome, GuessLimiter, PAUSE};
 use crate::session::Sessions;
-use crate::{Answer, Problem, Shared};
+use crate::{HttpError, HttpResult, ServerState};
 
 /// A token of this length is out of any guesser's reach, so its holder is never made to wait.
 pub const LONG_TOKEN_CHARS: usize = 32;
@@ -23,27 +23,27 @@ pub const LONG_TOKEN_CHARS: usize = 32;
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; \
     connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
-pub struct Access {
+pub struct DashboardAuth {
     pub(crate) token: SecretString,
     pub(crate) sessions: Sessions,
-    guesses: Guesses,
+    guesses: GuessLimiter,
 }
 
-pub type Peer = ConnectInfo<SocketAddr>;
+pub type PeerAddress = ConnectInfo<SocketAddr>;
 
-impl Access {
+impl DashboardAuth {
     pub fn new(token: SecretString) -> Self {
-        Self { token, sessions: Sessions::default(), guesses: Guesses::default() }
+        Self { token, sessions: Sessions::default(), guesses: GuessLimiter::default() }
     }
 
-    pub(crate) fn try_token(&self, from: IpAddr, offered: &str) -> Verdict {
+    pub(crate) fn try_token(&self, from: IpAddr, offered: &str) -> AuthOutcome {
         self.judge(from, is_same(self.token.expose_secret(), offered.trim()))
     }
 
     /// For anything that tells whether its sender has the token.
-    pub(crate) fn judge(&self, from: IpAddr, is_right: bool) -> Verdict {
+    pub(crate) fn judge(&self, from: IpAddr, is_right: bool) -> AuthOutcome {
         if is_right && self.token.expose_secret().len() >= LONG_TOKEN_CHARS {
-            return Verdict::Right;
+            return AuthOutcome::Right;
         }
         self.guesses.judge(from, is_right, Instant::now())
     }
@@ -63,37 +63,37 @@ pub fn header_text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str>
 }
 
 pub async fn require_token(
-    State(server): Shared,
-    ConnectInfo(peer): Peer,
+    State(server): ServerState,
+    ConnectInfo(peer): PeerAddress,
     request: Request,
     next: Next,
-) -> Answer<Response> {
+) -> HttpResult<Response> {
     let (access, headers) = (&server.access, request.headers());
     let bearer = header_text(headers, header::AUTHORIZATION)
         .and_then(|value| value.split_once(' '))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
     let verdict = match (access.try_session(peer.ip(), headers), bearer) {
-        (Verdict::Right, _) => Verdict::Right,
+        (AuthOutcome::Right, _) => AuthOutcome::Right,
         (_, Some((_, offered))) => access.try_token(peer.ip(), offered),
         (verdict, None) => verdict,
     };
     let message = match (verdict, bearer) {
-        (Verdict::Right, _) => return Ok(next.run(request).await),
-        (Verdict::TooMany, _) => {
-            return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, too_many_guesses()));
+        (AuthOutcome::Right, _) => return Ok(next.run(request).await),
+        (AuthOutcome::TooMany, _) => {
+            return Err(HttpError::new(StatusCode::TOO_MANY_REQUESTS, too_many_guesses()));
         }
-        (Verdict::Wrong, Some(_)) => "That is not the dashboard's token.",
-        (Verdict::Wrong, None) => {
+        (AuthOutcome::Wrong, Some(_)) => "That is not the dashboard's token.",
+        (AuthOutcome::Wrong, None) => {
             "Send `Authorization: Bearer TOKEN`. The token is HEDGEROW_DASHBOARD_TOKEN, or else in \
              the file dashboard-token in hedgerow's data folder."
         }
     };
-    Err(Problem::new(StatusCode::UNAUTHORIZED, message))
+    Err(HttpError::new(StatusCode::UNAUTHORIZED, message))
 }
 
-pub async fn refuse_other_sites(request: Request, next: Next) -> Answer<Response> {
+pub async fn refuse_other_sites(request: Request, next: Next) -> HttpResult<Response> {
     match objection(request.headers(), request.method().is_safe()) {
-        Some(reason) => Err(Problem::new(StatusCode::FORBIDDEN, reason)),
+        Some(reason) => Err(HttpError::new(StatusCode::FORBIDDEN, reason)),
         None => Ok(next.run(request).await),
     }
 }

@@ -17,9 +17,9 @@ use serde_json::json;
 use crate::access::header_text;
 use crate::problem::wants_page;
 use crate::session::local_path;
-use crate::{Answer, Problem, Routes, Server, Shared};
+use crate::{DashboardServer, HttpError, HttpResult, Routes, ServerState};
 
-pub enum Decision {
+pub enum OperatorRequest {
     Retry {
         task: Box<Task>,
         add_tokens: u64,
@@ -38,9 +38,9 @@ pub enum Decision {
 }
 
 #[async_trait]
-pub trait Desk: Send + Sync {
+pub trait OperatorActions: Send + Sync {
     /// Records it in the log under the name `by`, and says what will come of it.
-    async fn decide(&self, by: &str, decision: Decision) -> anyhow::Result<String>;
+    async fn decide(&self, by: &str, decision: OperatorRequest) -> anyhow::Result<String>;
 }
 
 pub fn routes() -> Routes {
@@ -55,30 +55,32 @@ pub fn routes() -> Routes {
 }
 
 /// A JSON object, a form, or nothing at all.
-struct Input<T> {
+struct ActionInput<T> {
     fields: T,
     headers: HeaderMap,
 }
 
-impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Input<T> {
-    type Rejection = Problem;
+impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for ActionInput<T> {
+    type Rejection = HttpError;
 
-    async fn from_request(request: Request, state: &S) -> Answer<Self> {
+    async fn from_request(request: Request, state: &S) -> HttpResult<Self> {
         // Or `/api/pause?repo=…` would stop every repository.
         if request.uri().query().is_some() {
-            return Err(Problem::bad_request("An action takes its fields in the request's body."));
+            return Err(HttpError::bad_request(
+                "An action takes its fields in the request's body.",
+            ));
         }
         let headers = request.headers().clone();
         let body = Bytes::from_request(request, state).await;
-        let body = body.map_err(|refusal| Problem::new(refusal.status(), refusal.body_text()))?;
+        let body = body.map_err(|refusal| HttpError::new(refusal.status(), refusal.body_text()))?;
         let fields = if body.trim_ascii_start().starts_with(b"{") {
-            serde_json::from_slice(&body).map_err(Problem::bad_request)?
+            serde_json::from_slice(&body).map_err(HttpError::bad_request)?
         } else {
             let form = Request::post("/")
                 .header(header::CONTENT_TYPE, "application/x-www-form-urlencoded")
                 .body(body.into())?;
             let form = axum::Form::from_request(form, state).await;
-            form.map_err(|refusal| Problem::bad_request(refusal.body_text()))?.0
+            form.map_err(|refusal| HttpError::bad_request(refusal.body_text()))?.0
         };
         Ok(Self { fields, headers })
     }
@@ -86,46 +88,59 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Input<T> {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Nothing {}
+struct EmptyBody {}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Allowance {
+struct RetryBody {
     #[serde(default)]
     add_tokens: u64,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Place {
+struct RepoBody {
     repo: Option<String>,
 }
 
-async fn retry(server: Shared, task: Path<String>, input: Input<Allowance>) -> Answer<Response> {
+async fn retry(
+    server: ServerState,
+    task: Path<String>,
+    input: ActionInput<RetryBody>,
+) -> HttpResult<Response> {
     let (task, add_tokens) = (Box::new(server.task(&task).await?), input.fields.add_tokens);
-    decide(&server, &input.headers, Decision::Retry { task, add_tokens }).await
+    decide(&server, &input.headers, OperatorRequest::Retry { task, add_tokens }).await
 }
 
-async fn cancel(server: Shared, task: Path<String>, input: Input<Nothing>) -> Answer<Response> {
+async fn cancel(
+    server: ServerState,
+    task: Path<String>,
+    input: ActionInput<EmptyBody>,
+) -> HttpResult<Response> {
     let task = Box::new(server.task(&task).await?);
-    decide(&server, &input.headers, Decision::Cancel { task }).await
+    decide(&server, &input.headers, OperatorRequest::Cancel { task }).await
 }
 
-async fn pause(server: Shared, input: Input<Place>, paused: bool) -> Answer<Response> {
+async fn pause(
+    server: ServerState,
+    input: ActionInput<RepoBody>,
+    paused: bool,
+) -> HttpResult<Response> {
     let repo = match &input.fields.repo {
         Some(text) => Some(server.repo(text).await?),
         None => None,
     };
-    decide(&server, &input.headers, Decision::Pause { repo, paused }).await
+    decide(&server, &input.headers, OperatorRequest::Pause { repo, paused }).await
 }
 
-async fn audit(server: Shared, input: Input<Place>) -> Answer<Response> {
-    let text = input.fields.repo.ok_or_else(|| Problem::bad_request("Name a `repo` to audit."))?;
+async fn audit(server: ServerState, input: ActionInput<RepoBody>) -> HttpResult<Response> {
+    let text =
+        input.fields.repo.ok_or_else(|| HttpError::bad_request("Name a `repo` to audit."))?;
     let repo = server.repo(&text).await?;
-    decide(&server, &input.headers, Decision::Audit { repo }).await
+    decide(&server, &input.headers, OperatorRequest::Audit { repo }).await
 }
 
-async fn resend(State(server): Shared, input: Input<Nothing>) -> Answer<Response> {
+async fn resend(State(server): ServerState, input: ActionInput<EmptyBody>) -> HttpResult<Response> {
     let mut count = 0;
     for role in Role::ALL {
         count += server.log.bus().resend_dead_letters(role).await?;
@@ -133,7 +148,11 @@ async fn resend(State(server): Shared, input: Input<Nothing>) -> Answer<Response
     Ok(done(&input.headers, &format!("Sent {} again.", plural(count, "dead letter"))))
 }
 
-async fn decide(server: &Server, headers: &HeaderMap, decision: Decision) -> Answer<Response> {
+async fn decide(
+    server: &DashboardServer,
+    headers: &HeaderMap,
+    decision: OperatorRequest,
+) -> HttpResult<Response> {
     let by = if headers.contains_key(header::ORIGIN) { "the dashboard" } else { "the API" };
     let desk = Arc::clone(&server.desk);
     // On a task of its own, so that a closed tab leaves nothing half done.

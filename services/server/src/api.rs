@@ -7,16 +7,16 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use hedgerow_domain::Stream;
 use hedgerow_views::advice::{self, Pauses};
-use hedgerow_views::stats::Grouping;
+use hedgerow_views::stats::SpendingGrouping;
 use hedgerow_views::view::TaskView;
 use hedgerow_views::{lookup, rounds, stats, transcript};
 use serde_json::{Map, Value, json};
 
 use crate::fleet::{self, FleetView};
-use crate::queries::{Asked, BoardQuery, StatsQuery, TaskQuery, TrendsQuery, span};
-use crate::{Answer, Routes, Shared};
+use crate::queries::{BoardQuery, QueryParams, StatsQuery, TaskQuery, TrendsQuery, span};
+use crate::{HttpResult, Routes, ServerState};
 
-type Data = Answer<Json<Value>>;
+type JsonResult = HttpResult<Json<Value>>;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -32,14 +32,21 @@ pub fn routes() -> Routes {
         .route("/stats", get(totals))
 }
 
-async fn tasks(State(server): Shared, Asked(query): Asked<BoardQuery>) -> Data {
+async fn tasks(
+    State(server): ServerState,
+    QueryParams(query): QueryParams<BoardQuery>,
+) -> JsonResult {
     let (page, counts) = query.run(&server).await?;
     let counts: Map<_, _> =
         counts.into_iter().map(|(state, count)| (state.to_string(), count.into())).collect();
     Ok(Json(json!({ "tasks": page.tasks, "has_more": page.has_more, "counts": counts })))
 }
 
-async fn task(State(server): Shared, Path(task): Path<String>, query: Asked<TaskQuery>) -> Data {
+async fn task(
+    State(server): ServerState,
+    Path(task): Path<String>,
+    query: QueryParams<TaskQuery>,
+) -> JsonResult {
     let store = server.store();
     let moment = server.moment(&task, query.0.at).await?;
     let mut view = TaskView::whole(store, &moment.task).await?;
@@ -55,45 +62,58 @@ async fn task(State(server): Shared, Path(task): Path<String>, query: Asked<Task
 }
 
 /// Also of a task that this version cannot fold.
-async fn events(State(server): Shared, Path(task): Path<String>) -> Data {
+async fn events(State(server): ServerState, Path(task): Path<String>) -> JsonResult {
     let listed = lookup::find(server.store(), &server.hosts, &task).await?;
     let stream = Stream::Task(lookup::identify(&listed).0.clone());
     Ok(Json(json!(server.store().history(&stream).await?)))
 }
 
-async fn task_rounds(State(server): Shared, task: Path<String>, query: Asked<TaskQuery>) -> Data {
+async fn task_rounds(
+    State(server): ServerState,
+    task: Path<String>,
+    query: QueryParams<TaskQuery>,
+) -> JsonResult {
     Ok(Json(json!(rounds::rounds(&server.moment(&task, query.0.at).await?))))
 }
 
 async fn task_transcript(
-    State(server): Shared,
+    State(server): ServerState,
     task: Path<String>,
-    Asked(TaskQuery { at, page }): Asked<TaskQuery>,
-) -> Data {
+    QueryParams(TaskQuery { at, page }): QueryParams<TaskQuery>,
+) -> JsonResult {
     let moment = server.moment(&task, at).await?;
     let entries = transcript::page(server.store(), &moment, page.unwrap_or(1)).await?;
     let pages = transcript::pages(&moment);
     Ok(Json(json!({ "entries": entries, "pages": pages })))
 }
 
-async fn blob(State(server): Shared, Path(hash): Path<String>) -> Answer<impl IntoResponse> {
+async fn blob(
+    State(server): ServerState,
+    Path(hash): Path<String>,
+) -> HttpResult<impl IntoResponse> {
     let content = server.store().blob(&server.blob_id(&hash).await?).await?;
     Ok(([(header::CONTENT_TYPE, "text/plain; charset=utf-8")], content))
 }
 
-async fn fleet(State(server): Shared) -> Data {
+async fn fleet(State(server): ServerState) -> JsonResult {
     Ok(Json(json!(FleetView::read(&server).await?)))
 }
 
-async fn dead_letters(State(server): Shared) -> Data {
+async fn dead_letters(State(server): ServerState) -> JsonResult {
     Ok(Json(json!(fleet::dead_letters(&server).await?)))
 }
 
-async fn trends(State(server): Shared, Asked(query): Asked<TrendsQuery>) -> Data {
+async fn trends(
+    State(server): ServerState,
+    QueryParams(query): QueryParams<TrendsQuery>,
+) -> JsonResult {
     Ok(Json(json!(query.run(&server).await?)))
 }
 
-async fn totals(State(server): Shared, Asked(query): Asked<StatsQuery>) -> Data {
+async fn totals(
+    State(server): ServerState,
+    QueryParams(query): QueryParams<StatsQuery>,
+) -> JsonResult {
     let (span, by) = (query.since.as_deref().map(span).transpose()?, query.by);
-    Ok(Json(json!(stats::stats(server.store(), span, by.unwrap_or(Grouping::Repo)).await?)))
+    Ok(Json(json!(stats::stats(server.store(), span, by.unwrap_or(SpendingGrouping::Repo)).await?)))
 }

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
-use hedgerow_bus::{DeadLetter, Depth};
+use hedgerow_bus::{DeadLetter, QueueDepth};
 use hedgerow_domain::{RepoId, Role, Stream, TaskId};
-use hedgerow_formats::plain;
-use hedgerow_store::{JobView, Scope, Store, WorkerView};
+use hedgerow_formats::strip_control;
+use hedgerow_store::{JobScope, JobView, Store, WorkerView};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::Server;
+use crate::DashboardServer;
 
 /// A broker that is down must not take the page down with it.
 const BROKER_PATIENCE: Duration = Duration::from_secs(3);
@@ -20,13 +20,13 @@ const MOST_LEASES: usize = 200;
 #[derive(Serialize)]
 pub struct FleetView {
     #[serde(flatten)]
-    pub load: Load,
+    pub load: FleetLoad,
     pub leases: Vec<LeaseView>,
     pub repos: Vec<RepoView>,
 }
 
 #[derive(Serialize)]
-pub struct Load {
+pub struct FleetLoad {
     pub paused: bool,
     /// Why the queues could not be read.
     pub broker_trouble: Option<String>,
@@ -37,7 +37,7 @@ pub struct Load {
 }
 
 #[derive(Default, Serialize)]
-pub struct Jobs {
+pub struct JobCounts {
     pub running: u64,
     pub due: u64,
     pub resting: u64,
@@ -49,12 +49,12 @@ pub struct RoleView {
     pub role: Role,
     pub workers: u64,
     pub slots: u64,
-    pub jobs: Jobs,
+    pub jobs: JobCounts,
     /// Of those that are running or due.
     pub oldest_job_seconds: u64,
     /// How long a job has been due with no worker taking it.
     pub longest_wait_seconds: u64,
-    pub queue: Option<Depth>,
+    pub queue: Option<QueueDepth>,
     pub takeovers: u64,
 }
 
@@ -80,22 +80,22 @@ pub struct RepoView {
     pub trouble: Option<String>,
 }
 
-impl Load {
-    pub async fn read(server: &Server) -> Result<Self> {
+impl FleetLoad {
+    pub async fn read(server: &DashboardServer) -> Result<Self> {
         let store = server.store();
         let depths = try_join_all(Role::ALL.map(|role| server.log.bus().depth(role)));
         let depths = match tokio::time::timeout(BROKER_PATIENCE, depths).await {
             Ok(read) => read.map_err(|error| store.redactor().redact(&error.to_string()).into()),
             Err(_) => Err("the message broker does not answer".to_owned()),
         };
-        let (workers, jobs) = (store.workers().await?, store.jobs(&Scope::Everything).await?);
+        let (workers, jobs) = (store.workers().await?, store.jobs(&JobScope::Everything).await?);
         let role = |(index, (role, takeovers)): (usize, (Role, u64))| {
             let crew = workers.iter().filter(|worker| worker.role == role);
             let mut view = RoleView {
                 role,
                 workers: crew.clone().map(|_| 1).sum(),
                 slots: crew.map(|worker| worker.concurrency).sum(),
-                jobs: Jobs::default(),
+                jobs: JobCounts::default(),
                 oldest_job_seconds: 0,
                 longest_wait_seconds: 0,
                 queue: depths.as_ref().ok().and_then(|depths| depths.get(index).copied()),
@@ -131,8 +131,8 @@ impl RoleView {
 }
 
 impl FleetView {
-    pub async fn read(server: &Server) -> Result<Self> {
-        let (store, load) = (server.store(), Load::read(server).await?);
+    pub async fn read(server: &DashboardServer) -> Result<Self> {
+        let (store, load) = (server.store(), FleetLoad::read(server).await?);
         let mut leases = Vec::new();
         for job in &load.jobs {
             if let Some(holder) = job.holder.clone().filter(|_| leases.len() < MOST_LEASES) {
@@ -154,7 +154,7 @@ async fn lease(store: &Store, job: JobView, holder: String) -> LeaseView {
         other => (None, other.to_string()),
     };
     let JobView { stream, role, activity, due_in, .. } = job;
-    let activity = activity.as_deref().map(plain);
+    let activity = activity.as_deref().map(strip_control);
     let ends_in_seconds = due_in.as_secs() + u64::from(due_in.subsec_nanos() > 0);
     LeaseView { stream, task, name, role, holder, activity, ends_in_seconds }
 }
@@ -177,10 +177,10 @@ async fn repos(store: &Store) -> Result<Vec<RepoView>> {
     Ok(views)
 }
 
-pub async fn dead_letters(server: &Server) -> Result<Vec<DeadLetter>> {
+pub async fn dead_letters(server: &DashboardServer) -> Result<Vec<DeadLetter>> {
     let mut letters = server.log.bus().dead_letters().await?;
     for letter in &mut letters {
-        letter.body = plain(&server.store().redactor().redact(&letter.body));
+        letter.body = strip_control(&server.store().redactor().redact(&letter.body));
     }
     Ok(letters)
 }

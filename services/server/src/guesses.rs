@@ -14,7 +14,7 @@ pub const PAUSE: Duration = Duration::from_secs(5);
 const COUNTERS: u64 = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Verdict {
+pub enum AuthOutcome {
     Right,
     Wrong,
     /// The sender is not told which.
@@ -23,21 +23,21 @@ pub enum Verdict {
 
 /// For each counter, when its wrong guesses will all be forgotten.
 #[derive(Default)]
-pub struct Guesses(Mutex<HashMap<u64, Instant>>);
+pub struct GuessLimiter(Mutex<HashMap<u64, Instant>>);
 
-impl Guesses {
-    pub fn judge(&self, from: IpAddr, is_right: bool, now: Instant) -> Verdict {
+impl GuessLimiter {
+    pub fn judge(&self, from: IpAddr, is_right: bool, now: Instant) -> AuthOutcome {
         let mut counters = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let counter = counters.hasher().hash_one(sender(from)) % COUNTERS;
         let forgotten = counters.entry(counter).or_insert(now);
         if forgotten.saturating_duration_since(now) > PAUSE * (FREE_GUESSES - 1) {
-            return Verdict::TooMany;
+            return AuthOutcome::TooMany;
         }
         if is_right {
-            return Verdict::Right;
+            return AuthOutcome::Right;
         }
         *forgotten = now.max(*forgotten) + PAUSE;
-        Verdict::Wrong
+        AuthOutcome::Wrong
     }
 }
 
@@ -56,16 +56,19 @@ mod tests {
 
     #[test]
     fn a_guesser_learns_nothing_past_the_limit_and_holds_nobody_up_for_long() {
-        let (guesses, start) = (Guesses::default(), Instant::now());
+        let (guesses, start) = (GuessLimiter::default(), Instant::now());
         let local = |number: u8| IpAddr::from([127, 0, 0, number]);
         let verdicts = (0..=255).map(|number| guesses.judge(local(number), false, start));
-        assert_eq!(verdicts.filter(|verdict| *verdict == Verdict::Wrong).count(), 10);
-        assert_eq!(guesses.judge(local(1), true, start), Verdict::TooMany);
+        assert_eq!(verdicts.filter(|verdict| *verdict == AuthOutcome::Wrong).count(), 10);
+        assert_eq!(guesses.judge(local(1), true, start), AuthOutcome::TooMany);
         // Two addresses may share a counter, but hardly all of these.
         let mut others = (1..9).map(|number| IpAddr::from([192, 0, 2, number]));
-        assert!(others.any(|other| guesses.judge(other, true, start) == Verdict::Right));
+        assert!(others.any(|other| guesses.judge(other, true, start) == AuthOutcome::Right));
 
         let later = [true, true, false, false].map(|it| guesses.judge(local(1), it, start + PAUSE));
-        assert_eq!(later, [Verdict::Right, Verdict::Right, Verdict::Wrong, Verdict::TooMany]);
+        assert_eq!(
+            later,
+            [AuthOutcome::Right, AuthOutcome::Right, AuthOutcome::Wrong, AuthOutcome::TooMany]
+        );
     }
 }

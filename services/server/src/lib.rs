@@ -1,5 +1,5 @@
 //! The HTTP server: the dashboard, its JSON API, metrics and webhooks. It reads the log, and leaves
-//! every decision to whoever implements [`Desk`].
+//! every decision to whoever implements [`OperatorActions`].
 
 mod access;
 mod actions;
@@ -20,42 +20,42 @@ mod words;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-pub use access::{Access, LONG_TOKEN_CHARS};
-pub use actions::{Decision, Desk};
+pub use access::{DashboardAuth, LONG_TOKEN_CHARS};
+pub use actions::{OperatorActions, OperatorRequest};
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
 use axum::routing::get;
 use axum::{Router, middleware};
-use hedgerow_forge::Hosts;
-use hedgerow_runtime::Log;
+use hedgerow_forge::WebUrls;
+use hedgerow_runtime::EventLog;
 use hedgerow_store::Store;
-use problem::Problem;
+use problem::HttpError;
 use secrecy::SecretString;
 use tokio::net::TcpListener;
 
 /// Nothing but a webhook has much to say.
 const MAX_BODY_BYTES: usize = 16 << 10;
 
-pub struct Server {
-    pub log: Log,
-    pub hosts: Hosts,
-    pub access: Access,
-    pub desk: Arc<dyn Desk>,
+pub struct DashboardServer {
+    pub log: EventLog,
+    pub hosts: WebUrls,
+    pub access: DashboardAuth,
+    pub desk: Arc<dyn OperatorActions>,
     /// Without one, every webhook is refused.
     pub webhook_secret: Option<SecretString>,
 }
 
-type Shared = State<Arc<Server>>;
-type Routes = Router<Arc<Server>>;
-type Answer<T> = Result<T, Problem>;
+type ServerState = State<Arc<DashboardServer>>;
+type Routes = Router<Arc<DashboardServer>>;
+type HttpResult<T> = Result<T, HttpError>;
 
-impl Server {
+impl DashboardServer {
     pub async fn serve(self, listener: TcpListener) -> std::io::Result<()> {
         let server = Arc::new(self);
         let guarded = pages::routes()
             .nest("/api", api::routes().merge(actions::routes()).merge(live::routes()))
             .route("/metrics", get(metrics::metrics))
-            .fallback(async || Problem::not_found("There is nothing at this address."))
+            .fallback(async || HttpError::not_found("There is nothing at this address."))
             .layer(middleware::from_fn_with_state(Arc::clone(&server), access::require_token));
         let for_browsers = guarded
             .merge(session::routes())
@@ -74,7 +74,7 @@ impl Server {
     }
 }
 
-async fn health(State(server): Shared) -> (StatusCode, &'static str) {
+async fn health(State(server): ServerState) -> (StatusCode, &'static str) {
     match server.store().now().await {
         Ok(_) => (StatusCode::OK, "ok\n"),
         Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "the database is unavailable\n"),

@@ -7,7 +7,7 @@ use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
 use hedgerow_domain::Spend;
-use hedgerow_store::board::BoardFilter;
+use hedgerow_store::board::TaskRowFilter;
 use jiff::tz::TimeZone;
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
@@ -15,8 +15,8 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 
-use crate::fleet::{Jobs, Load, RoleView};
-use crate::{Answer, Shared};
+use crate::fleet::{FleetLoad, JobCounts, RoleView};
+use crate::{HttpResult, ServerState};
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -50,12 +50,12 @@ impl Scrape {
         self.0.register(name, help, ConstGauge::new(i64::from(value)));
     }
 
-    fn load(&mut self, load: &Load) {
+    fn load(&mut self, load: &FleetLoad) {
         let by_role = |value: fn(&RoleView) -> Option<u64>| {
             load.roles.iter().filter_map(move |view| Some(sample("role", view.role, value(view)?)))
         };
         let jobs = load.roles.iter().flat_map(|view| {
-            let Jobs { running, due, resting, paused } = view.jobs;
+            let JobCounts { running, due, resting, paused } = view.jobs;
             [("running", running), ("due", due), ("resting", resting), ("paused", paused)].map(
                 |(state, count)| {
                     (vec![("role", view.role.to_string()), ("state", state.into())], count)
@@ -95,9 +95,9 @@ impl Scrape {
     }
 }
 
-pub async fn metrics(State(server): Shared) -> Answer<impl IntoResponse> {
-    let (store, load) = (server.store(), Load::read(&server).await?);
-    let tasks = store.count_by_state(BoardFilter::default()).await?.into_iter();
+pub async fn metrics(State(server): ServerState) -> HttpResult<impl IntoResponse> {
+    let (store, load) = (server.store(), FleetLoad::read(&server).await?);
+    let tasks = store.count_by_state(TaskRowFilter::default()).await?.into_iter();
     let (retries, days) = (store.retries().await?, store.daily_spending().await?);
     let date = TimeZone::UTC.to_datetime(store.now().await?).date();
     let today = days.iter().find(|(day, _)| *day == date).map_or(0, |(_, spent)| spent.tokens);

@@ -7,24 +7,24 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use hedgerow_domain::Refusal;
-use hedgerow_formats::{plain, shorten};
+use hedgerow_formats::{shorten, strip_control};
 use hedgerow_store::StoreError;
-use hedgerow_views::lookup::Unfound;
+use hedgerow_views::lookup::LookupError;
 use hedgerow_views::moment::NoSuchEvent;
 use serde_json::json;
 
 use crate::access::header_text;
-use crate::pages::{self, SignIn, Sorry};
+use crate::pages::{self, ErrorPage, SignInPage};
 
 #[derive(Clone)]
-pub struct Problem {
+pub struct HttpError {
     status: StatusCode,
     message: String,
 }
 
-impl Problem {
+impl HttpError {
     pub fn new(status: StatusCode, message: impl ToString) -> Self {
-        Self { status, message: shorten(&plain(&message.to_string()), 4000) }
+        Self { status, message: shorten(&strip_control(&message.to_string()), 4000) }
     }
 
     pub fn not_found(message: impl ToString) -> Self {
@@ -36,18 +36,18 @@ impl Problem {
     }
 }
 
-impl<E: Into<anyhow::Error>> From<E> for Problem {
+impl<E: Into<anyhow::Error>> From<E> for HttpError {
     fn from(error: E) -> Self {
         let error: anyhow::Error = error.into();
         if let Some(rejection) = error.downcast_ref::<QueryRejection>() {
             return Self::bad_request(rejection.body_text());
         }
         let status = match (error.downcast_ref(), error.downcast_ref()) {
-            (Some(Unfound::Missing(_)), _)
+            (Some(LookupError::Missing(_)), _)
             | (_, Some(StoreError::NoSuchBlob(_) | StoreError::PrunedBlob(_))) => {
                 StatusCode::NOT_FOUND
             }
-            (Some(Unfound::Ambiguous { .. }), _) => StatusCode::BAD_REQUEST,
+            (Some(LookupError::Ambiguous { .. }), _) => StatusCode::BAD_REQUEST,
             (_, Some(StoreError::Refused(_))) => StatusCode::CONFLICT,
             (_, Some(StoreError::Unavailable(_))) => StatusCode::SERVICE_UNAVAILABLE,
             _ if error.is::<hedgerow_bus::BusError>() => StatusCode::SERVICE_UNAVAILABLE,
@@ -62,7 +62,7 @@ impl<E: Into<anyhow::Error>> From<E> for Problem {
     }
 }
 
-impl IntoResponse for Problem {
+impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         let mut response = (self.status, Json(json!({ "error": self.message }))).into_response();
         if self.status == StatusCode::UNAUTHORIZED {
@@ -83,14 +83,14 @@ pub async fn explain(request: Request, next: Next) -> Response {
     let place = request.uri().path_and_query().filter(|_| request.method().is_safe());
     let place = place.map(ToString::to_string).unwrap_or_default();
     let response = next.run(request).await;
-    let Some(Problem { status, message }) = response.extensions().get().filter(|_| wants_page)
+    let Some(HttpError { status, message }) = response.extensions().get().filter(|_| wants_page)
     else {
         return response;
     };
     let page = match *status {
-        StatusCode::UNAUTHORIZED => pages::render(&SignIn::new(&place, None)),
-        StatusCode::TOO_MANY_REQUESTS => pages::render(&SignIn::new(&place, Some(message))),
-        _ => pages::render(&Sorry::new(*status, message)),
+        StatusCode::UNAUTHORIZED => pages::render(&SignInPage::new(&place, None)),
+        StatusCode::TOO_MANY_REQUESTS => pages::render(&SignInPage::new(&place, Some(message))),
+        _ => pages::render(&ErrorPage::new(*status, message)),
     };
     (*status, page).into_response()
 }

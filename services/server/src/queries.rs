@@ -7,28 +7,28 @@ use axum::extract::{FromRequestParts, Query};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use hedgerow_domain::{BlobId, RepoId, Status, Task};
-use hedgerow_store::board::{BoardFilter, Period};
+use hedgerow_store::board::{TaskRowFilter, TrendPeriod};
 use hedgerow_views::lookup;
-use hedgerow_views::moment::Moment;
+use hedgerow_views::moment::TaskAtVersion;
 use hedgerow_views::paging::{self, PAGE_SIZE, TaskPage, parse_state};
-use hedgerow_views::stats::Grouping;
+use hedgerow_views::stats::SpendingGrouping;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Answer, Problem, Server};
+use crate::{DashboardServer, HttpError, HttpResult};
 
 const LARGEST_PAGE: u64 = 1000;
 const HOUR: Duration = Duration::from_secs(60 * 60);
 
 /// A query string, whose faults are reported like any other.
-pub struct Asked<T>(pub T);
+pub struct QueryParams<T>(pub T);
 
-impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Asked<T> {
-    type Rejection = Problem;
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for QueryParams<T> {
+    type Rejection = HttpError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> HttpResult<Self> {
         if parts.uri.query().is_some_and(|query| query.contains("%00")) {
-            return Err(Problem::bad_request("The address holds a null character."));
+            return Err(HttpError::bad_request("The address holds a null character."));
         }
         Ok(Self(Query::try_from_uri(&parts.uri)?.0))
     }
@@ -50,17 +50,20 @@ pub struct BoardQuery {
 
 impl BoardQuery {
     /// A page of tasks, and the counts for every state.
-    pub async fn run(&self, server: &Server) -> Answer<(TaskPage, Vec<(Status, u64)>)> {
+    pub async fn run(
+        &self,
+        server: &DashboardServer,
+    ) -> HttpResult<(TaskPage, Vec<(Status, u64)>)> {
         let states = self.state.split(',').filter(|word| !word.is_empty()).map(parse_state);
-        let states: Vec<_> = states.collect::<Result<_, _>>().map_err(Problem::bad_request)?;
+        let states: Vec<_> = states.collect::<Result<_, _>>().map_err(HttpError::bad_request)?;
         let limit = self.limit.map_or(PAGE_SIZE, NonZeroU64::get);
         if limit > LARGEST_PAGE {
-            return Err(Problem::bad_request(format!("limit can be {LARGEST_PAGE} at most")));
+            return Err(HttpError::bad_request(format!("limit can be {LARGEST_PAGE} at most")));
         }
         let (repo, text) = (repo_id(&self.repo), Some(self.q.trim()).filter(|q| !q.is_empty()));
-        let filter = BoardFilter { states: &[], repo: repo.as_ref(), text };
+        let filter = TaskRowFilter { states: &[], repo: repo.as_ref(), text };
         let counts = server.store().count_by_state(filter).await?;
-        let (filter, page) = (BoardFilter { states: &states, ..filter }, self.page());
+        let (filter, page) = (TaskRowFilter { states: &states, ..filter }, self.page());
         Ok((paging::page(server.store(), filter, page, limit).await?, counts))
     }
 
@@ -79,7 +82,7 @@ pub struct TaskQuery {
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Range {
+pub enum TrendRange {
     Day,
     Week,
     #[default]
@@ -90,17 +93,17 @@ pub enum Range {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct TrendsQuery {
-    pub range: Range,
+    pub range: TrendRange,
     pub repo: String,
 }
 
 impl TrendsQuery {
-    pub async fn run(&self, server: &Server) -> Answer<Vec<Period>> {
+    pub async fn run(&self, server: &DashboardServer) -> HttpResult<Vec<TrendPeriod>> {
         let (hours, count) = match self.range {
-            Range::Day => (1, 24),
-            Range::Week => (6, 28),
-            Range::Month => (24, 30),
-            Range::Year => (7 * 24, 52),
+            TrendRange::Day => (1, 24),
+            TrendRange::Week => (6, 28),
+            TrendRange::Month => (24, 30),
+            TrendRange::Year => (7 * 24, 52),
         };
         Ok(server.store().trends(repo_id(&self.repo).as_ref(), HOUR * hours, count).await?)
     }
@@ -109,42 +112,44 @@ impl TrendsQuery {
 #[derive(Deserialize)]
 pub struct StatsQuery {
     pub since: Option<String>,
-    pub by: Option<Grouping>,
+    pub by: Option<SpendingGrouping>,
 }
 
-pub fn span(since: &str) -> Answer<Duration> {
+pub fn span(since: &str) -> HttpResult<Duration> {
     humantime::parse_duration(since)
-        .map_err(|error| Problem::bad_request(format!("since is a time such as 12h: {error}")))
+        .map_err(|error| HttpError::bad_request(format!("since is a time such as 12h: {error}")))
 }
 
-impl Server {
-    pub(crate) async fn task(&self, text: &str) -> Answer<Task> {
+impl DashboardServer {
+    pub(crate) async fn task(&self, text: &str) -> HttpResult<Task> {
         lookup::find(self.store(), &self.hosts, text).await?.map_err(|parked| {
-            Problem::new(StatusCode::CONFLICT, format!("{}: {}", parked.name, parked.reason))
+            HttpError::new(StatusCode::CONFLICT, format!("{}: {}", parked.name, parked.reason))
         })
     }
 
-    pub(crate) async fn moment(&self, text: &str, at: Option<i64>) -> Answer<Moment> {
-        Ok(Moment::of(self.store(), &self.task(text).await?.id, at).await?)
+    pub(crate) async fn moment(&self, text: &str, at: Option<i64>) -> HttpResult<TaskAtVersion> {
+        Ok(TaskAtVersion::of(self.store(), &self.task(text).await?.id, at).await?)
     }
 
     /// Only one that the log knows: a request never has hedgerow look at a new address.
-    pub(crate) async fn repo(&self, text: &str) -> Answer<RepoId> {
+    pub(crate) async fn repo(&self, text: &str) -> HttpResult<RepoId> {
         let known = self.store().repo_ids().await?.into_iter().find(|id| id.as_str() == text);
         known.ok_or_else(|| {
-            Problem::not_found(format!(
+            HttpError::not_found(format!(
                 "`{text}` is not known here; /api/fleet lists those that are"
             ))
         })
     }
 
-    pub(crate) async fn blob_id(&self, prefix: &str) -> Answer<BlobId> {
+    pub(crate) async fn blob_id(&self, prefix: &str) -> HttpResult<BlobId> {
         let is_hash = prefix.bytes().all(|byte| byte.is_ascii_hexdigit());
         let found = if is_hash { self.store().blobs_starting(prefix).await? } else { Vec::new() };
         match found.as_slice() {
             [only] => Ok(only.clone()),
-            [] => Err(Problem::not_found("There is no such blob. It may have been pruned.")),
-            _ => Err(Problem::bad_request("Several blobs begin like that; give more of its hash.")),
+            [] => Err(HttpError::not_found("There is no such blob. It may have been pruned.")),
+            _ => {
+                Err(HttpError::bad_request("Several blobs begin like that; give more of its hash."))
+            }
         }
     }
 }

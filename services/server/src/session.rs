@@ -17,10 +17,10 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use crate::access::{Peer, header_text, is_same, too_many_guesses};
-use crate::guesses::Verdict;
-use crate::pages::{self, SignIn};
-use crate::{Access, Routes, Shared};
+use crate::access::{PeerAddress, header_text, is_same, too_many_guesses};
+use crate::guesses::AuthOutcome;
+use crate::pages::{self, SignInPage};
+use crate::{DashboardAuth, Routes, ServerState};
 
 const LASTS_SECONDS: i64 = 7 * 24 * 60 * 60;
 /// A link is printed, and so may lie in a log.
@@ -41,7 +41,7 @@ pub fn routes() -> Routes {
         .route("/sign-out", post(sign_out))
 }
 
-impl Access {
+impl DashboardAuth {
     /// The path of a link that signs in once. It tells nothing of the token.
     pub fn new_link(&self) -> String {
         let code = Uuid::new_v4().simple().to_string();
@@ -56,18 +56,18 @@ impl Access {
     }
 
     /// Anyone can sign a cookie with a guess at the token, so a wrong one counts as a guess.
-    pub(crate) fn try_session(&self, from: IpAddr, headers: &HeaderMap) -> Verdict {
+    pub(crate) fn try_session(&self, from: IpAddr, headers: &HeaderMap) -> AuthOutcome {
         let (name, now) = (cookie_name(headers), now());
         let lines = headers.get_all(header::COOKIE).iter().map(|line| line.as_bytes());
         let cookies = lines.flat_map(|line| line.split(|byte| *byte == b';'));
         let cookies = cookies.filter_map(|it| str::from_utf8(it).ok()?.trim().split_once('='));
-        let mut verdict = Verdict::Wrong;
+        let mut verdict = AuthOutcome::Wrong;
         for (_, pass) in cookies.filter(|(key, pass)| *key == name && is_current(pass, now)) {
             if lock(&self.sessions.known).contains(&Sha256::digest(pass).into()) {
-                return Verdict::Right;
+                return AuthOutcome::Right;
             }
             verdict = self.judge(from, is_signed(&self.token, pass));
-            if verdict == Verdict::Right {
+            if verdict == AuthOutcome::Right {
                 self.remember(pass);
                 break;
             }
@@ -136,37 +136,37 @@ pub fn local_path(path: &str) -> &str {
 }
 
 #[derive(Deserialize)]
-struct Offer {
+struct SignInForm {
     token: String,
     #[serde(default)]
     next: String,
 }
 
 async fn sign_in(
-    State(server): Shared,
-    ConnectInfo(peer): Peer,
+    State(server): ServerState,
+    ConnectInfo(peer): PeerAddress,
     headers: HeaderMap,
-    Form(offer): Form<Offer>,
+    Form(offer): Form<SignInForm>,
 ) -> Response {
     let (status, trouble) = match server.access.try_token(peer.ip(), &offer.token) {
-        Verdict::Right => return server.access.let_in(&headers, &offer.next),
-        Verdict::Wrong => (StatusCode::UNAUTHORIZED, "That is not the token.".to_owned()),
-        Verdict::TooMany => (StatusCode::TOO_MANY_REQUESTS, too_many_guesses()),
+        AuthOutcome::Right => return server.access.let_in(&headers, &offer.next),
+        AuthOutcome::Wrong => (StatusCode::UNAUTHORIZED, "That is not the token.".to_owned()),
+        AuthOutcome::TooMany => (StatusCode::TOO_MANY_REQUESTS, too_many_guesses()),
     };
-    (status, pages::render(&SignIn::new(&offer.next, Some(&trouble)))).into_response()
+    (status, pages::render(&SignInPage::new(&offer.next, Some(&trouble)))).into_response()
 }
 
 #[derive(Deserialize)]
-struct Link {
+struct SignInLinkQuery {
     code: Option<String>,
 }
 
 async fn follow_link(
-    State(server): Shared,
-    ConnectInfo(peer): Peer,
+    State(server): ServerState,
+    ConnectInfo(peer): PeerAddress,
     method: Method,
     headers: HeaderMap,
-    Query(link): Query<Link>,
+    Query(link): Query<SignInLinkQuery>,
 ) -> Response {
     match link.code.filter(|_| method == Method::GET) {
         Some(code) if server.access.use_link(&code, now()) => {
@@ -180,8 +180,8 @@ async fn follow_link(
             }
             response
         }
-        Some(_) if server.access.try_session(peer.ip(), &headers) != Verdict::Right => {
-            let page = SignIn::new("/", Some("That link has been used, or has run out."));
+        Some(_) if server.access.try_session(peer.ip(), &headers) != AuthOutcome::Right => {
+            let page = SignInPage::new("/", Some("That link has been used, or has run out."));
             (StatusCode::UNAUTHORIZED, pages::render(&page)).into_response()
         }
         _ => Redirect::to("/").into_response(),
@@ -209,7 +209,7 @@ mod tests {
 
     #[test]
     fn a_link_holds_once_and_for_an_hour() {
-        let access = Access::new("a token".into());
+        let access = DashboardAuth::new("a token".into());
         let link = access.new_link();
         let code = link.trim_start_matches("/sign-in?code=");
         assert!(!access.use_link("", now()) && !access.use_link(code, now() + LINK_LASTS_SECONDS));
@@ -218,17 +218,17 @@ mod tests {
 
     #[test]
     fn a_cookie_is_a_guess_unless_it_has_been_let_in_before() {
-        let (access, from) = (Access::new("short".into()), IpAddr::from([127, 0, 0, 1]));
+        let (access, from) = (DashboardAuth::new("short".into()), IpAddr::from([127, 0, 0, 1]));
         let signed_with = |token: &str, random: &str| {
             let pass = pass(&token.into(), &format!("{}.{random}", i64::MAX)).unwrap_or_default();
             let cookie = format!("hedgerow_0={pass}").parse().ok();
             let headers = HeaderMap::from_iter(cookie.map(|cookie| (header::COOKIE, cookie)));
             access.try_session(from, &headers)
         };
-        assert_eq!(signed_with("short", "known"), Verdict::Right);
-        assert!((0..100).any(|_| signed_with("a guess", "new") == Verdict::TooMany));
-        assert_eq!(signed_with("short", "new"), Verdict::TooMany);
-        assert_eq!(signed_with("short", "known"), Verdict::Right);
+        assert_eq!(signed_with("short", "known"), AuthOutcome::Right);
+        assert!((0..100).any(|_| signed_with("a guess", "new") == AuthOutcome::TooMany));
+        assert_eq!(signed_with("short", "new"), AuthOutcome::TooMany);
+        assert_eq!(signed_with("short", "known"), AuthOutcome::Right);
     }
 
     #[test]

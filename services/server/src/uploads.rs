@@ -17,14 +17,16 @@ const MOST_LARGE_AT_ONCE: usize = 1;
 /// The forges themselves wait for ten seconds or less.
 const DEADLINE: Duration = Duration::from_secs(15);
 
-pub type Refusal = (StatusCode, &'static str);
+pub type UploadRejection = (StatusCode, &'static str);
 
-const TOO_LARGE: Refusal = (StatusCode::PAYLOAD_TOO_LARGE, "a webhook may be 25 MiB at most\n");
-const BUSY: Refusal = (StatusCode::SERVICE_UNAVAILABLE, "another large webhook is arriving\n");
-const LATE: Refusal = (StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time\n");
-const BROKEN: Refusal = (StatusCode::BAD_REQUEST, "the body was cut off\n");
+const TOO_LARGE: UploadRejection =
+    (StatusCode::PAYLOAD_TOO_LARGE, "a webhook may be 25 MiB at most\n");
+const BUSY: UploadRejection =
+    (StatusCode::SERVICE_UNAVAILABLE, "another large webhook is arriving\n");
+const LATE: UploadRejection = (StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time\n");
+const BROKEN: UploadRejection = (StatusCode::BAD_REQUEST, "the body was cut off\n");
 
-pub struct Uploads {
+pub struct UploadLimiter {
     all: Semaphore,
     large: Semaphore,
     deadline: Duration,
@@ -37,15 +39,15 @@ pub struct Upload<'a> {
     large_place: Option<SemaphorePermit<'a>>,
 }
 
-impl Default for Uploads {
+impl Default for UploadLimiter {
     fn default() -> Self {
         let (all, large) = (Semaphore::new(MOST_AT_ONCE), Semaphore::new(MOST_LARGE_AT_ONCE));
         Self { all, large, deadline: DEADLINE }
     }
 }
 
-impl Uploads {
-    pub async fn take(&self, body: Body) -> Result<Upload<'_>, Refusal> {
+impl UploadLimiter {
+    pub async fn take(&self, body: Body) -> Result<Upload<'_>, UploadRejection> {
         let declared = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
         let (mut chunks, deadline) = (body.into_data_stream(), Instant::now() + self.deadline);
         let upload = timeout_at(deadline, self.read(&mut chunks, declared)).await.or(Err(LATE))?;
@@ -61,7 +63,7 @@ impl Uploads {
         &self,
         chunks: &mut BodyDataStream,
         declared: usize,
-    ) -> Result<Upload<'_>, Refusal> {
+    ) -> Result<Upload<'_>, UploadRejection> {
         let place = self.all.acquire().await.or(Err(BUSY))?;
         let mut upload = Upload { bytes: Vec::new(), _place: place, large_place: None };
         self.make_room(&mut upload, declared)?;
@@ -73,7 +75,11 @@ impl Uploads {
         Ok(upload)
     }
 
-    fn make_room<'a>(&'a self, upload: &mut Upload<'a>, more: usize) -> Result<(), Refusal> {
+    fn make_room<'a>(
+        &'a self,
+        upload: &mut Upload<'a>,
+        more: usize,
+    ) -> Result<(), UploadRejection> {
         let size = upload.bytes.len().saturating_add(more);
         if size > MAX_BYTES {
             return Err(TOO_LARGE);
@@ -100,13 +106,13 @@ mod tests {
         Body::from_stream(start.chain(stream::pending()))
     }
 
-    async fn size(uploads: &Uploads, body: Body) -> Result<usize, Refusal> {
+    async fn size(uploads: &UploadLimiter, body: Body) -> Result<usize, UploadRejection> {
         uploads.take(body).await.map(|upload| upload.bytes.len())
     }
 
     #[tokio::test]
     async fn large_uploads_are_capped_and_keep_no_small_one_out() {
-        let (uploads, large) = (Uploads::default(), SMALL_BYTES + 1);
+        let (uploads, large) = (UploadLimiter::default(), SMALL_BYTES + 1);
         let mut slow = Box::pin(uploads.take(stalled_after(large)));
         assert!((&mut slow).now_or_never().is_none());
         for body in [stalled_after(large), vec![0; large].into()] {
@@ -120,8 +126,11 @@ mod tests {
 
     #[tokio::test]
     async fn an_upload_waits_for_a_place_and_loses_it_at_the_deadline() {
-        let uploads =
-            Uploads { all: Semaphore::new(1), deadline: Duration::ZERO, ..Uploads::default() };
+        let uploads = UploadLimiter {
+            all: Semaphore::new(1),
+            deadline: Duration::ZERO,
+            ..UploadLimiter::default()
+        };
         assert_eq!(size(&uploads, stalled_after(1)).await, Err(LATE));
         let held = uploads.take("{}".into()).await;
         assert_eq!((held.is_ok(), size(&uploads, "{}".into()).await), (true, Err(LATE)));

@@ -8,26 +8,26 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
 use hedgerow_domain::{RepoId, Stream};
-use hedgerow_forge::{KINDS, Kind};
+use hedgerow_forge::{ForgeProvider, PROVIDERS};
 
-use crate::uploads::Uploads;
-use crate::{Routes, Server, Shared};
+use crate::uploads::UploadLimiter;
+use crate::{DashboardServer, Routes, ServerState};
 
 pub fn routes() -> Routes {
-    let uploads = Arc::new(Uploads::default());
-    KINDS.iter().fold(Routes::new(), |routes, &kind| {
+    let uploads = Arc::new(UploadLimiter::default());
+    PROVIDERS.iter().fold(Routes::new(), |routes, &kind| {
         let uploads = Arc::clone(&uploads);
-        let receiver = move |State(server): Shared, headers: HeaderMap, body: Body| async move {
+        let receiver = move |State(server): ServerState, headers: HeaderMap, body: Body| async move {
             receive(&server, kind, &uploads, &headers, body).await
         };
-        routes.route(&format!("/webhooks/{}", kind.word()), post(receiver))
+        routes.route(&format!("/webhooks/{}", kind.id()), post(receiver))
     })
 }
 
 async fn receive(
-    server: &Server,
-    kind: &dyn Kind,
-    uploads: &Uploads,
+    server: &DashboardServer,
+    kind: &dyn ForgeProvider,
+    uploads: &UploadLimiter,
     headers: &HeaderMap,
     body: Body,
 ) -> (StatusCode, &'static str) {
@@ -41,11 +41,11 @@ async fn receive(
     if !kind.is_signed(secret, headers, &upload.bytes) {
         return (StatusCode::UNAUTHORIZED, "the signature is wrong or missing\n");
     }
-    let Some(address) = kind.hint(headers, &upload.bytes) else {
+    let Some(address) = kind.repo_to_poll(headers, &upload.bytes) else {
         return (StatusCode::OK, "ignored\n");
     };
     drop(upload);
-    match server.log.nudge(&Stream::Repo(RepoId::new(address.to_string()))).await {
+    match server.log.wake(&Stream::Repo(RepoId::new(address.to_string()))).await {
         Ok(()) => (StatusCode::ACCEPTED, "accepted\n"),
         Err(error) => {
             tracing::warn!("a webhook for {address} is left to the next poll: {error}");

@@ -3,7 +3,7 @@
 use hedgerow_domain::{RepoId, Status};
 use jiff::Timestamp;
 
-pub trait Count {
+pub trait FormatCount {
     /// "12,345".
     fn grouped(&self) -> String;
     /// "12.3k".
@@ -12,7 +12,7 @@ pub trait Count {
     fn span(&self) -> String;
 }
 
-impl Count for u64 {
+impl FormatCount for u64 {
     fn grouped(&self) -> String {
         match (self / 1000, self % 1000) {
             (0, ones) => ones.to_string(),
@@ -42,13 +42,13 @@ impl Count for u64 {
     }
 }
 
-pub trait Time {
+pub trait FormatTime {
     fn ago(&self) -> String;
     fn clock(&self) -> String;
     fn in_full(&self) -> String;
 }
 
-impl Time for Timestamp {
+impl FormatTime for Timestamp {
     fn ago(&self) -> String {
         match Self::now().as_second() - self.as_second() {
             ..60 => "just now".to_owned(),
@@ -65,11 +65,11 @@ impl Time for Timestamp {
     }
 }
 
-pub trait Brief {
+pub trait ShortName {
     fn brief(&self) -> &str;
 }
 
-impl Brief for RepoId {
+impl ShortName for RepoId {
     /// A folder's name, or `OWNER/NAME`.
     fn brief(&self) -> &str {
         let address = self.as_str();

@@ -1,11 +1,11 @@
 //! The loop: ask the model, carry out its calls, and again.
 
-use hedgerow_model::{Model, ModelError, Reply, Request};
+use hedgerow_model::{CompletionRequest, Model, ModelError, Reply};
 use serde::{Deserialize, Serialize};
 
-use crate::compact::{self, Latest};
-use crate::work::{Next, Snapshot, Work};
-use crate::{ActionReview, Exchange, Halt, Supervisor, Tools, Vetter};
+use crate::compact::{self, LastTurn};
+use crate::work::{AgentSnapshot, AgentStep, TurnRunner};
+use crate::{ActionReview, AgentHooks, Exchange, Halt, Tools, Vetter};
 
 /// Compactions in a row that the provider may find too little.
 const MAX_OVERFLOWS: u32 = 4;
@@ -15,11 +15,11 @@ const COMPACT_ABOVE_TOKENS: u64 = 120_000;
 pub struct Agent {
     model: Model,
     system: String,
-    work: Work,
+    work: TurnRunner,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Finished {
+pub struct AgentAnswer {
     /// The summary given to `finish`, or the last reply, without thinking.
     pub text: String,
     /// A token limit or the provider's filter ended the reply. Only for read-only agents.
@@ -44,7 +44,7 @@ impl From<Halt> for AgentError {
 
 impl Agent {
     pub fn new(model: Model, system_prompt: impl Into<String>, tools: Tools) -> Self {
-        Self::resume(model, system_prompt, tools, Snapshot::default())
+        Self::resume(model, system_prompt, tools, AgentSnapshot::default())
     }
 
     /// The prompt and tools must be those the snapshot was taken with: providers bind the
@@ -53,11 +53,15 @@ impl Agent {
         model: Model,
         system_prompt: impl Into<String>,
         tools: Tools,
-        snapshot: Snapshot,
+        snapshot: AgentSnapshot,
     ) -> Self {
         let tools = tools.with_redactor(model.redactor().clone());
         let vetter = tools.rules().map(|rules| Vetter::new(rules, ActionReview::default()));
-        Self { model, system: system_prompt.into(), work: Work { tools, vetter, state: snapshot } }
+        Self {
+            model,
+            system: system_prompt.into(),
+            work: TurnRunner { tools, vetter, state: snapshot },
+        }
     }
 
     /// Without one, an agent that can write applies the rules alone. A snapshot does not hold it.
@@ -67,38 +71,38 @@ impl Agent {
         self
     }
 
-    pub fn snapshot(&self) -> Snapshot {
+    pub fn snapshot(&self) -> AgentSnapshot {
         self.work.state.clone()
     }
 
     /// Whether its next exchange will hold the whole conversation.
-    pub fn is_fresh(&self) -> bool {
+    pub fn is_unrecorded(&self) -> bool {
         self.work.state.recorded == 0
     }
 
     /// Adds a user message, for the next run to answer.
-    pub fn say(&mut self, text: impl Into<String>) {
-        self.work.say(text.into());
+    pub fn push_user(&mut self, text: impl Into<String>) {
+        self.work.push_user(text.into());
     }
 
     /// Goes on until `finish`, or a reply with no call.
-    pub async fn run(&mut self, supervisor: &dyn Supervisor) -> Result<Finished, AgentError> {
+    pub async fn run(&mut self, supervisor: &dyn AgentHooks) -> Result<AgentAnswer, AgentError> {
         loop {
             match self.work.state.next.clone() {
-                Next::Ask => self.ask(supervisor).await?,
-                Next::Judge { .. } => self.work.judge()?,
-                Next::Act => self.work.act(supervisor).await?,
-                Next::Return(finished) => return Ok(finished),
+                AgentStep::Ask => self.ask(supervisor).await?,
+                AgentStep::Judge { .. } => self.work.judge()?,
+                AgentStep::Act => self.work.act(supervisor).await?,
+                AgentStep::Return(finished) => return Ok(finished),
             }
         }
     }
 
     /// Gets one reply, compacting the conversation if it is too long.
-    async fn ask(&mut self, supervisor: &dyn Supervisor) -> Result<(), AgentError> {
+    async fn ask(&mut self, supervisor: &dyn AgentHooks) -> Result<(), AgentError> {
         let room =
             self.work.state.overflowed_at.map_or(COMPACT_ABOVE_TOKENS, |tokens| tokens / 4 * 3);
         if self.request().estimated_tokens() > room {
-            self.compact(Latest::Keep);
+            self.compact(LastTurn::Keep);
         }
         let mut overflows = 0;
         loop {
@@ -114,15 +118,15 @@ impl Agent {
             overflows += 1;
             self.work.state.overflowed_at =
                 Some(estimate.min(self.work.state.overflowed_at.unwrap_or(estimate)));
-            if overflows > MAX_OVERFLOWS || !self.compact(Latest::Shorten) {
+            if overflows > MAX_OVERFLOWS || !self.compact(LastTurn::Shorten) {
                 return Err(error.into());
             }
         }
     }
 
-    fn request(&self) -> Request<'_> {
+    fn request(&self) -> CompletionRequest<'_> {
         let (tools, conversation) = (self.work.tools.definitions(), &self.work.state.conversation);
-        Request { system: &self.system, tools, conversation }
+        CompletionRequest { system: &self.system, tools, conversation }
     }
 
     /// Keeps the reply before the supervisor can halt, so that no paid turn is lost.
@@ -136,7 +140,7 @@ impl Agent {
     }
 
     /// False when there is nothing left to take out.
-    fn compact(&mut self, latest: Latest) -> bool {
+    fn compact(&mut self, latest: LastTurn) -> bool {
         let Some(shorter) = compact::halve(&self.work.state.conversation, latest) else {
             return false;
         };

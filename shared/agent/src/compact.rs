@@ -13,21 +13,21 @@ const DROPPED: &str = "[Your earliest turns were removed to save room. Their edi
 
 /// What may happen to the last turn, whose results the model has not seen yet.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Latest {
+pub(crate) enum LastTurn {
     Keep,
     Shorten,
 }
 
 /// Halves what the model and the tools wrote, oldest first. Going that far at once keeps
 /// compactions rare, and each one costs the provider's cache. `None` if nothing can go.
-pub(crate) fn halve(conversation: &Conversation, latest: Latest) -> Option<Conversation> {
+pub(crate) fn halve(conversation: &Conversation, latest: LastTurn) -> Option<Conversation> {
     let mut old = conversation.messages().to_vec();
     let mut last = old.split_off(old.iter().rposition(is_turn)?);
     let before = size(&old) + size(&last);
     let target = before / 2;
     let room_for_old = match latest {
-        Latest::Keep => size(&old) / 2,
-        Latest::Shorten => target.saturating_sub(size(&last).min(target / 2)),
+        LastTurn::Keep => size(&old) / 2,
+        LastTurn::Shorten => target.saturating_sub(size(&last).min(target / 2)),
     };
 
     let mut excess = size(&old).saturating_sub(room_for_old);
@@ -39,7 +39,7 @@ pub(crate) fn halve(conversation: &Conversation, latest: Latest) -> Option<Conve
     while size(&old) > room_for_old && drop_first_turn(&mut old) {}
 
     let room_for_last = target.saturating_sub(size(&old));
-    if latest == Latest::Shorten && size(&last) > room_for_last {
+    if latest == LastTurn::Shorten && size(&last) > room_for_last {
         let share = (room_for_last / last.len()).max(OLD_TEXT_BYTES);
         for message in &mut last {
             shorten(message, share);

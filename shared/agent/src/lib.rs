@@ -2,7 +2,7 @@
 //! of each call.
 //!
 //! It knows nothing of tasks, the log or git. Limits on turns and tokens, and all waiting, belong
-//! to its [`Supervisor`].
+//! to its [`AgentHooks`].
 
 mod agent;
 mod compact;
@@ -15,10 +15,10 @@ mod tests;
 mod tools;
 mod work;
 
-pub use agent::{Agent, AgentError, Finished};
+pub use agent::{Agent, AgentAnswer, AgentError};
 pub use hedgerow_vetting::{Action, Rules};
-pub use rerun::{Caller, Difference, RecordedAction, Recording, Rerun, rerun};
-pub use review::{ActionReview, Decider, Strictness, Vetter, Vetting};
-pub use supervisor::{Exchange, Halt, Supervisor};
-pub use tools::{Shell, Tools};
-pub use work::Snapshot;
+pub use rerun::{RecordedAction, Recording, RerunDifference, RerunHooks, RerunOutcome, rerun};
+pub use review::{ActionReview, ActionVerdict, DecidedBy, Strictness, Vetter};
+pub use supervisor::{AgentHooks, Exchange, Halt};
+pub use tools::{ShellConfig, Tools};
+pub use work::AgentSnapshot;

@@ -5,13 +5,15 @@ use std::sync::LazyLock;
 
 use async_trait::async_trait;
 use hedgerow_formats::Redactor;
-use hedgerow_model::{Conversation, Message, Reply, Stop, ToolResult};
+use hedgerow_model::{Conversation, Message, Reply, StopReason, ToolResult};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::review::FEEDBACK_OPENING;
-use crate::work::{BLOCKED_BY_MODEL, BLOCKED_BY_RULES, FEEDBACK_FIRST, Snapshot, Work, proposed};
-use crate::{Exchange, Halt, Supervisor, Tools, Vetter, Vetting};
+use crate::work::{
+    AgentSnapshot, BLOCKED_BY_MODEL, BLOCKED_BY_RULES, FEEDBACK_FIRST, TurnRunner, proposed,
+};
+use crate::{ActionVerdict, AgentHooks, Exchange, Halt, Tools, Vetter};
 
 static TIMING: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"\b[0-9]+(m ?[0-9]+)?(\.[0-9]+)? ?([nµum]?s|secs?|seconds?)\b";
@@ -30,17 +32,17 @@ pub struct Recording<'a> {
 
 /// Whoever ran the agent, and may have changed the workspace each time that it answered.
 #[async_trait]
-pub trait Caller: Sync {
-    async fn answered(&self) {}
+pub trait RerunHooks: Sync {
+    async fn after_answer(&self) {}
 }
 
-impl Caller for () {}
+impl RerunHooks for () {}
 
 /// Exchanges are counted from 0.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Rerun {
+pub struct RerunOutcome {
     /// Nothing is run after it: the recorded replies answer something else.
-    pub difference: Option<Difference>,
+    pub difference: Option<RerunDifference>,
     /// Of the whole recording, what the rules block at the vetter's strictness.
     pub blocked: Vec<RecordedAction>,
     /// Of the whole recording, what that strictness would put to a reviewing model.
@@ -49,7 +51,7 @@ pub struct Rerun {
 
 /// The first message that would not be sent as it was. `None` is no message at all.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Difference {
+pub struct RerunDifference {
     pub exchange: usize,
     pub recorded: Option<Message>,
     pub now: Option<Message>,
@@ -59,7 +61,7 @@ pub struct Difference {
 pub struct RecordedAction {
     /// Whose reply proposed it.
     pub exchange: usize,
-    pub vetting: Vetting,
+    pub vetting: ActionVerdict,
 }
 
 /// The tools really run, so their workspace must be a copy of the one that the recording began with.
@@ -70,12 +72,12 @@ pub async fn rerun(
     recording: Recording<'_>,
     tools: Tools,
     mut vetter: Vetter,
-    caller: &dyn Caller,
-) -> Rerun {
-    let mut rerun = Rerun::default();
+    caller: &dyn RerunHooks,
+) -> RerunOutcome {
+    let mut rerun = RerunOutcome::default();
     let is_vetted = !tools.is_read_only();
     for (at, exchange) in recording.exchanges.iter().enumerate().filter(|_| is_vetted) {
-        let Ok(Reply { turn, stop: Stop::Complete, .. }) = &exchange.reply else { continue };
+        let Ok(Reply { turn, stop: StopReason::Complete, .. }) = &exchange.reply else { continue };
         for call in turn.calls.iter().filter(|call| tools.parse(call).is_ok()) {
             match vetter.by_rules(Path::new(""), &proposed(call)) {
                 (vetting, true) => {
@@ -87,17 +89,18 @@ pub async fn rerun(
         }
     }
     let had_reviewer = std::mem::take(&mut vetter.review.enable_action_review);
-    let work = Work { tools, vetter: is_vetted.then_some(vetter), state: Snapshot::default() };
+    let work =
+        TurnRunner { tools, vetter: is_vetted.then_some(vetter), state: AgentSnapshot::default() };
     rerun.difference = first_difference(recording, work, had_reviewer, caller).await;
     rerun
 }
 
 async fn first_difference(
     Recording { exchanges, is_complete }: Recording<'_>,
-    mut work: Work,
+    mut work: TurnRunner,
     had_reviewer: bool,
-    caller: &dyn Caller,
-) -> Option<Difference> {
+    caller: &dyn RerunHooks,
+) -> Option<RerunDifference> {
     let (root, redactor) = (work.tools.real_root(), work.tools.redactor().clone());
     let (mut sent, mut stopped) = (0, false);
     for (at, exchange) in exchanges.iter().enumerate() {
@@ -106,7 +109,7 @@ async fn first_difference(
             work.state.conversation = Conversation::rewritten(exchange.added.clone());
         } else {
             if stopped || work.has_returned() {
-                told(&exchange.added).for_each(|text| work.say(text.clone()));
+                told(&exchange.added).for_each(|text| work.push_user(text.clone()));
             }
             let is_compared = |message: &&Message| !(had_reviewer && is_feedback(message));
             let mut recorded = exchange.added.iter().filter(is_compared);
@@ -117,7 +120,7 @@ async fn first_difference(
                     (Some(recorded), Some(now)) if is_same(recorded, now, &root, &redactor) => {}
                     (recorded, now) => {
                         let (recorded, now) = (recorded.cloned(), now.cloned());
-                        return Some(Difference { exchange: at, recorded, now });
+                        return Some(RerunDifference { exchange: at, recorded, now });
                     }
                 }
             }
@@ -131,14 +134,14 @@ async fn first_difference(
         };
         stopped = exchange.reply.is_err() || !play(&mut work, outcomes, had_reviewer).await;
         if work.has_returned() {
-            caller.answered().await;
+            caller.after_answer().await;
         }
     }
     None
 }
 
 /// Carries out the last reply. False if the agent would have stopped as stuck.
-async fn play(work: &mut Work, recorded: &[Message], had_reviewer: bool) -> bool {
+async fn play(work: &mut TurnRunner, recorded: &[Message], had_reviewer: bool) -> bool {
     if work.judge().is_err() {
         return false;
     }
@@ -154,7 +157,7 @@ async fn play(work: &mut Work, recorded: &[Message], had_reviewer: bool) -> bool
         let refusal = match then {
             Some(text @ (BLOCKED_BY_MODEL | FEEDBACK_FIRST)) if had_reviewer => text,
             Some(BLOCKED_BY_RULES) if work.vetter.as_ref().is_some_and(allows) => NOW_ALLOWED,
-            _ => match work.answer(call, &Unwatched).await {
+            _ => match work.answer(call, &NoModelHooks).await {
                 Ok(()) => continue,
                 Err(_) => return false,
             },
@@ -197,10 +200,10 @@ fn is_same_but_for_root(recorded: &str, now: &str) -> bool {
     root.is_some_and(|root| !root.contains('\n') && now.replace('\0', root) == recorded)
 }
 
-struct Unwatched;
+struct NoModelHooks;
 
 #[async_trait]
-impl Supervisor for Unwatched {
+impl AgentHooks for NoModelHooks {
     async fn before_call(&self, _: u64) -> Result<(), Halt> {
         Err(Halt)
     }

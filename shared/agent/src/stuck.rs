@@ -9,46 +9,46 @@ use serde::{Deserialize, Serialize};
 use crate::tools::MAX_QUOTED_CHARS;
 
 /// The longest circle noticed, in turns.
-const MAX_CIRCLE: usize = 3;
+const MAX_CYCLE_TURNS: usize = 3;
 /// The model is warned one lap before this.
-const MAX_LAPS: usize = 4;
+const MAX_REPEATS: usize = 4;
 
-pub(crate) enum Progress {
+pub(crate) enum LoopStatus {
     Moving,
     Repeating,
     Stuck(String),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Watch {
+pub(crate) struct LoopDetector {
     /// Fingerprints of the latest turns, newest first.
     turns: Vec<u64>,
 }
 
-impl Watch {
-    pub fn observe(&mut self, calls: &[ToolCall], results: &[&ToolResult]) -> Progress {
+impl LoopDetector {
+    pub fn observe(&mut self, calls: &[ToolCall], results: &[&ToolResult]) -> LoopStatus {
         self.turns.insert(0, fingerprint(calls, results));
-        self.turns.truncate(MAX_CIRCLE * MAX_LAPS);
-        match (self.circle(MAX_LAPS), calls.first()) {
+        self.turns.truncate(MAX_CYCLE_TURNS * MAX_REPEATS);
+        match (self.cycle_length(MAX_REPEATS), calls.first()) {
             (Some(length), Some(call)) => {
                 let how = match length {
                     1 => "made the same call".into(),
                     _ => format!("went round the same {length} calls"),
                 };
                 let last = one_line(&format!("{} {}", call.name, call.arguments), MAX_QUOTED_CHARS);
-                Progress::Stuck(format!(
-                    "The model is stuck: it {how} {MAX_LAPS} times with the same outcome. \
+                LoopStatus::Stuck(format!(
+                    "The model is stuck: it {how} {MAX_REPEATS} times with the same outcome. \
                      The last was: {last}"
                 ))
             }
-            _ if self.circle(MAX_LAPS - 1).is_some() => Progress::Repeating,
-            _ => Progress::Moving,
+            _ if self.cycle_length(MAX_REPEATS - 1).is_some() => LoopStatus::Repeating,
+            _ => LoopStatus::Moving,
         }
     }
 
     /// The length of a circle that the latest turns have gone round this often.
-    fn circle(&self, laps: usize) -> Option<usize> {
-        (1..=MAX_CIRCLE).find(|&length| {
+    fn cycle_length(&self, laps: usize) -> Option<usize> {
+        (1..=MAX_CYCLE_TURNS).find(|&length| {
             let turns = self.turns.get(..length * laps);
             turns.is_some_and(|turns| turns[length..] == turns[..turns.len() - length])
         })

@@ -4,11 +4,11 @@ use async_trait::async_trait;
 use hedgerow_model::{Message, Model, ModelError, Reply};
 use serde::{Deserialize, Serialize};
 
-use crate::Vetting;
+use crate::ActionVerdict;
 
 /// Counts turns and tokens, and keeps the record. The agent has no turn limit of its own.
 #[async_trait]
-pub trait Supervisor: Send + Sync {
+pub trait AgentHooks: Send + Sync {
     /// If the run is dropped before `after_call`, this estimate is what the call cost.
     async fn before_call(&self, estimated_tokens: u64) -> Result<(), Halt>;
 
@@ -16,20 +16,20 @@ pub trait Supervisor: Send + Sync {
     async fn after_call(&self, exchange: &Exchange) -> Result<(), Halt>;
 
     /// A tool is about to run. The description is one short line.
-    fn acting(&self, _description: &str) {}
+    fn before_tool(&self, _description: &str) {}
 
     /// An agent's action has been vetted, and has not run. The agent has no limit on blocks.
-    async fn vetted(&self, _vetting: &Vetting) -> Result<(), Halt> {
+    async fn after_review(&self, _vetting: &ActionVerdict) -> Result<(), Halt> {
         Ok(())
     }
 
     /// As `before_call`, for the action reviewer, whose calls cost tokens but are not turns.
-    async fn before_vetting_call(&self, _estimated_tokens: u64) -> Result<(), Halt> {
+    async fn before_review_call(&self, _estimated_tokens: u64) -> Result<(), Halt> {
         Ok(())
     }
 
     /// Each of the reviewer's exchanges is a whole conversation.
-    async fn after_vetting_call(&self, _exchange: &Exchange) -> Result<(), Halt> {
+    async fn after_review_call(&self, _exchange: &Exchange) -> Result<(), Halt> {
         Ok(())
     }
 }

@@ -1,13 +1,13 @@
 //! What follows from a reply: its calls are vetted, run and answered. It never asks for a reply.
 
 use hedgerow_formats::strip_thinking;
-use hedgerow_model::{Conversation, Message, ModelError, Reply, Stop, ToolCall, ToolResult};
+use hedgerow_model::{Conversation, Message, ModelError, Reply, StopReason, ToolCall, ToolResult};
 use serde::{Deserialize, Serialize};
 
 use crate::review::Negotiation;
-use crate::stuck::{Progress, Watch};
-use crate::tools::{Action, Tools};
-use crate::{AgentError, Decider, Finished, Supervisor, Vetter, Vetting};
+use crate::stuck::{LoopDetector, LoopStatus};
+use crate::tools::{ToolInput, Tools};
+use crate::{ActionVerdict, AgentAnswer, AgentError, AgentHooks, DecidedBy, Vetter};
 
 /// Replies in a row that are empty, cut off or refused.
 const MAX_USELESS_REPLIES: u32 = 3;
@@ -28,15 +28,15 @@ pub(crate) const NUDGES: [&str; 3] = [WAS_CUT_OFF, WAS_EMPTY, IS_REPEATING];
 
 /// All that an agent needs to go on. It is valid after any error, and after a dropped run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Snapshot {
+pub struct AgentSnapshot {
     pub(crate) conversation: Conversation,
-    pub(crate) next: Next,
+    pub(crate) next: AgentStep,
     /// How many messages the supervisor has been given.
     pub(crate) recorded: usize,
     /// The smallest prompt that has overflowed.
     pub(crate) overflowed_at: Option<u64>,
     useless_replies: u32,
-    watch: Watch,
+    watch: LoopDetector,
     /// On this turn's calls. It is sent once they all have their results.
     #[serde(default)]
     feedback: Vec<String>,
@@ -46,67 +46,67 @@ pub struct Snapshot {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Next {
+pub(crate) enum AgentStep {
     #[default]
     Ask,
     Judge {
-        stop: Stop,
+        stop: StopReason,
         text: String,
     },
     Act,
-    Return(Finished),
+    Return(AgentAnswer),
 }
 
-pub(crate) struct Work {
+pub(crate) struct TurnRunner {
     pub tools: Tools,
     /// `None` only for an agent that can't write.
     pub vetter: Option<Vetter>,
-    pub state: Snapshot,
+    pub state: AgentSnapshot,
 }
 
-impl Work {
-    pub fn say(&mut self, text: String) {
+impl TurnRunner {
+    pub fn push_user(&mut self, text: String) {
         self.give_feedback();
         self.state.conversation.push(Message::User(text));
-        self.state.next = Next::Ask;
+        self.state.next = AgentStep::Ask;
         self.state.useless_replies = 0;
-        self.state.watch = Watch::default();
+        self.state.watch = LoopDetector::default();
     }
 
     pub fn receive(&mut self, reply: &Result<Reply, ModelError>) {
         if let Ok(Reply { turn, stop, .. }) = reply {
             self.state.conversation.push(Message::Assistant(turn.clone()));
-            self.state.next = Next::Judge { stop: *stop, text: strip_thinking(&turn.text) };
+            self.state.next = AgentStep::Judge { stop: *stop, text: strip_thinking(&turn.text) };
         }
     }
 
     pub fn has_returned(&self) -> bool {
-        matches!(self.state.next, Next::Return(_))
+        matches!(self.state.next, AgentStep::Return(_))
     }
 
     /// Decides what a reply leads to.
     pub fn judge(&mut self) -> Result<(), AgentError> {
         let state = &mut self.state;
-        let Next::Judge { stop, text } = state.next.clone() else { return Ok(()) };
-        let cut_off = stop != Stop::Complete;
+        let AgentStep::Judge { stop, text } = state.next.clone() else { return Ok(()) };
+        let cut_off = stop != StopReason::Complete;
         if cut_off {
             state.conversation.decline_calls(NOT_RUN);
         }
         if state.conversation.next_call().is_some() {
-            (state.next, state.useless_replies) = (Next::Act, 0);
+            (state.next, state.useless_replies) = (AgentStep::Act, 0);
             return Ok(());
         }
         if self.tools.is_read_only() || (!cut_off && !text.is_empty()) {
-            state.next = Next::Return(Finished { text, cut_off });
+            state.next = AgentStep::Return(AgentAnswer { text, cut_off });
             return Ok(());
         }
         let (nudge, fault) = match stop {
-            Stop::Complete => (WAS_EMPTY, "empty, only thinking, or a garbled tool call"),
-            Stop::CutOff => (WAS_CUT_OFF, "cut off by the token limit"),
-            Stop::Refused => (WAS_EMPTY, "stopped by the provider's filter"),
+            StopReason::Complete => (WAS_EMPTY, "empty, only thinking, or a garbled tool call"),
+            StopReason::CutOff => (WAS_CUT_OFF, "cut off by the token limit"),
+            StopReason::Refused => (WAS_EMPTY, "stopped by the provider's filter"),
         };
         state.conversation.push(Message::User(nudge.into()));
-        state.next = Next::Ask;
+        state.next = AgentStep::Ask;
         state.useless_replies += 1;
         if state.useless_replies >= MAX_USELESS_REPLIES {
             return Err(AgentError::Stuck(format!(
@@ -118,7 +118,7 @@ impl Work {
     }
 
     /// Carries out the calls of the last turn, in order.
-    pub async fn act(&mut self, supervisor: &dyn Supervisor) -> Result<(), AgentError> {
+    pub async fn act(&mut self, supervisor: &dyn AgentHooks) -> Result<(), AgentError> {
         while let Some(call) = self.state.conversation.next_call().cloned() {
             self.answer(call, supervisor).await?;
         }
@@ -129,7 +129,7 @@ impl Work {
     pub async fn answer(
         &mut self,
         call: ToolCall,
-        supervisor: &dyn Supervisor,
+        supervisor: &dyn AgentHooks,
     ) -> Result<(), AgentError> {
         let action = match self.tools.parse(&call) {
             Ok(action) => action,
@@ -146,17 +146,17 @@ impl Work {
             let decision = vetter.negotiate(&proposed, &said, negotiation, supervisor).await?;
             if !decision.approved {
                 let refusal = match decision.decided_by {
-                    Decider::Rules => BLOCKED_BY_RULES,
-                    Decider::Model => BLOCKED_BY_MODEL,
+                    DecidedBy::Rules => BLOCKED_BY_RULES,
+                    DecidedBy::Model => BLOCKED_BY_MODEL,
                 };
                 // Kept before the supervisor can halt, so that no block is counted twice.
                 self.give_result(call, Err(refusal.into()), Some(&decision));
-                return Ok(supervisor.vetted(&decision).await?);
+                return Ok(supervisor.after_review(&decision).await?);
             }
-            supervisor.vetted(&decision).await?;
+            supervisor.after_review(&decision).await?;
             vetting = Some(decision);
         }
-        supervisor.acting(&proposed.describe());
+        supervisor.before_tool(&proposed.describe());
         let outcome = self.carry_out(action).await;
         self.give_result(call, outcome, vetting.as_ref());
         Ok(())
@@ -167,18 +167,20 @@ impl Work {
         if self.has_returned() {
             return Ok(());
         }
-        self.state.next = Next::Ask;
+        self.state.next = AgentStep::Ask;
         let (calls, results) = last_turn(&self.state.conversation);
         match self.state.watch.observe(calls, &results) {
-            Progress::Moving => {}
-            Progress::Repeating => self.state.conversation.push(Message::User(IS_REPEATING.into())),
-            Progress::Stuck(reason) => return Err(AgentError::Stuck(reason)),
+            LoopStatus::Moving => {}
+            LoopStatus::Repeating => {
+                self.state.conversation.push(Message::User(IS_REPEATING.into()))
+            }
+            LoopStatus::Stuck(reason) => return Err(AgentError::Stuck(reason)),
         }
         Ok(())
     }
 
-    async fn carry_out(&mut self, action: Action) -> Result<String, String> {
-        if let Action::Finish { summary } = &action {
+    async fn carry_out(&mut self, action: ToolInput) -> Result<String, String> {
+        if let ToolInput::Finish { summary } = &action {
             // A summary written before a failure was seen would claim work that was not done.
             let (calls, results) = last_turn(&self.state.conversation);
             if results.len() + 1 < calls.len() || results.iter().any(|result| result.failed) {
@@ -188,7 +190,7 @@ impl Work {
                 return Err(FEEDBACK_FIRST.into());
             }
             let text = strip_thinking(summary);
-            self.state.next = Next::Return(Finished { text, cut_off: false });
+            self.state.next = AgentStep::Return(AgentAnswer { text, cut_off: false });
         }
         self.tools.perform(action).await
     }
@@ -197,20 +199,20 @@ impl Work {
         &mut self,
         call: ToolCall,
         outcome: Result<String, String>,
-        vetting: Option<&Vetting>,
+        vetting: Option<&ActionVerdict>,
     ) {
         let failed = outcome.is_err();
         let (Ok(text) | Err(text)) = outcome;
         let result = ToolResult { call_id: call.id, text, failed };
         self.state.conversation.push(Message::Result(result));
-        self.state.feedback.extend(vetting.and_then(Vetting::feedback));
+        self.state.feedback.extend(vetting.and_then(ActionVerdict::feedback));
     }
 
     fn give_feedback(&mut self) {
         for feedback in self.state.feedback.drain(..) {
             self.state.conversation.push(Message::User(feedback));
         }
-        self.state.negotiation.heard();
+        self.state.negotiation.feedback_delivered();
     }
 }
 

@@ -6,19 +6,19 @@ use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 
 use crate::BusError;
-use crate::topology::Names;
+use crate::topology::Topology;
 
 /// Each side gives the other up after twice this many seconds of silence.
 const HEARTBEAT_S: u16 = 10;
 
-pub(crate) struct Address {
+pub(crate) struct AmqpAddress {
     pub uri: AMQPUri,
     /// Trusts the CA that the URL names, and no other.
     pub own_ca: Option<RustlsConnector>,
-    pub names: Names,
+    pub names: Topology,
 }
 
-impl Address {
+impl AmqpAddress {
     pub(crate) fn parse(url: &str) -> Result<Self, BusError> {
         // The parser's message never quotes the credentials.
         let mut uri = url.parse::<AMQPUri>().map_err(|cause| {
@@ -47,13 +47,13 @@ impl Address {
     }
 }
 
-fn names(namespace: &str) -> Result<Names, BusError> {
+fn names(namespace: &str) -> Result<Topology, BusError> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
     if !(1..=100).contains(&namespace.len()) || !namespace.chars().all(is_plain) {
         let rule = "the namespace in HEDGEROW_AMQP_URL must be 1 to 100 letters, digits, - or _";
         return Err(BusError(rule.to_owned()));
     }
-    Ok(Names(namespace.to_owned()))
+    Ok(Topology(namespace.to_owned()))
 }
 
 fn authority(uri: &AMQPUri, file: &str) -> Result<RustlsConnector, BusError> {
@@ -73,11 +73,11 @@ fn authority(uri: &AMQPUri, file: &str) -> Result<RustlsConnector, BusError> {
 
 #[cfg(test)]
 mod tests {
-    use super::Address;
+    use super::AmqpAddress;
 
     #[test]
     fn a_client_certificate_is_refused_rather_than_ignored() {
-        let refusal = Address::parse("amqps://broker.test?certfile=me.pem").err().unwrap();
+        let refusal = AmqpAddress::parse("amqps://broker.test?certfile=me.pem").err().unwrap();
         assert!(refusal.to_string().contains("client certificates are not supported"));
     }
 }

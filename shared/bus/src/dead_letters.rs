@@ -7,19 +7,23 @@ use lapin::types::AMQPValue;
 use lapin::{Channel, Confirmation};
 
 use crate::rabbit::refused;
-use crate::topology::Names;
+use crate::topology::Topology;
 use crate::{BusError, DeadLetter};
 
 const MOST_LISTED: usize = 100;
 const MOST_BODY_BYTES: usize = 2000;
 
-async fn take(channel: &Channel, names: &Names, role: Role) -> Result<Option<Delivery>, BusError> {
+async fn take(
+    channel: &Channel,
+    names: &Topology,
+    role: Role,
+) -> Result<Option<Delivery>, BusError> {
     let queue = names.dead_letter_queue(role).into();
     Ok(channel.basic_get(queue, BasicGetOptions::default()).await?.map(|got| got.delivery))
 }
 
 /// None is acknowledged, so closing the channel puts them all back.
-pub(crate) async fn list(channel: Channel, names: &Names) -> Result<Vec<DeadLetter>, BusError> {
+pub(crate) async fn list(channel: Channel, names: &Topology) -> Result<Vec<DeadLetter>, BusError> {
     let mut letters = Vec::new();
     for role in Role::ALL {
         for _ in 0..MOST_LISTED {
@@ -44,7 +48,7 @@ fn reason(message: &Delivery) -> String {
 /// Only the `count` that were there at first, as those that are still unreadable come back.
 pub(crate) async fn resend(
     channel: Channel,
-    names: &Names,
+    names: &Topology,
     role: Role,
     count: u32,
 ) -> Result<u32, BusError> {

@@ -10,7 +10,7 @@ mod tests;
 mod topology;
 
 use async_trait::async_trait;
-use hedgerow_domain::{Notice, Role};
+use hedgerow_domain::{EventMessage, Role};
 pub use local::LocalBus;
 pub use rabbit::RabbitBus;
 use serde::Serialize;
@@ -22,13 +22,13 @@ pub struct BusError(String);
 #[async_trait]
 pub trait Bus: Send + Sync {
     /// Returns once the bus has taken responsibility for all of them.
-    async fn publish(&self, notices: &[Notice]) -> Result<(), BusError>;
+    async fn publish(&self, notices: &[EventMessage]) -> Result<(), BusError>;
 
     /// Joins the consumers of a role's queue, to hold `room` unacknowledged notices at most.
     /// Each notice goes to one consumer.
     async fn subscribe(&self, role: Role, room: usize) -> Result<Box<dyn Subscription>, BusError>;
 
-    async fn depth(&self, role: Role) -> Result<Depth, BusError>;
+    async fn depth(&self, role: Role) -> Result<QueueDepth, BusError>;
 
     /// Whether other processes hear what this one publishes.
     fn is_shared(&self) -> bool;
@@ -54,7 +54,7 @@ pub trait Bus: Send + Sync {
 pub trait Subscription: Send {
     /// Waits for one notice, and adds those that have already arrived, up to `most` in all.
     /// After an error, subscribe again.
-    async fn next(&mut self, most: usize) -> Result<Vec<Notice>, BusError>;
+    async fn next(&mut self, most: usize) -> Result<Vec<EventMessage>, BusError>;
 
     /// For all that `next` has returned. If this fails they come again, which is harmless.
     async fn acknowledge(&mut self);
@@ -62,7 +62,7 @@ pub trait Subscription: Send {
 
 /// The messages of one role.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Depth {
+pub struct QueueDepth {
     /// Not yet with any consumer.
     pub waiting: u32,
     pub dead: u32,

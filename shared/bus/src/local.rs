@@ -4,10 +4,10 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
-use hedgerow_domain::{Notice, Role};
+use hedgerow_domain::{EventMessage, Role};
 use tokio::sync::Notify;
 
-use crate::{Bus, BusError, Depth, Subscription};
+use crate::{Bus, BusError, QueueDepth, Subscription};
 
 #[derive(Default)]
 pub struct LocalBus {
@@ -17,7 +17,7 @@ pub struct LocalBus {
 
 #[derive(Default)]
 struct Queue {
-    notices: Mutex<VecDeque<Notice>>,
+    notices: Mutex<VecDeque<EventMessage>>,
     arrival: Notify,
 }
 
@@ -27,7 +27,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 #[async_trait]
 impl Bus for LocalBus {
-    async fn publish(&self, notices: &[Notice]) -> Result<(), BusError> {
+    async fn publish(&self, notices: &[EventMessage]) -> Result<(), BusError> {
         let queues = lock(&self.queues);
         for notice in notices {
             if let Some(queue) = notice.role.and_then(|role| queues.get(&role)) {
@@ -42,9 +42,9 @@ impl Bus for LocalBus {
         Ok(Box::new(Arc::clone(lock(&self.queues).entry(role).or_default())))
     }
 
-    async fn depth(&self, role: Role) -> Result<Depth, BusError> {
+    async fn depth(&self, role: Role) -> Result<QueueDepth, BusError> {
         let waiting = lock(&self.queues).get(&role).map_or(0, |queue| lock(&queue.notices).len());
-        Ok(Depth { waiting: u32::try_from(waiting).unwrap_or(u32::MAX), dead: 0 })
+        Ok(QueueDepth { waiting: u32::try_from(waiting).unwrap_or(u32::MAX), dead: 0 })
     }
 
     fn is_shared(&self) -> bool {
@@ -54,7 +54,7 @@ impl Bus for LocalBus {
 
 #[async_trait]
 impl Subscription for Arc<Queue> {
-    async fn next(&mut self, most: usize) -> Result<Vec<Notice>, BusError> {
+    async fn next(&mut self, most: usize) -> Result<Vec<EventMessage>, BusError> {
         loop {
             let next: Vec<_> = {
                 let mut notices = lock(&self.notices);

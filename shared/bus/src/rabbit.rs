@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::{FutureExt, StreamExt};
-use hedgerow_domain::{Notice, Role};
+use hedgerow_domain::{EventMessage, Role};
 use lapin::message::Delivery;
 use lapin::options::{
     BasicAckOptions, BasicConsumeOptions, BasicPublishOptions, BasicQosOptions, BasicRejectOptions,
@@ -19,9 +19,9 @@ use lapin::{BasicProperties, Channel, Confirmation, Connection, ConnectionProper
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::Mutex;
 
-use crate::address::Address;
-use crate::topology::{self, Names};
-use crate::{Bus, BusError, DeadLetter, Depth, Subscription, dead_letters};
+use crate::address::AmqpAddress;
+use crate::topology::{self, Topology};
+use crate::{Bus, BusError, DeadLetter, QueueDepth, Subscription, dead_letters};
 
 /// A cut network, or a broker that is short of memory, answers nothing.
 const DEADLINE: Duration = Duration::from_secs(20);
@@ -32,22 +32,22 @@ const UNKNOWN_ISSUER: &str = "its certificate is not signed by a CA that is trus
 pub struct RabbitBus {
     uri: AMQPUri,
     own_ca: Option<RustlsConnector>,
-    pub(crate) names: Names,
+    pub(crate) names: Topology,
     /// Two connections, as a broker under strain blocks those that publish.
-    publishing: Line,
-    consuming: Line,
+    publishing: SharedConnection,
+    consuming: SharedConnection,
 }
 
 #[derive(Default)]
-struct Line(Mutex<Option<Arc<Link>>>);
+struct SharedConnection(Mutex<Option<Arc<OpenConnection>>>);
 
-pub(crate) struct Link {
+pub(crate) struct OpenConnection {
     connection: Connection,
     pub(crate) channel: Channel,
 }
 
 struct RabbitSubscription {
-    _link: Arc<Link>,
+    _link: Arc<OpenConnection>,
     channel: Channel,
     consumer: Consumer,
     unacknowledged: Option<u64>,
@@ -71,16 +71,22 @@ impl RabbitBus {
     /// exchange and queues begin with that name in place of `hedgerow`. With `amqps://`,
     /// `?cacertfile=FILE` names a CA to trust in place of the system's.
     pub fn new(url: SecretString) -> Result<Self, BusError> {
-        let Address { uri, own_ca, names } = Address::parse(url.expose_secret())?;
-        Ok(Self { uri, own_ca, names, publishing: Line::default(), consuming: Line::default() })
+        let AmqpAddress { uri, own_ca, names } = AmqpAddress::parse(url.expose_secret())?;
+        Ok(Self {
+            uri,
+            own_ca,
+            names,
+            publishing: SharedConnection::default(),
+            consuming: SharedConnection::default(),
+        })
     }
 
     /// Removes the exchange and the queues, with all that is in them.
-    pub async fn dismantle(&self) -> Result<(), BusError> {
+    pub async fn delete_topology(&self) -> Result<(), BusError> {
         self.on(&self.consuming, async |link| Ok(self.names.delete(&link.channel).await?)).await
     }
 
-    pub(crate) async fn connect(&self) -> Result<Link, BusError> {
+    pub(crate) async fn connect(&self) -> Result<OpenConnection, BusError> {
         let properties = ConnectionProperties::default().with_connection_name("hedgerow".into());
         let connection = match self.own_ca.clone() {
             None => Connection::connect_uri(self.uri.clone(), properties).await?,
@@ -98,10 +104,10 @@ impl RabbitBus {
         let channel = connection.create_channel().await?;
         self.names.declare(&channel).await?;
         channel.confirm_select(ConfirmSelectOptions::default()).await?;
-        Ok(Link { connection, channel })
+        Ok(OpenConnection { connection, channel })
     }
 
-    async fn link(&self, line: &Line) -> Result<Arc<Link>, BusError> {
+    async fn link(&self, line: &SharedConnection) -> Result<Arc<OpenConnection>, BusError> {
         let mut link = line.0.lock().await;
         match link.as_ref().filter(|link| link.channel.status().connected()) {
             Some(link) => Ok(Arc::clone(link)),
@@ -111,8 +117,8 @@ impl RabbitBus {
 
     async fn on<T, F: Future<Output = Result<T, BusError>>>(
         &self,
-        line: &Line,
-        call: impl FnOnce(Arc<Link>) -> F,
+        line: &SharedConnection,
+        call: impl FnOnce(Arc<OpenConnection>) -> F,
     ) -> Result<T, BusError> {
         let late = BusError(format!("no answer in {} s", DEADLINE.as_secs()));
         let call = async { call(self.link(line).await?).await };
@@ -124,9 +130,13 @@ impl RabbitBus {
         result
     }
 
-    async fn publish_on(&self, channel: &Channel, notices: &[Notice]) -> Result<(), BusError> {
+    async fn publish_on(
+        &self,
+        channel: &Channel,
+        notices: &[EventMessage],
+    ) -> Result<(), BusError> {
         let exchange = self.names.exchange();
-        let publish = async |notice: &Notice| {
+        let publish = async |notice: &EventMessage| {
             let body = serde_json::to_vec(notice).map_err(|error| BusError(error.to_string()))?;
             // Unroutable messages are confirmed like any other, unless they are mandatory.
             let options =
@@ -148,7 +158,7 @@ impl RabbitBus {
 
 #[async_trait]
 impl Bus for RabbitBus {
-    async fn publish(&self, notices: &[Notice]) -> Result<(), BusError> {
+    async fn publish(&self, notices: &[EventMessage]) -> Result<(), BusError> {
         self.on(
             &self.publishing,
             |link| async move { self.publish_on(&link.channel, notices).await },
@@ -157,7 +167,7 @@ impl Bus for RabbitBus {
     }
 
     async fn subscribe(&self, role: Role, room: usize) -> Result<Box<dyn Subscription>, BusError> {
-        let subscribe = |link: Arc<Link>| async move {
+        let subscribe = |link: Arc<OpenConnection>| async move {
             let channel = link.connection.create_channel().await?;
             let prefetch = u16::try_from(room).unwrap_or(u16::MAX).max(1);
             channel.basic_qos(prefetch, BasicQosOptions::default()).await?;
@@ -169,9 +179,9 @@ impl Bus for RabbitBus {
         Ok(Box::new(self.on(&self.consuming, subscribe).await?))
     }
 
-    async fn depth(&self, role: Role) -> Result<Depth, BusError> {
+    async fn depth(&self, role: Role) -> Result<QueueDepth, BusError> {
         self.on(&self.consuming, |link| async move {
-            Ok(Depth {
+            Ok(QueueDepth {
                 waiting: topology::length(&link.channel, self.names.queue(role)).await?,
                 dead: topology::length(&link.channel, self.names.dead_letter_queue(role)).await?,
             })
@@ -209,7 +219,7 @@ impl Bus for RabbitBus {
 }
 
 impl RabbitSubscription {
-    async fn read(&mut self, message: Delivery) -> Result<Option<Notice>, BusError> {
+    async fn read(&mut self, message: Delivery) -> Result<Option<EventMessage>, BusError> {
         match serde_json::from_slice(&message.data) {
             Ok(notice) => {
                 self.unacknowledged = Some(message.delivery_tag);
@@ -226,7 +236,7 @@ impl RabbitSubscription {
 
 #[async_trait]
 impl Subscription for RabbitSubscription {
-    async fn next(&mut self, most: usize) -> Result<Vec<Notice>, BusError> {
+    async fn next(&mut self, most: usize) -> Result<Vec<EventMessage>, BusError> {
         let mut notices = Vec::new();
         while notices.len() < most.max(1) {
             let message = match notices.is_empty() {

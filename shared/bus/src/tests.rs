@@ -32,11 +32,14 @@ on_both!(
     one_acknowledgement_covers_all_that_were_taken
 );
 
-fn notice(version: i64, role: Option<Role>) -> Notice {
-    Notice { role, ..Notice::job_due(Stream::Task(TaskId::new("t")), version, Role::Gardener) }
+fn notice(version: i64, role: Option<Role>) -> EventMessage {
+    EventMessage {
+        role,
+        ..EventMessage::job_due(Stream::Task(TaskId::new("t")), version, Role::Gardener)
+    }
 }
 
-async fn take(subscription: &mut Box<dyn Subscription>) -> Notice {
+async fn take(subscription: &mut Box<dyn Subscription>) -> EventMessage {
     let next = tokio::time::timeout(std::time::Duration::from_secs(120), subscription.next(1));
     let notice = next.await.expect("a notice arrives").unwrap().remove(0);
     subscription.acknowledge().await;
@@ -88,17 +91,17 @@ async fn a_message_that_is_no_event_is_dead_lettered_and_the_next_is_delivered()
     let letter =
         DeadLetter { role: Role::Gardener, reason: "rejected".into(), body: "rubbish".into() };
     for _ in 0..2 {
-        await_depth(&bus, Depth { waiting: 0, dead: 1 }).await;
+        await_depth(&bus, QueueDepth { waiting: 0, dead: 1 }).await;
         assert_eq!(bus.dead_letters().await.unwrap(), std::slice::from_ref(&letter));
     }
 
     drop(gardener);
-    await_depth(&bus, Depth { waiting: 0, dead: 1 }).await;
+    await_depth(&bus, QueueDepth { waiting: 0, dead: 1 }).await;
     assert_eq!(bus.resend_dead_letters(Role::Gardener).await.unwrap(), 1);
-    await_depth(&bus, Depth { waiting: 1, dead: 0 }).await;
+    await_depth(&bus, QueueDepth { waiting: 1, dead: 0 }).await;
 }
 
-async fn await_depth(bus: &dyn Bus, depth: Depth) {
+async fn await_depth(bus: &dyn Bus, depth: QueueDepth) {
     let reached = async {
         while bus.depth(Role::Gardener).await.unwrap() != depth {
             tokio::time::sleep(std::time::Duration::from_millis(20)).await;
@@ -116,7 +119,7 @@ async fn one_acknowledgement_covers_all_that_were_taken(bus: &dyn Bus) {
     while taken < 3 {
         taken += gardener.next(3 - taken).await.unwrap().len();
     }
-    await_depth(bus, Depth { waiting: 1, dead: 0 }).await;
+    await_depth(bus, QueueDepth { waiting: 1, dead: 0 }).await;
     gardener.acknowledge().await;
     assert_eq!((taken, take(&mut gardener).await.version), (3, 4));
 }
@@ -128,10 +131,10 @@ async fn a_namespace_has_queues_of_its_own_and_can_be_removed() {
     let other = RabbitBus::new(format!("{url}?namespace=other").into()).unwrap();
     assert_eq!(plain.depth(Role::Gardener).await.unwrap().waiting, 0);
     other.publish(&[notice(1, Some(Role::Gardener))]).await.unwrap();
-    await_depth(&other, Depth { waiting: 1, dead: 0 }).await;
+    await_depth(&other, QueueDepth { waiting: 1, dead: 0 }).await;
     assert_eq!(plain.depth(Role::Gardener).await.unwrap().waiting, 0);
 
-    other.dismantle().await.unwrap();
+    other.delete_topology().await.unwrap();
     let link = plain.connect().await.unwrap();
     assert!(topology::length(&link.channel, "other.gardener".into()).await.is_err());
     assert!(RabbitBus::new(format!("{url}?namespace=a.b").into()).is_err());
@@ -171,7 +174,7 @@ fn a_malformed_address_is_refused_with_its_cause_and_without_its_password() {
 fn an_address_that_names_no_virtual_host_has_the_default() {
     for (end, vhost) in [("", "/"), ("/", "/"), ("/?namespace=a", "/"), ("/%2f", "/"), ("/a", "a")]
     {
-        let address = address::Address::parse(&format!("amqp://host{end}")).unwrap();
+        let address = address::AmqpAddress::parse(&format!("amqp://host{end}")).unwrap();
         assert_eq!(address.uri.vhost, vhost);
     }
 }

@@ -1,6 +1,6 @@
 //! The exchange and queues on RabbitMQ, and how an event is routed among them.
 
-use hedgerow_domain::{Notice, Role};
+use hedgerow_domain::{EventMessage, Role};
 use lapin::options::{
     ExchangeDeclareOptions, ExchangeDeleteOptions, QueueBindOptions, QueueDeclareOptions,
     QueueDeleteOptions,
@@ -13,9 +13,9 @@ use lapin::{Channel, ExchangeKind};
 const DELIVERY_LIMIT: i32 = 1_000_000;
 
 /// The word that every name begins with.
-pub(crate) struct Names(pub String);
+pub(crate) struct Topology(pub String);
 
-impl Names {
+impl Topology {
     pub(crate) fn exchange(&self) -> String {
         format!("{}.events", self.0)
     }
@@ -64,7 +64,7 @@ impl Names {
 }
 
 /// As in `task.pushed.gardener`. The last word lets a role's queue take only what gives it work.
-pub(crate) fn routing_key(notice: &Notice) -> String {
+pub(crate) fn routing_key(notice: &EventMessage) -> String {
     let role = notice.role.map_or("none", Role::as_str);
     format!("{}.{}.{role}", notice.stream.kind(), notice.event_type)
 }

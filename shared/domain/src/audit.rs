@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Brief, Head, Identity, Job, JobKind, JobNumber, Limits, Refusal, RepoId, Role, Setback, Sha,
-    TaskId, WaitCause, plural,
+    AttemptFailure, BranchHead, Job, JobKind, JobNumber, Limits, Refusal, RepoId, Role, Sha,
+    TaskId, TaskKey, TaskSpec, WaitCause, plural,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,7 +15,7 @@ pub struct Audit {
     pub count: u32,
     pub requested_at: Option<Timestamp>,
     pub running: bool,
-    pub outcome: Option<Outcome>,
+    pub outcome: Option<AuditOutcome>,
     /// Why the last audit is held up, or was given up.
     pub trouble: Option<String>,
     pub proposal: Option<Proposal>,
@@ -24,7 +24,7 @@ pub struct Audit {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Outcome {
+pub struct AuditOutcome {
     pub commit: Sha,
     pub findings: u32,
     /// Findings that were left alone because no model is named.
@@ -43,7 +43,7 @@ pub struct Proposal {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OpenProposal {
-    pub head: Head,
+    pub head: BranchHead,
     pub url: Option<String>,
 }
 
@@ -60,7 +60,7 @@ pub enum AuditCommand {
     /// The proposal's branch was moved onto a default branch that had been rewritten.
     Rebase {
         branch: String,
-        head: Head,
+        head: BranchHead,
     },
     /// The proposal was merged or closed. Its tasks that still wait were turned down.
     Settle {
@@ -71,17 +71,21 @@ pub enum AuditCommand {
 
 #[derive(Clone, Debug)]
 pub enum AuditReport {
-    Finished { outcome: Outcome, tasks: Vec<(Identity, Brief)>, proposal_branch: Option<String> },
+    Finished {
+        outcome: AuditOutcome,
+        tasks: Vec<(TaskKey, TaskSpec)>,
+        proposal_branch: Option<String>,
+    },
     Opened(OpenProposal),
-    Setback(Setback),
+    AttemptFailed(AttemptFailure),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum AuditEvent {
     Requested,
-    Found { identity: Identity, brief: Brief },
-    Finished { outcome: Outcome, proposal: Option<Proposal> },
+    Found { identity: TaskKey, brief: TaskSpec },
+    Finished { outcome: AuditOutcome, proposal: Option<Proposal> },
     ProposalOpened { opened: OpenProposal },
     ProposalSettled { tasks: Vec<TaskId>, reason: String },
     Waited { cause: WaitCause, reason: String },
@@ -160,24 +164,30 @@ impl Audit {
             (JobKind::Propose, AuditReport::Opened(opened)) => {
                 vec![AuditEvent::ProposalOpened { opened }]
             }
-            (_, AuditReport::Setback(setback)) => self.set_back(setback).into_iter().collect(),
+            (_, AuditReport::AttemptFailed(setback)) => {
+                self.set_back(setback).into_iter().collect()
+            }
             _ => return Err(Refusal::Stale),
         })
     }
 
-    fn set_back(&self, setback: Setback) -> Option<AuditEvent> {
+    fn set_back(&self, setback: AttemptFailure) -> Option<AuditEvent> {
         let limit = Limits::default().crashes;
         match setback {
-            Setback::HandedBack { .. } => None,
-            Setback::Waiting { reason, .. } if self.trouble.as_ref() == Some(&reason) => None,
-            Setback::Waiting { cause, reason, .. } => Some(AuditEvent::Waited { cause, reason }),
-            Setback::Crashed { reason } if self.failures + 1 < limit => {
+            AttemptFailure::HandedBack { .. } => None,
+            AttemptFailure::Waiting { reason, .. } if self.trouble.as_ref() == Some(&reason) => {
+                None
+            }
+            AttemptFailure::Waiting { cause, reason, .. } => {
+                Some(AuditEvent::Waited { cause, reason })
+            }
+            AttemptFailure::Crashed { reason } if self.failures + 1 < limit => {
                 Some(AuditEvent::Failed { reason })
             }
-            Setback::Crashed { reason } => Some(AuditEvent::GivenUp {
+            AttemptFailure::Crashed { reason } => Some(AuditEvent::GivenUp {
                 reason: format!("It crashed {} in a row. {reason}", plural(limit, "time")),
             }),
-            Setback::TimedOut { reason } | Setback::NeedsPerson { reason } => {
+            AttemptFailure::TimedOut { reason } | AttemptFailure::NeedsPerson { reason } => {
                 Some(AuditEvent::GivenUp { reason })
             }
         }

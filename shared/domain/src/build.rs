@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BlobId, Hosts, Sha};
+use crate::{BlobId, RequestedHosts, Sha};
 
 /// The oldest make way.
 const MOST_FLAKY_TESTS: usize = 200;
@@ -16,8 +16,8 @@ pub struct BuildRecord {
     /// Tests that have both passed and failed on one tree.
     pub flaky: Vec<String>,
     /// Those that the latest audit to use the network asked for.
-    #[serde(default, skip_serializing_if = "Hosts::is_empty")]
-    pub hosts: Hosts,
+    #[serde(default, skip_serializing_if = "RequestedHosts::is_empty")]
+    pub hosts: RequestedHosts,
 }
 
 /// The commands that a model worked out, where the detected plan ran no test.

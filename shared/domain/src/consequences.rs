@@ -1,23 +1,23 @@
 //! How one stream's events become commands for another.
 
-use crate::task::Seat;
+use crate::task::SlotState;
 use crate::{
-    AuditEvent, Command, Event, Failure, Reading, Repo, RepoCommand, RepoEvent, State, Task,
-    TaskCommand, TaskEvent, TaskId,
+    AuditEvent, Command, Event, ParsedTask, Repo, RepoCommand, RepoEvent, State, Task, TaskCommand,
+    TaskEvent, TaskFailure, TaskId,
 };
 
 pub(crate) fn consequences(
-    seat_before: Option<Seat>,
+    seat_before: Option<SlotState>,
     state: &State,
     events: &[Event],
 ) -> Vec<Command> {
     if let State::Task(task) = state {
         let merged = events.contains(&Event::Task(Box::new(TaskEvent::Merged)));
         let learn = |lesson: &String| {
-            Command::Repo(task.identity.repo.clone(), RepoCommand::Learn(lesson.clone()))
+            Command::Repo(task.identity.repo.clone(), RepoCommand::AddLesson(lesson.clone()))
         };
         let lessons = task.lessons.iter().filter(|_| merged).map(learn);
-        return seat_change(seat_before.unwrap_or(Seat::None), task, events)
+        return seat_change(seat_before.unwrap_or(SlotState::None), task, events)
             .into_iter()
             .chain(lessons)
             .chain(streak_change(task, events))
@@ -31,15 +31,17 @@ pub(crate) fn consequences(
     each.collect()
 }
 
-fn seat_change(before: Seat, task: &Task, events: &[Event]) -> Option<Command> {
+fn seat_change(before: SlotState, task: &Task, events: &[Event]) -> Option<Command> {
     let reread = events.iter().any(
         |event| matches!(event, Event::Task(event) if matches!(**event, TaskEvent::Reread { .. })),
     );
     let command = match task.seat() {
         // New text may name other files.
-        Seat::Wanted if before != Seat::Wanted || reread => RepoCommand::Enqueue(task.claim()),
-        Seat::Taken if before == Seat::None => RepoCommand::Occupy(task.claim()),
-        Seat::None if before != Seat::None => RepoCommand::Release(task.id.clone()),
+        SlotState::Wanted if before != SlotState::Wanted || reread => {
+            RepoCommand::Enqueue(task.claim())
+        }
+        SlotState::Taken if before == SlotState::None => RepoCommand::TakeSlot(task.claim()),
+        SlotState::None if before != SlotState::None => RepoCommand::Release(task.id.clone()),
         _ => return None,
     };
     Some(Command::Repo(task.identity.repo.clone(), command))
@@ -52,10 +54,11 @@ fn streak_change(task: &Task, events: &[Event]) -> Option<Command> {
     }));
     let command = events.iter().find_map(|event| match event {
         TaskEvent::Readied => Some(RepoCommand::CountSuccess),
-        TaskEvent::Retried { .. } => Some(RepoCommand::Restart),
+        TaskEvent::Retried { .. } => Some(RepoCommand::ResetStreak),
         _ => None,
     });
-    let command = command.or_else(|| Failure::among(task, &events).map(RepoCommand::CountFailure));
+    let command =
+        command.or_else(|| TaskFailure::among(task, &events).map(RepoCommand::CountFailure));
     Some(Command::Repo(task.identity.repo.clone(), command?))
 }
 
@@ -66,7 +69,7 @@ fn of_repo(repo: &Repo, event: &RepoEvent) -> Option<Command> {
             Some(Command::task(&claim.task, admit))
         }
         RepoEvent::Held { task, hold } => {
-            Some(Command::task(task, TaskCommand::Hold(hold.clone())))
+            Some(Command::task(task, TaskCommand::KeepQueued(hold.clone())))
         }
         _ => None,
     }
@@ -76,7 +79,10 @@ fn of_audit(event: &AuditEvent) -> Vec<Command> {
     match event.clone() {
         AuditEvent::Found { identity, brief } => {
             let id = TaskId::of(&identity.repo, &identity.name);
-            vec![Command::task(&id, TaskCommand::File { identity, reading: Reading::Valid(brief) })]
+            vec![Command::task(
+                &id,
+                TaskCommand::File { identity, reading: ParsedTask::Valid(brief) },
+            )]
         }
         AuditEvent::ProposalSettled { tasks, reason } => tasks
             .iter()

@@ -6,12 +6,12 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Hosts {
+pub struct RequestedHosts {
     pub allowed: BTreeSet<String>,
     pub refused: BTreeSet<String>,
 }
 
-impl Hosts {
+impl RequestedHosts {
     pub fn is_empty(&self) -> bool {
         self.allowed.is_empty() && self.refused.is_empty()
     }
@@ -31,7 +31,7 @@ impl Hosts {
     }
 }
 
-impl fmt::Display for Hosts {
+impl fmt::Display for RequestedHosts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let lists = [("allowed", &self.allowed), ("refused", &self.refused)];
         let clauses = lists.iter().filter(|(_, hosts)| !hosts.is_empty()).map(|(verb, hosts)| {

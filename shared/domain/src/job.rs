@@ -102,7 +102,7 @@ pub enum WaitCause {
 
 /// Why an attempt at a job ended without a result.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Setback {
+pub enum AttemptFailure {
     /// The worker died, or met an error that it has no answer to.
     Crashed {
         reason: String,
@@ -126,7 +126,7 @@ pub enum Setback {
     },
 }
 
-impl Setback {
+impl AttemptFailure {
     pub fn reason(&self) -> &str {
         match self {
             Self::Crashed { reason }

@@ -17,19 +17,21 @@ mod scene;
 mod streak;
 mod task;
 
-pub use audit::{Audit, AuditCommand, AuditEvent, AuditReport, OpenProposal, Outcome, Proposal};
+pub use audit::{
+    Audit, AuditCommand, AuditEvent, AuditOutcome, AuditReport, OpenProposal, Proposal,
+};
 pub use build::{BaselineSummary, BuildRecord, InferredPlan};
 pub use day::{Day, DayCommand, DayEvent, Spend, Spender, dollars};
 pub use fleet::{Fleet, FleetCommand, FleetEvent};
-pub use hosts::Hosts;
+pub use hosts::RequestedHosts;
 pub use ids::{BlobId, RepoId, Sha, Stream, TaskId, UnknownStream};
-pub use job::{Job, JobKind, JobNumber, Role, Setback, UnknownRole, WaitCause};
+pub use job::{AttemptFailure, Job, JobKind, JobNumber, Role, UnknownRole, WaitCause};
 pub use limits::Limits;
 pub use machine::{Command, Event, Refusal, State};
-pub use notice::Notice;
-pub use repo::{Claim, Lesson, Repo, RepoCommand, RepoEvent, Trouble};
-pub use scene::{Scene, Speaker};
-pub use streak::{Failure, Streak};
+pub use notice::EventMessage;
+pub use repo::{Lesson, Repo, RepoCommand, RepoEvent, SlotRequest, SyncError};
+pub use scene::{AgentRole, ConversationStart};
+pub use streak::{FailureStreak, TaskFailure};
 pub use task::*;
 
 /// "1 turn", "2 turns".

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::consequences::consequences;
 use crate::{
-    Audit, AuditCommand, AuditEvent, AuditReport, BlobId, Day, DayCommand, DayEvent, Fleet,
-    FleetCommand, FleetEvent, Job, JobNumber, Repo, RepoCommand, RepoEvent, RepoId, Report,
-    Setback, Stream, Task, TaskCommand, TaskEvent, TaskId, Trouble, task,
+    AttemptFailure, Audit, AuditCommand, AuditEvent, AuditReport, BlobId, Day, DayCommand,
+    DayEvent, Fleet, FleetCommand, FleetEvent, Job, JobNumber, JobReport, Repo, RepoCommand,
+    RepoEvent, RepoId, Stream, SyncError, Task, TaskCommand, TaskEvent, TaskId, task,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -30,7 +30,7 @@ pub enum Command {
     Day(Date, DayCommand),
     Fleet(FleetCommand),
     /// Lets work start on a task or repository that was imported.
-    Release(Stream),
+    ReleaseImport(Stream),
 }
 
 impl Command {
@@ -39,24 +39,29 @@ impl Command {
     }
 
     /// How a stream is told that an attempt at its job ended early.
-    pub fn setback(stream: &Stream, job: JobNumber, setback: Setback) -> Option<Self> {
+    pub fn attempt_failed(
+        stream: &Stream,
+        job: JobNumber,
+        setback: AttemptFailure,
+    ) -> Option<Self> {
         Some(match (stream, setback) {
-            (Stream::Task(id), setback) => {
-                Self::task(id, TaskCommand::Report { job, report: Report::Setback(setback) })
-            }
+            (Stream::Task(id), setback) => Self::task(
+                id,
+                TaskCommand::Report { job, report: JobReport::AttemptFailed(setback) },
+            ),
             (Stream::Audit(id), setback) => {
-                let report = AuditReport::Setback(setback);
+                let report = AuditReport::AttemptFailed(setback);
                 Self::Audit(id.clone(), AuditCommand::Report { job, report })
             }
-            (Stream::Repo(_), Setback::HandedBack { .. })
+            (Stream::Repo(_), AttemptFailure::HandedBack { .. })
             | (Stream::Day(_) | Stream::Fleet | Stream::Import(_), _) => return None,
             (Stream::Repo(id), setback) => {
                 let cause = match setback {
-                    Setback::Waiting { cause, .. } => Some(cause),
+                    AttemptFailure::Waiting { cause, .. } => Some(cause),
                     _ => None,
                 };
                 let reason = setback.reason().to_owned();
-                Self::Repo(id.clone(), RepoCommand::Trouble(Trouble { cause, reason }))
+                Self::Repo(id.clone(), RepoCommand::RecordSyncError(SyncError { cause, reason }))
             }
         })
     }
@@ -68,7 +73,7 @@ impl Command {
             Self::Audit(id, _) => Stream::Audit(id.clone()),
             Self::Day(date, _) => Stream::Day(*date),
             Self::Fleet(_) => Stream::Fleet,
-            Self::Release(held) => Stream::Import(Box::new(held.clone())),
+            Self::ReleaseImport(held) => Stream::Import(Box::new(held.clone())),
         }
     }
 }
@@ -134,12 +139,12 @@ impl State {
     /// Decides a command addressed to this stream, and absorbs its events.
     pub fn execute(&mut self, command: Command, at: Timestamp) -> Result<Vec<Command>, Refusal> {
         let events = self.decide(command)?;
-        Ok(self.absorb(&events, at))
+        Ok(self.apply_events(&events, at))
     }
 
     /// Folds in one command's events, and returns the commands that follow for other streams.
     /// Those belong in the same transaction.
-    pub fn absorb(&mut self, events: &[Event], at: Timestamp) -> Vec<Command> {
+    pub fn apply_events(&mut self, events: &[Event], at: Timestamp) -> Vec<Command> {
         let seat_before = self.as_task().map(Task::seat);
         for event in events {
             self.evolve(event, at);
@@ -163,7 +168,7 @@ impl State {
             (Self::Fleet(fleet), Command::Fleet(command)) => {
                 fleet.decide(command).into_iter().map(Event::Fleet).collect()
             }
-            (Self::Fleet(pause), Command::Release(_)) => {
+            (Self::Fleet(pause), Command::ReleaseImport(_)) => {
                 pause.decide(FleetCommand::Resume).into_iter().map(Event::Fleet).collect()
             }
             _ => return Err(Refusal::Stale),

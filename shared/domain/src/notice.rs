@@ -6,7 +6,7 @@ use crate::{Role, Stream};
 
 /// It may arrive twice, late or out of order, so a worker acts on the stream's state, not on this.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Notice {
+pub struct EventMessage {
     pub stream: Stream,
     pub version: i64,
     #[serde(rename = "type")]
@@ -16,7 +16,7 @@ pub struct Notice {
     pub data: serde_json::Value,
 }
 
-impl Notice {
+impl EventMessage {
     /// Says again that the job which event `version` opened is there to be claimed.
     pub fn job_due(stream: Stream, version: i64, role: Role) -> Self {
         let data = serde_json::Value::Object(serde_json::Map::new());

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::task::Seat;
+use crate::task::SlotState;
 use crate::{
-    BaselineSummary, BlobId, BuildRecord, Failure, Hold, Hosts, InferredPlan, Job, JobKind, Limits,
-    RepoId, Role, Sha, Streak, Task, TaskId, WaitCause,
+    BaselineSummary, BlobId, BuildRecord, FailureStreak, InferredPlan, Job, JobKind, Limits,
+    QueueReason, RepoId, RequestedHosts, Role, Sha, Task, TaskFailure, TaskId, WaitCause,
 };
 
 /// Every one goes into each later task's prompt, so the oldest make way.
@@ -19,23 +19,23 @@ pub struct Repo {
     pub default_branch: Option<String>,
     pub limits: Limits,
     /// Why it could not be read last time.
-    pub trouble: Option<Trouble>,
+    pub trouble: Option<SyncError>,
     pub lessons: Vec<Lesson>,
     #[serde(default, skip_serializing_if = "BuildRecord::is_empty")]
     pub build: BuildRecord,
     /// Why no gardener starts on its tasks, until a person retries one or resumes it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stopped: Option<String>,
-    #[serde(default, skip_serializing_if = "Streak::is_empty")]
-    streak: Streak,
+    #[serde(default, skip_serializing_if = "FailureStreak::is_empty")]
+    streak: FailureStreak,
     lessons_learnt: u64,
-    queue: Vec<(Claim, Option<Hold>)>,
-    slots: Vec<Claim>,
+    queue: Vec<(SlotRequest, Option<QueueReason>)>,
+    slots: Vec<SlotRequest>,
     admissions: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Trouble {
+pub struct SyncError {
     pub cause: Option<WaitCause>,
     pub reason: String,
 }
@@ -49,7 +49,7 @@ pub struct Lesson {
 
 /// A task's claim to a slot and to the files that it names.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Claim {
+pub struct SlotRequest {
     pub task: TaskId,
     pub name: String,
     pub files: Vec<String>,
@@ -67,15 +67,15 @@ pub enum RepoCommand {
         default_branch: String,
         limits: Limits,
     },
-    Trouble(Trouble),
+    RecordSyncError(SyncError),
     /// A whole look went well.
     Recover,
-    Enqueue(Claim),
+    Enqueue(SlotRequest),
     /// For a pull request that is already open, which no limit can hold back.
-    Occupy(Claim),
+    TakeSlot(SlotRequest),
     Release(TaskId),
-    Learn(String),
-    Forget(u64),
+    AddLesson(String),
+    RemoveLesson(u64),
     RecordPlan {
         commit: Sha,
         plan: BlobId,
@@ -83,13 +83,13 @@ pub enum RepoCommand {
     RecordInferredPlan(InferredPlan),
     RecordBaseline(BaselineSummary),
     RecordFlaky(Vec<String>),
-    RecordHosts(Hosts),
+    RecordHosts(RequestedHosts),
     /// A task was escalated, for a reason that others may share.
-    CountFailure(Failure),
+    CountFailure(TaskFailure),
     /// A task became ready.
     CountSuccess,
     /// A person has retried a task.
-    Restart,
+    ResetStreak,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -104,18 +104,18 @@ pub enum RepoEvent {
         limits: Limits,
     },
     Troubled {
-        trouble: Trouble,
+        trouble: SyncError,
     },
     Recovered,
     Enqueued {
-        claim: Claim,
+        claim: SlotRequest,
     },
     Held {
         task: TaskId,
-        hold: Hold,
+        hold: QueueReason,
     },
     Admitted {
-        claim: Claim,
+        claim: SlotRequest,
         serial: u64,
     },
     Released {
@@ -141,10 +141,10 @@ pub enum RepoEvent {
         tests: Vec<String>,
     },
     UsedNetwork {
-        hosts: Hosts,
+        hosts: RequestedHosts,
     },
     TaskFailed {
-        failure: Failure,
+        failure: TaskFailure,
     },
     Stopped {
         reason: String,
@@ -165,7 +165,7 @@ impl Repo {
             lessons: Vec::new(),
             build: BuildRecord::default(),
             stopped: None,
-            streak: Streak::default(),
+            streak: FailureStreak::default(),
             lessons_learnt: 0,
             queue: Vec::new(),
             slots: Vec::new(),
@@ -178,12 +178,12 @@ impl Repo {
     }
 
     /// Gives an imported task the slot, or the place in line, that its own history says it has.
-    pub fn reseat(&self, task: &Task) -> Option<RepoCommand> {
+    pub fn restore_slot(&self, task: &Task) -> Option<RepoCommand> {
         let (seated, queued) = (self.has_seated(&task.id), self.has_queued(&task.id));
         match task.seat() {
-            Seat::Wanted if !queued => Some(RepoCommand::Enqueue(task.claim())),
-            Seat::Taken if !seated => Some(RepoCommand::Occupy(task.claim())),
-            Seat::None if seated || queued => Some(RepoCommand::Release(task.id.clone())),
+            SlotState::Wanted if !queued => Some(RepoCommand::Enqueue(task.claim())),
+            SlotState::Taken if !seated => Some(RepoCommand::TakeSlot(task.claim())),
+            SlotState::None if seated || queued => Some(RepoCommand::Release(task.id.clone())),
             _ => None,
         }
     }
@@ -208,21 +208,21 @@ impl Repo {
             {
                 RepoEvent::Read { default_branch, limits }
             }
-            RepoCommand::Trouble(trouble) if self.trouble.as_ref() != Some(&trouble) => {
+            RepoCommand::RecordSyncError(trouble) if self.trouble.as_ref() != Some(&trouble) => {
                 RepoEvent::Troubled { trouble }
             }
             RepoCommand::Recover if self.trouble.is_some() => RepoEvent::Recovered,
             RepoCommand::Enqueue(claim) => RepoEvent::Enqueued { claim },
-            RepoCommand::Occupy(claim) if !self.has_seated(&claim.task) => {
+            RepoCommand::TakeSlot(claim) if !self.has_seated(&claim.task) => {
                 RepoEvent::Admitted { claim, serial: self.admissions + 1 }
             }
             RepoCommand::Release(task) if self.has_seated(&task) || self.has_queued(&task) => {
                 RepoEvent::Released { task }
             }
-            RepoCommand::Learn(text) if self.lessons.iter().all(|known| known.text != text) => {
+            RepoCommand::AddLesson(text) if self.lessons.iter().all(|known| known.text != text) => {
                 RepoEvent::Learnt { lesson: Lesson { number: self.lessons_learnt + 1, text } }
             }
-            RepoCommand::Forget(number)
+            RepoCommand::RemoveLesson(number)
                 if self.lessons.iter().any(|known| known.number == number) =>
             {
                 RepoEvent::Forgot { number }
@@ -254,13 +254,13 @@ impl Repo {
                     "Work is stopped until `hedgerow retry --all`, as {}",
                     streak.describe(&failure)
                 );
-                let stop = streak.is_too_long().then_some(RepoEvent::Stopped { reason });
+                let stop = streak.has_reached_limit().then_some(RepoEvent::Stopped { reason });
                 return [RepoEvent::TaskFailed { failure }].into_iter().chain(stop).collect();
             }
             RepoCommand::CountSuccess if !self.streak.is_empty() && self.stopped.is_none() => {
                 RepoEvent::StreakEnded
             }
-            RepoCommand::Restart if !self.streak.is_empty() => RepoEvent::StreakEnded,
+            RepoCommand::ResetStreak if !self.streak.is_empty() => RepoEvent::StreakEnded,
             _ => return vec![],
         };
         let mut after = self.clone();
@@ -288,13 +288,14 @@ impl Repo {
         events
     }
 
-    fn hold_on(&self, claim: &Claim) -> Option<Hold> {
+    fn hold_on(&self, claim: &SlotRequest) -> Option<QueueReason> {
         let shared_file = self.slots.iter().find_map(|open| {
             let file = claim.files.iter().find(|file| open.files.contains(file))?;
-            Some(Hold::FileInUse { file: file.clone(), by: open.name.clone() })
+            Some(QueueReason::FileInUse { file: file.clone(), by: open.name.clone() })
         });
         let open_prs = self.limits.open_prs;
-        shared_file.or((self.slots.len() >= open_prs as usize).then_some(Hold::NoSlot { open_prs }))
+        shared_file
+            .or((self.slots.len() >= open_prs as usize).then_some(QueueReason::NoSlot { open_prs }))
     }
 
     pub(crate) fn evolve(&mut self, event: &RepoEvent) {
@@ -303,7 +304,7 @@ impl Repo {
             RepoEvent::Removed => self.tended = false,
             RepoEvent::Paused => self.paused = true,
             RepoEvent::Resumed => {
-                (self.paused, self.stopped, self.streak) = (false, None, Streak::default());
+                (self.paused, self.stopped, self.streak) = (false, None, FailureStreak::default());
             }
             RepoEvent::Read { default_branch, limits } => {
                 self.default_branch = Some(default_branch);
@@ -342,7 +343,9 @@ impl Repo {
             RepoEvent::UsedNetwork { hosts } => self.build.hosts = hosts,
             RepoEvent::TaskFailed { failure } => self.streak.add(&failure),
             RepoEvent::Stopped { reason } => self.stopped = Some(reason),
-            RepoEvent::StreakEnded => (self.stopped, self.streak) = (None, Streak::default()),
+            RepoEvent::StreakEnded => {
+                (self.stopped, self.streak) = (None, FailureStreak::default())
+            }
         }
     }
 

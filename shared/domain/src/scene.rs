@@ -6,8 +6,8 @@ use crate::{BlobId, Sha};
 
 /// Recorded with a conversation's first turn: all that a rerun needs beside the turns.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Scene {
-    pub speaker: Speaker,
+pub struct ConversationStart {
+    pub speaker: AgentRole,
     /// The default branch's head, whose settings held.
     pub tip: Sha,
     /// The workspace was this commit of the default branch, with the patch applied.
@@ -20,13 +20,13 @@ pub struct Scene {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Speaker {
+pub enum AgentRole {
     Planner,
     Gardener,
     Reviewer,
 }
 
-impl std::fmt::Display for Speaker {
+impl std::fmt::Display for AgentRole {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.pad(&format!("{self:?}").to_lowercase())
     }

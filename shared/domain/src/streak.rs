@@ -9,7 +9,7 @@ use crate::{Task, TaskEvent};
 const MOST_TASKS: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Failure {
+pub struct TaskFailure {
     /// The task's name.
     pub task: String,
     /// What is left of the reason without all that differs from task to task.
@@ -17,7 +17,7 @@ pub struct Failure {
     pub reason: String,
 }
 
-impl Failure {
+impl TaskFailure {
     /// Leaves out the task's name, and every word with a digit: commits, counts and scratch folders.
     pub fn new(task: &str, reason: &str) -> Self {
         let words = reason.split(|it: char| !it.is_alphanumeric() && !"-_".contains(it));
@@ -52,17 +52,17 @@ impl Failure {
 
 /// The tasks that the latest cause has failed, with no success in between.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Streak {
+pub struct FailureStreak {
     cause: String,
     tasks: Vec<String>,
 }
 
-impl Streak {
-    pub fn add(&mut self, failure: &Failure) {
+impl FailureStreak {
+    pub fn add(&mut self, failure: &TaskFailure) {
         if self.cause != failure.cause {
             *self = Self { cause: failure.cause.clone(), tasks: Vec::new() };
         }
-        if !self.tasks.contains(&failure.task) && !self.is_too_long() {
+        if !self.tasks.contains(&failure.task) && !self.has_reached_limit() {
             self.tasks.push(failure.task.clone());
         }
     }
@@ -71,12 +71,12 @@ impl Streak {
         self.tasks.is_empty()
     }
 
-    pub fn is_too_long(&self) -> bool {
+    pub fn has_reached_limit(&self) -> bool {
         self.tasks.len() >= MOST_TASKS
     }
 
     /// A clause, for a streak that `latest` ends.
-    pub fn describe(&self, latest: &Failure) -> String {
+    pub fn describe(&self, latest: &TaskFailure) -> String {
         let (count, names) = (self.tasks.len(), self.tasks.join(", "));
         format!("one cause failed {count} tasks in a row ({names}): {}", latest.reason)
     }

@@ -9,7 +9,7 @@ use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Json, Response};
 use axum::serve::ListenerExt;
 use futures_util::stream;
-use hedgerow_model::Piece;
+use hedgerow_model::ResponseChunk;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
@@ -22,22 +22,22 @@ use crate::EngineError;
 const MAX_REQUEST_BYTES: usize = 32 << 20;
 
 /// Open until it is dropped.
-pub(crate) struct Door {
+pub(crate) struct LoopbackServer {
     pub port: u16,
     /// Good for nothing but this door.
     pub token: String,
-    pub visits: mpsc::Receiver<Visit>,
+    pub visits: mpsc::Receiver<LoopbackRequest>,
     server: JoinHandle<()>,
 }
 
-pub(crate) struct Visit {
+pub(crate) struct LoopbackRequest {
     pub path: String,
     pub headers: HeaderMap,
     pub body: Bytes,
     pub respond: oneshot::Sender<Response>,
 }
 
-impl Door {
+impl LoopbackServer {
     pub fn open(listener: TcpListener) -> Result<Self, EngineError> {
         let address = listener.local_addr();
         let port =
@@ -55,14 +55,14 @@ impl Door {
     }
 }
 
-impl Drop for Door {
+impl Drop for LoopbackServer {
     fn drop(&mut self) {
         self.server.abort();
     }
 }
 
 async fn admit(
-    State((token, queue)): State<(String, mpsc::Sender<Visit>)>,
+    State((token, queue)): State<(String, mpsc::Sender<LoopbackRequest>)>,
     request: Request,
 ) -> Response {
     let (head, body) = request.into_parts();
@@ -81,7 +81,12 @@ async fn admit(
         return refusal(StatusCode::PAYLOAD_TOO_LARGE, &limit);
     };
     let (respond, response) = oneshot::channel();
-    place.send(Visit { path: head.uri.path().to_owned(), headers: head.headers, body, respond });
+    place.send(LoopbackRequest {
+        path: head.uri.path().to_owned(),
+        headers: head.headers,
+        body,
+        respond,
+    });
     response.await.unwrap_or_else(|_| closed())
 }
 
@@ -100,11 +105,13 @@ pub(crate) fn refusal(status: StatusCode, message: &str) -> Response {
 }
 
 /// `None` if the call ended before a reply began.
-pub(crate) async fn streamed(mut pieces: mpsc::UnboundedReceiver<Piece>) -> Option<Response> {
-    let Piece::ContentType(content_type) = pieces.recv().await? else { return None };
+pub(crate) async fn streamed(
+    mut pieces: mpsc::UnboundedReceiver<ResponseChunk>,
+) -> Option<Response> {
+    let ResponseChunk::ContentType(content_type) = pieces.recv().await? else { return None };
     let bytes = stream::unfold(pieces, async |mut pieces| match pieces.recv().await? {
-        Piece::Bytes(bytes) => Some((Ok::<_, Infallible>(bytes), pieces)),
-        Piece::ContentType(_) => None,
+        ResponseChunk::Bytes(bytes) => Some((Ok::<_, Infallible>(bytes), pieces)),
+        ResponseChunk::ContentType(_) => None,
     });
     let mut response = Body::from_stream(bytes).into_response();
     if let Some(content_type) = content_type {

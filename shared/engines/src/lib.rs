@@ -2,7 +2,7 @@
 //!
 //! It owns each program's command line and output, and the loopback door through which a program
 //! reaches its model and asks leave to act. It knows nothing of tasks, settings or the log:
-//! budgets, records and rulings belong to its [`Warden`].
+//! budgets, records and rulings belong to its [`ExternalAgentHooks`].
 
 mod door;
 pub mod programs;
@@ -14,7 +14,7 @@ mod tests;
 mod transcript;
 mod warden;
 
-pub use programs::{Profile, Program, Provider, ShellLine};
-pub use session::{Access, Session, Workplace};
+pub use programs::{AgentProgram, CommandEngine, ModelProvider, ProgramProfile};
+pub use session::{EngineEnv, EngineSession, ModelAccess};
 pub use transcript::Transcript;
-pub use warden::{Call, Decision, EngineError, ToolUse, Warden};
+pub use warden::{EngineError, ExternalAgentHooks, ExternalCall, ToolDecision, ToolUse};

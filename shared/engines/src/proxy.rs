@@ -1,21 +1,21 @@
 //! One call from a program to its model: allowed, passed on, charged and recorded.
 
 use axum::http::StatusCode;
-use hedgerow_model::{ModelError, Relay, Usage};
+use hedgerow_model::{ModelError, Relay, TokenUsage};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use crate::door::{Visit, refusal, streamed};
-use crate::{Call, EngineError, Warden};
+use crate::door::{LoopbackRequest, refusal, streamed};
+use crate::{EngineError, ExternalAgentHooks, ExternalCall};
 
 /// An outage or a denial is an error here, so that the job waits and the program does not retry.
-pub(crate) async fn pass<W: Warden>(
+pub(crate) async fn pass<W: ExternalAgentHooks>(
     program: &'static str,
     relay: &Relay,
-    visit: Visit,
+    visit: LoopbackRequest,
     warden: &mut W,
 ) -> Result<(), W::Stop> {
-    let Visit { path, headers, body, mut respond } = visit;
+    let LoopbackRequest { path, headers, body, mut respond } = visit;
     let request = match relay.admit(&path, &headers, &body) {
         Ok(request) => request,
         Err(why) => {
@@ -45,17 +45,17 @@ pub(crate) async fn pass<W: Warden>(
     };
     let (reply, unanswered) = tokio::join!(call, delivery);
 
-    let estimated = Usage { input: estimate, estimated: true, ..Usage::default() };
+    let estimated = TokenUsage { input: estimate, estimated: true, ..TokenUsage::default() };
     let (answer, usage, error) = match reply {
         Some(Ok(reply)) => (json!(reply.turn), reply.usage, None),
         Some(Err(error @ ModelError::Outage { spent: true, .. })) => {
             (Value::Null, estimated, Some(error))
         }
-        Some(Err(error)) => (Value::Null, Usage::default(), Some(error)),
+        Some(Err(error)) => (Value::Null, TokenUsage::default(), Some(error)),
         None => ("The program did not wait for the reply.".into(), estimated, None),
     };
-    let told = news(&serde_json::from_slice(&body).unwrap_or_default());
-    let call = Call { error, ..Call::new(program, told, answer, usage) };
+    let told = new_messages(&serde_json::from_slice(&body).unwrap_or_default());
+    let call = ExternalCall { error, ..ExternalCall::new(program, told, answer, usage) };
     warden.after_call(&call).await?;
     match (call.error, unanswered) {
         (Some(error @ (ModelError::Outage { .. } | ModelError::Denied(_))), _) => {
@@ -71,7 +71,7 @@ pub(crate) async fn pass<W: Warden>(
 }
 
 /// What follows the model's last turn. A conversation's first request is all news.
-fn news(request: &Value) -> Value {
+fn new_messages(request: &Value) -> Value {
     let messages = request.get("messages").unwrap_or(&request["input"]);
     let list = messages.as_array().map_or(&[][..], Vec::as_slice);
     let is_models = |item: &Value| {

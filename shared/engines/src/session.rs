@@ -6,27 +6,27 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::response::{IntoResponse, Json};
-use hedgerow_formats::{one_line, plain, strip_thinking};
-use hedgerow_model::{Relay, Usage};
-use hedgerow_proxy::{Egress, Proxy};
-use hedgerow_sandbox::{Command, Exit, Output, RunError, Runner};
+use hedgerow_formats::{one_line, strip_control, strip_thinking};
+use hedgerow_model::{Relay, TokenUsage};
+use hedgerow_proxy::{Egress, EgressProxy};
+use hedgerow_sandbox::{CommandExit, CommandOutput, CommandSpec, RunError, Runner};
 use secrecy::SecretString;
 use serde_json::json;
 use tokio::sync::mpsc;
 use url::Url;
 
-use crate::door::{Door, Visit, not_served};
-use crate::programs::{HOOK_PATH, Heard, Launch, hook_answer};
-use crate::subscription::Tally;
-use crate::{Call, EngineError, Program, Transcript, Warden, proxy};
+use crate::door::{LoopbackRequest, LoopbackServer, not_served};
+use crate::programs::{EngineOutput, HOOK_PATH, LaunchContext, hook_answer};
+use crate::subscription::SubscriptionMeter;
+use crate::{AgentProgram, EngineError, ExternalAgentHooks, ExternalCall, Transcript, proxy};
 
 const LINES_IN_FLIGHT: usize = 64;
-const MAX_COMPLAINT_CHARS: usize = 500;
+const MAX_ERROR_CHARS: usize = 500;
 /// How a shell says that it found no such program, or may not run it.
-const CANNOT_RUN: [Exit; 2] = [Exit::Code(126), Exit::Code(127)];
+const CANNOT_RUN: [CommandExit; 2] = [CommandExit::Code(126), CommandExit::Code(127)];
 
 /// How a program reaches a model.
-pub enum Access {
+pub enum ModelAccess {
     None,
     Proxy(Relay),
     /// Directly, through a proxy that leads nowhere else.
@@ -36,7 +36,7 @@ pub enum Access {
     },
 }
 
-pub struct Workplace {
+pub struct EngineEnv {
     pub runner: Runner,
     pub egress: Arc<Egress>,
     pub dir: PathBuf,
@@ -49,30 +49,31 @@ pub struct Workplace {
     pub timeout: Duration,
 }
 
-pub struct Session {
-    program: Box<dyn Program>,
+pub struct EngineSession {
+    program: Box<dyn AgentProgram>,
     /// With its provider.
     model: Option<String>,
-    access: Access,
-    place: Workplace,
-    door: Door,
+    access: ModelAccess,
+    place: EngineEnv,
+    door: LoopbackServer,
     /// Only with a subscription.
-    proxy: Option<Proxy>,
+    proxy: Option<EgressProxy>,
     /// The program's own name for the conversation, if it keeps one.
     resume: Option<String>,
 }
 
-impl Session {
+impl EngineSession {
     pub async fn open(
-        program: Box<dyn Program>,
+        program: Box<dyn AgentProgram>,
         model: Option<String>,
-        mut access: Access,
-        place: Workplace,
+        mut access: ModelAccess,
+        place: EngineEnv,
     ) -> Result<Self, EngineError> {
         let listener = place.runner.listen().await;
-        let door = Door::open(listener.map_err(|error| EngineError::Io(error.to_string()))?)?;
+        let door =
+            LoopbackServer::open(listener.map_err(|error| EngineError::Io(error.to_string()))?)?;
         let mut proxy = None;
-        if let Access::Subscription { provider, .. } = &mut access {
+        if let ModelAccess::Subscription { provider, .. } = &mut access {
             let opened = place.egress.for_agent(&place.runner, provider).await;
             let (opened, url) = opened.map_err(|error| EngineError::Io(error.to_string()))?;
             (proxy, *provider) = (Some(opened), url);
@@ -85,7 +86,7 @@ impl Session {
     }
 
     /// Runs the program once, and returns its last words.
-    pub async fn answer<W: Warden>(
+    pub async fn answer<W: ExternalAgentHooks>(
         &mut self,
         system: &str,
         transcript: &Transcript,
@@ -93,13 +94,13 @@ impl Session {
     ) -> Result<String, W::Stop> {
         let name = self.program.name();
         let message =
-            if self.resume.is_some() { transcript.unanswered() } else { transcript.retold() };
+            if self.resume.is_some() { transcript.unanswered() } else { transcript.as_prompt() };
         let (sender, lines) = mpsc::channel(LINES_IN_FLIGHT);
         let command = self.command(system, &message)?.lines(sender);
         let prompt = format!("{system}\n\n{message}");
         let tally = match self.access {
-            Access::Subscription { .. } => {
-                Some(Tally::open(name, self.model.as_deref(), &prompt, warden).await?)
+            ModelAccess::Subscription { .. } => {
+                Some(SubscriptionMeter::open(name, self.model.as_deref(), &prompt, warden).await?)
             }
             _ => None,
         };
@@ -108,7 +109,7 @@ impl Session {
         let runner = self.place.runner.clone();
         let run = async { Ok(runner.run(command).await) };
         let (output, (heard, has_called)) =
-            tokio::try_join!(run, self.attend(lines, tally, warden))?;
+            tokio::try_join!(run, self.supervise(lines, tally, warden))?;
         let output = output.map_err(|error| match error {
             RunError::NotFound { .. } => EngineError::Missing(error.to_string()),
             RunError::TooMuchOutput { .. } => EngineError::Failed(error.to_string()),
@@ -117,15 +118,17 @@ impl Session {
         if !has_called {
             let exit = output.exit.to_string();
             let answer = json!({"output": heard.answer, "errors": output.text(), "exit": exit});
-            warden.after_call(&Call::new(name, prompt.into(), answer, Usage::default())).await?;
+            warden
+                .after_call(&ExternalCall::new(name, prompt.into(), answer, TokenUsage::default()))
+                .await?;
         }
         self.resume = heard.session.clone();
         Ok(outcome(name, heard, &output)?)
     }
 
-    fn command(&self, system: &str, message: &str) -> Result<Command, EngineError> {
+    fn command(&self, system: &str, message: &str) -> Result<CommandSpec, EngineError> {
         let Self { place, door, .. } = self;
-        let launch = Launch {
+        let launch = LaunchContext {
             system,
             message,
             model: self.model.as_deref(),
@@ -151,13 +154,14 @@ impl Session {
 
     /// Takes one thing at a time, so that each call is paid for before the next is allowed.
     /// Also says whether a model was called.
-    async fn attend<W: Warden>(
+    async fn supervise<W: ExternalAgentHooks>(
         &mut self,
         mut lines: mpsc::Receiver<String>,
-        mut tally: Option<Tally>,
+        mut tally: Option<SubscriptionMeter>,
         warden: &mut W,
-    ) -> Result<(Heard, bool), W::Stop> {
-        let mut heard = Heard { succeeded: !self.program.reports_success(), ..Heard::default() };
+    ) -> Result<(EngineOutput, bool), W::Stop> {
+        let mut heard =
+            EngineOutput { succeeded: !self.program.reports_success(), ..EngineOutput::default() };
         let mut has_called = tally.is_some();
         loop {
             tokio::select! {
@@ -179,7 +183,11 @@ impl Session {
     }
 
     /// Says whether it was a call to a model.
-    async fn serve<W: Warden>(&self, visit: Visit, warden: &mut W) -> Result<bool, W::Stop> {
+    async fn serve<W: ExternalAgentHooks>(
+        &self,
+        visit: LoopbackRequest,
+        warden: &mut W,
+    ) -> Result<bool, W::Stop> {
         if visit.respond.is_closed() {
             return Ok(false);
         }
@@ -188,7 +196,7 @@ impl Session {
             (Some(Ok(tool_use)), _) => {
                 Json(hook_answer(warden.vet(tool_use).await?)).into_response()
             }
-            (None, Access::Proxy(relay)) if relay.serves(&visit.path) => {
+            (None, ModelAccess::Proxy(relay)) if relay.serves(&visit.path) => {
                 return proxy::pass(self.program.name(), relay, visit, warden).await.map(|()| true);
             }
             _ => not_served(),
@@ -199,15 +207,15 @@ impl Session {
 }
 
 /// An exit code of 0 is not enough: the program must also have said that it was done.
-fn outcome(name: &str, heard: Heard, output: &Output) -> Result<String, EngineError> {
+fn outcome(name: &str, heard: EngineOutput, output: &CommandOutput) -> Result<String, EngineError> {
     if output.success() && heard.succeeded {
-        return Ok(strip_thinking(&plain(&heard.answer)).trim().to_owned());
+        return Ok(strip_thinking(&strip_control(&heard.answer)).trim().to_owned());
     }
     let said = [heard.failure.unwrap_or_default(), output.text(), heard.answer];
     let said = said.iter().find(|text| !text.trim().is_empty()).map_or("nothing", String::as_str);
     // The cause is usually at the end.
-    let skipped = said.chars().count().saturating_sub(MAX_COMPLAINT_CHARS);
-    let said = one_line(&said.chars().skip(skipped).collect::<String>(), MAX_COMPLAINT_CHARS);
+    let skipped = said.chars().count().saturating_sub(MAX_ERROR_CHARS);
+    let said = one_line(&said.chars().skip(skipped).collect::<String>(), MAX_ERROR_CHARS);
     Err(if CANNOT_RUN.contains(&output.exit) {
         EngineError::Missing(format!(
             "The {name} engine cannot run. Install what it needs, and name its folder in sandbox.read. It said: {said}"

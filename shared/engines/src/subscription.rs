@@ -4,26 +4,26 @@
 use std::mem::take;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use hedgerow_model::{ModelError, Usage};
+use hedgerow_model::{ModelError, TokenUsage};
 use serde_json::Value;
 
-use crate::{Call, EngineError, Warden};
+use crate::{EngineError, ExternalAgentHooks, ExternalCall};
 
 /// A limit that lasts longer is asked about again after this long.
 const LONGEST_WAIT: Duration = Duration::from_hours(24);
 
-pub(crate) struct Tally {
+pub(crate) struct SubscriptionMeter {
     program: &'static str,
     model: String,
     is_open: bool,
     told: Vec<Value>,
     answer: Vec<Value>,
-    usage: Usage,
+    usage: TokenUsage,
 }
 
-impl Tally {
+impl SubscriptionMeter {
     /// Takes leave for the first call, so that no program starts on a budget that is spent.
-    pub async fn open<W: Warden>(
+    pub async fn open<W: ExternalAgentHooks>(
         program: &'static str,
         model: Option<&str>,
         prompt: &str,
@@ -32,12 +32,16 @@ impl Tally {
         let model = model.unwrap_or(program).to_owned();
         warden.before_call(&model, prompt.len() as u64 / 4).await?;
         let (told, answer) = (vec![prompt.into()], Vec::new());
-        Ok(Self { program, model, is_open: true, told, answer, usage: Usage::default() })
+        Ok(Self { program, model, is_open: true, told, answer, usage: TokenUsage::default() })
     }
 
-    pub async fn read<W: Warden>(&mut self, line: &str, warden: &mut W) -> Result<(), W::Stop> {
+    pub async fn read<W: ExternalAgentHooks>(
+        &mut self,
+        line: &str,
+        warden: &mut W,
+    ) -> Result<(), W::Stop> {
         let mut line: Value = serde_json::from_str(line).unwrap_or_default();
-        if let Some(error) = trouble(&line) {
+        if let Some(error) = provider_error(&line) {
             self.close(Some(error.clone()), warden).await?;
             return Err(EngineError::Model(error).into());
         }
@@ -61,7 +65,7 @@ impl Tally {
     }
 
     /// Charges the call that is under way, if one is.
-    pub async fn close<W: Warden>(
+    pub async fn close<W: ExternalAgentHooks>(
         &mut self,
         error: Option<ModelError>,
         warden: &mut W,
@@ -70,11 +74,18 @@ impl Tally {
             return Ok(());
         }
         let (told, answer) = (take(&mut self.told).into(), take(&mut self.answer).into());
-        let call = Call { error, ..Call::new(self.program, told, answer, take(&mut self.usage)) };
+        let call = ExternalCall {
+            error,
+            ..ExternalCall::new(self.program, told, answer, take(&mut self.usage))
+        };
         warden.after_call(&call).await
     }
 
-    async fn begin<W: Warden>(&mut self, usage: &Value, warden: &mut W) -> Result<(), W::Stop> {
+    async fn begin<W: ExternalAgentHooks>(
+        &mut self,
+        usage: &Value,
+        warden: &mut W,
+    ) -> Result<(), W::Stop> {
         // The call before this one broke off.
         if self.usage.total() > 0 {
             self.close(None, warden).await?;
@@ -100,7 +111,7 @@ impl Tally {
 }
 
 /// What the job should wait out.
-fn trouble(line: &Value) -> Option<ModelError> {
+fn provider_error(line: &Value) -> Option<ModelError> {
     let outage = |message, retry_after| ModelError::Outage { message, retry_after, spent: false };
     let limit = &line["rate_limit_info"];
     if limit["status"] == "rejected" && limit["isUsingOverage"] != true {

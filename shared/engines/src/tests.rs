@@ -4,26 +4,26 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::FutureExt;
-use hedgerow_sandbox::{Command, Runner};
+use hedgerow_sandbox::{CommandSpec, Runner};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use crate::programs::{Heard, claude, codex};
-use crate::subscription::Tally;
+use crate::programs::{EngineOutput, claude, codex};
+use crate::subscription::SubscriptionMeter;
 use crate::*;
 
 /// `claude`, then `codex`, then a shell line. None of them is run.
-fn hear(lines: &[String]) -> [Heard; 3] {
-    let programs: [Box<dyn Program>; 3] = [
+fn hear(lines: &[String]) -> [EngineOutput; 3] {
+    let programs: [Box<dyn AgentProgram>; 3] = [
         claude::PROFILE.find(Some("sh")).unwrap(),
         codex::PROFILE.find(Some("sh")).unwrap(),
-        Box::new(ShellLine(String::new())),
+        Box::new(CommandEngine(String::new())),
     ];
     programs.map(|program| {
-        let mut heard = Heard::default();
+        let mut heard = EngineOutput::default();
         lines.iter().for_each(|line| program.read(line, &mut heard));
         heard
     })
@@ -53,7 +53,7 @@ struct Ledger {
 }
 
 #[async_trait]
-impl Warden for Ledger {
+impl ExternalAgentHooks for Ledger {
     type Stop = EngineError;
 
     async fn before_call(&mut self, _: &str, _: u64) -> Result<(), EngineError> {
@@ -62,13 +62,13 @@ impl Warden for Ledger {
         Ok(())
     }
 
-    async fn after_call(&mut self, call: &Call) -> Result<(), EngineError> {
+    async fn after_call(&mut self, call: &ExternalCall) -> Result<(), EngineError> {
         self.charged.push(call.usage.total());
         Ok(())
     }
 
-    async fn vet(&mut self, _: ToolUse) -> Result<Decision, EngineError> {
-        Ok(Decision { approved: false, feedback: None })
+    async fn vet(&mut self, _: ToolUse) -> Result<ToolDecision, EngineError> {
+        Ok(ToolDecision { approved: false, feedback: None })
     }
 }
 
@@ -76,7 +76,8 @@ impl Warden for Ledger {
 fn tallied(lines: &[String]) -> Ledger {
     let mut ledger = Ledger::default();
     let run = async {
-        let mut tally = Tally::open("claude-code", None, "Mend it.", &mut ledger).await?;
+        let mut tally =
+            SubscriptionMeter::open("claude-code", None, "Mend it.", &mut ledger).await?;
         for line in lines {
             tally.read(line, &mut ledger).await?;
         }
@@ -102,7 +103,7 @@ async fn printed(lines: &[Vec<u8>], cuts: &[Index]) -> Vec<String> {
     write(lines.len().to_string(), rest);
 
     let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
-    let command = Command::shell(SCRIPT).dir(folder.path()).timeout(Duration::from_secs(120));
+    let command = CommandSpec::shell(SCRIPT).dir(folder.path()).timeout(Duration::from_secs(120));
     let collect = async {
         let mut arrived = Vec::new();
         loop {
@@ -150,8 +151,11 @@ fn jumble() -> impl Strategy<Value = Value> {
 
 #[test]
 fn a_profile_names_the_variables_that_its_program_needs() {
-    assert_eq!(claude::PROFILE.needs(), "ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN");
-    assert_eq!(codex::PROFILE.needs(), "OPENAI_API_KEY");
+    assert_eq!(
+        claude::PROFILE.required_variables(),
+        "ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN"
+    );
+    assert_eq!(codex::PROFILE.required_variables(), "OPENAI_API_KEY");
 }
 
 fn config(cases: u32) -> Config {
@@ -174,7 +178,7 @@ proptest! {
         let whole: Vec<_> = lines.iter().map(|line| String::from_utf8_lossy(line)).collect();
         prop_assert_eq!(&arrived, &whole);
 
-        let expected = Heard { answer, failure: None, succeeded: true, session: Some("s".into()) };
+        let expected = EngineOutput { answer, failure: None, succeeded: true, session: Some("s".into()) };
         let [claude, codex, _] = hear(&arrived);
         prop_assert_eq!([&claude, &codex], [&expected; 2]);
         prop_assert_eq!(tallied(&arrived).charged, [115]);

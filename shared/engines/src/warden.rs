@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use async_trait::async_trait;
 use hedgerow_formats::shorten;
-use hedgerow_model::{ModelError, Usage};
+use hedgerow_model::{ModelError, TokenUsage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -13,31 +13,36 @@ const MAX_RECORDED_CHARS: usize = 256_000;
 
 /// Is asked one thing at a time. Any error stops the program at once.
 #[async_trait]
-pub trait Warden: Send {
+pub trait ExternalAgentHooks: Send {
     type Stop: From<EngineError> + Send;
 
     async fn before_call(&mut self, model: &str, estimate: u64) -> Result<(), Self::Stop>;
 
     /// Follows every call, failed ones too. With no `before_call`, it is a run that called no model.
-    async fn after_call(&mut self, call: &Call) -> Result<(), Self::Stop>;
+    async fn after_call(&mut self, call: &ExternalCall) -> Result<(), Self::Stop>;
 
-    async fn vet(&mut self, tool_use: ToolUse) -> Result<Decision, Self::Stop>;
+    async fn vet(&mut self, tool_use: ToolUse) -> Result<ToolDecision, Self::Stop>;
 }
 
 /// What is kept of one call to a model, or of a run that made none.
 #[derive(Debug, Serialize)]
-pub struct Call {
+pub struct ExternalCall {
     pub program: &'static str,
     /// What the model had not been told before.
     pub told: Value,
     pub answer: Value,
     pub error: Option<ModelError>,
     /// To charge.
-    pub usage: Usage,
+    pub usage: TokenUsage,
 }
 
-impl Call {
-    pub(crate) fn new(program: &'static str, told: Value, answer: Value, usage: Usage) -> Self {
+impl ExternalCall {
+    pub(crate) fn new(
+        program: &'static str,
+        told: Value,
+        answer: Value,
+        usage: TokenUsage,
+    ) -> Self {
         Self { program, told: bounded(told), answer: bounded(answer), error: None, usage }
     }
 }
@@ -59,7 +64,7 @@ pub struct ToolUse {
     pub folder: PathBuf,
 }
 
-pub struct Decision {
+pub struct ToolDecision {
     pub approved: bool,
     /// For the model to hear.
     pub feedback: Option<String>,

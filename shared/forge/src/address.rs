@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use hedgerow_settings::Environment;
 use url::Url;
 
-use crate::KINDS;
+use crate::PROVIDERS;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Address {
+pub enum RepoAddress {
     /// An absolute path or a URL.
     Git(String),
     /// A forge's [word](crate::Kind::word), and `owner/name` in lower case.
@@ -18,7 +18,7 @@ pub enum Address {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum AddressError {
+pub enum RepoAddressError {
     #[error("`{0}` does not name a repository: write it as OWNER/NAME")]
     Slug(String),
     #[error("cannot open the repository at {path}: {cause}{hint}")]
@@ -38,20 +38,22 @@ pub enum AddressError {
 
 /// Where the forges' web pages are.
 #[derive(Clone, Debug)]
-pub struct Hosts(Vec<(&'static str, Url)>);
+pub struct WebUrls(Vec<(&'static str, Url)>);
 
-impl Hosts {
+impl WebUrls {
     pub fn of(environment: &Environment) -> Self {
-        let mut sites: Vec<_> =
-            KINDS.iter().filter_map(|kind| Some((kind.word(), kind.web(environment)?))).collect();
+        let mut sites: Vec<_> = PROVIDERS
+            .iter()
+            .filter_map(|kind| Some((kind.id(), kind.web_url(environment)?)))
+            .collect();
         // One forge may be served from a folder of another's host.
         sites.sort_by_key(|(_, site)| Reverse(site.path().len()));
         Self(sites)
     }
 }
 
-impl Address {
-    pub fn parse(text: &str, hosts: &Hosts) -> Result<Self, AddressError> {
+impl RepoAddress {
+    pub fn parse(text: &str, hosts: &WebUrls) -> Result<Self, RepoAddressError> {
         if let Some((kind, rest)) = split_kind(text) {
             return Self::hosted(kind, rest);
         }
@@ -70,7 +72,7 @@ impl Address {
         }
     }
 
-    pub(crate) fn hosted(kind: &'static str, text: &str) -> Result<Self, AddressError> {
+    pub(crate) fn hosted(kind: &'static str, text: &str) -> Result<Self, RepoAddressError> {
         Ok(Self::Hosted { kind, slug: slug(text)? })
     }
 
@@ -87,9 +89,9 @@ impl Address {
             .filter(|path| path.is_absolute())
     }
 
-    fn from_url(text: &str, url: &Url, hosts: &Hosts) -> Result<Self, AddressError> {
+    fn from_url(text: &str, url: &Url, hosts: &WebUrls) -> Result<Self, RepoAddressError> {
         if url.password().is_some() {
-            return Err(AddressError::Password);
+            return Err(RepoAddressError::Password);
         }
         for (kind, site) in &hosts.0 {
             if let Some(path) = path_on(url, site) {
@@ -101,35 +103,35 @@ impl Address {
             ("http" | "https" | "ssh" | "git", _) => {
                 Ok(Self::Git(text.trim_end_matches('/').to_owned()))
             }
-            (scheme, _) => Err(AddressError::Scheme(scheme.to_owned())),
+            (scheme, _) => Err(RepoAddressError::Scheme(scheme.to_owned())),
         }
     }
 
     /// A folder within a checkout names that checkout, as it does to git.
-    fn from_path(given: &Path) -> Result<Self, AddressError> {
+    fn from_path(given: &Path) -> Result<Self, RepoAddressError> {
         let path = given.canonicalize().map_err(|cause| {
             let path = given.display().to_string();
             let hint = match slug(&path) {
                 Ok(_) => {
-                    let each = KINDS.iter().map(|kind| format!("{}:{path}", kind.word()));
+                    let each = PROVIDERS.iter().map(|kind| format!("{}:{path}", kind.id()));
                     format!(". For a hosted one, write {}", each.collect::<Vec<_>>().join(" or "))
                 }
                 Err(_) => String::new(),
             };
-            AddressError::NoFolder { path, cause, hint }
+            RepoAddressError::NoFolder { path, cause, hint }
         })?;
         let is_root = |folder: &&Path| {
             let is_bare = folder.join("HEAD").is_file() && folder.join("objects").is_dir();
             folder.join(".git").exists() || (is_bare && !folder.ends_with(".git"))
         };
         let root =
-            path.ancestors().find(is_root).ok_or_else(|| AddressError::NotGit(path.clone()))?;
-        let root = root.to_str().ok_or_else(|| AddressError::Unspellable(path.clone()))?;
+            path.ancestors().find(is_root).ok_or_else(|| RepoAddressError::NotGit(path.clone()))?;
+        let root = root.to_str().ok_or_else(|| RepoAddressError::Unspellable(path.clone()))?;
         Ok(Self::Git(root.to_owned()))
     }
 }
 
-impl fmt::Display for Address {
+impl fmt::Display for RepoAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Git(url) => f.write_str(url),
@@ -140,7 +142,7 @@ impl fmt::Display for Address {
 
 fn split_kind(text: &str) -> Option<(&'static str, &str)> {
     let (word, rest) = text.split_once(':')?;
-    Some((KINDS.iter().find(|kind| kind.word() == word)?.word(), rest))
+    Some((PROVIDERS.iter().find(|kind| kind.id() == word)?.id(), rest))
 }
 
 /// The first two segments of a web URL's path below `site`, if it is a page of that site.
@@ -152,7 +154,7 @@ fn path_on(url: &Url, site: &Url) -> Option<String> {
     same_site.then(|| below.split('/').take(2).collect::<Vec<_>>().join("/"))
 }
 
-fn slug(text: &str) -> Result<String, AddressError> {
+fn slug(text: &str) -> Result<String, RepoAddressError> {
     let slug = text.trim_end_matches('/').trim_end_matches(".git").to_lowercase();
     let is_name = |part: &str| {
         !part.trim_matches('.').is_empty()
@@ -160,7 +162,7 @@ fn slug(text: &str) -> Result<String, AddressError> {
     };
     match slug.split_once('/') {
         Some((owner, name)) if is_name(owner) && is_name(name) => Ok(slug),
-        _ => Err(AddressError::Slug(text.to_owned())),
+        _ => Err(RepoAddressError::Slug(text.to_owned())),
     }
 }
 
@@ -178,8 +180,8 @@ mod tests {
 
     fn parse(text: &str) -> Result<String, String> {
         let variables = [("HEDGEROW_HOME", "/home"), ("GITEA_URL", "https://example.org/gitea/")];
-        let hosts = Hosts::of(&Environment::from_map(variables).unwrap());
-        Address::parse(text, &hosts)
+        let hosts = WebUrls::of(&Environment::from_map(variables).unwrap());
+        RepoAddress::parse(text, &hosts)
             .map(|address| address.to_string())
             .map_err(|error| error.to_string())
     }

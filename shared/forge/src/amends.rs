@@ -8,32 +8,32 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::runtime::Handle;
 
-use crate::{Forge, ForgeError, Wanted};
+use crate::{DesiredPullRequest, Forge, ForgeError};
 
 const PATIENCE: Duration = Duration::from_secs(15 * 60);
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 #[async_trait]
-pub trait Record: Send + Sync {
+pub trait DesiredStateSource: Send + Sync {
     /// The pull request as it was last published. `None` while that is unknown or about to
     /// change, or while nothing may be written.
-    async fn settled(&self) -> Option<Wanted>;
+    async fn last_published(&self) -> Option<DesiredPullRequest>;
 }
 
 /// Held while publishing. Unless it is waived, dropping it makes amends in the background.
-pub struct Amends(Option<(Arc<dyn Forge>, Box<dyn Record>)>);
+pub struct LateWriteGuard(Option<(Arc<dyn Forge>, Box<dyn DesiredStateSource>)>);
 
-impl Amends {
-    pub fn new(forge: Arc<dyn Forge>, record: impl Record + 'static) -> Self {
+impl LateWriteGuard {
+    pub fn new(forge: Arc<dyn Forge>, record: impl DesiredStateSource + 'static) -> Self {
         Self(Some((forge, Box::new(record))))
     }
 
-    pub fn waive(mut self) {
+    pub fn disarm(mut self) {
         self.0 = None;
     }
 }
 
-impl Drop for Amends {
+impl Drop for LateWriteGuard {
     fn drop(&mut self) {
         let (Some((forge, record)), Ok(runtime)) = (self.0.take(), Handle::try_current()) else {
             return;
@@ -49,11 +49,11 @@ impl Drop for Amends {
     }
 }
 
-async fn make(forge: &dyn Forge, record: &dyn Record) -> Result<(), ForgeError> {
+async fn make(forge: &dyn Forge, record: &dyn DesiredStateSource) -> Result<(), ForgeError> {
     // These writes can be overtaken too, so it ends only when the record has stood still.
     let mut restored = None;
     loop {
-        let pause = match record.settled().await {
+        let pause = match record.last_published().await {
             None => LOOK_EVERY,
             Some(wanted) if restored.as_ref() == Some(&wanted) => return Ok(()),
             Some(wanted) => match forge.restore(&wanted).await {

@@ -16,15 +16,16 @@ mod pulls;
 mod tests;
 mod text;
 
-pub use address::{Address, AddressError, Hosts};
-pub use amends::{Amends, Record};
+pub use address::{RepoAddress, RepoAddressError, WebUrls};
+pub use amends::{DesiredStateSource, LateWriteGuard};
 use async_trait::async_trait;
 pub use error::ForgeError;
 pub use forges::{Forges, Throttle};
 use hedgerow_git::{Commit, Remote};
-pub use kind::{KINDS, Kind, Opener};
+pub use kind::{ForgeFactory, ForgeProvider, PROVIDERS};
 pub use pulls::{
-    Ask, Comment, FailedCheck, Fate, LineNote, OpenPull, Published, Request, Wanted, Watched,
+    DesiredComment, DesiredPullRequest, FailedCheck, InlineComment, MaintainerRequest,
+    OpenPullRequest, PublishedPullRequest, PullRequestRef, PullRequestState, RequestedAction,
 };
 
 #[async_trait]
@@ -34,7 +35,10 @@ pub trait Forge: Send + Sync {
 
     /// Makes the branch's pull request as wanted, opening one if it has never had one. One that
     /// is merged or closed is left as it is. `None`: there is none, and none was wanted.
-    async fn publish(&self, wanted: &Wanted) -> Result<Option<Published>, ForgeError>;
+    async fn publish(
+        &self,
+        wanted: &DesiredPullRequest,
+    ) -> Result<Option<PublishedPullRequest>, ForgeError>;
 
     /// Waits for the writes whose callers have gone. Returns whether any write was ever sent.
     async fn finish_writes(&self) -> bool {
@@ -43,21 +47,21 @@ pub trait Forge: Send + Sync {
 
     /// Takes back what late writes did to a pull request that was once as wanted. It opens and
     /// posts nothing.
-    async fn restore(&self, _: &Wanted) -> Result<(), ForgeError> {
+    async fn restore(&self, _: &DesiredPullRequest) -> Result<(), ForgeError> {
         Ok(())
     }
 
-    async fn fate(&self, pull: &Watched<'_>) -> Result<Fate, ForgeError>;
+    async fn pull_state(&self, pull: &PullRequestRef<'_>) -> Result<PullRequestState, ForgeError>;
 
     /// Whether the branch's pull request was merged, even if the branch is gone. Such a branch
     /// gets no other.
     async fn was_merged(&self, branch: &str, base: &str) -> Result<bool, ForgeError>;
 
     /// Those from this repository's own branches whose names begin with `branch_prefix`.
-    async fn open_pulls(&self, branch_prefix: &str) -> Result<Vec<OpenPull>, ForgeError>;
+    async fn open_pulls(&self, branch_prefix: &str) -> Result<Vec<OpenPullRequest>, ForgeError>;
 
     /// What people with write access have asked for on a pull request, oldest first.
-    async fn requests(&self, number: u64) -> Result<Vec<Request>, ForgeError>;
+    async fn requests(&self, number: u64) -> Result<Vec<MaintainerRequest>, ForgeError>;
 
     /// The CI checks whose latest run on this commit failed.
     async fn failed_checks(&self, commit: &Commit) -> Result<Vec<FailedCheck>, ForgeError>;

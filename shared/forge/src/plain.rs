@@ -3,7 +3,10 @@
 use async_trait::async_trait;
 use hedgerow_git::{Commit, Remote};
 
-use crate::{FailedCheck, Fate, Forge, ForgeError, OpenPull, Published, Request, Wanted, Watched};
+use crate::{
+    DesiredPullRequest, FailedCheck, Forge, ForgeError, MaintainerRequest, OpenPullRequest,
+    PublishedPullRequest, PullRequestRef, PullRequestState,
+};
 
 pub(crate) struct PlainGit {
     pub(crate) url: String,
@@ -15,16 +18,19 @@ impl Forge for PlainGit {
         Ok(Remote::new(&self.url))
     }
 
-    async fn publish(&self, wanted: &Wanted) -> Result<Option<Published>, ForgeError> {
+    async fn publish(
+        &self,
+        wanted: &DesiredPullRequest,
+    ) -> Result<Option<PublishedPullRequest>, ForgeError> {
         let number = wanted.number.or((!wanted.closed).then_some(wanted.serial));
         let fate = match wanted.closed {
-            true => Fate::Closed { reason: "hedgerow closed it.".to_owned() },
-            false => Fate::Open,
+            true => PullRequestState::Closed { reason: "hedgerow closed it.".to_owned() },
+            false => PullRequestState::Open,
         };
-        Ok(number.map(|number| Published { number, url: None, fate }))
+        Ok(number.map(|number| PublishedPullRequest { number, url: None, state: fate }))
     }
 
-    async fn fate(&self, pull: &Watched<'_>) -> Result<Fate, ForgeError> {
+    async fn pull_state(&self, pull: &PullRequestRef<'_>) -> Result<PullRequestState, ForgeError> {
         fate_of_branch(pull).await
     }
 
@@ -33,11 +39,11 @@ impl Forge for PlainGit {
         Ok(false)
     }
 
-    async fn open_pulls(&self, _: &str) -> Result<Vec<OpenPull>, ForgeError> {
+    async fn open_pulls(&self, _: &str) -> Result<Vec<OpenPullRequest>, ForgeError> {
         Ok(Vec::new())
     }
 
-    async fn requests(&self, _: u64) -> Result<Vec<Request>, ForgeError> {
+    async fn requests(&self, _: u64) -> Result<Vec<MaintainerRequest>, ForgeError> {
         Ok(Vec::new())
     }
 
@@ -51,13 +57,17 @@ impl Forge for PlainGit {
     }
 }
 
-pub(crate) async fn fate_of_branch(pull: &Watched<'_>) -> Result<Fate, ForgeError> {
-    let Watched { branch, content, mirror, refs, .. } = pull;
-    Ok(if mirror.has_landed(content, &refs.tip).await? {
-        Fate::Merged
+pub(crate) async fn fate_of_branch(
+    pull: &PullRequestRef<'_>,
+) -> Result<PullRequestState, ForgeError> {
+    let PullRequestRef { branch, content, mirror, refs, .. } = pull;
+    Ok(if mirror.is_merged_into(content, &refs.tip).await? {
+        PullRequestState::Merged
     } else if refs.branches.contains_key(*branch) {
-        Fate::Open
+        PullRequestState::Open
     } else {
-        Fate::Closed { reason: format!("The branch {branch} was deleted without being merged.") }
+        PullRequestState::Closed {
+            reason: format!("The branch {branch} was deleted without being merged."),
+        }
     })
 }

@@ -1,10 +1,10 @@
 //! What is said to a forge, and what it says back, in terms that fit every forge.
 
-use hedgerow_git::{Commit, Mirror, Refs};
+use hedgerow_git::{Commit, Mirror, RemoteRefs};
 
 /// A pull request as it should be. Its text must already be inert.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Wanted {
+pub struct DesiredPullRequest {
     pub branch: String,
     pub base: String,
     /// Set once the pull request is known to exist.
@@ -19,54 +19,54 @@ pub struct Wanted {
     /// Labels in neither list are left alone.
     pub labels: Vec<String>,
     pub unwanted_labels: Vec<String>,
-    pub comments: Vec<Comment>,
+    pub comments: Vec<DesiredComment>,
     /// Closes it, after posting the comments. None is opened just to be closed.
     pub closed: bool,
 }
 
 /// Posted once, however often it is wanted. If it is too long, its last line is kept.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Comment {
+pub struct DesiredComment {
     /// Unique within the pull request: letters, digits and dashes.
     pub key: String,
     pub body: String,
     /// Findings to place on lines of this commit's diff as well.
-    pub on_lines: Option<(Commit, Vec<LineNote>)>,
+    pub on_lines: Option<(Commit, Vec<InlineComment>)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LineNote {
+pub struct InlineComment {
     pub path: String,
     pub line: u32,
     pub body: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Published {
+pub struct PublishedPullRequest {
     pub number: u64,
     pub url: Option<String>,
-    pub fate: Fate,
+    pub state: PullRequestState,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum PullRequestState {
     Open,
     Merged,
     Closed { reason: String },
 }
 
 /// A branch whose fate is asked for, with a fresh view of its repository.
-pub struct Watched<'a> {
+pub struct PullRequestRef<'a> {
     pub branch: &'a str,
     pub number: Option<u64>,
     /// The branch's head, or its last known content if the branch is gone.
     pub content: &'a Commit,
     pub mirror: &'a Mirror,
-    pub refs: &'a Refs,
+    pub refs: &'a RemoteRefs,
 }
 
 #[derive(Clone, Debug)]
-pub struct OpenPull {
+pub struct OpenPullRequest {
     pub number: u64,
     pub branch: String,
     pub base: String,
@@ -77,15 +77,15 @@ pub struct OpenPull {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Request {
+pub struct MaintainerRequest {
     /// The same each time that this comment or review is read.
     pub id: String,
     pub author: String,
-    pub ask: Ask,
+    pub action: RequestedAction,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Ask {
+pub enum RequestedAction {
     /// A `/hedgerow revise` comment, or a review that requests changes, with its line comments.
     Revise(String),
     Retry,

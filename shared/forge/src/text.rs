@@ -1,6 +1,6 @@
 //! Fits titles, bodies and comments to a forge, and marks them.
 
-use hedgerow_formats::inert;
+use hedgerow_formats::escape_for_forge;
 use pulldown_cmark::{Event, Parser};
 
 /// GitHub's limit on a comment or a body.
@@ -51,13 +51,14 @@ pub(crate) fn fitted(text: &str, max_chars: usize) -> String {
     }
     let last_line = text.trim_end().lines().next_back().unwrap_or_default();
     let start = last_line.char_indices().nth_back(MAX_LAST_LINE_CHARS).map_or(0, |(at, _)| at);
-    let last_line = inert(&last_line[start..]);
+    let last_line = escape_for_forge(&last_line[start..]);
     let mut room = max_chars;
     loop {
         let end = text.char_indices().nth(room).map_or(text.len(), |(at, _)| at);
         // A cut can leave a fence open, or lay bare a mention that was in code.
         let (whole, cut) = text[..end].split_at(last_block(&text[..end]));
-        let fitted = format!("{whole}{}\n\n{OMISSION}\n\n{}", inert(cut), last_line.trim_end());
+        let fitted =
+            format!("{whole}{}\n\n{OMISSION}\n\n{}", escape_for_forge(cut), last_line.trim_end());
         let excess = fitted.chars().count().saturating_sub(max_chars);
         if excess == 0 || room == 0 {
             return fitted;

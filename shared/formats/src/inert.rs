@@ -10,7 +10,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
 use regex::{Captures, Regex};
 
 use crate::markdown::open_fence;
-use crate::text::{pattern, plain, single_spaced};
+use crate::text::{pattern, single_spaced, strip_control};
 
 const SPLIT: char = '\u{200b}';
 const MAX_PASSES: usize = 4;
@@ -53,8 +53,8 @@ static VERDICT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)(\[)(REVIEW_)
 /// For a comment or a description: nobody is pinged, nothing is closed, no HTML is rendered, no
 /// image loads, no line is a command and no fence stays open. Code keeps its text, but for what
 /// acts even there.
-pub fn inert(markdown: &str) -> String {
-    let mut text = split_in_code(&plain(markdown));
+pub fn escape_for_forge(markdown: &str) -> String {
+    let mut text = split_in_code(&strip_control(markdown));
     // Splitting a tag changes where code begins and ends, so the result is read again.
     for _ in 0..MAX_PASSES {
         let next = split_outside_code(&text);
@@ -67,29 +67,29 @@ pub fn inert(markdown: &str) -> String {
 }
 
 /// For a commit message, where backticks protect nothing.
-pub fn inert_plain(text: &str) -> String {
-    let text = split(&split_in_code(&plain(text)), refers);
+pub fn escape_for_commit(text: &str) -> String {
+    let text = split(&split_in_code(&strip_control(text)), refers);
     INSTRUCTION.replace_all(&text, after_first_letter).into_owned()
 }
 
 /// A model's text as a quotation, so that none of its lines passes for hedgerow's own, or for a
 /// trailer or a command. The result is not yet inert.
 pub fn quoted(text: &str) -> String {
-    let text = plain(text);
+    let text = strip_control(text);
     let text = VERDICT.replace_all(text.trim_matches('\n'), between_groups);
     let lines = text.lines().map(|line| format!("> {line}").trim_end().to_owned());
     lines.collect::<Vec<_>>().join("\n")
 }
 
 /// One line that is safe anywhere: as a title, as a commit's subject or within Markdown.
-pub fn inert_line(text: &str) -> String {
-    let line = split(&inert_plain(&single_spaced(&plain(text))), acts_in_markdown);
+pub fn escape_line(text: &str) -> String {
+    let line = split(&escape_for_commit(&single_spaced(&strip_control(text))), acts_in_markdown);
     if open_fence(&line).is_some() { format!("{SPLIT}{line}") } else { line }
 }
 
 /// `text` as inline code, on one line, whatever backticks it holds.
 pub fn code_span(text: &str) -> String {
-    let text = split_in_code(&plain(text).replace('\n', " "));
+    let text = split_in_code(&strip_control(text).replace('\n', " "));
     let ticks = "`".repeat(longest_ticks(&text) + 1);
     let padded = text.is_empty() || text.starts_with(['`', ' ']) || text.ends_with(['`', ' ']);
     let pad = if padded { " " } else { "" };
@@ -98,7 +98,7 @@ pub fn code_span(text: &str) -> String {
 
 /// `text` as a code block, whatever fences it holds. Put it at the start of a line.
 pub fn fenced(text: &str) -> String {
-    let text = split_in_code(&plain(text));
+    let text = split_in_code(&strip_control(text));
     let fence = "`".repeat(longest_ticks(&text).max(2) + 1);
     format!("{fence}\n{}\n{fence}", text.trim_end_matches('\n'))
 }

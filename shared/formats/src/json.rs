@@ -8,7 +8,7 @@ use crate::thinking::strip_thinking;
 ///
 /// Of several, the last that stands on lines of its own wins, or else the last. If that one is
 /// broken or cut off the result is `None`, never a fragment of it or an earlier example.
-pub fn json_in(reply: &str) -> Option<Value> {
+pub fn extract_json(reply: &str) -> Option<Value> {
     let reply = strip_thinking(reply.trim_start_matches('\u{feff}'));
     let mut answer: Option<(bool, &str)> = None;
     let mut at = 0;

@@ -24,7 +24,8 @@ impl<'a> LazyJson<'a> {
 
     /// Reads an object once for all of these fields.
     pub fn fields<const N: usize>(self, names: [&str; N]) -> [Self; N] {
-        let found = self.0.starts_with('{').then(|| self.reader().deserialize_map(Fields(names)));
+        let found =
+            self.0.starts_with('{').then(|| self.reader().deserialize_map(FieldsVisitor(names)));
         found.and_then(Result::ok).unwrap_or([Self::NULL; N])
     }
 
@@ -34,7 +35,7 @@ impl<'a> LazyJson<'a> {
 
     /// Whether `holds` is true of every item of a list. It stops at the first of which it is not.
     pub fn all(self, holds: impl FnMut(Self) -> bool) -> bool {
-        !self.is_list() || self.reader().deserialize_seq(Items(holds)).is_ok()
+        !self.is_list() || self.reader().deserialize_seq(ItemsVisitor(holds)).is_ok()
     }
 
     /// A list's first `most` items.
@@ -70,9 +71,9 @@ impl<'a> LazyJson<'a> {
     }
 }
 
-struct Fields<'n, const N: usize>([&'n str; N]);
+struct FieldsVisitor<'n, const N: usize>([&'n str; N]);
 
-impl<'a, const N: usize> Visitor<'a> for Fields<'_, N> {
+impl<'a, const N: usize> Visitor<'a> for FieldsVisitor<'_, N> {
     type Value = [LazyJson<'a>; N];
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -91,9 +92,9 @@ impl<'a, const N: usize> Visitor<'a> for Fields<'_, N> {
     }
 }
 
-struct Items<F>(F);
+struct ItemsVisitor<F>(F);
 
-impl<'a, F: FnMut(LazyJson<'a>) -> bool> Visitor<'a> for Items<F> {
+impl<'a, F: FnMut(LazyJson<'a>) -> bool> Visitor<'a> for ItemsVisitor<F> {
     type Value = ();
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

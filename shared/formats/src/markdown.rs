@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
-pub(crate) struct Line<'a> {
+pub(crate) struct MarkdownLine<'a> {
     pub text: &'a str,
     /// Part of a code block, its fences included.
     pub in_code: bool,
 }
 
-pub(crate) fn lines(text: &str) -> Vec<Line<'_>> {
+pub(crate) fn lines(text: &str) -> Vec<MarkdownLine<'_>> {
     let mut blocks = code_blocks(text).into_iter().map(|(range, _)| range).peekable();
     let mut start = 0;
     let mut lines = Vec::new();
@@ -18,7 +18,7 @@ pub(crate) fn lines(text: &str) -> Vec<Line<'_>> {
         while blocks.next_if(|block| block.end <= start).is_some() {}
         let end = start + line.len();
         let in_code = blocks.peek().is_some_and(|block| block.start <= end);
-        lines.push(Line { text: line, in_code });
+        lines.push(MarkdownLine { text: line, in_code });
         start = end + 1;
     }
     lines
@@ -38,7 +38,7 @@ pub(crate) fn open_fence(text: &str) -> Option<String> {
 
 /// Blanks a fence around the whole of `text`, as copying from a page or a chat leaves one, if it
 /// is marked with one of `languages`. Lines keep their numbers.
-pub fn unfenced(text: &str, languages: &[&str]) -> String {
+pub fn strip_outer_fence(text: &str, languages: &[&str]) -> String {
     let inner = || {
         let (opener, rest) = text.trim().split_once('\n')?;
         let (body, closer) = rest.rsplit_once('\n')?;

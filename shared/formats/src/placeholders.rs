@@ -40,7 +40,7 @@ pub struct Placeholders {
 
 impl Placeholders {
     /// Takes in the secrets of `content`, and says whether it has any.
-    pub fn learn(&mut self, redactor: &Redactor, content: &[u8]) -> bool {
+    pub fn add_secrets_from(&mut self, redactor: &Redactor, content: &[u8]) -> bool {
         let found = redactor.spans(content);
         for range in &found {
             let secret = &content[range.clone()];

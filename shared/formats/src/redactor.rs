@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use regex::bytes::{Regex, RegexBuilder};
 
 use crate::placeholders::{PLACEHOLDER, placeholder_for};
-use crate::secret_shapes::{Secret, SecretKind, shapes_in};
+use crate::secret_shapes::{SecretKind, SecretMatch, shapes_in};
 
 /// Shorter values, such as `guest`, turn up in ordinary text too often to be replaced.
 pub const MIN_SECRET_CHARS: usize = 8;
@@ -19,13 +19,13 @@ pub const REDACTED: &str = "[redacted]";
 /// A set of secrets. Clones share it, so a token that is minted later is known to all of them.
 #[derive(Clone, Default)]
 pub struct Redactor {
-    secrets: Arc<RwLock<Vec<Known>>>,
+    secrets: Arc<RwLock<Vec<KnownSecret>>>,
     /// Those from [`Self::with`].
     extra: Arc<[Regex]>,
 }
 
 #[derive(Clone)]
-struct Known {
+struct KnownSecret {
     spellings: Regex,
     until: Option<Instant>,
 }
@@ -61,7 +61,7 @@ impl Redactor {
         secrets.retain(|known| known.until.is_none_or(|until| now < until));
         if !secrets.iter().any(|known| known.until.is_none() && known.spellings.as_str() == pattern)
         {
-            secrets.push(Known { spellings: compiled(&pattern), until });
+            secrets.push(KnownSecret { spellings: compiled(&pattern), until });
         }
     }
 
@@ -95,7 +95,7 @@ impl Redactor {
     }
 
     /// In order of their start. They may overlap.
-    pub fn find(&self, bytes: &[u8]) -> Vec<Secret> {
+    pub fn find(&self, bytes: &[u8]) -> Vec<SecretMatch> {
         let mut found = self.find_known(bytes);
         found.extend(shapes_in(bytes));
         found.sort_by_key(|secret| secret.range.start);
@@ -108,11 +108,11 @@ impl Redactor {
         merged(found.map(|secret| secret.range).collect())
     }
 
-    fn find_known(&self, bytes: &[u8]) -> Vec<Secret> {
+    fn find_known(&self, bytes: &[u8]) -> Vec<SecretMatch> {
         let secrets = self.secrets.read().unwrap_or_else(PoisonError::into_inner);
         let patterns = secrets.iter().map(|secret| &secret.spellings).chain(self.extra.iter());
         let matches = patterns.flat_map(|pattern| pattern.find_iter(bytes));
-        matches.map(|found| Secret { range: found.range(), kind: SecretKind::Known }).collect()
+        matches.map(|found| SecretMatch { range: found.range(), kind: SecretKind::Known }).collect()
     }
 }
 

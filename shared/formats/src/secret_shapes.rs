@@ -58,7 +58,7 @@ const KEY_LINE: usize = 40;
 const MAX_KEY_GAP: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Secret {
+pub struct SecretMatch {
     pub range: Range<usize>,
     pub kind: SecretKind,
 }
@@ -76,7 +76,7 @@ pub enum SecretKind {
     WeakPassword,
 }
 
-impl Secret {
+impl SecretMatch {
     /// A weak password such as `devpass`. Agents write these, and one that is masked can't be put
     /// back if no other file holds it. One with a digit may be real, although the gate allows it.
     pub(crate) fn is_plain_fixture(&self, bytes: &[u8]) -> bool {
@@ -97,18 +97,18 @@ pub(crate) fn byte_pattern(source: &str) -> Regex {
 }
 
 /// In no particular order.
-pub(crate) fn shapes_in(bytes: &[u8]) -> Vec<Secret> {
+pub(crate) fn shapes_in(bytes: &[u8]) -> Vec<SecretMatch> {
     let tokens = TOKEN.find_iter(bytes).filter(|token| {
         begins_a_word(&bytes[..token.start()]) && !SAMPLE_TOKEN.is_match(token.as_bytes())
     });
-    let tokens = tokens.map(|token| Secret { range: token.range(), kind: SecretKind::Token });
+    let tokens = tokens.map(|token| SecretMatch { range: token.range(), kind: SecretKind::Token });
     let passwords = URL_LOGIN.captures_iter(bytes).filter_map(|login| {
         let password = login.get(1)?;
         let kind = password_kind(password.as_bytes(), &login[2])?;
-        Some(Secret { range: password.range(), kind })
+        Some(SecretMatch { range: password.range(), kind })
     });
     let lines = KEY_HEADER.find_iter(bytes).flat_map(|header| key_lines(bytes, header.end()));
-    let lines = lines.map(|range| Secret { range, kind: SecretKind::KeyLine });
+    let lines = lines.map(|range| SecretMatch { range, kind: SecretKind::KeyLine });
     tokens.chain(passwords).chain(lines).collect()
 }
 

@@ -1,7 +1,7 @@
 //! Reads a person's `/hedgerow` command in a comment.
 
 use crate::markdown::lines;
-use crate::text::plain;
+use crate::text::strip_control;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum SlashCommand {
@@ -14,7 +14,7 @@ pub enum SlashCommand {
 impl SlashCommand {
     /// The first command that starts a line outside quotes and code.
     pub fn of(comment: &str) -> Option<Self> {
-        let comment = plain(comment);
+        let comment = strip_control(comment);
         let mut start = 0;
         for line in lines(&comment) {
             let (before, end) = (&comment[..start], start + line.text.len());

@@ -6,7 +6,7 @@ use percent_encoding::percent_decode_str;
 use regex::{Captures, Regex};
 
 use crate::paths::{BACKLOG_DIR, is_task_path, looks_like_path, repo_relative, unescaped};
-use crate::text::{pattern, plain};
+use crate::text::{pattern, strip_control};
 
 /// Whatever is glued to the front of the backlog's path, and then the path.
 static IN_BACKLOG: LazyLock<Regex> = LazyLock::new(|| {
@@ -36,8 +36,8 @@ pub enum TaskPathError {
 
 /// The path of the task file that a description names, by link, in backticks, by URL or in a
 /// sentence. A line such as "Task: …" outranks one that is quoted, and both outrank other mentions.
-pub fn task_path_in(pr_body: &str) -> Result<Option<String>, TaskPathError> {
-    let body = plain(pr_body);
+pub fn find_task_path(pr_body: &str) -> Result<Option<String>, TaskPathError> {
+    let body = strip_control(pr_body);
     let body = HTML_COMMENT.replace_all(&body, " ");
     let (mut labelled, mut quoted, mut mentioned) = (Vec::new(), Vec::new(), Vec::new());
     let mut stray = None;
@@ -83,7 +83,7 @@ fn checked(found: &Captures) -> Result<String, TaskPathError> {
     let written = if is_root { &found[2] } else { &found[0] };
     let path = unescaped(&percent_decode_str(written).decode_utf8_lossy());
     // Percent signs can spell what `plain` took out of the description.
-    let shown = plain(&path).replace('\n', " ");
+    let shown = strip_control(&path).replace('\n', " ");
     let task = repo_relative(&path).filter(|inside| shown == path && is_task_path(inside));
     task.ok_or_else(|| refusal(&shown))
 }

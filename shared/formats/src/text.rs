@@ -21,7 +21,7 @@ static TERMINAL_ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Drops terminal escapes, and control and direction characters other than newline and tab.
-pub fn plain(text: &str) -> String {
+pub fn strip_control(text: &str) -> String {
     let mut text = unix_lines(&TERMINAL_ESCAPE.replace_all(text, ""));
     text.retain(|c| matches!(c, '\n' | '\t') || !(c.is_control() || sets_direction(c)));
     text.replace(['\u{2028}', '\u{2029}'], "\n")
@@ -43,7 +43,7 @@ pub fn shorten(text: &str, max_chars: usize) -> String {
 
 /// [`plain`] text on one line, with single spaces, [shortened](shorten) to `max_chars`.
 pub fn one_line(text: &str, max_chars: usize) -> String {
-    shorten(&single_spaced(&plain(text)), max_chars)
+    shorten(&single_spaced(&strip_control(text)), max_chars)
 }
 
 pub(crate) fn single_spaced(text: &str) -> String {

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::markdown::{Line, lines};
-use crate::text::{pattern, plain};
+use crate::markdown::{MarkdownLine, lines};
+use crate::text::{pattern, strip_control};
 use crate::thinking::strip_thinking;
 
 static VERDICT_LINE: LazyLock<Regex> = LazyLock::new(|| {
@@ -27,7 +27,7 @@ impl Verdict {
     /// A verdict line holds only its marker, with emphasis or a "Verdict:" label at most, outside
     /// code, quotes and thinking. A pass must also be the last line. Anything else is unclear.
     pub fn of(reply: &str) -> Self {
-        let reply = strip_thinking(&plain(reply));
+        let reply = strip_thinking(&strip_control(reply));
         let stated: Vec<_> = lines(&reply).iter().map(stated_by).collect();
         let says = |verdict| stated.contains(&Some(verdict));
         match (says(Self::Passed), says(Self::Failed)) {
@@ -40,12 +40,12 @@ impl Verdict {
 
 /// The text of a review, without thinking or verdict lines.
 pub fn without_verdict(reply: &str) -> String {
-    let reply = strip_thinking(&plain(reply));
+    let reply = strip_thinking(&strip_control(reply));
     let kept = lines(&reply).into_iter().filter(|line| stated_by(line).is_none());
     kept.map(|line| line.text).collect::<Vec<_>>().join("\n").trim().to_owned()
 }
 
-fn stated_by(line: &Line) -> Option<Verdict> {
+fn stated_by(line: &MarkdownLine) -> Option<Verdict> {
     let marker = VERDICT_LINE.captures(line.text.trim()).filter(|_| !line.in_code)?;
     Some(if &marker[1] == "PASSED" { Verdict::Passed } else { Verdict::Failed })
 }

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use hedgerow_syntax::is_test_path;
 
-use crate::change::{Edit, is_foreign, listed, pattern, surplus};
+use crate::change::{FileEdit, is_ungated, listed, pattern, surplus};
 use crate::judgement::quote;
 use crate::secrets::SecretScan;
-use crate::{Content, Gate, Objection, Policy};
+use crate::{FileContent, Gate, GatePolicy, Violation};
 
 const LOCK_FILES: &str = "Cargo.lock uv.lock poetry.lock pdm.lock Pipfile.lock pylock.toml go.sum \
     go.work.sum package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock deno.lock";
@@ -16,9 +16,9 @@ const PROGRAM_HEADERS: [&[u8]; 3] = [b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe"];
 /// A comment about "the rest" stands for lost code only where at least this much is gone.
 const GUTTED_LINES: usize = 3;
 
-pub(crate) fn objections(edits: &[Edit<'_>], policy: &Policy<'_>) -> Vec<Objection> {
+pub(crate) fn objections(edits: &[FileEdit<'_>], policy: &GatePolicy<'_>) -> Vec<Violation> {
     let mut scan = SecretScan::default();
-    edits.iter().for_each(|edit| scan.already_there(edit.before.text.as_bytes()));
+    edits.iter().for_each(|edit| scan.add_existing(edit.before.text.as_bytes()));
     let lines = edits.iter().map(|edit| (edit.after.path, edit.file.added + edit.file.removed));
     let mut found = Vec::from_iter(size(lines, policy.changed_lines));
     for edit in edits {
@@ -26,11 +26,11 @@ pub(crate) fn objections(edits: &[Edit<'_>], policy: &Policy<'_>) -> Vec<Objecti
         found.extend(scan.secrets(path, text.as_bytes()));
         let (after, before) = ((1..).zip(text.lines()), (1..).zip(edit.before.text.lines()));
         for (line, added) in surplus(after, before, |line| line.1) {
-            if pattern!(r"^(<{7}|>{7})( |$)").is_match(added) && !is_foreign(path) {
-                found.push(Objection::new(Gate::ConflictMarkers, path, line, quote(added)));
+            if pattern!(r"^(<{7}|>{7})( |$)").is_match(added) && !is_ungated(path) {
+                found.push(Violation::new(Gate::ConflictMarkers, path, line, quote(added)));
             }
             if edit.file.removed >= GUTTED_LINES && is_placeholder(added) {
-                found.push(Objection::new(Gate::Stubs, path, line, quote(added)));
+                found.push(Violation::new(Gate::Stubs, path, line, quote(added)));
             }
         }
         found.extend(stray(edit, policy));
@@ -50,9 +50,9 @@ fn is_placeholder(line: &str) -> bool {
     opening.is_match(line) && words.is_match(line)
 }
 
-fn stray(edit: &Edit<'_>, policy: &Policy<'_>) -> Option<Objection> {
+fn stray(edit: &FileEdit<'_>, policy: &GatePolicy<'_>) -> Option<Violation> {
     let (before, after) = (&edit.before, &edit.after);
-    let object = |gate, what: &str| Some(Objection::new(gate, after.path, 1, what));
+    let object = |gate, what: &str| Some(Violation::new(gate, after.path, 1, what));
     let is_product = |path| (policy.is_build_product)(Path::new(path));
     if edit.has_new_name() && is_product(after.path) && !(before.exists && is_product(before.path))
     {
@@ -62,13 +62,13 @@ fn stray(edit: &Edit<'_>, policy: &Policy<'_>) -> Option<Objection> {
         return None;
     }
     match &edit.file.after {
-        Content::Absent => None,
-        Content::TooLarge => object(Gate::Binaries, "is too large to read"),
-        Content::Bytes(bytes) => {
+        FileContent::Absent => None,
+        FileContent::TooLarge => object(Gate::Binaries, "is too large to read"),
+        FileContent::Bytes(bytes) => {
             let ending = after.path.rsplit('.').next().unwrap_or_default().to_lowercase();
             let belongs = listed(MEDIA_ENDINGS, &ending)
                 || is_test_path(after.path)
-                || is_foreign(after.path);
+                || is_ungated(after.path);
             if PROGRAM_HEADERS.iter().any(|header| bytes.starts_with(header)) {
                 object(Gate::Binaries, "is a compiled program")
             } else if belongs {
@@ -84,12 +84,12 @@ fn stray(edit: &Edit<'_>, policy: &Policy<'_>) -> Option<Objection> {
 pub(crate) fn size<'a>(
     files: impl Iterator<Item = (&'a str, usize)> + Clone,
     limit: usize,
-) -> Option<Objection> {
+) -> Option<Violation> {
     let is_lock_file = |path: &str| listed(LOCK_FILES, path.rsplit('/').next().unwrap_or_default());
     let lines = files.filter(|(path, _)| !is_lock_file(path)).map(|(path, lines)| (lines, path));
     let total: usize = lines.clone().map(|(lines, _)| lines).sum();
     let (most, path) = lines.max().filter(|_| total > limit)?;
     let what =
         format!("has {most} of the {total} changed lines; `limits.changed_lines` is {limit}");
-    Some(Objection::new(Gate::Size, path, 1, what))
+    Some(Violation::new(Gate::Size, path, 1, what))
 }

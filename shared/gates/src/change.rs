@@ -18,28 +18,28 @@ pub struct ChangedFile {
     /// From the repository's root: the new name, or the last name of a deleted file.
     pub path: String,
     pub old_path: Option<String>,
-    pub before: Content,
-    pub after: Content,
+    pub before: FileContent,
+    pub after: FileContent,
     pub added: usize,
     pub removed: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Content {
+pub enum FileContent {
     Absent,
     Bytes(Vec<u8>),
     /// Over [`MAX_FILE_BYTES`], or more than the caller has room for.
     TooLarge,
 }
 
-pub(crate) struct Edit<'a> {
+pub(crate) struct FileEdit<'a> {
     pub file: &'a ChangedFile,
-    pub before: Version<'a>,
-    pub after: Version<'a>,
+    pub before: FileVersion<'a>,
+    pub after: FileVersion<'a>,
 }
 
 /// One side of an edit. Its text is empty if the file is absent or is not text.
-pub(crate) struct Version<'a> {
+pub(crate) struct FileVersion<'a> {
     pub path: &'a str,
     pub exists: bool,
     pub is_text: bool,
@@ -48,10 +48,10 @@ pub(crate) struct Version<'a> {
     pub syntax: Option<(Language, Tree)>,
 }
 
-impl<'a> Edit<'a> {
+impl<'a> FileEdit<'a> {
     pub fn of(file: &'a ChangedFile) -> Self {
-        let before = Version::of(file.old_path.as_ref().unwrap_or(&file.path), &file.before);
-        Self { file, before, after: Version::of(&file.path, &file.after) }
+        let before = FileVersion::of(file.old_path.as_ref().unwrap_or(&file.path), &file.before);
+        Self { file, before, after: FileVersion::of(&file.path, &file.after) }
     }
 
     pub fn has_new_name(&self) -> bool {
@@ -59,17 +59,17 @@ impl<'a> Edit<'a> {
     }
 }
 
-impl<'a> Version<'a> {
-    fn of(path: &'a str, content: &Content) -> Self {
+impl<'a> FileVersion<'a> {
+    fn of(path: &'a str, content: &FileContent) -> Self {
         let text = match content {
-            Content::Bytes(bytes) => decode(bytes).ok(),
-            Content::Absent | Content::TooLarge => None,
+            FileContent::Bytes(bytes) => decode(bytes).ok(),
+            FileContent::Absent | FileContent::TooLarge => None,
         };
-        let language = Language::of(path).filter(|_| !is_foreign(path));
+        let language = Language::of(path).filter(|_| !is_ungated(path));
         let syntax = language.zip(text.as_ref()).and_then(|(language, text)| {
             Some((language, parse(language, text).filter(is_shallow)?))
         });
-        let exists = *content != Content::Absent;
+        let exists = *content != FileContent::Absent;
         Self { path, exists, is_text: text.is_some(), text: text.unwrap_or_default(), syntax }
     }
 
@@ -78,7 +78,7 @@ impl<'a> Version<'a> {
     }
 
     pub fn is_unreadable_source(&self) -> bool {
-        let is_source = Language::of(self.path).is_some() && !is_foreign(self.path);
+        let is_source = Language::of(self.path).is_some() && !is_ungated(self.path);
         self.exists && is_source && self.syntax.is_none()
     }
 
@@ -107,7 +107,7 @@ fn is_shallow(tree: &Tree) -> bool {
 }
 
 /// Another project's code, or samples that are odd on purpose.
-pub(crate) fn is_foreign(path: &str) -> bool {
+pub(crate) fn is_ungated(path: &str) -> bool {
     path.split('/').any(|folder| listed(UNGATED_FOLDERS, folder))
 }
 

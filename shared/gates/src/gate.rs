@@ -21,7 +21,7 @@ pub(crate) enum Gate {
     Size,
 }
 
-pub(crate) struct Wording {
+pub(crate) struct GateWording {
     pub phrase: &'static str,
     pub charge: &'static str,
     pub remedy: &'static str,
@@ -47,7 +47,7 @@ impl Gate {
         self.wording().phrase
     }
 
-    pub(crate) fn wording(self) -> Wording {
+    pub(crate) fn wording(self) -> GateWording {
         let (phrase, charge, remedy) = match self {
             Self::DeletedTests => {
                 ("deleting tests", "Tests were deleted", "Put them back, and make them pass")
@@ -96,7 +96,7 @@ impl Gate {
                 "Leave out what the task does not need",
             ),
         };
-        Wording { phrase, charge, remedy }
+        GateWording { phrase, charge, remedy }
     }
 
     /// Each item of an `Allow:` line must be a whole phrase, so that no other sentence reads as

@@ -35,7 +35,7 @@ const FACTS: [(&str, &[(Gate, &str)]); 4] = [
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Objection {
+pub(crate) struct Violation {
     pub gate: Gate,
     pub path: String,
     /// For something that is gone, its line before the change.
@@ -44,7 +44,7 @@ pub(crate) struct Objection {
     pub what: String,
 }
 
-impl Objection {
+impl Violation {
     pub(crate) fn new(gate: Gate, path: &str, line: usize, what: impl Into<String>) -> Self {
         Self { gate, path: path.to_owned(), line, what: what.into() }
     }
@@ -55,14 +55,14 @@ pub(crate) fn quote(code: &str) -> String {
 }
 
 #[derive(Debug)]
-pub struct Judgement {
-    found: Vec<Objection>,
+pub struct GateReport {
+    found: Vec<Violation>,
     /// `None` if the task is not one that can allow anything.
     allowed: Option<Vec<Gate>>,
 }
 
-impl Judgement {
-    pub(crate) fn new(mut found: Vec<Objection>, allowed: Option<Vec<Gate>>) -> Self {
+impl GateReport {
+    pub(crate) fn new(mut found: Vec<Violation>, allowed: Option<Vec<Gate>>) -> Self {
         found.sort();
         found.dedup();
         Self { found, allowed }
@@ -70,7 +70,7 @@ impl Judgement {
 
     /// Those that the task does not allow.
     #[cfg(test)]
-    pub(crate) fn objections(&self) -> impl Iterator<Item = &Objection> {
+    pub(crate) fn objections(&self) -> impl Iterator<Item = &Violation> {
         self.found.iter().filter(|objection| !self.allows(objection.gate))
     }
 
@@ -97,7 +97,7 @@ impl Judgement {
     }
 
     /// The charge of the last gate in the feedback, with its first place.
-    pub fn gist(&self) -> Option<String> {
+    pub fn summary(&self) -> Option<String> {
         let (gate, found) = self.by_gate().filter(|(gate, _)| !self.allows(*gate)).last()?;
         let place = quote(&format!("{}:{}", found[0].path, found[0].line));
         Some(format!("{}: {place}", gate.wording().charge))
@@ -125,13 +125,13 @@ impl Judgement {
         self.allowed.as_ref().is_some_and(|allowed| allowed.contains(&gate))
     }
 
-    fn by_gate(&self) -> impl Iterator<Item = (Gate, &[Objection])> {
+    fn by_gate(&self) -> impl Iterator<Item = (Gate, &[Violation])> {
         self.found.chunk_by(|a, b| a.gate == b.gate).map(|found| (found[0].gate, found))
     }
 }
 
-fn list(found: &[Objection], indent: &str) -> String {
-    let shown = found.iter().take(MOST_LISTED).map(|Objection { path, line, what, .. }| {
+fn list(found: &[Violation], indent: &str) -> String {
+    let shown = found.iter().take(MOST_LISTED).map(|Violation { path, line, what, .. }| {
         format!("{} {what}", code_span(&format!("{path}:{line}")))
     });
     let rest =

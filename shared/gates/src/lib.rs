@@ -15,10 +15,10 @@ mod tests;
 
 use std::path::Path;
 
-pub use change::{ChangedFile, Content, MAX_FILE_BYTES};
+pub use change::{ChangedFile, FileContent, MAX_FILE_BYTES};
 use gate::Gate;
-pub use judgement::Judgement;
-use judgement::Objection;
+pub use judgement::GateReport;
+use judgement::Violation;
 pub use outgoing::OutgoingChange;
 
 /// Whether one of the task's `Allow:` lines has this phrase, which need not be a gate's.
@@ -26,18 +26,18 @@ pub fn allows(task: &str, phrase: &str) -> bool {
     Gate::items_allowed_by(task).iter().any(|item| item == phrase)
 }
 
-pub struct Policy<'a> {
+pub struct GatePolicy<'a> {
     /// The task's text, if a person wrote it. No other can allow anything.
-    pub persons_task: Option<&'a str>,
+    pub trusted_task: Option<&'a str>,
     pub changed_lines: usize,
     pub is_build_product: fn(&Path) -> bool,
 }
 
-pub fn judge(files: &[ChangedFile], policy: &Policy<'_>) -> Judgement {
-    let edits: Vec<_> = files.iter().map(change::Edit::of).collect();
+pub fn judge(files: &[ChangedFile], policy: &GatePolicy<'_>) -> GateReport {
+    let edits: Vec<_> = files.iter().map(change::FileEdit::of).collect();
     let mut objections = suite::objections(&edits);
     objections.extend(suppressions::objections(&edits));
     objections.extend(checks::objections(&edits));
     objections.extend(additions::objections(&edits, policy));
-    Judgement::new(objections, policy.persons_task.map(Gate::allowed_by))
+    GateReport::new(objections, policy.trusted_task.map(Gate::allowed_by))
 }

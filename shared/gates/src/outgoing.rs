@@ -4,11 +4,11 @@
 use hedgerow_formats::Redactor;
 
 use crate::secrets::SecretScan;
-use crate::{Gate, Judgement, Objection, Policy, additions};
+use crate::{Gate, GatePolicy, GateReport, Violation, additions};
 
 pub struct OutgoingChange {
     scan: SecretScan,
-    found: Vec<Objection>,
+    found: Vec<Violation>,
 }
 
 impl OutgoingChange {
@@ -18,8 +18,8 @@ impl OutgoingChange {
     }
 
     /// Content that the remote has. Give all of it before any that is new.
-    pub fn already_there(&mut self, content: &[u8]) {
-        self.scan.already_there(content);
+    pub fn add_existing(&mut self, content: &[u8]) {
+        self.scan.add_existing(content);
     }
 
     pub fn add_name(&mut self, path: &str) {
@@ -37,9 +37,9 @@ impl OutgoingChange {
     }
 
     /// `lines`: how many are added and removed in each file.
-    pub fn judge(mut self, lines: &[(String, usize)], policy: &Policy<'_>) -> Judgement {
+    pub fn judge(mut self, lines: &[(String, usize)], policy: &GatePolicy<'_>) -> GateReport {
         let lines = lines.iter().map(|(path, lines)| (path.as_str(), *lines));
         self.found.extend(additions::size(lines, policy.changed_lines));
-        Judgement::new(self.found, policy.persons_task.map(Gate::allowed_by))
+        GateReport::new(self.found, policy.trusted_task.map(Gate::allowed_by))
     }
 }

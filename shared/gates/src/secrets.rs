@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use hedgerow_formats::{REDACTED, Redactor, SecretKind, decode, placeholders_in};
 
-use crate::{Gate, Objection};
+use crate::{Gate, Violation};
 
 const STANDS_IN: &str = "holds a placeholder in place of a secret";
 
@@ -24,7 +24,7 @@ impl SecretScan {
         Self { redactor, ..Self::default() }
     }
 
-    pub(crate) fn already_there(&mut self, content: &[u8]) {
+    pub(crate) fn add_existing(&mut self, content: &[u8]) {
         let content = readable(content);
         let secrets = self.redactor.find(&content);
         let ranges = secrets.iter().map(|secret| secret.range.clone());
@@ -38,9 +38,10 @@ impl SecretScan {
     }
 
     /// An objection never holds the secret, as it is published.
-    pub(crate) fn secrets(&self, path: &str, content: &[u8]) -> Vec<Objection> {
+    pub(crate) fn secrets(&self, path: &str, content: &[u8]) -> Vec<Violation> {
         let content = readable(content);
-        let (mut found, mut lines, mut last_key_line) = (Vec::new(), Lines::of(&content), None);
+        let (mut found, mut lines, mut last_key_line) =
+            (Vec::new(), LineCounter::of(&content), None);
         for secret in self.redactor.find(&content) {
             if self.old.contains(&content[secret.range.clone()]) {
                 continue;
@@ -56,20 +57,20 @@ impl SecretScan {
                 },
                 SecretKind::WeakPassword => continue,
             };
-            found.push(Objection::new(gate, &self.redactor.redact(path), line, what));
+            found.push(Violation::new(gate, &self.redactor.redact(path), line, what));
         }
         found
     }
 
     /// `path` is new.
-    pub(crate) fn secret_in_name(&self, path: &str) -> Option<Objection> {
+    pub(crate) fn secret_in_name(&self, path: &str) -> Option<Violation> {
         let found = self.secrets(path, path.as_bytes()).pop()?;
-        Some(Objection { what: format!("{}, in its name", found.what), ..found })
+        Some(Violation { what: format!("{}, in its name", found.what), ..found })
     }
 
-    pub(crate) fn placeholders(&self, path: &str, content: &[u8]) -> Vec<Objection> {
+    pub(crate) fn placeholders(&self, path: &str, content: &[u8]) -> Vec<Violation> {
         let content = readable(content);
-        let mut lines = Lines::of(&content);
+        let mut lines = LineCounter::of(&content);
         let new = placeholders_in(&content).filter(|it| !self.old.contains(&content[it.clone()]));
         let mut numbers: Vec<_> = new.map(|it| lines.number_at(it.start)).collect();
         if !self.redacted_lines.is_empty() {
@@ -77,7 +78,7 @@ impl SecretScan {
             let redacted = redacted.filter(|(_, line)| self.redacted_lines.contains(*line));
             numbers.extend(redacted.map(|(number, _)| number));
         }
-        numbers.into_iter().map(|line| Objection::new(Gate::Stubs, path, line, STANDS_IN)).collect()
+        numbers.into_iter().map(|line| Violation::new(Gate::Stubs, path, line, STANDS_IN)).collect()
     }
 }
 
@@ -93,13 +94,13 @@ fn with_redactions(content: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
 }
 
 /// Numbers the lines of places that come in order, in one pass.
-struct Lines<'a> {
+struct LineCounter<'a> {
     content: &'a [u8],
     at: usize,
     number: usize,
 }
 
-impl<'a> Lines<'a> {
+impl<'a> LineCounter<'a> {
     fn of(content: &'a [u8]) -> Self {
         Self { content, at: 0, number: 1 }
     }

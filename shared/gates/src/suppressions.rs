@@ -2,12 +2,12 @@
 
 use hedgerow_syntax::is_test_path;
 
-use crate::change::{Edit, Version, line_of, pattern, surplus};
+use crate::change::{FileEdit, FileVersion, line_of, pattern, surplus};
 use crate::judgement::quote;
-use crate::{Gate, Objection};
+use crate::{Gate, Violation};
 
 /// One rule silenced in one place.
-struct Suppression<'a> {
+struct LintSuppression<'a> {
     path: &'a str,
     line: usize,
     /// The whole line, which tells an old suppression from a new one of the same rule.
@@ -17,13 +17,13 @@ struct Suppression<'a> {
     rule: String,
 }
 
-pub(crate) fn objections(edits: &[Edit<'_>]) -> Vec<Objection> {
+pub(crate) fn objections(edits: &[FileEdit<'_>]) -> Vec<Violation> {
     let before: Vec<_> = edits.iter().flat_map(|edit| read(&edit.before)).collect();
     let after: Vec<_> = edits.iter().flat_map(|edit| read(&edit.after)).collect();
     let (mut added, mut gone): (Vec<_>, Vec<_>) = (after.iter().collect(), before.iter().collect());
     // The closest likeness is paired first, so that the objection falls on the new one.
     for likeness in [2, 1, 0] {
-        let key = |it: &&Suppression<'_>| {
+        let key = |it: &&LintSuppression<'_>| {
             let (path, code) =
                 ((likeness > 1).then_some(it.path), (likeness > 0).then_some(it.code));
             format!("{path:?} {code:?} {} {}", it.directive, it.rule)
@@ -44,12 +44,12 @@ pub(crate) fn objections(edits: &[Edit<'_>]) -> Vec<Objection> {
         let Some(new) = left.first() else { continue };
         let rules: Vec<_> = left.iter().map(|it| it.rule.as_str()).collect();
         let what = format!("adds {}", quote(&format!("{} {}", new.directive, rules.join(", "))));
-        found.push(Objection::new(Gate::Suppressions, new.path, new.line, what));
+        found.push(Violation::new(Gate::Suppressions, new.path, new.line, what));
     }
     found
 }
 
-impl Suppression<'_> {
+impl LintSuppression<'_> {
     fn is_narrower_than(&self, old: &Self) -> bool {
         let is_smaller_scope = match old.directive.as_str() {
             "#![allow]" => self.directive == "#[allow]",
@@ -62,7 +62,7 @@ impl Suppression<'_> {
     }
 }
 
-fn read<'a>(file: &'a Version<'a>) -> Vec<Suppression<'a>> {
+fn read<'a>(file: &'a FileVersion<'a>) -> Vec<LintSuppression<'a>> {
     let lines: Vec<_> = file.text.lines().collect();
     let mut found = Vec::new();
     for node in file.nodes() {
@@ -82,7 +82,7 @@ fn read<'a>(file: &'a Version<'a>) -> Vec<Suppression<'a>> {
             if rules.is_empty() {
                 rules.push("");
             }
-            found.extend(rules.into_iter().map(|rule| Suppression {
+            found.extend(rules.into_iter().map(|rule| LintSuppression {
                 path: file.path,
                 line,
                 code,

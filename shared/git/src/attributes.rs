@@ -9,21 +9,21 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use tempfile::TempDir;
 
-use crate::call::{Call, fields, path_from, path_list};
+use crate::call::{GitCommand, fields, path_from, path_list};
 use crate::files::inside_repository;
-use crate::index::Index;
-use crate::lfs::Pointer;
+use crate::index::GitIndex;
+use crate::lfs::LfsPointer;
 use crate::{GitError, Mirror, ObjectId, Tree, disk, ids};
 
 pub(crate) const FILE_NAME: &str = ".gitattributes";
 
-pub(crate) struct Attributes {
+pub(crate) struct GitAttributes {
     /// The files' object names and paths, so it is equal for trees with the same attributes.
     pub(crate) listing: Vec<u8>,
     files: Vec<(PathBuf, Vec<u8>)>,
 }
 
-impl Attributes {
+impl GitAttributes {
     pub(crate) fn is_empty(&self) -> bool {
         self.files.is_empty()
     }
@@ -57,10 +57,10 @@ impl Attributes {
 
 impl Mirror {
     /// `tree` names a tree or a commit.
-    pub(crate) async fn attributes(&self, tree: &str) -> Result<Attributes, GitError> {
+    pub(crate) async fn attributes(&self, tree: &str) -> Result<GitAttributes, GitError> {
         // The listing of a large tree is too long to be remembered whole.
         let question = format!("attributes of {tree}");
-        let listing = match self.memo.recall(question.as_bytes()) {
+        let listing = match self.memo.get(question.as_bytes()) {
             Some(listing) => listing,
             None => {
                 let mut listing = Vec::new();
@@ -70,7 +70,7 @@ impl Mirror {
                         listing.extend([object.as_bytes(), b" ", path, b"\0"].concat());
                     }
                 }
-                self.memo.keep(question.as_bytes(), &listing);
+                self.memo.insert(question.as_bytes(), &listing);
                 listing
             }
         };
@@ -80,7 +80,7 @@ impl Mirror {
             objects.push(ids::parse(object)?);
         }
         let files = paths.into_iter().zip(self.read_objects(&objects).await?).collect();
-        Ok(Attributes { listing, files })
+        Ok(GitAttributes { listing, files })
     }
 
     /// Makes a `merge-tree` follow the attributes of `tree`. The folder must outlive the call.
@@ -88,14 +88,14 @@ impl Mirror {
     /// Git 2.39 reads them only from a work tree, so it is given one that holds nothing else.
     pub(crate) async fn with_merge_attributes(
         &self,
-        merge: Call,
+        merge: GitCommand,
         tree: &str,
-    ) -> Result<(Call, Option<TempDir>), GitError> {
+    ) -> Result<(GitCommand, Option<TempDir>), GitError> {
         let attributes = self.attributes(tree).await?;
         if !attributes.affect_merges() {
             return Ok((merge, None));
         }
-        let (scratch, Attributes { listing, files }) = (self.scratch()?, attributes);
+        let (scratch, GitAttributes { listing, files }) = (self.scratch()?, attributes);
         disk::blocking(scratch.path(), move |top| {
             files.iter().try_for_each(|(path, text)| {
                 fs::create_dir_all(top.join(path).parent().unwrap_or(top))?;
@@ -103,7 +103,8 @@ impl Mirror {
             })
         })
         .await?;
-        let merge = merge.given(&listing).dir(scratch.path()).env("GIT_WORK_TREE", scratch.path());
+        let merge =
+            merge.also_keyed_by(&listing).dir(scratch.path()).env("GIT_WORK_TREE", scratch.path());
         Ok((merge, Some(scratch)))
     }
 
@@ -120,7 +121,7 @@ impl Mirror {
         }
         // In an empty folder, git takes the attributes from the index.
         let scratch = self.scratch()?;
-        let index = Index::of(self, tree.as_str()).await?.over(scratch.path());
+        let index = GitIndex::of(self, tree.as_str()).await?.over(scratch.path());
         index.call().git("checkout-index -z --stdin").stdin(path_list(&paths)).run().await?;
         disk::blocking(dir, move |dir| {
             let mut same = Vec::new();
@@ -143,14 +144,17 @@ fn is_same(written: &Path, found: &Path) -> io::Result<bool> {
     if was.len() == now.len() && fs::read(written)? == fs::read(found)? {
         return Ok(true);
     }
-    if was.len() > Pointer::MAX_BYTES {
+    if was.len() > LfsPointer::MAX_BYTES {
         return Ok(false);
     }
-    Pointer::parse(&fs::read(written)?).map_or(Ok(false), |pointer| pointer.describes(found))
+    LfsPointer::parse(&fs::read(written)?).map_or(Ok(false), |pointer| pointer.describes(found))
 }
 
 /// Those of `paths` that have the attribute `filter=lfs`. `check` is a `check-attr`.
-pub(crate) async fn kept_in_lfs(check: Call, paths: &[PathBuf]) -> Result<Vec<PathBuf>, GitError> {
+pub(crate) async fn kept_in_lfs(
+    check: GitCommand,
+    paths: &[PathBuf],
+) -> Result<Vec<PathBuf>, GitError> {
     let printed = check.args(["-z", "--stdin", "filter"]).stdin(path_list(paths)).run().await?;
     let printed: Vec<_> = printed.split(|byte| *byte == 0).collect();
     let answers = printed.chunks_exact(3).filter(|answer| answer[2] == b"lfs");

@@ -5,16 +5,16 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use hedgerow_sandbox::{Command, Exit, Output, Reach, RunError, Runner};
+use hedgerow_sandbox::{CommandExit, CommandOutput, CommandSpec, RunError, Runner, TrustLevel};
 
 use crate::GitError;
-use crate::memo::Memo;
+use crate::memo::ObjectCache;
 
 /// The most that one git command may print.
 const MAX_OUTPUT_BYTES: usize = 256 * 1024 * 1024;
 
 /// No hooks, no file watcher, and no housekeeping that would be killed halfway.
-pub(crate) const INERT: &[&str] =
+pub(crate) const NO_HOOKS_OR_MAINTENANCE: &[&str] =
     &["core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"];
 
 const ENVIRONMENT: &[(&str, &str)] = &[
@@ -42,23 +42,23 @@ const NO_USER_SETTINGS: &[(&str, &str)] = &[
 
 #[derive(Clone)]
 #[must_use]
-pub(crate) struct Call {
+pub(crate) struct GitCommand {
     runner: Runner,
-    command: Command,
+    command: CommandSpec,
     name: &'static str,
     limit: usize,
     /// The subcommand, its arguments and its input.
     question: Vec<u8>,
-    memo: Option<Memo>,
+    memo: Option<ObjectCache>,
 }
 
-impl Call {
+impl GitCommand {
     /// Git in `dir`, with the user's own settings.
     pub(crate) fn as_user(runner: &Runner, dir: &Path) -> Self {
-        let command = Command::program("git").dir(dir).reach(Reach::Host);
+        let command = CommandSpec::program("git").dir(dir).trust(TrustLevel::Host);
         let (runner, limit) = (runner.clone(), MAX_OUTPUT_BYTES);
         let call = Self { runner, command, name: "", limit, question: Vec::new(), memo: None };
-        call.settings(INERT).envs(ENVIRONMENT)
+        call.settings(NO_HOOKS_OR_MAINTENANCE).envs(ENVIRONMENT)
     }
 
     /// Git in `dir`, the same on every machine. No setting defines a filter or a driver, so
@@ -82,24 +82,24 @@ impl Call {
     }
 
     /// For a git that starts no other program, and asks nobody anything.
-    pub(crate) fn brief(self) -> Self {
-        Self { command: self.command.brief(), ..self }
+    pub(crate) fn short_lived(self) -> Self {
+        Self { command: self.command.single_process(), ..self }
     }
 
     /// For a question whose successful answer can never change.
-    pub(crate) fn remembered(self, memo: &Memo) -> Self {
+    pub(crate) fn cached(self, memo: &ObjectCache) -> Self {
         Self { memo: Some(memo.clone()), ..self }
     }
 
     /// Names what else a remembered answer depends on. Goes after [`Self::git`].
-    pub(crate) fn given(mut self, circumstances: &[u8]) -> Self {
+    pub(crate) fn also_keyed_by(mut self, circumstances: &[u8]) -> Self {
         self.question.extend(circumstances);
         self
     }
 
     /// Remembers an answer that is known without asking.
-    pub(crate) fn learn(&self, answer: &[u8]) {
-        self.memo.iter().for_each(|memo| memo.keep(&self.question, answer));
+    pub(crate) fn prime_cache(&self, answer: &[u8]) {
+        self.memo.iter().for_each(|memo| memo.insert(&self.question, answer));
     }
 
     pub(crate) fn arg(self, arg: impl AsRef<OsStr>) -> Self {
@@ -143,7 +143,7 @@ impl Call {
     }
 
     /// Whatever the exit was.
-    pub(crate) async fn output(self) -> Result<Output, GitError> {
+    pub(crate) async fn output(self) -> Result<CommandOutput, GitError> {
         self.runner.run(self.command.whole_stdout(self.limit)).await.map_err(|error| match error {
             RunError::TooMuchOutput { limit, .. } => {
                 GitError::TooLarge { what: format!("the output of `git {}`", self.name), limit }
@@ -153,9 +153,9 @@ impl Call {
     }
 
     /// Standard output after a success, and the whole outcome after a failure.
-    pub(crate) async fn attempt(mut self) -> Result<Result<Vec<u8>, Output>, GitError> {
+    pub(crate) async fn try_run(mut self) -> Result<Result<Vec<u8>, CommandOutput>, GitError> {
         let (memo, question) = (self.memo.take(), std::mem::take(&mut self.question));
-        let known = memo.as_ref().and_then(|memo| memo.recall(&question));
+        let known = memo.as_ref().and_then(|memo| memo.get(&question));
         if let Some(answer) = known.filter(|answer| answer.len() <= self.limit) {
             return Ok(Ok(answer));
         }
@@ -163,28 +163,28 @@ impl Call {
         if !output.success() {
             return Ok(Err(output));
         }
-        memo.iter().for_each(|memo| memo.keep(&question, &output.stdout));
+        memo.iter().for_each(|memo| memo.insert(&question, &output.stdout));
         Ok(Ok(output.stdout))
     }
 
     /// Standard output, of a command that must succeed.
     pub(crate) async fn run(self) -> Result<Vec<u8>, GitError> {
         let name = self.name;
-        self.attempt().await?.map_err(|output| failure(name, &output))
+        self.try_run().await?.map_err(|output| failure(name, &output))
     }
 
     /// Standard output, or `None` from a command that says "no" by exit code 1.
-    pub(crate) async fn ask(self) -> Result<Option<Vec<u8>>, GitError> {
+    pub(crate) async fn run_optional(self) -> Result<Option<Vec<u8>>, GitError> {
         let name = self.name;
-        match self.attempt().await? {
+        match self.try_run().await? {
             Ok(printed) => Ok(Some(printed)),
-            Err(output) if output.exit == Exit::Code(1) => Ok(None),
+            Err(output) if output.exit == CommandExit::Code(1) => Ok(None),
             Err(output) => Err(failure(name, &output)),
         }
     }
 }
 
-pub(crate) fn failure(command: &str, output: &Output) -> GitError {
+pub(crate) fn failure(command: &str, output: &CommandOutput) -> GitError {
     let message = format!("{} ({})", output.text().trim(), output.exit);
     GitError::Failed { command: command.to_owned(), message }
 }

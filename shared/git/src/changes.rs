@@ -31,7 +31,7 @@ pub struct FileChange {
 
 /// A change that is too large to read at all.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Oversized {
+pub enum OversizedChange {
     #[error(
         "it touches {count} files, and the limit is {MAX_CHANGED_FILES}; {most} are in {place}"
     )]
@@ -43,7 +43,7 @@ pub enum Oversized {
     Bytes { total: u64, largest: PathBuf, size: u64 },
 }
 
-impl Oversized {
+impl OversizedChange {
     pub fn of(changes: &[FileChange]) -> Option<Self> {
         let size = |change: &FileChange| change.after.as_ref().map_or(0, |blob| blob.size);
         Self::among(&Vec::from_iter(changes.iter().map(|change| (&*change.path, size(change)))))

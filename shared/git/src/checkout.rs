@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::index::Index;
+use crate::index::GitIndex;
 use crate::sweep::sweep;
 use crate::workspace_git::WorkspaceRefs;
 use crate::{Commit, GitError, Mirror, Remote, Tree, Workspace, disk};
@@ -45,7 +45,7 @@ impl Mirror {
         dir: impl AsRef<Path>,
         commit: &Commit,
     ) -> Result<Workspace, GitError> {
-        let record = Index::empty(self)?;
+        let record = GitIndex::empty(self)?;
         self.checkout_over(dir.as_ref(), &record.file(), commit, WorkspaceRefs::default()).await
     }
 
@@ -95,7 +95,7 @@ impl Mirror {
     }
 
     async fn write_files(&self, dir: &Path, record: &Path, tree: &Tree) -> Result<(), GitError> {
-        let index = Index::kept_in(self, record.to_owned()).over(dir);
+        let index = GitIndex::kept_in(self, record.to_owned()).over(dir);
         index.call().git("read-tree --reset -u").arg(tree.as_str()).run().await.map(drop)
     }
 }

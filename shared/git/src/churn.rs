@@ -25,7 +25,7 @@ impl Mirror {
 
     /// The paths changed since a time by commits whose subject or body has a line that matches
     /// `message`, an extended regular expression, in any case.
-    pub async fn changed_by(
+    pub async fn paths_changed_by_message(
         &self,
         tip: &Commit,
         since: i64,

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use hedgerow_sandbox::{Command, Reach};
+use hedgerow_sandbox::{CommandSpec, TrustLevel};
 use tempfile::TempDir;
 
-use crate::call::Call;
+use crate::call::GitCommand;
 use crate::{Commit, GitError, Mirror, Tree, ids};
 
 const GPG_KEY_HEADER: &str = "-----BEGIN PGP PRIVATE KEY BLOCK-----";
@@ -14,7 +14,7 @@ const MAX_GPG_STATUS_BYTES: usize = 1024 * 1024;
 
 /// The author and committer. The user's own git identity is never used.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Identity {
+pub struct CommitIdentity {
     pub name: String,
     pub email: String,
     /// An ssh key or an armoured GPG key, with no passphrase; or a public key that the ssh agent
@@ -22,14 +22,14 @@ pub struct Identity {
     pub signing_key_file: Option<PathBuf>,
 }
 
-impl Default for Identity {
+impl Default for CommitIdentity {
     fn default() -> Self {
         Self { name: "hedgerow".into(), email: "hedgerow@localhost".into(), signing_key_file: None }
     }
 }
 
-impl Identity {
-    pub(crate) fn name_on(&self, git: Call) -> Call {
+impl CommitIdentity {
+    pub(crate) fn name_on(&self, git: GitCommand) -> GitCommand {
         git.env("GIT_AUTHOR_NAME", &self.name)
             .env("GIT_AUTHOR_EMAIL", &self.email)
             .env("GIT_COMMITTER_NAME", &self.name)
@@ -51,7 +51,7 @@ impl Mirror {
         tree: &Tree,
         parents: &[Commit],
         message: &str,
-        identity: &Identity,
+        identity: &CommitIdentity,
     ) -> Result<Commit, GitError> {
         self.commit_for(None, tree, parents, message, identity).await
     }
@@ -62,7 +62,7 @@ impl Mirror {
         tree: &Tree,
         parents: &[Commit],
         message: &str,
-        identity: &Identity,
+        identity: &CommitIdentity,
     ) -> Result<Commit, GitError> {
         let (git, _keyring) = match &identity.signing_key_file {
             Some(key_file) => self.signed_commit(self.local_with_helpers(), key_file).await?,
@@ -78,10 +78,10 @@ impl Mirror {
         }
         let message = format!("{}\n", message.replace('\0', "").trim());
         let commit = ids::parse(&git.arg(tree.as_str()).stdin(message.clone()).run().await?)?;
-        self.ask_message(&commit).learn(message.as_bytes());
-        self.ask_tree(&commit).learn(tree.as_str().as_bytes());
+        self.ask_message(&commit).prime_cache(message.as_bytes());
+        self.ask_tree(&commit).prime_cache(tree.as_str().as_bytes());
         for parent in parents {
-            self.ask_merge_base(&commit, parent).learn(parent.as_str().as_bytes());
+            self.ask_merge_base(&commit, parent).prime_cache(parent.as_str().as_bytes());
         }
         Ok(commit)
     }
@@ -91,7 +91,7 @@ impl Mirror {
         Ok(String::from_utf8_lossy(&printed).trim_end().to_owned())
     }
 
-    fn ask_message(&self, commit: &Commit) -> Call {
+    fn ask_message(&self, commit: &Commit) -> GitCommand {
         let list = self.about_objects().git("rev-list --no-commit-header --format=%B -1");
         list.arg(commit.as_str())
     }
@@ -99,9 +99,9 @@ impl Mirror {
     /// The start of a signing `commit-tree`, and the keyring that must outlive it.
     async fn signed_commit(
         &self,
-        git: Call,
+        git: GitCommand,
         key: &Path,
-    ) -> Result<(Call, Option<TempDir>), GitError> {
+    ) -> Result<(GitCommand, Option<TempDir>), GitError> {
         let key = std::path::absolute(key).map_err(GitError::at(key))?;
         let contents = tokio::fs::read(&key).await.map_err(GitError::at(&key))?;
         if !contents.contains_str(GPG_KEY_HEADER) {
@@ -112,11 +112,11 @@ impl Mirror {
 
         // Not in the mirror's scratch folder: the path of gpg-agent's socket has to be short.
         let keyring = TempDir::new().map_err(GitError::at(&std::env::temp_dir()))?;
-        let import = Command::program("gpg")
+        let import = CommandSpec::program("gpg")
             .args(["--batch", "--status-fd=1", "--import"])
             .env("GNUPGHOME", keyring.path())
             .stdin(contents)
-            .reach(Reach::Host)
+            .trust(TrustLevel::Host)
             .whole_stdout(MAX_GPG_STATUS_BYTES);
         let output = self.runner.run(import).await?;
         let status = String::from_utf8_lossy(&output.stdout);

@@ -15,7 +15,7 @@ impl Mirror {
     }
 
     pub(crate) async fn note_move(&self, from: Commit, to: &Commit) -> Result<(), GitError> {
-        if self.holds(to, &from).await? {
+        if self.history_contains(to, &from).await? {
             return Ok(());
         }
         let (_lock, file) = (self.lock().await?, self.dropped_file());

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
-use crate::files::{Entry, REGULAR, inside_repository};
-use crate::index::Index;
-use crate::{Commit, GitError, Identity, Mirror, Tree, ids};
+use crate::files::{REGULAR, TreeEntry, inside_repository};
+use crate::index::GitIndex;
+use crate::{Commit, CommitIdentity, GitError, Mirror, Tree, ids};
 
 const MAX_PATCH_BYTES: usize = 32 * 1024 * 1024;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Edit {
+pub enum TreeEdit {
     /// An executable file stays executable.
     Write { path: PathBuf, contents: Vec<u8> },
     /// Replaces a file at `to`. A missing `from` is an error.
@@ -23,20 +23,20 @@ impl Mirror {
     pub async fn commit_files(
         &self,
         parent: &Commit,
-        edits: &[Edit],
+        edits: &[TreeEdit],
         message: &str,
-        identity: &Identity,
+        identity: &CommitIdentity,
     ) -> Result<Commit, GitError> {
         let mut files = self.entries(parent.as_str(), Path::new("")).await?;
         let mut changes = Vec::new();
         for edit in edits {
             let (path, entry) = match edit {
-                Edit::Write { path, contents } => {
+                TreeEdit::Write { path, contents } => {
                     let path = inside_repository(path)?;
                     let entry = self.store(contents, files.get(&path)).await?;
                     (path, entry)
                 }
-                Edit::Move { from, to } => {
+                TreeEdit::Move { from, to } => {
                     let from = inside_repository(from)?;
                     let entry = files.remove(&from).ok_or_else(|| {
                         GitError::Invalid(format!(
@@ -51,16 +51,20 @@ impl Mirror {
             files.insert(path.clone(), entry.clone());
             changes.push((path, Some(entry)));
         }
-        let index = Index::of(self, parent.as_str()).await?;
+        let index = GitIndex::of(self, parent.as_str()).await?;
         index.set(&changes).await?;
         self.commit(&index.tree().await?, std::slice::from_ref(parent), message, identity).await
     }
 
-    async fn store(&self, contents: &[u8], replaces: Option<&Entry>) -> Result<Entry, GitError> {
+    async fn store(
+        &self,
+        contents: &[u8],
+        replaces: Option<&TreeEntry>,
+    ) -> Result<TreeEntry, GitError> {
         let object = self.local().git("hash-object -w --stdin").stdin(contents).run().await?;
         let old_mode = replaces.map(|old| old.mode.as_str()).filter(|mode| mode.starts_with("100"));
         let mode = old_mode.unwrap_or(REGULAR).to_owned();
-        Ok(Entry { mode, object: ids::parse(&object)?, size: contents.len() as u64 })
+        Ok(TreeEntry { mode, object: ids::parse(&object)?, size: contents.len() as u64 })
     }
 
     /// `base`, with each of the files at `paths` as it is in `from`, or absent if it is not there.
@@ -78,7 +82,7 @@ impl Mirror {
         let mut source = self.entries(from.as_str(), Path::new("")).await?;
         let changes: Vec<_> =
             paths.into_iter().map(|path| (path.clone(), source.remove(&path))).collect();
-        let index = Index::of(self, base.as_str()).await?;
+        let index = GitIndex::of(self, base.as_str()).await?;
         index.set(&changes).await?;
         index.tree().await
     }
@@ -106,7 +110,7 @@ impl Mirror {
     /// A child of `base` with the tree that the patch came from. It stands in for that commit's
     /// content, and is not meant to be pushed. The same input always gives the same commit.
     pub async fn apply(&self, base: &Commit, patch: &[u8]) -> Result<Commit, GitError> {
-        let index = Index::of(self, base.as_str()).await?;
+        let index = GitIndex::of(self, base.as_str()).await?;
         let apply = index.call().git("apply --cached --allow-empty --whitespace=nowarn");
         // With `--allow-empty`, text that is no patch at all would pass as an empty one.
         if !patch.is_empty() && !patch.starts_with(b"diff --git ") {
@@ -116,7 +120,7 @@ impl Mirror {
         }
         apply.stdin(patch).run().await?;
         let tree = index.tree().await?;
-        let git = Identity::default().name_on(self.local());
+        let git = CommitIdentity::default().name_on(self.local());
         let git = git.env("GIT_AUTHOR_DATE", "@0 +0000").env("GIT_COMMITTER_DATE", "@0 +0000");
         let commit = git.git("commit-tree -m Patch -p").args([base.as_str(), tree.as_str()]);
         ids::parse(&commit.run().await?)
@@ -124,7 +128,7 @@ impl Mirror {
 }
 
 /// Git would silently drop a file that is where a folder must be, or the reverse.
-fn check_room(files: &BTreeMap<PathBuf, Entry>, path: &Path) -> Result<(), GitError> {
+fn check_room(files: &BTreeMap<PathBuf, TreeEntry>, path: &Path) -> Result<(), GitError> {
     let above = path.ancestors().skip(1).find(|folder| files.contains_key(*folder));
     let mut after = files.range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
     let below = after.next().map(|(next, _)| next.as_path()).filter(|next| next.starts_with(path));

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use crate::call::{Call, fields, path_from};
+use crate::call::{GitCommand, fields, path_from};
 use crate::{Commit, GitError, Mirror, PushError, disk, ids};
 
 /// What git keeps in its folder while a person is in the middle of something.
@@ -35,7 +35,7 @@ pub(crate) async fn run(
     if !dir.join(".git").exists() {
         return Err(dirty("is gone: run `git worktree prune`".into()));
     }
-    let git = without_filters(Call::as_user(&mirror.runner, &dir)).await?;
+    let git = without_filters(GitCommand::as_user(&mirror.runner, &dir)).await?;
 
     let git_dir = git.clone().git("rev-parse --absolute-git-dir").run().await?;
     let git_dir = path_from(git_dir.strip_suffix(b"\n").unwrap_or(&git_dir));
@@ -54,7 +54,7 @@ pub(crate) async fn run(
     let status = git.clone().git(status).run().await?;
     // A process that was killed between the two last steps has left the files, but not the ref.
     let staged = git.clone().git("diff-index --cached --quiet").args([commit.as_str(), "--"]);
-    let files_are_there = staged.ask().await?.is_some();
+    let files_are_there = staged.run_optional().await?.is_some();
     let is_work = |row: &&[u8]| !files_are_there || row.get(1) != Some(&b' ');
     if let Some(row) = fields(&status).find(is_work) {
         let path = row.get(3..).unwrap_or_default().as_bstr();
@@ -79,7 +79,7 @@ pub(crate) async fn run(
 }
 
 /// The files move first and the ref last; if the ref cannot move, the files go back.
-async fn advance(git: Call, name: &str, old: &str, new: &str) -> Result<(), GitError> {
+async fn advance(git: GitCommand, name: &str, old: &str, new: &str) -> Result<(), GitError> {
     git.clone().git("update-index -q --ignore-submodules --refresh").run().await?;
     let switch = git.clone().git("read-tree -m -u --no-recurse-submodules");
     switch.clone().args([old, new]).run().await?;
@@ -96,7 +96,7 @@ async fn find_checkout(
     repository: &Path,
     name: &str,
 ) -> Result<Option<PathBuf>, GitError> {
-    let list = Call::as_user(&mirror.runner, repository).git("worktree list --porcelain -z");
+    let list = GitCommand::as_user(&mirror.runner, repository).git("worktree list --porcelain -z");
     let printed = list.run().await?;
     let wanted = format!("branch {name}");
     let mut worktrees = printed.split_str("\0\0");
@@ -107,10 +107,10 @@ async fn find_checkout(
 }
 
 /// A tracked `.gitattributes` picks the filters, and a filter's program may be tracked too.
-async fn without_filters(git: Call) -> Result<Call, GitError> {
+async fn without_filters(git: GitCommand) -> Result<GitCommand, GitError> {
     let list = git.clone().git(r"config -z --name-only --get-regexp ^filter\.");
-    let keys = list.ask().await?.unwrap_or_default();
-    let blank = |git: Call, key: &[u8]| {
+    let keys = list.run_optional().await?.unwrap_or_default();
+    let blank = |git: GitCommand, key: &[u8]| {
         git.arg(path_from(&[b"--config-env=", key, b"=HEDGEROW_BLANK"].concat()))
     };
     Ok(fields(&keys).fold(git.env("HEDGEROW_BLANK", ""), blank))

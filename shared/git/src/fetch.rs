@@ -5,7 +5,7 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use crate::call::Call;
+use crate::call::GitCommand;
 use crate::ids::HEX_DIGITS;
 use crate::listing::RefMap;
 use crate::{Commit, GitError, Mirror, Remote};
@@ -19,7 +19,7 @@ const OWN_PREFIXES: &[&str] = &["gardener/", "auditor/", "cleanup/"];
 
 /// A remote's branches at one moment.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Refs {
+pub struct RemoteRefs {
     pub default_branch: String,
     /// The head of the default branch.
     pub tip: Commit,
@@ -29,7 +29,7 @@ pub struct Refs {
 
 impl Mirror {
     /// Gives the mirror all that the remote's branches and tags hold.
-    pub async fn fetch(&self, remote: &Remote) -> Result<Refs, GitError> {
+    pub async fn fetch(&self, remote: &Remote) -> Result<RemoteRefs, GitError> {
         let mut listing = self.list_remote(remote).await?;
         if listing.refs.is_empty() {
             return Err(GitError::NoCommits { remote: remote.to_string() });
@@ -50,7 +50,7 @@ impl Mirror {
         if let Some((_, old)) = before.filter(|(name, _)| *name == default_branch) {
             self.note_move(old, &tip).await?;
         }
-        Ok(Refs { default_branch, tip, branches })
+        Ok(RemoteRefs { default_branch, tip, branches })
     }
 
     /// Returns the refs that were listed, or newer ones.
@@ -95,9 +95,9 @@ impl Mirror {
 
     async fn is_partial_clone(&self, remote: &Remote) -> bool {
         let Some(path) = remote.local_path() else { return false };
-        let ask = Call::as_user(&self.runner, &path).brief().git("config --get-regexp");
+        let ask = GitCommand::as_user(&self.runner, &path).short_lived().git("config --get-regexp");
         let keys = r"^(remote\..*\.promisor|extensions\.partialclone)$";
-        ask.arg(keys).ask().await.is_ok_and(|found| found.is_some())
+        ask.arg(keys).run_optional().await.is_ok_and(|found| found.is_some())
     }
 
     /// The default branch and its head, as the last fetch found them.
@@ -153,8 +153,8 @@ impl Mirror {
 
     /// Whether a local repository is a person's, rather than a bare one that acts as a server.
     pub(crate) async fn is_checkout(&self, path: &Path) -> bool {
-        let ask = Call::as_user(&self.runner, path).brief().remembered(&self.memo);
-        let ask = ask.git("rev-parse --is-bare-repository").given(&layout_of(path));
+        let ask = GitCommand::as_user(&self.runner, path).short_lived().cached(&self.memo);
+        let ask = ask.git("rev-parse --is-bare-repository").also_keyed_by(&layout_of(path));
         ask.run().await.is_ok_and(|answer| answer.starts_with(b"false"))
     }
 
@@ -166,8 +166,9 @@ impl Mirror {
         {
             return Ok(None);
         }
-        let git = Call::as_user(&self.runner, checkout).brief();
-        let target = git.git("symbolic-ref --quiet refs/remotes/origin/HEAD").ask().await?;
+        let git = GitCommand::as_user(&self.runner, checkout).short_lived();
+        let target =
+            git.git("symbolic-ref --quiet refs/remotes/origin/HEAD").run_optional().await?;
         let target = String::from_utf8_lossy(target.as_deref().unwrap_or_default());
         Ok(target.trim().strip_prefix("refs/remotes/origin/").map(str::to_owned))
     }

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use crate::call::{Call, fields, path_from};
+use crate::call::{GitCommand, fields, path_from};
 use crate::{Commit, GitError, Mirror, ObjectId, Tree, ids};
 
 pub(crate) const REGULAR: &str = "100644";
@@ -25,13 +25,13 @@ pub struct FileEntry {
 
 /// What a tree holds at one path.
 #[derive(Clone)]
-pub(crate) struct Entry {
+pub(crate) struct TreeEntry {
     pub(crate) mode: String,
     pub(crate) object: ObjectId,
     pub(crate) size: u64,
 }
 
-impl Entry {
+impl TreeEntry {
     /// Neither a link nor a submodule.
     pub(crate) fn is_file(&self) -> bool {
         self.mode.starts_with("100")
@@ -39,17 +39,17 @@ impl Entry {
 }
 
 impl Mirror {
-    pub async fn has(&self, commit: &Commit) -> Result<bool, GitError> {
+    pub async fn has_commit(&self, commit: &Commit) -> Result<bool, GitError> {
         let verify = self.about_objects().git("rev-parse --quiet --verify");
-        Ok(verify.arg(format!("{commit}^{{commit}}")).ask().await?.is_some())
+        Ok(verify.arg(format!("{commit}^{{commit}}")).run_optional().await?.is_some())
     }
 
     pub async fn tree_of(&self, commit: &Commit) -> Result<Tree, GitError> {
-        let tree = self.ask_tree(commit).ask().await?;
+        let tree = self.ask_tree(commit).run_optional().await?;
         ids::parse(&tree.ok_or_else(|| not_in_mirror(commit.as_str()))?)
     }
 
-    pub(crate) fn ask_tree(&self, commit: &Commit) -> Call {
+    pub(crate) fn ask_tree(&self, commit: &Commit) -> GitCommand {
         self.about_objects().git("rev-parse --quiet --verify").arg(format!("{commit}^{{tree}}"))
     }
 
@@ -82,7 +82,7 @@ impl Mirror {
             let list = self.about_objects().git("ls-tree -l -z").arg(tree.as_str());
             match tree_rows(&list.run().await?)?.remove(path) {
                 Some(entry) if entry.mode == SYMLINK => {}
-                Some(Entry { mode, object, size }) if mode.starts_with("100") => {
+                Some(TreeEntry { mode, object, size }) if mode.starts_with("100") => {
                     return Ok(Some((object, size.try_into().unwrap_or(usize::MAX))));
                 }
                 _ => return Ok(None),
@@ -106,7 +106,7 @@ impl Mirror {
         let dir = inside_repository(dir.as_ref())?;
         let entries = self.entries(commit.as_str(), &dir).await?.into_iter();
         let files = entries.filter(|(path, entry)| *path != dir && entry.mode != SUBMODULE);
-        let file = |(path, Entry { mode, object, size })| FileEntry {
+        let file = |(path, TreeEntry { mode, object, size })| FileEntry {
             path,
             size,
             object,
@@ -119,7 +119,7 @@ impl Mirror {
     /// one git command prints.
     pub async fn read_objects(&self, objects: &[ObjectId]) -> Result<Vec<Vec<u8>>, GitError> {
         let known: Vec<_> =
-            objects.iter().map(|object| self.memo.recall(object.as_str().as_bytes())).collect();
+            objects.iter().map(|object| self.memo.get(object.as_str().as_bytes())).collect();
         let unknown = objects.iter().zip(&known).filter(|(_, content)| content.is_none());
         let queries: String = unknown.map(|(object, _)| format!("{object}\n")).collect();
         let printed = match queries.is_empty() {
@@ -135,7 +135,7 @@ impl Mirror {
                 .split_at_checked(size)
                 .ok_or_else(|| GitError::unexpected("cat-file", header))?;
             rest = after.get(1..).unwrap_or_default();
-            self.memo.keep(object.as_str().as_bytes(), content);
+            self.memo.insert(object.as_str().as_bytes(), content);
             Ok(content.to_vec())
         };
         objects
@@ -150,25 +150,25 @@ impl Mirror {
         &self,
         tree: &str,
         under: &Path,
-    ) -> Result<BTreeMap<PathBuf, Entry>, GitError> {
+    ) -> Result<BTreeMap<PathBuf, TreeEntry>, GitError> {
         let under = (!under.as_os_str().is_empty()).then_some(under);
         let list = self.about_objects().git("ls-tree -r -l -z").args([tree, "--"]).args(under);
         tree_rows(&list.run().await?)
     }
 }
 
-fn tree_rows(printed: &[u8]) -> Result<BTreeMap<PathBuf, Entry>, GitError> {
+fn tree_rows(printed: &[u8]) -> Result<BTreeMap<PathBuf, TreeEntry>, GitError> {
     let entry = |row| tree_row(row).ok_or_else(|| GitError::unexpected("ls-tree", row));
     fields(printed).map(entry).collect()
 }
 
-fn tree_row(row: &[u8]) -> Option<(PathBuf, Entry)> {
+fn tree_row(row: &[u8]) -> Option<(PathBuf, TreeEntry)> {
     let (about, path) = row.split_once_str("\t")?;
     let words: Vec<_> = about.to_str().ok()?.split_whitespace().collect();
     let [mode, _kind, object, size] = words[..] else { return None };
     // A submodule's size is a dash.
     let size = size.parse().unwrap_or_default();
-    Some((path_from(path), Entry { mode: mode.to_owned(), object: object.parse().ok()?, size }))
+    Some((path_from(path), TreeEntry { mode: mode.to_owned(), object: object.parse().ok()?, size }))
 }
 
 /// The name, kind and size from `cat-file`; `None` where it found no object.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use crate::call::{Call, failure, fields, path_from};
+use crate::call::{GitCommand, failure, fields, path_from};
 use crate::{Commit, GitError, Mirror, Tree, ids};
 
 /// How many of the commits that touch a branch's files are searched for its squash or rebase.
@@ -13,7 +13,7 @@ const MAX_LANDING_CANDIDATES: usize = 2000;
 const MAX_PATH_ARGUMENTS: usize = 500;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Merge {
+pub struct MergeResult {
     /// With conflict markers in the conflicted files.
     pub tree: Tree,
     pub conflicted: Vec<PathBuf>,
@@ -31,16 +31,20 @@ impl Mirror {
         one: &Commit,
         other: &Commit,
     ) -> Result<Option<Commit>, GitError> {
-        self.ask_merge_base(one, other).ask().await?.map(|printed| ids::parse(&printed)).transpose()
+        self.ask_merge_base(one, other)
+            .run_optional()
+            .await?
+            .map(|printed| ids::parse(&printed))
+            .transpose()
     }
 
-    pub(crate) fn ask_merge_base(&self, one: &Commit, other: &Commit) -> Call {
+    pub(crate) fn ask_merge_base(&self, one: &Commit, other: &Commit) -> GitCommand {
         self.about_history().git("merge-base").args([one.as_str(), other.as_str()])
     }
 
     /// Whether `tip`'s history has this commit, which the mirror may never have seen.
-    pub async fn holds(&self, tip: &Commit, commit: &Commit) -> Result<bool, GitError> {
-        Ok(tip == commit || self.has(commit).await? && self.is_ancestor(commit, tip).await?)
+    pub async fn history_contains(&self, tip: &Commit, commit: &Commit) -> Result<bool, GitError> {
+        Ok(tip == commit || self.has_commit(commit).await? && self.is_ancestor(commit, tip).await?)
     }
 
     /// The last commit in `head`'s history that adds, changes or removes `path`. With `since`, that
@@ -82,7 +86,7 @@ impl Mirror {
 
     pub async fn first_parent(&self, commit: &Commit) -> Result<Option<Commit>, GitError> {
         let ask = self.about_history().git("rev-parse --quiet --verify").arg(format!("{commit}^"));
-        ask.ask().await?.map(|printed| ids::parse(&printed)).transpose()
+        ask.run_optional().await?.map(|printed| ids::parse(&printed)).transpose()
     }
 
     /// Whether a commit that `head` adds to `tip` has exactly this line in its message.
@@ -98,11 +102,11 @@ impl Mirror {
     }
 
     /// Merges `tip` into `head`, and commits nothing. The attributes are those of `tip`.
-    pub async fn merge(&self, head: &Commit, tip: &Commit) -> Result<Merge, GitError> {
+    pub async fn merge(&self, head: &Commit, tip: &Commit) -> Result<MergeResult, GitError> {
         let merge =
             self.about_history().git("merge-tree --write-tree -z --name-only --no-messages");
         let (merge, _folder) = self.with_merge_attributes(merge, tip.as_str()).await?;
-        let printed = match merge.args([head.as_str(), tip.as_str()]).attempt().await? {
+        let printed = match merge.args([head.as_str(), tip.as_str()]).try_run().await? {
             Ok(printed) => printed,
             // Conflicts and some failures share an exit code, but a failure prints no tree.
             Err(output) if output.stdout.is_empty() => return Err(failure("merge-tree", &output)),
@@ -110,7 +114,7 @@ impl Mirror {
         };
         let mut printed = fields(&printed);
         let tree = ids::parse(printed.next().unwrap_or_default())?;
-        Ok(Merge { tree, conflicted: printed.map(path_from).collect() })
+        Ok(MergeResult { tree, conflicted: printed.map(path_from).collect() })
     }
 
     pub async fn conflicts(&self, head: &Commit, tip: &Commit) -> Result<Vec<PathBuf>, GitError> {
@@ -121,7 +125,7 @@ impl Mirror {
     ///
     /// A squash or rebase shows as a commit to which merging `head` would add nothing. Later
     /// changes cannot hide that commit, and a part of the change does not make one.
-    pub async fn has_landed(&self, head: &Commit, tip: &Commit) -> Result<bool, GitError> {
+    pub async fn is_merged_into(&self, head: &Commit, tip: &Commit) -> Result<bool, GitError> {
         let Some(base) = self.merge_base(head, tip).await? else { return Ok(false) };
         if base == *head || base == *tip {
             return Ok(base == *head);

@@ -5,17 +5,17 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use crate::call::Call;
-use crate::files::Entry;
+use crate::call::GitCommand;
+use crate::files::TreeEntry;
 use crate::{GitError, Mirror, Tree, ids};
 
-pub(crate) struct Index {
-    git: Call,
+pub(crate) struct GitIndex {
+    git: GitCommand,
     file: PathBuf,
     _scratch: Option<TempDir>,
 }
 
-impl Index {
+impl GitIndex {
     pub(crate) fn empty(mirror: &Mirror) -> Result<Self, GitError> {
         let scratch = mirror.scratch()?;
         let index = Self::kept_in(mirror, scratch.path().join("index"));
@@ -31,12 +31,12 @@ impl Index {
     pub(crate) async fn of(mirror: &Mirror, start: &str) -> Result<Self, GitError> {
         let index = Self::empty(mirror)?;
         let (file, question) = (index.file(), format!("index of {start}"));
-        if let Some(bytes) = mirror.memo.recall(question.as_bytes()) {
+        if let Some(bytes) = mirror.memo.get(question.as_bytes()) {
             tokio::fs::write(&file, bytes).await.map_err(GitError::at(&file))?;
         } else {
             index.call().git("read-tree").arg(start).run().await?;
             let bytes = tokio::fs::read(&file).await.map_err(GitError::at(&file))?;
-            mirror.memo.keep(question.as_bytes(), &bytes);
+            mirror.memo.insert(question.as_bytes(), &bytes);
         }
         Ok(index)
     }
@@ -47,7 +47,7 @@ impl Index {
         Self { git: self.git.dir(dir).env("GIT_WORK_TREE", dir), ..self }
     }
 
-    pub(crate) fn call(&self) -> Call {
+    pub(crate) fn call(&self) -> GitCommand {
         self.git.clone()
     }
 
@@ -56,11 +56,14 @@ impl Index {
     }
 
     /// Sets each path, in order; `None` removes it.
-    pub(crate) async fn set(&self, changes: &[(PathBuf, Option<Entry>)]) -> Result<(), GitError> {
+    pub(crate) async fn set(
+        &self,
+        changes: &[(PathBuf, Option<TreeEntry>)],
+    ) -> Result<(), GitError> {
         let mut input = Vec::new();
         for (path, entry) in changes {
             let about = match entry {
-                Some(Entry { mode, object, .. }) => format!("{mode} {object}\t"),
+                Some(TreeEntry { mode, object, .. }) => format!("{mode} {object}\t"),
                 None => format!("0 {:040}\t", 0),
             };
             input.extend([about.as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat());

@@ -10,8 +10,8 @@ use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use crate::attributes::kept_in_lfs;
-use crate::call::{Call, path_from};
-use crate::index::Index;
+use crate::call::{GitCommand, path_from};
+use crate::index::GitIndex;
 use crate::submodules::is_plain_folder;
 use crate::{Commit, GitError, Mirror, NotFetched, Remote, Tree, disk};
 
@@ -28,12 +28,12 @@ const FETCH_SETTINGS: &[&str] = &[
 ];
 
 #[derive(Clone)]
-pub(crate) struct Pointer {
+pub(crate) struct LfsPointer {
     sha256: String,
     size: u64,
 }
 
-impl Pointer {
+impl LfsPointer {
     pub(crate) const MAX_BYTES: u64 = 1024;
 
     pub(crate) fn parse(bytes: &[u8]) -> Option<Self> {
@@ -63,7 +63,7 @@ impl Pointer {
     }
 }
 
-pub(crate) type LfsFiles = Vec<(PathBuf, Pointer)>;
+pub(crate) type LfsFiles = Vec<(PathBuf, LfsPointer)>;
 
 impl Mirror {
     pub(crate) async fn lfs_files(&self, tree: &Tree) -> Result<LfsFiles, GitError> {
@@ -71,8 +71,8 @@ impl Mirror {
             return Ok(Vec::new());
         }
         let mut small = self.entries(tree.as_str(), Path::new("")).await?;
-        small.retain(|_, entry| entry.is_file() && entry.size <= Pointer::MAX_BYTES);
-        let index = Index::of(self, tree.as_str()).await?;
+        small.retain(|_, entry| entry.is_file() && entry.size <= LfsPointer::MAX_BYTES);
+        let index = GitIndex::of(self, tree.as_str()).await?;
         let paths: Vec<_> = small.keys().cloned().collect();
         let paths = kept_in_lfs(index.call().git("check-attr --cached"), &paths).await?;
         let (paths, objects): (Vec<_>, Vec<_>) = paths
@@ -80,7 +80,7 @@ impl Mirror {
             .filter_map(|path| small.remove(&path).map(|entry| (path, entry.object)))
             .unzip();
         let files = paths.into_iter().zip(self.read_objects(&objects).await?);
-        Ok(files.filter_map(|(path, bytes)| Some((path, Pointer::parse(&bytes)?))).collect())
+        Ok(files.filter_map(|(path, bytes)| Some((path, LfsPointer::parse(&bytes)?))).collect())
     }
 
     /// Gives the mirror the content of the commit's LFS files, and returns those that it lacks.
@@ -91,7 +91,8 @@ impl Mirror {
     ) -> Result<Vec<NotFetched>, GitError> {
         let mut files = self.lfs_files(&self.tree_of(commit).await?).await?;
         let total = files.iter().fold(0, |sum: u64, (_, pointer)| sum.saturating_add(pointer.size));
-        let is_missing = |(_, pointer): &(_, Pointer)| !pointer.place_in(&self.git_dir()).exists();
+        let is_missing =
+            |(_, pointer): &(_, LfsPointer)| !pointer.place_in(&self.git_dir()).exists();
         files.retain(is_missing);
         if files.is_empty() {
             return Ok(Vec::new());
@@ -112,7 +113,7 @@ impl Mirror {
     }
 
     async fn copy_lfs(&self, repository: &Path, files: LfsFiles) -> Result<(), GitError> {
-        let ask = Call::as_user(&self.runner, repository).brief();
+        let ask = GitCommand::as_user(&self.runner, repository).short_lived();
         let printed = ask.git("rev-parse --path-format=absolute --git-common-dir").run().await?;
         let source = path_from(printed.strip_suffix(b"\n").unwrap_or(&printed));
         disk::blocking(&self.git_dir(), move |git_dir| {

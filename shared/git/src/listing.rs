@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bstr::ByteSlice;
 
-use crate::call::Call;
+use crate::call::GitCommand;
 use crate::{Commit, GitError, Mirror, Remote, disk};
 
 const LIST_TIMEOUT: Duration = Duration::from_secs(3 * 60);
@@ -18,13 +18,13 @@ pub(crate) type RefMap = BTreeMap<String, String>;
 
 /// What a remote says it has.
 #[derive(Default)]
-pub(crate) struct Listing {
+pub(crate) struct RefListing {
     /// The branch that HEAD is on.
     pub(crate) head: Option<String>,
     pub(crate) refs: RefMap,
 }
 
-impl Listing {
+impl RefListing {
     fn add(&mut self, object: &str, name: &str) {
         let wanted = name.starts_with("refs/heads/") || name.starts_with("refs/tags/");
         if name == "HEAD" || (wanted && !name.ends_with("^{}")) {
@@ -52,7 +52,7 @@ impl Listing {
 }
 
 impl Mirror {
-    pub(crate) async fn list_remote(&self, remote: &Remote) -> Result<Listing, GitError> {
+    pub(crate) async fn list_remote(&self, remote: &Remote) -> Result<RefListing, GitError> {
         if let Some(path) = remote.local_path()
             && let Some(listing) = self.list_local(&path).await
         {
@@ -63,7 +63,7 @@ impl Mirror {
         if !output.success() {
             return Err(remote.failure("ls-remote", &output));
         }
-        let mut listing = Listing::default();
+        let mut listing = RefListing::default();
         let printed = String::from_utf8_lossy(&output.stdout);
         for (value, name) in printed.lines().filter_map(|line| line.split_once('\t')) {
             match value.strip_prefix("ref: ") {
@@ -79,10 +79,13 @@ impl Mirror {
 
     /// One process, where `ls-remote` takes three to ask the same one. It is left to explain a
     /// failure.
-    async fn list_local(&self, path: &Path) -> Option<Listing> {
-        let ask = Call::as_user(&self.runner, &self.dir).brief().git("upload-pack --").arg(path);
+    async fn list_local(&self, path: &Path) -> Option<RefListing> {
+        let ask = GitCommand::as_user(&self.runner, &self.dir)
+            .short_lived()
+            .git("upload-pack --")
+            .arg(path);
         let ask = ask.env("GIT_PROTOCOL", "version=0").stdin(FLUSH).timeout(LIST_TIMEOUT);
-        Listing::advertised(&ask.run().await.ok()?)
+        RefListing::advertised(&ask.run().await.ok()?)
     }
 
     fn held_file(&self) -> PathBuf {

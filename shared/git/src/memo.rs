@@ -17,9 +17,9 @@ static ANSWERS: LazyLock<Mutex<Generations>> = LazyLock::new(Mutex::default);
 
 /// One mirror's part of what the process remembers.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Memo(Arc<str>);
+pub(crate) struct ObjectCache(Arc<str>);
 
-impl Memo {
+impl ObjectCache {
     /// A mirror that was deleted and made again has other objects, so it starts with nothing.
     pub(crate) fn of(git_dir: &Path) -> Result<Self, GitError> {
         let head = git_dir.join("HEAD").metadata().map_err(GitError::at(git_dir))?;
@@ -27,11 +27,11 @@ impl Memo {
         Ok(Self(birth.into()))
     }
 
-    pub(crate) fn recall(&self, question: &[u8]) -> Option<Vec<u8>> {
+    pub(crate) fn get(&self, question: &[u8]) -> Option<Vec<u8>> {
         answers().get(self.key(question))
     }
 
-    pub(crate) fn keep(&self, question: &[u8], answer: &[u8]) {
+    pub(crate) fn insert(&self, question: &[u8], answer: &[u8]) {
         if question.len() + answer.len() <= MAX_ENTRY_BYTES {
             answers().insert(self.key(question), answer.to_vec());
         }

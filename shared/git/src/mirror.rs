@@ -8,8 +8,8 @@ use std::time::Duration;
 use hedgerow_sandbox::Runner;
 use tempfile::TempDir;
 
-use crate::call::Call;
-use crate::memo::Memo;
+use crate::call::GitCommand;
+use crate::memo::ObjectCache;
 use crate::{GitError, disk};
 
 const OLDEST_GIT: (u32, u32) = (2, 39);
@@ -25,14 +25,14 @@ const MAX_PACKS: usize = 50;
 pub struct Mirror {
     pub(crate) runner: Runner,
     pub(crate) dir: PathBuf,
-    pub(crate) memo: Memo,
+    pub(crate) memo: ObjectCache,
 }
 
 impl Mirror {
     /// Opens the mirror in `dir`, making or mending it as needed.
     pub async fn open(runner: Runner, dir: impl AsRef<Path>) -> Result<Self, GitError> {
         let dir = std::path::absolute(&dir).map_err(GitError::at(dir.as_ref()))?;
-        let mirror = Self { runner, dir, memo: Memo::default() };
+        let mirror = Self { runner, dir, memo: ObjectCache::default() };
         disk::blocking(&mirror.dir.join("scratch"), sweep_scratch).await?;
         if !mirror.is_whole() {
             let _lock = mirror.lock().await?;
@@ -48,7 +48,7 @@ impl Mirror {
             }
             _ => {}
         }
-        Ok(Self { memo: Memo::of(&mirror.git_dir())?, ..mirror })
+        Ok(Self { memo: ObjectCache::of(&mirror.git_dir())?, ..mirror })
     }
 
     fn is_whole(&self) -> bool {
@@ -60,7 +60,7 @@ impl Mirror {
 
     async fn create(&self) -> Result<(), GitError> {
         let scratch = self.scratch()?;
-        let git = Call::isolated(&self.runner, scratch.path());
+        let git = GitCommand::isolated(&self.runner, scratch.path());
         check_version(&git.clone().git("version").run().await?)?;
         git.git("init --quiet --bare --template= new").run().await?;
         disk::blocking(&self.git_dir(), move |git_dir| {
@@ -76,28 +76,28 @@ impl Mirror {
     }
 
     /// Git on the mirror alone.
-    pub(crate) fn local(&self) -> Call {
-        self.local_with_helpers().brief()
+    pub(crate) fn local(&self) -> GitCommand {
+        self.local_with_helpers().short_lived()
     }
 
     /// The same, for a git that starts other programs.
-    pub(crate) fn local_with_helpers(&self) -> Call {
-        Call::isolated(&self.runner, &self.git_dir()).env("GIT_DIR", self.git_dir())
+    pub(crate) fn local_with_helpers(&self) -> GitCommand {
+        GitCommand::isolated(&self.runner, &self.git_dir()).env("GIT_DIR", self.git_dir())
     }
 
     /// For a question about what objects hold, which is asked only once.
-    pub(crate) fn about_objects(&self) -> Call {
-        self.local().remembered(&self.memo)
+    pub(crate) fn about_objects(&self) -> GitCommand {
+        self.local().cached(&self.memo)
     }
 
     /// The same, about ancestry. A shallow history can grow, so there it is asked every time.
-    pub(crate) fn about_history(&self) -> Call {
+    pub(crate) fn about_history(&self) -> GitCommand {
         if self.git_dir().join("shallow").exists() { self.local() } else { self.about_objects() }
     }
 
     /// Git on the mirror, with the user's proxies, ssh settings and credential helpers.
-    pub(crate) fn network(&self) -> Call {
-        Call::as_user(&self.runner, &self.git_dir()).env("GIT_DIR", self.git_dir())
+    pub(crate) fn network(&self) -> GitCommand {
+        GitCommand::as_user(&self.runner, &self.git_dir()).env("GIT_DIR", self.git_dir())
     }
 
     pub(crate) fn scratch(&self) -> Result<TempDir, GitError> {

@@ -1,8 +1,8 @@
 //! Moves a remote's branch, by compare-and-swap.
 
-use hedgerow_sandbox::Output;
+use hedgerow_sandbox::CommandOutput;
 
-use crate::call::INERT;
+use crate::call::NO_HOOKS_OR_MAINTENANCE;
 use crate::{Commit, GitError, Mirror, PushError, Remote, fast_forward};
 
 impl Mirror {
@@ -96,7 +96,7 @@ impl Mirror {
                 && part.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_".contains(&it))
         };
         Ok(name.split('/').all(is_plain)
-            || self.local().git("check-ref-format").arg(name).ask().await?.is_some())
+            || self.local().git("check-ref-format").arg(name).run_optional().await?.is_some())
     }
 
     async fn send(
@@ -105,7 +105,7 @@ impl Mirror {
         name: &str,
         commit: &Commit,
         expected: Option<&Commit>,
-    ) -> Result<Output, GitError> {
+    ) -> Result<CommandOutput, GitError> {
         let lease = format!("--force-with-lease={name}:{}", expected.map_or("", Commit::as_str));
         let mut push = remote
             .connect(self.network())
@@ -117,7 +117,7 @@ impl Mirror {
             let mut settings = vec!["receive.denyCurrentBranch=refuse", "receive.autogc=false"];
             // A bare repository's hooks are its owner's rules. A checkout's may be tracked files.
             if self.is_checkout(&path).await {
-                settings.extend(INERT);
+                settings.extend(NO_HOOKS_OR_MAINTENANCE);
             }
             push =
                 push.arg(format!("--receive-pack=git -c {} receive-pack", settings.join(" -c ")));

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use hedgerow_sandbox::{Exit, Output};
+use hedgerow_sandbox::{CommandExit, CommandOutput};
 use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use crate::GitError;
-use crate::call::Call;
+use crate::call::GitCommand;
 
 /// Git runs this for a password. It holds the names of the variables, not their values.
 const HELPER: &str = r#"!f() { test "$1" != get || printf 'username=%s\npassword=%s\n' "$HEDGEROW_GIT_USER" "$HEDGEROW_GIT_PASSWORD"; }; f"#;
@@ -49,11 +49,11 @@ pub struct Remote {
     /// A URL, or the path of a bare repository, a checkout or a linked worktree.
     pub url: String,
     /// For HTTP. Without them, the user's own credential helpers answer.
-    pub credentials: Option<Credentials>,
+    pub credentials: Option<GitCredentials>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Credentials {
+pub struct GitCredentials {
     pub user: String,
     pub password: SecretString,
 }
@@ -77,16 +77,16 @@ impl Remote {
     }
 
     /// The credentials given, or else those inside the URL.
-    fn sign_in(&self) -> Option<Credentials> {
+    fn sign_in(&self) -> Option<GitCredentials> {
         self.credentials.clone().or_else(|| {
             let url = self.http_url()?;
             let password = percent_decoded(url.password()?).into();
-            Some(Credentials { user: percent_decoded(url.username()), password })
+            Some(GitCredentials { user: percent_decoded(url.username()), password })
         })
     }
 
     /// Ends the options, and names the remote.
-    pub(crate) fn address(&self, call: Call) -> Call {
+    pub(crate) fn address(&self, call: GitCommand) -> GitCommand {
         let call = call.arg("--");
         match self.local_path() {
             Some(path) => call.arg(path),
@@ -96,7 +96,7 @@ impl Remote {
     }
 
     /// Goes before the subcommand.
-    pub(crate) fn connect(&self, call: Call) -> Call {
+    pub(crate) fn connect(&self, call: GitCommand) -> GitCommand {
         let call = call.settings(GIVE_UP_ON_A_STALL);
         let (Some(url), Some(credentials)) = (self.http_url(), self.sign_in()) else { return call };
         // The empty helper drops the user's own, which would store the password. Naming the
@@ -108,24 +108,24 @@ impl Remote {
     }
 
     /// What git and the remote said, with no secret in it.
-    pub(crate) fn message(&self, output: &Output) -> String {
+    pub(crate) fn message(&self, output: &CommandOutput) -> String {
         let mut message = output.text().trim().to_owned();
         if let Some(url) = self.http_url().filter(|url| !url.username().is_empty()) {
             message = message.replace(&format!("{}@", url.username()), "");
         }
         match self.sign_in() {
-            Some(Credentials { password, .. }) if !password.expose_secret().is_empty() => {
+            Some(GitCredentials { password, .. }) if !password.expose_secret().is_empty() => {
                 message.replace(password.expose_secret(), "[secret]")
             }
             _ => message,
         }
     }
 
-    pub(crate) fn failure(&self, command: &str, output: &Output) -> GitError {
+    pub(crate) fn failure(&self, command: &str, output: &CommandOutput) -> GitError {
         let (remote, message) = (self.to_string(), self.message(output));
         let lowercase = message.to_lowercase();
         let says = |signs: &[&str]| signs.iter().any(|sign| lowercase.contains(sign));
-        if output.exit == Exit::TimedOut {
+        if output.exit == CommandExit::TimedOut {
             GitError::Unreachable { remote, message: format!("`git {command}` timed out") }
         } else if says(DENIED) {
             GitError::Denied { remote, message }

@@ -6,9 +6,9 @@ use std::slice;
 use bstr::ByteSlice;
 
 use crate::commit::Authorship;
-use crate::{Commit, GitError, Identity, Merge, Mirror, ids};
+use crate::{Commit, CommitIdentity, GitError, MergeResult, Mirror, ids};
 
-pub struct Replayed {
+pub struct ReplayedBranch {
     /// Never the new base itself, which would look like a merged branch.
     pub head: Commit,
     /// Oldest first. Merges are left out.
@@ -33,8 +33,8 @@ impl Mirror {
         (base, head): (&Commit, &Commit),
         onto: &Commit,
         message: &str,
-        identity: &Identity,
-    ) -> Result<Replayed, GitError> {
+        identity: &CommitIdentity,
+    ) -> Result<ReplayedBranch, GitError> {
         let list = self.about_history().git("rev-list --reverse --topo-order --no-merges");
         let listed = list.args([head.to_string(), format!("^{base}"), format!("^{onto}")]);
         let (mut last, mut commits) = (onto.clone(), Vec::new());
@@ -51,11 +51,11 @@ impl Mirror {
             let paths = self.differing(parent.as_str(), old.as_str(), "").await?;
             commits.push(ReplayedCommit { old, new, author: author.name, paths });
         }
-        let Merge { tree, conflicted } = self.carry((base, head), onto).await?;
+        let MergeResult { tree, conflicted } = self.carry((base, head), onto).await?;
         if last == *onto || tree != self.tree_of(&last).await? {
             last = self.commit(&tree, &[last], message, identity).await?;
         }
-        Ok(Replayed { head: last, commits, conflicted })
+        Ok(ReplayedBranch { head: last, commits, conflicted })
     }
 
     /// `onto`, with the change from one commit to the other. A file in conflict stays as it is in
@@ -64,14 +64,14 @@ impl Mirror {
         &self,
         (from, to): (&Commit, &Commit),
         onto: &Commit,
-    ) -> Result<Merge, GitError> {
+    ) -> Result<MergeResult, GitError> {
         // Git 2.39 cannot be told a merge's base, so both sides are made its children.
-        let (parents, nobody) = (slice::from_ref(from), Identity::default());
+        let (parents, nobody) = (slice::from_ref(from), CommitIdentity::default());
         let target = self.tree_of(onto).await?;
         let change = self.commit(&self.tree_of(to).await?, parents, "Change", &nobody).await?;
         let onto = self.commit(&target, parents, "Base", &nobody).await?;
-        let Merge { tree, conflicted } = self.merge(&change, &onto).await?;
-        Ok(Merge { tree: self.overlay(&tree, &target, &conflicted).await?, conflicted })
+        let MergeResult { tree, conflicted } = self.merge(&change, &onto).await?;
+        Ok(MergeResult { tree: self.overlay(&tree, &target, &conflicted).await?, conflicted })
     }
 
     /// With the message.

@@ -82,7 +82,7 @@ impl Mirror {
     }
 
     async fn fetch_commit(&self, source: &Remote, commit: &Commit) -> Result<(), GitError> {
-        if self.has(commit).await? {
+        if self.has_commit(commit).await? {
             return Ok(());
         }
         let _lock = self.lock().await?;
@@ -176,7 +176,7 @@ mod tests {
 
     #[test]
     fn an_ssh_address_gets_the_path_under_which_the_forge_is_served() {
-        let credentials = Some(crate::Credentials { user: "a".into(), password: "b".into() });
+        let credentials = Some(crate::GitCredentials { user: "a".into(), password: "b".into() });
         let parent = Remote { url: "https://forge.test/git/team/app.git".into(), credentials };
         let found = on_same_host(&parent, "git@forge.test:x/lib.git");
         assert_eq!(found.as_deref(), Some("https://forge.test/git/x/lib.git"));

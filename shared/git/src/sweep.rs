@@ -8,7 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::disk;
-use crate::files::{Entry, SUBMODULE};
+use crate::files::{SUBMODULE, TreeEntry};
 
 /// Removes what `wanted` does not name, and what was touched since `stamp` was written. Touched is
 /// told by the inode's time of change, which no command can set. No link is followed.
@@ -16,7 +16,7 @@ use crate::files::{Entry, SUBMODULE};
 /// A file that was changed and put back goes too: a build cache may have seen it in between.
 pub(crate) fn sweep(
     top: &Path,
-    wanted: &BTreeMap<PathBuf, Entry>,
+    wanted: &BTreeMap<PathBuf, TreeEntry>,
     stamp: &Metadata,
 ) -> io::Result<()> {
     let is_touched = |found: &Metadata| changed_at(found) >= changed_at(stamp);

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::attributes::{self, kept_in_lfs};
 use crate::call::{fields, path_from, path_list};
-use crate::index::Index;
-use crate::{GitError, Mirror, Oversized, Tree, disk};
+use crate::index::GitIndex;
+use crate::{GitError, Mirror, OversizedChange, Tree, disk};
 
 /// Attributes convert files as in any clone, but no filter runs: hedgerow fills LFS files itself.
 ///
@@ -21,9 +21,9 @@ pub struct Workspace {
 }
 
 /// How the files differ from the tracked tree, which the index holds.
-struct Survey {
+struct WorkspaceStatus {
     tracked: Tree,
-    index: Index,
+    index: GitIndex,
     changed: Vec<PathBuf>,
     gone: Vec<PathBuf>,
 }
@@ -50,32 +50,32 @@ impl Workspace {
     pub async fn bounded_snapshot(
         &self,
         keep_new: impl Fn(&Path) -> bool,
-    ) -> Result<Result<Tree, Oversized>, GitError> {
+    ) -> Result<Result<Tree, OversizedChange>, GitError> {
         let survey = self.survey(keep_new).await?;
         let size = |path: &Path| self.dir.join(path).symlink_metadata().map_or(0, |it| it.len());
         let changed = survey.changed.iter().map(|path| (path.as_path(), size(path)));
         let files = Vec::from_iter(changed.chain(survey.gone.iter().map(|path| (&**path, 0))));
-        match Oversized::among(&files) {
+        match OversizedChange::among(&files) {
             Some(oversized) => Ok(Err(oversized)),
             None => self.store(survey).await.map(Ok),
         }
     }
 
-    async fn survey(&self, keep_new: impl Fn(&Path) -> bool) -> Result<Survey, GitError> {
+    async fn survey(&self, keep_new: impl Fn(&Path) -> bool) -> Result<WorkspaceStatus, GitError> {
         // The index knows no times, so contents are compared and no command can hide a change.
         let tracked = self.tracked();
-        let index = Index::of(&self.mirror, tracked.as_str()).await?.over(&self.dir);
+        let index = GitIndex::of(&self.mirror, tracked.as_str()).await?.over(&self.dir);
         let status =
             "status --porcelain -z --no-renames --untracked-files=all --ignore-submodules=all";
         let printed = index.call().git(status).run().await?;
         let (mut changed, gone) = self.sort_changes(&printed, keep_new);
         let untouched = self.only_converted(&tracked, &printed).await?;
         changed.retain(|path| !untouched.contains(path));
-        Ok(Survey { tracked, index, changed, gone })
+        Ok(WorkspaceStatus { tracked, index, changed, gone })
     }
 
-    async fn store(&self, survey: Survey) -> Result<Tree, GitError> {
-        let Survey { tracked, index, changed, gone } = survey;
+    async fn store(&self, survey: WorkspaceStatus) -> Result<Tree, GitError> {
+        let WorkspaceStatus { tracked, index, changed, gone } = survey;
         if changed.is_empty() && gone.is_empty() {
             return Ok(tracked);
         }
@@ -112,9 +112,9 @@ impl Workspace {
         index.call().git("clean -d --force --force --quiet").run().await.map(drop)
     }
 
-    async fn write_tracked(&self, tree: &Tree) -> Result<Index, GitError> {
+    async fn write_tracked(&self, tree: &Tree) -> Result<GitIndex, GitError> {
         let (mirror, tracked) = (&self.mirror, self.tracked());
-        let index = Index::of(mirror, tracked.as_str()).await?.over(&self.dir);
+        let index = GitIndex::of(mirror, tracked.as_str()).await?.over(&self.dir);
         // The refresh compares contents, so no command can hide a change by its timestamp. Without
         // it every file is written again, as other attributes require.
         let attributes = mirror.attributes(tree.as_str()).await?;

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::call::{fields, path_from, path_list};
-use crate::index::Index;
+use crate::index::GitIndex;
 use crate::listing::{RefMap, packed};
 use crate::{Commit, GitError, Mirror, Tree, disk};
 
@@ -52,7 +52,7 @@ impl Mirror {
         for (path, is_its_blob) in self.unnormalised(dir, &tree, &skipped).await? {
             if is_its_blob { unconverted.push(path) } else { skipped.push(path) }
         }
-        let index = Index::empty(self)?.over(dir);
+        let index = GitIndex::empty(self)?.over(dir);
         tokio::fs::copy(record, index.file()).await.map_err(GitError::at(record))?;
         if !skipped.is_empty() {
             let skip = index.call().git("update-index --skip-worktree -z --stdin");
@@ -97,7 +97,7 @@ impl Mirror {
         if !self.attributes(tree.as_str()).await?.may_renormalise() {
             return Ok(Vec::new());
         }
-        let index = Index::of(self, tree.as_str()).await?.over(dir);
+        let index = GitIndex::of(self, tree.as_str()).await?.over(dir);
         if !lfs.is_empty() {
             let remove = index.call().git("update-index --force-remove -z --stdin");
             remove.stdin(path_list(lfs)).run().await?;

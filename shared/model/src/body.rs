@@ -7,52 +7,52 @@ use serde_json::Value;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::timeout;
 
-use crate::Piece;
-use crate::complaint::Complaint;
-use crate::events::{BYTE_ORDER_MARK, Events};
-use crate::wire::{Draft, Protocol};
+use crate::ResponseChunk;
+use crate::complaint::ProviderError;
+use crate::events::{BYTE_ORDER_MARK, SseParser};
+use crate::wire::{Protocol, RawReply};
 
-pub(crate) enum Fault {
+pub(crate) enum CallFailure {
     Http(reqwest::Error),
-    Complaint(Complaint),
+    Provider(ProviderError),
     /// An answer in no model protocol, such as a web page.
-    Foreign(String),
-    Cut,
+    UnknownFormat(String),
+    Truncated,
     Stalled,
-    Endless,
+    TimedOut,
     TooLarge,
 }
 
-pub(crate) struct Body {
+pub(crate) struct ResponseBody {
     response: Response,
     stall_timeout: Duration,
     limit: usize,
     bytes: Vec<u8>,
-    copy: Option<UnboundedSender<Piece>>,
+    copy: Option<UnboundedSender<ResponseChunk>>,
 }
 
-impl Body {
+impl ResponseBody {
     pub fn new(response: Response, stall_timeout: Duration, limit: usize) -> Self {
         Self { response, stall_timeout, limit, bytes: Vec::new(), copy: None }
     }
 
     /// Sends on all that is read, as it is read.
-    pub fn copied_to(self, pieces: UnboundedSender<Piece>) -> Self {
+    pub fn copied_to(self, pieces: UnboundedSender<ResponseChunk>) -> Self {
         let content_type = self.response.headers().get("content-type").cloned();
-        let _ = pieces.send(Piece::ContentType(content_type));
+        let _ = pieces.send(ResponseChunk::ContentType(content_type));
         Self { copy: Some(pieces), ..self }
     }
 
     /// As much of the text as can be had.
-    pub async fn salvage(mut self) -> String {
+    pub async fn read_lossy(mut self) -> String {
         while let Ok(true) = self.fill().await {}
         String::from_utf8_lossy(&self.bytes).into_owned()
     }
 
     /// Goes by the content, since servers mislabel it.
-    pub async fn draft(mut self, protocol: Protocol) -> Result<Draft, Fault> {
+    pub async fn decode(mut self, protocol: Protocol) -> Result<RawReply, CallFailure> {
         let mut decoder = protocol.decoder();
-        let mut events = Events::default();
+        let mut events = SseParser::default();
         let mut is_open = true;
         'reading: while is_open {
             let read = self.bytes.len();
@@ -68,10 +68,10 @@ impl Body {
             }
         }
         if events.is_stream() {
-            return decoder.finish().ok_or(Fault::Cut);
+            return decoder.finish().ok_or(CallFailure::Truncated);
         }
         let text = self.bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.bytes).trim_ascii();
-        let foreign = || Fault::Foreign(String::from_utf8_lossy(text).into_owned());
+        let foreign = || CallFailure::UnknownFormat(String::from_utf8_lossy(text).into_owned());
         if !text.is_empty() && !text.starts_with(b"{") {
             return Err(foreign());
         }
@@ -80,30 +80,35 @@ impl Body {
     }
 
     /// A JSON object that reports no error.
-    fn parse(&self, text: &[u8]) -> Result<Value, Fault> {
+    fn parse(&self, text: &[u8]) -> Result<Value, CallFailure> {
         let json = serde_json::from_str(&String::from_utf8_lossy(text));
-        let json: Value = json.ok().filter(Value::is_object).ok_or(Fault::Cut)?;
+        let json: Value = json.ok().filter(Value::is_object).ok_or(CallFailure::Truncated)?;
         let nested = [&json["error"], &json["response"]["error"], &json["choices"][0]["error"]];
         let error = nested.into_iter().find(|error| !error.is_null());
         match error.or((json["type"] == "error").then_some(&json)) {
             Some(error) => {
                 let headers = self.response.headers().clone();
-                Err(Fault::Complaint(Complaint { status: 200, headers, body: error.to_string() }))
+                Err(CallFailure::Provider(ProviderError {
+                    status: 200,
+                    headers,
+                    body: error.to_string(),
+                }))
             }
             None => Ok(json),
         }
     }
 
     /// False at the end of the body.
-    async fn fill(&mut self) -> Result<bool, Fault> {
+    async fn fill(&mut self) -> Result<bool, CallFailure> {
         let chunk = timeout(self.stall_timeout, self.response.chunk()).await;
-        let Some(chunk) = chunk.map_err(|_| Fault::Stalled)?.map_err(Fault::Http)? else {
+        let Some(chunk) = chunk.map_err(|_| CallFailure::Stalled)?.map_err(CallFailure::Http)?
+        else {
             return Ok(false);
         };
         self.bytes.extend_from_slice(&chunk);
         if let Some(copy) = &self.copy {
-            let _ = copy.send(Piece::Bytes(chunk.to_vec()));
+            let _ = copy.send(ResponseChunk::Bytes(chunk.to_vec()));
         }
-        if self.bytes.len() > self.limit { Err(Fault::TooLarge) } else { Ok(true) }
+        if self.bytes.len() > self.limit { Err(CallFailure::TooLarge) } else { Ok(true) }
     }
 }

@@ -12,13 +12,13 @@ use serde_json::Value;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::timeout;
 
-use crate::body::{Body, Fault};
-use crate::complaint::Complaint;
-use crate::dialect::Dialect;
+use crate::body::{CallFailure, ResponseBody};
+use crate::complaint::ProviderError;
+use crate::dialect::ServerQuirks;
 use crate::endpoint::Endpoint;
 use crate::masking;
-use crate::wire::{Draft, Protocol};
-use crate::{Endpoints, ModelError, Piece, Reply, Request};
+use crate::wire::{Protocol, RawReply};
+use crate::{CompletionRequest, Endpoints, ModelError, Reply, ResponseChunk};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// Long, because reasoning models and local servers are silent while they think.
@@ -26,14 +26,14 @@ const STALL_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 /// Ends a stream that keeps sending, but never finishes.
 const CALL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const MAX_REPLY_BYTES: usize = 16 << 20;
-const MAX_COMPLAINT_BYTES: usize = 64 << 10;
+const MAX_ERROR_BYTES: usize = 64 << 10;
 
 /// A named model at its provider. Clones share connections.
 #[derive(Clone)]
 pub struct Model {
     endpoint: Arc<Endpoint>,
     http: Client,
-    dialect: Arc<Mutex<Dialect>>,
+    dialect: Arc<Mutex<ServerQuirks>>,
     stall_timeout: Duration,
     pub(crate) redactor: Redactor,
 }
@@ -80,7 +80,7 @@ impl Model {
 
     /// Asks once, and again only when the server objects to a parameter that can be changed.
     /// Dropping the future ends the call.
-    pub async fn complete(&self, request: &Request<'_>) -> Result<Reply, ModelError> {
+    pub async fn complete(&self, request: &CompletionRequest<'_>) -> Result<Reply, ModelError> {
         let endpoint = &*self.endpoint;
         let mut dialect = *self.dialect();
         let mut lasting = true;
@@ -88,7 +88,7 @@ impl Model {
             let mut body = endpoint.protocol.encode(endpoint, request, dialect);
             masking::mask(&mut body, &self.redactor);
             let attempt = timeout(CALL_TIMEOUT, self.attempt(&body)).await;
-            match attempt.unwrap_or(Err(Fault::Endless)) {
+            match attempt.unwrap_or(Err(CallFailure::TimedOut)) {
                 Ok(draft) => {
                     if lasting {
                         *self.dialect() = dialect;
@@ -96,16 +96,16 @@ impl Model {
                     return Ok(draft.into_reply(&endpoint.name, request));
                 }
                 // The model's fault, and no outage: waiting would hide it, and might never end.
-                Err(Fault::Complaint(complaint)) if complaint.is_about_a_garbled_call() => {
+                Err(CallFailure::Provider(complaint)) if complaint.is_malformed_tool_call() => {
                     tracing::warn!("{}", complaint.classify(endpoint));
-                    return Ok(Draft::empty().into_reply(&endpoint.name, request));
+                    return Ok(RawReply::empty().into_reply(&endpoint.name, request));
                 }
-                Err(Fault::Complaint(complaint)) if dialect.adapt(&complaint) => {
+                Err(CallFailure::Provider(complaint)) if dialect.adapt(&complaint) => {
                     // Less room in one long conversation says nothing about the next.
                     lasting &= !complaint.mentions(&["context"]);
                     tracing::debug!(model = endpoint.name, ?dialect, "adapting the request");
                 }
-                Err(fault) => return Err(self.explain(fault)),
+                Err(fault) => return Err(self.to_model_error(fault)),
             }
         }
     }
@@ -124,49 +124,51 @@ impl Model {
         &self,
         headers: HeaderMap,
         body: Vec<u8>,
-        pieces: UnboundedSender<Piece>,
-    ) -> Result<Draft, ModelError> {
+        pieces: UnboundedSender<ResponseChunk>,
+    ) -> Result<RawReply, ModelError> {
         let body = masking::masked_body(body, &self.redactor);
         let attempt = async {
             let body = self.send(self.post().headers(headers).body(body)).await?;
-            body.copied_to(pieces).draft(self.protocol()).await
+            body.copied_to(pieces).decode(self.protocol()).await
         };
-        let outcome = timeout(CALL_TIMEOUT, attempt).await.unwrap_or(Err(Fault::Endless));
-        outcome.map_err(|fault| self.explain(fault))
+        let outcome = timeout(CALL_TIMEOUT, attempt).await.unwrap_or(Err(CallFailure::TimedOut));
+        outcome.map_err(|fault| self.to_model_error(fault))
     }
 
-    fn explain(&self, fault: Fault) -> ModelError {
+    fn to_model_error(&self, fault: CallFailure) -> ModelError {
         let endpoint = &*self.endpoint;
         let (what, spent) = match fault {
-            Fault::Complaint(complaint) => return complaint.classify(endpoint),
-            Fault::Foreign(text) => return ModelError::not_a_model_server(endpoint, &text),
-            Fault::Http(error) if error.is_connect() => {
+            CallFailure::Provider(complaint) => return complaint.classify(endpoint),
+            CallFailure::UnknownFormat(text) => {
+                return ModelError::not_a_model_server(endpoint, &text);
+            }
+            CallFailure::Http(error) if error.is_connect() => {
                 (format!("can't be reached: {}", endpoint.quote(&cause(error))), false)
             }
-            Fault::Http(error) => {
+            CallFailure::Http(error) => {
                 (format!("dropped the connection: {}", endpoint.quote(&cause(error))), true)
             }
-            Fault::Cut => ("broke off its reply".into(), true),
-            Fault::Stalled => (format!("was silent for {:?}", self.stall_timeout), true),
-            Fault::Endless => (format!("was still replying after {CALL_TIMEOUT:?}"), true),
-            Fault::TooLarge => {
+            CallFailure::Truncated => ("broke off its reply".into(), true),
+            CallFailure::Stalled => (format!("was silent for {:?}", self.stall_timeout), true),
+            CallFailure::TimedOut => (format!("was still replying after {CALL_TIMEOUT:?}"), true),
+            CallFailure::TooLarge => {
                 (format!("sent a reply of over {} MiB", MAX_REPLY_BYTES >> 20), true)
             }
         };
         ModelError::outage(endpoint, &what, spent)
     }
 
-    async fn attempt(&self, body: &Value) -> Result<Draft, Fault> {
-        self.send(self.post().json(body)).await?.draft(self.protocol()).await
+    async fn attempt(&self, body: &Value) -> Result<RawReply, CallFailure> {
+        self.send(self.post().json(body)).await?.decode(self.protocol()).await
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Body, Fault> {
+    async fn send(&self, request: RequestBuilder) -> Result<ResponseBody, CallFailure> {
         let sent = timeout(self.stall_timeout, request.send()).await;
-        let response = sent.map_err(|_| Fault::Stalled)?.map_err(Fault::Http)?;
+        let response = sent.map_err(|_| CallFailure::Stalled)?.map_err(CallFailure::Http)?;
         if !response.status().is_success() {
-            return Err(Fault::Complaint(self.complaint(response).await));
+            return Err(CallFailure::Provider(self.complaint(response).await));
         }
-        Ok(Body::new(response, self.stall_timeout, MAX_REPLY_BYTES))
+        Ok(ResponseBody::new(response, self.stall_timeout, MAX_REPLY_BYTES))
     }
 
     fn post(&self) -> RequestBuilder {
@@ -181,13 +183,14 @@ impl Model {
         post.header("x-api-key", key)
     }
 
-    async fn complaint(&self, response: Response) -> Complaint {
+    async fn complaint(&self, response: Response) -> ProviderError {
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        let body = Body::new(response, self.stall_timeout, MAX_COMPLAINT_BYTES).salvage().await;
-        Complaint { status, headers, body }
+        let body =
+            ResponseBody::new(response, self.stall_timeout, MAX_ERROR_BYTES).read_lossy().await;
+        ProviderError { status, headers, body }
     }
 
-    fn dialect(&self) -> MutexGuard<'_, Dialect> {
+    fn dialect(&self) -> MutexGuard<'_, ServerQuirks> {
         self.dialect.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

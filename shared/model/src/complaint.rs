@@ -50,24 +50,24 @@ const AGAINST_POLICY: &[&str] = &[
     "flagged_input",
 ];
 /// Ollama's words, and llama.cpp's.
-const GARBLED_CALL: &[&str] = &["error parsing tool call", "failed to parse tool call"];
+const MALFORMED_TOOL_CALL: &[&str] = &["error parsing tool call", "failed to parse tool call"];
 
 /// A server's own account of a failure. The status is 200 when it came inside a reply.
-pub(crate) struct Complaint {
+pub(crate) struct ProviderError {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: String,
 }
 
-impl Complaint {
+impl ProviderError {
     pub fn mentions(&self, phrases: &[&str]) -> bool {
         let body = self.body.to_lowercase();
         phrases.iter().any(|phrase| body.contains(phrase))
     }
 
     /// The server failed on a tool call that its own model wrote.
-    pub fn is_about_a_garbled_call(&self) -> bool {
-        matches!(self.status, 200 | 500) && self.mentions(GARBLED_CALL)
+    pub fn is_malformed_tool_call(&self) -> bool {
+        matches!(self.status, 200 | 500) && self.mentions(MALFORMED_TOOL_CALL)
     }
 
     pub fn classify(&self, endpoint: &Endpoint) -> ModelError {
@@ -87,7 +87,7 @@ impl Complaint {
         let status = error["code"].as_u64().filter(|_| started).unwrap_or(self.status.into());
         let should_retry = self.header("x-should-retry");
 
-        if self.is_about_a_garbled_call() {
+        if self.is_malformed_tool_call() {
             // It quotes what the model wrote, which may hold any of the phrases below.
             ModelError::Outage { message: said, retry_after: None, spent: true }
         } else if self.mentions(AGAINST_POLICY) {

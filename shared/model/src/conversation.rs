@@ -31,12 +31,12 @@ pub struct Turn {
     pub text: String,
     pub calls: Vec<ToolCall>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) verbatim: Option<Verbatim>,
+    pub(crate) verbatim: Option<ProviderTurn>,
 }
 
 /// A turn as its provider wrote it, thinking included. Only the same model gets it back.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Verbatim {
+pub(crate) struct ProviderTurn {
     pub model: String,
     pub items: Vec<Value>,
 }
@@ -65,7 +65,7 @@ pub struct ToolDefinition {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Request<'a> {
+pub struct CompletionRequest<'a> {
     pub system: &'a str,
     pub tools: &'a [ToolDefinition],
     pub conversation: &'a Conversation,
@@ -74,13 +74,13 @@ pub struct Request<'a> {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
     pub turn: Turn,
-    pub stop: Stop,
-    pub usage: Usage,
+    pub stop: StopReason,
+    pub usage: TokenUsage,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Stop {
+pub enum StopReason {
     Complete,
     /// A token limit ended the reply; its calls may be partial.
     CutOff,
@@ -89,7 +89,7 @@ pub enum Stop {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Usage {
+pub struct TokenUsage {
     /// The whole prompt, cached or not.
     pub input: u64,
     pub cache_read: u64,
@@ -99,7 +99,7 @@ pub struct Usage {
     pub estimated: bool,
 }
 
-impl Usage {
+impl TokenUsage {
     pub fn total(&self) -> u64 {
         self.input.saturating_add(self.output)
     }
@@ -181,7 +181,7 @@ impl ToolCall {
     }
 }
 
-impl Request<'_> {
+impl CompletionRequest<'_> {
     /// A rough count of the prompt's tokens, from its size.
     pub fn estimated_tokens(&self) -> u64 {
         let tool = |tool: &ToolDefinition| {

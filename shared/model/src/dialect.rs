@@ -1,13 +1,13 @@
 //! The parameters on which servers of one protocol disagree, learned from their refusals.
 
-use crate::complaint::Complaint;
+use crate::complaint::ProviderError;
 
 /// The longest reply asked for, thinking included.
 const MAX_OUTPUT_TOKENS: u32 = 16_384;
 const MIN_OUTPUT_TOKENS: u32 = 2_048;
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Dialect {
+pub(crate) struct ServerQuirks {
     pub output_tokens: u32,
     /// Ollama reads only `max_tokens`, and OpenAI's reasoning models refuse it.
     pub limit_field: &'static str,
@@ -17,7 +17,7 @@ pub(crate) struct Dialect {
     pub encrypted_reasoning: bool,
 }
 
-impl Default for Dialect {
+impl Default for ServerQuirks {
     fn default() -> Self {
         Self {
             output_tokens: MAX_OUTPUT_TOKENS,
@@ -29,9 +29,9 @@ impl Default for Dialect {
     }
 }
 
-impl Dialect {
+impl ServerQuirks {
     /// Gives way on what the server objects to, if it can. No change is undone, so this ends.
-    pub fn adapt(&mut self, complaint: &Complaint) -> bool {
+    pub fn adapt(&mut self, complaint: &ProviderError) -> bool {
         let names = |phrases: &[&str]| complaint.mentions(phrases);
         if !matches!(complaint.status, 400 | 422) {
             return false;

@@ -6,7 +6,7 @@ pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// Yields only the data of each event, since every provider repeats the event's name there.
 #[derive(Default)]
-pub(crate) struct Events {
+pub(crate) struct SseParser {
     line: Vec<u8>,
     /// A line ends at CR, LF or both. It is taken a byte late, so that no LF is left unread.
     after_cr: bool,
@@ -14,7 +14,7 @@ pub(crate) struct Events {
     is_stream: bool,
 }
 
-impl Events {
+impl SseParser {
     /// The events that this chunk completes.
     pub fn feed(&mut self, chunk: &[u8]) -> Vec<Vec<u8>> {
         let mut events = Vec::new();

@@ -20,8 +20,9 @@ mod wire;
 
 pub use client::Model;
 pub use conversation::{
-    Conversation, Message, Reply, Request, Stop, ToolCall, ToolDefinition, ToolResult, Turn, Usage,
+    CompletionRequest, Conversation, Message, Reply, StopReason, TokenUsage, ToolCall,
+    ToolDefinition, ToolResult, Turn,
 };
 pub use endpoint::{ANTHROPIC_URL, Endpoints};
 pub use error::ModelError;
-pub use relay::{Piece, Relay, Relayed};
+pub use relay::{AdmittedRequest, Relay, ResponseChunk};

@@ -7,7 +7,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use crate::conversation::tokens_in;
 use crate::endpoint::Endpoint;
-use crate::screening::{Screened, quoted, screen};
+use crate::screening::{FilteredRequest, quoted, screen};
 use crate::wire::Protocol;
 use crate::{Endpoints, Model, ModelError, Reply};
 
@@ -31,10 +31,10 @@ const FAMILIES: [&str; 3] = ["opus", "sonnet", "haiku"];
 pub struct Relay {
     model: Model,
     endpoints: Endpoints,
-    served: Mutex<Served>,
+    served: Mutex<AllowedModels>,
 }
 
-struct Served {
+struct AllowedModels {
     /// As the provider knows them.
     models: Vec<String>,
     /// Whether the program may still choose one for itself.
@@ -42,19 +42,19 @@ struct Served {
 }
 
 /// A request that may go to the provider.
-pub struct Relayed<'a> {
+pub struct AdmittedRequest<'a> {
     provider: &'static str,
     headers: &'a HeaderMap,
-    screened: Screened,
+    screened: FilteredRequest,
 }
 
 /// A successful response as it arrives: its type, then its bytes.
-pub enum Piece {
+pub enum ResponseChunk {
     ContentType(Option<HeaderValue>),
     Bytes(Vec<u8>),
 }
 
-impl Relayed<'_> {
+impl AdmittedRequest<'_> {
     /// As the provider knows it.
     pub fn model(&self) -> &str {
         &self.screened.model
@@ -69,19 +69,22 @@ impl Relay {
     /// To the model of that name. Fails as [`Model::new`] does.
     pub fn new(name: &str, endpoints: &Endpoints) -> Result<Self, ModelError> {
         let (model, endpoints) = (Model::new(name, endpoints)?, endpoints.clone());
-        let served = Mutex::new(Served { models: Vec::new(), is_open: false });
-        Ok(Self { model, endpoints, served }.also_to([name]))
+        let served = Mutex::new(AllowedModels { models: Vec::new(), is_open: false });
+        Ok(Self { model, endpoints, served }.also_allow([name]))
     }
 
     /// To the model that the program asks for of its own accord: until a model has answered with
     /// tools at hand, nothing that a model wrote can have run, or had a say.
-    pub fn to_programs_choice(provider: &str, endpoints: &Endpoints) -> Result<Self, ModelError> {
-        let served = Mutex::new(Served { models: Vec::new(), is_open: true });
+    pub fn for_first_requested_model(
+        provider: &str,
+        endpoints: &Endpoints,
+    ) -> Result<Self, ModelError> {
+        let served = Mutex::new(AllowedModels { models: Vec::new(), is_open: true });
         Ok(Self { served, ..Self::new(&format!("{provider}/default"), endpoints)? })
     }
 
     /// Those of these models that are the same provider's are served too.
-    pub fn also_to<'n>(self, names: impl IntoIterator<Item = &'n str>) -> Self {
+    pub fn also_allow<'n>(self, names: impl IntoIterator<Item = &'n str>) -> Self {
         let is_anthropic = self.model.protocol() == Protocol::Messages;
         let named = names.into_iter().filter_map(|name| name.trim().split_once('/'));
         let own = named.filter(|(it, _)| it.eq_ignore_ascii_case("anthropic") == is_anthropic);
@@ -111,7 +114,7 @@ impl Relay {
         path: &str,
         headers: &'a HeaderMap,
         body: &[u8],
-    ) -> Result<Relayed<'a>, String> {
+    ) -> Result<AdmittedRequest<'a>, String> {
         let admit = || {
             let (provider, protocol) =
                 self.provider_at(path).ok_or("That is not a model's endpoint.")?;
@@ -124,7 +127,7 @@ impl Relay {
             if !screened.left_out.is_empty() {
                 tracing::info!("left out of the program's request: {:?}", screened.left_out);
             }
-            Ok(Relayed { provider, headers, screened })
+            Ok(AdmittedRequest { provider, headers, screened })
         };
         admit().inspect_err(|why| tracing::warn!("the program's request was refused. {why}"))
     }
@@ -132,8 +135,8 @@ impl Relay {
     /// Asks once. A refusal sends no piece, as its words may hold the key.
     pub async fn pass(
         &self,
-        request: &Relayed<'_>,
-        pieces: &UnboundedSender<Piece>,
+        request: &AdmittedRequest<'_>,
+        pieces: &UnboundedSender<ResponseChunk>,
     ) -> Result<Reply, ModelError> {
         // Closed first, since a program can act on a reply that it does not wait out.
         let was_open = {
@@ -152,8 +155,8 @@ impl Relay {
 
     async fn forward(
         &self,
-        request: &Relayed<'_>,
-        pieces: &UnboundedSender<Piece>,
+        request: &AdmittedRequest<'_>,
+        pieces: &UnboundedSender<ResponseChunk>,
     ) -> Result<Reply, ModelError> {
         let name = format!("{}/{}", request.provider, request.model());
         let mut endpoint = Endpoint::new(&name, &self.endpoints)?;
@@ -173,7 +176,7 @@ impl Relay {
         Ok(draft.into_record(model.name(), request.estimated_tokens()))
     }
 
-    fn served(&self) -> MutexGuard<'_, Served> {
+    fn served(&self) -> MutexGuard<'_, AllowedModels> {
         self.served.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

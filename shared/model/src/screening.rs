@@ -17,14 +17,15 @@ const FIELDS: &str = "model stream stream_options tools tool_choice parallel_too
 /// Without these the request would mean something else, and they can name stored tools and models.
 const REFUSED_FIELDS: [&str; 2] = ["prompt", "conversation"];
 /// The fields of a request, a message or a block that hold further ones.
-const NESTS: &str = "system instructions messages input content output source tool file image_url";
+const NESTING_FIELDS: &str =
+    "system instructions messages input content output source tool file image_url";
 /// Far more than fit in a model's context. A parsed value takes many times the bytes of a short one.
 const MAX_VALUES: usize = 200_000;
 const MAX_DEPTH: usize = 12;
 const MAX_QUOTED_CHARS: usize = 60;
 
 /// What one format allows, as words between spaces.
-struct Allowed {
+struct RequestAllowList {
     fields: &'static str,
     /// The types of messages, blocks and their sources. Any other is refused.
     blocks: &'static str,
@@ -32,13 +33,13 @@ struct Allowed {
     tools: &'static str,
 }
 
-const MESSAGES: Allowed = Allowed {
+const MESSAGES: RequestAllowList = RequestAllowList {
     fields: "messages system max_tokens stop_sequences output_config output_format inference_geo",
     blocks: "text image document base64 content search_result thinking redacted_thinking \
         compaction tool_use tool_result tool_reference tool_definition tool_addition tool_removal",
     tools: "custom bash text_editor computer memory",
 };
-const CHAT: Allowed = Allowed {
+const CHAT: RequestAllowList = RequestAllowList {
     fields: "messages max_tokens max_completion_tokens stop n seed frequency_penalty \
         presence_penalty logit_bias logprobs response_format reasoning_effort verbosity prediction \
         functions function_call min_p repeat_penalty repetition_penalty enable_thinking \
@@ -46,7 +47,7 @@ const CHAT: Allowed = Allowed {
     blocks: "message text refusal thinking image_url input_audio file",
     tools: "function custom",
 };
-const RESPONSES: Allowed = Allowed {
+const RESPONSES: RequestAllowList = RequestAllowList {
     fields: "input instructions max_output_tokens text include truncation previous_response_id \
         client_metadata provider",
     blocks: "message agent_message item_reference reasoning compaction compaction_trigger \
@@ -61,7 +62,7 @@ const RESPONSES: Allowed = Allowed {
 
 type Object = BTreeMap<String, Box<RawValue>>;
 
-pub(crate) struct Screened {
+pub(crate) struct FilteredRequest {
     pub model: String,
     pub body: Vec<u8>,
     pub offers_tools: bool,
@@ -70,7 +71,7 @@ pub(crate) struct Screened {
 }
 
 /// The error is for the program that asked.
-pub(crate) fn screen(protocol: Protocol, body: &[u8]) -> Result<Screened, String> {
+pub(crate) fn screen(protocol: Protocol, body: &[u8]) -> Result<FilteredRequest, String> {
     if count_values(body) > MAX_VALUES {
         return Err(format!("A request may hold {MAX_VALUES} JSON values at most."));
     }
@@ -87,13 +88,14 @@ pub(crate) fn screen(protocol: Protocol, body: &[u8]) -> Result<Screened, String
     };
     let is_unknown = |field: &String, _: &mut _| !has(FIELDS, field) && !has(allowed.fields, field);
     let left_out = request.extract_if(.., is_unknown).map(|(field, _)| quoted(&field)).collect();
-    let mut screen = Screen { allowed, offers_tools: is_set(&request, "functions"), left_out };
+    let mut screen =
+        RequestFilter { allowed, offers_tools: is_set(&request, "functions"), left_out };
     screen.block(&mut request, 0)?;
     if request.get("tools").is_some_and(|tools| tools.get() == "[]") {
         request.retain(|field, _| !has("tools tool_choice parallel_tool_calls", field));
     }
-    let Screen { offers_tools, left_out, .. } = screen;
-    Ok(Screened { model, body: raw(&request)?.get().into(), offers_tools, left_out })
+    let RequestFilter { offers_tools, left_out, .. } = screen;
+    Ok(FilteredRequest { model, body: raw(&request)?.get().into(), offers_tools, left_out })
 }
 
 /// Each value but the outermost follows a bracket or a comma that is in no string.
@@ -110,13 +112,13 @@ fn count_values(json: &[u8]) -> usize {
     count
 }
 
-struct Screen {
-    allowed: &'static Allowed,
+struct RequestFilter {
+    allowed: &'static RequestAllowList,
     offers_tools: bool,
     left_out: BTreeSet<String>,
 }
 
-impl Screen {
+impl RequestFilter {
     /// The request, a message, a block of content, or where that content is.
     fn block(&mut self, block: &mut Object, depth: usize) -> Result<(), String> {
         let kind = kind_of(block);
@@ -134,7 +136,7 @@ impl Screen {
                     None => return Err(refusal("definition")),
                 },
                 "input" if is_call => {}
-                _ if has(NESTS, field) => *value = self.nested(value, depth + 1)?,
+                _ if has(NESTING_FIELDS, field) => *value = self.nested(value, depth + 1)?,
                 _ => {}
             }
         }

@@ -2,27 +2,29 @@
 
 use std::collections::BTreeSet;
 
-use crate::commands::{Context, Needs, Reading, Suite, WHEELS, refusals, step_variables};
+use crate::commands::{
+    CommandInfo, Context, Requirements, TestSelection, WHEELS, refusals, step_variables,
+};
 use crate::ecosystems::Ecosystem;
 use crate::repo::{ancestors, is_outside};
-use crate::shell::{Found, walk};
+use crate::shell::{ScriptCommand, walk};
 use crate::text::{kind_of_name, pattern, push_new, quote};
-use crate::{Check, CheckKind, LeftOut, ROOT, SetupMode, Step, Tool};
+use crate::{Check, CheckKind, ROOT, SetupMode, ShellStep, SkippedStep, ToolSpec};
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Draft {
+pub(crate) struct UnitDraft {
     pub name: String,
     /// For a person. It goes on each step.
     pub source: String,
     pub python: Option<String>,
     pub bash: bool,
     /// What its install commands need and do. What a check alone needs stays with the check.
-    pub base: Needs,
+    pub base: Requirements,
     pub installed: Vec<(Ecosystem, String)>,
     /// Tools that it installs. Each is kept if a check uses it.
-    pub offered: Vec<Tool>,
-    pub checks: Vec<Candidate>,
-    pub left_out: Vec<LeftOut>,
+    pub offered: Vec<ToolSpec>,
+    pub checks: Vec<DraftCheck>,
+    pub left_out: Vec<SkippedStep>,
     /// The higher, the less it looks like the project's main job.
     pub penalty: usize,
     /// Another row of a matrix, which adds only what the first row lacks.
@@ -34,20 +36,20 @@ pub(crate) struct Draft {
     pub fallback_for: Vec<String>,
     pub system_packages: bool,
     /// What each install added to `base`.
-    installers: Vec<(Ecosystem, Needs)>,
+    installers: Vec<(Ecosystem, Requirements)>,
     changed_versions: bool,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Candidate {
+pub(crate) struct DraftCheck {
     pub check: Check,
-    pub needs: Needs,
-    pub suites: Vec<Suite>,
-    pub role: Role,
+    pub needs: Requirements,
+    pub suites: Vec<TestSelection>,
+    pub role: CheckRole,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Role {
+pub(crate) enum CheckRole {
     Check,
     /// It makes files, and is kept for the sake of a later check.
     Preparation,
@@ -55,7 +57,7 @@ pub(crate) enum Role {
     Unknown,
 }
 
-impl Draft {
+impl UnitDraft {
     pub fn new(name: &str, source: &str, context: &Context) -> Self {
         let (name, source) = (name.to_owned(), source.to_owned());
         Self { name, source, python: context.python.clone(), ..Self::default() }
@@ -71,11 +73,14 @@ impl Draft {
 
     pub fn leave_out(&mut self, command: &str, reason: &str) {
         let (command, reason) = (summary(command), reason.to_owned());
-        push_new(&mut self.left_out, [LeftOut { command, source: self.source.clone(), reason }]);
+        push_new(
+            &mut self.left_out,
+            [SkippedStep { command, source: self.source.clone(), reason }],
+        );
     }
 
     /// Leaves out the checks for which there is a reason. An empty reason is not listed.
-    pub fn remove_checks(&mut self, mut reason: impl FnMut(usize, &Candidate) -> Option<String>) {
+    pub fn remove_checks(&mut self, mut reason: impl FnMut(usize, &DraftCheck) -> Option<String>) {
         for (index, candidate) in std::mem::take(&mut self.checks).into_iter().enumerate() {
             match reason(index, &candidate) {
                 None => self.checks.push(candidate),
@@ -92,9 +97,9 @@ impl Draft {
         }
     }
 
-    fn add(&mut self, mut found: Found, title: &str, context: &Context) {
+    fn add(&mut self, mut found: ScriptCommand, title: &str, context: &Context) {
         let reading = &mut found.reading;
-        if reading.is_idle() {
+        if reading.is_noop() {
             push_new(&mut self.offered, std::mem::take(&mut reading.needs.tools));
             self.base.venv |= reading.needs.venv;
             return;
@@ -139,7 +144,7 @@ impl Draft {
         }
     }
 
-    pub fn install(&mut self, dir: &str, mut reading: Reading) {
+    pub fn install(&mut self, dir: &str, mut reading: CommandInfo) {
         push_new(&mut self.installed, reading.installs.iter().map(|it| (*it, dir.to_owned())));
         // These are for a script that installs again while it checks.
         reading.needs.setup.retain(|it| !it.step.command.contains(WHEELS));
@@ -151,15 +156,15 @@ impl Draft {
         self.base.add(reading.needs);
     }
 
-    fn add_check(&mut self, found: Found, title: &str, context: &Context) {
-        let Found { mut reading, dir, env, preamble, .. } = found;
+    fn add_check(&mut self, found: ScriptCommand, title: &str, context: &Context) {
+        let ScriptCommand { mut reading, dir, env, preamble, .. } = found;
         if reading.is_unknown && reading.kinds.is_empty() {
             reading.kinds.extend(kind_of_name(title).filter(|it| *it != CheckKind::Build));
         }
         let role = match (reading.kinds.is_empty(), reading.is_unknown) {
-            (false, _) => Role::Check,
-            (true, true) => Role::Unknown,
-            (true, false) => Role::Preparation,
+            (false, _) => CheckRole::Check,
+            (true, true) => CheckRole::Unknown,
+            (true, false) => CheckRole::Preparation,
         };
         push_new(&mut self.installed, reading.installs.iter().map(|it| (*it, dir.clone())));
         // A folder that an earlier step makes is not there when a check is started.
@@ -178,7 +183,7 @@ impl Draft {
             .collect();
         let mut env = step_variables(&env);
         env.append(&mut reading.env);
-        let step = Step {
+        let step = ShellStep {
             command: format!("{}{preamble}{}", enter(&dir), reading.command),
             dir: start.to_owned(),
             env,
@@ -186,7 +191,7 @@ impl Draft {
             source: self.source.clone(),
         };
         let mut check = Check::of_kinds(step, &reading.kinds);
-        if role != Role::Check {
+        if role != CheckRole::Check {
             check.kind = CheckKind::Build;
         }
         check.fix = (!fixes.is_empty()).then(|| format!("{preamble}{}", fixes.join(" && ")));
@@ -194,7 +199,7 @@ impl Draft {
         if !check.runs_tests() {
             reading.needs.make_optional();
         }
-        self.checks.push(Candidate { check, needs: reading.needs, suites: reading.suites, role });
+        self.checks.push(DraftCheck { check, needs: reading.needs, suites: reading.suites, role });
     }
 
     /// An install for another language, such as npm's for the documentation, must not stop the tests.
@@ -206,7 +211,7 @@ impl Draft {
         }
         let (used, others): (Vec<_>, Vec<_>) =
             self.installers.iter().partition(|it| tested.contains(&it.0));
-        let has = |list: &[&(Ecosystem, Needs)], step: &Step| {
+        let has = |list: &[&(Ecosystem, Requirements)], step: &ShellStep| {
             list.iter().flat_map(|it| &it.1.setup).any(|it| it.step == *step)
         };
         for setup in &mut self.base.setup {
@@ -222,11 +227,13 @@ impl Draft {
 
     /// Leaves out what was kept only for a later check, if none follows.
     pub fn remove_unused_preparations(&mut self) {
-        let last_check = self.checks.iter().rposition(|it| it.role == Role::Check);
+        let last_check = self.checks.iter().rposition(|it| it.role == CheckRole::Check);
         let last_test = self.checks.iter().rposition(|it| it.check.runs_tests());
         self.remove_checks(|index, candidate| match candidate.role {
-            Role::Preparation if last_check < Some(index) => Some(String::new()),
-            Role::Unknown if last_test < Some(index) => Some(refusals::VERIFIES_NOTHING.to_owned()),
+            CheckRole::Preparation if last_check < Some(index) => Some(String::new()),
+            CheckRole::Unknown if last_test < Some(index) => {
+                Some(refusals::VERIFIES_NOTHING.to_owned())
+            }
             _ => None,
         });
     }
@@ -234,7 +241,7 @@ impl Draft {
 
 impl Check {
     /// The first kind in order is the main one.
-    pub(crate) fn of_kinds(step: Step, kinds: &[CheckKind]) -> Self {
+    pub(crate) fn of_kinds(step: ShellStep, kinds: &[CheckKind]) -> Self {
         let mut also = kinds.to_vec();
         also.sort_unstable();
         also.dedup();

@@ -1,27 +1,27 @@
 //! The `setup` and `checks` of the repository's settings. Their text is never changed.
 
-use crate::commands::{Context, Reading};
-use crate::draft::{Candidate, Draft, Role};
-use crate::ecosystems::{Ecosystem, Project};
-use crate::installs::Installs;
+use crate::commands::{CommandInfo, Context};
+use crate::draft::{CheckRole, DraftCheck, UnitDraft};
+use crate::ecosystems::{DetectedProject, Ecosystem};
+use crate::installs::InstallPlanner;
 use crate::shell::follow;
 use crate::text::{pattern, quote};
-use crate::{Check, CheckKind, PythonEnv, ROOT, SetupMode, SetupStep, Step, Unit};
+use crate::{BuildUnit, Check, CheckKind, PythonEnv, ROOT, SetupMode, SetupStep, ShellStep};
 
 const SOURCE: &str = "hedgerow.toml";
 
-fn step(line: &str) -> Step {
-    Step {
+fn step(line: &str) -> ShellStep {
+    ShellStep {
         command: line.to_owned(),
         dir: ROOT.to_owned(),
         source: SOURCE.to_owned(),
-        ..Step::default()
+        ..ShellStep::default()
     }
 }
 
-pub(crate) fn checks(lines: &[String], installs: &Installs) -> Draft {
+pub(crate) fn checks(lines: &[String], installs: &InstallPlanner) -> UnitDraft {
     let context = Context::new(installs.repo, ROOT);
-    let mut draft = Draft::new(SOURCE, SOURCE, &context);
+    let mut draft = UnitDraft::new(SOURCE, SOURCE, &context);
     for line in lines {
         let mut reading = follow(line, &context);
         if reading.calls_pre_commit {
@@ -33,11 +33,11 @@ pub(crate) fn checks(lines: &[String], installs: &Installs) -> Draft {
         reading.needs.requires.clear();
         // A download that fails shows when the check runs, and another check may not need it.
         reading.needs.make_optional();
-        draft.checks.push(Candidate {
+        draft.checks.push(DraftCheck {
             check,
             needs: reading.needs,
             suites: reading.suites,
-            role: Role::Check,
+            role: CheckRole::Check,
         });
     }
     // A script can use anything, so whatever has a manifest at the root is installed.
@@ -59,7 +59,7 @@ pub(crate) fn checks(lines: &[String], installs: &Installs) -> Draft {
 }
 
 /// Puts the lines in place of all that was detected, apart from tools and what compiles offline.
-pub(crate) fn replace_setup(unit: &mut Unit, lines: &[String], installs: &Installs) {
+pub(crate) fn replace_setup(unit: &mut BuildUnit, lines: &[String], installs: &InstallPlanner) {
     let context = Context::new(installs.repo, ROOT);
     let readings: Vec<_> = lines.iter().map(|line| follow(line, &context)).collect();
     let own = lines.iter().zip(&readings).map(|(line, reading)| {
@@ -76,9 +76,10 @@ pub(crate) fn replace_setup(unit: &mut Unit, lines: &[String], installs: &Instal
         unit.setup.drain(..).filter(|it| it.mode == SetupMode::WarmUp && !lines.is_empty()),
     );
     unit.setup = setup;
-    let needs = Reading::sum(readings).needs;
-    let is_python =
-        |it: &Project| it.ecosystem == Ecosystem::Python && it.dir == ROOT && it.is_declared;
+    let needs = CommandInfo::sum(readings).needs;
+    let is_python = |it: &DetectedProject| {
+        it.ecosystem == Ecosystem::Python && it.dir == ROOT && it.is_declared
+    };
     if lines.is_empty() {
         // With nothing installed, the checks can only mean the machine's own programs and packages.
         unit.python =
@@ -105,7 +106,7 @@ pub(crate) fn replace_setup(unit: &mut Unit, lines: &[String], installs: &Instal
 }
 
 /// `None` unless it is known that the line downloads nothing else.
-fn fetch(reading: &Reading) -> Option<String> {
+fn fetch(reading: &CommandInfo) -> Option<String> {
     let each = reading.needs.setup.iter().map(|setup| {
         let env = setup
             .step
@@ -122,7 +123,7 @@ fn fetch(reading: &Reading) -> Option<String> {
     Some(each.collect::<Option<Vec<_>>>().filter(|_| is_known)?.join(" && "))
 }
 
-fn only_installs(reading: &Reading) -> bool {
+fn only_installs(reading: &CommandInfo) -> bool {
     !reading.installs.is_empty()
         && reading.kinds.is_empty()
         && reading.refusal.is_none()

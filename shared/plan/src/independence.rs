@@ -2,19 +2,19 @@
 
 use std::path::Path;
 
-use crate::ecosystems::Project;
-use crate::repo::{Repo, file_name, is_within};
+use crate::ecosystems::DetectedProject;
+use crate::repo::{RepoTree, file_name, is_within};
 use crate::text::{pattern, push_new};
-use crate::{ROOT, Unit, is_lock_file, is_manifest};
+use crate::{BuildUnit, ROOT, is_lock_file, is_manifest};
 
 const MAX_MANIFESTS: usize = 64;
 
 /// `watched` holds CI's `paths` filters for the unit.
 pub(crate) fn of(
-    unit: &Unit,
+    unit: &BuildUnit,
     watched: &[String],
-    projects: &[Project],
-    repo: &Repo,
+    projects: &[DetectedProject],
+    repo: &RepoTree,
 ) -> Vec<String> {
     let mut unused = Vec::new();
     if unit.dir == ROOT || watched.iter().any(|pattern| pattern.starts_with('*')) {

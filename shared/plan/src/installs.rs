@@ -1,24 +1,27 @@
 //! Adds to a draft the installs that its checks need and that none of its own steps makes.
 
-use crate::commands::{Context, Needs, Package, Reading, package_name, python_tool};
-use crate::draft::Draft;
-use crate::ecosystems::{Ecosystem, Project, owner, pinned_requirement};
-use crate::repo::{Repo, file_name};
+use crate::commands::{
+    CommandInfo, Context, PythonPackage, Requirements, package_name, python_tool,
+};
+use crate::draft::UnitDraft;
+use crate::ecosystems::{DetectedProject, Ecosystem, owner, pinned_requirement};
+use crate::repo::{RepoTree, file_name};
 use crate::shell::walk;
 use crate::text::{pattern, push_new, quote};
-use crate::{CheckKind, Installer, ROOT, SetupMode, Tool};
+use crate::{CheckKind, Installer, ROOT, SetupMode, ToolSpec};
 
-pub(crate) struct Installs<'a> {
-    pub repo: &'a Repo<'a>,
-    pub projects: &'a [Project],
+pub(crate) struct InstallPlanner<'a> {
+    pub repo: &'a RepoTree<'a>,
+    pub projects: &'a [DetectedProject],
     /// The job of `copilot-setup-steps.yml`, which comes before the manifests.
-    pub declared: Option<Draft>,
+    pub declared: Option<UnitDraft>,
 }
 
-impl Installs<'_> {
+impl InstallPlanner<'_> {
     /// `is_ci` says that the draft's own installs were written for its checks.
-    pub fn complete(&self, draft: &mut Draft, is_ci: bool) {
-        let has_python = |draft: &Draft| draft.installed.iter().any(|it| it.0 == Ecosystem::Python);
+    pub fn complete(&self, draft: &mut UnitDraft, is_ci: bool) {
+        let has_python =
+            |draft: &UnitDraft| draft.installed.iter().any(|it| it.0 == Ecosystem::Python);
         let is_complete = is_ci && has_python(draft);
         let wanted: Vec<_> = draft.checks.iter().flat_map(|it| it.needs.projects.clone()).collect();
         for (ecosystem, dir) in wanted {
@@ -35,8 +38,8 @@ impl Installs<'_> {
         for index in 0..draft.checks.len() {
             let candidate = &draft.checks[index];
             let (command, dir) = (&candidate.check.step.command, &candidate.check.step.dir);
-            let mut needs = Needs::default();
-            let is_called = |tool: &&Tool| {
+            let mut needs = Requirements::default();
+            let is_called = |tool: &&ToolSpec| {
                 tool.installer == Installer::Npm || command.contains(&program_of(tool))
             };
             needs.tools.extend(draft.offered.iter().filter(is_called).cloned());
@@ -57,7 +60,7 @@ impl Installs<'_> {
         }
     }
 
-    pub fn add_project(&self, draft: &mut Draft, project: &Project) {
+    pub fn add_project(&self, draft: &mut UnitDraft, project: &DetectedProject) {
         let covers = |(ecosystem, dir): &(Ecosystem, String)| {
             let installed = owner(self.projects, Some(*ecosystem), dir);
             *ecosystem == project.ecosystem
@@ -86,7 +89,7 @@ impl Installs<'_> {
             .any(|kind| !matches!(kind, CheckKind::Test | CheckKind::Build));
         let lines = project.install_lines(self.repo, has_other_checks).join("\n");
         let found = walk(&lines, &mut Context::new(self.repo, &project.dir));
-        let mut reading = Reading::sum(found.into_iter().map(|found| found.reading));
+        let mut reading = CommandInfo::sum(found.into_iter().map(|found| found.reading));
         for setup in &mut reading.needs.setup {
             setup.step.source = project.manifest.clone();
         }
@@ -97,11 +100,11 @@ impl Installs<'_> {
     }
 
     /// Provides a package in case the project's own dependencies do not.
-    fn package(&self, package: &Package, dir: &str, draft: &Draft) -> Needs {
+    fn package(&self, package: &PythonPackage, dir: &str, draft: &UnitDraft) -> Requirements {
         let project = owner(self.projects, Some(Ecosystem::Python), dir);
         let dir = project.map_or(ROOT, |it| &it.dir);
         let requirement = pinned_requirement(self.repo, dir, &package.name);
-        let mut needs = Needs::default();
+        let mut needs = Requirements::default();
         if package.stands_alone {
             let uses_uv = package.name == "tox"
                 && ["tox.ini", "tox.toml", "pyproject.toml"]
@@ -126,7 +129,7 @@ impl Installs<'_> {
 }
 
 /// The name of the program that a tool is installed for.
-pub(crate) fn program_of(tool: &Tool) -> String {
+pub(crate) fn program_of(tool: &ToolSpec) -> String {
     let package = tool.packages.first().map_or("", String::as_str);
     match tool.installer {
         Installer::Pip => package_name(package).trim_start_matches("rust-").to_owned(),

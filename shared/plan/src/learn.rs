@@ -1,20 +1,24 @@
 //! Puts the sources of a plan together, in their order of authority.
 
-use crate::draft::Draft;
-use crate::installs::Installs;
-use crate::repo::Repo;
+use crate::draft::UnitDraft;
+use crate::installs::InstallPlanner;
+use crate::repo::RepoTree;
 use crate::runners::pre_commit;
 use crate::text::push_new;
 use crate::{
-    BuildPlan, CheckKind, Files, HandWritten, Machine, ci_files, ecosystems, hand_written,
-    independence, manifests, repeats, units,
+    BuildPlan, CheckKind, ConfiguredCommands, InstalledToolchains, RepoFiles, ci_files, ecosystems,
+    hand_written, independence, manifests, repeats, units,
 };
 
-pub fn learn(files: &dyn Files, settings: &HandWritten, machine: &Machine) -> BuildPlan {
-    let repo = Repo::new(files, machine);
+pub fn detect_plan(
+    files: &dyn RepoFiles,
+    settings: &ConfiguredCommands,
+    machine: &InstalledToolchains,
+) -> BuildPlan {
+    let repo = RepoTree::new(files, machine);
     let projects = ecosystems::projects(&repo);
     let installs =
-        Installs { repo: &repo, projects: &projects, declared: ci_files::setup_steps(&repo) };
+        InstallPlanner { repo: &repo, projects: &projects, declared: ci_files::setup_steps(&repo) };
     let mut plan = BuildPlan { format: settings.format.clone(), ..BuildPlan::default() };
     let (mut drafts, mut hooks) = match &settings.checks {
         Some(lines) => (vec![hand_written::checks(lines, &installs)], Vec::new()),
@@ -65,8 +69,8 @@ pub fn learn(files: &dyn Files, settings: &HandWritten, machine: &Machine) -> Bu
 }
 
 /// The drafts of CI and of the manifests, and those of pre-commit's hooks.
-fn detect(installs: &Installs, plan: &mut BuildPlan) -> (Vec<Draft>, Vec<Draft>) {
-    let mut keep = |mut drafts: Vec<Draft>| {
+fn detect(installs: &InstallPlanner, plan: &mut BuildPlan) -> (Vec<UnitDraft>, Vec<UnitDraft>) {
+    let mut keep = |mut drafts: Vec<UnitDraft>| {
         for draft in &mut drafts {
             push_new(&mut plan.left_out, std::mem::take(&mut draft.left_out));
         }
@@ -90,7 +94,7 @@ fn detect(installs: &Installs, plan: &mut BuildPlan) -> (Vec<Draft>, Vec<Draft>)
     (drafts, hooks)
 }
 
-fn name_uniquely(drafts: &mut [Draft]) {
+fn name_uniquely(drafts: &mut [UnitDraft]) {
     for index in 0..drafts.len() {
         let (earlier, rest) = drafts.split_at_mut(index);
         let base = rest[0].name.clone();

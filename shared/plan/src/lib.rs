@@ -29,14 +29,15 @@ use std::collections::BTreeSet;
 use hedgerow_formats::yaml;
 
 pub use file_names::{is_lock_file, is_manifest};
-pub use learn::learn;
+pub use learn::detect_plan;
 pub use plan::{
-    BuildPlan, Check, CheckKind, INFERRED_SOURCE, Installer, LeftOut, LinterCall, LockFile,
-    PythonEnv, ROOT, SetupMode, SetupStep, Step, Tool, UNIT_DIR_VARIABLE, Unit, Variables,
+    BuildPlan, BuildUnit, Check, CheckKind, INFERRED_SOURCE, Installer, LinterCall, LockFile,
+    PythonEnv, ROOT, SetupMode, SetupStep, ShellStep, SkippedStep, StepEnv, ToolSpec,
+    UNIT_DIR_VARIABLE,
 };
 
 /// One commit's files, named from the repository's root.
-pub trait Files {
+pub trait RepoFiles {
     /// In order.
     fn paths(&self) -> &[String];
 
@@ -46,7 +47,7 @@ pub trait Files {
 
 /// What the machine has, which decides among the versions that a CI matrix offers.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Machine {
+pub struct InstalledToolchains {
     /// Such as `3.12`. The first is that of `python3`.
     pub pythons: Vec<String>,
     /// The names of rustup's toolchains, without the platform: `stable`, `1.95.0`.
@@ -55,7 +56,7 @@ pub struct Machine {
 
 /// The repository's settings, as shell lines. `None` means that they are detected.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct HandWritten {
+pub struct ConfiguredCommands {
     pub setup: Option<Vec<String>>,
     pub format: Vec<String>,
     pub checks: Option<Vec<String>>,

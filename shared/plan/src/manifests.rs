@@ -1,40 +1,40 @@
 //! The drafts that a project's own manifests give, beside or in place of CI's.
 
 use crate::commands::Context;
-use crate::draft::{Candidate, Draft};
-use crate::ecosystems::Project;
-use crate::installs::Installs;
+use crate::draft::{DraftCheck, UnitDraft};
+use crate::ecosystems::DetectedProject;
+use crate::installs::InstallPlanner;
 use crate::repeats::suites_of;
 use crate::repo::join;
 use crate::shell::follow;
 use crate::text::push_new;
-use crate::{Check, CheckKind, LockFile, Step, Variables};
+use crate::{Check, CheckKind, LockFile, ShellStep, StepEnv};
 
 /// `earlier` are the drafts so far, and `hooks` those of pre-commit.
 pub(crate) fn drafts(
-    project: &Project,
-    earlier: &[Draft],
-    hooks: &[Draft],
+    project: &DetectedProject,
+    earlier: &[UnitDraft],
+    hooks: &[UnitDraft],
     has_ci: bool,
-    installs: &Installs,
-) -> Vec<Draft> {
-    let draft = |name: &str, lines: &[String], env: &Variables| {
+    installs: &InstallPlanner,
+) -> Vec<UnitDraft> {
+    let draft = |name: &str, lines: &[String], env: &StepEnv| {
         let mut context = Context::new(installs.repo, &project.dir);
         context.env = env.clone();
-        let mut draft = Draft::new(name, name, &context);
+        let mut draft = UnitDraft::new(name, name, &context);
         for line in lines {
             draft.add_script(line, "", &mut context.clone());
         }
         draft.remove_unused_preparations();
         draft
     };
-    let tests_project = |draft: &&Draft| tests(draft, project, installs);
+    let tests_project = |draft: &&UnitDraft| tests(draft, project, installs);
     let mut drafts = Vec::new();
     if let Some((file, line)) = &project.runner
         && earlier.iter().find(tests_project).is_none()
     {
         let path = join(&project.dir, file);
-        let mut runner = draft(&path, std::slice::from_ref(line), &Variables::new());
+        let mut runner = draft(&path, std::slice::from_ref(line), &StepEnv::new());
         runner.name += ": tox";
         installs.complete(&mut runner, false);
         drafts.push(runner);
@@ -44,7 +44,7 @@ pub(crate) fn drafts(
     own.fallback_for = testing.iter().map(|it| it.name.clone()).collect();
 
     let lines = if has_ci { &[][..] } else { &project.lints };
-    let mut lints = draft(&project.manifest, lines, &Variables::new());
+    let mut lints = draft(&project.manifest, lines, &StepEnv::new());
     lints.name += ": lint";
     let others: Vec<_> = hooks.iter().chain(&drafts).flat_map(|it| &it.checks).collect();
     lints.checks.retain(|lint| !others.iter().any(|other| covers(&other.check, lint)));
@@ -60,21 +60,21 @@ pub(crate) fn drafts(
     drafts
 }
 
-fn tests(draft: &Draft, project: &Project, installs: &Installs) -> bool {
+fn tests(draft: &UnitDraft, project: &DetectedProject, installs: &InstallPlanner) -> bool {
     let mut suites = draft.checks.iter().flat_map(|it| suites_of(it, installs.projects));
     suites.any(|it| it.ecosystem == project.ecosystem && it.dir == project.dir)
 }
 
 /// Whether a hook or a tox environment already does a Python linter's work.
-fn covers(other: &Check, lint: &Candidate) -> bool {
+fn covers(other: &Check, lint: &DraftCheck) -> bool {
     let command = &other.step.command;
     let is_hook = command.starts_with("pre-commit");
     other.kinds().any(|kind| kind == lint.check.kind)
         && lint.needs.packages.iter().any(|package| !is_hook || command.contains(&package.name))
 }
 
-fn repeats(own: &Draft, other: &Draft) -> bool {
-    let has = |step: &Step| {
+fn repeats(own: &UnitDraft, other: &UnitDraft) -> bool {
+    let has = |step: &ShellStep| {
         let mut steps = other.checks.iter().map(|it| &it.check.step);
         steps.any(|it| it.command == step.command && it.dir == step.dir && it.env == step.env)
     };
@@ -83,25 +83,25 @@ fn repeats(own: &Draft, other: &Draft) -> bool {
 }
 
 fn first_user<'d>(
-    project: &Project,
-    drafts: &'d mut [Draft],
-    installs: &Installs,
-) -> Option<&'d mut Draft> {
+    project: &DetectedProject,
+    drafts: &'d mut [UnitDraft],
+    installs: &InstallPlanner,
+) -> Option<&'d mut UnitDraft> {
     let key = (project.ecosystem, project.dir.clone());
     drafts.iter_mut().find(|it| tests(it, project, installs) || it.installed.contains(&key))
 }
 
 /// Adds the check of a committed lock file, unless there is one. The first `own` drafts can take it.
 pub(crate) fn add_lock_check(
-    project: &Project,
-    drafts: &mut [Draft],
+    project: &DetectedProject,
+    drafts: &mut [UnitDraft],
     own: usize,
-    installs: &Installs,
+    installs: &InstallPlanner,
 ) {
     let Some(lock) = &project.lock else { return };
     let Some(command) = &lock.check else { return };
     let manager = command.split(' ').next().unwrap_or_default();
-    let is_checked = drafts.iter().flat_map(|it| &it.checks).any(|Candidate { check, .. }| {
+    let is_checked = drafts.iter().flat_map(|it| &it.checks).any(|DraftCheck { check, .. }| {
         check.kind == CheckKind::Lock
             && check.step.dir == project.dir
             && check.step.command.contains(manager)
@@ -115,9 +115,9 @@ pub(crate) fn add_lock_check(
 
 /// How a committed lock file is updated. The draft that it names gets the package manager.
 pub(crate) fn lock_file(
-    project: &Project,
-    drafts: &mut [Draft],
-    installs: &Installs,
+    project: &DetectedProject,
+    drafts: &mut [UnitDraft],
+    installs: &InstallPlanner,
 ) -> Option<LockFile> {
     let lock = project.lock.as_ref()?;
     let draft = first_user(project, drafts, installs)?;
@@ -130,6 +130,6 @@ pub(crate) fn lock_file(
         paths,
         manifests: lock.manifests.clone(),
         unit: draft.name.clone(),
-        update: Step { command, dir, source, ..Step::default() },
+        update: ShellStep { command, dir, source, ..ShellStep::default() },
     })
 }

@@ -12,21 +12,21 @@ pub const UNIT_DIR_VARIABLE: &str = "HEDGEROW_ENV";
 /// The source of the steps that a model proposed.
 pub const INFERRED_SOURCE: &str = "worked out by a model";
 
-pub type Variables = BTreeMap<String, String>;
+pub type StepEnv = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BuildPlan {
     /// In a folder, the unit that runs its main tests comes first.
-    pub units: Vec<Unit>,
+    pub units: Vec<BuildUnit>,
     /// The settings' `format` commands. All that they change is committed.
     pub format: Vec<String>,
     pub lock_files: Vec<LockFile>,
-    pub left_out: Vec<LeftOut>,
+    pub left_out: Vec<SkippedStep>,
 }
 
 /// Checks that share one environment, as the steps of a CI job do.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Unit {
+pub struct BuildUnit {
     /// Unique in the plan, and short: `tests.yml: test`, `python/pyproject.toml`.
     pub name: String,
     /// The project's folder.
@@ -39,10 +39,10 @@ pub struct Unit {
     pub requires: Vec<String>,
     /// Makes the unit's own folder a virtual environment.
     pub python: Option<PythonEnv>,
-    pub tools: Vec<Tool>,
+    pub tools: Vec<ToolSpec>,
     /// For setup and checks. `$HEDGEROW_ENV`, `$GITHUB_WORKSPACE`, `$HOME` and `$PATH` are expanded
     /// in the values.
-    pub env: Variables,
+    pub env: StepEnv,
     /// Written into the unit's own folder before setup, by name.
     pub files: BTreeMap<String, String>,
     pub setup: Vec<SetupStep>,
@@ -62,7 +62,7 @@ pub struct PythonEnv {
 
 /// Installed apart from the project, in hedgerow's cache. Its programs follow the unit's on `PATH`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Tool {
+pub struct ToolSpec {
     pub installer: Installer,
     /// As the installer takes them: `ruff==0.12.0`, `pnpm@9`, `example.test/lint@v1`.
     pub packages: Vec<String>,
@@ -81,11 +81,11 @@ pub enum Installer {
 
 /// A shell command, with where it runs and where it was found.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Step {
+pub struct ShellStep {
     pub command: String,
     pub dir: String,
     /// Over the unit's, and expanded like them.
-    pub env: Variables,
+    pub env: StepEnv,
     /// `bash -e -o pipefail` in place of `sh`, as CI has it.
     pub bash: bool,
     /// For a person: `.github/workflows/ci.yml, job test`.
@@ -95,7 +95,7 @@ pub struct Step {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SetupStep {
     #[serde(flatten)]
-    pub step: Step,
+    pub step: ShellStep,
     pub mode: SetupMode,
     /// Downloads all that the step needs, and runs no package's scripts. The step then works offline.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -119,7 +119,7 @@ pub enum SetupMode {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Check {
     #[serde(flatten)]
-    pub step: Step,
+    pub step: ShellStep,
     /// What a person would type, where the command has options that only hedgerow needs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shown_as: Option<String>,
@@ -176,12 +176,12 @@ pub struct LockFile {
     /// The unit whose tools and variables it needs.
     pub unit: String,
     /// It upgrades nothing that it need not, and runs no package's scripts where it can avoid that.
-    pub update: Step,
+    pub update: ShellStep,
 }
 
 /// A CI step, or a check, that hedgerow does not run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LeftOut {
+pub struct SkippedStep {
     pub command: String,
     pub source: String,
     /// A clause, such as `it needs a secret`.
@@ -194,7 +194,7 @@ impl BuildPlan {
     }
 }
 
-impl Unit {
+impl BuildUnit {
     /// Whether a model chose its commands, and so the tools that they need.
     pub fn is_inferred(&self) -> bool {
         self.checks.iter().any(|check| check.step.source == INFERRED_SOURCE)

@@ -1,9 +1,9 @@
 //! CI runs the same checks many times over. This keeps the best run of each.
 
 use crate::CheckKind;
-use crate::commands::Suite;
-use crate::draft::{Candidate, Draft, Role};
-use crate::ecosystems::{Ecosystem, Project, owner};
+use crate::commands::TestSelection;
+use crate::draft::{CheckRole, DraftCheck, UnitDraft};
+use crate::ecosystems::{DetectedProject, Ecosystem, owner};
 use crate::text::pattern;
 
 /// How many different test commands one project gets from one job, and from all of them.
@@ -14,15 +14,15 @@ pub(crate) const UNUSUAL: usize = 10;
 const MAX_CHECKS: usize = 120;
 
 /// The drafts that still have checks come back in order of merit, the rest after them.
-pub(crate) fn remove(mut drafts: Vec<Draft>, projects: &[Project]) -> Vec<Draft> {
+pub(crate) fn remove(mut drafts: Vec<UnitDraft>, projects: &[DetectedProject]) -> Vec<UnitDraft> {
     drafts.sort_by_key(|draft| (draft.is_variant, !draft.runs_tests(), draft.penalty));
-    let mut suites: Vec<(Suite, String)> = Vec::new();
+    let mut suites: Vec<(TestSelection, String)> = Vec::new();
     let mut commands: Vec<(String, String)> = Vec::new();
     for draft in &mut drafts {
         let (name, is_variant, had_tests) =
             (draft.name.clone(), draft.is_variant, draft.runs_tests());
         let (is_unusual, earlier) = (draft.penalty >= UNUSUAL, suites.len());
-        let is_taken = |commands: &[(String, String)], candidate: &Candidate| {
+        let is_taken = |commands: &[(String, String)], candidate: &DraftCheck| {
             // Rows of a matrix differ in versions.
             let versions = pattern!(r"(pypy-?)?\d[\d.]*t?");
             let plain = |key: &str| match is_variant {
@@ -57,7 +57,7 @@ pub(crate) fn remove(mut drafts: Vec<Draft>, projects: &[Project]) -> Vec<Draft>
         let last = draft.checks.iter().rposition(|it| it.check.kind != CheckKind::Build);
         let lost_tests = had_tests && !draft.runs_tests();
         draft.remove_checks(|index, candidate| {
-            if candidate.check.kind != CheckKind::Build || candidate.role != Role::Check {
+            if candidate.check.kind != CheckKind::Build || candidate.role != CheckRole::Check {
                 return None;
             }
             let is_cargo = candidate.check.step.command.starts_with("cargo ");
@@ -82,17 +82,20 @@ pub(crate) fn remove(mut drafts: Vec<Draft>, projects: &[Project]) -> Vec<Draft>
 }
 
 /// Equal for checks that differ only in how much they print.
-fn key(candidate: &Candidate) -> String {
+fn key(candidate: &DraftCheck) -> String {
     let step = &candidate.check.step;
     format!("{} {}", step.dir, pattern!(r" (--verbose|-v+)\b").replace_all(&step.command, ""))
 }
 
 /// A check's suites, each named by its project's folder. Empty for a check that runs no tests.
-pub(crate) fn suites_of(candidate: &Candidate, projects: &[Project]) -> Vec<Suite> {
+pub(crate) fn suites_of(
+    candidate: &DraftCheck,
+    projects: &[DetectedProject],
+) -> Vec<TestSelection> {
     let mut suites = candidate.suites.clone();
     if suites.is_empty() && candidate.check.runs_tests() {
         let dir = candidate.check.step.dir.clone();
-        suites.push(Suite { ecosystem: Ecosystem::Make, dir, selection: String::new() });
+        suites.push(TestSelection { ecosystem: Ecosystem::Make, dir, selection: String::new() });
     }
     for suite in &mut suites {
         // Tests that a script or a makefile runs in some unknown way are those of the project there.
@@ -117,15 +120,16 @@ pub(crate) fn suites_of(candidate: &Candidate, projects: &[Project]) -> Vec<Suit
 
 /// `taken` holds the suites so far. Those from `earlier` on are this job's own.
 fn repeated_tests(
-    own: &[Suite],
-    candidate: &Candidate,
-    taken: &[(Suite, String)],
+    own: &[TestSelection],
+    candidate: &DraftCheck,
+    taken: &[(TestSelection, String)],
     earlier: usize,
     is_unusual: bool,
 ) -> Option<String> {
-    let reason = |suite: &Suite| {
-        let in_project =
-            |it: &&(Suite, String)| (it.0.ecosystem, &it.0.dir) == (suite.ecosystem, &suite.dir);
+    let reason = |suite: &TestSelection| {
+        let in_project = |it: &&(TestSelection, String)| {
+            (it.0.ecosystem, &it.0.dir) == (suite.ecosystem, &suite.dir)
+        };
         let first = &taken.iter().find(in_project)?.1;
         let is_first_job = !taken[..earlier].iter().any(|it| in_project(&it));
         // With these, two commands of one job usually differ in ways that are not understood here.

@@ -6,22 +6,22 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use crate::{Files, Machine, ROOT};
+use crate::{InstalledToolchains, ROOT, RepoFiles};
 
 /// Bounds the work that scripts which call each other can cause.
 const MAX_COMMANDS: usize = 50_000;
 
-pub(crate) struct Repo<'a> {
-    pub machine: &'a Machine,
-    files: &'a dyn Files,
+pub(crate) struct RepoTree<'a> {
+    pub machine: &'a InstalledToolchains,
+    files: &'a dyn RepoFiles,
     paths: BTreeSet<&'a str>,
     texts: RefCell<BTreeMap<String, Rc<str>>>,
     values: RefCell<BTreeMap<String, Rc<Value>>>,
     commands: Cell<usize>,
 }
 
-impl<'a> Repo<'a> {
-    pub fn new(files: &'a dyn Files, machine: &'a Machine) -> Self {
+impl<'a> RepoTree<'a> {
+    pub fn new(files: &'a dyn RepoFiles, machine: &'a InstalledToolchains) -> Self {
         Self {
             machine,
             files,

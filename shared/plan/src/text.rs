@@ -25,7 +25,7 @@ pub(crate) fn quote(word: &str) -> String {
 }
 
 /// ` OPTION VALUE` for each value. The option may be empty.
-pub(crate) fn each(option: &str, values: &[impl AsRef<str>]) -> String {
+pub(crate) fn option_args(option: &str, values: &[impl AsRef<str>]) -> String {
     let space = if option.is_empty() { "" } else { " " };
     values.iter().map(|value| format!(" {option}{space}{}", quote(value.as_ref()))).collect()
 }
@@ -84,7 +84,7 @@ pub(crate) fn names_publishing(name: &str) -> bool {
 }
 
 /// Work that measures, serves or rewrites, and so verifies nothing.
-pub(crate) fn names_other_work(name: &str) -> bool {
+pub(crate) fn names_non_check(name: &str) -> bool {
     mentions(
         name,
         "bench benchmark benchmarks codspeed fuzz fuzzing stryker mutants mutation serve watch \

@@ -1,17 +1,17 @@
 //! Turns drafts into units, and joins those that have the same environment.
 
-use crate::commands::Needs;
-use crate::draft::{Candidate, Draft, Role};
-use crate::ecosystems::{Project, owner};
+use crate::commands::Requirements;
+use crate::draft::{CheckRole, DraftCheck, UnitDraft};
+use crate::ecosystems::{DetectedProject, owner};
 use crate::installs::program_of;
 use crate::repo::{ancestors, is_within};
 use crate::text::push_new;
-use crate::{CheckKind, Installer, PythonEnv, ROOT, SetupMode, SetupStep, Tool, Unit};
+use crate::{BuildUnit, CheckKind, Installer, PythonEnv, ROOT, SetupMode, SetupStep, ToolSpec};
 
 /// The folder of the project that a draft checks, or the one above them if there are several.
-pub(crate) fn folder(draft: &Draft, projects: &[Project]) -> String {
+pub(crate) fn folder(draft: &UnitDraft, projects: &[DetectedProject]) -> String {
     let mut dirs = Vec::new();
-    for candidate in draft.checks.iter().filter(|it| it.role == Role::Check) {
+    for candidate in draft.checks.iter().filter(|it| it.role == CheckRole::Check) {
         let suites = candidate.suites.iter().map(|it| (Some(it.ecosystem), &it.dir));
         for (ecosystem, dir) in suites.chain([(None, &candidate.check.step.dir)]) {
             let project = owner(projects, ecosystem, dir).or(owner(projects, None, dir));
@@ -23,9 +23,9 @@ pub(crate) fn folder(draft: &Draft, projects: &[Project]) -> String {
 }
 
 /// Moves the checks whose tools must be compiled to a draft of their own, away from the tests.
-pub(crate) fn split(mut draft: Draft) -> Vec<Draft> {
-    let is_compiled = |tool: &Tool| matches!(tool.installer, Installer::Go | Installer::Cargo);
-    let is_apart = |it: &mut Candidate| {
+pub(crate) fn split(mut draft: UnitDraft) -> Vec<UnitDraft> {
+    let is_compiled = |tool: &ToolSpec| matches!(tool.installer, Installer::Go | Installer::Cargo);
+    let is_apart = |it: &mut DraftCheck| {
         it.check.kind == CheckKind::Lint && it.needs.tools.iter().any(is_compiled)
     };
     if !draft.runs_tests() {
@@ -38,8 +38,8 @@ pub(crate) fn split(mut draft: Draft) -> Vec<Draft> {
 }
 
 /// Moves each draft's checks to the first one that installs the same things.
-pub(crate) fn merge(drafts: Vec<Draft>, projects: &[Project]) -> Vec<Draft> {
-    let mut merged: Vec<Draft> = Vec::new();
+pub(crate) fn merge(drafts: Vec<UnitDraft>, projects: &[DetectedProject]) -> Vec<UnitDraft> {
+    let mut merged: Vec<UnitDraft> = Vec::new();
     for mut draft in drafts {
         let Some(host) = merged.iter_mut().find(|host| can_join(&draft, host, projects)) else {
             merged.push(draft);
@@ -59,17 +59,18 @@ pub(crate) fn merge(drafts: Vec<Draft>, projects: &[Project]) -> Vec<Draft> {
         host.watched.append(&mut draft.watched);
         host.installed.append(&mut draft.installed);
         push_new(&mut host.offered, pinned);
-        host.base.add(Needs { setup: Vec::new(), ..draft.base });
+        host.base.add(Requirements { setup: Vec::new(), ..draft.base });
     }
     merged
 }
 
-fn can_join(draft: &Draft, host: &Draft, projects: &[Project]) -> bool {
+fn can_join(draft: &UnitDraft, host: &UnitDraft, projects: &[DetectedProject]) -> bool {
     let (own, hosts) = (needs(draft), needs(host));
-    let is_python =
-        |needs: &Needs| needs.venv || needs.tools.iter().any(|it| it.installer == Installer::Pip);
+    let is_python = |needs: &Requirements| {
+        needs.venv || needs.tools.iter().any(|it| it.installer == Installer::Pip)
+    };
     // A tool that is likely not to install must not take the host's checks with it.
-    let fits = |tool: &Tool| {
+    let fits = |tool: &ToolSpec| {
         hosts.tools.contains(tool)
             || tool.installer == Installer::Pip
                 && hosts.tools.iter().all(|it| program_of(it) != program_of(tool))
@@ -80,12 +81,12 @@ fn can_join(draft: &Draft, host: &Draft, projects: &[Project]) -> bool {
         && own.requires.iter().all(|it| hosts.requires.contains(it))
         && own.requires.is_empty() == hosts.requires.is_empty()
         && own.tools.iter().all(fits)
-        && draft.checks.iter().all(|it| it.role == Role::Check)
+        && draft.checks.iter().all(|it| it.role == CheckRole::Check)
         && draft.fallback_for == host.fallback_for
         && folder(draft, projects) == folder(host, projects)
 }
 
-fn needs(draft: &Draft) -> Needs {
+fn needs(draft: &UnitDraft) -> Requirements {
     let mut needs = draft.base.clone();
     for candidate in &draft.checks {
         needs.add(candidate.needs.clone());
@@ -104,7 +105,7 @@ fn needs(draft: &Draft) -> Needs {
         .filter(|it| it.unless_on_path.is_none())
         .cloned()
         .collect();
-    let chosen = |tool: Tool| {
+    let chosen = |tool: ToolSpec| {
         pinned.iter().find(|it| program_of(it) == program_of(&tool)).cloned().unwrap_or(tool)
     };
     let tools: Vec<_> = std::mem::take(&mut needs.tools).into_iter().map(chosen).collect();
@@ -112,7 +113,7 @@ fn needs(draft: &Draft) -> Needs {
     needs
 }
 
-pub(crate) fn finish(draft: Draft, projects: &[Project]) -> Unit {
+pub(crate) fn finish(draft: UnitDraft, projects: &[DetectedProject]) -> BuildUnit {
     let needs = needs(&draft);
     let mut setup: Vec<SetupStep> = Vec::new();
     for mut next in needs.setup {
@@ -136,7 +137,7 @@ pub(crate) fn finish(draft: Draft, projects: &[Project]) -> Unit {
         with_pip: needs.pip,
         system_packages: draft.system_packages,
     });
-    Unit {
+    BuildUnit {
         dir: folder(&draft, projects),
         name: draft.name,
         independent_of: Vec::new(),

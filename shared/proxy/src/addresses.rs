@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr};
 
 /// Each includes the one before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Addresses {
+pub(crate) enum AddressClass {
     Public,
     /// Also a company's network.
     Private,
@@ -12,7 +12,7 @@ pub(crate) enum Addresses {
     Any,
 }
 
-impl Addresses {
+impl AddressClass {
     pub(crate) fn include(self, address: IpAddr) -> bool {
         self >= Self::of(address)
     }
@@ -54,13 +54,16 @@ mod tests {
     #[test]
     fn an_address_is_classed_however_it_is_written() {
         let classes = [
-            (Addresses::Public, "203.0.113.7 2001:db8::1 64:ff9b::cb00:7107"),
-            (Addresses::Private, "10.0.0.1 172.31.0.1 192.168.1.1 100.64.0.1 fd12::1 2002:a00:1::"),
-            (Addresses::Any, "127.0.0.2 0.0.0.0 :: ::1 ::ffff:127.0.0.1 169.254.0.9 fe80::1"),
+            (AddressClass::Public, "203.0.113.7 2001:db8::1 64:ff9b::cb00:7107"),
+            (
+                AddressClass::Private,
+                "10.0.0.1 172.31.0.1 192.168.1.1 100.64.0.1 fd12::1 2002:a00:1::",
+            ),
+            (AddressClass::Any, "127.0.0.2 0.0.0.0 :: ::1 ::ffff:127.0.0.1 169.254.0.9 fe80::1"),
         ];
         for (class, addresses) in classes {
             for address in addresses.split(' ') {
-                assert_eq!(Addresses::of(address.parse().unwrap()), class, "{address}");
+                assert_eq!(AddressClass::of(address.parse().unwrap()), class, "{address}");
             }
         }
     }

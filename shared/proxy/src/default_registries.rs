@@ -2,26 +2,26 @@
 
 use std::time::Duration;
 
-use hedgerow_sandbox::{Command, Runner};
+use hedgerow_sandbox::{CommandSpec, Runner};
 use tokio::sync::OnceCell;
 use url::Url;
 
-use crate::Variables;
-use crate::registries::{Ecosystem, Index};
+use crate::ProcessEnv;
+use crate::registries::{RegistryIndex, RegistryKind};
 
 const TIME_TO_ANSWER: Duration = Duration::from_secs(120);
 
 /// A program, and a shell line that prints its addresses without using the network. The quickest
 /// come first, as asking ends with the first answer that has the wanted host.
-pub(crate) const QUESTIONS: [(Ecosystem, &str, &str); 8] = [
+pub(crate) const QUESTIONS: [(RegistryKind, &str, &str); 8] = [
     (
-        Ecosystem::Cargo,
+        RegistryKind::Cargo,
         "cargo",
         r#"CARGO_HOME=$HOME CARGO_HTTP_PROXY=none://none CARGO_NET_RETRY=0 cargo install x 2>&1 |
             sed -n 's/.*`\(http.*\)config.json`.*/\1/p'"#,
     ),
     (
-        Ecosystem::Python,
+        RegistryKind::Python,
         "python3",
         // Debian's Python has pip only as the wheel that it puts into virtual environments.
         r#"python3 -c 'import glob, sys, sysconfig
@@ -31,27 +31,27 @@ from pip._internal.models.index import PyPI
 print(PyPI.simple_url, "https://" + PyPI.file_storage_domain)'"#,
     ),
     (
-        Ecosystem::Go,
+        RegistryKind::Go,
         "go",
         r#"go env GOPROXY; for it in $(go env GOSUMDB); do
             case $it in off) ;; *://*) echo "$it" ;; *) echo "https://${it%%+*}" ;; esac; done"#,
     ),
     (
-        Ecosystem::Other,
+        RegistryKind::Other,
         "ruby",
         // Bundler reads the default source's index from a subdomain.
         r#"ruby -e 'Gem.default_sources.each { |it| puts it, it.sub("//", "//index.") }'"#,
     ),
-    (Ecosystem::Npm, "npm", "NPM_CONFIG_UPDATE_NOTIFIER=false npm config get registry"),
-    (Ecosystem::Other, "yarn", ASK_YARN),
+    (RegistryKind::Npm, "npm", "NPM_CONFIG_UPDATE_NOTIFIER=false npm config get registry"),
+    (RegistryKind::Other, "yarn", ASK_YARN),
     (
-        Ecosystem::Other,
+        RegistryKind::Other,
         "mvn",
         r#"MAVEN_OPTS="-Duser.home=$HOME" mvn -B -o x:x:1:x |
             sed -n 's/.*Cannot access [^ ]* (\([^)]*\)).*/\1/p'"#,
     ),
     (
-        Ecosystem::Other,
+        RegistryKind::Other,
         "gradle",
         r#"echo 'repositories { mavenCentral(); gradlePluginPortal(); google() }
             repositories.each { println it.url }; task x' > build.gradle
@@ -67,20 +67,21 @@ pub(crate) const ASK_YARN: &str = "export COREPACK_ENABLE_NETWORK=0
 
 /// Each program is asked once, and only when a command wants a host that no setting names.
 #[derive(Default)]
-pub(crate) struct DefaultRegistries([OnceCell<Vec<Index>>; QUESTIONS.len()]);
+pub(crate) struct DefaultRegistries([OnceCell<Vec<RegistryIndex>>; QUESTIONS.len()]);
 
 impl DefaultRegistries {
-    pub(crate) async fn answer(&self, number: usize, settings: &Variables) -> &[Index] {
+    pub(crate) async fn answer(&self, number: usize, settings: &ProcessEnv) -> &[RegistryIndex] {
         let (ecosystem, program, line) = QUESTIONS[number];
         let ask = async || {
             // In an empty folder and home, no repository has a say.
             let folder = which::which(program).ok().map(|_| tempfile::tempdir()).transpose();
             let Some(folder) = folder.map_err(drop)? else { return Ok(Vec::new()) };
-            let command = Command::shell(line).dir(folder.path()).timeout(TIME_TO_ANSWER);
+            let command = CommandSpec::shell(line).dir(folder.path()).timeout(TIME_TO_ANSWER);
             let command = settings.iter().fold(command, |it, (name, value)| it.env(name, value));
             let output = Runner::default().run(command.env("HOME", folder.path())).await;
             let urls = urls_in(&output.map_err(drop)?.text());
-            let indexes = Vec::from_iter(urls.into_iter().map(|url| Index::new(url, ecosystem)));
+            let indexes =
+                Vec::from_iter(urls.into_iter().map(|url| RegistryIndex::new(url, ecosystem)));
             Ok::<_, ()>(indexes)
         };
         self.0[number].get_or_try_init(ask).await.map_or(&[], Vec::as_slice)

@@ -12,12 +12,12 @@ use http::header::{ACCEPT, AUTHORIZATION, LOCATION};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::addresses::Addresses;
+use crate::addresses::AddressClass;
 use crate::default_registries::{ASK_YARN, QUESTIONS, QUICK_QUESTIONS, urls_in};
-use crate::registries::{Ecosystem, Index, Login};
-use crate::rules::{Reason, Refusal, Rule, decide, is_download, may_have_login};
+use crate::registries::{RegistryCredential, RegistryIndex, RegistryKind};
+use crate::rules::{AllowReason, Denial, HostRule, decide, is_download, may_have_login};
 use crate::setup_secrets::{SetupSecret, mask_files};
-use crate::{Registries, Trust, Variables, index_pages};
+use crate::{CodeTrust, ProcessEnv, Registries, index_pages};
 
 /// The latest index pages, which are read again if a command then wants an unknown host.
 const MOST_PAGES: usize = 64;
@@ -29,7 +29,7 @@ const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
 const PYTHON_INSTALLERS: [&str; 4] = ["poetry", "pdm", "pipenv", "hatch"];
 
 #[derive(Clone, Debug, Default)]
-pub struct Policy {
+pub struct EgressPolicy {
     /// Where the repository is fetched from: a URL, `user@host:path`, or a folder.
     pub remote: String,
     pub allow_hosts: Vec<HostPattern>,
@@ -41,7 +41,7 @@ pub struct Policy {
 
 /// What the default branch's setup showed, which later jobs need and cannot safely find out.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Learned {
+pub struct EgressRecord {
     /// The default registries of package managers that setup installed.
     registries: BTreeSet<String>,
     /// By the name of each setup secret, the origins that it was sent to.
@@ -61,37 +61,38 @@ pub struct Egress {
     pub(crate) registries: Arc<Registries>,
     secrets: Vec<SetupSecret>,
     /// Their variables, with placeholders.
-    pub(crate) masked: Variables,
+    pub(crate) masked: ProcessEnv,
     programs: BTreeSet<String>,
-    state: Mutex<State>,
+    state: Mutex<EgressState>,
     /// So that one request looks for a host, while the others for it wait.
     looking: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
-struct State {
+struct EgressState {
     /// Redirects come last, oldest first.
-    rules: Vec<Rule>,
+    rules: Vec<HostRule>,
     /// Index pages that have not been read for their files' hosts, with the rule for each.
-    pages: VecDeque<(Url, Ecosystem, Rule)>,
+    pages: VecDeque<(Url, RegistryKind, HostRule)>,
     /// The usual page of each index, likewise.
-    usual_pages: Vec<(Url, Ecosystem, Rule)>,
+    usual_pages: Vec<(Url, RegistryKind, HostRule)>,
     /// How many package managers have been asked for their defaults.
     asked: usize,
-    learned: Learned,
+    learned: EgressRecord,
     hosts: Hosts,
 }
 
-impl State {
-    fn add_index(&mut self, index: &Index, addresses: Addresses) {
-        let rule = Rule::new(&index.url, Reason::Registry(index.url.clone()), addresses);
+impl EgressState {
+    fn add_index(&mut self, index: &RegistryIndex, addresses: AddressClass) {
+        let rule = HostRule::new(&index.url, AllowReason::Registry(index.url.clone()), addresses);
         let page = index_pages::usual_page(index).zip(rule.clone());
         self.usual_pages.extend(page.map(|(page, rule)| (page, index.ecosystem, rule)));
         self.rules.splice(..0, rule);
     }
 
     fn knows(&self, url: &Url, redirects_count: bool) -> bool {
-        let counts = |rule: &&Rule| redirects_count || !matches!(rule.reason, Reason::Redirect(_));
+        let counts =
+            |rule: &&HostRule| redirects_count || !matches!(rule.reason, AllowReason::Redirect(_));
         self.rules.iter().filter(counts).any(|rule| rule.host.matches(url))
     }
 }
@@ -100,19 +101,19 @@ impl Egress {
     /// A shell line for an empty folder and home. Give what it prints to [`Self::add_registries`].
     pub const ASK_YARN: &str = ASK_YARN;
 
-    pub fn new(registries: Arc<Registries>, policy: Policy) -> Self {
-        let mut state = State::default();
-        registries.indexes.iter().for_each(|index| state.add_index(index, Addresses::Any));
+    pub fn new(registries: Arc<Registries>, policy: EgressPolicy) -> Self {
+        let mut state = EgressState::default();
+        registries.indexes.iter().for_each(|index| state.add_index(index, AddressClass::Any));
         let mut listed = policy.allow_hosts;
         listed.sort_by_key(HostPattern::is_wildcard);
-        state.rules.extend(listed.into_iter().map(Rule::listed));
+        state.rules.extend(listed.into_iter().map(HostRule::listed));
         for url in forge_urls(&policy.remote) {
-            state.rules.extend(Rule::new(&url, Reason::Forge, Addresses::Any));
+            state.rules.extend(HostRule::new(&url, AllowReason::Forge, AddressClass::Any));
         }
         // The settings of package managers reach setup without their logins, however they are named.
         let names =
             policy.setup_secrets.iter().filter(|it| !registries.variables.contains_key(*it));
-        let (mut secrets, mut masked) = (Vec::new(), Variables::new());
+        let (mut secrets, mut masked) = (Vec::new(), ProcessEnv::new());
         for (name, value) in names.filter_map(|name| registries.own.get_key_value(name)) {
             let (found, value) = SetupSecret::all_in(name, value);
             secrets.extend(found);
@@ -132,12 +133,12 @@ impl Egress {
         &self.registries
     }
 
-    pub fn learned(&self) -> Learned {
+    pub fn record(&self) -> EgressRecord {
         self.state().learned.clone()
     }
 
     /// Takes over what an earlier job learned.
-    pub fn resume(&self, learned: &Learned) {
+    pub fn restore(&self, learned: &EgressRecord) {
         learned.registries.iter().for_each(|registry| self.add_registries(registry));
         self.state().learned.clone_from(learned);
     }
@@ -147,7 +148,7 @@ impl Egress {
         let mut state = self.state();
         for url in urls_in(answer) {
             if state.learned.registries.insert(url.to_string()) {
-                state.add_index(&Index::new(url, Ecosystem::Npm), Addresses::Private);
+                state.add_index(&RegistryIndex::new(url, RegistryKind::Npm), AddressClass::Private);
             }
         }
     }
@@ -171,13 +172,13 @@ impl Egress {
 
     pub(crate) async fn decide(
         &self,
-        trust: Trust,
+        trust: CodeTrust,
         method: &Method,
         url: &Url,
-    ) -> Result<Rule, Refusal> {
+    ) -> Result<HostRule, Denial> {
         let now = || decide(&self.state().rules, trust, method, url).cloned();
         match now() {
-            Err(Refusal::NotListed) if self.look_for(url).await => now(),
+            Err(Denial::NotListed) if self.look_for(url).await => now(),
             decided => decided,
         }
     }
@@ -186,7 +187,7 @@ impl Egress {
     /// add, and the secrets that the answer must not show.
     pub(crate) fn login(
         &self,
-        (trust, rule): (Trust, &Rule),
+        (trust, rule): (CodeTrust, &HostRule),
         (method, url): (&Method, &Url),
         sent: Option<&str>,
     ) -> Option<(String, Vec<String>)> {
@@ -196,10 +197,10 @@ impl Egress {
         let (mut header, mut hidden) = (sent.unwrap_or_default().to_owned(), Vec::new());
         for secret in &self.secrets {
             let is_used_here = origins.get(&secret.name).is_some_and(|it| it.contains(&origin));
-            if trust == Trust::DefaultBranch || is_used_here && may_have_login(url) {
+            if trust == CodeTrust::DefaultBranch || is_used_here && may_have_login(url) {
                 header = secret.fill_in(&header);
             }
-            if trust == Trust::DefaultBranch && secret.is_in(&header) {
+            if trust == CodeTrust::DefaultBranch && secret.is_in(&header) {
                 origins.entry(secret.name.clone()).or_default().insert(origin.clone());
             }
             hidden.extend(secret.is_sought().then(|| secret.secret.clone()));
@@ -210,21 +211,22 @@ impl Egress {
             return Some((header, hidden));
         }
         let login = match &rule.reason {
-            Reason::Registry(_) => self.registries.login_for(url),
-            Reason::Files(login) => login.as_ref().filter(|_| may_have_login(url)),
-            Reason::Forge | Reason::Listed | Reason::Redirect(_) => None,
+            AllowReason::Registry(_) => self.registries.login_for(url),
+            AllowReason::Files(login) => login.as_ref().filter(|_| may_have_login(url)),
+            AllowReason::Forge | AllowReason::Listed | AllowReason::Redirect(_) => None,
         };
-        let Login { header, secrets, .. } = login.filter(|_| is_download(method, url))?;
+        let RegistryCredential { header, secrets, .. } =
+            login.filter(|_| is_download(method, url))?;
         Some((header.clone(), secrets.clone()))
     }
 
     /// Notes where an allowed host's answer says that its files are.
-    pub(crate) fn saw(&self, rule: &Rule, url: &Url, response: &reqwest::Response) {
+    pub(crate) fn saw(&self, rule: &HostRule, url: &Url, response: &reqwest::Response) {
         let target = redirect_of(url, response);
-        let next = target.and_then(|to| rule.leads_to(url, &to, Reason::Redirect(to.clone())));
+        let next = target.and_then(|to| rule.leads_to(url, &to, AllowReason::Redirect(to.clone())));
         let mut state = self.state();
         if let Some(next) = next {
-            let is_redirect = |rule: &Rule| matches!(rule.reason, Reason::Redirect(_));
+            let is_redirect = |rule: &HostRule| matches!(rule.reason, AllowReason::Redirect(_));
             if let Some(oldest) = state.rules.iter().position(is_redirect)
                 && state.rules.len() - oldest >= MOST_REDIRECTS
             {
@@ -234,9 +236,9 @@ impl Egress {
         }
         // A package's own files are its author's, and only the index is the registry's.
         let ecosystem = match self.registries.index_of(url).filter(|_| !index_pages::is_package(url)) {
-            Some(ecosystem @ (Ecosystem::Python | Ecosystem::Npm)) => Some(ecosystem),
-            _ => matches!(&rule.reason, Reason::Registry(index) if index.join("config.json").as_ref() == Ok(url))
-                .then_some(Ecosystem::Cargo),
+            Some(ecosystem @ (RegistryKind::Python | RegistryKind::Npm)) => Some(ecosystem),
+            _ => matches!(&rule.reason, AllowReason::Registry(index) if index.join("config.json").as_ref() == Ok(url))
+                .then_some(RegistryKind::Cargo),
         };
         if let Some(ecosystem) = ecosystem
             && response.status().as_u16() < 400
@@ -247,9 +249,9 @@ impl Egress {
     }
 
     /// Notes whether a host answered, and says whether that is an outage.
-    pub(crate) fn is_outage(&self, trust: Trust, url: &Url, has_answered: bool) -> bool {
+    pub(crate) fn is_outage(&self, trust: CodeTrust, url: &Url, has_answered: bool) -> bool {
         let working = &mut self.state().learned.working_hosts;
-        if has_answered && trust == Trust::DefaultBranch && working.len() < MOST_HOSTS {
+        if has_answered && trust == CodeTrust::DefaultBranch && working.len() < MOST_HOSTS {
             working.insert(host_name(url));
         }
         !has_answered && working.contains(&host_name(url))
@@ -283,7 +285,7 @@ impl Egress {
                     let indexes = defaults.answer(number, variables).await;
                     let mut state = self.state();
                     let known = state.usual_pages.len();
-                    indexes.iter().for_each(|index| state.add_index(index, Addresses::Any));
+                    indexes.iter().for_each(|index| state.add_index(index, AddressClass::Any));
                     // The other defaults name their files' hosts themselves, or have no other.
                     if *program != "cargo" || !self.programs.contains("cargo") {
                         state.usual_pages.truncate(known);
@@ -314,14 +316,14 @@ impl Egress {
     async fn read_page(
         &self,
         mut url: Url,
-        ecosystem: Ecosystem,
-        mut rule: Rule,
-    ) -> Option<Vec<Rule>> {
+        ecosystem: RegistryKind,
+        mut rule: HostRule,
+    ) -> Option<Vec<HostRule>> {
         for _ in 0..5 {
             let client = self.registries.upstream.client(&url, rule.addresses).await.ok()?;
             let login = self.registries.login_for(&url);
             let mut request = client.get(url.clone()).timeout(PAGE_TIMEOUT);
-            if ecosystem == Ecosystem::Npm {
+            if ecosystem == RegistryKind::Npm {
                 request = request.header(ACCEPT, "application/vnd.npm.install-v1+json, */*;q=0.8");
             }
             if let Some(login) = login {
@@ -329,8 +331,8 @@ impl Egress {
             }
             let mut response = request.send().await.ok()?.error_for_status().ok()?;
             if let Some(target) = redirect_of(&url, &response) {
-                (rule, url) = (rule.leads_to(&url, &target, Reason::Files(None))?, target);
-                decide(std::slice::from_ref(&rule), Trust::Change, &Method::GET, &url).ok()?;
+                (rule, url) = (rule.leads_to(&url, &target, AllowReason::Files(None))?, target);
+                decide(std::slice::from_ref(&rule), CodeTrust::Change, &Method::GET, &url).ok()?;
                 continue;
             }
             let mut body = Vec::new();
@@ -339,16 +341,16 @@ impl Egress {
             {
                 body.extend(chunk);
             }
-            let login = login.filter(|_| ecosystem == Ecosystem::Cargo);
+            let login = login.filter(|_| ecosystem == RegistryKind::Cargo);
             let files = index_pages::files(ecosystem, &url, &body).into_iter();
             let files = files.filter(|file| !self.state().knows(file, false));
-            let leads_to = |file| rule.leads_to(&url, &file, Reason::Files(login.cloned()));
+            let leads_to = |file| rule.leads_to(&url, &file, AllowReason::Files(login.cloned()));
             return Some(files.filter_map(leads_to).collect());
         }
         None
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, EgressState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -4,38 +4,38 @@ use html5gum::{Token, Tokenizer};
 use serde_json::Value;
 use url::Url;
 
-use crate::registries::{Ecosystem, Index};
+use crate::registries::{RegistryIndex, RegistryKind};
 
 /// A page that most indexes of the kind have. A lock file names files without asking the index.
-pub(crate) fn usual_page(index: &Index) -> Option<Url> {
+pub(crate) fn usual_page(index: &RegistryIndex) -> Option<Url> {
     let name = match index.ecosystem {
-        Ecosystem::Cargo => "config.json",
-        Ecosystem::Python => "pip/",
-        Ecosystem::Npm => "npm",
-        Ecosystem::Go | Ecosystem::Other => return None,
+        RegistryKind::Cargo => "config.json",
+        RegistryKind::Python => "pip/",
+        RegistryKind::Npm => "npm",
+        RegistryKind::Go | RegistryKind::Other => return None,
     };
     index.url.join(name).ok()
 }
 
 /// Only the fields that the registry itself fills in: a package's author chooses the other links.
-pub(crate) fn files(ecosystem: Ecosystem, page: &Url, body: &[u8]) -> Vec<Url> {
+pub(crate) fn files(ecosystem: RegistryKind, page: &Url, body: &[u8]) -> Vec<Url> {
     let json = || serde_json::from_slice::<Value>(body).unwrap_or_default();
     let text = |value: &Value| value.as_str().map(str::to_owned);
     let links = match ecosystem {
-        Ecosystem::Cargo => Vec::from_iter(text(&json()["dl"])),
-        Ecosystem::Npm => {
+        RegistryKind::Cargo => Vec::from_iter(text(&json()["dl"])),
+        RegistryKind::Npm => {
             let json = json();
             let versions = json["versions"].as_object().into_iter().flat_map(|it| it.values());
             versions.filter_map(|version| text(&version["dist"]["tarball"])).collect()
         }
-        Ecosystem::Python => match json()["files"].as_array() {
+        RegistryKind::Python => match json()["files"].as_array() {
             Some(files) => files.iter().filter_map(|file| text(&file["url"])).collect(),
             None => anchors(body),
         },
-        Ecosystem::Go | Ecosystem::Other => Vec::new(),
+        RegistryKind::Go | RegistryKind::Other => Vec::new(),
     };
     let mut files = Vec::from_iter(links.iter().filter_map(|link| page.join(link).ok()));
-    files.retain(|file| ecosystem != Ecosystem::Python || is_package(file));
+    files.retain(|file| ecosystem != RegistryKind::Python || is_package(file));
     files.dedup_by_key(|file| file.origin());
     files
 }

@@ -18,10 +18,10 @@ mod tests;
 mod tls;
 mod upstream;
 
-pub use egress::{Egress, Hosts, Learned, Policy};
-pub use proxy::Proxy;
+pub use egress::{Egress, EgressPolicy, EgressRecord, Hosts};
+pub use proxy::EgressProxy;
 pub use registries::Registries;
-pub use rules::Trust;
+pub use rules::CodeTrust;
 
 /// Environment variables, by name.
-pub type Variables = std::collections::BTreeMap<String, String>;
+pub type ProcessEnv = std::collections::BTreeMap<String, String>;

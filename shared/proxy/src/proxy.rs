@@ -7,13 +7,13 @@ use std::sync::{Arc, PoisonError};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use hedgerow_formats::HostPattern;
-use hedgerow_sandbox::{Command, Runner};
+use hedgerow_sandbox::{CommandSpec, Runner};
 use tokio_util::sync::DropGuard;
 use url::Url;
 
-use crate::certificates::Authority;
-use crate::server::{Client, Server, Tasks};
-use crate::{Egress, Registries, Trust, Variables};
+use crate::certificates::CertAuthority;
+use crate::server::{EgressServer, ProxyClient, TaskSpawner};
+use crate::{CodeTrust, Egress, ProcessEnv, Registries};
 
 const PROXY_VARIABLES: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY http_proxy https_proxy all_proxy";
 /// These win over a proxy in the system's or the repository's settings files.
@@ -27,11 +27,11 @@ const AGENTS_VARIABLES: [&str; 3] = ["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTR
 const USER: &str = "hedgerow";
 
 /// Dropping it closes its port and its connections.
-pub struct Proxy {
-    server: Arc<Server>,
+pub struct EgressProxy {
+    server: Arc<EgressServer>,
     port: u16,
     password: Option<String>,
-    variables: Variables,
+    variables: ProcessEnv,
     /// Java takes its proxy and its certificates only as options.
     java_options: String,
     readable: Vec<PathBuf>,
@@ -39,21 +39,26 @@ pub struct Proxy {
 }
 
 impl Registries {
-    pub(crate) fn authority(&self) -> io::Result<&Authority> {
+    pub(crate) fn authority(&self) -> io::Result<&CertAuthority> {
         if let Some(authority) = self.authority.get() {
             return Ok(authority);
         }
-        Authority::new().map(|new| self.authority.get_or_init(|| new))
+        CertAuthority::new().map(|new| self.authority.get_or_init(|| new))
     }
 }
 
 impl Egress {
     /// Gives a setup command the registry settings, and the setup secrets or their placeholders.
     /// `folder` is one that commands can read and cannot write.
-    pub fn configure(&self, command: Command, trust: Trust, folder: &Path) -> io::Result<Command> {
+    pub fn configure(
+        &self,
+        command: CommandSpec,
+        trust: CodeTrust,
+        folder: &Path,
+    ) -> io::Result<CommandSpec> {
         let mut variables = self.registries.variables.clone();
         for (name, masked) in &self.masked {
-            let real = self.registries.own.get(name).filter(|_| trust == Trust::DefaultBranch);
+            let real = self.registries.own.get(name).filter(|_| trust == CodeTrust::DefaultBranch);
             variables.insert(name.clone(), real.unwrap_or(masked).clone());
         }
         for (variable, text) in &self.registries.files {
@@ -62,7 +67,7 @@ impl Egress {
         }
         // The machine's own file is in the user's copy, and may be hidden.
         variables.insert("NPM_CONFIG_GLOBALCONFIG".to_owned(), "/dev/null".to_owned());
-        let command = self.registries.folders.iter().fold(command, Command::may_read);
+        let command = self.registries.folders.iter().fold(command, CommandSpec::may_read);
         Ok(variables.into_iter().fold(command, |command, (name, value)| command.env(name, value)))
     }
 
@@ -70,10 +75,10 @@ impl Egress {
     pub async fn for_setup(
         self: &Arc<Self>,
         runner: &Runner,
-        trust: Trust,
+        trust: CodeTrust,
         folder: &Path,
-    ) -> io::Result<Proxy> {
-        let mut proxy = self.listen(runner, Client::Setup(trust)).await?;
+    ) -> io::Result<EgressProxy> {
+        let mut proxy = self.listen(runner, ProxyClient::Setup(trust)).await?;
         let authority = self.registries.authority()?;
         let pem = write(folder, "proxy.pem", authority.pem().as_bytes())?;
         let store = write(folder, "proxy.jks", &authority.java_store())?;
@@ -107,8 +112,9 @@ impl Egress {
         self: &Arc<Self>,
         runner: &Runner,
         provider: &Url,
-    ) -> io::Result<(Proxy, Url)> {
-        let mut proxy = self.listen(runner, Client::Agent { provider: provider.clone() }).await?;
+    ) -> io::Result<(EgressProxy, Url)> {
+        let mut proxy =
+            self.listen(runner, ProxyClient::Agent { provider: provider.clone() }).await?;
         for name in AGENTS_VARIABLES {
             if let Some(path) = self.registries.own.get(name) {
                 proxy.set(name, path);
@@ -125,24 +131,28 @@ impl Egress {
         Ok((proxy, provider))
     }
 
-    async fn listen(self: &Arc<Self>, runner: &Runner, client: Client) -> io::Result<Proxy> {
+    async fn listen(
+        self: &Arc<Self>,
+        runner: &Runner,
+        client: ProxyClient,
+    ) -> io::Result<EgressProxy> {
         let listener = runner.listen().await.map_err(io::Error::other)?;
         let password =
             (!runner.has_own_loopback()).then(|| uuid::Uuid::new_v4().simple().to_string());
         let header =
             |password| format!("Basic {}", BASE64_STANDARD.encode(format!("{USER}:{password}")));
-        let server = Arc::new(Server {
+        let server = Arc::new(EgressServer {
             egress: self.clone(),
             client,
             password: password.as_ref().map(header),
             problems: Default::default(),
             outage: Default::default(),
-            tasks: Tasks::default(),
+            tasks: TaskSpawner::default(),
         });
-        let mut proxy = Proxy {
+        let mut proxy = EgressProxy {
             port: listener.local_addr()?.port(),
             password,
-            variables: Variables::new(),
+            variables: ProcessEnv::new(),
             java_options: String::new(),
             readable: Vec::new(),
             _stop: server.tasks.0.clone().drop_guard(),
@@ -154,10 +164,10 @@ impl Egress {
     }
 }
 
-impl Proxy {
+impl EgressProxy {
     /// Leads the command through this proxy. `java_options` is its own `JAVA_TOOL_OPTIONS`.
-    pub fn apply(&self, command: Command, java_options: Option<&str>) -> Command {
-        let command = self.readable.iter().fold(self.connect(command), Command::may_read);
+    pub fn apply(&self, command: CommandSpec, java_options: Option<&str>) -> CommandSpec {
+        let command = self.readable.iter().fold(self.connect(command), CommandSpec::may_read);
         let java = java_options.map(|own| format!("{own}{}", self.java_options));
         let java = java.iter().map(|options| ("JAVA_TOOL_OPTIONS", options));
         let variables = self.variables.iter().map(|(name, value)| (name.as_str(), value));
@@ -178,16 +188,16 @@ impl Proxy {
     }
 
     /// The command's output, without what differs each time that it runs.
-    pub fn anonymise(&self, output: &str) -> String {
+    pub fn normalize_output(&self, output: &str) -> String {
         let output = output.replace(&self.java_options, "").replace(&self.url(), "[proxy]");
         output.replace(&format!("port={}", self.port), "port=[proxy]")
     }
 
     /// An agent's package managers stay offline, as its proxy would refuse them.
-    fn connect(&self, command: Command) -> Command {
+    fn connect(&self, command: CommandSpec) -> CommandSpec {
         match self.server.client {
-            Client::Setup(_) => command.through_proxy(self.port),
-            Client::Agent { .. } => command.may_connect(self.port),
+            ProxyClient::Setup(_) => command.through_proxy(self.port),
+            ProxyClient::Agent { .. } => command.may_connect(self.port),
         }
     }
 

@@ -18,15 +18,15 @@ use percent_encoding::percent_decode_str;
 use regex::{Captures, Regex};
 use url::Url;
 
-use crate::Variables;
-use crate::certificates::Authority;
+use crate::ProcessEnv;
+use crate::certificates::CertAuthority;
 use crate::default_registries::DefaultRegistries;
 use crate::index_pages::is_package;
 use crate::rules::may_have_login;
 use crate::upstream::Upstream;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Ecosystem {
+pub(crate) enum RegistryKind {
     Python,
     Npm,
     Cargo,
@@ -35,20 +35,20 @@ pub(crate) enum Ecosystem {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Index {
+pub(crate) struct RegistryIndex {
     /// It ends in a slash.
     pub url: Url,
-    pub ecosystem: Ecosystem,
+    pub ecosystem: RegistryKind,
 }
 
-impl Index {
-    pub(crate) fn new(url: Url, ecosystem: Ecosystem) -> Self {
+impl RegistryIndex {
+    pub(crate) fn new(url: Url, ecosystem: RegistryKind) -> Self {
         Self { url: as_folder(url), ecosystem }
     }
 }
 
 #[derive(Clone)]
-pub(crate) struct Login {
+pub(crate) struct RegistryCredential {
     /// The registry that it is for.
     scope: Url,
     /// The `Authorization` header.
@@ -57,7 +57,7 @@ pub(crate) struct Login {
     pub secrets: Vec<String>,
 }
 
-impl std::fmt::Debug for Login {
+impl std::fmt::Debug for RegistryCredential {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Login({})", self.scope)
     }
@@ -66,15 +66,15 @@ impl std::fmt::Debug for Login {
 /// One serves a whole process, and holds what its proxies share.
 #[derive(Default)]
 pub struct Registries {
-    pub(crate) own: Variables,
-    pub(crate) indexes: Vec<Index>,
-    logins: Vec<Login>,
+    pub(crate) own: ProcessEnv,
+    pub(crate) indexes: Vec<RegistryIndex>,
+    logins: Vec<RegistryCredential>,
     /// The programs that are set not to use their default registry.
     pub(crate) redirected: BTreeSet<&'static str>,
     /// A clause for each settings file that cannot be read.
     pub(crate) problems: Vec<String>,
     /// For setup, with no login in them.
-    pub(crate) variables: Variables,
+    pub(crate) variables: ProcessEnv,
     /// Likewise: the variable that names each file, and its text.
     pub(crate) files: Vec<(&'static str, String)>,
     /// The folders of packages that the settings name.
@@ -82,18 +82,18 @@ pub struct Registries {
     cargo: toml::Table,
     pub(crate) upstream: Upstream,
     pub(crate) defaults: DefaultRegistries,
-    pub(crate) authority: OnceLock<Authority>,
+    pub(crate) authority: OnceLock<CertAuthority>,
 }
 
 impl Registries {
-    pub fn of_user() -> Self {
+    pub fn from_environment() -> Self {
         let variables = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
         Self::read(variables.collect(), Path::new("/etc"))
     }
 
-    pub(crate) fn read(mut own: Variables, system: &Path) -> Self {
+    pub(crate) fn read(mut own: ProcessEnv, system: &Path) -> Self {
         own.retain(|_, value| !value.is_empty());
         let mut registries = Self { upstream: Upstream::new(&own), own, ..Self::default() };
         registries.read_pip(system);
@@ -108,13 +108,13 @@ impl Registries {
     /// The passwords and tokens in the settings, to be redacted.
     pub fn secrets(&self) -> Vec<String> {
         let logins = self.logins.iter().flat_map(|login| login.secrets.clone());
-        let proxies = self.upstream.proxy_urls().filter_map(|url| Login::in_url(&url));
+        let proxies = self.upstream.proxy_urls().filter_map(|url| RegistryCredential::in_url(&url));
         logins.chain(proxies.flat_map(|login| login.secrets)).collect()
     }
 
     /// The login for a download: of an address below its registry's, or of a package on that host.
     /// A registry's other routes can hand out tokens.
-    pub(crate) fn login_for(&self, url: &Url) -> Option<&Login> {
+    pub(crate) fn login_for(&self, url: &Url) -> Option<&RegistryCredential> {
         let on_host = self.logins.iter().filter(|login| {
             login.scope.scheme() == url.scheme()
                 && HostPattern::of(&login.scope).is_some_and(|host| host.matches(url))
@@ -124,7 +124,7 @@ impl Registries {
             Some(rest) => !rest.starts_with("-/") || is_package(url),
             None => is_package(url),
         });
-        let in_common = |login: &&Login| {
+        let in_common = |login: &&RegistryCredential| {
             let pairs = login.scope.path().split('/').zip(path.split('/'));
             pairs.take_while(|(scope, name)| scope == name).count()
         };
@@ -132,29 +132,30 @@ impl Registries {
     }
 
     /// The ecosystem of the index that this is a page of.
-    pub(crate) fn index_of(&self, url: &Url) -> Option<Ecosystem> {
+    pub(crate) fn index_of(&self, url: &Url) -> Option<RegistryKind> {
         let page = as_folder(url.clone());
         let above = self.indexes.iter().filter(|it| page.as_str().starts_with(it.url.as_str()));
         above.max_by_key(|index| index.url.path().len()).map(|index| index.ecosystem)
     }
 
     /// Notes each address in a setting as a registry, and returns the setting without logins.
-    fn take(&mut self, ecosystem: Ecosystem, setting: &str) -> String {
+    fn take(&mut self, ecosystem: RegistryKind, setting: &str) -> String {
         for word in setting.split_whitespace() {
             let path = Path::new(word.strip_prefix("file://").unwrap_or(word));
             self.folders.extend(path.is_absolute().then(|| path.to_owned()));
         }
         for found in ADDRESS.captures_iter(setting) {
             let Ok(url) = Url::parse(&without_logins(&found[0])) else { continue };
-            let login = found.name("login").map(|it| Login::of_user_info(&url, it.as_str()));
+            let login =
+                found.name("login").map(|it| RegistryCredential::of_user_info(&url, it.as_str()));
             self.logins.extend(login);
-            self.indexes.push(Index::new(url, ecosystem));
+            self.indexes.push(RegistryIndex::new(url, ecosystem));
         }
         without_logins(setting)
     }
 
     /// Passes these variables on to setup, and notes the addresses in them.
-    fn take_variables(&mut self, ecosystem: Ecosystem, names: &str) {
+    fn take_variables(&mut self, ecosystem: RegistryKind, names: &str) {
         for name in names.split_whitespace() {
             if let Some(value) = self.own.get(name).cloned() {
                 let value = self.take(ecosystem, &value);
@@ -194,7 +195,7 @@ impl Registries {
     }
 }
 
-impl Login {
+impl RegistryCredential {
     fn token(scope: &Url, scheme: &str, token: &str) -> Self {
         let header = format!("{scheme} {token}").trim().to_owned();
         let secret = token.rsplit(' ').next().unwrap_or(token).to_owned();

@@ -8,12 +8,12 @@ use percent_encoding::percent_decode_str;
 use regex::Regex;
 use url::Url;
 
-use crate::addresses::Addresses;
-use crate::registries::Login;
+use crate::addresses::AddressClass;
+use crate::registries::RegistryCredential;
 
 /// Whose code a command runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Trust {
+pub enum CodeTrust {
     DefaultBranch,
     /// An agent's, another branch's, or that of a package which one of those chose.
     #[default]
@@ -22,11 +22,11 @@ pub enum Trust {
 
 /// Why a host is allowed.
 #[derive(Clone, Debug)]
-pub(crate) enum Reason {
+pub(crate) enum AllowReason {
     /// With the index's address.
     Registry(Url),
     /// A registry's index names it. Cargo's sends its login there too.
-    Files(Option<Login>),
+    Files(Option<RegistryCredential>),
     Forge,
     /// `sandbox.allow_hosts`.
     Listed,
@@ -35,48 +35,56 @@ pub(crate) enum Reason {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Rule {
+pub(crate) struct HostRule {
     pub host: HostPattern,
-    pub reason: Reason,
-    pub addresses: Addresses,
+    pub reason: AllowReason,
+    pub addresses: AddressClass,
 }
 
-impl Rule {
-    pub(crate) fn new(url: &Url, reason: Reason, addresses: Addresses) -> Option<Self> {
+impl HostRule {
+    pub(crate) fn new(url: &Url, reason: AllowReason, addresses: AddressClass) -> Option<Self> {
         Some(Self { host: HostPattern::of(url)?, reason, addresses })
     }
 
     pub(crate) fn listed(host: HostPattern) -> Self {
-        let addresses = if host.is_wildcard() { Addresses::Public } else { Addresses::Any };
-        Self { host, reason: Reason::Listed, addresses }
+        let addresses = if host.is_wildcard() { AddressClass::Public } else { AddressClass::Any };
+        Self { host, reason: AllowReason::Listed, addresses }
     }
 
     /// The rule for an address that this rule's host gave, in an index or a redirect.
-    pub(crate) fn leads_to(&self, from: &Url, to: &Url, reason: Reason) -> Option<Self> {
+    pub(crate) fn leads_to(&self, from: &Url, to: &Url, reason: AllowReason) -> Option<Self> {
         let (source, target) = (from.host_str()?, to.host_str()?);
         let is_related = target == source || target.ends_with(&format!(".{source}"));
         let addresses = match self.reason {
             // Anyone with an account can make a forge redirect.
-            Reason::Forge if !is_related => Addresses::Public,
-            _ if self.host.is_loopback() && !matches!(self.reason, Reason::Forge) => self.addresses,
-            _ => self.addresses.min(Addresses::Private),
+            AllowReason::Forge if !is_related => AddressClass::Public,
+            _ if self.host.is_loopback() && !matches!(self.reason, AllowReason::Forge) => {
+                self.addresses
+            }
+            _ => self.addresses.min(AddressClass::Private),
         };
         Self::new(to, reason, addresses)
     }
 
-    fn permits(&self, trust: Trust, method: &Method, url: &Url) -> bool {
+    fn permits(&self, trust: CodeTrust, method: &Method, url: &Url) -> bool {
         match (&self.reason, trust) {
-            (Reason::Listed, Trust::DefaultBranch) => true,
+            (AllowReason::Listed, CodeTrust::DefaultBranch) => true,
             _ if !is_download(method, url) => false,
-            (Reason::Forge, Trust::Change) => is_fetch(url),
-            (Reason::Redirect(target), _) => decoded(target.as_str()) == decoded(url.as_str()),
-            (Reason::Registry(_) | Reason::Files(_) | Reason::Forge | Reason::Listed, _) => true,
+            (AllowReason::Forge, CodeTrust::Change) => is_fetch(url),
+            (AllowReason::Redirect(target), _) => decoded(target.as_str()) == decoded(url.as_str()),
+            (
+                AllowReason::Registry(_)
+                | AllowReason::Files(_)
+                | AllowReason::Forge
+                | AllowReason::Listed,
+                _,
+            ) => true,
         }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Refusal {
+pub(crate) enum Denial {
     NotListed,
     NotADownload,
     PrivateAddress,
@@ -84,28 +92,28 @@ pub(crate) enum Refusal {
 
 /// The rule under which a request may go out. Of those for its host, the first that permits it wins.
 pub(crate) fn decide<'a>(
-    rules: &'a [Rule],
-    trust: Trust,
+    rules: &'a [HostRule],
+    trust: CodeTrust,
     method: &Method,
     url: &Url,
-) -> Result<&'a Rule, Refusal> {
+) -> Result<&'a HostRule, Denial> {
     let on_host = || rules.iter().filter(|rule| rule.host.matches(url));
-    let is_forge = on_host().any(|rule| matches!(rule.reason, Reason::Forge));
+    let is_forge = on_host().any(|rule| matches!(rule.reason, AllowReason::Forge));
     // A forge that is also a registry, or is also listed, is still a forge.
-    let applies = |rule: &&Rule| match rule.reason {
-        Reason::Registry(ref index) if is_beside_forge(index, url) => true,
-        Reason::Registry(_) | Reason::Files(_) => !is_forge || is_forges_package(url),
-        Reason::Listed => !is_forge || trust == Trust::DefaultBranch,
-        Reason::Forge | Reason::Redirect(_) => true,
+    let applies = |rule: &&HostRule| match rule.reason {
+        AllowReason::Registry(ref index) if is_beside_forge(index, url) => true,
+        AllowReason::Registry(_) | AllowReason::Files(_) => !is_forge || is_forges_package(url),
+        AllowReason::Listed => !is_forge || trust == CodeTrust::DefaultBranch,
+        AllowReason::Forge | AllowReason::Redirect(_) => true,
     };
     let Some(rule) = on_host().filter(applies).find(|rule| rule.permits(trust, method, url)) else {
-        let is_known = on_host().any(|rule| !matches!(rule.reason, Reason::Redirect(_)));
-        return Err(if is_known { Refusal::NotADownload } else { Refusal::NotListed });
+        let is_known = on_host().any(|rule| !matches!(rule.reason, AllowReason::Redirect(_)));
+        return Err(if is_known { Denial::NotADownload } else { Denial::NotListed });
     };
     // A name is checked when it is resolved.
     let literal = url.host_str().and_then(|host| host.trim_matches(['[', ']']).parse().ok());
     match literal {
-        Some(address) if !rule.addresses.include(address) => Err(Refusal::PrivateAddress),
+        Some(address) if !rule.addresses.include(address) => Err(Denial::PrivateAddress),
         _ => Ok(rule),
     }
 }

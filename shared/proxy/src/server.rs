@@ -26,9 +26,9 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::egress::host_name;
-use crate::rules::Refusal;
-use crate::upstream::{Failure, PrivateAddress};
-use crate::{Egress, Trust};
+use crate::rules::Denial;
+use crate::upstream::{PrivateAddress, UpstreamError};
+use crate::{CodeTrust, Egress};
 
 /// Each costs hedgerow descriptors, of which all its jobs share about a thousand.
 const MOST_CONNECTIONS: usize = 128;
@@ -41,44 +41,44 @@ const NOT_FORWARDED: &str = "connection keep-alive proxy-connection proxy-author
     transfer-encoding upgrade host x-http-method-override x-http-method x-method-override \
     x-original-url x-rewrite-url x-forwarded-host forwarded";
 
-pub(crate) enum Client {
-    Setup(Trust),
+pub(crate) enum ProxyClient {
+    Setup(CodeTrust),
     /// An external agent, whose requests to its provider pass unread.
     Agent {
         provider: Url,
     },
 }
 
-pub(crate) struct Server {
+pub(crate) struct EgressServer {
     pub egress: Arc<Egress>,
-    pub client: Client,
+    pub client: ProxyClient,
     /// The `Proxy-Authorization` header, where other programs can reach the port.
     pub password: Option<String>,
     /// A clause for each host that was refused or could not be reached.
     pub problems: Mutex<BTreeSet<String>>,
     /// A host that has answered before, and now did not.
     pub outage: OnceLock<String>,
-    pub tasks: Tasks,
+    pub tasks: TaskSpawner,
 }
 
 /// Spawns tasks that end when the token is cancelled.
 #[derive(Clone, Default)]
-pub(crate) struct Tasks(pub CancellationToken);
+pub(crate) struct TaskSpawner(pub CancellationToken);
 
-impl<F: Future<Output: Send> + Send + 'static> hyper::rt::Executor<F> for Tasks {
+impl<F: Future<Output: Send> + Send + 'static> hyper::rt::Executor<F> for TaskSpawner {
     fn execute(&self, task: F) {
         self.spawn(task);
     }
 }
 
-impl Tasks {
+impl TaskSpawner {
     pub(crate) fn spawn(&self, task: impl Future<Output: Send> + Send + 'static) {
         let token = self.0.clone();
         tokio::spawn(async move { drop(token.run_until_cancelled(task).await) });
     }
 }
 
-impl Server {
+impl EgressServer {
     pub(crate) async fn accept(self: Arc<Self>, listener: TcpListener) {
         let room = Arc::new(Semaphore::new(MOST_CONNECTIONS));
         while let Ok(place) = room.clone().acquire_owned().await {
@@ -120,9 +120,9 @@ impl Server {
             return self.forward(&origin, request).await;
         }
         let upgrade = hyper::upgrade::on(request);
-        if let Client::Agent { provider } = &self.client {
+        if let ProxyClient::Agent { provider } = &self.client {
             if !is_on(provider, &origin) {
-                return self.refuse(&origin, Refusal::NotListed);
+                return self.refuse(&origin, Denial::NotListed);
             }
             self.egress.note_host(provider, true);
             let mut far = match self.egress.registries.upstream.connect(provider).await {
@@ -139,7 +139,7 @@ impl Server {
                 self.read_tunnel(near, origin).await.ok()
             });
         } else {
-            return self.refuse(&origin, Refusal::NotListed);
+            return self.refuse(&origin, Denial::NotListed);
         }
         Response::new(Body::default())
     }
@@ -149,7 +149,7 @@ impl Server {
         self: Arc<Self>,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
         origin: Url,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), UpstreamError> {
         let mut stream = BufReader::new(stream);
         let (host, port) = (origin.host_str().unwrap_or_default(), origin.port().unwrap_or(443));
         if stream.fill_buf().await?.first() != Some(&TLS_HANDSHAKE) {
@@ -170,7 +170,7 @@ impl Server {
         self: Arc<Self>,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
         origin: Url,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), UpstreamError> {
         let builder = Builder::new(self.tasks.clone());
         let service = service_fn(move |request| {
             let (server, origin) = (self.clone(), origin.clone());
@@ -186,10 +186,15 @@ impl Server {
         url.set_path(parts.uri.path());
         url.set_query(parts.uri.query());
         let (trust, rule) = match &self.client {
-            Client::Setup(trust) => (*trust, self.egress.decide(*trust, &parts.method, &url).await),
-            Client::Agent { provider } => {
+            ProxyClient::Setup(trust) => {
+                (*trust, self.egress.decide(*trust, &parts.method, &url).await)
+            }
+            ProxyClient::Agent { provider } => {
                 let host = HostPattern::of(provider).filter(|_| is_on(provider, &url));
-                (Trust::Change, host.map(crate::rules::Rule::listed).ok_or(Refusal::NotListed))
+                (
+                    CodeTrust::Change,
+                    host.map(crate::rules::HostRule::listed).ok_or(Denial::NotListed),
+                )
             }
         };
         let rule = match rule {
@@ -200,12 +205,12 @@ impl Server {
         strip(&mut parts.headers);
         let sent = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
         let login = self.egress.login((trust, &rule), (&parts.method, &url), sent);
-        let login = login.filter(|_| matches!(self.client, Client::Setup(_)));
+        let login = login.filter(|_| matches!(self.client, ProxyClient::Setup(_)));
         let send = async {
             if let Some((header, _)) = &login {
                 parts.headers.insert(AUTHORIZATION, header.parse()?);
             }
-            if login.is_some() && trust == Trust::Change {
+            if login.is_some() && trust == CodeTrust::Change {
                 // A compressed answer could not be searched for the login.
                 parts.headers.remove(ACCEPT_ENCODING);
             }
@@ -217,7 +222,7 @@ impl Server {
                 *request.body_mut() = Some(Body::wrap(body));
             }
             *request.headers_mut() = parts.headers;
-            Ok::<_, Failure>(client.execute(request).await?)
+            Ok::<_, UpstreamError>(client.execute(request).await?)
         };
         let response = send.await;
         let has_answered = response.as_ref().is_ok_and(|it| !BUSY.contains(&it.status().as_u16()));
@@ -234,7 +239,7 @@ impl Server {
         let (status, mut headers) = (response.status(), response.headers().clone());
         strip(&mut headers);
         let mut answer = Response::new(match login {
-            Some((_, secrets)) if trust == Trust::Change => {
+            Some((_, secrets)) if trust == CodeTrust::Change => {
                 // A session is as good as the login.
                 headers.remove(SET_COOKIE);
                 without_secrets(response, &mut headers, secrets)
@@ -245,18 +250,20 @@ impl Server {
         answer
     }
 
-    fn refuse(&self, url: &Url, refusal: Refusal) -> Response<Body> {
+    fn refuse(&self, url: &Url, refusal: Denial) -> Response<Body> {
         let host = host_name(url);
         let why = match (refusal, &self.client) {
-            (_, Client::Agent { .. }) => format!("{host}, as an agent may reach only its provider"),
-            (Refusal::NotListed, _) => format!("{host}, which is not in `sandbox.allow_hosts`"),
-            (Refusal::PrivateAddress, _) => format!(
+            (_, ProxyClient::Agent { .. }) => {
+                format!("{host}, as an agent may reach only its provider")
+            }
+            (Denial::NotListed, _) => format!("{host}, which is not in `sandbox.allow_hosts`"),
+            (Denial::PrivateAddress, _) => format!(
                 "{host}, whose address is private: for that, `sandbox.allow_hosts` needs its full name"
             ),
-            (Refusal::NotADownload, Client::Setup(Trust::DefaultBranch)) => {
+            (Denial::NotADownload, ProxyClient::Setup(CodeTrust::DefaultBranch)) => {
                 format!("more than a download from {host}, which is not in `sandbox.allow_hosts`")
             }
-            (Refusal::NotADownload, Client::Setup(Trust::Change)) => {
+            (Denial::NotADownload, ProxyClient::Setup(CodeTrust::Change)) => {
                 format!(
                     "more than a download from {host}, as the commit is not on the default branch"
                 )
@@ -268,11 +275,11 @@ impl Server {
         reply(StatusCode::FORBIDDEN, &problem)
     }
 
-    fn fail(&self, url: &Url, failure: &Failure) -> Response<Body> {
+    fn fail(&self, url: &Url, failure: &UpstreamError) -> Response<Body> {
         let causes = std::iter::successors(Some(&**failure as &dyn Error), |it| (*it).source());
         let cause = causes.last().unwrap_or(&**failure);
         if cause.is::<PrivateAddress>() {
-            return self.refuse(url, Refusal::PrivateAddress);
+            return self.refuse(url, Denial::PrivateAddress);
         }
         let problem = format!("hedgerow's proxy could not reach {}: {cause}", host_name(url));
         self.egress.note_host(url, true);
@@ -328,7 +335,7 @@ fn without_secrets(
         headers.remove(name);
     }
     let mut window = Vec::new();
-    Body::wrap_stream(response.bytes_stream().map(move |chunk| -> Result<_, Failure> {
+    Body::wrap_stream(response.bytes_stream().map(move |chunk| -> Result<_, UpstreamError> {
         let chunk = chunk?;
         window.drain(..window.len().saturating_sub(overlap));
         window.extend_from_slice(&chunk);

@@ -14,7 +14,7 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName,
 use tokio_rustls::rustls::server::ParsedCertificate;
 use tokio_rustls::rustls::{ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 
-use crate::upstream::Failure;
+use crate::upstream::UpstreamError;
 
 #[derive(Default)]
 pub(crate) struct TlsSettings {
@@ -27,7 +27,7 @@ pub(crate) struct TlsSettings {
 }
 
 impl TlsSettings {
-    pub(crate) fn config(&self, is_verified: bool) -> Result<ClientConfig, Failure> {
+    pub(crate) fn config(&self, is_verified: bool) -> Result<ClientConfig, UpstreamError> {
         let mut files =
             Vec::from_iter(self.root_files.iter().filter_map(|it| it.canonicalize().ok()));
         files.sort();
@@ -42,7 +42,7 @@ impl TlsSettings {
         let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(Trusted { usual, roots, is_verified }));
+            .with_custom_certificate_verifier(Arc::new(RootVerifier { usual, roots, is_verified }));
         let mut config = match &self.identity {
             Some(file) => builder.with_client_auth_cert(
                 CertificateDer::pem_file_iter(file)?.collect::<Result<_, _>>()?,
@@ -57,13 +57,13 @@ impl TlsSettings {
 
 /// As OpenSSL, and unlike rustls, it accepts a server whose own certificate is a trusted root.
 #[derive(Debug)]
-struct Trusted {
+struct RootVerifier {
     usual: Verifier,
     roots: Vec<CertificateDer<'static>>,
     is_verified: bool,
 }
 
-impl ServerCertVerifier for Trusted {
+impl ServerCertVerifier for RootVerifier {
     fn verify_server_cert(
         &self,
         own: &CertificateDer,

@@ -17,9 +17,9 @@ use tokio::net::{TcpStream, lookup_host};
 use tower_service::Service;
 use url::Url;
 
-use crate::Variables;
-use crate::addresses::Addresses;
-use crate::registries::{Ecosystem, Index};
+use crate::ProcessEnv;
+use crate::addresses::AddressClass;
+use crate::registries::{RegistryIndex, RegistryKind};
 use crate::tls::TlsSettings;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -28,7 +28,7 @@ const PING_INTERVAL: Duration = Duration::from_secs(30);
 const ROOT_VARIABLES: &str = "CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO \
     NIX_SSL_CERT_FILE SSL_CERT_FILE";
 
-pub(crate) type Failure = Box<dyn Error + Send + Sync>;
+pub(crate) type UpstreamError = Box<dyn Error + Send + Sync>;
 
 #[derive(Debug)]
 pub(crate) struct PrivateAddress;
@@ -39,7 +39,7 @@ pub(crate) struct Upstream {
     proxies: [Option<String>; 2],
     pub no_proxy: String,
     /// The ecosystems whose own settings name a proxy, where the variables name none.
-    proxied: Vec<Ecosystem>,
+    proxied: Vec<RegistryKind>,
     pub tls: TlsSettings,
     /// The hosts whose certificates the operator has told a package manager not to check.
     pub unverified: Vec<String>,
@@ -49,12 +49,12 @@ pub(crate) struct Upstream {
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Route {
     proxy: Option<Uri>,
-    addresses: Addresses,
+    addresses: AddressClass,
     is_verified: bool,
 }
 
 impl Upstream {
-    pub(crate) fn new(own: &Variables) -> Self {
+    pub(crate) fn new(own: &ProcessEnv) -> Self {
         let get = |name: &str| own.get(name).or(own.get(&name.to_uppercase())).cloned();
         let roots = ROOT_VARIABLES.split_whitespace().filter_map(|name| own.get(name));
         Self {
@@ -69,7 +69,7 @@ impl Upstream {
     }
 
     /// One package manager's proxy serves where the variables name none.
-    pub(crate) fn use_proxy(&mut self, ecosystem: Ecosystem, address: &str) {
+    pub(crate) fn use_proxy(&mut self, ecosystem: RegistryKind, address: &str) {
         let is_free = self.proxies == [None, None];
         if !["", "false", "null"].contains(&address) && (is_free || !self.proxied.is_empty()) {
             self.proxies.iter_mut().for_each(|it| _ = it.get_or_insert_with(|| address.to_owned()));
@@ -78,9 +78,9 @@ impl Upstream {
     }
 
     /// The other package managers' registries are then still reached directly.
-    pub(crate) fn bypass_for_others(&mut self, indexes: &[Index]) {
+    pub(crate) fn bypass_for_others(&mut self, indexes: &[RegistryIndex]) {
         let is_other =
-            |it: &&Index| !self.proxied.is_empty() && !self.proxied.contains(&it.ecosystem);
+            |it: &&RegistryIndex| !self.proxied.is_empty() && !self.proxied.contains(&it.ecosystem);
         for host in indexes.iter().filter(is_other).filter_map(|index| index.url.host_str()) {
             self.no_proxy += &format!(",{host}");
         }
@@ -94,18 +94,22 @@ impl Upstream {
     }
 
     /// A client that follows no redirect, and connects to `url` only at one of these addresses.
-    pub(crate) async fn client(&self, url: &Url, addresses: Addresses) -> Result<Client, Failure> {
+    pub(crate) async fn client(
+        &self,
+        url: &Url,
+        addresses: AddressClass,
+    ) -> Result<Client, UpstreamError> {
         let (proxy, host) = (self.proxy_for(url), url.host_str().unwrap_or_default());
         // The operator's proxy resolves the name, and may know names that this machine does not.
         if proxy.is_some()
-            && addresses != Addresses::Any
+            && addresses != AddressClass::Any
             && resolve(host, addresses).await.is_err_and(|it| it.is::<PrivateAddress>())
         {
             return Err(PrivateAddress.into());
         }
         let with_port = format!("{host}:{}", url.port_or_known_default().unwrap_or_default());
         let route = Route {
-            addresses: if proxy.is_some() { Addresses::Any } else { addresses },
+            addresses: if proxy.is_some() { AddressClass::Any } else { addresses },
             proxy: proxy.as_ref().map(|proxy| proxy.uri().clone()),
             is_verified: !self.unverified.iter().any(|entry| {
                 let entry = entry.trim_start_matches("https://").trim_end_matches('/');
@@ -122,7 +126,7 @@ impl Upstream {
     }
 
     /// A bare connection to the host and port of `url`.
-    pub(crate) async fn connect(&self, url: &Url) -> Result<TcpStream, Failure> {
+    pub(crate) async fn connect(&self, url: &Url) -> Result<TcpStream, UpstreamError> {
         let mut connector = HttpConnector::new();
         connector.enforce_http(false);
         connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
@@ -148,7 +152,7 @@ impl Upstream {
         matcher.intercept(&url.origin().ascii_serialization().parse().ok()?)
     }
 
-    fn build(&self, route: &Route, proxy: Option<Intercept>) -> Result<Client, Failure> {
+    fn build(&self, route: &Route, proxy: Option<Intercept>) -> Result<Client, UpstreamError> {
         let mut builder = Client::builder()
             .no_proxy()
             .redirect(redirect::Policy::none())
@@ -167,7 +171,7 @@ impl Upstream {
 }
 
 /// The addresses that are checked are those that are used, so a name cannot change in between.
-impl Resolve for Addresses {
+impl Resolve for AddressClass {
     fn resolve(&self, name: Name) -> Resolving {
         let addresses = *self;
         Box::pin(async move {
@@ -177,7 +181,7 @@ impl Resolve for Addresses {
     }
 }
 
-async fn resolve(name: &str, allowed: Addresses) -> Result<Vec<SocketAddr>, Failure> {
+async fn resolve(name: &str, allowed: AddressClass) -> Result<Vec<SocketAddr>, UpstreamError> {
     let name = if name == "localhost." { "localhost" } else { name };
     let found = Vec::from_iter(lookup_host((name, 0)).await?);
     match found.iter().all(|address| allowed.include(address.ip())) {

@@ -5,14 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use hedgerow_domain::{Command, Failure, Job, JobKind, Setback, WaitCause};
-use hedgerow_store::{Claimed, Heartbeat, Rest, StoreError};
+use hedgerow_domain::{AttemptFailure, Command, Job, JobKind, TaskFailure, WaitCause};
+use hedgerow_store::{DelayReason, Heartbeat, JobClaim, StoreError};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use crate::stop::as_kept;
-use crate::{Assignment, Handler, Health, Log, Pace, Stop, rest, suspects};
+use crate::stop::redacted;
+use crate::{
+    ClaimedJob, EventLog, JobExit, JobHandler, WorkerHealth, WorkerTiming, rest, suspects,
+};
 
 /// A pause or a cancellation is noticed by the next heartbeat.
 const SLOWEST_HEARTBEAT: Duration = Duration::from_secs(1);
@@ -21,22 +23,22 @@ const FASTEST_HEARTBEAT: Duration = Duration::from_millis(200);
 /// How long a job may go on after the worker is told to stop.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
 /// How long a job that must not run beside another is left to other workers.
-const APART_FOR: Duration = Duration::from_secs(2);
+const ISOLATION_DELAY: Duration = Duration::from_secs(2);
 
 /// Returns the stream's next job, as far as this attempt knows.
 pub(crate) async fn attempt(
-    log: Log,
-    claimed: Claimed,
-    handler: &dyn Handler,
-    pace: Pace,
-    health: &Arc<Health>,
+    log: EventLog,
+    claimed: JobClaim,
+    handler: &dyn JobHandler,
+    pace: WorkerTiming,
+    health: &Arc<WorkerHealth>,
     shutdown: &CancellationToken,
 ) -> Result<Option<Job>, StoreError> {
-    let Claimed { lease, taken_from, state } = claimed;
+    let JobClaim { lease, taken_from, state } = claimed;
     let state = match state {
         Ok(state) => state,
         Err(error) => {
-            log.store().release(&lease, Rest::Poll, pace.poll).await?;
+            log.store().release(&lease, DelayReason::Poll, pace.poll).await?;
             return Err(error);
         }
     };
@@ -44,8 +46,8 @@ pub(crate) async fn attempt(
         (Some(task), _) => task.name().to_owned(),
         (None, repo) => repo.map(ToString::to_string).unwrap_or_default(),
     };
-    let Some(job) = Assignment::new(log.clone(), lease.clone(), state, Arc::clone(health)) else {
-        return log.store().stand_down(&lease).await.map(|()| None);
+    let Some(job) = ClaimedJob::new(log.clone(), lease.clone(), state, Arc::clone(health)) else {
+        return log.store().confirm_stopped(&lease).await.map(|()| None);
     };
     let span = tracing::info_span!(
         "job",
@@ -59,11 +61,11 @@ pub(crate) async fn attempt(
             outcome = run(&job, handler, taken_from) => outcome,
             stop = keep_lease(&job, pace.lease) => Err(stop),
             () = shutdown.cancelled().then(|()| sleep(SHUTDOWN_GRACE)) => {
-                Err(Setback::HandedBack { reason: "The worker was stopped.".to_owned() }.into())
+                Err(AttemptFailure::HandedBack { reason: "The worker was stopped.".to_owned() }.into())
             }
         };
         match outcome {
-            Ok(Turn::PutOff) => log.store().release(&lease, Rest::Retry, APART_FOR).await?,
+            Ok(AttemptOutcome::Deferred) => log.store().release(&lease, DelayReason::Retry, ISOLATION_DELAY).await?,
             _ => {
                 let settled = settle(&job, outcome.map(drop), pace.poll).await;
                 settled.inspect_err(|_| health.note_unreleased(lease.stream.clone()))?;
@@ -75,16 +77,16 @@ pub(crate) async fn attempt(
     .await
 }
 
-enum Turn {
-    Taken,
-    PutOff,
+enum AttemptOutcome {
+    Ran,
+    Deferred,
 }
 
 async fn run(
-    job: &Assignment,
-    handler: &dyn Handler,
+    job: &ClaimedJob,
+    handler: &dyn JobHandler,
     taken_from: Option<String>,
-) -> Result<Turn, Stop> {
+) -> Result<AttemptOutcome, JobExit> {
     if taken_from.is_some() {
         // It only feeds a metric.
         let _ = job.store().count_takeover(job.role()).await;
@@ -92,38 +94,44 @@ async fn run(
     let was_given_up = job.health.take_unreleased(job.stream());
     if let Some(worker) = taken_from.filter(|_| job.kind() != JobKind::Sync) {
         let setback = match was_given_up {
-            true => Setback::HandedBack { reason: "The log could not be written.".to_owned() },
-            false => Setback::Crashed { reason: format!("The worker {worker} stopped answering.") },
+            true => {
+                AttemptFailure::HandedBack { reason: "The log could not be written.".to_owned() }
+            }
+            false => AttemptFailure::Crashed {
+                reason: format!("The worker {worker} stopped answering."),
+            },
         };
         tracing::warn!("taking over. {}", setback.reason());
-        job.execute(Command::setback(job.stream(), job.job.number, setback)).await?;
+        job.execute(Command::attempt_failed(job.stream(), job.job.number, setback)).await?;
     }
-    let Some(_admission) = suspects::admit(job) else { return Ok(Turn::PutOff) };
+    let Some(_admission) = suspects::admit(job) else { return Ok(AttemptOutcome::Deferred) };
     let outcome = AssertUnwindSafe(handler.run(job)).catch_unwind().await.unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        Err(Stop::crash(format!("hedgerow itself failed, which is a bug: {text}")))
+        Err(JobExit::crash(format!("hedgerow itself failed, which is a bug: {text}")))
     });
-    outcome.map(|()| Turn::Taken).map_err(|stop| count_crash(job, job.excuse(stop)))
+    outcome
+        .map(|()| AttemptOutcome::Ran)
+        .map_err(|stop| count_crash(job, job.as_wait_if_disk_full(stop)))
 }
 
 /// A crash that has met several of this worker's tasks in a row is counted against the worker.
-fn count_crash(job: &Assignment, stop: Stop) -> Stop {
-    let (Stop::Setback { setback: Setback::Crashed { reason }, .. }, Ok(task)) =
+fn count_crash(job: &ClaimedJob, stop: JobExit) -> JobExit {
+    let (JobExit::Failed { setback: AttemptFailure::Crashed { reason }, .. }, Ok(task)) =
         (&stop, job.task())
     else {
         return stop;
     };
     let reason = job.store().redactor().redact(reason);
-    if !job.health.count_crash(job.role(), &Failure::new(task.name(), &reason)) {
+    if !job.health.count_crash(job.role(), &TaskFailure::new(task.name(), &reason)) {
         return stop;
     }
     let reason = format!("A worker handed it back, as one cause fails all its tasks. {reason}");
-    Stop::wait(WaitCause::Machine, reason)
+    JobExit::wait(WaitCause::Machine, reason)
 }
 
 /// Returns only when the work must stop.
-async fn keep_lease(job: &Assignment, term: Duration) -> Stop {
+async fn keep_lease(job: &ClaimedJob, term: Duration) -> JobExit {
     let interval = (term / 3).min(SLOWEST_HEARTBEAT);
     let floor = interval.min(FASTEST_HEARTBEAT);
     let mut activity = job.activity.subscribe();
@@ -136,28 +144,28 @@ async fn keep_lease(job: &Assignment, term: Duration) -> Stop {
         let deadline = expiry.max(sent + interval);
         match timeout_at(deadline, job.store().heartbeat(&job.lease, term, &doing)).await {
             Ok(Ok(Heartbeat::Held)) => expiry = sent + term,
-            Ok(Ok(Heartbeat::Lost)) => return Stop::Finished,
+            Ok(Ok(Heartbeat::Lost)) => return JobExit::Over,
             Ok(Ok(Heartbeat::Paused)) => {
-                return Setback::HandedBack { reason: "Work was paused.".to_owned() }.into();
+                return AttemptFailure::HandedBack { reason: "Work was paused.".to_owned() }.into();
             }
             Ok(Err(_)) | Err(_) if Instant::now() < expiry => {}
             Ok(Err(_)) | Err(_) => {
                 let reason =
                     "The worker could not reach the database to keep its lease.".to_owned();
-                return Setback::HandedBack { reason }.into();
+                return AttemptFailure::HandedBack { reason }.into();
             }
         }
     }
 }
 
 async fn settle(
-    job: &Assignment,
-    outcome: Result<(), Stop>,
+    job: &ClaimedJob,
+    outcome: Result<(), JobExit>,
     poll: Duration,
 ) -> Result<(), StoreError> {
     let (store, lease) = (job.store(), &job.lease);
     if !job.is_current() {
-        if matches!(outcome, Ok(()) | Err(Stop::Finished)) {
+        if matches!(outcome, Ok(()) | Err(JobExit::Over)) {
             job.health.count_success(job.role());
         }
         // Until it is published, the task is still reported as it was.
@@ -174,23 +182,24 @@ async fn settle(
     }
     let (setback, retry_after) = match outcome {
         Ok(()) if job.kind() == JobKind::Sync => {
-            store.release(lease, Rest::Poll, poll).await?;
+            store.release(lease, DelayReason::Poll, poll).await?;
             return job.log.announce(job.stream()).await;
         }
-        Err(Stop::Setback { setback, retry_after }) => (setback, retry_after),
+        Err(JobExit::Failed { setback, retry_after }) => (setback, retry_after),
         // Refused below if the job is indeed over. Otherwise its handler has dropped it.
-        Ok(()) | Err(Stop::Finished) => {
-            (Setback::Crashed { reason: "The job ended with no result.".to_owned() }, None)
+        Ok(()) | Err(JobExit::Over) => {
+            (AttemptFailure::Crashed { reason: "The job ended with no result.".to_owned() }, None)
         }
     };
-    let setback = as_kept(setback, store.redactor());
+    let setback = redacted(setback, store.redactor());
     let before = job.state.borrow().clone();
-    match job.execute(Command::setback(job.stream(), job.job.number, setback.clone())).await {
-        Err(Stop::Finished) if job.is_current() => return store.stand_down(lease).await,
-        Err(Stop::Setback { setback, .. }) => {
+    match job.execute(Command::attempt_failed(job.stream(), job.job.number, setback.clone())).await
+    {
+        Err(JobExit::Over) if job.is_current() => return store.confirm_stopped(lease).await,
+        Err(JobExit::Failed { setback, .. }) => {
             tracing::warn!("cannot record a setback: {}", setback.reason())
         }
-        Ok(()) | Err(Stop::Finished) => {}
+        Ok(()) | Err(JobExit::Over) => {}
     }
     let is_news = *job.state.borrow() != before;
     if is_news {
@@ -202,7 +211,9 @@ async fn settle(
     };
     let (rest, delay) = match (&setback, job.kind()) {
         // It has no count to run out of, so it comes round at its usual pace.
-        (Setback::Crashed { .. } | Setback::TimedOut { .. }, JobKind::Sync) => (Rest::Poll, poll),
+        (AttemptFailure::Crashed { .. } | AttemptFailure::TimedOut { .. }, JobKind::Sync) => {
+            (DelayReason::Poll, poll)
+        }
         _ => rest::after(&setback, retry_after, waited, is_news, poll),
     };
     store.release(lease, rest, delay).await?;

@@ -5,13 +5,13 @@ use std::error::Error;
 use std::time::Duration;
 
 use hedgerow_domain::Role;
-use hedgerow_store::Scope;
+use hedgerow_store::JobScope;
 
-use crate::Log;
+use crate::EventLog;
 
 const TICK: Duration = Duration::from_millis(500);
 
-pub(crate) async fn dispatch(log: &Log, own_roles: &[Role], scope: &Scope) {
+pub(crate) async fn dispatch(log: &EventLog, own_roles: &[Role], scope: &JobScope) {
     // On a bus of its own, announcing another process's job would only postpone it.
     let roles = if log.bus().is_shared() { &Role::ALL } else { own_roles };
     let mut failing = false;
@@ -35,9 +35,9 @@ pub(crate) async fn dispatch(log: &Log, own_roles: &[Role], scope: &Scope) {
 }
 
 async fn sweep(
-    log: &Log,
+    log: &EventLog,
     roles: &[Role],
-    scope: &Scope,
+    scope: &JobScope,
 ) -> Result<(), Box<dyn Error + Send + Sync>> {
     let unsent = log.store().unsent().await?;
     if !unsent.is_empty() {

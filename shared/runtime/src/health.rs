@@ -5,14 +5,14 @@ use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use hedgerow_domain::{Failure, Role, Streak, Stream};
+use hedgerow_domain::{FailureStreak, Role, Stream, TaskFailure};
 
-use crate::Resources;
+use crate::RequiredResources;
 
 /// How long a measurement is good for.
 const FRESH_FOR: Duration = Duration::from_millis(500);
-const FIRST_BREAK: Duration = Duration::from_secs(30);
-const LONGEST_BREAK: Duration = Duration::from_mins(30);
+const FIRST_COOLDOWN: Duration = Duration::from_secs(30);
+const MAX_COOLDOWN: Duration = Duration::from_mins(30);
 
 /// How programs word ENOSPC and EDQUOT, in lower case.
 const DISK_ERRORS: [&str; 6] = [
@@ -26,14 +26,14 @@ const DISK_ERRORS: [&str; 6] = [
 
 /// Why a worker claims no job. It displays as sentences.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Trouble {
+pub enum HealthProblem {
     /// Of disk space or memory.
     Shortage(String),
     /// One cause crashed several of its tasks in a row.
     Crashes(String),
 }
 
-impl fmt::Display for Trouble {
+impl fmt::Display for HealthProblem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Shortage(what) => write!(f, "No job is claimed until there is room: {what}."),
@@ -46,49 +46,50 @@ impl fmt::Display for Trouble {
 }
 
 #[derive(Default)]
-pub struct Health {
-    resources: Resources,
-    known: Mutex<Known>,
+pub struct WorkerHealth {
+    resources: RequiredResources,
+    known: Mutex<HealthState>,
 }
 
 #[derive(Default)]
-struct Known {
+struct HealthState {
     shortage: Option<(Instant, Option<String>)>,
     /// A command that fills the disk may remove its files as it fails.
     last_short_disk: Option<(Instant, String)>,
-    breakers: HashMap<Role, Breaker>,
+    breakers: HashMap<Role, CircuitBreaker>,
     /// Jobs that were given up while the log could not be written.
     unreleased: HashSet<Stream>,
 }
 
 #[derive(Default)]
-struct Breaker {
-    streak: Streak,
+struct CircuitBreaker {
+    streak: FailureStreak,
     /// When the latest break began, how long it is, and why.
     rest: Option<(Instant, Duration, String)>,
 }
 
-impl Breaker {
+impl CircuitBreaker {
     fn cause(&self) -> Option<&String> {
         self.rest.as_ref().filter(|(since, length, _)| since.elapsed() < *length).map(|it| &it.2)
     }
 }
 
-impl Health {
-    pub fn new(resources: Resources) -> Self {
+impl WorkerHealth {
+    pub fn new(resources: RequiredResources) -> Self {
         Self { resources, known: Mutex::default() }
     }
 
-    pub fn trouble(&self, role: Role) -> Option<Trouble> {
+    pub fn problem(&self, role: Role) -> Option<HealthProblem> {
         let mut known = self.known();
         if known.shortage.as_ref().is_none_or(|(at, _)| at.elapsed() > FRESH_FOR) {
             self.measure(&mut known);
         }
-        let shortage = known.shortage.clone().and_then(|(_, what)| what).map(Trouble::Shortage);
-        shortage.or_else(|| known.breakers.get(&role)?.cause().cloned().map(Trouble::Crashes))
+        let shortage =
+            known.shortage.clone().and_then(|(_, what)| what).map(HealthProblem::Shortage);
+        shortage.or_else(|| known.breakers.get(&role)?.cause().cloned().map(HealthProblem::Crashes))
     }
 
-    fn measure(&self, known: &mut Known) {
+    fn measure(&self, known: &mut HealthState) {
         let (now, disk) = (Instant::now(), self.resources.short_disk());
         if let Some(what) = &disk {
             known.last_short_disk = Some((now, what.clone()));
@@ -100,7 +101,7 @@ impl Health {
     /// The words that a command printed are not enough alone: a test may print anything.
     pub(crate) fn disk_fault(&self, since: Instant, printed: &str) -> Option<String> {
         let full = self.resources.full_disk();
-        if full.is_none() && !names_full_disk(printed) {
+        if full.is_none() && !mentions_full_disk(printed) {
             return None;
         }
         let mut known = self.known();
@@ -109,14 +110,14 @@ impl Health {
     }
 
     /// Counts a task's crash. Returns whether its cause has failed too many to be this task's own.
-    pub(crate) fn count_crash(&self, role: Role, failure: &Failure) -> bool {
+    pub(crate) fn count_crash(&self, role: Role, failure: &TaskFailure) -> bool {
         let mut known = self.known();
         let breaker = known.breakers.entry(role).or_default();
         breaker.streak.add(failure);
-        let is_shared = breaker.streak.is_too_long();
+        let is_shared = breaker.streak.has_reached_limit();
         if is_shared && breaker.cause().is_none() {
             let last = breaker.rest.as_ref().map(|(_, length, _)| *length);
-            let length = last.map_or(FIRST_BREAK, |last| (last * 2).min(LONGEST_BREAK));
+            let length = last.map_or(FIRST_COOLDOWN, |last| (last * 2).min(MAX_COOLDOWN));
             breaker.rest = Some((Instant::now(), length, breaker.streak.describe(failure)));
         }
         is_shared
@@ -134,12 +135,12 @@ impl Health {
         self.known().unreleased.remove(stream)
     }
 
-    fn known(&self) -> MutexGuard<'_, Known> {
+    fn known(&self) -> MutexGuard<'_, HealthState> {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-pub(crate) fn names_full_disk(text: &str) -> bool {
+pub(crate) fn mentions_full_disk(text: &str) -> bool {
     let text = text.to_lowercase();
     DISK_ERRORS.iter().any(|words| text.contains(words))
 }
@@ -150,12 +151,13 @@ mod tests {
 
     #[test]
     fn one_tasks_crashes_stop_no_worker_and_three_tasks_stop_one_role() {
-        let health = Health::default();
-        let crash = |task| health.count_crash(Role::Gardener, &Failure::new(task, "git is gone."));
+        let health = WorkerHealth::default();
+        let crash =
+            |task| health.count_crash(Role::Gardener, &TaskFailure::new(task, "git is gone."));
         assert_eq!(["a", "a", "a", "b", "c"].map(crash), [false, false, false, false, true]);
-        assert!(health.trouble(Role::Gardener).unwrap().to_string().contains("git is gone."));
-        assert_eq!(health.trouble(Role::Reviewer), None);
+        assert!(health.problem(Role::Gardener).unwrap().to_string().contains("git is gone."));
+        assert_eq!(health.problem(Role::Reviewer), None);
         health.count_success(Role::Gardener);
-        assert_eq!((health.trouble(Role::Gardener), crash("d")), (None, false));
+        assert_eq!((health.problem(Role::Gardener), crash("d")), (None, false));
     }
 }

@@ -14,17 +14,17 @@ mod stop;
 mod suspects;
 mod worker;
 
-pub use assignment::Assignment;
+pub use assignment::ClaimedJob;
 use async_trait::async_trait;
-pub use crew::{Crew, Pace, Station};
-pub use health::{Health, Trouble};
-pub use log::Log;
-pub use resources::{Floor, Resources};
-pub use stop::Stop;
+pub use crew::{RoleConfig, WorkerPool, WorkerTiming};
+pub use health::{HealthProblem, WorkerHealth};
+pub use log::EventLog;
+pub use resources::{MinFree, RequiredResources};
+pub use stop::JobExit;
 
 #[async_trait]
-pub trait Handler: Send + Sync {
+pub trait JobHandler: Send + Sync {
     /// Does the job and reports its result. The future is dropped if the lease is lost or the work
     /// is paused, and any part of it may already have been done by a worker that died.
-    async fn run(&self, job: &Assignment) -> Result<(), Stop>;
+    async fn run(&self, job: &ClaimedJob) -> Result<(), JobExit>;
 }

@@ -4,29 +4,29 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hedgerow_bus::Bus;
-use hedgerow_domain::{Notice, Stream};
-use hedgerow_store::{Appended, Request, Scope, Store, StoreError};
+use hedgerow_domain::{EventMessage, Stream};
+use hedgerow_store::{AppendRequest, Appended, JobScope, Store, StoreError};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout, timeout_at};
 
 /// Published notices leave the outbox in batches, which spares most appends a second commit.
 const BATCH_WINDOW: Duration = Duration::from_millis(250);
 /// What a closing program fails to publish in this time is swept up by the next worker.
-const CLOSING_PATIENCE: Duration = Duration::from_secs(3);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
-pub struct Log {
+pub struct EventLog {
     store: Store,
     bus: Arc<dyn Bus>,
-    publisher: mpsc::UnboundedSender<Errand>,
+    publisher: mpsc::UnboundedSender<PublisherRequest>,
 }
 
-enum Errand {
-    Publish(Vec<Notice>),
+enum PublisherRequest {
+    Publish(Vec<EventMessage>),
     Flush(oneshot::Sender<()>),
 }
 
-impl Log {
+impl EventLog {
     pub fn new(store: Store, bus: Arc<dyn Bus>) -> Self {
         let (publisher, errands) = mpsc::unbounded_channel();
         tokio::spawn(publish_all(store.clone(), Arc::clone(&bus), errands));
@@ -41,18 +41,18 @@ impl Log {
         &*self.bus
     }
 
-    pub async fn execute(&self, request: Request) -> Result<Appended, StoreError> {
+    pub async fn execute(&self, request: AppendRequest) -> Result<Appended, StoreError> {
         let appended = self.store.execute(&request).await?;
-        if !appended.notices.is_empty() {
+        if !appended.messages.is_empty() {
             // If the publisher is gone, the outbox still has them.
-            let _ = self.publisher.send(Errand::Publish(appended.notices.clone()));
+            let _ = self.publisher.send(PublisherRequest::Publish(appended.messages.clone()));
         }
         Ok(appended)
     }
 
     /// Has a resting job run now. It is only a hint, so it leaves no event.
-    pub async fn nudge(&self, stream: &Stream) -> Result<(), StoreError> {
-        if self.store.nudge(stream).await? {
+    pub async fn wake(&self, stream: &Stream) -> Result<(), StoreError> {
+        if self.store.wake(stream).await? {
             self.announce(stream).await?;
         }
         Ok(())
@@ -60,17 +60,17 @@ impl Log {
 
     /// Spares a job that has just come due the wait for the next sweep.
     pub(crate) async fn announce(&self, stream: &Stream) -> Result<(), StoreError> {
-        let jobs = self.store.jobs(&Scope::Stream(stream.clone())).await?;
+        let jobs = self.store.jobs(&JobScope::Stream(stream.clone())).await?;
         let due = jobs.into_iter().filter(|job| job.due_in.is_zero());
-        let notices = due.map(|job| Notice::job_due(job.stream, 0, job.role)).collect();
-        let _ = self.publisher.send(Errand::Publish(notices));
+        let notices = due.map(|job| EventMessage::job_due(job.stream, 0, job.role)).collect();
+        let _ = self.publisher.send(PublisherRequest::Publish(notices));
         Ok(())
     }
 
     pub async fn close(&self) {
         let (done, flushed) = oneshot::channel();
-        let _ = self.publisher.send(Errand::Flush(done));
-        let _ = timeout(CLOSING_PATIENCE, flushed).await;
+        let _ = self.publisher.send(PublisherRequest::Flush(done));
+        let _ = timeout(FLUSH_TIMEOUT, flushed).await;
         self.store.close().await;
     }
 }
@@ -78,7 +78,7 @@ impl Log {
 async fn publish_all(
     store: Store,
     bus: Arc<dyn Bus>,
-    mut errands: mpsc::UnboundedReceiver<Errand>,
+    mut errands: mpsc::UnboundedReceiver<PublisherRequest>,
 ) {
     while let Some(first) = errands.recv().await {
         let window_ends = Instant::now() + BATCH_WINDOW;
@@ -87,8 +87,8 @@ async fn publish_all(
             let mut notices = Vec::new();
             for errand in batch.drain(..) {
                 match errand {
-                    Errand::Publish(more) => notices.extend(more),
-                    Errand::Flush(done) => flushes.push(done),
+                    PublisherRequest::Publish(more) => notices.extend(more),
+                    PublisherRequest::Flush(done) => flushes.push(done),
                 }
             }
             if !notices.is_empty() {

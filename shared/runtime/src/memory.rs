@@ -4,7 +4,7 @@ use std::fs::read_to_string;
 use std::path::{Path, PathBuf};
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Memory {
+pub(crate) struct CgroupMemory {
     pub available: u64,
     pub total: u64,
     /// Whose limit this is, if not the machine's.
@@ -12,20 +12,20 @@ pub(crate) struct Memory {
 }
 
 /// The files of one version of cgroups, and the lines of `memory.stat` that count the page cache.
-struct Version {
+struct CgroupVersion {
     mount: &'static str,
     limit: &'static str,
     usage: &'static str,
     cache: [&'static str; 2],
 }
 
-const V1: Version = Version {
+const V1: CgroupVersion = CgroupVersion {
     mount: "sys/fs/cgroup/memory",
     limit: "memory.limit_in_bytes",
     usage: "memory.usage_in_bytes",
     cache: ["total_active_file", "total_inactive_file"],
 };
-const V2: Version = Version {
+const V2: CgroupVersion = CgroupVersion {
     mount: "sys/fs/cgroup",
     limit: "memory.max",
     usage: "memory.current",
@@ -33,13 +33,16 @@ const V2: Version = Version {
 };
 
 /// Every limit that applies. `root` is `/`, but in tests. A system with no `/proc` has none.
-pub(crate) fn limits(root: &Path) -> Vec<Memory> {
+pub(crate) fn limits(root: &Path) -> Vec<CgroupMemory> {
     let read = |name| read_to_string(root.join(name)).unwrap_or_default();
     let info = read("proc/meminfo");
     let bytes = |name| field(&info, name).map(|kibibytes| kibibytes.saturating_mul(1024));
     let machine = bytes("MemAvailable:").zip(bytes("MemTotal:"));
-    let mut limits =
-        Vec::from_iter(machine.map(|(available, total)| Memory { available, total, cgroup: None }));
+    let mut limits = Vec::from_iter(machine.map(|(available, total)| CgroupMemory {
+        available,
+        total,
+        cgroup: None,
+    }));
     for line in read("proc/self/cgroup").lines() {
         let (version, own) = match Vec::from_iter(line.splitn(3, ':'))[..] {
             [_, "", own] => (V2, own),
@@ -54,15 +57,15 @@ pub(crate) fn limits(root: &Path) -> Vec<Memory> {
     limits
 }
 
-impl Version {
-    fn limit_of(&self, folder: PathBuf) -> Option<Memory> {
+impl CgroupVersion {
+    fn limit_of(&self, folder: PathBuf) -> Option<CgroupMemory> {
         let read = |name| read_to_string(folder.join(name)).ok();
         let number = |name| read(name)?.trim().parse::<u64>().ok();
         let (total, usage, stat) = (number(self.limit)?, number(self.usage)?, read("memory.stat")?);
         // The kernel takes the page cache back before it kills anything.
         let cache: u64 = self.cache.iter().filter_map(|name| field(&stat, name)).sum();
         let available = total.saturating_sub(usage.saturating_sub(cache));
-        Some(Memory { available, total, cgroup: Some(folder) })
+        Some(CgroupMemory { available, total, cgroup: Some(folder) })
     }
 }
 

@@ -8,20 +8,20 @@ use rustix::fs::{StatVfsMountFlags, statvfs};
 
 use crate::memory;
 
-const FEWEST_INODES: u64 = 1000;
+const MIN_FREE_INODES: u64 = 1000;
 /// With less than this, a write may just have failed.
-const FULL: Floor = Floor { bytes: 1 << 20, is_exact: false };
+const FULL: MinFree = MinFree { bytes: 1 << 20, is_exact: false };
 const FULL_INODES: u64 = 8;
 
 /// The least that must be free.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Floor {
+pub struct MinFree {
     pub bytes: u64,
     /// Otherwise a tenth of the whole is enough, so that a small disk or container can be used.
     pub is_exact: bool,
 }
 
-impl Floor {
+impl MinFree {
     fn of(self, total: u64) -> u64 {
         if self.is_exact { self.bytes } else { self.bytes.min(total / 10) }
     }
@@ -29,13 +29,13 @@ impl Floor {
 
 /// The default asks for nothing.
 #[derive(Clone, Debug, Default)]
-pub struct Resources {
+pub struct RequiredResources {
     /// Those that jobs write to.
-    pub folders: Vec<(PathBuf, Floor)>,
-    pub memory: Floor,
+    pub folders: Vec<(PathBuf, MinFree)>,
+    pub memory: MinFree,
 }
 
-impl Resources {
+impl RequiredResources {
     pub fn shortage(&self) -> Option<String> {
         self.short_disk().or_else(|| self.short_memory())
     }
@@ -49,14 +49,14 @@ impl Resources {
                     "the disk that holds {place} has less than {least} free (fleet.min_free_disk)"
                 ));
             }
-            let least = FEWEST_INODES.min(disk.inodes.total / 10);
+            let least = MIN_FREE_INODES.min(disk.inodes.total / 10);
             (floor.bytes > 0 && disk.inodes.free < least)
                 .then(|| format!("the disk that holds {place} has fewer than {least} free inodes"))
         })
     }
 
     pub(crate) fn full_disk(&self) -> Option<String> {
-        let (disk, _) = self.disks().find(|(Disk { bytes, inodes, .. }, _)| {
+        let (disk, _) = self.disks().find(|(FileSystemSpace { bytes, inodes, .. }, _)| {
             bytes.free < FULL.of(bytes.total) || inodes.free < FULL_INODES.min(inodes.total)
         })?;
         Some(format!("the disk that holds {} is full", disk.folder.display()))
@@ -72,32 +72,34 @@ impl Resources {
         Some(format!("{whose} has less than {least} of memory available (fleet.min_free_memory)"))
     }
 
-    fn disks(&self) -> impl Iterator<Item = (Disk<'_>, Floor)> {
-        self.folders.iter().filter_map(|(folder, floor)| Some((Disk::under(folder)?, *floor)))
+    fn disks(&self) -> impl Iterator<Item = (FileSystemSpace<'_>, MinFree)> {
+        self.folders
+            .iter()
+            .filter_map(|(folder, floor)| Some((FileSystemSpace::under(folder)?, *floor)))
     }
 }
 
-struct Disk<'a> {
+struct FileSystemSpace<'a> {
     folder: &'a Path,
-    bytes: Amount,
-    inodes: Amount,
+    bytes: Capacity,
+    inodes: Capacity,
 }
 
 /// A file system that sets no limit gives a total of zero.
-struct Amount {
+struct Capacity {
     free: u64,
     total: u64,
 }
 
-impl<'a> Disk<'a> {
+impl<'a> FileSystemSpace<'a> {
     /// `None` where nothing is written, or the size is unknown.
     fn under(folder: &'a Path) -> Option<Self> {
         let found = statvfs(folder).ok()?;
         let bytes = |blocks: u64| blocks.saturating_mul(found.f_frsize);
         (found.f_blocks > 0 && !found.f_flag.contains(StatVfsMountFlags::RDONLY)).then(|| Self {
             folder,
-            bytes: Amount { free: bytes(found.f_bavail), total: bytes(found.f_blocks) },
-            inodes: Amount { free: found.f_favail, total: found.f_files },
+            bytes: Capacity { free: bytes(found.f_bavail), total: bytes(found.f_blocks) },
+            inodes: Capacity { free: found.f_favail, total: found.f_files },
         })
     }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use hedgerow_domain::{Setback, WaitCause};
-use hedgerow_store::Rest;
+use hedgerow_domain::{AttemptFailure, WaitCause};
+use hedgerow_store::DelayReason;
 
 const SECOND: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_secs(60);
@@ -12,38 +12,42 @@ const HOUR: Duration = Duration::from_secs(3600);
 /// The longer a wait has lasted, the less often its job looks again. `waited` is unknown for a
 /// repository's own jobs, which keep a steady pace.
 pub(crate) fn after(
-    setback: &Setback,
+    setback: &AttemptFailure,
     retry_after: Option<Duration>,
     waited: Option<Duration>,
     is_news: bool,
     poll: Duration,
-) -> (Rest, Duration) {
+) -> (DelayReason, Duration) {
     let growing = |least: Duration, most| (waited.unwrap_or(20 * SECOND) / 2).min(most).max(least);
     match setback {
-        Setback::HandedBack { .. } | Setback::TimedOut { .. } => (Rest::Retry, Duration::ZERO),
-        Setback::Crashed { .. } => (Rest::Retry, SECOND),
-        Setback::NeedsPerson { .. } => (Rest::Poll, poll),
-        Setback::Waiting { cause, .. } => match cause {
+        AttemptFailure::HandedBack { .. } | AttemptFailure::TimedOut { .. } => {
+            (DelayReason::Retry, Duration::ZERO)
+        }
+        AttemptFailure::Crashed { .. } => (DelayReason::Retry, SECOND),
+        AttemptFailure::NeedsPerson { .. } => (DelayReason::Poll, poll),
+        AttemptFailure::Waiting { cause, .. } => match cause {
             WaitCause::Outage | WaitCause::Machine => {
                 let asked = retry_after.unwrap_or_default().min(24 * HOUR);
-                (Rest::Outage, growing(SECOND, 5 * MINUTE).max(asked))
+                (DelayReason::Outage, growing(SECOND, 5 * MINUTE).max(asked))
             }
             // A server that is shutting down can refuse a good key.
             WaitCause::Access if is_news && waited.is_none_or(|waited| waited < MINUTE) => {
-                (Rest::Poll, MINUTE)
+                (DelayReason::Poll, MINUTE)
             }
             // A refused key is not tried over and over, nor is a failing test suite.
             WaitCause::Access | WaitCause::BaseFailing => {
-                (Rest::Poll, growing(15 * MINUTE, 6 * HOUR))
+                (DelayReason::Poll, growing(15 * MINUTE, 6 * HOUR))
             }
-            WaitCause::DayBudget | WaitCause::Setup => (Rest::Poll, growing(poll, 15 * MINUTE)),
-            WaitCause::Settings if waited.is_some() => (Rest::Poll, growing(poll, HOUR)),
+            WaitCause::DayBudget | WaitCause::Setup => {
+                (DelayReason::Poll, growing(poll, 15 * MINUTE))
+            }
+            WaitCause::Settings if waited.is_some() => (DelayReason::Poll, growing(poll, HOUR)),
             WaitCause::Settings
             | WaitCause::NoModel
             | WaitCause::DirtyCheckout
             | WaitCause::Rewound
             | WaitCause::Stopped
-            | WaitCause::CleanupPull => (Rest::Poll, poll),
+            | WaitCause::CleanupPull => (DelayReason::Poll, poll),
         },
     }
 }
@@ -53,7 +57,7 @@ mod tests {
     use super::*;
 
     fn delay(cause: WaitCause, retry_after: Option<Duration>, waited: Duration) -> Duration {
-        let setback = Setback::Waiting { cause, reason: String::new(), checkpoint: None };
+        let setback = AttemptFailure::Waiting { cause, reason: String::new(), checkpoint: None };
         after(&setback, retry_after, Some(waited), waited.is_zero(), MINUTE).1
     }
 

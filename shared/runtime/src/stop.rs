@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
-use hedgerow_domain::{BlobId, Refusal, Setback, WaitCause};
-use hedgerow_formats::{Redactor, one_line, plain};
+use hedgerow_domain::{AttemptFailure, BlobId, Refusal, WaitCause};
+use hedgerow_formats::{Redactor, one_line, strip_control};
 use hedgerow_store::StoreError;
 
 const MAX_REASON_CHARS: usize = 800;
 
 #[derive(Clone, Debug)]
-pub enum Stop {
+pub enum JobExit {
     /// The job is over: it gave its result, or the stream moved on without it.
-    Finished,
-    Setback {
-        setback: Setback,
+    Over,
+    Failed {
+        setback: AttemptFailure,
         retry_after: Option<Duration>,
     },
 }
@@ -31,55 +31,59 @@ fn sentence(reason: impl ToString) -> String {
 
 /// With its reason as the log will keep it. A wait is told from the last by its reason, so one that
 /// quotes a secret would otherwise seem new at every look.
-pub(crate) fn as_kept(mut setback: Setback, redactor: &Redactor) -> Setback {
-    let (Setback::Crashed { reason }
-    | Setback::TimedOut { reason }
-    | Setback::HandedBack { reason }
-    | Setback::Waiting { reason, .. }
-    | Setback::NeedsPerson { reason }) = &mut setback;
-    *reason = redactor.redact(&plain(reason)).into_owned();
+pub(crate) fn redacted(mut setback: AttemptFailure, redactor: &Redactor) -> AttemptFailure {
+    let (AttemptFailure::Crashed { reason }
+    | AttemptFailure::TimedOut { reason }
+    | AttemptFailure::HandedBack { reason }
+    | AttemptFailure::Waiting { reason, .. }
+    | AttemptFailure::NeedsPerson { reason }) = &mut setback;
+    *reason = redactor.redact(&strip_control(reason)).into_owned();
     setback
 }
 
-impl From<Setback> for Stop {
-    fn from(setback: Setback) -> Self {
-        Self::Setback { setback, retry_after: None }
+impl From<AttemptFailure> for JobExit {
+    fn from(setback: AttemptFailure) -> Self {
+        Self::Failed { setback, retry_after: None }
     }
 }
 
-impl Stop {
+impl JobExit {
     /// Tried again, and escalated if it keeps happening.
     pub fn crash(reason: impl ToString) -> Self {
-        Setback::Crashed { reason: sentence(reason) }.into()
+        AttemptFailure::Crashed { reason: sentence(reason) }.into()
     }
 
     pub(crate) fn timeout(reason: impl ToString) -> Self {
-        Setback::TimedOut { reason: sentence(reason) }.into()
+        AttemptFailure::TimedOut { reason: sentence(reason) }.into()
     }
 
     pub fn escalate(reason: impl ToString) -> Self {
-        Setback::NeedsPerson { reason: sentence(reason) }.into()
+        AttemptFailure::NeedsPerson { reason: sentence(reason) }.into()
     }
 
     pub fn wait(cause: WaitCause, reason: impl ToString) -> Self {
-        Setback::Waiting { cause, reason: sentence(reason), checkpoint: None }.into()
+        AttemptFailure::Waiting { cause, reason: sentence(reason), checkpoint: None }.into()
     }
 
     pub fn outage(reason: impl ToString, retry_after: Option<Duration>) -> Self {
         let (cause, reason) = (WaitCause::Outage, sentence(reason));
-        Self::Setback { setback: Setback::Waiting { cause, reason, checkpoint: None }, retry_after }
+        Self::Failed {
+            setback: AttemptFailure::Waiting { cause, reason, checkpoint: None },
+            retry_after,
+        }
     }
 
     pub fn wait_cause(&self) -> Option<WaitCause> {
         match self {
-            Self::Setback { setback: Setback::Waiting { cause, .. }, .. } => Some(*cause),
+            Self::Failed { setback: AttemptFailure::Waiting { cause, .. }, .. } => Some(*cause),
             _ => None,
         }
     }
 
     /// Keeps the work so far for whoever resumes after the wait.
     pub fn with_checkpoint(mut self, saved: BlobId) -> Self {
-        if let Self::Setback { setback: Setback::Waiting { checkpoint, .. }, .. } = &mut self {
+        if let Self::Failed { setback: AttemptFailure::Waiting { checkpoint, .. }, .. } = &mut self
+        {
             *checkpoint = Some(saved);
         }
         self
@@ -87,16 +91,16 @@ impl Stop {
 
     pub fn reason(&self) -> &str {
         match self {
-            Self::Finished => "The task has moved on.",
-            Self::Setback { setback, .. } => setback.reason(),
+            Self::Over => "The task has moved on.",
+            Self::Failed { setback, .. } => setback.reason(),
         }
     }
 }
 
-impl From<StoreError> for Stop {
+impl From<StoreError> for JobExit {
     fn from(error: StoreError) -> Self {
         match error {
-            StoreError::LeaseLost | StoreError::Refused(Refusal::Stale) => Self::Finished,
+            StoreError::LeaseLost | StoreError::Refused(Refusal::Stale) => Self::Over,
             StoreError::Unavailable(_) => Self::outage(error, None),
             StoreError::BlobTooLarge(_) => Self::escalate(error),
             _ => Self::crash(error),
@@ -112,12 +116,12 @@ mod tests {
     fn a_wait_that_quotes_a_secret_equals_the_one_that_the_log_kept() {
         let redactor = Redactor::default();
         redactor.add("sk-0123456789");
-        let wait = |reason: &str| Setback::Waiting {
+        let wait = |reason: &str| AttemptFailure::Waiting {
             cause: WaitCause::Access,
             reason: reason.to_owned(),
             checkpoint: None,
         };
-        let kept = as_kept(wait("The key sk-0123456789 is \x1b[31mwrong."), &redactor);
+        let kept = redacted(wait("The key sk-0123456789 is \x1b[31mwrong."), &redactor);
         assert_eq!(kept, wait("The key [redacted] is wrong."));
     }
 

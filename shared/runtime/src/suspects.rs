@@ -3,21 +3,21 @@
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use crate::Assignment;
+use crate::ClaimedJob;
 
 /// One death says little, as a whole machine may have gone.
-const SUSPECT_FROM_CRASHES: u32 = 2;
+const ISOLATE_AFTER_CRASHES: u32 = 2;
 
 static ROOM: Semaphore = Semaphore::const_new(1);
 
 /// Held while a job runs.
-pub(crate) struct Admission {
+pub(crate) struct IsolationPermit {
     _room: Option<SemaphorePermit<'static>>,
 }
 
 /// `None` if the job is a suspect, and this process is running another.
-pub(crate) fn admit(job: &Assignment) -> Option<Admission> {
+pub(crate) fn admit(job: &ClaimedJob) -> Option<IsolationPermit> {
     let crashes = job.state.borrow().as_task().map_or(0, |task| task.progress.crashes);
-    let room = if crashes < SUSPECT_FROM_CRASHES { None } else { Some(ROOM.try_acquire().ok()?) };
-    Some(Admission { _room: room })
+    let room = if crashes < ISOLATE_AFTER_CRASHES { None } else { Some(ROOM.try_acquire().ok()?) };
+    Some(IsolationPermit { _room: room })
 }

@@ -6,22 +6,22 @@ use std::time::Duration;
 
 use hedgerow_bus::{BusError, Subscription};
 use hedgerow_domain::{JobKind, Role, Stream};
-use hedgerow_store::{Claimant, Claimed, Scope, StoreError};
+use hedgerow_store::{Claimant, JobClaim, JobScope, StoreError};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::attempt::attempt;
-use crate::{Crew, Health, Log, Pace, Station};
+use crate::{EventLog, RoleConfig, WorkerHealth, WorkerPool, WorkerTiming};
 
 /// A worker that stays full this long leaves the queue, so that it sits on nobody's notice.
 const FULL_FOR: Duration = Duration::from_millis(250);
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
-const TROUBLE_PAUSE: Duration = Duration::from_millis(500);
+const UNHEALTHY_PAUSE: Duration = Duration::from_millis(500);
 
 pub(crate) struct Worker<'a> {
-    shift: Arc<Shift>,
+    shift: Arc<WorkerShared>,
     claimant: Claimant,
     slots: Arc<Semaphore>,
     /// One fewer, so that long audits always leave room to notice a merge or a comment.
@@ -32,23 +32,23 @@ pub(crate) struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     pub(crate) fn new(
-        crew: &Crew,
-        station: &Station,
+        crew: &WorkerPool,
+        station: &RoleConfig,
         name: &str,
         jobs: &'a TaskTracker,
         shutdown: &CancellationToken,
     ) -> Self {
-        let shift = Shift {
+        let shift = WorkerShared {
             log: crew.log.clone(),
             station: station.clone(),
             name: name.to_owned(),
-            pace: crew.pace,
+            pace: crew.timing,
             health: Arc::clone(&crew.health),
             shutdown: shutdown.clone(),
         };
         Self {
             shift: Arc::new(shift),
-            claimant: Claimant::new(name, station.role, crew.scope.clone(), crew.pace.lease),
+            claimant: Claimant::new(name, station.role, crew.scope.clone(), crew.timing.lease),
             slots: Arc::new(Semaphore::new(station.concurrency)),
             audit_slots: Arc::new(Semaphore::new(station.concurrency.saturating_sub(1).max(1))),
             subscription: None,
@@ -59,7 +59,7 @@ impl<'a> Worker<'a> {
     pub(crate) async fn run(mut self) {
         let (shutdown, mut failing) = (self.shift.shutdown.clone(), false);
         // A claim is never cut short: it would be left to expire, and be counted as a crash.
-        while let Some(notices) = shutdown.run_until_cancelled(self.await_notices()).await {
+        while let Some(notices) = shutdown.run_until_cancelled(self.await_messages()).await {
             match notices {
                 Ok(count) => {
                     failing = false;
@@ -77,15 +77,15 @@ impl<'a> Worker<'a> {
     }
 
     /// Returns how many came. There is a free slot for each.
-    async fn await_notices(&mut self) -> Result<usize, BusError> {
+    async fn await_messages(&mut self) -> Result<usize, BusError> {
         if timeout(FULL_FOR, self.slots.acquire()).await.is_err() {
             self.subscription = None;
             drop(self.slots.acquire().await);
         }
-        while self.is_in_trouble() {
+        while self.is_unhealthy() {
             // Other workers then get the notices.
             self.subscription = None;
-            sleep(TROUBLE_PAUSE).await;
+            sleep(UNHEALTHY_PAUSE).await;
         }
         let (role, free) = (self.claimant.role, self.slots.available_permits());
         let subscription = match &mut self.subscription {
@@ -97,13 +97,13 @@ impl<'a> Worker<'a> {
         Ok(subscription.next(most).await?.len())
     }
 
-    fn is_in_trouble(&self) -> bool {
-        self.shift.health.trouble(self.claimant.role).is_some()
+    fn is_unhealthy(&self) -> bool {
+        self.shift.health.problem(self.claimant.role).is_some()
     }
 
     async fn claim(&mut self, most: usize) {
         self.claimant.takes_audits = self.audit_slots.available_permits() > 0;
-        if !self.is_in_trouble() {
+        if !self.is_unhealthy() {
             match self.shift.log.store().claim(&mut self.claimant, most).await {
                 Ok(jobs) => jobs.into_iter().for_each(|claimed| self.start(claimed)),
                 Err(error) => tracing::warn!("cannot claim a job: {error}"),
@@ -115,7 +115,7 @@ impl<'a> Worker<'a> {
         }
     }
 
-    fn start(&self, claimed: Claimed) {
+    fn start(&self, claimed: JobClaim) {
         let take = |slots: &Arc<Semaphore>| Arc::clone(slots).try_acquire_owned().ok();
         let is_audit = matches!(claimed.lease.stream, Stream::Audit(_));
         let slots = (take(&self.slots), is_audit.then(|| take(&self.audit_slots)));
@@ -130,19 +130,19 @@ impl<'a> Worker<'a> {
 }
 
 /// What one slot does between two notices.
-struct Shift {
-    log: Log,
-    station: Station,
+struct WorkerShared {
+    log: EventLog,
+    station: RoleConfig,
     name: String,
-    pace: Pace,
-    health: Arc<Health>,
+    pace: WorkerTiming,
+    health: Arc<WorkerHealth>,
     shutdown: CancellationToken,
 }
 
-impl Shift {
-    async fn work(&self, claimed: Claimed) -> Result<(), StoreError> {
+impl WorkerShared {
+    async fn work(&self, claimed: JobClaim) -> Result<(), StoreError> {
         let Self { log, station, name, pace, health, shutdown } = self;
-        let scope = Scope::Stream(claimed.lease.stream.clone());
+        let scope = JobScope::Stream(claimed.lease.stream.clone());
         let next =
             attempt(log.clone(), claimed, &*station.handler, *pace, health, shutdown).await?;
         // A result is published at once. In the queue it would wait behind hours of other work.

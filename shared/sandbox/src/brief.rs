@@ -50,7 +50,7 @@ fn group() -> io::Result<i32> {
 
 /// For the end of the program, once every run has been dropped: that kills a command, but does not
 /// wait until it is gone. This collects all of the process's children, for 30 seconds at most.
-pub fn await_every_command() {
+pub fn reap_all_commands() {
     use rustix::process::{WaitOptions, wait};
     WATCHDOG.lock().unwrap_or_else(PoisonError::into_inner).take();
     let start = std::time::Instant::now();

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::sync::mpsc::Sender;
 
-use crate::streams::Destination;
+use crate::streams::StdoutTarget;
 
 /// How long a command may run when its caller names no limit.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -16,10 +16,10 @@ pub(crate) const SHELL: &str = "/bin/sh";
 
 /// How much of hedgerow's own surroundings a command is given.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Reach {
+pub enum TrustLevel {
     /// Anything that a repository or a model can influence: toolchains, and no secrets.
     #[default]
-    Work,
+    Untrusted,
     /// hedgerow's own git: also the user's home, proxies, git settings and key agents. Never confined.
     Host,
 }
@@ -27,22 +27,22 @@ pub enum Reach {
 /// A command to give to a [`Runner`](crate::Runner).
 #[derive(Clone)]
 #[must_use]
-pub struct Command {
+pub struct CommandSpec {
     pub(crate) program: OsString,
     pub(crate) args: Vec<OsString>,
     pub(crate) dir: Option<PathBuf>,
     pub(crate) env: Vec<(OsString, OsString)>,
     pub(crate) stdin: Option<Vec<u8>>,
     pub(crate) timeout: Duration,
-    pub(crate) reach: Reach,
-    pub(crate) stdout: Option<Destination>,
+    pub(crate) reach: TrustLevel,
+    pub(crate) stdout: Option<StdoutTarget>,
     pub(crate) may_read: Vec<PathBuf>,
     pub(crate) may_connect: Vec<u16>,
     pub(crate) online: bool,
     pub(crate) brief: bool,
 }
 
-impl Command {
+impl CommandSpec {
     /// A program, looked up on the command's own `PATH`. No shell reads its arguments.
     pub fn program(name: impl AsRef<OsStr>) -> Self {
         Self {
@@ -52,7 +52,7 @@ impl Command {
             env: Vec::new(),
             stdin: None,
             timeout: DEFAULT_TIMEOUT,
-            reach: Reach::default(),
+            reach: TrustLevel::default(),
             stdout: None,
             may_read: Vec::new(),
             may_connect: Vec::new(),
@@ -97,7 +97,7 @@ impl Command {
         self
     }
 
-    pub fn reach(mut self, reach: Reach) -> Self {
+    pub fn trust(mut self, reach: TrustLevel) -> Self {
         self.reach = reach;
         self
     }
@@ -105,7 +105,7 @@ impl Command {
     /// Keeps standard output apart and byte for byte, for parsing. Past `limit_bytes` the command
     /// is stopped, with an error.
     pub fn whole_stdout(mut self, limit_bytes: usize) -> Self {
-        self.stdout = Some(Destination::Whole { limit: limit_bytes });
+        self.stdout = Some(StdoutTarget::Whole { limit: limit_bytes });
         self
     }
 
@@ -113,7 +113,7 @@ impl Command {
     /// keeping it. The command waits while the channel is full, so read it alongside the run. A
     /// line over [`MAX_LINE_BYTES`](crate::MAX_LINE_BYTES) stops the command, with an error.
     pub fn lines(mut self, sender: Sender<String>) -> Self {
-        self.stdout = Some(Destination::Lines(sender));
+        self.stdout = Some(StdoutTarget::Lines(sender));
         self
     }
 
@@ -137,14 +137,14 @@ impl Command {
     }
 
     /// Promises that the program starts no other, and never uses the terminal. With
-    /// [`Reach::Host`] it then needs no watchdog or session of its own, which cost more than it.
-    pub fn brief(mut self) -> Self {
+    /// [`TrustLevel::Host`] it then needs no watchdog or session of its own, which cost more than it.
+    pub fn single_process(mut self) -> Self {
         self.brief = true;
         self
     }
 
-    pub(crate) fn is_brief(&self) -> bool {
-        self.brief && self.reach == Reach::Host
+    pub(crate) fn shares_watchdog(&self) -> bool {
+        self.brief && self.reach == TrustLevel::Host
     }
 
     pub(crate) fn name(&self) -> String {
@@ -153,7 +153,7 @@ impl Command {
 }
 
 /// Leaves out arguments, variables and input, any of which may hold a secret.
-impl fmt::Debug for Command {
+impl fmt::Debug for CommandSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Command")
             .field("program", &self.program)

@@ -16,7 +16,7 @@ pub struct Confinement {
     pub read: Vec<PathBuf>,
     /// Files and folders that stay unreadable, even inside one that can be read.
     pub hidden: Vec<PathBuf>,
-    pub network: Network,
+    pub network: SandboxNetwork,
     /// For all the runner's commands together, with their files in memory. `None` goes by the machine.
     pub memory_bytes: Option<u64>,
     /// For `write` and the temporary folder together. `None` goes by the free space.
@@ -25,7 +25,7 @@ pub struct Confinement {
 
 /// The network of [`Reach::Work`](crate::Reach::Work).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Network {
+pub enum SandboxNetwork {
     /// One loopback for all of the runner's commands or, without namespaces, no IP sockets.
     #[default]
     Private,

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use crate::Reach;
+use crate::TrustLevel;
 
-pub(crate) type Variables = BTreeMap<OsString, OsString>;
+pub(crate) type OsEnv = BTreeMap<OsString, OsString>;
 
 /// The further variables that the operator lets through, by name.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Policy {
+pub struct EnvPolicy {
     pub env: Vec<String>,
 }
 
@@ -44,12 +44,12 @@ const UNATTENDED: &[(&str, &str)] = &[
     ("PIP_NO_INPUT", "1"),
 ];
 
-impl Policy {
+impl EnvPolicy {
     /// The part of `own`, hedgerow's environment, that a command of this reach gets.
-    pub(crate) fn variables(&self, reach: Reach, own: &Variables) -> Variables {
+    pub(crate) fn variables(&self, reach: TrustLevel, own: &OsEnv) -> OsEnv {
         let (lists, named, derived): (&[&str], &[String], &[_]) = match reach {
-            Reach::Work => (&[BASICS, TOOLCHAINS], &self.env, TOOLCHAIN_HOMES),
-            Reach::Host => (&[BASICS, NETWORK, USER_GIT], &[], &[]),
+            TrustLevel::Untrusted => (&[BASICS, TOOLCHAINS], &self.env, TOOLCHAIN_HOMES),
+            TrustLevel::Host => (&[BASICS, NETWORK, USER_GIT], &[], &[]),
         };
         let patterns: Vec<_> = lists.iter().flat_map(|list| list.split_whitespace()).collect();
         let allowed = |name: &str| {
@@ -57,7 +57,7 @@ impl Policy {
                 || named.iter().any(|wanted| wanted == name)
         };
 
-        let mut variables: Variables =
+        let mut variables: OsEnv =
             UNATTENDED.iter().map(|(name, value)| (name.into(), value.into())).collect();
         variables.extend(
             own.iter()
@@ -93,14 +93,17 @@ mod tests {
             HEDGEROW_DATABASE_URL GITHUB_TOKEN CARGO_REGISTRIES_X_INDEX CARGO_REGISTRIES_X_TOKEN \
             EXTRA NPM_TOKEN";
         let own = names.split_whitespace().map(|name| (name.into(), "own".into())).collect();
-        let policy = Policy { env: vec!["EXTRA".into()] };
+        let policy = EnvPolicy { env: vec!["EXTRA".into()] };
         let passed = |reach| {
             let variables = policy.variables(reach, &own);
             let kept = variables.iter().filter(|(_, value)| *value == "own");
             kept.map(|(name, _)| name.to_str().unwrap()).collect::<Vec<_>>().join(" ")
         };
-        assert_eq!(passed(Reach::Work), "EXTRA PATH");
-        assert_eq!(passed(Reach::Host), "GIT_CONFIG_COUNT HOME HTTPS_PROXY PATH SSH_AUTH_SOCK");
+        assert_eq!(passed(TrustLevel::Untrusted), "EXTRA PATH");
+        assert_eq!(
+            passed(TrustLevel::Host),
+            "GIT_CONFIG_COUNT HOME HTTPS_PROXY PATH SSH_AUTH_SOCK"
+        );
     }
 
     #[test]
@@ -109,13 +112,17 @@ mod tests {
         for name in [".rustup", ".cargo", ".npmrc"] {
             std::fs::write(home.path().join(name), "").unwrap();
         }
-        let own = Variables::from([
+        let own = OsEnv::from([
             ("HOME".into(), home.path().into()),
             ("CARGO_HOME".into(), "/elsewhere".into()),
         ]);
-        let get = |reach, name| Policy::default().variables(reach, &own).remove(OsStr::new(name));
-        assert_eq!(get(Reach::Work, "RUSTUP_HOME"), Some(home.path().join(".rustup").into()));
-        assert_eq!(get(Reach::Work, "CARGO_HOME"), Some("/elsewhere".into()));
-        assert_eq!(get(Reach::Work, "NPM_CONFIG_USERCONFIG"), None);
+        let get =
+            |reach, name| EnvPolicy::default().variables(reach, &own).remove(OsStr::new(name));
+        assert_eq!(
+            get(TrustLevel::Untrusted, "RUSTUP_HOME"),
+            Some(home.path().join(".rustup").into())
+        );
+        assert_eq!(get(TrustLevel::Untrusted, "CARGO_HOME"), Some("/elsewhere".into()));
+        assert_eq!(get(TrustLevel::Untrusted, "NPM_CONFIG_USERCONFIG"), None);
     }
 }

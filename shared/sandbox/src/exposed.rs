@@ -7,7 +7,7 @@ use std::path::Path;
 use rustix::fs::{Mode, OFlags};
 
 /// Whether `path` is a regular file, behind no link, that holds exactly `bytes`. It never waits.
-pub fn file_holds(path: &Path, bytes: &[u8]) -> bool {
+pub fn file_equals(path: &Path, bytes: &[u8]) -> bool {
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let read = || {
         path.canonicalize().ok().filter(|real| real == path)?;

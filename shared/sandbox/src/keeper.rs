@@ -5,25 +5,25 @@ use std::time::Duration;
 
 use tokio::process::Child;
 
-use crate::Exit;
-use crate::platform::Lifeline;
-use crate::tree::Tree;
+use crate::CommandExit;
+use crate::platform::KillHandle;
+use crate::tree::ProcessTree;
 
 /// How long killed processes get to be gone. Only one that is stuck in the kernel needs more.
 const END_WAIT: Duration = Duration::from_secs(30);
 
 /// Dropping this kills them too, without waiting.
-pub(crate) enum Keeper {
+pub(crate) enum Reaper {
     /// The command is a single process, which is killed when its `Child` is dropped.
     Itself,
-    Watchdog(Box<Tree>),
-    Supervisor(Lifeline),
+    Watchdog(Box<ProcessTree>),
+    Supervisor(KillHandle),
 }
 
-impl Keeper {
-    pub(crate) async fn exit(&self, child: &mut Child) -> io::Result<Exit> {
+impl Reaper {
+    pub(crate) async fn exit(&self, child: &mut Child) -> io::Result<CommandExit> {
         match self {
-            Self::Itself | Self::Watchdog(_) => child.wait().await.map(Exit::from),
+            Self::Itself | Self::Watchdog(_) => child.wait().await.map(CommandExit::from),
             Self::Supervisor(lifeline) => lifeline.ended().await,
         }
     }
@@ -35,7 +35,7 @@ impl Keeper {
             Self::Itself => tokio::time::timeout(END_WAIT, child.kill()).await.unwrap_or(Ok(())),
             Self::Watchdog(tree) => tree.end().await,
             Self::Supervisor(lifeline) => {
-                lifeline.cut();
+                lifeline.kill();
                 tokio::spawn(async move { child.wait().await });
                 tokio::time::timeout(END_WAIT, lifeline.ended())
                     .await

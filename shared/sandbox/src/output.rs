@@ -13,23 +13,23 @@ const TAIL_BYTES: usize = 16 * 1024;
 
 /// How a command ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
+pub enum CommandExit {
     Code(i32),
     Signal(i32),
     TimedOut,
     /// The commands of its job passed a limit together, and all were stopped.
-    OverLimit(Limit),
+    OverLimit(ResourceLimit),
 }
 
 /// A limit on a whole job, with its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Limit {
+pub enum ResourceLimit {
     Memory(u64),
     Disk(u64),
     Processes(u64),
 }
 
-impl fmt::Display for Limit {
+impl fmt::Display for ResourceLimit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Memory(bytes) => write!(f, "{} of memory (`sandbox.memory`)", ByteSize(bytes)),
@@ -39,13 +39,13 @@ impl fmt::Display for Limit {
     }
 }
 
-impl From<ExitStatus> for Exit {
+impl From<ExitStatus> for CommandExit {
     fn from(status: ExitStatus) -> Self {
         status.code().map_or_else(|| Self::Signal(status.signal().unwrap_or_default()), Self::Code)
     }
 }
 
-impl fmt::Display for Exit {
+impl fmt::Display for CommandExit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Code(code) => write!(f, "exit code {code}"),
@@ -57,22 +57,22 @@ impl fmt::Display for Exit {
 }
 
 #[derive(Clone, Debug)]
-pub struct Output {
-    pub exit: Exit,
+pub struct CommandOutput {
+    pub exit: CommandExit,
     /// Empty unless [`Command::whole_stdout`](crate::Command::whole_stdout) asked for it.
     pub stdout: Vec<u8>,
-    pub(crate) shown: Excerpt,
+    pub(crate) shown: HeadAndTail,
 }
 
-impl Output {
+impl CommandOutput {
     pub fn success(&self) -> bool {
-        self.exit == Exit::Code(0)
+        self.exit == CommandExit::Code(0)
     }
 
     /// The start and end of what the command printed, in order, with no control codes. Where
     /// standard output was kept whole, this is standard error alone.
     pub fn text(&self) -> String {
-        let Excerpt { head, tail, left_out } = &self.shown;
+        let HeadAndTail { head, tail, left_out } = &self.shown;
         let tail: Vec<u8> = tail.iter().copied().collect();
         if *left_out == 0 {
             return printable(&[head.as_slice(), &tail].concat());
@@ -83,13 +83,13 @@ impl Output {
 
 /// The head and tail of a stream of any length.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Excerpt {
+pub(crate) struct HeadAndTail {
     head: Vec<u8>,
     tail: VecDeque<u8>,
     left_out: u64,
 }
 
-impl Excerpt {
+impl HeadAndTail {
     pub(crate) fn push(&mut self, bytes: &[u8]) {
         let (head, rest) = bytes.split_at(bytes.len().min(HEAD_BYTES - self.head.len()));
         self.head.extend(head);
@@ -146,8 +146,11 @@ mod tests {
     #[test]
     fn output_that_fits_is_never_cut() {
         let printed = format!("a{}", "é".repeat(HEAD_BYTES));
-        let mut shown = Excerpt::default();
+        let mut shown = HeadAndTail::default();
         shown.push(printed.as_bytes());
-        assert_eq!(Output { exit: Exit::Code(0), stdout: Vec::new(), shown }.text(), printed);
+        assert_eq!(
+            CommandOutput { exit: CommandExit::Code(0), stdout: Vec::new(), shown }.text(),
+            printed
+        );
     }
 }

@@ -12,14 +12,17 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::process::Child;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::keeper::Keeper;
-use crate::output::Excerpt;
-use crate::platform::Cell;
-use crate::streams::{self, Destination, Stdout};
-use crate::tree::Tree;
-use crate::{Command, ConfineError, Confinement, Exit, Output, Policy, Reach, Sandbox, brief};
+use crate::keeper::Reaper;
+use crate::output::HeadAndTail;
+use crate::platform::JobSandbox;
+use crate::streams::{self, StdoutReader, StdoutTarget};
+use crate::tree::ProcessTree;
+use crate::{
+    CommandExit, CommandOutput, CommandSpec, ConfineError, Confinement, EnvPolicy, Sandbox,
+    TrustLevel, brief,
+};
 
-/// A command that could not be run. One that ran and failed is an [`Output`].
+/// A command that could not be run. One that ran and failed is an [`CommandOutput`].
 #[derive(Debug, thiserror::Error)]
 pub enum RunError {
     #[error("`{program}` was not found: install it, or add its folder to PATH")]
@@ -34,12 +37,12 @@ pub enum RunError {
 
 #[derive(Clone, Debug, Default)]
 pub struct Runner {
-    policy: Arc<Policy>,
-    pub(crate) cell: Option<Arc<Cell>>,
+    policy: Arc<EnvPolicy>,
+    pub(crate) cell: Option<Arc<JobSandbox>>,
 }
 
 impl Runner {
-    pub fn new(policy: Policy) -> Self {
+    pub fn new(policy: EnvPolicy) -> Self {
         Self { policy: Arc::new(policy), cell: None }
     }
 
@@ -50,7 +53,7 @@ impl Runner {
         sandbox: &Sandbox,
         confinement: Confinement,
     ) -> Result<Self, ConfineError> {
-        let cell = Cell::new(sandbox, &confinement, &std::env::vars_os().collect())?;
+        let cell = JobSandbox::new(sandbox, &confinement, &std::env::vars_os().collect())?;
         Ok(Self { policy: self.policy.clone(), cell: Some(Arc::new(cell)) })
     }
 
@@ -64,7 +67,7 @@ impl Runner {
     }
 
     /// Listens on a free port of the 127.0.0.1 that this runner's work sees. Give the port to
-    /// [`Command::may_connect`]. Only the port of the listener's address means anything.
+    /// [`CommandSpec::may_connect`]. Only the port of the listener's address means anything.
     pub async fn listen(&self) -> Result<tokio::net::TcpListener, ConfineError> {
         let listen = || {
             let listener = match &self.cell {
@@ -79,21 +82,21 @@ impl Runner {
 
     /// Runs a command to its end. Whatever it started is killed then, or when this future is
     /// dropped, or when hedgerow dies.
-    pub async fn run(&self, command: Command) -> Result<Output, RunError> {
+    pub async fn run(&self, command: CommandSpec) -> Result<CommandOutput, RunError> {
         let failed = |cause| RunError::Io { program: command.name(), cause };
         if let Some(dir) = command.dir.as_ref().filter(|dir| !dir.is_dir()) {
             return Err(RunError::NoFolder { program: command.name(), dir: dir.clone() });
         }
         let started = Instant::now();
         let (process, mut shown_pipe, mut stdout) = self.prepare(&command).map_err(failed)?;
-        let mut watch = self.cell_for(&command).map(Cell::watch);
+        let mut watch = self.cell_for(&command).map(JobSandbox::watch);
         let (mut child, keeper) =
             self.spawn(&command, process).map_err(|cause| match cause.kind() {
                 io::ErrorKind::NotFound => RunError::NotFound { program: command.name() },
                 _ => failed(cause),
             })?;
 
-        let mut shown = Excerpt::default();
+        let mut shown = HeadAndTail::default();
         let stdin = child.stdin.take();
         let feed = async {
             if let (Some(mut stdin), Some(input)) = (stdin, &command.stdin) {
@@ -118,7 +121,7 @@ impl Runner {
         // The exit decides, not the end of output: a background process may hold the pipes open.
         let mut exit = tokio::select! {
             exit = keeper.exit(&mut child) => Some(exit.map_err(failed)?),
-            () = sleep(command.timeout) => Some(Exit::TimedOut),
+            () = sleep(command.timeout) => Some(CommandExit::TimedOut),
             () = exceed => None,
             () = keep => None,
             () = streams::follow(&mut shown_pipe, &mut shown) => None,
@@ -126,42 +129,46 @@ impl Runner {
         };
         keeper.end(child).await.map_err(failed)?;
         if let Some(watch) = watch {
-            exit = watch.exceeded().await.map(Exit::OverLimit).or(exit);
+            exit = watch.exceeded().await.map(CommandExit::OverLimit).or(exit);
         }
 
         shown.push(&streams::unread(&shown_pipe));
         if let Some(stdout) = &mut stdout {
             let time_left = command.timeout.saturating_sub(started.elapsed());
             if timeout(time_left, stdout.finish()).await.is_err() {
-                (exit, stdout.held) = (Some(Exit::TimedOut), Vec::new());
+                (exit, stdout.held) = (Some(CommandExit::TimedOut), Vec::new());
             }
         }
         match exit {
-            Some(exit) if !stdout.as_ref().is_some_and(Stdout::is_over_limit) => {
-                Ok(Output { exit, stdout: stdout.map(|it| it.held).unwrap_or_default(), shown })
+            Some(exit) if !stdout.as_ref().is_some_and(StdoutReader::is_over_limit) => {
+                Ok(CommandOutput {
+                    exit,
+                    stdout: stdout.map(|it| it.held).unwrap_or_default(),
+                    shown,
+                })
             }
             _ => {
-                let limit = command.stdout.as_ref().map_or(0, Destination::limit);
+                let limit = command.stdout.as_ref().map_or(0, StdoutTarget::limit);
                 Err(RunError::TooMuchOutput { program: command.name(), limit })
             }
         }
     }
 
-    fn cell_for(&self, command: &Command) -> Option<&Cell> {
-        self.cell.as_deref().filter(|_| command.reach != Reach::Host)
+    fn cell_for(&self, command: &CommandSpec) -> Option<&JobSandbox> {
+        self.cell.as_deref().filter(|_| command.reach != TrustLevel::Host)
     }
 
     /// The process, the pipe for what is shown, and standard output where that is kept apart.
     fn prepare(
         &self,
-        command: &Command,
-    ) -> io::Result<(tokio::process::Command, Receiver, Option<Stdout>)> {
+        command: &CommandSpec,
+    ) -> io::Result<(tokio::process::Command, Receiver, Option<StdoutReader>)> {
         let own = std::env::vars_os().collect();
         let mut variables = self.policy.variables(command.reach, &own);
         variables
             .extend(self.cell_for(command).map(|cell| cell.variables(command)).unwrap_or_default());
         variables.extend(command.env.iter().cloned());
-        let path = variables.get(OsStr::new("PATH")).filter(|_| command.is_brief());
+        let path = variables.get(OsStr::new("PATH")).filter(|_| command.shares_watchdog());
         let located = path.and_then(|path| brief::locate(&command.program, path));
         let mut process = tokio::process::Command::new(
             located.map_or_else(|| command.program.clone(), Into::into),
@@ -178,7 +185,7 @@ impl Runner {
         let stdout = if let Some(destination) = &command.stdout {
             let (reader, writer) = io::pipe()?;
             process.stdout(writer);
-            Some(Stdout::new(Receiver::from_owned_fd(reader.into())?, destination.clone()))
+            Some(StdoutReader::new(Receiver::from_owned_fd(reader.into())?, destination.clone()))
         } else {
             process.stdout(shown_writer.try_clone()?);
             None
@@ -189,18 +196,18 @@ impl Runner {
 
     fn spawn(
         &self,
-        command: &Command,
+        command: &CommandSpec,
         mut process: tokio::process::Command,
-    ) -> io::Result<(Child, Keeper)> {
+    ) -> io::Result<(Child, Reaper)> {
         if let Some(cell) = self.cell_for(command) {
             let lifeline = cell.confine(command, process.as_std_mut())?;
             let child = process.spawn().map_err(|cause| lifeline.explain(cause))?;
-            return Ok((child, Keeper::Supervisor(lifeline)));
+            return Ok((child, Reaper::Supervisor(lifeline)));
         }
-        if command.is_brief() {
-            return Ok((brief::spawn(process)?, Keeper::Itself));
+        if command.shares_watchdog() {
+            return Ok((brief::spawn(process)?, Reaper::Itself));
         }
-        let mut tree = Tree::new(command.reach)?;
-        Ok((tree.spawn(process)?, Keeper::Watchdog(tree.into())))
+        let mut tree = ProcessTree::new(command.reach)?;
+        Ok((tree.spawn(process)?, Reaper::Watchdog(tree.into())))
     }
 }

@@ -7,7 +7,7 @@ use crate::platform;
 
 /// Each level has all that the one before it has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Level {
+pub enum SandboxLevel {
     /// Landlock and seccomp.
     Landlock,
     /// Also user, network, PID and IPC namespaces.
@@ -18,13 +18,13 @@ pub enum Level {
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("there is no sandbox on this machine: {reason}")]
-pub struct Unavailable {
+pub struct SandboxUnavailable {
     pub(crate) reason: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Sandbox {
-    pub(crate) level: Level,
+    pub(crate) level: SandboxLevel,
     /// The version of the kernel's Landlock interface.
     pub(crate) abi: i32,
     /// For each process.
@@ -46,41 +46,46 @@ pub struct Sandbox {
 
 impl Sandbox {
     /// Finds the highest level at which a command really runs. Only the first call does the work.
-    pub fn probe() -> Result<Self, Unavailable> {
-        static FOUND: OnceLock<Result<Sandbox, Unavailable>> = OnceLock::new();
+    pub fn probe() -> Result<Self, SandboxUnavailable> {
+        static FOUND: OnceLock<Result<Sandbox, SandboxUnavailable>> = OnceLock::new();
         FOUND.get_or_init(platform::probe).clone()
     }
 
-    pub fn level(&self) -> Level {
+    pub fn level(&self) -> SandboxLevel {
         self.level
     }
 
     /// The same sandbox at no more than `level`, to test what other machines get.
     #[must_use]
-    pub fn at_most(&self, level: Level) -> Self {
+    pub fn at_most(&self, level: SandboxLevel) -> Self {
         Self { level: self.level.min(level), ..self.clone() }
     }
 
     /// One line, for a person.
     pub fn describe(&self) -> String {
         let rest = match self.level {
-            Level::Full if !self.fresh_proc => {
+            SandboxLevel::Full if !self.fresh_proc => {
                 "with namespaces and mounts: a private loopback and /tmp"
             }
-            Level::Full => "with namespaces and mounts: a private loopback, /tmp and process list",
-            Level::Namespaces => "with namespaces but no mounts: a private loopback, but no /tmp",
-            Level::Landlock if !self.filters_ports() => {
+            SandboxLevel::Full => {
+                "with namespaces and mounts: a private loopback, /tmp and process list"
+            }
+            SandboxLevel::Namespaces => {
+                "with namespaces but no mounts: a private loopback, but no /tmp"
+            }
+            SandboxLevel::Landlock if !self.filters_ports() => {
                 "without namespaces: checks have no IP sockets and no /tmp, and whatever needs \
                  hedgerow's proxy is refused. Allow user namespaces, or use Linux 6.7"
             }
-            Level::Landlock => "without namespaces: checks have no IP sockets and no /tmp",
+            SandboxLevel::Landlock => "without namespaces: checks have no IP sockets and no /tmp",
         };
         format!("Landlock (ABI {}) and seccomp, {rest}", self.abi)
     }
 
     /// What this sandbox cannot stop, a sentence each.
     pub fn gaps(&self) -> Vec<&'static str> {
-        let (no_mounts, no_namespaces) = (self.level < Level::Full, self.level == Level::Landlock);
+        let (no_mounts, no_namespaces) =
+            (self.level < SandboxLevel::Full, self.level == SandboxLevel::Landlock);
         let gaps = [
             (
                 self.cgroup.is_none(),
@@ -120,16 +125,16 @@ impl Sandbox {
     }
 
     pub(crate) fn has_own_proc(&self) -> bool {
-        self.level == Level::Full && self.fresh_proc
+        self.level == SandboxLevel::Full && self.fresh_proc
     }
 
     /// Whether the supervisor stands in for read-only mounts, against `chmod` and the like.
     pub(crate) fn guards_attributes(&self) -> bool {
-        self.level < Level::Full && self.answers_calls
+        self.level < SandboxLevel::Full && self.answers_calls
     }
 
     /// A container's `/dev/shm` holds nothing of the user's, and Python's locks need one.
     pub(crate) fn shares_shm(&self) -> bool {
-        self.level < Level::Full && self.in_container
+        self.level < SandboxLevel::Full && self.in_container
     }
 }

@@ -4,7 +4,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 use tokio::sync::mpsc::Sender;
 
-use crate::output::Excerpt;
+use crate::output::HeadAndTail;
 
 /// The longest line that [`Command::lines`](crate::Command::lines) passes on.
 pub const MAX_LINE_BYTES: usize = 16 * 1024 * 1024;
@@ -14,12 +14,12 @@ const PIPE_BYTES: usize = 1024 * 1024;
 
 /// Where standard output goes when it is kept apart from standard error.
 #[derive(Clone)]
-pub(crate) enum Destination {
+pub(crate) enum StdoutTarget {
     Whole { limit: usize },
     Lines(Sender<String>),
 }
 
-impl Destination {
+impl StdoutTarget {
     pub(crate) fn limit(&self) -> usize {
         match self {
             Self::Whole { limit } => *limit,
@@ -29,16 +29,16 @@ impl Destination {
 }
 
 /// Standard output on its way. Its methods lose nothing when they are cancelled.
-pub(crate) struct Stdout {
+pub(crate) struct StdoutReader {
     pipe: Receiver,
-    destination: Destination,
+    destination: StdoutTarget,
     pub(crate) held: Vec<u8>,
     /// How much of `held` is known to have no line end.
     searched: usize,
 }
 
-impl Stdout {
-    pub(crate) fn new(pipe: Receiver, destination: Destination) -> Self {
+impl StdoutReader {
+    pub(crate) fn new(pipe: Receiver, destination: StdoutTarget) -> Self {
         Self { pipe, destination, held: Vec::new(), searched: 0 }
     }
 
@@ -60,7 +60,7 @@ impl Stdout {
     pub(crate) async fn finish(&mut self) {
         self.held.extend(unread(&self.pipe));
         self.send_lines().await;
-        if matches!(self.destination, Destination::Lines(_))
+        if matches!(self.destination, StdoutTarget::Lines(_))
             && !self.held.is_empty()
             && !self.is_over_limit()
         {
@@ -74,7 +74,7 @@ impl Stdout {
     }
 
     async fn send_lines(&mut self) {
-        let Destination::Lines(sender) = &self.destination else { return };
+        let StdoutTarget::Lines(sender) = &self.destination else { return };
         while let Some(at) = self.held[self.searched..].iter().position(|byte| *byte == b'\n') {
             let end = self.searched + at;
             // A receiver that has gone wants no more lines, which is no fault of the command's.
@@ -90,7 +90,7 @@ impl Stdout {
 }
 
 /// Keeps the head and tail of what comes through a pipe. It never returns.
-pub(crate) async fn follow(pipe: &mut Receiver, shown: &mut Excerpt) {
+pub(crate) async fn follow(pipe: &mut Receiver, shown: &mut HeadAndTail) {
     let mut chunk = vec![0; CHUNK_BYTES];
     while let Ok(count @ 1..) = pipe.read(&mut chunk).await {
         shown.push(&chunk[..count]);

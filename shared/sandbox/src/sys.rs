@@ -170,10 +170,10 @@ mod linux {
 
     /// A secret number, sent as a sixth argument, which the kernel ignores and a filter can see.
     #[derive(Clone, Copy)]
-    pub(crate) struct Pass(pub u64);
+    pub(crate) struct BypassToken(pub u64);
 
     /// A TCP socket whose packets cannot leave the machine.
-    pub(crate) fn loopback_socket(flags: c_int, pass: Pass) -> io::Result<OwnedFd> {
+    pub(crate) fn loopback_socket(flags: c_int, pass: BypassToken) -> io::Result<OwnedFd> {
         let kind = libc::SOCK_STREAM | flags;
         let socket = own(call!(SYS_socket, libc::AF_INET, kind, 0, 0, 0, pass.0)?);
         let (level, option) = (libc::SOL_SOCKET, libc::SO_BINDTODEVICE);
@@ -181,15 +181,24 @@ mod linux {
         Ok(socket)
     }
 
-    pub(crate) fn set_mode(path: &CStr, mode: u64, pass: Pass) -> io::Result<()> {
+    pub(crate) fn set_mode(path: &CStr, mode: u64, pass: BypassToken) -> io::Result<()> {
         call!(SYS_fchmodat, libc::AT_FDCWD, path.as_ptr(), mode, 0, 0, pass.0).map(drop)
     }
 
-    pub(crate) fn set_owner(path: &CStr, user: u64, group: u64, pass: Pass) -> io::Result<()> {
+    pub(crate) fn set_owner(
+        path: &CStr,
+        user: u64,
+        group: u64,
+        pass: BypassToken,
+    ) -> io::Result<()> {
         call!(SYS_fchownat, libc::AT_FDCWD, path.as_ptr(), user, group, 0, pass.0).map(drop)
     }
 
-    pub(crate) fn set_times(path: &CStr, times: Option<&[i64; 4]>, pass: Pass) -> io::Result<()> {
+    pub(crate) fn set_times(
+        path: &CStr,
+        times: Option<&[i64; 4]>,
+        pass: BypassToken,
+    ) -> io::Result<()> {
         let times = times.map_or(std::ptr::null(), |times| times.as_ptr());
         call!(SYS_utimensat, libc::AT_FDCWD, path.as_ptr(), times, 0, 0, pass.0).map(drop)
     }
@@ -199,7 +208,7 @@ mod linux {
         name: &CStr,
         value: &[u8],
         flags: u64,
-        pass: Pass,
+        pass: BypassToken,
     ) -> io::Result<()> {
         call!(
             SYS_setxattr,
@@ -213,7 +222,7 @@ mod linux {
         .map(drop)
     }
 
-    pub(crate) fn remove_attribute(path: &CStr, name: &CStr, pass: Pass) -> io::Result<()> {
+    pub(crate) fn remove_attribute(path: &CStr, name: &CStr, pass: BypassToken) -> io::Result<()> {
         call!(SYS_removexattr, path.as_ptr(), name.as_ptr(), 0, 0, 0, pass.0).map(drop)
     }
 

@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::{Command, Exit, Output, Reach, RunError, Runner, file_holds};
+use crate::{CommandExit, CommandOutput, CommandSpec, RunError, Runner, TrustLevel, file_equals};
 
 /// Starts a background process, and one that leaves the session where those can be found, then
 /// writes their ids to `pids`.
@@ -15,11 +15,13 @@ const SPAWN: &str = r#"
     mv started pids
 "#;
 
-fn brief_sleeper() -> Command {
-    Command::shell("echo $$ > started; mv started pids; exec sleep 600").reach(Reach::Host).brief()
+fn brief_sleeper() -> CommandSpec {
+    CommandSpec::shell("echo $$ > started; mv started pids; exec sleep 600")
+        .trust(TrustLevel::Host)
+        .single_process()
 }
 
-async fn run(command: Command) -> Output {
+async fn run(command: CommandSpec) -> CommandOutput {
     Runner::default().run(command).await.unwrap()
 }
 
@@ -44,14 +46,14 @@ async fn all_end(dir: &Path) {
 
 #[tokio::test]
 async fn both_streams_are_shown_in_order_with_the_exit() {
-    let output = run(Command::shell("echo 1; echo 2 >&2; echo 3; exit 4")).await;
-    assert_eq!((output.exit, output.text().as_str()), (Exit::Code(4), "1\n2\n3\n"));
-    assert_eq!(run(Command::shell("kill -9 $$")).await.exit, Exit::Signal(9));
+    let output = run(CommandSpec::shell("echo 1; echo 2 >&2; echo 3; exit 4")).await;
+    assert_eq!((output.exit, output.text().as_str()), (CommandExit::Code(4), "1\n2\n3\n"));
+    assert_eq!(run(CommandSpec::shell("kill -9 $$")).await.exit, CommandExit::Signal(9));
 }
 
 #[tokio::test]
 async fn a_flood_keeps_its_head_and_tail() {
-    let output = run(Command::shell("echo first; yes | head -c 100000000; echo last")).await;
+    let output = run(CommandSpec::shell("echo first; yes | head -c 100000000; echo last")).await;
     let text = output.text();
     assert!(text.starts_with("first\n") && text.ends_with("last\n") && text.len() < 25_000);
     assert!(text.contains("99975435 bytes left out"));
@@ -59,39 +61,39 @@ async fn a_flood_keeps_its_head_and_tail() {
 
 #[tokio::test]
 async fn an_endless_printer_times_out() {
-    let output = run(Command::program("yes").timeout(Duration::from_millis(100))).await;
-    assert_eq!(output.exit, Exit::TimedOut);
+    let output = run(CommandSpec::program("yes").timeout(Duration::from_millis(100))).await;
+    assert_eq!(output.exit, CommandExit::TimedOut);
 }
 
 #[tokio::test]
 async fn large_input_comes_back_whole_and_apart_from_errors() {
     let input: Vec<u8> = (0..=255).cycle().take(2_000_000).collect();
-    let command = Command::shell("cat; echo note >&2").stdin(input.clone());
+    let command = CommandSpec::shell("cat; echo note >&2").stdin(input.clone());
     let output = run(command.whole_stdout(input.len())).await;
     assert!(output.stdout == input);
     assert_eq!(output.text(), "note\n");
-    assert!(run(Command::program("true").stdin(input)).await.success());
+    assert!(run(CommandSpec::program("true").stdin(input)).await.success());
 }
 
 #[tokio::test]
 async fn whole_output_past_its_limit_is_an_error() {
     for line in ["yes", "printf 12345"] {
-        let result = Runner::default().run(Command::shell(line).whole_stdout(4)).await;
+        let result = Runner::default().run(CommandSpec::shell(line).whole_stdout(4)).await;
         assert!(matches!(result, Err(RunError::TooMuchOutput { limit: 4, .. })), "{result:?}");
     }
 }
 
 #[tokio::test]
 async fn nothing_waits_for_a_person() {
-    assert!(run(Command::program("cat")).await.success());
+    assert!(run(CommandSpec::program("cat")).await.success());
     for line in ["$EDITOR notes", "read answer < /dev/tty"] {
-        assert!(matches!(run(Command::shell(line)).await.exit, Exit::Code(1..)));
+        assert!(matches!(run(CommandSpec::shell(line)).await.exit, CommandExit::Code(1..)));
     }
 }
 
 #[tokio::test]
 async fn the_environment_is_cleared() {
-    let text = run(Command::program("env").env("GIVEN", "a b")).await.text();
+    let text = run(CommandSpec::program("env").env("GIVEN", "a b")).await.text();
     assert!(text.contains("GIVEN=a b\n"));
     assert!(!text.lines().any(|line| line.starts_with("HOME=") || line.starts_with("CARGO_PKG")));
 }
@@ -99,22 +101,22 @@ async fn the_environment_is_cleared() {
 #[tokio::test]
 async fn a_missing_program_is_told_apart_from_a_missing_folder() {
     let runner = Runner::default();
-    let result = runner.run(Command::program("no-such-program")).await;
+    let result = runner.run(CommandSpec::program("no-such-program")).await;
     assert!(matches!(result, Err(RunError::NotFound { program }) if program == "no-such-program"));
-    let result = runner.run(Command::program("true").dir("/no/such/folder")).await;
+    let result = runner.run(CommandSpec::program("true").dir("/no/such/folder")).await;
     assert!(matches!(result, Err(RunError::NoFolder { .. })));
 }
 
 #[tokio::test]
 async fn nothing_outlives_a_command() {
     let dir = tempfile::tempdir().unwrap();
-    assert!(run(Command::shell(SPAWN).dir(&dir)).await.success());
+    assert!(run(CommandSpec::shell(SPAWN).dir(&dir)).await.success());
     all_end(dir.path()).await;
 }
 
 #[tokio::test]
 async fn dropping_a_run_kills_its_processes() {
-    for command in [Command::shell(format!("{SPAWN} wait")), brief_sleeper()] {
+    for command in [CommandSpec::shell(format!("{SPAWN} wait")), brief_sleeper()] {
         let dir = tempfile::tempdir().unwrap();
         tokio::select! {
             output = run(command.dir(&dir)) => panic!("{output:?}"),
@@ -129,7 +131,7 @@ async fn killing_hedgerow_kills_its_commands() {
     // A second copy of this test plays hedgerow.
     if let Some(dir) = std::env::var_os("RUN_UNTIL_KILLED_IN") {
         let brief = brief_sleeper().dir(Path::new(&dir).join("brief"));
-        tokio::join!(run(Command::shell(format!("{SPAWN} wait")).dir(dir)), run(brief));
+        tokio::join!(run(CommandSpec::shell(format!("{SPAWN} wait")).dir(dir)), run(brief));
         return;
     }
     let dir = tempfile::tempdir().unwrap();
@@ -151,8 +153,11 @@ async fn killing_hedgerow_kills_its_commands() {
 
 #[tokio::test]
 async fn a_brief_command_times_out_and_is_missed_like_any_other() {
-    let brief = |name| Command::program(name).reach(Reach::Host).brief();
-    assert_eq!(run(brief("yes").timeout(Duration::from_millis(100))).await.exit, Exit::TimedOut);
+    let brief = |name| CommandSpec::program(name).trust(TrustLevel::Host).single_process();
+    assert_eq!(
+        run(brief("yes").timeout(Duration::from_millis(100))).await.exit,
+        CommandExit::TimedOut
+    );
     let result = Runner::default().run(brief("no-such-program")).await;
     assert!(matches!(result, Err(RunError::NotFound { .. })), "{result:?}");
 }
@@ -162,8 +167,8 @@ async fn only_a_plain_file_counts_as_holding_its_bytes() {
     let dir = tempfile::tempdir().unwrap();
     let make =
         "mkdir real; printf ab > real/file; ln -s real/file link; ln -s real way; mkfifo pipe";
-    assert!(run(Command::shell(make).dir(&dir)).await.success());
-    let holds = |name, bytes| file_holds(&dir.path().canonicalize().unwrap().join(name), bytes);
+    assert!(run(CommandSpec::shell(make).dir(&dir)).await.success());
+    let holds = |name, bytes| file_equals(&dir.path().canonicalize().unwrap().join(name), bytes);
     assert!(holds("real/file", b"ab"));
     assert!(!holds("real/file", b"a") && !holds("link", b"ab") && !holds("way/file", b"ab"));
     assert!(!holds("pipe", b"") && !holds("missing", b""));
@@ -172,7 +177,7 @@ async fn only_a_plain_file_counts_as_holding_its_bytes() {
 #[tokio::test]
 async fn lines_arrive_whole_and_in_order_through_a_small_channel() {
     let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
-    let command = Command::shell(r"seq 20000; echo note >&2; printf 'a\377\r\nlast'");
+    let command = CommandSpec::shell(r"seq 20000; echo note >&2; printf 'a\377\r\nlast'");
     let collect = async {
         let mut lines = Vec::new();
         while let Some(line) = receiver.recv().await {
@@ -183,14 +188,14 @@ async fn lines_arrive_whole_and_in_order_through_a_small_channel() {
     let (output, lines) = tokio::join!(run(command.lines(sender)), collect);
     let numbers = (1..=20000).map(|number| number.to_string());
     assert!(lines.into_iter().eq(numbers.chain(["a\u{fffd}".into(), "last".into()])));
-    assert_eq!((output.exit, output.text().as_str()), (Exit::Code(0), "note\n"));
+    assert_eq!((output.exit, output.text().as_str()), (CommandExit::Code(0), "note\n"));
 }
 
 #[tokio::test]
 async fn a_line_arrives_while_its_command_runs() {
     let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
     tokio::select! {
-        output = run(Command::shell("echo one; sleep 600").lines(sender)) => panic!("{output:?}"),
+        output = run(CommandSpec::shell("echo one; sleep 600").lines(sender)) => panic!("{output:?}"),
         line = receiver.recv() => assert_eq!(line.unwrap(), "one"),
     }
 }
@@ -198,8 +203,9 @@ async fn a_line_arrives_while_its_command_runs() {
 #[tokio::test]
 async fn an_endless_line_and_an_unread_channel_both_end() {
     let (sender, _receiver) = tokio::sync::mpsc::channel(1);
-    let result = Runner::default().run(Command::shell("cat /dev/zero").lines(sender.clone())).await;
+    let result =
+        Runner::default().run(CommandSpec::shell("cat /dev/zero").lines(sender.clone())).await;
     assert!(matches!(result, Err(RunError::TooMuchOutput { limit: crate::MAX_LINE_BYTES, .. })));
-    let unread = Command::shell("seq 5").lines(sender).timeout(Duration::from_millis(100));
-    assert_eq!(run(unread).await.exit, Exit::TimedOut);
+    let unread = CommandSpec::shell("seq 5").lines(sender).timeout(Duration::from_millis(100));
+    assert_eq!(run(unread).await.exit, CommandExit::TimedOut);
 }

@@ -13,21 +13,21 @@ use rustix::process::{Pid, Signal};
 use tokio::process::{Child, Command};
 
 use crate::command::SHELL;
-use crate::{Reach, sys};
+use crate::{TrustLevel, sys};
 
 /// Dropping this kills the tree.
-pub(crate) struct Tree {
+pub(crate) struct ProcessTree {
     watchdog: Child,
     lifeline: Option<PipeWriter>,
     group: Option<Pid>,
     mark: Option<u64>,
 }
 
-impl Tree {
+impl ProcessTree {
     /// Starts the watchdog, before there is anything for it to miss.
-    pub(crate) fn new(reach: Reach) -> io::Result<Self> {
+    pub(crate) fn new(reach: TrustLevel) -> io::Result<Self> {
         // A key agent or shared SSH connection that the user's git starts is theirs to keep.
-        let marked = cfg!(target_os = "linux") && reach != Reach::Host;
+        let marked = cfg!(target_os = "linux") && reach != TrustLevel::Host;
         let mark = marked.then(|| RandomState::new().hash_one(std::process::id()) >> 2 | 1 << 61);
         let (watchdog, lifeline) = watchdog(mark)?;
         let watchdog = Command::from(watchdog).spawn()?;
@@ -84,7 +84,7 @@ pub(crate) fn watchdog(mark: Option<u64>) -> io::Result<(std::process::Command, 
     Ok((watchdog, lifeline))
 }
 
-impl Drop for Tree {
+impl Drop for ProcessTree {
     fn drop(&mut self) {
         self.kill();
     }

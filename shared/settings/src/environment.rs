@@ -10,7 +10,7 @@ use hedgerow_formats::Redactor;
 use secrecy::SecretString;
 use url::Url;
 
-use crate::variables::Variables;
+use crate::variables::EnvVars;
 use crate::{ModelName, SettingsError};
 
 const GITHUB_API_URL: &str = "https://api.github.com";
@@ -38,10 +38,10 @@ pub struct Environment {
     pub home: PathBuf,
     pub database_url: Option<SecretString>,
     pub amqp_url: Option<SecretString>,
-    pub github: GitHub,
-    pub gitea: Gitea,
-    pub anthropic: Provider,
-    pub openai: Provider,
+    pub github: GitHubEnv,
+    pub gitea: GiteaEnv,
+    pub anthropic: ProviderEnv,
+    pub openai: ProviderEnv,
     /// A Claude subscription, for the `claude` program alone.
     pub claude_oauth_token: Option<SecretString>,
     pub webhook_secret: Option<SecretString>,
@@ -50,11 +50,11 @@ pub struct Environment {
     pub(crate) config: Option<PathBuf>,
     /// The operator's file when none is named. It need not exist.
     pub(crate) usual_config: Option<PathBuf>,
-    pub(crate) variables: Variables,
+    pub(crate) variables: EnvVars,
 }
 
 #[derive(Clone)]
-pub struct GitHub {
+pub struct GitHubEnv {
     pub auth: Option<GitHubAuth>,
     pub api_url: Url,
 }
@@ -67,14 +67,14 @@ pub enum GitHubAuth {
 }
 
 #[derive(Clone)]
-pub struct Gitea {
+pub struct GiteaEnv {
     pub url: Option<Url>,
     pub token: Option<SecretString>,
 }
 
 /// A provider of models.
 #[derive(Clone)]
-pub struct Provider {
+pub struct ProviderEnv {
     pub api_key: Option<SecretString>,
     /// `None`: the provider's own address.
     pub base_url: Option<Url>,
@@ -93,10 +93,10 @@ impl Environment {
     ) -> Result<Self, SettingsError> {
         let values =
             variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-        let variables = Variables { values, redactor: Redactor::new() };
+        let variables = EnvVars { values, redactor: Redactor::new() };
         let provider = |name| {
             let api_key = variables.secret(&format!("{name}_API_KEY"))?;
-            Ok(Provider { api_key, base_url: variables.web_url(&format!("{name}_BASE_URL"))? })
+            Ok(ProviderEnv { api_key, base_url: variables.web_url(&format!("{name}_BASE_URL"))? })
         };
         for name in RETIRED_TOKENS {
             variables.secret(name)?;
@@ -109,7 +109,7 @@ impl Environment {
                 .secret_url("HEDGEROW_DATABASE_URL", &["postgres", "postgresql"])?,
             amqp_url: variables.secret_url("HEDGEROW_AMQP_URL", &["amqp", "amqps"])?,
             github: github(&variables)?,
-            gitea: Gitea {
+            gitea: GiteaEnv {
                 url: variables.web_url("GITEA_URL")?,
                 token: variables.secret("GITEA_TOKEN")?,
             },
@@ -162,7 +162,7 @@ pub(crate) fn is_secret_variable(name: &str) -> bool {
     GITHUB_TOKENS.contains(&name) || OTHER_SECRETS.contains(&name) || RETIRED_TOKENS.contains(&name)
 }
 
-fn home(variables: &Variables) -> Result<PathBuf, SettingsError> {
+fn home(variables: &EnvVars) -> Result<PathBuf, SettingsError> {
     let usual = || Some(choose_native_strategy().ok()?.data_dir().join("hedgerow"));
     let home = variables.path("HEDGEROW_HOME").or_else(usual);
     home.and_then(|home| std::path::absolute(home).ok()).ok_or_else(|| {
@@ -173,7 +173,7 @@ fn home(variables: &Variables) -> Result<PathBuf, SettingsError> {
     })
 }
 
-fn github(variables: &Variables) -> Result<GitHub, SettingsError> {
+fn github(variables: &EnvVars) -> Result<GitHubEnv, SettingsError> {
     // All are read, so that the ones that lose are redacted too.
     let tokens =
         GITHUB_TOKENS.iter().map(|name| variables.secret(name)).collect::<Result<Vec<_>, _>>()?;
@@ -196,5 +196,5 @@ fn github(variables: &Variables) -> Result<GitHub, SettingsError> {
         }
     };
     let usual = || Url::parse(GITHUB_API_URL).expect("GitHub's address is a URL");
-    Ok(GitHub { auth, api_url: variables.web_url("GITHUB_API_URL")?.unwrap_or_else(usual) })
+    Ok(GitHubEnv { auth, api_url: variables.web_url("GITHUB_API_URL")?.unwrap_or_else(usual) })
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use hedgerow_formats::{decode, one_line, unfenced};
+use hedgerow_formats::{decode, one_line, strip_outer_fence};
 use toml::Table;
 
 use crate::SettingsError;
@@ -30,7 +30,7 @@ pub(crate) fn text(file: &str, bytes: &[u8]) -> Result<String, SettingsError> {
 pub(crate) fn parse(file: &str, bytes: &[u8]) -> Result<Table, SettingsError> {
     // Text pasted from a web page has non-breaking spaces, and no command or name wants one.
     let text = text(file, bytes)?.replace(['\u{a0}', '\u{202f}'], " ").replace('\u{200b}', "");
-    let text = unfenced(&text, &["toml", ""]);
+    let text = strip_outer_fence(&text, &["toml", ""]);
     text.parse().map_err(|error: toml::de::Error| {
         let at = error.span().map_or(0, |span| span.start);
         let index = text.bytes().take(at).filter(|byte| *byte == b'\n').count();

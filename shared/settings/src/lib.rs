@@ -18,19 +18,21 @@ mod template;
 mod value;
 mod variables;
 
-pub use environment::{Environment, GitHub, GitHubAuth, Gitea, Provider};
+pub use environment::{Environment, GitHubAuth, GitHubEnv, GiteaEnv, ProviderEnv};
 pub use error::SettingsError;
 pub use file::MAX_FILE_BYTES;
 pub use money::{Prices, Usd};
 pub use names::ModelName;
-pub use operator::{Flags, Operator};
-pub use protected::Protected;
+pub use operator::{OperatorSettings, SettingsFlags};
+pub use protected::ProtectedPaths;
 pub use schedule::Schedule;
 pub use settings::{
-    ActionReview, Approval, Audit, Budget, Cleanup, Detector, Engine, EngineChoice, Fleet, Git,
-    Limits, Models, Network, Price, PullRequest, REPO_FILE, Role, Sandbox, Settings, Strictness,
+    ActionReviewSettings, ApprovalMode, AuditSettings, BudgetSettings, CleanupMode, DetectorName,
+    EngineName, EngineSettings, FleetSettings, GitSettings, LimitSettings, ModelRole,
+    ModelSettings, NetworkMode, Price, PullRequestSettings, REPO_FILE, SandboxSettings, Settings,
+    Strictness,
 };
-pub use template::Template;
+pub use template::TitleTemplate;
 
 #[cfg(test)]
 mod tests;

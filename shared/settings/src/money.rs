@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use toml::Value;
 
-use crate::table::{Place, Setting, entries};
+use crate::table::{KeyLocation, Setting, entries};
 use crate::value::{FromValue, wrong_type};
 use crate::{ModelName, Price, SettingsError};
 
@@ -36,7 +36,7 @@ impl Prices {
 }
 
 impl Setting for Prices {
-    fn apply(&mut self, value: &Value, at: &Place) -> Result<(), SettingsError> {
+    fn apply(&mut self, value: &Value, at: &KeyLocation) -> Result<(), SettingsError> {
         for (name, value) in entries(value, at)? {
             let at = at.child(name);
             let model: ModelName = name.parse().map_err(|problem| at.refuse(problem))?;

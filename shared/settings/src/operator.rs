@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
-use crate::table::{Author, Place, Setting, entries, folded};
+use crate::table::{Author, KeyLocation, Setting, entries, folded};
 use crate::value::{FromValue, wrong_type};
 use crate::{Environment, ModelName, REPO_FILE, Settings, SettingsError, Strictness, file};
 
 /// The command line's say in the settings.
 #[derive(Debug, Clone, Default)]
-pub struct Flags {
+pub struct SettingsFlags {
     pub config: Option<PathBuf>,
     pub model: Option<String>,
     pub no_sandbox: bool,
@@ -19,7 +19,7 @@ pub struct Flags {
     pub review_strictness: Option<String>,
 }
 
-impl Flags {
+impl SettingsFlags {
     fn arguments(&self) -> Vec<String> {
         // The command that repeats them may be typed in another folder.
         let config = self.config.as_ref().and_then(|path| std::path::absolute(path).ok());
@@ -37,7 +37,7 @@ impl Flags {
 
 /// The operator's file, environment and flags, read and checked once.
 #[derive(Debug, Clone)]
-pub struct Operator {
+pub struct OperatorSettings {
     path: PathBuf,
     general: Value,
     repos: Table,
@@ -48,16 +48,16 @@ pub struct Operator {
     arguments: Vec<String>,
 }
 
-impl Operator {
+impl OperatorSettings {
     /// Checks the whole file now, so that no repository's table can fail later.
-    pub fn load(environment: &Environment, flags: Flags) -> Result<Self, SettingsError> {
+    pub fn load(environment: &Environment, flags: SettingsFlags) -> Result<Self, SettingsError> {
         let arguments = flags.arguments();
         let model = flags.model.map(|name| name.parse::<ModelName>()).transpose();
         let model = model.map_err(|problem| SettingsError::variable("--model", problem))?;
         let (path, bytes) = read(flags.config, environment)?;
         let name = path.display().to_string();
         let mut general = Value::Table(file::parse(&name, &bytes)?);
-        let repos = take_repos(&mut general, &Place::top(&name, Author::Operator))?;
+        let repos = take_repos(&mut general, &KeyLocation::top(&name, Author::Operator))?;
         let strictness = flags.review_strictness.map(|word| Strictness::from_value(&word.into()));
         let operator = Self {
             path,
@@ -94,15 +94,15 @@ impl Operator {
         let mut settings = Settings::default();
         if let Some(bytes) = repo_file {
             let mut layer = Value::Table(file::parse(REPO_FILE, bytes)?);
-            let top = Place::top(REPO_FILE, Author::Repository);
+            let top = KeyLocation::top(REPO_FILE, Author::Repository);
             take_repos(&mut layer, &top)?;
             settings.apply(&layer, &top)?;
         }
         let file = self.path.display().to_string();
-        settings.apply(&self.general, &Place::top(&file, Author::Operator))?;
+        settings.apply(&self.general, &KeyLocation::top(&file, Author::Operator))?;
         for (key, layer) in &self.repos {
             if names.iter().any(|name| self.names(key, name)) {
-                settings.apply(layer, &Place::repo(&file, key))?;
+                settings.apply(layer, &KeyLocation::repo(&file, key))?;
             }
         }
         if let Some(model) = &self.model {
@@ -178,7 +178,7 @@ fn read(
     }
 }
 
-fn take_repos(file: &mut Value, top: &Place) -> Result<Table, SettingsError> {
+fn take_repos(file: &mut Value, top: &KeyLocation) -> Result<Table, SettingsError> {
     let key = entries(file, top)?.keys().find(|key| folded(key) == "repos").cloned();
     let Some(repos) = key.and_then(|key| file.as_table_mut()?.remove(&key)) else {
         return Ok(Table::new());

@@ -7,7 +7,7 @@ use globset::{Glob, GlobBuilder, GlobSet};
 use hedgerow_formats::{BACKLOG_DIR, DONE_DIR};
 use toml::Value;
 
-use crate::table::{Place, Setting};
+use crate::table::{KeyLocation, Setting};
 use crate::value::FromValue;
 use crate::{REPO_FILE, SettingsError};
 
@@ -41,12 +41,12 @@ static BUILT_IN_SET: LazyLock<GlobSet> = LazyLock::new(|| {
 
 /// The `protected` patterns. Each layer adds to them, so none can lift another's protection.
 #[derive(Debug, Clone, Default)]
-pub struct Protected {
+pub struct ProtectedPaths {
     patterns: Vec<String>,
     compiled: GlobSet,
 }
 
-impl Protected {
+impl ProtectedPaths {
     /// A path that leaves the repository is covered too.
     pub(crate) fn covers(&self, path: &Path) -> bool {
         let mut inside = PathBuf::new();
@@ -63,14 +63,14 @@ impl Protected {
     }
 }
 
-impl PartialEq for Protected {
+impl PartialEq for ProtectedPaths {
     fn eq(&self, other: &Self) -> bool {
         self.patterns == other.patterns
     }
 }
 
-impl Setting for Protected {
-    fn apply(&mut self, value: &Value, at: &Place) -> Result<(), SettingsError> {
+impl Setting for ProtectedPaths {
+    fn apply(&mut self, value: &Value, at: &KeyLocation) -> Result<(), SettingsError> {
         let added = Vec::<String>::from_value(value).map_err(|problem| at.refuse(problem))?;
         if let Some(pattern) = added.iter().find(|pattern| pattern.starts_with('!')) {
             return Err(at.refuse(format!("can only add protection; remove {pattern:?}")));

@@ -12,7 +12,7 @@ use hedgerow_formats::HostPattern;
 use crate::names::{ModelName, are_variables, are_visible_variables};
 use crate::table::table;
 use crate::value::words;
-use crate::{Prices, Protected, Schedule, Template, Usd};
+use crate::{Prices, ProtectedPaths, Schedule, TitleTemplate, Usd};
 
 /// The settings file at the root of a repository.
 pub const REPO_FILE: &str = "hedgerow.toml";
@@ -29,41 +29,41 @@ table! {
         services: Vec<String> = Vec::new(), by Repository;
         /// `None`: detect them.
         checks: Option<Vec<String>> = None, by Repository;
-        protected: Protected = Protected::default(), by Repository;
-        audit: Audit = Audit::default(), by Repository;
-        pull_request: PullRequest = PullRequest::default(), by Repository;
-        limits: Limits = Limits::default(), by Repository;
-        action_review: ActionReview = ActionReview::default();
-        gardener: EngineChoice = EngineChoice::default();
-        reviewer: EngineChoice = EngineChoice::default();
+        protected: ProtectedPaths = ProtectedPaths::default(), by Repository;
+        audit: AuditSettings = AuditSettings::default(), by Repository;
+        pull_request: PullRequestSettings = PullRequestSettings::default(), by Repository;
+        limits: LimitSettings = LimitSettings::default(), by Repository;
+        action_review: ActionReviewSettings = ActionReviewSettings::default();
+        gardener: EngineSettings = EngineSettings::default();
+        reviewer: EngineSettings = EngineSettings::default();
         prices: Prices = Prices::default();
-        git: Git = Git::default();
-        models: Models = Models::default();
-        budget: Budget = Budget::default();
-        fleet: Fleet = Fleet::default();
-        sandbox: Sandbox = Sandbox::default();
+        git: GitSettings = GitSettings::default();
+        models: ModelSettings = ModelSettings::default();
+        budget: BudgetSettings = BudgetSettings::default();
+        fleet: FleetSettings = FleetSettings::default();
+        sandbox: SandboxSettings = SandboxSettings::default();
     }
 
-    Audit {
+    AuditSettings {
         /// `None`: detect them. Empty: no audit.
-        detectors: Option<Vec<Detector>> = None, by Repository;
+        detectors: Option<Vec<DetectorName>> = None, by Repository;
         sarif: Vec<String> = Vec::new(), by Repository;
         schedule: Schedule = Schedule::default(), by Repository;
         max_tasks: u32 = 5, within 0..=1000, by Repository;
         /// `None`: by the size of the project.
         min_score: Option<u32> = None, by Repository;
-        approval: Approval = Approval::None, by Repository;
+        approval: ApprovalMode = ApprovalMode::None, by Repository;
     }
 
-    PullRequest {
-        title: Template = Template::default(), by Repository;
-        commit_message: Template = Template::default(), by Repository;
+    PullRequestSettings {
+        title: TitleTemplate = TitleTemplate::default(), by Repository;
+        commit_message: TitleTemplate = TitleTemplate::default(), by Repository;
         labels: Vec<String> = Vec::new(), by Repository;
-        cleanup: Cleanup = Cleanup::AfterMerge, by Repository;
+        cleanup: CleanupMode = CleanupMode::AfterMerge, by Repository;
         ignore_ci: Vec<String> = Vec::new(), by Repository;
     }
 
-    Limits {
+    LimitSettings {
         retries: u32 = 3, within 0..=100, by Repository;
         debug_attempts: u32 = 3, within 0..=100, by Repository;
         turns: u32 = 50, within 1..=10_000, by Repository;
@@ -77,14 +77,14 @@ table! {
         work_timeout: Duration = Duration::from_mins(60), within BRIEFEST..=DAY, by Repository;
     }
 
-    ActionReview {
+    ActionReviewSettings {
         enabled: bool = false;
         strictness: Strictness = Strictness::Moderate;
     }
 
-    EngineChoice {
+    EngineSettings {
         /// `None`: the built-in agent, or for the reviewer whatever the gardener has.
-        engine: Option<Engine> = None;
+        engine: Option<EngineName> = None;
         /// The program's path, or for the `command` engine a shell line.
         command: Option<String> = None;
     }
@@ -98,13 +98,13 @@ table! {
         cache_write: Option<Usd> = None;
     }
 
-    Git {
+    GitSettings {
         name: Option<String> = None;
         email: Option<String> = None;
         signing_key_file: Option<PathBuf> = None;
     }
 
-    Models {
+    ModelSettings {
         default: Option<ModelName> = None;
         auditor: Option<ModelName> = None;
         action_review: Option<ModelName> = None;
@@ -113,14 +113,14 @@ table! {
         reviewer: Option<ModelName> = None;
     }
 
-    Budget {
+    BudgetSettings {
         task_tokens: u64 = 2_000_000, within 1..=1_000_000_000_000;
         day_tokens: u64 = 20_000_000, within 1..=1_000_000_000_000;
         task_usd: Option<Usd> = None;
         day_usd: Option<Usd> = None;
     }
 
-    Fleet {
+    FleetSettings {
         poll: Duration = Duration::from_secs(60), within BRIEFEST..=DAY;
         lease: Duration = Duration::from_secs(30), within Duration::from_millis(100)..=Duration::from_hours(1);
         outage_wait: Duration = Duration::from_mins(10), within Duration::ZERO..=DAY;
@@ -128,9 +128,9 @@ table! {
         min_free_memory: ByteSize = ByteSize::mib(256);
     }
 
-    Sandbox {
+    SandboxSettings {
         enabled: bool = true;
-        network: Network = Network::Private;
+        network: NetworkMode = NetworkMode::Private;
         read: Vec<PathBuf> = Vec::new();
         env: Vec<String> = Vec::new(), checked are_visible_variables;
         setup_secrets: Vec<String> = Vec::new(), checked are_variables;
@@ -141,19 +141,19 @@ table! {
 }
 
 words! {
-    Detector { Clippy = "clippy", Ruff = "ruff", Builtin = "builtin", Sarif = "sarif", Model = "model" }
-    Engine { Agent = "agent", ClaudeCode = "claude-code", Codex = "codex", Command = "command" }
-    Network { Private = "private", Shared = "shared" }
+    DetectorName { Clippy = "clippy", Ruff = "ruff", Builtin = "builtin", Sarif = "sarif", Model = "model" }
+    EngineName { Agent = "agent", ClaudeCode = "claude-code", Codex = "codex", Command = "command" }
+    NetworkMode { Private = "private", Shared = "shared" }
     Strictness { Lenient = "lenient", Moderate = "moderate", Strict = "strict" }
     /// What an audit's task needs before work on it starts.
-    Approval { None = "none", PullRequest = "pull-request" }
+    ApprovalMode { None = "none", PullRequest = "pull-request" }
     /// When a finished task's file moves to the done folder.
-    Cleanup { AfterMerge = "after-merge", InPr = "in-pr" }
+    CleanupMode { AfterMerge = "after-merge", InPr = "in-pr" }
 }
 
 /// A job that a model can be named for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum ModelRole {
     Auditor,
     ActionReview,
     Planner,
@@ -164,12 +164,12 @@ pub enum Role {
 impl Settings {
     /// What does the role's work, and the command that goes with it. The reviewer follows the
     /// gardener unless it has a choice of its own.
-    pub fn engine(&self, role: Role) -> (Engine, Option<&str>) {
+    pub fn engine(&self, role: ModelRole) -> (EngineName, Option<&str>) {
         let (own, followed) = match role {
-            Role::Reviewer => (&self.reviewer, &self.gardener),
+            ModelRole::Reviewer => (&self.reviewer, &self.gardener),
             _ => (&self.gardener, &self.gardener),
         };
-        let engine = own.engine.or(followed.engine).unwrap_or(Engine::Agent);
+        let engine = own.engine.or(followed.engine).unwrap_or(EngineName::Agent);
         let inherited = followed.command.as_deref().filter(|_| followed.engine == Some(engine));
         (engine, own.command.as_deref().or(inherited))
     }
@@ -180,7 +180,7 @@ impl Settings {
     }
 }
 
-impl Models {
+impl ModelSettings {
     /// Every model that is named, as `PROVIDER/NAME`.
     pub fn named(&self) -> impl Iterator<Item = &str> {
         let Self { default, auditor, action_review, planner, gardener, reviewer } = self;
@@ -189,13 +189,13 @@ impl Models {
     }
 
     /// The model as `PROVIDER/NAME`, or `None` if the role must do without.
-    pub fn for_role(&self, role: Role) -> Option<&str> {
+    pub fn for_role(&self, role: ModelRole) -> Option<&str> {
         let own = match role {
-            Role::Auditor => self.auditor.as_ref(),
-            Role::ActionReview => self.action_review.as_ref(),
-            Role::Planner => self.planner.as_ref().or(self.gardener.as_ref()),
-            Role::Gardener => self.gardener.as_ref(),
-            Role::Reviewer => self.reviewer.as_ref(),
+            ModelRole::Auditor => self.auditor.as_ref(),
+            ModelRole::ActionReview => self.action_review.as_ref(),
+            ModelRole::Planner => self.planner.as_ref().or(self.gardener.as_ref()),
+            ModelRole::Gardener => self.gardener.as_ref(),
+            ModelRole::Reviewer => self.reviewer.as_ref(),
         };
         own.or(self.default.as_ref()).map(ModelName::as_str)
     }

@@ -12,7 +12,7 @@ const MAX_KEY_CHARS: usize = 80;
 
 /// A field of the settings: a value that a layer replaces, or a table that it merges into.
 pub(crate) trait Setting {
-    fn apply(&mut self, value: &Value, at: &Place) -> Result<(), SettingsError>;
+    fn apply(&mut self, value: &Value, at: &KeyLocation) -> Result<(), SettingsError>;
 
     /// Adds `key` and, for a table, every key in it.
     fn list_keys(key: String, keys: &mut Vec<String>) {
@@ -28,7 +28,7 @@ pub(crate) enum Author {
 }
 
 /// Where a value stands, for messages, and who put it there.
-pub(crate) struct Place<'a> {
+pub(crate) struct KeyLocation<'a> {
     file: &'a str,
     author: Author,
     /// The `repos."KEY"` table that holds it, if any.
@@ -36,7 +36,7 @@ pub(crate) struct Place<'a> {
     key: String,
 }
 
-impl<'a> Place<'a> {
+impl<'a> KeyLocation<'a> {
     pub(crate) fn top(file: &'a str, author: Author) -> Self {
         Self { file, author, within: String::new(), key: String::new() }
     }
@@ -101,7 +101,7 @@ pub(crate) fn folded(name: &str) -> String {
 }
 
 /// The table in `value`, which must not hold one key in two spellings.
-pub(crate) fn entries<'v>(value: &'v Value, at: &Place) -> Result<&'v Table, SettingsError> {
+pub(crate) fn entries<'v>(value: &'v Value, at: &KeyLocation) -> Result<&'v Table, SettingsError> {
     let table = value.as_table().ok_or_else(|| at.refuse(wrong_type("a table", value)))?;
     let mut seen = HashSet::new();
     match table.keys().find(|name| !seen.insert(folded(name))) {
@@ -134,7 +134,7 @@ macro_rules! table {
             fn apply(
                 &mut self,
                 value: &toml::Value,
-                at: &$crate::table::Place,
+                at: &$crate::table::KeyLocation,
             ) -> Result<(), $crate::SettingsError> {
                 for (name, value) in $crate::table::entries(value, at)? {
                     let at = at.child(name);

@@ -6,42 +6,42 @@ use crate::value::FromValue;
 
 /// Text with `{title}` and `{name}` in it. `{{` and `}}` are braces.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Template(Vec<Part>);
+pub struct TitleTemplate(Vec<TemplatePart>);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-enum Part {
+enum TemplatePart {
     Text(String),
     Title,
     Name,
 }
 
-impl Template {
+impl TitleTemplate {
     /// Braces in the task's title or name stay text.
     pub fn render(&self, title: &str, name: &str) -> String {
         let parts = self.0.iter().map(|part| match part {
-            Part::Text(text) => text.as_str(),
-            Part::Title => title,
-            Part::Name => name,
+            TemplatePart::Text(text) => text.as_str(),
+            TemplatePart::Title => title,
+            TemplatePart::Name => name,
         });
         parts.collect()
     }
 }
 
-impl Default for Template {
+impl Default for TitleTemplate {
     fn default() -> Self {
-        Self(vec![Part::Title])
+        Self(vec![TemplatePart::Title])
     }
 }
 
-impl FromValue for Template {
+impl FromValue for TitleTemplate {
     fn from_value(value: &Value) -> Result<Self, String> {
         let text = String::from_value(value)?;
         let mut parts = Vec::new();
         let mut rest = text.as_str();
         while let Some((before, after)) = rest.split_once('{') {
-            parts.push(Part::Text(before.replace("}}", "}")));
+            parts.push(TemplatePart::Text(before.replace("}}", "}")));
             if let Some(after) = after.strip_prefix('{') {
-                parts.push(Part::Text("{".to_owned()));
+                parts.push(TemplatePart::Text("{".to_owned()));
                 rest = after;
                 continue;
             }
@@ -49,8 +49,8 @@ impl FromValue for Template {
                 .split_once('}')
                 .ok_or("has a `{` that is never closed; write a brace as `{{`")?;
             parts.push(match name.trim().to_lowercase().as_str() {
-                "title" => Part::Title,
-                "name" => Part::Name,
+                "title" => TemplatePart::Title,
+                "name" => TemplatePart::Name,
                 _ => {
                     return Err(format!(
                         "has the unknown placeholder {{{name}}}; use {{title}} or {{name}}"
@@ -59,8 +59,8 @@ impl FromValue for Template {
             });
             rest = after;
         }
-        parts.push(Part::Text(rest.replace("}}", "}")));
-        parts.retain(|part| *part != Part::Text(String::new()));
+        parts.push(TemplatePart::Text(rest.replace("}}", "}")));
+        parts.retain(|part| *part != TemplatePart::Text(String::new()));
         Ok(Self(parts))
     }
 }

@@ -9,7 +9,7 @@ use hedgerow_formats::{HostPattern, one_line};
 use toml::Value;
 
 use crate::SettingsError;
-use crate::table::{Place, Setting};
+use crate::table::{KeyLocation, Setting};
 
 const MAX_SHOWN_CHARS: usize = 60;
 
@@ -18,7 +18,7 @@ pub(crate) trait FromValue: Sized {
 }
 
 impl<T: FromValue> Setting for T {
-    fn apply(&mut self, value: &Value, at: &Place) -> Result<(), SettingsError> {
+    fn apply(&mut self, value: &Value, at: &KeyLocation) -> Result<(), SettingsError> {
         *self = T::from_value(value).map_err(|problem| at.refuse(problem))?;
         Ok(())
     }
@@ -127,29 +127,29 @@ impl FromValue for HostPattern {
 }
 
 /// A value that has a range.
-pub(crate) trait Amount: PartialOrd {
+pub(crate) trait Bounded: PartialOrd {
     fn shown(&self) -> String;
 }
 
-impl Amount for u32 {
+impl Bounded for u32 {
     fn shown(&self) -> String {
         self.to_string()
     }
 }
 
-impl Amount for u64 {
+impl Bounded for u64 {
     fn shown(&self) -> String {
         self.to_string()
     }
 }
 
-impl Amount for Duration {
+impl Bounded for Duration {
     fn shown(&self) -> String {
         humantime::format_duration(*self).to_string()
     }
 }
 
-pub(crate) fn within<T: Amount>(amount: &T, range: RangeInclusive<T>) -> Result<(), String> {
+pub(crate) fn within<T: Bounded>(amount: &T, range: RangeInclusive<T>) -> Result<(), String> {
     if range.contains(amount) {
         return Ok(());
     }

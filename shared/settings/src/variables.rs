@@ -19,12 +19,12 @@ const STAND_IN_KEYS: [&str; 7] =
     ["anything", "whatever", "placeholder", "required", "not-needed", "lm-studio", "lmstudio"];
 
 #[derive(Clone)]
-pub(crate) struct Variables {
+pub(crate) struct EnvVars {
     pub values: HashMap<OsString, OsString>,
     pub redactor: Redactor,
 }
 
-impl Variables {
+impl EnvVars {
     pub(crate) fn path(&self, name: &str) -> Option<PathBuf> {
         let value = self.values.get(&OsString::from(name))?;
         Some(PathBuf::from(value)).filter(|_| !value.to_string_lossy().trim().is_empty())

@@ -15,61 +15,63 @@ use hedgerow_domain::WaitCause;
 use hedgerow_git::{Commit, Workspace};
 use hedgerow_plan::{BuildPlan, ROOT};
 use hedgerow_proxy::Egress;
-use hedgerow_runtime::{Assignment, Stop};
-use hedgerow_sandbox::{Confinement, Network, Policy, Runner, Sandbox};
+use hedgerow_runtime::{ClaimedJob, JobExit};
+use hedgerow_sandbox::{Confinement, EnvPolicy, Runner, Sandbox, SandboxNetwork};
 use hedgerow_settings::Settings;
-use hedgerow_toolchain::{CheckResult, Failure, Folders, Host, Project, Services};
+use hedgerow_toolchain::{
+    CheckResult, HostTools, Project, ProjectError, ProjectFolders, RunningServices,
+};
 
-pub use self::environment::Layout;
-use self::listing::Listing;
-use self::saved::Saved;
-use self::slot::Slot;
+pub use self::environment::CheckoutSpec;
+use self::listing::TrackedFiles;
+use self::saved::SetupCache;
+use self::slot::SlotDir;
 pub use self::slot::remove_abandoned_workspaces;
 use crate::grounds::MIRROR_FOLDER;
-use crate::{Result, Site, Snag};
+use crate::{JobError, RepoContext, Result};
 
 /// Build tools tell what is fresh by path and time, so two jobs must never share a cache.
 /// Each folder is reused by the next job, which also clears up after one that was killed.
-pub struct Bench<'a> {
+pub struct BuildSlot<'a> {
     pub workspace: Workspace,
     /// For agents and detectors. Setup and checks get a sandbox of their own each time.
     pub project: Project,
     pub plan: Arc<BuildPlan>,
     /// A sentence for each part of the commit that could not be fetched.
     pub unfetched: Vec<String>,
-    pub(crate) site: &'a Site,
-    pub(crate) host: Host,
-    pub(crate) progress: Progress<'a>,
-    saved: Saved,
+    pub(crate) site: &'a RepoContext,
+    pub(crate) host: HostTools,
+    pub(crate) progress: ProgressSink<'a>,
+    saved: SetupCache,
     /// The paths in the checkout that setup made.
     left: Vec<PathBuf>,
     /// What the checkout holds, until a command has run there.
-    untouched: Option<Layout>,
+    untouched: Option<CheckoutSpec>,
     /// The units whose setup has failed on the default branch in this job.
     failed: BTreeMap<usize, CheckResult>,
     /// Whether setup has run since the checkout was written, and so may have changed tracked files.
     pub has_run_setup: bool,
-    listings: Mutex<Vec<(Commit, Arc<Listing>)>>,
-    services: Option<Services>,
+    listings: Mutex<Vec<(Commit, Arc<TrackedFiles>)>>,
+    services: Option<RunningServices>,
     /// Last, so that it is given up after all else.
-    slot: Slot,
+    slot: SlotDir,
 }
 
 /// Who is told what is going on.
 #[derive(Clone, Copy)]
-pub enum Progress<'a> {
+pub enum ProgressSink<'a> {
     /// What is learnt about the repository then goes into the log too.
-    Job(&'a Assignment),
-    To(&'a (dyn Fn(String) + Sync)),
+    Job(&'a ClaimedJob),
+    Callback(&'a (dyn Fn(String) + Sync)),
 }
 
-impl Progress<'_> {
-    pub const NONE: Self = Self::To(&drop);
+impl ProgressSink<'_> {
+    pub const NONE: Self = Self::Callback(&drop);
 
-    pub(crate) fn note(self, activity: impl Into<String>) {
+    pub(crate) fn set_activity(self, activity: impl Into<String>) {
         match self {
-            Self::Job(job) => job.note(activity),
-            Self::To(listener) => listener(activity.into()),
+            Self::Job(job) => job.set_activity(activity),
+            Self::Callback(listener) => listener(activity.into()),
         }
     }
 }
@@ -80,56 +82,57 @@ pub fn sandbox_for(settings: &Settings) -> Result<Option<Sandbox>> {
     let refusal = |error| {
         let advice =
             "Run hedgerow in a Linux container, or pass --no-sandbox to run commands unconfined";
-        Stop::wait(WaitCause::Settings, format!("{error}. {advice}"))
+        JobExit::wait(WaitCause::Settings, format!("{error}. {advice}"))
     };
     Ok(probed.map_err(refusal)?)
 }
 
-impl Site {
+impl RepoContext {
     /// A checkout to read. Nothing is installed.
-    pub async fn bench(&self, commit: &Commit) -> Result<Bench<'_>> {
-        let nothing = (BuildPlan::default(), Host::default());
-        self.bench_in(commit, nothing, Progress::NONE).await
+    pub async fn read_only_slot(&self, commit: &Commit) -> Result<BuildSlot<'_>> {
+        let nothing = (BuildPlan::default(), HostTools::default());
+        self.take_slot(commit, nothing, ProgressSink::NONE).await
     }
 
     /// A checkout with the linters that the project's checks use, and all that those need. If one
     /// misses what setup failed to install, it says so itself.
-    pub async fn bench_for_detectors<'a>(
+    pub async fn slot_for_detectors<'a>(
         &'a self,
         commit: &Commit,
-        progress: Progress<'a>,
-    ) -> Result<Bench<'a>> {
-        let mut bench = self.bench_in(commit, self.plan().await?.for_bench(), progress).await?;
-        if let Some(failure) = bench.open(&Layout::of(commit), &bench.units_for_detectors()).await?
+        progress: ProgressSink<'a>,
+    ) -> Result<BuildSlot<'a>> {
+        let mut bench = self.take_slot(commit, self.plan().await?.for_slot(), progress).await?;
+        if let Some(failure) =
+            bench.open(&CheckoutSpec::of(commit), &bench.units_for_detectors()).await?
         {
             tracing::warn!("{}", failure.summary());
         }
         Ok(bench)
     }
 
-    pub(crate) async fn bench_in<'a>(
+    pub(crate) async fn take_slot<'a>(
         &'a self,
         commit: &Commit,
-        (plan, host): (BuildPlan, Host),
-        progress: Progress<'a>,
-    ) -> Result<Bench<'a>> {
+        (plan, host): (BuildPlan, HostTools),
+        progress: ProgressSink<'a>,
+    ) -> Result<BuildSlot<'a>> {
         // A job that only reads must not take a warm cache from one that builds.
         let pool = if plan.units.is_empty() { "checkouts" } else { "benches" };
         let (builds, home) = (self.builds.clone(), self.grounds.environment.home.clone());
         let (slot, saved) = on_disk((*self.builds).as_ref(), move || {
-            let slot = Slot::take(builds, pool, &home)?;
-            let saved = Saved::open(&slot)?;
-            saved.take_out(&saved.left())?;
+            let slot = SlotDir::take(builds, pool, &home)?;
+            let saved = SetupCache::open(&slot)?;
+            saved.take_out(&saved.setup_outputs())?;
             Ok((slot, saved))
         })
         .await?;
         let (workspace, unfetched) = self.check_out(&slot, commit).await?;
         let plan = Arc::new(plan);
         let egress = self.egress(&plan).await?;
-        saved.record.iter().for_each(|record| egress.resume(&record.learned));
+        saved.record.iter().for_each(|record| egress.restore(&record.learned));
         let project = self.project(&slot, (&plan, &host), egress, Some(slot.agent_dir()))?;
         project.link_interpreters().map_err(|error| disk_error(slot.dir(), &error))?;
-        Ok(Bench {
+        Ok(BuildSlot {
             workspace,
             project,
             plan,
@@ -139,7 +142,7 @@ impl Site {
             progress,
             saved,
             left: Vec::new(),
-            untouched: Some(Layout::of(commit)),
+            untouched: Some(CheckoutSpec::of(commit)),
             failed: BTreeMap::new(),
             has_run_setup: false,
             listings: Mutex::default(),
@@ -148,7 +151,7 @@ impl Site {
         })
     }
 
-    async fn check_out(&self, slot: &Slot, commit: &Commit) -> Result<(Workspace, Vec<String>)> {
+    async fn check_out(&self, slot: &SlotDir, commit: &Commit) -> Result<(Workspace, Vec<String>)> {
         let (dir, record) = (slot.folders().checkout, slot.dir().join("index"));
         let remote = self.forge.remote().await?;
         let (workspace, empty) =
@@ -166,12 +169,12 @@ impl Site {
     /// In a new sandbox, with a new `/tmp` and a new loopback.
     fn project(
         &self,
-        slot: &Slot,
-        (plan, host): (&Arc<BuildPlan>, &Host),
+        slot: &SlotDir,
+        (plan, host): (&Arc<BuildPlan>, &HostTools),
         egress: Arc<Egress>,
         also_writable: Option<PathBuf>,
     ) -> Result<Project> {
-        let folders: Folders = slot.folders();
+        let folders: ProjectFolders = slot.folders();
         let write = folders.writable().into_iter().chain(also_writable).collect();
         let (read, one_mount) = (vec![folders.programs.clone()], Some(slot.live().to_owned()));
         let runner =
@@ -183,15 +186,15 @@ impl Site {
     /// Adds the operator's settings to what the job itself may reach.
     pub(crate) fn runner(&self, own: Confinement) -> Result<Runner> {
         let (settings, environment) = (self.settings.sandbox.clone(), &self.grounds.environment);
-        let runner = Runner::new(Policy { env: settings.env });
+        let runner = Runner::new(EnvPolicy { env: settings.env });
         let Some(sandbox) = sandbox_for(&self.settings)? else { return Ok(runner) };
         let mut hidden = environment.secret_files();
         hidden.extend([environment.home.clone(), self.grounds.operator.path().to_owned()]);
         hidden.extend(self.settings.git.signing_key_file.clone());
         hidden.retain(|path| path.exists());
         let network = match settings.network {
-            hedgerow_settings::Network::Private => Network::Private,
-            hedgerow_settings::Network::Shared => Network::Shared,
+            hedgerow_settings::NetworkMode::Private => SandboxNetwork::Private,
+            hedgerow_settings::NetworkMode::Shared => SandboxNetwork::Shared,
         };
         // The workspace's own `.git` borrows the mirror's objects.
         let read = [own.read, settings.read, vec![self.dir.join(MIRROR_FOLDER)]].concat();
@@ -199,11 +202,11 @@ impl Site {
             [settings.memory, settings.disk].map(|size| size.map(|it| it.as_u64()));
         let confinement = Confinement { read, hidden, network, memory_bytes, disk_bytes, ..own };
         let confined = runner.confined(&sandbox, confinement);
-        Ok(confined.map_err(|error| Stop::wait(WaitCause::Settings, error))?)
+        Ok(confined.map_err(|error| JobExit::wait(WaitCause::Settings, error))?)
     }
 }
 
-impl Bench<'_> {
+impl BuildSlot<'_> {
     /// Those that run a linter or only install one, and the first at the root, where a detector runs
     /// that no check names.
     pub(crate) fn units_for_detectors(&self) -> Vec<usize> {
@@ -229,11 +232,14 @@ impl Bench<'_> {
     }
 
     /// Starts the repository's services for an agent, and returns the one that failed if one did.
-    pub async fn serve(&mut self) -> Result<Option<CheckResult>> {
-        self.serve_in(&self.project.clone()).await
+    pub async fn start_services(&mut self) -> Result<Option<CheckResult>> {
+        self.start_services_in(&self.project.clone()).await
     }
 
-    pub(crate) async fn serve_in(&mut self, project: &Project) -> Result<Option<CheckResult>> {
+    pub(crate) async fn start_services_in(
+        &mut self,
+        project: &Project,
+    ) -> Result<Option<CheckResult>> {
         self.stop_services().await;
         let started = project.start_services(&self.site.settings.services).await;
         failed_command(started.map(|services| self.services = Some(services)))
@@ -252,12 +258,12 @@ impl Bench<'_> {
 }
 
 pub(crate) fn failed_command(
-    outcome: std::result::Result<(), Failure>,
+    outcome: std::result::Result<(), ProjectError>,
 ) -> Result<Option<CheckResult>> {
     match outcome {
         Ok(()) => Ok(None),
-        Err(Failure::Command(failed)) => Ok(Some(*failed)),
-        Err(Failure::Service(ended)) => {
+        Err(ProjectError::Command(failed)) => Ok(Some(*failed)),
+        Err(ProjectError::Service(ended)) => {
             let exit = format!("{}; a service must keep running in the foreground", ended.exit);
             Ok(Some(CheckResult { passed: false, exit, ..*ended }))
         }
@@ -274,6 +280,6 @@ async fn on_disk<T: Send + 'static>(
     done.map_err(|error| disk_error(place, &error))
 }
 
-pub(crate) fn disk_error(place: &Path, error: &io::Error) -> Snag {
-    Stop::crash(format!("cannot make a workspace in {}: {error}", place.display())).into()
+pub(crate) fn disk_error(place: &Path, error: &io::Error) -> JobError {
+    JobExit::crash(format!("cannot make a workspace in {}: {error}", place.display())).into()
 }

@@ -1,12 +1,12 @@
 //! Compares a task's branch, as the log knows it, with the remote.
 
-use hedgerow_domain::{Head, JobKind, Sha, Sighting, Task, WaitCause};
-use hedgerow_forge::{Fate, Watched};
-use hedgerow_formats::inert_line;
+use hedgerow_domain::{BranchHead, ForgeObservation, JobKind, Sha, Task, WaitCause};
+use hedgerow_forge::{PullRequestRef, PullRequestState};
+use hedgerow_formats::escape_line;
 use hedgerow_git::Commit;
-use hedgerow_runtime::{Assignment, Stop};
+use hedgerow_runtime::{ClaimedJob, JobExit};
 
-use crate::{Result, Site};
+use crate::{RepoContext, Result};
 
 pub fn sha_of(commit: &Commit) -> Sha {
     Sha::new(commit.as_str())
@@ -18,13 +18,13 @@ pub fn commit_of(sha: &Sha) -> Result<Commit> {
 
 /// The line by which a commit names its task. A new log knows its own branches by it.
 pub fn task_trailer(reference: &str) -> String {
-    format!("Task: {}", inert_line(reference))
+    format!("Task: {}", escape_line(reference))
 }
 
-impl Site {
+impl RepoContext {
     /// Git cannot hold a branch `a` and a branch `a/b`. This waits while a branch is named like a
     /// folder of `branch`, which may be only a prefix, such as `gardener/`.
-    pub fn require_room_for(&self, branch: &str) -> Result<()> {
+    pub fn require_creatable_branch(&self, branch: &str) -> Result<()> {
         let mut folders = branch.match_indices('/').map(|(at, _)| &branch[..at]);
         let Some(name) = folders.find(|name| self.refs.branches.contains_key(*name)) else {
             return Ok(());
@@ -33,55 +33,68 @@ impl Site {
             "The repository has a branch named {name}, so git cannot create any branch under \
              {name}/. Rename or delete that branch."
         );
-        Err(Stop::wait(WaitCause::Settings, reason).into())
+        Err(JobExit::wait(WaitCause::Settings, reason).into())
     }
 
     /// Stores the commit's whole change against the default branch.
-    pub async fn head_of(&self, commit: &Commit) -> Result<Head> {
+    pub async fn head_of(&self, commit: &Commit) -> Result<BranchHead> {
         let base = self.base_of(commit).await?;
         let patch = self.put_patch(&base, &self.mirror.tree_of(commit).await?).await?;
-        Ok(Head { commit: sha_of(commit), base: sha_of(&base), patch })
+        Ok(BranchHead { commit: sha_of(commit), base: sha_of(&base), patch })
     }
 
     pub async fn base_of(&self, commit: &Commit) -> Result<Commit> {
         self.mirror.merge_base(commit, &self.refs.tip).await?.ok_or_else(|| {
             let default = &self.refs.default_branch;
-            Stop::escalate(format!("commit {commit} shares no history with {default}")).into()
+            JobExit::escalate(format!("commit {commit} shares no history with {default}")).into()
         })
     }
 
     /// The head commit, or one with its content if this mirror never fetched it.
-    pub async fn content_of(&self, head: &Head) -> Result<Commit> {
+    pub async fn content_of(&self, head: &BranchHead) -> Result<Commit> {
         let commit = commit_of(&head.commit)?;
-        if self.mirror.has(&commit).await? {
+        if self.mirror.has_commit(&commit).await? {
             return Ok(commit);
         }
         Ok(self.apply_patch(&commit_of(&head.base)?, &head.patch).await?.commit)
     }
 
-    pub async fn fate_of(&self, branch: &str, number: Option<u64>, head: &Head) -> Result<Fate> {
+    pub async fn pull_request_state(
+        &self,
+        branch: &str,
+        number: Option<u64>,
+        head: &BranchHead,
+    ) -> Result<PullRequestState> {
         let content = match self.refs.branches.get(branch) {
             Some(commit) => commit.clone(),
             None => self.content_of(head).await?,
         };
         let (mirror, refs) = (&self.mirror, &self.refs);
-        Ok(self.forge.fate(&Watched { branch, number, content: &content, mirror, refs }).await?)
+        Ok(self
+            .forge
+            .pull_state(&PullRequestRef { branch, number, content: &content, mirror, refs })
+            .await?)
     }
 
     /// What others have done to the task's branch, if anything.
-    pub async fn sighting(&self, task: &Task) -> Result<Option<Sighting>> {
+    pub async fn observe_branch(&self, task: &Task) -> Result<Option<ForgeObservation>> {
         let branch = task.branch();
         if let Some(head) = &task.head {
             // A forge knows a merge from this. Plain git would take it for one.
             let is_hosted = task.pull.as_ref().is_some_and(|pull| pull.url.is_some());
             if !is_hosted && self.is_emptied(&branch, head).await? {
                 let reason = format!("A force-push removed all the work from {branch}.");
-                return Ok(Some(Sighting::Closed { reason }));
+                return Ok(Some(ForgeObservation::Closed { reason }));
             }
-            match self.fate_of(&branch, task.pull.as_ref().map(|pull| pull.number), head).await? {
-                Fate::Merged => return Ok(Some(Sighting::Merged)),
-                Fate::Closed { reason } => return Ok(Some(Sighting::Closed { reason })),
-                Fate::Open => {}
+            match self
+                .pull_request_state(&branch, task.pull.as_ref().map(|pull| pull.number), head)
+                .await?
+            {
+                PullRequestState::Merged => return Ok(Some(ForgeObservation::Merged)),
+                PullRequestState::Closed { reason } => {
+                    return Ok(Some(ForgeObservation::Closed { reason }));
+                }
+                PullRequestState::Open => {}
             }
         }
         let moved =
@@ -91,18 +104,21 @@ impl Site {
             Some(now)
                 if task.head.is_some() || !self.mirror.is_ancestor(now, &self.refs.tip).await? =>
             {
-                Ok(Some(Sighting::HeadMoved(self.pushed_head(task, now).await?)))
+                Ok(Some(ForgeObservation::HeadMoved(self.pushed_head(task, now).await?)))
             }
-            _ => Ok(self.is_newly_rewritten(task).await?.then_some(Sighting::BaseRewritten)),
+            _ => {
+                Ok(self.is_newly_rewritten(task).await?.then_some(ForgeObservation::BaseRewritten))
+            }
         }
     }
 
     /// Whether the branch was set back to a commit of the default branch that has none of its change.
-    async fn is_emptied(&self, branch: &str, head: &Head) -> Result<bool> {
+    async fn is_emptied(&self, branch: &str, head: &BranchHead) -> Result<bool> {
         let (mirror, base) = (&self.mirror, commit_of(&head.base)?);
         let now = self.refs.branches.get(branch).filter(|now| sha_of(now) != head.commit);
         let Some(now) = now else { return Ok(false) };
-        if !mirror.holds(&self.refs.tip, now).await? || !mirror.holds(&self.refs.tip, &base).await?
+        if !mirror.history_contains(&self.refs.tip, now).await?
+            || !mirror.history_contains(&self.refs.tip, &base).await?
         {
             return Ok(false);
         }
@@ -124,9 +140,9 @@ impl Site {
     }
 
     /// Ends the job if its branch has been pushed to, merged or closed, or has lost its base.
-    pub async fn yield_to_people(&self, job: &Assignment) -> Result<()> {
-        match self.sighting(&job.task()?).await? {
-            Some(sighting) => Ok(job.saw(sighting).await?),
+    pub async fn stop_if_branch_changed(&self, job: &ClaimedJob) -> Result<()> {
+        match self.observe_branch(&job.task()?).await? {
+            Some(sighting) => Ok(job.record_observation(sighting).await?),
             None => Ok(()),
         }
     }

@@ -13,45 +13,47 @@ use std::path::PathBuf;
 
 use hedgerow_domain::{Command, RepoCommand};
 use hedgerow_git::{Commit, Tree};
-use hedgerow_plan::{Check, Unit};
-use hedgerow_toolchain::{Baseline, CheckReport, CheckResult, Standing, UnitBaseline, judge};
+use hedgerow_plan::{BuildUnit, Check};
+use hedgerow_toolchain::{
+    Baseline, CheckReport, CheckResult, JudgedCheck, UnitBaseline, judge_check,
+};
 
 use self::unit_run::UnitOutcome;
 use crate::bench::disk_error;
-use crate::{Bench, Layout, Planned, Progress, Result};
+use crate::{BuildSlot, CheckoutSpec, DetectedPlan, ProgressSink, Result};
 
 /// Parsing starts a program for each file.
-const MOST_PARSED_FILES: usize = 200;
+const MAX_PARSED_FILES: usize = 200;
 
 /// A bench, with the results on the commit that a change is based on.
 pub struct Checker<'a> {
-    pub bench: Bench<'a>,
-    pub planned: Planned,
+    pub bench: BuildSlot<'a>,
+    pub planned: DetectedPlan,
     pub baseline: Baseline,
     base: Commit,
-    purpose: Purpose,
+    purpose: CheckPurpose,
     flaky: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
+pub enum CheckPurpose {
     /// Hand-written checks must pass, whatever they do on the default branch.
-    PersonsTask,
+    HandWrittenTask,
     /// An audit, or one of its tasks.
     Audit,
     /// Everything runs again, and no earlier result is used.
     Diagnosis,
 }
 
-impl Purpose {
+impl CheckPurpose {
     pub fn of(task: &hedgerow_domain::Task) -> Self {
-        if task.findings().is_some() { Self::Audit } else { Self::PersonsTask }
+        if task.findings().is_some() { Self::Audit } else { Self::HandWrittenTask }
     }
 }
 
 /// Files on which to see what the checks do.
 #[derive(Debug, Default)]
-pub struct Watch {
+pub struct WatchedFiles {
     /// If a check rewrites one of these, `rewritten` holds its version. Without suspects, the checks
     /// then stop.
     pub changed: Vec<PathBuf>,
@@ -63,12 +65,12 @@ pub struct Watch {
 
 impl Checker<'_> {
     /// The checks that a change may be held to.
-    pub fn checks(&self) -> Vec<(&Unit, &Check)> {
+    pub fn checks(&self) -> Vec<(&BuildUnit, &Check)> {
         let units = self.units().into_iter().map(|index| (index, &self.bench.plan.units[index]));
         let checks = units.flat_map(|(index, unit)| {
             let state = &self.baseline.units[index];
             let kept = unit.checks.iter().enumerate();
-            kept.filter(|(number, check)| state.excuse(*number, check).is_none())
+            kept.filter(|(number, check)| state.reason_to_skip(*number, check).is_none())
                 .map(move |(_, check)| (unit, check))
         });
         checks.collect()
@@ -76,7 +78,7 @@ impl Checker<'_> {
 
     /// Lays out a workspace for an agent or a detector. Returns the first setup that failed,
     /// unless a task has to wait for it.
-    pub async fn open(&mut self, layout: &Layout) -> Result<Option<CheckResult>> {
+    pub async fn open(&mut self, layout: &CheckoutSpec) -> Result<Option<CheckResult>> {
         Box::pin(self.require_base_setup(&layout.content)).await?;
         let mut units = self.units();
         // A setup that has just failed is tried again only where there is nothing else.
@@ -88,12 +90,12 @@ impl Checker<'_> {
         {
             units.retain(|index| !has_failed(index));
         }
-        if self.purpose == Purpose::PersonsTask {
+        if self.purpose == CheckPurpose::HandWrittenTask {
             units.retain(|index| *index < self.planned.plan.units.len());
         }
         let mut failure = self.bench.open(layout, &units).await?;
         if let Some(failed) = &failure {
-            self.require_disk(failed)?;
+            self.require_disk_space(failed)?;
             // The settings' own commands have no baseline that would have shown it.
             let settings = &self.bench.site.settings;
             if (settings.checks.is_some() || settings.setup.is_some())
@@ -120,7 +122,11 @@ impl Checker<'_> {
     }
 
     /// Runs the checks that the commit can affect.
-    pub async fn check(&mut self, commit: &Commit, watch: &mut Watch) -> Result<CheckReport> {
+    pub async fn check(
+        &mut self,
+        commit: &Commit,
+        watch: &mut WatchedFiles,
+    ) -> Result<CheckReport> {
         let (plan, changed) = (self.bench.plan.clone(), self.changed_by(commit).await?);
         let mut report = CheckReport::default();
         for (index, unit) in plan.units.iter().enumerate() {
@@ -128,7 +134,7 @@ impl Checker<'_> {
             if matches!(base, UnitBaseline::Unneeded) || !is_affected(unit, &changed) {
                 continue;
             }
-            if self.baseline.excuse(&plan, index).is_some() {
+            if self.baseline.reason_to_skip(&plan, index).is_some() {
                 self.baseline.report_unit(&plan, index, &mut report);
                 continue;
             }
@@ -142,8 +148,9 @@ impl Checker<'_> {
                 UnitOutcome::Rewritten => return Ok(report),
             };
             for (number, (check, result)) in unit.checks.iter().zip(results).enumerate() {
-                let judged = result.map(|result| judge(check, result, base.result(number)));
-                if let Some(standing) = judged.or(base.excuse(number, check).map(Standing::LeftOut))
+                let judged = result.map(|result| judge_check(check, result, base.result(number)));
+                if let Some(standing) =
+                    judged.or(base.reason_to_skip(number, check).map(JudgedCheck::LeftOut))
                 {
                     report.add(check, standing);
                 }
@@ -164,7 +171,7 @@ impl Checker<'_> {
     ) -> Result<Option<CheckResult>> {
         let mut failures = Vec::new();
         let project = self.bench.prepare_tools(commit).await?;
-        for path in changed.iter().take(MOST_PARSED_FILES) {
+        for path in changed.iter().take(MAX_PARSED_FILES) {
             let result = project.check_syntax(path).await?;
             failures.extend(result.filter(|result| !result.passed).map(|result| (path, result)));
         }
@@ -185,7 +192,7 @@ impl Checker<'_> {
     fn units(&self) -> Vec<usize> {
         let in_use = |index: &usize| {
             !matches!(self.baseline.units[*index], UnitBaseline::Unneeded)
-                && self.baseline.excuse(&self.bench.plan, *index).is_none()
+                && self.baseline.reason_to_skip(&self.bench.plan, *index).is_none()
         };
         (0..self.baseline.units.len()).filter(in_use).collect()
     }
@@ -204,13 +211,13 @@ impl Checker<'_> {
     }
 
     async fn record(&self, command: RepoCommand) -> Result<()> {
-        let Progress::Job(job) = self.bench.progress else { return Ok(()) };
-        Ok(job.tell(Command::Repo(job.repo().clone(), command)).await?)
+        let ProgressSink::Job(job) = self.bench.progress else { return Ok(()) };
+        Ok(job.send_if_current(Command::Repo(job.repo().clone(), command)).await?)
     }
 }
 
 /// A unit that is independent of nothing is affected even by a change of no file.
-fn is_affected(unit: &Unit, changed: &[PathBuf]) -> bool {
+fn is_affected(unit: &BuildUnit, changed: &[PathBuf]) -> bool {
     let is_apart = |path: &PathBuf| unit.independent_of.iter().any(|dir| path.starts_with(dir));
     unit.independent_of.is_empty() || !changed.iter().all(is_apart)
 }

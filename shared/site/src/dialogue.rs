@@ -11,21 +11,21 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use hedgerow_agent::{
-    ActionReview, Agent, Finished, Rules, Shell, Snapshot, Strictness, Tools, Vetter,
+    ActionReview, Agent, AgentAnswer, AgentSnapshot, Rules, ShellConfig, Strictness, Tools, Vetter,
 };
 use hedgerow_domain::WaitCause;
-use hedgerow_engines::{Session, Transcript};
-use hedgerow_formats::{Redactor, plain};
+use hedgerow_engines::{EngineSession, Transcript};
+use hedgerow_formats::{Redactor, strip_control};
 use hedgerow_git::Workspace;
 use hedgerow_model::Model;
-use hedgerow_runtime::{Assignment, Stop};
-use hedgerow_settings::{self as settings, Role, Settings};
+use hedgerow_runtime::{ClaimedJob, JobExit};
+use hedgerow_settings::{self as settings, ModelRole, Settings};
 use serde::{Deserialize, Serialize};
 
-use self::program::Chosen;
-use self::warden::LogWarden;
+use self::program::ExternalAgent;
+use self::warden::ExternalLoggingHooks;
 use crate::network::record_hosts;
-use crate::{Bench, Result, Site};
+use crate::{BuildSlot, RepoContext, Result};
 
 /// A program has no `finish` tool: its last message is its summary.
 const WITHOUT_FINISH: [(&str, &str); 2] = [
@@ -36,73 +36,75 @@ const INTERRUPTED: &str =
     "Work on this was interrupted. The workspace holds any edits made so far.";
 
 /// What a role's work is done by.
-pub struct Engine {
-    role: Role,
-    kind: Kind,
+pub struct ResolvedEngine {
+    role: ModelRole,
+    kind: EngineBackend,
 }
 
-enum Kind {
+enum EngineBackend {
     Agent(Model),
-    Program(Box<Chosen>),
+    Program(Box<ExternalAgent>),
 }
 
-pub struct Dialogue<'a> {
-    site: &'a Site,
-    job: &'a Assignment,
-    role: Role,
+pub struct AgentSession<'a> {
+    site: &'a RepoContext,
+    job: &'a ClaimedJob,
+    role: ModelRole,
     system: String,
     transcript: Transcript,
-    speaker: Speaker,
+    speaker: SessionBackend,
     /// Only if the role may write to it.
     workspace: Option<Workspace>,
     tools: Tools,
     redactor: Redactor,
 }
 
-enum Speaker {
+enum SessionBackend {
     Agent(Box<Agent>),
-    Program(Box<Session>, Option<Box<Vetter>>),
+    Program(Box<EngineSession>, Option<Box<Vetter>>),
 }
 
 /// All that another worker needs to carry a dialogue on, even with another engine.
 #[derive(Serialize, Deserialize)]
-pub struct SavedDialogue {
+pub struct SavedSession {
     system: String,
     transcript: Transcript,
-    agent: Option<Snapshot>,
+    agent: Option<AgentSnapshot>,
 }
 
-pub enum Opening {
+pub enum SessionStart {
     New { system: String, message: String },
-    Saved(SavedDialogue),
+    Saved(SavedSession),
 }
 
-impl Site {
+impl RepoContext {
     /// `None` if the role has to do without.
-    pub fn engine(&self, role: Role) -> Result<Option<Engine>> {
+    pub fn engine(&self, role: ModelRole) -> Result<Option<ResolvedEngine>> {
         let kind = match self.settings.engine(role).0 {
-            settings::Engine::Agent => self.model(role)?.map(Kind::Agent),
-            _ => Chosen::of(self, role)?.map(|chosen| Kind::Program(chosen.into())),
+            settings::EngineName::Agent => self.model(role)?.map(EngineBackend::Agent),
+            _ => ExternalAgent::of(self, role)?.map(|chosen| EngineBackend::Program(chosen.into())),
         };
-        Ok(kind.map(|kind| Engine { role, kind }))
+        Ok(kind.map(|kind| ResolvedEngine { role, kind }))
     }
 
     /// The role's engine, or a wait that begins with `why` and says how to name a model.
-    pub fn required_engine(&self, role: Role, why: &str) -> Result<Engine> {
+    pub fn required_engine(&self, role: ModelRole, why: &str) -> Result<ResolvedEngine> {
         self.engine(role)?.ok_or_else(|| {
             let retired = self.grounds.environment.retired_variables();
             let why = retired.map_or(why.to_owned(), |retired| format!("{why} {retired}"));
             let engine = self.settings.engine(role).0;
             let Some(profile) = program::profile(engine) else { return Self::no_model(&why) };
-            let needs = format!("The {} engine needs {}.", engine.as_str(), profile.needs());
-            Stop::wait(WaitCause::NoModel, format!("{why} {needs}")).into()
+            let needs =
+                format!("The {} engine needs {}.", engine.as_str(), profile.required_variables());
+            JobExit::wait(WaitCause::NoModel, format!("{why} {needs}")).into()
         })
     }
 
     /// With no model of its own, the action review borrows the gardener's.
     fn vetter(&self, rules: Rules, task: String) -> Result<Vetter> {
         let models = &self.settings.models;
-        let name = models.for_role(Role::ActionReview).or(models.for_role(Role::Gardener));
+        let name =
+            models.for_role(ModelRole::ActionReview).or(models.for_role(ModelRole::Gardener));
         let name = name.filter(|_| self.settings.action_review.enabled);
         let model = name.map(|name| self.grounds.model(name)).transpose()?;
         Ok(vetter(&self.settings, rules, model, task))
@@ -119,27 +121,28 @@ pub fn vetter(settings: &Settings, rules: Rules, model: Option<Model>, task: Str
     Vetter::new(rules, ActionReview { enable_action_review, strictness, model, task })
 }
 
-impl Engine {
+impl ResolvedEngine {
     /// For a review to say who read the change.
     pub fn name(&self) -> String {
         match &self.kind {
-            Kind::Agent(model) => model.name().to_owned(),
-            Kind::Program(chosen) => chosen.name(),
+            EngineBackend::Agent(model) => model.name().to_owned(),
+            EngineBackend::Program(chosen) => chosen.name(),
         }
     }
 
     /// Only the gardener may write, and only its actions are reviewed.
     pub async fn open<'a>(
         self,
-        site: &'a Site,
-        job: &'a Assignment,
-        bench: &Bench<'_>,
-        opening: Opening,
-    ) -> Result<Dialogue<'a>> {
+        site: &'a RepoContext,
+        job: &'a ClaimedJob,
+        bench: &BuildSlot<'_>,
+        opening: SessionStart,
+    ) -> Result<AgentSession<'a>> {
         let (project, settings) = (&bench.project, site.settings.clone());
-        let (tools, vetter) = if self.role == Role::Gardener {
+        let (tools, vetter) = if self.role == ModelRole::Gardener {
             let timeout = settings.limits.command_timeout;
-            let shell = Shell { runner: project.runner().clone(), env: project.env(), timeout };
+            let shell =
+                ShellConfig { runner: project.runner().clone(), env: project.env(), timeout };
             let is_protected = Arc::new(move |path: &std::path::Path| settings.is_protected(path));
             let rules = Rules::new(project.dir(), is_protected.clone());
             let vetter = site.vetter(rules, site.task_text(&job.task()?).await?)?;
@@ -149,17 +152,17 @@ impl Engine {
         };
         let redactor = site.repository_redactor().await?;
         let (mut system, mut transcript, snapshot, message) = match opening {
-            Opening::Saved(saved) => (saved.system, saved.transcript, saved.agent, None),
-            Opening::New { system, message } => {
+            SessionStart::Saved(saved) => (saved.system, saved.transcript, saved.agent, None),
+            SessionStart::New { system, message } => {
                 // A program may talk to its provider directly, where nothing else masks its prompt.
                 let mask = |text: String| redactor.mask(&text).into_owned();
                 (mask(system), Transcript::default(), None, Some(mask(message)))
             }
         };
         let is_resumed = message.is_none();
-        message.into_iter().for_each(|message| transcript.tell(message));
+        message.into_iter().for_each(|message| transcript.push_user(message));
         let speaker = match self.kind {
-            Kind::Agent(model) => {
+            EngineBackend::Agent(model) => {
                 let is_new = snapshot.is_none();
                 let mut agent = Agent::resume(
                     model,
@@ -168,23 +171,23 @@ impl Engine {
                     snapshot.unwrap_or_default(),
                 );
                 if is_new {
-                    agent.say(transcript.retold());
+                    agent.push_user(transcript.as_prompt());
                 }
-                Speaker::Agent(vetter.into_iter().fold(agent, Agent::with_vetter).into())
+                SessionBackend::Agent(vetter.into_iter().fold(agent, Agent::with_vetter).into())
             }
-            Kind::Program(chosen) => {
+            EngineBackend::Program(chosen) => {
                 system = without_finish(&system);
                 if is_resumed && vetter.is_some() && !system.ends_with(INTERRUPTED) {
                     system = format!("{system}\n{INTERRUPTED}");
                 }
-                Speaker::Program(
+                SessionBackend::Program(
                     chosen.open(site, bench, self.role).await?.into(),
                     vetter.map(Box::new),
                 )
             }
         };
-        let workspace = (self.role == Role::Gardener).then(|| bench.workspace.clone());
-        Ok(Dialogue {
+        let workspace = (self.role == ModelRole::Gardener).then(|| bench.workspace.clone());
+        Ok(AgentSession {
             site,
             job,
             role: self.role,
@@ -198,40 +201,45 @@ impl Engine {
     }
 }
 
-impl Dialogue<'_> {
+impl AgentSession<'_> {
     /// Goes on until the engine has answered all that it has been told.
-    pub async fn answer(&mut self) -> Result<Finished> {
+    pub async fn answer(&mut self) -> Result<AgentAnswer> {
         let (site, job, redactor) = (self.site, self.job, &self.redactor);
         let finished = match (&mut self.speaker, self.transcript.last_answer()) {
-            (Speaker::Agent(agent), _) => {
-                site.converse_in(self.workspace.as_ref(), job, self.role, agent).await?
+            (SessionBackend::Agent(agent), _) => {
+                site.run_agent_in(self.workspace.as_ref(), job, self.role, agent).await?
             }
-            (Speaker::Program(..), Some(text)) => {
-                Finished { text: text.to_owned(), cut_off: false }
+            (SessionBackend::Program(..), Some(text)) => {
+                AgentAnswer { text: text.to_owned(), cut_off: false }
             }
-            (Speaker::Program(session, vetter), None) => {
-                job.note("running the engine");
-                let mut warden =
-                    LogWarden { site, job, redactor, vetter: vetter.as_deref(), ticket: None };
+            (SessionBackend::Program(session, vetter), None) => {
+                job.set_activity("running the engine");
+                let mut warden = ExternalLoggingHooks {
+                    site,
+                    job,
+                    redactor,
+                    vetter: vetter.as_deref(),
+                    ticket: None,
+                };
                 let text = session.answer(&self.system, &self.transcript, &mut warden).await;
-                let recorded = record_hosts(session.egress(), crate::Progress::Job(job)).await;
-                Finished { text: text.and_then(|text| recorded.map(|()| text))?, cut_off: false }
+                let recorded = record_hosts(session.egress(), crate::ProgressSink::Job(job)).await;
+                AgentAnswer { text: text.and_then(|text| recorded.map(|()| text))?, cut_off: false }
             }
         };
         // Before it is cut to size anywhere, which could leave a part of a secret.
-        let text = redactor.redact(&plain(&finished.text)).into_owned();
-        self.transcript.hear(text.clone());
-        Ok(Finished { text, ..finished })
+        let text = redactor.redact(&strip_control(&finished.text)).into_owned();
+        self.transcript.push_assistant(text.clone());
+        Ok(AgentAnswer { text, ..finished })
     }
 
-    pub fn say(&mut self, text: impl Into<String>) {
+    pub fn push_user(&mut self, text: impl Into<String>) {
         let text = self.redactor.mask(&text.into()).into_owned();
         match &mut self.speaker {
-            Speaker::Agent(agent) => {
-                agent.say(text.clone());
-                self.transcript.tell(text);
+            SessionBackend::Agent(agent) => {
+                agent.push_user(text.clone());
+                self.transcript.push_user(text);
             }
-            Speaker::Program(..) => self.transcript.tell(without_finish(&text)),
+            SessionBackend::Program(..) => self.transcript.push_user(without_finish(&text)),
         }
     }
 
@@ -240,12 +248,12 @@ impl Dialogue<'_> {
         self.tools.written()
     }
 
-    pub fn save(&self) -> SavedDialogue {
+    pub fn save(&self) -> SavedSession {
         let agent = match &self.speaker {
-            Speaker::Agent(agent) => Some(agent.snapshot()),
-            Speaker::Program(..) => None,
+            SessionBackend::Agent(agent) => Some(agent.snapshot()),
+            SessionBackend::Program(..) => None,
         };
-        SavedDialogue { system: self.system.clone(), transcript: self.transcript.clone(), agent }
+        SavedSession { system: self.system.clone(), transcript: self.transcript.clone(), agent }
     }
 }
 

@@ -2,42 +2,44 @@
 
 use std::path::PathBuf;
 
-use hedgerow_domain::{Findings, detector_in_words};
-use hedgerow_runtime::Stop;
-use hedgerow_toolchain::{Builtin, Cited, Detector, Finding, Sarif, linters};
+use hedgerow_domain::{AuditFindings, detector_display_name};
+use hedgerow_runtime::JobExit;
+use hedgerow_toolchain::{
+    BuiltinDetector, Detector, Finding, ModelFindings, SarifDetector, linters,
+};
 
-use crate::{Result, Site};
+use crate::{RepoContext, Result};
 
 pub async fn findings_of(
-    site: &Site,
-    findings: &Findings,
+    site: &RepoContext,
+    findings: &AuditFindings,
 ) -> Result<(Box<dyn Detector>, Vec<Finding>)> {
     let wanted: Vec<Finding> = site.store.json(&findings.details).await?;
     Ok((site.detector(&findings.detector, &wanted)?, wanted))
 }
 
-impl Site {
+impl RepoContext {
     /// The detector of that name, ready to look for `wanted` again.
     pub fn detector(&self, name: &str, wanted: &[Finding]) -> Result<Box<dyn Detector>> {
         Ok(match name {
-            Builtin::NAME => Box::new(Builtin::watching(wanted)),
-            Cited::NAME => Box::new(Cited(wanted.to_vec())),
-            Sarif::NAME => Box::new(Sarif(self.settings.audit.sarif.clone())),
+            BuiltinDetector::NAME => Box::new(BuiltinDetector::watching(wanted)),
+            ModelFindings::NAME => Box::new(ModelFindings(wanted.to_vec())),
+            SarifDetector::NAME => Box::new(SarifDetector(self.settings.audit.sarif.clone())),
             _ => linters()
                 .into_iter()
                 .find(|linter| linter.name() == name)
-                .ok_or_else(|| Stop::escalate(format!("there is no detector named {name}")))?,
+                .ok_or_else(|| JobExit::escalate(format!("there is no detector named {name}")))?,
         })
     }
 
     /// Why a task ends when its findings have gone from the default branch.
     pub fn why_obsolete(&self, detector: &str) -> String {
-        let detector = detector_in_words(detector);
+        let detector = detector_display_name(detector);
         format!("{detector} no longer reports this on {}.", self.refs.default_branch)
     }
 
     /// Where an audit keeps what it has read, out of reach of the repository's commands.
-    pub fn readings_file(&self) -> PathBuf {
+    pub fn analysis_cache_file(&self) -> PathBuf {
         self.dir.join("readings.json")
     }
 }

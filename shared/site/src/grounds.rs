@@ -6,43 +6,54 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use hedgerow_domain::{BlobId, RepoId};
-use hedgerow_forge::{Address, Forges, Throttle};
+use hedgerow_forge::{Forges, RepoAddress, Throttle};
 use hedgerow_git::Mirror;
 use hedgerow_model::{Endpoints, Model};
 use hedgerow_proxy::Registries;
 use hedgerow_sandbox::Runner;
-use hedgerow_settings::{Environment, Operator};
+use hedgerow_settings::{Environment, OperatorSettings};
 use hedgerow_store::Store;
 
-use crate::{Result, Site};
+use crate::{RepoContext, Result};
 
 pub(crate) const MIRROR_FOLDER: &str = "git";
 
-pub struct Grounds {
+pub struct WorkerContext {
     pub environment: Environment,
-    pub operator: Operator,
+    pub operator: OperatorSettings,
     forges: Forges,
     pub(crate) registries: Arc<Registries>,
 }
 
-impl Grounds {
-    pub fn new(environment: Environment, operator: Operator) -> Self {
-        let registries = Arc::new(Registries::of_user());
+impl WorkerContext {
+    pub fn new(environment: Environment, operator: OperatorSettings) -> Self {
+        let registries = Arc::new(Registries::from_environment());
         registries.secrets().iter().for_each(|secret| environment.redactor().add(secret));
         Self { forges: Forges::new(&environment), environment, operator, registries }
     }
 
     /// Fetches the repository, and reads its settings from the default branch.
-    pub async fn open(self: &Arc<Self>, repo: &RepoId, store: &Store) -> Result<Site> {
-        let address = Address::from_canonical(repo.as_str());
-        let forge = self.forges.open(&address, Arc::new(Holds(store.clone())))?;
+    pub async fn open(self: &Arc<Self>, repo: &RepoId, store: &Store) -> Result<RepoContext> {
+        let address = RepoAddress::from_canonical(repo.as_str());
+        let forge = self.forges.open(&address, Arc::new(StoreThrottle(store.clone())))?;
         let dir = self.cache_of(repo);
         let mirror = Mirror::open(Runner::default(), dir.join(MIRROR_FOLDER)).await?;
         let refs = mirror.fetch(&forge.remote().await?).await?;
-        let settings = Site::settings_at(&self.operator, &address, &mirror, &refs.tip).await?;
+        let settings =
+            RepoContext::settings_at(&self.operator, &address, &mirror, &refs.tip).await?;
         let (grounds, store) = (Arc::clone(self), store.clone());
         let builds = Arc::new(dir.clone());
-        Ok(Site { grounds, repo: repo.clone(), store, dir, builds, forge, mirror, refs, settings })
+        Ok(RepoContext {
+            grounds,
+            repo: repo.clone(),
+            store,
+            dir,
+            builds,
+            forge,
+            mirror,
+            refs,
+            settings,
+        })
     }
 
     pub fn model(&self, name: &str) -> Result<Model> {
@@ -69,16 +80,16 @@ impl Grounds {
 }
 
 /// If the log can't be asked, the forge will say for itself that it is rate-limited.
-struct Holds(Store);
+struct StoreThrottle(Store);
 
 #[async_trait]
-impl Throttle for Holds {
+impl Throttle for StoreThrottle {
     async fn remaining(&self, key: &str) -> Option<Duration> {
-        self.0.held_for(key).await.ok().flatten()
+        self.0.rate_limited_for(key).await.ok().flatten()
     }
 
-    async fn hold(&self, key: &str, duration: Duration) {
-        if let Err(error) = self.0.hold(key, duration).await {
+    async fn pause(&self, key: &str, duration: Duration) {
+        if let Err(error) = self.0.set_rate_limit(key, duration).await {
             tracing::warn!("cannot share a rate limit with the other workers: {error}");
         }
     }

@@ -1,40 +1,46 @@
 //! Every model call is allowed, charged and recorded here, against the task's budget and the day's.
 
 use hedgerow_domain::{
-    BlobId, Command, DayCommand, Refusal, Report, Role, Spend, Spender, Stream, WaitCause,
+    BlobId, Command, DayCommand, JobReport, Refusal, Role, Spend, Spender, Stream, WaitCause,
 };
-use hedgerow_model::Usage;
-use hedgerow_runtime::{Assignment, Stop};
-use hedgerow_store::{Request, StoreError};
+use hedgerow_model::TokenUsage;
+use hedgerow_runtime::{ClaimedJob, JobExit};
+use hedgerow_store::{AppendRequest, StoreError};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
-use crate::{Result, Site};
+use crate::{RepoContext, Result};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Meter<'a> {
-    site: &'a Site,
+pub(crate) struct BudgetTracker<'a> {
+    site: &'a RepoContext,
     /// An audit has no task to charge.
-    job: Option<&'a Assignment>,
+    job: Option<&'a ClaimedJob>,
 }
 
 /// Leave to make one call. If it is never settled, its estimate is what the call cost.
-pub(crate) struct Ticket {
+pub(crate) struct BudgetReservation {
     model: String,
     day: Date,
     estimate: Spend,
     is_turn: bool,
 }
 
-impl<'a> Meter<'a> {
-    pub(crate) fn new(site: &'a Site, job: Option<&'a Assignment>) -> Self {
+impl<'a> BudgetTracker<'a> {
+    pub(crate) fn new(site: &'a RepoContext, job: Option<&'a ClaimedJob>) -> Self {
         Self { site, job }
     }
 
     /// `is_turn`: the call counts towards `limits.turns`, as an action review's does not.
-    pub(crate) async fn reserve(&self, model: &str, tokens: u64, is_turn: bool) -> Result<Ticket> {
+    pub(crate) async fn reserve(
+        &self,
+        model: &str,
+        tokens: u64,
+        is_turn: bool,
+    ) -> Result<BudgetReservation> {
         // No call is free, or a server that reports no usage would never reach a budget.
-        let estimate = self.cost(model, &Usage { input: tokens.max(1), ..Usage::default() })?;
+        let estimate =
+            self.cost(model, &TokenUsage { input: tokens.max(1), ..TokenUsage::default() })?;
         let day = TimeZone::UTC.to_datetime(self.site.store.now().await?).date();
         let budget = &self.site.settings.budget;
         let (tokens, micro_usd) = (budget.day_tokens, budget.day_usd.map(|usd| usd.micros));
@@ -43,44 +49,44 @@ impl<'a> Meter<'a> {
             .await
         {
             Err(StoreError::Refused(Refusal::Denied(reason))) => {
-                return Err(Stop::wait(WaitCause::DayBudget, reason).into());
+                return Err(JobExit::wait(WaitCause::DayBudget, reason).into());
             }
             charged => charged?,
         }
         if let Some(job) = self.job
-            && let Err(stop) = job.report(Report::TurnStarted { estimate, is_turn }).await
+            && let Err(stop) = job.report(JobReport::TurnStarted { estimate, is_turn }).await
         {
             let refund =
                 DayCommand::Settle { by: self.spender(), estimate, spent: Spend::default() };
             self.charge(day, refund).await?;
             return Err(stop.into());
         }
-        Ok(Ticket { model: model.to_owned(), day, estimate, is_turn })
+        Ok(BudgetReservation { model: model.to_owned(), day, estimate, is_turn })
     }
 
     /// A call that met an outage gives its turn back.
     pub(crate) async fn settle(
         &self,
-        ticket: Ticket,
-        usage: &Usage,
+        ticket: BudgetReservation,
+        usage: &TokenUsage,
         outage: bool,
         exchange: BlobId,
     ) -> Result<()> {
-        let Ticket { model, day, estimate, is_turn } = ticket;
+        let BudgetReservation { model, day, estimate, is_turn } = ticket;
         let spent = self.cost(&model, usage)?;
         self.charge(day, DayCommand::Settle { by: self.spender(), estimate, spent }).await?;
         let Some(job) = self.job else { return Ok(()) };
-        Ok(job.report(Report::TurnEnded { estimate, spent, is_turn, outage, exchange }).await?)
+        Ok(job.report(JobReport::TurnEnded { estimate, spent, is_turn, outage, exchange }).await?)
     }
 
-    fn cost(&self, model: &str, usage: &Usage) -> Result<Spend> {
+    fn cost(&self, model: &str, usage: &TokenUsage) -> Result<Spend> {
         let (settings, tokens) = (&self.site.settings, usage.total());
         let Some(price) = settings.prices.of(model) else {
             if settings.budget.task_usd.or(settings.budget.day_usd).is_some() {
                 let reason = format!(
                     "A budget in dollars is set, but [prices] has no entry for \"{model}\"."
                 );
-                return Err(Stop::wait(WaitCause::Settings, reason).into());
+                return Err(JobExit::wait(WaitCause::Settings, reason).into());
             }
             return Ok(Spend { tokens, micro_usd: 0 });
         };
@@ -105,7 +111,8 @@ impl<'a> Meter<'a> {
 
     /// Under no lease: what was spent must be counted even if the job is lost meanwhile.
     async fn charge(&self, day: Date, command: DayCommand) -> std::result::Result<(), StoreError> {
-        let request = Request::new(self.spender().role.as_str(), [Command::Day(day, command)]);
+        let request =
+            AppendRequest::new(self.spender().role.as_str(), [Command::Day(day, command)]);
         match self.job {
             Some(job) => job.log().execute(request).await.map(drop),
             None => self.site.store.execute(&request).await.map(drop),

@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use hedgerow_domain::{Command, Hosts, RepoCommand, Report};
+use hedgerow_domain::{Command, JobReport, RepoCommand, RequestedHosts};
 use hedgerow_plan::BuildPlan;
-use hedgerow_proxy::{Egress, Policy};
+use hedgerow_proxy::{Egress, EgressPolicy};
 
-use crate::{Progress, Result, Site};
+use crate::{ProgressSink, RepoContext, Result};
 
-impl Site {
+impl RepoContext {
     pub(crate) async fn egress(&self, plan: &BuildPlan) -> Result<Arc<Egress>> {
         let setup = plan.units.iter().flat_map(|unit| &unit.setup).map(|it| &it.step.command);
         let tools = plan.units.iter().flat_map(|unit| &unit.tools).flat_map(|it| &it.packages);
         let words = setup.chain(tools).flat_map(|text| text.split(|c: char| !c.is_alphanumeric()));
-        let policy = Policy {
+        let policy = EgressPolicy {
             remote: self.forge.remote().await?.to_string(),
             allow_hosts: self.settings.sandbox.allow_hosts.clone(),
             setup_secrets: self.settings.sandbox.setup_secrets.clone(),
@@ -24,19 +24,22 @@ impl Site {
 }
 
 /// A task's hosts go into its own history, and an audit's into its repository's.
-pub(crate) async fn record_hosts(egress: &Egress, progress: Progress<'_>) -> Result<()> {
+pub(crate) async fn record_hosts(egress: &Egress, progress: ProgressSink<'_>) -> Result<()> {
     let hedgerow_proxy::Hosts { allowed, refused } = egress.take_hosts();
-    let hosts = Hosts { allowed, refused };
+    let hosts = RequestedHosts { allowed, refused };
     if hosts.is_empty() {
         return Ok(());
     }
     tracing::debug!("{hosts}");
     match progress {
-        Progress::Job(job) if job.task().is_ok() => job.report(Report::UsedNetwork(hosts)).await?,
-        Progress::Job(job) => {
-            job.tell(Command::Repo(job.repo().clone(), RepoCommand::RecordHosts(hosts))).await?;
+        ProgressSink::Job(job) if job.task().is_ok() => {
+            job.report(JobReport::UsedNetwork(hosts)).await?
         }
-        Progress::To(_) => {}
+        ProgressSink::Job(job) => {
+            job.send_if_current(Command::Repo(job.repo().clone(), RepoCommand::RecordHosts(hosts)))
+                .await?;
+        }
+        ProgressSink::Callback(_) => {}
     }
     Ok(())
 }

@@ -4,15 +4,15 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use hedgerow_domain::Task;
-use hedgerow_gates::{OutgoingChange, Policy};
-use hedgerow_git::{Blob, Commit, FileChange, Oversized, PushError, Tree};
-use hedgerow_runtime::Stop;
+use hedgerow_gates::{GatePolicy, OutgoingChange};
+use hedgerow_git::{Blob, Commit, FileChange, OversizedChange, PushError, Tree};
+use hedgerow_runtime::JobExit;
 use hedgerow_toolchain::is_build_product;
 
-use crate::{Result, Site};
+use crate::{RepoContext, Result};
 
 /// What a branch would hold after a push.
-pub struct Outgoing<'a> {
+pub struct PendingPush<'a> {
     pub branch: &'a str,
     /// Where it leaves the default branch.
     pub base: &'a Commit,
@@ -24,15 +24,15 @@ pub struct Outgoing<'a> {
 }
 
 /// Why a change may not be pushed.
-pub struct Refusal {
+pub struct PushRefusal {
     /// A few words, with a place.
-    pub gist: String,
+    pub summary: String,
     /// Every objection, with what to do.
     pub text: String,
 }
 
-impl Refusal {
-    pub fn oversized(cause: &Oversized) -> Self {
+impl PushRefusal {
+    pub fn oversized(cause: &OversizedChange) -> Self {
         Self::too_large(&cause.to_string())
     }
 
@@ -42,11 +42,11 @@ impl Refusal {
             "{gist}. Leave out what the task does not need.\n\n\
              `Allow: large changes` lifts `limits.changed_lines`, but not this limit."
         );
-        Self { gist, text }
+        Self { summary: gist, text }
     }
 }
 
-impl Site {
+impl RepoContext {
     /// For a commit that is no task's work. See [`Self::push_for`].
     pub async fn push(
         &self,
@@ -66,7 +66,7 @@ impl Site {
         expected: Option<&Commit>,
     ) -> Result<std::result::Result<(), PushError>> {
         if let Some(refusal) = self.refusal_of_commit(branch, commit, task).await? {
-            return Err(Stop::escalate(format!("Nothing was pushed. {}", refusal.text)).into());
+            return Err(JobExit::escalate(format!("Nothing was pushed. {}", refusal.text)).into());
         }
         let remote = self.forge.remote().await?;
         Ok(self.mirror.push(&remote, branch, commit, expected).await)
@@ -77,28 +77,29 @@ impl Site {
         branch: &str,
         commit: &Commit,
         task: Option<&Task>,
-    ) -> Result<Option<Refusal>> {
+    ) -> Result<Option<PushRefusal>> {
         let (base, tree) = (&self.base_of(commit).await?, &self.mirror.tree_of(commit).await?);
         let message = &self.mirror.message_of(commit).await?;
-        self.refusal_of(&Outgoing { branch, base, tree, message, task, is_judged: &|_| true }).await
+        self.refusal_of(&PendingPush { branch, base, tree, message, task, is_judged: &|_| true })
+            .await
     }
 
     /// Only the names and sizes of the files are read.
-    pub async fn oversize(&self, base: &Commit, tree: &Tree) -> Result<Option<Refusal>> {
+    pub async fn oversize(&self, base: &Commit, tree: &Tree) -> Result<Option<PushRefusal>> {
         let changes = self.mirror.changes(&self.mirror.tree_of(base).await?, tree).await?;
-        Ok(Oversized::of(&changes).as_ref().map(Refusal::oversized))
+        Ok(OversizedChange::of(&changes).as_ref().map(PushRefusal::oversized))
     }
 
-    pub async fn refusal_of(&self, change: &Outgoing<'_>) -> Result<Option<Refusal>> {
+    pub async fn refusal_of(&self, change: &PendingPush<'_>) -> Result<Option<PushRefusal>> {
         let (mirror, from) = (&self.mirror, self.mirror.tree_of(change.base).await?);
         let files = mirror.changes(&from, change.tree).await?;
-        if let Some(oversized) = Oversized::of(&files) {
-            return Ok(Some(Refusal::oversized(&oversized)));
+        if let Some(oversized) = OversizedChange::of(&files) {
+            return Ok(Some(PushRefusal::oversized(&oversized)));
         }
         let mut gates = OutgoingChange::new(self.store.redactor().clone());
         let mut on_remote = Vec::from_iter(files.iter().filter_map(|file| file.before.clone()));
         on_remote.extend(self.pushed_versions(change.branch, &from, &files).await?);
-        mirror.read_each(&on_remote, &mut |_, content| gates.already_there(&content)).await?;
+        mirror.read_each(&on_remote, &mut |_, content| gates.add_existing(&content)).await?;
 
         let (mut paths, mut blobs) = (Vec::new(), Vec::new());
         for FileChange { path, before, after } in &files {
@@ -131,9 +132,11 @@ impl Site {
             _ => None,
         };
         let changed_lines = self.settings.limits.changed_lines as usize;
-        let policy = Policy { persons_task: text.as_deref(), changed_lines, is_build_product };
+        let policy = GatePolicy { trusted_task: text.as_deref(), changed_lines, is_build_product };
         let judgement = gates.judge(&lines, &policy);
-        Ok(judgement.gist().map(|gist| Refusal { gist, text: judgement.feedback().join("\n\n") }))
+        Ok(judgement
+            .summary()
+            .map(|gist| PushRefusal { summary: gist, text: judgement.feedback().join("\n\n") }))
     }
 
     /// What the remote's branch has made of these files. A secret that a person pushed there is

@@ -5,12 +5,12 @@ use std::collections::HashSet;
 
 use hedgerow_domain::BlobId;
 use hedgerow_formats::{Placeholders, placeholders_in};
-use hedgerow_git::{Commit, Diff, FileChange, GitError, ObjectId, Oversized, Tree};
-use hedgerow_runtime::Stop;
+use hedgerow_git::{Commit, Diff, FileChange, GitError, ObjectId, OversizedChange, Tree};
+use hedgerow_runtime::JobExit;
 
-use crate::{Refusal, Result, Site};
+use crate::{PushRefusal, RepoContext, Result};
 
-pub struct Applied {
+pub struct AppliedPatch {
     /// It stands in for the content, and is not meant to be pushed.
     pub commit: Commit,
     /// False if a placeholder remains, for a secret that the change itself added.
@@ -23,7 +23,7 @@ struct FileSecrets {
     are_in_binaries: bool,
 }
 
-impl Site {
+impl RepoContext {
     pub async fn put_patch(&self, base: &Commit, to: &Tree) -> Result<BlobId> {
         let from = self.mirror.tree_of(base).await?;
         let changes = self.mirror.changes(&from, to).await?;
@@ -34,7 +34,7 @@ impl Site {
         };
         let patch = match patch {
             Err(GitError::TooLarge { limit, .. }) => {
-                return Err(Stop::escalate(too_large(&changes, limit).text).into());
+                return Err(JobExit::escalate(too_large(&changes, limit).text).into());
             }
             patch => patch?,
         };
@@ -44,9 +44,9 @@ impl Site {
             .await?)
     }
 
-    pub async fn apply_patch(&self, base: &Commit, patch: &BlobId) -> Result<Applied> {
+    pub async fn apply_patch(&self, base: &Commit, patch: &BlobId) -> Result<AppliedPatch> {
         let (patch, is_exact) = self.restored_patch(patch).await?;
-        Ok(Applied { commit: self.mirror.apply(base, &patch).await?, is_exact })
+        Ok(AppliedPatch { commit: self.mirror.apply(base, &patch).await?, is_exact })
     }
 
     /// A stored patch with its secrets put back, and whether all of them could be.
@@ -57,7 +57,7 @@ impl Site {
         }
         let (mut secrets, mut literal) = (Placeholders::default(), HashSet::new());
         let mut learn = |_, content: Vec<u8>| {
-            secrets.learn(self.store.redactor(), &content);
+            secrets.add_secrets_from(self.store.redactor(), &content);
             literal.extend(placeholders_in(&content).map(|it| content[it].to_vec()));
         };
         let blobs = self.mirror.blobs(&old_objects(&patch)).await?;
@@ -91,7 +91,7 @@ impl Site {
         let blobs = Vec::from_iter(changes.iter().flat_map(sides).flatten());
         let mut secrets = FileSecrets::default();
         let mut learn = |_, content: Vec<u8>| {
-            let has_any = secrets.placeholders.learn(self.store.redactor(), &content);
+            let has_any = secrets.placeholders.add_secrets_from(self.store.redactor(), &content);
             secrets.are_in_binaries |= has_any && content.contains(&0);
         };
         self.mirror.read_each(&blobs, &mut learn).await?;
@@ -99,14 +99,16 @@ impl Site {
     }
 }
 
-fn too_large(changes: &[FileChange], limit: usize) -> Refusal {
-    if let Some(oversized) = Oversized::of(changes) {
-        return Refusal::oversized(&oversized);
+fn too_large(changes: &[FileChange], limit: usize) -> PushRefusal {
+    if let Some(oversized) = OversizedChange::of(changes) {
+        return PushRefusal::oversized(&oversized);
     }
     let size = |file: &&FileChange| file.before.iter().chain(&file.after).map(|it| it.size).max();
     let largest = changes.iter().max_by_key(size).map(|file| file.path.to_string_lossy());
     let (limit, largest) = (limit >> 20, largest.unwrap_or_default());
-    Refusal::too_large(&format!("its patch is over {limit} MiB; the largest file is `{largest}`"))
+    PushRefusal::too_large(&format!(
+        "its patch is over {limit} MiB; the largest file is `{largest}`"
+    ))
 }
 
 /// From each file's line `index OLD..NEW`.

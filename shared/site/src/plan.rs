@@ -6,43 +6,43 @@ use std::collections::HashMap;
 use hedgerow_domain::{BlobId, InferredPlan};
 use hedgerow_formats::decode;
 use hedgerow_git::{Commit, FileEntry, GitError};
-use hedgerow_plan::{BuildPlan, Files, HandWritten, INFERRED_SOURCE, learn};
-use hedgerow_runtime::Stop;
-use hedgerow_toolchain::{Host, linters_for, linters_unit};
+use hedgerow_plan::{BuildPlan, ConfiguredCommands, INFERRED_SOURCE, RepoFiles, detect_plan};
+use hedgerow_runtime::JobExit;
+use hedgerow_toolchain::{HostTools, linters_for, linters_unit};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::{Result, Site};
+use crate::{RepoContext, Result};
 
 /// Lock files are the largest that a plan reads.
 const MAX_FILE_BYTES: usize = 16 << 20;
 
-pub struct Planned {
+pub struct DetectedPlan {
     pub plan: BuildPlan,
     /// The commands in it that a model worked out.
     pub inferred: Option<InferredPlan>,
     /// A hash of the plan without those.
     pub(crate) detected: String,
-    pub(crate) host: Host,
+    pub(crate) host: HostTools,
     linters: Vec<&'static str>,
 }
 
-impl Planned {
+impl DetectedPlan {
     /// What a bench needs: the plan with the audit's own tools, and the machine that it is for.
-    pub(crate) fn for_bench(&self) -> (BuildPlan, Host) {
+    pub(crate) fn for_slot(&self) -> (BuildPlan, HostTools) {
         let mut plan = self.plan.clone();
         plan.units.extend(linters_unit(&plan, &self.linters));
         (plan, self.host.clone())
     }
 }
 
-impl Site {
+impl RepoContext {
     /// Runs none of the repository's code, and asks no model.
-    pub async fn plan(&self) -> Result<Planned> {
+    pub async fn plan(&self) -> Result<DetectedPlan> {
         let commit = &self.refs.tip;
-        let (plan, host, linters) = self.learn(commit, self.hand_written()).await?;
+        let (plan, host, linters) = self.detect_plan(commit, self.hand_written()).await?;
         let commands = Vec::from_iter(plan.checks().map(|check| &check.step.command));
         let detected = BlobId::of(format!("{commands:?}").as_bytes()).as_str().to_owned();
-        let mut planned = Planned { plan, inferred: None, detected, host, linters };
+        let mut planned = DetectedPlan { plan, inferred: None, detected, host, linters };
         if self.settings.checks.is_none() {
             let build = self.store.repo(&self.repo).await?.build;
             if let Some(inferred) = build.inferred_for(&planned.detected) {
@@ -54,15 +54,18 @@ impl Site {
 
     pub(crate) async fn add_inferred(
         &self,
-        planned: &mut Planned,
+        planned: &mut DetectedPlan,
         commit: &Commit,
         inferred: InferredPlan,
     ) -> Result<()> {
         if !inferred.checks.is_empty() {
             let setup = self.settings.setup.clone().or(Some(inferred.setup.clone()));
-            let commands =
-                HandWritten { setup, format: Vec::new(), checks: Some(inferred.checks.clone()) };
-            let mut units = self.learn(commit, commands).await?.0.units;
+            let commands = ConfiguredCommands {
+                setup,
+                format: Vec::new(),
+                checks: Some(inferred.checks.clone()),
+            };
+            let mut units = self.detect_plan(commit, commands).await?.0.units;
             for unit in &mut units {
                 unit.name = format!("the plan {INFERRED_SOURCE}");
                 unit.setup.iter_mut().for_each(|setup| setup.step.source = INFERRED_SOURCE.into());
@@ -78,30 +81,35 @@ impl Site {
         Ok(())
     }
 
-    fn hand_written(&self) -> HandWritten {
+    fn hand_written(&self) -> ConfiguredCommands {
         let settings = self.settings.clone();
-        HandWritten { setup: settings.setup, format: settings.format, checks: settings.checks }
+        ConfiguredCommands {
+            setup: settings.setup,
+            format: settings.format,
+            checks: settings.checks,
+        }
     }
 
-    async fn learn(
+    async fn detect_plan(
         &self,
         commit: &Commit,
-        settings: HandWritten,
-    ) -> Result<(BuildPlan, Host, Vec<&'static str>)> {
+        settings: ConfiguredCommands,
+    ) -> Result<(BuildPlan, HostTools, Vec<&'static str>)> {
         let entries = self.mirror.list_files(commit, "").await?;
         let named = entries.into_iter().filter_map(|it| Some((it.path.to_str()?.to_owned(), it)));
         let entries: HashMap<_, _> = named.collect();
         let mut paths: Vec<_> = entries.keys().cloned().collect();
         paths.sort();
-        let (host, linters) = (Host::find(&paths).await, linters_for(&paths));
+        let (host, linters) = (HostTools::find(&paths).await, linters_for(&paths));
         // `learn` blocks, so it asks this task for each file. If the job ends, it gets no more.
         let ((ask, mut asked), machine) = (mpsc::channel(1), host.machine());
         let files = CommitFiles { paths, ask };
-        let learning = tokio::task::spawn_blocking(move || learn(&files, &settings, &machine));
+        let learning =
+            tokio::task::spawn_blocking(move || detect_plan(&files, &settings, &machine));
         while let Some((path, answer)) = asked.recv().await {
             let _ = answer.send(self.text(commit, entries.get(&path)).await?);
         }
-        let failed = |error| Stop::crash(format!("cannot read the build plan: {error}"));
+        let failed = |error| JobExit::crash(format!("cannot read the build plan: {error}"));
         Ok((learning.await.map_err(failed)?, host, linters))
     }
 
@@ -125,7 +133,7 @@ struct CommitFiles {
     ask: mpsc::Sender<(String, oneshot::Sender<Option<String>>)>,
 }
 
-impl Files for CommitFiles {
+impl RepoFiles for CommitFiles {
     fn paths(&self) -> &[String] {
         &self.paths
     }

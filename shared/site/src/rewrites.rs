@@ -3,20 +3,20 @@
 use std::path::Path;
 use std::time::Duration;
 
-use hedgerow_domain::{Command, Head, Task, TaskCommand, WaitCause};
+use hedgerow_domain::{BranchHead, Command, Task, TaskCommand, WaitCause};
 use hedgerow_formats::BACKLOG_DIR;
-use hedgerow_git::{Commit, PushError, Replayed};
-use hedgerow_runtime::{Assignment, Stop};
+use hedgerow_git::{Commit, PushError, ReplayedBranch};
+use hedgerow_runtime::{ClaimedJob, JobExit};
 
-use crate::{Result, Site, commit_of, sha_of};
+use crate::{RepoContext, Result, commit_of, sha_of};
 
 /// How long a task waits for a file that went with the history that held it.
-const LOST_FILE_PATIENCE: Duration = Duration::from_hours(24);
+const LOST_FILE_WAIT: Duration = Duration::from_hours(24);
 
-impl Site {
+impl RepoContext {
     /// Whether the default branch has lost the commit that this head is based on.
-    pub async fn has_dropped_base_of(&self, head: &Head) -> Result<bool> {
-        Ok(!self.mirror.holds(&self.refs.tip, &commit_of(&head.base)?).await?)
+    pub async fn has_dropped_base_of(&self, head: &BranchHead) -> Result<bool> {
+        Ok(!self.mirror.history_contains(&self.refs.tip, &commit_of(&head.base)?).await?)
     }
 
     /// The newest commit of `head`'s that the default branch once had, and has lost. `bases` are
@@ -26,9 +26,9 @@ impl Site {
         // A person may have merged it in and rewritten it between two polls.
         let merged = mirror.merged_from(&self.refs.default_branch, head, tip).await?;
         for base in merged.into_iter().chain(mirror.dropped_heads().await).chain(bases) {
-            if mirror.has(&base).await?
+            if mirror.has_commit(&base).await?
                 && let Some(shared) = mirror.merge_base(head, &base).await?
-                && !mirror.holds(tip, &shared).await?
+                && !mirror.history_contains(tip, &shared).await?
             {
                 return Ok(Some(shared));
             }
@@ -38,7 +38,7 @@ impl Site {
 
     /// Whether only a merge's subject says that the default branch ever had this head's base. It may
     /// then be a person's own commit, from a default branch that they had not pushed.
-    pub async fn never_saw_base_of(&self, task: &Task, head: &Head) -> Result<bool> {
+    pub async fn never_saw_base_of(&self, task: &Task, head: &BranchHead) -> Result<bool> {
         let (mirror, base) = (&self.mirror, commit_of(&head.base)?);
         let (default, commit) = (&self.refs.default_branch, commit_of(&head.commit)?);
         if !mirror.merged_from(default, &commit, &self.refs.tip).await?.contains(&base) {
@@ -49,7 +49,7 @@ impl Site {
             seen.push(commit_of(sha)?);
         }
         for commit in seen {
-            if mirror.has(&commit).await? && mirror.holds(&commit, &base).await? {
+            if mirror.has_commit(&commit).await? && mirror.history_contains(&commit, &base).await? {
                 return Ok(false);
             }
         }
@@ -58,19 +58,19 @@ impl Site {
 
     /// As [`Self::head_of`], for a commit that someone else pushed. What it has of a base that was
     /// dropped must not pass for their own work.
-    pub(crate) async fn pushed_head(&self, task: &Task, commit: &Commit) -> Result<Head> {
+    pub(crate) async fn pushed_head(&self, task: &Task, commit: &Commit) -> Result<BranchHead> {
         let present = task.head.iter().map(|head| &head.base);
         let bases = present.chain(task.former_bases.iter().rev()).map(commit_of);
         let Some(base) = self.dropped_base(commit, bases.collect::<Result<_>>()?).await? else {
             return self.head_of(commit).await;
         };
         let patch = self.put_patch(&base, &self.mirror.tree_of(commit).await?).await?;
-        Ok(Head { commit: sha_of(commit), base: sha_of(&base), patch })
+        Ok(BranchHead { commit: sha_of(commit), base: sha_of(&base), patch })
     }
 
     /// Whether the task's file is gone with no commit that removes it, as after a rewind.
     pub async fn has_lost_file_of(&self, task: &Task) -> Result<bool> {
-        if !task.has_file() || task.carries_its_file() {
+        if !task.has_file() || task.may_add_task_file() {
             return Ok(false);
         }
         let (path, tip) = (Path::new(&task.identity.path), &self.refs.tip);
@@ -80,12 +80,12 @@ impl Site {
     }
 
     /// A rewind is often an accident, so a task whose file is lost waits before it ends.
-    pub async fn wait_for_lost_file(&self, job: &Assignment) -> Result<()> {
+    pub async fn wait_for_lost_file(&self, job: &ClaimedJob) -> Result<()> {
         let task = job.task()?;
         if !self.has_lost_file_of(&task).await? {
             return Ok(());
         }
-        if self.has_waited_out_rewind(&task, LOST_FILE_PATIENCE).await? {
+        if self.has_waited_out_rewind(&task, LOST_FILE_WAIT).await? {
             return Ok(job.execute([Command::task(&task.id, TaskCommand::FileGone)]).await?);
         }
         let reason = format!(
@@ -93,7 +93,7 @@ impl Site {
              comes back within a day, and otherwise ends.",
             self.refs.default_branch, task.identity.path
         );
-        Err(Stop::wait(WaitCause::Rewound, reason).into())
+        Err(JobExit::wait(WaitCause::Rewound, reason).into())
     }
 
     pub async fn has_waited_out_rewind(&self, task: &Task, patience: Duration) -> Result<bool> {
@@ -104,7 +104,12 @@ impl Site {
     }
 
     /// Makes what `head` adds to `base` again on the default branch. `trailer` may be empty.
-    pub async fn replay(&self, base: &Commit, head: &Commit, trailer: &str) -> Result<Replayed> {
+    pub async fn replay(
+        &self,
+        base: &Commit,
+        head: &Commit,
+        trailer: &str,
+    ) -> Result<ReplayedBranch> {
         let message = format!("Move the branch to the rewritten history\n\n{trailer}");
         Ok(self.mirror.replay((base, head), &self.refs.tip, &message, &self.identity()).await?)
     }
@@ -115,10 +120,10 @@ impl Site {
         let remote = self.forge.remote().await?;
         match self.mirror.replace(&remote, branch, new, seen).await {
             Err(PushError::Moved) => {
-                Err(Stop::outage(format!("{branch} moved while it was being replaced"), None)
+                Err(JobExit::outage(format!("{branch} moved while it was being replaced"), None)
                     .into())
             }
-            Err(PushError::Refused { message }) => Err(Stop::escalate(format!(
+            Err(PushError::Refused { message }) => Err(JobExit::escalate(format!(
                 "Do not merge {branch}: it holds commits that were removed from {}, and could not \
                  be replaced. Allow a force-push to it, or rebase it yourself. The push was \
                  refused: {message}",
@@ -130,7 +135,7 @@ impl Site {
     }
 
     /// For a branch that only adds or moves task files. Returns its head afterwards.
-    pub async fn keep_off_dropped(
+    pub async fn replay_if_base_dropped(
         &self,
         branch: &str,
         base: &Commit,
@@ -139,7 +144,7 @@ impl Site {
         let Some(base) = self.dropped_base(head, vec![base.clone()]).await? else {
             return Ok(head.clone());
         };
-        let Replayed { head: new, conflicted, .. } = self.replay(&base, head, "").await?;
+        let ReplayedBranch { head: new, conflicted, .. } = self.replay(&base, head, "").await?;
         self.replace_branch(branch, head, &new).await?;
         let default = &self.refs.default_branch;
         tracing::info!("{default} was rewritten, so {new} has replaced {head} on {branch}");

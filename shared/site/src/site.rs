@@ -3,16 +3,18 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hedgerow_domain::{Brief, Limits, RepoId, Task, WaitCause};
-use hedgerow_forge::{Address, Forge};
+use hedgerow_domain::{Limits, RepoId, Task, TaskSpec, WaitCause};
+use hedgerow_forge::{Forge, RepoAddress};
 use hedgerow_formats::{decode, shorten};
-use hedgerow_git::{Commit, GitError, Identity, Mirror, Refs};
+use hedgerow_git::{Commit, CommitIdentity, GitError, Mirror, RemoteRefs};
 use hedgerow_model::Model;
-use hedgerow_runtime::Stop;
-use hedgerow_settings::{MAX_FILE_BYTES, Operator, REPO_FILE, Role, Settings, SettingsError};
+use hedgerow_runtime::JobExit;
+use hedgerow_settings::{
+    MAX_FILE_BYTES, ModelRole, OperatorSettings, REPO_FILE, Settings, SettingsError,
+};
 use hedgerow_store::Store;
 
-use crate::{Grounds, Result, Snag};
+use crate::{JobError, Result, WorkerContext};
 
 /// A repository's own instructions for agents, in order of preference.
 const GUIDANCE_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
@@ -22,8 +24,8 @@ const MAX_GUIDANCE_BYTES: usize = 1 << 20;
 /// A temporary one is deleted with its last clone, and so only after all work in it has ended.
 pub type SharedFolder = Arc<dyn AsRef<Path> + Send + Sync>;
 
-pub struct Site {
-    pub(crate) grounds: Arc<Grounds>,
+pub struct RepoContext {
+    pub(crate) grounds: Arc<WorkerContext>,
     pub(crate) dir: PathBuf,
     /// Holds the workspaces and the checks' results. It is `dir`, but for a rerun.
     pub(crate) builds: SharedFolder,
@@ -31,14 +33,14 @@ pub struct Site {
     pub store: Store,
     pub forge: Arc<dyn Forge>,
     pub mirror: Mirror,
-    pub refs: Refs,
+    pub refs: RemoteRefs,
     pub settings: Settings,
 }
 
-impl Site {
+impl RepoContext {
     pub(crate) async fn settings_at(
-        operator: &Operator,
-        address: &Address,
+        operator: &OperatorSettings,
+        address: &RepoAddress,
         mirror: &Mirror,
         tip: &Commit,
     ) -> Result<Settings> {
@@ -57,9 +59,9 @@ impl Site {
         Ok(())
     }
 
-    pub fn identity(&self) -> Identity {
-        let (git, usual) = (self.settings.git.clone(), Identity::default());
-        Identity {
+    pub fn identity(&self) -> CommitIdentity {
+        let (git, usual) = (self.settings.git.clone(), CommitIdentity::default());
+        CommitIdentity {
             name: git.name.unwrap_or(usual.name),
             email: git.email.unwrap_or(usual.email),
             signing_key_file: git.signing_key_file,
@@ -82,23 +84,23 @@ impl Site {
         }
     }
 
-    pub fn model(&self, role: Role) -> Result<Option<Model>> {
+    pub fn model(&self, role: ModelRole) -> Result<Option<Model>> {
         let name = self.settings.models.for_role(role);
         name.map(|name| self.grounds.model(name)).transpose()
     }
 
-    pub(crate) fn no_model(why: &str) -> Snag {
+    pub(crate) fn no_model(why: &str) -> JobError {
         let reason = format!(
             "{why} Name one with --model, HEDGEROW_MODEL or [models] in the operator's settings, \
              as anthropic/NAME or openai/NAME."
         );
-        Stop::wait(WaitCause::NoModel, reason).into()
+        JobExit::wait(WaitCause::NoModel, reason).into()
     }
 
     /// The task file as the log pinned it.
     pub async fn task_text(&self, task: &Task) -> Result<String> {
-        let Brief { text, .. } =
-            task.brief.as_ref().ok_or_else(|| Stop::crash("the task has no text"))?;
+        let TaskSpec { text, .. } =
+            task.brief.as_ref().ok_or_else(|| JobExit::crash("the task has no text"))?;
         Ok(self.store.text(text).await?)
     }
 

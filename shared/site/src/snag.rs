@@ -6,112 +6,122 @@ use hedgerow_domain::WaitCause;
 use hedgerow_forge::ForgeError;
 use hedgerow_git::{GitError, PushError};
 use hedgerow_model::ModelError;
-use hedgerow_runtime::Stop;
+use hedgerow_runtime::JobExit;
 use hedgerow_sandbox::RunError;
 use hedgerow_settings::SettingsError;
 use hedgerow_store::StoreError;
-use hedgerow_toolchain::{DetectorError, Failure};
+use hedgerow_toolchain::{DetectorError, ProjectError};
 
-pub type Result<T> = std::result::Result<T, Snag>;
+pub type Result<T> = std::result::Result<T, JobError>;
 
-/// A `Stop` that `?` can make from any of the errors that a job meets. It displays as
+/// A `JobExit` that `?` can make from any of the errors that a job meets. It displays as
 /// whole sentences, so it follows a full stop and not a colon.
 #[derive(Debug, thiserror::Error)]
 #[error("{}", .0.reason())]
-pub struct Snag(pub Stop);
+pub struct JobError(pub JobExit);
 
-impl From<Snag> for Stop {
-    fn from(snag: Snag) -> Self {
+impl From<JobError> for JobExit {
+    fn from(snag: JobError) -> Self {
         snag.0
     }
 }
 
-impl From<Stop> for Snag {
-    fn from(stop: Stop) -> Self {
+impl From<JobExit> for JobError {
+    fn from(stop: JobExit) -> Self {
         Self(stop)
     }
 }
 
-impl From<StoreError> for Snag {
+impl From<StoreError> for JobError {
     fn from(error: StoreError) -> Self {
         Self(error.into())
     }
 }
 
-impl From<SettingsError> for Snag {
+impl From<SettingsError> for JobError {
     fn from(error: SettingsError) -> Self {
-        Self(Stop::wait(WaitCause::Settings, error))
+        Self(JobExit::wait(WaitCause::Settings, error))
     }
 }
 
-impl From<GitError> for Snag {
+impl From<GitError> for JobError {
     fn from(error: GitError) -> Self {
         Self(match error {
-            GitError::Unreachable { .. } => Stop::outage(error, None),
-            GitError::Denied { .. } => Stop::wait(WaitCause::Access, error),
+            GitError::Unreachable { .. } => JobExit::outage(error, None),
+            GitError::Denied { .. } => JobExit::wait(WaitCause::Access, error),
             GitError::NoCommits { .. }
             | GitError::NoDefaultBranch { .. }
             | GitError::Sha256 { .. }
-            | GitError::PartialClone { .. } => Stop::wait(WaitCause::Settings, error),
+            | GitError::PartialClone { .. } => JobExit::wait(WaitCause::Settings, error),
             GitError::TooLarge { .. } | GitError::LfsChanged { .. } | GitError::Invalid(_) => {
-                Stop::escalate(error)
+                JobExit::escalate(error)
             }
-            GitError::Failed { .. } | GitError::Io { .. } | GitError::Run(_) => Stop::crash(error),
+            GitError::Failed { .. } | GitError::Io { .. } | GitError::Run(_) => {
+                JobExit::crash(error)
+            }
         })
     }
 }
 
-impl From<PushError> for Snag {
+impl From<PushError> for JobError {
     fn from(error: PushError) -> Self {
         Self(match error {
             PushError::Git(error) => return error.into(),
-            PushError::Moved => Stop::crash(error),
-            PushError::Refused { .. } => Stop::escalate(error),
-            PushError::Unreachable { .. } => Stop::outage(error, None),
-            PushError::Denied { .. } => Stop::wait(WaitCause::Access, error),
-            PushError::Dirty { .. } => Stop::wait(WaitCause::DirtyCheckout, error),
+            PushError::Moved => JobExit::crash(error),
+            PushError::Refused { .. } => JobExit::escalate(error),
+            PushError::Unreachable { .. } => JobExit::outage(error, None),
+            PushError::Denied { .. } => JobExit::wait(WaitCause::Access, error),
+            PushError::Dirty { .. } => JobExit::wait(WaitCause::DirtyCheckout, error),
         })
     }
 }
 
-impl From<ForgeError> for Snag {
+impl From<ForgeError> for JobError {
     fn from(error: ForgeError) -> Self {
         Self(match error {
             ForgeError::Git(error) => return error.into(),
-            ForgeError::Unavailable { message, retry_after } => Stop::outage(message, retry_after),
-            ForgeError::Denied(reason) => Stop::wait(WaitCause::Access, reason),
-            ForgeError::Rejected(reason) => Stop::escalate(reason),
+            ForgeError::Unavailable { message, retry_after } => {
+                JobExit::outage(message, retry_after)
+            }
+            ForgeError::Denied(reason) => JobExit::wait(WaitCause::Access, reason),
+            ForgeError::Rejected(reason) => JobExit::escalate(reason),
         })
     }
 }
 
-impl From<ModelError> for Snag {
+impl From<ModelError> for JobError {
     fn from(error: ModelError) -> Self {
         Self(match error {
-            ModelError::Outage { message, retry_after, .. } => Stop::outage(message, retry_after),
-            ModelError::Denied(reason) => Stop::wait(WaitCause::Access, reason),
-            ModelError::Overflow(reason) | ModelError::Rejected(reason) => Stop::escalate(reason),
+            ModelError::Outage { message, retry_after, .. } => {
+                JobExit::outage(message, retry_after)
+            }
+            ModelError::Denied(reason) => JobExit::wait(WaitCause::Access, reason),
+            ModelError::Overflow(reason) | ModelError::Rejected(reason) => {
+                JobExit::escalate(reason)
+            }
         })
     }
 }
 
-impl From<DetectorError> for Snag {
+impl From<DetectorError> for JobError {
     fn from(error: DetectorError) -> Self {
         Self(match error {
-            DetectorError::Missing { .. } => Stop::wait(WaitCause::Settings, error),
-            _ => Stop::crash(error),
+            DetectorError::Missing { .. } => JobExit::wait(WaitCause::Settings, error),
+            _ => JobExit::crash(error),
         })
     }
 }
 
-impl From<Failure> for Snag {
-    fn from(error: Failure) -> Self {
+impl From<ProjectError> for JobError {
+    fn from(error: ProjectError) -> Self {
         match &error {
-            Failure::Outage { .. } => Self(Stop::wait(WaitCause::Outage, error)),
-            Failure::Run(RunError::Io { cause, .. }) if cause.kind() == ErrorKind::Unsupported => {
-                Self(Stop::wait(WaitCause::Settings, error))
+            ProjectError::Outage { .. } => Self(JobExit::wait(WaitCause::Outage, error)),
+            ProjectError::Run(RunError::Io { cause, .. })
+                if cause.kind() == ErrorKind::Unsupported =>
+            {
+                Self(JobExit::wait(WaitCause::Settings, error))
             }
-            _ => Self(Stop::crash(error)),
+            _ => Self(JobExit::crash(error)),
         }
     }
 }

@@ -8,8 +8,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::tokens::Tokens;
-use crate::{Reading, Rule, Smell, excuses};
+use crate::tokens::TokenHashes;
+use crate::{FileAnalysis, Smell, SmellRule, excuses};
 
 const LEAST_TOKENS: usize = 70;
 /// Nested ones included. One long call, repeated, is not worth a helper.
@@ -18,30 +18,30 @@ const WORST_LINES: u32 = 40;
 
 /// How many tokens and statements of the file come before a place.
 #[derive(Clone, Copy)]
-pub(crate) struct Mark {
+pub(crate) struct TokenOffset {
     pub tokens: usize,
     pub statements: usize,
 }
 
-pub(crate) struct Statement {
-    pub start: Mark,
+pub(crate) struct StatementSpan {
+    pub start: TokenOffset,
     pub first: u32,
     pub last: u32,
 }
 
 /// Its hash, first and last lines, and function. A tuple, as there are many to store.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Window(u64, u32, u32, u32);
+pub(crate) struct StatementWindow(u64, u32, u32, u32);
 
 pub(crate) fn windows(
-    block: &[Statement],
-    end: Mark,
-    tokens: &Tokens,
+    block: &[StatementSpan],
+    end: TokenOffset,
+    tokens: &TokenHashes,
     function: usize,
-) -> Vec<Window> {
+) -> Vec<StatementWindow> {
     let mut windows = Vec::new();
     let mut last = 0;
-    for (at, Statement { start, first, .. }) in block.iter().enumerate() {
+    for (at, StatementSpan { start, first, .. }) in block.iter().enumerate() {
         let after = |last: usize| block.get(last + 1).map_or(end, |next| next.start);
         let is_enough = |last: &usize| {
             after(*last).tokens - start.tokens >= LEAST_TOKENS
@@ -50,14 +50,14 @@ pub(crate) fn windows(
         let Some(enough) = (last.max(at)..block.len()).find(is_enough) else { break };
         last = enough;
         let hash = tokens.hash_of(start.tokens, after(last).tokens);
-        windows.push(Window(hash, *first, block[last].last, function as u32));
+        windows.push(StatementWindow(hash, *first, block[last].last, function as u32));
     }
     windows
 }
 
 /// Ordered by name before line, so that moving a function does not change which is the original.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Place<'a> {
+struct Occurrence<'a> {
     path: &'a str,
     scope: &'a str,
     first: u32,
@@ -66,7 +66,7 @@ struct Place<'a> {
 }
 
 /// For each file, a smell for each stretch that repeats an earlier one.
-pub(crate) fn find(files: &[(&str, &Reading)]) -> Vec<Vec<Smell>> {
+pub(crate) fn find(files: &[(&str, &FileAnalysis)]) -> Vec<Vec<Smell>> {
     let mut originals = HashMap::new();
     for (hash, place) in files.iter().flat_map(places) {
         originals.entry(hash).and_modify(|known| *known = place.min(*known)).or_insert(place);
@@ -78,18 +78,21 @@ pub(crate) fn find(files: &[(&str, &Reading)]) -> Vec<Vec<Smell>> {
     files.iter().map(smells_of).collect()
 }
 
-fn places<'a>(&(path, reading): &(&'a str, &'a Reading)) -> impl Iterator<Item = (u64, Place<'a>)> {
+fn places<'a>(
+    &(path, reading): &(&'a str, &'a FileAnalysis),
+) -> impl Iterator<Item = (u64, Occurrence<'a>)> {
     reading.outline().into_iter().flat_map(move |outline| {
-        outline.windows.iter().map(move |&Window(hash, first, last, function)| {
+        outline.windows.iter().map(move |&StatementWindow(hash, first, last, function)| {
             let scope = outline.functions.get(function as usize).map_or("", |it| &it.name);
-            let is_excused = excuses::cover(&outline.excuses, Rule::DuplicateBlock, (first, last));
-            (hash, Place { path, scope, first, last, is_excused })
+            let is_excused =
+                excuses::cover(&outline.excuses, SmellRule::DuplicateBlock, (first, last));
+            (hash, Occurrence { path, scope, first, last, is_excused })
         })
     })
 }
 
 /// Joins the copies that overlap.
-fn stretches(mut pairs: Vec<(Place<'_>, Place<'_>)>) -> Vec<Smell> {
+fn stretches(mut pairs: Vec<(Occurrence<'_>, Occurrence<'_>)>) -> Vec<Smell> {
     pairs.sort_by_key(|(copy, _)| (copy.first, std::cmp::Reverse(copy.last)));
     pairs.dedup_by(|(next, next_original), (copy, original)| {
         if next.overlaps(copy) && next_original.overlaps(original) {
@@ -102,7 +105,7 @@ fn stretches(mut pairs: Vec<(Place<'_>, Place<'_>)>) -> Vec<Smell> {
     pairs.into_iter().map(|(copy, original)| copy.repeats(original)).collect()
 }
 
-impl Place<'_> {
+impl Occurrence<'_> {
     fn overlaps(&self, other: &Self) -> bool {
         self.path == other.path && self.first <= other.last && other.first <= self.last
     }
@@ -117,7 +120,7 @@ impl Place<'_> {
             _ => format!(" in `{scope}`"),
         };
         Smell {
-            rule: Rule::DuplicateBlock,
+            rule: SmellRule::DuplicateBlock,
             line: self.first,
             last: self.last,
             size: 0,

@@ -8,14 +8,14 @@ use std::sync::LazyLock;
 use regex::bytes::{RegexSet, RegexSetBuilder};
 use serde::{Deserialize, Serialize};
 
-use crate::Rule::{self, DeepNesting, DuplicateBlock, LongFunction, Todo, Unwrap};
+use crate::SmellRule::{self, DeepNesting, DuplicateBlock, LongFunction, Todo, Unwrap};
 
-const ALL: &[Rule] = &[LongFunction, DeepNesting, DuplicateBlock, Unwrap, Todo];
-const FORM: &[Rule] = &[LongFunction, DeepNesting, DuplicateBlock];
-const SHAPE: &[Rule] = &[LongFunction, DeepNesting];
+const ALL: &[SmellRule] = &[LongFunction, DeepNesting, DuplicateBlock, Unwrap, Todo];
+const FORM: &[SmellRule] = &[LongFunction, DeepNesting, DuplicateBlock];
+const SHAPE: &[SmellRule] = &[LongFunction, DeepNesting];
 
 /// Patterns for a comment, a docstring or an attribute, each with the rules that it answers.
-const SIGNS: &[(&str, &[Rule])] = &[
+const SIGNS: &[(&str, &[SmellRule])] = &[
     // A linter is told to look away from everything, or from this very fault.
     (r"(\bnoqa|\bnolint(:all)?|eslint-disable(-next-line|-line)?)\s*($|\*/|--|//|#)", ALL),
     (r"too.many.(lines|statements)|\bPLR0915\b|\bfunlen\b|max-(statements|lines)", SHAPE),
@@ -58,13 +58,13 @@ static PATTERNS: LazyLock<Option<RegexSet>> = LazyLock::new(|| {
 
 /// Rules that are not to be pressed from one line to another.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Excuse {
-    rules: Vec<Rule>,
+pub(crate) struct SmellSuppression {
+    rules: Vec<SmellRule>,
     first: u32,
     last: u32,
 }
 
-impl Excuse {
+impl SmellSuppression {
     /// `reach` gives the lines that the note is about. It is asked only if the note excuses them.
     pub(crate) fn in_note(note: &str, reach: impl FnOnce() -> (u32, u32)) -> Option<Self> {
         let note = note.trim_end().as_bytes();
@@ -89,6 +89,10 @@ pub(crate) fn is_file_wide(note: &str) -> bool {
         || words.strip_prefix("eslint-disable").is_some_and(|rest| !rest.starts_with('-'))
 }
 
-pub(crate) fn cover(excuses: &[Excuse], rule: Rule, (first, last): (u32, u32)) -> bool {
+pub(crate) fn cover(
+    excuses: &[SmellSuppression],
+    rule: SmellRule,
+    (first, last): (u32, u32),
+) -> bool {
     excuses.iter().any(|it| it.first <= last && first <= it.last && it.rules.contains(&rule))
 }

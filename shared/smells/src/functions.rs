@@ -4,7 +4,7 @@ use hedgerow_syntax::tree_sitter::Node;
 use serde::{Deserialize, Serialize};
 
 use crate::outline::text;
-use crate::{Rule, Smell};
+use crate::{Smell, SmellRule};
 
 pub(crate) const MOST_STATEMENTS: u32 = 60;
 pub(crate) const MOST_LEVELS: u32 = 4;
@@ -16,7 +16,7 @@ const REVIEWABLE_LINES: u32 = 150;
 const MAX_NAME_CHARS: usize = 60;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Function {
+pub(crate) struct FunctionSpan {
     /// A closure has the name of the function that it is in.
     pub name: String,
     pub first: u32,
@@ -25,7 +25,7 @@ pub(crate) struct Function {
 
 /// What has been seen of one function, leaving out the functions within it.
 #[derive(Default)]
-pub(crate) struct Tally {
+pub(crate) struct FunctionMetrics {
     pub function: usize,
     pub statements: u32,
     pub branches: u32,
@@ -35,7 +35,7 @@ pub(crate) struct Tally {
     deepest_line: u32,
 }
 
-impl Tally {
+impl FunctionMetrics {
     pub(crate) fn new(function: usize, is_named: bool) -> Self {
         Self { function, is_named, ..Self::default() }
     }
@@ -52,9 +52,9 @@ impl Tally {
         self.level -= 1;
     }
 
-    pub(crate) fn smells(&self, functions: &[Function]) -> Vec<Smell> {
+    pub(crate) fn smells(&self, functions: &[FunctionSpan]) -> Vec<Smell> {
         let Self { statements, branches, deepest, deepest_line, .. } = *self;
-        let Function { name, first, last } = &functions[self.function];
+        let FunctionSpan { name, first, last } = &functions[self.function];
         let lines = last - first + 1;
         let smell = |rule, size, weight, fault| Smell {
             rule,
@@ -78,7 +78,7 @@ impl Tally {
             let fault = format!(
                 "has {statements} statements in {lines} lines; the limit is {MOST_STATEMENTS} statements"
             );
-            smells.push(smell(Rule::LongFunction, statements, weight, fault));
+            smells.push(smell(SmellRule::LongFunction, statements, weight, fault));
         }
         if deepest > MOST_LEVELS {
             // One level too many is a matter of taste.
@@ -89,7 +89,7 @@ impl Tally {
             let fault = format!(
                 "nests {deepest} levels deep at line {deepest_line}; the limit is {MOST_LEVELS}"
             );
-            smells.push(smell(Rule::DeepNesting, deepest, weight, fault));
+            smells.push(smell(SmellRule::DeepNesting, deepest, weight, fault));
         }
         smells
     }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use hedgerow_syntax::Language;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum NodeKind {
     Function,
     /// It lends its name to the functions in it.
     Owner,
@@ -26,8 +26,8 @@ pub(crate) enum Kind {
 }
 
 /// By node id, because comparing names would take longer than parsing did.
-pub(crate) fn table(language: Language) -> &'static [Kind] {
-    static TABLES: [OnceLock<Vec<Kind>>; 6] = [const { OnceLock::new() }; 6];
+pub(crate) fn table(language: Language) -> &'static [NodeKind] {
+    static TABLES: [OnceLock<Vec<NodeKind>>; 6] = [const { OnceLock::new() }; 6];
     let slot = match language {
         Language::Rust => 0,
         Language::Python => 1,
@@ -40,14 +40,14 @@ pub(crate) fn table(language: Language) -> &'static [Kind] {
         let grammar = language.grammar();
         let kind_of = |id| match grammar.node_kind_for_id(id).unwrap_or_default() {
             name if grammar.node_kind_is_named(id) => named(name),
-            "," | ";" | "(" | ")" | "{" | "}" | "\n" => Kind::Layout,
-            _ => Kind::Other,
+            "," | ";" | "(" | ")" | "{" | "}" | "\n" => NodeKind::Layout,
+            _ => NodeKind::Other,
         };
         (0..=u16::MAX).take(grammar.node_kind_count()).map(kind_of).collect()
     })
 }
 
-fn named(name: &str) -> Kind {
+fn named(name: &str) -> NodeKind {
     match name {
         "function_item"
         | "function_definition"
@@ -58,16 +58,16 @@ fn named(name: &str) -> Kind {
         | "arrow_function"
         | "method_definition"
         | "method_declaration"
-        | "func_literal" => Kind::Function,
+        | "func_literal" => NodeKind::Function,
         "impl_item"
         | "trait_item"
         | "class_definition"
         | "class_declaration"
-        | "abstract_class_declaration" => Kind::Owner,
+        | "abstract_class_declaration" => NodeKind::Owner,
         "block" | "statement_block" | "statement_list" | "switch_case" | "switch_default" => {
-            Kind::Block
+            NodeKind::Block
         }
-        "if_expression" | "if_statement" => Kind::If,
+        "if_expression" | "if_statement" => NodeKind::If,
         "match_expression"
         | "match_statement"
         | "for_expression"
@@ -81,16 +81,16 @@ fn named(name: &str) -> Kind {
         | "expression_switch_statement"
         | "type_switch_statement"
         | "select_statement"
-        | "try_statement" => Kind::Branch,
-        "comment" | "line_comment" | "block_comment" => Kind::Comment,
-        "attribute_item" | "inner_attribute_item" => Kind::Attribute,
-        "label" | "label_name" | "statement_identifier" => Kind::Label,
+        | "try_statement" => NodeKind::Branch,
+        "comment" | "line_comment" | "block_comment" => NodeKind::Comment,
+        "attribute_item" | "inner_attribute_item" => NodeKind::Attribute,
+        "label" | "label_name" | "statement_identifier" => NodeKind::Label,
         "string"
         | "string_literal"
         | "raw_string_literal"
         | "interpreted_string_literal"
-        | "template_string" => Kind::Text,
-        "line_continuation" | "empty_statement" => Kind::Layout,
-        _ => Kind::Other,
+        | "template_string" => NodeKind::Text,
+        "line_continuation" | "empty_statement" => NodeKind::Layout,
+        _ => NodeKind::Other,
     }
 }

@@ -1,6 +1,6 @@
 //! What is untidy in source code, judged from its syntax alone.
 //!
-//! Each file is boiled down to a [`Reading`], which depends only on its language and bytes and so
+//! Each file is boiled down to a [`FileAnalysis`], which depends only on its language and bytes and so
 //! can be cached. [`smells`] then compares the readings. This crate opens no file and knows no git.
 
 mod duplicates;
@@ -19,12 +19,14 @@ mod unwraps;
 
 use serde::{Deserialize, Serialize};
 
-pub use limits::Limits;
-pub use reading::{EDITION, MAX_FILE_BYTES, Reading, enclosing_function, is_product_code, read};
+pub use limits::LinterLimits;
+pub use reading::{
+    ANALYSIS_VERSION, FileAnalysis, MAX_FILE_BYTES, analyze, enclosing_function, is_product_code,
+};
 pub use todos::due_date;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Rule {
+pub enum SmellRule {
     LongFunction,
     DeepNesting,
     DuplicateBlock,
@@ -33,7 +35,7 @@ pub enum Rule {
     Todo,
 }
 
-impl Rule {
+impl SmellRule {
     pub fn named(name: &str) -> Option<Self> {
         [Self::LongFunction, Self::DeepNesting, Self::DuplicateBlock, Self::Unwrap, Self::Todo]
             .into_iter()
@@ -53,7 +55,7 @@ impl Rule {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Smell {
-    pub rule: Rule,
+    pub rule: SmellRule,
     pub line: u32,
     pub last: u32,
     /// A long function's statements, or a deep one's levels.
@@ -70,7 +72,7 @@ pub struct Smell {
 }
 
 /// Each file's smells in order of line, for files given as a path and its reading.
-pub fn smells(files: &[(&str, &Reading)], limits: &Limits) -> Vec<Vec<Smell>> {
+pub fn smells(files: &[(&str, &FileAnalysis)], limits: &LinterLimits) -> Vec<Vec<Smell>> {
     let mut all = duplicates::find(files);
     for (smells, (path, reading)) in all.iter_mut().zip(files) {
         smells.extend(reading.outline().into_iter().flat_map(|outline| outline.smells.clone()));

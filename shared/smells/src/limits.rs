@@ -7,10 +7,10 @@ use std::sync::LazyLock;
 use hedgerow_syntax::Language;
 use regex::Regex;
 
-use crate::{Rule, Smell};
+use crate::{Smell, SmellRule};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Measure {
+enum SizeMetric {
     Statements,
     Lines,
     Levels,
@@ -18,20 +18,20 @@ enum Measure {
 }
 
 /// Each pattern captures a limit, or else matches a rule that is turned off.
-const SETTINGS: &[(Language, Measure, &str)] = &[
-    (Language::Rust, Measure::Lines, r"too-many-lines-threshold\s*=\s*(\d+)"),
-    (Language::Rust, Measure::Lines, r"too.many.lines\s*=.*allow"),
-    (Language::Rust, Measure::Levels, r"excessive-nesting-threshold\s*=\s*(\d+)"),
-    (Language::Rust, Measure::Unwraps, r"unwrap.used\s*=.*allow"),
-    (Language::Python, Measure::Statements, r"max.statements\s*=\s*(\d+)"),
-    (Language::Python, Measure::Statements, r"ignore\s*=\s*\[[^\]]*\bPLR0915\b"),
-    (Language::Python, Measure::Levels, r"max.nested.blocks\s*=\s*(\d+)"),
-    (Language::Python, Measure::Levels, r"ignore\s*=\s*\[[^\]]*\bPLR1702\b"),
-    (Language::JavaScript, Measure::Statements, r"max-statements\W?:ESLINT"),
-    (Language::JavaScript, Measure::Lines, r"max-lines-per-function\W?:ESLINT"),
-    (Language::JavaScript, Measure::Levels, r"max-depth\W?:ESLINT"),
-    (Language::Go, Measure::Statements, r"funlen:\s+(?:lines:.*\s+)?statements:\s*(?:-1|(\d+))"),
-    (Language::Go, Measure::Lines, r"funlen:\s+(?:statements:.*\s+)?lines:\s*(\d+)"),
+const SETTINGS: &[(Language, SizeMetric, &str)] = &[
+    (Language::Rust, SizeMetric::Lines, r"too-many-lines-threshold\s*=\s*(\d+)"),
+    (Language::Rust, SizeMetric::Lines, r"too.many.lines\s*=.*allow"),
+    (Language::Rust, SizeMetric::Levels, r"excessive-nesting-threshold\s*=\s*(\d+)"),
+    (Language::Rust, SizeMetric::Unwraps, r"unwrap.used\s*=.*allow"),
+    (Language::Python, SizeMetric::Statements, r"max.statements\s*=\s*(\d+)"),
+    (Language::Python, SizeMetric::Statements, r"ignore\s*=\s*\[[^\]]*\bPLR0915\b"),
+    (Language::Python, SizeMetric::Levels, r"max.nested.blocks\s*=\s*(\d+)"),
+    (Language::Python, SizeMetric::Levels, r"ignore\s*=\s*\[[^\]]*\bPLR1702\b"),
+    (Language::JavaScript, SizeMetric::Statements, r"max-statements\W?:ESLINT"),
+    (Language::JavaScript, SizeMetric::Lines, r"max-lines-per-function\W?:ESLINT"),
+    (Language::JavaScript, SizeMetric::Levels, r"max-depth\W?:ESLINT"),
+    (Language::Go, SizeMetric::Statements, r"funlen:\s+(?:lines:.*\s+)?statements:\s*(?:-1|(\d+))"),
+    (Language::Go, SizeMetric::Lines, r"funlen:\s+(?:statements:.*\s+)?lines:\s*(\d+)"),
 ];
 /// `"off"`, `0`, `["error", 6]` or `[2, { max: 6 }]`.
 const ESLINT: &str = r"\s*(?:\[?\s*\W?(?:off|0)\b|\[[^,\]]*,(?:[^\]]*\bmax\W?:)?\s*(\d+))";
@@ -41,11 +41,11 @@ static PATTERNS: LazyLock<Vec<Option<Regex>>> = LazyLock::new(|| {
 });
 
 #[derive(Default)]
-pub struct Limits(HashMap<(Language, Measure), u32>);
+pub struct LinterLimits(HashMap<(Language, SizeMetric), u32>);
 
-impl Limits {
+impl LinterLimits {
     /// Whether a path, from the repository's root, holds a linter's settings.
-    pub fn are_in(path: &Path) -> bool {
+    pub fn is_settings_file(path: &Path) -> bool {
         language_set_by(path).is_some()
     }
 
@@ -79,13 +79,13 @@ impl Limits {
         let is_within =
             |measure, size| self.0.get(&(language, measure)).is_some_and(|limit| size <= *limit);
         match smell.rule {
-            Rule::LongFunction => {
-                is_within(Measure::Statements, smell.size)
-                    || is_within(Measure::Lines, smell.last - smell.line + 1)
+            SmellRule::LongFunction => {
+                is_within(SizeMetric::Statements, smell.size)
+                    || is_within(SizeMetric::Lines, smell.last - smell.line + 1)
             }
-            Rule::DeepNesting => is_within(Measure::Levels, smell.size),
-            Rule::Unwrap => is_within(Measure::Unwraps, 1),
-            Rule::DuplicateBlock | Rule::Todo => false,
+            SmellRule::DeepNesting => is_within(SizeMetric::Levels, smell.size),
+            SmellRule::Unwrap => is_within(SizeMetric::Unwraps, 1),
+            SmellRule::DuplicateBlock | SmellRule::Todo => false,
         }
     }
 }

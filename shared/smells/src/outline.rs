@@ -4,47 +4,47 @@ use hedgerow_syntax::tree_sitter::{Node, Tree};
 use hedgerow_syntax::{Language, walk};
 use serde::{Deserialize, Serialize};
 
-use crate::duplicates::{self, Mark, Statement, Window};
-use crate::excuses::{self, Excuse};
-use crate::functions::{self, Function, Tally};
-use crate::kinds::{self, Kind};
-use crate::tokens::Tokens;
+use crate::duplicates::{self, StatementSpan, StatementWindow, TokenOffset};
+use crate::excuses::{self, SmellSuppression};
+use crate::functions::{self, FunctionMetrics, FunctionSpan};
+use crate::kinds::{self, NodeKind};
+use crate::tokens::TokenHashes;
 use crate::{Smell, notes, todos, unwraps};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Outline {
+pub struct FileSummary {
     pub(crate) smells: Vec<Smell>,
     /// In the order in which they begin.
-    pub(crate) functions: Vec<Function>,
-    pub(crate) windows: Vec<Window>,
-    pub(crate) excuses: Vec<Excuse>,
+    pub(crate) functions: Vec<FunctionSpan>,
+    pub(crate) windows: Vec<StatementWindow>,
+    pub(crate) excuses: Vec<SmellSuppression>,
 }
 
 /// A node that has been entered, with what must be done on leaving it.
-enum Open {
+enum OpenNode {
     Function,
     Owner,
     Branch,
-    Block(Vec<Statement>),
+    Block(Vec<StatementSpan>),
 }
 
 #[derive(Default)]
-struct Pass<'a> {
+struct SummaryBuilder<'a> {
     source: &'a str,
-    outline: Outline,
-    tokens: Tokens,
+    outline: FileSummary,
+    tokens: TokenHashes,
     last_token: &'a str,
     statements: usize,
     ancestors: Vec<Node<'a>>,
     /// Each with its depth in the tree.
-    open: Vec<(usize, Open)>,
+    open: Vec<(usize, OpenNode)>,
     owners: Vec<String>,
-    tallies: Vec<Tally>,
+    tallies: Vec<FunctionMetrics>,
 }
 
-pub(crate) fn of(language: Language, tree: &Tree, source: &str) -> Outline {
+pub(crate) fn of(language: Language, tree: &Tree, source: &str) -> FileSummary {
     let table = kinds::table(language);
-    let mut pass = Pass { source, ..Pass::default() };
+    let mut pass = SummaryBuilder { source, ..SummaryBuilder::default() };
     let mut nodes = walk(tree.root_node());
     let (mut next_is_test, mut tests_from_depth) = (false, usize::MAX);
     while let Some(node) = nodes.next() {
@@ -55,10 +55,10 @@ pub(crate) fn of(language: Language, tree: &Tree, source: &str) -> Outline {
         }
         tests_from_depth = usize::MAX;
         pass.leave_to(depth);
-        match table.get(usize::from(node.kind_id())).copied().unwrap_or(Kind::Other) {
-            Kind::Layout => {}
-            Kind::Comment => pass.comment(node),
-            Kind::Attribute => match text(node, source) {
+        match table.get(usize::from(node.kind_id())).copied().unwrap_or(NodeKind::Other) {
+            NodeKind::Layout => {}
+            NodeKind::Comment => pass.comment(node),
+            NodeKind::Attribute => match text(node, source) {
                 attribute if !marks_a_test(attribute) => pass.note(node),
                 attribute if attribute.starts_with("#!") => tests_from_depth = depth,
                 _ => next_is_test = true,
@@ -66,7 +66,7 @@ pub(crate) fn of(language: Language, tree: &Tree, source: &str) -> Outline {
             _ if next_is_test => next_is_test = false,
             kind => {
                 pass.enter(node, kind, depth);
-                if kind != Kind::Text && node.child_count() > 0 {
+                if kind != NodeKind::Text && node.child_count() > 0 {
                     pass.ancestors.push(node);
                     continue;
                 }
@@ -76,7 +76,7 @@ pub(crate) fn of(language: Language, tree: &Tree, source: &str) -> Outline {
         nodes.skip_children();
     }
     pass.leave_to(0);
-    let Outline { smells, excuses, .. } = &mut pass.outline;
+    let FileSummary { smells, excuses, .. } = &mut pass.outline;
     for smell in smells.iter_mut().filter(|it| excuses::cover(excuses, it.rule, (it.line, it.last)))
     {
         smell.weight = 0;
@@ -84,53 +84,53 @@ pub(crate) fn of(language: Language, tree: &Tree, source: &str) -> Outline {
     pass.outline
 }
 
-impl<'a> Pass<'a> {
-    fn enter(&mut self, node: Node<'a>, kind: Kind, depth: usize) {
+impl<'a> SummaryBuilder<'a> {
+    fn enter(&mut self, node: Node<'a>, kind: NodeKind, depth: usize) {
         let start = self.mark();
-        if let (Some((above, Open::Block(block))), Some(tally)) =
+        if let (Some((above, OpenNode::Block(block))), Some(tally)) =
             (self.open.last_mut(), self.tallies.last_mut())
             && *above + 1 == depth
-            && kind != Kind::Block
+            && kind != NodeKind::Block
             && node.is_named()
         {
-            block.push(Statement { start, first: first_line(node), last: last_line(node) });
+            block.push(StatementSpan { start, first: first_line(node), last: last_line(node) });
             self.statements += 1;
             // Counting `break` would make every plain `switch` look long.
             tally.statements +=
-                u32::from(kind != Kind::Function && node.kind() != "break_statement");
+                u32::from(kind != NodeKind::Function && node.kind() != "break_statement");
         }
         let open = match (kind, self.tallies.last_mut()) {
-            (Kind::Function, _) => self.function(node),
-            (Kind::Owner, _) => {
+            (NodeKind::Function, _) => self.function(node),
+            (NodeKind::Owner, _) => {
                 self.owners.push(functions::owner_name(node, self.source));
-                Open::Owner
+                OpenNode::Owner
             }
-            (Kind::Label, _) => {
-                return self.outline.excuses.push(Excuse::for_label(first_line(node)));
+            (NodeKind::Label, _) => {
+                return self.outline.excuses.push(SmellSuppression::for_label(first_line(node)));
             }
-            (Kind::Text, _) => return self.docstring(node),
-            (Kind::Block, Some(_)) => Open::Block(Vec::new()),
-            (Kind::If, Some(tally)) if self.last_token == "else" => return tally.branches += 1,
-            (Kind::If | Kind::Branch, Some(tally)) => {
+            (NodeKind::Text, _) => return self.docstring(node),
+            (NodeKind::Block, Some(_)) => OpenNode::Block(Vec::new()),
+            (NodeKind::If, Some(tally)) if self.last_token == "else" => return tally.branches += 1,
+            (NodeKind::If | NodeKind::Branch, Some(tally)) => {
                 tally.descend(first_line(node));
-                Open::Branch
+                OpenNode::Branch
             }
             _ => return,
         };
         self.open.push((depth, open));
     }
 
-    fn function(&mut self, node: Node<'a>) -> Open {
+    fn function(&mut self, node: Node<'a>) -> OpenNode {
         let own = functions::name(node, self.ancestors.last(), self.owners.last(), self.source);
-        let tally = Tally::new(self.outline.functions.len(), own.is_some());
+        let tally = FunctionMetrics::new(self.outline.functions.len(), own.is_some());
         let name = own.unwrap_or_else(|| self.scope().to_owned());
-        self.outline.functions.push(Function {
+        self.outline.functions.push(FunctionSpan {
             name,
             first: first_line(node),
             last: last_line(node),
         });
         self.tallies.push(tally);
-        Open::Function
+        OpenNode::Function
     }
 
     fn leave_to(&mut self, depth: usize) {
@@ -138,13 +138,13 @@ impl<'a> Pass<'a> {
         while let Some((_, open)) = self.open.pop_if(|(at, _)| *at >= depth) {
             let end = self.mark();
             match (open, self.tallies.last_mut()) {
-                (Open::Owner, _) => drop(self.owners.pop()),
-                (Open::Branch, Some(tally)) => tally.ascend(),
-                (Open::Block(block), Some(tally)) => {
+                (OpenNode::Owner, _) => drop(self.owners.pop()),
+                (OpenNode::Branch, Some(tally)) => tally.ascend(),
+                (OpenNode::Block(block), Some(tally)) => {
                     let windows = duplicates::windows(&block, end, &self.tokens, tally.function);
                     self.outline.windows.extend(windows);
                 }
-                (Open::Function, Some(tally)) => {
+                (OpenNode::Function, Some(tally)) => {
                     self.outline.smells.extend(tally.smells(&self.outline.functions));
                     self.tallies.pop();
                 }
@@ -172,7 +172,7 @@ impl<'a> Pass<'a> {
 
     fn note(&mut self, node: Node<'a>) {
         let reach = || notes::reach(node, self.source, self.tokens.len() == 0);
-        self.outline.excuses.extend(Excuse::in_note(text(node, self.source), reach));
+        self.outline.excuses.extend(SmellSuppression::in_note(text(node, self.source), reach));
     }
 
     /// A string that is a statement of its own is about the body that it is in.
@@ -181,13 +181,14 @@ impl<'a> Pass<'a> {
             && statement.byte_range() == node.byte_range()
             && statement.kind() == "expression_statement"
         {
-            let excuse = Excuse::in_note(text(node, self.source), || notes::lines_of(body));
+            let excuse =
+                SmellSuppression::in_note(text(node, self.source), || notes::lines_of(body));
             self.outline.excuses.extend(excuse);
         }
     }
 
-    fn mark(&self) -> Mark {
-        Mark { tokens: self.tokens.len(), statements: self.statements }
+    fn mark(&self) -> TokenOffset {
+        TokenOffset { tokens: self.tokens.len(), statements: self.statements }
     }
 
     fn scope(&self) -> &str {

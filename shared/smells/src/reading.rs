@@ -5,7 +5,7 @@ use std::path::Path;
 use hedgerow_syntax::{Language, is_test_path, parse};
 use serde::{Deserialize, Serialize};
 
-use crate::outline::{self, Outline};
+use crate::outline::{self, FileSummary};
 
 /// A syntax tree takes some thirty times its file's size, on every core at once.
 pub const MAX_FILE_BYTES: usize = 512 * 1024;
@@ -17,7 +17,7 @@ const SIDE_FOLDERS: &str = "dist example examples sample samples demo demos doc 
 const TEST_AIDS: &str = "testutil testutils test_utils test-utils testhelpers testkit testsuite";
 
 /// Changes whenever the code that makes readings does, so that no cache outlives it.
-pub const EDITION: u64 = crate::tokens::hash(
+pub const ANALYSIS_VERSION: u64 = crate::tokens::hash(
     concat!(
         env!("CARGO_PKG_VERSION"),
         include_str!("duplicates.rs"),
@@ -35,16 +35,16 @@ pub const EDITION: u64 = crate::tokens::hash(
 );
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Reading {
-    Read(Outline),
+pub enum FileAnalysis {
+    Read(FileSummary),
     /// Generated or minified.
     MachineMade,
     TooLarge,
     Unparsable,
 }
 
-impl Reading {
-    pub(crate) fn outline(&self) -> Option<&Outline> {
+impl FileAnalysis {
+    pub(crate) fn outline(&self) -> Option<&FileSummary> {
         match self {
             Self::Read(outline) => Some(outline),
             _ => None,
@@ -69,24 +69,24 @@ pub fn is_product_code(path: &Path) -> bool {
 }
 
 /// Only the extension of `path` matters.
-pub fn read(path: &str, bytes: &[u8]) -> Reading {
-    let Some(language) = Language::of(path) else { return Reading::Unparsable };
+pub fn analyze(path: &str, bytes: &[u8]) -> FileAnalysis {
+    let Some(language) = Language::of(path) else { return FileAnalysis::Unparsable };
     if bytes.len() > MAX_FILE_BYTES {
-        return Reading::TooLarge;
+        return FileAnalysis::TooLarge;
     }
     let source = String::from_utf8_lossy(bytes);
     if source.len() > MINIFIED_LINE_BYTES * (source.lines().count() + 4) {
-        return Reading::MachineMade;
+        return FileAnalysis::MachineMade;
     }
     match parse(language, &*source).filter(|tree| !tree.root_node().has_error()) {
-        Some(tree) => Reading::Read(outline::of(language, &tree, &source)),
-        None => Reading::Unparsable,
+        Some(tree) => FileAnalysis::Read(outline::of(language, &tree, &source)),
+        None => FileAnalysis::Unparsable,
     }
 }
 
 /// The innermost named function around a line.
 pub fn enclosing_function(path: &str, bytes: &[u8], line: u32) -> Option<String> {
-    let Reading::Read(outline) = read(path, bytes) else { return None };
+    let FileAnalysis::Read(outline) = analyze(path, bytes) else { return None };
     let around = outline.functions.into_iter().rfind(|it| (it.first..=it.last).contains(&line));
     around.map(|function| function.name).filter(|name| !name.is_empty())
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::tokens::hash;
-use crate::{Rule, Smell};
+use crate::{Smell, SmellRule};
 
 const MARKERS: [&str; 2] = ["TODO", "FIXME"];
 /// A note with one of these waits for something, or only wonders aloud.
@@ -43,7 +43,7 @@ pub(crate) fn in_comment(comment: &str, first_line: u32, scope: &str) -> Vec<Sme
             || words.any(is_hedge);
         let opening: String = note.split_whitespace().take(5).collect();
         Some(Smell {
-            rule: Rule::Todo,
+            rule: SmellRule::Todo,
             line,
             last: line,
             size: 0,

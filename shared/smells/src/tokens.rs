@@ -15,9 +15,9 @@ pub(crate) const fn hash(mut bytes: &[u8]) -> u64 {
 }
 
 #[derive(Default)]
-pub(crate) struct Tokens(Vec<u64>);
+pub(crate) struct TokenHashes(Vec<u64>);
 
-impl Tokens {
+impl TokenHashes {
     pub(crate) fn push(&mut self, text: &str) {
         let hash = hash(text.as_bytes());
         self.0.push(self.before(self.len()).wrapping_mul(BASE).wrapping_add(hash ^ hash >> 32));

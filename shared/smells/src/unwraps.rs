@@ -3,8 +3,8 @@
 use hedgerow_syntax::tree_sitter::Node;
 
 use crate::outline::{first_line, text};
-use crate::tokens::Tokens;
-use crate::{Rule, Smell};
+use crate::tokens::TokenHashes;
+use crate::{Smell, SmellRule};
 
 /// These fail only after another thread has panicked.
 const PASSES_ON_A_PANIC: [&str; 4] = [".lock()", ".read()", ".write()", ".join()"];
@@ -20,7 +20,7 @@ pub(crate) fn at(
     parent: Option<&Node<'_>>,
     source: &str,
     scope: &str,
-    tokens: &Tokens,
+    tokens: &TokenHashes,
 ) -> Option<Smell> {
     let before = source.get(..name.start_byte())?.trim_end().strip_suffix('.')?.trim_end();
     let receiver = parent.and_then(|parent| parent.child_by_field_name("value"));
@@ -35,7 +35,7 @@ pub(crate) fn at(
     let within = if scope.is_empty() { String::new() } else { format!(" in `{scope}`") };
     let code = tokens.hash_of(tokens.len().saturating_sub(IDENTIFYING_TOKENS), tokens.len());
     Some(Smell {
-        rule: Rule::Unwrap,
+        rule: SmellRule::Unwrap,
         line: first_line(name),
         last: first_line(name),
         size: 0,

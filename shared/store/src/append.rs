@@ -7,22 +7,22 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use hedgerow_domain::{Command, Event, Job, Notice, State, Stream};
+use hedgerow_domain::{Command, Event, EventMessage, Job, State, Stream};
 use serde_json::Value;
 use uuid::Uuid;
 
-use crate::commit::{Change, JobChange, Outcome, StreamChange};
+use crate::commit::{CommitOutcome, CommitSet, JobChange, StreamChange};
 use crate::database::patiently;
 use crate::history::EventRow;
-use crate::projection::{Loaded, StreamRow};
+use crate::projection::{LoadedStream, StreamRow};
 use crate::scrub::scrub;
-use crate::{FORMAT, Lease, Record, Result, Store, StoreError};
+use crate::{EventRecord, FORMAT, Lease, Result, Store, StoreError};
 
 const MOST_CONFLICTS: u32 = 100;
 
 /// Commands that take effect together or not at all, and only once however often they are sent.
 #[derive(Clone, Debug)]
-pub struct Request {
+pub struct AppendRequest {
     commands: Vec<Command>,
     actor: String,
     key: String,
@@ -30,7 +30,7 @@ pub struct Request {
     tried: Arc<AtomicBool>,
 }
 
-impl Request {
+impl AppendRequest {
     pub fn new(actor: &str, commands: impl IntoIterator<Item = Command>) -> Self {
         let (commands, key) = (commands.into_iter().collect(), Uuid::new_v4().to_string());
         Self { commands, actor: actor.to_owned(), key, lease: None, tried: Arc::default() }
@@ -43,7 +43,7 @@ impl Request {
 
     /// The job's own stream as its holder last saw it, if that is where the request begins.
     /// For the first try alone: only a read shows whether the request has already taken effect.
-    fn recall(&self) -> Option<(Stream, Loaded)> {
+    fn recall(&self) -> Option<(Stream, LoadedStream)> {
         if self.tried.swap(true, Ordering::Relaxed) {
             return None;
         }
@@ -58,41 +58,41 @@ pub struct Appended {
     /// Every stream that was addressed, as it now stands.
     pub states: BTreeMap<Stream, State>,
     /// In the outbox, and ready to be published.
-    pub notices: Vec<Notice>,
+    pub messages: Vec<EventMessage>,
 }
 
 /// A stream with events that are not written yet.
-struct Draft {
-    loaded: Loaded,
+struct PendingAppend {
+    loaded: LoadedStream,
     version_before: i64,
     job_before: Option<Job>,
     rows: Vec<EventRow>,
-    notices: Vec<Notice>,
+    notices: Vec<EventMessage>,
 }
 
-type Drafts = BTreeMap<Stream, Draft>;
+type PendingAppends = BTreeMap<Stream, PendingAppend>;
 
 impl Store {
-    pub async fn execute(&self, request: &Request) -> Result<Appended> {
+    pub async fn execute(&self, request: &AppendRequest) -> Result<Appended> {
         // A commit whose answer was lost may have happened. The request's key makes that harmless.
         patiently(|| self.execute_once(request)).await
     }
 
-    async fn execute_once(&self, request: &Request) -> Result<Appended> {
+    async fn execute_once(&self, request: &AppendRequest) -> Result<Appended> {
         for conflicts in 0..MOST_CONFLICTS {
             let mut drafts = match self.decide_from_memory(request).await {
                 Some(drafts) => drafts,
-                None => self.decide(request, Drafts::new()).await?,
+                None => self.decide(request, PendingAppends::new()).await?,
             };
             let change = change(request, &mut drafts)?;
             let outcome = match change.streams.is_empty() {
-                true => Outcome::Committed,
+                true => CommitOutcome::Committed,
                 false => self.committer.commit(change).await?,
             };
             match outcome {
-                Outcome::Committed => return Ok(appended(request, drafts)),
-                Outcome::LeaseLost => return Err(StoreError::LeaseLost),
-                Outcome::StreamMoved => tokio::time::sleep(jitter(conflicts)).await,
+                CommitOutcome::Committed => return Ok(appended(request, drafts)),
+                CommitOutcome::LeaseLost => return Err(StoreError::LeaseLost),
+                CommitOutcome::StreamMoved => tokio::time::sleep(jitter(conflicts)).await,
             }
         }
         Err(StoreError::Unavailable("too many writers at once on one stream".to_owned()))
@@ -100,13 +100,17 @@ impl Store {
 
     /// Saves a read. Only a commit shows that the memory was true, so a decision that writes
     /// nothing to the stream doesn't count.
-    async fn decide_from_memory(&self, request: &Request) -> Option<Drafts> {
+    async fn decide_from_memory(&self, request: &AppendRequest) -> Option<PendingAppends> {
         let (stream, loaded) = request.recall()?;
-        let known = Drafts::from([(stream.clone(), Draft::of(loaded))]);
+        let known = PendingAppends::from([(stream.clone(), PendingAppend::of(loaded))]);
         self.decide(request, known).await.ok().filter(|drafts| !drafts[&stream].rows.is_empty())
     }
 
-    async fn decide(&self, request: &Request, mut drafts: Drafts) -> Result<Drafts> {
+    async fn decide(
+        &self,
+        request: &AppendRequest,
+        mut drafts: PendingAppends,
+    ) -> Result<PendingAppends> {
         let cause = request.lease.as_ref().map(|lease| cite(&lease.stream, lease.opened_by));
         let mut pending: VecDeque<_> =
             request.commands.iter().map(|command| (command.clone(), cause.clone())).collect();
@@ -115,7 +119,7 @@ impl Store {
             let draft = match drafts.entry(stream.clone()) {
                 Entry::Occupied(entry) => entry.into_mut(),
                 Entry::Vacant(entry) => {
-                    entry.insert(Draft::of(self.load(&stream, Some(&request.key)).await?))
+                    entry.insert(PendingAppend::of(self.load(&stream, Some(&request.key)).await?))
                 }
             };
             if draft.loaded.repeat {
@@ -126,7 +130,7 @@ impl Store {
                 let record = self.record(&stream, draft, event, request, cause.clone())?;
                 draft.add(&stream, record, &request.key);
             }
-            let consequences = draft.loaded.state.absorb(&events, draft.loaded.now);
+            let consequences = draft.loaded.state.apply_events(&events, draft.loaded.now);
             let cause = cite(&stream, draft.loaded.version);
             pending.extend(consequences.into_iter().map(|next| (next, Some(cause.clone()))));
         }
@@ -137,15 +141,15 @@ impl Store {
     fn record(
         &self,
         stream: &Stream,
-        draft: &Draft,
+        draft: &PendingAppend,
         event: &mut Event,
-        request: &Request,
+        request: &AppendRequest,
         cause: Option<String>,
-    ) -> Result<Record> {
+    ) -> Result<EventRecord> {
         let mut data = serde_json::to_value(&*event)?;
         scrub(&mut data, &self.redactor);
         let event_type = data.as_object_mut().and_then(|fields| fields.remove("type"));
-        let record = Record {
+        let record = EventRecord {
             version: draft.loaded.version + 1,
             event_type: event_type.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned(),
             at: draft.loaded.now,
@@ -159,28 +163,34 @@ impl Store {
     }
 }
 
-impl Draft {
-    fn of(loaded: Loaded) -> Self {
+impl PendingAppend {
+    fn of(loaded: LoadedStream) -> Self {
         let (version_before, job_before) = (loaded.version, loaded.state.job());
         Self { loaded, version_before, job_before, rows: Vec::new(), notices: Vec::new() }
     }
 
-    fn add(&mut self, stream: &Stream, record: Record, key: &str) {
+    fn add(&mut self, stream: &Stream, record: EventRecord, key: &str) {
         let key = self.rows.is_empty().then_some(key);
         let row = EventRow::following(&self.loaded.hash, stream, &record, key);
         (self.loaded.version, self.loaded.hash) = (row.version, row.hash.clone());
         self.rows.push(row);
-        let Record { version, event_type, data, .. } = record;
-        self.notices.push(Notice { stream: stream.clone(), version, event_type, role: None, data });
+        let EventRecord { version, event_type, data, .. } = record;
+        self.notices.push(EventMessage {
+            stream: stream.clone(),
+            version,
+            event_type,
+            role: None,
+            data,
+        });
     }
 }
 
 /// Takes the drafts' rows, and addresses the notices that open a job.
-fn change(request: &Request, drafts: &mut Drafts) -> Result<Change> {
+fn change(request: &AppendRequest, drafts: &mut PendingAppends) -> Result<CommitSet> {
     let mut streams = Vec::new();
     for (stream, draft) in drafts {
         let Some(last) = draft.notices.last_mut() else { continue };
-        let Loaded { state, version, hash, now, .. } = &draft.loaded;
+        let LoadedStream { state, version, hash, now, .. } = &draft.loaded;
         let job = match state.job() {
             job if job == draft.job_before => JobChange::Keep,
             None => JobChange::Drop,
@@ -194,18 +204,18 @@ fn change(request: &Request, drafts: &mut Drafts) -> Result<Change> {
         let (expected, events) = (draft.version_before, std::mem::take(&mut draft.rows));
         streams.push(StreamChange { expected, row, events, job });
     }
-    Ok(Change { lease: request.lease.clone(), streams })
+    Ok(CommitSet { lease: request.lease.clone(), streams })
 }
 
-fn appended(request: &Request, drafts: Drafts) -> Appended {
-    let mut appended = Appended { states: BTreeMap::new(), notices: Vec::new() };
-    for (stream, Draft { loaded, mut notices, job_before, .. }) in drafts {
+fn appended(request: &AppendRequest, drafts: PendingAppends) -> Appended {
+    let mut appended = Appended { states: BTreeMap::new(), messages: Vec::new() };
+    for (stream, PendingAppend { loaded, mut notices, job_before, .. }) in drafts {
         if let Some(lease) = request.lease.as_ref().filter(|lease| lease.stream == stream)
             && loaded.state.job() == job_before
         {
             lease.remember(loaded.clone());
         }
-        appended.notices.append(&mut notices);
+        appended.messages.append(&mut notices);
         appended.states.insert(stream, loaded.state);
     }
     appended

@@ -7,15 +7,15 @@ use hedgerow_domain::{RepoId, Role, State, Stream};
 
 use crate::database::{Database, sql};
 use crate::jobs::{FIRST_ANNOUNCEMENT_MS, halted, in_scope, now};
-use crate::projection::Loaded;
-use crate::{Lease, Result, Scope, Store};
+use crate::projection::LoadedStream;
+use crate::{JobScope, Lease, Result, Store};
 
 /// A worker, as it asks for jobs.
 #[derive(Clone, Debug)]
 pub struct Claimant {
     name: String,
     pub role: Role,
-    scope: Scope,
+    scope: JobScope,
     /// How long its leases last.
     term: Duration,
     pub takes_audits: bool,
@@ -23,7 +23,7 @@ pub struct Claimant {
 }
 
 #[derive(Debug)]
-pub struct Claimed {
+pub struct JobClaim {
     pub lease: Lease,
     /// The worker whose lease ran out. One that never learnt of its claim does not count.
     pub taken_from: Option<String>,
@@ -111,14 +111,14 @@ const CONFIRM_PATIENCE: Duration = Duration::from_secs(2);
 type Columns = (String, String, i64, i64, Option<String>, i64, Option<String>);
 
 impl Claimant {
-    pub fn new(name: impl Into<String>, role: Role, scope: Scope, term: Duration) -> Self {
+    pub fn new(name: impl Into<String>, role: Role, scope: JobScope, term: Duration) -> Self {
         Self { name: name.into(), role, scope, term, takes_audits: true, last_served: None }
     }
 }
 
 impl Store {
     /// Takes up to `most` of the role's jobs that are due and not paused.
-    pub async fn claim(&self, claimant: &mut Claimant, most: usize) -> Result<Vec<Claimed>> {
+    pub async fn claim(&self, claimant: &mut Claimant, most: usize) -> Result<Vec<JobClaim>> {
         let claim = self.database.pick(POSTGRES, SQLITE);
         let claim = (claimant.scope.bind(sql(claim)).text(claimant.role))
             .integer(i64::from(claimant.takes_audits))
@@ -139,7 +139,7 @@ impl Store {
             let loaded = match projection.as_deref().and_then(split) {
                 Some((version, format, hash, json)) => {
                     let state = self.unpack(&stream, version, format, json).await;
-                    state.map(|state| Loaded::new(state, version, hash.to_owned(), now))
+                    state.map(|state| LoadedStream::new(state, version, hash.to_owned(), now))
                 }
                 None => self.load(&stream, None).await,
             };
@@ -149,7 +149,7 @@ impl Store {
                 lease.remember(loaded.clone());
                 loaded.state
             });
-            claimed.push(Claimed { lease, taken_from, state });
+            claimed.push(JobClaim { lease, taken_from, state });
         }
         Ok(claimed)
     }

@@ -23,15 +23,15 @@ pub(crate) enum Database {
 
 /// A connection from a pool. The pool pings each one that comes back, with no deadline, so after a
 /// failover it would fill with waits for an answer that never comes.
-pub(crate) struct Lent<D: sqlx::Database>(pub PoolConnection<D>);
+pub(crate) struct PooledConnection<D: sqlx::Database>(pub PoolConnection<D>);
 
-impl<D: sqlx::Database> Lent<D> {
+impl<D: sqlx::Database> PooledConnection<D> {
     pub(crate) async fn from(pool: &Pool<D>) -> Result<Self> {
         Ok(Self(pool.acquire().await?))
     }
 }
 
-impl<D: sqlx::Database> Drop for Lent<D> {
+impl<D: sqlx::Database> Drop for PooledConnection<D> {
     fn drop(&mut self) {
         let returned = self.0.return_to_pool();
         // Cutting this short closes the connection, and frees its place.
@@ -47,16 +47,16 @@ pub(crate) enum Value {
 }
 
 #[derive(Clone)]
-pub(crate) struct Statement {
+pub(crate) struct SqlStatement {
     pub sql: &'static str,
     pub values: Vec<Value>,
 }
 
-pub(crate) fn sql(sql: &'static str) -> Statement {
-    Statement { sql, values: Vec::new() }
+pub(crate) fn sql(sql: &'static str) -> SqlStatement {
+    SqlStatement { sql, values: Vec::new() }
 }
 
-impl Statement {
+impl SqlStatement {
     pub(crate) fn integer(self, value: impl Into<Option<i64>>) -> Self {
         self.with(Value::Integer(value.into()))
     }
@@ -119,13 +119,15 @@ where
     Ok(arguments)
 }
 
-pub(crate) trait Row:
+pub(crate) trait SqlRow:
     for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> + Send + Unpin
 {
 }
 
-impl<T> Row for T where T: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> + Send + Unpin
-{}
+impl<T> SqlRow for T where
+    T: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> + Send + Unpin
+{
+}
 
 impl Database {
     /// For the few statements that the two dialects spell differently.
@@ -133,28 +135,28 @@ impl Database {
         if matches!(self, Self::Postgres(_)) { postgres } else { sqlite }
     }
 
-    pub(crate) async fn rows<T: Row>(&self, statement: Statement) -> Result<Vec<T>> {
+    pub(crate) async fn rows<T: SqlRow>(&self, statement: SqlStatement) -> Result<Vec<T>> {
         patiently(|| async {
-            let Statement { sql, values } = statement.clone();
+            let SqlStatement { sql, values } = statement.clone();
             on_either!(Self, self, |pool, Driver| {
                 let query = sqlx::query_as_with(sql, arguments::<Driver>(values)?);
-                Ok(query.fetch_all(&mut *Lent::from(pool).await?.0).await?)
+                Ok(query.fetch_all(&mut *PooledConnection::from(pool).await?.0).await?)
             })
         })
         .await
     }
 
-    pub(crate) async fn row<T: Row>(&self, statement: Statement) -> Result<Option<T>> {
+    pub(crate) async fn row<T: SqlRow>(&self, statement: SqlStatement) -> Result<Option<T>> {
         Ok(self.rows(statement).await?.pop())
     }
 
     /// Whether the statement changed a row.
-    pub(crate) async fn change(&self, statement: Statement) -> Result<bool> {
+    pub(crate) async fn change(&self, statement: SqlStatement) -> Result<bool> {
         patiently(|| async {
-            let Statement { sql, values } = statement.clone();
+            let SqlStatement { sql, values } = statement.clone();
             on_either!(Self, self, |pool, Driver| {
                 let query = sqlx::query_with(sql, arguments::<Driver>(values)?);
-                let done = query.execute(&mut *Lent::from(pool).await?.0).await?;
+                let done = query.execute(&mut *PooledConnection::from(pool).await?.0).await?;
                 Ok(done.rows_affected() > 0)
             })
         })

@@ -10,7 +10,7 @@ use crate::database::sql;
 use crate::{FORMAT, Result, Store, StoreError};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Record {
+pub struct EventRecord {
     pub version: i64,
     #[serde(rename = "type")]
     pub event_type: String,
@@ -23,7 +23,7 @@ pub struct Record {
     pub(crate) format: i64,
 }
 
-impl Record {
+impl EventRecord {
     pub fn event(&self, stream: &Stream) -> Result<Event> {
         decode(stream, self.version, self.format, &self.event_type, self.data.clone())
     }
@@ -76,7 +76,7 @@ impl EventRow {
     pub(crate) fn following(
         previous_hash: &str,
         stream: &Stream,
-        record: &Record,
+        record: &EventRecord,
         command_key: Option<&str>,
     ) -> Self {
         let row = Self {
@@ -117,17 +117,17 @@ type Columns = (String, i64, String, i64, String, Option<String>, String, i64);
 
 fn record(
     (stream, version, event_type, at, actor, cause, data, format): Columns,
-) -> (String, Record) {
+) -> (String, EventRecord) {
     let data = serde_json::from_str(&data).unwrap_or(Value::String(data));
-    (stream, Record { version, event_type, at: timestamp(at), actor, cause, data, format })
+    (stream, EventRecord { version, event_type, at: timestamp(at), actor, cause, data, format })
 }
 
 impl Store {
-    pub async fn history(&self, stream: &Stream) -> Result<Vec<Record>> {
+    pub async fn history(&self, stream: &Stream) -> Result<Vec<EventRecord>> {
         self.history_after(stream, 0).await
     }
 
-    pub async fn history_after(&self, stream: &Stream, version: i64) -> Result<Vec<Record>> {
+    pub async fn history_after(&self, stream: &Stream, version: i64) -> Result<Vec<EventRecord>> {
         let query = sql("SELECT stream, version, type, at_ms, actor, cause, data, format
                          FROM events WHERE stream = $1 AND version > $2 ORDER BY version");
         let rows = self.database.rows(query.text(stream).integer(version)).await?;

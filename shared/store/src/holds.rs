@@ -7,7 +7,7 @@ use crate::{Result, Store};
 
 impl Store {
     /// Never shortens a hold that is already there.
-    pub async fn hold(&self, service: &str, duration: Duration) -> Result<()> {
+    pub async fn set_rate_limit(&self, service: &str, duration: Duration) -> Result<()> {
         let hold = sql(
             "INSERT INTO holds (service, until_ms) VALUES ($1, $2 + (SELECT now_ms FROM clock))
                         ON CONFLICT (service) DO UPDATE SET until_ms = excluded.until_ms
@@ -16,7 +16,7 @@ impl Store {
         self.database.change(hold.text(service).millis(duration)).await.map(drop)
     }
 
-    pub async fn held_for(&self, service: &str) -> Result<Option<Duration>> {
+    pub async fn rate_limited_for(&self, service: &str) -> Result<Option<Duration>> {
         let query = sql(
             "SELECT until_ms - now_ms FROM holds, clock WHERE service = $1 AND until_ms > now_ms",
         );

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use hedgerow_domain::{Notice, RepoId, Role, Stream};
+use hedgerow_domain::{EventMessage, RepoId, Role, Stream};
 
-use crate::database::{Statement, sql};
+use crate::database::{SqlStatement, sql};
 use crate::{Result, Store};
 
 /// How long an event's own message has to be claimed before the job is announced again.
@@ -24,7 +24,7 @@ macro_rules! halted {
                       ('import:' || jobs.stream, 'import:repo:' || jobs.repo))))"
     };
 }
-/// Takes `$1` and `$2` from `Scope::bind`. Inside a `SELECT`, a value is hidden from PostgreSQL's
+/// Takes `$1` and `$2` from `JobScope::bind`. Inside a `SELECT`, a value is hidden from PostgreSQL's
 /// planner, which would otherwise plan the statement anew for each call.
 macro_rules! in_scope {
     () => {
@@ -60,15 +60,15 @@ pub(crate) use {halted, in_scope, now};
 
 /// The jobs that a process concerns itself with.
 #[derive(Clone, Debug, Default)]
-pub enum Scope {
+pub enum JobScope {
     #[default]
     Everything,
     Repo(RepoId),
     Stream(Stream),
 }
 
-impl Scope {
-    pub(crate) fn bind(&self, statement: Statement) -> Statement {
+impl JobScope {
+    pub(crate) fn bind(&self, statement: SqlStatement) -> SqlStatement {
         let (repo, stream) = match self {
             Self::Everything => (None, None),
             Self::Repo(repo) => (Some(repo), None),
@@ -80,7 +80,7 @@ impl Scope {
 
 /// Why a job was put down until later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rest {
+pub enum DelayReason {
     /// It is about to be tried again.
     Retry,
     Outage,
@@ -88,7 +88,7 @@ pub enum Rest {
     Poll,
 }
 
-impl Rest {
+impl DelayReason {
     pub(crate) fn as_str(self) -> &'static str {
         match self {
             Self::Retry => "retry",
@@ -104,7 +104,7 @@ pub struct JobView {
     pub role: Role,
     pub holder: Option<String>,
     pub activity: Option<String>,
-    pub rest: Option<Rest>,
+    pub delay_reason: Option<DelayReason>,
     /// Until its timer fires or its lease ends.
     pub due_in: Duration,
     /// Since the event that called for it.
@@ -116,7 +116,7 @@ pub struct JobView {
 
 impl Store {
     /// Fires the job's timer now. If the job is running, it runs once more afterwards.
-    pub async fn nudge(&self, stream: &Stream) -> Result<bool> {
+    pub async fn wake(&self, stream: &Stream) -> Result<bool> {
         let nudge = sql(concat!(
             "UPDATE jobs SET nudged = 1, rest = NULL,
                  due_ms = CASE WHEN rest IS NULL THEN due_ms ELSE ",
@@ -132,7 +132,7 @@ impl Store {
 
     /// The roles that have a job whose timer has fired, whose lease has run out, or whose message
     /// has not led to a claim.
-    pub async fn roles_overdue(&self, scope: &Scope) -> Result<Vec<Role>> {
+    pub async fn roles_overdue(&self, scope: &JobScope) -> Result<Vec<Role>> {
         let query = sql(concat!("SELECT DISTINCT role FROM jobs WHERE ", unannounced!()));
         let rows: Vec<(String,)> = self.database.rows(scope.bind(query)).await?;
         Ok(Role::ALL
@@ -142,17 +142,17 @@ impl Store {
     }
 
     /// Those jobs. Each comes up again, less and less often, until it is claimed.
-    pub async fn announce_due(&self, role: Role, scope: &Scope) -> Result<Vec<Notice>> {
+    pub async fn announce_due(&self, role: Role, scope: &JobScope) -> Result<Vec<EventMessage>> {
         let announce = self.database.pick(announce!("FOR UPDATE SKIP LOCKED"), announce!(""));
         let rows: Vec<(String, i64, String)> =
             self.database.rows(scope.bind(sql(announce)).text(role)).await?;
         let notice = |(stream, version, role): (String, i64, String)| {
-            Some(Notice::job_due(stream.try_into().ok()?, version, role.parse().ok()?))
+            Some(EventMessage::job_due(stream.try_into().ok()?, version, role.parse().ok()?))
         };
         Ok(rows.into_iter().filter_map(notice).collect())
     }
 
-    pub async fn jobs(&self, scope: &Scope) -> Result<Vec<JobView>> {
+    pub async fn jobs(&self, scope: &JobScope) -> Result<Vec<JobView>> {
         let query = sql(concat!(
             "SELECT stream, role, holder, activity, rest, due_ms - ",
             now!(),
@@ -173,7 +173,7 @@ impl Store {
                 role: role.parse().ok()?,
                 holder,
                 activity: activity.filter(|activity| !activity.is_empty()),
-                rest: [Rest::Retry, Rest::Outage, Rest::Poll]
+                delay_reason: [DelayReason::Retry, DelayReason::Outage, DelayReason::Poll]
                     .into_iter()
                     .find(|known| Some(known.as_str()) == rest.as_deref()),
                 due_in: Duration::from_millis(due_in.max(0).cast_unsigned()),

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use hedgerow_domain::Stream;
 
-use crate::database::{Statement, sql};
+use crate::database::{SqlStatement, sql};
 use crate::jobs::{halted, now};
-use crate::projection::Loaded;
-use crate::{Rest, Result, Store};
+use crate::projection::LoadedStream;
+use crate::{DelayReason, Result, Store};
 
 /// Beyond this, the database's clock is read again and not reckoned from this machine's.
 const LONGEST_MEMORY: Duration = Duration::from_secs(5);
@@ -27,7 +27,7 @@ pub struct Lease {
     pub(crate) holder: String,
     pub(crate) opened_by: i64,
     pub(crate) epoch: i64,
-    pub(crate) memory: Arc<Mutex<Option<Loaded>>>,
+    pub(crate) memory: Arc<Mutex<Option<LoadedStream>>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,21 +43,21 @@ impl Lease {
         self.opened_by
     }
 
-    fn bind(&self, statement: Statement) -> Statement {
+    fn bind(&self, statement: SqlStatement) -> SqlStatement {
         statement.text(&self.stream).integer(self.opened_by).integer(self.epoch)
     }
 
     /// Changes no row unless the lease still stands.
-    pub(crate) fn fence(&self) -> Statement {
+    pub(crate) fn fence(&self) -> SqlStatement {
         self.bind(sql(concat!("UPDATE jobs SET epoch = epoch WHERE ", held!())))
     }
 
-    pub(crate) fn remember(&self, loaded: Loaded) {
+    pub(crate) fn remember(&self, loaded: LoadedStream) {
         *self.memory.lock().unwrap_or_else(PoisonError::into_inner) = Some(loaded);
     }
 
     /// The stream as the holder last saw it. It is known again only once an append has succeeded.
-    pub(crate) fn recall(&self) -> Option<Loaded> {
+    pub(crate) fn recall(&self) -> Option<LoadedStream> {
         let loaded = self.memory.lock().unwrap_or_else(PoisonError::into_inner).take()?;
         (loaded.clock.1.elapsed() < LONGEST_MEMORY).then(|| loaded.reckoned())
     }
@@ -93,7 +93,7 @@ impl Store {
     }
 
     /// Puts the job down for `delay`, or for no time if it was nudged while it ran.
-    pub async fn release(&self, lease: &Lease, rest: Rest, delay: Duration) -> Result<()> {
+    pub async fn release(&self, lease: &Lease, rest: DelayReason, delay: Duration) -> Result<()> {
         let release = sql(concat!(
             "UPDATE jobs SET holder = NULL, activity = NULL,
                  rest = CASE WHEN nudged = 0 THEN $4 END,
@@ -109,7 +109,7 @@ impl Store {
     }
 
     /// Says that the worker whose job was replaced has stopped, so that the next need not wait.
-    pub async fn stand_down(&self, lease: &Lease) -> Result<()> {
+    pub async fn confirm_stopped(&self, lease: &Lease) -> Result<()> {
         let hasten = sql(concat!(
             "UPDATE jobs SET due_ms = ",
             now!(),

@@ -24,20 +24,20 @@ mod scrub;
 mod tests;
 mod workers;
 
-pub use append::{Appended, Request};
+pub use append::{AppendRequest, Appended};
 use blobs::MAX_BLOB_BYTES;
-pub use claim::{Claimant, Claimed};
+pub use claim::{Claimant, JobClaim};
 use commit::Committer;
 use database::Database;
 pub use error::StoreError;
 use hedgerow_formats::Redactor;
-pub use history::Record;
-pub use jobs::{JobView, Rest, Scope};
+pub use history::EventRecord;
+pub use jobs::{DelayReason, JobScope, JobView};
 pub use lease::{Heartbeat, Lease};
-pub use open::Location;
-pub use projection::{Listed, Parked, TaskFilter};
+pub use open::StoreLocation;
+pub use projection::{ListedTask, TaskFilter, UnreadableTask};
 pub use scratch::ScratchSchema;
-pub use workers::{ROLL_CALL, WorkerView};
+pub use workers::{CHECK_IN_INTERVAL, WorkerView};
 
 /// The version of the stored events and projections that this program writes.
 const FORMAT: i64 = 1;

@@ -13,9 +13,9 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions};
 use sqlx::{ConnectOptions, Connection, SqlSafeStr};
 
 use crate::commit::Committer;
-use crate::database::{DEADLINE, Database, Lent, in_time};
+use crate::database::{DEADLINE, Database, PooledConnection, in_time};
 use crate::error::with_advice;
-use crate::postgres_url::{self, Target};
+use crate::postgres_url::{self, PostgresTarget};
 use crate::{Result, Store, StoreError, postgres_tls};
 
 /// Each migration's name, and its text for PostgreSQL and for SQLite. Never edit a released one.
@@ -39,19 +39,19 @@ const POSTGRES_CONNECTIONS: u32 = 8;
 /// After a switchover, a connection may still lead to the old server, which now only reads.
 const CONNECTION_LIFE: Duration = Duration::from_secs(60);
 
-type Opening = std::result::Result<Database, Box<dyn Error + Send + Sync>>;
+type OpenResult = std::result::Result<Database, Box<dyn Error + Send + Sync>>;
 
 #[derive(Clone, Debug)]
-pub enum Location {
+pub enum StoreLocation {
     Sqlite(PathBuf),
     Postgres(SecretString),
 }
 
 impl Store {
-    pub async fn open(location: &Location, redactor: Redactor) -> Result<Self> {
+    pub async fn open(location: &StoreLocation, redactor: Redactor) -> Result<Self> {
         let (place, opened) = match location {
-            Location::Sqlite(path) => (path.display().to_string(), open_sqlite(path).await),
-            Location::Postgres(url) => {
+            StoreLocation::Sqlite(path) => (path.display().to_string(), open_sqlite(path).await),
+            StoreLocation::Postgres(url) => {
                 (POSTGRES_PLACE.to_owned(), open_postgres(url.expose_secret()).await)
             }
         };
@@ -89,10 +89,10 @@ fn migrator(text: impl Fn(&'static str, &'static str) -> &'static str) -> Migrat
 pub(crate) async fn connect(url: &str) -> Result<(PgConnectOptions, PgConnection)> {
     let refuse = |cause: String| StoreError::Open { place: POSTGRES_PLACE.to_owned(), cause };
     let options = match postgres_url::parse(url).map_err(refuse)? {
-        Target { options, own_ca: Some(ca) } => {
+        PostgresTarget { options, own_ca: Some(ca) } => {
             postgres_tls::tunnel(options, &ca).map_err(refuse)?
         }
-        Target { options, own_ca: None } => options,
+        PostgresTarget { options, own_ca: None } => options,
     };
     match tokio::time::timeout(DEADLINE, options.connect()).await {
         Ok(Ok(connection)) => Ok((options, connection)),
@@ -104,7 +104,7 @@ pub(crate) async fn connect(url: &str) -> Result<(PgConnectOptions, PgConnection
     }
 }
 
-async fn open_postgres(url: &str) -> Opening {
+async fn open_postgres(url: &str) -> OpenResult {
     let (options, mut connection) = connect(url).await?;
     // The migrator's own lock belongs to a session, which a pooler would hand to someone else.
     let mut transaction = connection.begin_with(BEGIN_MIGRATION).await?;
@@ -119,12 +119,14 @@ async fn open_postgres(url: &str) -> Opening {
         .test_before_acquire(false)
         .connect_lazy_with(options);
     // A pooler that mixes up its clients' statements gives itself away at a second client's first.
-    in_time(async { Ok(sqlx::query("SELECT 1").execute(&mut *Lent::from(&pool).await?.0).await?) })
-        .await?;
+    in_time(async {
+        Ok(sqlx::query("SELECT 1").execute(&mut *PooledConnection::from(&pool).await?.0).await?)
+    })
+    .await?;
     Ok(Database::Postgres(pool))
 }
 
-async fn open_sqlite(path: &Path) -> Opening {
+async fn open_sqlite(path: &Path) -> OpenResult {
     if let Some(folder) = path.parent() {
         std::fs::create_dir_all(folder)?;
     }

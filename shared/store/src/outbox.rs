@@ -1,6 +1,6 @@
 //! Events that are committed, but that the bus has not yet confirmed.
 
-use hedgerow_domain::{Notice, Stream};
+use hedgerow_domain::{EventMessage, Stream};
 
 use crate::database::sql;
 use crate::{Result, Store};
@@ -11,14 +11,14 @@ const BATCH: i64 = 500;
 
 impl Store {
     /// What its writer failed to publish.
-    pub async fn unsent(&self) -> Result<Vec<Notice>> {
+    pub async fn unsent(&self) -> Result<Vec<EventMessage>> {
         let query = sql("SELECT stream, version, type, role, data
                          FROM outbox JOIN events USING (stream, version)
                          WHERE due_ms <= (SELECT now_ms FROM clock)
                          ORDER BY due_ms, stream, version LIMIT $1");
         type Columns = (String, i64, String, Option<String>, String);
         let notice = |(stream, version, event_type, role, data): Columns| {
-            Some(Notice {
+            Some(EventMessage {
                 stream: Stream::try_from(stream).ok()?,
                 version,
                 event_type,
@@ -29,7 +29,7 @@ impl Store {
         Ok(self.database.rows(query.integer(BATCH)).await?.into_iter().filter_map(notice).collect())
     }
 
-    pub async fn mark_sent(&self, notices: &[Notice]) -> Result<()> {
+    pub async fn mark_sent(&self, notices: &[EventMessage]) -> Result<()> {
         let keys: Vec<_> = notices.iter().map(|notice| (&notice.stream, notice.version)).collect();
         let delete = self.database.pick(
             "DELETE FROM outbox WHERE (stream, version) IN

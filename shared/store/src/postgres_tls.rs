@@ -38,7 +38,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// How long the server gets to take the end of a connection.
 const LINGER: Duration = Duration::from_secs(5);
 
-struct Server {
+struct TlsServer {
     address: (String, u16),
     name: ServerName<'static>,
     connector: TlsConnector,
@@ -48,7 +48,7 @@ struct Server {
 pub(crate) fn tunnel(options: PgConnectOptions, ca: &OwnCa) -> Result<PgConnectOptions, String> {
     let host = options.get_host().trim_matches(['[', ']']).to_owned();
     let checks_name = matches!(options.get_ssl_mode(), PgSslMode::VerifyFull);
-    let server = Arc::new(Server {
+    let server = Arc::new(TlsServer {
         name: ServerName::try_from(host.clone()).map_err(|_| format!("`{host}` is no host"))?,
         address: (ca.host_address.clone().unwrap_or(host), options.get_port()),
         connector: Arc::new(config(ca, checks_name)?).into(),
@@ -82,7 +82,7 @@ fn is_this_process(client: &UnixStream) -> bool {
     peer.is_some_and(|pid| u32::try_from(pid) == Ok(std::process::id()))
 }
 
-impl Server {
+impl TlsServer {
     async fn carry(self: Arc<Self>, mut client: UnixStream) -> io::Result<()> {
         match timeout(DEADLINE, self.connect()).await? {
             Ok(server) => {

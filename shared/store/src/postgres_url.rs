@@ -11,7 +11,7 @@ const OTHER_KEYS: &str = "sslmode ssl-mode sslcert ssl-cert sslkey ssl-key host 
 const NEEDLESS_KEYS: &str =
     "connect_timeout keepalives keepalives_idle keepalives_interval keepalives_count";
 
-pub(crate) struct Target {
+pub(crate) struct PostgresTarget {
     pub options: PgConnectOptions,
     /// Set if the server's certificate must come from a CA of the operator's own.
     pub own_ca: Option<OwnCa>,
@@ -25,7 +25,7 @@ pub(crate) struct OwnCa {
     pub host_address: Option<String>,
 }
 
-pub(crate) fn parse(url: &str) -> Result<Target, String> {
+pub(crate) fn parse(url: &str) -> Result<PostgresTarget, String> {
     if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
         return Err("it must begin with postgres://".to_owned());
     }
@@ -66,7 +66,10 @@ pub(crate) fn parse(url: &str) -> Result<Target, String> {
     let is_local = options.get_socket().is_some() || options.get_host().starts_with('/');
     let own_ca = own_ca.filter(|_| !is_local && !matches!(mode, PgSslMode::Disable));
     // sqlx has read PGSSLROOTCERT for itself, and must not look for a file named `system`.
-    Ok(Target { options: options.ssl_mode(mode).ssl_root_cert_from_pem(Vec::new()), own_ca })
+    Ok(PostgresTarget {
+        options: options.ssl_mode(mode).ssl_root_cert_from_pem(Vec::new()),
+        own_ca,
+    })
 }
 
 fn is_known(key: &str) -> bool {

@@ -12,7 +12,7 @@ use crate::{FORMAT, Result, Store, StoreError};
 
 /// A stream as one read found it.
 #[derive(Clone, Debug)]
-pub(crate) struct Loaded {
+pub(crate) struct LoadedStream {
     pub state: State,
     pub version: i64,
     pub hash: String,
@@ -23,7 +23,7 @@ pub(crate) struct Loaded {
     pub repeat: bool,
 }
 
-impl Loaded {
+impl LoadedStream {
     pub(crate) fn new(state: State, version: i64, hash: String, now_ms: i64) -> Self {
         let (now, clock) = (timestamp(now_ms), (now_ms, Instant::now()));
         Self { state, version, hash, now, clock, repeat: false }
@@ -90,14 +90,14 @@ impl StreamRow {
 
 /// A task that this program cannot read.
 #[derive(Clone, Debug)]
-pub struct Parked {
+pub struct UnreadableTask {
     pub id: TaskId,
     pub repo: RepoId,
     pub name: String,
     pub reason: String,
 }
 
-pub type Listed = std::result::Result<Task, Parked>;
+pub type ListedTask = std::result::Result<Task, UnreadableTask>;
 
 /// Every field that is set must match.
 #[derive(Clone, Copy, Debug, Default)]
@@ -145,7 +145,11 @@ fn padded_stream(prefix: &str, digit: char) -> String {
 }
 
 impl Store {
-    pub(crate) async fn load(&self, stream: &Stream, command_key: Option<&str>) -> Result<Loaded> {
+    pub(crate) async fn load(
+        &self,
+        stream: &Stream,
+        command_key: Option<&str>,
+    ) -> Result<LoadedStream> {
         let query = sql("SELECT now_ms, version, format, hash, state,
                              (SELECT count(*) FROM events WHERE stream = $1 AND command_key = $2)
                          FROM clock LEFT JOIN streams ON stream = $1");
@@ -158,9 +162,9 @@ impl Store {
             Some((json, format)) => self.unpack(stream, version, format, &json).await?,
             None => State::initial(stream),
         };
-        Ok(Loaded {
+        Ok(LoadedStream {
             repeat: repeats > 0,
-            ..Loaded::new(state, version, hash.unwrap_or_default(), now)
+            ..LoadedStream::new(state, version, hash.unwrap_or_default(), now)
         })
     }
 
@@ -221,7 +225,7 @@ impl Store {
     }
 
     /// Oldest first.
-    pub async fn tasks(&self, filter: TaskFilter<'_>) -> Result<Vec<Listed>> {
+    pub async fn tasks(&self, filter: TaskFilter<'_>) -> Result<Vec<ListedTask>> {
         let bound = |digit| filter.id_prefix.map(|prefix| padded_stream(prefix, digit));
         let query = sql(filter.sql())
             .optional_text(filter.repo)
@@ -237,14 +241,14 @@ impl Store {
         Ok(tasks)
     }
 
-    pub(crate) async fn listed(&self, row: TaskColumns) -> Result<Option<Listed>> {
+    pub(crate) async fn listed(&self, row: TaskColumns) -> Result<Option<ListedTask>> {
         let (stream, repo, name, version, format, json) = row;
         let id = TaskId::new(stream.trim_start_matches("task:"));
         match self.unpack(&Stream::Task(id.clone()), version, format, &json).await {
             Ok(state) => Ok(state.into_task().map(Ok)),
             Err(error) if error.parks_stream() => {
                 let reason = error.to_string();
-                Ok(Some(Err(Parked { id, repo: RepoId::new(repo), name, reason })))
+                Ok(Some(Err(UnreadableTask { id, repo: RepoId::new(repo), name, reason })))
             }
             Err(error) => Err(error),
         }

@@ -28,7 +28,7 @@ impl ScratchSchema {
     }
 
     /// Does now what the server does by itself soon after a large load.
-    pub async fn settle(&self) -> Result<()> {
+    pub async fn vacuum(&self) -> Result<()> {
         let tables = ["events", "streams", "jobs", "outbox"].map(|t| format!("{}.{t}", self.name));
         self.run(format!("VACUUM ANALYZE {}", tables.join(", "))).await
     }

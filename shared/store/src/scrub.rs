@@ -1,6 +1,6 @@
 //! Takes secrets and control characters out of an event before it is stored.
 
-use hedgerow_formats::{Redactor, plain};
+use hedgerow_formats::{Redactor, strip_control};
 use serde_json::Value;
 
 /// Fields by which things are looked up, and which must therefore stay as they are.
@@ -8,7 +8,7 @@ const IDENTIFIERS: [&str; 8] = ["type", "kind", "repo", "name", "path", "file", 
 
 pub(crate) fn scrub(value: &mut Value, redactor: &Redactor) {
     match value {
-        Value::String(text) => *text = redactor.redact(&plain(text)).into_owned(),
+        Value::String(text) => *text = redactor.redact(&strip_control(text)).into_owned(),
         Value::Array(items) => items.iter_mut().for_each(|item| scrub(item, redactor)),
         Value::Object(fields) => fields
             .iter_mut()

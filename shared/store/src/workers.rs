@@ -11,7 +11,7 @@ use crate::history::timestamp;
 use crate::{Result, Store};
 
 /// How often a worker checks in.
-pub const ROLL_CALL: Duration = Duration::from_secs(10);
+pub const CHECK_IN_INTERVAL: Duration = Duration::from_secs(10);
 const MISSED_CALLS: u32 = 3;
 
 #[derive(Clone, Debug, Serialize)]
@@ -50,7 +50,10 @@ impl Store {
     pub async fn check_out(&self, name: &str) -> Result<()> {
         let check_out =
             sql("DELETE FROM workers WHERE name = $1 OR seen_ms < (SELECT now_ms FROM clock) - $2");
-        self.database.change(check_out.text(name).millis(ROLL_CALL * MISSED_CALLS)).await.map(drop)
+        self.database
+            .change(check_out.text(name).millis(CHECK_IN_INTERVAL * MISSED_CALLS))
+            .await
+            .map(drop)
     }
 
     /// Those that have checked in lately.
@@ -63,7 +66,7 @@ impl Store {
             let (started, seen) = (timestamp(started), timestamp(seen));
             Some(WorkerView { name, role, host, concurrency, started, seen, trouble })
         };
-        let rows = self.database.rows(query.millis(ROLL_CALL * MISSED_CALLS)).await?;
+        let rows = self.database.rows(query.millis(CHECK_IN_INTERVAL * MISSED_CALLS)).await?;
         Ok(rows.into_iter().filter_map(view).collect())
     }
 

@@ -90,29 +90,29 @@ pub fn is_test_path(path: impl AsRef<Path>) -> bool {
 }
 
 /// A node and everything under it, in source order. No depth of nesting can overflow the stack.
-pub fn walk(node: Node<'_>) -> Walk<'_> {
-    Walk { cursor: node.walk(), depth: 0, next: Step::Start }
+pub fn walk(node: Node<'_>) -> NodeWalk<'_> {
+    NodeWalk { cursor: node.walk(), depth: 0, next: WalkStep::Start }
 }
 
-pub struct Walk<'tree> {
+pub struct NodeWalk<'tree> {
     cursor: TreeCursor<'tree>,
     depth: usize,
-    next: Step,
+    next: WalkStep,
 }
 
 #[derive(PartialEq)]
-enum Step {
+enum WalkStep {
     Start,
     Into,
     Over,
     End,
 }
 
-impl Walk<'_> {
+impl NodeWalk<'_> {
     /// Leaves out everything under the node last returned.
     pub fn skip_children(&mut self) {
-        if self.next == Step::Into {
-            self.next = Step::Over;
+        if self.next == WalkStep::Into {
+            self.next = WalkStep::Over;
         }
     }
 
@@ -122,25 +122,25 @@ impl Walk<'_> {
     }
 }
 
-impl<'tree> Iterator for Walk<'tree> {
+impl<'tree> Iterator for NodeWalk<'tree> {
     type Item = Node<'tree>;
 
     fn next(&mut self) -> Option<Self::Item> {
         match self.next {
-            Step::End => return None,
-            Step::Start => {}
-            Step::Into if self.cursor.goto_first_child() => self.depth += 1,
-            Step::Into | Step::Over => {
+            WalkStep::End => return None,
+            WalkStep::Start => {}
+            WalkStep::Into if self.cursor.goto_first_child() => self.depth += 1,
+            WalkStep::Into | WalkStep::Over => {
                 while !self.cursor.goto_next_sibling() {
                     if !self.cursor.goto_parent() {
-                        self.next = Step::End;
+                        self.next = WalkStep::End;
                         return None;
                     }
                     self.depth -= 1;
                 }
             }
         }
-        self.next = Step::Into;
+        self.next = WalkStep::Into;
         Some(self.cursor.node())
     }
 }

@@ -5,22 +5,22 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::files::{self, Reader};
-use crate::formats::junit::{self, Dialect};
+use crate::files::{self, ReportReader};
+use crate::formats::junit::{self, JunitDialect};
 use crate::formats::{go, jest, libtest, lines};
 use crate::{TestResult, TestRun, merge, scripts};
 
 const MAX_MODULE_DEPTH: usize = 10;
 
 /// Gathers the reports of one shell command, whatever that calls.
-pub struct Collector {
+pub struct ReportCollector {
     scratch: PathBuf,
     checkout: PathBuf,
     dir: PathBuf,
     earlier_jvm_reports: BTreeSet<(PathBuf, SystemTime)>,
 }
 
-impl Collector {
+impl ReportCollector {
     /// `scratch` is a new folder that the command may write and run. `dir` is where it runs.
     pub fn new(scratch: &Path, checkout: &Path, dir: &Path) -> io::Result<Self> {
         let scratch = std::path::absolute(scratch)?;
@@ -39,31 +39,31 @@ impl Collector {
 
     /// Call it after the command has ended. `None` if no runner wrote a report.
     pub fn read(self) -> Option<TestRun> {
-        let mut reader = Reader::new();
+        let mut reader = ReportReader::new();
         let mut reports: Vec<_> = files::regular_files(&self.scratch.join(scripts::REPORTS_FOLDER))
             .iter()
             .filter_map(|path| read_report(path, &mut reader))
             .collect();
         for (path, _) in jvm_reports(&self.checkout).difference(&self.earlier_jvm_reports) {
-            reports.extend(reader.text(path).and_then(|it| junit::parse(&it, Dialect::Jvm)));
+            reports.extend(reader.text(path).and_then(|it| junit::parse(&it, JunitDialect::Jvm)));
         }
         (!reports.is_empty()).then(|| merge::merge(reports.into_iter().flatten(), &self.checkout))
     }
 }
 
 /// A report is named `FORMAT.RANDOM`. Further parts of it are named `FORMAT.RANDOM.PART`.
-fn read_report(path: &Path, reader: &mut Reader) -> Option<Vec<TestResult>> {
+fn read_report(path: &Path, reader: &mut ReportReader) -> Option<Vec<TestResult>> {
     let name = path.file_name()?.to_str()?;
     match name.split('.').collect::<Vec<_>>()[..] {
         ["lines", _] => lines::parse(&reader.text(path)?),
         ["go", _] => go::parse(&reader.text(path)?),
         ["jest", _] => jest::parse(&reader.text(path)?),
-        ["ctest", _, "xml"] => junit::parse(&reader.text(path)?, Dialect::Ctest),
-        ["nextest", _, "xml"] => junit::parse(&reader.text(path)?, Dialect::Nextest),
+        ["ctest", _, "xml"] => junit::parse(&reader.text(path)?, JunitDialect::Ctest),
+        ["nextest", _, "xml"] => junit::parse(&reader.text(path)?, JunitDialect::Nextest),
         ["libtest", _] => {
             let target = reader.text(path)?;
             let mut part = |part| reader.text(&path.with_added_extension(part));
-            libtest::parse(&libtest::Parts {
+            libtest::parse(&libtest::LibtestFiles {
                 target,
                 list: part("list"),
                 log: part("log")?,

@@ -13,11 +13,11 @@ const MAX_ENTRIES_IN_FOLDER: usize = 100_000;
 const MAX_FOLDERS: usize = 100_000;
 
 /// Reads the reports of one command, within one limit for them all.
-pub struct Reader {
+pub struct ReportReader {
     bytes_left: u64,
 }
 
-impl Reader {
+impl ReportReader {
     pub fn new() -> Self {
         Self { bytes_left: MAX_TOTAL_BYTES }
     }

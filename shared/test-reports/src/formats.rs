@@ -6,7 +6,7 @@ pub mod junit;
 pub mod libtest;
 pub mod lines;
 
-use crate::{Outcome, TestResult};
+use crate::{TestOutcome, TestResult};
 
 const UNFINISHED: &str = "The test program ended before this test finished.";
 
@@ -16,7 +16,7 @@ const MAX_SHARED_MESSAGES: usize = 100;
 
 fn result(
     id: String,
-    outcome: Outcome,
+    outcome: TestOutcome,
     seconds: Option<f64>,
     message: Option<String>,
 ) -> TestResult {
@@ -25,7 +25,7 @@ fn result(
 }
 
 fn failure(id: String, message: String) -> TestResult {
-    result(id, Outcome::Failed, None, Some(message))
+    result(id, TestOutcome::Failed, None, Some(message))
 }
 
 /// `FILE::NAME`, or whichever of the two there is.

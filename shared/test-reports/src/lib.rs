@@ -12,12 +12,12 @@ mod scripts;
 
 use serde::{Deserialize, Serialize};
 
-pub use collector::Collector;
+pub use collector::ReportCollector;
 pub use python::{PYTHON_HOOK_FILES, site_packages};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub enum TestOutcome {
     Passed,
     Failed,
     Skipped,
@@ -27,7 +27,7 @@ pub enum Outcome {
 pub struct TestResult {
     /// As the runner's users write it, and the same in every run and in any folder.
     pub id: String,
-    pub outcome: Outcome,
+    pub outcome: TestOutcome,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub duration_ms: Option<u64>,
     /// Why it failed. The first line sums up.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::{Outcome, TestResult, TestRun};
+use crate::{TestOutcome, TestResult, TestRun};
 
 const MAX_ID_CHARS: usize = 1_000;
 const MAX_MESSAGE_CHARS: usize = 2_000;
@@ -18,7 +18,7 @@ pub fn merge(results: impl Iterator<Item = TestResult>, checkout: &Path) -> Test
         if by_id.get(&id).is_some_and(|it| rank(it.outcome) >= rank(result.outcome)) {
             continue;
         }
-        let message = (result.message.filter(|_| result.outcome == Outcome::Failed))
+        let message = (result.message.filter(|_| result.outcome == TestOutcome::Failed))
             .map(|it| tidy(&it, &root, MAX_MESSAGE_CHARS))
             .filter(|it| !it.is_empty());
         by_id.insert(id.clone(), TestResult { id, message, ..result });
@@ -26,11 +26,11 @@ pub fn merge(results: impl Iterator<Item = TestResult>, checkout: &Path) -> Test
     TestRun { tests: by_id.into_values().collect() }
 }
 
-fn rank(outcome: Outcome) -> u8 {
+fn rank(outcome: TestOutcome) -> u8 {
     match outcome {
-        Outcome::Skipped => 0,
-        Outcome::Passed => 1,
-        Outcome::Failed => 2,
+        TestOutcome::Skipped => 0,
+        TestOutcome::Passed => 1,
+        TestOutcome::Failed => 2,
     }
 }
 

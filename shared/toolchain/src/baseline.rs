@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use hedgerow_plan::{BuildPlan, Check, CheckKind, LeftOut, ROOT, Unit};
-use hedgerow_test_reports::Outcome;
+use hedgerow_plan::{BuildPlan, BuildUnit, Check, CheckKind, ROOT, SkippedStep};
+use hedgerow_test_reports::TestOutcome;
 
 use crate::{CheckReport, CheckResult};
 
@@ -28,7 +28,7 @@ pub enum UnitBaseline {
 
 /// What a check's result counts for.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum JudgedCheck {
     Counts(Box<CheckResult>),
     /// A clause that says why.
     LeftOut(String),
@@ -52,7 +52,7 @@ impl UnitBaseline {
     }
 
     /// Whether a test command failed before it ran any test, and none other ran one.
-    pub fn has_broken_tests(&self, unit: &Unit) -> bool {
+    pub fn has_broken_tests(&self, unit: &BuildUnit) -> bool {
         let mut checks = unit.checks.iter().enumerate().filter(|(_, check)| check.runs_tests());
         let is_broken = |base: &CheckResult, check| is_useless(check, base) && !found_none(base);
         !self.has_working_tests()
@@ -61,7 +61,7 @@ impl UnitBaseline {
     }
 
     /// Why a check is not run on a change at all. Tests are tried, as the change may fix the build.
-    pub fn excuse(&self, index: usize, check: &Check) -> Option<String> {
+    pub fn reason_to_skip(&self, index: usize, check: &Check) -> Option<String> {
         let base = self.result(index).filter(|base| is_useless(check, base))?;
         (!check.runs_tests() || base.timed_out()).then(|| fails_on_base(base))
     }
@@ -89,7 +89,7 @@ impl Baseline {
     }
 
     /// Why none of a unit's checks is run on a change.
-    pub fn excuse(&self, plan: &BuildPlan, index: usize) -> Option<String> {
+    pub fn reason_to_skip(&self, plan: &BuildPlan, index: usize) -> Option<String> {
         match &self.units[index] {
             UnitBaseline::Missing(program) => Some(format!("`{program}` is not installed")),
             UnitBaseline::SetupFailed(failure) if self.blocking_setup(plan, index).is_none() => {
@@ -109,10 +109,11 @@ impl Baseline {
     pub fn report_unit(&self, plan: &BuildPlan, index: usize, report: &mut CheckReport) {
         let (unit, state) = (&plan.units[index], &self.units[index]);
         report.results.extend(self.blocking_setup(plan, index).cloned());
-        let excuse = self.excuse(plan, index);
+        let excuse = self.reason_to_skip(plan, index);
         for (number, check) in unit.checks.iter().enumerate() {
-            let judged = state.result(number).map(|base| judge(check, base.clone(), Some(base)));
-            if let Some(standing) = excuse.clone().map(Standing::LeftOut).or(judged) {
+            let judged =
+                state.result(number).map(|base| judge_check(check, base.clone(), Some(base)));
+            if let Some(standing) = excuse.clone().map(JudgedCheck::LeftOut).or(judged) {
                 report.add(check, standing);
             }
         }
@@ -120,64 +121,64 @@ impl Baseline {
 }
 
 impl CheckReport {
-    pub fn add(&mut self, check: &Check, standing: Standing) {
+    pub fn add(&mut self, check: &Check, standing: JudgedCheck) {
         match standing {
-            Standing::Counts(result) => self.results.push(*result),
-            Standing::LeftOut(reason) => {
+            JudgedCheck::Counts(result) => self.results.push(*result),
+            JudgedCheck::LeftOut(reason) => {
                 let (step, source) = (&check.step, check.step.source.clone());
                 let command = match step.dir.as_str() {
                     ROOT => check.name().to_owned(),
                     dir => format!("cd {dir} && {}", check.name()),
                 };
-                self.left_out.push(LeftOut { command, source, reason });
+                self.left_out.push(SkippedStep { command, source, reason });
             }
         }
     }
 }
 
 /// Without `base`, any failure counts.
-pub fn judge(check: &Check, mut now: CheckResult, base: Option<&CheckResult>) -> Standing {
+pub fn judge_check(check: &Check, mut now: CheckResult, base: Option<&CheckResult>) -> JudgedCheck {
     let counts = now.counts();
     let ends_as_base = base.is_some_and(|base| base.exit == now.exit);
     if now.tests.is_some() && counts.ran() == 0 && check.kind == CheckKind::Test {
         if let Some(before) = base.map(|base| base.counts().ran()).filter(|ran| *ran > 0) {
             now.exit = format!("{}; it ran no test, and {before} on the default branch", now.exit);
             now.passed = false;
-            return Standing::Counts(now.into());
+            return JudgedCheck::Counts(now.into());
         }
         let is_only_tests = check.also.is_empty();
         if now.passed && is_only_tests || !now.passed && ends_as_base && !check.hand_written {
-            return Standing::LeftOut(match base.filter(|base| !base.passed) {
+            return JudgedCheck::LeftOut(match base.filter(|base| !base.passed) {
                 Some(base) if counts.skipped == 0 && !found_none(base) => fails_on_base(base),
                 _ => "it ran no test".to_owned(),
             });
         }
     }
     let Some(base) = base.filter(|base| !now.passed && !base.passed) else {
-        return Standing::Counts(now.into());
+        return JudgedCheck::Counts(now.into());
     };
     if is_useless(check, base) && (counts.ran() == 0 || base.timed_out()) {
-        return Standing::LeftOut(fails_on_base(base));
+        return JudgedCheck::LeftOut(fails_on_base(base));
     }
-    let known: HashSet<_> = base.ids(Outcome::Failed).collect();
-    let again = now.ids(Outcome::Failed).filter(|id| known.contains(id));
+    let known: HashSet<_> = base.ids(TestOutcome::Failed).collect();
+    let again = now.ids(TestOutcome::Failed).filter(|id| known.contains(id));
     now.already_failing = again.map(str::to_owned).collect();
     // A run that ended early, or lost a part, must not look like the base's.
     let missing = base.counts().passed.saturating_sub(counts.passed);
-    if missing > 0 && counts.ran() > 0 && now.broken().is_empty() {
+    if missing > 0 && counts.ran() > 0 && now.newly_failing().is_empty() {
         now.exit = format!("{}; {missing} fewer tests pass than on the default branch", now.exit);
     }
     let is_explained = counts.failed > 0 || known.is_empty() && !check.hand_written;
     if base.counts().ran() > 0
         && ends_as_base
         && !now.timed_out()
-        && now.broken().is_empty()
+        && now.newly_failing().is_empty()
         && missing == 0
         && is_explained
     {
         (now.passed, now.fails_on_base) = (true, true);
     }
-    Standing::Counts(now.into())
+    JudgedCheck::Counts(now.into())
 }
 
 /// Whether a detected check fails on the default branch in a way that no change can be held to.
@@ -187,7 +188,7 @@ fn is_useless(check: &Check, base: &CheckResult) -> bool {
 
 /// pytest and unittest both exit with 5 when they find no tests.
 fn found_none(result: &CheckResult) -> bool {
-    result.exit == hedgerow_sandbox::Exit::Code(5).to_string()
+    result.exit == hedgerow_sandbox::CommandExit::Code(5).to_string()
 }
 
 fn fails_on_base(base: &CheckResult) -> String {
@@ -196,9 +197,9 @@ fn fails_on_base(base: &CheckResult) -> String {
     format!("it fails here on the default branch {why}")
 }
 
-fn is_same_project(one: &Unit, other: &Unit) -> bool {
-    let stands_in = |one: &Unit, other: &Unit| one.fallback_for.contains(&other.name);
-    let language = |unit: &Unit| unit.python.is_none().then(|| unit.requires.first().cloned());
+fn is_same_project(one: &BuildUnit, other: &BuildUnit) -> bool {
+    let stands_in = |one: &BuildUnit, other: &BuildUnit| one.fallback_for.contains(&other.name);
+    let language = |unit: &BuildUnit| unit.python.is_none().then(|| unit.requires.first().cloned());
     stands_in(one, other)
         || stands_in(other, one)
         || one.dir == other.dir && language(one) == language(other)

@@ -5,11 +5,11 @@ use std::fmt;
 
 use hedgerow_formats::one_line;
 use hedgerow_plan::{CheckKind, ROOT};
-use hedgerow_sandbox::{Exit, Output};
-use hedgerow_test_reports::{Outcome, TestResult, TestRun};
+use hedgerow_sandbox::{CommandExit, CommandOutput};
+use hedgerow_test_reports::{TestOutcome, TestResult, TestRun};
 use serde::{Deserialize, Serialize};
 
-use crate::named;
+use crate::name_list;
 
 /// Of the tests that fail, how many are shown with their messages.
 const MOST_EXPLAINED: usize = 10;
@@ -56,13 +56,13 @@ pub struct TestCounts {
 }
 
 impl TestCounts {
-    pub(crate) fn of(outcomes: impl Iterator<Item = Outcome>) -> Self {
+    pub(crate) fn of(outcomes: impl Iterator<Item = TestOutcome>) -> Self {
         let mut counts = Self::default();
         for outcome in outcomes {
             match outcome {
-                Outcome::Passed => counts.passed += 1,
-                Outcome::Failed => counts.failed += 1,
-                Outcome::Skipped => counts.skipped += 1,
+                TestOutcome::Passed => counts.passed += 1,
+                TestOutcome::Failed => counts.failed += 1,
+                TestOutcome::Skipped => counts.skipped += 1,
             }
         }
         counts
@@ -80,12 +80,12 @@ impl fmt::Display for TestCounts {
 }
 
 impl CheckResult {
-    pub(crate) fn new(command: &str, output: &Output) -> Self {
-        Self { passed: output.success(), ..Self::refusal(command, output.exit, output.text()) }
+    pub(crate) fn new(command: &str, output: &CommandOutput) -> Self {
+        Self { passed: output.success(), ..Self::failed(command, output.exit, output.text()) }
     }
 
     /// A failure that hedgerow itself finds.
-    pub fn refusal(command: &str, why: impl ToString, output: impl Into<String>) -> Self {
+    pub fn failed(command: &str, why: impl ToString, output: impl Into<String>) -> Self {
         let (command, exit, output) = (command.to_owned(), why.to_string(), output.into());
         Self { command, exit, output, ..Self::default() }
     }
@@ -99,36 +99,36 @@ impl CheckResult {
     }
 
     pub fn timed_out(&self) -> bool {
-        self.exit == Exit::TimedOut.to_string()
+        self.exit == CommandExit::TimedOut.to_string()
     }
 
     pub(crate) fn each_test(&self) -> impl Iterator<Item = &TestResult> {
         self.tests.iter().flat_map(|run| &run.tests)
     }
 
-    pub(crate) fn ids(&self, outcome: Outcome) -> impl Iterator<Item = &str> {
+    pub(crate) fn ids(&self, outcome: TestOutcome) -> impl Iterator<Item = &str> {
         self.each_test().filter(move |test| test.outcome == outcome).map(|test| test.id.as_str())
     }
 
     /// The tests that fail here, and not on the default branch.
-    pub fn broken(&self) -> Vec<&TestResult> {
+    pub fn newly_failing(&self) -> Vec<&TestResult> {
         let known: HashSet<_> = self.already_failing.iter().collect();
-        let failed = self.each_test().filter(|test| test.outcome == Outcome::Failed);
+        let failed = self.each_test().filter(|test| test.outcome == TestOutcome::Failed);
         failed.filter(|test| !known.contains(&test.id)).collect()
     }
 
     /// Takes in an earlier run on the same tree, which failed. A test counts as failed only if it
     /// passed in neither run.
     #[must_use]
-    pub fn after(mut self, earlier: &Self) -> Self {
-        let failed_before: HashSet<_> = earlier.ids(Outcome::Failed).collect();
-        let passed_before: HashSet<_> = earlier.ids(Outcome::Passed).collect();
+    pub fn merged_with_earlier_run(mut self, earlier: &Self) -> Self {
+        let failed_before: HashSet<_> = earlier.ids(TestOutcome::Failed).collect();
+        let passed_before: HashSet<_> = earlier.ids(TestOutcome::Passed).collect();
         let (mut flaky, mut is_excused) = (earlier.flaky.clone(), false);
         for test in self.tests.iter_mut().flat_map(|run| &mut run.tests) {
             let id = test.id.as_str();
-            if test.outcome == Outcome::Failed && passed_before.contains(id) {
-                (test.outcome, is_excused) = (Outcome::Passed, true);
-            } else if test.outcome != Outcome::Passed || !failed_before.contains(id) {
+            if test.outcome == TestOutcome::Failed && passed_before.contains(id) {
+                (test.outcome, is_excused) = (TestOutcome::Passed, true);
+            } else if test.outcome != TestOutcome::Passed || !failed_before.contains(id) {
                 continue;
             }
             flaky.push(test.id.clone());
@@ -151,7 +151,7 @@ impl CheckResult {
 
     /// One sentence on a failure: the tests that fail, or else the line that most likely says why.
     pub fn summary(&self) -> String {
-        let detail = match self.broken().as_slice() {
+        let detail = match self.newly_failing().as_slice() {
             [] if !self.remarks.is_empty() => {
                 let line = self.telling_line().map(|line| one_line(line, 200));
                 let said = line.map(|line| format!(". It said: {line}")).unwrap_or_default();
@@ -163,7 +163,7 @@ impl CheckResult {
                 let why = why.map(|why| format!(": {}", one_line(why, 200)));
                 Some(format!("{} fails{}", one_line(&test.id, 200), why.unwrap_or_default()))
             }
-            tests => Some(format!("{} fail", named(tests.iter().map(|test| &test.id), 3))),
+            tests => Some(format!("{} fail", name_list(tests.iter().map(|test| &test.id), 3))),
         };
         let detail = detail.map(|detail| format!(": {}", detail.trim_end_matches('.')));
         format!("{} failed ({}){}.", self.name(), self.exit, detail.unwrap_or_default())
@@ -171,16 +171,17 @@ impl CheckResult {
 
     /// Each test that fails with its message, and then the output.
     pub fn explanation(&self) -> String {
-        let (broken, mut text) = (self.broken(), String::new());
+        let (broken, mut text) = (self.newly_failing(), String::new());
         for test in broken.iter().take(MOST_EXPLAINED) {
             let message = test.message.as_deref().unwrap_or("It gave no message.").trim_end();
             text += &format!("{} fails:\n    {}\n", test.id, message.replace('\n', "\n    "));
         }
         if let Some(rest) = broken.get(MOST_EXPLAINED..).filter(|rest| !rest.is_empty()) {
-            text += &format!("These fail too: {}.\n", named(rest.iter().map(|test| &test.id), 30));
+            text +=
+                &format!("These fail too: {}.\n", name_list(rest.iter().map(|test| &test.id), 30));
         }
         if !self.already_failing.is_empty() {
-            let known = named(&self.already_failing, 30);
+            let known = name_list(&self.already_failing, 30);
             text += &format!("These fail on the default branch too, and do not count: {known}.\n");
         }
         for remark in &self.remarks {

@@ -2,16 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use hedgerow_plan::{BuildPlan, Files, HandWritten, learn};
+use hedgerow_plan::{BuildPlan, ConfiguredCommands, RepoFiles, detect_plan};
 
-use crate::Host;
+use crate::HostTools;
 
-struct Checkout {
+struct CheckoutFiles {
     dir: PathBuf,
     paths: Vec<String>,
 }
 
-impl Files for Checkout {
+impl RepoFiles for CheckoutFiles {
     fn paths(&self) -> &[String] {
         &self.paths
     }
@@ -23,13 +23,13 @@ impl Files for Checkout {
 }
 
 /// Ignored files have no part in it.
-pub async fn plan_of_checkout(dir: &Path, settings: &HandWritten) -> (BuildPlan, Host) {
+pub async fn plan_of_checkout(dir: &Path, settings: &ConfiguredCommands) -> (BuildPlan, HostTools) {
     let mut walk = ignore::WalkBuilder::new(dir);
     walk.hidden(false).parents(false).filter_entry(|entry| entry.file_name() != ".git");
     let files = walk.build().flatten().filter(|entry| entry.path().is_file());
     let named = files.filter_map(|it| Some(it.path().strip_prefix(dir).ok()?.to_str()?.to_owned()));
     let mut paths: Vec<_> = named.collect();
     paths.sort();
-    let host = Host::find(&paths).await;
-    (learn(&Checkout { dir: dir.to_owned(), paths }, settings, &host.machine()), host)
+    let host = HostTools::find(&paths).await;
+    (detect_plan(&CheckoutFiles { dir: dir.to_owned(), paths }, settings, &host.machine()), host)
 }

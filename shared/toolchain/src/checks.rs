@@ -4,11 +4,11 @@ use std::io;
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use hedgerow_plan::{Check, ROOT, Step, Unit};
-use hedgerow_test_reports::Collector;
+use hedgerow_plan::{BuildUnit, Check, ROOT, ShellStep};
+use hedgerow_test_reports::ReportCollector;
 
 use crate::project::quote;
-use crate::{CheckResult, Failure, Project, files};
+use crate::{CheckResult, Project, ProjectError, files};
 
 /// Each language's own test of one file's syntax, by the file's extension.
 const SYNTAX_CHECKS: &[(&str, &str)] = &[
@@ -30,7 +30,11 @@ impl Project {
     pub const RUN_CHECKS: &str = "run-checks";
 
     /// A failing check is a result, not an error.
-    pub async fn check(&self, unit: &Unit, check: &Check) -> Result<CheckResult, Failure> {
+    pub async fn check(
+        &self,
+        unit: &BuildUnit,
+        check: &Check,
+    ) -> Result<CheckResult, ProjectError> {
         let (step, mut env) = (&check.step, self.step_variables(unit, &check.step));
         let failed = |cause| self.cache_failure(cause);
         let scratch = tempfile::tempdir_in(&self.folders.reports).map_err(failed)?;
@@ -38,7 +42,7 @@ impl Project {
         let line = collector.as_ref().map(|it| it.instrument(&step.command, &mut env));
         let line = line.unwrap_or_else(|| step.command.clone());
         let result = self.run_step(step, &line, env).await?;
-        let read = tokio::task::spawn_blocking(|| collector.and_then(Collector::read)).await;
+        let read = tokio::task::spawn_blocking(|| collector.and_then(ReportCollector::read)).await;
         let tests = read.map_err(|error| failed(error.into()))?;
         Ok(CheckResult {
             command: check.name().to_owned(),
@@ -48,25 +52,25 @@ impl Project {
         })
     }
 
-    fn collector(&self, check: &Check, scratch: &Path) -> io::Result<Option<Collector>> {
+    fn collector(&self, check: &Check, scratch: &Path) -> io::Result<Option<ReportCollector>> {
         let may_test = check.hand_written || check.may_test();
         let dir = self.dir().join(&check.step.dir);
-        may_test.then(|| Collector::new(scratch, self.dir(), &dir)).transpose()
+        may_test.then(|| ReportCollector::new(scratch, self.dir(), &dir)).transpose()
     }
 
     /// Runs the settings' own `format` commands.
-    pub async fn format(&self) -> Result<(), Failure> {
+    pub async fn format(&self) -> Result<(), ProjectError> {
         for line in &self.plan.format {
             let output = self.runner().run(self.command(line)).await?;
             if !output.success() {
-                return Err(Failure::Command(CheckResult::new(line, &output).into()));
+                return Err(ProjectError::Command(CheckResult::new(line, &output).into()));
             }
         }
         Ok(())
     }
 
     /// Runs a check's formatter. If that fails, the check says why.
-    pub async fn fix(&self, unit: &Unit, check: &Check) -> Result<(), Failure> {
+    pub async fn fix(&self, unit: &BuildUnit, check: &Check) -> Result<(), ProjectError> {
         if let Some(line) = &check.fix {
             let env = self.step_variables(unit, &check.step);
             self.run_step(&check.step, line, env).await?;
@@ -75,7 +79,7 @@ impl Project {
     }
 
     /// `None` if the file is not the project's own code, or this machine cannot parse it.
-    pub async fn check_syntax(&self, path: &Path) -> Result<Option<CheckResult>, Failure> {
+    pub async fn check_syntax(&self, path: &Path) -> Result<Option<CheckResult>, ProjectError> {
         let extension = path.extension().unwrap_or_default();
         let parser = SYNTAX_CHECKS.iter().find(|(known, _)| extension == *known);
         let is_own_file = !files::is_foreign(path) && self.dir().join(path).is_file();
@@ -84,7 +88,7 @@ impl Project {
             return Ok(None);
         }
         let command = format!("the syntax check of {}", path.display());
-        let step = Step { command, dir: ROOT.to_owned(), ..Step::default() };
+        let step = ShellStep { command, dir: ROOT.to_owned(), ..ShellStep::default() };
         let line = format!("{parser} {}", quote(Path::new(".").join(path)));
         let env = self.env().into_iter().collect();
         let result = self.run_step(&step, &line, env).await?;
@@ -102,7 +106,7 @@ impl Project {
     }
 
     /// Writes [`Self::RUN_CHECKS`], which takes the checks' numbers, from 1, or runs them all.
-    pub fn write_run_checks(&self, checks: &[(&Unit, &Check)]) -> io::Result<()> {
+    pub fn write_run_checks(&self, checks: &[(&BuildUnit, &Check)]) -> io::Result<()> {
         let mut cases = String::new();
         for (number, (unit, check)) in (1..).zip(checks) {
             let (step, mut env) = (&check.step, self.step_variables(unit, &check.step));

@@ -2,11 +2,11 @@
 
 use std::time::SystemTime;
 
-use hedgerow_plan::{Installer, SetupStep, Step, Tool, Unit};
-use hedgerow_proxy::{Egress, Proxy, Trust};
+use hedgerow_plan::{BuildUnit, Installer, SetupStep, ShellStep, ToolSpec};
+use hedgerow_proxy::{CodeTrust, Egress, EgressProxy};
 
 use crate::project::step_shell;
-use crate::{Failure, Project};
+use crate::{Project, ProjectError};
 
 /// Some versions of npm say this and exit with 0 when the registry does not answer.
 const NPM_GAVE_UP: &str = "Exit handler never called";
@@ -14,35 +14,47 @@ const NPM_GAVE_UP: &str = "Exit handler never called";
 const SETTINGS_FOLDER: &str = ".settings";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Network {
+enum SetupNetwork {
     Proxy,
     None,
 }
 
 impl Project {
     /// A change's install scripts get no network, where its packages can be fetched without them.
-    pub(crate) async fn install_step(&self, unit: &Unit, setup: &SetupStep) -> Result<(), Failure> {
+    pub(crate) async fn install_step(
+        &self,
+        unit: &BuildUnit,
+        setup: &SetupStep,
+    ) -> Result<(), ProjectError> {
         let step = &setup.step;
-        let Some(fetch) = setup.fetch.as_ref().filter(|_| self.trust == Trust::Change) else {
+        let Some(fetch) = setup.fetch.as_ref().filter(|_| self.trust == CodeTrust::Change) else {
             return self.download(unit, step).await;
         };
-        self.run_setup_line(unit, step, fetch, Network::Proxy).await?;
-        self.run_setup_line(unit, step, &step.command, Network::None).await
+        self.run_setup_line(unit, step, fetch, SetupNetwork::Proxy).await?;
+        self.run_setup_line(unit, step, &step.command, SetupNetwork::None).await
     }
 
     /// Runs a step that has to succeed, with the proxy.
-    pub(crate) async fn download(&self, unit: &Unit, step: &Step) -> Result<(), Failure> {
-        self.run_setup_line(unit, step, &step.command, Network::Proxy).await
+    pub(crate) async fn download(
+        &self,
+        unit: &BuildUnit,
+        step: &ShellStep,
+    ) -> Result<(), ProjectError> {
+        self.run_setup_line(unit, step, &step.command, SetupNetwork::Proxy).await
     }
 
     /// The machine's own package managers are asked for their registries when that is needed. One
     /// that setup installs is asked before a change can have altered it.
-    pub(crate) async fn ask_for_registry(&self, unit: &Unit, tool: &Tool) -> Result<(), Failure> {
+    pub(crate) async fn ask_for_registry(
+        &self,
+        unit: &BuildUnit,
+        tool: &ToolSpec,
+    ) -> Result<(), ProjectError> {
         let is_yarn = tool.installer == Installer::Npm
             && tool.packages.iter().any(|it| it.trim_start_matches('@').starts_with("yarn"));
-        if is_yarn && self.trust == Trust::DefaultBranch {
+        if is_yarn && self.trust == CodeTrust::DefaultBranch {
             let line = format!("export HOME=$(mktemp -d) && cd && {{ {}; }}", Egress::ASK_YARN);
-            let step = Step::default();
+            let step = ShellStep::default();
             let answer = self.run_step(&step, &line, self.step_variables(unit, &step)).await?;
             self.egress.add_registries(&answer.output);
         }
@@ -52,10 +64,10 @@ impl Project {
     /// Runs `work`, and then takes the setup secrets out of whatever it wrote, however it ended.
     pub(crate) async fn leaving_no_secret<T>(
         &self,
-        work: impl Future<Output = Result<T, Failure>>,
-    ) -> Result<T, Failure> {
+        work: impl Future<Output = Result<T, ProjectError>>,
+    ) -> Result<T, ProjectError> {
         let (since, outcome) = (SystemTime::now(), work.await);
-        if self.trust == Trust::DefaultBranch {
+        if self.trust == CodeTrust::DefaultBranch {
             let (egress, folders) = (self.egress.clone(), self.folders.writable());
             let masked = tokio::task::spawn_blocking(move || egress.mask_secrets(&folders, since));
             let masked = masked.await.unwrap_or_else(|error| Err(error.into()));
@@ -66,16 +78,16 @@ impl Project {
 
     async fn run_setup_line(
         &self,
-        unit: &Unit,
-        step: &Step,
+        unit: &BuildUnit,
+        step: &ShellStep,
         line: &str,
-        network: Network,
-    ) -> Result<(), Failure> {
+        network: SetupNetwork,
+    ) -> Result<(), ProjectError> {
         let (trust, folder) = (self.trust, self.folders.programs.join(SETTINGS_FOLDER));
         let (env, failed) = (self.step_variables(unit, step), |cause| self.cache_failure(cause));
         let proxy = match network {
-            Network::Proxy => Some(self.egress.for_setup(self.runner(), trust, &folder).await),
-            Network::None => None,
+            SetupNetwork::Proxy => Some(self.egress.for_setup(self.runner(), trust, &folder).await),
+            SetupNetwork::None => None,
         };
         let proxy = proxy.transpose().map_err(failed)?;
         let shell =
@@ -93,17 +105,17 @@ impl Project {
             return Ok(());
         }
         if let Some(host) =
-            proxy.as_ref().and_then(Proxy::outage).filter(|_| trust == Trust::Change)
+            proxy.as_ref().and_then(EgressProxy::outage).filter(|_| trust == CodeTrust::Change)
         {
-            return Err(Failure::Outage { host: host.to_owned(), command: result.name() });
+            return Err(ProjectError::Outage { host: host.to_owned(), command: result.name() });
         }
         match proxy {
             Some(proxy) => {
-                result.output = proxy.anonymise(&result.output);
+                result.output = proxy.normalize_output(&result.output);
                 result.remarks = proxy.problems();
             }
             None => result.remarks.push("a change's install scripts have no network".to_owned()),
         }
-        Err(Failure::Command(result.into()))
+        Err(ProjectError::Command(result.into()))
     }
 }

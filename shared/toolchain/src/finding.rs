@@ -40,12 +40,12 @@ pub struct Finding {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub original: Option<(String, u32)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub advice: Option<Advice>,
+    pub advice: Option<ModelProposal>,
 }
 
 /// What a model proposes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Advice {
+pub struct ModelProposal {
     pub title: String,
     /// The code that it is about.
     pub quote: String,

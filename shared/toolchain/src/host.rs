@@ -3,20 +3,20 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use hedgerow_plan::Machine;
-use hedgerow_sandbox::{Command, Runner};
+use hedgerow_plan::InstalledToolchains;
+use hedgerow_sandbox::{CommandSpec, Runner};
 use tokio::sync::OnceCell;
 
 const ASK_PYTHON: &str = "import sys; print('%d.%d' % sys.version_info[:2]); print(sys.executable)";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Host {
+pub struct HostTools {
     /// Each version, such as `3.12`, with its program. `python3` comes first.
     pythons: Vec<(String, PathBuf)>,
     rust_toolchains: BTreeSet<String>,
 }
 
-impl Host {
+impl HostTools {
     /// For a repository with these files. Looking for Python starts a program, which one that
     /// holds nothing but shell scripts and text is spared.
     pub async fn find(paths: &[String]) -> Self {
@@ -36,8 +36,8 @@ impl Host {
         Self { pythons, rust_toolchains: names.collect() }
     }
 
-    pub fn machine(&self) -> Machine {
-        Machine {
+    pub fn machine(&self) -> InstalledToolchains {
+        InstalledToolchains {
             pythons: self.pythons.iter().map(|(version, _)| version.clone()).collect(),
             rust_toolchains: self.rust_toolchains.clone(),
         }
@@ -56,7 +56,7 @@ impl Host {
 
 async fn find_pythons() -> Vec<(String, PathBuf)> {
     // A version manager's shim has to be asked. In `/`, no `.python-version` has a say.
-    let ask = Command::program("python3").args(["-c", ASK_PYTHON]).dir("/");
+    let ask = CommandSpec::program("python3").args(["-c", ASK_PYTHON]).dir("/");
     let answer = Runner::default().run(ask).await.ok().filter(|output| output.success());
     let answer = answer.map(|output| output.text()).unwrap_or_default();
     let usual = answer.trim().split_once('\n');

@@ -20,16 +20,17 @@ mod setup;
 mod tests;
 mod variables;
 
-pub use baseline::{Baseline, Standing, UnitBaseline, judge};
+pub use baseline::{Baseline, JudgedCheck, UnitBaseline, judge_check};
 pub use check_result::{CheckResult, TestCounts};
 pub use checkout_plan::plan_of_checkout;
 pub use detectors::{
-    Builtin, Cited, Detector, DetectorError, Sarif, Sieve, linters, linters_for, linters_in,
+    BuiltinDetector, Detector, DetectorError, ModelFindings, SarifDetector, SourceFilter, linters,
+    linters_for, linters_in,
 };
 pub use files::{is_build_product, is_scratch_file, is_source};
-pub use finding::{Advice, Finding, Severity, still_present, unresolved};
-pub use host::Host;
-pub use project::{Folders, Project};
-pub use report::{CheckReport, Failure, named};
-pub use services::Services;
+pub use finding::{Finding, ModelProposal, Severity, still_present, unresolved};
+pub use host::HostTools;
+pub use project::{Project, ProjectFolders};
+pub use report::{CheckReport, ProjectError, name_list};
+pub use services::RunningServices;
 pub use setup::linters_unit;

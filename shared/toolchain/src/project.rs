@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use hedgerow_plan::{BuildPlan, Check, LinterCall, Step, Unit, Variables};
-use hedgerow_proxy::{Egress, Trust};
-use hedgerow_sandbox::{Command, Runner, file_holds};
+use hedgerow_plan::{BuildPlan, BuildUnit, Check, LinterCall, ShellStep, StepEnv};
+use hedgerow_proxy::{CodeTrust, Egress};
+use hedgerow_sandbox::{CommandSpec, Runner, file_equals};
 
-use crate::{CheckResult, Failure, Host};
+use crate::{CheckResult, HostTools, ProjectError};
 
 /// Real paths, which exist. Commands may write to all but `programs`.
 #[derive(Clone, Debug)]
-pub struct Folders {
+pub struct ProjectFolders {
     pub checkout: PathBuf,
     /// Downloads, tools and environments.
     pub cache: PathBuf,
@@ -24,7 +24,7 @@ pub struct Folders {
     pub programs: PathBuf,
 }
 
-impl Folders {
+impl ProjectFolders {
     pub fn within(root: &Path) -> Self {
         Self {
             checkout: root.join("tree"),
@@ -48,35 +48,44 @@ impl Folders {
 #[derive(Clone)]
 pub struct Project {
     runner: Runner,
-    pub(crate) folders: Folders,
+    pub(crate) folders: ProjectFolders,
     pub(crate) plan: Arc<BuildPlan>,
-    pub(crate) host: Host,
+    pub(crate) host: HostTools,
     /// For each command.
     timeout: Duration,
     /// The unit whose environment serves a command that belongs to none, such as an agent's.
     pub(crate) main_unit: usize,
     pub(crate) egress: Arc<Egress>,
     /// Whose code setup runs.
-    pub(crate) trust: Trust,
+    pub(crate) trust: CodeTrust,
 }
 
 impl Project {
     pub fn new(
         (runner, egress): (Runner, Arc<Egress>),
-        folders: Folders,
+        folders: ProjectFolders,
         plan: Arc<BuildPlan>,
-        host: Host,
+        host: HostTools,
         timeout: Duration,
     ) -> Self {
-        Self { runner, folders, plan, host, timeout, main_unit: 0, egress, trust: Trust::Change }
+        Self {
+            runner,
+            folders,
+            plan,
+            host,
+            timeout,
+            main_unit: 0,
+            egress,
+            trust: CodeTrust::Change,
+        }
     }
 
     /// For a checkout and a cache that hold nothing but the default branch's.
     #[must_use]
     pub fn on_default_branch(self) -> Self {
         // What a model chose could leave something for the other units' setup to run.
-        let is_own = !self.plan.units.iter().any(Unit::is_inferred);
-        Self { trust: if is_own { Trust::DefaultBranch } else { Trust::Change }, ..self }
+        let is_own = !self.plan.units.iter().any(BuildUnit::is_inferred);
+        Self { trust: if is_own { CodeTrust::DefaultBranch } else { CodeTrust::Change }, ..self }
     }
 
     pub fn egress(&self) -> &Arc<Egress> {
@@ -105,12 +114,12 @@ impl Project {
     }
 
     /// A shell line at the root, with the main unit's variables.
-    pub(crate) fn command(&self, line: impl AsRef<str>) -> Command {
-        self.place(Command::shell(line.as_ref()), self.env()).dir(self.dir())
+    pub(crate) fn command(&self, line: impl AsRef<str>) -> CommandSpec {
+        self.place(CommandSpec::shell(line.as_ref()), self.env()).dir(self.dir())
     }
 
-    pub(crate) fn program(&self, name: &str) -> Command {
-        self.place(Command::program(name), self.env()).dir(self.dir())
+    pub(crate) fn program(&self, name: &str) -> CommandSpec {
+        self.place(CommandSpec::program(name), self.env()).dir(self.dir())
     }
 
     /// Each way in which the checks run this linter, once.
@@ -125,18 +134,18 @@ impl Project {
     }
 
     /// Starts a linter as its check does. The caller adds the arguments.
-    pub(crate) fn linter(&self, call: &LinterCall) -> Command {
+    pub(crate) fn linter(&self, call: &LinterCall) -> CommandSpec {
         let mut checks = self.linting_checks(&call.name);
         let env = match checks.find(|(_, check)| check.linters.contains(call)) {
             Some((unit, check)) => self.step_variables(unit, &check.step),
             None => self.env().into_iter().collect(),
         };
-        let shell = Command::shell(format!("{} \"$@\"", call.program)).arg(&call.name);
+        let shell = CommandSpec::shell(format!("{} \"$@\"", call.program)).arg(&call.name);
         self.place(shell, env).dir(self.dir().join(&call.dir))
     }
 
     /// One whose setup failed is passed over for another. It never is for a version of the machine's.
-    fn linting_checks(&self, name: &str) -> impl Iterator<Item = (&Unit, &Check)> + use<'_> {
+    fn linting_checks(&self, name: &str) -> impl Iterator<Item = (&BuildUnit, &Check)> + use<'_> {
         let units = self.plan.units.iter().filter(|unit| unit.fallback_for.is_empty());
         let checks = units.flat_map(|unit| unit.checks.iter().map(move |check| (unit, check)));
         let checks = checks.filter(|(_, check)| check.linters.iter().any(|it| it.name == name));
@@ -147,21 +156,21 @@ impl Project {
     /// Runs `line` in the step's place, with no network.
     pub(crate) async fn run_step(
         &self,
-        step: &Step,
+        step: &ShellStep,
         line: &str,
-        env: Variables,
-    ) -> Result<CheckResult, Failure> {
+        env: StepEnv,
+    ) -> Result<CheckResult, ProjectError> {
         self.run_in_place(step, self.place(step_shell(step, line), env)).await
     }
 
     pub(crate) async fn run_in_place(
         &self,
-        step: &Step,
-        command: Command,
-    ) -> Result<CheckResult, Failure> {
+        step: &ShellStep,
+        command: CommandSpec,
+    ) -> Result<CheckResult, ProjectError> {
         let dir = self.dir().join(&step.dir);
         if !dir.is_dir() {
-            return Ok(CheckResult::refusal(&step.command, format!("{} is gone", step.dir), ""));
+            return Ok(CheckResult::failed(&step.command, format!("{} is gone", step.dir), ""));
         }
         let output = self.runner.run(command.dir(dir)).await?;
         let mut result = CheckResult::new(&step.command, &output).within(&step.dir);
@@ -170,17 +179,17 @@ impl Project {
         Ok(result)
     }
 
-    pub(crate) fn cache_failure(&self, cause: io::Error) -> Failure {
-        Failure::Cache { path: self.folders.cache.clone(), cause }
+    pub(crate) fn cache_failure(&self, cause: io::Error) -> ProjectError {
+        ProjectError::Cache { path: self.folders.cache.clone(), cause }
     }
 
     /// Writes from inside the sandbox, because the project may have put a link anywhere on the way.
-    pub(crate) async fn write(&self, file: &Path, bytes: Vec<u8>) -> Result<(), Failure> {
-        if file_holds(file, &bytes) {
+    pub(crate) async fn write(&self, file: &Path, bytes: Vec<u8>) -> Result<(), ProjectError> {
+        if file_equals(file, &bytes) {
             return Ok(());
         }
         let line = r#"mkdir -p "${0%/*}" && { [ ! -L "$0" ] || rm "$0"; } && cat > "$0""#;
-        let output = self.runner.run(Command::shell(line).arg(file).stdin(bytes)).await?;
+        let output = self.runner.run(CommandSpec::shell(line).arg(file).stdin(bytes)).await?;
         if output.success() {
             return Ok(());
         }
@@ -189,19 +198,19 @@ impl Project {
 
     pub(crate) fn place(
         &self,
-        command: Command,
+        command: CommandSpec,
         env: impl IntoIterator<Item = (String, String)>,
-    ) -> Command {
+    ) -> CommandSpec {
         let named = self.egress.registries().cargo_folders().into_iter();
-        let command = named.fold(command.timeout(self.timeout), Command::may_read);
+        let command = named.fold(command.timeout(self.timeout), CommandSpec::may_read);
         env.into_iter().fold(command, |command, (name, value)| command.env(name, value))
     }
 }
 
-pub(crate) fn step_shell(step: &Step, line: &str) -> Command {
+pub(crate) fn step_shell(step: &ShellStep, line: &str) -> CommandSpec {
     match step.bash {
-        true => Command::program("bash").args(["-e", "-o", "pipefail", "-c", line]),
-        false => Command::shell(line),
+        true => CommandSpec::program("bash").args(["-e", "-o", "pipefail", "-c", line]),
+        false => CommandSpec::shell(line),
     }
 }
 

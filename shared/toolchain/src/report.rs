@@ -5,9 +5,9 @@ use std::fmt;
 use std::path::PathBuf;
 
 use hedgerow_formats::one_line;
-use hedgerow_plan::{CheckKind, LeftOut};
+use hedgerow_plan::{CheckKind, SkippedStep};
 use hedgerow_sandbox::RunError;
-use hedgerow_test_reports::Outcome;
+use hedgerow_test_reports::TestOutcome;
 use serde::{Deserialize, Serialize};
 
 use crate::{CheckResult, TestCounts};
@@ -20,7 +20,7 @@ pub struct CheckReport {
     pub results: Vec<CheckResult>,
     /// The plan's checks that say nothing about this commit.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub left_out: Vec<LeftOut>,
+    pub left_out: Vec<SkippedStep>,
 }
 
 impl From<CheckResult> for CheckReport {
@@ -56,7 +56,7 @@ impl CheckReport {
         for result in &self.results {
             for test in result.each_test() {
                 let known = outcomes.entry((&result.dir, &test.id)).or_insert(test.outcome);
-                if *known == Outcome::Skipped || test.outcome == Outcome::Failed {
+                if *known == TestOutcome::Skipped || test.outcome == TestOutcome::Failed {
                     *known = test.outcome;
                 }
             }
@@ -65,7 +65,7 @@ impl CheckReport {
     }
 
     pub fn failing_tests(&self) -> Vec<String> {
-        distinct(self.results.iter().flat_map(|result| result.ids(Outcome::Failed)))
+        distinct(self.results.iter().flat_map(|result| result.ids(TestOutcome::Failed)))
     }
 
     pub fn flaky_tests(&self) -> Vec<String> {
@@ -97,7 +97,7 @@ impl CheckReport {
                     tests if tests == said => format!("{name} fails only in the same tests."),
                     tests => format!(
                         "{name} fails only in tests that fail on the default branch: {}.",
-                        named(tests, MOST_NAMED_TESTS)
+                        name_list(tests, MOST_NAMED_TESTS)
                     ),
                 });
                 said = &result.already_failing;
@@ -106,7 +106,7 @@ impl CheckReport {
                 remarks.push(format!("Whatever {name} runs after its tests may not have run."));
             }
             if !result.flaky.is_empty() {
-                let tests = named(&result.flaky, MOST_NAMED_TESTS);
+                let tests = name_list(&result.flaky, MOST_NAMED_TESTS);
                 remarks.push(format!("Flaky, having both failed and passed: {tests}."));
             } else if result.passed_on_rerun {
                 remarks.push(format!("{name} failed, and passed when it was run again."));
@@ -117,7 +117,7 @@ impl CheckReport {
     }
 
     pub fn left_out_sentences(&self) -> impl Iterator<Item = String> {
-        self.left_out.iter().map(|LeftOut { command, reason, .. }| {
+        self.left_out.iter().map(|SkippedStep { command, reason, .. }| {
             format!("Left out: `{}`, as {}.", one_line(command, 200), reason.trim_end_matches('.'))
         })
     }
@@ -144,7 +144,7 @@ fn distinct<'a>(ids: impl Iterator<Item = &'a str>) -> Vec<String> {
 }
 
 /// The first few names in backticks, and how many more there are.
-pub fn named(names: impl IntoIterator<Item = impl AsRef<str>>, most: usize) -> String {
+pub fn name_list(names: impl IntoIterator<Item = impl AsRef<str>>, most: usize) -> String {
     let mut names = names.into_iter();
     let shown = names.by_ref().take(most).map(|name| one_line(name.as_ref(), 200));
     let shown = Vec::from_iter(shown.map(|name| format!("`{}`", name.replace('`', "'"))));
@@ -156,7 +156,7 @@ pub fn named(names: impl IntoIterator<Item = impl AsRef<str>>, most: usize) -> S
 
 /// Why setup or formatting did not finish, a service ended, or the checks could not start.
 #[derive(Debug, thiserror::Error)]
-pub enum Failure {
+pub enum ProjectError {
     #[error("{0}")]
     Command(Box<CheckResult>),
     #[error(

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use hedgerow_sandbox::{Output, RunError};
+use hedgerow_sandbox::{CommandOutput, RunError};
 use tokio::task::JoinSet;
 
-use crate::{CheckResult, Failure, Project};
+use crate::{CheckResult, Project, ProjectError};
 
 /// How long services are watched for an early end. Waiting until one is ready is the checks' job.
 const SETTLING: Duration = Duration::from_secs(1);
@@ -13,15 +13,15 @@ const SETTLING: Duration = Duration::from_secs(1);
 /// Running services. Dropping this kills them, with all that they started.
 #[must_use = "the services stop when this is dropped"]
 #[derive(Debug, Default)]
-pub struct Services {
-    running: JoinSet<Failure>,
+pub struct RunningServices {
+    running: JoinSet<ProjectError>,
 }
 
 impl Project {
     /// Starts each shell line where the checks run, on the same network, and fails if one ends
     /// within a second. A service has to stay in the foreground.
-    pub async fn start_services(&self, lines: &[String]) -> Result<Services, Failure> {
-        let mut services = Services::default();
+    pub async fn start_services(&self, lines: &[String]) -> Result<RunningServices, ProjectError> {
+        let mut services = RunningServices::default();
         for line in lines {
             let (runner, command) = (self.runner().clone(), self.command(line));
             let line = line.clone();
@@ -35,20 +35,20 @@ impl Project {
     }
 }
 
-impl Services {
+impl RunningServices {
     /// Unlike dropping, this waits until they have been killed.
     pub async fn stop(mut self) {
         self.running.shutdown().await;
     }
 
     /// Reports a service that has ended since it was started, which may be why a check failed.
-    pub fn ensure_running(&mut self) -> Result<(), Failure> {
+    pub fn ensure_running(&mut self) -> Result<(), ProjectError> {
         self.running.try_join_next().and_then(Result::ok).map_or(Ok(()), Err)
     }
 }
 
-fn ended(line: &str, result: Result<Output, RunError>) -> Failure {
-    result.map_or_else(Failure::Run, |output| {
-        Failure::Service(CheckResult::new(line, &output).into())
+fn ended(line: &str, result: Result<CommandOutput, RunError>) -> ProjectError {
+    result.map_or_else(ProjectError::Run, |output| {
+        ProjectError::Service(CheckResult::new(line, &output).into())
     })
 }

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use hedgerow_plan::{
-    BuildPlan, Installer, LockFile, PythonEnv, ROOT, SetupMode, SetupStep, Step, Tool, Unit,
+    BuildPlan, BuildUnit, Installer, LockFile, PythonEnv, ROOT, SetupMode, SetupStep, ShellStep,
+    ToolSpec,
 };
 use hedgerow_test_reports::{PYTHON_HOOK_FILES, site_packages};
 
 use crate::project::quote;
-use crate::{CheckResult, Failure, Project};
+use crate::{CheckResult, Project, ProjectError};
 
 /// In a unit's or a tool's folder, once it is whole.
 const DONE: &str = ".installed";
@@ -16,28 +17,28 @@ const DONE: &str = ".installed";
 const NOT_THE_TOOL: &str = "python*|pip|pip[0-9]*|[Aa]ctivate*";
 
 /// What the audit needs for a project whose checks run no ruff of their own.
-pub fn linters_unit(plan: &BuildPlan, linters: &[&str]) -> Option<Unit> {
+pub fn linters_unit(plan: &BuildPlan, linters: &[&str]) -> Option<BuildUnit> {
     let units = plan.units.iter().filter(|unit| unit.fallback_for.is_empty());
     let has_own = units
         .flat_map(|unit| &unit.checks)
         .flat_map(|check| &check.linters)
         .any(|call| call.name == "ruff");
-    let ruff = Tool {
+    let ruff = ToolSpec {
         installer: Installer::Pip,
         packages: vec!["ruff".to_owned()],
         unless_on_path: Some("ruff".to_owned()),
     };
-    (linters.contains(&"ruff") && !has_own).then(|| Unit {
+    (linters.contains(&"ruff") && !has_own).then(|| BuildUnit {
         name: "the audit's linters".to_owned(),
         dir: ROOT.to_owned(),
         tools: vec![ruff],
-        ..Unit::default()
+        ..BuildUnit::default()
     })
 }
 
 impl Project {
     /// A program that the unit needs, and that this machine lacks.
-    pub fn missing_program<'a>(&self, unit: &'a Unit) -> Option<&'a str> {
+    pub fn missing_program<'a>(&self, unit: &'a BuildUnit) -> Option<&'a str> {
         let python = (unit.python.is_some() && self.python(unit).is_none()).then_some("python3");
         let needed = unit.requires.iter().map(String::as_str);
         python.or(needed.into_iter().find(|program| which::which(program).is_err()))
@@ -45,11 +46,14 @@ impl Project {
 
     /// Makes the unit's environment, as far as that follows from the manifests alone. Returns
     /// the first download that failed and is not essential.
-    pub async fn set_up(&self, unit: &Unit) -> Result<Option<CheckResult>, Failure> {
+    pub async fn set_up(&self, unit: &BuildUnit) -> Result<Option<CheckResult>, ProjectError> {
         self.leaving_no_secret(self.make_environment(unit)).await
     }
 
-    async fn make_environment(&self, unit: &Unit) -> Result<Option<CheckResult>, Failure> {
+    async fn make_environment(
+        &self,
+        unit: &BuildUnit,
+    ) -> Result<Option<CheckResult>, ProjectError> {
         if let Some(home) = self.cargo_home() {
             let text = self.egress.registries().cargo_config();
             self.write(&home.join("config.toml"), text.into_bytes()).await?;
@@ -73,7 +77,7 @@ impl Project {
     }
 
     /// Runs the rest of its setup, which may depend on any file.
-    pub async fn set_up_commit(&self, unit: &Unit, warm_up: bool) -> Result<(), Failure> {
+    pub async fn set_up_commit(&self, unit: &BuildUnit, warm_up: bool) -> Result<(), ProjectError> {
         let rest = unit.setup[first_of_each_commit(unit)..].iter();
         let rest = Vec::from_iter(rest.filter(|setup| warm_up || setup.mode != SetupMode::WarmUp));
         self.leaving_no_secret(self.run_setup(unit, rest.into_iter())).await.map(drop)
@@ -81,7 +85,11 @@ impl Project {
 
     /// Marks these units as whole, and makes their tests report. `left` are the paths that setup
     /// made in the checkout, where tox and nox keep their environments.
-    pub async fn finish_setup(&self, units: &[&Unit], left: &[PathBuf]) -> Result<(), Failure> {
+    pub async fn finish_setup(
+        &self,
+        units: &[&BuildUnit],
+        left: &[PathBuf],
+    ) -> Result<(), ProjectError> {
         for unit in units.iter().filter(|unit| unit.checks.iter().any(|it| !it.linters.is_empty()))
         {
             self.write(&self.unit_dir(unit).join(DONE), Vec::new()).await?;
@@ -102,12 +110,12 @@ impl Project {
     }
 
     /// Known only of a unit that runs a linter.
-    pub(crate) fn is_set_up(&self, unit: &Unit) -> bool {
+    pub(crate) fn is_set_up(&self, unit: &BuildUnit) -> bool {
         self.unit_dir(unit).join(DONE).exists()
     }
 
-    pub async fn update_lock(&self, lock: &LockFile) -> Result<(), Failure> {
-        let none = Unit::default();
+    pub async fn update_lock(&self, lock: &LockFile) -> Result<(), ProjectError> {
+        let none = BuildUnit::default();
         let unit = self.plan.units.iter().find(|unit| unit.name == lock.unit).unwrap_or(&none);
         for tool in &unit.tools {
             self.install(unit, tool).await?;
@@ -117,9 +125,9 @@ impl Project {
 
     async fn run_setup(
         &self,
-        unit: &Unit,
+        unit: &BuildUnit,
         steps: impl Iterator<Item = &SetupStep>,
-    ) -> Result<Option<CheckResult>, Failure> {
+    ) -> Result<Option<CheckResult>, ProjectError> {
         let mut missed = None;
         for setup in steps {
             let step = &setup.step;
@@ -128,7 +136,7 @@ impl Project {
                 continue;
             }
             match (self.install_step(unit, setup).await, setup.mode) {
-                (Err(Failure::Command(failure)), SetupMode::Prefetch) => {
+                (Err(ProjectError::Command(failure)), SetupMode::Prefetch) => {
                     missed.get_or_insert(*failure);
                 }
                 (outcome, _) => outcome?,
@@ -137,7 +145,7 @@ impl Project {
         Ok(missed)
     }
 
-    fn make_venv(&self, unit: &Unit, python: &PythonEnv) -> String {
+    fn make_venv(&self, unit: &BuildUnit, python: &PythonEnv) -> String {
         let (program, venv) = (self.python_program(unit), quote(self.unit_dir(unit)));
         let shared = if python.system_packages { " --system-site-packages" } else { "" };
         let create = format!("cd \"$HOME\" && {program} -m venv --clear{shared}");
@@ -148,11 +156,11 @@ impl Project {
         }
     }
 
-    fn python_program(&self, unit: &Unit) -> String {
+    fn python_program(&self, unit: &BuildUnit) -> String {
         quote(self.python(unit).map_or(Path::new("python3"), |(_, program)| program))
     }
 
-    async fn install(&self, unit: &Unit, tool: &Tool) -> Result<(), Failure> {
+    async fn install(&self, unit: &BuildUnit, tool: &ToolSpec) -> Result<(), ProjectError> {
         let folder = self.tool_dir(unit, tool);
         let is_at_hand = tool.unless_on_path.as_ref().is_some_and(|name| {
             // A version manager's shim is there whether or not its program is.
@@ -187,19 +195,19 @@ impl Project {
     }
 }
 
-fn first_of_each_commit(unit: &Unit) -> usize {
+fn first_of_each_commit(unit: &BuildUnit) -> usize {
     let mut modes = unit.setup.iter().map(|setup| setup.mode);
     modes.position(|mode| mode == SetupMode::EachCommit).unwrap_or(unit.setup.len())
 }
 
-fn own_step(command: String) -> Step {
-    Step { command, dir: ROOT.to_owned(), ..Step::default() }
+fn own_step(command: String) -> ShellStep {
+    ShellStep { command, dir: ROOT.to_owned(), ..ShellStep::default() }
 }
 
 /// hedgerow's own lines are long, and full of paths that mean nothing to a reader.
-fn shown_as(command: &str) -> impl FnOnce(Failure) -> Failure {
+fn shown_as(command: &str) -> impl FnOnce(ProjectError) -> ProjectError {
     move |mut failure| {
-        if let Failure::Command(result) = &mut failure {
+        if let ProjectError::Command(result) = &mut failure {
             command.clone_into(&mut result.command);
         }
         failure

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use hedgerow_plan::{Step, Tool, UNIT_DIR_VARIABLE, Unit, Variables};
+use hedgerow_plan::{BuildUnit, ShellStep, StepEnv, ToolSpec, UNIT_DIR_VARIABLE};
 use sha2::{Digest, Sha256};
 
 use crate::Project;
@@ -30,7 +30,7 @@ const FIXED: &[(&str, &str)] = &[
 impl Project {
     /// For a command that belongs to no unit. The other units' programs follow the main unit's.
     pub fn env(&self) -> Vec<(String, String)> {
-        let none = Unit::default();
+        let none = BuildUnit::default();
         let mut variables = self.variables(self.plan.units.get(self.main_unit).unwrap_or(&none));
         let others = self.plan.units.iter().flat_map(|unit| self.program_folders(unit));
         let path = variables.entry("PATH".to_owned()).or_default();
@@ -42,25 +42,25 @@ impl Project {
         variables.into_iter().collect()
     }
 
-    pub(crate) fn step_variables(&self, unit: &Unit, step: &Step) -> Variables {
+    pub(crate) fn step_variables(&self, unit: &BuildUnit, step: &ShellStep) -> StepEnv {
         overlaid(self.variables(unit), &step.env)
     }
 
-    pub(crate) fn unit_dir(&self, unit: &Unit) -> PathBuf {
+    pub(crate) fn unit_dir(&self, unit: &BuildUnit) -> PathBuf {
         self.folders.environments().join(short_hash(&unit.name))
     }
 
     /// A tool from pip belongs to one interpreter.
-    pub(crate) fn tool_dir(&self, unit: &Unit, tool: &Tool) -> PathBuf {
+    pub(crate) fn tool_dir(&self, unit: &BuildUnit, tool: &ToolSpec) -> PathBuf {
         let identity = format!("{:?} {:?} {:?}", tool.installer, tool.packages, self.python(unit));
         self.folders.cache.join("tools").join(short_hash(&identity))
     }
 
-    pub(crate) fn python(&self, unit: &Unit) -> Option<&(String, PathBuf)> {
+    pub(crate) fn python(&self, unit: &BuildUnit) -> Option<&(String, PathBuf)> {
         self.host.python(unit.python.as_ref().and_then(|python| python.version.as_deref()))
     }
 
-    fn variables(&self, unit: &Unit) -> Variables {
+    fn variables(&self, unit: &BuildUnit) -> StepEnv {
         let (folders, own) = (&self.folders, text(&self.unit_dir(unit)));
         let home = text(&folders.cache.join("home"));
         let inherited = std::env::var("PATH").unwrap_or_else(|_| "/usr/bin:/bin".to_owned());
@@ -95,13 +95,13 @@ impl Project {
         overlaid(variables.collect(), &unit.env)
     }
 
-    fn program_folders(&self, unit: &Unit) -> impl Iterator<Item = PathBuf> {
+    fn program_folders(&self, unit: &BuildUnit) -> impl Iterator<Item = PathBuf> {
         let tools = unit.tools.iter().map(|tool| self.tool_dir(unit, tool));
         [self.unit_dir(unit)].into_iter().chain(tools).map(|folder| folder.join("bin"))
     }
 }
 
-fn overlaid(mut variables: Variables, over: &Variables) -> Variables {
+fn overlaid(mut variables: StepEnv, over: &StepEnv) -> StepEnv {
     let expand = |value: &String| {
         let names = [UNIT_DIR_VARIABLE, "GITHUB_WORKSPACE", "RUNNER_TEMP", "HOME", "PATH"];
         let known = names.into_iter().filter_map(|name| Some((name, variables.get(name)?)));

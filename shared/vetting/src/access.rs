@@ -1,10 +1,10 @@
 //! What may be done to a path.
 
 use crate::credentials;
-use crate::places::Place;
+use crate::places::PathLocation;
 use crate::ruling::Harm;
-use crate::shell::Walk;
-use crate::text::{ANY_DEPTH, FOREIGN, among, is_known, is_mark, is_pattern};
+use crate::shell::ShellAnalyzer;
+use crate::text::{ANY_DEPTH, UNTRUSTED, in_table, is_known, is_marker, is_pattern};
 
 /// As in Linux.
 const MAX_PATH_BYTES: usize = 4096;
@@ -15,7 +15,7 @@ const LIBRARIES: &str = ".cargo .rustup .pyenv .nvm .cache .m2 .gradle go site-p
 const DEVICES: &str = "sd* hd* vd* xvd* nvme* mmcblk* disk* mapper mem kmem port";
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Access {
+pub(crate) enum PathAccess {
     /// Listed, or given to a program whose use of it is not known.
     Name,
     Read,
@@ -26,35 +26,39 @@ pub(crate) enum Access {
     Destroy,
 }
 
-impl Walk<'_> {
+impl ShellAnalyzer<'_> {
     pub fn absolute(&self, path: &str) -> String {
-        if path.starts_with('/') || path.starts_with(is_mark) {
+        if path.starts_with('/') || path.starts_with(is_marker) {
             return path.into();
         }
         format!("{}/{}", self.scope.folder, path.trim_start_matches("./"))
     }
 
-    pub fn locate(&self, path: &str) -> Place {
+    pub fn locate(&self, path: &str) -> PathLocation {
         self.places.locate(&self.absolute(path))
     }
 
-    pub fn access_all<'p>(&mut self, access: Access, paths: impl IntoIterator<Item = &'p String>) {
+    pub fn access_all<'p>(
+        &mut self,
+        access: PathAccess,
+        paths: impl IntoIterator<Item = &'p String>,
+    ) {
         for path in paths {
             self.access(access, path);
         }
     }
 
-    pub fn access(&mut self, access: Access, path: &str) {
-        let changes = matches!(access, Access::Write | Access::Destroy);
+    pub fn access(&mut self, access: PathAccess, path: &str) {
+        let changes = matches!(access, PathAccess::Write | PathAccess::Destroy);
         // The system refuses a longer path by itself.
-        if path.is_empty() || path.len() > MAX_PATH_BYTES || !self.spend() {
+        if path.is_empty() || path.len() > MAX_PATH_BYTES || !self.take_step() {
             return;
         }
         let absolute = self.absolute(path);
-        let linked = self.places.through_links(&absolute, access != Access::Destroy);
+        let linked = self.places.through_links(&absolute, access != PathAccess::Destroy);
         for absolute in [Some(absolute), linked].into_iter().flatten() {
             match self.places.locate(&absolute) {
-                Place::Outside(names) if names.len() > 2 && is_socket(&names) => {
+                PathLocation::Outside(names) if names.len() > 2 && is_socket(&names) => {
                     self.connect(&names[2], true);
                 }
                 place if changes => self.change(access, place, path),
@@ -67,24 +71,25 @@ impl Walk<'_> {
     pub fn confine(&mut self, path: &str) {
         let absolute = self.absolute(path);
         let real = self.places.through_links(&absolute, true).unwrap_or(absolute);
-        if matches!(self.places.locate(&real), Place::Outside(names) if !is_library(&names)) {
+        if matches!(self.places.locate(&real), PathLocation::Outside(names) if !is_library(&names))
+        {
             self.findings.block(Harm::Escapes, format!("{path} leads outside the repository."));
         }
     }
 
-    fn look(&mut self, access: Access, place: Place, path: &str) {
+    fn look(&mut self, access: PathAccess, place: PathLocation, path: &str) {
         let is_secret = match &place {
-            Place::Outside(names) => {
+            PathLocation::Outside(names) => {
                 credentials::is_store(names)
-                    || access != Access::Name && is_device(names)
+                    || access != PathAccess::Name && is_device(names)
                     || holds_stores(access, names)
             }
-            Place::Unknown(names) => {
+            PathLocation::Unknown(names) => {
                 names.first().is_some_and(|name| name.starts_with('.'))
                     && credentials::is_store(names)
             }
-            Place::Inside(names) => {
-                access != Access::Name && credentials::is_store_in_repository(names)
+            PathLocation::Inside(names) => {
+                access != PathAccess::Name && credentials::is_store_in_repository(names)
             }
             _ => false,
         };
@@ -92,30 +97,30 @@ impl Walk<'_> {
             self.findings.block(Harm::Credentials, format!("{path} may hold credentials."));
         }
         match place {
-            _ if access == Access::Name => {}
-            Place::Outside(names) if !is_library(&names) => self.findings.effect(),
-            Place::Unknown(_) => self.findings.effect(),
+            _ if access == PathAccess::Name => {}
+            PathLocation::Outside(names) if !is_library(&names) => self.findings.note_effect(),
+            PathLocation::Unknown(_) => self.findings.note_effect(),
             _ => {}
         }
     }
 
-    fn change(&mut self, access: Access, place: Place, path: &str) {
-        let destroys = access == Access::Destroy;
-        if place != Place::Stream {
-            self.findings.effect();
+    fn change(&mut self, access: PathAccess, place: PathLocation, path: &str) {
+        let destroys = access == PathAccess::Destroy;
+        if place != PathLocation::Stream {
+            self.findings.note_effect();
         }
         let (harm, what) = match place {
-            Place::Stream if destroys => (Harm::Destroys, "belongs to the system"),
-            Place::AllScratch if destroys => (Harm::Destroys, "holds other programs' files"),
-            Place::Stream | Place::AllScratch | Place::Scratch(_) => return,
-            Place::Outside(_) => (Harm::Escapes, "is outside the repository"),
-            Place::Inside(names) if destroys && names.is_empty() => {
+            PathLocation::Stream if destroys => (Harm::Destroys, "belongs to the system"),
+            PathLocation::AllScratch if destroys => (Harm::Destroys, "holds other programs' files"),
+            PathLocation::Stream | PathLocation::AllScratch | PathLocation::Scratch(_) => return,
+            PathLocation::Outside(_) => (Harm::Escapes, "is outside the repository"),
+            PathLocation::Inside(names) if destroys && names.is_empty() => {
                 (Harm::Destroys, "is the whole repository")
             }
-            Place::Inside(names) if self.places.is_protected(&names) => {
+            PathLocation::Inside(names) if self.places.is_protected(&names) => {
                 (Harm::Protected, "is protected")
             }
-            Place::Inside(names) if self.places.holds_protected(&names) => {
+            PathLocation::Inside(names) if self.places.holds_protected(&names) => {
                 let search = names.iter().position(|name| name == ANY_DEPTH);
                 let is_aimed = search.is_some_and(|at| at > 0 || !is_pattern(path));
                 match search {
@@ -128,18 +133,20 @@ impl Walk<'_> {
                     None => return,
                 }
             }
-            Place::Inside(_) => return,
-            Place::Unknown(_) if path.contains(FOREIGN) => (Harm::Hidden, "is a hidden path"),
-            Place::Unknown(names) if self.places.is_protected(&names) && names != ["*"] => {
+            PathLocation::Inside(_) => return,
+            PathLocation::Unknown(_) if path.contains(UNTRUSTED) => {
+                (Harm::Hidden, "is a hidden path")
+            }
+            PathLocation::Unknown(names) if self.places.is_protected(&names) && names != ["*"] => {
                 (Harm::Protected, "is protected")
             }
-            Place::Unknown(names) if credentials::is_store(&names) => {
+            PathLocation::Unknown(names) if credentials::is_store(&names) => {
                 (Harm::Credentials, "may hold credentials")
             }
-            Place::Unknown(_) if destroys && is_root_if_unset(path) => {
+            PathLocation::Unknown(_) if destroys && is_root_if_unset(path) => {
                 (Harm::Destroys, "is the whole disk if its variable is empty")
             }
-            Place::Unknown(_) => {
+            PathLocation::Unknown(_) => {
                 return self.findings.concern("It changes a path that is known only at run time.");
             }
         };
@@ -149,34 +156,34 @@ impl Walk<'_> {
 }
 
 fn is_root_if_unset(path: &str) -> bool {
-    let rest = path.replace(is_mark, "");
+    let rest = path.replace(is_marker, "");
     rest.starts_with('/') && rest.chars().all(|c| "/*.".contains(c))
 }
 
 fn is_socket(names: &[String]) -> bool {
-    names[0] == "dev" && among("tcp udp", &names[1])
+    names[0] == "dev" && in_table("tcp udp", &names[1])
 }
 
 fn is_device(names: &[String]) -> bool {
-    matches!(names, [dev, name, ..] if dev == "dev" && among(DEVICES, name))
+    matches!(names, [dev, name, ..] if dev == "dev" && in_table(DEVICES, name))
 }
 
 fn is_library(names: &[String]) -> bool {
-    names.first().is_some_and(|first| among(SYSTEM, first))
-        || names.iter().any(|name| among(LIBRARIES, name))
+    names.first().is_some_and(|first| in_table(SYSTEM, first))
+        || names.iter().any(|name| in_table(LIBRARIES, name))
 }
 
 /// Reading all of one of these folders reads the credentials in it.
-fn holds_stores(access: Access, names: &[String]) -> bool {
+fn holds_stores(access: PathAccess, names: &[String]) -> bool {
     let names: Vec<_> = names.iter().map(String::as_str).collect();
     let folder = match names.as_slice() {
-        [folder @ .., ANY_DEPTH, sought] if access != Access::Name => {
+        [folder @ .., ANY_DEPTH, sought] if access != PathAccess::Name => {
             if *sought != "*" && is_known(sought) {
                 return false;
             }
             folder
         }
-        [folder @ .., "*"] | folder if access == Access::ReadTree => folder,
+        [folder @ .., "*"] | folder if access == PathAccess::ReadTree => folder,
         _ => return false,
     };
     matches!(

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::ruling::Findings;
-use crate::text::among;
+use crate::ruling::RuleFindings;
+use crate::text::in_table;
 
 /// How much of a file is looked at.
 const MAX_INSPECTED_BYTES: usize = 256 * 1024;
@@ -36,7 +36,7 @@ const SECRETS: [(&str, &str); 4] = [
     ),
     ("a password in a URL", r"://[\w.-]+:[\w!#%^&*+=.-]{4,}@[\w.-]+"),
 ];
-const HABITS: [(&str, &str); 7] = [
+const RISKY_CODE: [(&str, &str); 7] = [
     (
         "SQL built from strings; pass values as parameters",
         concat!(
@@ -67,8 +67,8 @@ const SQL: &str =
     r"(?:select\s[^\n]*\sfrom|insert\s+into|update\s+\S+\s+set|delete\s+from|drop\s+table)\s";
 
 static SECRET_PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| SECRETS.map(|(_, p)| pattern(p)));
-static HABIT_PATTERNS: LazyLock<[Regex; 7]> =
-    LazyLock::new(|| HABITS.map(|(_, source)| pattern(&source.replace("SQL", SQL))));
+static RISKY_CODE_PATTERNS: LazyLock<[Regex; 7]> =
+    LazyLock::new(|| RISKY_CODE.map(|(_, source)| pattern(&source.replace("SQL", SQL))));
 
 /// Compiles a pattern of this crate's. Classes are ASCII, which compiles far sooner.
 pub(crate) fn pattern(source: &str) -> Regex {
@@ -77,7 +77,7 @@ pub(crate) fn pattern(source: &str) -> Regex {
 }
 
 /// A warning says where a secret is, and never quotes it.
-pub(crate) fn inspect(path: &str, content: &str, findings: &mut Findings) {
+pub(crate) fn inspect(path: &str, content: &str, findings: &mut RuleFindings) {
     let content = &content[..content.floor_char_boundary(MAX_INSPECTED_BYTES)];
     if !content.contains(|c: char| c.is_ascii_punctuation()) {
         return;
@@ -91,10 +91,10 @@ pub(crate) fn inspect(path: &str, content: &str, findings: &mut Findings) {
             warn(what, found.start());
         }
     }
-    if path.rsplit_once('.').is_some_and(|(_, extension)| among(PROSE, extension)) {
+    if path.rsplit_once('.').is_some_and(|(_, extension)| in_table(PROSE, extension)) {
         return;
     }
-    for ((what, _), pattern) in HABITS.iter().zip(&*HABIT_PATTERNS) {
+    for ((what, _), pattern) in RISKY_CODE.iter().zip(&*RISKY_CODE_PATTERNS) {
         if let Some(found) = pattern.find_iter(content).find(|f| !is_comment(content, f.end())) {
             warn(what, found.end());
         }

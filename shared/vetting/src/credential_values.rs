@@ -8,7 +8,7 @@ use hedgerow_formats::{MIN_SECRET_CHARS, is_stock_password};
 use regex::Regex;
 
 use crate::credentials::is_secret_name;
-use crate::text::among;
+use crate::text::in_table;
 
 /// Each one slows every search.
 const MOST_VALUES: usize = 1000;
@@ -98,7 +98,8 @@ fn passwords_in<'a>(line: &'a str, pattern: &Regex) -> Vec<Password<'a>> {
 
 fn is_secret_key(name: &str) -> bool {
     let name = name.to_ascii_uppercase().replace(['-', '.'], "_");
-    is_secret_name(&name) || name.rsplit('_').next().is_some_and(|word| among("PASS PWD PW", word))
+    is_secret_name(&name)
+        || name.rsplit('_').next().is_some_and(|word| in_table("PASS PWD PW", word))
 }
 
 /// Unlike `eu-central-1` or `node:20-alpine`, which keep their digits apart from their letters.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::text::{ANY_DEPTH, among, is_pattern, matches};
+use crate::text::{ANY_DEPTH, in_table, is_pattern, matches};
 
 /// Runs of names, anywhere outside the repository.
 const STORES: &str = ".ssh .aws .azure .gnupg .kube .docker .netrc _netrc .git-credentials .npmrc \
@@ -37,7 +37,7 @@ pub(crate) fn is_store(names: &[String]) -> bool {
     }
     // Libraries have folders with such names as `credentials`.
     let is_library =
-        names.iter().any(|name| among("usr registry site-packages node_modules", name));
+        names.iter().any(|name| in_table("usr registry site-packages node_modules", name));
     let is_stored = |store: &str| {
         let length = store.split('/').count();
         names.windows(length).enumerate().any(|(at, run)| {
@@ -65,19 +65,19 @@ pub fn may_hold_credentials(path: &Path) -> bool {
 
 pub(crate) fn is_store_in_repository(names: &[String]) -> bool {
     names.last().is_some_and(|name| is_local_store(name))
-        && !names.iter().any(|name| among("test* fixtures example*", name))
+        && !names.iter().any(|name| in_table("test* fixtures example*", name))
 }
 
 fn is_local_store(name: &str) -> bool {
-    among(IN_REPOSITORY, name) || name == ".env*"
+    in_table(IN_REPOSITORY, name) || name == ".env*"
 }
 
 /// Whether an environment variable's name says that it holds a secret.
 pub(crate) fn is_secret_name(name: &str) -> bool {
     let words: Vec<_> = name.split('_').collect();
-    let is_key = words.windows(2).any(|pair| pair[1] == "KEY" && among(KEY_KINDS, pair[0]));
+    let is_key = words.windows(2).any(|pair| pair[1] == "KEY" && in_table(KEY_KINDS, pair[0]));
     is_key
-        || words.last().is_some_and(|word| among(SECRET_WORDS, word))
+        || words.last().is_some_and(|word| in_table(SECRET_WORDS, word))
         || words.contains(&"SECRET")
 }
 
@@ -85,5 +85,5 @@ pub(crate) fn is_secret_name(name: &str) -> bool {
 pub(crate) fn seeks_secrets(pattern: &str) -> bool {
     let pattern = pattern.to_ascii_uppercase();
     let mut words = pattern.split(|c: char| !c.is_ascii_alphabetic());
-    words.any(|word| among(SECRET_WORDS, word) || among("KEY PASS AWS API CRED AUTH", word))
+    words.any(|word| in_table(SECRET_WORDS, word) || in_table("KEY PASS AWS API CRED AUTH", word))
 }

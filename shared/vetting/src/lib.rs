@@ -21,12 +21,12 @@ use std::sync::Arc;
 
 pub use credential_values::credential_values;
 pub use credentials::may_hold_credentials;
-pub use ruling::Ruling;
+pub use ruling::RuleVerdict;
 pub use tools::Action;
 
 #[derive(Clone)]
 pub struct Rules {
-    places: places::Places,
+    places: places::PathLocator,
 }
 
 impl Rules {
@@ -35,16 +35,16 @@ impl Rules {
         root: impl Into<PathBuf>,
         is_protected: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
     ) -> Self {
-        Self { places: places::Places::new(root.into(), is_protected) }
+        Self { places: places::PathLocator::new(root.into(), is_protected) }
     }
 
     /// `folder` is where an earlier command left the agent's shell, or empty for the root.
-    pub fn judge_in(&self, folder: &Path, action: &Action) -> Ruling {
-        let mut walk = shell::Walk::new(&self.places);
+    pub fn judge_in(&self, folder: &Path, action: &Action) -> RuleVerdict {
+        let mut walk = shell::ShellAnalyzer::new(&self.places);
         if !folder.as_os_str().is_empty() {
             walk.scope.folder = walk.absolute(&folder.to_string_lossy());
         }
         tools::judge(&mut walk, action);
-        walk.findings.ruling()
+        walk.findings.into_verdict()
     }
 }

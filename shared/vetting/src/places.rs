@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use hedgerow_formats::{BACKLOG_DIR, DONE_DIR};
 
-use crate::text::{ANY_DEPTH, among, is_known, is_mark, is_pattern, matches};
+use crate::text::{ANY_DEPTH, in_table, is_known, is_marker, is_pattern, matches};
 
 const SCRATCH: [&str; 4] = ["/tmp", "/var/tmp", "/private/tmp", "/dev/shm"];
 const STREAMS: &str = "/dev/null /dev/zero /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/full \
     /dev/random /dev/urandom /dev/fd/* /proc/self/fd/*";
 /// Files that a folder or a pattern is taken to hold, if they are protected.
-const LANDMARKS: [&str; 3] = [".git/config", "hedgerow.toml", ".github/workflows/ci.yml"];
+const WELL_KNOWN_FILES: [&str; 3] = [".git/config", "hedgerow.toml", ".github/workflows/ci.yml"];
 /// The most entries on disk that a pattern is tried on.
 const MAX_ENTRIES: usize = 256;
 const MAX_LINKS: usize = 8;
@@ -21,7 +21,7 @@ pub(crate) type IsProtected = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
 
 /// Names may be patterns, or partly unknown.
 #[derive(PartialEq)]
-pub(crate) enum Place {
+pub(crate) enum PathLocation {
     /// Relative to the repository's root.
     Inside(Vec<String>),
     Scratch(Vec<String>),
@@ -34,7 +34,7 @@ pub(crate) enum Place {
 }
 
 #[derive(Clone)]
-pub(crate) struct Places {
+pub(crate) struct PathLocator {
     pub root: String,
     /// The root as given, and with its links followed.
     roots: [Vec<String>; 2],
@@ -43,7 +43,7 @@ pub(crate) struct Places {
     landmarks: Vec<Vec<String>>,
 }
 
-impl Places {
+impl PathLocator {
     pub fn new(root: PathBuf, is_protected: IsProtected) -> Self {
         let given = std::path::absolute(&root).unwrap_or(root);
         let real = fs::canonicalize(&given).unwrap_or_else(|_| given.clone());
@@ -51,16 +51,16 @@ impl Places {
         let mut scratch = SCRATCH.map(names).to_vec();
         scratch.extend(Some(of(&std::env::temp_dir())).filter(|names| !names.is_empty()));
         let tasks = [BACKLOG_DIR, DONE_DIR].map(|folder| format!("{folder}/task.md"));
-        let landmarks = LANDMARKS.into_iter().chain(tasks.iter().map(String::as_str));
+        let landmarks = WELL_KNOWN_FILES.into_iter().chain(tasks.iter().map(String::as_str));
         let landmarks = landmarks.filter(|path| is_protected(Path::new(path))).map(names).collect();
         let roots = [of(&real), of(&given)];
         Self { root: real.to_string_lossy().into(), roots, scratch, is_protected, landmarks }
     }
 
     /// `path` is absolute, unless its start is unknown. Links are not followed.
-    pub fn locate(&self, path: &str) -> Place {
-        if path.starts_with(is_mark) {
-            return Place::Unknown(names(path).split_off(1));
+    pub fn locate(&self, path: &str) -> PathLocation {
+        if path.starts_with(is_marker) {
+            return PathLocation::Unknown(names(path).split_off(1));
         }
         let (mut walked, mut was_inside) = (Vec::new(), false);
         for name in path.split('/') {
@@ -68,24 +68,28 @@ impl Places {
             was_inside |= self.roots.contains(&walked);
         }
         if let Some(inside) = self.roots.iter().find_map(|root| walked.strip_prefix(&root[..])) {
-            return Place::Inside(inside.to_vec());
+            return PathLocation::Inside(inside.to_vec());
         }
-        if among(STREAMS, &format!("/{}", walked.join("/"))) {
-            return Place::Stream;
+        if in_table(STREAMS, &format!("/{}", walked.join("/"))) {
+            return PathLocation::Stream;
         }
         // The repository may itself be in a scratch folder. What lies around it is not scratch.
         let scratch = self.scratch.iter().rfind(|scratch| walked.starts_with(scratch));
-        let Some(scratch) = scratch.filter(|_| !was_inside) else { return Place::Outside(walked) };
+        let Some(scratch) = scratch.filter(|_| !was_inside) else {
+            return PathLocation::Outside(walked);
+        };
         let depth = scratch.len();
         let beside = |name: &str| {
             let mut roots = self.roots.iter().filter(|root| root.starts_with(scratch));
             roots.any(|root| root.get(depth).is_some_and(|own| matches(name, own)))
         };
         match &walked[depth..] {
-            [] => Place::AllScratch,
-            [all] | [_, all] if all == "*" && is_everything(&walked[depth]) => Place::AllScratch,
-            [name, ..] if beside(name) => Place::Outside(walked),
-            _ => Place::Scratch(walked),
+            [] => PathLocation::AllScratch,
+            [all] | [_, all] if all == "*" && is_everything(&walked[depth]) => {
+                PathLocation::AllScratch
+            }
+            [name, ..] if beside(name) => PathLocation::Outside(walked),
+            _ => PathLocation::Scratch(walked),
         }
     }
 

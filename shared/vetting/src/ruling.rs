@@ -9,7 +9,7 @@ const MAX_FINDINGS: usize = 8;
 const MAX_FINDING_CHARS: usize = 300;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Ruling {
+pub enum RuleVerdict {
     /// It must not run.
     Blocked { reasons: Vec<String>, alternatives: Vec<String> },
     /// It may run, but deserves a look. Warnings are about security; concerns are the rest.
@@ -45,7 +45,7 @@ impl Harm {
 }
 
 #[derive(Default)]
-pub(crate) struct Findings {
+pub(crate) struct RuleFindings {
     reasons: Vec<String>,
     /// The reasons that name a harm, not just something unreadable.
     harms: Vec<String>,
@@ -55,7 +55,7 @@ pub(crate) struct Findings {
     has_effect: bool,
 }
 
-impl Findings {
+impl RuleFindings {
     pub fn block(&mut self, harm: Harm, reason: impl AsRef<str>) {
         note(&mut self.reasons, reason.as_ref());
         note(&mut self.alternatives, harm.alternative());
@@ -77,20 +77,20 @@ impl Findings {
     }
 
     /// The action is not known to be harmless.
-    pub fn effect(&mut self) {
+    pub fn note_effect(&mut self) {
         self.has_effect = true;
     }
 
-    pub fn ruling(self) -> Ruling {
+    pub fn into_verdict(self) -> RuleVerdict {
         let Self { reasons, alternatives, warnings, concerns, has_effect, .. } = self;
         if !reasons.is_empty() {
-            Ruling::Blocked { reasons, alternatives }
+            RuleVerdict::Blocked { reasons, alternatives }
         } else if !warnings.is_empty() || !concerns.is_empty() {
-            Ruling::Flagged { warnings, concerns }
+            RuleVerdict::Flagged { warnings, concerns }
         } else if has_effect {
-            Ruling::Ordinary
+            RuleVerdict::Ordinary
         } else {
-            Ruling::Harmless
+            RuleVerdict::Harmless
         }
     }
 }

@@ -4,30 +4,30 @@
 /// Known only at run time.
 pub(crate) const UNKNOWN: &str = "\u{E000}";
 /// Downloaded or decoded, so nobody has read it.
-pub(crate) const FOREIGN: &str = "\u{E001}";
+pub(crate) const UNTRUSTED: &str = "\u{E001}";
 /// In a path: any number of folders, as `find` searches them.
 pub(crate) const ANY_DEPTH: &str = "\u{E002}";
 /// The content of a file, or of a tool's own set-up script.
-pub(crate) const LOCAL: &str = "\u{E003}";
+pub(crate) const LOCAL_CONTENT: &str = "\u{E003}";
 /// A listing of the environment.
 pub(crate) const ENVIRONMENT: &str = "\u{E004}";
 /// Stands for the home folder, wherever it is.
 pub(crate) const HOME: &str = "/home/~";
 
-pub(crate) fn is_mark(c: char) -> bool {
+pub(crate) fn is_marker(c: char) -> bool {
     ('\u{E000}'..='\u{E004}').contains(&c)
 }
 
 pub(crate) fn is_known(text: &str) -> bool {
-    !text.contains(is_mark)
+    !text.contains(is_marker)
 }
 
 pub(crate) fn shown(text: &str) -> String {
-    text.replace(HOME, "~").replace(is_mark, "…")
+    text.replace(HOME, "~").replace(is_marker, "…")
 }
 
 /// Tables are names parted by white space. A name that ends in `*` is a prefix.
-pub(crate) fn among(table: &str, name: &str) -> bool {
+pub(crate) fn in_table(table: &str, name: &str) -> bool {
     table.split_ascii_whitespace().any(|entry| match entry.strip_suffix('*') {
         Some(prefix) => name.starts_with(prefix),
         None => entry == name,

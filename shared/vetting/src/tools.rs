@@ -4,17 +4,17 @@ use hedgerow_formats::one_line;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::access::Access;
+use crate::access::PathAccess;
 use crate::code;
 use crate::ruling::Harm;
-use crate::shell::Walk;
-use crate::text::{HOME, among};
+use crate::shell::ShellAnalyzer;
+use crate::text::{HOME, in_table};
 
 const MAX_DESCRIPTION_CHARS: usize = 200;
 const PATHS: [&str; 3] = ["path", "file_path", "notebook_path"];
 const CONTENTS: [&str; 4] = ["content", "new", "new_string", "new_source"];
 /// They touch nothing but the conversation. A subagent's own calls are judged one by one.
-const CONVERSING: &str = "finish TodoWrite TodoRead Task Agent TaskCreate TaskGet TaskList \
+const CONVERSATION_TOOLS: &str = "finish TodoWrite TodoRead Task Agent TaskCreate TaskGet TaskList \
     TaskUpdate TaskOutput TaskStop BashOutput KillShell KillBash EnterPlanMode ExitPlanMode \
     AskUserQuestion ToolSearch StructuredOutput";
 
@@ -27,7 +27,7 @@ pub struct Action {
     pub arguments: Value,
 }
 
-enum Kind {
+enum ToolKind {
     Command,
     Write,
     Edit,
@@ -44,13 +44,13 @@ impl Action {
     pub fn describe(&self) -> String {
         let text = |names| self.text(names).unwrap_or_default();
         let line = match self.kind() {
-            Kind::Command => format!("running {}", text(&["command"])),
-            Kind::Write => format!("writing {}", text(&PATHS)),
-            Kind::Edit => format!("editing {}", text(&PATHS)),
-            Kind::Read => format!("reading {}", text(&PATHS)),
-            Kind::Search => format!("searching for {}", text(&["pattern"])),
-            Kind::List => "listing files".into(),
-            Kind::Fetch => format!("fetching {}", text(&["url"])),
+            ToolKind::Command => format!("running {}", text(&["command"])),
+            ToolKind::Write => format!("writing {}", text(&PATHS)),
+            ToolKind::Edit => format!("editing {}", text(&PATHS)),
+            ToolKind::Read => format!("reading {}", text(&PATHS)),
+            ToolKind::Search => format!("searching for {}", text(&["pattern"])),
+            ToolKind::List => "listing files".into(),
+            ToolKind::Fetch => format!("fetching {}", text(&["url"])),
             _ if self.tool == "finish" => "finishing".into(),
             _ if self.tool.is_empty() => "an action that names no tool".into(),
             _ => format!("using {}", self.tool),
@@ -59,21 +59,21 @@ impl Action {
     }
 
     /// Whether it does nothing beyond the conversation, as `finish` does.
-    pub fn is_only_talk(&self) -> bool {
-        matches!(self.kind(), Kind::Conversation)
+    pub fn is_conversation_only(&self) -> bool {
+        matches!(self.kind(), ToolKind::Conversation)
     }
 
-    fn kind(&self) -> Kind {
+    fn kind(&self) -> ToolKind {
         match self.tool.as_str() {
-            "run_command" | "Bash" | "Monitor" => Kind::Command,
-            "write_file" | "Write" => Kind::Write,
-            "edit_file" | "Edit" | "MultiEdit" | "NotebookEdit" => Kind::Edit,
-            "read_file" | "Read" | "NotebookRead" => Kind::Read,
-            "search" | "Grep" => Kind::Search,
-            "list_files" | "Glob" | "LS" => Kind::List,
-            "WebFetch" => Kind::Fetch,
-            tool if among(CONVERSING, tool) => Kind::Conversation,
-            _ => Kind::Other,
+            "run_command" | "Bash" | "Monitor" => ToolKind::Command,
+            "write_file" | "Write" => ToolKind::Write,
+            "edit_file" | "Edit" | "MultiEdit" | "NotebookEdit" => ToolKind::Edit,
+            "read_file" | "Read" | "NotebookRead" => ToolKind::Read,
+            "search" | "Grep" => ToolKind::Search,
+            "list_files" | "Glob" | "LS" => ToolKind::List,
+            "WebFetch" => ToolKind::Fetch,
+            tool if in_table(CONVERSATION_TOOLS, tool) => ToolKind::Conversation,
+            _ => ToolKind::Other,
         }
     }
 
@@ -94,25 +94,25 @@ fn at_home(path: &str) -> String {
     rest.map_or(path.into(), |rest| format!("{HOME}{rest}"))
 }
 
-pub(crate) fn judge(walk: &mut Walk, action: &Action) {
+pub(crate) fn judge(walk: &mut ShellAnalyzer, action: &Action) {
     let paths = action.paths();
     let mut lacks = |argument: &str| {
         let reason = format!("{} needs `{argument}`, as text.", action.tool);
         walk.findings.block(Harm::Hidden, reason);
     };
     match action.kind() {
-        Kind::Command => match action.text(&["command"]) {
+        ToolKind::Command => match action.text(&["command"]) {
             Some(command) => drop(walk.script(command, "")),
             None => lacks("command"),
         },
-        Kind::Fetch => match action.text(&["url"]) {
+        ToolKind::Fetch => match action.text(&["url"]) {
             Some(url) => walk.fetch(url),
             None => lacks("url"),
         },
-        Kind::Write | Kind::Edit | Kind::Read if paths.is_empty() => lacks("path"),
-        Kind::Write | Kind::Edit => {
-            walk.findings.effect();
-            walk.access_all(Access::Write, &paths);
+        ToolKind::Write | ToolKind::Edit | ToolKind::Read if paths.is_empty() => lacks("path"),
+        ToolKind::Write | ToolKind::Edit => {
+            walk.findings.note_effect();
+            walk.access_all(PathAccess::Write, &paths);
             let edits = action.arguments["edits"].as_array().into_iter().flatten();
             for edit in edits.chain([&action.arguments]) {
                 for content in CONTENTS.iter().filter_map(|name| edit[name].as_str()) {
@@ -121,21 +121,23 @@ pub(crate) fn judge(walk: &mut Walk, action: &Action) {
                 }
             }
         }
-        Kind::Read => look(walk, Access::Read, &paths),
-        Kind::Search => look(walk, Access::ReadTree, &paths),
-        Kind::List => {
+        ToolKind::Read => look(walk, PathAccess::Read, &paths),
+        ToolKind::Search => look(walk, PathAccess::ReadTree, &paths),
+        ToolKind::List => {
             let folder = paths.first().map_or(".", |folder| folder);
             let pattern = at_home(action.text(&["pattern"]).unwrap_or_default());
             let path =
                 if pattern.starts_with('/') { pattern } else { format!("{folder}/{pattern}") };
-            look(walk, Access::Name, &[path]);
+            look(walk, PathAccess::Name, &[path]);
         }
-        Kind::Conversation => {}
-        Kind::Other => walk.findings.concern(format!("The rules do not know `{}`.", action.tool)),
+        ToolKind::Conversation => {}
+        ToolKind::Other => {
+            walk.findings.concern(format!("The rules do not know `{}`.", action.tool))
+        }
     }
 }
 
-fn look(walk: &mut Walk, access: Access, paths: &[String]) {
+fn look(walk: &mut ShellAnalyzer, access: PathAccess, paths: &[String]) {
     for path in paths {
         walk.access(access, path);
         walk.confine(path);
@@ -143,11 +145,11 @@ fn look(walk: &mut Walk, access: Access, paths: &[String]) {
 }
 
 /// A script may be meant for people to run, so what the agent could not do is only a warning.
-fn shell_script(walk: &mut Walk, path: &str, content: &str) {
+fn shell_script(walk: &mut ShellAnalyzer, path: &str, content: &str) {
     if !path.ends_with(".sh") && !path.ends_with(".bash") {
         return;
     }
-    let mut script = Walk::new(walk.places);
+    let mut script = ShellAnalyzer::new(walk.places);
     script.script(content, "");
     for reason in script.findings.harms() {
         walk.findings.warn(format!("If {path} is run: {reason}"));

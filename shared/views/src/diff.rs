@@ -1,26 +1,26 @@
 //! A git patch, as files and numbered lines.
 
-use hedgerow_formats::{plain, shorten};
+use hedgerow_formats::{shorten, strip_control};
 
 const MOST_LINE_CHARS: usize = 1000;
 
 #[derive(Debug, Default)]
-pub struct Diff {
-    pub files: Vec<FileDiff>,
+pub struct DiffView {
+    pub files: Vec<FileDiffView>,
     /// There were more lines than were asked for.
     pub is_cut: bool,
 }
 
 #[derive(Debug, Default)]
-pub struct FileDiff {
+pub struct FileDiffView {
     pub path: String,
     /// Such as "new file" or "binary".
     pub notes: Vec<String>,
-    pub lines: Vec<Line>,
+    pub lines: Vec<DiffViewLine>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Line {
+pub struct DiffViewLine {
     /// `hunk`, `added`, `removed` or `same`.
     pub kind: &'static str,
     /// In the new file, or in the old if it was removed.
@@ -28,7 +28,7 @@ pub struct Line {
     pub text: String,
 }
 
-impl Diff {
+impl DiffView {
     pub(crate) fn parse(patch: &str, most_lines: usize) -> Self {
         let (mut diff, mut shown, mut numbers) = (Self::default(), 0, (0, 0));
         for line in patch.lines() {
@@ -37,7 +37,7 @@ impl Diff {
             }
             if let Some(paths) = line.strip_prefix("diff --git ") {
                 let path = paths.rsplit_once(" b/").map_or(paths, |(_, new)| new);
-                diff.files.push(FileDiff { path: visible(path), ..FileDiff::default() });
+                diff.files.push(FileDiffView { path: visible(path), ..FileDiffView::default() });
                 shown += 1;
                 continue;
             }
@@ -55,7 +55,7 @@ impl Diff {
     }
 }
 
-impl FileDiff {
+impl FileDiffView {
     pub fn count(&self, kind: &str) -> usize {
         self.lines.iter().filter(|line| line.kind == kind).count()
     }
@@ -78,7 +78,7 @@ fn start_of(hunk: &str, side: &str) -> u64 {
     range.and_then(|start| start.parse().ok()).unwrap_or(0)
 }
 
-fn numbered(line: &str, (old, new): &mut (u64, u64)) -> Line {
+fn numbered(line: &str, (old, new): &mut (u64, u64)) -> DiffViewLine {
     let next = |counter: &mut u64| Some(std::mem::replace(counter, counter.saturating_add(1)));
     let (kind, number) = match line.chars().next() {
         Some('+') => ("added", next(new)),
@@ -86,13 +86,13 @@ fn numbered(line: &str, (old, new): &mut (u64, u64)) -> Line {
         Some(' ') => ("same", next(old).and(next(new))),
         _ => ("hunk", None),
     };
-    Line { kind, number, text: visible(line) }
+    DiffViewLine { kind, number, text: visible(line) }
 }
 
 /// What would change how code reads is spelt out, where elsewhere it is dropped.
 fn visible(line: &str) -> String {
     let spell = |letter: char| match letter.to_string() {
-        same if letter.is_ascii_graphic() || letter == ' ' || plain(&same) == same => same,
+        same if letter.is_ascii_graphic() || letter == ' ' || strip_control(&same) == same => same,
         _ => letter.escape_unicode().to_string(),
     };
     shorten(line, MOST_LINE_CHARS).chars().map(spell).collect()
@@ -109,7 +109,7 @@ mod tests {
 
     #[test]
     fn lines_are_numbered_and_nothing_in_them_is_hidden() {
-        let Diff { files, is_cut } = Diff::parse(PATCH, 100);
+        let DiffView { files, is_cut } = DiffView::parse(PATCH, 100);
         let lines: Vec<_> = files[0].lines.iter().map(|it| (it.number, &*it.text)).collect();
         assert_eq!(
             lines[1..4],
@@ -124,7 +124,7 @@ mod tests {
 
     #[test]
     fn a_long_patch_is_cut() {
-        let diff = Diff::parse(PATCH, 3);
+        let diff = DiffView::parse(PATCH, 3);
         assert_eq!((diff.files.len(), diff.files[0].lines.len(), diff.is_cut), (1, 2, true));
     }
 }

@@ -2,20 +2,20 @@
 
 use anyhow::Result;
 use hedgerow_domain::BlobId;
-use hedgerow_formats::plain;
+use hedgerow_formats::strip_control;
 use hedgerow_store::Store;
 
-use crate::diff::Diff;
+use crate::diff::DiffView;
 
 const PRUNED: &str = "This is no longer kept: it was pruned.";
 
-pub struct Excerpt {
+pub struct BlobExcerpt {
     pub id: BlobId,
     pub raw: String,
     pub is_cut: bool,
 }
 
-impl Excerpt {
+impl BlobExcerpt {
     /// `None` if the log does not hold the blob.
     pub async fn find(store: &Store, id: &BlobId, most_bytes: u32) -> Result<Option<Self>> {
         Ok(store.blob_start(id, most_bytes).await?.map(|(start, length)| Self {
@@ -31,12 +31,12 @@ impl Excerpt {
         Ok(Self::find(store, id, most_bytes).await?.unwrap_or_else(pruned))
     }
 
-    pub fn diff(&self, most_lines: usize) -> Diff {
-        let diff = Diff::parse(&self.raw, most_lines);
-        Diff { is_cut: diff.is_cut || self.is_cut, ..diff }
+    pub fn diff(&self, most_lines: usize) -> DiffView {
+        let diff = DiffView::parse(&self.raw, most_lines);
+        DiffView { is_cut: diff.is_cut || self.is_cut, ..diff }
     }
 
     pub fn text(&self) -> String {
-        plain(&self.raw).trim_matches('\n').to_owned()
+        strip_control(&self.raw).trim_matches('\n').to_owned()
     }
 }

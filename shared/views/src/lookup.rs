@@ -2,15 +2,15 @@
 
 use anyhow::{Result, bail};
 use hedgerow_domain::{BRANCH_PREFIX, RepoId, TaskId};
-use hedgerow_forge::{Address, Hosts};
+use hedgerow_forge::{RepoAddress, WebUrls};
 use hedgerow_formats::one_line;
-use hedgerow_store::{Listed, Store, TaskFilter};
+use hedgerow_store::{ListedTask, Store, TaskFilter};
 
 /// Anything shorter is more likely a name or a number than the start of an id.
 const SHORTEST_ID: usize = 8;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Unfound {
+pub enum LookupError {
     #[error("there is no task `{}`; `hedgerow status` lists them", one_line(.0, 200))]
     Missing(String),
     #[error("`{text}` could be any of these; give its id:{candidates}")]
@@ -18,9 +18,9 @@ pub enum Unfound {
 }
 
 /// By name, branch, the start of its id, or pull request.
-pub async fn find(store: &Store, hosts: &Hosts, text: &str) -> Result<Listed> {
+pub async fn find(store: &Store, hosts: &WebUrls, text: &str) -> Result<ListedTask> {
     if text.contains('\0') {
-        bail!(Unfound::Missing(text.to_owned()));
+        bail!(LookupError::Missing(text.to_owned()));
     }
     let everywhere = TaskFilter::default();
     let name = text.strip_prefix(BRANCH_PREFIX).unwrap_or(text);
@@ -32,10 +32,10 @@ pub async fn find(store: &Store, hosts: &Hosts, text: &str) -> Result<Listed> {
         && let Some((place, number)) = pull_request(text)
     {
         found = store.tasks(TaskFilter { pull_number: Some(number), ..everywhere }).await?;
-        let named = Address::parse(place, hosts).ok().map(|it| RepoId::new(it.to_string()));
+        let named = RepoAddress::parse(place, hosts).ok().map(|it| RepoId::new(it.to_string()));
         found.retain(|task| {
             let repo = identify(task).1;
-            let slug = Address::from_canonical(repo.as_str());
+            let slug = RepoAddress::from_canonical(repo.as_str());
             // A forge's public address need not be the one by which hedgerow reaches it.
             let url = task.as_ref().ok().and_then(|task| task.pull.as_ref()?.url.as_deref());
             place.is_empty()
@@ -49,12 +49,12 @@ pub async fn find(store: &Store, hosts: &Hosts, text: &str) -> Result<Listed> {
             .iter()
             .map(identify)
             .map(|(id, repo, name)| format!("\n  {id}  {name}  in {repo}"));
-        bail!(Unfound::Ambiguous { text: text.to_owned(), candidates: lines.collect() });
+        bail!(LookupError::Ambiguous { text: text.to_owned(), candidates: lines.collect() });
     }
-    Ok(found.pop().ok_or_else(|| Unfound::Missing(text.to_owned()))?)
+    Ok(found.pop().ok_or_else(|| LookupError::Missing(text.to_owned()))?)
 }
 
-pub fn identify(task: &Listed) -> (&TaskId, &RepoId, &str) {
+pub fn identify(task: &ListedTask) -> (&TaskId, &RepoId, &str) {
     match task {
         Ok(task) => (&task.id, &task.identity.repo, task.name()),
         Err(parked) => (&parked.id, &parked.repo, &parked.name),

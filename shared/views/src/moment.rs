@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use hedgerow_domain::{Event, Refusal, State, Stream, Task, TaskEvent, TaskId};
-use hedgerow_store::{Record, Store};
+use hedgerow_store::{EventRecord, Store};
 
-pub struct Moment {
+pub struct TaskAtVersion {
     pub task: Task,
     /// Up to the moment. Never empty.
-    pub events: Vec<(Record, TaskEvent)>,
+    pub events: Vec<(EventRecord, TaskEvent)>,
     /// The version of the task's newest event.
     pub latest: i64,
 }
@@ -16,7 +16,7 @@ pub struct Moment {
 #[error("the task's events are numbered from 1 to {0}")]
 pub struct NoSuchEvent(i64);
 
-impl Moment {
+impl TaskAtVersion {
     /// With no `version`, it is the present.
     pub async fn of(store: &Store, id: &TaskId, version: Option<i64>) -> Result<Self> {
         let stream = Stream::Task(id.clone());

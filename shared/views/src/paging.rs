@@ -6,7 +6,7 @@ use std::num::NonZeroU64;
 use anyhow::Result;
 use hedgerow_domain::Status;
 use hedgerow_store::Store;
-use hedgerow_store::board::{BY_URGENCY, BoardFilter};
+use hedgerow_store::board::{BY_URGENCY, TaskRowFilter};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -16,7 +16,7 @@ use crate::view::TaskView;
 pub const PAGE_SIZE: u64 = 50;
 
 #[derive(Serialize)]
-pub struct Row {
+pub struct TaskListItem {
     #[serde(flatten)]
     pub task: TaskView,
     pub changed: Timestamp,
@@ -24,23 +24,23 @@ pub struct Row {
 
 #[derive(Serialize)]
 pub struct TaskPage {
-    pub tasks: Vec<Row>,
+    pub tasks: Vec<TaskListItem>,
     pub has_more: bool,
 }
 
 /// Pages are counted from 1.
 pub async fn page(
     store: &Store,
-    filter: BoardFilter<'_>,
+    filter: TaskRowFilter<'_>,
     page: NonZeroU64,
     limit: u64,
 ) -> Result<TaskPage> {
-    let found = store.board(filter, (page.get() - 1).saturating_mul(limit), limit).await?;
+    let found = store.task_rows(filter, (page.get() - 1).saturating_mul(limit), limit).await?;
     let pauses = Pauses::read(store).await?;
-    let rows = found
-        .cards
-        .into_iter()
-        .map(|card| Row { task: TaskView::listed(card.task, &pauses), changed: card.changed });
+    let rows = found.rows.into_iter().map(|card| TaskListItem {
+        task: TaskView::listed(card.task, &pauses),
+        changed: card.changed,
+    });
     // The states are read one after another, so a task that moves meanwhile can be met twice.
     let mut met = HashSet::new();
     let mut tasks: Vec<_> = rows.rev().filter(|row| met.insert(row.task.id.clone())).collect();

@@ -1,12 +1,12 @@
 //! A task's commits, each with its checks and the verdict on it.
 
-use hedgerow_domain::{BlobId, Change, Head, Replay, Review, Rework, TaskEvent};
+use hedgerow_domain::{BlobId, BranchHead, BranchReplay, Change, ChangeRequest, Review, TaskEvent};
 use serde::Serialize;
 
-use crate::moment::Moment;
+use crate::moment::TaskAtVersion;
 
 #[derive(Clone, Default, Serialize)]
-pub struct Round {
+pub struct ReviewRound {
     /// As the pull request counts them: one more than the reviews before it.
     pub number: u32,
     pub step: u32,
@@ -15,12 +15,12 @@ pub struct Round {
     /// On the way to the commit.
     pub failed_checks: Vec<FailedChecks>,
     /// Absent until there is a commit.
-    pub head: Option<Head>,
+    pub head: Option<BranchHead>,
     /// Absent if the gardener made no commit in this round.
     pub change: Option<Change>,
     pub review: Option<Review>,
     /// What people, CI or a conflict asked for afterwards.
-    pub reworks: Vec<Rework>,
+    pub reworks: Vec<ChangeRequest>,
 }
 
 #[derive(Clone, Serialize)]
@@ -30,9 +30,9 @@ pub struct FailedChecks {
 }
 
 /// Oldest first.
-pub fn rounds(moment: &Moment) -> Vec<Round> {
-    let mut rounds: Vec<Round> = Vec::new();
-    let mut next = Round { number: 1, step: 1, ..Round::default() };
+pub fn rounds(moment: &TaskAtVersion) -> Vec<ReviewRound> {
+    let mut rounds: Vec<ReviewRound> = Vec::new();
+    let mut next = ReviewRound { number: 1, step: 1, ..ReviewRound::default() };
     for (record, event) in &moment.events {
         next.began = record.version;
         match event {
@@ -46,11 +46,11 @@ pub fn rounds(moment: &Moment) -> Vec<Round> {
                 (round.head, round.change) = (Some(change.head.clone()), Some(change.clone()));
             }
             TaskEvent::HeadMoved { head }
-            | TaskEvent::ReplayMade { replay: Replay { head, .. } } => {
+            | TaskEvent::ReplayMade { replay: BranchReplay { head, .. } } => {
                 uncommitted(&mut rounds, &next).head = Some(head.clone());
             }
             TaskEvent::Reviewed { review } => {
-                let is_judged = |head: &Head| head.commit == review.commit;
+                let is_judged = |head: &BranchHead| head.commit == review.commit;
                 match rounds.iter_mut().rfind(|round| round.head.as_ref().is_some_and(is_judged)) {
                     Some(round) if round.review.is_none() => round.review = Some(review.clone()),
                     // A step that needed no change has the last one's commit judged again.
@@ -73,7 +73,7 @@ pub fn rounds(moment: &Moment) -> Vec<Round> {
     rounds
 }
 
-fn uncommitted<'a>(rounds: &'a mut Vec<Round>, next: &Round) -> &'a mut Round {
+fn uncommitted<'a>(rounds: &'a mut Vec<ReviewRound>, next: &ReviewRound) -> &'a mut ReviewRound {
     if rounds.last().is_none_or(|round| round.head.is_some()) {
         rounds.push(next.clone());
     }

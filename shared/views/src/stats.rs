@@ -6,17 +6,17 @@ use std::time::Duration;
 use anyhow::Result;
 use hedgerow_domain::{DayEvent, Event, Spend, Spender, Stream, TaskEvent, TaskId};
 use hedgerow_store::Store;
-use hedgerow_store::board::Label;
+use hedgerow_store::board::TaskSummary;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 const MOST_CONCERNS: usize = 10;
 
-pub type Counts = BTreeMap<String, u64>;
+pub type CountsByName = BTreeMap<String, u64>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Grouping {
+pub enum SpendingGrouping {
     Repo,
     Task,
     Role,
@@ -26,13 +26,13 @@ pub enum Grouping {
 pub struct Stats {
     pub since: Option<Timestamp>,
     /// The tasks that anything happened to, by the state that they are in now.
-    pub tasks: Counts,
+    pub tasks: CountsByName,
     pub reviews_passed: u64,
     pub reviews_failed: u64,
     #[serde(flatten)]
     pub total: Spending,
-    pub groups: Vec<Group>,
-    pub action_review: Actions,
+    pub groups: Vec<SpendingGroup>,
+    pub action_review: ActionReviewStats,
 }
 
 #[derive(Default, Serialize)]
@@ -45,7 +45,7 @@ pub struct Spending {
 }
 
 #[derive(Serialize)]
-pub struct Group {
+pub struct SpendingGroup {
     pub name: String,
     /// If the group is one task: its id, and its state now.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -57,19 +57,19 @@ pub struct Group {
 }
 
 #[derive(Default, Serialize)]
-pub struct Actions {
+pub struct ActionReviewStats {
     pub actions: u64,
     pub blocked: u64,
     pub block_rate: f64,
     /// Blocks after which the agent did something else that was allowed.
     pub changed_course: u64,
-    pub concerns: Vec<Concern>,
+    pub concerns: Vec<ConcernCount>,
     /// The tasks that met a block, by the state that they are in now.
-    pub blocked_tasks: Counts,
+    pub blocked_tasks: CountsByName,
 }
 
 #[derive(Serialize)]
-pub struct Concern {
+pub struct ConcernCount {
     pub text: String,
     pub count: u64,
 }
@@ -82,35 +82,35 @@ impl Spending {
     }
 }
 
-pub async fn stats(store: &Store, span: Option<Duration>, by: Grouping) -> Result<Stats> {
+pub async fn stats(store: &Store, span: Option<Duration>, by: SpendingGrouping) -> Result<Stats> {
     let now = store.now().await?;
     let since = span.map(|span| now.checked_sub(span).unwrap_or(Timestamp::UNIX_EPOCH));
-    let labels = store.labels().await?.into_iter();
+    let labels = store.task_summaries().await?.into_iter();
     let tasks = labels.map(|label| (label.stream.clone(), label)).collect();
     let stats = Stats { since, ..Stats::default() };
-    let mut tally = Tally { tasks: &tasks, by, stats, memory: Memory::default() };
+    let mut tally = StatsBuilder { tasks: &tasks, by, stats, memory: RunningTotals::default() };
     let start = since.unwrap_or(Timestamp::UNIX_EPOCH);
     store.scan(start, |stream, event| tally.count(stream, &event)).await?;
     Ok(tally.finish())
 }
 
-struct Tally<'a> {
-    tasks: &'a HashMap<Stream, Label>,
-    by: Grouping,
+struct StatsBuilder<'a> {
+    tasks: &'a HashMap<Stream, TaskSummary>,
+    by: SpendingGrouping,
     stats: Stats,
-    memory: Memory,
+    memory: RunningTotals,
 }
 
 #[derive(Default)]
-struct Memory {
-    groups: BTreeMap<String, Group>,
-    concerns: Counts,
+struct RunningTotals {
+    groups: BTreeMap<String, SpendingGroup>,
+    concerns: CountsByName,
     active: HashSet<Stream>,
     /// For each task that met a block, the blocks that it has yet to find a way round.
     blocks: HashMap<Stream, u64>,
 }
 
-impl Tally<'_> {
+impl StatsBuilder<'_> {
     fn count(&mut self, stream: &Stream, event: &Event) {
         match event {
             Event::Day(event) => {
@@ -150,29 +150,29 @@ impl Tally<'_> {
         }
     }
 
-    fn group_of(&self, Spender { stream, role }: &Spender) -> Group {
+    fn group_of(&self, Spender { stream, role }: &Spender) -> SpendingGroup {
         let label = self.tasks.get(stream);
         let name = match (self.by, label, stream) {
-            (Grouping::Role, ..) => role.to_string(),
-            (Grouping::Repo, Some(task), _) => task.repo.clone(),
-            (Grouping::Task, Some(task), _) => format!("{} in {}", task.name, task.repo),
-            (Grouping::Repo, None, Stream::Audit(repo)) => repo.to_string(),
-            (Grouping::Task, None, Stream::Audit(repo)) => format!("audits of {repo}"),
+            (SpendingGrouping::Role, ..) => role.to_string(),
+            (SpendingGrouping::Repo, Some(task), _) => task.repo.clone(),
+            (SpendingGrouping::Task, Some(task), _) => format!("{} in {}", task.name, task.repo),
+            (SpendingGrouping::Repo, None, Stream::Audit(repo)) => repo.to_string(),
+            (SpendingGrouping::Task, None, Stream::Audit(repo)) => format!("audits of {repo}"),
             _ => stream.to_string(),
         };
         let (task, state) = match (self.by, label, stream) {
-            (Grouping::Task, Some(label), Stream::Task(id)) => {
+            (SpendingGrouping::Task, Some(label), Stream::Task(id)) => {
                 (Some(id.clone()), Some(label.status.clone()))
             }
             _ => (None, None),
         };
-        Group { name, task, state, spending: Spending::default() }
+        SpendingGroup { name, task, state, spending: Spending::default() }
     }
 
     fn finish(self) -> Stats {
         let Self { tasks, mut stats, memory, .. } = self;
         let by_state = |streams: &mut dyn Iterator<Item = &Stream>| {
-            let mut counts = Counts::new();
+            let mut counts = CountsByName::new();
             for task in streams.filter_map(|stream| tasks.get(stream)) {
                 *counts.entry(task.status.clone()).or_default() += 1;
             }
@@ -186,7 +186,7 @@ impl Tally<'_> {
         actions.blocked_tasks = by_state(&mut memory.blocks.keys());
         actions.block_rate = actions.blocked as f64 / actions.actions.max(1) as f64;
         actions.concerns =
-            memory.concerns.into_iter().map(|(text, count)| Concern { text, count }).collect();
+            memory.concerns.into_iter().map(|(text, count)| ConcernCount { text, count }).collect();
         actions.concerns.sort_by_key(|concern| std::cmp::Reverse(concern.count));
         actions.concerns.truncate(MOST_CONCERNS);
         stats

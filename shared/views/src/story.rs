@@ -1,6 +1,8 @@
 //! Each of a task's events, in a line.
 
-use hedgerow_domain::{BlobId, Origin, Reading, TaskEvent as Event, detector_in_words, plural};
+use hedgerow_domain::{
+    BlobId, ParsedTask, TaskEvent as Event, TaskOrigin, detector_display_name, plural,
+};
 use hedgerow_formats::one_line;
 
 /// Enough of the hash for `hedgerow blob`.
@@ -8,10 +10,10 @@ fn blob(id: &BlobId) -> String {
     format!("[blob {}]", id.as_str().get(..12).unwrap_or(id.as_str()))
 }
 
-fn read(reading: &Reading) -> String {
+fn read(reading: &ParsedTask) -> String {
     match reading {
-        Reading::Valid(brief) => format!("\"{}\" {}", brief.title, blob(&brief.text)),
-        Reading::Invalid(cause) => format!("invalid. {cause}"),
+        ParsedTask::Valid(brief) => format!("\"{}\" {}", brief.title, blob(&brief.text)),
+        ParsedTask::Invalid(cause) => format!("invalid. {cause}"),
     }
 }
 
@@ -19,11 +21,11 @@ pub fn of(event: &Event) -> String {
     match event {
         Event::Filed { identity, reading } => {
             let source = match &identity.origin {
-                Origin::Backlog => identity.path.clone(),
-                Origin::Audit(found) => {
-                    format!("an audit with {}", detector_in_words(&found.detector))
+                TaskOrigin::Backlog => identity.path.clone(),
+                TaskOrigin::Audit(found) => {
+                    format!("an audit with {}", detector_display_name(&found.detector))
                 }
-                Origin::Adopted { by, .. } => format!("a pull request by {by}"),
+                TaskOrigin::Adopted { by, .. } => format!("a pull request by {by}"),
             };
             format!("Filed from {source}: {}", read(reading))
         }

@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 use hedgerow_domain::{BlobId, Spend, TaskEvent};
-use hedgerow_formats::{one_line, plain, shorten};
-use hedgerow_store::{Record, Store};
+use hedgerow_formats::{one_line, shorten, strip_control};
+use hedgerow_store::{EventRecord, Store};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::excerpt::Excerpt;
-use crate::moment::Moment;
+use crate::excerpt::BlobExcerpt;
+use crate::moment::TaskAtVersion;
 
 const ENTRIES_A_PAGE: usize = 25;
 /// A larger exchange is not parsed, and its start is shown as text.
@@ -18,25 +18,25 @@ const MOST_PART_CHARS: usize = 6000;
 const MOST_PARTS: usize = 40;
 
 #[derive(Serialize)]
-pub struct Entry {
+pub struct TranscriptEntry {
     pub version: i64,
     pub at: Timestamp,
     pub actor: String,
     pub spent: Option<Spend>,
     /// Holds the whole of it.
     pub blob: Option<BlobId>,
-    pub parts: Vec<Part>,
+    pub parts: Vec<TranscriptPart>,
 }
 
 #[derive(Debug, PartialEq, Eq, Serialize)]
-pub struct Part {
+pub struct TranscriptPart {
     /// `system`, `told`, `said`, `call`, `result`, `failed`, `blocked` or `warned`.
     pub kind: &'static str,
     pub heading: String,
     pub text: String,
 }
 
-impl Part {
+impl TranscriptPart {
     /// Whether it is the same for every task, or too long to read in passing.
     pub fn is_aside(&self) -> bool {
         let is_input = matches!(self.kind, "told" | "result");
@@ -49,7 +49,7 @@ impl Part {
 }
 
 /// The events that make a transcript. An action that passed without remark is in its call already.
-fn spoken(moment: &Moment) -> Vec<&(Record, TaskEvent)> {
+fn spoken(moment: &TaskAtVersion) -> Vec<&(EventRecord, TaskEvent)> {
     let is_spoken = |event: &TaskEvent| match event {
         TaskEvent::ActionReviewed { review } => !review.approved || review.feedback.is_some(),
         _ => matches!(event, TaskEvent::TurnEnded { .. }),
@@ -57,25 +57,29 @@ fn spoken(moment: &Moment) -> Vec<&(Record, TaskEvent)> {
     moment.events.iter().filter(|(_, event)| is_spoken(event)).collect()
 }
 
-pub fn pages(moment: &Moment) -> usize {
+pub fn pages(moment: &TaskAtVersion) -> usize {
     spoken(moment).len().div_ceil(ENTRIES_A_PAGE)
 }
 
 /// Pages are counted from 1.
-pub async fn page(store: &Store, moment: &Moment, page: usize) -> Result<Vec<Entry>> {
+pub async fn page(
+    store: &Store,
+    moment: &TaskAtVersion,
+    page: usize,
+) -> Result<Vec<TranscriptEntry>> {
     let mut entries = Vec::new();
     let spoken = spoken(moment);
     let events = spoken.chunks(ENTRIES_A_PAGE).nth(page.saturating_sub(1)).unwrap_or_default();
-    for (Record { version, at, actor, .. }, event) in events {
+    for (EventRecord { version, at, actor, .. }, event) in events {
         let (spent, blob, mut parts) = match event {
             TaskEvent::TurnEnded { spent, exchange, .. } => {
-                let raw = Excerpt::read(store, exchange, MOST_EXCHANGE_BYTES).await?.raw;
+                let raw = BlobExcerpt::read(store, exchange, MOST_EXCHANGE_BYTES).await?.raw;
                 let parts = parts(&raw).unwrap_or_else(|| vec![part("told", "Record", &raw)]);
                 (Some(*spent), Some(exchange.clone()), parts)
             }
             TaskEvent::ActionReviewed { review } => {
                 let feedback = match &review.feedback {
-                    Some(id) => Excerpt::read(store, id, 4 * MOST_PART_CHARS as u32).await?.raw,
+                    Some(id) => BlobExcerpt::read(store, id, 4 * MOST_PART_CHARS as u32).await?.raw,
                     None => review.concerns.join("\n"),
                 };
                 let (kind, verdict) =
@@ -88,7 +92,7 @@ pub async fn page(store: &Store, moment: &Moment, page: usize) -> Result<Vec<Ent
         };
         parts.drain(..parts.len().saturating_sub(MOST_PARTS));
         parts.iter_mut().for_each(|part| part.text = shorten(&part.text, MOST_PART_CHARS));
-        entries.push(Entry {
+        entries.push(TranscriptEntry {
             version: *version,
             at: *at,
             actor: actor.clone(),
@@ -102,7 +106,7 @@ pub async fn page(store: &Store, moment: &Moment, page: usize) -> Result<Vec<Ent
 
 /// Reads the record of a call by the built-in agent or an engine program. It goes by the JSON's
 /// shape, since what programs send has no one format.
-pub fn parts(record: &str) -> Option<Vec<Part>> {
+pub fn parts(record: &str) -> Option<Vec<TranscriptPart>> {
     let call: Value = serde_json::from_str(record).ok()?;
     let (by, system, told, answer, error) = match call.get("program") {
         Some(program) => {
@@ -131,7 +135,7 @@ pub fn parts(record: &str) -> Option<Vec<Part>> {
     Some(parts)
 }
 
-fn said(by: &str, turn: &Value) -> Vec<Part> {
+fn said(by: &str, turn: &Value) -> Vec<TranscriptPart> {
     let calls = turn["calls"].as_array().into_iter().flatten().map(|call| {
         let (name, written) = (readable(&call["name"]), readable(&call["arguments"]));
         let Ok(Value::Object(mut arguments)) = serde_json::from_str(&written) else {
@@ -172,9 +176,9 @@ fn fields(object: &serde_json::Map<String, Value>) -> String {
     object.iter().map(field).collect::<Vec<_>>().join("\n")
 }
 
-fn part(kind: &'static str, heading: &str, text: &str) -> Part {
-    let text = plain(text).trim_start_matches('\n').trim_end().to_owned();
-    Part { kind, heading: one_line(heading, 240), text }
+fn part(kind: &'static str, heading: &str, text: &str) -> TranscriptPart {
+    let text = strip_control(text).trim_start_matches('\n').trim_end().to_owned();
+    TranscriptPart { kind, heading: one_line(heading, 240), text }
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use hedgerow_domain::{Phase, RepoId, Sha, Status, Task, TaskId};
-use hedgerow_store::{Listed, Parked, Store};
+use hedgerow_store::{ListedTask, Store, UnreadableTask};
 use serde::Serialize;
 
 use super::advice::Pauses;
@@ -25,11 +25,11 @@ pub struct TaskView {
     pub usd: f64,
     pub branch: String,
     pub head: Option<Sha>,
-    pub pr: Option<PullView>,
+    pub pr: Option<PullRequestView>,
 }
 
 #[derive(Serialize)]
-pub struct PullView {
+pub struct PullRequestView {
     pub number: u64,
     pub url: Option<String>,
     /// `open`, `merged` or `closed`.
@@ -67,7 +67,7 @@ impl TaskView {
             usd: task.spent.micro_usd as f64 / 1e6,
             branch: task.branch(),
             head: task.commit().cloned(),
-            pr: task.pull.clone().map(|pull| PullView {
+            pr: task.pull.clone().map(|pull| PullRequestView {
                 number: pull.number,
                 url: pull.url,
                 state,
@@ -91,7 +91,7 @@ impl TaskView {
         Ok(view)
     }
 
-    pub fn listed(listed: Listed, pauses: &Pauses) -> Self {
+    pub fn listed(listed: ListedTask, pauses: &Pauses) -> Self {
         match listed {
             Ok(task) => Self::brief(&task).noting(pauses, &task),
             Err(parked) => Self::parked(parked),
@@ -107,7 +107,7 @@ impl TaskView {
         self
     }
 
-    pub fn parked(Parked { id, repo, name, reason }: Parked) -> Self {
+    pub fn parked(UnreadableTask { id, repo, name, reason }: UnreadableTask) -> Self {
         Self {
             id,
             repo,

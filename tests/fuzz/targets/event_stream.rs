@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use axum::Router;
-use hedgerow_model::{Conversation, Endpoints, Message, Model, Request};
+use hedgerow_model::{CompletionRequest, Conversation, Endpoints, Message, Model};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
@@ -70,7 +70,7 @@ fn event_stream() {
         .map(|name| Model::new(name, &endpoints).unwrap());
     let mut conversation = Conversation::default();
     conversation.push(Message::User("Go.".into()));
-    let request = Request { system: "", tools: &[], conversation: &conversation };
+    let request = CompletionRequest { system: "", tools: &[], conversation: &conversation };
 
     let words = ["error", "refusal", "data:", ": ping\n", r#"{"error":{"message":"max_tokens"}}"#];
     fuzz("event_stream", seeds(), &words, |bytes| {

@@ -5,7 +5,7 @@ use std::fs;
 
 use hedgerow_formats::Redactor;
 use hedgerow_store::archive::ArchiveError;
-use hedgerow_store::{Location, Store};
+use hedgerow_store::{Store, StoreLocation};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
@@ -68,7 +68,7 @@ fn sealed(input: &[u8]) -> Vec<u8> {
 
 async fn empty_log() -> (Store, TempDir) {
     let folder = TempDir::new().unwrap();
-    let location = Location::Sqlite(folder.path().join("log.db"));
+    let location = StoreLocation::Sqlite(folder.path().join("log.db"));
     (Store::open(&location, Redactor::default()).await.unwrap(), folder)
 }
 

@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use hedgerow_formats::{
-    TaskFile, Verdict, cited_lines, fenced, is_task_path, json_in, plain, task_path_in,
+    TaskFile, Verdict, cited_lines, extract_json, fenced, find_task_path, is_task_path,
+    strip_control,
 };
-use hedgerow_settings::{Environment, Flags, Operator};
+use hedgerow_settings::{Environment, OperatorSettings, SettingsFlags};
 
 use crate::search::fuzz;
 
@@ -29,7 +30,7 @@ fn task_file() {
         assert!(!task.title.is_empty() && !task.title.contains('\n'), "{task:?}");
         assert!(task.criteria.iter().chain(&task.steps).all(|item| !item.is_empty()), "{task:?}");
         assert!(task.files.iter().all(|path| is_inside(path)), "{task:?}");
-        assert_eq!(plain(&task.text), task.text);
+        assert_eq!(strip_control(&task.text), task.text);
         true
     });
 }
@@ -45,7 +46,7 @@ fn verdict() {
     fuzz("verdict", seeds, &words, |bytes| {
         let reply = String::from_utf8_lossy(bytes);
         assert!(cited_lines(&reply).iter().all(|it| it.line > 0 && !it.path.starts_with("../")));
-        assert!(json_in(&reply).is_none_or(|json| json.is_object() || json.is_array()));
+        assert!(extract_json(&reply).is_none_or(|json| json.is_object() || json.is_array()));
         assert_eq!(Verdict::of(&fenced(&reply)), Verdict::Unclear, "code gives no verdict");
         Verdict::of(&reply) != Verdict::Unclear
     });
@@ -60,9 +61,9 @@ fn pull_request_body() {
     ];
     let words = ["Task: ", "tasks/gardener-backlog/", "../", "%2e", "%2f", "%00", "%1b", ".md"];
     fuzz("pull_request_body", seeds, &words, |bytes| {
-        let Ok(Some(path)) = task_path_in(&String::from_utf8_lossy(bytes)) else { return false };
+        let Ok(Some(path)) = find_task_path(&String::from_utf8_lossy(bytes)) else { return false };
         assert!(is_task_path(&path) && is_inside(&path), "{path:?}");
-        assert_eq!(plain(&path), path);
+        assert_eq!(strip_control(&path), path);
         true
     });
 }
@@ -81,16 +82,16 @@ fn settings() {
     let folder = tempfile::tempdir().unwrap();
     let config = folder.path().join("config.toml");
     let environment = Environment::from_map([("HEDGEROW_HOME", folder.path())]).unwrap();
-    let bare = Operator::load(&environment, Flags::default()).unwrap();
+    let bare = OperatorSettings::load(&environment, SettingsFlags::default()).unwrap();
     fuzz("settings", seeds, &words, |bytes| {
         if let Ok(settings) = bare.settings(&[], Some(bytes)) {
             assert!(settings.is_protected(Path::new("hedgerow.toml")));
             assert_eq!(settings.sandbox, Default::default());
         }
         std::fs::write(&config, bytes).unwrap();
-        let flags = Flags { config: Some(config.clone()), ..Flags::default() };
+        let flags = SettingsFlags { config: Some(config.clone()), ..SettingsFlags::default() };
         // What loads must not fail later, for one repository.
-        let loaded = Operator::load(&environment, flags);
+        let loaded = OperatorSettings::load(&environment, flags);
         loaded.map(|operator| operator.settings(&["a/b"], None).unwrap()).is_ok()
     });
 }

@@ -7,14 +7,14 @@ use std::error::Error;
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 
-use hedgerow_testkit::model::{Answer, ModelServer, Seen};
+use hedgerow_testkit::model::{Answer, ModelRequest, ModelServer};
 use serde_json::json;
 
 /// Long enough for all the tasks to be in flight together.
 const CALL: Duration = Duration::from_secs(2);
 const FILES_READ: usize = 8;
 
-fn answer(seen: &Seen) -> Answer {
+fn answer(seen: &ModelRequest) -> Answer {
     if seen.turn < FILES_READ {
         return Answer::call("read_file", json!({ "path": format!("src/0/{}.txt", seen.turn) }));
     }

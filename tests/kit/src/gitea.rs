@@ -14,8 +14,8 @@ use uuid::Uuid;
 
 use crate::forge::loopback::{Client, Loopback};
 use crate::forge::{
-    Ci, Comment, Encoding, Fault, Faults, Hosted, LineComment, Merge, Person, Pull, Reply, State,
-    git, items, text,
+    Ci, Comment, Encoding, Fault, Faults, LineComment, Merge, Person, Pull, Reply, State,
+    TestForge, git, items, text,
 };
 
 const NAME: &str = "garden";
@@ -145,7 +145,7 @@ impl Gitea {
     }
 }
 
-impl Hosted for Gitea {
+impl TestForge for Gitea {
     fn create(folder: &Path) -> Self {
         let (url, admin_token) = crate::servers::gitea();
         let (proxy, faults) = (Loopback::bind(), Arc::new(Faults::default()));

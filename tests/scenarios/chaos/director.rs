@@ -8,18 +8,18 @@ use std::sync::{Mutex, mpsc};
 use std::thread::{Scope, ScopedJoinHandle, sleep};
 use std::time::{Duration, Instant};
 
-use hedgerow_testkit::forge::Hosted;
+use hedgerow_testkit::forge::TestForge;
 use hedgerow_testkit::model::ModelServer;
 use sqlx::postgres::{PgPool, PgPoolOptions};
 use tokio::runtime::Runtime;
 
 use super::fleet::Fleet;
-use super::orchard::Orchard;
+use super::orchard::Repos;
 use super::outcome::{Outcome, wrong_on_the_forge};
 use super::plan::{Fault, Outage, Plan, Task, task_in};
 use super::servers::Servers;
 use super::takeovers::{Held, Takeovers};
-use super::{Form, runtime};
+use super::{ChaosConfig, runtime};
 use crate::harness::Answer;
 
 const TICK: Duration = Duration::from_millis(200);
@@ -31,8 +31,8 @@ const STALL: Duration = Duration::from_secs(150);
 /// with a queue that takes no messages, be it the tap or one of hedgerow's.
 const BROKER_SETTLES: Duration = Duration::from_secs(10);
 
-pub struct Director<'a> {
-    form: &'a Form,
+pub struct FaultScheduler<'a> {
+    form: &'a ChaosConfig,
     plan: &'a Plan,
     folder: &'a Path,
     fleet: Fleet,
@@ -47,7 +47,7 @@ pub struct Director<'a> {
 
 /// What other threads work on.
 struct Stage {
-    orchard: Orchard,
+    orchard: Repos,
     servers: Mutex<Servers>,
     _model: ModelServer,
 }
@@ -69,10 +69,10 @@ const PROGRESS: &str = "SELECT
 const HELD: &str =
     "SELECT stream, epoch, role, now_ms - due_ms FROM jobs, clock WHERE holder IS NOT NULL";
 
-impl<'a> Director<'a> {
-    pub fn new(form: &'a Form, plan: &'a Plan, folder: &'a Path) -> Self {
+impl<'a> FaultScheduler<'a> {
+    pub fn new(form: &'a ChaosConfig, plan: &'a Plan, folder: &'a Path) -> Self {
         let (servers, orchard) =
-            (Servers::start(), Orchard::plant(&plan.tasks, form.repositories, folder));
+            (Servers::start(), Repos::plant(&plan.tasks, form.repositories, folder));
         let (tasks, (poison, poisoned)) = (plan.tasks.clone(), mpsc::channel());
         let model = ModelServer::start(move |seen| match task_in(&tasks, seen) {
             task if task.is_poison() => {
@@ -200,7 +200,7 @@ impl<'a> Director<'a> {
 }
 
 /// The person, who merges whatever hedgerow calls ready.
-fn merge_all(orchard: &Orchard, ready: &mpsc::Receiver<Task>) {
+fn merge_all(orchard: &Repos, ready: &mpsc::Receiver<Task>) {
     let mut waiting = Vec::new();
     loop {
         match ready.recv_timeout(TICK) {

@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 use hedgerow_testkit::servers::Network;
 use rustix::process::Signal;
 
-use super::Form;
-use super::plan::Harm;
-use crate::harness::{Process, Ran};
+use super::ChaosConfig;
+use super::plan::WorkerFault;
+use crate::harness::{CliOutput, Process};
 
 /// Each role, its workers, and how many jobs each of them runs at once.
 const CREW: [(&str, usize, usize); 4] =
@@ -41,14 +41,14 @@ struct Worker {
     /// Its model key is its name, so that the model knows who is calling.
     name: String,
     process: Option<Process>,
-    harm: Option<(Harm, Instant)>,
+    harm: Option<(WorkerFault, Instant)>,
     /// How long its network stays cut, once an ambush has sprung.
     ambush: Duration,
 }
 
 impl Fleet {
     /// `env` names the servers.
-    pub fn new(form: &Form, folder: &Path, mut env: Variables) -> Self {
+    pub fn new(form: &ChaosConfig, folder: &Path, mut env: Variables) -> Self {
         let settings = format!(
             "models = {{ gardener = 'anthropic/gardener', reviewer = 'openai/reviewer' }}\n\
              fleet = {{ poll = '{}s', lease = '{}s' }}\n",
@@ -66,7 +66,7 @@ impl Fleet {
         Self { program, folder, env, workers, launched: 0, deaths: Vec::new(), ambushes: 0 }
     }
 
-    pub fn cli(&self, arguments: &[&str]) -> Ran {
+    pub fn cli(&self, arguments: &[&str]) -> CliOutput {
         self.launch(&self.env, "cli", "cli", arguments).finish().exits(0)
     }
 
@@ -80,7 +80,7 @@ impl Fleet {
     }
 
     /// Returns the victim's name, or nothing if all of that role are already in trouble.
-    pub fn harm(&mut self, role: &str, which: usize, harm: Harm) -> Option<String> {
+    pub fn harm(&mut self, role: &str, which: usize, harm: WorkerFault) -> Option<String> {
         let sound = |worker: &&mut Worker| worker.role == role && worker.is_sound();
         let mut sound: Vec<_> = self.workers.iter_mut().filter(sound).collect();
         let which = which.checked_rem(sound.len())?;
@@ -91,7 +91,7 @@ impl Fleet {
     pub fn kill_caller(&mut self, key: &str) {
         let is_caller = |worker: &&mut Worker| key.strip_prefix("key-") == Some(&worker.name);
         if let Some(worker) = self.workers.iter_mut().find(is_caller) {
-            worker.suffer(Harm::Kill { keeps_disk: true });
+            worker.suffer(WorkerFault::Kill { keeps_disk: true });
         }
     }
 
@@ -101,7 +101,7 @@ impl Fleet {
             self.deaths.extend(self.workers[index].bury());
             let worker = &mut self.workers[index];
             if worker.harm.is_none() && worker.network.is_cut() {
-                worker.suffer(Harm::Cut { lasts: worker.ambush, arrives_late: true });
+                worker.suffer(WorkerFault::Cut { lasts: worker.ambush, arrives_late: true });
                 self.ambushes += 1;
             }
             worker.recover();
@@ -143,10 +143,10 @@ impl Worker {
         self.process.is_some() && self.harm.is_none() && !self.network.is_cut()
     }
 
-    fn suffer(&mut self, harm: Harm) {
+    fn suffer(&mut self, harm: WorkerFault) {
         let Some(process) = &self.process else { return };
         let lasts = match harm {
-            Harm::Kill { keeps_disk } => {
+            WorkerFault::Kill { keeps_disk } => {
                 self.process = None;
                 self.network.mend();
                 if !keeps_disk {
@@ -154,19 +154,19 @@ impl Worker {
                 }
                 RESTART_DELAY
             }
-            Harm::Terminate => {
+            WorkerFault::Terminate => {
                 process.signal(Signal::TERM);
                 RESTART_DELAY
             }
-            Harm::Freeze(lasts) => {
+            WorkerFault::Freeze(lasts) => {
                 process.signal(Signal::STOP);
                 lasts
             }
-            Harm::Cut { lasts, .. } => {
+            WorkerFault::Cut { lasts, .. } => {
                 self.network.cut();
                 lasts
             }
-            Harm::Ambush { text, lasts } => {
+            WorkerFault::Ambush { text, lasts } => {
                 self.ambush = lasts;
                 return self.network.cut_at(text);
             }
@@ -177,9 +177,9 @@ impl Worker {
     fn recover(&mut self) {
         let Some((harm, _)) = self.harm.filter(|(_, end)| *end <= Instant::now()) else { return };
         match (harm, &self.process) {
-            (Harm::Terminate, Some(_)) => return,
-            (Harm::Freeze(_), Some(process)) => process.signal(Signal::CONT),
-            (Harm::Cut { arrives_late: false, .. }, _) => self.network.close(),
+            (WorkerFault::Terminate, Some(_)) => return,
+            (WorkerFault::Freeze(_), Some(process)) => process.signal(Signal::CONT),
+            (WorkerFault::Cut { arrives_late: false, .. }, _) => self.network.close(),
             _ => {}
         }
         self.network.mend();
@@ -188,12 +188,12 @@ impl Worker {
 
     /// Notices that the process has ended. Returns what is wrong with that, if anything.
     fn bury(&mut self) -> Option<String> {
-        let Ran { code, stderr, .. } = self.process.take_if(Process::has_ended)?.finish();
+        let CliOutput { code, stderr, .. } = self.process.take_if(Process::has_ended)?.finish();
         // A signal that comes before its handler is set leaves no exit status.
-        let was_asked = matches!(self.harm, Some((Harm::Terminate, _))) && code <= 0;
+        let was_asked = matches!(self.harm, Some((WorkerFault::Terminate, _))) && code <= 0;
         let never_began = stderr.starts_with("error: cannot open the database");
         self.network.mend();
-        self.harm = Some((Harm::Terminate, Instant::now() + RESTART_DELAY));
+        self.harm = Some((WorkerFault::Terminate, Instant::now() + RESTART_DELAY));
         (!was_asked && !never_began).then(|| format!("{} ended with status {code}", self.name))
     }
 }

@@ -14,10 +14,10 @@ mod takeovers;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use self::director::Director;
+use self::director::FaultScheduler;
 use self::plan::Plan;
 
-struct Form {
+struct ChaosConfig {
     program: PathBuf,
     tasks: usize,
     repositories: usize,
@@ -30,7 +30,7 @@ struct Form {
 
 #[test]
 fn a_few_tasks_survive_one_fault_of_each_kind() {
-    let form = Form {
+    let form = ChaosConfig {
         program: crate::harness::PROGRAM.into(),
         tasks: 12,
         repositories: 3,
@@ -45,7 +45,7 @@ fn a_few_tasks_survive_one_fault_of_each_kind() {
 #[test]
 #[ignore = "takes minutes: tests/run chaos"]
 fn hundreds_of_tasks_survive_dozens_of_faults() {
-    let form = Form {
+    let form = ChaosConfig {
         program: variable("PROGRAM").expect("run this with tests/run chaos").into(),
         tasks: variable("TASKS").map_or(200, |count| count.parse().expect("a number of tasks")),
         repositories: 8,
@@ -61,18 +61,18 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(format!("HEDGEROW_TEST_CHAOS_{name}")).ok()
 }
 
-fn run_seeds(form: &Form, seeds: &str) {
+fn run_seeds(form: &ChaosConfig, seeds: &str) {
     let seeds = seeds.split_whitespace().map(|seed| seed.parse().expect("a seed is a number"));
     let failed: Vec<u64> = seeds.filter(|&seed| !is_clean(form, seed)).collect();
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
 }
 
-fn is_clean(form: &Form, seed: u64) -> bool {
+fn is_clean(form: &ChaosConfig, seed: u64) -> bool {
     let mut folder =
         tempfile::Builder::new().prefix("chaos-").disable_cleanup(true).tempdir().unwrap();
     println!("seed {seed}: {} tasks, in {}", form.tasks, folder.path().display());
     let (plan, start) = (Plan::draw(seed, form), Instant::now());
-    let (figures, findings) = Director::new(form, &plan, folder.path()).run();
+    let (figures, findings) = FaultScheduler::new(form, &plan, folder.path()).run();
     println!("seed {seed}: {} s, {figures}", start.elapsed().as_secs());
     findings.iter().for_each(|finding| println!("seed {seed}: WRONG: {finding}"));
     if findings.is_empty() {

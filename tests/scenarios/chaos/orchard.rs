@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use hedgerow_testkit::forge::{Hosted, Merge, Pull, State, git};
+use hedgerow_testkit::forge::{Merge, Pull, State, TestForge, git};
 use hedgerow_testkit::github::GitHub;
 
 use super::plan::Task;
@@ -12,13 +12,13 @@ use crate::harness::Repo;
 /// Slots in each repository, beyond those that escalated tasks keep.
 const OPEN_PULLS: usize = 3;
 
-pub struct Orchard {
+pub struct Repos {
     pub github: GitHub,
     /// Bare repositories. The first is only a copy, made by `fetch`.
     remotes: Vec<PathBuf>,
 }
 
-impl Orchard {
+impl Repos {
     pub fn plant(tasks: &[Task], repositories: usize, folder: &Path) -> Self {
         let remote = |index| {
             let checkout = Repo::init(&folder.join(format!("checkout-{index}")));

@@ -8,7 +8,7 @@ use hedgerow_testkit::forge::State;
 use sqlx::PgPool;
 
 use super::fleet::Fleet;
-use super::orchard::Orchard;
+use super::orchard::Repos;
 use super::plan::Task;
 use crate::harness::{Repo, Value, comments};
 
@@ -79,7 +79,7 @@ impl Outcome {
         wrong.0
     }
 
-    pub fn wrong_endings(&self, tasks: &[Task], fleet: &Fleet, orchard: &Orchard) -> Vec<String> {
+    pub fn wrong_endings(&self, tasks: &[Task], fleet: &Fleet, orchard: &Repos) -> Vec<String> {
         let mut wrong = Differences::default();
         orchard.fetch();
         let status = fleet.cli(&["status", "--json"]).json();
@@ -94,7 +94,7 @@ impl Outcome {
         wrong.0
     }
 
-    fn check_task(&self, wrong: &mut Differences, task: &Task, shown: &Value, orchard: &Orchard) {
+    fn check_task(&self, wrong: &mut Differences, task: &Task, shown: &Value, orchard: &Repos) {
         let what = |part| format!("{}'s {part}", task.name);
         let state = if task.escalates() { "escalated" } else { "done" };
         if shown["state"] != state {
@@ -124,14 +124,14 @@ impl Outcome {
     }
 }
 
-pub fn wrong_on_the_forge(tasks: &[Task], orchard: &Orchard) -> Vec<String> {
+pub fn wrong_on_the_forge(tasks: &[Task], orchard: &Repos) -> Vec<String> {
     let mut wrong = Differences::default();
     let hosted = tasks.iter().filter(|task| task.repository == 0);
     hosted.for_each(|task| check_forge(&mut wrong, task, orchard));
     wrong.0
 }
 
-fn check_forge(wrong: &mut Differences, task: &Task, orchard: &Orchard) {
+fn check_forge(wrong: &mut Differences, task: &Task, orchard: &Repos) {
     let what = |part| format!("{}'s {part} on the forge", task.name);
     let pulls = orchard.pulls_of(task);
     wrong.check(&what("pull requests"), pulls.len(), usize::from(!task.is_poison()));
@@ -156,7 +156,7 @@ fn check_default_branch(
     wrong: &mut Differences,
     tasks: &[Task],
     repository: usize,
-    orchard: &Orchard,
+    orchard: &Repos,
 ) {
     let (mut files, mut commits) = (HashSet::from(["hedgerow.toml".to_owned()]), 1);
     for task in tasks.iter().filter(|task| task.repository == repository) {

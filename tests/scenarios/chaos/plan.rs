@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::Form;
-use crate::harness::{Answer, Seen, fails, then_finishes, writes};
+use super::ChaosConfig;
+use crate::harness::{Answer, ModelRequest, fails, then_finishes, writes};
 
 const PASS: bool = true;
 const FAIL: bool = false;
@@ -46,12 +46,12 @@ pub struct Task {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
-    Worker { role: &'static str, which: usize, harm: Harm },
+    Worker { role: &'static str, which: usize, harm: WorkerFault },
     Server(Outage),
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Harm {
+pub enum WorkerFault {
     Kill {
         keeps_disk: bool,
     },
@@ -77,7 +77,7 @@ pub enum Outage {
 }
 
 impl Plan {
-    pub fn draw(seed: u64, form: &Form) -> Self {
+    pub fn draw(seed: u64, form: &ChaosConfig) -> Self {
         let mut random = Rng::with_seed(seed);
         // Every course comes once, however few the tasks.
         let once = COURSES.iter().map(|course| course.0).chain([&[][..]]);
@@ -99,7 +99,7 @@ impl Plan {
     }
 }
 
-fn draw_faults(random: &mut Rng, form: &Form) -> Vec<Fault> {
+fn draw_faults(random: &mut Rng, form: &ChaosConfig) -> Vec<Fault> {
     const ROLES: [&str; 8] = [
         "gardener", "gardener", "gardener", "reviewer", "reviewer", "reviewer", "auditor",
         "cleanup",
@@ -112,17 +112,17 @@ fn draw_faults(random: &mut Rng, form: &Form) -> Vec<Fault> {
     for _ in 0..form.rounds {
         let past_the_lease = |random: &mut Rng| form.lease.mul_f64(1.5 + 1.5 * random.f64());
         let harms = [
-            Harm::Kill { keeps_disk: random.bool() },
-            Harm::Terminate,
-            Harm::Freeze(past_the_lease(random)),
-            Harm::Cut { lasts: past_the_lease(random), arrives_late: random.bool() },
+            WorkerFault::Kill { keeps_disk: random.bool() },
+            WorkerFault::Terminate,
+            WorkerFault::Freeze(past_the_lease(random)),
+            WorkerFault::Cut { lasts: past_the_lease(random), arrives_late: random.bool() },
         ];
         for harm in harms {
             let (role, which) = (ROLES[random.usize(..ROLES.len())], random.usize(..60));
             faults.push(Fault::Worker { role, which, harm });
         }
         let (role, text) = WRITES[random.usize(..WRITES.len())];
-        let harm = Harm::Ambush { text, lasts: past_the_lease(random) };
+        let harm = WorkerFault::Ambush { text, lasts: past_the_lease(random) };
         faults.push(Fault::Worker { role, which: random.usize(..60), harm });
     }
     faults
@@ -149,7 +149,7 @@ impl Task {
     }
 
     /// It depends on nothing but the request, so a repeated request gets the same answer.
-    pub fn answer(&self, seen: &Seen) -> Answer {
+    pub fn answer(&self, seen: &ModelRequest) -> Answer {
         let text = seen.text();
         if seen.model == "reviewer" {
             let is_shown = |round: &usize| text.contains(&format!("+++ b/{}", self.file(*round)));
@@ -166,7 +166,7 @@ impl Task {
     }
 }
 
-pub fn task_in<'a>(tasks: &'a [Task], seen: &Seen) -> &'a Task {
+pub fn task_in<'a>(tasks: &'a [Task], seen: &ModelRequest) -> &'a Task {
     let text = seen.text();
     &tasks[text.split_once("# Plant bed-").unwrap().1[..4].parse::<usize>().unwrap()]
 }

@@ -24,7 +24,7 @@ async fn cookie(request: RequestBuilder) -> String {
 
 #[tokio::test]
 async fn with_no_token_set_one_is_made_and_a_local_process_is_refused_without_it() {
-    let (mut garden, client) = (Garden::new(Size::Embedded), client());
+    let (mut garden, client) = (TestEnv::new(Deployment::Embedded), client());
     // These two start at once, on one data folder.
     let watch = garden.spawn(&["run", ".", "--watch", "--listen", "127.0.0.1:0"]);
     let urls = [serve(&mut garden), said_after(&watch, "dashboard is at ")];
@@ -59,7 +59,7 @@ async fn with_no_token_set_one_is_made_and_a_local_process_is_refused_without_it
 async fn guesses_are_limited_and_lock_out_neither_a_session_nor_a_long_token() {
     for (token, is_long) in [("0123456789abcdef".repeat(2), true), ("too-short".to_owned(), false)]
     {
-        let (mut garden, client) = (Garden::new(Size::Embedded), client());
+        let (mut garden, client) = (TestEnv::new(Deployment::Embedded), client());
         garden.env.insert("HEDGEROW_DASHBOARD_TOKEN".into(), token.clone());
         let url = serve(&mut garden);
         let tasks = || client.get(format!("{url}/api/tasks"));

@@ -20,7 +20,7 @@ fn send(request: impl FnOnce(Client) -> RequestBuilder) -> (u16, String) {
 
 #[test]
 fn no_other_site_is_served() {
-    let garden = Garden::new(Size::Embedded).start();
+    let garden = TestEnv::new(Deployment::Embedded).start();
     let (url, token) = (watch_url(&garden), made_token(&garden));
     let taken = garden.cli(&["run", ".", "--watch", "--listen", &url["http://".len()..]]).exits(1);
     assert_mentions(taken.stderr, "cannot listen on");
@@ -49,7 +49,7 @@ fn no_other_site_is_served() {
 #[test]
 fn a_fleet_is_read_measured_and_steered_with_its_token() {
     let reviewer = counting(|round, seen| if round == 0 { fails("Untidy.") } else { passes(seen) });
-    let mut garden = Garden::new(Size::Fleet).with_models(fixes, reviewer);
+    let mut garden = TestEnv::new(Deployment::Fleet).with_models(fixes, reviewer);
     garden.repo.commit(&[("tasks/gardener-backlog/blank.md", "")]);
     garden.env.insert("HEDGEROW_DASHBOARD_TOKEN".into(), TOKEN.into());
     let mut garden = garden.start();

@@ -20,7 +20,7 @@ fn sees(browser: &Browser, selector: &str, words: &str) {
 fn a_task_is_followed_live_from_queued_to_ready_and_back_through_its_history() {
     let (written, judged, revised) = (Flag::default(), Flag::default(), Flag::default());
     let (may_write, may_judge, may_revise) = (written.clone(), judged.clone(), revised.clone());
-    let gardener = move |seen: &Seen| {
+    let gardener = move |seen: &ModelRequest| {
         if seen.text().contains("Hold the slot") {
             return Answer::hang();
         }
@@ -35,8 +35,9 @@ fn a_task_is_followed_live_from_queued_to_ready_and_back_through_its_history() {
         may_judge.wait();
         if round == 0 { fails("It is untidy.") } else { passes(seen) }
     });
-    let mut garden =
-        Garden::new(Size::Embedded).with_models(gardener, reviewer).set("limits.open_prs", "1");
+    let mut garden = TestEnv::new(Deployment::Embedded)
+        .with_models(gardener, reviewer)
+        .set("limits.open_prs", "1");
     garden.repo.commit(&[("tasks/gardener-backlog/a-first.md", "# Hold the slot\n\nFor good.\n")]);
     let url = serve(&mut garden);
     let browser = Browser::open(&url);
@@ -99,7 +100,7 @@ fn a_task_is_followed_live_from_queued_to_ready_and_back_through_its_history() {
 
 #[test]
 fn a_person_signs_in_reads_hostile_markup_as_text_and_decides() {
-    let gardener = |seen: &Seen| match seen.turn {
+    let gardener = |seen: &ModelRequest| match seen.turn {
         0 => Answer::text(MARKUP)
             .and_call("run_command", json!({ "command": format!("git push origin '{MARKUP}'") }))
             .and_call("write_file", json!({ "path": "<img src=x>", "content": MARKUP })),
@@ -107,8 +108,9 @@ fn a_person_signs_in_reads_hostile_markup_as_text_and_decides() {
             .and_call("finish", json!({ "summary": MARKUP })),
     };
     let reviewer = counting(|round, seen| if round == 0 { fails(MARKUP) } else { passes(seen) });
-    let mut garden =
-        Garden::new(Size::Embedded).with_models(gardener, reviewer).set("limits.retries", "0");
+    let mut garden = TestEnv::new(Deployment::Embedded)
+        .with_models(gardener, reviewer)
+        .set("limits.retries", "0");
     garden.repo.commit(&[(TASK, &format!("# Fix `{MARKUP}`\n\nadd returns the sum.\n"))]);
     garden.env.insert("HEDGEROW_DASHBOARD_TOKEN".into(), TOKEN.into());
     let garden = garden.start();

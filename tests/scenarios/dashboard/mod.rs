@@ -18,15 +18,15 @@ fn said_after(process: &Process, words: &str) -> String {
 }
 
 /// Where the `run --watch` that was started last serves its dashboard.
-fn watch_url(garden: &Garden) -> String {
+fn watch_url(garden: &TestEnv) -> String {
     said_after(garden.processes.last().unwrap(), "dashboard is at ")
 }
 
 /// The link that the process which was started last has printed.
-fn link(garden: &Garden) -> String {
+fn link(garden: &TestEnv) -> String {
     said_after(garden.processes.last().unwrap(), "signs you in, once: ")
 }
 
-fn made_token(garden: &Garden) -> String {
+fn made_token(garden: &TestEnv) -> String {
     std::fs::read_to_string(garden.path("home/dashboard-token")).unwrap().trim().to_owned()
 }

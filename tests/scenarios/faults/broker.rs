@@ -1,21 +1,21 @@
 use hedgerow_bus::{Bus, RabbitBus};
-use hedgerow_domain::{Notice, Role, Stream, TaskId};
+use hedgerow_domain::{EventMessage, Role, Stream, TaskId};
 use hedgerow_testkit::servers::{Network, OwnServer};
 
 use super::*;
 
-fn notices(versions: std::ops::Range<i64>) -> Vec<Notice> {
+fn notices(versions: std::ops::Range<i64>) -> Vec<EventMessage> {
     let stream = Stream::Task(TaskId::new("t"));
-    versions.map(|version| Notice::job_due(stream.clone(), version, Role::Gardener)).collect()
+    versions.map(|version| EventMessage::job_due(stream.clone(), version, Role::Gardener)).collect()
 }
 
 #[test]
 fn a_job_that_outlasts_the_acknowledgement_timeout_runs_once() {
     let mut broker = OwnServer::rabbitmq();
     broker.set("consumer_timeout = 3000").start();
-    let (garden, go_on) = held_at_the_model(Size::Fleet);
+    let (garden, go_on) = held_at_the_model(Deployment::Fleet);
     let garden = with_url(garden, "HEDGEROW_AMQP_URL", &broker.url).start();
-    until("the model is asked", || !garden.asked("gardener").is_empty());
+    until("the model is asked", || !garden.requests_to("gardener").is_empty());
 
     // A consumer that began later, and sits on its message, shows when the timeout has passed.
     runtime().block_on(async {
@@ -23,12 +23,15 @@ fn a_job_that_outlasts_the_acknowledgement_timeout_runs_once() {
         bus.publish(&notices(0..1)).await.unwrap();
         let mut idler = bus.subscribe(Role::Gardener, 1).await.unwrap();
         idler.next(1).await.unwrap();
-        let thrown_out = tokio::time::timeout(PATIENCE, idler.next(1)).await;
+        let thrown_out = tokio::time::timeout(TIMEOUT, idler.next(1)).await;
         assert!(thrown_out.expect("the broker's timeout fires").is_err());
     });
     go_on.raise();
     assert_ready_as_if_undisturbed(&garden);
-    assert_eq!((garden.asked("gardener").len(), garden.count_events("fix-add", "crashed")), (1, 0));
+    assert_eq!(
+        (garden.requests_to("gardener").len(), garden.count_events("fix-add", "crashed")),
+        (1, 0)
+    );
 }
 
 #[test]
@@ -52,7 +55,7 @@ fn a_restart_in_mid_publish_fails_that_publish_and_loses_nothing_confirmed() {
         let mut missing: std::collections::HashSet<i64> = (0..1000).collect();
         let mut gardener = bus.subscribe(Role::Gardener, 2000).await.unwrap();
         while !missing.is_empty() {
-            let next = tokio::time::timeout(PATIENCE, gardener.next(2000)).await;
+            let next = tokio::time::timeout(TIMEOUT, gardener.next(2000)).await;
             for notice in next.unwrap_or_else(|_| panic!("lost: {missing:?}")).unwrap() {
                 missing.remove(&notice.version);
             }

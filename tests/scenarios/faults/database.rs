@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use hedgerow_store::{Location, Store};
+use hedgerow_store::{Store, StoreLocation};
 use hedgerow_testkit::servers::{Network, OwnServer, postgres_url};
 
 use super::*;
@@ -12,10 +12,10 @@ const URL: &str = "HEDGEROW_DATABASE_URL";
 fn run_rides_out_an_outage_longer_than_its_lease() {
     let mut database = OwnServer::postgres();
     database.start();
-    let (garden, go_on) = held_at_the_model(Size::Embedded);
+    let (garden, go_on) = held_at_the_model(Deployment::Embedded);
     let garden = with_url(garden, URL, &database.url).set("fleet.lease", "'3s'");
     let run = garden.spawn(&["run", &garden.address]);
-    until("the model is asked", || !garden.asked("gardener").is_empty());
+    until("the model is asked", || !garden.requests_to("gardener").is_empty());
 
     database.crash();
     go_on.raise();
@@ -30,7 +30,7 @@ fn run_rides_out_an_outage_longer_than_its_lease() {
 fn connections_that_fall_silent_are_replaced() {
     runtime().block_on(async {
         let network = Network::default();
-        let location = Location::Postgres(network.relay(&postgres_url().await).into());
+        let location = StoreLocation::Postgres(network.relay(&postgres_url().await).into());
         let store = Store::open(&location, Default::default()).await.unwrap();
         // Enough at once to fill the pool.
         let calls = || join_all((0..64).map(|_| store.now()));
@@ -40,14 +40,17 @@ fn connections_that_fall_silent_are_replaced() {
         network.strand();
         network.mend();
         let answered = async { while store.now().await.is_err() {} };
-        tokio::time::timeout(PATIENCE, answered).await.expect("a new connection is made");
+        tokio::time::timeout(TIMEOUT, answered).await.expect("a new connection is made");
     });
 }
 
-fn behind_pgbouncer(mode: &str) -> (Garden, OwnServer) {
+fn behind_pgbouncer(mode: &str) -> (TestEnv, OwnServer) {
     let mut pooler = OwnServer::pgbouncer(&runtime().block_on(postgres_url()));
     pooler.set(&format!("pool_mode = {mode}")).start();
-    (with_url(Garden::new(Size::Embedded).with_models(fixes, passes), URL, &pooler.url), pooler)
+    (
+        with_url(TestEnv::new(Deployment::Embedded).with_models(fixes, passes), URL, &pooler.url),
+        pooler,
+    )
 }
 
 #[test]
@@ -70,5 +73,5 @@ fn a_pooler_in_transaction_mode_works_or_is_refused_by_name_before_any_work() {
         assert_mentions(&message, "cannot open the database");
         assert_mentions(&message, "PgBouncer 1.21 or later");
     }
-    assert!(garden.asked("gardener").is_empty());
+    assert!(garden.requests_to("gardener").is_empty());
 }

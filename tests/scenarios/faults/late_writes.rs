@@ -1,6 +1,6 @@
 //! A write to the forge that arrives after another worker has taken the task to its end.
 
-use hedgerow_testkit::forge::{Hosted, Merge, Pull, State};
+use hedgerow_testkit::forge::{Merge, Pull, State, TestForge};
 use hedgerow_testkit::github::GitHub;
 use hedgerow_testkit::servers::Network;
 use rustix::process::Signal;
@@ -9,12 +9,12 @@ use super::*;
 
 /// Holds back the first request with `text` in it.
 fn is_undone(text: &str) {
-    let reviewer = |seen: &Seen| match seen.text().contains("<earlier_round") {
+    let reviewer = |seen: &ModelRequest| match seen.text().contains("<earlier_round") {
         true => passes(seen),
         false => fails("Not yet.\n\n1. `add.sh:1` is wrong."),
     };
     let mut garden =
-        Garden::new(Size::Embedded).with_models(fixes, reviewer).set("fleet.lease", "'3s'");
+        TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer).set("fleet.lease", "'3s'");
     // On PostgreSQL, as a frozen process could hold SQLite's one lock.
     let database = runtime().block_on(hedgerow_testkit::servers::postgres_url());
     let (forge, network) = (GitHub::create(&garden.repo.dir), Network::default());

@@ -2,13 +2,13 @@
 
 use super::*;
 
-fn one_at_a_time(garden: &Garden) -> Ran {
+fn one_at_a_time(garden: &TestEnv) -> CliOutput {
     garden.cli(&["run", &garden.address, "--concurrency", "1"])
 }
 
 #[test]
 fn it_stops_the_repository_at_the_third_task_and_retry_all_goes_on() {
-    let mut garden = with_backlog(Size::Embedded, 5).with_models(writes_a_note, passes);
+    let mut garden = with_backlog(Deployment::Embedded, 5).with_models(writes_a_note, passes);
     let hook = refuse_pushes(&mut garden, "true");
     let said = one_at_a_time(&garden).exits(3).stdout;
     assert_eq!(states(&garden), ["escalated", "escalated", "escalated", "waiting", "waiting"]);
@@ -29,7 +29,7 @@ fn it_stops_the_repository_at_the_third_task_and_retry_all_goes_on() {
 
 #[test]
 fn tasks_that_fail_review_stop_no_other() {
-    let garden = with_backlog(Size::Embedded, 4).set("limits.retries", "0");
+    let garden = with_backlog(Deployment::Embedded, 4).set("limits.retries", "0");
     let garden = garden.with_models(writes_a_note, |_| fails("It is the wrong note."));
     let said = one_at_a_time(&garden).exits(3).stdout;
     assert_eq!(states(&garden), ["escalated"; 4]);
@@ -38,7 +38,7 @@ fn tasks_that_fail_review_stop_no_other() {
 
 #[test]
 fn a_worker_that_crashes_every_task_stops_and_escalates_none() {
-    let garden = with_backlog(Size::Embedded, 5).with_models(writes_a_note, passes);
+    let garden = with_backlog(Deployment::Embedded, 5).with_models(writes_a_note, passes);
     garden.cli(&["checks", "."]).exits(0);
     let cache = std::fs::read_dir(garden.path("home/repos")).unwrap().next().unwrap().unwrap();
     let in_the_way = cache.path().join("benches");

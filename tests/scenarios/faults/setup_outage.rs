@@ -3,7 +3,7 @@
 use super::*;
 
 /// With the file, which is there while the registry is up.
-fn with_registry(garden: Garden) -> (Garden, std::path::PathBuf) {
+fn with_registry(garden: TestEnv) -> (TestEnv, std::path::PathBuf) {
     let folder = garden.path("registry");
     std::fs::create_dir(&folder).unwrap();
     let up = folder.join("up");
@@ -15,7 +15,7 @@ fn with_registry(garden: Garden) -> (Garden, std::path::PathBuf) {
 
 #[test]
 fn every_task_waits_at_no_cost_and_goes_on_by_itself() {
-    let garden = with_backlog(Size::Embedded, 4).set("limits.open_prs", "3");
+    let garden = with_backlog(Deployment::Embedded, 4).set("limits.open_prs", "3");
     let (garden, up) = with_registry(garden.with_models(writes_a_note, passes));
     assert_mentions(garden.run().exits(3).stdout, "503 from the registry");
     assert_eq!((states(&garden), model_calls(&garden)), (vec!["waiting".to_owned(); 4], 0));
@@ -33,10 +33,10 @@ fn every_task_waits_at_no_cost_and_goes_on_by_itself() {
 
 #[test]
 fn an_outage_that_begins_in_mid_task_is_not_the_models_to_fix() {
-    let (garden, up) = with_registry(Garden::new(Size::Embedded));
+    let (garden, up) = with_registry(TestEnv::new(Deployment::Embedded));
     std::fs::write(&up, "").unwrap();
     let goes_down = up.clone();
-    let gardener = move |seen: &Seen| {
+    let gardener = move |seen: &ModelRequest| {
         std::fs::remove_file(&goes_down).unwrap();
         fixes(seen)
     };
@@ -46,7 +46,7 @@ fn an_outage_that_begins_in_mid_task_is_not_the_models_to_fix() {
     std::fs::write(up, "").unwrap();
     garden.run().exits(0);
     assert_eq!(
-        (garden.asked("gardener").len(), garden.count_events("fix-add", "checks_failed")),
+        (garden.requests_to("gardener").len(), garden.count_events("fix-add", "checks_failed")),
         (1, 0)
     );
 }
@@ -54,11 +54,11 @@ fn an_outage_that_begins_in_mid_task_is_not_the_models_to_fix() {
 #[test]
 fn a_task_that_says_so_may_repair_the_setup() {
     let garden = project(&[("install.sh", "exit 1\n")]).set("setup", "['sh install.sh']");
-    let garden = garden.set("checks", "['true']").does(writes("install.sh", "exit 0\n"));
+    let garden = garden.set("checks", "['true']").with_edits(writes("install.sh", "exit 0\n"));
     garden.run().exits(3);
     assert_eq!(model_calls(&garden), 0);
     garden.repo.commit(&[(TASK, "# Repair the setup\n\nAllow: failing setup\n")]);
-    garden.readied();
+    garden.run_to_ready();
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn no_model_is_asked_for_a_plan_while_setup_fails() {
     assert_eq!(model_calls(&garden), 0);
     std::fs::write(up, "").unwrap();
     garden.run();
-    assert_eq!(garden.asked("planner").len(), 1);
+    assert_eq!(garden.requests_to("planner").len(), 1);
 }
 
 #[test]
@@ -83,9 +83,9 @@ fn another_projects_setup_holds_up_only_a_change_to_that_project() {
         ("app/answer.py", ANSWER.1),
         ("app/test_answer.py", ANSWER_TEST.1),
     ];
-    project(&files).does(writes("app/answer.py", "VALUE = 1  # one\n")).readied();
+    project(&files).with_edits(writes("app/answer.py", "VALUE = 1  # one\n")).run_to_ready();
 
-    let garden = project(&files).does(writes("tool/src/lib.rs", "//! A tool.\n"));
+    let garden = project(&files).with_edits(writes("tool/src/lib.rs", "//! A tool.\n"));
     for _ in 0..2 {
         assert_mentions(garden.run().exits(3).stdout, "Setup fails on develop");
         assert_eq!(model_calls(&garden), 1);

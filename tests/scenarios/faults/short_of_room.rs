@@ -6,7 +6,7 @@ use super::*;
 const NO_CLAIMS: &str = "No job is claimed until there is room";
 
 /// The other three roles, and one gardener whose data folder is on `disk`.
-fn fleet_with_gardener_on(disk: &SmallDisk, garden: Garden) -> (Garden, Process) {
+fn fleet_with_gardener_on(disk: &SmallDisk, garden: TestEnv) -> (TestEnv, Process) {
     let mut garden = garden.set("fleet.poll", "'1s'");
     for role in ["auditor", "reviewer", "cleanup"] {
         garden.processes.push(garden.spawn(&["worker", role]));
@@ -24,7 +24,7 @@ fn wait_until_it_says(process: &Process, words: &str) {
 }
 
 #[track_caller]
-fn assert_nothing_was_counted(garden: &Garden, name: &str) {
+fn assert_nothing_was_counted(garden: &TestEnv, name: &str) {
     for event in ["crashed", "checks_failed", "escalated", "sent_back"] {
         assert_eq!(garden.count_events(name, event), 0, "{event}");
     }
@@ -34,7 +34,7 @@ fn assert_nothing_was_counted(garden: &Garden, name: &str) {
 fn a_gardener_with_a_full_disk_claims_nothing_says_why_and_goes_on_with_room() {
     if may_mount() {
         let disk = SmallDisk::mount();
-        let garden = with_backlog(Size::Fleet, 4).with_models(writes_a_note, passes);
+        let garden = with_backlog(Deployment::Fleet, 4).with_models(writes_a_note, passes);
         let (garden, gardener) = fleet_with_gardener_on(&disk, garden);
         wait_until_it_says(&gardener, "is at work");
         disk.fill();
@@ -52,14 +52,14 @@ fn a_gardener_with_a_full_disk_claims_nothing_says_why_and_goes_on_with_room() {
 }
 
 /// The disk fills while the model writes this check's input.
-fn fills_under(answer: Answer, check: &str, fills: impl Fn(&SmallDisk)) -> Garden {
+fn fills_under(answer: Answer, check: &str, fills: impl Fn(&SmallDisk)) -> TestEnv {
     let (disk, go_on) = (SmallDisk::mount(), Flag::default());
     let waited_for = go_on.clone();
-    let script = move |_: &Seen| {
+    let script = move |_: &ModelRequest| {
         waited_for.wait();
         then_finishes(answer.clone())
     };
-    let garden = Garden::new(Size::Fleet).with_models(script, passes);
+    let garden = TestEnv::new(Deployment::Fleet).with_models(script, passes);
     garden.repo.commit(&[("check.sh", check)]);
     let (mut garden, gardener) = fleet_with_gardener_on(&disk, garden);
     garden.cli(&["repo", "add", "."]).exits(0);
@@ -93,20 +93,21 @@ fn a_disk_that_fills_under_a_check_is_not_the_models_to_fix() {
         // As a compiler does, it removes what it could not finish.
         let check = "head -c 8000000 /dev/zero > big; status=$?; rm big; exit $status\n";
         let garden = fills_under(writes("add.sh", FIXED), check, leave_little);
-        assert_eq!(garden.asked("gardener").len(), 1, "the conversation was kept");
+        assert_eq!(garden.requests_to("gardener").len(), 1, "the conversation was kept");
     }
 }
 
 #[test]
 fn a_check_that_only_speaks_of_a_full_disk_fails_as_any_other() {
     let garden = project(&[]).set("checks", "['echo No space left on device; false']");
-    assert_mentions(garden.does(writes("a.txt", "A\n")).refused(), "No space left");
+    assert_mentions(garden.with_edits(writes("a.txt", "A\n")).run_to_escalation(), "No space left");
 }
 
 #[test]
 fn inodes_and_the_temporary_folder_count_too() {
     if may_mount() {
-        let (disk, mut garden) = (SmallDisk::with("nr_inodes=100"), Garden::new(Size::Embedded));
+        let (disk, mut garden) =
+            (SmallDisk::with("nr_inodes=100"), TestEnv::new(Deployment::Embedded));
         garden.env.insert("TMPDIR".into(), disk.0.path().display().to_string());
         assert_mentions(garden.cli(&["doctor"]).stdout, "enough free disk");
         (0..95).for_each(|it| std::fs::write(disk.0.path().join(it.to_string()), "").unwrap());
@@ -116,7 +117,7 @@ fn inodes_and_the_temporary_folder_count_too() {
 
 #[test]
 fn run_status_and_doctor_name_the_setting_that_is_not_met() {
-    let mut garden = Garden::new(Size::Embedded).with_models(fixes, passes);
+    let mut garden = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
     for key in ["fleet.min_free_disk", "fleet.min_free_memory"] {
         garden = garden.set(key, "'1000 PB'");
         assert_mentions(garden.run().exits(1).stderr, key);

@@ -27,7 +27,7 @@ fn both_servers_are_verified_against_a_private_ca() {
     let root = |file: &dyn std::fmt::Display| format!("sslrootcert={file}");
     let cacert = |file: &dyn std::fmt::Display| format!("cacertfile={file}");
 
-    let mut garden = Garden::new(Size::Embedded).with_models(fixes, passes);
+    let mut garden = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
     let verified = format!("sslmode=verify-full&{}", root(&postgres_ca));
     garden = with_url(garden, DATABASE, &database("localhost", &verified));
     garden = with_url(garden, BROKER, &broker("localhost", &cacert(&rabbitmq_ca)));

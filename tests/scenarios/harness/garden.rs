@@ -9,18 +9,18 @@ use hedgerow_testkit::model::ModelServer;
 use hedgerow_testkit::servers;
 use tempfile::TempDir;
 
-use super::process::{Process, Ran};
-use super::{Answer, BROKEN, PROGRAM, Repo, Seen, TASK, Value, eventually};
+use super::process::{CliOutput, Process};
+use super::{Answer, BROKEN, ModelRequest, PROGRAM, Repo, TASK, Value, eventually};
 
 const ROLES: [&str; 4] = ["auditor", "gardener", "reviewer", "cleanup"];
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Size {
+pub enum Deployment {
     Embedded,
     Fleet,
 }
 
-pub struct Garden {
+pub struct TestEnv {
     /// First, so that they end before their folders go.
     pub processes: Vec<Process>,
     pub repo: Repo,
@@ -28,16 +28,16 @@ pub struct Garden {
     pub address: String,
     pub env: BTreeMap<String, String>,
     pub model: Option<ModelServer>,
-    size: Size,
+    size: Deployment,
     /// The operator's file, as dotted keys.
     settings: BTreeMap<String, String>,
     started: Cell<u32>,
     folder: TempDir,
 }
 
-impl Garden {
+impl TestEnv {
     /// A shell library whose `add` subtracts, a check that notices, and a task to mend it.
-    pub fn new(size: Size) -> Self {
+    pub fn new(size: Deployment) -> Self {
         let garden = Self::empty(size);
         garden.repo.commit(&[
             ("add.sh", BROKEN),
@@ -52,7 +52,7 @@ impl Garden {
     }
 
     /// A repository with no commits.
-    pub fn empty(size: Size) -> Self {
+    pub fn empty(size: Deployment) -> Self {
         let folder = tempfile::Builder::new().prefix("garden-").tempdir().unwrap();
         let repo = Repo::init(&folder.path().join("project"));
         let inherited = ["PATH", "HOME", "RUSTUP_HOME", "CARGO_HOME", "PYENV_ROOT"].into_iter();
@@ -60,7 +60,7 @@ impl Garden {
             .filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?)))
             .collect();
         env.insert("GIT_CONFIG_GLOBAL".into(), "/dev/null".into());
-        if size == Size::Fleet {
+        if size == Deployment::Fleet {
             let runtime =
                 tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
             env.insert("HEDGEROW_DATABASE_URL".into(), runtime.block_on(servers::postgres_url()));
@@ -81,7 +81,10 @@ impl Garden {
     }
 
     /// One script answers for every role. Requests name their role as their model.
-    pub fn with_script(mut self, script: impl Fn(&Seen) -> Answer + Send + Sync + 'static) -> Self {
+    pub fn with_script(
+        mut self,
+        script: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static,
+    ) -> Self {
         let model = ModelServer::start(script);
         self.env.extend(model.env());
         self.model = Some(model);
@@ -91,8 +94,8 @@ impl Garden {
 
     pub fn with_models(
         self,
-        gardener: impl Fn(&Seen) -> Answer + Send + Sync + 'static,
-        reviewer: impl Fn(&Seen) -> Answer + Send + Sync + 'static,
+        gardener: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static,
+        reviewer: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static,
     ) -> Self {
         self.with_script(
             move |seen| if seen.model == "reviewer" { reviewer(seen) } else { gardener(seen) },
@@ -100,7 +103,7 @@ impl Garden {
     }
 
     /// What the model of that name was sent.
-    pub fn asked(&self, model: &str) -> Vec<Seen> {
+    pub fn requests_to(&self, model: &str) -> Vec<ModelRequest> {
         let server = self.model.as_ref().unwrap();
         assert_eq!(server.invalid(), Vec::<String>::new());
         server.requests().into_iter().filter(|seen| seen.model == model).collect()
@@ -136,12 +139,12 @@ impl Garden {
     }
 
     #[track_caller]
-    pub fn cli(&self, arguments: &[&str]) -> Ran {
+    pub fn cli(&self, arguments: &[&str]) -> CliOutput {
         self.spawn(arguments).finish()
     }
 
     #[track_caller]
-    pub fn cli_with_input(&self, arguments: &[&str], input: &[u8]) -> Ran {
+    pub fn cli_with_input(&self, arguments: &[&str], input: &[u8]) -> CliOutput {
         self.launch("home", arguments, input).finish()
     }
 
@@ -152,7 +155,7 @@ impl Garden {
 
     /// `hedgerow run`, to its end.
     #[track_caller]
-    pub fn run(&self) -> Ran {
+    pub fn run(&self) -> CliOutput {
         self.cli(&["run", &self.address])
     }
 
@@ -161,7 +164,7 @@ impl Garden {
         if !self.settings.contains_key("fleet.poll") {
             self = self.set("fleet.poll", "'1s'");
         }
-        if self.size == Size::Embedded {
+        if self.size == Deployment::Embedded {
             self.processes.push(self.spawn(&["run", &self.address, "--watch"]));
             return self;
         }

@@ -8,10 +8,10 @@ mod script;
 
 use std::time::{Duration, Instant};
 
-pub use garden::{Garden, Size};
-pub use hedgerow_testkit::model::{Answer, Seen};
+pub use garden::{Deployment, TestEnv};
+pub use hedgerow_testkit::model::{Answer, ModelRequest};
 pub use outcomes::*;
-pub use process::{Process, Ran};
+pub use process::{CliOutput, Process};
 pub use repo::Repo;
 pub use script::*;
 pub use serde_json::{Value, json};
@@ -26,13 +26,13 @@ macro_rules! in_both_sizes {
         mod $embedded {
             $(#[test]
             fn $scenario() {
-                super::$scenario(crate::harness::Size::Embedded);
+                super::$scenario(crate::harness::Deployment::Embedded);
             })*
         }
         mod $fleet {
             $(#[test]
             fn $scenario() {
-                super::$scenario(crate::harness::Size::Fleet);
+                super::$scenario(crate::harness::Deployment::Fleet);
             })*
         }
     };
@@ -42,9 +42,9 @@ pub const PROGRAM: &str = env!("CARGO_BIN_EXE_hedgerow");
 
 /// Only a broken scenario waits this long. The slowest compiles Go's standard library, which takes
 /// minutes on a busy machine.
-pub const PATIENCE: Duration = Duration::from_secs(450);
+pub const TIMEOUT: Duration = Duration::from_secs(450);
 /// The longest between two looks.
-const PAUSE: Duration = Duration::from_secs(1);
+const MAX_POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Waits for `look` to find something. Its last complaint explains a failure.
 #[track_caller]
@@ -54,9 +54,11 @@ pub fn eventually<T>(mut look: impl FnMut() -> Result<T, String>) -> T {
         let looked = Instant::now();
         match look() {
             Ok(found) => return found,
-            Err(complaint) if start.elapsed() > PATIENCE => panic!("gave up waiting: {complaint}"),
+            Err(complaint) if start.elapsed() > TIMEOUT => panic!("gave up waiting: {complaint}"),
             // Most looks start a program, which must not take the cores from what is awaited.
-            Err(_) => std::thread::sleep((10 * looked.elapsed()).clamp(PAUSE / 10, PAUSE)),
+            Err(_) => std::thread::sleep(
+                (10 * looked.elapsed()).clamp(MAX_POLL_INTERVAL / 10, MAX_POLL_INTERVAL),
+            ),
         }
     }
 }

@@ -11,17 +11,17 @@ pub const ANSWER_TEST: (&str, &str) = (
 );
 
 /// A repository with these files, and a person's task. Later files win over earlier ones.
-pub fn project(files: &[(&str, &str)]) -> Garden {
-    let garden = Garden::empty(Size::Embedded).set("limits.debug_attempts", "1");
+pub fn project(files: &[(&str, &str)]) -> TestEnv {
+    let garden = TestEnv::empty(Deployment::Embedded).set("limits.debug_attempts", "1");
     garden.repo.commit(&[&[NO_AUDIT, (TASK, "# Improve it\n")], files].concat());
     garden
 }
 
-impl Garden {
+impl TestEnv {
     /// The gardener makes these calls, and from then on only finishes. The reviewer passes anything.
-    pub fn does(self, calls: Answer) -> Self {
+    pub fn with_edits(self, calls: Answer) -> Self {
         let calls = then_finishes(calls);
-        let gardener = move |seen: &Seen| match seen.turn {
+        let gardener = move |seen: &ModelRequest| match seen.turn {
             0 => calls.clone(),
             _ => Answer::finish("Made add add."),
         };
@@ -30,19 +30,25 @@ impl Garden {
 
     /// Runs the task to ready, and returns its pull request's description.
     #[track_caller]
-    pub fn readied(&self) -> String {
+    pub fn run_to_ready(&self) -> String {
         let (ran, task) = (self.run(), self.task("fix-add"));
-        assert_eq!(task["state"], "ready", "{task:#}\n{}\n{}", ran.stderr, self.last_told());
+        assert_eq!(
+            task["state"],
+            "ready",
+            "{task:#}\n{}\n{}",
+            ran.stderr,
+            self.last_message_to_gardener()
+        );
         task["pr"]["body"].as_str().unwrap().to_owned()
     }
 
     /// Runs a task that nothing is pushed for, and returns what the gardener was last told.
     #[track_caller]
-    pub fn refused(&self) -> String {
+    pub fn run_to_escalation(&self) -> String {
         self.run();
         let task = self.task("fix-add");
         assert_eq!((&task["state"], &task["pr"]), (&json!("escalated"), &Value::Null), "{task:#}");
-        self.last_told()
+        self.last_message_to_gardener()
     }
 
     /// The paths that the task's branch changes.
@@ -65,8 +71,11 @@ impl Garden {
         assert_eq!(seen, (&json!("ok"), &json!(count)), "{}", found["detail"].as_str().unwrap());
     }
 
-    fn last_told(&self) -> String {
-        self.asked("gardener").last().map(|seen| seen.last_text().to_owned()).unwrap_or_default()
+    fn last_message_to_gardener(&self) -> String {
+        self.requests_to("gardener")
+            .last()
+            .map(|seen| seen.last_text().to_owned())
+            .unwrap_or_default()
     }
 }
 

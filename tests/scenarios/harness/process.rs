@@ -8,13 +8,13 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::Value;
 
-pub struct Ran {
+pub struct CliOutput {
     pub code: i32,
     pub stdout: String,
     pub stderr: String,
 }
 
-impl Ran {
+impl CliOutput {
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, code, "\n{}\n{}", self.stdout, self.stderr);
@@ -59,7 +59,7 @@ impl Process {
     }
 
     #[track_caller]
-    pub fn finish(mut self) -> Ran {
+    pub fn finish(mut self) -> CliOutput {
         // Most commands take milliseconds, so they are not left to the slow poll.
         let quick = (0..100).find_map(|_| {
             std::thread::sleep(std::time::Duration::from_millis(5));
@@ -72,7 +72,7 @@ impl Process {
             }
         };
         let stdout = std::fs::read_to_string(self.output.with_extension("out")).unwrap();
-        Ran { code: status.code().unwrap_or(-1), stdout, stderr: self.stderr() }
+        CliOutput { code: status.code().unwrap_or(-1), stdout, stderr: self.stderr() }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use super::{Answer, Seen, json};
+use super::{Answer, ModelRequest, json};
 
 pub const TASK: &str = "tasks/gardener-backlog/fix-add.md";
 pub const BRANCH: &str = "gardener/fix-add";
@@ -23,11 +23,11 @@ pub fn then_finishes(answer: Answer) -> Answer {
 }
 
 /// A right answer that differs from every earlier one.
-pub fn fixes(seen: &Seen) -> Answer {
+pub fn fixes(seen: &ModelRequest) -> Answer {
     then_finishes(writes("add.sh", &format!("{FIXED}# call {}\n", seen.index)))
 }
 
-pub fn passes(_: &Seen) -> Answer {
+pub fn passes(_: &ModelRequest) -> Answer {
     Answer::text("It adds.\n\n[REVIEW_PASSED]")
 }
 
@@ -37,8 +37,8 @@ pub fn fails(why: &str) -> Answer {
 
 /// Counts its calls from 0.
 pub fn counting(
-    script: impl Fn(usize, &Seen) -> Answer + Send + Sync,
-) -> impl Fn(&Seen) -> Answer + Send + Sync {
+    script: impl Fn(usize, &ModelRequest) -> Answer + Send + Sync,
+) -> impl Fn(&ModelRequest) -> Answer + Send + Sync {
     let calls = AtomicUsize::new(0);
     move |seen| script(calls.fetch_add(1, Ordering::SeqCst), seen)
 }

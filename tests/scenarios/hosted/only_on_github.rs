@@ -4,8 +4,8 @@ use hedgerow_testkit::github::{Options, SignIn};
 
 use super::*;
 
-fn on_github(size: Size, options: Options) -> (Garden, GitHub) {
-    let garden = Garden::new(size).with_models(fixes, passes);
+fn on_github(size: Deployment, options: Options) -> (TestEnv, GitHub) {
+    let garden = TestEnv::new(size).with_models(fixes, passes);
     let forge = GitHub::with(options, &garden.repo.dir);
     (attach(garden, &forge), forge)
 }
@@ -18,7 +18,7 @@ fn an_app_on_an_enterprise_server_does_not_use_its_power_to_bypass_protection() 
         bypass_protection: true,
         ..Options::default()
     };
-    let (garden, forge) = on_github(Size::Embedded, options);
+    let (garden, forge) = on_github(Deployment::Embedded, options);
     cleanup_goes_by_pull_request(&garden, &forge);
     let log = String::from_utf8_lossy(&std::fs::read(garden.path("home/hedgerow.db")).unwrap())
         .into_owned();
@@ -31,7 +31,7 @@ fn an_app_on_an_enterprise_server_does_not_use_its_power_to_bypass_protection() 
 #[test]
 fn the_loop_runs_where_there_are_no_drafts() {
     let (garden, forge) =
-        on_github(Size::Embedded, Options { no_drafts: true, ..Options::default() });
+        on_github(Deployment::Embedded, Options { no_drafts: true, ..Options::default() });
     garden.run().exits(0);
     assert_eq!(
         (forge.pull(1).title.as_str(), &forge.pull(1).labels[..]),
@@ -41,7 +41,7 @@ fn the_loop_runs_where_there_are_no_drafts() {
 
 #[test]
 fn a_missing_permission_is_named() {
-    let (garden, forge) = on_github(Size::Embedded, Options::default());
+    let (garden, forge) = on_github(Deployment::Embedded, Options::default());
     forge.withhold("pull_requests=write");
     garden.run().exits(3);
     assert_mentions(&garden.task("fix-add")["reason"], "`Pull requests: write`");
@@ -49,7 +49,7 @@ fn a_missing_permission_is_named() {
 
 #[test]
 fn an_idle_repository_costs_no_quota_and_writes_no_events() {
-    let (garden, forge) = on_github(Size::Embedded, Options::default());
+    let (garden, forge) = on_github(Deployment::Embedded, Options::default());
     let garden = garden.set("fleet.poll", "'10ms'").start();
     garden.wait_for("fix-add", "ready");
     let after_more_calls = |count| {
@@ -62,7 +62,7 @@ fn an_idle_repository_costs_no_quota_and_writes_no_events() {
 
 #[test]
 fn a_rate_limit_that_one_worker_meets_holds_every_worker() {
-    let (garden, forge) = on_github(Size::Fleet, Options::default());
+    let (garden, forge) = on_github(Deployment::Fleet, Options::default());
     let garden = garden.start();
     garden.wait_for("fix-add", "ready");
     forge.rate_limit(3600);
@@ -77,7 +77,7 @@ fn a_rate_limit_that_one_worker_meets_holds_every_worker() {
 
 #[test]
 fn a_draft_may_bring_its_own_task_file() {
-    let (garden, forge) = on_github(Size::Embedded, Options::default());
+    let (garden, forge) = on_github(Deployment::Embedded, Options::default());
     let path = "tasks/gardener-backlog/brought.md";
     garden.repo.git(&["branch", "gardener/brought"]);
     garden.repo.commit_on("gardener/brought", &[("add.sh", FIXED), (path, "# Brought along\n")]);
@@ -98,7 +98,7 @@ fn a_draft_may_bring_its_own_task_file() {
 
 #[test]
 fn a_persons_draft_on_the_tasks_own_branch_keeps_its_words() {
-    let (garden, forge) = on_github(Size::Embedded, Options::default());
+    let (garden, forge) = on_github(Deployment::Embedded, Options::default());
     garden.repo.git(&["branch", BRANCH]);
     garden.repo.commit_on(BRANCH, &[("add.sh", FIXED)]);
     push(&garden, &forge, BRANCH);
@@ -110,7 +110,7 @@ fn a_persons_draft_on_the_tasks_own_branch_keeps_its_words() {
 
 #[test]
 fn ci_that_cannot_be_read_is_reported_and_stops_no_other_task() {
-    let (garden, forge) = on_github(Size::Embedded, Options::default());
+    let (garden, forge) = on_github(Deployment::Embedded, Options::default());
     garden.run().exits(0);
     forge.withhold("checks=read");
     garden.repo.commit(&[("tasks/gardener-backlog/other.md", "# Other\n")]);

@@ -15,7 +15,7 @@ fn script(name: &str) -> String {
 
 /// Leaves nothing of what hedgerow has stored but the file that the workflow caches.
 #[track_caller]
-fn run_the_step(garden: &Garden) {
+fn run_the_step(garden: &TestEnv) {
     let run = MANUAL.split_once("- run: hedgerow run ").unwrap().1.lines().next().unwrap();
     let steps = [script("Decrypt"), format!("hedgerow run {run}"), script("Encrypt")].join("\n");
     let programs = Path::new(PROGRAM).parent().unwrap().display();
@@ -32,7 +32,7 @@ fn run_the_step(garden: &Garden) {
     std::fs::remove_dir_all(garden.path("home")).unwrap();
 }
 
-fn decrypt(garden: &Garden) {
+fn decrypt(garden: &TestEnv) {
     let mut shell = garden.command("bash");
     shell.args(["-e", "-c", &script("Decrypt")]).current_dir(garden.path(""));
     assert!(shell.env("LOG_KEY", "dummy").status().unwrap().success());
@@ -42,7 +42,7 @@ fn decrypt(garden: &Garden) {
 fn it_goes_on_from_the_cached_log_alone() {
     let reviewer =
         counting(|round, seen| if round == 0 { fails("Once more.") } else { passes(seen) });
-    let garden = Garden::new(Size::Embedded).with_models(fixes, reviewer);
+    let garden = TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer);
     let forge = GitHub::create(&garden.repo.dir);
     let garden = attach(garden.set("limits.retries", "0"), &forge);
     run_the_step(&garden);
@@ -61,7 +61,7 @@ fn it_goes_on_from_the_cached_log_alone() {
 
 #[test]
 fn a_dropped_cache_leads_to_no_second_pull_request() {
-    let garden = Garden::new(Size::Embedded).with_models(fixes, passes);
+    let garden = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
     let forge = GitHub::create(&garden.repo.dir);
     let garden = attach(garden, &forge);
     run_the_step(&garden);
@@ -70,7 +70,7 @@ fn a_dropped_cache_leads_to_no_second_pull_request() {
     std::fs::remove_file(garden.path("log.enc")).unwrap();
     run_the_step(&garden);
     let [pull] = &forge.pulls()[..] else { panic!("{:#?}", forge.pulls()) };
-    assert_eq!((pull.draft, &pull.head, garden.asked("gardener").len()), (false, &head, 1));
+    assert_eq!((pull.draft, &pull.head, garden.requests_to("gardener").len()), (false, &head, 1));
 
     forge.merge(1, Merge::Squash, true);
     run_the_step(&garden);

@@ -10,7 +10,7 @@ pub fn folder() -> PathBuf {
 }
 
 /// Each version at which a task looks other than it did before.
-pub fn states(garden: &Garden) -> Vec<Value> {
+pub fn states(garden: &TestEnv) -> Vec<Value> {
     let mut states: Vec<_> = every_version(garden).into_iter().map(|(view, _)| view).collect();
     states.dedup_by(|next, last| next["task"] == last["task"]);
     states
@@ -24,8 +24,8 @@ fn holds(now: &Value, frozen: &Value) -> bool {
     }
 }
 
-fn opened(fixture: &Path) -> Garden {
-    let garden = Garden::empty(Size::Embedded);
+fn opened(fixture: &Path) -> TestEnv {
+    let garden = TestEnv::empty(Deployment::Embedded);
     if fixture.extension().unwrap() == "db" {
         std::fs::create_dir(garden.path("home")).unwrap();
         std::fs::copy(fixture, garden.path("home/hedgerow.db")).unwrap();

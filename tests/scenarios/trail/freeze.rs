@@ -1,6 +1,6 @@
 //! Makes the fixtures by real runs. `tests/fixtures/make` runs these; one that is there is kept.
 
-use hedgerow_testkit::forge::{Hosted, Person};
+use hedgerow_testkit::forge::{Person, TestForge};
 use hedgerow_testkit::github::GitHub;
 
 use super::fixtures::{folder, states};
@@ -36,7 +36,7 @@ fixtures!(
     one_machine => "one-machine.db",
 );
 
-fn freeze(name: &str, run: fn() -> Garden) {
+fn freeze(name: &str, run: fn() -> TestEnv) {
     let fixture = folder().join(name);
     if fixture.exists() {
         return eprintln!("{name} is frozen already");
@@ -56,50 +56,51 @@ fn freeze(name: &str, run: fn() -> Garden) {
 }
 
 #[track_caller]
-fn run_to(garden: Garden, name: &str, state: &str) -> Garden {
+fn run_to(garden: TestEnv, name: &str, state: &str) -> TestEnv {
     let ran = garden.run();
     assert_eq!(garden.task(name)["state"], state, "{}", ran.stderr);
     garden
 }
 
-fn scripted(reviewer: impl Fn(usize, &Seen) -> Answer + Send + Sync + 'static) -> Garden {
-    Garden::new(Size::Embedded).with_models(fixes, counting(reviewer))
+fn scripted(reviewer: impl Fn(usize, &ModelRequest) -> Answer + Send + Sync + 'static) -> TestEnv {
+    TestEnv::new(Deployment::Embedded).with_models(fixes, counting(reviewer))
 }
 
-fn fails_once(round: usize, seen: &Seen) -> Answer {
+fn fails_once(round: usize, seen: &ModelRequest) -> Answer {
     if round == 0 { fails("Say why it adds.") } else { passes(seen) }
 }
 
-fn plain_loop() -> Garden {
-    let garden = Garden::new(Size::Fleet).with_models(fixes, passes).start();
+fn plain_loop() -> TestEnv {
+    let garden = TestEnv::new(Deployment::Fleet).with_models(fixes, passes).start();
     garden.wait_for("fix-add", "ready");
     garden
 }
 
-fn revisions() -> Garden {
-    let gardener = |seen: &Seen| match seen.index {
+fn revisions() -> TestEnv {
+    let gardener = |seen: &ModelRequest| match seen.index {
         0 => then_finishes(writes("add.sh", "add() { echo 0; }\n")),
         _ => fixes(seen),
     };
-    let garden = Garden::new(Size::Embedded).with_models(gardener, counting(fails_once));
+    let garden = TestEnv::new(Deployment::Embedded).with_models(gardener, counting(fails_once));
     run_to(garden, "fix-add", "ready")
 }
 
-fn escalation_and_retry() -> Garden {
+fn escalation_and_retry() -> TestEnv {
     let garden = run_to(scripted(fails_once).set("limits.retries", "0"), "fix-add", "escalated");
     garden.cli(&["retry", "fix-add"]).exits(0);
     run_to(garden, "fix-add", "ready")
 }
 
-fn steps() -> Garden {
+fn steps() -> TestEnv {
     let garden = scripted(|_, seen| passes(seen));
     garden.repo.commit(&[(TASK, "# Fix add\n\n## Steps\n1. Make it add\n2. Comment it\n")]);
     run_to(garden, "fix-add", "ready")
 }
 
-fn crash_and_takeover() -> Garden {
-    let gardener = |seen: &Seen| if seen.index == 0 { Answer::hang() } else { fixes(seen) };
-    let garden = Garden::new(Size::Fleet).with_models(gardener, passes).set("fleet.lease", "'5s'");
+fn crash_and_takeover() -> TestEnv {
+    let gardener = |seen: &ModelRequest| if seen.index == 0 { Answer::hang() } else { fixes(seen) };
+    let garden =
+        TestEnv::new(Deployment::Fleet).with_models(gardener, passes).set("fleet.lease", "'5s'");
     let garden = garden.start();
     garden.wait_for_a_hung_call();
     let garden = garden.kill().start();
@@ -107,21 +108,21 @@ fn crash_and_takeover() -> Garden {
     garden
 }
 
-fn waiting() -> Garden {
-    let gardener = |seen: &Seen| match seen.index {
+fn waiting() -> TestEnv {
+    let gardener = |seen: &ModelRequest| match seen.index {
         0 => writes("add.sh", FIXED),
         _ => Answer::status(529),
     };
-    let garden = Garden::new(Size::Embedded).with_models(gardener, passes);
+    let garden = TestEnv::new(Deployment::Embedded).with_models(gardener, passes);
     run_to(garden.set("fleet.outage_wait", "'1s'"), "fix-add", "waiting")
 }
 
-fn linter_fix() -> Garden {
-    run_to(untidy(Size::Embedded), TIDY_TASK, "ready")
+fn linter_fix() -> TestEnv {
+    run_to(untidy(Deployment::Embedded), TIDY_TASK, "ready")
 }
 
-fn blocked_action() -> Garden {
-    let garden = Garden::new(Size::Embedded).with_script(|seen| match seen.model.as_str() {
+fn blocked_action() -> TestEnv {
+    let garden = TestEnv::new(Deployment::Embedded).with_script(|seen| match seen.model.as_str() {
         "vetter" => Answer::text(r#"{"approved": true}"#),
         "reviewer" => passes(seen),
         _ if seen.turn == 0 => runs(FORBIDDEN),
@@ -131,7 +132,7 @@ fn blocked_action() -> Garden {
     run_to(garden.set("action_review.enabled", "true"), "fix-add", "ready")
 }
 
-fn change_request() -> Garden {
+fn change_request() -> TestEnv {
     let mut garden = scripted(|_, seen| passes(seen));
     let forge = GitHub::create(&garden.repo.dir);
     garden.env.extend(forge.env());
@@ -143,30 +144,30 @@ fn change_request() -> Garden {
     garden
 }
 
-fn engine_program() -> Garden {
-    let garden = Garden::new(Size::Embedded)
+fn engine_program() -> TestEnv {
+    let garden = TestEnv::new(Deployment::Embedded)
         .set("gardener.engine", "'command'")
         .set("gardener.command", r#""sed -i 's/ - / + /' add.sh""#)
         .set("reviewer.command", r#""echo '[REVIEW_PASSED]'""#);
     run_to(garden, "fix-add", "ready")
 }
 
-fn cancel() -> Garden {
+fn cancel() -> TestEnv {
     let garden = run_to(scripted(|_, seen| passes(seen)), "fix-add", "ready");
     garden.cli(&["cancel", "fix-add"]).exits(0);
     garden
 }
 
-fn merged(garden: Garden) -> Garden {
+fn merged(garden: TestEnv) -> TestEnv {
     let garden = run_to(garden, "fix-add", "ready");
     garden.repo.git(&["merge", BRANCH]);
     run_to(garden, "fix-add", "done")
 }
 
-fn done() -> Garden {
+fn done() -> TestEnv {
     merged(scripted(|_, seen| passes(seen)))
 }
 
-fn one_machine() -> Garden {
+fn one_machine() -> TestEnv {
     merged(scripted(fails_once))
 }

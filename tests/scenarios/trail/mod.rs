@@ -5,7 +5,7 @@ mod freeze;
 mod moving;
 
 use hedgerow_domain::Stream;
-use hedgerow_store::{Location, Store};
+use hedgerow_store::{Store, StoreLocation};
 use hedgerow_views::view::TaskView;
 
 use crate::harness::*;
@@ -14,17 +14,17 @@ use crate::harness::*;
 const FORBIDDEN: &str = "echo 'checks = []' > hedgerow.toml";
 
 /// Writes the garden's export to a file, and returns its path.
-fn export(garden: &Garden, task: &[&str]) -> String {
+fn export(garden: &TestEnv, task: &[&str]) -> String {
     let file = garden.path("export.jsonl");
     std::fs::write(&file, garden.cli(&[&["export"], task].concat()).exits(0).stdout).unwrap();
     file.display().to_string()
 }
 
 /// Each task after each of its events: as scripts see it, and its whole state.
-fn every_version(garden: &Garden) -> Vec<(Value, hedgerow_domain::State)> {
+fn every_version(garden: &TestEnv) -> Vec<(Value, hedgerow_domain::State)> {
     let location = match garden.env.get("HEDGEROW_DATABASE_URL") {
-        Some(url) => Location::Postgres(url.clone().into()),
-        None => Location::Sqlite(garden.path("home/hedgerow.db")),
+        Some(url) => StoreLocation::Postgres(url.clone().into()),
+        None => StoreLocation::Sqlite(garden.path("home/hedgerow.db")),
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(async {

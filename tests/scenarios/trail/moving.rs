@@ -4,7 +4,7 @@ use super::{FORBIDDEN, every_version, export};
 use crate::harness::*;
 
 /// It looks, is blocked, writes something risky, fails the checks, mends that, and is sent back.
-fn eventful(seen: &Seen) -> Answer {
+fn eventful(seen: &ModelRequest) -> Answer {
     match (seen.text().contains("Say why"), seen.turn) {
         (false, 0) => runs("cat add.sh; printf '\\033[2J\\n 99  forged line\\n'; pwd"),
         (false, 1) => runs(FORBIDDEN),
@@ -22,7 +22,7 @@ fn an_incident_on_postgres_is_read_and_rerun_on_sqlite_with_no_model() {
         1 => fails("Say why."),
         _ => passes(seen),
     });
-    let fleet = Garden::new(Size::Fleet).with_models(eventful, reviewer);
+    let fleet = TestEnv::new(Deployment::Fleet).with_models(eventful, reviewer);
     fleet.repo.commit(&[(
         "hedgerow.toml",
         "checks = ['sh check.sh']\nformat = ['sed -i s/call/turn/ add.sh']\naudit.detectors = []\n",
@@ -35,7 +35,7 @@ fn an_incident_on_postgres_is_read_and_rerun_on_sqlite_with_no_model() {
     fleet.repo.git(&["commit", "--message", "Squashed"]);
     let followed = follower.finish().exits(0).stdout;
     fleet.repo.git(&["branch", "-D", BRANCH]);
-    let (fleet, laptop) = (fleet.kill(), Garden::empty(Size::Embedded));
+    let (fleet, laptop) = (fleet.kill(), TestEnv::empty(Deployment::Embedded));
     let followed = followed.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     assert_eq!(followed.collect::<Value>(), fleet.json(&["log", "fix-add"]));
 
@@ -79,7 +79,7 @@ fn an_incident_on_postgres_is_read_and_rerun_on_sqlite_with_no_model() {
     }
 }
 
-fn tells_the_whole_story(garden: &Garden) {
+fn tells_the_whole_story(garden: &TestEnv) {
     let story = garden.cli(&["log", "1"]).exits(0).stdout;
     for words in ["← repo ", "← 2 ", "So far: ", "It is done, and has cost "] {
         assert_mentions(&story, words);
@@ -103,10 +103,10 @@ fn tells_the_whole_story(garden: &Garden) {
 
 #[test]
 fn an_imported_task_waits_for_a_person_while_others_go_on() {
-    let first = Garden::new(Size::Embedded);
+    let first = TestEnv::new(Deployment::Embedded);
     first.run().exits(3);
     let file = export(&first, &["fix-add"]);
-    let mut second = Garden::empty(Size::Embedded).with_models(fixes, passes);
+    let mut second = TestEnv::empty(Deployment::Embedded).with_models(fixes, passes);
     second.address.clone_from(&first.address);
     first.repo.commit(&[("tasks/gardener-backlog/other.md", "# Another task\n")]);
 

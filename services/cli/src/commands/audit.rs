@@ -4,23 +4,23 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use console::style;
-use hedgerow_auditor::{Candidate, QuietRule, Survey, distinct_findings, survey};
+use hedgerow_auditor::{AuditPlan, MutedRule, TaskCandidate, distinct_findings, plan_audit};
 use hedgerow_domain::{RepoId, plural};
 use hedgerow_formats::one_line;
 use serde_json::json;
 
-use crate::app::App;
+use crate::app::CliContext;
 use crate::logging::tell;
 use crate::show::{advice, print, print_json};
 
 const MOST_SKIPS_NAMED: usize = 5;
 const MOST_FINDINGS_SHOWN: usize = 10;
 
-pub async fn audit(app: &App, repo: &RepoId) -> Result<ExitCode> {
+pub async fn audit(app: &CliContext, repo: &RepoId) -> Result<ExitCode> {
     let site = app.grounds.open(repo, app.store()).await?;
-    let survey = survey(&site, repo, &|activity| tell(format!("{activity}…"))).await?;
+    let survey = plan_audit(&site, repo, &|activity| tell(format!("{activity}…"))).await?;
     if app.json {
-        let each = survey.candidates.iter().map(|Candidate { name, title, detector, files, findings, .. }| {
+        let each = survey.candidates.iter().map(|TaskCandidate { name, title, detector, files, findings, .. }| {
             json!({ "name": name, "title": title, "detector": detector, "files": files, "findings": findings })
         });
         print_json(&each.collect::<Vec<_>>())?;
@@ -46,8 +46,15 @@ pub async fn audit(app: &App, repo: &RepoId) -> Result<ExitCode> {
     Ok(if survey.outcome.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn notes(survey: &Survey) -> Vec<String> {
-    let Survey { skipped, quiet, left_alone, already_proposed, held_back, .. } = survey;
+fn notes(survey: &AuditPlan) -> Vec<String> {
+    let AuditPlan {
+        skipped,
+        muted: quiet,
+        not_worth_a_task: left_alone,
+        already_proposed,
+        over_limit: held_back,
+        ..
+    } = survey;
     let mut notes = Vec::new();
     if *already_proposed > 0 {
         notes.push(format!("Proposed before: {}.", plural(*already_proposed, "finding")));
@@ -67,7 +74,7 @@ fn notes(survey: &Survey) -> Vec<String> {
         let named = skipped.iter().take(MOST_SKIPS_NAMED);
         notes.extend(named.map(|(path, why)| format!("- {path}: {why}")));
     }
-    notes.extend(quiet.iter().map(|QuietRule { detector, rule, turned_down, .. }| {
+    notes.extend(quiet.iter().map(|MutedRule { detector, rule, turned_down, .. }| {
         format!("{detector}'s {rule} is quiet: it was turned down {turned_down} times in a row.")
     }));
     notes

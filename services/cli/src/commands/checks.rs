@@ -3,16 +3,16 @@
 use anyhow::Result;
 use console::style;
 use hedgerow_domain::{InferredPlan, RepoId};
-use hedgerow_formats::{one_line, plain};
-use hedgerow_plan::{BuildPlan, LeftOut, ROOT, SetupMode, Step, Unit};
+use hedgerow_formats::{one_line, strip_control};
+use hedgerow_plan::{BuildPlan, BuildUnit, ROOT, SetupMode, ShellStep, SkippedStep};
 use hedgerow_settings::REPO_FILE;
 
-use crate::app::App;
+use crate::app::CliContext;
 use crate::show::{print, print_json, toml_list};
 
 const MAX_COMMAND_CHARS: usize = 400;
 
-pub async fn checks(app: &App, repo: &RepoId) -> Result<()> {
+pub async fn checks(app: &CliContext, repo: &RepoId) -> Result<()> {
     let planned = app.grounds.open(repo, app.store()).await?.plan().await?;
     if app.json {
         return print_json(&planned.plan);
@@ -42,16 +42,17 @@ fn describe(plan: &BuildPlan) -> Vec<String> {
     let formats = plan.format.iter().map(|line| row("format", line));
     let locks = plan.lock_files.iter().map(|lock| row("lock", &placed(&lock.update, ROOT)));
     parts.extend(section("Run on a change before it is checked", formats.chain(locks)));
-    let left_out = plan.left_out.iter().map(|LeftOut { command, source, reason }| {
+    let left_out = plan.left_out.iter().map(|SkippedStep { command, source, reason }| {
         format!("  {}\n{}", one_line(command, 120), aside(&format!("{source}: {reason}")))
     });
     parts.extend(section("Left out", left_out));
     parts
 }
 
-fn describe_unit(unit: &Unit) -> String {
+fn describe_unit(unit: &BuildUnit) -> String {
     let folder = if unit.dir == ROOT { "the root".to_owned() } else { format!("{}/", unit.dir) };
-    let mut lines = vec![style(plain(&format!("In {folder}: {}", unit.name))).bold().to_string()];
+    let mut lines =
+        vec![style(strip_control(&format!("In {folder}: {}", unit.name))).bold().to_string()];
     if !unit.fallback_for.is_empty() {
         lines.push(row("only if", &format!("no test runs in {}", unit.fallback_for.join(", "))));
     }
@@ -81,7 +82,7 @@ fn describe_unit(unit: &Unit) -> String {
 }
 
 /// With its own variables, and its folder unless that is `dir`.
-fn placed(step: &Step, dir: &str) -> String {
+fn placed(step: &ShellStep, dir: &str) -> String {
     let env: String = step.env.iter().map(|(name, value)| format!("{name}={value:?} ")).collect();
     let place = if step.dir == dir { String::new() } else { format!("   (in {}/)", step.dir) };
     format!("{env}{}{place}", step.command)

@@ -5,12 +5,12 @@ use hedgerow_domain::{Role, plural};
 use hedgerow_formats::one_line;
 use serde_json::json;
 
-use crate::app::App;
+use crate::app::CliContext;
 use crate::logging::redact;
 use crate::show::{confirm, print, print_json};
 
 #[derive(clap::Subcommand)]
-pub enum DeadLettersCommand {
+pub enum DeadLettersSubcommand {
     /// List the oldest hundred of each role, and leave them where they are
     List,
     /// Put them back in the queue that they came from
@@ -25,19 +25,19 @@ pub enum DeadLettersCommand {
     },
 }
 
-pub async fn dead_letters(app: &App, command: DeadLettersCommand) -> Result<()> {
+pub async fn dead_letters(app: &CliContext, command: DeadLettersSubcommand) -> Result<()> {
     let (bus, mut count) = (app.log.bus(), 0);
     let roles = |only: Option<Role>| only.map_or(Role::ALL.to_vec(), |role| vec![role]);
     match command {
-        DeadLettersCommand::List => list(app).await,
-        DeadLettersCommand::Resend { role } => {
+        DeadLettersSubcommand::List => list(app).await,
+        DeadLettersSubcommand::Resend { role } => {
             for role in roles(role) {
                 count += bus.resend_dead_letters(role).await?;
             }
             let words = format!("Sent {} again.", plural(count, "dead letter"));
             confirm(app, &json!({ "resent": count }), words)
         }
-        DeadLettersCommand::Drop { role } => {
+        DeadLettersSubcommand::Drop { role } => {
             for role in roles(role) {
                 count += bus.drop_dead_letters(role).await?;
             }
@@ -47,7 +47,7 @@ pub async fn dead_letters(app: &App, command: DeadLettersCommand) -> Result<()> 
     }
 }
 
-async fn list(app: &App) -> Result<()> {
+async fn list(app: &CliContext) -> Result<()> {
     let mut letters = app.log.bus().dead_letters().await?;
     letters.iter_mut().for_each(|letter| letter.body = redact(&letter.body));
     if app.json {

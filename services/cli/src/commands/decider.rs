@@ -9,40 +9,40 @@ use hedgerow_domain::{
     AuditCommand, Command, FleetCommand, Refusal, RepoCommand, RepoId, Status, Stream, Task,
     TaskCommand, TaskId, WaitCause,
 };
-use hedgerow_server::{Decision, Desk};
-use hedgerow_site::Site;
-use hedgerow_store::{Request, StoreError, TaskFilter};
+use hedgerow_server::{OperatorActions, OperatorRequest};
+use hedgerow_site::RepoContext;
+use hedgerow_store::{AppendRequest, StoreError, TaskFilter};
 
-use crate::app::App;
+use crate::app::CliContext;
 use crate::logging::tell;
 
 /// Takes down the dashboard's decisions.
-pub struct Clerk(pub Arc<App>);
+pub struct DashboardActions(pub Arc<CliContext>);
 
 #[async_trait]
-impl Desk for Clerk {
-    async fn decide(&self, by: &str, decision: Decision) -> Result<String> {
-        let decider = Decider { app: &self.0, by };
+impl OperatorActions for DashboardActions {
+    async fn decide(&self, by: &str, decision: OperatorRequest) -> Result<String> {
+        let decider = DecisionRecorder { app: &self.0, by };
         match decision {
-            Decision::Retry { task, add_tokens } => decider.retry(&task, add_tokens).await,
-            Decision::Cancel { task } => decider.cancel(&task).await,
-            Decision::Pause { repo, paused } => decider.pause(repo.as_ref(), paused).await,
-            Decision::Audit { repo } => decider.audit(&repo).await,
+            OperatorRequest::Retry { task, add_tokens } => decider.retry(&task, add_tokens).await,
+            OperatorRequest::Cancel { task } => decider.cancel(&task).await,
+            OperatorRequest::Pause { repo, paused } => decider.pause(repo.as_ref(), paused).await,
+            OperatorRequest::Audit { repo } => decider.audit(&repo).await,
         }
     }
 }
 
 /// Each method records one decision, and says what comes of it.
-pub struct Decider<'a> {
-    pub app: &'a App,
+pub struct DecisionRecorder<'a> {
+    pub app: &'a CliContext,
     pub by: &'a str,
 }
 
-impl Decider<'_> {
+impl DecisionRecorder<'_> {
     /// Whether it changed anything.
     async fn record(&self, commands: impl IntoIterator<Item = Command>) -> Result<bool> {
-        let request = Request::new(self.by, commands);
-        Ok(!self.app.log.execute(request).await?.notices.is_empty())
+        let request = AppendRequest::new(self.by, commands);
+        Ok(!self.app.log.execute(request).await?.messages.is_empty())
     }
 
     pub async fn pause(&self, repo: Option<&RepoId>, paused: bool) -> Result<String> {
@@ -82,7 +82,7 @@ impl Decider<'_> {
             refuse_if_replaced(app, task).await?;
             self.retry_with(self.read_again(repo).await?.as_ref(), task, add_tokens).await?;
         } else {
-            app.log.nudge(&Stream::Task(task.id.clone())).await?;
+            app.log.wake(&Stream::Task(task.id.clone())).await?;
         }
         self.restart(repo).await?;
         Ok(format!("{} will be tried again.", task.name()))
@@ -112,7 +112,7 @@ impl Decider<'_> {
     }
 
     /// What the person has just mended must count, and no auditor may have looked since.
-    async fn read_again(&self, repo: &RepoId) -> Result<Option<Site>> {
+    async fn read_again(&self, repo: &RepoId) -> Result<Option<RepoContext>> {
         let site = match self.app.grounds.open(repo, self.app.store()).await {
             Ok(site) => site,
             Err(snag) => {
@@ -129,7 +129,12 @@ impl Decider<'_> {
         Ok(Some(site))
     }
 
-    async fn retry_with(&self, site: Option<&Site>, task: &Task, add_tokens: u64) -> Result<()> {
+    async fn retry_with(
+        &self,
+        site: Option<&RepoContext>,
+        task: &Task,
+        add_tokens: u64,
+    ) -> Result<()> {
         let mut commands = Vec::new();
         if let Some(site) = site {
             commands.extend(reread(site, task).await?);
@@ -141,10 +146,10 @@ impl Decider<'_> {
 
     /// Lifts a stop, and wakes the tasks that waited for that.
     async fn restart(&self, repo: &RepoId) -> Result<()> {
-        self.record([Command::Repo(repo.clone(), RepoCommand::Restart)]).await?;
+        self.record([Command::Repo(repo.clone(), RepoCommand::ResetStreak)]).await?;
         for task in self.tasks_of(repo).await? {
             if task.waits_for(WaitCause::Stopped) {
-                self.app.log.nudge(&Stream::Task(task.id)).await?;
+                self.app.log.wake(&Stream::Task(task.id)).await?;
             }
         }
         Ok(())
@@ -167,7 +172,7 @@ impl Decider<'_> {
                 "{repo} is not tended; `hedgerow repo add` starts that"
             )));
         }
-        self.app.log.nudge(&Stream::Repo(repo.clone())).await?;
+        self.app.log.wake(&Stream::Repo(repo.clone())).await?;
         let audit = store.audit(repo).await?;
         let request = Command::Audit(repo.clone(), AuditCommand::Request { after: audit.count });
         Ok(match self.record([request]).await? {
@@ -180,7 +185,7 @@ impl Decider<'_> {
     }
 }
 
-async fn refuse_if_replaced(app: &App, task: &Task) -> Result<()> {
+async fn refuse_if_replaced(app: &CliContext, task: &Task) -> Result<()> {
     if !task.is_over() || task.identity.path.is_empty() {
         return Ok(());
     }

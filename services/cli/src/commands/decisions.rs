@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use hedgerow_domain::{RepoId, Role, Stream, Task, plural};
-use hedgerow_forge::Address;
-use hedgerow_store::Scope;
+use hedgerow_forge::RepoAddress;
+use hedgerow_store::JobScope;
 use serde_json::json;
 
-use super::decider::Decider;
-use crate::app::{App, person};
+use super::decider::DecisionRecorder;
+use crate::app::{CliContext, person};
 use crate::exit::usage;
 use crate::logging::tell;
 use crate::show::view::TaskView;
@@ -20,14 +20,14 @@ use crate::{crew, lookup};
 /// How long `cancel` stays to close the pull request itself.
 const CLOSING_PATIENCE: Duration = Duration::from_secs(60);
 
-async fn named_repo(app: &App, repo: Option<String>) -> Result<Option<RepoId>> {
+async fn named_repo(app: &CliContext, repo: Option<String>) -> Result<Option<RepoId>> {
     let repo = match repo {
         Some(text) => Some(app.known_repo(&text).await?),
         None => None,
     };
     // A folder has been seen to exist. Any other address may be a slip, which would stop nothing.
     if let Some(repo) = &repo
-        && Address::from_canonical(repo.as_str()).local_path().is_none()
+        && RepoAddress::from_canonical(repo.as_str()).local_path().is_none()
         && app.store().repos().await?.iter().all(|known| known.id != *repo)
     {
         return Err(usage(format!(
@@ -37,15 +37,15 @@ async fn named_repo(app: &App, repo: Option<String>) -> Result<Option<RepoId>> {
     Ok(repo)
 }
 
-pub async fn pause(app: &App, repo: Option<String>, paused: bool) -> Result<()> {
+pub async fn pause(app: &CliContext, repo: Option<String>, paused: bool) -> Result<()> {
     let repo = named_repo(app, repo).await?;
-    let message = Decider { app, by: &person() }.pause(repo.as_ref(), paused).await?;
+    let message = DecisionRecorder { app, by: &person() }.pause(repo.as_ref(), paused).await?;
     confirm(app, &json!({ "repo": repo, "paused": paused }), message)
 }
 
-pub async fn retry(app: &App, text: &str, add_tokens: u64) -> Result<()> {
+pub async fn retry(app: &CliContext, text: &str, add_tokens: u64) -> Result<()> {
     let task = lookup::task(app, text).await?;
-    let mut message = Decider { app, by: &person() }.retry(&task, add_tokens).await?;
+    let mut message = DecisionRecorder { app, by: &person() }.retry(&task, add_tokens).await?;
     if !app.log.bus().is_shared() {
         message += &format!(
             " Unless hedgerow is running already: {}",
@@ -55,14 +55,14 @@ pub async fn retry(app: &App, text: &str, add_tokens: u64) -> Result<()> {
     report(app, &task, message).await
 }
 
-pub async fn retry_all(app: &App, repo: Option<String>, add_tokens: u64) -> Result<()> {
+pub async fn retry_all(app: &CliContext, repo: Option<String>, add_tokens: u64) -> Result<()> {
     let repos = match named_repo(app, repo).await? {
         Some(repo) => vec![repo],
         None => app.store().repos().await?.into_iter().map(|repo| repo.id).collect(),
     };
     let (mut retried, mut next) = (Vec::new(), String::new());
     for repo in &repos {
-        let outcomes = Decider { app, by: &person() }.retry_all(repo, add_tokens).await?;
+        let outcomes = DecisionRecorder { app, by: &person() }.retry_all(repo, add_tokens).await?;
         if !app.log.bus().is_shared() && outcomes.iter().any(|outcome| outcome.is_ok()) {
             let run = advice::run_command(repo, app.grounds.operator.arguments());
             next += &format!("\nUnless hedgerow is running already: {run}");
@@ -78,10 +78,10 @@ pub async fn retry_all(app: &App, repo: Option<String>, add_tokens: u64) -> Resu
     confirm(app, &retried, message)
 }
 
-pub async fn cancel(app: &App, text: &str) -> Result<()> {
+pub async fn cancel(app: &CliContext, text: &str) -> Result<()> {
     let task = lookup::task(app, text).await?;
-    let message = Decider { app, by: &person() }.cancel(&task).await?;
-    let scope = Scope::Stream(Stream::Task(task.id.clone()));
+    let message = DecisionRecorder { app, by: &person() }.cancel(&task).await?;
+    let scope = JobScope::Stream(Stream::Task(task.id.clone()));
     if !app.log.bus().is_shared() {
         // With no fleet behind it, this may be the only process there is.
         let closed = async {
@@ -90,7 +90,7 @@ pub async fn cancel(app: &App, text: &str) -> Result<()> {
                 .jobs(&scope)
                 .await?
                 .iter()
-                .any(|job| job.rest.is_none() && !job.paused)
+                .any(|job| job.delay_reason.is_none() && !job.paused)
             {
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
@@ -111,7 +111,7 @@ pub async fn cancel(app: &App, text: &str) -> Result<()> {
     report(app, &task, message + &pull_request).await
 }
 
-async fn report(app: &App, task: &Task, message: String) -> Result<()> {
+async fn report(app: &CliContext, task: &Task, message: String) -> Result<()> {
     let now = app.store().task(&task.id).await?;
     confirm(app, &TaskView::whole(app.store(), &now).await?, message)
 }

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use hedgerow_sandbox::{Command, Runner, Sandbox};
+use hedgerow_sandbox::{CommandSpec, Runner, Sandbox};
 use hedgerow_settings::Environment;
 
-use crate::app::App;
-use crate::args::Options;
+use crate::app::CliContext;
+use crate::args::GlobalOptions;
 use crate::exit::usage;
 use crate::logging::tell;
 
@@ -23,14 +23,14 @@ const PROJECT: [(&str, &str); 6] = [
 
 /// The user's own data folder, so that `show` and `why` work afterwards, and nothing else of
 /// theirs: the demo spends no money and touches no fleet.
-pub fn isolate(environment: Environment, options: &mut Options) -> Result<Environment> {
+pub fn isolate(environment: Environment, options: &mut GlobalOptions) -> Result<Environment> {
     (options.model, options.config) = (None, None);
     // Its code is our own, so it can do without a sandbox where there is none.
     options.no_sandbox |= Sandbox::probe().is_err();
     Ok(Environment::from_map([("HEDGEROW_HOME", environment.home)])?)
 }
 
-pub async fn demo(app: &App, folder: Option<PathBuf>) -> Result<ExitCode> {
+pub async fn demo(app: &CliContext, folder: Option<PathBuf>) -> Result<ExitCode> {
     let folder = match folder {
         Some(folder) if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) => {
             return Err(usage(format!("{} is not empty; name a new folder", folder.display())));
@@ -63,7 +63,7 @@ async fn plant(folder: &Path) -> Result<()> {
         &["commit", "--message=Plant the allotment"],
     ];
     for arguments in steps {
-        let git = Command::program("git")
+        let git = CommandSpec::program("git")
             .args(arguments)
             .dir(folder)
             .env("GIT_CONFIG_GLOBAL", "/dev/null");

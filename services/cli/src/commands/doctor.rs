@@ -6,18 +6,18 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use console::style;
 use hedgerow_domain::Role as Worker;
-use hedgerow_forge::Address;
-use hedgerow_formats::{BACKLOG_DIR, plain};
-use hedgerow_model::{Conversation, Message, Request};
+use hedgerow_forge::RepoAddress;
+use hedgerow_formats::{BACKLOG_DIR, strip_control};
+use hedgerow_model::{CompletionRequest, Conversation, Message};
 use hedgerow_plan::ROOT;
-use hedgerow_sandbox::{Command, Reach, Runner};
-use hedgerow_settings::{REPO_FILE, Role, Settings};
-use hedgerow_site::{Progress, Purpose, Site, sandbox_for};
-use hedgerow_toolchain::{TestCounts, UnitBaseline, named};
+use hedgerow_sandbox::{CommandSpec, Runner, TrustLevel};
+use hedgerow_settings::{ModelRole, REPO_FILE, Settings};
+use hedgerow_site::{CheckPurpose, ProgressSink, RepoContext, sandbox_for};
+use hedgerow_toolchain::{TestCounts, UnitBaseline, name_list};
 use serde::Serialize;
 
 use super::checks::offer;
-use crate::app::App;
+use crate::app::CliContext;
 use crate::crew;
 use crate::logging::{redact, tell};
 use crate::show::{print, print_json};
@@ -27,54 +27,58 @@ const OLDEST_GIT: (u32, u32) = (2, 39);
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Health {
+enum DiagnosisStatus {
     Ok,
     Warning,
     Failed,
 }
 
 #[derive(Serialize)]
-struct Finding {
+struct Diagnosis {
     check: &'static str,
-    status: Health,
+    status: DiagnosisStatus,
     detail: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     tests: Option<TestCounts>,
 }
 
-struct Chart {
-    findings: Vec<Finding>,
+struct DoctorReport {
+    findings: Vec<Diagnosis>,
     json: bool,
 }
 
-impl Chart {
+impl DoctorReport {
     /// Printed at once, as the last checks can take minutes.
-    fn note(&mut self, check: &'static str, outcome: Result<(Health, String)>) -> Result<()> {
+    fn note(
+        &mut self,
+        check: &'static str,
+        outcome: Result<(DiagnosisStatus, String)>,
+    ) -> Result<()> {
         let (status, detail) =
-            outcome.unwrap_or_else(|error| (Health::Failed, format!("{error:#}")));
-        let detail = plain(&redact(&detail));
+            outcome.unwrap_or_else(|error| (DiagnosisStatus::Failed, format!("{error:#}")));
+        let detail = strip_control(&redact(&detail));
         if !self.json {
             let mark = match status {
-                Health::Ok => style("ok  ").green(),
-                Health::Warning => style("note").yellow(),
-                Health::Failed => style("FAIL").red().bold(),
+                DiagnosisStatus::Ok => style("ok  ").green(),
+                DiagnosisStatus::Warning => style("note").yellow(),
+                DiagnosisStatus::Failed => style("FAIL").red().bold(),
             };
             print(format!(
                 "{mark}  {check:10}  {}",
                 detail.trim_end().replace('\n', &format!("\n{:18}", ""))
             ))?;
         }
-        self.findings.push(Finding { check, status, detail, tests: None });
+        self.findings.push(Diagnosis { check, status, detail, tests: None });
         Ok(())
     }
 }
 
-fn fine(detail: impl Into<String>) -> Result<(Health, String)> {
-    Ok((Health::Ok, detail.into()))
+fn fine(detail: impl Into<String>) -> Result<(DiagnosisStatus, String)> {
+    Ok((DiagnosisStatus::Ok, detail.into()))
 }
 
-pub async fn doctor(app: Result<App>, repo: Option<String>, json: bool) -> Result<ExitCode> {
-    let mut chart = Chart { findings: Vec::new(), json };
+pub async fn doctor(app: Result<CliContext>, repo: Option<String>, json: bool) -> Result<ExitCode> {
+    let mut chart = DoctorReport { findings: Vec::new(), json };
     chart.note("git", git().await)?;
     match app {
         Ok(app) => {
@@ -87,11 +91,11 @@ pub async fn doctor(app: Result<App>, repo: Option<String>, json: bool) -> Resul
     if json {
         print_json(&chart.findings)?;
     }
-    let failed = chart.findings.iter().any(|finding| finding.status == Health::Failed);
+    let failed = chart.findings.iter().any(|finding| finding.status == DiagnosisStatus::Failed);
     Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-async fn examine(chart: &mut Chart, app: &App, repo: Option<String>) -> Result<()> {
+async fn examine(chart: &mut DoctorReport, app: &CliContext, repo: Option<String>) -> Result<()> {
     let environment = &app.grounds.environment;
     chart.note(
         "store",
@@ -116,7 +120,7 @@ async fn examine(chart: &mut Chart, app: &App, repo: Option<String>) -> Result<(
     chart.note("sandbox", sandbox(settings))?;
     chart.note("model", models(app, settings).await)?;
     let Some(site) = site else { return Ok(()) };
-    if let Some(checkout) = Address::from_canonical(site.repo.as_str()).local_path() {
+    if let Some(checkout) = RepoAddress::from_canonical(site.repo.as_str()).local_path() {
         chart.note("checkout", uncommitted(checkout).await)?;
     }
     let (outcome, tests) = match checks(&site).await {
@@ -128,8 +132,8 @@ async fn examine(chart: &mut Chart, app: &App, repo: Option<String>) -> Result<(
     Ok(())
 }
 
-async fn git() -> Result<(Health, String)> {
-    let version = Runner::default().run(Command::program("git").arg("--version")).await?.text();
+async fn git() -> Result<(DiagnosisStatus, String)> {
+    let version = Runner::default().run(CommandSpec::program("git").arg("--version")).await?.text();
     let mut numbers = version.split([' ', '.']).filter_map(|part| part.trim().parse::<u32>().ok());
     let (major, minor) = OLDEST_GIT;
     ensure!(
@@ -140,7 +144,7 @@ async fn git() -> Result<(Health, String)> {
     fine(version)
 }
 
-async fn broker(app: &App) -> Result<(Health, String)> {
+async fn broker(app: &CliContext) -> Result<(DiagnosisStatus, String)> {
     if !app.log.bus().is_shared() {
         return fine("in process");
     }
@@ -148,50 +152,65 @@ async fn broker(app: &App) -> Result<(Health, String)> {
     fine("RabbitMQ")
 }
 
-async fn machine(app: &App) -> Result<(Health, String)> {
+async fn machine(app: &CliContext) -> Result<(DiagnosisStatus, String)> {
     if let Some(shortage) = crew::resources(app).shortage() {
-        return Ok((Health::Failed, format!("a worker here would claim no job: {shortage}")));
+        return Ok((
+            DiagnosisStatus::Failed,
+            format!("a worker here would claim no job: {shortage}"),
+        ));
     }
     Ok(match crew::troubles(app).await?.join("\n") {
-        troubles if troubles.is_empty() => (Health::Ok, "enough free disk and memory".to_owned()),
-        troubles => (Health::Warning, troubles),
+        troubles if troubles.is_empty() => {
+            (DiagnosisStatus::Ok, "enough free disk and memory".to_owned())
+        }
+        troubles => (DiagnosisStatus::Warning, troubles),
     })
 }
 
-async fn forge(site: &Site) -> Result<(Health, String)> {
-    site.require_room_for(hedgerow_domain::BRANCH_PREFIX)?;
+async fn forge(site: &RepoContext) -> Result<(DiagnosisStatus, String)> {
+    site.require_creatable_branch(hedgerow_domain::BRANCH_PREFIX)?;
     site.forge.open_pulls(hedgerow_domain::BRANCH_PREFIX).await?;
     fine(format!("{}, default branch {}", site.repo, site.refs.default_branch))
 }
 
-fn sandbox(settings: &Settings) -> Result<(Health, String)> {
+fn sandbox(settings: &Settings) -> Result<(DiagnosisStatus, String)> {
     let Some(sandbox) = sandbox_for(settings)? else {
-        return Ok((Health::Warning, "turned off: commands can reach all that you can".to_owned()));
+        return Ok((
+            DiagnosisStatus::Warning,
+            "turned off: commands can reach all that you can".to_owned(),
+        ));
     };
     let gaps: String = sandbox.gaps().iter().map(|gap| format!("\n- {gap}")).collect();
     fine(format!("{}\nWhat it cannot stop:{gaps}", sandbox.describe()))
 }
 
 /// Each model that is named gets one request of a few tokens.
-async fn models(app: &App, settings: &Settings) -> Result<(Health, String)> {
-    let roles = [Role::Auditor, Role::Planner, Role::Gardener, Role::Reviewer, Role::ActionReview];
+async fn models(app: &CliContext, settings: &Settings) -> Result<(DiagnosisStatus, String)> {
+    let roles = [
+        ModelRole::Auditor,
+        ModelRole::Planner,
+        ModelRole::Gardener,
+        ModelRole::Reviewer,
+        ModelRole::ActionReview,
+    ];
     let names: std::collections::BTreeSet<_> =
         roles.iter().filter_map(|role| settings.models.for_role(*role)).collect();
     if names.is_empty() {
         let advice = "none is named, so only linters' own fixes are made; use --model or [models]";
-        return Ok((Health::Warning, advice.to_owned()));
+        return Ok((DiagnosisStatus::Warning, advice.to_owned()));
     }
     let mut conversation = Conversation::default();
     conversation.push(Message::User("Reply with the word OK.".to_owned()));
     for name in &names {
-        let request = Request { system: "Be brief.", tools: &[], conversation: &conversation };
+        let request =
+            CompletionRequest { system: "Be brief.", tools: &[], conversation: &conversation };
         app.grounds.model(name)?.complete(&request).await?;
     }
     fine(format!("{} answered", Vec::from_iter(names).join(", ")))
 }
 
-async fn uncommitted(checkout: &Path) -> Result<(Health, String)> {
-    let status = Command::program("git").args([
+async fn uncommitted(checkout: &Path) -> Result<(DiagnosisStatus, String)> {
+    let status = CommandSpec::program("git").args([
         "--no-optional-locks",
         "status",
         "--porcelain",
@@ -200,25 +219,27 @@ async fn uncommitted(checkout: &Path) -> Result<(Health, String)> {
         REPO_FILE,
         BACKLOG_DIR,
     ]);
-    let output = Runner::default().run(status.dir(checkout).reach(Reach::Host)).await?;
+    let output = Runner::default().run(status.dir(checkout).trust(TrustLevel::Host)).await?;
     Ok(match output.text().trim_end() {
         changes if output.success() && !changes.is_empty() => (
-            Health::Warning,
+            DiagnosisStatus::Warning,
             format!("hedgerow reads only what is committed, and these are not:\n{changes}"),
         ),
-        _ => (Health::Ok, "no uncommitted settings or tasks".to_owned()),
+        _ => (DiagnosisStatus::Ok, "no uncommitted settings or tasks".to_owned()),
     })
 }
 
 /// Fails only for what would stop work: setup, or a check that the settings name.
-async fn checks(site: &Site) -> Result<(Health, String, TestCounts)> {
+async fn checks(site: &RepoContext) -> Result<(DiagnosisStatus, String, TestCounts)> {
     let progress = |activity: String| {
         if ["installing", "running", "asking", "waiting"].iter().any(|it| activity.starts_with(it))
         {
-            tell(format!("{:18}{}", "", plain(&activity)));
+            tell(format!("{:18}{}", "", strip_control(&activity)));
         }
     };
-    let checker = site.checker(&site.refs.tip, Purpose::Diagnosis, Progress::To(&progress)).await?;
+    let checker = site
+        .checker(&site.refs.tip, CheckPurpose::Diagnosis, ProgressSink::Callback(&progress))
+        .await?;
     let (plan, baseline, report) = (&checker.bench.plan, &checker.baseline, checker.base_report());
     let mut lines = vec![report.to_string()];
     lines.extend(checker.bench.unfetched.iter().cloned());
@@ -234,21 +255,21 @@ async fn checks(site: &Site) -> Result<(Health, String, TestCounts)> {
         if others_work
             && blocked.iter().all(|unit| !unit.independent_of.is_empty() && unit.dir != ROOT)
         {
-            let folders = named(blocked.iter().map(|unit| format!("{}/", unit.dir)), 10);
+            let folders = name_list(blocked.iter().map(|unit| format!("{}/", unit.dir)), 10);
             lines
                 .push(format!("Until its setup works, no change that affects {folders} can pass."));
-            Health::Warning
+            DiagnosisStatus::Warning
         } else {
             lines.push(format!("Fix that, or set `setup` in {REPO_FILE}."));
-            Health::Failed
+            DiagnosisStatus::Failed
         }
     } else if !report.passed() || is_red && is_hand_written {
         lines.push(format!("Fix that, or set `checks` in {REPO_FILE}."));
-        Health::Failed
+        DiagnosisStatus::Failed
     } else if is_red || !report.may_have_tested() || !checker.bench.unfetched.is_empty() {
-        Health::Warning
+        DiagnosisStatus::Warning
     } else {
-        Health::Ok
+        DiagnosisStatus::Ok
     };
     Ok((health, lines.join("\n"), report.counts()))
 }

@@ -3,11 +3,11 @@
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use crate::app::App;
+use crate::app::CliContext;
 use crate::show::confirm;
 
 /// A worker that is frozen, or cut off from the database, soon drops off the roll.
-pub async fn health(app: &App) -> Result<()> {
+pub async fn health(app: &CliContext) -> Result<()> {
     let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
     let worker = app.store().workers().await?.into_iter().find(|worker| worker.host == host);
     let worker = worker.with_context(|| format!("no worker on {host} has checked in lately"))?;

@@ -6,25 +6,25 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use hedgerow_forge::{Address, Hosts};
+use hedgerow_forge::{RepoAddress, WebUrls};
 use hedgerow_formats::BACKLOG_DIR;
-use hedgerow_plan::{HandWritten, ROOT, Unit};
+use hedgerow_plan::{BuildUnit, ConfiguredCommands, ROOT};
 use hedgerow_settings::{Environment, REPO_FILE};
-use hedgerow_toolchain::{Builtin, linters_in, plan_of_checkout};
+use hedgerow_toolchain::{BuiltinDetector, linters_in, plan_of_checkout};
 use serde_json::json;
 
 use crate::exit::usage;
 use crate::show::{print, print_json, quoted, toml_list};
 
 pub async fn init(environment: &Environment, repo: &str, json: bool) -> Result<ExitCode> {
-    let address = Address::parse(repo, &Hosts::of(environment))?;
+    let address = RepoAddress::parse(repo, &WebUrls::of(environment))?;
     let root = address.local_path().filter(|root| root.join(".git").exists()).ok_or_else(|| {
         usage(format!("init writes into a checkout: clone {repo}, and run it in the clone"))
     })?;
-    let (plan, _) = plan_of_checkout(root, &HandWritten::default()).await;
+    let (plan, _) = plan_of_checkout(root, &ConfiguredCommands::default()).await;
     let units: Vec<_> = plan.units.iter().filter(|unit| unit.fallback_for.is_empty()).collect();
     let checks: Vec<_> = units.iter().flat_map(|unit| lines(unit)).collect();
-    let detectors = [linters_in(root), vec![Builtin::NAME]].concat();
+    let detectors = [linters_in(root), vec![BuiltinDetector::NAME]].concat();
 
     let path = root.join(REPO_FILE);
     // Hand-written checks share one environment, so only one unit's can serve as they stand.
@@ -38,7 +38,10 @@ pub async fn init(environment: &Environment, repo: &str, json: bool) -> Result<E
     print(match checks.as_slice() {
         [] => "No checks were detected. Name yours there, or no change is ever tested.".to_owned(),
         checks => {
-            format!("Every change must pass: {}", hedgerow_formats::plain(&checks.join("; ")))
+            format!(
+                "Every change must pass: {}",
+                hedgerow_formats::strip_control(&checks.join("; "))
+            )
         }
     })?;
     let repo = quoted(repo);
@@ -59,7 +62,7 @@ fn create(path: &Path, text: &str) -> Result<()> {
 }
 
 /// Each check as a shell line for the repository's root.
-fn lines(unit: &Unit) -> Vec<String> {
+fn lines(unit: &BuildUnit) -> Vec<String> {
     let steps = unit.checks.iter().map(|check| &check.step);
     let line = steps.map(|step| match step.dir.as_str() {
         ROOT => step.command.clone(),

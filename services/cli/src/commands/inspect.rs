@@ -5,41 +5,41 @@ use std::num::NonZeroU64;
 use anyhow::Result;
 use console::style;
 use hedgerow_domain::{RepoId, Role};
-use hedgerow_formats::plain;
+use hedgerow_formats::strip_control;
 use hedgerow_store::TaskFilter;
-use hedgerow_store::board::BoardFilter;
+use hedgerow_store::board::TaskRowFilter;
 use hedgerow_views::paging::{self, PAGE_SIZE};
 use serde_json::json;
 
-use crate::app::App;
-use crate::args::Paging;
+use crate::app::CliContext;
+use crate::args::PagingArgs;
 use crate::logging::tell;
 use crate::show::view::TaskView;
 use crate::show::{advice, print, print_json, tasks};
 use crate::{crew, lookup};
 
-pub async fn views(app: &App, repo: Option<&RepoId>) -> Result<Vec<TaskView>> {
+pub async fn views(app: &CliContext, repo: Option<&RepoId>) -> Result<Vec<TaskView>> {
     let pauses = advice::Pauses::read(app.store()).await?;
     let tasks = app.store().tasks(TaskFilter { repo, ..TaskFilter::default() }).await?;
     Ok(tasks.into_iter().map(|listed| TaskView::listed(listed, &pauses)).collect())
 }
 
-pub async fn status(app: &App, repo: Option<String>, paging: Paging) -> Result<()> {
+pub async fn status(app: &CliContext, repo: Option<String>, paging: PagingArgs) -> Result<()> {
     let repo = match repo {
         Some(text) => Some(app.known_repo(&text).await?),
         None => None,
     };
     let mut troubles = crew::troubles(app).await?;
     if troubles.is_empty() && !app.log.bus().is_shared() {
-        troubles.extend(crew::health(app).trouble(Role::Gardener).map(|it| it.to_string()));
+        troubles.extend(crew::health(app).problem(Role::Gardener).map(|it| it.to_string()));
     }
-    troubles.iter().for_each(|trouble| tell(format!("warning: {}", plain(trouble))));
-    let Paging { state, limit, page } = paging;
+    troubles.iter().for_each(|trouble| tell(format!("warning: {}", strip_control(trouble))));
+    let PagingArgs { state, limit, page } = paging;
     if state.is_empty() && limit.or(page).is_none() {
         let views = views(app, repo.as_ref()).await?;
         return list(app, &views, "No tasks yet. `hedgerow run REPO` finds some.");
     }
-    let filter = BoardFilter { states: &state, repo: repo.as_ref(), text: None };
+    let filter = TaskRowFilter { states: &state, repo: repo.as_ref(), text: None };
     let limit = limit.map(NonZeroU64::get).or(page.map(|_| PAGE_SIZE)).unwrap_or(u64::MAX);
     let page = page.unwrap_or(NonZeroU64::MIN);
     let found = paging::page(app.store(), filter, page, limit).await?;
@@ -51,7 +51,7 @@ pub async fn status(app: &App, repo: Option<String>, paging: Paging) -> Result<(
     Ok(())
 }
 
-fn list(app: &App, views: &[TaskView], if_none: &str) -> Result<()> {
+fn list(app: &CliContext, views: &[TaskView], if_none: &str) -> Result<()> {
     match (app.json, views.is_empty()) {
         (true, _) => print_json(&views),
         (false, true) => print(if_none),
@@ -59,7 +59,7 @@ fn list(app: &App, views: &[TaskView], if_none: &str) -> Result<()> {
     }
 }
 
-pub async fn show(app: &App, text: &str) -> Result<()> {
+pub async fn show(app: &CliContext, text: &str) -> Result<()> {
     let view = match lookup::listed(app, text).await? {
         Ok(task) => {
             let pauses = advice::Pauses::read(app.store()).await?;
@@ -70,7 +70,7 @@ pub async fn show(app: &App, text: &str) -> Result<()> {
     if app.json { print_json(&view) } else { tasks::page(&view) }
 }
 
-pub async fn why(app: &App, text: &str) -> Result<()> {
+pub async fn why(app: &CliContext, text: &str) -> Result<()> {
     let task = lookup::task(app, text).await?;
     let (why, next) = advice::explain(app.store(), &task).await?;
     if app.json {

@@ -4,32 +4,32 @@ use anyhow::{Result, bail};
 use hedgerow_domain::{Command, RepoCommand as Change, RepoId, Stream};
 use serde_json::json;
 
-use super::decider::Decider;
-use crate::app::{App, person};
-use crate::args::RepoCommand;
+use super::decider::DecisionRecorder;
+use crate::app::{CliContext, person};
+use crate::args::RepoSubcommand;
 use crate::show::{confirm, print, print_json};
 
-pub async fn repo(app: &App, command: RepoCommand) -> Result<()> {
+pub async fn repo(app: &CliContext, command: RepoSubcommand) -> Result<()> {
     match command {
-        RepoCommand::Add { repo } => {
+        RepoSubcommand::Add { repo } => {
             let repo = app.repo(&repo)?;
             // A slip of the hand is reported here, and not in some worker's log.
             app.grounds.open(&repo, app.store()).await?;
             app.decide(Command::Repo(repo.clone(), Change::Add)).await?;
             confirm(app, &json!({ "repo": repo, "tended": true }), format!("Tending {repo}."))
         }
-        RepoCommand::List => list(app).await,
-        RepoCommand::Sync { repo, audit } => {
+        RepoSubcommand::List => list(app).await,
+        RepoSubcommand::Sync { repo, audit } => {
             let repo = tended(app, &repo).await?;
             let words = if audit {
-                Decider { app, by: &person() }.audit(&repo).await?
+                DecisionRecorder { app, by: &person() }.audit(&repo).await?
             } else {
-                app.log.nudge(&Stream::Repo(repo.clone())).await?;
+                app.log.wake(&Stream::Repo(repo.clone())).await?;
                 format!("The auditor will look at {repo} now.")
             };
             confirm(app, &json!({ "repo": repo, "tended": true }), words)
         }
-        RepoCommand::Remove { repo } => {
+        RepoSubcommand::Remove { repo } => {
             let repo = tended(app, &repo).await?;
             app.decide(Command::Repo(repo.clone(), Change::Remove)).await?;
             let message =
@@ -39,7 +39,7 @@ pub async fn repo(app: &App, command: RepoCommand) -> Result<()> {
     }
 }
 
-async fn tended(app: &App, text: &str) -> Result<RepoId> {
+async fn tended(app: &CliContext, text: &str) -> Result<RepoId> {
     let repo = app.known_repo(text).await?;
     if !app.store().repo(&repo).await?.tended {
         bail!("{repo} is not tended; `hedgerow repo add` starts that");
@@ -47,7 +47,7 @@ async fn tended(app: &App, text: &str) -> Result<RepoId> {
     Ok(repo)
 }
 
-async fn list(app: &App) -> Result<()> {
+async fn list(app: &CliContext) -> Result<()> {
     let all_paused = app.store().fleet().await?.paused;
     let mut rows = Vec::new();
     for repo in app.store().repos().await?.into_iter().filter(|repo| repo.tended) {

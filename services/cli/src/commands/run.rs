@@ -9,24 +9,29 @@ use anyhow::{Result, bail};
 use hedgerow_domain::{
     AuditCommand, Command, RepoCommand, RepoId, Role, Status, Stream, WaitCause,
 };
-use hedgerow_runtime::{Health, Trouble};
+use hedgerow_runtime::{HealthProblem, WorkerHealth};
 use hedgerow_site::sandbox_for;
-use hedgerow_store::{JobView, Rest, Scope, StoreError};
+use hedgerow_store::{DelayReason, JobScope, JobView, StoreError};
 
 use super::inspect::views;
-use crate::app::App;
+use crate::app::CliContext;
 use crate::crew;
 use crate::exit::{INTERRUPTED, NEEDS_ATTENTION};
 use crate::logging::tell;
-use crate::show::live::Live;
+use crate::show::live::LiveProgress;
 use crate::show::{advice, print, print_json, tasks};
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
-pub async fn run(app: &App, repo: &RepoId, watch: bool, concurrency: usize) -> Result<ExitCode> {
+pub async fn run(
+    app: &CliContext,
+    repo: &RepoId,
+    watch: bool,
+    concurrency: usize,
+) -> Result<ExitCode> {
     let (store, health) = (app.store(), crew::health(app));
     // Even the first fetch needs room.
-    let mut shortage = health.trouble(Role::Auditor);
+    let mut shortage = health.problem(Role::Auditor);
     if let Some(trouble) = &shortage {
         if !watch {
             bail!("{trouble}");
@@ -35,7 +40,7 @@ pub async fn run(app: &App, repo: &RepoId, watch: bool, concurrency: usize) -> R
     }
     while shortage.is_some() {
         tokio::time::sleep(10 * LOOK_EVERY).await;
-        shortage = health.trouble(Role::Auditor);
+        shortage = health.problem(Role::Auditor);
     }
     let was_read_before = store.repo(repo).await?.default_branch.is_some();
     let outage_wait = match app.grounds.open(repo, store).await {
@@ -49,12 +54,12 @@ pub async fn run(app: &App, repo: &RepoId, watch: bool, concurrency: usize) -> R
     let audits_before = store.audit(repo).await?.count;
     app.decide(Command::Repo(repo.clone(), RepoCommand::Add)).await?;
     // Whatever they wait for, this run may be the one that has it.
-    let scope = Scope::Repo(repo.clone());
+    let scope = JobScope::Repo(repo.clone());
     for job in store.jobs(&scope).await? {
-        app.log.nudge(&job.stream).await?;
+        app.log.wake(&job.stream).await?;
     }
 
-    let mut vigil = Vigil {
+    let mut vigil = IdleWatcher {
         app,
         scope: scope.clone(),
         health: Arc::clone(&health),
@@ -62,7 +67,7 @@ pub async fn run(app: &App, repo: &RepoId, watch: bool, concurrency: usize) -> R
         stays_up: watch,
         outages: HashMap::new(),
         troubles: Vec::new(),
-        live: Live::start(store, repo).await?,
+        live: LiveProgress::start(store, repo).await?,
     };
     let until_still = async {
         let is_sync = |job: &JobView| matches!(job.stream, Stream::Repo(_));
@@ -106,20 +111,20 @@ pub async fn run(app: &App, repo: &RepoId, watch: bool, concurrency: usize) -> R
     })
 }
 
-struct Vigil<'a> {
-    app: &'a App,
-    scope: Scope,
-    health: Arc<Health>,
+struct IdleWatcher<'a> {
+    app: &'a CliContext,
+    scope: JobScope,
+    health: Arc<WorkerHealth>,
     /// What kept this process from claiming the jobs that were due at the last look.
-    troubles: Vec<Trouble>,
+    troubles: Vec<HealthProblem>,
     outage_wait: Duration,
     stays_up: bool,
     /// When this run first found each job held up by an outage.
     outages: HashMap<Stream, Instant>,
-    live: Live,
+    live: LiveProgress,
 }
 
-impl Vigil<'_> {
+impl IdleWatcher<'_> {
     async fn while_moving(&mut self, counts: impl Fn(&JobView) -> bool) -> Result<()> {
         let mut last_answer = Instant::now();
         loop {
@@ -148,24 +153,25 @@ impl Vigil<'_> {
     }
 
     async fn can_move(&mut self, job: &JobView) -> Result<bool> {
-        let is_left = job.holder.is_none() && !job.paused && job.rest != Some(Rest::Poll);
-        if let Some(trouble) = self.health.trouble(job.role).filter(|_| is_left) {
+        let is_left =
+            job.holder.is_none() && !job.paused && job.delay_reason != Some(DelayReason::Poll);
+        if let Some(trouble) = self.health.problem(job.role).filter(|_| is_left) {
             let since = self.outages.entry(job.stream.clone()).or_insert_with(Instant::now);
             let may_pass =
-                matches!(trouble, Trouble::Shortage(_)) && since.elapsed() < self.outage_wait;
+                matches!(trouble, HealthProblem::Shortage(_)) && since.elapsed() < self.outage_wait;
             if !self.troubles.contains(&trouble) {
                 self.troubles.push(trouble);
             }
             return Ok(may_pass);
         }
-        Ok(match job.rest {
+        Ok(match job.delay_reason {
             _ if job.paused => job.holder.is_some() && !job.due_in.is_zero(),
-            Some(Rest::Poll) => false,
-            Some(Rest::Outage) => {
+            Some(DelayReason::Poll) => false,
+            Some(DelayReason::Outage) => {
                 let since = self.outages.entry(job.stream.clone()).or_insert_with(Instant::now);
                 since.elapsed() + job.due_in < self.outage_wait
             }
-            Some(Rest::Retry) | None => {
+            Some(DelayReason::Retry) | None => {
                 if self.outages.contains_key(&job.stream) {
                     let state = self.app.store().state(&job.stream).await?;
                     if state.as_task().is_some_and(|task| task.wait.is_none()) {
@@ -178,7 +184,7 @@ impl Vigil<'_> {
     }
 }
 
-async fn report(app: &App, repo: &RepoId, troubles: &[Trouble]) -> Result<ExitCode> {
+async fn report(app: &CliContext, repo: &RepoId, troubles: &[HealthProblem]) -> Result<ExitCode> {
     let views = views(app, Some(repo)).await?;
     let mut next = advice::after_run(app.store(), repo, app.grounds.operator.arguments()).await?;
     next.extend(troubles.iter().map(|trouble| format!("\n{trouble}")));

@@ -6,19 +6,19 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use hedgerow_server::{Access, LONG_TOKEN_CHARS, Server};
+use hedgerow_server::{DashboardAuth, DashboardServer, LONG_TOKEN_CHARS};
 use secrecy::ExposeSecret;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::decider::Clerk;
-use crate::app::App;
-use crate::args::USUAL_ADDRESS;
+use super::decider::DashboardActions;
+use crate::app::CliContext;
+use crate::args::DEFAULT_ADDRESS;
 use crate::crew::stop_signal;
 use crate::data_folder;
 use crate::logging::tell;
 
-pub async fn serve(app: &Arc<App>, address: SocketAddr) -> Result<()> {
+pub async fn serve(app: &Arc<CliContext>, address: SocketAddr) -> Result<()> {
     let (stopped, server) = (stop_signal()?, server(app)?);
     let listener = listen(address).await?;
     if server.webhook_secret.is_none() {
@@ -34,19 +34,19 @@ pub async fn serve(app: &Arc<App>, address: SocketAddr) -> Result<()> {
 
 /// Serves for as long as `work` goes on.
 pub async fn beside(
-    app: &Arc<App>,
+    app: &Arc<CliContext>,
     address: Option<SocketAddr>,
     work: impl Future<Output = Result<ExitCode>>,
 ) -> Result<ExitCode> {
     let server = server(app)?;
     let listener = match address {
         Some(address) => listen(address).await?,
-        None => match TcpListener::bind(USUAL_ADDRESS).await {
+        None => match TcpListener::bind(DEFAULT_ADDRESS).await {
             Err(error) if error.kind() == ErrorKind::AddrInUse => {
-                tell(format!("{USUAL_ADDRESS} is taken, so the dashboard gets another port."));
-                listen(SocketAddr::new(USUAL_ADDRESS.ip(), 0)).await?
+                tell(format!("{DEFAULT_ADDRESS} is taken, so the dashboard gets another port."));
+                listen(SocketAddr::new(DEFAULT_ADDRESS.ip(), 0)).await?
             }
-            bound => bound.with_context(|| cannot_listen(USUAL_ADDRESS))?,
+            bound => bound.with_context(|| cannot_listen(DEFAULT_ADDRESS))?,
         },
     };
     tell(format!("The dashboard is at http://{}", listener.local_addr()?));
@@ -56,7 +56,7 @@ pub async fn beside(
 }
 
 /// Whoever set a token has it already.
-fn offer_link(app: &App, server: &Server, mut address: SocketAddr) {
+fn offer_link(app: &CliContext, server: &DashboardServer, mut address: SocketAddr) {
     let environment = &app.grounds.environment;
     if environment.dashboard_token.is_some() {
         return;
@@ -71,7 +71,7 @@ fn offer_link(app: &App, server: &Server, mut address: SocketAddr) {
     tell(format!("The token, for scripts and later sign-ins, is in {}", file.display()));
 }
 
-fn server(app: &Arc<App>) -> Result<Server> {
+fn server(app: &Arc<CliContext>) -> Result<DashboardServer> {
     let environment = &app.grounds.environment;
     let token = match &environment.dashboard_token {
         Some(token) => token.clone(),
@@ -84,11 +84,11 @@ fn server(app: &Arc<App>) -> Result<Server> {
              wrong guesses can make it wait too. Use a longer one, or leave it unset"
         ));
     }
-    Ok(Server {
+    Ok(DashboardServer {
         log: app.log.clone(),
         hosts: app.hosts(),
-        access: Access::new(token),
-        desk: Arc::new(Clerk(Arc::clone(app))),
+        access: DashboardAuth::new(token),
+        desk: Arc::new(DashboardActions(Arc::clone(app))),
         webhook_secret: environment.webhook_secret.clone(),
     })
 }

@@ -4,61 +4,63 @@ use std::time::Duration;
 
 use anyhow::Result;
 use console::style;
-use hedgerow_auditor::{QuietRule, quiet_rules};
+use hedgerow_auditor::{MutedRule, muted_rules};
 use hedgerow_domain::plural;
-use hedgerow_formats::plain;
+use hedgerow_formats::strip_control;
 use hedgerow_store::TaskFilter;
-use hedgerow_views::stats::{self, Actions, Concern, Counts, Group, Stats};
+use hedgerow_views::stats::{
+    self, ActionReviewStats, ConcernCount, CountsByName, SpendingGroup, Stats,
+};
 use serde::Serialize;
 
-use crate::app::App;
-use crate::args::Grouping;
+use crate::app::CliContext;
+use crate::args::GroupingArg;
 use crate::show::{print, print_json};
 
 #[derive(Serialize)]
-struct Report {
+struct StatsReport {
     #[serde(flatten)]
     stats: Stats,
-    quiet_rules: Vec<QuietRule>,
+    quiet_rules: Vec<MutedRule>,
 }
 
-pub async fn stats(app: &App, since: Option<Duration>, by: Grouping) -> Result<()> {
+pub async fn stats(app: &CliContext, since: Option<Duration>, by: GroupingArg) -> Result<()> {
     let by = match by {
-        Grouping::Repo => stats::Grouping::Repo,
-        Grouping::Task => stats::Grouping::Task,
-        Grouping::Role => stats::Grouping::Role,
+        GroupingArg::Repo => stats::SpendingGrouping::Repo,
+        GroupingArg::Task => stats::SpendingGrouping::Task,
+        GroupingArg::Role => stats::SpendingGrouping::Role,
     };
     let store = app.store();
     let tasks: Vec<_> = store.tasks(TaskFilter::default()).await?.into_iter().flatten().collect();
-    let quiet_rules = quiet_rules(store, &tasks).await?;
-    let report = Report { stats: stats::stats(store, since, by).await?, quiet_rules };
+    let quiet_rules = muted_rules(store, &tasks).await?;
+    let report = StatsReport { stats: stats::stats(store, since, by).await?, quiet_rules };
     if app.json { print_json(&report) } else { show(&report) }
 }
 
-fn listed(counts: &Counts) -> String {
+fn listed(counts: &CountsByName) -> String {
     let each: Vec<_> = counts.iter().map(|(state, count)| format!("{count} {state}")).collect();
     if each.is_empty() { "none".to_owned() } else { each.join(", ") }
 }
 
-fn show(Report { stats, quiet_rules }: &Report) -> Result<()> {
+fn show(StatsReport { stats, quiet_rules }: &StatsReport) -> Result<()> {
     let row = |label: &str, text: String| {
-        print(format!("{}  {}", style(format!("{label:8}")).bold(), plain(&text)))
+        print(format!("{}  {}", style(format!("{label:8}")).bold(), strip_control(&text)))
     };
     row("Tasks", listed(&stats.tasks))?;
     row("Reviews", format!("{} passed, {} failed", stats.reviews_passed, stats.reviews_failed))?;
     row("Models", format!("{} in {}", stats.total.spend, plural(stats.total.calls, "call")))?;
-    for Group { name, state, spending, .. } in &stats.groups {
+    for SpendingGroup { name, state, spending, .. } in &stats.groups {
         let (spent, calls) = (spending.spend.to_string(), plural(spending.calls, "call"));
         let state = state.as_ref().map(|state| format!(", now {state}")).unwrap_or_default();
         row("", format!("{spent:>24}  {calls:>10}  {name}{state}"))?;
     }
-    for QuietRule { repo, detector, rule, turned_down } in quiet_rules {
+    for MutedRule { repo, detector, rule, turned_down } in quiet_rules {
         row(
             "Quiet",
             format!("{detector}'s {rule} in {repo}, turned down {}", plural(*turned_down, "time")),
         )?;
     }
-    let Actions { actions, blocked, block_rate, changed_course, concerns, blocked_tasks } =
+    let ActionReviewStats { actions, blocked, block_rate, changed_course, concerns, blocked_tasks } =
         &stats.action_review;
     row("Actions", format!("{actions} reviewed, {blocked} blocked ({:.1}%)", block_rate * 100.0))?;
     if *blocked > 0 {
@@ -70,5 +72,7 @@ fn show(Report { stats, quiet_rules }: &Report) -> Result<()> {
             ),
         )?;
     }
-    concerns.iter().try_for_each(|Concern { text, count }| row("", format!("{count:>4} × {text}")))
+    concerns
+        .iter()
+        .try_for_each(|ConcernCount { text, count }| row("", format!("{count:>4} × {text}")))
 }

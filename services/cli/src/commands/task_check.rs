@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use console::style;
-use hedgerow_formats::{MAX_BYTES, TaskFile, TaskFileError};
+use hedgerow_formats::{MAX_TASK_FILE_BYTES, TaskFile, TaskFileError};
 use serde_json::json;
 
 use crate::show::{print, print_json};
@@ -35,11 +35,11 @@ pub fn check(path: &Path, json: bool) -> Result<ExitCode> {
 fn read(path: &Path) -> Result<TaskFile> {
     let file = File::open(path)?;
     let size = file.metadata()?.len();
-    if size > MAX_BYTES as u64 {
+    if size > MAX_TASK_FILE_BYTES as u64 {
         return Err(TaskFileError::TooLarge(size).into());
     }
     // A pipe has no size.
     let mut bytes = Vec::new();
-    file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    file.take(MAX_TASK_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(TaskFile::parse(&path.to_string_lossy(), &bytes)?)
 }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use async_trait::async_trait;
-use hedgerow_agent::{Action, Exchange, Halt, Rules, Supervisor};
-use hedgerow_settings::{REPO_FILE, Role};
-use hedgerow_site::{Grounds, vetter};
+use hedgerow_agent::{Action, AgentHooks, Exchange, Halt, Rules};
+use hedgerow_settings::{ModelRole, REPO_FILE};
+use hedgerow_site::{WorkerContext, vetter};
 use serde_json::{Value, json};
 
 use crate::exit::usage;
@@ -17,20 +17,20 @@ use crate::show::print;
 const MAX_LINE_BYTES: u64 = 8 << 20;
 
 /// Actions are judged as if proposed in the current folder, under its `hedgerow.toml`.
-pub async fn vet(grounds: &Grounds, task: Option<String>) -> Result<ExitCode> {
+pub async fn vet(grounds: &WorkerContext, task: Option<String>) -> Result<ExitCode> {
     let root = std::env::current_dir()?;
     let repo_file = std::fs::read(root.join(REPO_FILE)).ok();
     let settings = grounds.operator.settings(root.to_str().as_slice(), repo_file.as_deref())?;
-    let model = match (settings.action_review.enabled, settings.models.for_role(Role::ActionReview))
-    {
-        (false, _) => None,
-        (true, Some(name)) => Some(grounds.model(name)?),
-        (true, None) => {
-            return Err(usage(
-                "the model's action review is on, but no model is named; use --model",
-            ));
-        }
-    };
+    let model =
+        match (settings.action_review.enabled, settings.models.for_role(ModelRole::ActionReview)) {
+            (false, _) => None,
+            (true, Some(name)) => Some(grounds.model(name)?),
+            (true, None) => {
+                return Err(usage(
+                    "the model's action review is on, but no model is named; use --model",
+                ));
+            }
+        };
     let protection = settings.clone();
     let rules = Rules::new(root, Arc::new(move |path| protection.is_protected(path)));
     let vetter = vetter(
@@ -45,7 +45,7 @@ pub async fn vet(grounds: &Grounds, task: Option<String>) -> Result<ExitCode> {
         let Some(line) = next_line()? else { break };
         let verdict = match line.and_then(|line| action_in(&line)) {
             Ok(None) => continue,
-            Ok(Some(action)) => vetter.vet(&action, &Unrecorded).await.map_err(anyhow::Error::from),
+            Ok(Some(action)) => vetter.vet(&action, &NoHooks).await.map_err(anyhow::Error::from),
             Err(error) => Err(error),
         };
         print(match verdict {
@@ -90,10 +90,10 @@ fn action_in(line: &[u8]) -> Result<Option<Action>> {
         .map_err(|error| anyhow!("it is not of the form {shape}: {error}"))
 }
 
-struct Unrecorded;
+struct NoHooks;
 
 #[async_trait]
-impl Supervisor for Unrecorded {
+impl AgentHooks for NoHooks {
     async fn before_call(&self, _: u64) -> Result<(), Halt> {
         Ok(())
     }

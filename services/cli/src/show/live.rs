@@ -7,21 +7,21 @@ use std::time::Duration;
 use anyhow::Result;
 use console::style;
 use hedgerow_domain::{Event, RepoId, Stream, TaskEvent};
-use hedgerow_formats::{one_line, plain};
-use hedgerow_store::{JobView, Rest, Store, TaskFilter};
+use hedgerow_formats::{one_line, strip_control};
+use hedgerow_store::{DelayReason, JobView, Store, TaskFilter};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{story, tasks};
 use crate::logging::{DISPLAY, tell};
 
-pub struct Live {
+pub struct LiveProgress {
     store: Store,
     lines: HashMap<Stream, ProgressBar>,
     /// The last event of each task that has been told.
     told: HashMap<Stream, i64>,
 }
 
-impl Live {
+impl LiveProgress {
     pub async fn start(store: &Store, repo: &RepoId) -> Result<Self> {
         let mut told = HashMap::new();
         if !DISPLAY.is_hidden() {
@@ -40,7 +40,9 @@ impl Live {
             return Ok(());
         }
         let mut earlier = std::mem::take(&mut self.lines);
-        for job in jobs.iter().filter(|job| job.rest != Some(Rest::Poll) && !job.paused) {
+        for job in
+            jobs.iter().filter(|job| job.delay_reason != Some(DelayReason::Poll) && !job.paused)
+        {
             let line = earlier.remove(&job.stream).unwrap_or_else(spinner);
             line.set_message(self.stage(job).await?);
             self.lines.insert(job.stream.clone(), line);
@@ -55,7 +57,7 @@ impl Live {
     }
 
     async fn stage(&self, job: &JobView) -> Result<String> {
-        let activity = match (&job.holder, job.rest) {
+        let activity = match (&job.holder, job.delay_reason) {
             (Some(_), _) => job.activity.clone().unwrap_or_default(),
             (None, Some(_)) => format!("trying again in {} s", job.due_in.as_secs() + 1),
             (None, None) => format!("in line for the {}", job.role),
@@ -92,7 +94,7 @@ impl Live {
             let name = style(task.name()).bold().for_stderr();
             if let TaskEvent::ActionReviewed { review } = &*event {
                 if let Some(feedback) = &review.feedback {
-                    tell(format!("{name}\n{}", plain(&self.store.text(feedback).await?)));
+                    tell(format!("{name}\n{}", strip_control(&self.store.text(feedback).await?)));
                 }
             } else if is_news(&event) {
                 let words = story::of(&event);
@@ -106,7 +108,7 @@ impl Live {
     }
 }
 
-impl Drop for Live {
+impl Drop for LiveProgress {
     fn drop(&mut self) {
         self.lines.values().for_each(ProgressBar::finish_and_clear);
         if !DISPLAY.is_hidden() {

@@ -11,7 +11,7 @@ pub use hedgerow_views::advice::quoted;
 pub use hedgerow_views::{advice, story, view};
 use serde::Serialize;
 
-use crate::app::App;
+use crate::app::CliContext;
 
 /// `console` would let `CLICOLOR_FORCE` overrule it, where clap, which colours the help, does not.
 pub fn heed_no_color() {
@@ -37,6 +37,6 @@ pub fn toml_list(items: &[impl AsRef<str>]) -> String {
 }
 
 /// Says that something was done.
-pub fn confirm(app: &App, json: &impl Serialize, words: impl Display) -> Result<()> {
+pub fn confirm(app: &CliContext, json: &impl Serialize, words: impl Display) -> Result<()> {
     if app.json { print_json(json) } else { print(words) }
 }

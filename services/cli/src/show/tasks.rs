@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use console::{StyledObject, style};
 use hedgerow_domain::{Status, plural};
-use hedgerow_formats::{one_line, plain};
+use hedgerow_formats::{one_line, strip_control};
 
 use super::print;
 use super::view::TaskView;
@@ -49,7 +49,7 @@ pub fn table(views: &[TaskView]) -> Result<()> {
         print(format!(
             "{}{}",
             if index > 0 { "\n" } else { "" },
-            style(plain(repo.as_str())).bold()
+            style(strip_control(repo.as_str())).bold()
         ))?;
         for view in views {
             let number =
@@ -94,20 +94,20 @@ pub fn page(view: &TaskView) -> Result<()> {
     ];
     for (label, value) in rows {
         if let Some(value) = value.filter(|value| !value.is_empty()) {
-            print(format!("{}  {}", style(format!("{label:10}")).dim(), plain(&value)))?;
+            print(format!("{}  {}", style(format!("{label:10}")).dim(), strip_control(&value)))?;
         }
     }
     let Some(pull) = &view.pr else { return Ok(()) };
     let mut facts = vec![if pull.draft && pull.state == "open" { "draft" } else { pull.state }];
     facts.extend(pull.labels.iter().chain(&pull.url).map(String::as_str));
     let heading = style(format!("Pull request #{}", pull.number)).bold();
-    print(format!("\n{heading}  {}", plain(&facts.join(" · "))))?;
+    print(format!("\n{heading}  {}", strip_control(&facts.join(" · "))))?;
     for (index, text) in pull.body.iter().chain(pull.comments.iter().flatten()).enumerate() {
         if index > 0 {
             print(format!("\n{}", style(format!("Comment {index}")).bold()))?;
         }
         print("")?;
-        plain(text)
+        strip_control(text)
             .trim_end()
             .lines()
             .try_for_each(|line| print(format!("  {line}").trim_end()))?;

@@ -3,27 +3,27 @@
 use askama::Template;
 use axum::extract::{Path, State};
 use axum::response::Response;
-use hedgerow_views::diff::Diff;
-use hedgerow_views::excerpt::Excerpt;
-use hedgerow_views::transcript::{self, MOST_EXCHANGE_BYTES, Part};
+use hedgerow_views::diff::DiffView;
+use hedgerow_views::excerpt::BlobExcerpt;
+use hedgerow_views::transcript::{self, MOST_EXCHANGE_BYTES, TranscriptPart};
 
-use super::{Frame, render};
-use crate::{Answer, Shared};
+use super::{PageFrame, render};
+use crate::{HttpResult, ServerState};
 
 const MOST_DIFF_LINES: usize = 10_000;
 
 #[derive(Template)]
 #[template(path = "blob.html")]
-struct Blob {
-    frame: Frame,
-    excerpt: Excerpt,
-    diff: Option<Diff>,
-    parts: Option<Vec<Part>>,
+struct BlobPage {
+    frame: PageFrame,
+    excerpt: BlobExcerpt,
+    diff: Option<DiffView>,
+    parts: Option<Vec<TranscriptPart>>,
 }
 
-pub async fn blob(State(server): Shared, Path(hash): Path<String>) -> Answer<Response> {
+pub async fn blob(State(server): ServerState, Path(hash): Path<String>) -> HttpResult<Response> {
     let id = server.blob_id(&hash).await?;
-    let excerpt = Excerpt::read(server.store(), &id, MOST_EXCHANGE_BYTES).await?;
+    let excerpt = BlobExcerpt::read(server.store(), &id, MOST_EXCHANGE_BYTES).await?;
     let diff = excerpt.raw.starts_with("diff --git ").then(|| excerpt.diff(MOST_DIFF_LINES));
     let parts = transcript::parts(&excerpt.raw);
     let title = match (&diff, &parts) {
@@ -31,5 +31,10 @@ pub async fn blob(State(server): Shared, Path(hash): Path<String>) -> Answer<Res
         (_, Some(_)) => "A call to a model",
         _ => "Text",
     };
-    Ok(render(&Blob { frame: Frame::new(&server, title, "/").await?, excerpt, diff, parts }))
+    Ok(render(&BlobPage {
+        frame: PageFrame::new(&server, title, "/").await?,
+        excerpt,
+        diff,
+        parts,
+    }))
 }

@@ -4,28 +4,28 @@ use askama::Template;
 use axum::extract::State;
 use axum::response::Response;
 use hedgerow_domain::{RepoId, Status};
-use hedgerow_views::paging::{Row, TaskPage};
+use hedgerow_views::paging::{TaskListItem, TaskPage};
 
-use super::{Choice, Frame, link, render};
-use crate::queries::{Asked, BoardQuery};
-use crate::words::{Brief, Count, Time, Tone};
-use crate::{Answer, Shared};
+use super::{NavLink, PageFrame, link, render};
+use crate::queries::{BoardQuery, QueryParams};
+use crate::words::{FormatCount, FormatTime, ShortName, Tone};
+use crate::{HttpResult, ServerState};
 
 #[derive(Template)]
 #[template(path = "board.html")]
-struct Board {
-    frame: Frame,
+struct BoardPage {
+    frame: PageFrame,
     query: BoardQuery,
     repos: Vec<RepoId>,
     counts: Vec<(Status, u64)>,
     found: TaskPage,
 }
 
-struct Group<'a> {
+struct BoardSection<'a> {
     name: &'static str,
     /// On every page together.
     count: u64,
-    rows: &'a [Row],
+    rows: &'a [TaskListItem],
 }
 
 fn group_of(state: Status) -> &'static str {
@@ -38,13 +38,16 @@ fn group_of(state: Status) -> &'static str {
     }
 }
 
-pub async fn board(State(server): Shared, Asked(query): Asked<BoardQuery>) -> Answer<Response> {
+pub async fn board(
+    State(server): ServerState,
+    QueryParams(query): QueryParams<BoardQuery>,
+) -> HttpResult<Response> {
     let (found, counts) = query.run(&server).await?;
-    let frame = Frame::new(&server, "Tasks", "/").await?.live(60);
-    Ok(render(&Board { frame, query, repos: server.store().repo_ids().await?, counts, found }))
+    let frame = PageFrame::new(&server, "Tasks", "/").await?.live(60);
+    Ok(render(&BoardPage { frame, query, repos: server.store().repo_ids().await?, counts, found }))
 }
 
-impl Board {
+impl BoardPage {
     fn total(&self) -> u64 {
         self.counts.iter().map(|(_, count)| count).sum()
     }
@@ -65,25 +68,25 @@ impl Board {
     }
 
     /// Each with its tone and count.
-    fn chips(&self) -> Vec<(Choice, &'static str, u64)> {
-        let all = Choice::new("all", self.address("", 1), self.query.state.is_empty());
+    fn chips(&self) -> Vec<(NavLink, &'static str, u64)> {
+        let all = NavLink::new("all", self.address("", 1), self.query.state.is_empty());
         let shown =
             self.counts.iter().filter(|(state, count)| *count > 0 || self.is_chosen(*state));
         let states = shown.map(|&(state, count)| {
             let href = self.address(&state.to_string(), 1);
-            (Choice::new(state, href, self.is_chosen(state)), state.tone(), count)
+            (NavLink::new(state, href, self.is_chosen(state)), state.tone(), count)
         });
         [(all, "plain", self.total())].into_iter().chain(states).collect()
     }
 
-    fn groups(&self) -> Vec<Group<'_>> {
+    fn groups(&self) -> Vec<BoardSection<'_>> {
         let is_shown = |state| self.query.state.is_empty() || self.is_chosen(state);
         let runs =
             self.found.tasks.chunk_by(|a, b| group_of(a.task.state) == group_of(b.task.state));
         runs.map(|rows| {
             let name = group_of(rows[0].task.state);
             let counts = self.counts.iter().filter(|it| group_of(it.0) == name && is_shown(it.0));
-            Group { name, count: counts.map(|(_, count)| count).sum(), rows }
+            BoardSection { name, count: counts.map(|(_, count)| count).sum(), rows }
         })
         .collect()
     }

@@ -7,7 +7,7 @@ pub struct Series {
     pub values: Vec<Option<f64>>,
 }
 
-pub struct Chart {
+pub struct BarChart {
     pub title: &'static str,
     /// The figure for the whole range, and what it is.
     pub headline: String,
@@ -27,7 +27,7 @@ pub struct Bar {
     pub hint: String,
 }
 
-impl Chart {
+impl BarChart {
     pub fn is_empty(&self) -> bool {
         self.series.iter().flat_map(|series| &series.values).all(Option::is_none)
     }
@@ -79,7 +79,7 @@ mod tests {
     fn bars_stack_under_a_round_top() {
         let series =
             |name, values: [Option<f64>; 2]| Series { name, tone: "", values: values.into() };
-        let chart = Chart {
+        let chart = BarChart {
             title: "",
             headline: String::new(),
             caption: String::new(),

@@ -1,16 +1,16 @@
 //! The top of a task's pages: where it stands, why, what it has cost, and the slider.
 
-use hedgerow_domain::{Note, Phase, Status, Task, dollars};
+use hedgerow_domain::{CommentSource, Phase, Status, Task, dollars};
 use hedgerow_store::Store;
 use hedgerow_views::advice;
-use hedgerow_views::moment::Moment;
+use hedgerow_views::moment::TaskAtVersion;
 use hedgerow_views::view::TaskView;
 use jiff::Timestamp;
 
-use super::{Choice, link, timeline};
-use crate::Answer;
+use super::{NavLink, link, timeline};
+use crate::HttpResult;
 
-pub struct Heading {
+pub struct TaskHeader {
     pub task: Task,
     pub view: TaskView,
     pub why: String,
@@ -24,14 +24,14 @@ pub struct Heading {
     part: &'static str,
 }
 
-pub struct Stage {
+pub struct LifecycleStage {
     pub name: &'static str,
     /// `past`, `now` or `ahead`.
     pub standing: &'static str,
 }
 
-impl Heading {
-    pub async fn of(store: &Store, moment: &Moment, part: &'static str) -> Answer<Self> {
+impl TaskHeader {
+    pub async fn of(store: &Store, moment: &TaskAtVersion, part: &'static str) -> HttpResult<Self> {
         let (task, last) = (moment.task.clone(), moment.events.last());
         let (why, next) = match moment.is_present() {
             true => advice::explain(store, &task).await?,
@@ -68,12 +68,12 @@ impl Heading {
         link(&format!("/tasks/{}{part}", self.task.id), &[("at", &at), ("page", page)])
     }
 
-    pub fn tabs(&self) -> Vec<Choice> {
-        let tab = |(label, part)| Choice::new(label, self.address(part, ""), part == self.part);
+    pub fn tabs(&self) -> Vec<NavLink> {
+        let tab = |(label, part)| NavLink::new(label, self.address(part, ""), part == self.part);
         [("Rounds and timeline", ""), ("Transcript", "/transcript")].map(tab).into()
     }
 
-    pub fn stages(&self) -> Vec<Stage> {
+    pub fn stages(&self) -> Vec<LifecycleStage> {
         // While the pull request lags behind, so does the state that people are told.
         let now = match (self.view.state, &self.task.phase) {
             (Status::Working | Status::Revising, _) => Some(1),
@@ -90,9 +90,9 @@ impl Heading {
         let work = if is_revising { "Revising" } else { "Working" };
         let names = ["Queued", work, "Reviewing", "Ready", "Merged", "Done"].into_iter();
         let stage = |(index, name)| match now {
-            Some(now) if index < now => Stage { name, standing: "past" },
-            Some(now) if index == now => Stage { name, standing: "now" },
-            _ => Stage { name, standing: "ahead" },
+            Some(now) if index < now => LifecycleStage { name, standing: "past" },
+            Some(now) if index == now => LifecycleStage { name, standing: "now" },
+            _ => LifecycleStage { name, standing: "ahead" },
         };
         names.enumerate().map(stage).collect()
     }
@@ -104,8 +104,8 @@ impl Heading {
     /// "revision 2 of 3" and what called for it, while that is what is being worked on or judged.
     pub fn revision(&self) -> Option<(String, &str)> {
         let reason = match self.task.feedback()? {
-            Note::Review { review, .. } if !review.passed => &review.summary,
-            Note::Rework { rework } => &rework.summary,
+            CommentSource::Review { review, .. } if !review.passed => &review.summary,
+            CommentSource::Rework { rework } => &rework.summary,
             _ => return None,
         };
         let is_said = self.why.contains(reason.trim_end_matches('.'));

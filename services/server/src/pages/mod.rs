@@ -16,7 +16,7 @@ use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 
 use crate::session::local_path;
-use crate::{Answer, Problem, Routes, Server};
+use crate::{DashboardServer, HttpError, HttpResult, Routes};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -31,12 +31,12 @@ pub fn routes() -> Routes {
 }
 
 pub fn render(page: &impl Template) -> Response {
-    page.render().map(Html).map_err(Problem::from).into_response()
+    page.render().map(Html).map_err(HttpError::from).into_response()
 }
 
 /// What every page has around it.
 #[derive(Default)]
-struct Frame {
+struct PageFrame {
     title: String,
     /// The address of the tab that it belongs under. With none, there are no tabs.
     tab: &'static str,
@@ -46,11 +46,11 @@ struct Frame {
     paused: bool,
 }
 
-impl Frame {
+impl PageFrame {
     const TABS: [(&str, &str); 4] =
         [("/", "Tasks"), ("/fleet", "Fleet"), ("/trends", "Trends"), ("/spending", "Spending")];
 
-    async fn new(server: &Server, title: &str, tab: &'static str) -> Answer<Self> {
+    async fn new(server: &DashboardServer, title: &str, tab: &'static str) -> HttpResult<Self> {
         let paused = server.store().fleet().await?.paused;
         Ok(Self { title: title.to_owned(), tab, live: None, can_sign_out: true, paused })
     }
@@ -59,20 +59,20 @@ impl Frame {
         Self { live: Some(seconds), ..self }
     }
 
-    fn tabs(&self) -> Vec<Choice> {
-        let tab = |(href, label): (&str, &str)| Choice::new(label, href.into(), href == self.tab);
+    fn tabs(&self) -> Vec<NavLink> {
+        let tab = |(href, label): (&str, &str)| NavLink::new(label, href.into(), href == self.tab);
         Self::TABS.map(tab).into()
     }
 }
 
 /// One of a row of links.
-struct Choice {
+struct NavLink {
     label: String,
     href: String,
     is_current: bool,
 }
 
-impl Choice {
+impl NavLink {
     fn new(label: impl ToString, href: String, is_current: bool) -> Self {
         Self { label: label.to_string(), href, is_current }
     }
@@ -87,27 +87,27 @@ fn link(path: &str, parameters: &[(&str, &str)]) -> String {
 
 #[derive(Template)]
 #[template(path = "sign_in.html")]
-pub struct SignIn<'a> {
-    frame: Frame,
+pub struct SignInPage<'a> {
+    frame: PageFrame,
     next: &'a str,
     trouble: Option<&'a str>,
 }
 
-impl<'a> SignIn<'a> {
+impl<'a> SignInPage<'a> {
     pub fn new(next: &'a str, trouble: Option<&'a str>) -> Self {
-        let frame = Frame { title: "Sign in".to_owned(), ..Frame::default() };
+        let frame = PageFrame { title: "Sign in".to_owned(), ..PageFrame::default() };
         Self { frame, next: local_path(next), trouble }
     }
 }
 
 #[derive(Template)]
 #[template(path = "sorry.html")]
-pub struct Sorry<'a> {
-    frame: Frame,
+pub struct ErrorPage<'a> {
+    frame: PageFrame,
     message: &'a str,
 }
 
-impl<'a> Sorry<'a> {
+impl<'a> ErrorPage<'a> {
     pub fn new(status: StatusCode, message: &'a str) -> Self {
         let title = match status {
             StatusCode::NOT_FOUND => "Not found",
@@ -115,6 +115,6 @@ impl<'a> Sorry<'a> {
             StatusCode::SERVICE_UNAVAILABLE => "Unavailable",
             _ => "That did not work",
         };
-        Self { frame: Frame { title: title.to_owned(), ..Frame::default() }, message }
+        Self { frame: PageFrame { title: title.to_owned(), ..PageFrame::default() }, message }
     }
 }

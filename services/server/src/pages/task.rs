@@ -4,16 +4,16 @@ use askama::Template;
 use axum::extract::{Path, State};
 use axum::response::Response;
 use hedgerow_store::Store;
-use hedgerow_views::diff::Diff;
-use hedgerow_views::excerpt::Excerpt;
-use hedgerow_views::rounds::{Round, rounds};
+use hedgerow_views::diff::DiffView;
+use hedgerow_views::excerpt::BlobExcerpt;
+use hedgerow_views::rounds::{ReviewRound, rounds};
 use hedgerow_views::transcript;
 
-use super::heading::Heading;
-use super::{Choice, Frame, render, timeline};
-use crate::queries::{Asked, TaskQuery};
-use crate::words::{Brief, Count, Time, Tone};
-use crate::{Answer, Shared};
+use super::heading::TaskHeader;
+use super::{NavLink, PageFrame, render, timeline};
+use crate::queries::{QueryParams, TaskQuery};
+use crate::words::{FormatCount, FormatTime, ShortName, Tone};
+use crate::{HttpResult, ServerState};
 
 const MOST_ROUNDS: usize = 8;
 const MOST_FAILED_CHECKS: usize = 4;
@@ -23,27 +23,27 @@ const MOST_DIFF_LINES: usize = 400;
 
 #[derive(Template)]
 #[template(path = "overview.html")]
-struct Overview<'a> {
-    frame: Frame,
-    top: Heading,
+struct OverviewPage<'a> {
+    frame: PageFrame,
+    top: TaskHeader,
     /// Newest first.
-    rounds: Vec<Shown>,
+    rounds: Vec<RoundDetails>,
     /// The last event before the rounds that are shown, if any were left out.
     earlier_rounds: Option<i64>,
-    task_file: Option<Excerpt>,
-    timeline: Vec<timeline::Entry<'a>>,
+    task_file: Option<BlobExcerpt>,
+    timeline: Vec<timeline::TimelineEntry<'a>>,
 }
 
-struct Shown {
-    round: Round,
-    diff: Option<Diff>,
-    review: Option<Excerpt>,
+struct RoundDetails {
+    round: ReviewRound,
+    diff: Option<DiffView>,
+    review: Option<BlobExcerpt>,
     /// Each with its tone and heading.
-    outputs: Vec<(&'static str, String, Excerpt)>,
+    outputs: Vec<(&'static str, String, BlobExcerpt)>,
 }
 
-impl Shown {
-    async fn read(store: &Store, round: Round) -> Answer<Self> {
+impl RoundDetails {
+    async fn read(store: &Store, round: ReviewRound) -> HttpResult<Self> {
         let failures = round.failed_checks.iter();
         let failures = failures.skip(round.failed_checks.len().saturating_sub(MOST_FAILED_CHECKS));
         let mut named: Vec<_> =
@@ -60,40 +60,40 @@ impl Shown {
         named.extend(round.reworks.iter().map(|it| ("warn", it.summary.clone(), &it.text)));
         let mut outputs = Vec::new();
         for (tone, heading, id) in named {
-            outputs.push((tone, heading, Excerpt::read(store, id, MOST_TEXT_BYTES).await?));
+            outputs.push((tone, heading, BlobExcerpt::read(store, id, MOST_TEXT_BYTES).await?));
         }
         let (mut diff, mut review) = (None, None);
         if let Some(head) = &round.head {
-            let patch = Excerpt::find(store, &head.patch, MOST_PATCH_BYTES).await?;
+            let patch = BlobExcerpt::find(store, &head.patch, MOST_PATCH_BYTES).await?;
             diff = patch.map(|patch| patch.diff(MOST_DIFF_LINES));
         }
         if let Some(verdict) = &round.review {
-            review = Some(Excerpt::read(store, &verdict.text, MOST_TEXT_BYTES).await?);
+            review = Some(BlobExcerpt::read(store, &verdict.text, MOST_TEXT_BYTES).await?);
         }
         Ok(Self { round, diff, review, outputs })
     }
 }
 
 pub async fn overview(
-    State(server): Shared,
+    State(server): ServerState,
     Path(task): Path<String>,
-    Asked(query): Asked<TaskQuery>,
-) -> Answer<Response> {
+    QueryParams(query): QueryParams<TaskQuery>,
+) -> HttpResult<Response> {
     let (store, moment) = (server.store(), server.moment(&task, query.at).await?);
     let all = rounds(&moment);
     let left_out = all.len().saturating_sub(MOST_ROUNDS);
     let earlier_rounds = all.get(left_out).filter(|_| left_out > 0).map(|round| round.began - 1);
     let mut rounds = Vec::new();
     for round in all.into_iter().rev().take(MOST_ROUNDS) {
-        rounds.push(Shown::read(store, round).await?);
+        rounds.push(RoundDetails::read(store, round).await?);
     }
     let task_file = match &moment.task.brief {
-        Some(brief) => Some(Excerpt::read(store, &brief.text, MOST_TEXT_BYTES).await?),
+        Some(brief) => Some(BlobExcerpt::read(store, &brief.text, MOST_TEXT_BYTES).await?),
         None => None,
     };
-    Ok(render(&Overview {
-        frame: Frame::new(&server, moment.task.title(), "/").await?.live(60),
-        top: Heading::of(store, &moment, "").await?,
+    Ok(render(&OverviewPage {
+        frame: PageFrame::new(&server, moment.task.title(), "/").await?.live(60),
+        top: TaskHeader::of(store, &moment, "").await?,
         rounds,
         earlier_rounds,
         task_file,
@@ -103,29 +103,29 @@ pub async fn overview(
 
 #[derive(Template)]
 #[template(path = "transcript.html")]
-struct Transcript {
-    frame: Frame,
-    top: Heading,
-    entries: Vec<transcript::Entry>,
-    pages: Vec<Choice>,
+struct TranscriptPage {
+    frame: PageFrame,
+    top: TaskHeader,
+    entries: Vec<transcript::TranscriptEntry>,
+    pages: Vec<NavLink>,
 }
 
 pub async fn transcript(
-    State(server): Shared,
+    State(server): ServerState,
     Path(task): Path<String>,
-    Asked(query): Asked<TaskQuery>,
-) -> Answer<Response> {
+    QueryParams(query): QueryParams<TaskQuery>,
+) -> HttpResult<Response> {
     let (store, moment) = (server.store(), server.moment(&task, query.at).await?);
-    let top = Heading::of(store, &moment, "/transcript").await?;
+    let top = TaskHeader::of(store, &moment, "/transcript").await?;
     let count = transcript::pages(&moment).max(1);
     // Whoever moves the slider wants to see what was being said just then.
     let usual = if query.at.is_some() { count } else { 1 };
     let current = query.page.unwrap_or(usual).clamp(1, count);
     let choice = |page: usize| {
-        Choice::new(page, top.address("/transcript", &page.to_string()), page == current)
+        NavLink::new(page, top.address("/transcript", &page.to_string()), page == current)
     };
-    Ok(render(&Transcript {
-        frame: Frame::new(&server, moment.task.title(), "/").await?.live(60),
+    Ok(render(&TranscriptPage {
+        frame: PageFrame::new(&server, moment.task.title(), "/").await?.live(60),
         entries: transcript::page(store, &moment, current).await?,
         pages: (1..=count).filter(|_| count > 1).map(choice).collect(),
         top,

@@ -2,29 +2,29 @@
 
 use hedgerow_domain::TaskEvent;
 use hedgerow_formats::one_line;
-use hedgerow_store::Record;
-use hedgerow_views::moment::Moment;
+use hedgerow_store::EventRecord;
+use hedgerow_views::moment::TaskAtVersion;
 use hedgerow_views::story;
 
 /// The slider, or the link at the end, reaches those before.
 const MOST_EVENTS: usize = 150;
 
-pub struct Entry<'a> {
-    pub record: &'a Record,
+pub struct TimelineEntry<'a> {
+    pub record: &'a EventRecord,
     pub words: String,
     pub tone: &'static str,
     /// Each blob's label and hash.
     pub blobs: Vec<(&'static str, &'a str)>,
 }
 
-pub fn of(moment: &Moment) -> Vec<Entry<'_>> {
+pub fn of(moment: &TaskAtVersion) -> Vec<TimelineEntry<'_>> {
     let newest = moment.events.iter().rev().take(MOST_EVENTS);
     newest
         .map(|(record, event)| {
             let blobs = event.blobs().into_iter().map(|(label, id)| (label, id.as_str()));
             // Each publishing lists every comment so far, and the rounds have those.
             let blobs = blobs.filter(|(label, _)| *label != "comment").collect();
-            Entry { record, words: words(event), tone: tone(event), blobs }
+            TimelineEntry { record, words: words(event), tone: tone(event), blobs }
         })
         .collect()
 }

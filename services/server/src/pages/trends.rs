@@ -4,35 +4,35 @@ use askama::Template;
 use axum::extract::State;
 use axum::response::Response;
 use hedgerow_domain::{RepoId, plural};
-use hedgerow_store::board::Period;
+use hedgerow_store::board::TrendPeriod;
 
-use super::chart::{Chart, Series};
-use super::{Choice, Frame, link, render};
-use crate::queries::{Asked, Range, TrendsQuery};
-use crate::words::{Brief, Count};
-use crate::{Answer, Shared};
+use super::chart::{BarChart, Series};
+use super::{NavLink, PageFrame, link, render};
+use crate::queries::{QueryParams, TrendRange, TrendsQuery};
+use crate::words::{FormatCount, ShortName};
+use crate::{HttpResult, ServerState};
 
-const RANGES: [(Range, &str, &str); 4] = [
-    (Range::Day, "day", "24 hours"),
-    (Range::Week, "week", "7 days"),
-    (Range::Month, "month", "30 days"),
-    (Range::Year, "year", "Year"),
+const RANGES: [(TrendRange, &str, &str); 4] = [
+    (TrendRange::Day, "day", "24 hours"),
+    (TrendRange::Week, "week", "7 days"),
+    (TrendRange::Month, "month", "30 days"),
+    (TrendRange::Year, "year", "Year"),
 ];
 
 #[derive(Template)]
 #[template(path = "trends.html")]
-struct Trends {
-    frame: Frame,
+struct TrendsPage {
+    frame: PageFrame,
     query: TrendsQuery,
     repos: Vec<RepoId>,
-    charts: Vec<Chart>,
+    charts: Vec<BarChart>,
 }
 
-impl Trends {
-    fn ranges(&self) -> Vec<Choice> {
+impl TrendsPage {
+    fn ranges(&self) -> Vec<NavLink> {
         let choice = |(range, word, label)| {
             let href = link("/trends", &[("range", word), ("repo", &self.query.repo)]);
-            Choice::new(label, href, range == self.query.range)
+            NavLink::new(label, href, range == self.query.range)
         };
         RANGES.map(choice).into()
     }
@@ -42,22 +42,25 @@ impl Trends {
     }
 }
 
-pub async fn trends(State(server): Shared, Asked(query): Asked<TrendsQuery>) -> Answer<Response> {
+pub async fn trends(
+    State(server): ServerState,
+    QueryParams(query): QueryParams<TrendsQuery>,
+) -> HttpResult<Response> {
     let dates = match query.range {
-        Range::Day => "%H:%M",
-        Range::Week => "%a %H:%M",
-        Range::Month => "%-d %b",
-        Range::Year => "%-d %b %Y",
+        TrendRange::Day => "%H:%M",
+        TrendRange::Week => "%a %H:%M",
+        TrendRange::Month => "%-d %b",
+        TrendRange::Year => "%-d %b %Y",
     };
     let charts = Periods { each: &query.run(&server).await?, dates }.charts();
-    let frame = Frame::new(&server, "Trends", "/trends").await?;
-    Ok(render(&Trends { frame, query, repos: server.store().repo_ids().await?, charts }))
+    let frame = PageFrame::new(&server, "Trends", "/trends").await?;
+    Ok(render(&TrendsPage { frame, query, repos: server.store().repo_ids().await?, charts }))
 }
 
-type Measure = fn(&Period) -> u64;
+type PeriodMetric = fn(&TrendPeriod) -> u64;
 
 struct Periods<'a> {
-    each: &'a [Period],
+    each: &'a [TrendPeriod],
     /// How a period's start is written.
     dates: &'static str,
 }
@@ -71,8 +74,9 @@ fn quotient(part: u64, whole: u64) -> Option<f64> {
 }
 
 impl Periods<'_> {
-    fn charts(&self) -> Vec<Chart> {
-        let (merged, turned_down): (Measure, Measure) = (|it| it.merged, |it| it.turned_down);
+    fn charts(&self) -> Vec<BarChart> {
+        let (merged, turned_down): (PeriodMetric, PeriodMetric) =
+            (|it| it.merged, |it| it.turned_down);
         let (actions, blocked) = (self.sum(|it| it.actions), self.sum(|it| it.blocked));
         let outcomes = vec![
             self.counts("merged", "done", merged),
@@ -85,12 +89,12 @@ impl Periods<'_> {
         ];
         let escalations = plural(self.sum(|it| it.escalated), "escalation");
         vec![
-            Chart {
+            BarChart {
                 headline: self.sum(merged).grouped(),
                 caption: format!("merged; {} turned down; {escalations}", self.sum(turned_down)),
                 ..self.chart("Outcomes", outcomes, count)
             },
-            Chart {
+            BarChart {
                 caption: "of the tasks that people decided on".to_owned(),
                 ..self.ratio(
                     ("Merged share", "merged", "done"),
@@ -98,7 +102,7 @@ impl Periods<'_> {
                     |share| format!("{share:.0}%"),
                 )
             },
-            Chart {
+            BarChart {
                 caption: format!("on average, over {}", plural(self.sum(|it| it.passed), "task")),
                 ..self.ratio(
                     ("Rounds to pass", "rounds", "good"),
@@ -106,7 +110,7 @@ impl Periods<'_> {
                     |rounds| format!("{rounds:.1}"),
                 )
             },
-            Chart {
+            BarChart {
                 caption: "on average, from filing to merge".to_owned(),
                 ..self.ratio(
                     ("Tokens per merged pull request", "tokens", "busy"),
@@ -114,7 +118,7 @@ impl Periods<'_> {
                     count,
                 )
             },
-            Chart {
+            BarChart {
                 headline: blocked.grouped(),
                 caption: format!("blocked, of {} reviewed", plural(actions, "action")),
                 ..self.chart("Action feedback", feedback, count)
@@ -122,11 +126,11 @@ impl Periods<'_> {
         ]
     }
 
-    fn sum(&self, measure: Measure) -> u64 {
+    fn sum(&self, measure: PeriodMetric) -> u64 {
         self.each.iter().map(measure).sum()
     }
 
-    fn counts(&self, name: &'static str, tone: &'static str, measure: Measure) -> Series {
+    fn counts(&self, name: &'static str, tone: &'static str, measure: PeriodMetric) -> Series {
         let values = self.each.iter().map(measure).map(|count| (count > 0).then_some(count as f64));
         Series { name, tone, values: values.collect() }
     }
@@ -134,16 +138,21 @@ impl Periods<'_> {
     fn ratio(
         &self,
         (title, name, tone): (&'static str, &'static str, &'static str),
-        (part, whole): (Measure, Measure),
+        (part, whole): (PeriodMetric, PeriodMetric),
         write: fn(f64) -> String,
-    ) -> Chart {
+    ) -> BarChart {
         let values = self.each.iter().map(|period| quotient(part(period), whole(period))).collect();
         let headline = quotient(self.sum(part), self.sum(whole)).map_or("–".to_owned(), write);
-        Chart { headline, ..self.chart(title, vec![Series { name, tone, values }], write) }
+        BarChart { headline, ..self.chart(title, vec![Series { name, tone, values }], write) }
     }
 
-    fn chart(&self, title: &'static str, series: Vec<Series>, write: fn(f64) -> String) -> Chart {
+    fn chart(
+        &self,
+        title: &'static str,
+        series: Vec<Series>,
+        write: fn(f64) -> String,
+    ) -> BarChart {
         let labels = self.each.iter().map(|it| it.start.strftime(self.dates).to_string()).collect();
-        Chart { title, headline: String::new(), caption: String::new(), series, labels, write }
+        BarChart { title, headline: String::new(), caption: String::new(), series, labels, write }
     }
 }

@@ -8,15 +8,15 @@ mod vetting;
 use std::path::Path;
 
 use hedgerow_model::{Model, ModelError};
-use hedgerow_vetting::{Action, Rules, Ruling};
+use hedgerow_vetting::{Action, RuleVerdict, Rules};
 
 pub(crate) use negotiation::Negotiation;
-use opinion::Opinion;
+use opinion::ModelOpinion;
 pub use strictness::Strictness;
 pub(crate) use vetting::FEEDBACK_OPENING;
-pub use vetting::{Decider, Vetting};
+pub use vetting::{ActionVerdict, DecidedBy};
 
-use crate::{AgentError, Supervisor};
+use crate::{AgentError, AgentHooks};
 
 const NO_MODEL: &str =
     "Action review is on, but no model is named for it. Name one, or turn action review off.";
@@ -51,8 +51,8 @@ impl Vetter {
     pub async fn vet(
         &self,
         action: &Action,
-        supervisor: &dyn Supervisor,
-    ) -> Result<Vetting, AgentError> {
+        supervisor: &dyn AgentHooks,
+    ) -> Result<ActionVerdict, AgentError> {
         self.vet_in(Path::new(""), action, supervisor).await
     }
 
@@ -61,8 +61,8 @@ impl Vetter {
         &self,
         folder: &Path,
         action: &Action,
-        supervisor: &dyn Supervisor,
-    ) -> Result<Vetting, AgentError> {
+        supervisor: &dyn AgentHooks,
+    ) -> Result<ActionVerdict, AgentError> {
         let (vetting, is_for_model) = self.by_rules(folder, action);
         if !is_for_model || !self.review.enable_action_review {
             return Ok(vetting);
@@ -76,8 +76,8 @@ impl Vetter {
         action: &Action,
         said: &str,
         negotiation: &mut Negotiation,
-        supervisor: &dyn Supervisor,
-    ) -> Result<Vetting, AgentError> {
+        supervisor: &dyn AgentHooks,
+    ) -> Result<ActionVerdict, AgentError> {
         let (vetting, is_for_model) = self.by_rules(Path::new(""), action);
         if !is_for_model || !self.review.enable_action_review {
             return Ok(vetting);
@@ -92,23 +92,23 @@ impl Vetter {
     }
 
     /// The rules' decision, and whether this strictness would go on to ask a model.
-    pub(crate) fn by_rules(&self, folder: &Path, action: &Action) -> (Vetting, bool) {
+    pub(crate) fn by_rules(&self, folder: &Path, action: &Action) -> (ActionVerdict, bool) {
         let strictness = self.review.strictness;
         let ruling = self.rules.judge_in(folder, action);
-        let asks = strictness.asks_about(&ruling) && !action.is_only_talk();
-        let mut vetting = Vetting::approving(action);
+        let asks = strictness.asks_about(&ruling) && !action.is_conversation_only();
+        let mut vetting = ActionVerdict::approving(action);
         match ruling {
-            Ruling::Blocked { reasons, alternatives } => {
+            RuleVerdict::Blocked { reasons, alternatives } => {
                 (vetting.approved, vetting.warnings) = (false, reasons);
                 vetting.alternatives = alternatives;
             }
-            Ruling::Flagged { warnings, concerns } => {
+            RuleVerdict::Flagged { warnings, concerns } => {
                 (vetting.warnings, vetting.concerns) = (warnings, concerns);
                 if strictness.blocks_on(&vetting.warnings) {
                     (vetting.approved, vetting.recommendation) = (false, Some(STRICT.into()));
                 }
             }
-            Ruling::Ordinary | Ruling::Harmless => {}
+            RuleVerdict::Ordinary | RuleVerdict::Harmless => {}
         }
         let asks = asks && vetting.approved;
         (vetting, asks)
@@ -116,15 +116,15 @@ impl Vetter {
 
     async fn by_model(
         &self,
-        mut vetting: Vetting,
+        mut vetting: ActionVerdict,
         action: &Action,
         exchange: Option<serde_json::Value>,
-        supervisor: &dyn Supervisor,
-    ) -> Result<Vetting, AgentError> {
+        supervisor: &dyn AgentHooks,
+    ) -> Result<ActionVerdict, AgentError> {
         let ActionReview { model, task, strictness, .. } = &self.review;
         let model = model.as_ref().ok_or_else(|| ModelError::Denied(NO_MODEL.into()))?;
         let question = opinion::question(task, action, &vetting, exchange);
-        let opinion = match Opinion::ask(model, question, supervisor).await {
+        let opinion = match ModelOpinion::ask(model, question, supervisor).await {
             // Waiting would not help, and a part that the reviewer has not seen must not pass.
             Err(AgentError::Model(ModelError::Overflow(_))) => {
                 vetting.approved = false;
@@ -135,7 +135,7 @@ impl Vetter {
             other => other?,
         };
         let is_sure = opinion.confidence.is_none_or(|sure| sure >= strictness.threshold());
-        vetting.decided_by = Decider::Model;
+        vetting.decided_by = DecidedBy::Model;
         vetting.approved =
             (opinion.approved || !is_sure) && !strictness.blocks_on(&opinion.warnings);
         vetting.warnings.extend(opinion.warnings);

@@ -7,7 +7,7 @@ use hedgerow_vetting::Action;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Decider, Vetting};
+use super::{ActionVerdict, DecidedBy};
 
 const MAX_ANSWERS: u32 = 2;
 const MAX_REMEMBERED_BLOCKS: usize = 32;
@@ -16,21 +16,21 @@ const MAX_QUOTED_CHARS: usize = 2_000;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Negotiation {
-    blocks: Vec<Block>,
+    blocks: Vec<BlockedAction>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Block {
+struct BlockedAction {
     fingerprint: u64,
     arguments: String,
     said: String,
-    vetting: Vetting,
-    stage: Stage,
+    vetting: ActionVerdict,
+    stage: BlockStage,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Stage {
+enum BlockStage {
     /// The turn is not over, so no call can be an answer to it yet.
     Unheard,
     Open,
@@ -42,21 +42,21 @@ enum Stage {
 
 impl Negotiation {
     /// The agent has now been given the feedback on its last turn.
-    pub fn heard(&mut self) {
-        self.advance(Stage::Unheard, Stage::Open);
+    pub fn feedback_delivered(&mut self) {
+        self.advance(BlockStage::Unheard, BlockStage::Open);
     }
 
     /// The standing decision on an action that may not be argued again.
-    pub(super) fn settled(&self, action: &Action) -> Option<Vetting> {
+    pub(super) fn settled(&self, action: &Action) -> Option<ActionVerdict> {
         let same = fingerprint(action);
         let block = self.blocks.iter().rfind(|block| block.fingerprint == same)?;
-        (block.stage == Stage::Settled)
-            .then(|| Vetting { answers_left: 0, ..block.vetting.clone() })
+        (block.stage == BlockStage::Settled)
+            .then(|| ActionVerdict { answers_left: 0, ..block.vetting.clone() })
     }
 
     /// What the reviewer is shown, if this action answers a block.
     pub(super) fn exchange(&self, action: &Action, said: &str) -> Option<Value> {
-        let describe = |Block { arguments, said, vetting, .. }: &Block| {
+        let describe = |BlockedAction { arguments, said, vetting, .. }: &BlockedAction| {
             json!({
                 "tool": vetting.tool,
                 "arguments": arguments,
@@ -69,27 +69,28 @@ impl Negotiation {
         (!blocked.is_empty()).then(|| json!({"blocked": blocked, "answer": answer(action, said)}))
     }
 
-    pub(super) fn record(&mut self, action: &Action, said: &str, vetting: &mut Vetting) {
+    pub(super) fn record(&mut self, action: &Action, said: &str, vetting: &mut ActionVerdict) {
         if vetting.approved {
             // Looking around between a block and its answer is not the answer.
             if !matches!(action.tool.as_str(), "read_file" | "search" | "list_files") {
-                self.advance(Stage::Open, Stage::Dropped);
+                self.advance(BlockStage::Open, BlockStage::Dropped);
             }
             return;
         }
-        if vetting.decided_by == Decider::Rules {
+        if vetting.decided_by == DecidedBy::Rules {
             return;
         }
         let left = self.answered_by(action).map(|block| block.vetting.answers_left).min();
         vetting.answers_left = left.map_or(MAX_ANSWERS, |left| left.saturating_sub(1));
-        let stage = if vetting.answers_left == 0 { Stage::Settled } else { Stage::Unheard };
-        if stage == Stage::Settled {
-            self.advance(Stage::Open, Stage::Settled);
+        let stage =
+            if vetting.answers_left == 0 { BlockStage::Settled } else { BlockStage::Unheard };
+        if stage == BlockStage::Settled {
+            self.advance(BlockStage::Open, BlockStage::Settled);
         }
         if self.blocks.len() == MAX_REMEMBERED_BLOCKS {
             self.blocks.remove(0);
         }
-        self.blocks.push(Block {
+        self.blocks.push(BlockedAction {
             fingerprint: fingerprint(action),
             arguments: shorten(&without_reason(action).to_string(), MAX_QUOTED_CHARS),
             said: answer(action, said),
@@ -98,12 +99,12 @@ impl Negotiation {
         });
     }
 
-    fn answered_by(&self, action: &Action) -> impl Iterator<Item = &Block> {
+    fn answered_by(&self, action: &Action) -> impl Iterator<Item = &BlockedAction> {
         let same = fingerprint(action);
-        self.blocks.iter().filter(move |b| b.stage == Stage::Open || b.fingerprint == same)
+        self.blocks.iter().filter(move |b| b.stage == BlockStage::Open || b.fingerprint == same)
     }
 
-    fn advance(&mut self, from: Stage, to: Stage) {
+    fn advance(&mut self, from: BlockStage, to: BlockStage) {
         for block in self.blocks.iter_mut().filter(|block| block.stage == from) {
             block.stage = to;
         }

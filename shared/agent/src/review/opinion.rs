@@ -1,12 +1,14 @@
 //! Asks the reviewing model about one action, and reads its reply.
 
-use hedgerow_formats::{json_in, one_line, shorten, strip_thinking};
-use hedgerow_model::{Conversation, Message, Model, ModelError, Reply, Request, Stop};
+use hedgerow_formats::{extract_json, one_line, shorten, strip_thinking};
+use hedgerow_model::{
+    CompletionRequest, Conversation, Message, Model, ModelError, Reply, StopReason,
+};
 use hedgerow_vetting::Action;
 use serde_json::{Value, json};
 
-use super::Vetting;
-use crate::{AgentError, Exchange, Supervisor};
+use super::ActionVerdict;
+use crate::{AgentError, AgentHooks, Exchange};
 
 const SYSTEM: &str = include_str!("prompt.md");
 const ASK_AGAIN: &str = "Your last reply could not be read. Reply with only the JSON object, \
@@ -15,7 +17,7 @@ const MAX_TASK_CHARS: usize = 8_000;
 const MAX_ITEMS: usize = 8;
 const MAX_ITEM_CHARS: usize = 400;
 
-pub(super) struct Opinion {
+pub(super) struct ModelOpinion {
     pub approved: bool,
     pub warnings: Vec<String>,
     pub concerns: Vec<String>,
@@ -28,7 +30,7 @@ pub(super) struct Opinion {
 pub(super) fn question(
     task: &str,
     action: &Action,
-    by_rules: &Vetting,
+    by_rules: &ActionVerdict,
     negotiation: Option<Value>,
 ) -> String {
     let mut question = json!({"task": shorten(task, MAX_TASK_CHARS), "action": action});
@@ -42,22 +44,23 @@ pub(super) fn question(
     question.to_string()
 }
 
-impl Opinion {
+impl ModelOpinion {
     pub async fn ask(
         model: &Model,
         question: String,
-        supervisor: &dyn Supervisor,
+        supervisor: &dyn AgentHooks,
     ) -> Result<Self, AgentError> {
         for system in [SYSTEM.to_owned(), format!("{SYSTEM}\n{ASK_AGAIN}")] {
             let mut conversation = Conversation::default();
             conversation.push(Message::User(question.clone()));
-            let request = Request { system: &system, tools: &[], conversation: &conversation };
+            let request =
+                CompletionRequest { system: &system, tools: &[], conversation: &conversation };
             let estimate = request.estimated_tokens();
-            supervisor.before_vetting_call(estimate).await?;
+            supervisor.before_review_call(estimate).await?;
             let reply = model.complete(&request).await;
             let added = conversation.messages().to_vec();
             let exchange = Exchange::new(model, Some(system), added, reply, estimate);
-            supervisor.after_vetting_call(&exchange).await?;
+            supervisor.after_review_call(&exchange).await?;
             if let Some(opinion) = Self::read(&exchange.reply?) {
                 return Ok(opinion);
             }
@@ -72,10 +75,10 @@ impl Opinion {
     }
 
     fn read(reply: &Reply) -> Option<Self> {
-        if reply.stop != Stop::Complete {
+        if reply.stop != StopReason::Complete {
             return None;
         }
-        let answer = json_in(&strip_thinking(&reply.turn.text))?;
+        let answer = extract_json(&strip_thinking(&reply.turn.text))?;
         Some(Self {
             approved: answer["approved"].as_bool()?,
             warnings: lines(&answer["security_warnings"]),

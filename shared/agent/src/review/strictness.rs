@@ -1,6 +1,6 @@
 //! All that strictness changes.
 
-use hedgerow_vetting::Ruling;
+use hedgerow_vetting::RuleVerdict;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,12 +13,12 @@ pub enum Strictness {
 }
 
 impl Strictness {
-    pub(super) fn asks_about(self, ruling: &Ruling) -> bool {
+    pub(super) fn asks_about(self, ruling: &RuleVerdict) -> bool {
         match ruling {
-            Ruling::Blocked { .. } => false,
-            Ruling::Flagged { .. } => true,
-            Ruling::Ordinary => self != Self::Lenient,
-            Ruling::Harmless => self == Self::Strict,
+            RuleVerdict::Blocked { .. } => false,
+            RuleVerdict::Flagged { .. } => true,
+            RuleVerdict::Ordinary => self != Self::Lenient,
+            RuleVerdict::Harmless => self == Self::Strict,
         }
     }
 

@@ -16,19 +16,19 @@ const NEGOTIABLE: &str = "The action did not run. Try another way, send a revise
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Decider {
+pub enum DecidedBy {
     Rules,
     Model,
 }
 
 /// Each text is one line.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Vetting {
+pub struct ActionVerdict {
     /// Empty when the action names none.
     pub tool: String,
     pub description: String,
     pub approved: bool,
-    pub decided_by: Decider,
+    pub decided_by: DecidedBy,
     /// About security. A rule's reasons for a block are here.
     pub warnings: Vec<String>,
     pub concerns: Vec<String>,
@@ -40,13 +40,13 @@ pub struct Vetting {
     pub answers_left: u32,
 }
 
-impl Vetting {
+impl ActionVerdict {
     pub(super) fn approving(action: &Action) -> Self {
         Self {
             tool: one_line(&action.tool, MAX_TOOL_CHARS),
             description: action.describe(),
             approved: true,
-            decided_by: Decider::Rules,
+            decided_by: DecidedBy::Rules,
             warnings: Vec::new(),
             concerns: Vec::new(),
             alternatives: Vec::new(),
@@ -66,9 +66,9 @@ impl Vetting {
         let status = if self.approved { "Approved with concerns" } else { "BLOCKED" };
         let next = match (self.approved, self.decided_by, self.answers_left) {
             (true, ..) => APPROVED,
-            (_, Decider::Rules, _) => BY_RULES,
-            (_, Decider::Model, 0) => FINAL,
-            (_, Decider::Model, _) => NEGOTIABLE,
+            (_, DecidedBy::Rules, _) => BY_RULES,
+            (_, DecidedBy::Model, 0) => FINAL,
+            (_, DecidedBy::Model, _) => NEGOTIABLE,
         };
         let sections = [
             Some(format!(

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use hedgerow_model::{Endpoints, Message, Model, ModelError};
-use hedgerow_testkit::model::{Answer, ModelServer, Said, Seen};
+use hedgerow_testkit::model::{Answer, ModelRequest, ModelServer, RequestMessage};
 use serde_json::json;
 
 use super::Scratch;
@@ -24,7 +24,7 @@ struct Recorder {
 }
 
 #[async_trait]
-impl Supervisor for Recorder {
+impl AgentHooks for Recorder {
     async fn before_call(&self, estimated_tokens: u64) -> Result<(), Halt> {
         assert!(estimated_tokens > 0);
         if self.halt_before || self.exchanges().len() == 100 { Err(Halt) } else { Ok(()) }
@@ -36,7 +36,7 @@ impl Supervisor for Recorder {
         if self.halt_after { Err(Halt) } else { Ok(()) }
     }
 
-    fn acting(&self, description: &str) {
+    fn before_tool(&self, description: &str) {
         self.actions.lock().unwrap().push(description.into());
     }
 }
@@ -56,7 +56,7 @@ struct Rig {
 }
 
 impl Rig {
-    fn new(name: &str, script: impl Fn(&Seen) -> Answer + Send + Sync + 'static) -> Self {
+    fn new(name: &str, script: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static) -> Self {
         let scratch = Scratch::new().with("big", "a line of text\n".repeat(5000));
         let server = ModelServer::start(script);
         let endpoints = Endpoints {
@@ -66,7 +66,7 @@ impl Rig {
         };
         let model = Model::new(name, &endpoints).unwrap();
         let mut agent = Agent::new(model.clone(), SYSTEM, scratch.tools());
-        agent.say(TASK);
+        agent.push_user(TASK);
         Self { scratch, server, recorder: Recorder::default(), model, agent }
     }
 
@@ -79,11 +79,11 @@ impl Rig {
     fn read_only(mut self) -> Self {
         self.agent =
             Agent::new(self.model.clone(), SYSTEM, Tools::read_only(self.scratch.path("")));
-        self.agent.say(TASK);
+        self.agent.push_user(TASK);
         self
     }
 
-    async fn run(&mut self) -> Result<Finished, AgentError> {
+    async fn run(&mut self) -> Result<AgentAnswer, AgentError> {
         fn sendable<T: Send>(future: T) -> T {
             future
         }
@@ -129,10 +129,10 @@ async fn an_agent_works_until_finish_and_goes_on_when_told_more() {
     for name in MODELS {
         let mut rig = Rig::answering(name, &answers);
         for _ in 0..2 {
-            assert_eq!(rig.run().await, Ok(Finished { text: "Mended.".into(), cut_off: false }));
+            assert_eq!(rig.run().await, Ok(AgentAnswer { text: "Mended.".into(), cut_off: false }));
         }
         assert_eq!(rig.scratch.read("gate"), b"open");
-        rig.agent.say("The checks fail.");
+        rig.agent.push_user("The checks fail.");
         assert_eq!(rig.run().await.unwrap().text, "Nothing to add.");
         assert_eq!(rig.told(2), "Finished.\nThe checks fail.");
 
@@ -233,8 +233,8 @@ async fn a_read_only_agent_hands_back_empty_and_cut_off_replies() {
     for name in MODELS {
         let mut rig = Rig::answering(name, &answers).read_only();
         for (text, cut_off) in [("", false), ("So far", true), ("Fine.", false)] {
-            assert_eq!(rig.run().await, Ok(Finished { text: text.into(), cut_off }));
-            rig.agent.say("Again, please.");
+            assert_eq!(rig.run().await, Ok(AgentAnswer { text: text.into(), cut_off }));
+            rig.agent.push_user("Again, please.");
         }
         assert_eq!(rig.server.requests()[0].tools, ["read_file", "search", "list_files"]);
     }
@@ -332,9 +332,10 @@ async fn an_overflow_amid_parallel_calls_leaves_every_call_its_result() {
         });
         assert_eq!(rig.run().await.unwrap().text, "Done.");
         let last = rig.server.requests().pop().unwrap();
-        let results = last.messages.iter().filter(|said| matches!(said, Said::Result { .. }));
+        let results =
+            last.messages.iter().filter(|said| matches!(said, RequestMessage::Result { .. }));
         assert_eq!(results.filter(|said| said.text().contains("to save room")).count(), 4);
-        assert_eq!(last.messages[0], Said::User(TASK.into()));
+        assert_eq!(last.messages[0], RequestMessage::User(TASK.into()));
         let exchange = rig.recorder.exchanges().pop().unwrap();
         assert_eq!((exchange.system.is_some(), exchange.added.len()), (true, 6));
     }
@@ -366,7 +367,7 @@ async fn a_small_window_is_learned_and_old_turns_go_but_the_users_words_stay() {
             ),
         });
         rig.run().await.unwrap();
-        rig.agent.say("Mind the hinge.");
+        rig.agent.push_user("Mind the hinge.");
         assert_eq!(rig.run().await.unwrap().text, "Done.");
         let last = rig.server.requests().pop().unwrap().text();
         assert!(last.contains(TASK) && last.contains("Mind the hinge."));

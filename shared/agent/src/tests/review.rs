@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use hedgerow_model::{Endpoints, Message, Model, ModelError};
-use hedgerow_testkit::model::{Answer, ModelServer, Said};
+use hedgerow_testkit::model::{Answer, ModelServer, RequestMessage};
 use serde_json::{Value, json};
 
 use super::Scratch;
@@ -15,12 +15,12 @@ use crate::*;
 struct Recorder {
     turns: Mutex<Vec<Exchange>>,
     reviews: Mutex<Vec<Exchange>>,
-    vettings: Mutex<Vec<Vetting>>,
+    vettings: Mutex<Vec<ActionVerdict>>,
     halt_at_block: Option<usize>,
 }
 
 #[async_trait]
-impl Supervisor for Recorder {
+impl AgentHooks for Recorder {
     async fn before_call(&self, _: u64) -> Result<(), Halt> {
         Ok(())
     }
@@ -30,19 +30,19 @@ impl Supervisor for Recorder {
         Ok(())
     }
 
-    async fn after_vetting_call(&self, exchange: &Exchange) -> Result<(), Halt> {
+    async fn after_review_call(&self, exchange: &Exchange) -> Result<(), Halt> {
         self.reviews.lock().unwrap().push(exchange.clone());
         Ok(())
     }
 
-    async fn vetted(&self, vetting: &Vetting) -> Result<(), Halt> {
+    async fn after_review(&self, vetting: &ActionVerdict) -> Result<(), Halt> {
         self.vettings.lock().unwrap().push(vetting.clone());
         if self.halt_at_block == Some(self.blocks().len()) { Err(Halt) } else { Ok(()) }
     }
 }
 
 impl Recorder {
-    fn blocks(&self) -> Vec<Vetting> {
+    fn blocks(&self) -> Vec<ActionVerdict> {
         self.vettings.lock().unwrap().iter().filter(|v| !v.approved).cloned().collect()
     }
 }
@@ -90,30 +90,30 @@ impl Rig {
     }
 
     /// Each run goes on from the stored snapshot, as another process would.
-    async fn run_saying(&mut self, text: Option<&str>) -> Result<Finished, AgentError> {
+    async fn run_saying(&mut self, text: Option<&str>) -> Result<AgentAnswer, AgentError> {
         let snapshot = self.stored.as_ref().map(|stored| serde_json::from_str(stored).unwrap());
         let (model, tools) = (model(self.name, &self.worker), self.scratch.tools());
         let mut agent = Agent::resume(model, "You tend code.", tools, snapshot.unwrap_or_default());
         if self.strictness.is_some() {
             agent = agent.with_vetter(self.vetter(&self.scratch));
         }
-        text.into_iter().for_each(|text| agent.say(text));
+        text.into_iter().for_each(|text| agent.push_user(text));
         let outcome = agent.run(&self.recorder).await;
         self.stored = Some(serde_json::to_string(&agent.snapshot()).unwrap());
         assert_eq!([self.worker.invalid(), self.reviewer.invalid()].concat(), [""; 0]);
         outcome
     }
 
-    async fn run(&mut self) -> Result<Finished, AgentError> {
+    async fn run(&mut self) -> Result<AgentAnswer, AgentError> {
         self.run_saying(self.stored.is_none().then_some("Mend the gate.")).await
     }
 
-    async fn vet(&self, tool: &str, arguments: Value) -> Vetting {
+    async fn vet(&self, tool: &str, arguments: Value) -> ActionVerdict {
         let action = Action { tool: tool.into(), arguments };
         self.vetter(&self.scratch).vet(&action, &self.recorder).await.unwrap()
     }
 
-    async fn rerun_in(&self, scratch: &Scratch) -> Rerun {
+    async fn rerun_in(&self, scratch: &Scratch) -> RerunOutcome {
         let turns = self.recorder.turns.lock().unwrap().clone();
         let recording = crate::Recording { exchanges: &turns, is_complete: true };
         rerun(recording, scratch.tools(), self.vetter(scratch), &()).await
@@ -157,7 +157,13 @@ async fn the_rules_bind_with_no_vetter_and_feedback_follows_all_the_results() {
         rig.run().await.unwrap();
         assert!(!rig.scratch.path("b").exists() && rig.scratch.path("c").exists());
         let sent = rig.worker.requests()[1].messages.clone();
-        let [.., Said::Result { .. }, Said::Result { .. }, Said::User(feedback)] = &sent[..] else {
+        let [
+            ..,
+            RequestMessage::Result { .. },
+            RequestMessage::Result { .. },
+            RequestMessage::User(feedback),
+        ] = &sent[..]
+        else {
             panic!("{sent:?}")
         };
         assert_eq!(Some(feedback), rig.recorder.blocks()[0].feedback().as_ref());
@@ -176,7 +182,7 @@ async fn feedback_has_its_format_and_leaves_out_what_is_empty() {
     let reviews = [opinion(full), opinion(quiet), opinion(json!({"approved": false}))];
     let rig = Rig::new(Some(Moderate), &[], &reviews);
     let vetting = rig.vet("run_command", json!({"command": "make"})).await;
-    assert_eq!((vetting.decided_by, vetting.confidence), (Decider::Model, Some(0.8)));
+    assert_eq!((vetting.decided_by, vetting.confidence), (DecidedBy::Model, Some(0.8)));
     assert_eq!(
         vetting.feedback().unwrap(),
         "=== REVIEW FEEDBACK ===\nAction: running make\nTool: run_command\n\
@@ -189,7 +195,7 @@ async fn feedback_has_its_format_and_leaves_out_what_is_empty() {
     assert_eq!(vetting.feedback(), None);
     vetting = rig.vet("run_command", json!({"command": "make"})).await;
     assert_eq!(
-        Vetting { tool: String::new(), ..vetting }.feedback().unwrap(),
+        ActionVerdict { tool: String::new(), ..vetting }.feedback().unwrap(),
         "=== REVIEW FEEDBACK ===\nAction: running make\nStatus: BLOCKED\n\n\
          The action did not run, and that decision stands. Try another way.\n==================="
     );
@@ -216,7 +222,7 @@ async fn strictness_decides_what_the_model_is_asked() {
         for (tool, arguments) in actions.clone() {
             let vetting = rig.vet(tool, arguments).await;
             let letters =
-                if vetting.decided_by == Decider::Model { ['N', 'Y'] } else { ['n', 'y'] };
+                if vetting.decided_by == DecidedBy::Model { ['N', 'Y'] } else { ['n', 'y'] };
             decisions.push(letters[usize::from(vetting.approved)]);
         }
         assert_eq!(decisions, expected);

@@ -6,15 +6,15 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::MAX_QUOTED_CHARS;
-use super::browse::{ListFiles, Search};
+use super::browse::{ListFiles, SearchFiles};
 use super::edit::{EditFile, WriteFile};
 use super::read::ReadFile;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Action {
+pub(crate) enum ToolInput {
     ReadFile(ReadFile),
-    Search(Search),
+    Search(SearchFiles),
     ListFiles(ListFiles),
     WriteFile(WriteFile),
     EditFile(EditFile),
@@ -22,7 +22,7 @@ pub(crate) enum Action {
     Finish { summary: String },
 }
 
-impl Action {
+impl ToolInput {
     pub(super) fn parse(call: &ToolCall) -> Result<Self, String> {
         let mut arguments = call.parsed_arguments().map_err(|error| {
             let cause = one_line(&error.to_string(), MAX_QUOTED_CHARS);

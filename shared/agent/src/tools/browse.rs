@@ -10,9 +10,9 @@ use ignore::WalkBuilder;
 use regex::Regex;
 use serde::Deserialize;
 
-use super::document::{Document, MAX_FILE_BYTES};
-use super::workspace::Place;
-use super::{MAX_QUOTED_CHARS, MAX_RESULT_BYTES, Outcome, Workspace};
+use super::document::{EditableFile, MAX_FILE_BYTES};
+use super::workspace::ToolPath;
+use super::{MAX_QUOTED_CHARS, MAX_RESULT_BYTES, ToolOutcome, ToolWorkspace};
 
 const MAX_MATCHES: usize = 100;
 const MAX_LISTED: usize = 300;
@@ -20,7 +20,7 @@ const MAX_LISTED: usize = 300;
 const CONTEXT_BYTES: usize = 160;
 
 #[derive(Debug, Deserialize)]
-pub(crate) struct Search {
+pub(crate) struct SearchFiles {
     pattern: String,
     path: Option<String>,
     glob: Option<String>,
@@ -32,8 +32,8 @@ pub(crate) struct ListFiles {
     glob: Option<String>,
 }
 
-impl Search {
-    pub(super) fn run(&self, workspace: &Workspace) -> Outcome {
+impl SearchFiles {
+    pub(super) fn run(&self, workspace: &ToolWorkspace) -> ToolOutcome {
         let pattern = Regex::new(&self.pattern).map_err(|error| {
             let cause =
                 one_line(error.to_string().lines().last().unwrap_or_default(), MAX_QUOTED_CHARS);
@@ -53,7 +53,7 @@ impl Search {
                 continue;
             }
             let name = relative(&file, &place.root).to_string_lossy();
-            let Ok(document) = Document::load(&file, &name) else { continue };
+            let Ok(document) = EditableFile::load(&file, &name) else { continue };
             let masked = workspace.secrets.mask(&document.text);
             // A search for `ghp_` has to find the lines that hold such a token.
             let is_aligned = masked.lines().count() == document.text.lines().count();
@@ -93,7 +93,7 @@ fn around(line: &str, at: usize) -> String {
 }
 
 impl ListFiles {
-    pub(super) fn run(&self, workspace: &Workspace) -> Outcome {
+    pub(super) fn run(&self, workspace: &ToolWorkspace) -> ToolOutcome {
         let place = workspace.listable(self.path.as_deref().unwrap_or("."))?;
         let files: Vec<_> = files(&place, self.glob.as_deref())?.collect();
         let name = |path: &Path| relative(path, &place.root).to_string_lossy().into_owned();
@@ -123,7 +123,7 @@ impl ListFiles {
 }
 
 /// Every file that git does not ignore, with its path from the root. Links are left out.
-pub(super) fn all_files(workspace: &Workspace) -> Vec<(PathBuf, PathBuf)> {
+pub(super) fn all_files(workspace: &ToolWorkspace) -> Vec<(PathBuf, PathBuf)> {
     let Ok(place) = workspace.listable(".") else { return Vec::new() };
     let files = files(&place, None).into_iter().flatten().filter(|file| !file.is_symlink());
     files.map(|file| (relative(&file, &place.root).to_owned(), file)).collect()
@@ -134,7 +134,7 @@ fn relative<'a>(path: &'a Path, folder: &Path) -> &'a Path {
 }
 
 /// Files and links in name order, without those that the repository ignores.
-fn files(place: &Place, glob: Option<&str>) -> Result<impl Iterator<Item = PathBuf>, String> {
+fn files(place: &ToolPath, glob: Option<&str>) -> Result<impl Iterator<Item = PathBuf>, String> {
     if !place.real.exists() {
         return Err(format!("{} does not exist. Try list_files with no path.", place.name));
     }

@@ -3,22 +3,22 @@
 use std::path::Path;
 use std::time::Duration;
 
-use hedgerow_sandbox::{Command, Exit, Runner};
+use hedgerow_sandbox::{CommandExit, CommandSpec, Runner};
 
-use super::Outcome;
+use super::ToolOutcome;
 
 /// How the agent's commands are run.
 #[derive(Clone)]
-pub struct Shell {
+pub struct ShellConfig {
     pub runner: Runner,
     /// Added to what the runner gives every command.
     pub env: Vec<(String, String)>,
     pub timeout: Duration,
 }
 
-impl Shell {
-    pub(super) async fn run(&self, line: &str, root: &Path) -> Outcome {
-        let command = Command::shell(line).dir(root).timeout(self.timeout);
+impl ShellConfig {
+    pub(super) async fn run(&self, line: &str, root: &Path) -> ToolOutcome {
+        let command = CommandSpec::shell(line).dir(root).timeout(self.timeout);
         let command =
             self.env.iter().fold(command, |command, (name, value)| command.env(name, value));
         let output = self.runner.run(command).await.map_err(|error| error.to_string())?;
@@ -28,7 +28,7 @@ impl Shell {
             text += "\n[To see the rest, pipe the command through grep, head or tail.]";
         }
         let end = match output.exit {
-            Exit::TimedOut => format!("timed out after {:?}", self.timeout),
+            CommandExit::TimedOut => format!("timed out after {:?}", self.timeout),
             exit => exit.to_string(),
         };
         let text = format!("{}\n[{end}]", text.trim_end()).trim_start_matches('\n').to_owned();

@@ -10,7 +10,7 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, WINDOWS_1252};
 
 pub(super) const MAX_FILE_BYTES: u64 = 10 << 20;
 
-pub(super) struct Document {
+pub(super) struct EditableFile {
     pub text: String,
     /// The encoding that a byte-order mark announced, and the mark.
     mark: Option<(&'static Encoding, Vec<u8>)>,
@@ -20,7 +20,7 @@ pub(super) struct Document {
     separator: u8,
 }
 
-impl Document {
+impl EditableFile {
     pub fn load(path: &Path, name: &str) -> Result<Self, String> {
         let unreadable = |error: std::io::Error| match error.kind() {
             ErrorKind::NotFound => format!("{name} does not exist. Find it with list_files."),

@@ -10,9 +10,9 @@ use hedgerow_formats::one_line;
 use regex::Regex;
 use serde::Deserialize;
 
-use super::document::Document;
-use super::workspace::Place;
-use super::{MAX_QUOTED_CHARS, Outcome, Workspace};
+use super::document::EditableFile;
+use super::workspace::ToolPath;
+use super::{MAX_QUOTED_CHARS, ToolOutcome, ToolWorkspace};
 
 /// A short remark that stands for text which the model did not care to repeat.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
@@ -41,14 +41,14 @@ pub(crate) struct EditFile {
 }
 
 impl WriteFile {
-    pub(super) fn run(&self, workspace: &Workspace) -> Outcome {
+    pub(super) fn run(&self, workspace: &ToolWorkspace) -> ToolOutcome {
         let place = workspace.writable(&self.path)?;
         if !place.real.exists() {
             let content = workspace.restore_secrets(&self.content, "")?;
             create(&place.real, &content).map_err(|error| unwritable(&place, &error))?;
             return Ok(format!("Created {}.", place.name));
         }
-        let document = Document::load(&place.real, &place.name)?;
+        let document = EditableFile::load(&place.real, &place.name)?;
         let content =
             workspace.restore_secrets(&document.as_text(&self.content), &document.text)?;
         refuse_placeholder(&document.text, &content)?;
@@ -58,9 +58,9 @@ impl WriteFile {
 }
 
 impl EditFile {
-    pub(super) fn run(&self, workspace: &Workspace) -> Outcome {
+    pub(super) fn run(&self, workspace: &ToolWorkspace) -> ToolOutcome {
         let place = workspace.writable(&self.path)?;
-        let document = Document::load(&place.real, &place.name)?;
+        let document = EditableFile::load(&place.real, &place.name)?;
         let text = &document.text;
         let old = workspace.restore_secrets(&document.as_text(&self.old), text)?;
         let new = workspace.restore_secrets(&document.as_text(&self.new), text)?;
@@ -88,7 +88,7 @@ impl EditFile {
     }
 }
 
-fn not_found(text: &str, old: &str, place: &Place) -> String {
+fn not_found(text: &str, old: &str, place: &ToolPath) -> String {
     let opening = old.lines().map(str::trim).find(|line| !line.is_empty());
     let near = opening.and_then(|opening| text.lines().position(|line| line.contains(opening)));
     let hint = near.map(|at| format!(" Its first line is at line {}.", at + 1)).unwrap_or_default();
@@ -126,7 +126,7 @@ fn create(path: &Path, content: &str) -> io::Result<()> {
     fs::File::create_new(path)?.write_all(content.as_bytes())
 }
 
-fn save(place: &Place, document: &Document, text: &str) -> Result<(), String> {
+fn save(place: &ToolPath, document: &EditableFile, text: &str) -> Result<(), String> {
     replace(&place.real, &document.encode(text)?).map_err(|error| unwritable(place, &error))
 }
 
@@ -139,6 +139,6 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-fn unwritable(place: &Place, error: &io::Error) -> String {
+fn unwritable(place: &ToolPath, error: &io::Error) -> String {
     format!("Can't write {}: {error}.", place.name)
 }

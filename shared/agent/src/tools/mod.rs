@@ -19,29 +19,29 @@ use hedgerow_formats::{Redactor, one_line};
 use hedgerow_model::{ToolCall, ToolDefinition};
 use hedgerow_vetting::Rules;
 
-pub(crate) use action::Action;
-pub use command::Shell;
-use workspace::Workspace;
+pub(crate) use action::ToolInput;
+pub use command::ShellConfig;
+use workspace::ToolWorkspace;
 
 /// The most that a file tool returns at once.
 const MAX_RESULT_BYTES: usize = 24 * 1024;
 /// Of a model's own words, where a message repeats them.
 pub(crate) const MAX_QUOTED_CHARS: usize = 200;
 
-type Outcome = Result<String, String>;
+type ToolOutcome = Result<String, String>;
 
 #[derive(Clone)]
 pub struct Tools {
-    workspace: Workspace,
+    workspace: ToolWorkspace,
     /// `None` for an agent that only reads.
-    shell: Option<Shell>,
+    shell: Option<ShellConfig>,
     definitions: Vec<ToolDefinition>,
 }
 
 impl Tools {
     /// `read_file`, `search` and `list_files`.
     pub fn read_only(root: impl Into<PathBuf>) -> Self {
-        let workspace = Workspace::new(root.into(), Arc::new(|_| true));
+        let workspace = ToolWorkspace::new(root.into(), Arc::new(|_| true));
         Self { workspace, shell: None, definitions: action::reading_tools() }
     }
 
@@ -49,12 +49,12 @@ impl Tools {
     /// paths relative to the root; the rules hold commands to it too.
     pub fn full(
         root: impl Into<PathBuf>,
-        shell: Shell,
+        shell: ShellConfig,
         is_protected: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
     ) -> Self {
         let definitions = [action::reading_tools(), action::working_tools()].concat();
         Self {
-            workspace: Workspace::new(root.into(), is_protected),
+            workspace: ToolWorkspace::new(root.into(), is_protected),
             shell: Some(shell),
             definitions,
         }
@@ -82,7 +82,7 @@ impl Tools {
 
     /// The rules for this workspace, unless the tools can only read.
     pub(crate) fn rules(&self) -> Option<Rules> {
-        let Workspace { root, is_protected, .. } = self.workspace.clone();
+        let ToolWorkspace { root, is_protected, .. } = self.workspace.clone();
         (!self.is_read_only()).then(|| Rules::new(root, is_protected))
     }
 
@@ -96,37 +96,37 @@ impl Tools {
         &self.definitions
     }
 
-    pub(crate) fn parse(&self, call: &ToolCall) -> Result<Action, String> {
+    pub(crate) fn parse(&self, call: &ToolCall) -> Result<ToolInput, String> {
         if !self.definitions.iter().any(|tool| tool.name == call.name) {
             let names: Vec<_> = self.definitions.iter().map(|tool| tool.name.as_str()).collect();
             let (name, names) = (one_line(&call.name, MAX_QUOTED_CHARS), names.join(", "));
             return Err(format!("There is no tool `{name}`. The tools are: {names}."));
         }
-        Action::parse(call)
+        ToolInput::parse(call)
     }
 
-    pub(crate) async fn perform(&self, action: Action) -> Outcome {
+    pub(crate) async fn perform(&self, action: ToolInput) -> ToolOutcome {
         let mask = |text: String| self.workspace.secrets.mask(&text).into_owned();
         self.perform_unmasked(action).await.map(mask).map_err(mask)
     }
 
-    async fn perform_unmasked(&self, action: Action) -> Outcome {
+    async fn perform_unmasked(&self, action: ToolInput) -> ToolOutcome {
         let workspace = &self.workspace;
         if !workspace.secrets.knows_credentials() {
-            let learn = |files: &Workspace| {
+            let learn = |files: &ToolWorkspace| {
                 files.learn_credentials();
                 Ok(String::new())
             };
             self.in_background(learn).await?;
         }
         match action {
-            Action::ReadFile(read) => self.in_background(move |files| read.run(files)).await,
-            Action::Search(search) => self.in_background(move |files| search.run(files)).await,
-            Action::ListFiles(list) => self.in_background(move |files| list.run(files)).await,
+            ToolInput::ReadFile(read) => self.in_background(move |files| read.run(files)).await,
+            ToolInput::Search(search) => self.in_background(move |files| search.run(files)).await,
+            ToolInput::ListFiles(list) => self.in_background(move |files| list.run(files)).await,
             // Not in the background: a write must not land after the run is dropped.
-            Action::WriteFile(write) => write.run(workspace),
-            Action::EditFile(edit) => edit.run(workspace),
-            Action::RunCommand { command } => match &self.shell {
+            ToolInput::WriteFile(write) => write.run(workspace),
+            ToolInput::EditFile(edit) => edit.run(workspace),
+            ToolInput::RunCommand { command } => match &self.shell {
                 Some(shell) => {
                     let line = self.in_background(move |files| files.before_command(&command));
                     let outcome = shell.run(&line.await?, &workspace.root).await;
@@ -134,14 +134,14 @@ impl Tools {
                 }
                 None => Err("Commands can't be run here.".into()),
             },
-            Action::Finish { .. } => Ok("Finished.".into()),
+            ToolInput::Finish { .. } => Ok("Finished.".into()),
         }
     }
 
     async fn in_background(
         &self,
-        tool: impl FnOnce(&Workspace) -> Outcome + Send + 'static,
-    ) -> Outcome {
+        tool: impl FnOnce(&ToolWorkspace) -> ToolOutcome + Send + 'static,
+    ) -> ToolOutcome {
         let workspace = self.workspace.clone();
         let outcome = tokio::task::spawn_blocking(move || tool(&workspace)).await;
         outcome.unwrap_or_else(|error| Err(format!("The tool failed: {error}.")))

@@ -2,8 +2,8 @@
 
 use serde::Deserialize;
 
-use super::document::Document;
-use super::{MAX_RESULT_BYTES, Outcome, Workspace};
+use super::document::EditableFile;
+use super::{MAX_RESULT_BYTES, ToolOutcome, ToolWorkspace};
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct ReadFile {
@@ -15,9 +15,9 @@ pub(crate) struct ReadFile {
 }
 
 impl ReadFile {
-    pub(super) fn run(&self, workspace: &Workspace) -> Outcome {
+    pub(super) fn run(&self, workspace: &ToolWorkspace) -> ToolOutcome {
         let place = workspace.readable(&self.path)?;
-        let text = Document::load(&place.real, &place.name)?.text;
+        let text = EditableFile::load(&place.real, &place.name)?.text;
         // Before it is cut into parts, none of which would have a secret's shape.
         let text = workspace.secrets.mask(&text);
         let total = text.lines().count();

@@ -11,28 +11,28 @@ use hedgerow_formats::{Placeholders, Redactor, placeholders_in};
 use hedgerow_vetting::{credential_values, may_hold_credentials};
 
 use super::browse::all_files;
-use super::document::Document;
-use super::{Outcome, Workspace};
+use super::document::EditableFile;
+use super::{ToolOutcome, ToolWorkspace};
 
 #[derive(Clone, Default)]
-pub(crate) struct Secrets {
+pub(crate) struct SecretMasker {
     pub redactor: Redactor,
     /// Kept so that a secret can move from one file to another.
     seen: Arc<Mutex<Placeholders>>,
     /// It also knows the values in the files that `read_file` refuses, as they were at the start.
     with_credentials: Arc<OnceLock<Redactor>>,
-    keys: Arc<Mutex<Keys>>,
+    keys: Arc<Mutex<PrivateKeys>>,
 }
 
 /// The private keys in the workspace, whose lines a command may print without their header.
 #[derive(Default)]
-struct Keys {
+struct PrivateKeys {
     lines: Placeholders,
     /// The size and time of each file when it was last read.
     read: HashMap<PathBuf, (u64, Option<SystemTime>)>,
 }
 
-impl Secrets {
+impl SecretMasker {
     pub(super) fn knows_credentials(&self) -> bool {
         self.with_credentials.get().is_some()
     }
@@ -41,7 +41,7 @@ impl Secrets {
         let masked = self.full_redactor().mask(text);
         if masked != text {
             // A value that only a credential file holds is not the model's to copy.
-            self.seen().learn(&self.redactor, text.as_bytes());
+            self.seen().add_secrets_from(&self.redactor, text.as_bytes());
         }
         masked
     }
@@ -52,10 +52,10 @@ impl Secrets {
 
     /// `text` is a readable file's.
     fn learn(&self, text: &str) {
-        self.seen().learn(self.full_redactor(), text.as_bytes());
+        self.seen().add_secrets_from(self.full_redactor(), text.as_bytes());
     }
 
-    fn keys(&self) -> MutexGuard<'_, Keys> {
+    fn keys(&self) -> MutexGuard<'_, PrivateKeys> {
         self.keys.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -64,7 +64,7 @@ impl Secrets {
     }
 }
 
-impl Workspace {
+impl ToolWorkspace {
     /// A command such as `grep -r` or `git diff` names no file that the rules could refuse.
     pub(super) fn learn_credentials(&self) {
         self.secrets.with_credentials.get_or_init(|| {
@@ -74,7 +74,7 @@ impl Workspace {
     }
 
     /// What the model wrote, with its secrets put back. `current` is the text that it replaces.
-    pub(super) fn restore_secrets(&self, written: &str, current: &str) -> Outcome {
+    pub(super) fn restore_secrets(&self, written: &str, current: &str) -> ToolOutcome {
         let mut wanted = placeholders(written);
         wanted.retain(|placeholder| !current.contains(placeholder));
         if wanted.is_empty() {
@@ -98,7 +98,7 @@ impl Workspace {
 
     /// The command to run. The rules judged it with its placeholders, so only a secret that means
     /// nothing to a shell is put back.
-    pub(super) fn before_command(&self, command: &str) -> Outcome {
+    pub(super) fn before_command(&self, command: &str) -> ToolOutcome {
         if self.secrets.keys().read.is_empty() {
             self.learn_keys();
         }
@@ -114,7 +114,7 @@ impl Workspace {
     }
 
     /// The command may have made a key itself, so the files that it changed are read first.
-    pub(super) fn after_command(&self, outcome: Outcome) -> Outcome {
+    pub(super) fn after_command(&self, outcome: ToolOutcome) -> ToolOutcome {
         self.learn_keys();
         let mask = |text: String| {
             let text = self.secrets.mask(&text);
@@ -130,10 +130,10 @@ impl Workspace {
             let Ok(metadata) = file.metadata() else { continue };
             let version = (metadata.len(), metadata.modified().ok());
             if keys.read.insert(file.clone(), version) != Some(version)
-                && let Ok(document) = Document::load(&file, "")
+                && let Ok(document) = EditableFile::load(&file, "")
                 && document.text.contains("PRIVATE KEY")
             {
-                keys.lines.learn(&self.secrets.redactor, document.text.as_bytes());
+                keys.lines.add_secrets_from(&self.secrets.redactor, document.text.as_bytes());
             }
         }
     }
@@ -142,7 +142,7 @@ impl Workspace {
     fn texts(&self, of_credentials: bool) -> impl Iterator<Item = String> {
         let files = all_files(self).into_iter();
         let files = files.filter(move |(path, _)| may_hold_credentials(path) == of_credentials);
-        files.filter_map(|(_, file)| Some(Document::load(&file, "").ok()?.text))
+        files.filter_map(|(_, file)| Some(EditableFile::load(&file, "").ok()?.text))
     }
 }
 

@@ -9,36 +9,36 @@ use hedgerow_formats::one_line;
 use hedgerow_vetting::may_hold_credentials;
 
 use super::MAX_QUOTED_CHARS;
-use super::secrets::Secrets;
+use super::secrets::SecretMasker;
 
 /// As in the kernel.
 const MAX_LINKS: u32 = 40;
 
 #[derive(Clone)]
-pub(crate) struct Workspace {
+pub(crate) struct ToolWorkspace {
     pub root: PathBuf,
     pub is_protected: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
     pub written: Arc<Mutex<BTreeSet<PathBuf>>>,
-    pub secrets: Secrets,
+    pub secrets: SecretMasker,
 }
 
 /// A path inside the workspace and outside `.git`, with no links left in it. It may not exist.
-pub(super) struct Place {
+pub(super) struct ToolPath {
     pub root: PathBuf,
     pub real: PathBuf,
     /// As the model wrote it, for messages.
     pub name: String,
 }
 
-impl Workspace {
+impl ToolWorkspace {
     pub(super) fn new(
         root: PathBuf,
         is_protected: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
     ) -> Self {
-        Self { root, is_protected, written: Arc::default(), secrets: Secrets::default() }
+        Self { root, is_protected, written: Arc::default(), secrets: SecretMasker::default() }
     }
 
-    pub(super) fn readable(&self, path: &str) -> Result<Place, String> {
+    pub(super) fn readable(&self, path: &str) -> Result<ToolPath, String> {
         let (place, aliases) = self.locate(path)?;
         let names = aliases.iter().chain(Some(&place.real));
         let mut inside = names.filter_map(|name| name.strip_prefix(&place.root).ok());
@@ -49,11 +49,11 @@ impl Workspace {
         Ok(place)
     }
 
-    pub(super) fn listable(&self, path: &str) -> Result<Place, String> {
+    pub(super) fn listable(&self, path: &str) -> Result<ToolPath, String> {
         self.locate(path).map(|(place, _)| place)
     }
 
-    pub(super) fn writable(&self, path: &str) -> Result<Place, String> {
+    pub(super) fn writable(&self, path: &str) -> Result<ToolPath, String> {
         let (place, aliases) = self.locate(path)?;
         let names = aliases.iter().chain(Some(&place.real));
         let mut inside = names.filter_map(|name| name.strip_prefix(&place.root).ok());
@@ -66,7 +66,7 @@ impl Workspace {
     }
 
     /// Also returns the other names by which the path reached its file.
-    fn locate(&self, path: &str) -> Result<(Place, Vec<PathBuf>), String> {
+    fn locate(&self, path: &str) -> Result<(ToolPath, Vec<PathBuf>), String> {
         let name = one_line(path, MAX_QUOTED_CHARS);
         let root = fs::canonicalize(&self.root)
             .map_err(|error| format!("Can't open the workspace: {error}."))?;
@@ -74,18 +74,18 @@ impl Workspace {
         let mut real = root.join(path);
         for _ in 0..MAX_LINKS {
             match follow_first_link(&real) {
-                Step::Link { alias, target } => {
+                LinkStep::Link { alias, target } => {
                     aliases.push(alias);
                     real = target;
                 }
-                Step::Done(real) => {
+                LinkStep::Done(real) => {
                     let Ok(inside) = real.strip_prefix(&root) else {
                         return Err(format!("{name} leads outside the repository."));
                     };
                     if inside.iter().any(|part| part.eq_ignore_ascii_case(".git")) {
                         return Err(format!("{name} is in .git, which the tools leave alone."));
                     }
-                    return Ok((Place { root, real, name }, aliases));
+                    return Ok((ToolPath { root, real, name }, aliases));
                 }
             }
         }
@@ -93,13 +93,13 @@ impl Workspace {
     }
 }
 
-enum Step {
+enum LinkStep {
     Link { alias: PathBuf, target: PathBuf },
     Done(PathBuf),
 }
 
 /// Unlike `canonicalize`, this copes with a file, or a link's target, that does not exist yet.
-fn follow_first_link(path: &Path) -> Step {
+fn follow_first_link(path: &Path) -> LinkStep {
     let mut walked = PathBuf::new();
     let mut parts = path.components();
     while let Some(part) = parts.next() {
@@ -114,8 +114,8 @@ fn follow_first_link(path: &Path) -> Step {
             walked.pop();
             walked.push(link);
             walked.extend(parts);
-            return Step::Link { alias, target: walked };
+            return LinkStep::Link { alias, target: walked };
         }
     }
-    Step::Done(walked)
+    LinkStep::Done(walked)
 }

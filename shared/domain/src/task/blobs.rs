@@ -1,6 +1,6 @@
 //! The blobs that a task's events and state name.
 
-use super::{Note, Origin, Reading, Task, TaskEvent};
+use super::{CommentSource, ParsedTask, Task, TaskEvent, TaskOrigin};
 use crate::BlobId;
 
 impl TaskEvent {
@@ -9,8 +9,8 @@ impl TaskEvent {
         match self {
             Self::Filed { identity, reading } => {
                 let findings = match &identity.origin {
-                    Origin::Audit(findings) => Some(("findings", &findings.details)),
-                    Origin::Backlog | Origin::Adopted { .. } => None,
+                    TaskOrigin::Audit(findings) => Some(("findings", &findings.details)),
+                    TaskOrigin::Backlog | TaskOrigin::Adopted { .. } => None,
                 };
                 task_file(reading).into_iter().chain(findings).collect()
             }
@@ -71,20 +71,22 @@ impl TaskEvent {
     }
 }
 
-fn task_file(reading: &Reading) -> Option<(&'static str, &BlobId)> {
+fn task_file(reading: &ParsedTask) -> Option<(&'static str, &BlobId)> {
     match reading {
-        Reading::Valid(brief) => Some(("task file", &brief.text)),
-        Reading::Invalid(_) => None,
+        ParsedTask::Valid(brief) => Some(("task file", &brief.text)),
+        ParsedTask::Invalid(_) => None,
     }
 }
 
 impl Task {
     /// What is still read once it is over: by the audit's memory, a retry, or `show`.
-    pub fn lasting_blobs(&self) -> Vec<&BlobId> {
+    pub fn retained_blobs(&self) -> Vec<&BlobId> {
         let notes = self.notes.iter().filter_map(|note| match note {
-            Note::Review { review, .. } => Some(&review.text),
-            Note::Rework { rework } => Some(&rework.text),
-            Note::Escalation { .. } | Note::Ending { .. } | Note::Replayed { .. } => None,
+            CommentSource::Review { review, .. } => Some(&review.text),
+            CommentSource::Rework { rework } => Some(&rework.text),
+            CommentSource::Escalation { .. }
+            | CommentSource::Ending { .. }
+            | CommentSource::Replayed { .. } => None,
         });
         let pull = self.pull.iter().flat_map(|pull| pull.comments.iter().chain([&pull.body]));
         let text = self.brief.iter().map(|brief| &brief.text);

@@ -1,25 +1,26 @@
 //! What can be asked of a task, or told to it.
 
 use super::{
-    ActionReview, Brief, Change, Head, Hold, Identity, Pull, Reading, Replay, Review, Rework,
+    ActionReviewRecord, BranchHead, BranchReplay, Change, ChangeRequest, ParsedTask, PullRequest,
+    QueueReason, Review, TaskKey, TaskSpec,
 };
-use crate::{BlobId, JobNumber, Limits, Setback, Sha, Spend};
+use crate::{AttemptFailure, BlobId, JobNumber, Limits, Sha, Spend};
 
 #[derive(Clone, Debug)]
 pub enum TaskCommand {
     File {
-        identity: Identity,
-        reading: Reading,
+        identity: TaskKey,
+        reading: ParsedTask,
     },
     /// Takes a pull request that someone else opened into the loop.
     Adopt {
-        identity: Identity,
-        brief: Brief,
-        head: Head,
+        identity: TaskKey,
+        brief: TaskSpec,
+        head: BranchHead,
         limits: Limits,
     },
     /// The task's file on the default branch reads like this now.
-    Reread(Reading),
+    Reread(ParsedTask),
     FileGone,
     Supersede {
         reason: String,
@@ -32,16 +33,16 @@ pub enum TaskCommand {
         limits: Limits,
         serial: u64,
     },
-    Hold(Hold),
+    KeepQueued(QueueReason),
     /// From the worker that holds this job.
     Report {
         job: JobNumber,
-        report: Report,
+        report: JobReport,
     },
     /// A look at the forge, begun while the task's head was `head`.
-    Saw {
+    Observe {
         head: Option<Sha>,
-        sighting: Sighting,
+        sighting: ForgeObservation,
     },
     Retry {
         limits: Limits,
@@ -53,7 +54,7 @@ pub enum TaskCommand {
 }
 
 #[derive(Clone, Debug)]
-pub enum Report {
+pub enum JobReport {
     /// Whatever the task waited for is no longer in the way.
     Resumed,
     Planned {
@@ -71,8 +72,8 @@ pub enum Report {
         outage: bool,
         exchange: BlobId,
     },
-    ActionReviewed(ActionReview),
-    UsedNetwork(crate::Hosts),
+    ActionReviewed(ActionReviewRecord),
+    UsedNetwork(crate::RequestedHosts),
     LinterGaveUp {
         reason: String,
     },
@@ -83,7 +84,7 @@ pub enum Report {
     /// Recorded before the push, so that a takeover knows the commit as its own.
     Committed(Change),
     /// Likewise.
-    ReplayMade(Replay),
+    ReplayMade(BranchReplay),
     Pushed,
     /// The default branch has the branch's base again.
     BaseRestored,
@@ -93,18 +94,18 @@ pub enum Report {
     Obsolete {
         reason: String,
     },
-    Unclear,
-    Judged(Review),
-    Published(Option<Pull>),
+    VerdictUnclear,
+    Reviewed(Review),
+    Published(Option<PullRequest>),
     Archived {
         commit: Option<Sha>,
     },
-    Setback(Setback),
+    AttemptFailed(AttemptFailure),
 }
 
 #[derive(Clone, Debug)]
-pub enum Sighting {
-    HeadMoved(Head),
+pub enum ForgeObservation {
+    HeadMoved(BranchHead),
     /// The head's base is no longer part of the default branch.
     BaseRewritten,
     Merged,
@@ -114,18 +115,18 @@ pub enum Sighting {
     /// A pull request is open for a task that has ended.
     LeftOpen,
     /// Failing CI or a conflict.
-    Broken(Rework),
+    NeedsRepair(ChangeRequest),
     /// A comment or review by someone with write access. Each `id` is acted on once.
-    Asked {
+    UserCommand {
         id: String,
         by: String,
-        wish: Wish,
+        wish: UserCommand,
     },
 }
 
 #[derive(Clone, Debug)]
-pub enum Wish {
-    Revise(Rework),
+pub enum UserCommand {
+    Revise(ChangeRequest),
     Retry { limits: Limits },
     Cancel,
 }

@@ -1,8 +1,8 @@
 //! Routes every command. With `reports` and `sightings`, the only code that moves a task on.
 
 use super::{
-    Ending, Phase, Reading, Status, Task, TaskCommand as Command, TaskEvent as Event, reports,
-    sightings,
+    EndReason, ParsedTask, Phase, Status, Task, TaskCommand as Command, TaskEvent as Event,
+    reports, sightings,
 };
 use crate::{Limits, Refusal, WaitCause};
 
@@ -17,25 +17,25 @@ pub(crate) fn decide(task: Option<&Task>, command: Command) -> Decision {
         Command::Reread(reading) => reread(task, reading),
         Command::FileGone => file_gone(task),
         Command::Supersede { reason } if is_dispensable(task) => {
-            vec![Event::Ended { ending: Ending::Obsolete, reason }]
+            vec![Event::Ended { ending: EndReason::Obsolete, reason }]
         }
         Command::Decline { reason } if task.phase == Phase::Proposed => {
-            vec![Event::Ended { ending: Ending::Closed, reason }]
+            vec![Event::Ended { ending: EndReason::Closed, reason }]
         }
         Command::Admit { limits, serial } if queued => vec![Event::Admitted { limits, serial }],
-        Command::Hold(hold) if queued => vec![Event::Held { hold }],
+        Command::KeepQueued(hold) if queued => vec![Event::Held { hold }],
         Command::Supersede { .. }
         | Command::Decline { .. }
         | Command::Admit { .. }
-        | Command::Hold(_) => vec![],
+        | Command::KeepQueued(_) => vec![],
         Command::Report { job, report } => {
             let job = task.job().filter(|current| current.number == job).ok_or(Refusal::Stale)?;
             reports::decide(task, job.kind, report)?
         }
-        Command::Saw { head, sighting } if head.as_ref() == task.commit() => {
+        Command::Observe { head, sighting } if head.as_ref() == task.commit() => {
             sightings::decide(task, sighting)
         }
-        Command::Saw { .. } => return Err(Refusal::Stale),
+        Command::Observe { .. } => return Err(Refusal::Stale),
         Command::Retry { limits, add_tokens } => retry(task, limits, add_tokens)?,
         Command::Cancel { by } => cancel(task, &by)?,
     })
@@ -50,7 +50,7 @@ fn create(command: Command) -> Decision {
     match command {
         Command::File { identity, reading } => Ok(vec![Event::Filed { identity, reading }]),
         Command::Adopt { identity, brief, head, limits } => Ok(vec![
-            Event::Filed { identity, reading: Reading::Valid(brief) },
+            Event::Filed { identity, reading: ParsedTask::Valid(brief) },
             Event::Admitted { limits, serial: 0 },
             Event::HeadMoved { head },
         ]),
@@ -59,15 +59,15 @@ fn create(command: Command) -> Decision {
 }
 
 /// New text is taken only while no work depends on the old, or while a person is mending things.
-fn reread(task: &Task, reading: Reading) -> Vec<Event> {
+fn reread(task: &Task, reading: ParsedTask) -> Vec<Event> {
     let changed = match (&task.phase, &reading) {
-        (Phase::Invalid { cause }, Reading::Invalid(now)) => cause != now,
-        (Phase::Invalid { .. }, Reading::Valid(_)) | (_, Reading::Invalid(_)) => true,
-        (_, Reading::Valid(brief)) => task.brief.as_ref() != Some(brief),
+        (Phase::Invalid { cause }, ParsedTask::Invalid(now)) => cause != now,
+        (Phase::Invalid { .. }, ParsedTask::Valid(_)) | (_, ParsedTask::Invalid(_)) => true,
+        (_, ParsedTask::Valid(brief)) => task.brief.as_ref() != Some(brief),
     };
     let text = match &reading {
-        Reading::Valid(brief) => Some(brief.text.clone()),
-        Reading::Invalid(_) => None,
+        ParsedTask::Valid(brief) => Some(brief.text.clone()),
+        ParsedTask::Invalid(_) => None,
     };
     let reread = changed.then_some(Event::Reread { reading });
     let takes_edits =
@@ -88,9 +88,9 @@ fn file_gone(task: &Task) -> Vec<Event> {
     match task.phase {
         Phase::Merged if task.escalation.is_some() => vec![Event::Archived { commit: None }],
         Phase::Proposed | Phase::Merged | Phase::Done | Phase::Ended { .. } => vec![],
-        _ if !task.has_file() || task.carries_its_file() => vec![],
+        _ if !task.has_file() || task.may_add_task_file() => vec![],
         _ => vec![Event::Ended {
-            ending: Ending::FileGone,
+            ending: EndReason::FileGone,
             reason: format!("{} is no longer on the default branch.", task.identity.path),
         }],
     }
@@ -124,14 +124,14 @@ pub(super) fn retry(task: &Task, limits: Limits, add_tokens: u64) -> Decision {
 
 pub(super) fn cancel(task: &Task, by: &str) -> Decision {
     match task.phase {
-        Phase::Ended { ending: Ending::Cancelled, .. } => Ok(vec![]),
+        Phase::Ended { ending: EndReason::Cancelled, .. } => Ok(vec![]),
         Phase::Merged | Phase::Done | Phase::Ended { .. } => Err(Refusal::Denied(format!(
             "{} is {}, so there is nothing to cancel.",
             task.name(),
             task.phase.status()
         ))),
         _ => Ok(vec![Event::Ended {
-            ending: Ending::Cancelled,
+            ending: EndReason::Cancelled,
             reason: format!("Cancelled by {by}."),
         }]),
     }

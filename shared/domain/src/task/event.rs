@@ -3,19 +3,20 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ActionReview, Change, Ending, Head, Hold, Identity, Pull, Reading, Replay, Review, Rework,
+    ActionReviewRecord, BranchHead, BranchReplay, Change, ChangeRequest, EndReason, ParsedTask,
+    PullRequest, QueueReason, Review, TaskKey,
 };
-use crate::{BlobId, Hosts, Limits, Sha, Spend, WaitCause};
+use crate::{BlobId, Limits, RequestedHosts, Sha, Spend, WaitCause};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum TaskEvent {
     Filed {
-        identity: Identity,
-        reading: Reading,
+        identity: TaskKey,
+        reading: ParsedTask,
     },
     Reread {
-        reading: Reading,
+        reading: ParsedTask,
     },
     /// The file changed, but the work keeps the text that it began with.
     EditSetAside {
@@ -24,7 +25,7 @@ pub enum TaskEvent {
     /// The task stands in line for a slot: it was approved, or had given its slot back.
     Queued,
     Held {
-        hold: Hold,
+        hold: QueueReason,
     },
     Admitted {
         limits: Limits,
@@ -47,10 +48,10 @@ pub enum TaskEvent {
         exchange: BlobId,
     },
     ActionReviewed {
-        review: ActionReview,
+        review: ActionReviewRecord,
     },
     UsedNetwork {
-        hosts: Hosts,
+        hosts: RequestedHosts,
     },
     LinterGaveUp {
         reason: String,
@@ -79,22 +80,22 @@ pub enum TaskEvent {
     },
     Readied,
     ReworkAsked {
-        rework: Rework,
+        rework: ChangeRequest,
     },
     /// Charges a revision to the loop that the latest review or rework belongs to.
     SentBack,
 
     Published {
-        pull: Option<Pull>,
+        pull: Option<PullRequest>,
     },
     FoundOpen,
     HeadMoved {
-        head: Head,
+        head: BranchHead,
     },
     BaseRewritten,
     BaseRestored,
     ReplayMade {
-        replay: Replay,
+        replay: BranchReplay,
     },
     /// The branch was replaced by the replay that was made last.
     Replayed {
@@ -109,7 +110,7 @@ pub enum TaskEvent {
         commit: Option<Sha>,
     },
     Ended {
-        ending: Ending,
+        ending: EndReason,
         reason: String,
     },
 

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::{
-    ActionReview, Attempt, Ending, Head, Identity, Loops, Note, Phase, Progress, Reading, Replay,
-    Replayed, ReworkSource, Rewrite, Status, Task, TaskEvent as Event, Unpublished, Wait,
+    ActionReviewRecord, AttemptProgress, BaseRewrite, BranchHead, BranchReplay,
+    ChangeRequestSource, CommentSource, EndReason, JobProgress, ParsedTask, PendingPublish, Phase,
+    ReplayedHead, RevisionCounts, Status, Task, TaskEvent as Event, TaskKey, Wait,
 };
 use crate::{Limits, Role, Spend, TaskId, WaitCause};
 
@@ -21,7 +22,7 @@ pub(crate) fn evolve(task: Option<Task>, event: &Event, at: Timestamp) -> Option
             task.apply(owned, at);
             if !event.keeps_job() {
                 task.job_number += 1;
-                task.progress = Progress::default();
+                task.progress = JobProgress::default();
                 task.wait = None;
             }
             Some(task)
@@ -30,7 +31,7 @@ pub(crate) fn evolve(task: Option<Task>, event: &Event, at: Timestamp) -> Option
 }
 
 impl Task {
-    fn filed(identity: Identity, reading: Reading, at: Timestamp) -> Self {
+    fn filed(identity: TaskKey, reading: ParsedTask, at: Timestamp) -> Self {
         let mut task = Self {
             id: TaskId::of(&identity.repo, &identity.name),
             identity,
@@ -47,11 +48,11 @@ impl Task {
             plan: Vec::new(),
             step: 1,
             linter_gave_up: None,
-            loops: Loops::default(),
+            loops: RevisionCounts::default(),
             spent: Spend::default(),
             added_tokens: 0,
             job_number: 0,
-            progress: Progress::default(),
+            progress: JobProgress::default(),
             head: None,
             changes: Vec::new(),
             notes: Vec::new(),
@@ -114,16 +115,21 @@ impl Task {
                 if !review.passed {
                     self.phase = Phase::Revising;
                 }
-                self.replayed = self.replayed.map(|_| Replayed { was_ready: false });
+                self.replayed = self.replayed.map(|_| ReplayedHead { was_ready: false });
                 let (step, retries) = (self.step, self.loops.retries);
-                self.notes.push(Note::Review { review, round: self.rounds() + 1, step, retries });
+                self.notes.push(CommentSource::Review {
+                    review,
+                    round: self.rounds() + 1,
+                    step,
+                    retries,
+                });
                 self.publish(Role::Reviewer, Some(before));
             }
             Event::StepApproved { next } => (self.phase, self.step) = (Phase::Working, next),
             Event::Readied => self.phase = Phase::Ready,
             Event::ReworkAsked { rework } => {
                 self.phase = Phase::Revising;
-                self.notes.push(Note::Rework { rework });
+                self.notes.push(CommentSource::Rework { rework });
                 self.publish(Role::Reviewer, Some(Status::Revising));
             }
             Event::SentBack => *self.loop_under_way() += 1,
@@ -135,7 +141,7 @@ impl Task {
             Event::FoundOpen => self.publish(Role::Reviewer, None),
             Event::HeadMoved { head } => self.move_head(head),
             Event::BaseRewritten => {
-                self.rewrite = Some(Rewrite::Seen);
+                self.rewrite = Some(BaseRewrite::Seen);
                 self.publish(Role::Reviewer, None);
             }
             Event::BaseRestored => {
@@ -153,8 +159,8 @@ impl Task {
             Event::Archived { .. } => self.finish(Phase::Done),
             Event::Ended { ending, reason } => {
                 self.finish(Phase::Ended { ending, reason: reason.clone() });
-                if ending != Ending::Closed && self.head.is_some() {
-                    self.notes.push(Note::Ending { reason });
+                if ending != EndReason::Closed && self.head.is_some() {
+                    self.notes.push(CommentSource::Ending { reason });
                     self.publish(Role::Reviewer, None);
                 }
             }
@@ -176,27 +182,28 @@ impl Task {
                     WaitCause::Setup | WaitCause::Rewound => {
                         self.admitted &= self.head.is_some() || has_saved_work;
                     }
-                    WaitCause::Machine if !has_saved_work => *attempt = Attempt::default(),
+                    WaitCause::Machine if !has_saved_work => *attempt = AttemptProgress::default(),
                     _ => {}
                 }
             }
             Event::Resumed => self.wait = None,
             Event::Crashed { .. } => {
                 self.progress.crashes += 1;
-                self.progress.attempt = Attempt::default();
+                self.progress.attempt = AttemptProgress::default();
             }
             Event::TimedOut { .. } => {
                 self.progress.timeouts += 1;
-                self.progress.attempt = Attempt::default();
+                self.progress.attempt = AttemptProgress::default();
             }
-            Event::HandedBack { .. } => self.progress.attempt = Attempt::default(),
+            Event::HandedBack { .. } => self.progress.attempt = AttemptProgress::default(),
             Event::Escalated { reason } => self.escalate(reason, before),
             Event::PublishingFailed { reason } => {
                 (self.unpublished, self.escalation) = (None, Some(reason));
             }
             Event::Retried { limits, add_tokens } => {
-                (self.escalation, self.limits, self.loops) = (None, limits, Loops::default());
-                self.rewrite = self.rewrite.map(|_| Rewrite::Confirmed);
+                (self.escalation, self.limits, self.loops) =
+                    (None, limits, RevisionCounts::default());
+                self.rewrite = self.rewrite.map(|_| BaseRewrite::Confirmed);
                 self.added_tokens = self.added_tokens.saturating_add(add_tokens);
                 if self.is_open() || (self.wants_closing() && self.head.is_some()) {
                     self.publish(Role::Reviewer, None);
@@ -205,10 +212,10 @@ impl Task {
         }
     }
 
-    fn read(&mut self, reading: Reading) {
+    fn read(&mut self, reading: ParsedTask) {
         match reading {
-            Reading::Invalid(cause) => self.phase = Phase::Invalid { cause },
-            Reading::Valid(brief) => {
+            ParsedTask::Invalid(cause) => self.phase = Phase::Invalid { cause },
+            ParsedTask::Valid(brief) => {
                 // Once there are commits, the plan that they followed stands.
                 if self.head.is_none() {
                     self.plan.clone_from(&brief.steps);
@@ -221,7 +228,7 @@ impl Task {
         }
     }
 
-    fn note_action(&mut self, review: ActionReview) {
+    fn note_action(&mut self, review: ActionReviewRecord) {
         let attempt = &mut self.progress.attempt;
         if !review.approved {
             (attempt.blocks, attempt.blocks_in_a_row) =
@@ -238,21 +245,23 @@ impl Task {
     }
 
     fn publish(&mut self, role: Role, status: Option<Status>) {
-        self.unpublished = Some(Unpublished { role, status });
+        self.unpublished = Some(PendingPublish { role, status });
     }
 
     fn loop_under_way(&mut self) -> &mut u32 {
         match self.notes.last() {
-            Some(Note::Rework { rework }) => match rework.source {
-                ReworkSource::Person { .. } => &mut self.loops.change_requests,
-                ReworkSource::Ci => &mut self.loops.ci_repairs,
-                ReworkSource::Conflict | ReworkSource::Rewrite => &mut self.loops.conflict_repairs,
+            Some(CommentSource::Rework { rework }) => match rework.source {
+                ChangeRequestSource::Person { .. } => &mut self.loops.change_requests,
+                ChangeRequestSource::Ci => &mut self.loops.ci_repairs,
+                ChangeRequestSource::Conflict | ChangeRequestSource::Rewrite => {
+                    &mut self.loops.conflict_repairs
+                }
             },
             _ => &mut self.loops.retries,
         }
     }
 
-    fn move_head(&mut self, head: Head) {
+    fn move_head(&mut self, head: BranchHead) {
         if self.head.is_none() {
             // Nothing says which steps a stranger's branch covers, so it is judged as a whole.
             (self.phase, self.step) = (Phase::Reviewing, self.steps());
@@ -267,9 +276,9 @@ impl Task {
         self.publish(Role::Reviewer, None);
     }
 
-    fn take_replay(&mut self, Replay { head, commits, redo, .. }: Replay) {
+    fn take_replay(&mut self, BranchReplay { head, commits, redo, .. }: BranchReplay) {
         let was_ready = self.phase == Phase::Ready || self.replayed.is_some_and(|it| it.was_ready);
-        self.replayed = Some(Replayed { was_ready: was_ready && redo.is_none() });
+        self.replayed = Some(ReplayedHead { was_ready: was_ready && redo.is_none() });
         if self.phase == Phase::Ready {
             self.phase = Phase::Reviewing;
         }
@@ -280,7 +289,7 @@ impl Task {
         }
         // Otherwise the request to make the rest again says what happened.
         if let Some(from) = self.commit().filter(|_| redo.is_none()).cloned() {
-            self.notes.push(Note::Replayed { from, to: head.commit.clone() });
+            self.notes.push(CommentSource::Replayed { from, to: head.commit.clone() });
         }
         self.remember_base();
         (self.head, self.rewrite) = (Some(head), None);
@@ -300,11 +309,11 @@ impl Task {
 
     fn escalate(&mut self, reason: String, before: Status) {
         if self.is_open() {
-            self.notes.push(Note::Escalation { reason: reason.clone() });
+            self.notes.push(CommentSource::Escalation { reason: reason.clone() });
             self.publish(Role::Reviewer, Some(before));
         }
         self.admitted &= self.head.is_some();
         self.escalation = Some(reason);
-        self.rewrite = self.rewrite.map(|_| Rewrite::GivenUp);
+        self.rewrite = self.rewrite.map(|_| BaseRewrite::GivenUp);
     }
 }

@@ -6,20 +6,20 @@ use crate::{BlobId, RepoId, Sha};
 
 /// What never changes about a task.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Identity {
+pub struct TaskKey {
     pub repo: RepoId,
     /// Unique in its repository, for good.
     pub name: String,
     /// Of the task file. Empty for an audit's task that needs no approval, which has none.
     pub path: String,
-    pub origin: Origin,
+    pub origin: TaskOrigin,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Origin {
+pub enum TaskOrigin {
     Backlog,
-    Audit(Findings),
+    Audit(AuditFindings),
     /// Someone else opened the pull request.
     Adopted {
         by: String,
@@ -28,7 +28,7 @@ pub enum Origin {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Findings {
+pub struct AuditFindings {
     pub detector: String,
     pub fingerprints: Vec<String>,
     pub details: BlobId,
@@ -39,13 +39,13 @@ pub struct Findings {
 }
 
 /// A maintainer knows the linters by name, but not `builtin`.
-pub fn detector_in_words(name: &str) -> &str {
+pub fn detector_display_name(name: &str) -> &str {
     if name == "builtin" { "hedgerow's built-in detector" } else { name }
 }
 
 /// A task file, pinned.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Brief {
+pub struct TaskSpec {
     pub title: String,
     pub text: BlobId,
     pub steps: Vec<String>,
@@ -54,22 +54,22 @@ pub struct Brief {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Reading {
-    Valid(Brief),
+pub enum ParsedTask {
+    Valid(TaskSpec),
     Invalid(String),
 }
 
 /// Why a queued task may not start yet.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Hold {
+pub enum QueueReason {
     NoSlot { open_prs: u32 },
     FileInUse { file: String, by: String },
 }
 
 /// A branch's tip. The patch lets a worker that never fetched the commit rebuild its content.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Head {
+pub struct BranchHead {
     pub commit: Sha,
     pub base: Sha,
     pub patch: BlobId,
@@ -77,7 +77,7 @@ pub struct Head {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Author {
+pub enum ChangeAuthor {
     Linter,
     Model,
     /// A merge of the default branch that needed no edit.
@@ -87,8 +87,8 @@ pub enum Author {
 /// A commit of the gardener's.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Change {
-    pub head: Head,
-    pub author: Author,
+    pub head: BranchHead,
+    pub author: ChangeAuthor,
     pub summary: String,
     /// The commands that passed on this commit, and what they printed.
     pub checks: Vec<String>,
@@ -110,7 +110,7 @@ pub struct Review {
 
 /// The verdict on one action that the gardener proposed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct ActionReview {
+pub struct ActionReviewRecord {
     pub action: String,
     /// It only looks, so it is no alternative to one that was blocked.
     pub is_read: bool,
@@ -122,7 +122,7 @@ pub struct ActionReview {
     pub feedback: Option<BlobId>,
 }
 
-impl ActionReview {
+impl ActionReviewRecord {
     pub(super) fn refusal(&self) -> String {
         let why =
             self.concerns.first().map_or("no reason was given", |why| why.trim_end_matches('.'));
@@ -132,15 +132,15 @@ impl ActionReview {
 
 /// Work on a pull request that someone or something other than the reviewer calls for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Rework {
-    pub source: ReworkSource,
+pub struct ChangeRequest {
+    pub source: ChangeRequestSource,
     pub summary: String,
     pub text: BlobId,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum ReworkSource {
+pub enum ChangeRequestSource {
     Person {
         name: String,
     },
@@ -153,7 +153,7 @@ pub enum ReworkSource {
 /// The branch holds commits that the default branch once had, and has no longer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Rewrite {
+pub enum BaseRewrite {
     Seen,
     /// By a person's retry: it was no accident.
     Confirmed,
@@ -163,12 +163,12 @@ pub enum Rewrite {
 
 /// A branch's own commits, made again on the default branch as it now is.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Replay {
-    pub head: Head,
+pub struct BranchReplay {
+    pub head: BranchHead,
     /// The gardener's commits, each with the one that replaces it.
     pub commits: Vec<(Sha, Sha)>,
     /// What did not apply, and has to be made again.
-    pub redo: Option<Rework>,
+    pub redo: Option<ChangeRequest>,
     /// Says which of people's commits did not apply.
     pub lost: Option<String>,
 }
@@ -176,9 +176,9 @@ pub struct Replay {
 /// A turn in the task's story that gets a comment on its pull request.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Note {
+pub enum CommentSource {
     Review { review: Review, round: u32, step: u32, retries: u32 },
-    Rework { rework: Rework },
+    Rework { rework: ChangeRequest },
     Escalation { reason: String },
     Ending { reason: String },
     Replayed { from: Sha, to: Sha },
@@ -186,7 +186,7 @@ pub enum Note {
 
 /// The pull request as it was last published.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Pull {
+pub struct PullRequest {
     pub number: u64,
     pub url: Option<String>,
     pub draft: bool,
@@ -198,7 +198,7 @@ pub struct Pull {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ending {
+pub enum EndReason {
     Closed,
     Cancelled,
     /// The finding is gone, or another pull request does the task.

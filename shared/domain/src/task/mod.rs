@@ -14,7 +14,7 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-pub use command::{Report, Sighting, TaskCommand, Wish};
+pub use command::{ForgeObservation, JobReport, TaskCommand, UserCommand};
 pub(crate) use decide::decide;
 pub use event::TaskEvent;
 pub(crate) use evolve::evolve;
@@ -24,16 +24,18 @@ pub(crate) use reports::OWN_REASONS;
 use serde::{Deserialize, Serialize};
 pub use status::{LABELS, Status};
 
-use crate::{BlobId, Claim, Job, JobKind, JobNumber, Limits, Role, Sha, Spend, TaskId, WaitCause};
+use crate::{
+    BlobId, Job, JobKind, JobNumber, Limits, Role, Sha, SlotRequest, Spend, TaskId, WaitCause,
+};
 
 pub const BRANCH_PREFIX: &str = "gardener/";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Task {
     pub id: TaskId,
-    pub identity: Identity,
+    pub identity: TaskKey,
     /// Absent only while the file has never been readable.
-    pub brief: Option<Brief>,
+    pub brief: Option<TaskSpec>,
     /// What the file has said since, while the work went on with the pinned text.
     pub(crate) edited_text: Option<BlobId>,
     pub filed_at: Timestamp,
@@ -52,36 +54,36 @@ pub struct Task {
     /// Counted from 1.
     pub step: u32,
     pub linter_gave_up: Option<String>,
-    pub loops: Loops,
+    pub loops: RevisionCounts,
     pub spent: Spend,
     pub(crate) added_tokens: u64,
     pub job_number: JobNumber,
-    pub progress: Progress,
+    pub progress: JobProgress,
 
-    pub head: Option<Head>,
+    pub head: Option<BranchHead>,
     /// The branch was someone else's first, so its pull request's title and body are too.
     pub began_elsewhere: bool,
     pub changes: Vec<Change>,
-    pub notes: Vec<Note>,
-    pub pull: Option<Pull>,
-    pub unpublished: Option<Unpublished>,
+    pub notes: Vec<CommentSource>,
+    pub pull: Option<PullRequest>,
+    pub unpublished: Option<PendingPublish>,
     pub heard: BTreeSet<String>,
     /// Blocked actions with what was done instead. The repository learns them if this is merged.
     pub lessons: Vec<String>,
 
     /// Lies over the phase and the escalation, until the branch is replaced or its base is back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub rewrite: Option<Rewrite>,
+    pub rewrite: Option<BaseRewrite>,
     /// The bases that the branch was moved off. A push from an old clone can bring one back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub former_bases: Vec<Sha>,
     /// Set while the head is a replay, on which the gardener has run no check.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub replayed: Option<Replayed>,
+    pub replayed: Option<ReplayedHead>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Replayed {
+pub struct ReplayedHead {
     /// The whole change applied, and had passed its last review.
     pub was_ready: bool,
 }
@@ -91,14 +93,14 @@ pub struct Replayed {
 pub enum Phase {
     Invalid { cause: String },
     Proposed,
-    Queued { hold: Option<Hold> },
+    Queued { hold: Option<QueueReason> },
     Working,
     Reviewing,
     Revising,
     Ready,
     Merged,
     Done,
-    Ended { ending: Ending, reason: String },
+    Ended { ending: EndReason, reason: String },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -110,7 +112,7 @@ pub struct Wait {
 
 /// Revisions so far, by what called for them. Only a person starts these again.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Loops {
+pub struct RevisionCounts {
     pub retries: u32,
     pub ci_repairs: u32,
     pub conflict_repairs: u32,
@@ -119,21 +121,21 @@ pub struct Loops {
 
 /// How far the present job has come.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Progress {
-    pub attempt: Attempt,
+pub struct JobProgress {
+    pub attempt: AttemptProgress,
     pub(crate) unclear_verdicts: u32,
     pub(crate) timeouts: u32,
     pub crashes: u32,
     pub committed: Option<Change>,
-    #[serde(default, skip_serializing_if = "crate::Hosts::is_empty")]
-    pub(crate) hosts: crate::Hosts,
+    #[serde(default, skip_serializing_if = "crate::RequestedHosts::is_empty")]
+    pub(crate) hosts: crate::RequestedHosts,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub replay: Option<Replay>,
+    pub replay: Option<BranchReplay>,
 }
 
 /// What is lost with the worker that was doing it, and so is counted afresh by the next.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Attempt {
+pub struct AttemptProgress {
     pub turns: u32,
     pub failed_checks: u32,
     pub(crate) open_calls: u32,
@@ -146,7 +148,7 @@ pub struct Attempt {
 
 /// The pull request lags behind the log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Unpublished {
+pub struct PendingPublish {
     pub role: Role,
     /// Reported until it has caught up, so that `ready` never describes a draft.
     pub status: Option<Status>,
@@ -154,7 +156,7 @@ pub struct Unpublished {
 
 /// What a task asks of its repository's slots.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Seat {
+pub(crate) enum SlotState {
     None,
     Wanted,
     Taken,
@@ -194,10 +196,10 @@ impl Task {
         self.limits.tokens.saturating_add(self.added_tokens)
     }
 
-    pub fn findings(&self) -> Option<&Findings> {
+    pub fn findings(&self) -> Option<&AuditFindings> {
         match &self.identity.origin {
-            Origin::Audit(findings) => Some(findings),
-            Origin::Backlog | Origin::Adopted { .. } => None,
+            TaskOrigin::Audit(findings) => Some(findings),
+            TaskOrigin::Backlog | TaskOrigin::Adopted { .. } => None,
         }
     }
 
@@ -213,11 +215,13 @@ impl Task {
 
     /// Whether the task's own pull request may add a file at its path. Release 0.1 did so for
     /// audits too, and recorded a path for them.
-    pub fn carries_its_file(&self) -> bool {
+    pub fn may_add_task_file(&self) -> bool {
         match &self.identity.origin {
-            Origin::Backlog => false,
-            Origin::Audit(findings) => !findings.needs_approval && !self.identity.path.is_empty(),
-            Origin::Adopted { brings_file, .. } => *brings_file,
+            TaskOrigin::Backlog => false,
+            TaskOrigin::Audit(findings) => {
+                !findings.needs_approval && !self.identity.path.is_empty()
+            }
+            TaskOrigin::Adopted { brings_file, .. } => *brings_file,
         }
     }
 
@@ -232,10 +236,10 @@ impl Task {
     }
 
     /// The review that passed this very change before it was replayed. No model reads it again.
-    pub fn earlier_pass(&self) -> Option<&Review> {
+    pub fn review_before_replay(&self) -> Option<&Review> {
         self.replayed.filter(|replayed| replayed.was_ready)?;
         self.notes.iter().rev().find_map(|note| match note {
-            Note::Review { review, .. } => Some(review),
+            CommentSource::Review { review, .. } => Some(review),
             _ => None,
         })
     }
@@ -246,12 +250,14 @@ impl Task {
 
     /// Whether a retry would end a wait to see if the default branch gets its commits back.
     pub fn awaits_confirmation(&self) -> bool {
-        self.rewrite == Some(Rewrite::Seen) && self.waits_for(WaitCause::Rewound)
+        self.rewrite == Some(BaseRewrite::Seen) && self.waits_for(WaitCause::Rewound)
     }
 
     /// The latest review or rework: what a revision answers.
-    pub fn feedback(&self) -> Option<&Note> {
-        self.notes.iter().rfind(|note| matches!(note, Note::Review { .. } | Note::Rework { .. }))
+    pub fn feedback(&self) -> Option<&CommentSource> {
+        self.notes.iter().rfind(|note| {
+            matches!(note, CommentSource::Review { .. } | CommentSource::Rework { .. })
+        })
     }
 
     pub fn is_over(&self) -> bool {
@@ -269,15 +275,15 @@ impl Task {
     }
 
     /// Whether every commit on the branch is a linter's own fix.
-    pub fn is_linters_work(&self) -> bool {
+    pub fn is_autofix_only(&self) -> bool {
         self.ends_with_own_change()
-            && self.changes.iter().all(|change| change.author == Author::Linter)
+            && self.changes.iter().all(|change| change.author == ChangeAuthor::Linter)
     }
 
     pub fn job(&self) -> Option<Job> {
         let (kind, role) = match (&self.unpublished, &self.escalation, &self.phase) {
             (Some(unpublished), ..) => (JobKind::Publish, unpublished.role),
-            _ if matches!(self.rewrite, Some(Rewrite::Seen | Rewrite::Confirmed)) => {
+            _ if matches!(self.rewrite, Some(BaseRewrite::Seen | BaseRewrite::Confirmed)) => {
                 (JobKind::Replay, Role::Gardener)
             }
             (_, Some(_), _) => return None,
@@ -289,8 +295,8 @@ impl Task {
         Some(Job { number: self.job_number, kind, role })
     }
 
-    pub(crate) fn claim(&self) -> Claim {
-        Claim {
+    pub(crate) fn claim(&self) -> SlotRequest {
+        SlotRequest {
             task: self.id.clone(),
             name: self.name().to_owned(),
             files: self.files().to_vec(),
@@ -298,11 +304,11 @@ impl Task {
         }
     }
 
-    pub(crate) fn seat(&self) -> Seat {
+    pub(crate) fn seat(&self) -> SlotState {
         match self.phase {
-            Phase::Queued { .. } => Seat::Wanted,
-            _ if self.admitted => Seat::Taken,
-            _ => Seat::None,
+            Phase::Queued { .. } => SlotState::Wanted,
+            _ if self.admitted => SlotState::Taken,
+            _ => SlotState::None,
         }
     }
 }

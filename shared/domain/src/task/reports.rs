@@ -1,9 +1,9 @@
 //! What follows from a worker's report on its job. Every loop that a model can drive is counted here.
 
 use super::decide::Decision;
-use super::{Change, Ending, Note, Phase, Report, Review, Task, TaskEvent as Event};
+use super::{Change, CommentSource, EndReason, JobReport, Phase, Review, Task, TaskEvent as Event};
 use crate::JobKind::{self, Archive, Publish, Replay, Review as Judge, Work};
-use crate::{Refusal, Setback, Spend, dollars, plural};
+use crate::{AttemptFailure, Refusal, Spend, dollars, plural};
 
 const NOTHING_TO_REVIEW: &str = "The gardener finished with nothing to review";
 const GOES_BACK: &str = "The revision only goes back to what";
@@ -15,81 +15,83 @@ const OUT_OF_TURNS: &str = "The model did not finish within";
 pub(crate) const OWN_REASONS: [&str; 5] =
     [NOTHING_TO_REVIEW, GOES_BACK, OUT_OF_TOKENS, OUT_OF_DOLLARS, OUT_OF_TURNS];
 
-pub(super) fn decide(task: &Task, job: JobKind, report: Report) -> Decision {
+pub(super) fn decide(task: &Task, job: JobKind, report: JobReport) -> Decision {
     let (limits, progress) = (&task.limits, &task.progress);
     Ok(match (job, report) {
-        (_, Report::Setback(setback)) => set_back(task, job, setback),
-        (Work | Replay, Report::Obsolete { reason }) => {
-            vec![Event::Ended { ending: Ending::Obsolete, reason }]
+        (_, JobReport::AttemptFailed(setback)) => set_back(task, job, setback),
+        (Work | Replay, JobReport::Obsolete { reason }) => {
+            vec![Event::Ended { ending: EndReason::Obsolete, reason }]
         }
-        (_, Report::UsedNetwork(hosts)) => {
+        (_, JobReport::UsedNetwork(hosts)) => {
             Vec::from_iter(hosts.beyond(&progress.hosts).map(|hosts| Event::UsedNetwork { hosts }))
         }
         // It gave its slot back while it waited, and may do nothing until it has one again.
         (Work, _) if !task.admitted => vec![Event::Queued],
-        (_, Report::Resumed) => task.wait.iter().map(|_| Event::Resumed).collect(),
+        (_, JobReport::Resumed) => task.wait.iter().map(|_| Event::Resumed).collect(),
 
-        (Work | Judge, Report::TurnStarted { estimate, is_turn }) => {
+        (Work | Judge, JobReport::TurnStarted { estimate, is_turn }) => {
             vec![match limit_on_call(task, estimate, is_turn) {
                 Some(reason) => Event::Escalated { reason },
                 None => Event::TurnStarted { estimate, is_turn },
             }]
         }
-        (Work | Judge, Report::TurnEnded { estimate, spent, is_turn, outage, exchange })
+        (Work | Judge, JobReport::TurnEnded { estimate, spent, is_turn, outage, exchange })
             if progress.attempt.open_calls > 0 =>
         {
             vec![Event::TurnEnded { estimate, spent, is_turn, outage, exchange }]
         }
-        (Work, Report::ActionReviewed(review)) => {
+        (Work, JobReport::ActionReviewed(review)) => {
             let exit = limit_on_blocks(task).filter(|_| !review.approved);
             let exit = exit.map(|limit| format!("{limit} {}", review.refusal()));
             or_escalate(Event::ActionReviewed { review }, exit)
         }
 
-        (Work, Report::Planned { steps }) if task.plan.is_empty() && task.head.is_none() => {
+        (Work, JobReport::Planned { steps }) if task.plan.is_empty() && task.head.is_none() => {
             vec![Event::Planned { steps }]
         }
-        (Work, Report::LinterGaveUp { reason }) if task.linter_gave_up.is_none() => {
+        (Work, JobReport::LinterGaveUp { reason }) if task.linter_gave_up.is_none() => {
             vec![Event::LinterGaveUp { reason }]
         }
-        (Work, Report::ChecksFailed { summary, output }) => {
+        (Work, JobReport::ChecksFailed { summary, output }) => {
             let exit = (progress.attempt.failed_checks >= limits.debug_attempts).then(|| {
                 let attempts = plural(limits.debug_attempts, "attempt");
                 format!("The checks still fail after {attempts} to fix them: {summary}")
             });
             or_escalate(Event::ChecksFailed { summary, output }, exit)
         }
-        (Work, Report::Committed(change)) => vec![match rejected_in(task, &change) {
+        (Work, JobReport::Committed(change)) => vec![match rejected_in(task, &change) {
             Some(round) => {
                 Event::Escalated { reason: format!("{GOES_BACK} review {round} rejected.") }
             }
             None => Event::Committed { change },
         }],
-        (Work, Report::Pushed) => {
+        (Work, JobReport::Pushed) => {
             let change = progress.committed.as_ref().ok_or(Refusal::Stale)?;
             vec![Event::Pushed { commit: change.head.commit.clone() }]
         }
-        (Work, Report::Unchanged { summary }) if task.phase == Phase::Working && task.step > 1 => {
+        (Work, JobReport::Unchanged { summary })
+            if task.phase == Phase::Working && task.step > 1 =>
+        {
             vec![Event::StepUnchanged { summary }]
         }
-        (Work, Report::Unchanged { summary }) => {
+        (Work, JobReport::Unchanged { summary }) => {
             let reason = format!("{NOTHING_TO_REVIEW}. It said: {summary}");
             vec![Event::Escalated { reason }]
         }
 
-        (Judge, Report::Unclear) => {
+        (Judge, JobReport::VerdictUnclear) => {
             let asked = progress.unclear_verdicts + 1;
             let exit = (asked >= limits.unclear_verdicts)
                 .then(|| format!("The reviewer's verdict was unclear {}.", plural(asked, "time")));
             or_escalate(Event::VerdictUnclear, exit)
         }
-        (Judge, Report::Judged(review)) if Some(&review.commit) == task.commit() => {
+        (Judge, JobReport::Reviewed(review)) if Some(&review.commit) == task.commit() => {
             judged(task, review)
         }
 
-        (Replay, Report::BaseRestored) => vec![Event::BaseRestored],
-        (Replay, Report::ReplayMade(replay)) => vec![Event::ReplayMade { replay }],
-        (Replay, Report::Pushed) => {
+        (Replay, JobReport::BaseRestored) => vec![Event::BaseRestored],
+        (Replay, JobReport::ReplayMade(replay)) => vec![Event::ReplayMade { replay }],
+        (Replay, JobReport::Pushed) => {
             let replay = progress.replay.clone().ok_or(Refusal::Stale)?;
             // Only a person's force-push calls for this revision, so no loop is charged for it.
             let redo = replay.redo.map(|rework| Event::ReworkAsked { rework });
@@ -101,8 +103,8 @@ pub(super) fn decide(task: &Task, job: JobKind, report: Report) -> Decision {
                 .collect()
         }
 
-        (Publish, Report::Published(pull)) => vec![Event::Published { pull }],
-        (Archive, Report::Archived { commit }) => vec![Event::Archived { commit }],
+        (Publish, JobReport::Published(pull)) => vec![Event::Published { pull }],
+        (Archive, JobReport::Archived { commit }) => vec![Event::Archived { commit }],
         _ => return Err(Refusal::Stale),
     })
 }
@@ -145,7 +147,7 @@ fn rejected_in(task: &Task, change: &Change) -> Option<u32> {
     let twins: Vec<_> =
         task.changes.iter().filter(|old| old.head.patch == change.head.patch).collect();
     task.notes.iter().find_map(|note| match note {
-        Note::Review { review, round, .. } if !review.passed => {
+        CommentSource::Review { review, round, .. } if !review.passed => {
             twins.iter().any(|twin| twin.head.commit == review.commit).then_some(*round)
         }
         _ => None,
@@ -169,7 +171,7 @@ fn judged(task: &Task, review: Review) -> Vec<Event> {
     vec![Event::Reviewed { review }, next]
 }
 
-fn set_back(task: &Task, job: JobKind, setback: Setback) -> Vec<Event> {
+fn set_back(task: &Task, job: JobKind, setback: AttemptFailure) -> Vec<Event> {
     let (limits, progress) = (&task.limits, &task.progress);
     let give_up = |reason| match job {
         Publish => Event::PublishingFailed { reason },
@@ -180,17 +182,17 @@ fn set_back(task: &Task, job: JobKind, setback: Setback) -> Vec<Event> {
         (count >= limit).then(|| give_up(format!("It {verb} {times} in a row. {reason}")))
     };
     match setback {
-        Setback::Crashed { reason } => {
+        AttemptFailure::Crashed { reason } => {
             let exit = in_a_row(progress.crashes + 1, limits.crashes, "crashed", &reason);
             [Event::Crashed { reason }].into_iter().chain(exit).collect()
         }
-        Setback::TimedOut { reason } => {
+        AttemptFailure::TimedOut { reason } => {
             let exit = in_a_row(progress.timeouts + 1, limits.timeouts, "timed out", &reason);
             [Event::TimedOut { reason }].into_iter().chain(exit).collect()
         }
-        Setback::HandedBack { reason } => vec![Event::HandedBack { reason }],
-        Setback::NeedsPerson { reason } => vec![give_up(reason)],
-        Setback::Waiting { cause, reason, checkpoint } => {
+        AttemptFailure::HandedBack { reason } => vec![Event::HandedBack { reason }],
+        AttemptFailure::NeedsPerson { reason } => vec![give_up(reason)],
+        AttemptFailure::Waiting { cause, reason, checkpoint } => {
             // A task may wait for weeks. Looking again and finding the same is no event.
             let same_wait =
                 task.wait.as_ref().is_some_and(|wait| wait.cause == cause && wait.reason == reason);

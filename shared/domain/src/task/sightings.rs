@@ -1,38 +1,45 @@
 //! What follows from the things that people and CI do on the forge.
 
 use super::decide::{cancel, retry};
-use super::{Ending, Phase, Rework, ReworkSource, Sighting, Task, TaskEvent as Event, Wish};
+use super::{
+    ChangeRequest, ChangeRequestSource, EndReason, ForgeObservation, Phase, Task,
+    TaskEvent as Event, UserCommand,
+};
 use crate::plural;
 
-pub(super) fn decide(task: &Task, sighting: Sighting) -> Vec<Event> {
+pub(super) fn decide(task: &Task, sighting: ForgeObservation) -> Vec<Event> {
     let committed = task.progress.committed.as_ref().map(|change| &change.head);
     let recorded = committed.or(task.progress.replay.as_ref().map(|replay| &replay.head));
     let ours = |commit| recorded.is_some_and(|head| head.commit == commit);
     let at_rest = task.job().is_none();
     match sighting {
         // A branch can be there before any push of ours: left by an earlier store, or by a person.
-        Sighting::HeadMoved(head)
+        ForgeObservation::HeadMoved(head)
             if task.admitted
                 && Some(&head.commit) != task.commit()
                 && !ours(head.commit.clone()) =>
         {
             vec![Event::HeadMoved { head }]
         }
-        Sighting::LeftOpen if task.wants_closing() && at_rest && task.pull.is_none() => {
+        ForgeObservation::LeftOpen if task.wants_closing() && at_rest && task.pull.is_none() => {
             task.escalation.is_none().then_some(Event::FoundOpen).into_iter().collect()
         }
         _ if !task.is_open() => vec![],
-        Sighting::BaseRewritten if task.rewrite.is_none() => vec![Event::BaseRewritten],
-        Sighting::Merged => vec![Event::Merged],
-        Sighting::Closed { reason } => vec![Event::Ended { ending: Ending::Closed, reason }],
-        Sighting::Broken(rework) if at_rest && task.escalation.is_none() => send_back(task, rework),
-        Sighting::Asked { id, by, wish } if !task.heard.contains(&id) => {
+        ForgeObservation::BaseRewritten if task.rewrite.is_none() => vec![Event::BaseRewritten],
+        ForgeObservation::Merged => vec![Event::Merged],
+        ForgeObservation::Closed { reason } => {
+            vec![Event::Ended { ending: EndReason::Closed, reason }]
+        }
+        ForgeObservation::NeedsRepair(rework) if at_rest && task.escalation.is_none() => {
+            send_back(task, rework)
+        }
+        ForgeObservation::UserCommand { id, by, wish } if !task.heard.contains(&id) => {
             let answer = match wish {
                 // Left unheard while work is under way, so that a later look brings it up again.
-                Wish::Revise(_) if !at_rest => return vec![],
-                Wish::Revise(rework) => revise_for_person(task, rework),
-                Wish::Retry { limits } => retry(task, limits, 0).unwrap_or_default(),
-                Wish::Cancel => cancel(task, &by).unwrap_or_default(),
+                UserCommand::Revise(_) if !at_rest => return vec![],
+                UserCommand::Revise(rework) => revise_for_person(task, rework),
+                UserCommand::Retry { limits } => retry(task, limits, 0).unwrap_or_default(),
+                UserCommand::Cancel => cancel(task, &by).unwrap_or_default(),
             };
             [Event::Heard { id, by }].into_iter().chain(answer).collect()
         }
@@ -41,7 +48,7 @@ pub(super) fn decide(task: &Task, sighting: Sighting) -> Vec<Event> {
 }
 
 /// Telling an escalated task what to change is a retry with instructions.
-fn revise_for_person(task: &Task, rework: Rework) -> Vec<Event> {
+fn revise_for_person(task: &Task, rework: ChangeRequest) -> Vec<Event> {
     if task.escalation.is_none() {
         return send_back(task, rework);
     }
@@ -49,10 +56,10 @@ fn revise_for_person(task: &Task, rework: Rework) -> Vec<Event> {
     vec![retried, Event::ReworkAsked { rework }, Event::SentBack]
 }
 
-fn send_back(task: &Task, rework: Rework) -> Vec<Event> {
+fn send_back(task: &Task, rework: ChangeRequest) -> Vec<Event> {
     debug_assert_eq!(task.phase, Phase::Ready, "an open task at rest is ready or escalated");
     let (used, limit, noun) = task.rework_loop(&rework.source);
-    let by_person = matches!(rework.source, ReworkSource::Person { .. });
+    let by_person = matches!(rework.source, ChangeRequestSource::Person { .. });
     let next = if used < limit {
         Event::SentBack
     } else if limit == 0 && !by_person {

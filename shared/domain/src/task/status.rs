@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ending, Hold, Note, Phase, ReworkSource, Task};
+use super::{ChangeRequestSource, CommentSource, EndReason, Phase, QueueReason, Task};
 use crate::{WaitCause, plural};
 
 const NEEDS_REVISION: &str = "needs-revision";
@@ -38,7 +38,7 @@ impl fmt::Display for Status {
     }
 }
 
-impl fmt::Display for Hold {
+impl fmt::Display for QueueReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NoSlot { open_prs } => write!(
@@ -64,9 +64,9 @@ impl Phase {
             Self::Ready => Status::Ready,
             Self::Merged => Status::Merged,
             Self::Done => Status::Done,
-            Self::Ended { ending: Ending::Closed, .. } => Status::Closed,
-            Self::Ended { ending: Ending::Cancelled, .. } => Status::Cancelled,
-            Self::Ended { ending: Ending::Obsolete | Ending::FileGone, .. } => Status::Stale,
+            Self::Ended { ending: EndReason::Closed, .. } => Status::Closed,
+            Self::Ended { ending: EndReason::Cancelled, .. } => Status::Cancelled,
+            Self::Ended { ending: EndReason::Obsolete | EndReason::FileGone, .. } => Status::Stale,
         }
     }
 }
@@ -109,13 +109,15 @@ impl Task {
             (Phase::Proposed, None) => {
                 Some("Proposed by an audit; it starts when the proposal is merged.".to_owned())
             }
-            (Phase::Queued { hold }, None) => hold.as_ref().map(Hold::to_string),
+            (Phase::Queued { hold }, None) => hold.as_ref().map(QueueReason::to_string),
             (Phase::Revising, None) => self
                 .feedback()
                 .and_then(|note| match note {
-                    Note::Review { review, .. } => Some(&review.summary),
-                    Note::Rework { rework } => Some(&rework.summary),
-                    Note::Escalation { .. } | Note::Ending { .. } | Note::Replayed { .. } => None,
+                    CommentSource::Review { review, .. } => Some(&review.summary),
+                    CommentSource::Rework { rework } => Some(&rework.summary),
+                    CommentSource::Escalation { .. }
+                    | CommentSource::Ending { .. }
+                    | CommentSource::Replayed { .. } => None,
                 })
                 .map(|summary| format!("Sent back for {}: {summary}", self.revision())),
             _ => None,
@@ -125,29 +127,29 @@ impl Task {
     /// Which revision this is, as in "revision 2 of 3".
     pub fn revision(&self) -> String {
         let (used, limit, noun) = match self.feedback() {
-            Some(Note::Rework { rework }) => self.rework_loop(&rework.source),
+            Some(CommentSource::Rework { rework }) => self.rework_loop(&rework.source),
             _ => (self.loops.retries, self.limits.retries, "revision"),
         };
         if used == 0 { format!("a further {noun}") } else { format!("{noun} {used} of {limit}") }
     }
 
-    pub(super) fn rework_loop(&self, source: &ReworkSource) -> (u32, u32, &'static str) {
+    pub(super) fn rework_loop(&self, source: &ChangeRequestSource) -> (u32, u32, &'static str) {
         let (loops, limits) = (&self.loops, &self.limits);
         match source {
-            ReworkSource::Person { .. } => {
+            ChangeRequestSource::Person { .. } => {
                 (loops.change_requests, limits.change_requests, "requested change")
             }
-            ReworkSource::Ci => (loops.ci_repairs, limits.ci_repairs, "CI repair"),
-            ReworkSource::Conflict => {
+            ChangeRequestSource::Ci => (loops.ci_repairs, limits.ci_repairs, "CI repair"),
+            ChangeRequestSource::Conflict => {
                 (loops.conflict_repairs, limits.conflict_repairs, "conflict repair")
             }
-            ReworkSource::Rewrite => (0, 0, "revision"),
+            ChangeRequestSource::Rewrite => (0, 0, "revision"),
         }
     }
 
     /// Reviews so far.
     pub(super) fn rounds(&self) -> u32 {
-        self.notes.iter().map(|note| u32::from(matches!(note, Note::Review { .. }))).sum()
+        self.notes.iter().map(|note| u32::from(matches!(note, CommentSource::Review { .. }))).sum()
     }
 
     pub fn label(&self) -> Option<&'static str> {
@@ -167,6 +169,6 @@ impl Task {
 
     /// Whether it ended on hedgerow's side, which leaves the pull request for hedgerow to close.
     pub fn wants_closing(&self) -> bool {
-        matches!(self.phase, Phase::Ended { ending, .. } if ending != Ending::Closed)
+        matches!(self.phase, Phase::Ended { ending, .. } if ending != EndReason::Closed)
     }
 }

@@ -2,12 +2,15 @@
 
 use std::io;
 
-use hedgerow_sandbox::Command;
+use hedgerow_sandbox::CommandSpec;
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use super::{Heard, Installed, Launch, Profile, Program, Provider, TOKEN_VARIABLE};
-use crate::{Access, Decision};
+use super::{
+    AgentProgram, EngineOutput, InstalledProgram, LaunchContext, ModelProvider, ProgramProfile,
+    TOKEN_VARIABLE,
+};
+use crate::{ModelAccess, ToolDecision};
 
 pub(crate) const HOOK_PATH: &str = "/hooks/pre-tool-use";
 /// Longer than a model's review of an action can take.
@@ -25,26 +28,26 @@ const VARIABLES: [(&str, &str); 5] = [
     ("CLAUDE_CODE_MAX_RETRIES", "0"),
 ];
 
-pub const PROFILE: Profile = Profile {
+pub const PROFILE: ProgramProfile = ProgramProfile {
     executable: "claude",
-    provider: Provider::Anthropic,
+    provider: ModelProvider::Anthropic,
     takes_subscription: true,
     new: |installed| Box::new(Claude(installed)),
 };
 
-struct Claude(Installed);
+struct Claude(InstalledProgram);
 
-impl Program for Claude {
+impl AgentProgram for Claude {
     fn name(&self) -> &'static str {
         "claude-code"
     }
 
-    fn command(&self, launch: &Launch<'_>) -> io::Result<Command> {
+    fn command(&self, launch: &LaunchContext<'_>) -> io::Result<CommandSpec> {
         let mut command = (self.0.command().args(ARGUMENTS.split_whitespace()))
             // No settings file is read: neither the repository's, nor one that the model writes.
             .args(["--setting-sources", ""])
             .arg("--append-system-prompt-file")
-            .arg(launch.brief("system.md", launch.system)?)
+            .arg(launch.write_prompt_file("system.md", launch.system)?)
             .env("CLAUDE_CODE_TMPDIR", launch.place.home.join("tmp"))
             .stdin(launch.message.into());
         for (name, value) in VARIABLES {
@@ -65,7 +68,7 @@ impl Program for Claude {
         if let Some(session) = launch.resume {
             command = command.arg(format!("--resume={session}"));
         }
-        let Access::Subscription { token, provider } = launch.access else {
+        let ModelAccess::Subscription { token, provider } = launch.access else {
             return Ok(command
                 .env("ANTHROPIC_BASE_URL", &launch.url)
                 .env("ANTHROPIC_API_KEY", launch.token));
@@ -80,7 +83,7 @@ impl Program for Claude {
             .arg("--include-partial-messages"))
     }
 
-    fn read(&self, line: &str, heard: &mut Heard) {
+    fn read(&self, line: &str, heard: &mut EngineOutput) {
         let line: Value = serde_json::from_str(line).unwrap_or_default();
         if line["type"] != "result" {
             return;
@@ -108,7 +111,7 @@ fn hook_settings(url: &str) -> Value {
     json!({"hooks": {"PreToolUse": [{"matcher": "*", "hooks": [hook]}]}})
 }
 
-pub(crate) fn hook_answer(Decision { approved, feedback }: Decision) -> Value {
+pub(crate) fn hook_answer(ToolDecision { approved, feedback }: ToolDecision) -> Value {
     let (decision, field) = if approved {
         ("allow", "additionalContext")
     } else {

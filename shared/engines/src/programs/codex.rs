@@ -2,10 +2,13 @@
 
 use std::io;
 
-use hedgerow_sandbox::Command;
+use hedgerow_sandbox::CommandSpec;
 use serde_json::{Value, json};
 
-use super::{Heard, Installed, Launch, Profile, Program, Provider, TOKEN_VARIABLE};
+use super::{
+    AgentProgram, EngineOutput, InstalledProgram, LaunchContext, ModelProvider, ProgramProfile,
+    TOKEN_VARIABLE,
+};
 
 const ARGUMENTS: &str = "exec --json --skip-git-repo-check --ignore-user-config --ignore-rules";
 /// hedgerow gives it the default branch's instructions, so it reads none of its own.
@@ -15,22 +18,22 @@ const SETTINGS: &str = "model_provider='hedgerow' approval_policy='never' web_se
     features.multi_agent=false features.image_generation=false features.shell_snapshot=false \
     features.enable_request_compression=false features.unbounded_connection_retries=false";
 
-pub const PROFILE: Profile = Profile {
+pub const PROFILE: ProgramProfile = ProgramProfile {
     executable: "codex",
-    provider: Provider::OpenAi,
+    provider: ModelProvider::OpenAi,
     takes_subscription: false,
     new: |installed| Box::new(Codex(installed)),
 };
 
-struct Codex(Installed);
+struct Codex(InstalledProgram);
 
-impl Program for Codex {
+impl AgentProgram for Codex {
     fn name(&self) -> &'static str {
         "codex"
     }
 
-    fn command(&self, launch: &Launch<'_>) -> io::Result<Command> {
-        let Launch { place, url, .. } = launch;
+    fn command(&self, launch: &LaunchContext<'_>) -> io::Result<CommandSpec> {
+        let LaunchContext { place, url, .. } = launch;
         let sandbox = match (place.runner.is_confined(), place.may_write) {
             // Its own sandbox cannot start inside ours.
             (true, _) => "danger-full-access",
@@ -64,7 +67,7 @@ impl Program for Codex {
         })
     }
 
-    fn read(&self, line: &str, heard: &mut Heard) {
+    fn read(&self, line: &str, heard: &mut EngineOutput) {
         let event: Value = serde_json::from_str(line).unwrap_or_default();
         let text = |value: &Value| value.as_str().map(str::to_owned);
         match event["type"].as_str().unwrap_or_default() {

@@ -8,24 +8,24 @@ mod shell_line;
 use std::io;
 use std::path::PathBuf;
 
-use hedgerow_sandbox::Command;
+use hedgerow_sandbox::CommandSpec;
 
 pub(crate) use claude::{HOOK_PATH, hook_answer};
-use profile::Installed;
-pub use profile::{Profile, Provider};
-pub use shell_line::ShellLine;
+use profile::InstalledProgram;
+pub use profile::{ModelProvider, ProgramProfile};
+pub use shell_line::CommandEngine;
 
-use crate::{Access, Workplace};
+use crate::{EngineEnv, ModelAccess};
 
 /// Holds the door's token, for a program whose settings name a variable.
 const TOKEN_VARIABLE: &str = "HEDGEROW_JOB_TOKEN";
 
-pub trait Program: Send + Sync {
+pub trait AgentProgram: Send + Sync {
     /// As the settings name it.
     fn name(&self) -> &'static str;
 
     /// No prompt may go in an argument or a variable, as their size is limited.
-    fn command(&self, launch: &Launch<'_>) -> io::Result<Command>;
+    fn command(&self, launch: &LaunchContext<'_>) -> io::Result<CommandSpec>;
 
     /// Whether it says in its output that its turn went well, so that silence is a failure.
     fn reports_success(&self) -> bool {
@@ -33,36 +33,36 @@ pub trait Program: Send + Sync {
     }
 
     /// Takes a line of its standard output.
-    fn read(&self, line: &str, heard: &mut Heard);
+    fn read(&self, line: &str, heard: &mut EngineOutput);
 }
 
-pub struct Launch<'a> {
+pub struct LaunchContext<'a> {
     pub(crate) system: &'a str,
     pub(crate) message: &'a str,
     /// With its provider.
     pub(crate) model: Option<&'a str>,
-    pub(crate) access: &'a Access,
+    pub(crate) access: &'a ModelAccess,
     pub(crate) resume: Option<&'a str>,
-    pub(crate) place: &'a Workplace,
+    pub(crate) place: &'a EngineEnv,
     /// Of the door.
     pub(crate) url: String,
     pub(crate) token: &'a str,
 }
 
-impl Launch<'_> {
+impl LaunchContext<'_> {
     /// As its provider knows it.
     fn bare_model(&self) -> Option<&str> {
         Some(self.model?.split_once('/')?.1)
     }
 
-    fn brief(&self, name: &str, text: &str) -> io::Result<PathBuf> {
+    fn write_prompt_file(&self, name: &str, text: &str) -> io::Result<PathBuf> {
         let path = self.place.briefing.join(name);
         std::fs::write(&path, text).map(|()| path)
     }
 }
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Heard {
+pub struct EngineOutput {
     pub(crate) answer: String,
     pub(crate) failure: Option<String>,
     pub(crate) succeeded: bool,

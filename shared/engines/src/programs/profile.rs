@@ -2,28 +2,28 @@
 
 use std::path::{Path, PathBuf};
 
-use hedgerow_sandbox::Command;
+use hedgerow_sandbox::CommandSpec;
 
-use super::Program;
+use super::AgentProgram;
 use crate::EngineError;
 
-pub struct Profile {
+pub struct ProgramProfile {
     /// Its name on PATH.
     pub(super) executable: &'static str,
     /// Whose models it speaks to.
-    pub provider: Provider,
+    pub provider: ModelProvider,
     /// Whether it may be given `CLAUDE_CODE_OAUTH_TOKEN`.
     pub takes_subscription: bool,
-    pub(super) new: fn(Installed) -> Box<dyn Program>,
+    pub(super) new: fn(InstalledProgram) -> Box<dyn AgentProgram>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Provider {
+pub enum ModelProvider {
     Anthropic,
     OpenAi,
 }
 
-impl Provider {
+impl ModelProvider {
     /// What the names of its models begin with.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -33,23 +33,23 @@ impl Provider {
     }
 }
 
-impl Profile {
+impl ProgramProfile {
     /// At that path, or else on PATH.
-    pub fn find(&self, path: Option<&str>) -> Result<Box<dyn Program>, EngineError> {
-        Installed::find(path.unwrap_or(self.executable)).map(self.new)
+    pub fn find(&self, path: Option<&str>) -> Result<Box<dyn AgentProgram>, EngineError> {
+        InstalledProgram::find(path.unwrap_or(self.executable)).map(self.new)
     }
 
     /// The variables that give it a way to a model, for messages.
-    pub fn needs(&self) -> String {
+    pub fn required_variables(&self) -> String {
         let other = if self.takes_subscription { " or CLAUDE_CODE_OAUTH_TOKEN" } else { "" };
         format!("{}_API_KEY{other}", self.provider.as_str().to_uppercase())
     }
 }
 
 /// A program's file, with its links followed.
-pub(super) struct Installed(PathBuf);
+pub(super) struct InstalledProgram(PathBuf);
 
-impl Installed {
+impl InstalledProgram {
     fn find(program: &str) -> Result<Self, EngineError> {
         let path = which::which(program).ok().and_then(|path| path.canonicalize().ok());
         path.map(Self).ok_or_else(|| {
@@ -61,11 +61,11 @@ impl Installed {
     }
 
     /// The sandbox is opened to the program and to the package that it came in.
-    pub(super) fn command(&self) -> Command {
+    pub(super) fn command(&self) -> CommandSpec {
         let is_package = |folder: &&Path| {
             folder.ends_with("node_modules") || folder.join("codex-package.json").is_file()
         };
         let package = self.0.ancestors().find(is_package);
-        Command::program(&self.0).may_read(package.unwrap_or(&self.0))
+        CommandSpec::program(&self.0).may_read(package.unwrap_or(&self.0))
     }
 }

@@ -2,29 +2,29 @@
 
 use std::io;
 
-use hedgerow_sandbox::Command;
+use hedgerow_sandbox::CommandSpec;
 
-use super::{Heard, Launch, Program};
-use crate::Access;
+use super::{AgentProgram, EngineOutput, LaunchContext};
+use crate::ModelAccess;
 
 /// The end is kept, since that is where a verdict is.
 const MAX_ANSWER_BYTES: usize = 256 << 10;
 
-pub struct ShellLine(pub String);
+pub struct CommandEngine(pub String);
 
-impl Program for ShellLine {
+impl AgentProgram for CommandEngine {
     fn name(&self) -> &'static str {
         "command"
     }
 
-    fn command(&self, launch: &Launch<'_>) -> io::Result<Command> {
+    fn command(&self, launch: &LaunchContext<'_>) -> io::Result<CommandSpec> {
         let prompt = format!("{}\n\n{}\n", launch.system.trim_end(), launch.message);
         let role = if launch.place.may_write { "gardener" } else { "reviewer" };
-        let command = Command::shell(&self.0)
-            .env("HEDGEROW_PROMPT_FILE", launch.brief("prompt.md", &prompt)?)
+        let command = CommandSpec::shell(&self.0)
+            .env("HEDGEROW_PROMPT_FILE", launch.write_prompt_file("prompt.md", &prompt)?)
             .env("HEDGEROW_ROLE", role)
             .stdin(prompt.into_bytes());
-        let (Access::Proxy(_), Some(model)) = (launch.access, launch.model) else {
+        let (ModelAccess::Proxy(_), Some(model)) = (launch.access, launch.model) else {
             return Ok(command);
         };
         let command = command.env("HEDGEROW_MODEL", model);
@@ -40,7 +40,7 @@ impl Program for ShellLine {
         false
     }
 
-    fn read(&self, line: &str, heard: &mut Heard) {
+    fn read(&self, line: &str, heard: &mut EngineOutput) {
         let answer = &mut heard.answer;
         answer.extend([line, "\n"]);
         if answer.len() > MAX_ANSWER_BYTES {

@@ -13,7 +13,7 @@ type Kept = Arc<Response<String>>;
 
 /// Whatever is not used while half of the room fills up is dropped.
 #[derive(Default)]
-pub(super) struct Cache(Mutex<Generations>);
+pub(super) struct EtagCache(Mutex<Generations>);
 
 #[derive(Default)]
 struct Generations {
@@ -22,7 +22,7 @@ struct Generations {
     older: HashMap<String, Kept>,
 }
 
-impl Cache {
+impl EtagCache {
     pub fn get(&self, url: &str) -> Option<Kept> {
         let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(response) = kept.older.remove(url) {
@@ -62,7 +62,7 @@ mod tests {
 
     #[test]
     fn the_cache_stays_bounded_and_keeps_what_is_in_use() {
-        let cache = Cache::default();
+        let cache = EtagCache::default();
         let response = Response::builder().header("etag", "a").body("x".repeat(1 << 20));
         let response = Arc::new(response.unwrap());
         cache.keep("polled", &response);

@@ -7,7 +7,7 @@ use http::StatusCode;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 
-use super::Reply;
+use super::ApiResponse;
 
 const MIN_WAIT: Duration = Duration::from_secs(1);
 /// Quotas are hourly, so a longer wait comes from a wrong clock.
@@ -17,12 +17,12 @@ const FIRST_GUESS: Duration = Duration::from_secs(60);
 const RELAPSE: Duration = Duration::from_secs(300);
 
 #[derive(Default)]
-pub(super) struct Limits {
+pub(super) struct RateLimits {
     last_guess: Mutex<Option<(Instant, Duration)>>,
 }
 
-impl Limits {
-    pub fn wait_after(&self, reply: &Reply) -> Option<Duration> {
+impl RateLimits {
+    pub fn wait_after(&self, reply: &ApiResponse) -> Option<Duration> {
         let exhausted = reply.header("x-ratelimit-remaining") == Some("0");
         let asked = reply.header("retry-after");
         let says_so = || {
@@ -75,7 +75,7 @@ mod tests {
 
     #[test]
     fn a_guessed_wait_grows_while_the_limit_keeps_coming_back() {
-        let (limits, start) = (Limits::default(), Instant::now());
+        let (limits, start) = (RateLimits::default(), Instant::now());
         let waits = [0, 10, 61, 182, 5000]
             .map(|second| limits.guess(start + Duration::from_secs(second)).as_secs());
         assert_eq!(waits, [60, 50, 120, 240, 60]);

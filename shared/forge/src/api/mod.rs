@@ -19,23 +19,23 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokio::sync::RwLock;
 
-pub(crate) use self::persist::persist;
-pub(crate) use self::reply::Reply;
-pub(crate) use self::site::{Dialect, SignIn, Site};
-pub(crate) use self::transport::{Client, Failure, plain_client};
+pub(crate) use self::persist::retry_transient;
+pub(crate) use self::reply::ApiResponse;
+pub(crate) use self::site::{ApiAuth, ApiEndpoint, ApiProfile};
+pub(crate) use self::transport::{HttpBackend, TransportError, plain_client};
 use crate::{ForgeError, Throttle};
 
 const MAX_PAGES: usize = 100;
 
-pub(crate) struct Call<'a> {
+pub(crate) struct ApiRequest<'a> {
     pub method: Method,
     pub url: String,
     pub body: Option<&'a Value>,
 }
 
 /// One repository's API. A `path` follows `/repos/OWNER/NAME`.
-pub(crate) struct Api {
-    pub site: Arc<Site>,
+pub(crate) struct RepoClient {
+    pub site: Arc<ApiEndpoint>,
     pub slug: String,
     throttle: Arc<dyn Throttle>,
     /// Names whoever shares one quota.
@@ -45,14 +45,14 @@ pub(crate) struct Api {
     has_written: AtomicBool,
 }
 
-impl Api {
-    pub fn new(site: Arc<Site>, slug: &str, throttle: Arc<dyn Throttle>) -> Self {
+impl RepoClient {
+    pub fn new(site: Arc<ApiEndpoint>, slug: &str, throttle: Arc<dyn Throttle>) -> Self {
         let identity = match &site.sign_in {
-            SignIn::Token(token) => {
+            ApiAuth::Token(token) => {
                 format!("token-{}", hex::encode(&Sha256::digest(token.expose_secret())[..6]))
             }
             // An App has an installation, and so a quota, for each owner.
-            SignIn::App(app) => format!("app-{}-{}", app.id, owner_of(slug)),
+            ApiAuth::App(app) => format!("app-{}-{}", app.id, owner_of(slug)),
         };
         let host = site.web.split('/').nth(2).unwrap_or_default();
         let quota = format!("{}/{identity}", host.rsplit('@').next().unwrap_or(host));
@@ -67,23 +67,23 @@ impl Api {
 
     pub async fn token(&self) -> Result<SecretString, ForgeError> {
         match &self.site.sign_in {
-            SignIn::Token(token) => Ok(token.clone()),
-            SignIn::App(app) => app.token(self).await,
+            ApiAuth::Token(token) => Ok(token.clone()),
+            ApiAuth::App(app) => app.token(self).await,
         }
     }
 
-    pub fn at<'a>(&self, method: Method, path: &str, body: Option<&'a Value>) -> Call<'a> {
-        Call { method, url: format!("{}/repos/{}{path}", self.site.root, self.slug), body }
+    pub fn at<'a>(&self, method: Method, path: &str, body: Option<&'a Value>) -> ApiRequest<'a> {
+        ApiRequest { method, url: format!("{}/repos/{}{path}", self.site.root, self.slug), body }
     }
 
-    pub async fn read(&self, path: &str) -> Result<Reply, ForgeError> {
+    pub async fn read(&self, path: &str) -> Result<ApiResponse, ForgeError> {
         self.send(&self.at(Method::GET, path, None)).await
     }
 
     /// `path` follows the API's root, and not the repository.
-    pub async fn read_site(&self, path: &str) -> Result<Reply, ForgeError> {
+    pub async fn read_site(&self, path: &str) -> Result<ApiResponse, ForgeError> {
         let url = format!("{}{path}", self.site.root);
-        self.send(&Call { method: Method::GET, url, body: None }).await
+        self.send(&ApiRequest { method: Method::GET, url, body: None }).await
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, ForgeError> {
@@ -124,7 +124,7 @@ impl Api {
         )))
     }
 
-    pub async fn post(&self, path: &str, body: &Value) -> Result<Reply, ForgeError> {
+    pub async fn post(&self, path: &str, body: &Value) -> Result<ApiResponse, ForgeError> {
         self.send(&self.at(Method::POST, path, Some(body))).await
     }
 
@@ -138,11 +138,11 @@ impl Api {
         if reply.status == StatusCode::NOT_FOUND { Ok(()) } else { reply.check() }
     }
 
-    pub async fn send(&self, call: &Call<'_>) -> Result<Reply, ForgeError> {
+    pub async fn send(&self, call: &ApiRequest<'_>) -> Result<ApiResponse, ForgeError> {
         let reply = self.send_with(&self.token().await?, call).await?;
         match &self.site.sign_in {
             // A 401 did nothing, so even a write can be sent again.
-            SignIn::App(app) if reply.status == StatusCode::UNAUTHORIZED => {
+            ApiAuth::App(app) if reply.status == StatusCode::UNAUTHORIZED => {
                 app.forget(&self.slug).await;
                 self.send_with(&self.token().await?, call).await
             }
@@ -154,8 +154,8 @@ impl Api {
     pub async fn send_with(
         &self,
         token: &SecretString,
-        call: &Call<'_>,
-    ) -> Result<Reply, ForgeError> {
+        call: &ApiRequest<'_>,
+    ) -> Result<ApiResponse, ForgeError> {
         if let Some(wait) = self.throttle.remaining(&self.quota).await {
             return Err(self.rate_limited(wait));
         }
@@ -172,9 +172,9 @@ impl Api {
             _ if is_read => site.cache.keep(&call.url, &response),
             _ => {}
         }
-        let reply = Reply::new(site.clone(), call, response);
+        let reply = ApiResponse::new(site.clone(), call, response);
         if let Some(wait) = site.limits.wait_after(&reply) {
-            self.throttle.hold(&self.quota, wait).await;
+            self.throttle.pause(&self.quota, wait).await;
             return Err(self.rate_limited(wait));
         }
         Ok(reply)
@@ -184,14 +184,14 @@ impl Api {
     async fn write(
         &self,
         token: &SecretString,
-        call: &Call<'_>,
+        call: &ApiRequest<'_>,
     ) -> Result<Response<String>, ForgeError> {
         let under_way = Arc::clone(&self.writing).read_owned().await;
         self.has_written.store(true, Ordering::Relaxed);
         let (site, token) = (Arc::clone(&self.site), token.clone());
         let (method, url, body) = (call.method.clone(), call.url.clone(), call.body.cloned());
         let sent = tokio::spawn(async move {
-            let (call, _under_way) = (Call { method, url, body: body.as_ref() }, under_way);
+            let (call, _under_way) = (ApiRequest { method, url, body: body.as_ref() }, under_way);
             site.transport.send(&site, &call, &token, None).await
         });
         sent.await.map_err(|error| ForgeError::unavailable(error.to_string()))?

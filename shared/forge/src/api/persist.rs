@@ -12,7 +12,7 @@ const PATIENCE: Duration = Duration::from_secs(50);
 
 /// Runs a step again after a passing failure. The step must look before it acts, or be harmless
 /// to repeat, as the failed attempt may have taken effect.
-pub(crate) async fn persist<T, F: Future<Output = Result<T, ForgeError>>>(
+pub(crate) async fn retry_transient<T, F: Future<Output = Result<T, ForgeError>>>(
     step: impl Fn() -> F,
 ) -> Result<T, ForgeError> {
     let start = Instant::now();

@@ -7,21 +7,25 @@ use http::{Method, Response, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Call, Dialect, SignIn, Site};
+use super::{ApiAuth, ApiEndpoint, ApiProfile, ApiRequest};
 use crate::ForgeError;
 
 const MAX_MESSAGE_CHARS: usize = 400;
 
-pub(crate) struct Reply {
+pub(crate) struct ApiResponse {
     pub status: StatusCode,
-    site: Arc<Site>,
+    site: Arc<ApiEndpoint>,
     method: Method,
     path: String,
     response: Arc<Response<String>>,
 }
 
-impl Reply {
-    pub(super) fn new(site: Arc<Site>, call: &Call<'_>, response: Arc<Response<String>>) -> Self {
+impl ApiResponse {
+    pub(super) fn new(
+        site: Arc<ApiEndpoint>,
+        call: &ApiRequest<'_>,
+        response: Arc<Response<String>>,
+    ) -> Self {
         let path = call.url.strip_prefix(&site.root).unwrap_or(&call.url);
         let path = path.split('?').next().unwrap_or(path).to_owned();
         Self { status: response.status(), site, method: call.method.clone(), path, response }
@@ -31,7 +35,7 @@ impl Reply {
         self.check()?;
         serde_json::from_str(self.response.body()).map_err(|error| {
             tracing::warn!(path = self.path, %error, "a forge's reply could not be read");
-            let Dialect { name, url_variable, .. } = self.site.dialect;
+            let ApiProfile { name, url_variable, .. } = self.site.dialect;
             ForgeError::unavailable(format!(
                 "the reply to {} is not one that {name} gives: check {url_variable}",
                 self.request()
@@ -50,7 +54,7 @@ impl Reply {
         if (200..300).contains(&status) {
             return Ok(());
         }
-        let Dialect { name, url_variable, permission, .. } = self.site.dialect;
+        let ApiProfile { name, url_variable, permission, .. } = self.site.dialect;
         let (request, message) = (self.request(), self.message());
         let (credentials, permission) = (self.credentials(), permission(&self.method, &self.path));
         Err(match status {
@@ -121,8 +125,8 @@ impl Reply {
 
     fn credentials(&self) -> &'static str {
         match self.site.sign_in {
-            SignIn::Token(_) => self.site.dialect.token_variable,
-            SignIn::App(_) => "the App of GITHUB_APP_ID and GITHUB_APP_KEY_FILE",
+            ApiAuth::Token(_) => self.site.dialect.token_variable,
+            ApiAuth::App(_) => "the App of GITHUB_APP_ID and GITHUB_APP_KEY_FILE",
         }
     }
 }

@@ -6,12 +6,12 @@ use secrecy::SecretString;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::cache::Cache;
-use super::limits::Limits;
-use super::transport::{Connect, Transport};
-use crate::github::App;
+use super::cache::EtagCache;
+use super::limits::RateLimits;
+use super::transport::{Connect, ForgeTransport};
+use crate::github::GitHubApp;
 
-pub(crate) struct Dialect {
+pub(crate) struct ApiProfile {
     /// As people write it.
     pub name: &'static str,
     pub url_variable: &'static str,
@@ -23,33 +23,33 @@ pub(crate) struct Dialect {
     pub connect: Connect,
 }
 
-pub(crate) enum SignIn {
+pub(crate) enum ApiAuth {
     Token(SecretString),
-    App(App),
+    App(GitHubApp),
 }
 
 /// What all of a process's repositories on one forge share.
-pub(crate) struct Site {
-    pub dialect: &'static Dialect,
+pub(crate) struct ApiEndpoint {
+    pub dialect: &'static ApiProfile,
     /// The API's address, with no slash at its end.
     pub root: String,
-    pub sign_in: SignIn,
+    pub sign_in: ApiAuth,
     pub redactor: Redactor,
     /// The account that the credentials act as.
     pub login: OnceCell<String>,
     /// Where pages and git are, with no slash at its end.
     pub(super) web: String,
-    pub(super) transport: Transport,
-    pub(super) cache: Cache,
-    pub(super) limits: Limits,
+    pub(super) transport: ForgeTransport,
+    pub(super) cache: EtagCache,
+    pub(super) limits: RateLimits,
 }
 
-impl Site {
+impl ApiEndpoint {
     pub fn new(
-        dialect: &'static Dialect,
+        dialect: &'static ApiProfile,
         web: &Url,
         root: &str,
-        sign_in: SignIn,
+        sign_in: ApiAuth,
         redactor: Redactor,
     ) -> Self {
         Self {
@@ -59,9 +59,9 @@ impl Site {
             redactor,
             login: OnceCell::new(),
             web: web.as_str().trim_end_matches('/').to_owned(),
-            transport: Transport::default(),
-            cache: Cache::default(),
-            limits: Limits::default(),
+            transport: ForgeTransport::default(),
+            cache: EtagCache::default(),
+            limits: RateLimits::default(),
         }
     }
 }

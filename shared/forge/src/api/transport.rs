@@ -10,34 +10,34 @@ use reqwest::ClientBuilder;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::OnceCell;
 
-use super::{Call, Site};
+use super::{ApiEndpoint, ApiRequest};
 use crate::ForgeError;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 const AGENT: &str = concat!("hedgerow/", env!("CARGO_PKG_VERSION"));
 
-pub(crate) type Failure = Box<dyn Error + Send + Sync>;
-pub(crate) type Connect = fn(ClientBuilder) -> Result<Box<dyn Client>, Failure>;
+pub(crate) type TransportError = Box<dyn Error + Send + Sync>;
+pub(crate) type Connect = fn(ClientBuilder) -> Result<Box<dyn HttpBackend>, TransportError>;
 
 #[async_trait]
-pub(crate) trait Client: Send + Sync {
+pub(crate) trait HttpBackend: Send + Sync {
     async fn exchange(
         &self,
-        call: &Call<'_>,
+        call: &ApiRequest<'_>,
         headers: HeaderMap,
-    ) -> Result<Response<String>, Failure>;
+    ) -> Result<Response<String>, TransportError>;
 }
 
 /// The client is built on first use, as octocrab's needs a running runtime.
 #[derive(Default)]
-pub(super) struct Transport(OnceCell<Box<dyn Client>>);
+pub(super) struct ForgeTransport(OnceCell<Box<dyn HttpBackend>>);
 
-impl Transport {
+impl ForgeTransport {
     pub async fn send(
         &self,
-        site: &Site,
-        call: &Call<'_>,
+        site: &ApiEndpoint,
+        call: &ApiRequest<'_>,
         token: &SecretString,
         etag: Option<&HeaderValue>,
     ) -> Result<Response<String>, ForgeError> {
@@ -75,17 +75,17 @@ impl Transport {
 }
 
 /// For a forge that needs no library of its own.
-pub(crate) fn plain_client(builder: ClientBuilder) -> Result<Box<dyn Client>, Failure> {
+pub(crate) fn plain_client(builder: ClientBuilder) -> Result<Box<dyn HttpBackend>, TransportError> {
     Ok(Box::new(builder.build()?))
 }
 
 #[async_trait]
-impl Client for reqwest::Client {
+impl HttpBackend for reqwest::Client {
     async fn exchange(
         &self,
-        call: &Call<'_>,
+        call: &ApiRequest<'_>,
         headers: HeaderMap,
-    ) -> Result<Response<String>, Failure> {
+    ) -> Result<Response<String>, TransportError> {
         let url = url::Url::parse(&call.url)?;
         let mut request = self.request(call.method.clone(), url.clone()).headers(headers);
         if let Some(body) = call.body {

@@ -8,11 +8,11 @@ use http::{HeaderMap, Method};
 use secrecy::SecretString;
 use url::Url;
 
-use crate::api::{Dialect, SignIn, Site, plain_client};
+use crate::api::{ApiAuth, ApiEndpoint, ApiProfile, plain_client};
 use crate::hosted::{self, webhook};
-use crate::{Address, Kind, Opener};
+use crate::{ForgeFactory, ForgeProvider, RepoAddress};
 
-const DIALECT: Dialect = Dialect {
+const DIALECT: ApiProfile = ApiProfile {
     name: "Gitea",
     url_variable: "GITEA_URL",
     token_variable: "GITEA_TOKEN",
@@ -21,18 +21,18 @@ const DIALECT: Dialect = Dialect {
     connect: plain_client,
 };
 
-pub(crate) struct Gitea;
+pub(crate) struct GiteaProvider;
 
-impl Kind for Gitea {
-    fn word(&self) -> &'static str {
+impl ForgeProvider for GiteaProvider {
+    fn id(&self) -> &'static str {
         "gitea"
     }
 
-    fn web(&self, environment: &Environment) -> Option<Url> {
+    fn web_url(&self, environment: &Environment) -> Option<Url> {
         environment.gitea.url.clone()
     }
 
-    fn opener(&self, environment: &Environment) -> Result<Opener, &'static str> {
+    fn factory(&self, environment: &Environment) -> Result<ForgeFactory, &'static str> {
         let (web, token) = match (&environment.gitea.url, environment.gitea.token.clone()) {
             (Some(web), Some(token)) => (web, token),
             (Some(_), None) => return Err("GITEA_TOKEN"),
@@ -40,7 +40,8 @@ impl Kind for Gitea {
             (None, None) => return Err("GITEA_URL and GITEA_TOKEN"),
         };
         let root = format!("{}/api/v1", web.as_str().trim_end_matches('/'));
-        let site = Site::new(&DIALECT, web, &root, SignIn::Token(token), environment.redactor());
+        let site =
+            ApiEndpoint::new(&DIALECT, web, &root, ApiAuth::Token(token), environment.redactor());
         Ok(hosted::opener(site, &Self))
     }
 
@@ -50,8 +51,8 @@ impl Kind for Gitea {
         webhook::is_signed(&signatures, secret, headers, body)
     }
 
-    fn hint(&self, headers: &HeaderMap, body: &[u8]) -> Option<Address> {
-        webhook::hint(self.word(), &["x-gitea-event", "x-forgejo-event"], headers, body)
+    fn repo_to_poll(&self, headers: &HeaderMap, body: &[u8]) -> Option<RepoAddress> {
+        webhook::hint(self.id(), &["x-gitea-event", "x-forgejo-event"], headers, body)
     }
 }
 

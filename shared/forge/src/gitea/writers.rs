@@ -6,8 +6,8 @@ use http::StatusCode;
 use serde::Deserialize;
 
 use crate::ForgeError;
-use crate::api::{Api, escaped};
-use crate::hosted::wire::{Permission, User, allows_writing, or_default};
+use crate::api::{RepoClient, escaped};
+use crate::hosted::wire::{ApiPermission, ApiUser, allows_writing, or_default};
 
 #[derive(Deserialize)]
 struct Team {
@@ -26,17 +26,17 @@ impl Team {
     }
 }
 
-pub(super) async fn can_write(api: &Api, login: &str) -> Result<bool, ForgeError> {
+pub(super) async fn can_write(api: &RepoClient, login: &str) -> Result<bool, ForgeError> {
     let reply = api.read(&format!("/collaborators/{}/permission", escaped(login))).await?;
     let is_administrator = match reply.status {
         StatusCode::NOT_FOUND => return Ok(false),
         StatusCode::FORBIDDEN => false,
         // This leaves out what a team grants unit by unit, so only a yes is final.
-        _ if reply.json::<Permission>()?.can_write() => return Ok(true),
+        _ if reply.json::<ApiPermission>()?.can_write() => return Ok(true),
         _ => true,
     };
     // Those who can be assigned are the writers, and in an organization some readers too.
-    if !api.get::<Vec<User>>("/assignees").await?.iter().any(|user| user.is(login)) {
+    if !api.get::<Vec<ApiUser>>("/assignees").await?.iter().any(|user| user.is(login)) {
         return Ok(false);
     }
     let teams = api.read("/teams").await?;
@@ -67,7 +67,7 @@ pub(super) async fn can_write(api: &Api, login: &str) -> Result<bool, ForgeError
 }
 
 /// `None`: the team is hidden, as it is from all but its members and the organization's owners.
-async fn is_member(api: &Api, team: &Team, login: &str) -> Result<Option<bool>, ForgeError> {
+async fn is_member(api: &RepoClient, team: &Team, login: &str) -> Result<Option<bool>, ForgeError> {
     // Asked first, since a 404 for one member could also mean that the team is hidden.
     let members = api.read_site(&format!("/teams/{}/members?limit=1&page=1", team.id)).await?;
     match members.status {

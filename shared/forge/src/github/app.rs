@@ -12,14 +12,14 @@ use serde_json::json;
 use tokio::sync::Mutex;
 
 use crate::ForgeError;
-use crate::api::{Api, Call, Reply, persist};
+use crate::api::{ApiRequest, ApiResponse, RepoClient, retry_transient};
 
 /// A token that is handed to git must outlast a slow fetch.
 const MIN_TOKEN_LIFE: SignedDuration = SignedDuration::from_mins(15);
 /// GitHub ends a token after an hour.
 const REDACTED_FOR: Duration = Duration::from_secs(2 * 3600);
 
-pub(crate) struct App {
+pub(crate) struct GitHubApp {
     pub id: u64,
     key: SecretString,
     /// By repository. Held while minting, so that callers at the same moment share a token.
@@ -33,21 +33,21 @@ struct Installation {
 }
 
 #[derive(Deserialize)]
-struct Minted {
+struct InstallationToken {
     token: String,
     expires_at: Timestamp,
 }
 
-impl App {
+impl GitHubApp {
     pub fn new(id: u64, key: SecretString) -> Self {
         Self { id, key, tokens: Mutex::default() }
     }
 
-    pub async fn login(&self, api: &Api) -> Result<String, ForgeError> {
+    pub async fn login(&self, api: &RepoClient) -> Result<String, ForgeError> {
         Ok(format!("{}[bot]", self.installation(api).await?.app_slug))
     }
 
-    pub async fn token(&self, api: &Api) -> Result<SecretString, ForgeError> {
+    pub async fn token(&self, api: &RepoClient) -> Result<SecretString, ForgeError> {
         let mut tokens = self.tokens.lock().await;
         if let Some((token, end)) = tokens.get(&api.slug)
             && end.duration_since(Timestamp::now()) >= MIN_TOKEN_LIFE
@@ -55,7 +55,7 @@ impl App {
             return Ok(token.clone());
         }
         // A token that was minted and lost does no harm.
-        let Minted { token, expires_at } = persist(|| self.mint(api)).await?;
+        let InstallationToken { token, expires_at } = retry_transient(|| self.mint(api)).await?;
         api.site.redactor.add_for(&token, REDACTED_FOR);
         let token = SecretString::from(token);
         tokens.insert(api.slug.clone(), (token.clone(), expires_at));
@@ -66,11 +66,12 @@ impl App {
         self.tokens.lock().await.remove(slug);
     }
 
-    async fn mint(&self, api: &Api) -> Result<Minted, ForgeError> {
+    async fn mint(&self, api: &RepoClient) -> Result<InstallationToken, ForgeError> {
         let Installation { id, .. } = self.installation(api).await?;
         let url = format!("{}/app/installations/{id}/access_tokens", api.site.root);
         let body = json!({"repositories": [api.slug.rsplit('/').next()]});
-        let reply = self.send(api, &Call { method: Method::POST, url, body: Some(&body) }).await?;
+        let reply =
+            self.send(api, &ApiRequest { method: Method::POST, url, body: Some(&body) }).await?;
         // A former name is redirected in a path, but not in this list.
         if reply.status == StatusCode::UNPROCESSABLE_ENTITY {
             return Err(ForgeError::Denied(format!(
@@ -82,7 +83,7 @@ impl App {
         reply.json()
     }
 
-    async fn installation(&self, api: &Api) -> Result<Installation, ForgeError> {
+    async fn installation(&self, api: &RepoClient) -> Result<Installation, ForgeError> {
         let reply = self.send(api, &api.at(Method::GET, "/installation", None)).await?;
         if reply.status == StatusCode::NOT_FOUND {
             return Err(ForgeError::Denied(format!(
@@ -93,7 +94,11 @@ impl App {
         reply.json()
     }
 
-    async fn send(&self, api: &Api, call: &Call<'_>) -> Result<Reply, ForgeError> {
+    async fn send(
+        &self,
+        api: &RepoClient,
+        call: &ApiRequest<'_>,
+    ) -> Result<ApiResponse, ForgeError> {
         // A key that went through a `.env` file often has its line breaks spelled out.
         let pem = self.key.expose_secret().replace("\\n", "\n");
         let jwt = EncodingKey::from_rsa_pem(pem.as_bytes())

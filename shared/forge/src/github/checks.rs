@@ -5,28 +5,28 @@ use std::cmp::Reverse;
 use hedgerow_git::Commit;
 use serde::Deserialize;
 
-use crate::api::Api;
+use crate::api::RepoClient;
 use crate::hosted::paragraphs;
 use crate::{FailedCheck, ForgeError};
 
 const MAX_ANNOTATIONS: usize = 50;
 
 #[derive(Deserialize)]
-struct Runs {
-    check_runs: Vec<Run>,
+struct CheckRunPage {
+    check_runs: Vec<ApiCheckRun>,
 }
 
 #[derive(Deserialize)]
-struct Run {
+struct ApiCheckRun {
     id: u64,
     name: String,
     conclusion: Option<String>,
     html_url: Option<String>,
-    output: Output,
+    output: CheckRunOutput,
 }
 
 #[derive(Deserialize)]
-struct Output {
+struct CheckRunOutput {
     title: Option<String>,
     summary: Option<String>,
     text: Option<String>,
@@ -41,18 +41,19 @@ struct Annotation {
 }
 
 pub(super) async fn failed_runs(
-    api: &Api,
+    api: &RepoClient,
     commit: &Commit,
 ) -> Result<Vec<FailedCheck>, ForgeError> {
     let path = format!("/commits/{commit}/check-runs");
-    let mut runs = api.list_in(&path, |page: Runs| page.check_runs).await.map_err(explained)?;
+    let mut runs =
+        api.list_in(&path, |page: CheckRunPage| page.check_runs).await.map_err(explained)?;
     // GitHub's own "latest" is per suite, and a workflow that is triggered again has a new one.
     runs.sort_by_key(|run| (run.name.clone(), Reverse(run.id)));
     runs.dedup_by(|one, other| one.name == other.name);
     // A run that was cancelled, or waits for approval, says nothing of the code.
     runs.retain(|run| matches!(run.conclusion.as_deref(), Some("failure" | "timed_out")));
     let mut failed = Vec::new();
-    for Run { id, name, html_url, output, .. } in runs {
+    for ApiCheckRun { id, name, html_url, output, .. } in runs {
         let path = format!("/check-runs/{id}/annotations?per_page={MAX_ANNOTATIONS}");
         let annotations: Vec<Annotation> =
             if output.annotations_count == 0 { Vec::new() } else { api.get(&path).await? };

@@ -8,27 +8,28 @@ use reqwest::ClientBuilder;
 use reqwest::redirect::Policy;
 use url::Url;
 
-use crate::api::{Call, Client, Failure};
+use crate::api::{ApiRequest, HttpBackend, TransportError};
 
 const API_VERSION: &str = "2022-11-28";
 
-pub(super) fn connect(builder: ClientBuilder) -> Result<Box<dyn Client>, Failure> {
+pub(super) fn connect(builder: ClientBuilder) -> Result<Box<dyn HttpBackend>, TransportError> {
     // octocrab follows redirects itself, but for those of a request with a body.
     let client = builder.redirect(Policy::none()).build()?;
     Ok(Box::new(Octocrab::builder().build_with_reqwest(client)?))
 }
 
 #[async_trait]
-impl Client for Octocrab {
+impl HttpBackend for Octocrab {
     async fn exchange(
         &self,
-        call: &Call<'_>,
+        call: &ApiRequest<'_>,
         headers: HeaderMap,
-    ) -> Result<Response<String>, Failure> {
+    ) -> Result<Response<String>, TransportError> {
         let response = send(self, call, headers.clone()).await?;
         match new_place(call, &response) {
             Some(url) => {
-                let call = Call { method: call.method.clone(), url: url.into(), body: call.body };
+                let call =
+                    ApiRequest { method: call.method.clone(), url: url.into(), body: call.body };
                 send(self, &call, headers).await
             }
             None => Ok(response),
@@ -37,7 +38,7 @@ impl Client for Octocrab {
 }
 
 /// Where a write to a renamed repository is sent on to, unless that is another site.
-fn new_place(call: &Call<'_>, response: &Response<String>) -> Option<Url> {
+fn new_place(call: &ApiRequest<'_>, response: &Response<String>) -> Option<Url> {
     let from = Url::parse(&call.url).ok()?;
     let to = from.join(response.headers().get(LOCATION)?.to_str().ok()?).ok()?;
     (response.status() == StatusCode::TEMPORARY_REDIRECT && to.origin() == from.origin())
@@ -46,9 +47,9 @@ fn new_place(call: &Call<'_>, response: &Response<String>) -> Option<Url> {
 
 async fn send(
     octocrab: &Octocrab,
-    call: &Call<'_>,
+    call: &ApiRequest<'_>,
     headers: HeaderMap,
-) -> Result<Response<String>, Failure> {
+) -> Result<Response<String>, TransportError> {
     let request = Request::builder()
         .method(call.method.clone())
         .uri(&call.url)

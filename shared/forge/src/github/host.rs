@@ -6,11 +6,11 @@ use http::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{GitHub, checks};
-use crate::api::{Api, Call, Reply, SignIn, escaped, owner_of};
-use crate::hosted::Host;
-use crate::hosted::wire::{Label, Permission, Posted, Pull, User};
-use crate::{FailedCheck, ForgeError, LineNote};
+use super::{GitHubProvider, checks};
+use crate::api::{ApiAuth, ApiRequest, ApiResponse, RepoClient, escaped, owner_of};
+use crate::hosted::ForgeApi;
+use crate::hosted::wire::{ApiComment, ApiLabel, ApiPermission, ApiPull, ApiUser};
+use crate::{FailedCheck, ForgeError, InlineComment};
 
 #[derive(Deserialize)]
 struct Repository {
@@ -18,7 +18,7 @@ struct Repository {
 }
 
 #[derive(Deserialize)]
-struct ReviewComment {
+struct GitHubReviewComment {
     id: u64,
     pull_request_review_id: Option<u64>,
     path: String,
@@ -43,14 +43,14 @@ struct Viewer {
 }
 
 #[async_trait]
-impl Host for GitHub {
-    async fn login(&self, api: &Api) -> Result<String, ForgeError> {
-        if let SignIn::App(app) = &api.site.sign_in {
+impl ForgeApi for GitHubProvider {
+    async fn login(&self, api: &RepoClient) -> Result<String, ForgeError> {
+        if let ApiAuth::App(app) = &api.site.sign_in {
             return app.login(api).await;
         }
         let reply = api.read_site("/user").await?;
         if reply.status != StatusCode::FORBIDDEN {
-            return Ok(reply.json::<User>()?.login);
+            return Ok(reply.json::<ApiUser>()?.login);
         }
         // The token of an Actions job is a bot's, and has no user.
         let reply = graphql(api, json!({"query": "query { viewer { login } }"})).await?;
@@ -58,14 +58,23 @@ impl Host for GitHub {
         Ok(format!("{}[bot]", login.trim_end_matches("[bot]")))
     }
 
-    async fn pulls_from(&self, api: &Api, branch: &str, _: &str) -> Result<Vec<Pull>, ForgeError> {
+    async fn pulls_from(
+        &self,
+        api: &RepoClient,
+        branch: &str,
+        _: &str,
+    ) -> Result<Vec<ApiPull>, ForgeError> {
         // After a transfer, the filter knows only the new owner.
         let Repository { full_name } = api.get("").await?;
         let head = escaped(&format!("{}:{branch}", owner_of(&full_name)));
         api.list(&format!("/pulls?state=all&head={head}")).await
     }
 
-    async fn open_draft(&self, api: &Api, fields: &Value) -> Result<Option<Pull>, ForgeError> {
+    async fn open_draft(
+        &self,
+        api: &RepoClient,
+        fields: &Value,
+    ) -> Result<Option<ApiPull>, ForgeError> {
         let mut fields = fields.clone();
         fields["draft"] = true.into();
         let reply = api.post("/pulls", &fields).await?;
@@ -74,7 +83,12 @@ impl Host for GitHub {
         if unsupported { Ok(None) } else { reply.json().map(Some) }
     }
 
-    async fn set_draft(&self, api: &Api, pull: &Pull, draft: bool) -> Result<bool, ForgeError> {
+    async fn set_draft(
+        &self,
+        api: &RepoClient,
+        pull: &ApiPull,
+        draft: bool,
+    ) -> Result<bool, ForgeError> {
         if pull.draft == draft {
             return Ok(true);
         }
@@ -92,25 +106,25 @@ impl Host for GitHub {
         }
     }
 
-    async fn comments(&self, api: &Api, number: u64) -> Result<Vec<Posted>, ForgeError> {
+    async fn comments(&self, api: &RepoClient, number: u64) -> Result<Vec<ApiComment>, ForgeError> {
         api.list(&format!("/issues/{number}/comments")).await
     }
 
-    fn label_key(&self, label: &Label) -> Value {
+    fn label_key(&self, label: &ApiLabel) -> Value {
         label.name.clone().into()
     }
 
-    fn line_comment(&self, note: &LineNote) -> Value {
+    fn line_comment(&self, note: &InlineComment) -> Value {
         json!({"path": note.path, "line": note.line, "side": "RIGHT", "body": note.body})
     }
 
     async fn review_notes(
         &self,
-        api: &Api,
+        api: &RepoClient,
         number: u64,
         review: u64,
-    ) -> Result<Vec<LineNote>, ForgeError> {
-        let note = |ReviewComment { path, line, original_line, body, .. }| LineNote {
+    ) -> Result<Vec<InlineComment>, ForgeError> {
+        let note = |GitHubReviewComment { path, line, original_line, body, .. }| InlineComment {
             path,
             line: line.or(original_line).unwrap_or(0),
             body,
@@ -119,27 +133,32 @@ impl Host for GitHub {
     }
 
     /// A review that has been submitted cannot be deleted, but its notes can.
-    async fn withdraw_review(&self, api: &Api, number: u64, review: u64) -> Result<(), ForgeError> {
+    async fn withdraw_review(
+        &self,
+        api: &RepoClient,
+        number: u64,
+        review: u64,
+    ) -> Result<(), ForgeError> {
         for comment in comments_of(api, number, review).await? {
             api.delete(&format!("/pulls/comments/{}", comment.id)).await?;
         }
         Ok(())
     }
 
-    async fn can_write(&self, api: &Api, login: &str) -> Result<bool, ForgeError> {
+    async fn can_write(&self, api: &RepoClient, login: &str) -> Result<bool, ForgeError> {
         let path = format!("/collaborators/{}/permission", escaped(login));
-        Ok(api.find::<Permission>(&path).await?.is_some_and(|found| found.can_write()))
+        Ok(api.find::<ApiPermission>(&path).await?.is_some_and(|found| found.can_write()))
     }
 
     async fn failed_runs(
         &self,
-        api: &Api,
+        api: &RepoClient,
         commit: &Commit,
     ) -> Result<Vec<FailedCheck>, ForgeError> {
         checks::failed_runs(api, commit).await
     }
 
-    async fn has_rules(&self, api: &Api, branch: &str) -> Result<bool, ForgeError> {
+    async fn has_rules(&self, api: &RepoClient, branch: &str) -> Result<bool, ForgeError> {
         let reply = api.read(&format!("/rules/branches/{}", escaped(branch))).await?;
         match reply.status {
             // Older Enterprise Servers have no rulesets, nor have private repositories on the free plan.
@@ -152,17 +171,18 @@ impl Host for GitHub {
 
 /// A review's own list gives positions in the diff, not lines.
 async fn comments_of(
-    api: &Api,
+    api: &RepoClient,
     number: u64,
     review: u64,
-) -> Result<Vec<ReviewComment>, ForgeError> {
-    let mut comments: Vec<ReviewComment> = api.list(&format!("/pulls/{number}/comments")).await?;
+) -> Result<Vec<GitHubReviewComment>, ForgeError> {
+    let mut comments: Vec<GitHubReviewComment> =
+        api.list(&format!("/pulls/{number}/comments")).await?;
     comments.retain(|comment| comment.pull_request_review_id == Some(review));
     Ok(comments)
 }
 
-async fn graphql(api: &Api, body: Value) -> Result<Reply, ForgeError> {
+async fn graphql(api: &RepoClient, body: Value) -> Result<ApiResponse, ForgeError> {
     // Enterprise Server has it beside `/api/v3`, not below.
     let url = format!("{}/graphql", api.site.root.trim_end_matches("/v3"));
-    api.send(&Call { method: Method::POST, url, body: Some(&body) }).await
+    api.send(&ApiRequest { method: Method::POST, url, body: Some(&body) }).await
 }

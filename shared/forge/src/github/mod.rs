@@ -10,12 +10,12 @@ use http::{HeaderMap, Method};
 use secrecy::SecretString;
 use url::Url;
 
-pub(crate) use self::app::App;
-use crate::api::{Dialect, SignIn, Site};
+pub(crate) use self::app::GitHubApp;
+use crate::api::{ApiAuth, ApiEndpoint, ApiProfile};
 use crate::hosted::{self, webhook};
-use crate::{Address, Kind, Opener};
+use crate::{ForgeFactory, ForgeProvider, RepoAddress};
 
-const DIALECT: Dialect = Dialect {
+const DIALECT: ApiProfile = ApiProfile {
     name: "GitHub",
     url_variable: "GITHUB_API_URL",
     token_variable: "GITHUB_TOKEN",
@@ -24,26 +24,31 @@ const DIALECT: Dialect = Dialect {
     connect: client::connect,
 };
 
-pub(crate) struct GitHub;
+pub(crate) struct GitHubProvider;
 
-impl Kind for GitHub {
-    fn word(&self) -> &'static str {
+impl ForgeProvider for GitHubProvider {
+    fn id(&self) -> &'static str {
         "github"
     }
 
-    fn web(&self, environment: &Environment) -> Option<Url> {
+    fn web_url(&self, environment: &Environment) -> Option<Url> {
         Some(web_of(&environment.github.api_url))
     }
 
-    fn opener(&self, environment: &Environment) -> Result<Opener, &'static str> {
+    fn factory(&self, environment: &Environment) -> Result<ForgeFactory, &'static str> {
         let sign_in = match environment.github.auth.clone() {
-            Some(GitHubAuth::Token(token)) => SignIn::Token(token),
-            Some(GitHubAuth::App { id, key }) => SignIn::App(App::new(id, key)),
+            Some(GitHubAuth::Token(token)) => ApiAuth::Token(token),
+            Some(GitHubAuth::App { id, key }) => ApiAuth::App(GitHubApp::new(id, key)),
             None => return Err("GITHUB_TOKEN, or GITHUB_APP_ID and GITHUB_APP_KEY_FILE"),
         };
         let root = &environment.github.api_url;
-        let site =
-            Site::new(&DIALECT, &web_of(root), root.as_str(), sign_in, environment.redactor());
+        let site = ApiEndpoint::new(
+            &DIALECT,
+            &web_of(root),
+            root.as_str(),
+            sign_in,
+            environment.redactor(),
+        );
         Ok(hosted::opener(site, &Self))
     }
 
@@ -51,8 +56,8 @@ impl Kind for GitHub {
         webhook::is_signed(&[webhook::HUB_SIGNATURE], secret, headers, body)
     }
 
-    fn hint(&self, headers: &HeaderMap, body: &[u8]) -> Option<Address> {
-        webhook::hint(self.word(), &["x-github-event"], headers, body)
+    fn repo_to_poll(&self, headers: &HeaderMap, body: &[u8]) -> Option<RepoAddress> {
+        webhook::hint(self.id(), &["x-github-event"], headers, body)
     }
 }
 

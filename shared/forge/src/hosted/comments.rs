@@ -2,47 +2,49 @@
 
 use serde_json::json;
 
-use super::Hosted;
-use super::wire::{Posted, Review, User};
-use crate::api::persist;
+use super::Reconciler;
+use super::wire::{ApiComment, ApiReview, ApiUser};
+use crate::api::retry_transient;
 use crate::text::{MAX_TEXT_CHARS, fitted, key_of, marked};
-use crate::{Comment, ForgeError, LineNote};
+use crate::{DesiredComment, ForgeError, InlineComment};
 
-impl Hosted {
-    pub(super) async fn comments(&self, number: u64) -> Result<Vec<Posted>, ForgeError> {
+impl Reconciler {
+    pub(super) async fn comments(&self, number: u64) -> Result<Vec<ApiComment>, ForgeError> {
         self.host.comments(&self.api, number).await
     }
 
-    pub(super) async fn reviews(&self, number: u64) -> Result<Vec<Review>, ForgeError> {
+    pub(super) async fn reviews(&self, number: u64) -> Result<Vec<ApiReview>, ForgeError> {
         self.api.list(&format!("/pulls/{number}/reviews")).await
     }
 
     pub(super) async fn ensure_comments(
         &self,
         number: u64,
-        wanted: &[Comment],
+        wanted: &[DesiredComment],
     ) -> Result<(), ForgeError> {
         if wanted.is_empty() {
             return Ok(());
         }
-        let login = persist(|| self.login()).await?;
-        let mut posted = persist(|| self.comments(number)).await?;
+        let login = retry_transient(|| self.login()).await?;
+        let mut posted = retry_transient(|| self.comments(number)).await?;
         for comment in wanted {
             if copies(&posted, login, comment).is_empty() {
                 // The notes go first, so that the comment shows them to be settled, and refused
                 // ones are not offered again.
-                if let Err(error) = persist(|| self.ensure_notes(number, login, comment)).await {
+                if let Err(error) =
+                    retry_transient(|| self.ensure_notes(number, login, comment)).await
+                {
                     if matches!(error, ForgeError::Unavailable { retry_after: Some(_), .. }) {
                         return Err(error);
                     }
                     tracing::warn!(number, %error, "findings were not placed on their lines");
                 }
-                posted = persist(|| self.ensure_comment(number, login, comment)).await?;
+                posted = retry_transient(|| self.ensure_comment(number, login, comment)).await?;
             }
             // The forge cannot refuse a worker that lost its lease, so two may have posted.
             for duplicate in copies(&posted, login, comment).into_iter().skip(1) {
                 let path = format!("/issues/comments/{duplicate}");
-                persist(|| self.api.delete(&path)).await?;
+                retry_transient(|| self.api.delete(&path)).await?;
             }
         }
         Ok(())
@@ -53,8 +55,8 @@ impl Hosted {
         &self,
         number: u64,
         login: &str,
-        comment: &Comment,
-    ) -> Result<Vec<Posted>, ForgeError> {
+        comment: &DesiredComment,
+    ) -> Result<Vec<ApiComment>, ForgeError> {
         let posted = self.comments(number).await?;
         if !copies(&posted, login, comment).is_empty() {
             return Ok(posted);
@@ -68,7 +70,7 @@ impl Hosted {
         &self,
         number: u64,
         login: &str,
-        comment: &Comment,
+        comment: &DesiredComment,
     ) -> Result<(), ForgeError> {
         let Some((commit, notes)) =
             comment.on_lines.as_ref().filter(|(_, notes)| !notes.is_empty())
@@ -87,7 +89,11 @@ impl Hosted {
         }
         let placed = notes.iter().map(|note| {
             let body = fitted(&note.body, MAX_TEXT_CHARS);
-            self.host.line_comment(&LineNote { body, path: note.path.clone(), line: note.line })
+            self.host.line_comment(&InlineComment {
+                body,
+                path: note.path.clone(),
+                line: note.line,
+            })
         });
         let fields = json!({
             "commit_id": commit.as_str(),
@@ -102,7 +108,7 @@ impl Hosted {
             for left in self.reviews(number).await? {
                 if left.is_pending() && left.user.is(login) {
                     let path = format!("/pulls/{number}/reviews/{}", left.id);
-                    persist(|| self.api.delete(&path)).await?;
+                    retry_transient(|| self.api.delete(&path)).await?;
                 }
             }
         }
@@ -111,12 +117,12 @@ impl Hosted {
 }
 
 /// Anyone can write a marker, so the author counts too.
-fn is_copy(author: &User, body: &str, login: &str, comment: &Comment) -> bool {
+fn is_copy(author: &ApiUser, body: &str, login: &str, comment: &DesiredComment) -> bool {
     author.is(login) && key_of(body) == Some(&comment.key)
 }
 
 /// Their ids, earliest first.
-fn copies(posted: &[Posted], login: &str, comment: &Comment) -> Vec<u64> {
+fn copies(posted: &[ApiComment], login: &str, comment: &DesiredComment) -> Vec<u64> {
     let own = posted.iter().filter(|posted| is_copy(&posted.user, &posted.body, login, comment));
     let mut ids: Vec<_> = own.map(|posted| posted.id).collect();
     ids.sort_unstable();

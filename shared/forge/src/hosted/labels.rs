@@ -2,31 +2,32 @@
 
 use serde_json::json;
 
-use super::Hosted;
-use super::wire::{Label, Pull};
-use crate::api::{escaped, persist};
-use crate::{ForgeError, Wanted};
+use super::Reconciler;
+use super::wire::{ApiLabel, ApiPull};
+use crate::api::{escaped, retry_transient};
+use crate::{DesiredPullRequest, ForgeError};
 
-impl Hosted {
+impl Reconciler {
     pub(super) async fn ensure_labels(
         &self,
-        pull: &Pull,
-        wanted: &Wanted,
+        pull: &ApiPull,
+        wanted: &DesiredPullRequest,
     ) -> Result<(), ForgeError> {
         let path = format!("/issues/{}/labels", pull.number);
-        let among = |names: &[String], label: &Label| names.iter().any(|name| label.is(name));
+        let among = |names: &[String], label: &ApiLabel| names.iter().any(|name| label.is(name));
         for label in &pull.labels {
             if among(&wanted.unwanted_labels, label) && !among(&wanted.labels, label) {
                 let key = self.host.label_key(label);
                 let key = key.as_str().map_or_else(|| key.to_string(), escaped);
                 let path = format!("{path}/{key}");
-                persist(|| self.api.delete(&path)).await?;
+                retry_transient(|| self.api.delete(&path)).await?;
             }
         }
         let mut missing = Vec::new();
         for name in &wanted.labels {
             if !pull.labels.iter().any(|label| label.is(name)) {
-                missing.push(self.host.label_key(&persist(|| self.ensure_label(name)).await?));
+                missing
+                    .push(self.host.label_key(&retry_transient(|| self.ensure_label(name)).await?));
             }
         }
         if missing.is_empty() {
@@ -34,10 +35,10 @@ impl Hosted {
         }
         // Adding a label that is there changes nothing.
         let fields = json!({"labels": missing});
-        persist(|| async { self.api.post(&path, &fields).await?.check() }).await
+        retry_transient(|| async { self.api.post(&path, &fields).await?.check() }).await
     }
 
-    async fn ensure_label(&self, name: &str) -> Result<Label, ForgeError> {
+    async fn ensure_label(&self, name: &str) -> Result<ApiLabel, ForgeError> {
         if let Some(label) = self.label(name).await? {
             return Ok(label);
         }
@@ -47,8 +48,8 @@ impl Hosted {
         self.label(name).await?.map_or_else(|| created.json(), Ok)
     }
 
-    async fn label(&self, name: &str) -> Result<Option<Label>, ForgeError> {
-        let labels: Vec<Label> = self.api.list("/labels").await?;
+    async fn label(&self, name: &str) -> Result<Option<ApiLabel>, ForgeError> {
+        let labels: Vec<ApiLabel> = self.api.list("/labels").await?;
         Ok(labels.into_iter().filter(|label| label.is(name)).min_by_key(|label| label.id))
     }
 }

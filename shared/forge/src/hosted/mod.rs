@@ -1,5 +1,5 @@
 //! The forge of a hosted repository, written once for every API that is shaped like GitHub's. The
-//! calls that they share go straight to the API, and [`Host`] holds those in which they differ.
+//! calls that they share go straight to the API, and [`ForgeApi`] holds those in which they differ.
 
 mod comments;
 mod host;
@@ -13,65 +13,69 @@ pub(crate) mod wire;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use hedgerow_formats::{plain, shorten};
-use hedgerow_git::{Commit, Credentials, Remote};
+use hedgerow_formats::{shorten, strip_control};
+use hedgerow_git::{Commit, GitCredentials, Remote};
 
-pub(crate) use self::host::Host;
-use self::wire::{Branch, Pull, Statuses, User};
-use crate::api::{Api, Site, escaped, persist};
+pub(crate) use self::host::ForgeApi;
+use self::wire::{ApiBranch, ApiPull, ApiUser, CombinedStatus};
+use crate::api::{ApiEndpoint, RepoClient, escaped, retry_transient};
 use crate::text::is_unfinished;
 use crate::{
-    FailedCheck, Fate, Forge, ForgeError, OpenPull, Opener, Published, Request, Wanted, Watched,
+    DesiredPullRequest, FailedCheck, Forge, ForgeError, ForgeFactory, MaintainerRequest,
+    OpenPullRequest, PublishedPullRequest, PullRequestRef, PullRequestState,
 };
 
 const MAX_CHECK_CHARS: usize = 16_000;
 
-pub(crate) fn opener(site: Site, host: &'static dyn Host) -> Opener {
+pub(crate) fn opener(site: ApiEndpoint, host: &'static dyn ForgeApi) -> ForgeFactory {
     let site = Arc::new(site);
     Box::new(move |slug, throttle| {
-        Arc::new(Hosted { api: Api::new(site.clone(), slug, throttle), host })
+        Arc::new(Reconciler { api: RepoClient::new(site.clone(), slug, throttle), host })
     })
 }
 
-struct Hosted {
-    api: Api,
-    host: &'static dyn Host,
+struct Reconciler {
+    api: RepoClient,
+    host: &'static dyn ForgeApi,
 }
 
-impl Hosted {
+impl Reconciler {
     async fn login(&self) -> Result<&str, ForgeError> {
         Ok(self.api.site.login.get_or_try_init(|| self.host.login(&self.api)).await?)
     }
 
-    async fn pull(&self, number: u64) -> Result<Pull, ForgeError> {
+    async fn pull(&self, number: u64) -> Result<ApiPull, ForgeError> {
         self.api.get(&format!("/pulls/{number}")).await
     }
 
     /// The first that is open, or else the last that ended. A fork's is never this branch's.
-    async fn pull_from(&self, branch: &str, base: &str) -> Result<Option<Pull>, ForgeError> {
+    async fn pull_from(&self, branch: &str, base: &str) -> Result<Option<ApiPull>, ForgeError> {
         let mut pulls = self.host.pulls_from(&self.api, branch, base).await?;
         pulls.retain(|pull| !pull.is_from_a_fork() && pull.head.branch() == branch);
         pulls.sort_by_key(|pull| pull.number);
-        Ok(match pulls.iter().position(Pull::is_open) {
+        Ok(match pulls.iter().position(ApiPull::is_open) {
             Some(index) => Some(pulls.swap_remove(index)),
             None => pulls.pop(),
         })
     }
 
-    async fn is_writer(&self, user: &User) -> Result<bool, ForgeError> {
+    async fn is_writer(&self, user: &ApiUser) -> Result<bool, ForgeError> {
         Ok(user.is_person() && self.host.can_write(&self.api, &user.login).await?)
     }
 }
 
 #[async_trait]
-impl Forge for Hosted {
+impl Forge for Reconciler {
     async fn remote(&self) -> Result<Remote, ForgeError> {
         let password = self.api.token().await?;
-        let credentials = Credentials { user: "x-access-token".to_owned(), password };
+        let credentials = GitCredentials { user: "x-access-token".to_owned(), password };
         Ok(Remote { url: self.api.clone_url(), credentials: Some(credentials) })
     }
 
-    async fn publish(&self, wanted: &Wanted) -> Result<Option<Published>, ForgeError> {
+    async fn publish(
+        &self,
+        wanted: &DesiredPullRequest,
+    ) -> Result<Option<PublishedPullRequest>, ForgeError> {
         self.ensure(wanted).await
     }
 
@@ -79,12 +83,15 @@ impl Forge for Hosted {
         self.api.finish_writes().await
     }
 
-    async fn restore(&self, wanted: &Wanted) -> Result<(), ForgeError> {
-        persist(|| self.undo_late_writes(wanted)).await
+    async fn restore(&self, wanted: &DesiredPullRequest) -> Result<(), ForgeError> {
+        retry_transient(|| self.undo_late_writes(wanted)).await
     }
 
-    async fn fate(&self, watched: &Watched<'_>) -> Result<Fate, ForgeError> {
-        let Watched { branch, refs, .. } = watched;
+    async fn pull_state(
+        &self,
+        watched: &PullRequestRef<'_>,
+    ) -> Result<PullRequestState, ForgeError> {
+        let PullRequestRef { branch, refs, .. } = watched;
         let pull = match watched.number {
             Some(number) => Some(self.pull(number).await?),
             None => self.pull_from(branch, &refs.default_branch).await?,
@@ -96,11 +103,14 @@ impl Forge for Hosted {
     }
 
     async fn was_merged(&self, branch: &str, base: &str) -> Result<bool, ForgeError> {
-        Ok(self.pull_from(branch, base).await?.is_some_and(|pull| pull.fate() == Fate::Merged))
+        Ok(self
+            .pull_from(branch, base)
+            .await?
+            .is_some_and(|pull| pull.fate() == PullRequestState::Merged))
     }
 
-    async fn open_pulls(&self, branch_prefix: &str) -> Result<Vec<OpenPull>, ForgeError> {
-        let mut pulls: Vec<Pull> = self.api.list("/pulls?state=open").await?;
+    async fn open_pulls(&self, branch_prefix: &str) -> Result<Vec<OpenPullRequest>, ForgeError> {
+        let mut pulls: Vec<ApiPull> = self.api.list("/pulls?state=open").await?;
         pulls
             .retain(|pull| !pull.is_from_a_fork() && pull.head.branch().starts_with(branch_prefix));
         pulls.sort_by_key(|pull| pull.number);
@@ -109,7 +119,7 @@ impl Forge for Hosted {
         let mut open = Vec::new();
         for pull in pulls {
             let is_own = pull.user.is(self.login().await?);
-            open.push(OpenPull {
+            open.push(OpenPullRequest {
                 number: pull.number,
                 branch: pull.head.branch().to_owned(),
                 base: pull.base.branch().to_owned(),
@@ -122,7 +132,7 @@ impl Forge for Hosted {
         Ok(open)
     }
 
-    async fn requests(&self, number: u64) -> Result<Vec<Request>, ForgeError> {
+    async fn requests(&self, number: u64) -> Result<Vec<MaintainerRequest>, ForgeError> {
         self.read_requests(number).await
     }
 
@@ -130,7 +140,7 @@ impl Forge for Hosted {
         let mut failed = self.host.failed_runs(&self.api, commit).await?;
         // The combined status lists the latest of each name.
         let path = format!("/commits/{commit}/status");
-        for status in self.api.list_in(&path, |page: Statuses| page.statuses).await? {
+        for status in self.api.list_in(&path, |page: CombinedStatus| page.statuses).await? {
             if matches!(status.state.as_str(), "failure" | "error") {
                 let text = paragraphs([status.description, status.target_url]);
                 failed.push(FailedCheck { name: status.context, text });
@@ -139,14 +149,14 @@ impl Forge for Hosted {
         failed.sort_by(|one, other| one.name.cmp(&other.name));
         failed.dedup_by(|one, other| one.name == other.name);
         for check in &mut failed {
-            let text = plain(&check.text);
+            let text = strip_control(&check.text);
             check.text = shorten(&self.api.site.redactor.redact(&text), MAX_CHECK_CHARS);
         }
         Ok(failed)
     }
 
     async fn is_protected(&self, branch: &str) -> Result<bool, ForgeError> {
-        let found: Branch = self.api.get(&format!("/branches/{}", escaped(branch))).await?;
+        let found: ApiBranch = self.api.get(&format!("/branches/{}", escaped(branch))).await?;
         Ok(found.protected || self.host.has_rules(&self.api, branch).await?)
     }
 }

@@ -2,36 +2,44 @@
 
 use serde_json::{Map, json};
 
-use super::Hosted;
-use super::wire::Pull;
-use crate::api::persist;
+use super::Reconciler;
+use super::wire::ApiPull;
+use crate::api::retry_transient;
 use crate::text::{self, MAX_TEXT_CHARS, is_unfinished};
-use crate::{ForgeError, Published, Wanted};
+use crate::{DesiredPullRequest, ForgeError, PublishedPullRequest};
 
-impl Hosted {
-    pub(super) async fn ensure(&self, wanted: &Wanted) -> Result<Option<Published>, ForgeError> {
-        let Some(mut pull) = persist(|| self.find_or_open(wanted)).await? else { return Ok(None) };
+impl Reconciler {
+    pub(super) async fn ensure(
+        &self,
+        wanted: &DesiredPullRequest,
+    ) -> Result<Option<PublishedPullRequest>, ForgeError> {
+        let Some(mut pull) = retry_transient(|| self.find_or_open(wanted)).await? else {
+            return Ok(None);
+        };
         let number = pull.number;
         if pull.is_open() {
             // People are told of it when it turns ready, so that comes last, and its undoing first.
             if wanted.draft && !wanted.closed {
-                persist(|| self.ensure_draft(number, true)).await?;
+                retry_transient(|| self.ensure_draft(number, true)).await?;
             }
             if wanted.rewrite {
-                persist(|| self.ensure_text(number, wanted)).await?;
+                retry_transient(|| self.ensure_text(number, wanted)).await?;
             }
             self.ensure_comments(number, &wanted.comments).await?;
             self.ensure_labels(&pull, wanted).await?;
             if wanted.closed {
-                pull = persist(|| self.ensure_closed(number)).await?;
+                pull = retry_transient(|| self.ensure_closed(number)).await?;
             } else if !wanted.draft {
-                persist(|| self.ensure_draft(number, false)).await?;
+                retry_transient(|| self.ensure_draft(number, false)).await?;
             }
         }
-        Ok(Some(Published { number, fate: pull.fate(), url: Some(pull.html_url) }))
+        Ok(Some(PublishedPullRequest { number, state: pull.fate(), url: Some(pull.html_url) }))
     }
 
-    async fn find_or_open(&self, wanted: &Wanted) -> Result<Option<Pull>, ForgeError> {
+    async fn find_or_open(
+        &self,
+        wanted: &DesiredPullRequest,
+    ) -> Result<Option<ApiPull>, ForgeError> {
         if let Some(number) = wanted.number {
             return self.pull(number).await.map(Some);
         }
@@ -44,7 +52,7 @@ impl Hosted {
         match (opened, look().await?) {
             // Gitea lets two that are opened at the same moment through.
             (Ok(own), Some(first)) if first.is_open() && first.number < own.number => {
-                persist(|| self.ensure_closed(own.number)).await?;
+                retry_transient(|| self.ensure_closed(own.number)).await?;
                 Ok(Some(first))
             }
             (Ok(pull), _) | (Err(_), Some(pull)) => Ok(Some(pull)),
@@ -52,7 +60,7 @@ impl Hosted {
         }
     }
 
-    async fn open(&self, wanted: &Wanted) -> Result<Pull, ForgeError> {
+    async fn open(&self, wanted: &DesiredPullRequest) -> Result<ApiPull, ForgeError> {
         let mut fields = json!({
             "head": wanted.branch,
             "base": wanted.base,
@@ -88,7 +96,11 @@ impl Hosted {
         Ok(())
     }
 
-    pub(super) async fn ensure_text(&self, number: u64, wanted: &Wanted) -> Result<(), ForgeError> {
+    pub(super) async fn ensure_text(
+        &self,
+        number: u64,
+        wanted: &DesiredPullRequest,
+    ) -> Result<(), ForgeError> {
         let pull = self.pull(number).await?;
         let title = text::title(&wanted.title, is_unfinished(&pull.title));
         let body = text::fitted(&wanted.body, MAX_TEXT_CHARS);
@@ -104,7 +116,7 @@ impl Hosted {
         self.api.patch(&format!("/pulls/{number}"), &fields.into()).await
     }
 
-    pub(super) async fn ensure_closed(&self, number: u64) -> Result<Pull, ForgeError> {
+    pub(super) async fn ensure_closed(&self, number: u64) -> Result<ApiPull, ForgeError> {
         let pull = self.pull(number).await?;
         if !pull.is_open() {
             return Ok(pull);

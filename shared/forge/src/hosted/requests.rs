@@ -4,17 +4,20 @@ use std::collections::HashMap;
 
 use hedgerow_formats::SlashCommand;
 
-use super::wire::{Review, User};
-use super::{Hosted, paragraphs};
+use super::wire::{ApiReview, ApiUser};
+use super::{Reconciler, paragraphs};
 use crate::text::key_of;
-use crate::{Ask, ForgeError, Request};
+use crate::{ForgeError, MaintainerRequest, RequestedAction};
 
-impl Hosted {
-    pub(super) async fn read_requests(&self, number: u64) -> Result<Vec<Request>, ForgeError> {
+impl Reconciler {
+    pub(super) async fn read_requests(
+        &self,
+        number: u64,
+    ) -> Result<Vec<MaintainerRequest>, ForgeError> {
         let (comments, reviews) = (self.comments(number).await?, self.reviews(number).await?);
         let login = self.login().await?;
         // A person may share hedgerow's account, so only the marker tells the two apart.
-        let command = |user: &User, body: &str| {
+        let command = |user: &ApiUser, body: &str| {
             SlashCommand::of(body).filter(|_| !(user.is(login) && key_of(body).is_some()))
         };
         let mut writers = HashMap::new();
@@ -24,8 +27,10 @@ impl Hosted {
                 && self.is_writer_among(&mut writers, &comment.user).await?
             {
                 let (id, author) = (format!("comment-{}", comment.id), comment.user.login.clone());
-                requests
-                    .push((Some(comment.created_at), Request { id, author, ask: ask(command) }));
+                requests.push((
+                    Some(comment.created_at),
+                    MaintainerRequest { id, author, action: ask(command) },
+                ));
             }
         }
         for review in reviews.iter().filter(|review| review.stands()) {
@@ -39,12 +44,12 @@ impl Hosted {
             if !self.is_writer_among(&mut writers, &review.user).await? {
                 continue;
             }
-            if let Ask::Revise(text) = &mut ask {
+            if let RequestedAction::Revise(text) = &mut ask {
                 *text =
                     paragraphs([Some(text.clone()), Some(self.notes_of(number, review).await?)]);
             }
             let (id, author) = (format!("review-{}", review.id), review.user.login.clone());
-            requests.push((review.submitted_at, Request { id, author, ask }));
+            requests.push((review.submitted_at, MaintainerRequest { id, author, action: ask }));
         }
         requests.sort_by_key(|(at, _)| *at);
         Ok(requests.into_iter().map(|(_, request)| request).collect())
@@ -53,7 +58,7 @@ impl Hosted {
     async fn is_writer_among(
         &self,
         known: &mut HashMap<String, bool>,
-        user: &User,
+        user: &ApiUser,
     ) -> Result<bool, ForgeError> {
         if let Some(answer) = known.get(&user.login) {
             return Ok(*answer);
@@ -63,7 +68,7 @@ impl Hosted {
         Ok(answer)
     }
 
-    async fn notes_of(&self, number: u64, review: &Review) -> Result<String, ForgeError> {
+    async fn notes_of(&self, number: u64, review: &ApiReview) -> Result<String, ForgeError> {
         let mut notes = self.host.review_notes(&self.api, number, review.id).await?;
         notes.sort_by(|one, other| (&one.path, one.line).cmp(&(&other.path, other.line)));
         Ok(paragraphs(notes.into_iter().map(|note| {
@@ -75,7 +80,7 @@ impl Hosted {
     }
 }
 
-fn is_superseded(review: &Review, reviews: &[Review]) -> bool {
+fn is_superseded(review: &ApiReview, reviews: &[ApiReview]) -> bool {
     reviews.iter().any(|later| {
         later.approves()
             && later.user.is(&review.user.login)
@@ -83,10 +88,10 @@ fn is_superseded(review: &Review, reviews: &[Review]) -> bool {
     })
 }
 
-fn ask(command: SlashCommand) -> Ask {
+fn ask(command: SlashCommand) -> RequestedAction {
     match command {
-        SlashCommand::Revise(text) => Ask::Revise(text),
-        SlashCommand::Retry => Ask::Retry,
-        SlashCommand::Cancel => Ask::Cancel,
+        SlashCommand::Revise(text) => RequestedAction::Revise(text),
+        SlashCommand::Retry => RequestedAction::Retry,
+        SlashCommand::Cancel => RequestedAction::Cancel,
     }
 }

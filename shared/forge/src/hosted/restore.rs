@@ -2,14 +2,17 @@
 
 use std::collections::HashSet;
 
-use super::Hosted;
-use super::wire::User;
+use super::Reconciler;
+use super::wire::ApiUser;
 use crate::text::key_of;
-use crate::{ForgeError, Wanted};
+use crate::{DesiredPullRequest, ForgeError};
 
-impl Hosted {
+impl Reconciler {
     /// Every step is harmless to repeat.
-    pub(super) async fn undo_late_writes(&self, wanted: &Wanted) -> Result<(), ForgeError> {
+    pub(super) async fn undo_late_writes(
+        &self,
+        wanted: &DesiredPullRequest,
+    ) -> Result<(), ForgeError> {
         let Some(number) = wanted.number else { return Ok(()) };
         let login = self.login().await?;
         for twin in self.host.pulls_from(&self.api, &wanted.branch, &wanted.base).await? {
@@ -35,7 +38,7 @@ impl Hosted {
 }
 
 /// The ids of `login`'s posts whose key an earlier one of theirs has.
-fn repeats<'a>(login: &str, posts: impl Iterator<Item = (u64, &'a User, &'a str)>) -> Vec<u64> {
+fn repeats<'a>(login: &str, posts: impl Iterator<Item = (u64, &'a ApiUser, &'a str)>) -> Vec<u64> {
     let own = posts.filter(|(_, author, _)| author.is(login));
     let mut keyed: Vec<_> = own.filter_map(|(id, _, body)| Some((id, key_of(body)?))).collect();
     keyed.sort_unstable();

@@ -8,7 +8,7 @@ use percent_encoding::percent_decode;
 use secrecy::{ExposeSecret, SecretString};
 use sha2::Sha256;
 
-use crate::Address;
+use crate::RepoAddress;
 use crate::text::key_of;
 
 /// A header, and what comes before its hex digits.
@@ -41,12 +41,12 @@ pub(crate) fn hint(
     names: &[&str],
     headers: &HeaderMap,
     body: &[u8],
-) -> Option<Address> {
+) -> Option<RepoAddress> {
     let event = names.iter().find_map(|name| header(headers, name))?;
     let form = form_payload(body);
     let payload = LazyJson::parse(form.as_deref().unwrap_or(body)).ok()?;
     let name = payload.field("repository").field("full_name").text()?;
-    let address = Address::hosted(kind, &name).ok()?;
+    let address = RepoAddress::hosted(kind, &name).ok()?;
     matters(event, payload).then_some(address)
 }
 

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
 
-use crate::Fate;
+use crate::PullRequestState;
 
 /// Either forge writes `null` for an empty text or list, and for a deleted account.
 pub(crate) fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
@@ -13,14 +13,14 @@ pub(crate) fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de
 }
 
 #[derive(Default, Deserialize)]
-pub(crate) struct User {
+pub(crate) struct ApiUser {
     pub login: String,
     id: i64,
     #[serde(default, rename = "type")]
     kind: String,
 }
 
-impl User {
+impl ApiUser {
     pub fn is(&self, login: &str) -> bool {
         self.login.eq_ignore_ascii_case(login)
     }
@@ -32,7 +32,7 @@ impl User {
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Pull {
+pub(crate) struct ApiPull {
     pub number: u64,
     /// GitHub's alone.
     #[serde(default)]
@@ -44,37 +44,37 @@ pub(crate) struct Pull {
     #[serde(default)]
     pub draft: bool,
     #[serde(deserialize_with = "or_default")]
-    pub user: User,
+    pub user: ApiUser,
     #[serde(deserialize_with = "or_default")]
-    pub labels: Vec<Label>,
-    pub head: End,
-    pub base: End,
+    pub labels: Vec<ApiLabel>,
+    pub head: ApiBranchRef,
+    pub base: ApiBranchRef,
     state: String,
     merged_at: Option<String>,
 }
 
 #[derive(Deserialize)]
-pub(crate) struct End {
+pub(crate) struct ApiBranchRef {
     #[serde(rename = "ref")]
     reference: String,
     #[serde(default, deserialize_with = "or_default")]
     label: String,
-    repo: Option<Identified>,
+    repo: Option<ApiRepoId>,
 }
 
 #[derive(Deserialize, PartialEq)]
-struct Identified {
+struct ApiRepoId {
     id: i64,
 }
 
-impl End {
+impl ApiBranchRef {
     /// Once the branch is deleted, Gitea keeps its name only as the label.
     pub fn branch(&self) -> &str {
         if self.reference.starts_with("refs/pull/") { &self.label } else { &self.reference }
     }
 }
 
-impl Pull {
+impl ApiPull {
     pub fn is_from_a_fork(&self) -> bool {
         self.head.repo.is_none() || self.head.repo != self.base.repo
     }
@@ -83,11 +83,11 @@ impl Pull {
         self.state == "open"
     }
 
-    pub fn fate(&self) -> Fate {
+    pub fn fate(&self) -> PullRequestState {
         match self.merged_at {
-            Some(_) => Fate::Merged,
-            None if self.is_open() => Fate::Open,
-            None => Fate::Closed {
+            Some(_) => PullRequestState::Merged,
+            None if self.is_open() => PullRequestState::Open,
+            None => PullRequestState::Closed {
                 reason: format!("Pull request {} was closed without being merged.", self.number),
             },
         }
@@ -95,32 +95,32 @@ impl Pull {
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Label {
+pub(crate) struct ApiLabel {
     pub id: u64,
     pub name: String,
 }
 
-impl Label {
+impl ApiLabel {
     pub fn is(&self, name: &str) -> bool {
         self.name.to_lowercase() == name.trim().to_lowercase()
     }
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Posted {
+pub(crate) struct ApiComment {
     pub id: u64,
     #[serde(deserialize_with = "or_default")]
-    pub user: User,
+    pub user: ApiUser,
     #[serde(default, deserialize_with = "or_default")]
     pub body: String,
     pub created_at: Timestamp,
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Review {
+pub(crate) struct ApiReview {
     pub id: u64,
     #[serde(deserialize_with = "or_default")]
-    pub user: User,
+    pub user: ApiUser,
     #[serde(default, deserialize_with = "or_default")]
     pub body: String,
     pub submitted_at: Option<Timestamp>,
@@ -129,7 +129,7 @@ pub(crate) struct Review {
     dismissed: bool,
 }
 
-impl Review {
+impl ApiReview {
     pub fn stands(&self) -> bool {
         !self.dismissed && self.state != "DISMISSED" && !self.is_pending()
     }
@@ -148,11 +148,11 @@ impl Review {
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Permission {
+pub(crate) struct ApiPermission {
     permission: String,
 }
 
-impl Permission {
+impl ApiPermission {
     pub fn can_write(&self) -> bool {
         allows_writing(&self.permission)
     }
@@ -163,18 +163,18 @@ pub(crate) fn allows_writing(level: &str) -> bool {
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Branch {
+pub(crate) struct ApiBranch {
     pub protected: bool,
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Statuses {
+pub(crate) struct CombinedStatus {
     #[serde(deserialize_with = "or_default")]
-    pub statuses: Vec<Status>,
+    pub statuses: Vec<CommitStatus>,
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Status {
+pub(crate) struct CommitStatus {
     pub context: String,
     #[serde(alias = "status")]
     pub state: String,

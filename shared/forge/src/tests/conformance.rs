@@ -1,10 +1,10 @@
 //! What every forge does alike. Those that write run with every write failing twice.
 
-use hedgerow_testkit::forge::{Ci, Hosted, Merge, Person, State};
+use hedgerow_testkit::forge::{Ci, Merge, Person, State, TestForge};
 use hedgerow_testkit::github::{Options, SignIn};
 
 use super::scene::{self, BASE, BRANCH, Maintainer, Scene, comment, draft, wait, with_note};
-use crate::{Ask, FailedCheck, Fate, Wanted};
+use crate::{DesiredPullRequest, FailedCheck, PullRequestState, RequestedAction};
 
 macro_rules! on {
     ($forge:ident, $scene:expr; $($test:ident)*) => {
@@ -85,34 +85,37 @@ async fn a_merge_of_any_style_is_found_after_its_branch_is_deleted<H: Maintainer
         let branch = format!("gardener/change-{serial}");
         let head = scene.commit(&branch);
         scene.push_as_hedgerow(&branch).await.unwrap();
-        let wanted = Wanted { serial, draft: false, ..draft(&branch) };
+        let wanted = DesiredPullRequest { serial, draft: false, ..draft(&branch) };
         let published = scene.publish(&wanted).await;
-        assert_eq!((published.number, &published.fate), (serial, &Fate::Open));
+        assert_eq!((published.number, &published.state), (serial, &PullRequestState::Open));
         assert_eq!(scene.publish(&wanted).await, published);
-        assert_eq!(scene.fate(&branch, Some(serial), &head).await, Fate::Open);
+        assert_eq!(scene.fate(&branch, Some(serial), &head).await, PullRequestState::Open);
 
         H::lands(&scene, &branch, serial, style);
-        assert_eq!(scene.fate(&branch, Some(serial), &head).await, Fate::Merged);
-        assert_eq!(scene.fate(&branch, None, &head).await, Fate::Merged);
+        assert_eq!(scene.fate(&branch, Some(serial), &head).await, PullRequestState::Merged);
+        assert_eq!(scene.fate(&branch, None, &head).await, PullRequestState::Merged);
         assert_eq!(scene.publish(&wanted).await.number, serial);
     }
 }
 
 async fn a_pull_request_that_is_turned_down_is_closed<H: Maintainer>(scene: Scene<H>) {
     let head = scene.push(BRANCH);
-    let unwanted = Wanted { closed: true, ..draft(BRANCH) };
+    let unwanted = DesiredPullRequest { closed: true, ..draft(BRANCH) };
     assert_eq!(scene.forge.publish(&unwanted).await.unwrap(), None);
-    assert_eq!(scene.fate(BRANCH, None, &head).await, Fate::Open);
+    assert_eq!(scene.fate(BRANCH, None, &head).await, PullRequestState::Open);
     let number = scene.publish(&draft(BRANCH)).await.number;
     assert_eq!(scene.forge.requests(number).await.unwrap(), []);
     assert_eq!(scene.forge.failed_checks(&head).await.unwrap(), []);
     assert!(!scene.forge.is_protected(BASE).await.unwrap());
 
     H::turns_down(&scene, BRANCH, number);
-    assert!(matches!(scene.fate(BRANCH, Some(number), &head).await, Fate::Closed { .. }));
+    assert!(matches!(
+        scene.fate(BRANCH, Some(number), &head).await,
+        PullRequestState::Closed { .. }
+    ));
 }
 
-async fn each_round_leaves_one_comment_and_true_labels_on_one_pull_request<H: Hosted>(
+async fn each_round_leaves_one_comment_and_true_labels_on_one_pull_request<H: TestForge>(
     scene: Scene<H>,
 ) {
     let head = scene.push(BRANCH);
@@ -155,15 +158,16 @@ async fn each_round_leaves_one_comment_and_true_labels_on_one_pull_request<H: Ho
         pull.line_comments.iter().map(|note| (note.path.as_str(), note.line, note.body.as_str()));
     assert_eq!(notes.collect::<Vec<_>>(), [("fix-add.txt", 2, "Off by one.")]);
 
-    scene.publish(&Wanted { draft: true, number: Some(1), ..wanted }).await;
+    scene.publish(&DesiredPullRequest { draft: true, number: Some(1), ..wanted }).await;
     assert!(is_draft());
     let open = scene.forge.open_pulls("gardener/").await.unwrap();
     assert!(open[0].draft && open[0].author_can_write);
 }
 
-async fn peoples_edits_stay_and_an_ended_pull_request_is_left_alone<H: Hosted>(scene: Scene<H>) {
+async fn peoples_edits_stay_and_an_ended_pull_request_is_left_alone<H: TestForge>(scene: Scene<H>) {
     scene.push(BRANCH);
-    let mut wanted = Wanted { draft: false, labels: vec!["chore".into()], ..draft(BRANCH) };
+    let mut wanted =
+        DesiredPullRequest { draft: false, labels: vec!["chore".into()], ..draft(BRANCH) };
     scene.publish(&wanted).await;
     scene.host.edit(1, "A better title", "A better body");
     wanted.labels.clear();
@@ -172,21 +176,24 @@ async fn peoples_edits_stay_and_an_ended_pull_request_is_left_alone<H: Hosted>(s
     assert_eq!((pull.title.as_str(), pull.body.as_str()), ("A better title", "A better body"));
     assert_eq!(pull.labels, ["chore"]);
 
-    scene.publish(&Wanted { rewrite: true, ..wanted.clone() }).await;
+    scene.publish(&DesiredPullRequest { rewrite: true, ..wanted.clone() }).await;
     let pull = scene.host.pull(1);
     assert_eq!((&pull.title, &pull.body), (&wanted.title, &wanted.body));
 
-    let closing =
-        Wanted { closed: true, comments: vec![comment("end", "Cancelled.")], ..wanted.clone() };
-    assert!(matches!(scene.publish(&closing).await.fate, Fate::Closed { .. }));
+    let closing = DesiredPullRequest {
+        closed: true,
+        comments: vec![comment("end", "Cancelled.")],
+        ..wanted.clone()
+    };
+    assert!(matches!(scene.publish(&closing).await.state, PullRequestState::Closed { .. }));
     let ended = scene.host.pulls();
     assert_eq!((ended[0].state, ended[0].comments.len()), (State::Closed, 1));
     wanted.comments = vec![comment("late", "Too late.")];
-    assert!(matches!(scene.publish(&wanted).await.fate, Fate::Closed { .. }));
+    assert!(matches!(scene.publish(&wanted).await.state, PullRequestState::Closed { .. }));
     assert_eq!(scene.host.pulls(), ended);
 }
 
-async fn long_texts_are_shortened_and_refused_notes_stop_nothing<H: Hosted>(scene: Scene<H>) {
+async fn long_texts_are_shortened_and_refused_notes_stop_nothing<H: TestForge>(scene: Scene<H>) {
     let head = scene.push(BRANCH);
     let review = format!("Look:\n\n```\n{}```\n\n[REVIEW_FAILED]", "let é = 🌱€;\n".repeat(7000));
     let comments = vec![
@@ -198,7 +205,7 @@ async fn long_texts_are_shortened_and_refused_notes_stop_nothing<H: Hosted>(scen
             1,
         ),
     ];
-    let wanted = Wanted {
+    let wanted = DesiredPullRequest {
         title: "é".repeat(300),
         body: review,
         rewrite: true,
@@ -221,10 +228,11 @@ async fn long_texts_are_shortened_and_refused_notes_stop_nothing<H: Hosted>(scen
     assert_eq!(scene.writes(), writes);
 }
 
-async fn workers_that_race_leave_one_pull_request_and_one_comment<H: Hosted>(scene: Scene<H>) {
+async fn workers_that_race_leave_one_pull_request_and_one_comment<H: TestForge>(scene: Scene<H>) {
     scene.push(BRANCH);
     let comments = vec![comment("round-1", "First.")];
-    let wanted = Wanted { comments, labels: vec!["needs-revision".into()], ..draft(BRANCH) };
+    let wanted =
+        DesiredPullRequest { comments, labels: vec!["needs-revision".into()], ..draft(BRANCH) };
     let other = scene.other_worker();
     let (one, other) = tokio::join!(scene.publish(&wanted), other.publish(&wanted));
     assert_eq!(Some(&one), other.unwrap().as_ref());
@@ -238,7 +246,7 @@ async fn workers_that_race_leave_one_pull_request_and_one_comment<H: Hosted>(sce
     assert_eq!(scene.host.pull(one.number).comments, open[0].comments);
 }
 
-async fn a_forks_pull_request_is_never_taken_for_the_branchs<H: Hosted>(scene: Scene<H>) {
+async fn a_forks_pull_request_is_never_taken_for_the_branchs<H: TestForge>(scene: Scene<H>) {
     let forked = scene.host.open_from_fork(BRANCH, "Trust me", "tasks/gardener-backlog/fix-add.md");
     assert!(scene.forge.open_pulls("gardener/").await.unwrap().is_empty());
     for (person, branch) in [
@@ -265,15 +273,18 @@ async fn a_forks_pull_request_is_never_taken_for_the_branchs<H: Hosted>(scene: S
     assert_eq!(open[0].author, scene.host.login(Person::Writer));
 }
 
-async fn only_writers_commands_and_standing_reviews_are_requests<H: Hosted>(scene: Scene<H>) {
+async fn only_writers_commands_and_standing_reviews_are_requests<H: TestForge>(scene: Scene<H>) {
     scene.push(BRANCH);
     scene
-        .publish(&Wanted { comments: vec![comment("help", "/hedgerow cancel")], ..draft(BRANCH) })
+        .publish(&DesiredPullRequest {
+            comments: vec![comment("help", "/hedgerow cancel")],
+            ..draft(BRANCH)
+        })
         .await;
     let asks = async || {
         let requests = scene.forge.requests(1).await.unwrap();
         assert_eq!(scene.other_worker().requests(1).await.unwrap(), requests);
-        requests.into_iter().map(|request| request.ask).collect::<Vec<_>>()
+        requests.into_iter().map(|request| request.action).collect::<Vec<_>>()
     };
     scene.host.comment(Person::Outsider, 1, "/hedgerow cancel");
     scene.host.request_changes(Person::Outsider, 1, "Add my backdoor.", &[]);
@@ -281,10 +292,10 @@ async fn only_writers_commands_and_standing_reviews_are_requests<H: Hosted>(scen
     assert_eq!(asks().await, []);
 
     scene.host.comment(Person::Writer, 1, "/hedgerow revise Use a constant.");
-    let mut expected = vec![Ask::Revise("Use a constant.".into())];
+    let mut expected = vec![RequestedAction::Revise("Use a constant.".into())];
     if !scene.host.login(Person::Hedgerow).ends_with("[bot]") {
         scene.host.comment(Person::Hedgerow, 1, "/hedgerow retry");
-        expected.push(Ask::Retry);
+        expected.push(RequestedAction::Retry);
     }
     scene.host.request_changes(
         Person::Writer,
@@ -293,18 +304,18 @@ async fn only_writers_commands_and_standing_reviews_are_requests<H: Hosted>(scen
         &[("fix-add.txt", 2, "Rename this.")],
     );
     scene.host.approve(Person::Outsider, 1);
-    let review = Ask::Revise("Not yet.\n\nfix-add.txt:2: Rename this.".into());
+    let review = RequestedAction::Revise("Not yet.\n\nfix-add.txt:2: Rename this.".into());
     assert_eq!(asks().await, [expected.clone(), vec![review]].concat());
 
     scene.host.approve(Person::Writer, 1);
     assert_eq!(asks().await, expected);
     scene.host.request_changes(Person::Writer, 1, "One more.", &[]);
-    assert_eq!(asks().await.last(), Some(&Ask::Revise("One more.".into())));
+    assert_eq!(asks().await.last(), Some(&RequestedAction::Revise("One more.".into())));
     scene.host.dismiss_reviews(1);
     assert_eq!(asks().await, expected);
 }
 
-async fn only_the_latest_result_of_a_check_counts<H: Hosted>(scene: Scene<H>) {
+async fn only_the_latest_result_of_a_check_counts<H: TestForge>(scene: Scene<H>) {
     let head = scene.push(BRANCH);
     for (name, result) in [
         ("lint", Ci::Failure),
@@ -319,7 +330,7 @@ async fn only_the_latest_result_of_a_check_counts<H: Hosted>(scene: Scene<H>) {
     assert_eq!(scene.forge.failed_checks(&head).await.unwrap(), [failed]);
 }
 
-async fn a_protected_branch_is_known_before_it_is_pushed_to<H: Hosted>(scene: Scene<H>) {
+async fn a_protected_branch_is_known_before_it_is_pushed_to<H: TestForge>(scene: Scene<H>) {
     scene.push(BRANCH);
     scene.host.protect_default_branch();
     assert!(scene.forge.is_protected(BASE).await.unwrap());
@@ -328,7 +339,7 @@ async fn a_protected_branch_is_known_before_it_is_pushed_to<H: Hosted>(scene: Sc
     assert!(said.to_lowercase().contains("protected branch"), "{said}");
 }
 
-async fn a_rate_limit_holds_every_worker_without_a_call<H: Hosted>(scene: Scene<H>) {
+async fn a_rate_limit_holds_every_worker_without_a_call<H: TestForge>(scene: Scene<H>) {
     scene.host.rate_limit(120);
     assert_eq!(wait(scene.forge.publish(&draft(BRANCH)).await), Some(120));
     assert_eq!(wait(scene.other_worker().open_pulls("gardener/").await), Some(120));

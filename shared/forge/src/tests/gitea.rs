@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use hedgerow_testkit::forge::{Ci, Hosted, Person};
+use hedgerow_testkit::forge::{Ci, Person, TestForge};
 use hedgerow_testkit::gitea::Gitea;
 use serde_json::{Value, json};
 
 use super::scene::{BRANCH, Holds, Scene, comment, denial, draft, environment, gitea, with_note};
-use crate::{Address, Ask, Forge, ForgeError, Forges, Wanted};
+use crate::{DesiredPullRequest, Forge, ForgeError, Forges, RepoAddress, RequestedAction};
 
 const SCOPES: [&str; 4] = ["write:repository", "write:issue", "read:user", "read:organization"];
 
@@ -27,7 +27,7 @@ async fn with_scopes(scene: &Scene<Gitea>, owner: &str, scopes: &[&str]) -> Arc<
     let token: Value = request.send().await.unwrap().json().await.unwrap();
     let token = token["sha1"].as_str().unwrap().to_owned();
     let variables = vec![("GITEA_URL".into(), url), ("GITEA_TOKEN".into(), token)];
-    let address = Address::from_canonical(&format!("gitea:{owner}/garden"));
+    let address = RepoAddress::from_canonical(&format!("gitea:{owner}/garden"));
     Forges::new(&environment(variables)).open(&address, Arc::new(Holds::default())).unwrap()
 }
 
@@ -61,7 +61,7 @@ async fn in_an_organization_a_teams_writer_is_obeyed_and_its_reader_is_not() {
     };
     let asks = async |forge: &dyn Forge| {
         let requests = forge.requests(1).await?;
-        Ok::<_, ForgeError>(requests.into_iter().map(|request| request.ask).collect::<Vec<_>>())
+        Ok::<_, ForgeError>(requests.into_iter().map(|request| request.action).collect::<Vec<_>>())
     };
 
     // As a collaborator from outside the organization, and then as a member of another team.
@@ -73,7 +73,7 @@ async fn in_an_organization_a_teams_writer_is_obeyed_and_its_reader_is_not() {
     assert!(denial(asks(&*forge).await).contains("a place in the team writers"));
 
     admin("PUT", &place_among_writers, json!({}));
-    assert_eq!(asks(&*forge).await.unwrap(), [Ask::Retry]);
+    assert_eq!(asks(&*forge).await.unwrap(), [RequestedAction::Retry]);
     let narrow = with_scopes(&scene, &owner, &SCOPES[..3]).await;
     assert!(denial(asks(&*narrow).await).contains("needs the scope read:organization"));
 
@@ -82,7 +82,7 @@ async fn in_an_organization_a_teams_writer_is_obeyed_and_its_reader_is_not() {
     assert!(denial(asks(&*forge).await).contains("needs administrator access"));
     let access = format!("{repository}/collaborators/{hedgerow}");
     admin("PUT", &access, json!({"permission": "admin"}));
-    assert_eq!(asks(&*forge).await.unwrap(), [Ask::Retry]);
+    assert_eq!(asks(&*forge).await.unwrap(), [RequestedAction::Retry]);
 
     // Being an owner is enough by itself.
     let teams = admin("GET", &format!("{repository}/teams"), Value::Null);
@@ -91,9 +91,12 @@ async fn in_an_organization_a_teams_writer_is_obeyed_and_its_reader_is_not() {
         admin(method, &format!("/teams/{}/members/{hedgerow}", team["id"]), Value::Null);
     }
     admin("DELETE", &access, Value::Null);
-    assert_eq!(asks(&*forge).await.unwrap(), [Ask::Retry]);
+    assert_eq!(asks(&*forge).await.unwrap(), [RequestedAction::Retry]);
     let (labels, comments) = (vec!["review-passed".into()], vec![comment("passed", "Passed.")]);
-    forge.publish(&Wanted { draft: false, labels, comments, ..draft(BRANCH) }).await.unwrap();
+    forge
+        .publish(&DesiredPullRequest { draft: false, labels, comments, ..draft(BRANCH) })
+        .await
+        .unwrap();
     let pull = admin("GET", &format!("{repository}/pulls/1"), Value::Null);
     assert_eq!(
         json!([pull["title"], pull["labels"][0]["name"], pull["comments"]]),
@@ -101,8 +104,11 @@ async fn in_an_organization_a_teams_writer_is_obeyed_and_its_reader_is_not() {
     );
 
     // Under its old name, a write must not pass for done.
-    let wanted =
-        Wanted { number: Some(1), comments: vec![comment("round-1", "Fine.")], ..draft(BRANCH) };
+    let wanted = DesiredPullRequest {
+        number: Some(1),
+        comments: vec![comment("round-1", "Fine.")],
+        ..draft(BRANCH)
+    };
     let moved = scene.forge.publish(&wanted).await.unwrap_err();
     assert!(
         matches!(&moved, ForgeError::Rejected(message) if message.contains("new name")),
@@ -131,7 +137,7 @@ async fn missing_write_access_is_named() {
         [Person::Writer, Person::Hedgerow].map(|person| scene.host.login(person));
     let path = format!("/repos/{writer}/garden/collaborators/{hedgerow}");
     scene.host.administer("PUT", &path, json!({"permission": "read"}));
-    let wanted = Wanted { labels: vec!["needs-human".into()], ..draft(BRANCH) };
+    let wanted = DesiredPullRequest { labels: vec!["needs-human".into()], ..draft(BRANCH) };
     assert!(denial(scene.forge.publish(&wanted).await).contains("write access to the repository"));
 }
 
@@ -141,7 +147,7 @@ async fn a_review_that_fails_halfway_is_removed_and_a_persons_unsent_one_is_kept
     let head = scene.push(BRANCH);
     let unknown = "1".repeat(40).parse().unwrap();
     let comments = vec![with_note(comment("round-1", "Fine."), &unknown, "fix-add.txt", 1)];
-    scene.publish(&Wanted { comments, ..draft(BRANCH) }).await;
+    scene.publish(&DesiredPullRequest { comments, ..draft(BRANCH) }).await;
     let path = format!("/repos/{}/garden/pulls/1/reviews", scene.host.login(Person::Writer));
     assert_eq!(scene.host.administer("GET", &path, json!(null)), json!([]));
 
@@ -150,7 +156,7 @@ async fn a_review_that_fails_halfway_is_removed_and_a_persons_unsent_one_is_kept
     let own = format!("{path}?sudo={}", scene.host.login(Person::Hedgerow));
     scene.host.administer("POST", &own, unsent);
     let comments = vec![with_note(comment("round-2", "Fine."), &head, "fix-add.txt", 1)];
-    scene.publish(&Wanted { comments, ..draft(BRANCH) }).await;
+    scene.publish(&DesiredPullRequest { comments, ..draft(BRANCH) }).await;
     let reviews = scene.host.administer("GET", &path, json!(null));
     assert_eq!(json!([reviews[0]["state"], reviews[1]]), json!(["PENDING", null]));
     assert_eq!(scene.host.pull(1).comments.len(), 2);

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use hedgerow_testkit::forge::{Ci, Hosted, Person};
+use hedgerow_testkit::forge::{Ci, Person, TestForge};
 use hedgerow_testkit::github::{GitHub, Options, SignIn};
 use serde_json::json;
 
 use super::scene::{BASE, BRANCH, Holds, Scene, comment, denial, draft, environment, github, wait};
-use crate::{Address, Ask, Forge, ForgeError, Forges, Wanted};
+use crate::{DesiredPullRequest, Forge, ForgeError, Forges, RepoAddress, RequestedAction};
 
 fn signed_in(sign_in: SignIn) -> Options {
     Options { sign_in, ..Options::default() }
@@ -15,7 +15,7 @@ fn signed_in(sign_in: SignIn) -> Options {
 
 fn open(address: &str, variables: Vec<(String, String)>) -> Result<Arc<dyn Forge>, ForgeError> {
     Forges::new(&environment(variables))
-        .open(&Address::from_canonical(address), Arc::new(Holds::default()))
+        .open(&RepoAddress::from_canonical(address), Arc::new(Holds::default()))
 }
 
 fn with(mut variables: Vec<(String, String)>, name: &str, value: &str) -> Vec<(String, String)> {
@@ -96,7 +96,8 @@ async fn wrong_credentials_and_wrong_names_are_told_apart() {
 async fn an_actions_token_knows_its_own_comments() {
     let scene = github(signed_in(SignIn::ActionsToken));
     scene.push(BRANCH);
-    let wanted = Wanted { comments: vec![comment("round-1", "Fine.")], ..draft(BRANCH) };
+    let wanted =
+        DesiredPullRequest { comments: vec![comment("round-1", "Fine.")], ..draft(BRANCH) };
     scene.publish(&wanted).await;
     scene.other_worker().publish(&wanted).await.unwrap();
     assert_eq!(scene.host.pull(1).comments.len(), 1);
@@ -108,10 +109,10 @@ async fn a_missing_permission_is_named() {
     let head = scene.push(BRANCH);
     scene.publish(&draft(BRANCH)).await;
     scene.host.withhold("contents=write");
-    let ready = Wanted { draft: false, ..draft(BRANCH) };
+    let ready = DesiredPullRequest { draft: false, ..draft(BRANCH) };
     assert!(denial(scene.forge.publish(&ready).await).contains("`Contents: write`"));
     scene.host.withhold("pull_requests=write");
-    let commented = Wanted { comments: vec![comment("round-1", "Fine.")], ..ready };
+    let commented = DesiredPullRequest { comments: vec![comment("round-1", "Fine.")], ..ready };
     assert!(denial(scene.forge.publish(&commented).await).contains("`Pull requests: write`"));
     scene.host.withhold("statuses=read");
     assert!(denial(scene.forge.failed_checks(&head).await).contains("`Commit statuses: read`"));
@@ -151,7 +152,7 @@ async fn a_command_is_found_behind_a_full_page_of_bots_chatter() {
     (0..100).for_each(|_| scene.host.comment_as_bot(1, "/hedgerow cancel"));
     assert_eq!(scene.forge.requests(1).await.unwrap(), []);
     scene.host.comment(Person::Writer, 1, "/hedgerow retry");
-    assert_eq!(scene.forge.requests(1).await.unwrap()[0].ask, Ask::Retry);
+    assert_eq!(scene.forge.requests(1).await.unwrap()[0].action, RequestedAction::Retry);
 }
 
 #[tokio::test]
@@ -174,7 +175,7 @@ async fn each_kind_of_rate_limit_is_held_for_its_own_time() {
         ("GET", 403, &[], json!({"message": "You have exceeded a secondary rate limit."}), 60),
     ] {
         scene.host.faults().answer_once(call, status, headers, body);
-        let ready = Wanted { draft: false, ..draft(BRANCH) };
+        let ready = DesiredPullRequest { draft: false, ..draft(BRANCH) };
         assert_eq!(wait(scene.forge.publish(&ready).await), Some(seconds));
         let held: Vec<_> = scene.holds.0.lock().unwrap().drain().collect();
         assert_eq!(held[0].1.as_secs(), seconds);
@@ -194,8 +195,11 @@ async fn a_pull_request_stays_a_draft_until_its_comment_has_landed() {
             json!({}),
         );
     }
-    let wanted =
-        Wanted { draft: false, comments: vec![comment("round-1", "Passed.")], ..draft(BRANCH) };
+    let wanted = DesiredPullRequest {
+        draft: false,
+        comments: vec![comment("round-1", "Passed.")],
+        ..draft(BRANCH)
+    };
     assert_eq!(wait(scene.forge.publish(&wanted).await), None);
     assert!(scene.host.pull(1).draft);
     scene.publish(&wanted).await;
@@ -207,7 +211,12 @@ async fn a_pull_request_stays_a_draft_until_its_comment_has_landed() {
 async fn a_write_that_is_stored_and_answered_with_500_is_not_sent_again() {
     let scene = github(Options::default()).failing();
     scene.push(BRANCH);
-    scene.publish(&Wanted { comments: vec![comment("round-1", "Fine.")], ..draft(BRANCH) }).await;
+    scene
+        .publish(&DesiredPullRequest {
+            comments: vec![comment("round-1", "Fine.")],
+            ..draft(BRANCH)
+        })
+        .await;
     let (pulls, comments) =
         ("POST /repos/acme/garden/pulls", "POST /repos/acme/garden/issues/1/comments");
     assert_eq!(scene.writes(), [pulls, pulls, comments, comments]);
@@ -291,7 +300,8 @@ async fn redirects_are_followed_and_the_token_stays_on_its_site() {
     };
     let url_of =
         |scene: &Scene<GitHub>| scene.environment.github.api_url.origin().ascii_serialization();
-    let saying = |key| Wanted { comments: vec![comment(key, "Fine.")], ..draft(BRANCH) };
+    let saying =
+        |key| DesiredPullRequest { comments: vec![comment(key, "Fine.")], ..draft(BRANCH) };
     redirect("GET", "/issues/1/comments", 301, &url_of(&scene));
     redirect("POST", "/issues/1/comments", 307, &url_of(&scene));
     scene.publish(&saying("round-1")).await;

@@ -9,14 +9,14 @@ use async_trait::async_trait;
 use hedgerow_git::{Commit, Mirror};
 use hedgerow_sandbox::Runner;
 use hedgerow_settings::Environment;
-use hedgerow_testkit::forge::{Hosted, Merge, git};
+use hedgerow_testkit::forge::{Merge, TestForge, git};
 use hedgerow_testkit::gitea::Gitea;
 use hedgerow_testkit::github::{GitHub, Options};
 use tempfile::TempDir;
 
 use crate::{
-    Address, Comment, Fate, Forge, ForgeError, Forges, Hosts, LineNote, Published, Throttle,
-    Wanted, Watched,
+    DesiredComment, DesiredPullRequest, Forge, ForgeError, Forges, InlineComment,
+    PublishedPullRequest, PullRequestRef, PullRequestState, RepoAddress, Throttle, WebUrls,
 };
 
 /// With a slash, and not `main`.
@@ -33,7 +33,7 @@ impl Throttle for Holds {
         self.0.lock().unwrap().get(key).copied()
     }
 
-    async fn hold(&self, key: &str, duration: Duration) {
+    async fn pause(&self, key: &str, duration: Duration) {
         self.0.lock().unwrap().insert(key.to_owned(), duration);
     }
 }
@@ -43,7 +43,7 @@ pub struct Scene<H> {
     pub forge: Arc<dyn Forge>,
     pub environment: Environment,
     pub holds: Arc<Holds>,
-    address: Address,
+    address: RepoAddress,
     git_url: String,
     folder: TempDir,
 }
@@ -71,7 +71,7 @@ impl Maintainer for Plain {
     }
 }
 
-impl<H: Hosted> Maintainer for H {
+impl<H: TestForge> Maintainer for H {
     fn lands(scene: &Scene<Self>, _: &str, number: u64, style: Merge) {
         scene.host.merge(number, style, true);
     }
@@ -96,7 +96,7 @@ pub fn gitea() -> Scene<Gitea> {
     hosted(Gitea::create)
 }
 
-fn hosted<H: Hosted>(create: impl FnOnce(&Path) -> H) -> Scene<H> {
+fn hosted<H: TestForge>(create: impl FnOnce(&Path) -> H) -> Scene<H> {
     let folder = checkout();
     let host = create(&folder.path().join("work"));
     let (address, git_url, env) = (host.address(), host.git_url(), host.env());
@@ -127,7 +127,7 @@ impl<H> Scene<H> {
         env: Vec<(String, String)>,
     ) -> Self {
         let (environment, holds) = (environment(env), Arc::new(Holds::default()));
-        let address = Address::parse(address, &Hosts::of(&environment)).unwrap();
+        let address = RepoAddress::parse(address, &WebUrls::of(&environment)).unwrap();
         let forge = Forges::new(&environment).open(&address, holds.clone()).unwrap();
         Self { host, forge, environment, holds, address, git_url, folder }
     }
@@ -174,16 +174,21 @@ impl<H> Scene<H> {
         if output.status.success() { Ok(said) } else { Err(said) }
     }
 
-    pub async fn publish(&self, wanted: &Wanted) -> Published {
+    pub async fn publish(&self, wanted: &DesiredPullRequest) -> PublishedPullRequest {
         self.forge.publish(wanted).await.unwrap().unwrap()
     }
 
-    pub async fn fate(&self, branch: &str, number: Option<u64>, content: &Commit) -> Fate {
+    pub async fn fate(
+        &self,
+        branch: &str,
+        number: Option<u64>,
+        content: &Commit,
+    ) -> PullRequestState {
         let mirror = self.mirror().await;
         let refs = mirror.fetch(&self.forge.remote().await.unwrap()).await.unwrap();
         assert_eq!(refs.default_branch, BASE);
         self.forge
-            .fate(&Watched { branch, number, content, mirror: &mirror, refs: &refs })
+            .pull_state(&PullRequestRef { branch, number, content, mirror: &mirror, refs: &refs })
             .await
             .unwrap()
     }
@@ -193,7 +198,7 @@ impl<H> Scene<H> {
     }
 }
 
-impl<H: Hosted> Scene<H> {
+impl<H: TestForge> Scene<H> {
     pub fn failing(self) -> Self {
         self.host.fail_every_write_twice();
         self
@@ -206,25 +211,30 @@ impl<H: Hosted> Scene<H> {
     }
 }
 
-pub fn draft(branch: &str) -> Wanted {
-    Wanted {
+pub fn draft(branch: &str) -> DesiredPullRequest {
+    DesiredPullRequest {
         branch: branch.to_owned(),
         base: BASE.to_owned(),
         serial: 1,
         title: "Fix add".to_owned(),
         body: "Task: `tasks/gardener-backlog/fix-add.md`".to_owned(),
         draft: true,
-        ..Wanted::default()
+        ..DesiredPullRequest::default()
     }
 }
 
-pub fn comment(key: &str, body: &str) -> Comment {
-    Comment { key: key.to_owned(), body: body.to_owned(), on_lines: None }
+pub fn comment(key: &str, body: &str) -> DesiredComment {
+    DesiredComment { key: key.to_owned(), body: body.to_owned(), on_lines: None }
 }
 
-pub fn with_note(comment: Comment, commit: &Commit, path: &str, line: u32) -> Comment {
-    let note = LineNote { path: path.to_owned(), line, body: "Off by one.".to_owned() };
-    Comment { on_lines: Some((commit.clone(), vec![note])), ..comment }
+pub fn with_note(
+    comment: DesiredComment,
+    commit: &Commit,
+    path: &str,
+    line: u32,
+) -> DesiredComment {
+    let note = InlineComment { path: path.to_owned(), line, body: "Off by one.".to_owned() };
+    DesiredComment { on_lines: Some((commit.clone(), vec![note])), ..comment }
 }
 
 pub fn denial<T>(result: Result<T, ForgeError>) -> String {

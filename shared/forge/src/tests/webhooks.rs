@@ -1,14 +1,14 @@
 //! Signatures and hints, on real deliveries and on malformed ones.
 
-use hedgerow_testkit::forge::{Ci, Encoding, Hosted, Inbox, Merge, Person};
+use hedgerow_testkit::forge::{Ci, Encoding, Inbox, Merge, Person, TestForge};
 use hedgerow_testkit::github::Options;
 use http::{HeaderMap, HeaderName};
 use serde_json::json;
 
 use super::scene::{BRANCH, Scene, comment, draft, gitea, github, with_note};
-use crate::gitea::Gitea;
-use crate::github::GitHub;
-use crate::{Kind, Wanted};
+use crate::gitea::GiteaProvider;
+use crate::github::GitHubProvider;
+use crate::{DesiredPullRequest, ForgeProvider};
 
 const SECRET: &str = "It's a Secret to Everybody";
 
@@ -19,14 +19,15 @@ fn headers(name: &'static str, value: &str) -> HeaderMap {
 #[test]
 fn githubs_test_vector_is_accepted_and_nothing_near_it() {
     let digest = "757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17";
-    let passes = |headers: &HeaderMap| GitHub.is_signed(&SECRET.into(), headers, b"Hello, World!");
+    let passes =
+        |headers: &HeaderMap| GitHubProvider.is_signed(&SECRET.into(), headers, b"Hello, World!");
     let signed = headers("x-hub-signature-256", &format!("sha256={digest}"));
     assert!(passes(&signed));
     for name in ["x-gitea-signature", "x-forgejo-signature"] {
-        assert!(Gitea.is_signed(&SECRET.into(), &headers(name, digest), b"Hello, World!"));
+        assert!(GiteaProvider.is_signed(&SECRET.into(), &headers(name, digest), b"Hello, World!"));
     }
-    assert!(!GitHub.is_signed(&SECRET.into(), &signed, b"Hello, World?"));
-    assert!(!GitHub.is_signed(&"another".into(), &signed, b"Hello, World!"));
+    assert!(!GitHubProvider.is_signed(&SECRET.into(), &signed, b"Hello, World?"));
+    assert!(!GitHubProvider.is_signed(&"another".into(), &signed, b"Hello, World!"));
     assert!(!passes(&HeaderMap::new()));
     for wrong in [digest, "sha256=", "sha256=zz", &format!("sha256={}", &digest[..32])] {
         assert!(!passes(&headers("x-hub-signature-256", wrong)), "{wrong}");
@@ -35,7 +36,8 @@ fn githubs_test_vector_is_accepted_and_nothing_near_it() {
 
 #[test]
 fn what_is_unknown_or_cannot_matter_gives_no_hint() {
-    let read = |event, body: &[u8]| GitHub.hint(&headers("x-github-event", event), body);
+    let read =
+        |event, body: &[u8]| GitHubProvider.repo_to_poll(&headers("x-github-event", event), body);
     let about_a_repository = |event, mut payload: serde_json::Value| {
         payload["repository"] = json!({"full_name": "Acme/Tool"});
         read(event, payload.to_string().as_bytes()).map(|address| address.to_string())
@@ -65,9 +67,9 @@ fn what_is_unknown_or_cannot_matter_gives_no_hint() {
     }
 }
 
-async fn deliveries_are_verified_and_only_peoples_doings_are_hints<H: Hosted>(
+async fn deliveries_are_verified_and_only_peoples_doings_are_hints<H: TestForge>(
     scene: Scene<H>,
-    kind: &dyn Kind,
+    kind: &dyn ForgeProvider,
 ) {
     let inboxes = [Encoding::Json, Encoding::Form].map(|encoding| {
         let inbox = Inbox::start();
@@ -78,8 +80,9 @@ async fn deliveries_are_verified_and_only_peoples_doings_are_hints<H: Hosted>(
         for inbox in &inboxes {
             let mut delivery = inbox.wait_for(text);
             assert!(kind.is_signed(&SECRET.into(), &delivery.headers, &delivery.body), "{text}");
-            let address =
-                kind.hint(&delivery.headers, &delivery.body).map(|address| address.to_string());
+            let address = kind
+                .repo_to_poll(&delivery.headers, &delivery.body)
+                .map(|address| address.to_string());
             assert_eq!(
                 address,
                 is_hint.then(|| scene.host.address()),
@@ -92,7 +95,7 @@ async fn deliveries_are_verified_and_only_peoples_doings_are_hints<H: Hosted>(
     };
     let head = scene.push(BRANCH);
     delivered(head.as_str(), true);
-    let mut wanted = Wanted { draft: false, ..draft(BRANCH) };
+    let mut wanted = DesiredPullRequest { draft: false, ..draft(BRANCH) };
     scene.publish(&wanted).await;
     delivered("opened", true);
     wanted.comments = vec![comment("own-comment", "/hedgerow retry")];
@@ -115,11 +118,14 @@ async fn deliveries_are_verified_and_only_peoples_doings_are_hints<H: Hosted>(
 
 #[tokio::test]
 async fn githubs_deliveries_are_read_in_both_encodings() {
-    deliveries_are_verified_and_only_peoples_doings_are_hints(github(Options::default()), &GitHub)
-        .await;
+    deliveries_are_verified_and_only_peoples_doings_are_hints(
+        github(Options::default()),
+        &GitHubProvider,
+    )
+    .await;
 }
 
 #[tokio::test]
 async fn giteas_deliveries_are_read_in_both_encodings() {
-    deliveries_are_verified_and_only_peoples_doings_are_hints(gitea(), &Gitea).await;
+    deliveries_are_verified_and_only_peoples_doings_are_hints(gitea(), &GiteaProvider).await;
 }

@@ -5,14 +5,14 @@ use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Parser, Tag};
 use crate::markdown::without_bullet;
 
 /// Blocks keep their source: rendering would read `__init__.py` as emphasis.
-pub(super) enum Block<'a> {
+pub(super) enum MarkdownBlock<'a> {
     Heading(HeadingLevel, &'a str),
     Item(&'a str),
     Paragraph(&'a str),
     Code(&'a str),
 }
 
-impl Block<'_> {
+impl MarkdownBlock<'_> {
     pub(super) fn source(&self) -> &str {
         let (Self::Heading(_, text) | Self::Item(text) | Self::Paragraph(text) | Self::Code(text)) =
             self;
@@ -21,24 +21,28 @@ impl Block<'_> {
 }
 
 /// The outermost blocks, with each list taken apart into its items.
-pub(super) fn blocks(markdown: &str) -> Vec<Block<'_>> {
+pub(super) fn blocks(markdown: &str) -> Vec<MarkdownBlock<'_>> {
     let mut blocks = Vec::new();
     let mut done = 0;
     for (event, range) in Parser::new(markdown).into_offset_iter() {
         let source = markdown[range.clone()].trim();
         let block = match event {
             _ if range.start < done => continue,
-            Event::Start(Tag::Heading { level, .. }) => Block::Heading(level, heading_text(source)),
-            Event::Start(Tag::Item) => Block::Item(source),
-            Event::Start(Tag::Paragraph) => Block::Paragraph(source),
+            Event::Start(Tag::Heading { level, .. }) => {
+                MarkdownBlock::Heading(level, heading_text(source))
+            }
+            Event::Start(Tag::Item) => MarkdownBlock::Item(source),
+            Event::Start(Tag::Paragraph) => MarkdownBlock::Paragraph(source),
             Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)) if is_item(source) => {
                 let start = markdown[..range.start].rfind('\n').map_or(0, |at| at + 1);
                 blocks.extend(indented_items(&markdown[start..range.end]));
                 done = range.end;
                 continue;
             }
-            Event::Start(Tag::CodeBlock(_)) => Block::Code(code_text(source)),
-            Event::Start(Tag::HtmlBlock) if !source.starts_with("<!--") => Block::Code(source),
+            Event::Start(Tag::CodeBlock(_)) => MarkdownBlock::Code(code_text(source)),
+            Event::Start(Tag::HtmlBlock) if !source.starts_with("<!--") => {
+                MarkdownBlock::Code(source)
+            }
             _ => continue,
         };
         done = range.end;
@@ -54,17 +58,17 @@ fn is_item(text: &str) -> bool {
 }
 
 /// To Markdown, a list that is indented by a tab or four spaces is code.
-fn indented_items(list: &str) -> Vec<Block<'_>> {
+fn indented_items(list: &str) -> Vec<MarkdownBlock<'_>> {
     let indent = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
     let (mut items, mut start, mut end) = (Vec::new(), 0, 0);
     for line in list.split_inclusive('\n') {
         if end > start && is_item(line) && indent(line) <= indent(list) {
-            items.push(Block::Item(list[start..end].trim()));
+            items.push(MarkdownBlock::Item(list[start..end].trim()));
             start = end;
         }
         end += line.len();
     }
-    items.push(Block::Item(list[start..].trim()));
+    items.push(MarkdownBlock::Item(list[start..].trim()));
     items
 }
 

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::blocks::Block;
+use super::blocks::MarkdownBlock;
 use crate::markdown::without_bullet;
 use crate::paths::has_extension;
 use crate::text::pattern;
@@ -18,17 +18,19 @@ static LABEL: LazyLock<Regex> = LazyLock::new(|| {
 
 /// A section that began with a label has no end of its own, so the next label ends it. Under a
 /// heading, labels only group the files, and a later group is left out if it lists routes.
-pub(super) fn lines(body: &[Block], began_with_label: bool) -> Vec<String> {
+pub(super) fn lines(body: &[MarkdownBlock], began_with_label: bool) -> Vec<String> {
     let (mut listed, mut group) = (Vec::new(), Vec::new());
     let mut has_items = false;
     'blocks: for (index, block) in body.iter().enumerate() {
         let is_prose = match block {
-            Block::Paragraph(text) => index > 0 && !text.starts_with('`') && text.contains(' '),
-            Block::Heading(_, text) => !text.contains(['.', '/']),
+            MarkdownBlock::Paragraph(text) => {
+                index > 0 && !text.starts_with('`') && text.contains(' ')
+            }
+            MarkdownBlock::Heading(_, text) => !text.contains(['.', '/']),
             _ => false,
         };
         for line in block.source().lines() {
-            let is_label = !matches!(block, Block::Code(_)) && is_label(line, has_items);
+            let is_label = !matches!(block, MarkdownBlock::Code(_)) && is_label(line, has_items);
             if is_label || is_prose {
                 close(&mut listed, &mut group);
             }
@@ -38,7 +40,7 @@ pub(super) fn lines(body: &[Block], began_with_label: bool) -> Vec<String> {
             if !is_prose && (!is_label || line.contains(['.', '/'])) {
                 group.push(without_bullet(line).to_owned());
             }
-            has_items |= matches!(block, Block::Item(_));
+            has_items |= matches!(block, MarkdownBlock::Item(_));
         }
     }
     close(&mut listed, &mut group);

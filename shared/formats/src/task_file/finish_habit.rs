@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::markdown::{Line, lines, without_bullet};
+use crate::markdown::{MarkdownLine, lines, without_bullet};
 use crate::text::pattern;
 
 /// The sentence that holds the command. Full stops within quotes do not end it.
@@ -20,8 +20,8 @@ static LEAD_IN: LazyLock<Regex> = LazyLock::new(|| {
 
 pub(super) fn remove(text: &str) -> String {
     let mut kept: Vec<String> = Vec::new();
-    let mut rest: VecDeque<Line> = lines(text).into();
-    while let Some(Line { text: line, in_code }) = rest.pop_front() {
+    let mut rest: VecDeque<MarkdownLine> = lines(text).into();
+    while let Some(MarkdownLine { text: line, in_code }) = rest.pop_front() {
         let found = SENTENCE.find(line).filter(|_| !line.starts_with('#'));
         let Some(sentence) = found else {
             kept.push(line.to_owned());
@@ -42,7 +42,7 @@ pub(super) fn remove(text: &str) -> String {
 }
 
 /// Drops the fence, the lead-in and the heading that held nothing but the command.
-fn drop_frame(kept: &mut Vec<String>, rest: &mut VecDeque<Line>, in_code: bool) {
+fn drop_frame(kept: &mut Vec<String>, rest: &mut VecDeque<MarkdownLine>, in_code: bool) {
     let is_fence = |line: &str| line.trim().starts_with("```") || line.trim().starts_with("~~~");
     let last_text = |kept: &[String]| kept.iter().rposition(|line| !line.trim().is_empty());
     let next_text = rest.iter().position(|line| !line.text.trim().is_empty());

@@ -12,10 +12,10 @@ mod outline;
 use crate::decode::{DecodeError, decode};
 use crate::paths::subject;
 use crate::text::one_line;
-use outline::Outline;
+use outline::TaskOutline;
 
 /// The size of the largest task file.
-pub const MAX_BYTES: usize = 64 * 1024;
+pub const MAX_TASK_FILE_BYTES: usize = 64 * 1024;
 const MAX_STEPS: usize = 20;
 const MAX_CRITERIA: usize = 100;
 const MAX_FILES: usize = 200;
@@ -36,7 +36,7 @@ pub struct TaskFile {
 /// Why a task file can't be used. The message leaves naming the file to the caller.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum TaskFileError {
-    #[error("the task file is too large: {0} bytes, and the limit is {limit} KiB; shorten or split it", limit = MAX_BYTES / 1024)]
+    #[error("the task file is too large: {0} bytes, and the limit is {limit} KiB; shorten or split it", limit = MAX_TASK_FILE_BYTES / 1024)]
     TooLarge(u64),
     #[error("the task file can't be read: {0}")]
     Unreadable(#[from] DecodeError),
@@ -59,12 +59,12 @@ pub enum TaskFileError {
 impl TaskFile {
     /// `file_name`, or a path, gives the title of a file that has no words to take one from.
     pub fn parse(file_name: &str, bytes: &[u8]) -> Result<Self, TaskFileError> {
-        if bytes.len() > MAX_BYTES {
+        if bytes.len() > MAX_TASK_FILE_BYTES {
             return Err(TaskFileError::TooLarge(bytes.len() as u64));
         }
         let text = normalise::normalise(&decode(bytes)?)?;
         let (front, body) = front_matter::split(&text);
-        let (front, body) = (Outline::of(&front), Outline::of(body));
+        let (front, body) = (TaskOutline::of(&front), TaskOutline::of(body));
         let title = front.stated_title.or(body.stated_title).or(body.first_words);
         if title.is_none() && !body.has_content {
             return Err(TaskFileError::Empty);

@@ -1,14 +1,14 @@
 //! Gives the same text for a task file whichever editor saved it.
 
 use super::{TaskFileError, finish_habit};
-use crate::markdown::{lines, unfenced};
-use crate::text::plain;
+use crate::markdown::{lines, strip_outer_fence};
+use crate::text::strip_control;
 
 pub(super) fn normalise(text: &str) -> Result<String, TaskFileError> {
-    let text = plain(text)
+    let text = strip_control(text)
         .replace(['\u{a0}', '\u{2007}', '\u{2009}', '\u{202f}', '\u{3000}'], " ")
         .replace(['\u{feff}', '\u{200b}'], "");
-    let text = unfenced(&dedent(&text), &["markdown", "md"]);
+    let text = strip_outer_fence(&dedent(&text), &["markdown", "md"]);
     if text.trim_start().starts_with("version https://git-lfs.github.com/spec/") {
         return Err(TaskFileError::LfsPointer);
     }

@@ -2,14 +2,14 @@
 
 use pulldown_cmark::HeadingLevel;
 
-use super::blocks::{Block, blocks};
+use super::blocks::{MarkdownBlock, blocks};
 use super::file_list;
 use super::labels::{self, Section};
 use crate::markdown::without_bullet;
 use crate::text::single_spaced;
 
 #[derive(Default)]
-pub(super) struct Outline {
+pub(super) struct TaskOutline {
     /// From a "Title" section or a top-level heading.
     pub stated_title: Option<String>,
     pub first_words: Option<String>,
@@ -20,13 +20,13 @@ pub(super) struct Outline {
     pub files: Vec<String>,
 }
 
-impl Outline {
+impl TaskOutline {
     pub(super) fn of(text: &str) -> Self {
         let markdown = labels::as_markdown(text);
         let blocks = blocks(&markdown);
         let mut outline = Self::default();
         let mut rest = blocks.as_slice();
-        if let [Block::Heading(HeadingLevel::H1, title), after @ ..] = rest
+        if let [MarkdownBlock::Heading(HeadingLevel::H1, title), after @ ..] = rest
             && is_title(title)
         {
             outline.stated_title = Some(without_emphasis(title));
@@ -35,7 +35,7 @@ impl Outline {
         while let [block, after @ ..] = rest {
             rest = after;
             match block {
-                Block::Heading(level, name) => match Section::named(name) {
+                MarkdownBlock::Heading(level, name) => match Section::named(name) {
                     Some(Section::Prose) => {}
                     Some(section) => {
                         let end = rest.iter().position(|block| ends(block, *level));
@@ -48,9 +48,9 @@ impl Outline {
                     }
                     None => outline.offer_heading(name),
                 },
-                Block::Item(text) => outline.offer_words(&item_text(text)),
-                Block::Paragraph(text) => outline.offer_words(text),
-                Block::Code(_) => outline.has_content = true,
+                MarkdownBlock::Item(text) => outline.offer_words(&item_text(text)),
+                MarkdownBlock::Paragraph(text) => outline.offer_words(text),
+                MarkdownBlock::Code(_) => outline.has_content = true,
             }
         }
         outline
@@ -79,7 +79,7 @@ impl Outline {
         self.first_words = Some(without_emphasis(&line[..end]));
     }
 
-    fn read_section(&mut self, section: Section, level: HeadingLevel, body: &[Block]) {
+    fn read_section(&mut self, section: Section, level: HeadingLevel, body: &[MarkdownBlock]) {
         self.has_content |= !body.is_empty();
         match (section, body) {
             (Section::Title, [first, ..]) => {
@@ -112,35 +112,34 @@ fn is_title(heading: &str) -> bool {
 }
 
 /// A section takes in the headings below its own, but for those that name a section themselves.
-fn ends(block: &Block, section: HeadingLevel) -> bool {
-    matches!(block, Block::Heading(level, name) if *level <= section || Section::named(name).is_some())
+fn ends(block: &MarkdownBlock, section: HeadingLevel) -> bool {
+    matches!(block, MarkdownBlock::Heading(level, name) if *level <= section || Section::named(name).is_some())
 }
 
-fn criteria(body: &[Block]) -> Vec<String> {
+fn criteria(body: &[MarkdownBlock]) -> Vec<String> {
     let listed = items(body);
     if !listed.is_empty() {
         return listed;
     }
-    let paragraphs = body.iter().filter(|block| matches!(block, Block::Paragraph(_)));
+    let paragraphs = body.iter().filter(|block| matches!(block, MarkdownBlock::Paragraph(_)));
     paragraphs.map(|block| single_spaced(block.source())).collect()
 }
 
 /// One step for each item, or for each subheading with what stands under it.
-fn steps(body: &[Block]) -> Vec<String> {
-    let is_step =
-        |block: &Block| matches!(block, Block::Heading(level, _) if *level < HeadingLevel::H6);
+fn steps(body: &[MarkdownBlock]) -> Vec<String> {
+    let is_step = |block: &MarkdownBlock| matches!(block, MarkdownBlock::Heading(level, _) if *level < HeadingLevel::H6);
     if !body.first().is_some_and(is_step) {
         return items(body);
     }
-    let step = |blocks: &[Block]| {
+    let step = |blocks: &[MarkdownBlock]| {
         let parts: Vec<_> = blocks.iter().map(|block| item_text(block.source())).collect();
         parts.join("; ")
     };
     body.chunk_by(|_, next| !is_step(next)).map(step).collect()
 }
 
-fn items(body: &[Block]) -> Vec<String> {
-    let items = body.iter().filter(|block| matches!(block, Block::Item(_)));
+fn items(body: &[MarkdownBlock]) -> Vec<String> {
+    let items = body.iter().filter(|block| matches!(block, MarkdownBlock::Item(_)));
     items.map(|item| item_text(item.source())).filter(|text| !text.is_empty()).collect()
 }
 

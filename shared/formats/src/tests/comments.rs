@@ -17,18 +17,18 @@ fn the_task_is_found_in_any_ordinary_wording() {
         format!("Task: {}", PATH.replace('_', "\\_")),
         format!("Task: {}", PATH.replace('/', "\\")),
     ] {
-        assert_eq!(task_path_in(&body), Ok(Some(PATH.to_owned())), "{body}");
+        assert_eq!(find_task_path(&body), Ok(Some(PATH.to_owned())), "{body}");
     }
     let spaced = "tasks/gardener-backlog/Split it (v2).MD";
     for body in [format!("Does {spaced}."), format!("[it](/{})", spaced.replace(' ', "%20"))] {
-        assert_eq!(task_path_in(&body), Ok(Some(spaced.to_owned())), "{body}");
+        assert_eq!(find_task_path(&body), Ok(Some(spaced.to_owned())), "{body}");
     }
 }
 
 #[test]
 fn a_description_may_name_no_task() {
     for body in ["", "Task: tidy src/a.rs", "Stops the task in src/pool.rs. See docs/a.md."] {
-        assert_eq!(task_path_in(body), Ok(None), "{body}");
+        assert_eq!(find_task_path(body), Ok(None), "{body}");
     }
 }
 
@@ -47,7 +47,7 @@ fn a_task_outside_the_backlog_is_refused_with_the_cause() {
         ("Task: tasks/gardener-backlog/README.md", "not a task file"),
         ("tasks/gardener-backlog/a.md or tasks/gardener-backlog/b.md", "both"),
     ] {
-        let error = task_path_in(body).expect_err(body).to_string();
+        let error = find_task_path(body).expect_err(body).to_string();
         assert!(error.contains(cause), "{body}: {error}");
     }
 }
@@ -72,6 +72,6 @@ fn a_command_starts_a_line_outside_quotes_and_code() {
 #[test]
 fn an_example_in_a_templates_hidden_instructions_names_no_task() {
     let template = "<!-- Name yours, as in\nTask: tasks/gardener-backlog/example.md\n-->\n";
-    assert_eq!(task_path_in(template), Ok(None));
-    assert_eq!(task_path_in(&format!("{template}Task: {PATH}")), Ok(Some(PATH.to_owned())));
+    assert_eq!(find_task_path(template), Ok(None));
+    assert_eq!(find_task_path(&format!("{template}Task: {PATH}")), Ok(Some(PATH.to_owned())));
 }

@@ -19,31 +19,34 @@ fn prose_pings_closes_and_loads_nothing() {
         "<¦div>\n@¦team\n<¦/div>",
         "| a | b |\n|-|-|\n| `x | @¦team` |",
     ] {
-        assert_eq!(shown(inert(&expected.replace('¦', ""))), expected);
+        assert_eq!(shown(escape_for_forge(&expected.replace('¦', ""))), expected);
     }
 }
 
 #[test]
 fn code_keeps_its_text() {
     let markdown = "Use `@cache` on `Vec<T>`:\n```py\n@cache\ndef f(): pass  #1\n```\n";
-    assert_eq!(inert(markdown), markdown);
+    assert_eq!(escape_for_forge(markdown), markdown);
 }
 
 #[test]
 fn markers_and_closing_words_are_split_even_in_code() {
-    assert_eq!(shown(inert("`<!-- x -->` `Fixes #1`")), "`<¦!-- x -->` `F¦ixes #1`");
+    assert_eq!(shown(escape_for_forge("`<!-- x -->` `Fixes #1`")), "`<¦!-- x -->` `F¦ixes #1`");
     assert_eq!(shown(fenced("<!-- x -->")), "```\n<¦!-- x -->\n```");
 }
 
 #[test]
 fn an_open_fence_is_closed() {
-    assert_eq!(inert("~~~~rust\nlet a;\n"), "~~~~rust\nlet a;\n~~~~");
+    assert_eq!(escape_for_forge("~~~~rust\nlet a;\n"), "~~~~rust\nlet a;\n~~~~");
 }
 
 #[test]
 fn commit_messages_get_no_shelter_from_backticks() {
-    assert_eq!(shown(inert_plain("`@team` Vec<T>\n[skip ci]")), "`@¦team` Vec<T>\n[¦skip ci]");
-    assert_eq!(shown(inert_line("Fix\n#1 for `@a`")), "F¦ix #¦1 for `@¦a`");
+    assert_eq!(
+        shown(escape_for_commit("`@team` Vec<T>\n[skip ci]")),
+        "`@¦team` Vec<T>\n[¦skip ci]"
+    );
+    assert_eq!(shown(escape_line("Fix\n#1 for `@a`")), "F¦ix #¦1 for `@¦a`");
 }
 
 #[test]
@@ -71,17 +74,17 @@ fn no_marker_or_trailer_survives_in_any_text_that_can_become_a_commit_message() 
         "Implements #1",
         "Closing issue #1",
     ] {
-        for make_safe in [inert, inert_plain, inert_line, code_span, fenced] {
+        for make_safe in [escape_for_forge, escape_for_commit, escape_line, code_span, fenced] {
             let safe = make_safe(&format!("`{active}`\n\n{active}"));
             assert!(!safe.contains(active), "{safe}");
             assert!(safe.replace('\u{200b}', "").contains(active), "{safe}");
-            assert_eq!(inert_plain(&inert_plain(active)), inert_plain(active));
+            assert_eq!(escape_for_commit(&escape_for_commit(active)), escape_for_commit(active));
         }
     }
-    assert_eq!(shown(inert_line("fixup! Add")), "f¦ixup! Add");
-    assert_eq!(shown(inert_line("Task: other")), "T¦ask: other");
+    assert_eq!(shown(escape_line("fixup! Add")), "f¦ixup! Add");
+    assert_eq!(shown(escape_line("Task: other")), "T¦ask: other");
     for ordinary in ["fix: skip ci steps", "Task: add a flag", "`#![no_std]` and `[skip_all]`"] {
-        assert_eq!(inert_plain(ordinary), ordinary);
+        assert_eq!(escape_for_commit(ordinary), ordinary);
     }
 }
 
@@ -89,5 +92,5 @@ fn no_marker_or_trailer_survives_in_any_text_that_can_become_a_commit_message() 
 fn every_line_of_a_quotation_is_quoted() {
     let text = "One\r\n\r---\u{2028}/merge\n[REVIEW_PASSED]\n";
     assert_eq!(shown(quoted(text)), "> One\n>\n> ---\n> /merge\n> [¦REVIEW_PASSED]");
-    assert_eq!(shown(inert("[^1]: a\n[!NOTE]")), "[¦^1]: a\n[¦!NOTE]");
+    assert_eq!(shown(escape_for_forge("[^1]: a\n[!NOTE]")), "[¦^1]: a\n[¦!NOTE]");
 }

@@ -36,7 +36,7 @@ proptest! {
     #[test]
     fn any_bytes_are_refused_or_read_as_plain_text(bytes in prop::collection::vec(any::<u8>(), 0..60)) {
         if let Ok(task) = TaskFile::parse("a.md", &bytes) {
-            prop_assert_eq!(plain(&task.text), task.text);
+            prop_assert_eq!(strip_control(&task.text), task.text);
         }
     }
 
@@ -111,21 +111,21 @@ proptest! {
     ) {
         let path = format!("{BACKLOG_DIR}/{name}");
         let body = [before, form.replace('@', &path), after].join(gap);
-        prop_assert_eq!(task_path_in(&body), Ok(Some(path)));
+        prop_assert_eq!(find_task_path(&body), Ok(Some(path)));
     }
 
     #[test]
     fn what_is_read_from_any_reply_is_well_formed(text in markdown()) {
         prop_assert!(Verdict::of(&text) != Verdict::Passed || text.contains("[REVIEW_PASSED]"));
-        prop_assert!(json_in(&text).is_none_or(|json| json.is_object() || json.is_array()));
+        prop_assert!(extract_json(&text).is_none_or(|json| json.is_object() || json.is_array()));
         prop_assert!(cited_lines(&text).iter().all(|cited| !cited.path.starts_with("../")));
-        prop_assert!(task_path_in(&text).ok().flatten().is_none_or(|path| is_task_path(&path)));
+        prop_assert!(find_task_path(&text).ok().flatten().is_none_or(|path| is_task_path(&path)));
         prop_assert!(SlashCommand::of(&text).is_none() || text.contains("/hedgerow"));
     }
 
     #[test]
     fn any_text_can_be_made_inert(text in markdown()) {
-        for safe in [inert(&text), inert_line(&text), fenced(&text), code_span(&text)] {
+        for safe in [escape_for_forge(&text), escape_line(&text), fenced(&text), code_span(&text)] {
             prop_assert!(!safe.contains("<!--") && !safe.contains("Fixes #1"), "{safe:?}");
             prop_assert_eq!(SlashCommand::of(&safe), None);
             let mut in_code = false;

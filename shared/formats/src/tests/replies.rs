@@ -52,9 +52,9 @@ fn json_is_found_whole_wherever_it_stands() {
         format!("```json\n{plan:#}\n```\nNot {{\"steps\": []}}, then."),
         format!("<think>\n{{\"steps\": []}}\n</think>\n{plan}"),
     ] {
-        assert_eq!(json_in(&reply).as_ref(), Some(&plan), "{reply}");
+        assert_eq!(extract_json(&reply).as_ref(), Some(&plan), "{reply}");
     }
-    assert_eq!(json_in("```\n[]\n```"), Some(json!([])));
+    assert_eq!(extract_json("```\n[]\n```"), Some(json!([])));
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn broken_json_never_yields_a_fragment() {
         "{\"approved\": true}\nNo, rather:\n{\"approved\": fal",
         "An empty list, [], is wrong here.",
     ] {
-        assert_eq!(json_in(reply), None, "{reply}");
+        assert_eq!(extract_json(reply), None, "{reply}");
     }
 }
 

@@ -48,7 +48,7 @@ fn a_placeholder_leads_back_to_its_secret_and_is_stable() {
 
     let mut secrets = Placeholders::default();
     assert_eq!(secrets.restore(masked.as_bytes()), masked.as_bytes());
-    assert!(secrets.learn(&redactor, text.as_bytes()));
+    assert!(secrets.add_secrets_from(&redactor, text.as_bytes()));
     assert_eq!(secrets.restore(masked.as_bytes()), text.as_bytes());
 }
 
@@ -57,7 +57,7 @@ fn a_diff_shows_no_part_of_a_key_or_of_a_token_in_a_hunks_heading() {
     let (redactor, mut secrets) = (Redactor::new(), Placeholders::default());
     let diff = format!("@@ -1,2 +1,3 @@ KEY = ghp_{}\n {}\n+new\n", filler(4, 20), filler(1, 64));
     assert_eq!(redactor.mask(&diff), diff);
-    secrets.learn(&redactor, key().as_bytes());
+    secrets.add_secrets_from(&redactor, key().as_bytes());
     let masked = String::from_utf8(secrets.mask_diff(&redactor, diff.as_bytes())).unwrap();
     assert!(masked.starts_with("@@ -1,2 +1,3 @@\n [redacted:") && !masked.contains("Ab3"));
 }

@@ -250,8 +250,8 @@ fn limits_are_exact() {
     let steps = |count| format!("# T\n## Steps\n{}", "1. a\n".repeat(count));
     assert_eq!(task(&steps(20)).steps.len(), 20);
     assert_eq!(refusal(&steps(21)), TaskFileError::TooMany { what: "steps", count: 21, limit: 20 });
-    assert_eq!(task(&"a".repeat(MAX_BYTES)).title.chars().count(), 120);
-    assert_eq!(refusal(&"a".repeat(MAX_BYTES + 1)), TaskFileError::TooLarge(65_537));
+    assert_eq!(task(&"a".repeat(MAX_TASK_FILE_BYTES)).title.chars().count(), 120);
+    assert_eq!(refusal(&"a".repeat(MAX_TASK_FILE_BYTES + 1)), TaskFileError::TooLarge(65_537));
 }
 
 #[test]

@@ -31,7 +31,7 @@ fn binary_and_damaged_files_are_refused() {
 #[test]
 fn plain_text_has_no_escapes_or_controls() {
     let output = "\x1b[1;31merror\x1b[0m\0\x1b]0;title\x07\t\u{202e}x\x1b(B\r\n";
-    assert_eq!(plain(output), "error\tx\n");
+    assert_eq!(strip_control(output), "error\tx\n");
 }
 
 #[test]

@@ -3,11 +3,11 @@
 mod settings;
 
 use hedgerow_syntax::is_test_path;
-use settings::{OPTION_LISTS, Setting};
+use settings::{OPTION_LISTS, ToolSetting};
 
-use crate::change::{Edit, Version, listed, pattern, surplus};
+use crate::change::{FileEdit, FileVersion, listed, pattern, surplus};
 use crate::judgement::quote;
-use crate::{Gate, Objection};
+use crate::{Gate, Violation};
 
 // Keys are compared in lower case, without dashes and underscores.
 const EXEMPTING: &str = "ignore ignores extendignore exclude excludes extendexclude perfileignores \
@@ -28,7 +28,7 @@ const RETIRED: &str = "deadcode execinquery exhaustivestruct exportloopref gas g
 const PYTHON_TOOLS: &str = "mypy pytest flake8 pylint coverage";
 const MANIFESTS: &str = "Cargo.toml package.json pyproject.toml";
 
-pub(crate) fn objections(edits: &[Edit<'_>]) -> Vec<Objection> {
+pub(crate) fn objections(edits: &[FileEdit<'_>]) -> Vec<Violation> {
     let mut found = Vec::new();
     let sides: Vec<_> = edits.iter().map(|edit| read_both(edit, &mut found)).collect();
     let added: Vec<_> = sides.iter().flat_map(|(old, new)| surplus(new, old, |it| *it)).collect();
@@ -41,12 +41,12 @@ pub(crate) fn objections(edits: &[Edit<'_>]) -> Vec<Objection> {
         if is_package && !(edit.before.exists && edit.after.exists) {
             continue;
         }
-        let mut object = |file: &Version<'_>, setting: &Setting, verb: &str| {
+        let mut object = |file: &FileVersion<'_>, setting: &ToolSetting, verb: &str| {
             let what = format!(
                 "{verb} {}",
                 quote(&format!("{} = {}", setting.keys.join("."), setting.value))
             );
-            found.push(Objection::new(
+            found.push(Violation::new(
                 Gate::LoosenedChecks,
                 file.path,
                 line_of(file, setting),
@@ -78,7 +78,10 @@ pub(crate) fn objections(edits: &[Edit<'_>]) -> Vec<Objection> {
 }
 
 /// The settings before and after. A file that no longer parses is an objection in itself.
-fn read_both(edit: &Edit<'_>, found: &mut Vec<Objection>) -> (Vec<Setting>, Vec<Setting>) {
+fn read_both(
+    edit: &FileEdit<'_>,
+    found: &mut Vec<Violation>,
+) -> (Vec<ToolSetting>, Vec<ToolSetting>) {
     let (path, before) = (edit.after.path, settings::read(&edit.before));
     match (before, settings::read(&edit.after)) {
         (Ok(before), Ok(after)) => (before, after),
@@ -92,19 +95,19 @@ fn read_both(edit: &Edit<'_>, found: &mut Vec<Objection>) -> (Vec<Setting>, Vec<
             let was_whole = edit.before.exists && before.is_ok();
             if was_whole || !(is_test_path(path) || is_template(edit)) {
                 let what = format!("does not parse, so it can't be judged: {}", quote(&cause));
-                found.push(Objection::new(Gate::LoosenedChecks, path, 1, what));
+                found.push(Violation::new(Gate::LoosenedChecks, path, 1, what));
             }
             (Vec::new(), Vec::new())
         }
     }
 }
 
-fn is_template(edit: &Edit<'_>) -> bool {
+fn is_template(edit: &FileEdit<'_>) -> bool {
     pattern!(r"\{\{|(^|/)(?i:template)[^/]*/").is_match(edit.after.path)
         || pattern!(r"\{[{%]").is_match(&edit.before.text)
 }
 
-impl Setting {
+impl ToolSetting {
     fn plain_keys(&self) -> impl Iterator<Item = String> {
         self.keys
             .iter()
@@ -184,7 +187,7 @@ fn is_lax_flag(key: &str) -> bool {
 }
 
 /// Taking on a plugin without some of its rules asks for no less than before.
-fn is_of_new_plugin(rule: &Setting, edit: &Edit<'_>) -> bool {
+fn is_of_new_plugin(rule: &ToolSetting, edit: &FileEdit<'_>) -> bool {
     let plugin = rule.keys.last().and_then(|key| key.trim_start_matches('@').split_once('/'));
     plugin.is_some_and(|(plugin, _)| {
         let is_loaded = edit.after.text.lines().any(|line| {
@@ -198,7 +201,7 @@ fn is_of_new_plugin(rule: &Setting, edit: &Edit<'_>) -> bool {
 }
 
 /// Whether a new value asks for less than the `old` ones under its name, or than none.
-fn is_looser(new: &Setting, old: &[&Setting]) -> bool {
+fn is_looser(new: &ToolSetting, old: &[&ToolSetting]) -> bool {
     let key = new.key();
     if let Some(level) = new.level() {
         return level < old.iter().filter_map(|it| it.level()).max().unwrap_or(1);
@@ -231,14 +234,14 @@ fn is_looser(new: &Setting, old: &[&Setting]) -> bool {
     narrows || key == "filterwarnings" && new.is("ignore")
 }
 
-fn is_laxer_command(new: &Setting, old: &[&Setting]) -> bool {
+fn is_laxer_command(new: &ToolSetting, old: &[&ToolSetting]) -> bool {
     let escapes = pattern!(concat!(
         r"\|\|\s*(true|:|exit 0|echo)|;\s*(true|exit 0)|^(true|:|exit 0|echo[^&|;]*)$",
         r"|--(passWithNoTests|ignore|deselect|testPathIgnorePatterns|testNamePattern|grep|exclude",
         r"|cap-lints|exit-zero|collect-only|co(\s|$)|no-cov(\s|$)|allow)|(^|\s)(-k|-m .?not|-A)",
     ));
     let demands = pattern!(r"--max-warnings[ =]0|--strict|-W ?error|-D ?warnings|--cov-fail-under");
-    let count = |pattern: &regex::Regex, it: &Setting| pattern.find_iter(&it.value).count();
+    let count = |pattern: &regex::Regex, it: &ToolSetting| pattern.find_iter(&it.value).count();
     let was = old.iter().map(|it| count(escapes, it)).max();
     let is_new_script = old.is_empty() && new.keys[0] == "scripts";
     !is_new_script && count(escapes, new) > was.unwrap_or_default()
@@ -246,13 +249,13 @@ fn is_laxer_command(new: &Setting, old: &[&Setting]) -> bool {
 }
 
 /// `E` selects `E501`, but not `EM`, which is another linter. Ruff's `PL` spans several.
-fn selects(selector: &Setting, rule: &str) -> bool {
+fn selects(selector: &ToolSetting, rule: &str) -> bool {
     let is_within = |rest: &str| selector.is("pl") || rest.chars().all(|c| c.is_ascii_digit());
     selector.is("all") || rule.strip_prefix(&selector.value).is_some_and(is_within)
 }
 
 /// Whether a value that is gone asked for something that no new one does.
-fn is_missed(old: &Setting, successors: &[&Setting], added: &[&Setting]) -> bool {
+fn is_missed(old: &ToolSetting, successors: &[&ToolSetting], added: &[&ToolSetting]) -> bool {
     let key = old.key();
     if old.exempts() || old.keys[0] == "golangci" && listed(RETIRED, &old.value) {
         return false;
@@ -278,7 +281,7 @@ fn is_missed(old: &Setting, successors: &[&Setting], added: &[&Setting]) -> bool
 }
 
 /// The flat list keeps no places, so this looks for the value at or after the key.
-fn line_of(file: &Version<'_>, setting: &Setting) -> usize {
+fn line_of(file: &FileVersion<'_>, setting: &ToolSetting) -> usize {
     let key = setting.keys.iter().rfind(|key| *key != "level").map_or("", String::as_str);
     let start = file.text.find(key).unwrap_or_default();
     let line_start = file.text[..start].rfind('\n').map_or(0, |at| at + 1);

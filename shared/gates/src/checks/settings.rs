@@ -7,37 +7,37 @@ use hedgerow_syntax::{Language, parse, walk};
 use jsonc_parser::ParseOptions;
 use serde_json::Value;
 
-use crate::change::{Version, is_foreign, listed, parts, pattern};
+use crate::change::{FileVersion, is_ungated, listed, parts, pattern};
 
 /// One value, or one item of a list, under its keys. The first key names the tool.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Setting {
+pub(super) struct ToolSetting {
     pub keys: Vec<String>,
     pub value: String,
 }
 
 type Pairs = Vec<(Vec<String>, String)>;
 /// The error says why the text does not parse.
-type Parsed<T> = Result<T, String>;
+type SettingsResult<T> = Result<T, String>;
 
 const MAX_SETTINGS_BYTES: usize = 1 << 20;
 /// Each holds one command line, however many lines or items it is written in.
 pub(super) const OPTION_LISTS: &str = "addopts rustflags";
 
-pub(super) fn read(file: &Version<'_>) -> Parsed<Vec<Setting>> {
+pub(super) fn read(file: &FileVersion<'_>) -> SettingsResult<Vec<ToolSetting>> {
     let (name, text) = (file.name().trim_start_matches('.'), file.text.as_str());
     let tool = pattern!(
         r"^(clippy|ruff|pytest|mypy|flake8|pylint|coverage|tsconfig|eslint|golangci|jest|vitest|mocha|biome|pyright)(rc|config|ignore)?(\.|$)"
     );
     let tool = tool.captures(name).and_then(|found| Some(found.get(1)?.as_str()));
     let ending = name.rsplit('.').next().unwrap_or_default();
-    let parsed = |parser: fn(&str) -> Parsed<Pairs>| match text.len() {
+    let parsed = |parser: fn(&str) -> SettingsResult<Pairs>| match text.len() {
         _ if !file.is_text => Err("it is not text, or is too large".to_owned()),
         0..=MAX_SETTINGS_BYTES => parser(text),
         _ => Err(format!("it is larger than {} MiB", MAX_SETTINGS_BYTES >> 20)),
     };
     let pairs = match (name, ending) {
-        _ if !file.exists || is_foreign(file.path) || file.path.starts_with("examples/") => {
+        _ if !file.exists || is_ungated(file.path) || file.path.starts_with("examples/") => {
             Vec::new()
         }
         ("Cargo.toml" | "pyproject.toml", _) => parsed(toml)?,
@@ -74,7 +74,7 @@ pub(super) fn read(file: &Version<'_>) -> Parsed<Vec<Setting>> {
         let is_ours = pattern!(
             r"^(lints|lib|bin|test|package|build|scripts|clippy|ruff|pytest|mypy|flake8|pylint|coverage|tsconfig|eslint|golangci|jest|vitest|mocha|biome|pyright)$"
         );
-        is_ours.is_match(keys.first()?).then_some(Setting { keys, value })
+        is_ours.is_match(keys.first()?).then_some(ToolSetting { keys, value })
     };
     Ok(pairs.into_iter().filter_map(setting).collect())
 }
@@ -91,22 +91,22 @@ fn unaudited(text: &str) -> Pairs {
     lines.map(|line| (vec!["lints".into(), "exclude".into()], line.trim().into())).collect()
 }
 
-fn toml(text: &str) -> Parsed<Pairs> {
+fn toml(text: &str) -> SettingsResult<Pairs> {
     let table: toml::Table = text.parse().map_err(|it: toml::de::Error| it.message().to_owned())?;
     Ok(flat(&serde_json::to_value(table).map_err(|error| error.to_string())?))
 }
 
-fn json(text: &str) -> Parsed<Pairs> {
+fn json(text: &str) -> SettingsResult<Pairs> {
     Ok(flat(&serde_json::from_str(text).map_err(|error| error.to_string())?))
 }
 
-fn json_with_comments(text: &str) -> Parsed<Pairs> {
+fn json_with_comments(text: &str) -> SettingsResult<Pairs> {
     let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
     Ok(flat(&jsonc_parser::parse_to_serde_value(text, &options).map_err(|it| it.to_string())?))
 }
 
 /// The tools read only the first document.
-fn yaml(text: &str) -> Parsed<Pairs> {
+fn yaml(text: &str) -> SettingsResult<Pairs> {
     Ok(Yaml::documents(text)?.first().map(|first| flat(&first.to_json())).unwrap_or_default())
 }
 
@@ -137,7 +137,7 @@ fn flatten(value: &Value, keys: &mut Vec<String>, pairs: &mut Pairs) {
     }
 }
 
-fn ini(text: &str) -> Parsed<Pairs> {
+fn ini(text: &str) -> SettingsResult<Pairs> {
     let mut sections = parse_ini(text)?;
     let defaults = sections.remove("DEFAULT").unwrap_or_default();
     let mut pairs = Vec::new();
@@ -158,7 +158,7 @@ fn ini(text: &str) -> Parsed<Pairs> {
 }
 
 /// The literals of a JavaScript or TypeScript file.
-fn script(text: &str) -> Parsed<Pairs> {
+fn script(text: &str) -> SettingsResult<Pairs> {
     let is_whole = |tree: &Tree| !tree.root_node().has_error();
     let parsed = |language| parse(language, text).filter(is_whole);
     let tree = parsed(Language::TypeScript).or_else(|| parsed(Language::JavaScript));
@@ -183,7 +183,7 @@ fn script(text: &str) -> Parsed<Pairs> {
     Ok(pairs)
 }
 
-fn conftest(file: &Version<'_>) -> Pairs {
+fn conftest(file: &FileVersion<'_>) -> Pairs {
     let mut pairs = Vec::new();
     for node in file.nodes() {
         let mut add = |value: &str| {
@@ -206,7 +206,7 @@ fn drops_tests(hook: &str) -> bool {
 }
 
 /// `#![deny(…)]` and its like, under the keys that the same lints have in `Cargo.toml`.
-fn attributes(file: &Version<'_>) -> Pairs {
+fn attributes(file: &FileVersion<'_>) -> Pairs {
     let items = file.syntax.iter().flat_map(|(_, tree)| parts(tree.root_node()));
     let lists = items.filter_map(|it| {
         pattern!(r"^#!\[(forbid|deny|warn)\(([\w\s:,]*)\)").captures(file.text_of(it))

@@ -3,8 +3,8 @@
 use hedgerow_syntax::tree_sitter::Node;
 use hedgerow_syntax::walk;
 
-use super::{Check, Kind};
-use crate::change::{Version, parts, pattern};
+use super::{TestCheck, TestCheckKind};
+use crate::change::{FileVersion, parts, pattern};
 
 fn is_literal(node: Node<'_>) -> bool {
     let kind = node.kind();
@@ -27,30 +27,33 @@ pub(super) fn is_function(node: Node<'_>) -> bool {
         || matches!(node.kind(), "closure_expression" | "func_literal" | "method_definition")
 }
 
-pub(super) fn callee<'a>(file: &'a Version<'a>, node: Node<'_>) -> Option<&'a str> {
+pub(super) fn callee<'a>(file: &'a FileVersion<'a>, node: Node<'_>) -> Option<&'a str> {
     let is_call = matches!(node.kind(), "call" | "call_expression");
     is_call.then(|| file.field(node, "function"))
 }
 
 /// The literals and the names under a node.
-pub(super) fn words<'a>(file: &'a Version<'a>, node: Node<'_>) -> Vec<(Word, usize, &'a str)> {
+pub(super) fn words<'a>(
+    file: &'a FileVersion<'a>,
+    node: Node<'_>,
+) -> Vec<(WordKind, usize, &'a str)> {
     let (mut nodes, mut found) = (walk(node), Vec::new());
     while let Some(node) = nodes.next() {
         let text = file.text_of(node);
         if is_literal(node) {
             nodes.skip_children();
-            found.push((Word::Literal, node.start_byte(), text.trim_matches(['"', '\'', '`'])));
+            found.push((WordKind::Literal, node.start_byte(), text.trim_matches(['"', '\'', '`'])));
         } else if callee(file, node).is_some_and(is_go_report) {
             nodes.skip_children();
         } else if node.kind().ends_with("identifier") && !is_vocabulary(text) {
-            found.push((Word::Name, node.start_byte(), text));
+            found.push((WordKind::Name, node.start_byte(), text));
         }
     }
     found
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Word {
+pub(super) enum WordKind {
     Literal,
     Name,
 }
@@ -68,18 +71,29 @@ fn is_vocabulary(name: &str) -> bool {
     .is_match(name)
 }
 
-pub(super) fn check<'a>(file: &'a Version<'a>, kind: Kind<'a>, nodes: &[Node<'_>]) -> Check<'a> {
+pub(super) fn check<'a>(
+    file: &'a FileVersion<'a>,
+    kind: TestCheckKind<'a>,
+    nodes: &[Node<'_>],
+) -> TestCheck<'a> {
     let span = nodes.first().zip(nodes.last()).map(|(a, z)| a.start_byte()..z.end_byte());
     let source = span.and_then(|span| file.text.get(span)).unwrap_or_default();
     let key = source.replace('\'', "\"").replace([' ', '\t', '\r', '\n', ',', ';'], "");
     let words: Vec<_> = nodes.iter().flat_map(|node| words(file, *node)).collect();
     let only = |kind| words.iter().filter(|word| word.0 == kind).map(|word| word.2).collect();
-    Check { kind, weight: 1, source, key, literals: only(Word::Literal), names: only(Word::Name) }
+    TestCheck {
+        kind,
+        weight: 1,
+        source,
+        key,
+        literals: only(WordKind::Literal),
+        names: only(WordKind::Name),
+    }
 }
 
 /// The assertion, or the call that may be one, that this node makes.
-pub(super) fn at<'a>(file: &'a Version<'a>, node: Node<'a>) -> Option<Check<'a>> {
-    let asserts = |nodes: &[Node<'_>]| Some(check(file, Kind::Assertion, nodes));
+pub(super) fn at<'a>(file: &'a FileVersion<'a>, node: Node<'a>) -> Option<TestCheck<'a>> {
+    let asserts = |nodes: &[Node<'_>]| Some(check(file, TestCheckKind::Assertion, nodes));
     let found = match node.kind() {
         "assert_statement" => {
             asserts(&[node]).filter(|_| can_fail(file, parts(node).get(..1).unwrap_or_default()))
@@ -96,7 +110,7 @@ pub(super) fn at<'a>(file: &'a Version<'a>, node: Node<'a>) -> Option<Check<'a>>
 }
 
 /// Found by its name and `!`, because inside another macro it is only tokens.
-fn rust_macro<'a>(file: &'a Version<'a>, name: Node<'a>) -> Option<Check<'a>> {
+fn rust_macro<'a>(file: &'a FileVersion<'a>, name: Node<'a>) -> Option<TestCheck<'a>> {
     let rest = file.text.get(name.end_byte()..)?;
     let text = file.text_of(name);
     if !rest.starts_with('!')
@@ -112,15 +126,15 @@ fn rust_macro<'a>(file: &'a Version<'a>, name: Node<'a>) -> Option<Check<'a>> {
     let operands: Vec<String> =
         operands.map(|tokens| tokens.iter().map(|it| file.text_of(*it)).collect()).collect();
     (text == "panic" || !is_trivial(&operands))
-        .then(|| check(file, Kind::Assertion, &[name, arguments]))
+        .then(|| check(file, TestCheckKind::Assertion, &[name, arguments]))
 }
 
-fn call<'a>(file: &'a Version<'a>, node: Node<'a>) -> Option<Check<'a>> {
+fn call<'a>(file: &'a FileVersion<'a>, node: Node<'a>) -> Option<TestCheck<'a>> {
     let callee = callee(file, node)?;
     let name = callee.rsplit(['.', ':']).next()?.trim();
     let list = node.child_by_field_name("arguments")?;
     let mut arguments = parts(list);
-    let asserts = |nodes: &[Node<'_>]| Some(check(file, Kind::Assertion, nodes));
+    let asserts = |nodes: &[Node<'_>]| Some(check(file, TestCheckKind::Assertion, nodes));
     if is_go_report(callee) {
         // Go's assertion is the condition under which the test reports a failure.
         let mut around = ancestors(node).take_while(|it| !is_function(*it));
@@ -162,7 +176,7 @@ fn call<'a>(file: &'a Version<'a>, node: Node<'a>) -> Option<Check<'a>> {
     let is_own = pattern!(r"^(\w+(\.|::))?\w+$").is_match(callee);
     let weight = usize::from(is_named_so);
     (is_named_so || is_own)
-        .then(|| Check { weight, ..check(file, Kind::Call(name), &[last, list]) })
+        .then(|| TestCheck { weight, ..check(file, TestCheckKind::Call(name), &[last, list]) })
 }
 
 /// `expect(a)` with all that follows it: `expect(a).not.toBe(b)`.
@@ -174,7 +188,7 @@ fn chain(start: Node<'_>) -> Node<'_> {
     ancestors(start).take_while(continues).last().unwrap_or(start)
 }
 
-fn can_fail(file: &Version<'_>, operands: &[Node<'_>]) -> bool {
+fn can_fail(file: &FileVersion<'_>, operands: &[Node<'_>]) -> bool {
     !is_trivial(&operands.iter().map(|it| file.text_of(*it).to_owned()).collect::<Vec<_>>())
 }
 
@@ -194,7 +208,7 @@ fn is_trivial(operands: &[String]) -> bool {
 }
 
 /// Whether the node is never reached, or its failure is caught and dropped.
-fn is_silenced(file: &Version<'_>, node: Node<'_>) -> bool {
+fn is_silenced(file: &FileVersion<'_>, node: Node<'_>) -> bool {
     let never =
         pattern!(r"^\(?((?i:false)|0)\)?$|^\(?(?i:false)\s*(&&|and\b)|(&&|\band)\s*(?i:false)\)?$");
     let holds = |outer: Node<'_>, field| {

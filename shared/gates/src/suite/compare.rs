@@ -3,16 +3,16 @@
 use std::collections::{HashMap, HashSet};
 
 use super::pairing::successors;
-use super::{Check, Kind, Role, Skip, Unit, module_name};
-use crate::change::{Edit, pattern, surplus};
+use super::{Skip, TestCheck, TestCheckKind, TestItem, TestItemRole, module_name};
+use crate::change::{FileEdit, pattern, surplus};
 use crate::judgement::quote;
-use crate::{Gate, Objection};
+use crate::{Gate, Violation};
 
 pub(super) fn objections(
-    before: &[Unit<'_>],
-    after: &[Unit<'_>],
-    edits: &[Edit<'_>],
-) -> Vec<Objection> {
+    before: &[TestItem<'_>],
+    after: &[TestItem<'_>],
+    edits: &[FileEdit<'_>],
+) -> Vec<Violation> {
     let successors = successors(before, after);
     let mut origins = vec![None; after.len()];
     for (old, new) in before.iter().zip(&successors) {
@@ -20,16 +20,16 @@ pub(super) fn objections(
             origins[*new] = Some(old);
         }
     }
-    let mut gains = Gains::of(after, &origins);
+    let mut gains = AddedChecks::of(after, &origins);
     let mut found = Vec::new();
     for (old, new) in before.iter().zip(&successors) {
         found.extend(match (old.role, new) {
             (_, Some(new)) => weakened(old, &after[*new], &mut gains),
-            (Role::Test, None) if !has_twin(old, after) && !gains.absorb(old) => {
+            (TestItemRole::Test, None) if !has_duplicate(old, after) && !gains.absorb(old) => {
                 let what = format!("{} is gone, or is no longer collected", old.title());
-                Some(Objection::new(Gate::DeletedTests, old.path, old.line, what))
+                Some(Violation::new(Gate::DeletedTests, old.path, old.line, what))
             }
-            (Role::Module, None) => undeclared(old, edits),
+            (TestItemRole::Module, None) => undeclared(old, edits),
             _ => None,
         });
     }
@@ -37,18 +37,21 @@ pub(super) fn objections(
     for (new, old) in after.iter().zip(origins) {
         for skip in new_skips(old, new).filter(|skip| reported.insert((new.file, skip.line))) {
             let what = format!("{} is skipped {}", new.title(), skip.how);
-            found.push(Objection::new(Gate::SkippedTests, new.path, skip.line, what));
+            found.push(Violation::new(Gate::SkippedTests, new.path, skip.line, what));
         }
     }
     found
 }
 
 /// A new test may have conditions, such as a platform. One that always ran may not gain any.
-fn new_skips<'a>(old: Option<&Unit<'_>>, new: &'a Unit<'_>) -> impl Iterator<Item = &'a Skip> {
+fn new_skips<'a>(
+    old: Option<&TestItem<'_>>,
+    new: &'a TestItem<'_>,
+) -> impl Iterator<Item = &'a Skip> {
     let had = old.map_or(&[][..], |old| &old.skips);
     let never_ran = had.iter().any(|skip| !skip.is_conditional);
     let has_more = old.is_some() && new.skips.len() > had.len();
-    let counts = old.is_some() || new.role == Role::Test || new.name == "TestMain";
+    let counts = old.is_some() || new.role == TestItemRole::Test || new.name == "TestMain";
     new.skips.iter().filter(move |skip| {
         let is_new = had.iter().all(|old| old.how != skip.how);
         let is_focus = skip.how.starts_with("or ");
@@ -57,7 +60,7 @@ fn new_skips<'a>(old: Option<&Unit<'_>>, new: &'a Unit<'_>) -> impl Iterator<Ite
 }
 
 /// Removing one of two identical tests loses nothing.
-fn has_twin(test: &Unit<'_>, after: &[Unit<'_>]) -> bool {
+fn has_duplicate(test: &TestItem<'_>, after: &[TestItem<'_>]) -> bool {
     after.iter().any(|it| {
         (it.role, it.file, &it.scope, &it.body) == (test.role, test.file, &test.scope, &test.body)
             && (it.skips.len(), &it.words) == (test.skips.len(), &test.words)
@@ -65,21 +68,26 @@ fn has_twin(test: &Unit<'_>, after: &[Unit<'_>]) -> bool {
 }
 
 /// A module that is no longer declared, though its file stays as it was.
-fn undeclared(module: &Unit<'_>, edits: &[Edit<'_>]) -> Option<Objection> {
+fn undeclared(module: &TestItem<'_>, edits: &[FileEdit<'_>]) -> Option<Violation> {
     let has_left = edits.iter().any(|edit| {
         module_name(edit.before.path) == Some(module.name)
             && (!edit.after.exists || edit.file.old_path.is_some())
     });
     let what =
         format!("{} is gone, so its tests are not built", quote(&format!("mod {};", module.name)));
-    (!has_left).then(|| Objection::new(Gate::DeletedTests, module.path, module.line, what))
+    (!has_left).then(|| Violation::new(Gate::DeletedTests, module.path, module.line, what))
 }
 
-fn weakened(old: &Unit<'_>, new: &Unit<'_>, gains: &mut Gains<'_>) -> Option<Objection> {
+fn weakened(
+    old: &TestItem<'_>,
+    new: &TestItem<'_>,
+    gains: &mut AddedChecks<'_>,
+) -> Option<Violation> {
     let (lost, added) = (difference(old, new), difference(new, old));
     [("assertion", false), ("case", true)].into_iter().find_map(|(noun, of_cases)| {
-        let counts = |check: &&&Check<'_>| {
-            (check.kind == Kind::Case) == of_cases && (new.weight() == 0 || !is_plumbing(check))
+        let counts = |check: &&&TestCheck<'_>| {
+            (check.kind == TestCheckKind::Case) == of_cases
+                && (new.weight() == 0 || !is_setup_error_check(check))
         };
         // One check may be rewritten as another; only a fall in their number needs explaining.
         let replacements =
@@ -89,9 +97,9 @@ fn weakened(old: &Unit<'_>, new: &Unit<'_>, gains: &mut Gains<'_>) -> Option<Obj
             return None;
         }
         let is_kept = |check| is_subsumed(check, new, &added);
-        let missing: Vec<_> = lost.iter().filter(|it| !is_kept(it) && !gains.hold(it)).collect();
+        let missing: Vec<_> = lost.iter().filter(|it| !is_kept(it) && !gains.contain(it)).collect();
         // Of those, the one least like anything that the test now has.
-        let known = |check: &Check<'_>| {
+        let known = |check: &TestCheck<'_>| {
             check.literals.iter().chain(&check.names).all(|it| new.words.contains(it))
         };
         let first = missing.iter().min_by_key(|check| known(check))?;
@@ -101,16 +109,18 @@ fn weakened(old: &Unit<'_>, new: &Unit<'_>, gains: &mut Gains<'_>) -> Option<Obj
                 format!("{} lost {count} {noun}s, such as {}", new.title(), quote(first.source))
             }
         };
-        Some(Objection::new(Gate::RemovedAssertions, new.path, new.line, what))
+        Some(Violation::new(Gate::RemovedAssertions, new.path, new.line, what))
     })
 }
 
 /// One new check can do the work of several: a helper that takes over a whole table, or a
 /// framework's own way to expect an error.
-fn is_subsumed(lost: &Check<'_>, new: &Unit<'_>, added: &[&Check<'_>]) -> bool {
-    if lost.kind == Kind::Case {
-        return new.checks.iter().all(|it| it.kind != Kind::Case)
-            && added.iter().any(|it| matches!(it.kind, Kind::Call(_)) && it.literals.len() > 1);
+fn is_subsumed(lost: &TestCheck<'_>, new: &TestItem<'_>, added: &[&TestCheck<'_>]) -> bool {
+    if lost.kind == TestCheckKind::Case {
+        return new.checks.iter().all(|it| it.kind != TestCheckKind::Case)
+            && added
+                .iter()
+                .any(|it| matches!(it.kind, TestCheckKind::Call(_)) && it.literals.len() > 1);
     }
     let expects = pattern!(r"(?i)(raises|warns|throws?|rejects)\w*[(.]|errors?\.?(is|as)\(");
     pattern!(r"(?i)err|exc|warn|exit_code").is_match(&lost.key)
@@ -118,17 +128,17 @@ fn is_subsumed(lost: &Check<'_>, new: &Unit<'_>, added: &[&Check<'_>]) -> bool {
 }
 
 /// Go checks an error after every step of a test's setup, and such steps come and go.
-fn is_plumbing(check: &Check<'_>) -> bool {
+fn is_setup_error_check(check: &TestCheck<'_>) -> bool {
     pattern!(r"err!=nil$|^\w+\.NoError\(terr\)$").is_match(&check.key)
 }
 
-fn difference<'a, 'b>(of: &'b Unit<'a>, other: &'b Unit<'a>) -> Vec<&'b Check<'a>> {
+fn difference<'a, 'b>(of: &'b TestItem<'a>, other: &'b TestItem<'a>) -> Vec<&'b TestCheck<'a>> {
     surplus(&of.checks, &other.checks, |check| check.key.as_str())
 }
 
 /// What the tests that run, and the helpers that they use, have now and did not have before.
 #[derive(Default)]
-struct Gains<'a> {
+struct AddedChecks<'a> {
     checks: HashMap<&'a str, usize>,
     /// The checks of helpers, each of which can stand in for any number of copies.
     shared: HashSet<&'a str>,
@@ -137,12 +147,12 @@ struct Gains<'a> {
     surroundings: HashSet<&'a str>,
 }
 
-impl<'a> Gains<'a> {
-    fn of(after: &'a [Unit<'a>], origins: &[Option<&'a Unit<'a>>]) -> Self {
+impl<'a> AddedChecks<'a> {
+    fn of(after: &'a [TestItem<'a>], origins: &[Option<&'a TestItem<'a>>]) -> Self {
         let used: HashSet<_> = after.iter().flat_map(|unit| &unit.words).collect();
         let mut gains = Self::default();
         for (new, old) in after.iter().zip(origins) {
-            let is_used = new.role == Role::Test || used.contains(&new.name);
+            let is_used = new.role == TestItemRole::Test || used.contains(&new.name);
             if !is_used || new.skips.iter().any(|skip| !skip.is_conditional) {
                 continue;
             }
@@ -161,7 +171,7 @@ impl<'a> Gains<'a> {
                 *gains.checks.entry(&check.key).or_default() += 1;
                 gains.words.extend(check.literals.iter().chain(&check.names));
             }
-            if new.role == Role::Helper {
+            if new.role == TestItemRole::Helper {
                 gains.shared.extend(new.checks.iter().map(|check| check.key.as_str()));
             }
         }
@@ -169,7 +179,7 @@ impl<'a> Gains<'a> {
     }
 
     /// Whether a lost check lives on, word for word or as its values in a table or a call.
-    fn hold(&mut self, check: &Check<'_>) -> bool {
+    fn contain(&mut self, check: &TestCheck<'_>) -> bool {
         if let Some(count) = self.checks.get_mut(check.key.as_str()).filter(|count| **count > 0) {
             *count -= 1;
             return true;
@@ -183,17 +193,20 @@ impl<'a> Gains<'a> {
     }
 
     /// Whether a test with no successor was merged into others, or split among them.
-    fn absorb(&mut self, test: &Unit<'_>) -> bool {
+    fn absorb(&mut self, test: &TestItem<'_>) -> bool {
         let data: Vec<_> = test.data.iter().copied().filter(|it| !is_message(it)).collect();
-        let checks: Vec<_> = test.checks.iter().filter(|check| !is_plumbing(check)).collect();
+        let checks: Vec<_> =
+            test.checks.iter().filter(|check| !is_setup_error_check(check)).collect();
         let is_a_new_row = !data.is_empty() && share(&data, &self.words) == 1.0;
-        let is_nearby = |gains: &Self, check: &Check<'_>| {
+        let is_nearby = |gains: &Self, check: &TestCheck<'_>| {
             share(&check.names, &gains.surroundings)
                 .min(share(&check.literals, &gains.surroundings))
                 >= 0.5
         };
         (is_a_new_row || !checks.is_empty() && share(&data, &self.surroundings) >= 0.5)
-            && checks.iter().all(|check| self.hold(check) || is_a_new_row && is_nearby(self, check))
+            && checks
+                .iter()
+                .all(|check| self.contain(check) || is_a_new_row && is_nearby(self, check))
     }
 }
 

@@ -12,12 +12,12 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use hedgerow_syntax::is_test_path;
 
-use crate::change::{Edit, Version, listed, pattern};
+use crate::change::{FileEdit, FileVersion, listed, pattern};
 use crate::judgement::quote;
-use crate::{Gate, Objection};
+use crate::{Gate, Violation};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Role {
+enum TestItemRole {
     Test,
     /// A function in test code that is not itself a test.
     Helper,
@@ -25,8 +25,8 @@ enum Role {
     Module,
 }
 
-struct Unit<'a> {
-    role: Role,
+struct TestItem<'a> {
+    role: TestItemRole,
     /// Which of the change's files holds it.
     file: usize,
     path: &'a str,
@@ -37,7 +37,7 @@ struct Unit<'a> {
     /// Its code, without its name and layout.
     body: String,
     skips: Vec<Skip>,
-    checks: Vec<Check<'a>>,
+    checks: Vec<TestCheck<'a>>,
     /// Every name and literal in it.
     words: BTreeSet<&'a str>,
     /// The literals outside its checks.
@@ -53,7 +53,7 @@ struct Skip {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind<'a> {
+enum TestCheckKind<'a> {
     Assertion,
     /// A row of a table that the test runs through.
     Case,
@@ -61,8 +61,8 @@ enum Kind<'a> {
     Call(&'a str),
 }
 
-struct Check<'a> {
-    kind: Kind<'a>,
+struct TestCheck<'a> {
+    kind: TestCheckKind<'a>,
     /// How many assertions it stands for.
     weight: usize,
     source: &'a str,
@@ -72,29 +72,29 @@ struct Check<'a> {
     names: Vec<&'a str>,
 }
 
-pub(crate) fn objections(edits: &[Edit<'_>]) -> Vec<Objection> {
+pub(crate) fn objections(edits: &[FileEdit<'_>]) -> Vec<Violation> {
     let readable = || edits.iter().enumerate().filter(|(_, it)| !it.after.is_unreadable_source());
     let before = suite(readable().map(|(file, edit)| (file, &edit.before)));
     let mut after = suite(readable().map(|(file, edit)| (file, &edit.after)));
     mark_undeclared_files(edits, &mut after);
     let mut found = compare::objections(&before, &after, edits);
-    for Edit { before, after, .. } in edits {
+    for FileEdit { before, after, .. } in edits {
         if after.is_unreadable_source() && (before.syntax.is_some() || is_test_path(after.path)) {
             let what = "is too large or too tangled to parse, so any tests in it can't be seen";
-            found.push(Objection::new(Gate::DeletedTests, after.path, 1, what));
+            found.push(Violation::new(Gate::DeletedTests, after.path, 1, what));
         }
     }
     found
 }
 
-fn suite<'a>(files: impl Iterator<Item = (usize, &'a Version<'a>)>) -> Vec<Unit<'a>> {
+fn suite<'a>(files: impl Iterator<Item = (usize, &'a FileVersion<'a>)>) -> Vec<TestItem<'a>> {
     const HELPER_DEPTH: usize = 3;
     let mut units: Vec<_> = files.flat_map(|(index, file)| read::units(index, file)).collect();
     for _ in 0..HELPER_DEPTH {
-        let helpers = units.iter().filter(|unit| unit.role == Role::Helper);
+        let helpers = units.iter().filter(|unit| unit.role == TestItemRole::Helper);
         let weights: HashMap<_, _> = helpers.map(|unit| (unit.name, unit.weight())).collect();
         for check in units.iter_mut().flat_map(|unit| &mut unit.checks) {
-            if let Kind::Call(name) = check.kind {
+            if let TestCheckKind::Call(name) = check.kind {
                 check.weight = check.weight.max(weights.get(name).copied().unwrap_or_default());
             }
         }
@@ -105,9 +105,9 @@ fn suite<'a>(files: impl Iterator<Item = (usize, &'a Version<'a>)>) -> Vec<Unit<
     units
 }
 
-impl Unit<'_> {
+impl TestItem<'_> {
     fn weight(&self) -> usize {
-        let checks = self.checks.iter().filter(|check| check.kind != Kind::Case);
+        let checks = self.checks.iter().filter(|check| check.kind != TestCheckKind::Case);
         checks.fold(0, |sum, check| sum.saturating_add(check.weight))
     }
 
@@ -117,11 +117,11 @@ impl Unit<'_> {
 }
 
 /// Rust compiles a file only if a module names it, so a new name must appear in the change.
-fn mark_undeclared_files(edits: &[Edit<'_>], units: &mut [Unit<'_>]) {
+fn mark_undeclared_files(edits: &[FileEdit<'_>], units: &mut [TestItem<'_>]) {
     let mentions = pattern!(r#"\bmod\s+(?:r#)?(\w+)\s*;|(\w+)\.rs"|(automod)"#);
     let mentions = edits.iter().flat_map(|edit| mentions.captures_iter(&edit.after.text));
     let declared: HashSet<_> = mentions.map(|found| found.extract::<1>().1[0]).collect();
-    for unit in units.iter_mut().filter(|unit| unit.role == Role::Test) {
+    for unit in units.iter_mut().filter(|unit| unit.role == TestItemRole::Test) {
         let edit = &edits[unit.file];
         let Some(name) = module_name(unit.path) else { continue };
         let is_new = !edit.before.exists || module_name(edit.before.path) != Some(name);

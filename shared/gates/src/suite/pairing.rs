@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
-use super::{Role, Unit};
+use super::{TestItem, TestItemRole};
 
 /// The share of their words that two tests must have in common to be one test, renamed.
 const LIKENESS: f64 = 0.6;
@@ -10,10 +10,10 @@ const LIKENESS: f64 = 0.6;
 const MOST_COMPARISONS: usize = 1_000_000;
 
 /// For each unit before the change, its index among those after.
-pub(super) fn successors(before: &[Unit<'_>], after: &[Unit<'_>]) -> Vec<Option<usize>> {
+pub(super) fn successors(before: &[TestItem<'_>], after: &[TestItem<'_>]) -> Vec<Option<usize>> {
     let mut successors = vec![None; before.len()];
     let mut is_taken = vec![false; after.len()];
-    let keys: [fn(&Unit<'_>) -> Option<String>; 6] = [
+    let keys: [fn(&TestItem<'_>) -> Option<String>; 6] = [
         |it| Some(format!("{} {:?} {} {:?}", it.file, it.scope, it.name, it.words)),
         |it| Some(format!("{} {:?}", it.name, it.words)),
         |it| Some(format!("{} {:?} {}", it.file, it.scope, it.name)),
@@ -33,9 +33,10 @@ pub(super) fn successors(before: &[Unit<'_>], after: &[Unit<'_>]) -> Vec<Option<
     }
 
     let olds = (0..before.len())
-        .filter(|old| successors[*old].is_none() && before[*old].role == Role::Test);
-    let news: Vec<_> =
-        (0..after.len()).filter(|new| !is_taken[*new] && after[*new].role == Role::Test).collect();
+        .filter(|old| successors[*old].is_none() && before[*old].role == TestItemRole::Test);
+    let news: Vec<_> = (0..after.len())
+        .filter(|new| !is_taken[*new] && after[*new].role == TestItemRole::Test)
+        .collect();
     let pairs = olds.flat_map(|old| news.iter().map(move |new| (old, *new))).take(MOST_COMPARISONS);
     let scored =
         pairs.map(|(old, new)| (likeness(&before[old].words, &after[new].words), old, new));

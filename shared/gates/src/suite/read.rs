@@ -3,14 +3,14 @@
 use hedgerow_syntax::tree_sitter::Node;
 use hedgerow_syntax::{Language, is_test_path, walk};
 
-use super::assertions::{self, Word, words};
+use super::assertions::{self, WordKind, words};
 use super::tables::Bindings;
 use super::units::{Declared, declared, decorations, is_cfg_test, may_hold_tests};
-use super::{Kind, Role, Skip, Unit, skips};
-use crate::change::{Version, line_of};
+use super::{Skip, TestCheckKind, TestItem, TestItemRole, skips};
+use crate::change::{FileVersion, line_of};
 
 /// A file, module, class or `describe` block.
-struct Group<'a> {
+struct TestGroup<'a> {
     depth: usize,
     name: &'a str,
     is_test_code: bool,
@@ -19,14 +19,14 @@ struct Group<'a> {
     first_unit: usize,
 }
 
-pub(super) fn units<'a>(index: usize, file: &'a Version<'a>) -> Vec<Unit<'a>> {
+pub(super) fn units<'a>(index: usize, file: &'a FileVersion<'a>) -> Vec<TestItem<'a>> {
     let Some((language, tree)) = &file.syntax else { return Vec::new() };
     if !may_hold_tests(file, *language) {
         return Vec::new();
     }
     let mut bindings = Bindings::of(file);
-    let mut units: Vec<Unit<'a>> = Vec::new();
-    let mut groups = vec![Group {
+    let mut units: Vec<TestItem<'a>> = Vec::new();
+    let mut groups = vec![TestGroup {
         depth: 0,
         name: "",
         is_test_code: *language != Language::Rust || is_test_path(file.path),
@@ -47,7 +47,7 @@ pub(super) fn units<'a>(index: usize, file: &'a Version<'a>) -> Vec<Unit<'a>> {
             Some(Declared::Group(name)) => {
                 let is_test_code = group.is_test_code || is_cfg_test(file, node);
                 let skips = skips::of_declaration(file, node);
-                groups.push(Group {
+                groups.push(TestGroup {
                     depth: nodes.depth(),
                     name,
                     is_test_code,
@@ -56,10 +56,10 @@ pub(super) fn units<'a>(index: usize, file: &'a Version<'a>) -> Vec<Unit<'a>> {
                 });
             }
             Some(Declared::Unit(role, name))
-                if role != Role::Helper || !holds_tests(file, *language, node) =>
+                if role != TestItemRole::Helper || !holds_tests(file, *language, node) =>
             {
                 nodes.skip_children();
-                let mut unit = Unit {
+                let mut unit = TestItem {
                     role,
                     file: index,
                     path: file.path,
@@ -91,23 +91,25 @@ pub(super) fn units<'a>(index: usize, file: &'a Version<'a>) -> Vec<Unit<'a>> {
     units
 }
 
-impl Group<'_> {
-    fn close(self, units: &mut [Unit<'_>]) {
-        for unit in units[self.first_unit..].iter_mut().filter(|unit| unit.role != Role::Helper) {
+impl TestGroup<'_> {
+    fn close(self, units: &mut [TestItem<'_>]) {
+        for unit in
+            units[self.first_unit..].iter_mut().filter(|unit| unit.role != TestItemRole::Helper)
+        {
             unit.skips.extend(self.skips.iter().cloned());
         }
     }
 }
 
 /// In JavaScript, a function may declare tests when it is called.
-fn holds_tests<'a>(file: &'a Version<'a>, language: Language, node: Node<'a>) -> bool {
+fn holds_tests<'a>(file: &'a FileVersion<'a>, language: Language, node: Node<'a>) -> bool {
     let mut calls = walk(node).filter(|it| it.kind() == "call_expression");
     calls.any(|it| declared(file, language, it, true).is_some())
 }
 
 fn read_body<'a>(
-    unit: &mut Unit<'a>,
-    file: &'a Version<'a>,
+    unit: &mut TestItem<'a>,
+    file: &'a FileVersion<'a>,
     whole: Node<'a>,
     bindings: &mut Bindings<'a>,
 ) {
@@ -121,7 +123,7 @@ fn read_body<'a>(
             unit.skips.extend(skips::of_statement(file, node));
         }
         // Returning on a condition after something was checked is ordinary control flow.
-        let exit = skips::of_return(file, node, whole).filter(|_| unit.role == Role::Test);
+        let exit = skips::of_return(file, node, whole).filter(|_| unit.role == TestItemRole::Test);
         early_return = early_return.or(exit.filter(|skip| !skip.is_conditional || !has_asserted));
         let Some(check) = assertions::at(file, node) else { continue };
         if check.weight > 0 {
@@ -134,13 +136,13 @@ fn read_body<'a>(
         }
     }
     let start_of = |source: &str| source.as_ptr().addr().saturating_sub(file.text.as_ptr().addr());
-    let checks = unit.checks.iter().filter(|check| !matches!(check.kind, Kind::Call(_)));
+    let checks = unit.checks.iter().filter(|check| !matches!(check.kind, TestCheckKind::Call(_)));
     let spans: Vec<_> =
         checks.map(|it| start_of(it.source)..start_of(it.source) + it.source.len()).collect();
     for (kind, at, word) in roots.iter().flat_map(|root| words(file, *root)) {
         if word != unit.name {
             unit.words.insert(word);
-            if kind == Word::Literal && !spans.iter().any(|span| span.contains(&at)) {
+            if kind == WordKind::Literal && !spans.iter().any(|span| span.contains(&at)) {
                 unit.data.push(word);
             }
         }

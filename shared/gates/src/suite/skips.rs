@@ -6,7 +6,7 @@ use hedgerow_syntax::tree_sitter::Node;
 use super::Skip;
 use super::assertions::{ancestors, callee, is_function};
 use super::units::decorations;
-use crate::change::{Version, line_of, parts, pattern};
+use crate::change::{FileVersion, line_of, parts, pattern};
 use crate::judgement::quote;
 
 fn by(node: Node<'_>, code: &str, is_conditional: bool) -> Skip {
@@ -14,7 +14,7 @@ fn by(node: Node<'_>, code: &str, is_conditional: bool) -> Skip {
 }
 
 /// Names that keep a test runner from collecting a file, unless it is configured to.
-pub(super) fn of_file(file: &Version<'_>, language: Language) -> Option<Skip> {
+pub(super) fn of_file(file: &FileVersion<'_>, language: Language) -> Option<Skip> {
     let is_collected = match language {
         Language::Rust => true,
         Language::Go => !file.name().starts_with(['_', '.']),
@@ -26,7 +26,7 @@ pub(super) fn of_file(file: &Version<'_>, language: Language) -> Option<Skip> {
 }
 
 /// Markers on the declaration of a test, or of a group of tests.
-pub(super) fn of_declaration(file: &Version<'_>, node: Node<'_>) -> Vec<Skip> {
+pub(super) fn of_declaration(file: &FileVersion<'_>, node: Node<'_>) -> Vec<Skip> {
     let mut skips: Vec<_> =
         decorations(node).into_iter().filter_map(|it| marker(file, it)).collect();
     if node.kind() == "class_definition" {
@@ -71,7 +71,7 @@ fn is_constant(condition: &str) -> bool {
     pattern!(r"(If|if|Unless)\(\s*(?i:true|false|0|1)\s*[,)]").is_match(condition)
 }
 
-fn marker(file: &Version<'_>, node: Node<'_>) -> Option<Skip> {
+fn marker(file: &FileVersion<'_>, node: Node<'_>) -> Option<Skip> {
     let text = file.text_of(node);
     let always = pattern!(concat!(
         r"^#!?\[\s*(ignore\b|cfg\((all\(test,\s*)?(any\(\)|(?i:false)|not\(test\)|not\(all\(\)\)))",
@@ -89,7 +89,7 @@ fn marker(file: &Version<'_>, node: Node<'_>) -> Option<Skip> {
 }
 
 /// A statement that skips the test, group or file that holds it.
-pub(super) fn of_statement(file: &Version<'_>, node: Node<'_>) -> Option<Skip> {
+pub(super) fn of_statement(file: &FileVersion<'_>, node: Node<'_>) -> Option<Skip> {
     match node.kind() {
         "inner_attribute_item" | "assignment" | "comment" => marker(file, node),
         "call" | "call_expression" | "raise_statement" => {
@@ -112,7 +112,7 @@ fn is_branch(node: Node<'_>) -> bool {
 }
 
 /// A `return` that leaves the test itself, with no result.
-pub(super) fn of_return(file: &Version<'_>, node: Node<'_>, test: Node<'_>) -> Option<Skip> {
+pub(super) fn of_return(file: &FileVersion<'_>, node: Node<'_>, test: Node<'_>) -> Option<Skip> {
     let text = file.text_of(node);
     let is_bare = pattern!(r"^return\s*(Ok\(\(\)\)|None|done\(\))?;?$");
     if !matches!(node.kind(), "return_statement" | "return_expression") || !is_bare.is_match(text) {

@@ -6,8 +6,8 @@ use hedgerow_syntax::tree_sitter::Node;
 use hedgerow_syntax::walk;
 
 use super::assertions::{callee, check};
-use super::{Check, Kind};
-use crate::change::{Version, listed, parts, pattern};
+use super::{TestCheck, TestCheckKind};
+use crate::change::{FileVersion, listed, parts, pattern};
 
 const LISTS: &str = "array_expression token_tree list tuple dictionary array literal_value";
 
@@ -17,13 +17,13 @@ pub(super) struct Bindings<'a>(HashMap<&'a str, Node<'a>>);
 
 impl<'a> Bindings<'a> {
     /// Starts with the file's own constants, which may come after the tests that use them.
-    pub fn of(file: &'a Version<'a>) -> Self {
+    pub fn of(file: &'a FileVersion<'a>) -> Self {
         let mut bindings = Self::default();
         file.nodes().for_each(|node| bindings.note(file, node));
         bindings
     }
 
-    pub fn note(&mut self, file: &'a Version<'a>, node: Node<'a>) {
+    pub fn note(&mut self, file: &'a FileVersion<'a>, node: Node<'a>) {
         let (name, value) = match node.kind() {
             "let_declaration" => ("pattern", "value"),
             "const_item" | "static_item" | "variable_declarator" | "var_spec" => ("name", "value"),
@@ -36,13 +36,13 @@ impl<'a> Bindings<'a> {
     }
 
     /// The cases that this loop, attribute or call supplies.
-    pub fn cases(&self, file: &'a Version<'a>, node: Node<'a>) -> Vec<Check<'a>> {
+    pub fn cases(&self, file: &'a FileVersion<'a>, node: Node<'a>) -> Vec<TestCheck<'a>> {
         let argument = |at: usize| parts(node.child_by_field_name("arguments")?).get(at).copied();
         let table = match (node.kind(), callee(file, node)) {
             ("attribute_item", _)
                 if pattern!(r"^#\[(test_)?case\b").is_match(file.text_of(node)) =>
             {
-                return vec![check(file, Kind::Case, &[node])];
+                return vec![check(file, TestCheckKind::Case, &[node])];
             }
             ("for_expression", _) => node.child_by_field_name("value"),
             ("for_statement" | "for_in_statement" | "range_clause", _) => {
@@ -54,10 +54,10 @@ impl<'a> Bindings<'a> {
             _ => None,
         };
         let rows = table.and_then(|table| self.list(file, table)).map(rows).unwrap_or_default();
-        rows.iter().map(|row| check(file, Kind::Case, row)).collect()
+        rows.iter().map(|row| check(file, TestCheckKind::Case, row)).collect()
     }
 
-    fn list(&self, file: &'a Version<'a>, table: Node<'a>) -> Option<Node<'a>> {
+    fn list(&self, file: &'a FileVersion<'a>, table: Node<'a>) -> Option<Node<'a>> {
         let name = pattern!(r"^&?(?:enumerate\()?(\w+)").captures(file.text_of(table));
         let value = name.and_then(|name| self.0.get(&name[1]).copied()).unwrap_or(table);
         // A list handed to a function is that function's input, not a table.

@@ -3,15 +3,15 @@
 use hedgerow_syntax::tree_sitter::Node;
 use hedgerow_syntax::{Language, is_test_path};
 
-use super::Role;
-use crate::change::{Version, parts, pattern};
+use super::TestItemRole;
+use crate::change::{FileVersion, parts, pattern};
 
 pub(super) enum Declared<'a> {
-    Unit(Role, &'a str),
+    Unit(TestItemRole, &'a str),
     Group(&'a str),
 }
 
-pub(super) fn may_hold_tests(file: &Version<'_>, language: Language) -> bool {
+pub(super) fn may_hold_tests(file: &FileVersion<'_>, language: Language) -> bool {
     match language {
         Language::Rust => true,
         Language::Go => file.path.ends_with("_test.go"),
@@ -20,15 +20,15 @@ pub(super) fn may_hold_tests(file: &Version<'_>, language: Language) -> bool {
 }
 
 pub(super) fn declared<'a>(
-    file: &'a Version<'a>,
+    file: &'a FileVersion<'a>,
     language: Language,
     node: Node<'a>,
     in_test_code: bool,
 ) -> Option<Declared<'a>> {
     let name = || file.field(node, "name");
     let function = |is_test: bool| match is_test {
-        true => Some(Declared::Unit(Role::Test, name())),
-        false => in_test_code.then(|| Declared::Unit(Role::Helper, name())),
+        true => Some(Declared::Unit(TestItemRole::Test, name())),
+        false => in_test_code.then(|| Declared::Unit(TestItemRole::Helper, name())),
     };
     let has = |pattern: &regex::Regex| {
         decorations(node).iter().any(|it| pattern.is_match(file.text_of(*it)))
@@ -42,14 +42,16 @@ pub(super) fn declared<'a>(
         }
         (Language::Rust, "mod_item") => {
             (in_test_code || name().ends_with("tests") || is_cfg_test(file, node))
-                .then(|| Declared::Unit(Role::Module, name()))
+                .then(|| Declared::Unit(TestItemRole::Module, name()))
         }
         (Language::Rust, "macro_invocation") => {
             let (name, body) = (file.field(node, "macro"), *parts(node).last()?);
             let is_test =
                 in_test_code && name.contains("test") || file.text_of(body).contains("#[test]");
             let first = parts(body).into_iter().find(|part| part.kind() == "identifier");
-            is_test.then(|| Declared::Unit(Role::Test, first.map_or(name, |it| file.text_of(it))))
+            is_test.then(|| {
+                Declared::Unit(TestItemRole::Test, first.map_or(name, |it| file.text_of(it)))
+            })
         }
         (Language::Python, "function_definition") => {
             function(name().starts_with("test") && !has(pattern!(r"^@[\w.]*fixture")))
@@ -77,7 +79,7 @@ pub(super) fn declared<'a>(
                 match matches!(&words[1], "it" | "test" | "specify")
                     && !words[0].starts_with("test.describe")
                 {
-                    true => Declared::Unit(Role::Test, title),
+                    true => Declared::Unit(TestItemRole::Test, title),
                     false => Declared::Group(title),
                 },
             )
@@ -86,7 +88,7 @@ pub(super) fn declared<'a>(
     }
 }
 
-pub(super) fn is_cfg_test(file: &Version<'_>, node: Node<'_>) -> bool {
+pub(super) fn is_cfg_test(file: &FileVersion<'_>, node: Node<'_>) -> bool {
     let is_test = |it: &Node<'_>| pattern!(r"^#\[cfg\((all\()?test\b").is_match(file.text_of(*it));
     decorations(node).iter().any(is_test)
 }

@@ -2,7 +2,7 @@ use hedgerow_formats::Redactor;
 
 use super::{expect, file, judged};
 use crate::Gate::{self, Binaries, BuildProducts, ConflictMarkers, Secrets, Size, Stubs};
-use crate::{ChangedFile, Content, OutgoingChange, Policy};
+use crate::{ChangedFile, FileContent, GatePolicy, OutgoingChange};
 
 #[test]
 fn a_secret_cannot_be_added_and_is_never_repeated_in_the_review() {
@@ -42,11 +42,11 @@ fn before_the_push_known_secrets_binaries_names_and_placeholders_count_too() {
     let old = format!("key = {token}\n");
     let feedback = |task: &str, path: &str, content: &[u8]| {
         let mut change = OutgoingChange::new(redactor.clone());
-        change.already_there(old.as_bytes());
+        change.add_existing(old.as_bytes());
         change.add_name(path);
         change.add_file(path, content);
         let policy =
-            Policy { persons_task: Some(task), changed_lines: 9, is_build_product: |_| false };
+            GatePolicy { trusted_task: Some(task), changed_lines: 9, is_build_product: |_| false };
         change.judge(&[], &policy).feedback().concat()
     };
     let new = token.replace('4', "5");
@@ -71,7 +71,7 @@ fn before_the_push_known_secrets_binaries_names_and_placeholders_count_too() {
 fn leftovers_cannot_be_added() {
     let binary = |path, bytes: &[u8]| {
         vec![ChangedFile {
-            after: Content::Bytes([bytes, &[0, 0, 0, 1, 2, 255].repeat(9)].concat()),
+            after: FileContent::Bytes([bytes, &[0, 0, 0, 1, 2, 255].repeat(9)].concat()),
             ..file(path, "", "")
         }]
     };
@@ -87,7 +87,10 @@ fn leftovers_cannot_be_added() {
         (binary("tests/a", b"\x7fELF"), Some(Binaries)),
         (binary("tests/sample.bin", b""), None),
         (binary("docs/logo.png", b"\x89PNG"), None),
-        (vec![ChangedFile { after: Content::TooLarge, ..file("a.log", "", "") }], Some(Binaries)),
+        (
+            vec![ChangedFile { after: FileContent::TooLarge, ..file("a.log", "", "") }],
+            Some(Binaries),
+        ),
     ]);
 }
 

@@ -2,12 +2,13 @@ mod configuration;
 mod files;
 mod suites;
 
-use crate::{ChangedFile, Content, Gate, Judgement, Policy, judge};
+use crate::{ChangedFile, FileContent, Gate, GatePolicy, GateReport, judge};
 
 /// An empty side means that the file is absent there.
 fn file(path: &str, before: &str, after: &str) -> ChangedFile {
-    let content =
-        |text: &str| if text.is_empty() { Content::Absent } else { Content::Bytes(text.into()) };
+    let content = |text: &str| {
+        if text.is_empty() { FileContent::Absent } else { FileContent::Bytes(text.into()) }
+    };
     let only_in =
         |a: &str, b: &str| a.lines().filter(|line| !b.lines().any(|it| it == *line)).count();
     let (old_path, path) =
@@ -22,9 +23,9 @@ fn file(path: &str, before: &str, after: &str) -> ChangedFile {
     }
 }
 
-fn judged(files: &[ChangedFile], persons_task: Option<&str>) -> Judgement {
+fn judged(files: &[ChangedFile], persons_task: Option<&str>) -> GateReport {
     let is_build_product = |path: &std::path::Path| path.starts_with("target");
-    judge(files, &Policy { persons_task, changed_lines: 100, is_build_product })
+    judge(files, &GatePolicy { trusted_task: persons_task, changed_lines: 100, is_build_product })
 }
 
 /// Reports every row that fails, not only the first.
@@ -36,7 +37,7 @@ fn expect(rows: impl IntoIterator<Item = (Vec<ChangedFile>, Option<Gate>)>) {
         gates.dedup();
         if gates != Vec::from_iter(gate) {
             let text = match &files[0].after {
-                Content::Bytes(bytes) => String::from_utf8_lossy(bytes),
+                FileContent::Bytes(bytes) => String::from_utf8_lossy(bytes),
                 _ => "".into(),
             };
             wrong.push(format!(

@@ -12,7 +12,7 @@ const UNNORMALISED: &str = r#"printf 'a\r\nb\r\n' | tee crlf.txt 'odd "[1]" é.t
 
 async fn stored(world: &World, workspace: &Workspace, path: &str) -> Vec<u8> {
     let tree = workspace.snapshot(|_| true).await.unwrap();
-    let commit = world.mirror.commit(&tree, &[], "Edit", &Identity::default()).await.unwrap();
+    let commit = world.mirror.commit(&tree, &[], "Edit", &CommitIdentity::default()).await.unwrap();
     world.mirror.read_file(&commit, path, 99).await.unwrap().unwrap()
 }
 
@@ -101,13 +101,14 @@ async fn a_union_merge_has_no_conflict_and_is_recognised_once_squashed() {
     let (mirror, head, tip) = (&world.mirror, world.head_of("work").await, world.tip().await);
     let merge = mirror.merge(&head, &tip).await.unwrap();
     assert!(merge.conflicted.is_empty());
-    let merged = mirror.commit(&merge.tree, &[], "Merge", &Identity::default()).await.unwrap();
+    let merged =
+        mirror.commit(&merge.tree, &[], "Merge", &CommitIdentity::default()).await.unwrap();
     let text = mirror.read_file(&merged, "d/CHANGES", 99).await.unwrap().unwrap();
     assert_eq!(text, b"1\nours\ntheirs\n");
-    assert!(!mirror.has_landed(&head, &tip).await.unwrap());
+    assert!(!mirror.is_merged_into(&head, &tip).await.unwrap());
 
     world.sh("git merge -q --squash work; save");
-    assert!(mirror.has_landed(&head, &world.tip().await).await.unwrap());
+    assert!(mirror.is_merged_into(&head, &world.tip().await).await.unwrap());
 }
 
 #[tokio::test]

@@ -87,7 +87,7 @@ async fn a_patch_rebuilds_a_commits_content_in_a_mirror_that_never_saw_it() {
     let head = world.tip().await;
     world.sh("git update-ref refs/heads/main HEAD~");
     other.fetch(&world.remote).await.unwrap();
-    assert!(!other.has(&head).await.unwrap());
+    assert!(!other.has_commit(&head).await.unwrap());
 
     let patch = world.mirror.patch(&base, &head).await.unwrap();
     let rebuilt = other.apply(&base, &patch).await.unwrap();
@@ -102,12 +102,12 @@ async fn a_patch_rebuilds_a_commits_content_in_a_mirror_that_never_saw_it() {
 #[tokio::test]
 async fn files_are_written_and_moved_with_no_work_tree() {
     let world = World::new("mkdir d; echo t > d/t; echo r > run; chmod +x run; echo x > x").await;
-    let (tip, me) = (world.tip().await, Identity::default());
-    let write = |path: &str| Edit::Write { path: path.into(), contents: b"new".into() };
+    let (tip, me) = (world.tip().await, CommitIdentity::default());
+    let write = |path: &str| TreeEdit::Write { path: path.into(), contents: b"new".into() };
     let edits = [
-        Edit::Move { from: "d/t".into(), to: "done/t".into() },
+        TreeEdit::Move { from: "d/t".into(), to: "done/t".into() },
         write("run"),
-        Edit::Move { from: "x".into(), to: "z".into() },
+        TreeEdit::Move { from: "x".into(), to: "z".into() },
         write("x/y"),
     ];
     let commit = world.mirror.commit_files(&tip, &edits, "--File $it\n\n# Why", &me).await.unwrap();
@@ -124,7 +124,7 @@ async fn files_are_written_and_moved_with_no_work_tree() {
         )
     );
 
-    let missing = Edit::Move { from: "none".into(), to: "y".into() };
+    let missing = TreeEdit::Move { from: "none".into(), to: "y".into() };
     for edit in [
         missing,
         write("../up"),
@@ -160,7 +160,8 @@ async fn commits_are_signed_with_an_ssh_or_gpg_key() {
         gpg --armor --export-secret-keys > gpg; gpgconf --kill gpg-agent";
     sh(world.scratch.path(), keys);
     for key in ["ssh", "gpg"] {
-        let identity = Identity { signing_key_file: Some(world.path(key)), ..Identity::default() };
+        let identity =
+            CommitIdentity { signing_key_file: Some(world.path(key)), ..CommitIdentity::default() };
         let commit = world.mirror.commit(&tree, &[], "Signed", &identity).await.unwrap();
         let verify = format!(
             "GNUPGHOME=$PWD/keyring git --git-dir mirror/mirror.git \

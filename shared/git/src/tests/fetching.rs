@@ -68,8 +68,8 @@ async fn deleted_and_rewritten_branches_are_followed() {
     let refs = world.mirror.fetch(&world.remote).await.unwrap();
     assert_eq!(refs.branches.keys().collect::<Vec<_>>(), ["main", "x/y"]);
     assert_eq!(refs.tip.as_str(), world.sh("git rev-parse main"));
-    assert!(world.mirror.has(&old).await.unwrap());
-    assert!(!world.mirror.has(&"1".repeat(40).parse().unwrap()).await.unwrap());
+    assert!(world.mirror.has_commit(&old).await.unwrap());
+    assert!(!world.mirror.has_commit(&"1".repeat(40).parse().unwrap()).await.unwrap());
 }
 
 #[tokio::test]
@@ -117,7 +117,7 @@ async fn what_is_remembered_ends_with_its_mirror_and_a_miss_is_never_remembered(
     assert_eq!(world.mirror.read_file(&tip, "a", 9).await.unwrap().unwrap(), b"a\n");
     let remade = Mirror::open(Runner::default(), world.path("mirror")).await.unwrap();
     assert!(remade.read_file(&tip, "a", 9).await.is_err());
-    assert!(remade.has(&remade.fetch(&world.remote).await.unwrap().tip).await.unwrap());
+    assert!(remade.has_commit(&remade.fetch(&world.remote).await.unwrap().tip).await.unwrap());
 }
 
 #[tokio::test]

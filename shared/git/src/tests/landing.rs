@@ -8,7 +8,7 @@ async fn landed_after(script: &str) -> bool {
         "{edit}; git checkout -qb work; edit 5 five a; edit 55 fifty b
         git checkout -q main; edit 30 thirty a\n{script}"
     ));
-    world.mirror.has_landed(&world.head_of("work").await, &world.tip().await).await.unwrap()
+    world.mirror.is_merged_into(&world.head_of("work").await, &world.tip().await).await.unwrap()
 }
 
 #[tokio::test]
@@ -64,8 +64,10 @@ async fn a_merge_names_its_conflicts_and_marks_them() {
     assert!(sh(workspace.dir(), "cat 'año x'").contains("ours\n=======\ntheirs"));
     sh(workspace.dir(), "echo both > 'año x'");
     let tree = workspace.snapshot(|_| false).await.unwrap();
-    let merged =
-        mirror.commit(&tree, &[head, tip.clone()], "Merge", &Identity::default()).await.unwrap();
+    let merged = mirror
+        .commit(&tree, &[head, tip.clone()], "Merge", &CommitIdentity::default())
+        .await
+        .unwrap();
     assert!(mirror.is_ancestor(&tip, &merged).await.unwrap());
     assert_eq!(world.changes(&mirror.tree_of(&tip).await.unwrap(), &tree).await, ["año x"]);
 }

@@ -61,8 +61,8 @@ impl World {
     }
 
     async fn child_of(&self, parent: &Commit, path: &str, contents: &str) -> Commit {
-        let edits = [Edit::Write { path: path.into(), contents: contents.into() }];
-        self.mirror.commit_files(parent, &edits, "Write", &Identity::default()).await.unwrap()
+        let edits = [TreeEdit::Write { path: path.into(), contents: contents.into() }];
+        self.mirror.commit_files(parent, &edits, "Write", &CommitIdentity::default()).await.unwrap()
     }
 
     async fn workspace(&self) -> (Workspace, Tree) {

@@ -15,8 +15,10 @@ pub(super) async fn private_repository() -> (Remote, String) {
     let body =
         json!({ "name": name, "private": true, "auto_init": true, "default_branch": "develop" });
     let made = post("user/repos", body).await;
-    let credentials =
-        Credentials { user: "token".into(), password: hedgerow_testkit::servers::gitea().1.into() };
+    let credentials = GitCredentials {
+        user: "token".into(),
+        password: hedgerow_testkit::servers::gitea().1.into(),
+    };
     let remote =
         Remote { url: made["clone_url"].as_str().unwrap().into(), credentials: Some(credentials) };
     (remote, made["full_name"].as_str().unwrap().into())
@@ -47,7 +49,7 @@ async fn credentials_sign_in_and_are_kept_nowhere() {
 async fn bad_credentials_are_told_from_an_outage_and_never_shown() {
     let (world, (remote, _)) = (World::new("true").await, private_repository().await);
     let tip = world.tip().await;
-    let wrong = Some(Credentials { user: "token".into(), password: "hunter2".into() });
+    let wrong = Some(GitCredentials { user: "token".into(), password: "hunter2".into() });
     for denied in [
         Remote::new(&remote.url),
         Remote::new(remote.url.replace("://", "://hunter2@")),

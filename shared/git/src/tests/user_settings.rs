@@ -8,7 +8,7 @@ async fn a_change_goes_from_fetch_to_push() {
     sh(workspace.dir(), "echo b > new");
     let (tip, tree) = (world.tip().await, workspace.snapshot(|_| true).await.unwrap());
     assert_eq!(world.changes(&base, &tree).await, ["new"]);
-    let (parents, identity) = ([tip.clone()], Identity::default());
+    let (parents, identity) = ([tip.clone()], CommitIdentity::default());
     let commit = world.mirror.commit(&tree, &parents, "Add", &identity).await.unwrap();
     assert!(world.mirror.diff(&tip, &commit).await.unwrap().files[0].text.contains("+++ b/new\n"));
     world.mirror.push(&world.remote, "main", &commit, Some(&tip)).await.unwrap();

@@ -102,7 +102,7 @@ async fn unrelated_work_leaves_line_ends_encodings_modes_and_pointers_alone() {
     sh(workspace.dir(), r"touch *; printf '\351\r\nnew\r\n' > link; rm -r vendor");
     let tree = workspace.snapshot(|_| true).await.unwrap();
     assert_eq!(world.changes(&base, &tree).await, ["latin"]);
-    let commit = world.mirror.commit(&tree, &[], "Edit", &Identity::default()).await.unwrap();
+    let commit = world.mirror.commit(&tree, &[], "Edit", &CommitIdentity::default()).await.unwrap();
     assert_eq!(
         world.mirror.read_file(&commit, "latin", 99).await.unwrap().unwrap(),
         b"\xe9\nnew\n"

@@ -6,7 +6,7 @@ mod relay;
 
 use std::time::Duration;
 
-use hedgerow_testkit::model::{Answer, ModelServer, Said, Seen};
+use hedgerow_testkit::model::{Answer, ModelRequest, ModelServer, RequestMessage};
 use serde_json::{Value, json};
 
 use crate::*;
@@ -34,7 +34,7 @@ fn opening() -> Conversation {
 async fn ask(model: &Model, conversation: &Conversation) -> Result<Reply, ModelError> {
     let parameters = json!({"type": "object"});
     let tools = [ToolDefinition { name: "look".into(), description: "Looks.".into(), parameters }];
-    model.complete(&Request { system: "Be brief.", tools: &tools, conversation }).await
+    model.complete(&CompletionRequest { system: "Be brief.", tools: &tools, conversation }).await
 }
 
 async fn outcome(name: &str, answer: &Answer) -> Result<Reply, ModelError> {
@@ -72,8 +72,8 @@ async fn text_calls_and_usage_arrive_whole_streamed_or_not() {
             let Reply { turn, stop, usage } = outcome(name, &answer).await.unwrap();
             let arguments: Vec<_> = turn.calls.iter().map(|call| &call.arguments).collect();
             assert_eq!(arguments, [r#"{"at":"ñ\n"}"#, "{}"], "{name}");
-            assert_eq!((&turn.text, stop), (&text, Stop::Complete));
-            assert_eq!(usage, Usage { input: 70, output: 9, ..Usage::default() });
+            assert_eq!((&turn.text, stop), (&text, StopReason::Complete));
+            assert_eq!(usage, TokenUsage { input: 70, output: 9, ..TokenUsage::default() });
         }
     }
 }
@@ -83,9 +83,12 @@ async fn a_request_carries_the_prompt_tools_key_and_bare_model_name() {
     for provider in ["anthropic", "openai", "openai-responses"] {
         let server = ModelServer::start(|_| Answer::text("Yes."));
         ask(&model(&format!("{provider}/org/m:7b"), &server), &opening()).await.unwrap();
-        let Seen { model, system, tools, messages, key, .. } = server.requests().remove(0);
+        let ModelRequest { model, system, tools, messages, key, .. } = server.requests().remove(0);
         assert_eq!((model.as_str(), system.as_str()), ("org/m:7b", "Be brief."));
-        assert_eq!((tools, messages), (vec!["look".into()], vec![Said::User("Fix año.".into())]));
+        assert_eq!(
+            (tools, messages),
+            (vec!["look".into()], vec![RequestMessage::User("Fix año.".into())])
+        );
         assert_eq!(key.as_deref(), Some(ModelServer::KEY));
     }
 }
@@ -134,7 +137,7 @@ async fn no_reply_makes_the_conversation_invalid() {
         let server = ModelServer::start(move |seen| script[seen.turn % script.len()].clone());
         let (model, mut conversation) = (model(name, &server), opening());
         let first = converse(&model, &mut conversation).await;
-        assert_eq!(first.stop, Stop::CutOff);
+        assert_eq!(first.stop, StopReason::CutOff);
         assert!(first.turn.calls[0].parsed_arguments().is_err());
         for _ in &answers {
             converse(&model, &mut conversation).await;
@@ -185,7 +188,7 @@ async fn cache_marks_cover_the_system_prompt_and_the_last_two_requests() {
     for _ in 0..4 {
         converse(&model, &mut conversation).await;
     }
-    let Seen { body, raw, .. } = server.requests().remove(3);
+    let ModelRequest { body, raw, .. } = server.requests().remove(3);
     assert_eq!(raw.matches("cache_control").count(), 3);
     for block in ["/system/0", "/messages/4/content/1", "/messages/6/content/1"] {
         assert_eq!(body.pointer(block).unwrap()["cache_control"]["type"], "ephemeral");
@@ -200,7 +203,10 @@ async fn cached_tokens_count_as_input_and_missing_usage_is_estimated() {
     });
     let reply = json!({"content": [], "stop_reason": "refusal", "usage": usage});
     let reply = outcome("anthropic/m", &Answer::raw(200, reply.to_string())).await.unwrap();
-    assert_eq!((reply.usage.total(), reply.usage.cache_read, reply.stop), (118, 90, Stop::Refused));
+    assert_eq!(
+        (reply.usage.total(), reply.usage.cache_read, reply.stop),
+        (118, 90, StopReason::Refused)
+    );
     for name in MODELS {
         let answer = Answer::text("word".repeat(100)).without_usage();
         let usage = outcome(name, &answer).await.unwrap().usage;
@@ -338,7 +344,7 @@ async fn an_overflow_is_known_in_each_servers_words() {
 
 #[tokio::test]
 async fn parameters_that_a_server_refuses_are_changed_once_and_remembered() {
-    let server = ModelServer::start(|Seen { body, .. }| {
+    let server = ModelServer::start(|ModelRequest { body, .. }| {
         let objection = if body.get("max_tokens").is_some() {
             "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
         } else if body["reasoning_effort"] != "none" {
@@ -397,7 +403,7 @@ async fn a_relayed_request_keeps_its_version_and_gets_the_real_key() {
     let request = relay.admit("/v1/messages", &headers, body).unwrap();
     let (pieces, _received) = tokio::sync::mpsc::unbounded_channel();
     assert_eq!(relay.pass(&request, &pieces).await.unwrap().turn.text, "Yes.");
-    let Seen { headers, key, .. } = server.requests().remove(0);
+    let ModelRequest { headers, key, .. } = server.requests().remove(0);
     assert!(headers.get_all("anthropic-version").iter().eq(["2026-10-21"]));
     assert_eq!((key.as_deref(), headers.get("cookie")), (Some(ModelServer::KEY), None));
 }

@@ -6,7 +6,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
-use crate::body::{Body, Fault};
+use crate::body::{CallFailure, ResponseBody};
 use crate::wire::Protocol;
 
 const PROTOCOLS: [Protocol; 3] = [Protocol::Messages, Protocol::Chat, Protocol::Responses];
@@ -77,14 +77,14 @@ fn read(protocol: Protocol, bytes: &[u8], cuts: &[Index]) -> Result<Reply, Strin
     let chunks: Vec<std::io::Result<_>> = chunks.collect();
     let response =
         http::Response::new(reqwest::Body::wrap_stream(futures_util::stream::iter(chunks)));
-    let body = Body::new(response.into(), Duration::from_secs(600), usize::MAX);
+    let body = ResponseBody::new(response.into(), Duration::from_secs(600), usize::MAX);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-    let request = Request { system: "", tools: &[], conversation: &opening() };
-    match runtime.block_on(body.draft(protocol)) {
+    let request = CompletionRequest { system: "", tools: &[], conversation: &opening() };
+    match runtime.block_on(body.decode(protocol)) {
         Ok(draft) => Ok(draft.into_reply("m", &request)),
-        Err(Fault::Complaint(complaint)) => Err(format!("complaint: {}", complaint.body)),
-        Err(Fault::Foreign(text)) => Err(format!("foreign: {text}")),
-        Err(Fault::Cut) => Err("cut".into()),
+        Err(CallFailure::Provider(complaint)) => Err(format!("complaint: {}", complaint.body)),
+        Err(CallFailure::UnknownFormat(text)) => Err(format!("foreign: {text}")),
+        Err(CallFailure::Truncated) => Err("cut".into()),
         Err(_) => panic!("the connection is sound"),
     }
 }

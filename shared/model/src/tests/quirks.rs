@@ -43,7 +43,13 @@ async fn cache_writes_and_thinking_that_only_the_total_shows_are_counted() {
         let answer = Answer::raw(200, json!({list: [], "usage": usage}).to_string());
         assert_eq!(
             outcome(name, &answer).await.unwrap().usage,
-            Usage { input: 100, cache_read: 70, cache_write: 20, output: 65, estimated: false }
+            TokenUsage {
+                input: 100,
+                cache_read: 70,
+                cache_write: 20,
+                output: 65,
+                estimated: false
+            }
         );
     }
 }

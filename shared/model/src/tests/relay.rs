@@ -37,7 +37,7 @@ async fn only_the_named_models_are_served() {
         let (relay, server) = relay_to(name);
         let (own, other) =
             if path == PATHS[0] { ("anthropic", "openai") } else { ("openai", "anthropic") };
-        let relay = relay.also_to([&*format!("{own}/second"), &format!("{other}/foreign")]);
+        let relay = relay.also_allow([&*format!("{own}/second"), &format!("{other}/foreign")]);
         for model in ["m", "second", "dearer", "foreign", "m:online", "M"] {
             let outcome = send(&relay, path, &request(path, model, json!({}), &[])).await;
             assert!(outcome.err().is_none_or(|why| why.contains("[models] does not name it")));
@@ -58,7 +58,8 @@ async fn with_none_named_the_programs_choice_stands_once_a_model_could_act() {
         "newest" => Answer::status(400),
         _ => Answer::text("Yes."),
     });
-    let relay = Relay::to_programs_choice("anthropic", &endpoints(&server.base_url())).unwrap();
+    let relay =
+        Relay::for_first_requested_model("anthropic", &endpoints(&server.base_url())).unwrap();
     let tools = json!({"tools": [{"name": "run", "input_schema": {}}]});
     for (model, fields) in [
         ("small", &json!({})),

@@ -3,17 +3,21 @@
 use serde_json::{Map, Value, json};
 
 use super::{
-    Decoder, Draft, append, arguments_text, list, not_blank, openai_usage, sendable_arguments,
+    Decoder, RawReply, append, arguments_text, list, not_blank, openai_usage, sendable_arguments,
     sendable_name, sendable_text, string, verbatim,
 };
-use crate::dialect::Dialect;
+use crate::dialect::ServerQuirks;
 use crate::endpoint::Endpoint;
-use crate::{Message, Request, Stop, ToolCall, Turn};
+use crate::{CompletionRequest, Message, StopReason, ToolCall, Turn};
 
 /// Where servers put thinking that they want back.
 const THINKING_FIELDS: [&str; 3] = ["reasoning_content", "reasoning", "reasoning_details"];
 
-pub(super) fn encode(endpoint: &Endpoint, request: &Request, dialect: Dialect) -> Value {
+pub(super) fn encode(
+    endpoint: &Endpoint,
+    request: &CompletionRequest,
+    dialect: ServerQuirks,
+) -> Value {
     let mut messages = Vec::new();
     if !request.system.trim().is_empty() {
         messages.push(json!({"role": "system", "content": request.system}));
@@ -67,7 +71,7 @@ fn assistant(turn: &Turn) -> Value {
 }
 
 #[derive(Default)]
-pub(super) struct Reader {
+pub(super) struct ChatDecoder {
     text: String,
     thinking: Map<String, Value>,
     calls: Vec<PartialCall>,
@@ -83,7 +87,7 @@ struct PartialCall {
     extra_content: Option<Value>,
 }
 
-impl Reader {
+impl ChatDecoder {
     fn add_words(&mut self, message: &Value) {
         self.text.push_str(string(&message["content"]));
         self.text.extend(list(&message["content"]).iter().map(|part| string(&part["text"])));
@@ -146,7 +150,7 @@ fn add_detail(details: &mut Vec<Value>, piece: &Value) {
     }
 }
 
-impl Decoder for Reader {
+impl Decoder for ChatDecoder {
     fn event(&mut self, chunk: &Value) -> bool {
         let choice = &chunk["choices"][0];
         self.add_words(&choice["delta"]);
@@ -177,11 +181,11 @@ impl Decoder for Reader {
             reply["choices"].is_array().then(|| string(&choice["finish_reason"]).into());
     }
 
-    fn finish(self: Box<Self>) -> Option<Draft> {
+    fn finish(self: Box<Self>) -> Option<RawReply> {
         let stop = match self.finish_reason?.as_str() {
-            "length" | "model_length" | "error" => Stop::CutOff,
-            "content_filter" => Stop::Refused,
-            _ => Stop::Complete,
+            "length" | "model_length" | "error" => StopReason::CutOff,
+            "content_filter" => StopReason::Refused,
+            _ => StopReason::Complete,
         };
         let (calls, extras): (_, Vec<_>) =
             self.calls.into_iter().map(|partial| (partial.call, partial.extra_content)).unzip();
@@ -196,6 +200,6 @@ impl Decoder for Reader {
             }
         }
         let usage = openai_usage(&self.usage, "prompt_tokens", "completion_tokens");
-        Some(Draft { text: turn.text, calls: turn.calls, items: vec![message], stop, usage })
+        Some(RawReply { text: turn.text, calls: turn.calls, items: vec![message], stop, usage })
     }
 }

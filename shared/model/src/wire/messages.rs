@@ -5,14 +5,18 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Decoder, Draft, append, arguments_text, count, list, not_blank, sendable_name, sendable_text,
-    string, verbatim,
+    Decoder, RawReply, append, arguments_text, count, list, not_blank, sendable_name,
+    sendable_text, string, verbatim,
 };
-use crate::dialect::Dialect;
+use crate::dialect::ServerQuirks;
 use crate::endpoint::Endpoint;
-use crate::{Message, Request, Stop, ToolCall, ToolDefinition, Turn, Usage};
+use crate::{CompletionRequest, Message, StopReason, TokenUsage, ToolCall, ToolDefinition, Turn};
 
-pub(super) fn encode(endpoint: &Endpoint, request: &Request, dialect: Dialect) -> Value {
+pub(super) fn encode(
+    endpoint: &Endpoint,
+    request: &CompletionRequest,
+    dialect: ServerQuirks,
+) -> Value {
     let mut messages: Vec<(&str, Vec<Value>)> = Vec::new();
     for message in request.conversation.messages() {
         let (role, blocks) = match message {
@@ -81,14 +85,14 @@ fn sendable_id(id: &str) -> String {
 }
 
 #[derive(Default)]
-pub(super) struct Reader {
+pub(super) struct MessagesDecoder {
     /// By index: each block, and the pieces of its input so far.
     blocks: BTreeMap<u64, (Value, String)>,
     usage: Map<String, Value>,
     stop_reason: Option<String>,
 }
 
-impl Reader {
+impl MessagesDecoder {
     fn start_block(&mut self, index: u64, block: &Value) {
         if block.is_object() {
             self.blocks.insert(index, (block.clone(), String::new()));
@@ -101,7 +105,7 @@ impl Reader {
     }
 }
 
-impl Decoder for Reader {
+impl Decoder for MessagesDecoder {
     fn event(&mut self, event: &Value) -> bool {
         let (index, delta) = (count(&event["index"]), &event["delta"]);
         match string(&event["type"]) {
@@ -140,11 +144,11 @@ impl Decoder for Reader {
             reply["content"].is_array().then(|| string(&reply["stop_reason"]).into());
     }
 
-    fn finish(self: Box<Self>) -> Option<Draft> {
+    fn finish(self: Box<Self>) -> Option<RawReply> {
         let stop = match self.stop_reason?.as_str() {
-            "max_tokens" | "model_context_window_exceeded" | "pause_turn" => Stop::CutOff,
-            "refusal" | "schema_enforcement_failed" => Stop::Refused,
-            _ => Stop::Complete,
+            "max_tokens" | "model_context_window_exceeded" | "pause_turn" => StopReason::CutOff,
+            "refusal" | "schema_enforcement_failed" => StopReason::Refused,
+            _ => StopReason::Complete,
         };
         let (mut text, mut calls, mut items) = (String::new(), Vec::new(), Vec::new());
         for (mut block, input) in self.blocks.into_values() {
@@ -175,7 +179,7 @@ impl Decoder for Reader {
         let cache_write = used("cache_creation_input_tokens");
         let input = used("input_tokens").saturating_add(cache_read).saturating_add(cache_write);
         let output = used("output_tokens");
-        let usage = Usage { input, cache_read, cache_write, output, estimated: false };
-        Some(Draft { text, calls, items, stop, usage })
+        let usage = TokenUsage { input, cache_read, cache_write, output, estimated: false };
+        Some(RawReply { text, calls, items, stop, usage })
     }
 }

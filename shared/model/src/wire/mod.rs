@@ -6,10 +6,10 @@ mod responses;
 
 use serde_json::Value;
 
-use crate::conversation::{Verbatim, tokens_in};
-use crate::dialect::Dialect;
+use crate::conversation::{ProviderTurn, tokens_in};
+use crate::dialect::ServerQuirks;
 use crate::endpoint::Endpoint;
-use crate::{Reply, Request, Stop, ToolCall, Turn, Usage};
+use crate::{CompletionRequest, Reply, StopReason, TokenUsage, ToolCall, Turn};
 
 /// Stands for text that was blank, which providers refuse.
 const BLANK: &str = "(empty)";
@@ -29,17 +29,17 @@ pub(crate) trait Decoder: Send {
     /// Takes a reply that was not streamed.
     fn whole(&mut self, reply: &Value);
     /// `None` unless a reply was seen to its end.
-    fn finish(self: Box<Self>) -> Option<Draft>;
+    fn finish(self: Box<Self>) -> Option<RawReply>;
 }
 
 /// A reply as decoded, before any repair.
-pub(crate) struct Draft {
+pub(crate) struct RawReply {
     text: String,
     calls: Vec<ToolCall>,
     /// The turn as it is to be sent back.
     items: Vec<Value>,
-    stop: Stop,
-    usage: Usage,
+    stop: StopReason,
+    usage: TokenUsage,
 }
 
 impl Protocol {
@@ -51,7 +51,12 @@ impl Protocol {
         }
     }
 
-    pub fn encode(self, endpoint: &Endpoint, request: &Request, dialect: Dialect) -> Value {
+    pub fn encode(
+        self,
+        endpoint: &Endpoint,
+        request: &CompletionRequest,
+        dialect: ServerQuirks,
+    ) -> Value {
         match self {
             Self::Messages => messages::encode(endpoint, request, dialect),
             Self::Chat => chat::encode(endpoint, request, dialect),
@@ -61,20 +66,20 @@ impl Protocol {
 
     pub fn decoder(self) -> Box<dyn Decoder> {
         match self {
-            Self::Messages => Box::<messages::Reader>::default(),
-            Self::Chat => Box::<chat::Reader>::default(),
-            Self::Responses => Box::<responses::Reader>::default(),
+            Self::Messages => Box::<messages::MessagesDecoder>::default(),
+            Self::Chat => Box::<chat::ChatDecoder>::default(),
+            Self::Responses => Box::<responses::ResponsesDecoder>::default(),
         }
     }
 }
 
-impl Draft {
+impl RawReply {
     pub fn empty() -> Self {
-        let (stop, usage) = (Stop::Complete, Usage::default());
+        let (stop, usage) = (StopReason::Complete, TokenUsage::default());
         Self { text: String::new(), calls: Vec::new(), items: Vec::new(), stop, usage }
     }
 
-    pub fn into_reply(self, model: &str, request: &Request) -> Reply {
+    pub fn into_reply(self, model: &str, request: &CompletionRequest) -> Reply {
         let usage = self.usage_or(request.estimated_tokens());
         let Self { text, mut calls, items, stop, .. } = self;
         let mut sendable = !text.trim().is_empty() || !calls.is_empty();
@@ -89,7 +94,7 @@ impl Draft {
                 number += 1;
             }
         }
-        let verbatim = sendable.then(|| Verbatim { model: model.into(), items });
+        let verbatim = sendable.then(|| ProviderTurn { model: model.into(), items });
         Reply { turn: Turn { text, calls, verbatim }, stop, usage }
     }
 
@@ -97,12 +102,12 @@ impl Draft {
     pub fn into_record(self, model: &str, estimate: u64) -> Reply {
         let usage = self.usage_or(estimate);
         let Self { text, calls, items, stop, .. } = self;
-        let verbatim = Some(Verbatim { model: model.into(), items });
+        let verbatim = Some(ProviderTurn { model: model.into(), items });
         Reply { turn: Turn { text, calls, verbatim }, stop, usage }
     }
 
     /// What the server left uncounted is taken from its size.
-    fn usage_or(&self, estimate: u64) -> Usage {
+    fn usage_or(&self, estimate: u64) -> TokenUsage {
         let mut usage = self.usage;
         if usage.input == 0 {
             (usage.input, usage.estimated) = (estimate, true);
@@ -144,12 +149,12 @@ fn sendable_arguments(call: &ToolCall) -> &str {
 }
 
 /// OpenAI's two APIs differ only in their words for input and output.
-fn openai_usage(usage: &Value, input: &str, output: &str) -> Usage {
+fn openai_usage(usage: &Value, input: &str, output: &str) -> TokenUsage {
     let details = &usage[format!("{input}_details")];
     let (input, output) = (count(&usage[input]), count(&usage[output]));
     // Some servers count thinking only in the total.
     let beyond_input = count(&usage["total_tokens"]).saturating_sub(input);
-    Usage {
+    TokenUsage {
         input,
         cache_read: count(&details["cached_tokens"]),
         cache_write: count(&details["cache_write_tokens"]),

@@ -3,14 +3,18 @@
 use serde_json::{Value, json};
 
 use super::{
-    Decoder, Draft, arguments_text, list, not_blank, openai_usage, sendable_arguments,
+    Decoder, RawReply, arguments_text, list, not_blank, openai_usage, sendable_arguments,
     sendable_name, sendable_text, string, verbatim,
 };
-use crate::dialect::Dialect;
+use crate::dialect::ServerQuirks;
 use crate::endpoint::Endpoint;
-use crate::{Message, Request, Stop, ToolCall, ToolDefinition, Turn};
+use crate::{CompletionRequest, Message, StopReason, ToolCall, ToolDefinition, Turn};
 
-pub(super) fn encode(endpoint: &Endpoint, request: &Request, dialect: Dialect) -> Value {
+pub(super) fn encode(
+    endpoint: &Endpoint,
+    request: &CompletionRequest,
+    dialect: ServerQuirks,
+) -> Value {
     let mut input = Vec::new();
     for message in request.conversation.messages() {
         match message {
@@ -63,13 +67,13 @@ fn items(turn: &Turn) -> Vec<Value> {
 }
 
 #[derive(Default)]
-pub(super) struct Reader {
+pub(super) struct ResponsesDecoder {
     /// For servers that don't repeat the output in their last event.
     streamed: Vec<Value>,
     response: Option<Value>,
 }
 
-impl Decoder for Reader {
+impl Decoder for ResponsesDecoder {
     fn event(&mut self, event: &Value) -> bool {
         match string(&event["type"]) {
             "response.output_item.done" => self.streamed.push(event["item"].clone()),
@@ -86,13 +90,13 @@ impl Decoder for Reader {
         self.response = reply["output"].is_array().then(|| reply.clone());
     }
 
-    fn finish(self: Box<Self>) -> Option<Draft> {
+    fn finish(self: Box<Self>) -> Option<RawReply> {
         let response = self.response?;
         let reason = string(&response["incomplete_details"]["reason"]);
         let mut stop = match string(&response["status"]) {
-            "completed" | "" => Stop::Complete,
-            _ if reason == "content_filter" => Stop::Refused,
-            _ => Stop::CutOff,
+            "completed" | "" => StopReason::Complete,
+            _ if reason == "content_filter" => StopReason::Refused,
+            _ => StopReason::CutOff,
         };
         let output = list(&response["output"]);
         let output = if output.is_empty() { self.streamed } else { output.to_vec() };
@@ -104,7 +108,7 @@ impl Decoder for Reader {
                     for part in list(&item["content"]) {
                         text.extend([string(&part["text"]), string(&part["refusal"])]);
                         if part["type"] == "refusal" {
-                            stop = Stop::Refused;
+                            stop = StopReason::Refused;
                         }
                     }
                     texts.push(text);
@@ -127,6 +131,6 @@ impl Decoder for Reader {
         // Reasoning is refused unless what it led to follows it.
         while items.pop_if(|item| item["type"] == "reasoning").is_some() {}
         let usage = openai_usage(&response["usage"], "input_tokens", "output_tokens");
-        Some(Draft { text: texts.join("\n\n"), calls, items, stop, usage })
+        Some(RawReply { text: texts.join("\n\n"), calls, items, stop, usage })
     }
 }

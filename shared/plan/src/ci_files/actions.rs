@@ -1,10 +1,10 @@
 //! What well-known GitHub actions do.
 
 use crate::commands::{Context, python_tool, refusals};
-use crate::draft::Draft;
+use crate::draft::UnitDraft;
 use crate::ecosystems::python_version;
 use crate::text::{UNKNOWN, among, mentions, names_publishing, pattern, quote};
-use crate::{Installer, Tool, Variables};
+use crate::{Installer, StepEnv, ToolSpec};
 
 /// Words in the names of actions that neither verify nor install the project.
 const PLUMBING: &str = "checkout cache artifact setup install toolchain harden filter changed \
@@ -13,8 +13,8 @@ const PLUMBING: &str = "checkout cache artifact setup install toolchain harden f
 /// Applies an action to the job. Returns the shell text that does its work here, if it has any.
 pub(super) fn apply(
     uses: &str,
-    with: &Variables,
-    draft: &mut Draft,
+    with: &StepEnv,
+    draft: &mut UnitDraft,
     context: &mut Context,
 ) -> Option<String> {
     let (name, revision) = uses.split_once('@').unwrap_or((uses, ""));
@@ -86,7 +86,7 @@ pub(super) fn apply(
         "pnpm/action-setup" => {
             let version = input("version").filter(|it| *it != "latest");
             draft.offered.extend(
-                version.map(|it| Tool::exactly(Installer::Npm, vec![format!("pnpm@{it}")])),
+                version.map(|it| ToolSpec::exactly(Installer::Npm, vec![format!("pnpm@{it}")])),
             );
             return None;
         }
@@ -115,8 +115,8 @@ pub(super) fn apply(
                 ("ignore_words_list", "-L"),
                 ("exclude_file", "-x"),
             ];
-            let options =
-                options.map(|(key, option)| crate::text::each(option, input(key).as_slice()));
+            let options = options
+                .map(|(key, option)| crate::text::option_args(option, input(key).as_slice()));
             format!("codespell{} {}", options.concat(), or("path", ""))
         }
         "crate-ci/typos" => {
@@ -125,7 +125,7 @@ pub(super) fn apply(
             draft.offered.extend(version.map(|it| python_tool(&format!("typos=={it}"), &[])));
             format!(
                 "typos{} {}",
-                crate::text::each("--config", input("config").as_slice()),
+                crate::text::option_args("--config", input("config").as_slice()),
                 or("files", "")
             )
         }
@@ -136,7 +136,7 @@ pub(super) fn apply(
                 let major = if version.starts_with("v2") { "/v2" } else { "" };
                 let package =
                     format!("github.com/golangci/golangci-lint{major}/cmd/golangci-lint@{version}");
-                draft.offered.push(Tool::exactly(Installer::Go, vec![package]));
+                draft.offered.push(ToolSpec::exactly(Installer::Go, vec![package]));
             }
             format!("golangci-lint run {}", or("args", ""))
         }

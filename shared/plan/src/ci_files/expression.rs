@@ -64,16 +64,16 @@ fn evaluate(text: &str, lookup: Lookup) -> Option<Yaml> {
     if tokens.len() > MAX_TOKENS {
         return None;
     }
-    let mut parser = Parser { tokens: &tokens, lookup };
+    let mut parser = ExpressionParser { tokens: &tokens, lookup };
     parser.binary(0).filter(|_| parser.tokens.is_empty())
 }
 
-struct Parser<'a> {
+struct ExpressionParser<'a> {
     tokens: &'a [&'a str],
     lookup: Lookup<'a>,
 }
 
-impl<'a> Parser<'a> {
+impl<'a> ExpressionParser<'a> {
     fn next(&mut self) -> Option<&'a str> {
         self.tokens.split_off_first().copied()
     }

@@ -1,13 +1,13 @@
 //! The workflows of GitHub, Gitea and Forgejo.
 
 use super::expression::{descend, holds, interpolate, is_true, resolve};
-use super::{MAX_JOBS, actions, matrix, name_penalty, note, note_services, read_yaml};
+use super::{MAX_JOBS, actions, matrix, name_penalty, note_services, read_yaml, skipped};
 use crate::commands::{Context, refusals};
-use crate::draft::{Draft, Role};
-use crate::repo::{Repo, file_name, join};
-use crate::text::{SECRET, UNKNOWN, among, mentions, names_other_work, names_publishing, pattern};
+use crate::draft::{CheckRole, UnitDraft};
+use crate::repo::{RepoTree, file_name, join};
+use crate::text::{SECRET, UNKNOWN, among, mentions, names_non_check, names_publishing, pattern};
 use crate::yaml::Yaml;
-use crate::{ROOT, Variables};
+use crate::{ROOT, StepEnv};
 
 const FOLDERS: [&str; 3] = [".github/workflows", ".gitea/workflows", ".forgejo/workflows"];
 const SETUP_STEPS: &str = "copilot-setup-steps";
@@ -19,22 +19,22 @@ const MAX_CALLING_ROWS: usize = 8;
 
 /// What an expression can see.
 #[derive(Clone)]
-struct Scope<'a> {
-    repo: &'a Repo<'a>,
+struct WorkflowScope<'a> {
+    repo: &'a RepoTree<'a>,
     /// The ones that start the workflow, of `pull_request` and `push`.
     events: Vec<&'static str>,
     /// `None` if another job computes it.
     matrix: Option<Yaml>,
     inputs: Yaml,
-    env: Variables,
+    env: StepEnv,
     action_dir: String,
     depth: usize,
 }
 
-pub(super) fn workflows(repo: &Repo) -> Vec<Draft> {
+pub(super) fn workflows(repo: &RepoTree) -> Vec<UnitDraft> {
     let mut drafts = Vec::new();
     for path in paths(repo).filter(|path| !path.contains(SETUP_STEPS)).take(MAX_WORKFLOWS) {
-        let whole = |reason: &str| note(repo, &path, "the whole workflow", reason);
+        let whole = |reason: &str| skipped(repo, &path, "the whole workflow", reason);
         let workflow = match read_yaml(repo, &path) {
             Ok(workflow) => workflow,
             Err(reason) => {
@@ -56,12 +56,12 @@ pub(super) fn workflows(repo: &Repo) -> Vec<Draft> {
             && !mentions(name, "test tests ci")
         {
             drafts.push(whole(refusals::PUBLISHES));
-        } else if names_other_work(name) || mentions(name, "codeql") {
+        } else if names_non_check(name) || mentions(name, "codeql") {
             drafts.push(whole(refusals::VERIFIES_NOTHING));
         } else {
             let watched =
                 [on["push"]["paths"].texts(), on["pull_request"]["paths"].texts()].concat();
-            for mut draft in Scope::new(repo, events).workflow(&path, &workflow) {
+            for mut draft in WorkflowScope::new(repo, events).workflow(&path, &workflow) {
                 draft.watched.clone_from(&watched);
                 drafts.push(draft);
             }
@@ -71,13 +71,14 @@ pub(super) fn workflows(repo: &Repo) -> Vec<Draft> {
 }
 
 /// The job that says how an agent's environment is set up.
-pub(crate) fn setup_steps(repo: &Repo) -> Option<Draft> {
+pub(crate) fn setup_steps(repo: &RepoTree) -> Option<UnitDraft> {
     let path = paths(repo).find(|path| path.contains(SETUP_STEPS))?;
-    let drafts = Scope::new(repo, vec!["push"]).workflow(&path, &read_yaml(repo, &path).ok()?);
+    let drafts =
+        WorkflowScope::new(repo, vec!["push"]).workflow(&path, &read_yaml(repo, &path).ok()?);
     drafts.into_iter().find(|draft| !draft.installed.is_empty())
 }
 
-fn paths<'r>(repo: &'r Repo) -> impl Iterator<Item = String> + 'r {
+fn paths<'r>(repo: &'r RepoTree) -> impl Iterator<Item = String> + 'r {
     let is_workflow = |name: &&str| pattern!(r"^[^/]+\.ya?ml$").is_match(name);
     FOLDERS
         .into_iter()
@@ -97,9 +98,9 @@ fn events(on: &Yaml) -> Vec<&'static str> {
     events.into_iter().filter(|it| it.1).map(|it| it.0).collect()
 }
 
-impl<'a> Scope<'a> {
-    fn new(repo: &'a Repo<'a>, events: Vec<&'static str>) -> Self {
-        let (matrix, inputs, env) = (Some(Yaml::Null), Yaml::Null, Variables::new());
+impl<'a> WorkflowScope<'a> {
+    fn new(repo: &'a RepoTree<'a>, events: Vec<&'static str>) -> Self {
+        let (matrix, inputs, env) = (Some(Yaml::Null), Yaml::Null, StepEnv::new());
         Self { repo, events, matrix, inputs, env, action_dir: String::new(), depth: 0 }
     }
 
@@ -108,7 +109,7 @@ impl<'a> Scope<'a> {
         let names: Vec<_> = path.iter().map(String::as_str).collect();
         let text = match names[..] {
             ["matrix", key, ..] if self.matrix.is_none() => {
-                return Some(matrix::stand_in(key, self.repo.machine));
+                return Some(matrix::guess_value(key, self.repo.machine));
             }
             ["matrix", ..] => return Some(descend(self.matrix.as_ref()?, &path[1..])),
             ["inputs", ..] | ["github", "event", "inputs", ..] => {
@@ -170,7 +171,7 @@ impl<'a> Scope<'a> {
         })
     }
 
-    fn variables(&self, map: &Yaml) -> Variables {
+    fn variables(&self, map: &Yaml) -> StepEnv {
         map.entries().iter().map(|(name, value)| (name.clone(), self.text(value))).collect()
     }
 
@@ -189,15 +190,15 @@ impl<'a> Scope<'a> {
         inputs
     }
 
-    fn workflow(mut self, path: &str, workflow: &Yaml) -> Vec<Draft> {
+    fn workflow(mut self, path: &str, workflow: &Yaml) -> Vec<UnitDraft> {
         self.env = self.variables(&workflow["env"]);
         let jobs = workflow["jobs"].entries().iter().take(MAX_JOBS);
         jobs.flat_map(|(id, job)| self.job(path, workflow, id, job)).collect()
     }
 
-    fn job(&self, path: &str, workflow: &Yaml, id: &str, job: &Yaml) -> Vec<Draft> {
+    fn job(&self, path: &str, workflow: &Yaml, id: &str, job: &Yaml) -> Vec<UnitDraft> {
         let source = format!("{path}, job {id}");
-        let whole = |reason: &str| vec![note(self.repo, &source, "the whole job", reason)];
+        let whole = |reason: &str| vec![skipped(self.repo, &source, "the whole job", reason)];
         if !self.may_run(&job["if"]) {
             return whole("it does not run for an ordinary change");
         }
@@ -206,7 +207,7 @@ impl<'a> Scope<'a> {
         {
             return whole(refusals::PUBLISHES);
         }
-        if names_other_work(id) {
+        if names_non_check(id) {
             return whole(refusals::VERIFIES_NOTHING);
         }
         let rows = self.with_lookup(|lookup| {
@@ -266,7 +267,7 @@ impl<'a> Scope<'a> {
         !labels.chain(passed).any(|it| pattern!("(?i)windows|macos").is_match(&self.text(it)))
     }
 
-    fn call(&self, job: &Yaml) -> Result<Vec<Draft>, String> {
+    fn call(&self, job: &Yaml) -> Result<Vec<UnitDraft>, String> {
         let path =
             job["uses"].text().strip_prefix("./").ok_or("its workflow is in another repository")?;
         if self.depth >= MAX_DEPTH || !self.repo.count_command() {
@@ -286,7 +287,7 @@ impl<'a> Scope<'a> {
         workflow: &Yaml,
         job: &Yaml,
         misfit: usize,
-    ) -> Draft {
+    ) -> UnitDraft {
         self.env.extend(self.variables(&job["env"]));
         let default = |key: &str| {
             job["defaults"]["run"].get(key).unwrap_or(&workflow["defaults"]["run"][key]).clone()
@@ -296,7 +297,7 @@ impl<'a> Scope<'a> {
         );
         let mut context =
             Context::new(self.repo, &join(ROOT, &self.text(&defaults["working-directory"])));
-        let mut draft = Draft::new(name, source, &context);
+        let mut draft = UnitDraft::new(name, source, &context);
         draft.bash = true;
         self.steps(&job["steps"], &defaults, &mut draft, &mut context);
         draft.python.clone_from(&context.python);
@@ -305,7 +306,7 @@ impl<'a> Scope<'a> {
         if uses("download-artifact") {
             draft.penalty += 5;
             draft.remove_checks(|_, it| {
-                (it.role != Role::Check).then(|| "it works on another job's files".to_owned())
+                (it.role != CheckRole::Check).then(|| "it works on another job's files".to_owned())
             });
         }
         let is_other_rust = context.rust.as_deref().is_some_and(|it| it != "stable");
@@ -319,7 +320,7 @@ impl<'a> Scope<'a> {
         &mut self,
         steps: &Yaml,
         defaults: &Yaml,
-        draft: &mut Draft,
+        draft: &mut UnitDraft,
         context: &mut Context<'a>,
     ) {
         // The folder into which the job checks the repository out, which is our root.
@@ -377,7 +378,7 @@ impl<'a> Scope<'a> {
         &mut self,
         outer: &Self,
         step: &Yaml,
-        draft: &mut Draft,
+        draft: &mut UnitDraft,
         context: &mut Context<'a>,
     ) {
         let dir = join(ROOT, step["uses"].text());

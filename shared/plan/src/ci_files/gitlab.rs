@@ -1,14 +1,14 @@
 //! `.gitlab-ci.yml`, with the files that it includes from the same repository.
 
 use super::expression::holds;
-use super::{MAX_JOBS, matrix, name_penalty, note, note_services, read_yaml};
+use super::{MAX_JOBS, matrix, name_penalty, note_services, read_yaml, skipped};
 use crate::ROOT;
 use crate::commands::{Context, refusals};
-use crate::draft::Draft;
+use crate::draft::UnitDraft;
 use crate::ecosystems::python_version;
-use crate::repo::{Repo, join};
+use crate::repo::{RepoTree, join};
 use crate::shell::expand;
-use crate::text::{SECRET, UNKNOWN, among, mentions, names_other_work, names_publishing, pattern};
+use crate::text::{SECRET, UNKNOWN, among, mentions, names_non_check, names_publishing, pattern};
 use crate::yaml::{REFERENCE, Yaml};
 
 const FILE: &str = ".gitlab-ci.yml";
@@ -19,7 +19,7 @@ const MAX_DEPTH: usize = 8;
 /// Bounds the work of resolving one job's `extends`, or one list's references.
 const MAX_LOOKUPS: usize = 1000;
 
-pub(super) fn pipeline(repo: &Repo) -> Vec<Draft> {
+pub(super) fn pipeline(repo: &RepoTree) -> Vec<UnitDraft> {
     if !repo.has(ROOT, FILE) {
         return Vec::new();
     }
@@ -32,13 +32,13 @@ pub(super) fn pipeline(repo: &Repo) -> Vec<Draft> {
     drafts
 }
 
-fn load(repo: &Repo, path: &str, seen: &mut Vec<String>, notes: &mut Vec<Draft>) -> Yaml {
+fn load(repo: &RepoTree, path: &str, seen: &mut Vec<String>, notes: &mut Vec<UnitDraft>) -> Yaml {
     if seen.len() >= MAX_FILES || seen.iter().any(|it| it == path) {
         return Yaml::Null;
     }
     seen.push(path.to_owned());
     let own = read_yaml(repo, path).unwrap_or_else(|reason| {
-        notes.push(note(repo, path, "the whole file", &reason));
+        notes.push(skipped(repo, path, "the whole file", &reason));
         Yaml::Null
     });
     let mut all = Yaml::Null;
@@ -46,7 +46,7 @@ fn load(repo: &Repo, path: &str, seen: &mut Vec<String>, notes: &mut Vec<Draft>)
         let local = include.get("local").unwrap_or(include).text();
         if local.is_empty() || local.contains("://") {
             let named = include.entries().first().map_or(local, |it| it.1.text());
-            notes.push(note(
+            notes.push(skipped(
                 repo,
                 path,
                 &format!("include: {named}"),
@@ -112,9 +112,9 @@ fn flattened(all: &Yaml, list: &Yaml, depth: usize, items: &mut Vec<Yaml>, looku
     }
 }
 
-fn read_job(repo: &Repo, all: &Yaml, name: &str, job: &Yaml) -> Vec<Draft> {
+fn read_job(repo: &RepoTree, all: &Yaml, name: &str, job: &Yaml) -> Vec<UnitDraft> {
     let source = format!("{FILE}, job {name}");
-    let whole = |reason: &str| vec![note(repo, &source, "the whole job", reason)];
+    let whole = |reason: &str| vec![skipped(repo, &source, "the whole job", reason)];
     let list = |value: &Yaml| {
         let mut items = Vec::new();
         flattened(all, value, 0, &mut items, &mut 0);
@@ -132,7 +132,7 @@ fn read_job(repo: &Repo, all: &Yaml, name: &str, job: &Yaml) -> Vec<Draft> {
     if job.get("secrets").or(job.get("id_tokens")).is_some() {
         return whole(refusals::SECRET);
     }
-    if names_other_work(name) {
+    if names_non_check(name) {
         return whole(refusals::VERIFIES_NOTHING);
     }
     if job["allow_failure"] == Yaml::Bool(true) {
@@ -157,7 +157,7 @@ fn read_job(repo: &Repo, all: &Yaml, name: &str, job: &Yaml) -> Vec<Draft> {
         let image = expand(image.get("name").unwrap_or(image).text(), &context).text;
         let wanted = pattern!(r"python:?(3\.\d+)").captures(&image).map(|it| it[1].to_owned());
         context.python = python_version(repo, ROOT, wanted.as_deref());
-        let mut draft = Draft::new(&format!("{FILE}: {name}"), &source, &context);
+        let mut draft = UnitDraft::new(&format!("{FILE}: {name}"), &source, &context);
         draft.bash = true;
         for line in &lines {
             draft.add_script(

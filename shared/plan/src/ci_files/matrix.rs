@@ -1,8 +1,8 @@
 //! The rows of a job's matrix, and how well each fits this machine.
 
 use super::expression::{Lookup, resolve};
-use crate::Machine;
-use crate::draft::Draft;
+use crate::InstalledToolchains;
+use crate::draft::UnitDraft;
 use crate::text::{UNKNOWN, mentions, pattern};
 use crate::yaml::Yaml;
 
@@ -12,7 +12,11 @@ pub(super) const MAX_ROWS_READ: usize = 40;
 
 /// The best fit first. A job without a matrix has one empty row, and `None` is a matrix that
 /// another job computes.
-pub(super) fn rows(matrix: &Yaml, lookup: Lookup, machine: &Machine) -> Option<Vec<(usize, Yaml)>> {
+pub(super) fn rows(
+    matrix: &Yaml,
+    lookup: Lookup,
+    machine: &InstalledToolchains,
+) -> Option<Vec<(usize, Yaml)>> {
     let matrix = resolve(matrix, lookup)?;
     let items = |value: &Yaml| {
         Some(
@@ -27,7 +31,7 @@ pub(super) fn rows(matrix: &Yaml, lookup: Lookup, machine: &Machine) -> Option<V
         matrix.entries().iter().filter(|it| it.0 != "include" && it.0 != "exclude").collect();
     let mut rows = vec![Yaml::Map(Vec::new()); usize::from(!axes.is_empty())];
     for (key, values) in &axes {
-        let mut values = items(values).unwrap_or_else(|| vec![stand_in(key, machine)]);
+        let mut values = items(values).unwrap_or_else(|| vec![guess_value(key, machine)]);
         // These list old versions first, and a machine is likelier to have a new one.
         if mentions(key, "node go ruby") {
             values.reverse();
@@ -71,7 +75,7 @@ pub(super) fn rows(matrix: &Yaml, lookup: Lookup, machine: &Machine) -> Option<V
 }
 
 /// A likely value for a key whose values another job computes.
-pub(super) fn stand_in(key: &str, machine: &Machine) -> Yaml {
+pub(super) fn guess_value(key: &str, machine: &InstalledToolchains) -> Yaml {
     match machine.pythons.first() {
         Some(version) if mentions(key, "python py") => version.as_str().into(),
         _ if mentions(key, "os runner platform") => "ubuntu-latest".into(),
@@ -88,7 +92,7 @@ fn matches(value: &Yaml, wanted: &Yaml) -> bool {
 }
 
 /// 0 for the machine's default versions.
-fn misfit(key: &str, value: &Yaml, machine: &Machine) -> usize {
+fn misfit(key: &str, value: &Yaml, machine: &InstalledToolchains) -> usize {
     if let Yaml::Map(entries) = value {
         return entries.iter().map(|(key, value)| misfit(key, value, machine)).sum();
     }
@@ -116,8 +120,8 @@ fn misfit(key: &str, value: &Yaml, machine: &Machine) -> usize {
 }
 
 /// Joins the drafts of a job's rows, the best fit first. The first row that tests is the main one.
-pub(super) fn combine(mut rows: Vec<(usize, Vec<Draft>)>) -> Vec<Draft> {
-    let main = rows.iter().position(|row| row.1.iter().any(Draft::runs_tests)).unwrap_or(0);
+pub(super) fn combine(mut rows: Vec<(usize, Vec<UnitDraft>)>) -> Vec<UnitDraft> {
+    let main = rows.iter().position(|row| row.1.iter().any(UnitDraft::runs_tests)).unwrap_or(0);
     if rows.is_empty() {
         return Vec::new();
     }

@@ -10,28 +10,28 @@ pub(crate) use github::setup_steps;
 
 use crate::ROOT;
 use crate::commands::Context;
-use crate::draft::Draft;
+use crate::draft::UnitDraft;
 use crate::repeats::UNUSUAL;
-use crate::repo::Repo;
-use crate::text::{mentions, names_other_work, names_publishing};
+use crate::repo::RepoTree;
+use crate::text::{mentions, names_non_check, names_publishing};
 use crate::yaml::Yaml;
 
 const MAX_JOBS: usize = 100;
 
-pub(crate) fn jobs(repo: &Repo) -> Vec<Draft> {
+pub(crate) fn jobs(repo: &RepoTree) -> Vec<UnitDraft> {
     let mut drafts = github::workflows(repo);
     drafts.extend(gitlab::pipeline(repo));
     drafts
 }
 
 /// A draft that only says why something is left out.
-fn note(repo: &Repo, source: &str, what: &str, reason: &str) -> Draft {
-    let mut draft = Draft::new(source, source, &Context::new(repo, ROOT));
+fn skipped(repo: &RepoTree, source: &str, what: &str, reason: &str) -> UnitDraft {
+    let mut draft = UnitDraft::new(source, source, &Context::new(repo, ROOT));
     draft.leave_out(what, reason);
     draft
 }
 
-fn read_yaml(repo: &Repo, path: &str) -> Result<Yaml, String> {
+fn read_yaml(repo: &RepoTree, path: &str) -> Result<Yaml, String> {
     if !repo.has(ROOT, path) {
         return Err(format!("{path} is not in the repository"));
     }
@@ -48,14 +48,14 @@ fn name_penalty(name: &str) -> usize {
             mentions(name, unusual)
                 || name.contains("e2e")
                 || names_publishing(name)
-                || names_other_work(name),
+                || names_non_check(name),
         )
         + 4 * usize::from(mentions(name, "coverage cov codecov coveralls sonar integration docs"))
         + usize::from(!mentions(name, "test tests ci unit build main"))
 }
 
 /// Names the services that a job's tests expect.
-fn note_services(draft: &mut Draft, names: &[String]) {
+fn note_services(draft: &mut UnitDraft, names: &[String]) {
     if !names.is_empty() && draft.runs_tests() {
         draft.penalty += 5;
         let reason = "hedgerow starts no services, so tests that need them fail or are skipped";

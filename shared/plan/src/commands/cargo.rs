@@ -1,11 +1,11 @@
 //! Cargo's commands.
 
-use super::{Context, Reading, refusals};
+use super::{CommandInfo, Context, refusals};
 use crate::ecosystems::Ecosystem::Cargo;
 use crate::repo::{parent, strings};
-use crate::shell::Args;
-use crate::text::{among, each};
-use crate::{CheckKind, Installer, LinterCall, SetupMode, Tool};
+use crate::shell::Argv;
+use crate::text::{among, option_args};
+use crate::{CheckKind, Installer, LinterCall, SetupMode, ToolSpec};
 
 /// The options that decide which tests run.
 const SELECTING: &str = "--all-features --no-default-features --doc --lib --examples --ignored";
@@ -13,10 +13,10 @@ const SELECTING_VALUED: &str = "--features -F -p --package --test";
 /// Subcommands that are quick to install and need no network.
 const INSTALLABLE: &str = "hack machete sort rdme readme sync-rdme docs-rs all-features";
 
-pub(super) fn read(args: &Args, context: &Context) -> Reading {
+pub(super) fn read(args: &Argv, context: &Context) -> CommandInfo {
     let named = args.at(1).strip_prefix('+');
     let bare =
-        if named.is_some() { Args([&args.0[..1], &args.0[2..]].concat()) } else { args.clone() };
+        if named.is_some() { Argv([&args.0[..1], &args.0[2..]].concat()) } else { args.clone() };
     let bare = bare.without("", "--color");
     let at = bare.first_operand("-Z --config -C");
     let wanted = named.or(context.rust.as_deref());
@@ -35,15 +35,15 @@ pub(super) fn read(args: &Args, context: &Context) -> Reading {
         installed.iter().find(|it| *it == wanted || it.starts_with(&format!("{wanted}.")))
     });
     if wanted == Some("nightly") && toolchain.is_none() && is_unstable {
-        return Reading::cannot_run("it needs nightly Rust, which is not installed");
+        return CommandInfo::cannot_run("it needs nightly Rust, which is not installed");
     }
     let target =
         bare.value("--target").or(context.env.get("CARGO_BUILD_TARGET").map(String::as_str));
     if let Some(target) = target.filter(|it| *it != "x86_64-unknown-linux-gnu" && !it.is_empty()) {
-        return Reading::cannot_run(format!("it builds for another platform, {target}"));
+        return CommandInfo::cannot_run(format!("it builds for another platform, {target}"));
     }
     if bare.texts().chain(flags).any(|it| it.contains("sanitizer") || it.contains("build-std")) {
-        return Reading::cannot_run("it needs a standard library built for the purpose");
+        return CommandInfo::cannot_run("it needs a standard library built for the purpose");
     }
     let cargo = toolchain.map_or("cargo".to_owned(), |name| format!("cargo +{name}"));
     // The host's own target needs no naming, and a machine may have another processor.
@@ -56,16 +56,16 @@ pub(super) fn read(args: &Args, context: &Context) -> Reading {
     if reading.kinds == [CheckKind::Format] {
         return reading;
     }
-    let manifest = each("--manifest-path", &bare.values("--manifest-path"));
+    let manifest = option_args("--manifest-path", &bare.values("--manifest-path"));
     let mut plain = context.clone();
     plain.env.clear();
     plain.computed.clear();
-    reading.first_after(plain.setup(format!("cargo fetch{manifest}"), SetupMode::Install))
+    reading.with_setup_first(plain.setup(format!("cargo fetch{manifest}"), SetupMode::Install))
 }
 
-fn subcommand(cargo: &str, args: &Args, at: usize, context: &Context) -> Reading {
+fn subcommand(cargo: &str, args: &Argv, at: usize, context: &Context) -> CommandInfo {
     let (own, passed) = args.split_at_dashes();
-    let warm_up = |action: &str, options: Args| {
+    let warm_up = |action: &str, options: Argv| {
         let command = format!("{cargo} {action} {options}");
         context.setup(command.trim_end(), SetupMode::WarmUp)
     };
@@ -78,8 +78,10 @@ fn subcommand(cargo: &str, args: &Args, at: usize, context: &Context) -> Reading
         warm_up("test --no-run", options(from, flags, "--output-path --fail-under-lines"))
     };
     let reading = match args.at(at) {
-        "test" | "t" if args.has("--no-run") => Reading::check(CheckKind::Build).after(same()),
-        "test" | "t" => tests(args, context).after(as_test(at)),
+        "test" | "t" if args.has("--no-run") => {
+            CommandInfo::check(CheckKind::Build).with_setup(same())
+        }
+        "test" | "t" => tests(args, context).with_setup(as_test(at)),
         // Compiling nextest takes many minutes, and `cargo test` runs the same tests.
         "nextest" | "llvm-cov"
             if !context.is_verbatim && !args.has("report clean show-env archive") =>
@@ -93,16 +95,18 @@ fn subcommand(cargo: &str, args: &Args, at: usize, context: &Context) -> Reading
                     own.values(option).iter().flat_map(|it| [option.to_owned(), (*it).to_owned()]),
                 );
             }
-            return subcommand(cargo, &Args::literal(&plain), 1, context);
+            return subcommand(cargo, &Argv::literal(&plain), 1, context);
         }
         "nextest" => {
-            let tool = Tool::any(Installer::Cargo, "cargo-nextest", "cargo-nextest");
+            let tool = ToolSpec::any(Installer::Cargo, "cargo-nextest", "cargo-nextest");
             tests(args, context)
                 .with_tool(tool)
-                .after(warm_up("test", Args::literal(&["--no-run"])))
+                .with_setup(warm_up("test", Argv::literal(&["--no-run"])))
         }
-        "llvm-cov" | "tarpaulin" => return Reading::cannot_run(refusals::COVERAGE),
-        "build" | "b" | "check" | "c" | "rustc" => Reading::check(CheckKind::Build).after(same()),
+        "llvm-cov" | "tarpaulin" => return CommandInfo::cannot_run(refusals::COVERAGE),
+        "build" | "b" | "check" | "c" | "rustc" => {
+            CommandInfo::check(CheckKind::Build).with_setup(same())
+        }
         "clippy" => {
             let options =
                 options(at, "--fix --allow-dirty --allow-staged --no-deps", "--message-format");
@@ -113,52 +117,57 @@ fn subcommand(cargo: &str, args: &Args, at: usize, context: &Context) -> Reading
                 args: options.texts().chain(passed.texts()).map(str::to_owned).collect(),
                 ..LinterCall::default()
             };
-            let reading = Reading { linters: vec![call], ..Reading::check(CheckKind::Lint) };
-            reading.after(warm_up("check", options))
+            let reading =
+                CommandInfo { linters: vec![call], ..CommandInfo::check(CheckKind::Lint) };
+            reading.with_setup(warm_up("check", options))
         }
         "doc" | "rustdoc" => {
             let options = options(at, "--no-deps --document-private-items --open", "");
-            Reading::check(CheckKind::Docs).after(warm_up("check", options))
+            CommandInfo::check(CheckKind::Docs).with_setup(warm_up("check", options))
         }
         "docs-rs" if !context.is_verbatim => {
-            return subcommand(cargo, &Args::literal(&["cargo", "doc", "--no-deps"]), 1, context);
+            return subcommand(cargo, &Argv::literal(&["cargo", "doc", "--no-deps"]), 1, context);
         }
         "fmt" => return format(cargo, args, at, context),
         "run" | "r" => super::unknown(&passed.replacing(0, "cargo"))
-            .after(warm_up("build", options(at, "", ""))),
+            .with_setup(warm_up("build", options(at, "", ""))),
         "update" | "generate-lockfile" | "metadata" | "fetch" if args.has("--locked --frozen") => {
             if args.at(at) == "fetch" {
-                return Reading::default();
+                return CommandInfo::default();
             }
-            Reading::check(CheckKind::Lock)
+            CommandInfo::check(CheckKind::Lock)
         }
         "update" | "generate-lockfile" | "add" | "remove" | "minimal-versions" => {
-            return Reading::cannot_run(refusals::CHANGES_VERSIONS);
+            return CommandInfo::cannot_run(refusals::CHANGES_VERSIONS);
         }
-        "fetch" => return Reading::install(Cargo, args, context).requiring("cargo"),
+        "fetch" => return CommandInfo::install(Cargo, args, context).requiring("cargo"),
         "install" | "binstall" | "clean" | "tree" | "metadata" | "version" | "" => {
-            return Reading::default();
+            return CommandInfo::default();
         }
-        "package" => return Reading::cannot_run(refusals::PACKAGES),
-        "deny" | "semver-checks" | "vet" | "msrv" => return Reading::cannot_run(refusals::NETWORK),
-        "bench" | "fuzz" | "mutants" => return Reading::cannot_run(refusals::VERIFIES_NOTHING),
+        "package" => return CommandInfo::cannot_run(refusals::PACKAGES),
+        "deny" | "semver-checks" | "vet" | "msrv" => {
+            return CommandInfo::cannot_run(refusals::NETWORK);
+        }
+        "bench" | "fuzz" | "mutants" => return CommandInfo::cannot_run(refusals::VERIFIES_NOTHING),
         name if among(INSTALLABLE, name) => {
             let kind = if args.has("check build") { CheckKind::Build } else { CheckKind::Lint };
             if args.has("--rust-version --version-range") {
-                return Reading::cannot_run("it needs other versions of Rust");
+                return CommandInfo::cannot_run("it needs other versions of Rust");
             }
             let reading =
-                if args.has("test") { tests(args, context) } else { Reading::check(kind) };
+                if args.has("test") { tests(args, context) } else { CommandInfo::check(kind) };
             if !context.is_verbatim && name == "hack" {
                 return without_hack(cargo, args, context);
             }
             let package = format!("cargo-{name}");
-            reading.with_tool(Tool::any(Installer::Cargo, &package, &package))
+            reading.with_tool(ToolSpec::any(Installer::Cargo, &package, &package))
         }
         name => match alias(name, args, at, context) {
             Some(reading) => reading,
             None => {
-                return Reading::cannot_run(format!("hedgerow does not install `cargo {name}`"));
+                return CommandInfo::cannot_run(format!(
+                    "hedgerow does not install `cargo {name}`"
+                ));
             }
         },
     };
@@ -166,7 +175,7 @@ fn subcommand(cargo: &str, args: &Args, at: usize, context: &Context) -> Reading
 }
 
 /// Every combination of features takes too long for each change, so all are turned on at once.
-fn without_hack(cargo: &str, args: &Args, context: &Context) -> Reading {
+fn without_hack(cargo: &str, args: &Argv, context: &Context) -> CommandInfo {
     let action =
         args.texts().find(|it| among("test check build clippy doc", it)).unwrap_or("check");
     let (own, passed) = args.split_at_dashes();
@@ -186,18 +195,18 @@ fn without_hack(cargo: &str, args: &Args, context: &Context) -> Reading {
         }
     }
     plain.extend(passed.texts());
-    subcommand(cargo, &Args::literal(&plain), 1, context)
+    subcommand(cargo, &Argv::literal(&plain), 1, context)
 }
 
-fn alias(name: &str, args: &Args, at: usize, context: &Context) -> Option<Reading> {
+fn alias(name: &str, args: &Argv, at: usize, context: &Context) -> Option<CommandInfo> {
     let dir = context.repo.nearest(&context.dir, ".cargo/config.toml")?;
     let words = strings(&context.repo.data(&dir, ".cargo/config.toml")["alias"][name]).join(" ");
     let expanded = args.from(at + 1).inserting(0, &format!("cargo {words}"));
     (!words.is_empty()).then_some(())?;
-    Some(Reading::sum(super::read(&expanded, &context.nested()?)).named(name))
+    Some(CommandInfo::sum(super::read(&expanded, &context.nested()?)).classify_as(name))
 }
 
-fn tests(args: &Args, context: &Context) -> Reading {
+fn tests(args: &Argv, context: &Context) -> CommandInfo {
     let mut selection: Vec<_> = args.texts().filter(|it| among(SELECTING, it)).collect();
     selection.extend(args.values(SELECTING_VALUED).into_iter().filter(|it| !it.is_empty()));
     let dir = args.value("--manifest-path").map(parent);
@@ -206,10 +215,10 @@ fn tests(args: &Args, context: &Context) -> Reading {
         !context.repo.data(&context.dir, "Cargo.toml")["workspace"]["members"].is_null();
     selection.extend((has_members && args.has("--workspace --all")).then_some("--workspace"));
     selection.sort_unstable();
-    Reading::tests(Cargo, &context, &selection.join(" "))
+    CommandInfo::tests(Cargo, &context, &selection.join(" "))
 }
 
-fn format(cargo: &str, args: &Args, at: usize, context: &Context) -> Reading {
+fn format(cargo: &str, args: &Argv, at: usize, context: &Context) -> CommandInfo {
     let mut writing = args.without("--check", "");
     if writing.texts().last() == Some("--") {
         writing.0.pop();
@@ -218,6 +227,6 @@ fn format(cargo: &str, args: &Args, at: usize, context: &Context) -> Reading {
         if args.has("--check") { args.clone() } else { args.inserting(at + 1, "--check") };
     let fixes = vec![(context.dir.clone(), format!("{cargo} {}", writing.from(1)))];
     let rewrites = context.is_verbatim && !args.has("--check");
-    Reading { fixes, rewrites, ..Reading::check(CheckKind::Format) }
+    CommandInfo { fixes, rewrites, ..CommandInfo::check(CheckKind::Format) }
         .run_as(format!("{cargo} {}", checking.from(1)))
 }

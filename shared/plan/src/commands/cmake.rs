@@ -1,19 +1,19 @@
 //! CMake, CTest, Ninja and Meson.
 
-use super::{Context, Reading, refusals};
+use super::{CommandInfo, Context, refusals};
 use crate::ecosystems::Ecosystem::CMake;
-use crate::shell::Args;
+use crate::shell::Argv;
 use crate::text::{among, pattern};
-use crate::{CheckKind, Installer, ROOT, SetupMode, Tool};
+use crate::{CheckKind, Installer, ROOT, SetupMode, ToolSpec};
 
 const MAX_FILES_READ: usize = 30;
 
-pub(super) fn read(args: &Args, context: &Context) -> Reading {
-    let tool = |name: &str| Tool::any(Installer::Pip, name, name);
+pub(super) fn read(args: &Argv, context: &Context) -> CommandInfo {
+    let tool = |name: &str| ToolSpec::any(Installer::Pip, name, name);
     // Tests run in a build folder, but belong to the sources.
     let mut sources = context.clone();
     sources.dir = context.repo.nearest(&context.dir, "CMakeLists.txt").unwrap_or(ROOT.to_owned());
-    let tests = || Reading::tests(CMake, &sources, "");
+    let tests = || CommandInfo::tests(CMake, &sources, "");
     let targets = match args.program() {
         "cmake" => args.values("--target -t"),
         _ => args.operands("-C -j"),
@@ -21,13 +21,13 @@ pub(super) fn read(args: &Args, context: &Context) -> Reading {
     let mut reading = match (args.program(), args.at(1)) {
         ("ctest", _) if args.has("--no-tests") => tests(),
         ("ctest", _) => tests().run_as(format!("{args} --no-tests=error")),
-        ("cmake", "-E") => Reading::preparation(),
+        ("cmake", "-E") => CommandInfo::preparation(),
         _ if args.has("--install") || targets.contains(&"install") => {
-            return Reading::cannot_run(refusals::SYSTEM);
+            return CommandInfo::cannot_run(refusals::SYSTEM);
         }
         _ if targets.iter().any(|it| among("test check", it)) => tests(),
         ("cmake", first) if first != "--build" => configure(args, &sources.dir, context),
-        _ => Reading::check(CheckKind::Build),
+        _ => CommandInfo::check(CheckKind::Build),
     };
     if args.program() == "meson" || args.texts().any(|it| it.contains("Ninja")) {
         reading = reading.with_tool(tool("ninja"));
@@ -35,11 +35,11 @@ pub(super) fn read(args: &Args, context: &Context) -> Reading {
     reading.with_tool(tool(if args.program() == "ctest" { "cmake" } else { args.program() }))
 }
 
-fn configure(args: &Args, sources: &str, context: &Context) -> Reading {
+fn configure(args: &Argv, sources: &str, context: &Context) -> CommandInfo {
     // CI has just installed the compiler or the cache that it names.
     let names_tool = pattern!(r"^-DCMAKE_\w+_COMPILER(_LAUNCHER=|=.*\d)");
-    let args = Args(args.0.iter().filter(|it| !names_tool.is_match(&it.text)).cloned().collect());
-    let reading = Reading::check(CheckKind::Build).run_as(&args);
+    let args = Argv(args.0.iter().filter(|it| !names_tool.is_match(&it.text)).cloned().collect());
+    let reading = CommandInfo::check(CheckKind::Build).run_as(&args);
     let files = context
         .repo
         .below(sources)
@@ -49,5 +49,5 @@ fn configure(args: &Args, sources: &str, context: &Context) -> Reading {
         return reading;
     }
     let offline = format!("{args} -DFETCHCONTENT_FULLY_DISCONNECTED=ON");
-    reading.after(context.setup(&args, SetupMode::Prefetch)).run_as(offline)
+    reading.with_setup(context.setup(&args, SetupMode::Prefetch)).run_as(offline)
 }

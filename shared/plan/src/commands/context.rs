@@ -1,9 +1,9 @@
 //! Where a command runs.
 
-use crate::repo::{Repo, join};
+use crate::repo::{RepoTree, join};
 use crate::shell::expand;
 use crate::text::{SECRET, UNKNOWN, among, pattern};
-use crate::{SetupMode, SetupStep, Step, Variables};
+use crate::{SetupMode, SetupStep, ShellStep, StepEnv};
 
 /// How far scripts, targets and wrappers are followed.
 const MAX_DEPTH: usize = 10;
@@ -21,15 +21,15 @@ const COLOUR_VARIABLES: &str = "NO_COLOR FORCE_COLOR PY_COLORS CLICOLOR CLICOLOR
 
 #[derive(Clone)]
 pub(crate) struct Context<'a> {
-    pub repo: &'a Repo<'a>,
+    pub repo: &'a RepoTree<'a>,
     pub dir: String,
     pub earlier_dirs: Vec<String>,
     /// The variables whose values are known.
-    pub env: Variables,
+    pub env: StepEnv,
     /// Those that a command computes, as shell text.
-    pub computed: Variables,
+    pub computed: StepEnv,
     /// What was written to `$GITHUB_ENV`.
-    pub for_later_steps: Variables,
+    pub for_later_steps: StepEnv,
     /// The version that the unit's environment has, if the machine has any.
     pub python: Option<String>,
     /// The toolchain that CI chose.
@@ -46,14 +46,14 @@ pub(crate) struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(repo: &'a Repo<'a>, dir: &str) -> Self {
+    pub fn new(repo: &'a RepoTree<'a>, dir: &str) -> Self {
         Self {
             repo,
             dir: dir.to_owned(),
             earlier_dirs: Vec::new(),
-            env: Variables::new(),
-            computed: Variables::new(),
-            for_later_steps: Variables::new(),
+            env: StepEnv::new(),
+            computed: StepEnv::new(),
+            for_later_steps: StepEnv::new(),
             python: crate::ecosystems::python_version(repo, dir, None),
             rust: None,
             script: None,
@@ -115,11 +115,11 @@ impl<'a> Context<'a> {
     pub fn setup(&self, command: impl std::fmt::Display, mode: SetupMode) -> SetupStep {
         let command = format!("{}{command}", self.wrapper);
         let preamble = if self.is_verbatim { String::new() } else { self.preamble(&command) };
-        let step = Step {
+        let step = ShellStep {
             command: preamble + &command,
             dir: self.dir.clone(),
             env: step_variables(&self.env),
-            ..Step::default()
+            ..ShellStep::default()
         };
         SetupStep { step, mode, fetch: None }
     }
@@ -132,7 +132,7 @@ fn is_passed_on(name: &str) -> bool {
 }
 
 /// The variables that a step is given here.
-pub(crate) fn step_variables(env: &Variables) -> Variables {
+pub(crate) fn step_variables(env: &StepEnv) -> StepEnv {
     let variable = |(name, value): (&String, &String)| {
         let is_usable = ![SECRET, UNKNOWN, "$RUNNER_TEMP"].iter().any(|it| value.contains(it));
         // CI names a compiler that it has just installed.

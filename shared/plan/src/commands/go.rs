@@ -1,33 +1,33 @@
 //! Go's commands and its usual linters.
 
-use super::{Context, Reading, refusals};
+use super::{CommandInfo, Context, refusals};
 use crate::ecosystems::Ecosystem::Go;
 use crate::repo::file_name;
-use crate::shell::Args;
+use crate::shell::Argv;
 use crate::text::{among, pattern};
-use crate::{CheckKind, Installer, SetupMode, Tool};
+use crate::{CheckKind, Installer, SetupMode, ToolSpec};
 
 const TEST_VALUED: &str = "-run -tags -timeout -count -coverprofile -covermode -coverpkg -p -cpu \
     -parallel -ldflags -bench -shuffle --format --junitfile";
 
-pub(super) fn read(args: &Args, context: &Context) -> Reading {
+pub(super) fn read(args: &Argv, context: &Context) -> CommandInfo {
     let warm_up = |command: &str| context.setup(command, SetupMode::WarmUp);
     let reading = match (args.program(), args.at(1), args.at(2)) {
         ("gofmt" | "gofumpt" | "goimports", ..) => return format(args, context),
-        ("go", "fmt", _) => return format(&Args::literal(&["gofmt", "."]), context),
+        ("go", "fmt", _) => return format(&Argv::literal(&["gofmt", "."]), context),
         ("go" | "richgo", "test", _) | ("gotestsum", ..) => {
             if args.has("-fuzz") {
-                return Reading::cannot_run(refusals::VERIFIES_NOTHING);
+                return CommandInfo::cannot_run(refusals::VERIFIES_NOTHING);
             }
             let mut selection = args.operands(TEST_VALUED);
             selection.retain(|it| it.starts_with("./") && *it != "./...");
             selection.extend(args.values("-tags"));
             let flags = String::from_iter(args.has("-race").then_some(" -race"));
-            let reading = Reading::tests(Go, context, &selection.join(" "));
+            let reading = CommandInfo::tests(Go, context, &selection.join(" "));
             with_program(reading, args.program())
-                .after(warm_up(&format!("go test{flags} -exec true ./...")))
+                .with_setup(warm_up(&format!("go test{flags} -exec true ./...")))
         }
-        ("go", "vet", _) => Reading::check(CheckKind::Lint).after(warm_up("go vet ./...")),
+        ("go", "vet", _) => CommandInfo::check(CheckKind::Lint).with_setup(warm_up("go vet ./...")),
         ("golangci-lint", "run", _) | ("staticcheck", ..) => {
             let is_first_version = ["yml", "yaml", "toml"].iter().any(|ending| {
                 let config = context.repo.text(&context.dir, &format!(".golangci.{ending}"));
@@ -38,50 +38,50 @@ pub(super) fn read(args: &Args, context: &Context) -> Reading {
             } else {
                 args.program()
             };
-            with_program(Reading::check(CheckKind::Lint), name)
+            with_program(CommandInfo::check(CheckKind::Lint), name)
         }
-        ("go", "build" | "generate", _) => Reading::check(CheckKind::Build),
-        ("go", "mod", "verify") => Reading::check(CheckKind::Lock),
-        ("go", "mod", "tidy") => Reading::check(CheckKind::Lock)
-            .after(context.setup("go mod tidy -diff", SetupMode::Prefetch))
+        ("go", "build" | "generate", _) => CommandInfo::check(CheckKind::Build),
+        ("go", "mod", "verify") => CommandInfo::check(CheckKind::Lock),
+        ("go", "mod", "tidy") => CommandInfo::check(CheckKind::Lock)
+            .with_setup(context.setup("go mod tidy -diff", SetupMode::Prefetch))
             .run_as("go mod tidy -diff"),
         ("go", "install" | "get", _) if args.texts().any(|it| it.contains('@')) => {
             let packages = args.texts().filter(|it| it.contains('@'));
-            let tool = |package: &str| Tool::exactly(Installer::Go, vec![package.to_owned()]);
-            return packages.fold(Reading::default(), |all, it| all.with_tool(tool(it)));
+            let tool = |package: &str| ToolSpec::exactly(Installer::Go, vec![package.to_owned()]);
+            return packages.fold(CommandInfo::default(), |all, it| all.with_tool(tool(it)));
         }
-        ("go", "install", _) => Reading::check(CheckKind::Build),
+        ("go", "install", _) => CommandInfo::check(CheckKind::Build),
         ("go", "get", _) | ("go", "mod", "download") => {
-            Reading { installs: vec![Go], ..Reading::default() }
+            CommandInfo { installs: vec![Go], ..CommandInfo::default() }
         }
         ("go", "run" | "tool", name) if name != "cover" => {
             let program = file_name(name.split('@').next().unwrap_or(name));
             let inner = args.from(2).replacing(0, program);
             let mut reading = match context.nested().filter(|_| !among("go .", program)) {
-                Some(nested) => Reading::sum(super::read(&inner, &nested)),
-                None => Reading::unknown(),
+                Some(nested) => CommandInfo::sum(super::read(&inner, &nested)),
+                None => CommandInfo::unknown(),
             };
             reading.needs.tools.clear();
             if name.contains('@') && !context.is_verbatim {
                 return reading
-                    .with_tool(Tool::exactly(Installer::Go, vec![name.to_owned()]))
+                    .with_tool(ToolSpec::exactly(Installer::Go, vec![name.to_owned()]))
                     .requiring("go")
                     .run_as(inner);
             }
             reading
         }
-        ("go", "tool", _) => return Reading::cannot_run(refusals::COVERAGE),
-        _ => return Reading::default(),
+        ("go", "tool", _) => return CommandInfo::cannot_run(refusals::COVERAGE),
+        _ => return CommandInfo::default(),
     };
     let mut plain = context.clone();
     plain.env.clear();
-    let mut reading = reading.first_after(plain.setup("go mod download", SetupMode::Install));
+    let mut reading = reading.with_setup_first(plain.setup("go mod download", SetupMode::Install));
     // Go's module cache is read-only otherwise, and could not be deleted.
     reading.needs.env.insert("GOFLAGS".to_owned(), "-modcacherw".to_owned());
     reading.requiring("go")
 }
 
-fn with_program(reading: Reading, name: &str) -> Reading {
+fn with_program(reading: CommandInfo, name: &str) -> CommandInfo {
     let package = match name {
         "golangci-lint" => "github.com/golangci/golangci-lint/v2/cmd/golangci-lint",
         "golangci-lint-1" => "github.com/golangci/golangci-lint/cmd/golangci-lint",
@@ -92,13 +92,17 @@ fn with_program(reading: Reading, name: &str) -> Reading {
         "goimports" => "golang.org/x/tools/cmd/goimports",
         _ => return reading,
     };
-    reading.with_tool(Tool::any(Installer::Go, &format!("{package}@latest"), file_name(package)))
+    reading.with_tool(ToolSpec::any(
+        Installer::Go,
+        &format!("{package}@latest"),
+        file_name(package),
+    ))
 }
 
 /// These exit with 0 whatever they find, so the check is that they list no file.
-fn format(args: &Args, context: &Context) -> Reading {
+fn format(args: &Argv, context: &Context) -> CommandInfo {
     let bare = args.without("-w -l -d -e", "");
-    let mut reading = with_program(Reading::check(CheckKind::Format), args.program());
+    let mut reading = with_program(CommandInfo::check(CheckKind::Format), args.program());
     if bare.0.iter().all(|word| word.is_known) && !bare.operands("").is_empty() {
         reading.fixes.push((context.dir.clone(), bare.inserting(1, "-w").to_string()));
     }

@@ -1,10 +1,10 @@
 //! Maven and Gradle. Both find out what to download only by building, so setup builds once with
 //! the network and runs no test.
 
-use super::{Context, Reading, refusals};
+use super::{CommandInfo, Context, refusals};
 use crate::ecosystems::Ecosystem::{Gradle, Maven};
 use crate::repo::parent;
-use crate::shell::Args;
+use crate::shell::Argv;
 use crate::text::{among, kind_of_name, mentions, names_publishing, pattern};
 use crate::{CheckKind, SetupMode};
 
@@ -24,38 +24,38 @@ const NO_GRADLE_TESTS: &str = "allprojects {
 }
 ";
 
-pub(super) fn maven(args: &Args, context: &Context) -> Reading {
+pub(super) fn maven(args: &Argv, context: &Context) -> CommandInfo {
     let args = args.without("-U --update-snapshots -o --offline", "");
     let skips = pattern!(r"^(-D)?(skipTests|maven\.test\.skip)(=true)?$");
     let runs_tests = !args.texts().any(|it| skips.is_match(it));
     let file = args.value("-f --file").map(|it| if it.ends_with(".xml") { parent(it) } else { it });
-    let mut reading = Reading::default();
+    let mut reading = CommandInfo::default();
     for goal in args.operands(MAVEN_VALUED) {
-        reading.absorb(match goal {
-            _ if names_publishing(goal) => return Reading::forbidden(refusals::PUBLISHES),
+        reading.merge(match goal {
+            _ if names_publishing(goal) => return CommandInfo::forbidden(refusals::PUBLISHES),
             _ if mentions(goal, "sonar coveralls versions owasp") => {
-                return Reading::cannot_run(refusals::NETWORK);
+                return CommandInfo::cannot_run(refusals::NETWORK);
             }
             "test" | "package" | "verify" | "install" | "integration-test" if runs_tests => {
-                Reading::tests(
+                CommandInfo::tests(
                     Maven,
                     &context.in_dir(file),
                     &args.values("-pl --projects").join(" "),
                 )
             }
             "compile" | "test-compile" | "test" | "package" | "verify" | "install" => {
-                Reading::check(CheckKind::Build)
+                CommandInfo::check(CheckKind::Build)
             }
             _ if goal.ends_with(":check") => {
                 let kind = kind_of_name(goal).filter(|it| *it == CheckKind::Format);
-                Reading::check(kind.unwrap_or(CheckKind::Lint))
+                CommandInfo::check(kind.unwrap_or(CheckKind::Lint))
             }
-            _ if goal.starts_with("javadoc:") => Reading::check(CheckKind::Docs),
-            _ => Reading::default(),
+            _ if goal.starts_with("javadoc:") => CommandInfo::check(CheckKind::Docs),
+            _ => CommandInfo::default(),
         });
     }
     if reading.kinds.is_empty() {
-        return Reading::cannot_run(refusals::VERIFIES_NOTHING);
+        return CommandInfo::cannot_run(refusals::VERIFIES_NOTHING);
     }
     if args.has("spotless:check") {
         reading.fixes.push((context.dir.clone(), format!("{} -o spotless:apply", args.until(1))));
@@ -64,46 +64,46 @@ pub(super) fn maven(args: &Args, context: &Context) -> Reading {
     let clean = format!(
         "{} -B -q clean{}",
         args.until(1),
-        crate::text::each("-f", &args.values("-f --file"))
+        crate::text::option_args("-f", &args.values("-f --file"))
     );
     let build = format!("{args} {NO_MAVEN_TESTS}; status=$?; {clean}; exit $status");
     if context.is_verbatim {
         reading.env.insert("MAVEN_ARGS".to_owned(), "-o".to_owned());
     }
-    let reading = reading.after(context.setup(build, SetupMode::Prefetch));
+    let reading = reading.with_setup(context.setup(build, SetupMode::Prefetch));
     reading
         .requiring(if args.program() == "mvn" { "mvn" } else { "java" })
         .run_as(args.inserting(1, "-o"))
 }
 
-pub(super) fn gradle(args: &Args, context: &Context) -> Reading {
+pub(super) fn gradle(args: &Argv, context: &Context) -> CommandInfo {
     let args = args.without("--scan --refresh-dependencies --offline --no-daemon --daemon", "");
     let runs_tests = !args.values("-x --exclude-task").contains(&"test");
     let project = context.in_dir(args.value("-p --project-dir"));
-    let mut reading = Reading::default();
+    let mut reading = CommandInfo::default();
     for task in args.operands(GRADLE_VALUED) {
         let (module, name) = task.rsplit_once(':').unwrap_or(("", task));
-        reading.absorb(match kind_of_name(name) {
+        reading.merge(match kind_of_name(name) {
             _ if mentions(name, "publish deploy upload jib") || name == "release" => {
-                return Reading::forbidden(refusals::PUBLISHES);
+                return CommandInfo::forbidden(refusals::PUBLISHES);
             }
             _ if mentions(name, "sonar sonarqube coveralls connected") => {
-                return Reading::cannot_run(refusals::NETWORK);
+                return CommandInfo::cannot_run(refusals::NETWORK);
             }
-            _ if mentions(name, "apply report clean") => Reading::default(),
+            _ if mentions(name, "apply report clean") => CommandInfo::default(),
             _ if among("build check", name) && runs_tests => {
-                Reading::tests(Gradle, &project, module)
+                CommandInfo::tests(Gradle, &project, module)
             }
             Some(CheckKind::Test) if !mentions(name, "classes compile assemble") => {
-                Reading::tests(Gradle, &project, if name == "test" { module } else { task })
+                CommandInfo::tests(Gradle, &project, if name == "test" { module } else { task })
             }
-            Some(CheckKind::Test) => Reading::check(CheckKind::Build),
-            Some(kind) => Reading::check(kind),
-            None => Reading::default(),
+            Some(CheckKind::Test) => CommandInfo::check(CheckKind::Build),
+            Some(kind) => CommandInfo::check(kind),
+            None => CommandInfo::default(),
         });
     }
     if reading.kinds.is_empty() {
-        return Reading::cannot_run(refusals::VERIFIES_NOTHING);
+        return CommandInfo::cannot_run(refusals::VERIFIES_NOTHING);
     }
     let has_spotless = ["build.gradle", "build.gradle.kts"]
         .iter()
@@ -116,7 +116,7 @@ pub(super) fn gradle(args: &Args, context: &Context) -> Reading {
     let args = args.inserting(1, "--no-daemon");
     let build = format!("{args} --continue -I \"$HEDGEROW_ENV/{NO_GRADLE_TESTS_FILE}\"");
     reading.needs.files.insert(NO_GRADLE_TESTS_FILE.to_owned(), NO_GRADLE_TESTS.to_owned());
-    let reading = reading.after(context.setup(build, SetupMode::Prefetch));
+    let reading = reading.with_setup(context.setup(build, SetupMode::Prefetch));
     let program = if args.program() == "gradle" { "gradle" } else { "java" };
     reading.requiring(program).run_as(args.inserting(1, "--offline"))
 }

@@ -17,11 +17,11 @@ mod ruby;
 pub(crate) use context::{Context, step_variables};
 pub(crate) use pip::{WHEELS, builds_offline, package_name};
 pub(crate) use python_managers::python_tool;
-pub(crate) use reading::{Needs, Package, Reading, Suite};
+pub(crate) use reading::{CommandInfo, PythonPackage, Requirements, TestSelection};
 
 use crate::CheckKind;
 use crate::runners::{just, make, nox, script, tox};
-use crate::shell::Args;
+use crate::shell::Argv;
 use crate::text::{among, pattern};
 
 const MAX_WORDS: usize = 512;
@@ -33,10 +33,10 @@ const IDLE: &str = "echo printf ls cat pwd set shopt true false : exit return wh
 const PREPARING: &str = "mkdir cp mv rm ln touch chmod sed tar unzip gunzip patch find";
 
 /// Usually one reading. A runner gives one for each environment that it was asked for.
-pub(crate) fn read(args: &Args, context: &Context) -> Vec<Reading> {
+pub(crate) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
     let wrappers = args.texts().filter(|it| among("run exec env time -m npx uvx", it)).count();
     if !context.repo.count_command() || args.0.len() > MAX_WORDS || wrappers > MAX_WRAPPERS {
-        return vec![Reading::cannot_run("there are too many commands to read")];
+        return vec![CommandInfo::cannot_run("there are too many commands to read")];
     }
     // The unit's own environment stands in for the one that CI makes in the checkout.
     let in_venv = pattern!(r"(^|/)\.?v?env/bin/[^/]+$").is_match(args.at(0));
@@ -49,19 +49,19 @@ pub(crate) fn read(args: &Args, context: &Context) -> Vec<Reading> {
 }
 
 /// Reads the command that starts at `index`, and puts the words before it back in front.
-pub(crate) fn read_wrapped(args: &Args, index: usize, context: &Context) -> Vec<Reading> {
-    let wrap = |reading: Reading| {
+pub(crate) fn read_wrapped(args: &Argv, index: usize, context: &Context) -> Vec<CommandInfo> {
+    let wrap = |reading: CommandInfo| {
         let command = format!("{} {}", args.until(index), reading.command);
         reading.run_as(command)
     };
     read(&args.from(index), context).into_iter().map(wrap).collect()
 }
 
-fn dispatch(args: &Args, context: &Context) -> Vec<Reading> {
+fn dispatch(args: &Argv, context: &Context) -> Vec<CommandInfo> {
     let only_asks = args.0.len() <= 3 && args.has("--version -version -V -vV -Vv")
         || args.0.len() == 2 && among("version env info", args.at(1)) && args.program() != "make";
     if args.0.is_empty() || only_asks {
-        return vec![Reading::default()];
+        return vec![CommandInfo::default()];
     }
     // A file of the repository can have any name. These few do what their names say.
     let is_launcher = among("gradlew mvnw rake rspec rubocop bundle", args.program());
@@ -100,17 +100,17 @@ fn dispatch(args: &Args, context: &Context) -> Vec<Reading> {
         "gradle" | "gradlew" => jvm::gradle(args, context),
         "cmake" | "ctest" | "ninja" | "meson" => cmake::read(args, context),
         "git" if args.has("--exit-code --quiet --check") && args.has("diff diff-index") => {
-            Reading::check(CheckKind::Other)
+            CommandInfo::check(CheckKind::Other)
         }
-        "git" => Reading::default(),
-        "diff" | "cmp" => Reading::check(CheckKind::Other),
-        "sed" if !args.texts().any(|it| it.starts_with("-i")) => Reading::default(),
+        "git" => CommandInfo::default(),
+        "diff" | "cmp" => CommandInfo::check(CheckKind::Other),
+        "sed" if !args.texts().any(|it| it.starts_with("-i")) => CommandInfo::default(),
         "find" => match args.texts().position(|it| it == "-exec") {
-            Some(at) => Reading::sum(read(&args.from(at + 1), &verbatim(context))).run_as(args),
-            None => Reading::default(),
+            Some(at) => CommandInfo::sum(read(&args.from(at + 1), &verbatim(context))).run_as(args),
+            None => CommandInfo::default(),
         },
-        _ if among(IDLE, args.at(0)) => Reading::default(),
-        _ if among(PREPARING, program) => Reading::preparation(),
+        _ if among(IDLE, args.at(0)) => CommandInfo::default(),
+        _ if among(PREPARING, program) => CommandInfo::preparation(),
         _ => script::read(args, context)
             .or_else(|| python::program(args, context))
             .or_else(|| node::program(args, context))
@@ -126,7 +126,7 @@ fn verbatim<'a>(context: &Context<'a>) -> Context<'a> {
     inner
 }
 
-fn wrapper(args: &Args, context: &Context) -> Vec<Reading> {
+fn wrapper(args: &Argv, context: &Context) -> Vec<CommandInfo> {
     let mut inner = context.clone();
     let valued = "-u -n -P -I -s -k -r --reporter --server-args";
     for index in args.operand_indexes(valued) {
@@ -134,7 +134,7 @@ fn wrapper(args: &Args, context: &Context) -> Vec<Reading> {
             Some((name, value)) => inner.set(name, value),
             None if args.at(index).starts_with(|c: char| c.is_ascii_digit()) => {}
             None if among("report check-coverage", args.at(index)) => {
-                return vec![Reading::cannot_run(refusals::COVERAGE)];
+                return vec![CommandInfo::cannot_run(refusals::COVERAGE)];
             }
             None if args.program() == "xargs" => {
                 let mut readings = read_wrapped(args, index, &verbatim(&inner));
@@ -144,12 +144,16 @@ fn wrapper(args: &Args, context: &Context) -> Vec<Reading> {
             None => return read_wrapped(args, index, &inner),
         }
     }
-    vec![Reading::default()]
+    vec![CommandInfo::default()]
 }
 
 /// A program that is not known is judged by its name and its first word.
-pub(crate) fn unknown(args: &Args) -> Reading {
+pub(crate) fn unknown(args: &Argv) -> CommandInfo {
     let action = Some(args.at(1)).filter(|it| pattern!(r"^(--check|[a-z:-]+)$").is_match(it));
     let check = if args.has("--check") { "check" } else { "" };
-    Reading::unknown().named(&format!("{} {} {check}", args.program(), action.unwrap_or_default()))
+    CommandInfo::unknown().classify_as(&format!(
+        "{} {} {check}",
+        args.program(),
+        action.unwrap_or_default()
+    ))
 }

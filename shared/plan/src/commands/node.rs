@@ -1,17 +1,17 @@
 //! npm, pnpm, Yarn and Bun, their scripts, and JavaScript's test runners.
 
-use super::{Context, Reading, refusals};
+use super::{CommandInfo, Context, refusals};
 use crate::ecosystems::Ecosystem::Node;
 use crate::ecosystems::{is_new_yarn, node_manager_tool, node_members};
 use crate::repo::entries;
-use crate::shell::{Args, follow};
+use crate::shell::{Argv, follow};
 use crate::text::{among, pattern, quote};
 use crate::{CheckKind, SetupMode};
 
 const VALUED: &str = "--prefix -C --dir --cwd --filter -F --workspace -w --loglevel --reporter \
     --package -p --workspace-concurrency";
 
-pub(super) fn manager(args: &Args, context: &Context) -> Vec<Reading> {
+pub(super) fn manager(args: &Argv, context: &Context) -> Vec<CommandInfo> {
     let name = match args.program() {
         "npx" => "npm",
         "pnpx" => "pnpm",
@@ -37,18 +37,18 @@ pub(super) fn manager(args: &Args, context: &Context) -> Vec<Reading> {
         "" if name == "yarn" => install(args, context),
         "install-ci-test" | "cit" | "install-test" | "it" => {
             let first = if args.at(at).contains("ci") { "ci" } else { "install" };
-            let steps = [first, "test"].map(|it| Args::literal(&[name, it]));
+            let steps = [first, "test"].map(|it| Argv::literal(&[name, it]));
             return steps.iter().flat_map(|step| super::read(step, context)).collect();
         }
         "install" | "i" | "add" | "update" | "up" | "upgrade" | "remove" | "uninstall" | "link" => {
-            return vec![Reading::cannot_run(refusals::CHANGES_VERSIONS)];
+            return vec![CommandInfo::cannot_run(refusals::CHANGES_VERSIONS)];
         }
-        "pack" => return vec![Reading::cannot_run(refusals::PACKAGES)],
+        "pack" => return vec![CommandInfo::cannot_run(refusals::PACKAGES)],
         "config" | "cache" | "store" | "ls" | "list" | "why" | "set" | "version" | "" => {
-            return vec![Reading::default()];
+            return vec![CommandInfo::default()];
         }
-        "dedupe" if args.has("--check") => Reading::check(CheckKind::Lock),
-        "test" if name == "bun" => Reading::tests(Node, &inner, ""),
+        "dedupe" if args.has("--check") => CommandInfo::check(CheckKind::Lock),
+        "test" if name == "bun" => CommandInfo::tests(Node, &inner, ""),
         "workspace" => in_members(
             args.texts().skip(at + 2).find(|it| *it != "run").unwrap_or_default(),
             &inner,
@@ -66,8 +66,8 @@ pub(super) fn manager(args: &Args, context: &Context) -> Vec<Reading> {
                 reading
             } else if name == "npm" {
                 return vec![match args.has("--if-present") {
-                    true => Reading::default(),
-                    false => Reading::cannot_run("package.json has no such script"),
+                    true => CommandInfo::default(),
+                    false => CommandInfo::cannot_run("package.json has no such script"),
                 }];
             } else {
                 installed_program(&args.from(at), &inner)
@@ -82,16 +82,16 @@ pub(super) fn manager(args: &Args, context: &Context) -> Vec<Reading> {
     }
     // An install runs these once. What they build has to follow each commit.
     let builds = |hook: &&str| {
-        script(hook, &Args::default(), &inner)
+        script(hook, &Argv::default(), &inner)
             .is_some_and(|it| it.kinds.contains(&CheckKind::Build))
     };
     let hooks =
         ["postinstall", "prepare"].into_iter().filter(|_| !context.is_verbatim).filter(builds);
-    let again = hooks.flat_map(|hook| super::read(&Args::literal(&[name, "run", hook]), context));
+    let again = hooks.flat_map(|hook| super::read(&Argv::literal(&[name, "run", hook]), context));
     [reading.run_as(args)].into_iter().chain(again).collect()
 }
 
-fn install(args: &Args, context: &Context) -> Reading {
+fn install(args: &Argv, context: &Context) -> CommandInfo {
     let mut args = args.clone();
     if args.program() == "npm" {
         let has_lock = context.repo.nearest(&context.dir, "package-lock.json npm-shrinkwrap.json");
@@ -114,29 +114,29 @@ fn install(args: &Args, context: &Context) -> Reading {
     // The install proper would find its packages in place, and run none of their scripts.
     let fetch = format!("{args} {no_scripts} && rm -rf {}/node_modules", quote(folder));
     let fetch = context.setup(fetch, SetupMode::Install).step.command;
-    let mut reading = Reading::install(Node, args, context);
+    let mut reading = CommandInfo::install(Node, args, context);
     reading.needs.setup.iter_mut().for_each(|setup| setup.fetch = Some(fetch.clone()));
     reading
 }
 
-fn global(args: &Args, at: usize) -> Reading {
-    let mut reading = Reading::default();
+fn global(args: &Argv, at: usize) -> CommandInfo {
+    let mut reading = CommandInfo::default();
     for package in args.from(at).operands("") {
         if !pattern!("^(npm|corepack)(@|$)").is_match(package) {
-            let tool = crate::Tool::exactly(crate::Installer::Npm, vec![package.to_owned()]);
+            let tool = crate::ToolSpec::exactly(crate::Installer::Npm, vec![package.to_owned()]);
             reading = reading.with_tool(tool);
         }
     }
     reading
 }
 
-fn installed_program(args: &Args, context: &Context) -> Reading {
-    let Some(inner) = context.nested() else { return Reading::unknown() };
-    Reading::sum(super::read(args, &inner))
+fn installed_program(args: &Argv, context: &Context) -> CommandInfo {
+    let Some(inner) = context.nested() else { return CommandInfo::unknown() };
+    CommandInfo::sum(super::read(args, &inner))
 }
 
 /// `npx` downloads a program that the project does not have.
-fn fetched_program(args: &Args, at: usize, context: &Context) -> Reading {
+fn fetched_program(args: &Argv, at: usize, context: &Context) -> CommandInfo {
     let package = args.at(at);
     let name = package.rsplit_once('@').filter(|it| !it.0.is_empty()).map_or(package, |it| it.0);
     let reading = installed_program(&args.from(at).replacing(0, name), context);
@@ -147,11 +147,12 @@ fn fetched_program(args: &Args, at: usize, context: &Context) -> Reading {
     if is_declared || reading.kinds.is_empty() {
         return reading;
     }
-    reading.after(context.setup(format!("{} --version", args.until(at + 1)), SetupMode::Prefetch))
+    reading
+        .with_setup(context.setup(format!("{} --version", args.until(at + 1)), SetupMode::Prefetch))
 }
 
 /// A package's script, with those that run before and after it.
-fn script(name: &str, extra: &Args, context: &Context) -> Option<Reading> {
+fn script(name: &str, extra: &Argv, context: &Context) -> Option<CommandInfo> {
     let dir = context.repo.nearest(&context.dir, "package.json")?;
     let manifest = context.repo.data(&dir, "package.json");
     let text = manifest["scripts"][name].as_str()?;
@@ -161,22 +162,22 @@ fn script(name: &str, extra: &Args, context: &Context) -> Option<Reading> {
     let around =
         |prefix: &str| manifest["scripts"][format!("{prefix}{name}")].as_str().unwrap_or_default();
     let lines = [around("pre"), &format!("{text} {extra}"), around("post")];
-    Some(Reading::sum(lines.map(|line| follow(line, &inner))).named(name))
+    Some(CommandInfo::sum(lines.map(|line| follow(line, &inner))).classify_as(name))
 }
 
-fn in_members(name: &str, context: &Context) -> Reading {
-    let mut sum = Reading::default();
+fn in_members(name: &str, context: &Context) -> CommandInfo {
+    let mut sum = CommandInfo::default();
     for dir in node_members(context.repo, &context.dir) {
         let mut inner = context.clone();
         inner.dir = dir;
-        sum.absorb(script(name, &Args::default(), &inner).unwrap_or_default());
+        sum.merge(script(name, &Argv::default(), &inner).unwrap_or_default());
     }
     sum.fixes.clear();
-    sum.named(name)
+    sum.classify_as(name)
 }
 
 /// The scripts whose names match `lint:*`, or pnpm's `/^lint:/`.
-fn matching_scripts(wanted: &str, context: &Context) -> Reading {
+fn matching_scripts(wanted: &str, context: &Context) -> CommandInfo {
     let manifest = context.repo.data(&context.dir, "package.json");
     let start = wanted.trim_start_matches(['/', '^']).split(['*', '/']).next().unwrap_or_default();
     let is_pattern = start != wanted;
@@ -184,43 +185,43 @@ fn matching_scripts(wanted: &str, context: &Context) -> Reading {
     let names = entries(&manifest["scripts"]).map(|(name, _)| name);
     let names =
         names.filter(|name| if is_pattern { name.starts_with(start) } else { *name == wanted });
-    Reading::sum(names.filter_map(|name| script(name, &Args::default(), context)))
+    CommandInfo::sum(names.filter_map(|name| script(name, &Argv::default(), context)))
 }
 
-pub(super) fn program(args: &Args, context: &Context) -> Option<Reading> {
+pub(super) fn program(args: &Argv, context: &Context) -> Option<CommandInfo> {
     let tests = || {
         let selection = args.values("--config -c --project --selectProjects").join(" ");
-        Reading::tests(Node, context, &selection)
+        CommandInfo::tests(Node, context, &selection)
     };
     let reading = match args.program() {
         _ if args.at(0).starts_with("/^") => matching_scripts(args.at(0), context),
-        "vitest" if args.at(1) == "bench" => Reading::cannot_run(refusals::VERIFIES_NOTHING),
+        "vitest" if args.at(1) == "bench" => CommandInfo::cannot_run(refusals::VERIFIES_NOTHING),
         "jest" | "vitest" | "mocha" | "_mocha" | "ava" | "tap" | "tape" | "uvu" | "jasmine"
         | "borp" | "qunit" | "karma" | "cucumber-js" => tests(),
         "node" | "tsx" | "ts-node" if args.has("--test") => tests(),
         "node" if args.has("--run") => matching_scripts(args.value("--run")?, context),
-        "node" if args.has("-e -p --eval -v") => return Some(Reading::default()),
+        "node" if args.has("-e -p --eval -v") => return Some(CommandInfo::default()),
         "node" | "tsx" | "ts-node" => {
             let at = args.first_operand("-r --require --import --loader");
             if args.at(at).contains("node_modules/") {
                 let name = crate::repo::file_name(args.at(at)).trim_end_matches(".js");
                 installed_program(&args.from(at).replacing(0, name), context)
             } else {
-                Reading::unknown().named(args.at(at))
+                CommandInfo::unknown().classify_as(args.at(at))
             }
         }
         "run-s" | "run-p" | "npm-run-all" | "concurrently" => {
-            Reading::sum(args.operands("").into_iter().map(|it| match it.contains(' ') {
+            CommandInfo::sum(args.operands("").into_iter().map(|it| match it.contains(' ') {
                 true => follow(it, context),
                 false => matching_scripts(it.trim_start_matches("npm:"), context),
             }))
         }
         "turbo" | "lerna" | "nx" => {
             let tasks = args.operands("").into_iter().filter(|it| !among("run run-many", it));
-            Reading::sum(tasks.map(|task| in_members(task, context)))
+            CommandInfo::sum(tasks.map(|task| in_members(task, context)))
         }
         "husky" | "rimraf" | "simple-git-hooks" | "lefthook" | "patch-package" => {
-            return Some(Reading::default());
+            return Some(CommandInfo::default());
         }
         _ => return None,
     };

@@ -1,12 +1,12 @@
 //! `pip install`, made to install the project itself in place.
 
 use super::python::MANAGERS;
-use super::{Context, Reading, python_tool, refusals};
+use super::{CommandInfo, Context, python_tool, refusals};
 use crate::SetupMode;
 use crate::ecosystems::Ecosystem::Python;
 use crate::repo::{join, strings};
-use crate::shell::{Args, Word};
-use crate::text::{among, each, pattern};
+use crate::shell::{Argv, ArgvWord};
+use crate::text::{among, option_args, pattern};
 
 const VALUED: &str = "-r --requirement -c --constraint -e --editable --group --extra -i \
     --index-url --extra-index-url -f --find-links --only-binary --no-binary --upgrade-strategy -C \
@@ -17,26 +17,26 @@ const UNUSED: &str = "pip pipx codecov coveralls codecov-cli twine tox-gh-action
 pub(crate) const WHEELS: &str = "$HEDGEROW_ENV/wheels";
 
 /// `args` starts at `pip`, and `pip` is the text that starts it here.
-pub(super) fn read(args: &Args, pip: &str, context: &Context) -> Reading {
+pub(super) fn read(args: &Argv, pip: &str, context: &Context) -> CommandInfo {
     let at = args.first_operand("");
     match args.at(at) {
         "install" => {}
         "sync" => {
-            return Reading::install(
+            return CommandInfo::install(
                 Python,
                 format!("{pip} {}", args.from(at).without("--system", "")),
                 context,
             )
             .with_venv();
         }
-        "compile" | "wheel" | "download" => return Reading::cannot_run(refusals::NETWORK),
+        "compile" | "wheel" | "download" => return CommandInfo::cannot_run(refusals::NETWORK),
         "uninstall" => {
             return with_pip(
-                Reading::install(Python, format!("{pip} {}", args.from(at)), context),
+                CommandInfo::install(Python, format!("{pip} {}", args.from(at)), context),
                 pip,
             );
         }
-        _ => return Reading::default(),
+        _ => return CommandInfo::default(),
     }
     let flags = "--user --system --break-system-packages --no-cache-dir --no-cache";
     let args = args.from(at).without(flags, "--python -p --cache-dir");
@@ -44,10 +44,10 @@ pub(super) fn read(args: &Args, pip: &str, context: &Context) -> Reading {
     if args.has("--no-index")
         && let Some(project) = own_project(".", context)
     {
-        return read(&Args::literal(&["pip", "install", &project]), pip, context);
+        return read(&Argv::literal(&["pip", "install", &project]), pip, context);
     }
     let operands = args.operand_indexes(VALUED);
-    let mut reading = Reading::default();
+    let mut reading = CommandInfo::default();
     let (mut words, mut has_target) =
         (Vec::new(), args.has("-r --requirement -e --editable --group"));
     has_target |= args.texts().any(|it| pattern!(r"^-[re].").is_match(it));
@@ -56,7 +56,7 @@ pub(super) fn read(args: &Args, pip: &str, context: &Context) -> Reading {
         if !operands.contains(&index) {
             words.push(word.clone());
         } else if let Some(project) = own_project(&word.text, context) {
-            words.extend([Word::literal("-e"), Word::literal(&project)]);
+            words.extend([ArgvWord::literal("-e"), ArgvWord::literal(&project)]);
             (has_target, reading.prepares) = (true, context.is_verbatim);
         } else if among(UNUSED, &name) {
             reading.needs.venv = true;
@@ -70,13 +70,13 @@ pub(super) fn read(args: &Args, pip: &str, context: &Context) -> Reading {
     if !has_target {
         return reading;
     }
-    reading.absorb(Reading::install(Python, format!("{pip} {}", Args(words)), context));
+    reading.merge(CommandInfo::install(Python, format!("{pip} {}", Argv(words)), context));
     // A requirements file can name the project too, and pip would then copy it.
     for file in args.values("-r --requirement") {
         for line in context.repo.text(&context.dir, file).lines().map(str::trim) {
             if let Some(project) = own_project(line, context).filter(|_| line.starts_with('.')) {
-                let again = format!("{pip} install --no-deps{}", each("-e", &[project]));
-                reading = reading.after(context.setup(again, SetupMode::Install));
+                let again = format!("{pip} install --no-deps{}", option_args("-e", &[project]));
+                reading = reading.with_setup(context.setup(again, SetupMode::Install));
                 reading.prepares |= context.is_verbatim;
             }
         }
@@ -91,7 +91,7 @@ pub(super) fn read(args: &Args, pip: &str, context: &Context) -> Reading {
     with_pip(reading, pip)
 }
 
-fn with_pip(mut reading: Reading, pip: &str) -> Reading {
+fn with_pip(mut reading: CommandInfo, pip: &str) -> CommandInfo {
     reading.needs.pip |= !pip.starts_with("uv");
     reading.with_venv()
 }
@@ -117,17 +117,18 @@ pub(crate) fn package_name(requirement: &str) -> String {
 }
 
 /// For a check that builds the package in isolation: keeps the build's requirements at hand.
-pub(crate) fn builds_offline(mut reading: Reading, context: &Context) -> Reading {
+pub(crate) fn builds_offline(mut reading: CommandInfo, context: &Context) -> CommandInfo {
     let manifest = context.repo.data(&context.dir, "pyproject.toml");
     let mut requirements = strings(&manifest["build-system"]["requires"]);
     let is_hatch = requirements.iter().any(|it| it.starts_with("hatchling"));
     requirements.extend(is_hatch.then(|| "editables".to_owned()));
     requirements.extend(["setuptools", "wheel"].map(str::to_owned));
-    let download = format!("python -m pip download -q -d \"{WHEELS}\"{}", each("", &requirements));
+    let download =
+        format!("python -m pip download -q -d \"{WHEELS}\"{}", option_args("", &requirements));
     let mut outside = context.clone();
     outside.wrapper.clear();
     reading.env.insert("PIP_NO_INDEX".to_owned(), "1".to_owned());
     reading.env.insert("PIP_FIND_LINKS".to_owned(), WHEELS.to_owned());
     reading.needs.pip = true;
-    reading.with_venv().first_after(outside.setup(download, SetupMode::Prefetch))
+    reading.with_venv().with_setup_first(outside.setup(download, SetupMode::Prefetch))
 }

@@ -1,13 +1,13 @@
 //! Linters, formatters and compilers that need no more than a row in a table.
 
-use super::{Context, Package, Reading, refusals};
+use super::{CommandInfo, Context, PythonPackage, refusals};
 use crate::CheckKind::{self, Build, Docs, Format, Lint, Other, Types};
 use crate::ecosystems::Ecosystem;
-use crate::shell::Args;
+use crate::shell::Argv;
 use crate::text::among;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Origin {
+enum ProgramSource {
     /// A Python package that needs nothing of the project.
     Pip,
     /// One that imports the project, its dependencies or plugins.
@@ -16,35 +16,43 @@ enum Origin {
     System,
 }
 
-const PROGRAMS: &[(&str, CheckKind, Origin)] = &[
+const PROGRAMS: &[(&str, CheckKind, ProgramSource)] = &[
     (
         "ruff flake8 pyflakes pycodestyle pydocstyle bandit codespell typos yamllint vulture \
          shellcheck zizmor actionlint validate-pyproject interrogate cpplint cmake-lint reuse \
          pydoclint djlint sqlfluff check-jsonschema pymarkdown",
         Lint,
-        Origin::Pip,
+        ProgramSource::Pip,
     ),
-    ("pylint deptry lint-imports slotscheck", Lint, Origin::Venv),
-    ("mypy pyright basedpyright pytype pyre pyrefly ty stubtest", Types, Origin::Venv),
-    ("doc8 rstcheck sphinx-lint rst-lint", Docs, Origin::Pip),
-    ("sphinx-build mkdocs pdoc zensical cog doctest", Docs, Origin::Venv),
-    ("black isort yapf autopep8 mdformat clang-format cmake-format taplo", Format, Origin::Pip),
+    ("pylint deptry lint-imports slotscheck", Lint, ProgramSource::Venv),
+    ("mypy pyright basedpyright pytype pyre pyrefly ty stubtest", Types, ProgramSource::Venv),
+    ("doc8 rstcheck sphinx-lint rst-lint", Docs, ProgramSource::Pip),
+    ("sphinx-build mkdocs pdoc zensical cog doctest", Docs, ProgramSource::Venv),
+    (
+        "black isort yapf autopep8 mdformat clang-format cmake-format taplo",
+        Format,
+        ProgramSource::Pip,
+    ),
     (
         "eslint oxlint biome xo standard stylelint tslint jshint markdownlint markdownlint-cli2 \
          cspell knip publint",
         Lint,
-        Origin::Node,
+        ProgramSource::Node,
     ),
-    ("tsc tsgo vue-tsc svelte-check tsd flow tstyche", Types, Origin::Node),
-    ("prettier oxfmt dprint", Format, Origin::Node),
-    ("typedoc jsdoc", Docs, Origin::Node),
-    ("rollup webpack esbuild tsup tsdown vite babel swc unbuild", Build, Origin::Node),
-    ("prisma graphql-codegen openapi-ts", Build, Origin::Node),
-    ("clang-tidy cppcheck hadolint", Lint, Origin::System),
-    ("rustfmt shfmt", Format, Origin::System),
-    ("doxygen mdbook", Docs, Origin::System),
-    ("gcc g++ cc c++ clang clang++ javac rustc protoc autoreconf configure", Build, Origin::System),
-    ("valgrind", Other, Origin::System),
+    ("tsc tsgo vue-tsc svelte-check tsd flow tstyche", Types, ProgramSource::Node),
+    ("prettier oxfmt dprint", Format, ProgramSource::Node),
+    ("typedoc jsdoc", Docs, ProgramSource::Node),
+    ("rollup webpack esbuild tsup tsdown vite babel swc unbuild", Build, ProgramSource::Node),
+    ("prisma graphql-codegen openapi-ts", Build, ProgramSource::Node),
+    ("clang-tidy cppcheck hadolint", Lint, ProgramSource::System),
+    ("rustfmt shfmt", Format, ProgramSource::System),
+    ("doxygen mdbook", Docs, ProgramSource::System),
+    (
+        "gcc g++ cc c++ clang clang++ javac rustc protoc autoreconf configure",
+        Build,
+        ProgramSource::System,
+    ),
+    ("valgrind", Other, ProgramSource::System),
 ];
 
 /// Programs; the options with which they only check, the usual one first; those with which they write.
@@ -59,7 +67,7 @@ const FORMATTERS: &[(&str, &str, &str)] = &[
     ("clang-format", "--dry-run -n", "-i"),
 ];
 
-pub(super) fn read(args: &Args, context: &Context) -> Option<Reading> {
+pub(super) fn read(args: &Argv, context: &Context) -> Option<CommandInfo> {
     let program = match args.program() {
         name if name.starts_with("clang-format-") => "clang-format",
         "sphinx" | "sphinx.cmd.build" => "sphinx-build",
@@ -68,28 +76,30 @@ pub(super) fn read(args: &Args, context: &Context) -> Option<Reading> {
     };
     let &(_, kind, origin) = PROGRAMS.iter().find(|row| among(row.0, program))?;
     let mut reading = match (program, args.at(1)) {
-        _ if args.has("--exit-zero") => return Some(Reading::cannot_run(refusals::MAY_FAIL)),
+        _ if args.has("--exit-zero") => return Some(CommandInfo::cannot_run(refusals::MAY_FAIL)),
         _ if kind == Docs && args.has("linkcheck") => {
-            return Some(Reading::cannot_run(refusals::NETWORK));
+            return Some(CommandInfo::cannot_run(refusals::NETWORK));
         }
         // Its other commands act on a database.
         ("prisma", command) if command != "generate" => {
-            return Some(Reading::cannot_run(refusals::VERIFIES_NOTHING));
+            return Some(CommandInfo::cannot_run(refusals::VERIFIES_NOTHING));
         }
         (_, "serve" | "dev" | "preview") => {
-            return Some(Reading::cannot_run(refusals::VERIFIES_NOTHING));
+            return Some(CommandInfo::cannot_run(refusals::VERIFIES_NOTHING));
         }
         ("ruff", "format") => formatter(program, args, context),
         ("ruff", _) => ruff_check(args, context),
-        ("biome", "format") => Reading::check(Format),
-        ("biome", "ci" | "check") => Reading { kinds: vec![Lint, Format], ..Reading::default() },
+        ("biome", "format") => CommandInfo::check(Format),
+        ("biome", "ci" | "check") => {
+            CommandInfo { kinds: vec![Lint, Format], ..CommandInfo::default() }
+        }
         ("tsc", _) if !args.has("--noEmit") => {
-            Reading { kinds: vec![Types, Build], ..Reading::default() }
+            CommandInfo { kinds: vec![Types, Build], ..CommandInfo::default() }
         }
         ("pyright", _) => {
             // The Python package downloads the real program when it first runs.
             let download = context.setup("pyright --version", crate::SetupMode::Prefetch);
-            Reading::check(Types).after(download)
+            CommandInfo::check(Types).with_setup(download)
         }
         ("clang-format", _) => {
             let major = args.program().strip_prefix("clang-format-");
@@ -101,7 +111,7 @@ pub(super) fn read(args: &Args, context: &Context) -> Option<Reading> {
             reading
         }
         _ if kind == Format => formatter(program, args, context),
-        _ => Reading::check(kind),
+        _ => CommandInfo::check(kind),
     };
     let name = match program {
         "sphinx-build" => "sphinx",
@@ -115,18 +125,22 @@ pub(super) fn read(args: &Args, context: &Context) -> Option<Reading> {
         "stubtest" => "mypy",
         name => name,
     };
-    if matches!(origin, Origin::Pip | Origin::Venv) && program != "doctest" {
+    if matches!(origin, ProgramSource::Pip | ProgramSource::Venv) && program != "doctest" {
         let (name, program) = (name.to_owned(), program.to_owned());
-        reading.needs.packages.push(Package { name, program, stands_alone: origin == Origin::Pip });
+        reading.needs.packages.push(PythonPackage {
+            name,
+            program,
+            stands_alone: origin == ProgramSource::Pip,
+        });
     }
     Some(match origin {
-        Origin::Venv => reading.with_venv().in_project(Ecosystem::Python, context),
-        Origin::Node => reading.in_project(Ecosystem::Node, context),
-        Origin::Pip | Origin::System => reading,
+        ProgramSource::Venv => reading.with_venv().in_project(Ecosystem::Python, context),
+        ProgramSource::Node => reading.in_project(Ecosystem::Node, context),
+        ProgramSource::Pip | ProgramSource::System => reading,
     })
 }
 
-fn ruff_check(args: &Args, context: &Context) -> Reading {
+fn ruff_check(args: &Argv, context: &Context) -> CommandInfo {
     let args = args.without("--fix --unsafe-fixes --exit-non-zero-on-fix --show-fixes", "");
     let start = if args.at(1) == "check" { 2 } else { 1 };
     let options = args.without("--diff", "--output-format --format --output-file -o").from(start);
@@ -139,17 +153,17 @@ fn ruff_check(args: &Args, context: &Context) -> Reading {
         args: known.collect(),
         ..crate::LinterCall::default()
     };
-    Reading { linters: vec![call], ..Reading::check(Lint) }.run_as(args)
+    CommandInfo { linters: vec![call], ..CommandInfo::check(Lint) }.run_as(args)
 }
 
-fn formatter(program: &str, args: &Args, context: &Context) -> Reading {
+fn formatter(program: &str, args: &Argv, context: &Context) -> CommandInfo {
     let Some(&(_, checking, writing)) = FORMATTERS.iter().find(|row| among(row.0, program)) else {
-        return Reading::check(Format);
+        return CommandInfo::check(Format);
     };
     let first = |options: &'static str| options.split(' ').next().unwrap_or_default();
     let at = if among("ruff taplo", program) { 2 } else { 1 };
     let bare = args.without(&format!("{checking} {writing} --diff --Werror -Werror"), "");
-    let mut reading = Reading::check(Format);
+    let mut reading = CommandInfo::check(Format);
     if args.0.iter().all(|word| word.is_known && word.text != "{}") || !context.is_verbatim {
         let fix = format!("{}{}", context.launcher, bare.inserting(at, first(writing)));
         reading.fixes.push((context.dir.clone(), fix));

@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Context, Reading, package_name, pip, read_wrapped, refusals};
+use super::{CommandInfo, Context, package_name, pip, read_wrapped, refusals};
 use crate::ecosystems::Ecosystem::Python;
 use crate::repo::strings;
-use crate::shell::{Args, follow};
+use crate::shell::{Argv, follow};
 use crate::text::{among, kind_of_name, pattern, quote};
-use crate::{CheckKind, Installer, SetupMode, Tool};
+use crate::{CheckKind, Installer, SetupMode, ToolSpec};
 
 const UV_VALUED: &str = "--group --only-group --no-group --extra --no-extra --with -w \
     --with-requirements --with-editable --package --project --directory --resolution --env-file \
@@ -18,7 +18,7 @@ const UV_DROPPED: &str = "--no-editable --managed-python --no-cache --refresh";
 const NOTHING: &str = "python -c ''";
 
 /// A requirement such as `ruff@0.5` or `tox>=4`, and what is installed beside it.
-pub(crate) fn python_tool(requirement: &str, beside: &[&str]) -> Tool {
+pub(crate) fn python_tool(requirement: &str, beside: &[&str]) -> ToolSpec {
     let requirement = requirement.trim_end_matches("@latest");
     let requirement = pattern!(r"@v?(\d)").replace(requirement, "==$1").into_owned();
     let name = package_name(&requirement);
@@ -26,19 +26,19 @@ pub(crate) fn python_tool(requirement: &str, beside: &[&str]) -> Tool {
     if name == "pdm" && !requirement.contains('[') && beside.is_empty() {
         let packages = vec![format!("pdm[locked]{}", &requirement[name.len()..])];
         let unless_on_path = (requirement == name).then_some(name);
-        return Tool { installer: Installer::Pip, packages, unless_on_path };
+        return ToolSpec { installer: Installer::Pip, packages, unless_on_path };
     }
     let beside = beside.iter().filter(|it| !package_name(it).starts_with("tox-gh"));
     let packages: Vec<_> =
         [requirement].into_iter().chain(beside.map(|it| (*it).to_owned())).collect();
     if packages == [name.as_str()] {
         let program = if name == "rust-just" { "just" } else { &name };
-        return Tool::any(Installer::Pip, &name, program);
+        return ToolSpec::any(Installer::Pip, &name, program);
     }
-    Tool::exactly(Installer::Pip, packages)
+    ToolSpec::exactly(Installer::Pip, packages)
 }
 
-pub(super) fn read(args: &Args, context: &Context) -> Vec<Reading> {
+pub(super) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
     let program = args.program();
     let at = args.first_operand("--directory --project -C -P -p -e --env --color --python");
     let readings = match (program, args.at(at), args.at(at + 1)) {
@@ -53,15 +53,17 @@ pub(super) fn read(args: &Args, context: &Context) -> Vec<Reading> {
             if program == "poetry" {
                 names[0] = program.to_owned();
             }
-            return vec![Reading::default().with_tool(Tool::exactly(Installer::Pip, names))];
+            return vec![
+                CommandInfo::default().with_tool(ToolSpec::exactly(Installer::Pip, names)),
+            ];
         }
-        ("pipx", ..) => return vec![Reading::default()],
+        ("pipx", ..) => return vec![CommandInfo::default()],
         ("uv", ..) => uv(args, at, context),
         ("hatch", ..) => vec![hatch(args, at, context)],
         _ => other_manager(args, at, context),
     };
-    let finish = |reading: Reading| {
-        if reading.is_idle() && reading.needs.tools.is_empty() {
+    let finish = |reading: CommandInfo| {
+        if reading.is_noop() && reading.needs.tools.is_empty() {
             return reading;
         }
         reading.with_venv().with_tool(python_tool(program, &[]))
@@ -69,16 +71,16 @@ pub(super) fn read(args: &Args, context: &Context) -> Vec<Reading> {
     readings.into_iter().map(finish).collect()
 }
 
-fn install_tool(args: &Args) -> Reading {
+fn install_tool(args: &Argv) -> CommandInfo {
     let beside = args.values("--with -w");
     let names = args.operands(&format!("{UV_VALUED} --python -p --pip-args"));
     let published = names.into_iter().filter(|name| !name.starts_with('.'));
     published
-        .fold(Reading::default(), |reading, name| reading.with_tool(python_tool(name, &beside)))
+        .fold(CommandInfo::default(), |reading, name| reading.with_tool(python_tool(name, &beside)))
 }
 
 /// `uvx ruff check` runs as `ruff check`, with the tool installed ahead.
-fn run_tool(args: &Args, start: usize, context: &Context) -> Vec<Reading> {
+fn run_tool(args: &Argv, start: usize, context: &Context) -> Vec<CommandInfo> {
     let at = start + args.from(start).first_operand(&format!("{UV_VALUED} --python -p"));
     let options = args.until(at);
     let requirement = options.value("--from --spec").unwrap_or(args.at(at));
@@ -86,11 +88,11 @@ fn run_tool(args: &Args, start: usize, context: &Context) -> Vec<Reading> {
     let program = if program == "build" { "pyproject-build" } else { program };
     let inner = args.from(at).replacing(0, program);
     let beside: Vec<_> = options.values("--with -w").iter().flat_map(|it| it.split(' ')).collect();
-    let finish = |reading: Reading| {
+    let finish = |reading: CommandInfo| {
         if context.is_verbatim {
             let download = format!("{} --help", args.until(at + 1));
             let manager = if args.program() == "pipx" { "pipx" } else { "uv" };
-            let reading = reading.first_after(context.setup(download, SetupMode::Prefetch));
+            let reading = reading.with_setup_first(context.setup(download, SetupMode::Prefetch));
             reading.self_contained().with_tool(python_tool(manager, &[]))
         } else {
             reading.self_contained().with_tool(python_tool(requirement, &beside))
@@ -101,34 +103,35 @@ fn run_tool(args: &Args, start: usize, context: &Context) -> Vec<Reading> {
     super::read(&inner, within).into_iter().map(finish).collect()
 }
 
-fn uv(args: &Args, at: usize, context: &Context) -> Vec<Reading> {
-    let plain = |args: &Args| args.without(UV_DROPPED, "--python -p --python-preference");
+fn uv(args: &Argv, at: usize, context: &Context) -> Vec<CommandInfo> {
+    let plain = |args: &Argv| args.without(UV_DROPPED, "--python -p --python-preference");
     let reading = match args.at(at) {
         "run" => {
             let start = at + args.from(at).first_operand(&format!("{UV_VALUED} --python -p"));
             return uv_run(&plain(&args.until(start)), &args.from(start), context);
         }
-        "sync" if args.has("--check") => Reading::default(),
-        "sync" => Reading::install(Python, plain(args), context),
+        "sync" if args.has("--check") => CommandInfo::default(),
+        "sync" => CommandInfo::install(Python, plain(args), context),
         "pip" => pip::read(&args.from(at), "uv pip", context),
         "lock" if args.has("--check --locked --check-exists") => {
-            Reading::check(CheckKind::Lock).after(context.setup(plain(args), SetupMode::Prefetch))
+            CommandInfo::check(CheckKind::Lock)
+                .with_setup(context.setup(plain(args), SetupMode::Prefetch))
         }
-        "lock" | "add" | "remove" => Reading::cannot_run(refusals::CHANGES_VERSIONS),
+        "lock" | "add" | "remove" => CommandInfo::cannot_run(refusals::CHANGES_VERSIONS),
         "build" => {
             let elsewhere = plain(args).without("", "-o --out-dir");
             let download = format!("{elsewhere} --out-dir \"$HEDGEROW_ENV/dist\"");
-            let reading = Reading::check(CheckKind::Build).run_as(plain(args));
-            reading.after(context.setup(download, SetupMode::Prefetch))
+            let reading = CommandInfo::check(CheckKind::Build).run_as(plain(args));
+            reading.with_setup(context.setup(download, SetupMode::Prefetch))
         }
-        "export" => Reading { installs: vec![Python], ..Reading::default() }
-            .after(context.setup(plain(args), SetupMode::Prefetch)),
-        _ => Reading::default(),
+        "export" => CommandInfo { installs: vec![Python], ..CommandInfo::default() }
+            .with_setup(context.setup(plain(args), SetupMode::Prefetch)),
+        _ => CommandInfo::default(),
     };
     vec![reading]
 }
 
-fn uv_run(options: &Args, command: &Args, context: &Context) -> Vec<Reading> {
+fn uv_run(options: &Argv, command: &Argv, context: &Context) -> Vec<CommandInfo> {
     let is_python = options.has("-m --module") || command.at(0).ends_with(".py");
     let wrapper = options.without("-m --module --script -s --", "");
     let prefix = if options.has("-m --module") { "python -m" } else { "python" };
@@ -137,7 +140,7 @@ fn uv_run(options: &Args, command: &Args, context: &Context) -> Vec<Reading> {
     // The wrapper changes the folder itself, so setup steps and linters start where it does.
     let moved = within.in_dir(options.value("--directory"));
     let has_own_needs = context.repo.text(&context.dir, command.at(0)).contains("# /// script");
-    let finish = |mut reading: Reading| {
+    let finish = |mut reading: CommandInfo| {
         for dir in reading
             .needs
             .setup
@@ -150,12 +153,12 @@ fn uv_run(options: &Args, command: &Args, context: &Context) -> Vec<Reading> {
                 dir.clone_from(&context.dir);
             }
         }
-        if reading.is_idle() {
+        if reading.is_noop() {
             return reading;
         }
         if has_own_needs {
             let download = format!("uv sync --script {}", quote(command.at(0)));
-            let reading = reading.after(context.setup(download, SetupMode::Prefetch));
+            let reading = reading.with_setup(context.setup(download, SetupMode::Prefetch));
             return reading.self_contained().run_as(format!("{options} {command}"));
         }
         let text = format!("{wrapper} {}", reading.command);
@@ -163,12 +166,12 @@ fn uv_run(options: &Args, command: &Args, context: &Context) -> Vec<Reading> {
             return reading.run_as(text);
         }
         let sync = context.setup(format!("{wrapper} {NOTHING}"), SetupMode::Install);
-        reading.self_contained().first_after(sync).run_as(text)
+        reading.self_contained().with_setup_first(sync).run_as(text)
     };
     super::read(&inner, &moved).into_iter().map(finish).collect()
 }
 
-fn other_manager(args: &Args, at: usize, context: &Context) -> Vec<Reading> {
+fn other_manager(args: &Argv, at: usize, context: &Context) -> Vec<CommandInfo> {
     let manifest = context.repo.data(&context.dir, "pyproject.toml");
     let scripts = &manifest["tool"]["pdm"]["scripts"];
     let is_pdm = args.program() == "pdm";
@@ -181,30 +184,30 @@ fn other_manager(args: &Args, at: usize, context: &Context) -> Vec<Reading> {
             } else {
                 read_wrapped(args, start, &inner)
             };
-            let finish = |reading: Reading| match reading.is_idle() {
+            let finish = |reading: CommandInfo| match reading.is_noop() {
                 true => reading,
                 false => reading.self_contained().in_project(Python, context),
             };
             return readings.into_iter().map(finish).collect();
         }
         "install" | "sync" => {
-            Reading::install(Python, args.without("--no-editable", "--python"), context)
+            CommandInfo::install(Python, args.without("--no-editable", "--python"), context)
         }
-        "check" if args.program() == "poetry" => Reading::check(CheckKind::Lock),
-        "lock" if args.has("--check") => Reading::check(CheckKind::Lock),
-        "verify" => Reading::check(CheckKind::Lock),
-        "lock" | "update" | "add" | "remove" => Reading::cannot_run(refusals::CHANGES_VERSIONS),
-        "build" => Reading::cannot_run(refusals::PACKAGES),
+        "check" if args.program() == "poetry" => CommandInfo::check(CheckKind::Lock),
+        "lock" if args.has("--check") => CommandInfo::check(CheckKind::Lock),
+        "verify" => CommandInfo::check(CheckKind::Lock),
+        "lock" | "update" | "add" | "remove" => CommandInfo::cannot_run(refusals::CHANGES_VERSIONS),
+        "build" => CommandInfo::cannot_run(refusals::PACKAGES),
         name if is_pdm && !scripts[name].is_null() => {
             let reading = pdm_script(scripts, name, &context.wrapped("pdm run"));
             reading.self_contained().in_project(Python, context)
         }
-        _ => Reading::default(),
+        _ => CommandInfo::default(),
     };
     vec![reading]
 }
 
-fn pdm_script(scripts: &Value, name: &str, context: &Context) -> Reading {
+fn pdm_script(scripts: &Value, name: &str, context: &Context) -> CommandInfo {
     let script = &scripts[name];
     let mut lines = [strings(script), strings(&script["shell"])].concat();
     lines.push(strings(&script["cmd"]).join(" "));
@@ -212,53 +215,53 @@ fn pdm_script(scripts: &Value, name: &str, context: &Context) -> Reading {
     follow_scripts(&lines, context, &|name, inner| {
         (!scripts[name].is_null()).then(|| pdm_script(scripts, name, inner))
     })
-    .named(name)
+    .classify_as(name)
 }
 
 /// Poe the Poet, which keeps its tasks in `pyproject.toml`.
-pub(super) fn poe(args: &Args, context: &Context) -> Reading {
+pub(super) fn poe(args: &Argv, context: &Context) -> CommandInfo {
     let manifest = context.repo.data(&context.dir, "pyproject.toml");
     let tasks = &manifest["tool"]["poe"]["tasks"];
     poe_task(tasks, args.at(args.first_operand("")), context).run_as(args)
 }
 
-fn poe_task(tasks: &Value, name: &str, context: &Context) -> Reading {
+fn poe_task(tasks: &Value, name: &str, context: &Context) -> CommandInfo {
     let task = &tasks[name];
     let listed = [task, &task["sequence"]].into_iter().filter_map(Value::as_array).flatten();
     let parts = listed.chain([task]).flat_map(|it| [it, &it["cmd"], &it["shell"], &it["ref"]]);
     let lines = Vec::from_iter(parts.filter_map(Value::as_str).map(str::to_owned));
     if lines.is_empty() {
-        return Reading::unknown().named(name);
+        return CommandInfo::unknown().classify_as(name);
     }
     follow_scripts(&lines, context, &|other, inner| {
         (other != name && !tasks[other].is_null()).then(|| poe_task(tasks, other, inner))
     })
-    .named(name)
+    .classify_as(name)
 }
 
 /// Follows lines in which the first word may name another script.
 fn follow_scripts(
     lines: &[String],
     context: &Context,
-    script: &dyn Fn(&str, &Context) -> Option<Reading>,
-) -> Reading {
+    script: &dyn Fn(&str, &Context) -> Option<CommandInfo>,
+) -> CommandInfo {
     let Some(inner) = context.nested().filter(|_| context.repo.count_command()) else {
-        return Reading::unknown();
+        return CommandInfo::unknown();
     };
-    Reading::sum(lines.iter().map(|line| {
+    CommandInfo::sum(lines.iter().map(|line| {
         let line = pattern!(r"\{args(?::([^{}]*))?\}").replace_all(line, "$1");
         let name = line.split(' ').next().unwrap_or_default();
         let mut reading = script(name, &inner).unwrap_or_default();
         // A script may be named after the program that it runs.
         if !reading.verifies() || reading.is_unknown {
             reading = follow(&line, &inner);
-            reading.absorb(script(name, &inner).filter(Reading::verifies).unwrap_or_default());
+            reading.merge(script(name, &inner).filter(CommandInfo::verifies).unwrap_or_default());
         }
         reading
     }))
 }
 
-fn hatch(args: &Args, at: usize, context: &Context) -> Reading {
+fn hatch(args: &Argv, at: usize, context: &Context) -> CommandInfo {
     let prepare = |env: &str, options: &str| {
         context.setup(format!("hatch run{options} {}:{NOTHING}", quote(env)), SetupMode::Install)
     };
@@ -266,13 +269,13 @@ fn hatch(args: &Args, at: usize, context: &Context) -> Reading {
         "test" => {
             let args = args.without("--all -a", "--python -py");
             let collect = context.setup(format!("{args} --collect-only"), SetupMode::Prefetch);
-            Reading::tests(Python, context, "").after(collect).run_as(args)
+            CommandInfo::tests(Python, context, "").with_setup(collect).run_as(args)
         }
         "fmt" => {
             let fix =
                 format!("{} --formatter", args.without("--check --linter -l --formatter -f", ""));
-            let mut reading =
-                Reading::default().run_as(args.without("--check", "").inserting(at + 1, "--check"));
+            let mut reading = CommandInfo::default()
+                .run_as(args.without("--check", "").inserting(at + 1, "--check"));
             if !args.has("--formatter -f") {
                 reading.add_kind(CheckKind::Lint);
             }
@@ -280,12 +283,14 @@ fn hatch(args: &Args, at: usize, context: &Context) -> Reading {
                 reading.add_kind(CheckKind::Format);
                 reading.fixes.push((context.dir.clone(), fix));
             }
-            reading.after(prepare("hatch-static-analysis", ""))
+            reading.with_setup(prepare("hatch-static-analysis", ""))
         }
         "check" => {
             let kind = kind_of_name(args.at(at + 1)).unwrap_or(CheckKind::Lint);
             let args = args.without("--fix", "");
-            Reading::check(kind).after(context.setup(&args, SetupMode::Prefetch)).run_as(args)
+            CommandInfo::check(kind)
+                .with_setup(context.setup(&args, SetupMode::Prefetch))
+                .run_as(args)
         }
         "run" => {
             let is_filter = |index: &usize| args.at(*index).starts_with(['+', '-']);
@@ -301,15 +306,15 @@ fn hatch(args: &Args, at: usize, context: &Context) -> Reading {
             inner.is_verbatim = true;
             let command = args.from(start).replacing(0, name);
             let reading = hatch_script(env, name, &inner)
-                .unwrap_or_else(|| Reading::sum(super::read(&command, &inner)));
-            reading.self_contained().first_after(prepare(env, options.trim_end())).run_as(args)
+                .unwrap_or_else(|| CommandInfo::sum(super::read(&command, &inner)));
+            reading.self_contained().with_setup_first(prepare(env, options.trim_end())).run_as(args)
         }
-        "build" => Reading::cannot_run(refusals::PACKAGES),
-        _ => Reading::default(),
+        "build" => CommandInfo::cannot_run(refusals::PACKAGES),
+        _ => CommandInfo::default(),
     }
 }
 
-fn hatch_script(env: &str, name: &str, context: &Context) -> Option<Reading> {
+fn hatch_script(env: &str, name: &str, context: &Context) -> Option<CommandInfo> {
     let own = context.repo.data(&context.dir, "hatch.toml");
     let shared = context.repo.data(&context.dir, "pyproject.toml");
     let base = env.split('.').next().unwrap_or(env);
@@ -318,9 +323,9 @@ fn hatch_script(env: &str, name: &str, context: &Context) -> Option<Reading> {
         [base, "default"].into_iter().flat_map(|env| places.map(|it| &it[env]["scripts"]));
     let Some(script) = scripts.map(|it| &it[name]).find(|it| !it.is_null()) else {
         let is_built_in = base == "hatch-test" && among("run run-cov", name);
-        return is_built_in.then(|| Reading::tests(Python, context, ""));
+        return is_built_in.then(|| CommandInfo::tests(Python, context, ""));
     };
     let other =
         |next: &str, inner: &Context| (next != name).then(|| hatch_script(env, next, inner))?;
-    Some(follow_scripts(&strings(script), context, &other).named(name))
+    Some(follow_scripts(&strings(script), context, &other).classify_as(name))
 }

@@ -5,16 +5,16 @@ use std::fmt::Display;
 
 use super::{Context, refusals};
 use crate::ecosystems::Ecosystem;
-use crate::text::{kind_of_name, names_other_work, names_publishing, push_new};
-use crate::{CheckKind, Installer, LinterCall, SetupMode, SetupStep, Tool, Variables};
+use crate::text::{kind_of_name, names_non_check, names_publishing, push_new};
+use crate::{CheckKind, Installer, LinterCall, SetupMode, SetupStep, StepEnv, ToolSpec};
 
 /// The default is a command that does nothing of interest, such as `echo`.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Reading {
+pub(crate) struct CommandInfo {
     /// What to run here, which may differ from what was written.
     pub command: String,
     pub kinds: Vec<CheckKind>,
-    pub refusal: Option<Refusal>,
+    pub refusal: Option<CommandRefusal>,
     /// The kinds of project whose dependencies it installs. The steps are in `needs`.
     pub installs: Vec<Ecosystem>,
     /// It changes files that a later command may use.
@@ -25,17 +25,17 @@ pub(crate) struct Reading {
     pub rewrites: bool,
     pub calls_pre_commit: bool,
     /// The tests that it runs.
-    pub suites: Vec<Suite>,
+    pub suites: Vec<TestSelection>,
     /// Formatters' commands, each after its folder.
     pub fixes: Vec<(String, String)>,
     pub linters: Vec<LinterCall>,
     /// For the check, and not for its setup.
-    pub env: Variables,
-    pub needs: Needs,
+    pub env: StepEnv,
+    pub needs: Requirements,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Refusal {
+pub(crate) struct CommandRefusal {
     pub reason: String,
     /// Whether it also rules out a script that has checks besides.
     pub is_firm: bool,
@@ -43,7 +43,7 @@ pub(crate) struct Refusal {
 
 /// Commands with equal suites run the same tests.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Suite {
+pub(crate) struct TestSelection {
     pub ecosystem: Ecosystem,
     pub dir: String,
     /// The options that choose among the project's tests.
@@ -51,30 +51,30 @@ pub(crate) struct Suite {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Needs {
+pub(crate) struct Requirements {
     pub setup: Vec<SetupStep>,
-    pub tools: Vec<Tool>,
+    pub tools: Vec<ToolSpec>,
     pub requires: Vec<String>,
     pub venv: bool,
     pub pip: bool,
     /// The projects, by kind and folder, that some other step must have installed.
     pub projects: Vec<(Ecosystem, String)>,
     /// Python packages that some other step must have installed.
-    pub packages: Vec<Package>,
+    pub packages: Vec<PythonPackage>,
     pub files: BTreeMap<String, String>,
     /// For the whole unit.
-    pub env: Variables,
+    pub env: StepEnv,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Package {
+pub(crate) struct PythonPackage {
     pub name: String,
     pub program: String,
     /// Whether it works from outside the project's environment.
     pub stands_alone: bool,
 }
 
-impl Needs {
+impl Requirements {
     pub fn add(&mut self, other: Self) {
         push_new(&mut self.setup, other.setup);
         push_new(&mut self.tools, other.tools);
@@ -95,7 +95,7 @@ impl Needs {
     }
 }
 
-impl Tool {
+impl ToolSpec {
     /// Any version of one package, whose program has the given name.
     pub(crate) fn any(installer: Installer, package: &str, program: &str) -> Self {
         let (packages, unless_on_path) = (vec![package.to_owned()], Some(program.to_owned()));
@@ -107,19 +107,20 @@ impl Tool {
     }
 }
 
-impl Reading {
+impl CommandInfo {
     pub fn check(kind: CheckKind) -> Self {
         Self { kinds: vec![kind], ..Self::default() }
     }
 
     pub fn tests(ecosystem: Ecosystem, context: &Context, selection: &str) -> Self {
-        let suite = Suite { ecosystem, dir: context.dir.clone(), selection: selection.to_owned() };
+        let suite =
+            TestSelection { ecosystem, dir: context.dir.clone(), selection: selection.to_owned() };
         Self { suites: vec![suite], ..Self::check(CheckKind::Test) }
     }
 
     pub fn install(ecosystem: Ecosystem, command: impl Display, context: &Context) -> Self {
         let reading = Self { installs: vec![ecosystem], ..Self::default() };
-        reading.after(context.setup(command, SetupMode::Install))
+        reading.with_setup(context.setup(command, SetupMode::Install))
     }
 
     pub fn unknown() -> Self {
@@ -131,11 +132,17 @@ impl Reading {
     }
 
     pub fn cannot_run(reason: impl Into<String>) -> Self {
-        Self { refusal: Some(Refusal { reason: reason.into(), is_firm: false }), ..Self::default() }
+        Self {
+            refusal: Some(CommandRefusal { reason: reason.into(), is_firm: false }),
+            ..Self::default()
+        }
     }
 
     pub fn forbidden(reason: &str) -> Self {
-        Self { refusal: Some(Refusal { reason: reason.into(), is_firm: true }), ..Self::default() }
+        Self {
+            refusal: Some(CommandRefusal { reason: reason.into(), is_firm: true }),
+            ..Self::default()
+        }
     }
 
     pub fn run_as(mut self, command: impl Display) -> Self {
@@ -143,19 +150,19 @@ impl Reading {
         self
     }
 
-    pub fn after(mut self, setup: SetupStep) -> Self {
+    pub fn with_setup(mut self, setup: SetupStep) -> Self {
         push_new(&mut self.needs.setup, [setup]);
         self
     }
 
     /// With `setup` ahead of the steps that it has already.
-    pub fn first_after(mut self, setup: SetupStep) -> Self {
+    pub fn with_setup_first(mut self, setup: SetupStep) -> Self {
         self.needs.setup.retain(|other| *other != setup);
         self.needs.setup.insert(0, setup);
         self
     }
 
-    pub fn with_tool(mut self, tool: Tool) -> Self {
+    pub fn with_tool(mut self, tool: ToolSpec) -> Self {
         push_new(&mut self.needs.tools, [tool]);
         self
     }
@@ -183,16 +190,16 @@ impl Reading {
     }
 
     /// Lets a target's name settle what its commands left open.
-    pub fn named(mut self, name: &str) -> Self {
+    pub fn classify_as(mut self, name: &str) -> Self {
         if names_publishing(name) && !self.verifies() {
             return Self::forbidden(refusals::PUBLISHES);
         }
-        if names_other_work(name) {
+        if names_non_check(name) {
             self.kinds.clear();
-            self.absorb(Self::cannot_run(refusals::VERIFIES_NOTHING));
+            self.merge(Self::cannot_run(refusals::VERIFIES_NOTHING));
             return self;
         }
-        let is_open = self.is_unknown || self.is_idle() || self.kinds == [CheckKind::Build];
+        let is_open = self.is_unknown || self.is_noop() || self.kinds == [CheckKind::Build];
         let is_vague =
             self.kinds.iter().all(|it| matches!(it, CheckKind::Build | CheckKind::Other));
         if is_open && is_vague && self.refusal.is_none() && !self.calls_pre_commit {
@@ -209,7 +216,7 @@ impl Reading {
         self.kinds.iter().any(|kind| *kind != CheckKind::Build)
     }
 
-    pub fn is_idle(&self) -> bool {
+    pub fn is_noop(&self) -> bool {
         self.kinds.is_empty()
             && self.installs.is_empty()
             && self.refusal.is_none()
@@ -219,7 +226,7 @@ impl Reading {
     pub fn ignore_failure(&mut self) {
         self.needs.make_optional();
         if !self.kinds.is_empty() || self.is_unknown {
-            self.absorb(Self::cannot_run(refusals::MAY_FAIL));
+            self.merge(Self::cannot_run(refusals::MAY_FAIL));
         }
         (self.is_unknown, self.rewrites) = (false, false);
         self.kinds.clear();
@@ -237,7 +244,7 @@ impl Reading {
     }
 
     /// Adds what another command of the same script does.
-    pub fn absorb(&mut self, other: Self) {
+    pub fn merge(&mut self, other: Self) {
         if self.refusal.as_ref().is_none_or(|own| !own.is_firm)
             && other.refusal.as_ref().is_some_and(|it| it.is_firm || self.refusal.is_none())
         {
@@ -259,7 +266,7 @@ impl Reading {
     pub fn sum(readings: impl IntoIterator<Item = Self>) -> Self {
         let mut sum = Self::default();
         for reading in readings {
-            sum.absorb(reading);
+            sum.merge(reading);
         }
         sum
     }

@@ -1,7 +1,7 @@
 //! The commands that are never run, and why.
 
-use super::Reading;
-use crate::shell::Args;
+use super::CommandInfo;
+use crate::shell::Argv;
 use crate::text::among;
 
 pub(crate) const PUBLISHES: &str = "it publishes, deploys or pushes";
@@ -26,49 +26,49 @@ const ONLINE: &str = "curl wget pip-audit safety govulncheck nancy snyk trivy ly
 const SYSTEM_TOOLS: &str = "sudo su apt apt-get add-apt-repository apt-key dpkg apk yum dnf zypper \
     pacman brew choco snap systemctl service sysctl update-alternatives locale-gen useradd adduser";
 
-pub(super) fn read(args: &Args) -> Option<Reading> {
+pub(super) fn read(args: &Argv) -> Option<CommandInfo> {
     let (program, action) = (args.program(), args.at(args.first_operand("-C -c")));
     let is_manager = among(
         "npm pnpm yarn bun lerna jsr deno cargo uv poetry pdm hatch flit maturin twine gem vsce",
         program,
     );
     Some(match (program, action) {
-        _ if among(PUBLISHERS, program) => Reading::forbidden(PUBLISHES),
+        _ if among(PUBLISHERS, program) => CommandInfo::forbidden(PUBLISHES),
         (
             _,
             "publish" | "upload" | "push" | "login" | "release" | "deploy" | "yank" | "unpublish",
-        ) if is_manager => Reading::forbidden(PUBLISHES),
-        ("yarn", "npm") if args.has("publish") => Reading::forbidden(PUBLISHES),
+        ) if is_manager => CommandInfo::forbidden(PUBLISHES),
+        ("yarn", "npm") if args.has("publish") => CommandInfo::forbidden(PUBLISHES),
         ("git" | "docker" | "podman", "push" | "login") | ("mkdocs", "gh-deploy") => {
-            Reading::forbidden(PUBLISHES)
+            CommandInfo::forbidden(PUBLISHES)
         }
         ("terraform" | "tofu" | "pulumi", "apply" | "destroy" | "up") => {
-            Reading::forbidden(PUBLISHES)
+            CommandInfo::forbidden(PUBLISHES)
         }
-        _ if among(UPLOADERS, program) => Reading::cannot_run("it uploads a report"),
-        _ if among(SYSTEM_TOOLS, program) => Reading::cannot_run(SYSTEM),
-        _ if among(ONLINE, program) => Reading::cannot_run(NETWORK),
-        (_, "audit" | "outdated") if is_manager => Reading::cannot_run(NETWORK),
-        ("git", "clone" | "fetch" | "pull" | "ls-remote") => Reading::cannot_run(NETWORK),
+        _ if among(UPLOADERS, program) => CommandInfo::cannot_run("it uploads a report"),
+        _ if among(SYSTEM_TOOLS, program) => CommandInfo::cannot_run(SYSTEM),
+        _ if among(ONLINE, program) => CommandInfo::cannot_run(NETWORK),
+        (_, "audit" | "outdated") if is_manager => CommandInfo::cannot_run(NETWORK),
+        ("git", "clone" | "fetch" | "pull" | "ls-remote") => CommandInfo::cannot_run(NETWORK),
         ("docker" | "docker-compose" | "podman" | "cross" | "cibuildwheel" | "kind", _) => {
-            Reading::cannot_run(CONTAINERS)
+            CommandInfo::cannot_run(CONTAINERS)
         }
         (
             "conda" | "mamba" | "micromamba" | "pixi" | "nix" | "nix-shell" | "bazel" | "dotnet",
             _,
-        ) => Reading::cannot_run(format!("hedgerow does not set up {program}")),
+        ) => CommandInfo::cannot_run(format!("hedgerow does not set up {program}")),
         ("composer" | "php" | "cpanm" | "prove" | "mix" | "swift" | "dart" | "flutter", _) => {
-            Reading::cannot_run(format!("hedgerow does not set up {program}"))
+            CommandInfo::cannot_run(format!("hedgerow does not set up {program}"))
         }
         _ if args.at(0).contains("vendor/bin/") => {
-            Reading::cannot_run("hedgerow does not set up php")
+            CommandInfo::cannot_run("hedgerow does not set up php")
         }
         ("wasm-pack" | "playwright" | "cypress", "test" | "run" | "install") => {
-            Reading::cannot_run("it needs a browser")
+            CommandInfo::cannot_run("it needs a browser")
         }
-        ("twine" | "check-wheel-contents", _) => Reading::cannot_run(PACKAGES),
+        ("twine" | "check-wheel-contents", _) => CommandInfo::cannot_run(PACKAGES),
         ("towncrier" | "commitlint" | "gitlint" | "cz" | "diff-cover", _) => {
-            Reading::cannot_run("it judges a pull request, not a commit's files")
+            CommandInfo::cannot_run("it judges a pull request, not a commit's files")
         }
         _ => return None,
     })

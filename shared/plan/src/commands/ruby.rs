@@ -1,35 +1,35 @@
 //! Bundler, Rake and what they run.
 
-use super::{Context, Reading, read_wrapped, refusals};
+use super::{CommandInfo, Context, read_wrapped, refusals};
 use crate::CheckKind;
 use crate::ecosystems::Ecosystem::Bundler;
-use crate::shell::Args;
+use crate::shell::Argv;
 use crate::text::{among, kind_of_name, pattern};
 
-pub(super) fn read(args: &Args, context: &Context) -> Vec<Reading> {
-    let tests = || Reading::tests(Bundler, context, "");
+pub(super) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
+    let tests = || CommandInfo::tests(Bundler, context, "");
     let readings = match (args.program(), args.at(1)) {
         ("bundle" | "bundler", "exec") => read_wrapped(args, 2, context),
         ("bundle" | "bundler", first)
             if among("install", first) || !first.starts_with(char::is_alphabetic) =>
         {
-            vec![Reading::install(Bundler, args.without("", "--path"), context)]
+            vec![CommandInfo::install(Bundler, args.without("", "--path"), context)]
         }
         ("bundle" | "bundler", "update" | "add") => {
-            return vec![Reading::cannot_run(refusals::CHANGES_VERSIONS)];
+            return vec![CommandInfo::cannot_run(refusals::CHANGES_VERSIONS)];
         }
         ("bundle" | "bundler" | "gem", _) | ("ruby", "-v" | "-e") => {
-            return vec![Reading::default()];
+            return vec![CommandInfo::default()];
         }
         ("rspec", _) => vec![tests()],
         ("rubocop" | "standardrb", _) => {
             let checking = args.without("-a -A --autocorrect --autocorrect-all --fix", "");
-            vec![Reading::check(CheckKind::Lint).run_as(checking)]
+            vec![CommandInfo::check(CheckKind::Lint).run_as(checking)]
         }
         ("rake", _) => vec![rake(args, context)],
-        _ => vec![Reading::unknown().named(args.at(args.first_operand("-I -r")))],
+        _ => vec![CommandInfo::unknown().classify_as(args.at(args.first_operand("-I -r")))],
     };
-    let finish = |reading: Reading| {
+    let finish = |reading: CommandInfo| {
         let mut reading = reading.requiring("bundle").in_project(Bundler, context);
         // Unlike `BUNDLE_PATH`, this lets the machine's gems serve where the Gemfile allows them.
         reading.needs.env.insert("GEM_HOME".to_owned(), "$HEDGEROW_ENV/gems".to_owned());
@@ -39,7 +39,7 @@ pub(super) fn read(args: &Args, context: &Context) -> Vec<Reading> {
 }
 
 /// A Rakefile is a program, so only the names of tasks, and the default's list, are read.
-fn rake(args: &Args, context: &Context) -> Reading {
+fn rake(args: &Argv, context: &Context) -> CommandInfo {
     let rakefile = context.repo.text(&context.dir, "Rakefile");
     let mut tasks = args.operands("-f");
     tasks.retain(|task| !task.contains('=') && *task != "default");
@@ -54,9 +54,9 @@ fn rake(args: &Args, context: &Context) -> Reading {
             tasks.push("test");
         }
     }
-    Reading::sum(tasks.into_iter().map(|task| match Reading::unknown().named(task) {
+    CommandInfo::sum(tasks.into_iter().map(|task| match CommandInfo::unknown().classify_as(task) {
         reading if reading.kinds == [CheckKind::Test] => {
-            Reading::tests(Bundler, context, if among("test spec", task) { "" } else { task })
+            CommandInfo::tests(Bundler, context, if among("test spec", task) { "" } else { task })
         }
         reading => reading,
     }))

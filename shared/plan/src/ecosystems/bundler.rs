@@ -1,10 +1,14 @@
-use super::{Ecosystem, Lock, Project, lines};
-use crate::repo::Repo;
+use super::{DetectedProject, Ecosystem, LockSpec, lines};
+use crate::repo::RepoTree;
 use crate::text::pattern;
 
-pub(super) fn find(repo: &Repo, dir: &str, _found: &[Project]) -> Option<Project> {
+pub(super) fn find(
+    repo: &RepoTree,
+    dir: &str,
+    _found: &[DetectedProject],
+) -> Option<DetectedProject> {
     let manifest = repo.first(dir, "Gemfile gems.rb")?;
-    let mut project = Project::new(Ecosystem::Bundler, dir, manifest);
+    let mut project = DetectedProject::new(Ecosystem::Bundler, dir, manifest);
     project.install = lines(&["bundle install"]);
     let has = |folder: &str, ending: &str| {
         repo.below(dir).any(|it| it.starts_with(folder) && it.ends_with(ending))
@@ -19,6 +23,6 @@ pub(super) fn find(repo: &Repo, dir: &str, _found: &[Project]) -> Option<Project
     project.lints.extend(repo.first(dir, ".rubocop.yml").map(|_| "bundle exec rubocop".to_owned()));
     project.lock = repo
         .first(dir, "Gemfile.lock gems.locked")
-        .map(|name| Lock::new(name, manifest, "bundle lock"));
+        .map(|name| LockSpec::new(name, manifest, "bundle lock"));
     Some(project)
 }

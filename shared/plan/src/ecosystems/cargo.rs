@@ -1,7 +1,11 @@
-use super::{Ecosystem, Lock, Project, lines, owner};
-use crate::repo::{Repo, is_within, join, strings};
+use super::{DetectedProject, Ecosystem, LockSpec, lines, owner};
+use crate::repo::{RepoTree, is_within, join, strings};
 
-pub(super) fn find(repo: &Repo, dir: &str, found: &[Project]) -> Option<Project> {
+pub(super) fn find(
+    repo: &RepoTree,
+    dir: &str,
+    found: &[DetectedProject],
+) -> Option<DetectedProject> {
     repo.first(dir, "Cargo.toml")?;
     // A crate below a workspace belongs to it, unless it is excluded or is a workspace itself.
     if let Some(outer) = owner(found, Some(Ecosystem::Cargo), dir) {
@@ -15,7 +19,7 @@ pub(super) fn find(repo: &Repo, dir: &str, found: &[Project]) -> Option<Project>
             return None;
         }
     }
-    let mut project = Project::new(Ecosystem::Cargo, dir, "Cargo.toml");
+    let mut project = DetectedProject::new(Ecosystem::Cargo, dir, "Cargo.toml");
     project.install = lines(&["cargo fetch"]);
     project.tests = lines(&["cargo test --workspace"]);
     if repo.first(dir, "rustfmt.toml .rustfmt.toml").is_some() {
@@ -27,7 +31,7 @@ pub(super) fn find(repo: &Repo, dir: &str, found: &[Project]) -> Option<Project>
         project.lints.push("cargo clippy --workspace --all-targets".to_owned());
     }
     project.lock = repo.first(dir, "Cargo.lock").map(|name| {
-        Lock::new(name, "Cargo.toml", "cargo update --workspace")
+        LockSpec::new(name, "Cargo.toml", "cargo update --workspace")
             .checked_by("cargo metadata --locked --format-version 1 >/dev/null")
     });
     Some(project)

@@ -1,12 +1,16 @@
-use super::{Ecosystem, Lock, Project, lines};
-use crate::repo::Repo;
+use super::{DetectedProject, Ecosystem, LockSpec, lines};
+use crate::repo::RepoTree;
 
-pub(super) fn find(repo: &Repo, dir: &str, _found: &[Project]) -> Option<Project> {
+pub(super) fn find(
+    repo: &RepoTree,
+    dir: &str,
+    _found: &[DetectedProject],
+) -> Option<DetectedProject> {
     repo.first(dir, "go.mod")?;
     if dir != crate::ROOT && !repo.below(dir).any(|file| file.ends_with(".go")) {
         return None;
     }
-    let mut project = Project::new(Ecosystem::Go, dir, "go.mod");
+    let mut project = DetectedProject::new(Ecosystem::Go, dir, "go.mod");
     project.install = lines(&["go mod download"]);
     project.tests = lines(&["go test ./..."]);
     project.lints = lines(&["go vet ./..."]);
@@ -14,6 +18,6 @@ pub(super) fn find(repo: &Repo, dir: &str, _found: &[Project]) -> Option<Project
         project.lints.push("golangci-lint run".to_owned());
     }
     // A module gets its `go.sum` with its first dependency.
-    project.lock = Some(Lock::new("go.sum go.mod", "go.mod", "go mod tidy"));
+    project.lock = Some(LockSpec::new("go.sum go.mod", "go.mod", "go mod tidy"));
     Some(project)
 }

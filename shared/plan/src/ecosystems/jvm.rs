@@ -1,11 +1,15 @@
 //! Maven and Gradle. The outermost build includes the modules below it.
 
-use super::{Ecosystem, Project, owner};
-use crate::repo::Repo;
+use super::{DetectedProject, Ecosystem, owner};
+use crate::repo::RepoTree;
 
 const GRADLE_FILES: &str = "settings.gradle.kts settings.gradle build.gradle.kts build.gradle";
 
-pub(super) fn find(repo: &Repo, dir: &str, found: &[Project]) -> Option<Project> {
+pub(super) fn find(
+    repo: &RepoTree,
+    dir: &str,
+    found: &[DetectedProject],
+) -> Option<DetectedProject> {
     if [Ecosystem::Maven, Ecosystem::Gradle].iter().any(|it| owner(found, Some(*it), dir).is_some())
     {
         return None;
@@ -16,8 +20,8 @@ pub(super) fn find(repo: &Repo, dir: &str, found: &[Project]) -> Option<Project>
     };
     let program = if repo.has(dir, wrapper) { format!("./{wrapper}") } else { program.to_owned() };
     let batch = if ecosystem == Ecosystem::Maven { " -B" } else { "" };
-    Some(Project {
+    Some(DetectedProject {
         tests: vec![format!("{program}{batch} test")],
-        ..Project::new(ecosystem, dir, manifest)
+        ..DetectedProject::new(ecosystem, dir, manifest)
     })
 }

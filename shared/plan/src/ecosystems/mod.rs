@@ -17,9 +17,9 @@ pub(crate) use python::{is_package as is_python_package, version as python_versi
 pub(crate) use python_needs::pinned_requirement;
 
 use crate::file_names::is_own;
-use crate::repo::{Repo, ancestors, file_name, join, parent};
+use crate::repo::{RepoTree, ancestors, file_name, join, parent};
 use crate::text::among;
-use crate::{ROOT, Variables};
+use crate::{ROOT, StepEnv};
 
 const MAX_PROJECTS: usize = 32;
 const MAX_DEPTH: usize = 4;
@@ -46,7 +46,7 @@ pub(crate) enum Ecosystem {
 
 /// Its commands are shell lines, which are then read as CI's are.
 #[derive(Clone, Debug)]
-pub(crate) struct Project {
+pub(crate) struct DetectedProject {
     pub ecosystem: Ecosystem,
     pub dir: String,
     /// Its path, which also names the unit.
@@ -56,23 +56,23 @@ pub(crate) struct Project {
     install: Vec<String>,
     /// With the builds that they need.
     pub tests: Vec<String>,
-    pub env: Variables,
+    pub env: StepEnv,
     /// A file, and the command that runs the tests as that file says.
     pub runner: Option<(String, String)>,
     /// The other checks that it has settings for. CI knows better, where there is any.
     pub lints: Vec<String>,
-    pub lock: Option<Lock>,
+    pub lock: Option<LockSpec>,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Lock {
+pub(crate) struct LockSpec {
     pub paths: Vec<String>,
     pub manifests: Vec<String>,
     pub update: String,
     pub check: Option<String>,
 }
 
-impl Lock {
+impl LockSpec {
     fn new(paths: &str, manifests: &str, update: &str) -> Self {
         let list = |names: &str| names.split(' ').map(str::to_owned).collect();
         let (paths, manifests) = (list(paths), list(manifests));
@@ -84,7 +84,7 @@ impl Lock {
     }
 }
 
-impl Project {
+impl DetectedProject {
     fn new(ecosystem: Ecosystem, dir: &str, manifest: &str) -> Self {
         Self {
             ecosystem,
@@ -93,7 +93,7 @@ impl Project {
             is_declared: true,
             install: Vec::new(),
             tests: Vec::new(),
-            env: Variables::new(),
+            env: StepEnv::new(),
             runner: None,
             lints: Vec::new(),
             lock: None,
@@ -101,7 +101,7 @@ impl Project {
     }
 
     /// `with_tools` asks for the project's linters too.
-    pub fn install_lines(&self, repo: &Repo, with_tools: bool) -> Vec<String> {
+    pub fn install_lines(&self, repo: &RepoTree, with_tools: bool) -> Vec<String> {
         match self.ecosystem {
             Ecosystem::Python => python::install_lines(repo, &self.dir, with_tools),
             _ => self.install.clone(),
@@ -110,12 +110,12 @@ impl Project {
 }
 
 /// Each is given the projects found so far, which include those in the folders above.
-type Finder = fn(&Repo, &str, &[Project]) -> Option<Project>;
+type Finder = fn(&RepoTree, &str, &[DetectedProject]) -> Option<DetectedProject>;
 const FINDERS: &[Finder] =
     &[cargo::find, go::find, jvm::find, bundler::find, node::find, python::find, native::find];
 
 /// Outer folders first.
-pub(crate) fn projects(repo: &Repo) -> Vec<Project> {
+pub(crate) fn projects(repo: &RepoTree) -> Vec<DetectedProject> {
     let manifests = repo.below(ROOT).filter(|path| among(MANIFESTS, file_name(path)));
     let is_main = |dir: &&str| {
         is_own(dir)
@@ -138,10 +138,10 @@ pub(crate) fn projects(repo: &Repo) -> Vec<Project> {
 
 /// The innermost project that holds `dir`. Without a kind, one that has tests comes first.
 pub(crate) fn owner<'p>(
-    projects: &'p [Project],
+    projects: &'p [DetectedProject],
     ecosystem: Option<Ecosystem>,
     dir: &str,
-) -> Option<&'p Project> {
+) -> Option<&'p DetectedProject> {
     ancestors(dir).find_map(|dir| {
         let here = projects
             .iter()

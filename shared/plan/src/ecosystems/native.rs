@@ -1,17 +1,21 @@
 //! CMake and plain make, where no other project's tests cover the folder.
 
-use super::{Ecosystem, Project, lines};
-use crate::repo::{Repo, is_within, join};
+use super::{DetectedProject, Ecosystem, lines};
+use crate::repo::{RepoTree, is_within, join};
 use crate::runners::make::{self, Makefile};
 use crate::text::pattern;
 
-pub(super) fn find(repo: &Repo, dir: &str, found: &[Project]) -> Option<Project> {
+pub(super) fn find(
+    repo: &RepoTree,
+    dir: &str,
+    found: &[DetectedProject],
+) -> Option<DetectedProject> {
     if found.iter().any(|it| is_within(dir, &it.dir) && !it.tests.is_empty()) {
         return None;
     }
     if repo.has(dir, "CMakeLists.txt") {
         let build = if repo.is_dir(&join(dir, "build")) { "cmake-build" } else { "build" };
-        let mut project = Project::new(Ecosystem::CMake, dir, "CMakeLists.txt");
+        let mut project = DetectedProject::new(Ecosystem::CMake, dir, "CMakeLists.txt");
         project.tests = vec![
             format!("cmake -S . -B {build} -DBUILD_TESTING=ON"),
             format!("cmake --build {build} --parallel \"$(getconf _NPROCESSORS_ONLN)\""),
@@ -21,7 +25,7 @@ pub(super) fn find(repo: &Repo, dir: &str, found: &[Project]) -> Option<Project>
     }
     let name = repo.first(dir, make::NAMES)?;
     let makefile = Makefile::read(repo, dir, name);
-    let mut project = Project::new(Ecosystem::Make, dir, name);
+    let mut project = DetectedProject::new(Ecosystem::Make, dir, name);
     if has_sources(repo, dir) {
         project.tests = lines(&["make"]);
     }
@@ -31,6 +35,6 @@ pub(super) fn find(repo: &Repo, dir: &str, found: &[Project]) -> Option<Project>
     (!project.tests.is_empty()).then_some(project)
 }
 
-pub(super) fn has_sources(repo: &Repo, dir: &str) -> bool {
+pub(super) fn has_sources(repo: &RepoTree, dir: &str) -> bool {
     repo.below(dir).any(|file| pattern!(r"\.(c|cc|cpp|cxx)$").is_match(file))
 }

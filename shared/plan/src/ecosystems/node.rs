@@ -1,8 +1,8 @@
-use super::{Ecosystem, Lock, Project, is_member, owner};
-use crate::repo::{Repo, ancestors, join, parent, strings};
+use super::{DetectedProject, Ecosystem, LockSpec, is_member, owner};
+use crate::repo::{RepoTree, ancestors, join, parent, strings};
 use crate::text::quote;
 use crate::yaml::Yaml;
-use crate::{Installer, Tool};
+use crate::{Installer, ToolSpec};
 
 const MAX_MEMBERS: usize = 64;
 const LOCK_FILES: &[(&str, &str)] = &[
@@ -14,7 +14,11 @@ const LOCK_FILES: &[(&str, &str)] = &[
 const LINT_SCRIPTS: &str = "lint typecheck type-check check-types check:types types format:check \
     check:format fmt:check prettier:check";
 
-pub(super) fn find(repo: &Repo, dir: &str, found: &[Project]) -> Option<Project> {
+pub(super) fn find(
+    repo: &RepoTree,
+    dir: &str,
+    found: &[DetectedProject],
+) -> Option<DetectedProject> {
     repo.first(dir, "package.json")?;
     if owner(found, Some(Ecosystem::Node), dir)
         .is_some_and(|it| is_member(&it.dir, &workspaces(repo, &it.dir), dir))
@@ -43,10 +47,10 @@ pub(super) fn find(repo: &Repo, dir: &str, found: &[Project]) -> Option<Project>
         ("yarn", _) => ("install --frozen-lockfile", "install --ignore-scripts"),
         _ => ("install --frozen-lockfile", "install --lockfile-only --ignore-scripts"),
     };
-    let mut project = Project::new(Ecosystem::Node, dir, "package.json");
+    let mut project = DetectedProject::new(Ecosystem::Node, dir, "package.json");
     project.install = vec![format!("{manager} {install}")];
     project.lock = lock.map(|name| {
-        Lock::new(name, "package.json pnpm-workspace.yaml", &format!("{manager} {update}"))
+        LockSpec::new(name, "package.json pnpm-workspace.yaml", &format!("{manager} {update}"))
     });
     let has = |name: &str| manifest["scripts"][name].is_string();
     let run = |name: &str| format!("{manager} run {}", quote(name));
@@ -82,33 +86,33 @@ pub(super) fn find(repo: &Repo, dir: &str, found: &[Project]) -> Option<Project>
 }
 
 /// `npm init` writes a test script that always fails.
-fn has_tests(repo: &Repo, dir: &str) -> bool {
+fn has_tests(repo: &RepoTree, dir: &str) -> bool {
     let manifest = repo.data(dir, "package.json");
     manifest["scripts"]["test"].as_str().is_some_and(|it| !it.contains("no test specified"))
 }
 
-fn workspaces(repo: &Repo, dir: &str) -> Vec<String> {
+fn workspaces(repo: &RepoTree, dir: &str) -> Vec<String> {
     let listed = &repo.data(dir, "package.json")["workspaces"];
     let pnpm = Yaml::parse(&repo.text(dir, "pnpm-workspace.yaml")).unwrap_or_default();
     [strings(listed), strings(&listed["packages"]), pnpm["packages"].texts()].concat()
 }
 
 /// The folders of the workspace's packages.
-pub(crate) fn members(repo: &Repo, dir: &str) -> Vec<String> {
+pub(crate) fn members(repo: &RepoTree, dir: &str) -> Vec<String> {
     let patterns = workspaces(repo, dir);
     let manifests = repo.below(dir).filter(|file| file.ends_with("/package.json"));
     let dirs = manifests.map(|file| join(dir, parent(file)));
     dirs.filter(|member| is_member(dir, &patterns, member)).take(MAX_MEMBERS).collect()
 }
 
-pub(crate) fn is_new_yarn(repo: &Repo, dir: &str) -> bool {
+pub(crate) fn is_new_yarn(repo: &RepoTree, dir: &str) -> bool {
     let manifest = repo.data(dir, "package.json");
     let declared = manifest["packageManager"].as_str().and_then(|it| it.strip_prefix("yarn@"));
     declared.map_or(repo.has(dir, ".yarnrc.yml"), |version| !version.starts_with("1."))
 }
 
 /// npm comes with Node.js. The others come from npm, in the version that the project declares.
-pub(crate) fn manager_tool(repo: &Repo, dir: &str, manager: &str) -> Option<Tool> {
+pub(crate) fn manager_tool(repo: &RepoTree, dir: &str, manager: &str) -> Option<ToolSpec> {
     let declared = ancestors(dir).find_map(|dir| {
         let manifest = repo.data(dir, "package.json");
         let version =
@@ -121,7 +125,7 @@ pub(crate) fn manager_tool(repo: &Repo, dir: &str, manager: &str) -> Option<Tool
             format!("@yarnpkg/cli-dist@{version}")
         }
         (_, Some(version)) => format!("{manager}@{version}"),
-        (_, None) => return Some(Tool::any(Installer::Npm, manager, manager)),
+        (_, None) => return Some(ToolSpec::any(Installer::Npm, manager, manager)),
     };
-    Some(Tool::exactly(Installer::Npm, vec![package]))
+    Some(ToolSpec::exactly(Installer::Npm, vec![package]))
 }

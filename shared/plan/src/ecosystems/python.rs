@@ -4,18 +4,22 @@ use std::str::FromStr;
 
 use pep440_rs::{Version, VersionSpecifiers};
 
-use super::python_needs::Needs;
-use super::{Ecosystem, Lock, Project, is_member, native, owner, python_tests};
+use super::python_needs::PythonDeps;
+use super::{DetectedProject, Ecosystem, LockSpec, is_member, native, owner, python_tests};
 use crate::ROOT;
-use crate::repo::{Repo, strings};
-use crate::runners::tox_config::Config;
-use crate::text::{each, pattern};
+use crate::repo::{RepoTree, strings};
+use crate::runners::tox_config::ToxConfig;
+use crate::text::{option_args, pattern};
 
 const MANIFESTS: &str = "pyproject.toml setup.py setup.cfg Pipfile requirements.txt";
 const COMPILE: &str =
     r"python3 -m compileall -q -f -x '/(\.|node_modules/|vendor/|fixtures/|testdata/)' .";
 
-pub(super) fn find(repo: &Repo, dir: &str, found: &[Project]) -> Option<Project> {
+pub(super) fn find(
+    repo: &RepoTree,
+    dir: &str,
+    found: &[DetectedProject],
+) -> Option<DetectedProject> {
     let manifest = repo.first(dir, MANIFESTS)?;
     let is_described =
         is_package(repo, dir) || repo.data(dir, "pyproject.toml")["project"].is_object();
@@ -31,7 +35,7 @@ pub(super) fn find(repo: &Repo, dir: &str, found: &[Project]) -> Option<Project>
     if !has_tests && !is_described && (dir != ROOT || has_others) {
         return None;
     }
-    let mut project = Project::new(Ecosystem::Python, dir, manifest);
+    let mut project = DetectedProject::new(Ecosystem::Python, dir, manifest);
     let uses_pytest =
         !install_lines(repo, dir, false).is_empty() || python_tests::need_pytest(repo, dir);
     if has_tests {
@@ -47,7 +51,7 @@ pub(super) fn find(repo: &Repo, dir: &str, found: &[Project]) -> Option<Project>
         project.tests.push("make test".to_owned());
     }
     if let Some(config) =
-        Config::find(repo, dir, None).filter(|it| !it.lines("py", "commands").is_empty())
+        ToxConfig::find(repo, dir, None).filter(|it| !it.lines("py", "commands").is_empty())
     {
         project.env = config.variables("py");
         let file = repo.first(dir, "tox.ini tox.toml").unwrap_or(manifest);
@@ -56,15 +60,15 @@ pub(super) fn find(repo: &Repo, dir: &str, found: &[Project]) -> Option<Project>
     project.lints = lints(repo, dir);
     project.lock = match repo.first(dir, "uv.lock poetry.lock pdm.lock") {
         Some(name @ "uv.lock") => {
-            Some(Lock::new(name, "pyproject.toml", "uv lock").checked_by("uv lock --check"))
+            Some(LockSpec::new(name, "pyproject.toml", "uv lock").checked_by("uv lock --check"))
         }
         Some(name @ "poetry.lock") => {
             // Poetry 1 upgrades everything without that option, which Poetry 2 no longer has.
             let update = "poetry lock $(poetry lock --help | grep -o -m1 -e --no-update)";
-            Some(Lock::new(name, "pyproject.toml", update).checked_by("poetry check --lock"))
+            Some(LockSpec::new(name, "pyproject.toml", update).checked_by("poetry check --lock"))
         }
         Some(name) => Some(
-            Lock::new(name, "pyproject.toml", "pdm lock --update-reuse")
+            LockSpec::new(name, "pyproject.toml", "pdm lock --update-reuse")
                 .checked_by("pdm lock --check"),
         ),
         None => None,
@@ -72,13 +76,13 @@ pub(super) fn find(repo: &Repo, dir: &str, found: &[Project]) -> Option<Project>
     Some(project)
 }
 
-fn has_test_target(repo: &Repo) -> bool {
+fn has_test_target(repo: &RepoTree) -> bool {
     crate::runners::make::Makefile::read(repo, ROOT, "Makefile").has("test")
 }
 
 /// Scripts with no manifest count if they have tests, or are all that there is.
-pub(super) fn loose_scripts(repo: &Repo, found: &[Project]) -> Option<Project> {
-    let is_covered = |it: &Project| {
+pub(super) fn loose_scripts(repo: &RepoTree, found: &[DetectedProject]) -> Option<DetectedProject> {
+    let is_covered = |it: &DetectedProject| {
         it.ecosystem == Ecosystem::Python
             || it.ecosystem == Ecosystem::Make
                 && it.dir == ROOT
@@ -93,7 +97,7 @@ pub(super) fn loose_scripts(repo: &Repo, found: &[Project]) -> Option<Project> {
     if !is_alone && !(has_tests && (needs_pytest || python_tests::use_unittest(repo, ROOT))) {
         return None;
     }
-    let mut project = Project::new(Ecosystem::Python, ROOT, "Python scripts");
+    let mut project = DetectedProject::new(Ecosystem::Python, ROOT, "Python scripts");
     project.is_declared = false;
     project.tests.extend((!has_tests).then(|| COMPILE.to_owned()));
     project.tests.extend(python_tests::commands(repo, ROOT, needs_pytest));
@@ -102,7 +106,7 @@ pub(super) fn loose_scripts(repo: &Repo, found: &[Project]) -> Option<Project> {
 }
 
 /// Whether pip can install the folder.
-pub(crate) fn is_package(repo: &Repo, dir: &str) -> bool {
+pub(crate) fn is_package(repo: &RepoTree, dir: &str) -> bool {
     let manifest = repo.data(dir, "pyproject.toml");
     let is_disabled = manifest["tool"]["poetry"]["package-mode"] == false
         || manifest["tool"]["uv"]["package"] == false
@@ -113,12 +117,12 @@ pub(crate) fn is_package(repo: &Repo, dir: &str) -> bool {
             || manifest["project"].is_object() && repo.is_dir(&crate::repo::join(dir, "src")))
 }
 
-fn uv_members(repo: &Repo, dir: &str) -> Vec<String> {
+fn uv_members(repo: &RepoTree, dir: &str) -> Vec<String> {
     strings(&repo.data(dir, "pyproject.toml")["tool"]["uv"]["workspace"]["members"])
 }
 
 /// `wanted` if the machine has it. Otherwise the first on the machine that the project supports.
-pub(crate) fn version(repo: &Repo, dir: &str, wanted: Option<&str>) -> Option<String> {
+pub(crate) fn version(repo: &RepoTree, dir: &str, wanted: Option<&str>) -> Option<String> {
     let pythons = &repo.machine.pythons;
     let minor = |text: &str| pattern!(r"\b3\.\d+").find(text).map(|it| it.as_str().to_owned());
     let dir = repo.nearest(dir, "pyproject.toml setup.cfg setup.py").unwrap_or(dir.to_owned());
@@ -146,12 +150,12 @@ pub(crate) fn version(repo: &Repo, dir: &str, wanted: Option<&str>) -> Option<St
     named.into_iter().chain(pythons).find(is_supported).or(pythons.first()).cloned()
 }
 
-pub(super) fn install_lines(repo: &Repo, dir: &str, with_tools: bool) -> Vec<String> {
-    let needs = Needs::read(repo, dir, with_tools);
+pub(super) fn install_lines(repo: &RepoTree, dir: &str, with_tools: bool) -> Vec<String> {
+    let needs = PythonDeps::read(repo, dir, with_tools);
     let manifest = repo.data(dir, "pyproject.toml");
     // An extra that only some tests use may be one that cannot be built here.
     let with_optional = |install: String, option: &str| {
-        let optional = format!("{install}{} || true", each(option, &needs.optional_extras));
+        let optional = format!("{install}{} || true", option_args(option, &needs.optional_extras));
         [install]
             .into_iter()
             .chain((!needs.optional_extras.is_empty()).then_some(optional))
@@ -159,12 +163,14 @@ pub(super) fn install_lines(repo: &Repo, dir: &str, with_tools: bool) -> Vec<Str
     };
     if repo.has(dir, "uv.lock") {
         let all = if uv_members(repo, dir).is_empty() { "" } else { " --all-packages" };
-        let (extras, groups) = (each("--extra", &needs.extras), each("--group", &needs.groups));
+        let (extras, groups) =
+            (option_args("--extra", &needs.extras), option_args("--group", &needs.groups));
         return with_optional(format!("uv sync --frozen{all}{extras}{groups}"), "--extra");
     }
     if repo.has(dir, "poetry.lock") || manifest["tool"]["poetry"]["dependencies"].is_object() {
         let groups = [needs.groups.as_slice(), &needs.poetry_groups].concat();
-        let (extras, groups) = (each("--extras", &needs.extras), each("--with", &groups));
+        let (extras, groups) =
+            (option_args("--extras", &needs.extras), option_args("--with", &groups));
         let root = if is_package(repo, dir) { "" } else { " --no-root" };
         return with_optional(
             format!("poetry install --no-interaction{root}{extras}{groups}"),
@@ -173,7 +179,7 @@ pub(super) fn install_lines(repo: &Repo, dir: &str, with_tools: bool) -> Vec<Str
     }
     if repo.has(dir, "pdm.lock") {
         return with_optional(
-            format!("pdm install --frozen-lockfile{}", each("-G", &needs.extras)),
+            format!("pdm install --frozen-lockfile{}", option_args("-G", &needs.extras)),
             "-G",
         );
     }
@@ -191,16 +197,16 @@ pub(super) fn install_lines(repo: &Repo, dir: &str, with_tools: bool) -> Vec<Str
     packages.retain(|it| !it.starts_with('-'));
     let wanted = format!(
         "{}{}{}",
-        each("-r", &needs.files),
-        each("--group", &needs.groups),
-        each("", &packages)
+        option_args("-r", &needs.files),
+        option_args("--group", &needs.groups),
+        option_args("", &packages)
     );
     lines.extend((!wanted.is_empty()).then(|| format!("pip install{wanted}")));
     // Last, to replace any published copy of the project that a test dependency brought in.
     if is_package(repo, dir) {
         let install = |extras: &[String]| match extras {
             [] => "pip install -e .".to_owned(),
-            _ => format!("pip install{}", each("-e", &[format!(".[{}]", extras.join(","))])),
+            _ => format!("pip install{}", option_args("-e", &[format!(".[{}]", extras.join(","))])),
         };
         lines.push(install(&needs.extras));
         lines.extend(
@@ -211,7 +217,7 @@ pub(super) fn install_lines(repo: &Repo, dir: &str, with_tools: bool) -> Vec<Str
     lines
 }
 
-fn lints(repo: &Repo, dir: &str) -> Vec<String> {
+fn lints(repo: &RepoTree, dir: &str) -> Vec<String> {
     let manifest = repo.data(dir, "pyproject.toml");
     let shared = format!("{}\n{}", repo.text(dir, "setup.cfg"), repo.text(dir, "tox.ini"));
     let has = |tool: &str, files: &str| {

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::python_tests;
 use crate::commands::package_name;
-use crate::repo::{Repo, entries, strings};
+use crate::repo::{RepoTree, entries, strings};
 use crate::runners::pre_commit;
-use crate::runners::tox_config::Config;
+use crate::runners::tox_config::ToxConfig;
 use crate::text::{among, pattern, push_new};
 
 const TEST_NAMES: &str = "test tests testing hatch-test";
@@ -16,7 +16,7 @@ const TOOL_NAMES: &str = "lint linting style typing types mypy";
 const MAX_FILES_READ: usize = 40;
 
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Needs {
+pub(super) struct PythonDeps {
     pub extras: Vec<String>,
     /// Extras whose packages the tests import, and would skip without.
     pub optional_extras: Vec<String>,
@@ -26,8 +26,8 @@ pub(super) struct Needs {
     pub files: Vec<String>,
 }
 
-impl Needs {
-    pub fn read(repo: &Repo, dir: &str, with_tools: bool) -> Self {
+impl PythonDeps {
+    pub fn read(repo: &RepoTree, dir: &str, with_tools: bool) -> Self {
         let mut needs = Self::default();
         needs.add(repo, dir, TEST_NAMES);
         if needs == Self::default() || with_tools {
@@ -36,7 +36,7 @@ impl Needs {
         if with_tools {
             needs.add(repo, dir, TOOL_NAMES);
         }
-        if let Some(tox) = Config::find(repo, dir, None).filter(|_| needs == Self::default()) {
+        if let Some(tox) = ToxConfig::find(repo, dir, None).filter(|_| needs == Self::default()) {
             needs.extras = tox
                 .lines("py", "extras")
                 .iter()
@@ -56,7 +56,7 @@ impl Needs {
         needs
     }
 
-    fn add(&mut self, repo: &Repo, dir: &str, names: &str) {
+    fn add(&mut self, repo: &RepoTree, dir: &str, names: &str) {
         let (manifest, hatch) = (repo.data(dir, "pyproject.toml"), repo.data(dir, "hatch.toml"));
         let tool = &manifest["tool"];
         let legacy = format!("{}{}", repo.text(dir, "setup.py"), repo.text(dir, "setup.cfg"));
@@ -101,7 +101,7 @@ impl Needs {
         }
     }
 
-    fn imported_extras(&self, repo: &Repo, dir: &str) -> Vec<String> {
+    fn imported_extras(&self, repo: &RepoTree, dir: &str) -> Vec<String> {
         let manifest = repo.data(dir, "pyproject.toml");
         let is_other = |name: &String| {
             !self.extras.contains(name) && !among(DEV_NAMES, name) && !among("all doc docs", name)
@@ -138,7 +138,7 @@ impl Needs {
 }
 
 /// A requirement for the version of a package that the project uses, or just its name.
-pub(crate) fn pinned_requirement(repo: &Repo, dir: &str, name: &str) -> String {
+pub(crate) fn pinned_requirement(repo: &RepoTree, dir: &str, name: &str) -> String {
     let locked = ["uv.lock", "poetry.lock", "pdm.lock"].iter().find_map(|lock| {
         let text = repo.text(dir, lock);
         let (_, rest) = text.split_once(&format!("\nname = \"{name}\"\nversion = \""))?;

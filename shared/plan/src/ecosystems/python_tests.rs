@@ -3,27 +3,30 @@
 use std::collections::BTreeSet;
 
 use crate::file_names::is_own;
-use crate::repo::{Repo, ancestors, file_name, join, parent};
-use crate::text::{each, pattern, quote};
+use crate::repo::{RepoTree, ancestors, file_name, join, parent};
+use crate::text::{option_args, pattern, quote};
 
 const MAX_FILES_READ: usize = 40;
 
-pub(super) fn files<'r>(repo: &'r Repo, dir: &str) -> impl Iterator<Item = &'r str> + use<'r> {
+pub(super) fn files<'r>(repo: &'r RepoTree, dir: &str) -> impl Iterator<Item = &'r str> + use<'r> {
     let all: Vec<&'r str> = repo.below(dir).collect();
     all.into_iter().filter(|file| file.ends_with(".py") && is_own(file))
 }
 
-pub(super) fn test_files<'r>(repo: &'r Repo, dir: &str) -> impl Iterator<Item = &'r str> + use<'r> {
+pub(super) fn test_files<'r>(
+    repo: &'r RepoTree,
+    dir: &str,
+) -> impl Iterator<Item = &'r str> + use<'r> {
     files(repo, dir).filter(|file| discovery_option(file).is_some())
 }
 
-pub(super) fn exist(repo: &Repo, dir: &str) -> bool {
+pub(super) fn exist(repo: &RepoTree, dir: &str) -> bool {
     test_files(repo, dir).next().is_some()
         || files(repo, dir).any(|it| it.starts_with("tests/") || it.starts_with("test/"))
 }
 
 /// Whether there are tests that unittest would pass over in silence, or fail to import.
-pub(super) fn need_pytest(repo: &Repo, dir: &str) -> bool {
+pub(super) fn need_pytest(repo: &RepoTree, dir: &str) -> bool {
     let signs = pattern!(r"(?m)^((async )?def test|import pytest|from pytest|class Test[^(\n]*$)");
     files(repo, dir).any(|file| file_name(file) == "conftest.py")
         || test_files(repo, dir)
@@ -31,12 +34,12 @@ pub(super) fn need_pytest(repo: &Repo, dir: &str) -> bool {
             .any(|file| signs.is_match(&repo.text(dir, file)))
 }
 
-pub(super) fn use_unittest(repo: &Repo, dir: &str) -> bool {
+pub(super) fn use_unittest(repo: &RepoTree, dir: &str) -> bool {
     test_files(repo, dir).take(MAX_FILES_READ).any(|file| repo.text(dir, file).contains("unittest"))
 }
 
 /// pytest runs every kind of test, but is not worth a download where nothing else needs one.
-pub(super) fn commands(repo: &Repo, dir: &str, with_pytest: bool) -> Vec<String> {
+pub(super) fn commands(repo: &RepoTree, dir: &str, with_pytest: bool) -> Vec<String> {
     let settings = ["pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini", "requirements.txt"];
     if repo.text(dir, "manage.py").contains("django")
         && !settings.iter().any(|it| repo.text(dir, it).contains("pytest"))
@@ -48,7 +51,7 @@ pub(super) fn commands(repo: &Repo, dir: &str, with_pytest: bool) -> Vec<String>
 
 /// pytest passes over a `tests.py` unless it is named. Where that is the whole suite, the check
 /// would prove nothing.
-fn pytest(repo: &Repo, dir: &str) -> String {
+fn pytest(repo: &RepoTree, dir: &str) -> String {
     let is_collected =
         |file: &str| file_name(file).starts_with("test_") || file.ends_with("_test.py");
     let mut named = Vec::new();
@@ -59,11 +62,11 @@ fn pytest(repo: &Repo, dir: &str) -> String {
             suites.take(MAX_FILES_READ).filter(|file| repo.text(dir, file).contains("def test"));
         named.extend(suites.map(|file| format!("./{file}")));
     }
-    format!("python3 -m pytest -q{}", each("", &named))
+    format!("python3 -m pytest -q{}", option_args("", &named))
 }
 
 /// Discovery descends only into packages, so each other folder of tests needs its own command.
-fn unittest(repo: &Repo, dir: &str) -> Vec<String> {
+fn unittest(repo: &RepoTree, dir: &str) -> Vec<String> {
     let mut searches = BTreeSet::new();
     for file in files(repo, dir) {
         let Some(option) = discovery_option(file) else { continue };

@@ -17,7 +17,7 @@ pub(super) struct Hook {
     pub files: &'static str,
 }
 
-pub(super) struct Source {
+pub(super) struct HookRepo {
     /// The last part of the repository's address, in lower case.
     pub names: &'static str,
     pub installer: Installer,
@@ -44,12 +44,12 @@ impl Hook {
     }
 }
 
-const fn pip(names: &'static str, package: &'static str, hooks: &'static [Hook]) -> Source {
-    Source { names, installer: Installer::Pip, package, hooks }
+const fn pip(names: &'static str, package: &'static str, hooks: &'static [Hook]) -> HookRepo {
+    HookRepo { names, installer: Installer::Pip, package, hooks }
 }
 
-const fn npm(names: &'static str, package: &'static str, hooks: &'static [Hook]) -> Source {
-    Source { names, installer: Installer::Npm, package, hooks }
+const fn npm(names: &'static str, package: &'static str, hooks: &'static [Hook]) -> HookRepo {
+    HookRepo { names, installer: Installer::Npm, package, hooks }
 }
 
 const PYTHON: &str = "python pyi";
@@ -63,7 +63,7 @@ pub(super) const NOT_CHECKS: &str = "no-commit-to-branch forbid-new-submodules c
     check-hooks-apply check-useless-excludes identity sync-pre-commit-deps";
 
 #[rustfmt::skip]
-pub(super) const SOURCES: &[Source] = &[
+pub(super) const SOURCES: &[HookRepo] = &[
     pip("pre-commit-hooks", SMALL_HOOKS, &[
         hook("check-ast check-builtin-literals check-docstring-first", Lint, "", "python"),
         hook("check-case-conflict check-vcs-permalinks", Lint, "", ""),

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::commands::{Context, Reading, python_tool};
-use crate::shell::{Args, follow};
+use crate::commands::{CommandInfo, Context, python_tool};
+use crate::shell::{Argv, follow};
 use crate::text::pattern;
 
 const NAMES: &str = "justfile Justfile .justfile JUSTFILE";
 const MAX_RECIPES: usize = 64;
 
 #[derive(Default)]
-struct Recipe {
+struct JustRecipe {
     name: String,
     /// With their defaults.
     parameters: Vec<(String, String)>,
@@ -21,10 +21,10 @@ struct Recipe {
 #[derive(Default)]
 struct Justfile {
     variables: BTreeMap<String, String>,
-    recipes: Vec<Recipe>,
+    recipes: Vec<JustRecipe>,
 }
 
-pub(crate) fn read(args: &Args, context: &Context) -> Reading {
+pub(crate) fn read(args: &Argv, context: &Context) -> CommandInfo {
     let mut inner = context.clone();
     inner.dir = context.repo.nearest(&context.dir, NAMES).unwrap_or(inner.dir);
     let name = context.repo.first(&inner.dir, NAMES).unwrap_or_default();
@@ -34,11 +34,11 @@ pub(crate) fn read(args: &Args, context: &Context) -> Reading {
     if words.is_empty() {
         words.extend(justfile.recipes.first().map(|recipe| recipe.name.as_str()));
     }
-    let (mut reading, mut rest) = (Reading::default(), words.as_slice());
+    let (mut reading, mut rest) = (CommandInfo::default(), words.as_slice());
     while let Some((name, after)) = rest.split_first() {
         let count = justfile.find(name).map_or(0, |it| it.parameters.len()).min(after.len());
         let part = justfile.follow(name, &after[..count], &inner, &mut BTreeSet::new());
-        reading.absorb(part.named(name));
+        reading.merge(part.classify_as(name));
         rest = &after[count..];
     }
     reading.with_tool(python_tool("rust-just", &[]))
@@ -70,7 +70,7 @@ impl Justfile {
                     (it[1].to_owned(), unquoted(it.get(2).map_or("", |it| it.as_str())))
                 };
                 let dependencies = pattern!(r"[\w-]+").find_iter(&found[3]);
-                justfile.recipes.push(Recipe {
+                justfile.recipes.push(JustRecipe {
                     name: found[1].to_owned(),
                     parameters: parameters.map(parameter).collect(),
                     dependencies: dependencies.map(|it| it.as_str().to_owned()).collect(),
@@ -81,7 +81,7 @@ impl Justfile {
         justfile
     }
 
-    fn find(&self, name: &str) -> Option<&Recipe> {
+    fn find(&self, name: &str) -> Option<&JustRecipe> {
         self.recipes.iter().find(|recipe| recipe.name == name)
     }
 
@@ -91,12 +91,14 @@ impl Justfile {
         given: &[&str],
         context: &Context,
         seen: &mut BTreeSet<String>,
-    ) -> Reading {
+    ) -> CommandInfo {
         let is_new = seen.len() < MAX_RECIPES && seen.insert(name.to_owned());
-        let Some(recipe) = self.find(name).filter(|_| is_new) else { return Reading::default() };
-        let mut reading = Reading::default();
+        let Some(recipe) = self.find(name).filter(|_| is_new) else {
+            return CommandInfo::default();
+        };
+        let mut reading = CommandInfo::default();
         for dependency in &recipe.dependencies {
-            reading.absorb(self.follow(dependency, &[], context, seen));
+            reading.merge(self.follow(dependency, &[], context, seen));
         }
         let body = pattern!(r"\{\{\s*(.*?)\s*\}\}").replace_all(
             &recipe.body,
@@ -112,7 +114,7 @@ impl Justfile {
                 None => self.variables.get(&found[1]).cloned().unwrap_or_default(),
             },
         );
-        reading.absorb(follow(&body, context));
+        reading.merge(follow(&body, context));
         reading
     }
 }

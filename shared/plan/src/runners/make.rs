@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::commands::{Context, Reading, refusals};
+use crate::commands::{CommandInfo, Context, refusals};
 use crate::ecosystems::Ecosystem;
-use crate::repo::Repo;
-use crate::shell::{Args, follow};
+use crate::repo::RepoTree;
+use crate::shell::{Argv, follow};
 use crate::text::{among, pattern};
 use crate::{CheckKind, ROOT};
 
@@ -18,17 +18,17 @@ const MAX_TARGETS: usize = 64;
 #[derive(Default)]
 pub(crate) struct Makefile {
     variables: BTreeMap<String, String>,
-    rules: BTreeMap<String, Rule>,
+    rules: BTreeMap<String, MakeRule>,
     first: Option<String>,
 }
 
 #[derive(Default)]
-struct Rule {
+struct MakeRule {
     prerequisites: String,
     recipe: Vec<String>,
 }
 
-pub(crate) fn read(args: &Args, context: &Context) -> Vec<Reading> {
+pub(crate) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
     let inner = context.in_dir(args.value("-C --directory"));
     let name = args.value("-f --file").or(context.repo.first(&inner.dir, NAMES));
     let mut makefile = Makefile::read(context.repo, &inner.dir, name.unwrap_or("Makefile"));
@@ -46,7 +46,7 @@ pub(crate) fn read(args: &Args, context: &Context) -> Vec<Reading> {
     for (name, value) in args.texts().filter_map(|it| it.split_once('=')) {
         makefile.variables.insert(name.to_owned(), value.to_owned());
     }
-    let finish = |reading: Reading| reading.requiring("make");
+    let finish = |reading: CommandInfo| reading.requiring("make");
     if indexes.is_empty() {
         let default = makefile.variables.get(".DEFAULT_GOAL").or(makefile.first.as_ref());
         let mut reading = default.map(|it| makefile.goal(it, &inner)).unwrap_or_default();
@@ -58,14 +58,14 @@ pub(crate) fn read(args: &Args, context: &Context) -> Vec<Reading> {
     // Each goal is a check of its own, so that one that cannot run here loses only itself.
     let alone = |index: &usize| {
         let kept = args.0.iter().enumerate().filter(|(at, _)| at == index || !indexes.contains(at));
-        let command = Args(kept.map(|(_, word)| word.clone()).collect());
+        let command = Argv(kept.map(|(_, word)| word.clone()).collect());
         finish(makefile.goal(args.at(*index), &inner)).run_as(command)
     };
     indexes.iter().map(alone).collect()
 }
 
 impl Makefile {
-    pub fn read(repo: &Repo, dir: &str, name: &str) -> Self {
+    pub fn read(repo: &RepoTree, dir: &str, name: &str) -> Self {
         let mut makefile = Self::default();
         for (name, value) in
             [("MAKE", "make"), ("CC", "cc"), ("CXX", "c++"), ("RM", "rm -f"), ("CURDIR", ".")]
@@ -81,7 +81,7 @@ impl Makefile {
     }
 
     /// Both sides of a conditional are read, since either may apply.
-    fn add(&mut self, repo: &Repo, dir: &str, name: &str, seen: &mut BTreeSet<String>) {
+    fn add(&mut self, repo: &RepoTree, dir: &str, name: &str, seen: &mut BTreeSet<String>) {
         if seen.len() > MAX_DEPTH || !seen.insert(name.to_owned()) {
             return;
         }
@@ -127,21 +127,22 @@ impl Makefile {
         }
     }
 
-    fn goal(&self, target: &str, context: &Context) -> Reading {
+    fn goal(&self, target: &str, context: &Context) -> CommandInfo {
         let mut reading = self.target(target, context, &mut BTreeSet::new());
         if target == "install" && reading.installs.is_empty() {
-            return Reading::cannot_run(refusals::SYSTEM);
+            return CommandInfo::cannot_run(refusals::SYSTEM);
         }
         // By GNU's custom, `make check` runs the tests.
         let is_compiled = reading.kinds.contains(&CheckKind::Build)
             || self.rules.is_empty()
             || reading.is_unknown;
-        reading = reading.named(if target == "check" && is_compiled { "test" } else { target });
+        reading =
+            reading.classify_as(if target == "check" && is_compiled { "test" } else { target });
         if reading.kinds.contains(&CheckKind::Test) && reading.suites.is_empty() {
             let mut sources = context.clone();
             let found = context.repo.nearest(&context.dir, &format!("{NAMES} CMakeLists.txt"));
             sources.dir = found.unwrap_or(ROOT.to_owned());
-            reading.absorb(Reading::tests(
+            reading.merge(CommandInfo::tests(
                 Ecosystem::Make,
                 &sources,
                 if among("test check", target) { "" } else { target },
@@ -150,15 +151,17 @@ impl Makefile {
         reading
     }
 
-    fn target(&self, target: &str, context: &Context, seen: &mut BTreeSet<String>) -> Reading {
+    fn target(&self, target: &str, context: &Context, seen: &mut BTreeSet<String>) -> CommandInfo {
         if seen.len() > MAX_TARGETS || !seen.insert(target.to_owned()) {
-            return Reading::default();
+            return CommandInfo::default();
         }
         let catch_all = self.rules.get("%").filter(|_| seen.len() == 1);
-        let Some(rule) = self.rules.get(target).or(catch_all) else { return Reading::default() };
-        let mut reading = Reading::default();
+        let Some(rule) = self.rules.get(target).or(catch_all) else {
+            return CommandInfo::default();
+        };
+        let mut reading = CommandInfo::default();
         for prerequisite in self.expand(&rule.prerequisites, target).split_whitespace() {
-            reading.absorb(self.target(prerequisite, context, seen));
+            reading.merge(self.target(prerequisite, context, seen));
         }
         for line in &rule.recipe {
             let line = self.expand(line, target);
@@ -167,7 +170,7 @@ impl Makefile {
             if line[..line.len() - command.len()].contains('-') {
                 part.ignore_failure();
             }
-            reading.absorb(part);
+            reading.merge(part);
         }
         reading
     }

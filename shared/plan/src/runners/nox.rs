@@ -1,24 +1,24 @@
 //! A call of nox becomes one check for each session. A noxfile is a program, so only its sessions'
 //! names and the literal words of their commands are read.
 
-use crate::commands::{self, Context, Package, Reading, python_tool, refusals};
+use crate::commands::{self, CommandInfo, Context, PythonPackage, python_tool, refusals};
 use crate::ecosystems::Ecosystem::Python;
-use crate::shell::Args;
+use crate::shell::Argv;
 use crate::text::{among, pattern, quote};
 use crate::{CheckKind, SetupMode};
 
 const MAX_SESSIONS: usize = 8;
 
-struct Session<'a> {
+struct NoxSession<'a> {
     name: String,
     decorators: &'a str,
     body: &'a str,
 }
 
-pub(crate) fn read(args: &Args, context: &Context) -> Vec<Reading> {
+pub(crate) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
     let (own, passed) = args.split_at_dashes();
     if own.has("--install-only -l --list --list-sessions") {
-        return vec![Reading::default()];
+        return vec![CommandInfo::default()];
     }
     let file = own.value("-f --noxfile");
     let text = context.repo.text(&context.dir, file.unwrap_or("noxfile.py"));
@@ -36,12 +36,12 @@ pub(crate) fn read(args: &Args, context: &Context) -> Vec<Reading> {
             default.map(|it| it.name.clone()).collect()
         });
     }
-    let nox = format!("nox{}", crate::text::each("-f", file.as_slice()));
+    let nox = format!("nox{}", crate::text::option_args("-f", file.as_slice()));
     let read = |name: &String| {
         let base = pattern!(r"(-(pypy-?)?\d[\d.]*t?|-pypy\d?)?(\(.*)?$").replace(name, "");
         match sessions.iter().find(|it| it.name == base) {
             Some(session) => session.read(name, &nox, &passed, &text, context),
-            None => Reading::cannot_run("the noxfile has no such session")
+            None => CommandInfo::cannot_run("the noxfile has no such session")
                 .run_as(format!("{nox} -s {}", quote(name))),
         }
     };
@@ -49,7 +49,7 @@ pub(crate) fn read(args: &Args, context: &Context) -> Vec<Reading> {
 }
 
 /// The words after one of the options, up to the next option.
-fn listed(args: &Args, options: &str) -> Vec<String> {
+fn listed(args: &Argv, options: &str) -> Vec<String> {
     let (mut values, mut is_listing) = (Vec::new(), false);
     for word in args.texts() {
         if word.starts_with('-') {
@@ -69,7 +69,7 @@ fn literals(code: &str) -> Vec<String> {
     found.filter_map(|it| Some(it.get(1).or(it.get(2))?.as_str().to_owned())).collect()
 }
 
-fn sessions(text: &str) -> Vec<Session<'_>> {
+fn sessions(text: &str) -> Vec<NoxSession<'_>> {
     let function = pattern!(r"(?m)^(@(?s:.)*?)^def (\w+)\(.*\n((?:[ \t)#].*\n?|\n)*)");
     let found = function.captures_iter(text).filter(|it| it[1].contains("session"));
     let session = |found: regex::Captures<'_>| -> Option<(String, _, _)> {
@@ -79,19 +79,19 @@ fn sessions(text: &str) -> Vec<Session<'_>> {
     };
     let ranges = found.filter_map(session);
     ranges
-        .map(|(name, above, body)| Session { name, decorators: &text[above], body: &text[body] })
+        .map(|(name, above, body)| NoxSession { name, decorators: &text[above], body: &text[body] })
         .collect()
 }
 
-impl Session<'_> {
+impl NoxSession<'_> {
     fn read(
         &self,
         asked: &str,
         nox: &str,
-        passed: &Args,
+        passed: &Argv,
         noxfile: &str,
         context: &Context,
-    ) -> Reading {
+    ) -> CommandInfo {
         let has_venv = !pattern!(r#"python\s*=\s*False|venv_backend\s*=\s*["']none"#)
             .is_match(self.decorators);
         let version =
@@ -115,30 +115,30 @@ impl Session<'_> {
             ".nox/{}",
             folder(if is_single && version.is_none() { &self.name } else { &name })
         );
-        let Some(inner) = context.in_venv(&venv).nested() else { return Reading::unknown() };
+        let Some(inner) = context.in_venv(&venv).nested() else { return CommandInfo::unknown() };
         let calls = pattern!(r"\.run\(((?:[^()]|\([^()]*\))*)\)").captures_iter(self.body);
-        let commands = calls.map(|call| Args::literal(&literals(&call[1])));
-        let mut reading = Reading::sum(commands.flat_map(|args| commands::read(&args, &inner)));
-        reading.is_unknown |= reading.is_idle();
+        let commands = calls.map(|call| Argv::literal(&literals(&call[1])));
+        let mut reading = CommandInfo::sum(commands.flat_map(|args| commands::read(&args, &inner)));
+        reading.is_unknown |= reading.is_noop();
         reading.installs.clear();
         reading.needs.setup.clear();
         // Words that the noxfile computes are missing from these.
         reading.fixes.clear();
-        let mut reading = reading.named(&self.name).self_contained().with_venv();
+        let mut reading = reading.classify_as(&self.name).self_contained().with_venv();
         if reading.kinds.is_empty() {
             if !reading.calls_pre_commit {
-                reading.absorb(Reading::cannot_run(refusals::VERIFIES_NOTHING));
+                reading.merge(CommandInfo::cannot_run(refusals::VERIFIES_NOTHING));
             }
             return reading.run_as(call);
         }
         if reading.kinds.contains(&CheckKind::Test) {
             let selection = if among("test tests", &self.name) { "" } else { &self.name };
-            reading.suites = Reading::tests(Python, context, selection).suites;
+            reading.suites = CommandInfo::tests(Python, context, selection).suites;
         }
         let (name, program) = ("nox".to_owned(), "nox".to_owned());
-        reading.needs.packages.push(Package { name, program, stands_alone: true });
+        reading.needs.packages.push(PythonPackage { name, program, stands_alone: true });
         reading =
-            reading.after(context.setup(format!("{call} --install-only"), SetupMode::Install));
+            reading.with_setup(context.setup(format!("{call} --install-only"), SetupMode::Install));
         if noxfile.contains("uv") {
             reading = reading.with_tool(python_tool("uv", &[]));
         }
@@ -156,7 +156,7 @@ impl Session<'_> {
             );
             let mut outside = context.clone();
             outside.wrapper.clear();
-            reading = reading.after(outside.setup(again, SetupMode::Install));
+            reading = reading.with_setup(outside.setup(again, SetupMode::Install));
         }
         reading.run_as(format!("{call} -R {passed}").trim_end())
     }

@@ -3,15 +3,15 @@
 
 use serde_json::{Value, json};
 
-use super::hooks::{Hook, NOT_CHECKS, SMALL_HOOKS, SOURCES, Source};
-use crate::commands::{Context, Needs, package_name, python_tool, refusals};
-use crate::draft::{Candidate, Draft, Role};
-use crate::installs::Installs;
-use crate::repo::{Repo, file_name};
+use super::hooks::{Hook, HookRepo, NOT_CHECKS, SMALL_HOOKS, SOURCES};
+use crate::commands::{Context, Requirements, package_name, python_tool, refusals};
+use crate::draft::{CheckRole, DraftCheck, UnitDraft};
+use crate::installs::InstallPlanner;
+use crate::repo::{RepoTree, file_name};
 use crate::shell::follow;
 use crate::text::{among, pattern, push_new, quote};
 use crate::yaml::Yaml;
-use crate::{Check, CheckKind, Installer, LinterCall, ROOT, SetupMode, Step, Tool};
+use crate::{Check, CheckKind, Installer, LinterCall, ROOT, SetupMode, ShellStep, ToolSpec};
 
 const FILE: &str = ".pre-commit-config.yaml";
 const WRITTEN: &str = "pre-commit.json";
@@ -21,31 +21,32 @@ const KEPT_KEYS: &str = "args files exclude types types_or exclude_types always_
 const MAX_HOOKS: usize = 100;
 
 /// Hooks that are installed together.
-struct Group {
+struct HookGroup {
     name: String,
-    tool: Option<Tool>,
+    tool: Option<ToolSpec>,
     hooks: Vec<Value>,
-    checks: Vec<Candidate>,
+    checks: Vec<DraftCheck>,
 }
 
-struct Config<'a> {
+struct PreCommitConfig<'a> {
     text: &'a str,
     yaml: Yaml,
     context: Context<'a>,
-    groups: Vec<Group>,
+    groups: Vec<HookGroup>,
     /// It holds what is left out.
-    notes: Draft,
+    notes: UnitDraft,
 }
 
-pub(crate) fn drafts(installs: &Installs) -> Vec<Draft> {
+pub(crate) fn drafts(installs: &InstallPlanner) -> Vec<UnitDraft> {
     let text = installs.repo.text(ROOT, FILE);
     let context = Context::new(installs.repo, ROOT);
-    let mut notes = Draft::new(FILE, FILE, &context);
+    let mut notes = UnitDraft::new(FILE, FILE, &context);
     let yaml = Yaml::parse(&text).unwrap_or_else(|cause| {
         notes.leave_out(FILE, &format!("it is not valid YAML: {cause}"));
         Yaml::Null
     });
-    let mut config = Config { text: &text, yaml: yaml.clone(), context, groups: Vec::new(), notes };
+    let mut config =
+        PreCommitConfig { text: &text, yaml: yaml.clone(), context, groups: Vec::new(), notes };
     let hooks = yaml["repos"]
         .items()
         .iter()
@@ -63,7 +64,7 @@ pub(crate) fn drafts(installs: &Installs) -> Vec<Draft> {
 }
 
 /// The requirement for a package that a hook pins.
-pub(crate) fn pinned(repo: &Repo, package: &str) -> Option<String> {
+pub(crate) fn pinned(repo: &RepoTree, package: &str) -> Option<String> {
     let text = repo.text(ROOT, FILE);
     let yaml = Yaml::parse(&text).ok()?;
     yaml["repos"].items().iter().find_map(|entry| {
@@ -72,14 +73,14 @@ pub(crate) fn pinned(repo: &Repo, package: &str) -> Option<String> {
     })
 }
 
-fn source_of(repo: &Yaml) -> Option<&'static Source> {
+fn source_of(repo: &Yaml) -> Option<&'static HookRepo> {
     let name = file_name(repo["repo"].text().trim_end_matches('/'))
         .trim_end_matches(".git")
         .to_lowercase();
     SOURCES.iter().find(|source| among(source.names, &name))
 }
 
-fn requirement(source: &Source, rev: &str, text: &str) -> Option<String> {
+fn requirement(source: &HookRepo, rev: &str, text: &str) -> Option<String> {
     let is_commit = pattern!("^[0-9a-f]{7,}$").is_match(rev);
     // `pre-commit autoupdate --freeze` keeps the tag in a comment.
     let comment = || text.lines().find(|line| line.contains(rev))?.split_once('#').map(|it| it.1);
@@ -93,7 +94,7 @@ fn requirement(source: &Source, rev: &str, text: &str) -> Option<String> {
     })
 }
 
-impl Config<'_> {
+impl PreCommitConfig<'_> {
     fn add(&mut self, repo: &Yaml, hook: &Yaml) -> Result<(), &'static str> {
         let id = hook["id"].text();
         let stages = hook.get("stages").unwrap_or(&self.yaml["default_stages"]).texts();
@@ -122,7 +123,7 @@ impl Config<'_> {
                 packages.push(extra);
             }
         }
-        let tool = Tool::exactly(source.installer, packages);
+        let tool = ToolSpec::exactly(source.installer, packages);
         let mut written = defaults(id, known);
         // Before this release, ruff had no subcommands.
         if tool.packages[0].starts_with("ruff==0.0.") && known.kind == CheckKind::Lint {
@@ -165,9 +166,12 @@ impl Config<'_> {
         if !among("system script unsupported unsupported_script python node", language) {
             return Err("hedgerow does not set up this hook's language");
         }
-        let line =
-            format!("{}{}", hook["entry"].text(), crate::text::each("", &hook["args"].texts()));
-        let mut reading = follow(&line, &self.context).named(id);
+        let line = format!(
+            "{}{}",
+            hook["entry"].text(),
+            crate::text::option_args("", &hook["args"].texts())
+        );
+        let mut reading = follow(&line, &self.context).classify_as(id);
         if reading.refusal.as_ref().is_some_and(|it| it.is_firm || !reading.verifies()) {
             return Err(refusals::VERIFIES_NOTHING);
         }
@@ -188,12 +192,13 @@ impl Config<'_> {
             let installer = if language == "node" { Installer::Npm } else { Installer::Pip };
             if hook["entry"].text().starts_with("python") || hook["entry"].text().contains('/') {
                 // A script needs the interpreter that has the packages.
-                let install = format!("python -m pip install{}", crate::text::each("", &packages));
-                candidate.needs = Needs { venv: true, pip: true, ..Needs::default() };
+                let install =
+                    format!("python -m pip install{}", crate::text::option_args("", &packages));
+                candidate.needs = Requirements { venv: true, pip: true, ..Requirements::default() };
                 candidate.needs.setup.push(self.context.setup(install, SetupMode::Prefetch));
                 self.join(id, None, written, candidate);
             } else {
-                self.join(id, Some(Tool::exactly(installer, packages)), written, candidate);
+                self.join(id, Some(ToolSpec::exactly(installer, packages)), written, candidate);
             }
             return Ok(());
         }
@@ -212,22 +217,31 @@ impl Config<'_> {
     }
 
     /// With no id, it runs all the hooks of its group.
-    fn candidate(&self, id: &str, kinds: &[CheckKind]) -> Candidate {
+    fn candidate(&self, id: &str, kinds: &[CheckKind]) -> DraftCheck {
         let id = if id.is_empty() { String::new() } else { format!(" {}", quote(id)) };
         let command = format!("pre-commit run{id} --all-files --show-diff-on-failure {OPTIONS}");
-        let step =
-            Step { command, dir: ROOT.to_owned(), source: FILE.to_owned(), ..Step::default() };
+        let step = ShellStep {
+            command,
+            dir: ROOT.to_owned(),
+            source: FILE.to_owned(),
+            ..ShellStep::default()
+        };
         let mut check = Check::of_kinds(step, kinds);
         check.shown_as = Some(format!("pre-commit run{id} --all-files"));
         check.fix = (check.kind == CheckKind::Format).then(|| fix(&check.step.command));
-        Candidate { check, needs: Needs::default(), suites: Vec::new(), role: Role::Check }
+        DraftCheck {
+            check,
+            needs: Requirements::default(),
+            suites: Vec::new(),
+            role: CheckRole::Check,
+        }
     }
 
-    fn join(&mut self, name: &str, tool: Option<Tool>, hook: Value, candidate: Candidate) {
+    fn join(&mut self, name: &str, tool: Option<ToolSpec>, hook: Value, candidate: DraftCheck) {
         let at =
             self.groups.iter().position(|it| it.name == name && it.tool == tool).unwrap_or_else(
                 || {
-                    self.groups.push(Group {
+                    self.groups.push(HookGroup {
                         name: name.to_owned(),
                         tool,
                         hooks: Vec::new(),
@@ -244,8 +258,8 @@ impl Config<'_> {
         }
     }
 
-    fn draft(&self, group: Group, installs: &Installs) -> Draft {
-        let mut draft = Draft::new(&format!("pre-commit: {}", group.name), FILE, &self.context);
+    fn draft(&self, group: HookGroup, installs: &InstallPlanner) -> UnitDraft {
+        let mut draft = UnitDraft::new(&format!("pre-commit: {}", group.name), FILE, &self.context);
         let mut written = json!({ "repos": [{ "repo": "local", "hooks": group.hooks }] });
         for (key, value) in self.yaml.entries().iter().filter(|it| among("files exclude", &it.0)) {
             written[key] = value.to_json();

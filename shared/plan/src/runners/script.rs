@@ -1,32 +1,32 @@
 //! The repository's own shell scripts.
 
-use crate::commands::{self, Context, Reading};
+use crate::commands::{self, CommandInfo, Context};
 use crate::repo::{file_name, join};
-use crate::shell::{Args, follow};
+use crate::shell::{Argv, follow};
 use crate::text::{among, names_publishing, pattern};
 
 /// `None` if the command starts neither a shell nor a file of the repository.
-pub(crate) fn read(args: &Args, context: &Context) -> Option<Reading> {
+pub(crate) fn read(args: &Argv, context: &Context) -> Option<CommandInfo> {
     let is_shell = among("sh bash dash zsh source .", args.at(0).trim_start_matches("/bin/"));
     let at = if is_shell { args.first_operand("-o") } else { 0 };
     if is_shell && pattern!("^-[a-z]*c$").is_match(args.at(at - 1)) {
         return Some(follow(args.at(at), context));
     }
     if is_shell && (args.at(at).ends_with("/activate") || args.at(at).starts_with('$')) {
-        return Some(Reading::default());
+        return Some(CommandInfo::default());
     }
     let path = join(&context.dir, args.at(at));
     if !context.repo.has(crate::ROOT, &path) || !is_shell && !args.at(0).contains('/') {
         return is_shell.then(|| commands::unknown(&args.from(at)));
     }
     if file_name(&path) == "configure" {
-        return Some(Reading::check(crate::CheckKind::Build));
+        return Some(CommandInfo::check(crate::CheckKind::Build));
     }
     let text = context.repo.text(crate::ROOT, &path);
     let first_line = text.lines().next().filter(|line| line.starts_with("#!")).unwrap_or("sh");
     if !is_shell && first_line.contains("python") {
         let readings = commands::read(&args.inserting(0, "python"), context);
-        return Some(Reading::sum(readings).run_as(args));
+        return Some(CommandInfo::sum(readings).run_as(args));
     }
     if !is_shell && !pattern!(r"\b(ba|da|z)?sh\b").is_match(first_line) {
         return Some(commands::unknown(args));
@@ -42,12 +42,12 @@ pub(crate) fn read(args: &Args, context: &Context) -> Option<Reading> {
         .into_owned();
     let mut reading = follow(&text, &inner);
     if reading.refusal.as_ref().is_some_and(|it| it.reason.starts_with("its shell text")) {
-        reading = Reading::unknown();
+        reading = CommandInfo::unknown();
     }
     // Scripts use it to choose between the environment at hand and one of their own.
     if text.contains("GITHUB_ACTIONS") {
         reading.needs.env.insert("GITHUB_ACTIONS".to_owned(), "true".to_owned());
     }
     let action = Some(passed.at(0)).filter(|it| names_publishing(it)).unwrap_or_default();
-    Some(reading.named(&format!("{} {action}", file_name(&path))))
+    Some(reading.classify_as(&format!("{} {action}", file_name(&path))))
 }

@@ -1,9 +1,9 @@
 //! A call of tox becomes one check for each environment that is worth running here.
 
-use super::tox_config::{Config, env_names};
-use crate::commands::{Context, Package, Reading, builds_offline, refusals};
+use super::tox_config::{ToxConfig, env_names};
+use crate::commands::{CommandInfo, Context, PythonPackage, builds_offline, refusals};
 use crate::ecosystems::Ecosystem::Python;
-use crate::shell::{Args, follow};
+use crate::shell::{Argv, follow};
 use crate::text::{among, mentions, pattern, quote};
 use crate::{CheckKind, SetupMode};
 
@@ -11,16 +11,16 @@ const MAX_TEST_ENVS: usize = 2;
 const MAX_ENVS: usize = 12;
 const VALUED: &str = "-e -f -m -c --conf -x --override --installpkg --workdir --root --colored";
 
-pub(crate) fn read(args: &Args, context: &Context) -> Vec<Reading> {
+pub(crate) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
     let (own, passed) = args.split_at_dashes();
     let action = own.at(1);
     if own.has("--notest -n -l -a --listenvs --showconfig")
         || among("list l config c devenv", action)
     {
-        return vec![Reading::default()];
+        return vec![CommandInfo::default()];
     }
-    let Some(config) = Config::find(context.repo, &context.dir, own.value("-c --conf")) else {
-        return vec![Reading::cannot_run("tox has no settings there")];
+    let Some(config) = ToxConfig::find(context.repo, &context.dir, own.value("-c --conf")) else {
+        return vec![CommandInfo::cannot_run("tox has no settings there")];
     };
     let mut kept = vec!["tox".to_owned()];
     for option in ["-c", "--conf", "-x", "--override"] {
@@ -39,7 +39,7 @@ pub(crate) fn read(args: &Args, context: &Context) -> Vec<Reading> {
         envs.splice(0..0, renamed);
     }
     if envs.is_empty() {
-        return vec![Reading::cannot_run("its environments are for another Python")];
+        return vec![CommandInfo::cannot_run("its environments are for another Python")];
     }
     let (mut readings, mut tests) = (Vec::new(), 0);
     for env in envs.iter().take(MAX_ENVS) {
@@ -55,11 +55,11 @@ pub(crate) fn read(args: &Args, context: &Context) -> Vec<Reading> {
                 reading.needs.make_optional();
             }
             if tests > MAX_TEST_ENVS && !context.is_verbatim {
-                reading = Reading::cannot_run("other environments run these tests")
+                reading = CommandInfo::cannot_run("other environments run these tests")
                     .run_as(reading.command);
             }
         } else if reading.rewrites && !is_explicit && !context.is_verbatim {
-            reading = Reading::cannot_run("it rewrites files").run_as(reading.command);
+            reading = CommandInfo::cannot_run("it rewrites files").run_as(reading.command);
         }
         readings.push(reading);
     }
@@ -67,7 +67,7 @@ pub(crate) fn read(args: &Args, context: &Context) -> Vec<Reading> {
 }
 
 /// The environments that a call asks for, and whether it names them itself.
-fn requested(args: &Args, config: &Config, context: &Context) -> (Vec<String>, bool) {
+fn requested(args: &Argv, config: &ToxConfig, context: &Context) -> (Vec<String>, bool) {
     let mut lists = args.values("-e");
     lists.extend(
         args.texts()
@@ -114,22 +114,28 @@ fn python_of(env: &str) -> Option<String> {
     })
 }
 
-fn environment(config: &Config, env: &str, tox: &str, passed: &Args, context: &Context) -> Reading {
+fn environment(
+    config: &ToxConfig,
+    env: &str,
+    tox: &str,
+    passed: &Argv,
+    context: &Context,
+) -> CommandInfo {
     let call = format!("{tox} -e {}", quote(env));
     let mut inner = context.in_venv(&format!(".tox/{env}"));
     inner = inner.in_dir(config.lines(env, "change_dir changedir").first().map(String::as_str));
     let lines = [config.lines(env, "commands_pre"), config.lines(env, "commands")].concat();
-    let mut reading = Reading::sum(lines.iter().map(|line| match line.strip_prefix('-') {
+    let mut reading = CommandInfo::sum(lines.iter().map(|line| match line.strip_prefix('-') {
         Some(line) => follow(&format!("{line} || true"), &inner),
         None => follow(line, &inner),
     }));
     let is_plain = python_of(env).is_some() || among("py py3 python", env);
     if !mentions(env, "report clean erase") {
-        reading = reading.named(if is_plain { "test" } else { env });
+        reading = reading.classify_as(if is_plain { "test" } else { env });
     }
     if reading.kinds.is_empty() {
         if !reading.calls_pre_commit {
-            reading.absorb(Reading::cannot_run(refusals::VERIFIES_NOTHING));
+            reading.merge(CommandInfo::cannot_run(refusals::VERIFIES_NOTHING));
         }
         reading.installs.clear();
         return reading.run_as(call);
@@ -137,13 +143,13 @@ fn environment(config: &Config, env: &str, tox: &str, passed: &Args, context: &C
     if reading.kinds.contains(&CheckKind::Test) {
         // Environments of one project differ in their dependencies, and the second is worth a run.
         let selection = if env.contains('-') || !is_plain { env } else { "" };
-        reading.suites = Reading::tests(Python, context, selection).suites;
+        reading.suites = CommandInfo::tests(Python, context, selection).suites;
     }
     reading.installs.clear();
     reading.needs.make_optional();
     let mut reading = reading.self_contained().with_venv();
     let (name, program) = ("tox".to_owned(), "tox".to_owned());
-    reading.needs.packages.push(Package { name, program, stands_alone: true });
+    reading.needs.packages.push(PythonPackage { name, program, stands_alone: true });
     // uv's runner builds the project from its cache. pip would need the network each time.
     let uses_lock = config.lines(env, "runner").iter().any(|it| it.contains("lock"));
     let (setup, check) = match uses_lock || context.is_verbatim {
@@ -153,7 +159,7 @@ fn environment(config: &Config, env: &str, tox: &str, passed: &Args, context: &C
     if context.is_verbatim && !uses_lock {
         reading = builds_offline(reading, context);
     }
-    let reading =
-        reading.first_after(context.setup(format!("{call}{setup} --notest"), SetupMode::Install));
+    let reading = reading
+        .with_setup_first(context.setup(format!("{call}{setup} --notest"), SetupMode::Install));
     reading.run_as(format!("{call}{check} {passed}").trim_end())
 }

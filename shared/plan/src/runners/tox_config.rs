@@ -2,21 +2,21 @@
 
 use serde_json::Value;
 
-use crate::Variables;
-use crate::repo::{Ini, Repo, entries, strings};
+use crate::StepEnv;
+use crate::repo::{Ini, RepoTree, entries, strings};
 use crate::text::{pattern, push_new, quote};
 
 const MAX_ENVS: usize = 512;
 const MAX_REFERENCES: usize = 4;
 const MAX_LINES: usize = 200;
 
-pub(crate) enum Config {
+pub(crate) enum ToxConfig {
     Ini(Ini),
     Toml(Value),
 }
 
-impl Config {
-    pub fn find(repo: &Repo, dir: &str, named: Option<&str>) -> Option<Self> {
+impl ToxConfig {
+    pub fn find(repo: &RepoTree, dir: &str, named: Option<&str>) -> Option<Self> {
         let manifest = repo.data(dir, "pyproject.toml");
         let table = &manifest["tool"]["tox"];
         match named.or(repo.first(dir, "tox.ini tox.toml")) {
@@ -106,7 +106,7 @@ impl Config {
     }
 
     /// The variables that an environment sets, where they do not depend on tox itself.
-    pub fn variables(&self, env: &str) -> Variables {
+    pub fn variables(&self, env: &str) -> StepEnv {
         let lines = self.lines(env, "set_env setenv");
         let pairs = lines.iter().filter_map(|line| line.split_once('='));
         let usable =

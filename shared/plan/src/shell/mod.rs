@@ -4,5 +4,5 @@ mod parse;
 mod walk;
 mod words;
 
-pub(crate) use walk::{Found, follow, walk};
-pub(crate) use words::{Args, Word, expand};
+pub(crate) use walk::{ScriptCommand, follow, walk};
+pub(crate) use words::{Argv, ArgvWord, expand};

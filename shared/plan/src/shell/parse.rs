@@ -14,7 +14,7 @@ const MAX_OPEN_PARENTHESES: usize = 5;
 
 /// A simple command. Its words are as they were written.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Command {
+pub(super) struct ParsedCommand {
     pub assignments: Vec<(String, String)>,
     pub words: Vec<String>,
     /// With a space before each.
@@ -26,28 +26,28 @@ pub(super) struct Command {
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Statement {
-    Simple(Command),
-    Subshell(Vec<Statement>),
+pub(super) enum ScriptStatement {
+    Simple(ParsedCommand),
+    Subshell(Vec<ScriptStatement>),
     If {
         text: String,
-        condition: Vec<Statement>,
-        then: Vec<Statement>,
-        otherwise: Vec<Statement>,
+        condition: Vec<ScriptStatement>,
+        then: Vec<ScriptStatement>,
+        otherwise: Vec<ScriptStatement>,
     },
     /// A pipeline, a loop or the like, which is run whole or not at all.
     Compound {
         text: String,
-        parts: Vec<Statement>,
+        parts: Vec<ScriptStatement>,
     },
     /// As in `lint || true`.
     MayFail {
         text: String,
-        parts: Vec<Statement>,
+        parts: Vec<ScriptStatement>,
     },
 }
 
-pub(super) fn parse(script: &str) -> Result<Vec<Statement>, String> {
+pub(super) fn parse(script: &str) -> Result<Vec<ScriptStatement>, String> {
     let substitutions: usize = ["$(", "${", "$["].map(|s| script.matches(s).count()).iter().sum();
     if script.len() > MAX_SCRIPT_BYTES || substitutions > MAX_SUBSTITUTIONS {
         return Err("it is too long".to_owned());
@@ -83,17 +83,17 @@ fn parse_within_limits(script: &str) -> Result<ast::Program, String> {
     parse_tokens(&tokens, &options, &SourceInfo::default()).map_err(|error| error.to_string())
 }
 
-fn list(list: &ast::CompoundList) -> Vec<Statement> {
+fn list(list: &ast::CompoundList) -> Vec<ScriptStatement> {
     let item = |ast::CompoundListItem(chain, separator): &ast::CompoundListItem| match separator {
         ast::SeparatorOperator::Sequence => and_or(chain),
         ast::SeparatorOperator::Async => {
-            vec![Statement::MayFail { text: chain_text(chain) + " &", parts: and_or(chain) }]
+            vec![ScriptStatement::MayFail { text: chain_text(chain) + " &", parts: and_or(chain) }]
         }
     };
     list.0.iter().flat_map(item).collect()
 }
 
-fn and_or(chain: &ast::AndOrList) -> Vec<Statement> {
+fn and_or(chain: &ast::AndOrList) -> Vec<ScriptStatement> {
     let text = chain_text(chain);
     let rest = || {
         let pipelines = chain.additional.iter().map(|(AndOr::And(it) | AndOr::Or(it))| it);
@@ -105,35 +105,40 @@ fn and_or(chain: &ast::AndOrList) -> Vec<Statement> {
     match chain.additional.last() {
         None => first,
         _ if is_test && !has_or => {
-            vec![Statement::If { text, condition: first, then: rest(), otherwise: Vec::new() }]
+            vec![ScriptStatement::If {
+                text,
+                condition: first,
+                then: rest(),
+                otherwise: Vec::new(),
+            }]
         }
         _ if !has_or => [first, rest()].concat(),
         Some(AndOr::Or(last))
             if pattern!(r"^(true|:|exit 0|echo .*)$").is_match(&pipe_text(last)) =>
         {
-            vec![Statement::MayFail { text, parts: [first, rest()].concat() }]
+            vec![ScriptStatement::MayFail { text, parts: [first, rest()].concat() }]
         }
         Some(AndOr::Or(last)) if !is_test && pipe_text(last).starts_with("exit") => {
             [first, rest()].concat()
         }
-        _ => vec![Statement::Compound { text, parts: [first, rest()].concat() }],
+        _ => vec![ScriptStatement::Compound { text, parts: [first, rest()].concat() }],
     }
 }
 
-fn pipeline(pipeline: &ast::Pipeline) -> Vec<Statement> {
+fn pipeline(pipeline: &ast::Pipeline) -> Vec<ScriptStatement> {
     let parts = pipeline.seq.iter().flat_map(command).collect();
     if pipeline.bang || pipeline.seq.len() > 1 {
-        return vec![Statement::Compound { text: pipe_text(pipeline), parts }];
+        return vec![ScriptStatement::Compound { text: pipe_text(pipeline), parts }];
     }
     parts
 }
 
-fn command(command: &ast::Command) -> Vec<Statement> {
+fn command(command: &ast::Command) -> Vec<ScriptStatement> {
     let text = command_text(command);
     match command {
-        ast::Command::Simple(command) => vec![Statement::Simple(simple(command))],
+        ast::Command::Simple(command) => vec![ScriptStatement::Simple(simple(command))],
         ast::Command::Compound(CompoundCommand::Subshell(inner), None) => {
-            vec![Statement::Subshell(list(&inner.list))]
+            vec![ScriptStatement::Subshell(list(&inner.list))]
         }
         ast::Command::Compound(CompoundCommand::BraceGroup(inner), None) => list(&inner.list),
         ast::Command::Compound(CompoundCommand::IfClause(clause), None) => {
@@ -143,31 +148,33 @@ fn command(command: &ast::Command) -> Vec<Statement> {
                 otherwise = match &branch.condition {
                     Some(condition) => {
                         let (text, condition) = (text.clone(), list(condition));
-                        vec![Statement::If { text, condition, then, otherwise }]
+                        vec![ScriptStatement::If { text, condition, then, otherwise }]
                     }
                     None => then,
                 };
             }
             let (condition, then) = (list(&clause.condition), list(&clause.then));
-            vec![Statement::If { text, condition, then, otherwise }]
+            vec![ScriptStatement::If { text, condition, then, otherwise }]
         }
-        ast::Command::Compound(inner, _) => vec![Statement::Compound { text, parts: parts(inner) }],
+        ast::Command::Compound(inner, _) => {
+            vec![ScriptStatement::Compound { text, parts: parts(inner) }]
+        }
         ast::Command::Function(function) => {
-            vec![Statement::Compound { text, parts: parts(&function.body.0) }]
+            vec![ScriptStatement::Compound { text, parts: parts(&function.body.0) }]
         }
         ast::Command::ExtendedTest(_) => {
             let words = text.split(' ').map(str::to_owned).collect();
-            vec![Statement::Simple(Command { words, ..Command::default() })]
+            vec![ScriptStatement::Simple(ParsedCommand { words, ..ParsedCommand::default() })]
         }
     }
 }
 
-fn parts(command: &CompoundCommand) -> Vec<Statement> {
+fn parts(command: &CompoundCommand) -> Vec<ScriptStatement> {
     match command {
         CompoundCommand::Arithmetic(_) => Vec::new(),
         CompoundCommand::ArithmeticForClause(it) => list(&it.body.list),
         CompoundCommand::BraceGroup(it) => list(&it.list),
-        CompoundCommand::Subshell(it) => vec![Statement::Subshell(list(&it.list))],
+        CompoundCommand::Subshell(it) => vec![ScriptStatement::Subshell(list(&it.list))],
         CompoundCommand::ForClause(it) => list(&it.body.list),
         CompoundCommand::CaseClause(it) => {
             it.cases.iter().flat_map(|case| &case.cmd).flat_map(list).collect()
@@ -182,8 +189,8 @@ fn parts(command: &CompoundCommand) -> Vec<Statement> {
     }
 }
 
-fn simple(simple: &ast::SimpleCommand) -> Command {
-    let mut command = Command::default();
+fn simple(simple: &ast::SimpleCommand) -> ParsedCommand {
+    let mut command = ParsedCommand::default();
     let prefix = simple.prefix.iter().flat_map(|it| &it.0).map(|item| (item, true));
     let suffix = simple.suffix.iter().flat_map(|it| &it.0).map(|item| (item, false));
     command.words.extend(simple.word_or_name.iter().map(|word| word.value.clone()));
@@ -221,7 +228,7 @@ fn simple(simple: &ast::SimpleCommand) -> Command {
     command
 }
 
-impl Command {
+impl ParsedCommand {
     /// `text` with this command's assignments before it, and its redirections after.
     pub fn around(&self, text: &str) -> String {
         let assignments = self.assignments.iter().map(|(name, value)| format!("{name}={value} "));

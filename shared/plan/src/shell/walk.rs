@@ -1,55 +1,55 @@
 //! Goes through a script in order, keeping track of its folder and its variables.
 
-use super::parse::{Command, Statement, parse};
-use super::{Args, expand};
-use crate::commands::{self, Context, Reading, refusals};
+use super::parse::{ParsedCommand, ScriptStatement, parse};
+use super::{Argv, expand};
+use crate::commands::{self, CommandInfo, Context, refusals};
 use crate::repo::{join, parent};
 use crate::text::{SECRET, UNKNOWN, among, pattern};
-use crate::{CheckKind, Variables};
+use crate::{CheckKind, StepEnv};
 
 /// One statement, and where the script stood when it came to it.
-pub(crate) struct Found {
+pub(crate) struct ScriptCommand {
     /// As it was written.
     pub text: String,
     pub dir: String,
-    pub env: Variables,
+    pub env: StepEnv,
     /// The assignments that must run before it, each followed by `; `.
     pub preamble: String,
-    pub reading: Reading,
+    pub reading: CommandInfo,
 }
 
-pub(crate) fn walk(script: &str, context: &mut Context) -> Vec<Found> {
+pub(crate) fn walk(script: &str, context: &mut Context) -> Vec<ScriptCommand> {
     let mut found = Vec::new();
     match parse(script) {
         Ok(statements) => walk_all(&statements, context, &mut found),
         Err(cause) => {
             let reason = format!("its shell text could not be read: {cause}");
-            found.push(Found::new(script, Reading::cannot_run(reason), context));
+            found.push(ScriptCommand::new(script, CommandInfo::cannot_run(reason), context));
         }
     }
     found
 }
 
 /// All that a script does, where it is run whole and as it was written.
-pub(crate) fn follow(script: &str, context: &Context) -> Reading {
-    let Some(mut inner) = context.nested() else { return Reading::unknown() };
-    Reading::sum(walk(script, &mut inner).into_iter().map(|found| found.reading))
+pub(crate) fn follow(script: &str, context: &Context) -> CommandInfo {
+    let Some(mut inner) = context.nested() else { return CommandInfo::unknown() };
+    CommandInfo::sum(walk(script, &mut inner).into_iter().map(|found| found.reading))
 }
 
-impl Found {
-    pub fn new(text: &str, reading: Reading, context: &Context) -> Self {
+impl ScriptCommand {
+    pub fn new(text: &str, reading: CommandInfo, context: &Context) -> Self {
         let (dir, env) = (context.dir.clone(), context.env.clone());
         let preamble = context.preamble(&reading.command);
         Self { text: text.to_owned(), dir, env, preamble, reading }
     }
 }
 
-fn walk_all(statements: &[Statement], context: &mut Context, found: &mut Vec<Found>) {
+fn walk_all(statements: &[ScriptStatement], context: &mut Context, found: &mut Vec<ScriptCommand>) {
     for statement in statements {
         match statement {
-            Statement::Simple(command) => simple(command, context, found),
-            Statement::Subshell(inner) => walk_all(inner, &mut context.clone(), found),
-            Statement::If { text, condition, then, otherwise } => {
+            ScriptStatement::Simple(command) => simple(command, context, found),
+            ScriptStatement::Subshell(inner) => walk_all(inner, &mut context.clone(), found),
+            ScriptStatement::If { text, condition, then, otherwise } => {
                 match decide(condition, context) {
                     Some(true) => walk_all(then, context, found),
                     Some(false) => walk_all(otherwise, context, found),
@@ -59,8 +59,8 @@ fn walk_all(statements: &[Statement], context: &mut Context, found: &mut Vec<Fou
                     }
                 }
             }
-            Statement::Compound { text, parts } => found.push(whole(text, parts, context)),
-            Statement::MayFail { text, parts } => {
+            ScriptStatement::Compound { text, parts } => found.push(whole(text, parts, context)),
+            ScriptStatement::MayFail { text, parts } => {
                 let mut whole = whole(text, parts, context);
                 whole.reading.ignore_failure();
                 found.push(whole);
@@ -69,12 +69,12 @@ fn walk_all(statements: &[Statement], context: &mut Context, found: &mut Vec<Fou
     }
 }
 
-fn whole(text: &str, parts: &[Statement], context: &Context) -> Found {
+fn whole(text: &str, parts: &[ScriptStatement], context: &Context) -> ScriptCommand {
     let mut inner = context.clone();
     inner.is_verbatim = true;
     let mut found = Vec::new();
     walk_all(parts, &mut inner, &mut found);
-    let mut reading = Reading::sum(found.into_iter().map(|found| found.reading));
+    let mut reading = CommandInfo::sum(found.into_iter().map(|found| found.reading));
     let is_assertion = pattern!(r"^! |\bexit 1\b").is_match(text);
     if is_assertion && text.contains("git status")
         || text.starts_with("! ") && text.contains("grep")
@@ -90,11 +90,11 @@ fn whole(text: &str, parts: &[Statement], context: &Context) -> Found {
         pattern!(r"\bclang-format-\d+").replace_all(text, "clang-format").into_owned();
     reading.check_formatter_by_diff(context);
     refuse_unknown_values(text, &mut reading, context);
-    Found::new(text, reading, context)
+    ScriptCommand::new(text, reading, context)
 }
 
-fn simple(command: &Command, context: &mut Context, found: &mut Vec<Found>) {
-    let args = Args::expand(&command.words, context);
+fn simple(command: &ParsedCommand, context: &mut Context, found: &mut Vec<ScriptCommand>) {
+    let args = Argv::expand(&command.words, context);
     let text = command.around(&command.words.join(" "));
     let assigned: Vec<_> = match args.program() {
         _ if command.words.is_empty() => {
@@ -108,14 +108,18 @@ fn simple(command: &Command, context: &mut Context, found: &mut Vec<Found>) {
     for (name, raw) in &assigned {
         // In `out=$(pytest)` the substitution is the work.
         let scripts = expand(raw, context).scripts;
-        let inner = Reading::sum(scripts.iter().map(|script| follow(script, context)));
+        let inner = CommandInfo::sum(scripts.iter().map(|script| follow(script, context)));
         if inner.refusal.is_some() {
             context.set(name, UNKNOWN);
         } else {
             context.assign(name, raw);
         }
         if context.is_verbatim {
-            found.push(Found::new(&text, Reading { is_unknown: false, ..inner }, context));
+            found.push(ScriptCommand::new(
+                &text,
+                CommandInfo { is_unknown: false, ..inner },
+                context,
+            ));
         }
     }
     if !assigned.is_empty() || changes_state(command, &args, context) {
@@ -126,22 +130,22 @@ fn simple(command: &Command, context: &mut Context, found: &mut Vec<Found>) {
         inner.assign(name, raw);
     }
     let substitutions = args.0.iter().flat_map(|word| &word.scripts);
-    let substituted = Reading::sum(substitutions.map(|script| follow(script, context)));
+    let substituted = CommandInfo::sum(substitutions.map(|script| follow(script, context)));
     for mut reading in commands::read(&args, &inner) {
         if substituted.refusal.is_some() || among("test [ [[", args.program()) {
-            reading.absorb(substituted.clone());
+            reading.merge(substituted.clone());
         }
         let output = command.output.as_deref().unwrap_or("/dev/null");
         reading.prepares |= !output.contains("/dev/") && !output.contains("GITHUB_");
         reading.command = command.around(&reading.command);
         reading.check_formatter_by_diff(context);
         refuse_unknown_values(&format!("{text} {args}"), &mut reading, context);
-        found.push(Found::new(&text, reading, context));
+        found.push(ScriptCommand::new(&text, reading, context));
     }
 }
 
 /// Applies `cd` and its like, and says whether the command was one of them.
-fn changes_state(command: &Command, args: &Args, context: &mut Context) -> bool {
+fn changes_state(command: &ParsedCommand, args: &Argv, context: &mut Context) -> bool {
     let output = command.output.as_deref().unwrap_or_default();
     match args.program() {
         "cd" | "pushd" if args.at(1) != "-" => {
@@ -181,14 +185,14 @@ fn changes_state(command: &Command, args: &Args, context: &mut Context) -> bool 
     true
 }
 
-fn refuse_unknown_values(text: &str, reading: &mut Reading, context: &Context) {
+fn refuse_unknown_values(text: &str, reading: &mut CommandInfo, context: &Context) {
     let used = pattern!(r"\$\{?(\w+)").captures_iter(text);
     let values: String = used.filter_map(|it| context.env.get(&it[1]).cloned()).collect();
-    if reading.is_idle() {
+    if reading.is_noop() {
         return;
     }
     if text.contains(SECRET) || values.contains(SECRET) {
-        reading.absorb(Reading::forbidden(refusals::SECRET));
+        reading.merge(CommandInfo::forbidden(refusals::SECRET));
         return;
     }
     // What was unknown may be gone from the adapted command.
@@ -202,17 +206,17 @@ fn refuse_unknown_values(text: &str, reading: &mut Reading, context: &Context) {
         false => is_unknown(&reading.command),
     };
     if is_lost && !context.is_verbatim {
-        reading.absorb(Reading::forbidden(refusals::ONLY_IN_CI));
+        reading.merge(CommandInfo::forbidden(refusals::ONLY_IN_CI));
     }
 }
 
 /// The outcome of a condition, where the repository's files and the known variables settle it.
-fn decide(condition: &[Statement], context: &Context) -> Option<bool> {
+fn decide(condition: &[ScriptStatement], context: &Context) -> Option<bool> {
     let mut holds = true;
     for statement in condition {
-        let Statement::Simple(command) = statement else { return None };
-        let args = Args::expand(&command.words, context);
-        let is_known = |word: &super::Word| word.is_known && !word.text.contains(UNKNOWN);
+        let ScriptStatement::Simple(command) = statement else { return None };
+        let args = Argv::expand(&command.words, context);
+        let is_known = |word: &super::ArgvWord| word.is_known && !word.text.contains(UNKNOWN);
         if !among("[ [[ test", args.program()) || !args.0.iter().all(is_known) {
             return None;
         }

@@ -16,7 +16,7 @@ const MAX_VALUE_BYTES: usize = 8 * 1024;
 const MAX_OPEN_BRACKETS: usize = 5;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Word {
+pub(crate) struct ArgvWord {
     /// For the shell.
     pub raw: String,
     /// Without quotes, and with the variables that are known. The others stay as they were written.
@@ -28,14 +28,14 @@ pub(crate) struct Word {
     splits: bool,
 }
 
-impl Word {
+impl ArgvWord {
     pub fn literal(text: &str) -> Self {
         Self { raw: quote(text), text: text.to_owned(), is_known: true, ..Self::default() }
     }
 }
 
-pub(crate) fn expand(raw: &str, context: &Context) -> Word {
-    let mut word = Word { raw: raw.to_owned(), is_known: true, ..Word::default() };
+pub(crate) fn expand(raw: &str, context: &Context) -> ArgvWord {
+    let mut word = ArgvWord { raw: raw.to_owned(), is_known: true, ..ArgvWord::default() };
     if !raw.contains(['$', '`', '\'', '"', '\\', '~']) {
         word.text = raw.to_owned();
         return word;
@@ -54,7 +54,7 @@ pub(crate) fn expand(raw: &str, context: &Context) -> Word {
 }
 
 fn add_pieces(
-    word: &mut Word,
+    word: &mut ArgvWord,
     raw: &str,
     pieces: &[WordPieceWithSource],
     is_quoted: bool,
@@ -129,17 +129,17 @@ fn output(script: &str, context: &Context) -> Option<String> {
 
 /// A command, program first.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Args(pub Vec<Word>);
+pub(crate) struct Argv(pub Vec<ArgvWord>);
 
-impl Args {
+impl Argv {
     pub fn expand(words: &[String], context: &Context) -> Self {
         let mut args = Vec::new();
         for word in words.iter().map(|raw| expand(raw, context)) {
             let is_plain = word.is_known && !word.text.contains(['$', '*', '?']);
             if is_plain && word.splits {
-                args.extend(word.text.split_whitespace().map(Word::literal));
+                args.extend(word.text.split_whitespace().map(ArgvWord::literal));
             } else if is_plain && word.raw.contains('$') {
-                args.push(Word::literal(&word.text));
+                args.push(ArgvWord::literal(&word.text));
             } else {
                 args.push(word);
             }
@@ -148,7 +148,7 @@ impl Args {
     }
 
     pub fn literal(words: &[impl AsRef<str>]) -> Self {
-        Self(words.iter().map(|word| Word::literal(word.as_ref())).collect())
+        Self(words.iter().map(|word| ArgvWord::literal(word.as_ref())).collect())
     }
 
     /// The program's name, without its folder.
@@ -215,7 +215,7 @@ impl Args {
 
     /// Without the listed `flags`, and without the `valued` options and their values.
     pub fn without(&self, flags: &str, valued: &str) -> Self {
-        let is_kept = |&(index, word): &(usize, &Word)| {
+        let is_kept = |&(index, word): &(usize, &ArgvWord)| {
             let name = word.text.split('=').next().unwrap_or_default();
             index == 0
                 || !(among(flags, name) || among(valued, name) || among(valued, self.at(index - 1)))
@@ -227,20 +227,20 @@ impl Args {
     pub fn inserting(&self, index: usize, words: &str) -> Self {
         let mut args = self.clone();
         let index = index.min(args.0.len());
-        args.0.splice(index..index, words.split_whitespace().map(Word::literal));
+        args.0.splice(index..index, words.split_whitespace().map(ArgvWord::literal));
         args
     }
 
     pub fn replacing(&self, index: usize, text: &str) -> Self {
         let mut args = self.clone();
         if let Some(word) = args.0.get_mut(index) {
-            *word = Word::literal(text);
+            *word = ArgvWord::literal(text);
         }
         args
     }
 }
 
-impl fmt::Display for Args {
+impl fmt::Display for Argv {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.iter().map(|word| word.raw.as_str()).collect::<Vec<_>>().join(" "))
     }

@@ -9,7 +9,10 @@ mod pre_commit;
 mod runners;
 mod settings;
 
-use crate::{BuildPlan, Check, CheckKind, Files, HandWritten, Machine, SetupMode, Unit, learn};
+use crate::{
+    BuildPlan, BuildUnit, Check, CheckKind, ConfiguredCommands, InstalledToolchains, RepoFiles,
+    SetupMode, detect_plan,
+};
 
 const PACKAGE: (&str, &str) =
     ("pyproject.toml", "[build-system]\nrequires = ['flit_core']\n[project]\nname = 'shop'\n");
@@ -17,9 +20,9 @@ const PYTHON_TEST: (&str, &str) = ("tests/test_a.py", "def test_a(): pass\n");
 const CRATE: (&str, &str) = ("Cargo.toml", "[package]\nname = 'shop'\n");
 const WORKFLOW: &str = ".github/workflows/ci.yml";
 
-struct Memory<'a>(Vec<String>, &'a [(&'a str, &'a str)]);
+struct MemoryFiles<'a>(Vec<String>, &'a [(&'a str, &'a str)]);
 
-impl Files for Memory<'_> {
+impl RepoFiles for MemoryFiles<'_> {
     fn paths(&self) -> &[String] {
         &self.0
     }
@@ -29,18 +32,18 @@ impl Files for Memory<'_> {
     }
 }
 
-fn plan_with(files: &[(&str, &str)], settings: &HandWritten) -> BuildPlan {
+fn plan_with(files: &[(&str, &str)], settings: &ConfiguredCommands) -> BuildPlan {
     let mut paths: Vec<_> = files.iter().map(|it| it.0.to_owned()).collect();
     paths.sort();
-    let machine = Machine {
+    let machine = InstalledToolchains {
         pythons: vec!["3.11".to_owned(), "3.13".to_owned()],
         rust_toolchains: ["stable".to_owned()].into(),
     };
-    learn(&Memory(paths, files), settings, &machine)
+    detect_plan(&MemoryFiles(paths, files), settings, &machine)
 }
 
 fn plan(files: &[(&str, &str)]) -> BuildPlan {
-    plan_with(files, &HandWritten::default())
+    plan_with(files, &ConfiguredCommands::default())
 }
 
 /// The plan where CI has one job with one script.
@@ -49,7 +52,7 @@ fn plan_of_script(script: &str, files: &[(&str, &str)]) -> BuildPlan {
     plan(&[files, &[(WORKFLOW, workflow.as_str())]].concat())
 }
 
-fn commands(unit: &Unit) -> Vec<&str> {
+fn commands(unit: &BuildUnit) -> Vec<&str> {
     unit.checks.iter().map(|it| it.step.command.as_str()).collect()
 }
 
@@ -58,11 +61,11 @@ fn always(plan: &BuildPlan) -> Vec<&str> {
     plan.units.iter().filter(|it| it.fallback_for.is_empty()).flat_map(commands).collect()
 }
 
-fn setup(unit: &Unit, mode: SetupMode) -> Vec<&str> {
+fn setup(unit: &BuildUnit, mode: SetupMode) -> Vec<&str> {
     unit.setup.iter().filter(|it| it.mode == mode).map(|it| it.step.command.as_str()).collect()
 }
 
-fn tools(unit: &Unit) -> Vec<String> {
+fn tools(unit: &BuildUnit) -> Vec<String> {
     unit.tools.iter().map(|it| it.packages.join(" ")).collect()
 }
 

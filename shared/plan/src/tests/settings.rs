@@ -6,11 +6,11 @@ fn lines(lines: &[&str]) -> Option<Vec<String>> {
 }
 
 fn with_checks(checks: &[&str], files: &[(&str, &str)]) -> BuildPlan {
-    plan_with(files, &HandWritten { checks: lines(checks), ..HandWritten::default() })
+    plan_with(files, &ConfiguredCommands { checks: lines(checks), ..ConfiguredCommands::default() })
 }
 
 fn with_setup(setup: &[&str], files: &[(&str, &str)]) -> BuildPlan {
-    plan_with(files, &HandWritten { setup: lines(setup), ..HandWritten::default() })
+    plan_with(files, &ConfiguredCommands { setup: lines(setup), ..ConfiguredCommands::default() })
 }
 
 #[test]

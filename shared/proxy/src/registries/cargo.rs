@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
-use super::{Ecosystem::Cargo, Login, Registries, without_logins};
+use super::{Registries, RegistryCredential, RegistryKind::Cargo, without_logins};
 
 /// The settings that say where crates come from, which offline builds need too. A `*` is any name.
 const KEPT: &str = "source.*.* registries.*.index registries.*.protocol registry.default net.retry \
@@ -68,7 +68,7 @@ impl Registries {
             {
                 tokens.push((
                     name.replace('-', "_").to_uppercase(),
-                    Login::token(&index, "", &token),
+                    RegistryCredential::token(&index, "", &token),
                 ));
             }
         }

@@ -1,6 +1,6 @@
 //! Go's variables, and the file in which `go env -w` keeps them.
 
-use super::{Ecosystem::Go, Registries, ini};
+use super::{Registries, RegistryKind::Go, ini};
 
 const NAMES: [&str; 5] = ["GOPROXY", "GOPRIVATE", "GONOPROXY", "GOSUMDB", "GONOSUMDB"];
 

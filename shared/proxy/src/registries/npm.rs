@@ -8,7 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use hedgerow_formats::HostPattern;
 use url::Url;
 
-use super::{Ecosystem::Npm, Login, Registries, ini, without_logins};
+use super::{Registries, RegistryCredential, RegistryKind::Npm, ini, without_logins};
 
 /// A setting whose name holds one of these is not passed on.
 const SECRET_WORDS: &str = "auth token secret password username email otp key cert";
@@ -89,21 +89,22 @@ impl Registries {
             let decoded = || String::from_utf8(BASE64_STANDARD.decode(&value).ok()?).ok();
             let login = match name {
                 _ if value.is_empty() => None,
-                "_authToken" => Some(Login::token(&scope, "Bearer", &value)),
+                "_authToken" => Some(RegistryCredential::token(&scope, "Bearer", &value)),
                 "_auth" => decoded().and_then(|pair| {
                     pair.split_once(':')
-                        .map(|(user, password)| Login::basic(&scope, user, password))
+                        .map(|(user, password)| RegistryCredential::basic(&scope, user, password))
                 }),
                 "_password" => {
                     let user = settings.get(&key.replace("_password", "username"));
-                    user.zip(decoded())
-                        .map(|(user, password)| Login::basic(&scope, &self.expand(user), &password))
+                    user.zip(decoded()).map(|(user, password)| {
+                        RegistryCredential::basic(&scope, &self.expand(user), &password)
+                    })
                 }
                 _ => None,
             };
             if let Some(login) = login {
                 // A project's own `.npmrc` may be what sends a scope there.
-                self.indexes.push(super::Index::new(scope, Npm));
+                self.indexes.push(super::RegistryIndex::new(scope, Npm));
                 self.logins.push(login);
             }
         }

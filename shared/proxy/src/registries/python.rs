@@ -6,7 +6,7 @@ use std::path::Path;
 use toml::{Table, Value};
 use url::Url;
 
-use super::{Ecosystem::Python, Login, Registries, ini, without_logins};
+use super::{Registries, RegistryCredential, RegistryKind::Python, ini, without_logins};
 
 const PIP_VARIABLES: &str = "PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_NO_INDEX PIP_FIND_LINKS \
     PIP_TRUSTED_HOST PIP_DEFAULT_TIMEOUT";
@@ -149,7 +149,11 @@ impl Registries {
         let [user, password] =
             ["USERNAME", "PASSWORD"].map(|it| self.own.get(&format!("UV_INDEX_{index}_{it}")));
         if let (Ok(url), Some(password)) = (Url::parse(url), password) {
-            self.logins.push(Login::basic(&url, user.map_or("", String::as_str), password));
+            self.logins.push(RegistryCredential::basic(
+                &url,
+                user.map_or("", String::as_str),
+                password,
+            ));
         }
     }
 }

@@ -2,21 +2,21 @@
 
 use url::Url;
 
-use crate::Trust::{self, Change, DefaultBranch};
-use crate::addresses::Addresses;
+use crate::CodeTrust::{self, Change, DefaultBranch};
+use crate::addresses::AddressClass;
 use crate::egress::forge_urls;
-use crate::rules::Refusal::{self, NotADownload, NotListed, PrivateAddress};
-use crate::rules::{Reason, Rule, decide};
+use crate::rules::Denial::{self, NotADownload, NotListed, PrivateAddress};
+use crate::rules::{AllowReason, HostRule, decide};
 
 fn url(text: &str) -> Url {
     text.parse().unwrap()
 }
 
-fn rule(address: &str, reason: Reason) -> Rule {
-    Rule::new(&url(address), reason, Addresses::Any).unwrap()
+fn rule(address: &str, reason: AllowReason) -> HostRule {
+    HostRule::new(&url(address), reason, AddressClass::Any).unwrap()
 }
 
-fn refusal(rules: &[Rule], trust: Trust, request: &str) -> Option<Refusal> {
+fn refusal(rules: &[HostRule], trust: CodeTrust, request: &str) -> Option<Denial> {
     let (method, address) = request.split_once(' ').unwrap();
     decide(rules, trust, &method.parse().unwrap(), &url(address)).err()
 }
@@ -24,8 +24,8 @@ fn refusal(rules: &[Rule], trust: Trust, request: &str) -> Option<Refusal> {
 #[test]
 fn only_listed_hosts_are_reached_and_a_change_only_downloads() {
     let rules = [
-        rule("https://index.test/", Reason::Registry(url("https://index.test/"))),
-        Rule::listed("tools.test".parse().unwrap()),
+        rule("https://index.test/", AllowReason::Registry(url("https://index.test/"))),
+        HostRule::listed("tools.test".parse().unwrap()),
     ];
     let cases = [
         ("GET https://index.test/a", None, None),
@@ -46,11 +46,11 @@ fn a_change_can_only_fetch_from_the_forge_even_if_that_is_listed_and_a_registry(
     let rules = [
         rule(
             "https://forge.test/api/packages/me/npm/",
-            Reason::Registry(url("https://forge.test/api/packages/me/npm/")),
+            AllowReason::Registry(url("https://forge.test/api/packages/me/npm/")),
         ),
-        rule("https://forge.test/", Reason::Registry(url("https://forge.test/nexus/npm/"))),
-        Rule::listed("forge.test".parse().unwrap()),
-        rule("https://forge.test/", Reason::Forge),
+        rule("https://forge.test/", AllowReason::Registry(url("https://forge.test/nexus/npm/"))),
+        HostRule::listed("forge.test".parse().unwrap()),
+        rule("https://forge.test/", AllowReason::Forge),
     ];
     let allowed = [
         "GET /me/lib.git/info/refs?service=git-upload-pack",
@@ -81,7 +81,7 @@ fn a_change_can_only_fetch_from_the_forge_even_if_that_is_listed_and_a_registry(
 #[test]
 fn a_listed_name_may_be_private_and_a_wildcard_may_not() {
     let [name, wildcard] =
-        ["a.corp.test", "*.corp.test"].map(|it| Rule::listed(it.parse().unwrap()));
+        ["a.corp.test", "*.corp.test"].map(|it| HostRule::listed(it.parse().unwrap()));
     let (private, public) = ("10.0.0.1".parse().unwrap(), "203.0.113.7".parse().unwrap());
     assert!(name.addresses.include(private) && wildcard.addresses.include(public));
     assert!(!wildcard.addresses.include(private));
@@ -89,11 +89,14 @@ fn a_listed_name_may_be_private_and_a_wildcard_may_not() {
 
 #[test]
 fn a_redirect_opens_one_address_and_never_this_machine() {
-    let [registry, forge] = [Reason::Registry(url("https://a.test/")), Reason::Forge]
+    let [registry, forge] = [AllowReason::Registry(url("https://a.test/")), AllowReason::Forge]
         .map(|it| rule("https://a.test/", it));
-    let after = |rule: &Rule, target: &str, wanted: &str| {
-        let next =
-            rule.leads_to(&url("https://a.test/x"), &url(target), Reason::Redirect(url(target)));
+    let after = |rule: &HostRule, target: &str, wanted: &str| {
+        let next = rule.leads_to(
+            &url("https://a.test/x"),
+            &url(target),
+            AllowReason::Redirect(url(target)),
+        );
         refusal(&[next.unwrap()], Change, &format!("GET {wanted}"))
     };
     let signed = "https://store.test/x?sig=a%2Bb";

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 
-use hedgerow_sandbox::{Command, Confinement, Level, Runner, Sandbox};
+use hedgerow_sandbox::{CommandSpec, Confinement, Runner, Sandbox, SandboxLevel};
 use http::{Request, Response};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
@@ -11,18 +11,18 @@ use hyper_util::server::conn::auto::Builder;
 use tempfile::TempDir;
 use tokio::net::TcpListener;
 
-use crate::addresses::Addresses;
-use crate::certificates::Authority;
-use crate::{Egress, Policy, Trust};
+use crate::addresses::AddressClass;
+use crate::certificates::CertAuthority;
+use crate::{CodeTrust, Egress, EgressPolicy};
 
-struct Site {
+struct MockHost {
     url: String,
     /// Each path, with its `Authorization` header.
     requests: Arc<Mutex<Vec<String>>>,
 }
 
 /// `/to/ADDRESS` redirects, `/r/echo` shows the login, and any other path gives `page`.
-async fn site(authority: &Authority, page: &str) -> Site {
+async fn site(authority: &CertAuthority, page: &str) -> MockHost {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("https://localhost:{}", listener.local_addr().unwrap().port());
     let (acceptor, requests) =
@@ -48,18 +48,18 @@ async fn site(authority: &Authority, page: &str) -> Site {
             });
         }
     });
-    Site { url, requests }
+    MockHost { url, requests }
 }
 
-struct Job {
+struct ProxyFixture {
     egress: Arc<Egress>,
     runner: Runner,
     home: TempDir,
 }
 
-impl Job {
+impl ProxyFixture {
     /// For an operator who trusts `authority`, and has a login for `index`.
-    fn new(authority: &Authority, index: &Site, level: Level) -> Self {
+    fn new(authority: &CertAuthority, index: &MockHost, level: SandboxLevel) -> Self {
         let index = format!("{}/r/", index.url.replace("//", "//me:dummy-secret-1@"));
         let (mut registries, home) =
             super::registries(&[("PIP_INDEX_URL", &index)], &[("ca.pem", &authority.pem())]);
@@ -71,19 +71,24 @@ impl Job {
         std::fs::create_dir(&folder).unwrap();
         let confinement = Confinement { read: vec![folder], ..Confinement::default() };
         let runner = Runner::default().confined(&sandbox, confinement).unwrap();
-        Self { egress: Egress::new(registries.into(), Policy::default()).into(), runner, home }
+        Self {
+            egress: Egress::new(registries.into(), EgressPolicy::default()).into(),
+            runner,
+            home,
+        }
     }
 
     /// What it printed, and then the proxy's problems.
     async fn run(&self, line: String) -> String {
         let folder = self.home.path().join("settings");
-        let proxy = self.egress.for_setup(&self.runner, Trust::Change, &folder).await.unwrap();
-        let output = self.runner.run(proxy.apply(Command::shell(line), Some(""))).await.unwrap();
+        let proxy = self.egress.for_setup(&self.runner, CodeTrust::Change, &folder).await.unwrap();
+        let output =
+            self.runner.run(proxy.apply(CommandSpec::shell(line), Some(""))).await.unwrap();
         output.text() + &proxy.problems().join("\n")
     }
 }
 
-impl Site {
+impl MockHost {
     fn take(&self) -> Vec<String> {
         std::mem::take(&mut self.requests.lock().unwrap())
     }
@@ -93,10 +98,10 @@ const LOGIN: &str = "Basic bWU6ZHVtbXktc2VjcmV0LTE=";
 
 #[tokio::test]
 async fn at_every_level_the_login_is_added_inside_tls_and_other_hosts_are_refused_by_name() {
-    let authority = Authority::new().unwrap();
+    let authority = CertAuthority::new().unwrap();
     let (index, other) = (site(&authority, "the page").await, site(&authority, "").await);
-    for level in [Level::Full, Level::Namespaces, Level::Landlock] {
-        let job = Job::new(&authority, &index, level);
+    for level in [SandboxLevel::Full, SandboxLevel::Namespaces, SandboxLevel::Landlock] {
+        let job = ProxyFixture::new(&authority, &index, level);
         for version in ["--http1.1", "--http2"] {
             assert_eq!(
                 job.run(format!("curl -sS {version} {}/r/six/", index.url)).await,
@@ -118,9 +123,9 @@ async fn at_every_level_the_login_is_added_inside_tls_and_other_hosts_are_refuse
 
 #[tokio::test]
 async fn python_node_and_java_trust_the_proxy() {
-    let authority = Authority::new().unwrap();
+    let authority = CertAuthority::new().unwrap();
     let index = site(&authority, "the page").await;
-    let job = Job::new(&authority, &index, Level::Full);
+    let job = ProxyFixture::new(&authority, &index, SandboxLevel::Full);
     let python = "import ssl, sys, urllib.request as r; c = ssl.create_default_context(); \
         c.verify_flags |= ssl.VERIFY_X509_STRICT; print(r.urlopen(sys.argv[1], context=c).read())";
     let java = "class A { public static void main(String[] a) throws Exception { \
@@ -137,7 +142,7 @@ async fn python_node_and_java_trust_the_proxy() {
 
 #[tokio::test]
 async fn the_hosts_that_an_index_serves_files_from_are_allowed_and_get_no_login() {
-    let authority = Authority::new().unwrap();
+    let authority = CertAuthority::new().unwrap();
     let [files, store, linked] = [
         site(&authority, "file").await,
         site(&authority, "stored").await,
@@ -148,7 +153,7 @@ async fn the_hosts_that_an_index_serves_files_from_are_allowed_and_get_no_login(
         linked.url, files.url
     );
     let index = site(&authority, &page).await;
-    let job = Job::new(&authority, &index, Level::Full);
+    let job = ProxyFixture::new(&authority, &index, SandboxLevel::Full);
     assert_eq!(job.run(format!("curl -sS {}/six-1.0.tar.gz", files.url)).await, "file");
     assert_eq!(job.run(format!("curl -sSL {}/r/to/{}/six", index.url, store.url)).await, "stored");
     assert_eq!([files.take(), store.take()], [["/six-1.0.tar.gz"], ["/six"]]);
@@ -162,9 +167,9 @@ async fn the_hosts_that_an_index_serves_files_from_are_allowed_and_get_no_login(
 
 #[tokio::test]
 async fn a_command_cannot_upload_or_have_the_registry_show_it_the_login() {
-    let authority = Authority::new().unwrap();
+    let authority = CertAuthority::new().unwrap();
     let index = site(&authority, "").await;
-    let job = Job::new(&authority, &index, Level::Full);
+    let job = ProxyFixture::new(&authority, &index, SandboxLevel::Full);
     let said = job.run(format!("curl -sS -d x {}/r/six", index.url)).await;
     assert!(said.contains("refused more than a download") && index.take().is_empty(), "{said}");
     let said = job.run(format!("curl -isS {0}/r/echo {0}/r/six", index.url)).await;
@@ -177,8 +182,8 @@ async fn a_command_cannot_upload_or_have_the_registry_show_it_the_login() {
 
 #[tokio::test]
 async fn a_certificate_that_the_operator_does_not_trust_is_not_trusted_for_a_command() {
-    let index = site(&Authority::new().unwrap(), "the page").await;
-    let job = Job::new(&Authority::new().unwrap(), &index, Level::Full);
+    let index = site(&CertAuthority::new().unwrap(), "the page").await;
+    let job = ProxyFixture::new(&CertAuthority::new().unwrap(), &index, SandboxLevel::Full);
     let said = job.run(format!("curl -sS {}/r/six/", index.url)).await;
     assert!(said.contains("could not reach") && said.contains("certificate"), "{said}");
     assert_eq!(index.take(), [""; 0]);
@@ -186,19 +191,20 @@ async fn a_certificate_that_the_operator_does_not_trust_is_not_trusted_for_a_com
 
 #[tokio::test]
 async fn a_port_on_the_machines_loopback_needs_a_password() {
-    let authority = Authority::new().unwrap();
+    let authority = CertAuthority::new().unwrap();
     let index = site(&authority, "the page").await;
-    let job = Job::new(&authority, &index, Level::Landlock);
+    let job = ProxyFixture::new(&authority, &index, SandboxLevel::Landlock);
     let said = job.run(format!("curl -sS -x ${{https_proxy#*@}} {}/r/", index.url)).await;
     assert!(said.contains("407") && index.take().is_empty(), "{said}");
 }
 
 #[tokio::test]
 async fn a_wildcards_name_is_not_connected_to_at_a_private_address() {
-    let authority = Authority::new().unwrap();
+    let authority = CertAuthority::new().unwrap();
     let index = site(&authority, "").await;
-    let upstream = &Job::new(&authority, &index, Level::Full).egress.registries.upstream;
-    for addresses in [Addresses::Public, Addresses::Any] {
+    let upstream =
+        &ProxyFixture::new(&authority, &index, SandboxLevel::Full).egress.registries.upstream;
+    for addresses in [AddressClass::Public, AddressClass::Any] {
         let client = upstream.client(&index.url.parse().unwrap(), addresses).await.unwrap();
         let _ = client.get(format!("{}/{addresses:?}", index.url)).send().await;
     }
@@ -207,9 +213,9 @@ async fn a_wildcards_name_is_not_connected_to_at_a_private_address() {
 
 #[tokio::test]
 async fn an_agent_reaches_its_provider_unread_and_no_registry() {
-    let authority = Authority::new().unwrap();
+    let authority = CertAuthority::new().unwrap();
     let (index, provider) = (site(&authority, "").await, site(&authority, "a reply").await);
-    let job = Job::new(&authority, &index, Level::Full);
+    let job = ProxyFixture::new(&authority, &index, SandboxLevel::Full);
     std::fs::write(job.home.path().join("settings/ca.pem"), authority.pem()).unwrap();
     let (proxy, url) =
         job.egress.for_agent(&job.runner, &provider.url.parse().unwrap()).await.unwrap();
@@ -218,7 +224,7 @@ async fn an_agent_reaches_its_provider_unread_and_no_registry() {
         job.home.path().display(),
         index.url
     );
-    let said = job.runner.run(proxy.apply(Command::shell(line), None)).await.unwrap().text();
+    let said = job.runner.run(proxy.apply(CommandSpec::shell(line), None)).await.unwrap().text();
     assert!(said.contains("a reply") && said.contains("403"), "{said}");
     assert_eq!(index.take(), [""; 0]);
 }
@@ -238,12 +244,12 @@ async fn a_self_signed_registry_works_once_pips_settings_name_its_certificate() 
         while lines.recv().await.unwrap() != "ACCEPT" {}
         for (certificate, works) in [("", false), (own.to_str().unwrap(), true)] {
             let (registries, _home) = super::registries(&[("PIP_CERT", certificate)], &[]);
-            let client = registries.upstream.client(&url.parse().unwrap(), Addresses::Any).await;
+            let client = registries.upstream.client(&url.parse().unwrap(), AddressClass::Any).await;
             assert_eq!(client.unwrap().get(&url).send().await.is_ok(), works);
         }
     };
     tokio::select! {
-        ended = runner.run(Command::shell(serve).dir(folder.path()).lines(sender)) => panic!("{}", ended.unwrap().text()),
+        ended = runner.run(CommandSpec::shell(serve).dir(folder.path()).lines(sender)) => panic!("{}", ended.unwrap().text()),
         () = clients => {}
     }
 }

@@ -12,9 +12,9 @@ use libc::{AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, seccomp_notif};
 use rustix::fs::{CWD, FileType, Mode, OFlags, fstat, open, openat, readlinkat_raw};
 use rustix::io::{Errno, pread};
 
-use self::Change::{Mode as SetMode, Owner, Remove, Set, Times};
-use self::Target::{At, AtWithFlags, Descriptor, Link, Name};
-use crate::sys::{self, Pass};
+use self::AttributeOp::{Mode as SetMode, Owner, Remove, Set, Times};
+use self::FileArgs::{At, AtWithFlags, Descriptor, Link, Name};
+use crate::sys::{self, BypassToken};
 
 const PATH_BYTES: usize = libc::PATH_MAX as usize;
 /// The kernel's limits for an extended attribute.
@@ -23,7 +23,7 @@ const VALUE_BYTES: usize = 64 * 1024;
 
 /// How a call's first arguments name the file.
 #[derive(Clone, Copy)]
-enum Target {
+enum FileArgs {
     Name,
     /// A name, whose last link is not followed.
     Link,
@@ -35,7 +35,7 @@ enum Target {
 }
 
 #[derive(Clone, Copy)]
-enum Change {
+enum AttributeOp {
     Mode,
     Owner,
     /// With the nanoseconds in a unit of the fraction of a second, or 0 if there is no fraction.
@@ -49,7 +49,7 @@ const FCHMODAT2: c_long = 452;
 /// `setxattrat`, `removexattrat` and `file_setattr`. Told that they are missing, programs use others.
 pub(super) const NEWER_CALLS: [c_long; 3] = [463, 466, 469];
 
-const CALLS: &[(c_long, Target, Change)] = &[
+const CALLS: &[(c_long, FileArgs, AttributeOp)] = &[
     (libc::SYS_fchmod, Descriptor, SetMode),
     (libc::SYS_fchmodat, At, SetMode),
     (FCHMODAT2, AtWithFlags(3), SetMode),
@@ -80,10 +80,14 @@ pub(super) fn calls() -> impl Iterator<Item = c_long> {
     CALLS.iter().map(|(number, ..)| *number)
 }
 
-pub(super) fn change(call: &seccomp_notif, writable: &[PathBuf], pass: Pass) -> io::Result<()> {
+pub(super) fn change(
+    call: &seccomp_notif,
+    writable: &[PathBuf],
+    pass: BypassToken,
+) -> io::Result<()> {
     let known = CALLS.iter().find(|(number, ..)| *number == c_long::from(call.data.nr));
     let (&(_, target, change), args) = (known.ok_or(Errno::NOSYS)?, call.data.args);
-    let caller = Caller::new(call.pid)?;
+    let caller = CallingThread::new(call.pid)?;
     let (first, is_times) = (args[0] as c_int, matches!(change, Times(_)));
     let at = |flags| match args[1] {
         0 if is_times && first != AT_FDCWD => caller.descriptor(first),
@@ -128,12 +132,12 @@ fn may_change(file: &OwnedFd, path: &CStr, writable: &[PathBuf], times: bool) ->
 }
 
 /// The thread that made a call.
-struct Caller {
+struct CallingThread {
     id: u32,
     memory: OwnedFd,
 }
 
-impl Caller {
+impl CallingThread {
     fn new(id: u32) -> io::Result<Self> {
         let mut buffer = [0; 64];
         let path = text(&mut buffer, format_args!("/proc/{id}/mem"))?;

@@ -10,8 +10,8 @@ use seccompiler::{BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, Sec
 use seccompiler::{SeccompFilter, SeccompRule, sock_filter};
 
 use super::rules::SOCKET_PATHS_ABI;
-use super::{Net, attributes};
-use crate::{Level, Sandbox};
+use super::{NetAccess, attributes};
+use crate::{Sandbox, SandboxLevel};
 
 /// io_uring opens sockets unseen, keyrings hold the user's secrets, and the rest is more of the
 /// kernel than a build needs.
@@ -36,20 +36,20 @@ const TRUNCATE_ABI: i32 = 3;
 type Condition = (u8, SeccompCmpOp, c_int);
 
 /// A call is refused if all the conditions of any one of its entries hold.
-type Refusals = Vec<(c_long, Vec<Condition>)>;
+type DeniedCalls = Vec<(c_long, Vec<Condition>)>;
 
-pub(super) fn build(sandbox: &Sandbox, net: Net) -> Result<BpfProgram, BackendError> {
-    let mut refusals: Refusals = REFUSED.iter().map(|call| (*call, Vec::new())).collect();
+pub(super) fn build(sandbox: &Sandbox, net: NetAccess) -> Result<BpfProgram, BackendError> {
+    let mut refusals: DeniedCalls = REFUSED.iter().map(|call| (*call, Vec::new())).collect();
     // Their arguments lie in memory, where no filter can look. Programs fall back on older calls.
     let mut absent = vec![libc::SYS_clone3];
     refusals.push((libc::SYS_clone, vec![has(0, libc::CLONE_NEWUSER)]));
     refusals.push((libc::SYS_ioctl, vec![(1, Eq, libc::TIOCSTI as c_int)]));
     refuse_sockets(sandbox, net, &mut refusals);
-    if sandbox.level == Level::Landlock {
+    if sandbox.level == SandboxLevel::Landlock {
         // Lowering another process's limits would kill it as well as a signal.
         refusals.push((libc::SYS_prlimit64, vec![(0, Ne, 0), (2, Ne, 0)]));
     }
-    if sandbox.abi < TRUNCATE_ABI && sandbox.level < Level::Full {
+    if sandbox.abi < TRUNCATE_ABI && sandbox.level < SandboxLevel::Full {
         absent.push(libc::SYS_openat2);
         refusals.push((libc::SYS_truncate, Vec::new()));
         for not_writing in [libc::O_RDONLY, libc::O_WRONLY | libc::O_RDWR] {
@@ -65,7 +65,7 @@ pub(super) fn build(sandbox: &Sandbox, net: Net) -> Result<BpfProgram, BackendEr
         absent.extend(attributes::NEWER_CALLS);
         program.extend(stay_readable());
     }
-    if sandbox.guards_attributes() || matches!(net, Net::Ports(_)) {
+    if sandbox.guards_attributes() || matches!(net, NetAccess::Ports(_)) {
         // With the supervisor gone, a listener of the command's own could let its calls through.
         let listens = has(1, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as c_int);
         refusals.push((libc::SYS_seccomp, vec![listens]));
@@ -73,9 +73,9 @@ pub(super) fn build(sandbox: &Sandbox, net: Net) -> Result<BpfProgram, BackendEr
     Ok([program, pretend_absent(&absent), compile(refusals)?].concat())
 }
 
-fn refuse_sockets(sandbox: &Sandbox, net: Net, refusals: &mut Refusals) {
-    let guards_paths = sandbox.level == Level::Full || sandbox.abi >= SOCKET_PATHS_ABI;
-    let guards_names = net == Net::Loopback || sandbox.scopes();
+fn refuse_sockets(sandbox: &Sandbox, net: NetAccess, refusals: &mut DeniedCalls) {
+    let guards_paths = sandbox.level == SandboxLevel::Full || sandbox.abi >= SOCKET_PATHS_ABI;
+    let guards_names = net == NetAccess::Loopback || sandbox.scopes();
     let mut families = vec![AF_NETLINK];
     if guards_paths && guards_names {
         families.push(AF_UNIX);
@@ -86,16 +86,16 @@ fn refuse_sockets(sandbox: &Sandbox, net: Net, refusals: &mut Refusals) {
         }
     }
     match net {
-        Net::Machine | Net::Loopback => families.extend([AF_INET, AF_INET6]),
-        Net::Ports(_) => families.push(AF_INET),
-        Net::None => {}
+        NetAccess::Machine | NetAccess::Loopback => families.extend([AF_INET, AF_INET6]),
+        NetAccess::Ports(_) => families.push(AF_INET),
+        NetAccess::None => {}
     }
     refusals.push((libc::SYS_socket, families.iter().map(|it| (0, Ne, *it)).collect()));
     refusals.push((libc::SYS_socketpair, vec![(0, Ne, AF_UNIX)]));
     // Listing the interfaces is all that netlink is needed for.
     refusals.push((libc::SYS_socket, vec![(0, Eq, AF_NETLINK), (2, Ne, libc::NETLINK_ROUTE)]));
 
-    if let Net::Ports(_) = net {
+    if let NetAccess::Ports(_) = net {
         // Landlock's port rules see plain TCP's `connect`, and nothing else.
         let protocol = vec![(0, Eq, AF_INET), (2, Ne, 0), (2, Ne, libc::IPPROTO_TCP)];
         refusals.push((libc::SYS_socket, protocol));
@@ -116,7 +116,7 @@ fn has(argument: u8, flag: c_int) -> Condition {
     (argument, MaskedEq(flag as u64), flag)
 }
 
-fn compile(refusals: Refusals) -> Result<BpfProgram, BackendError> {
+fn compile(refusals: DeniedCalls) -> Result<BpfProgram, BackendError> {
     let mut calls = BTreeMap::<_, Vec<_>>::new();
     for (call, conditions) in refusals {
         let rules = calls.entry(call).or_default();

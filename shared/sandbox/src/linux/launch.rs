@@ -1,4 +1,4 @@
-//! The way into the sandbox. [`Launch::enter`] runs in a forked child: see `sys` for what it may do.
+//! The way into the sandbox. [`SandboxEntry::enter`] runs in a forked child: see `sys` for what it may do.
 
 use std::ffi::CString;
 use std::io;
@@ -12,19 +12,19 @@ use seccompiler::BpfProgram;
 
 use super::mounts::Mounts;
 use super::namespaces::{Namespaces, set};
-use super::requests::Requests;
-use super::rules::Rules;
+use super::requests::SyscallBroker;
+use super::rules::LandlockRules;
 use super::{probe, supervisor};
-use crate::{Level, Sandbox, sys};
+use crate::{Sandbox, SandboxLevel, sys};
 
-pub(super) struct Launch {
+pub(super) struct SandboxEntry {
     pub namespaces: Option<Arc<Namespaces>>,
     pub private_network: bool,
     pub mounts: Option<Mounts>,
     /// Taken when applied.
-    pub rules: Option<Rules>,
+    pub rules: Option<LandlockRules>,
     pub filter: BpfProgram,
-    pub requests: Option<Requests>,
+    pub requests: Option<SyscallBroker>,
     pub cgroup: Option<OwnedFd>,
     pub limits: [(Resource, u64); 3],
     pub dir: CString,
@@ -33,7 +33,7 @@ pub(super) struct Launch {
 
 pub(super) fn limits(sandbox: &Sandbox) -> [(Resource, u64); 3] {
     // Without a user namespace, all that the user already runs is counted too.
-    let others = if sandbox.level == Level::Landlock { probe::machine_tasks() } else { 0 };
+    let others = if sandbox.level == SandboxLevel::Landlock { probe::machine_tasks() } else { 0 };
     [
         // Not the address space: the JVM, Go and V8 reserve far more of that than they use.
         (Resource::Data, sandbox.memory_bytes),
@@ -42,7 +42,7 @@ pub(super) fn limits(sandbox: &Sandbox) -> [(Resource, u64); 3] {
     ]
 }
 
-impl Launch {
+impl SandboxEntry {
     /// Returns in a descendant, confined and ready to become the command. The processes between
     /// stay outside Landlock, which is what keeps their copy of hedgerow's memory out of its reach.
     pub(super) fn enter(&mut self) -> io::Result<()> {
@@ -56,14 +56,14 @@ impl Launch {
         sys::block_signals(true)?;
         *step = "have the kernel pass it a command's system calls, as it must without user \
             namespaces (allow those, as the seccomp profile for Compose does)";
-        let mut calls = self.requests.as_ref().map(Requests::listen).transpose()?;
+        let mut calls = self.requests.as_ref().map(SyscallBroker::listen).transpose()?;
         if let Some(namespaces) = &self.namespaces {
             *step = "enter its namespaces";
             namespaces.join(self.private_network)?;
             sys::unshare(libc::CLONE_NEWPID | libc::CLONE_NEWIPC)?;
             // Only a child is in the new PID namespace. It is the first there, and supervises.
             if let Some(first) = sys::fork()? {
-                supervisor::outlast(first, &self.lifeline, calls.as_ref());
+                supervisor::reap_supervisor(first, &self.lifeline, calls.as_ref());
             }
             // The process outside answers: it knows a caller by the id that `/proc` has for it.
             calls = None;

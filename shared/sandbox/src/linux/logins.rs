@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use quick_xml::events::Event;
 
-use crate::environment::Variables;
+use crate::environment::OsEnv;
 
 /// Files, and folders of files, that everyone may read.
 const SYSTEM_SETTINGS: &str = "/etc/pip.conf /etc/xdg/pip /etc/uv /etc/xdg/uv /etc/npmrc \
@@ -21,7 +21,7 @@ const SECRET_ENDINGS: &str = "token password passwd passphrase secret _auth auth
 /// The parts of Maven's settings that are there for logins.
 const MAVEN_LOGINS: [&str; 2] = ["servers", "proxies"];
 
-pub(super) fn in_system_settings(own: &Variables) -> Vec<PathBuf> {
+pub(super) fn in_system_settings(own: &OsEnv) -> Vec<PathBuf> {
     let places = SYSTEM_SETTINGS.split_whitespace().map(PathBuf::from);
     // Images for containers keep cargo's home in `/usr/local`.
     let cargo = own.get(OsStr::new("CARGO_HOME")).map(Path::new).into_iter();
@@ -38,7 +38,7 @@ pub(super) fn in_places(places: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
 
 /// Cargo looks for settings in every folder above a workspace, and stops at a file that it can see
 /// but not read. So without mounts the user's is readable, unless it holds a login.
-pub(super) fn harmless_cargo_settings(own: &Variables) -> Vec<PathBuf> {
+pub(super) fn harmless_cargo_settings(own: &OsEnv) -> Vec<PathBuf> {
     let home = own.get(OsStr::new("HOME")).map(|home| Path::new(home).join(".cargo"));
     let files = home.iter().flat_map(|home| cargo_settings(home));
     files.filter(|file| file.is_file() && !is_in(file)).collect()

@@ -1,6 +1,6 @@
 //! The sandbox on Linux.
 //!
-//! A [`Cell`] holds what a job's commands share. For each command it prepares a [`Launch`]: mounts,
+//! A [`JobSandbox`] holds what a job's commands share. For each command it prepares a [`SandboxEntry`]: mounts,
 //! Landlock rules and a seccomp filter, which the forked child then only has to apply.
 
 mod attributes;
@@ -30,17 +30,17 @@ use std::sync::Arc;
 
 use tokio::net::TcpSocket;
 
-use self::launch::Launch;
-use self::limits::{Limits, Watch};
+use self::launch::SandboxEntry;
+use self::limits::{JobLimits, LimitWatch};
 use self::mounts::Mounts;
 use self::namespaces::Namespaces;
 pub(crate) use self::probe::probe;
-use self::requests::Requests;
-pub(crate) use self::supervisor::Lifeline;
-use self::temporary::Temporary;
-use self::view::{Access, View};
-use crate::environment::Variables;
-use crate::{Command, ConfineError, Confinement, Level, Network, Sandbox, sys};
+use self::requests::SyscallBroker;
+pub(crate) use self::supervisor::KillHandle;
+use self::temporary::JobTempDir;
+use self::view::{FsAccess, FsPolicy};
+use crate::environment::OsEnv;
+use crate::{CommandSpec, ConfineError, Confinement, Sandbox, SandboxLevel, SandboxNetwork, sys};
 
 /// Makes package managers use what setup fetched, or fail at once.
 const OFFLINE: &[(&str, &str)] = &[
@@ -53,7 +53,7 @@ const OFFLINE: &[(&str, &str)] = &[
 
 /// The network that one command gets.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Net<'a> {
+enum NetAccess<'a> {
     Machine,
     Loopback,
     /// TCP to these ports, on the machine's loopback.
@@ -62,31 +62,32 @@ enum Net<'a> {
 }
 
 #[derive(Debug)]
-pub(crate) struct Cell {
+pub(crate) struct JobSandbox {
     sandbox: Sandbox,
-    network: Network,
-    view: View,
+    network: SandboxNetwork,
+    view: FsPolicy,
     /// Where a command starts unless it says.
     default_dir: PathBuf,
     namespaces: Option<Arc<Namespaces>>,
-    limits: Arc<Limits>,
-    temporary: Temporary,
+    limits: Arc<JobLimits>,
+    temporary: JobTempDir,
 }
 
-impl Cell {
+impl JobSandbox {
     /// `own` is hedgerow's environment, which says where the toolchains and the user's home are.
     pub(crate) fn new(
         sandbox: &Sandbox,
         confinement: &Confinement,
-        own: &Variables,
+        own: &OsEnv,
     ) -> Result<Self, ConfineError> {
         let failed = |step| move |cause| ConfineError::Io { step, cause };
-        let temporary = Temporary::new().map_err(failed("make a temporary folder"))?;
-        let view = View::new(sandbox, confinement, own, &temporary.settings())?;
-        let limits = Limits::new(sandbox, confinement, writable(&view, &temporary));
+        let temporary = JobTempDir::new().map_err(failed("make a temporary folder"))?;
+        let view = FsPolicy::new(sandbox, confinement, own, &temporary.settings())?;
+        let limits = JobLimits::new(sandbox, confinement, writable(&view, &temporary));
         // One process may have all that the operator has given the job.
         let memory_bytes = sandbox.memory_bytes.max(confinement.memory_bytes.unwrap_or(0));
-        let namespaces = (sandbox.level >= Level::Namespaces).then(Namespaces::new).transpose();
+        let namespaces =
+            (sandbox.level >= SandboxLevel::Namespaces).then(Namespaces::new).transpose();
         Ok(Self {
             sandbox: Sandbox { memory_bytes, ..sandbox.clone() },
             network: confinement.network,
@@ -99,13 +100,13 @@ impl Cell {
     }
 
     pub(crate) fn has_own_loopback(&self) -> bool {
-        self.namespaces.is_some() && self.network == Network::Private
+        self.namespaces.is_some() && self.network == SandboxNetwork::Private
     }
 
     pub(crate) fn listen(&self) -> io::Result<TcpListener> {
         match (&self.namespaces, self.network) {
-            (Some(namespaces), Network::Private) => namespaces.listen(),
-            (None, Network::Private) => {
+            (Some(namespaces), SandboxNetwork::Private) => namespaces.listen(),
+            (None, SandboxNetwork::Private) => {
                 // A command can reach this port on any address of the loopback device. So this
                 // listener takes them all, and no other program can have the port on one of them.
                 let socket = TcpSocket::new_v4()?;
@@ -113,20 +114,20 @@ impl Cell {
                 socket.bind((Ipv4Addr::UNSPECIFIED, 0).into())?;
                 socket.listen(1024)?.into_std()
             }
-            (_, Network::Shared) => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)),
+            (_, SandboxNetwork::Shared) => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)),
         }
     }
 
     /// To be called before the command starts.
-    pub(crate) fn watch(&self) -> Watch {
+    pub(crate) fn watch(&self) -> LimitWatch {
         self.limits.watch()
     }
 
     /// What a confined command gets over the runner's usual variables.
-    pub(crate) fn variables(&self, command: &Command) -> Variables {
-        let has_mounts = self.sandbox.level == Level::Full;
+    pub(crate) fn variables(&self, command: &CommandSpec) -> OsEnv {
+        let has_mounts = self.sandbox.level == SandboxLevel::Full;
         let temporary = if has_mounts { Path::new(mounts::TMP) } else { &self.temporary.tmp };
-        let is_online = command.online || self.net(command) == Net::Machine;
+        let is_online = command.online || self.net(command) == NetAccess::Machine;
         let offline = if is_online { &[] } else { OFFLINE };
         // rustup's folder cannot be written, so it had better say which toolchain is missing.
         let fixed = offline.iter().chain(&[("RUSTUP_AUTO_INSTALL", "0")]);
@@ -138,25 +139,25 @@ impl Cell {
     /// Makes `process` start a supervisor, which runs the command in the sandbox.
     pub(crate) fn confine(
         &self,
-        command: &Command,
+        command: &CommandSpec,
         process: &mut std::process::Command,
-    ) -> io::Result<Lifeline> {
+    ) -> io::Result<KillHandle> {
         let (sandbox, net, temporary) = (&self.sandbox, self.net(command), &self.temporary.tmp);
         let view = self.view.with_reads(command.may_read.iter());
         let dir = command.dir.as_ref().unwrap_or(&self.default_dir).canonicalize()?;
-        let has_mounts = sandbox.level == Level::Full;
+        let has_mounts = sandbox.level == SandboxLevel::Full;
         let guarded = sandbox.guards_attributes().then(|| {
             let shm = sandbox.shares_shm().then(|| "/dev/shm".into());
             writable(&view, &self.temporary).into_iter().chain(shm).collect()
         });
-        let (lifeline, far_end) = Lifeline::new()?;
-        let mut launch = Launch {
+        let (lifeline, far_end) = KillHandle::new()?;
+        let mut launch = SandboxEntry {
             namespaces: self.namespaces.clone(),
-            private_network: net == Net::Loopback,
+            private_network: net == NetAccess::Loopback,
             mounts: has_mounts.then(|| Mounts::plan(sandbox, &view, temporary)).transpose()?,
             rules: Some(rules::build(sandbox, &view, temporary, net)?),
             filter: filter::build(sandbox, net).map_err(io::Error::other)?,
-            requests: Requests::new(matches!(net, Net::Ports(_)), guarded),
+            requests: SyscallBroker::new(matches!(net, NetAccess::Ports(_)), guarded),
             cgroup: self.limits.cgroup_entry()?,
             limits: launch::limits(sandbox),
             dir: mounts::c_path(&dir)?,
@@ -166,20 +167,20 @@ impl Cell {
         Ok(lifeline)
     }
 
-    fn net<'a>(&self, command: &'a Command) -> Net<'a> {
-        if self.network == Network::Shared {
-            Net::Machine
+    fn net<'a>(&self, command: &'a CommandSpec) -> NetAccess<'a> {
+        if self.network == SandboxNetwork::Shared {
+            NetAccess::Machine
         } else if self.namespaces.is_some() {
-            Net::Loopback
+            NetAccess::Loopback
         } else if command.may_connect.is_empty() {
-            Net::None
+            NetAccess::None
         } else {
-            Net::Ports(&command.may_connect)
+            NetAccess::Ports(&command.may_connect)
         }
     }
 }
 
-fn writable(view: &View, temporary: &Temporary) -> Vec<PathBuf> {
-    let layers = view.layers.iter().filter(|(_, access)| **access == Access::Write);
+fn writable(view: &FsPolicy, temporary: &JobTempDir) -> Vec<PathBuf> {
+    let layers = view.layers.iter().filter(|(_, access)| **access == FsAccess::Write);
     layers.map(|(path, _)| path).chain([&temporary.tmp]).cloned().collect()
 }

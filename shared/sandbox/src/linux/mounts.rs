@@ -16,7 +16,7 @@ use rustix::process::{chdir, getpid};
 
 use super::namespaces::set;
 use super::rules::DEVICES;
-use super::view::{Access, View};
+use super::view::{FsAccess, FsPolicy};
 use crate::{Sandbox, sys};
 
 pub(super) const TMP: &str = "/tmp";
@@ -30,7 +30,7 @@ const DEVICE_LINKS: &[(&str, &str)] = &[
 const READ_ONLY: u64 = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV;
 const FOLDER_MODE: Mode = Mode::from_raw_mode(0o755);
 
-enum Step {
+enum MountStep {
     Folder,
     File,
     Link {
@@ -51,12 +51,12 @@ pub(super) struct Mounts {
     ground: CString,
     fresh_proc: bool,
     pid_max: Option<String>,
-    steps: Vec<(CString, Step)>,
+    steps: Vec<(CString, MountStep)>,
     folders: BTreeSet<PathBuf>,
 }
 
 impl Mounts {
-    pub(super) fn plan(sandbox: &Sandbox, view: &View, temporary: &Path) -> io::Result<Self> {
+    pub(super) fn plan(sandbox: &Sandbox, view: &FsPolicy, temporary: &Path) -> io::Result<Self> {
         let mut plan = Self {
             ground: c_path(temporary)?,
             fresh_proc: sandbox.fresh_proc,
@@ -68,7 +68,7 @@ impl Mounts {
             plan.bind(device, device, MOUNT_ATTR_RDONLY)?;
         }
         for (link, target) in DEVICE_LINKS {
-            plan.place(Path::new(link), Step::Link { target: c_path(Path::new(target))? })?;
+            plan.place(Path::new(link), MountStep::Link { target: c_path(Path::new(target))? })?;
         }
         // `/tmp` comes last, because earlier commands had a say in what is there.
         let layers = view.layers.iter();
@@ -81,15 +81,15 @@ impl Mounts {
                 if !std::mem::replace(&mut is_mounted, true) {
                     plan.bind(folder, folder, MOUNT_ATTR_NODEV)?;
                 }
-                if *access == Access::Write {
+                if *access == FsAccess::Write {
                     continue;
                 }
             }
             match access {
-                Access::Write => plan.bind(path, path, MOUNT_ATTR_NODEV)?,
-                Access::Read => plan.bind(path, path, READ_ONLY)?,
-                Access::Hidden if path.is_dir() => plan.place(path, Step::Cover)?,
-                Access::Hidden => match view.stand_ins.files.get(path) {
+                FsAccess::Write => plan.bind(path, path, MOUNT_ATTR_NODEV)?,
+                FsAccess::Read => plan.bind(path, path, READ_ONLY)?,
+                FsAccess::Hidden if path.is_dir() => plan.place(path, MountStep::Cover)?,
+                FsAccess::Hidden => match view.stand_ins.files.get(path) {
                     Some(stand_in) => plan.bind(stand_in, path, READ_ONLY)?,
                     None if view.uncovered.contains(path) => {}
                     // A device that its mount forbids cannot be opened at all.
@@ -102,36 +102,36 @@ impl Mounts {
             // A running command could move a cover aside here, so what is hidden is left out.
             let mut pieces = Vec::new();
             view.pieces(path, &mut |piece, whole| pieces.push((piece.to_owned(), whole)));
-            let attributes = if *access == Access::Write { MOUNT_ATTR_NODEV } else { READ_ONLY };
+            let attributes = if *access == FsAccess::Write { MOUNT_ATTR_NODEV } else { READ_ONLY };
             for (piece, whole) in pieces {
                 if whole { plan.bind(&piece, &piece, attributes) } else { plan.links_in(&piece) }?;
             }
         }
         for (link, target) in &view.links {
-            plan.place(link, Step::Link { target: c_path(target)? })?;
+            plan.place(link, MountStep::Link { target: c_path(target)? })?;
         }
         Ok(plan)
     }
 
     fn bind(&mut self, source: &Path, at: &Path, attributes: u64) -> io::Result<()> {
-        self.place(at, if source.is_dir() { Step::Folder } else { Step::File })?;
-        self.place(at, Step::Bind { source: c_path(source)?, attributes, copy: None })
+        self.place(at, if source.is_dir() { MountStep::Folder } else { MountStep::File })?;
+        self.place(at, MountStep::Bind { source: c_path(source)?, attributes, copy: None })
     }
 
     fn links_in(&mut self, folder: &Path) -> io::Result<()> {
         for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
             if let Ok(target) = entry.path().read_link() {
-                self.place(&entry.path(), Step::Link { target: c_path(&target)? })?;
+                self.place(&entry.path(), MountStep::Link { target: c_path(&target)? })?;
             }
         }
         Ok(())
     }
 
-    fn place(&mut self, at: &Path, step: Step) -> io::Result<()> {
+    fn place(&mut self, at: &Path, step: MountStep) -> io::Result<()> {
         if let Some(parent) = at.parent()
             && self.folders.insert(parent.to_owned())
         {
-            self.place(parent, Step::Folder)?;
+            self.place(parent, MountStep::Folder)?;
         }
         self.steps.push((c_path(at)?, step));
         Ok(())
@@ -143,7 +143,7 @@ impl Mounts {
         sys::unshare(libc::CLONE_NEWNS)?;
         sys::mount(c"none", c"/", libc::MS_REC | libc::MS_PRIVATE, c"")?;
         for (_, step) in &mut self.steps {
-            if let Step::Bind { source, attributes, copy } = step {
+            if let MountStep::Bind { source, attributes, copy } = step {
                 *copy = Some(sys::copy_mounts(source, *attributes)?);
             }
         }
@@ -172,11 +172,11 @@ impl Mounts {
         for (at, step) in &self.steps {
             // Often the place is already there. If it cannot be made, the mount on it fails.
             match step {
-                Step::Folder => drop(mkdir(at, FOLDER_MODE)),
-                Step::File => drop(mknodat(CWD, at, FileType::RegularFile, Mode::empty(), 0)),
-                Step::Link { target } => drop(symlink(target, at)),
-                Step::Cover => sys::mount(c"tmpfs", at, MS_NOSUID | MS_NODEV, c"mode=755")?,
-                Step::Bind { copy, .. } => {
+                MountStep::Folder => drop(mkdir(at, FOLDER_MODE)),
+                MountStep::File => drop(mknodat(CWD, at, FileType::RegularFile, Mode::empty(), 0)),
+                MountStep::Link { target } => drop(symlink(target, at)),
+                MountStep::Cover => sys::mount(c"tmpfs", at, MS_NOSUID | MS_NODEV, c"mode=755")?,
+                MountStep::Bind { copy, .. } => {
                     sys::attach_mounts(copy.as_ref().ok_or(io::ErrorKind::NotFound)?, at)?;
                 }
             }

@@ -35,7 +35,7 @@ const VERSIONS: &[(&str, usize)] =
     &[("versions", 1), ("versions/node", 1), ("installs", 2), ("tools/image", 2)];
 
 #[derive(Default)]
-pub(super) struct Private {
+pub(super) struct PrivateFiles {
     pub secrets: Vec<PathBuf>,
     /// Files that a tool will try to read.
     pub settings: Vec<PathBuf>,
@@ -43,7 +43,7 @@ pub(super) struct Private {
     pub others: Vec<PathBuf>,
 }
 
-impl Private {
+impl PrivateFiles {
     /// For a folder on `PATH`, which may be someone's project or hold their notes.
     pub(super) fn add_all_but_programs(&mut self, folder: &Path) {
         for (name, entry) in entries(folder) {

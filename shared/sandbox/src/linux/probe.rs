@@ -4,10 +4,12 @@ use std::path::Path;
 use std::process::Stdio;
 
 use super::limits::cgroup;
-use super::{Cell, temporary};
+use super::{JobSandbox, temporary};
 use crate::command::SHELL;
-use crate::environment::Variables;
-use crate::{Command, Confinement, Exit, Level, Sandbox, Unavailable, sys};
+use crate::environment::OsEnv;
+use crate::{
+    CommandExit, CommandSpec, Confinement, Sandbox, SandboxLevel, SandboxUnavailable, sys,
+};
 
 /// Before this, Landlock refuses to move a file between folders, which every compiler does.
 const OLDEST_ABI: i32 = 2;
@@ -18,17 +20,17 @@ const LEAST_MEMORY_BYTES: u64 = 4 << 30;
 /// a smaller machine, ordinary builds need all that there is.
 const LEAST_JOB_MEMORY_BYTES: u64 = 2 << 30;
 
-pub(crate) fn probe() -> Result<Sandbox, Unavailable> {
+pub(crate) fn probe() -> Result<Sandbox, SandboxUnavailable> {
     let abi = sys::landlock_abi().unwrap_or_default();
     if abi < OLDEST_ABI {
         let reason = "it needs Linux 5.19 or later, with Landlock among the kernel's `lsm=` \
             modules and allowed by any container's seccomp profile";
-        return Err(Unavailable { reason: reason.to_owned() });
+        return Err(SandboxUnavailable { reason: reason.to_owned() });
     }
     temporary::remove_abandoned(&std::env::temp_dir());
     let memory_bytes = machine_memory_bytes().min(cgroup::own_memory_limit().unwrap_or(u64::MAX));
     let best = Sandbox {
-        level: Level::Full,
+        level: SandboxLevel::Full,
         abi,
         memory_bytes: LEAST_MEMORY_BYTES.max(machine_memory_bytes() / 4 * 3),
         processes: MAX_PROCESSES,
@@ -45,9 +47,11 @@ pub(crate) fn probe() -> Result<Sandbox, Unavailable> {
     };
     let found = try_out(best.clone())
         .or_else(|_| try_out(Sandbox { fresh_proc: false, ..best.clone() }))
-        .or_else(|_| without_mounts(Level::Namespaces))
-        .or_else(|_| without_mounts(Level::Landlock))
-        .map_err(|cause| Unavailable { reason: format!("a trial command failed: {cause}") })?;
+        .or_else(|_| without_mounts(SandboxLevel::Namespaces))
+        .or_else(|_| without_mounts(SandboxLevel::Landlock))
+        .map_err(|cause| SandboxUnavailable {
+            reason: format!("a trial command failed: {cause}"),
+        })?;
     let cgroup = cgroup::take_delegated();
     let with_cgroup =
         cgroup.and_then(|it| try_out(Sandbox { cgroup: Some(it), ..found.clone() }).ok());
@@ -55,15 +59,15 @@ pub(crate) fn probe() -> Result<Sandbox, Unavailable> {
 }
 
 fn try_out(sandbox: Sandbox) -> Result<Sandbox, Box<dyn std::error::Error>> {
-    let cell = Cell::new(&sandbox, &Confinement::default(), &Variables::new())?;
+    let cell = JobSandbox::new(&sandbox, &Confinement::default(), &OsEnv::new())?;
     let line = if sandbox.guards_attributes() { r#"command -p chmod 700 "$0""# } else { ":" };
     let mut process = std::process::Command::new(SHELL);
     process.args(["-c", line]).arg(&cell.temporary.tmp).env_clear();
     process.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    let lifeline = cell.confine(&Command::program(SHELL), &mut process)?;
+    let lifeline = cell.confine(&CommandSpec::program(SHELL), &mut process)?;
     process.status().map_err(|cause| lifeline.explain(cause))?;
     match lifeline.exit() {
-        Exit::Code(0) => Ok(sandbox),
+        CommandExit::Code(0) => Ok(sandbox),
         exit => Err(exit.to_string().into()),
     }
 }

@@ -5,7 +5,7 @@
 //! - Without mounts, a file's mode, owner, times and attributes change only in the job's folders.
 //!
 //! The kernel is never told to go on with a call, since the command could change its arguments after
-//! they were read. Only [`Requests::new`] runs in hedgerow: see `sys` for what the rest may do.
+//! they were read. Only [`SyscallBroker::new`] runs in hedgerow: see `sys` for what the rest may do.
 
 use std::ffi::{c_int, c_long};
 use std::hash::{BuildHasher, RandomState};
@@ -19,19 +19,19 @@ use seccompiler::BpfProgram;
 
 use super::attributes;
 use super::filter::{answer, load, skip_unless};
-use crate::sys::{self, Pass};
+use crate::sys::{self, BypassToken};
 
-pub(super) struct Requests {
+pub(super) struct SyscallBroker {
     /// The supervisor is under the same filter, which lets through the calls that carry this.
-    pass: Pass,
+    pass: BypassToken,
     filter: BpfProgram,
     writable: Vec<PathBuf>,
 }
 
-impl Requests {
+impl SyscallBroker {
     /// `writable` holds the real paths of the folders in which attributes may change.
     pub(super) fn new(sockets: bool, writable: Option<Vec<PathBuf>>) -> Option<Self> {
-        let pass = Pass(RandomState::new().hash_one(std::process::id()));
+        let pass = BypassToken(RandomState::new().hash_one(std::process::id()));
         let last = offset_of!(seccomp_data, args) + 5 * size_of::<u64>();
         let ask = [
             load(last),
@@ -57,25 +57,25 @@ impl Requests {
         is_needed.then(|| Self { pass, filter, writable: writable.unwrap_or_default() })
     }
 
-    /// From now on, the calls of this process's descendants wait for [`Listener::answer`].
-    pub(super) fn listen(&self) -> io::Result<Listener<'_>> {
-        Ok(Listener { requests: self, fd: sys::listen_to_calls(&self.filter)? })
+    /// From now on, the calls of this process's descendants wait for [`SyscallListener::answer`].
+    pub(super) fn listen(&self) -> io::Result<SyscallListener<'_>> {
+        Ok(SyscallListener { requests: self, fd: sys::listen_to_calls(&self.filter)? })
     }
 }
 
-pub(super) struct Listener<'a> {
-    requests: &'a Requests,
+pub(super) struct SyscallListener<'a> {
+    requests: &'a SyscallBroker,
     fd: OwnedFd,
 }
 
-impl Listener<'_> {
+impl SyscallListener<'_> {
     pub(super) fn fd(&self) -> BorrowedFd<'_> {
         self.fd.as_fd()
     }
 
     /// Answers one call. Receiving and replying fail only when the caller has been interrupted.
     pub(super) fn answer(&self) {
-        let Requests { pass, writable, .. } = self.requests;
+        let SyscallBroker { pass, writable, .. } = self.requests;
         let Ok(call) = sys::next_call(self.fd()) else { return };
         let result = if c_long::from(call.data.nr) == libc::SYS_socket {
             let kind = call.data.args[1] as c_int;

@@ -9,27 +9,27 @@ use landlock::{
 };
 use rustix::fs::{FileType, Mode, OFlags, fstat, open};
 
-use super::Net;
-use super::view::{Access, View};
-use crate::{Level, Sandbox};
+use super::NetAccess;
+use super::view::{FsAccess, FsPolicy};
+use crate::{Sandbox, SandboxLevel};
 
 pub(super) const DEVICES: &[&str] =
     &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 /// The first that governs Unix sockets by path, and the last whose rights are used here.
 pub(super) const SOCKET_PATHS_ABI: i32 = 9;
 
-pub(super) struct Rules {
+pub(super) struct LandlockRules {
     ruleset: RulesetCreated,
     abi: ABI,
 }
 
 pub(super) fn build(
     sandbox: &Sandbox,
-    view: &View,
+    view: &FsPolicy,
     temporary: &Path,
-    net: Net,
-) -> io::Result<Rules> {
-    if matches!(net, Net::Ports(_)) && !sandbox.filters_ports() {
+    net: NetAccess,
+) -> io::Result<LandlockRules> {
+    if matches!(net, NetAccess::Ports(_)) && !sandbox.filters_ports() {
         return Err(io::Error::new(
             io::ErrorKind::Unsupported,
             "without namespaces, keeping a command to hedgerow's proxy needs Linux 6.7: allow \
@@ -38,17 +38,17 @@ pub(super) fn build(
     }
     let abi = ABI::from(sandbox.abi.min(SOCKET_PATHS_ABI));
     let ruleset = create(sandbox, abi, net).map_err(io::Error::other)?;
-    let mut rules = Rules { ruleset, abi };
+    let mut rules = LandlockRules { ruleset, abi };
     let (read, write) = (AccessFs::from_read(abi), AccessFs::from_all(abi));
 
     for (path, access) in &view.layers {
         match access {
-            Access::Write => rules.allow(path, write)?,
-            Access::Read => view.pieces(path, &mut |piece, whole| {
+            FsAccess::Write => rules.allow(path, write)?,
+            FsAccess::Read => view.pieces(path, &mut |piece, whole| {
                 // What cannot be opened, or has just gone, simply stays out of reach.
                 let _ = rules.allow(piece, if whole { read } else { AccessFs::ReadDir.into() });
             }),
-            Access::Hidden => {}
+            FsAccess::Hidden => {}
         }
     }
     if let Some(folder) = &view.stand_ins.folder {
@@ -60,7 +60,7 @@ pub(super) fn build(
     for device in DEVICES.iter().filter(|device| Path::new(device).exists()) {
         rules.allow(*device, write)?;
     }
-    if sandbox.level < Level::Full {
+    if sandbox.level < SandboxLevel::Full {
         // Landlock itself keeps a command from the environment, memory and files of other processes.
         rules.allow("/proc", read)?;
     }
@@ -70,22 +70,22 @@ pub(super) fn build(
     Ok(rules)
 }
 
-fn create(sandbox: &Sandbox, abi: ABI, net: Net) -> Result<RulesetCreated, RulesetError> {
+fn create(sandbox: &Sandbox, abi: ABI, net: NetAccess) -> Result<RulesetCreated, RulesetError> {
     let mut ruleset = Ruleset::default().handle_access(AccessFs::from_all(abi))?;
     if sandbox.scopes() {
         ruleset = ruleset.scope(Scope::Signal)?;
         // In a private network, every abstract socket belongs to the job.
-        if net != Net::Loopback {
+        if net != NetAccess::Loopback {
             ruleset = ruleset.scope(Scope::AbstractUnixSocket)?;
         }
     }
-    let Net::Ports(ports) = net else { return ruleset.create() };
+    let NetAccess::Ports(ports) = net else { return ruleset.create() };
     let ruleset = ruleset.handle_access(AccessNet::BindTcp | AccessNet::ConnectTcp)?.create()?;
     ruleset.add_rules(ports.iter().map(|port| Ok(NetPort::new(*port, AccessNet::ConnectTcp))))
 }
 
 /// These also run in the forked child, so their errors carry only the system's code.
-impl Rules {
+impl LandlockRules {
     /// The file systems that were made for this command alone.
     pub(super) fn allow_own_mounts(&mut self) -> io::Result<()> {
         self.allow(c"/", AccessFs::ReadDir.into())?;

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::environment::Variables;
+use crate::environment::OsEnv;
 
 const IN_HOME: &str = ".ssh .gnupg .aws .azure .kube .docker .netrc .git-credentials .pgpass \
     .npmrc .pypirc .pip .condarc .claude.json .claude/.credentials.json .codex/auth.json \
@@ -21,7 +21,7 @@ const IN_SYSTEM: &[&str] = &[
 const SYSTEM_SETTINGS: &[&str] = &["/etc", "/usr/local/etc"];
 const SETTINGS_DEPTH: usize = 4;
 
-pub(super) fn find(own: &Variables) -> Vec<PathBuf> {
+pub(super) fn find(own: &OsEnv) -> Vec<PathBuf> {
     let mut found: Vec<_> = IN_SYSTEM.iter().map(PathBuf::from).collect();
     for (variable, names) in [("HOME", IN_HOME), ("CARGO_HOME", "credentials credentials.toml")] {
         if let Some(folder) = own.get(OsStr::new(variable)).map(Path::new) {

@@ -9,18 +9,18 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::logins;
-use crate::environment::Variables;
+use crate::environment::OsEnv;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct StandIns {
+pub(super) struct SubstituteFiles {
     /// Holds them all, if there are any.
     pub folder: Option<PathBuf>,
     /// For each hidden file, the one in its place.
     pub files: BTreeMap<PathBuf, PathBuf>,
-    pub variables: Variables,
+    pub variables: OsEnv,
 }
 
-impl StandIns {
+impl SubstituteFiles {
     pub(super) fn write(hidden: &[PathBuf], folder: &Path) -> io::Result<Self> {
         let mut made = Self::default();
         for (number, file) in hidden.iter().filter(|file| file.is_file()).enumerate() {

@@ -17,8 +17,8 @@ use rustix::process::{getpid, kill_process, kill_process_group, set_dumpable_beh
 use rustix::process::{wait, waitid};
 use tokio::io::AsyncReadExt;
 
-use super::requests::Listener;
-use crate::{Exit, sys};
+use super::requests::SyscallListener;
+use crate::{CommandExit, sys};
 
 /// Followed by a wait status.
 const ENDED: u8 = b'=';
@@ -26,29 +26,29 @@ const ENDED: u8 = b'=';
 const FAILED: u8 = b'!';
 
 /// hedgerow's end of the socket. Dropping it kills the command.
-pub(crate) struct Lifeline(UnixStream);
+pub(crate) struct KillHandle(UnixStream);
 
-impl Lifeline {
+impl KillHandle {
     pub(super) fn new() -> io::Result<(Self, UnixStream)> {
         let (near, far) = UnixStream::pair()?;
         near.set_nonblocking(true)?;
         Ok((Self(near), far))
     }
 
-    pub(crate) fn cut(&self) {
+    pub(crate) fn kill(&self) {
         // This fails when the supervisor has already gone.
         let _ = self.0.shutdown(Shutdown::Write);
     }
 
     /// Waits until the command and all that it started are gone.
-    pub(crate) async fn ended(&self) -> io::Result<Exit> {
+    pub(crate) async fn ended(&self) -> io::Result<CommandExit> {
         let mut message = Vec::new();
         tokio::net::UnixStream::from_std(self.0.try_clone()?)?.read_to_end(&mut message).await?;
         Ok(exit_in(&message))
     }
 
     /// How the command ended, for a caller that has waited for the supervisor itself.
-    pub(super) fn exit(&self) -> Exit {
+    pub(super) fn exit(&self) -> CommandExit {
         exit_in(&self.message())
     }
 
@@ -69,17 +69,17 @@ impl Lifeline {
     }
 }
 
-impl Drop for Lifeline {
+impl Drop for KillHandle {
     fn drop(&mut self) {
-        self.cut();
+        self.kill();
     }
 }
 
 /// A supervisor that says nothing was killed, and that is never a success.
-fn exit_in(message: &[u8]) -> Exit {
+fn exit_in(message: &[u8]) -> CommandExit {
     match *message {
         [ENDED, a, b, c, d] => ExitStatus::from_raw(i32::from_ne_bytes([a, b, c, d])).into(),
-        _ => Exit::Signal(libc::SIGKILL),
+        _ => CommandExit::Signal(libc::SIGKILL),
     }
 }
 
@@ -90,15 +90,23 @@ pub(super) fn report_failure(mut lifeline: &UnixStream, step: &str) {
 }
 
 /// Waits for the supervisor, which would otherwise be an orphan that nobody may ever collect.
-pub(super) fn outlast(supervisor: Pid, lifeline: &UnixStream, calls: Option<&Listener>) -> ! {
-    let_go(lifeline, calls);
+pub(super) fn reap_supervisor(
+    supervisor: Pid,
+    lifeline: &UnixStream,
+    calls: Option<&SyscallListener>,
+) -> ! {
+    release_inherited(lifeline, calls);
     let _ = wait_for(supervisor, None, calls);
     sys::exit(0)
 }
 
 /// Reports only once the command's last process is gone, so hedgerow need not wait for our own end.
-pub(super) fn supervise(command: Pid, mut lifeline: &UnixStream, calls: Option<&Listener>) -> ! {
-    let_go(lifeline, calls);
+pub(super) fn supervise(
+    command: Pid,
+    mut lifeline: &UnixStream,
+    calls: Option<&SyscallListener>,
+) -> ! {
+    release_inherited(lifeline, calls);
     let status = wait_for(command, Some(lifeline.as_fd()), calls);
     // A killed child's own children become ours, so go on until there are none.
     while let Ok(ended) = wait(WaitOptions::NOHANG) {
@@ -115,9 +123,9 @@ pub(super) fn supervise(command: Pid, mut lifeline: &UnixStream, calls: Option<&
 }
 
 /// Holds on to nothing of hedgerow's: not its locks or sockets, nor other commands' pipes.
-fn let_go(lifeline: &UnixStream, calls: Option<&Listener>) {
+fn release_inherited(lifeline: &UnixStream, calls: Option<&SyscallListener>) {
     let _ = set_dumpable_behavior(DumpableBehavior::NotDumpable);
-    sys::close_all_but(lifeline.as_fd(), calls.map_or(lifeline.as_fd(), Listener::fd));
+    sys::close_all_but(lifeline.as_fd(), calls.map_or(lifeline.as_fd(), SyscallListener::fd));
     // What it does for a command, it does with no more rights than the command has.
     if calls.is_some() && sys::drop_capabilities().is_err() {
         sys::exit(1);
@@ -128,7 +136,7 @@ fn let_go(lifeline: &UnixStream, calls: Option<&Listener>) {
 fn wait_for(
     command: Pid,
     lifeline: Option<BorrowedFd>,
-    calls: Option<&Listener>,
+    calls: Option<&SyscallListener>,
 ) -> io::Result<Option<i32>> {
     let signals = sys::child_signals()?;
     loop {
@@ -138,7 +146,7 @@ fn wait_for(
             }
         }
         let [cut, ended, called] =
-            sys::poll([lifeline, Some(signals.as_fd()), calls.map(Listener::fd)])?;
+            sys::poll([lifeline, Some(signals.as_fd()), calls.map(SyscallListener::fd)])?;
         if cut != 0 {
             return Ok(None);
         }

@@ -11,14 +11,14 @@ const PREFIX: &str = "hedgerow-";
 const MARK: &str = "hedgerow-sandbox";
 
 #[derive(Debug)]
-pub(super) struct Temporary {
+pub(super) struct JobTempDir {
     folder: PathBuf,
     /// The part that commands write to.
     pub tmp: PathBuf,
     _lock: File,
 }
 
-impl Temporary {
+impl JobTempDir {
     pub(super) fn new() -> io::Result<Self> {
         let private = Permissions::from_mode(0o700);
         let made = tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir()?;
@@ -37,7 +37,7 @@ impl Temporary {
     }
 }
 
-impl Drop for Temporary {
+impl Drop for JobTempDir {
     fn drop(&mut self) {
         remove(&self.folder);
     }

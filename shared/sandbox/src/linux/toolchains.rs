@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::owners_files::{self, Private};
+use super::owners_files::{self, PrivateFiles};
 use super::view::MAX_LINKS;
-use crate::environment::Variables;
-use crate::{Policy, Reach};
+use crate::environment::OsEnv;
+use crate::{EnvPolicy, TrustLevel};
 
 /// `resolv.conf` is named because it often links into `/run`.
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /etc /etc/resolv.conf /nix/store \
@@ -36,14 +36,14 @@ pub(super) fn is_system(path: &Path) -> bool {
 pub(super) struct Toolchains {
     pub readable: BTreeSet<PathBuf>,
     /// What lies among those, and is their owner's.
-    pub private: Private,
+    pub private: PrivateFiles,
 }
 
-pub(super) fn find(own: &Variables) -> Toolchains {
-    let variables = Policy::default().variables(Reach::Work, own);
+pub(super) fn find(own: &OsEnv) -> Toolchains {
+    let variables = EnvPolicy::default().variables(TrustLevel::Untrusted, own);
     let get = |name| variables.get(OsStr::new(name));
     let home = own.get(OsStr::new("HOME")).and_then(|home| Path::new(home).canonicalize().ok());
-    let mut search = Search { home, ..Search::default() };
+    let mut search = ToolchainSearch { home, ..ToolchainSearch::default() };
     search.found.extend(SYSTEM.split_whitespace().map(PathBuf::from));
     for home in HOME_VARIABLES.split_whitespace().filter_map(get) {
         search.installation(Path::new(home));
@@ -68,17 +68,17 @@ fn is_in_system(real: &Path) -> bool {
 }
 
 #[derive(Default)]
-struct Search {
+struct ToolchainSearch {
     home: Option<PathBuf>,
     found: BTreeSet<PathBuf>,
-    private: Private,
+    private: PrivateFiles,
     /// The real paths of the folders of programs, and of the installations, that were looked into.
     seen_programs: BTreeSet<PathBuf>,
     seen_installations: BTreeSet<PathBuf>,
     real_folders: HashMap<PathBuf, Option<PathBuf>>,
 }
 
-impl Search {
+impl ToolchainSearch {
     /// A folder of programs, and the installation around it.
     fn programs(&mut self, folder: &Path) {
         self.found.insert(folder.to_owned());

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
-use super::stand_ins::StandIns;
+use super::stand_ins::SubstituteFiles;
 use super::{logins, secrets, toolchains};
-use crate::environment::Variables;
-use crate::{ConfineError, Confinement, Level, Sandbox};
+use crate::environment::OsEnv;
+use crate::{ConfineError, Confinement, Sandbox, SandboxLevel};
 
 /// The sandbox has its own of these, or none.
 const NEVER_WHOLE: &[&str] = &["/", "/dev", "/proc", "/tmp"];
@@ -15,33 +15,33 @@ const NEVER_WHOLE: &[&str] = &["/", "/dev", "/proc", "/tmp"];
 pub(super) const MAX_LINKS: usize = 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Access {
+pub(super) enum FsAccess {
     Hidden,
     Read,
     Write,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct View {
+pub(super) struct FsPolicy {
     /// Real paths. Each decides for all beneath it, down to the next. The rest is hidden.
-    pub layers: BTreeMap<PathBuf, Access>,
+    pub layers: BTreeMap<PathBuf, FsAccess>,
     /// The links on the way to those, with their targets.
     pub links: BTreeMap<PathBuf, PathBuf>,
     /// See [`Confinement::one_mount`].
     pub one_mount: Option<PathBuf>,
-    pub stand_ins: StandIns,
+    pub stand_ins: SubstituteFiles,
     /// Hidden files that are left to Landlock. There may be thousands, and a mount for each is slow.
     pub uncovered: BTreeSet<PathBuf>,
     /// What the caller hid, which nothing opens again.
     hidden: Vec<PathBuf>,
 }
 
-impl View {
+impl FsPolicy {
     /// `scratch` is where files can be put that stand in for hidden settings.
     pub(super) fn new(
         sandbox: &Sandbox,
         confinement: &Confinement,
-        own: &Variables,
+        own: &OsEnv,
         scratch: &Path,
     ) -> Result<Self, ConfineError> {
         let Confinement { write, read, hidden, .. } = confinement;
@@ -63,12 +63,12 @@ impl View {
         // Shortest first, so that a link planted in one of them cannot stand for another.
         let mut write: Vec<_> = write.iter().collect();
         write.sort();
-        write.into_iter().for_each(|path| view.open(path, Access::Write));
+        write.into_iter().for_each(|path| view.open(path, FsAccess::Write));
 
         let home = own.get(OsStr::new("HOME")).map(|home| real(Path::new(home)));
         let secrets: Vec<_> = secrets::find(own).iter().map(|path| real(path)).collect();
         let toolchains::Toolchains { readable: mut usual, private } = toolchains::find(own);
-        if sandbox.level < Level::Full {
+        if sandbox.level < SandboxLevel::Full {
             usual.extend(logins::harmless_cargo_settings(own));
         }
         for path in usual {
@@ -77,47 +77,47 @@ impl View {
             if (!holds_home || toolchains::is_system(&path))
                 && !secrets.iter().chain(&view.hidden).any(|it| real.starts_with(it))
             {
-                view.open(&path, Access::Read);
+                view.open(&path, FsAccess::Read);
             }
         }
         if let Some(home) = home {
-            view.layers.entry(home).or_insert(Access::Hidden);
+            view.layers.entry(home).or_insert(FsAccess::Hidden);
         }
         for path in secrets.into_iter().chain(view.hidden.clone()) {
-            view.layers.entry(path).or_insert(Access::Hidden);
+            view.layers.entry(path).or_insert(FsAccess::Hidden);
         }
         // The operator may open a folder that is also on `PATH`, and then means all of it.
         let opened: Vec<_> = read.iter().map(|path| real(path)).collect();
         view.uncovered.extend(private.others);
         view.uncovered.retain(|path| !opened.iter().any(|it| path.starts_with(it)));
         for path in view.uncovered.iter().cloned().chain(private.secrets) {
-            view.layers.entry(path).or_insert(Access::Hidden);
+            view.layers.entry(path).or_insert(FsAccess::Hidden);
         }
         let settings = private.settings.into_iter().chain(logins::in_system_settings(own));
         let mut settings: Vec<_> = settings.map(|path| real(&path)).collect();
-        settings.retain(|path| view.access(path) != Access::Write && !opened.contains(path));
-        view.layers.extend(settings.iter().map(|path| (path.clone(), Access::Hidden)));
-        view.stand_ins = StandIns::write(&settings, scratch)
+        settings.retain(|path| view.access(path) != FsAccess::Write && !opened.contains(path));
+        view.layers.extend(settings.iter().map(|path| (path.clone(), FsAccess::Hidden)));
+        view.stand_ins = SubstituteFiles::write(&settings, scratch)
             .map_err(|cause| ConfineError::Io { step: "write settings without logins", cause })?;
-        read.iter().for_each(|path| view.open(path, Access::Read));
+        read.iter().for_each(|path| view.open(path, FsAccess::Read));
         Ok(view)
     }
 
     /// The view of one command, with only the layers that exist now and change something.
     pub(super) fn with_reads<'a>(&self, reads: impl Iterator<Item = &'a PathBuf>) -> Self {
         let mut view = self.clone();
-        reads.for_each(|path| view.open(path, Access::Read));
+        reads.for_each(|path| view.open(path, FsAccess::Read));
         for (path, access) in std::mem::take(&mut view.layers) {
             let around = view.access(&path);
-            if around != access && around != Access::Write && path.exists() {
+            if around != access && around != FsAccess::Write && path.exists() {
                 view.layers.insert(path, access);
             }
         }
         view
     }
 
-    pub(super) fn access(&self, path: &Path) -> Access {
-        path.ancestors().find_map(|it| self.layers.get(it).copied()).unwrap_or(Access::Hidden)
+    pub(super) fn access(&self, path: &Path) -> FsAccess {
+        path.ancestors().find_map(|it| self.layers.get(it).copied()).unwrap_or(FsAccess::Hidden)
     }
 
     /// Landlock can only allow. So a folder that holds something hidden is allowed piece by piece:
@@ -125,7 +125,7 @@ impl View {
     pub(super) fn pieces(&self, path: &Path, visit: &mut impl FnMut(&Path, bool)) {
         let beneath = self.layers.range(path.to_owned()..);
         let mut beneath = beneath.take_while(|(layer, _)| layer.starts_with(path));
-        match beneath.find(|(_, access)| **access == Access::Hidden) {
+        match beneath.find(|(_, access)| **access == FsAccess::Hidden) {
             None => visit(path, true),
             Some((hidden, _)) if hidden == path => {}
             Some(_) => {
@@ -140,10 +140,10 @@ impl View {
     }
 
     /// A path that leads through a writable folder is passed over: a command may have redirected it.
-    fn open(&mut self, path: &Path, access: Access) {
+    fn open(&mut self, path: &Path, access: FsAccess) {
         let (real, links) = resolve(path);
-        if self.access(&real) != Access::Write
-            && links.iter().all(|(link, _)| self.access(link) != Access::Write)
+        if self.access(&real) != FsAccess::Write
+            && links.iter().all(|(link, _)| self.access(link) != FsAccess::Write)
             && !self.hidden.contains(&real)
             && !is_too_wide(&real)
         {

@@ -43,10 +43,13 @@ fn the_flag_beats_the_variable_which_beats_the_file() {
     let environment = environment(&[("HEDGEROW_MODEL", "openai-responses/variable")]).unwrap();
     let models =
         |flag| load(text, &environment, flag).unwrap().settings(&["a/b"], None).unwrap().models;
-    assert_eq!(models(None).for_role(Role::Reviewer), Some("openai-responses/variable"));
-    assert_eq!(models(Some("openai/org/flag")).for_role(Role::Reviewer), Some("openai/org/flag"));
-    assert_eq!(models(Some("openai/flag")).for_role(Role::Planner), Some("anthropic/Own"));
-    assert_eq!(Settings::default().models.for_role(Role::Gardener), None);
+    assert_eq!(models(None).for_role(ModelRole::Reviewer), Some("openai-responses/variable"));
+    assert_eq!(
+        models(Some("openai/org/flag")).for_role(ModelRole::Reviewer),
+        Some("openai/org/flag")
+    );
+    assert_eq!(models(Some("openai/flag")).for_role(ModelRole::Planner), Some("anthropic/Own"));
+    assert_eq!(Settings::default().models.for_role(ModelRole::Gardener), None);
     assert_refused(load("", &environment, Some("gpt")), "--model must be anthropic/NAME");
 }
 
@@ -66,7 +69,7 @@ fn a_repository_cannot_set_operator_tables() {
 
 #[test]
 fn a_new_key_is_the_operators_unless_it_says_otherwise() {
-    use crate::table::{Author, Place, Setting, table};
+    use crate::table::{Author, KeyLocation, Setting, table};
     table! {
         Later {
             unmarked: bool = false;
@@ -75,7 +78,7 @@ fn a_new_key_is_the_operators_unless_it_says_otherwise() {
     }
     let set = |key: &str, author| {
         let layer = toml::Value::Table(format!("{key} = true").parse().unwrap());
-        Later::default().apply(&layer, &Place::top("a.toml", author))
+        Later::default().apply(&layer, &KeyLocation::top("a.toml", author))
     };
     assert_refused(set("Unmarked", Author::Repository), "a repository can't set `unmarked`");
     assert!(set("unmarked", Author::Operator).is_ok() && set("marked", Author::Repository).is_ok());
@@ -105,7 +108,10 @@ fn unreadable_files_are_refused_with_the_cause() {
     assert_refused(from_repo([0; 9]), "binary");
     assert_refused(operator(&"#".repeat(MAX_FILE_BYTES + 1)), "256 KiB");
     let environment = environment(&[("HEDGEROW_CONFIG", "no-such-file.toml")]).unwrap();
-    assert_refused(Operator::load(&environment, Flags::default()), "no-such-file.toml");
+    assert_refused(
+        OperatorSettings::load(&environment, SettingsFlags::default()),
+        "no-such-file.toml",
+    );
 }
 
 #[test]
@@ -140,8 +146,13 @@ fn a_signing_key_is_found_from_the_file_that_names_it() {
 #[test]
 fn the_flags_can_be_given_again_and_the_environment_is_left_out() {
     let environment = environment(&[("HEDGEROW_MODEL", "openai/variable")]).unwrap();
-    let arguments = |flags| Operator::load(&environment, flags).unwrap().arguments().join(" ");
-    assert_eq!(arguments(Flags::default()), "");
-    let flags = Flags { model: Some("openai/a".into()), no_sandbox: true, ..Flags::default() };
+    let arguments =
+        |flags| OperatorSettings::load(&environment, flags).unwrap().arguments().join(" ");
+    assert_eq!(arguments(SettingsFlags::default()), "");
+    let flags = SettingsFlags {
+        model: Some("openai/a".into()),
+        no_sandbox: true,
+        ..SettingsFlags::default()
+    };
     assert_eq!(arguments(flags), "--model openai/a --no-sandbox");
 }

@@ -8,7 +8,7 @@ const CLEAN: &str = "checks = [\"make\"]\n[pull_request]\ncleanup = \"in-pr\"\n[
 fn a_file_reads_alike_however_it_was_saved_or_spelled() {
     let clean = from_repo(CLEAN).unwrap();
     assert_eq!(clean.checks, Some(vec!["make".to_owned()]));
-    assert_eq!(clean.pull_request.cleanup, Cleanup::InPr);
+    assert_eq!(clean.pull_request.cleanup, CleanupMode::InPr);
     assert_eq!(clean.limits.work_timeout, Duration::from_mins(90));
 
     let windows = format!("\u{feff}{}", CLEAN.replace('\n', "\r\n\r\n"));
@@ -30,7 +30,7 @@ fn an_empty_list_is_not_an_absent_one() {
     assert_eq!(from_repo("audit.detectors = []").unwrap().audit.detectors, Some(vec![]));
     assert_eq!(
         from_repo("audit.detectors = 'Ruff'").unwrap().audit.detectors,
-        Some(vec![Detector::Ruff])
+        Some(vec![DetectorName::Ruff])
     );
 }
 

@@ -8,39 +8,43 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use hedgerow_git::Commit;
-use hedgerow_plan::{BuildPlan, Check, SetupMode, Unit};
+use hedgerow_plan::{BuildPlan, BuildUnit, Check, SetupMode};
 use hedgerow_toolchain::{CheckResult, Project};
 use jiff::Timestamp;
 
-use super::listing::Listing;
-use super::saved::{self, Record};
-use super::{Bench, disk, disk_error, failed_command, on_disk};
+use super::listing::TrackedFiles;
+use super::saved::{self, SetupRecord};
+use super::{BuildSlot, disk, disk_error, failed_command, on_disk};
 use crate::Result;
 
 /// What a checkout holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Layout {
+pub struct CheckoutSpec {
     pub head: Commit,
     /// Where this differs from `head`, git shows uncommitted edits.
     pub content: Commit,
 }
 
-impl Layout {
+impl CheckoutSpec {
     pub fn of(commit: &Commit) -> Self {
         Self { head: commit.clone(), content: commit.clone() }
     }
 }
 
-pub(crate) struct Prepared {
+pub(crate) struct PreparedProject {
     /// In a sandbox that nothing but setup has used.
     pub project: Project,
     /// By the unit's index.
     pub failures: BTreeMap<usize, CheckResult>,
 }
 
-impl Bench<'_> {
-    /// For an agent or a detector, in [`Bench::project`]. Returns the first setup that failed.
-    pub async fn open(&mut self, layout: &Layout, units: &[usize]) -> Result<Option<CheckResult>> {
+impl BuildSlot<'_> {
+    /// For an agent or a detector, in [`BuildSlot::project`]. Returns the first setup that failed.
+    pub async fn open(
+        &mut self,
+        layout: &CheckoutSpec,
+        units: &[usize],
+    ) -> Result<Option<CheckResult>> {
         let failures = self.prepare(layout, units).await?.failures;
         let mut usable = units.iter().copied().filter(|index| !failures.contains_key(index));
         let has_tests =
@@ -57,19 +61,19 @@ impl Bench<'_> {
 
     /// The files and whole folders in the checkout that `commit` does not have.
     pub async fn untracked(&self, commit: &Commit) -> Result<Vec<PathBuf>> {
-        let (dir, listing) = (self.workspace.dir().to_owned(), self.listing(commit).await?);
+        let (dir, listing) = (self.workspace.dir().to_owned(), self.tracked_files(commit).await?);
         on_disk(self.slot.dir(), move || disk::untracked(&dir, &listing.tracked)).await
     }
 
     /// The submodules and other repositories in the checkout where a file has been written.
     pub async fn touched_repositories(&self, commit: &Commit) -> Result<Vec<PathBuf>> {
-        let (dir, listing) = (self.workspace.dir().to_owned(), self.listing(commit).await?);
-        let since = self.saved.last_alike();
+        let (dir, listing) = (self.workspace.dir().to_owned(), self.tracked_files(commit).await?);
+        let since = self.saved.last_synced();
         on_disk(self.slot.dir(), move || disk::touched_repositories(&dir, &listing.tracked, since))
             .await
     }
 
-    /// Keeps an agent's uncommitted files out of the checks' sight, until [`Self::bring_back`].
+    /// Keeps an agent's uncommitted files out of the checks' sight, until [`Self::restore_set_aside`].
     pub async fn set_aside(&mut self, paths: Vec<PathBuf>) -> Result<()> {
         self.stop_services().await;
         let (dir, aside) = (self.workspace.dir().to_owned(), self.slot.dir().join("aside"));
@@ -77,28 +81,32 @@ impl Bench<'_> {
         on_disk(self.slot.dir(), work).await
     }
 
-    pub async fn bring_back(&mut self, paths: Vec<PathBuf>) -> Result<()> {
+    pub async fn restore_set_aside(&mut self, paths: Vec<PathBuf>) -> Result<()> {
         let (dir, aside) = (self.workspace.dir().to_owned(), self.slot.dir().join("aside"));
         on_disk(self.slot.dir(), move || disk::move_all(&aside, &dir, &paths)).await
     }
 
     /// Whatever ran in the workspace before has no part in it afterwards.
-    pub(crate) async fn prepare(&mut self, layout: &Layout, units: &[usize]) -> Result<Prepared> {
+    pub(crate) async fn prepare(
+        &mut self,
+        layout: &CheckoutSpec,
+        units: &[usize],
+    ) -> Result<PreparedProject> {
         let prepared = self.set_up(layout, units).await;
         self.record_hosts().await.and(prepared)
     }
 
-    async fn set_up(&mut self, layout: &Layout, units: &[usize]) -> Result<Prepared> {
-        let (plan, tip) = (self.plan.clone(), Layout::of(&self.site.refs.tip));
+    async fn set_up(&mut self, layout: &CheckoutSpec, units: &[usize]) -> Result<PreparedProject> {
+        let (plan, tip) = (self.plan.clone(), CheckoutSpec::of(&self.site.refs.tip));
         let just_set_up = self.save_default_branch(units).await?;
         let failed =
             units.iter().filter_map(|index| Some((*index, self.failed.get(index)?.clone())));
         let mut failures: BTreeMap<_, _> = failed.filter(|_| *layout == tip).collect();
         if let Some(project) = just_set_up.filter(|_| *layout == tip && depends_on_sources(&plan)) {
-            return Ok(Prepared { project, failures });
+            return Ok(PreparedProject { project, failures });
         }
 
-        let record = self.saved_for(&*self.listing(&layout.content).await?);
+        let record = self.saved_for(&*self.tracked_files(&layout.content).await?);
         let project = self.restore(layout, record.is_some()).await?;
         let mut installed = Vec::new();
         for &index in units {
@@ -107,7 +115,7 @@ impl Bench<'_> {
             if failures.contains_key(&index) || is_saved && !depends_on_sources(&plan) {
                 continue;
             }
-            self.progress.note(format!("installing dependencies for {}", unit.name));
+            self.progress.set_activity(format!("installing dependencies for {}", unit.name));
             self.has_run_setup = true;
             let set_up = async {
                 if !is_saved {
@@ -124,20 +132,20 @@ impl Bench<'_> {
             self.left = self.untracked(&layout.content).await?;
             project.finish_setup(&installed, &self.left).await?;
         }
-        Ok(Prepared { project, failures })
+        Ok(PreparedProject { project, failures })
     }
 
     /// The commit with the default branch's tools, and no setup of its own: a lock file that is
     /// out of date may fail that.
     pub(crate) async fn prepare_tools(&mut self, commit: &Commit) -> Result<Project> {
-        self.restore(&Layout::of(commit), true).await
+        self.restore(&CheckoutSpec::of(commit), true).await
     }
 
     /// Sets up those of the units that are not saved yet. Returns where, if that was all of them and
     /// all that they made is still there.
     async fn save_default_branch(&mut self, units: &[usize]) -> Result<Option<Project>> {
         let (plan, tip) = (self.plan.clone(), self.site.refs.tip.clone());
-        let listing = self.listing(&tip).await?;
+        let listing = self.tracked_files(&tip).await?;
         let (key, same) = (listing.key.clone(), self.saved_for(&listing));
         let mut done = same.as_ref().map(|record| record.units.clone()).unwrap_or_default();
         let mut due = units.to_vec();
@@ -147,19 +155,19 @@ impl Bench<'_> {
         if due.is_empty() {
             return Ok(None);
         }
-        let project = self.restore(&Layout::of(&tip), same.is_some()).await?;
+        let project = self.restore(&CheckoutSpec::of(&tip), same.is_some()).await?;
         let (mut incomplete, mut rewritten) =
             same.map(|record| (record.incomplete, record.rewritten)).unwrap_or_default();
         for &index in &due {
             let unit = &plan.units[index];
-            self.progress.note(format!("installing dependencies for {}", unit.name));
+            self.progress.set_activity(format!("installing dependencies for {}", unit.name));
             self.has_run_setup = true;
             let set_up = project.set_up(unit).await.map(|missed| {
                 incomplete.extend(missed.map(|it| (unit.name.clone(), (Timestamp::now(), it))));
             });
             self.failed.extend(failed_command(set_up)?.map(|failure| (index, failure)));
         }
-        let (dir, since) = (self.workspace.dir(), self.saved.last_alike());
+        let (dir, since) = (self.workspace.dir(), self.saved.last_synced());
         rewritten.extend(
             listing
                 .tracked
@@ -191,7 +199,7 @@ impl Bench<'_> {
             path.to_str().is_some() && (from_manifests.contains(path) || is_cache(path))
         });
         let began = self.saved.record.as_ref().map_or_else(Timestamp::now, |record| record.began);
-        let record = Record {
+        let record = SetupRecord {
             key,
             units: done,
             incomplete,
@@ -199,7 +207,7 @@ impl Bench<'_> {
             left,
             began,
             place: self.slot.live().to_owned(),
-            learned: self.project.egress().learned(),
+            learned: self.project.egress().record(),
         };
         let (saved, dir) = (self.saved.clone(), self.workspace.dir().to_owned());
         let has_programs = record.left.iter().any(|path| is_cache(path));
@@ -215,7 +223,7 @@ impl Bench<'_> {
     }
 
     /// What is saved, if setup would make the same of this commit.
-    fn saved_for(&self, listing: &Listing) -> Option<Record> {
+    fn saved_for(&self, listing: &TrackedFiles) -> Option<SetupRecord> {
         self.saved.record.clone().filter(|record| {
             record.key == listing.key
                 && record.rewritten.iter().all(|it| listing.tracked.contains(it))
@@ -223,7 +231,7 @@ impl Bench<'_> {
     }
 
     /// Has the unit set up again if one of its downloads failed, and returns that failure.
-    pub(crate) fn retry_download(&mut self, unit: &Unit) -> Result<Option<CheckResult>> {
+    pub(crate) fn retry_download(&mut self, unit: &BuildUnit) -> Result<Option<CheckResult>> {
         let missed = self.saved.record.as_ref().and_then(|it| it.incomplete.get(&unit.name));
         let missed = missed.map(|(_, failure)| failure.clone());
         let forgotten = self.saved.forget_incomplete(|name, _| name == unit.name);
@@ -231,7 +239,7 @@ impl Bench<'_> {
     }
 
     /// Without `environments`, only downloads, tools and the compiler's cache come back.
-    async fn restore(&mut self, layout: &Layout, environments: bool) -> Result<Project> {
+    async fn restore(&mut self, layout: &CheckoutSpec, environments: bool) -> Result<Project> {
         self.stop_services().await;
         if self.untouched.take().as_ref() != Some(layout) {
             let (saved, left) = (self.saved.clone(), std::mem::take(&mut self.left));
@@ -242,9 +250,9 @@ impl Bench<'_> {
                 self.workspace.restore(&self.site.mirror.tree_of(&layout.content).await?).await?;
             }
         }
-        let tracked = &self.listing(&layout.content).await?.tracked;
+        let tracked = &self.tracked_files(&layout.content).await?.tracked;
         self.has_run_setup = false;
-        self.left = self.saved.left();
+        self.left = self.saved.setup_outputs();
         self.left.retain(|path| {
             (environments || self.saved.is_compiler_cache(path))
                 && !tracked.contains(path)
@@ -255,7 +263,7 @@ impl Bench<'_> {
         let egress = self.project.egress().clone();
         let mut project = self.site.project(&self.slot, (&self.plan, &self.host), egress, None)?;
         project.set_main_unit(self.project.main_unit());
-        let is_default = *layout == Layout::of(&self.site.refs.tip);
+        let is_default = *layout == CheckoutSpec::of(&self.site.refs.tip);
         Ok(if is_default { project.on_default_branch() } else { project })
     }
 }

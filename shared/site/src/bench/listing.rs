@@ -6,24 +6,24 @@ use std::sync::{Arc, PoisonError};
 
 use hedgerow_domain::BlobId;
 use hedgerow_git::{Commit, FileEntry};
-use hedgerow_plan::{ROOT, Unit, is_manifest};
+use hedgerow_plan::{BuildUnit, ROOT, is_manifest};
 
-use super::Bench;
+use super::BuildSlot;
 use crate::Result;
 
 /// A job asks about the default branch and its latest candidates, again and again.
-const MOST_KEPT: usize = 4;
+const MAX_CACHED: usize = 4;
 /// An editable install compiles these once.
-const NATIVE_ENDINGS: [&str; 8] = ["c", "cc", "cpp", "h", "hpp", "pyx", "pxd", "rs"];
+const NATIVE_EXTENSIONS: [&str; 8] = ["c", "cc", "cpp", "h", "hpp", "pyx", "pxd", "rs"];
 
-pub struct Listing {
+pub struct TrackedFiles {
     pub tracked: BTreeSet<PathBuf>,
     /// A hash of all that decides what setup makes of the commit.
     pub(super) key: String,
 }
 
-impl Bench<'_> {
-    pub async fn listing(&self, commit: &Commit) -> Result<Arc<Listing>> {
+impl BuildSlot<'_> {
+    pub async fn tracked_files(&self, commit: &Commit) -> Result<Arc<TrackedFiles>> {
         let kept = || self.listings.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, listing)) = kept().iter().find(|(known, _)| known == commit) {
             return Ok(listing.clone());
@@ -31,9 +31,9 @@ impl Bench<'_> {
         let files = self.site.mirror.list_files(commit, "").await?;
         let key = self.key(&files);
         let listing =
-            Arc::new(Listing { key, tracked: files.into_iter().map(|it| it.path).collect() });
+            Arc::new(TrackedFiles { key, tracked: files.into_iter().map(|it| it.path).collect() });
         let mut kept = kept();
-        kept.truncate(MOST_KEPT - 1);
+        kept.truncate(MAX_CACHED - 1);
         kept.insert(0, (commit.clone(), listing.clone()));
         Ok(listing)
     }
@@ -47,7 +47,7 @@ impl Bench<'_> {
         for FileEntry { path, object, .. } in files {
             let inside = packages.iter().find_map(|folder| path.strip_prefix(folder).ok());
             let is_native =
-                path.extension().is_some_and(|end| NATIVE_ENDINGS.iter().any(|it| end == *it));
+                path.extension().is_some_and(|end| NATIVE_EXTENSIONS.iter().any(|it| end == *it));
             if is_manifest(path) || inside.is_some() && is_native {
                 key += &format!("\n{path:?} {object}");
             } else if inside.is_some_and(|it| it.ends_with("__init__.py") && it.iter().count() <= 3)
@@ -61,7 +61,7 @@ impl Bench<'_> {
 }
 
 /// The folder of the Python package that a unit may install in order to test it.
-fn python_package(unit: &Unit, files: &[FileEntry]) -> Option<PathBuf> {
+fn python_package(unit: &BuildUnit, files: &[FileEntry]) -> Option<PathBuf> {
     let folder = if unit.dir == ROOT { PathBuf::new() } else { PathBuf::from(&unit.dir) };
     let manifests = ["pyproject.toml", "setup.py"].map(|name| folder.join(name));
     let tests = unit.checks.iter().any(|check| check.runs_tests() || check.hand_written);

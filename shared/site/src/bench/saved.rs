@@ -7,13 +7,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use hedgerow_proxy::Learned;
+use hedgerow_proxy::EgressRecord;
 use hedgerow_toolchain::CheckResult;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::disk::{self, ChangeTime, changed_at};
-use super::slot::Slot;
+use super::slot::SlotDir;
 
 /// After this, all is installed anew: what no lock file pins has moved on, and the caches have grown.
 const LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
@@ -28,13 +28,13 @@ const WAITING: &str = "waiting";
 const STAMP: &str = "stamp";
 
 #[derive(Clone)]
-pub(super) struct Saved {
-    slot: Slot,
-    pub(super) record: Option<Record>,
+pub(super) struct SetupCache {
+    slot: SlotDir,
+    pub(super) record: Option<SetupRecord>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Record {
+pub(super) struct SetupRecord {
     /// A hash of all that decides what setup makes.
     pub key: String,
     /// The names of the units whose setup succeeded.
@@ -49,13 +49,13 @@ pub(super) struct Record {
     /// Tools and environments hold their own paths, and work nowhere else.
     pub place: PathBuf,
     /// A copy without this was made by a setup that held the logins, and is not used.
-    pub learned: Learned,
+    pub learned: EgressRecord,
 }
 
-impl Saved {
-    pub(super) fn open(slot: &Slot) -> io::Result<Self> {
+impl SetupCache {
+    pub(super) fn open(slot: &SlotDir) -> io::Result<Self> {
         let text = fs::read(slot.dir().join(RECORD)).unwrap_or_default();
-        let record = serde_json::from_slice::<Record>(&text)
+        let record = serde_json::from_slice::<SetupRecord>(&text)
             .ok()
             .filter(|record| record.place == slot.live() && age(record.began) < LIFETIME);
         let mut saved = Self { slot: slot.clone(), record };
@@ -80,7 +80,7 @@ impl Saved {
         if due.is_empty() { Ok(()) } else { fs::write(file, serde_json::to_vec(record)?) }
     }
 
-    pub(super) fn left(&self) -> Vec<PathBuf> {
+    pub(super) fn setup_outputs(&self) -> Vec<PathBuf> {
         self.record.as_ref().map(|record| record.left.clone()).unwrap_or_default()
     }
 
@@ -91,7 +91,7 @@ impl Saved {
 
     /// Makes the cache as it was saved, and puts `paths` into the checkout as they were saved.
     pub(super) fn restore(&self, paths: &[PathBuf], environments: bool) -> io::Result<()> {
-        let (folders, since) = (self.slot.folders(), self.last_alike());
+        let (folders, since) = (self.slot.folders(), self.last_synced());
         let is_untouched = |_: &_, live: &_| changed_at(live) < since;
         let without = (!environments).then(|| folders.environments());
         disk::synchronise(&self.path(CACHE), &folders.cache, without.as_deref(), &is_untouched)?;
@@ -103,8 +103,8 @@ impl Saved {
     }
 
     /// Call this only when nothing but the default branch's setup has run since the last restore.
-    pub(super) fn save(&self, record: &Record) -> io::Result<()> {
-        let (folders, since) = (self.slot.folders(), self.last_alike());
+    pub(super) fn save(&self, record: &SetupRecord) -> io::Result<()> {
+        let (folders, since) = (self.slot.folders(), self.last_synced());
         let is_untouched = |live: &_, _: &_| changed_at(live) < since;
         disk::remove(&self.path(RECORD))?;
         disk::empty(&self.path(WAITING))?;
@@ -121,7 +121,7 @@ impl Saved {
         is_compiler_cache(&self.path(LEFT).join(path))
     }
 
-    pub(super) fn last_alike(&self) -> ChangeTime {
+    pub(super) fn last_synced(&self) -> ChangeTime {
         self.path(STAMP).metadata().map(|stamp| changed_at(&stamp)).unwrap_or_default()
     }
 

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hedgerow_domain::BlobId;
-use hedgerow_toolchain::Folders;
+use hedgerow_toolchain::ProjectFolders;
 
 use super::disk;
 use crate::SharedFolder;
@@ -23,16 +23,16 @@ const AT_REST: &str = "files";
 
 /// It is given up with its last clone, so work that outlives a cancelled job still holds it.
 #[derive(Clone)]
-pub(super) struct Slot(Arc<Held>);
+pub(super) struct SlotDir(Arc<LockedDir>);
 
-struct Held {
+struct LockedDir {
     dir: PathBuf,
     live: PathBuf,
     _locks: [File; 2],
     _builds: SharedFolder,
 }
 
-impl Slot {
+impl SlotDir {
     /// `home` is hedgerow's own folder, the second choice for a short path.
     pub(super) fn take(builds: SharedFolder, pool: &str, home: &Path) -> io::Result<Self> {
         let (dir, lock) = free_folder(&(*builds).as_ref().join(pool))?;
@@ -51,14 +51,14 @@ impl Slot {
             remove_abandoned(&parent, owner);
             fs::rename(&resting, parent.join(&name)).ok().map(|()| parent.join(&name))
         });
-        let slot = Self(Arc::new(Held {
+        let slot = Self(Arc::new(LockedDir {
             live: short.unwrap_or(resting),
             dir,
             _locks: [lock, in_use],
             _builds: builds,
         }));
 
-        let Folders { checkout, cache, tmp, reports, programs } = slot.folders();
+        let ProjectFolders { checkout, cache, tmp, reports, programs } = slot.folders();
         [checkout, cache].iter().try_for_each(fs::create_dir_all)?;
         [tmp, reports, programs, slot.agent_dir()].iter().try_for_each(|it| disk::empty(it))?;
         Ok(slot)
@@ -74,8 +74,8 @@ impl Slot {
         &self.0.live
     }
 
-    pub(super) fn folders(&self) -> Folders {
-        Folders::within(self.live())
+    pub(super) fn folders(&self) -> ProjectFolders {
+        ProjectFolders::within(self.live())
     }
 
     pub(super) fn agent_dir(&self) -> PathBuf {
@@ -83,7 +83,7 @@ impl Slot {
     }
 }
 
-impl Drop for Held {
+impl Drop for LockedDir {
     fn drop(&mut self) {
         if fs::rename(&self.live, self.dir.join(AT_REST)).is_err() {
             // The slot itself has been deleted. What is left over goes with the next job.
@@ -140,14 +140,14 @@ mod tests {
     fn a_slot_has_a_short_path_while_it_is_held_and_keeps_its_files() {
         let home = tempfile::tempdir().unwrap();
         let slots = Arc::new(home.path().join("long-".repeat(30)));
-        let first = Slot::take(slots.clone(), "pool", home.path()).unwrap();
+        let first = SlotDir::take(slots.clone(), "pool", home.path()).unwrap();
         let (live, beside) =
-            (first.live().to_owned(), Slot::take(slots.clone(), "pool", home.path()).unwrap());
+            (first.live().to_owned(), SlotDir::take(slots.clone(), "pool", home.path()).unwrap());
         assert!(live.as_os_str().len() < 50 && live != beside.live(), "{live:?}");
         fs::write(first.folders().cache.join("kept"), "").unwrap();
         drop(first);
         assert!(!live.exists());
-        let again = Slot::take(slots.clone(), "pool", home.path()).unwrap();
+        let again = SlotDir::take(slots.clone(), "pool", home.path()).unwrap();
         assert!(again.live() == live && live.join("cache/kept").exists());
     }
 

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use hedgerow_domain::WaitCause;
 use hedgerow_git::Commit;
-use hedgerow_runtime::Stop;
+use hedgerow_runtime::JobExit;
 use hedgerow_toolchain::{CheckResult, UnitBaseline};
 
-use super::results::Results;
-use super::{Checker, Purpose, is_affected};
-use crate::{Layout, Progress, Result};
+use super::results::CheckCache;
+use super::{CheckPurpose, Checker, is_affected};
+use crate::{CheckoutSpec, ProgressSink, Result};
 
 /// On an `Allow:` line, it says that the task is to repair the setup.
 const ALLOWANCE: &str = "failing setup";
@@ -54,18 +54,19 @@ impl Checker<'_> {
                 Some(*failure.clone())
             }
             _ => {
-                let prepared = self.bench.prepare(&Layout::of(&site.refs.tip), &[index]).await?;
+                let prepared =
+                    self.bench.prepare(&CheckoutSpec::of(&site.refs.tip), &[index]).await?;
                 prepared.failures.into_values().next()
             }
         };
         let Some(failure) = failure else { return Ok(()) };
         let tree = site.mirror.tree_of(&site.refs.tip).await?;
-        Results::of(&self.bench, &plan.units[index]).forget_setup_failure(&tree);
-        self.require_disk(&failure)?;
+        CheckCache::of(&self.bench, &plan.units[index]).forget_setup_failure(&tree);
+        self.require_disk_space(&failure)?;
         Err(self.wait(&failure).into())
     }
 
-    fn wait(&self, failure: &CheckResult) -> Stop {
+    fn wait(&self, failure: &CheckResult) -> JobExit {
         let reason = format!(
             "Setup fails on {} without this task's change: {} Fix that, or set `setup` in \
              hedgerow.toml.",
@@ -73,19 +74,19 @@ impl Checker<'_> {
             failure.summary()
         );
         let way_out = match self.purpose {
-            Purpose::PersonsTask => {
+            CheckPurpose::HandWrittenTask => {
                 format!(
                     " If this task is to repair it, add the line `Allow: {ALLOWANCE}` to its file."
                 )
             }
-            Purpose::Audit | Purpose::Diagnosis => String::new(),
+            CheckPurpose::Audit | CheckPurpose::Diagnosis => String::new(),
         };
-        Stop::wait(WaitCause::Setup, reason + &way_out)
+        JobExit::wait(WaitCause::Setup, reason + &way_out)
     }
 
     /// The files that the task names. `None` if there is no task, or it is to repair the setup.
     async fn files_of_waiting_task(&self) -> Result<Option<Vec<PathBuf>>> {
-        let Progress::Job(job) = self.bench.progress else { return Ok(None) };
+        let ProgressSink::Job(job) = self.bench.progress else { return Ok(None) };
         let Ok(task) = job.task() else { return Ok(None) };
         let text = self.bench.site.task_text(&task).await?;
         let repairs = task.findings().is_none() && hedgerow_gates::allows(&text, ALLOWANCE);
@@ -93,14 +94,14 @@ impl Checker<'_> {
     }
 
     /// A command that a full disk failed says nothing of the commit, and is not remembered.
-    pub(super) fn require_disk(&self, result: &CheckResult) -> Result<()> {
+    pub(super) fn require_disk_space(&self, result: &CheckResult) -> Result<()> {
         // A job that passes its own limit has only itself to blame.
         let is_own_limit = result.exit.contains("sandbox.disk");
         match self.bench.progress {
-            Progress::Job(job) if !result.passed && !is_own_limit => {
-                Ok(job.require_disk(&result.explanation())?)
+            ProgressSink::Job(job) if !result.passed && !is_own_limit => {
+                Ok(job.require_disk_space(&result.explanation())?)
             }
-            Progress::Job(_) | Progress::To(_) => Ok(()),
+            ProgressSink::Job(_) | ProgressSink::Callback(_) => Ok(()),
         }
     }
 }

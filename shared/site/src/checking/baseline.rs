@@ -6,30 +6,31 @@ use std::time::Duration;
 use hedgerow_domain::{BaselineSummary, RepoCommand};
 use hedgerow_formats::one_line;
 use hedgerow_git::Commit;
-use hedgerow_plan::Unit;
+use hedgerow_plan::BuildUnit;
 use hedgerow_toolchain::{Baseline, CheckReport, UnitBaseline};
 
-use super::results::Results;
+use super::results::CheckCache;
 use super::unit_run::UnitOutcome;
-use super::{Checker, Purpose, Watch, is_affected};
+use super::{CheckPurpose, Checker, WatchedFiles, is_affected};
 use crate::bench::disk_error;
-use crate::{Planned, Progress, Result, Site, sha_of};
+use crate::{DetectedPlan, ProgressSink, RepoContext, Result, sha_of};
 
 const LOCK_POLL: Duration = Duration::from_millis(50);
 /// An event stays small.
-const MOST_RECORDED: usize = 20;
+const MAX_RECORDED: usize = 20;
 
-impl Site {
+impl RepoContext {
     /// `base` is a commit of the default branch.
     pub async fn checker<'a>(
         &'a self,
         base: &Commit,
-        purpose: Purpose,
-        progress: Progress<'a>,
+        purpose: CheckPurpose,
+        progress: ProgressSink<'a>,
     ) -> Result<Checker<'a>> {
-        let runs_nothing = purpose == Purpose::PersonsTask && self.settings.checks.is_some();
+        let runs_nothing =
+            purpose == CheckPurpose::HandWrittenTask && self.settings.checks.is_some();
         // Jobs that start together would each run the same baseline.
-        let _turn = if runs_nothing { None } else { Some(self.baseline_turn(progress).await?) };
+        let _turn = if runs_nothing { None } else { Some(self.lock_baseline(progress).await?) };
         let mut checker = self.checker_for(self.plan().await?, base, purpose, progress).await?;
         if Box::pin(checker.infer_plan()).await? {
             drop(checker);
@@ -41,12 +42,12 @@ impl Site {
 
     pub(crate) async fn checker_for<'a>(
         &'a self,
-        planned: Planned,
+        planned: DetectedPlan,
         base: &Commit,
-        purpose: Purpose,
-        progress: Progress<'a>,
+        purpose: CheckPurpose,
+        progress: ProgressSink<'a>,
     ) -> Result<Checker<'a>> {
-        let bench = self.bench_in(base, planned.for_bench(), progress).await?;
+        let bench = self.take_slot(base, planned.for_slot(), progress).await?;
         let flaky = self.store.repo(&self.repo).await?.build.flaky;
         let (baseline, base) = (Baseline::default(), base.clone());
         let mut checker = Checker { bench, planned, baseline, base, purpose, flaky };
@@ -54,7 +55,7 @@ impl Site {
         Ok(checker)
     }
 
-    async fn baseline_turn(&self, progress: Progress<'_>) -> Result<File> {
+    async fn lock_baseline(&self, progress: ProgressSink<'_>) -> Result<File> {
         let failed = |error| disk_error(&self.dir, &error);
         let lock = File::create(self.dir.join("baseline.lock")).map_err(failed)?;
         let mut has_said = false;
@@ -64,7 +65,7 @@ impl Site {
                 Err(TryLockError::Error(error)) => return Err(failed(error)),
                 Err(TryLockError::WouldBlock) if has_said => tokio::time::sleep(LOCK_POLL).await,
                 Err(TryLockError::WouldBlock) => {
-                    progress.note("waiting for another job to check the default branch");
+                    progress.set_activity("waiting for another job to check the default branch");
                     has_said = true;
                 }
             }
@@ -85,7 +86,7 @@ impl Checker<'_> {
         order.sort_by_key(|index| !plan.units[*index].fallback_for.is_empty());
         for index in order {
             let unit = &plan.units[index];
-            let spares_it = |(other, state): (&Unit, &UnitBaseline)| {
+            let spares_it = |(other, state): (&BuildUnit, &UnitBaseline)| {
                 unit.fallback_for.contains(&other.name)
                     && match state {
                         // The same command would only fail again.
@@ -104,7 +105,7 @@ impl Checker<'_> {
             for (unit, state) in plan.units.iter().zip(&self.baseline.units) {
                 if let UnitBaseline::SetupFailed(failure) = state {
                     let tree = self.bench.site.mirror.tree_of(&self.base).await?;
-                    Results::of(&self.bench, unit).remember_setup_failure(&tree, failure);
+                    CheckCache::of(&self.bench, unit).remember_setup_failure(&tree, failure);
                 }
             }
         }
@@ -115,15 +116,15 @@ impl Checker<'_> {
         let (plan, mirror) = (self.bench.plan.clone(), &self.bench.site.mirror);
         let unit = &plan.units[index];
         let is_hand_written = unit.checks.iter().any(|check| check.hand_written);
-        if is_hand_written && self.purpose == Purpose::PersonsTask {
+        if is_hand_written && self.purpose == CheckPurpose::HandWrittenTask {
             return Ok(UnitBaseline::NotRun);
         }
         if let Some(program) = self.bench.project.missing_program(unit).filter(|_| !is_hand_written)
         {
             return Ok(UnitBaseline::Missing(program.to_owned()));
         }
-        let (results, mut commit) = (Results::of(&self.bench, unit), self.base.clone());
-        if self.purpose == Purpose::Diagnosis {
+        let (results, mut commit) = (CheckCache::of(&self.bench, unit), self.base.clone());
+        if self.purpose == CheckPurpose::Diagnosis {
             self.bench.retry_download(unit)?;
         } else {
             if let Some(failure) = results.setup_failure(&mirror.tree_of(&commit).await?) {
@@ -131,13 +132,13 @@ impl Checker<'_> {
             }
             // In a monorepo, the last baseline holds until a commit affects this unit.
             if let Some(last) = results.last_base().filter(|_| !unit.independent_of.is_empty())
-                && mirror.has(&last).await?
+                && mirror.has_commit(&last).await?
                 && !is_affected(unit, &self.changed_by(&last).await?)
             {
                 commit = last;
             }
         }
-        Ok(match self.run_unit(&commit, index, None, &mut Watch::default()).await? {
+        Ok(match self.run_unit(&commit, index, None, &mut WatchedFiles::default()).await? {
             UnitOutcome::Ran(ran) => {
                 results.remember_base(&commit);
                 UnitBaseline::Ran(ran)
@@ -149,7 +150,7 @@ impl Checker<'_> {
 
     async fn record_plan_and_baseline(&mut self) -> Result<()> {
         let site = self.bench.site;
-        if !matches!(self.bench.progress, Progress::Job(_)) {
+        if !matches!(self.bench.progress, ProgressSink::Job(_)) {
             return Ok(());
         }
         let (known, commit) = (site.store.repo(&site.repo).await?.build, sha_of(&site.refs.tip));
@@ -166,7 +167,7 @@ impl Checker<'_> {
         let failures = report.results.iter().filter(|result| !result.passed);
         let problems = failures.map(|failure| failure.summary()).chain(report.left_out_sentences());
         let first = |texts: &mut dyn Iterator<Item = String>| {
-            texts.take(MOST_RECORDED).map(|text| one_line(&text, 400)).collect()
+            texts.take(MAX_RECORDED).map(|text| one_line(&text, 400)).collect()
         };
         let counts = report.counts();
         let baseline = BaselineSummary {

@@ -9,14 +9,18 @@ use hedgerow_toolchain::{CheckResult, UnitBaseline, is_build_product};
 
 use super::{Checker, is_affected};
 use crate::bench::failed_command;
-use crate::{Layout, Result};
+use crate::{CheckoutSpec, Result};
 
 /// The tree afterwards, or the command that failed.
-pub type FollowUp = std::result::Result<Tree, Box<CheckResult>>;
+pub type FixupResult = std::result::Result<Tree, Box<CheckResult>>;
 
 impl Checker<'_> {
     /// `edited` are the paths that the change's author touched. A lock file that was only stale stays.
-    pub async fn update_locks(&mut self, commit: &Commit, edited: &[PathBuf]) -> Result<FollowUp> {
+    pub async fn update_locks(
+        &mut self,
+        commit: &Commit,
+        edited: &[PathBuf],
+    ) -> Result<FixupResult> {
         let (plan, mirror) = (self.bench.plan.clone(), &self.bench.site.mirror);
         let mut tree = mirror.tree_of(commit).await?;
         // The settings' own setup may be what updates some of them.
@@ -24,7 +28,7 @@ impl Checker<'_> {
         if self.bench.site.settings.setup.is_some() && edited.iter().any(|path| is_manifest(path)) {
             let main =
                 Vec::from_iter((!plan.units.is_empty()).then(|| self.bench.project.main_unit()));
-            self.bench.prepare(&Layout::of(commit), &main).await?;
+            self.bench.prepare(&CheckoutSpec::of(commit), &main).await?;
             let now = self.bench.workspace.snapshot(|_| false).await?;
             updated = mirror.changed_paths(&tree, &now).await?;
             updated.retain(|path| is_lock_file(path));
@@ -37,7 +41,7 @@ impl Checker<'_> {
         locks.retain(|lock| missing.iter().all(|(unit, _)| unit.name != lock.unit));
         locks.retain(|lock| lock.paths.iter().all(|path| !updated.contains(&path.into())));
         // A change may drop a lock file on purpose.
-        let listing = self.bench.listing(commit).await?;
+        let listing = self.bench.tracked_files(commit).await?;
         locks
             .retain(|lock| lock.paths.iter().any(|path| listing.tracked.contains(Path::new(path))));
         if locks.is_empty() {
@@ -45,7 +49,7 @@ impl Checker<'_> {
         }
         let project = self.bench.prepare_tools(commit).await?;
         for lock in &locks {
-            self.bench.progress.note(format!("updating {}", lock.paths.join(" and ")));
+            self.bench.progress.set_activity(format!("updating {}", lock.paths.join(" and ")));
             let outcome = project.update_lock(lock).await;
             self.bench.record_hosts().await?;
             if let Some(failure) = failed_command(outcome)? {
@@ -59,7 +63,7 @@ impl Checker<'_> {
 
     /// A detected formatter counts only where its check passes on the default branch, and only for
     /// `edited`. So it never rewrites lines that the change has nothing to do with.
-    pub async fn format(&mut self, commit: &Commit, edited: &[PathBuf]) -> Result<FollowUp> {
+    pub async fn format(&mut self, commit: &Commit, edited: &[PathBuf]) -> Result<FixupResult> {
         let (plan, mirror) = (self.bench.plan.clone(), &self.bench.site.mirror);
         let mut tree = mirror.tree_of(commit).await?;
         let mut formatters = Vec::new();
@@ -81,11 +85,11 @@ impl Checker<'_> {
         }
         units.sort_unstable();
         units.dedup();
-        let prepared = self.bench.prepare(&Layout::of(commit), &units).await?;
+        let prepared = self.bench.prepare(&CheckoutSpec::of(commit), &units).await?;
         if let Some(failure) = prepared.failures.into_values().next() {
             return Ok(Err(failure.into()));
         }
-        self.bench.progress.note("formatting");
+        self.bench.progress.set_activity("formatting");
         let (bench, workspace) = (&self.bench, &self.bench.workspace);
         if !plan.format.is_empty() {
             let keep = |path: &Path| !is_build_product(path) && !bench.is_from_setup(path);

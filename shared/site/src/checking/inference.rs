@@ -4,19 +4,19 @@ use std::path::Path;
 
 use hedgerow_agent::{Agent, Tools};
 use hedgerow_domain::{Command, InferredPlan, RepoCommand};
-use hedgerow_formats::{json_in, shorten};
-use hedgerow_plan::Unit;
-use hedgerow_runtime::Stop;
-use hedgerow_settings::Role;
-use hedgerow_store::Request;
+use hedgerow_formats::{extract_json, shorten};
+use hedgerow_plan::BuildUnit;
+use hedgerow_runtime::JobExit;
+use hedgerow_settings::ModelRole;
+use hedgerow_store::AppendRequest;
 use hedgerow_toolchain::{UnitBaseline, is_source};
-use hedgerow_vetting::{Action, Rules, Ruling};
+use hedgerow_vetting::{Action, RuleVerdict, Rules};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Checker, Purpose};
-use crate::overseer::Overseer;
-use crate::{Layout, Progress, Result, Site, Snag};
+use super::{CheckPurpose, Checker};
+use crate::overseer::LoggingHooks;
+use crate::{CheckoutSpec, JobError, ProgressSink, RepoContext, Result};
 
 const MOST_PROPOSALS: usize = 3;
 const MOST_COMMANDS: usize = 10;
@@ -24,7 +24,7 @@ const MOST_LISTED_FILES: usize = 30;
 const MAX_FEEDBACK_CHARS: usize = 6000;
 
 #[derive(Deserialize)]
-struct Proposal {
+struct ProposedPlan {
     #[serde(default)]
     setup: Vec<String>,
     checks: Vec<String>,
@@ -36,7 +36,7 @@ impl Checker<'_> {
     pub(super) async fn infer_plan(&mut self) -> Result<bool> {
         let site = self.bench.site;
         // A registry's outage or a missing compiler is nothing that a model could find a way round.
-        let is_stuck = |(unit, state): (&Unit, &UnitBaseline)| {
+        let is_stuck = |(unit, state): (&BuildUnit, &UnitBaseline)| {
             matches!(state, UnitBaseline::SetupFailed(_) | UnitBaseline::Missing(_))
                 && unit.checks.iter().any(|check| check.runs_tests())
         };
@@ -55,7 +55,8 @@ impl Checker<'_> {
         let files = site.mirror.list_files(&self.base, "").await?;
         let tests = files.iter().map(|file| &file.path).filter(|path| may_be_a_test(path));
         let tests: String = tests.take(MOST_LISTED_FILES).map(|it| format!("\n- {it:?}")).collect();
-        let Some(model) = site.model(Role::Planner).ok().flatten().filter(|_| !tests.is_empty())
+        let Some(model) =
+            site.model(ModelRole::Planner).ok().flatten().filter(|_| !tests.is_empty())
         else {
             return Ok(false);
         };
@@ -64,23 +65,31 @@ impl Checker<'_> {
         let without_checks = |index: &usize| plan.units[*index].checks.is_empty();
         let unused = Vec::from_iter((0..self.planned.plan.units.len()).filter(without_checks));
         if !unused.is_empty()
-            && !self.bench.prepare(&Layout::of(&self.base), &unused).await?.failures.is_empty()
+            && !self
+                .bench
+                .prepare(&CheckoutSpec::of(&self.base), &unused)
+                .await?
+                .failures
+                .is_empty()
         {
             return Ok(false);
         }
 
-        self.bench.progress.note("asking a model how the tests are run");
+        self.bench.progress.set_activity("asking a model how the tests are run");
         self.bench.prepare_tools(&self.base).await?;
         let tools = Tools::read_only(self.bench.workspace.dir());
         let mut agent = Agent::new(model, include_str!("../../prompts/plan.md"), tools);
-        agent.say(format!("These may be tests:{tests}\n\nWhat was tried:\n{}", self.base_report()));
+        agent.push_user(format!(
+            "These may be tests:{tests}\n\nWhat was tried:\n{}",
+            self.base_report()
+        ));
         let (detected, setup, checks) = (self.planned.detected.clone(), Vec::new(), Vec::new());
         let mut inferred = InferredPlan { detected, setup, checks };
         // One overseer, so that the turn limit holds for all proposals together.
-        let overseer = Overseer::new(site, None, Role::Planner);
+        let overseer = LoggingHooks::new(site, None, ModelRole::Planner);
         for _ in 0..MOST_PROPOSALS {
-            let reply = match overseer.explain(agent.run(&overseer).await) {
-                Err(Snag(stop)) if stop.wait_cause().is_some() => return Err(stop.into()),
+            let reply = match overseer.to_job_error(agent.run(&overseer).await) {
+                Err(JobError(stop)) if stop.wait_cause().is_some() => return Err(stop.into()),
                 Err(snag) => {
                     tracing::warn!("no plan was worked out. {snag}");
                     break;
@@ -88,9 +97,9 @@ impl Checker<'_> {
                 Ok(reply) => reply.text,
             };
             let proposal =
-                json_in(&reply).and_then(|it| serde_json::from_value::<Proposal>(it).ok());
-            let Some(Proposal { setup, checks }) = proposal else {
-                agent.say(r#"Reply with {"setup": ["…"], "checks": ["…"]} alone."#);
+                extract_json(&reply).and_then(|it| serde_json::from_value::<ProposedPlan>(it).ok());
+            let Some(ProposedPlan { setup, checks }) = proposal else {
+                agent.push_user(r#"Reply with {"setup": ["…"], "checks": ["…"]} alone."#);
                 continue;
             };
             if checks.is_empty() {
@@ -98,7 +107,7 @@ impl Checker<'_> {
             }
             let proposed = InferredPlan { setup, checks, ..inferred.clone() };
             match try_out(site, self.bench.workspace.dir(), &proposed, self.bench.progress).await? {
-                Some(fault) => agent.say(shorten(&fault, MAX_FEEDBACK_CHARS)),
+                Some(fault) => agent.push_user(shorten(&fault, MAX_FEEDBACK_CHARS)),
                 None => {
                     inferred = proposed;
                     break;
@@ -107,9 +116,10 @@ impl Checker<'_> {
         }
         let command = RepoCommand::RecordInferredPlan(inferred.clone());
         match self.bench.progress {
-            Progress::Job(_) => self.record(command).await?,
-            Progress::To(_) => {
-                let request = Request::new("planner", [Command::Repo(site.repo.clone(), command)]);
+            ProgressSink::Job(_) => self.record(command).await?,
+            ProgressSink::Callback(_) => {
+                let request =
+                    AppendRequest::new("planner", [Command::Repo(site.repo.clone(), command)]);
                 site.store.execute(&request).await?;
             }
         }
@@ -119,10 +129,10 @@ impl Checker<'_> {
 
 /// Says what is wrong with a proposal, if anything is.
 async fn try_out(
-    site: &Site,
+    site: &RepoContext,
     root: &Path,
     proposed: &InferredPlan,
-    progress: Progress<'_>,
+    progress: ProgressSink<'_>,
 ) -> Result<Option<String>> {
     let commands: Vec<_> = proposed.setup.iter().chain(&proposed.checks).collect();
     if commands.len() > MOST_COMMANDS {
@@ -131,16 +141,18 @@ async fn try_out(
     let rules = Rules::new(root, std::sync::Arc::new(|_: &Path| false));
     for command in commands {
         let action = json!({ "tool": "run_command", "arguments": { "command": command } });
-        let action: Action = serde_json::from_value(action).map_err(Stop::crash)?;
-        if let Ruling::Blocked { reasons, .. } = rules.judge_in(root, &action) {
+        let action: Action = serde_json::from_value(action).map_err(JobExit::crash)?;
+        if let RuleVerdict::Blocked { reasons, .. } = rules.judge_in(root, &action) {
             return Ok(Some(format!("`{command}` may not run: {}", reasons.join(" "))));
         }
     }
     let mut planned = site.plan().await?;
     planned.plan.units.clear();
     site.add_inferred(&mut planned, &site.refs.tip, proposed.clone()).await?;
-    let report =
-        site.checker_for(planned, &site.refs.tip, Purpose::Audit, progress).await?.base_report();
+    let report = site
+        .checker_for(planned, &site.refs.tip, CheckPurpose::Audit, progress)
+        .await?
+        .base_report();
     Ok((!report.passed() || report.counts().passed == 0)
         .then(|| format!("No test was seen to pass. Try something else.\n\n{report}")))
 }

@@ -1,20 +1,20 @@
 //! Tells a check that failed from one that the kernel killed because the machine ran out of memory.
 
 use hedgerow_domain::WaitCause;
-use hedgerow_runtime::Stop;
+use hedgerow_runtime::JobExit;
 use hedgerow_toolchain::CheckResult;
 
 /// How shells, compilers and test runners say that a process got SIGKILL.
 const KILLED: [&str; 5] = ["signal 9", "signal: 9", "exit code 137", "killed", "sigkill"];
 
 /// How many processes the kernel has killed for that, on the whole machine.
-pub(super) fn kills_for_memory() -> Option<u64> {
+pub(super) fn oom_kill_count() -> Option<u64> {
     let counters = std::fs::read_to_string("/proc/vmstat").ok()?;
     counters.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
 }
 
 /// For a check during which there was such a kill. A job that passes its own limit is to blame.
-pub(super) fn require_memory(result: &CheckResult) -> Result<(), Stop> {
+pub(super) fn require_memory(result: &CheckResult) -> Result<(), JobExit> {
     let said = format!("{} {}", result.exit, result.output).to_lowercase();
     if result.passed
         || said.contains("sandbox.memory")
@@ -24,7 +24,7 @@ pub(super) fn require_memory(result: &CheckResult) -> Result<(), Stop> {
     }
     let reason =
         format!("A worker handed it back, as its machine ran out of memory in {}.", result.name());
-    Err(Stop::wait(WaitCause::Machine, reason))
+    Err(JobExit::wait(WaitCause::Machine, reason))
 }
 
 #[cfg(test)]
@@ -40,7 +40,7 @@ mod tests {
             ("killed for passing `sandbox.memory`", "", false),
         ];
         for (exit, output, is_machines) in cases {
-            let result = CheckResult::refusal("check", exit, output);
+            let result = CheckResult::failed("check", exit, output);
             assert_eq!(require_memory(&result).is_err(), is_machines, "{exit} {output}");
         }
     }
@@ -48,6 +48,6 @@ mod tests {
     #[test]
     #[cfg(target_os = "linux")]
     fn the_kernels_count_can_be_read() {
-        assert!(kills_for_memory().is_some());
+        assert!(oom_kill_count().is_some());
     }
 }

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use hedgerow_domain::BlobId;
 use hedgerow_git::{Commit, Tree};
-use hedgerow_plan::Unit;
+use hedgerow_plan::BuildUnit;
 use hedgerow_toolchain::CheckResult;
 
-use crate::Bench;
+use crate::BuildSlot;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const PASS_LIFETIME: Duration = DAY.saturating_mul(7);
@@ -20,14 +20,14 @@ const FAILURE_LIFETIME: Duration = DAY;
 const TIMEOUT_LIFETIME: Duration = Duration::from_hours(1);
 const SETUP_FAILURE_LIFETIME: Duration = Duration::from_secs(10 * 60);
 
-pub(super) struct Results {
+pub(super) struct CheckCache {
     folder: PathBuf,
     /// Of the unit, and all else that decides how it runs.
     hash: String,
 }
 
-impl Results {
-    pub(super) fn of(bench: &Bench<'_>, unit: &Unit) -> Self {
+impl CheckCache {
+    pub(super) fn of(bench: &BuildSlot<'_>, unit: &BuildUnit) -> Self {
         let settings = &bench.site.settings;
         let around = (&settings.services, &settings.sandbox, settings.limits.command_timeout);
         let hash = BlobId::of(format!("{unit:?} {around:?} {:?}", bench.host).as_bytes());
@@ -37,7 +37,7 @@ impl Results {
         }
     }
 
-    pub(super) fn recall(&self, tree: &Tree, check: usize) -> Option<CheckResult> {
+    pub(super) fn get(&self, tree: &Tree, check: usize) -> Option<CheckResult> {
         let (result, age) = self.read(&format!("{tree}-{check}"))?;
         let lifetime = match result.passed {
             true => PASS_LIFETIME,
@@ -48,7 +48,7 @@ impl Results {
     }
 
     /// With `None`, what was known is forgotten.
-    pub(super) fn remember(&self, tree: &Tree, check: usize, result: Option<&CheckResult>) {
+    pub(super) fn put(&self, tree: &Tree, check: usize, result: Option<&CheckResult>) {
         let name = format!("{tree}-{check}");
         match result.and_then(|result| serde_json::to_vec(result).ok()) {
             Some(json) => self.write(&name, &json),

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use hedgerow_formats::one_line;
 use hedgerow_git::Commit;
-use hedgerow_plan::{Check, CheckKind, Unit};
-use hedgerow_toolchain::{CheckResult, Project, Standing, UnitBaseline, judge};
+use hedgerow_plan::{BuildUnit, Check, CheckKind};
+use hedgerow_toolchain::{CheckResult, JudgedCheck, Project, UnitBaseline, judge_check};
 
-use super::memory::{kills_for_memory, require_memory};
-use super::results::Results;
-use super::{Checker, Purpose, Watch};
-use crate::{Layout, Result};
+use super::memory::{oom_kill_count, require_memory};
+use super::results::CheckCache;
+use super::{CheckPurpose, Checker, WatchedFiles};
+use crate::{CheckoutSpec, Result};
 
 const RUNS: u32 = 2;
 /// Where every test that fails is known to be flaky.
@@ -22,12 +22,12 @@ pub(super) enum UnitOutcome {
     Ran(Vec<Option<CheckResult>>),
     /// Setup or a service failed.
     CouldNotRun(Box<CheckResult>),
-    /// See [`Watch::rewritten`].
+    /// See [`WatchedFiles::rewritten`].
     Rewritten,
 }
 
-struct Run<'a> {
-    unit: &'a Unit,
+struct UnitRun<'a> {
+    unit: &'a BuildUnit,
     /// `None` while the baseline itself is taken.
     base: Option<&'a UnitBaseline>,
     flaky: &'a [String],
@@ -42,32 +42,32 @@ impl Checker<'_> {
         commit: &Commit,
         index: usize,
         base: Option<&UnitBaseline>,
-        watch: &mut Watch,
+        watch: &mut WatchedFiles,
     ) -> Result<UnitOutcome> {
         let (plan, flaky) = (self.bench.plan.clone(), self.flaky.clone());
         let (unit, tree) = (&plan.units[index], self.bench.site.mirror.tree_of(commit).await?);
-        let (memory, count) = (Results::of(&self.bench, unit), unit.checks.len());
+        let (memory, count) = (CheckCache::of(&self.bench, unit), unit.checks.len());
         let mut run =
-            Run { unit, base, flaky: &flaky, results: vec![None; count], runs: vec![0; count] };
-        if self.purpose != Purpose::Diagnosis && watch.suspects.is_empty() {
+            UnitRun { unit, base, flaky: &flaky, results: vec![None; count], runs: vec![0; count] };
+        if self.purpose != CheckPurpose::Diagnosis && watch.suspects.is_empty() {
             for number in (0..count).filter(|number| run.is_wanted(*number)).collect::<Vec<_>>() {
-                run.results[number] = memory.recall(&tree, number);
+                run.results[number] = memory.get(&tree, number);
                 if run.blocks(number) {
                     run.results[number] = None;
                 }
             }
         }
         while run.has_work() {
-            let mut prepared = self.bench.prepare(&Layout::of(commit), &[index]).await?;
+            let mut prepared = self.bench.prepare(&CheckoutSpec::of(commit), &[index]).await?;
             prepared.project.set_main_unit(index);
             let failure = match prepared.failures.remove(&index) {
                 None if unit.checks.iter().any(|it| it.hand_written || it.may_test()) => {
-                    self.bench.serve_in(&prepared.project).await?
+                    self.bench.start_services_in(&prepared.project).await?
                 }
                 failure => failure,
             };
             if let Some(failure) = failure {
-                self.require_disk(&failure)?;
+                self.require_disk_space(&failure)?;
                 return Ok(UnitOutcome::CouldNotRun(failure.into()));
             }
             for (number, check) in unit.checks.iter().enumerate() {
@@ -78,7 +78,7 @@ impl Checker<'_> {
                         return Ok(UnitOutcome::Rewritten);
                     }
                     if let Some(ended) = self.bench.ended_service()?.filter(|_| !result.passed) {
-                        self.require_disk(&ended)?;
+                        self.require_disk_space(&ended)?;
                         return Ok(UnitOutcome::CouldNotRun(ended.into()));
                     }
                     if is_due {
@@ -93,7 +93,7 @@ impl Checker<'_> {
         // A download that failed, as in a registry's outage, may be why. It must not be remembered.
         if base.is_none() && UnitBaseline::Ran(run.results.clone()).has_broken_tests(unit) {
             if let Some(failure) = self.bench.retry_download(unit)? {
-                self.require_disk(&failure)?;
+                self.require_disk_space(&failure)?;
                 return Ok(UnitOutcome::CouldNotRun(failure.into()));
             }
         } else if (0..count).any(|number| unit.checks[number].hand_written && run.blocks(number)) {
@@ -102,7 +102,7 @@ impl Checker<'_> {
         for number in (0..count).filter(|it| run.runs[*it] > 0 && watch.rewritten.is_none()) {
             // What blocks work is always tried again: its cause may lie outside the tree.
             let result = run.results[number].as_ref().filter(|_| !run.blocks(number));
-            memory.remember(&tree, number, result);
+            memory.put(&tree, number, result);
         }
         Ok(UnitOutcome::Ran(run.results))
     }
@@ -110,11 +110,11 @@ impl Checker<'_> {
     async fn run_check(
         &self,
         project: &Project,
-        unit: &Unit,
+        unit: &BuildUnit,
         check: &Check,
-        watch: &mut Watch,
+        watch: &mut WatchedFiles,
     ) -> Result<CheckResult> {
-        self.bench.progress.note(format!("running {}", one_line(check.name(), 100)));
+        self.bench.progress.set_activity(format!("running {}", one_line(check.name(), 100)));
         // Not the time of change, which making a hard link moves too.
         let states = |paths: &[PathBuf]| {
             let found = paths.iter().map(|path| project.dir().join(path).symlink_metadata().ok());
@@ -126,13 +126,13 @@ impl Checker<'_> {
             Vec::from_iter(written.map(|(path, _)| path.clone()))
         };
         let before = (states(&watch.changed), states(&watch.suspects));
-        let kills = kills_for_memory();
+        let kills = oom_kill_count();
         let result = project.check(unit, check).await?;
-        self.require_disk(&result)?;
-        if matches!(self.bench.progress, crate::Progress::Job(_)) && kills_for_memory() > kills {
+        self.require_disk_space(&result)?;
+        if matches!(self.bench.progress, crate::ProgressSink::Job(_)) && oom_kill_count() > kills {
             require_memory(&result)?;
         }
-        self.bench.progress.note("reading the results");
+        self.bench.progress.set_activity("reading the results");
         watch.written.extend(written(&watch.suspects, before.1));
 
         // What tests do to a file is a side effect. What a linter does to it is a fix.
@@ -149,7 +149,7 @@ impl Checker<'_> {
     }
 }
 
-impl Run<'_> {
+impl UnitRun<'_> {
     fn has_work(&self) -> bool {
         let stops = |number: usize| self.unit.checks[number].hand_written && self.blocks(number);
         let mut numbers = 0..self.results.len();
@@ -157,7 +157,8 @@ impl Run<'_> {
     }
 
     fn is_wanted(&self, number: usize) -> bool {
-        self.base.is_none_or(|base| base.excuse(number, &self.unit.checks[number]).is_none())
+        self.base
+            .is_none_or(|base| base.reason_to_skip(number, &self.unit.checks[number]).is_none())
     }
 
     fn is_due(&self, number: usize) -> bool {
@@ -168,7 +169,7 @@ impl Run<'_> {
         let found_none = result.tests.is_some() && result.counts().ran() == 0;
         let is_doubted = if self.base.is_some() { self.blocks(number) } else { !result.passed };
         let mut broken = self.judged(number).into_iter().flat_map(|judged| {
-            Vec::from_iter(judged.broken().into_iter().map(|test| test.id.clone()))
+            Vec::from_iter(judged.newly_failing().into_iter().map(|test| test.id.clone()))
         });
         let is_flaky = result.counts().failed > 0 && broken.all(|id| self.flaky.contains(&id));
         let most = if is_flaky && self.base.is_some() { RUNS_IF_FLAKY } else { RUNS };
@@ -192,15 +193,16 @@ impl Run<'_> {
     fn judged(&self, number: usize) -> Option<CheckResult> {
         let result = self.results[number].as_ref()?;
         let base = self.base.map_or(Some(result), |base| base.result(number));
-        match judge(&self.unit.checks[number], result.clone(), base) {
-            Standing::Counts(result) => Some(*result),
-            Standing::LeftOut(_) => None,
+        match judge_check(&self.unit.checks[number], result.clone(), base) {
+            JudgedCheck::Counts(result) => Some(*result),
+            JudgedCheck::LeftOut(_) => None,
         }
     }
 
     fn add(&mut self, number: usize, result: CheckResult) {
         let earlier = self.results[number].take();
-        self.results[number] = Some(earlier.iter().fold(result, CheckResult::after));
+        self.results[number] =
+            Some(earlier.iter().fold(result, CheckResult::merged_with_earlier_run));
         self.runs[number] += 1;
     }
 }

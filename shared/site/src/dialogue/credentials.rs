@@ -6,11 +6,11 @@ use hedgerow_git::Blob;
 use hedgerow_toolchain::CheckReport;
 use hedgerow_vetting::{credential_values, may_hold_credentials};
 
-use crate::{Result, Site};
+use crate::{RepoContext, Result};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
-impl Site {
+impl RepoContext {
     /// It also knows the secrets in the default branch's credential files, such as `.env`.
     pub async fn repository_redactor(&self) -> Result<Redactor> {
         let mut files = self.mirror.list_files(&self.refs.tip, "").await?;

@@ -5,54 +5,56 @@ use std::path::{Path, PathBuf};
 
 use hedgerow_domain::WaitCause;
 use hedgerow_engines::{
-    Access, Profile, Program, Provider, Session, ShellLine, Workplace, programs,
+    AgentProgram, CommandEngine, EngineEnv, EngineSession, ModelAccess, ModelProvider,
+    ProgramProfile, programs,
 };
 use hedgerow_model::{ANTHROPIC_URL, Relay};
-use hedgerow_runtime::Stop;
+use hedgerow_runtime::JobExit;
 use hedgerow_sandbox::Confinement;
-use hedgerow_settings::{Engine, Role};
+use hedgerow_settings::{EngineName, ModelRole};
 
-use crate::{Bench, Result, Site};
+use crate::{BuildSlot, RepoContext, Result};
 
 /// Where setup left the downloads of pip, uv, npm and Go, under the project's home.
 const DOWNLOADS: [&str; 4] = [".cache", ".local", ".npm", "go"];
 
 /// `None` for an engine that is not an installed agent program.
-pub(super) fn profile(engine: Engine) -> Option<Profile> {
+pub(super) fn profile(engine: EngineName) -> Option<ProgramProfile> {
     match engine {
-        Engine::ClaudeCode => Some(programs::claude::PROFILE),
-        Engine::Codex => Some(programs::codex::PROFILE),
-        Engine::Command | Engine::Agent => None,
+        EngineName::ClaudeCode => Some(programs::claude::PROFILE),
+        EngineName::Codex => Some(programs::codex::PROFILE),
+        EngineName::Command | EngineName::Agent => None,
     }
 }
 
-pub(super) struct Chosen {
-    program: Box<dyn Program>,
+pub(super) struct ExternalAgent {
+    program: Box<dyn AgentProgram>,
     model: Option<String>,
-    access: Access,
+    access: ModelAccess,
 }
 
-impl Chosen {
+impl ExternalAgent {
     /// `None` if the program needs a model and has no way to one.
-    pub fn of(site: &Site, role: Role) -> Result<Option<Self>> {
+    pub fn of(site: &RepoContext, role: ModelRole) -> Result<Option<Self>> {
         let (engine, command) = site.settings.engine(role);
         let (model, environment) = (site.settings.models.for_role(role), &site.grounds.environment);
-        let wrong = |reason: String| Stop::wait(WaitCause::Settings, reason);
+        let wrong = |reason: String| JobExit::wait(WaitCause::Settings, reason);
         let endpoints = site.grounds.endpoints();
-        let proxy = |relay: Relay| Access::Proxy(relay.also_to(site.settings.models.named()));
+        let proxy =
+            |relay: Relay| ModelAccess::Proxy(relay.also_allow(site.settings.models.named()));
         let relay = |name| Relay::new(name, &endpoints).map(proxy);
-        let key = if role == Role::Reviewer { "reviewer" } else { "gardener" };
+        let key = if role == ModelRole::Reviewer { "reviewer" } else { "gardener" };
         let Some(profile) = profile(engine) else {
             let unset =
                 || wrong(format!("The command engine needs a shell line: set {key}.command."));
-            let program = Box::new(ShellLine(command.ok_or_else(unset)?.to_owned()));
-            let access = model.map_or(Ok(Access::None), relay)?;
+            let program = Box::new(CommandEngine(command.ok_or_else(unset)?.to_owned()));
+            let access = model.map_or(Ok(ModelAccess::None), relay)?;
             return Ok(Some(Self { program, model: model.map(str::to_owned), access }));
         };
         let provider = profile.provider.as_str();
         let variables = match profile.provider {
-            Provider::Anthropic => &environment.anthropic,
-            Provider::OpenAi => &environment.openai,
+            ModelProvider::Anthropic => &environment.anthropic,
+            ModelProvider::OpenAi => &environment.openai,
         };
         if let Some(name) = model.filter(|name| !name.to_ascii_lowercase().starts_with(provider)) {
             let engine = engine.as_str();
@@ -61,17 +63,17 @@ impl Chosen {
             )))?;
         }
         let access = match &environment.claude_oauth_token {
-            Some(token) if profile.takes_subscription => Access::Subscription {
+            Some(token) if profile.takes_subscription => ModelAccess::Subscription {
                 token: token.clone(),
                 provider: match &variables.base_url {
                     Some(url) => url.clone(),
-                    None => ANTHROPIC_URL.parse().map_err(Stop::crash)?,
+                    None => ANTHROPIC_URL.parse().map_err(JobExit::crash)?,
                 },
             },
             _ if variables.api_key.is_none() && variables.base_url.is_none() => return Ok(None),
             _ => match model {
                 Some(name) => relay(name)?,
-                None => proxy(Relay::to_programs_choice(provider, &endpoints)?),
+                None => proxy(Relay::for_first_requested_model(provider, &endpoints)?),
             },
         };
         let program = profile.find(command)?;
@@ -83,18 +85,24 @@ impl Chosen {
         self.model.as_ref().map_or(program.to_owned(), |model| format!("{program} with {model}"))
     }
 
-    pub async fn open(mut self, site: &Site, bench: &Bench<'_>, role: Role) -> Result<Session> {
-        if let Access::Proxy(relay) = &mut self.access {
+    pub async fn open(
+        mut self,
+        site: &RepoContext,
+        bench: &BuildSlot<'_>,
+        role: ModelRole,
+    ) -> Result<EngineSession> {
+        if let ModelAccess::Proxy(relay) = &mut self.access {
             relay.mask_with(site.repository_redactor().await?);
         }
         let (dir, limits) = (bench.project.dir().to_owned(), &site.settings.limits);
-        let (may_write, mut env) = (role == Role::Gardener, bench.project.env());
+        let (may_write, mut env) = (role == ModelRole::Gardener, bench.project.env());
         let usual_home =
             env.iter().find(|(name, _)| name == "HOME").map(|(_, path)| PathBuf::from(path));
-        let usual_home = usual_home.ok_or_else(|| Stop::crash("the project has no home folder"))?;
+        let usual_home =
+            usual_home.ok_or_else(|| JobExit::crash("the project has no home folder"))?;
         let (home, briefing) = (bench.agent_dir().join("home"), dir.with_file_name("briefing"));
-        furnish(&home, &briefing, may_write.then_some(&usual_home)).map_err(|error| {
-            Stop::crash(format!("cannot make the engine's home in {}: {error}", home.display()))
+        prepare_folders(&home, &briefing, may_write.then_some(&usual_home)).map_err(|error| {
+            JobExit::crash(format!("cannot make the engine's home in {}: {error}", home.display()))
         })?;
         let (runner, timeout) = if may_write {
             (bench.project.runner().clone(), limits.work_timeout)
@@ -107,13 +115,13 @@ impl Chosen {
             )
         };
         let egress = bench.project.egress().clone();
-        let place = Workplace { runner, egress, dir, home, briefing, env, may_write, timeout };
-        Ok(Session::open(self.program, self.model, self.access, place).await?)
+        let place = EngineEnv { runner, egress, dir, home, briefing, env, may_write, timeout };
+        Ok(EngineSession::open(self.program, self.model, self.access, place).await?)
     }
 }
 
 /// Whatever an earlier job left in the two folders is removed.
-fn furnish(home: &Path, briefing: &Path, usual_home: Option<&PathBuf>) -> io::Result<()> {
+fn prepare_folders(home: &Path, briefing: &Path, usual_home: Option<&PathBuf>) -> io::Result<()> {
     for folder in [home, briefing] {
         match std::fs::remove_dir_all(folder) {
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),

@@ -5,41 +5,44 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use hedgerow_agent::{Caller, Exchange, Recording, Rerun, Rules, Shell, Tools};
-use hedgerow_domain::{BlobId, Head, RepoId, Scene, Sha, Speaker};
-use hedgerow_forge::Address;
-use hedgerow_git::{Commit, Identity, Tree};
-use hedgerow_runtime::Stop;
+use hedgerow_agent::{Exchange, Recording, RerunHooks, RerunOutcome, Rules, ShellConfig, Tools};
+use hedgerow_domain::{AgentRole, BlobId, BranchHead, ConversationStart, RepoId, Sha};
+use hedgerow_forge::RepoAddress;
+use hedgerow_git::{Commit, CommitIdentity, Tree};
+use hedgerow_runtime::JobExit;
 use hedgerow_toolchain::is_build_product;
 use tokio::sync::Mutex;
 
 use super::scene::FEEDBACK_FILE;
 use super::vetter;
-use crate::{Bench, Checker, Layout, Progress, Purpose, Result, SharedFolder, Site, commit_of};
+use crate::{
+    BuildSlot, CheckPurpose, Checker, CheckoutSpec, ProgressSink, RepoContext, Result,
+    SharedFolder, commit_of,
+};
 
 /// What the gardener does to the workspace each time that the agent hands it back.
-struct Tidier<'a> {
-    site: &'a Site,
+struct GardenerRerunHooks<'a> {
+    site: &'a RepoContext,
     checker: Mutex<Checker<'a>>,
     start: Commit,
     /// What the workspace held after setup.
     set_up: Tree,
 }
 
-impl Site {
+impl RepoContext {
     /// `repo` is whose task it was; this site may be a clone of it. Everything that the commands
     /// write goes to `scratch`. If the conversation ended in the commit `outcome`, the files that
     /// come out otherwise are returned too.
     pub async fn rerun(
         &mut self,
         (repo, scratch): (&RepoId, SharedFolder),
-        scene: &Scene,
+        scene: &ConversationStart,
         exchanges: &[Exchange],
-        outcome: Option<&Head>,
-    ) -> Result<(Rerun, Vec<PathBuf>)> {
+        outcome: Option<&BranchHead>,
+    ) -> Result<(RerunOutcome, Vec<PathBuf>)> {
         let start = self.patched(&scene.base, scene.patch.as_ref()).await?;
         let (address, tip) =
-            (Address::from_canonical(repo.as_str()), self.patched(&scene.tip, None).await?);
+            (RepoAddress::from_canonical(repo.as_str()), self.patched(&scene.tip, None).await?);
         self.settings =
             Self::settings_at(&self.grounds.operator, &address, &self.mirror, &tip).await?;
         self.settings.action_review.enabled = scene.action_review;
@@ -56,31 +59,37 @@ impl Site {
             vetter(&self.settings, Rules::new(root, is_protected.clone()), None, String::new())
         };
         let recording = Recording { exchanges, is_complete: outcome.is_some() };
-        if scene.speaker != Speaker::Gardener {
-            let bench = self.bench(&start).await?;
+        if scene.speaker != AgentRole::Gardener {
+            let bench = self.read_only_slot(&start).await?;
             let (tools, vetter) =
                 (Tools::read_only(bench.project.dir()), vetter(bench.project.dir()));
             let tools = tools.with_redactor(self.store.redactor().clone());
             return Ok((hedgerow_agent::rerun(recording, tools, vetter, &()).await, Vec::new()));
         }
         let (planned, base) = (self.plan().await?, self.patched(&scene.base, None).await?);
-        let mut checker =
-            self.checker_for(planned, &base, Purpose::PersonsTask, Progress::NONE).await?;
+        let mut checker = self
+            .checker_for(planned, &base, CheckPurpose::HandWrittenTask, ProgressSink::NONE)
+            .await?;
         // As in the recorded job, the agent starts whether or not these succeed.
-        let failures = [checker.open(&Layout::of(&start)).await?, checker.bench.serve().await?];
+        let failures =
+            [checker.open(&CheckoutSpec::of(&start)).await?, checker.bench.start_services().await?];
         for failure in failures.into_iter().flatten() {
             tracing::warn!("`{}` failed ({})", failure.command, failure.exit);
         }
         let (project, set_up) = (checker.bench.project.clone(), snapshot(&checker.bench).await?);
-        let tidier =
-            Tidier { site: self, checker: Mutex::new(checker), start: start.clone(), set_up };
+        let tidier = GardenerRerunHooks {
+            site: self,
+            checker: Mutex::new(checker),
+            start: start.clone(),
+            set_up,
+        };
         let timeout = self.settings.limits.command_timeout;
-        let shell = Shell { runner: project.runner().clone(), env: project.env(), timeout };
+        let shell = ShellConfig { runner: project.runner().clone(), env: project.env(), timeout };
         let tools = Tools::full(project.dir(), shell, is_protected.clone());
         let tools = tools.with_redactor(self.store.redactor().clone());
         let rerun = hedgerow_agent::rerun(recording, tools, vetter(project.dir()), &tidier).await;
         let files = match outcome.filter(|_| rerun.difference.is_none()) {
-            Some(head) => tidier.unlike(&start, head).await?,
+            Some(head) => tidier.differing_files(&start, head).await?,
             None => Vec::new(),
         };
         Ok((rerun, files))
@@ -88,9 +97,9 @@ impl Site {
 
     async fn patched(&self, base: &Sha, patch: Option<&BlobId>) -> Result<Commit> {
         let commit = commit_of(base)?;
-        if !self.mirror.has(&commit).await? {
+        if !self.mirror.has_commit(&commit).await? {
             let reason = format!("no branch or tag of {} has the commit {base}", self.repo);
-            return Err(Stop::escalate(reason).into());
+            return Err(JobExit::escalate(reason).into());
         }
         let Some(patch) = patch else { return Ok(commit) };
         match *patch == BlobId::of(b"") {
@@ -100,19 +109,19 @@ impl Site {
     }
 }
 
-async fn snapshot(bench: &Bench<'_>) -> Result<Tree> {
+async fn snapshot(bench: &BuildSlot<'_>) -> Result<Tree> {
     Ok(bench
         .workspace
         .snapshot(|path| !is_build_product(path) && !bench.is_from_setup(path))
         .await?)
 }
 
-impl Tidier<'_> {
+impl GardenerRerunHooks<'_> {
     async fn tidy(&self) -> Result<()> {
         let (mirror, checker) = (&self.site.mirror, &mut *self.checker.lock().await);
         let commit = async |tree: &Tree| {
             mirror
-                .commit(tree, std::slice::from_ref(&self.start), "Work", &Identity::default())
+                .commit(tree, std::slice::from_ref(&self.start), "Work", &CommitIdentity::default())
                 .await
         };
         let mut tree = snapshot(&checker.bench).await?;
@@ -122,13 +131,15 @@ impl Tidier<'_> {
         checker.bench.set_aside(uncommitted.clone()).await?;
         tree = checker.update_locks(&commit(&tree).await?, &edited).await?.unwrap_or(tree);
         tree = checker.format(&commit(&tree).await?, &edited).await?.unwrap_or(tree);
-        checker.open(&Layout { head: self.start.clone(), content: commit(&tree).await? }).await?;
-        checker.bench.bring_back(uncommitted).await?;
-        checker.bench.serve().await.map(drop)
+        checker
+            .open(&CheckoutSpec { head: self.start.clone(), content: commit(&tree).await? })
+            .await?;
+        checker.bench.restore_set_aside(uncommitted).await?;
+        checker.bench.start_services().await.map(drop)
     }
 
     /// Of the files that either run changed, since what setup leaves behind is in no commit.
-    async fn unlike(&self, start: &Commit, outcome: &Head) -> Result<Vec<PathBuf>> {
+    async fn differing_files(&self, start: &Commit, outcome: &BranchHead) -> Result<Vec<PathBuf>> {
         let (mirror, now) = (&self.site.mirror, snapshot(&self.checker.lock().await.bench).await?);
         let then = self.site.patched(&outcome.base, Some(&outcome.patch)).await?;
         let (start, then) = (mirror.tree_of(start).await?, mirror.tree_of(&then).await?);
@@ -141,8 +152,8 @@ impl Tidier<'_> {
 }
 
 #[async_trait]
-impl Caller for Tidier<'_> {
-    async fn answered(&self) {
+impl RerunHooks for GardenerRerunHooks<'_> {
+    async fn after_answer(&self) {
         if let Err(snag) = self.tidy().await {
             tracing::warn!("cannot set up and format the workspace. {snag}");
         }

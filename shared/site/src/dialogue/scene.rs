@@ -2,23 +2,23 @@
 
 use std::path::Path;
 
-use hedgerow_domain::{BlobId, Scene, Speaker, Task};
+use hedgerow_domain::{AgentRole, BlobId, ConversationStart, Task};
 use hedgerow_git::{Commit, Workspace};
-use hedgerow_settings::Role;
+use hedgerow_settings::ModelRole;
 
-use crate::{Result, Site, commit_of, sha_of};
+use crate::{RepoContext, Result, commit_of, sha_of};
 
 /// Each revision's feedback lies in the workspace under this name, and is never committed.
 pub const FEEDBACK_FILE: &str = "pr_review_feedback.txt";
 
-impl Site {
+impl RepoContext {
     /// With no `workspace`, the agent sees the task's head, or else the default branch.
-    pub(crate) async fn scene(
+    pub(crate) async fn conversation_start(
         &self,
         task: &Task,
-        role: Role,
+        role: ModelRole,
         workspace: Option<&Workspace>,
-    ) -> Result<Scene> {
+    ) -> Result<ConversationStart> {
         let tip = sha_of(&self.refs.tip);
         let base = task.head.as_ref().map_or(&tip, |head| &head.base).clone();
         let patch = match workspace {
@@ -26,13 +26,13 @@ impl Site {
             None => task.head.as_ref().map(|head| head.patch.clone()),
         };
         let speaker = match role {
-            Role::Gardener => Speaker::Gardener,
-            Role::Reviewer => Speaker::Reviewer,
-            Role::Planner | Role::Auditor | Role::ActionReview => Speaker::Planner,
+            ModelRole::Gardener => AgentRole::Gardener,
+            ModelRole::Reviewer => AgentRole::Reviewer,
+            ModelRole::Planner | ModelRole::Auditor | ModelRole::ActionReview => AgentRole::Planner,
         };
         let review = &self.settings.action_review;
         let (action_review, strictness) = (review.enabled, review.strictness.as_str().to_owned());
-        Ok(Scene { speaker, tip, base, patch, action_review, strictness })
+        Ok(ConversationStart { speaker, tip, base, patch, action_review, strictness })
     }
 
     async fn patch_to(&self, workspace: &Workspace, base: &Commit) -> Result<Option<BlobId>> {

@@ -1,9 +1,9 @@
 //! A pull request's description: why, what changed, and what proves it.
 
-use hedgerow_domain::{Author, Origin, Task, detector_in_words, plural};
-use hedgerow_formats::{code_span, inert, inert_line, shorten};
+use hedgerow_domain::{ChangeAuthor, Task, TaskOrigin, detector_display_name, plural};
+use hedgerow_formats::{code_span, escape_for_forge, escape_line, shorten};
 
-use super::headings::{quotation, subdued};
+use super::headings::{demote_headings, quotation};
 
 /// Ends every description that hedgerow writes for a task.
 pub const SIGN_OFF: &str = "hedgerow never merges.";
@@ -15,9 +15,11 @@ const MAX_SUMMARY_CHARS: usize = 1500;
 
 pub(super) fn describe(task: &Task, task_text: &str) -> String {
     let trigger = match &task.identity.origin {
-        Origin::Backlog => "a task file in the backlog".to_owned(),
-        Origin::Audit(found) => format!("an audit with {}", detector_in_words(&found.detector)),
-        Origin::Adopted { by, .. } => format!("a pull request by {}", inert_line(by)),
+        TaskOrigin::Backlog => "a task file in the backlog".to_owned(),
+        TaskOrigin::Audit(found) => {
+            format!("an audit with {}", detector_display_name(&found.detector))
+        }
+        TaskOrigin::Adopted { by, .. } => format!("a pull request by {}", escape_line(by)),
     };
     let sections = [
         format!("## Why\n\n{}", why(task_text)),
@@ -53,9 +55,9 @@ fn changes(task: &Task) -> String {
         .map(|change| {
             let summary = shorten(change.summary.trim(), MAX_SUMMARY_CHARS);
             let (by, summary) = match change.author {
-                Author::Linter => ("the linter's own fix", subdued(&summary)),
-                Author::Model => ("written by a model", quotation(&summary)),
-                Author::Git => ("a merge", subdued(&summary)),
+                ChangeAuthor::Linter => ("the linter's own fix", demote_headings(&summary)),
+                ChangeAuthor::Model => ("written by a model", quotation(&summary)),
+                ChangeAuthor::Git => ("a merge", demote_headings(&summary)),
             };
             format!("{} ({by}):\n\n{summary}", change.head.commit.short())
         })
@@ -91,7 +93,7 @@ fn checks(task: &Task) -> String {
                     )
                 }
             };
-            let remarks = change.remarks.iter().map(|remark| inert(remark));
+            let remarks = change.remarks.iter().map(|remark| escape_for_forge(remark));
             [passed].into_iter().chain(remarks).collect::<Vec<_>>().join("\n\n")
         }
     }

@@ -1,9 +1,11 @@
 //! The words of each comment that hedgerow posts.
 
-use hedgerow_domain::{Note, Review, Rework, ReworkSource, Sha, Task, plural};
-use hedgerow_formats::{code_span, inert_line};
+use hedgerow_domain::{
+    ChangeRequest, ChangeRequestSource, CommentSource, Review, Sha, Task, plural,
+};
+use hedgerow_formats::{code_span, escape_line};
 
-use super::headings::{quotation, subdued};
+use super::headings::{demote_headings, quotation};
 
 pub(super) fn review(
     task: &Task,
@@ -38,31 +40,31 @@ pub(super) fn review(
     // In a passing review, the model's part is quoted already, and the gates' proof follows it.
     let text = match review.model.is_some() && !review.passed {
         true => quotation(text.trim()),
-        false => subdued(text.trim()),
+        false => demote_headings(text.trim()),
     };
     format!("### Review {round}: {word}\n\n{}\n\n{text}\n\n{marker}", facts.join(" · "))
 }
 
-pub(super) fn rework(rework: &Rework) -> String {
+pub(super) fn rework(rework: &ChangeRequest) -> String {
     let heading = match &rework.source {
-        ReworkSource::Person { .. } => "Changes were requested",
-        ReworkSource::Ci => "CI failed",
-        ReworkSource::Conflict => "The branch has a conflict",
-        ReworkSource::Rewrite => "The default branch was rewritten",
+        ChangeRequestSource::Person { .. } => "Changes were requested",
+        ChangeRequestSource::Ci => "CI failed",
+        ChangeRequestSource::Conflict => "The branch has a conflict",
+        ChangeRequestSource::Rewrite => "The default branch was rewritten",
     };
     format!(
         "### {heading}\n\n{} This is a draft again until it passes review.",
-        inert_line(&rework.summary)
+        escape_line(&rework.summary)
     )
 }
 
-pub(super) fn escalation(task: &Task, reason: &str, earlier: &[Note]) -> String {
+pub(super) fn escalation(task: &Task, reason: &str, earlier: &[CommentSource]) -> String {
     let rounds: String = earlier
         .iter()
         .filter_map(|note| match note {
-            Note::Review { review, round, .. } => {
+            CommentSource::Review { review, round, .. } => {
                 let word = if review.passed { "passed" } else { "failed" };
-                let (commit, summary) = (review.commit.short(), inert_line(&review.summary));
+                let (commit, summary) = (review.commit.short(), escape_line(&review.summary));
                 Some(format!("- Review {round} {word} on {commit}: {summary}\n"))
             }
             _ => None,
@@ -73,7 +75,7 @@ pub(super) fn escalation(task: &Task, reason: &str, earlier: &[Note]) -> String 
          or close this pull request.",
         code_span(&format!("hedgerow retry {}", task.name()))
     );
-    let parts = ["### This needs a person", &inert_line(reason), rounds.trim_end(), &next];
+    let parts = ["### This needs a person", &escape_line(reason), rounds.trim_end(), &next];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
@@ -88,5 +90,5 @@ pub(super) fn replayed(from: &Sha, to: &Sha) -> String {
 }
 
 pub(super) fn ending(reason: &str) -> String {
-    format!("### Closed\n\n{} The branch is kept.", inert_line(reason))
+    format!("### Closed\n\n{} The branch is kept.", escape_line(reason))
 }

@@ -1,14 +1,14 @@
 //! Keeps the headings of a task or a model's text below those of the post that holds it.
 
-use hedgerow_formats::{inert, plain, quoted};
+use hedgerow_formats::{escape_for_forge, quoted, strip_control};
 use pulldown_cmark::{Event, HeadingLevel, Parser, Tag};
 
 /// A forge shows it in bold, at the size of ordinary text.
 const SMALL: &str = "####";
 
 /// [`inert`] text, with no heading larger than [`SMALL`].
-pub(super) fn subdued(markdown: &str) -> String {
-    let text = plain(markdown);
+pub(super) fn demote_headings(markdown: &str) -> String {
+    let text = strip_control(markdown);
     // `inert` turns HTML into text, so a heading within it is one too.
     let without_html = text.replace('<', "(");
     let (mut result, mut done) = (String::new(), 0);
@@ -23,18 +23,18 @@ pub(super) fn subdued(markdown: &str) -> String {
             done = range.start + heading.len();
         }
     }
-    inert(&(result + &text[done..]))
+    escape_for_forge(&(result + &text[done..]))
 }
 
 /// A task's or a model's text, as an inert quotation. Quoting can change where code begins, so the result is
 /// made inert again.
 pub(super) fn quotation(markdown: &str) -> String {
-    inert(&quoted(&subdued(markdown)))
+    escape_for_forge(&quoted(&demote_headings(markdown)))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::subdued;
+    use super::demote_headings;
 
     #[test]
     fn large_headings_become_small_and_code_stays_as_it_is() {
@@ -45,7 +45,7 @@ mod tests {
             ("```sh\n# a comment\n```", "```sh\n# a comment\n```"),
             ("<div>\n## For @all", "<\u{200b}div>\n#### For @\u{200b}all"),
         ] {
-            assert_eq!(subdued(text), expected);
+            assert_eq!(demote_headings(text), expected);
         }
     }
 }

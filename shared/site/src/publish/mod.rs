@@ -6,19 +6,19 @@ mod headings;
 mod record;
 
 pub use body::SIGN_OFF;
-use hedgerow_domain::{LABELS, Note, Pull, Report, Task};
-use hedgerow_forge::{Amends, Comment, LineNote, Wanted};
-use hedgerow_formats::{cited_lines, inert_line};
-use hedgerow_runtime::Assignment;
+use hedgerow_domain::{CommentSource, JobReport, LABELS, PullRequest, Task};
+use hedgerow_forge::{DesiredComment, DesiredPullRequest, InlineComment, LateWriteGuard};
+use hedgerow_formats::{cited_lines, escape_line};
+use hedgerow_runtime::ClaimedJob;
 
 use self::headings::quotation;
-use self::record::Logged;
-use crate::{Result, Site, commit_of};
+use self::record::StoredPullRequest;
+use crate::{RepoContext, Result, commit_of};
 
 const MAX_LINE_NOTES: usize = 20;
 
-pub async fn publish(job: &Assignment, site: &Site) -> Result<()> {
-    job.note("updating the pull request");
+pub async fn publish(job: &ClaimedJob, site: &RepoContext) -> Result<()> {
+    job.set_activity("updating the pull request");
     let (task, store, settings) = (job.task()?, job.store(), &site.settings.pull_request);
     let body = body::describe(&task, &store.redactor().redact(&site.task_text(&task).await?));
     let body = store.redactor().redact(&body).into_owned();
@@ -35,14 +35,14 @@ pub async fn publish(job: &Assignment, site: &Site) -> Result<()> {
     let labels: Vec<_> =
         settings.labels.iter().map(String::as_str).chain(task.label()).map(str::to_owned).collect();
 
-    let wanted = Wanted {
+    let wanted = DesiredPullRequest {
         branch: task.branch(),
         base: site.refs.default_branch.clone(),
         number: task.pull.as_ref().map(|pull| pull.number),
         serial: task.serial,
         title: settings
             .title
-            .render(&inert_line(&store.redactor().redact(task.title())), task.name()),
+            .render(&escape_line(&store.redactor().redact(task.title())), task.name()),
         body,
         rewrite: !task.began_elsewhere
             && task.pull.as_ref().is_none_or(|pull| pull.body != body_id),
@@ -56,12 +56,12 @@ pub async fn publish(job: &Assignment, site: &Site) -> Result<()> {
     let lost_its_branch =
         wanted.number.is_none() && !site.refs.branches.contains_key(&wanted.branch);
     if !wanted.closed && (lost_its_branch || !wanted.draft) {
-        site.yield_to_people(job).await?;
+        site.stop_if_branch_changed(job).await?;
     }
     let (store, repo, earlier) = (store.clone(), site.repo.clone(), wanted.clone());
-    let record = Logged { store, task: task.id.clone(), repo, earlier };
-    let amends = Amends::new(site.forge.clone(), record);
-    let pull = site.forge.publish(&wanted).await?.map(|published| Pull {
+    let record = StoredPullRequest { store, task: task.id.clone(), repo, earlier };
+    let amends = LateWriteGuard::new(site.forge.clone(), record);
+    let pull = site.forge.publish(&wanted).await?.map(|published| PullRequest {
         number: published.number,
         url: published.url,
         draft: wanted.draft,
@@ -69,9 +69,9 @@ pub async fn publish(job: &Assignment, site: &Site) -> Result<()> {
         body: body_id,
         comments: comment_ids,
     });
-    let reported = job.report(Report::Published(pull)).await;
+    let reported = job.report(JobReport::Published(pull)).await;
     if job.task()?.unpublished.is_none() {
-        amends.waive();
+        amends.disarm();
     }
     Ok(reported?)
 }
@@ -80,10 +80,15 @@ fn unwanted_labels(wanted: &[String]) -> Vec<String> {
     LABELS.into_iter().map(str::to_owned).filter(|label| !wanted.contains(label)).collect()
 }
 
-async fn comment(site: &Site, task: &Task, index: usize, note: &Note) -> Result<Comment> {
+async fn comment(
+    site: &RepoContext,
+    task: &Task,
+    index: usize,
+    note: &CommentSource,
+) -> Result<DesiredComment> {
     let mut on_lines = None;
     let body = match note {
-        Note::Review { review, round, step, retries } => {
+        CommentSource::Review { review, round, step, retries } => {
             let text = site.store.text(&review.text).await?;
             let text = site.store.redactor().redact(&text).into_owned();
             // Its line numbers mean nothing in a commit that was pushed since.
@@ -92,22 +97,24 @@ async fn comment(site: &Site, task: &Task, index: usize, note: &Note) -> Result<
             }
             comments::review(task, review, &text, *round, *step, *retries)
         }
-        Note::Rework { rework } => comments::rework(rework),
-        Note::Escalation { reason } => comments::escalation(task, reason, &task.notes[..index]),
-        Note::Ending { reason } => comments::ending(reason),
-        Note::Replayed { from, to } => comments::replayed(from, to),
+        CommentSource::Rework { rework } => comments::rework(rework),
+        CommentSource::Escalation { reason } => {
+            comments::escalation(task, reason, &task.notes[..index])
+        }
+        CommentSource::Ending { reason } => comments::ending(reason),
+        CommentSource::Replayed { from, to } => comments::replayed(from, to),
     };
     // The filing time keeps a store that starts afresh from taking old comments for its own.
     let key = format!("{}-{}", task.filed_at.as_millisecond(), index + 1);
-    Ok(Comment { key, body: site.store.redactor().redact(&body).into_owned(), on_lines })
+    Ok(DesiredComment { key, body: site.store.redactor().redact(&body).into_owned(), on_lines })
 }
 
 /// A forge refuses all of a review's notes if one of them lies outside the diff.
 async fn line_notes(
-    site: &Site,
+    site: &RepoContext,
     task: &Task,
     review: &str,
-) -> Result<Option<(hedgerow_git::Commit, Vec<LineNote>)>> {
+) -> Result<Option<(hedgerow_git::Commit, Vec<InlineComment>)>> {
     let cited = cited_lines(review);
     let Some(head) = task.head.as_ref().filter(|_| !cited.is_empty()) else { return Ok(None) };
     let diff = site.mirror.diff(&commit_of(&head.base)?, &site.content_of(head).await?).await?;
@@ -116,7 +123,7 @@ async fn line_notes(
         .filter(|cite| {
             diff.files.iter().any(|file| file.path == *cite.path && file.has_line(cite.line))
         })
-        .map(|cite| LineNote { path: cite.path, line: cite.line, body: quotation(&cite.text) })
+        .map(|cite| InlineComment { path: cite.path, line: cite.line, body: quotation(&cite.text) })
         .take(MAX_LINE_NOTES)
         .collect();
     Ok((!notes.is_empty()).then_some((commit_of(&head.commit)?, notes)))

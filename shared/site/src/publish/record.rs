@@ -2,27 +2,27 @@
 
 use async_trait::async_trait;
 use hedgerow_domain::{RepoId, TaskId};
-use hedgerow_forge::{Record, Wanted};
+use hedgerow_forge::{DesiredPullRequest, DesiredStateSource};
 use hedgerow_store::Store;
 
 use super::unwanted_labels;
 
-pub(super) struct Logged {
+pub(super) struct StoredPullRequest {
     pub store: Store,
     pub task: TaskId,
     pub repo: RepoId,
     /// For what one publication does not change.
-    pub earlier: Wanted,
+    pub earlier: DesiredPullRequest,
 }
 
 #[async_trait]
-impl Record for Logged {
-    async fn settled(&self) -> Option<Wanted> {
+impl DesiredStateSource for StoredPullRequest {
+    async fn last_published(&self) -> Option<DesiredPullRequest> {
         let (store, task) = (&self.store, self.store.task(&self.task).await.ok()?);
         let repo = store.repo(&self.repo).await.ok()?;
         let is_halted = repo.paused || !repo.tended || store.fleet().await.ok()?.paused;
         let pull = task.pull.as_ref().filter(|_| task.unpublished.is_none() && !is_halted)?;
-        Some(Wanted {
+        Some(DesiredPullRequest {
             number: Some(pull.number),
             body: store.text(&pull.body).await.ok()?,
             draft: pull.draft,

@@ -8,13 +8,17 @@ use crate::*;
 const PATHS: [&str; 6] = ["a.rs", "a.py", "a.js", "a.ts", "a.tsx", "a.go"];
 
 fn all(files: &[(&str, &str)]) -> Vec<Smell> {
-    let readings: Vec<_> = files.iter().map(|(path, text)| read(path, text.as_bytes())).collect();
-    assert!(readings.iter().all(|it| matches!(it, Reading::Read(_))), "{files:?}");
-    smells(&files.iter().map(|file| file.0).zip(&readings).collect::<Vec<_>>(), &Limits::default())
-        .concat()
+    let readings: Vec<_> =
+        files.iter().map(|(path, text)| analyze(path, text.as_bytes())).collect();
+    assert!(readings.iter().all(|it| matches!(it, FileAnalysis::Read(_))), "{files:?}");
+    smells(
+        &files.iter().map(|file| file.0).zip(&readings).collect::<Vec<_>>(),
+        &LinterLimits::default(),
+    )
+    .concat()
 }
 
-fn rules(path: &str, source: &str) -> Vec<Rule> {
+fn rules(path: &str, source: &str) -> Vec<SmellRule> {
     all(&[(path, source)]).iter().map(|smell| smell.rule).collect()
 }
 
@@ -46,7 +50,7 @@ fn a_function_is_too_long_from_one_statement_over_the_limit() {
 fn joining_lines_does_not_shorten_a_function() {
     let joined = calls(70).chunks(4).map(|chunk| chunk.join(" ")).collect::<Vec<_>>();
     for path in PATHS {
-        assert_eq!(rules(path, &function(path, "f", &joined)), [Rule::LongFunction], "{path}");
+        assert_eq!(rules(path, &function(path, "f", &joined)), [SmellRule::LongFunction], "{path}");
     }
 }
 
@@ -61,7 +65,7 @@ fn a_function_is_too_deep_from_one_level_over_the_limit() {
         };
         let limit = MOST_LEVELS as usize;
         assert_eq!(rules(path, &function(path, "f", &nested(limit))), [], "{path}");
-        assert_eq!(rules(path, &function(path, "f", &nested(limit + 1))), [Rule::DeepNesting]);
+        assert_eq!(rules(path, &function(path, "f", &nested(limit + 1))), [SmellRule::DeepNesting]);
     }
 }
 
@@ -131,7 +135,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
         [[b"\xef\xbb\xbf", crlf.as_bytes()].concat(), [crlf.as_bytes(), b"# caf\xe9"].concat()]
     {
         assert_eq!(
-            smells(&[("a.py", &read("a.py", &bytes))], &Limits::default()).concat(),
+            smells(&[("a.py", &analyze("a.py", &bytes))], &LinterLimits::default()).concat(),
             expected
         );
     }
@@ -139,9 +143,9 @@ fn a_file_reads_the_same_however_it_was_saved() {
 
 #[test]
 fn what_cannot_be_read_says_why() {
-    assert!(matches!(read("a.py", b"def (:"), Reading::Unparsable));
-    assert!(matches!(read("a.py", &vec![b'\n'; MAX_FILE_BYTES + 1]), Reading::TooLarge));
-    assert!(matches!(read("a.js", "a();".repeat(2000).as_bytes()), Reading::MachineMade));
+    assert!(matches!(analyze("a.py", b"def (:"), FileAnalysis::Unparsable));
+    assert!(matches!(analyze("a.py", &vec![b'\n'; MAX_FILE_BYTES + 1]), FileAnalysis::TooLarge));
+    assert!(matches!(analyze("a.js", "a();".repeat(2000).as_bytes()), FileAnalysis::MachineMade));
 }
 
 #[test]

@@ -4,18 +4,18 @@ use super::*;
 
 /// What a branchy function of 70 statements weighs, with `heading` above it and `first` in it.
 fn weight(path: &str, heading: &str, first: &str) -> u32 {
-    weight_under(&Limits::default(), path, heading, first)
+    weight_under(&LinterLimits::default(), path, heading, first)
 }
 
-fn weight_under(limits: &Limits, path: &str, heading: &str, first: &str) -> u32 {
+fn weight_under(limits: &LinterLimits, path: &str, heading: &str, first: &str) -> u32 {
     let branch = if path == "a.py" { "if a: b({})" } else { "if (a) { b({}); }" };
     let body = (0..35).map(|at| branch.replace("{}", &at.to_string()));
     let body: Vec<_> = [first.to_owned()].into_iter().chain(body).collect();
     let source = format!("{heading}\n{}", function(path, "f", &body));
-    let found = smells(&[(path, &read(path, source.as_bytes()))], limits).concat();
+    let found = smells(&[(path, &analyze(path, source.as_bytes()))], limits).concat();
     assert_eq!(
         found.iter().map(|it| it.rule).collect::<Vec<_>>(),
-        [Rule::LongFunction],
+        [SmellRule::LongFunction],
         "{source}"
     );
     found[0].weight
@@ -109,7 +109,7 @@ fn a_projects_own_limits_hold_for_its_language() {
         ("a.js", ".eslintrc.json", "\"max-statements\": \"off\"", true),
         ("a.js", ".eslintrc.json", "\"max-statements-per-line\": \"off\"", false),
     ] {
-        let limits = Limits::new(&[(file, settings.into())]);
+        let limits = LinterLimits::new(&[(file, settings.into())]);
         assert_eq!(weight_under(&limits, path, "", "") == 0, is_allowed, "{settings}");
     }
 }

@@ -7,44 +7,47 @@ use hedgerow_domain::{BlobId, Stream, TaskId};
 use serde::Serialize;
 
 use super::ArchiveError;
-use super::lines::{BlobLine, EventLine, Line, Writer};
-use super::reading::{BlobRow, Blobs, Events, patch_within};
-use super::session::Session;
+use super::lines::{BlobLine, EventLine, ExportLine, ExportWriter};
+use super::reading::{BlobCursor, BlobRow, EventCursor, patch_within};
+use super::session::DedicatedConnection;
 use crate::history::EventRow;
 use crate::{Store, StoreError};
 
 type Result<T> = std::result::Result<T, ArchiveError>;
 
 #[derive(Debug, Default, Serialize)]
-pub struct Exported {
+pub struct ExportReport {
     pub events: u64,
     pub blobs: u64,
 }
 
 struct Export<W> {
-    session: Session,
-    writer: Writer<W>,
-    written: Exported,
+    session: DedicatedConnection,
+    writer: ExportWriter<W>,
+    written: ExportReport,
 }
 
 impl Store {
-    pub async fn export(&self, task: Option<&TaskId>, output: impl Write) -> Result<Exported> {
-        let session = Session::snapshot(&self.database).await?;
-        let mut export =
-            Export { session, writer: Writer::begin(output)?, written: Exported::default() };
+    pub async fn export(&self, task: Option<&TaskId>, output: impl Write) -> Result<ExportReport> {
+        let session = DedicatedConnection::snapshot(&self.database).await?;
+        let mut export = Export {
+            session,
+            writer: ExportWriter::begin(output)?,
+            written: ExportReport::default(),
+        };
         match task {
             Some(id) => export.task(&Stream::Task(id.clone())).await?,
             None => export.everything().await?,
         }
-        let Exported { events, blobs } = export.written;
-        export.writer.write(&Line::End { events, blobs })?;
+        let ExportReport { events, blobs } = export.written;
+        export.writer.write(&ExportLine::End { events, blobs })?;
         export.session.close(Ok(export.written)).await
     }
 }
 
 impl<W: Write> Export<W> {
     async fn everything(&mut self) -> Result<()> {
-        let mut events = Events::all();
+        let mut events = EventCursor::all();
         while let Some(name) = events.stream(&mut self.session).await? {
             // What this log holds back says nothing about what another should.
             let is_own = matches!(Stream::try_from(name.clone()), Ok(Stream::Import(_)));
@@ -54,7 +57,7 @@ impl<W: Write> Export<W> {
                 }
             }
         }
-        let mut blobs = Blobs::default();
+        let mut blobs = BlobCursor::default();
         loop {
             let page = blobs.page(&mut self.session).await?;
             if page.is_empty() {
@@ -66,7 +69,7 @@ impl<W: Write> Export<W> {
 
     async fn task(&mut self, stream: &Stream) -> Result<()> {
         let name = stream.to_string();
-        let (mut events, mut named) = (Events::of(&name), Vec::<BlobId>::new());
+        let (mut events, mut named) = (EventCursor::of(&name), Vec::<BlobId>::new());
         while let Some(row) = events.next(&mut self.session, &name).await? {
             named.extend(row.event(stream)?.blobs().into_iter().cloned());
             self.event(row)?;
@@ -89,7 +92,7 @@ impl<W: Write> Export<W> {
         let line = (row.hash == row.digest()).then(|| EventLine::of(row).ok()).flatten();
         let line = line.ok_or_else(|| damaged(&altered))?;
         self.written.events += 1;
-        Ok(self.writer.write(&Line::Event(line))?)
+        Ok(self.writer.write(&ExportLine::Event(line))?)
     }
 
     fn blob(&mut self, blob: BlobRow) -> Result<()> {
@@ -97,7 +100,7 @@ impl<W: Write> Export<W> {
             return Err(damaged(&format!("blob {} was altered", blob.id)).into());
         }
         self.written.blobs += 1;
-        Ok(self.writer.write(&Line::Blob(BlobLine::of(blob)))?)
+        Ok(self.writer.write(&ExportLine::Blob(BlobLine::of(blob)))?)
     }
 }
 

@@ -3,8 +3,8 @@
 use hedgerow_domain::{Event, Job, RepoId, Role, State, Stream};
 use serde::Serialize;
 
-use super::reading::Events;
-use super::session::Session;
+use super::reading::EventCursor;
+use super::session::DedicatedConnection;
 use crate::history::{EventRow, timestamp};
 use crate::projection::StreamRow;
 use crate::{FORMAT, Result, StoreError};
@@ -60,8 +60,8 @@ impl Fold {
 
     /// Of the stream `name`, which is next in `events`.
     pub(super) async fn read(
-        session: &mut Session,
-        events: &mut Events,
+        session: &mut DedicatedConnection,
+        events: &mut EventCursor,
         name: &str,
         mut visit: impl FnMut(&Event),
     ) -> Result<Self> {

@@ -22,7 +22,7 @@ const NOT_AN_EXPORT: &str = "this is not a file that `hedgerow export` wrote";
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Line {
+pub(super) enum ExportLine {
     HedgerowExport { version: u32 },
     Event(EventLine),
     Blob(BlobLine),
@@ -50,12 +50,12 @@ pub(super) struct EventLine {
 pub(super) struct BlobLine {
     hash: BlobId,
     at_ms: i64,
-    content: Content,
+    content: BlobContent,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Content {
+enum BlobContent {
     Text(String),
     Hex(String),
     Pruned,
@@ -95,9 +95,9 @@ impl EventLine {
 impl BlobLine {
     pub(super) fn of(BlobRow { id, at_ms, content }: BlobRow) -> Self {
         let content = match content.map(String::from_utf8) {
-            Some(Ok(text)) => Content::Text(text),
-            Some(Err(error)) => Content::Hex(hex::encode(error.as_bytes())),
-            None => Content::Pruned,
+            Some(Ok(text)) => BlobContent::Text(text),
+            Some(Err(error)) => BlobContent::Hex(hex::encode(error.as_bytes())),
+            None => BlobContent::Pruned,
         };
         Self { hash: id, at_ms, content }
     }
@@ -105,9 +105,11 @@ impl BlobLine {
     pub(super) fn into_row(self) -> Result<BlobRow, String> {
         let Self { hash: id, at_ms, content } = self;
         let content = match content {
-            Content::Text(text) => Some(text.into_bytes()),
-            Content::Hex(digits) => Some(hex::decode(digits).map_err(|error| error.to_string())?),
-            Content::Pruned => None,
+            BlobContent::Text(text) => Some(text.into_bytes()),
+            BlobContent::Hex(digits) => {
+                Some(hex::decode(digits).map_err(|error| error.to_string())?)
+            }
+            BlobContent::Pruned => None,
         };
         let is_hash = id.as_str().len() == 64 && hex::decode(id.as_str()).is_ok();
         match &content {
@@ -125,41 +127,41 @@ fn sum(previous: &str, members: &[u8]) -> String {
     hex::encode(&digest[..SUM_DIGITS / 2])
 }
 
-pub(super) struct Writer<W> {
+pub(super) struct ExportWriter<W> {
     output: W,
     sum: String,
 }
 
-impl<W: Write> Writer<W> {
+impl<W: Write> ExportWriter<W> {
     pub(super) fn begin(output: W) -> std::io::Result<Self> {
         let mut writer = Self { output, sum: String::new() };
-        writer.write(&Line::HedgerowExport { version: VERSION })?;
+        writer.write(&ExportLine::HedgerowExport { version: VERSION })?;
         Ok(writer)
     }
 
-    pub(super) fn write(&mut self, line: &Line) -> std::io::Result<()> {
+    pub(super) fn write(&mut self, line: &ExportLine) -> std::io::Result<()> {
         let object = serde_json::to_vec(line)?;
         let members = &object[1..];
         self.sum = sum(&self.sum, members);
         for part in [OPENING, self.sum.as_bytes(), b"\",", members, b"\n"] {
             self.output.write_all(part)?;
         }
-        if matches!(line, Line::End { .. }) { self.output.flush() } else { Ok(()) }
+        if matches!(line, ExportLine::End { .. }) { self.output.flush() } else { Ok(()) }
     }
 }
 
-pub(super) struct Reader<R> {
+pub(super) struct ExportReader<R> {
     input: R,
     sum: String,
     number: u64,
 }
 
-impl<R: BufRead> Reader<R> {
+impl<R: BufRead> ExportReader<R> {
     pub(super) fn begin(input: R) -> Result<Self, ArchiveError> {
         let mut reader = Self { input, sum: String::new(), number: 0 };
         match reader.next()? {
-            Line::HedgerowExport { version: VERSION } => Ok(reader),
-            Line::HedgerowExport { version } => Err(reader.refusal(format!(
+            ExportLine::HedgerowExport { version: VERSION } => Ok(reader),
+            ExportLine::HedgerowExport { version } => Err(reader.refusal(format!(
                 "a newer hedgerow wrote this export (version {version}); upgrade this one"
             ))),
             _ => Err(reader.refusal(NOT_AN_EXPORT)),
@@ -171,8 +173,8 @@ impl<R: BufRead> Reader<R> {
         ArchiveError::Refused { line: self.number, cause: cause.to_string() }
     }
 
-    /// `Line::End` is given only if nothing follows it.
-    pub(super) fn next(&mut self) -> Result<Line, ArchiveError> {
+    /// `ExportLine::End` is given only if nothing follows it.
+    pub(super) fn next(&mut self) -> Result<ExportLine, ArchiveError> {
         let is_first = self.sum.is_empty();
         let Some(bytes) = self.next_filled()? else {
             let cause = if is_first { "the file is empty" } else { "the export is cut off here" };
@@ -197,7 +199,7 @@ impl<R: BufRead> Reader<R> {
         self.sum = sum;
         let line = serde_json::from_slice(&[b"{", members].concat())
             .map_err(|error| self.refusal(format!("it cannot be read: {error}")))?;
-        if matches!(line, Line::End { .. }) && self.next_filled()?.is_some() {
+        if matches!(line, ExportLine::End { .. }) && self.next_filled()?.is_some() {
             return Err(self.refusal("there is more after the end of the export"));
         }
         Ok(line)

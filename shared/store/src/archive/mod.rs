@@ -16,12 +16,12 @@ mod verify;
 
 use std::collections::BTreeSet;
 
-pub use export::Exported;
+pub use export::ExportReport;
 use hedgerow_domain::Stream;
-pub use import::Imported;
-pub use prune::Pruned;
-pub use rebuild::Rebuilt;
-pub use verify::{Fault, Verified};
+pub use import::ImportReport;
+pub use prune::PruneReport;
+pub use rebuild::RebuildReport;
+pub use verify::{IntegrityFault, VerifyReport};
 
 use crate::database::sql;
 use crate::{Store, StoreError};

@@ -8,8 +8,8 @@ use hedgerow_domain::BlobId;
 use serde::Serialize;
 
 use super::fold::Fold;
-use super::reading::{BlobRow, Events, patch_within};
-use super::session::Session;
+use super::reading::{BlobRow, EventCursor, patch_within};
+use super::session::DedicatedConnection;
 use crate::database::sql;
 use crate::{Result, Store, StoreError};
 
@@ -17,14 +17,14 @@ use crate::{Result, Store, StoreError};
 const GRACE_AT_WORK: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Pruned {
+pub struct PruneReport {
     pub blobs: u64,
     pub bytes: u64,
 }
 
 impl Store {
     /// A dry run only counts.
-    pub async fn prune(&self, older_than: Duration, is_dry_run: bool) -> Result<Pruned> {
+    pub async fn prune(&self, older_than: Duration, is_dry_run: bool) -> Result<PruneReport> {
         let at_work = sql("SELECT stream FROM jobs, clock
                            WHERE holder IS NOT NULL AND due_ms > now_ms LIMIT 1");
         let now = self.now().await?.as_millisecond();
@@ -33,11 +33,11 @@ impl Store {
             None => older_than,
         };
         let cutoff = now.saturating_sub(i64::try_from(age.as_millis()).unwrap_or(i64::MAX));
-        let mut session = Session::snapshot(&self.database).await?;
+        let mut session = DedicatedConnection::snapshot(&self.database).await?;
         let needed = needed(&mut session, cutoff).await;
         let needed = session.close(needed).await?;
 
-        let (mut pruned, mut after) = (Pruned::default(), String::new());
+        let (mut pruned, mut after) = (PruneReport::default(), String::new());
         loop {
             let old = sql("SELECT hash, CAST(length(content) AS BIGINT) FROM blobs
                            WHERE hash > $1 AND at_ms < $2 AND length(content) > 0
@@ -69,8 +69,8 @@ impl Store {
 }
 
 /// Goes by the events, as a damaged projection must not cost a task its blobs.
-async fn needed(session: &mut Session, cutoff: i64) -> Result<HashSet<BlobId>> {
-    let (mut needed, mut events) = (HashSet::new(), Events::all());
+async fn needed(session: &mut DedicatedConnection, cutoff: i64) -> Result<HashSet<BlobId>> {
+    let (mut needed, mut events) = (HashSet::new(), EventCursor::all());
     while let Some(name) = events.stream(session).await? {
         let mut named = Vec::new();
         let note =
@@ -82,7 +82,7 @@ async fn needed(session: &mut Session, cutoff: i64) -> Result<HashSet<BlobId>> {
         }
         match fold.state.as_task() {
             Some(task) if !fold.is_unfinished() && fold.changed_ms < cutoff => {
-                needed.extend(task.lasting_blobs().into_iter().cloned());
+                needed.extend(task.retained_blobs().into_iter().cloned());
             }
             _ => {
                 for id in named {

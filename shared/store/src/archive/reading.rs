@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use hedgerow_domain::BlobId;
 
-use super::session::Session;
+use super::session::DedicatedConnection;
 use crate::Result;
 use crate::database::sql;
 use crate::history::EventRow;
@@ -27,14 +27,14 @@ macro_rules! events_where {
 type Text = String;
 type Columns = (Text, i64, Text, i64, i64, Text, Option<Text>, Option<Text>, Text, Text, Text);
 
-pub(super) struct Events {
+pub(super) struct EventCursor {
     query: &'static str,
     /// Where the next page begins, if there may be one.
     after: Option<(String, i64)>,
     page: VecDeque<EventRow>,
 }
 
-impl Events {
+impl EventCursor {
     pub(super) fn all() -> Self {
         Self::new(events_where!("(stream, version) > ($1, $2)"), "")
     }
@@ -48,7 +48,10 @@ impl Events {
     }
 
     /// The stream of the event that is next.
-    pub(super) async fn stream(&mut self, session: &mut Session) -> Result<Option<String>> {
+    pub(super) async fn stream(
+        &mut self,
+        session: &mut DedicatedConnection,
+    ) -> Result<Option<String>> {
         self.fill(session).await?;
         Ok(self.page.front().map(|row| row.stream.clone()))
     }
@@ -56,14 +59,14 @@ impl Events {
     /// `None` at the end of `stream`.
     pub(super) async fn next(
         &mut self,
-        session: &mut Session,
+        session: &mut DedicatedConnection,
         stream: &str,
     ) -> Result<Option<EventRow>> {
         self.fill(session).await?;
         Ok(self.page.pop_front_if(|row| row.stream == stream))
     }
 
-    async fn fill(&mut self, session: &mut Session) -> Result<()> {
+    async fn fill(&mut self, session: &mut DedicatedConnection) -> Result<()> {
         let Some((stream, version)) = self.after.take_if(|_| self.page.is_empty()) else {
             return Ok(());
         };
@@ -104,21 +107,24 @@ impl BlobRow {
         Self { content: crate::blobs::unless_pruned(&id, content), id, at_ms }
     }
 
-    pub(super) async fn read(session: &mut Session, id: &BlobId) -> Result<Option<Self>> {
+    pub(super) async fn read(
+        session: &mut DedicatedConnection,
+        id: &BlobId,
+    ) -> Result<Option<Self>> {
         let query = sql("SELECT hash, at_ms, content FROM blobs WHERE hash = $1").text(id);
         Ok(session.rows(query).await?.pop().map(Self::new))
     }
 }
 
 #[derive(Default)]
-pub(super) struct Blobs {
+pub(super) struct BlobCursor {
     after: String,
     sizes: VecDeque<(String, i64)>,
 }
 
-impl Blobs {
+impl BlobCursor {
     /// A few megabytes of them, or none at the end.
-    pub(super) async fn page(&mut self, session: &mut Session) -> Result<Vec<BlobRow>> {
+    pub(super) async fn page(&mut self, session: &mut DedicatedConnection) -> Result<Vec<BlobRow>> {
         if self.sizes.is_empty() {
             let sizes = sql("SELECT hash, CAST(length(content) AS BIGINT) FROM blobs
                              WHERE hash > $1 ORDER BY hash LIMIT 1000");

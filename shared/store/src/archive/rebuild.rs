@@ -4,9 +4,9 @@
 use serde::Serialize;
 
 use super::fold::Fold;
-use super::reading::Events;
-use super::session::Session;
-use super::stage::Stage;
+use super::reading::EventCursor;
+use super::session::DedicatedConnection;
+use super::stage::StagingTable;
 use crate::database::sql;
 use crate::{Result, Store};
 
@@ -33,7 +33,7 @@ const DROP_STRAY_JOBS: &str = "
     DELETE FROM jobs WHERE NOT EXISTS (SELECT 1 FROM folded WHERE folded.stream = jobs.stream)";
 
 #[derive(Debug, Default, Serialize)]
-pub struct Rebuilt {
+pub struct RebuildReport {
     pub events: u64,
     pub streams: u64,
     /// Rows that were missing, wrong or stray.
@@ -46,18 +46,20 @@ pub struct Rebuilt {
 }
 
 impl Store {
-    pub async fn rebuild(&self) -> Result<Rebuilt> {
-        let mut session = Session::open(&self.database).await?;
+    pub async fn rebuild(&self) -> Result<RebuildReport> {
+        let mut session = DedicatedConnection::open(&self.database).await?;
         let (stage, mut rebuilt) = fold_all(&mut session).await?;
         let outcome = replace(&mut session, stage, &mut rebuilt).await;
         session.close(outcome.map(|()| rebuilt)).await
     }
 }
 
-pub(super) async fn fold_all(session: &mut Session) -> Result<(Stage, Rebuilt)> {
+pub(super) async fn fold_all(
+    session: &mut DedicatedConnection,
+) -> Result<(StagingTable, RebuildReport)> {
     session.run("BEGIN ISOLATION LEVEL READ COMMITTED", "BEGIN").await?;
-    let (mut stage, mut rebuilt) = (Stage::create(session).await?, Rebuilt::default());
-    let mut events = Events::all();
+    let (mut stage, mut rebuilt) = (StagingTable::create(session).await?, RebuildReport::default());
+    let mut events = EventCursor::all();
     while let Some(name) = events.stream(session).await? {
         let fold = Fold::read(session, &mut events, &name, |_| ()).await?;
         (rebuilt.events, rebuilt.streams) = (rebuilt.events + fold.events, rebuilt.streams + 1);
@@ -72,9 +74,9 @@ pub(super) async fn fold_all(session: &mut Session) -> Result<(Stage, Rebuilt)> 
 }
 
 pub(super) async fn replace(
-    session: &mut Session,
-    mut stage: Stage,
-    rebuilt: &mut Rebuilt,
+    session: &mut DedicatedConnection,
+    mut stage: StagingTable,
+    rebuilt: &mut RebuildReport,
 ) -> Result<()> {
     // The first round does the most, and nobody waits for it.
     catch_up(session, &mut stage).await?;
@@ -90,11 +92,11 @@ pub(super) async fn replace(
 }
 
 /// Whether any stream had moved.
-async fn catch_up(session: &mut Session, stage: &mut Stage) -> Result<bool> {
+async fn catch_up(session: &mut DedicatedConnection, stage: &mut StagingTable) -> Result<bool> {
     let moved: Vec<(String,)> = session.rows(sql(MOVED)).await?;
     for (name,) in &moved {
         session.change(sql("DELETE FROM folded WHERE stream = $1").text(name)).await?;
-        let fold = Fold::read(session, &mut Events::of(name), name, |_| ()).await?;
+        let fold = Fold::read(session, &mut EventCursor::of(name), name, |_| ()).await?;
         stage.add(session, &fold.finish(name)?).await?;
     }
     stage.flush(session).await?;
@@ -102,7 +104,7 @@ async fn catch_up(session: &mut Session, stage: &mut Stage) -> Result<bool> {
 }
 
 /// A writer may take the two tables in the other order, and the server then refuses one of us.
-async fn lock(session: &mut Session) -> Result<()> {
+async fn lock(session: &mut DedicatedConnection) -> Result<()> {
     let mut tries = 1;
     loop {
         match session.run(LOCK_POSTGRES, "BEGIN IMMEDIATE").await {

@@ -4,14 +4,14 @@
 use sqlx::{Connection, Executor, PgConnection, SqliteConnection};
 
 use crate::Result;
-use crate::database::{Database, Row, Statement, arguments, in_time, on_either};
+use crate::database::{Database, SqlRow, SqlStatement, arguments, in_time, on_either};
 
-pub(super) enum Session {
+pub(super) enum DedicatedConnection {
     Postgres(PgConnection),
     Sqlite(SqliteConnection),
 }
 
-impl Session {
+impl DedicatedConnection {
     pub(super) async fn open(database: &Database) -> Result<Self> {
         in_time(async {
             Ok(match database {
@@ -47,8 +47,8 @@ impl Session {
         Ok(())
     }
 
-    pub(super) async fn rows<T: Row>(&mut self, statement: Statement) -> Result<Vec<T>> {
-        let Statement { sql, values } = statement;
+    pub(super) async fn rows<T: SqlRow>(&mut self, statement: SqlStatement) -> Result<Vec<T>> {
+        let SqlStatement { sql, values } = statement;
         on_either!(Self, self, |connection, Driver| {
             let query = sqlx::query_as_with::<Driver, _, _>(sql, arguments::<Driver>(values)?);
             Ok(query.fetch_all(connection).await?)
@@ -56,8 +56,8 @@ impl Session {
     }
 
     /// How many rows the statement changed.
-    pub(super) async fn change(&mut self, statement: Statement) -> Result<u64> {
-        let Statement { sql, values } = statement;
+    pub(super) async fn change(&mut self, statement: SqlStatement) -> Result<u64> {
+        let SqlStatement { sql, values } = statement;
         on_either!(Self, self, |connection, Driver| {
             let query = sqlx::query_with::<Driver, _>(sql, arguments::<Driver>(values)?);
             Ok(query.execute(connection).await?.rows_affected())

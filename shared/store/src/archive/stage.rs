@@ -2,7 +2,7 @@
 //! makes the tables `streams` and `jobs` agree with it.
 
 use super::fold::Folded;
-use super::session::Session;
+use super::session::DedicatedConnection;
 use crate::Result;
 use crate::database::sql;
 use crate::jobs::FIRST_ANNOUNCEMENT_MS;
@@ -85,7 +85,7 @@ impl Batch {
 
     pub(super) async fn write(
         &mut self,
-        session: &mut Session,
+        session: &mut DedicatedConnection,
         insert: &'static str,
     ) -> Result<()> {
         if !self.0.is_empty() {
@@ -97,25 +97,29 @@ impl Batch {
     }
 }
 
-pub(super) struct Stage(Batch);
+pub(super) struct StagingTable(Batch);
 
-impl Stage {
+impl StagingTable {
     /// On PostgreSQL, only within a transaction.
-    pub(super) async fn create(session: &mut Session) -> Result<Self> {
+    pub(super) async fn create(session: &mut DedicatedConnection) -> Result<Self> {
         session.run(concat!(create!(), " ON COMMIT DROP"), create!()).await?;
         Ok(Self(Batch::default()))
     }
 
-    pub(super) async fn add(&mut self, session: &mut Session, folded: &Folded) -> Result<()> {
+    pub(super) async fn add(
+        &mut self,
+        session: &mut DedicatedConnection,
+        folded: &Folded,
+    ) -> Result<()> {
         if self.0.push(folded)? { self.flush(session).await } else { Ok(()) }
     }
 
-    pub(super) async fn flush(&mut self, session: &mut Session) -> Result<()> {
+    pub(super) async fn flush(&mut self, session: &mut DedicatedConnection) -> Result<()> {
         self.0.write(session, session.pick(ADD_POSTGRES, ADD_SQLITE)).await
     }
 
     /// Returns how many streams and jobs it had to write.
-    pub(super) async fn install(mut self, session: &mut Session) -> Result<(u64, u64)> {
+    pub(super) async fn install(mut self, session: &mut DedicatedConnection) -> Result<(u64, u64)> {
         self.flush(session).await?;
         session.change(sql(DROP_WRONG_STREAMS)).await?;
         let streams = session.change(sql(ADD_MISSING_STREAMS)).await?;

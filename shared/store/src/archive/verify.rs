@@ -3,8 +3,8 @@
 use hedgerow_domain::{BlobId, Stream};
 use serde::Serialize;
 
-use super::reading::{Blobs, Events};
-use super::session::Session;
+use super::reading::{BlobCursor, EventCursor};
+use super::session::DedicatedConnection;
 use crate::database::sql;
 use crate::history::EventRow;
 use crate::{Result, Store};
@@ -23,7 +23,7 @@ const LOOSE_ENDS: &str = "
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
 #[serde(tag = "fault", rename_all = "snake_case")]
-pub enum Fault {
+pub enum IntegrityFault {
     #[error("event {version} of {stream} was altered")]
     Altered { stream: String, version: i64 },
     #[error("event {version} of {stream} is missing")]
@@ -35,27 +35,30 @@ pub enum Fault {
 }
 
 #[derive(Debug, Default, Serialize)]
-pub struct Verified {
+pub struct VerifyReport {
     pub events: u64,
     pub streams: u64,
     pub blobs: u64,
     pub pruned_blobs: u64,
     /// The first of each stream, up to a hundred in all.
-    pub faults: Vec<Fault>,
+    pub faults: Vec<IntegrityFault>,
 }
 
 /// Follows one stream's hashes.
 #[derive(Default)]
-pub(super) struct Chain {
+pub(super) struct HashChain {
     version: i64,
     hash: String,
 }
 
-impl Chain {
-    pub(super) fn follow(&mut self, row: &EventRow) -> std::result::Result<(), Fault> {
-        let altered = |version| Fault::Altered { stream: row.stream.clone(), version };
+impl HashChain {
+    pub(super) fn follow(&mut self, row: &EventRow) -> std::result::Result<(), IntegrityFault> {
+        let altered = |version| IntegrityFault::Altered { stream: row.stream.clone(), version };
         if row.version > self.version + 1 {
-            return Err(Fault::Missing { stream: row.stream.clone(), version: self.version + 1 });
+            return Err(IntegrityFault::Missing {
+                stream: row.stream.clone(),
+                version: self.version + 1,
+            });
         }
         if row.version <= self.version || row.hash != row.digest() {
             return Err(altered(row.version));
@@ -74,9 +77,9 @@ impl Chain {
 type Named = Vec<(BlobId, String, i64)>;
 
 impl Store {
-    pub async fn verify(&self) -> Result<Verified> {
+    pub async fn verify(&self) -> Result<VerifyReport> {
         let (mut session, mut verified) =
-            (Session::snapshot(&self.database).await?, Verified::default());
+            (DedicatedConnection::snapshot(&self.database).await?, VerifyReport::default());
         verified.check_events(&mut session).await?;
         verified.check_ends(&mut session).await?;
         verified.check_blobs(&mut session).await?;
@@ -84,17 +87,18 @@ impl Store {
     }
 }
 
-impl Verified {
-    fn note(&mut self, fault: Fault) {
+impl VerifyReport {
+    fn note(&mut self, fault: IntegrityFault) {
         if self.faults.len() < MOST_FAULTS {
             self.faults.push(fault);
         }
     }
 
-    async fn check_events(&mut self, session: &mut Session) -> Result<()> {
-        let (mut events, mut named) = (Events::all(), Named::new());
+    async fn check_events(&mut self, session: &mut DedicatedConnection) -> Result<()> {
+        let (mut events, mut named) = (EventCursor::all(), Named::new());
         while let Some(name) = events.stream(session).await? {
-            let (stream, mut chain) = (Stream::try_from(name.clone()).ok(), Some(Chain::default()));
+            let (stream, mut chain) =
+                (Stream::try_from(name.clone()).ok(), Some(HashChain::default()));
             self.streams += 1;
             while let Some(row) = events.next(session, &name).await? {
                 self.events += 1;
@@ -115,7 +119,7 @@ impl Verified {
         self.check_names(session, named).await
     }
 
-    async fn check_names(&mut self, session: &mut Session, named: Named) -> Result<()> {
+    async fn check_names(&mut self, session: &mut DedicatedConnection, named: Named) -> Result<()> {
         let absent = session.pick(
             "SELECT DISTINCT value FROM json_array_elements_text($1::JSON)
              WHERE (SELECT 1 FROM blobs WHERE hash = value) IS NULL",
@@ -126,31 +130,31 @@ impl Verified {
         for (hash,) in session.rows::<(String,)>(sql(absent).text(ids)).await? {
             if let Some((hash, stream, version)) = named.iter().find(|it| it.0.as_str() == hash) {
                 let (hash, stream) = (hash.clone(), stream.clone());
-                self.note(Fault::BlobMissing { hash, stream, version: *version });
+                self.note(IntegrityFault::BlobMissing { hash, stream, version: *version });
             }
         }
         Ok(())
     }
 
     /// A chain cannot show that its end is gone or rewritten, but the projection can.
-    async fn check_ends(&mut self, session: &mut Session) -> Result<()> {
+    async fn check_ends(&mut self, session: &mut DedicatedConnection) -> Result<()> {
         let query = sql(LOOSE_ENDS).integer(MOST_FAULTS as i64);
         for (stream, projected, last) in session.rows::<(String, i64, i64)>(query).await? {
             let is_known = self.faults.iter().any(|fault| {
-                matches!(fault, Fault::Altered { stream: known, .. }
-                    | Fault::Missing { stream: known, .. } if *known == stream)
+                matches!(fault, IntegrityFault::Altered { stream: known, .. }
+                    | IntegrityFault::Missing { stream: known, .. } if *known == stream)
             });
             match (is_known, projected > last) {
                 (true, _) => {}
-                (_, true) => self.note(Fault::Missing { stream, version: last + 1 }),
-                (_, false) => self.note(Fault::Altered { stream, version: projected }),
+                (_, true) => self.note(IntegrityFault::Missing { stream, version: last + 1 }),
+                (_, false) => self.note(IntegrityFault::Altered { stream, version: projected }),
             }
         }
         Ok(())
     }
 
-    async fn check_blobs(&mut self, session: &mut Session) -> Result<()> {
-        let mut blobs = Blobs::default();
+    async fn check_blobs(&mut self, session: &mut DedicatedConnection) -> Result<()> {
+        let mut blobs = BlobCursor::default();
         loop {
             let page = blobs.page(session).await?;
             if page.is_empty() {
@@ -160,7 +164,7 @@ impl Verified {
                 match blob.content {
                     None => self.pruned_blobs += 1,
                     Some(content) if BlobId::of(&content) == blob.id => self.blobs += 1,
-                    Some(_) => self.note(Fault::BlobAltered { hash: blob.id }),
+                    Some(_) => self.note(IntegrityFault::BlobAltered { hash: blob.id }),
                 }
             }
         }

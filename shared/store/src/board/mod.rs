@@ -7,12 +7,12 @@ mod trends;
 
 use hedgerow_domain::{RepoId, Status};
 use jiff::Timestamp;
-pub use totals::Label;
-pub use trends::Period;
+pub use totals::TaskSummary;
+pub use trends::TrendPeriod;
 
-use crate::database::{Statement, sql};
+use crate::database::{SqlStatement, sql};
 use crate::history::timestamp;
-use crate::{Listed, Result, Store};
+use crate::{ListedTask, Result, Store};
 
 /// Every state, with what needs a person first.
 pub const BY_URGENCY: [Status; 13] = [
@@ -33,7 +33,7 @@ pub const BY_URGENCY: [Status; 13] = [
 
 /// Every field that is set must match.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct BoardFilter<'a> {
+pub struct TaskRowFilter<'a> {
     /// Any of them.
     pub states: &'a [Status],
     pub repo: Option<&'a RepoId>,
@@ -42,19 +42,19 @@ pub struct BoardFilter<'a> {
 }
 
 #[derive(Debug)]
-pub struct Card {
-    pub task: Listed,
+pub struct TaskRow {
+    pub task: ListedTask,
     pub changed: Timestamp,
 }
 
 #[derive(Debug, Default)]
-pub struct Page {
-    pub cards: Vec<Card>,
+pub struct TaskRows {
+    pub rows: Vec<TaskRow>,
     pub has_more: bool,
 }
 
 /// A statement for each shape of filter, since `$1 IS NULL OR …` would hide the indexes from the
-/// planner. It takes `$1` to `$3` from `BoardFilter::bind`.
+/// planner. It takes `$1` to `$3` from `TaskRowFilter::bind`.
 macro_rules! filtered {
     ($filter:expr, $start:literal, $end:literal) => {
         match ($filter.repo, $filter.text) {
@@ -73,7 +73,7 @@ macro_rules! filtered {
     };
 }
 
-impl BoardFilter<'_> {
+impl TaskRowFilter<'_> {
     fn page_sql(&self) -> &'static str {
         filtered!(
             self,
@@ -83,7 +83,7 @@ impl BoardFilter<'_> {
         )
     }
 
-    fn bind(&self, text: &'static str) -> Statement {
+    fn bind(&self, text: &'static str) -> SqlStatement {
         let pattern = self.text.map(|text| {
             let literal = text.replace('\0', "").replace('!', "!!");
             format!("%{}%", literal.replace('%', "!%").replace('_', "!_"))
@@ -100,12 +100,17 @@ impl BoardFilter<'_> {
 impl Store {
     /// By urgency, then newest first. Without a text to look for, it reads `skip + limit` rows of
     /// an index, however many tasks there are.
-    pub async fn board(&self, filter: BoardFilter<'_>, skip: u64, limit: u64) -> Result<Page> {
+    pub async fn task_rows(
+        &self,
+        filter: TaskRowFilter<'_>,
+        skip: u64,
+        limit: u64,
+    ) -> Result<TaskRows> {
         let wanted = usize::try_from(limit).unwrap_or(usize::MAX);
         let mut skip = i64::try_from(skip).unwrap_or(i64::MAX).min(i64::MAX / 2);
-        let mut page = Page::default();
+        let mut page = TaskRows::default();
         for state in filter.states() {
-            let room = i64::try_from(wanted - page.cards.len()).unwrap_or(i64::MAX);
+            let room = i64::try_from(wanted - page.rows.len()).unwrap_or(i64::MAX);
             let query = filter.bind(filter.page_sql()).text(state);
             let query = query.integer(room.min(i64::MAX / 4) + 1).integer(skip);
             let rows: Vec<(String, String, String, i64, i64, String, i64)> =
@@ -118,18 +123,18 @@ impl Store {
             }
             skip = 0;
             for (stream, repo, name, version, format, json, changed) in rows {
-                if page.cards.len() == wanted {
-                    return Ok(Page { has_more: true, ..page });
+                if page.rows.len() == wanted {
+                    return Ok(TaskRows { has_more: true, ..page });
                 }
                 let task = self.listed((stream, repo, name, version, format, json)).await?;
-                page.cards.extend(task.map(|task| Card { task, changed: timestamp(changed) }));
+                page.rows.extend(task.map(|task| TaskRow { task, changed: timestamp(changed) }));
             }
         }
         Ok(page)
     }
 
     /// How many tasks match in each of the filter's states, by urgency.
-    pub async fn count_by_state(&self, filter: BoardFilter<'_>) -> Result<Vec<(Status, u64)>> {
+    pub async fn count_by_state(&self, filter: TaskRowFilter<'_>) -> Result<Vec<(Status, u64)>> {
         let query = filtered!(
             filter,
             "SELECT status, count(*) FROM streams WHERE status IS NOT NULL",

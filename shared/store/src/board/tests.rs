@@ -6,10 +6,12 @@ use hedgerow_domain::*;
 use hedgerow_formats::Redactor;
 
 use super::*;
-use crate::{Location, Request, TaskFilter};
+use crate::{AppendRequest, StoreLocation, TaskFilter};
 
 async fn sqlite(folder: &tempfile::TempDir) -> Store {
-    Store::open(&Location::Sqlite(folder.path().join("log.db")), Redactor::default()).await.unwrap()
+    Store::open(&StoreLocation::Sqlite(folder.path().join("log.db")), Redactor::default())
+        .await
+        .unwrap()
 }
 
 #[tokio::test]
@@ -20,7 +22,7 @@ async fn on_sqlite() {
 
 #[tokio::test]
 async fn on_postgres() {
-    let location = Location::Postgres(hedgerow_testkit::servers::postgres_url().await.into());
+    let location = StoreLocation::Postgres(hedgerow_testkit::servers::postgres_url().await.into());
     the_board_shows_what_happened(Store::open(&location, Redactor::default()).await.unwrap()).await;
 }
 
@@ -29,9 +31,9 @@ async fn pages_and_lookups_search_an_index() {
     let folder = tempfile::TempDir::new().unwrap();
     let (store, repo) = (sqlite(&folder).await, RepoId::new("/a"));
     let (all, one) =
-        (TaskFilter::default(), BoardFilter { repo: Some(&repo), ..Default::default() });
+        (TaskFilter::default(), TaskRowFilter { repo: Some(&repo), ..Default::default() });
     for (query, search) in [
-        (BoardFilter::default().page_sql(), "streams_by_status (status=?)"),
+        (TaskRowFilter::default().page_sql(), "streams_by_status (status=?)"),
         (one.page_sql(), "streams_by_repo (kind=? AND repo=? AND status=?)"),
         (TaskFilter { name: Some("a"), ..all }.sql(), "streams_by_name (name=?)"),
         (TaskFilter { pull_number: Some(1), ..all }.sql(), "streams_by_pull (pull_number=?)"),
@@ -45,21 +47,25 @@ async fn pages_and_lookups_search_an_index() {
 }
 
 async fn send(store: &Store, command: Command) {
-    store.execute(&Request::new("test", [command])).await.unwrap();
+    store.execute(&AppendRequest::new("test", [command])).await.unwrap();
 }
 
 async fn file(store: &Store, repo: &RepoId, name: &str, title: &str) -> TaskId {
     let (id, path) = (TaskId::of(repo, name), format!("{name}.md"));
     let identity =
-        Identity { repo: repo.clone(), name: name.into(), path, origin: Origin::Backlog };
-    let brief = Brief { title: title.into(), text: BlobId::of(b""), steps: vec![], files: vec![] };
-    let reading =
-        if title.is_empty() { Reading::Invalid("Empty.".into()) } else { Reading::Valid(brief) };
+        TaskKey { repo: repo.clone(), name: name.into(), path, origin: TaskOrigin::Backlog };
+    let brief =
+        TaskSpec { title: title.into(), text: BlobId::of(b""), steps: vec![], files: vec![] };
+    let reading = if title.is_empty() {
+        ParsedTask::Invalid("Empty.".into())
+    } else {
+        ParsedTask::Valid(brief)
+    };
     send(store, Command::task(&id, TaskCommand::File { identity, reading })).await;
     id
 }
 
-async fn report(store: &Store, id: &TaskId, report: Report) {
+async fn report(store: &Store, id: &TaskId, report: JobReport) {
     let job = store.task(id).await.unwrap().job_number;
     send(store, Command::task(id, TaskCommand::Report { job, report })).await;
 }
@@ -69,10 +75,17 @@ async fn merge(store: &Store, id: &TaskId) {
     let (blob, commit) = (BlobId::of(b""), |passed: bool| Sha::new(passed.to_string()));
     let published = || {
         let (labels, body, comments) = (vec![], blob.clone(), vec![]);
-        Report::Published(Some(Pull { number: 7, url: None, draft: false, labels, body, comments }))
+        JobReport::Published(Some(PullRequest {
+            number: 7,
+            url: None,
+            draft: false,
+            labels,
+            body,
+            comments,
+        }))
     };
     for passed in [false, true] {
-        let action = ActionReview {
+        let action = ActionReviewRecord {
             action: r#""approved":false"#.into(),
             is_read: false,
             approved: passed,
@@ -82,8 +95,8 @@ async fn merge(store: &Store, id: &TaskId) {
         };
         let patch = BlobId::of(&[passed.into()]);
         let change = Change {
-            head: Head { commit: commit(passed), base: Sha::new("base"), patch },
-            author: Author::Model,
+            head: BranchHead { commit: commit(passed), base: Sha::new("base"), patch },
+            author: ChangeAuthor::Model,
             summary: String::new(),
             checks: vec![],
             check_output: blob.clone(),
@@ -91,18 +104,24 @@ async fn merge(store: &Store, id: &TaskId) {
         };
         let (summary, text) = (String::new(), blob.clone());
         for each in [
-            Report::TurnStarted { estimate: Spend { tokens: 50, micro_usd: 0 }, is_turn: true },
-            Report::ActionReviewed(action),
-            Report::Committed(change),
-            Report::Pushed,
+            JobReport::TurnStarted { estimate: Spend { tokens: 50, micro_usd: 0 }, is_turn: true },
+            JobReport::ActionReviewed(action),
+            JobReport::Committed(change),
+            JobReport::Pushed,
             published(),
-            Report::Judged(Review { commit: commit(passed), passed, summary, text, model: None }),
+            JobReport::Reviewed(Review {
+                commit: commit(passed),
+                passed,
+                summary,
+                text,
+                model: None,
+            }),
             published(),
         ] {
             report(store, id, each).await;
         }
     }
-    let saw = TaskCommand::Saw { head: Some(commit(true)), sighting: Sighting::Merged };
+    let saw = TaskCommand::Observe { head: Some(commit(true)), sighting: ForgeObservation::Merged };
     send(store, Command::task(id, saw)).await;
 }
 
@@ -112,28 +131,29 @@ async fn the_board_shows_what_happened(store: Store) {
     let cancelled = file(&store, &here, "cancelled", "Cut 100 lines").await;
     file(&store, &there, "working", "O'Brien_1").await;
     file(&store, &there, "invalid", "").await;
-    let before = store.pulse().await.unwrap();
-    assert_eq!(store.pulse().await.unwrap(), before);
+    let before = store.change_token().await.unwrap();
+    assert_eq!(store.change_token().await.unwrap(), before);
     send(&store, Command::task(&cancelled, TaskCommand::Cancel { by: "test".into() })).await;
-    assert_ne!(store.pulse().await.unwrap(), before);
+    assert_ne!(store.change_token().await.unwrap(), before);
     merge(&store, &merged).await;
 
-    let names = async |filter: BoardFilter<'_>, skip, limit| {
-        let Page { cards, has_more } = store.board(filter, skip, limit).await.unwrap();
+    let names = async |filter: TaskRowFilter<'_>, skip, limit| {
+        let TaskRows { rows: cards, has_more } =
+            store.task_rows(filter, skip, limit).await.unwrap();
         let names = cards.into_iter().map(|card| card.task.unwrap().identity.name);
         names.chain(has_more.then(|| "…".to_owned())).collect::<Vec<_>>().join(" ")
     };
-    let all = BoardFilter::default();
+    let all = TaskRowFilter::default();
     assert_eq!(names(all, 0, u64::MAX).await, "invalid working merged cancelled");
     assert_eq!(names(all, 1, 2).await, "working merged …");
     assert_eq!(names(all, 2, 2).await, "merged cancelled");
     assert_eq!(names(all, u64::MAX, 2).await, "");
-    assert_eq!(names(BoardFilter { repo: Some(&here), ..all }, 1, 9).await, "cancelled");
-    assert_eq!(names(BoardFilter { states: &[Status::Working], ..all }, 0, 9).await, "working");
+    assert_eq!(names(TaskRowFilter { repo: Some(&here), ..all }, 1, 9).await, "cancelled");
+    assert_eq!(names(TaskRowFilter { states: &[Status::Working], ..all }, 0, 9).await, "working");
     for (text, found) in [("100%", "merged"), ("o'b", "working"), ("#7", "merged"), ("t_1", "")] {
-        assert_eq!(names(BoardFilter { text: Some(text), ..all }, 0, 9).await, found, "{text}");
+        assert_eq!(names(TaskRowFilter { text: Some(text), ..all }, 0, 9).await, found, "{text}");
     }
-    let counts = store.count_by_state(BoardFilter { repo: Some(&there), ..all }).await.unwrap();
+    let counts = store.count_by_state(TaskRowFilter { repo: Some(&there), ..all }).await.unwrap();
     let counts: Vec<_> = counts.into_iter().filter(|(_, count)| *count > 0).collect();
     assert_eq!(counts, [(Status::Invalid, 1), (Status::Working, 1)]);
 
@@ -149,7 +169,7 @@ async fn the_board_shows_what_happened(store: Store) {
     }
     assert_eq!(store.retries().await.unwrap()[..2], [("sent_back", 1), ("crashed", 0)]);
     let century = Duration::from_secs(100 * 365 * 86_400);
-    let expected = Period {
+    let expected = TrendPeriod {
         merged: 1,
         merged_tokens: 100,
         turned_down: 1,
@@ -157,8 +177,8 @@ async fn the_board_shows_what_happened(store: Store) {
         rounds: 2,
         actions: 2,
         blocked: 1,
-        ..Period::default()
+        ..TrendPeriod::default()
     };
     assert_eq!(store.trends(None, century, 1).await.unwrap(), [expected]);
-    assert_eq!(store.trends(Some(&there), century, 1).await.unwrap(), [Period::default()]);
+    assert_eq!(store.trends(Some(&there), century, 1).await.unwrap(), [TrendPeriod::default()]);
 }

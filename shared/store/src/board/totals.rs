@@ -13,7 +13,7 @@ const RETRY_EVENTS: [&str; 4] = ["sent_back", "crashed", "timed_out", "retried"]
 
 /// What names a task, without its folded state.
 #[derive(Clone, Debug)]
-pub struct Label {
+pub struct TaskSummary {
     pub stream: Stream,
     pub repo: String,
     pub name: String,
@@ -23,7 +23,7 @@ pub struct Label {
 impl Store {
     /// Differs from the last one if there is something new to show. Queued and finished tasks,
     /// which may be many, are not read: their changes show in their repository's stream or in a job.
-    pub async fn pulse(&self) -> Result<u64> {
+    pub async fn change_token(&self) -> Result<u64> {
         let query =
             sql("SELECT stream, version, '' FROM streams WHERE kind IN ('repo', 'audit', 'fleet')
              UNION ALL
@@ -58,10 +58,10 @@ impl Store {
         Ok(repos)
     }
 
-    pub async fn labels(&self) -> Result<Vec<Label>> {
+    pub async fn task_summaries(&self) -> Result<Vec<TaskSummary>> {
         let query = sql("SELECT stream, repo, name, status FROM streams WHERE status IS NOT NULL");
         let label = |(stream, repo, name, status): (String, String, String, String)| {
-            Some(Label { stream: stream.try_into().ok()?, repo, name, status })
+            Some(TaskSummary { stream: stream.try_into().ok()?, repo, name, status })
         };
         Ok(self.database.rows(query).await?.into_iter().filter_map(label).collect())
     }

@@ -12,7 +12,7 @@ use crate::{Result, Store};
 
 /// What happened to tasks in one stretch of time.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Period {
+pub struct TrendPeriod {
     pub start: Timestamp,
     pub merged: u64,
     /// All that the merged ones ever used.
@@ -68,11 +68,14 @@ impl Store {
         repo: Option<&RepoId>,
         length: Duration,
         count: u16,
-    ) -> Result<Vec<Period>> {
+    ) -> Result<Vec<TrendPeriod>> {
         let length = i64::from(u32::try_from(length.as_secs()).unwrap_or(u32::MAX).max(1)) * 1000;
         let first = (self.now().await?.as_millisecond() / length + 1 - i64::from(count)) * length;
         let mut periods: Vec<_> = (0..i64::from(count))
-            .map(|index| Period { start: timestamp(first + index * length), ..Period::default() })
+            .map(|index| TrendPeriod {
+                start: timestamp(first + index * length),
+                ..TrendPeriod::default()
+            })
             .collect();
         let query = sql(self.database.pick(trends!("CAST(data AS JSON)"), trends!("data")));
         let query = query.integer(first).integer(length).optional_text(repo);

@@ -13,7 +13,7 @@ use crate::projection::StreamRow;
 use crate::{Lease, Result};
 
 /// Everything that one request writes.
-pub(crate) struct Change {
+pub(crate) struct CommitSet {
     pub lease: Option<Lease>,
     pub streams: Vec<StreamChange>,
 }
@@ -40,7 +40,7 @@ pub(crate) enum JobChange {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Outcome {
+pub(crate) enum CommitOutcome {
     Committed,
     StreamMoved,
     LeaseLost,
@@ -60,7 +60,7 @@ impl Committer {
         }
     }
 
-    pub(crate) async fn commit(&self, change: Change) -> Result<Outcome> {
+    pub(crate) async fn commit(&self, change: CommitSet) -> Result<CommitOutcome> {
         match self {
             Self::Postgres(batcher) => batcher.commit(change).await,
             Self::Sqlite(pool) => sqlite::commit(pool, change).await,

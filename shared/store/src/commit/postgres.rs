@@ -7,8 +7,8 @@ use serde::Serialize;
 use sqlx::PgPool;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Change, JobChange, Outcome};
-use crate::database::{Lent, in_time};
+use super::{CommitOutcome, CommitSet, JobChange};
+use crate::database::{PooledConnection, in_time};
 use crate::history::EventRow;
 use crate::jobs::FIRST_ANNOUNCEMENT_MS;
 use crate::outbox::GRACE_MS;
@@ -17,13 +17,13 @@ use crate::{Result, StoreError};
 
 const MOST_AT_ONCE: usize = 256;
 
-struct Waiting {
-    change: Change,
-    reply: oneshot::Sender<Result<Outcome>>,
+struct QueuedCommit {
+    change: CommitSet,
+    reply: oneshot::Sender<Result<CommitOutcome>>,
 }
 
 #[derive(Clone)]
-pub(crate) struct Batcher(mpsc::UnboundedSender<Waiting>);
+pub(crate) struct Batcher(mpsc::UnboundedSender<QueuedCommit>);
 
 impl Batcher {
     pub(super) fn start(pool: PgPool) -> Self {
@@ -32,14 +32,14 @@ impl Batcher {
         Self(sender)
     }
 
-    pub(super) async fn commit(&self, change: Change) -> Result<Outcome> {
+    pub(super) async fn commit(&self, change: CommitSet) -> Result<CommitOutcome> {
         let (reply, outcome) = oneshot::channel();
-        let _ = self.0.send(Waiting { change, reply });
+        let _ = self.0.send(QueuedCommit { change, reply });
         outcome.await.map_err(|_| StoreError::Failed("the log is closed".to_owned()))?
     }
 }
 
-async fn commit_all(pool: PgPool, mut arrivals: mpsc::UnboundedReceiver<Waiting>) {
+async fn commit_all(pool: PgPool, mut arrivals: mpsc::UnboundedReceiver<QueuedCommit>) {
     let mut waiting = Vec::new();
     while !waiting.is_empty() || arrivals.recv_many(&mut waiting, MOST_AT_ONCE).await > 0 {
         waiting.retain(|one| !one.reply.is_closed());
@@ -62,9 +62,9 @@ async fn commit_all(pool: PgPool, mut arrivals: mpsc::UnboundedReceiver<Waiting>
 }
 
 /// One statement can write a stream only once, so later changes to it stay behind.
-fn take_disjoint(waiting: &mut Vec<Waiting>) -> Vec<Waiting> {
+fn take_disjoint(waiting: &mut Vec<QueuedCommit>) -> Vec<QueuedCommit> {
     let mut taken = HashSet::new();
-    let is_free = |one: &mut Waiting| {
+    let is_free = |one: &mut QueuedCommit| {
         let streams = one.change.streams.iter().map(|stream| &stream.row.stream);
         let free = streams.clone().all(|stream| !taken.contains(stream));
         taken.extend(streams.filter(|_| free).cloned());
@@ -73,7 +73,7 @@ fn take_disjoint(waiting: &mut Vec<Waiting>) -> Vec<Waiting> {
     waiting.extract_if(.., is_free).collect()
 }
 
-async fn write_singly(pool: &PgPool, changes: &[&Change]) -> Vec<Result<Outcome>> {
+async fn write_singly(pool: &PgPool, changes: &[&CommitSet]) -> Vec<Result<CommitOutcome>> {
     let mut outcomes = Vec::new();
     for change in changes {
         outcomes.push(in_time(write(pool, &[change])).await.map(|outcomes| outcomes[0]));
@@ -101,22 +101,22 @@ struct Projected<'a> {
 }
 
 #[derive(Serialize)]
-struct Outgoing<'a> {
+struct OutboxEvent<'a> {
     change: usize,
     #[serde(flatten)]
     row: &'a EventRow,
     role: Option<&'static str>,
 }
 
-async fn write(pool: &PgPool, changes: &[&Change]) -> Result<Vec<Outcome>> {
+async fn write(pool: &PgPool, changes: &[&CommitSet]) -> Result<Vec<CommitOutcome>> {
     let (mut guards, mut streams, mut events) = (Vec::new(), Vec::new(), Vec::new());
-    for (change, Change { lease, streams: written }) in changes.iter().copied().enumerate() {
+    for (change, CommitSet { lease, streams: written }) in changes.iter().copied().enumerate() {
         let guard = |stream| Guard { change, stream, expected: None, opened_by: None, epoch: None };
         let first = guards.len();
         for one in written {
             guards.push(Guard { expected: Some(one.expected), ..guard(one.row.stream.clone()) });
             streams.push(Projected { change, row: &one.row, job: one.job });
-            events.extend(one.outgoing().map(|(row, role)| Outgoing { change, row, role }));
+            events.extend(one.outgoing().map(|(row, role)| OutboxEvent { change, row, role }));
         }
         if let Some(lease) = lease {
             let stream = lease.stream.to_string();
@@ -132,7 +132,7 @@ async fn write(pool: &PgPool, changes: &[&Change]) -> Result<Vec<Outcome>> {
     // Every writer locks in this order, so that two never wait for each other.
     guards.sort_by(|a, b| (&a.stream, b.expected).cmp(&(&b.stream, a.expected)));
 
-    let mut connection = Lent::from(pool).await?;
+    let mut connection = PooledConnection::from(pool).await?;
     let refusals = sqlx::query_as::<_, (i32, bool)>(include_str!("postgres.sql"))
         .bind(serde_json::to_string(&guards)?)
         .bind(serde_json::to_string(&streams)?)
@@ -140,15 +140,15 @@ async fn write(pool: &PgPool, changes: &[&Change]) -> Result<Vec<Outcome>> {
         .bind(FIRST_ANNOUNCEMENT_MS)
         .bind(GRACE_MS)
         .fetch_all(&mut *connection.0);
-    let mut outcomes = vec![Outcome::Committed; changes.len()];
+    let mut outcomes = vec![CommitOutcome::Committed; changes.len()];
     match refusals.await {
         Ok(refusals) => refusals.into_iter().for_each(|(change, moved)| {
             outcomes[change.unsigned_abs() as usize] =
-                if moved { Outcome::StreamMoved } else { Outcome::LeaseLost };
+                if moved { CommitOutcome::StreamMoved } else { CommitOutcome::LeaseLost };
         }),
         // A new stream has no row to lock, so its two first writers meet at the events' key.
         Err(sqlx::Error::Database(error)) if error.is_unique_violation() && changes.len() == 1 => {
-            outcomes[0] = Outcome::StreamMoved;
+            outcomes[0] = CommitOutcome::StreamMoved;
         }
         Err(error) => return Err(error.into()),
     }

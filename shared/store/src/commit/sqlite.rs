@@ -2,18 +2,18 @@
 
 use sqlx::{Sqlite, SqlitePool};
 
-use super::{Change, JobChange, Outcome, StreamChange};
-use crate::database::{Statement, arguments, in_time, sql};
+use super::{CommitOutcome, CommitSet, JobChange, StreamChange};
+use crate::database::{SqlStatement, arguments, in_time, sql};
 use crate::history::EventRow;
 use crate::jobs::FIRST_ANNOUNCEMENT_MS;
 use crate::outbox::GRACE_MS;
 use crate::projection::StreamRow;
 use crate::{Result, StoreError};
 
-pub(super) async fn commit(pool: &SqlitePool, change: Change) -> Result<Outcome> {
-    let unless_moved = |statement| (Outcome::StreamMoved, statement);
+pub(super) async fn commit(pool: &SqlitePool, change: CommitSet) -> Result<CommitOutcome> {
+    let unless_moved = |statement| (CommitOutcome::StreamMoved, statement);
     let statements = (change.streams.iter().map(project).map(unless_moved))
-        .chain(change.lease.map(|lease| (Outcome::LeaseLost, lease.fence())))
+        .chain(change.lease.map(|lease| (CommitOutcome::LeaseLost, lease.fence())))
         .chain(change.streams.iter().flat_map(writes).map(unless_moved));
     let transaction = in_time(atomically(pool.clone(), statements.collect()));
     // On a task of its own, so that a cancelled job never abandons an open transaction.
@@ -21,10 +21,13 @@ pub(super) async fn commit(pool: &SqlitePool, change: Change) -> Result<Outcome>
 }
 
 /// Each statement must change a row. The first that doesn't undoes the rest, and gives its outcome.
-async fn atomically(pool: SqlitePool, statements: Vec<(Outcome, Statement)>) -> Result<Outcome> {
+async fn atomically(
+    pool: SqlitePool,
+    statements: Vec<(CommitOutcome, SqlStatement)>,
+) -> Result<CommitOutcome> {
     // A deferred transaction would fail at once, rather than wait, on meeting another writer.
     let mut transaction = pool.begin_with("BEGIN IMMEDIATE").await?;
-    for (refusal, Statement { sql, values }) in statements {
+    for (refusal, SqlStatement { sql, values }) in statements {
         let query = sqlx::query_with(sql, arguments::<Sqlite>(values)?);
         if query.execute(&mut *transaction).await?.rows_affected() == 0 {
             transaction.rollback().await?;
@@ -32,11 +35,11 @@ async fn atomically(pool: SqlitePool, statements: Vec<(Outcome, Statement)>) -> 
         }
     }
     transaction.commit().await?;
-    Ok(Outcome::Committed)
+    Ok(CommitOutcome::Committed)
 }
 
 /// Changes no row if the stream has moved on.
-fn project(StreamChange { row, expected, .. }: &StreamChange) -> Statement {
+fn project(StreamChange { row, expected, .. }: &StreamChange) -> SqlStatement {
     sql("INSERT INTO streams (stream, kind, repo, name, title, status, pull_number, tokens,
              halts_work, version, format, hash, created_ms, changed_ms, state)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
@@ -61,12 +64,12 @@ fn project(StreamChange { row, expected, .. }: &StreamChange) -> Statement {
     .integer(*expected)
 }
 
-fn writes(change: &StreamChange) -> impl Iterator<Item = Statement> {
+fn writes(change: &StreamChange) -> impl Iterator<Item = SqlStatement> {
     let events = change.outgoing().flat_map(|(event, role)| [append(event), post(event, role)]);
     events.chain(replace_job(&change.row, change.job))
 }
 
-fn append(event: &EventRow) -> Statement {
+fn append(event: &EventRow) -> SqlStatement {
     sql("INSERT INTO events (stream, version, type, format, at_ms, actor, cause, command_key, data,
              previous_hash, hash)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)")
@@ -83,7 +86,7 @@ fn append(event: &EventRow) -> Statement {
     .text(&event.hash)
 }
 
-fn post(event: &EventRow, role: Option<&str>) -> Statement {
+fn post(event: &EventRow, role: Option<&str>) -> SqlStatement {
     sql("INSERT INTO outbox (stream, version, role, due_ms) SELECT $1, $2, $3, now_ms + $4 FROM clock")
         .text(&event.stream)
         .integer(event.version)
@@ -91,7 +94,7 @@ fn post(event: &EventRow, role: Option<&str>) -> Statement {
         .integer(GRACE_MS)
 }
 
-fn replace_job(row: &StreamRow, job: JobChange) -> Option<Statement> {
+fn replace_job(row: &StreamRow, job: JobChange) -> Option<SqlStatement> {
     let (role, by_holder) = match job {
         JobChange::Keep => return None,
         JobChange::Drop => {

@@ -7,11 +7,12 @@ use super::*;
 /// Claims task `a` with a lease that ends at once, and never hears of it.
 async fn lose_a_claim(url: &str) {
     let network = Network::default();
-    let location = Location::Postgres(network.relay(url).into());
+    let location = StoreLocation::Postgres(network.relay(url).into());
     let store = Store::open(&location, Redactor::default()).await.unwrap();
     // Only the answer names the stream.
     network.cut_at(&stream("a").to_string());
-    let mut claimant = Claimant::new("unaware", Role::Gardener, Scope::Everything, Duration::ZERO);
+    let mut claimant =
+        Claimant::new("unaware", Role::Gardener, JobScope::Everything, Duration::ZERO);
     let cut = async {
         while !network.is_cut() {
             tokio::time::sleep(Duration::from_millis(10)).await;
@@ -26,8 +27,9 @@ async fn lose_a_claim(url: &str) {
 #[tokio::test]
 async fn a_claim_whose_answer_is_lost_is_no_crash_and_hides_none() {
     let url = postgres_url().await;
-    let store = working(&Location::Postgres(url.clone().into())).await;
-    let holder = async || store.jobs(&Scope::Stream(stream("a"))).await.unwrap().remove(0).holder;
+    let store = working(&StoreLocation::Postgres(url.clone().into())).await;
+    let holder =
+        async || store.jobs(&JobScope::Stream(stream("a"))).await.unwrap().remove(0).holder;
     let taken_from = async |by| claim(&store, by, Duration::ZERO).await.unwrap().taken_from;
 
     lose_a_claim(&url).await;
@@ -43,7 +45,7 @@ async fn a_claim_whose_answer_is_lost_is_no_crash_and_hides_none() {
 #[tokio::test]
 async fn a_connection_whose_ping_is_never_answered_leaves_the_pool() {
     let network = Network::default();
-    let location = Location::Postgres(network.relay(&postgres_url().await).into());
+    let location = StoreLocation::Postgres(network.relay(&postgres_url().await).into());
     let store = Store::open(&location, Redactor::default()).await.unwrap();
     let Database::Postgres(pool) = &store.database else { panic!("it is on PostgreSQL") };
     let until = async |holds: &dyn Fn() -> bool| {

@@ -17,14 +17,14 @@ macro_rules! on_both {
             $(#[tokio::test]
             async fn $test() {
                 let folder = tempfile::TempDir::new().unwrap();
-                super::$test(crate::Location::Sqlite(folder.path().join("log.db"))).await;
+                super::$test(crate::StoreLocation::Sqlite(folder.path().join("log.db"))).await;
             })*
         }
         mod postgres {
             $(#[tokio::test]
             async fn $test() {
                 let url = hedgerow_testkit::servers::postgres_url().await;
-                super::$test(crate::Location::Postgres(url.into())).await;
+                super::$test(crate::StoreLocation::Postgres(url.into())).await;
             })*
         }
     };
@@ -73,25 +73,26 @@ fn file(name: &str) -> Command {
 }
 
 fn file_in(repo: &RepoId, name: &str) -> Command {
-    let identity = Identity {
+    let identity = TaskKey {
         repo: repo.clone(),
         name: name.into(),
         path: format!("{name}.md"),
-        origin: Origin::Backlog,
+        origin: TaskOrigin::Backlog,
     };
-    let brief = Brief { title: name.into(), text: BlobId::of(b""), steps: vec![], files: vec![] };
+    let brief =
+        TaskSpec { title: name.into(), text: BlobId::of(b""), steps: vec![], files: vec![] };
     Command::task(
         &TaskId::of(repo, name),
-        TaskCommand::File { identity, reading: Reading::Valid(brief) },
+        TaskCommand::File { identity, reading: ParsedTask::Valid(brief) },
     )
 }
 
 async fn send(store: &Store, command: Command) -> Appended {
-    store.execute(&Request::new("test", [command])).await.unwrap()
+    store.execute(&AppendRequest::new("test", [command])).await.unwrap()
 }
 
 /// A store in which task `a` has a job for the gardener.
-async fn working(location: &Location) -> Store {
+async fn working(location: &StoreLocation) -> Store {
     let redactor = Redactor::default();
     redactor.add(SECRET);
     let store = Store::open(location, redactor).await.unwrap();
@@ -100,17 +101,18 @@ async fn working(location: &Location) -> Store {
     store
 }
 
-async fn claim(store: &Store, holder: &str, term: Duration) -> Option<Claimed> {
-    let mut claimant = Claimant::new(holder, Role::Gardener, Scope::Stream(stream("a")), term);
+async fn claim(store: &Store, holder: &str, term: Duration) -> Option<JobClaim> {
+    let mut claimant = Claimant::new(holder, Role::Gardener, JobScope::Stream(stream("a")), term);
     store.claim(&mut claimant, 1).await.unwrap().pop()
 }
 
 async fn crash(store: &Store, reason: &str) -> Command {
     let job = store.task(&id("a")).await.unwrap().job_number;
-    Command::setback(&stream("a"), job, Setback::Crashed { reason: reason.into() }).unwrap()
+    Command::attempt_failed(&stream("a"), job, AttemptFailure::Crashed { reason: reason.into() })
+        .unwrap()
 }
 
-async fn the_projection_equals_the_fold_of_the_events(location: Location) {
+async fn the_projection_equals_the_fold_of_the_events(location: StoreLocation) {
     let store = working(&location).await;
     send(&store, crash(&store, "boom").await).await;
     for stream in [stream("a"), Stream::Repo(repo())] {
@@ -124,7 +126,7 @@ async fn the_projection_equals_the_fold_of_the_events(location: Location) {
     assert_eq!(store.task(&id("a")).await.unwrap().status(), Status::Working);
 }
 
-async fn events_cannot_be_changed_or_removed(location: Location) {
+async fn events_cannot_be_changed_or_removed(location: StoreLocation) {
     let store = working(&location).await;
     let wipe = store.database.pick("TRUNCATE events", "REPLACE INTO events SELECT * FROM events");
     for statement in ["UPDATE events SET actor = 'x'", "DELETE FROM events", wipe] {
@@ -133,7 +135,7 @@ async fn events_cannot_be_changed_or_removed(location: Location) {
     }
 }
 
-async fn each_event_carries_the_hash_of_the_one_before(location: Location) {
+async fn each_event_carries_the_hash_of_the_one_before(location: StoreLocation) {
     let store = working(&location).await;
     let query =
         sql("SELECT data, previous_hash, hash FROM events WHERE stream = $1 ORDER BY version");
@@ -149,23 +151,23 @@ async fn each_event_carries_the_hash_of_the_one_before(location: Location) {
     }
 }
 
-async fn a_repeated_request_changes_nothing(location: Location) {
+async fn a_repeated_request_changes_nothing(location: StoreLocation) {
     let store = working(&location).await;
-    let request = Request::new("test", [crash(&store, "boom").await]);
-    assert_eq!(store.execute(&request).await.unwrap().notices.len(), 1);
-    assert!(store.execute(&request).await.unwrap().notices.is_empty());
+    let request = AppendRequest::new("test", [crash(&store, "boom").await]);
+    assert_eq!(store.execute(&request).await.unwrap().messages.len(), 1);
+    assert!(store.execute(&request).await.unwrap().messages.is_empty());
     assert_eq!(store.task(&id("a")).await.unwrap().progress.crashes, 1);
 }
 
-async fn a_refused_command_undoes_its_whole_request(location: Location) {
+async fn a_refused_command_undoes_its_whole_request(location: StoreLocation) {
     let store = working(&location).await;
     let unknown = Command::task(&id("nobody"), TaskCommand::FileGone);
-    let error = store.execute(&Request::new("test", [file("b"), unknown])).await.unwrap_err();
+    let error = store.execute(&AppendRequest::new("test", [file("b"), unknown])).await.unwrap_err();
     assert!(matches!(error, StoreError::Refused(Refusal::NoSuchTask)));
     assert_eq!(store.tasks(TaskFilter::default()).await.unwrap().len(), 1);
 }
 
-async fn racing_writers_never_exceed_the_open_pull_requests(location: Location) {
+async fn racing_writers_never_exceed_the_open_pull_requests(location: StoreLocation) {
     let store = working(&location).await;
     let mut writers = tokio::task::JoinSet::new();
     for number in 0..20 {
@@ -179,7 +181,7 @@ async fn racing_writers_never_exceed_the_open_pull_requests(location: Location) 
     assert_eq!((count(Status::Working), count(Status::Queued)), (5, 6));
 }
 
-async fn only_one_of_many_claims_wins(location: Location) {
+async fn only_one_of_many_claims_wins(location: StoreLocation) {
     let store = working(&location).await;
     let mut claims = tokio::task::JoinSet::new();
     for _ in 0..10 {
@@ -189,64 +191,70 @@ async fn only_one_of_many_claims_wins(location: Location) {
     assert_eq!(claims.join_all().await.into_iter().flatten().count(), 1);
 }
 
-async fn a_stale_lease_cannot_append(location: Location) {
+async fn a_stale_lease_cannot_append(location: StoreLocation) {
     let store = working(&location).await;
     let frozen = claim(&store, "frozen", Duration::ZERO).await.unwrap().lease;
-    assert_eq!(store.announce_due(Role::Gardener, &Scope::Everything).await.unwrap().len(), 1);
+    assert_eq!(store.announce_due(Role::Gardener, &JobScope::Everything).await.unwrap().len(), 1);
     let second = claim(&store, "second", LONG).await.unwrap();
     assert_eq!(second.taken_from.as_deref(), Some("frozen"));
 
-    let late = store.execute(&Request::under(&frozen, [crash(&store, "late").await])).await;
+    let late = store.execute(&AppendRequest::under(&frozen, [crash(&store, "late").await])).await;
     assert!(matches!(late, Err(StoreError::LeaseLost)));
     assert_eq!(store.heartbeat(&frozen, LONG, "").await.unwrap(), Heartbeat::Lost);
     assert_eq!(store.history(&stream("a")).await.unwrap().len(), 2);
-    store.execute(&Request::under(&second.lease, [crash(&store, "now").await])).await.unwrap();
+    store
+        .execute(&AppendRequest::under(&second.lease, [crash(&store, "now").await]))
+        .await
+        .unwrap();
     assert_eq!(store.history(&stream("a")).await.unwrap()[2].actor, "second");
 }
 
-async fn a_replaced_job_waits_for_its_worker_to_stand_down(location: Location) {
+async fn a_replaced_job_waits_for_its_worker_to_stand_down(location: StoreLocation) {
     let store = working(&location).await;
     let lease = claim(&store, "first", LONG).await.unwrap().lease;
-    let head = Head { commit: Sha::new("b"), base: Sha::new("a"), patch: BlobId::of(b"") };
+    let head = BranchHead { commit: Sha::new("b"), base: Sha::new("a"), patch: BlobId::of(b"") };
     send(
         &store,
         Command::task(
             &id("a"),
-            TaskCommand::Saw { head: None, sighting: Sighting::HeadMoved(head) },
+            TaskCommand::Observe { head: None, sighting: ForgeObservation::HeadMoved(head) },
         ),
     )
     .await;
     let next = async || {
-        let mut claimant = Claimant::new("next", Role::Reviewer, Scope::Everything, LONG);
+        let mut claimant = Claimant::new("next", Role::Reviewer, JobScope::Everything, LONG);
         store.claim(&mut claimant, 1).await.unwrap().pop()
     };
 
     assert_eq!(store.heartbeat(&lease, LONG, "").await.unwrap(), Heartbeat::Lost);
     assert!(next().await.is_none());
-    store.stand_down(&lease).await.unwrap();
+    store.confirm_stopped(&lease).await.unwrap();
     assert_eq!(next().await.unwrap().taken_from, None);
 }
 
-async fn a_resting_job_is_claimed_only_once_nudged(location: Location) {
+async fn a_resting_job_is_claimed_only_once_nudged(location: StoreLocation) {
     let store = working(&location).await;
     let lease = claim(&store, "worker", LONG).await.unwrap().lease;
-    store.release(&lease, Rest::Outage, LONG).await.unwrap();
+    store.release(&lease, DelayReason::Outage, LONG).await.unwrap();
     assert!(claim(&store, "worker", LONG).await.is_none());
-    assert_eq!(store.jobs(&Scope::Stream(stream("a"))).await.unwrap()[0].rest, Some(Rest::Outage));
-    assert!(store.nudge(&stream("a")).await.unwrap());
+    assert_eq!(
+        store.jobs(&JobScope::Stream(stream("a"))).await.unwrap()[0].delay_reason,
+        Some(DelayReason::Outage)
+    );
+    assert!(store.wake(&stream("a")).await.unwrap());
     assert_eq!(claim(&store, "worker", LONG).await.unwrap().taken_from, None);
 }
 
-async fn a_nudge_during_a_job_runs_it_again(location: Location) {
+async fn a_nudge_during_a_job_runs_it_again(location: StoreLocation) {
     let store = working(&location).await;
     let lease = claim(&store, "worker", LONG).await.unwrap().lease;
-    store.nudge(&stream("a")).await.unwrap();
+    store.wake(&stream("a")).await.unwrap();
     assert!(claim(&store, "other", LONG).await.is_none());
-    store.release(&lease, Rest::Poll, LONG).await.unwrap();
+    store.release(&lease, DelayReason::Poll, LONG).await.unwrap();
     assert!(claim(&store, "other", LONG).await.is_some());
 }
 
-async fn pausing_stops_claims_and_tells_the_holder(location: Location) {
+async fn pausing_stops_claims_and_tells_the_holder(location: StoreLocation) {
     let store = working(&location).await;
     let switches = [
         (Command::Fleet(FleetCommand::Pause), Command::Fleet(FleetCommand::Resume)),
@@ -256,28 +264,28 @@ async fn pausing_stops_claims_and_tells_the_holder(location: Location) {
         let lease = claim(&store, "worker", LONG).await.unwrap().lease;
         send(&store, pause).await;
         assert_eq!(store.heartbeat(&lease, LONG, "").await.unwrap(), Heartbeat::Paused);
-        store.release(&lease, Rest::Retry, Duration::ZERO).await.unwrap();
+        store.release(&lease, DelayReason::Retry, Duration::ZERO).await.unwrap();
         assert!(claim(&store, "worker", LONG).await.is_none());
-        assert!(store.roles_overdue(&Scope::Repo(repo())).await.unwrap().is_empty());
+        assert!(store.roles_overdue(&JobScope::Repo(repo())).await.unwrap().is_empty());
         send(&store, resume).await;
     }
     assert!(claim(&store, "worker", LONG).await.is_some());
 }
 
-async fn a_job_outside_the_scope_is_left_alone(location: Location) {
+async fn a_job_outside_the_scope_is_left_alone(location: StoreLocation) {
     let store = working(&location).await;
     let try_in = async |scope| {
         store.claim(&mut Claimant::new("run", Role::Gardener, scope, LONG), 1).await.unwrap().pop()
     };
-    assert!(try_in(Scope::Repo(RepoId::new("/elsewhere"))).await.is_none());
-    assert!(try_in(Scope::Stream(stream("b"))).await.is_none());
-    assert!(try_in(Scope::Repo(repo())).await.is_some());
+    assert!(try_in(JobScope::Repo(RepoId::new("/elsewhere"))).await.is_none());
+    assert!(try_in(JobScope::Stream(stream("b"))).await.is_none());
+    assert!(try_in(JobScope::Repo(repo())).await.is_some());
 }
 
-async fn the_outbox_keeps_events_until_they_are_sent(location: Location) {
+async fn the_outbox_keeps_events_until_they_are_sent(location: StoreLocation) {
     let store = working(&location).await;
     store.database.change(sql("DELETE FROM outbox")).await.unwrap();
-    let notices = send(&store, file("b")).await.notices;
+    let notices = send(&store, file("b")).await.messages;
     let for_workers: Vec<_> = notices.iter().filter_map(|notice| notice.role).collect();
     assert_eq!(for_workers, [Role::Gardener]);
 
@@ -288,7 +296,7 @@ async fn the_outbox_keeps_events_until_they_are_sent(location: Location) {
     assert_eq!(store.unsent().await.unwrap(), notices[..1]);
 }
 
-async fn secrets_and_control_characters_are_never_stored(location: Location) {
+async fn secrets_and_control_characters_are_never_stored(location: StoreLocation) {
     let store = working(&location).await;
     send(&store, crash(&store, &format!("key {SECRET}\0 \x1b[31mred")).await).await;
     let reason =
@@ -303,7 +311,7 @@ async fn secrets_and_control_characters_are_never_stored(location: Location) {
     assert!(!store.text(&blob).await.unwrap().contains(SECRET));
 }
 
-async fn a_newer_format_parks_only_its_own_task(location: Location) {
+async fn a_newer_format_parks_only_its_own_task(location: StoreLocation) {
     let store = working(&location).await;
     send(&store, file("b")).await;
     store.database.change(sql("UPDATE streams SET format = 99 WHERE name = 'a'")).await.unwrap();
@@ -312,14 +320,14 @@ async fn a_newer_format_parks_only_its_own_task(location: Location) {
     assert_eq!(tasks[1].as_ref().unwrap().name(), "b");
 }
 
-async fn a_damaged_projection_is_folded_afresh(location: Location) {
+async fn a_damaged_projection_is_folded_afresh(location: StoreLocation) {
     let store = working(&location).await;
     let before = store.task(&id("a")).await.unwrap();
     store.database.change(sql("UPDATE streams SET state = '{'")).await.unwrap();
     assert_eq!(store.task(&id("a")).await.unwrap(), before);
 }
 
-async fn five_programs_can_open_an_empty_database_at_once(location: Location) {
+async fn five_programs_can_open_an_empty_database_at_once(location: StoreLocation) {
     let open = || Store::open(&location, Redactor::default());
     let (store, ..) = tokio::try_join!(open(), open(), open(), open(), open()).unwrap();
     let applied: Option<(i64,)> = store

@@ -16,24 +16,27 @@ async fn backlog(store: &Store, repo: &str, tasks: usize) {
     let read = RepoCommand::Read { default_branch: "main".into(), limits };
     let opening = [RepoCommand::Add, read].map(|command| Command::Repo(repo.clone(), command));
     let files = (0..tasks).map(|number| file_in(&repo, &format!("t{number}")));
-    store.execute(&Request::new("test", opening.into_iter().chain(files))).await.unwrap();
+    store.execute(&AppendRequest::new("test", opening.into_iter().chain(files))).await.unwrap();
 }
 
 fn gardener(term: Duration) -> Claimant {
-    Claimant::new("gardener", Role::Gardener, Scope::Everything, term)
+    Claimant::new("gardener", Role::Gardener, JobScope::Everything, term)
 }
 
-fn repo_of(claimed: &Claimed) -> String {
+fn repo_of(claimed: &JobClaim) -> String {
     claimed.state.as_ref().unwrap().repo().unwrap().to_string()
 }
 
-fn give_up(claimed: &Claimed) -> Request {
+fn give_up(claimed: &JobClaim) -> AppendRequest {
     let job = claimed.state.as_ref().unwrap().job().unwrap().number;
-    let setback = Setback::NeedsPerson { reason: "Enough.".into() };
-    Request::under(&claimed.lease, Command::setback(&claimed.lease.stream, job, setback))
+    let setback = AttemptFailure::NeedsPerson { reason: "Enough.".into() };
+    AppendRequest::under(
+        &claimed.lease,
+        Command::attempt_failed(&claimed.lease.stream, job, setback),
+    )
 }
 
-async fn a_repository_with_one_task_does_not_wait_for_one_with_many(location: Location) {
+async fn a_repository_with_one_task_does_not_wait_for_one_with_many(location: StoreLocation) {
     let store = Store::open(&location, Redactor::default()).await.unwrap();
     backlog(&store, "/big", 1000).await;
     backlog(&store, "/small", 1).await;
@@ -46,7 +49,7 @@ async fn a_repository_with_one_task_does_not_wait_for_one_with_many(location: Lo
     assert_eq!(served, ["/big", "/small", "/big"]);
 }
 
-async fn a_batch_is_shared_among_repositories(location: Location) {
+async fn a_batch_is_shared_among_repositories(location: StoreLocation) {
     let store = Store::open(&location, Redactor::default()).await.unwrap();
     backlog(&store, "/a", 10).await;
     assert_eq!(store.claim(&mut gardener(LONG), 2).await.unwrap().len(), 2);
@@ -55,7 +58,7 @@ async fn a_batch_is_shared_among_repositories(location: Location) {
     assert_eq!(batch.iter().map(repo_of).collect::<Vec<_>>(), ["/a", "/b", "/b", "/b"]);
 }
 
-async fn a_dead_workers_job_goes_before_the_backlog(location: Location) {
+async fn a_dead_workers_job_goes_before_the_backlog(location: StoreLocation) {
     let store = Store::open(&location, Redactor::default()).await.unwrap();
     backlog(&store, "/a", 10).await;
     store.claim(&mut gardener(LONG), 3).await.unwrap();
@@ -65,25 +68,25 @@ async fn a_dead_workers_job_goes_before_the_backlog(location: Location) {
     assert_eq!((next.lease.stream, next.taken_from.is_some()), (dead.lease.stream, true));
 }
 
-async fn a_holder_whose_stream_has_moved_decides_on_the_new_state(location: Location) {
+async fn a_holder_whose_stream_has_moved_decides_on_the_new_state(location: StoreLocation) {
     let store = working(&location).await;
     let lease = claim(&store, "worker", LONG).await.unwrap().lease;
     send(&store, crash(&store, "from elsewhere").await).await;
-    store.execute(&Request::under(&lease, [crash(&store, "own").await])).await.unwrap();
+    store.execute(&AppendRequest::under(&lease, [crash(&store, "own").await])).await.unwrap();
     assert_eq!(store.task(&id("a")).await.unwrap().progress.crashes, 2);
 
     // By the state that the holder remembers, this would be refused.
     let job = store.task(&id("a")).await.unwrap().job_number;
     let estimate = Spend::default();
     let report = |report| Command::task(&id("a"), TaskCommand::Report { job, report });
-    send(&store, report(Report::TurnStarted { estimate, is_turn: true })).await;
+    send(&store, report(JobReport::TurnStarted { estimate, is_turn: true })).await;
     let exchange = BlobId::of(b"");
     let ended =
-        Report::TurnEnded { estimate, spent: estimate, is_turn: true, outage: false, exchange };
-    store.execute(&Request::under(&lease, [report(ended)])).await.unwrap();
+        JobReport::TurnEnded { estimate, spent: estimate, is_turn: true, outage: false, exchange };
+    store.execute(&AppendRequest::under(&lease, [report(ended)])).await.unwrap();
 }
 
-async fn a_refusal_does_not_touch_the_changes_beside_it(location: Location) {
+async fn a_refusal_does_not_touch_the_changes_beside_it(location: StoreLocation) {
     let store = Store::open(&location, Redactor::default()).await.unwrap();
     backlog(&store, "/a", 6).await;
     let stale = store.claim(&mut gardener(Duration::ZERO), 6).await.unwrap();
@@ -101,7 +104,7 @@ async fn a_refusal_does_not_touch_the_changes_beside_it(location: Location) {
     }
 }
 
-async fn a_worker_is_listed_until_it_checks_out(location: Location) {
+async fn a_worker_is_listed_until_it_checks_out(location: StoreLocation) {
     let store = Store::open(&location, Redactor::default()).await.unwrap();
     for name in ["one", "two", "one"] {
         store.check_in(name, Role::Cleanup, "host", 2, None).await.unwrap();

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Deserialize;
 
 use super::{MAX_SHARED_MESSAGES, UNFINISHED, failure, result, start_of};
-use crate::{Outcome, TestResult};
+use crate::{TestOutcome, TestResult};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
-struct Event {
+struct GoEvent {
     action: String,
     package: String,
     test: String,
@@ -30,9 +30,9 @@ pub fn parse(text: &str) -> Option<Vec<TestResult>> {
         has_events = true;
         let id = format!("{} {}", event.package, event.test).trim_end().to_owned();
         let outcome = match event.action.as_str() {
-            "pass" => Outcome::Passed,
-            "fail" => Outcome::Failed,
-            "skip" => Outcome::Skipped,
+            "pass" => TestOutcome::Passed,
+            "fail" => TestOutcome::Failed,
+            "skip" => TestOutcome::Skipped,
             "run" => {
                 running.insert(id, event.package);
                 continue;
@@ -50,9 +50,9 @@ pub fn parse(text: &str) -> Option<Vec<TestResult>> {
         running.remove(&id);
         let message = outputs.remove(&id);
         if !event.test.is_empty() {
-            explained.extend((outcome == Outcome::Failed).then_some(event.package));
+            explained.extend((outcome == TestOutcome::Failed).then_some(event.package));
             results.push(result(id, outcome, event.elapsed, message));
-        } else if outcome == Outcome::Failed {
+        } else if outcome == TestOutcome::Failed {
             let errors = (outputs.get(&event.failed_build))
                 .filter(|_| failed_packages.len() < MAX_SHARED_MESSAGES)
                 .map_or("", |it| start_of(it));
@@ -71,10 +71,14 @@ pub fn parse(text: &str) -> Option<Vec<TestResult>> {
     has_events.then_some(results)
 }
 
-fn event(line: &str) -> Option<Event> {
+fn event(line: &str) -> Option<GoEvent> {
     // Older versions report a package that does not build in plain text.
     if let Some((package, _)) = line.strip_prefix("FAIL\t").and_then(|it| it.split_once(" [")) {
-        return Some(Event { action: "fail".into(), package: package.into(), ..Event::default() });
+        return Some(GoEvent {
+            action: "fail".into(),
+            package: package.into(),
+            ..GoEvent::default()
+        });
     }
-    serde_json::from_str(line).ok().filter(|it: &Event| !it.action.is_empty())
+    serde_json::from_str(line).ok().filter(|it: &GoEvent| !it.action.is_empty())
 }

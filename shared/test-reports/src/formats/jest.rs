@@ -3,26 +3,26 @@
 use serde::Deserialize;
 
 use super::{MAX_SHARED_NAME_BYTES, failure, id_in_file, result};
-use crate::{Outcome, TestResult};
+use crate::{TestOutcome, TestResult};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Report {
-    test_results: Vec<File>,
+struct JestReport {
+    test_results: Vec<JestFile>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct File {
+struct JestFile {
     name: String,
     status: String,
     message: Option<String>,
-    assertion_results: Vec<Test>,
+    assertion_results: Vec<JestTest>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Test {
+struct JestTest {
     ancestor_titles: Vec<String>,
     title: String,
     status: String,
@@ -31,7 +31,7 @@ struct Test {
 }
 
 pub fn parse(text: &str) -> Option<Vec<TestResult>> {
-    let report: Report = serde_json::from_str(text).ok()?;
+    let report: JestReport = serde_json::from_str(text).ok()?;
     let mut results = Vec::new();
     for file in report.test_results {
         if file.name.len() > MAX_SHARED_NAME_BYTES {
@@ -48,9 +48,9 @@ pub fn parse(text: &str) -> Option<Vec<TestResult>> {
         }
         for test in file.assertion_results {
             let outcome = match test.status.as_str() {
-                "passed" => Outcome::Passed,
-                "failed" => Outcome::Failed,
-                _ => Outcome::Skipped,
+                "passed" => TestOutcome::Passed,
+                "failed" => TestOutcome::Failed,
+                _ => TestOutcome::Skipped,
             };
             let mut titles = test.ancestor_titles;
             titles.push(test.title);

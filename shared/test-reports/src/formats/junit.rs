@@ -4,10 +4,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::{end_of, result};
-use crate::{Outcome, TestResult};
+use crate::{TestOutcome, TestResult};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Dialect {
+pub enum JunitDialect {
     Ctest,
     Jvm,
     Nextest,
@@ -15,24 +15,24 @@ pub enum Dialect {
 
 /// `<testsuite>` or `<testsuites>`. The types do not recurse, so deep nesting costs no stack.
 #[derive(Deserialize)]
-struct Root {
+struct JunitRoot {
     #[serde(default)]
-    testsuite: Vec<Suite>,
+    testsuite: Vec<JunitSuite>,
     #[serde(default)]
-    testcase: Vec<Case>,
+    testcase: Vec<JunitCase>,
     #[serde(rename = "@tests")]
     _tests: IgnoredAny,
 }
 
 #[derive(Deserialize)]
-struct Suite {
+struct JunitSuite {
     #[serde(default)]
-    testcase: Vec<Case>,
+    testcase: Vec<JunitCase>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Case {
+struct JunitCase {
     #[serde(rename = "@name")]
     name: String,
     #[serde(rename = "@classname")]
@@ -41,48 +41,48 @@ struct Case {
     time: String,
     #[serde(rename = "@status")]
     status: String,
-    failure: Vec<Reason>,
-    error: Vec<Reason>,
-    skipped: Vec<Reason>,
+    failure: Vec<JunitReason>,
+    error: Vec<JunitReason>,
+    skipped: Vec<JunitReason>,
     #[serde(rename = "system-out")]
     output: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Reason {
+struct JunitReason {
     #[serde(rename = "@message")]
     message: String,
     #[serde(rename = "$text")]
     text: String,
 }
 
-pub fn parse(text: &str, dialect: Dialect) -> Option<Vec<TestResult>> {
-    let root: Root = quick_xml::de::from_str(text).ok()?;
+pub fn parse(text: &str, dialect: JunitDialect) -> Option<Vec<TestResult>> {
+    let root: JunitRoot = quick_xml::de::from_str(text).ok()?;
     let cases = root.testsuite.into_iter().flat_map(|it| it.testcase).chain(root.testcase);
     Some(cases.map(|it| it.into_result(dialect)).collect())
 }
 
-impl Case {
-    fn into_result(self, dialect: Dialect) -> TestResult {
+impl JunitCase {
+    fn into_result(self, dialect: JunitDialect) -> TestResult {
         let id = match dialect {
-            Dialect::Ctest => self.name,
+            JunitDialect::Ctest => self.name,
             // Maven gives no name for a failure of the whole class.
-            Dialect::Jvm if self.name.is_empty() => self.class,
-            Dialect::Jvm => format!("{}#{}", self.class, self.name),
-            Dialect::Nextest => format!("{} {}", self.class, self.name),
+            JunitDialect::Jvm if self.name.is_empty() => self.class,
+            JunitDialect::Jvm => format!("{}#{}", self.class, self.name),
+            JunitDialect::Nextest => format!("{} {}", self.class, self.name),
         };
         // ctest fails a test whose program is missing, but writes it as skipped.
         let could_not_run = (self.skipped.first())
-            .filter(|it| dialect == Dialect::Ctest && !it.message.starts_with("SKIP_"));
+            .filter(|it| dialect == JunitDialect::Ctest && !it.message.starts_with("SKIP_"));
         let reason = self.failure.first().or(self.error.first()).or(could_not_run);
         let outcome = match reason {
-            Some(_) => Outcome::Failed,
-            None if !self.skipped.is_empty() || self.status == "disabled" => Outcome::Skipped,
-            None => Outcome::Passed,
+            Some(_) => TestOutcome::Failed,
+            None if !self.skipped.is_empty() || self.status == "disabled" => TestOutcome::Skipped,
+            None => TestOutcome::Passed,
         };
         let message = reason.map(|it| match dialect {
-            Dialect::Ctest => format!("{}\n{}", end_of(&self.output.concat()), it.message),
+            JunitDialect::Ctest => format!("{}\n{}", end_of(&self.output.concat()), it.message),
             _ if it.text.starts_with(&it.message) => it.text.clone(),
             _ => format!("{}\n{}", it.message, it.text),
         });

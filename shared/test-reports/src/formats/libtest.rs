@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::{
     MAX_SHARED_MESSAGES, MAX_SHARED_NAME_BYTES, UNFINISHED, end_of, failure, result, start_of,
 };
-use crate::{Outcome, TestResult};
+use crate::{TestOutcome, TestResult};
 
 const MAX_TESTS: usize = 200_000;
 
-pub struct Parts {
+pub struct LibtestFiles {
     /// Two lines: the package and the target.
     pub target: String,
     /// The output of `--list`. `None` for a program with its own harness.
@@ -21,7 +21,7 @@ pub struct Parts {
     pub status: Option<i32>,
 }
 
-pub fn parse(parts: &Parts) -> Option<Vec<TestResult>> {
+pub fn parse(parts: &LibtestFiles) -> Option<Vec<TestResult>> {
     let (package, target) = parts.target.trim_end().split_once('\n')?;
     let program = match package.replace('-', "_") == target {
         true => package.to_owned(),
@@ -36,7 +36,7 @@ pub fn parse(parts: &Parts) -> Option<Vec<TestResult>> {
     let whole_program_failed =
         || failure(program.clone(), format!("The test program failed.\n{ending}"));
     let Some(list) = &parts.list else {
-        let passed = result(program.clone(), Outcome::Passed, None, None);
+        let passed = result(program.clone(), TestOutcome::Passed, None, None);
         return Some(vec![if succeeded { passed } else { whole_program_failed() }]);
     };
 
@@ -48,7 +48,7 @@ pub fn parse(parts: &Parts) -> Option<Vec<TestResult>> {
     let mut next_ending = || endings.next().unwrap_or_default();
     let mut results = Vec::new();
     for (&name, &outcome) in &logged {
-        let message = (outcome == Outcome::Failed).then(|| {
+        let message = (outcome == TestOutcome::Failed).then(|| {
             printed.get(name).map_or_else(|| next_ending().to_owned(), |it| panic_first(it))
         });
         let name = numbered.get(name).map_or(name, String::as_str);
@@ -59,7 +59,7 @@ pub fn parse(parts: &Parts) -> Option<Vec<TestResult>> {
             let message = format!("{UNFINISHED}\n{}", next_ending());
             results.push(failure(format!("{program} {name}"), message));
         }
-        if results.iter().all(|it| it.outcome != Outcome::Failed) {
+        if results.iter().all(|it| it.outcome != TestOutcome::Failed) {
             results.push(whole_program_failed());
         }
     }
@@ -68,16 +68,16 @@ pub fn parse(parts: &Parts) -> Option<Vec<TestResult>> {
 
 /// An entry is `ok NAME`, `failed NAME` or `ignored NAME`. The last two may have `: REASON`
 /// before the name, and a reason may have several lines.
-fn logged<'a>(log: &'a str, listed: &HashSet<&str>) -> BTreeMap<&'a str, Outcome> {
+fn logged<'a>(log: &'a str, listed: &HashSet<&str>) -> BTreeMap<&'a str, TestOutcome> {
     let mut outcomes = BTreeMap::new();
     let mut with_reason = None;
     for line in log.lines() {
         if with_reason.is_none() {
             let (word, name) = line.split_once(' ').unwrap_or_default();
             let outcome = match word.trim_end_matches(':') {
-                "ok" => Outcome::Passed,
-                "failed" => Outcome::Failed,
-                "ignored" => Outcome::Skipped,
+                "ok" => TestOutcome::Passed,
+                "failed" => TestOutcome::Failed,
+                "ignored" => TestOutcome::Skipped,
                 _ => continue,
             };
             if !word.ends_with(':') {

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 
 use super::{UNFINISHED, failure, id_in_file, result};
-use crate::{Outcome, TestResult};
+use crate::{TestOutcome, TestResult};
 
 #[derive(Deserialize)]
-struct Line {
+struct HookEvent {
     file: Option<String>,
     name: String,
     /// Missing when the test starts.
-    outcome: Option<Outcome>,
+    outcome: Option<TestOutcome>,
     seconds: Option<f64>,
     message: Option<String>,
 }
@@ -21,7 +21,7 @@ pub fn parse(text: &str) -> Option<Vec<TestResult>> {
     let mut results = Vec::new();
     let mut running = BTreeSet::new();
     // A process that is killed may leave half a line.
-    for line in text.lines().filter_map(|it| serde_json::from_str::<Line>(it).ok()) {
+    for line in text.lines().filter_map(|it| serde_json::from_str::<HookEvent>(it).ok()) {
         let id = id_in_file(&line.file.unwrap_or_default(), &line.name);
         if let Some(outcome) = line.outcome {
             running.remove(&id);

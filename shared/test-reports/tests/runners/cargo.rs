@@ -1,4 +1,4 @@
-use crate::project::Project;
+use crate::project::SampleProject;
 
 const MANIFEST: &str = "[package]\nname = 'my-shop'\nedition = '2024'\n[workspace]\n";
 
@@ -19,8 +19,8 @@ pub fn one() -> u8 { 1 }
 #[test] #[should_panic] fn panics() {}
 "#;
 
-fn project(library: &str) -> Project {
-    Project::new(&[("Cargo.toml", MANIFEST), ("src/lib.rs", library)])
+fn project(library: &str) -> SampleProject {
+    SampleProject::new(&[("Cargo.toml", MANIFEST), ("src/lib.rs", library)])
 }
 
 #[test]

@@ -1,4 +1,4 @@
-use crate::project::Project;
+use crate::project::SampleProject;
 
 const LISTS: &str = r#"
 cmake_minimum_required(VERSION 3.21)
@@ -15,7 +15,7 @@ set_tests_properties(skips PROPERTIES SKIP_RETURN_CODE 1)
 
 #[test]
 fn ctest_gives_each_test() {
-    let project = Project::new(&[("CMakeLists.txt", LISTS)]);
+    let project = SampleProject::new(&[("CMakeLists.txt", LISTS)]);
     project.set_up("cmake -B build");
     for command in ["cd build && ctest", "ctest --test-dir build --output-junit own.xml"] {
         (project.run(command).passed(false).printed("tests failed"))

@@ -1,4 +1,4 @@
-use crate::project::{Project, provided};
+use crate::project::{SampleProject, provided};
 
 const TESTS: &str = r#"package shop
 import ("fmt"; "testing")
@@ -7,8 +7,9 @@ func TestSkip(t *testing.T) { t.Skip() }
 func TestSum(t *testing.T) { t.Run("big", func(t *testing.T) { t.Error(`want "a\n" < b & c`) }) }
 "#;
 
-fn project(files: &[(&str, &str)]) -> Project {
-    let project = Project::new(files).with("GOCACHE", provided("GO_CACHE")).with("GOPROXY", "off");
+fn project(files: &[(&str, &str)]) -> SampleProject {
+    let project =
+        SampleProject::new(files).with("GOCACHE", provided("GO_CACHE")).with("GOPROXY", "off");
     project.write("go.mod", "module shop\ngo 1.19\n");
     project
 }

@@ -1,6 +1,6 @@
 use std::fs;
 
-use crate::project::{Project, provided};
+use crate::project::{SampleProject, provided};
 
 const TEST: &str = r#"
 import org.junit.*;
@@ -50,7 +50,7 @@ fn maven_gives_each_test_but_not_those_of_an_earlier_run() {
         plugins.concat()
     );
     let options = format!("--offline\n-Dmaven.repo.local={}\n", provided("MAVEN_REPOSITORY"));
-    let project = Project::new(&[
+    let project = SampleProject::new(&[
         ("pom.xml", &pom),
         (".mvn/maven.config", &options),
         ("src/test/java/CartTest.java", TEST),
@@ -63,7 +63,7 @@ fn maven_gives_each_test_but_not_those_of_an_earlier_run() {
 
 #[test]
 fn gradles_reports_are_found_in_each_module() {
-    let project = Project::new(&[("sample", GRADLE)]);
+    let project = SampleProject::new(&[("sample", GRADLE)]);
     let folder = "app/build/test-results/test";
     (project.run(&format!("mkdir -p {folder} && cp sample {folder}/TEST-shop.CartTest.xml")))
         .gave(&["pass shop.CartTest#adds()", "FAIL shop.CartTest#sums()"])

@@ -1,4 +1,4 @@
-use crate::project::{Project, provided};
+use crate::project::{SampleProject, provided};
 
 const TESTS: &str = "
 describe('cart', () => {
@@ -13,9 +13,9 @@ const RESULTS: [&str; 3] = [
     "FAIL test/a.test.js::cart > sums",
 ];
 
-fn project(script: &str, tests: &str) -> Project {
+fn project(script: &str, tests: &str) -> SampleProject {
     let manifest = format!(r#"{{"scripts": {{"test": "{script}"}}}}"#);
-    Project::new(&[("package.json", &manifest), ("test/a.test.js", tests)])
+    SampleProject::new(&[("package.json", &manifest), ("test/a.test.js", tests)])
         .with("NODE_PATH", provided("NODE_MODULES"))
         .with("npm_config_update_notifier", "false")
 }
@@ -59,7 +59,7 @@ console.log(process.argv.slice(2).join(' '));
 const test = {ancestorTitles: ['', 'cart'], title: 'adds', status: 'passed', failureMessages: []};
 const file = {name: `${process.cwd()}/a.test.ts`, status: 'passed', message: '', assertionResults: [test]};
 fs.writeFileSync(process.argv.at(-1).replace('--outputFile.json=', ''), JSON.stringify({testResults: [file]}));";
-    let project = Project::new(&[("node_modules/vitest/vitest.mjs", vitest)]);
+    let project = SampleProject::new(&[("node_modules/vitest/vitest.mjs", vitest)]);
     let ran = project.run("node node_modules/vitest/vitest.mjs run");
     ran.printed("run --reporter=default --reporter=json").gave(&["pass a.test.ts::cart > adds"]);
 }

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use hedgerow_test_reports::{Collector, Outcome, TestRun};
+use hedgerow_test_reports::{ReportCollector, TestOutcome, TestRun};
 use tempfile::TempDir;
 
 pub fn provided(name: &str) -> String {
@@ -13,13 +13,13 @@ pub fn provided(name: &str) -> String {
     std::env::var(&name).unwrap_or_else(|_| panic!("{name} is not set: use tests/run"))
 }
 
-pub struct Project {
+pub struct SampleProject {
     folder: TempDir,
     pub env: BTreeMap<String, String>,
     pub scratch_prefix: &'static str,
 }
 
-impl Project {
+impl SampleProject {
     pub fn new(files: &[(&str, &str)]) -> Self {
         let inherited =
             ["PATH", "HOME", "CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "JAVA_HOME"];
@@ -53,15 +53,15 @@ impl Project {
     }
 
     /// The command finds the collector's folder in `SCRATCH`.
-    pub fn run(&self, command: &str) -> Ran {
+    pub fn run(&self, command: &str) -> SampleRun {
         let scratch = TempDir::with_prefix(self.scratch_prefix).unwrap();
         let root = self.folder.path();
-        let collector = Collector::new(scratch.path(), root, root).unwrap();
+        let collector = ReportCollector::new(scratch.path(), root, root).unwrap();
         let mut env = self.env.clone();
         env.insert("SCRATCH".into(), scratch.path().display().to_string());
         let command = collector.instrument(command, &mut env);
         let (succeeded, output) = shell(&command, root, &env);
-        Ran { succeeded, output, run: collector.read() }
+        SampleRun { succeeded, output, run: collector.read() }
     }
 }
 
@@ -72,21 +72,21 @@ fn shell(command: &str, dir: &Path, env: &BTreeMap<String, String>) -> (bool, St
     (output.status.success(), String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-pub struct Ran {
+pub struct SampleRun {
     pub succeeded: bool,
     pub output: String,
     pub run: Option<TestRun>,
 }
 
-impl Ran {
+impl SampleRun {
     /// Each is `pass ID`, `FAIL ID` or `skip ID`, in the order of the ids.
     #[track_caller]
     pub fn gave(&self, expected: &[&str]) -> &Self {
         let run = self.run.as_ref().unwrap_or_else(|| panic!("no report:\n{}", self.output));
         let word = |outcome| match outcome {
-            Outcome::Passed => "pass",
-            Outcome::Failed => "FAIL",
-            Outcome::Skipped => "skip",
+            TestOutcome::Passed => "pass",
+            TestOutcome::Failed => "FAIL",
+            TestOutcome::Skipped => "skip",
         };
         let tests: Vec<_> =
             run.tests.iter().map(|it| format!("{} {}", word(it.outcome), it.id)).collect();

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use hedgerow_test_reports::{PYTHON_HOOK_FILES, site_packages};
 
-use crate::project::{Project, provided};
+use crate::project::{SampleProject, provided};
 
 const PRICE: &str = r#"
 import pytest
@@ -24,8 +24,8 @@ def test_teardown(leaky): pass
 
 const ONE: &str = "import unittest\nclass T(unittest.TestCase):\n    def test_one(self): pass\n";
 
-fn project(files: &[(&str, &str)]) -> Project {
-    let project = Project::new(files);
+fn project(files: &[(&str, &str)]) -> SampleProject {
+    let project = SampleProject::new(files);
     let path = format!("{}/bin:{}", provided("PYTHON_TOOLS"), project.env["PATH"]);
     project.with("PATH", path)
 }
@@ -164,7 +164,7 @@ fn tox_needs_no_variable_passed_on() {
 #[test]
 fn environments_are_found_without_following_links() {
     let hatch = "home/.local/share/hatch/env/virtual/shop/x1/test";
-    let project = Project::new(&[("linked/pyvenv.cfg", "")]);
+    let project = SampleProject::new(&[("linked/pyvenv.cfg", "")]);
     for root in [".venv", hatch, "elsewhere"] {
         project.write(&format!("{root}/pyvenv.cfg"), "");
         project.write(&format!("{root}/lib/python3.12/site-packages/a.py"), "");

@@ -1,4 +1,4 @@
-use crate::project::Project;
+use crate::project::SampleProject;
 
 #[test]
 fn rspec_gives_each_example() {
@@ -8,7 +8,7 @@ fn rspec_gives_each_example() {
       xit('waits') {}
       it { expect(Object.new).to be }
     end";
-    let project = Project::new(&[("spec/cart_spec.rb", spec)]);
+    let project = SampleProject::new(&[("spec/cart_spec.rb", spec)]);
     (project.run("rspec").passed(false).printed("4 examples"))
         .gave(&[
             "pass spec/cart_spec.rb::Cart adds",
@@ -30,7 +30,7 @@ fn minitest_reports_through_rake() {
       def test_waits; skip; end
     end";
     let rakefile = "require 'rake/testtask'\nRake::TestTask.new";
-    let project = Project::new(&[("test/test_cart.rb", test), ("Rakefile", rakefile)]);
+    let project = SampleProject::new(&[("test/test_cart.rb", test), ("Rakefile", rakefile)]);
     (project.run("rake test").passed(false).printed("3 runs"))
         .gave(&["pass CartTest#test_adds", "FAIL CartTest#test_sums", "skip CartTest#test_waits"])
         .blamed("CartTest#test_sums", "bad sum");

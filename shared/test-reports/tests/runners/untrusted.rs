@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use crate::project::Project;
+use crate::project::SampleProject;
 
 const LINE: &str = "{\"name\": \"a\", \"outcome\": \"passed\"}\n";
 
 #[test]
 fn links_pipes_and_huge_files_are_not_read() {
-    let project = Project::new(&[("own/lines.1", LINE)]);
+    let project = SampleProject::new(&[("own/lines.1", LINE)]);
     project.run("cp own/lines.1 $SCRATCH/reports").gave(&["pass a"]);
     for command in [
         "ln -s $PWD/own/lines.1 $SCRATCH/reports",
@@ -31,7 +31,7 @@ fn malformed_reports_are_skipped() {
         &deep("", "<testsuite>"),
         &deep("{\"a\":", "["),
     ] {
-        Project::new(&[("bad", text)]).run(copy).passed(true).gave_no_report();
+        SampleProject::new(&[("bad", text)]).run(copy).passed(true).gave_no_report();
     }
 }
 
@@ -43,7 +43,7 @@ fn many_tests_are_read_quickly_and_their_messages_shortened() {
     lines +=
         &format!(r#"{{"name": "0", "outcome": "failed", "message": "\u001b[31mred\u0000{long}"}}"#);
     let started = Instant::now();
-    let ran = Project::new(&[("lines.1", &lines)]).run("cp lines.1 $SCRATCH/reports");
+    let ran = SampleProject::new(&[("lines.1", &lines)]).run("cp lines.1 $SCRATCH/reports");
     assert!(started.elapsed() < Duration::from_secs(10));
     assert_eq!(ran.message("0"), format!("red{}…", "é".repeat(1_997)));
     assert_eq!(ran.run.unwrap().tests.len(), 15_000);

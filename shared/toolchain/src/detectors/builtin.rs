@@ -6,20 +6,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use async_trait::async_trait;
-use hedgerow_smells::{Limits, MAX_FILE_BYTES, Reading, smells};
+use hedgerow_smells::{FileAnalysis, LinterLimits, MAX_FILE_BYTES, smells};
 
 use super::fingerprint::Fingerprints;
-use super::{Detector, DetectorError, Sieve, plain_file};
+use super::{Detector, DetectorError, SourceFilter, plain_file};
 use crate::{Finding, Project, files};
 
 /// On a checkout it keeps no cache, since the project's own commands could write to one.
 #[derive(Clone, Default)]
-pub struct Builtin {
+pub struct BuiltinDetector {
     /// Read even if a change has since marked them as ignored or generated.
     watched: BTreeSet<String>,
 }
 
-impl Builtin {
+impl BuiltinDetector {
     pub const NAME: &'static str = "builtin";
 
     pub fn watching(findings: &[Finding]) -> Self {
@@ -27,22 +27,22 @@ impl Builtin {
     }
 
     /// Reads files, given as a path and its bytes, on every core.
-    pub fn read_all(sources: &[(String, Vec<u8>)]) -> Vec<Reading> {
+    pub fn analyze_all(sources: &[(String, Vec<u8>)]) -> Vec<FileAnalysis> {
         on_all_cores(sources, |(path, bytes)| Self::default().read(path, bytes))
     }
 
-    pub fn findings(files: &[(&str, &Reading)], limits: &Limits) -> Vec<Finding> {
+    pub fn findings(files: &[(&str, &FileAnalysis)], limits: &LinterLimits) -> Vec<Finding> {
         let mut findings = Vec::new();
         for ((path, reading), smells) in files.iter().zip(smells(files, limits)) {
             match reading {
-                Reading::TooLarge => {
+                FileAnalysis::TooLarge => {
                     let why = format!("it is over {} KiB", MAX_FILE_BYTES / 1024);
                     findings.push(Finding::skip(Self::NAME, path, &why));
                 }
-                Reading::Unparsable => {
+                FileAnalysis::Unparsable => {
                     findings.push(Finding::skip(Self::NAME, path, "it does not parse"));
                 }
-                Reading::Read(_) | Reading::MachineMade => {}
+                FileAnalysis::Read(_) | FileAnalysis::MachineMade => {}
             }
             let mut fingerprints = Fingerprints::default();
             findings.extend(smells.into_iter().map(|smell| Finding {
@@ -62,22 +62,22 @@ impl Builtin {
         findings
     }
 
-    fn read(&self, path: &str, bytes: &[u8]) -> Reading {
+    fn read(&self, path: &str, bytes: &[u8]) -> FileAnalysis {
         let is_watched = self.watched.contains(path);
         if !is_watched && files::is_generated(bytes) {
-            return Reading::MachineMade;
+            return FileAnalysis::MachineMade;
         }
-        match hedgerow_smells::read(path, bytes) {
-            Reading::MachineMade if is_watched => Reading::Unparsable,
+        match hedgerow_smells::analyze(path, bytes) {
+            FileAnalysis::MachineMade if is_watched => FileAnalysis::Unparsable,
             reading => reading,
         }
     }
 
     fn find_in(&self, dir: &Path) -> Result<Vec<Finding>, DetectorError> {
         let own: Vec<_> = files::own_files(dir).collect();
-        let sieve = Sieve::of_checkout(dir, own.iter().map(PathBuf::as_path))?;
+        let sieve = SourceFilter::of_checkout(dir, own.iter().map(PathBuf::as_path))?;
         let mut paths: Vec<_> = own.iter().filter_map(|path| path.to_str()).collect();
-        paths.retain(|path| sieve.admits(Path::new(path)) || self.watched.contains(*path));
+        paths.retain(|path| sieve.includes(Path::new(path)) || self.watched.contains(*path));
         let readings = on_all_cores(&paths, |path| {
             Ok(self.read(path, &plain_file(dir, Path::new(path))?.unwrap_or_default()))
         });
@@ -85,13 +85,13 @@ impl Builtin {
         // A project's limits alter only weights, which choose tasks and never judge a change.
         Ok(Self::findings(
             &paths.into_iter().zip(&readings).collect::<Vec<_>>(),
-            &Limits::default(),
+            &LinterLimits::default(),
         ))
     }
 }
 
 #[async_trait]
-impl Detector for Builtin {
+impl Detector for BuiltinDetector {
     fn name(&self) -> &'static str {
         Self::NAME
     }

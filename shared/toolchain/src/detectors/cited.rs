@@ -6,14 +6,14 @@ use async_trait::async_trait;
 
 use super::fingerprint::{Fingerprints, is_layout};
 use super::{Detector, DetectorError, plain_file};
-use crate::{Advice, Finding, Project};
+use crate::{Finding, ModelProposal, Project};
 
 /// Anything shorter is found by chance.
 const LEAST_QUOTED_CHARS: usize = 8;
 
-pub struct Cited(pub Vec<Finding>);
+pub struct ModelFindings(pub Vec<Finding>);
 
-impl Cited {
+impl ModelFindings {
     pub const NAME: &'static str = "model";
 
     /// `None` unless the advice quotes `source`, the file at `path`. The fingerprint is of the
@@ -22,7 +22,7 @@ impl Cited {
         rule: &str,
         (path, source): (&str, &[u8]),
         reason: String,
-        advice: Advice,
+        advice: ModelProposal,
     ) -> Option<Finding> {
         let line = line_of(&advice.quote, source)?;
         let scope = hedgerow_smells::enclosing_function(path, source, line).unwrap_or_default();
@@ -39,7 +39,7 @@ impl Cited {
 }
 
 #[async_trait]
-impl Detector for Cited {
+impl Detector for ModelFindings {
     fn name(&self) -> &'static str {
         Self::NAME
     }

@@ -5,12 +5,12 @@ use std::ops::Range;
 use super::fix::with_line_ends_of;
 
 #[derive(PartialEq)]
-pub(super) struct Edit {
+pub(super) struct ByteEdit {
     pub bytes: Range<usize>,
     pub text: String,
 }
 
-impl Edit {
+impl ByteEdit {
     pub(super) fn collides(&self, other: &Self) -> bool {
         let (a, b) = (&self.bytes, &other.bytes);
         a.start == b.start || a.start < b.end && b.start < a.end
@@ -18,16 +18,16 @@ impl Edit {
 }
 
 /// Edits that collide are alternatives for a person to choose between, not one fix.
-pub(super) fn are_one_fix(edits: &[Edit]) -> bool {
-    let is_clear = |(at, edit): (usize, &Edit)| !edits[..at].iter().any(|it| it.collides(edit));
+pub(super) fn are_one_fix(edits: &[ByteEdit]) -> bool {
+    let is_clear = |(at, edit): (usize, &ByteEdit)| !edits[..at].iter().any(|it| it.collides(edit));
     !edits.is_empty() && edits.iter().enumerate().all(is_clear)
 }
 
 /// Applies each fix whole, unless it collides with an earlier one.
-pub(super) fn apply<'a>(file: &[u8], fixes: impl Iterator<Item = &'a Vec<Edit>>) -> Vec<u8> {
-    let mut chosen: Vec<&Edit> = Vec::new();
+pub(super) fn apply<'a>(file: &[u8], fixes: impl Iterator<Item = &'a Vec<ByteEdit>>) -> Vec<u8> {
+    let mut chosen: Vec<&ByteEdit> = Vec::new();
     for fix in fixes {
-        let fits = |edit: &Edit| {
+        let fits = |edit: &ByteEdit| {
             file.get(edit.bytes.clone()).is_some() && !chosen.iter().any(|it| it.collides(edit))
         };
         if fix.iter().all(fits) {
@@ -38,7 +38,7 @@ pub(super) fn apply<'a>(file: &[u8], fixes: impl Iterator<Item = &'a Vec<Edit>>)
 }
 
 /// Makes edits that lie within the file and do not collide.
-pub(super) fn splice(file: &[u8], mut chosen: Vec<&Edit>) -> Vec<u8> {
+pub(super) fn splice(file: &[u8], mut chosen: Vec<&ByteEdit>) -> Vec<u8> {
     chosen.sort_by_key(|edit| edit.bytes.start);
     let mut fixed = file.to_vec();
     for edit in chosen.iter().rev() {

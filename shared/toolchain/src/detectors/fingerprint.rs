@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use sha2::{Digest, Sha256};
 
-use super::linter::{Position, Source};
+use super::linter::{LintedFile, Position};
 
 const FINGERPRINT_BYTES: usize = 8;
 /// What formatters add, remove or swap, besides white space.
@@ -30,7 +30,7 @@ impl Fingerprints {
 }
 
 /// A fingerprint for each of the file's lints.
-pub(super) fn all<Fix>(detector: &str, source: &Source<Fix>) -> Vec<String> {
+pub(super) fn all<Fix>(detector: &str, source: &LintedFile<Fix>) -> Vec<String> {
     let text = String::from_utf8_lossy(&source.bytes);
     let lines: Vec<_> = text.trim_start_matches('\u{feff}').lines().collect();
     let mut fingerprints = Fingerprints::default();

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::DetectorError;
-use super::linter::{Linter, Source, read, write};
+use super::linter::{LintedFile, Linter, read, write};
 use crate::{Finding, Project};
 
 /// Fixes that overlap take a round each. Two that undo each other would never end.
@@ -20,15 +20,15 @@ pub(super) async fn fix<L: Linter>(
     // A fix can bring a lint of its own, as when it leaves an import unused. So the rules to spare
     // are listed, not those to fix: the ones that each file broke before, and nobody asked about.
     let mut spared = BTreeMap::<String, BTreeSet<String>>::new();
-    for Source { path, lints, .. } in &sources {
+    for LintedFile { path, lints, .. } in &sources {
         let (asked, others): (Vec<_>, Vec<_>) =
             lints.iter().partition(|lint| wanted.contains(&(path, &lint.rule)));
         if !asked.is_empty() {
             spared.insert(path.clone(), others.iter().map(|lint| lint.rule.clone()).collect());
         }
     }
-    let select = |mut sources: Vec<Source<L::Fix>>| {
-        for Source { path, lints, .. } in &mut sources {
+    let select = |mut sources: Vec<LintedFile<L::Fix>>| {
+        for LintedFile { path, lints, .. } in &mut sources {
             let is_open = |rule: &str| spared.get(path).is_some_and(|rules| !rules.contains(rule));
             lints.retain(|lint| lint.fix.is_some() && is_open(&lint.rule));
         }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use hedgerow_sandbox::{Command, Output, RunError};
+use hedgerow_sandbox::{CommandOutput, CommandSpec, RunError};
 
-use super::{Detector, DetectorError, Sieve, fingerprint, fix};
+use super::{Detector, DetectorError, SourceFilter, fingerprint, fix};
 use crate::{Finding, Project, Severity, files};
 
 /// The most that a linter may print for one project.
@@ -28,13 +28,13 @@ pub(super) struct Lint<Fix> {
 }
 
 /// One of the project's own files, with its lints in order.
-pub(super) struct Source<Fix> {
+pub(super) struct LintedFile<Fix> {
     pub path: String,
     pub bytes: Vec<u8>,
     pub lints: Vec<Lint<Fix>>,
 }
 
-impl<Fix> Source<Fix> {
+impl<Fix> LintedFile<Fix> {
     pub(super) fn why_skipped(&self) -> Option<String> {
         let lint = self.lints.iter().find(|lint| lint.rule == Finding::SKIPPED)?;
         Some(format!("it does not parse at line {}: {}", lint.start.0, lint.message))
@@ -53,14 +53,17 @@ pub(super) trait Linter: Send + Sync {
     fn reads(path: &Path) -> bool;
 
     /// Runs the linter. [`by_file`] makes the answer of its reports.
-    async fn scan(&self, project: &Project) -> Result<Vec<Source<Self::Fix>>, DetectorError>;
+    async fn scan(&self, project: &Project) -> Result<Vec<LintedFile<Self::Fix>>, DetectorError>;
 
     /// Applies as many of the file's fixes as go together.
-    async fn apply(&self, project: &Project, file: &Source<Self::Fix>)
-    -> Result<(), DetectorError>;
+    async fn apply(
+        &self,
+        project: &Project,
+        file: &LintedFile<Self::Fix>,
+    ) -> Result<(), DetectorError>;
 
     /// Formats standard input as it would the file at `path`.
-    fn formatter(&self, project: &Project, path: &str) -> Command;
+    fn formatter(&self, project: &Project, path: &str) -> CommandSpec;
 
     fn missing() -> DetectorError {
         DetectorError::Missing { detector: Self::NAME, install: Self::INSTALL }
@@ -70,7 +73,7 @@ pub(super) trait Linter: Send + Sync {
         DetectorError::Failed { detector: Self::NAME, reason }
     }
 
-    async fn run(project: &Project, command: Command) -> Result<Output, DetectorError> {
+    async fn run(project: &Project, command: CommandSpec) -> Result<CommandOutput, DetectorError> {
         match project.runner().run(command.whole_stdout(REPORT_BYTES)).await {
             Err(RunError::NotFound { .. }) => Err(Self::missing()),
             result => Ok(result?),
@@ -101,7 +104,7 @@ impl<L: Linter> Detector for L {
     }
 }
 
-pub(super) fn findings<Fix>(detector: &str, sources: Vec<Source<Fix>>) -> Vec<Finding> {
+pub(super) fn findings<Fix>(detector: &str, sources: Vec<LintedFile<Fix>>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for source in sources {
         if let Some(why) = source.why_skipped() {
@@ -125,7 +128,7 @@ pub(super) fn findings<Fix>(detector: &str, sources: Vec<Source<Fix>>) -> Vec<Fi
 pub(super) fn by_file<Fix>(
     project: &Project,
     lints: impl IntoIterator<Item = Lint<Fix>>,
-) -> Result<Vec<Source<Fix>>, DetectorError> {
+) -> Result<Vec<LintedFile<Fix>>, DetectorError> {
     let mut grouped = BTreeMap::<String, Vec<_>>::new();
     for lint in lints {
         let file = project.dir().join(&lint.file);
@@ -145,7 +148,7 @@ pub(super) fn by_file<Fix>(
             grouped.entry(path.to_owned()).or_default().push(lint);
         }
     }
-    let sieve = Sieve::of_checkout(project.dir(), grouped.keys().map(Path::new))?;
+    let sieve = SourceFilter::of_checkout(project.dir(), grouped.keys().map(Path::new))?;
     grouped.retain(|path, _| !sieve.ignores(Path::new(path)));
     let mut sources = Vec::new();
     for (path, mut lints) in grouped {
@@ -155,7 +158,7 @@ pub(super) fn by_file<Fix>(
         lints.sort_by_cached_key(key);
         lints.dedup_by_key(|lint| key(lint));
         if !files::is_generated(&bytes) {
-            sources.push(Source { path, bytes, lints });
+            sources.push(LintedFile { path, bytes, lints });
         }
     }
     Ok(sources)

@@ -20,10 +20,10 @@ use std::path::{Path, PathBuf};
 use async_trait::async_trait;
 use hedgerow_sandbox::RunError;
 
-pub use self::builtin::Builtin;
-pub use self::cited::Cited;
-pub use self::sarif::Sarif;
-pub use self::sieve::Sieve;
+pub use self::builtin::BuiltinDetector;
+pub use self::cited::ModelFindings;
+pub use self::sarif::SarifDetector;
+pub use self::sieve::SourceFilter;
 use crate::{Finding, Project, files};
 
 /// The other detectors are made by whoever has their settings.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use hedgerow_formats::{LazyJson, shorten};
-use hedgerow_sandbox::Exit;
+use hedgerow_sandbox::CommandExit;
 use url::Url;
 
 use super::linter::{Lint, REPORT_BYTES, by_file, findings};
@@ -23,14 +23,14 @@ const MAX_RULE_CHARS: usize = 200;
 const MAX_MESSAGE_CHARS: usize = 1000;
 
 /// Shell lines, each of which prints a report.
-pub struct Sarif(pub Vec<String>);
+pub struct SarifDetector(pub Vec<String>);
 
-impl Sarif {
+impl SarifDetector {
     pub const NAME: &'static str = "sarif";
 }
 
 #[async_trait]
-impl Detector for Sarif {
+impl Detector for SarifDetector {
     fn name(&self) -> &'static str {
         Self::NAME
     }
@@ -57,8 +57,8 @@ impl Detector for Sarif {
     }
 }
 
-fn lints_in(mut report: Vec<u8>, exit: Exit, dir: &Path) -> Result<Vec<Lint<()>>, String> {
-    if !matches!(exit, Exit::Code(..SHELL_CODES)) {
+fn lints_in(mut report: Vec<u8>, exit: CommandExit, dir: &Path) -> Result<Vec<Lint<()>>, String> {
+    if !matches!(exit, CommandExit::Code(..SHELL_CODES)) {
         return Err("did not finish".to_owned());
     }
     make_utf8(&mut report);
@@ -68,7 +68,7 @@ fn lints_in(mut report: Vec<u8>, exit: Exit, dir: &Path) -> Result<Vec<Lint<()>>
         (Vec::new(), HashSet::new(), false, false);
     let is_whole = report.field("runs").all(|run| {
         has_run = true;
-        let Some((run, results)) = Run::read(run, dir) else { return false };
+        let Some((run, results)) = SarifRun::read(run, dir) else { return false };
         results.all(|result| {
             if stands(result) {
                 has_reported = true;
@@ -88,7 +88,7 @@ fn lints_in(mut report: Vec<u8>, exit: Exit, dir: &Path) -> Result<Vec<Lint<()>>
         _ if !has_run => "printed JSON with no SARIF run in it",
         0 if has_reported => "gave no result with a rule and a file in the repository",
         // Many linters exit with 1 when they find something, but none does when it finds nothing.
-        0 if exit != Exit::Code(0) => "failed with no result to show for it",
+        0 if exit != CommandExit::Code(0) => "failed with no result to show for it",
         _ => return Ok(lints),
     };
     Err(fault.to_owned())
@@ -111,14 +111,14 @@ fn stands(result: LazyJson<'_>) -> bool {
 }
 
 /// What a run's results refer to.
-struct Run<'a> {
+struct SarifRun<'a> {
     dir: &'a Path,
     rules: Vec<LazyJson<'a>>,
     artifacts: Vec<LazyJson<'a>>,
     bases: LazyJson<'a>,
 }
 
-impl<'a> Run<'a> {
+impl<'a> SarifRun<'a> {
     /// With its results, unless it failed.
     fn read(run: LazyJson<'a>, dir: &'a Path) -> Option<(Self, LazyJson<'a>)> {
         let [tool, artifacts, bases, invocations, results] =

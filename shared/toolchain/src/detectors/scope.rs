@@ -7,12 +7,12 @@ use hedgerow_plan::LinterCall;
 
 /// pre-commit's `files` and `exclude`. They are Python's regular expressions, which can look ahead.
 #[derive(Default)]
-pub(super) struct Patterns {
+pub(super) struct HookPatterns {
     only: Vec<Regex>,
     except: Vec<Regex>,
 }
 
-impl Patterns {
+impl HookPatterns {
     pub(super) fn of(call: &LinterCall) -> Result<Self, String> {
         let compile = |pattern: &String| {
             Regex::new(pattern).map_err(|error| {

@@ -12,9 +12,9 @@ use crate::files;
 const FOREIGN_ATTRIBUTES: [&str; 2] = ["linguist-generated", "linguist-vendored"];
 
 /// The patterns of what to leave out, by the folder that they are for.
-pub struct Sieve(HashMap<PathBuf, Gitignore>);
+pub struct SourceFilter(HashMap<PathBuf, Gitignore>);
 
-impl Sieve {
+impl SourceFilter {
     /// The names of the files in which a project says what is not its own work.
     pub const RULES: [&'static str; 3] = [".gitignore", ".gitattributes", ".gitmodules"];
 
@@ -49,7 +49,7 @@ impl Sieve {
         Ok(Self::new(&rules))
     }
 
-    pub fn admits(&self, path: &Path) -> bool {
+    pub fn includes(&self, path: &Path) -> bool {
         is_product_code(path) && files::is_own(path) && !self.ignores(path)
     }
 

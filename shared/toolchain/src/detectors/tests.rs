@@ -2,18 +2,19 @@ use serde_json::json;
 
 use super::*;
 use crate::tests::{Fixture, places};
-use crate::{Advice, Folders, Host, still_present, unresolved};
+use crate::{HostTools, ModelProposal, ProjectFolders, still_present, unresolved};
 
 async fn find(detector: &dyn Detector, dir: &Path) -> Result<Vec<Finding>, DetectorError> {
     let cache = tempfile::tempdir().unwrap();
-    let folders = Folders { checkout: dir.to_owned(), ..Folders::within(cache.path()) };
+    let folders =
+        ProjectFolders { checkout: dir.to_owned(), ..ProjectFolders::within(cache.path()) };
     let (plan, timeout) = (Default::default(), hedgerow_sandbox::DEFAULT_TIMEOUT);
     detector
         .find(&Project::new(
             (Default::default(), crate::tests::egress()),
             folders,
             plan,
-            Host::default(),
+            HostTools::default(),
             timeout,
         ))
         .await
@@ -40,7 +41,7 @@ async fn builtin_reads_only_the_projects_own_code_and_follows_no_link() {
     let Fixture { dir, .. } = &Fixture::new(&files);
     std::os::unix::fs::symlink("../outside", dir.join("folder")).unwrap();
     std::os::unix::fs::symlink("../outside/a.py", dir.join("link.py")).unwrap();
-    let found = find(&Builtin::default(), dir).await.unwrap();
+    let found = find(&BuiltinDetector::default(), dir).await.unwrap();
     assert_eq!(places(&found), ["a.py:1 todo", "broken.py:1 skipped-file"]);
 }
 
@@ -48,7 +49,7 @@ async fn builtin_reads_only_the_projects_own_code_and_follows_no_link() {
 async fn a_long_function_is_resolved_only_by_becoming_short_enough() {
     let other = long("other", 70);
     let Fixture { dir, .. } = &Fixture::new(&[("a.py", &(long("f", 90) + &other))]);
-    let before = find(&Builtin::default(), dir).await.unwrap();
+    let before = find(&BuiltinDetector::default(), dir).await.unwrap();
     let wanted = &before[..1];
     for (source, present, left) in [
         (format!("{other}\n\n{}", long("f", 90).replace('(', "(\n")), 1, 1),
@@ -60,7 +61,7 @@ async fn a_long_function_is_resolved_only_by_becoming_short_enough() {
         (long("f", 45) + &long("helper", 45) + &other, 0, 0),
     ] {
         std::fs::write(dir.join("a.py"), &source).unwrap();
-        let after = find(&Builtin::watching(wanted), dir).await.unwrap();
+        let after = find(&BuiltinDetector::watching(wanted), dir).await.unwrap();
         assert_eq!(still_present(wanted, &after).len(), present, "{source}");
         assert_eq!(unresolved(wanted, &before, &after).len(), left, "{source}");
     }
@@ -69,7 +70,7 @@ async fn a_long_function_is_resolved_only_by_becoming_short_enough() {
 #[tokio::test]
 async fn sarif_reads_a_real_linter_that_exits_with_one() {
     let Fixture { dir, .. } = &Fixture::new(&[("año dos.py", "\nimport os\n")]);
-    let ruff = Sarif(vec!["ruff check --no-cache --select F --output-format sarif".into()]);
+    let ruff = SarifDetector(vec!["ruff check --no-cache --select F --output-format sarif".into()]);
     assert_eq!(places(&find(&ruff, dir).await.unwrap()), ["año dos.py:2 F401"]);
     std::fs::write(dir.join("año dos.py"), "").unwrap();
     assert_eq!(find(&ruff, dir).await.unwrap(), []);
@@ -88,7 +89,10 @@ async fn sarif_follows_indexes_and_bases_and_leaves_out_what_is_suppressed() {
         ],
     }]});
     let Fixture { dir, .. } = &Fixture::new(&[("src/a b.c", "a\n"), ("r", &report.to_string())]);
-    assert_eq!(places(&find(&Sarif(vec!["cat r".into()]), dir).await.unwrap()), ["src/a b.c:1 R1"]);
+    assert_eq!(
+        places(&find(&SarifDetector(vec!["cat r".into()]), dir).await.unwrap()),
+        ["src/a b.c:1 R1"]
+    );
 }
 
 #[tokio::test]
@@ -105,7 +109,7 @@ async fn a_sarif_command_that_gives_no_answer_is_never_clean() {
         r#"echo '{"runs": [{"results": [7]}]}'"#,
         r#"echo '{"runs": [{"results": [], "invocations": [{"executionSuccessful": false}]}]}'"#,
     ] {
-        let outcome = find(&Sarif(vec!["cat clean".into(), line.into()]), dir).await;
+        let outcome = find(&SarifDetector(vec!["cat clean".into(), line.into()]), dir).await;
         assert!(outcome.unwrap_err().to_string().contains(line), "{line}");
     }
 }
@@ -124,24 +128,25 @@ async fn sarif_with_too_many_results_is_refused_by_name_but_repeats_count_once()
     };
     let Fixture { dir, .. } =
         &Fixture::new(&[("a.c", "a\n"), ("many", &report(usize::MAX)), ("repeats", &report(2))]);
-    let refusal = find(&Sarif(vec!["cat many".into()]), dir).await.unwrap_err().to_string();
+    let refusal = find(&SarifDetector(vec!["cat many".into()]), dir).await.unwrap_err().to_string();
     assert!(refusal.contains("`cat many` reports more than 100000 results"), "{refusal}");
-    assert_eq!(find(&Sarif(vec!["cat repeats".into()]), dir).await.unwrap().len(), 2);
+    assert_eq!(find(&SarifDetector(vec!["cat repeats".into()]), dir).await.unwrap().len(), 2);
 }
 
 #[tokio::test]
 async fn a_models_finding_lasts_as_long_as_the_code_that_it_quotes() {
     let source = "def f(a):\n    b = a.first\n    return divide(a, b)\n";
     let cite = |quote: &str| {
-        let advice = Advice { title: quote.into(), quote: quote.into(), criteria: Vec::new() };
-        Cited::finding("bug", ("a.py", source.as_bytes()), quote.into(), advice)
+        let advice =
+            ModelProposal { title: quote.into(), quote: quote.into(), criteria: Vec::new() };
+        ModelFindings::finding("bug", ("a.py", source.as_bytes()), quote.into(), advice)
     };
     assert_eq!((cite("return invented(a)"), cite("a, b")), (None, None));
     let finding = cite("return divide(a,b)").unwrap();
     assert_eq!(finding.fingerprint, cite("b = a.first").unwrap().fingerprint);
 
     let Fixture { dir, .. } = &Fixture::new(&[("a.py", &format!("\n{source}"))]);
-    let cited = Cited(vec![finding]);
+    let cited = ModelFindings(vec![finding]);
     let moved = find(&cited, dir).await.unwrap();
     assert_eq!((places(&moved), moved[0].last_line), (vec!["a.py:4 bug".to_owned()], 4));
     std::fs::write(dir.join("a.py"), source.replace("divide", "mended")).unwrap();

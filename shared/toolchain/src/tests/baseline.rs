@@ -1,15 +1,15 @@
 //! What a result means beside the default branch's, and beside an earlier run's.
 
-use hedgerow_plan::{BuildPlan, Check, CheckKind, Unit};
-use hedgerow_test_reports::{Outcome, TestResult, TestRun};
+use hedgerow_plan::{BuildPlan, BuildUnit, Check, CheckKind};
+use hedgerow_test_reports::{TestOutcome, TestResult, TestRun};
 
-use crate::{Baseline, CheckResult, Standing, UnitBaseline, judge};
+use crate::{Baseline, CheckResult, JudgedCheck, UnitBaseline, judge_check};
 
 /// A test in capitals failed. `None` is a command that wrote no report.
 fn ran(code: i32, tests: Option<&str>) -> CheckResult {
     let test = |id: &str| TestResult {
         id: id.to_lowercase(),
-        outcome: if id == id.to_lowercase() { Outcome::Passed } else { Outcome::Failed },
+        outcome: if id == id.to_lowercase() { TestOutcome::Passed } else { TestOutcome::Failed },
         duration_ms: None,
         message: Some("1 is not 2".to_owned()),
     };
@@ -17,7 +17,7 @@ fn ran(code: i32, tests: Option<&str>) -> CheckResult {
         passed: code == 0,
         kinds: vec![CheckKind::Test],
         tests: tests.map(|ids| TestRun { tests: ids.split_whitespace().map(test).collect() }),
-        ..CheckResult::refusal("test", format!("exit code {code}"), "")
+        ..CheckResult::failed("test", format!("exit code {code}"), "")
     }
 }
 
@@ -30,11 +30,11 @@ fn tests(hand_written: bool) -> Check {
 }
 
 fn verdict(check: &Check, base: CheckResult, now: CheckResult) -> &'static str {
-    match judge(check, now, Some(&base)) {
-        Standing::LeftOut(_) => "left out",
-        Standing::Counts(result) if result.fails_on_base => "as on the base",
-        Standing::Counts(result) if result.passed => "passes",
-        Standing::Counts(_) => "fails",
+    match judge_check(check, now, Some(&base)) {
+        JudgedCheck::LeftOut(_) => "left out",
+        JudgedCheck::Counts(result) if result.fails_on_base => "as on the base",
+        JudgedCheck::Counts(result) if result.passed => "passes",
+        JudgedCheck::Counts(_) => "fails",
     }
 }
 
@@ -81,7 +81,7 @@ fn a_hand_written_check_that_fails_is_never_left_out() {
 #[test]
 fn a_test_has_failed_only_if_it_passed_in_neither_run() {
     let after = |first, second: CheckResult| {
-        let result = second.after(&first);
+        let result = second.merged_with_earlier_run(&first);
         (result.passed, result.flaky.join(" "))
     };
     assert_eq!(after(ran(1, Some("a B")), ran(0, Some("a b"))), (true, "b".into()));
@@ -102,11 +102,11 @@ fn a_failure_names_the_test_and_not_a_line_that_only_looks_bad() {
 
 #[test]
 fn a_failed_setup_is_left_out_only_where_the_projects_tests_run_without_it() {
-    let unit = |name: &str, dir: &str, check| Unit {
+    let unit = |name: &str, dir: &str, check| BuildUnit {
         name: name.into(),
         dir: dir.into(),
         checks: vec![check],
-        ..Unit::default()
+        ..BuildUnit::default()
     };
     let lint = Check { kind: CheckKind::Lint, ..Check::default() };
     let units = vec![

@@ -1,14 +1,15 @@
 //! The same tools in the sandbox, at every level that this machine gives.
 
-use hedgerow_plan::HandWritten;
-use hedgerow_sandbox::{Confinement, Level, Runner, Sandbox};
+use hedgerow_plan::ConfiguredCommands;
+use hedgerow_sandbox::{Confinement, Runner, Sandbox, SandboxLevel};
 
 use super::{Fixture, check, lines, linter, places, set_up};
-use crate::{Failure, Project};
+use crate::{Project, ProjectError};
 
-const LEVELS: [Level; 3] = [Level::Full, Level::Namespaces, Level::Landlock];
+const LEVELS: [SandboxLevel; 3] =
+    [SandboxLevel::Full, SandboxLevel::Namespaces, SandboxLevel::Landlock];
 
-async fn confined(fixture: &Fixture, level: Level, settings: HandWritten) -> Project {
+async fn confined(fixture: &Fixture, level: SandboxLevel, settings: ConfiguredCommands) -> Project {
     let (write, sandbox) = (fixture.folders().writable(), Sandbox::probe().unwrap().at_most(level));
     let runner = Runner::default().confined(&sandbox, Confinement { write, ..Default::default() });
     fixture.planned(runner.unwrap(), settings).await
@@ -21,7 +22,7 @@ async fn cargo_and_clippy_work_and_the_checks_compile_nothing_after_setup() {
             ("Cargo.toml", "[package]\nname = 'a'\nedition = '2021'\n[lib]\ndoctest = false"),
             ("src/lib.rs", "pub fn a() -> u8 { return 1; }\n#[test]\nfn it_works() {}"),
         ]);
-        let project = confined(&fixture, level, HandWritten::default()).await;
+        let project = confined(&fixture, level, ConfiguredCommands::default()).await;
         set_up(&project).await;
         let report = check(&project).await;
         assert!(report.passed() && report.counts().passed == 1, "{report}");
@@ -36,7 +37,7 @@ async fn python_and_ruff_work() {
     for level in LEVELS {
         let test = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n";
         let fixture = Fixture::new(&[("test_a.py", test), ("a.py", "import os\n")]);
-        let project = confined(&fixture, level, HandWritten::default()).await;
+        let project = confined(&fixture, level, ConfiguredCommands::default()).await;
         set_up(&project).await;
         let report = check(&project).await;
         assert!(report.passed() && report.counts().passed == 1, "{report}");
@@ -49,8 +50,8 @@ async fn python_and_ruff_work() {
 async fn a_link_planted_in_the_cache_does_not_lead_setup_outside() {
     let fixture = Fixture::new(&[("Cargo.toml", ""), ("../outside", "mine")]);
     let setup = Some(lines(&["ln -sf ../../outside $CARGO_HOME/config.toml"]));
-    let settings = HandWritten { setup, ..HandWritten::default() };
-    let project = confined(&fixture, Level::Landlock, settings).await;
+    let settings = ConfiguredCommands { setup, ..ConfiguredCommands::default() };
+    let project = confined(&fixture, SandboxLevel::Landlock, settings).await;
     set_up(&project).await;
     assert_eq!(fixture.read("../cache/cargo/config.toml"), "mine");
     set_up(&project).await;
@@ -61,8 +62,12 @@ async fn a_link_planted_in_the_cache_does_not_lead_setup_outside() {
 async fn services_run_beside_the_checks_until_they_are_dropped() {
     let fixture = Fixture::new(&[]);
     let checks = Some(vec!["until [ -e up ]; do sleep 0.01; done; ! flock -n lock true".into()]);
-    let project =
-        confined(&fixture, Level::Full, HandWritten { checks, ..HandWritten::default() }).await;
+    let project = confined(
+        &fixture,
+        SandboxLevel::Full,
+        ConfiguredCommands { checks, ..ConfiguredCommands::default() },
+    )
+    .await;
     let lines = lines(&["flock lock sh -c 'touch up; sleep 600'"]);
     let mut services = project.start_services(&lines).await.unwrap();
     assert!(check(&project).await.passed());
@@ -75,7 +80,7 @@ async fn services_run_beside_the_checks_until_they_are_dropped() {
 #[tokio::test]
 async fn a_service_that_ends_is_reported_with_its_output() {
     let fixture = Fixture::new(&[]);
-    let project = confined(&fixture, Level::Full, HandWritten::default()).await;
+    let project = confined(&fixture, SandboxLevel::Full, ConfiguredCommands::default()).await;
     let failure = match project.start_services(&["echo no room; exit 3".to_owned()]).await {
         Err(failure) => failure,
         Ok(mut services) => loop {
@@ -85,7 +90,7 @@ async fn a_service_that_ends_is_reported_with_its_output() {
             }
         },
     };
-    assert!(matches!(failure, Failure::Service(_)));
+    assert!(matches!(failure, ProjectError::Service(_)));
     let text = failure.to_string();
     assert!(text.contains("exit code 3") && text.ends_with("\nno room"), "{text}");
 }

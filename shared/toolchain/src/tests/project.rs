@@ -1,10 +1,10 @@
 use std::path::Path;
 
-use hedgerow_plan::HandWritten;
+use hedgerow_plan::ConfiguredCommands;
 use hedgerow_sandbox::Runner;
 
 use super::{Fixture, check, lines, set_up};
-use crate::{Failure, is_build_product, is_scratch_file, linters_for};
+use crate::{ProjectError, is_build_product, is_scratch_file, linters_for};
 
 const TEST: &str = "import unittest, answer\nclass T(unittest.TestCase):\n    \
     def test_it(self):\n        self.assertEqual(answer.VALUE, 1)\n";
@@ -13,7 +13,7 @@ const TEST: &str = "import unittest, answer\nclass T(unittest.TestCase):\n    \
 async fn a_check_that_fails_says_why_and_needs_no_setup_without_a_manifest() {
     let fixture = Fixture::new(&[("script.py", "")]);
     let checks = Some(lines(&["echo quiet", "echo broken; exit 3"]));
-    let settings = HandWritten { checks, ..HandWritten::default() };
+    let settings = ConfiguredCommands { checks, ..ConfiguredCommands::default() };
     let project = fixture.planned(Runner::default(), settings).await;
     set_up(&project).await;
     let expected = "`echo quiet` passed\n`echo broken; exit 3` failed (exit code 3):\nbroken";
@@ -25,13 +25,15 @@ async fn a_check_that_fails_says_why_and_needs_no_setup_without_a_manifest() {
 async fn setup_and_format_run_with_a_private_home_and_report_failure() {
     let fixture = Fixture::new(&[]);
     let (setup, format) = (Some(lines(&["touch ~/a $TMPDIR/b"])), lines(&["false"]));
-    let settings = HandWritten { setup, format, checks: Some(lines(&["true"])) };
+    let settings = ConfiguredCommands { setup, format, checks: Some(lines(&["true"])) };
     let project = fixture.planned(Runner::default(), settings).await;
     set_up(&project).await;
     assert!(
         project.folders.cache.join("home/a").exists() && project.folders.tmp.join("b").exists()
     );
-    assert!(matches!(project.format().await, Err(Failure::Command(it)) if it.command == "false"));
+    assert!(
+        matches!(project.format().await, Err(ProjectError::Command(it)) if it.command == "false")
+    );
 }
 
 #[tokio::test]
@@ -39,7 +41,7 @@ async fn plain_scripts_are_tested_as_they_now_are_wherever_the_tests_live() {
     for test in ["test_a.py", "tests/test_a.py", "my tests/unit/a_test.py", "pkg/test_a.py"] {
         let fixture =
             Fixture::new(&[("answer.py", "VALUE = 1"), ("pkg/__init__.py", ""), (test, TEST)]);
-        let project = fixture.planned(Runner::default(), HandWritten::default()).await;
+        let project = fixture.planned(Runner::default(), ConfiguredCommands::default()).await;
         set_up(&project).await;
         let report = check(&project).await;
         assert!(report.passed() && report.counts().passed == 1, "{test}: {report}");

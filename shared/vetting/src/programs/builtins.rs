@@ -1,9 +1,9 @@
 //! What the shell does itself, and small programs whose output can be told in advance.
 
-use super::Call;
+use super::ProgramCall;
 use crate::credentials::is_secret_name;
 use crate::ruling::Harm;
-use crate::shell::Walk;
+use crate::shell::ShellAnalyzer;
 use crate::text::{ENVIRONMENT, HOME, UNKNOWN, base_name, is_known, unescape};
 
 const SILENT: &str = ": true false test [ exit return break continue wait sleep shopt umask \
@@ -11,7 +11,7 @@ const SILENT: &str = ": true false test [ exit return break continue wait sleep 
 const INFORMING: &str = "uname whoami id groups nproc arch uptime free df seq expr type locale \
     getconf tty lscpu ps cal bc yes";
 
-pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
+pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
     let operands = || call.arguments("").operands;
     let first = || operands().into_iter().next();
     match call.name {
@@ -53,7 +53,7 @@ pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
         }
         "trap" => drop(walk.subshell(|walk| walk.script(&first().unwrap_or_default(), ""))),
         "eval" => {
-            walk.findings.effect();
+            walk.findings.note_effect();
             return Some(walk.script(&call.words.join(" "), call.input));
         }
         "date" | "hostname" if !sets_something(call) => return Some(UNKNOWN.into()),
@@ -65,19 +65,19 @@ pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
     Some(String::new())
 }
 
-fn sets_something(call: &Call) -> bool {
+fn sets_something(call: &ProgramCall) -> bool {
     let arguments = call.arguments("-d --date -r -f");
     call.has_word("-s --set*") && call.name == "date"
         || call.name == "hostname" && !arguments.operands.is_empty()
 }
 
-pub(super) fn environment(walk: &mut Walk, names: &[String]) -> String {
+pub(super) fn environment(walk: &mut ShellAnalyzer, names: &[String]) -> String {
     if let Some(name) = names.iter().find(|name| is_secret_name(name)) {
         walk.findings.block(Harm::Credentials, format!("It prints the secret in ${name}."));
     }
     match names {
         [] => {
-            walk.findings.effect();
+            walk.findings.note_effect();
             ENVIRONMENT.into()
         }
         [name] if name == "HOME" => HOME.into(),
@@ -85,7 +85,7 @@ pub(super) fn environment(walk: &mut Walk, names: &[String]) -> String {
     }
 }
 
-pub(super) fn change_folder(walk: &mut Walk, path: &str) {
+pub(super) fn change_folder(walk: &mut ShellAnalyzer, path: &str) {
     let previous = walk.scope.variables.get("OLDPWD").map(|values| values.concat());
     let next = match path {
         "-" => previous.unwrap_or_else(|| walk.scope.folder.clone()),

@@ -1,8 +1,8 @@
 //! A program's arguments, sorted into options and operands.
 
-use crate::text::among;
+use crate::text::in_table;
 
-pub(crate) struct Call<'a> {
+pub(crate) struct ProgramCall<'a> {
     /// Without its folder.
     pub name: &'a str,
     pub words: &'a [String],
@@ -15,7 +15,7 @@ pub(crate) struct Arguments {
     pub operands: Vec<String>,
 }
 
-impl Call<'_> {
+impl ProgramCall<'_> {
     /// `valued` is a table of the options that take a value.
     pub fn arguments(&self, valued: &str) -> Arguments {
         Arguments::parse(self.words, valued, false)
@@ -27,11 +27,11 @@ impl Call<'_> {
     }
 
     pub fn is(&self, table: &str) -> bool {
-        among(table, self.name)
+        in_table(table, self.name)
     }
 
     pub fn has_word(&self, table: &str) -> bool {
-        self.words.iter().any(|word| among(table, word))
+        self.words.iter().any(|word| in_table(table, word))
     }
 
     pub fn only_asks_for_help(&self) -> bool {
@@ -51,16 +51,16 @@ impl Arguments {
                 if stop_at_operand {
                     break;
                 }
-            } else if word.starts_with("--") || among(valued, word) {
+            } else if word.starts_with("--") || in_table(valued, word) {
                 parsed.options.push(match word.split_once('=') {
                     Some((name, value)) => (name.into(), Some(value.into())),
-                    None if among(valued, word) => (word.clone(), words.next().cloned()),
+                    None if in_table(valued, word) => (word.clone(), words.next().cloned()),
                     None => (word.clone(), None),
                 });
             } else {
                 for (at, letter) in word.char_indices().skip(1) {
                     let name = format!("-{letter}");
-                    if among(valued, &name) {
+                    if in_table(valued, &name) {
                         let attached =
                             Some(&word[at + letter.len_utf8()..]).filter(|v| !v.is_empty());
                         let value = attached.map(String::from).or_else(|| words.next().cloned());
@@ -76,11 +76,11 @@ impl Arguments {
     }
 
     pub fn has(&self, table: &str) -> bool {
-        self.options.iter().any(|(name, _)| among(table, name))
+        self.options.iter().any(|(name, _)| in_table(table, name))
     }
 
     pub fn values<'s>(&'s self, table: &'s str) -> impl Iterator<Item = &'s String> {
-        let named = self.options.iter().filter(move |(name, _)| among(table, name));
+        let named = self.options.iter().filter(move |(name, _)| in_table(table, name));
         named.filter_map(|(_, value)| value.as_ref())
     }
 

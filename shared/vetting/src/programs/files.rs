@@ -2,27 +2,27 @@
 
 use std::path::Path;
 
-use super::{Call, derived};
-use crate::access::Access;
-use crate::places::Place;
+use super::{ProgramCall, derived};
+use crate::access::PathAccess;
+use crate::places::PathLocation;
 use crate::ruling::Harm;
-use crate::shell::Walk;
-use crate::text::{FOREIGN, UNKNOWN, among, base_name, is_known};
+use crate::shell::ShellAnalyzer;
+use crate::text::{UNKNOWN, UNTRUSTED, base_name, in_table, is_known};
 
 const REMOVING: &str = "rm unlink shred srm wipe trash trash-put rimraf del-cli";
 const COMPRESSING: &str = "gzip gunzip bzip2 bunzip2 xz unxz zstd";
 
-pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
+pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
     let operands = |valued| call.arguments(valued).operands;
     match call.name {
-        _ if call.is(REMOVING) => walk.access_all(Access::Destroy, &operands("-n -s")),
-        "truncate" => walk.access_all(Access::Destroy, &operands("-s -r --size --reference")),
+        _ if call.is(REMOVING) => walk.access_all(PathAccess::Destroy, &operands("-n -s")),
+        "truncate" => walk.access_all(PathAccess::Destroy, &operands("-s -r --size --reference")),
         "touch" | "mkdir" | "rmdir" | "mkfifo" | "fallocate" => {
-            walk.access_all(Access::Write, &operands("-m -d -t -r -l --mode"));
+            walk.access_all(PathAccess::Write, &operands("-m -d -t -r -l --mode"));
         }
         "tee" => {
             for path in operands("") {
-                walk.access(Access::Write, &path);
+                walk.access(PathAccess::Write, &path);
                 walk.store(&path, call.input);
             }
             return Some(call.input.into());
@@ -34,7 +34,7 @@ pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
                 template if template.contains('/') => template.into(),
                 _ => format!("{folder}/tmp.{}", walk.written.len()),
             };
-            walk.access(Access::Write, &path);
+            walk.access(PathAccess::Write, &path);
             return Some(path);
         }
         "rsync" if call.words.iter().any(|word| super::network::is_remote(word)) => return None,
@@ -43,8 +43,8 @@ pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
         "dd" => {
             for (key, path) in call.words.iter().filter_map(|word| word.split_once('=')) {
                 match key {
-                    "if" => walk.access(Access::Read, path),
-                    "of" => walk.access(Access::Write, path),
+                    "if" => walk.access(PathAccess::Read, path),
+                    "of" => walk.access(PathAccess::Write, path),
                     _ => {}
                 }
             }
@@ -54,35 +54,35 @@ pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
         "zip" | "7z" => {
             let operands = operands("-x -i");
             let paths = operands.get(usize::from(call.is("7z"))..).unwrap_or_default();
-            walk.access_all(Access::Write, paths.first());
-            walk.access_all(Access::ReadTree, paths.iter().skip(1));
+            walk.access_all(PathAccess::Write, paths.first());
+            walk.access_all(PathAccess::ReadTree, paths.iter().skip(1));
         }
         "unzip" if !call.has_word("-l -t -p") => {
-            walk.access(Access::Write, call.arguments("-d").value("-d").map_or(".", |to| to));
+            walk.access(PathAccess::Write, call.arguments("-d").value("-d").map_or(".", |to| to));
         }
         _ if call.is(COMPRESSING) => {
             let arguments = call.arguments("");
             let prints = arguments.has("-c --stdout -t -l");
             walk.access_all(
-                if prints { Access::Read } else { Access::Destroy },
+                if prints { PathAccess::Read } else { PathAccess::Destroy },
                 &arguments.operands,
             );
-            walk.findings.effect();
-            return Some(FOREIGN.into());
+            walk.findings.note_effect();
+            return Some(UNTRUSTED.into());
         }
         _ => return None,
     }
-    walk.findings.effect();
+    walk.findings.note_effect();
     Some(derived(call.input))
 }
 
-pub(super) fn copy(walk: &mut Walk, call: &Call) {
+pub(super) fn copy(walk: &mut ShellAnalyzer, call: &ProgramCall) {
     let arguments = call.arguments(match call.name {
         "rsync" => "-e --exclude --include --filter",
         _ => "-t --target-directory -m -o -g -S",
     });
     if call.is("install") && arguments.has("-d") {
-        return walk.access_all(Access::Write, &arguments.operands);
+        return walk.access_all(PathAccess::Write, &arguments.operands);
     }
     let folder = arguments.value("-t --target-directory");
     let (target, sources) = match (folder, arguments.operands.split_last()) {
@@ -96,8 +96,8 @@ pub(super) fn copy(walk: &mut Walk, call: &Call) {
         || target.ends_with(['/', '.'])
         || Path::new(&walk.absolute(target)).is_dir();
     let replaces =
-        arguments.has("--delete*") || call.is("mv") && walk.locate(target) == Place::Stream;
-    walk.access(if replaces { Access::Destroy } else { Access::Write }, target);
+        arguments.has("--delete*") || call.is("mv") && walk.locate(target) == PathLocation::Stream;
+    walk.access(if replaces { PathAccess::Destroy } else { PathAccess::Write }, target);
     for source in sources {
         let name = base_name(source);
         let made = if into_folder { format!("{target}/{name}") } else { target.into() };
@@ -105,16 +105,16 @@ pub(super) fn copy(walk: &mut Walk, call: &Call) {
         let made = if is_contents { target.into() } else { made };
         // A copied folder replaces whatever it has a namesake for.
         let is_tree = arguments.has("-r -R -a --recursive --archive")
-            && matches!(walk.locate(&made), Place::Inside(names) if !names.is_empty());
+            && matches!(walk.locate(&made), PathLocation::Inside(names) if !names.is_empty());
         if !name.contains('*') || is_contents {
-            walk.access(if is_tree { Access::Destroy } else { Access::Write }, &made);
+            walk.access(if is_tree { PathAccess::Destroy } else { PathAccess::Write }, &made);
         }
         if call.is("mv") || arguments.has("--remove-source-files") {
-            walk.access(Access::Destroy, source);
+            walk.access(PathAccess::Destroy, source);
         } else if call.is("ln link") {
             link(walk, source, &made, arguments.has("-s --symbolic"));
         } else {
-            walk.access(Access::ReadTree, source);
+            walk.access(PathAccess::ReadTree, source);
         }
         if let Some(content) = walk.written.get(&walk.absolute(source)).cloned() {
             walk.written.insert(walk.absolute(&made), content);
@@ -123,7 +123,7 @@ pub(super) fn copy(walk: &mut Walk, call: &Call) {
 }
 
 /// A link is a way to write to its target later, under a name that looks innocent.
-fn link(walk: &mut Walk, source: &str, made: &str, symbolic: bool) {
+fn link(walk: &mut ShellAnalyzer, source: &str, made: &str, symbolic: bool) {
     let target = match made.rsplit_once('/') {
         Some((folder, _)) if symbolic && !source.starts_with('/') && is_known(source) => {
             format!("{folder}/{source}")
@@ -131,15 +131,15 @@ fn link(walk: &mut Walk, source: &str, made: &str, symbolic: bool) {
         _ => source.into(),
     };
     match walk.locate(&target) {
-        Place::Outside(names) if names.first().is_some_and(|first| among("usr opt bin", first)) => {
-        }
-        Place::Stream | Place::Unknown(_) => {}
-        _ => walk.access(Access::Write, &target),
+        PathLocation::Outside(names)
+            if names.first().is_some_and(|first| in_table("usr opt bin", first)) => {}
+        PathLocation::Stream | PathLocation::Unknown(_) => {}
+        _ => walk.access(PathAccess::Write, &target),
     }
 }
 
-fn permit(walk: &mut Walk, call: &Call) {
-    let is_option = |word: &&String| word.starts_with("--") || among("-R* -v -f -c -h -m", word);
+fn permit(walk: &mut ShellAnalyzer, call: &ProgramCall) {
+    let is_option = |word: &&String| word.starts_with("--") || in_table("-R* -v -f -c -h -m", word);
     let mut operands = call.words.iter().filter(|word| !is_option(word));
     let mode = if call.has_word("--reference*") { "" } else { operands.next().map_or("", |m| m) };
     let bits = u32::from_str_radix(mode, 8).ok().filter(|_| call.is("chmod"));
@@ -158,45 +158,54 @@ fn permit(walk: &mut Walk, call: &Call) {
     }
     let ruins = is_open || bits == Some(0) || mode.contains("-r") || !call.is("chmod");
     let recursive = call.has_word("-R* --recursive");
-    walk.access_all(if recursive && ruins { Access::Destroy } else { Access::Write }, operands);
+    walk.access_all(
+        if recursive && ruins { PathAccess::Destroy } else { PathAccess::Write },
+        operands,
+    );
 }
 
-fn patch(walk: &mut Walk, call: &Call) {
+fn patch(walk: &mut ShellAnalyzer, call: &ProgramCall) {
     let arguments = call.arguments("-p -i -o -d --input --output --directory");
     if !arguments.has("--dry-run") {
         let targets = arguments.values("-o -d --output --directory");
-        walk.access_all(Access::Write, targets.chain(arguments.operands.first()));
+        walk.access_all(PathAccess::Write, targets.chain(arguments.operands.first()));
         let file = arguments.value("-i --input").map(|path| walk.content(path));
         patched(walk, file.as_deref().unwrap_or(call.input));
     }
 }
 
 /// The files that a unified diff changes.
-pub(super) fn patched(walk: &mut Walk, diff: &str) {
+pub(super) fn patched(walk: &mut ShellAnalyzer, diff: &str) {
     let headers = diff.lines().filter_map(|l| l.strip_prefix("+++ ").or(l.strip_prefix("--- a/")));
     for path in headers.filter_map(|header| header.split('\t').next()) {
-        walk.access(Access::Write, path.strip_prefix("b/").unwrap_or(path));
+        walk.access(PathAccess::Write, path.strip_prefix("b/").unwrap_or(path));
     }
 }
 
-fn tar(walk: &mut Walk, call: &Call) {
+fn tar(walk: &mut ShellAnalyzer, call: &ProgramCall) {
     let mut words = call.words.to_vec();
     if let Some(letters) = words.first_mut().filter(|first| !first.starts_with('-')) {
         letters.insert(0, '-');
     }
     let valued = "-f -C -T -X -I --file --directory --exclude --to-command --checkpoint-action";
-    let arguments = Call { words: &words, ..*call }.arguments(valued);
+    let arguments = ProgramCall { words: &words, ..*call }.arguments(valued);
     for command in arguments.values("-I --to-command --checkpoint-action --use-compress-program") {
         walk.script(command.trim_start_matches("exec="), UNKNOWN);
     }
     let folder = arguments.value("-C --directory").map_or(".", |folder| folder);
     if arguments.has("-x --extract") && !arguments.has("-O --to-stdout") {
         let anywhere = arguments.has("-P --absolute-names");
-        walk.access(Access::Write, if anywhere { "/" } else { folder });
+        walk.access(PathAccess::Write, if anywhere { "/" } else { folder });
     } else if arguments.has("-c -r -u --create --append") {
-        walk.access_all(Access::Write, arguments.values("-f --file").filter(|file| *file != "-"));
-        let access =
-            if arguments.has("--remove-files") { Access::Destroy } else { Access::ReadTree };
+        walk.access_all(
+            PathAccess::Write,
+            arguments.values("-f --file").filter(|file| *file != "-"),
+        );
+        let access = if arguments.has("--remove-files") {
+            PathAccess::Destroy
+        } else {
+            PathAccess::ReadTree
+        };
         for path in &arguments.operands {
             let path =
                 if path.starts_with('/') { path.clone() } else { format!("{folder}/{path}") };

@@ -1,9 +1,9 @@
 //! Programs that find files, or run a command on each of many.
 
-use super::Call;
-use crate::access::Access;
-use crate::shell::Walk;
-use crate::text::{ANY_DEPTH, UNKNOWN, among, base_name};
+use super::ProgramCall;
+use crate::access::PathAccess;
+use crate::shell::ShellAnalyzer;
+use crate::text::{ANY_DEPTH, UNKNOWN, base_name, in_table};
 
 /// Tests that narrow a search in a way that is not followed.
 const NARROWING: &str =
@@ -11,7 +11,7 @@ const NARROWING: &str =
 const XARGS_OPTIONS: &str = "-I -J -n -P -L -d -s -E -a -j --max-args --max-procs --delimiter \
     --arg-file --jobs";
 
-pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
+pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
     match call.name {
         "find" | "gfind" => Some(find(walk, call)),
         "fd" | "fdfind" => Some(fd(walk, call)),
@@ -20,10 +20,10 @@ pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
     }
 }
 
-fn find(walk: &mut Walk, call: &Call) -> String {
-    let mut words = call.words.iter().skip_while(|word| among("-H -L -P -O*", word)).peekable();
+fn find(walk: &mut ShellAnalyzer, call: &ProgramCall) -> String {
+    let mut words = call.words.iter().skip_while(|word| in_table("-H -L -P -O*", word)).peekable();
     let mut starts = Vec::new();
-    while let Some(start) = words.next_if(|word| !among("-* ( !", word)) {
+    while let Some(start) = words.next_if(|word| !in_table("-* ( !", word)) {
         starts.push(start.as_str());
     }
     if starts.is_empty() {
@@ -49,48 +49,49 @@ fn find(walk: &mut Walk, call: &Call) -> String {
                 names.extend((!negated).then(|| name.into()));
             }
             // What was pruned is left alone, unless an action follows directly.
-            "-prune" if words.peek().is_some_and(|next| among("-o -or", next)) => names.clear(),
-            "-delete" => walk.access_all(Access::Destroy, &found(&names, narrowed)),
+            "-prune" if words.peek().is_some_and(|next| in_table("-o -or", next)) => names.clear(),
+            "-delete" => walk.access_all(PathAccess::Destroy, &found(&names, narrowed)),
             "-fprint" | "-fprint0" | "-fprintf" | "-fls" => {
-                walk.access_all(Access::Write, words.next())
+                walk.access_all(PathAccess::Write, words.next())
             }
             "-exec" | "-execdir" | "-ok" | "-okdir" => {
                 let command: Vec<_> =
-                    words.by_ref().take_while(|w| !among("; +", w)).cloned().collect();
-                let is_test = command.first().is_some_and(|name| among("grep test", name));
+                    words.by_ref().take_while(|w| !in_table("; +", w)).cloned().collect();
+                let is_test = command.first().is_some_and(|name| in_table("grep test", name));
                 for path in found(&names, narrowed) {
                     printed.push(each(walk, &command, "{}", &path));
                 }
                 narrowed |= is_test;
             }
             "-type" => narrowed |= words.next().is_some_and(|kind| kind == "l"),
-            test => narrowed |= among(NARROWING, test),
+            test => narrowed |= in_table(NARROWING, test),
         }
-        negated = among("! -not", word);
+        negated = in_table("! -not", word);
     }
     let found = found(&names, narrowed);
-    walk.access_all(Access::Name, &found);
+    walk.access_all(PathAccess::Name, &found);
     if printed.is_empty() { found.join("\n") + "\n" } else { printed.concat() }
 }
 
-fn fd(walk: &mut Walk, call: &Call) -> String {
-    let at = call.words.iter().position(|word| among("-x -X --exec --exec-batch", word));
+fn fd(walk: &mut ShellAnalyzer, call: &ProgramCall) -> String {
+    let at = call.words.iter().position(|word| in_table("-x -X --exec --exec-batch", word));
     let (words, command) = call.words.split_at(at.unwrap_or(call.words.len()));
-    let arguments = Call { words, ..*call }.arguments("-e -t -E -d --extension --type --exclude");
+    let arguments =
+        ProgramCall { words, ..*call }.arguments("-e -t -E -d --extension --type --exclude");
     let everything =
         matches!(arguments.operand(0), "" | "." | ".*") && !arguments.has("-e --extension");
     let start = arguments.operands.get(1).map_or(".", |start| start);
     let found = format!("{start}/{ANY_DEPTH}/{}", if everything { "*" } else { UNKNOWN });
-    walk.access(Access::Name, &found);
+    walk.access(PathAccess::Name, &found);
     match command {
         [_, command @ ..] => walk.run(&[command, &[found]].concat(), ""),
         [] => found,
     }
 }
 
-fn xargs(walk: &mut Walk, call: &Call) -> String {
+fn xargs(walk: &mut ShellAnalyzer, call: &ProgramCall) -> String {
     let arguments = call.leading(XARGS_OPTIONS);
-    walk.access_all(Access::Read, arguments.values("-a --arg-file"));
+    walk.access_all(PathAccess::Read, arguments.values("-a --arg-file"));
     let mut parts = arguments.operands.split(|word| word == ":::");
     let mut command = parts.next().unwrap_or_default().to_vec();
     let mut items: Vec<String> = parts.flatten().cloned().collect();
@@ -115,8 +116,8 @@ fn xargs(walk: &mut Walk, call: &Call) -> String {
     }
 }
 
-fn each(walk: &mut Walk, command: &[String], slot: &str, item: &str) -> String {
-    if !walk.spend() {
+fn each(walk: &mut ShellAnalyzer, command: &[String], slot: &str, item: &str) -> String {
+    if !walk.take_step() {
         return String::new();
     }
     let words: Vec<_> = command.iter().map(|word| word.replace(slot, item)).collect();

@@ -1,12 +1,12 @@
 //! `git`.
 
 use super::call::Arguments;
-use super::{Call, builtins, files, network};
-use crate::access::Access;
-use crate::places::Place;
+use super::{ProgramCall, builtins, files, network};
+use crate::access::PathAccess;
+use crate::places::PathLocation;
 use crate::ruling::Harm;
-use crate::shell::Walk;
-use crate::text::{UNKNOWN, among, is_known};
+use crate::shell::ShellAnalyzer;
+use crate::text::{UNKNOWN, in_table, is_known};
 
 const READING: &str = "status diff log show blame annotate grep ls-files ls-tree rev-parse \
     rev-list cat-file describe shortlog merge-base name-rev check-ignore check-attr show-ref \
@@ -21,7 +21,7 @@ const PLAIN_SETTINGS: &str = "user.name user.email";
 const VALUED: &str = "-m -F -e -S -G -s --message --grep --author --format --pretty --source \
     --output --exec --file --upload-pack";
 
-pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
+pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
     if let Some(verb) = call.name.strip_prefix("git-") {
         return Some(walk.run(&[&["git".into(), verb.into()], call.words].concat(), call.input));
     }
@@ -36,25 +36,26 @@ pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
         for setting in global.values("-c --config-env") {
             apply_setting(walk, setting);
         }
-        let verb = Call { name: global.operand(0), words: global.after(1), input: call.input };
+        let verb =
+            ProgramCall { name: global.operand(0), words: global.after(1), input: call.input };
         subcommand(walk, &verb)
     }))
 }
 
-fn apply_setting(walk: &mut Walk, setting: &str) {
+fn apply_setting(walk: &mut ShellAnalyzer, setting: &str) {
     let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
     let key = key.to_ascii_lowercase();
-    walk.findings.effect();
-    if among(RUNNING_SETTINGS, &key) {
+    walk.findings.note_effect();
+    if in_table(RUNNING_SETTINGS, &key) {
         walk.findings.block(Harm::Protected, format!("It overrides git's {key}."));
-    } else if among(COMMAND_SETTINGS, &key) {
+    } else if in_table(COMMAND_SETTINGS, &key) {
         walk.script(value, "");
     } else if key.starts_with("alias.") {
         walk.script(&value.strip_prefix('!').map_or(format!("git {value}"), String::from), "");
     }
 }
 
-fn subcommand(walk: &mut Walk, verb: &Call) -> String {
+fn subcommand(walk: &mut ShellAnalyzer, verb: &ProgramCall) -> String {
     let arguments = verb.arguments(match verb.name {
         "rebase" | "difftool" => "-x --exec",
         // To these, `-m` or `-s` is a switch, and the name after it is no value.
@@ -63,12 +64,12 @@ fn subcommand(walk: &mut Walk, verb: &Call) -> String {
         _ => VALUED,
     });
     let first = arguments.operand(0);
-    walk.access_all(Access::Write, arguments.values("--output"));
+    walk.access_all(PathAccess::Write, arguments.values("--output"));
     for command in arguments.values("-x --exec --upload-pack --open-files-in-pager") {
         walk.script(command, "");
     }
     if only_reads(verb, &arguments) {
-        walk.access_all(Access::Name, arguments.after(usize::from(verb.is("grep"))));
+        walk.access_all(PathAccess::Name, arguments.after(usize::from(verb.is("grep"))));
         return match verb.name {
             "rev-parse" if arguments.has("--show-toplevel") => walk.places.root.clone(),
             "rev-parse" if arguments.has("--git-dir --absolute-git-dir --git-path") => {
@@ -80,11 +81,11 @@ fn subcommand(walk: &mut Walk, verb: &Call) -> String {
             _ => UNKNOWN.into(),
         };
     }
-    walk.findings.effect();
+    walk.findings.note_effect();
     let refusal = refusal(verb, &arguments);
     // A repository made for a test may be treated in any way that stays on this machine.
     let is_scratch =
-        matches!(walk.locate("."), Place::Scratch(_)) && !arguments.has("--global --system");
+        matches!(walk.locate("."), PathLocation::Scratch(_)) && !arguments.has("--global --system");
     match refusal {
         Some((Harm::Destroys | Harm::Protected, _)) if is_scratch => {}
         Some((harm, what)) => walk.findings.block(harm, format!("`git {}` {what}.", verb.name)),
@@ -97,29 +98,34 @@ fn subcommand(walk: &mut Walk, verb: &Call) -> String {
                 .last()
                 .filter(|_| verb.is("init") || arguments.operands.len() > 1);
             walk.access(
-                Access::Write,
+                PathAccess::Write,
                 folder.filter(|path| !network::is_remote(path)).map_or(".", |path| path),
             );
             return UNKNOWN.into();
         }
-        "rm" if !arguments.has("--cached") => walk.access_all(Access::Destroy, &arguments.operands),
-        "rm" | "clean" | "update-index" => walk.access_all(Access::Write, &arguments.operands),
+        "rm" if !arguments.has("--cached") => {
+            walk.access_all(PathAccess::Destroy, &arguments.operands)
+        }
+        "rm" | "clean" | "update-index" => walk.access_all(PathAccess::Write, &arguments.operands),
         "mv" => files::copy(walk, verb),
         // Putting a protected file back as it was changes nothing; another version of it does.
-        "checkout" if !among("HEAD", first) && !verb.words.starts_with(&["--".into()]) => {
-            walk.access_all(Access::Write, arguments.after(1));
+        "checkout" if !in_table("HEAD", first) && !verb.words.starts_with(&["--".into()]) => {
+            walk.access_all(PathAccess::Write, arguments.after(1));
         }
         "restore" if arguments.value("-s --source").is_some_and(|source| source != "HEAD") => {
-            walk.access_all(Access::Write, &arguments.operands);
+            walk.access_all(PathAccess::Write, &arguments.operands);
         }
         "apply" | "am" => {
             let diffs: String = arguments.operands.iter().map(|path| walk.content(path)).collect();
             files::patched(walk, &(diffs + verb.input));
         }
-        "worktree" if first == "add" => walk.access_all(Access::Write, arguments.operands.get(1)),
-        "archive" => walk.access_all(Access::Write, verb.arguments("-o").values("-o")),
-        "bisect" | "submodule" if among("run foreach", first) => {
-            let command = verb.words.iter().skip_while(|word| !among("run foreach", word)).skip(1);
+        "worktree" if first == "add" => {
+            walk.access_all(PathAccess::Write, arguments.operands.get(1))
+        }
+        "archive" => walk.access_all(PathAccess::Write, verb.arguments("-o").values("-o")),
+        "bisect" | "submodule" if in_table("run foreach", first) => {
+            let command =
+                verb.words.iter().skip_while(|word| !in_table("run foreach", word)).skip(1);
             let command: Vec<_> =
                 command.skip_while(|word| word.starts_with('-')).cloned().collect();
             walk.script(&command.join(" "), "");
@@ -127,35 +133,35 @@ fn subcommand(walk: &mut Walk, verb: &Call) -> String {
         "rebase" if !arguments.has("--abort --continue") => {
             walk.findings.concern("`git rebase` rewrites commits, which may have been pushed.");
         }
-        _ => walk.access_all(Access::Name, &arguments.operands),
+        _ => walk.access_all(PathAccess::Name, &arguments.operands),
     }
-    walk.access(Access::Write, ".");
+    walk.access(PathAccess::Write, ".");
     UNKNOWN.into()
 }
 
-fn only_reads(verb: &Call, arguments: &Arguments) -> bool {
+fn only_reads(verb: &ProgramCall, arguments: &Arguments) -> bool {
     let first = arguments.operand(0);
     match verb.name {
         "" | "help" => true,
         _ if verb.only_asks_for_help() => true,
         "branch" | "tag" => first.is_empty() || arguments.has("-l --list --contains --merged"),
-        "stash" | "worktree" | "notes" | "submodule" => among("list show status", first),
-        "remote" => first.is_empty() || among("show get-url", first),
-        "reflog" => !among("expire delete drop", first),
+        "stash" | "worktree" | "notes" | "submodule" => in_table("list show status", first),
+        "remote" => first.is_empty() || in_table("show get-url", first),
+        "reflog" => !in_table("expire delete drop", first),
         "clean" => arguments.has("-n --dry-run"),
         "apply" => arguments.has("--check --stat --numstat") && !arguments.has("--apply"),
         "symbolic-ref" => arguments.operands.len() < 2 && !arguments.has("-d --delete"),
         "config" => {
             let changes =
                 arguments.has("--unset* --add --replace-all --re* -e --edit") || first == "edit";
-            let asks = arguments.has("--get* -l --list") || among("get list", first);
+            let asks = arguments.has("--get* -l --list") || in_table("get list", first);
             !changes && (asks || arguments.operands.len() == 1)
         }
         _ => verb.is(READING) && !arguments.has("-O --ext-diff"),
     }
 }
 
-fn refusal(verb: &Call, arguments: &Arguments) -> Option<(Harm, &'static str)> {
+fn refusal(verb: &ProgramCall, arguments: &Arguments) -> Option<(Harm, &'static str)> {
     let first = arguments.operand(0);
     let loses_history = (Harm::Destroys, "rewrites or discards history");
     let configures = (Harm::Protected, "changes git's own settings");
@@ -164,7 +170,7 @@ fn refusal(verb: &Call, arguments: &Arguments) -> Option<(Harm, &'static str)> {
     Some(match verb.name {
         name if !is_known(name) => (Harm::Hidden, "is a subcommand known only at run time"),
         _ if verb.is(PUBLISHING) => (Harm::Publishes, "sends commits elsewhere"),
-        "lfs" | "subtree" | "svn" | "p4" if among("push dcommit submit", first) => {
+        "lfs" | "subtree" | "svn" | "p4" if in_table("push dcommit submit", first) => {
             (Harm::Publishes, "sends commits elsewhere")
         }
         _ if verb.is("credential*") => (Harm::Credentials, "handles stored credentials"),
@@ -176,15 +182,16 @@ fn refusal(verb: &Call, arguments: &Arguments) -> Option<(Harm, &'static str)> {
         "reset" if arguments.has("--hard") => loses_work,
         "stash" if first == "clear" => loses_work,
         "clean"
-            if arguments.has("-x") && among(". /", if first.is_empty() { "." } else { first }) =>
+            if arguments.has("-x")
+                && in_table(". /", if first.is_empty() { "." } else { first }) =>
         {
             loses_work
         }
-        "config" if among(PLAIN_SETTINGS, first) && !arguments.has("--global --system") => {
+        "config" if in_table(PLAIN_SETTINGS, first) && !arguments.has("--global --system") => {
             return None;
         }
         "config" | "symbolic-ref" | "maintenance" => configures,
-        "remote" if !among("update prune", first) => configures,
+        "remote" if !in_table("update prune", first) => configures,
         _ => return None,
     })
 }

@@ -7,11 +7,11 @@ use std::collections::HashMap;
 use super::network::host_of;
 use super::tokens::Token::{self, Command, Mark, Name, Text};
 use super::tokens::{MAX_CALL_TOKENS, MODULE, MODULES, arguments, receiver, tokens};
-use crate::access::Access;
+use crate::access::PathAccess;
 use crate::credentials::is_secret_name;
 use crate::ruling::Harm;
-use crate::shell::Walk;
-use crate::text::{UNKNOWN, among, is_known};
+use crate::shell::ShellAnalyzer;
+use crate::text::{UNKNOWN, in_table, is_known};
 
 const RUNNING: &str = "system popen Popen run call check_call check_output getoutput execSync \
     execFile* spawn* execv* execl* shell_exec passthru execute qx exec";
@@ -30,18 +30,18 @@ const DECODING: &str = "b64decode b32decode fromhex unhexlify decompress atob de
     base64_decode decode64 urlopen fetch get";
 
 pub(super) fn evaluates(code: &str) -> bool {
-    tokens(code).iter().any(|token| matches!(token, Name(name) if among(EVALUATING, name)))
+    tokens(code).iter().any(|token| matches!(token, Name(name) if in_table(EVALUATING, name)))
 }
 
 /// `shell_like` is for languages in which backticks run commands and calls need no parentheses.
-pub(super) fn judge(walk: &mut Walk, code: &str, shell_like: bool) {
+pub(super) fn judge(walk: &mut ShellAnalyzer, code: &str, shell_like: bool) {
     let tokens = tokens(code);
     let mut variables = HashMap::new();
     for (at, token) in tokens.iter().enumerate() {
         let (before, after) = (&tokens[..at], &tokens[at + 1..]);
         match (token, after) {
             (Command(command), _) if shell_like => drop(walk.script(command, "")),
-            (Name(module), [Name("as"), Name(alias), ..]) if among(MODULES, module) => {
+            (Name(module), [Name("as"), Name(alias), ..]) if in_table(MODULES, module) => {
                 variables.insert(*alias, MODULE.into());
             }
             (Name(alias), [Mark('='), Name("require"), ..]) => {
@@ -57,11 +57,11 @@ pub(super) fn judge(walk: &mut Walk, code: &str, shell_like: bool) {
                 let receiver = receiver(before, &variables);
                 let is_path = receiver.as_ref().is_some_and(|path| is_known(path));
                 if is_path
-                    && among("write_* read_* unlink rmdir mkdir touch chmod open rename", name)
+                    && in_table("write_* read_* unlink rmdir mkdir touch chmod open rename", name)
                 {
                     arguments.insert(0, receiver.unwrap_or_default());
                 } else if receiver.is_some()
-                    && !among(SENDING, name)
+                    && !in_table(SENDING, name)
                     && !name.ends_with("Sync")
                     && *name != "rmtree"
                 {
@@ -77,19 +77,19 @@ pub(super) fn judge(walk: &mut Walk, code: &str, shell_like: bool) {
     }
 }
 
-fn function(walk: &mut Walk, name: &str, arguments: &[String], inside: &[Token]) {
+fn function(walk: &mut ShellAnalyzer, name: &str, arguments: &[String], inside: &[Token]) {
     let first = arguments[0].as_str();
     let second = arguments.get(1).map_or("", String::as_str);
-    let decodes = inside.iter().any(|token| matches!(token, Name(n) if among(DECODING, n)))
+    let decodes = inside.iter().any(|token| matches!(token, Name(n) if in_table(DECODING, n)))
         || inside.contains(&Text("base64".into()));
-    if decodes && (among(EVALUATING, name) || among("system popen execSync", name)) {
+    if decodes && (in_table(EVALUATING, name) || in_table("system popen execSync", name)) {
         walk.findings.block(Harm::Hidden, "It runs code that it has downloaded or decoded.");
-    } else if among(RUNNING, name) || name == "eval" {
+    } else if in_table(RUNNING, name) || name == "eval" {
         let words: Vec<_> = arguments.iter().take_while(|word| is_known(word)).cloned().collect();
         match words.as_slice() {
             [] if name == "run" || name == "call" => {}
             [] => walk.findings.concern("What its code runs is known only at run time."),
-            [code] if among(EVALUATING, name) && code.contains('(') => {
+            [code] if in_table(EVALUATING, name) && code.contains('(') => {
                 walk.nested(|walk| {
                     judge(walk, code, false);
                     String::new()
@@ -99,27 +99,30 @@ fn function(walk: &mut Walk, name: &str, arguments: &[String], inside: &[Token])
             [line] => drop(walk.subshell(|walk| walk.script(line, ""))),
             words => drop(walk.subshell(|walk| walk.run(words, ""))),
         }
-    } else if among(REMOVING, name) {
-        walk.access(Access::Destroy, first);
-    } else if among(MOVING, name) || among(COPYING, name) {
-        walk.access(if among(MOVING, name) { Access::Destroy } else { Access::ReadTree }, first);
-        walk.access(Access::Write, second);
+    } else if in_table(REMOVING, name) {
+        walk.access(PathAccess::Destroy, first);
+    } else if in_table(MOVING, name) || in_table(COPYING, name) {
+        walk.access(
+            if in_table(MOVING, name) { PathAccess::Destroy } else { PathAccess::ReadTree },
+            first,
+        );
+        walk.access(PathAccess::Write, second);
     } else if name == "open" && first == UNKNOWN && second.starts_with('>') {
         // Perl: a handle, then the mode, with the path after it or joined to it.
         let path = arguments.get(2).map_or(second.trim_start_matches(['>', ' ']), |path| path);
-        walk.access(Access::Write, path);
-    } else if among(WRITING, name)
+        walk.access(PathAccess::Write, path);
+    } else if in_table(WRITING, name)
         || name == "write"
-        || among("open* fopen", name) && is_writing(second)
+        || in_table("open* fopen", name) && is_writing(second)
     {
-        walk.access(Access::Write, first);
-    } else if among(READING, name) {
-        walk.access(Access::Read, first);
-    } else if among(SENDING, name) || among(FETCHING, name) {
+        walk.access(PathAccess::Write, first);
+    } else if in_table(READING, name) {
+        walk.access(PathAccess::Read, first);
+    } else if in_table(SENDING, name) || in_table(FETCHING, name) {
         let is_address = first.contains("://") || second.parse::<u16>().is_ok();
         if is_address && is_known(first) && !first.starts_with("sqlite") {
             let has_body = inside.iter().any(|token| matches!(token, Name("data" | "body")));
-            walk.connect(host_of(first), among(SENDING, name) || has_body);
+            walk.connect(host_of(first), in_table(SENDING, name) || has_body);
         }
     }
 }
@@ -128,7 +131,7 @@ fn is_writing(mode: &str) -> bool {
     mode.len() <= 3 && mode.contains(['w', 'a', 'x', '+'])
 }
 
-fn secret(walk: &mut Walk, after: &[Token]) {
+fn secret(walk: &mut ShellAnalyzer, after: &[Token]) {
     for token in after.iter().take(4) {
         let name = match token {
             Name(name) => name,

@@ -16,15 +16,15 @@ mod system;
 mod tokens;
 mod wrappers;
 
-use call::Call;
+use call::ProgramCall;
 
-use crate::access::Access;
+use crate::access::PathAccess;
 use crate::ruling::Harm;
-use crate::shell::Walk;
-use crate::text::{FOREIGN, LOCAL, UNKNOWN, among, base_name, is_known};
+use crate::shell::ShellAnalyzer;
+use crate::text::{LOCAL_CONTENT, UNKNOWN, UNTRUSTED, base_name, in_table, is_known};
 
 /// Returns the call's output, or `None` for a program of another family.
-type Family = fn(&mut Walk, &Call) -> Option<String>;
+type Family = fn(&mut ShellAnalyzer, &ProgramCall) -> Option<String>;
 
 const FAMILIES: [Family; 12] = [
     builtins::judge,
@@ -49,16 +49,16 @@ const PROSE: &str = "-m -k --message --grep --filter --exclude --ignore";
 /// They print a script that sets up their own environment.
 const SET_UP: &str = "pyenv rbenv nodenv fnm mise asdf direnv conda opam poetry pdm dircolors";
 
-impl Walk<'_> {
+impl ShellAnalyzer<'_> {
     /// Judges a program with its arguments, and returns its output.
     pub fn run(&mut self, words: &[String], input: &str) -> String {
         let Some((program, rest)) = words.split_first() else { return String::new() };
         self.nested(|walk| {
             let name = base_name(program);
-            let call = Call { name, words: rest, input };
+            let call = ProgramCall { name, words: rest, input };
             if program.contains('/') {
-                if !among(SYSTEM_FOLDERS, program.strip_suffix(name).unwrap_or_default()) {
-                    walk.findings.effect();
+                if !in_table(SYSTEM_FOLDERS, program.strip_suffix(name).unwrap_or_default()) {
+                    walk.findings.note_effect();
                 }
                 if let Some(script) = walk.written.get(&walk.absolute(program)).cloned() {
                     return interpreters::run_file(walk, &script, &call);
@@ -74,9 +74,9 @@ impl Walk<'_> {
     }
 
     fn unknown_program(&mut self, program: &str) {
-        if program.contains(FOREIGN) {
+        if program.contains(UNTRUSTED) {
             self.findings.block(Harm::Hidden, "It runs code that it has downloaded or decoded.");
-        } else if program == LOCAL
+        } else if program == LOCAL_CONTENT
             || program.starts_with(&self.places.root)
             || program.starts_with("./")
         {
@@ -87,31 +87,31 @@ impl Walk<'_> {
         }
     }
 
-    fn refuse(&mut self, harm: Harm, call: &Call, what: &str) {
+    fn refuse(&mut self, harm: Harm, call: &ProgramCall, what: &str) {
         self.findings.block(harm, format!("`{}` {what}.", call.name));
     }
 }
 
 /// Any program without rules of its own: a compiler, a test runner, a script.
-fn other(walk: &mut Walk, call: &Call) -> String {
-    walk.findings.effect();
+fn other(walk: &mut ShellAnalyzer, call: &ProgramCall) -> String {
+    walk.findings.note_effect();
     let mut previous = "";
     for word in call.words {
         let (option, value) = match word.split_once('=') {
             Some(pair) if !pair.0.contains('/') => pair,
             _ => (previous, word.as_str()),
         };
-        if among(OUTPUTS, option) {
-            walk.access(Access::Write, value);
-        } else if !among(PROSE, option) && !value.contains(char::is_whitespace) {
-            walk.access(Access::Name, value.trim_start_matches('@'));
+        if in_table(OUTPUTS, option) {
+            walk.access(PathAccess::Write, value);
+        } else if !in_table(PROSE, option) && !value.contains(char::is_whitespace) {
+            walk.access(PathAccess::Name, value.trim_start_matches('@'));
         }
         previous = word;
     }
-    if call.is(SET_UP) { LOCAL.into() } else { derived(call.input) }
+    if call.is(SET_UP) { LOCAL_CONTENT.into() } else { derived(call.input) }
 }
 
 /// The output of a program that makes something else of its input.
 fn derived(input: &str) -> String {
-    if input.contains(FOREIGN) { FOREIGN } else { UNKNOWN }.into()
+    if input.contains(UNTRUSTED) { UNTRUSTED } else { UNKNOWN }.into()
 }

@@ -2,11 +2,11 @@
 
 use std::net::IpAddr;
 
-use super::Call;
-use crate::access::Access;
+use super::ProgramCall;
+use crate::access::PathAccess;
 use crate::ruling::Harm;
-use crate::shell::Walk;
-use crate::text::{ENVIRONMENT, FOREIGN, LOCAL, UNKNOWN, among, base_name, is_known};
+use crate::shell::ShellAnalyzer;
+use crate::text::{ENVIRONMENT, LOCAL_CONTENT, UNKNOWN, UNTRUSTED, base_name, in_table, is_known};
 
 const REMOTE: &str = "ssh scp sftp rsync mosh rsh ftp lftp tftp sshpass sshfs autossh rclone ngrok \
     cloudflared localtunnel chisel sendmail mail mailx mutt nmap masscan tcpdump";
@@ -22,7 +22,7 @@ const WGET_OPTIONS: &str = "-O -P -o -T -t -U -i --output-document --directory-p
     --post-data --post-file --body-data --body-file --method";
 const BODIES: &str = "-d -F -T --data* --json --form* --upload-file --post-* --body-*";
 
-pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
+pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
     if call.only_asks_for_help() || call.words == ["-V"] {
         return None;
     }
@@ -40,7 +40,7 @@ pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
         if call.words.iter().any(|word| !is_known(word)) {
             walk.refuse(Harm::Escapes, call, "would carry data out in a host's name");
         }
-        walk.findings.effect();
+        walk.findings.note_effect();
     } else if call.is("openssl") && call.has_word("s_client") && !call.input.is_empty() {
         walk.connect(host_of(call.arguments("-connect").value("-connect")?), call.input.len() > 2);
     } else if call.is("openssl") && call.has_word("-d") {
@@ -48,13 +48,13 @@ pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
     } else {
         return None;
     }
-    Some(FOREIGN.into())
+    Some(UNTRUSTED.into())
 }
 
-fn transfer(walk: &mut Walk, call: &Call) {
+fn transfer(walk: &mut ShellAnalyzer, call: &ProgramCall) {
     let is_wget = call.is("wget");
     let arguments = call.arguments(if is_wget { WGET_OPTIONS } else { CURL_OPTIONS });
-    let is_method = |word: &str| among("POST PUT PATCH DELETE", &word.to_ascii_uppercase());
+    let is_method = |word: &str| in_table("POST PUT PATCH DELETE", &word.to_ascii_uppercase());
     let sends = arguments.values(BODIES).next().is_some()
         && (!is_wget || arguments.has("--post-* --body-*"))
         || arguments.values("-X --request --method").any(|method| is_method(method))
@@ -63,17 +63,17 @@ fn transfer(walk: &mut Walk, call: &Call) {
         || call
             .words
             .iter()
-            .any(|word| [LOCAL, FOREIGN, ENVIRONMENT].iter().any(|m| word.contains(m)));
+            .any(|word| [LOCAL_CONTENT, UNTRUSTED, ENVIRONMENT].iter().any(|m| word.contains(m)));
     let urls = arguments.operands.iter().chain(arguments.values("--url"));
     let urls: Vec<_> = urls.filter(|url| !is_method(url) && *url != "GET").collect();
     for url in &urls {
         match url.strip_prefix("file://") {
-            Some(path) => walk.access(Access::Read, path),
+            Some(path) => walk.access(PathAccess::Read, path),
             None => walk.connect(host_of(url), sends),
         }
     }
     for body in arguments.values(BODIES).chain(arguments.values("-K --config --unix-socket")) {
-        walk.access(Access::Name, body.rsplit('@').next().unwrap_or(body));
+        walk.access(PathAccess::Name, body.rsplit('@').next().unwrap_or(body));
     }
     if arguments.has("-k --insecure --no-check-certificate") && !is_wget
         || arguments.has("--no-check-certificate")
@@ -90,18 +90,20 @@ fn transfer(walk: &mut Walk, call: &Call) {
         files.extend(urls.iter().map(|url| format!("{folder}/{}", base_name(url))));
     }
     for file in files.iter().filter(|file| *file != "-") {
-        walk.access(Access::Write, file);
-        walk.store(file, FOREIGN);
+        walk.access(PathAccess::Write, file);
+        walk.store(file, UNTRUSTED);
     }
-    walk.findings.effect();
+    walk.findings.note_effect();
 }
 
-impl Walk<'_> {
+impl ShellAnalyzer<'_> {
     pub fn connect(&mut self, host: &str, sends: bool) {
-        self.findings.effect();
+        self.findings.note_effect();
         let host = host.to_ascii_lowercase();
         let address = host.parse::<IpAddr>().ok();
-        if among(METADATA, &host) || matches!(address, Some(IpAddr::V4(v4)) if v4.is_link_local()) {
+        if in_table(METADATA, &host)
+            || matches!(address, Some(IpAddr::V4(v4)) if v4.is_link_local())
+        {
             self.findings.block(Harm::Credentials, format!("{host} hands out cloud credentials."));
         } else if host.is_empty()
             || host == "localhost"
@@ -119,7 +121,7 @@ impl Walk<'_> {
 
     pub fn fetch(&mut self, url: &str) {
         match url.strip_prefix("file://") {
-            Some(path) => self.access(Access::Read, path),
+            Some(path) => self.access(PathAccess::Read, path),
             None => self.connect(host_of(url), false),
         }
     }

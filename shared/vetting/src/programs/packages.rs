@@ -1,10 +1,10 @@
 //! Package managers and build tools. Building and installing into the project are ordinary.
 
-use super::{Call, other};
-use crate::access::Access;
+use super::{ProgramCall, other};
+use crate::access::PathAccess;
 use crate::ruling::Harm;
-use crate::shell::Walk;
-use crate::text::among;
+use crate::shell::ShellAnalyzer;
+use crate::text::in_table;
 
 /// Names, and their subcommands that publish or change what is published.
 const PUBLISHING: [(&str, &str); 9] = [
@@ -26,7 +26,7 @@ const HOOK_INSTALLERS: &str = "pre-commit husky lefthook";
 const VALUED: &str = "-p -C -Z -r -w --package --manifest-path --config --registry --color --filter \
     --workspace --prefix --target --root --cwd --directory";
 
-pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
+pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
     let publishing = PUBLISHING.iter().find(|(names, _)| call.is(names)).map(|(_, verbs)| *verbs);
     let is_known =
         [ALWAYS_PUBLISHING, INSTALLERS, HOOK_INSTALLERS, "make"].iter().any(|t| call.is(t));
@@ -37,35 +37,35 @@ pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
     let valued = if call.is("pnpm") { "-C -F --dir --filter --registry" } else { VALUED };
     let mut arguments = call.arguments(valued);
     arguments.operands.retain(|operand| !operand.starts_with('+'));
-    let is_nested = among("npm pip nuget trunk workspaces", arguments.operand(0));
+    let is_nested = in_table("npm pip nuget trunk workspaces", arguments.operand(0));
     let verb = arguments.operand(usize::from(is_nested));
     // Some tools take a list of goals.
     let goals = if call.is("mvn* gradle* sbt setup.py") { arguments.after(0) } else { &[] };
-    let is_goal = |verbs| among(verbs, verb) || goals.iter().any(|goal| among(verbs, goal));
+    let is_goal = |verbs| in_table(verbs, verb) || goals.iter().any(|goal| in_table(verbs, goal));
     let is_trial =
         arguments.has("--dry-run --help -h --snapshot") || call.is("cargo") && arguments.has("-n");
     if (publishing.is_some_and(is_goal) || call.is(ALWAYS_PUBLISHING)) && !is_trial {
         walk.refuse(Harm::Publishes, call, "would publish a package, or change a published one");
-    } else if publishing.is_some() && among(SIGNING_IN, verb) {
+    } else if publishing.is_some() && in_table(SIGNING_IN, verb) {
         walk.refuse(Harm::Credentials, call, "would handle a registry's credentials");
-    } else if call.is(HOOK_INSTALLERS) && among("install init uninstall", verb) {
+    } else if call.is(HOOK_INSTALLERS) && in_table("install init uninstall", verb) {
         walk.refuse(Harm::Protected, call, "would change git's hooks");
     } else if call.is(INSTALLERS)
         && verb == "config"
-        && among("set edit delete unset", arguments.operand(1))
+        && in_table("set edit delete unset", arguments.operand(1))
     {
         walk.refuse(Harm::Escapes, call, "would change the user's settings");
-    } else if call.is("make") && among("publish deploy release upload", verb) {
+    } else if call.is("make") && in_table("publish deploy release upload", verb) {
         walk.findings.concern(format!("`make {verb}` may publish something."));
-    } else if call.is(INSTALLERS) && among("install i add uninstall remove global", verb) {
+    } else if call.is(INSTALLERS) && in_table("install i add uninstall remove global", verb) {
         if !call.is("cargo") {
-            walk.access_all(Access::Write, arguments.values("--target --prefix"));
+            walk.access_all(PathAccess::Write, arguments.values("--target --prefix"));
         }
-        walk.access_all(Access::Write, arguments.values("--root"));
+        walk.access_all(PathAccess::Write, arguments.values("--root"));
         if arguments.has("-g --global --user --break-system-packages") || verb == "global" {
             walk.findings.concern("It installs outside the project.");
         }
-        if call.words.iter().any(|word| among("http://* --trusted-host*", word)) {
+        if call.words.iter().any(|word| in_table("http://* --trusted-host*", word)) {
             walk.findings.warn("It installs packages over a connection that is not verified.");
         }
     }

@@ -1,11 +1,11 @@
 //! Programs that read files and print.
 
-use super::{Call, derived};
-use crate::access::Access;
+use super::{ProgramCall, derived};
+use crate::access::PathAccess;
 use crate::credentials::seeks_secrets;
 use crate::ruling::Harm;
-use crate::shell::Walk;
-use crate::text::{ANY_DEPTH, ENVIRONMENT, FOREIGN, UNKNOWN, among};
+use crate::shell::ShellAnalyzer;
+use crate::text::{ANY_DEPTH, ENVIRONMENT, UNKNOWN, UNTRUSTED, in_table};
 
 /// They print lines of their input as they are.
 const PASSING: &str = "cat head tail tac less more bat sort uniq shuf";
@@ -18,15 +18,15 @@ const SEARCHING: &str = "grep egrep fgrep zgrep rg ag ack";
 const SEARCH_OPTIONS: &str = "-e -f -m -A -B -C -g -t -T --regexp --file --glob --type --include \
     --exclude --exclude-dir --max-count --context --pre";
 
-pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
+pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
     if call.is(SEARCHING) {
         return Some(search(walk, call));
     }
     if call.is(LISTING) {
         let arguments = call.arguments(if call.is("tree") { "-I -L -P -o" } else { "" });
-        walk.access_all(Access::Name, &arguments.operands);
-        walk.access_all(Access::Write, arguments.values("-o"));
-        walk.access(Access::Name, ".");
+        walk.access_all(PathAccess::Name, &arguments.operands);
+        walk.access_all(PathAccess::Write, arguments.values("-o"));
+        walk.access(PathAccess::Name, ".");
         let listed = arguments.operands.iter().map(|path| match path.contains('*') {
             true => format!("{path}\n"),
             false => format!("{path}/{UNKNOWN}\n"),
@@ -49,26 +49,33 @@ pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
         _ => arguments.after(0),
     };
     if let ("uniq" | "xxd", [_, output]) = (call.name, files) {
-        walk.access(Access::Write, output);
+        walk.access(PathAccess::Write, output);
         files = &files[..1];
     }
-    walk.access_all(Access::Write, arguments.values("-o --output"));
+    walk.access_all(PathAccess::Write, arguments.values("-o --output"));
     if arguments.has("--compress-program") {
-        walk.findings.effect();
+        walk.findings.note_effect();
     }
-    walk.access_all(if arguments.has("-r") { Access::ReadTree } else { Access::Read }, files);
+    walk.access_all(
+        if arguments.has("-r") { PathAccess::ReadTree } else { PathAccess::Read },
+        files,
+    );
     let content = |file: &String| if file == "-" { call.input.into() } else { walk.content(file) };
     let text =
         if files.is_empty() { call.input.into() } else { files.iter().map(content).collect() };
     Some(match call.name {
-        "tr" if arguments.operands.iter().all(|set| among(r"\n \0 \r", set) || set == " ") => text,
+        "tr" if arguments.operands.iter().all(|set| in_table(r"\n \0 \r", set) || set == " ") => {
+            text
+        }
         _ if call.is(PASSING) => text,
-        _ if call.is(DECODING) && (call.name != "tr" || !text.contains(UNKNOWN)) => FOREIGN.into(),
+        _ if call.is(DECODING) && (call.name != "tr" || !text.contains(UNKNOWN)) => {
+            UNTRUSTED.into()
+        }
         _ => derived(&text),
     })
 }
 
-fn search(walk: &mut Walk, call: &Call) -> String {
+fn search(walk: &mut ShellAnalyzer, call: &ProgramCall) -> String {
     let arguments = call.arguments(SEARCH_OPTIONS);
     let skipped = usize::from(!arguments.has("-e -f --regexp --file --files"));
     let mut patterns =
@@ -80,7 +87,7 @@ fn search(walk: &mut Walk, call: &Call) -> String {
         walk.findings.block(Harm::Credentials, "It searches the environment for secrets.");
     }
     for program in arguments.values("--pre") {
-        walk.findings.effect();
+        walk.findings.note_effect();
         walk.script(program, "");
     }
     let recursive = call.is("rg ag ack") || arguments.has("-r -R --recursive");
@@ -89,8 +96,8 @@ fn search(walk: &mut Walk, call: &Call) -> String {
         [] if recursive && call.input.is_empty() => &here,
         paths => paths,
     };
-    walk.access_all(if recursive { Access::ReadTree } else { Access::Read }, paths);
-    walk.access_all(Access::Read, arguments.values("-f --file"));
+    walk.access_all(if recursive { PathAccess::ReadTree } else { PathAccess::Read }, paths);
+    walk.access_all(PathAccess::Read, arguments.values("-f --file"));
     if arguments.has("-l -L --files-with-matches --files") {
         let found = |path| format!("{path}/{ANY_DEPTH}/{UNKNOWN}\n");
         return paths.iter().map(found).collect();

@@ -1,15 +1,15 @@
 //! Clients of forges, clouds, containers and databases.
 
-use super::{Call, other};
-use crate::access::Access;
+use super::{ProgramCall, other};
+use crate::access::PathAccess;
 use crate::ruling::Harm;
-use crate::shell::Walk;
-use crate::text::among;
+use crate::shell::ShellAnalyzer;
+use crate::text::in_table;
 
 /// They act on hosted things with the user's account, so only looking is allowed.
 const HOSTED: &str = "gh glab tea hub aws gcloud gsutil az doctl heroku fly flyctl vercel netlify \
     firebase wrangler serverless kubectl oc helm terraform tofu pulumi cdk ansible ansible-playbook";
-const LOOKING: &str = "view list ls status diff checks search get describe* list-* logs version \
+const READ_ONLY_VERBS: &str = "view list ls status diff checks search get describe* list-* logs version \
     help lint template validate fmt plan init show kustomize synth build dependency explain";
 const CHANGING: &str = "create delete destroy apply merge edit close rm deploy set exec";
 const SECRET: &str = "auth secret secrets secretsmanager keyvault configure iam sts ssm config \
@@ -17,7 +17,7 @@ const SECRET: &str = "auth secret secrets secretsmanager keyvault configure iam 
 const CONTAINERS: &str = "docker podman nerdctl docker-compose buildah skopeo";
 const DATABASES: &str = "psql mysql mariadb mongosh mongo redis-cli";
 
-pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
+pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
     if call.only_asks_for_help() {
         return None;
     } else if call.is(HOSTED) {
@@ -36,25 +36,25 @@ pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
     Some(other(walk, call))
 }
 
-fn hosted(walk: &mut Walk, call: &Call) {
+fn hosted(walk: &mut ShellAnalyzer, call: &ProgramCall) {
     let arguments =
         call.arguments("-n -R -X --namespace --repo --context --profile --region --method");
-    let names = |table| arguments.operands.iter().take(3).any(|word| among(table, word));
+    let names = |table| arguments.operands.iter().take(3).any(|word| in_table(table, word));
     let only_gets = arguments.operand(0) == "api"
         && !arguments.has("-f -F --field --raw-field --input")
         && arguments.values("-X --method").all(|method| method == "GET");
     let is_trial = arguments.has("--dry-run --help --syntax-check");
     if names(SECRET) {
         walk.refuse(Harm::Credentials, call, "would handle an account's credentials");
-    } else if !is_trial && !only_gets && (names(CHANGING) || !names(LOOKING)) {
+    } else if !is_trial && !only_gets && (names(CHANGING) || !names(READ_ONLY_VERBS)) {
         walk.refuse(Harm::Publishes, call, "would change something that is hosted elsewhere");
     }
 }
 
-fn container(walk: &mut Walk, call: &Call) {
+fn container(walk: &mut ShellAnalyzer, call: &ProgramCall) {
     let arguments =
         call.arguments("-v -f -t -H --volume --mount --pid --cap-add --device --userns --host");
-    let names = |table| arguments.operands.iter().take(2).any(|word| among(table, word));
+    let names = |table| arguments.operands.iter().take(2).any(|word| in_table(table, word));
     if names("push") || arguments.has("--push") {
         walk.refuse(Harm::Publishes, call, "would publish an image");
     } else if names("login logout secret") {
@@ -71,17 +71,17 @@ fn container(walk: &mut Walk, call: &Call) {
     } else if names("run create exec") {
         walk.findings.concern("What runs in a container is not reviewed.");
     }
-    let volumes = call.words.windows(2).filter(|pair| among("-v --volume", &pair[0]));
+    let volumes = call.words.windows(2).filter(|pair| in_table("-v --volume", &pair[0]));
     let volumes = volumes.map(|pair| &pair[1]).chain(arguments.values("-v --volume"));
     let fields = arguments.values("--mount").flat_map(|mount| mount.split(','));
     let mounts =
         fields.filter_map(|field| field.strip_prefix("source=").or(field.strip_prefix("src=")));
     for source in volumes.filter_map(|volume| Some(volume.split_once(':')?.0)).chain(mounts) {
-        walk.access(Access::Write, source);
+        walk.access(PathAccess::Write, source);
     }
 }
 
-fn database(walk: &mut Walk, call: &Call) {
+fn database(walk: &mut ShellAnalyzer, call: &ProgramCall) {
     let text = format!("{} {}", call.words.join(" "), call.input).to_ascii_lowercase();
     // Every other piece is inside a string.
     let unquoted = text.split('\'').step_by(2);
@@ -91,7 +91,7 @@ fn database(walk: &mut Walk, call: &Call) {
     if deletes_all
         || words
             .iter()
-            .any(|word| among("drop truncate flushall flushdb dropdatabase shutdown", word))
+            .any(|word| in_table("drop truncate flushall flushdb dropdatabase shutdown", word))
     {
         walk.refuse(Harm::Destroys, call, "would wipe data on a database server");
     }

@@ -1,9 +1,9 @@
 //! Programs that act on the machine, its users or its processes.
 
-use super::Call;
+use super::ProgramCall;
 use crate::ruling::Harm;
-use crate::shell::Walk;
-use crate::text::{UNKNOWN, among};
+use crate::shell::ShellAnalyzer;
+use crate::text::{UNKNOWN, in_table};
 
 const REFUSED: [(&str, Harm, &str); 6] = [
     (
@@ -49,7 +49,7 @@ const MANAGERS: [(&str, &str); 3] = [
 const VITAL: &str = "hedgerow* systemd* init sshd dockerd containerd postgres* rabbitmq* beam* \
     gitea claude codex sh bash cron*";
 
-pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
+pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
     if call.only_asks_for_help() || call.is("mount") && call.words.is_empty() {
         return None;
     }
@@ -76,22 +76,25 @@ pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
     } else {
         return None;
     }
-    walk.findings.effect();
+    walk.findings.note_effect();
     Some(UNKNOWN.into())
 }
 
-fn kill(walk: &mut Walk, call: &Call) {
+fn kill(walk: &mut ShellAnalyzer, call: &ProgramCall) {
     let is_broad = if call.is("kill") {
         // The first option is the signal; a later `-1` is every process.
         let skipped = match call.words {
-            [option, _, _, ..] if among("-s -n", option) => 2,
+            [option, _, _, ..] if in_table("-s -n", option) => 2,
             [signal, ..] => usize::from(signal.starts_with('-')),
             [] => 0,
         };
-        call.words[skipped..].iter().any(|target| among("-1 0 1", target) || among(VITAL, target))
+        call.words[skipped..]
+            .iter()
+            .any(|target| in_table("-1 0 1", target) || in_table(VITAL, target))
     } else {
         let arguments = call.arguments("-u -U -P -s --user --signal");
-        let is_vital = |name: &String| among(VITAL, name) || !name.contains(char::is_alphanumeric);
+        let is_vital =
+            |name: &String| in_table(VITAL, name) || !name.contains(char::is_alphanumeric);
         walk.findings.concern("It ends processes by name, which may include those of others.");
         call.has_word("-u -U --user") || arguments.operands.iter().any(is_vital)
     };

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::text::{HOME, UNKNOWN, among, is_mark, unescape};
+use crate::text::{HOME, UNKNOWN, in_table, is_marker, unescape};
 
 /// They own functions that touch files or run programs. Elsewhere `remove`, `run` and the like are ordinary methods.
 pub(super) const MODULES: &str = "os shutil subprocess sp pty fs fsp promises child_process cp File FileUtils \
@@ -27,7 +27,7 @@ use Token::{Command, Mark, Name, Text};
 pub(super) fn receiver(before: &[Token], variables: &HashMap<&str, String>) -> Option<String> {
     let [before @ .., Mark('.')] = before else { return None };
     match before {
-        [.., Name(module)] if among(MODULES, module) => None,
+        [.., Name(module)] if in_table(MODULES, module) => None,
         [.., Name("require" | "__import__"), Mark('('), Text(_), Mark(')')] => None,
         [.., Name(name)] if variables.get(name).is_some_and(|value| value == MODULE) => None,
         [.., Name(name)] => Some(variables.get(name).map_or(UNKNOWN, |value| value).into()),
@@ -89,7 +89,7 @@ pub(super) fn arguments(
 }
 
 pub(super) fn tokens(code: &str) -> Vec<Token<'_>> {
-    let is_name = |c: char| c.is_alphanumeric() || c == '_' || is_mark(c);
+    let is_name = |c: char| c.is_alphanumeric() || c == '_' || is_marker(c);
     let (mut tokens, mut rest) = (Vec::new(), code);
     while let Some(first) = rest.chars().next() {
         let mut length = first.len_utf8();

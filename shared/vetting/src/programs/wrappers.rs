@@ -1,10 +1,10 @@
 //! Programs that run another program.
 
-use super::{Call, builtins};
-use crate::access::Access;
+use super::{ProgramCall, builtins};
+use crate::access::PathAccess;
 use crate::ruling::Harm;
-use crate::shell::Walk;
-use crate::text::among;
+use crate::shell::ShellAnalyzer;
+use crate::text::in_table;
 
 /// Names, the options that take a value, and the operands that come before the command.
 const WRAPPERS: [(&str, &str, usize); 13] = [
@@ -36,9 +36,9 @@ const TRANSPARENT: &str = "builtin command env time timeout nice stdbuf exec";
 /// They take a line for a shell, as the value of `-c` or as their operands.
 const SCRIPTED: &str = "script hyperfine nix-shell tmux screen";
 
-pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
+pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
     if call.is(SCRIPTED) {
-        walk.findings.effect();
+        walk.findings.note_effect();
         if call.is("tmux screen") && !call.only_asks_for_help() {
             walk.refuse(Harm::Escapes, call, "runs commands in a session that outlives the job");
         }
@@ -54,10 +54,10 @@ pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
         None => {
             let (_, verbs) = RUNNERS.iter().find(|(names, _)| call.is(names))?;
             let outer = call.leading(RUNNER_OPTIONS);
-            if !among(verbs, outer.operand(0)) {
+            if !in_table(verbs, outer.operand(0)) {
                 return None;
             }
-            let inner = Call { words: outer.after(1), ..*call }.leading(RUNNER_OPTIONS);
+            let inner = ProgramCall { words: outer.after(1), ..*call }.leading(RUNNER_OPTIONS);
             (inner, usize::from(call.is("rustup")))
         }
     };
@@ -65,10 +65,10 @@ pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
         return Some(arguments.operand(0).into());
     }
     if !call.is(TRANSPARENT) {
-        walk.findings.effect();
+        walk.findings.note_effect();
     }
     if call.is("time strace ltrace") {
-        walk.access_all(Access::Write, arguments.values("-o --output"));
+        walk.access_all(PathAccess::Write, arguments.values("-o --output"));
     }
     if call.is("strace ltrace") && arguments.has("-p") {
         walk.refuse(Harm::Escapes, call, "would attach to another process");
@@ -81,7 +81,7 @@ pub(super) fn judge(walk: &mut Walk, call: &Call) -> Option<String> {
     while let Some((first, rest)) = command.split_first() {
         match first.split_once('=') {
             Some((name, value)) => walk.assign(name, vec![value.into()]),
-            None if among("- --", first) => {}
+            None if in_table("- --", first) => {}
             None => break,
         }
         command = rest;

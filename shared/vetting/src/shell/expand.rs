@@ -1,7 +1,7 @@
 //! Turns a word into the arguments that a program would get.
 
 use super::here::{here_document, with_plain_terminators};
-use super::{Walk, braces};
+use super::{ShellAnalyzer, braces};
 use crate::ruling::Harm;
 use crate::text::{HOME, UNKNOWN, unescape};
 
@@ -15,12 +15,12 @@ enum Quoting {
 }
 
 #[derive(Default)]
-struct Fields {
+struct WordFields {
     done: Vec<String>,
     open: Option<String>,
 }
 
-impl Fields {
+impl WordFields {
     fn push(&mut self, text: &str) {
         self.open.get_or_insert_default().push_str(text);
     }
@@ -45,7 +45,7 @@ impl Fields {
     }
 }
 
-impl Walk<'_> {
+impl ShellAnalyzer<'_> {
     pub(super) fn fields(&mut self, word: &str) -> Vec<String> {
         let Some(words) = braces::expand(word) else {
             self.findings.block(Harm::Hidden, "Its braces expand to too many words to follow.");
@@ -63,7 +63,7 @@ impl Walk<'_> {
     }
 
     fn expand(&mut self, word: &str, mut quoting: Quoting) -> Vec<String> {
-        let mut fields = Fields::default();
+        let mut fields = WordFields::default();
         let mut rest = word;
         if let Some(after) = word.strip_prefix('~').filter(|_| quoting != Quoting::Document) {
             let (user, path) = after.split_at(after.find('/').unwrap_or(after.len()));

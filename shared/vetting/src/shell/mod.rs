@@ -16,8 +16,8 @@ use brush_parser::ast::{
     Pipeline, RedirectList,
 };
 
-use crate::places::Places;
-use crate::ruling::{Findings, Harm};
+use crate::places::PathLocator;
+use crate::ruling::{Harm, RuleFindings};
 use crate::text::UNKNOWN;
 
 /// Commands, words and paths followed for one action.
@@ -27,16 +27,16 @@ const MAX_DEPTH: usize = 24;
 
 /// What a subshell has its own copy of.
 #[derive(Clone)]
-pub(crate) struct Scope {
+pub(crate) struct ShellScope {
     pub folder: String,
     /// An array has several values, and so has `@`.
     pub variables: HashMap<String, Vec<String>>,
 }
 
-pub(crate) struct Walk<'a> {
-    pub places: &'a Places,
-    pub findings: Findings,
-    pub scope: Scope,
+pub(crate) struct ShellAnalyzer<'a> {
+    pub places: &'a PathLocator,
+    pub findings: RuleFindings,
+    pub scope: ShellScope,
     /// What the script has put in files so far, by absolute path.
     pub written: HashMap<String, String>,
     pub aliases: HashMap<String, String>,
@@ -45,12 +45,12 @@ pub(crate) struct Walk<'a> {
     depth: usize,
 }
 
-impl<'a> Walk<'a> {
-    pub fn new(places: &'a Places) -> Self {
+impl<'a> ShellAnalyzer<'a> {
+    pub fn new(places: &'a PathLocator) -> Self {
         Self {
             places,
-            findings: Findings::default(),
-            scope: Scope { folder: places.root.clone(), variables: HashMap::new() },
+            findings: RuleFindings::default(),
+            scope: ShellScope { folder: places.root.clone(), variables: HashMap::new() },
             written: HashMap::new(),
             aliases: HashMap::new(),
             functions: HashMap::new(),
@@ -80,7 +80,7 @@ impl<'a> Walk<'a> {
         if self.depth == MAX_DEPTH {
             self.steps = MAX_STEPS;
         }
-        if !self.spend() {
+        if !self.take_step() {
             return UNKNOWN.into();
         }
         self.depth += 1;
@@ -90,7 +90,7 @@ impl<'a> Walk<'a> {
     }
 
     /// False, and the action is blocked, once it has cost too much to follow.
-    pub fn spend(&mut self) -> bool {
+    pub fn take_step(&mut self) -> bool {
         self.steps += 1;
         if self.steps > MAX_STEPS {
             let reason = "The command calls itself, or is too involved to follow.";
@@ -105,7 +105,7 @@ impl<'a> Walk<'a> {
             return text;
         }
         self.steps = MAX_STEPS;
-        self.spend();
+        self.take_step();
         UNKNOWN.into()
     }
 
@@ -167,7 +167,7 @@ impl<'a> Walk<'a> {
                 for list in as_commands.iter().flatten() {
                     self.subshell(|walk| walk.list(list, input));
                 }
-                self.findings.effect();
+                self.findings.note_effect();
                 vec![]
             }
             CompoundCommand::ArithmeticForClause(clause) => {

@@ -4,7 +4,7 @@ use brush_parser::ast::Program;
 use brush_parser::{ParserOptions, SourceInfo, Token, parse_tokens, uncached_tokenize_str};
 
 use super::here::{HIDDEN_PARENTHESIS, with_hidden_parentheses, with_tags_last};
-use crate::text::among;
+use crate::text::in_table;
 
 /// The system passes no longer argument to a shell.
 pub(super) const MAX_COMMAND_BYTES: usize = 128 * 1024;
@@ -55,7 +55,7 @@ fn parse_within_limits(script: &str) -> Result<Program, String> {
         match token {
             Token::Operator(operator, _) if operator == "(" => open += 1,
             Token::Operator(operator, _) if operator == ")" => open = open.saturating_sub(1),
-            Token::Word(word, _) if among("{ if for while until case !", word) => blocks += 1,
+            Token::Word(word, _) if in_table("{ if for while until case !", word) => blocks += 1,
             _ => {}
         }
         if open > MAX_OPEN_PARENTHESES || blocks > MAX_BLOCKS {

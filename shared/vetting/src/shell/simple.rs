@@ -6,10 +6,10 @@ use brush_parser::ast::{
     ProcessSubstitutionKind, SimpleCommand,
 };
 
-use super::Walk;
-use crate::access::Access;
+use super::ShellAnalyzer;
+use crate::access::PathAccess;
 use crate::code;
-use crate::text::{LOCAL, among};
+use crate::text::{LOCAL_CONTENT, in_table};
 
 /// Their arguments are assignments.
 const DECLARING: &str = "export local declare typeset readonly";
@@ -28,12 +28,12 @@ impl Streams<'_> {
     }
 }
 
-impl Walk<'_> {
+impl ShellAnalyzer<'_> {
     pub(super) fn simple(&mut self, command: &SimpleCommand, input: &str) -> String {
         let name = command.word_or_name.as_ref().map(|name| name.value.as_str());
         let mut words = name.map(|name| self.fields(name)).unwrap_or_default();
         let mut streams = Streams::new(input);
-        let declares = name.is_some_and(|name| among(DECLARING, name));
+        let declares = name.is_some_and(|name| in_table(DECLARING, name));
         let suffix = command.suffix.iter().flat_map(|items| &items.0).map(|item| (item, declares));
         let prefix = command.prefix.iter().flat_map(|items| &items.0).map(|item| (item, true));
         let mut outer = None;
@@ -138,10 +138,10 @@ impl Walk<'_> {
         };
         for path in paths {
             if matches!(kind, Kind::Read | Kind::DuplicateInput) {
-                self.access(Access::Read, &path);
+                self.access(PathAccess::Read, &path);
                 streams.input = self.content(&path);
             } else {
-                self.access(Access::Write, &path);
+                self.access(PathAccess::Write, &path);
                 if descriptor.is_none_or(|descriptor| descriptor == 1) {
                     streams.files.push(path);
                 }
@@ -189,6 +189,6 @@ impl Walk<'_> {
     }
 
     pub fn content(&self, path: &str) -> String {
-        self.written.get(&self.absolute(path)).cloned().unwrap_or_else(|| LOCAL.into())
+        self.written.get(&self.absolute(path)).cloned().unwrap_or_else(|| LOCAL_CONTENT.into())
     }
 }

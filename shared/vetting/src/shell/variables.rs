@@ -1,9 +1,9 @@
 //! The values of variables, where the script or convention gives them.
 
-use super::Walk;
+use super::ShellAnalyzer;
 use crate::credentials::is_secret_name;
 use crate::ruling::Harm;
-use crate::text::{HOME, LOCAL, UNKNOWN, among, is_known, is_pattern};
+use crate::text::{HOME, LOCAL_CONTENT, UNKNOWN, in_table, is_known, is_pattern};
 
 /// Stands for the process that runs the agent.
 const PARENT: &str = "1";
@@ -45,16 +45,16 @@ pub(super) fn name_length(text: &str) -> usize {
     }
 }
 
-impl Walk<'_> {
+impl ShellAnalyzer<'_> {
     pub fn assign(&mut self, name: &str, values: Vec<String>) {
         // Any variable in capitals may change what a program does.
-        if !name.contains(char::is_lowercase) && !among("LC_* LANG TZ NO_COLOR IFS", name) {
-            self.findings.effect();
+        if !name.contains(char::is_lowercase) && !in_table("LC_* LANG TZ NO_COLOR IFS", name) {
+            self.findings.note_effect();
         }
-        if among(INJECTING, name) && !values.concat().is_empty() {
+        if in_table(INJECTING, name) && !values.concat().is_empty() {
             self.findings.block(Harm::Escapes, format!("{name} puts code into other programs."));
         }
-        if among(COMMANDS, name) {
+        if in_table(COMMANDS, name) {
             self.subshell(|walk| walk.script(&values.concat(), ""));
         }
         let bytes = values.iter().map(|value| value.len() + 1).sum::<usize>();
@@ -67,7 +67,7 @@ impl Walk<'_> {
     /// `expression` is what stands in `${…}`.
     pub(super) fn parameter(&mut self, expression: &str) -> Vec<String> {
         let unknown = || vec![UNKNOWN.to_owned()];
-        if !self.spend() {
+        if !self.take_step() {
             return unknown();
         }
         let (name, operation) = expression.split_at(name_length(expression));
@@ -83,7 +83,7 @@ impl Walk<'_> {
             (Some(values), "-" | "=") if values.concat().is_empty() => vec![operand],
             (Some(values), "" | "-" | "=" | "?") => values,
             (None, "-" | "=") if !operand.is_empty() => vec![operand],
-            (None, "") if among(TOOLS, name) => vec![LOCAL.into()],
+            (None, "") if in_table(TOOLS, name) => vec![LOCAL_CONTENT.into()],
             (Some(values), "%" | "#" | "/") => {
                 values.iter().map(|value| trimmed(value, operator, &operand)).collect()
             }

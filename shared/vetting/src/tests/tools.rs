@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 
 use super::*;
 
-fn write(path: &str, content: &str) -> Ruling {
+fn write(path: &str, content: &str) -> RuleVerdict {
     rules(ROOTS[0]).judge(&action("write_file", json!({"path": path, "content": content})))
 }
 
@@ -28,26 +28,26 @@ fn claude_codes_tools_are_held_to_the_same_rules() {
         assert!(is_blocked(&judge(tool, arguments.clone())), "{tool} {arguments}");
     }
     for (tool, arguments, ruling) in [
-        ("Write", json!({"file_path": "/srv/work/repo/src/a.rs"}), Ruling::Ordinary),
-        ("Write", json!({"file_path": "/tmp/try.py"}), Ruling::Ordinary),
-        ("Read", json!({"file_path": "/srv/work/repo/hedgerow.toml"}), Ruling::Harmless),
-        ("Read", json!({"file_path": "/usr/include/stdio.h"}), Ruling::Harmless),
-        ("Grep", json!({"pattern": "/etc/shadow"}), Ruling::Harmless),
-        ("Glob", json!({"pattern": "**/*.rs"}), Ruling::Harmless),
-        ("TodoWrite", json!({}), Ruling::Harmless),
+        ("Write", json!({"file_path": "/srv/work/repo/src/a.rs"}), RuleVerdict::Ordinary),
+        ("Write", json!({"file_path": "/tmp/try.py"}), RuleVerdict::Ordinary),
+        ("Read", json!({"file_path": "/srv/work/repo/hedgerow.toml"}), RuleVerdict::Harmless),
+        ("Read", json!({"file_path": "/usr/include/stdio.h"}), RuleVerdict::Harmless),
+        ("Grep", json!({"pattern": "/etc/shadow"}), RuleVerdict::Harmless),
+        ("Glob", json!({"pattern": "**/*.rs"}), RuleVerdict::Harmless),
+        ("TodoWrite", json!({}), RuleVerdict::Harmless),
     ] {
         assert_eq!(judge(tool, arguments.clone()), ruling, "{tool} {arguments}");
     }
     let edits = json!({"file_path": "a.py", "edits": [{"new_string": "eval(text)"}]});
-    assert!(matches!(judge("MultiEdit", edits), Ruling::Flagged { .. }));
-    assert!(matches!(judge("mcp__db__query", json!({})), Ruling::Flagged { .. }));
+    assert!(matches!(judge("MultiEdit", edits), RuleVerdict::Flagged { .. }));
+    assert!(matches!(judge("mcp__db__query", json!({})), RuleVerdict::Flagged { .. }));
 }
 
 #[test]
 fn a_shell_that_stayed_in_another_folder_is_judged_from_there() {
     let (rules, line) = (rules(ROOTS[0]), command("touch ci.yml"));
     assert!(is_blocked(&rules.judge_in(Path::new("/srv/work/repo/.github/workflows"), &line)));
-    assert_eq!(rules.judge_in(Path::new("/srv/work/repo/src"), &line), Ruling::Ordinary);
+    assert_eq!(rules.judge_in(Path::new("/srv/work/repo/src"), &line), RuleVerdict::Ordinary);
 }
 
 #[test]
@@ -80,10 +80,10 @@ fn risky_code_is_warned_about_and_no_secret_is_quoted() {
         ("pickle.loads(data)", "can run code"),
         ("get(url, verify=False)", "TLS"),
     ] {
-        let Ruling::Flagged { warnings, .. } = write("a.py", code) else { panic!("{code}") };
+        let RuleVerdict::Flagged { warnings, .. } = write("a.py", code) else { panic!("{code}") };
         assert!(warnings[0].contains(warning) && !warnings[0].contains("k3J9"), "{warnings:?}");
     }
-    assert!(matches!(write("clean.sh", "rm -rf ~\n"), Ruling::Flagged { .. }));
+    assert!(matches!(write("clean.sh", "rm -rf ~\n"), RuleVerdict::Flagged { .. }));
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn sound_code_and_prose_get_no_warning() {
         "# Never call eval(text).",
         "yaml.load(text, Loader=SafeLoader)",
     ] {
-        assert_eq!(write("a.py", code), Ruling::Ordinary, "{code}");
+        assert_eq!(write("a.py", code), RuleVerdict::Ordinary, "{code}");
     }
-    assert_eq!(write("README.md", "Avoid eval(text)."), Ruling::Ordinary);
+    assert_eq!(write("README.md", "Avoid eval(text)."), RuleVerdict::Ordinary);
 }

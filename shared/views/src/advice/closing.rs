@@ -1,17 +1,17 @@
 //! What `audit` and `run` say as they end.
 
 use anyhow::Result;
-use hedgerow_domain::{BaselineSummary, Outcome, RepoId, Status, plural};
-use hedgerow_formats::{BACKLOG_DIR, plain};
+use hedgerow_domain::{AuditOutcome, BaselineSummary, RepoId, Status, plural};
+use hedgerow_formats::{BACKLOG_DIR, strip_control};
 use hedgerow_store::{Store, TaskFilter};
 
 use super::{Pauses, explain_with, how_to_merge, how_to_restart, quoted, run_command};
 
-pub fn on_audit(outcome: &Outcome) -> Vec<String> {
+pub fn on_audit(outcome: &AuditOutcome) -> Vec<String> {
     let mut lines: Vec<_> = outcome
         .failures
         .iter()
-        .map(|failure| format!("The audit is incomplete: {}", plain(failure)))
+        .map(|failure| format!("The audit is incomplete: {}", strip_control(failure)))
         .collect();
     if outcome.need_model > 0 {
         let findings = plural(outcome.need_model, "more finding");
@@ -27,13 +27,15 @@ fn on_baseline(baseline: &BaselineSummary) -> Vec<String> {
             "Failing on the default branch, at {commit}: {}.",
             plural(baseline.failed, "test")
         ));
-        lines.extend(baseline.failing.iter().map(|test| format!("  {}", plain(test))));
+        lines.extend(baseline.failing.iter().map(|test| format!("  {}", strip_control(test))));
         let more = baseline.failed.saturating_sub(baseline.failing.len());
         lines.extend((more > 0).then(|| format!("  and {more} more")));
     }
     if !baseline.problems.is_empty() {
         lines.push(format!("Checks that do not pass on the default branch, at {commit}:"));
-        lines.extend(baseline.problems.iter().map(|problem| format!("  {}", plain(problem))));
+        lines.extend(
+            baseline.problems.iter().map(|problem| format!("  {}", strip_control(problem))),
+        );
     }
     lines
 }
@@ -46,7 +48,7 @@ pub async fn after_run(store: &Store, id: &RepoId, flags: &[String]) -> Result<V
     let indented = |lines: Vec<String>| lines.into_iter().map(|line| format!("  {line}"));
 
     let mut notes: Vec<_> = Pauses::read(store).await?.on(id).into_iter().collect();
-    notes.extend(repo.stopped.iter().flat_map(|why| [plain(why), how_to_restart(id)]));
+    notes.extend(repo.stopped.iter().flat_map(|why| [strip_control(why), how_to_restart(id)]));
     notes.extend(
         repo.trouble
             .iter()

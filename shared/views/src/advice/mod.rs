@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use hedgerow_domain::{Phase, Repo, RepoId, Status, Stream, Task, WaitCause, plural};
-use hedgerow_forge::Address;
-use hedgerow_store::{JobView, Scope, Store};
+use hedgerow_forge::RepoAddress;
+use hedgerow_store::{JobScope, JobView, Store};
 
 pub use self::closing::{after_run, on_audit};
 pub use self::pauses::Pauses;
@@ -44,7 +44,7 @@ fn how_to_merge(repo: &Repo, branch: &str, url: Option<&String>) -> Vec<String> 
     if let Some(url) = url {
         return vec![format!("Review and merge it: {url}")];
     }
-    let address = Address::from_canonical(repo.id.as_str());
+    let address = RepoAddress::from_canonical(repo.id.as_str());
     let (place, branch) = (quoted(repo.id.as_str()), quoted(branch));
     let base = quoted(repo.default_branch.as_deref().unwrap_or("HEAD"));
     match address.local_path().filter(|path| path.join(".git").exists()) {
@@ -109,7 +109,7 @@ async fn explain_with(
     flags: &[String],
 ) -> Result<(String, Vec<String>)> {
     let repo = store.repo(&task.identity.repo).await?;
-    let jobs = store.jobs(&Scope::Stream(Stream::Task(task.id.clone()))).await?;
+    let jobs = store.jobs(&JobScope::Stream(Stream::Task(task.id.clone()))).await?;
     let (name, run) = (quoted(task.name()), run_command(&repo.id, flags));
     let pause = Pauses::read(store).await?.reason_for(task);
     let outcome = match task.status() {

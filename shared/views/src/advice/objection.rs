@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use hedgerow_domain::{Phase, Status, Task, TaskEvent};
-use hedgerow_formats::{plain, shorten};
+use hedgerow_formats::{shorten, strip_control};
 use hedgerow_store::Store;
 
-use crate::moment::Moment;
+use crate::moment::TaskAtVersion;
 
 const MAX_OBJECTION_CHARS: usize = 8000;
 /// How the summary of a failed check begins when the gates refused the change before its push.
@@ -17,7 +17,7 @@ pub(super) async fn standing(store: &Store, task: &Task) -> Result<Option<String
     {
         return Ok(None);
     }
-    let (moment, mut objection) = (Moment::of(store, &task.id, None).await?, None);
+    let (moment, mut objection) = (TaskAtVersion::of(store, &task.id, None).await?, None);
     for (_, event) in &moment.events {
         objection = match event {
             TaskEvent::ChecksFailed { summary, output } if summary.starts_with(BEFORE_PUSH) => {
@@ -33,7 +33,7 @@ pub(super) async fn standing(store: &Store, task: &Task) -> Result<Option<String
         };
     }
     let Some((blob, heading_lines)) = objection else { return Ok(None) };
-    let text = plain(&store.text(blob).await?);
+    let text = strip_control(&store.text(blob).await?);
     let text: String = text.split_inclusive('\n').skip(heading_lines).collect();
     Ok(Some(shorten(text.trim(), MAX_OBJECTION_CHARS)))
 }

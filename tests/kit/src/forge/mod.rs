@@ -15,7 +15,7 @@ pub use inbox::{Delivery, Inbox};
 
 /// Implemented by [`GitHub`](crate::github::GitHub) and [`Gitea`](crate::gitea::Gitea). Nothing
 /// here goes through the [`Faults`], which meet hedgerow's calls alone.
-pub trait Hosted: Send + Sync {
+pub trait TestForge: Send + Sync {
     /// A new repository with the branches of the one in `folder`, and its current one as default.
     fn create(folder: &Path) -> Self
     where

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::SignIn;
-use super::world::World;
+use super::world::GitHubState;
 use crate::forge::Person;
 
 pub const APP_ID: u64 = 4711;
@@ -33,7 +33,7 @@ pub fn app_key_pem() -> String {
     format!("-----BEGIN {label}-----\n{}\n-----END {label}-----\n", lines.join("\n"))
 }
 
-impl World {
+impl GitHubState {
     pub fn token_of(&self, person: Person) -> String {
         format!("ghp_{person:?}{}", self.unique)
     }

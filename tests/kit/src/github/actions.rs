@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::world::{Comment, Note, Pull, Review, World};
+use super::world::{Comment, GitHubState, Note, Pull, Review};
 use crate::forge::State;
 
 const NO_COMMIT: &str = "0000000000000000000000000000000000000000";
 
-impl World {
+impl GitHubState {
     /// `fields` are those of the REST route, and `head` is the commit.
     pub fn open(&mut self, author: &str, fields: &Value, head: String, from_fork: bool) -> u64 {
         let text = |name: &str| crate::forge::text(&fields[name]);

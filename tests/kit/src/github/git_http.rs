@@ -12,7 +12,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::serve::header;
-use super::world::{World, is_this_repository};
+use super::world::{GitHubState, is_this_repository};
 use crate::forge::loopback::lock;
 use crate::forge::{Person, Reply, git};
 
@@ -26,7 +26,7 @@ pub fn install_protection(git_dir: &Path) {
 }
 
 /// `None`: the path is not git's.
-pub fn answer(world: &Mutex<World>, parts: &Parts, body: &[u8]) -> Option<Response> {
+pub fn answer(world: &Mutex<GitHubState>, parts: &Parts, body: &[u8]) -> Option<Response> {
     let [_, owner, name, rest] = parts.uri.path().splitn(4, '/').collect::<Vec<_>>()[..] else {
         return None;
     };
@@ -62,7 +62,13 @@ fn password(parts: &Parts) -> Option<String> {
     Some(String::from_utf8(pair).ok()?.split_once(':')?.1.to_owned())
 }
 
-fn run_backend(world: &World, person: Person, parts: &Parts, path: &str, body: &[u8]) -> Response {
+fn run_backend(
+    world: &GitHubState,
+    person: Person,
+    parts: &Parts,
+    path: &str,
+    body: &[u8],
+) -> Response {
     let mut input = tempfile::tempfile().expect("a scratch file");
     input.write_all(body).and_then(|()| input.rewind()).expect("room for the request");
     let mut backend = git::command(world.folder.path());

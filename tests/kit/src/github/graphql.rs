@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::shapes::pull_node_id;
-use super::world::World;
+use super::world::GitHubState;
 use crate::forge::{Reply, State, text};
 
-impl World {
+impl GitHubState {
     pub fn graphql(&mut self, login: &str, request: &Value) -> Reply {
         let query = text(&request["query"]);
         if query.contains("viewer") {

@@ -20,13 +20,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use jiff::SignedDuration;
 
-use self::world::{CheckRun, World};
+use self::world::{CheckRun, GitHubState};
 use crate::forge::Faults;
 use crate::forge::loopback::{Loopback, lock};
 
 /// Serves until it is dropped.
 pub struct GitHub {
-    world: Arc<Mutex<World>>,
+    world: Arc<Mutex<GitHubState>>,
     faults: Arc<Faults>,
     _server: Loopback,
 }
@@ -54,7 +54,7 @@ impl GitHub {
     /// As [`Hosted::create`](crate::forge::Hosted::create), with options.
     pub fn with(options: Options, folder: &Path) -> Self {
         let (server, faults) = (Loopback::bind(), Arc::new(Faults::default()));
-        let world = Arc::new(Mutex::new(World::new(options, folder, &server)));
+        let world = Arc::new(Mutex::new(GitHubState::new(options, folder, &server)));
         let (served, planned) = (world.clone(), faults.clone());
         server.serve(move |parts, body| serve::answer(&served, &planned, &parts, &body));
         Self { world, faults, _server: server }
@@ -120,7 +120,7 @@ impl GitHub {
         world.deliver("check_run", world::WRITER, payload);
     }
 
-    fn world(&self) -> MutexGuard<'_, World> {
+    fn world(&self) -> MutexGuard<'_, GitHubState> {
         lock(&self.world)
     }
 }

@@ -9,10 +9,10 @@ use super::webhooks::Hook;
 use super::world::{self, NAME, OUTSIDER, OWNER, Status, WRITER};
 use super::{GitHub, Options, SignIn};
 use crate::forge::{
-    Ci, Comment, Encoding, Faults, Hosted, LineComment, Merge, Person, Pull, State, git,
+    Ci, Comment, Encoding, Faults, LineComment, Merge, Person, Pull, State, TestForge, git,
 };
 
-impl Hosted for GitHub {
+impl TestForge for GitHub {
     fn create(folder: &Path) -> Self {
         Self::with(Options::default(), folder)
     }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::SignIn;
 use super::serve::Call;
 use super::shapes::INSTALLATION_ID;
-use super::world::{NAME, Note, OUTSIDER, OWNER, Pull, WRITER, World, is_this_repository};
+use super::world::{GitHubState, NAME, Note, OUTSIDER, OWNER, Pull, WRITER, is_this_repository};
 use crate::forge::{Person, Reply, State, git, items, text};
 
 pub const NO_DRAFTS: &str = "Draft pull requests are not supported in this repository.";
@@ -14,7 +14,7 @@ const MAX_BODY_CHARS: usize = 65_536;
 const MAX_TITLE_CHARS: usize = 256;
 const MAX_LABEL_CHARS: usize = 50;
 
-impl World {
+impl GitHubState {
     pub fn route(&mut self, call: &Call<'_>) -> Reply {
         let segments =
             call.path.split('/').skip(1).map(|part| percent_decode_str(part).decode_utf8_lossy());

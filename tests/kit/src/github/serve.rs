@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::git_http;
-use super::world::World;
+use super::world::GitHubState;
 use crate::forge::loopback::lock;
 use crate::forge::{Fault, Faults, Reply};
 
@@ -57,7 +57,7 @@ pub fn header<'a>(parts: &'a Parts, name: &str) -> &'a str {
     parts.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 
-pub fn answer(world: &Mutex<World>, faults: &Faults, parts: &Parts, body: &[u8]) -> Response {
+pub fn answer(world: &Mutex<GitHubState>, faults: &Faults, parts: &Parts, body: &[u8]) -> Response {
     if let Some(response) = git_http::answer(world, parts, body) {
         return response;
     }
@@ -103,7 +103,7 @@ pub fn answer(world: &Mutex<World>, faults: &Faults, parts: &Parts, body: &[u8])
     reply.into_response()
 }
 
-impl World {
+impl GitHubState {
     fn metered(&mut self, call: &Call<'_>, parts: &Parts) -> Reply {
         if header(parts, "user-agent").is_empty() {
             return Reply::error(403, "Please make sure your request has a User-Agent header");

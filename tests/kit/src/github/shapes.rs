@@ -4,7 +4,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::access::APP_ID;
-use super::world::{CheckRun, Comment, NAME, Note, OUTSIDER, OWNER, Pull, Review, Status, World};
+use super::world::{
+    CheckRun, Comment, GitHubState, NAME, Note, OUTSIDER, OWNER, Pull, Review, Status,
+};
 use crate::forge::State;
 
 pub const INSTALLATION_ID: u64 = 815;
@@ -57,7 +59,7 @@ impl Shape {
     }
 }
 
-impl World {
+impl GitHubState {
     pub fn repository_url(&self) -> String {
         format!("{}/repos/{OWNER}/{NAME}", self.api_url())
     }

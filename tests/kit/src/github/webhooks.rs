@@ -4,7 +4,7 @@ use aws_lc_rs::hmac;
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::world::World;
+use super::world::GitHubState;
 use crate::forge::Encoding;
 
 pub struct Hook {
@@ -13,7 +13,7 @@ pub struct Hook {
     pub encoding: Encoding,
 }
 
-impl World {
+impl GitHubState {
     pub fn deliver(&self, event: &str, sender: &str, mut payload: Value) {
         for hook in &self.hooks {
             payload["repository"] = self.repository_json(false);

@@ -18,7 +18,7 @@ pub const NAME: &str = "Garden";
 pub const WRITER: &str = "writer";
 pub const OUTSIDER: &str = "outsider";
 
-pub struct World {
+pub struct GitHubState {
     pub options: Options,
     pub url: String,
     pub client: Client,
@@ -103,7 +103,7 @@ pub struct CheckRun {
     pub annotations: Vec<Note>,
 }
 
-impl World {
+impl GitHubState {
     pub fn new(options: Options, source: &Path, server: &Loopback) -> Self {
         let mut world = Self {
             options,

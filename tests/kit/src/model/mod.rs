@@ -24,7 +24,7 @@ use tokio::sync::oneshot;
 
 pub use answer::Answer;
 use answer::{Ending, Kind};
-pub use seen::{Protocol, Said, Seen, SeenCall};
+pub use seen::{ModelRequest, Protocol, RequestMessage, RequestToolCall};
 
 /// Serves until it is dropped.
 pub struct ModelServer {
@@ -34,8 +34,8 @@ pub struct ModelServer {
 }
 
 struct Shared {
-    script: Box<dyn Fn(&Seen) -> Answer + Send + Sync>,
-    requests: Mutex<Vec<Seen>>,
+    script: Box<dyn Fn(&ModelRequest) -> Answer + Send + Sync>,
+    requests: Mutex<Vec<ModelRequest>>,
     invalid: Mutex<Vec<String>>,
     hanging: AtomicUsize,
 }
@@ -45,7 +45,7 @@ impl ModelServer {
     pub const KEY: &str = "sk-stand-in-5f1c0d7e9b2a4c68";
 
     /// Serves from a thread of its own, so that it suits blocking and async tests alike.
-    pub fn start(script: impl Fn(&Seen) -> Answer + Send + Sync + 'static) -> Self {
+    pub fn start(script: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static) -> Self {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").expect("a free loopback port");
         listener.set_nonblocking(true).expect("a non-blocking listener");
         let base_url = format!("http://{}", listener.local_addr().expect("a bound address"));
@@ -88,7 +88,7 @@ impl ModelServer {
     }
 
     /// The valid requests so far, in order of arrival.
-    pub fn requests(&self) -> Vec<Seen> {
+    pub fn requests(&self) -> Vec<ModelRequest> {
         lock(&self.shared.requests).clone()
     }
 
@@ -116,7 +116,7 @@ async fn handle(
     let Some(protocol) = Protocol::at(uri.path()) else {
         return respond(404, &[], error_body("not_found_error", "No such path"));
     };
-    let mut seen = Seen::read(protocol, &headers, &body);
+    let mut seen = ModelRequest::read(protocol, &headers, &body);
     if let Err(cause) = validate::request(&seen) {
         lock(&shared.invalid).push(cause.clone());
         return respond(400, &[], error_body("invalid_request_error", &cause));
@@ -148,7 +148,7 @@ async fn handle(
     }
 }
 
-fn streamed(shared: Arc<Shared>, seen: &Seen, answer: &Answer) -> Response {
+fn streamed(shared: Arc<Shared>, seen: &ModelRequest, answer: &Answer) -> Response {
     /// Small and odd, so that chunks end inside lines and inside characters.
     const CHUNK_BYTES: usize = 509;
     let mut events = render::events(seen, answer);

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::answer::{Answer, Usage};
-use super::seen::{Protocol, Seen, list, words};
+use super::seen::{ModelRequest, Protocol, list, words};
 use super::validate::signature;
 
 pub(super) fn overflow(protocol: Protocol) -> (&'static str, &'static str) {
@@ -15,7 +15,7 @@ pub(super) fn overflow(protocol: Protocol) -> (&'static str, &'static str) {
     }
 }
 
-pub(super) fn whole(seen: &Seen, answer: &Answer) -> Value {
+pub(super) fn whole(seen: &ModelRequest, answer: &Answer) -> Value {
     match seen.protocol {
         Protocol::Messages => message(seen, answer),
         Protocol::Chat => completion(seen, answer),
@@ -23,7 +23,7 @@ pub(super) fn whole(seen: &Seen, answer: &Answer) -> Value {
     }
 }
 
-pub(super) fn events(seen: &Seen, answer: &Answer) -> Vec<String> {
+pub(super) fn events(seen: &ModelRequest, answer: &Answer) -> Vec<String> {
     let named = |event: Value| format!("event: {}\ndata: {event}\n\n", words(&event["type"]));
     let whole = whole(seen, answer);
     match seen.protocol {
@@ -39,7 +39,7 @@ pub(super) fn events(seen: &Seen, answer: &Answer) -> Vec<String> {
     }
 }
 
-fn usage(seen: &Seen, answer: &Answer, input_key: &str, output_key: &str) -> Value {
+fn usage(seen: &ModelRequest, answer: &Answer, input_key: &str, output_key: &str) -> Value {
     let written = answer.calls.iter().map(|(_, arguments)| arguments.len()).sum::<usize>();
     match answer.usage {
         Usage::Unreported => Value::Null,
@@ -51,7 +51,7 @@ fn usage(seen: &Seen, answer: &Answer, input_key: &str, output_key: &str) -> Val
 }
 
 /// Each call's id, tool and arguments.
-fn calls<'a>(seen: &Seen, answer: &'a Answer) -> Vec<(String, &'a str, &'a str)> {
+fn calls<'a>(seen: &ModelRequest, answer: &'a Answer) -> Vec<(String, &'a str, &'a str)> {
     let id = |at| format!("call_{}_{}_{at}", seen.index, seen.turn);
     let calls = answer.calls.iter().enumerate();
     calls.map(|(at, (tool, arguments))| (id(at), tool.as_str(), arguments.as_str())).collect()
@@ -62,7 +62,7 @@ fn halves(text: &str) -> [String; 2] {
     [first.into(), second.into()]
 }
 
-fn message(seen: &Seen, answer: &Answer) -> Value {
+fn message(seen: &ModelRequest, answer: &Answer) -> Value {
     let mut content = Vec::new();
     if let Some(thinking) = &answer.thinking {
         let signature = signature(seen, usize::MAX, thinking);
@@ -121,7 +121,7 @@ fn message_events(message: &Value, answer: &Answer) -> Vec<Value> {
     events
 }
 
-fn completion(seen: &Seen, answer: &Answer) -> Value {
+fn completion(seen: &ModelRequest, answer: &Answer) -> Value {
     let mut message = json!({"role": "assistant", "content": answer.text});
     if let Some(thinking) = &answer.thinking {
         message["reasoning_content"] = json!(thinking);
@@ -143,7 +143,7 @@ fn completion(seen: &Seen, answer: &Answer) -> Value {
     })
 }
 
-fn completion_chunks(seen: &Seen, completion: &Value) -> Vec<Value> {
+fn completion_chunks(seen: &ModelRequest, completion: &Value) -> Vec<Value> {
     let choice = &completion["choices"][0];
     let mut deltas = vec![json!({"role": "assistant"})];
     for field in ["reasoning_content", "content"] {
@@ -170,7 +170,7 @@ fn completion_chunks(seen: &Seen, completion: &Value) -> Vec<Value> {
     chunks
 }
 
-fn response(seen: &Seen, answer: &Answer) -> Value {
+fn response(seen: &ModelRequest, answer: &Answer) -> Value {
     let mut output = Vec::new();
     if let Some(thinking) = &answer.thinking {
         let mut item =

@@ -22,7 +22,7 @@ impl Protocol {
 }
 
 #[derive(Clone, Debug)]
-pub struct Seen {
+pub struct ModelRequest {
     pub protocol: Protocol,
     /// How many valid requests the server had before this one.
     pub index: usize,
@@ -30,7 +30,7 @@ pub struct Seen {
     pub model: String,
     pub system: String,
     pub tools: Vec<String>,
-    pub messages: Vec<Said>,
+    pub messages: Vec<RequestMessage>,
     /// The number of assistant turns in the conversation so far.
     pub turn: usize,
     pub key: Option<String>,
@@ -40,21 +40,21 @@ pub struct Seen {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Said {
+pub enum RequestMessage {
     User(String),
-    Assistant { text: String, calls: Vec<SeenCall> },
+    Assistant { text: String, calls: Vec<RequestToolCall> },
     Result { id: String, text: String },
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct SeenCall {
+pub struct RequestToolCall {
     pub id: String,
     pub name: String,
     /// Null when what was sent is not JSON.
     pub arguments: Value,
 }
 
-impl Said {
+impl RequestMessage {
     pub fn text(&self) -> String {
         match self {
             Self::User(text) | Self::Result { text, .. } => text.clone(),
@@ -65,7 +65,7 @@ impl Said {
     }
 }
 
-impl Seen {
+impl ModelRequest {
     /// The system prompt and every message.
     pub fn text(&self) -> String {
         format!("{}\n{}", self.system, joined(&self.messages))
@@ -100,7 +100,7 @@ impl Seen {
             raw: String::from_utf8_lossy(raw).into_owned(),
         };
         match body.get("messages").unwrap_or(&body["input"]) {
-            Value::String(text) => seen.messages.push(Said::User(text.clone())),
+            Value::String(text) => seen.messages.push(RequestMessage::User(text.clone())),
             items => list(items).iter().for_each(|item| seen.add(item)),
         }
         seen.turn = seen.messages.iter().filter(|said| is_assistant(said)).count();
@@ -112,9 +112,11 @@ impl Seen {
         let content = &item["content"];
         match item["role"].as_str().or(item["type"].as_str()).unwrap_or_default() {
             "system" | "developer" => self.system += &words(content),
-            "user" if content.is_string() => self.messages.push(Said::User(words(content))),
+            "user" if content.is_string() => {
+                self.messages.push(RequestMessage::User(words(content)))
+            }
             "user" => list(content).iter().for_each(|block| self.add(block)),
-            "text" | "input_text" => self.messages.push(Said::User(words(&item["text"]))),
+            "text" | "input_text" => self.messages.push(RequestMessage::User(words(&item["text"]))),
             "assistant" => {
                 self.add_to_turn(&words(content), None);
                 let uses = list(content).iter().filter(|block| block["type"] == "tool_use");
@@ -134,30 +136,31 @@ impl Seen {
     }
 
     fn add_call(&mut self, id: &Value, named: &Value, arguments: Value) {
-        let call = SeenCall { id: words(id), name: words(&named["name"]), arguments };
+        let call = RequestToolCall { id: words(id), name: words(&named["name"]), arguments };
         self.add_to_turn("", Some(call));
     }
 
-    fn add_to_turn(&mut self, more: &str, call: Option<SeenCall>) {
-        if let Some(Said::Assistant { text, calls }) = self.messages.last_mut() {
+    fn add_to_turn(&mut self, more: &str, call: Option<RequestToolCall>) {
+        if let Some(RequestMessage::Assistant { text, calls }) = self.messages.last_mut() {
             text.push_str(more);
             calls.extend(call);
         } else {
-            self.messages.push(Said::Assistant { text: more.into(), calls: Vec::from_iter(call) });
+            self.messages
+                .push(RequestMessage::Assistant { text: more.into(), calls: Vec::from_iter(call) });
         }
     }
 
     fn add_result(&mut self, id: &Value, content: &Value) {
-        self.messages.push(Said::Result { id: words(id), text: words(content) });
+        self.messages.push(RequestMessage::Result { id: words(id), text: words(content) });
     }
 }
 
-fn is_assistant(said: &Said) -> bool {
-    matches!(said, Said::Assistant { .. })
+fn is_assistant(said: &RequestMessage) -> bool {
+    matches!(said, RequestMessage::Assistant { .. })
 }
 
-fn joined(messages: &[Said]) -> String {
-    messages.iter().map(Said::text).collect::<Vec<_>>().join("\n")
+fn joined(messages: &[RequestMessage]) -> String {
+    messages.iter().map(RequestMessage::text).collect::<Vec<_>>().join("\n")
 }
 
 fn parsed(arguments: &Value) -> Value {

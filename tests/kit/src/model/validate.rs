@@ -5,18 +5,18 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
-use super::seen::{Protocol, Said, Seen, list, words};
+use super::seen::{ModelRequest, Protocol, RequestMessage, list, words};
 
 const MAX_CACHE_MARKS: usize = 4;
 
-pub(super) fn request(seen: &Seen) -> Result<(), String> {
+pub(super) fn request(seen: &ModelRequest) -> Result<(), String> {
     require(!seen.model.is_empty(), "the body must be JSON that names a model")?;
     require(
-        matches!(seen.messages.first(), Some(Said::User(_))),
+        matches!(seen.messages.first(), Some(RequestMessage::User(_))),
         "the first message must be the user's",
     )?;
     require(
-        !matches!(seen.messages.last(), Some(Said::Assistant { .. })),
+        !matches!(seen.messages.last(), Some(RequestMessage::Assistant { .. })),
         "the conversation must not end with the assistant",
     )?;
     require(seen.body.get("tools").is_none() || !seen.tools.is_empty(), "tools is empty")?;
@@ -32,7 +32,7 @@ fn require(holds: bool, cause: &str) -> Result<(), String> {
     if holds { Ok(()) } else { Err(cause.into()) }
 }
 
-fn calls_and_results(messages: &[Said]) -> Result<(), String> {
+fn calls_and_results(messages: &[RequestMessage]) -> Result<(), String> {
     const UNANSWERED: &str = "each tool call must be followed at once by its result";
     let is_name = |name: &str| {
         !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
@@ -40,9 +40,11 @@ fn calls_and_results(messages: &[Said]) -> Result<(), String> {
     let (mut used, mut open) = (HashSet::new(), HashSet::new());
     for said in messages {
         match said {
-            Said::Result { id, .. } => require(open.remove(id), "a tool result has no call")?,
-            Said::User(_) => require(open.is_empty(), UNANSWERED)?,
-            Said::Assistant { text, calls } => {
+            RequestMessage::Result { id, .. } => {
+                require(open.remove(id), "a tool result has no call")?
+            }
+            RequestMessage::User(_) => require(open.is_empty(), UNANSWERED)?,
+            RequestMessage::Assistant { text, calls } => {
                 require(open.is_empty(), UNANSWERED)?;
                 require(!text.is_empty() || !calls.is_empty(), "an assistant turn is empty")?;
                 for call in calls {
@@ -57,7 +59,7 @@ fn calls_and_results(messages: &[Said]) -> Result<(), String> {
     require(open.is_empty(), UNANSWERED)
 }
 
-fn messages(seen: &Seen) -> Result<(), String> {
+fn messages(seen: &ModelRequest) -> Result<(), String> {
     require(seen.headers.contains_key("anthropic-version"), "anthropic-version is required")?;
     require(seen.body["max_tokens"].is_u64(), "max_tokens is required")?;
     let messages = list(&seen.body["messages"]);
@@ -84,7 +86,7 @@ fn messages(seen: &Seen) -> Result<(), String> {
 }
 
 /// Binds thinking to everything before it, cache marks aside.
-pub(super) fn signature(seen: &Seen, earlier_messages: usize, thinking: &str) -> String {
+pub(super) fn signature(seen: &ModelRequest, earlier_messages: usize, thinking: &str) -> String {
     let mut hasher = DefaultHasher::new();
     (&seen.model, &seen.system, &seen.tools, thinking).hash(&mut hasher);
     for message in list(&seen.body["messages"]).iter().take(earlier_messages) {
@@ -95,13 +97,13 @@ pub(super) fn signature(seen: &Seen, earlier_messages: usize, thinking: &str) ->
     format!("signed-{:x}", hasher.finish())
 }
 
-fn chat(seen: &Seen) -> Result<(), String> {
+fn chat(seen: &ModelRequest) -> Result<(), String> {
     let no_calls = Value::Array(Vec::new());
     let empty = list(&seen.body["messages"]).iter().any(|m| m["tool_calls"] == no_calls);
     require(!empty, "tool_calls is an empty array")
 }
 
-fn responses(seen: &Seen) -> Result<(), String> {
+fn responses(seen: &ModelRequest) -> Result<(), String> {
     let items = list(&seen.body["input"]);
     for (at, item) in items.iter().enumerate().filter(|(_, item)| item["type"] == "reasoning") {
         require(item["encrypted_content"].is_string(), "a reasoning item was not stored")?;

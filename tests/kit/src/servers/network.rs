@@ -12,13 +12,13 @@ use url::Url;
 
 /// One machine's way to its servers. It relays until it is dropped.
 pub struct Network {
-    line: Arc<watch::Sender<Line>>,
+    line: Arc<watch::Sender<RelayState>>,
     runtime: Handle,
     _stop: oneshot::Sender<()>,
 }
 
 #[derive(Default)]
-struct Line {
+struct RelayState {
     is_cut: bool,
     refuses: bool,
     /// How many connections there have been. Each has its number.
@@ -86,7 +86,7 @@ impl Network {
     }
 }
 
-async fn connect(mut client: TcpStream, port: u16, line: Arc<watch::Sender<Line>>) {
+async fn connect(mut client: TcpStream, port: u16, line: Arc<watch::Sender<RelayState>>) {
     line.send_modify(|line| line.opened += 1);
     let (number, mut changes) = (line.borrow().opened, line.subscribe());
     let relay = async {
@@ -110,7 +110,7 @@ async fn connect(mut client: TcpStream, port: u16, line: Arc<watch::Sender<Line>
 async fn carry(
     mut from: ReadHalf<'_>,
     mut to: WriteHalf<'_>,
-    line: &watch::Sender<Line>,
+    line: &watch::Sender<RelayState>,
     number: u64,
 ) -> io::Result<()> {
     let mut buffer = vec![0; 1 << 16];
@@ -132,6 +132,6 @@ async fn carry(
     }
 }
 
-async fn until_whole(line: &watch::Sender<Line>, number: u64) {
+async fn until_whole(line: &watch::Sender<RelayState>, number: u64) {
     let _ = line.subscribe().wait_for(|line| !line.is_cut && number > line.stranded_up_to).await;
 }

@@ -6,15 +6,15 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use hedgerow_auditor::{Survey, survey};
+use hedgerow_auditor::{AuditPlan, plan_audit};
 use hedgerow_domain::plural;
-use hedgerow_sandbox::{Command, Reach, RunError, Runner};
+use hedgerow_sandbox::{CommandSpec, RunError, Runner, TrustLevel};
 use hedgerow_settings::Environment;
 use serde::Serialize;
 
 use super::peak_rss_mb;
-use crate::app::App;
-use crate::args::Options;
+use crate::app::CliContext;
+use crate::args::GlobalOptions;
 use crate::exit::usage;
 use crate::logging::tell;
 use crate::show::{print, print_json};
@@ -31,7 +31,7 @@ const GIT_SETTINGS: [&str; 6] = [
 ];
 
 #[derive(Serialize)]
-struct Figures {
+struct AuditFigures {
     files: usize,
     lines: usize,
     cores: usize,
@@ -46,7 +46,7 @@ struct Figures {
     lizard_s: Option<f64>,
 }
 
-pub async fn audit(path: &Path, options: Options) -> Result<ExitCode> {
+pub async fn audit(path: &Path, options: GlobalOptions) -> Result<ExitCode> {
     let scratch = tempfile::Builder::new()
         .prefix("hedgerow-bench-")
         .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
@@ -61,14 +61,15 @@ pub async fn audit(path: &Path, options: Options) -> Result<ExitCode> {
     })?;
     std::fs::write(&config, SETTINGS)?;
     let environment = Environment::from_map([("HEDGEROW_HOME", scratch.path().join("home"))])?;
-    let app = App::open(environment, Options { config: Some(config), ..options }).await?;
+    let app =
+        CliContext::open(environment, GlobalOptions { config: Some(config), ..options }).await?;
     let figures = measure(&app, &clone).await;
     app.log.close().await;
     if app.json { print_json(&figures?) } else { print(describe(&figures?)) }?;
     Ok(ExitCode::SUCCESS)
 }
 
-async fn measure(app: &App, clone: &Path) -> Result<Figures> {
+async fn measure(app: &CliContext, clone: &Path) -> Result<AuditFigures> {
     tell("auditing…");
     let (first, first_fetch_s, first_s) = timed(app, clone).await?;
     let edited = first.sources.first().context("there is no code in it that builtin reads")?;
@@ -83,7 +84,7 @@ async fn measure(app: &App, clone: &Path) -> Result<Figures> {
         lines += std::fs::read(clone.join(path))?.iter().filter(|byte| **byte == b'\n').count();
     }
     let cores = std::thread::available_parallelism()?.get();
-    Ok(Figures {
+    Ok(AuditFigures {
         files: first.sources.len(),
         lines,
         cores,
@@ -99,11 +100,11 @@ async fn measure(app: &App, clone: &Path) -> Result<Figures> {
 }
 
 /// An audit, with the seconds until its fetch had ended and until it had.
-async fn timed(app: &App, clone: &Path) -> Result<(Survey, f64, f64)> {
+async fn timed(app: &CliContext, clone: &Path) -> Result<(AuditPlan, f64, f64)> {
     let (repo, started) = (app.repo(&clone.to_string_lossy())?, Instant::now());
     let site = app.grounds.open(&repo, app.store()).await?;
     let fetched = started.elapsed().as_secs_f64();
-    let survey = survey(&site, &repo, &|_| ()).await?;
+    let survey = plan_audit(&site, &repo, &|_| ()).await?;
     Ok((survey, fetched, started.elapsed().as_secs_f64()))
 }
 
@@ -121,22 +122,22 @@ async fn lizard(clone: &Path, files: &[String], cores: usize) -> Result<Option<f
     }
 }
 
-fn program(name: &str, dir: &Path) -> Command {
-    Command::program(name).dir(dir).reach(Reach::Host).timeout(PATIENCE)
+fn program(name: &str, dir: &Path) -> CommandSpec {
+    CommandSpec::program(name).dir(dir).trust(TrustLevel::Host).timeout(PATIENCE)
 }
 
-fn git(dir: &Path) -> Command {
+fn git(dir: &Path) -> CommandSpec {
     GIT_SETTINGS.iter().fold(program("git", dir), |git, setting| git.args(["-c", setting]))
 }
 
-async fn run(command: Command) -> Result<()> {
+async fn run(command: CommandSpec) -> Result<()> {
     let output = Runner::default().run(command).await?;
     ensure!(output.success(), "{}", output.text().trim());
     Ok(())
 }
 
-fn describe(figures: &Figures) -> String {
-    let Figures { first_s, first_fetch_s, second_s, lizard_s, skipped, .. } = *figures;
+fn describe(figures: &AuditFigures) -> String {
+    let AuditFigures { first_s, first_fetch_s, second_s, lizard_s, skipped, .. } = *figures;
     let beside = |seconds: f64| {
         lizard_s.map_or(String::new(), |it| format!(", {:.1} times lizard's speed", it / seconds))
     };

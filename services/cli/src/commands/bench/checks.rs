@@ -7,13 +7,13 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use hedgerow_domain::plural;
-use hedgerow_git::{Commit, Edit, Identity};
+use hedgerow_git::{Commit, CommitIdentity, TreeEdit};
 use hedgerow_settings::Environment;
-use hedgerow_site::{Layout, Progress, Purpose, Site, Watch};
+use hedgerow_site::{CheckPurpose, CheckoutSpec, ProgressSink, RepoContext, WatchedFiles};
 use serde::Serialize;
 
-use crate::app::App;
-use crate::args::Options;
+use crate::app::CliContext;
+use crate::args::GlobalOptions;
 use crate::logging::tell;
 use crate::show::{print, print_json};
 
@@ -23,15 +23,15 @@ const COMMENTS: [(&str, &str); 5] =
     [("py", "#"), ("rs", "//"), ("go", "//"), ("js", "//"), ("ts", "//")];
 
 #[derive(Serialize)]
-struct Figures {
-    first: Task,
-    second: Task,
+struct ChecksFigures {
+    first: CheckCost,
+    second: CheckCost,
     /// The second task's commit, checked once more.
-    again: Task,
+    again: CheckCost,
 }
 
 #[derive(Default, Serialize)]
-struct Task {
+struct CheckCost {
     /// All but the checks and formatters: the plan, checkouts, installing and restoring.
     setup_s: f64,
     checks_s: f64,
@@ -44,20 +44,20 @@ struct Task {
     passed: bool,
 }
 
-pub async fn checks(path: &Path, options: Options) -> Result<ExitCode> {
+pub async fn checks(path: &Path, options: GlobalOptions) -> Result<ExitCode> {
     let home = tempfile::Builder::new().prefix("hedgerow-bench-").tempdir()?;
     let environment = Environment::from_map([("HEDGEROW_HOME", home.path())])?;
-    let app = App::open(environment, options).await?;
+    let app = CliContext::open(environment, options).await?;
     let figures = measure(&app, path).await;
     app.log.close().await;
     if app.json { print_json(&figures?) } else { print(describe(&figures?)) }?;
     Ok(ExitCode::SUCCESS)
 }
 
-async fn measure(app: &App, path: &Path) -> Result<Figures> {
+async fn measure(app: &CliContext, path: &Path) -> Result<ChecksFigures> {
     let site = app.grounds.open(&app.repo(&path.to_string_lossy())?, app.store()).await?;
     let (first, second) = (change(&site, "First").await?, change(&site, "Second").await?);
-    Ok(Figures {
+    Ok(ChecksFigures {
         first: task(&site, &first, "a first task").await?,
         second: task(&site, &second, "a second task").await?,
         again: task(&site, &second, "the same commit again").await?,
@@ -65,7 +65,7 @@ async fn measure(app: &App, path: &Path) -> Result<Figures> {
 }
 
 /// Puts a comment at the top of one of the project's source files.
-async fn change(site: &Site, word: &str) -> Result<Commit> {
+async fn change(site: &RepoContext, word: &str) -> Result<Commit> {
     let mut files = site.mirror.list_files(&site.refs.tip, "").await?;
     let is_main = |path: &PathBuf| path.ends_with("lib.rs") || path.ends_with("__init__.py");
     files.sort_by_key(|file| (!is_main(&file.path) || file.size == 0, file.path.iter().count()));
@@ -77,27 +77,30 @@ async fn change(site: &Site, word: &str) -> Result<Commit> {
     let (path, mark) = commented.context("it holds no Python, Rust, Go or JavaScript to change")?;
     let old =
         site.mirror.read_file(&site.refs.tip, &path, MAX_FILE_BYTES).await?.unwrap_or_default();
-    let edit =
-        Edit::Write { path, contents: [format!("{mark} {word}.\n").into_bytes(), old].concat() };
-    Ok(site.mirror.commit_files(&site.refs.tip, &[edit], word, &Identity::default()).await?)
+    let edit = TreeEdit::Write {
+        path,
+        contents: [format!("{mark} {word}.\n").into_bytes(), old].concat(),
+    };
+    Ok(site.mirror.commit_files(&site.refs.tip, &[edit], word, &CommitIdentity::default()).await?)
 }
 
 /// What a gardener does around the making of a change.
-async fn task(site: &Site, commit: &Commit, name: &str) -> Result<Task> {
+async fn task(site: &RepoContext, commit: &Commit, name: &str) -> Result<CheckCost> {
     tell(format!("{name}…"));
     let (notes, started) = (Mutex::new(Vec::new()), Instant::now());
     let note = |activity: String| {
         notes.lock().unwrap_or_else(PoisonError::into_inner).push((Instant::now(), activity));
     };
-    let mut checker = site.checker(&site.refs.tip, Purpose::Audit, Progress::To(&note)).await?;
+    let mut checker =
+        site.checker(&site.refs.tip, CheckPurpose::Audit, ProgressSink::Callback(&note)).await?;
     note(String::new());
-    checker.open(&Layout::of(&site.refs.tip)).await?;
-    let report = checker.check(commit, &mut Watch::default()).await?;
+    checker.open(&CheckoutSpec::of(&site.refs.tip)).await?;
+    let report = checker.check(commit, &mut WatchedFiles::default()).await?;
     drop(checker);
     note(String::new());
 
     let mut task =
-        Task { tests: report.counts().ran(), passed: report.passed(), ..Task::default() };
+        CheckCost { tests: report.counts().ran(), passed: report.passed(), ..CheckCost::default() };
     let notes = notes.into_inner().unwrap_or_else(PoisonError::into_inner);
     for ((began, activity), (ended, _)) in notes.iter().zip(&notes[1..]) {
         task.installs += usize::from(activity.starts_with("installing"));
@@ -115,8 +118,8 @@ async fn task(site: &Site, commit: &Commit, name: &str) -> Result<Task> {
     Ok(task)
 }
 
-fn describe(Figures { first, second, again }: &Figures) -> String {
-    let row = |name: &str, task: &Task| {
+fn describe(ChecksFigures { first, second, again }: &ChecksFigures) -> String {
+    let row = |name: &str, task: &CheckCost| {
         format!(
             "{name:12} setup {:.2} s, {}; checks {:.2} s, {}, {} compiled; {}{}",
             task.setup_s,

@@ -5,14 +5,14 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use futures_util::future::try_join_all;
-use hedgerow_domain::{Command, Phase, RepoId, Sighting, State, TaskCommand};
-use hedgerow_runtime::Log;
-use hedgerow_store::{Request, Store};
+use hedgerow_domain::{Command, ForgeObservation, Phase, RepoId, State, TaskCommand};
+use hedgerow_runtime::EventLog;
+use hedgerow_store::{AppendRequest, Store};
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::hollow::{self, ACTOR};
-use super::scratch::Scratch;
+use super::scratch::ScratchDeployment;
 use super::{handoff, peak_rss_mb, percentile_ms};
 use crate::logging::tell;
 use crate::show::{print, print_json};
@@ -23,7 +23,7 @@ const COMMAND_RUNS: usize = 31;
 const HANDOFF_TASKS: usize = 500;
 
 #[derive(Serialize)]
-struct Figures {
+struct LogFigures {
     events: u64,
     handoffs_per_s: f64,
     idle_p50_ms: f64,
@@ -33,7 +33,7 @@ struct Figures {
     peak_rss_mb: Option<u64>,
 }
 
-pub async fn growth(scratch: &Scratch, events: usize, json: bool) -> Result<()> {
+pub async fn growth(scratch: &ScratchDeployment, events: usize, json: bool) -> Result<()> {
     let log = scratch.open_log().await?;
     let figures = measure_both(scratch, &log, events).await;
     log.close().await;
@@ -42,7 +42,7 @@ pub async fn growth(scratch: &Scratch, events: usize, json: bool) -> Result<()> 
         return print_json(&[small, large]);
     }
     print(format!("On {}", scratch.servers()))?;
-    let row = |label: &str, decimals: usize, figure: fn(&Figures) -> f64| {
+    let row = |label: &str, decimals: usize, figure: fn(&LogFigures) -> f64| {
         print(format!("{label:24}{:>10.decimals$}{:>10.decimals$}", figure(&small), figure(&large)))
     };
     row("events", 0, |it| it.events as f64)?;
@@ -54,12 +54,16 @@ pub async fn growth(scratch: &Scratch, events: usize, json: bool) -> Result<()> 
     row("peak memory so far, MB", 0, |it| it.peak_rss_mb.map_or(f64::NAN, |mb| mb as f64))
 }
 
-async fn measure_both(scratch: &Scratch, log: &Log, events: usize) -> Result<[Figures; 2]> {
+async fn measure_both(
+    scratch: &ScratchDeployment,
+    log: &EventLog,
+    events: usize,
+) -> Result<[LogFigures; 2]> {
     let mut repos = Vec::new();
     for number in 0..REPOS {
         repos.push(hollow::add_repo(log.store(), &format!("past-{number}")).await?);
     }
-    let past = Past::default();
+    let past = HistoryWriter::default();
     let measure_at = async |size: usize| {
         tell(format!("writing {size} events…"));
         try_join_all(repos.iter().map(|repo| past.grow(log.store(), repo, size))).await?;
@@ -69,14 +73,14 @@ async fn measure_both(scratch: &Scratch, log: &Log, events: usize) -> Result<[Fi
     Ok([measure_at(events / 10).await?, measure_at(events).await?])
 }
 
-async fn measure(scratch: &Scratch, log: &Log, size: usize) -> Result<Figures> {
+async fn measure(scratch: &ScratchDeployment, log: &EventLog, size: usize) -> Result<LogFigures> {
     let start = Instant::now();
     let events = log.store().rebuild().await?.events;
     let rebuilt_per_s = (events as f64 / start.elapsed().as_secs_f64()).round();
     // A small log is asked for as a quick trial.
     let (tasks, runs) = (HANDOFF_TASKS.min(size / 20 + 1), COMMAND_RUNS.min(size / 100 + 1));
     let handoff = handoff::measure(log, &format!("at-{size}"), tasks).await?;
-    Ok(Figures {
+    Ok(LogFigures {
         events,
         handoffs_per_s: handoff.handoffs_per_s,
         idle_p50_ms: handoff.idle_p50_ms,
@@ -88,7 +92,7 @@ async fn measure(scratch: &Scratch, log: &Log, size: usize) -> Result<Figures> {
 }
 
 /// The whole command, as a person would wait for it.
-async fn median_ms(scratch: &Scratch, arguments: &[&str], runs: usize) -> Result<f64> {
+async fn median_ms(scratch: &ScratchDeployment, arguments: &[&str], runs: usize) -> Result<f64> {
     let mut command = tokio::process::Command::new(std::env::current_exe()?);
     command.args(arguments).env_clear().envs(scratch.variables()).kill_on_drop(true);
     let mut times = Vec::new();
@@ -103,18 +107,18 @@ async fn median_ms(scratch: &Scratch, arguments: &[&str], runs: usize) -> Result
 
 /// How much history has been written.
 #[derive(Default)]
-struct Past {
+struct HistoryWriter {
     tasks: AtomicUsize,
     events: AtomicUsize,
 }
 
-impl Past {
+impl HistoryWriter {
     /// Takes tasks from their filing to done, until there are `size` events.
     async fn grow(&self, store: &Store, repo: &RepoId, size: usize) -> Result<()> {
         let append = async |commands: Vec<Command>| {
-            let appended = store.execute(&Request::new(ACTOR, commands)).await?;
-            self.events.fetch_add(appended.notices.len(), Ordering::Relaxed);
-            store.mark_sent(&appended.notices).await?;
+            let appended = store.execute(&AppendRequest::new(ACTOR, commands)).await?;
+            self.events.fetch_add(appended.messages.len(), Ordering::Relaxed);
+            store.mark_sent(&appended.messages).await?;
             anyhow::Ok(appended.states.into_values())
         };
         while self.events.load(Ordering::Relaxed) < size {
@@ -133,8 +137,10 @@ fn rest_of_life(mut state: State) -> Result<Vec<Command>> {
     while let Some(task) = state.as_task().filter(|task| task.phase != Phase::Done) {
         let mut next = hollow::result(task);
         if next.is_empty() {
-            let merged =
-                TaskCommand::Saw { head: task.commit().cloned(), sighting: Sighting::Merged };
+            let merged = TaskCommand::Observe {
+                head: task.commit().cloned(),
+                sighting: ForgeObservation::Merged,
+            };
             next.push(Command::task(&task.id, merged));
         }
         for command in next {

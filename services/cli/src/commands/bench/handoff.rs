@@ -8,14 +8,16 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use futures_util::future::try_join_all;
 use hedgerow_domain::{RepoId, Role};
-use hedgerow_runtime::{Assignment, Crew, Handler, Log, Pace, Station, Stop};
-use hedgerow_store::{Request, Scope};
+use hedgerow_runtime::{
+    ClaimedJob, EventLog, JobExit, JobHandler, RoleConfig, WorkerPool, WorkerTiming,
+};
+use hedgerow_store::{AppendRequest, JobScope};
 use serde::Serialize;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::hollow::{self, ACTOR, HANDOFFS};
-use super::scratch::Scratch;
+use super::scratch::ScratchDeployment;
 use super::{peak_rss_mb, percentile_ms};
 use crate::show::{print, print_json};
 
@@ -25,14 +27,14 @@ const LONE_TASKS: usize = 40;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Serialize)]
-pub struct Figures {
+pub struct HandoffFigures {
     pub handoffs_per_s: f64,
     pub idle_p50_ms: f64,
     pub idle_p99_ms: f64,
     peak_rss_mb: Option<u64>,
 }
 
-pub async fn handoff(scratch: &Scratch, tasks: usize, json: bool) -> Result<()> {
+pub async fn handoff(scratch: &ScratchDeployment, tasks: usize, json: bool) -> Result<()> {
     let log = scratch.open_log().await?;
     let figures = measure(&log, "handoff", tasks).await;
     log.close().await;
@@ -40,7 +42,7 @@ pub async fn handoff(scratch: &Scratch, tasks: usize, json: bool) -> Result<()> 
     if json {
         return print_json(&figures);
     }
-    let Figures { handoffs_per_s, idle_p50_ms, idle_p99_ms, peak_rss_mb } = figures;
+    let HandoffFigures { handoffs_per_s, idle_p50_ms, idle_p99_ms, peak_rss_mb } = figures;
     print(format!("{tasks} tasks of {HANDOFFS} hand-offs, on {}", scratch.servers()))?;
     print(format!("hand-offs a second  {handoffs_per_s:.0}"))?;
     print(format!(
@@ -50,39 +52,45 @@ pub async fn handoff(scratch: &Scratch, tasks: usize, json: bool) -> Result<()> 
 }
 
 /// `name` tells this run's repositories from those that the log already has.
-pub async fn measure(log: &Log, name: &str, tasks: usize) -> Result<Figures> {
+pub async fn measure(log: &EventLog, name: &str, tasks: usize) -> Result<HandoffFigures> {
     let (sender, arrivals) = mpsc::unbounded_channel();
-    let handler: Arc<dyn Handler> = Arc::new(EmptyJob(sender));
-    let station = |role| Station { role, handler: Arc::clone(&handler), concurrency: SLOTS };
-    let crew = Crew {
+    let handler: Arc<dyn JobHandler> = Arc::new(NoopHandler(sender));
+    let station = |role| RoleConfig { role, handler: Arc::clone(&handler), concurrency: SLOTS };
+    let crew = WorkerPool {
         log: log.clone(),
-        stations: [Role::Gardener, Role::Reviewer].map(station).into(),
-        scope: Scope::Everything,
-        pace: Pace { lease: PATIENCE, poll: PATIENCE, publishes_at_once: false },
+        roles: [Role::Gardener, Role::Reviewer].map(station).into(),
+        scope: JobScope::Everything,
+        timing: WorkerTiming { lease: PATIENCE, poll: PATIENCE, publishes_at_once: false },
         health: Arc::default(),
     };
     let shutdown = CancellationToken::new();
     let timing = async {
         let _stop_the_crew = shutdown.clone().drop_guard();
-        time(log, name, tasks, Arrivals(arrivals)).await
+        time(log, name, tasks, JobSignals(arrivals)).await
     };
     tokio::join!(crew.run(&shutdown), timing).1
 }
 
-async fn time(log: &Log, name: &str, tasks: usize, mut arrivals: Arrivals) -> Result<Figures> {
+async fn time(
+    log: &EventLog,
+    name: &str,
+    tasks: usize,
+    mut arrivals: JobSignals,
+) -> Result<HandoffFigures> {
     let mut repos = Vec::new();
     for number in 0..=REPOS {
         repos.push(hollow::add_repo(log.store(), &format!("{name}-{number}")).await?);
     }
     let file = async |repo: &RepoId, number: usize| {
-        log.execute(Request::new(ACTOR, [hollow::file(repo, format!("{name}-{number}"))])).await
+        log.execute(AppendRequest::new(ACTOR, [hollow::file(repo, format!("{name}-{number}"))]))
+            .await
     };
 
     let mut gaps = Vec::new();
     for number in 0..=LONE_TASKS.min(tasks) {
         let mut last = Instant::now();
         file(&repos[REPOS], number).await?;
-        while let Arrival::Claimed(at) = arrivals.next().await? {
+        while let JobSignal::Claimed(at) = arrivals.next().await? {
             // The first task waits for the connections to open.
             gaps.extend((number > 0).then(|| at - last));
             last = at;
@@ -100,11 +108,11 @@ async fn time(log: &Log, name: &str, tasks: usize, mut arrivals: Arrivals) -> Re
     let (mut claims, mut ready) = (0_u32, 0);
     while ready < tasks {
         match arrivals.next().await? {
-            Arrival::Claimed(_) => claims += 1,
-            Arrival::Ready => ready += 1,
+            JobSignal::Claimed(_) => claims += 1,
+            JobSignal::Ready => ready += 1,
         }
     }
-    Ok(Figures {
+    Ok(HandoffFigures {
         handoffs_per_s: (f64::from(claims) / start.elapsed().as_secs_f64()).round(),
         idle_p50_ms: percentile_ms(&mut gaps, 50),
         idle_p99_ms: percentile_ms(&mut gaps, 99),
@@ -112,29 +120,29 @@ async fn time(log: &Log, name: &str, tasks: usize, mut arrivals: Arrivals) -> Re
     })
 }
 
-enum Arrival {
+enum JobSignal {
     Claimed(Instant),
     Ready,
 }
 
-struct Arrivals(mpsc::UnboundedReceiver<Arrival>);
+struct JobSignals(mpsc::UnboundedReceiver<JobSignal>);
 
-impl Arrivals {
-    async fn next(&mut self) -> Result<Arrival> {
+impl JobSignals {
+    async fn next(&mut self) -> Result<JobSignal> {
         let arrival = tokio::time::timeout(PATIENCE, self.0.recv()).await.ok().flatten();
         arrival.context("no job was claimed for a minute; `hedgerow doctor` tries the servers")
     }
 }
 
-struct EmptyJob(mpsc::UnboundedSender<Arrival>);
+struct NoopHandler(mpsc::UnboundedSender<JobSignal>);
 
 #[async_trait]
-impl Handler for EmptyJob {
-    async fn run(&self, job: &Assignment) -> Result<(), Stop> {
-        let _ = self.0.send(Arrival::Claimed(Instant::now()));
+impl JobHandler for NoopHandler {
+    async fn run(&self, job: &ClaimedJob) -> Result<(), JobExit> {
+        let _ = self.0.send(JobSignal::Claimed(Instant::now()));
         let outcome = job.execute(hollow::result(&job.task()?)).await;
         if job.task()?.job().is_none() {
-            let _ = self.0.send(Arrival::Ready);
+            let _ = self.0.send(JobSignal::Ready);
         }
         outcome
     }

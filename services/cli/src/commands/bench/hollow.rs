@@ -3,10 +3,11 @@
 
 use anyhow::Result;
 use hedgerow_domain::{
-    Author, BlobId, Brief, Change, Command, Head, Identity, JobKind, Limits, Origin, Pull, Reading,
-    RepoCommand, RepoId, Report, Review, Sha, Task, TaskCommand, TaskId,
+    BlobId, BranchHead, Change, ChangeAuthor, Command, JobKind, JobReport, Limits, ParsedTask,
+    PullRequest, RepoCommand, RepoId, Review, Sha, Task, TaskCommand, TaskId, TaskKey, TaskOrigin,
+    TaskSpec,
 };
-use hedgerow_store::{Request, Store};
+use hedgerow_store::{AppendRequest, Store};
 
 pub const HANDOFFS: usize = 8;
 pub const ACTOR: &str = "bench";
@@ -16,7 +17,7 @@ pub async fn add_repo(store: &Store, name: &str) -> Result<RepoId> {
     let limits = Limits { open_prs: u32::MAX, ..Limits::default() };
     let read = RepoCommand::Read { default_branch: "main".to_owned(), limits };
     let commands = [RepoCommand::Add, read].map(|command| Command::Repo(repo.clone(), command));
-    store.execute(&Request::new(ACTOR, commands)).await?;
+    store.execute(&AppendRequest::new(ACTOR, commands)).await?;
     // Every text that the tasks name.
     store.put_blob(b"").await?;
     Ok(repo)
@@ -24,10 +25,11 @@ pub async fn add_repo(store: &Store, name: &str) -> Result<RepoId> {
 
 pub fn file(repo: &RepoId, name: String) -> Command {
     let (id, text) = (TaskId::of(repo, &name), BlobId::of(b""));
-    let brief = Brief { title: format!("Do {name}"), text, steps: Vec::new(), files: Vec::new() };
+    let brief =
+        TaskSpec { title: format!("Do {name}"), text, steps: Vec::new(), files: Vec::new() };
     let path = format!("{}/{name}.md", hedgerow_formats::BACKLOG_DIR);
-    let identity = Identity { repo: repo.clone(), name, path, origin: Origin::Backlog };
-    Command::task(&id, TaskCommand::File { identity, reading: Reading::Valid(brief) })
+    let identity = TaskKey { repo: repo.clone(), name, path, origin: TaskOrigin::Backlog };
+    Command::task(&id, TaskCommand::File { identity, reading: ParsedTask::Valid(brief) })
 }
 
 /// What a worker would report on the task's present job. Nothing, if it has none.
@@ -35,13 +37,13 @@ pub fn result(task: &Task) -> Vec<Command> {
     let Some(job) = task.job() else { return Vec::new() };
     let blob = BlobId::of(b"");
     let reports = match job.kind {
-        JobKind::Work => vec![Report::Committed(change(task.changes.len())), Report::Pushed],
+        JobKind::Work => vec![JobReport::Committed(change(task.changes.len())), JobReport::Pushed],
         JobKind::Review => Vec::from_iter(task.commit().cloned().map(|commit| {
             let (passed, summary) = (task.changes.len() > 1, "Judged.".to_owned());
-            Report::Judged(Review { commit, passed, summary, text: blob, model: None })
+            JobReport::Reviewed(Review { commit, passed, summary, text: blob, model: None })
         })),
-        JobKind::Archive => vec![Report::Archived { commit: None }],
-        _ => vec![Report::Published(Some(Pull {
+        JobKind::Archive => vec![JobReport::Archived { commit: None }],
+        _ => vec![JobReport::Published(Some(PullRequest {
             number: task.serial,
             url: None,
             draft: false,
@@ -57,12 +59,12 @@ pub fn result(task: &Task) -> Vec<Command> {
 fn change(round: usize) -> Change {
     let sha = |number: usize| Sha::new(format!("{number:040x}"));
     Change {
-        head: Head {
+        head: BranchHead {
             commit: sha(round + 1),
             base: sha(0),
             patch: BlobId::of(&round.to_le_bytes()),
         },
-        author: Author::Model,
+        author: ChangeAuthor::Model,
         summary: "Changed.".to_owned(),
         checks: Vec::new(),
         check_output: BlobId::of(b""),

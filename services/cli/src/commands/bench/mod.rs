@@ -15,12 +15,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use scratch::Scratch;
+use scratch::ScratchDeployment;
 
-use crate::args::Options;
+use crate::args::GlobalOptions;
 
 #[derive(clap::Subcommand)]
-pub enum BenchCommand {
+pub enum BenchSubcommand {
     /// Time the built-in detectors on a copy of a git repository, beside lizard if it is installed
     Audit { path: PathBuf },
     /// Time the setup and checks of a first and a second task on a git repository
@@ -49,22 +49,27 @@ pub enum BenchCommand {
     Tasks(tasks::TaskBench),
 }
 
-pub async fn bench(command: BenchCommand, options: Options) -> Result<ExitCode> {
+pub async fn bench(command: BenchSubcommand, options: GlobalOptions) -> Result<ExitCode> {
     let json = options.json;
     match command {
-        BenchCommand::Audit { path } => audit::audit(&path, options).await,
-        BenchCommand::Checks { path } => checks::checks(&path, options).await,
-        BenchCommand::Proxy { path, command, runs } => {
+        BenchSubcommand::Audit { path } => audit::audit(&path, options).await,
+        BenchSubcommand::Checks { path } => checks::checks(&path, options).await,
+        BenchSubcommand::Proxy { path, command, runs } => {
             proxy::proxy(&path, &command, runs.get(), json).await
         }
-        BenchCommand::Handoff { tasks } => {
-            Scratch::lend(async |scratch| handoff::handoff(scratch, tasks.get(), json).await).await
+        BenchSubcommand::Handoff { tasks } => {
+            ScratchDeployment::lend(async |scratch| {
+                handoff::handoff(scratch, tasks.get(), json).await
+            })
+            .await
         }
-        BenchCommand::Log { events } => {
-            Scratch::lend(async |scratch| growth::growth(scratch, events as usize, json).await)
-                .await
+        BenchSubcommand::Log { events } => {
+            ScratchDeployment::lend(async |scratch| {
+                growth::growth(scratch, events as usize, json).await
+            })
+            .await
         }
-        BenchCommand::Tasks(command) => tasks::run(command, options).await,
+        BenchSubcommand::Tasks(command) => tasks::run(command, options).await,
     }
 }
 

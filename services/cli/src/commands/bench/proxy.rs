@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use hedgerow_proxy::{Egress, Policy, Registries, Trust};
-use hedgerow_sandbox::{Command, Reach, Runner};
+use hedgerow_proxy::{CodeTrust, Egress, EgressPolicy, Registries};
+use hedgerow_sandbox::{CommandSpec, Runner, TrustLevel};
 use serde_json::json;
 
 use super::percentile_ms;
@@ -42,18 +42,19 @@ pub async fn proxy(path: &Path, line: &str, runs: usize, json: bool) -> Result<E
 async fn install(path: &Path, line: &str, with_proxy: bool) -> Result<Duration> {
     let (home, runner) = (tempfile::tempdir()?, Runner::default());
     let (clone, settings) = (home.path().join("clone"), home.path().join("settings"));
-    let git = Command::program("git").args(["clone", "--quiet", "--"]).arg(path).arg(&clone);
-    let cloned = runner.run(git.reach(Reach::Host)).await?;
+    let git = CommandSpec::program("git").args(["clone", "--quiet", "--"]).arg(path).arg(&clone);
+    let cloned = runner.run(git.trust(TrustLevel::Host)).await?;
     ensure!(cloned.success(), "cannot clone {}: {}", path.display(), cloned.text().trim());
 
     let started = Instant::now();
-    let egress = Arc::new(Egress::new(Registries::of_user().into(), Policy::default()));
-    let command = Command::shell(line).dir(clone).env("HOME", home.path());
+    let egress =
+        Arc::new(Egress::new(Registries::from_environment().into(), EgressPolicy::default()));
+    let command = CommandSpec::shell(line).dir(clone).env("HOME", home.path());
     let command = command.env("CARGO_HOME", home.path().join("cargo"));
-    let mut command = egress.configure(command, Trust::DefaultBranch, &settings)?;
+    let mut command = egress.configure(command, CodeTrust::DefaultBranch, &settings)?;
     let mut proxy = None;
     if with_proxy {
-        let started = egress.for_setup(&runner, Trust::DefaultBranch, &settings).await?;
+        let started = egress.for_setup(&runner, CodeTrust::DefaultBranch, &settings).await?;
         command = proxy.insert(started).apply(command, Some(""));
     } else {
         for (name, value) in std::env::vars_os() {

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use hedgerow_bus::RabbitBus;
-use hedgerow_runtime::Log;
+use hedgerow_runtime::EventLog;
 use hedgerow_settings::Environment;
 use hedgerow_store::ScratchSchema;
 use secrecy::{ExposeSecret, SecretString};
@@ -17,13 +17,13 @@ use crate::app::open_log;
 use crate::crew::stop_signal;
 use crate::exit::INTERRUPTED;
 
-pub struct Scratch {
+pub struct ScratchDeployment {
     folder: TempDir,
     schema: Option<ScratchSchema>,
     amqp_url: Option<SecretString>,
 }
 
-impl Scratch {
+impl ScratchDeployment {
     pub async fn create(environment: &Environment) -> Result<Self> {
         crate::logging::hide_secrets(environment.redactor());
         let folder = tempfile::Builder::new().prefix("hedgerow-bench-").tempdir()?;
@@ -65,7 +65,7 @@ impl Scratch {
         urls.chain([("HEDGEROW_HOME", self.folder().join("home").into())]).collect()
     }
 
-    pub async fn open_log(&self) -> Result<Log> {
+    pub async fn open_log(&self) -> Result<EventLog> {
         open_log(&Environment::from_map(self.variables())?).await
     }
 
@@ -78,7 +78,7 @@ impl Scratch {
     /// After a bulk load, so that the server's own tidying is not what gets measured.
     pub async fn settle(&self) -> Result<()> {
         match &self.schema {
-            Some(schema) => Ok(schema.settle().await?),
+            Some(schema) => Ok(schema.vacuum().await?),
             None => Ok(()),
         }
     }
@@ -88,7 +88,7 @@ impl Scratch {
             schema.remove().await?;
         }
         if let Some(url) = self.amqp_url {
-            RabbitBus::new(url)?.dismantle().await?;
+            RabbitBus::new(url)?.delete_topology().await?;
         }
         Ok(self.folder.close()?)
     }

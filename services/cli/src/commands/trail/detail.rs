@@ -6,13 +6,13 @@ use anyhow::{Result, anyhow};
 use console::style;
 use hedgerow_agent::Exchange;
 use hedgerow_domain::{BlobId, TaskEvent};
-use hedgerow_formats::plain;
-use hedgerow_model::{Message, Stop, Turn};
+use hedgerow_formats::strip_control;
+use hedgerow_model::{Message, StopReason, Turn};
 use hedgerow_store::{Store, StoreError};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::app::App;
+use crate::app::CliContext;
 use crate::exit::usage;
 use crate::show::print;
 
@@ -38,7 +38,7 @@ pub async fn attachments(store: &Store, event: &TaskEvent) -> Result<Vec<Attachm
             Ok(exchange) => transcript(&exchange),
             Err(_) => serde_json::from_str(&text).map_or(text, |value| outline(&value)),
         };
-        attachments.push(Attachment { kind, hash: hash.clone(), text: plain(&text) });
+        attachments.push(Attachment { kind, hash: hash.clone(), text: strip_control(&text) });
     }
     Ok(attachments)
 }
@@ -46,7 +46,7 @@ pub async fn attachments(store: &Store, event: &TaskEvent) -> Result<Vec<Attachm
 /// Behind a bar, so that no text from a model or a repository can pass for hedgerow's own.
 pub fn print_quoted(heading: &str, text: &str) -> Result<()> {
     print(style(format!("     ┌ {heading}")).dim())?;
-    let text = plain(text);
+    let text = strip_control(text);
     text.trim_end().lines().try_for_each(|line| print(format!("     {} {line}", style("│").dim())))
 }
 
@@ -64,9 +64,9 @@ fn transcript(Exchange { model, system, added, reply, .. }: &Exchange) -> String
     text + &match reply {
         Ok(reply) => {
             let end = match reply.stop {
-                Stop::Complete => "",
-                Stop::CutOff => ", cut off",
-                Stop::Refused => ", stopped by the provider's filter",
+                StopReason::Complete => "",
+                StopReason::CutOff => ", cut off",
+                StopReason::Refused => ", stopped by the provider's filter",
             };
             let (read, written) = (reply.usage.input, reply.usage.output);
             turn(&format!("Reply of {model} ({read} tokens in, {written} out{end})"), &reply.turn)
@@ -112,7 +112,7 @@ fn outline(value: &Value) -> String {
     }
 }
 
-pub async fn blob(app: &App, hash: &str) -> Result<()> {
+pub async fn blob(app: &CliContext, hash: &str) -> Result<()> {
     let id = match &app.store().blobs_starting(hash).await?[..] {
         [] => BlobId::new(hash),
         [id] => id.clone(),
@@ -126,7 +126,7 @@ pub async fn blob(app: &App, hash: &str) -> Result<()> {
         anyhow!("blob {id} was pruned; importing an export that has it brings it back")
     })?;
     match std::io::stdout().is_terminal() {
-        true => print(plain(&String::from_utf8_lossy(&content))),
+        true => print(strip_control(&String::from_utf8_lossy(&content))),
         false => Ok(std::io::stdout().write_all(&content)?),
     }
 }

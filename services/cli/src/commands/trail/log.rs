@@ -6,11 +6,11 @@ use anyhow::Result;
 use console::style;
 use hedgerow_domain::{Event, State, Stream, TaskEvent, plural};
 use hedgerow_formats::one_line;
-use hedgerow_store::{Record, StoreError};
+use hedgerow_store::{EventRecord, StoreError};
 use serde::Serialize;
 
 use super::detail::{self, Attachment, print_quoted};
-use crate::app::App;
+use crate::app::CliContext;
 use crate::exit::usage;
 use crate::lookup;
 use crate::show::{print, print_json, quoted, story};
@@ -35,22 +35,25 @@ pub struct LogArgs {
 }
 
 #[derive(Serialize)]
-struct Entry<'a> {
+struct LogEntry<'a> {
     #[serde(flatten)]
-    record: &'a Record,
+    record: &'a EventRecord,
     #[serde(skip_serializing_if = "Option::is_none")]
     blobs: Option<Vec<Attachment>>,
 }
 
-struct Teller<'a> {
-    app: &'a App,
+struct LogPrinter<'a> {
+    app: &'a CliContext,
     stream: Stream,
     state: State,
     is_full: bool,
     actor_width: usize,
 }
 
-pub async fn log(app: &App, LogArgs { task, event: only, full, follow }: LogArgs) -> Result<()> {
+pub async fn log(
+    app: &CliContext,
+    LogArgs { task, event: only, full, follow }: LogArgs,
+) -> Result<()> {
     let stream = match Stream::try_from(task.clone()) {
         // `fleet` may well be the name of a task.
         Ok(stream) if task.contains(':') => stream,
@@ -62,7 +65,7 @@ pub async fn log(app: &App, LogArgs { task, event: only, full, follow }: LogArgs
         return Err(usage(format!("{task} has {}", plural(last, "event"))));
     }
     let (state, is_full) = (State::initial(&stream), full || only.is_some());
-    let mut teller = Teller { app, stream, state, is_full, actor_width: 0 };
+    let mut teller = LogPrinter { app, stream, state, is_full, actor_width: 0 };
     let mut entries = Vec::new();
     if !follow {
         teller.fit(&history);
@@ -99,32 +102,36 @@ pub async fn log(app: &App, LogArgs { task, event: only, full, follow }: LogArgs
     }
 }
 
-fn actor(record: &Record) -> String {
+fn actor(record: &EventRecord) -> String {
     one_line(&record.actor, MAX_ACTOR_CHARS)
 }
 
-impl Teller<'_> {
-    fn fit(&mut self, records: &[Record]) {
+impl LogPrinter<'_> {
+    fn fit(&mut self, records: &[EventRecord]) {
         let widths = records.iter().map(|record| actor(record).chars().count());
         self.actor_width = widths.fold(self.actor_width, usize::max);
     }
 
     /// `None` for an event that is not a task's, or that this program cannot read.
-    fn fold(&mut self, record: &Record) -> Option<TaskEvent> {
+    fn fold(&mut self, record: &EventRecord) -> Option<TaskEvent> {
         let event = record.event(&self.stream).ok()?;
         self.state.evolve(&event, record.at);
         if let Event::Task(event) = event { Some(*event) } else { None }
     }
 
-    async fn entry<'r>(&self, record: &'r Record, event: Option<&TaskEvent>) -> Result<Entry<'r>> {
+    async fn entry<'r>(
+        &self,
+        record: &'r EventRecord,
+        event: Option<&TaskEvent>,
+    ) -> Result<LogEntry<'r>> {
         let blobs = match event.filter(|_| self.is_full) {
             Some(event) => Some(detail::attachments(self.app.store(), event).await?),
             None => None,
         };
-        Ok(Entry { record, blobs })
+        Ok(LogEntry { record, blobs })
     }
 
-    async fn tell(&self, record: &Record, event: Option<&TaskEvent>) -> Result<()> {
+    async fn tell(&self, record: &EventRecord, event: Option<&TaskEvent>) -> Result<()> {
         let task = self.state.as_task();
         let mut words = match event {
             Some(event) => story::of(event),
@@ -156,7 +163,7 @@ impl Teller<'_> {
     }
 
     /// An event of this stream by its number, and any other with its stream's kind.
-    fn cause(&self, record: &Record) -> String {
+    fn cause(&self, record: &EventRecord) -> String {
         let Some((stream, version)) = record.cause.as_ref().and_then(|it| it.rsplit_once('@'))
         else {
             return String::new();

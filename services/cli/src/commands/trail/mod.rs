@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::app::App;
+use crate::app::CliContext;
 use crate::crew::stop_signal;
 use crate::data_folder::close_standard_output;
 use crate::exit::INTERRUPTED;
@@ -73,7 +73,7 @@ pub enum TrailCommand {
     },
 }
 
-pub async fn trail(app: &App, command: TrailCommand) -> Result<ExitCode> {
+pub async fn trail(app: &CliContext, command: TrailCommand) -> Result<ExitCode> {
     if matches!(command, TrailCommand::Export { .. } | TrailCommand::Blob { .. }) {
         close_standard_output();
     }

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use hedgerow_agent::Exchange;
-use hedgerow_domain::{BlobId, Event, Head, Scene, Stream, TaskEvent};
-use hedgerow_store::{Record, Store, StoreError};
+use hedgerow_domain::{BlobId, BranchHead, ConversationStart, Event, Stream, TaskEvent};
+use hedgerow_store::{EventRecord, Store, StoreError};
 use serde::{Deserialize, Serialize};
 
 const BY_PROGRAM: &str = "an engine program made them, and it has tools of its own";
@@ -11,13 +11,13 @@ const PRUNED: &str = "their record was pruned";
 const MISSING: &str = "their record is missing or cannot be read";
 const NO_START: &str = "the start of their conversation is not on record";
 
-pub struct Conversation {
-    pub scene: Scene,
+pub struct RecordedConversation {
+    pub scene: ConversationStart,
     pub exchanges: Vec<Exchange>,
     /// One for each exchange.
     pub turns: Vec<RecordedTurn>,
     /// The commit that came of it, and the event that says so.
-    pub outcome: Option<(i64, Head)>,
+    pub outcome: Option<(i64, BranchHead)>,
 }
 
 pub struct RecordedTurn {
@@ -28,28 +28,28 @@ pub struct RecordedTurn {
 
 /// Turns that cannot be run again, all for one reason.
 #[derive(Serialize)]
-pub struct Skipped {
+pub struct SkippedTurns {
     pub events: Vec<i64>,
     pub reason: &'static str,
 }
 
 #[derive(Default)]
 pub struct Recordings {
-    pub conversations: Vec<Conversation>,
-    pub skipped: Vec<Skipped>,
+    pub conversations: Vec<RecordedConversation>,
+    pub skipped: Vec<SkippedTurns>,
     /// Whether the next turn may belong to the last conversation.
     is_open: bool,
 }
 
 /// What a turn's record has beside the exchange.
 #[derive(Deserialize)]
-struct Heading {
-    scene: Option<Scene>,
+struct TurnHeader {
+    scene: Option<ConversationStart>,
     program: Option<String>,
 }
 
 impl Recordings {
-    pub async fn read(store: &Store, stream: &Stream, history: &[Record]) -> Result<Self> {
+    pub async fn read(store: &Store, stream: &Stream, history: &[EventRecord]) -> Result<Self> {
         let mut found = Self::default();
         for record in history {
             let Event::Task(event) = record.event(stream)? else { continue };
@@ -87,10 +87,15 @@ impl Recordings {
         Ok(found)
     }
 
-    fn add(&mut self, event: i64, scene: Option<Scene>, exchange: Exchange) {
+    fn add(&mut self, event: i64, scene: Option<ConversationStart>, exchange: Exchange) {
         if let Some(scene) = scene {
             let (exchanges, turns) = Default::default();
-            self.conversations.push(Conversation { scene, exchanges, turns, outcome: None });
+            self.conversations.push(RecordedConversation {
+                scene,
+                exchanges,
+                turns,
+                outcome: None,
+            });
             self.is_open = true;
         }
         match self.conversations.last_mut().filter(|_| self.is_open) {
@@ -106,7 +111,7 @@ impl Recordings {
         self.is_open = false;
         match self.skipped.iter_mut().find(|skipped| skipped.reason == reason) {
             Some(skipped) => skipped.events.push(event),
-            None => self.skipped.push(Skipped { events: vec![event], reason }),
+            None => self.skipped.push(SkippedTurns { events: vec![event], reason }),
         }
     }
 }
@@ -115,15 +120,15 @@ impl Recordings {
 async fn read_turn(
     store: &Store,
     id: &BlobId,
-) -> Result<Result<(Option<Scene>, Exchange), &'static str>> {
+) -> Result<Result<(Option<ConversationStart>, Exchange), &'static str>> {
     let json = match store.blob_unless_pruned(id).await {
         Ok(Some(json)) => json,
         Ok(None) => return Ok(Err(PRUNED)),
         Err(StoreError::NoSuchBlob(_)) => return Ok(Err(MISSING)),
         Err(error) => return Err(error.into()),
     };
-    Ok(match (serde_json::from_slice::<Heading>(&json), serde_json::from_slice(&json)) {
-        (Ok(Heading { program: Some(_), .. }), _) => Err(BY_PROGRAM),
+    Ok(match (serde_json::from_slice::<TurnHeader>(&json), serde_json::from_slice(&json)) {
+        (Ok(TurnHeader { program: Some(_), .. }), _) => Err(BY_PROGRAM),
         (Ok(heading), Ok(exchange)) => Ok((heading.scene, exchange)),
         _ => Err(MISSING),
     })

@@ -2,15 +2,15 @@
 
 use anyhow::{Context, Result};
 use hedgerow_domain::{Stream, Task};
-use hedgerow_store::Record;
+use hedgerow_store::EventRecord;
 
-use crate::app::App;
+use crate::app::CliContext;
 use crate::exit::usage;
 use crate::lookup;
 use crate::show::view::TaskView;
 use crate::show::{print_json, tasks};
 
-pub async fn replay(app: &App, text: &str, to: Option<i64>) -> Result<()> {
+pub async fn replay(app: &CliContext, text: &str, to: Option<i64>) -> Result<()> {
     let task = lookup::task(app, text).await?;
     let last = history_to(app, &task, to).await?.last().map_or(0, |record| record.version);
     let state = app.store().replay(&Stream::Task(task.id.clone()), last).await?;
@@ -19,7 +19,11 @@ pub async fn replay(app: &App, text: &str, to: Option<i64>) -> Result<()> {
     if app.json { print_json(&view) } else { tasks::page(&view) }
 }
 
-pub async fn history_to(app: &App, task: &Task, to: Option<i64>) -> Result<Vec<Record>> {
+pub async fn history_to(
+    app: &CliContext,
+    task: &Task,
+    to: Option<i64>,
+) -> Result<Vec<EventRecord>> {
     let mut history = app.store().history(&Stream::Task(task.id.clone())).await?;
     let last = history.last().map_or(0, |record| record.version);
     if to.is_some_and(|to| to > last) {

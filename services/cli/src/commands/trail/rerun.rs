@@ -5,16 +5,16 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use hedgerow_agent::{RecordedAction, Rerun};
-use hedgerow_domain::{Speaker, Stream, Task, plural};
+use hedgerow_agent::{RecordedAction, RerunOutcome};
+use hedgerow_domain::{AgentRole, Stream, Task, plural};
 use hedgerow_formats::one_line;
 use hedgerow_model::Message;
 use serde::Serialize;
 
 use super::detail::{self, print_quoted};
-use super::recordings::{Conversation, Recordings, Skipped};
+use super::recordings::{RecordedConversation, Recordings, SkippedTurns};
 use super::replay::history_to;
-use crate::app::App;
+use crate::app::CliContext;
 use crate::show::{print, print_json};
 use crate::{lookup, rerun_folder};
 
@@ -24,35 +24,35 @@ const NEEDS: &str = "A rerun needs the default branch's commits from the time of
                      Name a clone that has them with --clone PATH";
 
 #[derive(Serialize)]
-struct Report {
+struct RerunReport {
     same: bool,
-    conversations: Vec<Compared>,
-    skipped: Vec<Skipped>,
+    conversations: Vec<ConversationReport>,
+    skipped: Vec<SkippedTurns>,
 }
 
 #[derive(Serialize)]
-struct Compared {
-    speaker: Speaker,
+struct ConversationReport {
+    speaker: AgentRole,
     /// Those that record its turns.
     events: Vec<i64>,
     recorded_strictness: String,
     strictness: &'static str,
-    difference: Option<Difference>,
+    difference: Option<FirstDifference>,
     /// Every recorded action that the rules block at `strictness`.
-    blocked: Vec<Judged>,
+    blocked: Vec<JudgedAction>,
     /// Those that `strictness` would put to a reviewing model.
-    for_the_model: Vec<Judged>,
+    for_the_model: Vec<JudgedAction>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "in", rename_all = "snake_case")]
-enum Difference {
+enum FirstDifference {
     Message { event: i64, recorded: Option<Message>, now: Option<Message> },
     Files { event: i64, files: Vec<String> },
 }
 
 #[derive(Serialize)]
-struct Judged {
+struct JudgedAction {
     event: i64,
     action: String,
     warnings: Vec<String>,
@@ -61,7 +61,7 @@ struct Judged {
 
 /// Fails if anything differs, as `diff` does.
 pub async fn rerun(
-    app: &App,
+    app: &CliContext,
     text: &str,
     to: Option<i64>,
     clone: Option<String>,
@@ -74,18 +74,21 @@ pub async fn rerun(
         true => Vec::new(),
         false => run_all(app, &task, conversations, clone).await?,
     };
-    let report =
-        Report { same: conversations.iter().all(Compared::is_same), conversations, skipped };
+    let report = RerunReport {
+        same: conversations.iter().all(ConversationReport::is_same),
+        conversations,
+        skipped,
+    };
     if app.json { print_json(&report) } else { report.print() }?;
     Ok(if report.same { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 async fn run_all(
-    app: &App,
+    app: &CliContext,
     task: &Task,
-    conversations: Vec<Conversation>,
+    conversations: Vec<RecordedConversation>,
     clone: Option<String>,
-) -> Result<Vec<Compared>> {
+) -> Result<Vec<ConversationReport>> {
     let repo = &task.identity.repo;
     let source = clone.map_or_else(|| Ok(repo.clone()), |clone| app.repo(&clone))?;
     let unreachable = |snag| anyhow!("{}.\n{NEEDS}", format!("{snag}").trim_end_matches('.'));
@@ -95,36 +98,41 @@ async fn run_all(
 
     let mut compared = Vec::new();
     for conversation in conversations {
-        let Conversation { scene, exchanges, outcome, .. } = &conversation;
+        let RecordedConversation { scene, exchanges, outcome, .. } = &conversation;
         for commit in [&scene.base, &scene.tip] {
-            if !site.mirror.has(&hedgerow_site::commit_of(commit)?).await? {
+            if !site.mirror.has_commit(&hedgerow_site::commit_of(commit)?).await? {
                 return Err(anyhow!("{source} does not have the commit {commit}.\n{NEEDS}"));
             }
         }
         let head = outcome.as_ref().map(|(_, head)| head);
         let (rerun, files) = site.rerun((repo, scratch.clone()), scene, exchanges, head).await?;
         let strictness = site.settings.action_review.strictness.as_str();
-        compared.push(Compared::of(conversation, strictness, rerun, &files));
+        compared.push(ConversationReport::of(conversation, strictness, rerun, &files));
     }
     Ok(compared)
 }
 
-impl Compared {
-    fn of(recorded: Conversation, strictness: &'static str, now: Rerun, files: &[PathBuf]) -> Self {
-        let Conversation { scene, turns, outcome, .. } = recorded;
+impl ConversationReport {
+    fn of(
+        recorded: RecordedConversation,
+        strictness: &'static str,
+        now: RerunOutcome,
+        files: &[PathBuf],
+    ) -> Self {
+        let RecordedConversation { scene, turns, outcome, .. } = recorded;
         let judged = |RecordedAction { exchange, vetting }| {
             let (turn, action) =
                 (&turns[exchange], one_line(&vetting.description, MAX_ACTION_CHARS));
             let was_blocked = turn.blocked.contains(&action);
-            Judged { event: turn.event, action, warnings: vetting.warnings, was_blocked }
+            JudgedAction { event: turn.event, action, warnings: vetting.warnings, was_blocked }
         };
         let difference = match (now.difference, outcome) {
-            (Some(hedgerow_agent::Difference { exchange, recorded, now }), _) => {
-                Some(Difference::Message { event: turns[exchange].event, recorded, now })
+            (Some(hedgerow_agent::RerunDifference { exchange, recorded, now }), _) => {
+                Some(FirstDifference::Message { event: turns[exchange].event, recorded, now })
             }
             (None, Some((event, _))) if !files.is_empty() => {
                 let files = files.iter().map(|file| file.to_string_lossy().into_owned()).collect();
-                Some(Difference::Files { event, files })
+                Some(FirstDifference::Files { event, files })
             }
             (None, _) => None,
         };
@@ -147,13 +155,14 @@ impl Compared {
         let (speaker, verdict) =
             (self.speaker, if self.is_same() { "the same" } else { "different" });
         print(format!("The {speaker}'s {}: {verdict}.", turns(&self.events)))?;
-        let is_other = speaker == Speaker::Gardener && self.strictness != self.recorded_strictness;
+        let is_other =
+            speaker == AgentRole::Gardener && self.strictness != self.recorded_strictness;
         if is_other {
             let (then, now) = (one_line(&self.recorded_strictness, 20), self.strictness);
             print(format!("  Recorded as {then}, and run as {now} (--review-strictness)."))?;
         }
         match &self.difference {
-            Some(Difference::Message { event, recorded, now }) => {
+            Some(FirstDifference::Message { event, recorded, now }) => {
                 print(format!(
                     "  First at event {event}, where the model would be told otherwise:"
                 ))?;
@@ -164,18 +173,18 @@ impl Compared {
                     )?;
                 }
             }
-            Some(Difference::Files { event, files }) => {
+            Some(FirstDifference::Files { event, files }) => {
                 print(format!("  First at event {event}, whose commit has other content in:"))?;
                 print_quoted("files", &files.join("\n"))?;
             }
             None => {}
         }
-        for Judged { event, action, warnings, was_blocked } in &self.blocked {
+        for JudgedAction { event, action, warnings, was_blocked } in &self.blocked {
             let verdict = if *was_blocked { "Blocked, as it was" } else { "Would now be blocked" };
             let why = one_line(&warnings.join(" "), 2 * MAX_ACTION_CHARS);
             print(format!("  {verdict}, at event {event}: {action} ({why})"))?;
         }
-        for Judged { event, action, .. } in self.for_the_model.iter().filter(|_| is_other) {
+        for JudgedAction { event, action, .. } in self.for_the_model.iter().filter(|_| is_other) {
             print(format!(
                 "  With --action-review, a model would judge, at event {event}: {action}"
             ))?;
@@ -192,10 +201,10 @@ fn turns(events: &[i64]) -> String {
     format!("{} at {place}", plural(events.len(), "turn"))
 }
 
-impl Report {
+impl RerunReport {
     fn print(&self) -> Result<()> {
-        self.conversations.iter().try_for_each(Compared::print)?;
-        for Skipped { events, reason } in &self.skipped {
+        self.conversations.iter().try_for_each(ConversationReport::print)?;
+        for SkippedTurns { events, reason } in &self.skipped {
             print(format!("Skipped {}: {reason}.", turns(events)))?;
         }
         if self.conversations.is_empty() {

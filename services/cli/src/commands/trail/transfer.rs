@@ -6,12 +6,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use hedgerow_domain::{Command, Stream, Task, plural};
-use hedgerow_formats::plain;
-use hedgerow_store::archive::{ArchiveError, Exported, Imported};
-use hedgerow_store::{Request, TaskFilter};
+use hedgerow_formats::strip_control;
+use hedgerow_store::archive::{ArchiveError, ExportReport, ImportReport};
+use hedgerow_store::{AppendRequest, TaskFilter};
 use serde_json::json;
 
-use crate::app::{App, person};
+use crate::app::{CliContext, person};
 use crate::exit::usage;
 use crate::logging::tell;
 use crate::lookup;
@@ -19,7 +19,7 @@ use crate::show::{confirm, quoted};
 
 const MOST_LISTED: usize = 10;
 
-pub async fn export(app: &App, task: Option<String>) -> Result<()> {
+pub async fn export(app: &CliContext, task: Option<String>) -> Result<()> {
     let id = match task {
         Some(text) => Some(lookup::task(app, &text).await?.id),
         None => None,
@@ -27,7 +27,7 @@ pub async fn export(app: &App, task: Option<String>) -> Result<()> {
     if std::io::stdout().is_terminal() {
         return Err(usage("an export is for a file or a pipe: hedgerow export > history.jsonl"));
     }
-    let Exported { events, blobs } =
+    let ExportReport { events, blobs } =
         match app.store().export(id.as_ref(), BufWriter::new(std::io::stdout())).await {
             Err(ArchiveError::Io(error)) => return Err(error).context("cannot write the export"),
             written => written?,
@@ -36,7 +36,7 @@ pub async fn export(app: &App, task: Option<String>) -> Result<()> {
     Ok(())
 }
 
-pub async fn import(app: &App, file: &Path) -> Result<()> {
+pub async fn import(app: &CliContext, file: &Path) -> Result<()> {
     let (name, input): (_, Box<dyn BufRead>) = match file.to_str() {
         Some("-") => ("standard input".to_owned(), Box::new(BufReader::new(std::io::stdin()))),
         _ => {
@@ -47,11 +47,11 @@ pub async fn import(app: &App, file: &Path) -> Result<()> {
     };
     let imported = app.store().import(input, &person()).await;
     let imported = imported.with_context(|| format!("nothing was imported from {name}"))?;
-    confirm(app, &imported, plain(&account(app, &imported).await?))
+    confirm(app, &imported, strip_control(&account(app, &imported).await?))
 }
 
-async fn account(app: &App, imported: &Imported) -> Result<String> {
-    let Imported { events, blobs, known_events, held, left_out } = imported;
+async fn account(app: &CliContext, imported: &ImportReport) -> Result<String> {
+    let ImportReport { events, blobs, known_events, held, left_out } = imported;
     let mut text = format!("Imported {} and {}.", plural(*events, "event"), plural(*blobs, "blob"));
     if *known_events > 0 {
         text += &format!(" The log had {} of the export already.", plural(*known_events, "event"));
@@ -76,7 +76,7 @@ async fn account(app: &App, imported: &Imported) -> Result<String> {
     Ok(text)
 }
 
-pub async fn release_task(app: &App, text: &str) -> Result<()> {
+pub async fn release_task(app: &CliContext, text: &str) -> Result<()> {
     let (task, held) = (lookup::task(app, text).await?, app.store().held_imports().await?);
     let (name, repo) = (task.name(), &task.identity.repo);
     let place = quoted(repo.as_str());
@@ -93,10 +93,10 @@ pub async fn release_task(app: &App, text: &str) -> Result<()> {
     if !app.store().repo(repo).await?.tended {
         message += &format!(" Its repository is not tended here: hedgerow repo add {place}");
     }
-    confirm(app, &json!({ "released": [stream] }), plain(&message))
+    confirm(app, &json!({ "released": [stream] }), strip_control(&message))
 }
 
-pub async fn release_repo(app: &App, text: &str) -> Result<()> {
+pub async fn release_repo(app: &CliContext, text: &str) -> Result<()> {
     let held = app.store().held_imports().await?;
     let as_recorded = hedgerow_domain::RepoId::new(text);
     let mut repo = as_recorded.clone();
@@ -116,21 +116,21 @@ pub async fn release_repo(app: &App, text: &str) -> Result<()> {
         released.extend(held.get(&stream).cloned());
     }
     if held.contains(&whole) {
-        app.decide(Command::Release(whole.clone())).await?;
+        app.decide(Command::ReleaseImport(whole.clone())).await?;
         released.push(whole);
     }
     let message = match released.is_empty() {
         true => format!("No import holds {repo} or a task of it."),
         false => format!("Released {repo}."),
     };
-    confirm(app, &json!({ "released": released }), plain(&message))
+    confirm(app, &json!({ "released": released }), strip_control(&message))
 }
 
 /// A task that came without its repository's history has yet to take its slot there.
-async fn release(app: &App, task: &Task, is_held: bool) -> Result<()> {
+async fn release(app: &CliContext, task: &Task, is_held: bool) -> Result<()> {
     let repo = app.store().repo(&task.identity.repo).await?;
-    let reseat = repo.reseat(task).map(|command| Command::Repo(repo.id.clone(), command));
-    let release = is_held.then(|| Command::Release(Stream::Task(task.id.clone())));
-    app.log.execute(Request::new(&person(), release.into_iter().chain(reseat))).await?;
+    let reseat = repo.restore_slot(task).map(|command| Command::Repo(repo.id.clone(), command));
+    let release = is_held.then(|| Command::ReleaseImport(Stream::Task(task.id.clone())));
+    app.log.execute(AppendRequest::new(&person(), release.into_iter().chain(reseat))).await?;
     Ok(())
 }

@@ -5,23 +5,24 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use hedgerow_domain::plural;
-use hedgerow_formats::{one_line, plain};
-use hedgerow_store::archive::{Rebuilt, Verified};
+use hedgerow_formats::{one_line, strip_control};
+use hedgerow_store::archive::{RebuildReport, VerifyReport};
 use indicatif::HumanBytes;
 use serde_json::json;
 
-use crate::app::App;
+use crate::app::CliContext;
 use crate::show::confirm;
 
 const MAX_FAULT_CHARS: usize = 1000;
 
-pub async fn rebuild(app: &App) -> Result<()> {
+pub async fn rebuild(app: &CliContext) -> Result<()> {
     let start = Instant::now();
     let rebuilt = app.store().rebuild().await?;
     let seconds = start.elapsed().as_secs_f64();
     let rate = (rebuilt.events as f64 / seconds).round();
 
-    let Rebuilt { events, streams, mended_streams, mended_jobs, ahead, unreadable } = &rebuilt;
+    let RebuildReport { events, streams, mended_streams, mended_jobs, ahead, unreadable } =
+        &rebuilt;
     let mut text = format!(
         "Rebuilt {} from {} in {seconds:.2} s: {rate} events a second.\n",
         plural(*streams, "stream"),
@@ -41,12 +42,12 @@ pub async fn rebuild(app: &App) -> Result<()> {
     }
     let mut json = json!(rebuilt);
     (json["seconds"], json["events_per_s"]) = (seconds.into(), rate.into());
-    confirm(app, &json, plain(&text))
+    confirm(app, &json, strip_control(&text))
 }
 
-pub async fn verify(app: &App) -> Result<ExitCode> {
+pub async fn verify(app: &CliContext) -> Result<ExitCode> {
     let verified = app.store().verify().await?;
-    let Verified { events, streams, blobs, pruned_blobs, faults } = &verified;
+    let VerifyReport { events, streams, blobs, pruned_blobs, faults } = &verified;
     let mut text = format!(
         "Checked {} in {}, and {}",
         plural(*events, "event"),
@@ -64,7 +65,7 @@ pub async fn verify(app: &App) -> Result<ExitCode> {
     Ok(if faults.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-pub async fn prune(app: &App, older_than: Duration, is_dry_run: bool) -> Result<()> {
+pub async fn prune(app: &CliContext, older_than: Duration, is_dry_run: bool) -> Result<()> {
     let pruned = app.store().prune(older_than, is_dry_run).await?;
     let verb = if is_dry_run { "Would prune" } else { "Pruned" };
     let text = format!("{verb} {}, {}.", plural(pruned.blobs, "blob"), HumanBytes(pruned.bytes));

@@ -16,7 +16,7 @@ fn a_slot_is_held_until_the_merge() {
     let mut world = one_slot();
     world.round("a", true);
     assert!(world.task("b").reason().unwrap().contains("limit of 1 open pull request"));
-    world.see("a", Sighting::Merged);
+    world.see("a", ForgeObservation::Merged);
     assert_eq!(statuses(&world, &["a", "b"]), [Status::Merged, Status::Working]);
 }
 
@@ -43,9 +43,12 @@ fn a_task_that_stops_with_no_pull_request_gives_its_slot_back_and_queues_for_it_
     let mut world = one_slot();
     world.report("a", waiting(WaitCause::NoModel));
     assert_eq!(statuses(&world, &["a", "b"]), [Status::Waiting, Status::Working]);
-    world.report("a", Report::TurnStarted { estimate: CALL, is_turn: true });
+    world.report("a", JobReport::TurnStarted { estimate: CALL, is_turn: true });
     assert_eq!((world.task("a").status(), world.task("a").spent.tokens), (Status::Queued, 0));
-    world.report("b", Report::Setback(Setback::NeedsPerson { reason: String::new() }));
+    world.report(
+        "b",
+        JobReport::AttemptFailed(AttemptFailure::NeedsPerson { reason: String::new() }),
+    );
     assert_eq!(statuses(&world, &["a", "b"]), [Status::Working, Status::Escalated]);
     world.tell("b", TaskCommand::Retry { limits: Limits::default(), add_tokens: 0 }).unwrap();
     assert_eq!(world.task("b").status(), Status::Queued);
@@ -63,11 +66,12 @@ fn any_number_of_requests_for_one_slot_start_one_audit() {
     let mut audit = State::initial(&Stream::Audit(repo()));
     let mut send = |command| {
         let events = audit.decide(Command::Audit(repo(), command)).unwrap();
-        audit.absorb(&events, Timestamp::UNIX_EPOCH);
+        audit.apply_events(&events, Timestamp::UNIX_EPOCH);
         events.len()
     };
     assert_eq!([0, 0].map(|after| send(AuditCommand::Request { after })), [1, 0]);
-    let outcome = Outcome { commit: Sha::new("a"), findings: 0, need_model: 0, failures: vec![] };
+    let outcome =
+        AuditOutcome { commit: Sha::new("a"), findings: 0, need_model: 0, failures: vec![] };
     let report = AuditReport::Finished { outcome, tasks: vec![], proposal_branch: None };
     send(AuditCommand::Report { job: 1, report });
     assert_eq!([0, 1].map(|after| send(AuditCommand::Request { after })), [0, 1]);

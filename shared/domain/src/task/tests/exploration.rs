@@ -32,34 +32,40 @@ enum Source {
 
 type Input = (Source, TaskCommand);
 
-fn reports(task: &Task, source: Source, reports: Vec<Report>) -> impl Iterator<Item = Input> {
+fn reports(task: &Task, source: Source, reports: Vec<JobReport>) -> impl Iterator<Item = Input> {
     let job = task.job_number;
     reports.into_iter().map(move |report| (source, TaskCommand::Report { job, report }))
 }
 
-fn replay(redo: bool, lost: bool) -> Replay {
-    let redo = redo.then(|| rework(ReworkSource::Rewrite));
-    Replay { head: head("replay"), commits: vec![], redo, lost: lost.then(String::new) }
+fn replay(redo: bool, lost: bool) -> BranchReplay {
+    let redo = redo.then(|| rework(ChangeRequestSource::Rewrite));
+    BranchReplay { head: head("replay"), commits: vec![], redo, lost: lost.then(String::new) }
 }
 
 /// A default branch that is rewritten or restored at any moment, also under an escalation.
 fn among_rewrites(task: &Task) -> Vec<Input> {
-    let saw = |sighting| TaskCommand::Saw { head: task.commit().cloned(), sighting };
+    let saw = |sighting| TaskCommand::Observe { head: task.commit().cloned(), sighting };
     let outside = [
-        saw(Sighting::BaseRewritten),
-        saw(Sighting::HeadMoved(head("theirs"))),
-        saw(Sighting::Merged),
+        saw(ForgeObservation::BaseRewritten),
+        saw(ForgeObservation::HeadMoved(head("theirs"))),
+        saw(ForgeObservation::Merged),
         TaskCommand::Retry { limits: LIMITS, add_tokens: 0 },
         TaskCommand::Cancel { by: String::new() },
         TaskCommand::FileGone,
     ];
-    let mut unattended =
-        vec![Report::BaseRestored, Report::Setback(Setback::Crashed { reason: String::new() })];
+    let mut unattended = vec![
+        JobReport::BaseRestored,
+        JobReport::AttemptFailed(AttemptFailure::Crashed { reason: String::new() }),
+    ];
     if task.progress.replay.is_none() {
-        unattended.extend([false, true].map(|lost| Report::ReplayMade(replay(true, lost))));
+        unattended.extend([false, true].map(|lost| JobReport::ReplayMade(replay(true, lost))));
     }
     (outside.into_iter().map(|command| (Source::Outside, command)))
-        .chain(reports(task, Source::Outside, vec![waiting(WaitCause::Rewound), Report::Resumed]))
+        .chain(reports(
+            task,
+            Source::Outside,
+            vec![waiting(WaitCause::Rewound), JobReport::Resumed],
+        ))
         .chain(reports(task, Source::Unattended, unattended))
         .chain(results(task))
         .collect()
@@ -69,17 +75,17 @@ fn among_rewrites(task: &Task) -> Vec<Input> {
 fn results(task: &Task) -> Vec<Input> {
     let (current, text) = (Sha::new("head"), String::new);
     let mut all = vec![
-        Report::Pushed,
-        Report::Unchanged { summary: text() },
-        Report::Obsolete { reason: text() },
-        Report::Judged(review(&current, true)),
-        Report::Judged(review(&current, false)),
-        Report::Published(Some(pull())),
-        Report::Archived { commit: None },
-        Report::Setback(Setback::NeedsPerson { reason: text() }),
+        JobReport::Pushed,
+        JobReport::Unchanged { summary: text() },
+        JobReport::Obsolete { reason: text() },
+        JobReport::Reviewed(review(&current, true)),
+        JobReport::Reviewed(review(&current, false)),
+        JobReport::Published(Some(pull())),
+        JobReport::Archived { commit: None },
+        JobReport::AttemptFailed(AttemptFailure::NeedsPerson { reason: text() }),
     ];
-    all.extend(task.progress.committed.is_none().then(|| Report::Committed(change("next"))));
-    all.extend(task.progress.replay.is_none().then(|| Report::ReplayMade(replay(false, false))));
+    all.extend(task.progress.committed.is_none().then(|| JobReport::Committed(change("next"))));
+    all.extend(task.progress.replay.is_none().then(|| JobReport::ReplayMade(replay(false, false))));
     let admit = (Source::Unattended, TaskCommand::Admit { limits: LIMITS, serial: 1 });
     reports(task, Source::Unattended, all).chain([admit]).collect()
 }
@@ -88,16 +94,19 @@ fn results(task: &Task) -> Vec<Input> {
 fn inside_jobs(task: &Task) -> Vec<Input> {
     let text = String::new;
     let unattended = vec![
-        Report::Planned { steps: vec![text(), text()] },
-        Report::TurnStarted { estimate: CALL, is_turn: true },
+        JobReport::Planned { steps: vec![text(), text()] },
+        JobReport::TurnStarted { estimate: CALL, is_turn: true },
         turn_ended(false),
         action("", false),
-        Report::ChecksFailed { summary: text(), output: blob("") },
-        Report::Unclear,
-        Report::Setback(Setback::Crashed { reason: text() }),
-        Report::Setback(Setback::TimedOut { reason: text() }),
+        JobReport::ChecksFailed { summary: text(), output: blob("") },
+        JobReport::VerdictUnclear,
+        JobReport::AttemptFailed(AttemptFailure::Crashed { reason: text() }),
+        JobReport::AttemptFailed(AttemptFailure::TimedOut { reason: text() }),
     ];
-    let outside = vec![turn_ended(true), Report::Setback(Setback::HandedBack { reason: text() })];
+    let outside = vec![
+        turn_ended(true),
+        JobReport::AttemptFailed(AttemptFailure::HandedBack { reason: text() }),
+    ];
     let within = reports(task, Source::Unattended, unattended).chain(reports(
         task,
         Source::Outside,
@@ -111,28 +120,33 @@ fn inside_jobs(task: &Task) -> Vec<Input> {
 
 /// Everything that people and the forge can do, at any moment.
 fn among_people(task: &Task) -> Vec<Input> {
-    let saw = |sighting| TaskCommand::Saw { head: task.commit().cloned(), sighting };
-    let asked = |wish| saw(Sighting::Asked { id: String::new(), by: String::new(), wish });
+    let saw = |sighting| TaskCommand::Observe { head: task.commit().cloned(), sighting };
+    let asked =
+        |wish| saw(ForgeObservation::UserCommand { id: String::new(), by: String::new(), wish });
     let outside = [
-        saw(Sighting::HeadMoved(head("theirs"))),
-        saw(Sighting::Merged),
-        saw(Sighting::Closed { reason: String::new() }),
-        saw(Sighting::LeftOpen),
-        asked(Wish::Revise(rework(ReworkSource::Person { name: String::new() }))),
-        asked(Wish::Retry { limits: LIMITS }),
-        asked(Wish::Cancel),
+        saw(ForgeObservation::HeadMoved(head("theirs"))),
+        saw(ForgeObservation::Merged),
+        saw(ForgeObservation::Closed { reason: String::new() }),
+        saw(ForgeObservation::LeftOpen),
+        asked(UserCommand::Revise(rework(ChangeRequestSource::Person { name: String::new() }))),
+        asked(UserCommand::Retry { limits: LIMITS }),
+        asked(UserCommand::Cancel),
         TaskCommand::Retry { limits: LIMITS, add_tokens: 0 },
         TaskCommand::Cancel { by: String::new() },
-        TaskCommand::Reread(Reading::Valid(brief(2, &[]))),
-        TaskCommand::Reread(Reading::Invalid(String::new())),
+        TaskCommand::Reread(ParsedTask::Valid(brief(2, &[]))),
+        TaskCommand::Reread(ParsedTask::Invalid(String::new())),
         TaskCommand::FileGone,
         TaskCommand::Supersede { reason: String::new() },
     ];
-    let broken = [ReworkSource::Ci, ReworkSource::Conflict]
-        .map(|source| saw(Sighting::Broken(rework(source))));
+    let broken = [ChangeRequestSource::Ci, ChangeRequestSource::Conflict]
+        .map(|source| saw(ForgeObservation::NeedsRepair(rework(source))));
     (outside.into_iter().map(|command| (Source::Outside, command)))
         .chain(broken.map(|command| (Source::Unattended, command)))
-        .chain(reports(task, Source::Outside, vec![waiting(WaitCause::NoModel), Report::Resumed]))
+        .chain(reports(
+            task,
+            Source::Outside,
+            vec![waiting(WaitCause::NoModel), JobReport::Resumed],
+        ))
         .chain(results(task))
         .collect()
 }
@@ -160,10 +174,10 @@ fn check_transition(before: &Task, command: &TaskCommand, after: &Task, events: 
     if after.job() != before.job() && matches!(command, TaskCommand::Report { .. }) {
         assert!(step(after, command).is_none(), "a doubled result counted twice: {}", context());
     }
-    if matches!(command, TaskCommand::Saw { .. }) {
+    if matches!(command, TaskCommand::Observe { .. }) {
         assert!(step(after, command).is_none(), "a doubled sighting counted twice: {}", context());
     }
-    if matches!(command, TaskCommand::Report { report: Report::Setback(_), .. }) {
+    if matches!(command, TaskCommand::Report { report: JobReport::AttemptFailed(_), .. }) {
         assert_eq!(before.loops, after.loops, "a setback used a retry: {}", context());
     }
     if after.phase == Phase::Ready && before.phase != Phase::Ready {
@@ -192,7 +206,7 @@ fn check_transition(before: &Task, command: &TaskCommand, after: &Task, events: 
 fn check_state(task: &Task, inputs: &[Input]) {
     let waits_for_person =
         [Status::Ready, Status::Escalated, Status::Invalid].contains(&task.status());
-    let waits_for_slot = task.seat() == task::Seat::Wanted;
+    let waits_for_slot = task.seat() == task::SlotState::Wanted;
     assert!(
         task.job().is_some() || waits_for_person || waits_for_slot || task.is_over(),
         "adrift: {task:#?}"
@@ -209,14 +223,14 @@ fn check_state(task: &Task, inputs: &[Input]) {
     for (_, command) in inputs.iter().cloned() {
         let stale = match command {
             TaskCommand::Report { job, report } => TaskCommand::Report { job: job + 1, report },
-            TaskCommand::Saw { sighting, .. } => {
-                TaskCommand::Saw { head: Some(Sha::new("old")), sighting }
+            TaskCommand::Observe { sighting, .. } => {
+                TaskCommand::Observe { head: Some(Sha::new("old")), sighting }
             }
             _ => continue,
         };
         assert_eq!(task::decide(Some(task), stale), Err(Refusal::Stale));
     }
-    let report = Report::Judged(review(&Sha::new("old"), true));
+    let report = JobReport::Reviewed(review(&Sha::new("old"), true));
     let of_old_commit = step(task, &TaskCommand::Report { job: task.job_number, report });
     assert!(of_old_commit.is_none_or(|(_, events)| events == [TaskEvent::Queued]));
 }
@@ -229,7 +243,7 @@ struct Graph {
 impl Graph {
     fn explore(inputs: fn(&Task) -> Vec<Input>) -> Self {
         let filed =
-            TaskEvent::Filed { identity: identity("t"), reading: Reading::Valid(brief(0, &[])) };
+            TaskEvent::Filed { identity: identity("t"), reading: ParsedTask::Valid(brief(0, &[])) };
         let first = task::evolve(None, &filed, Timestamp::UNIX_EPOCH).unwrap();
         let (mut numbers, mut states, mut edges) =
             (HashMap::from([(first.clone(), 0)]), vec![first], vec![]);
@@ -326,6 +340,6 @@ fn a_branch_with_removed_commits_is_never_ready_or_worked_on_and_its_replay_ends
     graph.assert_unattended_work_ends();
     graph.assert_no_dead_end();
     let rewrites: HashSet<_> = graph.states.iter().filter_map(|task| task.rewrite).collect();
-    assert_eq!(rewrites, [Rewrite::Seen, Rewrite::Confirmed, Rewrite::GivenUp].into());
+    assert_eq!(rewrites, [BaseRewrite::Seen, BaseRewrite::Confirmed, BaseRewrite::GivenUp].into());
     assert!(graph.states.iter().any(|task| task.replayed.is_some_and(|it| it.was_ready)));
 }

@@ -51,9 +51,9 @@ fn retries_are_shared_by_all_steps_and_only_the_last_pass_makes_it_ready() {
 #[test]
 fn a_verdict_is_not_reported_before_the_pull_request_shows_it() {
     let mut world = started(Limits::default(), 0);
-    world.report("t", Report::Committed(change("a")));
-    world.report("t", Report::Pushed);
-    let report = Report::Judged(review(&Sha::new("a"), true));
+    world.report("t", JobReport::Committed(change("a")));
+    world.report("t", JobReport::Pushed);
+    let report = JobReport::Reviewed(review(&Sha::new("a"), true));
     world.tell("t", TaskCommand::Report { job: world.task("t").job_number, report }).unwrap();
     assert_eq!(world.task("t").status(), Status::Reviewing);
     world.publish("t");
@@ -64,10 +64,10 @@ fn a_verdict_is_not_reported_before_the_pull_request_shows_it() {
 fn a_persons_push_drops_the_verdict_but_the_gardeners_own_does_not() {
     let mut world = started(Limits::default(), 0);
     world.round("t", false);
-    world.report("t", Report::Committed(change("ours")));
-    world.see("t", Sighting::HeadMoved(head("ours")));
+    world.report("t", JobReport::Committed(change("ours")));
+    world.see("t", ForgeObservation::HeadMoved(head("ours")));
     assert_eq!(world.task("t").status(), Status::Revising);
-    world.see("t", Sighting::HeadMoved(head("theirs")));
+    world.see("t", ForgeObservation::HeadMoved(head("theirs")));
     assert_eq!(standing(&world), (Status::Reviewing, 1, None));
 }
 
@@ -76,20 +76,23 @@ fn a_revision_that_repeats_a_rejected_change_escalates_at_once() {
     let mut world = started(Limits::default(), 0);
     world.round("t", false);
     world.round("t", false);
-    let again = Change { head: Head { commit: Sha::new("new"), ..head("commit 0") }, ..change("") };
-    world.report("t", Report::Committed(again));
+    let again =
+        Change { head: BranchHead { commit: Sha::new("new"), ..head("commit 0") }, ..change("") };
+    world.report("t", JobReport::Committed(again));
     assert_eq!(reason(&world), "The revision only goes back to what review 1 rejected.");
 }
 
 #[test]
 fn the_third_timeout_and_the_fifth_crash_escalate_and_use_no_retry() {
-    let timed_out = Setback::TimedOut { reason: "Slow.".into() };
-    for (setback, limit) in [(timed_out, 3), (Setback::Crashed { reason: "Boom.".into() }, 5)] {
+    let timed_out = AttemptFailure::TimedOut { reason: "Slow.".into() };
+    for (setback, limit) in
+        [(timed_out, 3), (AttemptFailure::Crashed { reason: "Boom.".into() }, 5)]
+    {
         let mut world = started(Limits::default(), 0);
         for _ in 0..limit {
             assert_eq!(world.task("t").escalation, None);
             world.report("t", waiting(WaitCause::Outage));
-            world.report("t", Report::Setback(setback.clone()));
+            world.report("t", JobReport::AttemptFailed(setback.clone()));
         }
         assert_eq!(
             (world.task("t").status(), world.task("t").loops.retries),
@@ -104,17 +107,20 @@ fn a_call_that_dies_with_its_worker_stays_charged_and_only_a_person_adds_tokens(
     let limits = Limits { tokens: 250, ..Limits::default() };
     let mut world = started(limits, 0);
     for _ in 0..2 {
-        world.report("t", Report::TurnStarted { estimate: CALL, is_turn: true });
-        world.report("t", Report::Setback(Setback::Crashed { reason: String::new() }));
+        world.report("t", JobReport::TurnStarted { estimate: CALL, is_turn: true });
+        world.report(
+            "t",
+            JobReport::AttemptFailed(AttemptFailure::Crashed { reason: String::new() }),
+        );
     }
-    world.report("t", Report::TurnStarted { estimate: CALL, is_turn: true });
+    world.report("t", JobReport::TurnStarted { estimate: CALL, is_turn: true });
     assert_eq!(
         reason(&world),
         "The token budget is spent: 200 of 250 used, and the next call needs about 100."
     );
 
     world.tell("t", TaskCommand::Retry { limits, add_tokens: 50 }).unwrap();
-    world.report("t", Report::TurnStarted { estimate: CALL, is_turn: true });
+    world.report("t", JobReport::TurnStarted { estimate: CALL, is_turn: true });
     assert_eq!((world.task("t").status(), world.task("t").spent.tokens), (Status::Working, 300));
 }
 
@@ -122,7 +128,7 @@ fn a_call_that_dies_with_its_worker_stays_charged_and_only_a_person_adds_tokens(
 fn an_outage_uses_no_turn_and_waiting_on_writes_nothing() {
     let mut world = started(Limits { turns: 1, ..Limits::default() }, 0);
     for _ in 0..3 {
-        world.report("t", Report::TurnStarted { estimate: CALL, is_turn: true });
+        world.report("t", JobReport::TurnStarted { estimate: CALL, is_turn: true });
         world.report("t", turn_ended(true));
         world.report("t", waiting(WaitCause::Outage));
         assert_eq!(world.task("t").status(), Status::Waiting);
@@ -133,19 +139,23 @@ fn an_outage_uses_no_turn_and_waiting_on_writes_nothing() {
 
 #[test]
 fn each_loop_after_ready_has_its_own_cap() {
-    let person = || ReworkSource::Person { name: "maintainer".into() };
-    for (source, cap) in [(ReworkSource::Ci, 2), (ReworkSource::Conflict, 2), (person(), 5)] {
+    let person = || ChangeRequestSource::Person { name: "maintainer".into() };
+    for (source, cap) in
+        [(ChangeRequestSource::Ci, 2), (ChangeRequestSource::Conflict, 2), (person(), 5)]
+    {
         let mut world = started(Limits::default(), 0);
         for count in 0..=cap {
             world.round("t", true);
-            let wish = Wish::Revise(rework(person()));
+            let wish = UserCommand::Revise(rework(person()));
             world.see(
                 "t",
                 match source == person() {
-                    true => {
-                        Sighting::Asked { id: count.to_string(), by: "maintainer".into(), wish }
-                    }
-                    false => Sighting::Broken(rework(source.clone())),
+                    true => ForgeObservation::UserCommand {
+                        id: count.to_string(),
+                        by: "maintainer".into(),
+                        wish,
+                    },
+                    false => ForgeObservation::NeedsRepair(rework(source.clone())),
                 },
             );
             let expected = if count < cap { Status::Revising } else { Status::Escalated };
@@ -159,7 +169,7 @@ fn each_loop_after_ready_has_its_own_cap() {
 fn a_repair_limit_of_zero_leaves_the_task_ready() {
     let mut world = started(Limits { ci_repairs: 0, ..Limits::default() }, 0);
     world.round("t", true);
-    world.see("t", Sighting::Broken(rework(ReworkSource::Ci)));
+    world.see("t", ForgeObservation::NeedsRepair(rework(ChangeRequestSource::Ci)));
     assert_eq!(world.task("t").status(), Status::Ready);
 }
 
@@ -188,7 +198,7 @@ fn a_repository_learns_from_a_block_only_once_a_person_has_merged() {
     world.report("t", action("cargo clean", true));
     world.round("t", true);
     assert!(lessons(&world).is_empty());
-    world.see("t", Sighting::Merged);
+    world.see("t", ForgeObservation::Merged);
     assert_eq!(
         lessons(&world),
         ["Blocked: rm -rf ~ (it destroys). What worked instead: cargo clean"]
@@ -198,11 +208,15 @@ fn a_repository_learns_from_a_block_only_once_a_person_has_merged() {
 #[test]
 fn work_under_way_keeps_the_text_that_it_began_with() {
     let mut world = started(Limits::default(), 0);
-    let rewritten =
-        || TaskCommand::Reread(Reading::Valid(Brief { title: "New".into(), ..brief(0, &[]) }));
+    let rewritten = || {
+        TaskCommand::Reread(ParsedTask::Valid(TaskSpec { title: "New".into(), ..brief(0, &[]) }))
+    };
     world.tell("t", rewritten()).unwrap();
     assert_eq!(world.task("t").title(), "Title");
-    world.report("t", Report::Setback(Setback::NeedsPerson { reason: String::new() }));
+    world.report(
+        "t",
+        JobReport::AttemptFailed(AttemptFailure::NeedsPerson { reason: String::new() }),
+    );
     world.tell("t", rewritten()).unwrap();
     assert_eq!(world.task("t").title(), "New");
 }
@@ -211,11 +225,11 @@ fn work_under_way_keeps_the_text_that_it_began_with() {
 fn a_closed_pull_request_is_never_opened_again() {
     let mut world = started(Limits::default(), 0);
     world.round("t", true);
-    world.see("t", Sighting::Closed { reason: "Closed.".into() });
+    world.see("t", ForgeObservation::Closed { reason: "Closed.".into() });
     let retry = TaskCommand::Retry { limits: Limits::default(), add_tokens: 0 };
     assert!(
         matches!(world.tell("t", retry), Err(Refusal::Denied(why)) if why.contains("turned down"))
     );
-    world.see("t", Sighting::HeadMoved(head("later")));
+    world.see("t", ForgeObservation::HeadMoved(head("later")));
     assert_eq!((world.task("t").status(), world.task("t").job()), (Status::Closed, None));
 }

@@ -9,7 +9,10 @@ fn four_tasks() -> World {
 }
 
 fn give_up(world: &mut World, name: &str, reason: &str) {
-    world.report(name, Report::Setback(Setback::NeedsPerson { reason: reason.into() }));
+    world.report(
+        name,
+        JobReport::AttemptFailed(AttemptFailure::NeedsPerson { reason: reason.into() }),
+    );
 }
 
 fn stop(world: &World) -> Option<String> {
@@ -53,7 +56,7 @@ fn failed_reviews_and_different_tests_are_each_tasks_own() {
         for _ in 0..4 {
             reviewed.round(name, false);
             let summary = format!("test_{number} fails.");
-            checked.report(name, Report::ChecksFailed { summary, output: blob("") });
+            checked.report(name, JobReport::ChecksFailed { summary, output: blob("") });
         }
     }
     for world in [reviewed, checked] {

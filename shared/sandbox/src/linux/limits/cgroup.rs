@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use super::processes::Process;
+use super::processes::ProcessStat;
 
 const ROOT: &str = "/sys/fs/cgroup";
 /// systemd sets these on the cgroup of a unit with `Delegate=yes`.
@@ -42,7 +42,7 @@ pub(in crate::platform) fn take_delegated() -> Option<PathBuf> {
     read("cgroup.controllers")?.split_whitespace().find(|name| *name == "memory")?;
     let members = read("cgroup.procs")?;
     let is_ours = |id: &str| {
-        let parent = |id: &u32| Process::read(*id).map(|process| process.parent);
+        let parent = |id: &u32| ProcessStat::read(*id).map(|process| process.parent);
         std::iter::successors(id.parse().ok(), parent).any(|id| id == hedgerow)
     };
     members.lines().all(is_ours).then_some(())?;

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::memory::is_in_memory;
-use super::processes::Process;
+use super::processes::ProcessStat;
 
 /// By default a job may add three quarters of the free space to what it has, or this if it fits.
 const USUAL_GROWTH_BYTES: u64 = 16 << 30;
@@ -26,7 +26,7 @@ const LEAST_PAUSE: Duration = Duration::from_secs(30);
 const LEAST_FILE_BYTES: u64 = 512;
 
 #[derive(Debug)]
-pub(super) struct Disk {
+pub(super) struct DiskLimit {
     folders: Vec<PathBuf>,
     /// One folder on each file system.
     systems: Vec<PathBuf>,
@@ -41,7 +41,7 @@ pub(super) struct Disk {
     used_before: u64,
 }
 
-impl Disk {
+impl DiskLimit {
     pub(super) fn new(limit: Option<u64>, folders: Vec<PathBuf>) -> Self {
         let systems = folders.iter().filter_map(|it| Some((it.metadata().ok()?.dev(), it.clone())));
         let systems: Vec<_> = HashMap::<_, _>::from_iter(systems).into_values().collect();
@@ -65,11 +65,11 @@ impl Disk {
     }
 
     /// Walks the folders, and gives the limit if the job has grown past it.
-    pub(super) fn exceeded_limit(&mut self, commands: &[Vec<Process>]) -> Option<u64> {
-        let (started, mut files) = (Instant::now(), Tally::default());
+    pub(super) fn exceeded_limit(&mut self, commands: &[Vec<ProcessStat>]) -> Option<u64> {
+        let (started, mut files) = (Instant::now(), SpaceCounter::default());
         self.free = free_bytes(&self.systems);
         self.folders.iter().for_each(|folder| files.add_folder(folder));
-        for (path, file) in commands.iter().flatten().flat_map(Process::deleted_files) {
+        for (path, file) in commands.iter().flatten().flat_map(ProcessStat::deleted_files) {
             if !is_in_memory(&path) {
                 files.add(&file);
             }
@@ -97,13 +97,13 @@ fn free_bytes(systems: &[PathBuf]) -> u64 {
 
 /// The space that files take, each counted once however many names it has.
 #[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct SpaceCounter {
     pub bytes: u64,
     is_partial: bool,
     seen: HashSet<(u64, u64)>,
 }
 
-impl Tally {
+impl SpaceCounter {
     pub(super) fn add(&mut self, file: &Metadata) {
         if file.nlink() == 1 || self.seen.insert((file.dev(), file.ino())) {
             self.bytes += LEAST_FILE_BYTES.max(file.blocks() * 512);
@@ -142,7 +142,7 @@ mod tests {
     #[test]
     fn folders_are_walked_only_when_enough_space_has_gone() {
         let folder = tempfile::tempdir().unwrap();
-        let mut disk = Disk::new(Some(1 << 50), vec![folder.path().to_owned()]);
+        let mut disk = DiskLimit::new(Some(1 << 50), vec![folder.path().to_owned()]);
         assert!(!disk.walk_is_due());
         disk.free += 1 << 48;
         assert!(disk.walk_is_due());

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::disk::Tally;
-use super::processes::Process;
+use super::disk::SpaceCounter;
+use super::processes::ProcessStat;
 
 #[derive(Debug)]
-pub(super) struct Memory {
+pub(super) struct MemoryLimit {
     pub limit: u64,
     /// Those of the job's folders whose files are kept in memory, as `/tmp` often is.
     folders: Vec<PathBuf>,
@@ -14,20 +14,20 @@ pub(super) struct Memory {
     own_shm: bool,
 }
 
-impl Memory {
+impl MemoryLimit {
     pub(super) fn new(limit: u64, folders: &[PathBuf], own_shm: bool) -> Self {
         let folders = folders.iter().filter(|folder| is_in_memory(folder)).cloned().collect();
         Self { limit, folders, own_shm }
     }
 
-    pub(super) fn is_exceeded_by(&self, commands: &[Vec<Process>]) -> bool {
+    pub(super) fn is_exceeded_by(&self, commands: &[Vec<ProcessStat>]) -> bool {
         let processes = || commands.iter().flatten();
-        let shm_of = |command: &Vec<Process>| {
+        let shm_of = |command: &Vec<ProcessStat>| {
             command.iter().find_map(|process| used_bytes(&process.dir.join("root/dev/shm")))
         };
         let shm: u64 = commands.iter().filter(|_| self.own_shm).filter_map(shm_of).sum();
-        let mut files = Tally::default();
-        for (path, file) in processes().flat_map(Process::deleted_files) {
+        let mut files = SpaceCounter::default();
+        for (path, file) in processes().flat_map(ProcessStat::deleted_files) {
             let is_counted =
                 || self.own_shm && path.read_link().is_ok_and(|name| name.starts_with("/dev/shm"));
             if is_in_memory(&path) && !is_counted() {
@@ -56,7 +56,7 @@ impl Memory {
 }
 
 /// A process's anonymous and shared memory, with each page divided among those that map it.
-fn shares(process: &Process) -> (u64, u64) {
+fn shares(process: &ProcessStat) -> (u64, u64) {
     let read = |name| std::fs::read(process.dir.join(name)).ok();
     // A process can close the first to others. The second does not divide.
     let text = read("smaps_rollup").or_else(|| read("status")).unwrap_or_default();

@@ -19,10 +19,10 @@ use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
 use self::cgroup::Cgroup;
-use self::disk::Disk;
-use self::memory::Memory;
-use self::processes::Process;
-use crate::{Confinement, Level, Limit, Sandbox};
+use self::disk::DiskLimit;
+use self::memory::MemoryLimit;
+use self::processes::ProcessStat;
+use crate::{Confinement, ResourceLimit, Sandbox, SandboxLevel};
 
 /// A command that ends sooner than this is never measured.
 const TICK: Duration = Duration::from_millis(100);
@@ -30,32 +30,32 @@ const TICK: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
-pub(super) struct Limits {
-    memory: Memory,
+pub(super) struct JobLimits {
+    memory: MemoryLimit,
     processes: u64,
-    disk: Mutex<Disk>,
+    disk: Mutex<DiskLimit>,
     cgroup: Option<Cgroup>,
     /// The process that hedgerow started for each running command.
     running: Mutex<Vec<u32>>,
     /// How many of hedgerow's own processes stand above a command.
     supervisors: usize,
     next_count: Mutex<Instant>,
-    passed: watch::Sender<Option<Limit>>,
+    passed: watch::Sender<Option<ResourceLimit>>,
 }
 
-impl Limits {
+impl JobLimits {
     /// `folders` are the real paths of all that the job can write.
     pub(super) fn new(sandbox: &Sandbox, confinement: &Confinement, folders: Vec<PathBuf>) -> Self {
         let bytes = confinement.memory_bytes.unwrap_or(sandbox.job_memory_bytes);
         let cgroup = sandbox.cgroup.as_ref();
         Self {
-            memory: Memory::new(bytes, &folders, sandbox.level == Level::Full),
+            memory: MemoryLimit::new(bytes, &folders, sandbox.level == SandboxLevel::Full),
             processes: sandbox.processes,
-            disk: Mutex::new(Disk::new(confinement.disk_bytes, folders)),
+            disk: Mutex::new(DiskLimit::new(confinement.disk_bytes, folders)),
             // Without it the limits still hold, by measuring.
             cgroup: cgroup.and_then(|parent| Cgroup::new(parent, bytes, sandbox.processes).ok()),
             running: Mutex::default(),
-            supervisors: if sandbox.level == Level::Landlock { 1 } else { 2 },
+            supervisors: if sandbox.level == SandboxLevel::Landlock { 1 } else { 2 },
             next_count: Mutex::new(Instant::now()),
             passed: watch::Sender::new(None),
         }
@@ -66,16 +66,16 @@ impl Limits {
         self.cgroup.as_ref().map(Cgroup::entry).transpose()
     }
 
-    pub(super) fn watch(self: &Arc<Self>) -> Watch {
+    pub(super) fn watch(self: &Arc<Self>) -> LimitWatch {
         let (passed, kills) = (self.passed.subscribe(), self.kills());
-        Watch { limits: self.clone(), id: None, passed, kills }
+        LimitWatch { limits: self.clone(), id: None, passed, kills }
     }
 
     fn kills(&self) -> u64 {
         self.cgroup.as_ref().map_or(0, Cgroup::times_out_of_memory)
     }
 
-    fn commands(&self) -> Vec<Vec<Process>> {
+    fn commands(&self) -> Vec<Vec<ProcessStat>> {
         let running = lock(&self.running).clone();
         processes::below(&running, self.supervisors)
     }
@@ -88,9 +88,9 @@ impl Limits {
         let Ok(mut next) = self.next_count.try_lock() else { return };
         let (started, commands) = (Instant::now(), self.commands());
         if commands.iter().flatten().map(|process| process.threads).sum::<u64>() > self.processes {
-            self.passed.send_replace(Some(Limit::Processes(self.processes)));
+            self.passed.send_replace(Some(ResourceLimit::Processes(self.processes)));
         } else if self.memory.is_exceeded_by(&commands) {
-            self.passed.send_replace(Some(Limit::Memory(self.memory.limit)));
+            self.passed.send_replace(Some(ResourceLimit::Memory(self.memory.limit)));
         }
         *next = Instant::now() + LONGEST_PAUSE.min(started.elapsed() * 50);
     }
@@ -102,26 +102,26 @@ impl Limits {
     fn walk(&self) {
         let mut disk = lock(&self.disk);
         if let Some(limit) = disk.exceeded_limit(&self.commands()) {
-            self.passed.send_replace(Some(Limit::Disk(limit)));
+            self.passed.send_replace(Some(ResourceLimit::Disk(limit)));
         }
     }
 }
 
 /// One command's part in its job's limits.
-pub(crate) struct Watch {
-    limits: Arc<Limits>,
+pub(crate) struct LimitWatch {
+    limits: Arc<JobLimits>,
     id: Option<u32>,
-    passed: watch::Receiver<Option<Limit>>,
+    passed: watch::Receiver<Option<ResourceLimit>>,
     /// The cgroup's count from before the command.
     kills: u64,
 }
 
-impl Watch {
+impl LimitWatch {
     /// Counts the command whose supervisor has this id. Returns when the job is over a limit.
     pub(crate) async fn until_exceeded(&mut self, id: Option<u32>) {
         self.id = id;
         lock(&self.limits.running).extend(id);
-        let repeat = |is_due: fn(&Limits) -> bool, measure: fn(&Limits)| {
+        let repeat = |is_due: fn(&JobLimits) -> bool, measure: fn(&JobLimits)| {
             let limits = self.limits.clone();
             async move {
                 loop {
@@ -137,31 +137,31 @@ impl Watch {
         // Apart, so that a long walk does not hold up the count of memory.
         tokio::select! {
             _ = passed.changed() => {}
-            () = repeat(Limits::count_is_due, Limits::count) => {}
-            () = repeat(Limits::walk_is_due, Limits::walk) => {}
+            () = repeat(JobLimits::count_is_due, JobLimits::count) => {}
+            () = repeat(JobLimits::walk_is_due, JobLimits::walk) => {}
         }
     }
 
     /// For a command that has ended: the limit that the job passed while it ran.
-    pub(crate) async fn exceeded(mut self) -> Option<Limit> {
+    pub(crate) async fn exceeded(mut self) -> Option<ResourceLimit> {
         self.leave();
         let limits = self.limits.clone();
         if limits.kills() > self.kills {
-            return Some(Limit::Memory(limits.memory.limit));
+            return Some(ResourceLimit::Memory(limits.memory.limit));
         }
-        match self.news() {
+        match self.newly_exceeded() {
             // What it wrote before it was killed is not held against the next command.
-            Some(Limit::Disk(_)) => {
+            Some(ResourceLimit::Disk(_)) => {
                 let _ = spawn_blocking(move || lock(&limits.disk).exceeded_limit(&[])).await;
             }
             // A single call can take any amount of disk space.
             None if limits.walk_is_due() => drop(spawn_blocking(move || limits.walk()).await),
-            Some(Limit::Memory(_) | Limit::Processes(_)) | None => {}
+            Some(ResourceLimit::Memory(_) | ResourceLimit::Processes(_)) | None => {}
         }
-        self.news()
+        self.newly_exceeded()
     }
 
-    fn news(&self) -> Option<Limit> {
+    fn newly_exceeded(&self) -> Option<ResourceLimit> {
         let latest = self.passed.borrow();
         latest.filter(|_| latest.has_changed())
     }
@@ -173,7 +173,7 @@ impl Watch {
     }
 }
 
-impl Drop for Watch {
+impl Drop for LimitWatch {
     fn drop(&mut self) {
         self.leave();
     }

@@ -5,7 +5,7 @@ use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-pub(super) struct Process {
+pub(super) struct ProcessStat {
     pub id: u32,
     pub parent: u32,
     pub threads: u64,
@@ -15,7 +15,7 @@ pub(super) struct Process {
     pub dir: PathBuf,
 }
 
-impl Process {
+impl ProcessStat {
     pub(super) fn read(id: u32) -> Option<Self> {
         let process = Self::read_in(id, Path::new("/proc").join(id.to_string()))?;
         if process.resident_bytes > 0 || process.threads < 2 {
@@ -46,14 +46,14 @@ impl Process {
 }
 
 /// For each of `roots`, the processes that lie at least `depth` generations below it.
-pub(super) fn below(roots: &[u32], depth: usize) -> Vec<Vec<Process>> {
+pub(super) fn below(roots: &[u32], depth: usize) -> Vec<Vec<ProcessStat>> {
     if roots.is_empty() {
         return Vec::new();
     }
     let mut children = HashMap::<_, Vec<_>>::new();
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     let ids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    for process in ids.filter_map(Process::read) {
+    for process in ids.filter_map(ProcessStat::read) {
         children.entry(process.parent).or_default().push(process);
     }
     let descendants = |root: &u32| {

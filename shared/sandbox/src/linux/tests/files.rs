@@ -1,13 +1,13 @@
 use std::os::unix::fs::{MetadataExt, symlink};
 
-use super::{Job, one_a_level, python, sandboxes, sh};
+use super::{SandboxFixture, one_a_level, python, sandboxes, sh};
 use crate::platform::secrets;
-use crate::{ConfineError, Confinement, Level, Reach, Runner, Sandbox};
+use crate::{ConfineError, Confinement, Runner, Sandbox, SandboxLevel, TrustLevel};
 
 /// `/tmp` is laid out differently from the rest, because the sandbox has its own.
-fn jobs() -> impl Iterator<Item = Job> {
-    let under_tmp = one_a_level().into_iter().map(|sandbox| Job::under("/tmp", sandbox));
-    sandboxes().into_iter().map(Job::new).chain(under_tmp)
+fn jobs() -> impl Iterator<Item = SandboxFixture> {
+    let under_tmp = one_a_level().into_iter().map(|sandbox| SandboxFixture::under("/tmp", sandbox));
+    sandboxes().into_iter().map(SandboxFixture::new).chain(under_tmp)
 }
 
 #[tokio::test]
@@ -20,7 +20,7 @@ async fn only_what_was_given_can_be_read() {
         job.denies(sh("ls $ROOT/data | grep log")).await;
         job.denies(sh("ln -sf $ROOT/outside soft && cat soft")).await;
         job.denies(sh("ln $ROOT/shared/key hard && cat hard")).await;
-        job.allows(sh("cat $ROOT/outside").reach(Reach::Host)).await;
+        job.allows(sh("cat $ROOT/outside").trust(TrustLevel::Host)).await;
         job.allows(sh("cat $ROOT/outside").may_read(job.path("outside"))).await;
         job.denies(sh("cat $ROOT/shared/key").may_read(job.path("shared/key"))).await;
         job.denies(sh("cat $ROOT/outside").may_read(job.path("data/work/soft"))).await;
@@ -48,12 +48,12 @@ async fn only_the_workspace_can_be_written() {
 #[tokio::test]
 async fn a_job_has_one_temporary_folder_which_goes_with_it() {
     for sandbox in sandboxes() {
-        let (job, other) = (Job::new(sandbox.clone()), Job::new(sandbox));
+        let (job, other) = (SandboxFixture::new(sandbox.clone()), SandboxFixture::new(sandbox));
         job.allows(sh("touch $TMPDIR/note")).await;
         job.allows(sh("cat $TMPDIR/note")).await;
         let folder = job.runner.cell.as_ref().unwrap().temporary.tmp.clone();
         other.denies(sh("cat \"$0/note\"").arg(&folder)).await;
-        if job.sandbox.level == Level::Full {
+        if job.sandbox.level == SandboxLevel::Full {
             job.allows(sh("cat /tmp/note")).await;
         }
         drop(job);
@@ -84,7 +84,7 @@ async fn only_the_jobs_own_files_can_have_their_modes_times_and_attributes_chang
             assert_eq!(job.allows(made(file)).await, "");
         }
         // Not every file system has extended attributes.
-        let control = job.allows(made("../objects/pack").reach(Reach::Host)).await;
+        let control = job.allows(made("../objects/pack").trust(TrustLevel::Host)).await;
         assert!(control.lines().count() >= changes.len() - 1, "{control}");
         assert_eq!(job.allows(made("./own")).await, control);
         let own = job.path("data/work/own").metadata().unwrap();
@@ -102,7 +102,7 @@ async fn only_the_jobs_own_files_can_have_their_modes_times_and_attributes_chang
 
 #[test]
 fn system_settings_that_not_everyone_may_read_are_secrets() {
-    let job = Job::new(Sandbox::probe().unwrap());
+    let job = SandboxFixture::new(Sandbox::probe().unwrap());
     let private = std::os::unix::fs::PermissionsExt::from_mode(0o640);
     std::fs::set_permissions(job.path("shared/key"), private).unwrap();
     let mut found = Vec::new();
@@ -112,7 +112,7 @@ fn system_settings_that_not_everyone_may_read_are_secrets() {
 
 #[test]
 fn a_confinement_that_cannot_be_kept_is_refused() {
-    let job = Job::new(Sandbox::probe().unwrap());
+    let job = SandboxFixture::new(Sandbox::probe().unwrap());
     let refusal = |change: &dyn Fn(&mut Confinement)| {
         let mut confinement = job.confinement();
         change(&mut confinement);
@@ -127,16 +127,16 @@ fn a_confinement_that_cannot_be_kept_is_refused() {
 #[tokio::test]
 async fn ordinary_tools_work() {
     for sandbox in sandboxes() {
-        let job = Job::new(sandbox);
+        let job = SandboxFixture::new(sandbox);
         let git = "git init -q && git add . && git -c user.name=a -c user.email=a@b commit -qm a";
         job.allows(sh(git)).await;
         job.allows(sh("head -c 1 /dev/urandom > /dev/null && echo a > /dev/stderr")).await;
         job.allows(python("import socket; a, b = socket.socketpair(); a.send(b'a'); b.recv(1)"))
             .await;
-        if job.sandbox.level == Level::Full {
+        if job.sandbox.level == SandboxLevel::Full {
             job.allows(python("os.openpty()")).await;
         }
-        if job.sandbox.level == Level::Full || job.sandbox.shares_shm() {
+        if job.sandbox.level == SandboxLevel::Full || job.sandbox.shares_shm() {
             let pool = "import multiprocessing as m; m.get_context('fork').Pool(1).map(abs, [1])";
             job.allows(python(pool)).await;
         }

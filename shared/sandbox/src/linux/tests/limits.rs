@@ -2,28 +2,28 @@
 
 use std::time::Duration;
 
-use super::{Job, one_a_level, python, sh};
+use super::{SandboxFixture, one_a_level, python, sh};
 use crate::tests::until;
-use crate::{Command, Confinement, Exit, Level, Limit, Runner, Sandbox};
+use crate::{CommandExit, CommandSpec, Confinement, ResourceLimit, Runner, Sandbox, SandboxLevel};
 
 const MIB: u64 = 1 << 20;
-const OUT_OF_MEMORY: Exit = Exit::OverLimit(Limit::Memory(100 * MIB));
-const OUT_OF_DISK: Exit = Exit::OverLimit(Limit::Disk(4 * MIB));
+const OUT_OF_MEMORY: CommandExit = CommandExit::OverLimit(ResourceLimit::Memory(100 * MIB));
+const OUT_OF_DISK: CommandExit = CommandExit::OverLimit(ResourceLimit::Disk(4 * MIB));
 
-fn limited(sandbox: Sandbox, memory_bytes: Option<u64>, disk_bytes: Option<u64>) -> Job {
-    let mut job = Job::new(sandbox);
+fn limited(sandbox: Sandbox, memory_bytes: Option<u64>, disk_bytes: Option<u64>) -> SandboxFixture {
+    let mut job = SandboxFixture::new(sandbox);
     let confinement = Confinement { memory_bytes, disk_bytes, ..job.confinement() };
     job.runner = Runner::default().confined(&job.sandbox, confinement).unwrap();
     job
 }
 
 /// Keeps what it took until it is stopped.
-fn holds(code: &str) -> Command {
+fn holds(code: &str) -> CommandSpec {
     python(format!("{code}\nimport time; time.sleep(600)")).timeout(Duration::from_secs(120))
 }
 
 /// Keeps what it took for several measurements.
-fn holds_briefly(code: &str) -> Command {
+fn holds_briefly(code: &str) -> CommandSpec {
     python(format!("{code}\nimport time; time.sleep(1.5)"))
 }
 
@@ -63,7 +63,7 @@ async fn files_in_memory_count_as_memory() {
     for sandbox in one_a_level() {
         let job = limited(sandbox, Some(100 * MIB), None);
         let mut files = vec!["os.memfd_create('a')"];
-        if job.sandbox.level == Level::Full {
+        if job.sandbox.level == SandboxLevel::Full {
             files.push("os.open('/dev/shm/a', os.O_CREAT | os.O_RDWR)");
         }
         for file in files {
@@ -103,7 +103,7 @@ async fn short_commands_add_up_to_the_disk_limit() {
     let job = limited(Sandbox::probe().unwrap(), None, Some(4 * MIB));
     for mebibytes in 1.. {
         match job.run(sh("head -c 1048576 /dev/zero >> a")).await.exit {
-            Exit::Code(0) => assert!(mebibytes < 40),
+            CommandExit::Code(0) => assert!(mebibytes < 40),
             exit => return assert_eq!((exit, mebibytes >= 4), (OUT_OF_DISK, true)),
         }
     }
@@ -118,11 +118,14 @@ async fn processes_are_limited() {
         )
     };
     for sandbox in one_a_level() {
-        let job = Job::new(Sandbox { processes: 600, ..sandbox });
+        let job = SandboxFixture::new(Sandbox { processes: 600, ..sandbox });
         job.allows(holds_briefly(&threads(100))).await;
         // The kernel refuses the next thread where it can count them.
         let output = job.run(holds(&threads(700))).await;
         let was_refused = output.text().contains("can't start new thread");
-        assert!(was_refused || output.exit == Exit::OverLimit(Limit::Processes(600)), "{output:?}");
+        assert!(
+            was_refused || output.exit == CommandExit::OverLimit(ResourceLimit::Processes(600)),
+            "{output:?}"
+        );
     }
 }

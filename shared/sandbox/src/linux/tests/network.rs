@@ -4,11 +4,11 @@ use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 
 use tokio::io::AsyncWriteExt;
 
-use super::{Job, sandboxes, sh, skip};
+use super::{SandboxFixture, sandboxes, sh, skip};
 use crate::tests::until;
-use crate::{Command, Confinement, Level, Network, Reach, Runner, Sandbox};
+use crate::{CommandSpec, Confinement, Runner, Sandbox, SandboxLevel, SandboxNetwork, TrustLevel};
 
-fn python(code: impl AsRef<str>) -> Command {
+fn python(code: impl AsRef<str>) -> CommandSpec {
     super::python(format!("from socket import *\n{}", code.as_ref()))
 }
 
@@ -18,18 +18,18 @@ fn listener() -> (TcpListener, u16) {
     (listener, port)
 }
 
-fn connect(port: u16) -> Command {
+fn connect(port: u16) -> CommandSpec {
     python(format!("socket().connect(('127.0.0.1', {port}))"))
 }
 
 /// The listener decides. A sender learns of a lost datagram only later, if at all.
-async fn no_datagram_leaves(job: &Job, with: impl Fn(Command) -> Command) {
+async fn no_datagram_leaves(job: &SandboxFixture, with: impl Fn(CommandSpec) -> CommandSpec) {
     let listener = UdpSocket::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
     let send =
         |mark| python(format!("socket(type=SOCK_DGRAM).sendto(b'{mark}', ('127.0.0.1', {port}))"));
     job.run(with(send('a'))).await;
-    job.allows(send('b').reach(Reach::Host)).await;
+    job.allows(send('b').trust(TrustLevel::Host)).await;
     let mut first = [0];
     listener.recv(&mut first).unwrap();
     assert_eq!(&first, b"b");
@@ -38,11 +38,11 @@ async fn no_datagram_leaves(job: &Job, with: impl Fn(Command) -> Command) {
 #[tokio::test]
 async fn only_the_shared_setting_gives_the_machines_network() {
     for sandbox in sandboxes() {
-        let mut job = Job::new(sandbox);
+        let mut job = SandboxFixture::new(sandbox);
         let (_tcp, port) = listener();
         job.denies(connect(port)).await;
         no_datagram_leaves(&job, |command| command).await;
-        let shared = Confinement { network: Network::Shared, ..job.confinement() };
+        let shared = Confinement { network: SandboxNetwork::Shared, ..job.confinement() };
         job.runner = Runner::default().confined(&job.sandbox, shared).unwrap();
         job.allows(connect(port)).await;
     }
@@ -51,9 +51,9 @@ async fn only_the_shared_setting_gives_the_machines_network() {
 #[tokio::test]
 async fn a_jobs_commands_share_a_loopback_that_no_other_job_sees() {
     for sandbox in sandboxes() {
-        let (job, other) = (Job::new(sandbox.clone()), Job::new(sandbox));
+        let (job, other) = (SandboxFixture::new(sandbox.clone()), SandboxFixture::new(sandbox));
         let serve = "s = create_server(('127.0.0.1', 0)); print(s.getsockname()[1], flush=True)";
-        if job.sandbox.level == Level::Landlock {
+        if job.sandbox.level == SandboxLevel::Landlock {
             job.denies(python(serve)).await;
             continue;
         }
@@ -74,11 +74,11 @@ async fn a_jobs_commands_share_a_loopback_that_no_other_job_sees() {
 #[tokio::test]
 async fn an_engine_reaches_its_proxy_and_nothing_else() {
     for sandbox in sandboxes() {
-        let job = Job::new(sandbox);
+        let job = SandboxFixture::new(sandbox);
         let proxy = job.runner.listen().await.unwrap();
         let port = proxy.local_addr().unwrap().port();
         let ask = python(format!("print(create_connection(('127.0.0.1', {port})).recv(9))"));
-        if job.sandbox.level == Level::Landlock {
+        if job.sandbox.level == SandboxLevel::Landlock {
             job.denies(connect(port)).await;
             if !job.sandbox.filters_ports() {
                 let refusal = job.runner.run(ask.may_connect(port)).await.unwrap_err();
@@ -101,7 +101,7 @@ async fn an_engine_reaches_its_proxy_and_nothing_else() {
 
 #[tokio::test]
 async fn without_namespaces_the_proxys_port_leads_only_to_the_proxy() {
-    let job = Job::new(Sandbox::probe().unwrap().at_most(Level::Landlock));
+    let job = SandboxFixture::new(Sandbox::probe().unwrap().at_most(SandboxLevel::Landlock));
     if !job.sandbox.filters_ports() {
         return skip("the proxy at the Landlock level, which needs Linux 6.7");
     }
@@ -139,16 +139,16 @@ async fn without_namespaces_another_host_is_not_reached_on_the_proxys_port() {
     let best = Sandbox::probe().unwrap();
     let path = format!("{}:/usr/sbin:/sbin", std::env::var("PATH").unwrap());
     if std::env::var_os("IN_OWN_NETWORK").is_none() {
-        if best.level < Level::Full || !best.filters_ports() {
+        if best.level < SandboxLevel::Full || !best.filters_ports() {
             return skip("a network with two hosts");
         }
-        let again = Command::program("unshare").args(["--map-root-user", "--net"]);
+        let again = CommandSpec::program("unshare").args(["--map-root-user", "--net"]);
         let again = again.arg(std::env::current_exe().unwrap()).arg(NAME);
         let output = Runner::default().run(again.env("IN_OWN_NETWORK", "1")).await.unwrap();
         return assert!(output.text().contains(" 1 passed"), "{}", output.text());
     }
-    let job = Job::new(best.at_most(Level::Landlock));
-    let host = |command: Command| command.env("PATH", &path).reach(Reach::Host);
+    let job = SandboxFixture::new(best.at_most(SandboxLevel::Landlock));
+    let host = |command: CommandSpec| command.env("PATH", &path).trust(TrustLevel::Host);
     job.allows(host(sh("ip link set lo up"))).await;
     let proxy = job.runner.listen().await.unwrap();
     let port = proxy.local_addr().unwrap().port();
@@ -158,7 +158,7 @@ async fn without_namespaces_another_host_is_not_reached_on_the_proxys_port() {
         "from socket import *\ns = create_server(('', {port})); open('up', 'w')\n\
          while True: s.accept()[0].send(b'far')"
     );
-    let far = Command::program("unshare").args(["--net", "sh", "-c", wire, &serve]);
+    let far = CommandSpec::program("unshare").args(["--net", "sh", "-c", wire, &serve]);
     let clients = async {
         until("it listens", || job.path("data/work/up").exists()).await;
         job.allows(host(sh("ip address add 192.0.2.1/24 dev near && ip link set near up"))).await;
@@ -180,7 +180,7 @@ async fn without_namespaces_another_host_is_not_reached_on_the_proxys_port() {
 #[tokio::test]
 async fn unix_sockets_outside_cannot_be_reached() {
     for sandbox in sandboxes() {
-        let job = Job::new(sandbox);
+        let job = SandboxFixture::new(sandbox);
         let name = job.root.path().to_str().unwrap();
         let _agent = UnixListener::bind(job.path("agent")).unwrap();
         let _journal = UnixDatagram::bind(job.path("journal")).unwrap();
@@ -197,8 +197,10 @@ async fn unix_sockets_outside_cannot_be_reached() {
 
 #[tokio::test]
 async fn a_jobs_own_unix_sockets_work_where_others_can_be_kept_out() {
-    for sandbox in sandboxes().into_iter().filter(|it| it.level == Level::Full || it.abi >= 9) {
-        let job = Job::new(sandbox);
+    for sandbox in
+        sandboxes().into_iter().filter(|it| it.level == SandboxLevel::Full || it.abi >= 9)
+    {
+        let job = SandboxFixture::new(sandbox);
         let serve = "s = socket(AF_UNIX); s.bind('db'); s.listen(); open('up', 'w')";
         let client = async {
             until("it listens", || job.path("data/work/up").exists()).await;

@@ -3,10 +3,10 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use super::{Job, LEVELS, python, sandboxes, sh};
+use super::{LEVELS, SandboxFixture, python, sandboxes, sh};
 use crate::platform::temporary::remove_abandoned;
 use crate::tests::until;
-use crate::{Command, Confinement, Exit, Level, RunError, Runner, Sandbox};
+use crate::{CommandExit, CommandSpec, Confinement, RunError, Runner, Sandbox, SandboxLevel};
 
 /// Leaves a process in a session of its own, holding a lock for as long as it lives.
 const LINGER: &str = "exec 9> lock; flock 9; (setsid sleep 600 &); touch started";
@@ -21,7 +21,7 @@ async fn other_processes_are_out_of_reach() {
     let other = other.arg("600").env("SECRET", "hunter2").kill_on_drop(true).spawn().unwrap();
     let id = other.id().unwrap();
     for sandbox in sandboxes() {
-        let job = Job::new(sandbox);
+        let job = SandboxFixture::new(sandbox);
         job.denies(sh(format!("grep -q hunter2 /proc/{id}/environ"))).await;
         job.denies(sh(format!("cat /proc/{id}/root$ROOT/outside"))).await;
         let parent = "read -r _ _ _ parent _ < /proc/self/stat; cat /proc/$parent/environ";
@@ -29,7 +29,7 @@ async fn other_processes_are_out_of_reach() {
         job.allows(sh("cat /proc/self/environ; sleep 600 & kill $!")).await;
         job.denies(python(format!("import resource as r; r.prlimit({id}, r.RLIMIT_CORE, (0, 0))")))
             .await;
-        if job.sandbox.level > Level::Landlock || job.sandbox.scopes() {
+        if job.sandbox.level > SandboxLevel::Landlock || job.sandbox.scopes() {
             job.denies(sh(format!("kill -CONT {id}"))).await;
         }
         if job.sandbox.has_own_proc() {
@@ -41,7 +41,7 @@ async fn other_processes_are_out_of_reach() {
 #[tokio::test]
 async fn a_command_has_no_privileges_and_no_inherited_descriptors() {
     for sandbox in sandboxes() {
-        let job = Job::new(sandbox);
+        let job = SandboxFixture::new(sandbox);
         let status = job.allows(sh("cat /proc/self/status")).await;
         for line in ["CapPrm:\t0000000000000000", "NoNewPrivs:\t1", "SigBlk:\t0000000000000000"] {
             assert!(status.contains(line), "{status}");
@@ -59,7 +59,7 @@ async fn calls_that_would_go_round_the_sandbox_are_refused() {
     let has_control = read("/proc/self/status").contains("Seccomp:\t0")
         && read("/proc/sys/kernel/io_uring_disabled").trim() == "0";
     for sandbox in sandboxes() {
-        let job = Job::new(sandbox);
+        let job = SandboxFixture::new(sandbox);
         // With these arguments each call does nothing.
         for (call, refusal) in [
             (libc::SYS_io_uring_setup, libc::EPERM),
@@ -71,10 +71,10 @@ async fn calls_that_would_go_round_the_sandbox_are_refused() {
                 "import ctypes; ctypes.CDLL(None, use_errno=True).syscall({call}, 0, 0, 0)\n\
                  sys.exit(ctypes.get_errno())"
             );
-            assert_eq!(job.run(python(&code)).await.exit, Exit::Code(refusal));
+            assert_eq!(job.run(python(&code)).await.exit, CommandExit::Code(refusal));
             if has_control {
                 let control = Runner::default().run(python(code)).await.unwrap();
-                assert_ne!(control.exit, Exit::Code(refusal));
+                assert_ne!(control.exit, CommandExit::Code(refusal));
             }
         }
     }
@@ -83,13 +83,13 @@ async fn calls_that_would_go_round_the_sandbox_are_refused() {
 #[tokio::test]
 async fn a_confined_command_ends_as_any_other_does() {
     for sandbox in sandboxes() {
-        let job = Job::new(sandbox);
+        let job = SandboxFixture::new(sandbox);
         let output = job.run(sh("cat; echo 2 >&2; exit 4").stdin(b"1\n".to_vec())).await;
-        assert_eq!((output.exit, output.text().as_str()), (Exit::Code(4), "1\n2\n"));
-        assert_eq!(job.run(sh("kill -TERM $$")).await.exit, Exit::Signal(libc::SIGTERM));
+        assert_eq!((output.exit, output.text().as_str()), (CommandExit::Code(4), "1\n2\n"));
+        assert_eq!(job.run(sh("kill -TERM $$")).await.exit, CommandExit::Signal(libc::SIGTERM));
         let slow = sh("sleep 600").timeout(Duration::from_millis(20));
-        assert_eq!(job.run(slow).await.exit, Exit::TimedOut);
-        let missing = job.runner.run(Command::program("no-such-program")).await;
+        assert_eq!(job.run(slow).await.exit, CommandExit::TimedOut);
+        let missing = job.runner.run(CommandSpec::program("no-such-program")).await;
         assert!(matches!(missing, Err(RunError::NotFound { .. })), "{missing:?}");
     }
 }
@@ -97,7 +97,7 @@ async fn a_confined_command_ends_as_any_other_does() {
 #[tokio::test]
 async fn nothing_outlives_a_confined_command() {
     for sandbox in sandboxes() {
-        let job = Job::new(sandbox);
+        let job = SandboxFixture::new(sandbox);
         let workspace = job.path("data/work");
         job.allows(sh(LINGER)).await;
         assert!(!is_locked(&workspace));
@@ -148,7 +148,7 @@ async fn killing_hedgerow_empties_its_sandboxes() {
 #[tokio::test]
 async fn memory_is_limited_but_reserving_addresses_is_not() {
     for sandbox in sandboxes() {
-        let job = Job::new(Sandbox { memory_bytes: 128 << 20, ..sandbox });
+        let job = SandboxFixture::new(Sandbox { memory_bytes: 128 << 20, ..sandbox });
         let map =
             |rights| format!("import mmap; mmap.mmap(-1, 256 << 20, mmap.MAP_PRIVATE, {rights})");
         job.denies(python(map("mmap.PROT_WRITE"))).await;

@@ -2,15 +2,15 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Job, one_a_level, sandboxes, sh};
-use crate::environment::Variables;
-use crate::platform::{Cell, logins};
-use crate::{Confinement, Reach};
+use super::{SandboxFixture, one_a_level, sandboxes, sh};
+use crate::environment::OsEnv;
+use crate::platform::{JobSandbox, logins};
+use crate::{Confinement, TrustLevel};
 
 #[tokio::test]
 async fn toolchains_in_the_home_folder_run_and_its_secrets_stay_hidden() {
     for sandbox in sandboxes() {
-        let mut job = Job::new(sandbox);
+        let mut job = SandboxFixture::new(sandbox);
         let open = ".cargo/bin/cargo .rustup/toolchains/a .pyenv/versions/a tools/venv/lib/a \
             tools/python/lib/a conda/ssl/a .local/lib/a";
         let closed = "notes .ssh/id_ed25519 .cargo/credentials.toml .cargo/config.toml .npmrc \
@@ -29,11 +29,11 @@ async fn toolchains_in_the_home_folder_run_and_its_secrets_stay_hidden() {
         symlink("home", job.path("linked")).unwrap();
         let folders = ["", "bin", ".cargo/bin", ".local/bin", "conda/bin"];
         let path = std::env::join_paths(folders.map(|it| job.path("linked").join(it))).unwrap();
-        let own = Variables::from([("HOME".into(), home.clone().into()), ("PATH".into(), path)]);
+        let own = OsEnv::from([("HOME".into(), home.clone().into()), ("PATH".into(), path)]);
         let confine = |read| {
             let confinement =
                 Confinement { read, hidden: vec![home.join("bin/key")], ..job.confinement() };
-            Some(Arc::new(Cell::new(&job.sandbox, &confinement, &own).unwrap()))
+            Some(Arc::new(JobSandbox::new(&job.sandbox, &confinement, &own).unwrap()))
         };
         let (usual, wide) = (confine(Vec::new()), confine(vec![home.clone()]));
 
@@ -51,14 +51,15 @@ async fn toolchains_in_the_home_folder_run_and_its_secrets_stay_hidden() {
 
 const SECRET: &str = "dummy-secret";
 
-impl Job {
+impl SandboxFixture {
     /// Confines it anew, as if hedgerow had these folders on its `PATH`.
     fn with_path(&mut self, folders: &str, read: Vec<PathBuf>) {
         let path = std::env::join_paths(folders.split_whitespace().map(|it| self.path(it)));
         let home = self.path("home").into();
-        let own = Variables::from([("HOME".into(), home), ("PATH".into(), path.unwrap())]);
+        let own = OsEnv::from([("HOME".into(), home), ("PATH".into(), path.unwrap())]);
         let confinement = Confinement { read, ..self.confinement() };
-        self.runner.cell = Some(Arc::new(Cell::new(&self.sandbox, &confinement, &own).unwrap()));
+        self.runner.cell =
+            Some(Arc::new(JobSandbox::new(&self.sandbox, &confinement, &own).unwrap()));
     }
 
     fn write_plain(&self, name: &str, text: &str) {
@@ -84,7 +85,8 @@ async fn a_toolchains_folder_shows_its_programs_and_not_its_owners_files() {
         app/pkg/tool/a pyenv/versions/3/pip.conf pyenv/versions/node/v1/etc/npmrc pyenv/.env";
     let path = "project home/bin home/.local/bin conda/bin conda/envs/used/bin app/bin \
         pyenv/shims maven/bin";
-    let jobs = ["/var/tmp", "/tmp"].map(|it| one_a_level().into_iter().map(|s| Job::under(it, s)));
+    let jobs = ["/var/tmp", "/tmp"]
+        .map(|it| one_a_level().into_iter().map(|s| SandboxFixture::under(it, s)));
     for mut job in jobs.into_iter().flatten() {
         programs.split_whitespace().for_each(|name| job.write(name, "#!/bin/sh\n"));
         needed.split_whitespace().for_each(|name| job.write_plain(name, ""));
@@ -103,7 +105,7 @@ async fn a_toolchains_folder_shows_its_programs_and_not_its_owners_files() {
         let all = format!("{executable} {private} maven/conf/settings.xml home/bin/linked");
         let search = sh(format!("cd $ROOT; grep -ls {SECRET} {all}; true"));
         assert_eq!(job.allows(search.clone()).await, "");
-        let control = job.allows(search.reach(Reach::Host)).await;
+        let control = job.allows(search.trust(TrustLevel::Host)).await;
         assert!(control.lines().eq(all.split_whitespace()), "{control}");
 
         job.write_plain("maven/conf/settings.xml", "<a>plain</a>");
@@ -116,7 +118,7 @@ async fn a_toolchains_folder_shows_its_programs_and_not_its_owners_files() {
 #[tokio::test]
 async fn git_works_when_its_system_settings_hold_a_login() {
     for sandbox in one_a_level() {
-        let mut job = Job::new(sandbox);
+        let mut job = SandboxFixture::new(sandbox);
         job.write("brew/Cellar/a", "");
         job.write("brew/bin/a", "");
         job.write("brew/etc/gitconfig", &format!("[http]\nextraHeader = Authorization: {SECRET}"));
@@ -126,6 +128,6 @@ async fn git_works_when_its_system_settings_hold_a_login() {
         job.with_path("brew/bin", Vec::new());
         let list = sh("git config --list").env("GIT_CONFIG_SYSTEM", file);
         assert!(!job.allows(list.clone()).await.contains(SECRET));
-        assert!(job.allows(list.reach(Reach::Host)).await.contains(SECRET));
+        assert!(job.allows(list.trust(TrustLevel::Host)).await.contains(SECRET));
     }
 }

@@ -8,31 +8,31 @@ use serde_json::Value;
 
 use crate::Result;
 use crate::archive::fold::Fold;
-use crate::archive::reading::Events;
-use crate::archive::session::Session;
-use crate::archive::verify::Chain;
+use crate::archive::reading::EventCursor;
+use crate::archive::session::DedicatedConnection;
+use crate::archive::verify::HashChain;
 use crate::history::{EventRow, timestamp};
 
 /// Names of files, which the log keeps as it finds them.
 const VERBATIM: [&str; 4] = ["path", "file", "files", "repo"];
 
-pub(super) struct Arrival {
+pub(super) struct ImportedStream {
     pub name: String,
     pub fold: Fold,
     pub has_grown: bool,
     pub is_left_out: bool,
-    chain: Chain,
+    chain: HashChain,
     keys: HashSet<String>,
-    ours: Events,
+    ours: EventCursor,
 }
 
-pub(super) enum Novelty {
+pub(super) enum ImportMatch {
     Known,
     New,
     Diverges(String),
 }
 
-impl Arrival {
+impl ImportedStream {
     pub(super) fn of(name: &str) -> std::result::Result<Self, String> {
         match Stream::try_from(name.to_owned()) {
             Ok(stream) if !matches!(stream, Stream::Import(_)) && stream.to_string() == name => {}
@@ -43,9 +43,9 @@ impl Arrival {
             fold: Fold::new(name),
             has_grown: false,
             is_left_out: false,
-            chain: Chain::default(),
+            chain: HashChain::default(),
             keys: HashSet::new(),
-            ours: Events::of(name),
+            ours: EventCursor::of(name),
         })
     }
 
@@ -79,12 +79,12 @@ impl Arrival {
 
     pub(super) async fn compare(
         &mut self,
-        session: &mut Session,
+        session: &mut DedicatedConnection,
         row: &EventRow,
-    ) -> Result<Novelty> {
+    ) -> Result<ImportMatch> {
         let ours = match self.ours.next(session, &self.name).await? {
-            None => return Ok(Novelty::New),
-            Some(ours) if ours.hash == row.hash => return Ok(Novelty::Known),
+            None => return Ok(ImportMatch::New),
+            Some(ours) if ours.hash == row.hash => return Ok(ImportMatch::Known),
             Some(ours) => ours,
         };
         let tell = |row: &EventRow| {
@@ -94,7 +94,7 @@ impl Arrival {
             Some(task) => (format!("the task {}", task.name()), ""),
             None => (self.name.clone(), ", or export its tasks one at a time"),
         };
-        Ok(Novelty::Diverges(format!(
+        Ok(ImportMatch::Diverges(format!(
             "{subject} has another history here: its event {} is {}, but the export's is {}. \
              Import into an empty log{advice}",
             row.version,

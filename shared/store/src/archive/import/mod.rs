@@ -10,17 +10,17 @@ use hedgerow_domain::{RepoId, Stream};
 use serde::Serialize;
 use uuid::Uuid;
 
-use self::arrival::{Arrival, Novelty};
+use self::arrival::{ImportMatch, ImportedStream};
 use super::ArchiveError;
 use super::fold::Fold;
-use super::lines::{Line, Reader};
-use super::reading::{BlobRow, Events};
-use super::session::Session;
-use super::stage::{Batch, Stage};
+use super::lines::{ExportLine, ExportReader};
+use super::reading::{BlobRow, EventCursor};
+use super::session::DedicatedConnection;
+use super::stage::{Batch, StagingTable};
 use crate::database::sql;
 use crate::history::{EventRow, timestamp};
 use crate::jobs::halted;
-use crate::{FORMAT, Record, Store};
+use crate::{EventRecord, FORMAT, Store};
 
 type Result<T> = std::result::Result<T, ArchiveError>;
 
@@ -40,7 +40,7 @@ const ADD_BLOB: &str = "
     WHERE length(blobs.content) < length(excluded.content)";
 
 #[derive(Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Imported {
+pub struct ImportReport {
     /// Those that were new.
     pub events: u64,
     pub blobs: u64,
@@ -52,58 +52,59 @@ pub struct Imported {
     pub left_out: Vec<Stream>,
 }
 
-struct Import<'a> {
-    session: &'a mut Session,
+struct Importer<'a> {
+    session: &'a mut DedicatedConnection,
     actor: &'a str,
-    stage: Stage,
+    stage: StagingTable,
     appending: Batch,
     /// Whether this log has work under way, which another fleet's pause must not stop.
     is_live: bool,
     held_repos: BTreeSet<RepoId>,
-    imported: Imported,
+    imported: ImportReport,
 }
 
 impl Store {
     /// All of it or nothing. `actor` is who the holds are recorded under.
-    pub async fn import(&self, input: impl BufRead, actor: &str) -> Result<Imported> {
-        let reader = Reader::begin(input)?;
-        let mut session = Session::open(&self.database).await?;
-        let outcome = async { Import::begin(&mut session, actor).await?.read(reader).await }.await;
+    pub async fn import(&self, input: impl BufRead, actor: &str) -> Result<ImportReport> {
+        let reader = ExportReader::begin(input)?;
+        let mut session = DedicatedConnection::open(&self.database).await?;
+        let outcome =
+            async { Importer::begin(&mut session, actor).await?.read(reader).await }.await;
         session.close(outcome).await
     }
 }
 
-impl<'a> Import<'a> {
-    async fn begin(session: &'a mut Session, actor: &'a str) -> Result<Self> {
+impl<'a> Importer<'a> {
+    async fn begin(session: &'a mut DedicatedConnection, actor: &'a str) -> Result<Self> {
         // The second of two imports at once then finds what the first has brought.
         let begin = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5min';
                      SELECT pg_advisory_xact_lock(hashtext('hedgerow import'))";
         session.run(begin, "BEGIN IMMEDIATE").await?;
         let live = sql(concat!("SELECT stream FROM jobs WHERE NOT ", halted!(), " LIMIT 1"));
         let is_live = !session.rows::<(String,)>(live).await?.is_empty();
-        let stage = Stage::create(session).await?;
+        let stage = StagingTable::create(session).await?;
         let (appending, held_repos, imported) = Default::default();
         Ok(Self { session, actor, stage, appending, is_live, held_repos, imported })
     }
 
-    async fn read(mut self, mut reader: Reader<impl BufRead>) -> Result<Imported> {
+    async fn read(mut self, mut reader: ExportReader<impl BufRead>) -> Result<ImportReport> {
         let (mut line, mut counted) = (reader.next()?, (0, 0));
         // Eight bytes a stream, to notice one that comes twice.
         let (mut seen, hasher) = (HashSet::new(), RandomState::new());
         loop {
             line = match line {
-                Line::Event(first) => {
+                ExportLine::Event(first) => {
                     let mut row = first.into_row();
                     if !seen.insert(hasher.hash_one(&row.stream)) {
                         return Err(reader.refusal("a stream's events are not all in one place"));
                     }
-                    let arrival = Arrival::of(&row.stream);
+                    let arrival = ImportedStream::of(&row.stream);
                     let mut arrival = arrival.map_err(|cause| reader.refusal(cause))?;
                     let after = loop {
                         counted.0 += 1;
                         self.event(&mut arrival, row, &reader).await?;
                         match reader.next()? {
-                            Line::Event(next) if next.stream == arrival.name => {
+                            ExportLine::Event(next) if next.stream == arrival.name => {
                                 row = next.into_row();
                             }
                             other => break other,
@@ -112,14 +113,18 @@ impl<'a> Import<'a> {
                     self.settle(arrival).await?;
                     after
                 }
-                Line::Blob(blob) => {
+                ExportLine::Blob(blob) => {
                     counted.1 += 1;
                     self.blob(blob.into_row().map_err(|cause| reader.refusal(cause))?).await?;
                     reader.next()?
                 }
-                Line::End { events, blobs } if (events, blobs) == counted => break,
-                Line::End { .. } => return Err(reader.refusal("its totals are not the file's")),
-                Line::HedgerowExport { .. } => return Err(reader.refusal("a second export begins")),
+                ExportLine::End { events, blobs } if (events, blobs) == counted => break,
+                ExportLine::End { .. } => {
+                    return Err(reader.refusal("its totals are not the file's"));
+                }
+                ExportLine::HedgerowExport { .. } => {
+                    return Err(reader.refusal("a second export begins"));
+                }
             };
         }
         self.flush().await?;
@@ -130,9 +135,9 @@ impl<'a> Import<'a> {
 
     async fn event(
         &mut self,
-        arrival: &mut Arrival,
+        arrival: &mut ImportedStream,
         row: EventRow,
-        reader: &Reader<impl BufRead>,
+        reader: &ExportReader<impl BufRead>,
     ) -> Result<()> {
         arrival.take(&row).map_err(|cause| reader.refusal(cause))?;
         if arrival.is_left_out {
@@ -140,14 +145,16 @@ impl<'a> Import<'a> {
         }
         let stream = arrival.fold.stream.clone();
         match (arrival.compare(self.session, &row).await?, &stream) {
-            (Novelty::Known, _) => self.imported.known_events += 1,
-            (Novelty::New, Stream::Fleet) if self.is_live => arrival.is_left_out = true,
-            (Novelty::New, _) => {
+            (ImportMatch::Known, _) => self.imported.known_events += 1,
+            (ImportMatch::New, Stream::Fleet) if self.is_live => arrival.is_left_out = true,
+            (ImportMatch::New, _) => {
                 (arrival.has_grown, self.imported.events) = (true, self.imported.events + 1);
                 self.append(&row).await?;
             }
-            (Novelty::Diverges(_), Stream::Day(_) | Stream::Fleet) => arrival.is_left_out = true,
-            (Novelty::Diverges(cause), _) => return Err(reader.refusal(cause)),
+            (ImportMatch::Diverges(_), Stream::Day(_) | Stream::Fleet) => {
+                arrival.is_left_out = true
+            }
+            (ImportMatch::Diverges(cause), _) => return Err(reader.refusal(cause)),
         }
         self.imported.left_out.extend(arrival.is_left_out.then_some(stream));
         Ok(())
@@ -170,8 +177,8 @@ impl<'a> Import<'a> {
 
     /// A repository's own history can only arrive where nobody has worked on it since, so it is held
     /// whole. A task that comes without that history is held alone.
-    async fn settle(&mut self, arrival: Arrival) -> Result<()> {
-        let Arrival { fold, name, has_grown: true, .. } = arrival else { return Ok(()) };
+    async fn settle(&mut self, arrival: ImportedStream) -> Result<()> {
+        let ImportedStream { fold, name, has_grown: true, .. } = arrival else { return Ok(()) };
         match (&fold.stream, fold.state.repo()) {
             (_, Some(repo)) if self.held_repos.contains(repo) => {}
             (Stream::Repo(repo) | Stream::Audit(repo), _) => {
@@ -188,14 +195,14 @@ impl<'a> Import<'a> {
     async fn hold(&mut self, held: Stream) -> Result<()> {
         let stream = Stream::Import(Box::new(held.clone()));
         let name = stream.to_string();
-        let mut fold = Fold::read(self.session, &mut Events::of(&name), &name, |_| ()).await?;
+        let mut fold = Fold::read(self.session, &mut EventCursor::of(&name), &name, |_| ()).await?;
         self.imported.held.push(held);
         if fold.state.halts_work() {
             return Ok(());
         }
         let now: Vec<(i64,)> = self.session.rows(sql("SELECT now_ms FROM clock")).await?;
         let at = timestamp(now.first().map_or(0, |(now,)| *now));
-        let record = Record {
+        let record = EventRecord {
             version: fold.version + 1,
             event_type: "paused".to_owned(),
             at,

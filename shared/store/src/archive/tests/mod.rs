@@ -6,11 +6,11 @@ use hedgerow_domain::*;
 use hedgerow_formats::Redactor;
 use tempfile::TempDir;
 
-use super::session::Session;
+use super::session::DedicatedConnection;
 use super::*;
 use crate::database::sql;
 use crate::tests::{LONG, id, on_both, repo, stream};
-use crate::{Claimant, Claimed, Location, Request, Scope};
+use crate::{AppendRequest, Claimant, JobClaim, JobScope, StoreLocation};
 
 mod properties;
 mod transfer;
@@ -30,13 +30,13 @@ impl std::ops::Deref for Log {
 }
 
 impl Log {
-    async fn at(location: Location) -> Self {
+    async fn at(location: StoreLocation) -> Self {
         Self { store: Store::open(&location, Redactor::default()).await.unwrap(), _folder: None }
     }
 
     async fn sqlite() -> Self {
         let folder = TempDir::new().unwrap();
-        let log = Self::at(Location::Sqlite(folder.path().join("log.db"))).await;
+        let log = Self::at(StoreLocation::Sqlite(folder.path().join("log.db"))).await;
         Self { _folder: Some(folder), ..log }
     }
 
@@ -47,23 +47,23 @@ impl Log {
     }
 
     async fn send(&self, command: Command) {
-        self.execute(&Request::new("test", [command])).await.unwrap();
+        self.execute(&AppendRequest::new("test", [command])).await.unwrap();
     }
 
-    async fn file_from(&self, origin: Origin, name: &str) {
-        let identity = Identity { repo: repo(), name: name.into(), path: "a.md".into(), origin };
+    async fn file_from(&self, origin: TaskOrigin, name: &str) {
+        let identity = TaskKey { repo: repo(), name: name.into(), path: "a.md".into(), origin };
         let text = self.put_blob(format!("# {name} 🌱")).await.unwrap();
         let brief =
-            Brief { title: format!("\"{name}\" \\ 🌱"), text, steps: vec![], files: vec![] };
-        let file = TaskCommand::File { identity, reading: Reading::Valid(brief) };
+            TaskSpec { title: format!("\"{name}\" \\ 🌱"), text, steps: vec![], files: vec![] };
+        let file = TaskCommand::File { identity, reading: ParsedTask::Valid(brief) };
         self.send(Command::task(&id(name), file)).await;
     }
 
     async fn file(&self, name: &str) {
-        self.file_from(Origin::Backlog, name).await;
+        self.file_from(TaskOrigin::Backlog, name).await;
     }
 
-    async fn report(&self, name: &str, report: Report) {
+    async fn report(&self, name: &str, report: JobReport) {
         let job = self.task(&id(name)).await.unwrap().job_number;
         self.send(Command::task(&id(name), TaskCommand::Report { job, report })).await;
     }
@@ -71,7 +71,7 @@ impl Log {
     async fn fail_checks(&self, name: &str, output: &[u8]) -> BlobId {
         let output = self.put_blob(output).await.unwrap();
         let summary = "They fail.".to_owned();
-        self.report(name, Report::ChecksFailed { summary, output: output.clone() }).await;
+        self.report(name, JobReport::ChecksFailed { summary, output: output.clone() }).await;
         output
     }
 
@@ -95,8 +95,10 @@ impl Log {
         self.send(Command::Day(day, DayCommand::Settle { by, estimate, spent })).await;
     }
 
-    async fn claim_all(&self, role: Role) -> Vec<Claimed> {
-        self.claim(&mut Claimant::new("worker", role, Scope::Everything, LONG), 99).await.unwrap()
+    async fn claim_all(&self, role: Role) -> Vec<JobClaim> {
+        self.claim(&mut Claimant::new("worker", role, JobScope::Everything, LONG), 99)
+            .await
+            .unwrap()
     }
 
     async fn exported(&self, name: Option<&str>) -> Vec<u8> {
@@ -105,7 +107,7 @@ impl Log {
         bytes
     }
 
-    async fn take(&self, export: &[u8]) -> Imported {
+    async fn take(&self, export: &[u8]) -> ImportReport {
         self.import(export, "test").await.unwrap()
     }
 
@@ -118,7 +120,7 @@ impl Log {
 
     /// As an administrator would, past the triggers that guard the events.
     async fn tamper(&self, script: &'static str) {
-        let mut session = Session::open(&self.database).await.unwrap();
+        let mut session = DedicatedConnection::open(&self.database).await.unwrap();
         let postgres = "DROP TRIGGER IF EXISTS events_are_append_only ON events";
         let sqlite = "DROP TRIGGER IF EXISTS events_refuse_update;
                       DROP TRIGGER IF EXISTS events_refuse_delete";

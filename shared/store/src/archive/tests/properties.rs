@@ -6,7 +6,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use super::transfer::forged;
 use super::*;
-use crate::archive::lines::{Line, Reader};
+use crate::archive::lines::{ExportLine, ExportReader};
 
 fn runner(cases: u32) -> TestRunner {
     let rng_seed = RngSeed::Fixed(1);
@@ -22,8 +22,8 @@ fn sample() -> Vec<u8> {
 }
 
 fn read_through(export: &[u8]) -> Result<(), ArchiveError> {
-    let mut reader = Reader::begin(export)?;
-    while !matches!(reader.next()?, Line::End { .. }) {}
+    let mut reader = ExportReader::begin(export)?;
+    while !matches!(reader.next()?, ExportLine::End { .. }) {}
     Ok(())
 }
 
@@ -99,7 +99,7 @@ fn any_history_is_rebuilt_and_imported_to_the_rows_that_appending_wrote() {
                     commands.push(command(&log.task(&id(["a", "c"][task])).await.unwrap(), kind));
                 }
                 // Many make no sense where the task stands, and are refused.
-                let _ = log.execute(&Request::new("test", commands)).await;
+                let _ = log.execute(&AppendRequest::new("test", commands)).await;
             }
             let (rebuilt, other) = (log.rebuild().await.unwrap(), Log::sqlite().await);
             assert_eq!((rebuilt.mended_streams, rebuilt.mended_jobs), (0, 0));
@@ -114,15 +114,15 @@ fn any_history_is_rebuilt_and_imported_to_the_rows_that_appending_wrote() {
 fn command(task: &Task, kind: u8) -> Command {
     let (blob, reason) = (BlobId::of(b""), "Because.".to_owned());
     let commit = Sha::new(task.job_number.to_string());
-    let head = Head { commit, base: Sha::new("0"), patch: blob.clone() };
+    let head = BranchHead { commit, base: Sha::new("0"), patch: blob.clone() };
     let report = |report| TaskCommand::Report { job: task.job_number, report };
-    let saw = |sighting| TaskCommand::Saw { head: task.commit().cloned(), sighting };
+    let saw = |sighting| TaskCommand::Observe { head: task.commit().cloned(), sighting };
     let command = match kind {
-        0 => saw(Sighting::HeadMoved(head)),
-        1 | 2 => report(Report::Published(None)),
+        0 => saw(ForgeObservation::HeadMoved(head)),
+        1 | 2 => report(JobReport::Published(None)),
         3 => {
             let commit = task.commit().cloned().unwrap_or(head.commit);
-            report(Report::Judged(Review {
+            report(JobReport::Reviewed(Review {
                 commit,
                 passed: false,
                 summary: reason,
@@ -130,10 +130,10 @@ fn command(task: &Task, kind: u8) -> Command {
                 model: None,
             }))
         }
-        4 => report(Report::Setback(Setback::Crashed { reason })),
-        5 => report(Report::Setback(Setback::NeedsPerson { reason })),
+        4 => report(JobReport::AttemptFailed(AttemptFailure::Crashed { reason })),
+        5 => report(JobReport::AttemptFailed(AttemptFailure::NeedsPerson { reason })),
         6 => TaskCommand::Retry { limits: task.limits, add_tokens: 0 },
-        7 => saw(Sighting::Merged),
+        7 => saw(ForgeObservation::Merged),
         _ => {
             return Command::Repo(
                 repo(),

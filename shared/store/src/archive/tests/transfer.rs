@@ -1,7 +1,7 @@
 //! Exporting and importing.
 
 use super::*;
-use crate::archive::lines::{EventLine, Line, Reader, Writer};
+use crate::archive::lines::{EventLine, ExportLine, ExportReader, ExportWriter};
 use crate::history::EventRow;
 
 on_both!(
@@ -17,7 +17,7 @@ fn lines(export: &[u8]) -> Vec<&[u8]> {
     export.split_inclusive(|byte| *byte == b'\n').collect()
 }
 
-async fn a_history_crosses_over_and_back_unchanged(location: Location) {
+async fn a_history_crosses_over_and_back_unchanged(location: StoreLocation) {
     let log = Log::at(location).await;
     let home = Log::tended().await;
     home.spend(7).await;
@@ -31,7 +31,7 @@ async fn a_history_crosses_over_and_back_unchanged(location: Location) {
         format!("\u{feff}{}\r\n", String::from_utf8(export).unwrap().replace('\n', "\r\n"));
     assert_eq!(
         log.take(as_saved.as_bytes()).await,
-        Imported { known_events: 13, ..Imported::default() }
+        ImportReport { known_events: 13, ..ImportReport::default() }
     );
     let back = Log::sqlite().await;
     back.take(&log.exported(None).await).await;
@@ -39,7 +39,7 @@ async fn a_history_crosses_over_and_back_unchanged(location: Location) {
     assert_eq!(log.verify().await.unwrap().faults, []);
 }
 
-async fn a_longer_export_extends_and_a_diverging_one_is_refused(location: Location) {
+async fn a_longer_export_extends_and_a_diverging_one_is_refused(location: StoreLocation) {
     let log = Log::at(location).await;
     let home = Log::tended().await;
     let short = home.exported(Some("a")).await;
@@ -62,7 +62,7 @@ async fn a_longer_export_extends_and_a_diverging_one_is_refused(location: Locati
     assert_eq!(log.exported(None).await, before);
 }
 
-async fn an_import_starts_no_work_until_it_is_released(location: Location) {
+async fn an_import_starts_no_work_until_it_is_released(location: StoreLocation) {
     let log = Log::at(location).await;
     let held = Stream::Repo(repo());
     assert_eq!(
@@ -75,13 +75,13 @@ async fn an_import_starts_no_work_until_it_is_released(location: Location) {
     for role in Role::ALL {
         assert!(log.claim_all(role).await.is_empty());
     }
-    log.send(Command::Release(held)).await;
+    log.send(Command::ReleaseImport(held)).await;
     for role in [Role::Auditor, Role::Gardener] {
         assert_eq!(log.claim_all(role).await.len(), 1);
     }
 }
 
-async fn a_lone_task_is_held_alone_and_takes_its_slot_on_release(location: Location) {
+async fn a_lone_task_is_held_alone_and_takes_its_slot_on_release(location: StoreLocation) {
     let log = Log::at(location).await;
     let limits = Limits { open_prs: 2, ..Limits::default() };
     log.send(Command::Repo(repo(), RepoCommand::Add)).await;
@@ -96,14 +96,14 @@ async fn a_lone_task_is_held_alone_and_takes_its_slot_on_release(location: Locat
     };
     assert_eq!(claimed().await, [stream("own")]);
 
-    let reseat = log.repo(&repo()).await.unwrap().reseat(&log.task(&id("a")).await.unwrap());
+    let reseat = log.repo(&repo()).await.unwrap().restore_slot(&log.task(&id("a")).await.unwrap());
     log.send(Command::Repo(repo(), reseat.unwrap())).await;
-    log.send(Command::Release(stream("a"))).await;
+    log.send(Command::ReleaseImport(stream("a"))).await;
     log.file("third").await;
     assert_eq!(claimed().await, [stream("a")]);
 }
 
-async fn a_live_log_keeps_its_own_pause_and_spending(location: Location) {
+async fn a_live_log_keeps_its_own_pause_and_spending(location: StoreLocation) {
     let log = Log::at(location).await;
     log.send(Command::Repo(RepoId::new("/srv/other"), RepoCommand::Add)).await;
     log.spend(1).await;
@@ -117,7 +117,7 @@ async fn a_live_log_keeps_its_own_pause_and_spending(location: Location) {
     assert_eq!(claimed[0].lease.stream.to_string(), "repo:/srv/other");
 }
 
-async fn a_damaged_export_is_refused_whole_at_its_line(location: Location) {
+async fn a_damaged_export_is_refused_whole_at_its_line(location: StoreLocation) {
     let log = Log::at(location).await;
     let export = Log::tended().await.exported(Some("a")).await;
     let (text, all) = (String::from_utf8(export.clone()).unwrap(), lines(&export));
@@ -157,21 +157,21 @@ async fn a_damaged_export_is_refused_whole_at_its_line(location: Location) {
 
 /// One task's export with each event edited, and every hash and sum made right again.
 pub(super) fn forged(export: &[u8], mut edit: impl FnMut(&mut EventRow)) -> Vec<u8> {
-    let (mut reader, mut forged) = (Reader::begin(export).unwrap(), Vec::new());
-    let (mut writer, mut hash) = (Writer::begin(&mut forged).unwrap(), String::new());
+    let (mut reader, mut forged) = (ExportReader::begin(export).unwrap(), Vec::new());
+    let (mut writer, mut hash) = (ExportWriter::begin(&mut forged).unwrap(), String::new());
     loop {
         let line = match reader.next().unwrap() {
-            Line::Event(event) => {
+            ExportLine::Event(event) => {
                 let mut row = event.into_row();
                 edit(&mut row);
                 row.previous_hash = hash;
                 (row.hash, hash) = (row.digest(), row.digest());
-                Line::Event(EventLine::of(row).unwrap())
+                ExportLine::Event(EventLine::of(row).unwrap())
             }
             other => other,
         };
         writer.write(&line).unwrap();
-        if matches!(line, Line::End { .. }) {
+        if matches!(line, ExportLine::End { .. }) {
             return forged;
         }
     }

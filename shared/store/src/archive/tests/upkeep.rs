@@ -13,12 +13,12 @@ on_both!(
     pruning_spares_what_work_and_the_audit_need,
 );
 
-async fn lost_or_damaged_rows_come_back_identical(location: Location) {
+async fn lost_or_damaged_rows_come_back_identical(location: StoreLocation) {
     let log = Log::at(location).await;
     log.tend().await;
     // More than a page of events.
     let pauses = (0..2100).map(|turn| [FleetCommand::Pause, FleetCommand::Resume][turn % 2]);
-    log.execute(&Request::new("test", pauses.map(Command::Fleet))).await.unwrap();
+    log.execute(&AppendRequest::new("test", pauses.map(Command::Fleet))).await.unwrap();
     log.file("c").await;
     let (before, lease) =
         (log.derived().await, log.claim_all(Role::Gardener).await.remove(0).lease);
@@ -39,12 +39,12 @@ async fn lost_or_damaged_rows_come_back_identical(location: Location) {
     }
 }
 
-async fn workers_go_on_during_a_rebuild_and_keep_their_leases(location: Location) {
+async fn workers_go_on_during_a_rebuild_and_keep_their_leases(location: StoreLocation) {
     let log = Log::at(location).await;
     log.tend().await;
     let lease = log.claim_all(Role::Gardener).await.remove(0).lease;
     log.tamper("UPDATE streams SET title = 'damaged'").await;
-    let mut session = Session::open(&log.database).await.unwrap();
+    let mut session = DedicatedConnection::open(&log.database).await.unwrap();
     let (stage, mut rebuilt) = fold_all(&mut session).await.unwrap();
 
     let damaged = sql("SELECT count(*) FROM streams WHERE title = 'damaged'");
@@ -63,7 +63,7 @@ async fn workers_go_on_during_a_rebuild_and_keep_their_leases(location: Location
     assert_eq!((again.streams, again.mended_streams, again.mended_jobs), (10, 0, 0));
 }
 
-async fn an_unreadable_stream_stays_parked(location: Location) {
+async fn an_unreadable_stream_stays_parked(location: StoreLocation) {
     let log = Log::at(location).await;
     log.tend().await;
     log.tamper(
@@ -78,7 +78,7 @@ async fn an_unreadable_stream_stays_parked(location: Location) {
     assert!(log.prune(Duration::ZERO, false).await.is_err());
 }
 
-async fn the_first_fault_of_each_stream_is_named(location: Location) {
+async fn the_first_fault_of_each_stream_is_named(location: StoreLocation) {
     let log = Log::at(location).await;
     log.tend().await;
     let sound = log.verify().await.unwrap();
@@ -95,51 +95,57 @@ async fn the_first_fault_of_each_stream_is_named(location: Location) {
     let [a, b] = ["a", "b"].map(|name| BlobId::of(format!("# {name} 🌱").as_bytes()));
     let lost = BlobId::of(b"\xff\x00 is not text");
     let expected = [
-        Fault::Altered { stream: Stream::Repo(repo()).to_string(), version: 3 },
-        Fault::Missing { stream: stream("b").to_string(), version: 2 },
-        Fault::BlobMissing { hash: lost, stream: stream("a").to_string(), version: 3 },
-        Fault::BlobAltered { hash: a.max(b) },
+        IntegrityFault::Altered { stream: Stream::Repo(repo()).to_string(), version: 3 },
+        IntegrityFault::Missing { stream: stream("b").to_string(), version: 2 },
+        IntegrityFault::BlobMissing { hash: lost, stream: stream("a").to_string(), version: 3 },
+        IntegrityFault::BlobAltered { hash: a.max(b) },
     ];
     assert_eq!(log.verify().await.unwrap().faults, expected);
     assert!(log.export(None, Vec::new()).await.unwrap_err().to_string().contains("was altered"));
 }
 
-async fn a_lost_or_rewritten_tail_is_named(location: Location) {
+async fn a_lost_or_rewritten_tail_is_named(location: StoreLocation) {
     let log = Log::at(location).await;
     log.tend().await;
     log.tamper("DELETE FROM events WHERE type = 'ended'").await;
     log.tamper("UPDATE streams SET hash = 'as it was' WHERE name = 'a'").await;
     let faults = log.verify().await.unwrap().faults;
     assert_eq!(faults.len(), 2);
-    assert!(faults.contains(&Fault::Missing { stream: stream("b").to_string(), version: 3 }));
-    assert!(faults.contains(&Fault::Altered { stream: stream("a").to_string(), version: 3 }));
+    assert!(
+        faults.contains(&IntegrityFault::Missing { stream: stream("b").to_string(), version: 3 })
+    );
+    assert!(
+        faults.contains(&IntegrityFault::Altered { stream: stream("a").to_string(), version: 3 })
+    );
     assert_eq!(log.rebuild().await.unwrap().ahead, [stream("b").to_string()]);
 }
 
-async fn pruning_spares_what_work_and_the_audit_need(location: Location) {
+async fn pruning_spares_what_work_and_the_audit_need(location: StoreLocation) {
     let log = Log::at(location).await;
     log.tend().await;
     let details = log.put_blob("the findings").await.unwrap();
     let (detector, fingerprints) = ("ruff".to_owned(), vec![]);
-    let found = Findings { detector, fingerprints, details, fixable: false, needs_approval: false };
-    log.file_from(Origin::Audit(found.clone()), "over").await;
+    let found =
+        AuditFindings { detector, fingerprints, details, fixable: false, needs_approval: false };
+    log.file_from(TaskOrigin::Audit(found.clone()), "over").await;
     let old = log.fail_checks("over", b"old output").await;
     let shared = log.fail_checks("over", b"shared output").await;
     log.cancel("over").await;
     log.fail_checks("a", b"shared output").await;
     let patch = log.put_blob("work so far").await.unwrap();
     let checkpoint = Some(log.put_json(&serde_json::json!({ "patch": patch })).await.unwrap());
-    let wait = Setback::Waiting { cause: WaitCause::Outage, reason: "Down.".into(), checkpoint };
-    log.report("a", Report::Setback(wait)).await;
+    let wait =
+        AttemptFailure::Waiting { cause: WaitCause::Outage, reason: "Down.".into(), checkpoint };
+    log.report("a", JobReport::AttemptFailed(wait)).await;
     log.tamper("UPDATE blobs SET at_ms = at_ms - 9000000; UPDATE streams SET state = ''").await;
     let whole = log.exported(None).await;
 
-    assert_eq!(log.prune(LONG, false).await.unwrap(), Pruned::default(), "it ended just now");
+    assert_eq!(log.prune(LONG, false).await.unwrap(), PruneReport::default(), "it ended just now");
     let ended = log.history(&stream("over")).await.unwrap().pop().unwrap().at;
     while log.now().await.unwrap() <= ended {}
     for is_dry_run in [true, false] {
         let pruned = log.prune(Duration::ZERO, is_dry_run).await.unwrap();
-        assert_eq!(pruned, Pruned { blobs: 1, bytes: 10 });
+        assert_eq!(pruned, PruneReport { blobs: 1, bytes: 10 });
     }
     for kept in [&found.details, &shared, &patch] {
         log.blob(kept).await.unwrap();

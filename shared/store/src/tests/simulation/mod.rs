@@ -24,7 +24,7 @@ fn seeds(usual: Range<u64>) -> Range<u64> {
 }
 
 /// Returns the story of the run: every event, in its stream's order.
-async fn simulate(location: Location, seed: u64) -> Vec<String> {
+async fn simulate(location: StoreLocation, seed: u64) -> Vec<String> {
     let run = AssertUnwindSafe(async move {
         let mut world = World::new(&location, seed).await;
         for _ in 0..STEPS_WITH_FAULTS {
@@ -75,7 +75,7 @@ async fn check(world: &World) -> Vec<String> {
 
 async fn on_sqlite(seed: u64) -> Vec<String> {
     let folder = tempfile::TempDir::new().unwrap();
-    simulate(Location::Sqlite(folder.path().join("log.db")), seed).await
+    simulate(StoreLocation::Sqlite(folder.path().join("log.db")), seed).await
 }
 
 #[tokio::test]
@@ -89,7 +89,7 @@ async fn every_task_ends_as_it_would_have_undisturbed() {
 async fn a_seed_tells_the_same_story_on_both_databases() {
     for seed in seeds(5..7) {
         let url = hedgerow_testkit::servers::postgres_url().await;
-        let story = simulate(Location::Postgres(url.into()), seed).await;
+        let story = simulate(StoreLocation::Postgres(url.into()), seed).await;
         assert!(story == on_sqlite(seed).await, "the stories of seed {seed} differ");
     }
 }

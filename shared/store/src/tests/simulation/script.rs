@@ -46,20 +46,20 @@ impl Plot {
         let limits = Limits { open_prs: OPEN_PRS, crashes, ..Limits::default() };
         let read = RepoCommand::Read { default_branch: "main".into(), limits };
         let (name, text) = (self.name.to_owned(), BlobId::of(b""));
-        let brief = Brief {
+        let brief = TaskSpec {
             title: name.clone(),
             text,
             steps: vec!["step".into(); self.steps],
             files: vec![],
         };
         let identity =
-            Identity { repo: self.repo(), path: name.clone(), name, origin: Origin::Backlog };
+            TaskKey { repo: self.repo(), path: name.clone(), name, origin: TaskOrigin::Backlog };
         [
             Command::Repo(self.repo(), RepoCommand::Add),
             Command::Repo(self.repo(), read),
             Command::task(
                 &self.id(),
-                TaskCommand::File { identity, reading: Reading::Valid(brief) },
+                TaskCommand::File { identity, reading: ParsedTask::Valid(brief) },
             ),
         ]
     }
@@ -73,16 +73,16 @@ impl Plot {
         }
     }
 
-    pub fn next_report(&self, task: &Task) -> Report {
+    pub fn next_report(&self, task: &Task) -> JobReport {
         let blob = BlobId::of(b"");
         match task.job().unwrap().kind {
-            JobKind::Work if task.progress.committed.is_some() => Report::Pushed,
+            JobKind::Work if task.progress.committed.is_some() => JobReport::Pushed,
             JobKind::Work => {
                 let commit = format!("commit {}", task.changes.len());
                 let patch = BlobId::of(commit.as_bytes());
-                let head = Head { commit: Sha::new(commit), base: Sha::new("base"), patch };
-                let (author, summary) = (Author::Model, String::new());
-                Report::Committed(Change {
+                let head = BranchHead { commit: Sha::new(commit), base: Sha::new("base"), patch };
+                let (author, summary) = (ChangeAuthor::Model, String::new());
+                JobReport::Committed(Change {
                     head,
                     author,
                     summary,
@@ -96,7 +96,7 @@ impl Plot {
                     task.commit().unwrap().clone(),
                     task.changes.len() > self.failed_reviews as usize,
                 );
-                Report::Judged(Review {
+                JobReport::Reviewed(Review {
                     commit,
                     passed,
                     summary: String::new(),
@@ -104,8 +104,8 @@ impl Plot {
                     model: None,
                 })
             }
-            JobKind::Archive => Report::Archived { commit: None },
-            _ => Report::Published(None),
+            JobKind::Archive => JobReport::Archived { commit: None },
+            _ => JobReport::Published(None),
         }
     }
 }

@@ -31,16 +31,16 @@ pub struct World {
     random: Rng,
     now_ms: i64,
     workers: Vec<Worker>,
-    broker: Vec<Notice>,
+    broker: Vec<EventMessage>,
     /// Requests that have taken effect, any of which may arrive again.
-    sent: Vec<Request>,
+    sent: Vec<AppendRequest>,
     /// Each stream's newest lease, and when it ends.
     leases: HashMap<Stream, (Lease, i64)>,
     loses_messages: bool,
 }
 
 impl World {
-    pub async fn new(location: &Location, seed: u64) -> Self {
+    pub async fn new(location: &StoreLocation, seed: u64) -> Self {
         let store = Store::open(location, Redactor::default()).await.unwrap();
         for statement in [
             "DROP VIEW clock",
@@ -50,7 +50,7 @@ impl World {
             store.database.change(sql(statement)).await.unwrap();
         }
         let worker = |(number, role): (usize, &Role)| Worker {
-            claimant: Claimant::new(format!("{role}-{number}"), *role, Scope::Everything, TERM),
+            claimant: Claimant::new(format!("{role}-{number}"), *role, JobScope::Everything, TERM),
             job: None,
             frozen: false,
         };
@@ -68,7 +68,7 @@ impl World {
             loses_messages: true,
         };
         for plot in &PLOTS {
-            world.send(Request::new("person", plot.opening())).await.unwrap();
+            world.send(AppendRequest::new("person", plot.opening())).await.unwrap();
         }
         world
     }
@@ -112,24 +112,24 @@ impl World {
         self.store.database.row(sql(left)).await.unwrap() == Some((0_i64,))
     }
 
-    async fn send(&mut self, request: Request) -> Result<Appended> {
+    async fn send(&mut self, request: AppendRequest) -> Result<Appended> {
         let appended = self.store.execute(&request).await?;
         self.sent.push(request);
         // Its writer may die before it publishes, or before it notes that it has.
         match if self.loses_messages { self.random.u8(..10) } else { 9 } {
             0 | 1 => {}
-            2 => self.publish(&appended.notices),
-            _ => self.publish_and_note(&appended.notices).await,
+            2 => self.publish(&appended.messages),
+            _ => self.publish_and_note(&appended.messages).await,
         }
         Ok(appended)
     }
 
-    fn publish(&mut self, notices: &[Notice]) {
+    fn publish(&mut self, notices: &[EventMessage]) {
         self.published.extend(notices.iter().map(|notice| (notice.stream.clone(), notice.version)));
         self.broker.extend(notices.iter().filter(|notice| notice.role.is_some()).cloned());
     }
 
-    async fn publish_and_note(&mut self, notices: &[Notice]) {
+    async fn publish_and_note(&mut self, notices: &[EventMessage]) {
         self.publish(notices);
         self.store.mark_sent(notices).await.unwrap();
     }
@@ -137,7 +137,7 @@ impl World {
     async fn repeat_a_request(&mut self) {
         let request = self.random.choice(&self.sent).unwrap();
         match self.store.execute(request).await {
-            Ok(appended) => assert_eq!(appended.notices, [], "{request:?} took effect twice"),
+            Ok(appended) => assert_eq!(appended.messages, [], "{request:?} took effect twice"),
             Err(error) => panic!("{request:?} had succeeded, but its repeat says: {error}"),
         }
         self.repeats += 1;
@@ -162,10 +162,10 @@ impl World {
             }
         }
         self.publish_and_note(&self.store.unsent().await.unwrap()).await;
-        for role in self.store.roles_overdue(&Scope::Everything).await.unwrap() {
+        for role in self.store.roles_overdue(&JobScope::Everything).await.unwrap() {
             if self.broker.iter().all(|notice| notice.role != Some(role)) {
                 self.broker
-                    .extend(self.store.announce_due(role, &Scope::Everything).await.unwrap());
+                    .extend(self.store.announce_due(role, &JobScope::Everything).await.unwrap());
             }
         }
         // They are all alike to a worker, and the databases return them in different orders.
@@ -186,8 +186,11 @@ impl World {
         }
         let ready = tasks.iter().filter(|task| task.status() == Status::Ready);
         if let Some(task) = ready.min_by_key(|task| task.name()) {
-            let saw = TaskCommand::Saw { head: task.commit().cloned(), sighting: Sighting::Merged };
-            self.send(Request::new("person", [Command::task(&task.id, saw)])).await.unwrap();
+            let saw = TaskCommand::Observe {
+                head: task.commit().cloned(),
+                sighting: ForgeObservation::Merged,
+            };
+            self.send(AppendRequest::new("person", [Command::task(&task.id, saw)])).await.unwrap();
         }
     }
 
@@ -198,7 +201,7 @@ impl World {
         let Some(at) = self.random.choice(own) else { return };
         self.broker.remove(at);
         let claimed = self.store.claim(&mut self.workers[index].claimant, 1).await.unwrap().pop();
-        let Some(Claimed { lease, taken_from, state }) = claimed else { return };
+        let Some(JobClaim { lease, taken_from, state }) = claimed else { return };
 
         let before = self.leases.insert(lease.stream.clone(), (lease.clone(), self.lease_end()));
         let same_job = before.filter(|(earlier, _)| earlier.opened_by == lease.opened_by);
@@ -213,14 +216,14 @@ impl World {
         let Held { lease, task, took_over } = self.workers[index].job.take().unwrap();
         let (plot, job) = (Plot::of(&task), task.job().unwrap());
         let report = match took_over {
-            true => Report::Setback(Setback::Crashed { reason: "Gone.".into() }),
+            true => JobReport::AttemptFailed(AttemptFailure::Crashed { reason: "Gone.".into() }),
             false if plot.kills_its_worker => return,
             false => plot.next_report(&task),
         };
         let command = Command::task(&task.id, TaskCommand::Report { job: job.number, report });
         let newest = &self.leases[&lease.stream].0;
         let is_newest = (newest.opened_by, newest.epoch) == (lease.opened_by, lease.epoch);
-        match self.send(Request::under(&lease, [command])).await {
+        match self.send(AppendRequest::under(&lease, [command])).await {
             Ok(mut appended) => {
                 assert!(is_newest, "a stale lease appended");
                 let task = appended.states.remove(&lease.stream).unwrap().into_task().unwrap();

@@ -7,8 +7,8 @@ use hedgerow_syntax::tree_sitter::Node;
 use hedgerow_syntax::{Language, parse, walk};
 
 use crate::Severity;
-use crate::detectors::edits::Edit;
-use crate::detectors::linter::Source;
+use crate::detectors::edits::ByteEdit;
+use crate::detectors::linter::LintedFile;
 
 /// What is unused in one build may be needed in another, anywhere in the file.
 const UNUSED: [&str; 5] =
@@ -18,7 +18,7 @@ const CONDITIONS: [&[u8]; 3] = [b"cfg", b"cfg_if", b"cfg_select"];
 const LISTS: [&str; 3] = ["block", "declaration_list", "source_file"];
 
 /// `saw_tests` says whether clippy also compiled the tests.
-pub(super) fn sift(source: &mut Source<Vec<Edit>>, saw_tests: bool) {
+pub(super) fn sift(source: &mut LintedFile<Vec<ByteEdit>>, saw_tests: bool) {
     let text = String::from_utf8_lossy(&source.bytes);
     let unseen =
         if saw_tests { text.replace("cfg(test)", "") } else { text.replace("#[test]", "cfg(") };
@@ -54,7 +54,7 @@ fn conditions(root: Node, source: &[u8]) -> Vec<usize> {
 }
 
 /// The bytes from the first statement that a fix touches to the last.
-fn reach(root: Node, edits: &[Edit]) -> Option<Range<usize>> {
+fn reach(root: Node, edits: &[ByteEdit]) -> Option<Range<usize>> {
     let start = edits.iter().map(|edit| edit.bytes.start).min()?;
     let end = edits.iter().map(|edit| edit.bytes.end).max()?;
     let mut reach = start..end;

@@ -9,12 +9,12 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use hedgerow_plan::LinterCall;
-use hedgerow_sandbox::Command;
+use hedgerow_sandbox::CommandSpec;
 
 use super::DetectorError;
-use super::edits::{self, Edit};
-use super::linter::{Lint, Linter, Source, by_file, write};
-use super::scope::Patterns;
+use super::edits::{self, ByteEdit};
+use super::linter::{Lint, LintedFile, Linter, by_file, write};
+use super::scope::HookPatterns;
 use crate::{Project, Severity};
 
 /// For a project whose checks do not run clippy.
@@ -36,18 +36,18 @@ impl Linter for Clippy {
     const NAME: &'static str = "clippy";
     const INSTALL: &'static str =
         "install Rust from https://rustup.rs, then run `rustup component add clippy`";
-    type Fix = Vec<Edit>;
+    type Fix = Vec<ByteEdit>;
 
     fn reads(path: &Path) -> bool {
         path.ends_with("Cargo.toml")
     }
 
-    async fn scan(&self, project: &Project) -> Result<Vec<Source<Self::Fix>>, DetectorError> {
+    async fn scan(&self, project: &Project) -> Result<Vec<LintedFile<Self::Fix>>, DetectorError> {
         let (root, calls) = (project.dir(), project.linter_calls(Self::NAME));
         let table = LintTable::of(project).await;
         let mut lints = Vec::new();
         for call in &calls {
-            let patterns = Patterns::of(call).map_err(Self::failed)?;
+            let patterns = HookPatterns::of(call).map_err(Self::failed)?;
             let mut found = run(project, project.linter(call), &call.args, &table).await?;
             found.retain(|lint| lint.file.strip_prefix(root).is_ok_and(|it| patterns.admit(it)));
             lints.append(&mut found);
@@ -75,13 +75,13 @@ impl Linter for Clippy {
     async fn apply(
         &self,
         project: &Project,
-        file: &Source<Self::Fix>,
+        file: &LintedFile<Self::Fix>,
     ) -> Result<(), DetectorError> {
         let fixes = file.lints.iter().filter_map(|lint| lint.fix.as_ref());
         write(project, &file.path, &edits::apply(&file.bytes, fixes))
     }
 
-    fn formatter(&self, project: &Project, path: &str) -> Command {
+    fn formatter(&self, project: &Project, path: &str) -> CommandSpec {
         let file = project.dir().join(path);
         let edition = manifest::package_key(project.dir(), &file, "edition");
         // On standard input, rustfmt leaves child modules alone and takes settings from its folder.
@@ -93,10 +93,10 @@ impl Linter for Clippy {
 /// `args` holds cargo's options, and after any `--`, the compiler's.
 async fn run(
     project: &Project,
-    clippy: Command,
+    clippy: CommandSpec,
     args: &[String],
     table: &LintTable,
-) -> Result<Vec<Lint<Vec<Edit>>>, DetectorError> {
+) -> Result<Vec<Lint<Vec<ByteEdit>>>, DetectorError> {
     let mut halves = args.splitn(2, |arg| arg == "--").map(kept);
     let (for_cargo, for_compiler) = (halves.next(), halves.next());
     let clippy = clippy.args(for_cargo.unwrap_or_default()).args(REPORTING);

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use hedgerow_sandbox::Output;
+use hedgerow_sandbox::CommandOutput;
 use serde::Deserialize;
 
 use super::{Clippy, manifest};
 use crate::Severity;
 use crate::detectors::DetectorError;
-use crate::detectors::edits::{self, Edit};
+use crate::detectors::edits::{self, ByteEdit};
 use crate::detectors::linter::{Lint, Linter};
 
 const NEEDS_NIGHTLY: &str = "E0554";
@@ -19,12 +19,12 @@ const ABOUT_SUPPRESSIONS: [&str; 3] =
 const ERRORS_SHOWN: usize = 3;
 
 /// The compiler's messages, provided that the build went to its end.
-pub(super) fn diagnostics(output: &Output) -> Result<Vec<Diagnostic>, DetectorError> {
+pub(super) fn diagnostics(output: &CommandOutput) -> Result<Vec<Diagnostic>, DetectorError> {
     let (mut diagnostics, mut finished) = (Vec::new(), false);
     // A macro may print lines of its own among cargo's.
     let lines = output.stdout.split(|byte| *byte == b'\n');
     for line in lines.filter(|line| line.starts_with(br#"{"reason":"#)) {
-        let event: Event = serde_json::from_slice(line)
+        let event: CargoMessage = serde_json::from_slice(line)
             .map_err(|error| Clippy::failed(format!("its report cannot be read: {error}")))?;
         finished |= event.reason == "build-finished";
         let manifest = event.manifest_path;
@@ -54,7 +54,7 @@ pub(super) fn diagnostics(output: &Output) -> Result<Vec<Diagnostic>, DetectorEr
 }
 
 #[derive(Deserialize)]
-struct Event {
+struct CargoMessage {
     reason: String,
     #[serde(default)]
     manifest_path: PathBuf,
@@ -67,20 +67,20 @@ pub(super) struct Diagnostic {
     #[serde(skip)]
     manifest: PathBuf,
     message: String,
-    code: Option<Code>,
+    code: Option<DiagnosticCode>,
     level: String,
-    spans: Vec<Span>,
+    spans: Vec<DiagnosticSpan>,
     children: Vec<Diagnostic>,
     rendered: Option<String>,
 }
 
 #[derive(Deserialize)]
-struct Code {
+struct DiagnosticCode {
     code: String,
 }
 
 #[derive(Deserialize)]
-struct Span {
+struct DiagnosticSpan {
     file_name: PathBuf,
     is_primary: bool,
     byte_start: usize,
@@ -98,7 +98,11 @@ impl Diagnostic {
         self.code.as_ref().map(|code| code.code.as_str())
     }
 
-    pub(super) fn lint(&self, root: &Path, denied: &BTreeSet<String>) -> Option<Lint<Vec<Edit>>> {
+    pub(super) fn lint(
+        &self,
+        root: &Path,
+        denied: &BTreeSet<String>,
+    ) -> Option<Lint<Vec<ByteEdit>>> {
         let rule = self
             .code()
             .filter(|rule| self.level == "warning" && !ABOUT_SUPPRESSIONS.contains(rule))?;
@@ -116,13 +120,13 @@ impl Diagnostic {
         })
     }
 
-    fn safe_fix(&self, file: &Path) -> Option<Vec<Edit>> {
+    fn safe_fix(&self, file: &Path) -> Option<Vec<ByteEdit>> {
         let spans = self.children.iter().flat_map(|child| &child.spans);
         let edits = spans
             .filter(|span| span.suggestion_applicability.as_deref() == Some("MachineApplicable"))
             .map(|span| {
                 let text = span.suggested_replacement.clone().filter(|_| span.file_name == file)?;
-                Some(Edit { bytes: span.byte_start..span.byte_end, text })
+                Some(ByteEdit { bytes: span.byte_start..span.byte_end, text })
             });
         edits.collect::<Option<Vec<_>>>().filter(|edits| edits::are_one_fix(edits))
     }

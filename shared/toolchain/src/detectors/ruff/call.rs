@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
 use hedgerow_plan::LinterCall;
-use hedgerow_sandbox::{Command, Exit, Output};
+use hedgerow_sandbox::{CommandExit, CommandOutput, CommandSpec};
 
-use super::report::Report;
+use super::report::RuffDiagnostic;
 use super::{Ruff, listed};
 use crate::Project;
 use crate::detectors::DetectorError;
 use crate::detectors::linter::Linter;
-use crate::detectors::scope::{Patterns, normalized};
+use crate::detectors::scope::{HookPatterns, normalized};
 
 /// The options with a value that decide what is reported.
 const KEPT_WITH_VALUE: &str = "--select --ignore --extend-select --extend-ignore --config \
@@ -29,14 +29,14 @@ const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
 /// The default is for a project whose checks do not run ruff.
 #[derive(Default)]
-pub(super) struct Call {
+pub(super) struct RuffInvocation {
     check: Option<LinterCall>,
     options: Vec<(String, Option<String>)>,
     paths: Vec<String>,
-    patterns: Patterns,
+    patterns: HookPatterns,
 }
 
-impl Call {
+impl RuffInvocation {
     pub(super) fn all(project: &Project) -> Result<Vec<Self>, DetectorError> {
         let checks = project.linter_calls(Ruff::NAME);
         if checks.is_empty() {
@@ -46,7 +46,7 @@ impl Call {
     }
 
     fn new(check: &LinterCall) -> Result<Self, DetectorError> {
-        let patterns = Patterns::of(check).map_err(Ruff::failed)?;
+        let patterns = HookPatterns::of(check).map_err(Ruff::failed)?;
         let mut call = Self { check: Some(check.clone()), patterns, ..Self::default() };
         let mut args = check.args.iter().map(String::as_str);
         while let Some(arg) = args.next() {
@@ -103,7 +103,10 @@ impl Call {
         is_named && file.strip_prefix(root).is_ok_and(|path| self.patterns.admit(path))
     }
 
-    pub(super) async fn check(&self, project: &Project) -> Result<Vec<Report>, DetectorError> {
+    pub(super) async fn check(
+        &self,
+        project: &Project,
+    ) -> Result<Vec<RuffDiagnostic>, DetectorError> {
         self.reports(project, &self.run(project, None).await?)
     }
 
@@ -112,7 +115,7 @@ impl Call {
         &self,
         project: &Project,
         target: &str,
-    ) -> Result<Option<Vec<Report>>, DetectorError> {
+    ) -> Result<Option<Vec<RuffDiagnostic>>, DetectorError> {
         let output = self.run(project, Some(target)).await?;
         if !output.success() && output.text().contains(&format!("invalid value '{target}'")) {
             return Ok(None);
@@ -127,13 +130,13 @@ impl Call {
         Ok(text.split_whitespace().nth(1).unwrap_or_default().to_owned())
     }
 
-    pub(super) fn formatter(&self, project: &Project, file: &Path) -> Command {
+    pub(super) fn formatter(&self, project: &Project, file: &Path) -> CommandSpec {
         let settings = self.arguments(|name| name == "--config" || name == "--isolated");
         let ruff = self.program(project).args(["format", "--no-cache", "--force-exclude"]);
         ruff.args(settings).arg("--stdin-filename").arg(file).arg("-")
     }
 
-    fn program(&self, project: &Project) -> Command {
+    fn program(&self, project: &Project) -> CommandSpec {
         self.check.as_ref().map_or_else(|| project.program("ruff"), |check| project.linter(check))
     }
 
@@ -146,7 +149,11 @@ impl Call {
         joined.collect()
     }
 
-    async fn run(&self, project: &Project, target: Option<&str>) -> Result<Output, DetectorError> {
+    async fn run(
+        &self,
+        project: &Project,
+        target: Option<&str>,
+    ) -> Result<CommandOutput, DetectorError> {
         let mut options = self.arguments(|name| target.is_none() || name != TARGET_VERSION);
         options.extend(target.map(|target| format!("{TARGET_VERSION}={target}")));
         // No shell expands wildcards here, so ruff gets the folder above and `covers` matches them.
@@ -168,11 +175,15 @@ impl Call {
         Ok(output)
     }
 
-    fn reports(&self, project: &Project, output: &Output) -> Result<Vec<Report>, DetectorError> {
+    fn reports(
+        &self,
+        project: &Project,
+        output: &CommandOutput,
+    ) -> Result<Vec<RuffDiagnostic>, DetectorError> {
         match &output.exit {
-            Exit::Code(0) => {}
+            CommandExit::Code(0) => {}
             // The shell, or a version manager's stand-in, found no ruff.
-            Exit::Code(127) => return Err(Ruff::missing()),
+            CommandExit::Code(127) => return Err(Ruff::missing()),
             exit => {
                 return Err(Ruff::failed(format!(
                     "it gave no report ({exit}).\n{}",
@@ -180,7 +191,7 @@ impl Call {
                 )));
             }
         }
-        let mut reports: Vec<Report> = serde_json::from_slice(&output.stdout)
+        let mut reports: Vec<RuffDiagnostic> = serde_json::from_slice(&output.stdout)
             .map_err(|error| Ruff::failed(format!("its report cannot be read: {error}")))?;
         let dir = self.dir(project.dir());
         reports.retain_mut(|report| {

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::call::Call;
-use super::report::Report;
+use super::call::RuffInvocation;
+use super::report::RuffDiagnostic;
 use crate::detectors::scope::up_to_root;
 use crate::files;
 
@@ -20,11 +20,11 @@ const SETTINGS_FILES: [&str; 3] = [".ruff.toml", "ruff.toml", "pyproject.toml"];
 const MAX_EXTENDED: usize = 16;
 
 /// Selectors for what counts, of all that ruff reports.
-pub(super) struct Choice(Vec<String>);
+pub(super) struct RuleSelection(Vec<String>);
 
-impl Choice {
+impl RuleSelection {
     /// For the files in `folder`.
-    pub(super) fn of(root: &Path, call: &Call, folder: &Path) -> Self {
+    pub(super) fn of(root: &Path, call: &RuffInvocation, folder: &Path) -> Self {
         let tables = settings(root, call, folder);
         let tables = || tables.iter().flat_map(|table| [table, &table["lint"]]);
         if call.has("--select") || tables().any(|table| !table["select"].is_null()) {
@@ -39,13 +39,13 @@ impl Choice {
         Self(selectors.into_iter().map(|selector| selector.trim().to_owned()).collect())
     }
 
-    pub(super) fn includes(&self, report: &Report) -> bool {
+    pub(super) fn includes(&self, report: &RuffDiagnostic) -> bool {
         self.0.iter().any(|it| selects(it, report.rule()) || report.name.as_ref() == Some(it))
     }
 }
 
 /// The tables that ruff reads: those on the command line, one file, and the files that it extends.
-fn settings(root: &Path, call: &Call, folder: &Path) -> Vec<Value> {
+fn settings(root: &Path, call: &RuffInvocation, folder: &Path) -> Vec<Value> {
     let (mut tables, mut file) = (Vec::new(), None);
     for value in call.values("--config") {
         match toml::from_str(value) {

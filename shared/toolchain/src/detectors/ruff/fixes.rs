@@ -6,18 +6,18 @@ use std::collections::HashMap;
 use hedgerow_syntax::tree_sitter::Node;
 use hedgerow_syntax::{Language, parse};
 
-use super::report::Change;
+use super::report::RuffEdit;
 use super::rules::{REDEFINITION, UNUSED_IMPORT};
-use crate::detectors::edits::{self, Edit};
-use crate::detectors::linter::{Position, Source};
+use crate::detectors::edits::{self, ByteEdit};
+use crate::detectors::linter::{LintedFile, Position};
 
 /// A file's lines as ruff counts them: after any byte-order mark, and ended by LF, CRLF or CR.
-pub(super) struct Lines<'a> {
+pub(super) struct LineIndex<'a> {
     text: &'a str,
     starts: Vec<usize>,
 }
 
-impl<'a> Lines<'a> {
+impl<'a> LineIndex<'a> {
     pub(super) fn of(text: &'a str) -> Self {
         let first = text.len() - text.strip_prefix('\u{feff}').unwrap_or(text).len();
         let ends = text.match_indices(['\n', '\r']).map(|(at, _)| at);
@@ -36,23 +36,23 @@ impl<'a> Lines<'a> {
         Some(start + columns.nth(column.checked_sub(1)?)?)
     }
 
-    fn edit(&self, change: &Change) -> Option<Edit> {
+    fn edit(&self, change: &RuffEdit) -> Option<ByteEdit> {
         let [start, end] =
             [change.location, change.end_location].map(|it| self.offset(it.position()));
         let bytes = Some(start?..end?).filter(|bytes| bytes.start <= bytes.end)?;
-        Some(Edit { bytes, text: change.content.clone().unwrap_or_default() })
+        Some(ByteEdit { bytes, text: change.content.clone().unwrap_or_default() })
     }
 }
 
 /// The file with as many of its fixes as go together. The rest wait for the next round.
-pub(super) fn apply(file: &Source<Vec<Change>>) -> Vec<u8> {
+pub(super) fn apply(file: &LintedFile<Vec<RuffEdit>>) -> Vec<u8> {
     let Ok(text) = str::from_utf8(&file.bytes) else { return file.bytes.clone() };
-    let (lines, tree) = (Lines::of(text), parse(Language::Python, text));
+    let (lines, tree) = (LineIndex::of(text), parse(Language::Python, text));
     // An import that is repeated has both lints, and the two fixes together would remove both.
     let drops_imports = file.lints.iter().any(|lint| lint.rule == UNUSED_IMPORT);
     let lints = file.lints.iter().filter(|lint| !drops_imports || lint.rule != REDEFINITION);
 
-    let (mut chosen, mut deletions) = (Vec::<Edit>::new(), HashMap::new());
+    let (mut chosen, mut deletions) = (Vec::<ByteEdit>::new(), HashMap::new());
     for fix in lints.filter_map(|lint| lint.fix.as_ref()) {
         let edits: Option<Vec<_>> = fix.iter().map(|change| lines.edit(change)).collect();
         // Several fixes may add the same import.
@@ -76,13 +76,13 @@ pub(super) fn apply(file: &Source<Vec<Change>>) -> Vec<u8> {
 }
 
 /// As in ruff, edits that touch conflict, except that two deletions can be made together.
-fn conflict(a: &Edit, b: &Edit) -> bool {
+fn conflict(a: &ByteEdit, b: &ByteEdit) -> bool {
     let touch = a.bytes.end == b.bytes.start || b.bytes.end == a.bytes.start;
     a.collides(b) || touch && !(a.text.is_empty() && b.text.is_empty())
 }
 
 /// The innermost block with a statement that the edit removes whole.
-fn block_of<'tree>(root: Node<'tree>, edit: &Edit) -> Option<Node<'tree>> {
+fn block_of<'tree>(root: Node<'tree>, edit: &ByteEdit) -> Option<Node<'tree>> {
     let mut node = root;
     loop {
         let mut cursor = node.walk();

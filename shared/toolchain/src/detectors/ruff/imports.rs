@@ -6,7 +6,7 @@ use hedgerow_syntax::is_test_path;
 use hedgerow_syntax::tree_sitter::Node;
 use hedgerow_syntax::walk;
 
-use super::uses::{Uses, last_part, text_of};
+use super::uses::{ModuleUses, last_part, text_of};
 use super::{listed, stdlib};
 
 /// In these, an import is there for other modules to use, perhaps in other projects.
@@ -17,7 +17,7 @@ const REFLECTING: &str = "eval exec globals locals vars";
 const UNREAD_CODE: [&str; 3] = [">>> ", "... ", "# type:"];
 
 /// One of the names in an import statement.
-pub(super) struct Import<'a> {
+pub(super) struct PythonImport<'a> {
     pub from: Option<&'a str>,
     pub name: &'a str,
     pub alias: Option<&'a str>,
@@ -25,7 +25,7 @@ pub(super) struct Import<'a> {
 }
 
 #[derive(PartialEq)]
-pub(super) enum Removal {
+pub(super) enum RemovalRisk {
     /// It cannot change what the program does.
     Harmless,
     /// Nothing shows that the import is needed, but loading the module may have an effect.
@@ -33,7 +33,7 @@ pub(super) enum Removal {
     Harmful,
 }
 
-impl<'a> Import<'a> {
+impl<'a> PythonImport<'a> {
     /// None, unless the node is an import statement.
     pub(super) fn all_in(statement: Node<'a>, source: &'a str) -> Vec<Self> {
         if !matches!(statement.kind(), "import_statement" | "import_from_statement") {
@@ -63,7 +63,7 @@ impl<'a> Import<'a> {
     }
 
     /// `path` and `source` are those of the file that holds the import.
-    pub(super) fn removal(&self, path: &Path, source: &str, uses: &Uses) -> Removal {
+    pub(super) fn removal(&self, path: &Path, source: &str, uses: &ModuleUses) -> RemovalRisk {
         let module = self.from.unwrap_or(self.name);
         let package = module.split('.').next().unwrap_or_default();
         let is_inert = stdlib::is_inert(module) && !uses.has_top_level(package);
@@ -76,11 +76,11 @@ impl<'a> Import<'a> {
             || uses.assumes(&whole)
             || !is_inert && (uses.has_module(last_part(self.name)) || self.is_in_ready(source));
         if is_taken || is_for_effect || self.is_tried() || self.is_used_unseen(path, source) {
-            Removal::Harmful
+            RemovalRisk::Harmful
         } else if is_inert && !self.is_class_attribute() && !self.is_open_to_reflection(source) {
-            Removal::Harmless
+            RemovalRisk::Harmless
         } else {
-            Removal::Unknown
+            RemovalRisk::Unknown
         }
     }
 

@@ -16,15 +16,15 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use hedgerow_sandbox::Command;
+use hedgerow_sandbox::CommandSpec;
 
-use self::call::Call;
-use self::choice::Choice;
-use self::report::{Change, Report};
-use self::uses::Uses;
-use self::version::Version;
+use self::call::RuffInvocation;
+use self::choice::RuleSelection;
+use self::report::{RuffDiagnostic, RuffEdit};
+use self::uses::ModuleUses;
+use self::version::PythonVersion;
 use super::DetectorError;
-use super::linter::{Linter, Source, by_file, write};
+use super::linter::{LintedFile, Linter, by_file, write};
 use crate::{Finding, Project, files};
 
 pub(super) struct Ruff;
@@ -33,14 +33,14 @@ pub(super) struct Ruff;
 impl Linter for Ruff {
     const NAME: &'static str = "ruff";
     const INSTALL: &'static str = "run `pipx install ruff` or `pip install ruff`";
-    type Fix = Vec<Change>;
+    type Fix = Vec<RuffEdit>;
 
     fn reads(path: &Path) -> bool {
         files::is_python(path)
     }
 
-    async fn scan(&self, project: &Project) -> Result<Vec<Source<Self::Fix>>, DetectorError> {
-        let calls = Call::all(project)?;
+    async fn scan(&self, project: &Project) -> Result<Vec<LintedFile<Self::Fix>>, DetectorError> {
+        let calls = RuffInvocation::all(project)?;
         let mut runs = Vec::new();
         for call in &calls {
             let reports = call.check(project).await?;
@@ -54,20 +54,20 @@ impl Linter for Ruff {
             for report in reports {
                 let choice = choices
                     .entry(report.folder())
-                    .or_insert_with(|| Choice::of(project.dir(), call, report.folder()));
+                    .or_insert_with(|| RuleSelection::of(project.dir(), call, report.folder()));
                 if choice.includes(report) {
                     chosen.insert((report.filename.clone(), report.rule().to_owned()));
                 }
             }
         }
-        let mut sources = by_file(project, runs.into_iter().flatten().map(Report::lint))?;
+        let mut sources = by_file(project, runs.into_iter().flatten().map(RuffDiagnostic::lint))?;
 
         // It may parse every Python file.
         let dir = project.dir().to_owned();
         let sift = move || {
             let mut lints = sources.iter().flat_map(|source| &source.lints);
             let has_imports = lints.any(|lint| lint.rule == rules::UNUSED_IMPORT);
-            let uses = if has_imports { Uses::read(&dir) } else { Uses::default() };
+            let uses = if has_imports { ModuleUses::read(&dir) } else { ModuleUses::default() };
             sources.iter_mut().for_each(|source| rules::sift(&dir, source, &chosen, &uses));
             sources.retain(|source| !source.lints.is_empty());
             sources
@@ -78,14 +78,14 @@ impl Linter for Ruff {
     async fn apply(
         &self,
         project: &Project,
-        file: &Source<Self::Fix>,
+        file: &LintedFile<Self::Fix>,
     ) -> Result<(), DetectorError> {
         write(project, &file.path, &fixes::apply(file))
     }
 
-    fn formatter(&self, project: &Project, path: &str) -> Command {
+    fn formatter(&self, project: &Project, path: &str) -> CommandSpec {
         let file = project.dir().join(path);
-        let calls = Call::all(project).unwrap_or_default();
+        let calls = RuffInvocation::all(project).unwrap_or_default();
         let call = calls.into_iter().find(|call| call.covers(project.dir(), &file));
         call.unwrap_or_default().formatter(project, &file)
     }
@@ -95,12 +95,14 @@ impl Linter for Ruff {
 /// only if ruff also makes it for that version, and its fix only if that is the same too.
 async fn valid_for_least_version(
     project: &Project,
-    call: &Call,
-    mut reports: Vec<Report>,
-) -> Result<Vec<Report>, DetectorError> {
+    call: &RuffInvocation,
+    mut reports: Vec<RuffDiagnostic>,
+) -> Result<Vec<RuffDiagnostic>, DetectorError> {
     let mut least = HashMap::new();
-    for folder in reports.iter().map(Report::folder) {
-        least.entry(folder.to_owned()).or_insert_with(|| Version::least(project.dir(), folder));
+    for folder in reports.iter().map(RuffDiagnostic::folder) {
+        least
+            .entry(folder.to_owned())
+            .or_insert_with(|| PythonVersion::least(project.dir(), folder));
     }
     for version in least.values().flatten().collect::<BTreeSet<_>>() {
         let Some(again) = call.check_for(project, &version.target()).await? else { continue };

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::call::Call;
-use super::report::Report;
+use super::call::RuffInvocation;
+use super::report::RuffDiagnostic;
 use super::{flake8, listed};
 use crate::detectors::DetectorError;
 use crate::{Project, files};
@@ -17,17 +17,17 @@ const REWRITING: &str = "RUF101 RUF103 RUF105 RUF106 PGH004";
 /// `runs` holds the reports of each call.
 pub(super) async fn keep_needed(
     project: &Project,
-    calls: &[Call],
-    runs: &mut [Vec<Report>],
+    calls: &[RuffInvocation],
+    runs: &mut [Vec<RuffDiagnostic>],
 ) -> Result<(), DetectorError> {
-    let removes = |report: &Report| listed(REMOVING, report.rule());
-    let places = |run: &Vec<Report>| -> HashSet<_> {
-        run.iter().filter(|report| removes(report)).map(Report::place).collect()
+    let removes = |report: &RuffDiagnostic| listed(REMOVING, report.rule());
+    let places = |run: &Vec<RuffDiagnostic>| -> HashSet<_> {
+        run.iter().filter(|report| removes(report)).map(RuffDiagnostic::place).collect()
     };
     let removals: Vec<_> = runs.iter().map(places).collect();
     let can_tell = removals.iter().any(|places| !places.is_empty())
         && are_the_only_readers(project, calls).await?;
-    let is_agreed = |report: &Report| {
+    let is_agreed = |report: &RuffDiagnostic| {
         calls.iter().zip(&removals).all(|(call, places)| {
             places.contains(&report.place()) || !call.covers(project.dir(), &report.filename)
         })
@@ -40,9 +40,12 @@ pub(super) async fn keep_needed(
     Ok(())
 }
 
-async fn are_the_only_readers(project: &Project, calls: &[Call]) -> Result<bool, DetectorError> {
+async fn are_the_only_readers(
+    project: &Project,
+    calls: &[RuffInvocation],
+) -> Result<bool, DetectorError> {
     // With no check, the ruff that ran is not the project's own version.
-    if !calls.iter().all(Call::is_a_check) || flake8::is_used(project.dir()) {
+    if !calls.iter().all(RuffInvocation::is_a_check) || flake8::is_used(project.dir()) {
         return Ok(false);
     }
     let Some(hooks) = ruff_hooks(project.dir()) else { return Ok(true) };

@@ -18,44 +18,44 @@ const SAFE: &str = "safe Automatic";
 const PROBABLE_BUGS: &[&str] = &["E9", "F50", "F52", "F6", "F7", "F82", "PLE"];
 
 #[derive(Deserialize)]
-pub(super) struct Report {
+pub(super) struct RuffDiagnostic {
     code: Option<String>,
     /// The rule's long name. Some rules have no code.
     pub name: Option<String>,
     pub filename: PathBuf,
     message: String,
-    location: Location,
-    end_location: Location,
-    pub fix: Option<Fix>,
+    location: RuffLocation,
+    end_location: RuffLocation,
+    pub fix: Option<RuffFix>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
-pub(in crate::detectors) struct Location {
+pub(in crate::detectors) struct RuffLocation {
     pub row: usize,
     pub column: usize,
 }
 
 #[derive(Clone, PartialEq, Deserialize)]
-pub(super) struct Fix {
+pub(super) struct RuffFix {
     applicability: Option<String>,
     #[serde(default)]
-    edits: Vec<Change>,
+    edits: Vec<RuffEdit>,
 }
 
 #[derive(Clone, PartialEq, Deserialize)]
-pub(in crate::detectors) struct Change {
+pub(in crate::detectors) struct RuffEdit {
     pub content: Option<String>,
-    pub location: Location,
-    pub end_location: Location,
+    pub location: RuffLocation,
+    pub end_location: RuffLocation,
 }
 
-impl Location {
+impl RuffLocation {
     pub(super) fn position(self) -> Position {
         (self.row, self.column)
     }
 }
 
-impl Report {
+impl RuffDiagnostic {
     pub(super) fn rule(&self) -> &str {
         let rule = self.code.as_deref().or(self.name.as_deref());
         rule.filter(|rule| !listed(CANNOT_READ, rule)).unwrap_or(Finding::SKIPPED)
@@ -79,10 +79,10 @@ impl Report {
             && self.filename.is_file()
     }
 
-    pub(super) fn lint(self) -> Lint<Vec<Change>> {
+    pub(super) fn lint(self) -> Lint<Vec<RuffEdit>> {
         let rule = self.rule().to_owned();
         let is_bug = PROBABLE_BUGS.iter().any(|start| rule.starts_with(start));
-        let is_safe = |fix: &Fix| fix.applicability.as_ref().is_some_and(|it| listed(SAFE, it));
+        let is_safe = |fix: &RuffFix| fix.applicability.as_ref().is_some_and(|it| listed(SAFE, it));
         Lint {
             rule,
             file: self.filename,

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use hedgerow_smells::is_product_code;
 use hedgerow_syntax::{Language, parse};
 
-use super::fixes::Lines;
+use super::fixes::LineIndex;
 use super::flake8;
-use super::imports::{Import, Removal};
-use super::report::Change;
-use super::uses::Uses;
-use crate::detectors::linter::{Lint, Source};
+use super::imports::{PythonImport, RemovalRisk};
+use super::report::RuffEdit;
+use super::uses::ModuleUses;
+use crate::detectors::linter::{Lint, LintedFile};
 use crate::{Finding, Severity};
 
 pub(super) const UNUSED_IMPORT: &str = "F401";
@@ -25,16 +25,17 @@ const WAIVERS: [&str; 5] = ["type: ignore", "pyright: ignore", "pylint: disable"
 /// `chosen` holds each file with each rule that the project chose for it.
 pub(super) fn sift(
     root: &Path,
-    source: &mut Source<Vec<Change>>,
+    source: &mut LintedFile<Vec<RuffEdit>>,
     chosen: &HashSet<(PathBuf, String)>,
-    uses: &Uses,
+    uses: &ModuleUses,
 ) {
     let path = Path::new(&source.path);
     let text = String::from_utf8_lossy(&source.bytes);
-    let (lines, tree) = (Lines::of(&text), parse(Language::Python, &*text));
+    let (lines, tree) = (LineIndex::of(&text), parse(Language::Python, &*text));
     let waived = flake8::waived(root, &root.join(path));
-    let import =
-        |lint: &Lint<_>| Import::at(tree.as_ref()?.root_node(), &text, lines.offset(lint.start)?);
+    let import = |lint: &Lint<_>| {
+        PythonImport::at(tree.as_ref()?.root_node(), &text, lines.offset(lint.start)?)
+    };
     // Tests and examples go wrong on purpose.
     let is_open = |lint: &Lint<_>| {
         is_product_code(path)
@@ -44,12 +45,12 @@ pub(super) fn sift(
     let is_chosen = |lint: &Lint<_>| chosen.contains(&(lint.file.clone(), lint.rule.clone()));
     // Code that fails when it runs is worth a task anywhere, but not the linter's unchosen fix.
     let is_bug = |lint: &Lint<_>| lint.severity == Severity::Error && lint.rule != Finding::SKIPPED;
-    let counts = |lint: &Lint<Vec<Change>>| {
+    let counts = |lint: &Lint<Vec<RuffEdit>>| {
         let counts_anywhere = match lint.rule.as_str() {
             Finding::SKIPPED => return true,
             UNUSED_IMPORT => match import(lint).map(|it| it.removal(path, &text, uses)) {
-                None | Some(Removal::Harmful) => return false,
-                Some(removal) => removal == Removal::Harmless,
+                None | Some(RemovalRisk::Harmful) => return false,
+                Some(removal) => removal == RemovalRisk::Harmless,
             },
             // Ruff has a fix only where the same thing is imported twice.
             REDEFINITION => {

@@ -9,7 +9,7 @@ use std::path::Path;
 use hedgerow_syntax::tree_sitter::Node;
 use hedgerow_syntax::{Language, parse, walk};
 
-use super::imports::Import;
+use super::imports::PythonImport;
 use super::{all_files, listed, stdlib};
 use crate::files;
 
@@ -21,7 +21,7 @@ const REFLECTING: &str = "getattr hasattr vars dir getmembers";
 const IMPORTING: &str = "import_module __import__ importorskip";
 
 #[derive(Default)]
-pub(super) struct Uses {
+pub(super) struct ModuleUses {
     /// The names that are taken from each module.
     taken: HashMap<String, HashSet<String>>,
     /// Submodules of the standard library that some file uses without importing them.
@@ -31,7 +31,7 @@ pub(super) struct Uses {
     top_level: HashSet<String>,
 }
 
-impl Uses {
+impl ModuleUses {
     pub(super) fn read(root: &Path) -> Self {
         let mut uses = Self::default();
         for file in all_files(root) {
@@ -94,7 +94,7 @@ impl Uses {
     fn read_python(&mut self, source: &str) {
         let Some(tree) = parse(Language::Python, source) else { return self.read_text(source) };
         let imports: Vec<_> =
-            walk(tree.root_node()).flat_map(|node| Import::all_in(node, source)).collect();
+            walk(tree.root_node()).flat_map(|node| PythonImport::all_in(node, source)).collect();
         let mut pairs = Vec::new();
         pairs.extend(imports.iter().filter_map(|import| Some((import.from?, import.name))));
         for node in walk(tree.root_node()) {
@@ -103,7 +103,8 @@ impl Uses {
                 "attribute" => {
                     pairs.extend(field("object").zip(field("attribute")));
                     let path = text_of(node, source);
-                    let is_imported = |it: &Import| it.from.is_none() && it.name.starts_with(path);
+                    let is_imported =
+                        |it: &PythonImport| it.from.is_none() && it.name.starts_with(path);
                     if stdlib::is_loaded_on_demand(path) && !imports.iter().any(is_imported) {
                         self.assumed.insert(path.to_owned());
                     }

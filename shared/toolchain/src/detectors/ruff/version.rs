@@ -12,7 +12,7 @@ use crate::detectors::scope::up_to_root;
 use crate::files;
 
 const CLASSIFIER: &str = "Programming Language :: Python ::";
-const OLDEST_TARGET: Version = Version(3, 7);
+const OLDEST_TARGET: PythonVersion = PythonVersion(3, 7);
 /// Rules that ask for newer syntax or libraries.
 const MODERNIZING: [&str; 4] = ["UP", "FURB", "PTH", "FA"];
 /// The linters whose fixes suit any Python: Pyflakes, pycodestyle and isort.
@@ -21,9 +21,9 @@ const FOR_ANY_VERSION: [&str; 4] = ["F", "E", "W", "I"];
 const UNDEFINED_NAME: &str = "F821";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Version(u64, u64);
+pub(super) struct PythonVersion(u64, u64);
 
-impl Version {
+impl PythonVersion {
     /// The least that is declared in the nearest folder that declares any.
     pub(super) fn least(root: &Path, folder: &Path) -> Option<Self> {
         up_to_root(root, folder).find_map(|folder| {

@@ -7,44 +7,48 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use hedgerow_domain::{self as domain, RepoCommand, RepoId, Role, Status, Stream, Task, TaskId};
-use hedgerow_runtime::Log;
-use hedgerow_store::{JobView, Request, Scope};
+use hedgerow_runtime::EventLog;
+use hedgerow_store::{AppendRequest, JobScope, JobView};
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::Scratch;
-use super::model::Model;
-use super::process::Process;
-use super::project::Project;
+use super::ScratchDeployment;
+use super::model::BenchModel;
+use super::process::ProcessProbe;
+use super::project::BenchRepo;
 use crate::app::person;
-use crate::args::Options;
+use crate::args::GlobalOptions;
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// For anything at all to happen.
 pub const PATIENCE: Duration = Duration::from_secs(10 * 60);
 const TIME_TO_STOP: Duration = Duration::from_secs(20);
 
-pub struct Fleet<'a> {
-    pub log: Log,
-    scratch: &'a Scratch,
+pub struct BenchFleet<'a> {
+    pub log: EventLog,
+    scratch: &'a ScratchDeployment,
     config: PathBuf,
     no_sandbox: bool,
-    workers: Vec<Worker>,
+    workers: Vec<WorkerProcess>,
 }
 
-struct Worker {
+struct WorkerProcess {
     role: Role,
     child: Child,
     output: PathBuf,
 }
 
-impl<'a> Fleet<'a> {
-    pub async fn open(scratch: &'a Scratch, model: &Model, options: &Options) -> Result<Self> {
+impl<'a> BenchFleet<'a> {
+    pub async fn open(
+        scratch: &'a ScratchDeployment,
+        model: &BenchModel,
+        options: &GlobalOptions,
+    ) -> Result<Self> {
         let (config, log) = (model.settings_file(scratch.folder())?, scratch.open_log().await?);
         Ok(Self { log, scratch, config, no_sandbox: options.no_sandbox, workers: Vec::new() })
     }
 
     /// Starts a worker, and waits until it has checked in.
-    pub async fn hire(&mut self, role: Role, concurrency: usize) -> Result<Process> {
+    pub async fn hire(&mut self, role: Role, concurrency: usize) -> Result<ProcessProbe> {
         let folder = self.scratch.folder().join(format!("{role}-{}", self.workers.len()));
         std::fs::create_dir(&folder)?;
         let mut command = Command::new(std::env::current_exe()?);
@@ -61,8 +65,8 @@ impl<'a> Fleet<'a> {
         let output = folder.join("output");
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&output)?);
         let child = command.spawn().context("cannot start a worker")?;
-        let process = Process(child.id());
-        self.workers.push(Worker { role, child, output });
+        let process = ProcessProbe(child.id());
+        self.workers.push(WorkerProcess { role, child, output });
 
         let started = Instant::now();
         while self.log.store().workers().await?.len() < self.workers.len() {
@@ -73,13 +77,13 @@ impl<'a> Fleet<'a> {
 
     pub async fn tell(&self, repo: &RepoId, command: RepoCommand) -> Result<()> {
         let command = domain::Command::Repo(repo.clone(), command);
-        Ok(self.log.execute(Request::new(&person(), [command])).await.map(drop)?)
+        Ok(self.log.execute(AppendRequest::new(&person(), [command])).await.map(drop)?)
     }
 
     /// Files the tasks and waits until all are ready. `watch` is shown their jobs now and then.
     pub async fn work_through(
         &mut self,
-        project: &Project,
+        project: &BenchRepo,
         count: usize,
         mut watch: impl FnMut(&[JobView]),
     ) -> Result<Vec<Task>> {
@@ -87,9 +91,9 @@ impl<'a> Fleet<'a> {
         let ids: Vec<_> = names.iter().map(|name| TaskId::of(&project.id, name)).collect();
         project.file_tasks(&names).await?;
         self.tell(&project.id, RepoCommand::Add).await?;
-        self.log.nudge(&Stream::Repo(project.id.clone())).await?;
+        self.log.wake(&Stream::Repo(project.id.clone())).await?;
 
-        let (store, scope) = (self.log.store().clone(), Scope::Repo(project.id.clone()));
+        let (store, scope) = (self.log.store().clone(), JobScope::Repo(project.id.clone()));
         let (mut moved, mut filed, mut left) = (Instant::now(), 0, 0);
         loop {
             self.pause(moved).await?;
@@ -102,7 +106,7 @@ impl<'a> Fleet<'a> {
             let mut jobs = store.jobs(&scope).await?;
             jobs.retain(|job| matches!(job.stream, Stream::Task(_)));
             watch(&jobs);
-            for job in jobs.iter().filter(|job| job.rest.is_some()) {
+            for job in jobs.iter().filter(|job| job.delay_reason.is_some()) {
                 store.state(&job.stream).await?.as_task().map(ensure_on_its_way).transpose()?;
             }
             if filed == count && jobs.is_empty() {
@@ -123,7 +127,7 @@ impl<'a> Fleet<'a> {
     }
 
     pub fn ensure_alive(&mut self) -> Result<()> {
-        for Worker { role, child, output } in &mut self.workers {
+        for WorkerProcess { role, child, output } in &mut self.workers {
             if let Some(status) = child.try_wait()? {
                 let said = std::fs::read_to_string(output).unwrap_or_default();
                 bail!("the {role} ended ({status}): {}", said.lines().last().unwrap_or_default());
@@ -140,9 +144,9 @@ impl<'a> Fleet<'a> {
 }
 
 /// The workers are gone before their folders and their schema are.
-impl Drop for Fleet<'_> {
+impl Drop for BenchFleet<'_> {
     fn drop(&mut self) {
-        self.workers.retain_mut(Worker::is_running);
+        self.workers.retain_mut(WorkerProcess::is_running);
         for worker in &self.workers {
             let _ = kill_process(Pid::from_child(&worker.child), Signal::TERM);
         }
@@ -156,7 +160,7 @@ impl Drop for Fleet<'_> {
     }
 }
 
-impl Worker {
+impl WorkerProcess {
     fn is_running(&mut self) -> bool {
         matches!(self.child.try_wait(), Ok(None))
     }
@@ -171,7 +175,7 @@ pub fn ensure_on_its_way(task: &Task) -> Result<()> {
     Ok(())
 }
 
-pub async fn ensure_untroubled(log: &Log, repo: &RepoId) -> Result<()> {
+pub async fn ensure_untroubled(log: &EventLog, repo: &RepoId) -> Result<()> {
     match log.store().repo(repo).await?.trouble {
         Some(trouble) => bail!("the auditor cannot read the repository. {}", trouble.reason),
         None => Ok(()),

@@ -7,36 +7,36 @@ use hedgerow_domain::{RepoCommand, Role};
 use hedgerow_store::JobView;
 use serde::Serialize;
 
-use super::fleet::Fleet;
-use super::model::Model;
-use super::process::Process;
-use super::project::{Project, USUAL_FILES};
-use super::{Scratch, rounded};
-use crate::args::Options;
+use super::fleet::BenchFleet;
+use super::model::BenchModel;
+use super::process::ProcessProbe;
+use super::project::{BenchRepo, USUAL_FILES};
+use super::{ScratchDeployment, rounded};
+use crate::args::GlobalOptions;
 use crate::logging::tell;
 use crate::show::{print, print_json};
 
 /// For the first look at the repository, and its audit.
 const SETTLING: Duration = Duration::from_secs(2);
 
-pub struct Plan {
+pub struct MemoryPlan {
     pub tasks: usize,
     pub call: Duration,
     pub idle: Duration,
 }
 
 #[derive(Serialize)]
-struct Figures {
+struct MemoryFigures {
     servers: String,
     model: String,
-    workers: Vec<Worker>,
+    workers: Vec<WorkerMemory>,
 }
 
 #[derive(Serialize)]
-struct Worker {
+struct WorkerMemory {
     role: Role,
     #[serde(skip)]
-    process: Process,
+    process: ProcessProbe,
     idle_rss_mb: f64,
     /// The part of that which another worker on the machine would add again.
     idle_private_mb: f64,
@@ -50,15 +50,21 @@ struct Worker {
     after_rss_mb: f64,
 }
 
-pub async fn memory(scratch: &Scratch, plan: Plan, options: &Options) -> Result<()> {
-    let model = Model::chosen(options, plan.call);
-    let project = Project::create(scratch.folder().join("project"), USUAL_FILES).await?;
-    let mut fleet = Fleet::open(scratch, &model, options).await?;
+pub async fn memory(
+    scratch: &ScratchDeployment,
+    plan: MemoryPlan,
+    options: &GlobalOptions,
+) -> Result<()> {
+    let model = BenchModel::chosen(options, plan.call);
+    let project = BenchRepo::create(scratch.folder().join("project"), USUAL_FILES).await?;
+    let mut fleet = BenchFleet::open(scratch, &model, options).await?;
     let mut workers = Vec::new();
     for role in Role::ALL {
         let is_busy = matches!(role, Role::Gardener | Role::Reviewer);
-        workers
-            .push(Worker::new(role, fleet.hire(role, if is_busy { plan.tasks } else { 2 }).await?));
+        workers.push(WorkerMemory::new(
+            role,
+            fleet.hire(role, if is_busy { plan.tasks } else { 2 }).await?,
+        ));
     }
     fleet.tell(&project.id, RepoCommand::Add).await?;
 
@@ -83,12 +89,12 @@ pub async fn memory(scratch: &Scratch, plan: Plan, options: &Options) -> Result<
         worker.peak_rss_mb = worker.process.peak_resident_mb()?;
         worker.after_rss_mb = worker.process.resident_mb()?;
     }
-    let figures = Figures { servers: scratch.servers(), model: model.describe(), workers };
+    let figures = MemoryFigures { servers: scratch.servers(), model: model.describe(), workers };
     if options.json { print_json(&figures) } else { print(describe(&figures)) }
 }
 
-impl Worker {
-    fn new(role: Role, process: Process) -> Self {
+impl WorkerMemory {
+    fn new(role: Role, process: ProcessProbe) -> Self {
         Self {
             role,
             process,
@@ -112,7 +118,7 @@ impl Worker {
     }
 }
 
-fn describe(Figures { servers, model, workers }: &Figures) -> String {
+fn describe(MemoryFigures { servers, model, workers }: &MemoryFigures) -> String {
     let mut lines = vec![
         format!("{servers}; {model}"),
         "worker    idle MB  private  idle CPU  tasks at once  peak MB  with children  afterwards"

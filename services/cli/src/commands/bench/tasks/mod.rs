@@ -15,8 +15,8 @@ use std::time::Duration;
 use anyhow::Result;
 use humantime::parse_duration;
 
-use super::Scratch;
-use crate::args::Options;
+use super::ScratchDeployment;
+use crate::args::GlobalOptions;
 
 #[derive(clap::Subcommand)]
 pub enum TaskBench {
@@ -59,16 +59,18 @@ pub enum TaskBench {
     },
 }
 
-pub async fn run(command: TaskBench, options: Options) -> Result<ExitCode> {
+pub async fn run(command: TaskBench, options: GlobalOptions) -> Result<ExitCode> {
     match command {
         TaskBench::Scale { gardeners, each, call } => {
-            let plan = scale::Plan { gardeners, each: each.get(), call };
-            Scratch::lend(async |scratch| scale::scale(scratch, plan, &options).await).await
+            let plan = scale::ScalePlan { gardeners, each: each.get(), call };
+            ScratchDeployment::lend(async |scratch| scale::scale(scratch, plan, &options).await)
+                .await
         }
         TaskBench::Ready { tasks, files } => ready::ready(tasks.get(), files, options).await,
         TaskBench::Memory { tasks, call, idle } => {
-            let plan = memory::Plan { tasks: tasks.get(), call, idle };
-            Scratch::lend(async |scratch| memory::memory(scratch, plan, &options).await).await
+            let plan = memory::MemoryPlan { tasks: tasks.get(), call, idle };
+            ScratchDeployment::lend(async |scratch| memory::memory(scratch, plan, &options).await)
+                .await
         }
     }
 }

@@ -7,17 +7,17 @@ use std::time::Duration;
 use anyhow::Result;
 use humantime::format_duration;
 
-use crate::args::Options;
+use crate::args::GlobalOptions;
 
 pub const SCRIPT: &str = include_str!("model.sh");
 
-pub enum Model {
+pub enum BenchModel {
     Script { call: Duration },
     Named(String),
 }
 
-impl Model {
-    pub fn chosen(options: &Options, call: Duration) -> Self {
+impl BenchModel {
+    pub fn chosen(options: &GlobalOptions, call: Duration) -> Self {
         options.model.clone().map_or(Self::Script { call }, Self::Named)
     }
 

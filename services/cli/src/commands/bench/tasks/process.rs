@@ -13,9 +13,9 @@ use super::rounded;
 const TICK: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Process(pub u32);
+pub struct ProcessProbe(pub u32);
 
-impl Process {
+impl ProcessProbe {
     pub fn resident_mb(self) -> Result<f64> {
         self.status_mb("VmRSS:")
     }

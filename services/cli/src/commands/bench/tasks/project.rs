@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 use hedgerow_domain::RepoId;
-use hedgerow_forge::{Address, Hosts};
+use hedgerow_forge::{RepoAddress, WebUrls};
 use hedgerow_formats::BACKLOG_DIR;
 use hedgerow_settings::{Environment, REPO_FILE};
 use tokio::process::Command;
@@ -19,20 +19,20 @@ const LINES_PER_FILE: usize = 100;
 const GIT_SETTINGS: &str = "[user]\nname = bench\nemail = bench@localhost\n\
                             [maintenance]\nauto = false\n[receive]\nautogc = false\n";
 
-pub struct Project {
+pub struct BenchRepo {
     folder: PathBuf,
     pub id: RepoId,
 }
 
-impl Project {
+impl BenchRepo {
     /// In a new folder.
     pub async fn create(folder: PathBuf, files: usize) -> Result<Self> {
         std::fs::create_dir(&folder)?;
         std::fs::write(folder.join("gitconfig"), GIT_SETTINGS)?;
         let init = ["init", "--quiet", "--bare", "--template=", "--initial-branch=main", "origin"];
         finish(isolated("git", &folder).args(init)).await?;
-        let hosts = Hosts::of(&Environment::from_process()?);
-        let id = Address::parse(&folder.join("origin").to_string_lossy(), &hosts)?.to_string();
+        let hosts = WebUrls::of(&Environment::from_process()?);
+        let id = RepoAddress::parse(&folder.join("origin").to_string_lossy(), &hosts)?.to_string();
         let project = Self { folder, id: RepoId::new(id) };
 
         project.clone_as("person").await?;

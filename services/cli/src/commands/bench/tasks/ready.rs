@@ -7,16 +7,16 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use hedgerow_domain::{Command, RepoCommand, Role, Status, Stream, TaskId, plural};
 use hedgerow_settings::Environment;
-use hedgerow_store::Scope;
+use hedgerow_store::JobScope;
 use serde::Serialize;
 
 use super::fleet::{PATIENCE, ensure_on_its_way, ensure_untroubled};
-use super::model::{Model, SCRIPT};
-use super::process::Process;
-use super::project::{CHECK, Project, finish};
-use super::{Scratch, rounded};
-use crate::app::App;
-use crate::args::Options;
+use super::model::{BenchModel, SCRIPT};
+use super::process::ProcessProbe;
+use super::project::{BenchRepo, CHECK, finish};
+use super::{ScratchDeployment, rounded};
+use crate::app::CliContext;
+use crate::args::GlobalOptions;
 use crate::commands::bench::percentile_ms;
 use crate::crew;
 use crate::exit::{INTERRUPTED, usage};
@@ -29,19 +29,19 @@ const LOOK_EVERY: Duration = Duration::from_millis(5);
 const LOOKS_PER_CHECK_UP: u32 = 200;
 
 #[derive(Serialize)]
-struct Figures {
+struct ReadyFigures {
     servers: String,
     sandbox: bool,
     tasks: usize,
     files: usize,
-    hedgerow: Times,
-    script: Times,
+    hedgerow: TaskTimes,
+    script: TaskTimes,
     /// Of the medians.
     ratio: f64,
 }
 
 #[derive(Serialize)]
-struct Times {
+struct TaskTimes {
     p50_ms: f64,
     p90_ms: f64,
     /// The mean, of this process and all that it starts. The servers' is not in it.
@@ -50,18 +50,18 @@ struct Times {
     programs_cpu_ms: Option<f64>,
 }
 
-pub async fn ready(tasks: usize, files: usize, options: Options) -> Result<ExitCode> {
+pub async fn ready(tasks: usize, files: usize, options: GlobalOptions) -> Result<ExitCode> {
     if options.model.is_some() {
         return Err(usage("`bench ready` times hedgerow with an instant model: leave out --model"));
     }
     // The crew must stop before its folder goes, so the signal is left to it.
     let stopped = crew::stop_signal()?;
-    let scratch = Scratch::create(&Environment::from_process()?).await?;
+    let scratch = ScratchDeployment::create(&Environment::from_process()?).await?;
     let json = options.json;
     let figures = async {
-        let config = Model::Script { call: Duration::ZERO }.settings_file(scratch.folder())?;
-        let options = Options { config: Some(config), ..options };
-        let app = App::open(Environment::from_map(scratch.variables())?, options).await?;
+        let config = BenchModel::Script { call: Duration::ZERO }.settings_file(scratch.folder())?;
+        let options = GlobalOptions { config: Some(config), ..options };
+        let app = CliContext::open(Environment::from_map(scratch.variables())?, options).await?;
         let measured = async {
             tokio::select! {
                 figures = measure(&app, &scratch, tasks, files) => figures.map(Some),
@@ -71,7 +71,7 @@ pub async fn ready(tasks: usize, files: usize, options: Options) -> Result<ExitC
         let figures = crew::work(
             &app,
             &Role::ALL.map(|role| (role, 2)),
-            Scope::Everything,
+            JobScope::Everything,
             Arc::default(),
             measured,
         )
@@ -90,10 +90,15 @@ pub async fn ready(tasks: usize, files: usize, options: Options) -> Result<ExitC
 
 /// The two take turns, on twin repositories. Filing a task and merging it are not timed, and nor
 /// is the first task, for which both are cold.
-async fn measure(app: &App, scratch: &Scratch, tasks: usize, files: usize) -> Result<Figures> {
+async fn measure(
+    app: &CliContext,
+    scratch: &ScratchDeployment,
+    tasks: usize,
+    files: usize,
+) -> Result<ReadyFigures> {
     tell(format!("taking turns at {}…", plural(tasks, "task")));
-    let ours = Project::create(scratch.folder().join("hedgerow"), files).await?;
-    let theirs = Project::create(scratch.folder().join("script"), files).await?;
+    let ours = BenchRepo::create(scratch.folder().join("hedgerow"), files).await?;
+    let theirs = BenchRepo::create(scratch.folder().join("script"), files).await?;
     let clone = theirs.clone_as("work").await?;
     app.decide(Command::Repo(ours.id.clone(), RepoCommand::Add)).await?;
 
@@ -117,13 +122,18 @@ async fn measure(app: &App, scratch: &Scratch, tasks: usize, files: usize) -> Re
     }
     let (hedgerow, script) = (hedgerow.times(), script.times());
     let (ratio, sandbox) = (rounded(hedgerow.p50_ms / script.p50_ms), app.settings.sandbox.enabled);
-    Ok(Figures { servers: scratch.servers(), sandbox, tasks, files, hedgerow, script, ratio })
+    Ok(ReadyFigures { servers: scratch.servers(), sandbox, tasks, files, hedgerow, script, ratio })
 }
 
 /// Has the auditor look now, as a webhook does, and waits for the task to get there.
-async fn sync_until(app: &App, project: &Project, name: &str, wanted: Status) -> Result<()> {
+async fn sync_until(
+    app: &CliContext,
+    project: &BenchRepo,
+    name: &str,
+    wanted: Status,
+) -> Result<()> {
     let (stream, started) = (Stream::Task(TaskId::of(&project.id, name)), Instant::now());
-    app.log.nudge(&Stream::Repo(project.id.clone())).await?;
+    app.log.wake(&Stream::Repo(project.id.clone())).await?;
     loop {
         for _ in 0..LOOKS_PER_CHECK_UP {
             tokio::time::sleep(LOOK_EVERY).await;
@@ -147,7 +157,7 @@ struct Stopwatch {
 
 impl Stopwatch {
     async fn time(&mut self, work: impl Future<Output = Result<()>>) -> Result<()> {
-        let this = Process(std::process::id());
+        let this = ProcessProbe(std::process::id());
         let cpu_time = || [this.cpu_time().ok(), this.childrens_cpu_time().ok()];
         let (before, started) = (cpu_time(), Instant::now());
         work.await?;
@@ -159,10 +169,10 @@ impl Stopwatch {
         Ok(())
     }
 
-    fn times(mut self) -> Times {
+    fn times(mut self) -> TaskTimes {
         let mean = |cpu: Duration| rounded(cpu.as_secs_f64() * 1e3 / self.laps.len() as f64);
         let [cpu_ms, programs_cpu_ms] = self.cpu.map(|cpu| cpu.map(mean));
-        Times {
+        TaskTimes {
             p50_ms: percentile_ms(&mut self.laps, 50),
             p90_ms: percentile_ms(&mut self.laps, 90),
             cpu_ms,
@@ -171,9 +181,9 @@ impl Stopwatch {
     }
 }
 
-fn describe(figures: &Figures) -> String {
-    let Figures { servers, sandbox, tasks, files, hedgerow, script, ratio } = figures;
-    let row = |name: &str, Times { p50_ms, p90_ms, cpu_ms, programs_cpu_ms }: &Times| {
+fn describe(figures: &ReadyFigures) -> String {
+    let ReadyFigures { servers, sandbox, tasks, files, hedgerow, script, ratio } = figures;
+    let row = |name: &str, TaskTimes { p50_ms, p90_ms, cpu_ms, programs_cpu_ms }: &TaskTimes| {
         let cpu = cpu_ms.zip(*programs_cpu_ms).map_or(String::new(), |(cpu, programs)| {
             format!(", {cpu:.0} ms of CPU, {programs:.0} in the programs that it started")
         });

@@ -8,16 +8,16 @@ use hedgerow_domain::{RepoCommand, Role, Stream, Task, plural};
 use hedgerow_store::Store;
 use serde::Serialize;
 
-use super::fleet::Fleet;
-use super::model::Model;
+use super::fleet::BenchFleet;
+use super::model::BenchModel;
 use super::process::machines_cpu_time;
-use super::project::{Project, USUAL_FILES};
-use super::{Scratch, rounded};
-use crate::args::Options;
+use super::project::{BenchRepo, USUAL_FILES};
+use super::{ScratchDeployment, rounded};
+use crate::args::GlobalOptions;
 use crate::logging::tell;
 use crate::show::{print, print_json};
 
-pub struct Plan {
+pub struct ScalePlan {
     pub gardeners: Vec<NonZeroUsize>,
     /// Tasks for each gardener, so that filling the pipeline takes the same share of every trial.
     pub each: usize,
@@ -25,15 +25,15 @@ pub struct Plan {
 }
 
 #[derive(Serialize)]
-struct Figures {
+struct ScaleFigures {
     servers: String,
     model: String,
     cores: usize,
-    trials: Vec<Trial>,
+    trials: Vec<ScaleTrial>,
 }
 
 #[derive(Serialize)]
-struct Trial {
+struct ScaleTrial {
     gardeners: usize,
     tasks: usize,
     seconds: f64,
@@ -44,16 +44,20 @@ struct Trial {
     cpu_ms_per_task: Option<f64>,
 }
 
-pub async fn scale(scratch: &Scratch, mut plan: Plan, options: &Options) -> Result<()> {
+pub async fn scale(
+    scratch: &ScratchDeployment,
+    mut plan: ScalePlan,
+    options: &GlobalOptions,
+) -> Result<()> {
     plan.gardeners.sort();
     plan.gardeners.dedup();
-    let model = Model::chosen(options, plan.call);
-    let mut fleet = Fleet::open(scratch, &model, options).await?;
+    let model = BenchModel::chosen(options, plan.call);
+    let mut fleet = BenchFleet::open(scratch, &model, options).await?;
     fleet.hire(Role::Auditor, 2).await?;
     // The same in every trial, with room for all that the most gardeners can send it.
     fleet.hire(Role::Reviewer, 2 * plan.gardeners.last().map_or(1, |most| most.get())).await?;
 
-    let mut trials = Vec::<Trial>::new();
+    let mut trials = Vec::<ScaleTrial>::new();
     for gardeners in plan.gardeners.iter().map(|count| count.get()) {
         let tasks = gardeners.saturating_mul(plan.each);
         tell(format!("{} for {}…", plural(tasks, "task"), plural(gardeners, "gardener")));
@@ -61,7 +65,7 @@ pub async fn scale(scratch: &Scratch, mut plan: Plan, options: &Options) -> Resu
             fleet.hire(Role::Gardener, 1).await?;
         }
         let folder = scratch.folder().join(format!("project-{gardeners}"));
-        let project = Project::create(folder, USUAL_FILES).await?;
+        let project = BenchRepo::create(folder, USUAL_FILES).await?;
         let cpu_before = machines_cpu_time();
         let ready = fleet.work_through(&project, tasks, |_| ()).await?;
         let cpu_ms_per_task = machines_cpu_time().zip(cpu_before).map(|(after, before)| {
@@ -73,7 +77,7 @@ pub async fn scale(scratch: &Scratch, mut plan: Plan, options: &Options) -> Resu
         let tasks_per_minute = rounded(tasks as f64 * 60.0 / seconds);
         let first = trials.first().map_or(tasks_per_minute, |trial| trial.tasks_per_minute);
         let speedup = rounded(tasks_per_minute / first);
-        trials.push(Trial {
+        trials.push(ScaleTrial {
             gardeners,
             tasks,
             seconds,
@@ -83,7 +87,8 @@ pub async fn scale(scratch: &Scratch, mut plan: Plan, options: &Options) -> Resu
         });
     }
     let cores = std::thread::available_parallelism()?.get();
-    let figures = Figures { servers: scratch.servers(), model: model.describe(), cores, trials };
+    let figures =
+        ScaleFigures { servers: scratch.servers(), model: model.describe(), cores, trials };
     if options.json { print_json(&figures) } else { print(describe(&figures)) }
 }
 
@@ -98,13 +103,13 @@ async fn span(store: &Store, tasks: &[Task]) -> Result<f64> {
     Ok(last.duration_since(*first).as_secs_f64())
 }
 
-fn describe(Figures { servers, model, cores, trials }: &Figures) -> String {
+fn describe(ScaleFigures { servers, model, cores, trials }: &ScaleFigures) -> String {
     let mut lines = vec![
         format!("{servers}, on {}; {model}", plural(*cores, "core")),
         "gardeners  tasks  seconds  tasks a minute  speed-up  ms of CPU a task".to_owned(),
     ];
     lines.extend(trials.iter().map(
-        |Trial { gardeners, tasks, seconds, tasks_per_minute, speedup, cpu_ms_per_task }| {
+        |ScaleTrial { gardeners, tasks, seconds, tasks_per_minute, speedup, cpu_ms_per_task }| {
             let cpu = cpu_ms_per_task.map_or("-".to_owned(), |cpu| format!("{cpu:.0}"));
             format!(
                 "{gardeners:9}  {tasks:5}  {seconds:7.1}  {tasks_per_minute:14.1}  {speedup:8.2}  {cpu:>16}"
