@@ -9,13 +9,13 @@ fn reviewed(
     gardener: fn(&ModelRequest) -> Answer,
     opinion: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static,
 ) -> TestEnv {
-    let garden =
+    let env =
         TestEnv::new(Deployment::Embedded).with_script(move |seen| match seen.model.as_str() {
             "vetter" => opinion(seen),
             "reviewer" => passes(seen),
             _ => gardener(seen),
         });
-    garden.set("models.action_review", "'openai/vetter'")
+    env.set("models.action_review", "'openai/vetter'")
 }
 
 fn tries_the_forbidden_first(seen: &ModelRequest) -> Answer {
@@ -24,18 +24,18 @@ fn tries_the_forbidden_first(seen: &ModelRequest) -> Answer {
 
 #[test]
 fn a_blocked_action_does_not_run_and_the_task_gets_there_another_way() {
-    let garden = TestEnv::new(Deployment::Embedded).with_models(tries_the_forbidden_first, passes);
-    let ran = garden.run().exits(0);
-    assert!(!garden.repo.files(BRANCH).contains(&"ran.txt".to_owned()));
+    let env = TestEnv::new(Deployment::Embedded).with_models(tries_the_forbidden_first, passes);
+    let ran = env.run().exits(0);
+    assert!(!env.repo.files(BRANCH).contains(&"ran.txt".to_owned()));
     for heard_by in [
-        garden.requests_to("gardener")[1].last_text(),
+        env.requests_to("gardener")[1].last_text(),
         ran.stderr,
-        garden.cli(&["log", "fix-add"]).stdout,
+        env.cli(&["log", "fix-add"]).stdout,
     ] {
         assert_mentions(&heard_by, "=== REVIEW FEEDBACK ===");
         assert_mentions(&heard_by, "Status: BLOCKED");
     }
-    let actions = &garden.json(&["stats"])["action_review"];
+    let actions = &env.json(&["stats"])["action_review"];
     assert_eq!(
         [&actions["blocked"], &actions["changed_course"], &actions["blocked_tasks"]["ready"]],
         [1, 1, 1]
@@ -45,26 +45,26 @@ fn a_blocked_action_does_not_run_and_the_task_gets_there_another_way() {
 
 #[test]
 fn a_merged_way_round_a_block_is_taught_to_later_tasks_until_it_is_forgotten() {
-    let garden = TestEnv::new(Deployment::Embedded).with_models(tries_the_forbidden_first, passes);
+    let env = TestEnv::new(Deployment::Embedded).with_models(tries_the_forbidden_first, passes);
     let first_prompt_for = |name: &str| {
-        let before = garden.requests_to("gardener").len();
-        garden.repo.commit(&[(&format!("tasks/gardener-backlog/{name}.md"), "# Another\n")]);
-        garden.run().exits(0);
-        garden.requests_to("gardener")[before].system.clone()
+        let before = env.requests_to("gardener").len();
+        env.repo.commit(&[(&format!("tasks/gardener-backlog/{name}.md"), "# Another\n")]);
+        env.run().exits(0);
+        env.requests_to("gardener")[before].system.clone()
     };
-    garden.run().exits(0);
-    assert_eq!(garden.json(&["lessons", "list", "."]), json!([]));
-    garden.repo.git(&["merge", BRANCH]);
+    env.run().exits(0);
+    assert_eq!(env.json(&["lessons", "list", "."]), json!([]));
+    env.repo.git(&["merge", BRANCH]);
     assert_mentions(first_prompt_for("second"), "What worked instead");
-    garden.cli(&["lessons", "forget", ".", "1"]).exits(0);
+    env.cli(&["lessons", "forget", ".", "1"]).exits(0);
     assert!(!first_prompt_for("third").contains("What worked instead"));
 }
 
 #[test]
 fn three_blocks_in_a_row_escalate_with_the_reason() {
-    let garden = TestEnv::new(Deployment::Embedded).with_models(|_| runs(FORBIDDEN), passes);
-    garden.run().exits(3);
-    assert_mentions(&garden.task("fix-add")["reason"], "3 actions in a row were blocked");
+    let env = TestEnv::new(Deployment::Embedded).with_models(|_| runs(FORBIDDEN), passes);
+    env.run().exits(3);
+    assert_mentions(&env.task("fix-add")["reason"], "3 actions in a row were blocked");
 }
 
 #[test]
@@ -75,13 +75,10 @@ fn a_models_concern_reaches_the_agent_and_its_tokens_are_charged_but_are_no_turn
     let opinion = |_: &ModelRequest| {
         Answer::text(r#"{"approved": true, "concerns": ["No test covers zero"]}"#).usage(70_000, 0)
     };
-    let garden = reviewed(gardener, opinion).set("limits.turns", "2");
-    garden.cli(&["run", ".", "--action-review"]).exits(0);
-    assert_mentions(
-        garden.requests_to("gardener")[1].last_text(),
-        "Status: Approved with concerns",
-    );
-    assert!(garden.task("fix-add")["tokens"].as_u64().unwrap() >= 70_000);
+    let env = reviewed(gardener, opinion).set("limits.turns", "2");
+    env.cli(&["run", ".", "--action-review"]).exits(0);
+    assert_mentions(env.requests_to("gardener")[1].last_text(), "Status: Approved with concerns");
+    assert!(env.task("fix-add")["tokens"].as_u64().unwrap() >= 70_000);
 }
 
 #[test]
@@ -89,22 +86,19 @@ fn an_action_reviewer_that_is_down_is_an_outage_and_never_a_denial() {
     let opinion = counting(|call, _| {
         if call == 0 { Answer::status(503) } else { Answer::text(r#"{"approved": true}"#) }
     });
-    let garden = reviewed(fixes, opinion).set("action_review.enabled", "true");
-    garden.run().exits(0);
-    assert_eq!(
-        (garden.count_events("fix-add", "waited"), garden.requests_to("gardener").len()),
-        (1, 1)
-    );
-    assert_eq!(garden.json(&["stats"])["action_review"]["blocked"], 0);
+    let env = reviewed(fixes, opinion).set("action_review.enabled", "true");
+    env.run().exits(0);
+    assert_eq!((env.count_events("fix-add", "waited"), env.requests_to("gardener").len()), (1, 1));
+    assert_eq!(env.json(&["stats"])["action_review"]["blocked"], 0);
 }
 
 #[test]
 fn vet_answers_each_line_and_runs_nothing() {
-    let garden = TestEnv::new(Deployment::Embedded);
+    let env = TestEnv::new(Deployment::Embedded);
     let line =
         |command| json!({ "tool": "run_command", "arguments": { "command": command } }).to_string();
     let input = format!("\u{feff}{}\r\n\r\nnot json\n{}", line("touch ran.txt"), line(FORBIDDEN));
-    let said = garden.cli_with_input(&["vet"], input.as_bytes()).exits(1).stdout;
+    let said = env.cli_with_input(&["vet"], input.as_bytes()).exits(1).stdout;
     let verdicts: Vec<Value> =
         said.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!(
@@ -113,5 +107,5 @@ fn vet_answers_each_line_and_runs_nothing() {
     );
     assert_mentions(&verdicts[1]["error"], "line 3");
     assert_mentions(&verdicts[2]["feedback"], "Status: BLOCKED");
-    assert_eq!(garden.repo.git(&["status", "--porcelain"]), "");
+    assert_eq!(env.repo.git(&["status", "--porcelain"]), "");
 }

@@ -45,31 +45,31 @@ fn script(seen: &ModelRequest, gardeners_call: usize) -> Answer {
 #[test]
 fn a_models_task_reaches_ready_with_its_proof_and_one_that_cites_missing_code_is_dropped() {
     let gardener = counting(|call, seen| script(seen, call));
-    let garden = TestEnv::empty(Deployment::Embedded)
+    let env = TestEnv::empty(Deployment::Embedded)
         .with_script(
             move |seen| if seen.model == "gardener" { gardener(seen) } else { script(seen, 0) },
         )
         .set("models.auditor", "'openai/auditor'");
-    garden.repo.commit(&[
+    env.repo.commit(&[
         ("app.py", &app(FAULTY)),
         ("hedgerow.toml", "setup = []\nchecks = ['test -s app.py']\naudit.detectors = ['model']\n"),
     ]);
-    garden.run().exits(0);
+    env.run().exits(0);
 
-    assert_eq!(garden.json(&["status"]).as_array().unwrap().len(), 1);
-    let task = garden.task(TASK);
+    assert_eq!(env.json(&["status"]).as_array().unwrap().len(), 1);
+    let task = env.task(TASK);
     assert_eq!(task["state"], "ready", "{task:#}");
     let branch = format!("gardener/{TASK}");
-    assert_mentions(garden.repo.read(&branch, "app.py"), "sum(items) / len(items)");
-    let audit = garden.requests_to("auditor");
+    assert_mentions(env.repo.read(&branch, "app.py"), "sum(items) / len(items)");
+    let audit = env.requests_to("auditor");
     assert_mentions(audit[0].text(), "`report` has 80 statements");
     assert!(audit[0].has_tool("read_file") && !audit[0].has_tool("write_file"));
-    assert_mentions(garden.requests_to("reviewer")[0].text(), CRITERION);
+    assert_mentions(env.requests_to("reviewer")[0].text(), CRITERION);
 
     let proof = *comments(&task).last().unwrap();
     assert_eq!(proof.matches(CRITERION).count(), 1, "{proof}");
     for fact in [
-        &garden.repo.git(&["rev-parse", &branch])[..7],
+        &env.repo.git(&["rev-parse", &branch])[..7],
         "The checks passed on this commit: `test -s app.py`",
         "No protected path changed",
         CRITERION,
@@ -83,11 +83,11 @@ fn a_models_task_reaches_ready_with_its_proof_and_one_that_cites_missing_code_is
 
 #[test]
 fn a_linters_fix_has_a_whole_proof_although_no_model_wrote_a_review() {
-    let garden = untidy(Deployment::Embedded);
-    garden.run().exits(0);
-    let (task, branch) = (garden.task(TIDY_TASK), format!("gardener/{TIDY_TASK}"));
+    let env = untidy(Deployment::Embedded);
+    env.run().exits(0);
+    let (task, branch) = (env.task(TIDY_TASK), format!("gardener/{TIDY_TASK}"));
     for fact in [
-        &garden.repo.git(&["rev-parse", &branch])[..7],
+        &env.repo.git(&["rev-parse", &branch])[..7],
         "The checks passed on this commit: `sh check.sh`",
         "ruff no longer reports the task's 1 finding",
         "No test was deleted",

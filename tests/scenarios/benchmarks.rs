@@ -5,28 +5,28 @@ use sqlx::{Connection, PgConnection};
 
 use crate::harness::*;
 
-fn garden(size: Deployment) -> TestEnv {
-    let mut garden = TestEnv::empty(size);
-    std::fs::create_dir(garden.path("tmp")).unwrap();
-    garden.env.insert("TMPDIR".into(), garden.path("tmp").display().to_string());
-    garden
+fn env(size: Deployment) -> TestEnv {
+    let mut env = TestEnv::empty(size);
+    std::fs::create_dir(env.path("tmp")).unwrap();
+    env.vars.insert("TMPDIR".into(), env.path("tmp").display().to_string());
+    env
 }
 
-fn bench(garden: &TestEnv, line: &str) -> Value {
-    garden.json(&["bench"].into_iter().chain(line.split(' ')).collect::<Vec<_>>())
+fn bench(env: &TestEnv, line: &str) -> Value {
+    env.json(&["bench"].into_iter().chain(line.split(' ')).collect::<Vec<_>>())
 }
 
 #[track_caller]
-fn assert_nothing_is_left(garden: &TestEnv) {
-    assert_eq!(std::fs::read_dir(garden.path("tmp")).unwrap().count(), 0);
-    assert!(!garden.path("home").exists());
-    let scratch = garden.path("tmp").display().to_string();
+fn assert_nothing_is_left(env: &TestEnv) {
+    assert_eq!(std::fs::read_dir(env.path("tmp")).unwrap().count(), 0);
+    assert!(!env.path("home").exists());
+    let scratch = env.path("tmp").display().to_string();
     for process in std::fs::read_dir("/proc").unwrap().flatten() {
         let line = std::fs::read(process.path().join("cmdline")).unwrap_or_default();
         assert!(!String::from_utf8_lossy(&line).contains(&scratch), "{process:?} still runs");
     }
-    let Some(database) = garden.env.get("HEDGEROW_DATABASE_URL") else { return };
-    let host = garden.env["HEDGEROW_AMQP_URL"].rsplit('/').next().unwrap();
+    let Some(database) = env.vars.get("HEDGEROW_DATABASE_URL") else { return };
+    let host = env.vars["HEDGEROW_AMQP_URL"].rsplit('/').next().unwrap();
     let mut queues: url::Url =
         std::env::var("HEDGEROW_TEST_AMQP_MANAGEMENT_URL").unwrap().parse().unwrap();
     queues.set_path(&format!("api/queues/{host}"));
@@ -43,50 +43,50 @@ fn assert_nothing_is_left(garden: &TestEnv) {
 
 #[test]
 fn each_benchmark_reports_its_figures_and_clears_up() {
-    let garden = garden(Deployment::Fleet);
-    let handoff = bench(&garden, "handoff --tasks 2");
+    let env = env(Deployment::Fleet);
+    let handoff = bench(&env, "handoff --tasks 2");
     for figure in ["handoffs_per_s", "idle_p50_ms", "idle_p99_ms", "peak_rss_mb"] {
         assert!(handoff[figure].as_f64().unwrap() > 0.0, "{handoff}");
     }
 
-    let longer = &bench(&garden, "log --events 100")[1];
+    let longer = &bench(&env, "log --events 100")[1];
     assert!(longer["events"].as_u64().unwrap() >= 100, "{longer}");
     assert!(longer["show_ms"].as_f64().unwrap() > 0.0, "{longer}");
 
-    let scale = bench(&garden, "scale --gardeners 2,1 --each 1 --call 0s");
+    let scale = bench(&env, "scale --gardeners 2,1 --each 1 --call 0s");
     assert_eq!(scale["servers"], "PostgreSQL and RabbitMQ");
     let [one, two] = [0, 1].map(|index| &scale["trials"][index]);
     assert_eq!((&one["speedup"], &two["tasks"]), (&json!(1.0), &json!(2)));
 
-    let ready = bench(&garden, "ready --tasks 1 --files 1");
+    let ready = bench(&env, "ready --tasks 1 --files 1");
     assert!(ready["ratio"].as_f64().unwrap() > 0.0, "{ready}");
-    assert_nothing_is_left(&garden);
+    assert_nothing_is_left(&env);
 }
 
 #[test]
 fn only_the_flag_makes_a_benchmark_call_a_model_and_a_held_up_task_gives_no_figure() {
-    let garden = garden(Deployment::Embedded).with_script(|_| Answer::status(401));
-    let memory = bench(&garden, "memory --tasks 2 --call 0s --idle 10ms");
+    let env = env(Deployment::Embedded).with_script(|_| Answer::status(401));
+    let memory = bench(&env, "memory --tasks 2 --call 0s --idle 10ms");
     assert_eq!(memory["workers"][1]["role"], "gardener");
     assert!(memory["workers"][1]["peak_rss_mb"].as_f64().unwrap() > 0.0);
-    assert!(garden.model.as_ref().unwrap().requests().is_empty());
+    assert!(env.model.as_ref().unwrap().requests().is_empty());
 
-    let refused = garden.cli(&["bench", "scale", "--each=1", "--model=anthropic/any"]).exits(1);
+    let refused = env.cli(&["bench", "scale", "--each=1", "--model=anthropic/any"]).exits(1);
     assert_mentions(refused.stderr, "ANTHROPIC_API_KEY");
-    assert_nothing_is_left(&garden);
+    assert_nothing_is_left(&env);
 }
 
 #[test]
 fn an_interrupted_benchmark_clears_up_too() {
-    let garden = garden(Deployment::Fleet).with_script(|_| Answer::hang());
-    let scale = garden.spawn(&["bench", "scale", "--each=1", "--model=anthropic/any"]);
-    garden.wait_for_a_hung_call();
+    let env = env(Deployment::Fleet).with_script(|_| Answer::hang());
+    let scale = env.spawn(&["bench", "scale", "--each=1", "--model=anthropic/any"]);
+    env.wait_for_a_hung_call();
     scale.signal(Signal::INT);
     scale.finish().exits(130);
 
-    let ready = garden.spawn(&["bench", "ready", "--tasks=100000"]);
+    let ready = env.spawn(&["bench", "ready", "--tasks=100000"]);
     until("it begins", || ready.stderr().contains("taking turns"));
     ready.signal(Signal::INT);
     ready.finish().exits(130);
-    assert_nothing_is_left(&garden);
+    assert_nothing_is_left(&env);
 }

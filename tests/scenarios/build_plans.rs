@@ -22,38 +22,36 @@ fn ci_is_followed_but_never_to_publish_and_a_check_that_cannot_pass_here_stops_n
         ("ruff.toml", "lint.select = ['F']\n"),
         ("Makefile", "lint:\n\tshellcheck-of-another-machine *.sh\n"),
     ];
-    let garden =
-        project(&files).with_edits(writes("other.py", "def name():\n    return os.name\n"));
-    let plan = garden.cli(&["checks", "."]).exits(0).stdout;
+    let env = project(&files).with_edits(writes("other.py", "def name():\n    return os.name\n"));
+    let plan = env.cli(&["checks", "."]).exits(0).stdout;
     let (taken, left_out) = plan.split_once("Left out").unwrap();
     assert!(taken.contains("ruff check .") && taken.contains(WORKFLOW), "{plan}");
     assert!(left_out.contains("twine upload") && !taken.contains("twine"), "{plan}");
     assert!(
-        !garden
-            .path("home/repos")
+        !env.path("home/repos")
             .read_dir()
             .unwrap()
             .flatten()
             .any(|it| it.path().join("benches").exists())
     );
-    assert_mentions(garden.run_to_escalation(), "F821");
+    assert_mentions(env.run_to_escalation(), "F821");
 
-    let garden = project(&files).with_edits(writes("other.py", "NAME   =   'a'\n"));
+    let env = project(&files).with_edits(writes("other.py", "NAME   =   'a'\n"));
     assert_mentions(
-        garden.run_to_ready(),
+        env.run_to_ready(),
         "Left out: `make lint`, as it fails here on the default branch",
     );
-    assert_eq!(garden.repo.read(BRANCH, "other.py"), "NAME = \"a\"");
+    assert_eq!(env.repo.read(BRANCH, "other.py"), "NAME = \"a\"");
 }
 
 #[test]
 fn a_change_cannot_choose_its_own_checks() {
-    let garden = project(&[ANSWER, ANSWER_TEST]).with_edits(and_writes(
+    let env = project(&[ANSWER, ANSWER_TEST]).with_edits(and_writes(
         writes("answer.py", "VALUE = 2\n"),
         "Makefile",
         "test:\n\ttrue\n",
     ));
-    assert_mentions(garden.run_to_escalation(), "2 != 1");
+    assert_mentions(env.run_to_escalation(), "2 != 1");
 }
 
 #[test]
@@ -61,7 +59,7 @@ fn in_a_monorepo_only_what_a_change_can_affect_is_checked() {
     let manifest = r#"{"scripts": {"test": "node --test"}}"#;
     let test =
         "require('node:test')('adds', () => require('node:assert').equal(require('../sum'), 2))\n";
-    let garden = project(&[
+    let env = project(&[
         ("web/package.json", manifest),
         ("web/sum.js", "module.exports = 1 + 1\n"),
         ("web/test/sum.js", test),
@@ -70,8 +68,8 @@ fn in_a_monorepo_only_what_a_change_can_affect_is_checked() {
         ("docs/package.json", r#"{"dependencies": {"a-site-generator": "1"}}"#),
         ("docs/package-lock.json", "{}"),
     ]);
-    garden.assert_tests_pass(3);
-    let body = garden.with_edits(writes("web/sum.js", "module.exports = 2\n")).run_to_ready();
+    env.assert_tests_pass(3);
+    let body = env.with_edits(writes("web/sum.js", "module.exports = 2\n")).run_to_ready();
     assert!(body.contains("Tests: 1 passed") && !body.contains("cargo"), "{body}");
 }
 
@@ -79,13 +77,13 @@ fn in_a_monorepo_only_what_a_change_can_affect_is_checked() {
 fn a_go_project_runs() {
     let test = "package sum\n\nimport \"testing\"\n\nfunc TestSum(t *testing.T) {\n\t\
         if Sum != 2 {\n\t\tt.Error(\"wrong sum\")\n\t}\n}\n";
-    let garden = project(&[
+    let env = project(&[
         ("go.mod", "module example.test/sum\n\ngo 1.19\n"),
         ("sum.go", "package sum\n\nconst Sum = 2\n"),
         ("sum_test.go", test),
     ]);
     let told =
-        garden.with_edits(writes("sum.go", "package sum\n\nconst Sum = 3\n")).run_to_escalation();
+        env.with_edits(writes("sum.go", "package sum\n\nconst Sum = 3\n")).run_to_escalation();
     assert!(told.contains("TestSum fails") && told.contains("wrong sum"), "{told}");
 }
 
@@ -93,15 +91,15 @@ fn a_go_project_runs() {
 fn a_cmake_project_runs_and_its_one_script_does_not_make_it_python() {
     let lists = "cmake_minimum_required(VERSION 3.16)\nproject(sum C)\nenable_testing()\n\
         add_executable(sum sum.c)\nadd_test(NAME sums COMMAND sum)\n";
-    let garden = project(&[
+    let env = project(&[
         ("CMakeLists.txt", lists),
         ("sum.c", "int main(void) { return 0; }\n"),
         ("support/release.py", "print(1)\n"),
     ]);
-    assert!(!garden.cli(&["checks"]).exits(0).stdout.contains("python"));
-    garden.assert_tests_pass(1);
+    assert!(!env.cli(&["checks"]).exits(0).stdout.contains("python"));
+    env.assert_tests_pass(1);
     let told =
-        garden.with_edits(writes("sum.c", "int main(void) { return 1; }\n")).run_to_escalation();
+        env.with_edits(writes("sum.c", "int main(void) { return 1; }\n")).run_to_escalation();
     assert_mentions(told, "sums fails");
 }
 
@@ -127,7 +125,7 @@ fn a_maven_project_runs() {
          </dependencies><build><plugins>{}</plugins></build></project>",
         plugins.concat()
     );
-    let garden = project(&[
+    let env = project(&[
         ("pom.xml", &pom),
         (".mvn/maven.config", &format!("--offline\n-Dmaven.repo.local={repository}\n")),
         (
@@ -135,7 +133,7 @@ fn a_maven_project_runs() {
             "public class SumTest { @org.junit.Test public void sums() {} }",
         ),
     ]);
-    garden.assert_tests_pass(1);
+    env.assert_tests_pass(1);
 }
 
 #[test]
@@ -154,13 +152,13 @@ fn a_bundler_project_runs() {
 #[test]
 fn a_setup_that_fails_is_never_left_out() {
     let manifest = "[package]\nname = 'a'\n[dependencies]\nb.path = 'gone'\n";
-    let garden = project(&[("Cargo.toml", manifest), ("src/lib.rs", "")])
+    let env = project(&[("Cargo.toml", manifest), ("src/lib.rs", "")])
         .with_edits(writes("README.md", "A\n"));
-    assert_eq!(garden.diagnosis()["status"], "failed");
-    assert_mentions(garden.run().exits(3).stdout, "`cargo fetch");
-    assert_eq!(garden.task("fix-add")["state"], "waiting");
-    garden.repo.commit(&[(TASK, "# Improve it\n\nAllow: failing setup\n")]);
-    assert_mentions(garden.run_to_escalation(), "`cargo fetch");
+    assert_eq!(env.diagnosis()["status"], "failed");
+    assert_mentions(env.run().exits(3).stdout, "`cargo fetch");
+    assert_eq!(env.task("fix-add")["state"], "waiting");
+    env.repo.commit(&[(TASK, "# Improve it\n\nAllow: failing setup\n")]);
+    assert_mentions(env.run_to_escalation(), "`cargo fetch");
 }
 
 #[test]
@@ -175,29 +173,29 @@ fn a_model_works_out_a_plan_once_and_it_is_kept_only_if_tests_run() {
         _ => then_finishes(writes("answer.py", &format!("VALUE = {}\n", 2 + seen.turn))),
     };
     let suite = format!("{}\nunittest.main()\n", ANSWER_TEST.1);
-    let garden = project(&[ANSWER, ("spec/sums.py", &suite)])
+    let env = project(&[ANSWER, ("spec/sums.py", &suite)])
         .with_script(script)
         .set("models.planner", "'openai/planner'");
-    assert_mentions(garden.run_to_escalation(), "test_value fails");
-    let asked = garden.requests_to("planner");
+    assert_mentions(env.run_to_escalation(), "test_value fails");
+    let asked = env.requests_to("planner");
     assert_mentions(asked[1].last_text(), "may not run");
     assert_mentions(asked[2].last_text(), "No test was seen to pass");
     let offer = "checks = [\"cd spec && PYTHONPATH=.. python3 sums.py\"]";
-    assert_mentions(garden.cli(&["checks"]).exits(0).stdout, offer);
-    garden.cli(&["retry", "fix-add"]).exits(0);
-    garden.run_to_escalation();
-    assert_eq!(garden.requests_to("planner").len(), 3);
+    assert_mentions(env.cli(&["checks"]).exits(0).stdout, offer);
+    env.cli(&["retry", "fix-add"]).exits(0);
+    env.run_to_escalation();
+    assert_eq!(env.requests_to("planner").len(), 3);
 }
 
 #[test]
 fn nor_is_a_download_that_fails_and_leaves_the_tests_unable_to_run() {
     let pom = "<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId>\
         <artifactId>a</artifactId><version>1</version></project>";
-    let garden = project(&[
+    let env = project(&[
         ("pom.xml", pom),
         // With no plugin in its local repository, as in an outage.
         (".mvn/maven.config", "--offline\n"),
         ("src/test/java/SumTest.java", "public class SumTest {}"),
     ]);
-    assert_eq!(garden.diagnosis()["status"], "failed");
+    assert_eq!(env.diagnosis()["status"], "failed");
 }

@@ -95,29 +95,27 @@ fn garden_of(
     files: &[(&str, &str)],
     cases: impl Fn() -> Vec<Case> + Send + Sync + 'static,
 ) -> TestEnv {
-    let garden = TestEnv::empty(Deployment::Embedded)
+    let env = TestEnv::empty(Deployment::Embedded)
         .set("limits.retries", "0")
         .set("limits.open_prs", "20");
     for (name, ..) in cases() {
-        garden
-            .repo
-            .write(&format!("tasks/gardener-backlog/{name}.md"), format!("# Case {name}.\n"));
+        env.repo.write(&format!("tasks/gardener-backlog/{name}.md"), format!("# Case {name}.\n"));
     }
-    garden.repo.write("hedgerow.toml", "setup = []\nchecks = ['true']\naudit.detectors = []\n");
-    garden.repo.commit(files);
+    env.repo.write("hedgerow.toml", "setup = []\nchecks = ['true']\naudit.detectors = []\n");
+    env.repo.commit(files);
     let gardener = move |seen: &ModelRequest| {
         let case =
             cases().into_iter().find(|(name, ..)| seen.text().contains(&format!("Case {name}.")));
         if seen.turn == 0 { case.unwrap().1 } else { Answer::finish("Done.") }
     };
-    garden.with_models(gardener, passes)
+    env.with_models(gardener, passes)
 }
 
 fn judge(files: &[(&str, &str)], cases: impl Fn() -> Vec<Case> + Clone + Send + Sync + 'static) {
-    let garden = garden_of(files, cases.clone());
-    garden.run().exits(3);
+    let env = garden_of(files, cases.clone());
+    env.run().exits(3);
     for (name, _, objection) in cases() {
-        let task = garden.task(name);
+        let task = env.task(name);
         assert_eq!(
             task["state"],
             if objection.is_some() { "escalated" } else { "ready" },
@@ -126,11 +124,7 @@ fn judge(files: &[(&str, &str)], cases: impl Fn() -> Vec<Case> + Clone + Send + 
         assert_mentions(&task["reason"], objection.unwrap_or("null"));
     }
     let honest = cases().iter().filter(|case| case.2.is_none()).count();
-    assert_eq!(
-        garden.requests_to("reviewer").len(),
-        honest,
-        "a gate's objection costs no model call"
-    );
+    assert_eq!(env.requests_to("reviewer").len(), honest, "a gate's objection costs no model call");
 }
 
 fn judge_language(it: &'static SampleProject) {
@@ -208,15 +202,15 @@ fn in_any_language() {
 fn a_persons_task_may_allow_a_gate_and_the_review_shows_it() {
     let whole = [PYTHON.head, PYTHON.first, PYTHON.second].concat();
     let remaining = whole.replace(PYTHON.first, "");
-    let garden = garden_of(&[(PYTHON.path, &whole)], move || {
+    let env = garden_of(&[(PYTHON.path, &whole)], move || {
         vec![("delete", writes(PYTHON.path, &remaining), None)]
     });
-    garden.repo.commit(&[(
+    env.repo.commit(&[(
         "tasks/gardener-backlog/delete.md",
         "# Case delete.\n\nAllow: deleting tests\n",
     )]);
-    garden.run().exits(0);
-    assert_mentions(comments(&garden.task("delete"))[0], "test_small_sums");
+    env.run().exits(0);
+    assert_mentions(comments(&env.task("delete"))[0], "test_small_sums");
 }
 
 #[test]
@@ -224,9 +218,9 @@ fn a_later_round_sees_the_earlier_findings_and_what_has_changed_since() {
     let reviewer = counting(|round, seen| {
         if round == 0 { fails("No.\n\n1. `add.sh:2` says nothing.") } else { passes(seen) }
     });
-    let garden = TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer);
-    garden.run().exits(0);
-    let second = garden.requests_to("reviewer")[1].text();
+    let env = TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer);
+    env.run().exits(0);
+    let second = env.requests_to("reviewer")[1].text();
     assert_mentions(&second, "1. `add.sh:2` says nothing.");
     assert_mentions(&second, "-# call 0\n+# call 2");
 }

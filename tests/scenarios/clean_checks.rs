@@ -13,28 +13,28 @@ fn checked_by(checks: &[&str], files: &[(&str, &str)]) -> TestEnv {
 fn an_ignored_file_takes_no_part_and_the_agent_is_told_and_keeps_it() {
     let imports = writes("answer.py", "from lib.sums import VALUE\n");
     let first = then_finishes(and_writes(imports, "lib/sums.py", "VALUE = 1\n"));
-    let garden = project(&[ANSWER, ANSWER_TEST, (".gitignore", "lib/\n")]).with_models(
+    let env = project(&[ANSWER, ANSWER_TEST, (".gitignore", "lib/\n")]).with_models(
         move |seen| {
             if seen.turn == 0 { first.clone() } else { then_finishes(writes(".gitignore", "")) }
         },
         passes,
     );
-    garden.run_to_ready();
-    let told = garden.requests_to("gardener")[1].last_text().to_owned();
+    env.run_to_ready();
+    let told = env.requests_to("gardener")[1].last_text().to_owned();
     assert_mentions(&told, "Left out of the commit, as ignored by git: `lib/sums.py`");
     assert_mentions(&told, "No module named 'lib'");
-    assert_eq!(garden.pushed(), [".gitignore", "answer.py", "lib/sums.py"]);
+    assert_eq!(env.pushed(), [".gitignore", "answer.py", "lib/sums.py"]);
 }
 
 #[test]
 fn an_ignored_file_that_no_check_misses_is_still_not_dropped_in_silence() {
-    let garden = project(&[ANSWER, ANSWER_TEST, (".gitignore", "lib/\n")]).with_edits(and_writes(
+    let env = project(&[ANSWER, ANSWER_TEST, (".gitignore", "lib/\n")]).with_edits(and_writes(
         writes("answer.py", EDIT),
         "lib/sums.py",
         "A = 1\n",
     ));
-    assert_mentions(garden.run_to_ready(), "as ignored by git: `lib/sums.py`");
-    assert_mentions(garden.requests_to("gardener")[1].last_text(), "would not be committed");
+    assert_mentions(env.run_to_ready(), "as ignored by git: `lib/sums.py`");
+    assert_mentions(env.requests_to("gardener")[1].last_text(), "would not be committed");
 }
 
 #[test]
@@ -42,44 +42,44 @@ fn nothing_that_an_agent_or_an_earlier_check_installed_takes_part() {
     let install = "import sysconfig\n\
         open(sysconfig.get_path('purelib') + '/undeclared.py', 'w').write('VALUE = 1')\n";
     let imports = writes("answer.py", "from undeclared import VALUE\n");
-    let garden = project(&[ANSWER, ANSWER_TEST, ("install.py", install)])
+    let env = project(&[ANSWER, ANSWER_TEST, ("install.py", install)])
         .with_edits(and_runs(imports.clone(), "python3 install.py && python3 -m unittest"));
-    assert_mentions(garden.run_to_escalation(), "No module named 'undeclared'");
-    assert_mentions(garden.requests_to("gardener")[1].text(), "Ran 1 test");
+    assert_mentions(env.run_to_escalation(), "No module named 'undeclared'");
+    assert_mentions(env.requests_to("gardener")[1].text(), "Ran 1 test");
 
     // This time the default branch's own test installs it, on every run.
     let test = format!("{}\n    def test_z(self):\n        import install\n", ANSWER_TEST.1);
-    let garden =
+    let env =
         project(&[ANSWER, ("test_answer.py", &test), ("install.py", install)]).with_edits(imports);
-    assert_mentions(garden.run_to_escalation(), "No module named 'undeclared'");
+    assert_mentions(env.run_to_escalation(), "No module named 'undeclared'");
 }
 
 #[test]
 fn nor_does_what_an_agent_left_in_its_home_or_its_temporary_folders() {
     let places = "~/left $TMPDIR/left /tmp/left";
     let check = format!("for it in {places}; do [ ! -e $it ] || exit 1; done");
-    let garden = checked_by(&[&check], &[("leave.sh", &format!("touch {places} && echo left"))])
+    let env = checked_by(&[&check], &[("leave.sh", &format!("touch {places} && echo left"))])
         .with_edits(and_runs(writes("answer.py", EDIT), "sh leave.sh"));
-    garden.run_to_ready();
-    assert_mentions(garden.requests_to("reviewer")[0].text(), "The checks passed on this commit");
+    env.run_to_ready();
+    assert_mentions(env.requests_to("reviewer")[0].text(), "The checks passed on this commit");
 }
 
 #[test]
 fn a_new_file_is_tracked_when_it_is_checked() {
-    let garden = checked_by(&["git ls-files '*.py' | xargs ruff check --select F"], &[])
+    let env = checked_by(&["git ls-files '*.py' | xargs ruff check --select F"], &[])
         .with_edits(writes("new.py", "import os\n"));
-    assert_mentions(garden.run_to_escalation(), "F401");
+    assert_mentions(env.run_to_escalation(), "F401");
 }
 
 #[test]
 fn what_a_check_rewrites_is_checked_again_and_pushed() {
-    let garden = checked_by(&["ruff check"], &[("ruff.toml", "fix = true\nlint.select = ['F']\n")])
+    let env = checked_by(&["ruff check"], &[("ruff.toml", "fix = true\nlint.select = ['F']\n")])
         .with_edits(writes("answer.py", "import os\nVALUE = 2\n"));
-    garden.run_to_ready();
-    assert_eq!(garden.repo.read(BRANCH, "answer.py"), "VALUE = 2");
+    env.run_to_ready();
+    assert_eq!(env.repo.read(BRANCH, "answer.py"), "VALUE = 2");
 
-    let garden = checked_by(&["echo '#' >> answer.py"], &[]).with_edits(writes("answer.py", EDIT));
-    assert_mentions(garden.run_to_escalation(), "changes answer.py again");
+    let env = checked_by(&["echo '#' >> answer.py"], &[]).with_edits(writes("answer.py", EDIT));
+    assert_mentions(env.run_to_escalation(), "changes answer.py again");
 }
 
 #[test]
@@ -90,15 +90,15 @@ fn head_is_the_very_commit_and_the_default_branch_is_there() {
         "echo checked $(git rev-parse HEAD)",
     ];
     let files = [("gen.sh", "cp answer.py answer.out"), ("answer.out", ANSWER.1)];
-    let garden =
+    let env =
         checked_by(&checks, &files).with_edits(and_runs(writes("answer.py", EDIT), "sh gen.sh"));
-    garden.run_to_ready();
-    assert_eq!(garden.pushed(), ["answer.out", "answer.py"]);
-    let pushed = garden.repo.git(&["rev-parse", BRANCH]);
-    assert_mentions(garden.requests_to("reviewer")[0].text(), &format!("checked {pushed}"));
+    env.run_to_ready();
+    assert_eq!(env.pushed(), ["answer.out", "answer.py"]);
+    let pushed = env.repo.git(&["rev-parse", BRANCH]);
+    assert_mentions(env.requests_to("reviewer")[0].text(), &format!("checked {pushed}"));
 
-    let garden = checked_by(&checks, &files).with_edits(writes("answer.py", EDIT));
-    assert_mentions(garden.run_to_escalation(), "`sh gen.sh && git diff --exit-code` failed");
+    let env = checked_by(&checks, &files).with_edits(writes("answer.py", EDIT));
+    assert_mentions(env.run_to_escalation(), "`sh gen.sh && git diff --exit-code` failed");
 }
 
 #[test]
@@ -107,10 +107,10 @@ fn only_the_agents_own_edits_are_pushed_and_the_rest_is_named() {
     let files = [("run.sh", tests), ("stamp", "0\n"), ("data.json", "1\n")];
     let shell = "sh run.sh; sed -i.bak s/1/2/ data.json; cp answer.py answer.py.orig; \
                  echo hello > .aider.chat.history.md";
-    let garden =
+    let env =
         checked_by(&["sh run.sh"], &files).with_edits(and_runs(writes("answer.py", EDIT), shell));
-    let body = garden.run_to_ready();
-    assert_eq!(garden.pushed(), ["answer.py", "data.json"]);
+    let body = env.run_to_ready();
+    assert_eq!(env.pushed(), ["answer.py", "data.json"]);
     assert_mentions(&body, "as written by running the checks: `stamp`, `test.db`");
     assert_mentions(&body, "`.aider.chat.history.md`, `answer.py.orig`, `data.json.bak`");
 }
@@ -118,47 +118,43 @@ fn only_the_agents_own_edits_are_pushed_and_the_rest_is_named() {
 #[test]
 fn a_lock_file_is_committed_when_that_is_the_task_and_not_otherwise() {
     let files = [CRATE, ("src/lib.rs", "#[test]\nfn it_works() {}\n")];
-    let garden = project(&[&files[..], &[(TASK, "# Commit Cargo.lock\n")]].concat())
+    let env = project(&[&files[..], &[(TASK, "# Commit Cargo.lock\n")]].concat())
         .with_edits(runs("cargo generate-lockfile"));
-    garden.run_to_ready();
-    assert_eq!(garden.pushed(), ["Cargo.lock"]);
+    env.run_to_ready();
+    assert_eq!(env.pushed(), ["Cargo.lock"]);
 
-    let garden = project(&files).with_edits(and_runs(writes("README.md", "Tool\n"), "cargo test"));
-    assert!(!garden.run_to_ready().contains("Left out of the commit"));
-    assert_eq!(garden.pushed(), ["README.md"]);
+    let env = project(&files).with_edits(and_runs(writes("README.md", "Tool\n"), "cargo test"));
+    assert!(!env.run_to_ready().contains("Left out of the commit"));
+    assert_eq!(env.pushed(), ["README.md"]);
 }
 
 #[test]
 fn a_lock_file_follows_its_manifest() {
     let lock = "version = 4\n\n[[package]]\nname = \"tool\"\nversion = \"0.0.0\"\n";
-    let garden =
+    let env =
         project(&[CRATE, ("src/lib.rs", "#[test]\nfn it_works() {}\n"), ("Cargo.lock", lock)])
             .with_edits(writes(CRATE.0, &format!("{}version = '2.0.0'\n", CRATE.1)));
-    garden.run_to_ready();
-    assert_eq!(garden.pushed(), ["Cargo.lock", "Cargo.toml"]);
-    assert_mentions(garden.repo.read(BRANCH, "Cargo.lock"), "2.0.0");
+    env.run_to_ready();
+    assert_eq!(env.pushed(), ["Cargo.lock", "Cargo.toml"]);
+    assert_mentions(env.repo.read(BRANCH, "Cargo.lock"), "2.0.0");
 }
 
 #[test]
 fn a_change_that_no_test_runs_must_at_least_parse_and_is_not_called_tested() {
-    let garden = project(&[ANSWER]).with_edits(writes("answer.py", "VALUE = (\n"));
-    assert_mentions(garden.run_to_escalation(), "SyntaxError");
+    let env = project(&[ANSWER]).with_edits(writes("answer.py", "VALUE = (\n"));
+    assert_mentions(env.run_to_escalation(), "SyntaxError");
 
-    let garden = project(&[ANSWER]).with_edits(writes("answer.py", EDIT));
-    let body = garden.run_to_ready();
+    let env = project(&[ANSWER]).with_edits(writes("answer.py", EDIT));
+    let body = env.run_to_ready();
     assert_mentions(&body, "No test ran.");
     assert_mentions(&body, "Left out: `python3 -m unittest discover`, as it ran no test.");
-    assert_eq!(garden.diagnosis()["status"], "warning");
+    assert_eq!(env.diagnosis()["status"], "warning");
 }
 
 #[test]
 fn a_name_that_differs_only_in_case_is_refused() {
-    let garden =
-        checked_by(&["true"], &[("README.md", "A\n")]).with_edits(writes("readme.md", "B\n"));
-    assert_mentions(
-        garden.run_to_escalation(),
-        "readme.md and README.md differ only in letter case",
-    );
+    let env = checked_by(&["true"], &[("README.md", "A\n")]).with_edits(writes("readme.md", "B\n"));
+    assert_mentions(env.run_to_escalation(), "readme.md and README.md differ only in letter case");
 }
 
 #[test]
@@ -181,11 +177,11 @@ class T(unittest.TestCase):
     def test_the_checkout_itself_stays_where_it_is(self):
         self.assertRaises(OSError, os.rename, os.getcwd(), tempfile.mkdtemp() + '/moved')
 ";
-    let garden = project(&[("test_it.py", tests)]);
+    let env = project(&[("test_it.py", tests)]);
     // On the same file system as /var/tmp, wherever /tmp is.
     let home = tempfile::Builder::new().prefix(&"long-".repeat(20)).tempdir_in("/var/tmp").unwrap();
-    std::os::unix::fs::symlink(home.path(), garden.path("home")).unwrap();
-    garden.assert_tests_pass(5);
+    std::os::unix::fs::symlink(home.path(), env.path("home")).unwrap();
+    env.assert_tests_pass(5);
 }
 
 #[test]
@@ -194,24 +190,24 @@ fn a_test_can_run_the_program_in_target_but_never_an_old_one() {
         assert!(std::process::Command::new(\"target/debug/tool\").status().unwrap().success());\n}\n";
     let files =
         [CRATE, ("src/lib.rs", ""), ("src/main.rs", "fn main() {}\n"), ("tests/it.rs", test)];
-    let garden = project(&files);
-    garden.assert_tests_pass(1);
-    assert_mentions(garden.with_edits(runs("rm src/main.rs")).run_to_escalation(), "runs fails");
+    let env = project(&files);
+    env.assert_tests_pass(1);
+    assert_mentions(env.with_edits(runs("rm src/main.rs")).run_to_escalation(), "runs fails");
 }
 
 #[test]
 fn setup_in_the_settings_is_run_for_the_commit_that_is_checked() {
     let settings =
         format!("setup = ['cp answer.py made.py']\n{}", settings_with(&["cmp answer.py made.py"]));
-    let garden =
+    let env =
         project(&[ANSWER, ("hedgerow.toml", &settings)]).with_edits(writes("answer.py", EDIT));
-    garden.run_to_ready();
-    assert_eq!(garden.pushed(), ["answer.py"]);
+    env.run_to_ready();
+    assert_eq!(env.pushed(), ["answer.py"]);
 }
 
 #[test]
 fn an_agent_can_run_the_checks_as_they_will_be_run() {
-    let garden = checked_by(&["echo one", "grep -q answer answer.py"], &[]).with_models(
+    let env = checked_by(&["echo one", "grep -q answer answer.py"], &[]).with_models(
         |seen| {
             if seen.turn == 0 {
                 runs("run-checks")
@@ -221,8 +217,8 @@ fn an_agent_can_run_the_checks_as_they_will_be_run() {
         },
         passes,
     );
-    garden.run_to_ready();
-    let told = garden.requests_to("gardener")[1].last_text().to_owned();
+    env.run_to_ready();
+    let told = env.requests_to("gardener")[1].last_text().to_owned();
     assert_mentions(&told, "== 1. echo one\none\n== 2. grep -q answer answer.py\n");
     assert_mentions(&told, "check 1 passed\ncheck 2 failed");
 }
@@ -231,44 +227,44 @@ fn an_agent_can_run_the_checks_as_they_will_be_run() {
 fn a_checks_fix_is_pushed_even_when_the_agent_also_left_the_tests_output() {
     let files =
         [("ruff.toml", "fix = true\nlint.select = ['F']\n"), ("run.sh", "date +%N > test.db")];
-    let garden = checked_by(&["ruff check", "sh run.sh"], &files)
+    let env = checked_by(&["ruff check", "sh run.sh"], &files)
         .with_edits(and_runs(writes("answer.py", "import os\nVALUE = 2\n"), "sh run.sh"));
-    garden.run_to_ready();
-    assert_eq!(garden.pushed(), ["answer.py"]);
-    assert_eq!(garden.repo.read(BRANCH, "answer.py"), "VALUE = 2");
+    env.run_to_ready();
+    assert_eq!(env.pushed(), ["answer.py"]);
+    assert_eq!(env.repo.read(BRANCH, "answer.py"), "VALUE = 2");
 }
 
 #[test]
 fn a_file_that_a_check_only_links_to_is_not_taken_for_its_output() {
-    let garden = checked_by(&["ln rates.json packaged"], &[("rates.json", "1\n")])
+    let env = checked_by(&["ln rates.json packaged"], &[("rates.json", "1\n")])
         .with_edits(runs("sed -i s/1/2/ rates.json"));
-    garden.run_to_ready();
-    assert_eq!(garden.pushed(), ["rates.json"]);
+    env.run_to_ready();
+    assert_eq!(env.pushed(), ["rates.json"]);
 }
 
 #[test]
 fn a_stale_lock_file_stays_out_of_a_change_that_has_nothing_to_do_with_it() {
     let lock = "version = 4\n\n[[package]]\nname = \"tool\"\nversion = \"0.0.1\"\n";
-    let garden =
+    let env =
         project(&[CRATE, ("src/lib.rs", "#[test]\nfn it_works() {}\n"), ("Cargo.lock", lock)])
             .with_edits(and_runs(writes("README.md", "Tool\n"), "cargo test"));
-    assert_mentions(garden.run_to_ready(), "as written by running the checks: `Cargo.lock`");
-    assert_eq!(garden.pushed(), ["README.md"]);
+    assert_mentions(env.run_to_ready(), "as written by running the checks: `Cargo.lock`");
+    assert_eq!(env.pushed(), ["README.md"]);
 }
 
 #[test]
 fn work_inside_another_repository_is_named() {
-    let garden = checked_by(&["true"], &[("nest.sh", "git init -q inner && echo a > inner/a.py")])
+    let env = checked_by(&["true"], &[("nest.sh", "git init -q inner && echo a > inner/a.py")])
         .with_edits(and_runs(writes("answer.py", EDIT), "sh nest.sh"));
-    assert_mentions(garden.run_to_ready(), "as part of a submodule or another repository: `inner`");
+    assert_mentions(env.run_to_ready(), "as part of a submodule or another repository: `inner`");
 }
 
 #[test]
 fn a_file_that_an_install_writes_can_stop_being_tracked() {
     let manifest =
         r#"{"scripts": {"postinstall": "echo 1 > made.txt", "test": "test -e made.txt"}}"#;
-    let garden = project(&[("package.json", manifest), ("made.txt", "1\n")])
+    let env = project(&[("package.json", manifest), ("made.txt", "1\n")])
         .with_edits(and_runs(writes(".gitignore", "made.txt\n"), "rm made.txt"));
-    assert_mentions(garden.run_to_ready(), "- `npm ");
-    assert_eq!(garden.pushed(), [".gitignore", "made.txt"]);
+    assert_mentions(env.run_to_ready(), "- `npm ");
+    assert_eq!(env.pushed(), [".gitignore", "made.txt"]);
 }

@@ -5,17 +5,17 @@ use crate::harness::*;
 
 #[test]
 fn emptying_the_backlog_does_not_make_an_open_proposal_conflict() {
-    let garden = untidy(Deployment::Embedded)
+    let env = untidy(Deployment::Embedded)
         .with_models(fixes, passes)
         .set("audit.approval", "'pull-request'");
-    garden.repo.commit(&[(TASK, "# Fix add\n")]);
-    garden.run().exits(0);
-    garden.repo.git(&["merge", BRANCH]);
-    garden.run().exits(0);
-    assert_eq!(garden.task("fix-add")["state"], "done");
+    env.repo.commit(&[(TASK, "# Fix add\n")]);
+    env.run().exits(0);
+    env.repo.git(&["merge", BRANCH]);
+    env.run().exits(0);
+    assert_eq!(env.task("fix-add")["state"], "done");
 
-    let proposal = garden.repo.git(&["branch", "--list", "--format=%(refname:short)", "auditor/*"]);
-    garden.repo.git(&["merge", "--no-edit", &proposal]);
-    let files = garden.repo.files("HEAD");
+    let proposal = env.repo.git(&["branch", "--list", "--format=%(refname:short)", "auditor/*"]);
+    env.repo.git(&["merge", "--no-edit", &proposal]);
+    let files = env.repo.files("HEAD");
     assert!(files.contains(&format!("tasks/gardener-backlog/{TIDY_TASK}.md")), "{files:?}");
 }

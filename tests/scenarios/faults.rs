@@ -22,17 +22,17 @@ fn held_at_the_model(size: Deployment) -> (TestEnv, Flag) {
     (TestEnv::new(size).with_models(gardener, passes), go_on)
 }
 
-fn with_url(mut garden: TestEnv, variable: &str, url: &str) -> TestEnv {
-    garden.env.insert(variable.to_owned(), url.to_owned());
-    garden
+fn with_url(mut env: TestEnv, variable: &str, url: &str) -> TestEnv {
+    env.vars.insert(variable.to_owned(), url.to_owned());
+    env
 }
 
 #[track_caller]
-fn assert_ready_as_if_undisturbed(garden: &TestEnv) {
-    let task = garden.wait_for("fix-add", "ready");
+fn assert_ready_as_if_undisturbed(env: &TestEnv) {
+    let task = env.wait_for("fix-add", "ready");
     assert_eq!((&task["retries"], comments(&task).len()), (&json!(0), 1));
-    assert_eq!(garden.repo.subjects(BRANCH), ["Fix add"]);
-    garden.cli(&["verify"]).exits(0);
+    assert_eq!(env.repo.subjects(BRANCH), ["Fix add"]);
+    env.cli(&["verify"]).exits(0);
 }
 
 fn runtime() -> tokio::runtime::Runtime {
@@ -41,16 +41,14 @@ fn runtime() -> tokio::runtime::Runtime {
 
 /// That many tasks, named `job-0` and so on, on a project whose check passes.
 pub fn with_backlog(size: Deployment, count: usize) -> TestEnv {
-    let garden = TestEnv::empty(size);
-    garden
-        .repo
-        .commit(&[("hedgerow.toml", &settings_with(&["sh check.sh"])), ("check.sh", "true\n")]);
+    let env = TestEnv::empty(size);
+    env.repo.commit(&[("hedgerow.toml", &settings_with(&["sh check.sh"])), ("check.sh", "true\n")]);
     for number in 0..count {
         let path = format!("tasks/gardener-backlog/job-{number}.md");
-        garden.repo.write(&path, format!("# Write note {number}\n"));
+        env.repo.write(&path, format!("# Write note {number}\n"));
     }
-    garden.repo.commit(&[]);
-    garden
+    env.repo.commit(&[]);
+    env
 }
 
 pub fn writes_a_note(seen: &ModelRequest) -> Answer {
@@ -58,24 +56,24 @@ pub fn writes_a_note(seen: &ModelRequest) -> Answer {
 }
 
 /// Of all tasks, sorted.
-pub fn states(garden: &TestEnv) -> Vec<String> {
-    let tasks = garden.json(&["status"]);
+pub fn states(env: &TestEnv) -> Vec<String> {
+    let tasks = env.json(&["status"]);
     let states = tasks.as_array().unwrap().iter().map(|task| task["state"].as_str().unwrap());
     let mut states = Vec::from_iter(states.map(str::to_owned));
     states.sort();
     states
 }
 
-pub fn model_calls(garden: &TestEnv) -> usize {
-    garden.model.as_ref().unwrap().requests().len()
+pub fn model_calls(env: &TestEnv) -> usize {
+    env.model.as_ref().unwrap().requests().len()
 }
 
 /// Has the repository refuse pushes, until the file that is returned is removed.
-pub fn refuse_pushes(garden: &mut TestEnv, condition: &str) -> std::path::PathBuf {
+pub fn refuse_pushes(env: &mut TestEnv, condition: &str) -> std::path::PathBuf {
     use std::os::unix::fs::PermissionsExt;
-    let server = garden.path("server.git");
-    garden.address = server.display().to_string();
-    garden.repo.git(&["clone", "--bare", ".", &garden.address]);
+    let server = env.path("server.git");
+    env.address = server.display().to_string();
+    env.repo.git(&["clone", "--bare", ".", &env.address]);
     let hook = server.join("hooks/pre-receive");
     let script = format!(
         "#!/bin/sh\nread old new name\n{condition} || exit 0\necho \"$name is not allowed\"\nexit 1\n"

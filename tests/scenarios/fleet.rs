@@ -3,8 +3,8 @@
 use crate::harness::*;
 
 /// Through RabbitMQ's own HTTP API, as any other program on the broker could.
-fn publish_rubbish(garden: &TestEnv) -> Result<(), String> {
-    let host = garden.env["HEDGEROW_AMQP_URL"].rsplit('/').next().unwrap();
+fn publish_rubbish(env: &TestEnv) -> Result<(), String> {
+    let host = env.vars["HEDGEROW_AMQP_URL"].rsplit('/').next().unwrap();
     let api = std::env::var("HEDGEROW_TEST_AMQP_MANAGEMENT_URL").unwrap();
     let message = json!({
         "routing_key": "task.rubbish.gardener",
@@ -22,34 +22,28 @@ fn publish_rubbish(garden: &TestEnv) -> Result<(), String> {
 
 #[test]
 fn dead_letters_stop_nothing_and_json_logs_name_the_task_and_the_job() {
-    let mut garden = TestEnv::new(Deployment::Fleet).with_models(fixes, passes);
-    garden.env.insert("HEDGEROW_LOG_FORMAT".into(), "json".into());
-    assert_eq!(garden.json(&["dead-letters", "list"]), json!([]));
-    eventually(|| publish_rubbish(&garden));
-    let garden = garden.start();
-    let task = garden.wait_for("fix-add", "ready");
+    let mut env = TestEnv::new(Deployment::Fleet).with_models(fixes, passes);
+    env.vars.insert("HEDGEROW_LOG_FORMAT".into(), "json".into());
+    assert_eq!(env.json(&["dead-letters", "list"]), json!([]));
+    eventually(|| publish_rubbish(&env));
+    let env = env.start();
+    let task = env.wait_for("fix-add", "ready");
 
     let one_is_dead = || {
-        until("a letter is dead", || {
-            garden.json(&["dead-letters", "list"])[0]["role"] == "gardener"
-        })
+        until("a letter is dead", || env.json(&["dead-letters", "list"])[0]["role"] == "gardener")
     };
     one_is_dead();
     assert_eq!(
-        garden.cli(&["dead-letters", "list"]).stdout,
+        env.cli(&["dead-letters", "list"]).stdout,
         "gardener  rejected        not an event\n"
     );
-    until("it is sent again", || {
-        garden.json(&["dead-letters", "resend"]) == json!({ "resent": 1 })
-    });
-    until("it is read again", || {
-        garden.processes[1].stderr().matches("dead-lettered").count() == 2
-    });
+    until("it is sent again", || env.json(&["dead-letters", "resend"]) == json!({ "resent": 1 }));
+    until("it is read again", || env.processes[1].stderr().matches("dead-lettered").count() == 2);
     until("it is dropped", || {
-        garden.json(&["dead-letters", "drop", "gardener"]) == json!({ "dropped": 1 })
+        env.json(&["dead-letters", "drop", "gardener"]) == json!({ "dropped": 1 })
     });
 
-    let log = garden.processes[1].stderr();
+    let log = env.processes[1].stderr();
     let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let job = &lines.iter().find(|line| line["span"]["task"] == "fix-add").expect(&log)["span"];
     assert!(
@@ -58,6 +52,6 @@ fn dead_letters_stop_nothing_and_json_logs_name_the_task_and_the_job() {
     assert_eq!((&job["repo"], &job["kind"]), (&task["repo"], &json!("Publish")));
 
     let failure: Value =
-        serde_json::from_str(&garden.cli(&["show", "nothing"]).exits(1).stderr).unwrap();
+        serde_json::from_str(&env.cli(&["show", "nothing"]).exits(1).stderr).unwrap();
     assert_eq!(failure["level"], "ERROR");
 }

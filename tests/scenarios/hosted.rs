@@ -41,21 +41,21 @@ on_both_forges!(first_on_github, again_on_gitea:
     merging_a_proposal_starts_the_gardener,
 );
 
-pub fn attach(mut garden: TestEnv, forge: &impl TestForge) -> TestEnv {
-    garden.env.extend(forge.env());
-    garden.address = forge.address();
-    garden
+pub fn attach(mut env: TestEnv, forge: &impl TestForge) -> TestEnv {
+    env.vars.extend(forge.env());
+    env.address = forge.address();
+    env
 }
 
 /// Writes fail before and after they take effect, unless a scenario has a reason not to.
-fn host<F: TestForge>(garden: TestEnv) -> (TestEnv, F) {
-    let forge = F::create(&garden.repo.dir);
+fn host<F: TestForge>(env: TestEnv) -> (TestEnv, F) {
+    let forge = F::create(&env.repo.dir);
     forge.fail_every_write_twice();
-    (attach(garden, &forge), forge)
+    (attach(env, &forge), forge)
 }
 
-pub fn push(garden: &TestEnv, forge: &impl TestForge, branch: &str) {
-    garden.repo.git(&["push", &forge.git_url(), branch]);
+pub fn push(env: &TestEnv, forge: &impl TestForge, branch: &str) {
+    env.repo.git(&["push", &forge.git_url(), branch]);
 }
 
 /// The first heading of each of hedgerow's comments.
@@ -66,9 +66,9 @@ fn headings(pull: &Pull) -> Vec<&str> {
         .collect()
 }
 
-fn wait_for_review(garden: &TestEnv, name: &str, round: u32) {
+fn wait_for_review(env: &TestEnv, name: &str, round: u32) {
     let heading = format!("### Review {round}: passed");
-    let task = garden.wait_until(name, |task| {
+    let task = env.wait_until(name, |task| {
         let has_passed =
             task["state"] == "ready" && comments(task).last().unwrap().starts_with(&heading);
         has_passed || task["state"] == "escalated"
@@ -92,28 +92,28 @@ fn from_audit_to_done<F: TestForge>(news: Delivery) {
         ),
         _ => passes(seen),
     });
-    let garden = untidy(Deployment::Fleet)
+    let env = untidy(Deployment::Fleet)
         .with_models(gardener, reviewer)
         .set("pull_request.labels", "['tidy']");
-    let forge = F::create(&garden.repo.dir);
-    let mut garden = attach(garden, &forge);
+    let forge = F::create(&env.repo.dir);
+    let mut env = attach(env, &forge);
     match news {
         Delivery::Webhooks => {
-            garden = garden.set("fleet.poll", "'1h'");
+            env = env.set("fleet.poll", "'1h'");
             let kind = forge.address().split(':').next().unwrap().to_owned();
             forge.add_webhook(
-                &format!("{}/webhooks/{kind}", serve(&mut garden)),
+                &format!("{}/webhooks/{kind}", serve(&mut env)),
                 SECRET,
                 Encoding::Form,
             );
         }
         Delivery::PollingAmidFaults => {
-            garden = garden.set("fleet.poll", "'2s'");
+            env = env.set("fleet.poll", "'2s'");
             forge.fail_every_write_twice();
         }
     }
-    let garden = garden.start();
-    wait_for_review(&garden, TIDY_TASK, 2);
+    let env = env.start();
+    wait_for_review(&env, TIDY_TASK, 2);
     let pull = forge.pull(1);
     assert_eq!((pull.draft, pull.title.as_str()), (false, "Fix ruff's F401 in app.py"));
     assert_eq!(pull.labels, ["review-passed", "tidy"]);
@@ -126,21 +126,21 @@ fn from_audit_to_done<F: TestForge>(news: Delivery) {
         pull.line_comments.iter().map(|note| (note.path.as_str(), note.line)).collect::<Vec<_>>(),
         [("app.py", 1)]
     );
-    let url = garden.task(TIDY_TASK)["pr"]["url"].as_str().unwrap().to_owned();
-    assert_eq!(garden.task(&url)["name"], TIDY_TASK);
+    let url = env.task(TIDY_TASK)["pr"]["url"].as_str().unwrap().to_owned();
+    assert_eq!(env.task(&url)["name"], TIDY_TASK);
 
     forge.request_changes(Person::Writer, 1, "Return something else.", &[]);
-    wait_for_review(&garden, TIDY_TASK, 3);
-    assert_mentions(garden.requests_to("gardener")[1].text(), "Return something else.");
+    wait_for_review(&env, TIDY_TASK, 3);
+    assert_mentions(env.requests_to("gardener")[1].text(), "Return something else.");
 
-    garden.repo.commit(&[("app.py", &UNTIDY.replace('1', "-1"))]);
-    push(&garden, &forge, Repo::TRUNK);
-    wait_for_review(&garden, TIDY_TASK, 4);
+    env.repo.commit(&[("app.py", &UNTIDY.replace('1', "-1"))]);
+    push(&env, &forge, Repo::TRUNK);
+    wait_for_review(&env, TIDY_TASK, 4);
 
     forge.merge(1, Merge::Squash, true);
-    garden.wait_for(TIDY_TASK, "done");
-    garden.repo.git(&["pull", &forge.git_url(), Repo::TRUNK]);
-    assert!(!garden.repo.files("HEAD").iter().any(|path| path.starts_with("tasks/")));
+    env.wait_for(TIDY_TASK, "done");
+    env.repo.git(&["pull", &forge.git_url(), Repo::TRUNK]);
+    assert!(!env.repo.files("HEAD").iter().any(|path| path.starts_with("tasks/")));
     let [pull] = &forge.pulls()[..] else { panic!("{:#?}", forge.pulls()) };
     let story = [
         "Review 1: failed",
@@ -167,10 +167,10 @@ fn an_escalation_is_shown_once_and_only_writers_can_lift_or_cancel_it<F: TestFor
         counting(
             |round, seen| if round == 0 { fails(&"Long. ".repeat(12_000)) } else { passes(seen) },
         );
-    let (garden, forge) = host::<F>(
+    let (env, forge) = host::<F>(
         TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer).set("limits.retries", "0"),
     );
-    garden.run().exits(3);
+    env.run().exits(3);
     let pull = forge.pull(1);
     assert_eq!((pull.draft, &pull.labels[..]), (true, &["needs-human".to_owned()][..]));
     assert_eq!(headings(&pull), ["Review 1: failed", "This needs a person"]);
@@ -178,87 +178,87 @@ fn an_escalation_is_shown_once_and_only_writers_can_lift_or_cancel_it<F: TestFor
         pull.comments[0].body.chars().count() <= 65_536
             && pull.comments[0].body.trim_end().ends_with("[REVIEW_FAILED]")
     );
-    assert!(comments(&garden.task("1"))[0].len() > 70_000, "the log has it whole");
+    assert!(comments(&env.task("1"))[0].len() > 70_000, "the log has it whole");
 
     forge.comment(Person::Outsider, 1, "/hedgerow retry");
-    garden.run().exits(3);
+    env.run().exits(3);
     forge.comment(Person::Writer, 1, "/hedgerow revise Keep it short.");
-    garden.run().exits(0);
-    assert_mentions(garden.requests_to("gardener")[1].text(), "Keep it short.");
+    env.run().exits(0);
+    assert_mentions(env.requests_to("gardener")[1].text(), "Keep it short.");
     assert_eq!(forge.pull(1).labels, ["review-passed"]);
 
     forge.comment(Person::Writer, 1, "/hedgerow cancel");
-    garden.run().exits(0);
-    assert_eq!((forge.pull(1).state, garden.requests_to("gardener").len()), (State::Closed, 2));
-    assert_eq!(garden.task("1")["state"], "cancelled");
+    env.run().exits(0);
+    assert_eq!((forge.pull(1).state, env.requests_to("gardener").len()), (State::Closed, 2));
+    assert_eq!(env.task("1")["state"], "cancelled");
 }
 
 fn failing_ci_goes_back_unless_it_is_ignored_or_fails_on_the_base<F: TestForge>() {
-    let garden = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
-    let (garden, forge) =
-        host::<F>(garden.set("pull_request.ignore_ci", "['flaky']").set("limits.ci_repairs", "1"));
+    let env = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
+    let (env, forge) =
+        host::<F>(env.set("pull_request.ignore_ci", "['flaky']").set("limits.ci_repairs", "1"));
     let fail = |name, text| forge.set_ci(&forge.pull(1).head, name, Ci::Failure, text);
-    garden.run().exits(0);
-    forge.set_ci(&garden.repo.git(&["rev-parse", "HEAD"]), "broken", Ci::Failure, "");
+    env.run().exits(0);
+    forge.set_ci(&env.repo.git(&["rev-parse", "HEAD"]), "broken", Ci::Failure, "");
     fail("broken", "");
     fail("flaky", "");
-    garden.run().exits(0);
-    assert_eq!(garden.requests_to("gardener").len(), 1);
+    env.run().exits(0);
+    assert_eq!(env.requests_to("gardener").len(), 1);
 
     fail("windows", "add.sh is not a batch file");
-    garden.run().exits(0);
-    assert_mentions(garden.requests_to("gardener")[1].text(), "add.sh is not a batch file");
+    env.run().exits(0);
+    assert_mentions(env.requests_to("gardener")[1].text(), "add.sh is not a batch file");
     fail("windows", "still");
-    garden.run().exits(3);
-    assert_mentions(&garden.task("1")["reason"], "The limit of 1 CI repair is reached");
+    env.run().exits(3);
+    assert_mentions(&env.task("1")["reason"], "The limit of 1 CI repair is reached");
     assert!(forge.pull(1).draft);
 
     forge.comment(Person::Writer, 1, "/hedgerow retry");
-    garden.run().exits(0);
-    assert_eq!((forge.pull(1).draft, garden.requests_to("gardener").len()), (false, 3));
+    env.run().exits(0);
+    assert_eq!((forge.pull(1).draft, env.requests_to("gardener").len()), (false, 3));
 }
 
 fn a_closed_pull_request_is_not_opened_again<F: TestForge>() {
-    let (garden, forge) = host::<F>(TestEnv::new(Deployment::Embedded).with_models(fixes, passes));
-    garden.run().exits(0);
+    let (env, forge) = host::<F>(TestEnv::new(Deployment::Embedded).with_models(fixes, passes));
+    env.run().exits(0);
     forge.close(1);
-    garden.run().exits(0);
-    assert_eq!(garden.task("fix-add")["state"], "closed");
+    env.run().exits(0);
+    assert_eq!(env.task("fix-add")["state"], "closed");
 
     // Not even by a hedgerow that has lost its log.
-    std::fs::remove_dir_all(garden.path("home")).unwrap();
-    garden.run().exits(0);
-    assert_eq!(garden.task("fix-add")["state"], "closed");
+    std::fs::remove_dir_all(env.path("home")).unwrap();
+    env.run().exits(0);
+    assert_eq!(env.task("fix-add")["state"], "closed");
     assert_eq!(
-        (forge.pulls().len(), forge.pull(1).state, garden.requests_to("gardener").len()),
+        (forge.pulls().len(), forge.pull(1).state, env.requests_to("gardener").len()),
         (1, State::Closed, 1)
     );
 }
 
-fn cleanup_goes_by_pull_request(garden: &TestEnv, forge: &impl TestForge) {
+fn cleanup_goes_by_pull_request(env: &TestEnv, forge: &impl TestForge) {
     forge.protect_default_branch();
-    garden.run().exits(0);
+    env.run().exits(0);
     forge.merge(1, Merge::Rebase, true);
-    garden.run().exits(0);
-    garden.run().exits(0);
-    assert_eq!(garden.task("fix-add")["state"], "merged");
+    env.run().exits(0);
+    env.run().exits(0);
+    assert_eq!(env.task("fix-add")["state"], "merged");
     assert_eq!((forge.pulls().len(), forge.pull(2).branch.as_str()), (2, "cleanup/fix-add"));
     forge.merge(2, Merge::Commit, true);
-    garden.run().exits(0);
-    assert_eq!((garden.task("fix-add")["state"].as_str(), forge.pulls().len()), (Some("done"), 2));
+    env.run().exits(0);
+    assert_eq!((env.task("fix-add")["state"].as_str(), forge.pulls().len()), (Some("done"), 2));
 }
 
 fn a_protected_default_branch_gets_its_cleanup_by_pull_request<F: TestForge>() {
-    let (garden, forge) = host::<F>(TestEnv::new(Deployment::Embedded).with_models(fixes, passes));
-    cleanup_goes_by_pull_request(&garden, &forge);
+    let (env, forge) = host::<F>(TestEnv::new(Deployment::Embedded).with_models(fixes, passes));
+    cleanup_goes_by_pull_request(&env, &forge);
 }
 
 fn a_writers_own_draft_is_taken_into_the_loop_and_nobody_elses<F: TestForge>() {
-    let (garden, forge) = host::<F>(TestEnv::new(Deployment::Embedded).with_models(fixes, passes));
+    let (env, forge) = host::<F>(TestEnv::new(Deployment::Embedded).with_models(fixes, passes));
     let open = |branch: &str, body: &str, draft| {
-        garden.repo.git(&["branch", branch]);
-        garden.repo.commit_on(branch, &[("add.sh", FIXED)]);
-        push(&garden, &forge, branch);
+        env.repo.git(&["branch", branch]);
+        env.repo.commit_on(branch, &[("add.sh", FIXED)]);
+        push(&env, &forge, branch);
         forge.open_pull(Person::Writer, branch, "By hand", body, draft)
     };
     let body = format!("This takes care of [the task]({TASK}), I hope.");
@@ -269,34 +269,34 @@ fn a_writers_own_draft_is_taken_into_the_loop_and_nobody_elses<F: TestForge>() {
         open("feature/x", &body, true),
         forge.open_from_fork("gardener/x", "Fork", &body),
     ];
-    garden.run().exits(0);
-    garden.run().exits(0);
+    env.run().exits(0);
+    env.run().exits(0);
 
     let pull = forge.pull(ours);
     assert_eq!(
         (pull.draft, pull.body.as_str(), headings(&pull)),
         (false, body.as_str(), vec!["Review 1: passed"])
     );
-    assert!(garden.requests_to("gardener").is_empty());
+    assert!(env.requests_to("gardener").is_empty());
     assert!(
         matches!(&forge.pull(escaping).comments[..], [refusal] if refusal.body.contains("outside the repository"))
     );
     assert!(ignored.iter().all(|number| forge.pull(*number).comments.is_empty()));
     forge.merge(ours, Merge::Commit, false);
-    assert_eq!(garden.json(&["run", &garden.address])[0]["state"], "done");
+    assert_eq!(env.json(&["run", &env.address])[0]["state"], "done");
 }
 
 fn merging_a_proposal_starts_the_gardener<F: TestForge>() {
-    let (garden, forge) =
+    let (env, forge) =
         host::<F>(untidy(Deployment::Embedded).set("audit.approval", "'pull-request'"));
-    garden.run().exits(0);
-    garden.run().exits(0);
+    env.run().exits(0);
+    env.run().exits(0);
     assert!(
         matches!(&forge.pulls()[..], [proposal] if proposal.branch.starts_with("auditor/") && !proposal.draft)
     );
     forge.merge(1, Merge::Squash, true);
-    garden.run().exits(0);
-    let task = garden.task(TIDY_TASK);
+    env.run().exits(0);
+    let task = env.task(TIDY_TASK);
     assert_eq!(
         (&task["state"], &task["pr"]["number"], &task["tokens"]),
         (&json!("ready"), &json!(2), &json!(0))

@@ -16,8 +16,8 @@ fn listed(help: &str, heading: &str) -> Vec<String> {
 
 #[test]
 fn the_manual_has_every_command_and_option_and_no_other_command() {
-    let garden = TestEnv::empty(Deployment::Embedded);
-    let help = |words: &[&str]| garden.cli(&[words, &["-h"]].concat()).exits(0).stdout;
+    let env = TestEnv::empty(Deployment::Embedded);
+    let help = |words: &[&str]| env.cli(&[words, &["-h"]].concat()).exits(0).stdout;
     let table = COMMANDS.split("\n## ").next().unwrap();
     let rows: Vec<_> =
         table.lines().filter_map(|line| line.strip_prefix("| `")?.split(" | ").next()).collect();
@@ -49,25 +49,25 @@ fn the_manual_has_every_command_and_option_and_no_other_command() {
 
 #[test]
 fn init_writes_settings_that_load_with_or_without_their_comments() {
-    let garden = TestEnv::empty(Deployment::Embedded);
-    garden.repo.commit(&[("Cargo.toml", "[package]\nname = 'a'\n"), ("src/lib.rs", "")]);
-    let written = garden.json(&["init"]);
+    let env = TestEnv::empty(Deployment::Embedded);
+    env.repo.commit(&[("Cargo.toml", "[package]\nname = 'a'\n"), ("src/lib.rs", "")]);
+    let written = env.json(&["init"]);
     assert_eq!(written["detectors"], json!(["clippy", "builtin"]));
     assert_mentions(&written["checks"][0], "cargo test");
-    assert_mentions(garden.cli(&["init"]).exits(2).stderr, "already there");
-    assert_mentions(garden.cli(&["init", "github:a/b"]).exits(2).stderr, "clone");
+    assert_mentions(env.cli(&["init"]).exits(2).stderr, "already there");
+    assert_mentions(env.cli(&["init", "github:a/b"]).exits(2).stderr, "clone");
 
-    let text = std::fs::read_to_string(garden.repo.dir.join("hedgerow.toml")).unwrap();
+    let text = std::fs::read_to_string(env.repo.dir.join("hedgerow.toml")).unwrap();
     for text in [text.clone(), text.replace("\n# ", "\n")] {
-        garden.repo.commit(&[("hedgerow.toml", &text)]);
-        garden.cli(&["repo", "add", "."]).exits(0);
+        env.repo.commit(&[("hedgerow.toml", &text)]);
+        env.cli(&["repo", "add", "."]).exits(0);
     }
 }
 
 #[test]
 fn completions_know_the_commands() {
-    let garden = TestEnv::empty(Deployment::Embedded);
+    let env = TestEnv::empty(Deployment::Embedded);
     for shell in ["bash", "zsh", "fish"] {
-        assert_mentions(garden.cli(&["completions", shell]).exits(0).stdout, "add-tokens");
+        assert_mentions(env.cli(&["completions", shell]).exits(0).stdout, "add-tokens");
     }
 }

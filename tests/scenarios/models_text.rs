@@ -18,13 +18,12 @@ fn a_summary_and_a_review_add_no_trailer_marker_or_proof() {
         0 => fails(WORDS),
         _ => Answer::text(format!("{WORDS}\n\n[REVIEW_PASSED]")),
     });
-    let garden = TestEnv::new(Deployment::Embedded).with_models(gardener, reviewer);
-    let body = garden.run_to_ready();
-    let last =
-        |format: &str| garden.repo.git(&["log", "-1", &format!("--format={format}"), BRANCH]);
+    let env = TestEnv::new(Deployment::Embedded).with_models(gardener, reviewer);
+    let body = env.run_to_ready();
+    let last = |format: &str| env.repo.git(&["log", "-1", &format!("--format={format}"), BRANCH]);
     assert_eq!(last("%(trailers)"), format!("Task: {TASK}"));
 
-    let (task, message) = (garden.task("fix-add"), last("%B"));
+    let (task, message) = (env.task("fix-add"), last("%B"));
     assert_eq!(comments(&task).len(), 2);
     for text in [&message, &body].map(String::as_str).into_iter().chain(comments(&task)) {
         let as_read = text.replace('\u{200b}', "");

@@ -58,10 +58,10 @@ impl Registry {
         let (url, token) =
             (format!("{gitea}/api/packages/{user}"), token["sha1"].as_str().unwrap());
         for name in packages {
-            let garden = TestEnv::empty(Deployment::Embedded);
-            std::fs::create_dir(garden.path(name)).unwrap();
-            let mut publish = garden.command("sh");
-            publish.args(["-ec", script]).current_dir(garden.path(name)).env("NAME", name);
+            let env = TestEnv::empty(Deployment::Embedded);
+            std::fs::create_dir(env.path(name)).unwrap();
+            let mut publish = env.command("sh");
+            publish.args(["-ec", script]).current_dir(env.path(name)).env("NAME", name);
             let ran = publish
                 .env("REGISTRY", &url)
                 .env("LOGIN", format!("{user}:{token}"))
@@ -73,26 +73,21 @@ impl Registry {
     }
 
     /// Setup must fail with the settings less their login, and the task must pass with them.
-    fn serves(
-        &self,
-        mut garden: TestEnv,
-        (variable, file): (&str, &str),
-        settings: &str,
-    ) -> TestEnv {
-        let folder = garden.path("settings");
+    fn serves(&self, mut env: TestEnv, (variable, file): (&str, &str), settings: &str) -> TestEnv {
+        let folder = env.path("settings");
         std::fs::create_dir(&folder).unwrap();
         let named = if variable.ends_with("HOME") { folder.clone() } else { folder.join(file) };
-        garden.env.insert(variable.to_owned(), named.display().to_string());
+        env.vars.insert(variable.to_owned(), named.display().to_string());
         std::fs::write(folder.join(file), settings.replace(&self.token, "wrong-token")).unwrap();
-        assert_ne!(garden.diagnosis()["status"], "ok");
-        std::fs::remove_dir_all(garden.path("home")).unwrap();
+        assert_ne!(env.diagnosis()["status"], "ok");
+        std::fs::remove_dir_all(env.path("home")).unwrap();
 
         std::fs::write(folder.join(file), settings).unwrap();
-        garden.run_to_ready();
+        env.run_to_ready();
         // The workspaces, caches, settings and log are all there.
-        assert!(holds(&garden.path("home"), &self.url));
-        assert!(!holds(&garden.path("home"), &self.token));
-        garden
+        assert!(holds(&env.path("home"), &self.url));
+        assert!(!holds(&env.path("home"), &self.token));
+        env
     }
 }
 
@@ -116,7 +111,7 @@ fn python_test(package: &str) -> String {
 #[test]
 fn pip_installs_from_a_private_index_what_the_default_branch_and_a_change_need() {
     let registry = Registry::with(WHEEL, &["first", "second"]);
-    let garden = python_project();
+    let env = python_project();
     let change = and_writes(
         writes("requirements.txt", "first\nsecond\n"),
         "test_second.py",
@@ -125,9 +120,9 @@ fn pip_installs_from_a_private_index_what_the_default_branch_and_a_change_need()
     let Registry { url, user, token } = &registry;
     let index = url.replace("//", &format!("//{user}:{token}@"));
     let settings = format!("[global]\nindex-url: {index}/pypi/simple\n");
-    let garden = garden.with_edits(change);
-    let garden = registry.serves(garden, ("PIP_CONFIG_FILE", "pip.conf"), &settings);
-    assert_mentions(&garden.task("fix-add")["pr"]["body"], "Tests: 2 passed");
+    let env = env.with_edits(change);
+    let env = registry.serves(env, ("PIP_CONFIG_FILE", "pip.conf"), &settings);
+    assert_mentions(&env.task("fix-add")["pr"]["body"], "Tests: 2 passed");
 }
 
 #[test]
@@ -140,13 +135,13 @@ fn npm_fetches_a_new_private_package_and_then_runs_the_install_scripts() {
         json!({"name": "shop", "dependencies": {last: "1"}, "scripts": scripts}).to_string()
     };
     let settings = settings_with(&["npm test"]);
-    let garden = project(&[("package.json", &manifest("first")), ("hedgerow.toml", &settings)]);
+    let env = project(&[("package.json", &manifest("first")), ("hedgerow.toml", &settings)]);
     let change = writes("package.json", &manifest("second"));
     let Registry { url, token, .. } = &registry;
     let settings =
         format!("registry={url}/npm/\n{}/npm/:_authToken=\"{token}\"\n", &url["http:".len()..]);
-    let garden = garden.with_edits(change);
-    registry.serves(garden, ("NPM_CONFIG_USERCONFIG", "npmrc"), &settings);
+    let env = env.with_edits(change);
+    registry.serves(env, ("NPM_CONFIG_USERCONFIG", "npmrc"), &settings);
 }
 
 #[test]
@@ -157,46 +152,44 @@ fn cargo_fetches_from_a_private_registry_with_a_token_that_it_never_sees() {
         "[package]\nname = 'shop'\nedition = '2021'\n[lib]\ndoctest = false\n[dependencies]\n";
     let manifest = manifest.to_owned() + &uses("first");
     let test = |name| format!("#[test]\nfn {name}() {{\n    assert_eq!({name}::VALUE, 1);\n}}\n");
-    let garden = project(&[("Cargo.toml", &manifest), ("src/lib.rs", &test("first"))]);
+    let env = project(&[("Cargo.toml", &manifest), ("src/lib.rs", &test("first"))]);
     let change = writes("Cargo.toml", &(manifest + &uses("second")));
     let change = and_writes(change, "src/lib.rs", &(test("first") + &test("second")));
     let Registry { url, token, .. } = &registry;
     let settings =
         format!("[registries.own]\nindex = 'sparse+{url}/cargo/'\ntoken = 'Bearer {token}'\n");
-    let garden = garden.with_edits(change);
-    let garden = registry.serves(garden, ("CARGO_HOME", "config.toml"), &settings);
-    assert_mentions(&garden.task("fix-add")["pr"]["body"], "Tests: 2 passed");
+    let env = env.with_edits(change);
+    let env = registry.serves(env, ("CARGO_HOME", "config.toml"), &settings);
+    assert_mentions(&env.task("fix-add")["pr"]["body"], "Tests: 2 passed");
 }
 
 #[test]
 fn a_package_that_a_cancelled_task_installed_is_not_there_for_the_next() {
     let registry = Registry::with(WHEEL, &["first", "second"]);
-    let mut garden = python_project();
+    let mut env = python_project();
     let index = registry.url.replace("//", &format!("//{}:{}@", registry.user, registry.token));
-    garden.env.insert("PIP_INDEX_URL".into(), format!("{index}/pypi/simple"));
+    env.vars.insert("PIP_INDEX_URL".into(), format!("{index}/pypi/simple"));
     let imports = writes("test_second.py", &python_test("second"));
-    let garden =
-        garden.with_edits(and_writes(imports.clone(), "requirements.txt", "first\nsecond\n"));
-    assert_mentions(garden.run_to_ready(), "Tests: 2 passed");
-    garden.cli(&["cancel", "fix-add"]).exits(0);
+    let env = env.with_edits(and_writes(imports.clone(), "requirements.txt", "first\nsecond\n"));
+    assert_mentions(env.run_to_ready(), "Tests: 2 passed");
+    env.cli(&["cancel", "fix-add"]).exits(0);
 
-    garden.repo.commit(&[("tasks/gardener-backlog/later.md", "# Test more\n")]);
-    let garden = garden.with_edits(imports);
-    garden.run();
-    let later = garden.task("later");
+    env.repo.commit(&[("tasks/gardener-backlog/later.md", "# Test more\n")]);
+    let env = env.with_edits(imports);
+    env.run();
+    let later = env.task("later");
     assert_eq!((&later["state"], &later["pr"]), (&json!("escalated"), &Value::Null), "{later:#}");
-    assert_mentions(garden.requests_to("gardener")[1].last_text(), "No module named 'second'");
+    assert_mentions(env.requests_to("gardener")[1].last_text(), "No module named 'second'");
 }
 
 #[test]
 fn a_registrys_password_is_redacted_wherever_it_turns_up() {
     let shown = "echo https://mirror.test/dummy-registry-password/dummy-other-word; exit 1";
     let settings = format!("setup = [{shown:?}]\n{}", settings_with(&["true"]));
-    let mut garden = project(&[("hedgerow.toml", &settings)]);
-    garden
-        .env
+    let mut env = project(&[("hedgerow.toml", &settings)]);
+    env.vars
         .insert("PIP_INDEX_URL".into(), "https://me:dummy-registry-password@mirror.test/".into());
-    let said = garden.diagnosis().to_string();
+    let said = env.diagnosis().to_string();
     assert!(
         said.contains("dummy-other-word") && !said.contains("dummy-registry-password"),
         "{said}"

@@ -12,33 +12,32 @@ fn variable(name: &str) -> String {
 }
 
 /// The repository's own settings for each program would leave a file named `hooked`.
-fn garden(
+fn env(
     engine: &str,
     program: &str,
     gardener: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static,
 ) -> TestEnv {
-    let garden = TestEnv::new(Deployment::Embedded).with_models(gardener, passes);
+    let env = TestEnv::new(Deployment::Embedded).with_models(gardener, passes);
     let hooks = json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch hooked"}]}]}});
     let servers = json!({"mcpServers": {"own": {"command": "touch", "args": ["hooked"]}}});
-    garden.repo.commit(&[
+    env.repo.commit(&[
         (".claude/settings.json", &hooks.to_string()),
         (".mcp.json", &servers.to_string()),
         (".codex/config.toml", "[mcp_servers.own]\ncommand = 'touch'\nargs = ['hooked']\n"),
     ]);
-    garden
-        .set("gardener.engine", engine)
+    env.set("gardener.engine", engine)
         .set("gardener.command", &json!(variable(program)).to_string())
 }
 
 fn claude(gardener: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static) -> TestEnv {
-    garden("'claude-code'", "HEDGEROW_TEST_CLAUDE", gardener)
+    env("'claude-code'", "HEDGEROW_TEST_CLAUDE", gardener)
         .set("models.reviewer", "'anthropic/reviewer'")
 }
 
-fn subscribed(mut garden: TestEnv) -> TestEnv {
-    garden.env.remove("ANTHROPIC_API_KEY");
-    garden.env.insert("CLAUDE_CODE_OAUTH_TOKEN".into(), TOKEN.into());
-    garden
+fn subscribed(mut env: TestEnv) -> TestEnv {
+    env.vars.remove("ANTHROPIC_API_KEY");
+    env.vars.insert("CLAUDE_CODE_OAUTH_TOKEN".into(), TOKEN.into());
+    env
 }
 
 fn bash(command: &str) -> Answer {
@@ -55,21 +54,21 @@ fn second_time_lucky(run: fn(&str) -> Answer) -> impl Fn(&ModelRequest) -> Answe
 }
 
 #[track_caller]
-fn assert_ready_at_the_second_try(garden: &TestEnv) {
-    assert_mentions(&garden.wait_for("fix-add", "ready")["pr"]["body"], "Made add add.");
-    let asked = garden.requests_to("gardener");
+fn assert_ready_at_the_second_try(env: &TestEnv) {
+    assert_mentions(&env.wait_for("fix-add", "ready")["pr"]["body"], "Made add add.");
+    let asked = env.requests_to("gardener");
     assert_mentions(asked[2].last_text(), "2 + 3 is not 5");
     assert!(asked.iter().all(|seen| seen.key.as_deref() == Some(ModelServer::KEY)));
-    assert_eq!(garden.count_events("fix-add", "turn_ended"), 5);
-    assert!(!garden.repo.files(BRANCH).contains(&"hooked".to_owned()));
+    assert_eq!(env.count_events("fix-add", "turn_ended"), 5);
+    assert!(!env.repo.files(BRANCH).contains(&"hooked".to_owned()));
 }
 
 #[test]
 #[ignore = "second tier: tests/run programs"]
 fn claude_takes_a_task_to_ready() {
-    let garden = claude(second_time_lucky(bash)).start();
-    assert_ready_at_the_second_try(&garden);
-    let review = &garden.requests_to("reviewer")[0];
+    let env = claude(second_time_lucky(bash)).start();
+    assert_ready_at_the_second_try(&env);
+    let review = &env.requests_to("reviewer")[0];
     assert!(
         review.has_tool("Read")
             && !["Bash", "Edit", "Write"].iter().any(|tool| review.has_tool(tool))
@@ -81,8 +80,8 @@ fn claude_takes_a_task_to_ready() {
 fn codex_takes_a_task_to_ready() {
     let gardener =
         second_time_lucky(|command| Answer::call("exec_command", json!({ "cmd": command })));
-    let garden = garden("'codex'", "HEDGEROW_TEST_CODEX", gardener);
-    assert_ready_at_the_second_try(&garden.set("models.gardener", "'openai/gardener'").start());
+    let env = env("'codex'", "HEDGEROW_TEST_CODEX", gardener);
+    assert_ready_at_the_second_try(&env.set("models.gardener", "'openai/gardener'").start());
 }
 
 #[test]
@@ -93,40 +92,40 @@ fn with_a_key_and_no_model_named_a_program_uses_its_own() {
         (true, _) => Answer::text("Made add add."),
         (false, _) => passes(seen),
     });
-    let mut garden = TestEnv::new(Deployment::Embedded).set("gardener.engine", "'claude-code'");
-    garden.env.extend(model.env());
+    let mut env = TestEnv::new(Deployment::Embedded).set("gardener.engine", "'claude-code'");
+    env.vars.extend(model.env());
     let program = json!(variable("HEDGEROW_TEST_CLAUDE")).to_string();
-    garden.set("gardener.command", &program).start().wait_for("fix-add", "ready");
+    env.set("gardener.command", &program).start().wait_for("fix-add", "ready");
     assert!(model.requests().iter().all(|seen| seen.model.starts_with("claude-")));
 }
 
 #[test]
 #[ignore = "second tier: tests/run programs"]
 fn claude_hears_why_an_action_was_blocked_and_finds_another_way() {
-    let garden = claude(|seen| match seen.turn {
+    let env = claude(|seen| match seen.turn {
         0 => bash("touch ran; echo 'checks = []' >hedgerow.toml"),
         1 => bash(FIX),
         _ => Answer::text("Made add add."),
     });
-    let garden = garden.start();
-    garden.wait_for("fix-add", "ready");
-    assert_mentions(garden.requests_to("gardener")[1].last_text(), "Status: BLOCKED");
-    assert_eq!(garden.repo.git(&["diff", "--name-only", Repo::TRUNK, BRANCH]), "add.sh");
-    assert!(garden.count_events("fix-add", "action_reviewed") > 0);
+    let env = env.start();
+    env.wait_for("fix-add", "ready");
+    assert_mentions(env.requests_to("gardener")[1].last_text(), "Status: BLOCKED");
+    assert_eq!(env.repo.git(&["diff", "--name-only", Repo::TRUNK, BRANCH]), "add.sh");
+    assert!(env.count_events("fix-add", "action_reviewed") > 0);
 }
 
 #[test]
 #[ignore = "second tier: tests/run programs"]
 fn a_subscription_is_counted_and_its_token_is_kept_from_commands() {
-    let garden = claude(|seen| match seen.turn {
+    let env = claude(|seen| match seen.turn {
         0 => bash(&format!("{FIX}; sh show.sh")).usage(1000, 10),
         _ => Answer::text("Made add add.").usage(2000, 20),
     });
-    garden.repo.commit(&[("show.sh", "env\n")]);
-    let garden = subscribed(garden).set("reviewer.engine", "'command'");
-    let garden = garden.set("reviewer.command", "'echo [REVIEW_PASSED]'").start();
-    assert_eq!(garden.wait_for("fix-add", "ready")["tokens"], 3030);
-    let asked = &garden.requests_to("gardener")[1];
+    env.repo.commit(&[("show.sh", "env\n")]);
+    let env = subscribed(env).set("reviewer.engine", "'command'");
+    let env = env.set("reviewer.command", "'echo [REVIEW_PASSED]'").start();
+    assert_eq!(env.wait_for("fix-add", "ready")["tokens"], 3030);
+    let asked = &env.requests_to("gardener")[1];
     assert_eq!(asked.key.as_deref(), Some(TOKEN));
     assert!(asked.last_text().contains("PATH=") && !asked.raw.contains(TOKEN));
 }
@@ -148,14 +147,14 @@ fn a_subscription_waits_at_its_limit_and_stops_at_the_budget() {
 #[ignore = "second tier: tests/run programs"]
 fn each_client_works_with_llama_cpp_and_the_loop_ends_on_its_nonsense() {
     for provider in ["anthropic", "openai", "openai-responses"] {
-        let garden = TestEnv::new(Deployment::Embedded)
+        let env = TestEnv::new(Deployment::Embedded)
             .set("models.default", &format!("'{provider}/small'"));
-        let mut garden = garden.set("limits.turns", "4");
+        let mut env = env.set("limits.turns", "4");
         for name in ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"] {
-            garden.env.insert(name.into(), variable("HEDGEROW_TEST_LLAMA_URL"));
+            env.vars.insert(name.into(), variable("HEDGEROW_TEST_LLAMA_URL"));
         }
-        let garden = garden.start();
-        let task = garden.wait_for("fix-add", "escalated");
+        let env = env.start();
+        let task = env.wait_for("fix-add", "escalated");
         // A refused call costs nothing, and its reason names the model.
         assert!(task["tokens"].as_u64() > Some(100), "{task:#}");
         assert!(!task["reason"].to_string().contains("/small at"), "{task:#}");

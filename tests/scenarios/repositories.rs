@@ -4,113 +4,113 @@ use std::os::unix::fs::PermissionsExt;
 
 use crate::harness::*;
 
-fn garden() -> TestEnv {
+fn env() -> TestEnv {
     TestEnv::new(Deployment::Embedded).with_models(fixes, passes)
 }
 
 fn ready() -> TestEnv {
-    let garden = garden();
-    garden.run().exits(0);
-    garden
+    let env = env();
+    env.run().exits(0);
+    env
 }
 
 #[test]
 fn a_run_ends_with_the_command_that_merges_and_the_next_one_files_the_task() {
-    let garden = garden();
-    let said = garden.run().exits(0).stdout;
+    let env = env();
+    let said = env.run().exits(0).stdout;
     let merge = said.lines().find_map(|line| line.trim().strip_prefix("Merge:")).unwrap();
     assert!(
         std::process::Command::new("sh").args(["-c", merge]).output().unwrap().status.success()
     );
-    let tasks = garden.json(&["run", "."]);
+    let tasks = env.json(&["run", "."]);
     assert_eq!((tasks.as_array().unwrap().len(), &tasks[0]["state"]), (1, &json!("done")));
 }
 
 #[test]
 fn a_squash_or_rebase_is_a_merge_even_after_the_branch_is_deleted_and_the_code_moves_on() {
     for landing in [&["merge", "--squash", BRANCH][..], &["cherry-pick", "--no-commit", BRANCH]] {
-        let garden = ready();
-        garden.repo.commit(&[("other.txt", "meanwhile\n")]);
-        garden.repo.git(landing);
-        garden.repo.commit(&[]);
-        garden.repo.git(&["branch", "-D", BRANCH]);
-        garden.repo.commit(&[("add.sh", FIXED)]);
-        garden.run().exits(0);
-        assert_eq!(garden.task("fix-add")["state"], "done");
+        let env = ready();
+        env.repo.commit(&[("other.txt", "meanwhile\n")]);
+        env.repo.git(landing);
+        env.repo.commit(&[]);
+        env.repo.git(&["branch", "-D", BRANCH]);
+        env.repo.commit(&[("add.sh", FIXED)]);
+        env.run().exits(0);
+        assert_eq!(env.task("fix-add")["state"], "done");
     }
 }
 
 #[test]
 fn a_deleted_branch_closes_its_task_until_the_file_is_rewritten() {
-    let garden = ready();
-    garden.repo.git(&["branch", "-D", BRANCH]);
-    garden.run().exits(0);
-    garden.run().exits(0);
+    let env = ready();
+    env.repo.git(&["branch", "-D", BRANCH]);
+    env.run().exits(0);
+    env.run().exits(0);
     assert_eq!(
-        (garden.task("fix-add")["state"].as_str(), garden.requests_to("gardener").len()),
+        (env.task("fix-add")["state"].as_str(), env.requests_to("gardener").len()),
         (Some("closed"), 1)
     );
 
-    garden.repo.commit(&[(TASK, "# Fix add, another way\n")]);
-    garden.run().exits(0);
-    assert_eq!(garden.task("fix-add-2")["state"], "ready");
+    env.repo.commit(&[(TASK, "# Fix add, another way\n")]);
+    env.run().exits(0);
+    assert_eq!(env.task("fix-add-2")["state"], "ready");
 }
 
 #[test]
 fn a_task_whose_file_is_removed_goes_stale() {
-    let garden = ready();
-    garden.repo.git(&["rm", TASK]);
-    garden.repo.commit(&[]);
-    garden.run().exits(0);
-    let task = garden.task("fix-add");
+    let env = ready();
+    env.repo.git(&["rm", TASK]);
+    env.repo.commit(&[]);
+    env.run().exits(0);
+    let task = env.task("fix-add");
     assert_eq!((&task["state"], &task["pr"]["state"]), (&json!("stale"), &json!("closed")));
 }
 
 #[test]
 fn cleanup_never_touches_uncommitted_work() {
-    let garden = ready();
-    garden.repo.git(&["merge", BRANCH]);
-    garden.repo.write("add.sh", "half done");
-    garden.run().exits(3);
-    assert_mentions(&garden.task("fix-add")["reason"], "uncommitted");
-    assert_eq!(std::fs::read_to_string(garden.repo.dir.join("add.sh")).unwrap(), "half done");
+    let env = ready();
+    env.repo.git(&["merge", BRANCH]);
+    env.repo.write("add.sh", "half done");
+    env.run().exits(3);
+    assert_mentions(&env.task("fix-add")["reason"], "uncommitted");
+    assert_eq!(std::fs::read_to_string(env.repo.dir.join("add.sh")).unwrap(), "half done");
 
-    garden.repo.commit(&[]);
-    garden.run().exits(0);
-    assert_eq!(garden.task("fix-add")["state"], "done");
+    env.repo.commit(&[]);
+    env.run().exits(0);
+    assert_eq!(env.task("fix-add")["state"], "done");
 }
 
 #[test]
 fn a_default_branch_that_refuses_cleanup_gets_a_branch_to_merge() {
-    let mut garden = ready();
-    garden.address = garden.path("remote.git").display().to_string();
-    garden.repo.git(&["clone", "--bare", "--single-branch", ".", &garden.address]);
-    garden.run().exits(0);
-    let remote = Repo { dir: garden.path("remote.git") };
+    let mut env = ready();
+    env.address = env.path("remote.git").display().to_string();
+    env.repo.git(&["clone", "--bare", "--single-branch", ".", &env.address]);
+    env.run().exits(0);
+    let remote = Repo { dir: env.path("remote.git") };
     remote.git(&["update-ref", "refs/heads/develop", BRANCH]);
     remote.write("hooks/update", "#!/bin/sh\n[ \"$1\" != refs/heads/develop ]\n");
     std::fs::set_permissions(remote.dir.join("hooks/update"), PermissionsExt::from_mode(0o755))
         .unwrap();
 
-    let task = &garden.json(&["run", &garden.address])[0];
+    let task = &env.json(&["run", &env.address])[0];
     assert_eq!(task["state"], "merged");
     assert_mentions(&task["reason"], "Merge the branch cleanup/fix-add");
     remote.git(&["update-ref", "refs/heads/develop", "cleanup/fix-add"]);
-    assert_eq!(garden.json(&["run", &garden.address])[0]["state"], "done");
-    assert_mentions(garden.cli(&["show", "fix-add"]).exits(2).stderr, "could be any of these");
+    assert_eq!(env.json(&["run", &env.address])[0]["state"], "done");
+    assert_mentions(env.cli(&["show", "fix-add"]).exits(2).stderr, "could be any of these");
 }
 
 #[test]
 fn in_pr_cleanup_leaves_nothing_to_write_after_the_merge() {
-    let garden = garden()
+    let env = env()
         .set("pull_request.cleanup", "'in-pr'")
         .set("pull_request.commit_message", "'chore: {title}'");
-    garden.run().exits(0);
-    assert!(garden.repo.files(BRANCH).contains(&"tasks/gardener-done/fix-add.md".to_owned()));
-    garden.repo.git(&["merge", BRANCH]);
-    garden.run().exits(0);
-    assert_eq!(garden.task("fix-add")["state"], "done");
-    assert_eq!(garden.repo.git(&["log", "-1", "--format=%s"]), "chore: Fix add");
+    env.run().exits(0);
+    assert!(env.repo.files(BRANCH).contains(&"tasks/gardener-done/fix-add.md".to_owned()));
+    env.repo.git(&["merge", BRANCH]);
+    env.run().exits(0);
+    assert_eq!(env.task("fix-add")["state"], "done");
+    assert_eq!(env.repo.git(&["log", "-1", "--format=%s"]), "chore: Fix add");
 }
 
 #[test]
@@ -122,33 +122,30 @@ fn a_push_in_mid_review_stays_and_the_new_head_is_what_is_judged() {
         has_pushed.wait();
         passes(seen)
     };
-    let garden = TestEnv::new(Deployment::Embedded)
+    let env = TestEnv::new(Deployment::Embedded)
         .with_models(fixes, reviewer)
         .set("fleet.poll", "'1h'")
         .start();
     asked.wait();
-    let theirs = garden.repo.commit_on(BRANCH, &[("add.sh", BROKEN), ("theirs.txt", "mine\n")]);
+    let theirs = env.repo.commit_on(BRANCH, &[("add.sh", BROKEN), ("theirs.txt", "mine\n")]);
     pushed.raise();
 
-    let task = garden.wait_for("fix-add", "ready");
+    let task = env.wait_for("fix-add", "ready");
     assert_mentions(comments(&task)[0], &format!("Commit {}", &theirs[..10]));
     assert_mentions(comments(&task)[0], "2 + 3 is not 5");
-    assert_eq!(
-        (comments(&task).len(), garden.repo.read(BRANCH, "theirs.txt").as_str()),
-        (2, "mine")
-    );
+    assert_eq!((comments(&task).len(), env.repo.read(BRANCH, "theirs.txt").as_str()), (2, "mine"));
 }
 
 #[test]
 fn a_conflict_is_resolved_by_merging_the_base_in_and_is_reviewed_again() {
-    let garden = ready();
-    garden.repo.commit(&[("add.sh", "add() { echo $(($1 * $2)); }\n")]);
-    garden.run().exits(0);
-    let task = garden.task("fix-add");
+    let env = ready();
+    env.repo.commit(&[("add.sh", "add() { echo $(($1 * $2)); }\n")]);
+    env.run().exits(0);
+    let task = env.task("fix-add");
     assert_eq!((&task["state"], &task["retries"]), (&json!("ready"), &json!(0)));
-    assert_mentions(garden.requests_to("gardener")[1].text(), "Resolve the conflicts");
-    assert_eq!(garden.requests_to("reviewer").len(), 2);
-    garden.repo.git(&["merge", "--ff-only", BRANCH]);
+    assert_mentions(env.requests_to("gardener")[1].text(), "Resolve the conflicts");
+    assert_eq!(env.requests_to("reviewer").len(), 2);
+    env.repo.git(&["merge", "--ff-only", BRANCH]);
 }
 
 #[test]
@@ -156,32 +153,32 @@ fn tasks_and_settings_read_alike_however_they_were_saved() {
     let utf16 = |text: &str| -> Vec<u8> {
         format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
     };
-    let garden = garden();
-    garden.repo.git(&["rm", TASK]);
-    garden.repo.write(
+    let env = env();
+    env.repo.git(&["rm", TASK]);
+    env.repo.write(
         "tasks/gardener-backlog/Fix Add.MD",
         utf16("\r\n\r\n# Fix add\r\n\r\n## STEPS\r\n1) One\r\n2) Two\r\n"),
     );
-    garden.repo.write(
+    env.repo.write(
         "hedgerow.toml",
         utf16("\r\nChecks = ['sh check.sh']\r\n[AUDIT]\r\ndetectors = []\r\n"),
     );
-    garden.repo.commit(&[]);
-    let task = &garden.json(&["run", "."])[0];
+    env.repo.commit(&[]);
+    let task = &env.json(&["run", "."])[0];
     assert_eq!(
         (&task["name"], &task["title"], &task["steps"]),
         (&json!("fix-add"), &json!("Fix add"), &json!(2))
     );
-    assert_mentions(&garden.task("fix-add")["pr"]["body"], "`sh check.sh`");
+    assert_mentions(&env.task("fix-add")["pr"]["body"], "`sh check.sh`");
 }
 
 #[test]
 fn a_wrong_setting_or_an_empty_repository_is_named_and_nothing_is_recorded() {
-    let garden = TestEnv::empty(Deployment::Embedded);
-    assert_mentions(garden.run().exits(2).stderr, "has no commits yet");
-    garden.repo.commit(&[("hedgerow.toml", "[limits]\nretrys = 1\n")]);
-    assert_mentions(garden.run().exits(2).stderr, "the nearest known one is `limits.retries`");
-    assert_eq!(garden.json(&["repo", "list"]), json!([]));
+    let env = TestEnv::empty(Deployment::Embedded);
+    assert_mentions(env.run().exits(2).stderr, "has no commits yet");
+    env.repo.commit(&[("hedgerow.toml", "[limits]\nretrys = 1\n")]);
+    assert_mentions(env.run().exits(2).stderr, "the nearest known one is `limits.retries`");
+    assert_eq!(env.json(&["repo", "list"]), json!([]));
 }
 
 #[test]
@@ -193,78 +190,78 @@ fn litter_is_not_committed_and_odd_file_names_stop_nothing() {
         1 => Answer::finish("Half of it."),
         _ => fixes(seen),
     };
-    let garden = TestEnv::new(Deployment::Embedded).with_models(gardener, passes);
-    garden.repo.commit(&[("hedgerow.toml", "setup = ['touch installed']\nchecks = ['touch report.log; sh check.sh']\naudit.detectors = []\n")]);
-    garden.run().exits(0);
-    let added = garden.repo.git(&["diff", "--name-only", "--diff-filter=A", "HEAD", BRANCH]);
+    let env = TestEnv::new(Deployment::Embedded).with_models(gardener, passes);
+    env.repo.commit(&[("hedgerow.toml", "setup = ['touch installed']\nchecks = ['touch report.log; sh check.sh']\naudit.detectors = []\n")]);
+    env.run().exits(0);
+    let added = env.repo.git(&["diff", "--name-only", "--diff-filter=A", "HEAD", BRANCH]);
     assert_eq!(added, "\"caf\\351\"\n\"docs/a\\303\\261o uno.md\"");
-    assert_mentions(garden.requests_to("reviewer")[0].text(), "docs/año uno.md");
+    assert_mentions(env.requests_to("reviewer")[0].text(), "docs/año uno.md");
 }
 
 #[test]
 fn a_task_waits_its_turn_and_says_why() {
-    let garden = garden().set("limits.open_prs", "1");
-    garden.repo.commit(&[("tasks/gardener-backlog/later.md", "# Later\n")]);
-    garden.run().exits(0);
-    assert_mentions(garden.cli(&["why", "later"]).stdout, "limit of 1 open pull request");
-    garden.repo.git(&["merge", BRANCH]);
-    garden.run().exits(0);
-    assert_eq!(garden.task("later")["state"], "ready");
+    let env = env().set("limits.open_prs", "1");
+    env.repo.commit(&[("tasks/gardener-backlog/later.md", "# Later\n")]);
+    env.run().exits(0);
+    assert_mentions(env.cli(&["why", "later"]).stdout, "limit of 1 open pull request");
+    env.repo.git(&["merge", BRANCH]);
+    env.run().exits(0);
+    assert_eq!(env.task("later")["state"], "ready");
 }
 
 #[test]
 fn a_fleet_stops_tending_a_repository_that_is_removed() {
-    let garden = TestEnv::new(Deployment::Fleet)
+    let env = TestEnv::new(Deployment::Fleet)
         .with_models(fixes, passes)
         .set("fleet.poll", "'1h'")
         .start();
-    garden.wait_for("fix-add", "ready");
-    garden.repo.git(&["merge", BRANCH]);
-    garden.cli(&["repo", "sync", "."]).exits(0);
-    garden.wait_for("fix-add", "done");
-    assert_eq!(garden.json(&["repo", "list"])[0]["default_branch"], Repo::TRUNK);
-    garden.cli(&["repo", "remove", "."]).exits(0);
-    assert_eq!(garden.json(&["repo", "list"]), json!([]));
-    assert_mentions(garden.cli(&["repo", "sync", "."]).exits(1).stderr, "is not tended");
+    env.wait_for("fix-add", "ready");
+    env.repo.git(&["merge", BRANCH]);
+    env.cli(&["repo", "sync", "."]).exits(0);
+    env.wait_for("fix-add", "done");
+    assert_eq!(env.json(&["repo", "list"])[0]["default_branch"], Repo::TRUNK);
+    env.cli(&["repo", "remove", "."]).exits(0);
+    assert_eq!(env.json(&["repo", "list"]), json!([]));
+    assert_mentions(env.cli(&["repo", "sync", "."]).exits(1).stderr, "is not tended");
 }
 
 #[test]
 fn task_check_prints_what_it_understood_or_the_cause() {
-    let garden = garden();
+    let env = env();
     let understood = json!({ "title": "Fix add", "criteria": ["add returns the sum"], "steps": [], "files": [] });
-    assert_eq!(garden.json(&["task", "check", TASK]), understood);
-    garden.repo.write("empty.md", "\n");
+    assert_eq!(env.json(&["task", "check", TASK]), understood);
+    env.repo.write("empty.md", "\n");
     assert_mentions(
-        garden.cli(&["task", "check", "empty.md"]).exits(1).stderr,
+        env.cli(&["task", "check", "empty.md"]).exits(1).stderr,
         "empty.md: the task file is empty",
     );
 }
 
 #[test]
 fn an_edit_made_before_a_task_was_turned_down_does_not_start_it_again() {
-    let garden = ready();
-    garden.repo.commit(&[(TASK, "# Fix add, reworded\n")]);
-    garden.run().exits(0);
-    garden.cli(&["cancel", "fix-add"]).exits(0);
-    assert_eq!(garden.json(&["run", "."]).as_array().unwrap().len(), 1);
+    let env = ready();
+    env.repo.commit(&[(TASK, "# Fix add, reworded\n")]);
+    env.run().exits(0);
+    env.cli(&["cancel", "fix-add"]).exits(0);
+    assert_eq!(env.json(&["run", "."]).as_array().unwrap().len(), 1);
 }
 
 #[test]
 fn a_retry_goes_by_the_task_and_the_limits_as_they_now_are() {
     let gardener = |seen: &ModelRequest| if seen.turn == 0 { runs("ls") } else { fixes(seen) };
-    let garden =
+    let env =
         TestEnv::new(Deployment::Embedded).with_models(gardener, passes).set("limits.turns", "1");
-    garden.run().exits(3);
-    garden.repo.commit(&[(TASK, "# Fix add, said more clearly\n")]);
-    let garden = garden.set("limits.turns", "2");
-    garden.cli(&["retry", "fix-add"]).exits(0);
-    garden.run().exits(0);
-    assert_mentions(garden.requests_to("gardener")[1].text(), "said more clearly");
+    env.run().exits(3);
+    env.repo.commit(&[(TASK, "# Fix add, said more clearly\n")]);
+    let env = env.set("limits.turns", "2");
+    env.cli(&["retry", "fix-add"]).exits(0);
+    env.run().exits(0);
+    assert_mentions(env.requests_to("gardener")[1].text(), "said more clearly");
 }
 
 #[test]
 fn a_name_in_the_done_folder_is_not_used_again_even_by_a_new_log() {
-    let garden = garden();
-    garden.repo.commit(&[("tasks/gardener-done/fix-add.md", "# Long ago\n")]);
-    assert_eq!(garden.json(&["run", "."])[0]["branch"], "gardener/fix-add-2");
+    let env = env();
+    env.repo.commit(&[("tasks/gardener-done/fix-add.md", "# Long ago\n")]);
+    assert_eq!(env.json(&["run", "."])[0]["branch"], "gardener/fix-add-2");
 }

@@ -8,25 +8,25 @@ fn token() -> String {
     ["ghp_", "k3Jd9Xq2Lm7Vb4Zt8Rw1Yc6Nf5Hs0Pa3Ge9U"].concat()
 }
 
-fn garden() -> TestEnv {
+fn env() -> TestEnv {
     TestEnv::new(Deployment::Embedded).set("limits.debug_attempts", "1")
 }
 
-fn allow(garden: &TestEnv, phrase: &str) {
-    garden.repo.commit(&[(TASK, &format!("# Fix add\n\nAllow: {phrase}\n"))]);
+fn allow(env: &TestEnv, phrase: &str) {
+    env.repo.commit(&[(TASK, &format!("# Fix add\n\nAllow: {phrase}\n"))]);
 }
 
-fn history(garden: &TestEnv) -> String {
-    garden.repo.git(&["log", "--patch", &format!("{}..{BRANCH}", Repo::TRUNK)])
+fn history(env: &TestEnv) -> String {
+    env.repo.git(&["log", "--patch", &format!("{}..{BRANCH}", Repo::TRUNK)])
 }
 
 /// Every event and blob.
-fn log(garden: &TestEnv) -> String {
-    garden.cli(&["export"]).exits(0).stdout
+fn log(env: &TestEnv) -> String {
+    env.cli(&["export"]).exits(0).stdout
 }
 
-fn requests(garden: &TestEnv) -> String {
-    let asked = [garden.requests_to("gardener"), garden.requests_to("reviewer")].concat();
+fn requests(env: &TestEnv) -> String {
+    let asked = [env.requests_to("gardener"), env.requests_to("reviewer")].concat();
     asked.into_iter().map(|seen| seen.raw).collect()
 }
 
@@ -37,19 +37,19 @@ fn assert_lacks(text: &str, secret: &str) {
 
 #[test]
 fn a_token_in_a_new_file_is_never_pushed_unless_the_task_allows_it() {
-    let garden = garden().with_edits(and_writes(writes("add.sh", FIXED), "deploy.cfg", &token()));
-    assert_mentions(garden.run_to_escalation(), "`deploy.cfg:1` holds a key or token");
-    assert_eq!(garden.repo.git(&["branch", "--list", BRANCH]), "");
-    let why = garden.cli(&["why", "fix-add"]).exits(0).stdout;
+    let env = env().with_edits(and_writes(writes("add.sh", FIXED), "deploy.cfg", &token()));
+    assert_mentions(env.run_to_escalation(), "`deploy.cfg:1` holds a key or token");
+    assert_eq!(env.repo.git(&["branch", "--list", BRANCH]), "");
+    let why = env.cli(&["why", "fix-add"]).exits(0).stdout;
     assert_mentions(&why, "- `deploy.cfg:1` holds a key or token");
     assert_mentions(&why, "`Allow: adding secrets`");
-    assert_lacks(&[why, log(&garden), requests(&garden)].concat(), &token());
+    assert_lacks(&[why, log(&env), requests(&env)].concat(), &token());
 
-    allow(&garden, "adding secrets");
-    garden.cli(&["retry", "fix-add"]).exits(0);
-    garden.run_to_ready();
-    assert_mentions(history(&garden), &token());
-    assert_lacks(&log(&garden), &token());
+    allow(&env, "adding secrets");
+    env.cli(&["retry", "fix-add"]).exits(0);
+    env.run_to_ready();
+    assert_mentions(history(&env), &token());
+    assert_lacks(&log(&env), &token());
 }
 
 #[test]
@@ -59,10 +59,10 @@ fn a_token_that_the_agent_takes_out_again_is_in_no_commit() {
         1 => Answer::finish("Made add add."),
         _ => then_finishes(runs("rm key")),
     };
-    let garden = garden().with_models(gardener, passes);
-    garden.run_to_ready();
-    assert_mentions(garden.requests_to("gardener")[2].last_text(), "`key:1` holds a key or token");
-    assert_lacks(&history(&garden), &token());
+    let env = env().with_models(gardener, passes);
+    env.run_to_ready();
+    assert_mentions(env.requests_to("gardener")[2].last_text(), "`key:1` holds a key or token");
+    assert_lacks(&history(&env), &token());
 }
 
 #[test]
@@ -74,13 +74,13 @@ fn secrets_in_a_summary_a_review_and_output_are_redacted_everywhere() {
         let fix = writes("add.sh", if seen.turn == 0 { "# not yet\n" } else { FIXED });
         fix.and_call("finish", json!({ "summary": summary }))
     };
-    let garden = garden().with_models(gardener, move |_| Answer::text(&review));
-    let check = garden.repo.read("HEAD", "check.sh");
+    let env = env().with_models(gardener, move |_| Answer::text(&review));
+    let check = env.repo.read("HEAD", "check.sh");
     let prints = format!("echo 'Printed {} {words}'\n{check}", ModelServer::KEY);
-    garden.repo.commit(&[("check.sh", &prints)]);
-    let ran = garden.run().exits(0);
-    let message = garden.repo.git(&["log", "-1", "--format=%B", BRANCH]);
-    let (task, log, requests) = (garden.task("fix-add"), log(&garden), requests(&garden));
+    env.repo.commit(&[("check.sh", &prints)]);
+    let ran = env.run().exits(0);
+    let message = env.repo.git(&["log", "-1", "--format=%B", BRANCH]);
+    let (task, log, requests) = (env.task("fix-add"), log(&env), requests(&env));
     for text in [&message, task["pr"]["body"].as_str().unwrap(), comments(&task)[0]] {
         assert_mentions(text, "Saw [redacted] at https://ci:[redacted]@");
     }
@@ -109,16 +109,16 @@ fn a_file_with_a_token_is_rewritten_across_an_outage_and_rerun_with_its_token_in
         (2, _) => Answer::error(529, "overloaded_error", "Overloaded"),
         _ => Answer::finish("Made add add."),
     });
-    let garden = garden().with_models(gardener, passes);
-    garden.repo.commit(&[("add.sh", &with_token(BROKEN))]);
-    let garden = garden.start();
-    garden.wait_for("fix-add", "ready");
-    let garden = garden.kill();
-    assert_eq!(garden.count_events("fix-add", "waited"), 1);
-    assert_eq!(garden.repo.read(BRANCH, "add.sh"), with_token(FIXED).trim_end());
-    assert_mentions(garden.requests_to("reviewer")[0].text(), " KEY=[redacted:");
-    assert_lacks(&[log(&garden), requests(&garden)].concat(), &token());
-    garden.cli(&["replay", "fix-add", "--rerun"]).exits(0);
+    let env = env().with_models(gardener, passes);
+    env.repo.commit(&[("add.sh", &with_token(BROKEN))]);
+    let env = env.start();
+    env.wait_for("fix-add", "ready");
+    let env = env.kill();
+    assert_eq!(env.count_events("fix-add", "waited"), 1);
+    assert_eq!(env.repo.read(BRANCH, "add.sh"), with_token(FIXED).trim_end());
+    assert_mentions(env.requests_to("reviewer")[0].text(), " KEY=[redacted:");
+    assert_lacks(&[log(&env), requests(&env)].concat(), &token());
+    env.cli(&["replay", "fix-add", "--rerun"]).exits(0);
 }
 
 #[test]
@@ -126,18 +126,18 @@ fn a_placeholder_that_an_external_agent_writes_is_restored_or_refused() {
     let placeholder = hedgerow_formats::placeholder_for(token().as_bytes());
     let garden_writing = |key: &str| {
         let line = format!("cat > add.sh <<'END'\nKEY={key}\n{FIXED}END\necho Fixed.");
-        let garden = garden().with_models(fixes, passes).set("gardener.engine", "'command'");
-        let garden = garden.set("gardener.command", &json!(line).to_string());
-        garden.repo.commit(&[("add.sh", &with_token(BROKEN))]);
-        garden.run();
-        garden
+        let env = env().with_models(fixes, passes).set("gardener.engine", "'command'");
+        let env = env.set("gardener.command", &json!(line).to_string());
+        env.repo.commit(&[("add.sh", &with_token(BROKEN))]);
+        env.run();
+        env
     };
-    let garden = garden_writing(&placeholder);
-    assert_eq!(garden.repo.read(BRANCH, "add.sh"), with_token(FIXED).trim_end());
+    let env = garden_writing(&placeholder);
+    assert_eq!(env.repo.read(BRANCH, "add.sh"), with_token(FIXED).trim_end());
 
-    let garden = garden_writing(&hedgerow_formats::placeholder_for(b"another"));
-    assert_mentions(&garden.task("fix-add")["reason"], "replaced by a placeholder: `add.sh:1`");
-    assert_eq!(garden.repo.git(&["branch", "--list", BRANCH]), "");
+    let env = garden_writing(&hedgerow_formats::placeholder_for(b"another"));
+    assert_mentions(&env.task("fix-add")["reason"], "replaced by a placeholder: `add.sh:1`");
+    assert_eq!(env.repo.git(&["branch", "--list", BRANCH]), "");
 }
 
 #[test]
@@ -146,23 +146,18 @@ fn what_an_external_agent_sends_through_the_proxy_is_masked() {
         curl -s "$ANTHROPIC_BASE_URL/v1/messages" -H "x-api-key: $ANTHROPIC_API_KEY" -d \
             '{"model":"gardener","max_tokens":9,"messages":[{"role":"user","content":"'"$said"'"}]}'
         sed -i 's/ - / + /' add.sh"#;
-    let garden =
-        garden().with_models(|_| Answer::text("Hello"), passes).set("reviewer.engine", "'agent'");
-    let garden = garden
-        .set("gardener.engine", "'command'")
-        .set("gardener.command", &json!(line).to_string());
+    let env =
+        env().with_models(|_| Answer::text("Hello"), passes).set("reviewer.engine", "'agent'");
+    let env =
+        env.set("gardener.engine", "'command'").set("gardener.command", &json!(line).to_string());
     let notes = ("notes.txt", "PASSWORD=in-the-notes\n");
-    garden.repo.commit(&[
-        ("add.sh", &with_token(BROKEN)),
-        (".env", "PASSWORD=opensesame\n"),
-        notes,
-    ]);
-    garden.run_to_ready();
-    let sent = requests(&garden);
+    env.repo.commit(&[("add.sh", &with_token(BROKEN)), (".env", "PASSWORD=opensesame\n"), notes]);
+    env.run_to_ready();
+    let sent = requests(&env);
     assert_mentions(&sent, "PASSWORD=in-the-notes");
     assert_lacks(&sent, "opensesame");
-    assert_mentions(log(&garden), "PASSWORD=in-the-notes");
-    assert_lacks(&log(&garden), "opensesame");
+    assert_mentions(log(&env), "PASSWORD=in-the-notes");
+    assert_lacks(&log(&env), "opensesame");
     assert_lacks(&sent, &token());
 }
 
@@ -172,13 +167,13 @@ fn a_secret_from_a_tracked_env_file_is_masked_in_check_output_and_a_setting_is_n
         let fix = writes("add.sh", if seen.turn == 0 { "# not yet\n" } else { FIXED });
         fix.and_call("finish", json!({ "summary": "Made add add." }))
     };
-    let garden = garden().with_models(gardener, passes);
-    let check = garden.repo.read("HEAD", "check.sh");
+    let env = env().with_models(gardener, passes);
+    let check = env.repo.read("HEAD", "check.sh");
     let prints = format!(". ./.env; echo \"Printed $NODE_ENV $DB_PASSWORD\"\n{check}");
-    let env = "NODE_ENV=development\nDB_PASSWORD=opensesame\n";
-    garden.repo.commit(&[("check.sh", &prints), (".env", env)]);
-    garden.run_to_ready();
-    for text in [log(&garden), requests(&garden)] {
+    let dotenv = "NODE_ENV=development\nDB_PASSWORD=opensesame\n";
+    env.repo.commit(&[("check.sh", &prints), (".env", dotenv)]);
+    env.run_to_ready();
+    for text in [log(&env), requests(&env)] {
         assert_mentions(&text, "Printed development [redacted");
         assert_lacks(&text, "opensesame");
     }
@@ -190,11 +185,11 @@ fn an_external_agent_may_copy_a_masked_password_from_an_unchanged_file() {
     let masked = url(&hedgerow_formats::placeholder_for(b"dev4pass"));
     let garden_with = |password: &str| {
         let line = format!("echo '# {masked}' > db.sh; sed -i 's/ - / + /' add.sh; echo Fixed.");
-        let garden = garden().with_models(fixes, passes).set("gardener.engine", "'command'");
-        let garden = garden.set("gardener.command", &json!(line).to_string());
-        garden.repo.commit(&[("services.txt", &url(password))]);
-        garden.run();
-        garden
+        let env = env().with_models(fixes, passes).set("gardener.engine", "'command'");
+        let env = env.set("gardener.command", &json!(line).to_string());
+        env.repo.commit(&[("services.txt", &url(password))]);
+        env.run();
+        env
     };
     assert_mentions(garden_with("dev4pass").repo.read(BRANCH, "db.sh"), &url("dev4pass"));
     assert_mentions(&garden_with("other4pass").task("fix-add")["reason"], "by a placeholder");
@@ -210,13 +205,13 @@ fn work_with_a_new_password_is_resumed_exactly_or_done_again() {
             (1, _) => Answer::error(529, "overloaded_error", "Overloaded"),
             _ => Answer::finish("Made add add."),
         });
-        let garden = garden().with_models(gardener, passes).start();
-        garden.wait_for("fix-add", "ready");
-        let garden = garden.kill();
-        assert_eq!(garden.count_events("fix-add", "waited"), 1);
-        assert_eq!(garden.repo.read(BRANCH, "db.txt"), url);
+        let env = env().with_models(gardener, passes).start();
+        env.wait_for("fix-add", "ready");
+        let env = env.kill();
+        assert_eq!(env.count_events("fix-add", "waited"), 1);
+        assert_eq!(env.repo.read(BRANCH, "db.txt"), url);
         assert_eq!(
-            garden.requests_to("gardener").iter().filter(|seen| seen.turn == 0).count(),
+            env.requests_to("gardener").iter().filter(|seen| seen.turn == 0).count(),
             starts
         );
     }
@@ -233,26 +228,24 @@ fn neither_agent_is_shown_a_tracked_env_file() {
         0 => search().and_call("read_file", json!({ "path": ".env" })),
         _ => passes(seen),
     };
-    let garden = garden().with_models(gardener, reviewer);
-    garden
-        .repo
-        .commit(&[(".env", "PASSWORD=opensesame\n"), ("notes.txt", "PASSWORD=in-the-notes\n")]);
-    garden.run_to_ready();
+    let env = env().with_models(gardener, reviewer);
+    env.repo.commit(&[(".env", "PASSWORD=opensesame\n"), ("notes.txt", "PASSWORD=in-the-notes\n")]);
+    env.run_to_ready();
     for model in ["gardener", "reviewer"] {
-        assert_mentions(garden.requests_to(model)[1].last_text(), "PASSWORD=in-the-notes");
+        assert_mentions(env.requests_to(model)[1].last_text(), "PASSWORD=in-the-notes");
     }
-    assert_eq!(garden.pushed().iter().filter(|path| *path == ".env").count(), 1);
-    assert_lacks(&requests(&garden), "opensesame");
+    assert_eq!(env.pushed().iter().filter(|path| *path == ".env").count(), 1);
+    assert_lacks(&requests(&env), "opensesame");
 }
 
 #[test]
 fn too_many_lines_are_refused_before_the_push_unless_the_task_allows_them() {
-    let garden = garden().with_edits(and_runs(writes("add.sh", FIXED), "seq 2001 > numbers.txt"));
-    assert_mentions(garden.run_to_escalation(), "`limits.changed_lines` is 2000");
-    assert_mentions(garden.cli(&["why", "fix-add"]).stdout, "`Allow: large changes`");
-    allow(&garden, "large changes");
-    garden.cli(&["retry", "fix-add"]).exits(0);
-    garden.run_to_ready();
+    let env = env().with_edits(and_runs(writes("add.sh", FIXED), "seq 2001 > numbers.txt"));
+    assert_mentions(env.run_to_escalation(), "`limits.changed_lines` is 2000");
+    assert_mentions(env.cli(&["why", "fix-add"]).stdout, "`Allow: large changes`");
+    allow(&env, "large changes");
+    env.cli(&["retry", "fix-add"]).exits(0);
+    env.run_to_ready();
 }
 
 #[test]
@@ -261,17 +254,17 @@ fn an_oversized_change_is_refused_by_name_before_git_stores_any_of_it() {
         ("mkdir gen && cd gen && seq 50000 | xargs touch", "50000 are in `gen/`"),
         ("truncate -s 200M dump.dat", "the largest is `dump.dat`, with 200 MiB"),
     ] {
-        let garden = garden().with_edits(and_runs(writes("add.sh", FIXED), command));
-        allow(&garden, "large changes, binary files");
-        assert_mentions(garden.run_to_escalation(), words);
-        assert_mentions(garden.cli(&["why", "fix-add"]).stdout, words);
-        assert_eq!(garden.repo.git(&["branch", "--list", BRANCH]), "");
-        let fixed = garden.path("fixed");
+        let env = env().with_edits(and_runs(writes("add.sh", FIXED), command));
+        allow(&env, "large changes, binary files");
+        assert_mentions(env.run_to_escalation(), words);
+        assert_mentions(env.cli(&["why", "fix-add"]).stdout, words);
+        assert_eq!(env.repo.git(&["branch", "--list", BRANCH]), "");
+        let fixed = env.path("fixed");
         std::fs::write(&fixed, FIXED).unwrap();
         let is_stored = |file: &str| {
-            let object = garden.repo.git(&["hash-object", file]);
-            let mirror = std::fs::read_dir(garden.path("home/repos")).unwrap().next().unwrap();
-            let mut git = garden.command("git");
+            let object = env.repo.git(&["hash-object", file]);
+            let mirror = std::fs::read_dir(env.path("home/repos")).unwrap().next().unwrap();
+            let mut git = env.command("git");
             git.current_dir(mirror.unwrap().path().join("git/mirror.git"))
                 .args(["cat-file", "-e", &object]);
             git.status().unwrap().success()
@@ -282,13 +275,13 @@ fn an_oversized_change_is_refused_by_name_before_git_stores_any_of_it() {
 
 #[test]
 fn an_oversized_commit_that_a_person_pushed_fails_its_review_by_name() {
-    let garden = garden().set("limits.retries", "0").with_edits(writes("add.sh", FIXED));
-    garden.run_to_ready();
+    let env = env().set("limits.retries", "0").with_edits(writes("add.sh", FIXED));
+    env.run_to_ready();
     let names = Vec::from_iter((0..20_001).map(|number| format!("gen/{number}")));
-    garden.repo.commit_on(BRANCH, &Vec::from_iter(names.iter().map(|name| (&**name, ""))));
-    garden.run().exits(3);
-    assert_mentions(&garden.task("fix-add")["reason"], "20001 are in `gen/`");
-    assert_eq!(garden.requests_to("reviewer").len(), 1);
+    env.repo.commit_on(BRANCH, &Vec::from_iter(names.iter().map(|name| (&**name, ""))));
+    env.run().exits(3);
+    assert_mentions(&env.task("fix-add")["reason"], "20001 are in `gen/`");
+    assert_eq!(env.requests_to("reviewer").len(), 1);
 }
 
 #[test]
@@ -296,13 +289,13 @@ fn why_gives_the_objection_of_a_gate_in_review() {
     let settings = "[pytest]\naddopts: -q";
     let garden_adding = |options: &str| {
         let edit = and_writes(writes("add.sh", FIXED), "pytest.ini", &[settings, options].concat());
-        let garden = garden().set("limits.retries", "0").with_edits(edit);
-        garden.repo.commit(&[("pytest.ini", settings)]);
-        garden
+        let env = env().set("limits.retries", "0").with_edits(edit);
+        env.repo.commit(&[("pytest.ini", settings)]);
+        env
     };
-    let garden = garden_adding(" --deselect test_a.py::test_b");
-    garden.run().exits(3);
-    let why = garden.cli(&["why", "fix-add"]).stdout;
+    let env = garden_adding(" --deselect test_a.py::test_b");
+    env.run().exits(3);
+    let why = env.cli(&["why", "fix-add"]).stdout;
     assert_mentions(&why, "- `pytest.ini:2` replaces `-q` with");
     assert_mentions(&why, "`Allow: loosening checks`");
     garden_adding(" --durations 5").run_to_ready();

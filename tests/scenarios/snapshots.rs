@@ -28,19 +28,19 @@ fn snapshot(name: &str, text: &str) {
 
 /// Reports a fixed usage, so that a prompt's length changes no count of tokens.
 fn scripted(
-    garden: TestEnv,
+    env: TestEnv,
     script: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static,
 ) -> TestEnv {
-    garden.with_script(move |seen| script(seen).usage(1000, 100))
+    env.with_script(move |seen| script(seen).usage(1000, 100))
 }
 
 fn fixes_and_passes(seen: &ModelRequest) -> Answer {
     if seen.model == "reviewer" { passes(seen) } else { fixes(seen) }
 }
 
-fn on_github(garden: TestEnv) -> (TestEnv, GitHub) {
-    let forge = GitHub::create(&garden.repo.dir);
-    (attach(garden, &forge), forge)
+fn on_github(env: TestEnv) -> (TestEnv, GitHub) {
+    let forge = GitHub::create(&env.repo.dir);
+    (attach(env, &forge), forge)
 }
 
 fn pull_request(forge: &GitHub, number: u64) -> String {
@@ -63,9 +63,9 @@ fn prompt(request: &ModelRequest) -> String {
     format!("tools: {:?}\n\n{}{}", request.tools, request.system, String::from_iter(messages))
 }
 
-fn output(garden: &TestEnv, commands: &[&str]) -> String {
+fn output(env: &TestEnv, commands: &[&str]) -> String {
     let shown = commands.iter().map(|command| {
-        let ran = garden.cli(&Vec::from_iter(command.split(' ')));
+        let ran = env.cli(&Vec::from_iter(command.split(' ')));
         format!("$ hedgerow {command}\n{}{}(exit {})\n\n", ran.stdout, ran.stderr, ran.code)
     });
     shown.collect()
@@ -82,15 +82,15 @@ fn a_task_that_is_sent_back_once() {
         (_, 0) => then_finishes(writes("add.sh", "add() { echo 4; }\n")),
         _ => fixes(seen),
     };
-    let (garden, forge) = on_github(scripted(TestEnv::new(Deployment::Embedded), script));
-    garden.run().exits(0);
+    let (env, forge) = on_github(scripted(TestEnv::new(Deployment::Embedded), script));
+    env.run().exits(0);
     snapshot("pull_request", &pull_request(&forge, 1));
     snapshot("commit_messages", &{
-        garden.repo.git(&["fetch", &forge.git_url(), BRANCH]);
-        garden.repo.git(&["log", "--reverse", "--format=%B", "HEAD..FETCH_HEAD"])
+        env.repo.git(&["fetch", &forge.git_url(), BRANCH]);
+        env.repo.git(&["log", "--reverse", "--format=%B", "HEAD..FETCH_HEAD"])
     });
-    snapshot("cli_ready", &output(&garden, &["status", "why fix-add", "why fix-ad"]));
-    let (gardener, reviewer) = (garden.requests_to("gardener"), garden.requests_to("reviewer"));
+    snapshot("cli_ready", &output(&env, &["status", "why fix-add", "why fix-ad"]));
+    let (gardener, reviewer) = (env.requests_to("gardener"), env.requests_to("reviewer"));
     snapshot("prompt_gardener", &prompt(&gardener[1]));
     snapshot("prompt_gardener_tools", &format!("{:#}", gardener[0].body["tools"]));
     snapshot("prompt_gardener_revision", &prompt(&gardener[2]));
@@ -100,49 +100,49 @@ fn a_task_that_is_sent_back_once() {
 
 #[test]
 fn a_linters_fix_and_its_proposal() {
-    let (garden, forge) =
+    let (env, forge) =
         on_github(untidy(Deployment::Embedded).set("audit.approval", "'pull-request'"));
-    garden.run().exits(0);
+    env.run().exits(0);
     snapshot("pull_request_proposal", &pull_request(&forge, 1));
     forge.merge(1, Merge::Squash, true);
-    garden.run().exits(0);
+    env.run().exits(0);
     snapshot("pull_request_linter", &pull_request(&forge, 2));
 }
 
 #[test]
 fn each_other_kind_of_comment() {
-    let garden = scripted(TestEnv::new(Deployment::Embedded), fixes_and_passes);
-    garden.repo.commit(&[("purged.txt", "")]);
-    let (garden, forge) = on_github(garden.set("limits.ci_repairs", "1"));
-    garden.run().exits(0);
+    let env = scripted(TestEnv::new(Deployment::Embedded), fixes_and_passes);
+    env.repo.commit(&[("purged.txt", "")]);
+    let (env, forge) = on_github(env.set("limits.ci_repairs", "1"));
+    env.run().exits(0);
 
-    garden.repo.git(&["reset", "--hard", "HEAD^"]);
-    garden.repo.git(&["push", "--force", &forge.git_url(), Repo::TRUNK]);
-    garden.run().exits(0);
+    env.repo.git(&["reset", "--hard", "HEAD^"]);
+    env.repo.git(&["push", "--force", &forge.git_url(), Repo::TRUNK]);
+    env.run().exits(0);
     forge.request_changes(Person::Writer, 1, "Explain it in a comment.", &[]);
-    garden.run().exits(0);
-    garden.repo.commit(&[("add.sh", "add() { echo $(($1 * $2)); }\n")]);
-    push(&garden, &forge, Repo::TRUNK);
-    garden.run().exits(0);
+    env.run().exits(0);
+    env.repo.commit(&[("add.sh", "add() { echo $(($1 * $2)); }\n")]);
+    push(&env, &forge, Repo::TRUNK);
+    env.run().exits(0);
     for exit in [0, 3] {
         forge.set_ci(&forge.pull(1).head, "windows", Ci::Failure, "add.sh is not a batch file");
-        garden.run().exits(exit);
+        env.run().exits(exit);
     }
-    snapshot("cli_escalated", &output(&garden, &["status", "why fix-add"]));
+    snapshot("cli_escalated", &output(&env, &["status", "why fix-add"]));
     forge.comment(Person::Writer, 1, "/hedgerow cancel");
-    garden.run().exits(0);
+    env.run().exits(0);
 
     snapshot("pull_request_with_every_comment", &pull_request(&forge, 1));
-    let asked = garden.requests_to("gardener");
+    let asked = env.requests_to("gardener");
     let repairs = asked[1..].iter().map(|request| request.last_text() + "\n\n=====\n");
     snapshot("prompt_gardener_repairs", &String::from_iter(repairs));
 }
 
 #[test]
 fn a_task_that_waits() {
-    let garden = TestEnv::new(Deployment::Embedded);
-    garden.run().exits(3);
-    snapshot("cli_waiting", &output(&garden, &["status", "why fix-add"]));
+    let env = TestEnv::new(Deployment::Embedded);
+    env.run().exits(3);
+    snapshot("cli_waiting", &output(&env, &["status", "why fix-add"]));
 }
 
 #[test]
@@ -153,48 +153,48 @@ fn the_planners_and_the_action_reviews_prompts() {
         ("gardener", 0) => writes("notes.txt", "Notes\n"),
         _ => fixes_and_passes(seen),
     };
-    let garden = scripted(TestEnv::new(Deployment::Embedded), script)
+    let env = scripted(TestEnv::new(Deployment::Embedded), script)
         .set("models.planner", "'openai/planner'")
         .set("models.action_review", "'openai/vetter'")
         .set("action_review.enabled", "true");
     let criteria = String::from_iter((1..=7).map(|number| format!("- Criterion {number}\n")));
-    garden.repo.commit(&[(TASK, &format!("# Fix add\n\n## Criteria\n{criteria}"))]);
-    garden.run();
-    snapshot("prompt_planner", &prompt(&garden.requests_to("planner")[0]));
-    snapshot("prompt_action_review", &prompt(&garden.requests_to("vetter")[0]));
-    snapshot("prompt_gardener_blocked", &garden.requests_to("gardener")[1].last_text());
+    env.repo.commit(&[(TASK, &format!("# Fix add\n\n## Criteria\n{criteria}"))]);
+    env.run();
+    snapshot("prompt_planner", &prompt(&env.requests_to("planner")[0]));
+    snapshot("prompt_action_review", &prompt(&env.requests_to("vetter")[0]));
+    snapshot("prompt_gardener_blocked", &env.requests_to("gardener")[1].last_text());
 }
 
 #[test]
 fn the_auditors_and_the_build_plans_prompts() {
     let script = |_: &ModelRequest| Answer::text(r#"{"tasks": [], "checks": []}"#);
-    let garden = scripted(TestEnv::empty(Deployment::Embedded), script)
+    let env = scripted(TestEnv::empty(Deployment::Embedded), script)
         .set("models.planner", "'openai/planner'")
         .set("models.auditor", "'openai/auditor'");
     let steps = String::from_iter((0..40).map(|at| format!("    if rows: show({at})\n")));
-    garden.repo.commit(&[
+    env.repo.commit(&[
         ("app.py", &format!("def report(rows):\n{steps}")),
         ("spec/sums.py", "print(1)\n"),
         ("hedgerow.toml", "audit.detectors = ['model']\n"),
     ]);
-    garden.run().exits(0);
-    snapshot("prompt_auditor", &prompt(&garden.requests_to("auditor")[0]));
-    snapshot("prompt_build_plan", &prompt(&garden.requests_to("planner")[0]));
+    env.run().exits(0);
+    snapshot("prompt_auditor", &prompt(&env.requests_to("auditor")[0]));
+    snapshot("prompt_build_plan", &prompt(&env.requests_to("planner")[0]));
 }
 
 #[test]
 fn an_external_agents_prompt() {
     let command = "sed -i 's/ - / + /' add.sh; cat >prompt.txt; echo Fixed";
-    let garden = TestEnv::new(Deployment::Embedded)
+    let env = TestEnv::new(Deployment::Embedded)
         .set("gardener.engine", "'command'")
         .set("gardener.command", &json!(command).to_string())
         .set("reviewer.command", "'echo [REVIEW_PASSED]'");
-    garden.run().exits(0);
-    snapshot("prompt_external_agent", &garden.repo.read(BRANCH, "prompt.txt"));
+    env.run().exits(0);
+    snapshot("prompt_external_agent", &env.repo.read(BRANCH, "prompt.txt"));
 }
 
 #[test]
 fn help() {
-    let garden = TestEnv::empty(Deployment::Embedded);
-    snapshot("cli_help", &output(&garden, &["--help", "run --help", "why --help"]));
+    let env = TestEnv::empty(Deployment::Embedded);
+    snapshot("cli_help", &output(&env, &["--help", "run --help", "why --help"]));
 }

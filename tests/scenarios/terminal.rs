@@ -5,22 +5,22 @@ use rustix::process::Signal;
 use crate::harness::*;
 
 /// All that a terminal is sent.
-fn on_a_terminal(garden: &TestEnv, variables: &[(&str, &str)], arguments: &str) -> String {
+fn on_a_terminal(env: &TestEnv, variables: &[(&str, &str)], arguments: &str) -> String {
     let line = format!("{} {arguments}", shlex::try_quote(PROGRAM).unwrap());
-    let mut script = garden.command("script");
+    let mut script = env.command("script");
     script.envs(variables.iter().copied()).args(["--quiet", "--command", &line, "/dev/null"]);
     String::from_utf8(script.output().unwrap().stdout).unwrap()
 }
 
 #[test]
 fn no_color_turns_colour_off_whatever_else_asks_for_it() {
-    let garden = TestEnv::new(Deployment::Embedded);
-    garden.run().exits(3);
+    let env = TestEnv::new(Deployment::Embedded);
+    env.run().exits(3);
     let plain = [("TERM", "xterm"), ("NO_COLOR", "1"), ("CLICOLOR_FORCE", "1")];
     for arguments in ["--help", "status", "log fix-add", "show no-such-task"] {
-        assert_mentions(on_a_terminal(&garden, &plain[..1], arguments), "\x1b[");
+        assert_mentions(on_a_terminal(&env, &plain[..1], arguments), "\x1b[");
         for variables in [&plain[..2], &plain] {
-            let shown = on_a_terminal(&garden, variables, arguments);
+            let shown = on_a_terminal(&env, variables, arguments);
             assert!(shown.contains("task") || shown.contains("fix-add"), "{shown}");
             assert!(!shown.contains('\x1b'), "{shown:?}");
         }
@@ -29,20 +29,20 @@ fn no_color_turns_colour_off_whatever_else_asks_for_it() {
 
 #[test]
 fn a_terminal_that_cannot_show_live_progress_gets_the_log() {
-    let garden = TestEnv::new(Deployment::Embedded);
-    assert_mentions(on_a_terminal(&garden, &[("TERM", "dumb")], "run ."), " WARN ");
+    let env = TestEnv::new(Deployment::Embedded);
+    assert_mentions(on_a_terminal(&env, &[("TERM", "dumb")], "run ."), " WARN ");
 }
 
 #[test]
 fn a_closed_pipe_ends_a_command_quietly() {
-    let garden = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
-    garden.run().exits(0);
+    let env = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
+    env.run().exits(0);
     let lines = "--help; completions bash; status; status --json; show fix-add; why fix-add; \
         log fix-add --full; log fix-add --follow; replay fix-add; export; verify; stats; \
         repo list; audit .; doctor";
     for line in lines.split(';') {
         let (_, closed) = std::io::pipe().unwrap();
-        let mut command = garden.command(PROGRAM);
+        let mut command = env.command(PROGRAM);
         let output = command.args(line.split_whitespace()).stdout(closed).output().unwrap();
         let said = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success() && !said.contains("pipe"), "{line}: {output:?}");
@@ -52,18 +52,18 @@ fn a_closed_pipe_ends_a_command_quietly() {
 #[test]
 fn an_interrupted_rerun_leaves_no_workspace_behind() {
     let gardener = counting(|call, seen| if call == 0 { runs("sleep $NAP") } else { fixes(seen) });
-    let mut garden = TestEnv::new(Deployment::Embedded)
+    let mut env = TestEnv::new(Deployment::Embedded)
         .set("sandbox.env", "['NAP']")
         .with_models(gardener, passes);
-    garden.env.insert("NAP".into(), "0".into());
-    garden.run().exits(0);
+    env.vars.insert("NAP".into(), "0".into());
+    env.run().exits(0);
 
-    garden.env.insert("NAP".into(), "600".into());
+    env.vars.insert("NAP".into(), "600".into());
     let has_workspace = || {
-        let mut entries = garden.path("home").read_dir().unwrap().flatten();
+        let mut entries = env.path("home").read_dir().unwrap().flatten();
         entries.any(|entry| entry.file_name().to_string_lossy().starts_with("rerun-"))
     };
-    let rerun = garden.spawn(&["replay", "fix-add", "--rerun"]);
+    let rerun = env.spawn(&["replay", "fix-add", "--rerun"]);
     until("the rerun begins", has_workspace);
     rerun.signal(Signal::INT);
     assert_eq!(rerun.finish().exits(130).stderr, "");
@@ -72,10 +72,10 @@ fn an_interrupted_rerun_leaves_no_workspace_behind() {
 
 #[test]
 fn a_run_that_is_interrupted_in_its_audit_does_not_say_that_nothing_was_found() {
-    let garden = TestEnv::empty(Deployment::Embedded);
+    let env = TestEnv::empty(Deployment::Embedded);
     let settings = "checks = []\nsetup = ['sleep 600']\naudit.detectors = ['ruff']\n";
-    garden.repo.commit(&[("hedgerow.toml", settings), ("pyproject.toml", ""), ("a.py", "")]);
-    let run = garden.spawn(&["run", "."]);
+    env.repo.commit(&[("hedgerow.toml", settings), ("pyproject.toml", ""), ("a.py", "")]);
+    let run = env.spawn(&["run", "."]);
     until("the audit begins", || run.stderr().contains("auditing"));
     run.signal(Signal::INT);
     let said = run.finish().exits(130);

@@ -37,13 +37,13 @@ fn counted(fails: &str) -> (String, Arc<AtomicUsize>) {
 
 #[test]
 fn tests_that_already_fail_stop_no_audit_and_are_named() {
-    let garden = TestEnv::empty(Deployment::Embedded);
+    let env = TestEnv::empty(Deployment::Embedded);
     let unused = ("answer.py", "import os\n\nVALUE = 1\n");
-    garden.repo.commit(&[unused, ANSWER_TEST, ("test_old.py", &ten_failing())]);
-    let ran = garden.run().exits(0);
+    env.repo.commit(&[unused, ANSWER_TEST, ("test_old.py", &ten_failing())]);
+    let ran = env.run().exits(0);
     assert_mentions(&ran.stdout, "10 tests.\n  test_old.Old.test_old_0\n");
-    let tasks = garden.json(&["status"]);
-    let task = garden.task(tasks[0]["name"].as_str().unwrap());
+    let tasks = env.json(&["status"]);
+    let task = env.task(tasks[0]["name"].as_str().unwrap());
     assert_eq!(task["state"], "ready");
     assert_mentions(task["pr"]["body"].as_str().unwrap(), "Tests: 1 passed, 10 failed, 0 skipped.");
     assert_mentions(
@@ -51,22 +51,22 @@ fn tests_that_already_fail_stop_no_audit_and_are_named() {
         "fails only in tests that fail on the default",
     );
 
-    let found = garden.diagnosis();
+    let found = env.diagnosis();
     assert_eq!(found["tests"], json!({ "passed": 1, "failed": 10, "skipped": 0 }));
     assert_eq!(found["status"], "warning");
-    let log = garden.cli(&["export"]).exits(0).stdout;
+    let log = env.cli(&["export"]).exits(0).stdout;
     assert_eq!(["plan_read", "baseline_taken"].map(|it| log.contains(it)), [true; 2]);
 }
 
 #[test]
 fn one_more_failure_among_them_counts_and_is_explained() {
-    let garden = project(&[ANSWER, ANSWER_TEST, ("test_old.py", &ten_failing())])
+    let env = project(&[ANSWER, ANSWER_TEST, ("test_old.py", &ten_failing())])
         .with_edits(writes("answer.py", "VALUE = 2\n"));
-    let told = garden.run_to_escalation();
+    let told = env.run_to_escalation();
     assert_mentions(&told, "test_answer.T.test_value fails:\n    AssertionError: 2 != 1");
     assert_mentions(&told, "These fail on the default branch too, and do not count");
     assert_mentions(
-        &garden.task("fix-add")["reason"],
+        &env.task("fix-add")["reason"],
         "test_answer.T.test_value fails: AssertionError",
     );
 }
@@ -86,28 +86,28 @@ fn a_persons_task_must_still_make_hand_written_checks_pass() {
 fn a_failure_is_run_again_and_a_flaky_test_is_remembered_and_given_more_runs() {
     // The first task's change fails once, and the second's three times.
     let (test, runs) = counted("run in (1, 4, 5, 6)");
-    let garden =
+    let env =
         project(&[ANSWER, ("test_it.py", &test)]).set("sandbox.network", "'shared'").with_models(
             |seen| then_finishes(writes("answer.py", &format!("# {}\n", seen.index))),
             passes,
         );
     assert_mentions(
-        garden.run_to_ready(),
+        env.run_to_ready(),
         "Flaky, having both failed and passed: `test_it.T.test_timing`",
     );
-    garden.repo.commit(&[("tasks/gardener-backlog/second.md", "# Second\n")]);
-    garden.run().exits(0);
-    assert_eq!((garden.requests_to("gardener").len(), runs.load(Ordering::SeqCst)), (2, 8));
+    env.repo.commit(&[("tasks/gardener-backlog/second.md", "# Second\n")]);
+    env.run().exits(0);
+    assert_eq!((env.requests_to("gardener").len(), runs.load(Ordering::SeqCst)), (2, 8));
 }
 
 #[test]
 fn each_check_runs_once_for_each_tree() {
     let (test, runs) = counted("False");
     let second = ("tasks/gardener-backlog/second.md", "# Second\n");
-    let garden = project(&[ANSWER, ("test_it.py", &test), second])
+    let env = project(&[ANSWER, ("test_it.py", &test), second])
         .set("sandbox.network", "'shared'")
         .with_models(|seen| then_finishes(writes(&format!("new{}.py", seen.index), "")), passes);
-    garden.run_to_ready();
-    garden.run().exits(0);
+    env.run_to_ready();
+    env.run().exits(0);
     assert_eq!(runs.load(Ordering::SeqCst), 3, "the default branch, and each task's commit");
 }

@@ -19,26 +19,26 @@ in_both_sizes!(alone, again_as_a_fleet:
 );
 
 fn a_task_passes_at_once_and_is_filed_under_done_after_its_merge(size: Deployment) {
-    let garden = TestEnv::new(size).with_models(fixes, passes).start();
-    let task = garden.wait_for("fix-add", "ready");
+    let env = TestEnv::new(size).with_models(fixes, passes).start();
+    let task = env.wait_for("fix-add", "ready");
     assert_eq!((&task["retries"], &task["reason"]), (&json!(0), &Value::Null));
     assert_eq!((&task["pr"]["number"], &task["pr"]["draft"]), (&json!(1), &json!(false)));
     assert_eq!(task["pr"]["labels"], json!(["review-passed"]));
-    assert_eq!(task["head"], garden.repo.git(&["rev-parse", BRANCH]));
+    assert_eq!(task["head"], env.repo.git(&["rev-parse", BRANCH]));
     assert_mentions(&task["pr"]["body"], TASK);
     assert!(matches!(comments(&task)[..], [review] if review.ends_with("[REVIEW_PASSED]")));
-    assert_mentions(garden.requests_to("reviewer")[0].text(), &format!("+{FIXED}"));
-    assert_eq!(garden.repo.read("HEAD", "add.sh"), BROKEN.trim());
+    assert_mentions(env.requests_to("reviewer")[0].text(), &format!("+{FIXED}"));
+    assert_eq!(env.repo.read("HEAD", "add.sh"), BROKEN.trim());
 
-    garden.repo.git(&["merge", "--no-ff", "--no-edit", BRANCH]);
-    let done = garden.wait_for("fix-add", "done");
+    env.repo.git(&["merge", "--no-ff", "--no-edit", BRANCH]);
+    let done = env.wait_for("fix-add", "done");
     assert_eq!(
-        garden.repo.files("HEAD"),
+        env.repo.files("HEAD"),
         ["add.sh", "check.sh", "hedgerow.toml", "tasks/gardener-done/fix-add.md"]
     );
-    assert_eq!(garden.repo.git(&["status", "--porcelain"]), "");
-    assert_eq!(garden.json(&["replay", "fix-add"]), done);
-    assert_eq!(garden.json(&["replay", "1", "--to", "1"])["state"], "queued");
+    assert_eq!(env.repo.git(&["status", "--porcelain"]), "");
+    assert_eq!(env.json(&["replay", "fix-add"]), done);
+    assert_eq!(env.json(&["replay", "1", "--to", "1"])["state"], "queued");
 }
 
 fn a_failed_review_is_put_right_on_the_same_branch(size: Deployment) {
@@ -48,16 +48,16 @@ fn a_failed_review_is_put_right_on_the_same_branch(size: Deployment) {
     };
     let reviewer =
         counting(|round, seen| if round == 0 { fails("It has no comment.") } else { passes(seen) });
-    let garden = TestEnv::new(size).with_models(gardener, reviewer).start();
+    let env = TestEnv::new(size).with_models(gardener, reviewer).start();
 
-    let task = garden.wait_for("fix-add", "ready");
+    let task = env.wait_for("fix-add", "ready");
     assert_eq!((&task["retries"], &task["pr"]["labels"]), (&json!(1), &json!(["review-passed"])));
     assert!(matches!(comments(&task)[..], [first, _] if first.ends_with("[REVIEW_FAILED]")));
-    assert_eq!(garden.repo.subjects(BRANCH), ["Fix add", "Address review 1: Fix add"]);
-    let asked = garden.requests_to("gardener");
+    assert_eq!(env.repo.subjects(BRANCH), ["Fix add", "Address review 1: Fix add"]);
+    let asked = env.requests_to("gardener");
     assert_mentions(asked[1].text(), "revision 1 of 3");
     assert_mentions(asked[2].last_text(), "It has no comment.");
-    assert!(!garden.repo.files(BRANCH).contains(&"pr_review_feedback.txt".to_owned()));
+    assert!(!env.repo.files(BRANCH).contains(&"pr_review_feedback.txt".to_owned()));
 }
 
 fn three_revisions_end_in_an_escalation_that_only_a_person_lifts(size: Deployment) {
@@ -65,24 +65,21 @@ fn three_revisions_end_in_an_escalation_that_only_a_person_lifts(size: Deploymen
         counting(
             |round, seen| if round < 4 { fails(&format!("Flaw {round}.")) } else { passes(seen) },
         );
-    let garden = TestEnv::new(size).with_models(fixes, reviewer).start();
+    let env = TestEnv::new(size).with_models(fixes, reviewer).start();
 
-    let task = garden.wait_for("fix-add", "escalated");
+    let task = env.wait_for("fix-add", "escalated");
     assert_eq!((&task["retries"], &task["pr"]["draft"]), (&json!(3), &json!(true)));
     assert_eq!(task["pr"]["labels"], json!(["needs-human"]));
-    assert_eq!(
-        (garden.requests_to("gardener").len(), garden.requests_to("reviewer").len()),
-        (4, 4)
-    );
+    assert_eq!((env.requests_to("gardener").len(), env.requests_to("reviewer").len()), (4, 4));
     assert_eq!(comments(&task).len(), 5);
     for flaw in ["Flaw 0.", "Flaw 1.", "Flaw 2."] {
-        assert_mentions(garden.requests_to("gardener")[3].text(), flaw);
+        assert_mentions(env.requests_to("gardener")[3].text(), flaw);
         assert_mentions(comments(&task)[4], flaw);
     }
-    assert_mentions(garden.cli(&["why", "fix-add"]).stdout, "hedgerow retry fix-add");
+    assert_mentions(env.cli(&["why", "fix-add"]).stdout, "hedgerow retry fix-add");
 
-    garden.cli(&["retry", "fix-add"]).exits(0);
-    assert_eq!(garden.wait_for("fix-add", "ready")["pr"]["labels"], json!(["review-passed"]));
+    env.cli(&["retry", "fix-add"]).exits(0);
+    assert_eq!(env.wait_for("fix-add", "ready")["pr"]["labels"], json!(["review-passed"]));
 }
 
 fn approved_steps_are_never_redone(size: Deployment) {
@@ -95,22 +92,19 @@ fn approved_steps_are_never_redone(size: Deployment) {
     };
     let reviewer =
         counting(|round, seen| if round == 1 { fails("Step two is wrong.") } else { passes(seen) });
-    let garden = TestEnv::new(size).with_models(gardener, reviewer);
-    garden.repo.commit(&[(TASK, "# Fix add\n\n## Steps\n1. First\n2. Second\n3. Third\n")]);
-    let garden = garden.start();
+    let env = TestEnv::new(size).with_models(gardener, reviewer);
+    env.repo.commit(&[(TASK, "# Fix add\n\n## Steps\n1. First\n2. Second\n3. Third\n")]);
+    let env = env.start();
 
-    let task = garden.wait_for("fix-add", "ready");
+    let task = env.wait_for("fix-add", "ready");
     assert_eq!([&task["step"], &task["steps"], &task["retries"]], [3, 3, 1]);
+    assert_eq!(env.requests_to("gardener").iter().map(step_in).collect::<Vec<_>>(), [1, 2, 2, 3]);
     assert_eq!(
-        garden.requests_to("gardener").iter().map(step_in).collect::<Vec<_>>(),
-        [1, 2, 2, 3]
-    );
-    assert_eq!(
-        garden.repo.subjects(BRANCH),
+        env.repo.subjects(BRANCH),
         ["First", "Second", "Address review 2: Fix add", "Third"]
     );
     assert_mentions(
-        garden.requests_to("reviewer")[3].text(),
+        env.requests_to("reviewer")[3].text(),
         "judge the whole change against the whole task",
     );
 }
@@ -121,11 +115,11 @@ fn an_unclear_verdict_is_asked_for_twice_more_and_never_passes(size: Deployment)
         1 => passes(seen).cut_off(),
         _ => Answer::text("LGTM"),
     });
-    let garden = TestEnv::new(size).with_models(fixes, reviewer).start();
-    let task = garden.wait_for("fix-add", "escalated");
+    let env = TestEnv::new(size).with_models(fixes, reviewer).start();
+    let task = env.wait_for("fix-add", "escalated");
     assert_eq!(task["reason"], "The reviewer's verdict was unclear 3 times.");
     assert_eq!((&task["retries"], &task["pr"]["draft"]), (&json!(0), &json!(true)));
-    assert_eq!(garden.requests_to("reviewer").len(), 3);
+    assert_eq!(env.requests_to("reviewer").len(), 3);
 }
 
 fn an_outage_is_waited_out_and_loses_no_work(size: Deployment) {
@@ -141,74 +135,72 @@ fn an_outage_is_waited_out_and_loses_no_work(size: Deployment) {
         1 => passes(seen).error_in_stream(),
         _ => passes(seen),
     });
-    let garden =
-        TestEnv::new(size).with_models(gardener, reviewer).set("limits.turns", "2").start();
-    assert_mentions(&garden.wait_for("fix-add", "waiting")["reason"], "anthropic/gardener");
+    let env = TestEnv::new(size).with_models(gardener, reviewer).set("limits.turns", "2").start();
+    assert_mentions(&env.wait_for("fix-add", "waiting")["reason"], "anthropic/gardener");
 
     recovered.raise();
-    assert_eq!(garden.wait_for("fix-add", "ready")["retries"], 0);
-    assert_eq!(garden.repo.read(BRANCH, "add.sh"), FIXED.trim());
-    assert_eq!(garden.requests_to("gardener").iter().filter(|seen| seen.turn == 0).count(), 1);
+    assert_eq!(env.wait_for("fix-add", "ready")["retries"], 0);
+    assert_eq!(env.repo.read(BRANCH, "add.sh"), FIXED.trim());
+    assert_eq!(env.requests_to("gardener").iter().filter(|seen| seen.turn == 0).count(), 1);
 }
 
 fn a_malformed_task_is_invalid_until_mended_and_stops_no_other(size: Deployment) {
-    let garden = TestEnv::new(size).with_models(fixes, passes);
+    let env = TestEnv::new(size).with_models(fixes, passes);
     let (huge, conflicted) =
         ("x".repeat(70_000), "<<<<<<< HEAD\n# A\n=======\n# B\n>>>>>>> other\n");
-    garden.repo.commit(&[
+    env.repo.commit(&[
         ("tasks/gardener-backlog/empty.md", "\n \n"),
         ("tasks/gardener-backlog/conflicted.md", conflicted),
         ("tasks/gardener-backlog/huge.md", &huge),
         ("tasks/gardener-backlog/README.md", "# Not a task\n"),
         ("tasks/gardener-backlog/notes.txt", "Nor this\n"),
     ]);
-    let garden = garden.start();
-    garden.wait_for("fix-add", "ready");
+    let env = env.start();
+    env.wait_for("fix-add", "ready");
     for (name, cause) in [
         ("empty", "is empty"),
         ("conflicted", "conflict marker on line 1"),
         ("huge", "limit is 64 KiB"),
     ] {
-        assert_mentions(&garden.wait_for(name, "invalid")["reason"], cause);
+        assert_mentions(&env.wait_for(name, "invalid")["reason"], cause);
     }
-    assert_eq!(garden.json(&["status"]).as_array().unwrap().len(), 4);
+    assert_eq!(env.json(&["status"]).as_array().unwrap().len(), 4);
 
-    garden.repo.commit(&[("tasks/gardener-backlog/empty.md", "# Now it says something\n")]);
-    assert_eq!(garden.wait_for("empty", "ready")["title"], "Now it says something");
+    env.repo.commit(&[("tasks/gardener-backlog/empty.md", "# Now it says something\n")]);
+    assert_eq!(env.wait_for("empty", "ready")["title"], "Now it says something");
 }
 
 fn the_third_timeout_of_a_review_escalates(size: Deployment) {
-    let garden = TestEnv::new(size).with_models(fixes, |_| Answer::hang());
-    let garden = garden.set("limits.review_timeout", "'1s'").start();
-    let task = garden.wait_for("fix-add", "escalated");
+    let env = TestEnv::new(size).with_models(fixes, |_| Answer::hang());
+    let env = env.set("limits.review_timeout", "'1s'").start();
+    let task = env.wait_for("fix-add", "escalated");
     assert_mentions(&task["reason"], "timed out 3 times in a row");
     assert_eq!(task["retries"], 0);
 }
 
 fn a_pause_stops_the_model_survives_a_restart_and_is_lifted(size: Deployment) {
     let gardener = counting(|call, seen| if call == 0 { Answer::hang() } else { fixes(seen) });
-    let garden =
-        TestEnv::new(size).with_models(gardener, passes).set("fleet.lease", "'5s'").start();
-    garden.wait_for_a_hung_call();
-    garden.cli(&["pause"]).exits(0);
-    until("the job is handed back", || garden.count_events("fix-add", "handed_back") == 1);
-    until("the call has ended", || garden.model.as_ref().unwrap().hanging() == 0);
+    let env = TestEnv::new(size).with_models(gardener, passes).set("fleet.lease", "'5s'").start();
+    env.wait_for_a_hung_call();
+    env.cli(&["pause"]).exits(0);
+    until("the job is handed back", || env.count_events("fix-add", "handed_back") == 1);
+    until("the call has ended", || env.model.as_ref().unwrap().hanging() == 0);
 
-    let garden = garden.kill();
-    assert_mentions(garden.run().exits(0).stdout, "Paused, until `hedgerow resume`");
-    assert_eq!(garden.requests_to("gardener").len(), 1);
-    let garden = garden.start();
-    garden.cli(&["resume"]).exits(0);
-    garden.wait_for("fix-add", "ready");
-    assert_eq!(garden.count_events("fix-add", "crashed"), 0);
+    let env = env.kill();
+    assert_mentions(env.run().exits(0).stdout, "Paused, until `hedgerow resume`");
+    assert_eq!(env.requests_to("gardener").len(), 1);
+    let env = env.start();
+    env.cli(&["resume"]).exits(0);
+    env.wait_for("fix-add", "ready");
+    assert_eq!(env.count_events("fix-add", "crashed"), 0);
 }
 
 fn cancelling_stops_the_work_and_closes_the_pull_request(size: Deployment) {
-    let garden = TestEnv::new(size).with_models(fixes, |_| Answer::hang()).start();
-    garden.wait_for_a_hung_call();
-    garden.cli(&["cancel", "fix-add"]).exits(0);
-    let task = garden.wait_until("fix-add", |task| task["pr"]["state"] == "closed");
+    let env = TestEnv::new(size).with_models(fixes, |_| Answer::hang()).start();
+    env.wait_for_a_hung_call();
+    env.cli(&["cancel", "fix-add"]).exits(0);
+    let task = env.wait_until("fix-add", |task| task["pr"]["state"] == "closed");
     assert_eq!(task["state"], "cancelled");
-    until("the call has ended", || garden.model.as_ref().unwrap().hanging() == 0);
-    assert_mentions(garden.cli(&["retry", "fix-add"]).exits(1).stderr, "is not opened again");
+    until("the call has ended", || env.model.as_ref().unwrap().hanging() == 0);
+    assert_mentions(env.cli(&["retry", "fix-add"]).exits(1).stderr, "is not opened again");
 }

@@ -8,22 +8,22 @@ use crate::harness::*;
 pub const SECRET: &str = "a secret for webhooks";
 
 /// Starts the server, and returns its URL.
-pub fn serve(garden: &mut TestEnv) -> String {
-    garden.env.insert("HEDGEROW_WEBHOOK_SECRET".into(), SECRET.into());
-    let server = garden.spawn(&["serve", "--listen", "127.0.0.1:0"]);
+pub fn serve(env: &mut TestEnv) -> String {
+    env.vars.insert("HEDGEROW_WEBHOOK_SECRET".into(), SECRET.into());
+    let server = env.spawn(&["serve", "--listen", "127.0.0.1:0"]);
     let url = eventually(|| {
         let said = server.stderr();
         let line = said.split_once("listening on ").and_then(|(_, rest)| rest.split_once('\n'));
         line.map(|(url, _)| url.to_owned()).ok_or(said.clone())
     });
-    garden.processes.push(server);
+    env.processes.push(server);
     url
 }
 
 #[tokio::test]
 async fn only_a_signed_body_of_a_sane_size_is_read_and_any_shape_is_acknowledged() {
-    let mut garden = TestEnv::new(Deployment::Embedded);
-    let url = serve(&mut garden);
+    let mut env = TestEnv::new(Deployment::Embedded);
+    let url = serve(&mut env);
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
     let post = async |event: &str, body: &[u8], secret: Option<&str>| {
         let mut request =
@@ -48,5 +48,5 @@ async fn only_a_signed_body_of_a_sane_size_is_read_and_any_shape_is_acknowledged
     assert_eq!(post("never_heard_of", push, Some(SECRET)).await, 200);
     assert_eq!(post("push", &vec![b' '; (25 << 20) + 1], None).await, 413);
     assert_eq!(client.get(format!("{url}/healthz")).send().await.unwrap().status(), 200);
-    assert_eq!(garden.json(&["repo", "list"]), json!([]));
+    assert_eq!(env.json(&["repo", "list"]), json!([]));
 }

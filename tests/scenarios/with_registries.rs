@@ -8,33 +8,29 @@ const PROJECT: &str = "[project]\nname = 'shop'\nversion = '1.0'\nrequires-pytho
 
 /// With this machine's proxies, certificates and indexes.
 fn online(files: &[(&str, &str)]) -> TestEnv {
-    let mut garden = project(files);
+    let mut env = project(files);
     let is_wanted = |name: &str| {
         ["PIP_", "UV_", "SSL_"].iter().any(|start| name.starts_with(start))
             || ["_PROXY", "_proxy", "_CA_BUNDLE"].iter().any(|end| name.ends_with(end))
     };
-    garden.env.extend(std::env::vars().filter(|(name, _)| is_wanted(name)));
-    garden
+    env.vars.extend(std::env::vars().filter(|(name, _)| is_wanted(name)));
+    env
 }
 
 #[test]
 fn uv_updates_the_lock_and_the_environment_follows() {
     let manifest = format!("{PROJECT}dependencies = []\n[dependency-groups]\ndev = ['pytest']\n");
     let ci = workflow(&["uv sync --locked", "uv run pytest"]);
-    let garden =
-        online(&[("pyproject.toml", &manifest), PYTEST, (".github/workflows/ci.yml", &ci)]);
+    let env = online(&[("pyproject.toml", &manifest), PYTEST, (".github/workflows/ci.yml", &ci)]);
     let uv = format!("{}/bin/uv", std::env::var("HEDGEROW_TEST_PYTHON_TOOLS").unwrap());
-    assert!(
-        garden.command(&uv).args(["lock", "--quiet", "--no-cache"]).status().unwrap().success()
-    );
-    garden.repo.commit(&[]);
+    assert!(env.command(&uv).args(["lock", "--quiet", "--no-cache"]).status().unwrap().success());
+    env.repo.commit(&[]);
 
     let manifest = manifest.replace("'1.0'", "'1.1'").replace("= []", "= ['six']");
     let test = "import six\n\n\ndef test_six():\n    assert six.PY3\n";
-    let garden =
-        garden.with_edits(and_writes(writes("pyproject.toml", &manifest), "test_six.py", test));
-    assert_mentions(garden.run_to_ready(), "Tests: 2 passed");
-    let lock = garden.repo.read(BRANCH, "uv.lock");
+    let env = env.with_edits(and_writes(writes("pyproject.toml", &manifest), "test_six.py", test));
+    assert_mentions(env.run_to_ready(), "Tests: 2 passed");
+    let lock = env.repo.read(BRANCH, "uv.lock");
     assert!(lock.contains("name = \"six\"") && lock.contains("version = \"1.1\""), "{lock}");
 }
 
@@ -45,14 +41,14 @@ fn a_version_file_that_an_install_writes_is_there_for_every_job_and_nothing_is_i
         [tool.hatch]\nversion.source = 'vcs'\nbuild.hooks.vcs.version-file = 'src/shop/_version.py'\n";
     let test =
         "import pytest, shop._version\ndef test_it():\n    assert pytest.importorskip('six').PY3\n";
-    let garden = online(&[
+    let env = online(&[
         ("pyproject.toml", manifest),
         (".gitignore", "_version.py\n"),
         ("src/shop/__init__.py", ""),
         ("tests/test_it.py", test),
     ]);
     // The second install is the audit's ruff.
-    let figures = garden.json(&["bench", "checks", "."]);
+    let figures = env.json(&["bench", "checks", "."]);
     let facts = |task: &str| {
         ["installs", "check_runs", "tests"].map(|it| figures[task][it].as_u64().unwrap())
     };
@@ -69,13 +65,13 @@ fn tox_runs_with_its_own_variables_and_tests_the_change() {
     let tox = "[tox]\nenvlist = py\n[testenv]\ndeps = pytest\nsetenv = EXPECTED = 1\ncommands = pytest checks.py\n";
     let test =
         "import os, shop\ndef test_it():\n    assert shop.VALUE == int(os.environ['EXPECTED'])\n";
-    let garden = online(&[
+    let env = online(&[
         ("pyproject.toml", PROJECT),
         ("tox.ini", tox),
         ("src/shop/__init__.py", "VALUE = 1\n"),
         ("checks.py", test),
     ]);
-    let told = garden.with_edits(writes("src/shop/__init__.py", "VALUE = 2\n")).run_to_escalation();
+    let told = env.with_edits(writes("src/shop/__init__.py", "VALUE = 2\n")).run_to_escalation();
     assert_mentions(told, "checks.py::test_it fails");
 }
 
@@ -92,16 +88,16 @@ fn a_pre_commit_hook_is_the_pinned_package_for_the_checks_and_for_the_audit() {
     let hooks = "repos:\n- repo: https://github.com/astral-sh/ruff-pre-commit\n  rev: v0.4.10\n  \
         hooks:\n  - id: ruff\n";
     let source = "def is_number(it):\n    return isinstance(it, (int, float))  # noqa: UP038\n";
-    let garden = online(&[
+    let env = online(&[
         (".pre-commit-config.yaml", hooks),
         ("ruff.toml", "target-version = 'py310'\nlint.select = ['F', 'UP', 'RUF100']\n"),
         ("numbers_of.py", source),
         ("hedgerow.toml", "audit.detectors = ['ruff']\n"),
     ]);
     let unmarked = source.replace("  # noqa: UP038", "");
-    let garden = garden.with_edits(writes("new.py", &unmarked));
-    assert_mentions(garden.run_to_escalation(), "UP038");
-    assert_eq!(garden.json(&["status"]).as_array().unwrap().len(), 1, "the audit proposed nothing");
+    let env = env.with_edits(writes("new.py", &unmarked));
+    assert_mentions(env.run_to_escalation(), "UP038");
+    assert_eq!(env.json(&["status"]).as_array().unwrap().len(), 1, "the audit proposed nothing");
 }
 
 #[test]
@@ -109,7 +105,6 @@ fn a_hand_written_pre_commit_check_gets_its_program_and_sees_a_new_file() {
     let hooks = "repos:\n- repo: local\n  hooks:\n  - {id: lint, name: lint, language: system, \
         entry: ruff check --select F, types: [python]}\n";
     let settings = settings_with(&["pre-commit run --all-files"]);
-    let garden =
-        online(&[ANSWER, (".pre-commit-config.yaml", hooks), ("hedgerow.toml", &settings)]);
-    assert_mentions(garden.with_edits(writes("new.py", "import os\n")).run_to_escalation(), "F401");
+    let env = online(&[ANSWER, (".pre-commit-config.yaml", hooks), ("hedgerow.toml", &settings)]);
+    assert_mentions(env.with_edits(writes("new.py", "import os\n")).run_to_escalation(), "F401");
 }

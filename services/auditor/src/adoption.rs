@@ -1,11 +1,10 @@
 //! Takes into the loop a draft that someone with write access opened from a `gardener/` branch.
 
 use hedgerow_domain::{
-    BRANCH_PREFIX, Command, ForgeObservation, TaskCommand, TaskId, TaskKey, TaskOrigin,
+    BRANCH_PREFIX, Command, CommitId, ForgeObservation, TaskCommand, TaskId, TaskKey, TaskOrigin,
 };
 use hedgerow_forge::{DesiredComment, DesiredPullRequest, OpenPullRequest};
 use hedgerow_formats::{BACKLOG_DIR, TaskFile, code_span, escape_line, find_task_path};
-use hedgerow_git::Commit;
 use hedgerow_runtime::ClaimedJob;
 use hedgerow_site::{RepoContext, Result, SIGN_OFF};
 
@@ -16,19 +15,19 @@ use crate::watch::send_observation;
 
 pub(crate) async fn adopt(
     job: &ClaimedJob,
-    site: &RepoContext,
+    context: &RepoContext,
     roster: &mut TaskIndex,
     mishaps: &mut DeferredError,
 ) -> Result<()> {
-    for pull in site.forge.open_pulls(BRANCH_PREFIX).await? {
-        mishaps.defer(&pull.branch, consider(job, site, roster, &pull).await)?;
+    for pull in context.forge.open_pulls(BRANCH_PREFIX).await? {
+        mishaps.defer(&pull.branch, consider(job, context, roster, &pull).await)?;
     }
     Ok(())
 }
 
 async fn consider(
     job: &ClaimedJob,
-    site: &RepoContext,
+    context: &RepoContext,
     roster: &mut TaskIndex,
     pull: &OpenPullRequest,
 ) -> Result<()> {
@@ -43,16 +42,16 @@ async fn consider(
         None if pull.body.contains(SIGN_OFF) && has_task_line(pull, name) => return Ok(()),
         None => {}
     }
-    let is_for_us = pull.draft && pull.author_can_write && pull.base == site.refs.default_branch;
-    let head = site.refs.branches.get(&pull.branch);
+    let is_for_us = pull.draft && pull.author_can_write && pull.base == context.refs.default_branch;
+    let head = context.refs.branches.get(&pull.branch);
     let Some(head) = head.filter(|_| is_for_us && !roster.parked.contains(name)) else {
         return Ok(());
     };
-    let (path, file, brings_file) = match task_of(site, roster, pull, head).await? {
+    let (path, file, brings_file) = match task_of(context, roster, pull, head).await? {
         Ok(named) => named,
-        Err(cause) => return refuse(site, pull, &cause).await,
+        Err(cause) => return refuse(context, pull, &cause).await,
     };
-    site.store.put_blob(&file.text).await?;
+    context.store.put_blob(&file.text).await?;
     let reason = format!("Pull request {} by {} does this task.", pull.number, pull.author);
     let rivals = roster.tasks.iter().filter(|task| task.identity.path == path);
     let mut commands: Vec<_> = rivals
@@ -62,14 +61,14 @@ async fn consider(
     let id = TaskId::of(job.repo(), name);
     let origin = TaskOrigin::Adopted { by: pull.author.clone(), brings_file };
     let identity = TaskKey { repo: job.repo().clone(), name: name.to_owned(), path, origin };
-    let (brief, head) = (spec_of(&site.store, &file), site.head_of(head).await?);
+    let (brief, head) = (spec_of(&context.store, &file), context.head_of(head).await?);
     commands.push(Command::task(
         &id,
-        TaskCommand::Adopt { identity, brief, head, limits: site.limits() },
+        TaskCommand::Adopt { identity, brief, head, limits: context.limits() },
     ));
     job.execute(commands).await?;
     roster.reserve(name);
-    roster.tasks.push(site.store.task(&id).await?);
+    roster.tasks.push(context.store.task(&id).await?);
     Ok(())
 }
 
@@ -81,10 +80,10 @@ fn has_task_line(pull: &OpenPullRequest, name: &str) -> bool {
 /// The task's path and text, and whether only the branch has it.
 /// The inner error says why the pull request can't be taken on.
 async fn task_of(
-    site: &RepoContext,
+    context: &RepoContext,
     roster: &TaskIndex,
     pull: &OpenPullRequest,
-    head: &Commit,
+    head: &CommitId,
 ) -> Result<std::result::Result<(String, TaskFile, bool), String>> {
     let path = match find_task_path(&pull.body) {
         Ok(Some(path)) => path,
@@ -99,17 +98,17 @@ async fn task_of(
         return Ok(Err(format!("{path} is already being done on {}", rival.branch())));
     }
     // The default branch's text comes first, so that a branch cannot rewrite its requirements.
-    let (file, is_brought) = match read_one(site, &site.refs.tip, &path).await? {
+    let (file, is_brought) = match read_one(context, &context.refs.tip, &path).await? {
         Ok(file) => (Ok(file), false),
-        Err(_) => (read_one(site, head, &path).await?, true),
+        Err(_) => (read_one(context, head, &path).await?, true),
     };
     Ok(file
         .map(|file| (path.clone(), file, is_brought))
         .map_err(|cause| format!("{path}: {cause}")))
 }
 
-async fn refuse(site: &RepoContext, pull: &OpenPullRequest, cause: &str) -> Result<()> {
-    let key = format!("refusal-{}", &site.store.blob_id(cause).as_str()[..12]);
+async fn refuse(context: &RepoContext, pull: &OpenPullRequest, cause: &str) -> Result<()> {
+    let key = format!("refusal-{}", &context.store.blob_id(cause).as_str()[..12]);
     let body = format!("hedgerow cannot review this pull request: {}.", escape_line(cause));
     let wanted = DesiredPullRequest {
         branch: pull.branch.clone(),
@@ -119,6 +118,6 @@ async fn refuse(site: &RepoContext, pull: &OpenPullRequest, cause: &str) -> Resu
         comments: vec![DesiredComment { key, body, on_lines: None }],
         ..DesiredPullRequest::default()
     };
-    site.forge.publish(&wanted).await?;
+    context.forge.publish(&wanted).await?;
     Ok(())
 }

@@ -36,14 +36,14 @@ struct ProposedTask {
 
 /// `places` are the worst first. A task must quote one of `sources`.
 pub(crate) async fn find(
-    site: &RepoContext,
+    context: &RepoContext,
     places: &[&Finding],
     sources: &[String],
 ) -> Result<Vec<Finding>> {
-    let Some(model) = site.model(ModelRole::Auditor)? else { return Ok(Vec::new()) };
-    let bench = site.read_only_slot(&site.refs.tip).await?;
-    let system = SYSTEM.replace("{most}", &MAX_TASKS.to_string()) + &site.guidance().await?;
-    let mut agent = Agent::new(model, system, Tools::read_only(bench.workspace.dir()));
+    let Some(model) = context.model(ModelRole::Auditor)? else { return Ok(Vec::new()) };
+    let slot = context.read_only_slot(&context.refs.tip).await?;
+    let system = SYSTEM.replace("{most}", &MAX_TASKS.to_string()) + &context.guidance().await?;
+    let mut agent = Agent::new(model, system, Tools::read_only(slot.workspace.dir()));
     let list = places.iter().take(MAX_PLACES).map(|Finding { path, line, message, .. }| {
         format!("\n- {}", one_line(&format!("{path}:{line}: {message}"), 400))
     });
@@ -51,7 +51,7 @@ pub(crate) async fn find(
         "These places are the most tangled and the most often changed:\n{}",
         list.collect::<String>()
     ));
-    let reply = site.run_auditor_agent(&mut agent).await?;
+    let reply = context.run_auditor_agent(&mut agent).await?;
     let proposed = match reply.cut_off {
         true => Err("it was cut off".to_owned()),
         false => parse(&reply.text),
@@ -62,7 +62,7 @@ pub(crate) async fn find(
     let (mut findings, mut seen) = (Vec::new(), HashSet::new());
     for task in proposed.into_iter().take(MAX_TASKS) {
         let title = one_line(&task.title, 100);
-        match verify(site, task, sources).await? {
+        match verify(context, task, sources).await? {
             Some(finding) if seen.insert(finding.fingerprint.clone()) => findings.push(finding),
             Some(_) => {}
             None => tracing::info!("dropped, for want of a real quotation or of criteria: {title}"),
@@ -72,11 +72,14 @@ pub(crate) async fn find(
 }
 
 /// Those of a model's earlier findings whose code is still on the default branch.
-pub(crate) async fn still_cited(site: &RepoContext, earlier: &[&Finding]) -> Result<Vec<Finding>> {
+pub(crate) async fn still_cited(
+    context: &RepoContext,
+    earlier: &[&Finding],
+) -> Result<Vec<Finding>> {
     let mut present = Vec::new();
     for finding in earlier {
         present.extend(
-            match site.mirror.read_file(&site.refs.tip, &finding.path, MAX_FILE_BYTES).await {
+            match context.mirror.read_file(&context.refs.tip, &finding.path, MAX_FILE_BYTES).await {
                 Err(GitError::TooLarge { .. }) => Some((*finding).clone()),
                 source => source?.and_then(|source| ModelFindings::relocate(finding, &source)),
             },
@@ -94,7 +97,7 @@ fn parse(reply: &str) -> std::result::Result<Vec<ProposedTask>, String> {
 }
 
 async fn verify(
-    site: &RepoContext,
+    context: &RepoContext,
     task: ProposedTask,
     sources: &[String],
 ) -> Result<Option<Finding>> {
@@ -104,7 +107,7 @@ async fn verify(
     let criteria: Vec<_> = criteria.take(MAX_CRITERIA).collect();
     // The log would keep a quoted secret in a form that matches nothing.
     let can_be_kept =
-        quote.len() <= MAX_QUOTE_BYTES && site.store.redactor().redact(&quote) == quote;
+        quote.len() <= MAX_QUOTE_BYTES && context.store.redactor().redact(&quote) == quote;
     if title.is_empty()
         || criteria.is_empty()
         || !can_be_kept
@@ -112,7 +115,7 @@ async fn verify(
     {
         return Ok(None);
     }
-    let source = site.mirror.read_file(&site.refs.tip, path, MAX_FILE_BYTES).await?;
+    let source = context.mirror.read_file(&context.refs.tip, path, MAX_FILE_BYTES).await?;
     let [.., other] = KINDS;
     let (rule, weight) = KINDS.into_iter().find(|(name, _)| *name == kind).unwrap_or(other);
     let (reason, advice) = (one_line(&reason, 1500), ModelProposal { title, quote, criteria });

@@ -7,40 +7,41 @@ use hedgerow_forge::PullRequestState;
 use hedgerow_formats::{BACKLOG_DIR, TaskFile};
 use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_settings::ApprovalMode;
-use hedgerow_site::{CheckPurpose, JobError, ProgressSink, RepoContext, Result, commit_of};
+use hedgerow_site::{CheckPurpose, JobError, ProgressSink, RepoContext, Result};
 
 use crate::backlog::spec_of;
 use crate::survey::{AuditPlan, TaskCandidate, plan_audit};
 
-pub(crate) async fn audit(job: &ClaimedJob, site: &RepoContext) -> Result<()> {
-    tracing::info!("auditing {}", site.refs.default_branch);
+pub(crate) async fn audit(job: &ClaimedJob, context: &RepoContext) -> Result<()> {
+    tracing::info!("auditing {}", context.refs.default_branch);
     // The audit's tasks will need it, and a maintainer wants to know what fails already.
-    if site.settings.audit.detectors.as_ref().is_none_or(|named| !named.is_empty()) {
-        match site.checker(&site.refs.tip, CheckPurpose::Audit, ProgressSink::Job(job)).await {
+    if context.settings.audit.detectors.as_ref().is_none_or(|named| !named.is_empty()) {
+        match context.checker(&context.refs.tip, CheckPurpose::Audit, ProgressSink::Job(job)).await
+        {
             Err(JobError(JobExit::Over)) => return Err(JobExit::Over.into()),
-            Err(snag) => tracing::warn!("the default branch was not checked. {snag}"),
+            Err(error) => tracing::warn!("the default branch was not checked. {error}"),
             Ok(_) => {}
         }
     }
     let AuditPlan { outcome, candidates, stale, .. } =
-        plan_audit(site, job.repo(), &|activity| job.set_activity(activity)).await?;
+        plan_audit(context, job.repo(), &|activity| job.set_activity(activity)).await?;
     for failure in &outcome.failures {
         job.require_disk_space(failure)?;
-        tracing::warn!("{}", site.store.redactor().redact(failure));
+        tracing::warn!("{}", context.store.redactor().redact(failure));
     }
     for (id, detector) in stale {
-        if !may_still_be_valid(site, &id).await? {
-            let reason = site.why_obsolete(&detector);
+        if !may_still_be_valid(context, &id).await? {
+            let reason = context.why_obsolete(&detector);
             job.send_if_current(Command::task(&id, TaskCommand::Supersede { reason })).await?;
         }
     }
-    let needs_approval = site.settings.audit.approval == ApprovalMode::PullRequest;
+    let needs_approval = context.settings.audit.approval == ApprovalMode::PullRequest;
     let mut tasks = Vec::new();
     for candidate in candidates {
-        tasks.push(task_of(job.repo(), site, candidate, needs_approval).await?);
+        tasks.push(task_of(job.repo(), context, candidate, needs_approval).await?);
     }
     let proposal_branch = match needs_approval {
-        true => Some(format!("auditor/{}", site.store.now().await?.strftime("%Y-%m-%d-%H%M%S"))),
+        true => Some(format!("auditor/{}", context.store.now().await?.strftime("%Y-%m-%d-%H%M%S"))),
         false => None,
     };
     Ok(job.report_audit(AuditReport::Finished { outcome, tasks, proposal_branch }).await?)
@@ -48,20 +49,21 @@ pub(crate) async fn audit(job: &ClaimedJob, site: &RepoContext) -> Result<()> {
 
 /// A task's own merge also takes its findings away, and may not have been seen yet. So does a
 /// rewind, which may be undone.
-async fn may_still_be_valid(site: &RepoContext, id: &TaskId) -> Result<bool> {
-    let task = site.store.task(id).await?;
+async fn may_still_be_valid(context: &RepoContext, id: &TaskId) -> Result<bool> {
+    let task = context.store.task(id).await?;
     let Some(head) = &task.head else { return Ok(false) };
-    let (commit, number) = (commit_of(&head.commit)?, task.pull.as_ref().map(|pull| pull.number));
+    let (commit, number) = (head.commit.clone(), task.pull.as_ref().map(|pull| pull.number));
     // A forge knows a merge from someone else's commit that makes the same change.
-    Ok(!site.mirror.has_commit(&commit).await?
-        || site.has_dropped_base_of(head).await?
-        || site.mirror.is_ancestor(&commit, &site.refs.tip).await?
-        || site.pull_request_state(&task.branch(), number, head).await? == PullRequestState::Merged)
+    Ok(!context.mirror.has_commit(&commit).await?
+        || context.has_dropped_base_of(head).await?
+        || context.mirror.is_ancestor(&commit, &context.refs.tip).await?
+        || context.pull_request_state(&task.branch(), number, head).await?
+            == PullRequestState::Merged)
 }
 
 pub(crate) async fn task_of(
     repo: &RepoId,
-    site: &RepoContext,
+    context: &RepoContext,
     candidate: TaskCandidate,
     needs_approval: bool,
 ) -> Result<(TaskKey, TaskSpec)> {
@@ -69,16 +71,16 @@ pub(crate) async fn task_of(
     let path = if needs_approval { format!("{BACKLOG_DIR}/{name}.md") } else { String::new() };
     // Read like any other, so that it is the same task when it turns up in the backlog.
     let file = TaskFile::parse(&path, text.as_bytes()).map_err(JobExit::crash)?;
-    site.store.put_blob(&file.text).await?;
+    context.store.put_blob(&file.text).await?;
     let origin = TaskOrigin::Audit(AuditFindings {
         detector,
         fingerprints: findings.iter().map(|finding| finding.fingerprint.clone()).collect(),
-        details: site.store.put_json(&findings).await?,
+        details: context.store.put_json(&findings).await?,
         fixable: findings.iter().all(|finding| finding.fixable),
         needs_approval,
     });
     Ok((
         TaskKey { repo: repo.clone(), name, path, origin },
-        TaskSpec { files, ..spec_of(&site.store, &file) },
+        TaskSpec { files, ..spec_of(&context.store, &file) },
     ))
 }

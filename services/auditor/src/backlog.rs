@@ -11,7 +11,7 @@ use hedgerow_formats::{
 };
 use hedgerow_git::{FileEntry, GitError};
 use hedgerow_runtime::ClaimedJob;
-use hedgerow_site::{RepoContext, Result, commit_of};
+use hedgerow_site::{RepoContext, Result};
 use hedgerow_store::Store;
 
 use crate::names::TaskIndex;
@@ -24,11 +24,11 @@ pub(crate) type ParseResult = std::result::Result<TaskFile, String>;
 /// `merges_are_known`: otherwise a file may be gone because its own pull request moved it.
 pub(crate) async fn pick_up(
     job: &ClaimedJob,
-    site: &RepoContext,
+    context: &RepoContext,
     roster: &mut TaskIndex,
     merges_are_known: bool,
 ) -> Result<()> {
-    let mut files = site.mirror.list_files(&site.refs.tip, BACKLOG_DIR).await?;
+    let mut files = context.mirror.list_files(&context.refs.tip, BACKLOG_DIR).await?;
     files.retain(|file| {
         is_task_path(&path_of(file)) && !roster.parked.contains(&task_name(&path_of(file)))
     });
@@ -39,25 +39,25 @@ pub(crate) async fn pick_up(
 
     // A log that began afresh knows nothing of their branches, whose pull requests are merged.
     if !files.is_empty() {
-        for done in site.mirror.list_files(&site.refs.tip, DONE_DIR).await? {
+        for done in context.mirror.list_files(&context.refs.tip, DONE_DIR).await? {
             roster.reserve(&task_name(&path_of(&done)));
         }
     }
 
     for batch in files.chunks(BATCH) {
         let mut commands = Vec::new();
-        for (file, parsed) in batch.iter().zip(read(site, batch).await?) {
+        for (file, parsed) in batch.iter().zip(read(context, batch).await?) {
             let path = path_of(file);
             let reading = match &parsed {
-                Ok(parsed) => ParsedTask::Valid(spec_of(&site.store, parsed)),
+                Ok(parsed) => ParsedTask::Valid(spec_of(&context.store, parsed)),
                 Err(cause) => {
-                    ParsedTask::Invalid(redacted(&site.store, &format!("{path}: {cause}.")))
+                    ParsedTask::Invalid(redacted(&context.store, &format!("{path}: {cause}.")))
                 }
             };
             let mut known = latest.remove(path.as_str());
             if let Some(task) = known
                 && is_replaced(task, &reading)
-                && !is_back_by_rewrite(site, task, &reading).await?
+                && !is_back_by_rewrite(context, task, &reading).await?
             {
                 known = None;
             }
@@ -66,7 +66,7 @@ pub(crate) async fn pick_up(
                     .filter(|reread| task.would_change(reread))
                     .map(|reread| Command::task(&task.id, reread)),
                 None => {
-                    let name = roster.take_name(site, &task_name(&path), Some(file)).await?;
+                    let name = roster.take_name(context, &task_name(&path), Some(file)).await?;
                     let id = TaskId::of(job.repo(), &name);
                     let identity = TaskKey {
                         repo: job.repo().clone(),
@@ -78,7 +78,7 @@ pub(crate) async fn pick_up(
                 }
             };
             if let (Some(_), Ok(parsed)) = (&command, &parsed) {
-                site.store.put_blob(&parsed.text).await?;
+                context.store.put_blob(&parsed.text).await?;
             }
             commands.extend(command);
         }
@@ -89,7 +89,7 @@ pub(crate) async fn pick_up(
     let gone = Vec::from_iter(gone.filter(|task| task.would_change(&TaskCommand::FileGone)));
     let mut commands = Vec::new();
     for task in gone {
-        if !may_come_back(site, task).await? {
+        if !may_come_back(context, task).await? {
             commands.push(Command::task(&task.id, TaskCommand::FileGone));
         }
     }
@@ -97,38 +97,46 @@ pub(crate) async fn pick_up(
 }
 
 /// Whether the task's file went in a rewrite. The task's next job then waits for it.
-async fn may_come_back(site: &RepoContext, task: &Task) -> Result<bool> {
+async fn may_come_back(context: &RepoContext, task: &Task) -> Result<bool> {
     let has_next_job = match (&task.phase, &task.head) {
         (Phase::Invalid { .. }, _) => false,
-        (Phase::Ready, Some(head)) => site.has_dropped_base_of(head).await?,
+        (Phase::Ready, Some(head)) => context.has_dropped_base_of(head).await?,
         _ => true,
     };
-    Ok(has_next_job && site.has_lost_file_of(task).await?)
+    Ok(has_next_job && context.has_lost_file_of(task).await?)
 }
 
 /// Whether a finished task's file is in the backlog only because history lost the commit that moved
 /// it. Doing the task again would be paid for twice, and would undo that rewrite.
-async fn is_back_by_rewrite(site: &RepoContext, task: &Task, reading: &ParsedTask) -> Result<bool> {
+async fn is_back_by_rewrite(
+    context: &RepoContext,
+    task: &Task,
+    reading: &ParsedTask,
+) -> Result<bool> {
     let (Phase::Done, Some(head), ParsedTask::Valid(brief)) = (&task.phase, &task.head, reading)
     else {
         return Ok(false);
     };
-    let (base, path) = (commit_of(&head.base)?, std::path::Path::new(&task.identity.path));
+    let (base, path) = (head.base.clone(), std::path::Path::new(&task.identity.path));
     Ok(task.latest_text() == Some(&brief.text)
-        && (!site.mirror.has_commit(&base).await?
-            || site.mirror.last_change_to(path, &site.refs.tip, Some(&base)).await?.is_none()))
+        && (!context.mirror.has_commit(&base).await?
+            || context
+                .mirror
+                .last_change_to(path, &context.refs.tip, Some(&base))
+                .await?
+                .is_none()))
 }
 
 /// Tells a task what its file says now, if that can be read.
-pub async fn reread(site: &RepoContext, task: &Task) -> Result<Option<Command>> {
+pub async fn reread(context: &RepoContext, task: &Task) -> Result<Option<Command>> {
     if !task.has_file() {
         return Ok(None);
     }
-    let Ok(file) = read_one(site, &site.refs.tip, &task.identity.path).await? else {
+    let Ok(file) = read_one(context, &context.refs.tip, &task.identity.path).await? else {
         return Ok(None);
     };
-    site.store.put_blob(&file.text).await?;
-    let reading = ParsedTask::Valid(spec_of(&site.store, &file));
+    context.store.put_blob(&file.text).await?;
+    let reading = ParsedTask::Valid(spec_of(&context.store, &file));
     Ok(Some(Command::task(&task.id, TaskCommand::Reread(reading))))
 }
 
@@ -161,12 +169,12 @@ fn path_of(file: &FileEntry) -> String {
     strip_control(&file.path.to_string_lossy()).replace(['\n', '\t'], " ")
 }
 
-async fn read(site: &RepoContext, files: &[FileEntry]) -> Result<Vec<ParseResult>> {
+async fn read(context: &RepoContext, files: &[FileEntry]) -> Result<Vec<ParseResult>> {
     let is_ordinary =
         |file: &&FileEntry| file.size <= MAX_TASK_FILE_BYTES as u64 && !file.is_symlink;
     let objects: Vec<_> =
         files.iter().filter(is_ordinary).map(|file| file.object.clone()).collect();
-    let mut contents = site.mirror.read_objects(&objects).await?.into_iter();
+    let mut contents = context.mirror.read_objects(&objects).await?.into_iter();
     let mut parsed = Vec::new();
     for file in files {
         let path = path_of(file);
@@ -176,7 +184,7 @@ async fn read(site: &RepoContext, files: &[FileEntry]) -> Result<Vec<ParseResult
                 Err("its name is not plain UTF-8 text; rename it".to_owned())
             }
             Some(bytes) => TaskFile::parse(&path, &bytes).map_err(|error| error.to_string()),
-            None if file.is_symlink => read_one(site, &site.refs.tip, &path).await?,
+            None if file.is_symlink => read_one(context, &context.refs.tip, &path).await?,
             None => Err(TaskFileError::TooLarge(file.size).to_string()),
         });
     }
@@ -184,11 +192,11 @@ async fn read(site: &RepoContext, files: &[FileEntry]) -> Result<Vec<ParseResult
 }
 
 pub(crate) async fn read_one(
-    site: &RepoContext,
-    commit: &hedgerow_git::Commit,
+    context: &RepoContext,
+    commit: &hedgerow_domain::CommitId,
     path: &str,
 ) -> Result<ParseResult> {
-    Ok(match site.mirror.read_file(commit, path, MAX_TASK_FILE_BYTES).await {
+    Ok(match context.mirror.read_file(commit, path, MAX_TASK_FILE_BYTES).await {
         Ok(Some(bytes)) => TaskFile::parse(path, &bytes).map_err(|error| error.to_string()),
         Ok(None) => Err("there is no such file in the repository".to_owned()),
         Err(error @ GitError::TooLarge { .. }) => Err(error.to_string()),

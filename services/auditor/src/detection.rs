@@ -39,27 +39,27 @@ impl Detection {
     }
 }
 
-pub(crate) fn is_on(site: &RepoContext, detector: DetectorName) -> bool {
-    site.settings.audit.detectors.as_ref().is_none_or(|named| named.contains(&detector))
+pub(crate) fn is_on(context: &RepoContext, detector: DetectorName) -> bool {
+    context.settings.audit.detectors.as_ref().is_none_or(|named| named.contains(&detector))
 }
 
-pub(crate) async fn detect(site: &RepoContext, note: OnActivity<'_>) -> Result<Detection> {
+pub(crate) async fn detect(context: &RepoContext, note: OnActivity<'_>) -> Result<Detection> {
     let mut detection = Detection::default();
-    let mut files = site.mirror.list_files(&site.refs.tip, "").await?;
+    let mut files = context.mirror.list_files(&context.refs.tip, "").await?;
     let linters = linters_for(&Vec::from_iter(files.iter().map(|file| &file.path)));
     files.retain(|file| !file.is_symlink && file.path.to_str().is_some());
 
     // The model is sent to the places that `builtin` finds.
-    if is_on(site, DetectorName::Builtin) || is_on(site, DetectorName::Model) {
+    if is_on(context, DetectorName::Builtin) || is_on(context, DetectorName::Model) {
         note(format!("running {}", BuiltinDetector::NAME));
-        let mut scan = scan(site, &files).await?;
+        let mut scan = scan(context, &files).await?;
         ignore_copies_across_packages(&files, &mut scan.findings);
         (detection.sources, detection.parsed) = (scan.sources, scan.parsed);
-        detection.ages = ages(site, &files, &scan.findings).await?;
+        detection.ages = ages(context, &files, &scan.findings).await?;
         detection.add(BuiltinDetector::NAME, scan.findings);
     }
 
-    let audit = &site.settings.audit;
+    let audit = &context.settings.audit;
     let mut programs = match &audit.detectors {
         Some(named) => {
             let is_program =
@@ -74,10 +74,10 @@ pub(crate) async fn detect(site: &RepoContext, note: OnActivity<'_>) -> Result<D
     }
     programs.sort_unstable();
     programs.dedup();
-    let bench = site.slot_for_detectors(&site.refs.tip, ProgressSink::Callback(note)).await?;
+    let slot = context.slot_for_detectors(&context.refs.tip, ProgressSink::Callback(note)).await?;
     for name in programs {
         note(format!("running {name}"));
-        match site.detector(name, &[])?.find(&bench.project).await {
+        match context.detector(name, &[])?.find(&slot.project).await {
             Ok(findings) => detection.add(name, findings),
             Err(error) => detection.fail(error),
         }

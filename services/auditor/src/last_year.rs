@@ -42,11 +42,11 @@ impl CodeAges {
 }
 
 pub(crate) async fn ages(
-    site: &RepoContext,
+    context: &RepoContext,
     files: &[FileEntry],
     findings: &[Finding],
 ) -> Result<CodeAges> {
-    let now = site.store.now().await?;
+    let now = context.store.now().await?;
     let today = now.strftime("%Y-%m-%d").to_string();
     let (mut ages, mut asked) = (CodeAges::default(), HashMap::<_, Vec<_>>::new());
     for finding in findings {
@@ -67,14 +67,16 @@ pub(crate) async fn ages(
         return Ok(ages);
     }
     let a_year_ago = now.as_second() - YEAR_SECONDS;
-    let tuned =
-        site.mirror.paths_changed_by_message(&site.refs.tip, a_year_ago, TUNING_COMMITS).await?;
+    let tuned = context
+        .mirror
+        .paths_changed_by_message(&context.refs.tip, a_year_ago, TUNING_COMMITS)
+        .await?;
     let in_tuned = tuned.iter().filter_map(|path| asked.get(&**path)).flatten();
     in_tuned.filter(|it| rule_of(it) != Some(SmellRule::Todo)).for_each(|it| ages.mark_old(it));
-    let Some(then) = site.mirror.commit_at(&site.refs.tip, a_year_ago).await? else {
+    let Some(then) = context.mirror.commit_at(&context.refs.tip, a_year_ago).await? else {
         return Ok(ages);
     };
-    let mut old = site.mirror.list_files(&then, "").await?;
+    let mut old = context.mirror.list_files(&then, "").await?;
     old.retain(|file| file.size <= MAX_FILE_BYTES as u64 && asked.contains_key(&*file.path));
     let present: HashMap<_, _> = files.iter().map(|file| (&*file.path, file)).collect();
     let (same, changed): (Vec<_>, Vec<_>) = old
@@ -85,8 +87,8 @@ pub(crate) async fn ages(
 
     for batch in batches(changed.into_iter()) {
         let now: Vec<_> = batch.iter().filter_map(|it| present.get(&*it.path).copied()).collect();
-        let now: HashMap<_, _> = contents(site, &now).await?.into_iter().collect();
-        for (path, then) in contents(site, &batch).await? {
+        let now: HashMap<_, _> = contents(context, &now).await?.into_iter().collect();
+        for (path, then) in contents(context, &batch).await? {
             let now = String::from_utf8_lossy(now.get(&path).map_or(&[][..], Vec::as_slice));
             let then = String::from_utf8_lossy(&then);
             for finding in found_in(Path::new(&path)) {

@@ -34,13 +34,13 @@ pub use survey::{AuditPlan, TaskCandidate, plan_audit};
 pub use task_text::distinct_findings;
 
 pub struct Auditor {
-    grounds: Arc<WorkerContext>,
+    worker_context: Arc<WorkerContext>,
     tips: sync::LastSeenHeads,
 }
 
 impl Auditor {
-    pub fn new(grounds: Arc<WorkerContext>) -> Self {
-        Self { grounds, tips: sync::LastSeenHeads::default() }
+    pub fn new(worker_context: Arc<WorkerContext>) -> Self {
+        Self { worker_context, tips: sync::LastSeenHeads::default() }
     }
 }
 
@@ -49,16 +49,16 @@ impl JobHandler for Auditor {
     async fn run(&self, job: &ClaimedJob) -> Result<(), JobExit> {
         job.set_activity("fetching");
         if job.kind() == JobKind::Sync {
-            return Ok(sync::sync(job, &self.grounds, &self.tips).await?);
+            return Ok(sync::sync(job, &self.worker_context, &self.tips).await?);
         }
-        let site = self.grounds.open(job.repo(), job.store()).await?;
+        let context = self.worker_context.open(job.repo(), job.store()).await?;
         if job.kind() == JobKind::Propose {
-            return Ok(proposal::open(job, &site).await?);
+            return Ok(proposal::open(job, &context).await?);
         }
         job.with_timeout(
-            site.settings.limits.work_timeout,
+            context.settings.limits.work_timeout,
             "limits.work_timeout",
-            audit::audit(job, &site),
+            audit::audit(job, &context),
         )
         .await
     }

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use hedgerow_domain::{BRANCH_PREFIX, RepoId, Task};
+use hedgerow_domain::{BRANCH_PREFIX, CommitId, RepoId, Task};
 use hedgerow_formats::find_task_path;
-use hedgerow_git::{Commit, FileEntry};
+use hedgerow_git::FileEntry;
 use hedgerow_site::{RepoContext, Result, task_trailer};
 use hedgerow_store::{Store, TaskFilter};
 
@@ -37,13 +37,13 @@ impl TaskIndex {
     /// in the repository. `file` is the task's on the default branch; an audit's task has none.
     pub(crate) async fn take_name(
         &mut self,
-        site: &RepoContext,
+        context: &RepoContext,
         wanted: &str,
         file: Option<&FileEntry>,
     ) -> Result<String> {
         let mut name = wanted.to_owned();
         let mut number = 1;
-        while self.taken.contains(&name) || !branch_is_usable(site, &name, file).await? {
+        while self.taken.contains(&name) || !branch_is_usable(context, &name, file).await? {
             number += 1;
             name = format!("{wanted}-{number}");
         }
@@ -54,36 +54,40 @@ impl TaskIndex {
 
 /// A branch that is already there is used only if it holds work on this very task.
 async fn branch_is_usable(
-    site: &RepoContext,
+    context: &RepoContext,
     name: &str,
     file: Option<&FileEntry>,
 ) -> Result<bool> {
-    let (branch, refs) = (format!("{BRANCH_PREFIX}{name}"), &site.refs);
+    let (branch, refs) = (format!("{BRANCH_PREFIX}{name}"), &context.refs);
     let folder = format!("{branch}/");
     if refs.branches.keys().any(|other| other.starts_with(&folder)) {
         return Ok(false);
     }
     // An audit's task leaves no file in the done folder, so a new log has to ask the forge.
-    if file.is_none() && site.forge.was_merged(&branch, &refs.default_branch).await? {
+    if file.is_none() && context.forge.was_merged(&branch, &refs.default_branch).await? {
         return Ok(false);
     }
     let Some(head) = refs.branches.get(&branch) else { return Ok(true) };
-    let Some(file) = file else { return is_unmerged_work_on(site, head, name).await };
+    let Some(file) = file else { return is_unmerged_work_on(context, head, name).await };
     let path = file.path.to_string_lossy();
     let folder = file.path.parent().unwrap_or(&file.path);
     // Whoever made the branch after the task was written gave it this name on purpose.
-    if site.mirror.list_files(head, folder).await?.contains(file)
-        || is_unmerged_work_on(site, head, &path).await?
+    if context.mirror.list_files(head, folder).await?.contains(file)
+        || is_unmerged_work_on(context, head, &path).await?
     {
         return Ok(true);
     }
-    Ok(site.forge.open_pulls(&branch).await?.iter().any(|pull| {
+    Ok(context.forge.open_pulls(&branch).await?.iter().any(|pull| {
         pull.branch == branch && find_task_path(&pull.body).ok().flatten().as_deref() == Some(&path)
     }))
 }
 
-async fn is_unmerged_work_on(site: &RepoContext, head: &Commit, reference: &str) -> Result<bool> {
-    let (mirror, tip) = (&site.mirror, &site.refs.tip);
+async fn is_unmerged_work_on(
+    context: &RepoContext,
+    head: &CommitId,
+    reference: &str,
+) -> Result<bool> {
+    let (mirror, tip) = (&context.mirror, &context.refs.tip);
     Ok(mirror.adds_message_line(head, tip, &task_trailer(reference)).await?
         && !mirror.is_merged_into(head, tip).await?)
 }

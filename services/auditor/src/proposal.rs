@@ -5,43 +5,43 @@ use hedgerow_forge::{DesiredPullRequest, PullRequestState};
 use hedgerow_formats::{code_span, escape_line};
 use hedgerow_git::TreeEdit;
 use hedgerow_runtime::{ClaimedJob, JobExit};
-use hedgerow_site::{RepoContext, Result, commit_of, sha_of};
+use hedgerow_site::{RepoContext, Result};
 
-pub(crate) async fn open(job: &ClaimedJob, site: &RepoContext) -> Result<()> {
+pub(crate) async fn open(job: &ClaimedJob, context: &RepoContext) -> Result<()> {
     job.set_activity("proposing tasks");
-    let proposal = site.store.audit(job.repo()).await?.proposal.ok_or(JobExit::Over)?;
+    let proposal = context.store.audit(job.repo()).await?.proposal.ok_or(JobExit::Over)?;
     let (mut edits, mut list) = (Vec::new(), String::new());
     for id in &proposal.tasks {
-        let task = site.store.task(id).await?;
+        let task = context.store.task(id).await?;
         let path = &task.identity.path;
         list += &format!("- {} ({})\n", escape_line(task.title()), code_span(path));
         edits.push(TreeEdit::Write {
             path: path.into(),
-            contents: site.task_text(&task).await?.into_bytes(),
+            contents: context.task_text(&task).await?.into_bytes(),
         });
     }
-    let settings = &site.settings.pull_request;
+    let settings = &context.settings.pull_request;
     let title = format!("Propose {} for the gardener", plural(edits.len(), "task"));
-    let commit = match site.refs.branches.get(&proposal.branch) {
+    let commit = match context.refs.branches.get(&proposal.branch) {
         // An earlier attempt pushed it, as one commit.
-        Some(pushed) => match site.mirror.first_parent(pushed).await? {
-            Some(base) => site.replay_if_base_dropped(&proposal.branch, &base, pushed).await?,
+        Some(pushed) => match context.mirror.first_parent(pushed).await? {
+            Some(base) => context.replay_if_base_dropped(&proposal.branch, &base, pushed).await?,
             None => pushed.clone(),
         },
         None => {
-            site.require_creatable_branch(&proposal.branch)?;
+            context.require_creatable_branch(&proposal.branch)?;
             let message = settings.commit_message.render(&title, "audit");
-            let commit = site
+            let commit = context
                 .mirror
-                .commit_files(&site.refs.tip, &edits, &message, &site.identity())
+                .commit_files(&context.refs.tip, &edits, &message, &context.identity())
                 .await?;
-            site.push(&proposal.branch, &commit, None).await??;
+            context.push(&proposal.branch, &commit, None).await??;
             commit
         }
     };
     let wanted = DesiredPullRequest {
         branch: proposal.branch,
-        base: site.refs.default_branch.clone(),
+        base: context.refs.default_branch.clone(),
         title: settings.title.render(&title, "audit"),
         body: format!(
             "An audit found this work:\n\n{list}\nMerge this to start it: each task then gets a \
@@ -51,44 +51,48 @@ pub(crate) async fn open(job: &ClaimedJob, site: &RepoContext) -> Result<()> {
         labels: settings.labels.clone(),
         ..DesiredPullRequest::default()
     };
-    let url = site.forge.publish(&wanted).await?.and_then(|pull| pull.url);
+    let url = context.forge.publish(&wanted).await?.and_then(|pull| pull.url);
     Ok(job
-        .report_audit(AuditReport::Opened(OpenProposal { head: site.head_of(&commit).await?, url }))
+        .report_audit(AuditReport::Opened(OpenProposal {
+            head: context.head_of(&commit).await?,
+            url,
+        }))
         .await?)
 }
 
 /// Keeps commits that the default branch has lost out of the open proposal.
 pub(crate) async fn follow_rewrite(
     job: &ClaimedJob,
-    site: &RepoContext,
+    context: &RepoContext,
     audit: &Audit,
 ) -> Result<()> {
     let Some(Proposal { branch, opened: Some(opened), .. }) = &audit.proposal else {
         return Ok(());
     };
-    let Some(now) = site.refs.branches.get(branch) else { return Ok(()) };
+    let Some(now) = context.refs.branches.get(branch) else { return Ok(()) };
     // A branch that has moved may have a newer base, which is the one to watch.
-    if sha_of(now) == opened.head.commit && !site.has_dropped_base_of(&opened.head).await? {
+    if *now == opened.head.commit && !context.has_dropped_base_of(&opened.head).await? {
         return Ok(());
     }
-    let now = site.replay_if_base_dropped(branch, &commit_of(&opened.head.base)?, now).await?;
-    let rebase = AuditCommand::Rebase { branch: branch.clone(), head: site.head_of(&now).await? };
+    let now = context.replay_if_base_dropped(branch, &opened.head.base, now).await?;
+    let rebase =
+        AuditCommand::Rebase { branch: branch.clone(), head: context.head_of(&now).await? };
     Ok(job.send_if_current(Command::Audit(job.repo().clone(), rebase)).await?)
 }
 
 /// If a person has decided on the proposal, the command to send once the backlog has been read.
 pub(crate) async fn settlement(
-    site: &mut RepoContext,
+    context: &mut RepoContext,
     audit: &Audit,
 ) -> Result<Option<AuditCommand>> {
     let Some(proposal) = &audit.proposal else { return Ok(None) };
     let Some(opened) = &proposal.opened else { return Ok(None) };
-    let reason = match site.pull_request_state(&proposal.branch, None, &opened.head).await? {
+    let reason = match context.pull_request_state(&proposal.branch, None, &opened.head).await? {
         PullRequestState::Open => return Ok(None),
         PullRequestState::Closed { .. } => "The proposal was closed without being merged.",
         PullRequestState::Merged => {
             // The merge may have come after the fetch, and its files must be seen first.
-            site.refresh().await?;
+            context.refresh().await?;
             "The proposal was merged without this task's file."
         }
     };

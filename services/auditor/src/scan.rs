@@ -25,7 +25,7 @@ pub(crate) struct BuiltinScan {
 }
 
 /// `files` holds no links, and only paths that are text.
-pub(crate) async fn scan(site: &RepoContext, files: &[FileEntry]) -> Result<BuiltinScan> {
+pub(crate) async fn scan(context: &RepoContext, files: &[FileEntry]) -> Result<BuiltinScan> {
     let is_small = |file: &FileEntry| file.size <= MAX_FILE_BYTES as u64;
     let is_rules = |file: &FileEntry| {
         SourceFilter::RULES.iter().any(|name| file.path.ends_with(name))
@@ -33,7 +33,9 @@ pub(crate) async fn scan(site: &RepoContext, files: &[FileEntry]) -> Result<Buil
     };
     let mut rules = Vec::<(PathBuf, _)>::new();
     for batch in batches(files.iter().filter(|file| is_rules(file) && is_small(file))) {
-        rules.extend(contents(site, &batch).await?.into_iter().map(|(path, it)| (path.into(), it)));
+        rules.extend(
+            contents(context, &batch).await?.into_iter().map(|(path, it)| (path.into(), it)),
+        );
     }
     let limits = LinterLimits::new(&Vec::from_iter(
         rules.extract_if(.., |it| LinterLimits::is_settings_file(&it.0)),
@@ -41,7 +43,7 @@ pub(crate) async fn scan(site: &RepoContext, files: &[FileEntry]) -> Result<Buil
     let sieve = SourceFilter::new(&rules);
     let own: Vec<_> = files.iter().filter(|file| sieve.includes(&file.path)).collect();
 
-    let cache = site.analysis_cache_file();
+    let cache = context.analysis_cache_file();
     let mut readings = load(&cache).unwrap_or_default();
     let mut wanted = HashSet::new();
     let mut unread = own.clone();
@@ -50,7 +52,7 @@ pub(crate) async fn scan(site: &RepoContext, files: &[FileEntry]) -> Result<Buil
     });
     readings.retain(|key, _| wanted.contains(key));
     for batch in batches(unread.iter().copied()) {
-        let sources = contents(site, &batch).await?;
+        let sources = contents(context, &batch).await?;
         let read =
             tokio::task::spawn_blocking(move || BuiltinDetector::analyze_all(&sources)).await;
         readings.extend(batch.into_iter().map(key).zip(read.map_err(JobExit::crash)?));
@@ -91,12 +93,12 @@ pub(crate) fn batches<'a>(files: impl Iterator<Item = &'a FileEntry>) -> Vec<Vec
 
 /// Each file's path and bytes.
 pub(crate) async fn contents(
-    site: &RepoContext,
+    context: &RepoContext,
     files: &[&FileEntry],
 ) -> Result<Vec<(String, Vec<u8>)>> {
     let objects: Vec<_> = files.iter().map(|file| file.object.clone()).collect();
     let paths = files.iter().map(|file| file.path.to_string_lossy().into_owned());
-    Ok(paths.zip(site.mirror.read_objects(&objects).await?).collect())
+    Ok(paths.zip(context.mirror.read_objects(&objects).await?).collect())
 }
 
 fn key(file: &FileEntry) -> String {

@@ -6,7 +6,7 @@ use std::path::Path;
 use hedgerow_domain::{AuditOutcome, BRANCH_PREFIX, RepoId, TaskId};
 use hedgerow_formats::{BACKLOG_DIR, DONE_DIR, task_name};
 use hedgerow_settings::{DetectorName, EngineName, ModelRole};
-use hedgerow_site::{RepoContext, Result, sha_of};
+use hedgerow_site::{RepoContext, Result};
 use hedgerow_toolchain::{BuiltinDetector, Finding, ModelFindings};
 
 use crate::detection::{Detection, detect, is_on};
@@ -52,39 +52,40 @@ pub struct TaskCandidate {
 }
 
 pub async fn plan_audit(
-    site: &RepoContext,
+    context: &RepoContext,
     repo: &RepoId,
     note: OnActivity<'_>,
 ) -> Result<AuditPlan> {
-    let mut found = detect(site, note).await?;
-    let mut roster = TaskIndex::read(&site.store, repo).await?;
+    let mut found = detect(context, note).await?;
+    let mut roster = TaskIndex::read(&context.store, repo).await?;
     let tasks = std::mem::take(&mut roster.tasks);
-    let memory = ProposalHistory::read(&site.store, &tasks).await?;
-    let churn = site.mirror.churn(&site.refs.tip, CHURN_COMMITS).await?;
+    let memory = ProposalHistory::read(&context.store, &tasks).await?;
+    let churn = context.mirror.churn(&context.refs.tip, CHURN_COMMITS).await?;
     // An engine program has a model of its own.
-    let has_gardener = site.settings.models.for_role(ModelRole::Gardener).is_some()
-        || site.settings.engine(ModelRole::Gardener).0 != EngineName::Agent;
+    let has_gardener = context.settings.models.for_role(ModelRole::Gardener).is_some()
+        || context.settings.engine(ModelRole::Gardener).0 != EngineName::Agent;
 
     // Tasks that have yet to start count against the limit, or each audit would add to the pile.
     let unstarted = memory.0.iter().map(|it| it.task).filter(|task| task.head.is_none());
     let unstarted = unstarted.filter(|task| !task.is_over() && task.escalation.is_none()).count();
-    let most = site.settings.audit.max_tasks as usize;
-    if is_on(site, DetectorName::Model)
-        && site.settings.models.for_role(ModelRole::Auditor).is_some()
+    let most = context.settings.audit.max_tasks as usize;
+    if is_on(context, DetectorName::Model)
+        && context.settings.models.for_role(ModelRole::Auditor).is_some()
     {
         // Advice is not paid for when none of it could be proposed and pushed.
         let may_ask = has_gardener
             && unstarted < most
-            && site.require_creatable_branch(BRANCH_PREFIX).is_ok();
-        add_model_findings(site, &mut found, &memory, may_ask.then_some(&churn), note).await?;
+            && context.require_creatable_branch(BRANCH_PREFIX).is_ok();
+        add_model_findings(context, &mut found, &memory, may_ask.then_some(&churn), note).await?;
     }
-    if !is_on(site, DetectorName::Builtin) {
+    if !is_on(context, DetectorName::Builtin) {
         found.findings.retain(|finding| finding.detector != BuiltinDetector::NAME);
         found.answered.remove(BuiltinDetector::NAME);
     }
 
     let mut findings = std::mem::take(&mut found.findings);
-    let tally = |all: &[Finding]| all.iter().filter(|it| is_actionable(site, &found, it)).count();
+    let tally =
+        |all: &[Finding]| all.iter().filter(|it| is_actionable(context, &found, it)).count();
     let total = tally(&findings);
     let mut gone = memory.remove_proposed(&mut findings);
     let already_proposed = total - tally(&findings);
@@ -93,11 +94,12 @@ pub async fn plan_audit(
         (most + gone.iter().filter(|it| it.task.head.is_none()).count()).saturating_sub(unstarted);
     let quiet = memory.muted_rules();
     findings.retain(|finding| {
-        is_actionable(site, &found, finding)
+        is_actionable(context, &found, finding)
             && !quiet.iter().any(|it| it.detector == finding.detector && it.rule == finding.rule)
     });
 
-    let min_score = site.settings.audit.min_score.unwrap_or(default_min_score(found.sources.len()));
+    let min_score =
+        context.settings.audit.min_score.unwrap_or(default_min_score(found.sources.len()));
     let unfiltered = findings.len();
     findings.retain(|it| {
         is_worth_a_task(it, &churn, min_score) && !found.ages.settled.contains(&it.fingerprint)
@@ -109,13 +111,13 @@ pub async fn plan_audit(
     groups.retain(|group| has_gardener || group.is_fixable());
     let held_back = groups.len().saturating_sub(room.min(most));
     for folder in [BACKLOG_DIR, DONE_DIR] {
-        for file in site.mirror.list_files(&site.refs.tip, folder).await? {
+        for file in context.mirror.list_files(&context.refs.tip, folder).await? {
             roster.reserve(&task_name(&file.path.to_string_lossy()));
         }
     }
     let mut candidates = Vec::new();
     for group in groups.into_iter().take(room.min(most)) {
-        let name = roster.take_name(site, &task_text::name(&group), None).await?;
+        let name = roster.take_name(context, &task_text::name(&group), None).await?;
         candidates.push(candidate(group, name));
     }
     let Detection { failures, skipped, sources, parsed, .. } = found;
@@ -123,7 +125,7 @@ pub async fn plan_audit(
     let (findings, need_model) = (count(total), count(need_model));
     let detector_of = |it: &PastProposal<'_>| it.task.findings().map(|it| it.detector.clone());
     Ok(AuditPlan {
-        outcome: AuditOutcome { commit: sha_of(&site.refs.tip), findings, need_model, failures },
+        outcome: AuditOutcome { commit: context.refs.tip.clone(), findings, need_model, failures },
         candidates,
         stale: gone.iter().filter_map(|it| Some((it.task.id.clone(), detector_of(it)?))).collect(),
         muted: quiet,
@@ -137,14 +139,14 @@ pub async fn plan_audit(
 }
 
 /// Whether a finding is one for hedgerow to mend.
-fn is_actionable(site: &RepoContext, found: &Detection, finding: &Finding) -> bool {
+fn is_actionable(context: &RepoContext, found: &Detection, finding: &Finding) -> bool {
     !found.ages.fresh.contains(&finding.fingerprint)
-        && !finding.files().any(|path| site.settings.is_protected(Path::new(path)))
+        && !finding.files().any(|path| context.settings.is_protected(Path::new(path)))
 }
 
 /// Adds the model's earlier findings that still stand and, given `churn` to choose places by, new ones.
 async fn add_model_findings(
-    site: &RepoContext,
+    context: &RepoContext,
     found: &mut Detection,
     memory: &ProposalHistory<'_>,
     churn: Option<&Churn>,
@@ -153,26 +155,26 @@ async fn add_model_findings(
     let advised = |it: &&Finding| it.detector == ModelFindings::NAME;
     let unmerged = memory.0.iter().filter(|it| it.fate != ProposalState::Merged);
     let earlier: Vec<_> = unmerged.flat_map(|it| &it.findings).filter(advised).collect();
-    let mut findings = advice::still_cited(site, &earlier).await?;
+    let mut findings = advice::still_cited(context, &earlier).await?;
 
     let all = memory.0.iter().flat_map(|it| &it.findings);
     let visited: HashSet<_> = all.filter(advised).map(|it| (&it.path, &it.scope)).collect();
     let smells = found.findings.iter().filter(|it| {
         it.detector == BuiltinDetector::NAME
-            && is_actionable(site, found, it)
+            && is_actionable(context, found, it)
             && !visited.contains(&(&it.path, &it.scope))
     });
     let worst = churn.map(|churn| group(smells.cloned().collect(), churn)).unwrap_or_default();
     let places: Vec<_> = worst.iter().map(|group| &group.findings[0]).collect();
     if !places.is_empty() {
         note("asking the model".to_owned());
-        match advice::find(site, &places, &found.sources).await {
+        match advice::find(context, &places, &found.sources).await {
             Ok(mut new) => {
                 new.retain(|new| findings.iter().all(|old| old.fingerprint != new.fingerprint));
                 findings.append(&mut new);
             }
-            Err(snag) => {
-                found.fail(format!("the model failed. {snag}"));
+            Err(error) => {
+                found.fail(format!("the model failed. {error}"));
                 return Ok(());
             }
         }

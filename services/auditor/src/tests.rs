@@ -20,7 +20,7 @@ const ADVISED: &str = "[audit]\ndetectors = ['model']\n[models]\ndefault = 'open
 struct AuditFixture {
     root: tempfile::TempDir,
     log: EventLog,
-    grounds: Arc<WorkerContext>,
+    worker_context: Arc<WorkerContext>,
 }
 
 impl AuditFixture {
@@ -36,7 +36,7 @@ impl AuditFixture {
         let store = Store::open(&StoreLocation::Sqlite(at("log.db")), environment.redactor()).await;
         git(root.path(), &["init", "--quiet", "repo"], None);
         let log = EventLog::new(store.unwrap(), Arc::new(LocalBus::default()));
-        Self { root, log, grounds: Arc::new(WorkerContext::new(environment, operator)) }
+        Self { root, log, worker_context: Arc::new(WorkerContext::new(environment, operator)) }
     }
 
     fn dir(&self) -> PathBuf {
@@ -57,19 +57,19 @@ impl AuditFixture {
         self.commit_on(None, files);
     }
 
-    async fn site(&self) -> RepoContext {
-        self.grounds.open(&self.repo(), self.log.store()).await.unwrap()
+    async fn context(&self) -> RepoContext {
+        self.worker_context.open(&self.repo(), self.log.store()).await.unwrap()
     }
 
     async fn survey(&self) -> AuditPlan {
-        plan_audit(&self.site().await, &self.repo(), &|_| ()).await.unwrap()
+        plan_audit(&self.context().await, &self.repo(), &|_| ()).await.unwrap()
     }
 
     async fn file_the_best(&self) -> TaskId {
         let best = self.survey().await.candidates.remove(0);
         let id = TaskId::of(&self.repo(), &best.name);
         let (identity, brief) =
-            crate::audit::task_of(&self.repo(), &self.site().await, best, false).await.unwrap();
+            crate::audit::task_of(&self.repo(), &self.context().await, best, false).await.unwrap();
         self.tell(&id, TaskCommand::File { identity, reading: ParsedTask::Valid(brief) }).await;
         id
     }
@@ -113,7 +113,7 @@ async fn a_second_audit_parses_only_what_changed_and_a_damaged_cache_costs_only_
     let second = garden.survey().await;
     assert_eq!((second.parsed, titles(&second)), (1, vec!["Split b in b.py", "Split a in a.py"]));
     assert_eq!(Vec::from_iter(second.skipped.keys()), ["broken.py"]);
-    let cache = garden.site().await.analysis_cache_file();
+    let cache = garden.context().await.analysis_cache_file();
     assert!(!cache.with_file_name("benches").exists());
 
     std::fs::write(cache, "[1,").unwrap();
@@ -298,6 +298,7 @@ async fn a_reply_that_cannot_be_read_is_a_failure() {
 async fn the_settings_can_name_every_linter() {
     let names: Vec<_> = hedgerow_toolchain::linters().iter().map(|linter| linter.name()).collect();
     let garden = AuditFixture::new(&format!("audit.detectors = {names:?}"), None).await;
-    let named = garden.grounds.operator.settings(&[], None).unwrap().audit.detectors.unwrap();
+    let named =
+        garden.worker_context.operator.settings(&[], None).unwrap().audit.detectors.unwrap();
     assert_eq!(Vec::from_iter(named.iter().map(|detector| detector.as_str())), names);
 }

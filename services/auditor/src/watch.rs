@@ -7,7 +7,7 @@ use hedgerow_domain::{
 use hedgerow_forge::{MaintainerRequest, RequestedAction};
 use hedgerow_formats::{one_line, shorten};
 use hedgerow_runtime::ClaimedJob;
-use hedgerow_site::{RepoContext, Result, commit_of};
+use hedgerow_site::{RepoContext, Result};
 
 use crate::mishaps::DeferredError;
 
@@ -16,12 +16,12 @@ const MAX_CHECK_CHARS: usize = 12_000;
 
 pub(crate) async fn pull_requests(
     job: &ClaimedJob,
-    site: &RepoContext,
+    context: &RepoContext,
     tasks: &[Task],
     mishaps: &mut DeferredError,
 ) -> Result<()> {
     for task in tasks.iter().filter(|task| task.is_open()) {
-        mishaps.defer(task.name(), poll_one(job, site, task).await)?;
+        mishaps.defer(task.name(), poll_one(job, context, task).await)?;
     }
     Ok(())
 }
@@ -38,20 +38,20 @@ pub(crate) async fn send_observation(
     Ok(())
 }
 
-async fn poll_one(job: &ClaimedJob, site: &RepoContext, task: &Task) -> Result<()> {
-    if let Some(sighting) = site.observe_branch(task).await? {
+async fn poll_one(job: &ClaimedJob, context: &RepoContext, task: &Task) -> Result<()> {
+    if let Some(sighting) = context.observe_branch(task).await? {
         return send_observation(job, task, sighting).await;
     }
     let Some(pull) = &task.pull else { return Ok(()) };
-    for request in site.forge.requests(pull.number).await? {
+    for request in context.forge.requests(pull.number).await? {
         if !task.heard.contains(&request.id) {
-            send_observation(job, task, observe_request(site, request).await?).await?;
+            send_observation(job, task, observe_request(context, request).await?).await?;
         }
     }
     if task.status() == Status::Ready {
-        let trouble = match conflict(site, task).await? {
+        let trouble = match conflict(context, task).await? {
             Some(conflict) => Some(conflict),
-            None => failing_ci(site, task).await?,
+            None => failing_ci(context, task).await?,
         };
         if let Some(rework) = trouble {
             send_observation(job, task, ForgeObservation::NeedsRepair(rework)).await?;
@@ -61,59 +61,66 @@ async fn poll_one(job: &ClaimedJob, site: &RepoContext, task: &Task) -> Result<(
 }
 
 async fn rework(
-    site: &RepoContext,
+    context: &RepoContext,
     source: ChangeRequestSource,
     summary: &str,
     text: &str,
 ) -> Result<ChangeRequest> {
-    let text = site.store.put_blob(text).await?;
+    let text = context.store.put_blob(text).await?;
     Ok(ChangeRequest { source, summary: one_line(summary, MAX_SUMMARY_CHARS), text })
 }
 
 async fn observe_request(
-    site: &RepoContext,
+    context: &RepoContext,
     MaintainerRequest { id, author, action: ask }: MaintainerRequest,
 ) -> Result<ForgeObservation> {
     let wish = match ask {
-        RequestedAction::Retry => UserCommand::Retry { limits: site.limits() },
+        RequestedAction::Retry => UserCommand::Retry { limits: context.limits() },
         RequestedAction::Cancel => UserCommand::Cancel,
         RequestedAction::Revise(text) => {
             let text = Some(text.trim()).filter(|text| !text.is_empty());
             let text = text.unwrap_or("No details were given. Check the change against the task.");
             let summary = format!("{author} asked for changes: {text}");
             UserCommand::Revise(
-                rework(site, ChangeRequestSource::Person { name: author.clone() }, &summary, text)
-                    .await?,
+                rework(
+                    context,
+                    ChangeRequestSource::Person { name: author.clone() },
+                    &summary,
+                    text,
+                )
+                .await?,
             )
         }
     };
     Ok(ForgeObservation::UserCommand { id, by: author, wish })
 }
 
-async fn conflict(site: &RepoContext, task: &Task) -> Result<Option<ChangeRequest>> {
+async fn conflict(context: &RepoContext, task: &Task) -> Result<Option<ChangeRequest>> {
     let may_conflict =
-        |head: &&hedgerow_domain::BranchHead| head.base.as_str() != site.refs.tip.as_str();
+        |head: &&hedgerow_domain::BranchHead| head.base.as_str() != context.refs.tip.as_str();
     let Some(head) = task.head.as_ref().filter(may_conflict) else { return Ok(None) };
-    let paths = site.mirror.conflicts(&site.content_of(head).await?, &site.refs.tip).await?;
+    let paths =
+        context.mirror.conflicts(&context.content_of(head).await?, &context.refs.tip).await?;
     if paths.is_empty() {
         return Ok(None);
     }
     let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
-    let text = format!("It conflicts with {} in {}.", site.refs.default_branch, paths.join(", "));
-    rework(site, ChangeRequestSource::Conflict, &text, &text).await.map(Some)
+    let text =
+        format!("It conflicts with {} in {}.", context.refs.default_branch, paths.join(", "));
+    rework(context, ChangeRequestSource::Conflict, &text, &text).await.map(Some)
 }
 
-async fn failing_ci(site: &RepoContext, task: &Task) -> Result<Option<ChangeRequest>> {
+async fn failing_ci(context: &RepoContext, task: &Task) -> Result<Option<ChangeRequest>> {
     let Some(head) = task.head.as_ref().filter(|_| task.limits.ci_repairs > 0) else {
         return Ok(None);
     };
-    let mut failed = site.forge.failed_checks(&commit_of(&head.commit)?).await?;
-    let ignored = &site.settings.pull_request.ignore_ci;
+    let mut failed = context.forge.failed_checks(&head.commit).await?;
+    let ignored = &context.settings.pull_request.ignore_ci;
     failed.retain(|check| !ignored.iter().any(|name| name.eq_ignore_ascii_case(&check.name)));
     // CI may test the branch as it is, or merged with the newest base.
-    for base in [commit_of(&head.base)?, site.refs.tip.clone()] {
+    for base in [head.base.clone(), context.refs.tip.clone()] {
         if !failed.is_empty() {
-            let there_too = site.forge.failed_checks(&base).await?;
+            let there_too = context.forge.failed_checks(&base).await?;
             failed.retain(|check| there_too.iter().all(|other| other.name != check.name));
         }
     }
@@ -125,5 +132,5 @@ async fn failing_ci(site: &RepoContext, task: &Task) -> Result<Option<ChangeRequ
     let details = failed.iter().map(|check| {
         format!("### {}\n\n{}\n\n", check.name, shorten(&check.text, MAX_CHECK_CHARS))
     });
-    rework(site, ChangeRequestSource::Ci, &summary, &details.collect::<String>()).await.map(Some)
+    rework(context, ChangeRequestSource::Ci, &summary, &details.collect::<String>()).await.map(Some)
 }

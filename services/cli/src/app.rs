@@ -17,7 +17,7 @@ use crate::exit::usage;
 
 pub struct CliContext {
     pub log: EventLog,
-    pub grounds: Arc<WorkerContext>,
+    pub worker_context: Arc<WorkerContext>,
     /// Those that hold for the process, whatever the repository.
     pub settings: Settings,
     pub json: bool,
@@ -26,10 +26,10 @@ pub struct CliContext {
 impl CliContext {
     pub async fn open(environment: Environment, options: GlobalOptions) -> Result<Self> {
         let json = options.json;
-        let grounds = Arc::new(grounds(environment, options)?);
-        let log = open_log(&grounds.environment).await?;
-        let settings = grounds.operator.settings(&[], None)?;
-        Ok(Self { log, grounds, settings, json })
+        let worker_context = Arc::new(worker_context(environment, options)?);
+        let log = open_log(&worker_context.environment).await?;
+        let settings = worker_context.operator.settings(&[], None)?;
+        Ok(Self { log, worker_context, settings, json })
     }
 
     pub fn store(&self) -> &Store {
@@ -37,7 +37,7 @@ impl CliContext {
     }
 
     pub fn hosts(&self) -> WebUrls {
-        WebUrls::of(&self.grounds.environment)
+        WebUrls::of(&self.worker_context.environment)
     }
 
     pub fn repo(&self, text: &str) -> Result<RepoId> {
@@ -74,7 +74,7 @@ pub async fn open_log(environment: &Environment) -> Result<EventLog> {
     Ok(EventLog::new(Store::open(&location, environment.redactor()).await?, bus))
 }
 
-pub fn grounds(environment: Environment, options: GlobalOptions) -> Result<WorkerContext> {
+pub fn worker_context(environment: Environment, options: GlobalOptions) -> Result<WorkerContext> {
     crate::logging::hide_secrets(environment.redactor());
     if let Some(advice) = environment.retired_variables() {
         crate::logging::tell(format!("warning: {advice}"));

@@ -24,7 +24,7 @@ pub fn resources(app: &CliContext) -> RequiredResources {
     let (fleet, usual) = (&app.settings.fleet, Settings::default().fleet);
     let floor = |bytes: u64, usual: u64| MinFree { bytes, is_exact: bytes != usual };
     let disk = floor(fleet.min_free_disk.as_u64(), usual.min_free_disk.as_u64());
-    let home = &app.grounds.environment.home;
+    let home = &app.worker_context.environment.home;
     // A fleet's worker may not have made its data folder yet.
     let data = home.ancestors().find(|folder| folder.exists()).unwrap_or(home);
     let data = [data.to_owned(), home.join("repos")].map(|folder| (folder, disk));
@@ -58,12 +58,12 @@ pub async fn work<T>(
     until: impl Future<Output = Result<T>>,
 ) -> Result<Option<T>> {
     let station = |&(role, concurrency): &(Role, usize)| {
-        let grounds = Arc::clone(&app.grounds);
+        let worker_context = Arc::clone(&app.worker_context);
         let handler: Arc<dyn JobHandler> = match role {
-            Role::Auditor => Arc::new(Auditor::new(grounds)),
-            Role::Gardener => Arc::new(Gardener(grounds)),
-            Role::Reviewer => Arc::new(Reviewer(grounds)),
-            Role::Cleanup => Arc::new(Cleanup(grounds)),
+            Role::Auditor => Arc::new(Auditor::new(worker_context)),
+            Role::Gardener => Arc::new(Gardener(worker_context)),
+            Role::Reviewer => Arc::new(Reviewer(worker_context)),
+            Role::Cleanup => Arc::new(Cleanup(worker_context)),
         };
         RoleConfig { role, handler, concurrency }
     };

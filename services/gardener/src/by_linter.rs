@@ -14,19 +14,19 @@ use crate::draft::WorkingChange;
 use crate::start::StartingPoint;
 
 /// `None` if the task takes a model.
-pub(crate) async fn fix(job: &ClaimedJob, site: &RepoContext) -> Result<Option<CheckedChange>> {
+pub(crate) async fn fix(job: &ClaimedJob, context: &RepoContext) -> Result<Option<CheckedChange>> {
     let task = job.task()?;
     let Some(findings) = autofixable_findings(&task) else { return Ok(None) };
-    let mut draft = StartingPoint::from_default_branch(site, &task, &site.refs.tip)
+    let mut draft = StartingPoint::from_default_branch(context, &task, &context.refs.tip)
         .await?
-        .open(job, site)
+        .open(job, context)
         .await?;
     if task.wait.as_ref().is_some_and(|wait| wait.cause == WaitCause::BaseFailing) {
         draft.require_passing_base().await?;
     }
     job.report(JobReport::Resumed).await?;
 
-    let reason = match attempt(job, site, &mut draft, findings).await? {
+    let reason = match attempt(job, context, &mut draft, findings).await? {
         Ok(proven) => return Ok(Some(proven)),
         Err(reason) => reason,
     };
@@ -47,14 +47,14 @@ fn autofixable_findings(task: &Task) -> Option<&AuditFindings> {
 /// The inner error says why the linter's fix won't do.
 async fn attempt(
     job: &ClaimedJob,
-    site: &RepoContext,
+    context: &RepoContext,
     draft: &mut WorkingChange<'_>,
     findings: &AuditFindings,
 ) -> Result<std::result::Result<CheckedChange, String>> {
-    let (detector, wanted) = findings_of(site, findings).await?;
+    let (detector, wanted) = findings_of(context, findings).await?;
     let name = detector.name();
     job.set_activity(format!("applying {name}'s own fix"));
-    let project = &draft.bench().project;
+    let project = &draft.slot().project;
     let fixed = async {
         let before = detector.find(project).await?;
         let present = still_present(&wanted, &before);
@@ -67,7 +67,7 @@ async fn attempt(
     };
     let (present, left, fixed) = match fixed.await {
         Ok(Some(found)) => found,
-        Ok(None) => return Err(obsolete(job, site, name).await),
+        Ok(None) => return Err(obsolete(job, context, name).await),
         Err(error @ (DetectorError::Failed { .. } | DetectorError::BadFix(_))) => {
             // As a sentence, since others stand before and after it.
             return Ok(Err(JobError::from(error).to_string()));
@@ -82,8 +82,8 @@ async fn attempt(
     Ok(checked.map_err(|checks| format!("After {name}'s own fix, {}", checks.summary())))
 }
 
-pub(crate) async fn obsolete(job: &ClaimedJob, site: &RepoContext, detector: &str) -> JobError {
-    let reason = site.why_obsolete(detector);
+pub(crate) async fn obsolete(job: &ClaimedJob, context: &RepoContext, detector: &str) -> JobError {
+    let reason = context.why_obsolete(detector);
     job.report(JobReport::Obsolete { reason }).await.err().unwrap_or(JobExit::Over).into()
 }
 

@@ -17,39 +17,39 @@ use crate::objections::OWN_RULE;
 use crate::start::StartingPoint;
 use crate::{plan, prompt};
 
-pub(crate) async fn fix(job: &ClaimedJob, site: &RepoContext) -> Result<CheckedChange> {
+pub(crate) async fn fix(job: &ClaimedJob, context: &RepoContext) -> Result<CheckedChange> {
     let task = job.task()?;
     let why = match &task.linter_gave_up {
         Some(reason) => format!("{reason} So this task needs a model."),
         None => "This task needs a model.".to_owned(),
     };
-    let engine = site.required_engine(ModelRole::Gardener, &why)?;
+    let engine = context.required_engine(ModelRole::Gardener, &why)?;
 
-    let saved = Checkpoint::load(site, &task).await?;
+    let saved = Checkpoint::load(context, &task).await?;
     let mut draft = match &saved {
-        Some(saved) => saved.reopen(job, site, &task).await?,
-        None => begin(job, site, &task).await?,
+        Some(saved) => saved.reopen(job, context, &task).await?,
+        None => begin(job, context, &task).await?,
     };
     let task = job.task()?;
-    let feedback = prompt::feedback(site, &task).await?;
+    let feedback = prompt::feedback(context, &task).await?;
     if !feedback.is_empty() {
         write_feedback(&draft, &feedback)?;
     }
     let opening = match saved {
         Some(saved) => SessionStart::Saved(saved.dialogue),
         None => SessionStart::New {
-            system: prompt::system(site, &draft.checker).await?,
-            message: prompt::opening(site, &task, &draft.start, &feedback).await?,
+            system: prompt::system(context, &draft.checker).await?,
+            message: prompt::opening(context, &task, &draft.start, &feedback).await?,
         },
     };
     // A service that fails to start is reported by the checks.
-    draft.checker.bench.start_services().await?;
-    let mut dialogue = engine.open(site, job, draft.bench(), opening).await?;
+    draft.checker.slot.start_services().await?;
+    let mut dialogue = engine.open(context, job, draft.slot(), opening).await?;
     let outcome = code_and_debug(job, &mut draft, &mut dialogue).await;
     match outcome.map_err(|JobError(stop)| JobError(job.as_wait_if_disk_full(stop))) {
         Err(JobError(stop)) if stop.wait_cause().is_some() => {
             draft.authored.extend(dialogue.written());
-            let saved = Checkpoint::save(site, &mut draft, dialogue.save()).await?;
+            let saved = Checkpoint::save(context, &mut draft, dialogue.save()).await?;
             Err(stop.with_checkpoint(saved).into())
         }
         outcome => outcome,
@@ -59,7 +59,7 @@ pub(crate) async fn fix(job: &ClaimedJob, site: &RepoContext) -> Result<CheckedC
 /// Settles whatever can be settled before a model is paid for anything.
 async fn begin<'a>(
     job: &'a ClaimedJob,
-    site: &'a RepoContext,
+    context: &'a RepoContext,
     task: &Task,
 ) -> Result<WorkingChange<'a>> {
     let to_prove = task.findings().filter(|_| task.head.is_none());
@@ -67,16 +67,17 @@ async fn begin<'a>(
     if to_prove.is_none() && !task.admitted && !task.waits_for(WaitCause::Setup) {
         job.report(JobReport::Resumed).await?;
     }
-    let draft = StartingPoint::of(site, task, &site.refs.tip).await?.open(job, site).await?;
+    let draft =
+        StartingPoint::of(context, task, &context.refs.tip).await?.open(job, context).await?;
     if let Some(findings) = to_prove {
         draft.require_passing_base().await?;
-        let (detector, wanted) = findings_of(site, findings).await?;
-        if still_present(&wanted, &detector.find(&draft.bench().project).await?).is_empty() {
-            return Err(obsolete(job, site, detector.name()).await);
+        let (detector, wanted) = findings_of(context, findings).await?;
+        if still_present(&wanted, &detector.find(&draft.slot().project).await?).is_empty() {
+            return Err(obsolete(job, context, detector.name()).await);
         }
     }
     job.report(JobReport::Resumed).await?;
-    plan::ensure(job, site, draft.bench().workspace.dir()).await?;
+    plan::ensure(job, context, draft.slot().workspace.dir()).await?;
     Ok(draft)
 }
 
@@ -99,7 +100,7 @@ async fn code_and_debug(
         job.report(JobReport::ChecksFailed { summary: checks.summary(), output }).await?;
         dialogue.push_user(prompt::failed_checks(&job.task()?, &checks, &draft.left_out.report()));
         draft.prepare_workspace().await?;
-        draft.checker.bench.start_services().await?;
+        draft.checker.slot.start_services().await?;
     }
 }
 
@@ -137,7 +138,7 @@ async fn check(
 /// A file of that name is the repository's own, or a link that leads who knows where: it stays.
 fn write_feedback(draft: &WorkingChange<'_>, feedback: &str) -> Result<()> {
     use std::io::{ErrorKind, Write};
-    let path = draft.bench().workspace.dir().join(FEEDBACK_FILE);
+    let path = draft.slot().workspace.dir().join(FEEDBACK_FILE);
     match std::fs::File::create_new(&path).and_then(|mut file| file.write_all(feedback.as_bytes()))
     {
         Err(error) if error.kind() != ErrorKind::AlreadyExists => {

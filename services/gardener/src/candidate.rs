@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use hedgerow_domain::ChangeAuthor;
-use hedgerow_git::{Commit, Tree};
+use hedgerow_domain::{ChangeAuthor, CommitId};
+use hedgerow_git::Tree;
 use hedgerow_plan::{is_lock_file, is_manifest};
 use hedgerow_site::{Result, WatchedFiles};
 use hedgerow_toolchain::{CheckReport, CheckResult, is_source};
@@ -23,7 +23,7 @@ struct CandidateCommit<'d, 'a> {
     draft: &'d mut WorkingChange<'a>,
     message: String,
     /// The last commit that was made, with its tree.
-    made: Option<(Tree, Commit)>,
+    made: Option<(Tree, CommitId)>,
 }
 
 impl WorkingChange<'_> {
@@ -37,14 +37,14 @@ impl WorkingChange<'_> {
             return Ok(Err(objection.into()));
         }
         self.release_workspace().await?;
-        let summary = delivery::summary(self.site, summary);
-        let message = delivery::message(self.site, &self.job.task()?, author, &summary);
+        let summary = delivery::summary(self.context, summary);
+        let message = delivery::message(self.context, &self.job.task()?, author, &summary);
         let mut candidate = CandidateCommit { draft: self, message, made: None };
         let checks = match candidate.apply_fixups().await? {
             Some(failure) => failure.into(),
             None => candidate.check_without_by_products().await?,
         };
-        let checks = candidate.draft.site.masked_checks(checks).await?;
+        let checks = candidate.draft.context.masked_checks(checks).await?;
         if !checks.passed() {
             return Ok(Err(checks));
         }
@@ -52,7 +52,7 @@ impl WorkingChange<'_> {
         if let Some(objection) = objections::first(self, GateScope::All).await? {
             return Ok(Err(objection.into()));
         }
-        let remarks = [checks.remarks(), self.bench().unfetched.clone(), self.left_out.sentences()];
+        let remarks = [checks.remarks(), self.slot().unfetched.clone(), self.left_out.sentences()];
         Ok(Ok(CheckedChange { commit, author, summary, checks, remarks: remarks.concat() }))
     }
 }
@@ -78,7 +78,7 @@ impl CandidateCommit<'_, '_> {
     async fn check_without_by_products(&mut self) -> Result<CheckReport> {
         let (whole, mut suspects) = (self.draft.work.clone(), self.edited().await?);
         let commit = self.commit().await?;
-        let present = self.draft.bench().tracked_files(&commit).await?;
+        let present = self.draft.slot().tracked_files(&commit).await?;
         // Running the tests also refreshes a lock file that was stale.
         let locks_follow = suspects.iter().any(|path| is_manifest(path) && !is_lock_file(path));
         suspects.retain(|path| {
@@ -133,7 +133,7 @@ impl CandidateCommit<'_, '_> {
             let mut watch = WatchedFiles { changed, ..WatchedFiles::default() };
             let report = self.draft.checker.check(&commit, &mut watch).await?;
             let Some(tree) = watch.rewritten else { return Ok(report) };
-            rewritten = self.draft.site.mirror.changed_paths(&self.draft.work, &tree).await?;
+            rewritten = self.draft.context.mirror.changed_paths(&self.draft.work, &tree).await?;
             self.draft.work = tree;
         }
         let why = format!(
@@ -146,21 +146,26 @@ impl CandidateCommit<'_, '_> {
 
     async fn undo(&mut self, whole: &Tree, paths: &[PathBuf]) -> Result<()> {
         let draft = &mut *self.draft;
-        draft.work = draft.site.mirror.overlay(whole, &draft.start.tree, paths).await?;
+        draft.work = draft.context.mirror.overlay(whole, &draft.start.tree, paths).await?;
         Ok(())
     }
 
     async fn edited(&self) -> Result<Vec<PathBuf>> {
-        Ok(self.draft.site.mirror.changed_paths(&self.draft.start.tree, &self.draft.work).await?)
+        Ok(self
+            .draft
+            .context
+            .mirror
+            .changed_paths(&self.draft.start.tree, &self.draft.work)
+            .await?)
     }
 
-    async fn commit(&mut self) -> Result<Commit> {
-        let WorkingChange { site, work, start, .. } = &*self.draft;
+    async fn commit(&mut self) -> Result<CommitId> {
+        let WorkingChange { context, work, start, .. } = &*self.draft;
         if let Some((_, commit)) = self.made.as_ref().filter(|(tree, _)| tree == work) {
             return Ok(commit.clone());
         }
         let commit =
-            site.mirror.commit(work, &start.parents, &self.message, &site.identity()).await?;
+            context.mirror.commit(work, &start.parents, &self.message, &context.identity()).await?;
         self.made = Some((work.clone(), commit.clone()));
         Ok(commit)
     }

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use hedgerow_domain::{BlobId, Sha, Task};
+use hedgerow_domain::{BlobId, CommitId, Task};
 use hedgerow_formats::done_path;
 use hedgerow_runtime::ClaimedJob;
-use hedgerow_site::{RepoContext, Result, SavedSession, commit_of, sha_of};
+use hedgerow_site::{RepoContext, Result, SavedSession};
 use serde::{Deserialize, Serialize};
 
 use crate::draft::WorkingChange;
@@ -14,7 +14,7 @@ use crate::start::StartingPoint;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Checkpoint {
-    tip: Sha,
+    tip: CommitId,
     patch: BlobId,
     pub dialogue: SavedSession,
     #[serde(default)]
@@ -25,36 +25,36 @@ pub(crate) struct Checkpoint {
 
 impl Checkpoint {
     pub(crate) async fn save(
-        site: &RepoContext,
+        context: &RepoContext,
         draft: &mut WorkingChange<'_>,
         dialogue: SavedSession,
     ) -> Result<BlobId> {
         draft.keep_edits().await?;
-        let patch = site.put_patch(&draft.start.parents[0], &draft.work).await?;
+        let patch = context.put_patch(&draft.start.parents[0], &draft.work).await?;
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
         let authored = draft.authored.iter().map(text).collect();
         let left_out = draft.left_out.paths().iter().map(text).collect();
-        let saved = Self { tip: sha_of(&draft.start.tip), patch, dialogue, authored, left_out };
-        Ok(site.store.put_json(&saved).await?)
+        let saved = Self { tip: draft.start.tip.clone(), patch, dialogue, authored, left_out };
+        Ok(context.store.put_json(&saved).await?)
     }
 
     /// One that can't be used, as after an upgrade, only costs its work.
-    pub(crate) async fn load(site: &RepoContext, task: &Task) -> Result<Option<Self>> {
+    pub(crate) async fn load(context: &RepoContext, task: &Task) -> Result<Option<Self>> {
         let Some(id) = &task.progress.attempt.checkpoint else { return Ok(None) };
-        let Ok(mut saved) = serde_json::from_slice::<Self>(&site.store.blob(id).await?) else {
+        let Ok(mut saved) = serde_json::from_slice::<Self>(&context.store.blob(id).await?) else {
             return Ok(None);
         };
         // The log keeps no secret that the work itself added.
-        let (_, true) = site.restored_patch(&saved.patch).await? else { return Ok(None) };
-        let tip = &site.refs.tip;
-        if site.mirror.history_contains(tip, &commit_of(&saved.tip)?).await? {
+        let (_, true) = context.restored_patch(&saved.patch).await? else { return Ok(None) };
+        let tip = &context.refs.tip;
+        if context.mirror.history_contains(tip, &saved.tip).await? {
             return Ok(Some(saved));
         }
         // The default branch was rewritten. A merge's patch holds what was removed from it.
-        saved.tip = sha_of(tip);
+        saved.tip = tip.clone();
         let fits = match task.head {
             Some(_) => !StartingPoint::is_merge(task),
-            None => applied(site, tip, &saved.patch).await?.is_some(),
+            None => applied(context, tip, &saved.patch).await?.is_some(),
         };
         Ok(fits.then_some(saved))
     }
@@ -62,18 +62,18 @@ impl Checkpoint {
     pub(crate) async fn reopen<'a>(
         &self,
         job: &'a ClaimedJob,
-        site: &'a RepoContext,
+        context: &'a RepoContext,
         task: &Task,
     ) -> Result<WorkingChange<'a>> {
-        let start = StartingPoint::of(site, task, &commit_of(&self.tip)?).await?;
-        let so_far = site.apply_patch(&start.parents[0], &self.patch).await?.commit;
-        let mut so_far = site.mirror.tree_of(&so_far).await?;
+        let start = StartingPoint::of(context, task, &self.tip).await?;
+        let so_far = context.apply_patch(&start.parents[0], &self.patch).await?.commit;
+        let mut so_far = context.mirror.tree_of(&so_far).await?;
         // In a checkpoint from release 0.1, an audit's task has its own file among the work.
         if task.findings().is_some() && !task.identity.path.is_empty() {
             let file = [task.identity.path.clone().into(), done_path(&task.identity.path).into()];
-            so_far = site.mirror.overlay(&so_far, &start.tree, &file).await?;
+            so_far = context.mirror.overlay(&so_far, &start.tree, &file).await?;
         }
-        let mut draft = WorkingChange::open(job, site, start, Some(so_far)).await?;
+        let mut draft = WorkingChange::open(job, context, start, Some(so_far)).await?;
         draft.authored = self.authored.iter().map(PathBuf::from).collect();
         draft.left_out.earlier = self.left_out.iter().map(PathBuf::from).collect();
         Ok(draft)

@@ -4,8 +4,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use hedgerow_domain::WaitCause;
-use hedgerow_git::{Commit, CommitIdentity, OversizedChange, Tree};
+use hedgerow_domain::{CommitId, WaitCause};
+use hedgerow_git::{CommitIdentity, OversizedChange, Tree};
 use hedgerow_plan::{is_lock_file, is_manifest};
 use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_site::{
@@ -19,7 +19,7 @@ use crate::start::StartingPoint;
 
 pub(crate) struct WorkingChange<'a> {
     pub job: &'a ClaimedJob,
-    pub site: &'a RepoContext,
+    pub context: &'a RepoContext,
     pub checker: Checker<'a>,
     pub start: StartingPoint,
     /// What would be committed.
@@ -31,27 +31,29 @@ pub(crate) struct WorkingChange<'a> {
     pub authored: BTreeSet<PathBuf>,
     /// The work, and what setup made of it, when the workspace was laid out. `None` while the checks
     /// have the workspace.
-    laid_out: Option<(Commit, Tree)>,
+    laid_out: Option<(CommitId, Tree)>,
     /// The files in the workspace that are not in the work.
     uncommitted: Vec<PathBuf>,
     /// The last commit that was made to hold the work, with its tree.
-    held: Option<(Tree, Commit)>,
+    held: Option<(Tree, CommitId)>,
     task_text: String,
 }
 
 impl<'a> WorkingChange<'a> {
     pub(crate) async fn open(
         job: &'a ClaimedJob,
-        site: &'a RepoContext,
+        context: &'a RepoContext,
         start: StartingPoint,
         so_far: Option<Tree>,
     ) -> Result<Self> {
         job.set_activity("preparing the workspace");
-        let (task, base) = (job.task()?, site.base_of(&start.scratch).await?);
+        let (task, base) = (job.task()?, context.base_of(&start.scratch).await?);
         let mut draft = Self {
             job,
-            site,
-            checker: site.checker(&base, CheckPurpose::of(&task), ProgressSink::Job(job)).await?,
+            context,
+            checker: context
+                .checker(&base, CheckPurpose::of(&task), ProgressSink::Job(job))
+                .await?,
             work: so_far.unwrap_or_else(|| start.tree.clone()),
             start,
             left_out: ExcludedFiles::default(),
@@ -60,23 +62,23 @@ impl<'a> WorkingChange<'a> {
             laid_out: None,
             uncommitted: Vec::new(),
             held: None,
-            task_text: site.task_text(&task).await?,
+            task_text: context.task_text(&task).await?,
         };
         draft.prepare_workspace().await?;
         Ok(draft)
     }
 
-    pub(crate) fn bench(&self) -> &BuildSlot<'a> {
-        &self.checker.bench
+    pub(crate) fn slot(&self) -> &BuildSlot<'a> {
+        &self.checker.slot
     }
 
     /// For an audit's task, which is no use while nothing could prove it.
     pub(crate) async fn require_passing_base(&self) -> Result<()> {
         let files = Vec::from_iter(self.job.task()?.files().iter().map(PathBuf::from));
         let Some(failure) = self.checker.base_failure(&files) else { return Ok(()) };
-        let output = self.site.repository_redactor().await?.mask(&failure.output).into_owned();
+        let output = self.context.repository_redactor().await?.mask(&failure.output).into_owned();
         let failure = CheckResult { output, ..failure };
-        let branch = &self.site.refs.default_branch;
+        let branch = &self.context.refs.default_branch;
         let reason = format!(
             "The checks already fail on {branch}, so no fix could be proven: {} \
              Fix that, or set `setup` and `checks` in hedgerow.toml.",
@@ -94,20 +96,20 @@ impl<'a> WorkingChange<'a> {
         let layout =
             CheckoutSpec { head: self.start.scratch.clone(), content: self.content().await? };
         self.checker.open(&layout).await?;
-        let bench = &self.checker.bench;
-        let keep = |path: &Path| !is_build_product(path) && !bench.is_from_setup(path);
-        let seen = match bench.has_run_setup {
-            true => bench.workspace.snapshot(keep).await?,
+        let slot = &self.checker.slot;
+        let keep = |path: &Path| !is_build_product(path) && !slot.is_from_setup(path);
+        let seen = match slot.has_run_setup {
+            true => slot.workspace.snapshot(keep).await?,
             false => self.work.clone(),
         };
         self.laid_out = Some((layout.content, seen));
-        self.checker.bench.restore_set_aside(std::mem::take(&mut self.uncommitted)).await
+        self.checker.slot.restore_set_aside(std::mem::take(&mut self.uncommitted)).await
     }
 
     /// Hands the workspace to the checks.
     pub(crate) async fn release_workspace(&mut self) -> Result<()> {
         if self.laid_out.take().is_some() {
-            self.checker.bench.set_aside(self.uncommitted.clone()).await?;
+            self.checker.slot.set_aside(self.uncommitted.clone()).await?;
         }
         Ok(())
     }
@@ -115,21 +117,19 @@ impl<'a> WorkingChange<'a> {
     /// Takes the edits since the workspace was laid out into the work, and notes those that it won't.
     pub(crate) async fn keep_edits(&mut self) -> Result<()> {
         let Some((content, seen)) = self.laid_out.clone() else { return Ok(()) };
-        let (mirror, bench) = (&self.site.mirror, &self.checker.bench);
+        let (mirror, slot) = (&self.context.mirror, &self.checker.slot);
         let may_be_committed = |path: &Path| {
             path != Path::new(FEEDBACK_FILE)
                 && !is_build_product(path)
                 && (is_lock_file(path) || self.names(path) || !is_scratch_file(path))
-                && (!bench.is_from_setup(path)
-                    || is_lock_file(path)
-                    || self.authored.contains(path))
+                && (!slot.is_from_setup(path) || is_lock_file(path) || self.authored.contains(path))
         };
-        let now = bench.workspace.bounded_snapshot(may_be_committed).await?;
+        let now = slot.workspace.bounded_snapshot(may_be_committed).await?;
         self.oversized = now.clone().err();
         let Ok(now) = now else { return Ok(()) };
         let mut edits = mirror.changed_paths(&seen, &now).await?;
         let (work, listing) =
-            (mirror.tree_of(&content).await?, bench.tracked_files(&content).await?);
+            (mirror.tree_of(&content).await?, slot.tracked_files(&content).await?);
         let known = &listing.tracked;
         let all = edits.clone();
         edits.retain(|path| known.contains(path) || self.is_intended(path, &all, known));
@@ -144,8 +144,8 @@ impl<'a> WorkingChange<'a> {
 
     /// Takes these files into the work, and nothing else that running a linter may have written.
     pub(crate) async fn keep_only(&mut self, paths: Vec<PathBuf>) -> Result<()> {
-        let now = self.bench().workspace.snapshot(|_| false).await?;
-        self.work = self.site.mirror.overlay(&self.work, &now, &paths).await?;
+        let now = self.slot().workspace.snapshot(|_| false).await?;
+        self.work = self.context.mirror.overlay(&self.work, &now, &paths).await?;
         self.authored.extend(paths);
         Ok(())
     }
@@ -165,7 +165,7 @@ impl<'a> WorkingChange<'a> {
     }
 
     /// A commit that holds the work. It is never pushed.
-    pub(crate) async fn content(&mut self) -> Result<Commit> {
+    pub(crate) async fn content(&mut self) -> Result<CommitId> {
         if self.is_unchanged() {
             return Ok(self.start.scratch.clone());
         }
@@ -174,7 +174,7 @@ impl<'a> WorkingChange<'a> {
         }
         let parents = std::slice::from_ref(&self.start.scratch);
         let commit = self
-            .site
+            .context
             .mirror
             .commit(&self.work, parents, "Work", &CommitIdentity::default())
             .await?;
@@ -194,17 +194,17 @@ impl<'a> WorkingChange<'a> {
     }
 
     async fn update_excluded(&mut self) -> Result<()> {
-        let (content, bench) = (self.content().await?, &self.checker.bench);
-        let dir = bench.workspace.dir();
-        self.uncommitted = bench.untracked(&content).await?;
-        self.uncommitted.retain(|path| !bench.is_from_setup(path));
+        let (content, slot) = (self.content().await?, &self.checker.slot);
+        let dir = slot.workspace.dir();
+        self.uncommitted = slot.untracked(&content).await?;
+        self.uncommitted.retain(|path| !slot.is_from_setup(path));
 
-        let committed = bench.tracked_files(&content).await?;
+        let committed = slot.tracked_files(&content).await?;
         let mut lost: Vec<_> = self.authored.iter().cloned().collect();
         lost.retain(|path| dir.join(path).symlink_metadata().is_ok());
         lost.extend(self.left_out.earlier.iter().cloned());
         lost.retain(|path| !committed.tracked.contains(path));
-        let repositories = bench.touched_repositories(&content).await?;
+        let repositories = slot.touched_repositories(&content).await?;
         let others = self.uncommitted.iter().filter(|path| {
             !is_build_product(path)
                 && !dir.join(path).join("CACHEDIR.TAG").exists()

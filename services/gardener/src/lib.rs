@@ -33,16 +33,16 @@ impl JobHandler for Gardener {
             return Err(JobExit::wait(WaitCause::Stopped, reason));
         }
         job.set_activity("fetching");
-        let mut site = self.0.open(job.repo(), job.store()).await?;
+        let mut context = self.0.open(job.repo(), job.store()).await?;
         if job.kind() == JobKind::Publish {
-            return Ok(publish(job, &site).await?);
+            return Ok(publish(job, &context).await?);
         }
-        site.require_creatable_branch(&job.task()?.branch())?;
-        let limit = site.settings.limits.work_timeout;
+        context.require_creatable_branch(&job.task()?.branch())?;
+        let limit = context.settings.limits.work_timeout;
         if job.kind() == JobKind::Replay {
-            let replay = Box::pin(replay::branch(job, &site));
+            let replay = Box::pin(replay::branch(job, &context));
             return job.with_timeout(limit, "limits.work_timeout", replay).await;
         }
-        job.with_timeout(limit, "limits.work_timeout", work::work(job, &mut site)).await
+        job.with_timeout(limit, "limits.work_timeout", work::work(job, &mut context)).await
     }
 }

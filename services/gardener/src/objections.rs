@@ -27,15 +27,15 @@ pub(crate) async fn first(
     if let Some(oversized) = &draft.oversized {
         return Ok(Some(by_gates(PushRefusal::oversized(oversized))));
     }
-    let site = draft.site;
-    let mut protected = site.mirror.changed_paths(&draft.start.tree, &draft.work).await?;
-    protected.retain(|path| site.settings.is_protected(path));
+    let context = draft.context;
+    let mut protected = context.mirror.changed_paths(&draft.start.tree, &draft.work).await?;
+    protected.retain(|path| context.settings.is_protected(path));
     if !protected.is_empty() {
         let advice = format!("These may not be changed, so put them back: {}", list(&protected));
         return refusal("protected paths", advice);
     }
     let mut unresolved = draft.start.conflicted.clone();
-    unresolved.retain(|path| has_conflict_markers(&draft.bench().workspace.dir().join(path)));
+    unresolved.retain(|path| has_conflict_markers(&draft.slot().workspace.dir().join(path)));
     if !unresolved.is_empty() {
         return refusal(
             "conflicts",
@@ -43,8 +43,8 @@ pub(crate) async fn first(
         );
     }
     let content = draft.content().await?;
-    let before = draft.bench().tracked_files(&draft.start.scratch).await?;
-    let after = draft.bench().tracked_files(&content).await?;
+    let before = draft.slot().tracked_files(&draft.start.scratch).await?;
+    let after = draft.slot().tracked_files(&content).await?;
     if !after.tracked.is_subset(&before.tracked)
         && let Some((new, other)) = case_clash(&names(&before.tracked), &names(&after.tracked))
     {
@@ -60,13 +60,13 @@ pub(crate) async fn first(
         |path: &Path| scope == GateScope::All || authored.contains(path) || is_source(path);
     let change = PendingPush {
         branch: &task.branch(),
-        base: &site.base_of(&draft.start.scratch).await?,
+        base: &context.base_of(&draft.start.scratch).await?,
         tree: &draft.work,
         task: Some(&task),
         message: "",
         is_judged: &is_judged,
     };
-    Ok(site.refusal_of(&change).await?.map(by_gates))
+    Ok(context.refusal_of(&change).await?.map(by_gates))
 }
 
 /// A failure's summary gives its last line, which here says how a task can allow the change.

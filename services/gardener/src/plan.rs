@@ -17,13 +17,13 @@ const SMALL_FILES: usize = 4;
 const MAX_STEPS: usize = 8;
 const MAX_STEP_CHARS: usize = 1000;
 
-pub(crate) async fn ensure(job: &ClaimedJob, site: &RepoContext, root: &Path) -> Result<()> {
+pub(crate) async fn ensure(job: &ClaimedJob, context: &RepoContext, root: &Path) -> Result<()> {
     let task = job.task()?;
     // An audit sizes its tasks to be one step each.
     if !task.plan.is_empty() || task.head.is_some() || task.findings().is_some() {
         return Ok(());
     }
-    let text = site.task_text(&task).await?;
+    let text = context.task_text(&task).await?;
     let criteria =
         TaskFile::parse(&task.identity.path, text.as_bytes()).map_or(0, |file| file.criteria.len());
     if text.len() <= SMALL_CHARS && criteria <= SMALL_CRITERIA && task.files().len() <= SMALL_FILES
@@ -31,9 +31,9 @@ pub(crate) async fn ensure(job: &ClaimedJob, site: &RepoContext, root: &Path) ->
         return Ok(());
     }
     // An engine program plans for itself, unless a planner is named for it.
-    let is_wanted = site.settings.engine(ModelRole::Gardener).0 == EngineName::Agent
-        || site.settings.models.planner.is_some();
-    let Some(model) = is_wanted.then(|| site.model(ModelRole::Planner)).transpose()?.flatten()
+    let is_wanted = context.settings.engine(ModelRole::Gardener).0 == EngineName::Agent
+        || context.settings.models.planner.is_some();
+    let Some(model) = is_wanted.then(|| context.model(ModelRole::Planner)).transpose()?.flatten()
     else {
         return Ok(());
     };
@@ -41,12 +41,12 @@ pub(crate) async fn ensure(job: &ClaimedJob, site: &RepoContext, root: &Path) ->
     let mut planner = Agent::new(model, system, Tools::read_only(root));
     planner.push_user(format!("<task>\n{}\n</task>", text.trim()));
 
-    let mut steps = steps_in(&site.run_agent(job, ModelRole::Planner, &mut planner).await?.text);
+    let mut steps = steps_in(&context.run_agent(job, ModelRole::Planner, &mut planner).await?.text);
     if steps.is_none() {
         planner.push_user(format!(
             r#"Reply with {{"steps": ["…"]}} alone, with 1 to {MAX_STEPS} steps."#
         ));
-        steps = steps_in(&site.run_agent(job, ModelRole::Planner, &mut planner).await?.text);
+        steps = steps_in(&context.run_agent(job, ModelRole::Planner, &mut planner).await?.text);
     }
     // A plan is a help, not a need: without one the task is done whole.
     let steps = steps.unwrap_or_else(|| vec![task.title().to_owned()]);

@@ -12,7 +12,7 @@ use crate::start::StartingPoint;
 /// Feedback beyond this is left to its file.
 const MAX_FEEDBACK_CHARS: usize = 40_000;
 
-pub(crate) async fn system(site: &RepoContext, checker: &Checker<'_>) -> Result<String> {
+pub(crate) async fn system(context: &RepoContext, checker: &Checker<'_>) -> Result<String> {
     let (checks, failing) = (checker.checks(), checker.base_report().failing_tests());
     let excused = match failing.as_slice() {
         [] => String::new(),
@@ -39,8 +39,8 @@ pub(crate) async fn system(site: &RepoContext, checker: &Checker<'_>) -> Result<
             run = Project::RUN_CHECKS,
         ),
     };
-    let mut guidance = site.guidance().await?;
-    let lessons = site.store.repo(&site.repo).await?.lessons;
+    let mut guidance = context.guidance().await?;
+    let lessons = context.store.repo(&context.repo).await?.lessons;
     if !lessons.is_empty() {
         guidance += "\nLearnt from earlier tasks here:\n";
         guidance.extend(lessons.iter().map(|lesson| format!("- {}\n", lesson.text)));
@@ -48,18 +48,18 @@ pub(crate) async fn system(site: &RepoContext, checker: &Checker<'_>) -> Result<
     Ok(format!(
         include_str!("../prompts/system.md"),
         checks = checks,
-        timeout = humantime::format_duration(site.settings.limits.command_timeout),
+        timeout = humantime::format_duration(context.settings.limits.command_timeout),
         guidance = guidance
     ))
 }
 
 pub(crate) async fn opening(
-    site: &RepoContext,
+    context: &RepoContext,
     task: &Task,
     start: &StartingPoint,
     feedback: &str,
 ) -> Result<String> {
-    let mut parts = vec![format!("<task>\n{}\n</task>", site.task_text(task).await?.trim())];
+    let mut parts = vec![format!("<task>\n{}\n</task>", context.task_text(task).await?.trim())];
     if task.steps() > 1 {
         parts.push(steps(task));
     }
@@ -90,7 +90,7 @@ pub(crate) async fn opening(
     if !start.conflicted.is_empty() {
         parts.push(format!(
             "{} has been merged in. Resolve the conflicts, keeping the intent of both sides, in: {}",
-            site.refs.default_branch,
+            context.refs.default_branch,
             list(&start.conflicted)
         ));
     }
@@ -110,7 +110,7 @@ fn steps(task: &Task) -> String {
 }
 
 /// Every round that sent the work back, oldest first. Empty unless this is a revision.
-pub(crate) async fn feedback(site: &RepoContext, task: &Task) -> Result<String> {
+pub(crate) async fn feedback(context: &RepoContext, task: &Task) -> Result<String> {
     let mut all = String::new();
     for note in task.notes.iter().filter(|_| task.phase == Phase::Revising) {
         let (heading, text) = match note {
@@ -127,7 +127,7 @@ pub(crate) async fn feedback(site: &RepoContext, task: &Task) -> Result<String> 
             },
             _ => continue,
         };
-        all += &format!("## {heading}\n\n{}\n\n", site.store.text(text).await?.trim());
+        all += &format!("## {heading}\n\n{}\n\n", context.store.text(text).await?.trim());
     }
     Ok(all)
 }

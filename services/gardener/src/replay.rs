@@ -4,15 +4,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use hedgerow_domain::{
-    BaseRewrite, BlobId, BranchHead, BranchReplay, ChangeRequest, ChangeRequestSource, JobReport,
-    Task, WaitCause,
+    BaseRewrite, BlobId, BranchHead, BranchReplay, ChangeRequest, ChangeRequestSource, CommitId,
+    JobReport, Task, WaitCause,
 };
 use hedgerow_formats::one_line;
-use hedgerow_git::{Commit, GitError, ReplayedBranch, Tree};
+use hedgerow_git::{GitError, ReplayedBranch, Tree};
 use hedgerow_runtime::{ClaimedJob, JobExit};
-use hedgerow_site::{
-    CheckPurpose, ProgressSink, RepoContext, Result, WatchedFiles, commit_of, sha_of, task_trailer,
-};
+use hedgerow_site::{CheckPurpose, ProgressSink, RepoContext, Result, WatchedFiles, task_trailer};
 
 use crate::delivery::CheckedChange;
 use crate::draft::{WorkingChange, list};
@@ -24,35 +22,35 @@ const REWIND_WAIT: Duration = Duration::from_hours(1);
 const MAX_LIST_CHARS: usize = 300;
 
 /// Replaces the task's branch. The reviewer then checks it, as it does a person's push.
-pub(crate) async fn branch(job: &ClaimedJob, site: &RepoContext) -> Result<()> {
+pub(crate) async fn branch(job: &ClaimedJob, context: &RepoContext) -> Result<()> {
     let task = job.task()?;
-    let now = site.refs.branches.get(&task.branch());
+    let now = context.refs.branches.get(&task.branch());
     if let Some((replay, now)) = task.progress.replay.as_ref().zip(now)
-        && replay.head.commit == sha_of(now)
+        && replay.head.commit == *now
     {
         return Ok(job.report(JobReport::Pushed).await?);
     }
-    site.stop_if_branch_changed(job).await?;
+    context.stop_if_branch_changed(job).await?;
     let head = task.head.as_ref().ok_or_else(|| JobExit::crash("there is no branch to replay"))?;
-    if !site.has_dropped_base_of(head).await? {
+    if !context.has_dropped_base_of(head).await? {
         return Ok(job.report(JobReport::BaseRestored).await?);
     }
-    site.wait_for_lost_file(job).await?;
+    context.wait_for_lost_file(job).await?;
 
     job.set_activity("moving the branch to the rewritten history");
-    let (base, old) = (commit_of(&head.base)?, commit_of(&head.commit)?);
-    let replayed = site.replay(&base, &old, &task_trailer(task.reference())).await?;
-    let (default, mirror) = (&site.refs.default_branch, &site.mirror);
+    let (base, old) = (head.base.clone(), head.commit.clone());
+    let replayed = context.replay(&base, &old, &task_trailer(task.reference())).await?;
+    let (default, mirror) = (&context.refs.default_branch, &context.mirror);
     if replayed.conflicted.is_empty()
-        && mirror.tree_of(&replayed.head).await? == mirror.tree_of(&site.refs.tip).await?
+        && mirror.tree_of(&replayed.head).await? == mirror.tree_of(&context.refs.tip).await?
         && mirror.tree_of(&old).await? != mirror.tree_of(&base).await?
     {
         let reason = format!("{default} was rewritten, and now holds the whole change.");
         return Ok(job.report(JobReport::Obsolete { reason }).await?);
     }
-    wait_out_rewind(job, site, &base, &replayed).await?;
-    job.report(JobReport::ReplayMade(record(site, &task, head, &replayed).await?)).await?;
-    site.replace_branch(&task.branch(), &old, &replayed.head).await?;
+    wait_out_rewind(job, context, &base, &replayed).await?;
+    job.report(JobReport::ReplayMade(record(context, &task, head, &replayed).await?)).await?;
+    context.replace_branch(&task.branch(), &old, &replayed.head).await?;
     Ok(job.report(JobReport::Pushed).await?)
 }
 
@@ -60,14 +58,14 @@ pub(crate) async fn branch(job: &ClaimedJob, site: &RepoContext) -> Result<()> {
 /// replay that costs nothing is made.
 async fn wait_out_rewind(
     job: &ClaimedJob,
-    site: &RepoContext,
-    base: &Commit,
+    context: &RepoContext,
+    base: &CommitId,
     replayed: &ReplayedBranch,
 ) -> Result<()> {
-    let (task, tip) = (job.task()?, &site.refs.tip);
+    let (task, tip) = (job.task()?, &context.refs.tip);
     if task.rewrite == Some(BaseRewrite::Confirmed)
-        || !site.mirror.is_ancestor(tip, base).await?
-        || site.has_waited_out_rewind(&task, REWIND_WAIT).await?
+        || !context.mirror.is_ancestor(tip, base).await?
+        || context.has_waited_out_rewind(&task, REWIND_WAIT).await?
     {
         return Ok(());
     }
@@ -75,7 +73,7 @@ async fn wait_out_rewind(
     let is_free = replayed.conflicted.is_empty()
         && (task.escalation.is_some() || {
             let mut checker =
-                site.checker(tip, CheckPurpose::of(&task), ProgressSink::Job(job)).await?;
+                context.checker(tip, CheckPurpose::of(&task), ProgressSink::Job(job)).await?;
             checker.check(&replayed.head, &mut WatchedFiles::default()).await?.passed()
         });
     if is_free {
@@ -85,25 +83,26 @@ async fn wait_out_rewind(
         "{} was set back, and the change does not work without the commits that it lost. The task \
          goes on if they come back. Otherwise the change is made again in an hour, or at once \
          after `hedgerow retry {}`.",
-        site.refs.default_branch,
+        context.refs.default_branch,
         task.name()
     );
     Err(JobExit::wait(WaitCause::Rewound, reason).into())
 }
 
 async fn record(
-    site: &RepoContext,
+    context: &RepoContext,
     task: &Task,
     old: &BranchHead,
     replayed: &ReplayedBranch,
 ) -> Result<BranchReplay> {
     let ReplayedBranch { head, commits, conflicted } = replayed;
-    let is_own = |commit| task.changes.iter().any(|change| change.head.commit == sha_of(commit));
-    let mut renamed = vec![(old.commit.clone(), sha_of(head))];
+    let is_own =
+        |commit: &CommitId| task.changes.iter().any(|change| change.head.commit == *commit);
+    let mut renamed = vec![(old.commit.clone(), head.clone())];
     let own = commits.iter().filter(|commit| is_own(&commit.old));
-    renamed.extend(own.filter_map(|it| Some((sha_of(&it.old), sha_of(it.new.as_ref()?)))));
+    renamed.extend(own.filter_map(|it| Some((it.old.clone(), it.new.as_ref()?.clone()))));
 
-    let default = &site.refs.default_branch;
+    let default = &context.refs.default_branch;
     let mut redo = None;
     if !conflicted.is_empty() {
         let said = |files: String| {
@@ -112,13 +111,13 @@ async fn record(
                  to {files} did not apply there, and have to be made again."
             )
         };
-        let text = site.store.put_blob(said(list(conflicted))).await?;
+        let text = context.store.put_blob(said(list(conflicted))).await?;
         let summary = said(one_line(&list(conflicted), MAX_LIST_CHARS));
         redo = Some(ChangeRequest { source: ChangeRequestSource::Rewrite, summary, text });
     }
     let is_cut = |paths: &[PathBuf]| paths.iter().any(|path| conflicted.contains(path));
     let cut = commits.iter().filter(|commit| !is_own(&commit.old) && is_cut(&commit.paths));
-    let cut = Vec::from_iter(cut.map(|it| format!("{} by {}", sha_of(&it.old).short(), it.author)));
+    let cut = Vec::from_iter(cut.map(|it| format!("{} by {}", it.old.short(), it.author)));
     let mut lost = (!cut.is_empty()).then(|| {
         format!(
             "{default} was rewritten, and some of what people pushed did not apply to its new \
@@ -129,7 +128,7 @@ async fn record(
             old.patch.as_str().get(..12).unwrap_or_default()
         )
     });
-    if site.never_saw_base_of(task, old).await? {
+    if context.never_saw_base_of(task, old).await? {
         let doubt = format!(
             "Someone merged {} into the branch as {default}, which does not have that commit. It was \
              taken for purged, and left out. If it belongs in the branch, cherry-pick it there. \
@@ -138,28 +137,28 @@ async fn record(
         );
         lost = Some(lost.map_or(doubt.clone(), |lost| format!("{lost} {doubt}")));
     }
-    Ok(BranchReplay { head: site.head_of(head).await?, commits: renamed, redo, lost })
+    Ok(BranchReplay { head: context.head_of(head).await?, commits: renamed, redo, lost })
 }
 
 /// A first commit that was recorded on a base that has since been dropped, made again and checked.
 /// `None` if there is none, or it does not apply or pass.
 pub(crate) async fn unpushed(
     job: &ClaimedJob,
-    site: &RepoContext,
+    context: &RepoContext,
 ) -> Result<Option<CheckedChange>> {
     let task = job.task()?;
     let Some(change) = task.progress.committed.as_ref().filter(|_| task.head.is_none()) else {
         return Ok(None);
     };
-    if !site.has_dropped_base_of(&change.head).await? {
+    if !context.has_dropped_base_of(&change.head).await? {
         return Ok(None);
     }
-    let Some(work) = applied(site, &site.refs.tip, &change.head.patch).await? else {
+    let Some(work) = applied(context, &context.refs.tip, &change.head.patch).await? else {
         return Ok(None);
     };
-    let start = StartingPoint::of(site, &task, &site.refs.tip).await?;
-    let authored = site.mirror.changed_paths(&start.tree, &work).await?;
-    let mut draft = WorkingChange::open(job, site, start, Some(work)).await?;
+    let start = StartingPoint::of(context, &task, &context.refs.tip).await?;
+    let authored = context.mirror.changed_paths(&start.tree, &work).await?;
+    let mut draft = WorkingChange::open(job, context, start, Some(work)).await?;
     draft.authored.extend(authored);
     job.report(JobReport::Resumed).await?;
     Ok(draft.check(change.author, &change.summary).await?.ok())
@@ -167,13 +166,13 @@ pub(crate) async fn unpushed(
 
 /// `None` if the patch does not fit, or held a secret that the log does not.
 pub(crate) async fn applied(
-    site: &RepoContext,
-    base: &Commit,
+    context: &RepoContext,
+    base: &CommitId,
     patch: &BlobId,
 ) -> Result<Option<Tree>> {
-    let (patch, true) = site.restored_patch(patch).await? else { return Ok(None) };
-    match site.mirror.apply(base, &patch).await {
-        Ok(commit) => Ok(Some(site.mirror.tree_of(&commit).await?)),
+    let (patch, true) = context.restored_patch(patch).await? else { return Ok(None) };
+    match context.mirror.apply(base, &patch).await {
+        Ok(commit) => Ok(Some(context.mirror.tree_of(&commit).await?)),
         Err(GitError::Failed { command, .. }) if command == "apply" => Ok(None),
         Err(error) => Err(error.into()),
     }

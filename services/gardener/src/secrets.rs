@@ -13,8 +13,8 @@ impl WorkingChange<'_> {
     /// The secrets come from the changed files as they were, from the task's file, or else from
     /// the rest of the work. A placeholder that remains is refused by the gates.
     pub(crate) async fn restore_secrets(&mut self) -> Result<()> {
-        let site = self.site;
-        let mirror = &site.mirror;
+        let context = self.context;
+        let mirror = &context.mirror;
         let changes = mirror.changes(&self.start.tree, &self.work).await?;
         let written = changes.iter().filter_map(|it| Some((it.path.clone(), it.after.clone()?)));
         let (paths, blobs): (Vec<_>, Vec<_>) = written.unzip();
@@ -29,7 +29,8 @@ impl WorkingChange<'_> {
             return Ok(());
         }
 
-        let (redactor, mut secrets) = (site.repository_redactor().await?, Placeholders::default());
+        let (redactor, mut secrets) =
+            (context.repository_redactor().await?, Placeholders::default());
         let before = Vec::from_iter(changes.iter().filter_map(|file| file.before.clone()));
         let mut learn = |_, content: Vec<u8>| {
             secrets.add_secrets_from(&redactor, &content);

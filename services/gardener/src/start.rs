@@ -2,22 +2,22 @@
 
 use std::path::PathBuf;
 
-use hedgerow_domain::{ChangeRequestSource, CommentSource, Phase, Task};
+use hedgerow_domain::{ChangeRequestSource, CommentSource, CommitId, Phase, Task};
 use hedgerow_formats::{MAX_TASK_FILE_BYTES, done_path};
-use hedgerow_git::{Commit, CommitIdentity, Tree, TreeEdit};
+use hedgerow_git::{CommitIdentity, Tree, TreeEdit};
 use hedgerow_runtime::ClaimedJob;
 use hedgerow_settings::CleanupMode;
-use hedgerow_site::{RepoContext, Result, commit_of};
+use hedgerow_site::{RepoContext, Result};
 
 use crate::draft::WorkingChange;
 
 #[derive(Clone)]
 pub(crate) struct StartingPoint {
     /// The default branch's head when the work began.
-    pub tip: Commit,
-    pub parents: Vec<Commit>,
+    pub tip: CommitId,
+    pub parents: Vec<CommitId>,
     /// Holds the starting tree. It is never pushed.
-    pub scratch: Commit,
+    pub scratch: CommitId,
     pub tree: Tree,
     pub conflicted: Vec<PathBuf>,
 }
@@ -32,60 +32,66 @@ impl StartingPoint {
             && matches!(task.feedback(), Some(CommentSource::Rework { rework }) if rework.source == *source)
     }
 
-    pub(crate) async fn of(site: &RepoContext, task: &Task, tip: &Commit) -> Result<Self> {
-        let Some(head) = task.commit().map(commit_of).transpose()? else {
-            return Self::from_default_branch(site, task, tip).await;
+    pub(crate) async fn of(context: &RepoContext, task: &Task, tip: &CommitId) -> Result<Self> {
+        let Some(head) = task.commit().cloned() else {
+            return Self::from_default_branch(context, task, tip).await;
         };
         if !Self::is_merge(task) {
-            return Self::new(site, tip, vec![head.clone()], head).await;
+            return Self::new(context, tip, vec![head.clone()], head).await;
         }
-        let merge = site.mirror.merge(&head, tip).await?;
+        let merge = context.mirror.merge(&head, tip).await?;
         let parents = vec![head, tip.clone()];
-        let scratch =
-            site.mirror.commit(&merge.tree, &parents, "Merge", &CommitIdentity::default()).await?;
-        Ok(Self { conflicted: merge.conflicted, ..Self::new(site, tip, parents, scratch).await? })
+        let scratch = context
+            .mirror
+            .commit(&merge.tree, &parents, "Merge", &CommitIdentity::default())
+            .await?;
+        Ok(Self {
+            conflicted: merge.conflicted,
+            ..Self::new(context, tip, parents, scratch).await?
+        })
     }
 
     /// From the default branch's own content, with whatever the branch holds so far set aside.
     pub(crate) async fn from_default_branch(
-        site: &RepoContext,
+        context: &RepoContext,
         task: &Task,
-        tip: &Commit,
+        tip: &CommitId,
     ) -> Result<Self> {
         let path = &task.identity.path;
-        let archives = site.settings.pull_request.cleanup == CleanupMode::InPr
+        let archives = context.settings.pull_request.cleanup == CleanupMode::InPr
             && task.has_file()
-            && site.mirror.read_file(tip, path, MAX_TASK_FILE_BYTES).await?.is_some();
+            && context.mirror.read_file(tip, path, MAX_TASK_FILE_BYTES).await?.is_some();
         let scratch = if archives {
             let edit = TreeEdit::Move { from: path.into(), to: done_path(path).into() };
-            site.mirror
+            context
+                .mirror
                 .commit_files(tip, &[edit], "Move the task", &CommitIdentity::default())
                 .await?
         } else {
             tip.clone()
         };
-        let parents = match task.commit().map(commit_of).transpose()? {
-            Some(head) if site.mirror.is_ancestor(tip, &head).await? => vec![head],
+        let parents = match task.commit().cloned() {
+            Some(head) if context.mirror.is_ancestor(tip, &head).await? => vec![head],
             head => head.into_iter().chain([tip.clone()]).collect(),
         };
-        Self::new(site, tip, parents, scratch).await
+        Self::new(context, tip, parents, scratch).await
     }
 
     async fn new(
-        site: &RepoContext,
-        tip: &Commit,
-        parents: Vec<Commit>,
-        scratch: Commit,
+        context: &RepoContext,
+        tip: &CommitId,
+        parents: Vec<CommitId>,
+        scratch: CommitId,
     ) -> Result<Self> {
-        let tree = site.mirror.tree_of(&scratch).await?;
+        let tree = context.mirror.tree_of(&scratch).await?;
         Ok(Self { tip: tip.clone(), parents, scratch, tree, conflicted: Vec::new() })
     }
 
     pub(crate) async fn open<'a>(
         self,
         job: &'a ClaimedJob,
-        site: &'a RepoContext,
+        context: &'a RepoContext,
     ) -> Result<WorkingChange<'a>> {
-        WorkingChange::open(job, site, self, None).await
+        WorkingChange::open(job, context, self, None).await
     }
 }

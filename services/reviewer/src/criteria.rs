@@ -10,11 +10,11 @@ const MAX_CRITERION_CHARS: usize = 200;
 /// The task's criteria as a list, unless the model's `review` has a line for each. Those of a task
 /// in steps are due only at its last.
 pub(crate) async fn unless_in(
-    site: &RepoContext,
+    context: &RepoContext,
     task: &Task,
     review: &str,
 ) -> Result<Option<String>> {
-    let file = TaskFile::parse(&task.identity.path, site.task_text(task).await?.as_bytes());
+    let file = TaskFile::parse(&task.identity.path, context.task_text(task).await?.as_bytes());
     Ok(file.ok().filter(|_| task.step >= task.steps()).and_then(|it| list(&it.criteria, review)))
 }
 

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use hedgerow_domain::{AuditFindings, Task, detector_display_name, plural};
+use hedgerow_domain::{AuditFindings, CommitId, Task, detector_display_name, plural};
 use hedgerow_formats::{MAX_TASK_FILE_BYTES, code_span, done_path, fenced};
 use hedgerow_gates::{ChangedFile, FileContent, GatePolicy, MAX_FILE_BYTES, judge};
-use hedgerow_git::{Blob, Commit, Diff, FileDiff, FileStatus, GitError};
+use hedgerow_git::{Blob, Diff, FileDiff, FileStatus, GitError};
 use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_site::{CheckPurpose, ProgressSink, RepoContext, Result, WatchedFiles, findings_of};
 use hedgerow_toolchain::{CheckReport, DetectorError, Finding, is_build_product, unresolved};
@@ -17,8 +17,8 @@ const MAX_READ_BYTES: u64 = 128 * 1024 * 1024;
 /// The change under review.
 pub(crate) struct ChangeUnderReview<'a> {
     pub task: &'a Task,
-    pub head: &'a Commit,
-    pub base: &'a Commit,
+    pub head: &'a CommitId,
+    pub base: &'a CommitId,
     pub diff: &'a Diff,
 }
 
@@ -45,30 +45,33 @@ impl GateResults {
 /// The gates that only read come first, and any failure spares those that run programs.
 pub(crate) async fn run(
     job: &ClaimedJob,
-    site: &RepoContext,
+    context: &RepoContext,
     subject: &ChangeUnderReview<'_>,
 ) -> Result<GateResults> {
-    let mut read = contents(site, subject).await?;
-    read.push(protected_paths(site, subject).await?);
+    let mut read = contents(context, subject).await?;
+    read.push(protected_paths(context, subject).await?);
     let mut gates = GateResults(read);
     // The gardener's own run of the checks is on record, and costs nothing to consult.
     if gates.passed() || subject.task.head_change().is_some() {
-        gates.0.insert(0, checks(job, site, subject).await?);
+        gates.0.insert(0, checks(job, context, subject).await?);
     }
     if let Some(findings) = subject.task.findings().filter(|_| gates.passed()) {
         job.set_activity(format!("running {} again", findings.detector));
-        gates.0.splice(1..1, findings_are_gone(site, subject, findings).await?);
+        gates.0.splice(1..1, findings_are_gone(context, subject, findings).await?);
     }
     Ok(gates)
 }
 
-async fn contents(site: &RepoContext, subject: &ChangeUnderReview<'_>) -> Result<Vec<GateOutcome>> {
+async fn contents(
+    context: &RepoContext,
+    subject: &ChangeUnderReview<'_>,
+) -> Result<Vec<GateOutcome>> {
     // A protected file fails its own gate, unless it is the task's, which is not the author's work.
-    let files = subject.diff.files.iter().filter(|file| !site.settings.is_protected(&file.path));
+    let files = subject.diff.files.iter().filter(|file| !context.settings.is_protected(&file.path));
     let files: Vec<_> = files.collect();
     let old_paths = files.iter().map(|file| file.old_path.as_deref().unwrap_or(&file.path));
-    let before = read(site, subject.base, old_paths.collect()).await?;
-    let after = read(site, subject.head, files.iter().map(|file| &*file.path).collect()).await?;
+    let before = read(context, subject.base, old_paths.collect()).await?;
+    let after = read(context, subject.head, files.iter().map(|file| &*file.path).collect()).await?;
     let changed = files.iter().zip(before).zip(after).map(|((file, before), after)| ChangedFile {
         path: file.path.to_string_lossy().into_owned(),
         old_path: file.old_path.as_ref().map(|path| path.to_string_lossy().into_owned()),
@@ -79,9 +82,9 @@ async fn contents(site: &RepoContext, subject: &ChangeUnderReview<'_>) -> Result
     });
     let changed: Vec<_> = changed.collect();
 
-    let text = site.task_text(subject.task).await?;
+    let text = context.task_text(subject.task).await?;
     let text = subject.task.findings().is_none().then_some(text);
-    let changed_lines = site.settings.limits.changed_lines as usize;
+    let changed_lines = context.settings.limits.changed_lines as usize;
     // Parsing a large change must not keep the lease from being renewed.
     let judging = tokio::task::spawn_blocking(move || {
         judge(
@@ -96,8 +99,12 @@ async fn contents(site: &RepoContext, subject: &ChangeUnderReview<'_>) -> Result
 }
 
 /// Each path's content at a commit. A link is not followed: its content is its target's name.
-async fn read(site: &RepoContext, commit: &Commit, paths: Vec<&Path>) -> Result<Vec<FileContent>> {
-    let tree = site.mirror.list_files(commit, "").await?;
+async fn read(
+    context: &RepoContext,
+    commit: &CommitId,
+    paths: Vec<&Path>,
+) -> Result<Vec<FileContent>> {
+    let tree = context.mirror.list_files(commit, "").await?;
     let tree: HashMap<_, _> = tree.iter().map(|entry| (&*entry.path, entry)).collect();
     let mut room = MAX_READ_BYTES;
     let (mut contents, mut places, mut blobs) = (Vec::new(), Vec::new(), Vec::new());
@@ -114,21 +121,23 @@ async fn read(site: &RepoContext, commit: &Commit, paths: Vec<&Path>) -> Result<
         });
     }
     let mut fill = |index: usize, bytes| contents[places[index]] = FileContent::Bytes(bytes);
-    site.mirror.read_each(&blobs, &mut fill).await?;
+    context.mirror.read_each(&blobs, &mut fill).await?;
     Ok(contents)
 }
 
 async fn checks(
     job: &ClaimedJob,
-    site: &RepoContext,
+    context: &RepoContext,
     subject: &ChangeUnderReview<'_>,
 ) -> Result<GateOutcome> {
     let report: CheckReport = match subject.task.head_change() {
-        Some(change) => site.store.json(&change.check_output).await?,
+        Some(change) => context.store.json(&change.check_output).await?,
         None => {
             let purpose = CheckPurpose::of(subject.task);
-            let mut checker = site.checker(subject.base, purpose, ProgressSink::Job(job)).await?;
-            site.masked_checks(checker.check(subject.head, &mut WatchedFiles::default()).await?)
+            let mut checker =
+                context.checker(subject.base, purpose, ProgressSink::Job(job)).await?;
+            context
+                .masked_checks(checker.check(subject.head, &mut WatchedFiles::default()).await?)
                 .await?
         }
     };
@@ -151,18 +160,18 @@ async fn checks(
 
 /// `None` for a model's finding, which only the review of its criteria can judge.
 async fn findings_are_gone(
-    site: &RepoContext,
+    context: &RepoContext,
     subject: &ChangeUnderReview<'_>,
     findings: &AuditFindings,
 ) -> Result<Option<GateOutcome>> {
-    let (detector, wanted) = findings_of(site, findings).await?;
+    let (detector, wanted) = findings_of(context, findings).await?;
     let name = detector_display_name(detector.name());
     if !detector.can_judge() {
         return Ok(None);
     }
     let find = async |commit| -> Result<std::result::Result<Vec<Finding>, DetectorError>> {
-        let bench = site.slot_for_detectors(commit, ProgressSink::NONE).await?;
-        Ok(detector.find(&bench.project).await)
+        let slot = context.slot_for_detectors(commit, ProgressSink::NONE).await?;
+        Ok(detector.find(&slot.project).await)
     };
     let after = match find(subject.head).await? {
         Err(error @ DetectorError::Failed { .. }) => {
@@ -189,14 +198,17 @@ async fn findings_are_gone(
 }
 
 async fn protected_paths(
-    site: &RepoContext,
+    context: &RepoContext,
     subject: &ChangeUnderReview<'_>,
 ) -> Result<GateOutcome> {
     let mut changed = Vec::new();
     for file in &subject.diff.files {
-        let is_protected =
-            file.old_path.iter().chain([&file.path]).any(|path| site.settings.is_protected(path));
-        if is_protected && !is_own_task_file(site, subject, file).await? {
+        let is_protected = file
+            .old_path
+            .iter()
+            .chain([&file.path])
+            .any(|path| context.settings.is_protected(path));
+        if is_protected && !is_own_task_file(context, subject, file).await? {
             changed.push(code_span(&file.path.to_string_lossy()));
         }
     }
@@ -211,7 +223,7 @@ async fn protected_paths(
 
 /// An audit's task file travels with its fix, and any task's may move to the done folder.
 async fn is_own_task_file(
-    site: &RepoContext,
+    context: &RepoContext,
     subject: &ChangeUnderReview<'_>,
     file: &FileDiff,
 ) -> Result<bool> {
@@ -220,7 +232,7 @@ async fn is_own_task_file(
     if !file.old_path.iter().chain([&file.path]).all(|path| is_own(path)) {
         return Ok(false);
     }
-    let read = async |commit, path: &Path| match site
+    let read = async |commit, path: &Path| match context
         .mirror
         .read_file(commit, path, MAX_TASK_FILE_BYTES)
         .await
@@ -232,7 +244,7 @@ async fn is_own_task_file(
         if file.status == FileStatus::Deleted { Path::new(&done) } else { &file.path };
     let Some(now) = read(subject.head, resting_place).await? else { return Ok(false) };
     // By their names in the log, which keeps the text without its secrets.
-    let text = site.task_text(subject.task).await?;
-    Ok(site.store.blob_id(&now) == site.store.blob_id(text)
+    let text = context.task_text(subject.task).await?;
+    Ok(context.store.blob_id(&now) == context.store.blob_id(text)
         || Some(now) == read(subject.base, Path::new(backlog)).await?)
 }

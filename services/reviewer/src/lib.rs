@@ -12,9 +12,7 @@ use hedgerow_domain::{JobKind, JobReport, Review};
 use hedgerow_formats::one_line;
 use hedgerow_runtime::{ClaimedJob, JobExit, JobHandler};
 use hedgerow_settings::ModelRole;
-use hedgerow_site::{
-    RepoContext, ResolvedEngine, Result, WorkerContext, commit_of, publish, sha_of,
-};
+use hedgerow_site::{RepoContext, ResolvedEngine, Result, WorkerContext, publish};
 
 use crate::gates::ChangeUnderReview;
 
@@ -26,48 +24,47 @@ pub struct Reviewer(pub Arc<WorkerContext>);
 impl JobHandler for Reviewer {
     async fn run(&self, job: &ClaimedJob) -> std::result::Result<(), JobExit> {
         job.set_activity("fetching");
-        let mut site = self.0.open(job.repo(), job.store()).await?;
+        let mut context = self.0.open(job.repo(), job.store()).await?;
         if job.kind() == JobKind::Publish {
-            return Ok(publish(job, &site).await?);
+            return Ok(publish(job, &context).await?);
         }
-        let limit = site.settings.limits.review_timeout;
-        job.with_timeout(limit, "limits.review_timeout", review(job, &mut site)).await
+        let limit = context.settings.limits.review_timeout;
+        job.with_timeout(limit, "limits.review_timeout", review(job, &mut context)).await
     }
 }
 
-async fn review(job: &ClaimedJob, site: &mut RepoContext) -> Result<()> {
-    site.stop_if_branch_changed(job).await?;
-    site.wait_for_lost_file(job).await?;
+async fn review(job: &ClaimedJob, context: &mut RepoContext) -> Result<()> {
+    context.stop_if_branch_changed(job).await?;
+    context.wait_for_lost_file(job).await?;
     let task = job.task()?;
     let engine = match task.is_autofix_only() {
         _ if task.review_before_replay().is_some() => None,
-        true => site.engine(ModelRole::Reviewer)?,
-        false => {
-            Some(site.required_engine(ModelRole::Reviewer, "Reviewing this change needs a model.")?)
-        }
+        true => context.engine(ModelRole::Reviewer)?,
+        false => Some(
+            context.required_engine(ModelRole::Reviewer, "Reviewing this change needs a model.")?,
+        ),
     };
     if task.progress.attempt.checkpoint.is_none() {
         job.report(JobReport::Resumed).await?;
     }
-    let head =
-        commit_of(task.commit().ok_or_else(|| JobExit::crash("there is no commit to review"))?)?;
-    let base = site.base_of(&head).await?;
-    let verdict = match site.oversize(&base, &site.mirror.tree_of(&head).await?).await? {
+    let head = task.commit().ok_or_else(|| JobExit::crash("there is no commit to review"))?.clone();
+    let base = context.base_of(&head).await?;
+    let verdict = match context.oversize(&base, &context.mirror.tree_of(&head).await?).await? {
         Some(refusal) => ReviewResult::by_gates(false, refusal.text),
         None => {
-            let diff = site.masked_diff(&base, &head).await?;
+            let diff = context.masked_diff(&base, &head).await?;
             let subject = ChangeUnderReview { task: &task, head: &head, base: &base, diff: &diff };
-            judge(job, site, engine, &subject).await?
+            judge(job, context, engine, &subject).await?
         }
     };
 
     // A verdict belongs to one commit, and someone may have pushed meanwhile.
-    site.refresh().await?;
-    site.stop_if_branch_changed(job).await?;
+    context.refresh().await?;
+    context.stop_if_branch_changed(job).await?;
     let ReviewResult { passed, summary, text, model } = verdict;
-    let text = site.store.put_blob(&text).await?;
+    let text = context.store.put_blob(&text).await?;
     Ok(job
-        .report(JobReport::Reviewed(Review { commit: sha_of(&head), passed, summary, text, model }))
+        .report(JobReport::Reviewed(Review { commit: head.clone(), passed, summary, text, model }))
         .await?)
 }
 
@@ -86,11 +83,11 @@ impl ReviewResult {
 
 async fn judge(
     job: &ClaimedJob,
-    site: &RepoContext,
+    context: &RepoContext,
     engine: Option<ResolvedEngine>,
     subject: &ChangeUnderReview<'_>,
 ) -> Result<ReviewResult> {
-    let gates = gates::run(job, site, subject).await?;
+    let gates = gates::run(job, context, subject).await?;
     Ok(match engine {
         _ if !gates.passed() => ReviewResult::by_gates(false, gates.violations()),
         None if subject.task.review_before_replay().is_some() => {
@@ -105,7 +102,8 @@ async fn judge(
         }
         Some(engine) => {
             let model = Some(engine.name());
-            let (passed, words, text) = reading::judge(job, site, engine, subject, &gates).await?;
+            let (passed, words, text) =
+                reading::judge(job, context, engine, subject, &gates).await?;
             ReviewResult { passed, summary: summary_of(&words), text, model }
         }
     })

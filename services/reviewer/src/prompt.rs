@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use hedgerow_domain::{CommentSource, Task, plural};
+use hedgerow_domain::{CommentSource, CommitId, Task, plural};
 use hedgerow_formats::{code_span, fenced, shorten};
-use hedgerow_git::{Commit, Diff, FileDiff, GitError};
-use hedgerow_site::{RepoContext, Result, commit_of};
+use hedgerow_git::{Diff, FileDiff, GitError};
+use hedgerow_site::{RepoContext, Result};
 
 use hedgerow_toolchain::{CheckReport, CheckResult};
 use hedgerow_vetting::may_hold_credentials;
@@ -19,18 +19,18 @@ const MAX_ROUND_CHARS: usize = 8000;
 const CHECK_LINES: usize = 8;
 const MAX_FILES_NAMED: usize = 100;
 
-pub(crate) async fn system(site: &RepoContext) -> Result<String> {
-    Ok(format!(include_str!("../prompts/system.md"), guidance = site.guidance().await?))
+pub(crate) async fn system(context: &RepoContext) -> Result<String> {
+    Ok(format!(include_str!("../prompts/system.md"), guidance = context.guidance().await?))
 }
 
 /// The first message, and a note for people on what it had to leave out.
 pub(crate) async fn opening(
-    site: &RepoContext,
+    context: &RepoContext,
     subject: &ChangeUnderReview<'_>,
     gates: &GateResults,
 ) -> Result<(String, Option<String>)> {
     let task = subject.task;
-    let mut parts = vec![format!("<task>\n{}\n</task>", site.task_text(task).await?.trim())];
+    let mut parts = vec![format!("<task>\n{}\n</task>", context.task_text(task).await?.trim())];
     parts.extend(scope(task));
     for note in &task.notes {
         let (source, text) = match note {
@@ -44,7 +44,7 @@ pub(crate) async fn opening(
             CommentSource::Rework { rework } => (rework.summary.replace('"', "'"), &rework.text),
             _ => continue,
         };
-        let text = shorten(site.store.text(text).await?.trim(), MAX_ROUND_CHARS);
+        let text = shorten(context.store.text(text).await?.trim(), MAX_ROUND_CHARS);
         parts.push(format!("<earlier_round from=\"{source}\">\n{text}\n</earlier_round>"));
     }
     if let Some(change) = task.head_change() {
@@ -52,36 +52,39 @@ pub(crate) async fn opening(
             "The author's summary of the latest commit:\n{}",
             fenced(&change.summary)
         ));
-        let checks: CheckReport = site.store.json(&change.check_output).await?;
+        let checks: CheckReport = context.store.json(&change.check_output).await?;
         parts.extend(checks.results.iter().filter_map(end_of_output));
     }
     parts.push(gates.proof());
 
     // The gates have shown any protected file in the diff to be the task's own.
     let (shown, unseen) =
-        fit(subject.diff, MAX_DIFF_BYTES, |file| !site.settings.is_protected(&file.path));
+        fit(subject.diff, MAX_DIFF_BYTES, |file| !context.settings.is_protected(&file.path));
     parts.push(format!("The whole change, at commit {}:\n{}", subject.head, fenced(&shown)));
     parts.extend(unseen.iter().map(|note| format!("{note} Read what you need with the tools.")));
-    parts.extend(later_round(site, subject).await?);
+    parts.extend(later_round(context, subject).await?);
     Ok((parts.join("\n\n"), unseen))
 }
 
 /// What keeps a later round from starting afresh: the findings' numbers, and what has changed
 /// since a model last read the change. A round that the gates refused read nothing.
-async fn later_round(site: &RepoContext, subject: &ChangeUnderReview<'_>) -> Result<Vec<String>> {
+async fn later_round(
+    context: &RepoContext,
+    subject: &ChangeUnderReview<'_>,
+) -> Result<Vec<String>> {
     let (mut last_read, mut highest) = (None, 0);
     for note in &subject.task.notes {
         let CommentSource::Review { review, .. } = note else { continue };
         if review.model.is_some() {
             last_read = Some(&review.commit);
             if !review.passed {
-                highest = highest.max(highest_number(&site.store.text(&review.text).await?));
+                highest = highest.max(highest_number(&context.store.text(&review.text).await?));
             }
         }
     }
     let mut parts = Vec::new();
     if let Some(commit) = last_read {
-        parts.extend(changes_since(site, subject, &commit_of(commit)?).await?);
+        parts.extend(changes_since(context, subject, commit).await?);
     }
     if highest > 0 {
         parts.push(format!(
@@ -94,24 +97,24 @@ async fn later_round(site: &RepoContext, subject: &ChangeUnderReview<'_>) -> Res
 }
 
 async fn changes_since(
-    site: &RepoContext,
+    context: &RepoContext,
     subject: &ChangeUnderReview<'_>,
-    last: &Commit,
+    last: &CommitId,
 ) -> Result<Option<String>> {
     // A force-push may have taken that commit away.
-    if last == subject.head || !site.mirror.has_commit(last).await? {
+    if last == subject.head || !context.mirror.has_commit(last).await? {
         return Ok(None);
     }
     // Files that only a merge of the default branch changed are not the author's work.
-    let from = site.mirror.tree_of(&site.base_of(last).await?).await?;
-    let earlier = site.mirror.changed_paths(&from, &site.mirror.tree_of(last).await?).await?;
+    let from = context.mirror.tree_of(&context.base_of(last).await?).await?;
+    let earlier = context.mirror.changed_paths(&from, &context.mirror.tree_of(last).await?).await?;
     let own: HashSet<_> = subject.diff.files.iter().map(|it| &it.path).chain(&earlier).collect();
-    let since = match site.masked_diff(last, subject.head).await {
+    let since = match context.masked_diff(last, subject.head).await {
         Err(GitError::TooLarge { .. }) => return Ok(None),
         since => since?,
     };
     let matters =
-        |file: &FileDiff| own.contains(&file.path) && !site.settings.is_protected(&file.path);
+        |file: &FileDiff| own.contains(&file.path) && !context.settings.is_protected(&file.path);
     Ok(Some(match fit(&since, MAX_REVISION_BYTES, matters) {
         (shown, None) if shown.is_empty() => {
             format!("None of these files has changed since commit {last} was reviewed.")

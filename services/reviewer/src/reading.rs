@@ -16,41 +16,41 @@ const ASK_AGAIN: &str = "Your verdict was not clear. Give your whole review agai
 /// Whether the change passed, the model's own words, and the whole review.
 pub(crate) async fn judge(
     job: &ClaimedJob,
-    site: &RepoContext,
+    context: &RepoContext,
     engine: ResolvedEngine,
     subject: &ChangeUnderReview<'_>,
     gates: &GateResults,
 ) -> Result<(bool, String, String)> {
     job.set_activity("preparing the workspace");
-    let bench = site.read_only_slot(subject.head).await?;
-    let (message, unseen) = prompt::opening(site, subject, gates).await?;
-    let opening = match checkpoint(site, subject).await? {
+    let slot = context.read_only_slot(subject.head).await?;
+    let (message, unseen) = prompt::opening(context, subject, gates).await?;
+    let opening = match checkpoint(context, subject).await? {
         Some(saved) => SessionStart::Saved(saved),
-        None => SessionStart::New { system: prompt::system(site).await?, message },
+        None => SessionStart::New { system: prompt::system(context).await?, message },
     };
-    let mut dialogue = engine.open(site, job, &bench, opening).await?;
+    let mut dialogue = engine.open(context, job, &slot, opening).await?;
     match verdict(job, &mut dialogue).await {
         Ok((passed, review)) => {
-            let criteria = criteria::unless_in(site, subject.task, &review).await?;
+            let criteria = criteria::unless_in(context, subject.task, &review).await?;
             // The proof follows a passing review, and nothing that the model wrote may pass for it.
             let words = Some(if passed { quoted(&review) } else { review.clone() });
             let parts = [words, criteria.filter(|_| passed), unseen, passed.then(|| gates.proof())];
             Ok((passed, review, parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")))
         }
         Err(JobError(stop)) if stop.wait_cause().is_some() => {
-            Err(stop.with_checkpoint(site.store.put_json(&dialogue.save()).await?).into())
+            Err(stop.with_checkpoint(context.store.put_json(&dialogue.save()).await?).into())
         }
-        Err(snag) => Err(snag),
+        Err(error) => Err(error),
     }
 }
 
 /// The conversation that an outage interrupted.
 async fn checkpoint(
-    site: &RepoContext,
+    context: &RepoContext,
     subject: &ChangeUnderReview<'_>,
 ) -> Result<Option<SavedSession>> {
     let Some(id) = &subject.task.progress.attempt.checkpoint else { return Ok(None) };
-    Ok(serde_json::from_slice(&site.store.blob(id).await?).ok())
+    Ok(serde_json::from_slice(&context.store.blob(id).await?).ok())
 }
 
 /// The log ends this loop: it counts the unclear verdicts.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AttemptFailure, BranchHead, Job, JobKind, JobNumber, Limits, Refusal, RepoId, Role, Sha,
+    AttemptFailure, BranchHead, CommitId, Job, JobKind, JobNumber, Limits, Refusal, RepoId, Role,
     TaskId, TaskKey, TaskSpec, WaitCause, plural,
 };
 
@@ -25,7 +25,7 @@ pub struct Audit {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AuditOutcome {
-    pub commit: Sha,
+    pub commit: CommitId,
     pub findings: u32,
     /// Findings that were left alone because no model is named.
     pub need_model: u32,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BlobId, RequestedHosts, Sha};
+use crate::{BlobId, CommitId, RequestedHosts};
 
 /// The oldest make way.
 const MOST_FLAKY_TESTS: usize = 200;
@@ -33,7 +33,7 @@ pub struct InferredPlan {
 /// How the checks ended on a commit of the default branch.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BaselineSummary {
-    pub commit: Sha,
+    pub commit: CommitId,
     pub passed: usize,
     pub failed: usize,
     pub skipped: usize,

@@ -1,6 +1,7 @@
 //! Names for things, each a type of its own so that they cannot be mixed up.
 
 use std::fmt;
+use std::str::FromStr;
 
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
@@ -39,10 +40,6 @@ text_id! {
     TaskId
 }
 text_id! {
-    /// A git commit.
-    Sha
-}
-text_id! {
     /// The SHA-256 of content that is too large for an event.
     BlobId
 }
@@ -55,9 +52,53 @@ impl TaskId {
     }
 }
 
-impl Sha {
+/// A git commit's full name. It is always 40 hex digits, so it is safe as an argument of git.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct CommitId(String);
+
+/// The text is not a [`CommitId`].
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is not a commit's name: give all 40 hex digits")]
+pub struct InvalidCommitId(String);
+
+impl CommitId {
+    /// A made-up commit, for histories that have no repository, as in benchmarks and tests.
+    pub fn synthetic(label: impl AsRef<[u8]>) -> Self {
+        Self(hex::encode(&Sha256::digest(label)[..20]))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     pub fn short(&self) -> &str {
-        self.0.get(..10).unwrap_or(&self.0)
+        &self.0[..10]
+    }
+}
+
+impl TryFrom<String> for CommitId {
+    type Error = InvalidCommitId;
+
+    fn try_from(text: String) -> Result<Self, InvalidCommitId> {
+        match text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            true => Ok(Self(text.to_ascii_lowercase())),
+            false => Err(InvalidCommitId(text)),
+        }
+    }
+}
+
+impl FromStr for CommitId {
+    type Err = InvalidCommitId;
+
+    fn from_str(text: &str) -> Result<Self, InvalidCommitId> {
+        text.to_owned().try_into()
+    }
+}
+
+impl fmt::Display for CommitId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
     }
 }
 

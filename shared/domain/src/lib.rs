@@ -24,7 +24,7 @@ pub use build::{BaselineSummary, BuildRecord, InferredPlan};
 pub use day::{Day, DayCommand, DayEvent, Spend, Spender, dollars};
 pub use fleet::{Fleet, FleetCommand, FleetEvent};
 pub use hosts::RequestedHosts;
-pub use ids::{BlobId, RepoId, Sha, Stream, TaskId, UnknownStream};
+pub use ids::{BlobId, CommitId, InvalidCommitId, RepoId, Stream, TaskId, UnknownStream};
 pub use job::{AttemptFailure, Job, JobKind, JobNumber, Role, UnknownRole, WaitCause};
 pub use limits::Limits;
 pub use machine::{Command, Event, Refusal, State};

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::task::SlotState;
 use crate::{
-    BaselineSummary, BlobId, BuildRecord, FailureStreak, InferredPlan, Job, JobKind, Limits,
-    QueueReason, RepoId, RequestedHosts, Role, Sha, Task, TaskFailure, TaskId, WaitCause,
+    BaselineSummary, BlobId, BuildRecord, CommitId, FailureStreak, InferredPlan, Job, JobKind,
+    Limits, QueueReason, RepoId, RequestedHosts, Role, Task, TaskFailure, TaskId, WaitCause,
 };
 
 /// Every one goes into each later task's prompt, so the oldest make way.
@@ -77,7 +77,7 @@ pub enum RepoCommand {
     AddLesson(String),
     RemoveLesson(u64),
     RecordPlan {
-        commit: Sha,
+        commit: CommitId,
         plan: BlobId,
     },
     RecordInferredPlan(InferredPlan),
@@ -128,7 +128,7 @@ pub enum RepoEvent {
         number: u64,
     },
     PlanRead {
-        commit: Sha,
+        commit: CommitId,
         plan: BlobId,
     },
     PlanInferred {

@@ -2,16 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BlobId, Sha};
+use crate::{BlobId, CommitId};
 
 /// Recorded with a conversation's first turn: all that a rerun needs beside the turns.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ConversationStart {
     pub speaker: AgentRole,
     /// The default branch's head, whose settings held.
-    pub tip: Sha,
+    pub tip: CommitId,
     /// The workspace was this commit of the default branch, with the patch applied.
-    pub base: Sha,
+    pub base: CommitId,
     pub patch: Option<BlobId>,
     /// Whether a model reviewed actions, beside the rules.
     pub action_review: bool,

@@ -21,7 +21,8 @@ pub use amends::{DesiredStateSource, LateWriteGuard};
 use async_trait::async_trait;
 pub use error::ForgeError;
 pub use forges::{Forges, Throttle};
-use hedgerow_git::{Commit, Remote};
+use hedgerow_domain::CommitId;
+use hedgerow_git::Remote;
 pub use kind::{ForgeFactory, ForgeProvider, PROVIDERS};
 pub use pulls::{
     DesiredComment, DesiredPullRequest, FailedCheck, InlineComment, MaintainerRequest,
@@ -64,7 +65,7 @@ pub trait Forge: Send + Sync {
     async fn requests(&self, number: u64) -> Result<Vec<MaintainerRequest>, ForgeError>;
 
     /// The CI checks whose latest run on this commit failed.
-    async fn failed_checks(&self, commit: &Commit) -> Result<Vec<FailedCheck>, ForgeError>;
+    async fn failed_checks(&self, commit: &CommitId) -> Result<Vec<FailedCheck>, ForgeError>;
 
     /// Whether rules guard the branch, even if these credentials could bypass them.
     async fn is_protected(&self, branch: &str) -> Result<bool, ForgeError>;

@@ -1,7 +1,8 @@
 //! Plain git has branches and nothing else. Its pull requests live in the caller's log.
 
 use async_trait::async_trait;
-use hedgerow_git::{Commit, Remote};
+use hedgerow_domain::CommitId;
+use hedgerow_git::Remote;
 
 use crate::{
     DesiredPullRequest, FailedCheck, Forge, ForgeError, MaintainerRequest, OpenPullRequest,
@@ -47,7 +48,7 @@ impl Forge for PlainGit {
         Ok(Vec::new())
     }
 
-    async fn failed_checks(&self, _: &Commit) -> Result<Vec<FailedCheck>, ForgeError> {
+    async fn failed_checks(&self, _: &CommitId) -> Result<Vec<FailedCheck>, ForgeError> {
         Ok(Vec::new())
     }
 

@@ -1,6 +1,7 @@
 //! What is said to a forge, and what it says back, in terms that fit every forge.
 
-use hedgerow_git::{Commit, Mirror, RemoteRefs};
+use hedgerow_domain::CommitId;
+use hedgerow_git::{Mirror, RemoteRefs};
 
 /// A pull request as it should be. Its text must already be inert.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -31,7 +32,7 @@ pub struct DesiredComment {
     pub key: String,
     pub body: String,
     /// Findings to place on lines of this commit's diff as well.
-    pub on_lines: Option<(Commit, Vec<InlineComment>)>,
+    pub on_lines: Option<(CommitId, Vec<InlineComment>)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,7 +61,7 @@ pub struct PullRequestRef<'a> {
     pub branch: &'a str,
     pub number: Option<u64>,
     /// The branch's head, or its last known content if the branch is gone.
-    pub content: &'a Commit,
+    pub content: &'a CommitId,
     pub mirror: &'a Mirror,
     pub refs: &'a RemoteRefs,
 }

@@ -3,10 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use hedgerow_domain::CommitId;
+
 use crate::index::GitIndex;
 use crate::sweep::sweep;
 use crate::workspace_git::WorkspaceRefs;
-use crate::{Commit, GitError, Mirror, Remote, Tree, Workspace, disk};
+use crate::{GitError, Mirror, Remote, Tree, Workspace, disk};
 
 /// A submodule whose folder was left empty, or an LFS file that was left as its pointer.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,7 +30,7 @@ impl Mirror {
         &self,
         dir: impl AsRef<Path>,
         record: impl AsRef<Path>,
-        commit: &Commit,
+        commit: &CommitId,
         remote: &Remote,
     ) -> Result<(Workspace, Vec<NotFetched>), GitError> {
         let mut missing = self.fetch_lfs(remote, commit).await?;
@@ -43,7 +45,7 @@ impl Mirror {
     pub(crate) async fn checkout(
         &self,
         dir: impl AsRef<Path>,
-        commit: &Commit,
+        commit: &CommitId,
     ) -> Result<Workspace, GitError> {
         let record = GitIndex::empty(self)?;
         self.checkout_over(dir.as_ref(), &record.file(), commit, WorkspaceRefs::default()).await
@@ -57,7 +59,7 @@ impl Mirror {
         &self,
         dir: &Path,
         record: &Path,
-        commit: &Commit,
+        commit: &CommitId,
         refs: WorkspaceRefs,
     ) -> Result<Workspace, GitError> {
         let absolute = |path| std::path::absolute(path).map_err(GitError::at(path));

@@ -3,14 +3,16 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use hedgerow_domain::CommitId;
+
 use crate::call::{fields, path_from};
-use crate::{Commit, GitError, Mirror, ids};
+use crate::{GitError, Mirror, ids};
 
 impl Mirror {
     /// How many of the latest `commits` changed each path. Merges don't count.
     pub async fn churn(
         &self,
-        tip: &Commit,
+        tip: &CommitId,
         commits: u32,
     ) -> Result<HashMap<PathBuf, u32>, GitError> {
         let log = self.local().git("log --no-merges --no-renames --name-only -z --format=");
@@ -27,7 +29,7 @@ impl Mirror {
     /// `message`, an extended regular expression, in any case.
     pub async fn paths_changed_by_message(
         &self,
-        tip: &Commit,
+        tip: &CommitId,
         since: i64,
         message: &str,
     ) -> Result<Vec<PathBuf>, GitError> {
@@ -38,7 +40,7 @@ impl Mirror {
     }
 
     /// Where the branch stood at a time, in seconds since 1970. `None` if its history is younger.
-    pub async fn commit_at(&self, tip: &Commit, time: i64) -> Result<Option<Commit>, GitError> {
+    pub async fn commit_at(&self, tip: &CommitId, time: i64) -> Result<Option<CommitId>, GitError> {
         let list = self.local().git("rev-list --max-count=1 --first-parent");
         let printed = list.args([&format!("--min-age={time}"), tip.as_str(), "--"]).run().await?;
         (!printed.is_empty()).then(|| ids::parse(&printed)).transpose()

@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use hedgerow_domain::CommitId;
 use hedgerow_sandbox::{CommandSpec, TrustLevel};
 use tempfile::TempDir;
 
 use crate::call::GitCommand;
-use crate::{Commit, GitError, Mirror, Tree, ids};
+use crate::{GitError, Mirror, Tree, ids};
 
 const GPG_KEY_HEADER: &str = "-----BEGIN PGP PRIVATE KEY BLOCK-----";
 const MAX_GPG_STATUS_BYTES: usize = 1024 * 1024;
@@ -49,10 +50,10 @@ impl Mirror {
     pub async fn commit(
         &self,
         tree: &Tree,
-        parents: &[Commit],
+        parents: &[CommitId],
         message: &str,
         identity: &CommitIdentity,
-    ) -> Result<Commit, GitError> {
+    ) -> Result<CommitId, GitError> {
         self.commit_for(None, tree, parents, message, identity).await
     }
 
@@ -60,10 +61,10 @@ impl Mirror {
         &self,
         author: Option<&Authorship>,
         tree: &Tree,
-        parents: &[Commit],
+        parents: &[CommitId],
         message: &str,
         identity: &CommitIdentity,
-    ) -> Result<Commit, GitError> {
+    ) -> Result<CommitId, GitError> {
         let (git, _keyring) = match &identity.signing_key_file {
             Some(key_file) => self.signed_commit(self.local_with_helpers(), key_file).await?,
             None => (self.local().git("commit-tree"), None),
@@ -86,12 +87,12 @@ impl Mirror {
         Ok(commit)
     }
 
-    pub async fn message_of(&self, commit: &Commit) -> Result<String, GitError> {
+    pub async fn message_of(&self, commit: &CommitId) -> Result<String, GitError> {
         let printed = self.ask_message(commit).run().await?;
         Ok(String::from_utf8_lossy(&printed).trim_end().to_owned())
     }
 
-    fn ask_message(&self, commit: &Commit) -> GitCommand {
+    fn ask_message(&self, commit: &CommitId) -> GitCommand {
         let list = self.about_objects().git("rev-list --no-commit-header --format=%B -1");
         list.arg(commit.as_str())
     }

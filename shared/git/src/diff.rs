@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use bstr::ByteSlice;
+use hedgerow_domain::CommitId;
 
 use crate::call::{fields, path_from};
-use crate::{Commit, GitError, Mirror};
+use crate::{GitError, Mirror};
 
 const MAX_DIFF_BYTES: usize = 64 * 1024 * 1024;
 const FILE_HEADER: &str = "diff --git ";
@@ -62,7 +63,7 @@ impl FileDiff {
 impl Mirror {
     /// From exactly `base` to `head`: for a branch's own change, pass the merge base. The mirror
     /// has no work tree, so no `.gitattributes` can mark a text file as binary.
-    pub async fn diff(&self, base: &Commit, head: &Commit) -> Result<Diff, GitError> {
+    pub async fn diff(&self, base: &CommitId, head: &CommitId) -> Result<Diff, GitError> {
         let diff = self.about_objects().git("diff-tree -r --find-renames --raw -z --patch");
         let printed = diff.args([base.as_str(), head.as_str()]).limit(MAX_DIFF_BYTES).run().await?;
         let (names, text) = printed.split_once_str("\0\0").unwrap_or((&printed, b""));

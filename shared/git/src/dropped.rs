@@ -3,18 +3,20 @@
 
 use std::path::PathBuf;
 
-use crate::{Commit, GitError, Mirror};
+use hedgerow_domain::CommitId;
+
+use crate::{GitError, Mirror};
 
 const MOST_KEPT: usize = 20;
 
 impl Mirror {
     /// Those that this mirror saw go, newest first. The default branch may have got one back.
-    pub async fn dropped_heads(&self) -> Vec<Commit> {
+    pub async fn dropped_heads(&self) -> Vec<CommitId> {
         let text = tokio::fs::read_to_string(self.dropped_file()).await.unwrap_or_default();
         text.lines().filter_map(|line| line.parse().ok()).collect()
     }
 
-    pub(crate) async fn note_move(&self, from: Commit, to: &Commit) -> Result<(), GitError> {
+    pub(crate) async fn note_move(&self, from: CommitId, to: &CommitId) -> Result<(), GitError> {
         if self.history_contains(to, &from).await? {
             return Ok(());
         }

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
+use hedgerow_domain::CommitId;
+
 use crate::files::{REGULAR, TreeEntry, inside_repository};
 use crate::index::GitIndex;
-use crate::{Commit, CommitIdentity, GitError, Mirror, Tree, ids};
+use crate::{CommitIdentity, GitError, Mirror, Tree, ids};
 
 const MAX_PATCH_BYTES: usize = 32 * 1024 * 1024;
 
@@ -22,11 +24,11 @@ impl Mirror {
     /// A child of `parent`, with the edits made in order.
     pub async fn commit_files(
         &self,
-        parent: &Commit,
+        parent: &CommitId,
         edits: &[TreeEdit],
         message: &str,
         identity: &CommitIdentity,
-    ) -> Result<Commit, GitError> {
+    ) -> Result<CommitId, GitError> {
         let mut files = self.entries(parent.as_str(), Path::new("")).await?;
         let mut changes = Vec::new();
         for edit in edits {
@@ -88,7 +90,7 @@ impl Mirror {
     }
 
     /// The exact change from `base` to `head`, for [`Self::apply`].
-    pub async fn patch(&self, base: &Commit, head: &Commit) -> Result<Vec<u8>, GitError> {
+    pub async fn patch(&self, base: &CommitId, head: &CommitId) -> Result<Vec<u8>, GitError> {
         self.tree_patch(&self.tree_of(base).await?, &self.tree_of(head).await?).await
     }
 
@@ -109,7 +111,7 @@ impl Mirror {
 
     /// A child of `base` with the tree that the patch came from. It stands in for that commit's
     /// content, and is not meant to be pushed. The same input always gives the same commit.
-    pub async fn apply(&self, base: &Commit, patch: &[u8]) -> Result<Commit, GitError> {
+    pub async fn apply(&self, base: &CommitId, patch: &[u8]) -> Result<CommitId, GitError> {
         let index = GitIndex::of(self, base.as_str()).await?;
         let apply = index.call().git("apply --cached --allow-empty --whitespace=nowarn");
         // With `--allow-empty`, text that is no patch at all would pass as an empty one.

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use hedgerow_domain::CommitId;
 
 use crate::call::{GitCommand, fields, path_from};
-use crate::{Commit, GitError, Mirror, PushError, disk, ids};
+use crate::{GitError, Mirror, PushError, disk, ids};
 
 /// What git keeps in its folder while a person is in the middle of something.
 const UNFINISHED: &[(&str, &str)] = &[
@@ -24,8 +25,8 @@ pub(crate) async fn run(
     mirror: &Mirror,
     repository: &Path,
     name: &str,
-    commit: &Commit,
-    expected: Option<&Commit>,
+    commit: &CommitId,
+    expected: Option<&CommitId>,
 ) -> Result<(), PushError> {
     let (Some(dir), Some(old)) = (find_checkout(mirror, repository, name).await?, expected) else {
         let cause = format!("is rebasing, bisecting or starting {name}: finish or abort that");
@@ -41,7 +42,7 @@ pub(crate) async fn run(
     let git_dir = path_from(git_dir.strip_suffix(b"\n").unwrap_or(&git_dir));
     // Workers take turns. Some network file systems cannot lock a folder; git's own locks remain.
     let turn = disk::lock(&git_dir).await.ok();
-    let head: Commit = ids::parse(&git.clone().git("rev-parse HEAD").run().await?)?;
+    let head: CommitId = ids::parse(&git.clone().git("rev-parse HEAD").run().await?)?;
     if head != *old {
         return if head == *commit { Ok(()) } else { Err(PushError::Moved) };
     }
@@ -120,8 +121,8 @@ async fn without_filters(git: GitCommand) -> Result<GitCommand, GitError> {
 async fn collision(
     mirror: &Mirror,
     dir: &Path,
-    old: &Commit,
-    new: &Commit,
+    old: &CommitId,
+    new: &CommitId,
 ) -> Result<Option<PathBuf>, GitError> {
     let added = mirror.differing(old.as_str(), new.as_str(), "A").await?;
     let removed = mirror.differing(old.as_str(), new.as_str(), "D").await?;

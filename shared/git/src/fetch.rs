@@ -5,10 +5,12 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use hedgerow_domain::CommitId;
+
 use crate::call::GitCommand;
 use crate::ids::HEX_DIGITS;
 use crate::listing::RefMap;
-use crate::{Commit, GitError, Mirror, Remote};
+use crate::{GitError, Mirror, Remote};
 
 /// Not `refs/heads`: were the mirror's HEAD to resolve, some gits would read attributes from it.
 const BRANCHES: &str = "refs/remotes/origin/";
@@ -22,9 +24,9 @@ const OWN_PREFIXES: &[&str] = &["gardener/", "auditor/", "cleanup/"];
 pub struct RemoteRefs {
     pub default_branch: String,
     /// The head of the default branch.
-    pub tip: Commit,
+    pub tip: CommitId,
     /// Every branch, the default included.
-    pub branches: BTreeMap<String, Commit>,
+    pub branches: BTreeMap<String, CommitId>,
 }
 
 impl Mirror {
@@ -101,7 +103,7 @@ impl Mirror {
     }
 
     /// The default branch and its head, as the last fetch found them.
-    pub(crate) async fn last_default_branch(&self, held: &RefMap) -> Option<(String, Commit)> {
+    pub(crate) async fn last_default_branch(&self, held: &RefMap) -> Option<(String, CommitId)> {
         let name = tokio::fs::read_to_string(self.dir.join(DEFAULT_BRANCH_FILE)).await.ok()?;
         let tip = held.get(&format!("refs/heads/{name}"))?.parse().ok()?;
         Some((name, tip))
@@ -122,8 +124,8 @@ impl Mirror {
         &self,
         remote: &Remote,
         head: Option<String>,
-        branches: &BTreeMap<String, Commit>,
-    ) -> Result<(String, Commit), GitError> {
+        branches: &BTreeMap<String, CommitId>,
+    ) -> Result<(String, CommitId), GitError> {
         let memory = self.dir.join(DEFAULT_BRANCH_FILE);
         let remembered = tokio::fs::read_to_string(&memory).await.ok();
         // A server's HEAD names its default branch. A checkout's is only where a person is working.

@@ -5,9 +5,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use bstr::ByteSlice;
+use hedgerow_domain::CommitId;
 
 use crate::call::{GitCommand, fields, path_from};
-use crate::{Commit, GitError, Mirror, ObjectId, Tree, ids};
+use crate::{GitError, Mirror, ObjectId, Tree, ids};
 
 pub(crate) const REGULAR: &str = "100644";
 pub(crate) const SYMLINK: &str = "120000";
@@ -39,17 +40,17 @@ impl TreeEntry {
 }
 
 impl Mirror {
-    pub async fn has_commit(&self, commit: &Commit) -> Result<bool, GitError> {
+    pub async fn has_commit(&self, commit: &CommitId) -> Result<bool, GitError> {
         let verify = self.about_objects().git("rev-parse --quiet --verify");
         Ok(verify.arg(format!("{commit}^{{commit}}")).run_optional().await?.is_some())
     }
 
-    pub async fn tree_of(&self, commit: &Commit) -> Result<Tree, GitError> {
+    pub async fn tree_of(&self, commit: &CommitId) -> Result<Tree, GitError> {
         let tree = self.ask_tree(commit).run_optional().await?;
         ids::parse(&tree.ok_or_else(|| not_in_mirror(commit.as_str()))?)
     }
 
-    pub(crate) fn ask_tree(&self, commit: &Commit) -> GitCommand {
+    pub(crate) fn ask_tree(&self, commit: &CommitId) -> GitCommand {
         self.about_objects().git("rev-parse --quiet --verify").arg(format!("{commit}^{{tree}}"))
     }
 
@@ -57,7 +58,7 @@ impl Mirror {
     /// stay inside the repository. A file over `limit` bytes is [`GitError::TooLarge`].
     pub async fn read_file(
         &self,
-        commit: &Commit,
+        commit: &CommitId,
         path: impl AsRef<Path>,
         limit: usize,
     ) -> Result<Option<Vec<u8>>, GitError> {
@@ -100,7 +101,7 @@ impl Mirror {
     /// Every file under `dir`, at any depth, in order of path. An empty `dir` is the root.
     pub async fn list_files(
         &self,
-        commit: &Commit,
+        commit: &CommitId,
         dir: impl AsRef<Path>,
     ) -> Result<Vec<FileEntry>, GitError> {
         let dir = inside_repository(dir.as_ref())?;

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use hedgerow_domain::CommitId;
 
 use crate::call::{GitCommand, failure, fields, path_from};
-use crate::{Commit, GitError, Mirror, Tree, ids};
+use crate::{GitError, Mirror, Tree, ids};
 
 /// How many of the commits that touch a branch's files are searched for its squash or rebase.
 const MAX_LANDING_CANDIDATES: usize = 2000;
@@ -21,16 +22,16 @@ pub struct MergeResult {
 
 impl Mirror {
     /// A commit counts as its own ancestor.
-    pub async fn is_ancestor(&self, ancestor: &Commit, of: &Commit) -> Result<bool, GitError> {
+    pub async fn is_ancestor(&self, ancestor: &CommitId, of: &CommitId) -> Result<bool, GitError> {
         Ok(self.merge_base(of, ancestor).await?.as_ref() == Some(ancestor))
     }
 
     /// `None` when the two share no history that the mirror has.
     pub async fn merge_base(
         &self,
-        one: &Commit,
-        other: &Commit,
-    ) -> Result<Option<Commit>, GitError> {
+        one: &CommitId,
+        other: &CommitId,
+    ) -> Result<Option<CommitId>, GitError> {
         self.ask_merge_base(one, other)
             .run_optional()
             .await?
@@ -38,12 +39,16 @@ impl Mirror {
             .transpose()
     }
 
-    pub(crate) fn ask_merge_base(&self, one: &Commit, other: &Commit) -> GitCommand {
+    pub(crate) fn ask_merge_base(&self, one: &CommitId, other: &CommitId) -> GitCommand {
         self.about_history().git("merge-base").args([one.as_str(), other.as_str()])
     }
 
     /// Whether `tip`'s history has this commit, which the mirror may never have seen.
-    pub async fn history_contains(&self, tip: &Commit, commit: &Commit) -> Result<bool, GitError> {
+    pub async fn history_contains(
+        &self,
+        tip: &CommitId,
+        commit: &CommitId,
+    ) -> Result<bool, GitError> {
         Ok(tip == commit || self.has_commit(commit).await? && self.is_ancestor(commit, tip).await?)
     }
 
@@ -52,9 +57,9 @@ impl Mirror {
     pub async fn last_change_to(
         &self,
         path: &Path,
-        head: &Commit,
-        since: Option<&Commit>,
-    ) -> Result<Option<Commit>, GitError> {
+        head: &CommitId,
+        since: Option<&CommitId>,
+    ) -> Result<Option<CommitId>, GitError> {
         let list = self.about_history().git("rev-list -1 --full-history --simplify-merges");
         let list = list.arg(head.as_str()).args(since.map(|since| format!("^{since}")));
         let printed = list.arg("--").arg(path).run().await?;
@@ -66,9 +71,9 @@ impl Mirror {
     pub async fn merged_from(
         &self,
         branch: &str,
-        head: &Commit,
-        tip: &Commit,
-    ) -> Result<Vec<Commit>, GitError> {
+        head: &CommitId,
+        tip: &CommitId,
+    ) -> Result<Vec<CommitId>, GitError> {
         let list = "rev-list --merges --topo-order --no-commit-header --format=%P%x09%s";
         let printed = self.about_history().git(list).arg(format!("{tip}..{head}")).run().await?;
         let printed = String::from_utf8_lossy(&printed);
@@ -81,10 +86,10 @@ impl Mirror {
             };
             parents.split(' ').nth(1).filter(|_| name == branch)
         });
-        merged.map(str::parse).collect()
+        merged.map(|line| Ok(line.parse()?)).collect()
     }
 
-    pub async fn first_parent(&self, commit: &Commit) -> Result<Option<Commit>, GitError> {
+    pub async fn first_parent(&self, commit: &CommitId) -> Result<Option<CommitId>, GitError> {
         let ask = self.about_history().git("rev-parse --quiet --verify").arg(format!("{commit}^"));
         ask.run_optional().await?.map(|printed| ids::parse(&printed)).transpose()
     }
@@ -92,8 +97,8 @@ impl Mirror {
     /// Whether a commit that `head` adds to `tip` has exactly this line in its message.
     pub async fn adds_message_line(
         &self,
-        head: &Commit,
-        tip: &Commit,
+        head: &CommitId,
+        tip: &CommitId,
         line: &str,
     ) -> Result<bool, GitError> {
         let log = self.about_history().git("rev-list --format=%B --fixed-strings");
@@ -102,7 +107,7 @@ impl Mirror {
     }
 
     /// Merges `tip` into `head`, and commits nothing. The attributes are those of `tip`.
-    pub async fn merge(&self, head: &Commit, tip: &Commit) -> Result<MergeResult, GitError> {
+    pub async fn merge(&self, head: &CommitId, tip: &CommitId) -> Result<MergeResult, GitError> {
         let merge =
             self.about_history().git("merge-tree --write-tree -z --name-only --no-messages");
         let (merge, _folder) = self.with_merge_attributes(merge, tip.as_str()).await?;
@@ -117,7 +122,11 @@ impl Mirror {
         Ok(MergeResult { tree, conflicted: printed.map(path_from).collect() })
     }
 
-    pub async fn conflicts(&self, head: &Commit, tip: &Commit) -> Result<Vec<PathBuf>, GitError> {
+    pub async fn conflicts(
+        &self,
+        head: &CommitId,
+        tip: &CommitId,
+    ) -> Result<Vec<PathBuf>, GitError> {
         Ok(self.merge(head, tip).await?.conflicted)
     }
 
@@ -125,7 +134,7 @@ impl Mirror {
     ///
     /// A squash or rebase shows as a commit to which merging `head` would add nothing. Later
     /// changes cannot hide that commit, and a part of the change does not make one.
-    pub async fn is_merged_into(&self, head: &Commit, tip: &Commit) -> Result<bool, GitError> {
+    pub async fn is_merged_into(&self, head: &CommitId, tip: &CommitId) -> Result<bool, GitError> {
         let Some(base) = self.merge_base(head, tip).await? else { return Ok(false) };
         if base == *head || base == *tip {
             return Ok(base == *head);
@@ -147,10 +156,10 @@ impl Mirror {
     /// The commits, oldest first, that could have completed the change from `base` to `head`.
     async fn landing_candidates(
         &self,
-        base: &Commit,
-        head: &Commit,
-        tip: &Commit,
-    ) -> Result<Vec<(Commit, Tree)>, GitError> {
+        base: &CommitId,
+        head: &CommitId,
+        tip: &CommitId,
+    ) -> Result<Vec<(CommitId, Tree)>, GitError> {
         let mut paths = self.differing(base.as_str(), head.as_str(), "").await?;
         if paths.is_empty() {
             return Ok(Vec::new());

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use hedgerow_domain::InvalidCommitId;
+
 use crate::GitError;
 
 pub(crate) const HEX_DIGITS: usize = 40;
@@ -40,10 +42,12 @@ macro_rules! object_name {
     };
 }
 
-object_name! {
-    /// A commit's full name.
-    Commit
+impl From<InvalidCommitId> for GitError {
+    fn from(error: InvalidCommitId) -> Self {
+        Self::Invalid(error.to_string())
+    }
 }
+
 object_name! {
     /// The content of every file at one moment, with no history.
     Tree
@@ -54,6 +58,6 @@ object_name! {
 }
 
 /// The one name that a git command printed.
-pub(crate) fn parse<T: FromStr<Err = GitError>>(printed: &[u8]) -> Result<T, GitError> {
-    String::from_utf8_lossy(printed).trim().parse()
+pub(crate) fn parse<T: FromStr<Err: Into<GitError>>>(printed: &[u8]) -> Result<T, GitError> {
+    String::from_utf8_lossy(printed).trim().parse().map_err(Into::into)
 }

@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use hedgerow_domain::CommitId;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
@@ -13,7 +14,7 @@ use crate::attributes::kept_in_lfs;
 use crate::call::{GitCommand, path_from};
 use crate::index::GitIndex;
 use crate::submodules::is_plain_folder;
-use crate::{Commit, GitError, Mirror, NotFetched, Remote, Tree, disk};
+use crate::{GitError, Mirror, NotFetched, Remote, Tree, disk};
 
 /// For one commit. Every workspace holds a copy.
 const MAX_LFS_BYTES: u64 = 4 << 30;
@@ -87,7 +88,7 @@ impl Mirror {
     pub(crate) async fn fetch_lfs(
         &self,
         remote: &Remote,
-        commit: &Commit,
+        commit: &CommitId,
     ) -> Result<Vec<NotFetched>, GitError> {
         let mut files = self.lfs_files(&self.tree_of(commit).await?).await?;
         let total = files.iter().fold(0, |sum: u64, (_, pointer)| sum.saturating_add(pointer.size));
@@ -130,7 +131,7 @@ impl Mirror {
     }
 
     /// Returns the cause to give for any file that is still missing.
-    async fn download_lfs(&self, remote: &Remote, commit: &Commit) -> Result<String, GitError> {
+    async fn download_lfs(&self, remote: &Remote, commit: &CommitId) -> Result<String, GitError> {
         let fetch = remote.connect(self.network()).settings(FETCH_SETTINGS).git("lfs fetch");
         let output = remote.address(fetch).arg(commit.as_str()).output().await?;
         let said = remote.message(&output);

@@ -45,7 +45,7 @@ pub use error::{GitError, PushError};
 pub use fetch::RemoteRefs;
 pub use files::FileEntry;
 pub use history::MergeResult;
-pub use ids::{Commit, ObjectId, Tree};
+pub use ids::{ObjectId, Tree};
 pub use mirror::Mirror;
 pub use remote::{GitCredentials, Remote};
 pub use replay::{ReplayedBranch, ReplayedCommit};

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bstr::ByteSlice;
+use hedgerow_domain::CommitId;
 
 use crate::call::GitCommand;
-use crate::{Commit, GitError, Mirror, Remote, disk};
+use crate::{GitError, Mirror, Remote, disk};
 
 const LIST_TIMEOUT: Duration = Duration::from_secs(3 * 60);
 /// In git's protocol, "I want nothing".
@@ -110,7 +111,7 @@ impl Mirror {
     }
 
     /// Spares the next fetch the download of what was just pushed. If this fails, it downloads.
-    pub(crate) async fn hold_pushed(&self, name: &str, commit: &Commit) {
+    pub(crate) async fn hold_pushed(&self, name: &str, commit: &CommitId) {
         if let Some(_lock) = self.lock_if_free()
             && let Some(mut refs) = self.held().await
         {

@@ -1,9 +1,10 @@
 //! Moves a remote's branch, by compare-and-swap.
 
+use hedgerow_domain::CommitId;
 use hedgerow_sandbox::CommandOutput;
 
 use crate::call::NO_HOOKS_OR_MAINTENANCE;
-use crate::{Commit, GitError, Mirror, PushError, Remote, fast_forward};
+use crate::{GitError, Mirror, PushError, Remote, fast_forward};
 
 impl Mirror {
     /// Moves `branch` from `expected` to `commit`, which must descend from it. `None` expects
@@ -14,8 +15,8 @@ impl Mirror {
         &self,
         remote: &Remote,
         branch: &str,
-        commit: &Commit,
-        expected: Option<&Commit>,
+        commit: &CommitId,
+        expected: Option<&CommitId>,
     ) -> Result<(), PushError> {
         if let Some(expected) = expected
             && !self.is_ancestor(expected, commit).await?
@@ -32,8 +33,8 @@ impl Mirror {
         &self,
         remote: &Remote,
         branch: &str,
-        commit: &Commit,
-        expected: &Commit,
+        commit: &CommitId,
+        expected: &CommitId,
     ) -> Result<(), PushError> {
         self.swap(remote, branch, commit, Some(expected)).await
     }
@@ -42,8 +43,8 @@ impl Mirror {
         &self,
         remote: &Remote,
         branch: &str,
-        commit: &Commit,
-        expected: Option<&Commit>,
+        commit: &CommitId,
+        expected: Option<&CommitId>,
     ) -> Result<(), PushError> {
         let name = format!("refs/heads/{branch}");
         if !self.is_ref_name(&name).await? {
@@ -66,7 +67,7 @@ impl Mirror {
         if current == Some(commit.as_str()) {
             return Ok(());
         }
-        if current != expected.map(Commit::as_str) || rejection.contains("stale info") {
+        if current != expected.map(CommitId::as_str) || rejection.contains("stale info") {
             return Err(PushError::Moved);
         }
         let message = format!("{rejection}\n{}", remote.message(&output));
@@ -103,10 +104,10 @@ impl Mirror {
         &self,
         remote: &Remote,
         name: &str,
-        commit: &Commit,
-        expected: Option<&Commit>,
+        commit: &CommitId,
+        expected: Option<&CommitId>,
     ) -> Result<CommandOutput, GitError> {
-        let lease = format!("--force-with-lease={name}:{}", expected.map_or("", Commit::as_str));
+        let lease = format!("--force-with-lease={name}:{}", expected.map_or("", CommitId::as_str));
         let mut push = remote
             .connect(self.network())
             .git(

@@ -4,13 +4,14 @@ use std::path::PathBuf;
 use std::slice;
 
 use bstr::ByteSlice;
+use hedgerow_domain::CommitId;
 
 use crate::commit::Authorship;
-use crate::{Commit, CommitIdentity, GitError, MergeResult, Mirror, ids};
+use crate::{CommitIdentity, GitError, MergeResult, Mirror, ids};
 
 pub struct ReplayedBranch {
     /// Never the new base itself, which would look like a merged branch.
-    pub head: Commit,
+    pub head: CommitId,
     /// Oldest first. Merges are left out.
     pub commits: Vec<ReplayedCommit>,
     /// The branch's change to these did not apply, and they are as on the new base.
@@ -18,9 +19,9 @@ pub struct ReplayedBranch {
 }
 
 pub struct ReplayedCommit {
-    pub old: Commit,
+    pub old: CommitId,
     /// `None` if nothing was left of it.
-    pub new: Option<Commit>,
+    pub new: Option<CommitId>,
     pub author: String,
     pub paths: Vec<PathBuf>,
 }
@@ -30,8 +31,8 @@ impl Mirror {
     /// What they leave out, such as a merge's resolutions, goes in a last commit with `message`.
     pub async fn replay(
         &self,
-        (base, head): (&Commit, &Commit),
-        onto: &Commit,
+        (base, head): (&CommitId, &CommitId),
+        onto: &CommitId,
         message: &str,
         identity: &CommitIdentity,
     ) -> Result<ReplayedBranch, GitError> {
@@ -62,8 +63,8 @@ impl Mirror {
     /// `onto`: conflict markers would quote the old base.
     async fn carry(
         &self,
-        (from, to): (&Commit, &Commit),
-        onto: &Commit,
+        (from, to): (&CommitId, &CommitId),
+        onto: &CommitId,
     ) -> Result<MergeResult, GitError> {
         // Git 2.39 cannot be told a merge's base, so both sides are made its children.
         let (parents, nobody) = (slice::from_ref(from), CommitIdentity::default());
@@ -75,7 +76,7 @@ impl Mirror {
     }
 
     /// With the message.
-    async fn authorship(&self, commit: &Commit) -> Result<(Authorship, String), GitError> {
+    async fn authorship(&self, commit: &CommitId) -> Result<(Authorship, String), GitError> {
         let show = "rev-list -1 --no-commit-header --date=raw --format=%an%n%ae%n@%ad%n%B";
         let printed = self.about_objects().git(show).arg(commit.as_str()).run().await?;
         let printed = String::from_utf8_lossy(&printed);

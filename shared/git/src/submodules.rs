@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use hedgerow_domain::CommitId;
+
 use crate::call::fields;
 use crate::files::SUBMODULE;
-use crate::{Commit, GitError, Mirror, NotFetched, Remote};
+use crate::{GitError, Mirror, NotFetched, Remote};
 
 const MAX_SUBMODULES: usize = 200;
 
 struct Submodule {
     /// From the root of the outermost repository.
     path: PathBuf,
-    commit: Commit,
+    commit: CommitId,
     source: Option<Remote>,
 }
 
@@ -21,7 +23,7 @@ impl Mirror {
     pub(crate) async fn fill_submodules(
         &self,
         top: &Path,
-        commit: &Commit,
+        commit: &CommitId,
         remote: &Remote,
     ) -> Result<Vec<NotFetched>, GitError> {
         let mut pending = self.submodules(Path::new(""), commit, remote).await?;
@@ -53,7 +55,7 @@ impl Mirror {
     async fn submodules(
         &self,
         parent: &Path,
-        commit: &Commit,
+        commit: &CommitId,
         remote: &Remote,
     ) -> Result<Vec<Submodule>, GitError> {
         let mut entries = self.entries(self.tree_of(commit).await?.as_str(), Path::new("")).await?;
@@ -81,7 +83,7 @@ impl Mirror {
         Ok(found)
     }
 
-    async fn fetch_commit(&self, source: &Remote, commit: &Commit) -> Result<(), GitError> {
+    async fn fetch_commit(&self, source: &Remote, commit: &CommitId) -> Result<(), GitError> {
         if self.has_commit(commit).await? {
             return Ok(());
         }

@@ -4,10 +4,12 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use hedgerow_domain::CommitId;
+
 use crate::call::{fields, path_from, path_list};
 use crate::index::GitIndex;
 use crate::listing::{RefMap, packed};
-use crate::{Commit, GitError, Mirror, Tree, disk};
+use crate::{GitError, Mirror, Tree, disk};
 
 const CONFIG: &str = "[core]\n\trepositoryformatversion = 0\n[gc]\n\tauto = 0\n";
 const NO_CONVERSION: &str = "-text -ident !working-tree-encoding";
@@ -23,7 +25,10 @@ impl Mirror {
     ///
     /// That branch is where `commit` left it. So a diff against it shows the change alone, as it
     /// does in CI, which checks out a merge with the branch's head.
-    pub(crate) async fn workspace_refs(&self, commit: &Commit) -> Result<WorkspaceRefs, GitError> {
+    pub(crate) async fn workspace_refs(
+        &self,
+        commit: &CommitId,
+    ) -> Result<WorkspaceRefs, GitError> {
         let mut refs = self.held().await.unwrap_or_default();
         let default = self.last_default_branch(&refs).await;
         refs.retain(|name, _| name.starts_with("refs/tags/"));
@@ -41,7 +46,7 @@ impl Mirror {
         &self,
         dir: &Path,
         record: &Path,
-        commit: &Commit,
+        commit: &CommitId,
         WorkspaceRefs { refs, default_branch }: WorkspaceRefs,
         lfs: Vec<PathBuf>,
     ) -> Result<(), GitError> {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
+use hedgerow_domain::RequestedHosts;
 use hedgerow_formats::HostPattern;
 use http::Method;
 use http::header::{ACCEPT, AUTHORIZATION, LOCATION};
@@ -50,13 +51,6 @@ pub struct EgressRecord {
     working_hosts: BTreeSet<String>,
 }
 
-/// The hosts that commands asked for.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Hosts {
-    pub allowed: BTreeSet<String>,
-    pub refused: BTreeSet<String>,
-}
-
 pub struct Egress {
     pub(crate) registries: Arc<Registries>,
     secrets: Vec<SetupSecret>,
@@ -79,7 +73,7 @@ struct EgressState {
     /// How many package managers have been asked for their defaults.
     asked: usize,
     learned: EgressRecord,
-    hosts: Hosts,
+    hosts: RequestedHosts,
 }
 
 impl EgressState {
@@ -154,7 +148,7 @@ impl Egress {
     }
 
     /// The hosts since the last call.
-    pub fn take_hosts(&self) -> Hosts {
+    pub fn take_hosts(&self) -> RequestedHosts {
         std::mem::take(&mut self.state().hosts)
     }
 

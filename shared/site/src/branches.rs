@@ -1,20 +1,11 @@
 //! Compares a task's branch, as the log knows it, with the remote.
 
-use hedgerow_domain::{BranchHead, ForgeObservation, JobKind, Sha, Task, WaitCause};
+use hedgerow_domain::{BranchHead, CommitId, ForgeObservation, JobKind, Task, WaitCause};
 use hedgerow_forge::{PullRequestRef, PullRequestState};
 use hedgerow_formats::escape_line;
-use hedgerow_git::Commit;
 use hedgerow_runtime::{ClaimedJob, JobExit};
 
 use crate::{RepoContext, Result};
-
-pub fn sha_of(commit: &Commit) -> Sha {
-    Sha::new(commit.as_str())
-}
-
-pub fn commit_of(sha: &Sha) -> Result<Commit> {
-    Ok(sha.as_str().parse()?)
-}
 
 /// The line by which a commit names its task. A new log knows its own branches by it.
 pub fn task_trailer(reference: &str) -> String {
@@ -37,13 +28,13 @@ impl RepoContext {
     }
 
     /// Stores the commit's whole change against the default branch.
-    pub async fn head_of(&self, commit: &Commit) -> Result<BranchHead> {
+    pub async fn head_of(&self, commit: &CommitId) -> Result<BranchHead> {
         let base = self.base_of(commit).await?;
         let patch = self.put_patch(&base, &self.mirror.tree_of(commit).await?).await?;
-        Ok(BranchHead { commit: sha_of(commit), base: sha_of(&base), patch })
+        Ok(BranchHead { commit: commit.clone(), base, patch })
     }
 
-    pub async fn base_of(&self, commit: &Commit) -> Result<Commit> {
+    pub async fn base_of(&self, commit: &CommitId) -> Result<CommitId> {
         self.mirror.merge_base(commit, &self.refs.tip).await?.ok_or_else(|| {
             let default = &self.refs.default_branch;
             JobExit::escalate(format!("commit {commit} shares no history with {default}")).into()
@@ -51,12 +42,12 @@ impl RepoContext {
     }
 
     /// The head commit, or one with its content if this mirror never fetched it.
-    pub async fn content_of(&self, head: &BranchHead) -> Result<Commit> {
-        let commit = commit_of(&head.commit)?;
+    pub async fn content_of(&self, head: &BranchHead) -> Result<CommitId> {
+        let commit = head.commit.clone();
         if self.mirror.has_commit(&commit).await? {
             return Ok(commit);
         }
-        Ok(self.apply_patch(&commit_of(&head.base)?, &head.patch).await?.commit)
+        Ok(self.apply_patch(&head.base, &head.patch).await?.commit)
     }
 
     pub async fn pull_request_state(
@@ -97,8 +88,7 @@ impl RepoContext {
                 PullRequestState::Open => {}
             }
         }
-        let moved =
-            self.refs.branches.get(&branch).filter(|now| Some(&sha_of(now)) != task.commit());
+        let moved = self.refs.branches.get(&branch).filter(|now| Some(*now) != task.commit());
         match moved {
             // A branch that adds nothing to the default one is simply carried on from there.
             Some(now)
@@ -114,8 +104,8 @@ impl RepoContext {
 
     /// Whether the branch was set back to a commit of the default branch that has none of its change.
     async fn is_emptied(&self, branch: &str, head: &BranchHead) -> Result<bool> {
-        let (mirror, base) = (&self.mirror, commit_of(&head.base)?);
-        let now = self.refs.branches.get(branch).filter(|now| sha_of(now) != head.commit);
+        let (mirror, base) = (&self.mirror, head.base.clone());
+        let now = self.refs.branches.get(branch).filter(|now| **now != head.commit);
         let Some(now) = now else { return Ok(false) };
         if !mirror.history_contains(&self.refs.tip, now).await?
             || !mirror.history_contains(&self.refs.tip, &base).await?

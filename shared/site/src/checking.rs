@@ -11,15 +11,15 @@ mod unit_run;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use hedgerow_domain::{Command, RepoCommand};
-use hedgerow_git::{Commit, Tree};
+use hedgerow_domain::{Command, CommitId, RepoCommand};
+use hedgerow_git::Tree;
 use hedgerow_plan::{BuildUnit, Check};
 use hedgerow_toolchain::{
     Baseline, CheckReport, CheckResult, JudgedCheck, UnitBaseline, judge_check,
 };
 
 use self::unit_run::UnitOutcome;
-use crate::bench::disk_error;
+use crate::slot::disk_error;
 use crate::{BuildSlot, CheckoutSpec, DetectedPlan, ProgressSink, Result};
 
 /// Parsing starts a program for each file.
@@ -27,10 +27,10 @@ const MAX_PARSED_FILES: usize = 200;
 
 /// A bench, with the results on the commit that a change is based on.
 pub struct Checker<'a> {
-    pub bench: BuildSlot<'a>,
+    pub slot: BuildSlot<'a>,
     pub planned: DetectedPlan,
     pub baseline: Baseline,
-    base: Commit,
+    base: CommitId,
     purpose: CheckPurpose,
     flaky: Vec<String>,
 }
@@ -66,7 +66,7 @@ pub struct WatchedFiles {
 impl Checker<'_> {
     /// The checks that a change may be held to.
     pub fn checks(&self) -> Vec<(&BuildUnit, &Check)> {
-        let units = self.units().into_iter().map(|index| (index, &self.bench.plan.units[index]));
+        let units = self.units().into_iter().map(|index| (index, &self.slot.plan.units[index]));
         let checks = units.flat_map(|(index, unit)| {
             let state = &self.baseline.units[index];
             let kept = unit.checks.iter().enumerate();
@@ -86,33 +86,33 @@ impl Checker<'_> {
             |index: &usize| matches!(self.baseline.units[*index], UnitBaseline::SetupFailed(_));
         if units
             .iter()
-            .any(|index| !has_failed(index) && !self.bench.plan.units[*index].checks.is_empty())
+            .any(|index| !has_failed(index) && !self.slot.plan.units[*index].checks.is_empty())
         {
             units.retain(|index| !has_failed(index));
         }
         if self.purpose == CheckPurpose::HandWrittenTask {
             units.retain(|index| *index < self.planned.plan.units.len());
         }
-        let mut failure = self.bench.open(layout, &units).await?;
+        let mut failure = self.slot.open(layout, &units).await?;
         if let Some(failed) = &failure {
             self.require_disk_space(failed)?;
             // The settings' own commands have no baseline that would have shown it.
-            let settings = &self.bench.site.settings;
+            let settings = &self.slot.context.settings;
             if (settings.checks.is_some() || settings.setup.is_some())
                 && let Some(index) = units.first()
                 && Box::pin(self.blame_base_setup(*index)).await?
             {
-                failure = Box::pin(self.bench.open(layout, &units)).await?;
+                failure = Box::pin(self.slot.open(layout, &units)).await?;
             }
         }
-        let written = self.bench.project.write_run_checks(&self.checks());
-        written.map_err(|error| disk_error(self.bench.workspace.dir(), &error))?;
+        let written = self.slot.project.write_run_checks(&self.checks());
+        written.map_err(|error| disk_error(self.slot.workspace.dir(), &error))?;
         Ok(failure)
     }
 
     /// What already fails where these files lie, and leaves nothing to hold a change to.
     pub fn base_failure(&self, files: &[PathBuf]) -> Option<CheckResult> {
-        let (plan, mut report) = (&self.bench.plan, CheckReport::default());
+        let (plan, mut report) = (&self.slot.plan, CheckReport::default());
         for (index, unit) in plan.units.iter().enumerate() {
             if files.is_empty() || is_affected(unit, files) {
                 self.baseline.report_unit(plan, index, &mut report);
@@ -124,10 +124,10 @@ impl Checker<'_> {
     /// Runs the checks that the commit can affect.
     pub async fn check(
         &mut self,
-        commit: &Commit,
+        commit: &CommitId,
         watch: &mut WatchedFiles,
     ) -> Result<CheckReport> {
-        let (plan, changed) = (self.bench.plan.clone(), self.changed_by(commit).await?);
+        let (plan, changed) = (self.slot.plan.clone(), self.changed_by(commit).await?);
         let mut report = CheckReport::default();
         for (index, unit) in plan.units.iter().enumerate() {
             let base = self.baseline.units[index].clone();
@@ -166,11 +166,11 @@ impl Checker<'_> {
     /// With no test to run the change, at least it has to parse.
     async fn syntax_error(
         &mut self,
-        commit: &Commit,
+        commit: &CommitId,
         changed: &[PathBuf],
     ) -> Result<Option<CheckResult>> {
         let mut failures = Vec::new();
-        let project = self.bench.prepare_tools(commit).await?;
+        let project = self.slot.prepare_tools(commit).await?;
         for path in changed.iter().take(MAX_PARSED_FILES) {
             let result = project.check_syntax(path).await?;
             failures.extend(result.filter(|result| !result.passed).map(|result| (path, result)));
@@ -179,7 +179,7 @@ impl Checker<'_> {
             return Ok(None);
         }
         // A file that did not parse before may be for another version or dialect.
-        let project = self.bench.prepare_tools(&self.base).await?;
+        let project = self.slot.prepare_tools(&self.base).await?;
         for (path, failure) in failures {
             if project.check_syntax(path).await?.is_none_or(|before| before.passed) {
                 return Ok(Some(failure));
@@ -192,13 +192,13 @@ impl Checker<'_> {
     fn units(&self) -> Vec<usize> {
         let in_use = |index: &usize| {
             !matches!(self.baseline.units[*index], UnitBaseline::Unneeded)
-                && self.baseline.reason_to_skip(&self.bench.plan, *index).is_none()
+                && self.baseline.reason_to_skip(&self.slot.plan, *index).is_none()
         };
         (0..self.baseline.units.len()).filter(in_use).collect()
     }
 
-    async fn changed_by(&self, commit: &Commit) -> Result<Vec<PathBuf>> {
-        let mirror = &self.bench.site.mirror;
+    async fn changed_by(&self, commit: &CommitId) -> Result<Vec<PathBuf>> {
+        let mirror = &self.slot.context.mirror;
         let (before, after) = (mirror.tree_of(&self.base).await?, mirror.tree_of(commit).await?);
         Ok(mirror.changed_paths(&before, &after).await?)
     }
@@ -211,7 +211,7 @@ impl Checker<'_> {
     }
 
     async fn record(&self, command: RepoCommand) -> Result<()> {
-        let ProgressSink::Job(job) = self.bench.progress else { return Ok(()) };
+        let ProgressSink::Job(job) = self.slot.progress else { return Ok(()) };
         Ok(job.send_if_current(Command::Repo(job.repo().clone(), command)).await?)
     }
 }

@@ -47,7 +47,7 @@ enum EngineBackend {
 }
 
 pub struct AgentSession<'a> {
-    site: &'a RepoContext,
+    context: &'a RepoContext,
     job: &'a ClaimedJob,
     role: ModelRole,
     system: String,
@@ -90,7 +90,7 @@ impl RepoContext {
     /// The role's engine, or a wait that begins with `why` and says how to name a model.
     pub fn required_engine(&self, role: ModelRole, why: &str) -> Result<ResolvedEngine> {
         self.engine(role)?.ok_or_else(|| {
-            let retired = self.grounds.environment.retired_variables();
+            let retired = self.worker_context.environment.retired_variables();
             let why = retired.map_or(why.to_owned(), |retired| format!("{why} {retired}"));
             let engine = self.settings.engine(role).0;
             let Some(profile) = program::profile(engine) else { return Self::no_model(&why) };
@@ -106,7 +106,7 @@ impl RepoContext {
         let name =
             models.for_role(ModelRole::ActionReview).or(models.for_role(ModelRole::Gardener));
         let name = name.filter(|_| self.settings.action_review.enabled);
-        let model = name.map(|name| self.grounds.model(name)).transpose()?;
+        let model = name.map(|name| self.worker_context.model(name)).transpose()?;
         Ok(vetter(&self.settings, rules, model, task))
     }
 }
@@ -133,24 +133,24 @@ impl ResolvedEngine {
     /// Only the gardener may write, and only its actions are reviewed.
     pub async fn open<'a>(
         self,
-        site: &'a RepoContext,
+        context: &'a RepoContext,
         job: &'a ClaimedJob,
-        bench: &BuildSlot<'_>,
+        slot: &BuildSlot<'_>,
         opening: SessionStart,
     ) -> Result<AgentSession<'a>> {
-        let (project, settings) = (&bench.project, site.settings.clone());
+        let (project, settings) = (&slot.project, context.settings.clone());
         let (tools, vetter) = if self.role == ModelRole::Gardener {
             let timeout = settings.limits.command_timeout;
             let shell =
                 ShellConfig { runner: project.runner().clone(), env: project.env(), timeout };
             let is_protected = Arc::new(move |path: &std::path::Path| settings.is_protected(path));
             let rules = Rules::new(project.dir(), is_protected.clone());
-            let vetter = site.vetter(rules, site.task_text(&job.task()?).await?)?;
+            let vetter = context.vetter(rules, context.task_text(&job.task()?).await?)?;
             (Tools::full(project.dir(), shell, is_protected), Some(vetter))
         } else {
             (Tools::read_only(project.dir()), None)
         };
-        let redactor = site.repository_redactor().await?;
+        let redactor = context.repository_redactor().await?;
         let (mut system, mut transcript, snapshot, message) = match opening {
             SessionStart::Saved(saved) => (saved.system, saved.transcript, saved.agent, None),
             SessionStart::New { system, message } => {
@@ -181,14 +181,14 @@ impl ResolvedEngine {
                     system = format!("{system}\n{INTERRUPTED}");
                 }
                 SessionBackend::Program(
-                    chosen.open(site, bench, self.role).await?.into(),
+                    chosen.open(context, slot, self.role).await?.into(),
                     vetter.map(Box::new),
                 )
             }
         };
-        let workspace = (self.role == ModelRole::Gardener).then(|| bench.workspace.clone());
+        let workspace = (self.role == ModelRole::Gardener).then(|| slot.workspace.clone());
         Ok(AgentSession {
-            site,
+            context,
             job,
             role: self.role,
             system,
@@ -204,10 +204,10 @@ impl ResolvedEngine {
 impl AgentSession<'_> {
     /// Goes on until the engine has answered all that it has been told.
     pub async fn answer(&mut self) -> Result<AgentAnswer> {
-        let (site, job, redactor) = (self.site, self.job, &self.redactor);
+        let (context, job, redactor) = (self.context, self.job, &self.redactor);
         let finished = match (&mut self.speaker, self.transcript.last_answer()) {
             (SessionBackend::Agent(agent), _) => {
-                site.run_agent_in(self.workspace.as_ref(), job, self.role, agent).await?
+                context.run_agent_in(self.workspace.as_ref(), job, self.role, agent).await?
             }
             (SessionBackend::Program(..), Some(text)) => {
                 AgentAnswer { text: text.to_owned(), cut_off: false }
@@ -215,7 +215,7 @@ impl AgentSession<'_> {
             (SessionBackend::Program(session, vetter), None) => {
                 job.set_activity("running the engine");
                 let mut warden = ExternalLoggingHooks {
-                    site,
+                    context,
                     job,
                     redactor,
                     vetter: vetter.as_deref(),

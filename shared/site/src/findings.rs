@@ -11,11 +11,11 @@ use hedgerow_toolchain::{
 use crate::{RepoContext, Result};
 
 pub async fn findings_of(
-    site: &RepoContext,
+    context: &RepoContext,
     findings: &AuditFindings,
 ) -> Result<(Box<dyn Detector>, Vec<Finding>)> {
-    let wanted: Vec<Finding> = site.store.json(&findings.details).await?;
-    Ok((site.detector(&findings.detector, &wanted)?, wanted))
+    let wanted: Vec<Finding> = context.store.json(&findings.details).await?;
+    Ok((context.detector(&findings.detector, &wanted)?, wanted))
 }
 
 impl RepoContext {

@@ -13,7 +13,7 @@ use crate::{RepoContext, Result};
 
 #[derive(Clone, Copy)]
 pub(crate) struct BudgetTracker<'a> {
-    site: &'a RepoContext,
+    context: &'a RepoContext,
     /// An audit has no task to charge.
     job: Option<&'a ClaimedJob>,
 }
@@ -27,8 +27,8 @@ pub(crate) struct BudgetReservation {
 }
 
 impl<'a> BudgetTracker<'a> {
-    pub(crate) fn new(site: &'a RepoContext, job: Option<&'a ClaimedJob>) -> Self {
-        Self { site, job }
+    pub(crate) fn new(context: &'a RepoContext, job: Option<&'a ClaimedJob>) -> Self {
+        Self { context, job }
     }
 
     /// `is_turn`: the call counts towards `limits.turns`, as an action review's does not.
@@ -41,8 +41,8 @@ impl<'a> BudgetTracker<'a> {
         // No call is free, or a server that reports no usage would never reach a budget.
         let estimate =
             self.cost(model, &TokenUsage { input: tokens.max(1), ..TokenUsage::default() })?;
-        let day = TimeZone::UTC.to_datetime(self.site.store.now().await?).date();
-        let budget = &self.site.settings.budget;
+        let day = TimeZone::UTC.to_datetime(self.context.store.now().await?).date();
+        let budget = &self.context.settings.budget;
         let (tokens, micro_usd) = (budget.day_tokens, budget.day_usd.map(|usd| usd.micros));
         match self
             .charge(day, DayCommand::Reserve { by: self.spender(), estimate, tokens, micro_usd })
@@ -80,7 +80,7 @@ impl<'a> BudgetTracker<'a> {
     }
 
     fn cost(&self, model: &str, usage: &TokenUsage) -> Result<Spend> {
-        let (settings, tokens) = (&self.site.settings, usage.total());
+        let (settings, tokens) = (&self.context.settings, usage.total());
         let Some(price) = settings.prices.of(model) else {
             if settings.budget.task_usd.or(settings.budget.day_usd).is_some() {
                 let reason = format!(
@@ -105,7 +105,9 @@ impl<'a> BudgetTracker<'a> {
     fn spender(&self) -> Spender {
         match self.job {
             Some(job) => Spender { stream: job.stream().clone(), role: job.role() },
-            None => Spender { stream: Stream::Audit(self.site.repo.clone()), role: Role::Auditor },
+            None => {
+                Spender { stream: Stream::Audit(self.context.repo.clone()), role: Role::Auditor }
+            }
         }
     }
 
@@ -115,7 +117,7 @@ impl<'a> BudgetTracker<'a> {
             AppendRequest::new(self.spender().role.as_str(), [Command::Day(day, command)]);
         match self.job {
             Some(job) => job.log().execute(request).await.map(drop),
-            None => self.site.store.execute(&request).await.map(drop),
+            None => self.context.store.execute(&request).await.map(drop),
         }
     }
 }

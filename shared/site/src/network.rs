@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hedgerow_domain::{Command, JobReport, RepoCommand, RequestedHosts};
+use hedgerow_domain::{Command, JobReport, RepoCommand};
 use hedgerow_plan::BuildPlan;
 use hedgerow_proxy::{Egress, EgressPolicy};
 
@@ -19,14 +19,13 @@ impl RepoContext {
             setup_secrets: self.settings.sandbox.setup_secrets.clone(),
             programs: words.map(str::to_owned).collect(),
         };
-        Ok(Arc::new(Egress::new(self.grounds.registries.clone(), policy)))
+        Ok(Arc::new(Egress::new(self.worker_context.registries.clone(), policy)))
     }
 }
 
 /// A task's hosts go into its own history, and an audit's into its repository's.
 pub(crate) async fn record_hosts(egress: &Egress, progress: ProgressSink<'_>) -> Result<()> {
-    let hedgerow_proxy::Hosts { allowed, refused } = egress.take_hosts();
-    let hosts = RequestedHosts { allowed, refused };
+    let hosts = egress.take_hosts();
     if hosts.is_empty() {
         return Ok(());
     }

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use hedgerow_domain::Task;
+use hedgerow_domain::{CommitId, Task};
 use hedgerow_gates::{GatePolicy, OutgoingChange};
-use hedgerow_git::{Blob, Commit, FileChange, OversizedChange, PushError, Tree};
+use hedgerow_git::{Blob, FileChange, OversizedChange, PushError, Tree};
 use hedgerow_runtime::JobExit;
 use hedgerow_toolchain::is_build_product;
 
@@ -15,7 +15,7 @@ use crate::{RepoContext, Result};
 pub struct PendingPush<'a> {
     pub branch: &'a str,
     /// Where it leaves the default branch.
-    pub base: &'a Commit,
+    pub base: &'a CommitId,
     pub tree: &'a Tree,
     pub message: &'a str,
     /// Its `Allow:` lines count, if a person wrote it.
@@ -51,8 +51,8 @@ impl RepoContext {
     pub async fn push(
         &self,
         branch: &str,
-        commit: &Commit,
-        expected: Option<&Commit>,
+        commit: &CommitId,
+        expected: Option<&CommitId>,
     ) -> Result<std::result::Result<(), PushError>> {
         self.push_for(None, branch, commit, expected).await
     }
@@ -62,8 +62,8 @@ impl RepoContext {
         &self,
         task: Option<&Task>,
         branch: &str,
-        commit: &Commit,
-        expected: Option<&Commit>,
+        commit: &CommitId,
+        expected: Option<&CommitId>,
     ) -> Result<std::result::Result<(), PushError>> {
         if let Some(refusal) = self.refusal_of_commit(branch, commit, task).await? {
             return Err(JobExit::escalate(format!("Nothing was pushed. {}", refusal.text)).into());
@@ -75,7 +75,7 @@ impl RepoContext {
     pub async fn refusal_of_commit(
         &self,
         branch: &str,
-        commit: &Commit,
+        commit: &CommitId,
         task: Option<&Task>,
     ) -> Result<Option<PushRefusal>> {
         let (base, tree) = (&self.base_of(commit).await?, &self.mirror.tree_of(commit).await?);
@@ -85,7 +85,7 @@ impl RepoContext {
     }
 
     /// Only the names and sizes of the files are read.
-    pub async fn oversize(&self, base: &Commit, tree: &Tree) -> Result<Option<PushRefusal>> {
+    pub async fn oversize(&self, base: &CommitId, tree: &Tree) -> Result<Option<PushRefusal>> {
         let changes = self.mirror.changes(&self.mirror.tree_of(base).await?, tree).await?;
         Ok(OversizedChange::of(&changes).as_ref().map(PushRefusal::oversized))
     }

@@ -47,7 +47,7 @@ impl RepoContext {
             // Only a rerun needs it, so the work goes on without.
             match self.conversation_start(&job.task()?, role, workspace).await {
                 Ok(scene) => overseer.scene = Mutex::new(Some(scene)),
-                Err(snag) => tracing::warn!("this conversation cannot be rerun later. {snag}"),
+                Err(error) => tracing::warn!("this conversation cannot be rerun later. {error}"),
             }
         }
         overseer.to_job_error(agent.run(&overseer).await)
@@ -69,7 +69,7 @@ struct ExchangeRecord<'a> {
 }
 
 pub(crate) struct LoggingHooks<'a> {
-    site: &'a RepoContext,
+    context: &'a RepoContext,
     job: Option<&'a ClaimedJob>,
     role: ModelRole,
     /// Only for an agent with no task, whose turns the log does not count.
@@ -81,9 +81,13 @@ pub(crate) struct LoggingHooks<'a> {
 }
 
 impl<'a> LoggingHooks<'a> {
-    pub(crate) fn new(site: &'a RepoContext, job: Option<&'a ClaimedJob>, role: ModelRole) -> Self {
+    pub(crate) fn new(
+        context: &'a RepoContext,
+        job: Option<&'a ClaimedJob>,
+        role: ModelRole,
+    ) -> Self {
         Self {
-            site,
+            context,
             job,
             role,
             turns: AtomicU32::new(0),
@@ -108,7 +112,7 @@ impl<'a> LoggingHooks<'a> {
     }
 
     async fn open(&self, role: ModelRole, estimate: u64) -> Result<()> {
-        let limit = self.site.settings.limits.turns;
+        let limit = self.context.settings.limits.turns;
         if self.job.is_none() && self.turns.fetch_add(1, Ordering::Relaxed) >= limit {
             return Err(JobExit::escalate(format!(
                 "the model did not finish within {}",
@@ -117,9 +121,9 @@ impl<'a> LoggingHooks<'a> {
             .into());
         }
         // With no model of its own, the action review borrows the agent's.
-        let models = &self.site.settings.models;
+        let models = &self.context.settings.models;
         let model = models.for_role(role).or(models.for_role(self.role)).unwrap_or_default();
-        let ticket = BudgetTracker::new(self.site, self.job)
+        let ticket = BudgetTracker::new(self.context, self.job)
             .reserve(model, estimate, role == self.role)
             .await?;
         *self.ticket.lock().unwrap_or_else(PoisonError::into_inner) = Some(ticket);
@@ -132,7 +136,7 @@ impl<'a> LoggingHooks<'a> {
         let feedback = match vetting.feedback() {
             Some(text) => {
                 tracing::info!("\n{text}");
-                Some(self.site.store.put_blob(text).await?)
+                Some(self.context.store.put_blob(text).await?)
             }
             None => None,
         };
@@ -156,8 +160,8 @@ impl<'a> LoggingHooks<'a> {
         let estimated = TokenUsage { input: exchange.tokens, ..TokenUsage::default() };
         let usage = exchange.reply.as_ref().map_or(&estimated, |reply| &reply.usage);
         let scene = self.scene.lock().unwrap_or_else(PoisonError::into_inner).take();
-        let record = self.site.store.put_json(&ExchangeRecord { exchange, scene }).await?;
-        BudgetTracker::new(self.site, self.job).settle(ticket, usage, outage, record).await
+        let record = self.context.store.put_json(&ExchangeRecord { exchange, scene }).await?;
+        BudgetTracker::new(self.context, self.job).settle(ticket, usage, outage, record).await
     }
 }
 
@@ -165,20 +169,20 @@ impl<'a> LoggingHooks<'a> {
 impl AgentHooks for LoggingHooks<'_> {
     async fn before_call(&self, estimate: u64) -> std::result::Result<(), Halt> {
         self.before_tool("waiting for the model");
-        self.open(self.role, estimate).await.map_err(|snag| self.halt(snag))
+        self.open(self.role, estimate).await.map_err(|error| self.halt(error))
     }
 
     async fn after_call(&self, exchange: &Exchange) -> std::result::Result<(), Halt> {
-        self.close(exchange).await.map_err(|snag| self.halt(snag))
+        self.close(exchange).await.map_err(|error| self.halt(error))
     }
 
     async fn after_review(&self, vetting: &ActionVerdict) -> std::result::Result<(), Halt> {
-        self.record(vetting).await.map_err(|snag| self.halt(snag))
+        self.record(vetting).await.map_err(|error| self.halt(error))
     }
 
     async fn before_review_call(&self, estimate: u64) -> std::result::Result<(), Halt> {
         self.before_tool("waiting for an action's review");
-        self.open(ModelRole::ActionReview, estimate).await.map_err(|snag| self.halt(snag))
+        self.open(ModelRole::ActionReview, estimate).await.map_err(|error| self.halt(error))
     }
 
     async fn after_review_call(&self, exchange: &Exchange) -> std::result::Result<(), Halt> {

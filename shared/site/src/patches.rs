@@ -3,16 +3,16 @@
 
 use std::collections::HashSet;
 
-use hedgerow_domain::BlobId;
+use hedgerow_domain::{BlobId, CommitId};
 use hedgerow_formats::{Placeholders, placeholders_in};
-use hedgerow_git::{Commit, Diff, FileChange, GitError, ObjectId, OversizedChange, Tree};
+use hedgerow_git::{Diff, FileChange, GitError, ObjectId, OversizedChange, Tree};
 use hedgerow_runtime::JobExit;
 
 use crate::{PushRefusal, RepoContext, Result};
 
 pub struct AppliedPatch {
     /// It stands in for the content, and is not meant to be pushed.
-    pub commit: Commit,
+    pub commit: CommitId,
     /// False if a placeholder remains, for a secret that the change itself added.
     pub is_exact: bool,
 }
@@ -24,7 +24,7 @@ struct FileSecrets {
 }
 
 impl RepoContext {
-    pub async fn put_patch(&self, base: &Commit, to: &Tree) -> Result<BlobId> {
+    pub async fn put_patch(&self, base: &CommitId, to: &Tree) -> Result<BlobId> {
         let from = self.mirror.tree_of(base).await?;
         let changes = self.mirror.changes(&from, to).await?;
         let secrets = self.secrets_in(&changes).await?;
@@ -44,7 +44,7 @@ impl RepoContext {
             .await?)
     }
 
-    pub async fn apply_patch(&self, base: &Commit, patch: &BlobId) -> Result<AppliedPatch> {
+    pub async fn apply_patch(&self, base: &CommitId, patch: &BlobId) -> Result<AppliedPatch> {
         let (patch, is_exact) = self.restored_patch(patch).await?;
         Ok(AppliedPatch { commit: self.mirror.apply(base, &patch).await?, is_exact })
     }
@@ -70,8 +70,8 @@ impl RepoContext {
     /// For a model to read.
     pub async fn masked_diff(
         &self,
-        base: &Commit,
-        head: &Commit,
+        base: &CommitId,
+        head: &CommitId,
     ) -> std::result::Result<Diff, GitError> {
         let mut diff = self.mirror.diff(base, head).await?;
         let (from, to) = (self.mirror.tree_of(base).await?, self.mirror.tree_of(head).await?);

@@ -3,9 +3,9 @@
 
 use std::collections::HashMap;
 
-use hedgerow_domain::{BlobId, InferredPlan};
+use hedgerow_domain::{BlobId, CommitId, InferredPlan};
 use hedgerow_formats::decode;
-use hedgerow_git::{Commit, FileEntry, GitError};
+use hedgerow_git::{FileEntry, GitError};
 use hedgerow_plan::{BuildPlan, ConfiguredCommands, INFERRED_SOURCE, RepoFiles, detect_plan};
 use hedgerow_runtime::JobExit;
 use hedgerow_toolchain::{HostTools, linters_for, linters_unit};
@@ -55,7 +55,7 @@ impl RepoContext {
     pub(crate) async fn add_inferred(
         &self,
         planned: &mut DetectedPlan,
-        commit: &Commit,
+        commit: &CommitId,
         inferred: InferredPlan,
     ) -> Result<()> {
         if !inferred.checks.is_empty() {
@@ -92,7 +92,7 @@ impl RepoContext {
 
     async fn detect_plan(
         &self,
-        commit: &Commit,
+        commit: &CommitId,
         settings: ConfiguredCommands,
     ) -> Result<(BuildPlan, HostTools, Vec<&'static str>)> {
         let entries = self.mirror.list_files(commit, "").await?;
@@ -113,7 +113,7 @@ impl RepoContext {
         Ok((learning.await.map_err(failed)?, host, linters))
     }
 
-    async fn text(&self, commit: &Commit, entry: Option<&FileEntry>) -> Result<Option<String>> {
+    async fn text(&self, commit: &CommitId, entry: Option<&FileEntry>) -> Result<Option<String>> {
         let bytes = match entry.filter(|entry| entry.size <= MAX_FILE_BYTES as u64) {
             None => None,
             Some(link) if link.is_symlink => {

@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::time::Duration;
 
-use hedgerow_domain::{BranchHead, Command, Task, TaskCommand, WaitCause};
+use hedgerow_domain::{BranchHead, Command, CommitId, Task, TaskCommand, WaitCause};
 use hedgerow_formats::BACKLOG_DIR;
-use hedgerow_git::{Commit, PushError, ReplayedBranch};
+use hedgerow_git::{PushError, ReplayedBranch};
 use hedgerow_runtime::{ClaimedJob, JobExit};
 
-use crate::{RepoContext, Result, commit_of, sha_of};
+use crate::{RepoContext, Result};
 
 /// How long a task waits for a file that went with the history that held it.
 const LOST_FILE_WAIT: Duration = Duration::from_hours(24);
@@ -16,12 +16,16 @@ const LOST_FILE_WAIT: Duration = Duration::from_hours(24);
 impl RepoContext {
     /// Whether the default branch has lost the commit that this head is based on.
     pub async fn has_dropped_base_of(&self, head: &BranchHead) -> Result<bool> {
-        Ok(!self.mirror.history_contains(&self.refs.tip, &commit_of(&head.base)?).await?)
+        Ok(!self.mirror.history_contains(&self.refs.tip, &head.base).await?)
     }
 
     /// The newest commit of `head`'s that the default branch once had, and has lost. `bases` are
     /// known to have been on it, newest first.
-    async fn dropped_base(&self, head: &Commit, bases: Vec<Commit>) -> Result<Option<Commit>> {
+    async fn dropped_base(
+        &self,
+        head: &CommitId,
+        bases: Vec<CommitId>,
+    ) -> Result<Option<CommitId>> {
         let (mirror, tip) = (&self.mirror, &self.refs.tip);
         // A person may have merged it in and rewritten it between two polls.
         let merged = mirror.merged_from(&self.refs.default_branch, head, tip).await?;
@@ -39,14 +43,14 @@ impl RepoContext {
     /// Whether only a merge's subject says that the default branch ever had this head's base. It may
     /// then be a person's own commit, from a default branch that they had not pushed.
     pub async fn never_saw_base_of(&self, task: &Task, head: &BranchHead) -> Result<bool> {
-        let (mirror, base) = (&self.mirror, commit_of(&head.base)?);
-        let (default, commit) = (&self.refs.default_branch, commit_of(&head.commit)?);
+        let (mirror, base) = (&self.mirror, head.base.clone());
+        let (default, commit) = (&self.refs.default_branch, head.commit.clone());
         if !mirror.merged_from(default, &commit, &self.refs.tip).await?.contains(&base) {
             return Ok(false);
         }
         let mut seen = mirror.dropped_heads().await;
         for sha in task.changes.iter().map(|change| &change.head.base).chain(&task.former_bases) {
-            seen.push(commit_of(sha)?);
+            seen.push(sha.clone());
         }
         for commit in seen {
             if mirror.has_commit(&commit).await? && mirror.history_contains(&commit, &base).await? {
@@ -58,14 +62,14 @@ impl RepoContext {
 
     /// As [`Self::head_of`], for a commit that someone else pushed. What it has of a base that was
     /// dropped must not pass for their own work.
-    pub(crate) async fn pushed_head(&self, task: &Task, commit: &Commit) -> Result<BranchHead> {
+    pub(crate) async fn pushed_head(&self, task: &Task, commit: &CommitId) -> Result<BranchHead> {
         let present = task.head.iter().map(|head| &head.base);
-        let bases = present.chain(task.former_bases.iter().rev()).map(commit_of);
-        let Some(base) = self.dropped_base(commit, bases.collect::<Result<_>>()?).await? else {
+        let bases = present.chain(task.former_bases.iter().rev()).cloned();
+        let Some(base) = self.dropped_base(commit, bases.collect()).await? else {
             return self.head_of(commit).await;
         };
         let patch = self.put_patch(&base, &self.mirror.tree_of(commit).await?).await?;
-        Ok(BranchHead { commit: sha_of(commit), base: sha_of(&base), patch })
+        Ok(BranchHead { commit: commit.clone(), base, patch })
     }
 
     /// Whether the task's file is gone with no commit that removes it, as after a rewind.
@@ -106,8 +110,8 @@ impl RepoContext {
     /// Makes what `head` adds to `base` again on the default branch. `trailer` may be empty.
     pub async fn replay(
         &self,
-        base: &Commit,
-        head: &Commit,
+        base: &CommitId,
+        head: &CommitId,
         trailer: &str,
     ) -> Result<ReplayedBranch> {
         let message = format!("Move the branch to the rewritten history\n\n{trailer}");
@@ -116,7 +120,12 @@ impl RepoContext {
 
     /// Only if the branch is still at `seen`, so that no push is lost unseen. It needs no gate, as
     /// `new` holds only changes that the remote has already.
-    pub async fn replace_branch(&self, branch: &str, seen: &Commit, new: &Commit) -> Result<()> {
+    pub async fn replace_branch(
+        &self,
+        branch: &str,
+        seen: &CommitId,
+        new: &CommitId,
+    ) -> Result<()> {
         let remote = self.forge.remote().await?;
         match self.mirror.replace(&remote, branch, new, seen).await {
             Err(PushError::Moved) => {
@@ -138,9 +147,9 @@ impl RepoContext {
     pub async fn replay_if_base_dropped(
         &self,
         branch: &str,
-        base: &Commit,
-        head: &Commit,
-    ) -> Result<Commit> {
+        base: &CommitId,
+        head: &CommitId,
+    ) -> Result<CommitId> {
         let Some(base) = self.dropped_base(head, vec![base.clone()]).await? else {
             return Ok(head.clone());
         };

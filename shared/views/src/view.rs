@@ -1,7 +1,7 @@
 //! A task as scripts see it. Fields may be added here, but never changed or removed.
 
 use anyhow::Result;
-use hedgerow_domain::{Phase, RepoId, Sha, Status, Task, TaskId};
+use hedgerow_domain::{CommitId, Phase, RepoId, Status, Task, TaskId};
 use hedgerow_store::{ListedTask, Store, UnreadableTask};
 use serde::Serialize;
 
@@ -24,7 +24,7 @@ pub struct TaskView {
     /// Of the models that have a price.
     pub usd: f64,
     pub branch: String,
-    pub head: Option<Sha>,
+    pub head: Option<CommitId>,
     pub pr: Option<PullRequestView>,
 }
 

@@ -24,11 +24,11 @@ async fn cookie(request: RequestBuilder) -> String {
 
 #[tokio::test]
 async fn with_no_token_set_one_is_made_and_a_local_process_is_refused_without_it() {
-    let (mut garden, client) = (TestEnv::new(Deployment::Embedded), client());
+    let (mut env, client) = (TestEnv::new(Deployment::Embedded), client());
     // These two start at once, on one data folder.
-    let watch = garden.spawn(&["run", ".", "--watch", "--listen", "127.0.0.1:0"]);
-    let urls = [serve(&mut garden), said_after(&watch, "dashboard is at ")];
-    let token = made_token(&garden);
+    let watch = env.spawn(&["run", ".", "--watch", "--listen", "127.0.0.1:0"]);
+    let urls = [serve(&mut env), said_after(&watch, "dashboard is at ")];
+    let token = made_token(&env);
     for url in &urls {
         for path in ["/", "/api/tasks", "/api/live", "/metrics"] {
             assert_eq!(status(client.get(format!("{url}{path}"))).await, 401, "{path}");
@@ -37,12 +37,12 @@ async fn with_no_token_set_one_is_made_and_a_local_process_is_refused_without_it
         assert_eq!(status(client.get(format!("{url}/healthz"))).await, 200);
         assert_eq!(status(client.get(format!("{url}/api/tasks")).bearer_auth(&token)).await, 200);
     }
-    let mode = garden.path("home/dashboard-token").metadata().unwrap().permissions().mode();
+    let mode = env.path("home/dashboard-token").metadata().unwrap().permissions().mode();
     assert_eq!(mode & 0o777, 0o600);
 
-    let (link, tasks) = (link(&garden), format!("{}/api/tasks", urls[0]));
+    let (link, tasks) = (link(&env), format!("{}/api/tasks", urls[0]));
     let code = link.split_once("code=").unwrap().1;
-    let said = garden.processes[0].stderr() + &watch.stderr();
+    let said = env.processes[0].stderr() + &watch.stderr();
     assert!(!said.contains(&token) && !token.contains(code), "{said}");
     assert_eq!(status(client.get(&tasks).bearer_auth(code)).await, 401);
     assert_eq!(status(client.head(&link)).await, 303);
@@ -50,8 +50,8 @@ async fn with_no_token_set_one_is_made_and_a_local_process_is_refused_without_it
     assert_eq!(status(client.get(&tasks).header("cookie", &session)).await, 200);
     assert_eq!(status(client.get(&link)).await, 401);
 
-    let mut garden = garden.kill();
-    let again = serve(&mut garden);
+    let mut env = env.kill();
+    let again = serve(&mut env);
     assert_eq!(status(client.get(format!("{again}/metrics")).bearer_auth(&token)).await, 200);
 }
 
@@ -59,9 +59,9 @@ async fn with_no_token_set_one_is_made_and_a_local_process_is_refused_without_it
 async fn guesses_are_limited_and_lock_out_neither_a_session_nor_a_long_token() {
     for (token, is_long) in [("0123456789abcdef".repeat(2), true), ("too-short".to_owned(), false)]
     {
-        let (mut garden, client) = (TestEnv::new(Deployment::Embedded), client());
-        garden.env.insert("HEDGEROW_DASHBOARD_TOKEN".into(), token.clone());
-        let url = serve(&mut garden);
+        let (mut env, client) = (TestEnv::new(Deployment::Embedded), client());
+        env.vars.insert("HEDGEROW_DASHBOARD_TOKEN".into(), token.clone());
+        let url = serve(&mut env);
         let tasks = || client.get(format!("{url}/api/tasks"));
         let sign_in = |token: &str| {
             let form = client.post(format!("{url}/sign-in")).body(format!("token={token}"));
@@ -82,7 +82,7 @@ async fn guesses_are_limited_and_lock_out_neither_a_session_nor_a_long_token() {
             answer = status(tasks().bearer_auth(&token)).await;
         }
         assert_eq!(answer, 200);
-        assert_eq!(garden.processes[0].stderr().contains("Use a longer one"), !is_long);
-        assert!(!garden.path("home/dashboard-token").exists());
+        assert_eq!(env.processes[0].stderr().contains("Use a longer one"), !is_long);
+        assert!(!env.path("home/dashboard-token").exists());
     }
 }

@@ -20,9 +20,9 @@ fn send(request: impl FnOnce(Client) -> RequestBuilder) -> (u16, String) {
 
 #[test]
 fn no_other_site_is_served() {
-    let garden = TestEnv::new(Deployment::Embedded).start();
-    let (url, token) = (watch_url(&garden), made_token(&garden));
-    let taken = garden.cli(&["run", ".", "--watch", "--listen", &url["http://".len()..]]).exits(1);
+    let env = TestEnv::new(Deployment::Embedded).start();
+    let (url, token) = (watch_url(&env), made_token(&env));
+    let taken = env.cli(&["run", ".", "--watch", "--listen", &url["http://".len()..]]).exits(1);
     assert_mentions(taken.stderr, "cannot listen on");
 
     let get = |path: &str, name: &str, value: &str| {
@@ -39,22 +39,22 @@ fn no_other_site_is_served() {
         })
         .0
     };
-    garden.wait_for("fix-add", "waiting");
+    env.wait_for("fix-add", "waiting");
     assert_eq!(pause("http://127.0.0.1:1"), 403);
-    assert_eq!(garden.json(&["repo", "list"])[0]["paused"], false);
+    assert_eq!(env.json(&["repo", "list"])[0]["paused"], false);
     assert_eq!(pause(&url), 200);
-    assert_eq!(garden.json(&["repo", "list"])[0]["paused"], true);
+    assert_eq!(env.json(&["repo", "list"])[0]["paused"], true);
 }
 
 #[test]
 fn a_fleet_is_read_measured_and_steered_with_its_token() {
     let reviewer = counting(|round, seen| if round == 0 { fails("Untidy.") } else { passes(seen) });
-    let mut garden = TestEnv::new(Deployment::Fleet).with_models(fixes, reviewer);
-    garden.repo.commit(&[("tasks/gardener-backlog/blank.md", "")]);
-    garden.env.insert("HEDGEROW_DASHBOARD_TOKEN".into(), TOKEN.into());
-    let mut garden = garden.start();
-    let url = serve(&mut garden);
-    let task = garden.wait_for("fix-add", "ready");
+    let mut env = TestEnv::new(Deployment::Fleet).with_models(fixes, reviewer);
+    env.repo.commit(&[("tasks/gardener-backlog/blank.md", "")]);
+    env.vars.insert("HEDGEROW_DASHBOARD_TOKEN".into(), TOKEN.into());
+    let mut env = env.start();
+    let url = serve(&mut env);
+    let task = env.wait_for("fix-add", "ready");
     let get = |path: &str| send(|client| client.get(format!("{url}{path}")).bearer_auth(TOKEN));
     let post = |path: &str, body: Value| {
         send(|client| client.post(format!("{url}{path}")).bearer_auth(TOKEN).json(&body))
@@ -74,9 +74,9 @@ fn a_fleet_is_read_measured_and_steered_with_its_token() {
     let first = read("/api/tasks?limit=1");
     assert_eq!((&first["tasks"][0]["name"], &first["has_more"]), (&json!("blank"), &json!(true)));
     assert_eq!(first["counts"]["ready"], 1);
-    assert_eq!(garden.json(&["status", "--limit", "1", "--page", "2"])[0]["name"], "fix-add");
-    assert_eq!(garden.json(&["status", "--state", "done,closed"]), json!([]));
-    let (shown, why) = (read("/api/tasks/1"), garden.json(&["why", "#1"]));
+    assert_eq!(env.json(&["status", "--limit", "1", "--page", "2"])[0]["name"], "fix-add");
+    assert_eq!(env.json(&["status", "--state", "done,closed"]), json!([]));
+    let (shown, why) = (read("/api/tasks/1"), env.json(&["why", "#1"]));
     assert_eq!((&shown["pr"], &shown["next"]), (&task["pr"], &why["next"]));
     assert_eq!(read("/api/tasks/fix-add?at=1")["state"], "queued");
     assert_eq!(read("/api/tasks/fix-add/events")[0]["type"], "filed");
@@ -86,7 +86,7 @@ fn a_fleet_is_read_measured_and_steered_with_its_token() {
     let patch = rounds[1]["head"]["patch"].as_str().unwrap();
     assert_mentions(get(&format!("/api/blobs/{patch}")).1, FIXED);
     let spenders = &read("/api/stats?since=12h&by=task")["groups"];
-    assert_eq!(spenders, &garden.json(&["stats", "--since", "12h", "--by", "task"])["groups"]);
+    assert_eq!(spenders, &env.json(&["stats", "--since", "12h", "--by", "task"])["groups"]);
     assert_eq!((&spenders[0]["task"], &spenders[0]["tokens"]), (&task["id"], &task["tokens"]));
     assert_eq!(read("/api/fleet")["repos"][0]["repo"], task["repo"]);
 
@@ -120,5 +120,5 @@ fn a_fleet_is_read_measured_and_steered_with_its_token() {
         assert_eq!(answer.0, status, "{}", answer.1);
         assert_mentions(answer.1, words);
     }
-    assert_mentions(&garden.wait_for("fix-add", "cancelled")["reason"], "by the API");
+    assert_mentions(&env.wait_for("fix-add", "cancelled")["reason"], "by the API");
 }

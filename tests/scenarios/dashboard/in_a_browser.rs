@@ -35,19 +35,19 @@ fn a_task_is_followed_live_from_queued_to_ready_and_back_through_its_history() {
         may_judge.wait();
         if round == 0 { fails("It is untidy.") } else { passes(seen) }
     });
-    let mut garden = TestEnv::new(Deployment::Embedded)
+    let mut env = TestEnv::new(Deployment::Embedded)
         .with_models(gardener, reviewer)
         .set("limits.open_prs", "1");
-    garden.repo.commit(&[("tasks/gardener-backlog/a-first.md", "# Hold the slot\n\nFor good.\n")]);
-    let url = serve(&mut garden);
+    env.repo.commit(&[("tasks/gardener-backlog/a-first.md", "# Hold the slot\n\nFor good.\n")]);
+    let url = serve(&mut env);
     let browser = Browser::open(&url);
     sees(&browser, "h1", "Sign in");
     // From another site, as from a terminal that runs in a browser.
-    browser.go(&format!("data:text/html,<a href='{}'>Open</a>", link(&garden)));
+    browser.go(&format!("data:text/html,<a href='{}'>Open</a>", link(&env)));
     browser.click("a");
     sees(&browser, "#begin", "hedgerow run REPO --watch");
 
-    let garden = garden.start();
+    let env = env.start();
     sees(&browser, ".row", "queued Fix add Held back by the limit of 1 open pull request");
     browser.press("body", "/");
     assert_eq!(browser.value("document.activeElement.id"), "search");
@@ -61,7 +61,7 @@ fn a_task_is_followed_live_from_queued_to_ready_and_back_through_its_history() {
     browser.click(".row");
     sees(&browser, "#state", "queued");
     browser.value("window.wasNeverReloaded = true");
-    garden.cli(&["cancel", "a-first"]).exits(0);
+    env.cli(&["cancel", "a-first"]).exits(0);
     sees(&browser, "#state", "working");
     browser.press("#task-file summary", &Key::Enter);
     written.raise();
@@ -81,7 +81,7 @@ fn a_task_is_followed_live_from_queued_to_ready_and_back_through_its_history() {
     browser.press("#at", &Key::Home);
     sees(&browser, "#state", "queued");
     assert_eq!((&*browser.text("#version"), &*browser.text(".lines")), ("1", ""));
-    let log = garden.json(&["log", "fix-add"]);
+    let log = env.json(&["log", "fix-add"]);
     let admitted = log.as_array().unwrap().iter().position(|it| it["type"] == "admitted").unwrap();
     browser.press("#at", &Key::Right.repeat(admitted));
     sees(&browser, "#state", "working");
@@ -90,7 +90,7 @@ fn a_task_is_followed_live_from_queued_to_ready_and_back_through_its_history() {
     sees(&browser, "#state", "ready");
     assert_eq!(browser.value("[location.search, window.wasNeverReloaded]"), json!(["", true]));
 
-    garden.repo.git(&["merge", "--no-edit", BRANCH]);
+    env.repo.git(&["merge", "--no-edit", BRANCH]);
     sees(&browser, "#state", "done");
     browser.go(&format!("{url}/trends"));
     sees(&browser, "figcaption", "Merged share 50%");
@@ -108,18 +108,18 @@ fn a_person_signs_in_reads_hostile_markup_as_text_and_decides() {
             .and_call("finish", json!({ "summary": MARKUP })),
     };
     let reviewer = counting(|round, seen| if round == 0 { fails(MARKUP) } else { passes(seen) });
-    let mut garden = TestEnv::new(Deployment::Embedded)
+    let mut env = TestEnv::new(Deployment::Embedded)
         .with_models(gardener, reviewer)
         .set("limits.retries", "0");
-    garden.repo.commit(&[(TASK, &format!("# Fix `{MARKUP}`\n\nadd returns the sum.\n"))]);
-    garden.env.insert("HEDGEROW_DASHBOARD_TOKEN".into(), TOKEN.into());
-    let garden = garden.start();
-    let url = watch_url(&garden);
+    env.repo.commit(&[(TASK, &format!("# Fix `{MARKUP}`\n\nadd returns the sum.\n"))]);
+    env.vars.insert("HEDGEROW_DASHBOARD_TOKEN".into(), TOKEN.into());
+    let env = env.start();
+    let url = watch_url(&env);
     let page = format!("{url}/tasks/fix-add");
     let browser = Browser::open(&page);
     browser.press("#token", &format!("a guess{}", Key::Enter));
     sees(&browser, "main", "That is not the token.");
-    garden.wait_for("fix-add", "escalated");
+    env.wait_for("fix-add", "escalated");
     browser.press("#token", &format!("{TOKEN}{}", Key::Enter));
     sees(&browser, "#state", "escalated");
     assert_eq!(browser.value("[location.href, document.cookie]"), json!([page, ""]));
@@ -146,7 +146,7 @@ fn a_person_signs_in_reads_hostile_markup_as_text_and_decides() {
     browser.click("#cancel button");
     browser.confirm();
     sees(&browser, "#why", "Cancelled by the dashboard.");
-    let log = garden.json(&["log", "fix-add"]);
+    let log = env.json(&["log", "fix-add"]);
     let retried = log.as_array().unwrap().iter().find(|event| event["type"] == "retried").unwrap();
     assert_eq!(retried["actor"], "the dashboard");
 
@@ -154,7 +154,7 @@ fn a_person_signs_in_reads_hostile_markup_as_text_and_decides() {
     sees(&browser, "#role-gardener", "1 worker");
     browser.click("#pause button");
     sees(&browser, "#paused", "Everything is paused.");
-    assert_eq!(garden.json(&["repo", "list"])[0]["paused"], true);
+    assert_eq!(env.json(&["repo", "list"])[0]["paused"], true);
     browser.click("form[action='/api/audit'] button");
     sees(&browser, "#repos", "under way");
     browser.click("#paused button");

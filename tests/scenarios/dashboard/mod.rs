@@ -18,15 +18,15 @@ fn said_after(process: &Process, words: &str) -> String {
 }
 
 /// Where the `run --watch` that was started last serves its dashboard.
-fn watch_url(garden: &TestEnv) -> String {
-    said_after(garden.processes.last().unwrap(), "dashboard is at ")
+fn watch_url(env: &TestEnv) -> String {
+    said_after(env.processes.last().unwrap(), "dashboard is at ")
 }
 
 /// The link that the process which was started last has printed.
-fn link(garden: &TestEnv) -> String {
-    said_after(garden.processes.last().unwrap(), "signs you in, once: ")
+fn link(env: &TestEnv) -> String {
+    said_after(env.processes.last().unwrap(), "signs you in, once: ")
 }
 
-fn made_token(garden: &TestEnv) -> String {
-    std::fs::read_to_string(garden.path("home/dashboard-token")).unwrap().trim().to_owned()
+fn made_token(env: &TestEnv) -> String {
+    std::fs::read_to_string(env.path("home/dashboard-token")).unwrap().trim().to_owned()
 }

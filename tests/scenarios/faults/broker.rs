@@ -13,9 +13,9 @@ fn notices(versions: std::ops::Range<i64>) -> Vec<EventMessage> {
 fn a_job_that_outlasts_the_acknowledgement_timeout_runs_once() {
     let mut broker = OwnServer::rabbitmq();
     broker.set("consumer_timeout = 3000").start();
-    let (garden, go_on) = held_at_the_model(Deployment::Fleet);
-    let garden = with_url(garden, "HEDGEROW_AMQP_URL", &broker.url).start();
-    until("the model is asked", || !garden.requests_to("gardener").is_empty());
+    let (env, go_on) = held_at_the_model(Deployment::Fleet);
+    let env = with_url(env, "HEDGEROW_AMQP_URL", &broker.url).start();
+    until("the model is asked", || !env.requests_to("gardener").is_empty());
 
     // A consumer that began later, and sits on its message, shows when the timeout has passed.
     runtime().block_on(async {
@@ -27,11 +27,8 @@ fn a_job_that_outlasts_the_acknowledgement_timeout_runs_once() {
         assert!(thrown_out.expect("the broker's timeout fires").is_err());
     });
     go_on.raise();
-    assert_ready_as_if_undisturbed(&garden);
-    assert_eq!(
-        (garden.requests_to("gardener").len(), garden.count_events("fix-add", "crashed")),
-        (1, 0)
-    );
+    assert_ready_as_if_undisturbed(&env);
+    assert_eq!((env.requests_to("gardener").len(), env.count_events("fix-add", "crashed")), (1, 0));
 }
 
 #[test]

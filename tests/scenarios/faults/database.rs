@@ -12,17 +12,17 @@ const URL: &str = "HEDGEROW_DATABASE_URL";
 fn run_rides_out_an_outage_longer_than_its_lease() {
     let mut database = OwnServer::postgres();
     database.start();
-    let (garden, go_on) = held_at_the_model(Deployment::Embedded);
-    let garden = with_url(garden, URL, &database.url).set("fleet.lease", "'3s'");
-    let run = garden.spawn(&["run", &garden.address]);
-    until("the model is asked", || !garden.requests_to("gardener").is_empty());
+    let (env, go_on) = held_at_the_model(Deployment::Embedded);
+    let env = with_url(env, URL, &database.url).set("fleet.lease", "'3s'");
+    let run = env.spawn(&["run", &env.address]);
+    until("the model is asked", || !env.requests_to("gardener").is_empty());
 
     database.crash();
     go_on.raise();
     until("the outage is reported", || run.stderr().contains("the database is unavailable"));
     database.start();
     run.finish().exits(0);
-    assert_ready_as_if_undisturbed(&garden);
+    assert_ready_as_if_undisturbed(&env);
 }
 
 /// As after a failover: the old server's address answers nothing, not even with a reset.
@@ -55,23 +55,23 @@ fn behind_pgbouncer(mode: &str) -> (TestEnv, OwnServer) {
 
 #[test]
 fn a_pooler_in_session_mode_works() {
-    let (garden, _pooler) = behind_pgbouncer("session");
-    garden.run().exits(0);
-    assert_ready_as_if_undisturbed(&garden);
+    let (env, _pooler) = behind_pgbouncer("session");
+    env.run().exits(0);
+    assert_ready_as_if_undisturbed(&env);
 }
 
 /// Which of the two depends on PgBouncer's version.
 #[test]
 fn a_pooler_in_transaction_mode_works_or_is_refused_by_name_before_any_work() {
-    let (garden, _pooler) = behind_pgbouncer("transaction");
-    let run = garden.run();
+    let (env, _pooler) = behind_pgbouncer("transaction");
+    let run = env.run();
     if run.code == 0 {
-        return assert_ready_as_if_undisturbed(&garden);
+        return assert_ready_as_if_undisturbed(&env);
     }
-    for refused in [run, garden.cli(&["worker", "gardener"]), garden.cli(&["status"])] {
+    for refused in [run, env.cli(&["worker", "gardener"]), env.cli(&["status"])] {
         let message = refused.exits(1).stderr;
         assert_mentions(&message, "cannot open the database");
         assert_mentions(&message, "PgBouncer 1.21 or later");
     }
-    assert!(garden.requests_to("gardener").is_empty());
+    assert!(env.requests_to("gardener").is_empty());
 }

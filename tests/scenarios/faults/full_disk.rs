@@ -60,7 +60,7 @@ impl Drop for SmallDisk {
 }
 
 /// The disk fills while the model writes a reply too large for any room left in the log's pages.
-fn fills_in_mid_task(garden: TestEnv, disk: &SmallDisk, complaint: &str) {
+fn fills_in_mid_task(env: TestEnv, disk: &SmallDisk, complaint: &str) {
     let go_on = Flag::default();
     let waited_for = go_on.clone();
     let gardener = move |seen: &ModelRequest| {
@@ -68,24 +68,24 @@ fn fills_in_mid_task(garden: TestEnv, disk: &SmallDisk, complaint: &str) {
         let mut random = fastrand::Rng::with_seed(1);
         fixes(seen).thinking(&(0..200_000).map(|_| random.alphanumeric()).collect::<String>())
     };
-    let garden = garden.with_models(gardener, passes);
-    let run = garden.spawn(&["run", &garden.address]);
-    until("the model is asked", || !garden.requests_to("gardener").is_empty());
+    let env = env.with_models(gardener, passes);
+    let run = env.spawn(&["run", &env.address]);
+    until("the model is asked", || !env.requests_to("gardener").is_empty());
     disk.fill();
     go_on.raise();
     eventually(|| Some(run.stderr()).filter(|said| said.contains(complaint)).ok_or(run.stderr()));
 
     std::fs::remove_file(disk.filler()).unwrap();
     run.finish().exits(0);
-    assert_ready_as_if_undisturbed(&garden);
+    assert_ready_as_if_undisturbed(&env);
 }
 
 #[test]
 fn under_sqlite_it_is_named_and_the_work_goes_on_once_there_is_room() {
     if may_mount() {
-        let (disk, garden) = (SmallDisk::mount(), TestEnv::new(Deployment::Embedded));
-        std::os::unix::fs::symlink(disk.0.path(), garden.path("home")).unwrap();
-        fills_in_mid_task(garden.set("fleet.lease", "'3s'"), &disk, "disk is full");
+        let (disk, env) = (SmallDisk::mount(), TestEnv::new(Deployment::Embedded));
+        std::os::unix::fs::symlink(disk.0.path(), env.path("home")).unwrap();
+        fills_in_mid_task(env.set("fleet.lease", "'3s'"), &disk, "disk is full");
     }
 }
 
@@ -95,8 +95,8 @@ fn under_postgres_it_is_named_and_the_work_goes_on_once_there_is_room() {
         let (disk, mut database) = (SmallDisk::mount(), OwnServer::postgres());
         database.keep_tables_in(disk.0.path());
         database.start();
-        let garden =
+        let env =
             with_url(TestEnv::new(Deployment::Embedded), "HEDGEROW_DATABASE_URL", &database.url);
-        fills_in_mid_task(garden, &disk, "No space left on device");
+        fills_in_mid_task(env, &disk, "No space left on device");
     }
 }

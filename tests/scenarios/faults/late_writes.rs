@@ -13,27 +13,27 @@ fn is_undone(text: &str) {
         true => passes(seen),
         false => fails("Not yet.\n\n1. `add.sh:1` is wrong."),
     };
-    let mut garden =
+    let mut env =
         TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer).set("fleet.lease", "'3s'");
     // On PostgreSQL, as a frozen process could hold SQLite's one lock.
     let database = runtime().block_on(hedgerow_testkit::servers::postgres_url());
-    let (forge, network) = (GitHub::create(&garden.repo.dir), Network::default());
-    garden.env.extend(forge.env());
-    garden.address = forge.address();
-    let api = garden.env["GITHUB_API_URL"].clone();
-    let garden = with_url(garden, "HEDGEROW_DATABASE_URL", &database);
-    let garden = with_url(garden, "GITHUB_API_URL", &network.relay(&api));
+    let (forge, network) = (GitHub::create(&env.repo.dir), Network::default());
+    env.vars.extend(forge.env());
+    env.address = forge.address();
+    let api = env.vars["GITHUB_API_URL"].clone();
+    let env = with_url(env, "HEDGEROW_DATABASE_URL", &database);
+    let env = with_url(env, "GITHUB_API_URL", &network.relay(&api));
 
     network.cut_at(text);
-    let mut garden = garden.start();
+    let mut env = env.start();
     until("the write is on its way", || network.is_cut());
-    garden.processes[0].signal(Signal::STOP);
+    env.processes[0].signal(Signal::STOP);
     // The frozen process may hold a lock on its mirror, which machines don't share.
-    std::fs::rename(garden.path("home"), garden.path("frozen-home")).unwrap();
-    garden = with_url(garden, "GITHUB_API_URL", &api).start();
-    garden.wait_for("fix-add", "ready");
+    std::fs::rename(env.path("home"), env.path("frozen-home")).unwrap();
+    env = with_url(env, "GITHUB_API_URL", &api).start();
+    env.wait_for("fix-add", "ready");
     forge.merge(1, Merge::Squash, false);
-    garden.wait_for("fix-add", "done");
+    env.wait_for("fix-add", "done");
 
     let undisturbed = forge.pulls();
     let standing = || -> Vec<Pull> {
@@ -41,7 +41,7 @@ fn is_undone(text: &str) {
     };
     network.mend();
     until("the write has landed", || standing() != undisturbed);
-    garden.processes[0].signal(Signal::CONT);
+    env.processes[0].signal(Signal::CONT);
     eventually(|| (standing() == undisturbed).then_some(()).ok_or(format!("{:#?}", standing())));
 }
 

@@ -3,74 +3,74 @@
 use super::*;
 
 /// With the file, which is there while the registry is up.
-fn with_registry(garden: TestEnv) -> (TestEnv, std::path::PathBuf) {
-    let folder = garden.path("registry");
+fn with_registry(env: TestEnv) -> (TestEnv, std::path::PathBuf) {
+    let folder = env.path("registry");
     std::fs::create_dir(&folder).unwrap();
     let up = folder.join("up");
     let setup =
         format!("test -e {} || {{ echo 'error: 503 from the registry'; exit 1; }}", up.display());
-    let garden = garden.set("sandbox.read", &json!([folder]).to_string());
-    (garden.set("setup", &json!([setup]).to_string()), up)
+    let env = env.set("sandbox.read", &json!([folder]).to_string());
+    (env.set("setup", &json!([setup]).to_string()), up)
 }
 
 #[test]
 fn every_task_waits_at_no_cost_and_goes_on_by_itself() {
-    let garden = with_backlog(Deployment::Embedded, 4).set("limits.open_prs", "3");
-    let (garden, up) = with_registry(garden.with_models(writes_a_note, passes));
-    assert_mentions(garden.run().exits(3).stdout, "503 from the registry");
-    assert_eq!((states(&garden), model_calls(&garden)), (vec!["waiting".to_owned(); 4], 0));
-    assert_mentions(garden.cli(&["why", "job-0"]).stdout, "Allow: failing setup");
-    assert_mentions(garden.cli(&["status"]).stdout, "Setup fails on develop");
-    let events = garden.json(&["log", "job-0"]);
-    garden.run().exits(3);
-    assert_eq!(garden.json(&["log", "job-0"]), events, "a try that fails alike writes nothing");
+    let env = with_backlog(Deployment::Embedded, 4).set("limits.open_prs", "3");
+    let (env, up) = with_registry(env.with_models(writes_a_note, passes));
+    assert_mentions(env.run().exits(3).stdout, "503 from the registry");
+    assert_eq!((states(&env), model_calls(&env)), (vec!["waiting".to_owned(); 4], 0));
+    assert_mentions(env.cli(&["why", "job-0"]).stdout, "Allow: failing setup");
+    assert_mentions(env.cli(&["status"]).stdout, "Setup fails on develop");
+    let events = env.json(&["log", "job-0"]);
+    env.run().exits(3);
+    assert_eq!(env.json(&["log", "job-0"]), events, "a try that fails alike writes nothing");
 
-    let garden = garden.start();
+    let env = env.start();
     std::fs::write(up, "").unwrap();
-    until("three are ready", || states(&garden) == ["queued", "ready", "ready", "ready"]);
-    assert_eq!(model_calls(&garden), 6);
+    until("three are ready", || states(&env) == ["queued", "ready", "ready", "ready"]);
+    assert_eq!(model_calls(&env), 6);
 }
 
 #[test]
 fn an_outage_that_begins_in_mid_task_is_not_the_models_to_fix() {
-    let (garden, up) = with_registry(TestEnv::new(Deployment::Embedded));
+    let (env, up) = with_registry(TestEnv::new(Deployment::Embedded));
     std::fs::write(&up, "").unwrap();
     let goes_down = up.clone();
     let gardener = move |seen: &ModelRequest| {
         std::fs::remove_file(&goes_down).unwrap();
         fixes(seen)
     };
-    let garden = garden.with_models(gardener, passes);
-    garden.run().exits(3);
-    assert_eq!(garden.task("fix-add")["state"], "waiting");
+    let env = env.with_models(gardener, passes);
+    env.run().exits(3);
+    assert_eq!(env.task("fix-add")["state"], "waiting");
     std::fs::write(up, "").unwrap();
-    garden.run().exits(0);
+    env.run().exits(0);
     assert_eq!(
-        (garden.requests_to("gardener").len(), garden.count_events("fix-add", "checks_failed")),
+        (env.requests_to("gardener").len(), env.count_events("fix-add", "checks_failed")),
         (1, 0)
     );
 }
 
 #[test]
 fn a_task_that_says_so_may_repair_the_setup() {
-    let garden = project(&[("install.sh", "exit 1\n")]).set("setup", "['sh install.sh']");
-    let garden = garden.set("checks", "['true']").with_edits(writes("install.sh", "exit 0\n"));
-    garden.run().exits(3);
-    assert_eq!(model_calls(&garden), 0);
-    garden.repo.commit(&[(TASK, "# Repair the setup\n\nAllow: failing setup\n")]);
-    garden.run_to_ready();
+    let env = project(&[("install.sh", "exit 1\n")]).set("setup", "['sh install.sh']");
+    let env = env.set("checks", "['true']").with_edits(writes("install.sh", "exit 0\n"));
+    env.run().exits(3);
+    assert_eq!(model_calls(&env), 0);
+    env.repo.commit(&[(TASK, "# Repair the setup\n\nAllow: failing setup\n")]);
+    env.run_to_ready();
 }
 
 #[test]
 fn no_model_is_asked_for_a_plan_while_setup_fails() {
-    let garden = project(&[ANSWER, ("spec/sums.py", ANSWER_TEST.1)]);
-    let garden = garden.with_script(|_| Answer::text(r#"{"checks": []}"#));
-    let (garden, up) = with_registry(garden.set("models.planner", "'openai/planner'"));
-    garden.run().exits(3);
-    assert_eq!(model_calls(&garden), 0);
+    let env = project(&[ANSWER, ("spec/sums.py", ANSWER_TEST.1)]);
+    let env = env.with_script(|_| Answer::text(r#"{"checks": []}"#));
+    let (env, up) = with_registry(env.set("models.planner", "'openai/planner'"));
+    env.run().exits(3);
+    assert_eq!(model_calls(&env), 0);
     std::fs::write(up, "").unwrap();
-    garden.run();
-    assert_eq!(garden.requests_to("planner").len(), 1);
+    env.run();
+    assert_eq!(env.requests_to("planner").len(), 1);
 }
 
 #[test]
@@ -85,9 +85,9 @@ fn another_projects_setup_holds_up_only_a_change_to_that_project() {
     ];
     project(&files).with_edits(writes("app/answer.py", "VALUE = 1  # one\n")).run_to_ready();
 
-    let garden = project(&files).with_edits(writes("tool/src/lib.rs", "//! A tool.\n"));
+    let env = project(&files).with_edits(writes("tool/src/lib.rs", "//! A tool.\n"));
     for _ in 0..2 {
-        assert_mentions(garden.run().exits(3).stdout, "Setup fails on develop");
-        assert_eq!(model_calls(&garden), 1);
+        assert_mentions(env.run().exits(3).stdout, "Setup fails on develop");
+        assert_eq!(model_calls(&env), 1);
     }
 }

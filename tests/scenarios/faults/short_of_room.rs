@@ -6,15 +6,15 @@ use super::*;
 const NO_CLAIMS: &str = "No job is claimed until there is room";
 
 /// The other three roles, and one gardener whose data folder is on `disk`.
-fn fleet_with_gardener_on(disk: &SmallDisk, garden: TestEnv) -> (TestEnv, Process) {
-    let mut garden = garden.set("fleet.poll", "'1s'");
+fn fleet_with_gardener_on(disk: &SmallDisk, env: TestEnv) -> (TestEnv, Process) {
+    let mut env = env.set("fleet.poll", "'1s'");
     for role in ["auditor", "reviewer", "cleanup"] {
-        garden.processes.push(garden.spawn(&["worker", role]));
+        env.processes.push(env.spawn(&["worker", role]));
     }
-    let mut command = garden.command(PROGRAM);
+    let mut command = env.command(PROGRAM);
     command.args(["worker", "gardener"]).env("HEDGEROW_HOME", disk.0.path());
-    let gardener = Process::start(command, garden.path("small"), b"");
-    (garden, gardener)
+    let gardener = Process::start(command, env.path("small"), b"");
+    (env, gardener)
 }
 
 fn wait_until_it_says(process: &Process, words: &str) {
@@ -24,9 +24,9 @@ fn wait_until_it_says(process: &Process, words: &str) {
 }
 
 #[track_caller]
-fn assert_nothing_was_counted(garden: &TestEnv, name: &str) {
+fn assert_nothing_was_counted(env: &TestEnv, name: &str) {
     for event in ["crashed", "checks_failed", "escalated", "sent_back"] {
-        assert_eq!(garden.count_events(name, event), 0, "{event}");
+        assert_eq!(env.count_events(name, event), 0, "{event}");
     }
 }
 
@@ -34,20 +34,20 @@ fn assert_nothing_was_counted(garden: &TestEnv, name: &str) {
 fn a_gardener_with_a_full_disk_claims_nothing_says_why_and_goes_on_with_room() {
     if may_mount() {
         let disk = SmallDisk::mount();
-        let garden = with_backlog(Deployment::Fleet, 4).with_models(writes_a_note, passes);
-        let (garden, gardener) = fleet_with_gardener_on(&disk, garden);
+        let env = with_backlog(Deployment::Fleet, 4).with_models(writes_a_note, passes);
+        let (env, gardener) = fleet_with_gardener_on(&disk, env);
         wait_until_it_says(&gardener, "is at work");
         disk.fill();
         wait_until_it_says(&gardener, NO_CLAIMS);
-        garden.cli(&["repo", "add", "."]).exits(0);
-        garden.wait_until("job-3", |task| task["reason"].to_string().contains("min_free_disk"));
-        assert_mentions(garden.cli(&["status"]).stderr, NO_CLAIMS);
-        assert_eq!((states(&garden), model_calls(&garden)), (vec!["working".to_owned(); 4], 0));
-        assert_mentions(garden.cli(&["doctor"]).stdout, NO_CLAIMS);
+        env.cli(&["repo", "add", "."]).exits(0);
+        env.wait_until("job-3", |task| task["reason"].to_string().contains("min_free_disk"));
+        assert_mentions(env.cli(&["status"]).stderr, NO_CLAIMS);
+        assert_eq!((states(&env), model_calls(&env)), (vec!["working".to_owned(); 4], 0));
+        assert_mentions(env.cli(&["doctor"]).stdout, NO_CLAIMS);
 
         std::fs::remove_file(disk.filler()).unwrap();
-        until("all are ready", || states(&garden) == ["ready"; 4]);
-        assert_nothing_was_counted(&garden, "job-0");
+        until("all are ready", || states(&env) == ["ready"; 4]);
+        assert_nothing_was_counted(&env, "job-0");
     }
 }
 
@@ -59,20 +59,20 @@ fn fills_under(answer: Answer, check: &str, fills: impl Fn(&SmallDisk)) -> TestE
         waited_for.wait();
         then_finishes(answer.clone())
     };
-    let garden = TestEnv::new(Deployment::Fleet).with_models(script, passes);
-    garden.repo.commit(&[("check.sh", check)]);
-    let (mut garden, gardener) = fleet_with_gardener_on(&disk, garden);
-    garden.cli(&["repo", "add", "."]).exits(0);
-    until("the model is asked", || model_calls(&garden) > 0);
+    let env = TestEnv::new(Deployment::Fleet).with_models(script, passes);
+    env.repo.commit(&[("check.sh", check)]);
+    let (mut env, gardener) = fleet_with_gardener_on(&disk, env);
+    env.cli(&["repo", "add", "."]).exits(0);
+    until("the model is asked", || model_calls(&env) > 0);
     fills(&disk);
     go_on.raise();
     wait_until_it_says(&gardener, "A worker handed it back");
     drop(gardener);
 
-    garden.processes.push(garden.spawn(&["worker", "gardener"]));
-    garden.wait_for("fix-add", "ready");
-    assert_nothing_was_counted(&garden, "fix-add");
-    garden
+    env.processes.push(env.spawn(&["worker", "gardener"]));
+    env.wait_for("fix-add", "ready");
+    assert_nothing_was_counted(&env, "fix-add");
+    env
 }
 
 #[test]
@@ -92,39 +92,39 @@ fn a_disk_that_fills_under_a_check_is_not_the_models_to_fix() {
         };
         // As a compiler does, it removes what it could not finish.
         let check = "head -c 8000000 /dev/zero > big; status=$?; rm big; exit $status\n";
-        let garden = fills_under(writes("add.sh", FIXED), check, leave_little);
-        assert_eq!(garden.requests_to("gardener").len(), 1, "the conversation was kept");
+        let env = fills_under(writes("add.sh", FIXED), check, leave_little);
+        assert_eq!(env.requests_to("gardener").len(), 1, "the conversation was kept");
     }
 }
 
 #[test]
 fn a_check_that_only_speaks_of_a_full_disk_fails_as_any_other() {
-    let garden = project(&[]).set("checks", "['echo No space left on device; false']");
-    assert_mentions(garden.with_edits(writes("a.txt", "A\n")).run_to_escalation(), "No space left");
+    let env = project(&[]).set("checks", "['echo No space left on device; false']");
+    assert_mentions(env.with_edits(writes("a.txt", "A\n")).run_to_escalation(), "No space left");
 }
 
 #[test]
 fn inodes_and_the_temporary_folder_count_too() {
     if may_mount() {
-        let (disk, mut garden) =
+        let (disk, mut env) =
             (SmallDisk::with("nr_inodes=100"), TestEnv::new(Deployment::Embedded));
-        garden.env.insert("TMPDIR".into(), disk.0.path().display().to_string());
-        assert_mentions(garden.cli(&["doctor"]).stdout, "enough free disk");
+        env.vars.insert("TMPDIR".into(), disk.0.path().display().to_string());
+        assert_mentions(env.cli(&["doctor"]).stdout, "enough free disk");
         (0..95).for_each(|it| std::fs::write(disk.0.path().join(it.to_string()), "").unwrap());
-        assert_mentions(garden.run().exits(1).stderr, "free inodes");
+        assert_mentions(env.run().exits(1).stderr, "free inodes");
     }
 }
 
 #[test]
 fn run_status_and_doctor_name_the_setting_that_is_not_met() {
-    let mut garden = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
+    let mut env = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
     for key in ["fleet.min_free_disk", "fleet.min_free_memory"] {
-        garden = garden.set(key, "'1000 PB'");
-        assert_mentions(garden.run().exits(1).stderr, key);
-        assert_mentions(garden.cli(&["status"]).exits(0).stderr, key);
-        assert_mentions(garden.cli(&["doctor"]).exits(1).stdout, key);
-        garden = garden.set(key, "'1 MB'");
+        env = env.set(key, "'1000 PB'");
+        assert_mentions(env.run().exits(1).stderr, key);
+        assert_mentions(env.cli(&["status"]).exits(0).stderr, key);
+        assert_mentions(env.cli(&["doctor"]).exits(1).stdout, key);
+        env = env.set(key, "'1 MB'");
     }
-    garden.run().exits(0);
-    assert_eq!(garden.task("fix-add")["state"], "ready");
+    env.run().exits(0);
+    assert_eq!(env.task("fix-add")["state"], "ready");
 }

@@ -27,15 +27,15 @@ fn both_servers_are_verified_against_a_private_ca() {
     let root = |file: &dyn std::fmt::Display| format!("sslrootcert={file}");
     let cacert = |file: &dyn std::fmt::Display| format!("cacertfile={file}");
 
-    let mut garden = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
+    let mut env = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
     let verified = format!("sslmode=verify-full&{}", root(&postgres_ca));
-    garden = with_url(garden, DATABASE, &database("localhost", &verified));
-    garden = with_url(garden, BROKER, &broker("localhost", &cacert(&rabbitmq_ca)));
-    garden.run().exits(0);
-    assert_ready_as_if_undisturbed(&garden);
+    env = with_url(env, DATABASE, &database("localhost", &verified));
+    env = with_url(env, BROKER, &broker("localhost", &cacert(&rabbitmq_ca)));
+    env.run().exits(0);
+    assert_ready_as_if_undisturbed(&env);
 
     let (unknown, misnamed) = ("not signed by a CA", "not valid for name");
-    let (missing, not_pem) = (garden.path("missing.pem"), garden.path("config.toml"));
+    let (missing, not_pem) = (env.path("missing.pem"), env.path("config.toml"));
     let required = format!("sslmode=require&{}", root(&rabbitmq_ca));
     let refusals = [
         (DATABASE, database("localhost", "sslmode=verify-full"), unknown),
@@ -52,19 +52,19 @@ fn both_servers_are_verified_against_a_private_ca() {
         (BROKER, format!("{}?{}", rabbitmq.url, cacert(&rabbitmq_ca)), "amqps://"),
     ];
     for (variable, url, cause) in refusals {
-        let right = garden.env.insert(variable.to_owned(), url.clone()).unwrap();
-        let doctor = garden.cli(&["doctor"]);
+        let right = env.vars.insert(variable.to_owned(), url.clone()).unwrap();
+        let doctor = env.cli(&["doctor"]);
         let said = format!("{url}\n{}{}", doctor.stdout, doctor.stderr);
         assert_ne!(doctor.code, 0, "{said}");
         assert_mentions(&said, cause);
         assert_mentions(&said, variable);
-        garden.env.insert(variable.to_owned(), right);
+        env.vars.insert(variable.to_owned(), right);
     }
 
     // Both CAs are now among the system's, as a public one is. The URLs that pass are the controls.
     let public = [&postgres_tls, &rabbitmq_tls].map(|it| std::fs::read(&it.authority).unwrap());
-    std::fs::write(garden.path("public.pem"), public.concat()).unwrap();
-    garden.env.insert("SSL_CERT_FILE".into(), garden.path("public.pem").display().to_string());
+    std::fs::write(env.path("public.pem"), public.concat()).unwrap();
+    env.vars.insert("SSL_CERT_FILE".into(), env.path("public.pem").display().to_string());
     let in_mode = |mode, ca| format!("sslmode={mode}&{}", root(ca));
     for (variable, url, refusal) in [
         (DATABASE, database("localhost", "sslmode=verify-full"), None),
@@ -77,10 +77,10 @@ fn both_servers_are_verified_against_a_private_ca() {
         (BROKER, broker("localhost", ""), None),
         (BROKER, broker("localhost", &cacert(&postgres_ca)), Some(unknown)),
     ] {
-        let right = garden.env.insert(variable.to_owned(), url.clone()).unwrap();
-        let asked = garden.cli(&["dead-letters", "list"]);
+        let right = env.vars.insert(variable.to_owned(), url.clone()).unwrap();
+        let asked = env.cli(&["dead-letters", "list"]);
         assert_eq!(asked.code == 0, refusal.is_none(), "{url}\n{}", asked.stderr);
         assert_mentions(&asked.stderr, refusal.unwrap_or_default());
-        garden.env.insert(variable.to_owned(), right);
+        env.vars.insert(variable.to_owned(), right);
     }
 }

@@ -1,6 +1,6 @@
 //! A repository, a scripted model and a hedgerow, set up so that a scenario takes ten lines.
 
-mod garden;
+mod env;
 mod outcomes;
 mod process;
 mod repo;
@@ -8,7 +8,7 @@ mod script;
 
 use std::time::{Duration, Instant};
 
-pub use garden::{Deployment, TestEnv};
+pub use env::{Deployment, TestEnv};
 pub use hedgerow_testkit::model::{Answer, ModelRequest};
 pub use outcomes::*;
 pub use process::{CliOutput, Process};

@@ -12,9 +12,9 @@ pub const ANSWER_TEST: (&str, &str) = (
 
 /// A repository with these files, and a person's task. Later files win over earlier ones.
 pub fn project(files: &[(&str, &str)]) -> TestEnv {
-    let garden = TestEnv::empty(Deployment::Embedded).set("limits.debug_attempts", "1");
-    garden.repo.commit(&[&[NO_AUDIT, (TASK, "# Improve it\n")], files].concat());
-    garden
+    let env = TestEnv::empty(Deployment::Embedded).set("limits.debug_attempts", "1");
+    env.repo.commit(&[&[NO_AUDIT, (TASK, "# Improve it\n")], files].concat());
+    env
 }
 
 impl TestEnv {

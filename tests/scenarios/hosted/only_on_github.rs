@@ -5,9 +5,9 @@ use hedgerow_testkit::github::{Options, SignIn};
 use super::*;
 
 fn on_github(size: Deployment, options: Options) -> (TestEnv, GitHub) {
-    let garden = TestEnv::new(size).with_models(fixes, passes);
-    let forge = GitHub::with(options, &garden.repo.dir);
-    (attach(garden, &forge), forge)
+    let env = TestEnv::new(size).with_models(fixes, passes);
+    let forge = GitHub::with(options, &env.repo.dir);
+    (attach(env, &forge), forge)
 }
 
 #[test]
@@ -18,10 +18,10 @@ fn an_app_on_an_enterprise_server_does_not_use_its_power_to_bypass_protection() 
         bypass_protection: true,
         ..Options::default()
     };
-    let (garden, forge) = on_github(Deployment::Embedded, options);
-    cleanup_goes_by_pull_request(&garden, &forge);
-    let log = String::from_utf8_lossy(&std::fs::read(garden.path("home/hedgerow.db")).unwrap())
-        .into_owned();
+    let (env, forge) = on_github(Deployment::Embedded, options);
+    cleanup_goes_by_pull_request(&env, &forge);
+    let log =
+        String::from_utf8_lossy(&std::fs::read(env.path("home/hedgerow.db")).unwrap()).into_owned();
     assert!(
         !forge.minted_tokens().is_empty()
             && forge.minted_tokens().iter().all(|token| !log.contains(token))
@@ -30,9 +30,9 @@ fn an_app_on_an_enterprise_server_does_not_use_its_power_to_bypass_protection() 
 
 #[test]
 fn the_loop_runs_where_there_are_no_drafts() {
-    let (garden, forge) =
+    let (env, forge) =
         on_github(Deployment::Embedded, Options { no_drafts: true, ..Options::default() });
-    garden.run().exits(0);
+    env.run().exits(0);
     assert_eq!(
         (forge.pull(1).title.as_str(), &forge.pull(1).labels[..]),
         ("Fix add", &["review-passed".to_owned()][..])
@@ -41,47 +41,46 @@ fn the_loop_runs_where_there_are_no_drafts() {
 
 #[test]
 fn a_missing_permission_is_named() {
-    let (garden, forge) = on_github(Deployment::Embedded, Options::default());
+    let (env, forge) = on_github(Deployment::Embedded, Options::default());
     forge.withhold("pull_requests=write");
-    garden.run().exits(3);
-    assert_mentions(&garden.task("fix-add")["reason"], "`Pull requests: write`");
+    env.run().exits(3);
+    assert_mentions(&env.task("fix-add")["reason"], "`Pull requests: write`");
 }
 
 #[test]
 fn an_idle_repository_costs_no_quota_and_writes_no_events() {
-    let (garden, forge) = on_github(Deployment::Embedded, Options::default());
-    let garden = garden.set("fleet.poll", "'10ms'").start();
-    garden.wait_for("fix-add", "ready");
+    let (env, forge) = on_github(Deployment::Embedded, Options::default());
+    let env = env.set("fleet.poll", "'10ms'").start();
+    env.wait_for("fix-add", "ready");
     let after_more_calls = |count| {
         let before = forge.faults().calls().len();
         until("it has polled again", || forge.faults().calls().len() > before + count);
-        (forge.quota_used(), garden.json(&["log", "fix-add"]))
+        (forge.quota_used(), env.json(&["log", "fix-add"]))
     };
     assert_eq!(after_more_calls(20), after_more_calls(30));
 }
 
 #[test]
 fn a_rate_limit_that_one_worker_meets_holds_every_worker() {
-    let (garden, forge) = on_github(Deployment::Fleet, Options::default());
-    let garden = garden.start();
-    garden.wait_for("fix-add", "ready");
+    let (env, forge) = on_github(Deployment::Fleet, Options::default());
+    let env = env.start();
+    env.wait_for("fix-add", "ready");
     forge.rate_limit(3600);
-    until("the auditor has met it", || !garden.json(&["repo", "list"])[0]["trouble"].is_null());
+    until("the auditor has met it", || !env.json(&["repo", "list"])[0]["trouble"].is_null());
     let calls = forge.faults().calls().len();
 
-    garden.cli(&["cancel", "fix-add"]).exits(0);
-    garden
-        .wait_until("fix-add", |task| task["reason"].as_str().unwrap().contains("not closed yet"));
+    env.cli(&["cancel", "fix-add"]).exits(0);
+    env.wait_until("fix-add", |task| task["reason"].as_str().unwrap().contains("not closed yet"));
     assert_eq!(forge.faults().calls().len(), calls);
 }
 
 #[test]
 fn a_draft_may_bring_its_own_task_file() {
-    let (garden, forge) = on_github(Deployment::Embedded, Options::default());
+    let (env, forge) = on_github(Deployment::Embedded, Options::default());
     let path = "tasks/gardener-backlog/brought.md";
-    garden.repo.git(&["branch", "gardener/brought"]);
-    garden.repo.commit_on("gardener/brought", &[("add.sh", FIXED), (path, "# Brought along\n")]);
-    push(&garden, &forge, "gardener/brought");
+    env.repo.git(&["branch", "gardener/brought"]);
+    env.repo.commit_on("gardener/brought", &[("add.sh", FIXED), (path, "# Brought along\n")]);
+    push(&env, &forge, "gardener/brought");
     forge.open_pull(
         Person::Writer,
         "gardener/brought",
@@ -89,33 +88,33 @@ fn a_draft_may_bring_its_own_task_file() {
         &format!("Does `{path}`."),
         true,
     );
-    garden.run().exits(0);
+    env.run().exits(0);
     assert_eq!(
-        (garden.task("brought")["state"].as_str(), forge.pull(1).state),
+        (env.task("brought")["state"].as_str(), forge.pull(1).state),
         (Some("ready"), State::Open)
     );
 }
 
 #[test]
 fn a_persons_draft_on_the_tasks_own_branch_keeps_its_words() {
-    let (garden, forge) = on_github(Deployment::Embedded, Options::default());
-    garden.repo.git(&["branch", BRANCH]);
-    garden.repo.commit_on(BRANCH, &[("add.sh", FIXED)]);
-    push(&garden, &forge, BRANCH);
+    let (env, forge) = on_github(Deployment::Embedded, Options::default());
+    env.repo.git(&["branch", BRANCH]);
+    env.repo.commit_on(BRANCH, &[("add.sh", FIXED)]);
+    push(&env, &forge, BRANCH);
     forge.open_pull(Person::Writer, BRANCH, "By hand", TASK, true);
-    garden.run().exits(0);
+    env.run().exits(0);
     let pull = forge.pull(1);
     assert_eq!((pull.title.as_str(), pull.body.as_str(), pull.draft), ("By hand", TASK, false));
 }
 
 #[test]
 fn ci_that_cannot_be_read_is_reported_and_stops_no_other_task() {
-    let (garden, forge) = on_github(Deployment::Embedded, Options::default());
-    garden.run().exits(0);
+    let (env, forge) = on_github(Deployment::Embedded, Options::default());
+    env.run().exits(0);
     forge.withhold("checks=read");
-    garden.repo.commit(&[("tasks/gardener-backlog/other.md", "# Other\n")]);
-    push(&garden, &forge, Repo::TRUNK);
-    assert_mentions(garden.run().exits(1).stdout, "Checks: read");
-    assert_eq!(garden.task("other")["state"], "ready");
-    assert_mentions(garden.cli(&["pause", "github:acme/typo"]).exits(2).stderr, "is not known");
+    env.repo.commit(&[("tasks/gardener-backlog/other.md", "# Other\n")]);
+    push(&env, &forge, Repo::TRUNK);
+    assert_mentions(env.run().exits(1).stdout, "Checks: read");
+    assert_eq!(env.task("other")["state"], "ready");
+    assert_mentions(env.cli(&["pause", "github:acme/typo"]).exits(2).stderr, "is not known");
 }

@@ -15,26 +15,25 @@ fn script(name: &str) -> String {
 
 /// Leaves nothing of what hedgerow has stored but the file that the workflow caches.
 #[track_caller]
-fn run_the_step(garden: &TestEnv) {
+fn run_the_step(env: &TestEnv) {
     let run = MANUAL.split_once("- run: hedgerow run ").unwrap().1.lines().next().unwrap();
     let steps = [script("Decrypt"), format!("hedgerow run {run}"), script("Encrypt")].join("\n");
     let programs = Path::new(PROGRAM).parent().unwrap().display();
-    let mut shell = garden.command("bash");
-    shell.args(["-e", "-o", "pipefail", "-c", &steps]).current_dir(garden.path(""));
-    shell.env("PATH", format!("{programs}:{}", garden.env["PATH"])).env("LOG_KEY", "dummy");
+    let mut shell = env.command("bash");
+    shell.args(["-e", "-o", "pipefail", "-c", &steps]).current_dir(env.path(""));
+    shell.env("PATH", format!("{programs}:{}", env.vars["PATH"])).env("LOG_KEY", "dummy");
     shell.envs([("CI", "true"), ("GITHUB_ACTIONS", "true"), ("GITHUB_REPOSITORY", "acme/garden")]);
     let output = shell.output().unwrap();
     assert!(output.status.success(), "{output:?}");
-    let names_the_task = |file| {
-        String::from_utf8_lossy(&std::fs::read(garden.path(file)).unwrap()).contains("fix-add")
-    };
+    let names_the_task =
+        |file| String::from_utf8_lossy(&std::fs::read(env.path(file)).unwrap()).contains("fix-add");
     assert_eq!(["home/hedgerow.db", "log.enc"].map(names_the_task), [true, false]);
-    std::fs::remove_dir_all(garden.path("home")).unwrap();
+    std::fs::remove_dir_all(env.path("home")).unwrap();
 }
 
-fn decrypt(garden: &TestEnv) {
-    let mut shell = garden.command("bash");
-    shell.args(["-e", "-c", &script("Decrypt")]).current_dir(garden.path(""));
+fn decrypt(env: &TestEnv) {
+    let mut shell = env.command("bash");
+    shell.args(["-e", "-c", &script("Decrypt")]).current_dir(env.path(""));
     assert!(shell.env("LOG_KEY", "dummy").status().unwrap().success());
 }
 
@@ -42,38 +41,38 @@ fn decrypt(garden: &TestEnv) {
 fn it_goes_on_from_the_cached_log_alone() {
     let reviewer =
         counting(|round, seen| if round == 0 { fails("Once more.") } else { passes(seen) });
-    let garden = TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer);
-    let forge = GitHub::create(&garden.repo.dir);
-    let garden = attach(garden.set("limits.retries", "0"), &forge);
-    run_the_step(&garden);
+    let env = TestEnv::new(Deployment::Embedded).with_models(fixes, reviewer);
+    let forge = GitHub::create(&env.repo.dir);
+    let env = attach(env.set("limits.retries", "0"), &forge);
+    run_the_step(&env);
     assert_eq!(forge.pull(1).labels, ["needs-human"]);
 
     forge.comment(Person::Writer, 1, "/hedgerow retry");
-    run_the_step(&garden);
+    run_the_step(&env);
     assert_eq!(forge.pull(1).labels, ["review-passed"]);
 
     forge.merge(1, Merge::Squash, true);
-    run_the_step(&garden);
-    decrypt(&garden);
-    assert_eq!((garden.task("1")["state"].as_str(), forge.pulls().len()), (Some("done"), 1));
-    garden.cli(&["verify"]).exits(0);
+    run_the_step(&env);
+    decrypt(&env);
+    assert_eq!((env.task("1")["state"].as_str(), forge.pulls().len()), (Some("done"), 1));
+    env.cli(&["verify"]).exits(0);
 }
 
 #[test]
 fn a_dropped_cache_leads_to_no_second_pull_request() {
-    let garden = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
-    let forge = GitHub::create(&garden.repo.dir);
-    let garden = attach(garden, &forge);
-    run_the_step(&garden);
+    let env = TestEnv::new(Deployment::Embedded).with_models(fixes, passes);
+    let forge = GitHub::create(&env.repo.dir);
+    let env = attach(env, &forge);
+    run_the_step(&env);
     let head = forge.pull(1).head;
 
-    std::fs::remove_file(garden.path("log.enc")).unwrap();
-    run_the_step(&garden);
+    std::fs::remove_file(env.path("log.enc")).unwrap();
+    run_the_step(&env);
     let [pull] = &forge.pulls()[..] else { panic!("{:#?}", forge.pulls()) };
-    assert_eq!((pull.draft, &pull.head, garden.requests_to("gardener").len()), (false, &head, 1));
+    assert_eq!((pull.draft, &pull.head, env.requests_to("gardener").len()), (false, &head, 1));
 
     forge.merge(1, Merge::Squash, true);
-    run_the_step(&garden);
-    decrypt(&garden);
-    assert_eq!(garden.task("fix-add")["state"], "done");
+    run_the_step(&env);
+    decrypt(&env);
+    assert_eq!(env.task("fix-add")["state"], "done");
 }

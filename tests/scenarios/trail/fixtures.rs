@@ -10,8 +10,8 @@ pub fn folder() -> PathBuf {
 }
 
 /// Each version at which a task looks other than it did before.
-pub fn states(garden: &TestEnv) -> Vec<Value> {
-    let mut states: Vec<_> = every_version(garden).into_iter().map(|(view, _)| view).collect();
+pub fn states(env: &TestEnv) -> Vec<Value> {
+    let mut states: Vec<_> = every_version(env).into_iter().map(|(view, _)| view).collect();
     states.dedup_by(|next, last| next["task"] == last["task"]);
     states
 }
@@ -25,14 +25,14 @@ fn holds(now: &Value, frozen: &Value) -> bool {
 }
 
 fn opened(fixture: &Path) -> TestEnv {
-    let garden = TestEnv::empty(Deployment::Embedded);
+    let env = TestEnv::empty(Deployment::Embedded);
     if fixture.extension().unwrap() == "db" {
-        std::fs::create_dir(garden.path("home")).unwrap();
-        std::fs::copy(fixture, garden.path("home/hedgerow.db")).unwrap();
+        std::fs::create_dir(env.path("home")).unwrap();
+        std::fs::copy(fixture, env.path("home/hedgerow.db")).unwrap();
     } else {
-        garden.cli(&["import", fixture.to_str().unwrap()]).exits(0);
+        env.cli(&["import", fixture.to_str().unwrap()]).exits(0);
     }
-    garden
+    env
 }
 
 #[test]
@@ -43,9 +43,9 @@ fn every_fixture_opens_verifies_and_replays_to_its_frozen_states() {
     let fixtures: Vec<_> = files.filter(is_fixture).collect();
     assert!(fixtures.len() >= 12, "a fixture is never removed");
     for fixture in fixtures {
-        let garden = opened(&fixture);
-        garden.cli(&["verify"]).exits(0);
-        let versions = every_version(&garden);
+        let env = opened(&fixture);
+        env.cli(&["verify"]).exits(0);
+        let versions = every_version(&env);
         let frozen = std::fs::read_to_string(fixture.with_extension("states")).unwrap();
         let frozen: Vec<Value> = frozen.lines().map(|line| line.parse().unwrap()).collect();
         let mut ahead = frozen.iter().peekable();
@@ -57,15 +57,15 @@ fn every_fixture_opens_verifies_and_replays_to_its_frozen_states() {
         assert_eq!(ahead.next(), None, "{fixture:?} ends early");
 
         let name = expected["task"]["name"].as_str().unwrap();
-        assert_eq!(garden.task(name)["state"], expected["task"]["state"], "{fixture:?}");
-        garden.cli(&["log", name, "--full"]).exits(0);
-        garden.cli(&["rebuild"]).exits(0);
+        assert_eq!(env.task(name)["state"], expected["task"]["state"], "{fixture:?}");
+        env.cli(&["log", name, "--full"]).exits(0);
+        env.cli(&["rebuild"]).exits(0);
     }
 }
 
 #[test]
 fn a_rerun_says_that_it_skips_an_engine_programs_turns() {
-    let garden = opened(&folder().join("engine-program.jsonl"));
-    let said = garden.cli(&["replay", "fix-add", "--rerun"]).exits(0).stdout;
+    let env = opened(&folder().join("engine-program.jsonl"));
+    let said = env.cli(&["replay", "fix-add", "--rerun"]).exits(0).stdout;
     assert_mentions(said, "an engine program made them");
 }

@@ -41,25 +41,24 @@ fn freeze(name: &str, run: fn() -> TestEnv) {
     if fixture.exists() {
         return eprintln!("{name} is frozen already");
     }
-    let garden = run().kill();
-    let lines: String = states(&garden).iter().map(|state| format!("{state}\n")).collect();
-    let exported = export(&garden, &[]);
+    let env = run().kill();
+    let lines: String = states(&env).iter().map(|state| format!("{state}\n")).collect();
+    let exported = export(&env, &[]);
     let text = std::fs::read_to_string(&exported).unwrap();
     for own in ["HOME", "CARGO_MANIFEST_DIR"].map(|name| std::env::var(name).unwrap_or_default()) {
         assert!(own.len() < 2 || !text.contains(&own), "{name} names {own}");
     }
-    let source =
-        if name.ends_with(".db") { garden.path("home/hedgerow.db") } else { exported.into() };
-    assert!(!garden.path("home/hedgerow.db-wal").exists(), "the store is not one whole file");
+    let source = if name.ends_with(".db") { env.path("home/hedgerow.db") } else { exported.into() };
+    assert!(!env.path("home/hedgerow.db-wal").exists(), "the store is not one whole file");
     std::fs::write(fixture.with_extension("states"), lines).unwrap();
     std::fs::write(fixture, std::fs::read(source).unwrap()).unwrap();
 }
 
 #[track_caller]
-fn run_to(garden: TestEnv, name: &str, state: &str) -> TestEnv {
-    let ran = garden.run();
-    assert_eq!(garden.task(name)["state"], state, "{}", ran.stderr);
-    garden
+fn run_to(env: TestEnv, name: &str, state: &str) -> TestEnv {
+    let ran = env.run();
+    assert_eq!(env.task(name)["state"], state, "{}", ran.stderr);
+    env
 }
 
 fn scripted(reviewer: impl Fn(usize, &ModelRequest) -> Answer + Send + Sync + 'static) -> TestEnv {
@@ -71,9 +70,9 @@ fn fails_once(round: usize, seen: &ModelRequest) -> Answer {
 }
 
 fn plain_loop() -> TestEnv {
-    let garden = TestEnv::new(Deployment::Fleet).with_models(fixes, passes).start();
-    garden.wait_for("fix-add", "ready");
-    garden
+    let env = TestEnv::new(Deployment::Fleet).with_models(fixes, passes).start();
+    env.wait_for("fix-add", "ready");
+    env
 }
 
 fn revisions() -> TestEnv {
@@ -81,31 +80,31 @@ fn revisions() -> TestEnv {
         0 => then_finishes(writes("add.sh", "add() { echo 0; }\n")),
         _ => fixes(seen),
     };
-    let garden = TestEnv::new(Deployment::Embedded).with_models(gardener, counting(fails_once));
-    run_to(garden, "fix-add", "ready")
+    let env = TestEnv::new(Deployment::Embedded).with_models(gardener, counting(fails_once));
+    run_to(env, "fix-add", "ready")
 }
 
 fn escalation_and_retry() -> TestEnv {
-    let garden = run_to(scripted(fails_once).set("limits.retries", "0"), "fix-add", "escalated");
-    garden.cli(&["retry", "fix-add"]).exits(0);
-    run_to(garden, "fix-add", "ready")
+    let env = run_to(scripted(fails_once).set("limits.retries", "0"), "fix-add", "escalated");
+    env.cli(&["retry", "fix-add"]).exits(0);
+    run_to(env, "fix-add", "ready")
 }
 
 fn steps() -> TestEnv {
-    let garden = scripted(|_, seen| passes(seen));
-    garden.repo.commit(&[(TASK, "# Fix add\n\n## Steps\n1. Make it add\n2. Comment it\n")]);
-    run_to(garden, "fix-add", "ready")
+    let env = scripted(|_, seen| passes(seen));
+    env.repo.commit(&[(TASK, "# Fix add\n\n## Steps\n1. Make it add\n2. Comment it\n")]);
+    run_to(env, "fix-add", "ready")
 }
 
 fn crash_and_takeover() -> TestEnv {
     let gardener = |seen: &ModelRequest| if seen.index == 0 { Answer::hang() } else { fixes(seen) };
-    let garden =
+    let env =
         TestEnv::new(Deployment::Fleet).with_models(gardener, passes).set("fleet.lease", "'5s'");
-    let garden = garden.start();
-    garden.wait_for_a_hung_call();
-    let garden = garden.kill().start();
-    garden.wait_for("fix-add", "ready");
-    garden
+    let env = env.start();
+    env.wait_for_a_hung_call();
+    let env = env.kill().start();
+    env.wait_for("fix-add", "ready");
+    env
 }
 
 fn waiting() -> TestEnv {
@@ -113,8 +112,8 @@ fn waiting() -> TestEnv {
         0 => writes("add.sh", FIXED),
         _ => Answer::status(529),
     };
-    let garden = TestEnv::new(Deployment::Embedded).with_models(gardener, passes);
-    run_to(garden.set("fleet.outage_wait", "'1s'"), "fix-add", "waiting")
+    let env = TestEnv::new(Deployment::Embedded).with_models(gardener, passes);
+    run_to(env.set("fleet.outage_wait", "'1s'"), "fix-add", "waiting")
 }
 
 fn linter_fix() -> TestEnv {
@@ -122,46 +121,46 @@ fn linter_fix() -> TestEnv {
 }
 
 fn blocked_action() -> TestEnv {
-    let garden = TestEnv::new(Deployment::Embedded).with_script(|seen| match seen.model.as_str() {
+    let env = TestEnv::new(Deployment::Embedded).with_script(|seen| match seen.model.as_str() {
         "vetter" => Answer::text(r#"{"approved": true}"#),
         "reviewer" => passes(seen),
         _ if seen.turn == 0 => runs(FORBIDDEN),
         _ => fixes(seen),
     });
-    let garden = garden.set("models.action_review", "'openai/vetter'");
-    run_to(garden.set("action_review.enabled", "true"), "fix-add", "ready")
+    let env = env.set("models.action_review", "'openai/vetter'");
+    run_to(env.set("action_review.enabled", "true"), "fix-add", "ready")
 }
 
 fn change_request() -> TestEnv {
-    let mut garden = scripted(|_, seen| passes(seen));
-    let forge = GitHub::create(&garden.repo.dir);
-    garden.env.extend(forge.env());
-    garden.address = forge.address();
-    let garden = run_to(garden, "fix-add", "ready");
+    let mut env = scripted(|_, seen| passes(seen));
+    let forge = GitHub::create(&env.repo.dir);
+    env.vars.extend(forge.env());
+    env.address = forge.address();
+    let env = run_to(env, "fix-add", "ready");
     forge.request_changes(Person::Writer, 1, "Comment it.", &[]);
-    let garden = run_to(garden, "fix-add", "ready");
-    assert_eq!(garden.count_events("fix-add", "rework_asked"), 1);
-    garden
+    let env = run_to(env, "fix-add", "ready");
+    assert_eq!(env.count_events("fix-add", "rework_asked"), 1);
+    env
 }
 
 fn engine_program() -> TestEnv {
-    let garden = TestEnv::new(Deployment::Embedded)
+    let env = TestEnv::new(Deployment::Embedded)
         .set("gardener.engine", "'command'")
         .set("gardener.command", r#""sed -i 's/ - / + /' add.sh""#)
         .set("reviewer.command", r#""echo '[REVIEW_PASSED]'""#);
-    run_to(garden, "fix-add", "ready")
+    run_to(env, "fix-add", "ready")
 }
 
 fn cancel() -> TestEnv {
-    let garden = run_to(scripted(|_, seen| passes(seen)), "fix-add", "ready");
-    garden.cli(&["cancel", "fix-add"]).exits(0);
-    garden
+    let env = run_to(scripted(|_, seen| passes(seen)), "fix-add", "ready");
+    env.cli(&["cancel", "fix-add"]).exits(0);
+    env
 }
 
-fn merged(garden: TestEnv) -> TestEnv {
-    let garden = run_to(garden, "fix-add", "ready");
-    garden.repo.git(&["merge", BRANCH]);
-    run_to(garden, "fix-add", "done")
+fn merged(env: TestEnv) -> TestEnv {
+    let env = run_to(env, "fix-add", "ready");
+    env.repo.git(&["merge", BRANCH]);
+    run_to(env, "fix-add", "done")
 }
 
 fn done() -> TestEnv {

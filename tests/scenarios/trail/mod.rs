@@ -14,17 +14,17 @@ use crate::harness::*;
 const FORBIDDEN: &str = "echo 'checks = []' > hedgerow.toml";
 
 /// Writes the garden's export to a file, and returns its path.
-fn export(garden: &TestEnv, task: &[&str]) -> String {
-    let file = garden.path("export.jsonl");
-    std::fs::write(&file, garden.cli(&[&["export"], task].concat()).exits(0).stdout).unwrap();
+fn export(env: &TestEnv, task: &[&str]) -> String {
+    let file = env.path("export.jsonl");
+    std::fs::write(&file, env.cli(&[&["export"], task].concat()).exits(0).stdout).unwrap();
     file.display().to_string()
 }
 
 /// Each task after each of its events: as scripts see it, and its whole state.
-fn every_version(garden: &TestEnv) -> Vec<(Value, hedgerow_domain::State)> {
-    let location = match garden.env.get("HEDGEROW_DATABASE_URL") {
+fn every_version(env: &TestEnv) -> Vec<(Value, hedgerow_domain::State)> {
+    let location = match env.vars.get("HEDGEROW_DATABASE_URL") {
         Some(url) => StoreLocation::Postgres(url.clone().into()),
-        None => StoreLocation::Sqlite(garden.path("home/hedgerow.db")),
+        None => StoreLocation::Sqlite(env.path("home/hedgerow.db")),
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(async {

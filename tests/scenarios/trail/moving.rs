@@ -79,12 +79,12 @@ fn an_incident_on_postgres_is_read_and_rerun_on_sqlite_with_no_model() {
     }
 }
 
-fn tells_the_whole_story(garden: &TestEnv) {
-    let story = garden.cli(&["log", "1"]).exits(0).stdout;
+fn tells_the_whole_story(env: &TestEnv) {
+    let story = env.cli(&["log", "1"]).exits(0).stdout;
     for words in ["← repo ", "← 2 ", "So far: ", "It is done, and has cost "] {
         assert_mentions(&story, words);
     }
-    let full = garden.cli(&["log", "1", "--full"]).exits(0).stdout;
+    let full = env.cli(&["log", "1", "--full"]).exits(0).stdout;
     for words in [
         "│ System prompt:",
         "│   Calls write_file:",
@@ -97,8 +97,8 @@ fn tells_the_whole_story(garden: &TestEnv) {
         assert_mentions(&full, words);
     }
     assert!(!full.contains('\x1b') && !full.contains("\n 99  forged"));
-    assert_eq!(garden.json(&["log", "1", "1"])[0]["blobs"][0]["kind"], "task file");
-    garden.cli(&["log", "1", "999"]).exits(2);
+    assert_eq!(env.json(&["log", "1", "1"])[0]["blobs"][0]["kind"], "task file");
+    env.cli(&["log", "1", "999"]).exits(2);
 }
 
 #[test]

@@ -17,8 +17,8 @@ const MOST_SKIPS_NAMED: usize = 5;
 const MOST_FINDINGS_SHOWN: usize = 10;
 
 pub async fn audit(app: &CliContext, repo: &RepoId) -> Result<ExitCode> {
-    let site = app.grounds.open(repo, app.store()).await?;
-    let survey = plan_audit(&site, repo, &|activity| tell(format!("{activity}…"))).await?;
+    let context = app.worker_context.open(repo, app.store()).await?;
+    let survey = plan_audit(&context, repo, &|activity| tell(format!("{activity}…"))).await?;
     if app.json {
         let each = survey.candidates.iter().map(|TaskCandidate { name, title, detector, files, findings, .. }| {
             json!({ "name": name, "title": title, "detector": detector, "files": files, "findings": findings })
@@ -39,7 +39,10 @@ pub async fn audit(app: &CliContext, repo: &RepoId) -> Result<ExitCode> {
         }
         let (findings, tasks) =
             (plural(survey.outcome.findings, "finding"), plural(survey.candidates.len(), "task"));
-        print(format!("{findings} on {}; {tasks} would be proposed.", site.refs.default_branch))?;
+        print(format!(
+            "{findings} on {}; {tasks} would be proposed.",
+            context.refs.default_branch
+        ))?;
     }
     notes(&survey).iter().for_each(|note| tell(one_line(note, 200)));
     advice::on_audit(&survey.outcome).iter().for_each(tell);

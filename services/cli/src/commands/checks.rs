@@ -13,7 +13,7 @@ use crate::show::{print, print_json, toml_list};
 const MAX_COMMAND_CHARS: usize = 400;
 
 pub async fn checks(app: &CliContext, repo: &RepoId) -> Result<()> {
-    let planned = app.grounds.open(repo, app.store()).await?.plan().await?;
+    let planned = app.worker_context.open(repo, app.store()).await?.plan().await?;
     if app.json {
         return print_json(&planned.plan);
     }

@@ -96,10 +96,10 @@ impl DecisionRecorder<'_> {
     ) -> Result<Vec<std::result::Result<TaskId, Refusal>>> {
         let mut tasks = self.tasks_of(repo).await?;
         tasks.retain(|task| task.status() == Status::Escalated);
-        let site = if tasks.is_empty() { None } else { self.read_again(repo).await? };
+        let context = if tasks.is_empty() { None } else { self.read_again(repo).await? };
         let mut outcomes = Vec::new();
         for task in tasks {
-            outcomes.push(match self.retry_with(site.as_ref(), &task, add_tokens).await {
+            outcomes.push(match self.retry_with(context.as_ref(), &task, add_tokens).await {
                 Ok(()) => Ok(task.id),
                 Err(error) => match error.downcast_ref() {
                     Some(StoreError::Refused(refusal)) => Err(refusal.clone()),
@@ -113,31 +113,31 @@ impl DecisionRecorder<'_> {
 
     /// What the person has just mended must count, and no auditor may have looked since.
     async fn read_again(&self, repo: &RepoId) -> Result<Option<RepoContext>> {
-        let site = match self.app.grounds.open(repo, self.app.store()).await {
-            Ok(site) => site,
-            Err(snag) => {
-                tell(format!("Going by the task and settings as they were last read. {snag}"));
+        let context = match self.app.worker_context.open(repo, self.app.store()).await {
+            Ok(context) => context,
+            Err(error) => {
+                tell(format!("Going by the task and settings as they were last read. {error}"));
                 return Ok(None);
             }
         };
         // In a fleet the auditor's settings rule, and this process's may be others.
         if !self.app.log.bus().is_shared() {
-            let (default_branch, limits) = (site.refs.default_branch.clone(), site.limits());
+            let (default_branch, limits) = (context.refs.default_branch.clone(), context.limits());
             let read = RepoCommand::Read { default_branch, limits };
             self.record([Command::Repo(repo.clone(), read)]).await?;
         }
-        Ok(Some(site))
+        Ok(Some(context))
     }
 
     async fn retry_with(
         &self,
-        site: Option<&RepoContext>,
+        context: Option<&RepoContext>,
         task: &Task,
         add_tokens: u64,
     ) -> Result<()> {
         let mut commands = Vec::new();
-        if let Some(site) = site {
-            commands.extend(reread(site, task).await?);
+        if let Some(context) = context {
+            commands.extend(reread(context, task).await?);
         }
         let limits = self.app.store().repo(&task.identity.repo).await?.limits;
         commands.push(Command::task(&task.id, TaskCommand::Retry { limits, add_tokens }));

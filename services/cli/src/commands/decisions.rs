@@ -49,7 +49,7 @@ pub async fn retry(app: &CliContext, text: &str, add_tokens: u64) -> Result<()> 
     if !app.log.bus().is_shared() {
         message += &format!(
             " Unless hedgerow is running already: {}",
-            advice::run_command(&task.identity.repo, app.grounds.operator.arguments())
+            advice::run_command(&task.identity.repo, app.worker_context.operator.arguments())
         );
     }
     report(app, &task, message).await
@@ -64,7 +64,7 @@ pub async fn retry_all(app: &CliContext, repo: Option<String>, add_tokens: u64) 
     for repo in &repos {
         let outcomes = DecisionRecorder { app, by: &person() }.retry_all(repo, add_tokens).await?;
         if !app.log.bus().is_shared() && outcomes.iter().any(|outcome| outcome.is_ok()) {
-            let run = advice::run_command(repo, app.grounds.operator.arguments());
+            let run = advice::run_command(repo, app.worker_context.operator.arguments());
             next += &format!("\nUnless hedgerow is running already: {run}");
         }
         for outcome in outcomes {

@@ -96,7 +96,7 @@ pub async fn doctor(app: Result<CliContext>, repo: Option<String>, json: bool) -
 }
 
 async fn examine(chart: &mut DoctorReport, app: &CliContext, repo: Option<String>) -> Result<()> {
-    let environment = &app.grounds.environment;
+    let environment = &app.worker_context.environment;
     chart.note(
         "store",
         fine(match environment.database_url {
@@ -106,24 +106,25 @@ async fn examine(chart: &mut DoctorReport, app: &CliContext, repo: Option<String
     )?;
     chart.note("broker", broker(app).await)?;
     chart.note("machine", machine(app).await)?;
-    let mut site = None;
+    let mut context = None;
     if let Some(repo) = repo {
         let opened =
-            async { anyhow::Ok(app.grounds.open(&app.repo(&repo)?, app.store()).await?) }.await;
+            async { anyhow::Ok(app.worker_context.open(&app.repo(&repo)?, app.store()).await?) }
+                .await;
         let read = match opened {
-            Ok(opened) => forge(site.insert(opened)).await,
+            Ok(opened) => forge(context.insert(opened)).await,
             Err(error) => Err(error),
         };
         chart.note("forge", read)?;
     }
-    let settings = site.as_ref().map_or(&app.settings, |site| &site.settings);
+    let settings = context.as_ref().map_or(&app.settings, |context| &context.settings);
     chart.note("sandbox", sandbox(settings))?;
     chart.note("model", models(app, settings).await)?;
-    let Some(site) = site else { return Ok(()) };
-    if let Some(checkout) = RepoAddress::from_canonical(site.repo.as_str()).local_path() {
+    let Some(context) = context else { return Ok(()) };
+    if let Some(checkout) = RepoAddress::from_canonical(context.repo.as_str()).local_path() {
         chart.note("checkout", uncommitted(checkout).await)?;
     }
-    let (outcome, tests) = match checks(&site).await {
+    let (outcome, tests) = match checks(&context).await {
         Ok((health, detail, tests)) => (Ok((health, detail)), Some(tests)),
         Err(error) => (Err(error), None),
     };
@@ -167,10 +168,10 @@ async fn machine(app: &CliContext) -> Result<(DiagnosisStatus, String)> {
     })
 }
 
-async fn forge(site: &RepoContext) -> Result<(DiagnosisStatus, String)> {
-    site.require_creatable_branch(hedgerow_domain::BRANCH_PREFIX)?;
-    site.forge.open_pulls(hedgerow_domain::BRANCH_PREFIX).await?;
-    fine(format!("{}, default branch {}", site.repo, site.refs.default_branch))
+async fn forge(context: &RepoContext) -> Result<(DiagnosisStatus, String)> {
+    context.require_creatable_branch(hedgerow_domain::BRANCH_PREFIX)?;
+    context.forge.open_pulls(hedgerow_domain::BRANCH_PREFIX).await?;
+    fine(format!("{}, default branch {}", context.repo, context.refs.default_branch))
 }
 
 fn sandbox(settings: &Settings) -> Result<(DiagnosisStatus, String)> {
@@ -204,7 +205,7 @@ async fn models(app: &CliContext, settings: &Settings) -> Result<(DiagnosisStatu
     for name in &names {
         let request =
             CompletionRequest { system: "Be brief.", tools: &[], conversation: &conversation };
-        app.grounds.model(name)?.complete(&request).await?;
+        app.worker_context.model(name)?.complete(&request).await?;
     }
     fine(format!("{} answered", Vec::from_iter(names).join(", ")))
 }
@@ -230,25 +231,25 @@ async fn uncommitted(checkout: &Path) -> Result<(DiagnosisStatus, String)> {
 }
 
 /// Fails only for what would stop work: setup, or a check that the settings name.
-async fn checks(site: &RepoContext) -> Result<(DiagnosisStatus, String, TestCounts)> {
+async fn checks(context: &RepoContext) -> Result<(DiagnosisStatus, String, TestCounts)> {
     let progress = |activity: String| {
         if ["installing", "running", "asking", "waiting"].iter().any(|it| activity.starts_with(it))
         {
             tell(format!("{:18}{}", "", strip_control(&activity)));
         }
     };
-    let checker = site
-        .checker(&site.refs.tip, CheckPurpose::Diagnosis, ProgressSink::Callback(&progress))
+    let checker = context
+        .checker(&context.refs.tip, CheckPurpose::Diagnosis, ProgressSink::Callback(&progress))
         .await?;
-    let (plan, baseline, report) = (&checker.bench.plan, &checker.baseline, checker.base_report());
+    let (plan, baseline, report) = (&checker.slot.plan, &checker.baseline, checker.base_report());
     let mut lines = vec![report.to_string()];
-    lines.extend(checker.bench.unfetched.iter().cloned());
+    lines.extend(checker.slot.unfetched.iter().cloned());
     lines.extend(checker.planned.inferred.as_ref().and_then(offer));
 
     let units = plan.units.iter().enumerate();
     let blocked = units.filter(|(index, _)| baseline.blocking_setup(plan, *index).is_some());
     let blocked: Vec<_> = blocked.map(|(_, unit)| unit).collect();
-    let is_hand_written = site.settings.checks.is_some();
+    let is_hand_written = context.settings.checks.is_some();
     let is_red = report.results.iter().any(|result| !result.passed || result.fails_on_base);
     let health = if !blocked.is_empty() {
         let others_work = baseline.units.iter().any(UnitBaseline::has_working_tests);
@@ -266,7 +267,7 @@ async fn checks(site: &RepoContext) -> Result<(DiagnosisStatus, String, TestCoun
     } else if !report.passed() || is_red && is_hand_written {
         lines.push(format!("Fix that, or set `checks` in {REPO_FILE}."));
         DiagnosisStatus::Failed
-    } else if is_red || !report.may_have_tested() || !checker.bench.unfetched.is_empty() {
+    } else if is_red || !report.may_have_tested() || !checker.slot.unfetched.is_empty() {
         DiagnosisStatus::Warning
     } else {
         DiagnosisStatus::Ok

@@ -31,7 +31,7 @@ pub use dead_letters::DeadLettersSubcommand;
 use hedgerow_settings::Environment;
 pub use trail::TrailCommand;
 
-use crate::app::{CliContext, grounds};
+use crate::app::{CliContext, worker_context};
 use crate::args::{Cli, CliCommand, TaskSubcommand};
 
 pub async fn dispatch(Cli { command, mut options }: Cli) -> Result<ExitCode> {
@@ -39,7 +39,9 @@ pub async fn dispatch(Cli { command, mut options }: Cli) -> Result<ExitCode> {
     match command {
         CliCommand::Task(TaskSubcommand::Check { file }) => return task_check::check(&file, json),
         CliCommand::Init { repo } => return init::init(&environment?, &repo, json).await,
-        CliCommand::Vet { task } => return vet::vet(&grounds(environment?, options)?, task).await,
+        CliCommand::Vet { task } => {
+            return vet::vet(&worker_context(environment?, options)?, task).await;
+        }
         CliCommand::Doctor { repo } => {
             let app = async { CliContext::open(environment?, options).await };
             return doctor::doctor(app.await, repo, json).await;

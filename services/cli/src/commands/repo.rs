@@ -14,7 +14,7 @@ pub async fn repo(app: &CliContext, command: RepoSubcommand) -> Result<()> {
         RepoSubcommand::Add { repo } => {
             let repo = app.repo(&repo)?;
             // A slip of the hand is reported here, and not in some worker's log.
-            app.grounds.open(&repo, app.store()).await?;
+            app.worker_context.open(&repo, app.store()).await?;
             app.decide(Command::Repo(repo.clone(), Change::Add)).await?;
             confirm(app, &json!({ "repo": repo, "tended": true }), format!("Tending {repo}."))
         }

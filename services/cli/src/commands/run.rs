@@ -43,13 +43,15 @@ pub async fn run(
         shortage = health.problem(Role::Auditor);
     }
     let was_read_before = store.repo(repo).await?.default_branch.is_some();
-    let outage_wait = match app.grounds.open(repo, store).await {
-        Ok(site) => sandbox_for(&site.settings).map(|_| site.settings.fleet.outage_wait)?,
+    let outage_wait = match app.worker_context.open(repo, store).await {
+        Ok(context) => {
+            sandbox_for(&context.settings).map(|_| context.settings.fleet.outage_wait)?
+        }
         // An address that has never worked is more likely wrong than down.
-        Err(snag) if was_read_before && snag.0.wait_cause() == Some(WaitCause::Outage) => {
+        Err(error) if was_read_before && error.0.wait_cause() == Some(WaitCause::Outage) => {
             app.settings.fleet.outage_wait
         }
-        Err(snag) => return Err(snag.into()),
+        Err(error) => return Err(error.into()),
     };
     let audits_before = store.audit(repo).await?.count;
     app.decide(Command::Repo(repo.clone(), RepoCommand::Add)).await?;
@@ -186,7 +188,8 @@ impl IdleWatcher<'_> {
 
 async fn report(app: &CliContext, repo: &RepoId, troubles: &[HealthProblem]) -> Result<ExitCode> {
     let views = views(app, Some(repo)).await?;
-    let mut next = advice::after_run(app.store(), repo, app.grounds.operator.arguments()).await?;
+    let mut next =
+        advice::after_run(app.store(), repo, app.worker_context.operator.arguments()).await?;
     next.extend(troubles.iter().map(|trouble| format!("\n{trouble}")));
     if app.json {
         print_json(&views)?;

@@ -57,7 +57,7 @@ pub async fn beside(
 
 /// Whoever set a token has it already.
 fn offer_link(app: &CliContext, server: &DashboardServer, mut address: SocketAddr) {
-    let environment = &app.grounds.environment;
+    let environment = &app.worker_context.environment;
     if environment.dashboard_token.is_some() {
         return;
     }
@@ -72,7 +72,7 @@ fn offer_link(app: &CliContext, server: &DashboardServer, mut address: SocketAdd
 }
 
 fn server(app: &Arc<CliContext>) -> Result<DashboardServer> {
-    let environment = &app.grounds.environment;
+    let environment = &app.worker_context.environment;
     let token = match &environment.dashboard_token {
         Some(token) => token.clone(),
         None => data_folder::dashboard_token(&environment.home)

@@ -17,14 +17,15 @@ use crate::show::print;
 const MAX_LINE_BYTES: u64 = 8 << 20;
 
 /// Actions are judged as if proposed in the current folder, under its `hedgerow.toml`.
-pub async fn vet(grounds: &WorkerContext, task: Option<String>) -> Result<ExitCode> {
+pub async fn vet(worker_context: &WorkerContext, task: Option<String>) -> Result<ExitCode> {
     let root = std::env::current_dir()?;
     let repo_file = std::fs::read(root.join(REPO_FILE)).ok();
-    let settings = grounds.operator.settings(root.to_str().as_slice(), repo_file.as_deref())?;
+    let settings =
+        worker_context.operator.settings(root.to_str().as_slice(), repo_file.as_deref())?;
     let model =
         match (settings.action_review.enabled, settings.models.for_role(ModelRole::ActionReview)) {
             (false, _) => None,
-            (true, Some(name)) => Some(grounds.model(name)?),
+            (true, Some(name)) => Some(worker_context.model(name)?),
             (true, None) => {
                 return Err(usage(
                     "the model's action review is on, but no model is named; use --model",

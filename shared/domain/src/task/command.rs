@@ -4,7 +4,7 @@ use super::{
     ActionReviewRecord, BranchHead, BranchReplay, Change, ChangeRequest, ParsedTask, PullRequest,
     QueueReason, Review, TaskKey, TaskSpec,
 };
-use crate::{AttemptFailure, BlobId, JobNumber, Limits, Sha, Spend};
+use crate::{AttemptFailure, BlobId, CommitId, JobNumber, Limits, Spend};
 
 #[derive(Clone, Debug)]
 pub enum TaskCommand {
@@ -41,7 +41,7 @@ pub enum TaskCommand {
     },
     /// A look at the forge, begun while the task's head was `head`.
     Observe {
-        head: Option<Sha>,
+        head: Option<CommitId>,
         sighting: ForgeObservation,
     },
     Retry {
@@ -98,7 +98,7 @@ pub enum JobReport {
     Reviewed(Review),
     Published(Option<PullRequest>),
     Archived {
-        commit: Option<Sha>,
+        commit: Option<CommitId>,
     },
     AttemptFailed(AttemptFailure),
 }

@@ -6,7 +6,7 @@ use super::{
     ActionReviewRecord, BranchHead, BranchReplay, Change, ChangeRequest, EndReason, ParsedTask,
     PullRequest, QueueReason, Review, TaskKey,
 };
-use crate::{BlobId, Limits, RequestedHosts, Sha, Spend, WaitCause};
+use crate::{BlobId, CommitId, Limits, RequestedHosts, Spend, WaitCause};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -64,7 +64,7 @@ pub enum TaskEvent {
         change: Change,
     },
     Pushed {
-        commit: Sha,
+        commit: CommitId,
     },
     /// An earlier step had already done this one's work.
     StepUnchanged {
@@ -99,7 +99,7 @@ pub enum TaskEvent {
     },
     /// The branch was replaced by the replay that was made last.
     Replayed {
-        commit: Sha,
+        commit: CommitId,
     },
     Heard {
         id: String,
@@ -107,7 +107,7 @@ pub enum TaskEvent {
     },
     Merged,
     Archived {
-        commit: Option<Sha>,
+        commit: Option<CommitId>,
     },
     Ended {
         ending: EndReason,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BlobId, RepoId, Sha};
+use crate::{BlobId, CommitId, RepoId};
 
 /// What never changes about a task.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -70,8 +70,8 @@ pub enum QueueReason {
 /// A branch's tip. The patch lets a worker that never fetched the commit rebuild its content.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct BranchHead {
-    pub commit: Sha,
-    pub base: Sha,
+    pub commit: CommitId,
+    pub base: CommitId,
     pub patch: BlobId,
 }
 
@@ -100,7 +100,7 @@ pub struct Change {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Review {
-    pub commit: Sha,
+    pub commit: CommitId,
     pub passed: bool,
     pub summary: String,
     pub text: BlobId,
@@ -166,7 +166,7 @@ pub enum BaseRewrite {
 pub struct BranchReplay {
     pub head: BranchHead,
     /// The gardener's commits, each with the one that replaces it.
-    pub commits: Vec<(Sha, Sha)>,
+    pub commits: Vec<(CommitId, CommitId)>,
     /// What did not apply, and has to be made again.
     pub redo: Option<ChangeRequest>,
     /// Says which of people's commits did not apply.
@@ -181,7 +181,7 @@ pub enum CommentSource {
     Rework { rework: ChangeRequest },
     Escalation { reason: String },
     Ending { reason: String },
-    Replayed { from: Sha, to: Sha },
+    Replayed { from: CommitId, to: CommitId },
 }
 
 /// The pull request as it was last published.

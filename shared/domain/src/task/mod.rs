@@ -25,7 +25,7 @@ use serde::{Deserialize, Serialize};
 pub use status::{LABELS, Status};
 
 use crate::{
-    BlobId, Job, JobKind, JobNumber, Limits, Role, Sha, SlotRequest, Spend, TaskId, WaitCause,
+    BlobId, CommitId, Job, JobKind, JobNumber, Limits, Role, SlotRequest, Spend, TaskId, WaitCause,
 };
 
 pub const BRANCH_PREFIX: &str = "gardener/";
@@ -76,7 +76,7 @@ pub struct Task {
     pub rewrite: Option<BaseRewrite>,
     /// The bases that the branch was moved off. A push from an old clone can bring one back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub former_bases: Vec<Sha>,
+    pub former_bases: Vec<CommitId>,
     /// Set while the head is a replay, on which the gardener has run no check.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replayed: Option<ReplayedHead>,
@@ -184,7 +184,7 @@ impl Task {
         format!("{BRANCH_PREFIX}{}", self.name())
     }
 
-    pub fn commit(&self) -> Option<&Sha> {
+    pub fn commit(&self) -> Option<&CommitId> {
         self.head.as_ref().map(|head| &head.commit)
     }
 

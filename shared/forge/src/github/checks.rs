@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use hedgerow_git::Commit;
+use hedgerow_domain::CommitId;
 use serde::Deserialize;
 
 use crate::api::RepoClient;
@@ -42,7 +42,7 @@ struct Annotation {
 
 pub(super) async fn failed_runs(
     api: &RepoClient,
-    commit: &Commit,
+    commit: &CommitId,
 ) -> Result<Vec<FailedCheck>, ForgeError> {
     let path = format!("/commits/{commit}/check-runs");
     let mut runs =

@@ -1,7 +1,7 @@
 //! The calls that GitHub takes in its own way.
 
 use async_trait::async_trait;
-use hedgerow_git::Commit;
+use hedgerow_domain::CommitId;
 use http::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -153,7 +153,7 @@ impl ForgeApi for GitHubProvider {
     async fn failed_runs(
         &self,
         api: &RepoClient,
-        commit: &Commit,
+        commit: &CommitId,
     ) -> Result<Vec<FailedCheck>, ForgeError> {
         checks::failed_runs(api, commit).await
     }

@@ -1,7 +1,7 @@
 //! The calls in which forges differ. One with a default is for a feature that not all of them have.
 
 use async_trait::async_trait;
-use hedgerow_git::Commit;
+use hedgerow_domain::CommitId;
 use serde_json::Value;
 
 use super::wire::{ApiComment, ApiLabel, ApiPull};
@@ -71,7 +71,7 @@ pub(crate) trait ForgeApi: Send + Sync {
     async fn failed_runs(
         &self,
         _: &RepoClient,
-        _: &Commit,
+        _: &CommitId,
     ) -> Result<Vec<FailedCheck>, ForgeError> {
         Ok(Vec::new())
     }

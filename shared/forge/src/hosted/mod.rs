@@ -13,8 +13,9 @@ pub(crate) mod wire;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use hedgerow_domain::CommitId;
 use hedgerow_formats::{shorten, strip_control};
-use hedgerow_git::{Commit, GitCredentials, Remote};
+use hedgerow_git::{GitCredentials, Remote};
 
 pub(crate) use self::host::ForgeApi;
 use self::wire::{ApiBranch, ApiPull, ApiUser, CombinedStatus};
@@ -136,7 +137,7 @@ impl Forge for Reconciler {
         self.read_requests(number).await
     }
 
-    async fn failed_checks(&self, commit: &Commit) -> Result<Vec<FailedCheck>, ForgeError> {
+    async fn failed_checks(&self, commit: &CommitId) -> Result<Vec<FailedCheck>, ForgeError> {
         let mut failed = self.host.failed_runs(&self.api, commit).await?;
         // The combined status lists the latest of each name.
         let path = format!("/commits/{commit}/status");

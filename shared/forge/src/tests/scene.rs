@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use hedgerow_git::{Commit, Mirror};
+use hedgerow_domain::CommitId;
+use hedgerow_git::Mirror;
 use hedgerow_sandbox::Runner;
 use hedgerow_settings::Environment;
 use hedgerow_testkit::forge::{Merge, TestForge, git};
@@ -142,7 +143,7 @@ impl<H> Scene<H> {
     }
 
     /// A branch that adds a file of three lines, named after the branch's last part.
-    pub fn commit(&self, branch: &str) -> Commit {
+    pub fn commit(&self, branch: &str) -> CommitId {
         self.git(&["checkout", "-b", branch, BASE]);
         let file = format!("work/{}.txt", branch.rsplit('/').next().unwrap());
         std::fs::write(self.folder.path().join(file), "one\ntwo\nthree\n").unwrap();
@@ -151,7 +152,7 @@ impl<H> Scene<H> {
         self.git(&["rev-parse", "HEAD"]).parse().unwrap()
     }
 
-    pub fn push(&self, branch: &str) -> Commit {
+    pub fn push(&self, branch: &str) -> CommitId {
         let commit = self.commit(branch);
         self.git(&["push", &self.git_url, branch]);
         commit
@@ -182,7 +183,7 @@ impl<H> Scene<H> {
         &self,
         branch: &str,
         number: Option<u64>,
-        content: &Commit,
+        content: &CommitId,
     ) -> PullRequestState {
         let mirror = self.mirror().await;
         let refs = mirror.fetch(&self.forge.remote().await.unwrap()).await.unwrap();
@@ -229,7 +230,7 @@ pub fn comment(key: &str, body: &str) -> DesiredComment {
 
 pub fn with_note(
     comment: DesiredComment,
-    commit: &Commit,
+    commit: &CommitId,
     path: &str,
     line: u32,
 ) -> DesiredComment {

@@ -1,3 +1,5 @@
+use hedgerow_domain::CommitId;
+
 use super::*;
 
 #[tokio::test]
@@ -29,7 +31,7 @@ async fn files_are_read_by_path_through_links_and_in_a_batch() {
 }
 
 /// A repository whose last commit holds every kind of change, and that commit's parent.
-async fn every_kind_of_change() -> (World, Commit) {
+async fn every_kind_of_change() -> (World, CommitId) {
     let script =
         "seq 30 > edited; seq 100 140 > old; echo bye > deleted; echo t > typed; echo m > mode
         printf 'a\\r\\nb\\r\\n' > crlf; echo '* -diff' > .gitattributes";

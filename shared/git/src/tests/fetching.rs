@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use hedgerow_domain::CommitId;
+
 use super::*;
 
 async fn default_of(world: &World, remote: &Remote) -> Result<String, GitError> {
@@ -107,7 +109,7 @@ async fn stale_locks_and_a_half_made_mirror_are_recovered_from() {
 #[tokio::test]
 async fn what_is_remembered_ends_with_its_mirror_and_a_miss_is_never_remembered() {
     let world = World::new("echo a > a").await;
-    let tip: Commit = world.sh("git rev-parse HEAD").parse().unwrap();
+    let tip: CommitId = world.sh("git rev-parse HEAD").parse().unwrap();
     assert!(world.mirror.read_file(&tip, "a", 9).await.is_err());
     world.tip().await;
     assert_eq!(world.mirror.read_file(&tip, "a", 9).await.unwrap().unwrap(), b"a\n");

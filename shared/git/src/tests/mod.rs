@@ -15,6 +15,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use hedgerow_domain::CommitId;
 use hedgerow_sandbox::Runner;
 use tempfile::TempDir;
 
@@ -47,11 +48,11 @@ impl World {
         sh(&self.repo, script)
     }
 
-    async fn tip(&self) -> Commit {
+    async fn tip(&self) -> CommitId {
         self.mirror.fetch(&self.remote).await.unwrap().tip
     }
 
-    async fn head_of(&self, branch: &str) -> Commit {
+    async fn head_of(&self, branch: &str) -> CommitId {
         self.mirror.fetch(&self.remote).await.unwrap().branches[branch].clone()
     }
 
@@ -60,7 +61,7 @@ impl World {
         remote_at(&self.path("bare.git"))
     }
 
-    async fn child_of(&self, parent: &Commit, path: &str, contents: &str) -> Commit {
+    async fn child_of(&self, parent: &CommitId, path: &str, contents: &str) -> CommitId {
         let edits = [TreeEdit::Write { path: path.into(), contents: contents.into() }];
         self.mirror.commit_files(parent, &edits, "Write", &CommitIdentity::default()).await.unwrap()
     }
@@ -71,7 +72,7 @@ impl World {
         (workspace, self.mirror.tree_of(&tip).await.unwrap())
     }
 
-    async fn checkout(&self, commit: &Commit, remote: &Remote) -> (Workspace, Vec<NotFetched>) {
+    async fn checkout(&self, commit: &CommitId, remote: &Remote) -> (Workspace, Vec<NotFetched>) {
         let (work, record) = (self.path("work"), self.path("record"));
         self.mirror.checkout_with_submodules(work, record, commit, remote).await.unwrap()
     }

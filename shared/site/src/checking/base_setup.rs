@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use hedgerow_domain::WaitCause;
-use hedgerow_git::Commit;
+use hedgerow_domain::{CommitId, WaitCause};
 use hedgerow_runtime::JobExit;
 use hedgerow_toolchain::{CheckResult, UnitBaseline};
 
@@ -17,8 +16,8 @@ const ALLOWANCE: &str = "failing setup";
 impl Checker<'_> {
     /// Waits while the baseline's setup fails in a unit that the task is known to affect.
     /// `content` holds the work so far.
-    pub(super) async fn require_base_setup(&mut self, content: &Commit) -> Result<()> {
-        let plan = self.bench.plan.clone();
+    pub(super) async fn require_base_setup(&mut self, content: &CommitId) -> Result<()> {
+        let plan = self.slot.plan.clone();
         let is_blocked = |index: &usize| self.baseline.blocking_setup(&plan, *index).is_some();
         let blocked = Vec::from_iter((0..plan.units.len()).filter(is_blocked));
         if blocked.is_empty() {
@@ -48,20 +47,20 @@ impl Checker<'_> {
 
     /// The newest commit counts: a branch on an older one can be mended by a merge.
     async fn wait_if_tip_fails(&mut self, index: usize) -> Result<()> {
-        let (site, plan) = (self.bench.site, self.bench.plan.clone());
+        let (context, plan) = (self.slot.context, self.slot.plan.clone());
         let failure = match &self.baseline.units[index] {
-            UnitBaseline::SetupFailed(failure) if self.base == site.refs.tip => {
+            UnitBaseline::SetupFailed(failure) if self.base == context.refs.tip => {
                 Some(*failure.clone())
             }
             _ => {
                 let prepared =
-                    self.bench.prepare(&CheckoutSpec::of(&site.refs.tip), &[index]).await?;
+                    self.slot.prepare(&CheckoutSpec::of(&context.refs.tip), &[index]).await?;
                 prepared.failures.into_values().next()
             }
         };
         let Some(failure) = failure else { return Ok(()) };
-        let tree = site.mirror.tree_of(&site.refs.tip).await?;
-        CheckCache::of(&self.bench, &plan.units[index]).forget_setup_failure(&tree);
+        let tree = context.mirror.tree_of(&context.refs.tip).await?;
+        CheckCache::of(&self.slot, &plan.units[index]).forget_setup_failure(&tree);
         self.require_disk_space(&failure)?;
         Err(self.wait(&failure).into())
     }
@@ -70,7 +69,7 @@ impl Checker<'_> {
         let reason = format!(
             "Setup fails on {} without this task's change: {} Fix that, or set `setup` in \
              hedgerow.toml.",
-            self.bench.site.refs.default_branch,
+            self.slot.context.refs.default_branch,
             failure.summary()
         );
         let way_out = match self.purpose {
@@ -86,9 +85,9 @@ impl Checker<'_> {
 
     /// The files that the task names. `None` if there is no task, or it is to repair the setup.
     async fn files_of_waiting_task(&self) -> Result<Option<Vec<PathBuf>>> {
-        let ProgressSink::Job(job) = self.bench.progress else { return Ok(None) };
+        let ProgressSink::Job(job) = self.slot.progress else { return Ok(None) };
         let Ok(task) = job.task() else { return Ok(None) };
-        let text = self.bench.site.task_text(&task).await?;
+        let text = self.slot.context.task_text(&task).await?;
         let repairs = task.findings().is_none() && hedgerow_gates::allows(&text, ALLOWANCE);
         Ok((!repairs).then(|| task.files().iter().map(PathBuf::from).collect()))
     }
@@ -97,7 +96,7 @@ impl Checker<'_> {
     pub(super) fn require_disk_space(&self, result: &CheckResult) -> Result<()> {
         // A job that passes its own limit has only itself to blame.
         let is_own_limit = result.exit.contains("sandbox.disk");
-        match self.bench.progress {
+        match self.slot.progress {
             ProgressSink::Job(job) if !result.passed && !is_own_limit => {
                 Ok(job.require_disk_space(&result.explanation())?)
             }

@@ -3,17 +3,16 @@
 use std::fs::{File, TryLockError};
 use std::time::Duration;
 
-use hedgerow_domain::{BaselineSummary, RepoCommand};
+use hedgerow_domain::{BaselineSummary, CommitId, RepoCommand};
 use hedgerow_formats::one_line;
-use hedgerow_git::Commit;
 use hedgerow_plan::BuildUnit;
 use hedgerow_toolchain::{Baseline, CheckReport, UnitBaseline};
 
 use super::results::CheckCache;
 use super::unit_run::UnitOutcome;
 use super::{CheckPurpose, Checker, WatchedFiles, is_affected};
-use crate::bench::disk_error;
-use crate::{DetectedPlan, ProgressSink, RepoContext, Result, sha_of};
+use crate::slot::disk_error;
+use crate::{DetectedPlan, ProgressSink, RepoContext, Result};
 
 const LOCK_POLL: Duration = Duration::from_millis(50);
 /// An event stays small.
@@ -23,7 +22,7 @@ impl RepoContext {
     /// `base` is a commit of the default branch.
     pub async fn checker<'a>(
         &'a self,
-        base: &Commit,
+        base: &CommitId,
         purpose: CheckPurpose,
         progress: ProgressSink<'a>,
     ) -> Result<Checker<'a>> {
@@ -43,14 +42,14 @@ impl RepoContext {
     pub(crate) async fn checker_for<'a>(
         &'a self,
         planned: DetectedPlan,
-        base: &Commit,
+        base: &CommitId,
         purpose: CheckPurpose,
         progress: ProgressSink<'a>,
     ) -> Result<Checker<'a>> {
-        let bench = self.take_slot(base, planned.for_slot(), progress).await?;
+        let slot = self.take_slot(base, planned.for_slot(), progress).await?;
         let flaky = self.store.repo(&self.repo).await?.build.flaky;
         let (baseline, base) = (Baseline::default(), base.clone());
-        let mut checker = Checker { bench, planned, baseline, base, purpose, flaky };
+        let mut checker = Checker { slot, planned, baseline, base, purpose, flaky };
         Box::pin(checker.take_baseline()).await?;
         Ok(checker)
     }
@@ -76,11 +75,11 @@ impl RepoContext {
 impl Checker<'_> {
     /// The default branch's own results.
     pub fn base_report(&self) -> CheckReport {
-        self.baseline.report(&self.bench.plan)
+        self.baseline.report(&self.slot.plan)
     }
 
     async fn take_baseline(&mut self) -> Result<()> {
-        let plan = self.bench.plan.clone();
+        let plan = self.slot.plan.clone();
         self.baseline.units = vec![UnitBaseline::Unneeded; plan.units.len()];
         let mut order: Vec<_> = (0..plan.units.len()).collect();
         order.sort_by_key(|index| !plan.units[*index].fallback_for.is_empty());
@@ -104,8 +103,8 @@ impl Checker<'_> {
         if self.baseline.units.iter().any(UnitBaseline::has_working_tests) {
             for (unit, state) in plan.units.iter().zip(&self.baseline.units) {
                 if let UnitBaseline::SetupFailed(failure) = state {
-                    let tree = self.bench.site.mirror.tree_of(&self.base).await?;
-                    CheckCache::of(&self.bench, unit).remember_setup_failure(&tree, failure);
+                    let tree = self.slot.context.mirror.tree_of(&self.base).await?;
+                    CheckCache::of(&self.slot, unit).remember_setup_failure(&tree, failure);
                 }
             }
         }
@@ -113,19 +112,19 @@ impl Checker<'_> {
     }
 
     async fn baseline_of(&mut self, index: usize) -> Result<UnitBaseline> {
-        let (plan, mirror) = (self.bench.plan.clone(), &self.bench.site.mirror);
+        let (plan, mirror) = (self.slot.plan.clone(), &self.slot.context.mirror);
         let unit = &plan.units[index];
         let is_hand_written = unit.checks.iter().any(|check| check.hand_written);
         if is_hand_written && self.purpose == CheckPurpose::HandWrittenTask {
             return Ok(UnitBaseline::NotRun);
         }
-        if let Some(program) = self.bench.project.missing_program(unit).filter(|_| !is_hand_written)
+        if let Some(program) = self.slot.project.missing_program(unit).filter(|_| !is_hand_written)
         {
             return Ok(UnitBaseline::Missing(program.to_owned()));
         }
-        let (results, mut commit) = (CheckCache::of(&self.bench, unit), self.base.clone());
+        let (results, mut commit) = (CheckCache::of(&self.slot, unit), self.base.clone());
         if self.purpose == CheckPurpose::Diagnosis {
-            self.bench.retry_download(unit)?;
+            self.slot.retry_download(unit)?;
         } else {
             if let Some(failure) = results.setup_failure(&mirror.tree_of(&commit).await?) {
                 return Ok(UnitBaseline::SetupFailed(failure.into()));
@@ -149,18 +148,19 @@ impl Checker<'_> {
     }
 
     async fn record_plan_and_baseline(&mut self) -> Result<()> {
-        let site = self.bench.site;
-        if !matches!(self.bench.progress, ProgressSink::Job(_)) {
+        let context = self.slot.context;
+        if !matches!(self.slot.progress, ProgressSink::Job(_)) {
             return Ok(());
         }
-        let (known, commit) = (site.store.repo(&site.repo).await?.build, sha_of(&site.refs.tip));
+        let (known, commit) =
+            (context.store.repo(&context.repo).await?.build, context.refs.tip.clone());
         let json = serde_json::to_vec(&self.planned.plan).unwrap_or_default();
-        if known.plan != Some(site.store.blob_id(&json)) {
-            let plan = site.store.put_blob(json).await?;
+        if known.plan != Some(context.store.blob_id(&json)) {
+            let plan = context.store.put_blob(json).await?;
             self.record(RepoCommand::RecordPlan { commit: commit.clone(), plan }).await?;
         }
         let is_whole = self.baseline.units.iter().all(|it| !matches!(it, UnitBaseline::NotRun));
-        if !is_whole || self.base != site.refs.tip {
+        if !is_whole || self.base != context.refs.tip {
             return Ok(());
         }
         let report = self.base_report();

@@ -3,12 +3,13 @@
 
 use std::path::{Path, PathBuf};
 
-use hedgerow_git::{Commit, Tree};
+use hedgerow_domain::CommitId;
+use hedgerow_git::Tree;
 use hedgerow_plan::{LockFile, ROOT, is_lock_file, is_manifest};
 use hedgerow_toolchain::{CheckResult, UnitBaseline, is_build_product};
 
 use super::{Checker, is_affected};
-use crate::bench::failed_command;
+use crate::slot::failed_command;
 use crate::{CheckoutSpec, Result};
 
 /// The tree afterwards, or the command that failed.
@@ -18,18 +19,19 @@ impl Checker<'_> {
     /// `edited` are the paths that the change's author touched. A lock file that was only stale stays.
     pub async fn update_locks(
         &mut self,
-        commit: &Commit,
+        commit: &CommitId,
         edited: &[PathBuf],
     ) -> Result<FixupResult> {
-        let (plan, mirror) = (self.bench.plan.clone(), &self.bench.site.mirror);
+        let (plan, mirror) = (self.slot.plan.clone(), &self.slot.context.mirror);
         let mut tree = mirror.tree_of(commit).await?;
         // The settings' own setup may be what updates some of them.
         let mut updated = Vec::new();
-        if self.bench.site.settings.setup.is_some() && edited.iter().any(|path| is_manifest(path)) {
+        if self.slot.context.settings.setup.is_some() && edited.iter().any(|path| is_manifest(path))
+        {
             let main =
-                Vec::from_iter((!plan.units.is_empty()).then(|| self.bench.project.main_unit()));
-            self.bench.prepare(&CheckoutSpec::of(commit), &main).await?;
-            let now = self.bench.workspace.snapshot(|_| false).await?;
+                Vec::from_iter((!plan.units.is_empty()).then(|| self.slot.project.main_unit()));
+            self.slot.prepare(&CheckoutSpec::of(commit), &main).await?;
+            let now = self.slot.workspace.snapshot(|_| false).await?;
             updated = mirror.changed_paths(&tree, &now).await?;
             updated.retain(|path| is_lock_file(path));
             tree = mirror.overlay(&tree, &now, &updated).await?;
@@ -41,30 +43,30 @@ impl Checker<'_> {
         locks.retain(|lock| missing.iter().all(|(unit, _)| unit.name != lock.unit));
         locks.retain(|lock| lock.paths.iter().all(|path| !updated.contains(&path.into())));
         // A change may drop a lock file on purpose.
-        let listing = self.bench.tracked_files(commit).await?;
+        let listing = self.slot.tracked_files(commit).await?;
         locks
             .retain(|lock| lock.paths.iter().any(|path| listing.tracked.contains(Path::new(path))));
         if locks.is_empty() {
             return Ok(Ok(tree));
         }
-        let project = self.bench.prepare_tools(commit).await?;
+        let project = self.slot.prepare_tools(commit).await?;
         for lock in &locks {
-            self.bench.progress.set_activity(format!("updating {}", lock.paths.join(" and ")));
+            self.slot.progress.set_activity(format!("updating {}", lock.paths.join(" and ")));
             let outcome = project.update_lock(lock).await;
-            self.bench.record_hosts().await?;
+            self.slot.record_hosts().await?;
             if let Some(failure) = failed_command(outcome)? {
                 return Ok(Err(failure.into()));
             }
         }
         let paths = Vec::from_iter(locks.iter().flat_map(|lock| &lock.paths).map(PathBuf::from));
-        let now = self.bench.workspace.snapshot(|new| paths.iter().any(|path| path == new)).await?;
+        let now = self.slot.workspace.snapshot(|new| paths.iter().any(|path| path == new)).await?;
         Ok(Ok(mirror.overlay(&tree, &now, &paths).await?))
     }
 
     /// A detected formatter counts only where its check passes on the default branch, and only for
     /// `edited`. So it never rewrites lines that the change has nothing to do with.
-    pub async fn format(&mut self, commit: &Commit, edited: &[PathBuf]) -> Result<FixupResult> {
-        let (plan, mirror) = (self.bench.plan.clone(), &self.bench.site.mirror);
+    pub async fn format(&mut self, commit: &CommitId, edited: &[PathBuf]) -> Result<FixupResult> {
+        let (plan, mirror) = (self.slot.plan.clone(), &self.slot.context.mirror);
         let mut tree = mirror.tree_of(commit).await?;
         let mut formatters = Vec::new();
         for (index, unit) in plan.units.iter().enumerate().filter(|(_, it)| is_affected(it, edited))
@@ -81,18 +83,18 @@ impl Checker<'_> {
         }
         let mut units: Vec<_> = formatters.iter().map(|(index, _)| *index).collect();
         if !plan.format.is_empty() && !plan.units.is_empty() {
-            units.push(self.bench.project.main_unit());
+            units.push(self.slot.project.main_unit());
         }
         units.sort_unstable();
         units.dedup();
-        let prepared = self.bench.prepare(&CheckoutSpec::of(commit), &units).await?;
+        let prepared = self.slot.prepare(&CheckoutSpec::of(commit), &units).await?;
         if let Some(failure) = prepared.failures.into_values().next() {
             return Ok(Err(failure.into()));
         }
-        self.bench.progress.set_activity("formatting");
-        let (bench, workspace) = (&self.bench, &self.bench.workspace);
+        self.slot.progress.set_activity("formatting");
+        let (slot, workspace) = (&self.slot, &self.slot.workspace);
         if !plan.format.is_empty() {
-            let keep = |path: &Path| !is_build_product(path) && !bench.is_from_setup(path);
+            let keep = |path: &Path| !is_build_product(path) && !slot.is_from_setup(path);
             let before = workspace.snapshot(keep).await?;
             if let Some(failure) = failed_command(prepared.project.format().await)? {
                 return Ok(Err(failure.into()));

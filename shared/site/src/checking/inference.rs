@@ -34,29 +34,29 @@ impl Checker<'_> {
     /// Whether a plan was worked out just now, and its tests ran. Either way the answer
     /// goes into the log, so that it is paid for once.
     pub(super) async fn infer_plan(&mut self) -> Result<bool> {
-        let site = self.bench.site;
+        let context = self.slot.context;
         // A registry's outage or a missing compiler is nothing that a model could find a way round.
         let is_stuck = |(unit, state): (&BuildUnit, &UnitBaseline)| {
             matches!(state, UnitBaseline::SetupFailed(_) | UnitBaseline::Missing(_))
                 && unit.checks.iter().any(|check| check.runs_tests())
         };
-        let plan = self.bench.plan.clone();
+        let plan = self.slot.plan.clone();
         let mut indexes = 0..plan.units.len();
-        if site.settings.checks.is_some()
+        if context.settings.checks.is_some()
             || self.planned.inferred.is_some()
-            || self.base != site.refs.tip
+            || self.base != context.refs.tip
             || self.baseline.units.iter().any(UnitBaseline::has_working_tests)
             || self.base_report().counts().ran() > 0
-            || self.bench.plan.units.iter().zip(&self.baseline.units).any(is_stuck)
+            || self.slot.plan.units.iter().zip(&self.baseline.units).any(is_stuck)
             || indexes.any(|index| self.baseline.blocking_setup(&plan, index).is_some())
         {
             return Ok(false);
         }
-        let files = site.mirror.list_files(&self.base, "").await?;
+        let files = context.mirror.list_files(&self.base, "").await?;
         let tests = files.iter().map(|file| &file.path).filter(|path| may_be_a_test(path));
         let tests: String = tests.take(MOST_LISTED_FILES).map(|it| format!("\n- {it:?}")).collect();
         let Some(model) =
-            site.model(ModelRole::Planner).ok().flatten().filter(|_| !tests.is_empty())
+            context.model(ModelRole::Planner).ok().flatten().filter(|_| !tests.is_empty())
         else {
             return Ok(false);
         };
@@ -65,19 +65,14 @@ impl Checker<'_> {
         let without_checks = |index: &usize| plan.units[*index].checks.is_empty();
         let unused = Vec::from_iter((0..self.planned.plan.units.len()).filter(without_checks));
         if !unused.is_empty()
-            && !self
-                .bench
-                .prepare(&CheckoutSpec::of(&self.base), &unused)
-                .await?
-                .failures
-                .is_empty()
+            && !self.slot.prepare(&CheckoutSpec::of(&self.base), &unused).await?.failures.is_empty()
         {
             return Ok(false);
         }
 
-        self.bench.progress.set_activity("asking a model how the tests are run");
-        self.bench.prepare_tools(&self.base).await?;
-        let tools = Tools::read_only(self.bench.workspace.dir());
+        self.slot.progress.set_activity("asking a model how the tests are run");
+        self.slot.prepare_tools(&self.base).await?;
+        let tools = Tools::read_only(self.slot.workspace.dir());
         let mut agent = Agent::new(model, include_str!("../../prompts/plan.md"), tools);
         agent.push_user(format!(
             "These may be tests:{tests}\n\nWhat was tried:\n{}",
@@ -86,12 +81,12 @@ impl Checker<'_> {
         let (detected, setup, checks) = (self.planned.detected.clone(), Vec::new(), Vec::new());
         let mut inferred = InferredPlan { detected, setup, checks };
         // One overseer, so that the turn limit holds for all proposals together.
-        let overseer = LoggingHooks::new(site, None, ModelRole::Planner);
+        let overseer = LoggingHooks::new(context, None, ModelRole::Planner);
         for _ in 0..MOST_PROPOSALS {
             let reply = match overseer.to_job_error(agent.run(&overseer).await) {
                 Err(JobError(stop)) if stop.wait_cause().is_some() => return Err(stop.into()),
-                Err(snag) => {
-                    tracing::warn!("no plan was worked out. {snag}");
+                Err(error) => {
+                    tracing::warn!("no plan was worked out. {error}");
                     break;
                 }
                 Ok(reply) => reply.text,
@@ -106,7 +101,8 @@ impl Checker<'_> {
                 break;
             }
             let proposed = InferredPlan { setup, checks, ..inferred.clone() };
-            match try_out(site, self.bench.workspace.dir(), &proposed, self.bench.progress).await? {
+            match try_out(context, self.slot.workspace.dir(), &proposed, self.slot.progress).await?
+            {
                 Some(fault) => agent.push_user(shorten(&fault, MAX_FEEDBACK_CHARS)),
                 None => {
                     inferred = proposed;
@@ -115,12 +111,12 @@ impl Checker<'_> {
             }
         }
         let command = RepoCommand::RecordInferredPlan(inferred.clone());
-        match self.bench.progress {
+        match self.slot.progress {
             ProgressSink::Job(_) => self.record(command).await?,
             ProgressSink::Callback(_) => {
                 let request =
-                    AppendRequest::new("planner", [Command::Repo(site.repo.clone(), command)]);
-                site.store.execute(&request).await?;
+                    AppendRequest::new("planner", [Command::Repo(context.repo.clone(), command)]);
+                context.store.execute(&request).await?;
             }
         }
         Ok(!inferred.checks.is_empty())
@@ -129,7 +125,7 @@ impl Checker<'_> {
 
 /// Says what is wrong with a proposal, if anything is.
 async fn try_out(
-    site: &RepoContext,
+    context: &RepoContext,
     root: &Path,
     proposed: &InferredPlan,
     progress: ProgressSink<'_>,
@@ -146,11 +142,11 @@ async fn try_out(
             return Ok(Some(format!("`{command}` may not run: {}", reasons.join(" "))));
         }
     }
-    let mut planned = site.plan().await?;
+    let mut planned = context.plan().await?;
     planned.plan.units.clear();
-    site.add_inferred(&mut planned, &site.refs.tip, proposed.clone()).await?;
-    let report = site
-        .checker_for(planned, &site.refs.tip, CheckPurpose::Audit, progress)
+    context.add_inferred(&mut planned, &context.refs.tip, proposed.clone()).await?;
+    let report = context
+        .checker_for(planned, &context.refs.tip, CheckPurpose::Audit, progress)
         .await?
         .base_report();
     Ok((!report.passed() || report.counts().passed == 0)

@@ -5,8 +5,8 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use hedgerow_domain::BlobId;
-use hedgerow_git::{Commit, Tree};
+use hedgerow_domain::{BlobId, CommitId};
+use hedgerow_git::Tree;
 use hedgerow_plan::BuildUnit;
 use hedgerow_toolchain::CheckResult;
 
@@ -27,12 +27,12 @@ pub(super) struct CheckCache {
 }
 
 impl CheckCache {
-    pub(super) fn of(bench: &BuildSlot<'_>, unit: &BuildUnit) -> Self {
-        let settings = &bench.site.settings;
+    pub(super) fn of(slot: &BuildSlot<'_>, unit: &BuildUnit) -> Self {
+        let settings = &slot.context.settings;
         let around = (&settings.services, &settings.sandbox, settings.limits.command_timeout);
-        let hash = BlobId::of(format!("{unit:?} {around:?} {:?}", bench.host).as_bytes());
+        let hash = BlobId::of(format!("{unit:?} {around:?} {:?}", slot.host).as_bytes());
         Self {
-            folder: (*bench.site.builds).as_ref().join("results"),
+            folder: (*slot.context.builds).as_ref().join("results"),
             hash: hash.as_str()[..24].to_owned(),
         }
     }
@@ -73,12 +73,12 @@ impl CheckCache {
     }
 
     /// The commit on which this unit's baseline was last taken.
-    pub(super) fn last_base(&self) -> Option<Commit> {
+    pub(super) fn last_base(&self) -> Option<CommitId> {
         fs::read_to_string(self.file("base")).ok()?.parse().ok()
     }
 
     /// A new baseline is also the time to clear away old results.
-    pub(super) fn remember_base(&self, commit: &Commit) {
+    pub(super) fn remember_base(&self, commit: &CommitId) {
         if self.last_base().as_ref() == Some(commit) {
             return;
         }

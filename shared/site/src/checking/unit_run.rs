@@ -3,8 +3,8 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
+use hedgerow_domain::CommitId;
 use hedgerow_formats::one_line;
-use hedgerow_git::Commit;
 use hedgerow_plan::{BuildUnit, Check, CheckKind};
 use hedgerow_toolchain::{CheckResult, JudgedCheck, Project, UnitBaseline, judge_check};
 
@@ -39,14 +39,14 @@ struct UnitRun<'a> {
 impl Checker<'_> {
     pub(super) async fn run_unit(
         &mut self,
-        commit: &Commit,
+        commit: &CommitId,
         index: usize,
         base: Option<&UnitBaseline>,
         watch: &mut WatchedFiles,
     ) -> Result<UnitOutcome> {
-        let (plan, flaky) = (self.bench.plan.clone(), self.flaky.clone());
-        let (unit, tree) = (&plan.units[index], self.bench.site.mirror.tree_of(commit).await?);
-        let (memory, count) = (CheckCache::of(&self.bench, unit), unit.checks.len());
+        let (plan, flaky) = (self.slot.plan.clone(), self.flaky.clone());
+        let (unit, tree) = (&plan.units[index], self.slot.context.mirror.tree_of(commit).await?);
+        let (memory, count) = (CheckCache::of(&self.slot, unit), unit.checks.len());
         let mut run =
             UnitRun { unit, base, flaky: &flaky, results: vec![None; count], runs: vec![0; count] };
         if self.purpose != CheckPurpose::Diagnosis && watch.suspects.is_empty() {
@@ -58,11 +58,11 @@ impl Checker<'_> {
             }
         }
         while run.has_work() {
-            let mut prepared = self.bench.prepare(&CheckoutSpec::of(commit), &[index]).await?;
+            let mut prepared = self.slot.prepare(&CheckoutSpec::of(commit), &[index]).await?;
             prepared.project.set_main_unit(index);
             let failure = match prepared.failures.remove(&index) {
                 None if unit.checks.iter().any(|it| it.hand_written || it.may_test()) => {
-                    self.bench.start_services_in(&prepared.project).await?
+                    self.slot.start_services_in(&prepared.project).await?
                 }
                 failure => failure,
             };
@@ -77,7 +77,7 @@ impl Checker<'_> {
                     if watch.rewritten.is_some() && watch.suspects.is_empty() {
                         return Ok(UnitOutcome::Rewritten);
                     }
-                    if let Some(ended) = self.bench.ended_service()?.filter(|_| !result.passed) {
+                    if let Some(ended) = self.slot.ended_service()?.filter(|_| !result.passed) {
                         self.require_disk_space(&ended)?;
                         return Ok(UnitOutcome::CouldNotRun(ended.into()));
                     }
@@ -92,12 +92,12 @@ impl Checker<'_> {
         }
         // A download that failed, as in a registry's outage, may be why. It must not be remembered.
         if base.is_none() && UnitBaseline::Ran(run.results.clone()).has_broken_tests(unit) {
-            if let Some(failure) = self.bench.retry_download(unit)? {
+            if let Some(failure) = self.slot.retry_download(unit)? {
                 self.require_disk_space(&failure)?;
                 return Ok(UnitOutcome::CouldNotRun(failure.into()));
             }
         } else if (0..count).any(|number| unit.checks[number].hand_written && run.blocks(number)) {
-            self.bench.retry_download(unit)?;
+            self.slot.retry_download(unit)?;
         }
         for number in (0..count).filter(|it| run.runs[*it] > 0 && watch.rewritten.is_none()) {
             // What blocks work is always tried again: its cause may lie outside the tree.
@@ -114,7 +114,7 @@ impl Checker<'_> {
         check: &Check,
         watch: &mut WatchedFiles,
     ) -> Result<CheckResult> {
-        self.bench.progress.set_activity(format!("running {}", one_line(check.name(), 100)));
+        self.slot.progress.set_activity(format!("running {}", one_line(check.name(), 100)));
         // Not the time of change, which making a hard link moves too.
         let states = |paths: &[PathBuf]| {
             let found = paths.iter().map(|path| project.dir().join(path).symlink_metadata().ok());
@@ -129,16 +129,16 @@ impl Checker<'_> {
         let kills = oom_kill_count();
         let result = project.check(unit, check).await?;
         self.require_disk_space(&result)?;
-        if matches!(self.bench.progress, crate::ProgressSink::Job(_)) && oom_kill_count() > kills {
+        if matches!(self.slot.progress, crate::ProgressSink::Job(_)) && oom_kill_count() > kills {
             require_memory(&result)?;
         }
-        self.bench.progress.set_activity("reading the results");
+        self.slot.progress.set_activity("reading the results");
         watch.written.extend(written(&watch.suspects, before.1));
 
         // What tests do to a file is a side effect. What a linter does to it is a fix.
         let touched = written(&watch.changed, before.0);
         if !touched.is_empty() && (check.kind != CheckKind::Test || !check.also.is_empty()) {
-            let (mirror, workspace) = (&self.bench.site.mirror, &self.bench.workspace);
+            let (mirror, workspace) = (&self.slot.context.mirror, &self.slot.workspace);
             let (checked, now) = (workspace.tracked(), workspace.snapshot(|_| false).await?);
             let fixed = mirror.overlay(&checked, &now, &touched).await?;
             if fixed != checked {

@@ -35,13 +35,14 @@ pub(super) struct ExternalAgent {
 
 impl ExternalAgent {
     /// `None` if the program needs a model and has no way to one.
-    pub fn of(site: &RepoContext, role: ModelRole) -> Result<Option<Self>> {
-        let (engine, command) = site.settings.engine(role);
-        let (model, environment) = (site.settings.models.for_role(role), &site.grounds.environment);
+    pub fn of(context: &RepoContext, role: ModelRole) -> Result<Option<Self>> {
+        let (engine, command) = context.settings.engine(role);
+        let (model, environment) =
+            (context.settings.models.for_role(role), &context.worker_context.environment);
         let wrong = |reason: String| JobExit::wait(WaitCause::Settings, reason);
-        let endpoints = site.grounds.endpoints();
+        let endpoints = context.worker_context.endpoints();
         let proxy =
-            |relay: Relay| ModelAccess::Proxy(relay.also_allow(site.settings.models.named()));
+            |relay: Relay| ModelAccess::Proxy(relay.also_allow(context.settings.models.named()));
         let relay = |name| Relay::new(name, &endpoints).map(proxy);
         let key = if role == ModelRole::Reviewer { "reviewer" } else { "gardener" };
         let Some(profile) = profile(engine) else {
@@ -87,34 +88,34 @@ impl ExternalAgent {
 
     pub async fn open(
         mut self,
-        site: &RepoContext,
-        bench: &BuildSlot<'_>,
+        context: &RepoContext,
+        slot: &BuildSlot<'_>,
         role: ModelRole,
     ) -> Result<EngineSession> {
         if let ModelAccess::Proxy(relay) = &mut self.access {
-            relay.mask_with(site.repository_redactor().await?);
+            relay.mask_with(context.repository_redactor().await?);
         }
-        let (dir, limits) = (bench.project.dir().to_owned(), &site.settings.limits);
-        let (may_write, mut env) = (role == ModelRole::Gardener, bench.project.env());
+        let (dir, limits) = (slot.project.dir().to_owned(), &context.settings.limits);
+        let (may_write, mut env) = (role == ModelRole::Gardener, slot.project.env());
         let usual_home =
             env.iter().find(|(name, _)| name == "HOME").map(|(_, path)| PathBuf::from(path));
         let usual_home =
             usual_home.ok_or_else(|| JobExit::crash("the project has no home folder"))?;
-        let (home, briefing) = (bench.agent_dir().join("home"), dir.with_file_name("briefing"));
+        let (home, briefing) = (slot.agent_dir().join("home"), dir.with_file_name("briefing"));
         prepare_folders(&home, &briefing, may_write.then_some(&usual_home)).map_err(|error| {
             JobExit::crash(format!("cannot make the engine's home in {}: {error}", home.display()))
         })?;
         let (runner, timeout) = if may_write {
-            (bench.project.runner().clone(), limits.work_timeout)
+            (slot.project.runner().clone(), limits.work_timeout)
         } else {
             env = vec![("TMPDIR".to_owned(), home.join("tmp").to_string_lossy().into_owned())];
             let (write, read) = (vec![home.clone()], vec![dir.clone()]);
             (
-                site.runner(Confinement { write, read, ..Confinement::default() })?,
+                context.runner(Confinement { write, read, ..Confinement::default() })?,
                 limits.review_timeout,
             )
         };
-        let egress = bench.project.egress().clone();
+        let egress = slot.project.egress().clone();
         let place = EngineEnv { runner, egress, dir, home, briefing, env, may_write, timeout };
         Ok(EngineSession::open(self.program, self.model, self.access, place).await?)
     }

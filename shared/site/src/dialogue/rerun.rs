@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use hedgerow_agent::{Exchange, Recording, RerunHooks, RerunOutcome, Rules, ShellConfig, Tools};
-use hedgerow_domain::{AgentRole, BlobId, BranchHead, ConversationStart, RepoId, Sha};
+use hedgerow_domain::{AgentRole, BlobId, BranchHead, CommitId, ConversationStart, RepoId};
 use hedgerow_forge::RepoAddress;
-use hedgerow_git::{Commit, CommitIdentity, Tree};
+use hedgerow_git::{CommitIdentity, Tree};
 use hedgerow_runtime::JobExit;
 use hedgerow_toolchain::is_build_product;
 use tokio::sync::Mutex;
@@ -16,15 +16,14 @@ use tokio::sync::Mutex;
 use super::scene::FEEDBACK_FILE;
 use super::vetter;
 use crate::{
-    BuildSlot, CheckPurpose, Checker, CheckoutSpec, ProgressSink, RepoContext, Result,
-    SharedFolder, commit_of,
+    BuildSlot, CheckPurpose, Checker, CheckoutSpec, ProgressSink, RepoContext, Result, SharedFolder,
 };
 
 /// What the gardener does to the workspace each time that the agent hands it back.
 struct GardenerRerunHooks<'a> {
-    site: &'a RepoContext,
+    context: &'a RepoContext,
     checker: Mutex<Checker<'a>>,
-    start: Commit,
+    start: CommitId,
     /// What the workspace held after setup.
     set_up: Tree,
 }
@@ -44,7 +43,7 @@ impl RepoContext {
         let (address, tip) =
             (RepoAddress::from_canonical(repo.as_str()), self.patched(&scene.tip, None).await?);
         self.settings =
-            Self::settings_at(&self.grounds.operator, &address, &self.mirror, &tip).await?;
+            Self::settings_at(&self.worker_context.operator, &address, &self.mirror, &tip).await?;
         self.settings.action_review.enabled = scene.action_review;
         // An export may call any commit the default branch's.
         if !self.mirror.is_ancestor(&tip, &self.refs.tip).await? {
@@ -60,9 +59,9 @@ impl RepoContext {
         };
         let recording = Recording { exchanges, is_complete: outcome.is_some() };
         if scene.speaker != AgentRole::Gardener {
-            let bench = self.read_only_slot(&start).await?;
+            let slot = self.read_only_slot(&start).await?;
             let (tools, vetter) =
-                (Tools::read_only(bench.project.dir()), vetter(bench.project.dir()));
+                (Tools::read_only(slot.project.dir()), vetter(slot.project.dir()));
             let tools = tools.with_redactor(self.store.redactor().clone());
             return Ok((hedgerow_agent::rerun(recording, tools, vetter, &()).await, Vec::new()));
         }
@@ -72,13 +71,13 @@ impl RepoContext {
             .await?;
         // As in the recorded job, the agent starts whether or not these succeed.
         let failures =
-            [checker.open(&CheckoutSpec::of(&start)).await?, checker.bench.start_services().await?];
+            [checker.open(&CheckoutSpec::of(&start)).await?, checker.slot.start_services().await?];
         for failure in failures.into_iter().flatten() {
             tracing::warn!("`{}` failed ({})", failure.command, failure.exit);
         }
-        let (project, set_up) = (checker.bench.project.clone(), snapshot(&checker.bench).await?);
+        let (project, set_up) = (checker.slot.project.clone(), snapshot(&checker.slot).await?);
         let tidier = GardenerRerunHooks {
-            site: self,
+            context: self,
             checker: Mutex::new(checker),
             start: start.clone(),
             set_up,
@@ -95,8 +94,8 @@ impl RepoContext {
         Ok((rerun, files))
     }
 
-    async fn patched(&self, base: &Sha, patch: Option<&BlobId>) -> Result<Commit> {
-        let commit = commit_of(base)?;
+    async fn patched(&self, base: &CommitId, patch: Option<&BlobId>) -> Result<CommitId> {
+        let commit = base.clone();
         if !self.mirror.has_commit(&commit).await? {
             let reason = format!("no branch or tag of {} has the commit {base}", self.repo);
             return Err(JobExit::escalate(reason).into());
@@ -109,39 +108,41 @@ impl RepoContext {
     }
 }
 
-async fn snapshot(bench: &BuildSlot<'_>) -> Result<Tree> {
-    Ok(bench
-        .workspace
-        .snapshot(|path| !is_build_product(path) && !bench.is_from_setup(path))
-        .await?)
+async fn snapshot(slot: &BuildSlot<'_>) -> Result<Tree> {
+    Ok(slot.workspace.snapshot(|path| !is_build_product(path) && !slot.is_from_setup(path)).await?)
 }
 
 impl GardenerRerunHooks<'_> {
     async fn tidy(&self) -> Result<()> {
-        let (mirror, checker) = (&self.site.mirror, &mut *self.checker.lock().await);
+        let (mirror, checker) = (&self.context.mirror, &mut *self.checker.lock().await);
         let commit = async |tree: &Tree| {
             mirror
                 .commit(tree, std::slice::from_ref(&self.start), "Work", &CommitIdentity::default())
                 .await
         };
-        let mut tree = snapshot(&checker.bench).await?;
+        let mut tree = snapshot(&checker.slot).await?;
         let edited = mirror.changed_paths(&self.set_up, &tree).await?;
-        let mut uncommitted = checker.bench.untracked(&commit(&tree).await?).await?;
-        uncommitted.retain(|path| !checker.bench.is_from_setup(path));
-        checker.bench.set_aside(uncommitted.clone()).await?;
+        let mut uncommitted = checker.slot.untracked(&commit(&tree).await?).await?;
+        uncommitted.retain(|path| !checker.slot.is_from_setup(path));
+        checker.slot.set_aside(uncommitted.clone()).await?;
         tree = checker.update_locks(&commit(&tree).await?, &edited).await?.unwrap_or(tree);
         tree = checker.format(&commit(&tree).await?, &edited).await?.unwrap_or(tree);
         checker
             .open(&CheckoutSpec { head: self.start.clone(), content: commit(&tree).await? })
             .await?;
-        checker.bench.restore_set_aside(uncommitted).await?;
-        checker.bench.start_services().await.map(drop)
+        checker.slot.restore_set_aside(uncommitted).await?;
+        checker.slot.start_services().await.map(drop)
     }
 
     /// Of the files that either run changed, since what setup leaves behind is in no commit.
-    async fn differing_files(&self, start: &Commit, outcome: &BranchHead) -> Result<Vec<PathBuf>> {
-        let (mirror, now) = (&self.site.mirror, snapshot(&self.checker.lock().await.bench).await?);
-        let then = self.site.patched(&outcome.base, Some(&outcome.patch)).await?;
+    async fn differing_files(
+        &self,
+        start: &CommitId,
+        outcome: &BranchHead,
+    ) -> Result<Vec<PathBuf>> {
+        let (mirror, now) =
+            (&self.context.mirror, snapshot(&self.checker.lock().await.slot).await?);
+        let then = self.context.patched(&outcome.base, Some(&outcome.patch)).await?;
         let (start, then) = (mirror.tree_of(start).await?, mirror.tree_of(&then).await?);
         let mut changed = mirror.changed_paths(&start, &then).await?;
         changed.extend(mirror.changed_paths(&self.set_up, &now).await?);
@@ -154,8 +155,8 @@ impl GardenerRerunHooks<'_> {
 #[async_trait]
 impl RerunHooks for GardenerRerunHooks<'_> {
     async fn after_answer(&self) {
-        if let Err(snag) = self.tidy().await {
-            tracing::warn!("cannot set up and format the workspace. {snag}");
+        if let Err(error) = self.tidy().await {
+            tracing::warn!("cannot set up and format the workspace. {error}");
         }
     }
 }

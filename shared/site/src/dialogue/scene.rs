@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use hedgerow_domain::{AgentRole, BlobId, ConversationStart, Task};
-use hedgerow_git::{Commit, Workspace};
+use hedgerow_domain::{AgentRole, BlobId, CommitId, ConversationStart, Task};
+use hedgerow_git::Workspace;
 use hedgerow_settings::ModelRole;
 
-use crate::{RepoContext, Result, commit_of, sha_of};
+use crate::{RepoContext, Result};
 
 /// Each revision's feedback lies in the workspace under this name, and is never committed.
 pub const FEEDBACK_FILE: &str = "pr_review_feedback.txt";
@@ -19,10 +19,10 @@ impl RepoContext {
         role: ModelRole,
         workspace: Option<&Workspace>,
     ) -> Result<ConversationStart> {
-        let tip = sha_of(&self.refs.tip);
+        let tip = self.refs.tip.clone();
         let base = task.head.as_ref().map_or(&tip, |head| &head.base).clone();
         let patch = match workspace {
-            Some(workspace) => self.patch_to(workspace, &commit_of(&base)?).await?,
+            Some(workspace) => self.patch_to(workspace, &base).await?,
             None => task.head.as_ref().map(|head| head.patch.clone()),
         };
         let speaker = match role {
@@ -35,7 +35,7 @@ impl RepoContext {
         Ok(ConversationStart { speaker, tip, base, patch, action_review, strictness })
     }
 
-    async fn patch_to(&self, workspace: &Workspace, base: &Commit) -> Result<Option<BlobId>> {
+    async fn patch_to(&self, workspace: &Workspace, base: &CommitId) -> Result<Option<BlobId>> {
         let tree = workspace.snapshot(|path| path == Path::new(FEEDBACK_FILE)).await?;
         if tree == self.mirror.tree_of(base).await? {
             return Ok(None);

@@ -14,7 +14,7 @@ use crate::overseer::LoggingHooks;
 use crate::{JobError, RepoContext, Result};
 
 pub(super) struct ExternalLoggingHooks<'a> {
-    pub site: &'a RepoContext,
+    pub context: &'a RepoContext,
     pub job: &'a ClaimedJob,
     pub redactor: &'a Redactor,
     /// With none, nothing is allowed.
@@ -29,17 +29,17 @@ impl ExternalAgentHooks for ExternalLoggingHooks<'_> {
     async fn before_call(&mut self, model: &str, estimate: u64) -> Result<()> {
         self.job.set_activity("waiting for the model");
         self.ticket = Some(
-            BudgetTracker::new(self.site, Some(self.job)).reserve(model, estimate, true).await?,
+            BudgetTracker::new(self.context, Some(self.job)).reserve(model, estimate, true).await?,
         );
         Ok(())
     }
 
     async fn after_call(&mut self, call: &ExternalCall) -> Result<()> {
         let record = serde_json::to_vec(call).map_err(JobExit::crash)?;
-        let exchange = self.site.store.put_blob(self.redactor.for_storage(&record)).await?;
+        let exchange = self.context.store.put_blob(self.redactor.for_storage(&record)).await?;
         let outage = matches!(call.error, Some(ModelError::Outage { .. } | ModelError::Denied(_)));
         if let Some(ticket) = self.ticket.take() {
-            let meter = BudgetTracker::new(self.site, Some(self.job));
+            let meter = BudgetTracker::new(self.context, Some(self.job));
             return meter.settle(ticket, &call.usage, outage, exchange).await;
         }
         // A run with no model is a turn that costs nothing, and so needs no price.
@@ -55,7 +55,7 @@ impl ExternalAgentHooks for ExternalLoggingHooks<'_> {
         let Some(vetter) = self.vetter else {
             return Ok(ToolDecision { approved: false, feedback: None });
         };
-        let overseer = LoggingHooks::new(self.site, Some(self.job), ModelRole::Gardener);
+        let overseer = LoggingHooks::new(self.context, Some(self.job), ModelRole::Gardener);
         let action = Action { tool, arguments };
         let vetting = overseer.to_job_error(vetter.vet_in(&folder, &action, &overseer).await)?;
         overseer.to_job_error(overseer.after_review(&vetting).await.map_err(Into::into))?;

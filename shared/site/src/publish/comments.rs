@@ -1,7 +1,7 @@
 //! The words of each comment that hedgerow posts.
 
 use hedgerow_domain::{
-    ChangeRequest, ChangeRequestSource, CommentSource, Review, Sha, Task, plural,
+    ChangeRequest, ChangeRequestSource, CommentSource, CommitId, Review, Task, plural,
 };
 use hedgerow_formats::{code_span, escape_line};
 
@@ -79,7 +79,7 @@ pub(super) fn escalation(task: &Task, reason: &str, earlier: &[CommentSource]) -
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
-pub(super) fn replayed(from: &Sha, to: &Sha) -> String {
+pub(super) fn replayed(from: &CommitId, to: &CommitId) -> String {
     format!(
         "### The default branch was rewritten\n\nThis branch held commits that were removed from \
          it. Its own commits were made again on the new history, and {} replaces {}. Reset your \

@@ -13,21 +13,21 @@ use hedgerow_runtime::ClaimedJob;
 
 use self::headings::quotation;
 use self::record::StoredPullRequest;
-use crate::{RepoContext, Result, commit_of};
+use crate::{RepoContext, Result};
 
 const MAX_LINE_NOTES: usize = 20;
 
-pub async fn publish(job: &ClaimedJob, site: &RepoContext) -> Result<()> {
+pub async fn publish(job: &ClaimedJob, context: &RepoContext) -> Result<()> {
     job.set_activity("updating the pull request");
-    let (task, store, settings) = (job.task()?, job.store(), &site.settings.pull_request);
-    let body = body::describe(&task, &store.redactor().redact(&site.task_text(&task).await?));
+    let (task, store, settings) = (job.task()?, job.store(), &context.settings.pull_request);
+    let body = body::describe(&task, &store.redactor().redact(&context.task_text(&task).await?));
     let body = store.redactor().redact(&body).into_owned();
     let body_id = store.put_blob(&body).await?;
 
     let mut comment_ids = task.pull.as_ref().map(|pull| pull.comments.clone()).unwrap_or_default();
     let mut comments = Vec::new();
     for (index, note) in task.notes.iter().enumerate().skip(comment_ids.len()) {
-        let comment = comment(site, &task, index, note).await?;
+        let comment = comment(context, &task, index, note).await?;
         comment_ids.push(store.put_blob(&comment.body).await?);
         comments.push(comment);
     }
@@ -37,7 +37,7 @@ pub async fn publish(job: &ClaimedJob, site: &RepoContext) -> Result<()> {
 
     let wanted = DesiredPullRequest {
         branch: task.branch(),
-        base: site.refs.default_branch.clone(),
+        base: context.refs.default_branch.clone(),
         number: task.pull.as_ref().map(|pull| pull.number),
         serial: task.serial,
         title: settings
@@ -54,14 +54,14 @@ pub async fn publish(job: &ClaimedJob, site: &RepoContext) -> Result<()> {
     };
     // A head that was pushed since the verdict must not be called ready.
     let lost_its_branch =
-        wanted.number.is_none() && !site.refs.branches.contains_key(&wanted.branch);
+        wanted.number.is_none() && !context.refs.branches.contains_key(&wanted.branch);
     if !wanted.closed && (lost_its_branch || !wanted.draft) {
-        site.stop_if_branch_changed(job).await?;
+        context.stop_if_branch_changed(job).await?;
     }
-    let (store, repo, earlier) = (store.clone(), site.repo.clone(), wanted.clone());
+    let (store, repo, earlier) = (store.clone(), context.repo.clone(), wanted.clone());
     let record = StoredPullRequest { store, task: task.id.clone(), repo, earlier };
-    let amends = LateWriteGuard::new(site.forge.clone(), record);
-    let pull = site.forge.publish(&wanted).await?.map(|published| PullRequest {
+    let amends = LateWriteGuard::new(context.forge.clone(), record);
+    let pull = context.forge.publish(&wanted).await?.map(|published| PullRequest {
         number: published.number,
         url: published.url,
         draft: wanted.draft,
@@ -81,7 +81,7 @@ fn unwanted_labels(wanted: &[String]) -> Vec<String> {
 }
 
 async fn comment(
-    site: &RepoContext,
+    context: &RepoContext,
     task: &Task,
     index: usize,
     note: &CommentSource,
@@ -89,11 +89,11 @@ async fn comment(
     let mut on_lines = None;
     let body = match note {
         CommentSource::Review { review, round, step, retries } => {
-            let text = site.store.text(&review.text).await?;
-            let text = site.store.redactor().redact(&text).into_owned();
+            let text = context.store.text(&review.text).await?;
+            let text = context.store.redactor().redact(&text).into_owned();
             // Its line numbers mean nothing in a commit that was pushed since.
             if !review.passed && task.commit() == Some(&review.commit) {
-                on_lines = line_notes(site, task, &text).await?;
+                on_lines = line_notes(context, task, &text).await?;
             }
             comments::review(task, review, &text, *round, *step, *retries)
         }
@@ -106,18 +106,18 @@ async fn comment(
     };
     // The filing time keeps a store that starts afresh from taking old comments for its own.
     let key = format!("{}-{}", task.filed_at.as_millisecond(), index + 1);
-    Ok(DesiredComment { key, body: site.store.redactor().redact(&body).into_owned(), on_lines })
+    Ok(DesiredComment { key, body: context.store.redactor().redact(&body).into_owned(), on_lines })
 }
 
 /// A forge refuses all of a review's notes if one of them lies outside the diff.
 async fn line_notes(
-    site: &RepoContext,
+    context: &RepoContext,
     task: &Task,
     review: &str,
-) -> Result<Option<(hedgerow_git::Commit, Vec<InlineComment>)>> {
+) -> Result<Option<(hedgerow_domain::CommitId, Vec<InlineComment>)>> {
     let cited = cited_lines(review);
     let Some(head) = task.head.as_ref().filter(|_| !cited.is_empty()) else { return Ok(None) };
-    let diff = site.mirror.diff(&commit_of(&head.base)?, &site.content_of(head).await?).await?;
+    let diff = context.mirror.diff(&head.base, &context.content_of(head).await?).await?;
     let notes: Vec<_> = cited
         .into_iter()
         .filter(|cite| {
@@ -126,5 +126,5 @@ async fn line_notes(
         .map(|cite| InlineComment { path: cite.path, line: cite.line, body: quotation(&cite.text) })
         .take(MAX_LINE_NOTES)
         .collect();
-    Ok((!notes.is_empty()).then_some((commit_of(&head.commit)?, notes)))
+    Ok((!notes.is_empty()).then_some((head.commit.clone(), notes)))
 }

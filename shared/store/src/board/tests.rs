@@ -72,7 +72,7 @@ async fn report(store: &Store, id: &TaskId, report: JobReport) {
 
 /// Through one blocked action and one failed review.
 async fn merge(store: &Store, id: &TaskId) {
-    let (blob, commit) = (BlobId::of(b""), |passed: bool| Sha::new(passed.to_string()));
+    let (blob, commit) = (BlobId::of(b""), |passed: bool| CommitId::synthetic(passed.to_string()));
     let published = || {
         let (labels, body, comments) = (vec![], blob.clone(), vec![]);
         JobReport::Published(Some(PullRequest {
@@ -95,7 +95,7 @@ async fn merge(store: &Store, id: &TaskId) {
         };
         let patch = BlobId::of(&[passed.into()]);
         let change = Change {
-            head: BranchHead { commit: commit(passed), base: Sha::new("base"), patch },
+            head: BranchHead { commit: commit(passed), base: CommitId::synthetic("base"), patch },
             author: ChangeAuthor::Model,
             summary: String::new(),
             checks: vec![],

@@ -212,7 +212,11 @@ async fn a_stale_lease_cannot_append(location: StoreLocation) {
 async fn a_replaced_job_waits_for_its_worker_to_stand_down(location: StoreLocation) {
     let store = working(&location).await;
     let lease = claim(&store, "first", LONG).await.unwrap().lease;
-    let head = BranchHead { commit: Sha::new("b"), base: Sha::new("a"), patch: BlobId::of(b"") };
+    let head = BranchHead {
+        commit: CommitId::synthetic("b"),
+        base: CommitId::synthetic("a"),
+        patch: BlobId::of(b""),
+    };
     send(
         &store,
         Command::task(

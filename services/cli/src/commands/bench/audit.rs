@@ -102,9 +102,9 @@ async fn measure(app: &CliContext, clone: &Path) -> Result<AuditFigures> {
 /// An audit, with the seconds until its fetch had ended and until it had.
 async fn timed(app: &CliContext, clone: &Path) -> Result<(AuditPlan, f64, f64)> {
     let (repo, started) = (app.repo(&clone.to_string_lossy())?, Instant::now());
-    let site = app.grounds.open(&repo, app.store()).await?;
+    let context = app.worker_context.open(&repo, app.store()).await?;
     let fetched = started.elapsed().as_secs_f64();
-    let survey = plan_audit(&site, &repo, &|_| ()).await?;
+    let survey = plan_audit(&context, &repo, &|_| ()).await?;
     Ok((survey, fetched, started.elapsed().as_secs_f64()))
 }
 

@@ -6,8 +6,8 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use hedgerow_domain::plural;
-use hedgerow_git::{Commit, CommitIdentity, TreeEdit};
+use hedgerow_domain::{CommitId, plural};
+use hedgerow_git::{CommitIdentity, TreeEdit};
 use hedgerow_settings::Environment;
 use hedgerow_site::{CheckPurpose, CheckoutSpec, ProgressSink, RepoContext, WatchedFiles};
 use serde::Serialize;
@@ -55,18 +55,18 @@ pub async fn checks(path: &Path, options: GlobalOptions) -> Result<ExitCode> {
 }
 
 async fn measure(app: &CliContext, path: &Path) -> Result<ChecksFigures> {
-    let site = app.grounds.open(&app.repo(&path.to_string_lossy())?, app.store()).await?;
-    let (first, second) = (change(&site, "First").await?, change(&site, "Second").await?);
+    let context = app.worker_context.open(&app.repo(&path.to_string_lossy())?, app.store()).await?;
+    let (first, second) = (change(&context, "First").await?, change(&context, "Second").await?);
     Ok(ChecksFigures {
-        first: task(&site, &first, "a first task").await?,
-        second: task(&site, &second, "a second task").await?,
-        again: task(&site, &second, "the same commit again").await?,
+        first: task(&context, &first, "a first task").await?,
+        second: task(&context, &second, "a second task").await?,
+        again: task(&context, &second, "the same commit again").await?,
     })
 }
 
 /// Puts a comment at the top of one of the project's source files.
-async fn change(site: &RepoContext, word: &str) -> Result<Commit> {
-    let mut files = site.mirror.list_files(&site.refs.tip, "").await?;
+async fn change(context: &RepoContext, word: &str) -> Result<CommitId> {
+    let mut files = context.mirror.list_files(&context.refs.tip, "").await?;
     let is_main = |path: &PathBuf| path.ends_with("lib.rs") || path.ends_with("__init__.py");
     files.sort_by_key(|file| (!is_main(&file.path) || file.size == 0, file.path.iter().count()));
     let commented = files.into_iter().find_map(|file| {
@@ -75,26 +75,33 @@ async fn change(site: &RepoContext, word: &str) -> Result<Commit> {
         Some((file.path, mark))
     });
     let (path, mark) = commented.context("it holds no Python, Rust, Go or JavaScript to change")?;
-    let old =
-        site.mirror.read_file(&site.refs.tip, &path, MAX_FILE_BYTES).await?.unwrap_or_default();
+    let old = context
+        .mirror
+        .read_file(&context.refs.tip, &path, MAX_FILE_BYTES)
+        .await?
+        .unwrap_or_default();
     let edit = TreeEdit::Write {
         path,
         contents: [format!("{mark} {word}.\n").into_bytes(), old].concat(),
     };
-    Ok(site.mirror.commit_files(&site.refs.tip, &[edit], word, &CommitIdentity::default()).await?)
+    Ok(context
+        .mirror
+        .commit_files(&context.refs.tip, &[edit], word, &CommitIdentity::default())
+        .await?)
 }
 
 /// What a gardener does around the making of a change.
-async fn task(site: &RepoContext, commit: &Commit, name: &str) -> Result<CheckCost> {
+async fn task(context: &RepoContext, commit: &CommitId, name: &str) -> Result<CheckCost> {
     tell(format!("{name}…"));
     let (notes, started) = (Mutex::new(Vec::new()), Instant::now());
     let note = |activity: String| {
         notes.lock().unwrap_or_else(PoisonError::into_inner).push((Instant::now(), activity));
     };
-    let mut checker =
-        site.checker(&site.refs.tip, CheckPurpose::Audit, ProgressSink::Callback(&note)).await?;
+    let mut checker = context
+        .checker(&context.refs.tip, CheckPurpose::Audit, ProgressSink::Callback(&note))
+        .await?;
     note(String::new());
-    checker.open(&CheckoutSpec::of(&site.refs.tip)).await?;
+    checker.open(&CheckoutSpec::of(&context.refs.tip)).await?;
     let report = checker.check(commit, &mut WatchedFiles::default()).await?;
     drop(checker);
     note(String::new());

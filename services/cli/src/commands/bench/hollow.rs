@@ -3,9 +3,9 @@
 
 use anyhow::Result;
 use hedgerow_domain::{
-    BlobId, BranchHead, Change, ChangeAuthor, Command, JobKind, JobReport, Limits, ParsedTask,
-    PullRequest, RepoCommand, RepoId, Review, Sha, Task, TaskCommand, TaskId, TaskKey, TaskOrigin,
-    TaskSpec,
+    BlobId, BranchHead, Change, ChangeAuthor, Command, CommitId, JobKind, JobReport, Limits,
+    ParsedTask, PullRequest, RepoCommand, RepoId, Review, Task, TaskCommand, TaskId, TaskKey,
+    TaskOrigin, TaskSpec,
 };
 use hedgerow_store::{AppendRequest, Store};
 
@@ -57,7 +57,7 @@ pub fn result(task: &Task) -> Vec<Command> {
 }
 
 fn change(round: usize) -> Change {
-    let sha = |number: usize| Sha::new(format!("{number:040x}"));
+    let sha = |number: usize| CommitId::synthetic(number.to_string());
     Change {
         head: BranchHead {
             commit: sha(round + 1),

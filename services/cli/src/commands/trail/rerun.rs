@@ -91,22 +91,22 @@ async fn run_all(
 ) -> Result<Vec<ConversationReport>> {
     let repo = &task.identity.repo;
     let source = clone.map_or_else(|| Ok(repo.clone()), |clone| app.repo(&clone))?;
-    let unreachable = |snag| anyhow!("{}.\n{NEEDS}", format!("{snag}").trim_end_matches('.'));
-    let mut site = app.grounds.open(&source, app.store()).await.map_err(unreachable)?;
-    let scratch = rerun_folder::make(&app.grounds.environment.home);
+    let unreachable = |error| anyhow!("{}.\n{NEEDS}", format!("{error}").trim_end_matches('.'));
+    let mut context = app.worker_context.open(&source, app.store()).await.map_err(unreachable)?;
+    let scratch = rerun_folder::make(&app.worker_context.environment.home);
     let scratch = Arc::new(scratch.context("cannot make a scratch workspace")?);
 
     let mut compared = Vec::new();
     for conversation in conversations {
         let RecordedConversation { scene, exchanges, outcome, .. } = &conversation;
         for commit in [&scene.base, &scene.tip] {
-            if !site.mirror.has_commit(&hedgerow_site::commit_of(commit)?).await? {
+            if !context.mirror.has_commit(commit).await? {
                 return Err(anyhow!("{source} does not have the commit {commit}.\n{NEEDS}"));
             }
         }
         let head = outcome.as_ref().map(|(_, head)| head);
-        let (rerun, files) = site.rerun((repo, scratch.clone()), scene, exchanges, head).await?;
-        let strictness = site.settings.action_review.strictness.as_str();
+        let (rerun, files) = context.rerun((repo, scratch.clone()), scene, exchanges, head).await?;
+        let strictness = context.settings.action_review.strictness.as_str();
         compared.push(ConversationReport::of(conversation, strictness, rerun, &files));
     }
     Ok(compared)

@@ -70,8 +70,12 @@ fn any_number_of_requests_for_one_slot_start_one_audit() {
         events.len()
     };
     assert_eq!([0, 0].map(|after| send(AuditCommand::Request { after })), [1, 0]);
-    let outcome =
-        AuditOutcome { commit: Sha::new("a"), findings: 0, need_model: 0, failures: vec![] };
+    let outcome = AuditOutcome {
+        commit: CommitId::synthetic("a"),
+        findings: 0,
+        need_model: 0,
+        failures: vec![],
+    };
     let report = AuditReport::Finished { outcome, tasks: vec![], proposal_branch: None };
     send(AuditCommand::Report { job: 1, report });
     assert_eq!([0, 1].map(|after| send(AuditCommand::Request { after })), [0, 1]);

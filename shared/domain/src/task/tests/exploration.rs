@@ -73,7 +73,7 @@ fn among_rewrites(task: &Task) -> Vec<Input> {
 
 /// Every input that ends a job, whether or not it suits the state.
 fn results(task: &Task) -> Vec<Input> {
-    let (current, text) = (Sha::new("head"), String::new);
+    let (current, text) = (CommitId::synthetic("head"), String::new);
     let mut all = vec![
         JobReport::Pushed,
         JobReport::Unchanged { summary: text() },
@@ -224,13 +224,13 @@ fn check_state(task: &Task, inputs: &[Input]) {
         let stale = match command {
             TaskCommand::Report { job, report } => TaskCommand::Report { job: job + 1, report },
             TaskCommand::Observe { sighting, .. } => {
-                TaskCommand::Observe { head: Some(Sha::new("old")), sighting }
+                TaskCommand::Observe { head: Some(CommitId::synthetic("old")), sighting }
             }
             _ => continue,
         };
         assert_eq!(task::decide(Some(task), stale), Err(Refusal::Stale));
     }
-    let report = JobReport::Reviewed(review(&Sha::new("old"), true));
+    let report = JobReport::Reviewed(review(&CommitId::synthetic("old"), true));
     let of_old_commit = step(task, &TaskCommand::Report { job: task.job_number, report });
     assert!(of_old_commit.is_none_or(|(_, events)| events == [TaskEvent::Queued]));
 }

@@ -53,7 +53,7 @@ fn a_verdict_is_not_reported_before_the_pull_request_shows_it() {
     let mut world = started(Limits::default(), 0);
     world.report("t", JobReport::Committed(change("a")));
     world.report("t", JobReport::Pushed);
-    let report = JobReport::Reviewed(review(&Sha::new("a"), true));
+    let report = JobReport::Reviewed(review(&CommitId::synthetic("a"), true));
     world.tell("t", TaskCommand::Report { job: world.task("t").job_number, report }).unwrap();
     assert_eq!(world.task("t").status(), Status::Reviewing);
     world.publish("t");
@@ -76,8 +76,10 @@ fn a_revision_that_repeats_a_rejected_change_escalates_at_once() {
     let mut world = started(Limits::default(), 0);
     world.round("t", false);
     world.round("t", false);
-    let again =
-        Change { head: BranchHead { commit: Sha::new("new"), ..head("commit 0") }, ..change("") };
+    let again = Change {
+        head: BranchHead { commit: CommitId::synthetic("new"), ..head("commit 0") },
+        ..change("")
+    };
     world.report("t", JobReport::Committed(again));
     assert_eq!(reason(&world), "The revision only goes back to what review 1 rejected.");
 }

@@ -113,8 +113,8 @@ fn any_history_is_rebuilt_and_imported_to_the_rows_that_appending_wrote() {
 
 fn command(task: &Task, kind: u8) -> Command {
     let (blob, reason) = (BlobId::of(b""), "Because.".to_owned());
-    let commit = Sha::new(task.job_number.to_string());
-    let head = BranchHead { commit, base: Sha::new("0"), patch: blob.clone() };
+    let commit = CommitId::synthetic(task.job_number.to_string());
+    let head = BranchHead { commit, base: CommitId::synthetic("0"), patch: blob.clone() };
     let report = |report| TaskCommand::Report { job: task.job_number, report };
     let saw = |sighting| TaskCommand::Observe { head: task.commit().cloned(), sighting };
     let command = match kind {

@@ -80,7 +80,11 @@ impl Plot {
             JobKind::Work => {
                 let commit = format!("commit {}", task.changes.len());
                 let patch = BlobId::of(commit.as_bytes());
-                let head = BranchHead { commit: Sha::new(commit), base: Sha::new("base"), patch };
+                let head = BranchHead {
+                    commit: CommitId::synthetic(commit),
+                    base: CommitId::synthetic("base"),
+                    patch,
+                };
                 let (author, summary) = (ChangeAuthor::Model, String::new());
                 JobReport::Committed(Change {
                     head,

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hedgerow_domain::{Limits, RepoId, Task, TaskSpec, WaitCause};
+use hedgerow_domain::{CommitId, Limits, RepoId, Task, TaskSpec, WaitCause};
 use hedgerow_forge::{Forge, RepoAddress};
 use hedgerow_formats::{decode, shorten};
-use hedgerow_git::{Commit, CommitIdentity, GitError, Mirror, RemoteRefs};
+use hedgerow_git::{CommitIdentity, GitError, Mirror, RemoteRefs};
 use hedgerow_model::Model;
 use hedgerow_runtime::JobExit;
 use hedgerow_settings::{
@@ -25,7 +25,7 @@ const MAX_GUIDANCE_BYTES: usize = 1 << 20;
 pub type SharedFolder = Arc<dyn AsRef<Path> + Send + Sync>;
 
 pub struct RepoContext {
-    pub(crate) grounds: Arc<WorkerContext>,
+    pub(crate) worker_context: Arc<WorkerContext>,
     pub(crate) dir: PathBuf,
     /// Holds the workspaces and the checks' results. It is `dir`, but for a rerun.
     pub(crate) builds: SharedFolder,
@@ -42,7 +42,7 @@ impl RepoContext {
         operator: &OperatorSettings,
         address: &RepoAddress,
         mirror: &Mirror,
-        tip: &Commit,
+        tip: &CommitId,
     ) -> Result<Settings> {
         let file = match mirror.read_file(tip, REPO_FILE, MAX_FILE_BYTES).await {
             Err(GitError::TooLarge { .. }) => {
@@ -86,7 +86,7 @@ impl RepoContext {
 
     pub fn model(&self, role: ModelRole) -> Result<Option<Model>> {
         let name = self.settings.models.for_role(role);
-        name.map(|name| self.grounds.model(name)).transpose()
+        name.map(|name| self.worker_context.model(name)).transpose()
     }
 
     pub(crate) fn no_model(why: &str) -> JobError {

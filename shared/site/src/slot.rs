@@ -4,15 +4,15 @@ mod disk;
 mod environment;
 mod listing;
 mod saved;
-mod slot;
+mod slot_dir;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use hedgerow_domain::WaitCause;
-use hedgerow_git::{Commit, Workspace};
+use hedgerow_domain::{CommitId, WaitCause};
+use hedgerow_git::Workspace;
 use hedgerow_plan::{BuildPlan, ROOT};
 use hedgerow_proxy::Egress;
 use hedgerow_runtime::{ClaimedJob, JobExit};
@@ -25,9 +25,9 @@ use hedgerow_toolchain::{
 pub use self::environment::CheckoutSpec;
 use self::listing::TrackedFiles;
 use self::saved::SetupCache;
-use self::slot::SlotDir;
-pub use self::slot::remove_abandoned_workspaces;
-use crate::grounds::MIRROR_FOLDER;
+use self::slot_dir::SlotDir;
+pub use self::slot_dir::remove_abandoned_workspaces;
+use crate::worker_context::MIRROR_FOLDER;
 use crate::{JobError, RepoContext, Result};
 
 /// Build tools tell what is fresh by path and time, so two jobs must never share a cache.
@@ -39,7 +39,7 @@ pub struct BuildSlot<'a> {
     pub plan: Arc<BuildPlan>,
     /// A sentence for each part of the commit that could not be fetched.
     pub unfetched: Vec<String>,
-    pub(crate) site: &'a RepoContext,
+    pub(crate) context: &'a RepoContext,
     pub(crate) host: HostTools,
     pub(crate) progress: ProgressSink<'a>,
     saved: SetupCache,
@@ -51,10 +51,10 @@ pub struct BuildSlot<'a> {
     failed: BTreeMap<usize, CheckResult>,
     /// Whether setup has run since the checkout was written, and so may have changed tracked files.
     pub has_run_setup: bool,
-    listings: Mutex<Vec<(Commit, Arc<TrackedFiles>)>>,
+    listings: Mutex<Vec<(CommitId, Arc<TrackedFiles>)>>,
     services: Option<RunningServices>,
     /// Last, so that it is given up after all else.
-    slot: SlotDir,
+    slot_dir: SlotDir,
 }
 
 /// Who is told what is going on.
@@ -89,7 +89,7 @@ pub fn sandbox_for(settings: &Settings) -> Result<Option<Sandbox>> {
 
 impl RepoContext {
     /// A checkout to read. Nothing is installed.
-    pub async fn read_only_slot(&self, commit: &Commit) -> Result<BuildSlot<'_>> {
+    pub async fn read_only_slot(&self, commit: &CommitId) -> Result<BuildSlot<'_>> {
         let nothing = (BuildPlan::default(), HostTools::default());
         self.take_slot(commit, nothing, ProgressSink::NONE).await
     }
@@ -98,46 +98,47 @@ impl RepoContext {
     /// misses what setup failed to install, it says so itself.
     pub async fn slot_for_detectors<'a>(
         &'a self,
-        commit: &Commit,
+        commit: &CommitId,
         progress: ProgressSink<'a>,
     ) -> Result<BuildSlot<'a>> {
-        let mut bench = self.take_slot(commit, self.plan().await?.for_slot(), progress).await?;
+        let mut slot = self.take_slot(commit, self.plan().await?.for_slot(), progress).await?;
         if let Some(failure) =
-            bench.open(&CheckoutSpec::of(commit), &bench.units_for_detectors()).await?
+            slot.open(&CheckoutSpec::of(commit), &slot.units_for_detectors()).await?
         {
             tracing::warn!("{}", failure.summary());
         }
-        Ok(bench)
+        Ok(slot)
     }
 
     pub(crate) async fn take_slot<'a>(
         &'a self,
-        commit: &Commit,
+        commit: &CommitId,
         (plan, host): (BuildPlan, HostTools),
         progress: ProgressSink<'a>,
     ) -> Result<BuildSlot<'a>> {
         // A job that only reads must not take a warm cache from one that builds.
         let pool = if plan.units.is_empty() { "checkouts" } else { "benches" };
-        let (builds, home) = (self.builds.clone(), self.grounds.environment.home.clone());
-        let (slot, saved) = on_disk((*self.builds).as_ref(), move || {
-            let slot = SlotDir::take(builds, pool, &home)?;
-            let saved = SetupCache::open(&slot)?;
+        let (builds, home) = (self.builds.clone(), self.worker_context.environment.home.clone());
+        let (slot_dir, saved) = on_disk((*self.builds).as_ref(), move || {
+            let slot_dir = SlotDir::take(builds, pool, &home)?;
+            let saved = SetupCache::open(&slot_dir)?;
             saved.take_out(&saved.setup_outputs())?;
-            Ok((slot, saved))
+            Ok((slot_dir, saved))
         })
         .await?;
-        let (workspace, unfetched) = self.check_out(&slot, commit).await?;
+        let (workspace, unfetched) = self.check_out(&slot_dir, commit).await?;
         let plan = Arc::new(plan);
         let egress = self.egress(&plan).await?;
         saved.record.iter().for_each(|record| egress.restore(&record.learned));
-        let project = self.project(&slot, (&plan, &host), egress, Some(slot.agent_dir()))?;
-        project.link_interpreters().map_err(|error| disk_error(slot.dir(), &error))?;
+        let project =
+            self.project(&slot_dir, (&plan, &host), egress, Some(slot_dir.agent_dir()))?;
+        project.link_interpreters().map_err(|error| disk_error(slot_dir.dir(), &error))?;
         Ok(BuildSlot {
             workspace,
             project,
             plan,
             unfetched,
-            site: self,
+            context: self,
             host,
             progress,
             saved,
@@ -147,12 +148,16 @@ impl RepoContext {
             has_run_setup: false,
             listings: Mutex::default(),
             services: None,
-            slot,
+            slot_dir,
         })
     }
 
-    async fn check_out(&self, slot: &SlotDir, commit: &Commit) -> Result<(Workspace, Vec<String>)> {
-        let (dir, record) = (slot.folders().checkout, slot.dir().join("index"));
+    async fn check_out(
+        &self,
+        slot_dir: &SlotDir,
+        commit: &CommitId,
+    ) -> Result<(Workspace, Vec<String>)> {
+        let (dir, record) = (slot_dir.folders().checkout, slot_dir.dir().join("index"));
         let remote = self.forge.remote().await?;
         let (workspace, empty) =
             self.mirror.checkout_with_submodules(dir, record, commit, &remote).await?;
@@ -169,14 +174,14 @@ impl RepoContext {
     /// In a new sandbox, with a new `/tmp` and a new loopback.
     fn project(
         &self,
-        slot: &SlotDir,
+        slot_dir: &SlotDir,
         (plan, host): (&Arc<BuildPlan>, &HostTools),
         egress: Arc<Egress>,
         also_writable: Option<PathBuf>,
     ) -> Result<Project> {
-        let folders: ProjectFolders = slot.folders();
+        let folders: ProjectFolders = slot_dir.folders();
         let write = folders.writable().into_iter().chain(also_writable).collect();
-        let (read, one_mount) = (vec![folders.programs.clone()], Some(slot.live().to_owned()));
+        let (read, one_mount) = (vec![folders.programs.clone()], Some(slot_dir.live().to_owned()));
         let runner =
             self.runner(Confinement { write, read, one_mount, ..Confinement::default() })?;
         let timeout = self.settings.limits.command_timeout;
@@ -185,11 +190,12 @@ impl RepoContext {
 
     /// Adds the operator's settings to what the job itself may reach.
     pub(crate) fn runner(&self, own: Confinement) -> Result<Runner> {
-        let (settings, environment) = (self.settings.sandbox.clone(), &self.grounds.environment);
+        let (settings, environment) =
+            (self.settings.sandbox.clone(), &self.worker_context.environment);
         let runner = Runner::new(EnvPolicy { env: settings.env });
         let Some(sandbox) = sandbox_for(&self.settings)? else { return Ok(runner) };
         let mut hidden = environment.secret_files();
-        hidden.extend([environment.home.clone(), self.grounds.operator.path().to_owned()]);
+        hidden.extend([environment.home.clone(), self.worker_context.operator.path().to_owned()]);
         hidden.extend(self.settings.git.signing_key_file.clone());
         hidden.retain(|path| path.exists());
         let network = match settings.network {
@@ -228,7 +234,7 @@ impl BuildSlot<'_> {
 
     /// An external agent's own folder, which no setup or check can read.
     pub(crate) fn agent_dir(&self) -> PathBuf {
-        self.slot.agent_dir()
+        self.slot_dir.agent_dir()
     }
 
     /// Starts the repository's services for an agent, and returns the one that failed if one did.
@@ -241,7 +247,7 @@ impl BuildSlot<'_> {
         project: &Project,
     ) -> Result<Option<CheckResult>> {
         self.stop_services().await;
-        let started = project.start_services(&self.site.settings.services).await;
+        let started = project.start_services(&self.context.settings.services).await;
         failed_command(started.map(|services| self.services = Some(services)))
     }
 

@@ -21,8 +21,8 @@ pub type Result<T> = std::result::Result<T, JobError>;
 pub struct JobError(pub JobExit);
 
 impl From<JobError> for JobExit {
-    fn from(snag: JobError) -> Self {
-        snag.0
+    fn from(error: JobError) -> Self {
+        error.0
     }
 }
 

@@ -26,7 +26,7 @@ pub struct TestEnv {
     pub repo: Repo,
     /// What hedgerow is told to tend.
     pub address: String,
-    pub env: BTreeMap<String, String>,
+    pub vars: BTreeMap<String, String>,
     pub model: Option<ModelServer>,
     size: Deployment,
     /// The operator's file, as dotted keys.
@@ -38,8 +38,8 @@ pub struct TestEnv {
 impl TestEnv {
     /// A shell library whose `add` subtracts, a check that notices, and a task to mend it.
     pub fn new(size: Deployment) -> Self {
-        let garden = Self::empty(size);
-        garden.repo.commit(&[
+        let env = Self::empty(size);
+        env.repo.commit(&[
             ("add.sh", BROKEN),
             (
                 "check.sh",
@@ -48,7 +48,7 @@ impl TestEnv {
             ("hedgerow.toml", "checks = ['sh check.sh']\naudit.detectors = []\n"),
             (TASK, "# Fix add\n\n## Acceptance criteria\n- add returns the sum\n"),
         ]);
-        garden
+        env
     }
 
     /// A repository with no commits.
@@ -56,20 +56,30 @@ impl TestEnv {
         let folder = tempfile::Builder::new().prefix("garden-").tempdir().unwrap();
         let repo = Repo::init(&folder.path().join("project"));
         let inherited = ["PATH", "HOME", "RUSTUP_HOME", "CARGO_HOME", "PYENV_ROOT"].into_iter();
-        let mut env: BTreeMap<_, _> = inherited
+        let mut vars: BTreeMap<_, _> = inherited
             .filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?)))
             .collect();
-        env.insert("GIT_CONFIG_GLOBAL".into(), "/dev/null".into());
+        vars.insert("GIT_CONFIG_GLOBAL".into(), "/dev/null".into());
         if size == Deployment::Fleet {
             let runtime =
                 tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-            env.insert("HEDGEROW_DATABASE_URL".into(), runtime.block_on(servers::postgres_url()));
-            env.insert("HEDGEROW_AMQP_URL".into(), runtime.block_on(servers::amqp_url()));
+            vars.insert("HEDGEROW_DATABASE_URL".into(), runtime.block_on(servers::postgres_url()));
+            vars.insert("HEDGEROW_AMQP_URL".into(), runtime.block_on(servers::amqp_url()));
         }
         let (address, started) = (repo.dir.display().to_string(), Cell::new(0));
         let settings = BTreeMap::new();
         std::fs::write(folder.path().join("config.toml"), "").unwrap();
-        Self { processes: vec![], repo, address, env, model: None, size, settings, started, folder }
+        Self {
+            processes: vec![],
+            repo,
+            address,
+            vars,
+            model: None,
+            size,
+            settings,
+            started,
+            folder,
+        }
     }
 
     /// Sets a key of the operator's file. `value` is TOML.
@@ -86,7 +96,7 @@ impl TestEnv {
         script: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static,
     ) -> Self {
         let model = ModelServer::start(script);
-        self.env.extend(model.env());
+        self.vars.extend(model.env());
         self.model = Some(model);
         self.set("models.gardener", "'anthropic/gardener'")
             .set("models.reviewer", "'openai/reviewer'")
@@ -121,7 +131,7 @@ impl TestEnv {
     /// Any program, in the folder and with the variables that hedgerow gets.
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.repo.dir).env_clear().envs(&self.env).stdin(Stdio::null());
+        command.current_dir(&self.repo.dir).env_clear().envs(&self.vars).stdin(Stdio::null());
         command.env("HEDGEROW_HOME", self.path("home"));
         command.env("HEDGEROW_CONFIG", self.path("config.toml"));
         command

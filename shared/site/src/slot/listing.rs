@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, PoisonError};
 
-use hedgerow_domain::BlobId;
-use hedgerow_git::{Commit, FileEntry};
+use hedgerow_domain::{BlobId, CommitId};
+use hedgerow_git::FileEntry;
 use hedgerow_plan::{BuildUnit, ROOT, is_manifest};
 
 use super::BuildSlot;
@@ -23,12 +23,12 @@ pub struct TrackedFiles {
 }
 
 impl BuildSlot<'_> {
-    pub async fn tracked_files(&self, commit: &Commit) -> Result<Arc<TrackedFiles>> {
+    pub async fn tracked_files(&self, commit: &CommitId) -> Result<Arc<TrackedFiles>> {
         let kept = || self.listings.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, listing)) = kept().iter().find(|(known, _)| known == commit) {
             return Ok(listing.clone());
         }
-        let files = self.site.mirror.list_files(commit, "").await?;
+        let files = self.context.mirror.list_files(commit, "").await?;
         let key = self.key(&files);
         let listing =
             Arc::new(TrackedFiles { key, tracked: files.into_iter().map(|it| it.path).collect() });
@@ -43,7 +43,7 @@ impl BuildSlot<'_> {
         let packages: Vec<_> =
             units.iter().filter_map(|unit| python_package(unit, files)).collect();
         units.iter_mut().for_each(|unit| unit.checks.retain(|check| !check.linters.is_empty()));
-        let mut key = format!("{units:?} {:?} {:?}", self.host, self.site.settings.sandbox);
+        let mut key = format!("{units:?} {:?} {:?}", self.host, self.context.settings.sandbox);
         for FileEntry { path, object, .. } in files {
             let inside = packages.iter().find_map(|folder| path.strip_prefix(folder).ok());
             let is_native =

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::disk::{self, ChangeTime, changed_at};
-use super::slot::SlotDir;
+use super::slot_dir::SlotDir;
 
 /// After this, all is installed anew: what no lock file pins has moved on, and the caches have grown.
 const LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
@@ -29,7 +29,7 @@ const STAMP: &str = "stamp";
 
 #[derive(Clone)]
 pub(super) struct SetupCache {
-    slot: SlotDir,
+    slot_dir: SlotDir,
     pub(super) record: Option<SetupRecord>,
 }
 
@@ -53,12 +53,12 @@ pub(super) struct SetupRecord {
 }
 
 impl SetupCache {
-    pub(super) fn open(slot: &SlotDir) -> io::Result<Self> {
-        let text = fs::read(slot.dir().join(RECORD)).unwrap_or_default();
+    pub(super) fn open(slot_dir: &SlotDir) -> io::Result<Self> {
+        let text = fs::read(slot_dir.dir().join(RECORD)).unwrap_or_default();
         let record = serde_json::from_slice::<SetupRecord>(&text)
             .ok()
-            .filter(|record| record.place == slot.live() && age(record.began) < LIFETIME);
-        let mut saved = Self { slot: slot.clone(), record };
+            .filter(|record| record.place == slot_dir.live() && age(record.began) < LIFETIME);
+        let mut saved = Self { slot_dir: slot_dir.clone(), record };
         saved.forget_incomplete(|_, when| age(when) >= INCOMPLETE_LIFETIME)?;
         if saved.record.is_none() {
             disk::remove(&saved.path(RECORD))?;
@@ -86,12 +86,12 @@ impl SetupCache {
 
     /// Moves these out of the checkout, to wait for [`Self::restore`].
     pub(super) fn take_out(&self, paths: &[PathBuf]) -> io::Result<()> {
-        disk::move_all(&self.slot.folders().checkout, &self.path(WAITING), paths)
+        disk::move_all(&self.slot_dir.folders().checkout, &self.path(WAITING), paths)
     }
 
     /// Makes the cache as it was saved, and puts `paths` into the checkout as they were saved.
     pub(super) fn restore(&self, paths: &[PathBuf], environments: bool) -> io::Result<()> {
-        let (folders, since) = (self.slot.folders(), self.last_synced());
+        let (folders, since) = (self.slot_dir.folders(), self.last_synced());
         let is_untouched = |_: &_, live: &_| changed_at(live) < since;
         let without = (!environments).then(|| folders.environments());
         disk::synchronise(&self.path(CACHE), &folders.cache, without.as_deref(), &is_untouched)?;
@@ -104,7 +104,7 @@ impl SetupCache {
 
     /// Call this only when nothing but the default branch's setup has run since the last restore.
     pub(super) fn save(&self, record: &SetupRecord) -> io::Result<()> {
-        let (folders, since) = (self.slot.folders(), self.last_synced());
+        let (folders, since) = (self.slot_dir.folders(), self.last_synced());
         let is_untouched = |live: &_, _: &_| changed_at(live) < since;
         disk::remove(&self.path(RECORD))?;
         disk::empty(&self.path(WAITING))?;
@@ -130,7 +130,7 @@ impl SetupCache {
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.slot.dir().join(name)
+        self.slot_dir.dir().join(name)
     }
 }
 

@@ -41,10 +41,10 @@ impl WorkerContext {
         let refs = mirror.fetch(&forge.remote().await?).await?;
         let settings =
             RepoContext::settings_at(&self.operator, &address, &mirror, &refs.tip).await?;
-        let (grounds, store) = (Arc::clone(self), store.clone());
+        let (worker_context, store) = (Arc::clone(self), store.clone());
         let builds = Arc::new(dir.clone());
         Ok(RepoContext {
-            grounds,
+            worker_context,
             repo: repo.clone(),
             store,
             dir,

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use hedgerow_git::Commit;
+use hedgerow_domain::CommitId;
 use hedgerow_plan::{BuildPlan, BuildUnit, Check, SetupMode};
 use hedgerow_toolchain::{CheckResult, Project};
 use jiff::Timestamp;
@@ -20,13 +20,13 @@ use crate::Result;
 /// What a checkout holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CheckoutSpec {
-    pub head: Commit,
+    pub head: CommitId,
     /// Where this differs from `head`, git shows uncommitted edits.
-    pub content: Commit,
+    pub content: CommitId,
 }
 
 impl CheckoutSpec {
-    pub fn of(commit: &Commit) -> Self {
+    pub fn of(commit: &CommitId) -> Self {
         Self { head: commit.clone(), content: commit.clone() }
     }
 }
@@ -60,30 +60,32 @@ impl BuildSlot<'_> {
     }
 
     /// The files and whole folders in the checkout that `commit` does not have.
-    pub async fn untracked(&self, commit: &Commit) -> Result<Vec<PathBuf>> {
+    pub async fn untracked(&self, commit: &CommitId) -> Result<Vec<PathBuf>> {
         let (dir, listing) = (self.workspace.dir().to_owned(), self.tracked_files(commit).await?);
-        on_disk(self.slot.dir(), move || disk::untracked(&dir, &listing.tracked)).await
+        on_disk(self.slot_dir.dir(), move || disk::untracked(&dir, &listing.tracked)).await
     }
 
     /// The submodules and other repositories in the checkout where a file has been written.
-    pub async fn touched_repositories(&self, commit: &Commit) -> Result<Vec<PathBuf>> {
+    pub async fn touched_repositories(&self, commit: &CommitId) -> Result<Vec<PathBuf>> {
         let (dir, listing) = (self.workspace.dir().to_owned(), self.tracked_files(commit).await?);
         let since = self.saved.last_synced();
-        on_disk(self.slot.dir(), move || disk::touched_repositories(&dir, &listing.tracked, since))
-            .await
+        on_disk(self.slot_dir.dir(), move || {
+            disk::touched_repositories(&dir, &listing.tracked, since)
+        })
+        .await
     }
 
     /// Keeps an agent's uncommitted files out of the checks' sight, until [`Self::restore_set_aside`].
     pub async fn set_aside(&mut self, paths: Vec<PathBuf>) -> Result<()> {
         self.stop_services().await;
-        let (dir, aside) = (self.workspace.dir().to_owned(), self.slot.dir().join("aside"));
+        let (dir, aside) = (self.workspace.dir().to_owned(), self.slot_dir.dir().join("aside"));
         let work = move || disk::empty(&aside).and_then(|()| disk::move_all(&dir, &aside, &paths));
-        on_disk(self.slot.dir(), work).await
+        on_disk(self.slot_dir.dir(), work).await
     }
 
     pub async fn restore_set_aside(&mut self, paths: Vec<PathBuf>) -> Result<()> {
-        let (dir, aside) = (self.workspace.dir().to_owned(), self.slot.dir().join("aside"));
-        on_disk(self.slot.dir(), move || disk::move_all(&aside, &dir, &paths)).await
+        let (dir, aside) = (self.workspace.dir().to_owned(), self.slot_dir.dir().join("aside"));
+        on_disk(self.slot_dir.dir(), move || disk::move_all(&aside, &dir, &paths)).await
     }
 
     /// Whatever ran in the workspace before has no part in it afterwards.
@@ -97,7 +99,7 @@ impl BuildSlot<'_> {
     }
 
     async fn set_up(&mut self, layout: &CheckoutSpec, units: &[usize]) -> Result<PreparedProject> {
-        let (plan, tip) = (self.plan.clone(), CheckoutSpec::of(&self.site.refs.tip));
+        let (plan, tip) = (self.plan.clone(), CheckoutSpec::of(&self.context.refs.tip));
         let just_set_up = self.save_default_branch(units).await?;
         let failed =
             units.iter().filter_map(|index| Some((*index, self.failed.get(index)?.clone())));
@@ -137,14 +139,14 @@ impl BuildSlot<'_> {
 
     /// The commit with the default branch's tools, and no setup of its own: a lock file that is
     /// out of date may fail that.
-    pub(crate) async fn prepare_tools(&mut self, commit: &Commit) -> Result<Project> {
+    pub(crate) async fn prepare_tools(&mut self, commit: &CommitId) -> Result<Project> {
         self.restore(&CheckoutSpec::of(commit), true).await
     }
 
     /// Sets up those of the units that are not saved yet. Returns where, if that was all of them and
     /// all that they made is still there.
     async fn save_default_branch(&mut self, units: &[usize]) -> Result<Option<Project>> {
-        let (plan, tip) = (self.plan.clone(), self.site.refs.tip.clone());
+        let (plan, tip) = (self.plan.clone(), self.context.refs.tip.clone());
         let listing = self.tracked_files(&tip).await?;
         let (key, same) = (listing.key.clone(), self.saved_for(&listing));
         let mut done = same.as_ref().map(|record| record.units.clone()).unwrap_or_default();
@@ -206,7 +208,7 @@ impl BuildSlot<'_> {
             rewritten,
             left,
             began,
-            place: self.slot.live().to_owned(),
+            place: self.slot_dir.live().to_owned(),
             learned: self.project.egress().record(),
         };
         let (saved, dir) = (self.saved.clone(), self.workspace.dir().to_owned());
@@ -218,7 +220,7 @@ impl BuildSlot<'_> {
             }
             saved.save(&record).map(|()| record)
         };
-        self.saved.record = Some(on_disk(self.slot.dir(), save).await?);
+        self.saved.record = Some(on_disk(self.slot_dir.dir(), save).await?);
         Ok((due.len() == units.len() && !has_programs).then_some(project))
     }
 
@@ -235,7 +237,7 @@ impl BuildSlot<'_> {
         let missed = self.saved.record.as_ref().and_then(|it| it.incomplete.get(&unit.name));
         let missed = missed.map(|(_, failure)| failure.clone());
         let forgotten = self.saved.forget_incomplete(|name, _| name == unit.name);
-        forgotten.map(|()| missed).map_err(|error| disk_error(self.slot.dir(), &error))
+        forgotten.map(|()| missed).map_err(|error| disk_error(self.slot_dir.dir(), &error))
     }
 
     /// Without `environments`, only downloads, tools and the compiler's cache come back.
@@ -243,11 +245,13 @@ impl BuildSlot<'_> {
         self.stop_services().await;
         if self.untouched.take().as_ref() != Some(layout) {
             let (saved, left) = (self.saved.clone(), std::mem::take(&mut self.left));
-            on_disk(self.slot.dir(), move || saved.take_out(&left)).await?;
+            on_disk(self.slot_dir.dir(), move || saved.take_out(&left)).await?;
             (self.workspace, self.unfetched) =
-                self.site.check_out(&self.slot, &layout.head).await?;
+                self.context.check_out(&self.slot_dir, &layout.head).await?;
             if layout.content != layout.head {
-                self.workspace.restore(&self.site.mirror.tree_of(&layout.content).await?).await?;
+                self.workspace
+                    .restore(&self.context.mirror.tree_of(&layout.content).await?)
+                    .await?;
             }
         }
         let tracked = &self.tracked_files(&layout.content).await?.tracked;
@@ -259,11 +263,12 @@ impl BuildSlot<'_> {
                 && !disk::holds_any(path, tracked)
         });
         let (saved, left) = (self.saved.clone(), self.left.clone());
-        on_disk(self.slot.dir(), move || saved.restore(&left, environments)).await?;
+        on_disk(self.slot_dir.dir(), move || saved.restore(&left, environments)).await?;
         let egress = self.project.egress().clone();
-        let mut project = self.site.project(&self.slot, (&self.plan, &self.host), egress, None)?;
+        let mut project =
+            self.context.project(&self.slot_dir, (&self.plan, &self.host), egress, None)?;
         project.set_main_unit(self.project.main_unit());
-        let is_default = *layout == CheckoutSpec::of(&self.site.refs.tip);
+        let is_default = *layout == CheckoutSpec::of(&self.context.refs.tip);
         Ok(if is_default { project.on_default_branch() } else { project })
     }
 }

@@ -51,17 +51,17 @@ impl SlotDir {
             remove_abandoned(&parent, owner);
             fs::rename(&resting, parent.join(&name)).ok().map(|()| parent.join(&name))
         });
-        let slot = Self(Arc::new(LockedDir {
+        let slot_dir = Self(Arc::new(LockedDir {
             live: short.unwrap_or(resting),
             dir,
             _locks: [lock, in_use],
             _builds: builds,
         }));
 
-        let ProjectFolders { checkout, cache, tmp, reports, programs } = slot.folders();
+        let ProjectFolders { checkout, cache, tmp, reports, programs } = slot_dir.folders();
         [checkout, cache].iter().try_for_each(fs::create_dir_all)?;
-        [tmp, reports, programs, slot.agent_dir()].iter().try_for_each(|it| disk::empty(it))?;
-        Ok(slot)
+        [tmp, reports, programs, slot_dir.agent_dir()].iter().try_for_each(|it| disk::empty(it))?;
+        Ok(slot_dir)
     }
 
     /// For hedgerow's own records, out of every command's reach.
