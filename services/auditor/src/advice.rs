@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 
 use hedgerow_agent::{Agent, Tools};
+use hedgerow_context::{RepoContext, Result};
+use hedgerow_detectors::builtin::MAX_FILE_BYTES;
+use hedgerow_detectors::{Finding, ModelFindings, ModelProposal};
 use hedgerow_formats::{extract_json, one_line};
 use hedgerow_git::GitError;
 use hedgerow_runtime::JobExit;
 use hedgerow_settings::ModelRole;
-use hedgerow_site::{RepoContext, Result};
-use hedgerow_smells::MAX_FILE_BYTES;
-use hedgerow_toolchain::{Finding, ModelFindings, ModelProposal};
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -1,5 +1,6 @@
 //! Files what a survey found as tasks, and ends those whose findings are gone.
 
+use hedgerow_context::{CheckPurpose, JobError, ProgressSink, RepoContext, Result};
 use hedgerow_domain::{
     AuditFindings, AuditReport, Command, RepoId, TaskCommand, TaskId, TaskKey, TaskOrigin, TaskSpec,
 };
@@ -7,7 +8,6 @@ use hedgerow_forge::PullRequestState;
 use hedgerow_formats::{BACKLOG_DIR, TaskFile};
 use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_settings::ApprovalMode;
-use hedgerow_site::{CheckPurpose, JobError, ProgressSink, RepoContext, Result};
 
 use crate::backlog::spec_of;
 use crate::survey::{AuditPlan, TaskCandidate, plan_audit};

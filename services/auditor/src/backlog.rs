@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{
     Command, EndReason, ParsedTask, Phase, Task, TaskCommand, TaskId, TaskKey, TaskOrigin, TaskSpec,
 };
@@ -11,7 +12,6 @@ use hedgerow_formats::{
 };
 use hedgerow_git::{FileEntry, GitError};
 use hedgerow_runtime::ClaimedJob;
-use hedgerow_site::{RepoContext, Result};
 use hedgerow_store::Store;
 
 use crate::names::TaskIndex;

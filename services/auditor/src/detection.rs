@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
+use hedgerow_context::{ProgressSink, RepoContext, Result};
+use hedgerow_detectors::{BuiltinDetector, Finding, SarifDetector, linters_for};
 use hedgerow_formats::shorten;
 use hedgerow_settings::DetectorName;
-use hedgerow_site::{ProgressSink, RepoContext, Result};
-use hedgerow_toolchain::{BuiltinDetector, Finding, SarifDetector, linters_for};
 
 use crate::last_year::{CodeAges, ages};
 use crate::packages::ignore_copies_across_packages;

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use hedgerow_smells::SmellRule;
-use hedgerow_toolchain::{BuiltinDetector, Finding, Severity};
+use hedgerow_detectors::builtin::SmellRule;
+use hedgerow_detectors::{BuiltinDetector, Finding, Severity};
 
 /// Files with the same mechanical fixes are joined, up to these sizes.
 const MAX_FILES: usize = 8;

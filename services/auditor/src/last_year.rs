@@ -5,10 +5,10 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use hedgerow_context::{RepoContext, Result};
+use hedgerow_detectors::Finding;
+use hedgerow_detectors::builtin::{MAX_FILE_BYTES, SmellRule, due_date};
 use hedgerow_git::FileEntry;
-use hedgerow_site::{RepoContext, Result};
-use hedgerow_smells::{MAX_FILE_BYTES, SmellRule, due_date};
-use hedgerow_toolchain::Finding;
 
 use crate::grouping::rule_of;
 use crate::scan::{batches, contents};

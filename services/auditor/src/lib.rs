@@ -26,9 +26,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 pub use backlog::reread;
+use hedgerow_context::WorkerContext;
 use hedgerow_domain::JobKind;
 use hedgerow_runtime::{ClaimedJob, JobExit, JobHandler};
-use hedgerow_site::WorkerContext;
 pub use memory::{MutedRule, muted_rules};
 pub use survey::{AuditPlan, TaskCandidate, plan_audit};
 pub use task_text::distinct_findings;

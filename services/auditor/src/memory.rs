@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use hedgerow_detectors::Finding;
 use hedgerow_domain::{EndReason, Phase, RepoId, Task};
 use hedgerow_store::{Store, StoreError};
-use hedgerow_toolchain::Finding;
 use serde::Serialize;
 
 /// Tasks turned down in a row, with no merge among them, before their rule goes quiet.

@@ -1,8 +1,8 @@
 //! Lets a look at a repository go on past one pull request that can't be read.
 
+use hedgerow_context::{JobError, Result};
 use hedgerow_domain::WaitCause;
 use hedgerow_runtime::JobExit;
-use hedgerow_site::{JobError, Result};
 
 /// The first failure, to be reported once the rest has been seen to.
 #[derive(Default)]

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
+use hedgerow_context::{RepoContext, Result, task_trailer};
 use hedgerow_domain::{BRANCH_PREFIX, CommitId, RepoId, Task};
 use hedgerow_formats::find_task_path;
 use hedgerow_git::FileEntry;
-use hedgerow_site::{RepoContext, Result, task_trailer};
 use hedgerow_store::{Store, TaskFilter};
 
 /// A repository's tasks, oldest first, and every name that is spoken for.

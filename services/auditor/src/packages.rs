@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use hedgerow_detectors::Finding;
 use hedgerow_git::FileEntry;
-use hedgerow_toolchain::Finding;
 
 const MANIFESTS: [&str; 5] = ["Cargo.toml", "package.json", "go.mod", "pyproject.toml", "setup.py"];
 

@@ -1,11 +1,11 @@
 //! The pull request in which a person approves an audit's tasks.
 
+use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{Audit, AuditCommand, AuditReport, Command, OpenProposal, Proposal, plural};
 use hedgerow_forge::{DesiredPullRequest, PullRequestState};
 use hedgerow_formats::{code_span, escape_line};
 use hedgerow_git::TreeEdit;
 use hedgerow_runtime::{ClaimedJob, JobExit};
-use hedgerow_site::{RepoContext, Result};
 
 pub(crate) async fn open(job: &ClaimedJob, context: &RepoContext) -> Result<()> {
     job.set_activity("proposing tasks");

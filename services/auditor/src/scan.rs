@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use hedgerow_context::{RepoContext, Result};
+use hedgerow_detectors::builtin::{ANALYSIS_VERSION, FileAnalysis, LinterLimits, MAX_FILE_BYTES};
+use hedgerow_detectors::{BuiltinDetector, Finding, SourceFilter};
 use hedgerow_git::FileEntry;
 use hedgerow_runtime::JobExit;
-use hedgerow_site::{RepoContext, Result};
-use hedgerow_smells::{ANALYSIS_VERSION, FileAnalysis, LinterLimits, MAX_FILE_BYTES};
-use hedgerow_toolchain::{BuiltinDetector, Finding, SourceFilter};
 
 /// The most source that is held in memory at once.
 const BATCH_BYTES: u64 = 8 * 1024 * 1024;

@@ -1,8 +1,8 @@
 //! What a task says for each of `builtin`'s rules.
 
+use hedgerow_detectors::builtin::SmellRule;
 use hedgerow_domain::plural;
 use hedgerow_formats::one_line;
-use hedgerow_smells::SmellRule;
 
 use crate::grouping::FindingGroup;
 

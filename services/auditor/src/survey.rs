@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
+use hedgerow_context::{RepoContext, Result};
+use hedgerow_detectors::{BuiltinDetector, Finding, ModelFindings};
 use hedgerow_domain::{AuditOutcome, BRANCH_PREFIX, RepoId, TaskId};
 use hedgerow_formats::{BACKLOG_DIR, DONE_DIR, task_name};
 use hedgerow_settings::{DetectorName, EngineName, ModelRole};
-use hedgerow_site::{RepoContext, Result};
-use hedgerow_toolchain::{BuiltinDetector, Finding, ModelFindings};
 
 use crate::detection::{Detection, detect, is_on};
 use crate::grouping::{Churn, FindingGroup, default_min_score, group, is_worth_a_task};

@@ -4,11 +4,11 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use hedgerow_context::{RepoContext, Result, WorkerContext};
 use hedgerow_domain::{
     Audit, AuditCommand, Command, CommitId, RepoCommand, RepoId, Stream, Task, WaitCause,
 };
 use hedgerow_runtime::ClaimedJob;
-use hedgerow_site::{RepoContext, Result, WorkerContext};
 
 use crate::mishaps::DeferredError;
 use crate::names::TaskIndex;

@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
+use hedgerow_detectors::{Finding, ModelProposal};
 use hedgerow_domain::{detector_display_name, plural};
 use hedgerow_formats::{code_span, escape_line, fenced, one_line, task_name};
-use hedgerow_toolchain::{Finding, ModelProposal};
 
 use crate::grouping::{FindingGroup, rule_of};
 use crate::smell_text::{self, RuleText};

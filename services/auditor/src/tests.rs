@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hedgerow_bus::LocalBus;
+use hedgerow_context::{RepoContext, WorkerContext};
 use hedgerow_domain::{Command, ParsedTask, RepoId, TaskCommand, TaskId};
 use hedgerow_runtime::EventLog;
 use hedgerow_settings::{Environment, OperatorSettings, SettingsFlags};
-use hedgerow_site::{RepoContext, WorkerContext};
 use hedgerow_store::{AppendRequest, Store, StoreLocation};
 use hedgerow_testkit::model::{Answer, ModelServer};
 use serde_json::json;
@@ -296,7 +296,7 @@ async fn a_reply_that_cannot_be_read_is_a_failure() {
 
 #[tokio::test]
 async fn the_settings_can_name_every_linter() {
-    let names: Vec<_> = hedgerow_toolchain::linters().iter().map(|linter| linter.name()).collect();
+    let names: Vec<_> = hedgerow_detectors::linters().iter().map(|linter| linter.name()).collect();
     let garden = AuditFixture::new(&format!("audit.detectors = {names:?}"), None).await;
     let named =
         garden.worker_context.operator.settings(&[], None).unwrap().audit.detectors.unwrap();

@@ -1,5 +1,6 @@
 //! Tells each open task what people and CI have done to its pull request.
 
+use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{
     ChangeRequest, ChangeRequestSource, Command, ForgeObservation, Status, Task, TaskCommand,
     UserCommand,
@@ -7,7 +8,6 @@ use hedgerow_domain::{
 use hedgerow_forge::{MaintainerRequest, RequestedAction};
 use hedgerow_formats::{one_line, shorten};
 use hedgerow_runtime::ClaimedJob;
-use hedgerow_site::{RepoContext, Result};
 
 use crate::mishaps::DeferredError;
 

@@ -5,12 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use hedgerow_context::{RepoContext, Result, WorkerContext};
 use hedgerow_domain::{CommitId, JobReport, Phase, Task, WaitCause};
 use hedgerow_forge::{DesiredPullRequest, PullRequestState};
 use hedgerow_formats::{BACKLOG_DIR, code_span, done_path, escape_line};
 use hedgerow_git::{PushError, TreeEdit};
 use hedgerow_runtime::{ClaimedJob, JobExit, JobHandler};
-use hedgerow_site::{RepoContext, Result, WorkerContext};
 use hedgerow_store::TaskFilter;
 
 /// How often a push is tried on a default branch that keeps moving.

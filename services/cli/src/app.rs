@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use hedgerow_bus::{Bus, LocalBus, RabbitBus};
+use hedgerow_context::WorkerContext;
 use hedgerow_domain::{Command, RepoId};
 use hedgerow_forge::{RepoAddress, WebUrls};
 use hedgerow_runtime::EventLog;
 use hedgerow_settings::{Environment, OperatorSettings, Settings, SettingsFlags};
-use hedgerow_site::WorkerContext;
 use hedgerow_store::{AppendRequest, Appended, Store, StoreLocation};
 
 use crate::args::GlobalOptions;

@@ -5,11 +5,11 @@ use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
 use console::style;
+use hedgerow_context::JobError;
 use hedgerow_domain::WaitCause;
 use hedgerow_forge::RepoAddressError;
 use hedgerow_formats::strip_control;
 use hedgerow_settings::SettingsError;
-use hedgerow_site::JobError;
 
 pub const WRONG_USAGE: u8 = 2;
 pub const NEEDS_ATTENTION: u8 = 3;

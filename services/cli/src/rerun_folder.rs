@@ -53,6 +53,6 @@ impl Drop for RerunFolderGuard {
         if let Err(error) = hedgerow_git::remove_all(folder) {
             tell(format!("warning: cannot remove {}: {error}", folder.display()));
         }
-        folder.parent().into_iter().for_each(hedgerow_site::remove_abandoned_workspaces);
+        folder.parent().into_iter().for_each(hedgerow_context::remove_abandoned_workspaces);
     }
 }

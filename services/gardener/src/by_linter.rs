@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use hedgerow_context::{JobError, RepoContext, Result, findings_of};
+use hedgerow_detectors::{DetectorError, Finding, still_present, unresolved};
 use hedgerow_domain::{
     AuditFindings, ChangeAuthor, ChangeRequestSource, JobReport, Task, WaitCause, plural,
 };
 use hedgerow_runtime::{ClaimedJob, JobExit};
-use hedgerow_site::{JobError, RepoContext, Result, findings_of};
-use hedgerow_toolchain::{DetectorError, Finding, still_present, unresolved};
 
 use crate::delivery::CheckedChange;
 use crate::draft::WorkingChange;

@@ -1,12 +1,13 @@
 //! The agent writes the change, and mends it while the checks fail.
 
-use hedgerow_domain::{ChangeAuthor, JobReport, Task, WaitCause};
-use hedgerow_runtime::{ClaimedJob, JobExit};
-use hedgerow_settings::ModelRole;
-use hedgerow_site::{
+use hedgerow_context::{
     AgentSession, FEEDBACK_FILE, JobError, RepoContext, Result, SessionStart, findings_of,
 };
-use hedgerow_toolchain::{CheckReport, CheckResult, still_present};
+use hedgerow_detectors::still_present;
+use hedgerow_domain::{ChangeAuthor, JobReport, Task, WaitCause};
+use hedgerow_project::{CheckReport, CheckResult};
+use hedgerow_runtime::{ClaimedJob, JobExit};
+use hedgerow_settings::ModelRole;
 
 use crate::by_linter::obsolete;
 use crate::candidate::CheckOutcome;

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
+use hedgerow_context::{Result, WatchedFiles};
 use hedgerow_domain::{ChangeAuthor, CommitId};
 use hedgerow_git::Tree;
 use hedgerow_plan::{is_lock_file, is_manifest};
-use hedgerow_site::{Result, WatchedFiles};
-use hedgerow_toolchain::{CheckReport, CheckResult, is_source};
+use hedgerow_project::{CheckReport, CheckResult, is_source};
 
 use crate::delivery::{self, CheckedChange};
 use crate::draft::{WorkingChange, list};

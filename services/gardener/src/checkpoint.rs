@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
+use hedgerow_context::{RepoContext, Result, SavedSession};
 use hedgerow_domain::{BlobId, CommitId, Task};
 use hedgerow_formats::done_path;
 use hedgerow_runtime::ClaimedJob;
-use hedgerow_site::{RepoContext, Result, SavedSession};
 use serde::{Deserialize, Serialize};
 
 use crate::draft::WorkingChange;

@@ -1,11 +1,11 @@
 //! Records a checked commit and pushes it, in a way that survives a crash at any point.
 
+use hedgerow_context::{RepoContext, Result, task_trailer};
 use hedgerow_domain::{Change, ChangeAuthor, CommentSource, CommitId, JobReport, Phase, Task};
 use hedgerow_formats::{escape_for_commit, escape_line, one_line, quoted, shorten, strip_control};
 use hedgerow_git::PushError;
+use hedgerow_project::CheckReport;
 use hedgerow_runtime::ClaimedJob;
-use hedgerow_site::{RepoContext, Result, task_trailer};
-use hedgerow_toolchain::CheckReport;
 
 use crate::prompt::short_summary;
 

@@ -4,15 +4,15 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use hedgerow_domain::{CommitId, WaitCause};
-use hedgerow_git::{CommitIdentity, OversizedChange, Tree};
-use hedgerow_plan::{is_lock_file, is_manifest};
-use hedgerow_runtime::{ClaimedJob, JobExit};
-use hedgerow_site::{
+use hedgerow_context::{
     BuildSlot, CheckPurpose, Checker, CheckoutSpec, FEEDBACK_FILE, ProgressSink, RepoContext,
     Result,
 };
-use hedgerow_toolchain::{CheckResult, is_build_product, is_scratch_file};
+use hedgerow_domain::{CommitId, WaitCause};
+use hedgerow_git::{CommitIdentity, OversizedChange, Tree};
+use hedgerow_plan::{is_lock_file, is_manifest};
+use hedgerow_project::{CheckResult, is_build_product, is_scratch_file};
+use hedgerow_runtime::{ClaimedJob, JobExit};
 
 use crate::left_out::{ExcludedFiles, ExclusionReason};
 use crate::start::StartingPoint;

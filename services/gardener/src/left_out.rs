@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use hedgerow_plan::is_lock_file;
-use hedgerow_toolchain::{is_build_product, is_scratch_file, name_list};
+use hedgerow_project::{is_build_product, is_scratch_file, name_list};
 
 const MAX_NAMED: usize = 10;
 

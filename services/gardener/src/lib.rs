@@ -18,9 +18,9 @@ mod work;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use hedgerow_context::{WorkerContext, publish};
 use hedgerow_domain::{JobKind, WaitCause};
 use hedgerow_runtime::{ClaimedJob, JobExit, JobHandler};
-use hedgerow_site::{WorkerContext, publish};
 
 pub struct Gardener(pub Arc<WorkerContext>);
 

@@ -4,8 +4,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use hedgerow_site::{PendingPush, PushRefusal, Result};
-use hedgerow_toolchain::{CheckResult, is_source};
+use hedgerow_context::{PendingPush, PushRefusal, Result};
+use hedgerow_project::{CheckResult, is_source};
 
 use crate::draft::{WorkingChange, list};
 

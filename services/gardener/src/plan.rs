@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use hedgerow_agent::{Agent, Tools};
+use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::JobReport;
 use hedgerow_formats::{TaskFile, extract_json, one_line};
 use hedgerow_runtime::ClaimedJob;
 use hedgerow_settings::{EngineName, ModelRole};
-use hedgerow_site::{RepoContext, Result};
 
 /// A task is large once it passes any of these.
 const SMALL_CHARS: usize = 2000;

@@ -3,6 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use hedgerow_context::{
+    CheckPurpose, ProgressSink, RepoContext, Result, WatchedFiles, task_trailer,
+};
 use hedgerow_domain::{
     BaseRewrite, BlobId, BranchHead, BranchReplay, ChangeRequest, ChangeRequestSource, CommitId,
     JobReport, Task, WaitCause,
@@ -10,7 +13,6 @@ use hedgerow_domain::{
 use hedgerow_formats::one_line;
 use hedgerow_git::{GitError, ReplayedBranch, Tree};
 use hedgerow_runtime::{ClaimedJob, JobExit};
-use hedgerow_site::{CheckPurpose, ProgressSink, RepoContext, Result, WatchedFiles, task_trailer};
 
 use crate::delivery::CheckedChange;
 use crate::draft::{WorkingChange, list};

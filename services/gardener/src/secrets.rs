@@ -1,9 +1,9 @@
 //! Puts secrets back where an agent wrote their placeholders. An external agent's own tools don't.
 
+use hedgerow_action_rules::may_hold_credentials;
+use hedgerow_context::Result;
 use hedgerow_formats::{MAX_TASK_FILE_BYTES, Placeholders, placeholders_in};
 use hedgerow_git::{Blob, CommitIdentity, TreeEdit};
-use hedgerow_site::Result;
-use hedgerow_vetting::may_hold_credentials;
 
 use crate::draft::WorkingChange;
 

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
+use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{ChangeRequestSource, CommentSource, CommitId, Phase, Task};
 use hedgerow_formats::{MAX_TASK_FILE_BYTES, done_path};
 use hedgerow_git::{CommitIdentity, Tree, TreeEdit};
 use hedgerow_runtime::ClaimedJob;
 use hedgerow_settings::CleanupMode;
-use hedgerow_site::{RepoContext, Result};
 
 use crate::draft::WorkingChange;
 

@@ -1,8 +1,8 @@
 //! One job from start to end: choose who makes the change, and hand it in.
 
+use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{ChangeAuthor, JobReport};
 use hedgerow_runtime::ClaimedJob;
-use hedgerow_site::{RepoContext, Result};
 
 use crate::delivery::CheckedChange;
 use crate::start::StartingPoint;

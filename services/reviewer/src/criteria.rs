@@ -1,8 +1,8 @@
 //! Makes sure that a passing review shows what the change was held to.
 
+use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::Task;
 use hedgerow_formats::{TaskFile, one_line};
-use hedgerow_site::{RepoContext, Result};
 
 const MAX_LISTED: usize = 12;
 const MAX_CRITERION_CHARS: usize = 200;

@@ -3,13 +3,16 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use hedgerow_context::{
+    CheckPurpose, ProgressSink, RepoContext, Result, WatchedFiles, findings_of,
+};
+use hedgerow_detectors::{DetectorError, Finding, unresolved};
 use hedgerow_domain::{AuditFindings, CommitId, Task, detector_display_name, plural};
 use hedgerow_formats::{MAX_TASK_FILE_BYTES, code_span, done_path, fenced};
 use hedgerow_gates::{ChangedFile, FileContent, GatePolicy, MAX_FILE_BYTES, judge};
 use hedgerow_git::{Blob, Diff, FileDiff, FileStatus, GitError};
+use hedgerow_project::{CheckReport, is_build_product};
 use hedgerow_runtime::{ClaimedJob, JobExit};
-use hedgerow_site::{CheckPurpose, ProgressSink, RepoContext, Result, WatchedFiles, findings_of};
-use hedgerow_toolchain::{CheckReport, DetectorError, Finding, is_build_product, unresolved};
 
 /// The most that is read of each side of a change. Files beyond it count as too large.
 const MAX_READ_BYTES: u64 = 128 * 1024 * 1024;

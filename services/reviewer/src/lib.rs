@@ -8,11 +8,11 @@ mod reading;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use hedgerow_context::{RepoContext, ResolvedEngine, Result, WorkerContext, publish};
 use hedgerow_domain::{JobKind, JobReport, Review};
 use hedgerow_formats::one_line;
 use hedgerow_runtime::{ClaimedJob, JobExit, JobHandler};
 use hedgerow_settings::ModelRole;
-use hedgerow_site::{RepoContext, ResolvedEngine, Result, WorkerContext, publish};
 
 use crate::gates::ChangeUnderReview;
 

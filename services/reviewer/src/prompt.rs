@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
+use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{CommentSource, CommitId, Task, plural};
 use hedgerow_formats::{code_span, fenced, shorten};
 use hedgerow_git::{Diff, FileDiff, GitError};
-use hedgerow_site::{RepoContext, Result};
 
-use hedgerow_toolchain::{CheckReport, CheckResult};
-use hedgerow_vetting::may_hold_credentials;
+use hedgerow_action_rules::may_hold_credentials;
+use hedgerow_project::{CheckReport, CheckResult};
 
 use crate::gates::{ChangeUnderReview, GateResults};
 

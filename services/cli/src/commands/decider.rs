@@ -5,12 +5,12 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use async_trait::async_trait;
 use hedgerow_auditor::reread;
+use hedgerow_context::RepoContext;
 use hedgerow_domain::{
     AuditCommand, Command, FleetCommand, Refusal, RepoCommand, RepoId, Status, Stream, Task,
     TaskCommand, TaskId, WaitCause,
 };
 use hedgerow_server::{OperatorActions, OperatorRequest};
-use hedgerow_site::RepoContext;
 use hedgerow_store::{AppendRequest, StoreError, TaskFilter};
 
 use crate::app::CliContext;

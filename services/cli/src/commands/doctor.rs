@@ -5,15 +5,15 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use console::style;
+use hedgerow_context::{CheckPurpose, ProgressSink, RepoContext, sandbox_for};
 use hedgerow_domain::Role as Worker;
 use hedgerow_forge::RepoAddress;
 use hedgerow_formats::{BACKLOG_DIR, strip_control};
 use hedgerow_model::{CompletionRequest, Conversation, Message};
 use hedgerow_plan::ROOT;
+use hedgerow_project::{TestCounts, UnitBaseline, name_list};
 use hedgerow_sandbox::{CommandSpec, Runner, TrustLevel};
 use hedgerow_settings::{ModelRole, REPO_FILE, Settings};
-use hedgerow_site::{CheckPurpose, ProgressSink, RepoContext, sandbox_for};
-use hedgerow_toolchain::{TestCounts, UnitBaseline, name_list};
 use serde::Serialize;
 
 use super::checks::offer;

@@ -6,11 +6,12 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use hedgerow_detectors::{BuiltinDetector, linters_in};
 use hedgerow_forge::{RepoAddress, WebUrls};
 use hedgerow_formats::BACKLOG_DIR;
 use hedgerow_plan::{BuildUnit, ConfiguredCommands, ROOT};
+use hedgerow_project::plan_of_checkout;
 use hedgerow_settings::{Environment, REPO_FILE};
-use hedgerow_toolchain::{BuiltinDetector, linters_in, plan_of_checkout};
 use serde_json::json;
 
 use crate::exit::usage;

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use hedgerow_context::sandbox_for;
 use hedgerow_domain::{
     AuditCommand, Command, RepoCommand, RepoId, Role, Status, Stream, WaitCause,
 };
 use hedgerow_runtime::{HealthProblem, WorkerHealth};
-use hedgerow_site::sandbox_for;
 use hedgerow_store::{DelayReason, JobScope, JobView, StoreError};
 
 use super::inspect::views;

@@ -8,7 +8,7 @@ use crate::app::CliContext;
 use crate::crew;
 
 pub async fn worker(app: &CliContext, role: Role, concurrency: usize) -> Result<()> {
-    hedgerow_site::sandbox_for(&app.settings)?;
+    hedgerow_context::sandbox_for(&app.settings)?;
     // Whatever they wait for, a key or a setting, this worker may be the one that has it.
     for job in app.store().jobs(&JobScope::Everything).await? {
         if job.role == role && job.delay_reason == Some(DelayReason::Poll) {

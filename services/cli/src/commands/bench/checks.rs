@@ -6,10 +6,10 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
+use hedgerow_context::{CheckPurpose, CheckoutSpec, ProgressSink, RepoContext, WatchedFiles};
 use hedgerow_domain::{CommitId, plural};
 use hedgerow_git::{CommitIdentity, TreeEdit};
 use hedgerow_settings::Environment;
-use hedgerow_site::{CheckPurpose, CheckoutSpec, ProgressSink, RepoContext, WatchedFiles};
 use serde::Serialize;
 
 use crate::app::CliContext;

@@ -1,0 +1,149 @@
+//! What the model can do in a workspace.
+//!
+//! A tool returns text for the model either way: its result, or an error that says what to do.
+
+mod action;
+mod browse;
+mod command;
+mod document;
+mod edit;
+mod read;
+mod secrets;
+mod workspace;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError};
+
+use hedgerow_action_rules::Rules;
+use hedgerow_formats::{Redactor, one_line};
+use hedgerow_model::{ToolCall, ToolDefinition};
+
+pub(crate) use action::ToolInput;
+pub use command::ShellConfig;
+use workspace::ToolWorkspace;
+
+/// The most that a file tool returns at once.
+const MAX_RESULT_BYTES: usize = 24 * 1024;
+/// Of a model's own words, where a message repeats them.
+pub(crate) const MAX_QUOTED_CHARS: usize = 200;
+
+type ToolOutcome = Result<String, String>;
+
+#[derive(Clone)]
+pub struct Tools {
+    workspace: ToolWorkspace,
+    /// `None` for an agent that only reads.
+    shell: Option<ShellConfig>,
+    definitions: Vec<ToolDefinition>,
+}
+
+impl Tools {
+    /// `read_file`, `search` and `list_files`.
+    pub fn read_only(root: impl Into<PathBuf>) -> Self {
+        let workspace = ToolWorkspace::new(root.into(), Arc::new(|_| true));
+        Self { workspace, shell: None, definitions: action::reading_tools() }
+    }
+
+    /// Also `write_file`, `edit_file`, `run_command` and `finish`. `is_protected` is asked about
+    /// paths relative to the root; the rules hold commands to it too.
+    pub fn full(
+        root: impl Into<PathBuf>,
+        shell: ShellConfig,
+        is_protected: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+    ) -> Self {
+        let definitions = [action::reading_tools(), action::working_tools()].concat();
+        Self {
+            workspace: ToolWorkspace::new(root.into(), is_protected),
+            shell: Some(shell),
+            definitions,
+        }
+    }
+
+    /// Masks its known secrets too, besides those that have a secret's shape. An agent's tools
+    /// get the redactor of its model.
+    pub fn with_redactor(mut self, redactor: Redactor) -> Self {
+        self.workspace.secrets.redactor = redactor;
+        self
+    }
+
+    pub(crate) fn redactor(&self) -> &Redactor {
+        &self.workspace.secrets.redactor
+    }
+
+    /// The files that `write_file` and `edit_file` were used on, here or in a clone, from the root.
+    pub fn written(&self) -> BTreeSet<PathBuf> {
+        self.workspace.written.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.shell.is_none()
+    }
+
+    /// The rules for this workspace, unless the tools can only read.
+    pub(crate) fn rules(&self) -> Option<Rules> {
+        let ToolWorkspace { root, is_protected, .. } = self.workspace.clone();
+        (!self.is_read_only()).then(|| Rules::new(root, is_protected))
+    }
+
+    /// As commands print it.
+    pub(crate) fn real_root(&self) -> String {
+        let root = &self.workspace.root;
+        root.canonicalize().as_ref().unwrap_or(root).to_string_lossy().into()
+    }
+
+    pub(crate) fn definitions(&self) -> &[ToolDefinition] {
+        &self.definitions
+    }
+
+    pub(crate) fn parse(&self, call: &ToolCall) -> Result<ToolInput, String> {
+        if !self.definitions.iter().any(|tool| tool.name == call.name) {
+            let names: Vec<_> = self.definitions.iter().map(|tool| tool.name.as_str()).collect();
+            let (name, names) = (one_line(&call.name, MAX_QUOTED_CHARS), names.join(", "));
+            return Err(format!("There is no tool `{name}`. The tools are: {names}."));
+        }
+        ToolInput::parse(call)
+    }
+
+    pub(crate) async fn perform(&self, action: ToolInput) -> ToolOutcome {
+        let mask = |text: String| self.workspace.secrets.mask(&text).into_owned();
+        self.perform_unmasked(action).await.map(mask).map_err(mask)
+    }
+
+    async fn perform_unmasked(&self, action: ToolInput) -> ToolOutcome {
+        let workspace = &self.workspace;
+        if !workspace.secrets.knows_credentials() {
+            let learn = |files: &ToolWorkspace| {
+                files.learn_credentials();
+                Ok(String::new())
+            };
+            self.in_background(learn).await?;
+        }
+        match action {
+            ToolInput::ReadFile(read) => self.in_background(move |files| read.run(files)).await,
+            ToolInput::Search(search) => self.in_background(move |files| search.run(files)).await,
+            ToolInput::ListFiles(list) => self.in_background(move |files| list.run(files)).await,
+            // Not in the background: a write must not land after the run is dropped.
+            ToolInput::WriteFile(write) => write.run(workspace),
+            ToolInput::EditFile(edit) => edit.run(workspace),
+            ToolInput::RunCommand { command } => match &self.shell {
+                Some(shell) => {
+                    let line = self.in_background(move |files| files.before_command(&command));
+                    let outcome = shell.run(&line.await?, &workspace.root).await;
+                    self.in_background(move |files| files.after_command(outcome)).await
+                }
+                None => Err("Commands can't be run here.".into()),
+            },
+            ToolInput::Finish { .. } => Ok("Finished.".into()),
+        }
+    }
+
+    async fn in_background(
+        &self,
+        tool: impl FnOnce(&ToolWorkspace) -> ToolOutcome + Send + 'static,
+    ) -> ToolOutcome {
+        let workspace = self.workspace.clone();
+        let outcome = tokio::task::spawn_blocking(move || tool(&workspace)).await;
+        outcome.unwrap_or_else(|error| Err(format!("The tool failed: {error}.")))
+    }
+}

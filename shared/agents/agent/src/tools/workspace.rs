@@ -1,0 +1,121 @@
+//! Which paths a tool may touch.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use hedgerow_action_rules::may_hold_credentials;
+use hedgerow_formats::one_line;
+
+use super::MAX_QUOTED_CHARS;
+use super::secrets::SecretMasker;
+
+/// As in the kernel.
+const MAX_LINKS: u32 = 40;
+
+#[derive(Clone)]
+pub(crate) struct ToolWorkspace {
+    pub root: PathBuf,
+    pub is_protected: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+    pub written: Arc<Mutex<BTreeSet<PathBuf>>>,
+    pub secrets: SecretMasker,
+}
+
+/// A path inside the workspace and outside `.git`, with no links left in it. It may not exist.
+pub(super) struct ToolPath {
+    pub root: PathBuf,
+    pub real: PathBuf,
+    /// As the model wrote it, for messages.
+    pub name: String,
+}
+
+impl ToolWorkspace {
+    pub(super) fn new(
+        root: PathBuf,
+        is_protected: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+    ) -> Self {
+        Self { root, is_protected, written: Arc::default(), secrets: SecretMasker::default() }
+    }
+
+    pub(super) fn readable(&self, path: &str) -> Result<ToolPath, String> {
+        let (place, aliases) = self.locate(path)?;
+        let names = aliases.iter().chain(Some(&place.real));
+        let mut inside = names.filter_map(|name| name.strip_prefix(&place.root).ok());
+        // `.env` is also a usual name for a virtual environment.
+        if !place.real.is_dir() && inside.any(may_hold_credentials) {
+            return Err(format!("{} may hold credentials, so it is not shown.", place.name));
+        }
+        Ok(place)
+    }
+
+    pub(super) fn listable(&self, path: &str) -> Result<ToolPath, String> {
+        self.locate(path).map(|(place, _)| place)
+    }
+
+    pub(super) fn writable(&self, path: &str) -> Result<ToolPath, String> {
+        let (place, aliases) = self.locate(path)?;
+        let names = aliases.iter().chain(Some(&place.real));
+        let mut inside = names.filter_map(|name| name.strip_prefix(&place.root).ok());
+        if inside.any(|name| (self.is_protected)(name)) {
+            return Err(format!("{} is protected. Leave it as it is.", place.name));
+        }
+        let path = place.real.strip_prefix(&place.root).map(Path::to_owned);
+        self.written.lock().unwrap_or_else(PoisonError::into_inner).extend(path);
+        Ok(place)
+    }
+
+    /// Also returns the other names by which the path reached its file.
+    fn locate(&self, path: &str) -> Result<(ToolPath, Vec<PathBuf>), String> {
+        let name = one_line(path, MAX_QUOTED_CHARS);
+        let root = fs::canonicalize(&self.root)
+            .map_err(|error| format!("Can't open the workspace: {error}."))?;
+        let mut aliases = Vec::new();
+        let mut real = root.join(path);
+        for _ in 0..MAX_LINKS {
+            match follow_first_link(&real) {
+                LinkStep::Link { alias, target } => {
+                    aliases.push(alias);
+                    real = target;
+                }
+                LinkStep::Done(real) => {
+                    let Ok(inside) = real.strip_prefix(&root) else {
+                        return Err(format!("{name} leads outside the repository."));
+                    };
+                    if inside.iter().any(|part| part.eq_ignore_ascii_case(".git")) {
+                        return Err(format!("{name} is in .git, which the tools leave alone."));
+                    }
+                    return Ok((ToolPath { root, real, name }, aliases));
+                }
+            }
+        }
+        Err(format!("{name} is a loop of symbolic links."))
+    }
+}
+
+enum LinkStep {
+    Link { alias: PathBuf, target: PathBuf },
+    Done(PathBuf),
+}
+
+/// Unlike `canonicalize`, this copes with a file, or a link's target, that does not exist yet.
+fn follow_first_link(path: &Path) -> LinkStep {
+    let mut walked = PathBuf::new();
+    let mut parts = path.components();
+    while let Some(part) = parts.next() {
+        if part == Component::ParentDir {
+            walked.pop();
+            continue;
+        }
+        walked.push(part);
+        if let Ok(link) = fs::read_link(&walked) {
+            let mut alias = walked.clone();
+            alias.extend(parts.clone());
+            walked.pop();
+            walked.push(link);
+            walked.extend(parts);
+            return LinkStep::Link { alias, target: walked };
+        }
+    }
+    LinkStep::Done(walked)
+}

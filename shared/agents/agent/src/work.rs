@@ -1,0 +1,244 @@
+//! What follows from a reply: its calls are vetted, run and answered. It never asks for a reply.
+
+use hedgerow_formats::strip_thinking;
+use hedgerow_model::{Conversation, Message, ModelError, Reply, StopReason, ToolCall, ToolResult};
+use serde::{Deserialize, Serialize};
+
+use crate::review::Negotiation;
+use crate::stuck::{LoopDetector, LoopStatus};
+use crate::tools::{ToolInput, Tools};
+use crate::{ActionVerdict, AgentAnswer, AgentError, AgentHooks, DecidedBy, Vetter};
+
+/// Replies in a row that are empty, cut off or refused.
+const MAX_USELESS_REPLIES: u32 = 3;
+
+const NOT_RUN: &str = "Not run: your reply was cut off.";
+const WAS_CUT_OFF: &str =
+    "Your reply was cut off by the token limit. Go on in smaller pieces: several small edits.";
+const WAS_EMPTY: &str = "No reply arrived. Go on with a tool call, or call finish.";
+const IS_REPEATING: &str =
+    "You are repeating the same calls with the same outcome. Try something else, or finish.";
+const FINISH_ALONE: &str =
+    "Not finished: call finish last, in a turn where nothing failed. Read the results first.";
+pub(crate) const BLOCKED_BY_RULES: &str = "Not run: blocked by a rule. See the review feedback.";
+pub(crate) const BLOCKED_BY_MODEL: &str = "Not run: blocked in review. See the review feedback.";
+pub(crate) const FEEDBACK_FIRST: &str = "Not finished: read the review feedback first.";
+/// The user messages that the loop writes itself, feedback aside.
+pub(crate) const NUDGES: [&str; 3] = [WAS_CUT_OFF, WAS_EMPTY, IS_REPEATING];
+
+/// All that an agent needs to go on. It is valid after any error, and after a dropped run.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct AgentSnapshot {
+    pub(crate) conversation: Conversation,
+    pub(crate) next: AgentStep,
+    /// How many messages the supervisor has been given.
+    pub(crate) recorded: usize,
+    /// The smallest prompt that has overflowed.
+    pub(crate) overflowed_at: Option<u64>,
+    useless_replies: u32,
+    watch: LoopDetector,
+    /// On this turn's calls. It is sent once they all have their results.
+    #[serde(default)]
+    feedback: Vec<String>,
+    #[serde(default)]
+    negotiation: Negotiation,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum AgentStep {
+    #[default]
+    Ask,
+    Judge {
+        stop: StopReason,
+        text: String,
+    },
+    Act,
+    Return(AgentAnswer),
+}
+
+pub(crate) struct TurnRunner {
+    pub tools: Tools,
+    /// `None` only for an agent that can't write.
+    pub vetter: Option<Vetter>,
+    pub state: AgentSnapshot,
+}
+
+impl TurnRunner {
+    pub fn push_user(&mut self, text: String) {
+        self.give_feedback();
+        self.state.conversation.push(Message::User(text));
+        self.state.next = AgentStep::Ask;
+        self.state.useless_replies = 0;
+        self.state.watch = LoopDetector::default();
+    }
+
+    pub fn receive(&mut self, reply: &Result<Reply, ModelError>) {
+        if let Ok(Reply { turn, stop, .. }) = reply {
+            self.state.conversation.push(Message::Assistant(turn.clone()));
+            self.state.next = AgentStep::Judge { stop: *stop, text: strip_thinking(&turn.text) };
+        }
+    }
+
+    pub fn has_returned(&self) -> bool {
+        matches!(self.state.next, AgentStep::Return(_))
+    }
+
+    /// Decides what a reply leads to.
+    pub fn judge(&mut self) -> Result<(), AgentError> {
+        let state = &mut self.state;
+        let AgentStep::Judge { stop, text } = state.next.clone() else { return Ok(()) };
+        let cut_off = stop != StopReason::Complete;
+        if cut_off {
+            state.conversation.decline_calls(NOT_RUN);
+        }
+        if state.conversation.next_call().is_some() {
+            (state.next, state.useless_replies) = (AgentStep::Act, 0);
+            return Ok(());
+        }
+        if self.tools.is_read_only() || (!cut_off && !text.is_empty()) {
+            state.next = AgentStep::Return(AgentAnswer { text, cut_off });
+            return Ok(());
+        }
+        let (nudge, fault) = match stop {
+            StopReason::Complete => (WAS_EMPTY, "empty, only thinking, or a garbled tool call"),
+            StopReason::CutOff => (WAS_CUT_OFF, "cut off by the token limit"),
+            StopReason::Refused => (WAS_EMPTY, "stopped by the provider's filter"),
+        };
+        state.conversation.push(Message::User(nudge.into()));
+        state.next = AgentStep::Ask;
+        state.useless_replies += 1;
+        if state.useless_replies >= MAX_USELESS_REPLIES {
+            return Err(AgentError::Stuck(format!(
+                "The model gave no usable reply {} times in a row; the last was {fault}.",
+                state.useless_replies
+            )));
+        }
+        Ok(())
+    }
+
+    /// Carries out the calls of the last turn, in order.
+    pub async fn act(&mut self, supervisor: &dyn AgentHooks) -> Result<(), AgentError> {
+        while let Some(call) = self.state.conversation.next_call().cloned() {
+            self.answer(call, supervisor).await?;
+        }
+        self.end_turn()
+    }
+
+    /// Gives a call its result. With no decision it gets none, and the next run vets it again.
+    pub async fn answer(
+        &mut self,
+        call: ToolCall,
+        supervisor: &dyn AgentHooks,
+    ) -> Result<(), AgentError> {
+        let action = match self.tools.parse(&call) {
+            Ok(action) => action,
+            Err(fault) => {
+                self.give_result(call, Err(fault), None);
+                return Ok(());
+            }
+        };
+        let proposed = proposed(&call);
+        let mut vetting = None;
+        if let Some(vetter) = &self.vetter {
+            let said = strip_thinking(last_text(&self.state.conversation));
+            let negotiation = &mut self.state.negotiation;
+            let decision = vetter.negotiate(&proposed, &said, negotiation, supervisor).await?;
+            if !decision.approved {
+                let refusal = match decision.decided_by {
+                    DecidedBy::Rules => BLOCKED_BY_RULES,
+                    DecidedBy::Model => BLOCKED_BY_MODEL,
+                };
+                // Kept before the supervisor can halt, so that no block is counted twice.
+                self.give_result(call, Err(refusal.into()), Some(&decision));
+                return Ok(supervisor.after_review(&decision).await?);
+            }
+            supervisor.after_review(&decision).await?;
+            vetting = Some(decision);
+        }
+        supervisor.before_tool(&proposed.describe());
+        let outcome = self.carry_out(action).await;
+        self.give_result(call, outcome, vetting.as_ref());
+        Ok(())
+    }
+
+    pub fn end_turn(&mut self) -> Result<(), AgentError> {
+        self.give_feedback();
+        if self.has_returned() {
+            return Ok(());
+        }
+        self.state.next = AgentStep::Ask;
+        let (calls, results) = last_turn(&self.state.conversation);
+        match self.state.watch.observe(calls, &results) {
+            LoopStatus::Moving => {}
+            LoopStatus::Repeating => {
+                self.state.conversation.push(Message::User(IS_REPEATING.into()))
+            }
+            LoopStatus::Stuck(reason) => return Err(AgentError::Stuck(reason)),
+        }
+        Ok(())
+    }
+
+    async fn carry_out(&mut self, action: ToolInput) -> Result<String, String> {
+        if let ToolInput::Finish { summary } = &action {
+            // A summary written before a failure was seen would claim work that was not done.
+            let (calls, results) = last_turn(&self.state.conversation);
+            if results.len() + 1 < calls.len() || results.iter().any(|result| result.failed) {
+                return Err(FINISH_ALONE.into());
+            }
+            if !self.state.feedback.is_empty() {
+                return Err(FEEDBACK_FIRST.into());
+            }
+            let text = strip_thinking(summary);
+            self.state.next = AgentStep::Return(AgentAnswer { text, cut_off: false });
+        }
+        self.tools.perform(action).await
+    }
+
+    fn give_result(
+        &mut self,
+        call: ToolCall,
+        outcome: Result<String, String>,
+        vetting: Option<&ActionVerdict>,
+    ) {
+        let failed = outcome.is_err();
+        let (Ok(text) | Err(text)) = outcome;
+        let result = ToolResult { call_id: call.id, text, failed };
+        self.state.conversation.push(Message::Result(result));
+        self.state.feedback.extend(vetting.and_then(ActionVerdict::feedback));
+    }
+
+    fn give_feedback(&mut self) {
+        for feedback in self.state.feedback.drain(..) {
+            self.state.conversation.push(Message::User(feedback));
+        }
+        self.state.negotiation.feedback_delivered();
+    }
+}
+
+pub(crate) fn proposed(call: &ToolCall) -> hedgerow_action_rules::Action {
+    let arguments = call.parsed_arguments().unwrap_or_default().into();
+    hedgerow_action_rules::Action { tool: call.name.clone(), arguments }
+}
+
+fn last_text(conversation: &Conversation) -> &str {
+    let mut messages = conversation.messages().iter().rev();
+    let text = messages.find_map(|message| match message {
+        Message::Assistant(turn) => Some(turn.text.as_str()),
+        _ => None,
+    });
+    text.unwrap_or_default()
+}
+
+/// The last turn's calls, and their results so far.
+fn last_turn(conversation: &Conversation) -> (&[ToolCall], Vec<&ToolResult>) {
+    let mut results = Vec::new();
+    for message in conversation.messages().iter().rev() {
+        match message {
+            Message::Result(result) => results.insert(0, result),
+            Message::Assistant(turn) => return (&turn.calls, results),
+            Message::User(_) => {}
+        }
+    }
+    (&[], results)
+}

@@ -1,0 +1,224 @@
+//! One pass over a syntax tree, which feeds every rule.
+
+use hedgerow_syntax::tree_sitter::{Node, Tree};
+use hedgerow_syntax::{Language, walk};
+use serde::{Deserialize, Serialize};
+
+use crate::builtin::duplicates::{self, StatementSpan, StatementWindow, TokenOffset};
+use crate::builtin::excuses::{self, SmellSuppression};
+use crate::builtin::functions::{self, FunctionMetrics, FunctionSpan};
+use crate::builtin::kinds::{self, NodeKind};
+use crate::builtin::tokens::TokenHashes;
+use crate::builtin::{Smell, notes, todos, unwraps};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct FileSummary {
+    pub(super) smells: Vec<Smell>,
+    /// In the order in which they begin.
+    pub(super) functions: Vec<FunctionSpan>,
+    pub(super) windows: Vec<StatementWindow>,
+    pub(super) excuses: Vec<SmellSuppression>,
+}
+
+/// A node that has been entered, with what must be done on leaving it.
+enum OpenNode {
+    Function,
+    Owner,
+    Branch,
+    Block(Vec<StatementSpan>),
+}
+
+#[derive(Default)]
+struct SummaryBuilder<'a> {
+    source: &'a str,
+    outline: FileSummary,
+    tokens: TokenHashes,
+    last_token: &'a str,
+    statements: usize,
+    ancestors: Vec<Node<'a>>,
+    /// Each with its depth in the tree.
+    open: Vec<(usize, OpenNode)>,
+    owners: Vec<String>,
+    tallies: Vec<FunctionMetrics>,
+}
+
+pub(super) fn of(language: Language, tree: &Tree, source: &str) -> FileSummary {
+    let table = kinds::table(language);
+    let mut pass = SummaryBuilder { source, ..SummaryBuilder::default() };
+    let mut nodes = walk(tree.root_node());
+    let (mut next_is_test, mut tests_from_depth) = (false, usize::MAX);
+    while let Some(node) = nodes.next() {
+        let depth = nodes.depth();
+        if depth >= tests_from_depth {
+            nodes.skip_children();
+            continue;
+        }
+        tests_from_depth = usize::MAX;
+        pass.leave_to(depth);
+        match table.get(usize::from(node.kind_id())).copied().unwrap_or(NodeKind::Other) {
+            NodeKind::Layout => {}
+            NodeKind::Comment => pass.comment(node),
+            NodeKind::Attribute => match text(node, source) {
+                attribute if !marks_a_test(attribute) => pass.note(node),
+                attribute if attribute.starts_with("#!") => tests_from_depth = depth,
+                _ => next_is_test = true,
+            },
+            _ if next_is_test => next_is_test = false,
+            kind => {
+                pass.enter(node, kind, depth);
+                if kind != NodeKind::Text && node.child_count() > 0 {
+                    pass.ancestors.push(node);
+                    continue;
+                }
+                pass.token(node, language);
+            }
+        }
+        nodes.skip_children();
+    }
+    pass.leave_to(0);
+    let FileSummary { smells, excuses, .. } = &mut pass.outline;
+    for smell in smells.iter_mut().filter(|it| excuses::cover(excuses, it.rule, (it.line, it.last)))
+    {
+        smell.weight = 0;
+    }
+    pass.outline
+}
+
+impl<'a> SummaryBuilder<'a> {
+    fn enter(&mut self, node: Node<'a>, kind: NodeKind, depth: usize) {
+        let start = self.mark();
+        if let (Some((above, OpenNode::Block(block))), Some(tally)) =
+            (self.open.last_mut(), self.tallies.last_mut())
+            && *above + 1 == depth
+            && kind != NodeKind::Block
+            && node.is_named()
+        {
+            block.push(StatementSpan { start, first: first_line(node), last: last_line(node) });
+            self.statements += 1;
+            // Counting `break` would make every plain `switch` look long.
+            tally.statements +=
+                u32::from(kind != NodeKind::Function && node.kind() != "break_statement");
+        }
+        let open = match (kind, self.tallies.last_mut()) {
+            (NodeKind::Function, _) => self.function(node),
+            (NodeKind::Owner, _) => {
+                self.owners.push(functions::owner_name(node, self.source));
+                OpenNode::Owner
+            }
+            (NodeKind::Label, _) => {
+                return self.outline.excuses.push(SmellSuppression::for_label(first_line(node)));
+            }
+            (NodeKind::Text, _) => return self.docstring(node),
+            (NodeKind::Block, Some(_)) => OpenNode::Block(Vec::new()),
+            (NodeKind::If, Some(tally)) if self.last_token == "else" => return tally.branches += 1,
+            (NodeKind::If | NodeKind::Branch, Some(tally)) => {
+                tally.descend(first_line(node));
+                OpenNode::Branch
+            }
+            _ => return,
+        };
+        self.open.push((depth, open));
+    }
+
+    fn function(&mut self, node: Node<'a>) -> OpenNode {
+        let own = functions::name(node, self.ancestors.last(), self.owners.last(), self.source);
+        let tally = FunctionMetrics::new(self.outline.functions.len(), own.is_some());
+        let name = own.unwrap_or_else(|| self.scope().to_owned());
+        self.outline.functions.push(FunctionSpan {
+            name,
+            first: first_line(node),
+            last: last_line(node),
+        });
+        self.tallies.push(tally);
+        OpenNode::Function
+    }
+
+    fn leave_to(&mut self, depth: usize) {
+        self.ancestors.truncate(depth);
+        while let Some((_, open)) = self.open.pop_if(|(at, _)| *at >= depth) {
+            let end = self.mark();
+            match (open, self.tallies.last_mut()) {
+                (OpenNode::Owner, _) => drop(self.owners.pop()),
+                (OpenNode::Branch, Some(tally)) => tally.ascend(),
+                (OpenNode::Block(block), Some(tally)) => {
+                    let windows = duplicates::windows(&block, end, &self.tokens, tally.function);
+                    self.outline.windows.extend(windows);
+                }
+                (OpenNode::Function, Some(tally)) => {
+                    self.outline.smells.extend(tally.smells(&self.outline.functions));
+                    self.tallies.pop();
+                }
+                (_, None) => {}
+            }
+        }
+    }
+
+    fn token(&mut self, node: Node<'a>, language: Language) {
+        let token = text(node, self.source);
+        if language == Language::Rust && token == "unwrap" && self.last_token == "." {
+            let smell =
+                unwraps::at(node, self.ancestors.last(), self.source, self.scope(), &self.tokens);
+            self.outline.smells.extend(smell);
+        }
+        self.tokens.push(token);
+        self.last_token = token;
+    }
+
+    fn comment(&mut self, node: Node<'a>) {
+        let smells = todos::in_comment(text(node, self.source), first_line(node), self.scope());
+        self.outline.smells.extend(smells);
+        self.note(node);
+    }
+
+    fn note(&mut self, node: Node<'a>) {
+        let reach = || notes::reach(node, self.source, self.tokens.len() == 0);
+        self.outline.excuses.extend(SmellSuppression::in_note(text(node, self.source), reach));
+    }
+
+    /// A string that is a statement of its own is about the body that it is in.
+    fn docstring(&mut self, node: Node<'a>) {
+        if let [.., body, statement] = self.ancestors[..]
+            && statement.byte_range() == node.byte_range()
+            && statement.kind() == "expression_statement"
+        {
+            let excuse =
+                SmellSuppression::in_note(text(node, self.source), || notes::lines_of(body));
+            self.outline.excuses.extend(excuse);
+        }
+    }
+
+    fn mark(&self) -> TokenOffset {
+        TokenOffset { tokens: self.tokens.len(), statements: self.statements }
+    }
+
+    fn scope(&self) -> &str {
+        self.tallies.last().map_or("", |tally| &self.outline.functions[tally.function].name)
+    }
+}
+
+fn marks_a_test(attribute: &str) -> bool {
+    let attribute: String = attribute.split_whitespace().collect();
+    let inner = attribute.trim_start_matches(['#', '!', '[']).trim_end_matches(']');
+    match inner.split_once('(').unwrap_or((inner, "")) {
+        ("cfg", condition) => {
+            !condition.contains("not(test")
+                && condition.split(['(', ')', ',']).any(|word| word == "test")
+        }
+        (name, _) => {
+            !name.contains('=')
+                && (name.ends_with("test") || ["bench", "test_case"].contains(&name))
+        }
+    }
+}
+
+pub(super) fn text<'a>(node: Node<'_>, source: &'a str) -> &'a str {
+    source.get(node.byte_range()).unwrap_or_default()
+}
+
+pub(super) fn first_line(node: Node<'_>) -> u32 {
+    node.start_position().row as u32 + 1
+}
+
+pub(super) fn last_line(node: Node<'_>) -> u32 {
+    node.end_position().row as u32 + 1
+}

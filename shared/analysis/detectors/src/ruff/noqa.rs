@@ -1,0 +1,67 @@
+//! Lints about `noqa` comments. A comment that one ruff does not need, another tool may.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::call::RuffInvocation;
+use super::report::RuffDiagnostic;
+use super::{flake8, listed};
+use crate::DetectorError;
+use crate::files;
+use hedgerow_project::Project;
+
+const REMOVING: &str = "RUF100 RUF102";
+/// The gates take a rewritten suppression for a new one.
+const REWRITING: &str = "RUF101 RUF103 RUF105 RUF106 PGH004";
+
+/// Drops each report of a needless `noqa`, unless everything that reads the comment agrees.
+/// `runs` holds the reports of each call.
+pub(super) async fn keep_needed(
+    project: &Project,
+    calls: &[RuffInvocation],
+    runs: &mut [Vec<RuffDiagnostic>],
+) -> Result<(), DetectorError> {
+    let removes = |report: &RuffDiagnostic| listed(REMOVING, report.rule());
+    let places = |run: &Vec<RuffDiagnostic>| -> HashSet<_> {
+        run.iter().filter(|report| removes(report)).map(RuffDiagnostic::place).collect()
+    };
+    let removals: Vec<_> = runs.iter().map(places).collect();
+    let can_tell = removals.iter().any(|places| !places.is_empty())
+        && are_the_only_readers(project, calls).await?;
+    let is_agreed = |report: &RuffDiagnostic| {
+        calls.iter().zip(&removals).all(|(call, places)| {
+            places.contains(&report.place()) || !call.covers(project.dir(), &report.filename)
+        })
+    };
+    for run in runs {
+        run.retain(|it| {
+            !listed(REWRITING, it.rule()) && (!removes(it) || can_tell && is_agreed(it))
+        });
+    }
+    Ok(())
+}
+
+async fn are_the_only_readers(
+    project: &Project,
+    calls: &[RuffInvocation],
+) -> Result<bool, DetectorError> {
+    // With no check, the ruff that ran is not the project's own version.
+    if !calls.iter().all(RuffInvocation::is_a_check) || flake8::is_used(project.dir()) {
+        return Ok(false);
+    }
+    let Some(hooks) = ruff_hooks(project.dir()) else { return Ok(true) };
+    let is_number = |c: char| c.is_ascii_digit() || c == '.';
+    for call in calls {
+        let version = call.version(project).await?;
+        if !version.is_empty() && hooks.split(|c| !is_number(c)).any(|word| word == version) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// pre-commit's settings, if they pin a ruff. Contributors run it even where no check does.
+fn ruff_hooks(dir: &Path) -> Option<String> {
+    Some(files::text(&dir.join(".pre-commit-config.yaml")))
+        .filter(|text| text.contains("ruff-pre-commit"))
+}

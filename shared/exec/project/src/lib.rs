@@ -1,0 +1,31 @@
+//! Carries out a build plan: a project's setup, formatting and checks.
+//!
+//! It owns how tools are installed and what their results mean, and runs them all through the
+//! sandbox's runner. It must not know about tasks, git, forges or models.
+
+mod baseline;
+mod check_result;
+mod checkout_plan;
+mod checks;
+mod downloads;
+mod files;
+mod host;
+mod project;
+mod report;
+mod services;
+mod setup;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
+#[cfg(test)]
+mod tests;
+mod variables;
+
+pub use baseline::{Baseline, JudgedCheck, UnitBaseline, judge_check};
+pub use check_result::{CheckResult, TestCounts};
+pub use checkout_plan::plan_of_checkout;
+pub use files::{is_build_product, is_foreign, is_scratch_file, is_source};
+pub use host::HostTools;
+pub use project::{Project, ProjectFolders};
+pub use report::{CheckReport, ProjectError, name_list};
+pub use services::RunningServices;
+pub use setup::linters_unit;

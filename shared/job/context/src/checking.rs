@@ -1,0 +1,223 @@
+//! Checks a commit as CI would: on a clean checkout of it, beside the default branch's results.
+
+mod base_setup;
+mod baseline;
+mod follow_up;
+mod inference;
+mod memory;
+mod results;
+mod unit_run;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use hedgerow_domain::{Command, CommitId, RepoCommand};
+use hedgerow_git::Tree;
+use hedgerow_plan::{BuildUnit, Check};
+use hedgerow_project::{
+    Baseline, CheckReport, CheckResult, JudgedCheck, UnitBaseline, judge_check,
+};
+
+use self::unit_run::UnitOutcome;
+use crate::slot::disk_error;
+use crate::{BuildSlot, CheckoutSpec, DetectedPlan, ProgressSink, Result};
+
+/// Parsing starts a program for each file.
+const MAX_PARSED_FILES: usize = 200;
+
+/// A bench, with the results on the commit that a change is based on.
+pub struct Checker<'a> {
+    pub slot: BuildSlot<'a>,
+    pub planned: DetectedPlan,
+    pub baseline: Baseline,
+    base: CommitId,
+    purpose: CheckPurpose,
+    flaky: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CheckPurpose {
+    /// Hand-written checks must pass, whatever they do on the default branch.
+    HandWrittenTask,
+    /// An audit, or one of its tasks.
+    Audit,
+    /// Everything runs again, and no earlier result is used.
+    Diagnosis,
+}
+
+impl CheckPurpose {
+    pub fn of(task: &hedgerow_domain::Task) -> Self {
+        if task.findings().is_some() { Self::Audit } else { Self::HandWrittenTask }
+    }
+}
+
+/// Files on which to see what the checks do.
+#[derive(Debug, Default)]
+pub struct WatchedFiles {
+    /// If a check rewrites one of these, `rewritten` holds its version. Without suspects, the checks
+    /// then stop.
+    pub changed: Vec<PathBuf>,
+    pub rewritten: Option<Tree>,
+    /// Those of these that a check writes are put in `written`.
+    pub suspects: Vec<PathBuf>,
+    pub written: BTreeSet<PathBuf>,
+}
+
+impl Checker<'_> {
+    /// The checks that a change may be held to.
+    pub fn checks(&self) -> Vec<(&BuildUnit, &Check)> {
+        let units = self.units().into_iter().map(|index| (index, &self.slot.plan.units[index]));
+        let checks = units.flat_map(|(index, unit)| {
+            let state = &self.baseline.units[index];
+            let kept = unit.checks.iter().enumerate();
+            kept.filter(|(number, check)| state.reason_to_skip(*number, check).is_none())
+                .map(move |(_, check)| (unit, check))
+        });
+        checks.collect()
+    }
+
+    /// Lays out a workspace for an agent or a detector. Returns the first setup that failed,
+    /// unless a task has to wait for it.
+    pub async fn open(&mut self, layout: &CheckoutSpec) -> Result<Option<CheckResult>> {
+        Box::pin(self.require_base_setup(&layout.content)).await?;
+        let mut units = self.units();
+        // A setup that has just failed is tried again only where there is nothing else.
+        let has_failed =
+            |index: &usize| matches!(self.baseline.units[*index], UnitBaseline::SetupFailed(_));
+        if units
+            .iter()
+            .any(|index| !has_failed(index) && !self.slot.plan.units[*index].checks.is_empty())
+        {
+            units.retain(|index| !has_failed(index));
+        }
+        if self.purpose == CheckPurpose::HandWrittenTask {
+            units.retain(|index| *index < self.planned.plan.units.len());
+        }
+        let mut failure = self.slot.open(layout, &units).await?;
+        if let Some(failed) = &failure {
+            self.require_disk_space(failed)?;
+            // The settings' own commands have no baseline that would have shown it.
+            let settings = &self.slot.context.settings;
+            if (settings.checks.is_some() || settings.setup.is_some())
+                && let Some(index) = units.first()
+                && Box::pin(self.blame_base_setup(*index)).await?
+            {
+                failure = Box::pin(self.slot.open(layout, &units)).await?;
+            }
+        }
+        let written = self.slot.project.write_run_checks(&self.checks());
+        written.map_err(|error| disk_error(self.slot.workspace.dir(), &error))?;
+        Ok(failure)
+    }
+
+    /// What already fails where these files lie, and leaves nothing to hold a change to.
+    pub fn base_failure(&self, files: &[PathBuf]) -> Option<CheckResult> {
+        let (plan, mut report) = (&self.slot.plan, CheckReport::default());
+        for (index, unit) in plan.units.iter().enumerate() {
+            if files.is_empty() || is_affected(unit, files) {
+                self.baseline.report_unit(plan, index, &mut report);
+            }
+        }
+        report.failure().cloned()
+    }
+
+    /// Runs the checks that the commit can affect.
+    pub async fn check(
+        &mut self,
+        commit: &CommitId,
+        watch: &mut WatchedFiles,
+    ) -> Result<CheckReport> {
+        let (plan, changed) = (self.slot.plan.clone(), self.changed_by(commit).await?);
+        let mut report = CheckReport::default();
+        for (index, unit) in plan.units.iter().enumerate() {
+            let base = self.baseline.units[index].clone();
+            if matches!(base, UnitBaseline::Unneeded) || !is_affected(unit, &changed) {
+                continue;
+            }
+            if self.baseline.reason_to_skip(&plan, index).is_some() {
+                self.baseline.report_unit(&plan, index, &mut report);
+                continue;
+            }
+            let results = match self.run_unit(commit, index, Some(&base), watch).await? {
+                UnitOutcome::Ran(results) => results,
+                UnitOutcome::CouldNotRun(failure) => {
+                    Box::pin(self.blame_base_setup(index)).await?;
+                    report.results.push(*failure);
+                    return Ok(report);
+                }
+                UnitOutcome::Rewritten => return Ok(report),
+            };
+            for (number, (check, result)) in unit.checks.iter().zip(results).enumerate() {
+                let judged = result.map(|result| judge_check(check, result, base.result(number)));
+                if let Some(standing) =
+                    judged.or(base.reason_to_skip(number, check).map(JudgedCheck::LeftOut))
+                {
+                    report.add(check, standing);
+                }
+            }
+        }
+        if report.passed() && !report.may_have_tested() {
+            report.results.extend(self.syntax_error(commit, &changed).await?);
+        }
+        self.remember_flaky(&report).await?;
+        Ok(report)
+    }
+
+    /// With no test to run the change, at least it has to parse.
+    async fn syntax_error(
+        &mut self,
+        commit: &CommitId,
+        changed: &[PathBuf],
+    ) -> Result<Option<CheckResult>> {
+        let mut failures = Vec::new();
+        let project = self.slot.prepare_tools(commit).await?;
+        for path in changed.iter().take(MAX_PARSED_FILES) {
+            let result = project.check_syntax(path).await?;
+            failures.extend(result.filter(|result| !result.passed).map(|result| (path, result)));
+        }
+        if failures.is_empty() {
+            return Ok(None);
+        }
+        // A file that did not parse before may be for another version or dialect.
+        let project = self.slot.prepare_tools(&self.base).await?;
+        for (path, failure) in failures {
+            if project.check_syntax(path).await?.is_none_or(|before| before.passed) {
+                return Ok(Some(failure));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The indexes of the units that are in use.
+    fn units(&self) -> Vec<usize> {
+        let in_use = |index: &usize| {
+            !matches!(self.baseline.units[*index], UnitBaseline::Unneeded)
+                && self.baseline.reason_to_skip(&self.slot.plan, *index).is_none()
+        };
+        (0..self.baseline.units.len()).filter(in_use).collect()
+    }
+
+    async fn changed_by(&self, commit: &CommitId) -> Result<Vec<PathBuf>> {
+        let mirror = &self.slot.context.mirror;
+        let (before, after) = (mirror.tree_of(&self.base).await?, mirror.tree_of(commit).await?);
+        Ok(mirror.changed_paths(&before, &after).await?)
+    }
+
+    async fn remember_flaky(&mut self, report: &CheckReport) -> Result<()> {
+        let mut tests = report.flaky_tests();
+        tests.retain(|test| !self.flaky.contains(test));
+        self.flaky.extend(tests.clone());
+        if tests.is_empty() { Ok(()) } else { self.record(RepoCommand::RecordFlaky(tests)).await }
+    }
+
+    async fn record(&self, command: RepoCommand) -> Result<()> {
+        let ProgressSink::Job(job) = self.slot.progress else { return Ok(()) };
+        Ok(job.send_if_current(Command::Repo(job.repo().clone(), command)).await?)
+    }
+}
+
+/// A unit that is independent of nothing is affected even by a change of no file.
+fn is_affected(unit: &BuildUnit, changed: &[PathBuf]) -> bool {
+    let is_apart = |path: &PathBuf| unit.independent_of.iter().any(|dir| path.starts_with(dir));
+    unit.independent_of.is_empty() || !changed.iter().all(is_apart)
+}

@@ -1,0 +1,106 @@
+//! Keeps a task from paying for a setup that fails without its change too.
+
+use std::path::PathBuf;
+
+use hedgerow_domain::{CommitId, WaitCause};
+use hedgerow_project::{CheckResult, UnitBaseline};
+use hedgerow_runtime::JobExit;
+
+use super::results::CheckCache;
+use super::{CheckPurpose, Checker, is_affected};
+use crate::{CheckoutSpec, ProgressSink, Result};
+
+/// On an `Allow:` line, it says that the task is to repair the setup.
+const ALLOWANCE: &str = "failing setup";
+
+impl Checker<'_> {
+    /// Waits while the baseline's setup fails in a unit that the task is known to affect.
+    /// `content` holds the work so far.
+    pub(super) async fn require_base_setup(&mut self, content: &CommitId) -> Result<()> {
+        let plan = self.slot.plan.clone();
+        let is_blocked = |index: &usize| self.baseline.blocking_setup(&plan, *index).is_some();
+        let blocked = Vec::from_iter((0..plan.units.len()).filter(is_blocked));
+        if blocked.is_empty() {
+            return Ok(());
+        }
+        let Some(mut files) = self.files_of_waiting_task().await? else { return Ok(()) };
+        files.extend(self.changed_by(content).await?);
+        // A task that names no file may be for a project that works.
+        let has_no_choice =
+            files.is_empty() && !self.baseline.units.iter().any(UnitBaseline::has_working_tests);
+        for index in blocked {
+            if has_no_choice || is_affected(&plan.units[index], &files) {
+                self.wait_if_tip_fails(index).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// For a unit that could not be set up with the task's work. Waits if the default branch can't
+    /// be either. Returns whether the workspace was used to find out.
+    pub(super) async fn blame_base_setup(&mut self, index: usize) -> Result<bool> {
+        if self.files_of_waiting_task().await?.is_none() {
+            return Ok(false);
+        }
+        self.wait_if_tip_fails(index).await.map(|()| true)
+    }
+
+    /// The newest commit counts: a branch on an older one can be mended by a merge.
+    async fn wait_if_tip_fails(&mut self, index: usize) -> Result<()> {
+        let (context, plan) = (self.slot.context, self.slot.plan.clone());
+        let failure = match &self.baseline.units[index] {
+            UnitBaseline::SetupFailed(failure) if self.base == context.refs.tip => {
+                Some(*failure.clone())
+            }
+            _ => {
+                let prepared =
+                    self.slot.prepare(&CheckoutSpec::of(&context.refs.tip), &[index]).await?;
+                prepared.failures.into_values().next()
+            }
+        };
+        let Some(failure) = failure else { return Ok(()) };
+        let tree = context.mirror.tree_of(&context.refs.tip).await?;
+        CheckCache::of(&self.slot, &plan.units[index]).forget_setup_failure(&tree);
+        self.require_disk_space(&failure)?;
+        Err(self.wait(&failure).into())
+    }
+
+    fn wait(&self, failure: &CheckResult) -> JobExit {
+        let reason = format!(
+            "Setup fails on {} without this task's change: {} Fix that, or set `setup` in \
+             hedgerow.toml.",
+            self.slot.context.refs.default_branch,
+            failure.summary()
+        );
+        let way_out = match self.purpose {
+            CheckPurpose::HandWrittenTask => {
+                format!(
+                    " If this task is to repair it, add the line `Allow: {ALLOWANCE}` to its file."
+                )
+            }
+            CheckPurpose::Audit | CheckPurpose::Diagnosis => String::new(),
+        };
+        JobExit::wait(WaitCause::Setup, reason + &way_out)
+    }
+
+    /// The files that the task names. `None` if there is no task, or it is to repair the setup.
+    async fn files_of_waiting_task(&self) -> Result<Option<Vec<PathBuf>>> {
+        let ProgressSink::Job(job) = self.slot.progress else { return Ok(None) };
+        let Ok(task) = job.task() else { return Ok(None) };
+        let text = self.slot.context.task_text(&task).await?;
+        let repairs = task.findings().is_none() && hedgerow_gates::allows(&text, ALLOWANCE);
+        Ok((!repairs).then(|| task.files().iter().map(PathBuf::from).collect()))
+    }
+
+    /// A command that a full disk failed says nothing of the commit, and is not remembered.
+    pub(super) fn require_disk_space(&self, result: &CheckResult) -> Result<()> {
+        // A job that passes its own limit has only itself to blame.
+        let is_own_limit = result.exit.contains("sandbox.disk");
+        match self.slot.progress {
+            ProgressSink::Job(job) if !result.passed && !is_own_limit => {
+                Ok(job.require_disk_space(&result.explanation())?)
+            }
+            ProgressSink::Job(_) | ProgressSink::Callback(_) => Ok(()),
+        }
+    }
+}

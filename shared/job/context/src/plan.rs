@@ -1,0 +1,147 @@
+//! The repository's build plan. It is read from the default branch, so that no change chooses its
+//! own checks.
+
+use std::collections::HashMap;
+
+use hedgerow_detectors::linters_for;
+use hedgerow_domain::{BlobId, CommitId, InferredPlan};
+use hedgerow_formats::decode;
+use hedgerow_git::{FileEntry, GitError};
+use hedgerow_plan::{BuildPlan, ConfiguredCommands, INFERRED_SOURCE, RepoFiles, detect_plan};
+use hedgerow_project::{HostTools, linters_unit};
+use hedgerow_runtime::JobExit;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::{RepoContext, Result};
+
+/// Lock files are the largest that a plan reads.
+const MAX_FILE_BYTES: usize = 16 << 20;
+
+pub struct DetectedPlan {
+    pub plan: BuildPlan,
+    /// The commands in it that a model worked out.
+    pub inferred: Option<InferredPlan>,
+    /// A hash of the plan without those.
+    pub(crate) detected: String,
+    pub(crate) host: HostTools,
+    linters: Vec<&'static str>,
+}
+
+impl DetectedPlan {
+    /// What a bench needs: the plan with the audit's own tools, and the machine that it is for.
+    pub(crate) fn for_slot(&self) -> (BuildPlan, HostTools) {
+        let mut plan = self.plan.clone();
+        plan.units.extend(linters_unit(&plan, &self.linters));
+        (plan, self.host.clone())
+    }
+}
+
+impl RepoContext {
+    /// Runs none of the repository's code, and asks no model.
+    pub async fn plan(&self) -> Result<DetectedPlan> {
+        let commit = &self.refs.tip;
+        let (plan, host, linters) = self.detect_plan(commit, self.hand_written()).await?;
+        let commands = Vec::from_iter(plan.checks().map(|check| &check.step.command));
+        let detected = BlobId::of(format!("{commands:?}").as_bytes()).as_str().to_owned();
+        let mut planned = DetectedPlan { plan, inferred: None, detected, host, linters };
+        if self.settings.checks.is_none() {
+            let build = self.store.repo(&self.repo).await?.build;
+            if let Some(inferred) = build.inferred_for(&planned.detected) {
+                self.add_inferred(&mut planned, commit, inferred.clone()).await?;
+            }
+        }
+        Ok(planned)
+    }
+
+    pub(crate) async fn add_inferred(
+        &self,
+        planned: &mut DetectedPlan,
+        commit: &CommitId,
+        inferred: InferredPlan,
+    ) -> Result<()> {
+        if !inferred.checks.is_empty() {
+            let setup = self.settings.setup.clone().or(Some(inferred.setup.clone()));
+            let commands = ConfiguredCommands {
+                setup,
+                format: Vec::new(),
+                checks: Some(inferred.checks.clone()),
+            };
+            let mut units = self.detect_plan(commit, commands).await?.0.units;
+            for unit in &mut units {
+                unit.name = format!("the plan {INFERRED_SOURCE}");
+                unit.setup.iter_mut().for_each(|setup| setup.step.source = INFERRED_SOURCE.into());
+                for check in &mut unit.checks {
+                    (check.hand_written, check.step.source) = (false, INFERRED_SOURCE.into());
+                    check.also.push(hedgerow_plan::CheckKind::Test);
+                    check.also.retain(|kind| *kind != check.kind);
+                }
+            }
+            planned.plan.units.splice(..0, units.into_iter().take(1));
+        }
+        planned.inferred = Some(inferred);
+        Ok(())
+    }
+
+    fn hand_written(&self) -> ConfiguredCommands {
+        let settings = self.settings.clone();
+        ConfiguredCommands {
+            setup: settings.setup,
+            format: settings.format,
+            checks: settings.checks,
+        }
+    }
+
+    async fn detect_plan(
+        &self,
+        commit: &CommitId,
+        settings: ConfiguredCommands,
+    ) -> Result<(BuildPlan, HostTools, Vec<&'static str>)> {
+        let entries = self.mirror.list_files(commit, "").await?;
+        let named = entries.into_iter().filter_map(|it| Some((it.path.to_str()?.to_owned(), it)));
+        let entries: HashMap<_, _> = named.collect();
+        let mut paths: Vec<_> = entries.keys().cloned().collect();
+        paths.sort();
+        let (host, linters) = (HostTools::find(&paths).await, linters_for(&paths));
+        // `learn` blocks, so it asks this task for each file. If the job ends, it gets no more.
+        let ((ask, mut asked), machine) = (mpsc::channel(1), host.machine());
+        let files = CommitFiles { paths, ask };
+        let learning =
+            tokio::task::spawn_blocking(move || detect_plan(&files, &settings, &machine));
+        while let Some((path, answer)) = asked.recv().await {
+            let _ = answer.send(self.text(commit, entries.get(&path)).await?);
+        }
+        let failed = |error| JobExit::crash(format!("cannot read the build plan: {error}"));
+        Ok((learning.await.map_err(failed)?, host, linters))
+    }
+
+    async fn text(&self, commit: &CommitId, entry: Option<&FileEntry>) -> Result<Option<String>> {
+        let bytes = match entry.filter(|entry| entry.size <= MAX_FILE_BYTES as u64) {
+            None => None,
+            Some(link) if link.is_symlink => {
+                match self.mirror.read_file(commit, &link.path, MAX_FILE_BYTES).await {
+                    Err(GitError::TooLarge { .. }) => None,
+                    read => read?,
+                }
+            }
+            Some(file) => self.mirror.read_objects(std::slice::from_ref(&file.object)).await?.pop(),
+        };
+        Ok(bytes.and_then(|bytes| decode(&bytes).ok()))
+    }
+}
+
+struct CommitFiles {
+    paths: Vec<String>,
+    ask: mpsc::Sender<(String, oneshot::Sender<Option<String>>)>,
+}
+
+impl RepoFiles for CommitFiles {
+    fn paths(&self) -> &[String] {
+        &self.paths
+    }
+
+    fn read(&self, path: &str) -> Option<String> {
+        let (answer, answered) = oneshot::channel();
+        self.ask.blocking_send((path.to_owned(), answer)).ok()?;
+        answered.blocking_recv().ok()?
+    }
+}

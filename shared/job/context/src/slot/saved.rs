@@ -1,0 +1,160 @@
+//! A copy of all that setup made on the default branch, where no command can reach it. Putting it
+//! back undoes whatever an agent or a check has done since, and copies only what they touched.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use hedgerow_project::CheckResult;
+use hedgerow_proxy::EgressRecord;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::disk::{self, ChangeTime, changed_at};
+use super::slot_dir::SlotDir;
+
+/// After this, all is installed anew: what no lock file pins has moved on, and the caches have grown.
+const LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+/// After this, a download that failed is tried again.
+const INCOMPLETE_LIFETIME: Duration = Duration::from_secs(60 * 60);
+const RECORD: &str = "saved.json";
+const CACHE: &str = "saved/cache";
+const LEFT: &str = "saved/left";
+/// Holds what setup left in the checkout while that is written, and so spares copying it again.
+const WAITING: &str = "waiting";
+/// Written each time that the copy and the job's files are alike.
+const STAMP: &str = "stamp";
+
+#[derive(Clone)]
+pub(super) struct SetupCache {
+    slot_dir: SlotDir,
+    pub(super) record: Option<SetupRecord>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct SetupRecord {
+    /// A hash of all that decides what setup makes.
+    pub key: String,
+    /// The names of the units whose setup succeeded.
+    pub units: Vec<String>,
+    /// Of those, the ones for which a download failed that only some checks need, and when.
+    pub incomplete: BTreeMap<String, (Timestamp, CheckResult)>,
+    /// The paths in the checkout that setup made.
+    pub left: Vec<PathBuf>,
+    /// The tracked files that setup wrote. They are not saved, so a commit without one needs setup.
+    pub rewritten: Vec<PathBuf>,
+    pub began: Timestamp,
+    /// Tools and environments hold their own paths, and work nowhere else.
+    pub place: PathBuf,
+    /// A copy without this was made by a setup that held the logins, and is not used.
+    pub learned: EgressRecord,
+}
+
+impl SetupCache {
+    pub(super) fn open(slot_dir: &SlotDir) -> io::Result<Self> {
+        let text = fs::read(slot_dir.dir().join(RECORD)).unwrap_or_default();
+        let record = serde_json::from_slice::<SetupRecord>(&text)
+            .ok()
+            .filter(|record| record.place == slot_dir.live() && age(record.began) < LIFETIME);
+        let mut saved = Self { slot_dir: slot_dir.clone(), record };
+        saved.forget_incomplete(|_, when| age(when) >= INCOMPLETE_LIFETIME)?;
+        if saved.record.is_none() {
+            disk::remove(&saved.path(RECORD))?;
+            [CACHE, LEFT, WAITING].iter().try_for_each(|name| disk::empty(&saved.path(name)))?;
+        }
+        Ok(saved)
+    }
+
+    /// Has these units set up again, by their names and when their download failed.
+    pub(super) fn forget_incomplete(
+        &mut self,
+        is_due: impl Fn(&str, Timestamp) -> bool,
+    ) -> io::Result<()> {
+        let file = self.path(RECORD);
+        let Some(record) = &mut self.record else { return Ok(()) };
+        let due = record.incomplete.extract_if(.., |name, (when, _)| is_due(name, *when));
+        let due: Vec<_> = due.map(|(name, _)| name).collect();
+        record.units.retain(|name| !due.contains(name));
+        if due.is_empty() { Ok(()) } else { fs::write(file, serde_json::to_vec(record)?) }
+    }
+
+    pub(super) fn setup_outputs(&self) -> Vec<PathBuf> {
+        self.record.as_ref().map(|record| record.left.clone()).unwrap_or_default()
+    }
+
+    /// Moves these out of the checkout, to wait for [`Self::restore`].
+    pub(super) fn take_out(&self, paths: &[PathBuf]) -> io::Result<()> {
+        disk::move_all(&self.slot_dir.folders().checkout, &self.path(WAITING), paths)
+    }
+
+    /// Makes the cache as it was saved, and puts `paths` into the checkout as they were saved.
+    pub(super) fn restore(&self, paths: &[PathBuf], environments: bool) -> io::Result<()> {
+        let (folders, since) = (self.slot_dir.folders(), self.last_synced());
+        let is_untouched = |_: &_, live: &_| changed_at(live) < since;
+        let without = (!environments).then(|| folders.environments());
+        disk::synchronise(&self.path(CACHE), &folders.cache, without.as_deref(), &is_untouched)?;
+        disk::synchronise(&self.path(LEFT), &self.path(WAITING), None, &is_untouched)?;
+        self.stamp()?;
+        disk::move_all(&self.path(WAITING), &folders.checkout, paths)?;
+        [&folders.tmp, &folders.reports].into_iter().try_for_each(|folder| disk::empty(folder))?;
+        fs::create_dir_all(folders.cache.join("home"))
+    }
+
+    /// Call this only when nothing but the default branch's setup has run since the last restore.
+    pub(super) fn save(&self, record: &SetupRecord) -> io::Result<()> {
+        let (folders, since) = (self.slot_dir.folders(), self.last_synced());
+        let is_untouched = |live: &_, _: &_| changed_at(live) < since;
+        disk::remove(&self.path(RECORD))?;
+        disk::empty(&self.path(WAITING))?;
+        self.take_out(&record.left)?;
+        disk::synchronise(&folders.cache, &self.path(CACHE), None, &is_untouched)?;
+        disk::synchronise(&self.path(WAITING), &self.path(LEFT), None, &is_untouched)?;
+        self.stamp()?;
+        disk::move_all(&self.path(WAITING), &folders.checkout, &record.left)?;
+        fs::write(self.path(RECORD), serde_json::to_vec(record)?)
+    }
+
+    /// Whether a saved path is Cargo's target folder. Cargo itself knows what in it is out of date.
+    pub(super) fn is_compiler_cache(&self, path: &Path) -> bool {
+        is_compiler_cache(&self.path(LEFT).join(path))
+    }
+
+    pub(super) fn last_synced(&self) -> ChangeTime {
+        self.path(STAMP).metadata().map(|stamp| changed_at(&stamp)).unwrap_or_default()
+    }
+
+    fn stamp(&self) -> io::Result<()> {
+        disk::remove(&self.path(STAMP)).and_then(|()| fs::write(self.path(STAMP), ""))
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.slot_dir.dir().join(name)
+    }
+}
+
+fn age(time: Timestamp) -> Duration {
+    Timestamp::now().duration_since(time).unsigned_abs()
+}
+
+pub(super) fn is_compiler_cache(folder: &Path) -> bool {
+    folder.join(".rustc_info.json").symlink_metadata().is_ok()
+}
+
+/// Removes the programs at the top of each profile, which Cargo links again at no cost. Otherwise a
+/// test could run one that the commit no longer builds.
+pub(super) fn unlink_programs(target: &Path) -> io::Result<()> {
+    let is_folder = |path: &Path| path.symlink_metadata().is_ok_and(|found| found.is_dir());
+    for profile in ["debug", "release"].map(|name| target.join(name)) {
+        if is_folder(target) && is_folder(&profile) {
+            for entry in fs::read_dir(profile)? {
+                let entry = entry?;
+                if entry.file_type()?.is_file() {
+                    fs::remove_file(entry.path())?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
