@@ -1,11 +1,12 @@
 //! Takes into the loop a draft that someone with write access opened from a `gardener/` branch.
 
-use hedgerow_context::{RepoContext, Result, SIGN_OFF};
+use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{
     BRANCH_PREFIX, Command, CommitId, ForgeObservation, TaskCommand, TaskId, TaskKey, TaskOrigin,
 };
 use hedgerow_forge::{DesiredComment, DesiredPullRequest, OpenPullRequest};
 use hedgerow_formats::{BACKLOG_DIR, TaskFile, code_span, escape_line, find_task_path};
+use hedgerow_publish::SIGN_OFF;
 use hedgerow_runtime::ClaimedJob;
 
 use crate::backlog::{read_one, spec_of};

@@ -9,6 +9,7 @@ use hedgerow_detectors::{Finding, ModelFindings, ModelProposal};
 use hedgerow_formats::{extract_json, one_line};
 use hedgerow_git::GitError;
 use hedgerow_runtime::JobExit;
+use hedgerow_session::run_auditor_agent;
 use hedgerow_settings::ModelRole;
 use serde::Deserialize;
 use serde_json::Value;
@@ -51,7 +52,7 @@ pub(crate) async fn find(
         "These places are the most tangled and the most often changed:\n{}",
         list.collect::<String>()
     ));
-    let reply = context.run_auditor_agent(&mut agent).await?;
+    let reply = run_auditor_agent(context, &mut agent).await?;
     let proposed = match reply.cut_off {
         true => Err("it was cut off".to_owned()),
         false => parse(&reply.text),

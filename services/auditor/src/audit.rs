@@ -7,6 +7,7 @@ use hedgerow_domain::{
 use hedgerow_forge::PullRequestState;
 use hedgerow_formats::{BACKLOG_DIR, TaskFile};
 use hedgerow_runtime::{ClaimedJob, JobExit};
+use hedgerow_session::open_checker;
 use hedgerow_settings::ApprovalMode;
 
 use crate::backlog::spec_of;
@@ -16,7 +17,8 @@ pub(crate) async fn audit(job: &ClaimedJob, context: &RepoContext) -> Result<()>
     tracing::info!("auditing {}", context.refs.default_branch);
     // The audit's tasks will need it, and a maintainer wants to know what fails already.
     if context.settings.audit.detectors.as_ref().is_none_or(|named| !named.is_empty()) {
-        match context.checker(&context.refs.tip, CheckPurpose::Audit, ProgressSink::Job(job)).await
+        match open_checker(context, &context.refs.tip, CheckPurpose::Audit, ProgressSink::Job(job))
+            .await
         {
             Err(JobError(JobExit::Over)) => return Err(JobExit::Over.into()),
             Err(error) => tracing::warn!("the default branch was not checked. {error}"),

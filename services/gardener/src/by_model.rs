@@ -1,12 +1,11 @@
 //! The agent writes the change, and mends it while the checks fail.
 
-use hedgerow_context::{
-    AgentSession, FEEDBACK_FILE, JobError, RepoContext, Result, SessionStart, findings_of,
-};
+use hedgerow_context::{JobError, RepoContext, Result, findings_of};
 use hedgerow_detectors::still_present;
 use hedgerow_domain::{ChangeAuthor, JobReport, Task, WaitCause};
 use hedgerow_project::{CheckReport, CheckResult};
 use hedgerow_runtime::{ClaimedJob, JobExit};
+use hedgerow_session::{AgentSession, FEEDBACK_FILE, SessionStart, required_engine};
 use hedgerow_settings::ModelRole;
 
 use crate::by_linter::obsolete;
@@ -24,7 +23,7 @@ pub(crate) async fn fix(job: &ClaimedJob, context: &RepoContext) -> Result<Check
         Some(reason) => format!("{reason} So this task needs a model."),
         None => "This task needs a model.".to_owned(),
     };
-    let engine = context.required_engine(ModelRole::Gardener, &why)?;
+    let engine = required_engine(context, ModelRole::Gardener, &why)?;
 
     let saved = Checkpoint::load(context, &task).await?;
     let mut draft = match &saved {

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use hedgerow_context::{RepoContext, Result, SavedSession};
+use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{BlobId, CommitId, Task};
 use hedgerow_formats::done_path;
 use hedgerow_runtime::ClaimedJob;
+use hedgerow_session::SavedSession;
 use serde::{Deserialize, Serialize};
 
 use crate::draft::WorkingChange;

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use hedgerow_context::{
-    BuildSlot, CheckPurpose, Checker, CheckoutSpec, FEEDBACK_FILE, ProgressSink, RepoContext,
-    Result,
+    BuildSlot, CheckPurpose, Checker, CheckoutSpec, ProgressSink, RepoContext, Result,
 };
 use hedgerow_domain::{CommitId, WaitCause};
 use hedgerow_git::{CommitIdentity, OversizedChange, Tree};
 use hedgerow_plan::{is_lock_file, is_manifest};
 use hedgerow_project::{CheckResult, is_build_product, is_scratch_file};
 use hedgerow_runtime::{ClaimedJob, JobExit};
+use hedgerow_session::{FEEDBACK_FILE, open_checker};
 
 use crate::left_out::{ExcludedFiles, ExclusionReason};
 use crate::start::StartingPoint;
@@ -51,8 +51,7 @@ impl<'a> WorkingChange<'a> {
         let mut draft = Self {
             job,
             context,
-            checker: context
-                .checker(&base, CheckPurpose::of(&task), ProgressSink::Job(job))
+            checker: open_checker(context, &base, CheckPurpose::of(&task), ProgressSink::Job(job))
                 .await?,
             work: so_far.unwrap_or_else(|| start.tree.clone()),
             start,

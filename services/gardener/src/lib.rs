@@ -18,8 +18,9 @@ mod work;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use hedgerow_context::{WorkerContext, publish};
+use hedgerow_context::WorkerContext;
 use hedgerow_domain::{JobKind, WaitCause};
+use hedgerow_publish::publish;
 use hedgerow_runtime::{ClaimedJob, JobExit, JobHandler};
 
 pub struct Gardener(pub Arc<WorkerContext>);

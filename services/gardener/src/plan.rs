@@ -7,6 +7,7 @@ use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::JobReport;
 use hedgerow_formats::{TaskFile, extract_json, one_line};
 use hedgerow_runtime::ClaimedJob;
+use hedgerow_session::run_agent;
 use hedgerow_settings::{EngineName, ModelRole};
 
 /// A task is large once it passes any of these.
@@ -41,12 +42,13 @@ pub(crate) async fn ensure(job: &ClaimedJob, context: &RepoContext, root: &Path)
     let mut planner = Agent::new(model, system, Tools::read_only(root));
     planner.push_user(format!("<task>\n{}\n</task>", text.trim()));
 
-    let mut steps = steps_in(&context.run_agent(job, ModelRole::Planner, &mut planner).await?.text);
+    let mut steps =
+        steps_in(&run_agent(context, job, ModelRole::Planner, &mut planner).await?.text);
     if steps.is_none() {
         planner.push_user(format!(
             r#"Reply with {{"steps": ["…"]}} alone, with 1 to {MAX_STEPS} steps."#
         ));
-        steps = steps_in(&context.run_agent(job, ModelRole::Planner, &mut planner).await?.text);
+        steps = steps_in(&run_agent(context, job, ModelRole::Planner, &mut planner).await?.text);
     }
     // A plan is a help, not a need: without one the task is done whole.
     let steps = steps.unwrap_or_else(|| vec![task.title().to_owned()]);

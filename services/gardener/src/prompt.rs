@@ -1,10 +1,11 @@
 //! What the gardener's model is told.
 
-use hedgerow_context::{Checker, FEEDBACK_FILE, RepoContext, Result};
+use hedgerow_context::{Checker, RepoContext, Result};
 use hedgerow_domain::{ChangeRequestSource, CommentSource, Phase, Task};
 use hedgerow_formats::{one_line, shorten};
 use hedgerow_plan::ROOT;
 use hedgerow_project::{CheckReport, Project, name_list};
+use hedgerow_session::FEEDBACK_FILE;
 
 use crate::draft::list;
 use crate::start::StartingPoint;

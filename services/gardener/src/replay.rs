@@ -13,6 +13,7 @@ use hedgerow_domain::{
 use hedgerow_formats::one_line;
 use hedgerow_git::{GitError, ReplayedBranch, Tree};
 use hedgerow_runtime::{ClaimedJob, JobExit};
+use hedgerow_session::open_checker;
 
 use crate::delivery::CheckedChange;
 use crate::draft::{WorkingChange, list};
@@ -75,7 +76,7 @@ async fn wait_out_rewind(
     let is_free = replayed.conflicted.is_empty()
         && (task.escalation.is_some() || {
             let mut checker =
-                context.checker(tip, CheckPurpose::of(&task), ProgressSink::Job(job)).await?;
+                open_checker(context, tip, CheckPurpose::of(&task), ProgressSink::Job(job)).await?;
             checker.check(&replayed.head, &mut WatchedFiles::default()).await?.passed()
         });
     if is_free {

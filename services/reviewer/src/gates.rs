@@ -13,6 +13,7 @@ use hedgerow_gates::{ChangedFile, FileContent, GatePolicy, MAX_FILE_BYTES, judge
 use hedgerow_git::{Blob, Diff, FileDiff, FileStatus, GitError};
 use hedgerow_project::{CheckReport, is_build_product};
 use hedgerow_runtime::{ClaimedJob, JobExit};
+use hedgerow_session::open_checker;
 
 /// The most that is read of each side of a change. Files beyond it count as too large.
 const MAX_READ_BYTES: u64 = 128 * 1024 * 1024;
@@ -138,7 +139,7 @@ async fn checks(
         None => {
             let purpose = CheckPurpose::of(subject.task);
             let mut checker =
-                context.checker(subject.base, purpose, ProgressSink::Job(job)).await?;
+                open_checker(context, subject.base, purpose, ProgressSink::Job(job)).await?;
             context
                 .masked_checks(checker.check(subject.head, &mut WatchedFiles::default()).await?)
                 .await?

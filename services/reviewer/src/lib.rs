@@ -8,10 +8,12 @@ mod reading;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use hedgerow_context::{RepoContext, ResolvedEngine, Result, WorkerContext, publish};
+use hedgerow_context::{RepoContext, Result, WorkerContext};
 use hedgerow_domain::{JobKind, JobReport, Review};
 use hedgerow_formats::one_line;
+use hedgerow_publish::publish;
 use hedgerow_runtime::{ClaimedJob, JobExit, JobHandler};
+use hedgerow_session::{ResolvedEngine, engine, required_engine};
 use hedgerow_settings::ModelRole;
 
 use crate::gates::ChangeUnderReview;
@@ -39,10 +41,12 @@ async fn review(job: &ClaimedJob, context: &mut RepoContext) -> Result<()> {
     let task = job.task()?;
     let engine = match task.is_autofix_only() {
         _ if task.review_before_replay().is_some() => None,
-        true => context.engine(ModelRole::Reviewer)?,
-        false => Some(
-            context.required_engine(ModelRole::Reviewer, "Reviewing this change needs a model.")?,
-        ),
+        true => engine(context, ModelRole::Reviewer)?,
+        false => Some(required_engine(
+            context,
+            ModelRole::Reviewer,
+            "Reviewing this change needs a model.",
+        )?),
     };
     if task.progress.attempt.checkpoint.is_none() {
         job.report(JobReport::Resumed).await?;

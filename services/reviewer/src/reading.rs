@@ -1,11 +1,10 @@
 //! The model reads the change, and is asked again while its verdict is unclear.
 
-use hedgerow_context::{
-    AgentSession, JobError, RepoContext, ResolvedEngine, Result, SavedSession, SessionStart,
-};
+use hedgerow_context::{JobError, RepoContext, Result};
 use hedgerow_domain::JobReport;
 use hedgerow_formats::{Verdict, quoted, without_verdict};
 use hedgerow_runtime::ClaimedJob;
+use hedgerow_session::{AgentSession, ResolvedEngine, SavedSession, SessionStart};
 
 use crate::gates::{ChangeUnderReview, GateResults};
 use crate::{criteria, prompt};

@@ -13,6 +13,7 @@ use hedgerow_model::{CompletionRequest, Conversation, Message};
 use hedgerow_plan::ROOT;
 use hedgerow_project::{TestCounts, UnitBaseline, name_list};
 use hedgerow_sandbox::{CommandSpec, Runner, TrustLevel};
+use hedgerow_session::open_checker;
 use hedgerow_settings::{ModelRole, REPO_FILE, Settings};
 use serde::Serialize;
 
@@ -238,9 +239,13 @@ async fn checks(context: &RepoContext) -> Result<(DiagnosisStatus, String, TestC
             tell(format!("{:18}{}", "", strip_control(&activity)));
         }
     };
-    let checker = context
-        .checker(&context.refs.tip, CheckPurpose::Diagnosis, ProgressSink::Callback(&progress))
-        .await?;
+    let checker = open_checker(
+        context,
+        &context.refs.tip,
+        CheckPurpose::Diagnosis,
+        ProgressSink::Callback(&progress),
+    )
+    .await?;
     let (plan, baseline, report) = (&checker.slot.plan, &checker.baseline, checker.base_report());
     let mut lines = vec![report.to_string()];
     lines.extend(checker.slot.unfetched.iter().cloned());

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use async_trait::async_trait;
 use hedgerow_agent::{Action, AgentHooks, Exchange, Halt, Rules};
-use hedgerow_context::{WorkerContext, vetter};
+use hedgerow_context::WorkerContext;
+use hedgerow_session::vetter;
 use hedgerow_settings::{ModelRole, REPO_FILE};
 use serde_json::{Value, json};
 

@@ -3,7 +3,6 @@
 mod base_setup;
 mod baseline;
 mod follow_up;
-mod inference;
 mod memory;
 mod results;
 mod unit_run;
@@ -30,7 +29,7 @@ pub struct Checker<'a> {
     pub slot: BuildSlot<'a>,
     pub planned: DetectedPlan,
     pub baseline: Baseline,
-    base: CommitId,
+    pub base: CommitId,
     purpose: CheckPurpose,
     flaky: Vec<String>,
 }
@@ -210,7 +209,7 @@ impl Checker<'_> {
         if tests.is_empty() { Ok(()) } else { self.record(RepoCommand::RecordFlaky(tests)).await }
     }
 
-    async fn record(&self, command: RepoCommand) -> Result<()> {
+    pub async fn record(&self, command: RepoCommand) -> Result<()> {
         let ProgressSink::Job(job) = self.slot.progress else { return Ok(()) };
         Ok(job.send_if_current(Command::Repo(job.repo().clone(), command)).await?)
     }

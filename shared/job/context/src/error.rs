@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 
 use hedgerow_detectors::DetectorError;
 use hedgerow_domain::WaitCause;
+use hedgerow_engines::EngineError;
 use hedgerow_forge::ForgeError;
 use hedgerow_git::{GitError, PushError};
 use hedgerow_model::ModelError;
@@ -123,6 +124,17 @@ impl From<ProjectError> for JobError {
                 Self(JobExit::wait(WaitCause::Settings, error))
             }
             _ => Self(JobExit::crash(error)),
+        }
+    }
+}
+
+impl From<EngineError> for JobError {
+    fn from(error: EngineError) -> Self {
+        match error {
+            EngineError::Missing(reason) => JobExit::wait(WaitCause::Settings, reason).into(),
+            EngineError::Failed(reason) => JobExit::escalate(reason).into(),
+            EngineError::Io(reason) => JobExit::crash(reason).into(),
+            EngineError::Model(error) => error.into(),
         }
     }
 }

@@ -3,16 +3,13 @@
 
 mod branches;
 mod checking;
-mod dialogue;
+mod credentials;
 mod error;
 mod findings;
-mod meter;
 mod network;
 mod outgoing;
-mod overseer;
 mod patches;
 mod plan;
-mod publish;
 mod repo_context;
 mod rewrites;
 mod slot;
@@ -20,14 +17,12 @@ mod worker_context;
 
 pub use branches::task_trailer;
 pub use checking::{CheckPurpose, Checker, WatchedFiles};
-pub use dialogue::scene::FEEDBACK_FILE;
-pub use dialogue::{AgentSession, ResolvedEngine, SavedSession, SessionStart, vetter};
 pub use error::{JobError, Result};
 pub use findings::findings_of;
+pub use network::record_hosts;
 pub use outgoing::{PendingPush, PushRefusal};
 pub use patches::AppliedPatch;
 pub use plan::DetectedPlan;
-pub use publish::{SIGN_OFF, publish};
 pub use repo_context::{RepoContext, SharedFolder};
 pub use slot::{BuildSlot, CheckoutSpec, ProgressSink, remove_abandoned_workspaces, sandbox_for};
 pub use worker_context::WorkerContext;

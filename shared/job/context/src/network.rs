@@ -24,7 +24,7 @@ impl RepoContext {
 }
 
 /// A task's hosts go into its own history, and an audit's into its repository's.
-pub(crate) async fn record_hosts(egress: &Egress, progress: ProgressSink<'_>) -> Result<()> {
+pub async fn record_hosts(egress: &Egress, progress: ProgressSink<'_>) -> Result<()> {
     let hosts = egress.take_hosts();
     if hosts.is_empty() {
         return Ok(());

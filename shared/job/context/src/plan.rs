@@ -22,7 +22,7 @@ pub struct DetectedPlan {
     /// The commands in it that a model worked out.
     pub inferred: Option<InferredPlan>,
     /// A hash of the plan without those.
-    pub(crate) detected: String,
+    pub detected: String,
     pub(crate) host: HostTools,
     linters: Vec<&'static str>,
 }
@@ -53,7 +53,7 @@ impl RepoContext {
         Ok(planned)
     }
 
-    pub(crate) async fn add_inferred(
+    pub async fn add_inferred(
         &self,
         planned: &mut DetectedPlan,
         commit: &CommitId,

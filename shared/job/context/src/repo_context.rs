@@ -25,10 +25,10 @@ const MAX_GUIDANCE_BYTES: usize = 1 << 20;
 pub type SharedFolder = Arc<dyn AsRef<Path> + Send + Sync>;
 
 pub struct RepoContext {
-    pub(crate) worker_context: Arc<WorkerContext>,
+    pub worker_context: Arc<WorkerContext>,
     pub(crate) dir: PathBuf,
     /// Holds the workspaces and the checks' results. It is `dir`, but for a rerun.
-    pub(crate) builds: SharedFolder,
+    pub builds: SharedFolder,
     pub repo: RepoId,
     pub store: Store,
     pub forge: Arc<dyn Forge>,
@@ -38,7 +38,7 @@ pub struct RepoContext {
 }
 
 impl RepoContext {
-    pub(crate) async fn settings_at(
+    pub async fn settings_at(
         operator: &OperatorSettings,
         address: &RepoAddress,
         mirror: &Mirror,
@@ -89,7 +89,7 @@ impl RepoContext {
         name.map(|name| self.worker_context.model(name)).transpose()
     }
 
-    pub(crate) fn no_model(why: &str) -> JobError {
+    pub fn no_model(why: &str) -> JobError {
         let reason = format!(
             "{why} Name one with --model, HEDGEROW_MODEL or [models] in the operator's settings, \
              as anthropic/NAME or openai/NAME."

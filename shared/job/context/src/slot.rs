@@ -39,9 +39,9 @@ pub struct BuildSlot<'a> {
     pub plan: Arc<BuildPlan>,
     /// A sentence for each part of the commit that could not be fetched.
     pub unfetched: Vec<String>,
-    pub(crate) context: &'a RepoContext,
+    pub context: &'a RepoContext,
     pub(crate) host: HostTools,
-    pub(crate) progress: ProgressSink<'a>,
+    pub progress: ProgressSink<'a>,
     saved: SetupCache,
     /// The paths in the checkout that setup made.
     left: Vec<PathBuf>,
@@ -68,7 +68,7 @@ pub enum ProgressSink<'a> {
 impl ProgressSink<'_> {
     pub const NONE: Self = Self::Callback(&drop);
 
-    pub(crate) fn set_activity(self, activity: impl Into<String>) {
+    pub fn set_activity(self, activity: impl Into<String>) {
         match self {
             Self::Job(job) => job.set_activity(activity),
             Self::Callback(listener) => listener(activity.into()),
@@ -189,7 +189,7 @@ impl RepoContext {
     }
 
     /// Adds the operator's settings to what the job itself may reach.
-    pub(crate) fn runner(&self, own: Confinement) -> Result<Runner> {
+    pub fn runner(&self, own: Confinement) -> Result<Runner> {
         let (settings, environment) =
             (self.settings.sandbox.clone(), &self.worker_context.environment);
         let runner = Runner::new(EnvPolicy { env: settings.env });
@@ -233,7 +233,7 @@ impl BuildSlot<'_> {
     }
 
     /// An external agent's own folder, which no setup or check can read.
-    pub(crate) fn agent_dir(&self) -> PathBuf {
+    pub fn agent_dir(&self) -> PathBuf {
         self.slot_dir.agent_dir()
     }
 

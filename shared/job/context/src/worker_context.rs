@@ -60,7 +60,7 @@ impl WorkerContext {
         Ok(Model::new(name, &self.endpoints())?)
     }
 
-    pub(crate) fn endpoints(&self) -> Endpoints {
+    pub fn endpoints(&self) -> Endpoints {
         let Environment { anthropic, openai, .. } = &self.environment;
         Endpoints {
             anthropic_key: anthropic.api_key.clone(),

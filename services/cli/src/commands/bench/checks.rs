@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use hedgerow_context::{CheckPurpose, CheckoutSpec, ProgressSink, RepoContext, WatchedFiles};
 use hedgerow_domain::{CommitId, plural};
 use hedgerow_git::{CommitIdentity, TreeEdit};
+use hedgerow_session::open_checker;
 use hedgerow_settings::Environment;
 use serde::Serialize;
 
@@ -97,9 +98,13 @@ async fn task(context: &RepoContext, commit: &CommitId, name: &str) -> Result<Ch
     let note = |activity: String| {
         notes.lock().unwrap_or_else(PoisonError::into_inner).push((Instant::now(), activity));
     };
-    let mut checker = context
-        .checker(&context.refs.tip, CheckPurpose::Audit, ProgressSink::Callback(&note))
-        .await?;
+    let mut checker = open_checker(
+        context,
+        &context.refs.tip,
+        CheckPurpose::Audit,
+        ProgressSink::Callback(&note),
+    )
+    .await?;
     note(String::new());
     checker.open(&CheckoutSpec::of(&context.refs.tip)).await?;
     let report = checker.check(commit, &mut WatchedFiles::default()).await?;

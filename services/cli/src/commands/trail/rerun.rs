@@ -105,7 +105,9 @@ async fn run_all(
             }
         }
         let head = outcome.as_ref().map(|(_, head)| head);
-        let (rerun, files) = context.rerun((repo, scratch.clone()), scene, exchanges, head).await?;
+        let (rerun, files) =
+            hedgerow_session::rerun(&mut context, (repo, scratch.clone()), scene, exchanges, head)
+                .await?;
         let strictness = context.settings.action_review.strictness.as_str();
         compared.push(ConversationReport::of(conversation, strictness, rerun, &files));
     }

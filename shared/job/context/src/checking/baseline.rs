@@ -19,27 +19,7 @@ const LOCK_POLL: Duration = Duration::from_millis(50);
 const MAX_RECORDED: usize = 20;
 
 impl RepoContext {
-    /// `base` is a commit of the default branch.
-    pub async fn checker<'a>(
-        &'a self,
-        base: &CommitId,
-        purpose: CheckPurpose,
-        progress: ProgressSink<'a>,
-    ) -> Result<Checker<'a>> {
-        let runs_nothing =
-            purpose == CheckPurpose::HandWrittenTask && self.settings.checks.is_some();
-        // Jobs that start together would each run the same baseline.
-        let _turn = if runs_nothing { None } else { Some(self.lock_baseline(progress).await?) };
-        let mut checker = self.checker_for(self.plan().await?, base, purpose, progress).await?;
-        if Box::pin(checker.infer_plan()).await? {
-            drop(checker);
-            checker = self.checker_for(self.plan().await?, base, purpose, progress).await?;
-        }
-        checker.record_plan_and_baseline().await?;
-        Ok(checker)
-    }
-
-    pub(crate) async fn checker_for<'a>(
+    pub async fn checker_for<'a>(
         &'a self,
         planned: DetectedPlan,
         base: &CommitId,
@@ -54,7 +34,7 @@ impl RepoContext {
         Ok(checker)
     }
 
-    async fn lock_baseline(&self, progress: ProgressSink<'_>) -> Result<File> {
+    pub async fn lock_baseline(&self, progress: ProgressSink<'_>) -> Result<File> {
         let failed = |error| disk_error(&self.dir, &error);
         let lock = File::create(self.dir.join("baseline.lock")).map_err(failed)?;
         let mut has_said = false;
@@ -147,7 +127,7 @@ impl Checker<'_> {
         })
     }
 
-    async fn record_plan_and_baseline(&mut self) -> Result<()> {
+    pub async fn record_plan_and_baseline(&mut self) -> Result<()> {
         let context = self.slot.context;
         if !matches!(self.slot.progress, ProgressSink::Job(_)) {
             return Ok(());

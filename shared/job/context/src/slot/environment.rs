@@ -31,7 +31,7 @@ impl CheckoutSpec {
     }
 }
 
-pub(crate) struct PreparedProject {
+pub struct PreparedProject {
     /// In a sandbox that nothing but setup has used.
     pub project: Project,
     /// By the unit's index.
@@ -89,7 +89,7 @@ impl BuildSlot<'_> {
     }
 
     /// Whatever ran in the workspace before has no part in it afterwards.
-    pub(crate) async fn prepare(
+    pub async fn prepare(
         &mut self,
         layout: &CheckoutSpec,
         units: &[usize],
@@ -139,7 +139,7 @@ impl BuildSlot<'_> {
 
     /// The commit with the default branch's tools, and no setup of its own: a lock file that is
     /// out of date may fail that.
-    pub(crate) async fn prepare_tools(&mut self, commit: &CommitId) -> Result<Project> {
+    pub async fn prepare_tools(&mut self, commit: &CommitId) -> Result<Project> {
         self.restore(&CheckoutSpec::of(commit), true).await
     }
 

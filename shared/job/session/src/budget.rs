@@ -9,7 +9,7 @@ use hedgerow_store::{AppendRequest, StoreError};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
-use crate::{RepoContext, Result};
+use hedgerow_context::{RepoContext, Result};
 
 #[derive(Clone, Copy)]
 pub(crate) struct BudgetTracker<'a> {

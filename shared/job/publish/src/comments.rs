@@ -5,9 +5,9 @@ use hedgerow_domain::{
 };
 use hedgerow_formats::{code_span, escape_line};
 
-use super::headings::{demote_headings, quotation};
+use crate::headings::{demote_headings, quotation};
 
-pub(super) fn review(
+pub(crate) fn review(
     task: &Task,
     review: &Review,
     text: &str,
@@ -45,7 +45,7 @@ pub(super) fn review(
     format!("### Review {round}: {word}\n\n{}\n\n{text}\n\n{marker}", facts.join(" · "))
 }
 
-pub(super) fn rework(rework: &ChangeRequest) -> String {
+pub(crate) fn rework(rework: &ChangeRequest) -> String {
     let heading = match &rework.source {
         ChangeRequestSource::Person { .. } => "Changes were requested",
         ChangeRequestSource::Ci => "CI failed",
@@ -58,7 +58,7 @@ pub(super) fn rework(rework: &ChangeRequest) -> String {
     )
 }
 
-pub(super) fn escalation(task: &Task, reason: &str, earlier: &[CommentSource]) -> String {
+pub(crate) fn escalation(task: &Task, reason: &str, earlier: &[CommentSource]) -> String {
     let rounds: String = earlier
         .iter()
         .filter_map(|note| match note {
@@ -79,7 +79,7 @@ pub(super) fn escalation(task: &Task, reason: &str, earlier: &[CommentSource]) -
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
-pub(super) fn replayed(from: &CommitId, to: &CommitId) -> String {
+pub(crate) fn replayed(from: &CommitId, to: &CommitId) -> String {
     format!(
         "### The default branch was rewritten\n\nThis branch held commits that were removed from \
          it. Its own commits were made again on the new history, and {} replaces {}. Reset your \
@@ -89,6 +89,6 @@ pub(super) fn replayed(from: &CommitId, to: &CommitId) -> String {
     )
 }
 
-pub(super) fn ending(reason: &str) -> String {
+pub(crate) fn ending(reason: &str) -> String {
     format!("### Closed\n\n{} The branch is kept.", escape_line(reason))
 }

@@ -1,11 +1,5 @@
 //! A conversation with whatever does a role's work.
 
-mod credentials;
-mod program;
-mod rerun;
-pub(crate) mod scene;
-mod warden;
-
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -22,10 +16,11 @@ use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_settings::{self as settings, ModelRole, Settings};
 use serde::{Deserialize, Serialize};
 
-use self::program::ExternalAgent;
-use self::warden::ExternalLoggingHooks;
-use crate::network::record_hosts;
-use crate::{BuildSlot, RepoContext, Result};
+use crate::external_agent::ExternalAgent;
+use crate::external_hooks::ExternalLoggingHooks;
+use crate::hooks::run_agent_in;
+use hedgerow_context::record_hosts;
+use hedgerow_context::{BuildSlot, RepoContext, Result};
 
 /// A program has no `finish` tool: its last message is its summary.
 const WITHOUT_FINISH: [(&str, &str); 2] = [
@@ -77,38 +72,41 @@ pub enum SessionStart {
     Saved(SavedSession),
 }
 
-impl RepoContext {
-    /// `None` if the role has to do without.
-    pub fn engine(&self, role: ModelRole) -> Result<Option<ResolvedEngine>> {
-        let kind = match self.settings.engine(role).0 {
-            settings::EngineName::Agent => self.model(role)?.map(EngineBackend::Agent),
-            _ => ExternalAgent::of(self, role)?.map(|chosen| EngineBackend::Program(chosen.into())),
+/// `None` if the role has to do without.
+pub fn engine(context: &RepoContext, role: ModelRole) -> Result<Option<ResolvedEngine>> {
+    let kind = match context.settings.engine(role).0 {
+        settings::EngineName::Agent => context.model(role)?.map(EngineBackend::Agent),
+        _ => ExternalAgent::of(context, role)?.map(|chosen| EngineBackend::Program(chosen.into())),
+    };
+    Ok(kind.map(|kind| ResolvedEngine { role, kind }))
+}
+
+/// The role's engine, or a wait that begins with `why` and says how to name a model.
+pub fn required_engine(
+    context: &RepoContext,
+    role: ModelRole,
+    why: &str,
+) -> Result<ResolvedEngine> {
+    engine(context, role)?.ok_or_else(|| {
+        let retired = context.worker_context.environment.retired_variables();
+        let why = retired.map_or(why.to_owned(), |retired| format!("{why} {retired}"));
+        let engine = context.settings.engine(role).0;
+        let Some(profile) = crate::external_agent::profile(engine) else {
+            return RepoContext::no_model(&why);
         };
-        Ok(kind.map(|kind| ResolvedEngine { role, kind }))
-    }
+        let needs =
+            format!("The {} engine needs {}.", engine.as_str(), profile.required_variables());
+        JobExit::wait(WaitCause::NoModel, format!("{why} {needs}")).into()
+    })
+}
 
-    /// The role's engine, or a wait that begins with `why` and says how to name a model.
-    pub fn required_engine(&self, role: ModelRole, why: &str) -> Result<ResolvedEngine> {
-        self.engine(role)?.ok_or_else(|| {
-            let retired = self.worker_context.environment.retired_variables();
-            let why = retired.map_or(why.to_owned(), |retired| format!("{why} {retired}"));
-            let engine = self.settings.engine(role).0;
-            let Some(profile) = program::profile(engine) else { return Self::no_model(&why) };
-            let needs =
-                format!("The {} engine needs {}.", engine.as_str(), profile.required_variables());
-            JobExit::wait(WaitCause::NoModel, format!("{why} {needs}")).into()
-        })
-    }
-
-    /// With no model of its own, the action review borrows the gardener's.
-    fn vetter(&self, rules: Rules, task: String) -> Result<Vetter> {
-        let models = &self.settings.models;
-        let name =
-            models.for_role(ModelRole::ActionReview).or(models.for_role(ModelRole::Gardener));
-        let name = name.filter(|_| self.settings.action_review.enabled);
-        let model = name.map(|name| self.worker_context.model(name)).transpose()?;
-        Ok(vetter(&self.settings, rules, model, task))
-    }
+/// With no model of its own, the action review borrows the gardener's.
+fn gardeners_vetter(context: &RepoContext, rules: Rules, task: String) -> Result<Vetter> {
+    let models = &context.settings.models;
+    let name = models.for_role(ModelRole::ActionReview).or(models.for_role(ModelRole::Gardener));
+    let name = name.filter(|_| context.settings.action_review.enabled);
+    let model = name.map(|name| context.worker_context.model(name)).transpose()?;
+    Ok(vetter(&context.settings, rules, model, task))
 }
 
 pub fn vetter(settings: &Settings, rules: Rules, model: Option<Model>, task: String) -> Vetter {
@@ -145,7 +143,7 @@ impl ResolvedEngine {
                 ShellConfig { runner: project.runner().clone(), env: project.env(), timeout };
             let is_protected = Arc::new(move |path: &std::path::Path| settings.is_protected(path));
             let rules = Rules::new(project.dir(), is_protected.clone());
-            let vetter = context.vetter(rules, context.task_text(&job.task()?).await?)?;
+            let vetter = gardeners_vetter(context, rules, context.task_text(&job.task()?).await?)?;
             (Tools::full(project.dir(), shell, is_protected), Some(vetter))
         } else {
             (Tools::read_only(project.dir()), None)
@@ -207,7 +205,7 @@ impl AgentSession<'_> {
         let (context, job, redactor) = (self.context, self.job, &self.redactor);
         let finished = match (&mut self.speaker, self.transcript.last_answer()) {
             (SessionBackend::Agent(agent), _) => {
-                context.run_agent_in(self.workspace.as_ref(), job, self.role, agent).await?
+                run_agent_in(context, self.workspace.as_ref(), job, self.role, agent).await?
             }
             (SessionBackend::Program(..), Some(text)) => {
                 AgentAnswer { text: text.to_owned(), cut_off: false }
@@ -222,7 +220,8 @@ impl AgentSession<'_> {
                     ticket: None,
                 };
                 let text = session.answer(&self.system, &self.transcript, &mut warden).await;
-                let recorded = record_hosts(session.egress(), crate::ProgressSink::Job(job)).await;
+                let recorded =
+                    record_hosts(session.egress(), hedgerow_context::ProgressSink::Job(job)).await;
                 AgentAnswer { text: text.and_then(|text| recorded.map(|()| text))?, cut_off: false }
             }
         };

@@ -15,49 +15,48 @@ use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_settings::ModelRole;
 use serde::Serialize;
 
-use crate::meter::{BudgetReservation, BudgetTracker};
-use crate::{JobError, RepoContext, Result};
+use crate::budget::{BudgetReservation, BudgetTracker};
+use crate::conversation_start::conversation_start;
+use hedgerow_context::{JobError, RepoContext, Result};
 
 /// Tools that only look, the built-in agent's and Claude Code's.
 const READING_TOOLS: [&str; 6] = ["read_file", "search", "list_files", "Read", "Grep", "Glob"];
 const MOST_CONCERNS: usize = 5;
 const MAX_CONCERN_CHARS: usize = 200;
 
-impl RepoContext {
-    /// Runs a task's agent, whose model is that of `role`.
-    pub async fn run_agent(
-        &self,
-        job: &ClaimedJob,
-        role: ModelRole,
-        agent: &mut Agent,
-    ) -> Result<AgentAnswer> {
-        self.run_agent_in(None, job, role, agent).await
-    }
+/// Runs a task's agent, whose model is that of `role`.
+pub async fn run_agent(
+    context: &RepoContext,
+    job: &ClaimedJob,
+    role: ModelRole,
+    agent: &mut Agent,
+) -> Result<AgentAnswer> {
+    run_agent_in(context, None, job, role, agent).await
+}
 
-    /// `workspace`: where it works, if that is more than a checkout of the task's head.
-    pub(crate) async fn run_agent_in(
-        &self,
-        workspace: Option<&Workspace>,
-        job: &ClaimedJob,
-        role: ModelRole,
-        agent: &mut Agent,
-    ) -> Result<AgentAnswer> {
-        let mut overseer = LoggingHooks::new(self, Some(job), role);
-        if agent.is_unrecorded() {
-            // Only a rerun needs it, so the work goes on without.
-            match self.conversation_start(&job.task()?, role, workspace).await {
-                Ok(scene) => overseer.scene = Mutex::new(Some(scene)),
-                Err(error) => tracing::warn!("this conversation cannot be rerun later. {error}"),
-            }
+/// `workspace`: where it works, if that is more than a checkout of the task's head.
+pub(crate) async fn run_agent_in(
+    context: &RepoContext,
+    workspace: Option<&Workspace>,
+    job: &ClaimedJob,
+    role: ModelRole,
+    agent: &mut Agent,
+) -> Result<AgentAnswer> {
+    let mut overseer = LoggingHooks::new(context, Some(job), role);
+    if agent.is_unrecorded() {
+        // Only a rerun needs it, so the work goes on without.
+        match conversation_start(context, &job.task()?, role, workspace).await {
+            Ok(scene) => overseer.scene = Mutex::new(Some(scene)),
+            Err(error) => tracing::warn!("this conversation cannot be rerun later. {error}"),
         }
-        overseer.to_job_error(agent.run(&overseer).await)
     }
+    overseer.to_job_error(agent.run(&overseer).await)
+}
 
-    /// Runs the auditor's agent, within the day's budget and the turn limit.
-    pub async fn run_auditor_agent(&self, agent: &mut Agent) -> Result<AgentAnswer> {
-        let overseer = LoggingHooks::new(self, None, ModelRole::Auditor);
-        overseer.to_job_error(agent.run(&overseer).await)
-    }
+/// Runs the auditor's agent, within the day's budget and the turn limit.
+pub async fn run_auditor_agent(context: &RepoContext, agent: &mut Agent) -> Result<AgentAnswer> {
+    let overseer = LoggingHooks::new(context, None, ModelRole::Auditor);
+    overseer.to_job_error(agent.run(&overseer).await)
 }
 
 #[derive(Serialize)]

@@ -7,7 +7,7 @@ use pulldown_cmark::{Event, HeadingLevel, Parser, Tag};
 const SMALL: &str = "####";
 
 /// [`inert`] text, with no heading larger than [`SMALL`].
-pub(super) fn demote_headings(markdown: &str) -> String {
+pub(crate) fn demote_headings(markdown: &str) -> String {
     let text = strip_control(markdown);
     // `inert` turns HTML into text, so a heading within it is one too.
     let without_html = text.replace('<', "(");
@@ -28,7 +28,7 @@ pub(super) fn demote_headings(markdown: &str) -> String {
 
 /// A task's or a model's text, as an inert quotation. Quoting can change where code begins, so the result is
 /// made inert again.
-pub(super) fn quotation(markdown: &str) -> String {
+pub(crate) fn quotation(markdown: &str) -> String {
     escape_for_forge(&quoted(&demote_headings(markdown)))
 }
 

@@ -3,7 +3,7 @@
 use hedgerow_domain::{ChangeAuthor, Task, TaskOrigin, detector_display_name, plural};
 use hedgerow_formats::{code_span, escape_for_forge, escape_line, shorten};
 
-use super::headings::{demote_headings, quotation};
+use crate::headings::{demote_headings, quotation};
 
 /// Ends every description that hedgerow writes for a task.
 pub const SIGN_OFF: &str = "hedgerow never merges.";
@@ -13,7 +13,7 @@ const UNFOLDED_TASK_LINES: usize = 30;
 const MAX_TASK_CHARS: usize = 20_000;
 const MAX_SUMMARY_CHARS: usize = 1500;
 
-pub(super) fn describe(task: &Task, task_text: &str) -> String {
+pub(crate) fn describe(task: &Task, task_text: &str) -> String {
     let trigger = match &task.identity.origin {
         TaskOrigin::Backlog => "a task file in the backlog".to_owned(),
         TaskOrigin::Audit(found) => {

@@ -2,18 +2,18 @@
 
 use async_trait::async_trait;
 use hedgerow_agent::{Action, AgentHooks, Vetter};
-use hedgerow_domain::{JobReport, Spend, WaitCause};
-use hedgerow_engines::{EngineError, ExternalAgentHooks, ExternalCall, ToolDecision, ToolUse};
+use hedgerow_domain::{JobReport, Spend};
+use hedgerow_engines::{ExternalAgentHooks, ExternalCall, ToolDecision, ToolUse};
 use hedgerow_formats::Redactor;
 use hedgerow_model::ModelError;
 use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_settings::ModelRole;
 
-use crate::meter::{BudgetReservation, BudgetTracker};
-use crate::overseer::LoggingHooks;
-use crate::{JobError, RepoContext, Result};
+use crate::budget::{BudgetReservation, BudgetTracker};
+use crate::hooks::LoggingHooks;
+use hedgerow_context::{JobError, RepoContext, Result};
 
-pub(super) struct ExternalLoggingHooks<'a> {
+pub(crate) struct ExternalLoggingHooks<'a> {
     pub context: &'a RepoContext,
     pub job: &'a ClaimedJob,
     pub redactor: &'a Redactor,
@@ -63,16 +63,5 @@ impl ExternalAgentHooks for ExternalLoggingHooks<'_> {
             overseer.before_tool(&vetting.description);
         }
         Ok(ToolDecision { approved: vetting.approved, feedback: vetting.feedback() })
-    }
-}
-
-impl From<EngineError> for JobError {
-    fn from(error: EngineError) -> Self {
-        match error {
-            EngineError::Missing(reason) => JobExit::wait(WaitCause::Settings, reason).into(),
-            EngineError::Failed(reason) => JobExit::escalate(reason).into(),
-            EngineError::Io(reason) => JobExit::crash(reason).into(),
-            EngineError::Model(error) => error.into(),
-        }
     }
 }

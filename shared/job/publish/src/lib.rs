@@ -13,7 +13,7 @@ use hedgerow_runtime::ClaimedJob;
 
 use self::headings::quotation;
 use self::record::StoredPullRequest;
-use crate::{RepoContext, Result};
+use hedgerow_context::{RepoContext, Result};
 
 const MAX_LINE_NOTES: usize = 20;
 

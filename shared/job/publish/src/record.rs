@@ -5,9 +5,9 @@ use hedgerow_domain::{RepoId, TaskId};
 use hedgerow_forge::{DesiredPullRequest, DesiredStateSource};
 use hedgerow_store::Store;
 
-use super::unwanted_labels;
+use crate::unwanted_labels;
 
-pub(super) struct StoredPullRequest {
+pub(crate) struct StoredPullRequest {
     pub store: Store,
     pub task: TaskId,
     pub repo: RepoId,

@@ -13,13 +13,13 @@ use hedgerow_runtime::JobExit;
 use hedgerow_sandbox::Confinement;
 use hedgerow_settings::{EngineName, ModelRole};
 
-use crate::{BuildSlot, RepoContext, Result};
+use hedgerow_context::{BuildSlot, RepoContext, Result};
 
 /// Where setup left the downloads of pip, uv, npm and Go, under the project's home.
 const DOWNLOADS: [&str; 4] = [".cache", ".local", ".npm", "go"];
 
 /// `None` for an engine that is not an installed agent program.
-pub(super) fn profile(engine: EngineName) -> Option<ProgramProfile> {
+pub(crate) fn profile(engine: EngineName) -> Option<ProgramProfile> {
     match engine {
         EngineName::ClaudeCode => Some(programs::claude::PROFILE),
         EngineName::Codex => Some(programs::codex::PROFILE),
@@ -27,7 +27,7 @@ pub(super) fn profile(engine: EngineName) -> Option<ProgramProfile> {
     }
 }
 
-pub(super) struct ExternalAgent {
+pub(crate) struct ExternalAgent {
     program: Box<dyn AgentProgram>,
     model: Option<String>,
     access: ModelAccess,

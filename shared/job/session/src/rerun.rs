@@ -1,0 +1,160 @@
+//! Lays out a recorded conversation's workspace afresh, and runs its turns there. It has no job,
+//! so it can neither call a model nor write to the log, and it never pushes.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use hedgerow_agent::{Exchange, Recording, RerunHooks, RerunOutcome, Rules, ShellConfig, Tools};
+use hedgerow_domain::{AgentRole, BlobId, BranchHead, CommitId, ConversationStart, RepoId};
+use hedgerow_forge::RepoAddress;
+use hedgerow_git::{CommitIdentity, Tree};
+use hedgerow_project::is_build_product;
+use hedgerow_runtime::JobExit;
+use tokio::sync::Mutex;
+
+use crate::conversation_start::FEEDBACK_FILE;
+use crate::vetter;
+use hedgerow_context::{
+    BuildSlot, CheckPurpose, Checker, CheckoutSpec, ProgressSink, RepoContext, Result, SharedFolder,
+};
+
+/// What the gardener does to the workspace each time that the agent hands it back.
+struct GardenerRerunHooks<'a> {
+    context: &'a RepoContext,
+    checker: Mutex<Checker<'a>>,
+    start: CommitId,
+    /// What the workspace held after setup.
+    set_up: Tree,
+}
+
+/// `repo` is whose task it was; this site may be a clone of it. Everything that the commands
+/// write goes to `scratch`. If the conversation ended in the commit `outcome`, the files that
+/// come out otherwise are returned too.
+pub async fn rerun(
+    context: &mut RepoContext,
+    (repo, scratch): (&RepoId, SharedFolder),
+    scene: &ConversationStart,
+    exchanges: &[Exchange],
+    outcome: Option<&BranchHead>,
+) -> Result<(RerunOutcome, Vec<PathBuf>)> {
+    let start = patched(context, &scene.base, scene.patch.as_ref()).await?;
+    let (address, tip) =
+        (RepoAddress::from_canonical(repo.as_str()), patched(context, &scene.tip, None).await?);
+    context.settings =
+        RepoContext::settings_at(&context.worker_context.operator, &address, &context.mirror, &tip)
+            .await?;
+    context.settings.action_review.enabled = scene.action_review;
+    // An export may call any commit the default branch's.
+    if !context.mirror.is_ancestor(&tip, &context.refs.tip).await? {
+        context.settings.sandbox.setup_secrets.clear();
+    }
+    // Recorded commands may come from someone else's export, so they share no build cache.
+    (context.builds, context.refs.tip) = (scratch, tip);
+
+    let settings = context.settings.clone();
+    let is_protected = Arc::new(move |path: &Path| settings.is_protected(path));
+    let vetter = |root: &Path| {
+        vetter(&context.settings, Rules::new(root, is_protected.clone()), None, String::new())
+    };
+    let recording = Recording { exchanges, is_complete: outcome.is_some() };
+    if scene.speaker != AgentRole::Gardener {
+        let slot = context.read_only_slot(&start).await?;
+        let (tools, vetter) = (Tools::read_only(slot.project.dir()), vetter(slot.project.dir()));
+        let tools = tools.with_redactor(context.store.redactor().clone());
+        return Ok((hedgerow_agent::rerun(recording, tools, vetter, &()).await, Vec::new()));
+    }
+    let (planned, base) = (context.plan().await?, patched(context, &scene.base, None).await?);
+    let mut checker = context
+        .checker_for(planned, &base, CheckPurpose::HandWrittenTask, ProgressSink::NONE)
+        .await?;
+    // As in the recorded job, the agent starts whether or not these succeed.
+    let failures =
+        [checker.open(&CheckoutSpec::of(&start)).await?, checker.slot.start_services().await?];
+    for failure in failures.into_iter().flatten() {
+        tracing::warn!("`{}` failed ({})", failure.command, failure.exit);
+    }
+    let (project, set_up) = (checker.slot.project.clone(), snapshot(&checker.slot).await?);
+    let tidier =
+        GardenerRerunHooks { context, checker: Mutex::new(checker), start: start.clone(), set_up };
+    let timeout = context.settings.limits.command_timeout;
+    let shell = ShellConfig { runner: project.runner().clone(), env: project.env(), timeout };
+    let tools = Tools::full(project.dir(), shell, is_protected.clone());
+    let tools = tools.with_redactor(context.store.redactor().clone());
+    let rerun = hedgerow_agent::rerun(recording, tools, vetter(project.dir()), &tidier).await;
+    let files = match outcome.filter(|_| rerun.difference.is_none()) {
+        Some(head) => tidier.differing_files(&start, head).await?,
+        None => Vec::new(),
+    };
+    Ok((rerun, files))
+}
+
+async fn patched(
+    context: &RepoContext,
+    base: &CommitId,
+    patch: Option<&BlobId>,
+) -> Result<CommitId> {
+    let commit = base.clone();
+    if !context.mirror.has_commit(&commit).await? {
+        let reason = format!("no branch or tag of {} has the commit {base}", context.repo);
+        return Err(JobExit::escalate(reason).into());
+    }
+    let Some(patch) = patch else { return Ok(commit) };
+    match *patch == BlobId::of(b"") {
+        true => Ok(commit),
+        false => Ok(context.apply_patch(&commit, patch).await?.commit),
+    }
+}
+
+async fn snapshot(slot: &BuildSlot<'_>) -> Result<Tree> {
+    Ok(slot.workspace.snapshot(|path| !is_build_product(path) && !slot.is_from_setup(path)).await?)
+}
+
+impl GardenerRerunHooks<'_> {
+    async fn tidy(&self) -> Result<()> {
+        let (mirror, checker) = (&self.context.mirror, &mut *self.checker.lock().await);
+        let commit = async |tree: &Tree| {
+            mirror
+                .commit(tree, std::slice::from_ref(&self.start), "Work", &CommitIdentity::default())
+                .await
+        };
+        let mut tree = snapshot(&checker.slot).await?;
+        let edited = mirror.changed_paths(&self.set_up, &tree).await?;
+        let mut uncommitted = checker.slot.untracked(&commit(&tree).await?).await?;
+        uncommitted.retain(|path| !checker.slot.is_from_setup(path));
+        checker.slot.set_aside(uncommitted.clone()).await?;
+        tree = checker.update_locks(&commit(&tree).await?, &edited).await?.unwrap_or(tree);
+        tree = checker.format(&commit(&tree).await?, &edited).await?.unwrap_or(tree);
+        checker
+            .open(&CheckoutSpec { head: self.start.clone(), content: commit(&tree).await? })
+            .await?;
+        checker.slot.restore_set_aside(uncommitted).await?;
+        checker.slot.start_services().await.map(drop)
+    }
+
+    /// Of the files that either run changed, since what setup leaves behind is in no commit.
+    async fn differing_files(
+        &self,
+        start: &CommitId,
+        outcome: &BranchHead,
+    ) -> Result<Vec<PathBuf>> {
+        let (mirror, now) =
+            (&self.context.mirror, snapshot(&self.checker.lock().await.slot).await?);
+        let then = patched(self.context, &outcome.base, Some(&outcome.patch)).await?;
+        let (start, then) = (mirror.tree_of(start).await?, mirror.tree_of(&then).await?);
+        let mut changed = mirror.changed_paths(&start, &then).await?;
+        changed.extend(mirror.changed_paths(&self.set_up, &now).await?);
+        let mut unlike = mirror.changed_paths(&then, &now).await?;
+        unlike.retain(|path| changed.contains(path) && path != Path::new(FEEDBACK_FILE));
+        Ok(unlike)
+    }
+}
+
+#[async_trait]
+impl RerunHooks for GardenerRerunHooks<'_> {
+    async fn after_answer(&self) {
+        if let Err(error) = self.tidy().await {
+            tracing::warn!("cannot set up and format the workspace. {error}");
+        }
+    }
+}
