@@ -25,6 +25,7 @@ mod faults;
 mod fleet;
 mod gardening;
 mod hosted;
+mod layers;
 mod manual;
 mod models_text;
 mod private_registries;
