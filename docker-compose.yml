@@ -1,4 +1,4 @@
-# The fleet: `docker compose up --detach`. See docs/compose.md.
+# The fleet: `docker compose up --detach`. See docs/guides/compose.md.
 
 x-unprivileged: &unprivileged
   cap_drop: [ALL]

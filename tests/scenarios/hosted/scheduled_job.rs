@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::*;
 
-const MANUAL: &str = include_str!("../../../docs/operations.md");
+const MANUAL: &str = include_str!("../../../docs/guides/github.md");
 
 /// The lines of the manual's step of that name.
 fn script(name: &str) -> String {

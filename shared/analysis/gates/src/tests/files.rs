@@ -159,7 +159,7 @@ fn every_phrase_works_and_is_documented() {
     for gate in Gate::ALL {
         let line = format!("`Allow: {}`", gate.phrase());
         assert_eq!(Gate::allowed_by(&line), [gate]);
-        assert!(include_str!("../../../../../docs/review.md").contains(&line), "{line}");
+        assert!(include_str!("../../../../../docs/concepts/review.md").contains(&line), "{line}");
     }
 }
 
