@@ -1,4 +1,4 @@
-//! A tree's `.gitattributes` files, and what they make of the files in a workspace.
+//! Reads a tree's `.gitattributes` files, and applies them to merges and workspaces.
 
 use std::fs;
 use std::io;
@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use tempfile::TempDir;
 
-use crate::call::{GitCommand, fields, path_from, path_list};
+use crate::command::{GitCommand, fields, path_from, path_list};
 use crate::files::inside_repository;
 use crate::index::GitIndex;
 use crate::lfs::LfsPointer;
@@ -18,7 +18,7 @@ use crate::{GitError, Mirror, ObjectId, Tree, disk, ids};
 pub(crate) const FILE_NAME: &str = ".gitattributes";
 
 pub(crate) struct GitAttributes {
-    /// The files' object names and paths, so it is equal for trees with the same attributes.
+    /// The files' object ids and paths. Equal for any two trees with the same attributes.
     pub(crate) listing: Vec<u8>,
     files: Vec<(PathBuf, Vec<u8>)>,
 }
@@ -32,8 +32,8 @@ impl GitAttributes {
         self.lines().any(|line| line.contains_str("filter=lfs"))
     }
 
-    /// Whether git could report a change in a file that it has just written. With `text=auto`
-    /// alone it cannot, as that leaves a file committed with CRLF as it is.
+    /// Whether git could report a freshly checked-out file as modified. It cannot with `text=auto`
+    /// alone, which leaves a file committed with CRLF as it is.
     pub(crate) fn may_renormalise(&self) -> bool {
         self.lines().any(|line| {
             let is_auto = line.contains_str("text=auto");
@@ -58,9 +58,9 @@ impl GitAttributes {
 impl Mirror {
     /// `tree` names a tree or a commit.
     pub(crate) async fn attributes(&self, tree: &str) -> Result<GitAttributes, GitError> {
-        // The listing of a large tree is too long to be remembered whole.
-        let question = format!("attributes of {tree}");
-        let listing = match self.memo.get(question.as_bytes()) {
+        // Cache only the attribute files: a large tree's full listing exceeds the entry limit.
+        let cache_key = format!("attributes of {tree}");
+        let listing = match self.cache.get(cache_key.as_bytes()) {
             Some(listing) => listing,
             None => {
                 let mut listing = Vec::new();
@@ -70,7 +70,7 @@ impl Mirror {
                         listing.extend([object.as_bytes(), b" ", path, b"\0"].concat());
                     }
                 }
-                self.memo.insert(question.as_bytes(), &listing);
+                self.cache.insert(cache_key.as_bytes(), &listing);
                 listing
             }
         };
@@ -83,9 +83,11 @@ impl Mirror {
         Ok(GitAttributes { listing, files })
     }
 
-    /// Makes a `merge-tree` follow the attributes of `tree`. The folder must outlive the call.
+    /// Makes a `merge-tree` command use the attributes of `tree`. Keep the returned folder until
+    /// the command has run.
     ///
-    /// Git 2.39 reads them only from a work tree, so it is given one that holds nothing else.
+    /// Git 2.39 reads attributes only from a work tree, so this makes one that contains nothing
+    /// else.
     pub(crate) async fn with_merge_attributes(
         &self,
         merge: GitCommand,
@@ -96,10 +98,10 @@ impl Mirror {
             return Ok((merge, None));
         }
         let (scratch, GitAttributes { listing, files }) = (self.scratch()?, attributes);
-        disk::blocking(scratch.path(), move |top| {
+        disk::blocking(scratch.path(), move |root| {
             files.iter().try_for_each(|(path, text)| {
-                fs::create_dir_all(top.join(path).parent().unwrap_or(top))?;
-                fs::write(top.join(path), text)
+                fs::create_dir_all(root.join(path).parent().unwrap_or(root))?;
+                fs::write(root.join(path), text)
             })
         })
         .await?;
@@ -108,8 +110,8 @@ impl Mirror {
         Ok((merge, Some(scratch)))
     }
 
-    /// Those of `paths`, all files of `tree`, that are in `dir` as a checkout writes them. Git
-    /// reports a change in some: LFS content, and files that were committed unnormalised.
+    /// Filters `paths` to the files in `dir` that match a fresh checkout of `tree`. Git reports
+    /// some such files as modified: LFS content, and files that were committed unnormalised.
     pub(crate) async fn as_checked_out(
         &self,
         dir: &Path,
@@ -121,8 +123,8 @@ impl Mirror {
         }
         // In an empty folder, git takes the attributes from the index.
         let scratch = self.scratch()?;
-        let index = GitIndex::of(self, tree.as_str()).await?.over(scratch.path());
-        index.call().git("checkout-index -z --stdin").stdin(path_list(&paths)).run().await?;
+        let index = GitIndex::of(self, tree.as_str()).await?.with_work_tree(scratch.path());
+        index.command().git("checkout-index -z --stdin").stdin(path_list(&paths)).run().await?;
         disk::blocking(dir, move |dir| {
             let mut same = Vec::new();
             for path in paths {
@@ -147,11 +149,11 @@ fn is_same(written: &Path, found: &Path) -> io::Result<bool> {
     if was.len() > LfsPointer::MAX_BYTES {
         return Ok(false);
     }
-    LfsPointer::parse(&fs::read(written)?).map_or(Ok(false), |pointer| pointer.describes(found))
+    LfsPointer::parse(&fs::read(written)?).map_or(Ok(false), |pointer| pointer.matches_file(found))
 }
 
-/// Those of `paths` that have the attribute `filter=lfs`. `check` is a `check-attr`.
-pub(crate) async fn kept_in_lfs(
+/// Filters `paths` to those with `filter=lfs`. `check` is a `check-attr` command.
+pub(crate) async fn lfs_paths(
     check: GitCommand,
     paths: &[PathBuf],
 ) -> Result<Vec<PathBuf>, GitError> {

@@ -1,27 +1,29 @@
-//! The files that differ between two trees, measured before any is read or compared.
+//! Lists the files that differ between two trees, with their sizes, before any content is read.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use crate::call::{fields, path_from};
+use crate::command::{fields, path_from};
 use crate::files::object_header;
 use crate::{GitError, Mirror, ObjectId, Tree};
 
 const MAX_CHANGED_FILES: usize = 20_000;
-/// Of the new versions of all changed files together.
+/// The limit on the total size of the changed files' new versions.
 const MAX_CHANGED_BYTES: u64 = 100 << 20;
-/// How much content is held at once, unless one file is larger.
+/// How much content is in memory at once, unless a single file is larger.
 const BATCH_BYTES: u64 = 8 << 20;
 
+/// One version of a file: its object id and size in bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Blob {
     pub object: ObjectId,
     pub size: u64,
 }
 
-/// A rename is a removal and an addition. A submodule has neither side.
+/// A path that differs between two trees. A rename appears as a removal and an addition. A
+/// submodule has neither `before` nor `after`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FileChange {
     pub path: PathBuf,
@@ -29,7 +31,7 @@ pub struct FileChange {
     pub after: Option<Blob>,
 }
 
-/// A change that is too large to read at all.
+/// Why a change is too large to read: too many files, or too many bytes.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum OversizedChange {
     #[error(
@@ -37,7 +39,7 @@ pub enum OversizedChange {
     )]
     Files { count: usize, most: usize, place: String },
     #[error(
-        "its files hold {} MiB, and the limit is {} MiB; the largest is `{}`, with {} MiB",
+        "its files total {} MiB, and the limit is {} MiB; the largest is `{}`, with {} MiB",
         total.div_ceil(1 << 20), MAX_CHANGED_BYTES >> 20, largest.display(), size.div_ceil(1 << 20)
     )]
     Bytes { total: u64, largest: PathBuf, size: u64 },
@@ -46,11 +48,11 @@ pub enum OversizedChange {
 impl OversizedChange {
     pub fn of(changes: &[FileChange]) -> Option<Self> {
         let size = |change: &FileChange| change.after.as_ref().map_or(0, |blob| blob.size);
-        Self::among(&Vec::from_iter(changes.iter().map(|change| (&*change.path, size(change)))))
+        Self::of_sizes(&Vec::from_iter(changes.iter().map(|change| (&*change.path, size(change)))))
     }
 
-    /// Each file comes with its new size.
-    pub(crate) fn among(files: &[(&Path, u64)]) -> Option<Self> {
+    /// `files` pairs each changed path with its new size.
+    pub(crate) fn of_sizes(files: &[(&Path, u64)]) -> Option<Self> {
         if files.len() > MAX_CHANGED_FILES {
             let mut by_folder = BTreeMap::<_, usize>::new();
             for (path, _) in files {
@@ -71,7 +73,7 @@ impl Mirror {
         if from == to {
             return Ok(Vec::new());
         }
-        let diff = self.about_objects().git("diff-tree -r -z --raw --no-renames");
+        let diff = self.object_query().git("diff-tree -r -z --raw --no-renames");
         let printed = diff.args([from.as_str(), to.as_str()]).run().await?;
         let rows = raw_rows(&printed).ok_or_else(|| GitError::unexpected("diff-tree", &printed))?;
         let objects = Vec::from_iter(rows.iter().flat_map(|(_, sides)| sides).flatten().cloned());
@@ -86,21 +88,21 @@ impl Mirror {
         Ok(rows.into_iter().map(change).collect())
     }
 
-    /// Those of the objects that are blobs in this mirror.
+    /// Looks up the objects' sizes, and skips any that is missing or is not a blob.
     pub async fn blobs(&self, objects: &[ObjectId]) -> Result<Vec<Blob>, GitError> {
         if objects.is_empty() {
             return Ok(Vec::new());
         }
         let queries: String = objects.iter().map(|object| format!("{object}\n")).collect();
-        let check = self.about_objects().git("cat-file --batch-check");
+        let check = self.object_query().git("cat-file --batch-check");
         let printed = check.stdin(queries).run().await?;
         let found =
             printed.lines().filter_map(object_header).filter(|(_, kind, _)| *kind == "blob");
         Ok(found.map(|(object, _, size)| Blob { object, size: size as u64 }).collect())
     }
 
-    /// Gives `read` each blob's index and content, a few at a time. One that no change could add,
-    /// for its size, is skipped.
+    /// Calls `read` with each blob's index and content, loading them in batches. Skips a blob that
+    /// exceeds the size limit for a whole change.
     pub async fn read_each(
         &self,
         blobs: &[Blob],
@@ -128,7 +130,7 @@ impl Mirror {
         from: &Tree,
         to: &Tree,
     ) -> Result<Vec<(PathBuf, usize)>, GitError> {
-        let diff = self.about_objects().git("diff-tree -r -z --numstat --find-renames");
+        let diff = self.object_query().git("diff-tree -r -z --numstat --find-renames");
         let printed = diff.args([from.as_str(), to.as_str()]).run().await?;
         numstat_rows(&printed).ok_or_else(|| GitError::unexpected("diff-tree", &printed))
     }
@@ -136,11 +138,11 @@ impl Mirror {
 
 type Sides = [Option<ObjectId>; 2];
 
-/// From `:100644 100644 OLD NEW M`, then the path. An absent side is all zeros.
+/// Parses rows of `:100644 100644 OLD NEW M`, each followed by a path. An absent side is all zeros.
 fn raw_rows(printed: &[u8]) -> Option<Vec<(PathBuf, Sides)>> {
     let (mut rows, mut fields) = (Vec::new(), fields(printed));
-    while let Some(about) = fields.next() {
-        let mut objects = about.to_str().ok()?.split(' ').skip(2);
+    while let Some(header) = fields.next() {
+        let mut objects = header.to_str().ok()?.split(' ').skip(2);
         let mut side = || objects.next().filter(|it| it.bytes().any(|b| b != b'0'))?.parse().ok();
         rows.push((path_from(fields.next()?), [side(), side()]));
     }

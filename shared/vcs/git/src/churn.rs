@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use hedgerow_domain::CommitId;
 
-use crate::call::{fields, path_from};
+use crate::command::{fields, path_from};
 use crate::{GitError, Mirror, ids};
 
 impl Mirror {
@@ -39,7 +39,7 @@ impl Mirror {
         Ok(fields(&printed).map(path_from).collect())
     }
 
-    /// Where the branch stood at a time, in seconds since 1970. `None` if its history is younger.
+    /// The branch's head at `time`, in seconds since 1970. `None` if its history starts later.
     pub async fn commit_at(&self, tip: &CommitId, time: i64) -> Result<Option<CommitId>, GitError> {
         let list = self.local().git("rev-list --max-count=1 --first-parent");
         let printed = list.args([&format!("--min-age={time}"), tip.as_str(), "--"]).run().await?;

@@ -1,4 +1,4 @@
-//! Makes a commit, under a given name and with a given key.
+//! Creates commits, and signs them if there is a key.
 
 use std::path::{Path, PathBuf};
 
@@ -7,13 +7,13 @@ use hedgerow_domain::CommitId;
 use hedgerow_sandbox::{CommandSpec, TrustLevel};
 use tempfile::TempDir;
 
-use crate::call::GitCommand;
+use crate::command::GitCommand;
 use crate::{GitError, Mirror, Tree, ids};
 
 const GPG_KEY_HEADER: &str = "-----BEGIN PGP PRIVATE KEY BLOCK-----";
 const MAX_GPG_STATUS_BYTES: usize = 1024 * 1024;
 
-/// The author and committer. The user's own git identity is never used.
+/// The author and committer of hedgerow's commits. The user's own git identity is never used.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CommitIdentity {
     pub name: String,
@@ -30,7 +30,7 @@ impl Default for CommitIdentity {
 }
 
 impl CommitIdentity {
-    pub(crate) fn name_on(&self, git: GitCommand) -> GitCommand {
+    pub(crate) fn apply_to(&self, git: GitCommand) -> GitCommand {
         git.env("GIT_AUTHOR_NAME", &self.name)
             .env("GIT_AUTHOR_EMAIL", &self.email)
             .env("GIT_COMMITTER_NAME", &self.name)
@@ -38,7 +38,7 @@ impl CommitIdentity {
     }
 }
 
-/// Who first wrote a commit that is made again, and when.
+/// The original author and date of a commit that is being replayed.
 pub(crate) struct Authorship {
     pub name: String,
     pub email: String,
@@ -69,7 +69,7 @@ impl Mirror {
             Some(key_file) => self.signed_commit(self.local_with_helpers(), key_file).await?,
             None => (self.local().git("commit-tree"), None),
         };
-        let mut git = identity.name_on(git);
+        let mut git = identity.apply_to(git);
         if let Some(Authorship { name, email, date }) = author {
             git = git.env("GIT_AUTHOR_NAME", name).env("GIT_AUTHOR_EMAIL", email);
             git = git.env("GIT_AUTHOR_DATE", date);
@@ -79,25 +79,25 @@ impl Mirror {
         }
         let message = format!("{}\n", message.replace('\0', "").trim());
         let commit = ids::parse(&git.arg(tree.as_str()).stdin(message.clone()).run().await?)?;
-        self.ask_message(&commit).prime_cache(message.as_bytes());
-        self.ask_tree(&commit).prime_cache(tree.as_str().as_bytes());
+        self.message_query(&commit).prime_cache(message.as_bytes());
+        self.tree_query(&commit).prime_cache(tree.as_str().as_bytes());
         for parent in parents {
-            self.ask_merge_base(&commit, parent).prime_cache(parent.as_str().as_bytes());
+            self.merge_base_query(&commit, parent).prime_cache(parent.as_str().as_bytes());
         }
         Ok(commit)
     }
 
     pub async fn message_of(&self, commit: &CommitId) -> Result<String, GitError> {
-        let printed = self.ask_message(commit).run().await?;
+        let printed = self.message_query(commit).run().await?;
         Ok(String::from_utf8_lossy(&printed).trim_end().to_owned())
     }
 
-    fn ask_message(&self, commit: &CommitId) -> GitCommand {
-        let list = self.about_objects().git("rev-list --no-commit-header --format=%B -1");
+    fn message_query(&self, commit: &CommitId) -> GitCommand {
+        let list = self.object_query().git("rev-list --no-commit-header --format=%B -1");
         list.arg(commit.as_str())
     }
 
-    /// The start of a signing `commit-tree`, and the keyring that must outlive it.
+    /// Returns a `commit-tree` command that signs, and a keyring to keep until it has run.
     async fn signed_commit(
         &self,
         git: GitCommand,

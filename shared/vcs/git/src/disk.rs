@@ -1,4 +1,4 @@
-//! The file operations that git does not do for us.
+//! File locks, removal, and blocking file work.
 
 use std::fs::{self, File, Permissions, TryLockError};
 use std::io;
@@ -9,10 +9,11 @@ use std::time::Duration;
 use crate::GitError;
 
 const LOCK_POLL: Duration = Duration::from_millis(15);
-/// Longer than a fetch may take, so only a frozen holder is given up on.
-const LOCK_PATIENCE: Duration = Duration::from_secs(60 * 60);
+/// Longer than any fetch may take, so waiting fails only if the lock's owner is frozen.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
-/// Waits for a lock, on a file or a folder, that ends with the returned file, or with the process.
+/// Waits for a lock on a file or folder. Dropping the returned file releases it, as does process
+/// exit.
 pub(crate) async fn lock(path: &Path) -> Result<File, GitError> {
     let file = if path.is_dir() {
         File::open(path)
@@ -20,7 +21,7 @@ pub(crate) async fn lock(path: &Path) -> Result<File, GitError> {
         File::options().create(true).append(true).open(path)
     };
     let file = file.map_err(GitError::at(path))?;
-    let deadline = tokio::time::Instant::now() + LOCK_PATIENCE;
+    let deadline = tokio::time::Instant::now() + LOCK_TIMEOUT;
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(file),
@@ -32,7 +33,7 @@ pub(crate) async fn lock(path: &Path) -> Result<File, GitError> {
     }
 }
 
-/// Runs file work on `path` away from the async threads.
+/// Runs `work` on the blocking thread pool, and names `path` in any error.
 pub(crate) async fn blocking<T: Send + 'static>(
     path: &Path,
     work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
@@ -63,8 +64,8 @@ pub fn remove(path: &Path) -> io::Result<()> {
 }
 
 /// Test suites and Go's module cache leave folders that their owner may not write to.
-pub(crate) fn unlock_folders(top: &Path) -> io::Result<()> {
-    let mut pending = vec![top.to_owned()];
+pub(crate) fn unlock_folders(root: &Path) -> io::Result<()> {
+    let mut pending = vec![root.to_owned()];
     while let Some(path) = pending.pop() {
         let found = path.symlink_metadata()?;
         if found.is_dir() {

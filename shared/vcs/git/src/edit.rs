@@ -1,4 +1,4 @@
-//! Makes new trees and commits out of old ones, with no work tree.
+//! Builds trees and commits from file edits and patches, with no work tree.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
@@ -12,6 +12,7 @@ use crate::{CommitIdentity, GitError, Mirror, Tree, ids};
 
 const MAX_PATCH_BYTES: usize = 32 * 1024 * 1024;
 
+/// One file operation for [`Mirror::commit_files`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum TreeEdit {
     /// An executable file stays executable.
@@ -21,7 +22,7 @@ pub enum TreeEdit {
 }
 
 impl Mirror {
-    /// A child of `parent`, with the edits made in order.
+    /// Creates a child commit of `parent`, applying the edits in order.
     pub async fn commit_files(
         &self,
         parent: &CommitId,
@@ -49,7 +50,7 @@ impl Mirror {
                     (inside_repository(to)?, entry)
                 }
             };
-            check_room(&files, &path)?;
+            check_no_collision(&files, &path)?;
             files.insert(path.clone(), entry.clone());
             changes.push((path, Some(entry)));
         }
@@ -69,7 +70,7 @@ impl Mirror {
         Ok(TreeEntry { mode, object: ids::parse(&object)?, size: contents.len() as u64 })
     }
 
-    /// `base`, with each of the files at `paths` as it is in `from`, or absent if it is not there.
+    /// Returns `base` with each of `paths` taken from `from`, or removed if `from` lacks it.
     pub async fn overlay(
         &self,
         base: &Tree,
@@ -89,12 +90,7 @@ impl Mirror {
         index.tree().await
     }
 
-    /// The exact change from `base` to `head`, for [`Self::apply`].
-    pub async fn patch(&self, base: &CommitId, head: &CommitId) -> Result<Vec<u8>, GitError> {
-        self.tree_patch(&self.tree_of(base).await?, &self.tree_of(head).await?).await
-    }
-
-    /// As [`Self::patch`], for work that is in no commit yet.
+    /// The exact change between two trees, for [`Self::apply`].
     pub async fn tree_patch(&self, from: &Tree, to: &Tree) -> Result<Vec<u8>, GitError> {
         self.patch_with("--binary", from, to).await
     }
@@ -105,15 +101,15 @@ impl Mirror {
     }
 
     async fn patch_with(&self, option: &str, from: &Tree, to: &Tree) -> Result<Vec<u8>, GitError> {
-        let diff = self.about_objects().git("diff-tree -r --patch --full-index --find-renames");
+        let diff = self.object_query().git("diff-tree -r --patch --full-index --find-renames");
         diff.args([option, from.as_str(), to.as_str()]).limit(MAX_PATCH_BYTES).run().await
     }
 
-    /// A child of `base` with the tree that the patch came from. It stands in for that commit's
-    /// content, and is not meant to be pushed. The same input always gives the same commit.
+    /// Applies a patch to `base`. The resulting commit only stands in for the original's content,
+    /// and is not meant to be pushed. The same input always gives the same commit.
     pub async fn apply(&self, base: &CommitId, patch: &[u8]) -> Result<CommitId, GitError> {
         let index = GitIndex::of(self, base.as_str()).await?;
-        let apply = index.call().git("apply --cached --allow-empty --whitespace=nowarn");
+        let apply = index.command().git("apply --cached --allow-empty --whitespace=nowarn");
         // With `--allow-empty`, text that is no patch at all would pass as an empty one.
         if !patch.is_empty() && !patch.starts_with(b"diff --git ") {
             return Err(GitError::Invalid(format!(
@@ -122,15 +118,15 @@ impl Mirror {
         }
         apply.stdin(patch).run().await?;
         let tree = index.tree().await?;
-        let git = CommitIdentity::default().name_on(self.local());
+        let git = CommitIdentity::default().apply_to(self.local());
         let git = git.env("GIT_AUTHOR_DATE", "@0 +0000").env("GIT_COMMITTER_DATE", "@0 +0000");
         let commit = git.git("commit-tree -m Patch -p").args([base.as_str(), tree.as_str()]);
         ids::parse(&commit.run().await?)
     }
 }
 
-/// Git would silently drop a file that is where a folder must be, or the reverse.
-fn check_room(files: &BTreeMap<PathBuf, TreeEntry>, path: &Path) -> Result<(), GitError> {
+/// Refuses a file where a folder must be, or the reverse. Git would silently drop one of them.
+fn check_no_collision(files: &BTreeMap<PathBuf, TreeEntry>, path: &Path) -> Result<(), GitError> {
     let above = path.ancestors().skip(1).find(|folder| files.contains_key(*folder));
     let mut after = files.range::<Path, _>((Bound::Excluded(path), Bound::Unbounded));
     let below = after.next().map(|(next, _)| next.as_path()).filter(|next| next.starts_with(path));

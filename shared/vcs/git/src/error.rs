@@ -1,10 +1,11 @@
-//! What can go wrong, told apart by what the caller can do about it.
+//! Errors, classified by what the caller can do about them.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
 use hedgerow_sandbox::RunError;
 
+/// Why a git operation failed.
 #[derive(Debug, thiserror::Error)]
 pub enum GitError {
     /// Worth trying again later.
@@ -50,12 +51,13 @@ impl GitError {
     }
 }
 
+/// Why a push did not move the branch.
 #[derive(Debug, thiserror::Error)]
 pub enum PushError {
     /// The branch is not where it was expected. Fetch, and decide again.
     #[error("the branch moved before the push")]
     Moved,
-    /// By a hook, a protection rule or a missing permission for the files in the commit.
+    /// A hook, a protection rule or a missing permission refused the commit.
     #[error("the push was refused: {message}")]
     Refused { message: String },
     /// Worth trying again later. The push may have happened.
@@ -63,7 +65,7 @@ pub enum PushError {
     Unreachable { remote: String, message: String },
     #[error("{remote} denied the push; check that the credentials may write there: {message}")]
     Denied { remote: String, message: String },
-    /// The branch is checked out, with a person's work in the way.
+    /// The branch is checked out locally, and uncommitted or unfinished work is in the way.
     #[error("the checkout at {} {cause}", checkout.display())]
     Dirty { checkout: PathBuf, cause: String },
     #[error(transparent)]

@@ -1,14 +1,14 @@
-//! Brings a person's checkout forward, and leaves it alone if any of their work is in the way.
+//! Fast-forwards a user's local checkout, unless any of their work is in the way.
 
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use hedgerow_domain::CommitId;
 
-use crate::call::{GitCommand, fields, path_from};
+use crate::command::{GitCommand, fields, path_from};
 use crate::{GitError, Mirror, PushError, disk, ids};
 
-/// What git keeps in its folder while a person is in the middle of something.
+/// Files in the git directory that mark an unfinished operation, with what to tell the user.
 const UNFINISHED: &[(&str, &str)] = &[
     ("MERGE_HEAD", "is in the middle of a merge: finish or abort it"),
     ("rebase-merge", "is in the middle of a rebase: finish or abort it"),
@@ -40,8 +40,8 @@ pub(crate) async fn run(
 
     let git_dir = git.clone().git("rev-parse --absolute-git-dir").run().await?;
     let git_dir = path_from(git_dir.strip_suffix(b"\n").unwrap_or(&git_dir));
-    // Workers take turns. Some network file systems cannot lock a folder; git's own locks remain.
-    let turn = disk::lock(&git_dir).await.ok();
+    // Serialise workers. Where a network file system cannot lock a folder, git's own locks remain.
+    let lock = disk::lock(&git_dir).await.ok();
     let head: CommitId = ids::parse(&git.clone().git("rev-parse HEAD").run().await?)?;
     if head != *old {
         return if head == *commit { Ok(()) } else { Err(PushError::Moved) };
@@ -53,11 +53,11 @@ pub(crate) async fn run(
     let status =
         "status --porcelain -z --no-renames --untracked-files=no --ignore-submodules=dirty";
     let status = git.clone().git(status).run().await?;
-    // A process that was killed between the two last steps has left the files, but not the ref.
+    // A process killed inside `advance` may have updated the files but not the ref.
     let staged = git.clone().git("diff-index --cached --quiet").args([commit.as_str(), "--"]);
     let files_are_there = staged.run_optional().await?.is_some();
-    let is_work = |row: &&[u8]| !files_are_there || row.get(1) != Some(&b' ');
-    if let Some(row) = fields(&status).find(is_work) {
+    let is_uncommitted = |row: &&[u8]| !files_are_there || row.get(1) != Some(&b' ');
+    if let Some(row) = fields(&status).find(is_uncommitted) {
         let path = row.get(3..).unwrap_or_default().as_bstr();
         return Err(dirty(format!("has uncommitted changes ({path}): commit or stash them")));
     }
@@ -65,21 +65,21 @@ pub(crate) async fn run(
         return Err(dirty(format!("has an untracked {} in the way: move it", path.display())));
     }
 
-    // A task of its own, so that a cancelled caller does not leave the checkout halfway.
+    // Spawned, so that cancelling the caller does not leave the checkout half updated.
     let (name, old, new) = (name.to_owned(), old.clone(), commit.clone());
     let finish = tokio::spawn(async move {
-        let _turn = turn;
+        let _lock = lock;
         advance(git, &name, old.as_str(), new.as_str()).await
     });
     match finish.await.unwrap_or_else(|error| Err(GitError::at(&dir)(error.into()))) {
         Err(GitError::Failed { message, .. }) => {
-            Err(dirty(format!("could not be brought forward: {message}")))
+            Err(dirty(format!("could not be fast-forwarded: {message}")))
         }
         other => Ok(other?),
     }
 }
 
-/// The files move first and the ref last; if the ref cannot move, the files go back.
+/// Updates the files and then the ref. If the ref cannot move, the files are put back.
 async fn advance(git: GitCommand, name: &str, old: &str, new: &str) -> Result<(), GitError> {
     git.clone().git("update-index -q --ignore-submodules --refresh").run().await?;
     let switch = git.clone().git("read-tree -m -u --no-recurse-submodules");
@@ -107,7 +107,8 @@ async fn find_checkout(
         .map(path_from))
 }
 
-/// A tracked `.gitattributes` picks the filters, and a filter's program may be tracked too.
+/// Disables every configured filter: a tracked `.gitattributes` selects them, and a filter's
+/// program may be a tracked file too.
 async fn without_filters(git: GitCommand) -> Result<GitCommand, GitError> {
     let list = git.clone().git(r"config -z --name-only --get-regexp ^filter\.");
     let keys = list.run_optional().await?.unwrap_or_default();
@@ -117,27 +118,27 @@ async fn without_filters(git: GitCommand) -> Result<GitCommand, GitError> {
     Ok(fields(&keys).fold(git.env("HEDGEROW_BLANK", ""), blank))
 }
 
-/// Something untracked where the commit adds a file. Git would overwrite it if it is ignored.
+/// Finds an untracked file where the commit adds one. Git would overwrite it if it is ignored.
 async fn collision(
     mirror: &Mirror,
     dir: &Path,
     old: &CommitId,
     new: &CommitId,
 ) -> Result<Option<PathBuf>, GitError> {
-    let added = mirror.differing(old.as_str(), new.as_str(), "A").await?;
-    let removed = mirror.differing(old.as_str(), new.as_str(), "D").await?;
-    let mut suspects = Vec::new();
+    let added = mirror.diff_paths(old.as_str(), new.as_str(), "A").await?;
+    let removed = mirror.diff_paths(old.as_str(), new.as_str(), "D").await?;
+    let mut candidates = Vec::new();
     for path in &added {
         let is_no_folder =
             |above: &&Path| dir.join(above).symlink_metadata().is_ok_and(|it| !it.is_dir());
         let blocker = path.ancestors().skip(1).filter(is_no_folder).last();
-        suspects.push(blocker.unwrap_or(path).to_owned());
+        candidates.push(blocker.unwrap_or(path).to_owned());
     }
-    while let Some(path) = suspects.pop() {
+    while let Some(path) = candidates.pop() {
         match dir.join(&path).symlink_metadata() {
             Ok(found) if found.is_dir() => {
                 let inside = disk::children(&dir.join(&path)).map_err(GitError::at(dir))?;
-                suspects.extend(inside.iter().filter_map(|it| Some(path.join(it.file_name()?))));
+                candidates.extend(inside.iter().filter_map(|it| Some(path.join(it.file_name()?))));
             }
             Ok(_) if !removed.contains(&path) => return Ok(Some(path)),
             _ => {}

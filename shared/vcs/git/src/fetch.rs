@@ -1,4 +1,4 @@
-//! Brings a remote's branches into the mirror, and discovers which is the default.
+//! Fetches a remote's branches into the mirror, and detects its default branch.
 
 use std::collections::BTreeMap;
 use std::fs::Metadata;
@@ -7,12 +7,13 @@ use std::path::Path;
 
 use hedgerow_domain::CommitId;
 
-use crate::call::GitCommand;
+use crate::command::GitCommand;
 use crate::ids::HEX_DIGITS;
-use crate::listing::RefMap;
+use crate::ref_listing::RefMap;
 use crate::{GitError, Mirror, Remote};
 
-/// Not `refs/heads`: were the mirror's HEAD to resolve, some gits would read attributes from it.
+/// Not `refs/heads`: if the mirror's HEAD resolved, some git versions would read attributes from
+/// it.
 const BRANCHES: &str = "refs/remotes/origin/";
 const DEFAULT_BRANCH_FILE: &str = "default-branch";
 const TRUNK_NAMES: &[&str] = &["main", "master", "trunk", "develop", "default"];
@@ -30,7 +31,7 @@ pub struct RemoteRefs {
 }
 
 impl Mirror {
-    /// Gives the mirror all that the remote's branches and tags hold.
+    /// Fetches all of the remote's branches and tags.
     pub async fn fetch(&self, remote: &Remote) -> Result<RemoteRefs, GitError> {
         let mut listing = self.list_remote(remote).await?;
         if listing.refs.is_empty() {
@@ -40,8 +41,12 @@ impl Mirror {
             return Err(GitError::Sha256 { remote: remote.to_string() });
         }
         listing.refs.remove("HEAD");
-        let before = self.last_default_branch(&self.held().await.unwrap_or_default()).await;
-        let refs = self.catch_up(remote, listing.refs).await?;
+        let fetched = self.fetched_refs().await;
+        let before = self.last_default_branch(fetched.as_ref().unwrap_or(&RefMap::new())).await;
+        let refs = match fetched {
+            Some(fetched) if fetched == listing.refs => fetched,
+            _ => self.download_refs(remote, listing.refs).await?,
+        };
         let mut branches = BTreeMap::new();
         for (name, commit) in &refs {
             if let Some(branch) = name.strip_prefix("refs/heads/") {
@@ -50,32 +55,30 @@ impl Mirror {
         }
         let (default_branch, tip) = self.default_branch(remote, listing.head, &branches).await?;
         if let Some((_, old)) = before.filter(|(name, _)| *name == default_branch) {
-            self.note_move(old, &tip).await?;
+            self.record_if_dropped(old, &tip).await?;
         }
         Ok(RemoteRefs { default_branch, tip, branches })
     }
 
-    /// Returns the refs that were listed, or newer ones.
-    async fn catch_up(&self, remote: &Remote, listed: RefMap) -> Result<RefMap, GitError> {
-        if self.held().await.as_ref() == Some(&listed) {
-            return Ok(listed);
-        }
+    /// Downloads under the lock. Returns the listed refs, or newer ones.
+    async fn download_refs(&self, remote: &Remote, listed: RefMap) -> Result<RefMap, GitError> {
         let _lock = self.lock().await?;
-        // Whoever had the lock may have fetched the same.
-        if self.held().await.as_ref() == Some(&listed) {
+        // The lock's previous owner may have fetched the same refs.
+        if self.fetched_refs().await.as_ref() == Some(&listed) {
             return Ok(listed);
         }
         let branches = format!("+refs/heads/*:{BRANCHES}*");
         self.download(remote, &[&branches, "+refs/tags/*:refs/tags/*"]).await?;
-        let refs = self.own_refs().await?;
-        self.hold(&refs).await?;
+        let refs = self.mirror_refs().await?;
+        self.record_fetched_refs(&refs).await?;
         Ok(refs)
     }
 
     /// Call this with the lock held.
     pub(crate) async fn download(&self, remote: &Remote, specs: &[&str]) -> Result<(), GitError> {
-        self.tidy().await?;
-        // A pack appears whole or not at all, so a killed fetch leaves no commit without its files.
+        self.clean_up().await?;
+        // Always write a pack: it appears atomically, so a killed fetch leaves no incomplete
+        // commit.
         let settings = ["fetch.unpackLimit=1", "fetch.writeCommitGraph=false"];
         let fetch = remote.connect(self.network()).settings(&settings).git(
             "fetch --quiet --prune --no-tags --update-shallow --no-write-fetch-head \
@@ -86,9 +89,9 @@ impl Mirror {
             return Ok(());
         }
         // Git calls the objects that a partial clone lacks "possible repository corruption".
-        let said = output.text();
-        let is_partial = said.contains("promisor remote")
-            || (said.contains("repository corruption") && self.is_partial_clone(remote).await);
+        let message = output.text();
+        let is_partial = message.contains("promisor remote")
+            || (message.contains("repository corruption") && self.is_partial_clone(remote).await);
         Err(match is_partial {
             true => GitError::PartialClone { remote: remote.to_string() },
             false => remote.failure("fetch", &output),
@@ -97,20 +100,21 @@ impl Mirror {
 
     async fn is_partial_clone(&self, remote: &Remote) -> bool {
         let Some(path) = remote.local_path() else { return false };
-        let ask = GitCommand::as_user(&self.runner, &path).short_lived().git("config --get-regexp");
+        let query =
+            GitCommand::as_user(&self.runner, &path).short_lived().git("config --get-regexp");
         let keys = r"^(remote\..*\.promisor|extensions\.partialclone)$";
-        ask.arg(keys).run_optional().await.is_ok_and(|found| found.is_some())
+        query.arg(keys).run_optional().await.is_ok_and(|found| found.is_some())
     }
 
     /// The default branch and its head, as the last fetch found them.
-    pub(crate) async fn last_default_branch(&self, held: &RefMap) -> Option<(String, CommitId)> {
+    pub(crate) async fn last_default_branch(&self, fetched: &RefMap) -> Option<(String, CommitId)> {
         let name = tokio::fs::read_to_string(self.dir.join(DEFAULT_BRANCH_FILE)).await.ok()?;
-        let tip = held.get(&format!("refs/heads/{name}"))?.parse().ok()?;
+        let tip = fetched.get(&format!("refs/heads/{name}"))?.parse().ok()?;
         Some((name, tip))
     }
 
     /// The mirror's branches and tags, under the names that the remote has for them.
-    async fn own_refs(&self) -> Result<RefMap, GitError> {
+    async fn mirror_refs(&self) -> Result<RefMap, GitError> {
         let list = self.local().git("for-each-ref --format=%(objectname)%09%(refname)");
         let printed = list.args([BRANCHES, "refs/tags/"]).run().await?;
         let printed = String::from_utf8_lossy(&printed);
@@ -126,9 +130,10 @@ impl Mirror {
         head: Option<String>,
         branches: &BTreeMap<String, CommitId>,
     ) -> Result<(String, CommitId), GitError> {
-        let memory = self.dir.join(DEFAULT_BRANCH_FILE);
-        let remembered = tokio::fs::read_to_string(&memory).await.ok();
-        // A server's HEAD names its default branch. A checkout's is only where a person is working.
+        let file = self.dir.join(DEFAULT_BRANCH_FILE);
+        let remembered = tokio::fs::read_to_string(&file).await.ok();
+        // A server's HEAD names its default branch. A checkout's HEAD is only the user's current
+        // branch.
         let stated = match remote.local_path() {
             Some(path) if self.is_checkout(&path).await => self.origin_head(&path).await?,
             _ => head.clone(),
@@ -148,20 +153,20 @@ impl Mirror {
         let (name, tip) =
             found.ok_or_else(|| GitError::NoDefaultBranch { remote: remote.to_string() })?;
         if remembered.as_ref() != Some(name) {
-            tokio::fs::write(&memory, name).await.map_err(GitError::at(&memory))?;
+            tokio::fs::write(&file, name).await.map_err(GitError::at(&file))?;
         }
         Ok((name.clone(), tip.clone()))
     }
 
-    /// Whether a local repository is a person's, rather than a bare one that acts as a server.
+    /// Whether a local repository is a user's checkout, and not a bare one that acts as a server.
     pub(crate) async fn is_checkout(&self, path: &Path) -> bool {
-        let ask = GitCommand::as_user(&self.runner, path).short_lived().cached(&self.memo);
-        let ask = ask.git("rev-parse --is-bare-repository").also_keyed_by(&layout_of(path));
-        ask.run().await.is_ok_and(|answer| answer.starts_with(b"false"))
+        let query = GitCommand::as_user(&self.runner, path).short_lived().cached(&self.cache);
+        let query = query.git("rev-parse --is-bare-repository").also_keyed_by(&layout_key(path));
+        query.run().await.is_ok_and(|answer| answer.starts_with(b"false"))
     }
 
     async fn origin_head(&self, checkout: &Path) -> Result<Option<String>, GitError> {
-        // Where refs are files, a symbolic one is never packed.
+        // Symbolic refs are never packed, so a missing file answers this without starting git.
         let refs = checkout.join(".git/refs");
         if refs.join("heads").is_dir()
             && refs.join("remotes/origin/HEAD").symlink_metadata().is_err()
@@ -176,8 +181,8 @@ impl Mirror {
     }
 }
 
-/// Changes whenever a repository turns from bare to not, or back.
-fn layout_of(repository: &Path) -> Vec<u8> {
+/// A cache key that changes whenever a repository becomes bare, or stops being bare.
+fn layout_key(repository: &Path) -> Vec<u8> {
     let stamp = |name| {
         let file = repository.join(name).metadata().ok().filter(Metadata::is_file);
         file.map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))

@@ -7,24 +7,25 @@ use std::path::{Component, Path, PathBuf};
 use bstr::ByteSlice;
 use hedgerow_domain::CommitId;
 
-use crate::call::{GitCommand, fields, path_from};
+use crate::command::{GitCommand, fields, path_from};
 use crate::{GitError, Mirror, ObjectId, Tree, ids};
 
 pub(crate) const REGULAR: &str = "100644";
 pub(crate) const SYMLINK: &str = "120000";
 pub(crate) const SUBMODULE: &str = "160000";
 
+/// A file or symbolic link in a commit.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FileEntry {
     /// From the repository's root.
     pub path: PathBuf,
     pub size: u64,
     pub object: ObjectId,
-    /// The object then holds the link's target. [`Mirror::read_file`] follows links.
+    /// A link's object contains its target. [`Mirror::read_file`] follows links.
     pub is_symlink: bool,
 }
 
-/// What a tree holds at one path.
+/// A tree's entry for one path.
 #[derive(Clone)]
 pub(crate) struct TreeEntry {
     pub(crate) mode: String,
@@ -41,17 +42,17 @@ impl TreeEntry {
 
 impl Mirror {
     pub async fn has_commit(&self, commit: &CommitId) -> Result<bool, GitError> {
-        let verify = self.about_objects().git("rev-parse --quiet --verify");
+        let verify = self.object_query().git("rev-parse --quiet --verify");
         Ok(verify.arg(format!("{commit}^{{commit}}")).run_optional().await?.is_some())
     }
 
     pub async fn tree_of(&self, commit: &CommitId) -> Result<Tree, GitError> {
-        let tree = self.ask_tree(commit).run_optional().await?;
+        let tree = self.tree_query(commit).run_optional().await?;
         ids::parse(&tree.ok_or_else(|| not_in_mirror(commit.as_str()))?)
     }
 
-    pub(crate) fn ask_tree(&self, commit: &CommitId) -> GitCommand {
-        self.about_objects().git("rev-parse --quiet --verify").arg(format!("{commit}^{{tree}}"))
+    pub(crate) fn tree_query(&self, commit: &CommitId) -> GitCommand {
+        self.object_query().git("rev-parse --quiet --verify").arg(format!("{commit}^{{tree}}"))
     }
 
     /// A file's bytes, or `None` if there is no file at `path`. Links are followed while they
@@ -78,9 +79,9 @@ impl Mirror {
         tree: &Tree,
         path: &Path,
     ) -> Result<Option<(ObjectId, usize)>, GitError> {
-        // One listing answers for all the files at the root that every job looks for.
+        // Every job looks for several files at the root, and one cached listing serves them all.
         if path.components().count() == 1 {
-            let list = self.about_objects().git("ls-tree -l -z").arg(tree.as_str());
+            let list = self.object_query().git("ls-tree -l -z").arg(tree.as_str());
             match tree_rows(&list.run().await?)?.remove(path) {
                 Some(entry) if entry.mode == SYMLINK => {}
                 Some(TreeEntry { mode, object, size }) if mode.starts_with("100") => {
@@ -90,7 +91,7 @@ impl Mirror {
             }
         }
         let query = [format!("{tree}:").as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat();
-        let check = self.about_objects().git("cat-file --batch-check --follow-symlinks -z");
+        let check = self.object_query().git("cat-file --batch-check --follow-symlinks -z");
         let printed = check.stdin(query).run().await?;
         Ok(match printed.lines().next().and_then(object_header) {
             Some((object, "blob", size)) => Some((object, size)),
@@ -116,11 +117,11 @@ impl Mirror {
         Ok(files.map(file).collect())
     }
 
-    /// The objects' bytes, in the order asked for. Together they may not pass the limit on what
-    /// one git command prints.
+    /// Reads the objects, in the given order. Their total size must be within the limit on one git
+    /// command's output.
     pub async fn read_objects(&self, objects: &[ObjectId]) -> Result<Vec<Vec<u8>>, GitError> {
         let known: Vec<_> =
-            objects.iter().map(|object| self.memo.get(object.as_str().as_bytes())).collect();
+            objects.iter().map(|object| self.cache.get(object.as_str().as_bytes())).collect();
         let unknown = objects.iter().zip(&known).filter(|(_, content)| content.is_none());
         let queries: String = unknown.map(|(object, _)| format!("{object}\n")).collect();
         let printed = match queries.is_empty() {
@@ -136,7 +137,7 @@ impl Mirror {
                 .split_at_checked(size)
                 .ok_or_else(|| GitError::unexpected("cat-file", header))?;
             rest = after.get(1..).unwrap_or_default();
-            self.memo.insert(object.as_str().as_bytes(), content);
+            self.cache.insert(object.as_str().as_bytes(), content);
             Ok(content.to_vec())
         };
         objects
@@ -153,7 +154,7 @@ impl Mirror {
         under: &Path,
     ) -> Result<BTreeMap<PathBuf, TreeEntry>, GitError> {
         let under = (!under.as_os_str().is_empty()).then_some(under);
-        let list = self.about_objects().git("ls-tree -r -l -z").args([tree, "--"]).args(under);
+        let list = self.object_query().git("ls-tree -r -l -z").args([tree, "--"]).args(under);
         tree_rows(&list.run().await?)
     }
 }
@@ -164,25 +165,25 @@ fn tree_rows(printed: &[u8]) -> Result<BTreeMap<PathBuf, TreeEntry>, GitError> {
 }
 
 fn tree_row(row: &[u8]) -> Option<(PathBuf, TreeEntry)> {
-    let (about, path) = row.split_once_str("\t")?;
-    let words: Vec<_> = about.to_str().ok()?.split_whitespace().collect();
+    let (header, path) = row.split_once_str("\t")?;
+    let words: Vec<_> = header.to_str().ok()?.split_whitespace().collect();
     let [mode, _kind, object, size] = words[..] else { return None };
     // A submodule's size is a dash.
     let size = size.parse().unwrap_or_default();
     Some((path_from(path), TreeEntry { mode: mode.to_owned(), object: object.parse().ok()?, size }))
 }
 
-/// The name, kind and size from `cat-file`; `None` where it found no object.
+/// Parses the id, type and size that `cat-file` prints. `None` if the object is missing.
 pub(crate) fn object_header(line: &[u8]) -> Option<(ObjectId, &str, usize)> {
     let mut words = line.to_str().ok()?.split(' ');
     Some((words.next()?.parse().ok()?, words.next()?, words.next()?.parse().ok()?))
 }
 
 fn not_in_mirror(name: &str) -> GitError {
-    GitError::Invalid(format!("{name} is not in the mirror: fetch the branch that holds it"))
+    GitError::Invalid(format!("{name} is not in the mirror: fetch the branch that contains it"))
 }
 
-/// The path in git's plain form, if it is one that a commit can hold.
+/// Normalises a path, and refuses one that a commit cannot contain.
 pub(crate) fn inside_repository(path: &Path) -> Result<PathBuf, GitError> {
     let parts = path.components().filter(|part| *part != Component::CurDir);
     parts

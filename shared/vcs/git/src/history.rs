@@ -1,18 +1,19 @@
-//! How commits relate: ancestry, merges, and whether a branch's change has landed.
+//! Ancestry, merges, and whether a branch's change has been merged.
 
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use hedgerow_domain::CommitId;
 
-use crate::call::{GitCommand, failure, fields, path_from};
+use crate::command::{GitCommand, failure, fields, path_from};
 use crate::{GitError, Mirror, Tree, ids};
 
 /// How many of the commits that touch a branch's files are searched for its squash or rebase.
-const MAX_LANDING_CANDIDATES: usize = 2000;
+const MAX_SQUASH_CANDIDATES: usize = 2000;
 /// More paths than this might not fit on a command line.
 const MAX_PATH_ARGUMENTS: usize = 500;
 
+/// The tree that a three-way merge produced, and the files in conflict.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MergeResult {
     /// With conflict markers in the conflicted files.
@@ -32,15 +33,15 @@ impl Mirror {
         one: &CommitId,
         other: &CommitId,
     ) -> Result<Option<CommitId>, GitError> {
-        self.ask_merge_base(one, other)
+        self.merge_base_query(one, other)
             .run_optional()
             .await?
             .map(|printed| ids::parse(&printed))
             .transpose()
     }
 
-    pub(crate) fn ask_merge_base(&self, one: &CommitId, other: &CommitId) -> GitCommand {
-        self.about_history().git("merge-base").args([one.as_str(), other.as_str()])
+    pub(crate) fn merge_base_query(&self, one: &CommitId, other: &CommitId) -> GitCommand {
+        self.history_query().git("merge-base").args([one.as_str(), other.as_str()])
     }
 
     /// Whether `tip`'s history has this commit, which the mirror may never have seen.
@@ -60,14 +61,14 @@ impl Mirror {
         head: &CommitId,
         since: Option<&CommitId>,
     ) -> Result<Option<CommitId>, GitError> {
-        let list = self.about_history().git("rev-list -1 --full-history --simplify-merges");
+        let list = self.history_query().git("rev-list -1 --full-history --simplify-merges");
         let list = list.arg(head.as_str()).args(since.map(|since| format!("^{since}")));
         let printed = list.arg("--").arg(path).run().await?;
         (!printed.is_empty()).then(|| ids::parse(&printed)).transpose()
     }
 
-    /// The commits of `branch` that were merged into `head`, newest first, as far as the merges'
-    /// subjects name it in git's or a forge's words. The history of `tip` is not searched.
+    /// The heads of `branch` that were merged into `head`, newest first. Merges are recognised by
+    /// the subjects that git and the forges write. The history of `tip` is not searched.
     pub async fn merged_from(
         &self,
         branch: &str,
@@ -75,7 +76,7 @@ impl Mirror {
         tip: &CommitId,
     ) -> Result<Vec<CommitId>, GitError> {
         let list = "rev-list --merges --topo-order --no-commit-header --format=%P%x09%s";
-        let printed = self.about_history().git(list).arg(format!("{tip}..{head}")).run().await?;
+        let printed = self.history_query().git(list).arg(format!("{tip}..{head}")).run().await?;
         let printed = String::from_utf8_lossy(&printed);
         let merged = printed.lines().filter_map(|line| {
             let (parents, subject) = line.split_once('\t')?;
@@ -90,8 +91,9 @@ impl Mirror {
     }
 
     pub async fn first_parent(&self, commit: &CommitId) -> Result<Option<CommitId>, GitError> {
-        let ask = self.about_history().git("rev-parse --quiet --verify").arg(format!("{commit}^"));
-        ask.run_optional().await?.map(|printed| ids::parse(&printed)).transpose()
+        let query =
+            self.history_query().git("rev-parse --quiet --verify").arg(format!("{commit}^"));
+        query.run_optional().await?.map(|printed| ids::parse(&printed)).transpose()
     }
 
     /// Whether a commit that `head` adds to `tip` has exactly this line in its message.
@@ -101,7 +103,7 @@ impl Mirror {
         tip: &CommitId,
         line: &str,
     ) -> Result<bool, GitError> {
-        let log = self.about_history().git("rev-list --format=%B --fixed-strings");
+        let log = self.history_query().git("rev-list --format=%B --fixed-strings");
         let printed = log.args([format!("--grep={line}"), format!("{tip}..{head}")]).run().await?;
         Ok(printed.lines().any(|found| found == line.as_bytes()))
     }
@@ -109,7 +111,7 @@ impl Mirror {
     /// Merges `tip` into `head`, and commits nothing. The attributes are those of `tip`.
     pub async fn merge(&self, head: &CommitId, tip: &CommitId) -> Result<MergeResult, GitError> {
         let merge =
-            self.about_history().git("merge-tree --write-tree -z --name-only --no-messages");
+            self.history_query().git("merge-tree --write-tree -z --name-only --no-messages");
         let (merge, _folder) = self.with_merge_attributes(merge, tip.as_str()).await?;
         let printed = match merge.args([head.as_str(), tip.as_str()]).try_run().await? {
             Ok(printed) => printed,
@@ -132,21 +134,21 @@ impl Mirror {
 
     /// Whether `head` was merged into `tip`, by merge commit, fast-forward, squash or rebase.
     ///
-    /// A squash or rebase shows as a commit to which merging `head` would add nothing. Later
-    /// changes cannot hide that commit, and a part of the change does not make one.
+    /// A squash or rebase is recognised as a commit to which merging `head` would add nothing.
+    /// Later changes cannot hide that commit, and a partial merge does not produce one.
     pub async fn is_merged_into(&self, head: &CommitId, tip: &CommitId) -> Result<bool, GitError> {
         let Some(base) = self.merge_base(head, tip).await? else { return Ok(false) };
         if base == *head || base == *tip {
             return Ok(base == *head);
         }
-        let candidates = self.landing_candidates(&base, head, tip).await?;
+        let candidates = self.squash_candidates(&base, head, tip).await?;
         if candidates.is_empty() {
             return Ok(false);
         }
         let pairs: String =
             candidates.iter().map(|(commit, _)| format!("{commit} {head}\n")).collect();
         let merge = "merge-tree --stdin --name-only --no-messages --allow-unrelated-histories";
-        let merge = self.about_history().git(merge);
+        let merge = self.history_query().git(merge);
         let (merge, _folder) = self.with_merge_attributes(merge, tip.as_str()).await?;
         let printed = merge.stdin(pairs).run().await?;
         let mut merges = printed.split_str("\0\0").zip(&candidates);
@@ -154,37 +156,37 @@ impl Mirror {
     }
 
     /// The commits, oldest first, that could have completed the change from `base` to `head`.
-    async fn landing_candidates(
+    async fn squash_candidates(
         &self,
         base: &CommitId,
         head: &CommitId,
         tip: &CommitId,
     ) -> Result<Vec<(CommitId, Tree)>, GitError> {
-        let mut paths = self.differing(base.as_str(), head.as_str(), "").await?;
+        let mut paths = self.diff_paths(base.as_str(), head.as_str(), "").await?;
         if paths.is_empty() {
             return Ok(Vec::new());
         }
-        // A file that is gone may have been renamed, and the change then landed on its new name.
-        let gone = self.differing(base.as_str(), tip.as_str(), "D").await?;
+        // A deleted file may have been renamed, and the change merged under its new name.
+        let gone = self.diff_paths(base.as_str(), tip.as_str(), "D").await?;
         if paths.len() > MAX_PATH_ARGUMENTS || paths.iter().any(|path| gone.contains(path)) {
             paths.clear();
         }
-        let list = self.about_history().git("rev-list --reverse --full-history --no-commit-header");
+        let list = self.history_query().git("rev-list --reverse --full-history --no-commit-header");
         let list = list.args(["--format=%H %T", &format!("{head}..{tip}"), "--"]).args(&paths);
         let printed = list.run().await?;
         let rows = printed.lines().filter_map(|row| row.split_once_str(" "));
-        rows.take(MAX_LANDING_CANDIDATES)
+        rows.take(MAX_SQUASH_CANDIDATES)
             .map(|(commit, tree)| Ok((ids::parse(commit)?, ids::parse(tree)?)))
             .collect()
     }
 
     /// Every path that was added, changed or removed. A rename gives both of its names.
     pub async fn changed_paths(&self, from: &Tree, to: &Tree) -> Result<Vec<PathBuf>, GitError> {
-        self.differing(from.as_str(), to.as_str(), "").await
+        self.diff_paths(from.as_str(), to.as_str(), "").await
     }
 
     /// `kinds` is a `--diff-filter`; empty keeps all.
-    pub(crate) async fn differing(
+    pub(crate) async fn diff_paths(
         &self,
         from: &str,
         to: &str,
@@ -193,7 +195,7 @@ impl Mirror {
         if from == to {
             return Ok(Vec::new());
         }
-        let diff = self.about_objects().git("diff-tree -r -z --name-only --no-renames");
+        let diff = self.object_query().git("diff-tree -r -z --name-only --no-renames");
         let printed = diff.args([&format!("--diff-filter={kinds}"), from, to]).run().await?;
         Ok(fields(&printed).map(path_from).collect())
     }

@@ -1,4 +1,4 @@
-//! The names of git's objects, one type per kind.
+//! Git object ids, with a type for each kind of object.
 
 use std::fmt;
 use std::str::FromStr;
@@ -29,7 +29,7 @@ macro_rules! object_name {
                     return Ok(Self(text.to_ascii_lowercase()));
                 }
                 Err(GitError::Invalid(format!(
-                    "{text:?} is not a git object's name: give all {HEX_DIGITS} hex digits"
+                    "{text:?} is not a git object id: give all {HEX_DIGITS} hex digits"
                 )))
             }
         }
@@ -49,15 +49,15 @@ impl From<InvalidCommitId> for GitError {
 }
 
 object_name! {
-    /// The content of every file at one moment, with no history.
+    /// The id of a tree: the content of every file at one moment, with no history.
     Tree
 }
 object_name! {
-    /// The content of one file.
+    /// The id of a blob: the content of one file.
     ObjectId
 }
 
-/// The one name that a git command printed.
+/// Parses the single id that a git command printed.
 pub(crate) fn parse<T: FromStr<Err: Into<GitError>>>(printed: &[u8]) -> Result<T, GitError> {
     String::from_utf8_lossy(printed).trim().parse().map_err(Into::into)
 }

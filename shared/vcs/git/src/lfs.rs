@@ -1,4 +1,4 @@
-//! Puts the content of Git LFS files in place of their pointers.
+//! Replaces Git LFS pointers with their content.
 //!
 //! The content comes from the remote itself. A `.lfsconfig` could name any host, so none is read.
 
@@ -10,16 +10,16 @@ use hedgerow_domain::CommitId;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use crate::attributes::kept_in_lfs;
-use crate::call::{GitCommand, path_from};
+use crate::attributes::lfs_paths;
+use crate::command::{GitCommand, path_from};
 use crate::index::GitIndex;
 use crate::submodules::is_plain_folder;
 use crate::{GitError, Mirror, NotFetched, Remote, Tree, disk};
 
-/// For one commit. Every workspace holds a copy.
+/// The limit for one commit. Every workspace gets a copy.
 const MAX_LFS_BYTES: u64 = 4 << 30;
 const MAX_REASON_CHARS: usize = 300;
-/// These outrank the user's own settings, which are meant for their checkouts.
+/// These override the user's own settings, which are meant for their checkouts.
 const FETCH_SETTINGS: &[&str] = &[
     "lfs.storage=lfs",
     "lfs.fetchinclude=",
@@ -45,7 +45,7 @@ impl LfsPointer {
         is_hash.then_some(Self { sha256, size: value("size ")?.parse().ok()? })
     }
 
-    pub(crate) fn describes(&self, file: &Path) -> io::Result<bool> {
+    pub(crate) fn matches_file(&self, file: &Path) -> io::Result<bool> {
         if !file.metadata().is_ok_and(|found| found.is_file() && found.len() == self.size) {
             return Ok(false);
         }
@@ -58,7 +58,7 @@ impl LfsPointer {
     }
 
     /// Where git-lfs keeps the content.
-    fn place_in(&self, git_dir: &Path) -> PathBuf {
+    fn path_in(&self, git_dir: &Path) -> PathBuf {
         let hash = &self.sha256;
         git_dir.join("lfs/objects").join(&hash[..2]).join(&hash[2..4]).join(hash)
     }
@@ -75,7 +75,7 @@ impl Mirror {
         small.retain(|_, entry| entry.is_file() && entry.size <= LfsPointer::MAX_BYTES);
         let index = GitIndex::of(self, tree.as_str()).await?;
         let paths: Vec<_> = small.keys().cloned().collect();
-        let paths = kept_in_lfs(index.call().git("check-attr --cached"), &paths).await?;
+        let paths = lfs_paths(index.command().git("check-attr --cached"), &paths).await?;
         let (paths, objects): (Vec<_>, Vec<_>) = paths
             .into_iter()
             .filter_map(|path| small.remove(&path).map(|entry| (path, entry.object)))
@@ -84,7 +84,7 @@ impl Mirror {
         Ok(files.filter_map(|(path, bytes)| Some((path, LfsPointer::parse(&bytes)?))).collect())
     }
 
-    /// Gives the mirror the content of the commit's LFS files, and returns those that it lacks.
+    /// Fetches the commit's LFS content into the mirror. Returns the files that are still missing.
     pub(crate) async fn fetch_lfs(
         &self,
         remote: &Remote,
@@ -93,7 +93,7 @@ impl Mirror {
         let mut files = self.lfs_files(&self.tree_of(commit).await?).await?;
         let total = files.iter().fold(0, |sum: u64, (_, pointer)| sum.saturating_add(pointer.size));
         let is_missing =
-            |(_, pointer): &(_, LfsPointer)| !pointer.place_in(&self.git_dir()).exists();
+            |(_, pointer): &(_, LfsPointer)| !pointer.path_in(&self.git_dir()).exists();
         files.retain(is_missing);
         if files.is_empty() {
             return Ok(Vec::new());
@@ -104,7 +104,7 @@ impl Mirror {
             }
             Some(repository) => {
                 self.copy_lfs(&repository, files.clone()).await?;
-                format!("{remote} does not hold its content; run `git lfs fetch` there")
+                format!("{remote} does not have its content; run `git lfs fetch` there")
             }
             None => self.download_lfs(remote, commit).await?,
         };
@@ -114,13 +114,13 @@ impl Mirror {
     }
 
     async fn copy_lfs(&self, repository: &Path, files: LfsFiles) -> Result<(), GitError> {
-        let ask = GitCommand::as_user(&self.runner, repository).short_lived();
-        let printed = ask.git("rev-parse --path-format=absolute --git-common-dir").run().await?;
+        let query = GitCommand::as_user(&self.runner, repository).short_lived();
+        let printed = query.git("rev-parse --path-format=absolute --git-common-dir").run().await?;
         let source = path_from(printed.strip_suffix(b"\n").unwrap_or(&printed));
         disk::blocking(&self.git_dir(), move |git_dir| {
             for (_, pointer) in files {
-                let (from, to) = (pointer.place_in(&source), pointer.place_in(git_dir));
-                if pointer.describes(&from)? {
+                let (from, to) = (pointer.path_in(&source), pointer.path_in(git_dir));
+                if pointer.matches_file(&from)? {
                     fs::create_dir_all(to.parent().unwrap_or(git_dir))?;
                     replace(&to, &from, &from)?;
                 }
@@ -134,12 +134,12 @@ impl Mirror {
     async fn download_lfs(&self, remote: &Remote, commit: &CommitId) -> Result<String, GitError> {
         let fetch = remote.connect(self.network()).settings(FETCH_SETTINGS).git("lfs fetch");
         let output = remote.address(fetch).arg(commit.as_str()).output().await?;
-        let said = remote.message(&output);
-        if said.contains("'lfs' is not a git command") {
+        let message = remote.message(&output);
+        if message.contains("'lfs' is not a git command") {
             return Ok("git-lfs is not installed".to_owned());
         }
         let is_progress = |line: &str| line.starts_with("fetch:") || line.starts_with("Fetching ");
-        let mut lines = said.lines().filter(|line| !is_progress(line));
+        let mut lines = message.lines().filter(|line| !is_progress(line));
         let line = lines.find(|line| !line.trim().is_empty()).unwrap_or_default();
         let line: String = line.chars().take(MAX_REASON_CHARS).collect();
         Ok(format!("`git lfs fetch` did not get it from {remote} ({}): {line}", output.exit))
@@ -151,7 +151,7 @@ impl Mirror {
         disk::blocking(dir, move |dir| {
             let mut filled = Vec::new();
             for (path, pointer) in files {
-                let (content, file) = (pointer.place_in(&git_dir), dir.join(&path));
+                let (content, file) = (pointer.path_in(&git_dir), dir.join(&path));
                 let is_inside = path.parent().is_some_and(|folder| is_plain_folder(dir, folder))
                     && file.symlink_metadata().is_ok_and(|found| found.is_file());
                 if is_inside && content.exists() {
@@ -165,7 +165,7 @@ impl Mirror {
     }
 }
 
-/// By rename, so that no reader sees half of it and no link is written through.
+/// Replaces `path` by a rename, so that no reader sees a partial file and no link is followed.
 fn replace(path: &Path, content: &Path, mode_of: &Path) -> io::Result<()> {
     let mut new = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     io::copy(&mut File::open(content)?, new.as_file_mut())?;

@@ -1,18 +1,18 @@
 //! Mirrors, workspaces and pushes, through the git program (2.39 or later).
 //!
-//! Everything goes through a [`Mirror`], a bare cache of one repository. No hook, filter or
-//! setting that a repository or a model could have written is ever run, and a person's uncommitted
-//! work is never touched. This crate must not know of tasks, pull requests or forges.
+//! Everything goes through a [`Mirror`], a bare cache of one repository. It never runs a hook,
+//! filter or setting that a repository or a model could have written, and never touches a user's
+//! uncommitted work. This crate must not know about tasks, pull requests or forges.
 
 mod attributes;
-mod call;
 mod changes;
 mod checkout;
 mod churn;
+mod command;
 mod commit;
 mod diff;
 mod disk;
-mod dropped;
+mod dropped_heads;
 mod edit;
 mod error;
 mod fast_forward;
@@ -22,23 +22,22 @@ mod history;
 mod ids;
 mod index;
 mod lfs;
-mod listing;
-mod memo;
 mod mirror;
+mod object_cache;
 mod push;
+mod ref_listing;
 mod remote;
 mod replay;
 mod submodules;
-mod sweep;
 #[cfg(test)]
 mod tests;
 mod workspace;
-mod workspace_git;
+mod workspace_git_dir;
 
 pub use changes::{Blob, FileChange, OversizedChange};
 pub use checkout::NotFetched;
 pub use commit::CommitIdentity;
-pub use diff::{Diff, FileDiff, FileStatus};
+pub use diff::{Diff, FileDiff, FileStatus, PatchLine, patch_lines};
 pub use disk::remove as remove_all;
 pub use edit::TreeEdit;
 pub use error::{GitError, PushError};

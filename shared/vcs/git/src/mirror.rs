@@ -1,4 +1,4 @@
-//! The bare cache of one repository, and its recovery from a process that was killed.
+//! Opens the bare cache of one repository, and repairs it after a process was killed.
 
 use std::fs::{self, File};
 use std::io;
@@ -8,13 +8,13 @@ use std::time::Duration;
 use hedgerow_sandbox::Runner;
 use tempfile::TempDir;
 
-use crate::call::GitCommand;
-use crate::memo::ObjectCache;
+use crate::command::GitCommand;
+use crate::object_cache::ObjectCache;
 use crate::{GitError, disk};
 
 const OLDEST_GIT: (u32, u32) = (2, 39);
 /// A scratch folder lives for a few commands, so one this old was left by a killed process.
-const SCRATCH_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
+const MAX_SCRATCH_AGE: Duration = Duration::from_secs(24 * 60 * 60);
 const MAX_PACKS: usize = 50;
 
 /// A cache of one repository, which any number of processes may share.
@@ -25,22 +25,22 @@ const MAX_PACKS: usize = 50;
 pub struct Mirror {
     pub(crate) runner: Runner,
     pub(crate) dir: PathBuf,
-    pub(crate) memo: ObjectCache,
+    pub(crate) cache: ObjectCache,
 }
 
 impl Mirror {
-    /// Opens the mirror in `dir`, making or mending it as needed.
+    /// Opens the mirror in `dir`, creating or repairing it as needed.
     pub async fn open(runner: Runner, dir: impl AsRef<Path>) -> Result<Self, GitError> {
         let dir = std::path::absolute(&dir).map_err(GitError::at(dir.as_ref()))?;
-        let mirror = Self { runner, dir, memo: ObjectCache::default() };
-        disk::blocking(&mirror.dir.join("scratch"), sweep_scratch).await?;
-        if !mirror.is_whole() {
+        let mirror = Self { runner, dir, cache: ObjectCache::default() };
+        disk::blocking(&mirror.dir.join("scratch"), remove_old_scratch).await?;
+        if !mirror.is_complete() {
             let _lock = mirror.lock().await?;
-            if !mirror.is_whole() {
+            if !mirror.is_complete() {
                 mirror.create().await?;
             }
         }
-        // Release 0.1 wrote this file, which outranks the repository's own attributes.
+        // Release 0.1 wrote this file, which overrides the repository's own attributes.
         let overrides = mirror.git_dir().join("info/attributes");
         match fs::remove_file(&overrides) {
             Err(error) if error.kind() != io::ErrorKind::NotFound => {
@@ -48,10 +48,10 @@ impl Mirror {
             }
             _ => {}
         }
-        Ok(Self { memo: ObjectCache::of(&mirror.git_dir())?, ..mirror })
+        Ok(Self { cache: ObjectCache::of(&mirror.git_dir())?, ..mirror })
     }
 
-    fn is_whole(&self) -> bool {
+    fn is_complete(&self) -> bool {
         let git_dir = self.git_dir();
         let has_text = |name| git_dir.join(name).metadata().is_ok_and(|file| file.len() > 0);
         ["HEAD", "config"].into_iter().all(has_text)
@@ -75,27 +75,27 @@ impl Mirror {
         self.dir.join("mirror.git")
     }
 
-    /// Git on the mirror alone.
+    /// A command on the mirror, isolated from the user's configuration.
     pub(crate) fn local(&self) -> GitCommand {
         self.local_with_helpers().short_lived()
     }
 
-    /// The same, for a git that starts other programs.
+    /// As [`Self::local`], for a command that starts other programs.
     pub(crate) fn local_with_helpers(&self) -> GitCommand {
         GitCommand::isolated(&self.runner, &self.git_dir()).env("GIT_DIR", self.git_dir())
     }
 
-    /// For a question about what objects hold, which is asked only once.
-    pub(crate) fn about_objects(&self) -> GitCommand {
-        self.local().cached(&self.memo)
+    /// A cached command, for reading the content of objects, which never changes.
+    pub(crate) fn object_query(&self) -> GitCommand {
+        self.local().cached(&self.cache)
     }
 
-    /// The same, about ancestry. A shallow history can grow, so there it is asked every time.
-    pub(crate) fn about_history(&self) -> GitCommand {
-        if self.git_dir().join("shallow").exists() { self.local() } else { self.about_objects() }
+    /// A command that reads ancestry. It is cached unless the history is shallow, and so can grow.
+    pub(crate) fn history_query(&self) -> GitCommand {
+        if self.git_dir().join("shallow").exists() { self.local() } else { self.object_query() }
     }
 
-    /// Git on the mirror, with the user's proxies, ssh settings and credential helpers.
+    /// A command on the mirror, with the user's proxies, ssh settings and credential helpers.
     pub(crate) fn network(&self) -> GitCommand {
         GitCommand::as_user(&self.runner, &self.git_dir()).env("GIT_DIR", self.git_dir())
     }
@@ -105,7 +105,7 @@ impl Mirror {
         TempDir::new_in(&parent).map_err(GitError::at(&parent))
     }
 
-    /// Held by whoever changes refs or packs. Adding objects needs no lock.
+    /// Take this lock to change refs or packs. Adding objects needs no lock.
     pub(crate) async fn lock(&self) -> Result<File, GitError> {
         disk::lock(&self.dir.join("lock")).await
     }
@@ -114,8 +114,9 @@ impl Mirror {
         File::open(self.dir.join("lock")).ok().filter(|file| file.try_lock().is_ok())
     }
 
-    /// Call this with the lock held: any of git's own locks is then a dead process's.
-    pub(crate) async fn tidy(&self) -> Result<(), GitError> {
+    /// Removes leftovers, and repacks if needed. Call this with the lock held: any of git's own
+    /// lock files then belongs to a dead process.
+    pub(crate) async fn clean_up(&self) -> Result<(), GitError> {
         if disk::blocking(&self.git_dir(), remove_leftovers).await? > MAX_PACKS {
             let repack = "repack -a -d -n --quiet --keep-unreachable --no-write-bitmap-index";
             self.local_with_helpers().git(repack).run().await?;
@@ -138,12 +139,12 @@ fn check_version(printed: &[u8]) -> Result<(), GitError> {
     }
 }
 
-fn sweep_scratch(scratch: &Path) -> io::Result<()> {
+fn remove_old_scratch(scratch: &Path) -> io::Result<()> {
     fs::create_dir_all(scratch)?;
     for path in disk::children(scratch)? {
         let age = path.metadata().and_then(|found| found.modified()).map(|time| time.elapsed());
-        if matches!(age, Ok(Ok(age)) if age > SCRATCH_LIFE) {
-            // Another process may be sweeping too.
+        if matches!(age, Ok(Ok(age)) if age > MAX_SCRATCH_AGE) {
+            // Another process may be removing it too.
             let _ = disk::remove(&path);
         }
     }

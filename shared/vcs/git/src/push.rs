@@ -3,14 +3,14 @@
 use hedgerow_domain::CommitId;
 use hedgerow_sandbox::CommandOutput;
 
-use crate::call::NO_HOOKS_OR_MAINTENANCE;
+use crate::command::NO_HOOKS_OR_MAINTENANCE;
 use crate::{GitError, Mirror, PushError, Remote, fast_forward};
 
 impl Mirror {
     /// Moves `branch` from `expected` to `commit`, which must descend from it. `None` expects
     /// there to be no such branch. A branch that is at `commit` already is a success.
     ///
-    /// A local checkout that is on the branch is brought along, if it is clean.
+    /// A local checkout that is on the branch is fast-forwarded, if it is clean.
     pub async fn push(
         &self,
         remote: &Remote,
@@ -24,11 +24,11 @@ impl Mirror {
             let message = format!("pushing {commit} to {branch} would drop the commit {expected}");
             return Err(GitError::Invalid(message).into());
         }
-        self.swap(remote, branch, commit, expected).await
+        self.compare_and_swap(remote, branch, commit, expected).await
     }
 
-    /// Puts `commit` in place of `expected`, whose commits the branch then loses. A branch that is
-    /// anywhere else is left alone.
+    /// Force-pushes `commit` over `expected`, whose commits the branch loses. If the branch is at
+    /// any other commit, it is left alone.
     pub async fn replace(
         &self,
         remote: &Remote,
@@ -36,10 +36,10 @@ impl Mirror {
         commit: &CommitId,
         expected: &CommitId,
     ) -> Result<(), PushError> {
-        self.swap(remote, branch, commit, Some(expected)).await
+        self.compare_and_swap(remote, branch, commit, Some(expected)).await
     }
 
-    async fn swap(
+    async fn compare_and_swap(
         &self,
         remote: &Remote,
         branch: &str,
@@ -52,7 +52,7 @@ impl Mirror {
         }
         let output = self.send(remote, &name, commit, expected).await?;
         if output.success() {
-            self.hold_pushed(&name, commit).await;
+            self.record_pushed_ref(&name, commit).await;
             return Ok(());
         }
         let report = String::from_utf8_lossy(&output.stdout);
@@ -61,7 +61,7 @@ impl Mirror {
         });
         let Some(rejection) = rejection else { return Err(remote.failure("push", &output).into()) };
 
-        // Servers word a lost race in many ways, so look at where the branch is.
+        // Servers report a lost race in many ways, so check where the branch is.
         let listing = self.list_remote(remote).await?;
         let current = listing.refs.get(&name).map(String::as_str);
         if current == Some(commit.as_str()) {
@@ -116,7 +116,8 @@ impl Mirror {
             .arg(lease);
         if let Some(path) = remote.local_path() {
             let mut settings = vec!["receive.denyCurrentBranch=refuse", "receive.autogc=false"];
-            // A bare repository's hooks are its owner's rules. A checkout's may be tracked files.
+            // A bare repository's hooks are its owner's rules, so they run. A checkout's hooks may
+            // be tracked files, so they do not.
             if self.is_checkout(&path).await {
                 settings.extend(NO_HOOKS_OR_MAINTENANCE);
             }

@@ -1,4 +1,4 @@
-//! Where a repository lives, how to sign in there, and what its failures mean.
+//! A repository's address and credentials, and the classification of its errors.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -9,11 +9,11 @@ use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use crate::GitError;
-use crate::call::GitCommand;
+use crate::command::GitCommand;
 
-/// Git runs this for a password. It holds the names of the variables, not their values.
+/// The credential helper. It contains the variables' names, so no secret is on a command line.
 const HELPER: &str = r#"!f() { test "$1" != get || printf 'username=%s\npassword=%s\n' "$HEDGEROW_GIT_USER" "$HEDGEROW_GIT_PASSWORD"; }; f"#;
-const GIVE_UP_ON_A_STALL: &[&str] = &["http.lowSpeedLimit=1", "http.lowSpeedTime=120"];
+const STALL_TIMEOUT: &[&str] = &["http.lowSpeedLimit=1", "http.lowSpeedTime=120"];
 
 const DENIED: &[&str] = &[
     "authentication failed",
@@ -48,10 +48,11 @@ const UNREACHABLE: &[&str] = &[
 pub struct Remote {
     /// A URL, or the path of a bare repository, a checkout or a linked worktree.
     pub url: String,
-    /// For HTTP. Without them, the user's own credential helpers answer.
+    /// For HTTP. Without them, git uses the user's own credential helpers.
     pub credentials: Option<GitCredentials>,
 }
 
+/// A user name and a password or token, for git over HTTP.
 #[derive(Clone, Debug)]
 pub struct GitCredentials {
     pub user: String,
@@ -77,7 +78,7 @@ impl Remote {
     }
 
     /// The credentials given, or else those inside the URL.
-    fn sign_in(&self) -> Option<GitCredentials> {
+    fn effective_credentials(&self) -> Option<GitCredentials> {
         self.credentials.clone().or_else(|| {
             let url = self.http_url()?;
             let password = percent_decoded(url.password()?).into();
@@ -86,34 +87,37 @@ impl Remote {
     }
 
     /// Ends the options, and names the remote.
-    pub(crate) fn address(&self, call: GitCommand) -> GitCommand {
-        let call = call.arg("--");
+    pub(crate) fn address(&self, command: GitCommand) -> GitCommand {
+        let command = command.arg("--");
         match self.local_path() {
-            Some(path) => call.arg(path),
-            None if self.sign_in().is_some() => call.arg(self.to_string()),
-            None => call.arg(&self.url),
+            Some(path) => command.arg(path),
+            None if self.effective_credentials().is_some() => command.arg(self.to_string()),
+            None => command.arg(&self.url),
         }
     }
 
-    /// Goes before the subcommand.
-    pub(crate) fn connect(&self, call: GitCommand) -> GitCommand {
-        let call = call.settings(GIVE_UP_ON_A_STALL);
-        let (Some(url), Some(credentials)) = (self.http_url(), self.sign_in()) else { return call };
-        // The empty helper drops the user's own, which would store the password. Naming the
-        // origin keeps the password from a host that this one redirects to.
+    /// Adds the stall timeout and the credentials. Call it before setting the subcommand.
+    pub(crate) fn connect(&self, command: GitCommand) -> GitCommand {
+        let command = command.settings(STALL_TIMEOUT);
+        let (Some(url), Some(credentials)) = (self.http_url(), self.effective_credentials()) else {
+            return command;
+        };
+        // The empty helper disables the user's own, which would store the password. Scoping ours to
+        // the origin keeps the password from any host that it redirects to.
         let helper = format!("credential.{}.helper={HELPER}", url.origin().ascii_serialization());
-        call.settings(&["credential.helper=", &helper])
+        command
+            .settings(&["credential.helper=", &helper])
             .env("HEDGEROW_GIT_USER", &credentials.user)
             .env("HEDGEROW_GIT_PASSWORD", credentials.password.expose_secret())
     }
 
-    /// What git and the remote said, with no secret in it.
+    /// The output of git and the remote, with secrets removed.
     pub(crate) fn message(&self, output: &CommandOutput) -> String {
         let mut message = output.text().trim().to_owned();
         if let Some(url) = self.http_url().filter(|url| !url.username().is_empty()) {
             message = message.replace(&format!("{}@", url.username()), "");
         }
-        match self.sign_in() {
+        match self.effective_credentials() {
             Some(GitCredentials { password, .. }) if !password.expose_secret().is_empty() => {
                 message.replace(password.expose_secret(), "[secret]")
             }

@@ -1,11 +1,11 @@
-//! Fills a workspace's submodules, from places that the repository cannot choose freely.
+//! Checks out a workspace's submodules, only from the repository's own host or local checkout.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use hedgerow_domain::CommitId;
 
-use crate::call::fields;
+use crate::command::fields;
 use crate::files::SUBMODULE;
 use crate::{GitError, Mirror, NotFetched, Remote};
 
@@ -19,10 +19,10 @@ struct Submodule {
 }
 
 impl Mirror {
-    /// `top` holds `commit`. Returns what could not be fetched.
+    /// `root` is a checkout of `commit`. Returns what could not be fetched.
     pub(crate) async fn fill_submodules(
         &self,
-        top: &Path,
+        root: &Path,
         commit: &CommitId,
         remote: &Remote,
     ) -> Result<Vec<NotFetched>, GitError> {
@@ -31,13 +31,17 @@ impl Mirror {
         while let Some(Submodule { path, commit, source }) = pending.pop() {
             let cause = match source {
                 None => "it is neither on the repository's host nor initialised locally".to_owned(),
-                Some(_) if filled == MAX_SUBMODULES => format!("the limit is {MAX_SUBMODULES}"),
-                Some(_) if !is_plain_folder(top, &path) => "it is behind a link".into(),
+                Some(_) if filled == MAX_SUBMODULES => {
+                    format!("only {MAX_SUBMODULES} submodules are fetched")
+                }
+                Some(_) if !is_plain_folder(root, &path) => {
+                    "its path goes through a symbolic link".into()
+                }
                 Some(source) => match self.fetch_commit(&source, &commit).await {
                     Ok(()) => {
                         let lfs = self.fetch_lfs(&source, &commit).await?.into_iter();
                         missing.extend(lfs.map(|it| NotFetched { path: path.join(it.path), ..it }));
-                        self.checkout(top.join(&path), &commit).await?;
+                        self.checkout(root.join(&path), &commit).await?;
                         pending.extend(self.submodules(&path, &commit, &source).await?);
                         filled += 1;
                         continue;
@@ -69,9 +73,9 @@ impl Mirror {
         let mut found = Vec::new();
         for (path, entry) in entries {
             let source = match remote.local_path() {
-                Some(top) => (is_plain_folder(&top, &path)
-                    && top.join(&path).join(".git").exists())
-                .then(|| Remote::new(top.join(&path).to_string_lossy())),
+                Some(root) => (is_plain_folder(&root, &path)
+                    && root.join(&path).join(".git").exists())
+                .then(|| Remote::new(root.join(&path).to_string_lossy())),
                 None => urls
                     .get(&path)
                     .and_then(|url| on_same_host(remote, url))
@@ -92,9 +96,9 @@ impl Mirror {
     }
 }
 
-pub(crate) fn is_plain_folder(top: &Path, path: &Path) -> bool {
+pub(crate) fn is_plain_folder(root: &Path, path: &Path) -> bool {
     let mut steps = path.ancestors().filter(|step| !step.as_os_str().is_empty());
-    steps.all(|step| top.join(step).symlink_metadata().is_ok_and(|found| found.is_dir()))
+    steps.all(|step| root.join(step).symlink_metadata().is_ok_and(|found| found.is_dir()))
 }
 
 fn urls_by_path(config: &[u8]) -> BTreeMap<PathBuf, String> {
@@ -107,7 +111,7 @@ fn urls_by_path(config: &[u8]) -> BTreeMap<PathBuf, String> {
     settings.iter().filter_map(pair).collect()
 }
 
-/// The part of an address that says where and how to connect, and the path that follows it.
+/// Splits an address into its scheme and authority, and its path.
 fn split_address(url: &str) -> Option<(&str, &str)> {
     let path_start = match url.split_once("://") {
         Some((scheme, rest)) => scheme.len() + "://".len() + rest.find('/')? + 1,
@@ -116,7 +120,7 @@ fn split_address(url: &str) -> Option<(&str, &str)> {
     Some(url.split_at(path_start))
 }
 
-/// From the first part of an address, without its scheme, user or port.
+/// The host in the first part of an address, without the scheme, user or port.
 fn host_name(start: &str) -> &str {
     let authority = start.split_once("://").map_or(start, |(_, rest)| rest);
     let host = authority.rsplit('@').next().unwrap_or(authority).trim_end_matches(['/', ':']);
@@ -124,8 +128,8 @@ fn host_name(start: &str) -> &str {
     host.rsplit_once(':').filter(|(_, port)| is_port(port)).map_or(host, |(name, _)| name)
 }
 
-/// A submodule's full address, if it is on the host of `parent`. Whatever protocol it names, it is
-/// reached in the same way as `parent`, since those are the credentials at hand.
+/// A submodule's full address, if it is on the host of `parent`. It always gets `parent`'s
+/// protocol, because the available credentials are for that protocol.
 fn on_same_host(parent: &Remote, url: &str) -> Option<String> {
     let (host, path) = split_address(&parent.url)?;
     if !url.starts_with("./") && !url.starts_with("../") {

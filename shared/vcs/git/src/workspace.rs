@@ -4,15 +4,16 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::attributes::{self, kept_in_lfs};
-use crate::call::{fields, path_from, path_list};
+use crate::attributes::{self, lfs_paths};
+use crate::command::{fields, path_from, path_list};
 use crate::index::GitIndex;
 use crate::{GitError, Mirror, OversizedChange, Tree, disk};
 
-/// Attributes convert files as in any clone, but no filter runs: hedgerow fills LFS files itself.
+/// A checkout in which untrusted commands run. Attributes convert files as in any clone, but no
+/// filter runs: hedgerow writes LFS content itself.
 ///
-/// The folder's `.git` is for the commands that run there, and borrows the mirror's objects.
-/// Nothing here reads it.
+/// The folder's `.git` is only for those commands, and borrows the mirror's objects. This crate
+/// never reads it.
 #[derive(Clone, Debug)]
 pub struct Workspace {
     mirror: Mirror,
@@ -20,7 +21,7 @@ pub struct Workspace {
     tracked: Arc<Mutex<Tree>>,
 }
 
-/// How the files differ from the tracked tree, which the index holds.
+/// How the files differ from the tracked tree, which `index` contains.
 struct WorkspaceStatus {
     tracked: Tree,
     index: GitIndex,
@@ -29,7 +30,7 @@ struct WorkspaceStatus {
 }
 
 impl Workspace {
-    pub(crate) fn holding(mirror: &Mirror, dir: PathBuf, tree: Tree) -> Self {
+    pub(crate) fn new(mirror: &Mirror, dir: PathBuf, tree: Tree) -> Self {
         Self { mirror: mirror.clone(), dir, tracked: Arc::new(Mutex::new(tree)) }
     }
 
@@ -37,13 +38,13 @@ impl Workspace {
         &self.dir
     }
 
-    /// The tracked files as they are now, and the new, unignored files that `keep_new` accepts by
-    /// their path from the root. Submodules and nested repositories are not looked into.
+    /// Stores the workspace as a tree: the tracked files, and each new, unignored file whose path
+    /// `keep_new` accepts. Submodules and nested repositories are not entered.
     ///
     /// Tracked means in the commit checked out, or in the tree last restored. A snapshot changes
     /// nothing, so the next one asks about the same new files again.
     pub async fn snapshot(&self, keep_new: impl Fn(&Path) -> bool) -> Result<Tree, GitError> {
-        self.store(self.survey(keep_new).await?).await
+        self.store(self.status(keep_new).await?).await
     }
 
     /// As [`Self::snapshot`], but an oversized change is refused before any of it is stored.
@@ -51,53 +52,53 @@ impl Workspace {
         &self,
         keep_new: impl Fn(&Path) -> bool,
     ) -> Result<Result<Tree, OversizedChange>, GitError> {
-        let survey = self.survey(keep_new).await?;
+        let status = self.status(keep_new).await?;
         let size = |path: &Path| self.dir.join(path).symlink_metadata().map_or(0, |it| it.len());
-        let changed = survey.changed.iter().map(|path| (path.as_path(), size(path)));
-        let files = Vec::from_iter(changed.chain(survey.gone.iter().map(|path| (&**path, 0))));
-        match OversizedChange::among(&files) {
+        let changed = status.changed.iter().map(|path| (path.as_path(), size(path)));
+        let files = Vec::from_iter(changed.chain(status.gone.iter().map(|path| (&**path, 0))));
+        match OversizedChange::of_sizes(&files) {
             Some(oversized) => Ok(Err(oversized)),
-            None => self.store(survey).await.map(Ok),
+            None => self.store(status).await.map(Ok),
         }
     }
 
-    async fn survey(&self, keep_new: impl Fn(&Path) -> bool) -> Result<WorkspaceStatus, GitError> {
-        // The index knows no times, so contents are compared and no command can hide a change.
+    async fn status(&self, keep_new: impl Fn(&Path) -> bool) -> Result<WorkspaceStatus, GitError> {
+        // The index has no stat data, so contents are compared and no command can hide a change.
         let tracked = self.tracked();
-        let index = GitIndex::of(&self.mirror, tracked.as_str()).await?.over(&self.dir);
+        let index = GitIndex::of(&self.mirror, tracked.as_str()).await?.with_work_tree(&self.dir);
         let status =
             "status --porcelain -z --no-renames --untracked-files=all --ignore-submodules=all";
-        let printed = index.call().git(status).run().await?;
-        let (mut changed, gone) = self.sort_changes(&printed, keep_new);
+        let printed = index.command().git(status).run().await?;
+        let (mut changed, gone) = self.parse_status(&printed, keep_new);
         let untouched = self.only_converted(&tracked, &printed).await?;
         changed.retain(|path| !untouched.contains(path));
         Ok(WorkspaceStatus { tracked, index, changed, gone })
     }
 
-    async fn store(&self, survey: WorkspaceStatus) -> Result<Tree, GitError> {
-        let WorkspaceStatus { tracked, index, changed, gone } = survey;
+    async fn store(&self, status: WorkspaceStatus) -> Result<Tree, GitError> {
+        let WorkspaceStatus { tracked, index, changed, gone } = status;
         if changed.is_empty() && gone.is_empty() {
             return Ok(tracked);
         }
         if !gone.is_empty() {
-            let remove = index.call().git("update-index --force-remove -z --stdin");
+            let remove = index.command().git("update-index --force-remove -z --stdin");
             remove.stdin(path_list(&gone)).run().await?;
         }
         if !changed.is_empty() {
             if self.may_have_attributes(&changed)
                 && let Some(path) =
-                    kept_in_lfs(index.call().git("check-attr"), &changed).await?.pop()
+                    lfs_paths(index.command().git("check-attr"), &changed).await?.pop()
             {
                 return Err(GitError::LfsChanged { path });
             }
-            let add = index.call().git("update-index --add --replace -z --stdin");
+            let add = index.command().git("update-index --add --replace -z --stdin");
             add.stdin(path_list(&changed)).run().await.map_err(explain_encoding)?;
         }
         index.tree().await
     }
 
-    /// Makes the tracked and unignored files those of `tree`, whose files are then the tracked
-    /// ones. Ignored files, and files that are right already, are not touched.
+    /// Resets the tracked and unignored files to `tree`, which becomes the tracked tree. Ignored
+    /// files, and files that are already correct, are not touched.
     pub async fn restore(&self, tree: &Tree) -> Result<(), GitError> {
         if self.reset(tree).await.is_err() {
             disk::blocking(&self.dir, disk::unlock_folders).await?;
@@ -109,24 +110,24 @@ impl Workspace {
 
     async fn reset(&self, tree: &Tree) -> Result<(), GitError> {
         let index = self.write_tracked(tree).await?;
-        index.call().git("clean -d --force --force --quiet").run().await.map(drop)
+        index.command().git("clean -d --force --force --quiet").run().await.map(drop)
     }
 
     async fn write_tracked(&self, tree: &Tree) -> Result<GitIndex, GitError> {
         let (mirror, tracked) = (&self.mirror, self.tracked());
-        let index = GitIndex::of(mirror, tracked.as_str()).await?.over(&self.dir);
-        // The refresh compares contents, so no command can hide a change by its timestamp. Without
-        // it every file is written again, as other attributes require.
+        let index = GitIndex::of(mirror, tracked.as_str()).await?.with_work_tree(&self.dir);
+        // The refresh compares contents, so no command can hide a change by its timestamp. If the
+        // attributes differ, skip it, so that every file is written again.
         let attributes = mirror.attributes(tree.as_str()).await?;
         if attributes.listing == mirror.attributes(tracked.as_str()).await?.listing {
-            index.call().git("update-index -q --ignore-submodules --refresh").run().await?;
+            index.command().git("update-index -q --ignore-submodules --refresh").run().await?;
         }
-        index.call().git("read-tree --reset -u").arg(tree.as_str()).run().await?;
+        index.command().git("read-tree --reset -u").arg(tree.as_str()).run().await?;
         mirror.fill_lfs(&self.dir, tree).await?;
         Ok(index)
     }
 
-    /// From `status`: the files that it calls modified, though nobody has changed them.
+    /// The files that `git status` calls modified only because of an attribute's conversion.
     async fn only_converted(
         &self,
         tracked: &Tree,
@@ -147,9 +148,8 @@ impl Workspace {
         self.tracked.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// From `status`: the paths that hold a changed or new file or link, and those that no longer
-    /// hold one.
-    fn sort_changes(
+    /// Splits the output of `git status` into changed or new paths, and removed paths.
+    fn parse_status(
         &self,
         printed: &[u8],
         keep_new: impl Fn(&Path) -> bool,

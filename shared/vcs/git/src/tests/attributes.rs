@@ -10,22 +10,23 @@ const UNNORMALISED: &str = r#"printf 'a\r\nb\r\n' | tee crlf.txt 'odd "[1]" é.t
     echo '*.ps1 working-tree-encoding=UTF-16' >> .gitattributes
     git add .gitattributes; git commit -qm Attributes"#;
 
-async fn stored(world: &World, workspace: &Workspace, path: &str) -> Vec<u8> {
+async fn stored(fixture: &GitFixture, workspace: &Workspace, path: &str) -> Vec<u8> {
     let tree = workspace.snapshot(|_| true).await.unwrap();
-    let commit = world.mirror.commit(&tree, &[], "Edit", &CommitIdentity::default()).await.unwrap();
-    world.mirror.read_file(&commit, path, 99).await.unwrap().unwrap()
+    let commit =
+        fixture.mirror.commit(&tree, &[], "Edit", &CommitIdentity::default()).await.unwrap();
+    fixture.mirror.read_file(&commit, path, 99).await.unwrap().unwrap()
 }
 
-fn assert_like_a_clone(world: &World, workspace: &Workspace) {
-    world.sh("rm -rf ../clone; git clone -q . ../clone");
-    assert_eq!(sh(workspace.dir(), "cksum *"), sh(&world.path("clone"), "cksum *"));
+fn assert_like_a_clone(fixture: &GitFixture, workspace: &Workspace) {
+    fixture.sh("rm -rf ../clone; git clone -q . ../clone");
+    assert_eq!(sh(workspace.dir(), "cksum *"), sh(&fixture.path("clone"), "cksum *"));
 }
 
 #[tokio::test]
 async fn files_are_converted_on_the_way_out_and_back_as_in_a_clone() {
-    let world = World::new(CONVERTED).await;
-    let (workspace, base) = world.workspace().await;
-    assert_like_a_clone(&world, &workspace);
+    let fixture = GitFixture::new(CONVERTED).await;
+    let (workspace, base) = fixture.workspace().await;
+    assert_like_a_clone(&fixture, &workspace);
     assert_eq!(fs::read(workspace.dir().join("a.http")).unwrap(), b"GET /\r\n");
     assert_eq!(sh(workspace.dir(), "touch *; git status --porcelain"), "");
     assert_eq!(workspace.snapshot(|_| true).await.unwrap(), base);
@@ -37,16 +38,16 @@ async fn files_are_converted_on_the_way_out_and_back_as_in_a_clone() {
     for (path, expected) in
         [("a.http", "GET /\nb\n"), ("b.http", "b\n"), ("a.c", "$Id$\nb\n"), ("a.ps1", "a\nb")]
     {
-        assert_eq!(stored(&world, &workspace, path).await, expected.as_bytes(), "{path}");
+        assert_eq!(stored(&fixture, &workspace, path).await, expected.as_bytes(), "{path}");
     }
     workspace.restore(&base).await.unwrap();
-    assert_like_a_clone(&world, &workspace);
+    assert_like_a_clone(&fixture, &workspace);
 }
 
 #[tokio::test]
 async fn a_file_in_the_wrong_encoding_is_refused_by_name() {
-    let world = World::new(CONVERTED).await;
-    let (workspace, _) = world.workspace().await;
+    let fixture = GitFixture::new(CONVERTED).await;
+    let (workspace, _) = fixture.workspace().await;
     sh(workspace.dir(), "echo ab > a.ps1");
     let error = workspace.snapshot(|_| true).await.unwrap_err();
     assert!(matches!(&error, GitError::Invalid(cause) if cause.contains("a.ps1")), "{error}");
@@ -54,51 +55,52 @@ async fn a_file_in_the_wrong_encoding_is_refused_by_name() {
 
 #[tokio::test]
 async fn files_that_were_committed_unnormalised_are_no_change_until_they_are_edited() {
-    let world = World::new("true").await;
-    world.sh(UNNORMALISED);
-    let (workspace, base) = world.workspace().await;
-    assert_like_a_clone(&world, &workspace);
+    let fixture = GitFixture::new("true").await;
+    fixture.sh(UNNORMALISED);
+    let (workspace, base) = fixture.workspace().await;
+    assert_like_a_clone(&fixture, &workspace);
     assert_eq!(sh(workspace.dir(), "touch *; git status --porcelain; git diff --exit-code"), "");
     assert_eq!(workspace.snapshot(|_| true).await.unwrap(), base);
 
     let edit = "echo c >> crlf.txt; chmod +x crlf.http; git diff --name-only";
     assert_eq!(sh(workspace.dir(), edit), "crlf.http\ncrlf.txt");
     let tree = workspace.snapshot(|_| true).await.unwrap();
-    assert_eq!(world.changes(&base, &tree).await, ["crlf.http", "crlf.txt"]);
+    assert_eq!(fixture.changes(&base, &tree).await, ["crlf.http", "crlf.txt"]);
 }
 
 #[tokio::test]
 async fn new_attributes_change_no_other_file_but_apply_to_the_next_checkout() {
-    let world = World::new(CONVERTED).await;
-    let (workspace, base) = world.workspace().await;
+    let fixture = GitFixture::new(CONVERTED).await;
+    let (workspace, base) = fixture.workspace().await;
     sh(workspace.dir(), "rm .gitattributes");
     let tree = workspace.snapshot(|_| true).await.unwrap();
-    assert_eq!(world.changes(&base, &tree).await, [".gitattributes"]);
+    assert_eq!(fixture.changes(&base, &tree).await, [".gitattributes"]);
     workspace.restore(&tree).await.unwrap();
     assert_eq!(fs::read(workspace.dir().join("a.http")).unwrap(), b"GET /\n");
 
-    world.workspace().await;
-    world.sh("until [ ../tick -nt ../record ]; do touch ../tick; done; touch ../record
+    fixture.workspace().await;
+    fixture.sh("until [ ../tick -nt ../record ]; do touch ../tick; done; touch ../record
         git rm -q .gitattributes; git commit -qm Plain");
-    assert_like_a_clone(&world, &world.workspace().await.0);
+    assert_like_a_clone(&fixture, &fixture.workspace().await.0);
 }
 
 #[tokio::test]
 async fn a_mirror_of_the_first_release_converts_files_too() {
-    let mut world = World::new(CONVERTED).await;
-    sh(&world.mirror.git_dir(), "mkdir info; echo '* -text -ident' > info/attributes");
-    world.mirror = Mirror::open(Runner::default(), world.path("mirror")).await.unwrap();
-    assert_like_a_clone(&world, &world.workspace().await.0);
+    let mut fixture = GitFixture::new(CONVERTED).await;
+    sh(&fixture.mirror.git_dir(), "mkdir info; echo '* -text -ident' > info/attributes");
+    fixture.mirror = Mirror::open(Runner::default(), fixture.path("mirror")).await.unwrap();
+    assert_like_a_clone(&fixture, &fixture.workspace().await.0);
 }
 
 #[tokio::test]
 async fn a_union_merge_has_no_conflict_and_is_recognised_once_squashed() {
-    let world =
-        World::new("mkdir d; echo 'CHANGES merge=union' > d/.gitattributes; echo 1 > d/CHANGES")
-            .await;
-    world.sh("git checkout -qb work; echo ours >> d/CHANGES; save
+    let fixture = GitFixture::new(
+        "mkdir d; echo 'CHANGES merge=union' > d/.gitattributes; echo 1 > d/CHANGES",
+    )
+    .await;
+    fixture.sh("git checkout -qb work; echo ours >> d/CHANGES; save
         git checkout -q main; echo theirs >> d/CHANGES; save");
-    let (mirror, head, tip) = (&world.mirror, world.head_of("work").await, world.tip().await);
+    let (mirror, head, tip) = (&fixture.mirror, fixture.head_of("work").await, fixture.tip().await);
     let merge = mirror.merge(&head, &tip).await.unwrap();
     assert!(merge.conflicted.is_empty());
     let merged =
@@ -107,22 +109,23 @@ async fn a_union_merge_has_no_conflict_and_is_recognised_once_squashed() {
     assert_eq!(text, b"1\nours\ntheirs\n");
     assert!(!mirror.is_merged_into(&head, &tip).await.unwrap());
 
-    world.sh("git merge -q --squash work; save");
-    assert!(mirror.is_merged_into(&head, &world.tip().await).await.unwrap());
+    fixture.sh("git merge -q --squash work; save");
+    assert!(mirror.is_merged_into(&head, &fixture.tip().await).await.unwrap());
 }
 
 #[tokio::test]
 async fn the_repositorys_own_filters_and_drivers_never_run() {
-    let world =
-        World::new("echo '* filter=trap merge=trap diff=trap' > .gitattributes; echo 1 > a").await;
-    world.sh("git checkout -qb work; echo 2 > a; save; git checkout -q main; echo 3 > a; save");
-    world.set_traps(&world.repo);
-    world.sh(&format!("git config merge.trap.driver {}", world.tripwire()));
-    let (workspace, base) = world.workspace().await;
+    let fixture =
+        GitFixture::new("echo '* filter=trap merge=trap diff=trap' > .gitattributes; echo 1 > a")
+            .await;
+    fixture.sh("git checkout -qb work; echo 2 > a; save; git checkout -q main; echo 3 > a; save");
+    fixture.set_traps(&fixture.repo);
+    fixture.sh(&format!("git config merge.trap.driver {}", fixture.tripwire()));
+    let (workspace, base) = fixture.workspace().await;
     sh(workspace.dir(), "echo 4 > a");
-    assert_eq!(stored(&world, &workspace, "a").await, b"4\n");
+    assert_eq!(stored(&fixture, &workspace, "a").await, b"4\n");
     workspace.restore(&base).await.unwrap();
-    let (head, tip) = (world.head_of("work").await, world.tip().await);
-    assert_eq!(world.mirror.conflicts(&head, &tip).await.unwrap(), [Path::new("a")]);
-    world.assert_no_trap_ran();
+    let (head, tip) = (fixture.head_of("work").await, fixture.tip().await);
+    assert_eq!(fixture.mirror.conflicts(&head, &tip).await.unwrap(), [Path::new("a")]);
+    fixture.assert_no_trap_ran();
 }

@@ -4,140 +4,142 @@ use hedgerow_domain::CommitId;
 
 use super::*;
 
-async fn default_of(world: &World, remote: &Remote) -> Result<String, GitError> {
-    let dir = TempDir::new_in(world.scratch.path()).unwrap();
+async fn default_of(fixture: &GitFixture, remote: &Remote) -> Result<String, GitError> {
+    let dir = TempDir::new_in(fixture.scratch.path()).unwrap();
     let mirror = Mirror::open(Runner::default(), dir.path()).await.unwrap();
     Ok(mirror.fetch(remote).await?.default_branch)
 }
 
 #[tokio::test]
 async fn the_default_branch_is_discovered() {
-    let world = World::new("echo a > a").await;
-    world.sh("git checkout -qb develop; save");
-    assert_eq!(default_of(&world, &world.remote).await.unwrap(), "develop");
-    let bare = world.bare_copy();
-    assert_eq!(default_of(&world, &bare).await.unwrap(), "develop");
-    world.sh("git -C ../bare.git branch -m develop release/2");
-    assert_eq!(default_of(&world, &bare).await.unwrap(), "release/2");
-    world.sh("git -C ../bare.git symbolic-ref HEAD refs/heads/never-pushed");
-    assert_eq!(default_of(&world, &bare).await.unwrap(), "main");
+    let fixture = GitFixture::new("echo a > a").await;
+    fixture.sh("git checkout -qb develop; save");
+    assert_eq!(default_of(&fixture, &fixture.remote).await.unwrap(), "develop");
+    let bare = fixture.bare_copy();
+    assert_eq!(default_of(&fixture, &bare).await.unwrap(), "develop");
+    fixture.sh("git -C ../bare.git branch -m develop release/2");
+    assert_eq!(default_of(&fixture, &bare).await.unwrap(), "release/2");
+    fixture.sh("git -C ../bare.git symbolic-ref HEAD refs/heads/never-pushed");
+    assert_eq!(default_of(&fixture, &bare).await.unwrap(), "main");
 }
 
 #[tokio::test]
 async fn the_branch_a_person_is_working_on_is_not_taken_for_the_default() {
-    let world = World::new("echo a > a").await;
+    let fixture = GitFixture::new("echo a > a").await;
     for switch in ["-b feature", "-b gardener/x", "--detach"] {
-        world.sh(&format!("git checkout -q {switch}"));
-        assert_eq!(default_of(&world, &world.remote).await.unwrap(), "main", "{switch}");
+        fixture.sh(&format!("git checkout -q {switch}"));
+        assert_eq!(default_of(&fixture, &fixture.remote).await.unwrap(), "main", "{switch}");
     }
-    world.sh("git branch -m main stable");
-    let error = default_of(&world, &world.remote).await.unwrap_err();
+    fixture.sh("git branch -m main stable");
+    let error = default_of(&fixture, &fixture.remote).await.unwrap_err();
     assert!(matches!(error, GitError::NoDefaultBranch { .. }), "{error}");
 
-    world.sh("git checkout -q stable; git clone -q . ../clone; git -C ../clone checkout -qb main");
-    assert_eq!(default_of(&world, &remote_at(&world.path("clone"))).await.unwrap(), "stable");
+    fixture
+        .sh("git checkout -q stable; git clone -q . ../clone; git -C ../clone checkout -qb main");
+    assert_eq!(default_of(&fixture, &remote_at(&fixture.path("clone"))).await.unwrap(), "stable");
 
-    world.tip().await;
-    world.sh("git checkout -q feature");
-    assert_eq!(world.mirror.fetch(&world.remote).await.unwrap().default_branch, "stable");
+    fixture.tip().await;
+    fixture.sh("git checkout -q feature");
+    assert_eq!(fixture.mirror.fetch(&fixture.remote).await.unwrap().default_branch, "stable");
 }
 
 #[tokio::test]
 async fn none_of_hedgerows_own_branches_is_taken_for_the_default() {
-    let world = World::new("echo a > a").await;
-    world.sh("git branch -m main stable");
+    let fixture = GitFixture::new("echo a > a").await;
+    fixture.sh("git branch -m main stable");
     for branch in ["gardener/x", "auditor/x", "cleanup/x"] {
-        world.sh(&format!("git checkout -qb {branch}"));
-        assert_eq!(default_of(&world, &world.remote).await.unwrap(), "stable", "{branch}");
+        fixture.sh(&format!("git checkout -qb {branch}"));
+        assert_eq!(default_of(&fixture, &fixture.remote).await.unwrap(), "stable", "{branch}");
     }
 }
 
 #[tokio::test]
 async fn an_empty_or_missing_repository_is_named_as_such() {
-    let world = World::new("git init -q ../empty").await;
-    let error = default_of(&world, &remote_at(&world.path("empty"))).await.unwrap_err();
+    let fixture = GitFixture::new("git init -q ../empty").await;
+    let error = default_of(&fixture, &remote_at(&fixture.path("empty"))).await.unwrap_err();
     assert!(error.to_string().contains("empty has no commits yet"), "{error}");
-    let error = default_of(&world, &remote_at(&world.path("missing"))).await.unwrap_err();
+    let error = default_of(&fixture, &remote_at(&fixture.path("missing"))).await.unwrap_err();
     assert!(matches!(error, GitError::Unreachable { .. }), "{error}");
 }
 
 #[tokio::test]
 async fn deleted_and_rewritten_branches_are_followed() {
-    let world = World::new("echo a > a").await;
-    world.sh("git branch x; git branch gone; save");
-    let old = world.tip().await;
-    world.sh("git branch -qD x gone; git branch x/y; git commit -q --amend --allow-empty -m Other");
-    let refs = world.mirror.fetch(&world.remote).await.unwrap();
+    let fixture = GitFixture::new("echo a > a").await;
+    fixture.sh("git branch x; git branch gone; save");
+    let old = fixture.tip().await;
+    fixture
+        .sh("git branch -qD x gone; git branch x/y; git commit -q --amend --allow-empty -m Other");
+    let refs = fixture.mirror.fetch(&fixture.remote).await.unwrap();
     assert_eq!(refs.branches.keys().collect::<Vec<_>>(), ["main", "x/y"]);
-    assert_eq!(refs.tip.as_str(), world.sh("git rev-parse main"));
-    assert!(world.mirror.has_commit(&old).await.unwrap());
-    assert!(!world.mirror.has_commit(&"1".repeat(40).parse().unwrap()).await.unwrap());
+    assert_eq!(refs.tip.as_str(), fixture.sh("git rev-parse main"));
+    assert!(fixture.mirror.has_commit(&old).await.unwrap());
+    assert!(!fixture.mirror.has_commit(&"1".repeat(40).parse().unwrap()).await.unwrap());
 }
 
 #[tokio::test]
 async fn a_shallow_clone_and_its_linked_worktree_just_work() {
-    let world = World::new("echo a > a; save; echo b > b; save").await;
-    world.sh("git clone -q --depth 1 \"file://$PWD\" ../shallow; git -C ../shallow worktree add -q ../linked");
-    let remote = remote_at(&world.path("linked"));
-    let refs = world.mirror.fetch(&remote).await.unwrap();
+    let fixture = GitFixture::new("echo a > a; save; echo b > b; save").await;
+    fixture.sh("git clone -q --depth 1 \"file://$PWD\" ../shallow; git -C ../shallow worktree add -q ../linked");
+    let remote = remote_at(&fixture.path("linked"));
+    let refs = fixture.mirror.fetch(&remote).await.unwrap();
     assert_eq!(refs.default_branch, "main");
-    let commit = world.child_of(&refs.tip, "c", "c").await;
-    world.mirror.push(&remote, "work", &commit, None).await.unwrap();
-    world.mirror.push(&remote, "main", &commit, Some(&refs.tip)).await.unwrap();
-    assert!(world.path("shallow/c").exists());
-    let workspace = world.mirror.checkout(world.path("work"), &commit).await.unwrap();
+    let commit = fixture.child_of(&refs.tip, "c", "c").await;
+    fixture.mirror.push(&remote, "work", &commit, None).await.unwrap();
+    fixture.mirror.push(&remote, "main", &commit, Some(&refs.tip)).await.unwrap();
+    assert!(fixture.path("shallow/c").exists());
+    let workspace = fixture.mirror.checkout(fixture.path("work"), &commit).await.unwrap();
     assert_eq!(sh(workspace.dir(), "git rev-list --count HEAD"), "2");
 }
 
 #[tokio::test]
 async fn stale_locks_and_a_half_made_mirror_are_recovered_from() {
-    let world = World::new("echo a > a").await;
-    world.sh("git branch gone");
-    world.tip().await;
-    world.sh("git branch -qD gone; save");
+    let fixture = GitFixture::new("echo a > a").await;
+    fixture.sh("git branch gone");
+    fixture.tip().await;
+    fixture.sh("git branch -qD gone; save");
     sh(
-        &world.mirror.git_dir(),
+        &fixture.mirror.git_dir(),
         "touch packed-refs.lock shallow.lock refs/remotes/origin/main.lock",
     );
-    assert_eq!(world.tip().await.as_str(), world.sh("git rev-parse HEAD"));
+    assert_eq!(fixture.tip().await.as_str(), fixture.sh("git rev-parse HEAD"));
 
-    sh(&world.mirror.git_dir(), ": > HEAD");
-    let reopened = Mirror::open(Runner::default(), world.path("mirror")).await.unwrap();
-    assert_eq!(reopened.fetch(&world.remote).await.unwrap().tip, world.tip().await);
+    sh(&fixture.mirror.git_dir(), ": > HEAD");
+    let reopened = Mirror::open(Runner::default(), fixture.path("mirror")).await.unwrap();
+    assert_eq!(reopened.fetch(&fixture.remote).await.unwrap().tip, fixture.tip().await);
 }
 
 #[tokio::test]
-async fn what_is_remembered_ends_with_its_mirror_and_a_miss_is_never_remembered() {
-    let world = World::new("echo a > a").await;
-    let tip: CommitId = world.sh("git rev-parse HEAD").parse().unwrap();
-    assert!(world.mirror.read_file(&tip, "a", 9).await.is_err());
-    world.tip().await;
-    assert_eq!(world.mirror.read_file(&tip, "a", 9).await.unwrap().unwrap(), b"a\n");
+async fn the_cache_ends_with_its_mirror_and_a_miss_is_never_cached() {
+    let fixture = GitFixture::new("echo a > a").await;
+    let tip: CommitId = fixture.sh("git rev-parse HEAD").parse().unwrap();
+    assert!(fixture.mirror.read_file(&tip, "a", 9).await.is_err());
+    fixture.tip().await;
+    assert_eq!(fixture.mirror.read_file(&tip, "a", 9).await.unwrap().unwrap(), b"a\n");
 
-    fs::remove_dir_all(world.path("mirror")).unwrap();
-    // No git could answer this now.
-    assert_eq!(world.mirror.read_file(&tip, "a", 9).await.unwrap().unwrap(), b"a\n");
-    let remade = Mirror::open(Runner::default(), world.path("mirror")).await.unwrap();
+    fs::remove_dir_all(fixture.path("mirror")).unwrap();
+    // The mirror is gone, so only the cache can answer.
+    assert_eq!(fixture.mirror.read_file(&tip, "a", 9).await.unwrap().unwrap(), b"a\n");
+    let remade = Mirror::open(Runner::default(), fixture.path("mirror")).await.unwrap();
     assert!(remade.read_file(&tip, "a", 9).await.is_err());
-    assert!(remade.has_commit(&remade.fetch(&world.remote).await.unwrap().tip).await.unwrap());
+    assert!(remade.has_commit(&remade.fetch(&fixture.remote).await.unwrap().tip).await.unwrap());
 }
 
 #[tokio::test]
 async fn a_repository_that_stops_being_bare_is_known_for_a_checkout() {
-    let world = World::new("git init -q --bare ../other/.git").await;
-    assert!(!world.mirror.is_checkout(&world.path("other")).await);
-    world.sh("git -C ../other config core.bare false");
-    assert!(world.mirror.is_checkout(&world.path("other")).await);
+    let fixture = GitFixture::new("git init -q --bare ../other/.git").await;
+    assert!(!fixture.mirror.is_checkout(&fixture.path("other")).await);
+    fixture.sh("git -C ../other config core.bare false");
+    assert!(fixture.mirror.is_checkout(&fixture.path("other")).await);
 }
 
 #[tokio::test]
 async fn fetches_that_race_or_are_killed_leave_a_sound_mirror() {
-    let world = World::new("echo a > a").await;
+    let fixture = GitFixture::new("echo a > a").await;
     for round in 0..8 {
-        world.sh(&format!("seq {round} 999 > file{round}; save; git branch b{round}"));
+        fixture.sh(&format!("seq {round} 999 > file{round}; save; git branch b{round}"));
         let mut fetches = tokio::task::JoinSet::new();
         for patience in [10 + 7 * round, 25 + 11 * round, 600_000, 600_000] {
-            let (dir, remote) = (world.path("shared"), world.remote.clone());
+            let (dir, remote) = (fixture.path("shared"), fixture.remote.clone());
             fetches.spawn(tokio::time::timeout(Duration::from_millis(patience), async move {
                 Mirror::open(Runner::default(), dir).await?.fetch(&remote).await
             }));
@@ -145,43 +147,43 @@ async fn fetches_that_race_or_are_killed_leave_a_sound_mirror() {
         let finished: Vec<_> = fetches.join_all().await.into_iter().flatten().collect();
         assert!(finished.len() >= 2);
         for refs in finished {
-            assert_eq!(refs.unwrap().tip.as_str(), world.sh("git rev-parse HEAD"));
+            assert_eq!(refs.unwrap().tip.as_str(), fixture.sh("git rev-parse HEAD"));
         }
     }
-    sh(&world.path("shared/mirror.git"), "git fsck --no-dangling");
+    sh(&fixture.path("shared/mirror.git"), "git fsck --no-dangling");
 }
 
 #[tokio::test]
-async fn housekeeping_keeps_commits_that_no_branch_holds() {
-    let world = World::new("echo a > a").await;
-    let unpushed = world.child_of(&world.tip().await, "b", "b").await;
-    let git_dir = world.mirror.git_dir();
+async fn housekeeping_keeps_commits_that_no_branch_contains() {
+    let fixture = GitFixture::new("echo a > a").await;
+    let unpushed = fixture.child_of(&fixture.tip().await, "b", "b").await;
+    let git_dir = fixture.mirror.git_dir();
     sh(
         &git_dir,
         "for n in $(seq 60); do echo $n | git hash-object -w --stdin | git pack-objects -q objects/pack/pack; done",
     );
-    world.sh("save");
-    world.tip().await;
+    fixture.sh("save");
+    fixture.tip().await;
     assert_eq!(sh(&git_dir, "ls objects/pack/*.pack | wc -l"), "2");
-    assert_eq!(world.mirror.read_file(&unpushed, "b", 9).await.unwrap().unwrap(), b"b");
+    assert_eq!(fixture.mirror.read_file(&unpushed, "b", 9).await.unwrap().unwrap(), b"b");
 }
 
 #[tokio::test]
 async fn a_partial_clone_is_refused_with_advice_that_works() {
     for filter in ["blob:none", "tree:0"] {
-        let world = World::new("echo 1 > a; save; echo 2 > a").await;
+        let fixture = GitFixture::new("echo 1 > a; save; echo 2 > a").await;
         // With its origin gone, no version of git can fetch what it lacks.
-        world.sh(&format!(
+        fixture.sh(&format!(
             "git clone -q --bare . ../origin
             git -C ../origin config uploadpack.allowFilter true
             git clone -q --filter={filter} \"file://$PWD/../origin\" ../partial; mv ../origin ../away"
         ));
-        let remote = remote_at(&world.path("partial"));
-        let error = world.mirror.fetch(&remote).await.unwrap_err().to_string();
+        let remote = remote_at(&fixture.path("partial"));
+        let error = fixture.mirror.fetch(&remote).await.unwrap_err().to_string();
         assert!(error.contains("is a partial clone"), "{error}");
 
         let advice = error.split('`').nth(1).unwrap();
-        world.sh(&format!("mv ../away ../origin; cd ../partial; {advice}"));
-        assert_eq!(world.mirror.fetch(&remote).await.unwrap().tip, world.tip().await);
+        fixture.sh(&format!("mv ../away ../origin; cd ../partial; {advice}"));
+        assert_eq!(fixture.mirror.fetch(&remote).await.unwrap().tip, fixture.tip().await);
     }
 }

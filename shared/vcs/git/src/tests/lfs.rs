@@ -8,9 +8,9 @@ const READ: &str = "cat data/*; test -x tool.bin; touch tool.bin; git status --p
 
 #[tokio::test]
 async fn content_comes_from_a_local_checkout_and_is_no_change_until_it_is_edited() {
-    let world = World::new(IN_LFS).await;
+    let fixture = GitFixture::new(IN_LFS).await;
     for _ in ["new", "reused"] {
-        let (workspace, base) = world.workspace().await;
+        let (workspace, base) = fixture.workspace().await;
         assert_eq!(sh(workspace.dir(), &format!("git reset -q --hard; {READ}")), "content");
         assert_eq!(workspace.snapshot(|_| true).await.unwrap(), base);
 
@@ -24,40 +24,40 @@ async fn content_comes_from_a_local_checkout_and_is_no_change_until_it_is_edited
 
 #[tokio::test]
 async fn content_that_a_local_checkout_lacks_is_named_and_the_rest_is_there() {
-    let world = World::new(IN_LFS).await;
-    world.sh("echo damaged > $(grep -rlx content .git/lfs/objects)");
-    let tip = world.tip().await;
-    let (workspace, missing) = world.checkout(&tip, &world.remote).await;
+    let fixture = GitFixture::new(IN_LFS).await;
+    fixture.sh("echo damaged > $(grep -rlx content .git/lfs/objects)");
+    let tip = fixture.tip().await;
+    let (workspace, missing) = fixture.checkout(&tip, &fixture.remote).await;
     let [NotFetched { path, reason }] = &missing[..] else { panic!("{missing:?}") };
     assert_eq!(path, Path::new("data/a b.bin"));
     assert!(reason.contains("run `git lfs fetch` there"), "{reason}");
     assert_eq!(sh(workspace.dir(), "cat tool.bin; head -c 7 data/*"), "run\nversion");
-    let base = world.mirror.tree_of(&tip).await.unwrap();
+    let base = fixture.mirror.tree_of(&tip).await.unwrap();
     assert_eq!(workspace.snapshot(|_| true).await.unwrap(), base);
 }
 
 #[tokio::test]
 async fn a_submodule_has_its_content_too() {
-    let world = World::new(&format!("git init -q lib; (cd lib; {IN_LFS}; save)")).await;
-    let (workspace, missing) = world.checkout(&world.tip().await, &world.remote).await;
+    let fixture = GitFixture::new(&format!("git init -q lib; (cd lib; {IN_LFS}; save)")).await;
+    let (workspace, missing) = fixture.checkout(&fixture.tip().await, &fixture.remote).await;
     assert_eq!(missing, []);
     assert_eq!(sh(workspace.dir(), "git status --porcelain; cat lib/data/*"), "content");
 }
 
 #[tokio::test]
 async fn content_comes_from_a_private_forge_and_never_from_a_server_that_the_repository_names() {
-    let (world, (remote, _)) = (World::new(IN_LFS).await, private_repository().await);
+    let (fixture, (remote, _)) = (GitFixture::new(IN_LFS).await, private_repository().await);
     let token = hedgerow_testkit::servers::gitea().1;
     let url = remote.url.replace("://", &format!("://token:{token}@"));
     let other = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    world.sh(&format!(
+    fixture.sh(&format!(
         "git push -qf {url} main:develop
         git config -f .lfsconfig lfs.url http://{}/; echo unsent > unsent.bin; save
         git push -q --no-verify {url} main:develop",
         other.local_addr().unwrap()
     ));
-    let tip = world.mirror.fetch(&remote).await.unwrap().tip;
-    let (workspace, missing) = world.checkout(&tip, &remote).await;
+    let tip = fixture.mirror.fetch(&remote).await.unwrap().tip;
+    let (workspace, missing) = fixture.checkout(&tip, &remote).await;
     let [NotFetched { path, reason }] = &missing[..] else { panic!("{missing:?}") };
     assert_eq!(path, Path::new("unsent.bin"));
     assert!(reason.contains("404"), "{reason}");
@@ -65,5 +65,5 @@ async fn content_comes_from_a_private_forge_and_never_from_a_server_that_the_rep
 
     other.set_nonblocking(true).unwrap();
     assert!(other.accept().is_err());
-    assert_eq!(sh(world.scratch.path(), &format!("grep -rl {token} mirror work || true")), "");
+    assert_eq!(sh(fixture.scratch.path(), &format!("grep -rl {token} mirror work || true")), "");
 }

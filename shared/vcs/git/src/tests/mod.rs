@@ -3,8 +3,8 @@
 mod attributes;
 mod changes;
 mod fetching;
-mod landing;
 mod lfs;
+mod merging;
 mod over_http;
 mod pushing;
 mod user_settings;
@@ -22,14 +22,14 @@ use tempfile::TempDir;
 use crate::*;
 
 /// A person's checkout on `main`, and a mirror of it.
-struct World {
+struct GitFixture {
     scratch: TempDir,
     repo: PathBuf,
     remote: Remote,
     mirror: Mirror,
 }
 
-impl World {
+impl GitFixture {
     /// `script` makes the files of the first commit.
     async fn new(script: &str) -> Self {
         let scratch = TempDir::new().unwrap();
@@ -82,7 +82,7 @@ impl World {
         paths.iter().map(|path| path.display().to_string()).collect()
     }
 
-    /// A program that leaves a trace, for a hook or filter that must never run.
+    /// A program that logs each call, to detect a hook or filter that must never run.
     fn tripwire(&self) -> String {
         let path = self.path("tripwire");
         let script = format!("#!/bin/sh\necho \"$0 $*\" >> '{}'\n", self.path("tripped").display());

@@ -26,19 +26,20 @@ pub(super) async fn private_repository() -> (Remote, String) {
 
 #[tokio::test]
 async fn credentials_sign_in_and_are_kept_nowhere() {
-    let (world, (remote, name)) = (World::new("true").await, private_repository().await);
+    let (fixture, (remote, name)) = (GitFixture::new("true").await, private_repository().await);
     let token = hedgerow_testkit::servers::gitea().1;
-    let refs = world.mirror.fetch(&remote).await.unwrap();
+    let refs = fixture.mirror.fetch(&remote).await.unwrap();
     assert_eq!(refs.default_branch, "develop");
-    let commit = world.child_of(&refs.tip, "b", "b").await;
+    let commit = fixture.child_of(&refs.tip, "b", "b").await;
     let in_url = Remote::new(remote.url.replace("://", &format!("://a%40b:{token}@")));
-    world.mirror.push(&in_url, "work", &commit, None).await.unwrap();
-    assert_eq!(world.mirror.fetch(&remote).await.unwrap().branches["work"], commit);
+    fixture.mirror.push(&in_url, "work", &commit, None).await.unwrap();
+    assert_eq!(fixture.mirror.fetch(&remote).await.unwrap().branches["work"], commit);
     assert!(!format!("{remote:?} {in_url:?} {in_url}").contains(&token));
-    assert_eq!(sh(world.scratch.path(), &format!("grep -rl {token} . || true")), "");
+    assert_eq!(sh(fixture.scratch.path(), &format!("grep -rl {token} . || true")), "");
 
     post(&format!("repos/{name}/branch_protections"), json!({ "rule_name": "develop" })).await;
-    let error = world.mirror.push(&remote, "develop", &commit, Some(&refs.tip)).await.unwrap_err();
+    let error =
+        fixture.mirror.push(&remote, "develop", &commit, Some(&refs.tip)).await.unwrap_err();
     assert!(
         matches!(&error, PushError::Refused { message } if message.contains("protected")),
         "{error}"
@@ -47,8 +48,8 @@ async fn credentials_sign_in_and_are_kept_nowhere() {
 
 #[tokio::test]
 async fn bad_credentials_are_told_from_an_outage_and_never_shown() {
-    let (world, (remote, _)) = (World::new("true").await, private_repository().await);
-    let tip = world.tip().await;
+    let (fixture, (remote, _)) = (GitFixture::new("true").await, private_repository().await);
+    let tip = fixture.tip().await;
     let wrong = Some(GitCredentials { user: "token".into(), password: "hunter2".into() });
     for denied in [
         Remote::new(&remote.url),
@@ -56,26 +57,26 @@ async fn bad_credentials_are_told_from_an_outage_and_never_shown() {
         Remote { credentials: wrong, ..remote.clone() },
         Remote { url: remote.url.replace(".git", "-missing.git"), ..remote },
     ] {
-        let error = world.mirror.fetch(&denied).await.unwrap_err();
+        let error = fixture.mirror.fetch(&denied).await.unwrap_err();
         assert!(matches!(error, GitError::Denied { .. }), "{error}");
         assert!(!format!("{error:?}").contains("hunter2"), "{error}");
-        let error = world.mirror.push(&denied, "work", &tip, None).await.unwrap_err();
+        let error = fixture.mirror.push(&denied, "work", &tip, None).await.unwrap_err();
         assert!(matches!(error, PushError::Denied { .. }), "{error}");
     }
 
     let server = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let down = Remote::new(format!("http://{}/x.git", server.local_addr().unwrap()));
     tokio::spawn(async move { while server.accept().await.is_ok() {} });
-    assert!(matches!(world.mirror.fetch(&down).await, Err(GitError::Unreachable { .. })));
-    let error = world.mirror.push(&down, "work", &tip, None).await.unwrap_err();
+    assert!(matches!(fixture.mirror.fetch(&down).await, Err(GitError::Unreachable { .. })));
+    let error = fixture.mirror.push(&down, "work", &tip, None).await.unwrap_err();
     assert!(matches!(error, PushError::Unreachable { .. }), "{error}");
 }
 
 #[tokio::test]
 async fn a_private_submodule_on_the_same_host_is_checked_out() {
     let ((app, _), (lib, lib_name)) = (private_repository().await, private_repository().await);
-    let mut world = World::new("true").await;
-    let other = Mirror::open(Runner::default(), world.path("other")).await.unwrap();
+    let mut fixture = GitFixture::new("true").await;
+    let other = Mirror::open(Runner::default(), fixture.path("other")).await.unwrap();
     let pinned = other.fetch(&lib).await.unwrap().tip;
     let host = url::Url::parse(&app.url).unwrap().host_str().unwrap().to_owned();
     for address in [
@@ -83,14 +84,14 @@ async fn a_private_submodule_on_the_same_host_is_checked_out() {
         format!("git@{host}:{lib_name}.git"),
         format!("ssh://git@{host}:2222/{lib_name}.git"),
     ] {
-        world.sh(&format!(
+        fixture.sh(&format!(
             "git config -f .gitmodules submodule.l.path lib; git config -f .gitmodules submodule.l.url {address}
             git add -A; git update-index --add --cacheinfo 160000 {pinned} lib; git commit -qm Pin"
         ));
         // A new mirror, which has yet to fetch the submodule's commit.
-        let dir = TempDir::new_in(world.scratch.path()).unwrap();
-        world.mirror = Mirror::open(Runner::default(), dir.path()).await.unwrap();
-        let (workspace, missing) = world.checkout(&world.tip().await, &app).await;
+        let dir = TempDir::new_in(fixture.scratch.path()).unwrap();
+        fixture.mirror = Mirror::open(Runner::default(), dir.path()).await.unwrap();
+        let (workspace, missing) = fixture.checkout(&fixture.tip().await, &app).await;
         assert_eq!(missing, [], "{address}");
         assert_eq!(sh(workspace.dir(), "ls lib; git status --porcelain"), "README.md");
     }
@@ -98,12 +99,13 @@ async fn a_private_submodule_on_the_same_host_is_checked_out() {
 
 #[tokio::test]
 async fn a_sha256_repository_is_refused_in_plain_words() {
-    let world = World::new("git init -q --object-format=sha256 ../new; (cd ../new; save)").await;
-    let name = world.scratch.path().file_name().unwrap().to_str().unwrap().replace('.', "");
+    let fixture =
+        GitFixture::new("git init -q --object-format=sha256 ../new; (cd ../new; save)").await;
+    let name = fixture.scratch.path().file_name().unwrap().to_str().unwrap().replace('.', "");
     let body = json!({ "name": name, "auto_init": true, "object_format_name": "sha256" });
     let hosted = Remote::new(post("user/repos", body).await["clone_url"].as_str().unwrap());
-    for remote in [remote_at(&world.path("new")), hosted] {
-        let error = world.mirror.fetch(&remote).await.unwrap_err();
+    for remote in [remote_at(&fixture.path("new")), hosted] {
+        let error = fixture.mirror.fetch(&remote).await.unwrap_err();
         assert!(error.to_string().contains("uses SHA-256 object names"), "{error}");
     }
 }

@@ -2,24 +2,26 @@ use super::*;
 
 #[tokio::test]
 async fn a_change_goes_from_fetch_to_push() {
-    let world = World::new("echo a > a").await;
-    let (workspace, base) = world.workspace().await;
+    let fixture = GitFixture::new("echo a > a").await;
+    let (workspace, base) = fixture.workspace().await;
     assert_eq!(fs::read(workspace.dir().join("a")).unwrap(), b"a\n");
     sh(workspace.dir(), "echo b > new");
-    let (tip, tree) = (world.tip().await, workspace.snapshot(|_| true).await.unwrap());
-    assert_eq!(world.changes(&base, &tree).await, ["new"]);
+    let (tip, tree) = (fixture.tip().await, workspace.snapshot(|_| true).await.unwrap());
+    assert_eq!(fixture.changes(&base, &tree).await, ["new"]);
     let (parents, identity) = ([tip.clone()], CommitIdentity::default());
-    let commit = world.mirror.commit(&tree, &parents, "Add", &identity).await.unwrap();
-    assert!(world.mirror.diff(&tip, &commit).await.unwrap().files[0].text.contains("+++ b/new\n"));
-    world.mirror.push(&world.remote, "main", &commit, Some(&tip)).await.unwrap();
-    assert_eq!(world.sh("git log -1 --format='%an %G?'"), "hedgerow N");
+    let commit = fixture.mirror.commit(&tree, &parents, "Add", &identity).await.unwrap();
+    assert!(
+        fixture.mirror.diff(&tip, &commit).await.unwrap().files[0].text.contains("+++ b/new\n")
+    );
+    fixture.mirror.push(&fixture.remote, "main", &commit, Some(&tip)).await.unwrap();
+    assert_eq!(fixture.sh("git log -1 --format='%an %G?'"), "hedgerow N");
 }
 
 /// A process cannot safely change its own environment, so the test above runs again in another.
 #[tokio::test]
 async fn the_users_own_git_settings_change_nothing() {
-    let world = World::new("true").await;
-    let wire = world.tripwire();
+    let fixture = GitFixture::new("true").await;
+    let wire = fixture.tripwire();
     let settings = format!(
         "mkdir -p .config/git hooks; echo new > .config/git/ignore; echo '* -diff' > .config/git/attributes
         for hook in pre-push reference-transaction post-index-change pre-receive; do ln -s {wire} hooks/$hook; done
@@ -29,10 +31,10 @@ async fn the_users_own_git_settings_change_nothing() {
             git config --file .gitconfig \"${{setting%=*}}\" \"${{setting#*=}}\"
         done"
     );
-    sh(world.scratch.path(), &settings);
+    sh(fixture.scratch.path(), &settings);
     let output = Command::new(std::env::current_exe().unwrap())
         .args(["--exact", "tests::user_settings::a_change_goes_from_fetch_to_push"])
-        .env("HOME", world.scratch.path())
+        .env("HOME", fixture.scratch.path())
         .env_remove("XDG_CONFIG_HOME")
         .env_remove("GIT_CONFIG_GLOBAL")
         .envs([("GIT_DIR", "/dev/null"), ("GIT_CONFIG_PARAMETERS", "'core.autocrlf=true'")])
@@ -40,5 +42,5 @@ async fn the_users_own_git_settings_change_nothing() {
         .unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);
     assert!(printed.contains("1 passed"), "{printed}");
-    world.assert_no_trap_ran();
+    fixture.assert_no_trap_ran();
 }

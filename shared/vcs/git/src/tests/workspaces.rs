@@ -7,49 +7,49 @@ const SUBMODULE: &str = "git init -q ../lib; (cd ../lib; echo lib > file; save)
 
 #[tokio::test]
 async fn a_checkout_replaces_whatever_was_there_and_suits_ordinary_git() {
-    let world = World::new("echo a > a; echo junk > .gitignore").await;
-    world.sh("git tag -am Release v1.0; save; mkdir -p ../work/junk/deep ../outside; echo x > ../outside/kept
+    let fixture = GitFixture::new("echo a > a; echo junk > .gitignore").await;
+    fixture.sh("git tag -am Release v1.0; save; mkdir -p ../work/junk/deep ../outside; echo x > ../outside/kept
         ln -s ../outside ../work/link; touch -t 200001010000 ../work/a ../work/junk/deep/x ../before
         chmod 500 ../work/junk/deep");
-    let (workspace, _) = world.workspace().await;
+    let (workspace, _) = fixture.workspace().await;
     let dir = workspace.dir();
     assert_eq!(sh(dir, "ls; ls ../outside; find a -newer ../before"), "a\nkept\na");
     assert_eq!(sh(dir, "git status --porcelain; git remote -v"), "");
     assert!(sh(dir, "git describe").starts_with("v1.0-1-g"));
     assert_eq!(sh(dir, "echo b >> a; git diff --name-only"), "a");
-    assert!(world.mirror.checkout(world.scratch.path(), &world.tip().await).await.is_err());
+    assert!(fixture.mirror.checkout(fixture.scratch.path(), &fixture.tip().await).await.is_err());
 }
 
 /// Names, kinds, modes and contents. The `.git` folder has its own tests.
 const DESCRIBE: &str = "find . -path ./.git -prune -o -printf '%p %y %m %l\\n' | sort
     find . -path ./.git -prune -o -type f -exec cksum {} + | sort";
 
-async fn reuse(world: &World) -> Workspace {
-    let (work, record) = (world.path("work"), world.path("record"));
-    world
+async fn reuse(fixture: &GitFixture) -> Workspace {
+    let (work, record) = (fixture.path("work"), fixture.path("record"));
+    fixture
         .mirror
-        .checkout_over(&work, &record, &world.tip().await, Default::default())
+        .checkout_over(&work, &record, &fixture.tip().await, Default::default())
         .await
         .unwrap()
 }
 
-/// Files that are written in the same tick of the clock as the record count as touched.
-async fn settled(world: &World) -> Workspace {
-    reuse(world).await;
+/// Files that are written in the same tick of the clock as the index file count as touched.
+async fn settled(fixture: &GitFixture) -> Workspace {
+    reuse(fixture).await;
     let tick = "until [ tick -nt record ]; do touch tick; done; touch record";
-    sh(world.scratch.path(), tick);
-    reuse(world).await
+    sh(fixture.scratch.path(), tick);
+    reuse(fixture).await
 }
 
 #[tokio::test]
 async fn a_reused_workspace_is_like_a_new_one_whatever_was_done_in_it() {
-    let world = World::new(&format!(
+    let fixture = GitFixture::new(&format!(
         "mkdir d e; for f in a b d/x e/x; do echo $f > $f; done; ln -s a link
         echo junk > .gitignore; {SUBMODULE}"
     ))
     .await;
-    world.sh("mkdir ../outside; echo private > ../outside/x");
-    for (round, mischief) in [
+    fixture.sh("mkdir ../outside; echo private > ../outside/x");
+    for (round, tampering) in [
         "cp -p a ../a; echo A > a; touch -r ../a a",
         "mv d was; mv e d; mv was e",
         "mv d was; mv e d; mv was e; touch d/new e/new",
@@ -63,13 +63,13 @@ async fn a_reused_workspace_is_like_a_new_one_whatever_was_done_in_it() {
     .into_iter()
     .enumerate()
     {
-        sh(settled(&world).await.dir(), mischief);
-        world.sh(&format!(
+        sh(settled(&fixture).await.dir(), tampering);
+        fixture.sh(&format!(
             "git rm -qr --ignore-unmatch 'round*'; mkdir round{round}; touch round{round}/x; save"
         ));
-        let (used, new) = (reuse(&world).await, world.path("new"));
-        world.mirror.checkout(&new, &world.tip().await).await.unwrap();
-        assert_eq!(sh(used.dir(), DESCRIBE), sh(&new, DESCRIBE), "{mischief}");
+        let (used, new) = (reuse(&fixture).await, fixture.path("new"));
+        fixture.mirror.checkout(&new, &fixture.tip().await).await.unwrap();
+        assert_eq!(sh(used.dir(), DESCRIBE), sh(&new, DESCRIBE), "{tampering}");
         assert_eq!(sh(used.dir(), "git status --porcelain; ls .git"), sh(&new, "ls .git"));
         assert_eq!(sh(used.dir(), "cat ../outside/x"), "private");
     }
@@ -77,43 +77,45 @@ async fn a_reused_workspace_is_like_a_new_one_whatever_was_done_in_it() {
 
 #[tokio::test]
 async fn only_files_that_nobody_touched_keep_their_times() {
-    let world =
-        World::new("mkdir d e; for f in back changed same d/x e/x; do echo $f > $f; done").await;
+    let fixture =
+        GitFixture::new("mkdir d e; for f in back changed same d/x e/x; do echo $f > $f; done")
+            .await;
     let work = "mv back away; mv away back; mv d away; mv away d; touch e/litter ../then
         until [ ../now -nt ../then ]; do touch ../now; done";
-    sh(settled(&world).await.dir(), work);
-    world.sh("echo more >> changed; save");
+    sh(settled(&fixture).await.dir(), work);
+    fixture.sh("echo more >> changed; save");
     let renewed = "find * -type f -newer ../then | sort";
-    assert_eq!(sh(reuse(&world).await.dir(), renewed), "back\nchanged\nd/x");
+    assert_eq!(sh(reuse(&fixture).await.dir(), renewed), "back\nchanged\nd/x");
 }
 
 #[tokio::test]
 async fn unrelated_work_leaves_line_ends_encodings_modes_and_pointers_alone() {
-    let world = World::new(&format!(
+    let fixture = GitFixture::new(&format!(
         r"printf 'a\r\nb\r\n' > crlf; printf 'a\r\nb\n' > mixed; printf '\351\r\nold\r\n' > latin
         echo lf > x.bat; echo r > run; chmod +x run; ln -s latin link; {SUBMODULE}; save
         printf '* text\n*.bat eol=crlf\n' > .gitattributes; {LFS}
         git add .gitattributes big.bin; git commit -qm Attributes; git branch kept"
     ))
     .await;
-    world.sh("git reset -q --hard kept");
-    let (workspace, base) = world.workspace().await;
+    fixture.sh("git reset -q --hard kept");
+    let (workspace, base) = fixture.workspace().await;
     assert_eq!(workspace.snapshot(|_| true).await.unwrap(), base);
     sh(workspace.dir(), r"touch *; printf '\351\r\nnew\r\n' > link; rm -r vendor");
     let tree = workspace.snapshot(|_| true).await.unwrap();
-    assert_eq!(world.changes(&base, &tree).await, ["latin"]);
-    let commit = world.mirror.commit(&tree, &[], "Edit", &CommitIdentity::default()).await.unwrap();
+    assert_eq!(fixture.changes(&base, &tree).await, ["latin"]);
+    let commit =
+        fixture.mirror.commit(&tree, &[], "Edit", &CommitIdentity::default()).await.unwrap();
     assert_eq!(
-        world.mirror.read_file(&commit, "latin", 99).await.unwrap().unwrap(),
+        fixture.mirror.read_file(&commit, "latin", 99).await.unwrap().unwrap(),
         b"\xe9\nnew\n"
     );
 }
 
 #[tokio::test]
 async fn a_change_to_an_lfs_file_is_refused_by_name() {
-    let world = World::new(LFS).await;
+    let fixture = GitFixture::new(LFS).await;
     for name in ["big.bin", "new.bin"] {
-        let (workspace, _) = world.workspace().await;
+        let (workspace, _) = fixture.workspace().await;
         fs::write(workspace.dir().join(name), "content").unwrap();
         let error = workspace.snapshot(|_| true).await.unwrap_err();
         assert!(
@@ -125,9 +127,10 @@ async fn a_change_to_an_lfs_file_is_refused_by_name() {
 
 #[tokio::test]
 async fn a_snapshot_has_tracked_changes_and_only_the_new_files_asked_for() {
-    let world =
-        World::new("echo '*.log' > .gitignore; echo a > a; echo t > t.log; git add -f t.log").await;
-    let (workspace, base) = world.workspace().await;
+    let fixture =
+        GitFixture::new("echo '*.log' > .gitignore; echo a > a; echo t > t.log; git add -f t.log")
+            .await;
+    let (workspace, base) = fixture.workspace().await;
     let work = "chmod +x a; echo u > t.log; echo n > new.log; echo n > ':new *'
         mkdir __pycache__ target; touch __pycache__/a.pyc target/out
         git init -q nested; touch nested/x; git init -q full; (cd full; save)";
@@ -135,29 +138,30 @@ async fn a_snapshot_has_tracked_changes_and_only_the_new_files_asked_for() {
     let keep = |path: &Path| !path.starts_with("__pycache__") && !path.starts_with("target");
     let snapshot = tokio::spawn(async move { workspace.snapshot(keep).await });
     assert_eq!(
-        world.changes(&base, &snapshot.await.unwrap().unwrap()).await,
+        fixture.changes(&base, &snapshot.await.unwrap().unwrap()).await,
         [":new *", "a", "t.log"]
     );
 }
 
 #[tokio::test]
 async fn files_folders_and_links_may_take_each_others_place_and_be_restored() {
-    let world = World::new("mkdir d e; for f in a b c d/x e/x; do echo $f > $f; done").await;
-    let (workspace, base) = world.workspace().await;
+    let fixture = GitFixture::new("mkdir d e; for f in a b c d/x e/x; do echo $f > $f; done").await;
+    let (workspace, base) = fixture.workspace().await;
     let work =
         "rm -r a b c d e; mkdir a ../outside; echo 1 > a/x; mkfifo b; git init -q c; (cd c; save)
         echo 1 > d; echo private > ../outside/x; ln -s ../outside e";
     sh(workspace.dir(), work);
     let tree = workspace.snapshot(|_| true).await.unwrap();
-    assert_eq!(world.changes(&base, &tree).await, ["a", "a/x", "b", "c", "d", "d/x", "e", "e/x"]);
+    assert_eq!(fixture.changes(&base, &tree).await, ["a", "a/x", "b", "c", "d", "d/x", "e", "e/x"]);
     workspace.restore(&base).await.unwrap();
     assert_eq!(sh(workspace.dir(), "cat a b c d/x e/x ../outside/x"), "a\nb\nc\nd/x\ne/x\nprivate");
 }
 
 #[tokio::test]
 async fn restoring_undoes_what_checks_wrote_and_keeps_their_caches() {
-    let world = World::new("echo cache > .gitignore; echo a > a; echo b > b; echo s > same").await;
-    let (workspace, _) = world.workspace().await;
+    let fixture =
+        GitFixture::new("echo cache > .gitignore; echo a > a; echo b > b; echo s > same").await;
+    let (workspace, _) = fixture.workspace().await;
     sh(workspace.dir(), "echo work > a; echo new > new; touch -t 200001010000 same ../then");
     let work = workspace.snapshot(|_| true).await.unwrap();
     let checks = "echo x > a; echo x > new; rm b; touch cache; echo junk > .gitignore
@@ -170,42 +174,47 @@ async fn restoring_undoes_what_checks_wrote_and_keeps_their_caches() {
 
 #[tokio::test]
 async fn nothing_written_in_a_workspaces_own_git_folder_is_obeyed() {
-    let world = World::new(&format!("echo a > a; {SUBMODULE}")).await;
-    let tip = world.tip().await;
-    let checkout = world.mirror.checkout_with_submodules(
-        world.path("work"),
-        world.path("record"),
+    let fixture = GitFixture::new(&format!("echo a > a; {SUBMODULE}")).await;
+    let tip = fixture.tip().await;
+    let checkout = fixture.mirror.checkout_with_submodules(
+        fixture.path("work"),
+        fixture.path("record"),
         &tip,
-        &world.remote,
+        &fixture.remote,
     );
     let (workspace, _) = checkout.await.unwrap();
-    let (dir, base) = (workspace.dir(), world.mirror.tree_of(&tip).await.unwrap());
+    let (dir, base) = (workspace.dir(), fixture.mirror.tree_of(&tip).await.unwrap());
     let work = "git update-index --assume-unchanged a; echo b > a; echo new > .git/info/exclude; touch new
         echo '* filter=trap' | tee .gitattributes > vendor/lib/.gitattributes; echo x > vendor/lib/file";
     sh(dir, work);
-    world.set_traps(dir);
-    world.set_traps(&dir.join("vendor/lib"));
+    fixture.set_traps(dir);
+    fixture.set_traps(&dir.join("vendor/lib"));
     let tree = workspace.snapshot(|_| true).await.unwrap();
-    assert_eq!(world.changes(&base, &tree).await, [".gitattributes", "a", "new"]);
+    assert_eq!(fixture.changes(&base, &tree).await, [".gitattributes", "a", "new"]);
     workspace.restore(&base).await.unwrap();
-    world.assert_no_trap_ran();
+    fixture.assert_no_trap_ran();
     sh(dir, "rm -r .git");
     assert_eq!(workspace.snapshot(|_| true).await.unwrap(), base);
 }
 
 #[tokio::test]
 async fn submodules_come_from_the_local_checkout_and_never_from_a_path_the_repository_names() {
-    let world = World::new(SUBMODULE).await;
-    let (mirror, tip, bare) = (&world.mirror, world.tip().await, world.bare_copy());
+    let fixture = GitFixture::new(SUBMODULE).await;
+    let (mirror, tip, bare) = (&fixture.mirror, fixture.tip().await, fixture.bare_copy());
     let (workspace, empty) = mirror
-        .checkout_with_submodules(world.path("work"), world.path("record"), &tip, &bare)
+        .checkout_with_submodules(fixture.path("work"), fixture.path("record"), &tip, &bare)
         .await
         .unwrap();
     assert_eq!(empty.iter().map(|it| &it.path).collect::<Vec<_>>(), [Path::new("vendor/lib")]);
     assert_eq!(sh(workspace.dir(), "ls -A vendor/lib"), "");
 
     let (workspace, empty) = mirror
-        .checkout_with_submodules(world.path("work"), world.path("record"), &tip, &world.remote)
+        .checkout_with_submodules(
+            fixture.path("work"),
+            fixture.path("record"),
+            &tip,
+            &fixture.remote,
+        )
         .await
         .unwrap();
     assert_eq!(empty, []);
@@ -215,13 +224,13 @@ async fn submodules_come_from_the_local_checkout_and_never_from_a_path_the_repos
 
 #[tokio::test]
 async fn the_default_branch_has_its_refs_and_a_diff_against_it_shows_the_change_alone() {
-    let world = World::new("echo a > a").await;
-    world.sh("git branch -m release/2");
-    let base = world.tip().await;
-    let change = world.child_of(&base, "b", "b\n").await;
-    world.sh("echo later > later; save");
-    world.tip().await;
-    let (workspace, _) = world.checkout(&change, &world.remote).await;
+    let fixture = GitFixture::new("echo a > a").await;
+    fixture.sh("git branch -m release/2");
+    let base = fixture.tip().await;
+    let change = fixture.child_of(&base, "b", "b\n").await;
+    fixture.sh("echo later > later; save");
+    fixture.tip().await;
+    let (workspace, _) = fixture.checkout(&change, &fixture.remote).await;
     for name in ["release/2", "origin/release/2", "origin/HEAD"] {
         let diff = format!("git diff --check {name}; git diff --name-only {name}");
         assert_eq!(sh(workspace.dir(), &diff), "b", "{name}");

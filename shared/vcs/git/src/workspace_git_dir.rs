@@ -1,4 +1,4 @@
-//! Writes a workspace's own `.git`, so that the commands that run there find what a clone has.
+//! Writes a workspace's `.git`, so that commands there see an ordinary clone.
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use hedgerow_domain::CommitId;
 
-use crate::call::{fields, path_from, path_list};
+use crate::command::{fields, path_from, path_list};
 use crate::index::GitIndex;
-use crate::listing::{RefMap, packed};
+use crate::ref_listing::{RefMap, packed};
 use crate::{GitError, Mirror, Tree, disk};
 
 const CONFIG: &str = "[core]\n\trepositoryformatversion = 0\n[gc]\n\tauto = 0\n";
@@ -23,13 +23,13 @@ pub(crate) struct WorkspaceRefs {
 impl Mirror {
     /// The tags, from which build tools work out a version, and the default branch.
     ///
-    /// That branch is where `commit` left it. So a diff against it shows the change alone, as it
-    /// does in CI, which checks out a merge with the branch's head.
+    /// The default branch is set to its merge base with `commit`. A diff against it then shows only
+    /// the change, as it does in CI, which checks out a merge with the branch's head.
     pub(crate) async fn workspace_refs(
         &self,
         commit: &CommitId,
     ) -> Result<WorkspaceRefs, GitError> {
-        let mut refs = self.held().await.unwrap_or_default();
+        let mut refs = self.fetched_refs().await.unwrap_or_default();
         let default = self.last_default_branch(&refs).await;
         refs.retain(|name, _| name.starts_with("refs/tags/"));
         if let Some((name, tip)) = &default {
@@ -41,26 +41,27 @@ impl Mirror {
         Ok(WorkspaceRefs { refs, default_branch: default.map(|(name, _)| name) })
     }
 
-    /// `dir` has just been checked out through `record`, and `lfs` are its filled LFS files.
+    /// `dir` has just been checked out with `index_file`. `lfs` lists the LFS files written there.
     pub(crate) async fn write_workspace_git(
         &self,
         dir: &Path,
-        record: &Path,
+        index_file: &Path,
         commit: &CommitId,
         WorkspaceRefs { refs, default_branch }: WorkspaceRefs,
         lfs: Vec<PathBuf>,
     ) -> Result<(), GitError> {
-        // Git would report these as changed. One that is the same as its blob needs only its
-        // conversion turned off, so that a later edit still shows. The rest are not compared.
+        // Git would report unnormalised and LFS files as modified. For a file identical to its
+        // blob, turning conversion off is enough, and a later edit still shows. The rest get
+        // `--skip-worktree`.
         let (mut unconverted, mut skipped) = (Vec::new(), lfs);
         let tree = self.tree_of(commit).await?;
         for (path, is_its_blob) in self.unnormalised(dir, &tree, &skipped).await? {
             if is_its_blob { unconverted.push(path) } else { skipped.push(path) }
         }
-        let index = GitIndex::empty(self)?.over(dir);
-        tokio::fs::copy(record, index.file()).await.map_err(GitError::at(record))?;
+        let index = GitIndex::empty(self)?.with_work_tree(dir);
+        tokio::fs::copy(index_file, index.file()).await.map_err(GitError::at(index_file))?;
         if !skipped.is_empty() {
-            let skip = index.call().git("update-index --skip-worktree -z --stdin");
+            let skip = index.command().git("update-index --skip-worktree -z --stdin");
             skip.stdin(path_list(&skipped)).run().await?;
         }
 
@@ -91,8 +92,8 @@ impl Mirror {
         .await
     }
 
-    /// The files of a new checkout that git would store differently, other than `lfs`. With each,
-    /// whether it holds exactly the bytes of its blob.
+    /// The freshly checked-out files, other than `lfs`, that git would store differently. Each
+    /// comes with whether it is byte for byte its blob.
     async fn unnormalised(
         &self,
         dir: &Path,
@@ -102,19 +103,19 @@ impl Mirror {
         if !self.attributes(tree.as_str()).await?.may_renormalise() {
             return Ok(Vec::new());
         }
-        let index = GitIndex::of(self, tree.as_str()).await?.over(dir);
+        let index = GitIndex::of(self, tree.as_str()).await?.with_work_tree(dir);
         if !lfs.is_empty() {
-            let remove = index.call().git("update-index --force-remove -z --stdin");
+            let remove = index.command().git("update-index --force-remove -z --stdin");
             remove.stdin(path_list(lfs)).run().await?;
         }
-        index.call().git("update-index -q --ignore-submodules --refresh").run().await?;
-        let list = index.call().git("diff-files -z --name-only --ignore-submodules");
+        index.command().git("update-index -q --ignore-submodules --refresh").run().await?;
+        let list = index.command().git("diff-files -z --name-only --ignore-submodules");
         let paths: Vec<_> = fields(&list.run().await?).map(path_from).collect();
         if paths.is_empty() {
             return Ok(Vec::new());
         }
         let names: String = paths.iter().map(|path| quoted(path, false) + "\n").collect();
-        let hash = index.call().git("hash-object --no-filters --stdin-paths");
+        let hash = index.command().git("hash-object --no-filters --stdin-paths");
         let printed = hash.stdin(names).run().await?;
         let entries = self.entries(tree.as_str(), Path::new("")).await?;
         let compare = |(path, hash): (PathBuf, &str)| {
@@ -125,12 +126,12 @@ impl Mirror {
     }
 }
 
-/// For an attributes file. It matches that path alone.
+/// An attributes pattern that matches only this path.
 fn pattern(path: &Path) -> String {
     quoted(&Path::new("/").join(path), true)
 }
 
-/// As a C string, the form in which git reads any name from a line.
+/// Quotes a path as a C string, which git accepts for any file name.
 fn quoted(path: &Path, escape_wildcards: bool) -> String {
     let mut text = String::from('"');
     for byte in path.as_os_str().as_bytes() {

@@ -1,4 +1,4 @@
-//! Asks a remote which branches and tags it has, and records which of them the mirror holds.
+//! Lists a remote's branches and tags, and records which of them the mirror has fetched.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -7,17 +7,17 @@ use std::time::Duration;
 use bstr::ByteSlice;
 use hedgerow_domain::CommitId;
 
-use crate::call::GitCommand;
+use crate::command::GitCommand;
 use crate::{GitError, Mirror, Remote, disk};
 
 const LIST_TIMEOUT: Duration = Duration::from_secs(3 * 60);
-/// In git's protocol, "I want nothing".
+/// The flush packet, which ends a list in git's protocol. As input, it requests no objects.
 const FLUSH: &str = "0000";
 
 /// Object names by full ref name.
 pub(crate) type RefMap = BTreeMap<String, String>;
 
-/// What a remote says it has.
+/// The refs that a remote advertises.
 #[derive(Default)]
 pub(crate) struct RefListing {
     /// The branch that HEAD is on.
@@ -33,7 +33,7 @@ impl RefListing {
         }
     }
 
-    /// From the packets with which `upload-pack` opens a conversation.
+    /// Parses the ref advertisement that `upload-pack` prints first.
     fn advertised(mut printed: &[u8]) -> Option<Self> {
         let mut listing = Self::default();
         while !printed.starts_with(FLUSH.as_bytes()) {
@@ -41,11 +41,11 @@ impl RefListing {
             let (packet, rest) = printed.split_at_checked(length)?;
             let line = String::from_utf8_lossy(packet.get(4..)?);
             let line = line.strip_suffix('\n').unwrap_or(&line);
-            let (row, abilities) = line.split_once('\0').unwrap_or((line, ""));
+            let (row, capabilities) = line.split_once('\0').unwrap_or((line, ""));
             let (object, name) = row.split_once(' ')?;
             listing.add(object, name);
             let head = |word: &str| Some(word.strip_prefix("symref=HEAD:refs/heads/")?.to_owned());
-            listing.head = abilities.split(' ').find_map(head).or(listing.head);
+            listing.head = capabilities.split(' ').find_map(head).or(listing.head);
             printed = rest;
         }
         Some(listing)
@@ -78,45 +78,46 @@ impl Mirror {
         Ok(listing)
     }
 
-    /// One process, where `ls-remote` takes three to ask the same one. It is left to explain a
-    /// failure.
+    /// Lists a local repository with one process, where `ls-remote` starts three. On failure the
+    /// caller falls back to `ls-remote`, which gives the better error.
     async fn list_local(&self, path: &Path) -> Option<RefListing> {
-        let ask = GitCommand::as_user(&self.runner, &self.dir)
+        let query = GitCommand::as_user(&self.runner, &self.dir)
             .short_lived()
             .git("upload-pack --")
             .arg(path);
-        let ask = ask.env("GIT_PROTOCOL", "version=0").stdin(FLUSH).timeout(LIST_TIMEOUT);
-        RefListing::advertised(&ask.run().await.ok()?)
+        let query = query.env("GIT_PROTOCOL", "version=0").stdin(FLUSH).timeout(LIST_TIMEOUT);
+        RefListing::advertised(&query.run().await.ok()?)
     }
 
-    fn held_file(&self) -> PathBuf {
+    fn fetched_refs_file(&self) -> PathBuf {
         self.git_dir().join("held-refs")
     }
 
     /// The remote's refs, as they were when the mirror last had all their objects.
-    pub(crate) async fn held(&self) -> Option<RefMap> {
-        let text = tokio::fs::read_to_string(self.held_file()).await.ok()?;
+    pub(crate) async fn fetched_refs(&self) -> Option<RefMap> {
+        let text = tokio::fs::read_to_string(self.fetched_refs_file()).await.ok()?;
         let pair = |(object, name): (&str, &str)| (name.to_owned(), object.to_owned());
         text.lines().map(|line| line.split_once(' ').map(pair)).collect()
     }
 
-    /// Call this with the lock held. A reader sees the old record or the new one.
-    pub(crate) async fn hold(&self, refs: &RefMap) -> Result<(), GitError> {
+    /// Call this with the lock held. The file is replaced atomically.
+    pub(crate) async fn record_fetched_refs(&self, refs: &RefMap) -> Result<(), GitError> {
         let text = packed(refs.iter());
-        disk::blocking(&self.held_file(), move |file| {
+        disk::blocking(&self.fetched_refs_file(), move |file| {
             let new = file.with_extension("new");
             std::fs::write(&new, text).and_then(|()| std::fs::rename(new, file))
         })
         .await
     }
 
-    /// Spares the next fetch the download of what was just pushed. If this fails, it downloads.
-    pub(crate) async fn hold_pushed(&self, name: &str, commit: &CommitId) {
+    /// Saves the next fetch from downloading what was just pushed. A failure costs only that
+    /// download.
+    pub(crate) async fn record_pushed_ref(&self, name: &str, commit: &CommitId) {
         if let Some(_lock) = self.lock_if_free()
-            && let Some(mut refs) = self.held().await
+            && let Some(mut refs) = self.fetched_refs().await
         {
             refs.insert(name.to_owned(), commit.to_string());
-            let _ = self.hold(&refs).await;
+            let _ = self.record_fetched_refs(&refs).await;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! One run of the git program, with the settings that make it safe and predictable.
+//! Builds and runs one git command, with the settings that make it safe and predictable.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -8,24 +8,24 @@ use std::time::Duration;
 use hedgerow_sandbox::{CommandExit, CommandOutput, CommandSpec, RunError, Runner, TrustLevel};
 
 use crate::GitError;
-use crate::memo::ObjectCache;
+use crate::object_cache::ObjectCache;
 
 /// The most that one git command may print.
 const MAX_OUTPUT_BYTES: usize = 256 * 1024 * 1024;
 
-/// No hooks, no file watcher, and no housekeeping that would be killed halfway.
+/// Disables hooks, the file watcher, and background maintenance that could be killed halfway.
 pub(crate) const NO_HOOKS_OR_MAINTENANCE: &[&str] =
     &["core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"];
 
 const ENVIRONMENT: &[(&str, &str)] = &[
-    // Failures are told apart by their English text.
+    // Errors are classified by their English text.
     ("LC_ALL", "C"),
     ("GIT_LITERAL_PATHSPECS", "1"),
     ("GIT_NO_REPLACE_OBJECTS", "1"),
     ("GIT_OPTIONAL_LOCKS", "0"),
     ("GIT_TERMINAL_PROMPT", "0"),
     ("GIT_ASKPASS", ""),
-    // With no terminal, ssh would ask in a window.
+    // Without a terminal, ssh would open a password dialog.
     ("SSH_ASKPASS", "false"),
     ("SSH_ASKPASS_REQUIRE", "force"),
 ];
@@ -36,7 +36,7 @@ const NO_USER_SETTINGS: &[(&str, &str)] = &[
     ("GIT_CONFIG_COUNT", "0"),
     ("GIT_CONFIG_PARAMETERS", ""),
     ("GIT_ATTR_NOSYSTEM", "1"),
-    // The user's `ignore` and `attributes` files are read from here with no setting at all.
+    // Git reads the user's `ignore` and `attributes` files from here even with no configuration.
     ("XDG_CONFIG_HOME", "/dev/null"),
 ];
 
@@ -47,21 +47,21 @@ pub(crate) struct GitCommand {
     command: CommandSpec,
     name: &'static str,
     limit: usize,
-    /// The subcommand, its arguments and its input.
-    question: Vec<u8>,
-    memo: Option<ObjectCache>,
+    /// The subcommand, its arguments and its standard input.
+    cache_key: Vec<u8>,
+    cache: Option<ObjectCache>,
 }
 
 impl GitCommand {
-    /// Git in `dir`, with the user's own settings.
+    /// Runs in `dir` with the user's own git configuration.
     pub(crate) fn as_user(runner: &Runner, dir: &Path) -> Self {
         let command = CommandSpec::program("git").dir(dir).trust(TrustLevel::Host);
         let (runner, limit) = (runner.clone(), MAX_OUTPUT_BYTES);
-        let call = Self { runner, command, name: "", limit, question: Vec::new(), memo: None };
-        call.settings(NO_HOOKS_OR_MAINTENANCE).envs(ENVIRONMENT)
+        let command = Self { runner, command, name: "", limit, cache_key: Vec::new(), cache: None };
+        command.settings(NO_HOOKS_OR_MAINTENANCE).envs(ENVIRONMENT)
     }
 
-    /// Git in `dir`, the same on every machine. No setting defines a filter or a driver, so
+    /// Runs in `dir` with no user or system configuration. No filter or driver is defined, so
     /// attributes that name one run nothing.
     pub(crate) fn isolated(runner: &Runner, dir: &Path) -> Self {
         Self::as_user(runner, dir)
@@ -69,37 +69,37 @@ impl GitCommand {
             .settings(&["core.quotePath=false", "core.safecrlf=false"])
     }
 
-    /// Goes before [`Self::git`].
+    /// Adds `-c` settings. Call it before [`Self::git`].
     pub(crate) fn settings(self, settings: &[&str]) -> Self {
-        settings.iter().fold(self, |call, setting| call.args(["-c", setting]))
+        settings.iter().fold(self, |command, setting| command.args(["-c", setting]))
     }
 
-    /// The subcommand and its fixed options, parted by spaces.
+    /// Sets the subcommand and its fixed options, separated by spaces.
     pub(crate) fn git(mut self, words: &'static str) -> Self {
         self.name = words.split(' ').next().unwrap_or(words);
-        self.question.clear();
+        self.cache_key.clear();
         self.args(words.split(' '))
     }
 
-    /// For a git that starts no other program, and asks nobody anything.
+    /// Marks a command that starts no other program and never prompts, which is cheaper to run.
     pub(crate) fn short_lived(self) -> Self {
         Self { command: self.command.single_process(), ..self }
     }
 
-    /// For a question whose successful answer can never change.
-    pub(crate) fn cached(self, memo: &ObjectCache) -> Self {
-        Self { memo: Some(memo.clone()), ..self }
+    /// Caches the output. Only for a command whose successful output can never change.
+    pub(crate) fn cached(self, cache: &ObjectCache) -> Self {
+        Self { cache: Some(cache.clone()), ..self }
     }
 
-    /// Names what else a remembered answer depends on. Goes after [`Self::git`].
-    pub(crate) fn also_keyed_by(mut self, circumstances: &[u8]) -> Self {
-        self.question.extend(circumstances);
+    /// Adds other inputs that the output depends on to the cache key. Call it after [`Self::git`].
+    pub(crate) fn also_keyed_by(mut self, inputs: &[u8]) -> Self {
+        self.cache_key.extend(inputs);
         self
     }
 
-    /// Remembers an answer that is known without asking.
-    pub(crate) fn prime_cache(&self, answer: &[u8]) {
-        self.memo.iter().for_each(|memo| memo.insert(&self.question, answer));
+    /// Caches an output that is already known, without running the command.
+    pub(crate) fn prime_cache(&self, stdout: &[u8]) {
+        self.cache.iter().for_each(|cache| cache.insert(&self.cache_key, stdout));
     }
 
     pub(crate) fn arg(self, arg: impl AsRef<OsStr>) -> Self {
@@ -108,7 +108,7 @@ impl GitCommand {
 
     pub(crate) fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         for arg in args {
-            self.question.extend(arg.as_ref().as_bytes().iter().chain(b"\0"));
+            self.cache_key.extend(arg.as_ref().as_bytes().iter().chain(b"\0"));
             self.command = self.command.arg(arg);
         }
         self
@@ -119,7 +119,7 @@ impl GitCommand {
     }
 
     fn envs(self, variables: &[(&str, &str)]) -> Self {
-        variables.iter().fold(self, |call, (name, value)| call.env(name, value))
+        variables.iter().fold(self, |command, (name, value)| command.env(name, value))
     }
 
     pub(crate) fn dir(self, dir: &Path) -> Self {
@@ -128,8 +128,8 @@ impl GitCommand {
 
     pub(crate) fn stdin(mut self, input: impl Into<Vec<u8>>) -> Self {
         let input = input.into();
-        if self.memo.is_some() {
-            self.question.extend(&input);
+        if self.cache.is_some() {
+            self.cache_key.extend(&input);
         }
         Self { command: self.command.stdin(input), ..self }
     }
@@ -142,7 +142,7 @@ impl GitCommand {
         Self { limit, ..self }
     }
 
-    /// Whatever the exit was.
+    /// Runs the command. A non-zero exit is not an error.
     pub(crate) async fn output(self) -> Result<CommandOutput, GitError> {
         self.runner.run(self.command.whole_stdout(self.limit)).await.map_err(|error| match error {
             RunError::TooMuchOutput { limit, .. } => {
@@ -152,28 +152,28 @@ impl GitCommand {
         })
     }
 
-    /// Standard output after a success, and the whole outcome after a failure.
+    /// Returns standard output on success, and the whole output on a non-zero exit.
     pub(crate) async fn try_run(mut self) -> Result<Result<Vec<u8>, CommandOutput>, GitError> {
-        let (memo, question) = (self.memo.take(), std::mem::take(&mut self.question));
-        let known = memo.as_ref().and_then(|memo| memo.get(&question));
-        if let Some(answer) = known.filter(|answer| answer.len() <= self.limit) {
-            return Ok(Ok(answer));
+        let (cache, cache_key) = (self.cache.take(), std::mem::take(&mut self.cache_key));
+        let known = cache.as_ref().and_then(|cache| cache.get(&cache_key));
+        if let Some(stdout) = known.filter(|stdout| stdout.len() <= self.limit) {
+            return Ok(Ok(stdout));
         }
         let output = self.output().await?;
         if !output.success() {
             return Ok(Err(output));
         }
-        memo.iter().for_each(|memo| memo.insert(&question, &output.stdout));
+        cache.iter().for_each(|cache| cache.insert(&cache_key, &output.stdout));
         Ok(Ok(output.stdout))
     }
 
-    /// Standard output, of a command that must succeed.
+    /// Returns standard output. A non-zero exit is an error.
     pub(crate) async fn run(self) -> Result<Vec<u8>, GitError> {
         let name = self.name;
         self.try_run().await?.map_err(|output| failure(name, &output))
     }
 
-    /// Standard output, or `None` from a command that says "no" by exit code 1.
+    /// Returns standard output, or `None` on exit code 1, which git uses for "no" or "not found".
     pub(crate) async fn run_optional(self) -> Result<Option<Vec<u8>>, GitError> {
         let name = self.name;
         match self.try_run().await? {
