@@ -1,4 +1,4 @@
-//! Reads the ways in which people name a repository, and gives each repository one spelling.
+//! Parses the ways of naming a repository into one canonical address.
 
 use std::cmp::Reverse;
 use std::fmt;
@@ -9,26 +9,28 @@ use url::Url;
 
 use crate::PROVIDERS;
 
+/// A repository's canonical address. It displays as the text that the event log stores.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RepoAddress {
     /// An absolute path or a URL.
     Git(String),
-    /// A forge's [word](crate::Kind::word), and `owner/name` in lower case.
+    /// A provider's [id](crate::ForgeProvider::id), and `owner/name` in lower case.
     Hosted { kind: &'static str, slug: String },
 }
 
+/// Why a text does not name a usable repository.
 #[derive(Debug, thiserror::Error)]
 pub enum RepoAddressError {
     #[error("`{0}` does not name a repository: write it as OWNER/NAME")]
     Slug(String),
-    #[error("cannot open the repository at {path}: {cause}{hint}")]
-    NoFolder { path: String, cause: std::io::Error, hint: String },
+    #[error("cannot open the repository at {path}: {cause}{repo_to_poll}")]
+    NoFolder { path: String, cause: std::io::Error, repo_to_poll: String },
     #[error("{} is not a git repository: run `git init` there and make a first commit", .0.display())]
     NotGit(PathBuf),
     #[error("the path {} is not valid UTF-8: rename it", .0.display())]
-    Unspellable(PathBuf),
+    NotUtf8(PathBuf),
     #[error(
-        "the repository's URL holds a password, which would be kept in the log: \
+        "the repository's URL contains a password, which would be stored in the event log: \
              leave it out, and give it to git's credential helper"
     )]
     Password,
@@ -36,25 +38,25 @@ pub enum RepoAddressError {
     Scheme(String),
 }
 
-/// Where the forges' web pages are.
+/// Each configured forge's web URL, for recognising the addresses of its pages.
 #[derive(Clone, Debug)]
 pub struct WebUrls(Vec<(&'static str, Url)>);
 
 impl WebUrls {
     pub fn of(environment: &Environment) -> Self {
-        let mut sites: Vec<_> = PROVIDERS
+        let mut urls: Vec<_> = PROVIDERS
             .iter()
             .filter_map(|kind| Some((kind.id(), kind.web_url(environment)?)))
             .collect();
-        // One forge may be served from a folder of another's host.
-        sites.sort_by_key(|(_, site)| Reverse(site.path().len()));
-        Self(sites)
+        // Longest path first: one forge may be served from a subpath of another's host.
+        urls.sort_by_key(|(_, web_url)| Reverse(web_url.path().len()));
+        Self(urls)
     }
 }
 
 impl RepoAddress {
     pub fn parse(text: &str, hosts: &WebUrls) -> Result<Self, RepoAddressError> {
-        if let Some((kind, rest)) = split_kind(text) {
+        if let Some((kind, rest)) = split_provider(text) {
             return Self::hosted(kind, rest);
         }
         match Url::parse(text) {
@@ -66,7 +68,7 @@ impl RepoAddress {
 
     /// The inverse of `to_string`.
     pub fn from_canonical(text: &str) -> Self {
-        match split_kind(text) {
+        match split_provider(text) {
             Some((kind, slug)) => Self::Hosted { kind, slug: slug.to_owned() },
             None => Self::Git(text.to_owned()),
         }
@@ -93,8 +95,8 @@ impl RepoAddress {
         if url.password().is_some() {
             return Err(RepoAddressError::Password);
         }
-        for (kind, site) in &hosts.0 {
-            if let Some(path) = path_on(url, site) {
+        for (kind, web_url) in &hosts.0 {
+            if let Some(path) = path_on(url, web_url) {
                 return Self::hosted(kind, &path);
             }
         }
@@ -111,14 +113,14 @@ impl RepoAddress {
     fn from_path(given: &Path) -> Result<Self, RepoAddressError> {
         let path = given.canonicalize().map_err(|cause| {
             let path = given.display().to_string();
-            let hint = match slug(&path) {
+            let repo_to_poll = match slug(&path) {
                 Ok(_) => {
                     let each = PROVIDERS.iter().map(|kind| format!("{}:{path}", kind.id()));
                     format!(". For a hosted one, write {}", each.collect::<Vec<_>>().join(" or "))
                 }
                 Err(_) => String::new(),
             };
-            RepoAddressError::NoFolder { path, cause, hint }
+            RepoAddressError::NoFolder { path, cause, repo_to_poll }
         })?;
         let is_root = |folder: &&Path| {
             let is_bare = folder.join("HEAD").is_file() && folder.join("objects").is_dir();
@@ -126,7 +128,7 @@ impl RepoAddress {
         };
         let root =
             path.ancestors().find(is_root).ok_or_else(|| RepoAddressError::NotGit(path.clone()))?;
-        let root = root.to_str().ok_or_else(|| RepoAddressError::Unspellable(path.clone()))?;
+        let root = root.to_str().ok_or_else(|| RepoAddressError::NotUtf8(path.clone()))?;
         Ok(Self::Git(root.to_owned()))
     }
 }
@@ -140,18 +142,19 @@ impl fmt::Display for RepoAddress {
     }
 }
 
-fn split_kind(text: &str) -> Option<(&'static str, &str)> {
-    let (word, rest) = text.split_once(':')?;
-    Some((PROVIDERS.iter().find(|kind| kind.id() == word)?.id(), rest))
+fn split_provider(text: &str) -> Option<(&'static str, &str)> {
+    let (id, rest) = text.split_once(':')?;
+    Some((PROVIDERS.iter().find(|kind| kind.id() == id)?.id(), rest))
 }
 
-/// The first two segments of a web URL's path below `site`, if it is a page of that site.
-fn path_on(url: &Url, site: &Url) -> Option<String> {
+/// The first two segments of a web URL's path below `web_url`, if it is a page of that forge.
+fn path_on(url: &Url, web_url: &Url) -> Option<String> {
     let host = url.host_str().map(|host| host.trim_start_matches("www."));
-    let same_site =
-        url.scheme().starts_with("http") && host == site.host_str() && url.port() == site.port();
-    let below = url.path().strip_prefix(site.path().trim_end_matches('/'))?.strip_prefix('/')?;
-    same_site.then(|| below.split('/').take(2).collect::<Vec<_>>().join("/"))
+    let same_host = url.scheme().starts_with("http")
+        && host == web_url.host_str()
+        && url.port() == web_url.port();
+    let below = url.path().strip_prefix(web_url.path().trim_end_matches('/'))?.strip_prefix('/')?;
+    same_host.then(|| below.split('/').take(2).collect::<Vec<_>>().join("/"))
 }
 
 fn slug(text: &str) -> Result<String, RepoAddressError> {

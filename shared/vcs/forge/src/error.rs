@@ -1,10 +1,10 @@
-//! What can go wrong with a forge, sorted by what the caller should do about it.
+//! Errors, classified by what the caller should do about them.
 
 use std::time::Duration;
 
 use hedgerow_git::GitError;
 
-/// Each holds a sentence for a person that reads the same each time, and never a secret.
+/// Why a forge operation failed. A message is the same each time it occurs, and contains no secret.
 #[derive(Debug, thiserror::Error)]
 pub enum ForgeError {
     /// Down, or rate-limited. A write may have happened all the same.
@@ -13,7 +13,7 @@ pub enum ForgeError {
     /// Credentials or a permission are missing. The message names which.
     #[error("{0}")]
     Denied(String),
-    /// The forge refuses this request, and would again.
+    /// The forge refused this request, and a retry would not help.
     #[error("{0}")]
     Rejected(String),
     #[error(transparent)]

@@ -1,4 +1,4 @@
-//! Gives each repository its forge. One lives as long as its process.
+//! Opens the [`Forge`] for a repository's address.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,20 +7,20 @@ use std::time::Duration;
 use async_trait::async_trait;
 use hedgerow_settings::Environment;
 
-use crate::plain::PlainGit;
+use crate::providers::plain::PlainGit;
 use crate::{Forge, ForgeError, ForgeFactory, PROVIDERS, RepoAddress};
 
 /// Shares a forge's rate limits among all workers.
 #[async_trait]
 pub trait Throttle: Send + Sync {
-    /// How much longer `key` is held, if it is.
+    /// How much longer requests under `key` are paused, if they are.
     async fn remaining(&self, key: &str) -> Option<Duration>;
 
     async fn pause(&self, key: &str, duration: Duration);
 }
 
-/// Holds the connections, tokens and cached replies. A forge that cannot be used has the names of
-/// the variables that it lacks instead.
+/// The process's forges, with their connections, tokens and caches. For a forge that is not
+/// configured, it keeps the names of the missing variables.
 pub struct Forges(HashMap<&'static str, Result<ForgeFactory, &'static str>>);
 
 impl Forges {
@@ -28,7 +28,7 @@ impl Forges {
         Self(PROVIDERS.iter().map(|kind| (kind.id(), kind.factory(environment))).collect())
     }
 
-    /// Contacts nobody.
+    /// Makes no request.
     pub fn open(
         &self,
         address: &RepoAddress,

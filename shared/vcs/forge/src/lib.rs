@@ -1,53 +1,55 @@
-//! Pull requests, wherever they live. Every write is an "ensure": it looks, then acts, and may be
-//! repeated at any point. It knows nothing of tasks, verdicts or the log.
+//! Pull requests on GitHub, Gitea and plain git, behind the [`Forge`] trait.
+//!
+//! Every write reads the current state first, so it can be repeated after a failure at any point.
+//! This crate must not know about tasks, verdicts or the event log.
+//!
+//! - `reconcile` brings a hosted pull request to its desired state.
+//! - `http` sends the requests.
+//! - `providers` has what is specific to each forge, and the steps to add one.
 
 mod address;
-mod amends;
-mod api;
 mod error;
 mod forges;
-mod gitea;
-mod github;
-mod hosted;
-mod kind;
-mod plain;
-mod pulls;
+mod http;
+mod providers;
+mod pull_request;
+mod reconcile;
 #[cfg(test)]
 mod tests;
-mod text;
 
 pub use address::{RepoAddress, RepoAddressError, WebUrls};
-pub use amends::{DesiredStateSource, LateWriteGuard};
 use async_trait::async_trait;
 pub use error::ForgeError;
 pub use forges::{Forges, Throttle};
 use hedgerow_domain::CommitId;
 use hedgerow_git::Remote;
-pub use kind::{ForgeFactory, ForgeProvider, PROVIDERS};
-pub use pulls::{
+pub use providers::{ForgeFactory, ForgeProvider, PROVIDERS};
+pub use pull_request::{
     DesiredComment, DesiredPullRequest, FailedCheck, InlineComment, MaintainerRequest,
     OpenPullRequest, PublishedPullRequest, PullRequestRef, PullRequestState, RequestedAction,
 };
+pub use reconcile::{DesiredStateSource, LateWriteGuard};
 
+/// One repository's forge: its git remote, pull requests, CI results and branch rules.
 #[async_trait]
 pub trait Forge: Send + Sync {
     /// Where git fetches and pushes, with credentials that last for some minutes at least.
     async fn remote(&self) -> Result<Remote, ForgeError>;
 
-    /// Makes the branch's pull request as wanted, opening one if it has never had one. One that
-    /// is merged or closed is left as it is. `None`: there is none, and none was wanted.
+    /// Brings the branch's pull request to the desired state, and opens one if it never had one. A
+    /// merged or closed one is left as it is. `None` if none exists and `closed` was asked for.
     async fn publish(
         &self,
-        wanted: &DesiredPullRequest,
+        desired: &DesiredPullRequest,
     ) -> Result<Option<PublishedPullRequest>, ForgeError>;
 
-    /// Waits for the writes whose callers have gone. Returns whether any write was ever sent.
+    /// Waits for writes still in flight after their callers were cancelled. Returns whether any
+    /// write was ever sent.
     async fn finish_writes(&self) -> bool {
         false
     }
 
-    /// Takes back what late writes did to a pull request that was once as wanted. It opens and
-    /// posts nothing.
+    /// Undoes what late writes did to a published pull request. It opens and posts nothing.
     async fn restore(&self, _: &DesiredPullRequest) -> Result<(), ForgeError> {
         Ok(())
     }
@@ -55,10 +57,10 @@ pub trait Forge: Send + Sync {
     async fn pull_state(&self, pull: &PullRequestRef<'_>) -> Result<PullRequestState, ForgeError>;
 
     /// Whether the branch's pull request was merged, even if the branch is gone. Such a branch
-    /// gets no other.
+    /// never gets another pull request.
     async fn was_merged(&self, branch: &str, base: &str) -> Result<bool, ForgeError>;
 
-    /// Those from this repository's own branches whose names begin with `branch_prefix`.
+    /// The open pull requests from this repository's own branches that start with `branch_prefix`.
     async fn open_pulls(&self, branch_prefix: &str) -> Result<Vec<OpenPullRequest>, ForgeError>;
 
     /// What people with write access have asked for on a pull request, oldest first.
@@ -67,6 +69,6 @@ pub trait Forge: Send + Sync {
     /// The CI checks whose latest run on this commit failed.
     async fn failed_checks(&self, commit: &CommitId) -> Result<Vec<FailedCheck>, ForgeError>;
 
-    /// Whether rules guard the branch, even if these credentials could bypass them.
+    /// Whether the branch is protected, even if these credentials could bypass the rules.
     async fn is_protected(&self, branch: &str) -> Result<bool, ForgeError>;
 }

@@ -1,53 +1,55 @@
-//! What every forge does alike. Those that write run with every write failing twice.
+//! Behaviour that all forges share. Tests that write also run with every write failing twice.
 
 use hedgerow_testkit::forge::{Ci, Merge, Person, State, TestForge};
 use hedgerow_testkit::github::{Options, SignIn};
 
-use super::scene::{self, BASE, BRANCH, Maintainer, Scene, comment, draft, wait, with_note};
+use super::fixture::{
+    self, BASE, BRANCH, ForgeFixture, Maintainer, comment, draft, wait, with_note,
+};
 use crate::{DesiredPullRequest, FailedCheck, PullRequestState, RequestedAction};
 
 macro_rules! on {
-    ($forge:ident, $scene:expr; $($test:ident)*) => {
+    ($forge:ident, $fixture:expr; $($test:ident)*) => {
         mod $forge {
             use super::*;
             $(
                 #[tokio::test]
                 async fn $test() {
-                    super::$test($scene).await;
+                    super::$test($fixture).await;
                 }
             )*
         }
     };
 }
 
-/// What git alone can show.
+/// The tests that also apply to plain git.
 macro_rules! on_any {
-    ($forge:ident, $scene:expr; $($more:ident)*) => {
-        on!($forge, $scene;
+    ($forge:ident, $fixture:expr; $($more:ident)*) => {
+        on!($forge, $fixture;
             a_merge_of_any_style_is_found_after_its_branch_is_deleted
-            a_pull_request_that_is_turned_down_is_closed
+            a_pull_request_that_is_rejected_is_closed
             $($more)*
         );
     };
 }
 
 macro_rules! on_healthy {
-    ($forge:ident, $scene:expr) => {
-        on_any!($forge, $scene;
+    ($forge:ident, $fixture:expr) => {
+        on_any!($forge, $fixture;
             workers_that_race_leave_one_pull_request_and_one_comment
             a_forks_pull_request_is_never_taken_for_the_branchs
-            only_writers_commands_and_standing_reviews_are_requests
+            only_writers_commands_and_active_reviews_are_requests
             only_the_latest_result_of_a_check_counts
             a_protected_branch_is_known_before_it_is_pushed_to
-            a_rate_limit_holds_every_worker_without_a_call
+            a_rate_limit_pauses_every_worker_without_a_call
         );
     };
 }
 
 /// Between them, these make every kind of write.
 macro_rules! on_writing {
-    ($forge:ident, $scene:expr) => {
-        on!($forge, $scene;
+    ($forge:ident, $fixture:expr) => {
+        on!($forge, $fixture;
             each_round_leaves_one_comment_and_true_labels_on_one_pull_request
             peoples_edits_stay_and_an_ended_pull_request_is_left_alone
             long_texts_are_shortened_and_refused_notes_stop_nothing
@@ -65,85 +67,90 @@ const USUAL: Options = Options {
 const APP: Options = Options { sign_in: SignIn::App, enterprise: true, ..USUAL };
 const NO_DRAFTS: Options = Options { no_drafts: true, ..USUAL };
 
-on_any!(plain_git, scene::plain(););
-on_healthy!(github, scene::github(USUAL));
-on_healthy!(github_enterprise_as_an_app, scene::github(APP));
-on_healthy!(gitea, scene::gitea());
-on_writing!(github_failing, scene::github(USUAL).failing());
-on_writing!(github_enterprise_as_an_app_failing, scene::github(APP).failing());
-on_writing!(github_without_drafts_failing, scene::github(NO_DRAFTS).failing());
-on_writing!(again_on_a_failing_gitea, scene::gitea().failing());
+on_any!(plain_git, fixture::plain(););
+on_healthy!(github, fixture::github(USUAL));
+on_healthy!(github_enterprise_as_an_app, fixture::github(APP));
+on_healthy!(gitea, fixture::gitea());
+on_writing!(github_failing, fixture::github(USUAL).failing());
+on_writing!(github_enterprise_as_an_app_failing, fixture::github(APP).failing());
+on_writing!(github_without_drafts_failing, fixture::github(NO_DRAFTS).failing());
+on_writing!(again_on_a_failing_gitea, fixture::gitea().failing());
 // A failing write's reply is lost, and the contract check needs to see one of each.
-on_writing!(github_writing, scene::github(USUAL));
-on!(github_without_drafts, scene::github(NO_DRAFTS);
+on_writing!(github_writing, fixture::github(USUAL));
+on!(github_without_drafts, fixture::github(NO_DRAFTS);
     each_round_leaves_one_comment_and_true_labels_on_one_pull_request
     a_forks_pull_request_is_never_taken_for_the_branchs
 );
 
-async fn a_merge_of_any_style_is_found_after_its_branch_is_deleted<H: Maintainer>(scene: Scene<H>) {
+async fn a_merge_of_any_style_is_found_after_its_branch_is_deleted<H: Maintainer>(
+    fixture: ForgeFixture<H>,
+) {
     for (style, serial) in [Merge::Commit, Merge::Squash, Merge::Rebase].into_iter().zip(1..) {
         let branch = format!("gardener/change-{serial}");
-        let head = scene.commit(&branch);
-        scene.push_as_hedgerow(&branch).await.unwrap();
-        let wanted = DesiredPullRequest { serial, draft: false, ..draft(&branch) };
-        let published = scene.publish(&wanted).await;
+        let head = fixture.commit(&branch);
+        fixture.push_as_hedgerow(&branch).await.unwrap();
+        let desired = DesiredPullRequest { serial, draft: false, ..draft(&branch) };
+        let published = fixture.publish(&desired).await;
         assert_eq!((published.number, &published.state), (serial, &PullRequestState::Open));
-        assert_eq!(scene.publish(&wanted).await, published);
-        assert_eq!(scene.fate(&branch, Some(serial), &head).await, PullRequestState::Open);
+        assert_eq!(fixture.publish(&desired).await, published);
+        assert_eq!(fixture.pull_state(&branch, Some(serial), &head).await, PullRequestState::Open);
 
-        H::lands(&scene, &branch, serial, style);
-        assert_eq!(scene.fate(&branch, Some(serial), &head).await, PullRequestState::Merged);
-        assert_eq!(scene.fate(&branch, None, &head).await, PullRequestState::Merged);
-        assert_eq!(scene.publish(&wanted).await.number, serial);
+        H::merges(&fixture, &branch, serial, style);
+        assert_eq!(
+            fixture.pull_state(&branch, Some(serial), &head).await,
+            PullRequestState::Merged
+        );
+        assert_eq!(fixture.pull_state(&branch, None, &head).await, PullRequestState::Merged);
+        assert_eq!(fixture.publish(&desired).await.number, serial);
     }
 }
 
-async fn a_pull_request_that_is_turned_down_is_closed<H: Maintainer>(scene: Scene<H>) {
-    let head = scene.push(BRANCH);
+async fn a_pull_request_that_is_rejected_is_closed<H: Maintainer>(fixture: ForgeFixture<H>) {
+    let head = fixture.push(BRANCH);
     let unwanted = DesiredPullRequest { closed: true, ..draft(BRANCH) };
-    assert_eq!(scene.forge.publish(&unwanted).await.unwrap(), None);
-    assert_eq!(scene.fate(BRANCH, None, &head).await, PullRequestState::Open);
-    let number = scene.publish(&draft(BRANCH)).await.number;
-    assert_eq!(scene.forge.requests(number).await.unwrap(), []);
-    assert_eq!(scene.forge.failed_checks(&head).await.unwrap(), []);
-    assert!(!scene.forge.is_protected(BASE).await.unwrap());
+    assert_eq!(fixture.forge.publish(&unwanted).await.unwrap(), None);
+    assert_eq!(fixture.pull_state(BRANCH, None, &head).await, PullRequestState::Open);
+    let number = fixture.publish(&draft(BRANCH)).await.number;
+    assert_eq!(fixture.forge.requests(number).await.unwrap(), []);
+    assert_eq!(fixture.forge.failed_checks(&head).await.unwrap(), []);
+    assert!(!fixture.forge.is_protected(BASE).await.unwrap());
 
-    H::turns_down(&scene, BRANCH, number);
+    H::closes(&fixture, BRANCH, number);
     assert!(matches!(
-        scene.fate(BRANCH, Some(number), &head).await,
+        fixture.pull_state(BRANCH, Some(number), &head).await,
         PullRequestState::Closed { .. }
     ));
 }
 
 async fn each_round_leaves_one_comment_and_true_labels_on_one_pull_request<H: TestForge>(
-    scene: Scene<H>,
+    fixture: ForgeFixture<H>,
 ) {
-    let head = scene.push(BRANCH);
+    let head = fixture.push(BRANCH);
     let is_draft = || {
-        let pull = scene.host.pull(1);
+        let pull = fixture.host.pull(1);
         pull.draft || pull.title == "WIP: Fix add"
     };
-    let mut wanted = draft(BRANCH);
-    wanted.labels = vec!["needs-revision".into(), "área/a b".into()];
-    wanted.comments =
+    let mut desired = draft(BRANCH);
+    desired.labels = vec!["needs-revision".into(), "área/a b".into()];
+    desired.comments =
         vec![with_note(comment("round-1", "[REVIEW_FAILED]"), &head, "fix-add.txt", 2)];
-    scene.publish(&wanted).await;
+    fixture.publish(&desired).await;
     assert!(is_draft());
-    assert_eq!(scene.host.pull(1).labels, ["needs-revision", "área/a b"]);
-    let writes = scene.writes();
-    scene.other_worker().publish(&wanted).await.unwrap();
-    assert_eq!(scene.writes(), writes);
+    assert_eq!(fixture.host.pull(1).labels, ["needs-revision", "área/a b"]);
+    let writes = fixture.writes();
+    fixture.other_worker().publish(&desired).await.unwrap();
+    assert_eq!(fixture.writes(), writes);
 
     // Someone else's marker does not stand in for the comment.
-    scene.host.comment(Person::Outsider, 1, "<!-- hedgerow:round-2 -->\nAll fine.");
-    wanted.unwanted_labels = std::mem::replace(&mut wanted.labels, vec!["review-passed".into()]);
-    wanted.comments.push(comment("round-2", "[REVIEW_PASSED]"));
-    wanted.draft = false;
-    let url = scene.publish(&wanted).await.url.unwrap();
+    fixture.host.comment(Person::Outsider, 1, "<!-- hedgerow:round-2 -->\nAll fine.");
+    desired.unwanted_labels = std::mem::replace(&mut desired.labels, vec!["review-passed".into()]);
+    desired.comments.push(comment("round-2", "[REVIEW_PASSED]"));
+    desired.draft = false;
+    let url = fixture.publish(&desired).await.url.unwrap();
     assert!(url.ends_with("/1"), "{url}");
-    let last = scene.writes().pop().unwrap();
+    let last = fixture.writes().pop().unwrap();
     assert!(last == "POST /graphql" || last.starts_with("PATCH"), "it turned ready before {last}");
-    let [pull] = &scene.host.pulls()[..] else { panic!("not one pull request") };
+    let [pull] = &fixture.host.pulls()[..] else { panic!("not one pull request") };
     assert_eq!((pull.draft, pull.title.as_str()), (false, "Fix add"));
     assert_eq!(pull.labels, ["review-passed"]);
     let own = pull.comments.iter().filter(|comment| comment.author == pull.author);
@@ -158,43 +165,47 @@ async fn each_round_leaves_one_comment_and_true_labels_on_one_pull_request<H: Te
         pull.line_comments.iter().map(|note| (note.path.as_str(), note.line, note.body.as_str()));
     assert_eq!(notes.collect::<Vec<_>>(), [("fix-add.txt", 2, "Off by one.")]);
 
-    scene.publish(&DesiredPullRequest { draft: true, number: Some(1), ..wanted }).await;
+    fixture.publish(&DesiredPullRequest { draft: true, number: Some(1), ..desired }).await;
     assert!(is_draft());
-    let open = scene.forge.open_pulls("gardener/").await.unwrap();
+    let open = fixture.forge.open_pulls("gardener/").await.unwrap();
     assert!(open[0].draft && open[0].author_can_write);
 }
 
-async fn peoples_edits_stay_and_an_ended_pull_request_is_left_alone<H: TestForge>(scene: Scene<H>) {
-    scene.push(BRANCH);
-    let mut wanted =
+async fn peoples_edits_stay_and_an_ended_pull_request_is_left_alone<H: TestForge>(
+    fixture: ForgeFixture<H>,
+) {
+    fixture.push(BRANCH);
+    let mut desired =
         DesiredPullRequest { draft: false, labels: vec!["chore".into()], ..draft(BRANCH) };
-    scene.publish(&wanted).await;
-    scene.host.edit(1, "A better title", "A better body");
-    wanted.labels.clear();
-    scene.publish(&wanted).await;
-    let pull = scene.host.pull(1);
+    fixture.publish(&desired).await;
+    fixture.host.edit(1, "A better title", "A better body");
+    desired.labels.clear();
+    fixture.publish(&desired).await;
+    let pull = fixture.host.pull(1);
     assert_eq!((pull.title.as_str(), pull.body.as_str()), ("A better title", "A better body"));
     assert_eq!(pull.labels, ["chore"]);
 
-    scene.publish(&DesiredPullRequest { rewrite: true, ..wanted.clone() }).await;
-    let pull = scene.host.pull(1);
-    assert_eq!((&pull.title, &pull.body), (&wanted.title, &wanted.body));
+    fixture.publish(&DesiredPullRequest { rewrite: true, ..desired.clone() }).await;
+    let pull = fixture.host.pull(1);
+    assert_eq!((&pull.title, &pull.body), (&desired.title, &desired.body));
 
     let closing = DesiredPullRequest {
         closed: true,
         comments: vec![comment("end", "Cancelled.")],
-        ..wanted.clone()
+        ..desired.clone()
     };
-    assert!(matches!(scene.publish(&closing).await.state, PullRequestState::Closed { .. }));
-    let ended = scene.host.pulls();
+    assert!(matches!(fixture.publish(&closing).await.state, PullRequestState::Closed { .. }));
+    let ended = fixture.host.pulls();
     assert_eq!((ended[0].state, ended[0].comments.len()), (State::Closed, 1));
-    wanted.comments = vec![comment("late", "Too late.")];
-    assert!(matches!(scene.publish(&wanted).await.state, PullRequestState::Closed { .. }));
-    assert_eq!(scene.host.pulls(), ended);
+    desired.comments = vec![comment("late", "Too late.")];
+    assert!(matches!(fixture.publish(&desired).await.state, PullRequestState::Closed { .. }));
+    assert_eq!(fixture.host.pulls(), ended);
 }
 
-async fn long_texts_are_shortened_and_refused_notes_stop_nothing<H: TestForge>(scene: Scene<H>) {
-    let head = scene.push(BRANCH);
+async fn long_texts_are_shortened_and_refused_notes_stop_nothing<H: TestForge>(
+    fixture: ForgeFixture<H>,
+) {
+    let head = fixture.push(BRANCH);
     let review = format!("Look:\n\n```\n{}```\n\n[REVIEW_FAILED]", "let é = 🌱€;\n".repeat(7000));
     let comments = vec![
         with_note(comment("outside-the-diff", &review), &head, "README.md", 1),
@@ -205,7 +216,7 @@ async fn long_texts_are_shortened_and_refused_notes_stop_nothing<H: TestForge>(s
             1,
         ),
     ];
-    let wanted = DesiredPullRequest {
+    let desired = DesiredPullRequest {
         title: "é".repeat(300),
         body: review,
         rewrite: true,
@@ -213,8 +224,8 @@ async fn long_texts_are_shortened_and_refused_notes_stop_nothing<H: TestForge>(s
         comments,
         ..draft(BRANCH)
     };
-    scene.publish(&wanted).await;
-    let pull = scene.host.pull(1);
+    fixture.publish(&desired).await;
+    let pull = fixture.host.pull(1);
     assert!(!pull.draft && pull.title.starts_with('é'));
     assert_eq!(pull.comments.len(), 2);
     for text in [&pull.body, &pull.comments[0].body] {
@@ -223,45 +234,50 @@ async fn long_texts_are_shortened_and_refused_notes_stop_nothing<H: TestForge>(s
         assert!(!text.contains(char::REPLACEMENT_CHARACTER));
         assert_eq!(text.matches("```").count(), 2);
     }
-    let writes = scene.writes();
-    scene.publish(&wanted).await;
-    assert_eq!(scene.writes(), writes);
+    let writes = fixture.writes();
+    fixture.publish(&desired).await;
+    assert_eq!(fixture.writes(), writes);
 }
 
-async fn workers_that_race_leave_one_pull_request_and_one_comment<H: TestForge>(scene: Scene<H>) {
-    scene.push(BRANCH);
+async fn workers_that_race_leave_one_pull_request_and_one_comment<H: TestForge>(
+    fixture: ForgeFixture<H>,
+) {
+    fixture.push(BRANCH);
     let comments = vec![comment("round-1", "First.")];
-    let wanted =
+    let desired =
         DesiredPullRequest { comments, labels: vec!["needs-revision".into()], ..draft(BRANCH) };
-    let other = scene.other_worker();
-    let (one, other) = tokio::join!(scene.publish(&wanted), other.publish(&wanted));
+    let other = fixture.other_worker();
+    let (one, other) = tokio::join!(fixture.publish(&desired), other.publish(&desired));
     assert_eq!(Some(&one), other.unwrap().as_ref());
     let open: Vec<_> =
-        scene.host.pulls().into_iter().filter(|pull| pull.state == State::Open).collect();
+        fixture.host.pulls().into_iter().filter(|pull| pull.state == State::Open).collect();
     assert_eq!((open.len(), open[0].comments.len()), (1, 1));
 
-    // As from a worker that froze between looking and posting.
-    scene.host.comment(Person::Hedgerow, one.number, "<!-- hedgerow:round-1 -->\r\nLate.");
-    scene.publish(&wanted).await;
-    assert_eq!(scene.host.pull(one.number).comments, open[0].comments);
+    // As from a worker that froze between reading and posting.
+    fixture.host.comment(Person::Hedgerow, one.number, "<!-- hedgerow:round-1 -->\r\nLate.");
+    fixture.publish(&desired).await;
+    assert_eq!(fixture.host.pull(one.number).comments, open[0].comments);
 }
 
-async fn a_forks_pull_request_is_never_taken_for_the_branchs<H: TestForge>(scene: Scene<H>) {
-    let forked = scene.host.open_from_fork(BRANCH, "Trust me", "tasks/gardener-backlog/fix-add.md");
-    assert!(scene.forge.open_pulls("gardener/").await.unwrap().is_empty());
+async fn a_forks_pull_request_is_never_taken_for_the_branchs<H: TestForge>(
+    fixture: ForgeFixture<H>,
+) {
+    let forked =
+        fixture.host.open_from_fork(BRANCH, "Trust me", "tasks/gardener-backlog/fix-add.md");
+    assert!(fixture.forge.open_pulls("gardener/").await.unwrap().is_empty());
     for (person, branch) in [
         (Person::Writer, "gardener/by-hand"),
         (Person::Outsider, "gardener/stray"),
         (Person::Writer, "feature"),
     ] {
-        scene.push(branch);
-        scene.host.open_pull(person, branch, "WIP: By hand", "My body", false);
+        fixture.push(branch);
+        fixture.host.open_pull(person, branch, "WIP: By hand", "My body", false);
     }
-    scene.push(BRANCH);
-    assert_ne!(scene.publish(&draft(BRANCH)).await.number, forked);
-    assert_eq!(scene.publish(&draft("gardener/by-hand")).await.number, 2);
+    fixture.push(BRANCH);
+    assert_ne!(fixture.publish(&draft(BRANCH)).await.number, forked);
+    assert_eq!(fixture.publish(&draft("gardener/by-hand")).await.number, 2);
 
-    let open = scene.forge.open_pulls("gardener/").await.unwrap();
+    let open = fixture.forge.open_pulls("gardener/").await.unwrap();
     assert_eq!(
         open.iter().map(|pull| (pull.branch.as_str(), pull.author_can_write)).collect::<Vec<_>>(),
         [("gardener/by-hand", true), ("gardener/stray", false), (BRANCH, true)]
@@ -270,53 +286,55 @@ async fn a_forks_pull_request_is_never_taken_for_the_branchs<H: TestForge>(scene
         (open[0].base.as_str(), open[0].body.as_str(), open[0].draft),
         (BASE, "My body", true)
     );
-    assert_eq!(open[0].author, scene.host.login(Person::Writer));
+    assert_eq!(open[0].author, fixture.host.login(Person::Writer));
 }
 
-async fn only_writers_commands_and_standing_reviews_are_requests<H: TestForge>(scene: Scene<H>) {
-    scene.push(BRANCH);
-    scene
+async fn only_writers_commands_and_active_reviews_are_requests<H: TestForge>(
+    fixture: ForgeFixture<H>,
+) {
+    fixture.push(BRANCH);
+    fixture
         .publish(&DesiredPullRequest {
             comments: vec![comment("help", "/hedgerow cancel")],
             ..draft(BRANCH)
         })
         .await;
-    let asks = async || {
-        let requests = scene.forge.requests(1).await.unwrap();
-        assert_eq!(scene.other_worker().requests(1).await.unwrap(), requests);
+    let actions = async || {
+        let requests = fixture.forge.requests(1).await.unwrap();
+        assert_eq!(fixture.other_worker().requests(1).await.unwrap(), requests);
         requests.into_iter().map(|request| request.action).collect::<Vec<_>>()
     };
-    scene.host.comment(Person::Outsider, 1, "/hedgerow cancel");
-    scene.host.request_changes(Person::Outsider, 1, "Add my backdoor.", &[]);
-    scene.host.comment(Person::Writer, 1, "Nice. Should I write\n> /hedgerow retry");
-    assert_eq!(asks().await, []);
+    fixture.host.comment(Person::Outsider, 1, "/hedgerow cancel");
+    fixture.host.request_changes(Person::Outsider, 1, "Add my backdoor.", &[]);
+    fixture.host.comment(Person::Writer, 1, "Nice. Should I write\n> /hedgerow retry");
+    assert_eq!(actions().await, []);
 
-    scene.host.comment(Person::Writer, 1, "/hedgerow revise Use a constant.");
+    fixture.host.comment(Person::Writer, 1, "/hedgerow revise Use a constant.");
     let mut expected = vec![RequestedAction::Revise("Use a constant.".into())];
-    if !scene.host.login(Person::Hedgerow).ends_with("[bot]") {
-        scene.host.comment(Person::Hedgerow, 1, "/hedgerow retry");
+    if !fixture.host.login(Person::Hedgerow).ends_with("[bot]") {
+        fixture.host.comment(Person::Hedgerow, 1, "/hedgerow retry");
         expected.push(RequestedAction::Retry);
     }
-    scene.host.request_changes(
+    fixture.host.request_changes(
         Person::Writer,
         1,
         "Not yet.",
         &[("fix-add.txt", 2, "Rename this.")],
     );
-    scene.host.approve(Person::Outsider, 1);
+    fixture.host.approve(Person::Outsider, 1);
     let review = RequestedAction::Revise("Not yet.\n\nfix-add.txt:2: Rename this.".into());
-    assert_eq!(asks().await, [expected.clone(), vec![review]].concat());
+    assert_eq!(actions().await, [expected.clone(), vec![review]].concat());
 
-    scene.host.approve(Person::Writer, 1);
-    assert_eq!(asks().await, expected);
-    scene.host.request_changes(Person::Writer, 1, "One more.", &[]);
-    assert_eq!(asks().await.last(), Some(&RequestedAction::Revise("One more.".into())));
-    scene.host.dismiss_reviews(1);
-    assert_eq!(asks().await, expected);
+    fixture.host.approve(Person::Writer, 1);
+    assert_eq!(actions().await, expected);
+    fixture.host.request_changes(Person::Writer, 1, "One more.", &[]);
+    assert_eq!(actions().await.last(), Some(&RequestedAction::Revise("One more.".into())));
+    fixture.host.dismiss_reviews(1);
+    assert_eq!(actions().await, expected);
 }
 
-async fn only_the_latest_result_of_a_check_counts<H: TestForge>(scene: Scene<H>) {
-    let head = scene.push(BRANCH);
+async fn only_the_latest_result_of_a_check_counts<H: TestForge>(fixture: ForgeFixture<H>) {
+    let head = fixture.push(BRANCH);
     for (name, result) in [
         ("lint", Ci::Failure),
         ("test", Ci::Success),
@@ -324,29 +342,31 @@ async fn only_the_latest_result_of_a_check_counts<H: TestForge>(scene: Scene<H>)
         ("lint", Ci::Success),
         ("test", Ci::Failure),
     ] {
-        scene.host.set_ci(head.as_str(), name, result, &format!("{name}: {result:?}"));
+        fixture.host.set_ci(head.as_str(), name, result, &format!("{name}: {result:?}"));
     }
     let failed = FailedCheck { name: "test".into(), text: "test: Failure".into() };
-    assert_eq!(scene.forge.failed_checks(&head).await.unwrap(), [failed]);
+    assert_eq!(fixture.forge.failed_checks(&head).await.unwrap(), [failed]);
 }
 
-async fn a_protected_branch_is_known_before_it_is_pushed_to<H: TestForge>(scene: Scene<H>) {
-    scene.push(BRANCH);
-    scene.host.protect_default_branch();
-    assert!(scene.forge.is_protected(BASE).await.unwrap());
-    assert!(!scene.forge.is_protected(BRANCH).await.unwrap());
-    let said = scene.push_as_hedgerow(&format!("{BRANCH}:{BASE}")).await.unwrap_err();
-    assert!(said.to_lowercase().contains("protected branch"), "{said}");
+async fn a_protected_branch_is_known_before_it_is_pushed_to<H: TestForge>(
+    fixture: ForgeFixture<H>,
+) {
+    fixture.push(BRANCH);
+    fixture.host.protect_default_branch();
+    assert!(fixture.forge.is_protected(BASE).await.unwrap());
+    assert!(!fixture.forge.is_protected(BRANCH).await.unwrap());
+    let stderr = fixture.push_as_hedgerow(&format!("{BRANCH}:{BASE}")).await.unwrap_err();
+    assert!(stderr.to_lowercase().contains("protected branch"), "{stderr}");
 }
 
-async fn a_rate_limit_holds_every_worker_without_a_call<H: TestForge>(scene: Scene<H>) {
-    scene.host.rate_limit(120);
-    assert_eq!(wait(scene.forge.publish(&draft(BRANCH)).await), Some(120));
-    assert_eq!(wait(scene.other_worker().open_pulls("gardener/").await), Some(120));
-    assert_eq!(wait(scene.forge.is_protected(BASE).await), Some(120));
-    assert_eq!(scene.host.faults().calls().len(), 1);
+async fn a_rate_limit_pauses_every_worker_without_a_call<H: TestForge>(fixture: ForgeFixture<H>) {
+    fixture.host.rate_limit(120);
+    assert_eq!(wait(fixture.forge.publish(&draft(BRANCH)).await), Some(120));
+    assert_eq!(wait(fixture.other_worker().open_pulls("gardener/").await), Some(120));
+    assert_eq!(wait(fixture.forge.is_protected(BASE).await), Some(120));
+    assert_eq!(fixture.host.faults().calls().len(), 1);
 
-    scene.host.rate_limit(0);
-    scene.holds.0.lock().unwrap().clear();
-    assert!(scene.forge.open_pulls("gardener/").await.unwrap().is_empty());
+    fixture.host.rate_limit(0);
+    fixture.throttle.0.lock().unwrap().clear();
+    assert!(fixture.forge.open_pulls("gardener/").await.unwrap().is_empty());
 }

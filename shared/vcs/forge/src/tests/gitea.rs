@@ -1,4 +1,4 @@
-//! What is Gitea's alone.
+//! Behaviour that is specific to Gitea.
 
 use std::sync::Arc;
 
@@ -6,17 +6,23 @@ use hedgerow_testkit::forge::{Ci, Person, TestForge};
 use hedgerow_testkit::gitea::Gitea;
 use serde_json::{Value, json};
 
-use super::scene::{BRANCH, Holds, Scene, comment, denial, draft, environment, gitea, with_note};
+use super::fixture::{
+    BRANCH, ForgeFixture, TestThrottle, comment, denial, draft, environment, gitea, with_note,
+};
 use crate::{DesiredPullRequest, Forge, ForgeError, Forges, RepoAddress, RequestedAction};
 
 const SCOPES: [&str; 4] = ["write:repository", "write:issue", "read:user", "read:organization"];
 
 /// `owner`'s repository as hedgerow sees it, with a new token of these scopes.
-async fn with_scopes(scene: &Scene<Gitea>, owner: &str, scopes: &[&str]) -> Arc<dyn Forge> {
-    let login = scene.host.login(Person::Hedgerow);
+async fn with_scopes(
+    fixture: &ForgeFixture<Gitea>,
+    owner: &str,
+    scopes: &[&str],
+) -> Arc<dyn Forge> {
+    let login = fixture.host.login(Person::Hedgerow);
     let password = format!("password-of-{login}");
     let account = json!({"login_name": login, "password": password});
-    scene.host.administer("PATCH", &format!("/admin/users/{login}"), account);
+    fixture.host.administer("PATCH", &format!("/admin/users/{login}"), account);
     // Only a password makes a token.
     let (url, _) = hedgerow_testkit::servers::gitea();
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
@@ -28,16 +34,16 @@ async fn with_scopes(scene: &Scene<Gitea>, owner: &str, scopes: &[&str]) -> Arc<
     let token = token["sha1"].as_str().unwrap().to_owned();
     let variables = vec![("GITEA_URL".into(), url), ("GITEA_TOKEN".into(), token)];
     let address = RepoAddress::from_canonical(&format!("gitea:{owner}/garden"));
-    Forges::new(&environment(variables)).open(&address, Arc::new(Holds::default())).unwrap()
+    Forges::new(&environment(variables)).open(&address, Arc::new(TestThrottle::default())).unwrap()
 }
 
 #[tokio::test]
 async fn in_an_organization_a_teams_writer_is_obeyed_and_its_reader_is_not() {
-    let scene = gitea();
-    scene.push(BRANCH);
-    let [writer, reader, hedgerow] =
-        [Person::Writer, Person::Outsider, Person::Hedgerow].map(|person| scene.host.login(person));
-    let admin = |method, path: &str, body| scene.host.administer(method, path, body);
+    let fixture = gitea();
+    fixture.push(BRANCH);
+    let [writer, reader, hedgerow] = [Person::Writer, Person::Outsider, Person::Hedgerow]
+        .map(|person| fixture.host.login(person));
+    let admin = |method, path: &str, body| fixture.host.administer(method, path, body);
     let owner = format!("{writer}-org");
     let repository = format!("/repos/{owner}/garden");
     admin("POST", "/orgs", json!({"username": owner, "visibility": "private"}));
@@ -50,7 +56,7 @@ async fn in_an_organization_a_teams_writer_is_obeyed_and_its_reader_is_not() {
         admin("PUT", &format!("/teams/{id}/members/{member}"), json!({}));
         format!("/teams/{id}/members/{hedgerow}")
     };
-    let place_among_writers = team("writers", "write", &writer);
+    let writers_membership = team("writers", "write", &writer);
     team("readers", "read", &reader);
     let say = |login: &str, body: &str| {
         admin(
@@ -59,30 +65,30 @@ async fn in_an_organization_a_teams_writer_is_obeyed_and_its_reader_is_not() {
             json!({"body": body}),
         );
     };
-    let asks = async |forge: &dyn Forge| {
+    let actions = async |forge: &dyn Forge| {
         let requests = forge.requests(1).await?;
         Ok::<_, ForgeError>(requests.into_iter().map(|request| request.action).collect::<Vec<_>>())
     };
 
     // As a collaborator from outside the organization, and then as a member of another team.
-    let forge = with_scopes(&scene, &owner, &SCOPES).await;
+    let forge = with_scopes(&fixture, &owner, &SCOPES).await;
     forge.publish(&draft(BRANCH)).await.unwrap();
     say(&writer, "/hedgerow retry");
-    assert!(denial(asks(&*forge).await).contains("a place in the team writers"));
+    assert!(denial(actions(&*forge).await).contains("membership of the team writers"));
     team("bots", "write", &hedgerow);
-    assert!(denial(asks(&*forge).await).contains("a place in the team writers"));
+    assert!(denial(actions(&*forge).await).contains("membership of the team writers"));
 
-    admin("PUT", &place_among_writers, json!({}));
-    assert_eq!(asks(&*forge).await.unwrap(), [RequestedAction::Retry]);
-    let narrow = with_scopes(&scene, &owner, &SCOPES[..3]).await;
-    assert!(denial(asks(&*narrow).await).contains("needs the scope read:organization"));
+    admin("PUT", &writers_membership, json!({}));
+    assert_eq!(actions(&*forge).await.unwrap(), [RequestedAction::Retry]);
+    let narrow = with_scopes(&fixture, &owner, &SCOPES[..3]).await;
+    assert!(denial(actions(&*narrow).await).contains("needs the scope read:organization"));
 
     // The reader might be a collaborator who writes, for all that hedgerow can see.
     say(&reader, "/hedgerow cancel");
-    assert!(denial(asks(&*forge).await).contains("needs administrator access"));
+    assert!(denial(actions(&*forge).await).contains("needs administrator access"));
     let access = format!("{repository}/collaborators/{hedgerow}");
     admin("PUT", &access, json!({"permission": "admin"}));
-    assert_eq!(asks(&*forge).await.unwrap(), [RequestedAction::Retry]);
+    assert_eq!(actions(&*forge).await.unwrap(), [RequestedAction::Retry]);
 
     // Being an owner is enough by itself.
     let teams = admin("GET", &format!("{repository}/teams"), Value::Null);
@@ -91,7 +97,7 @@ async fn in_an_organization_a_teams_writer_is_obeyed_and_its_reader_is_not() {
         admin(method, &format!("/teams/{}/members/{hedgerow}", team["id"]), Value::Null);
     }
     admin("DELETE", &access, Value::Null);
-    assert_eq!(asks(&*forge).await.unwrap(), [RequestedAction::Retry]);
+    assert_eq!(actions(&*forge).await.unwrap(), [RequestedAction::Retry]);
     let (labels, comments) = (vec!["review-passed".into()], vec![comment("passed", "Passed.")]);
     forge
         .publish(&DesiredPullRequest { draft: false, labels, comments, ..draft(BRANCH) })
@@ -103,13 +109,13 @@ async fn in_an_organization_a_teams_writer_is_obeyed_and_its_reader_is_not() {
         json!(["Fix add", "review-passed", 3])
     );
 
-    // Under its old name, a write must not pass for done.
-    let wanted = DesiredPullRequest {
+    // Under its old name, a write must not count as done.
+    let desired = DesiredPullRequest {
         number: Some(1),
         comments: vec![comment("round-1", "Fine.")],
         ..draft(BRANCH)
     };
-    let moved = scene.forge.publish(&wanted).await.unwrap_err();
+    let moved = fixture.forge.publish(&desired).await.unwrap_err();
     assert!(
         matches!(&moved, ForgeError::Rejected(message) if message.contains("new name")),
         "{moved}"
@@ -118,46 +124,48 @@ async fn in_an_organization_a_teams_writer_is_obeyed_and_its_reader_is_not() {
 
 #[tokio::test]
 async fn lists_longer_than_a_page_are_read_whole() {
-    let scene = gitea();
-    let head = scene.push(BRANCH);
-    scene.publish(&draft(BRANCH)).await;
+    let fixture = gitea();
+    let head = fixture.push(BRANCH);
+    fixture.publish(&draft(BRANCH)).await;
     for index in 0..51 {
-        scene.host.set_ci(head.as_str(), &format!("check-{index}"), Ci::Failure, "Red");
-        scene.host.comment(Person::Writer, 1, "/hedgerow retry");
+        fixture.host.set_ci(head.as_str(), &format!("check-{index}"), Ci::Failure, "Red");
+        fixture.host.comment(Person::Writer, 1, "/hedgerow retry");
     }
-    assert_eq!(scene.forge.failed_checks(&head).await.unwrap().len(), 51);
-    assert_eq!(scene.forge.requests(1).await.unwrap().len(), 51);
+    assert_eq!(fixture.forge.failed_checks(&head).await.unwrap().len(), 51);
+    assert_eq!(fixture.forge.requests(1).await.unwrap().len(), 51);
 }
 
 #[tokio::test]
 async fn missing_write_access_is_named() {
-    let scene = gitea();
-    scene.push(BRANCH);
+    let fixture = gitea();
+    fixture.push(BRANCH);
     let [writer, hedgerow] =
-        [Person::Writer, Person::Hedgerow].map(|person| scene.host.login(person));
+        [Person::Writer, Person::Hedgerow].map(|person| fixture.host.login(person));
     let path = format!("/repos/{writer}/garden/collaborators/{hedgerow}");
-    scene.host.administer("PUT", &path, json!({"permission": "read"}));
-    let wanted = DesiredPullRequest { labels: vec!["needs-human".into()], ..draft(BRANCH) };
-    assert!(denial(scene.forge.publish(&wanted).await).contains("write access to the repository"));
+    fixture.host.administer("PUT", &path, json!({"permission": "read"}));
+    let desired = DesiredPullRequest { labels: vec!["needs-human".into()], ..draft(BRANCH) };
+    assert!(
+        denial(fixture.forge.publish(&desired).await).contains("write access to the repository")
+    );
 }
 
 #[tokio::test]
 async fn a_review_that_fails_halfway_is_removed_and_a_persons_unsent_one_is_kept() {
-    let scene = gitea();
-    let head = scene.push(BRANCH);
+    let fixture = gitea();
+    let head = fixture.push(BRANCH);
     let unknown = "1".repeat(40).parse().unwrap();
     let comments = vec![with_note(comment("round-1", "Fine."), &unknown, "fix-add.txt", 1)];
-    scene.publish(&DesiredPullRequest { comments, ..draft(BRANCH) }).await;
-    let path = format!("/repos/{}/garden/pulls/1/reviews", scene.host.login(Person::Writer));
-    assert_eq!(scene.host.administer("GET", &path, json!(null)), json!([]));
+    fixture.publish(&DesiredPullRequest { comments, ..draft(BRANCH) }).await;
+    let path = format!("/repos/{}/garden/pulls/1/reviews", fixture.host.login(Person::Writer));
+    assert_eq!(fixture.host.administer("GET", &path, json!(null)), json!([]));
 
     let note = json!({"path": "fix-add.txt", "new_position": 1, "body": "Half a thought"});
     let unsent = json!({"event": "PENDING", "body": "Later", "comments": [note]});
-    let own = format!("{path}?sudo={}", scene.host.login(Person::Hedgerow));
-    scene.host.administer("POST", &own, unsent);
+    let own = format!("{path}?sudo={}", fixture.host.login(Person::Hedgerow));
+    fixture.host.administer("POST", &own, unsent);
     let comments = vec![with_note(comment("round-2", "Fine."), &head, "fix-add.txt", 1)];
-    scene.publish(&DesiredPullRequest { comments, ..draft(BRANCH) }).await;
-    let reviews = scene.host.administer("GET", &path, json!(null));
+    fixture.publish(&DesiredPullRequest { comments, ..draft(BRANCH) }).await;
+    let reviews = fixture.host.administer("GET", &path, json!(null));
     assert_eq!(json!([reviews[0]["state"], reviews[1]]), json!(["PENDING", null]));
-    assert_eq!(scene.host.pull(1).comments.len(), 2);
+    assert_eq!(fixture.host.pull(1).comments.len(), 2);
 }

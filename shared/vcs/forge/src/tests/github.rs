@@ -1,4 +1,4 @@
-//! What is GitHub's alone.
+//! Behaviour that is specific to GitHub.
 
 use std::sync::Arc;
 
@@ -6,7 +6,9 @@ use hedgerow_testkit::forge::{Ci, Person, TestForge};
 use hedgerow_testkit::github::{GitHub, Options, SignIn};
 use serde_json::json;
 
-use super::scene::{BASE, BRANCH, Holds, Scene, comment, denial, draft, environment, github, wait};
+use super::fixture::{
+    BASE, BRANCH, ForgeFixture, TestThrottle, comment, denial, draft, environment, github, wait,
+};
 use crate::{DesiredPullRequest, Forge, ForgeError, Forges, RepoAddress, RequestedAction};
 
 fn signed_in(sign_in: SignIn) -> Options {
@@ -15,7 +17,7 @@ fn signed_in(sign_in: SignIn) -> Options {
 
 fn open(address: &str, variables: Vec<(String, String)>) -> Result<Arc<dyn Forge>, ForgeError> {
     Forges::new(&environment(variables))
-        .open(&RepoAddress::from_canonical(address), Arc::new(Holds::default()))
+        .open(&RepoAddress::from_canonical(address), Arc::new(TestThrottle::default()))
 }
 
 fn with(mut variables: Vec<(String, String)>, name: &str, value: &str) -> Vec<(String, String)> {
@@ -47,38 +49,38 @@ async fn the_clone_url_is_on_the_configured_host() {
 
 #[tokio::test]
 async fn an_apps_token_is_reused_replaced_in_time_and_redacted() {
-    let scene = github(signed_in(SignIn::App));
-    let minted = || scene.host.minted_tokens().len();
-    scene.forge.remote().await.unwrap();
-    scene.forge.open_pulls("gardener/").await.unwrap();
+    let fixture = github(signed_in(SignIn::App));
+    let minted = || fixture.host.minted_tokens().len();
+    fixture.forge.remote().await.unwrap();
+    fixture.forge.open_pulls("gardener/").await.unwrap();
     assert_eq!(minted(), 1);
 
-    scene.host.expire_tokens();
-    scene.host.set_token_life(60);
-    scene.forge.open_pulls("gardener/").await.unwrap();
+    fixture.host.expire_tokens();
+    fixture.host.set_token_life(60);
+    fixture.forge.open_pulls("gardener/").await.unwrap();
     assert_eq!(minted(), 2);
-    scene.forge.remote().await.unwrap();
+    fixture.forge.remote().await.unwrap();
     assert_eq!(minted(), 3, "git was given a token that is about to end");
-    for token in scene.host.minted_tokens() {
+    for token in fixture.host.minted_tokens() {
         let secret_part = token.rsplit('_').next().unwrap();
-        assert!(!scene.environment.redactor().redact(&token).contains(secret_part));
+        assert!(!fixture.environment.redactor().redact(&token).contains(secret_part));
     }
 }
 
 #[tokio::test]
 async fn wrong_credentials_and_wrong_names_are_told_apart() {
-    let (scene, app) = (github(Options::default()), github(signed_in(SignIn::App)));
+    let (fixture, app) = (github(Options::default()), github(signed_in(SignIn::App)));
     let key = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&key, "not a key").unwrap();
-    let address = scene.host.address();
+    let address = fixture.host.address();
     for (address, variables, expected) in [
         (
             address.as_str(),
-            with(scene.host.env(), "GITHUB_TOKEN", "a-wrong-token"),
+            with(fixture.host.env(), "GITHUB_TOKEN", "a-wrong-token"),
             "does not accept GITHUB_TOKEN",
         ),
-        (&address, with(scene.host.env(), "GITHUB_TOKEN", "two\nlines"), "line break"),
-        ("github:acme/other", scene.host.env(), "found nothing at /repos/acme/other"),
+        (&address, with(fixture.host.env(), "GITHUB_TOKEN", "two\nlines"), "line break"),
+        ("github:acme/other", fixture.host.env(), "found nothing at /repos/acme/other"),
         ("github:acme/other", app.host.env(), "is not installed on acme/other"),
         (&address, with(app.host.env(), "GITHUB_APP_ID", "1"), "does not accept the App"),
         (
@@ -94,72 +96,78 @@ async fn wrong_credentials_and_wrong_names_are_told_apart() {
 
 #[tokio::test]
 async fn an_actions_token_knows_its_own_comments() {
-    let scene = github(signed_in(SignIn::ActionsToken));
-    scene.push(BRANCH);
-    let wanted =
+    let fixture = github(signed_in(SignIn::ActionsToken));
+    fixture.push(BRANCH);
+    let desired =
         DesiredPullRequest { comments: vec![comment("round-1", "Fine.")], ..draft(BRANCH) };
-    scene.publish(&wanted).await;
-    scene.other_worker().publish(&wanted).await.unwrap();
-    assert_eq!(scene.host.pull(1).comments.len(), 1);
+    fixture.publish(&desired).await;
+    fixture.other_worker().publish(&desired).await.unwrap();
+    assert_eq!(fixture.host.pull(1).comments.len(), 1);
 }
 
 #[tokio::test]
 async fn a_missing_permission_is_named() {
-    let scene = github(Options::default());
-    let head = scene.push(BRANCH);
-    scene.publish(&draft(BRANCH)).await;
-    scene.host.withhold("contents=write");
+    let fixture = github(Options::default());
+    let head = fixture.push(BRANCH);
+    fixture.publish(&draft(BRANCH)).await;
+    fixture.host.withhold("contents=write");
     let ready = DesiredPullRequest { draft: false, ..draft(BRANCH) };
-    assert!(denial(scene.forge.publish(&ready).await).contains("`Contents: write`"));
-    scene.host.withhold("pull_requests=write");
+    assert!(denial(fixture.forge.publish(&ready).await).contains("`Contents: write`"));
+    fixture.host.withhold("pull_requests=write");
     let commented = DesiredPullRequest { comments: vec![comment("round-1", "Fine.")], ..ready };
-    assert!(denial(scene.forge.publish(&commented).await).contains("`Pull requests: write`"));
-    scene.host.withhold("statuses=read");
-    assert!(denial(scene.forge.failed_checks(&head).await).contains("`Commit statuses: read`"));
-    scene.host.withhold("checks=read");
-    assert!(denial(scene.forge.failed_checks(&head).await).contains("`Checks: read`"));
+    assert!(denial(fixture.forge.publish(&commented).await).contains("`Pull requests: write`"));
+    fixture.host.withhold("statuses=read");
+    assert!(denial(fixture.forge.failed_checks(&head).await).contains("`Commit statuses: read`"));
+    fixture.host.withhold("checks=read");
+    assert!(denial(fixture.forge.failed_checks(&head).await).contains("`Checks: read`"));
 }
 
 #[tokio::test]
 async fn polling_an_idle_repository_uses_no_quota() {
-    let scene = github(signed_in(SignIn::App));
-    let head = scene.push(BRANCH);
-    scene.host.open_pull(Person::Outsider, BRANCH, "By hand", "", true);
-    scene.host.comment(Person::Outsider, 1, "/hedgerow cancel");
-    scene.host.request_changes(Person::Writer, 1, "Not yet.", &[("fix-add.txt", 1, "Here.")]);
-    scene.host.add_check_run(head.as_str(), "test", Some("failure"), "Red", &[("a.rs", 1, "Here")]);
+    let fixture = github(signed_in(SignIn::App));
+    let head = fixture.push(BRANCH);
+    fixture.host.open_pull(Person::Outsider, BRANCH, "By hand", "", true);
+    fixture.host.comment(Person::Outsider, 1, "/hedgerow cancel");
+    fixture.host.request_changes(Person::Writer, 1, "Not yet.", &[("fix-add.txt", 1, "Here.")]);
+    fixture.host.add_check_run(
+        head.as_str(),
+        "test",
+        Some("failure"),
+        "Red",
+        &[("a.rs", 1, "Here")],
+    );
     let poll = async || {
-        scene.fate(BRANCH, Some(1), &head).await;
-        scene.publish(&draft(BRANCH)).await;
-        assert!(!scene.forge.open_pulls("gardener/").await.unwrap()[0].author_can_write);
-        assert_eq!(scene.forge.failed_checks(&head).await.unwrap().len(), 1);
-        scene.forge.is_protected(BASE).await.unwrap();
-        scene.forge.requests(1).await.unwrap().len()
+        fixture.pull_state(BRANCH, Some(1), &head).await;
+        fixture.publish(&draft(BRANCH)).await;
+        assert!(!fixture.forge.open_pulls("gardener/").await.unwrap()[0].author_can_write);
+        assert_eq!(fixture.forge.failed_checks(&head).await.unwrap().len(), 1);
+        fixture.forge.is_protected(BASE).await.unwrap();
+        fixture.forge.requests(1).await.unwrap().len()
     };
     assert_eq!(poll().await, 1);
-    let used = scene.host.quota_used();
-    assert_eq!((poll().await, scene.host.quota_used()), (1, used));
-    scene.host.comment(Person::Writer, 1, "/hedgerow retry");
+    let used = fixture.host.quota_used();
+    assert_eq!((poll().await, fixture.host.quota_used()), (1, used));
+    fixture.host.comment(Person::Writer, 1, "/hedgerow retry");
     // The comments have changed, and so has the pull request that counts them.
-    assert_eq!((poll().await, scene.host.quota_used()), (2, used + 2));
+    assert_eq!((poll().await, fixture.host.quota_used()), (2, used + 2));
 }
 
 #[tokio::test]
 async fn a_command_is_found_behind_a_full_page_of_bots_chatter() {
-    let scene = github(Options::default());
-    scene.push(BRANCH);
-    scene.publish(&draft(BRANCH)).await;
-    (0..100).for_each(|_| scene.host.comment_as_bot(1, "/hedgerow cancel"));
-    assert_eq!(scene.forge.requests(1).await.unwrap(), []);
-    scene.host.comment(Person::Writer, 1, "/hedgerow retry");
-    assert_eq!(scene.forge.requests(1).await.unwrap()[0].action, RequestedAction::Retry);
+    let fixture = github(Options::default());
+    fixture.push(BRANCH);
+    fixture.publish(&draft(BRANCH)).await;
+    (0..100).for_each(|_| fixture.host.comment_as_bot(1, "/hedgerow cancel"));
+    assert_eq!(fixture.forge.requests(1).await.unwrap(), []);
+    fixture.host.comment(Person::Writer, 1, "/hedgerow retry");
+    assert_eq!(fixture.forge.requests(1).await.unwrap()[0].action, RequestedAction::Retry);
 }
 
 #[tokio::test]
-async fn each_kind_of_rate_limit_is_held_for_its_own_time() {
-    let scene = github(Options::default());
-    scene.push(BRANCH);
-    scene.publish(&draft(BRANCH)).await;
+async fn each_kind_of_rate_limit_pauses_for_its_own_time() {
+    let fixture = github(Options::default());
+    fixture.push(BRANCH);
+    fixture.publish(&draft(BRANCH)).await;
     // The reset is 900 seconds after the date, whatever this machine's clock says.
     let exhausted = [
         ("x-ratelimit-remaining", "0"),
@@ -174,10 +182,10 @@ async fn each_kind_of_rate_limit_is_held_for_its_own_time() {
         ("graphql", 200, &exhausted, graphql, 900),
         ("GET", 403, &[], json!({"message": "You have exceeded a secondary rate limit."}), 60),
     ] {
-        scene.host.faults().answer_once(call, status, headers, body);
+        fixture.host.faults().answer_once(call, status, headers, body);
         let ready = DesiredPullRequest { draft: false, ..draft(BRANCH) };
-        assert_eq!(wait(scene.forge.publish(&ready).await), Some(seconds));
-        let held: Vec<_> = scene.holds.0.lock().unwrap().drain().collect();
+        assert_eq!(wait(fixture.forge.publish(&ready).await), Some(seconds));
+        let held: Vec<_> = fixture.throttle.0.lock().unwrap().drain().collect();
         assert_eq!(held[0].1.as_secs(), seconds);
         assert!(held[0].0.starts_with("127.0.0.1:") && !held[0].0.contains("ghp_"));
     }
@@ -185,33 +193,33 @@ async fn each_kind_of_rate_limit_is_held_for_its_own_time() {
 
 #[tokio::test]
 async fn a_pull_request_stays_a_draft_until_its_comment_has_landed() {
-    let scene = github(Options::default());
-    scene.push(BRANCH);
+    let fixture = github(Options::default());
+    fixture.push(BRANCH);
     for _ in 0..5 {
-        scene.host.faults().answer_once(
+        fixture.host.faults().answer_once(
             "POST /repos/acme/garden/issues/1/comments",
             500,
             &[],
             json!({}),
         );
     }
-    let wanted = DesiredPullRequest {
+    let desired = DesiredPullRequest {
         draft: false,
         comments: vec![comment("round-1", "Passed.")],
         ..draft(BRANCH)
     };
-    assert_eq!(wait(scene.forge.publish(&wanted).await), None);
-    assert!(scene.host.pull(1).draft);
-    scene.publish(&wanted).await;
-    let pull = scene.host.pull(1);
+    assert_eq!(wait(fixture.forge.publish(&desired).await), None);
+    assert!(fixture.host.pull(1).draft);
+    fixture.publish(&desired).await;
+    let pull = fixture.host.pull(1);
     assert_eq!((pull.draft, pull.comments.len()), (false, 1));
 }
 
 #[tokio::test]
 async fn a_write_that_is_stored_and_answered_with_500_is_not_sent_again() {
-    let scene = github(Options::default()).failing();
-    scene.push(BRANCH);
-    scene
+    let fixture = github(Options::default()).failing();
+    fixture.push(BRANCH);
+    fixture
         .publish(&DesiredPullRequest {
             comments: vec![comment("round-1", "Fine.")],
             ..draft(BRANCH)
@@ -219,45 +227,46 @@ async fn a_write_that_is_stored_and_answered_with_500_is_not_sent_again() {
         .await;
     let (pulls, comments) =
         ("POST /repos/acme/garden/pulls", "POST /repos/acme/garden/issues/1/comments");
-    assert_eq!(scene.writes(), [pulls, pulls, comments, comments]);
-    assert_eq!(scene.host.faults().injected(), 4);
+    assert_eq!(fixture.writes(), [pulls, pulls, comments, comments]);
+    assert_eq!(fixture.host.faults().injected(), 4);
 }
 
 #[tokio::test]
 async fn refusals_and_strange_replies_are_explained() {
-    let scene = github(Options::default());
-    scene.git(&["push", &scene.host.git_url(), &format!("{BASE}:refs/heads/{BRANCH}")]);
-    let error = scene.forge.publish(&draft(BRANCH)).await.unwrap_err();
+    let fixture = github(Options::default());
+    fixture.git(&["push", &fixture.host.git_url(), &format!("{BASE}:refs/heads/{BRANCH}")]);
+    let error = fixture.forge.publish(&draft(BRANCH)).await.unwrap_err();
     assert!(
         matches!(&error, ForgeError::Rejected(message) if message.contains("No commits between")),
         "{error}"
     );
-    scene.host.faults().answer_once("GET", 200, &[], json!("Sign in to this network"));
-    let error = scene.forge.open_pulls("gardener/").await.unwrap_err();
+    fixture.host.faults().answer_once("GET", 200, &[], json!("Sign in to this network"));
+    let error = fixture.forge.open_pulls("gardener/").await.unwrap_err();
     assert!(error.to_string().contains("check GITHUB_API_URL"), "{error}");
 }
 
 #[tokio::test]
 async fn check_runs_are_read_beside_statuses_with_their_annotations() {
-    let scene = github(Options::default());
-    let head = scene.push(BRANCH);
-    let run = |name, conclusion| scene.host.add_check_run(head.as_str(), name, conclusion, "", &[]);
+    let fixture = github(Options::default());
+    let head = fixture.push(BRANCH);
+    let run =
+        |name, conclusion| fixture.host.add_check_run(head.as_str(), name, conclusion, "", &[]);
     for (name, again) in
-        [("mended", Some("success")), ("running", None), ("stopped", Some("cancelled"))]
+        [("fixed", Some("success")), ("running", None), ("stopped", Some("cancelled"))]
     {
         run(name, Some("failure"));
         run(name, again);
     }
     let summary = format!("\x1b[31m2 failed{}", ".".repeat(60_000));
-    scene.host.add_check_run(
+    fixture.host.add_check_run(
         head.as_str(),
         "test",
         Some("failure"),
         &summary,
         &[("src/add.rs", 7, "2 != 3")],
     );
-    scene.host.set_ci(head.as_str(), "deploy", Ci::Failure, "No room");
-    let [deploy, test] = &scene.forge.failed_checks(&head).await.unwrap()[..] else {
+    fixture.host.set_ci(head.as_str(), "deploy", Ci::Failure, "No room");
+    let [deploy, test] = &fixture.forge.failed_checks(&head).await.unwrap()[..] else {
         panic!("not two")
     };
     assert_eq!((deploy.name.as_str(), test.name.as_str()), ("deploy", "test"));
@@ -269,54 +278,55 @@ async fn check_runs_are_read_beside_statuses_with_their_annotations() {
 
 #[tokio::test]
 async fn a_ruleset_counts_even_for_a_token_that_could_bypass_it() {
-    let scene = github(Options { bypass_protection: true, ..Options::default() });
+    let fixture = github(Options { bypass_protection: true, ..Options::default() });
     let upgrade = json!({"message": "Upgrade to GitHub Pro or make this repository public to enable this feature."});
-    scene.host.faults().answer_once("/rules/", 403, &[], upgrade);
-    assert!(!scene.forge.is_protected(BASE).await.unwrap());
-    scene.host.protect_with_ruleset();
-    assert!(scene.forge.is_protected(BASE).await.unwrap());
-    scene.commit(BRANCH);
-    let said = scene.push_as_hedgerow(&format!("{BRANCH}:{BASE}")).await.unwrap();
-    assert!(said.contains("Bypassed rule violations"));
+    fixture.host.faults().answer_once("/rules/", 403, &[], upgrade);
+    assert!(!fixture.forge.is_protected(BASE).await.unwrap());
+    fixture.host.protect_with_ruleset();
+    assert!(fixture.forge.is_protected(BASE).await.unwrap());
+    fixture.commit(BRANCH);
+    let stderr = fixture.push_as_hedgerow(&format!("{BRANCH}:{BASE}")).await.unwrap();
+    assert!(stderr.contains("Bypassed rule violations"));
 }
 
 #[tokio::test]
 async fn a_fine_grained_token_is_not_sent_after_a_permission_that_it_cannot_have() {
-    let scene = github(Options::default());
+    let fixture = github(Options::default());
     let refusal = json!({"message": "Resource not accessible by personal access token"});
-    scene.host.faults().answer_once("/check-runs", 403, &[], refusal);
-    let message = denial(scene.forge.failed_checks(&scene.commit(BRANCH)).await);
+    fixture.host.faults().answer_once("/check-runs", 403, &[], refusal);
+    let message = denial(fixture.forge.failed_checks(&fixture.commit(BRANCH)).await);
     assert!(message.contains("classic token") && !message.contains("Checks: read"), "{message}");
 }
 
 #[tokio::test]
 async fn redirects_are_followed_and_the_token_stays_on_its_site() {
-    let (scene, other) = (github(Options::default()), github(Options::default()));
-    scene.push(BRANCH);
+    let (fixture, other) = (github(Options::default()), github(Options::default()));
+    fixture.push(BRANCH);
     let redirect = |method, path, status, site: &str| {
         let path = format!("/repos/acme/garden{path}");
         let (call, place) = (format!("{method} {path}"), format!("{site}{path}"));
-        scene.host.faults().answer_once(&call, status, &[("location", &place)], json!({}));
+        fixture.host.faults().answer_once(&call, status, &[("location", &place)], json!({}));
     };
-    let url_of =
-        |scene: &Scene<GitHub>| scene.environment.github.api_url.origin().ascii_serialization();
+    let url_of = |fixture: &ForgeFixture<GitHub>| {
+        fixture.environment.github.api_url.origin().ascii_serialization()
+    };
     let saying =
         |key| DesiredPullRequest { comments: vec![comment(key, "Fine.")], ..draft(BRANCH) };
-    redirect("GET", "/issues/1/comments", 301, &url_of(&scene));
-    redirect("POST", "/issues/1/comments", 307, &url_of(&scene));
-    scene.publish(&saying("round-1")).await;
-    assert_eq!((scene.host.faults().injected(), scene.host.pull(1).comments.len()), (2, 1));
+    redirect("GET", "/issues/1/comments", 301, &url_of(&fixture));
+    redirect("POST", "/issues/1/comments", 307, &url_of(&fixture));
+    fixture.publish(&saying("round-1")).await;
+    assert_eq!((fixture.host.faults().injected(), fixture.host.pull(1).comments.len()), (2, 1));
 
     redirect("POST", "/issues/1/comments", 307, &url_of(&other));
-    let error = scene.forge.publish(&saying("round-2")).await.unwrap_err();
+    let error = fixture.forge.publish(&saying("round-2")).await.unwrap_err();
     assert!(error.to_string().contains("with 307"), "{error}");
     assert!(other.host.faults().calls().is_empty());
 }
 
 #[tokio::test]
 async fn an_app_that_gets_no_token_for_a_name_says_what_to_do() {
-    let scene = github(signed_in(SignIn::App));
+    let fixture = github(signed_in(SignIn::App));
     let refusal = json!({"message": "There is at least one repository that does not exist"});
-    scene.host.faults().answer_once("/access_tokens", 422, &[], refusal);
-    assert!(denial(scene.forge.remote().await).contains("add it by its new name"));
+    fixture.host.faults().answer_once("/access_tokens", 422, &[], refusal);
+    assert!(denial(fixture.forge.remote().await).contains("add it by its new name"));
 }

@@ -1,7 +1,7 @@
 //! The forges against the GitHub stand-in, a real Gitea and real git.
 
 mod conformance;
+mod fixture;
 mod gitea;
 mod github;
-mod scene;
 mod webhooks;

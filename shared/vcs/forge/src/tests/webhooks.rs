@@ -1,13 +1,13 @@
-//! Signatures and hints, on real deliveries and on malformed ones.
+//! Webhook signatures and events, on real deliveries and on malformed ones.
 
 use hedgerow_testkit::forge::{Ci, Encoding, Inbox, Merge, Person, TestForge};
 use hedgerow_testkit::github::Options;
 use http::{HeaderMap, HeaderName};
 use serde_json::json;
 
-use super::scene::{BRANCH, Scene, comment, draft, gitea, github, with_note};
-use crate::gitea::GiteaProvider;
-use crate::github::GitHubProvider;
+use super::fixture::{BRANCH, ForgeFixture, comment, draft, gitea, github, with_note};
+use crate::providers::gitea::GiteaProvider;
+use crate::providers::github::GitHubProvider;
 use crate::{DesiredPullRequest, ForgeProvider};
 
 const SECRET: &str = "It's a Secret to Everybody";
@@ -35,7 +35,7 @@ fn githubs_test_vector_is_accepted_and_nothing_near_it() {
 }
 
 #[test]
-fn what_is_unknown_or_cannot_matter_gives_no_hint() {
+fn an_unknown_or_irrelevant_event_triggers_no_poll() {
     let read =
         |event, body: &[u8]| GitHubProvider.repo_to_poll(&headers("x-github-event", event), body);
     let about_a_repository = |event, mut payload: serde_json::Value| {
@@ -67,13 +67,13 @@ fn what_is_unknown_or_cannot_matter_gives_no_hint() {
     }
 }
 
-async fn deliveries_are_verified_and_only_peoples_doings_are_hints<H: TestForge>(
-    scene: Scene<H>,
+async fn deliveries_are_verified_and_only_peoples_actions_trigger_a_poll<H: TestForge>(
+    fixture: ForgeFixture<H>,
     kind: &dyn ForgeProvider,
 ) {
     let inboxes = [Encoding::Json, Encoding::Form].map(|encoding| {
         let inbox = Inbox::start();
-        scene.host.add_webhook(inbox.url(), SECRET, encoding);
+        fixture.host.add_webhook(inbox.url(), SECRET, encoding);
         inbox
     });
     let delivered = |text: &str, is_hint: bool| {
@@ -85,7 +85,7 @@ async fn deliveries_are_verified_and_only_peoples_doings_are_hints<H: TestForge>
                 .map(|address| address.to_string());
             assert_eq!(
                 address,
-                is_hint.then(|| scene.host.address()),
+                is_hint.then(|| fixture.host.address()),
                 "{text}: {:?}",
                 delivery.headers
             );
@@ -93,32 +93,32 @@ async fn deliveries_are_verified_and_only_peoples_doings_are_hints<H: TestForge>
             assert!(!kind.is_signed(&SECRET.into(), &delivery.headers, &delivery.body));
         }
     };
-    let head = scene.push(BRANCH);
+    let head = fixture.push(BRANCH);
     delivered(head.as_str(), true);
-    let mut wanted = DesiredPullRequest { draft: false, ..draft(BRANCH) };
-    scene.publish(&wanted).await;
+    let mut desired = DesiredPullRequest { draft: false, ..draft(BRANCH) };
+    fixture.publish(&desired).await;
     delivered("opened", true);
-    wanted.comments = vec![comment("own-comment", "/hedgerow retry")];
-    scene.publish(&wanted).await;
+    desired.comments = vec![comment("own-comment", "/hedgerow retry")];
+    fixture.publish(&desired).await;
     delivered("own-comment", false);
-    wanted.comments = vec![with_note(comment("notes", "Fine."), &head, "fix-add.txt", 1)];
-    scene.publish(&wanted).await;
+    desired.comments = vec![with_note(comment("notes", "Fine."), &head, "fix-add.txt", 1)];
+    fixture.publish(&desired).await;
     delivered("Findings", false);
-    scene.host.comment(Person::Writer, 1, "Some small-talk.");
+    fixture.host.comment(Person::Writer, 1, "Some small-talk.");
     delivered("small-talk", false);
-    scene.host.comment(Person::Writer, 1, "/hedgerow revise a-command & more");
+    fixture.host.comment(Person::Writer, 1, "/hedgerow revise a-command & more");
     delivered("a-command", true);
-    scene.host.request_changes(Person::Writer, 1, "a-review", &[]);
+    fixture.host.request_changes(Person::Writer, 1, "a-review", &[]);
     delivered("a-review", true);
-    scene.host.set_ci(head.as_str(), "a-check", Ci::Failure, "Red");
+    fixture.host.set_ci(head.as_str(), "a-check", Ci::Failure, "Red");
     delivered("a-check", true);
-    scene.host.merge(1, Merge::Squash, false);
+    fixture.host.merge(1, Merge::Squash, false);
     delivered("pusher", true);
 }
 
 #[tokio::test]
 async fn githubs_deliveries_are_read_in_both_encodings() {
-    deliveries_are_verified_and_only_peoples_doings_are_hints(
+    deliveries_are_verified_and_only_peoples_actions_trigger_a_poll(
         github(Options::default()),
         &GitHubProvider,
     )
@@ -127,5 +127,5 @@ async fn githubs_deliveries_are_read_in_both_encodings() {
 
 #[tokio::test]
 async fn giteas_deliveries_are_read_in_both_encodings() {
-    deliveries_are_verified_and_only_peoples_doings_are_hints(gitea(), &GiteaProvider).await;
+    deliveries_are_verified_and_only_peoples_actions_trigger_a_poll(gitea(), &GiteaProvider).await;
 }

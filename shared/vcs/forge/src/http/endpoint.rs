@@ -1,0 +1,68 @@
+//! The connection to one forge: its address, credentials, cache and rate limits.
+
+use hedgerow_formats::Redactor;
+use http::Method;
+use secrecy::SecretString;
+use tokio::sync::OnceCell;
+use url::Url;
+
+use super::cache::EtagCache;
+use super::rate_limit::RateLimits;
+use super::transport::{ConnectBackend, ForgeTransport};
+use crate::providers::github::GitHubApp;
+
+/// The constants in which forges' HTTP APIs differ.
+pub(crate) struct ApiProfile {
+    /// The name to use in messages.
+    pub name: &'static str,
+    pub url_variable: &'static str,
+    pub token_variable: &'static str,
+    /// The parameter that sets the size of a page, and its largest value.
+    pub page_size: (&'static str, usize),
+    /// The permission that a request needs, as the forge's settings page names it.
+    pub permission: fn(&Method, &str) -> String,
+    pub connect: ConnectBackend,
+}
+
+pub(crate) enum ApiAuth {
+    Token(SecretString),
+    App(GitHubApp),
+}
+
+/// What all of a process's repositories on one forge share.
+pub(crate) struct ApiEndpoint {
+    pub profile: &'static ApiProfile,
+    /// The API's address, with no slash at its end.
+    pub root: String,
+    pub auth: ApiAuth,
+    pub redactor: Redactor,
+    /// The account that the credentials act as.
+    pub login: OnceCell<String>,
+    /// The base URL of web pages and git, with no slash at its end.
+    pub(super) web: String,
+    pub(super) transport: ForgeTransport,
+    pub(super) cache: EtagCache,
+    pub(super) limits: RateLimits,
+}
+
+impl ApiEndpoint {
+    pub fn new(
+        profile: &'static ApiProfile,
+        web: &Url,
+        root: &str,
+        auth: ApiAuth,
+        redactor: Redactor,
+    ) -> Self {
+        Self {
+            profile,
+            root: root.trim_end_matches('/').to_owned(),
+            auth,
+            redactor,
+            login: OnceCell::new(),
+            web: web.as_str().trim_end_matches('/').to_owned(),
+            transport: ForgeTransport::default(),
+            cache: EtagCache::new(),
+            limits: RateLimits::default(),
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! The HTTP client for forge APIs: authentication, rate limits, ETag caching and pagination.
+//!
+//! It never retries a request that may have taken effect. See [`retry_transient`].
+
+mod cache;
+mod endpoint;
+mod rate_limit;
+mod response;
+mod retry;
+mod transport;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use http::{Method, Response, StatusCode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use tokio::sync::RwLock;
+
+pub(crate) use self::endpoint::{ApiAuth, ApiEndpoint, ApiProfile};
+pub(crate) use self::response::ApiResponse;
+pub(crate) use self::retry::retry_transient;
+pub(crate) use self::transport::{HttpBackend, TransportError, plain_client};
+use crate::{ForgeError, Throttle};
+
+const MAX_PAGES: usize = 100;
+
+pub(crate) struct ApiRequest<'a> {
+    pub method: Method,
+    pub url: String,
+    pub body: Option<&'a Value>,
+}
+
+/// A client for one repository. Each `path` is relative to `/repos/OWNER/NAME`.
+pub(crate) struct RepoClient {
+    pub endpoint: Arc<ApiEndpoint>,
+    pub slug: String,
+    throttle: Arc<dyn Throttle>,
+    /// The throttle's key: the host and the account whose rate limit applies.
+    quota: String,
+    /// Each write in flight holds a read lock, so `finish_writes` can wait for them all.
+    writing: Arc<RwLock<()>>,
+    has_written: AtomicBool,
+}
+
+impl RepoClient {
+    pub fn new(endpoint: Arc<ApiEndpoint>, slug: &str, throttle: Arc<dyn Throttle>) -> Self {
+        let identity = match &endpoint.auth {
+            ApiAuth::Token(token) => {
+                format!("token-{}", hex::encode(&Sha256::digest(token.expose_secret())[..6]))
+            }
+            // An App has an installation, and so a quota, for each owner.
+            ApiAuth::App(app) => format!("app-{}-{}", app.id, owner_of(slug)),
+        };
+        let host = endpoint.web.split('/').nth(2).unwrap_or_default();
+        let quota = format!("{}/{identity}", host.rsplit('@').next().unwrap_or(host));
+        let (writing, has_written) = Default::default();
+        Self { endpoint, slug: slug.to_owned(), throttle, quota, writing, has_written }
+    }
+
+    /// Derived from the configured address, so that no reply can send the token elsewhere.
+    pub fn clone_url(&self) -> String {
+        format!("{}/{}.git", self.endpoint.web, self.slug)
+    }
+
+    pub async fn token(&self) -> Result<SecretString, ForgeError> {
+        match &self.endpoint.auth {
+            ApiAuth::Token(token) => Ok(token.clone()),
+            ApiAuth::App(app) => app.token(self).await,
+        }
+    }
+
+    pub fn at<'a>(&self, method: Method, path: &str, body: Option<&'a Value>) -> ApiRequest<'a> {
+        ApiRequest {
+            method,
+            url: format!("{}/repos/{}{path}", self.endpoint.root, self.slug),
+            body,
+        }
+    }
+
+    pub async fn read(&self, path: &str) -> Result<ApiResponse, ForgeError> {
+        self.send(&self.at(Method::GET, path, None)).await
+    }
+
+    /// `path` is relative to the API's root.
+    pub async fn read_from_root(&self, path: &str) -> Result<ApiResponse, ForgeError> {
+        let url = format!("{}{path}", self.endpoint.root);
+        self.send(&ApiRequest { method: Method::GET, url, body: None }).await
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, ForgeError> {
+        self.read(path).await?.json()
+    }
+
+    pub async fn find<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, ForgeError> {
+        let response = self.read(path).await?;
+        if response.status == StatusCode::NOT_FOUND { Ok(None) } else { response.json().map(Some) }
+    }
+
+    pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, ForgeError> {
+        self.list_in(path, |page| page).await
+    }
+
+    /// Reads every page. Pages are requested by number, because a `Link` header may name a host
+    /// that only browsers can reach.
+    pub async fn list_in<P: DeserializeOwned, T>(
+        &self,
+        path: &str,
+        items_of: fn(P) -> Vec<T>,
+    ) -> Result<Vec<T>, ForgeError> {
+        let (size_name, size) = self.endpoint.profile.page_size;
+        let separator = if path.contains('?') { '&' } else { '?' };
+        let mut items = Vec::new();
+        for page in 1..=MAX_PAGES {
+            let response =
+                self.read(&format!("{path}{separator}{size_name}={size}&page={page}")).await?;
+            let found = items_of(response.json()?);
+            let count = found.len();
+            items.extend(found);
+            // Always read past a full page: its cached `Link` is stale once another page appears.
+            if count == 0 || (count < size && !response.has_more_than(items.len())) {
+                return Ok(items);
+            }
+        }
+        Err(ForgeError::Rejected(format!(
+            "{}{path} has more than {MAX_PAGES} pages, which is more than hedgerow reads",
+            self.slug
+        )))
+    }
+
+    pub async fn post(&self, path: &str, body: &Value) -> Result<ApiResponse, ForgeError> {
+        self.send(&self.at(Method::POST, path, Some(body))).await
+    }
+
+    pub async fn patch(&self, path: &str, body: &Value) -> Result<(), ForgeError> {
+        self.send(&self.at(Method::PATCH, path, Some(body))).await?.check()
+    }
+
+    /// A 404 counts as success.
+    pub async fn delete(&self, path: &str) -> Result<(), ForgeError> {
+        let response = self.send(&self.at(Method::DELETE, path, None)).await?;
+        if response.status == StatusCode::NOT_FOUND { Ok(()) } else { response.check() }
+    }
+
+    pub async fn send(&self, request: &ApiRequest<'_>) -> Result<ApiResponse, ForgeError> {
+        let response = self.send_with(&self.token().await?, request).await?;
+        match &self.endpoint.auth {
+            // A 401 did nothing, so even a write can be sent again.
+            ApiAuth::App(app) if response.status == StatusCode::UNAUTHORIZED => {
+                app.forget(&self.slug).await;
+                self.send_with(&self.token().await?, request).await
+            }
+            _ => Ok(response),
+        }
+    }
+
+    /// Fails if the forge is unreachable or rate-limited. The caller handles every other status.
+    pub async fn send_with(
+        &self,
+        token: &SecretString,
+        request: &ApiRequest<'_>,
+    ) -> Result<ApiResponse, ForgeError> {
+        if let Some(wait) = self.throttle.remaining(&self.quota).await {
+            return Err(self.rate_limited(wait));
+        }
+        let endpoint = &self.endpoint;
+        let is_read = request.method == Method::GET;
+        let known = endpoint.cache.get(&request.url).filter(|_| is_read);
+        let etag = known.as_ref().and_then(|known| known.headers().get(http::header::ETAG));
+        let mut response = Arc::new(match is_read {
+            true => endpoint.transport.send(endpoint, request, token, etag).await?,
+            false => self.write(token, request).await?,
+        });
+        match known {
+            Some(known) if response.status() == StatusCode::NOT_MODIFIED => response = known,
+            _ if is_read => endpoint.cache.insert(&request.url, &response),
+            _ => {}
+        }
+        let response = ApiResponse::new(endpoint.clone(), request, response);
+        if let Some(wait) = endpoint.limits.wait_after(&response) {
+            self.throttle.pause(&self.quota, wait).await;
+            return Err(self.rate_limited(wait));
+        }
+        Ok(response)
+    }
+
+    /// The request continues if its caller is cancelled, so `finish_writes` can tell when it ended.
+    async fn write(
+        &self,
+        token: &SecretString,
+        request: &ApiRequest<'_>,
+    ) -> Result<Response<String>, ForgeError> {
+        let in_flight = Arc::clone(&self.writing).read_owned().await;
+        self.has_written.store(true, Ordering::Relaxed);
+        let (endpoint, token) = (Arc::clone(&self.endpoint), token.clone());
+        let (method, url, body) =
+            (request.method.clone(), request.url.clone(), request.body.cloned());
+        let sent = tokio::spawn(async move {
+            let (request, _in_flight) =
+                (ApiRequest { method, url, body: body.as_ref() }, in_flight);
+            endpoint.transport.send(&endpoint, &request, &token, None).await
+        });
+        sent.await.map_err(|error| ForgeError::unavailable(error.to_string()))?
+    }
+
+    pub async fn finish_writes(&self) -> bool {
+        drop(self.writing.write().await);
+        self.has_written.load(Ordering::Relaxed)
+    }
+
+    fn rate_limited(&self, wait: Duration) -> ForgeError {
+        let message = format!(
+            "{} has asked hedgerow to wait: its rate limit is reached",
+            self.endpoint.profile.name
+        );
+        ForgeError::Unavailable { message, retry_after: Some(wait) }
+    }
+}
+
+pub(crate) fn owner_of(slug: &str) -> &str {
+    slug.split('/').next().unwrap_or(slug)
+}
+
+/// Percent-encodes one path segment or query value.
+pub(crate) fn url_encoded(text: &str) -> String {
+    const SPECIAL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    utf8_percent_encode(text, SPECIAL).to_string()
+}

@@ -1,0 +1,74 @@
+//! Plain git, which has only branches. Its pull requests exist only in the caller's event log.
+
+use async_trait::async_trait;
+use hedgerow_domain::CommitId;
+use hedgerow_git::Remote;
+
+use crate::{
+    DesiredPullRequest, FailedCheck, Forge, ForgeError, MaintainerRequest, OpenPullRequest,
+    PublishedPullRequest, PullRequestRef, PullRequestState,
+};
+
+pub(crate) struct PlainGit {
+    pub(crate) url: String,
+}
+
+#[async_trait]
+impl Forge for PlainGit {
+    async fn remote(&self) -> Result<Remote, ForgeError> {
+        Ok(Remote::new(&self.url))
+    }
+
+    async fn publish(
+        &self,
+        desired: &DesiredPullRequest,
+    ) -> Result<Option<PublishedPullRequest>, ForgeError> {
+        let number = desired.number.or((!desired.closed).then_some(desired.serial));
+        let state = match desired.closed {
+            true => PullRequestState::Closed { reason: "hedgerow closed it.".to_owned() },
+            false => PullRequestState::Open,
+        };
+        Ok(number.map(|number| PublishedPullRequest { number, url: None, state }))
+    }
+
+    async fn pull_state(&self, pull: &PullRequestRef<'_>) -> Result<PullRequestState, ForgeError> {
+        state_of_branch(pull).await
+    }
+
+    /// Plain git keeps no pull requests, so a new one can reuse the branch's name.
+    async fn was_merged(&self, _: &str, _: &str) -> Result<bool, ForgeError> {
+        Ok(false)
+    }
+
+    async fn open_pulls(&self, _: &str) -> Result<Vec<OpenPullRequest>, ForgeError> {
+        Ok(Vec::new())
+    }
+
+    async fn requests(&self, _: u64) -> Result<Vec<MaintainerRequest>, ForgeError> {
+        Ok(Vec::new())
+    }
+
+    async fn failed_checks(&self, _: &CommitId) -> Result<Vec<FailedCheck>, ForgeError> {
+        Ok(Vec::new())
+    }
+
+    /// Plain git has no branch rules to read. A hook can still refuse the push.
+    async fn is_protected(&self, _: &str) -> Result<bool, ForgeError> {
+        Ok(false)
+    }
+}
+
+pub(crate) async fn state_of_branch(
+    pull: &PullRequestRef<'_>,
+) -> Result<PullRequestState, ForgeError> {
+    let PullRequestRef { branch, content, mirror, refs, .. } = pull;
+    Ok(if mirror.is_merged_into(content, &refs.tip).await? {
+        PullRequestState::Merged
+    } else if refs.branches.contains_key(*branch) {
+        PullRequestState::Open
+    } else {
+        PullRequestState::Closed {
+            reason: format!("The branch {branch} was deleted without being merged."),
+        }
+    })
+}

@@ -1,0 +1,108 @@
+//! The values that [`Forge`](crate::Forge) takes and returns, the same for every forge.
+
+use hedgerow_domain::CommitId;
+use hedgerow_git::{Mirror, RemoteRefs};
+
+/// A pull request as it should be. Its text must already be escaped for the forge.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct DesiredPullRequest {
+    pub branch: String,
+    pub base: String,
+    /// Set once the pull request is known to exist.
+    pub number: Option<u64>,
+    /// The number to give it where the forge has no numbers of its own.
+    pub serial: u64,
+    pub title: String,
+    pub body: String,
+    /// Whether an existing title and body are replaced. Otherwise people's edits stay.
+    pub rewrite: bool,
+    pub draft: bool,
+    /// Labels in neither list are left alone.
+    pub labels: Vec<String>,
+    pub unwanted_labels: Vec<String>,
+    pub comments: Vec<DesiredComment>,
+    /// Closes it after posting the comments. If none exists, none is opened.
+    pub closed: bool,
+}
+
+/// A comment that is posted once, however often it is published. Shortening keeps its last line.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct DesiredComment {
+    /// Unique within the pull request: letters, digits and dashes.
+    pub key: String,
+    pub body: String,
+    /// Inline comments to post with it, on this commit's diff.
+    pub on_lines: Option<(CommitId, Vec<InlineComment>)>,
+}
+
+/// A review comment on one line of a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InlineComment {
+    pub path: String,
+    pub line: u32,
+    pub body: String,
+}
+
+/// A pull request as the forge has it after publishing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PublishedPullRequest {
+    pub number: u64,
+    pub url: Option<String>,
+    pub state: PullRequestState,
+}
+
+/// Whether a pull request is open, was merged, or was closed without a merge.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PullRequestState {
+    Open,
+    Merged,
+    Closed { reason: String },
+}
+
+/// Identifies the pull request whose state is wanted, with a fresh fetch of its repository.
+pub struct PullRequestRef<'a> {
+    pub branch: &'a str,
+    pub number: Option<u64>,
+    /// The branch's head, or its last known content if the branch is gone.
+    pub content: &'a CommitId,
+    pub mirror: &'a Mirror,
+    pub refs: &'a RemoteRefs,
+}
+
+/// An open pull request, as listed by [`Forge::open_pulls`](crate::Forge::open_pulls).
+#[derive(Clone, Debug)]
+pub struct OpenPullRequest {
+    pub number: u64,
+    pub branch: String,
+    pub base: String,
+    pub body: String,
+    pub draft: bool,
+    pub author: String,
+    pub author_can_write: bool,
+}
+
+/// A slash command or a request for changes, from someone with write access.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MaintainerRequest {
+    /// The same each time that this comment or review is read.
+    pub id: String,
+    pub author: String,
+    pub action: RequestedAction,
+}
+
+/// What a [`MaintainerRequest`] asks for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum RequestedAction {
+    /// A `/hedgerow revise` comment, or a review that requests changes, with its line comments.
+    Revise(String),
+    Retry,
+    Cancel,
+}
+
+/// A CI check that failed on a commit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FailedCheck {
+    pub name: String,
+    /// The forge's details of the failure, shortened to a fixed limit.
+    pub text: String,
+}

@@ -1,0 +1,134 @@
+//! Undoes writes that reach the forge after their worker lost its lease.
+//!
+//! A forge cannot refuse such a worker. A write delayed by a frozen process or a network failure
+//! may land long after another worker has updated the pull request. So a worker that wrote, and
+//! could not record it, waits for its writes to finish and then restores the recorded state.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::runtime::Handle;
+
+use super::Reconciler;
+use super::text::key_of;
+use crate::providers::models::ApiUser;
+use crate::{DesiredPullRequest, Forge, ForgeError};
+
+const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Tells a [`LateWriteGuard`] which state to restore.
+#[async_trait]
+pub trait DesiredStateSource: Send + Sync {
+    /// The pull request as it was last published. `None` while that is unknown or about to
+    /// change, or while nothing may be written.
+    async fn last_published(&self) -> Option<DesiredPullRequest>;
+}
+
+/// Keep one while publishing. If it is dropped without [`Self::disarm`], a background task undoes
+/// any late write.
+pub struct LateWriteGuard(Option<(Arc<dyn Forge>, Box<dyn DesiredStateSource>)>);
+
+impl LateWriteGuard {
+    pub fn new(forge: Arc<dyn Forge>, source: impl DesiredStateSource + 'static) -> Self {
+        Self(Some((forge, Box::new(source))))
+    }
+
+    pub fn disarm(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for LateWriteGuard {
+    fn drop(&mut self) {
+        let (Some((forge, source)), Ok(runtime)) = (self.0.take(), Handle::try_current()) else {
+            return;
+        };
+        runtime.spawn(async move {
+            if forge.finish_writes().await
+                && let Ok(Err(error)) =
+                    tokio::time::timeout(TIME_LIMIT, restore_until_stable(&*forge, &*source)).await
+            {
+                tracing::warn!(%error, "cannot restore a pull request after an interrupted write");
+            }
+        });
+    }
+}
+
+async fn restore_until_stable(
+    forge: &dyn Forge,
+    source: &dyn DesiredStateSource,
+) -> Result<(), ForgeError> {
+    // These writes can be late too, so repeat until the desired state stops changing.
+    let mut restored = None;
+    loop {
+        let pause = match source.last_published().await {
+            None => POLL_INTERVAL,
+            Some(desired) if restored.as_ref() == Some(&desired) => return Ok(()),
+            Some(desired) => match forge.restore(&desired).await {
+                Ok(()) => {
+                    restored = Some(desired);
+                    Duration::ZERO
+                }
+                Err(ForgeError::Unavailable { retry_after, .. }) => {
+                    retry_after.unwrap_or(20 * POLL_INTERVAL)
+                }
+                Err(error) => return Err(error),
+            },
+        };
+        tokio::time::sleep(pause).await;
+    }
+}
+
+impl Reconciler {
+    /// Closes duplicate pull requests, deletes duplicate comments, and restores the labels, text
+    /// and draft flag. Every step is harmless to repeat.
+    pub(super) async fn undo_late_writes(
+        &self,
+        desired: &DesiredPullRequest,
+    ) -> Result<(), ForgeError> {
+        let Some(number) = desired.number else { return Ok(()) };
+        let login = self.login().await?;
+        for duplicate in self.provider.pulls_from(&self.api, &desired.branch, &desired.base).await?
+        {
+            let is_own = duplicate.user.is(login) && duplicate.head.branch() == desired.branch;
+            if is_own
+                && duplicate.is_open()
+                && duplicate.number > number
+                && !duplicate.is_from_a_fork()
+            {
+                self.ensure_closed(duplicate.number).await?;
+            }
+        }
+        let comments = self.comments(number).await?;
+        for id in duplicate_posts(login, comments.iter().map(|one| (one.id, &one.user, &*one.body)))
+        {
+            self.api.delete(&format!("/issues/comments/{id}")).await?;
+        }
+        let reviews = self.reviews(number).await?;
+        for id in duplicate_posts(login, reviews.iter().map(|one| (one.id, &one.user, &*one.body)))
+        {
+            self.provider.withdraw_review(&self.api, number, id).await?;
+        }
+        self.ensure_labels(&self.pull(number).await?, desired).await?;
+        if desired.rewrite {
+            self.ensure_text(number, desired).await?;
+        }
+        self.ensure_draft(number, desired.draft).await
+    }
+}
+
+/// The ids of `login`'s posts that repeat the key of an earlier one.
+fn duplicate_posts<'a>(
+    login: &str,
+    posts: impl Iterator<Item = (u64, &'a ApiUser, &'a str)>,
+) -> Vec<u64> {
+    let own = posts.filter(|(_, author, _)| author.is(login));
+    let mut keyed: Vec<_> = own.filter_map(|(id, _, body)| Some((id, key_of(body)?))).collect();
+    keyed.sort_unstable();
+    keyed.dedup();
+    let mut seen = HashSet::new();
+    keyed.into_iter().filter(|(_, key)| !seen.insert(*key)).map(|(id, _)| id).collect()
+}

@@ -1,0 +1,131 @@
+//! Opens, updates or closes a pull request. Each step reads before it writes, so it can be
+//! repeated.
+
+use serde_json::{Map, json};
+
+use super::Reconciler;
+use super::text::{self, MAX_TEXT_CHARS, has_draft_prefix};
+use crate::http::retry_transient;
+use crate::providers::models::ApiPull;
+use crate::{DesiredPullRequest, ForgeError, PublishedPullRequest};
+
+impl Reconciler {
+    pub(super) async fn ensure(
+        &self,
+        desired: &DesiredPullRequest,
+    ) -> Result<Option<PublishedPullRequest>, ForgeError> {
+        let Some(mut pull) = retry_transient(|| self.find_or_open(desired)).await? else {
+            return Ok(None);
+        };
+        let number = pull.number;
+        if pull.is_open() {
+            // Marking it ready notifies people, so that comes last. Turning it into a draft comes
+            // first.
+            if desired.draft && !desired.closed {
+                retry_transient(|| self.ensure_draft(number, true)).await?;
+            }
+            if desired.rewrite {
+                retry_transient(|| self.ensure_text(number, desired)).await?;
+            }
+            self.ensure_comments(number, &desired.comments).await?;
+            self.ensure_labels(&pull, desired).await?;
+            if desired.closed {
+                pull = retry_transient(|| self.ensure_closed(number)).await?;
+            } else if !desired.draft {
+                retry_transient(|| self.ensure_draft(number, false)).await?;
+            }
+        }
+        Ok(Some(PublishedPullRequest { number, state: pull.state(), url: Some(pull.html_url) }))
+    }
+
+    async fn find_or_open(
+        &self,
+        desired: &DesiredPullRequest,
+    ) -> Result<Option<ApiPull>, ForgeError> {
+        if let Some(number) = desired.number {
+            return self.pull(number).await.map(Some);
+        }
+        let find = || self.pull_from(&desired.branch, &desired.base);
+        let found = find().await?;
+        if found.is_some() || desired.closed {
+            return Ok(found);
+        }
+        let opened = self.open(desired).await;
+        match (opened, find().await?) {
+            // Gitea accepts two pull requests opened at the same moment. Keep the first.
+            (Ok(own), Some(first)) if first.is_open() && first.number < own.number => {
+                retry_transient(|| self.ensure_closed(own.number)).await?;
+                Ok(Some(first))
+            }
+            (Ok(pull), _) | (Err(_), Some(pull)) => Ok(Some(pull)),
+            (Err(error), None) => Err(error),
+        }
+    }
+
+    async fn open(&self, desired: &DesiredPullRequest) -> Result<ApiPull, ForgeError> {
+        let mut fields = json!({
+            "head": desired.branch,
+            "base": desired.base,
+            "title": text::title(&desired.title, false),
+            "body": text::shorten_to_fit(&desired.body, MAX_TEXT_CHARS),
+        });
+        if desired.draft || !desired.comments.is_empty() {
+            if let Some(pull) = self.provider.open_draft(&self.api, &fields).await? {
+                return Ok(pull);
+            }
+            fields["title"] = text::title(&desired.title, true).into();
+        }
+        self.api.post("/pulls", &fields).await?.json()
+    }
+
+    pub(super) async fn ensure_draft(&self, number: u64, draft: bool) -> Result<(), ForgeError> {
+        let pull = self.pull(number).await?;
+        if !pull.is_open() {
+            return Ok(());
+        }
+        let has_prefix = has_draft_prefix(&pull.title);
+        let retitle = if draft {
+            !has_prefix && !self.provider.set_draft(&self.api, &pull, true).await?
+        } else {
+            self.provider.set_draft(&self.api, &pull, false).await?;
+            has_prefix
+        };
+        if retitle {
+            let title = text::title(&pull.title, draft);
+            let (path, fields) = (format!("/pulls/{number}"), json!({"title": title}));
+            self.api.patch(&path, &fields).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn ensure_text(
+        &self,
+        number: u64,
+        desired: &DesiredPullRequest,
+    ) -> Result<(), ForgeError> {
+        let pull = self.pull(number).await?;
+        let title = text::title(&desired.title, has_draft_prefix(&pull.title));
+        let body = text::shorten_to_fit(&desired.body, MAX_TEXT_CHARS);
+        let mut fields = Map::new();
+        for (name, is, should_be) in [("title", &pull.title, title), ("body", &pull.body, body)] {
+            if !is.trim().lines().eq(should_be.trim().lines()) {
+                fields.insert(name.to_owned(), should_be.into());
+            }
+        }
+        if fields.is_empty() || !pull.is_open() {
+            return Ok(());
+        }
+        self.api.patch(&format!("/pulls/{number}"), &fields.into()).await
+    }
+
+    pub(super) async fn ensure_closed(&self, number: u64) -> Result<ApiPull, ForgeError> {
+        let pull = self.pull(number).await?;
+        if !pull.is_open() {
+            return Ok(pull);
+        }
+        let closed = self.api.patch(&format!("/pulls/{number}"), &json!({"state": "closed"})).await;
+        // A merge at the same moment wins, and makes Gitea refuse the change.
+        let pull = self.pull(number).await?;
+        if pull.is_open() { closed.map(|()| pull) } else { Ok(pull) }
+    }
+}

@@ -1,0 +1,103 @@
+//! Reads what people with write access have asked for.
+
+use std::collections::HashMap;
+
+use hedgerow_formats::SlashCommand;
+
+use super::text::key_of;
+use super::{Reconciler, paragraphs};
+use crate::providers::models::{ApiReview, ApiUser};
+use crate::{ForgeError, MaintainerRequest, RequestedAction};
+
+impl Reconciler {
+    pub(super) async fn read_requests(
+        &self,
+        number: u64,
+    ) -> Result<Vec<MaintainerRequest>, ForgeError> {
+        let (comments, reviews) = (self.comments(number).await?, self.reviews(number).await?);
+        let login = self.login().await?;
+        // A person may share hedgerow's account, so only the marker tells the two apart.
+        let command = |user: &ApiUser, body: &str| {
+            SlashCommand::of(body).filter(|_| !(user.is(login) && key_of(body).is_some()))
+        };
+        let mut writers = HashMap::new();
+        let mut requests = Vec::new();
+        for comment in &comments {
+            if let Some(command) = command(&comment.user, &comment.body)
+                && self.is_writer_cached(&mut writers, &comment.user).await?
+            {
+                let (id, author) = (format!("comment-{}", comment.id), comment.user.login.clone());
+                requests.push((
+                    Some(comment.created_at),
+                    MaintainerRequest { id, author, action: action_of(command) },
+                ));
+            }
+        }
+        for review in reviews.iter().filter(|review| review.is_active()) {
+            let command = command(&review.user, &review.body);
+            let command = match review.requests_changes() {
+                true if is_superseded(review, &reviews) => None,
+                true => command.or_else(|| Some(SlashCommand::Revise(review.body.clone()))),
+                false => command,
+            };
+            let Some(mut action) = command.map(action_of) else { continue };
+            if !self.is_writer_cached(&mut writers, &review.user).await? {
+                continue;
+            }
+            if let RequestedAction::Revise(text) = &mut action {
+                *text = paragraphs([
+                    Some(text.clone()),
+                    Some(self.inline_comments_text(number, review).await?),
+                ]);
+            }
+            let (id, author) = (format!("review-{}", review.id), review.user.login.clone());
+            requests.push((review.submitted_at, MaintainerRequest { id, author, action }));
+        }
+        requests.sort_by_key(|(at, _)| *at);
+        Ok(requests.into_iter().map(|(_, request)| request).collect())
+    }
+
+    async fn is_writer_cached(
+        &self,
+        known: &mut HashMap<String, bool>,
+        user: &ApiUser,
+    ) -> Result<bool, ForgeError> {
+        if let Some(answer) = known.get(&user.login) {
+            return Ok(*answer);
+        }
+        let answer = self.is_writer(user).await?;
+        known.insert(user.login.clone(), answer);
+        Ok(answer)
+    }
+
+    async fn inline_comments_text(
+        &self,
+        number: u64,
+        review: &ApiReview,
+    ) -> Result<String, ForgeError> {
+        let mut notes = self.provider.inline_comments(&self.api, number, review.id).await?;
+        notes.sort_by(|one, other| (&one.path, one.line).cmp(&(&other.path, other.line)));
+        Ok(paragraphs(notes.into_iter().map(|note| {
+            Some(match note.line {
+                0 => format!("{}: {}", note.path, note.body),
+                line => format!("{}:{line}: {}", note.path, note.body),
+            })
+        })))
+    }
+}
+
+fn is_superseded(review: &ApiReview, reviews: &[ApiReview]) -> bool {
+    reviews.iter().any(|later| {
+        later.approves()
+            && later.user.is(&review.user.login)
+            && (later.submitted_at, later.id) > (review.submitted_at, review.id)
+    })
+}
+
+fn action_of(command: SlashCommand) -> RequestedAction {
+    match command {
+        SlashCommand::Revise(text) => RequestedAction::Revise(text),
+        SlashCommand::Retry => RequestedAction::Retry,
+        SlashCommand::Cancel => RequestedAction::Cancel,
+    }
+}
