@@ -25,23 +25,23 @@ pub(crate) fn are_one_fix(edits: &[ByteEdit]) -> bool {
 
 /// Applies each fix whole, unless it collides with an earlier one.
 pub(crate) fn apply<'a>(file: &[u8], fixes: impl Iterator<Item = &'a Vec<ByteEdit>>) -> Vec<u8> {
-    let mut chosen: Vec<&ByteEdit> = Vec::new();
+    let mut accepted: Vec<&ByteEdit> = Vec::new();
     for fix in fixes {
         let fits = |edit: &ByteEdit| {
-            file.get(edit.bytes.clone()).is_some() && !chosen.iter().any(|it| it.collides(edit))
+            file.get(edit.bytes.clone()).is_some() && !accepted.iter().any(|it| it.collides(edit))
         };
         if fix.iter().all(fits) {
-            chosen.extend(fix);
+            accepted.extend(fix);
         }
     }
-    splice(file, chosen)
+    splice(file, accepted)
 }
 
-/// Makes edits that lie within the file and do not collide.
-pub(crate) fn splice(file: &[u8], mut chosen: Vec<&ByteEdit>) -> Vec<u8> {
-    chosen.sort_by_key(|edit| edit.bytes.start);
+/// Applies edits, which must lie within the file and not collide.
+pub(crate) fn splice(file: &[u8], mut accepted: Vec<&ByteEdit>) -> Vec<u8> {
+    accepted.sort_by_key(|edit| edit.bytes.start);
     let mut fixed = file.to_vec();
-    for edit in chosen.iter().rev() {
+    for edit in accepted.iter().rev() {
         fixed.splice(edit.bytes.clone(), with_line_ends_of(file, &edit.text).into_bytes());
     }
     fixed

@@ -4,15 +4,17 @@ use serde::{Deserialize, Serialize};
 
 const LINT_WEIGHT: u32 = 10;
 
+/// How serious a finding is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
-    /// Untidy.
+    /// A matter of style or maintainability.
     Warning,
     /// Probably a bug.
     Error,
 }
 
+/// One problem that a detector found in a file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
     pub detector: String,
@@ -21,7 +23,7 @@ pub struct Finding {
     /// From the repository's root.
     pub path: String,
     pub line: u32,
-    /// The same as `line`, unless the detector knows better.
+    /// Equal to `line` if the detector reports no range.
     #[serde(default)]
     pub last_line: u32,
     pub message: String,
@@ -30,7 +32,7 @@ pub struct Finding {
     pub fixable: bool,
     /// The same after lines move or the file is reformatted, and unique within a run.
     pub fingerprint: String,
-    /// How much mending it is worth, among findings of its severity.
+    /// The value of fixing it, relative to other findings of its severity.
     #[serde(default)]
     pub weight: u32,
     /// The function that it is in, where the detector knows.
@@ -43,7 +45,7 @@ pub struct Finding {
     pub advice: Option<ModelProposal>,
 }
 
-/// What a model proposes.
+/// The task that a model proposes for one of its own findings.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ModelProposal {
     pub title: String,
@@ -53,8 +55,8 @@ pub struct ModelProposal {
 }
 
 impl Finding {
-    /// The rule for a file that a detector could not read. An audit only counts these; but a
-    /// change that brings one has a new finding, so breaking a file never passes for mending it.
+    /// The rule for a file that a detector could not read. An audit only counts these. For a
+    /// change, one is a new finding, so breaking a file never counts as fixing it.
     pub const SKIPPED: &'static str = "skipped-file";
 
     /// A warning of ordinary weight, with no fix.
@@ -87,22 +89,22 @@ impl Finding {
         Self::new(detector, Self::SKIPPED, (path, 1), why.to_owned(), fingerprint)
     }
 
-    /// The files that mending it will change.
+    /// The files that a fix will change.
     pub fn files(&self) -> impl Iterator<Item = &String> {
         [&self.path].into_iter().chain(self.original.iter().map(|(path, _)| path))
     }
 }
 
-/// The findings of `now` that are among `wanted`, with their code unchanged. To judge a change,
-/// use [`unresolved`], which also knows a finding whose code was only reworded.
+/// The findings of `now` that have the fingerprint of one in `wanted`. To judge a change, use
+/// [`unresolved`], which also recognises a finding whose code was edited.
 pub fn still_present(wanted: &[Finding], now: &[Finding]) -> Vec<Finding> {
     now.iter().filter(|finding| among(wanted, finding)).cloned().collect()
 }
 
-/// The findings of `after` that `before` does not account for. One whose code was edited or moved
-/// is paired with the one that it was, by ever looser likeness, so only a surplus is new.
+/// The findings of `after` that are not in `before`. Edited or moved findings are paired up by
+/// successively looser matches, so only those left over are new.
 pub(crate) fn introduced(before: &[Finding], after: &[Finding]) -> Vec<Finding> {
-    let likenesses: [fn(&Finding, &Finding) -> bool; 4] = [
+    let matchers: [fn(&Finding, &Finding) -> bool; 4] = [
         |old, new| old.fingerprint == new.fingerprint,
         |old, new| old.path == new.path && old.message == new.message,
         |old, new| old.path == new.path,
@@ -110,7 +112,7 @@ pub(crate) fn introduced(before: &[Finding], after: &[Finding]) -> Vec<Finding> 
     ];
     let (mut before, mut after): (Vec<_>, Vec<_>) =
         (before.iter().collect(), after.iter().collect());
-    for alike in likenesses {
+    for alike in matchers {
         after.retain(|new| {
             let pair = before.iter().position(|old| old.rule == new.rule && alike(old, new));
             pair.map(|at| before.remove(at)).is_none()
@@ -119,8 +121,8 @@ pub(crate) fn introduced(before: &[Finding], after: &[Finding]) -> Vec<Finding> 
     after.into_iter().cloned().collect()
 }
 
-/// What stands against a change that was to remove `wanted`: those findings, however their code
-/// was reworded, and any new ones.
+/// The findings that count against a change meant to fix `wanted`: any of those that remain, even
+/// edited, and any new ones.
 pub fn unresolved(wanted: &[Finding], before: &[Finding], after: &[Finding]) -> Vec<Finding> {
     let others: Vec<_> = before.iter().filter(|finding| !among(wanted, finding)).cloned().collect();
     introduced(&others, after)

@@ -1,5 +1,5 @@
-//! Names a lint by what it is about rather than by where it is: its rule, its file, the function
-//! that it follows, the code that it points at, and its turn among any that share all of those.
+//! Identifies a lint by its content and not its position: its rule, file, enclosing function and
+//! code, and its index among the lints that share all of those.
 
 use std::collections::HashMap;
 
@@ -10,22 +10,22 @@ use crate::linter::{LintedFile, Position};
 const FINGERPRINT_BYTES: usize = 8;
 /// What formatters add, remove or swap, besides white space.
 const LAYOUT: &str = ",;'\"(){}\\";
-const DEFINERS: &[&str] = &["fn", "def", "class"];
+const DEFINITION_KEYWORDS: &[&str] = &["fn", "def", "class"];
 const MODIFIERS: &[&str] = &["async", "const", "unsafe"];
 
-/// Hands out one file's fingerprints, in order.
+/// Generates one file's fingerprints, numbering identical lints in order.
 #[derive(Default)]
 pub(crate) struct Fingerprints {
-    turns: HashMap<String, u32>,
+    counts: HashMap<String, u32>,
 }
 
 impl Fingerprints {
     pub(crate) fn next(&mut self, identity: &[&str]) -> String {
         let identity = identity.join("\0");
         let hash = Sha256::new_with_prefix(&identity);
-        let turn = self.turns.entry(identity).or_default();
-        *turn += 1;
-        hex::encode(&hash.chain_update(turn.to_be_bytes()).finalize()[..FINGERPRINT_BYTES])
+        let count = self.counts.entry(identity).or_default();
+        *count += 1;
+        hex::encode(&hash.chain_update(count.to_be_bytes()).finalize()[..FINGERPRINT_BYTES])
     }
 }
 
@@ -60,6 +60,6 @@ fn defined_name(line: &str) -> Option<&str> {
     let mut words = line
         .split_whitespace()
         .skip_while(|word| word.starts_with("pub") || MODIFIERS.contains(word));
-    words.next().filter(|word| DEFINERS.contains(word))?;
+    words.next().filter(|word| DEFINITION_KEYWORDS.contains(word))?;
     words.next()?.split(|c: char| !c.is_alphanumeric() && c != '_').next()
 }

@@ -7,7 +7,7 @@ use crate::Finding;
 use crate::linter::{LintedFile, Linter, read, write};
 use hedgerow_project::Project;
 
-/// Fixes that overlap take a round each. Two that undo each other would never end.
+/// Overlapping fixes take a round each. The limit stops two fixes that undo each other.
 const FIX_ROUNDS: usize = 8;
 
 pub(crate) async fn fix<L: Linter>(
@@ -18,20 +18,22 @@ pub(crate) async fn fix<L: Linter>(
     let own = findings.iter().filter(|finding| finding.detector == L::NAME);
     let wanted: BTreeSet<_> = own.map(|it| (it.path.as_str(), it.rule.as_str())).collect();
     let sources = linter.scan(project).await?;
-    // A fix can bring a lint of its own, as when it leaves an import unused. So the rules to spare
-    // are listed, not those to fix: the ones that each file broke before, and nobody asked about.
-    let mut spared = BTreeMap::<String, BTreeSet<String>>::new();
+    // A fix can cause a new lint, as when it leaves an import unused, and that must be fixed too.
+    // So list the rules to leave alone: those that each file already broke and that were not asked
+    // for.
+    let mut kept_as_is = BTreeMap::<String, BTreeSet<String>>::new();
     for LintedFile { path, lints, .. } in &sources {
         let (asked, others): (Vec<_>, Vec<_>) =
             lints.iter().partition(|lint| wanted.contains(&(path, &lint.rule)));
         if !asked.is_empty() {
-            spared.insert(path.clone(), others.iter().map(|lint| lint.rule.clone()).collect());
+            kept_as_is.insert(path.clone(), others.iter().map(|lint| lint.rule.clone()).collect());
         }
     }
     let select = |mut sources: Vec<LintedFile<L::Fix>>| {
         for LintedFile { path, lints, .. } in &mut sources {
-            let is_open = |rule: &str| spared.get(path).is_some_and(|rules| !rules.contains(rule));
-            lints.retain(|lint| lint.fix.is_some() && is_open(&lint.rule));
+            let is_eligible =
+                |rule: &str| kept_as_is.get(path).is_some_and(|rules| !rules.contains(rule));
+            lints.retain(|lint| lint.fix.is_some() && is_eligible(&lint.rule));
         }
         sources.retain(|source| !source.lints.is_empty());
         sources
@@ -60,9 +62,10 @@ pub(crate) async fn fix<L: Linter>(
         }
         for (path, original) in &originals {
             if formatted(linter, project, path, original).await.as_ref() == Some(original)
-                && let Some(tidy) = formatted(linter, project, path, &read(project, path)?).await
+                && let Some(formatted_text) =
+                    formatted(linter, project, path, &read(project, path)?).await
             {
-                write(project, path, &tidy)?;
+                write(project, path, &formatted_text)?;
             }
             if read(project, path)? != *original {
                 changed.push(path.clone());
@@ -79,8 +82,8 @@ pub(crate) async fn fix<L: Linter>(
     outcome.map(|()| changed)
 }
 
-/// The formatter's version of a file, with the same line ends and byte-order mark. `None` if there
-/// is no formatter or it declines.
+/// Formats a file, keeping its line endings and byte-order mark. `None` if the formatter is missing
+/// or fails.
 async fn formatted<L: Linter>(
     linter: &L,
     project: &Project,
@@ -92,12 +95,12 @@ async fn formatted<L: Linter>(
     let mark = &text[..text.len() - body.len()];
     let command = linter.formatter(project, path).stdin(body.replace("\r\n", "\n").into_bytes());
     let output = L::run(project, command).await.ok()?;
-    let tidy =
+    let formatted_text =
         str::from_utf8(&output.stdout).ok().filter(|it| output.success() && !it.is_empty())?;
-    Some(format!("{mark}{}", with_line_ends_of(bytes, tidy)).into_bytes())
+    Some(format!("{mark}{}", with_line_ends_of(bytes, formatted_text)).into_bytes())
 }
 
-/// `text`, with the line ends that the first line of `file` has.
+/// Converts `text` to the line ending of the first line of `file`.
 pub(crate) fn with_line_ends_of(file: &[u8], text: &str) -> String {
     let first_line = file.split(|byte| *byte == b'\n').next().unwrap_or_default();
     let text = text.replace("\r\n", "\n");

@@ -1,46 +1,61 @@
-//! Detectors find work, and fix what they safely can.
+//! Detectors find problems in a checkout, and fix those that they safely can.
+//!
+//! This crate owns the [`Detector`] trait, its implementations and the matching of findings between
+//! runs. It must not know about tasks, git, forges or model APIs.
+//!
+//! A tool that prints SARIF needs no code: name its command in `audit.sarif`. To add a detector:
+//! 1. Add a module here. For an external linter, implement `linter::Linter`, as `clippy` does, and
+//!    list it in [`linters`]. For anything else, implement [`Detector`], as `sarif` does.
+//! 2. Add its name to `DetectorName` in `hedgerow-settings`, so that `audit.detectors` accepts it.
+//! 3. If it is not a linter, construct it in `RepoContext::detector` in `hedgerow-context`, and say
+//!    when it runs in the auditor's `detection.rs`.
+//! 4. To run a linter with a project's own options, have `hedgerow-plan` record a `LinterCall` for
+//!    the checks that use it. To install it for other projects, extend
+//!    `hedgerow_project::linters_unit`.
+//! 5. If it has its own suppression comments or settings files, add them to `hedgerow-gates`, so
+//!    that a change cannot pass by silencing it.
+//! 6. Test it in `src/tests`, and describe it in `docs/concepts/audit.md`.
 
 pub mod builtin;
-mod cited;
 mod clippy;
 mod edits;
 mod files;
 mod finding;
 mod fingerprint;
 mod fix;
+mod hook_patterns;
 mod linter;
+mod model_findings;
 mod ruff;
 mod sarif;
-mod scope;
-mod sieve;
+mod source_filter;
 #[cfg(test)]
 mod tests;
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
+use hedgerow_project::Project;
 use hedgerow_sandbox::RunError;
 
 pub use self::builtin::BuiltinDetector;
-pub use self::cited::ModelFindings;
 pub use self::finding::{Finding, ModelProposal, Severity, still_present, unresolved};
+pub use self::model_findings::ModelFindings;
 pub use self::sarif::SarifDetector;
-pub use self::sieve::SourceFilter;
-use hedgerow_project::Project;
+pub use self::source_filter::SourceFilter;
 
-/// The other detectors are made by whoever has their settings.
+/// Every external linter. The other detectors need settings, so their callers construct them.
 pub fn linters() -> Vec<Box<dyn Detector>> {
     vec![Box::new(clippy::Clippy), Box::new(ruff::Ruff)]
 }
 
-/// The names of the linters that these files, named from the repository's root, call for.
+/// The names of the linters that apply to these files, whose paths are relative to the root.
 pub fn linters_for(paths: &[impl AsRef<Path>]) -> Vec<&'static str> {
-    let is_called_for = |linter: &dyn Detector| {
+    let applies = |linter: &dyn Detector| {
         let mut paths = paths.iter().map(AsRef::as_ref);
-        paths.any(|path| linter.is_called_for_by(path) && files::is_own(path))
+        paths.any(|path| linter.applies_to(path) && files::is_own(path))
     };
-    linters().iter().filter(|it| is_called_for(it.as_ref())).map(|it| it.name()).collect()
+    linters().iter().filter(|it| applies(it.as_ref())).map(|it| it.name()).collect()
 }
 
 /// [`linters_for`] the files of a checkout.
@@ -48,16 +63,19 @@ pub fn linters_in(dir: &Path) -> Vec<&'static str> {
     linters_for(&Vec::from_iter(files::own_files(dir)))
 }
 
+/// Finds problems in a checkout, and may fix them. The auditor makes tasks from its findings, and
+/// the reviewer runs it again to check a change.
 #[async_trait]
 pub trait Detector: Send + Sync {
     fn name(&self) -> &'static str;
 
-    /// Whether a project that has this file, and names no detectors, gets this one.
-    fn is_called_for_by(&self, _path: &Path) -> bool {
+    /// Whether this file enables the detector in a project whose settings name no detectors.
+    fn applies_to(&self, _path: &Path) -> bool {
         false
     }
 
-    /// Whether a finding's absence is what shows that it was mended. If not, a model must judge.
+    /// Whether a finding's absence proves that it was fixed. If not, a model must review the
+    /// change.
     fn can_judge(&self) -> bool {
         true
     }
@@ -77,20 +95,7 @@ pub trait Detector: Send + Sync {
     }
 }
 
-/// A regular file under `dir`, if no link leads to it. It is cut off once it is too large to parse.
-fn plain_file(dir: &Path, path: &Path) -> Result<Option<Vec<u8>>, DetectorError> {
-    let path = dir.join(path);
-    if !path.canonicalize().is_ok_and(|real| real == path) || !path.is_file() {
-        return Ok(None);
-    }
-    let (mut bytes, limit) = (Vec::new(), crate::builtin::MAX_FILE_BYTES as u64 + 1);
-    match std::fs::File::open(&path).and_then(|file| file.take(limit).read_to_end(&mut bytes)) {
-        Ok(_) => Ok(Some(bytes)),
-        Err(cause) => Err(DetectorError::File { path, cause }),
-    }
-}
-
-/// A detector gave no answer. That never means that the project is clean.
+/// Why a detector produced no result. It never means that the project is clean.
 #[derive(Debug, thiserror::Error)]
 pub enum DetectorError {
     #[error("{detector} is not installed: {install}")]

@@ -1,4 +1,4 @@
-//! What all linters share: which of their reports count, and how those become findings.
+//! The code that linters share: filtering their diagnostics, and turning those into findings.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ pub(crate) const REPORT_BYTES: usize = 256 * 1024 * 1024;
 /// A line and a column, in characters, both from 1.
 pub(crate) type Position = (usize, usize);
 
-/// One report, as a linter gave it.
+/// One diagnostic from a linter.
 pub(crate) struct Lint<Fix> {
     pub rule: String,
     pub file: PathBuf,
@@ -42,10 +42,11 @@ impl<Fix> LintedFile<Fix> {
     }
 }
 
+/// An external linter with automatic fixes. Every `Linter` is a [`Detector`].
 #[async_trait]
 pub(crate) trait Linter: Send + Sync {
     const NAME: &'static str;
-    /// What to tell a person who lacks it.
+    /// How to install it, for the error when it is missing.
     const INSTALL: &'static str;
     /// What `apply` needs to know of each fix.
     type Fix: Send + Sync;
@@ -53,17 +54,17 @@ pub(crate) trait Linter: Send + Sync {
     /// Whether a file, named from the repository's root, shows that there is something to lint.
     fn reads(path: &Path) -> bool;
 
-    /// Runs the linter. [`by_file`] makes the answer of its reports.
+    /// Runs the linter, and groups its lints with [`by_file`].
     async fn scan(&self, project: &Project) -> Result<Vec<LintedFile<Self::Fix>>, DetectorError>;
 
-    /// Applies as many of the file's fixes as go together.
+    /// Applies as many of the file's fixes as do not conflict.
     async fn apply(
         &self,
         project: &Project,
         file: &LintedFile<Self::Fix>,
     ) -> Result<(), DetectorError>;
 
-    /// Formats standard input as it would the file at `path`.
+    /// A command that formats standard input as if it were the file at `path`.
     fn formatter(&self, project: &Project, path: &str) -> CommandSpec;
 
     fn missing() -> DetectorError {
@@ -88,7 +89,7 @@ impl<L: Linter> Detector for L {
         L::NAME
     }
 
-    fn is_called_for_by(&self, path: &Path) -> bool {
+    fn applies_to(&self, path: &Path) -> bool {
         L::reads(path)
     }
 
@@ -125,7 +126,8 @@ pub(crate) fn findings<Fix>(detector: &str, sources: Vec<LintedFile<Fix>>) -> Ve
     findings
 }
 
-/// Sorts lints into files, merges repeats, and drops those in code that is not the project's to edit.
+/// Groups lints by file, removes duplicates, and drops those in vendored, generated or ignored
+/// files.
 pub(crate) fn by_file<Fix>(
     project: &Project,
     lints: impl IntoIterator<Item = Lint<Fix>>,
@@ -149,8 +151,8 @@ pub(crate) fn by_file<Fix>(
             grouped.entry(path.to_owned()).or_default().push(lint);
         }
     }
-    let sieve = SourceFilter::of_checkout(project.dir(), grouped.keys().map(Path::new))?;
-    grouped.retain(|path, _| !sieve.ignores(Path::new(path)));
+    let filter = SourceFilter::of_checkout(project.dir(), grouped.keys().map(Path::new))?;
+    grouped.retain(|path, _| !filter.ignores(Path::new(path)));
     let mut sources = Vec::new();
     for (path, mut lints) in grouped {
         let bytes = read(project, &path)?;

@@ -14,16 +14,16 @@ use crate::{Detector, DetectorError};
 use crate::{Finding, Severity};
 use hedgerow_project::Project;
 
-/// From here on, an exit code is the shell's: no such program, or one that was killed.
+/// Exit codes from here up come from the shell: the program is missing, or was killed.
 const SHELL_CODES: i32 = 126;
-/// A finding takes more memory than a short result, so the report's size is not limit enough.
+/// A finding takes more memory than a short result, so limiting the report's size is not enough.
 const MAX_RESULTS: usize = 100_000;
-/// Of a run's rules, and of its artifacts.
+/// The most rules, and the most artifacts, that are read from one run.
 const MAX_INDEXED: usize = 500_000;
 const MAX_RULE_CHARS: usize = 200;
 const MAX_MESSAGE_CHARS: usize = 1000;
 
-/// Shell lines, each of which prints a report.
+/// A detector that runs shell commands, each of which prints a SARIF report.
 pub struct SarifDetector(pub Vec<String>);
 
 impl SarifDetector {
@@ -47,11 +47,11 @@ impl Detector for SarifDetector {
             let mut output = project.runner().run(command).await?;
             let (report, exit) = (std::mem::take(&mut output.stdout), output.exit);
             let dir = project.dir().to_owned();
-            // A large report takes long enough to cost a lease, were it read on the runtime's threads.
+            // Parsing a large report on the async threads could block long enough to lose a lease.
             let read = tokio::task::spawn_blocking(move || lints_in(report, exit, &dir)).await;
-            let read = read.map_err(|crash| failed(crash.to_string()))?;
-            lints.extend(read.map_err(|fault| {
-                failed(format!("`{line}` {fault} ({exit}).\n{}", output.text()))
+            let read = read.map_err(|panic| failed(panic.to_string()))?;
+            lints.extend(read.map_err(|problem| {
+                failed(format!("`{line}` {problem} ({exit}).\n{}", output.text()))
             })?);
         }
         Ok(findings(Self::NAME, by_file(project, lints)?))
@@ -67,11 +67,11 @@ fn lints_in(mut report: Vec<u8>, exit: CommandExit, dir: &Path) -> Result<Vec<Li
         .map_err(|error| format!("did not print SARIF on standard output: {error}"))?;
     let (mut lints, mut seen, mut has_run, mut has_reported) =
         (Vec::new(), HashSet::new(), false, false);
-    let is_whole = report.field("runs").all(|run| {
+    let is_complete = report.field("runs").all(|run| {
         has_run = true;
         let Some((run, results)) = SarifRun::read(run, dir) else { return false };
         results.all(|result| {
-            if stands(result) {
+            if is_unsuppressed_failure(result) {
                 has_reported = true;
                 lints.extend(run.lint(result).filter(|it| {
                     let key = (&it.rule, &it.file, it.start, it.end, &it.message);
@@ -81,21 +81,21 @@ fn lints_in(mut report: Vec<u8>, exit: CommandExit, dir: &Path) -> Result<Vec<Li
             lints.len() <= MAX_RESULTS
         })
     });
-    let fault = match lints.len() {
+    let problem = match lints.len() {
         count if count > MAX_RESULTS => &format!(
             "reports more than {MAX_RESULTS} results; have it apply fewer rules, or read fewer files"
         ),
-        _ if !is_whole => "reports that it could not run",
+        _ if !is_complete => "reports that it could not run",
         _ if !has_run => "printed JSON with no SARIF run in it",
         0 if has_reported => "gave no result with a rule and a file in the repository",
         // Many linters exit with 1 when they find something, but none does when it finds nothing.
-        0 if exit != CommandExit::Code(0) => "failed with no result to show for it",
+        0 if exit != CommandExit::Code(0) => "exited with an error and reported no result",
         _ => return Ok(lints),
     };
-    Err(fault.to_owned())
+    Err(problem.to_owned())
 }
 
-/// In place: a lossy copy could be three times the size.
+/// Replaces invalid bytes in place: a lossy copy could be three times the size.
 fn make_utf8(mut bytes: &mut [u8]) {
     while let Err(error) = str::from_utf8(bytes) {
         bytes = &mut bytes[error.valid_up_to()..];
@@ -103,8 +103,8 @@ fn make_utf8(mut bytes: &mut [u8]) {
     }
 }
 
-/// Whether a result is a fault that the project has not suppressed.
-fn stands(result: LazyJson<'_>) -> bool {
+/// Whether a result is a problem that the project has not suppressed.
+fn is_unsuppressed_failure(result: LazyJson<'_>) -> bool {
     let [kind, baseline, suppressions] = result.fields(["kind", "baselineState", "suppressions"]);
     kind.text().is_none_or(|kind| kind == "fail")
         && baseline.text().is_none_or(|state| state != "absent")
@@ -120,7 +120,7 @@ struct SarifRun<'a> {
 }
 
 impl<'a> SarifRun<'a> {
-    /// With its results, unless it failed.
+    /// Returns the run and its results, unless the run failed.
     fn read(run: LazyJson<'a>, dir: &'a Path) -> Option<(Self, LazyJson<'a>)> {
         let [tool, artifacts, bases, invocations, results] =
             run.fields(["tool", "artifacts", "originalUriBaseIds", "invocations", "results"]);
@@ -141,7 +141,7 @@ impl<'a> SarifRun<'a> {
             .fields(["startLine", "startColumn", "endLine", "endColumn"])
             .map(LazyJson::scalar);
         let line = line.unwrap_or(1);
-        // A rule may hold pages of help, so it is read only for what the result leaves out.
+        // A rule may contain pages of help, so it is read only for what the result omits.
         let of_rule = |path: &[&str]| {
             path.iter().fold(indexed(&self.rules, index), |within, name| within.field(name)).text()
         };
@@ -164,7 +164,7 @@ impl<'a> SarifRun<'a> {
         })
     }
 
-    /// If it is one of the repository's.
+    /// The artifact's file, if it is in the repository.
     fn file(&self, artifact: LazyJson<'a>) -> Option<PathBuf> {
         let [mut uri, mut base, index] = artifact.fields(["uri", "uriBaseId", "index"]);
         if uri.is_null() {

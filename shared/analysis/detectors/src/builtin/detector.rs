@@ -8,15 +8,17 @@ use std::sync::Mutex;
 use crate::builtin::{FileAnalysis, LinterLimits, MAX_FILE_BYTES, smells};
 use async_trait::async_trait;
 
+use crate::files::read_regular_file;
 use crate::fingerprint::Fingerprints;
-use crate::{Detector, DetectorError, SourceFilter, plain_file};
+use crate::{Detector, DetectorError, SourceFilter};
 use crate::{Finding, files};
 use hedgerow_project::Project;
 
-/// On a checkout it keeps no cache, since the project's own commands could write to one.
+/// The built-in detector. It keeps no cache in a checkout, where the project's commands could alter
+/// it.
 #[derive(Clone, Default)]
 pub struct BuiltinDetector {
-    /// Read even if a change has since marked them as ignored or generated.
+    /// Files to analyse even if a change has since marked them as ignored or generated.
     watched: BTreeSet<String>,
 }
 
@@ -27,15 +29,15 @@ impl BuiltinDetector {
         Self { watched: findings.iter().flat_map(Finding::files).cloned().collect() }
     }
 
-    /// Reads files, given as a path and its bytes, on every core.
+    /// Analyses files, each given as a path and its bytes, on every core.
     pub fn analyze_all(sources: &[(String, Vec<u8>)]) -> Vec<FileAnalysis> {
         on_all_cores(sources, |(path, bytes)| Self::default().read(path, bytes))
     }
 
     pub fn findings(files: &[(&str, &FileAnalysis)], limits: &LinterLimits) -> Vec<Finding> {
         let mut findings = Vec::new();
-        for ((path, reading), smells) in files.iter().zip(smells(files, limits)) {
-            match reading {
+        for ((path, analysis), smells) in files.iter().zip(smells(files, limits)) {
+            match analysis {
                 FileAnalysis::TooLarge => {
                     let why = format!("it is over {} KiB", MAX_FILE_BYTES / 1024);
                     findings.push(Finding::skip(Self::NAME, path, &why));
@@ -70,22 +72,22 @@ impl BuiltinDetector {
         }
         match crate::builtin::analyze(path, bytes) {
             FileAnalysis::MachineMade if is_watched => FileAnalysis::Unparsable,
-            reading => reading,
+            analysis => analysis,
         }
     }
 
     fn find_in(&self, dir: &Path) -> Result<Vec<Finding>, DetectorError> {
         let own: Vec<_> = files::own_files(dir).collect();
-        let sieve = SourceFilter::of_checkout(dir, own.iter().map(PathBuf::as_path))?;
+        let filter = SourceFilter::of_checkout(dir, own.iter().map(PathBuf::as_path))?;
         let mut paths: Vec<_> = own.iter().filter_map(|path| path.to_str()).collect();
-        paths.retain(|path| sieve.includes(Path::new(path)) || self.watched.contains(*path));
-        let readings = on_all_cores(&paths, |path| {
-            Ok(self.read(path, &plain_file(dir, Path::new(path))?.unwrap_or_default()))
+        paths.retain(|path| filter.includes(Path::new(path)) || self.watched.contains(*path));
+        let analyses = on_all_cores(&paths, |path| {
+            Ok(self.read(path, &read_regular_file(dir, Path::new(path))?.unwrap_or_default()))
         });
-        let readings = readings.into_iter().collect::<Result<Vec<_>, DetectorError>>()?;
-        // A project's limits alter only weights, which choose tasks and never judge a change.
+        let analyses = analyses.into_iter().collect::<Result<Vec<_>, DetectorError>>()?;
+        // The project's limits affect only weights, which choose tasks but never judge a change.
         Ok(Self::findings(
-            &paths.into_iter().zip(&readings).collect::<Vec<_>>(),
+            &paths.into_iter().zip(&analyses).collect::<Vec<_>>(),
             &LinterLimits::default(),
         ))
     }
@@ -99,8 +101,8 @@ impl Detector for BuiltinDetector {
 
     async fn find(&self, project: &Project) -> Result<Vec<Finding>, DetectorError> {
         let (detector, dir) = (self.clone(), project.dir().to_owned());
-        tokio::task::spawn_blocking(move || detector.find_in(&dir)).await.map_err(|crash| {
-            DetectorError::Failed { detector: Self::NAME, reason: crash.to_string() }
+        tokio::task::spawn_blocking(move || detector.find_in(&dir)).await.map_err(|panic| {
+            DetectorError::Failed { detector: Self::NAME, reason: panic.to_string() }
         })?
     }
 }

@@ -1,7 +1,7 @@
 //! Runs of statements that are the same, token for token, in two places.
 //!
-//! Each statement begins at most one window, the shortest run that is long enough to matter. One
-//! table of the windows' hashes finds every repeat, so no two places are ever compared.
+//! Each statement starts at most one window: the shortest run of statements above the minimum size.
+//! One table of window hashes finds every repeat, with no pairwise comparison.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -9,14 +9,14 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::builtin::tokens::TokenHashes;
-use crate::builtin::{FileAnalysis, Smell, SmellRule, excuses};
+use crate::builtin::{FileAnalysis, Smell, SmellRule, suppressions};
 
-const LEAST_TOKENS: usize = 70;
-/// Nested ones included. One long call, repeated, is not worth a helper.
-const LEAST_STATEMENTS: usize = 8;
-const WORST_LINES: u32 = 40;
+const MIN_TOKENS: usize = 70;
+/// Counts nested statements too. One long call that is repeated does not justify a helper.
+const MIN_STATEMENTS: usize = 8;
+const MAX_WEIGHTED_LINES: u32 = 40;
 
-/// How many tokens and statements of the file come before a place.
+/// A position in a file, as the number of tokens and statements before it.
 #[derive(Clone, Copy)]
 pub(super) struct TokenOffset {
     pub tokens: usize,
@@ -29,7 +29,7 @@ pub(super) struct StatementSpan {
     pub last: u32,
 }
 
-/// Its hash, first and last lines, and function. A tuple, as there are many to store.
+/// A window's hash, first line, last line and function index. A tuple, to keep the cache small.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct StatementWindow(u64, u32, u32, u32);
 
@@ -44,8 +44,8 @@ pub(super) fn windows(
     for (at, StatementSpan { start, first, .. }) in block.iter().enumerate() {
         let after = |last: usize| block.get(last + 1).map_or(end, |next| next.start);
         let is_enough = |last: &usize| {
-            after(*last).tokens - start.tokens >= LEAST_TOKENS
-                && after(*last).statements - start.statements >= LEAST_STATEMENTS
+            after(*last).tokens - start.tokens >= MIN_TOKENS
+                && after(*last).statements - start.statements >= MIN_STATEMENTS
         };
         let Some(enough) = (last.max(at)..block.len()).find(is_enough) else { break };
         last = enough;
@@ -62,43 +62,49 @@ struct Occurrence<'a> {
     scope: &'a str,
     first: u32,
     last: u32,
-    is_excused: bool,
+    is_suppressed: bool,
 }
 
-/// For each file, a smell for each stretch that repeats an earlier one.
+/// For each file, one smell for each block that repeats an earlier block.
 pub(super) fn find(files: &[(&str, &FileAnalysis)]) -> Vec<Vec<Smell>> {
     let mut originals = HashMap::new();
-    for (hash, place) in files.iter().flat_map(places) {
-        originals.entry(hash).and_modify(|known| *known = place.min(*known)).or_insert(place);
+    for (hash, occurrence) in files.iter().flat_map(occurrences) {
+        originals
+            .entry(hash)
+            .and_modify(|known| *known = occurrence.min(*known))
+            .or_insert(occurrence);
     }
     let smells_of = |file| {
-        let pairs = places(file).map(|(hash, copy)| (copy, originals[&hash]));
-        stretches(pairs.filter(|(copy, original)| !copy.overlaps(original)).collect())
+        let pairs = occurrences(file).map(|(hash, copy)| (copy, originals[&hash]));
+        merge_overlapping(pairs.filter(|(copy, original)| !copy.overlaps(original)).collect())
     };
     files.iter().map(smells_of).collect()
 }
 
-fn places<'a>(
-    &(path, reading): &(&'a str, &'a FileAnalysis),
+fn occurrences<'a>(
+    &(path, analysis): &(&'a str, &'a FileAnalysis),
 ) -> impl Iterator<Item = (u64, Occurrence<'a>)> {
-    reading.outline().into_iter().flat_map(move |outline| {
-        outline.windows.iter().map(move |&StatementWindow(hash, first, last, function)| {
-            let scope = outline.functions.get(function as usize).map_or("", |it| &it.name);
-            let is_excused =
-                excuses::cover(&outline.excuses, SmellRule::DuplicateBlock, (first, last));
-            (hash, Occurrence { path, scope, first, last, is_excused })
+    analysis.summary().into_iter().flat_map(move |summary| {
+        summary.windows.iter().map(move |&StatementWindow(hash, first, last, function)| {
+            let scope = summary.functions.get(function as usize).map_or("", |it| &it.name);
+            let is_suppressed = suppressions::cover(
+                &summary.suppressions,
+                SmellRule::DuplicateBlock,
+                (first, last),
+            );
+            (hash, Occurrence { path, scope, first, last, is_suppressed })
         })
     })
 }
 
 /// Joins the copies that overlap.
-fn stretches(mut pairs: Vec<(Occurrence<'_>, Occurrence<'_>)>) -> Vec<Smell> {
+fn merge_overlapping(mut pairs: Vec<(Occurrence<'_>, Occurrence<'_>)>) -> Vec<Smell> {
     pairs.sort_by_key(|(copy, _)| (copy.first, std::cmp::Reverse(copy.last)));
     pairs.dedup_by(|(next, next_original), (copy, original)| {
         if next.overlaps(copy) && next_original.overlaps(original) {
             copy.last = copy.last.max(next.last);
             original.last = original.last.max(next_original.last);
-            copy.is_excused |= next.is_excused || next_original.is_excused;
+            copy.is_suppressed |= next.is_suppressed || next_original.is_suppressed;
         }
         next.overlaps(copy)
     });
@@ -112,9 +118,9 @@ impl Occurrence<'_> {
 
     fn repeats(self, original: Self) -> Smell {
         let lines = self.last - self.first + 1;
-        // Code in two folders is often kept apart on purpose, or has no place to share.
+        // Copies in different folders are often separate on purpose, or have no shared home.
         let is_near = Path::new(self.path).parent() == Path::new(original.path).parent();
-        let weight = (10 + lines.min(WORST_LINES) / 2) / if is_near { 1 } else { 3 };
+        let weight = (10 + lines.min(MAX_WEIGHTED_LINES) / 2) / if is_near { 1 } else { 3 };
         let within = |scope: &str| match scope {
             "" => String::new(),
             _ => format!(" in `{scope}`"),
@@ -132,7 +138,7 @@ impl Occurrence<'_> {
                 original.first,
                 within(original.scope)
             ),
-            weight: if self.is_excused || original.is_excused { 0 } else { weight },
+            weight: if self.is_suppressed || original.is_suppressed { 0 } else { weight },
             identity: [self.scope, original.path, original.scope].join("\0"),
             original: Some((original.path.to_owned(), original.first)),
         }

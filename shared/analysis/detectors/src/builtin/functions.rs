@@ -3,14 +3,14 @@
 use hedgerow_syntax::tree_sitter::Node;
 use serde::{Deserialize, Serialize};
 
-use crate::builtin::outline::text;
+use crate::builtin::summary::text;
 use crate::builtin::{Smell, SmellRule};
 
-pub(super) const MOST_STATEMENTS: u32 = 60;
-pub(super) const MOST_LEVELS: u32 = 4;
+pub(super) const MAX_STATEMENTS: u32 = 60;
+pub(super) const MAX_LEVELS: u32 = 4;
 /// With fewer branches than one in this many statements, a function reads as a list.
 const STATEMENTS_PER_BRANCH: u32 = 8;
-const WORST_STATEMENTS: u32 = 100;
+const MAX_WEIGHTED_STATEMENTS: u32 = 100;
 /// Reshaping a longer function makes a change that takes too long to review.
 const REVIEWABLE_LINES: u32 = 150;
 const MAX_NAME_CHARS: usize = 60;
@@ -23,7 +23,7 @@ pub(super) struct FunctionSpan {
     pub last: u32,
 }
 
-/// What has been seen of one function, leaving out the functions within it.
+/// The running counts for one function, without the functions nested in it.
 #[derive(Default)]
 pub(super) struct FunctionMetrics {
     pub function: usize,
@@ -56,46 +56,46 @@ impl FunctionMetrics {
         let Self { statements, branches, deepest, deepest_line, .. } = *self;
         let FunctionSpan { name, first, last } = &functions[self.function];
         let lines = last - first + 1;
-        let smell = |rule, size, weight, fault| Smell {
+        let smell = |rule, size, weight, problem| Smell {
             rule,
             line: *first,
             last: *last,
             size,
             scope: name.clone(),
             message: match name.as_str() {
-                "" => format!("An unnamed function {fault}"),
-                _ if self.is_named => format!("`{name}` {fault}"),
-                _ => format!("A closure in `{name}` {fault}"),
+                "" => format!("An unnamed function {problem}"),
+                _ if self.is_named => format!("`{name}` {problem}"),
+                _ => format!("A closure in `{name}` {problem}"),
             },
             weight: if lines > REVIEWABLE_LINES { 0 } else { weight },
             identity: name.clone(),
             original: None,
         };
         let mut smells = Vec::new();
-        if statements > MOST_STATEMENTS {
+        if statements > MAX_STATEMENTS {
             let is_list = branches * STATEMENTS_PER_BRANCH < statements;
-            let weight = statements.min(WORST_STATEMENTS) / if is_list { 15 } else { 5 };
-            let fault = format!(
-                "has {statements} statements in {lines} lines; the limit is {MOST_STATEMENTS} statements"
+            let weight = statements.min(MAX_WEIGHTED_STATEMENTS) / if is_list { 15 } else { 5 };
+            let problem = format!(
+                "has {statements} statements in {lines} lines; the limit is {MAX_STATEMENTS} statements"
             );
-            smells.push(smell(SmellRule::LongFunction, statements, weight, fault));
+            smells.push(smell(SmellRule::LongFunction, statements, weight, problem));
         }
-        if deepest > MOST_LEVELS {
-            // One level too many is a matter of taste.
-            let weight = match deepest - MOST_LEVELS {
+        if deepest > MAX_LEVELS {
+            // One level too many is a matter of taste, so it weighs little.
+            let weight = match deepest - MAX_LEVELS {
                 1 => 3,
                 excess => 4 + 3 * excess.min(4),
             };
-            let fault = format!(
-                "nests {deepest} levels deep at line {deepest_line}; the limit is {MOST_LEVELS}"
+            let problem = format!(
+                "nests {deepest} levels deep at line {deepest_line}; the limit is {MAX_LEVELS}"
             );
-            smells.push(smell(SmellRule::DeepNesting, deepest, weight, fault));
+            smells.push(smell(SmellRule::DeepNesting, deepest, weight, problem));
         }
         smells
     }
 }
 
-/// Its own name, or that of what it is assigned to, after that of its type.
+/// The function's own name or the name that it is assigned to, prefixed with its type's name.
 pub(super) fn name(
     function: Node<'_>,
     parent: Option<&Node<'_>>,
@@ -109,8 +109,8 @@ pub(super) fn name(
     let name = compact(text(function.child_by_field_name("name").or_else(target)?, source));
     let receiver = function.child_by_field_name("receiver").and_then(|list| list.named_child(0));
     let owner = receiver.map(|receiver| owner_name(receiver, source)).or_else(|| owner.cloned());
-    let joint = if function.kind() == "function_item" { "::" } else { "." };
-    Some(owner.map_or_else(|| name.clone(), |owner| format!("{owner}{joint}{name}")))
+    let separator = if function.kind() == "function_item" { "::" } else { "." };
+    Some(owner.map_or_else(|| name.clone(), |owner| format!("{owner}{separator}{name}")))
 }
 
 pub(super) fn owner_name(owner: Node<'_>, source: &str) -> String {

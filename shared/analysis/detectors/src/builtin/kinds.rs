@@ -1,4 +1,4 @@
-//! What each grammar's nodes mean here.
+//! Maps each grammar's node types to the few kinds that the rules need.
 
 use std::sync::OnceLock;
 
@@ -7,7 +7,7 @@ use hedgerow_syntax::Language;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum NodeKind {
     Function,
-    /// It lends its name to the functions in it.
+    /// A class, trait or `impl`, whose name prefixes the names of its functions.
     Owner,
     /// Its named children are statements.
     Block,
@@ -16,16 +16,16 @@ pub(super) enum NodeKind {
     Branch,
     Comment,
     Attribute,
-    /// The name of a place to jump to.
+    /// A jump label.
     Label,
     /// A string, which counts as one token.
     Text,
-    /// What formatters add and remove.
+    /// Punctuation that formatters add and remove.
     Layout,
     Other,
 }
 
-/// By node id, because comparing names would take longer than parsing did.
+/// Indexed by node id, because comparing names would take longer than parsing.
 pub(super) fn table(language: Language) -> &'static [NodeKind] {
     static TABLES: [OnceLock<Vec<NodeKind>>; 6] = [const { OnceLock::new() }; 6];
     let slot = match language {

@@ -1,17 +1,19 @@
-//! What is untidy in source code, judged from its syntax alone.
+//! The built-in rules, which need only a file's syntax.
 //!
-//! Each file is boiled down to a [`FileAnalysis`], which depends only on its language and bytes and so
-//! can be cached. [`smells`] then compares the readings. This crate opens no file and knows no git.
+//! Each file is reduced to a [`FileAnalysis`], which depends only on its language and bytes, and so
+//! can be cached. The analyses are then compared to find duplicates.
+//!
+//! To add a rule, add it to [`SmellRule`], call it from the tree walk in `summary.rs`, list its
+//! file in [`ANALYSIS_VERSION`], and word its task in the auditor's `builtin_text.rs`.
 
+mod analysis;
 mod detector;
 mod duplicates;
-mod excuses;
 mod functions;
 mod kinds;
 mod limits;
-mod notes;
-mod outline;
-mod reading;
+mod summary;
+mod suppressions;
 #[cfg(test)]
 mod tests;
 mod todos;
@@ -20,20 +22,20 @@ mod unwraps;
 
 use serde::{Deserialize, Serialize};
 
+pub use analysis::{ANALYSIS_VERSION, FileAnalysis, MAX_FILE_BYTES};
+pub(crate) use analysis::{analyze, enclosing_function, is_product_code};
 pub use detector::BuiltinDetector;
 pub use limits::LinterLimits;
-pub use reading::{
-    ANALYSIS_VERSION, FileAnalysis, MAX_FILE_BYTES, analyze, enclosing_function, is_product_code,
-};
 pub use todos::due_date;
 
+/// The rules of the built-in detector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SmellRule {
     LongFunction,
     DeepNesting,
     DuplicateBlock,
     Unwrap,
-    /// Of any age: only history can tell which are stale.
+    /// A TODO or FIXME of any age. The caller uses git history to tell which are stale.
     Todo,
 }
 
@@ -55,29 +57,30 @@ impl SmellRule {
     }
 }
 
+/// One match of a built-in rule in a file. The detector turns it into a `Finding`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Smell {
+pub(crate) struct Smell {
     pub rule: SmellRule,
     pub line: u32,
     pub last: u32,
     /// A long function's statements, or a deep one's levels.
     size: u32,
-    /// The named function that it is in, or nothing.
+    /// The name of the enclosing function, or empty.
     pub scope: String,
     pub message: String,
-    /// How much mending it is worth, where an ordinary lint is 10 and what is best left alone is 0.
+    /// The value of fixing it. An ordinary lint is 10, and 0 means that it is best left alone.
     pub weight: u32,
-    /// With the rule and the file, this names it however the file is laid out.
+    /// With the rule and the path, this identifies the smell even after reformatting.
     pub identity: String,
     /// The file and line that a duplicate repeats.
     pub original: Option<(String, u32)>,
 }
 
-/// Each file's smells in order of line, for files given as a path and its reading.
-pub fn smells(files: &[(&str, &FileAnalysis)], limits: &LinterLimits) -> Vec<Vec<Smell>> {
+/// Each file's smells in line order. `files` pairs each path with its analysis.
+fn smells(files: &[(&str, &FileAnalysis)], limits: &LinterLimits) -> Vec<Vec<Smell>> {
     let mut all = duplicates::find(files);
-    for (smells, (path, reading)) in all.iter_mut().zip(files) {
-        smells.extend(reading.outline().into_iter().flat_map(|outline| outline.smells.clone()));
+    for (smells, (path, analysis)) in all.iter_mut().zip(files) {
+        smells.extend(analysis.summary().into_iter().flat_map(|summary| summary.smells.clone()));
         smells.iter_mut().filter(|smell| limits.allow(path, smell)).for_each(|it| it.weight = 0);
         smells.sort_by_key(|smell| smell.line);
     }

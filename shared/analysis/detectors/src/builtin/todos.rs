@@ -1,4 +1,4 @@
-//! Comments that put work off.
+//! TODO and FIXME comments.
 
 use std::sync::LazyLock;
 
@@ -8,24 +8,24 @@ use crate::builtin::tokens::hash;
 use crate::builtin::{Smell, SmellRule};
 
 const MARKERS: [&str; 2] = ["TODO", "FIXME"];
-/// A note with one of these waits for something, or only wonders aloud.
+/// A TODO with one of these words waits for something or is speculative, so it is not actionable.
 const HEDGES: &str = "when once until if next major breaking msrv maybe perhaps might could \
     consider possible possibly probably ideally eventually someday workaround";
-/// A shorter note, with its marker, does not say what is to be done.
-const LEAST_WORDS: usize = 3;
-const MAX_NOTE_CHARS: usize = 200;
+/// A shorter TODO, counting its marker, does not say what to do.
+const MIN_WORDS: usize = 3;
+const MAX_COMMENT_CHARS: usize = 200;
 
 static DATE: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"\b(19|20)[0-9]{2}-[01][0-9]-[0-3][0-9]\b").ok());
 static TRACKED: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"#[0-9]|https?://").ok());
 
-/// The first date in a note, as YYYY-MM-DD.
+/// The first date in a comment, as YYYY-MM-DD.
 pub fn due_date(note: &str) -> Option<&str> {
     Some(DATE.as_ref()?.find(note)?.as_str())
 }
 
-/// Each smell's message is the note as it stands in the file. A note that points to an issue is
-/// already someone's task.
+/// Each smell's message is the comment's text. A TODO that links to an issue is skipped as already
+/// tracked, unless it has a date.
 pub(super) fn in_comment(comment: &str, first_line: u32, scope: &str) -> Vec<Smell> {
     let smell = |(line, text): (u32, &str)| {
         let note = text.trim_start_matches(|c: char| c.is_whitespace() || "/#*!@-".contains(c));
@@ -39,7 +39,7 @@ pub(super) fn in_comment(comment: &str, first_line: u32, scope: &str) -> Vec<Sme
         let mut words = note.split(|c: char| !c.is_alphabetic());
         let is_hedge = |word| HEDGES.split_whitespace().any(|it| it.eq_ignore_ascii_case(word));
         let is_vague = note.contains('?')
-            || note.split_whitespace().count() < LEAST_WORDS
+            || note.split_whitespace().count() < MIN_WORDS
             || words.any(is_hedge);
         let opening: String = note.split_whitespace().take(5).collect();
         Some(Smell {
@@ -48,7 +48,7 @@ pub(super) fn in_comment(comment: &str, first_line: u32, scope: &str) -> Vec<Sme
             last: line,
             size: 0,
             scope: scope.to_owned(),
-            message: note.chars().take(MAX_NOTE_CHARS).collect(),
+            message: note.chars().take(MAX_COMMENT_CHARS).collect(),
             weight: match (is_dated, is_vague) {
                 (true, _) => 10,
                 (false, false) => 3,

@@ -1,8 +1,8 @@
-//! A file's tokens as running hashes, so that any stretch of them is hashed without being read.
+//! Rolling hashes of a file's tokens, so that any range can be hashed without rereading it.
 
 const BASE: u64 = 0x9e37_79b9_7f4a_7c15;
 
-/// FNV-1a, blind to white space and to the choice of quotes.
+/// FNV-1a, ignoring white space and quotes.
 pub(super) const fn hash(mut bytes: &[u8]) -> u64 {
     let mut hash: u64 = 0xcbf2_9ce4_8422_2325;
     while let [byte, rest @ ..] = bytes {

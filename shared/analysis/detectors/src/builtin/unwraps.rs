@@ -1,13 +1,13 @@
-//! Rust's `unwrap`, but for the idioms in which a panic is the right answer.
+//! Rust's `unwrap`, except in the idioms where a panic is correct.
 
 use hedgerow_syntax::tree_sitter::Node;
 
-use crate::builtin::outline::{first_line, text};
+use crate::builtin::summary::{first_line, text};
 use crate::builtin::tokens::TokenHashes;
 use crate::builtin::{Smell, SmellRule};
 
 /// These fail only after another thread has panicked.
-const PASSES_ON_A_PANIC: [&str; 4] = [".lock()", ".read()", ".write()", ".join()"];
+const PROPAGATES_PANIC: [&str; 4] = [".lock()", ".read()", ".write()", ".join()"];
 /// Calls whose outcome depends on input or on the machine, and not on the code's own invariants.
 const FALLIBLE: &str = "parse from_str from_slice from_reader from_utf8 to_str var open create \
     read read_to_string read_to_end read_line read_dir create_dir_all remove_file metadata \
@@ -25,7 +25,7 @@ pub(super) fn at(
     let before = source.get(..name.start_byte())?.trim_end().strip_suffix('.')?.trim_end();
     let receiver = parent.and_then(|parent| parent.child_by_field_name("value"));
     if !source.get(name.end_byte()..)?.starts_with("()")
-        || PASSES_ON_A_PANIC.iter().any(|call| before.ends_with(call))
+        || PROPAGATES_PANIC.iter().any(|call| before.ends_with(call))
         || receiver.is_some_and(|receiver| cannot_fail(receiver, source))
     {
         return None;
@@ -50,7 +50,7 @@ pub(super) fn at(
     })
 }
 
-/// Formatting, or a value made from a literal, which fails at its first run or never.
+/// Whether the receiver is a `write!`, or is built from a literal and so fails always or never.
 fn cannot_fail(receiver: Node<'_>, source: &str) -> bool {
     let is_literal =
         |node: Option<Node<'_>>| node.is_some_and(|it| it.kind().ends_with("_literal"));

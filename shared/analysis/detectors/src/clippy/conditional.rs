@@ -1,5 +1,5 @@
-//! Code under `#[cfg]`. The compiler drops what is switched off before clippy looks, so a lint near
-//! it may be wrong for another feature or platform.
+//! Filters lints near `#[cfg]`. The compiler drops disabled code before clippy runs, so such a lint
+//! may be wrong for another feature or platform.
 
 use std::ops::Range;
 
@@ -17,8 +17,9 @@ const CONDITIONS: [&[u8]; 3] = [b"cfg", b"cfg_if", b"cfg_select"];
 /// The nodes whose children are statements or items.
 const LISTS: [&str; 3] = ["block", "declaration_list", "source_file"];
 
-/// `saw_tests` says whether clippy also compiled the tests.
-pub(super) fn sift(source: &mut LintedFile<Vec<ByteEdit>>, saw_tests: bool) {
+/// Drops the lints and fixes that disabled code could make wrong. `saw_tests` says whether clippy
+/// also compiled the tests.
+pub(super) fn filter_lints(source: &mut LintedFile<Vec<ByteEdit>>, saw_tests: bool) {
     let text = String::from_utf8_lossy(&source.bytes);
     let unseen =
         if saw_tests { text.replace("cfg(test)", "") } else { text.replace("#[test]", "cfg(") };
@@ -33,8 +34,8 @@ pub(super) fn sift(source: &mut LintedFile<Vec<ByteEdit>>, saw_tests: bool) {
     let conditions = root.map(|root| conditions(root, &source.bytes)).unwrap_or_default();
     source.lints.retain_mut(|lint| {
         let Some(edits) = &lint.fix else { return true };
-        let reach = root.and_then(|root| reach(root, edits));
-        if reach.is_some_and(|reach| !conditions.iter().any(|at| reach.contains(at))) {
+        let extent = root.and_then(|root| extent(root, edits));
+        if extent.is_some_and(|extent| !conditions.iter().any(|at| extent.contains(at))) {
             return true;
         }
         // A model would be asked to make the same mistake, so only a likely bug is still reported.
@@ -54,22 +55,22 @@ fn conditions(root: Node, source: &[u8]) -> Vec<usize> {
 }
 
 /// The bytes from the first statement that a fix touches to the last.
-fn reach(root: Node, edits: &[ByteEdit]) -> Option<Range<usize>> {
+fn extent(root: Node, edits: &[ByteEdit]) -> Option<Range<usize>> {
     let start = edits.iter().map(|edit| edit.bytes.start).min()?;
     let end = edits.iter().map(|edit| edit.bytes.end).max()?;
-    let mut reach = start..end;
+    let mut extent = start..end;
     let touched = edits.iter().flat_map(|it| [it.bytes.start, it.bytes.end.saturating_sub(1)]);
     for statement in touched.filter_map(|byte| statement_at(root, byte)) {
-        reach = reach.start.min(statement.start_byte())..reach.end.max(statement.end_byte());
-        // Clippy takes a statement for the last of its block if the next one is switched off.
+        extent = extent.start.min(statement.start_byte())..extent.end.max(statement.end_byte());
+        // Clippy treats a statement as the last in its block if the next one is disabled.
         if end >= statement.end_byte() && statement.parent()?.kind() == "block" {
             let after =
                 std::iter::successors(statement.next_named_sibling(), Node::next_named_sibling);
             let attributes = after.take_while(|it| it.is_extra() || it.kind() == "attribute_item");
-            reach.end = attributes.fold(reach.end, |end, it| end.max(it.end_byte()));
+            extent.end = attributes.fold(extent.end, |end, it| end.max(it.end_byte()));
         }
     }
-    Some(reach)
+    Some(extent)
 }
 
 /// `None` between statements.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::files;
-use crate::scope::{normalized, up_to_root};
+use crate::files::{normalized, up_to_root};
 
 /// A key of the file's package, which may be inherited from its workspace.
 pub(super) fn package_key(root: &Path, file: &Path, key: &str) -> Option<String> {
@@ -19,7 +19,8 @@ pub(super) fn package_key(root: &Path, file: &Path, key: &str) -> Option<String>
     value.as_str().map(str::to_owned)
 }
 
-/// Clippy keeps to `rust-version`, unless its own settings have an `msrv`, even a later one.
+/// Clippy respects `rust-version`, but an `msrv` in its own settings overrides it, even a later
+/// one.
 pub(super) fn clippy_assumes_too_new_a_rust(root: &Path, file: &Path) -> bool {
     let numbers = |version: &str| -> Vec<u64> {
         version.split('.').take(2).map_while(|number| number.parse().ok()).collect()
@@ -28,10 +29,10 @@ pub(super) fn clippy_assumes_too_new_a_rust(root: &Path, file: &Path) -> bool {
     let mut candidates = up_to_root(root, file).flat_map(|it| names.map(|name| it.join(name)));
     let Some(settings) = candidates.find(|it| it.is_file()) else { return false };
     let assumed = files::toml(&settings)["msrv"].as_str().map(numbers);
-    package_key(root, file, "rust-version").is_some_and(|least| assumed > Some(numbers(&least)))
+    package_key(root, file, "rust-version").is_some_and(|minimum| assumed > Some(numbers(&minimum)))
 }
 
-/// The compiler names a file from the folder of its workspace, or of a package that is no member.
+/// Resolves a diagnostic's path, which is relative to the workspace, or to a package outside any.
 pub(super) fn locate(root: &Path, manifest: &Path, name: &Path) -> PathBuf {
     let package = manifest.parent().unwrap_or(root);
     let own = normalized(&package.join(name));

@@ -14,8 +14,8 @@ use hedgerow_sandbox::CommandSpec;
 use crate::DetectorError;
 use crate::Severity;
 use crate::edits::{self, ByteEdit};
+use crate::hook_patterns::HookPatterns;
 use crate::linter::{Lint, LintedFile, Linter, by_file, write};
-use crate::scope::HookPatterns;
 use hedgerow_project::Project;
 
 /// For a project whose checks do not run clippy.
@@ -50,7 +50,7 @@ impl Linter for Clippy {
         for call in &calls {
             let patterns = HookPatterns::of(call).map_err(Self::failed)?;
             let mut found = run(project, project.linter(call), &call.args, &table).await?;
-            found.retain(|lint| lint.file.strip_prefix(root).is_ok_and(|it| patterns.admit(it)));
+            found.retain(|lint| lint.file.strip_prefix(root).is_ok_and(|it| patterns.includes(it)));
             lints.append(&mut found);
         }
         if calls.is_empty() && root.join("Cargo.toml").exists() {
@@ -64,7 +64,7 @@ impl Linter for Clippy {
         let mut sources = by_file(project, lints)?;
         let saw_tests = calls.iter().all(|call| compiles_tests(call));
         for source in &mut sources {
-            conditional::sift(source, saw_tests);
+            conditional::filter_lints(source, saw_tests);
             if manifest::clippy_assumes_too_new_a_rust(root, &root.join(&source.path)) {
                 let is_style = |lint: &Lint<_>| lint.severity == Severity::Warning;
                 source.lints.retain(|lint| !(is_style(lint) && lint.rule.starts_with("clippy::")));
@@ -91,7 +91,7 @@ impl Linter for Clippy {
     }
 }
 
-/// `args` holds cargo's options, and after any `--`, the compiler's.
+/// `args` has cargo's options, and after any `--`, the compiler's.
 async fn run(
     project: &Project,
     clippy: CommandSpec,
@@ -123,10 +123,10 @@ fn compiles_tests(call: &LinterCall) -> bool {
     call.args.iter().any(|arg| arg == "--all-targets" || arg == "--tests")
 }
 
-/// What clippy's help says of its lints.
+/// The lint levels and groups from `clippy-driver -Whelp`.
 #[derive(Default)]
 struct LintTable {
-    /// Denied by default, as probable bugs. The cap hides their level in the report itself.
+    /// Lints that are denied by default, as probable bugs. `--cap-lints` hides this in the report.
     denied: BTreeSet<String>,
     about_behaviour: BTreeSet<String>,
 }

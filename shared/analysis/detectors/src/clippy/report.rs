@@ -13,12 +13,12 @@ use crate::edits::{self, ByteEdit};
 use crate::linter::{Lint, Linter};
 
 const NEEDS_NIGHTLY: &str = "E0554";
-/// Mending one of these renames a lint in an `allow`, which the gates take for a new suppression.
+/// Fixing one of these renames a lint in an `allow`, which the gates treat as a new suppression.
 const ABOUT_SUPPRESSIONS: [&str; 3] =
     ["renamed_and_removed_lints", "unknown_lints", "clippy::deprecated_clippy_cfg_attr"];
 const ERRORS_SHOWN: usize = 3;
 
-/// The compiler's messages, provided that the build went to its end.
+/// The compiler's messages. It is an error if the build did not finish.
 pub(super) fn diagnostics(output: &CommandOutput) -> Result<Vec<Diagnostic>, DetectorError> {
     let (mut diagnostics, mut finished) = (Vec::new(), false);
     // A macro may print lines of its own among cargo's.
@@ -34,9 +34,9 @@ pub(super) fn diagnostics(output: &CommandOutput) -> Result<Vec<Diagnostic>, Det
     let text = output.text();
     let errors = || diagnostics.iter().filter(|it| it.level.starts_with("error"));
     // Many crates have benchmarks that only a nightly compiler builds.
-    let mut complaints = text.lines().filter(|line| line.starts_with("error"));
+    let mut error_lines = text.lines().filter(|line| line.starts_with("error"));
     let only_nightly_benches = errors().any(|error| error.code() == Some(NEEDS_NIGHTLY))
-        && complaints.all(|line| line.contains("(bench \""));
+        && error_lines.all(|line| line.contains("(bench \""));
     if finished && (output.success() || only_nightly_benches) {
         return Ok(diagnostics);
     }
@@ -63,7 +63,7 @@ struct CargoMessage {
 
 #[derive(Deserialize)]
 pub(super) struct Diagnostic {
-    /// That of the package which was being compiled.
+    /// The manifest of the package that was being compiled.
     #[serde(skip)]
     manifest: PathBuf,
     message: String,

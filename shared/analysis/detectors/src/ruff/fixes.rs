@@ -1,5 +1,5 @@
-//! Applies the edits in ruff's reports. `ruff check --fix` would fix a rule throughout a file,
-//! including the lines that must stay.
+//! Applies the edits in ruff's diagnostics. `ruff check --fix` would fix a rule throughout a file,
+//! including lines that must not change.
 
 use std::collections::HashMap;
 
@@ -44,23 +44,24 @@ impl<'a> LineIndex<'a> {
     }
 }
 
-/// The file with as many of its fixes as go together. The rest wait for the next round.
+/// Returns the file with every fix that does not conflict. The rest wait for the next round.
 pub(super) fn apply(file: &LintedFile<Vec<RuffEdit>>) -> Vec<u8> {
     let Ok(text) = str::from_utf8(&file.bytes) else { return file.bytes.clone() };
     let (lines, tree) = (LineIndex::of(text), parse(Language::Python, text));
-    // An import that is repeated has both lints, and the two fixes together would remove both.
+    // A repeated import has both lints, and applying both fixes would remove both copies.
     let drops_imports = file.lints.iter().any(|lint| lint.rule == UNUSED_IMPORT);
     let lints = file.lints.iter().filter(|lint| !drops_imports || lint.rule != REDEFINITION);
 
-    let (mut chosen, mut deletions) = (Vec::<ByteEdit>::new(), HashMap::new());
+    let (mut accepted, mut deletions) = (Vec::<ByteEdit>::new(), HashMap::new());
     for fix in lints.filter_map(|lint| lint.fix.as_ref()) {
         let edits: Option<Vec<_>> = fix.iter().map(|change| lines.edit(change)).collect();
         // Several fixes may add the same import.
-        let edits: Vec<_> = edits.into_iter().flatten().filter(|it| !chosen.contains(it)).collect();
-        if edits.iter().any(|edit| chosen.iter().any(|other| conflict(edit, other))) {
+        let edits: Vec<_> =
+            edits.into_iter().flatten().filter(|it| !accepted.contains(it)).collect();
+        if edits.iter().any(|edit| accepted.iter().any(|other| conflict(edit, other))) {
             continue;
         }
-        // Each fix alone leaves its block a statement, but several together may not.
+        // One fix never leaves a block empty, but several together might.
         let removed = edits.iter().filter(|edit| edit.text.is_empty());
         let empties_block =
             removed.filter_map(|it| block_of(tree.as_ref()?.root_node(), it)).any(|block| {
@@ -69,10 +70,10 @@ pub(super) fn apply(file: &LintedFile<Vec<RuffEdit>>) -> Vec<u8> {
                 *count > 1 && *count >= statements_in(block)
             });
         if !empties_block {
-            chosen.extend(edits);
+            accepted.extend(edits);
         }
     }
-    edits::splice(&file.bytes, chosen.iter().collect())
+    edits::splice(&file.bytes, accepted.iter().collect())
 }
 
 /// As in ruff, edits that touch conflict, except that two deletions can be made together.

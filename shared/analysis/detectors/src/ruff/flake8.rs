@@ -1,12 +1,12 @@
-//! What a project tells flake8, which shares ruff's rule codes and `noqa` comments.
+//! A project's settings for flake8, which shares ruff's rule codes and `noqa` comments.
 
 use std::path::Path;
 
 use globset::Glob;
 
-use super::{all_files, ini, listed};
+use super::{all_files, listed};
 use crate::files;
-use crate::scope::up_to_root;
+use crate::files::up_to_root;
 
 const SETTINGS_FILES: [&str; 3] = [".flake8", "setup.cfg", "tox.ini"];
 /// The files that install or run a project's tools, besides lists of requirements.
@@ -14,7 +14,7 @@ const TOOL_EXTENSIONS: &str = "toml cfg ini yaml yml sh";
 const TOOL_FILES: &str = "Makefile justfile Justfile Pipfile noxfile.py setup.py";
 
 pub(super) fn is_used(root: &Path) -> bool {
-    // Ruff's own settings name plugins, such as `flake8-bugbear`.
+    // Match whole names only: ruff's own settings mention plugins such as `flake8-bugbear`.
     let is_in_name = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
     all_files(root).any(|file| {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
@@ -26,15 +26,15 @@ pub(super) fn is_used(root: &Path) -> bool {
     })
 }
 
-/// The beginnings of the rule codes that flake8 ignores in a file. An empty one stands for all.
-pub(super) fn waived(root: &Path, file: &Path) -> Vec<String> {
+/// The prefixes of the rule codes that flake8 ignores in a file. An empty prefix matches every
+/// rule.
+pub(super) fn ignored_codes(root: &Path, file: &Path) -> Vec<String> {
     let mut codes = Vec::new();
     for folder in up_to_root(root, file).skip(1) {
         let path = file.strip_prefix(folder).unwrap_or(file);
-        for settings in SETTINGS_FILES.map(|name| ini(&folder.join(name))) {
+        for settings in SETTINGS_FILES.map(|name| files::ini(&folder.join(name))) {
             let words = |key: &str| -> Vec<String> {
-                let value = |key: &str| settings.get("flake8", key);
-                let text = value(key).or_else(|| value(&key.replace('-', "_"))).unwrap_or_default();
+                let text = files::ini_lines(&settings, "flake8", key).join(" ");
                 text.replace(',', " ")
                     .replace(':', ": ")
                     .split_whitespace()

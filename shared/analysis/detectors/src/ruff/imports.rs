@@ -1,4 +1,4 @@
-//! Whether an import that its own file does not use can go.
+//! Decides whether an unused import is safe to remove.
 
 use std::path::Path;
 
@@ -11,7 +11,7 @@ use super::{listed, stdlib};
 
 /// In these, an import is there for other modules to use, perhaps in other projects.
 const RE_EXPORTERS: &[&str] = &["__init__.py", "__init__.pyi", "conftest.py", "compat.py"];
-/// With these, a file can use a name that it never spells as code.
+/// With these functions, a file can use a name that never appears in its code.
 const REFLECTING: &str = "eval exec globals locals vars";
 /// Doctests and type comments use names where ruff does not look.
 const UNREAD_CODE: [&str; 3] = [">>> ", "... ", "# type:"];
@@ -34,7 +34,7 @@ pub(super) enum RemovalRisk {
 }
 
 impl<'a> PythonImport<'a> {
-    /// None, unless the node is an import statement.
+    /// The names that a statement imports. Empty if the node is not an import.
     pub(super) fn all_in(statement: Node<'a>, source: &'a str) -> Vec<Self> {
         if !matches!(statement.kind(), "import_statement" | "import_from_statement") {
             return Vec::new();
@@ -62,22 +62,28 @@ impl<'a> PythonImport<'a> {
         ancestors(self.node).nth(2).is_some_and(|node| node.kind() == "module")
     }
 
-    /// `path` and `source` are those of the file that holds the import.
+    /// The risk of removing this import. `path` and `source` are those of its file.
     pub(super) fn removal(&self, path: &Path, source: &str, uses: &ModuleUses) -> RemovalRisk {
         let module = self.from.unwrap_or(self.name);
         let package = module.split('.').next().unwrap_or_default();
-        let is_inert = stdlib::is_inert(module) && !uses.has_top_level(package);
+        let has_no_side_effects =
+            stdlib::has_no_side_effects(module) && !uses.has_top_level(package);
         let whole = self.from.map_or(self.name.to_owned(), |from| format!("{from}.{}", self.name));
         let own_name = path.file_stem().unwrap_or_default().to_string_lossy();
 
         let is_taken = uses.takes(&own_name, self.binding())
             || RE_EXPORTERS.iter().any(|name| path.to_string_lossy().ends_with(name));
-        let is_for_effect = stdlib::is_active(package)
+        let is_for_effect = stdlib::is_for_side_effects(package)
             || uses.assumes(&whole)
-            || !is_inert && (uses.has_module(last_part(self.name)) || self.is_in_ready(source));
-        if is_taken || is_for_effect || self.is_tried() || self.is_used_unseen(path, source) {
+            || !has_no_side_effects
+                && (uses.has_module(last_part(self.name)) || self.is_in_ready(source));
+        if is_taken || is_for_effect || self.is_in_try() || self.is_used_outside_code(path, source)
+        {
             RemovalRisk::Harmful
-        } else if is_inert && !self.is_class_attribute() && !self.is_open_to_reflection(source) {
+        } else if has_no_side_effects
+            && !self.is_class_attribute()
+            && !self.is_open_to_reflection(source)
+        {
             RemovalRisk::Harmless
         } else {
             RemovalRisk::Unknown
@@ -93,14 +99,14 @@ impl<'a> PythonImport<'a> {
         ancestors(self.node).last().unwrap_or(self.node)
     }
 
-    /// It may be there only to see whether it fails, which ruff allows for under
+    /// An import in a `try` may only test that the module exists. Ruff allows for that under
     /// `except ImportError`, but not under a wider `except`.
-    fn is_tried(&self) -> bool {
+    fn is_in_try(&self) -> bool {
         let is_try = |node: Node| node.kind() == "try_statement";
         ancestors(self.node).any(|it| it.kind() == "block" && it.parent().is_some_and(is_try))
     }
 
-    /// Django's place for imports that register signal handlers.
+    /// Whether it is in `ready`, where Django apps import their signal handlers.
     fn is_in_ready(&self, source: &str) -> bool {
         let functions = ancestors(self.node).filter(|node| node.kind() == "function_definition");
         let mut names = functions.filter_map(|function| function.child_by_field_name("name"));
@@ -112,8 +118,9 @@ impl<'a> PythonImport<'a> {
         scope.is_some_and(|scope| scope.kind() == "class_definition")
     }
 
-    /// In a doctest or a type comment, or as a pytest fixture, which a parameter names.
-    fn is_used_unseen(&self, path: &Path, source: &str) -> bool {
+    /// Whether it is used where ruff does not look: in a doctest or type comment, or as a pytest
+    /// fixture.
+    fn is_used_outside_code(&self, path: &Path, source: &str) -> bool {
         let names_it = |code: &str| {
             code.split(|c: char| !c.is_alphanumeric() && c != '_').any(|it| it == self.binding())
         };

@@ -1,13 +1,13 @@
 //! Ruff, as the project's checks run it.
 
-mod call;
-mod choice;
 mod fixes;
 mod flake8;
 mod imports;
+mod invocation;
 mod noqa;
 mod report;
 mod rules;
+mod selection;
 mod stdlib;
 mod uses;
 mod version;
@@ -18,9 +18,9 @@ use std::path::{Path, PathBuf};
 use async_trait::async_trait;
 use hedgerow_sandbox::CommandSpec;
 
-use self::call::RuffInvocation;
-use self::choice::RuleSelection;
+use self::invocation::RuffInvocation;
 use self::report::{RuffDiagnostic, RuffEdit};
+use self::selection::RuleSelection;
 use self::uses::ModuleUses;
 use self::version::PythonVersion;
 use crate::DetectorError;
@@ -45,35 +45,39 @@ impl Linter for Ruff {
         let mut runs = Vec::new();
         for call in &calls {
             let reports = call.check(project).await?;
-            runs.push(valid_for_least_version(project, call, reports).await?);
+            runs.push(valid_for_minimum_version(project, call, reports).await?);
         }
         noqa::keep_needed(project, &calls, &mut runs).await?;
 
-        let mut chosen = HashSet::new();
+        let mut selected = HashSet::new();
         for (call, reports) in calls.iter().zip(&runs) {
-            let mut choices = HashMap::new();
+            let mut selections = HashMap::new();
             for report in reports {
-                let choice = choices
+                let selection = selections
                     .entry(report.folder())
                     .or_insert_with(|| RuleSelection::of(project.dir(), call, report.folder()));
-                if choice.includes(report) {
-                    chosen.insert((report.filename.clone(), report.rule().to_owned()));
+                if selection.includes(report) {
+                    selected.insert((report.filename.clone(), report.rule().to_owned()));
                 }
             }
         }
         let mut sources = by_file(project, runs.into_iter().flatten().map(RuffDiagnostic::lint))?;
 
-        // It may parse every Python file.
+        // This may parse every Python file, so it runs on the blocking pool.
         let dir = project.dir().to_owned();
-        let sift = move || {
+        let filter_lints = move || {
             let mut lints = sources.iter().flat_map(|source| &source.lints);
             let has_imports = lints.any(|lint| lint.rule == rules::UNUSED_IMPORT);
             let uses = if has_imports { ModuleUses::read(&dir) } else { ModuleUses::default() };
-            sources.iter_mut().for_each(|source| rules::sift(&dir, source, &chosen, &uses));
+            sources
+                .iter_mut()
+                .for_each(|source| rules::filter_lints(&dir, source, &selected, &uses));
             sources.retain(|source| !source.lints.is_empty());
             sources
         };
-        tokio::task::spawn_blocking(sift).await.map_err(|crash| Self::failed(crash.to_string()))
+        tokio::task::spawn_blocking(filter_lints)
+            .await
+            .map_err(|panic| Self::failed(panic.to_string()))
     }
 
     async fn apply(
@@ -92,27 +96,28 @@ impl Linter for Ruff {
     }
 }
 
-/// Ruff reads only some of the places where a project declares its least Python. So a report stands
-/// only if ruff also makes it for that version, and its fix only if that is the same too.
-async fn valid_for_least_version(
+/// Ruff reads only some of the places where a project declares its minimum Python. So keep a
+/// diagnostic only if ruff also reports it for that version, and its fix only if that is the same
+/// too.
+async fn valid_for_minimum_version(
     project: &Project,
     call: &RuffInvocation,
     mut reports: Vec<RuffDiagnostic>,
 ) -> Result<Vec<RuffDiagnostic>, DetectorError> {
-    let mut least = HashMap::new();
+    let mut minimum = HashMap::new();
     for folder in reports.iter().map(RuffDiagnostic::folder) {
-        least
+        minimum
             .entry(folder.to_owned())
-            .or_insert_with(|| PythonVersion::least(project.dir(), folder));
+            .or_insert_with(|| PythonVersion::minimum(project.dir(), folder));
     }
-    for version in least.values().flatten().collect::<BTreeSet<_>>() {
+    for version in minimum.values().flatten().collect::<BTreeSet<_>>() {
         let Some(again) = call.check_for(project, &version.target()).await? else { continue };
-        let again: HashMap<_, _> = again.iter().map(|it| (it.place(), &it.fix)).collect();
+        let again: HashMap<_, _> = again.iter().map(|it| (it.key(), &it.fix)).collect();
         reports.retain_mut(|report| {
-            if least[report.folder()] != Some(*version) || report.rule() == Finding::SKIPPED {
+            if minimum[report.folder()] != Some(*version) || report.rule() == Finding::SKIPPED {
                 return true;
             }
-            let Some(fix) = again.get(&report.place()) else { return false };
+            let Some(fix) = again.get(&report.key()) else { return false };
             if **fix != report.fix || !version.can_take_fix(report.rule()) {
                 report.fix = None;
             }
@@ -125,24 +130,12 @@ async fn valid_for_least_version(
 /// Every file that is not a build product. Hidden, vendored and generated ones can depend on the
 /// project's own code too.
 fn all_files(dir: &Path) -> impl Iterator<Item = PathBuf> {
-    let root = dir.to_owned();
-    let is_kept = move |entry: &ignore::DirEntry| {
-        entry.file_name() != ".git"
-            && entry.file_name() != "site-packages"
-            && entry.path().strip_prefix(&root).is_ok_and(|path| !files::is_build_product(path))
+    let is_kept = |path: &Path| {
+        !path.ends_with(".git")
+            && !path.ends_with("site-packages")
+            && !files::is_build_product(path)
     };
-    let entries =
-        ignore::WalkBuilder::new(dir).standard_filters(false).filter_entry(is_kept).build();
-    let is_file = |entry: &ignore::DirEntry| entry.file_type().is_some_and(|kind| kind.is_file());
-    entries.flatten().filter(is_file).map(ignore::DirEntry::into_path)
-}
-
-/// A file in the form of Python's `configparser`. It is empty if it is missing or broken.
-fn ini(path: &Path) -> configparser::ini::Ini {
-    let mut ini = configparser::ini::Ini::new();
-    ini.set_multiline(true);
-    let _ = ini.read(files::text(path));
-    ini
+    files::walk(dir, is_kept).map(|path| dir.join(path))
 }
 
 /// Whether a word is in a list that is separated by white space.

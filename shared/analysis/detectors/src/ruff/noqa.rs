@@ -1,9 +1,9 @@
-//! Lints about `noqa` comments. A comment that one ruff does not need, another tool may.
+//! Lints about `noqa` comments. Another tool may need a comment that this ruff does not.
 
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::call::RuffInvocation;
+use super::invocation::RuffInvocation;
 use super::report::RuffDiagnostic;
 use super::{flake8, listed};
 use crate::DetectorError;
@@ -11,26 +11,26 @@ use crate::files;
 use hedgerow_project::Project;
 
 const REMOVING: &str = "RUF100 RUF102";
-/// The gates take a rewritten suppression for a new one.
+/// The gates treat a rewritten suppression as a new one.
 const REWRITING: &str = "RUF101 RUF103 RUF105 RUF106 PGH004";
 
-/// Drops each report of a needless `noqa`, unless everything that reads the comment agrees.
-/// `runs` holds the reports of each call.
+/// Drops each diagnostic for an unused `noqa`, unless every tool that reads the comment agrees.
+/// `runs` has the diagnostics of each invocation.
 pub(super) async fn keep_needed(
     project: &Project,
     calls: &[RuffInvocation],
     runs: &mut [Vec<RuffDiagnostic>],
 ) -> Result<(), DetectorError> {
     let removes = |report: &RuffDiagnostic| listed(REMOVING, report.rule());
-    let places = |run: &Vec<RuffDiagnostic>| -> HashSet<_> {
-        run.iter().filter(|report| removes(report)).map(RuffDiagnostic::place).collect()
+    let keys = |run: &Vec<RuffDiagnostic>| -> HashSet<_> {
+        run.iter().filter(|report| removes(report)).map(RuffDiagnostic::key).collect()
     };
-    let removals: Vec<_> = runs.iter().map(places).collect();
-    let can_tell = removals.iter().any(|places| !places.is_empty())
+    let removals: Vec<_> = runs.iter().map(keys).collect();
+    let can_tell = removals.iter().any(|keys| !keys.is_empty())
         && are_the_only_readers(project, calls).await?;
     let is_agreed = |report: &RuffDiagnostic| {
-        calls.iter().zip(&removals).all(|(call, places)| {
-            places.contains(&report.place()) || !call.covers(project.dir(), &report.filename)
+        calls.iter().zip(&removals).all(|(call, keys)| {
+            keys.contains(&report.key()) || !call.covers(project.dir(), &report.filename)
         })
     };
     for run in runs {
@@ -46,7 +46,7 @@ async fn are_the_only_readers(
     calls: &[RuffInvocation],
 ) -> Result<bool, DetectorError> {
     // With no check, the ruff that ran is not the project's own version.
-    if !calls.iter().all(RuffInvocation::is_a_check) || flake8::is_used(project.dir()) {
+    if !calls.iter().all(RuffInvocation::is_from_check) || flake8::is_used(project.dir()) {
         return Ok(false);
     }
     let Some(hooks) = ruff_hooks(project.dir()) else { return Ok(true) };
@@ -60,7 +60,8 @@ async fn are_the_only_readers(
     Ok(false)
 }
 
-/// pre-commit's settings, if they pin a ruff. Contributors run it even where no check does.
+/// pre-commit's settings, if they pin a ruff. Contributors run it even where no check does. This is
+/// the raw text, because a frozen `rev` has its version only in a comment.
 fn ruff_hooks(dir: &Path) -> Option<String> {
     Some(files::text(&dir.join(".pre-commit-config.yaml")))
         .filter(|text| text.contains("ruff-pre-commit"))

@@ -8,13 +8,13 @@ use super::listed;
 use crate::linter::{Lint, Position};
 use crate::{Finding, Severity};
 
-/// The last is for a file that is not UTF-8: ruff reads no other encoding, though Python does.
+/// E902 is for a file that is not UTF-8: ruff reads no other encoding, though Python does.
 const CANNOT_READ: &str = "invalid-syntax syntax-error E999 E902";
 /// Ruff also reads its own settings, `pyproject.toml`, notebooks and Markdown.
 const CODE_EXTENSIONS: &str = "py pyi pyw";
-/// The second is its name before ruff 0.1.
+/// The applicability of a safe fix. `Automatic` is its name before ruff 0.1.
 const SAFE: &str = "safe Automatic";
-/// The beginnings of the rules that mark code which fails when it runs.
+/// The prefixes of the rules for code that fails when it runs.
 const PROBABLE_BUGS: &[&str] = &["E9", "F50", "F52", "F6", "F7", "F82", "PLE"];
 
 #[derive(Deserialize)]
@@ -65,14 +65,14 @@ impl RuffDiagnostic {
         self.filename.parent().unwrap_or(&self.filename)
     }
 
-    /// What two runs agree on when they report the same thing.
-    pub(super) fn place(&self) -> (PathBuf, String, Position, String) {
+    /// A key that is equal when two runs report the same thing.
+    pub(super) fn key(&self) -> (PathBuf, String, Position, String) {
         let at = self.location.position();
         (self.filename.clone(), self.rule().to_owned(), at, self.message.clone())
     }
 
-    /// There is no file for a link that leads nowhere, nor for a name that is not UTF-8, which ruff
-    /// prints with replacement characters.
+    /// Whether it is about an existing Python file. A dangling link is not one, nor is a name that
+    /// is not UTF-8, which ruff prints with replacement characters.
     pub(super) fn is_about_code(&self) -> bool {
         let extension = self.filename.extension();
         extension.is_none_or(|it| listed(CODE_EXTENSIONS, &it.to_string_lossy()))

@@ -1,4 +1,4 @@
-//! Which of ruff's reports count: those of the rules that the project chose, those whose fix
+//! Chooses which diagnostics become findings: rules that the project selected, rules whose fix
 //! cannot change behaviour, and probable bugs.
 
 use std::collections::HashSet;
@@ -19,31 +19,34 @@ pub(super) const UNUSED_IMPORT: &str = "F401";
 pub(super) const REDEFINITION: &str = "F811";
 /// Its fix spells the same string in a valid way.
 const INVALID_ESCAPE: &str = "W605";
-/// How a line tells another checker that it is meant.
-const WAIVERS: [&str; 5] = ["type: ignore", "pyright: ignore", "pylint: disable", "noqa", "NOQA"];
+/// Comments that suppress another checker on a line.
+const SUPPRESSIONS: [&str; 5] =
+    ["type: ignore", "pyright: ignore", "pylint: disable", "noqa", "NOQA"];
 
-/// `chosen` holds each file with each rule that the project chose for it.
-pub(super) fn sift(
+/// `selected` pairs each file with each rule that the project selected for it.
+pub(super) fn filter_lints(
     root: &Path,
     source: &mut LintedFile<Vec<RuffEdit>>,
-    chosen: &HashSet<(PathBuf, String)>,
+    selected: &HashSet<(PathBuf, String)>,
     uses: &ModuleUses,
 ) {
     let path = Path::new(&source.path);
     let text = String::from_utf8_lossy(&source.bytes);
     let (lines, tree) = (LineIndex::of(&text), parse(Language::Python, &*text));
-    let waived = flake8::waived(root, &root.join(path));
+    let ignored_codes = flake8::ignored_codes(root, &root.join(path));
     let import = |lint: &Lint<_>| {
         PythonImport::at(tree.as_ref()?.root_node(), &text, lines.offset(lint.start)?)
     };
-    // Tests and examples go wrong on purpose.
-    let is_open = |lint: &Lint<_>| {
+    // Tests and examples contain mistakes on purpose.
+    let is_eligible = |lint: &Lint<_>| {
         is_product_code(path)
-            && !WAIVERS.iter().any(|waiver| lines.line(lint.start.0).contains(waiver))
-            && !waived.iter().any(|code| lint.rule.starts_with(code))
+            && !SUPPRESSIONS
+                .iter()
+                .any(|suppression| lines.line(lint.start.0).contains(suppression))
+            && !ignored_codes.iter().any(|code| lint.rule.starts_with(code))
     };
-    let is_chosen = |lint: &Lint<_>| chosen.contains(&(lint.file.clone(), lint.rule.clone()));
-    // Code that fails when it runs is worth a task anywhere, but not the linter's unchosen fix.
+    let is_selected = |lint: &Lint<_>| selected.contains(&(lint.file.clone(), lint.rule.clone()));
+    // A probable bug is always a finding, but ruff's fix is used only if the rule was selected.
     let is_bug = |lint: &Lint<_>| lint.severity == Severity::Error && lint.rule != Finding::SKIPPED;
     let counts = |lint: &Lint<Vec<RuffEdit>>| {
         let counts_anywhere = match lint.rule.as_str() {
@@ -58,13 +61,13 @@ pub(super) fn sift(
             }
             rule => rule == INVALID_ESCAPE || is_bug(lint),
         };
-        is_chosen(lint) || counts_anywhere && is_open(lint)
+        is_selected(lint) || counts_anywhere && is_eligible(lint)
     };
-    let spared: Vec<_> = source.lints.extract_if(.., |lint| !counts(lint)).collect();
+    let kept_as_is: Vec<_> = source.lints.extract_if(.., |lint| !counts(lint)).collect();
     // The unused names of one import statement share a fix, which removes them all.
     for lint in &mut source.lints {
-        if spared.iter().any(|other| other.rule == lint.rule && other.fix == lint.fix)
-            || is_bug(lint) && !is_chosen(lint)
+        if kept_as_is.iter().any(|other| other.rule == lint.rule && other.fix == lint.fix)
+            || is_bug(lint) && !is_selected(lint)
         {
             lint.fix = None;
         }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use super::listed;
 
 /// Importing one of these only defines names. A package's submodules are listed one by one.
-const INERT: &str = "abc argparse array ast asyncio atexit base64 binascii bisect builtins bz2 \
+const WITHOUT_SIDE_EFFECTS: &str = "abc argparse array ast asyncio atexit base64 binascii bisect builtins bz2 \
     calendar cmath cmd codecs collections collections.abc colorsys concurrent concurrent.futures \
     configparser contextlib contextvars copy csv dataclasses datetime decimal difflib dis doctest \
     email.message email.parser email.utils enum errno filecmp fileinput fnmatch fractions ftplib \
@@ -21,19 +21,20 @@ const INERT: &str = "abc argparse array ast asyncio atexit base64 binascii bisec
     time timeit token tokenize tomllib traceback types typing unicodedata unittest unittest.mock \
     urllib urllib.error urllib.parse urllib.request uuid warnings weakref webbrowser \
     xml.dom.minidom xml.etree xml.etree.ElementTree zipfile zlib zoneinfo";
-/// These are imported for what importing them does.
-const ACTIVE: &str = "__future__ antigravity encodings readline rlcompleter site this";
+/// These are imported for their side effects.
+const WITH_SIDE_EFFECTS: &str = "__future__ antigravity encodings readline rlcompleter site this";
 
-pub(super) fn is_inert(module: &str) -> bool {
-    static MODULES: LazyLock<HashSet<&str>> = LazyLock::new(|| INERT.split_whitespace().collect());
+pub(super) fn has_no_side_effects(module: &str) -> bool {
+    static MODULES: LazyLock<HashSet<&str>> =
+        LazyLock::new(|| WITHOUT_SIDE_EFFECTS.split_whitespace().collect());
     MODULES.contains(module)
 }
 
-pub(super) fn is_active(package: &str) -> bool {
-    listed(ACTIVE, package)
+pub(super) fn is_for_side_effects(package: &str) -> bool {
+    listed(WITH_SIDE_EFFECTS, package)
 }
 
 /// Whether `package.module` exists only once something has imported it, as `urllib.parse` does.
 pub(super) fn is_loaded_on_demand(path: &str) -> bool {
-    path.contains('.') && path != "os.path" && is_inert(path)
+    path.contains('.') && path != "os.path" && has_no_side_effects(path)
 }

@@ -1,4 +1,4 @@
-//! What a project's files take from each module, which ruff cannot see from one file.
+//! The names that a project's files use from each module, which ruff cannot see from one file.
 //!
 //! A module is known by the last part of its name. That needs no search path, and a mix-up between
 //! two modules only leaves an import in place.
@@ -27,7 +27,7 @@ pub(super) struct ModuleUses {
     /// Submodules of the standard library that some file uses without importing them.
     assumed: HashSet<String>,
     modules: HashSet<String>,
-    /// The modules that are in no package, and so can hide one of the standard library.
+    /// Modules outside any package, which can shadow one in the standard library.
     top_level: HashSet<String>,
 }
 
@@ -148,7 +148,8 @@ fn named_by_call<'a>(call: Node, source: &'a str) -> Option<Vec<(&'a str, &'a st
     Some(names.into_iter().map(|name| (module, name)).collect())
 }
 
-/// Elsewhere, a string such as `".json"` is the end of a file's name.
+/// Whether a string is an argument of `patch` or the like. Elsewhere, `".json"` is a file
+/// extension.
 fn is_in_patch(node: Node, source: &str) -> bool {
     let mut above = std::iter::successors(node.parent(), Node::parent);
     let function = above.find_map(|it| it.child_by_field_name("function"));

@@ -1,4 +1,4 @@
-//! The least version of Python that a project supports.
+//! The minimum Python version that a project supports.
 
 use std::path::Path;
 
@@ -6,10 +6,9 @@ use hedgerow_syntax::{Language, parse, walk};
 use pep440_rs::{Operator, VersionSpecifier};
 use serde_json::Value;
 
-use super::ini;
 use super::uses::{string_in, text_of};
 use crate::files;
-use crate::scope::up_to_root;
+use crate::files::up_to_root;
 
 const CLASSIFIER: &str = "Programming Language :: Python ::";
 const OLDEST_TARGET: PythonVersion = PythonVersion(3, 7);
@@ -24,8 +23,8 @@ const UNDEFINED_NAME: &str = "F821";
 pub(super) struct PythonVersion(u64, u64);
 
 impl PythonVersion {
-    /// The least that is declared in the nearest folder that declares any.
-    pub(super) fn least(root: &Path, folder: &Path) -> Option<Self> {
+    /// The lowest version declared in the nearest folder that declares any.
+    pub(super) fn minimum(root: &Path, folder: &Path) -> Option<Self> {
         up_to_root(root, folder).find_map(|folder| {
             let texts = [pyproject(folder), setup_cfg(folder), setup_py(folder)].concat();
             texts.iter().filter_map(|text| Self::declared_by(text)).min()
@@ -38,7 +37,7 @@ impl PythonVersion {
         format!("py{major}{minor}")
     }
 
-    /// Whether a rule's advice holds, though ruff may know no Python as old as this.
+    /// Whether a rule applies to this version, which may be older than any that ruff knows.
     pub(super) fn can_follow(self, rule: &str) -> bool {
         (self >= OLDEST_TARGET || !MODERNIZING.contains(&linter_of(rule)))
             && (self.0 >= 3 || rule != UNDEFINED_NAME)
@@ -48,10 +47,10 @@ impl PythonVersion {
         self >= OLDEST_TARGET || FOR_ANY_VERSION.contains(&linter_of(rule))
     }
 
-    /// From a classifier, or a range in the form of PEP 440 or of Poetry.
+    /// Parses a classifier, or a PEP 440 or Poetry range.
     fn declared_by(text: &str) -> Option<Self> {
         if let Some(version) = text.trim().strip_prefix(CLASSIFIER) {
-            // A bare "3" says nothing of the least version.
+            // A bare "3" gives no minimum version.
             let (major, minor) = version.trim().split_once('.')?;
             return Some(Self(major.parse().ok()?, minor.parse().ok()?));
         }
@@ -85,11 +84,11 @@ fn pyproject(folder: &Path) -> Vec<String> {
 }
 
 fn setup_cfg(folder: &Path) -> Vec<String> {
-    let file = ini(&folder.join("setup.cfg"));
-    let keys = ["python_requires", "python-requires", "classifiers", "classifier"];
-    let values = ["options", "metadata"].map(|section| keys.map(|key| file.get(section, key)));
-    let values = values.iter().flatten().flatten();
-    values.flat_map(|value| value.lines()).map(str::to_owned).collect()
+    let file = files::ini(&folder.join("setup.cfg"));
+    let keys = ["python-requires", "classifiers", "classifier"];
+    let values =
+        ["options", "metadata"].map(|table| keys.map(|key| files::ini_lines(&file, table, key)));
+    values.into_iter().flatten().flatten().map(str::to_owned).collect()
 }
 
 /// The classifiers in `setup.py`, and the strings that it gives as `python_requires`, directly or

@@ -189,7 +189,7 @@ async fn a_workspace_in_a_subfolder_is_linted_from_the_folder_of_its_check() {
 }
 
 #[tokio::test]
-async fn the_least_supported_rust_holds_wherever_it_is_declared() {
+async fn the_minimum_supported_rust_applies_wherever_it_is_declared() {
     // `div_ceil` came with Rust 1.73.
     let source = "pub fn parts(a: u32) -> u32 {\n    (a + 7) / 8\n}\n";
     for (manifest, settings, findings) in [

@@ -97,7 +97,7 @@ async fn sarif_follows_indexes_and_bases_and_leaves_out_what_is_suppressed() {
 }
 
 #[tokio::test]
-async fn a_sarif_command_that_gives_no_answer_is_never_clean() {
+async fn a_sarif_command_that_gives_no_result_is_never_clean() {
     let Fixture { dir, .. } = &Fixture::new(&[("clean", r#"{"runs": [{"results": []}]}"#)]);
     for line in [
         "true",
@@ -150,7 +150,7 @@ async fn a_models_finding_lasts_as_long_as_the_code_that_it_quotes() {
     let cited = ModelFindings(vec![finding]);
     let moved = find(&cited, dir).await.unwrap();
     assert_eq!((places(&moved), moved[0].last_line), (vec!["a.py:4 bug".to_owned()], 4));
-    std::fs::write(dir.join("a.py"), source.replace("divide", "mended")).unwrap();
+    std::fs::write(dir.join("a.py"), source.replace("divide", "fixed")).unwrap();
     assert_eq!(find(&cited, dir).await.unwrap(), []);
 }
 

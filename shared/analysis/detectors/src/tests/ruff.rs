@@ -53,7 +53,7 @@ async fn a_fix_touches_one_rule_in_one_file_and_formats_only_what_was_formatted(
 }
 
 #[tokio::test]
-async fn fingerprints_tell_twins_apart_and_survive_moves_and_reformatting() {
+async fn fingerprints_tell_identical_lints_apart_and_survive_moves_and_reformatting() {
     let fixture = script("def a():\n  print(f'x'); print(f'x')\ndef b():\n  print(f'x')\n");
     let before = fixture.find("ruff").await.unwrap();
     assert_eq!(still_present(&before[..1], &before).len(), 1);
@@ -67,7 +67,7 @@ async fn fingerprints_tell_twins_apart_and_survive_moves_and_reformatting() {
 }
 
 #[tokio::test]
-async fn a_change_answers_only_for_what_it_left_or_brought() {
+async fn a_change_is_blamed_only_for_findings_that_it_left_or_added() {
     let fixture = script("print(f'a')\nprint(f'a')\nprint(id == None)\n");
     let before = fixture.find("ruff").await.unwrap();
     for (source, left, new) in [
@@ -84,7 +84,7 @@ async fn a_change_answers_only_for_what_it_left_or_brought() {
 }
 
 #[tokio::test]
-async fn a_file_that_does_not_parse_is_skipped_and_never_counts_as_mended() {
+async fn a_file_that_does_not_parse_is_skipped_and_never_counts_as_fixed() {
     let fixture = script("import os\n");
     fixture.write("b.py", "import os\n");
     let before = fixture.find("ruff").await.unwrap();
@@ -96,7 +96,7 @@ async fn a_file_that_does_not_parse_is_skipped_and_never_counts_as_mended() {
 }
 
 #[tokio::test]
-async fn a_linter_that_gives_no_answer_is_never_clean() {
+async fn a_linter_that_gives_no_result_is_never_clean() {
     let fixture = script("");
     for script in ["echo rubbish", "true", "echo []; kill -9 $$"] {
         fixture.shadow("ruff", script);
@@ -161,10 +161,12 @@ async fn an_import_that_is_tried_may_be_a_probe_and_is_left_alone() {
 
 #[tokio::test]
 async fn a_fix_never_takes_a_spared_import_with_it() {
-    for spared in ["try: import ssl\nexcept Exception: pass", "import ssl  # pylint: disable=all"] {
-        let fixture = Fixture::new(&[("a.py", &format!("import os\n{spared}\n"))]);
+    for kept_as_is in
+        ["try: import ssl\nexcept Exception: pass", "import ssl  # pylint: disable=all"]
+    {
+        let fixture = Fixture::new(&[("a.py", &format!("import os\n{kept_as_is}\n"))]);
         fixture.fix("ruff", "F401", "a.py").await.unwrap();
-        assert_eq!(fixture.read("a.py"), format!("{spared}\n"));
+        assert_eq!(fixture.read("a.py"), format!("{kept_as_is}\n"));
     }
     let fixture = Fixture::new(&[("a.py", "import os, plugin\n")]);
     let found = fixture.find("ruff").await.unwrap();
@@ -318,7 +320,7 @@ async fn a_noqa_goes_only_if_everything_that_reads_it_agrees() {
 }
 
 #[tokio::test]
-async fn the_least_supported_python_holds_wherever_it_is_declared() {
+async fn the_minimum_supported_python_applies_wherever_it_is_declared() {
     let typed = "from typing import List, Optional\n\nx: Optional[List[int]] = ";
     let classifier = "Programming Language :: Python ::";
     for (path, declaration) in [
@@ -379,7 +381,7 @@ async fn only_the_files_that_a_check_lints_are_audited() {
 }
 
 #[tokio::test]
-async fn what_git_or_flake8_is_told_to_pass_over_is_left_alone() {
+async fn what_git_or_flake8_is_told_to_ignore_is_left_alone() {
     let paths = ["a.py", "api/a_pb.py", "copied/a.py", "old/deep/a.py", "public.py", "wide.py"];
     let fixture = Fixture::new(&paths.map(|path| (path, "import os\n")));
     fixture.write(".gitattributes", "copied/** linguist-vendored\n");

@@ -1,18 +1,18 @@
-mod restraint;
+mod suppressions;
 
 use std::path::Path;
 
-use crate::builtin::functions::{MOST_LEVELS, MOST_STATEMENTS};
+use crate::builtin::functions::{MAX_LEVELS, MAX_STATEMENTS};
 use crate::builtin::*;
 
 const PATHS: [&str; 6] = ["a.rs", "a.py", "a.js", "a.ts", "a.tsx", "a.go"];
 
 fn all(files: &[(&str, &str)]) -> Vec<Smell> {
-    let readings: Vec<_> =
+    let analyses: Vec<_> =
         files.iter().map(|(path, text)| analyze(path, text.as_bytes())).collect();
-    assert!(readings.iter().all(|it| matches!(it, FileAnalysis::Read(_))), "{files:?}");
+    assert!(analyses.iter().all(|it| matches!(it, FileAnalysis::Read(_))), "{files:?}");
     smells(
-        &files.iter().map(|file| file.0).zip(&readings).collect::<Vec<_>>(),
+        &files.iter().map(|file| file.0).zip(&analyses).collect::<Vec<_>>(),
         &LinterLimits::default(),
     )
     .concat()
@@ -39,8 +39,8 @@ fn calls(count: u32) -> Vec<String> {
 #[test]
 fn a_function_is_too_long_from_one_statement_over_the_limit() {
     for path in PATHS {
-        assert_eq!(rules(path, &function(path, "f", &calls(MOST_STATEMENTS))), [], "{path}");
-        let found = all(&[(path, &function(path, "f", &calls(MOST_STATEMENTS + 1)))]);
+        assert_eq!(rules(path, &function(path, "f", &calls(MAX_STATEMENTS))), [], "{path}");
+        let found = all(&[(path, &function(path, "f", &calls(MAX_STATEMENTS + 1)))]);
         assert_eq!(found.len(), 1, "{path}");
         assert!(found[0].message.starts_with("`f` has 61 statements"), "{found:?}");
     }
@@ -63,7 +63,7 @@ fn a_function_is_too_deep_from_one_level_over_the_limit() {
                 .collect(),
             _ => vec!["if (a) { ".repeat(levels) + &"}".repeat(levels)],
         };
-        let limit = MOST_LEVELS as usize;
+        let limit = MAX_LEVELS as usize;
         assert_eq!(rules(path, &function(path, "f", &nested(limit))), [], "{path}");
         assert_eq!(rules(path, &function(path, "f", &nested(limit + 1))), [SmellRule::DeepNesting]);
     }

@@ -1,25 +1,25 @@
-//! The rules that a project chose. Ruff's default rules grow with its version, so being reported
-//! does not show that a rule was chosen.
+//! The rules that a project selected. Ruff's defaults grow with its version, so a diagnostic alone
+//! does not show that its rule was selected.
 
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::call::RuffInvocation;
+use super::invocation::RuffInvocation;
 use super::report::RuffDiagnostic;
 use crate::files;
-use crate::scope::up_to_root;
+use crate::files::up_to_root;
 
-/// What a project accepts by running ruff or extending its defaults, whichever version it uses.
+/// The rules that any project accepts by running ruff or extending its defaults.
 const OLD_DEFAULTS: [&str; 4] = ["E4", "E7", "E9", "F"];
 /// The selector for every rule.
 const ALL: &str = "ALL";
 /// In ruff's order of precedence.
 const SETTINGS_FILES: [&str; 3] = [".ruff.toml", "ruff.toml", "pyproject.toml"];
-/// Settings files may extend each other in a circle.
+/// Settings files may extend each other in a cycle.
 const MAX_EXTENDED: usize = 16;
 
-/// Selectors for what counts, of all that ruff reports.
+/// Rule selectors, such as `E4` or `ALL`.
 pub(super) struct RuleSelection(Vec<String>);
 
 impl RuleSelection {
@@ -33,7 +33,7 @@ impl RuleSelection {
         let lists = tables().filter_map(|table| table["extend-select"].as_array());
         let mut selectors: Vec<_> = lists.flatten().filter_map(Value::as_str).collect();
         selectors.extend(call.values("--extend-select").flat_map(|list| list.split(',')));
-        if call.is_a_check() || !selectors.is_empty() {
+        if call.is_from_check() || !selectors.is_empty() {
             selectors.extend(OLD_DEFAULTS);
         }
         Self(selectors.into_iter().map(|selector| selector.trim().to_owned()).collect())
@@ -77,7 +77,7 @@ fn table_in(file: &Path) -> Value {
     }
 }
 
-/// `E` takes in `E711` but not `EM101`. `PL` alone stands for several sets of letters.
+/// `E` selects `E711` but not `EM101`. Only `PL` covers several prefixes.
 fn selects(selector: &str, rule: &str) -> bool {
     let letters = |code: &str| code.chars().take_while(char::is_ascii_alphabetic).count();
     selector == ALL

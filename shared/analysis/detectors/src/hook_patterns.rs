@@ -1,6 +1,6 @@
-//! Which files a check gives to its linter.
+//! The patterns with which a pre-commit hook limits the files that its linter gets.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use fancy_regex::Regex;
 use hedgerow_plan::LinterCall;
@@ -25,28 +25,11 @@ impl HookPatterns {
         })
     }
 
-    /// `path` is from the repository's root. A pattern that takes too long leaves the file out.
-    pub(crate) fn admit(&self, path: &Path) -> bool {
+    /// `path` is relative to the root. A pattern that hits the backtracking limit excludes the
+    /// file.
+    pub(crate) fn includes(&self, path: &Path) -> bool {
         let path = path.to_string_lossy();
         self.only.iter().all(|pattern| pattern.is_match(&*path).unwrap_or(false))
             && !self.except.iter().any(|pattern| pattern.is_match(&*path).unwrap_or(true))
     }
-}
-
-/// An absolute path without `.` and `..`.
-pub(crate) fn normalized(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for component in path.components() {
-        if component == Component::ParentDir {
-            plain.pop();
-        } else {
-            plain.push(component);
-        }
-    }
-    plain
-}
-
-/// A folder and those above it, nearest first, as far as the repository's root.
-pub(crate) fn up_to_root<'a>(root: &'a Path, folder: &'a Path) -> impl Iterator<Item = &'a Path> {
-    folder.ancestors().take_while(move |it| it.starts_with(root))
 }

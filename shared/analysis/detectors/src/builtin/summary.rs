@@ -5,19 +5,20 @@ use hedgerow_syntax::{Language, walk};
 use serde::{Deserialize, Serialize};
 
 use crate::builtin::duplicates::{self, StatementSpan, StatementWindow, TokenOffset};
-use crate::builtin::excuses::{self, SmellSuppression};
 use crate::builtin::functions::{self, FunctionMetrics, FunctionSpan};
 use crate::builtin::kinds::{self, NodeKind};
+use crate::builtin::suppressions::{self, SmellSuppression};
 use crate::builtin::tokens::TokenHashes;
-use crate::builtin::{Smell, notes, todos, unwraps};
+use crate::builtin::{Smell, todos, unwraps};
 
+/// What the rules keep of one parsed file: its own smells, and the hashes for finding duplicates.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct FileSummary {
     pub(super) smells: Vec<Smell>,
     /// In the order in which they begin.
     pub(super) functions: Vec<FunctionSpan>,
     pub(super) windows: Vec<StatementWindow>,
-    pub(super) excuses: Vec<SmellSuppression>,
+    pub(super) suppressions: Vec<SmellSuppression>,
 }
 
 /// A node that has been entered, with what must be done on leaving it.
@@ -31,7 +32,7 @@ enum OpenNode {
 #[derive(Default)]
 struct SummaryBuilder<'a> {
     source: &'a str,
-    outline: FileSummary,
+    summary: FileSummary,
     tokens: TokenHashes,
     last_token: &'a str,
     statements: usize,
@@ -39,12 +40,12 @@ struct SummaryBuilder<'a> {
     /// Each with its depth in the tree.
     open: Vec<(usize, OpenNode)>,
     owners: Vec<String>,
-    tallies: Vec<FunctionMetrics>,
+    metrics_stack: Vec<FunctionMetrics>,
 }
 
 pub(super) fn of(language: Language, tree: &Tree, source: &str) -> FileSummary {
     let table = kinds::table(language);
-    let mut pass = SummaryBuilder { source, ..SummaryBuilder::default() };
+    let mut builder = SummaryBuilder { source, ..SummaryBuilder::default() };
     let mut nodes = walk(tree.root_node());
     let (mut next_is_test, mut tests_from_depth) = (false, usize::MAX);
     while let Some(node) = nodes.next() {
@@ -54,41 +55,43 @@ pub(super) fn of(language: Language, tree: &Tree, source: &str) -> FileSummary {
             continue;
         }
         tests_from_depth = usize::MAX;
-        pass.leave_to(depth);
+        builder.leave_to(depth);
         match table.get(usize::from(node.kind_id())).copied().unwrap_or(NodeKind::Other) {
             NodeKind::Layout => {}
-            NodeKind::Comment => pass.comment(node),
+            NodeKind::Comment => builder.comment(node),
             NodeKind::Attribute => match text(node, source) {
-                attribute if !marks_a_test(attribute) => pass.note(node),
+                attribute if !marks_a_test(attribute) => builder.read_suppression(node),
                 attribute if attribute.starts_with("#!") => tests_from_depth = depth,
                 _ => next_is_test = true,
             },
             _ if next_is_test => next_is_test = false,
             kind => {
-                pass.enter(node, kind, depth);
+                builder.enter(node, kind, depth);
                 if kind != NodeKind::Text && node.child_count() > 0 {
-                    pass.ancestors.push(node);
+                    builder.ancestors.push(node);
                     continue;
                 }
-                pass.token(node, language);
+                builder.token(node, language);
             }
         }
         nodes.skip_children();
     }
-    pass.leave_to(0);
-    let FileSummary { smells, excuses, .. } = &mut pass.outline;
-    for smell in smells.iter_mut().filter(|it| excuses::cover(excuses, it.rule, (it.line, it.last)))
+    builder.leave_to(0);
+    let FileSummary { smells, suppressions, .. } = &mut builder.summary;
+    for smell in smells
+        .iter_mut()
+        .filter(|it| suppressions::cover(suppressions, it.rule, (it.line, it.last)))
     {
         smell.weight = 0;
     }
-    pass.outline
+    builder.summary
 }
 
 impl<'a> SummaryBuilder<'a> {
     fn enter(&mut self, node: Node<'a>, kind: NodeKind, depth: usize) {
-        let start = self.mark();
-        if let (Some((above, OpenNode::Block(block))), Some(tally)) =
-            (self.open.last_mut(), self.tallies.last_mut())
+        let start = self.offset();
+        if let (Some((above, OpenNode::Block(block))), Some(metrics)) =
+            (self.open.last_mut(), self.metrics_stack.last_mut())
             && *above + 1 == depth
             && kind != NodeKind::Block
             && node.is_named()
@@ -96,23 +99,28 @@ impl<'a> SummaryBuilder<'a> {
             block.push(StatementSpan { start, first: first_line(node), last: last_line(node) });
             self.statements += 1;
             // Counting `break` would make every plain `switch` look long.
-            tally.statements +=
+            metrics.statements +=
                 u32::from(kind != NodeKind::Function && node.kind() != "break_statement");
         }
-        let open = match (kind, self.tallies.last_mut()) {
+        let open = match (kind, self.metrics_stack.last_mut()) {
             (NodeKind::Function, _) => self.function(node),
             (NodeKind::Owner, _) => {
                 self.owners.push(functions::owner_name(node, self.source));
                 OpenNode::Owner
             }
             (NodeKind::Label, _) => {
-                return self.outline.excuses.push(SmellSuppression::for_label(first_line(node)));
+                return self
+                    .summary
+                    .suppressions
+                    .push(SmellSuppression::for_label(first_line(node)));
             }
             (NodeKind::Text, _) => return self.docstring(node),
             (NodeKind::Block, Some(_)) => OpenNode::Block(Vec::new()),
-            (NodeKind::If, Some(tally)) if self.last_token == "else" => return tally.branches += 1,
-            (NodeKind::If | NodeKind::Branch, Some(tally)) => {
-                tally.descend(first_line(node));
+            (NodeKind::If, Some(metrics)) if self.last_token == "else" => {
+                return metrics.branches += 1;
+            }
+            (NodeKind::If | NodeKind::Branch, Some(metrics)) => {
+                metrics.descend(first_line(node));
                 OpenNode::Branch
             }
             _ => return,
@@ -122,31 +130,31 @@ impl<'a> SummaryBuilder<'a> {
 
     fn function(&mut self, node: Node<'a>) -> OpenNode {
         let own = functions::name(node, self.ancestors.last(), self.owners.last(), self.source);
-        let tally = FunctionMetrics::new(self.outline.functions.len(), own.is_some());
+        let metrics = FunctionMetrics::new(self.summary.functions.len(), own.is_some());
         let name = own.unwrap_or_else(|| self.scope().to_owned());
-        self.outline.functions.push(FunctionSpan {
+        self.summary.functions.push(FunctionSpan {
             name,
             first: first_line(node),
             last: last_line(node),
         });
-        self.tallies.push(tally);
+        self.metrics_stack.push(metrics);
         OpenNode::Function
     }
 
     fn leave_to(&mut self, depth: usize) {
         self.ancestors.truncate(depth);
         while let Some((_, open)) = self.open.pop_if(|(at, _)| *at >= depth) {
-            let end = self.mark();
-            match (open, self.tallies.last_mut()) {
+            let end = self.offset();
+            match (open, self.metrics_stack.last_mut()) {
                 (OpenNode::Owner, _) => drop(self.owners.pop()),
-                (OpenNode::Branch, Some(tally)) => tally.ascend(),
-                (OpenNode::Block(block), Some(tally)) => {
-                    let windows = duplicates::windows(&block, end, &self.tokens, tally.function);
-                    self.outline.windows.extend(windows);
+                (OpenNode::Branch, Some(metrics)) => metrics.ascend(),
+                (OpenNode::Block(block), Some(metrics)) => {
+                    let windows = duplicates::windows(&block, end, &self.tokens, metrics.function);
+                    self.summary.windows.extend(windows);
                 }
-                (OpenNode::Function, Some(tally)) => {
-                    self.outline.smells.extend(tally.smells(&self.outline.functions));
-                    self.tallies.pop();
+                (OpenNode::Function, Some(metrics)) => {
+                    self.summary.smells.extend(metrics.smells(&self.summary.functions));
+                    self.metrics_stack.pop();
                 }
                 (_, None) => {}
             }
@@ -158,7 +166,7 @@ impl<'a> SummaryBuilder<'a> {
         if language == Language::Rust && token == "unwrap" && self.last_token == "." {
             let smell =
                 unwraps::at(node, self.ancestors.last(), self.source, self.scope(), &self.tokens);
-            self.outline.smells.extend(smell);
+            self.summary.smells.extend(smell);
         }
         self.tokens.push(token);
         self.last_token = token;
@@ -166,33 +174,38 @@ impl<'a> SummaryBuilder<'a> {
 
     fn comment(&mut self, node: Node<'a>) {
         let smells = todos::in_comment(text(node, self.source), first_line(node), self.scope());
-        self.outline.smells.extend(smells);
-        self.note(node);
+        self.summary.smells.extend(smells);
+        self.read_suppression(node);
     }
 
-    fn note(&mut self, node: Node<'a>) {
-        let reach = || notes::reach(node, self.source, self.tokens.len() == 0);
-        self.outline.excuses.extend(SmellSuppression::in_note(text(node, self.source), reach));
+    fn read_suppression(&mut self, node: Node<'a>) {
+        let extent = || suppressions::extent(node, self.source, self.tokens.len() == 0);
+        self.summary
+            .suppressions
+            .extend(SmellSuppression::in_comment(text(node, self.source), extent));
     }
 
-    /// A string that is a statement of its own is about the body that it is in.
+    /// A string that is a whole statement is a docstring, and applies to the enclosing body.
     fn docstring(&mut self, node: Node<'a>) {
         if let [.., body, statement] = self.ancestors[..]
             && statement.byte_range() == node.byte_range()
             && statement.kind() == "expression_statement"
         {
-            let excuse =
-                SmellSuppression::in_note(text(node, self.source), || notes::lines_of(body));
-            self.outline.excuses.extend(excuse);
+            let suppression = SmellSuppression::in_comment(text(node, self.source), || {
+                suppressions::lines_of(body)
+            });
+            self.summary.suppressions.extend(suppression);
         }
     }
 
-    fn mark(&self) -> TokenOffset {
+    fn offset(&self) -> TokenOffset {
         TokenOffset { tokens: self.tokens.len(), statements: self.statements }
     }
 
     fn scope(&self) -> &str {
-        self.tallies.last().map_or("", |tally| &self.outline.functions[tally.function].name)
+        self.metrics_stack
+            .last()
+            .map_or("", |metrics| &self.summary.functions[metrics.function].name)
     }
 }
 

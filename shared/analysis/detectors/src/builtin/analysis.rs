@@ -1,32 +1,31 @@
-//! Which files are worth reading, and what is kept of each.
+//! Chooses the files to analyse, and analyses one.
 
 use std::path::Path;
 
 use hedgerow_syntax::{Language, is_test_path, parse};
 use serde::{Deserialize, Serialize};
 
-use crate::builtin::outline::{self, FileSummary};
+use crate::builtin::summary::{self, FileSummary};
 
 /// A syntax tree takes some thirty times its file's size, on every core at once.
 pub const MAX_FILE_BYTES: usize = 512 * 1024;
 /// No person writes lines this long on average.
 const MINIFIED_LINE_BYTES: usize = 250;
-/// Build output, and code that repeats itself or cuts corners on purpose.
-const SIDE_FOLDERS: &str = "dist example examples sample samples demo demos doc docs bench \
+/// Folders of build output, and of code that repeats itself or cuts corners on purpose.
+const NON_PRODUCT_FOLDERS: &str = "dist example examples sample samples demo demos doc docs bench \
     benches benchmark benchmarks fuzz migrations mocks __mocks__";
-const TEST_AIDS: &str = "testutil testutils test_utils test-utils testhelpers testkit testsuite";
+const TEST_HELPERS: &str = "testutil testutils test_utils test-utils testhelpers testkit testsuite";
 
-/// Changes whenever the code that makes readings does, so that no cache outlives it.
+/// A hash of the analysis code, which invalidates cached analyses whenever that code changes.
 pub const ANALYSIS_VERSION: u64 = crate::builtin::tokens::hash(
     concat!(
         env!("CARGO_PKG_VERSION"),
         include_str!("duplicates.rs"),
-        include_str!("excuses.rs"),
+        include_str!("suppressions.rs"),
         include_str!("functions.rs"),
         include_str!("kinds.rs"),
-        include_str!("notes.rs"),
-        include_str!("outline.rs"),
-        include_str!("reading.rs"),
+        include_str!("summary.rs"),
+        include_str!("analysis.rs"),
         include_str!("todos.rs"),
         include_str!("tokens.rs"),
         include_str!("unwraps.rs"),
@@ -34,6 +33,7 @@ pub const ANALYSIS_VERSION: u64 = crate::builtin::tokens::hash(
     .as_bytes(),
 );
 
+/// The cacheable result of analysing one file, or why it was skipped.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum FileAnalysis {
     Read(FileSummary),
@@ -44,9 +44,9 @@ pub enum FileAnalysis {
 }
 
 impl FileAnalysis {
-    pub(super) fn outline(&self) -> Option<&FileSummary> {
+    pub(super) fn summary(&self) -> Option<&FileSummary> {
         match self {
-            Self::Read(outline) => Some(outline),
+            Self::Read(summary) => Some(summary),
             _ => None,
         }
     }
@@ -54,22 +54,24 @@ impl FileAnalysis {
 
 /// Whether a path, from the repository's root, is in a known language and is neither a test, a
 /// sample nor a bundle.
-pub fn is_product_code(path: &Path) -> bool {
+pub(crate) fn is_product_code(path: &Path) -> bool {
     let is_in = |list: &str, name: &str| list.split_whitespace().any(|entry| entry == name);
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let mut folders = path.parent().into_iter().flatten().map(|name| name.to_string_lossy());
     Language::of(path).is_some()
         && !is_test_path(path)
-        && !is_in(TEST_AIDS, &stem)
+        && !is_in(TEST_HELPERS, &stem)
         && ![".min", "-min", ".bundle"].iter().any(|ending| stem.ends_with(ending))
         && path != Path::new("build.rs")
         && !folders.any(|folder| {
-            is_in(SIDE_FOLDERS, &folder) || is_in(TEST_AIDS, &folder) || folder.ends_with("-tests")
+            is_in(NON_PRODUCT_FOLDERS, &folder)
+                || is_in(TEST_HELPERS, &folder)
+                || folder.ends_with("-tests")
         })
 }
 
 /// Only the extension of `path` matters.
-pub fn analyze(path: &str, bytes: &[u8]) -> FileAnalysis {
+pub(crate) fn analyze(path: &str, bytes: &[u8]) -> FileAnalysis {
     let Some(language) = Language::of(path) else { return FileAnalysis::Unparsable };
     if bytes.len() > MAX_FILE_BYTES {
         return FileAnalysis::TooLarge;
@@ -79,14 +81,14 @@ pub fn analyze(path: &str, bytes: &[u8]) -> FileAnalysis {
         return FileAnalysis::MachineMade;
     }
     match parse(language, &*source).filter(|tree| !tree.root_node().has_error()) {
-        Some(tree) => FileAnalysis::Read(outline::of(language, &tree, &source)),
+        Some(tree) => FileAnalysis::Read(summary::of(language, &tree, &source)),
         None => FileAnalysis::Unparsable,
     }
 }
 
 /// The innermost named function around a line.
-pub fn enclosing_function(path: &str, bytes: &[u8], line: u32) -> Option<String> {
-    let FileAnalysis::Read(outline) = analyze(path, bytes) else { return None };
-    let around = outline.functions.into_iter().rfind(|it| (it.first..=it.last).contains(&line));
+pub(crate) fn enclosing_function(path: &str, bytes: &[u8], line: u32) -> Option<String> {
+    let FileAnalysis::Read(summary) = analyze(path, bytes) else { return None };
+    let around = summary.functions.into_iter().rfind(|it| (it.first..=it.last).contains(&line));
     around.map(|function| function.name).filter(|name| !name.is_empty())
 }

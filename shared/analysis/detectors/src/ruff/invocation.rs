@@ -9,8 +9,9 @@ use hedgerow_sandbox::{CommandExit, CommandOutput, CommandSpec};
 use super::report::RuffDiagnostic;
 use super::{Ruff, listed};
 use crate::DetectorError;
+use crate::files::normalized;
+use crate::hook_patterns::HookPatterns;
 use crate::linter::Linter;
-use crate::scope::{HookPatterns, normalized};
 use hedgerow_project::Project;
 
 /// The options with a value that decide what is reported.
@@ -20,7 +21,7 @@ const KEPT_WITH_VALUE: &str = "--select --ignore --extend-select --extend-ignore
     --dummy-variable-rgx";
 const DROPPED_WITH_VALUE: &str =
     "--output-format --format --output-file -o --cache-dir --stdin-filename --color";
-/// Other flags change files, or the form of the report, or bring back what the project waived.
+/// Other flags change files or the report's format, or re-enable what the project suppressed.
 const KEPT_FLAGS: &str = "--preview --no-preview --isolated";
 const TARGET_VERSION: &str = "--target-version";
 /// A project's settings can turn fixing on.
@@ -67,7 +68,7 @@ impl RuffInvocation {
         Ok(call)
     }
 
-    pub(super) fn is_a_check(&self) -> bool {
+    pub(super) fn is_from_check(&self) -> bool {
         self.check.is_some()
     }
 
@@ -100,7 +101,7 @@ impl RuffInvocation {
         };
         let is_named =
             self.paths.iter().any(is_under) || self.paths.is_empty() && file.starts_with(&dir);
-        is_named && file.strip_prefix(root).is_ok_and(|path| self.patterns.admit(path))
+        is_named && file.strip_prefix(root).is_ok_and(|path| self.patterns.includes(path))
     }
 
     pub(super) async fn check(
@@ -110,7 +111,7 @@ impl RuffInvocation {
         self.reports(project, &self.run(project, None).await?)
     }
 
-    /// The reports for one version of Python. `None` if that version is newer than this ruff.
+    /// The diagnostics for one Python version. `None` if this ruff does not know that version.
     pub(super) async fn check_for(
         &self,
         project: &Project,
@@ -123,7 +124,7 @@ impl RuffInvocation {
         self.reports(project, &output).map(Some)
     }
 
-    /// Such as `0.6.9`.
+    /// Ruff's version, such as `0.6.9`.
     pub(super) async fn version(&self, project: &Project) -> Result<String, DetectorError> {
         let output = Ruff::run(project, self.program(project).arg("--version")).await?;
         let text = String::from_utf8_lossy(&output.stdout);
@@ -156,7 +157,7 @@ impl RuffInvocation {
     ) -> Result<CommandOutput, DetectorError> {
         let mut options = self.arguments(|name| target.is_none() || name != TARGET_VERSION);
         options.extend(target.map(|target| format!("{TARGET_VERSION}={target}")));
-        // No shell expands wildcards here, so ruff gets the folder above and `covers` matches them.
+        // No shell expands wildcards here, so ruff gets the parent folder and `covers` filters.
         let above_wildcards = |path: &String| {
             let names = Path::new(path).iter();
             let plain = names.take_while(|name| !name.to_string_lossy().contains(WILDCARDS));
@@ -182,7 +183,7 @@ impl RuffInvocation {
     ) -> Result<Vec<RuffDiagnostic>, DetectorError> {
         match &output.exit {
             CommandExit::Code(0) => {}
-            // The shell, or a version manager's stand-in, found no ruff.
+            // The shell, or a version manager's shim, found no ruff.
             CommandExit::Code(127) => return Err(Ruff::missing()),
             exit => {
                 return Err(Ruff::failed(format!(

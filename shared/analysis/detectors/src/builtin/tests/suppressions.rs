@@ -1,4 +1,4 @@
-//! What is found, but is left alone.
+//! Smells that are found, but get weight 0.
 
 use super::*;
 
@@ -22,8 +22,8 @@ fn weight_under(limits: &LinterLimits, path: &str, heading: &str, first: &str) -
 }
 
 #[test]
-fn a_linter_that_is_told_to_look_away_is_respected_for_that_fault_alone() {
-    for (path, heading, first, is_excused) in [
+fn a_linter_that_is_suppressed_is_respected_for_that_rule_alone() {
+    for (path, heading, first, is_suppressed) in [
         ("a.rs", "#[allow(clippy::too_many_lines)]\n/// Does it.", "", true),
         ("a.rs", "#![allow(clippy::too_many_lines)]\nfn other() {}", "", true),
         ("a.rs", "#[allow(clippy::too_many_lines)]\nfn other() {}", "", false),
@@ -38,13 +38,13 @@ fn a_linter_that_is_told_to_look_away_is_respected_for_that_fault_alone() {
         ("a.ts", "a();\n/* eslint-disable */\nb();", "", true),
         ("a.ts", "", "// eslint-disable-next-line no-console", false),
     ] {
-        assert_eq!(weight(path, heading, first) == 0, is_excused, "{heading}{first}");
+        assert_eq!(weight(path, heading, first) == 0, is_suppressed, "{heading}{first}");
     }
 }
 
 #[test]
 fn code_that_is_said_to_be_fast_borrowed_deprecated_or_deliberate_is_left_alone() {
-    for (path, heading, first, is_excused) in [
+    for (path, heading, first, is_suppressed) in [
         ("a.rs", "#[inline(always)]", "", true),
         ("a.go", "", "// On the stack, to avoid allocations.", true),
         ("a.go", "// Based on the path package.\npackage a\nvar b = 1", "", true),
@@ -55,7 +55,7 @@ fn code_that_is_said_to_be_fast_borrowed_deprecated_or_deliberate_is_left_alone(
         ("a.js", "// Sorts based on the name.", "// Intentionally empty.", false),
         ("a.py", "", "say('copied from a to b')", false),
     ] {
-        assert_eq!(weight(path, heading, first) == 0, is_excused, "{heading}{first}");
+        assert_eq!(weight(path, heading, first) == 0, is_suppressed, "{heading}{first}");
     }
 }
 
@@ -76,7 +76,7 @@ fn a_function_too_large_to_review_is_left_alone() {
 }
 
 #[test]
-fn a_note_on_either_copy_excuses_a_duplicate_and_one_above_an_unwrap_excuses_it() {
+fn a_comment_on_either_copy_suppresses_a_duplicate_and_one_above_an_unwrap_suppresses_it() {
     let (f, g) = (function("a.py", "f", &calls(12)), function("a.py", "g", &calls(12)));
     let note = "pass\n# Keep these in sync.\n";
     let weights = [f.clone() + &g, format!("{note}{f}{g}"), format!("{f}{note}{g}")]
@@ -92,7 +92,7 @@ fn a_note_on_either_copy_excuses_a_duplicate_and_one_above_an_unwrap_excuses_it(
 }
 
 #[test]
-fn a_projects_own_limits_hold_for_its_language() {
+fn a_projects_own_limits_apply_to_its_language() {
     for (path, file, settings, is_allowed) in [
         ("a.rs", "clippy.toml", "too-many-lines-threshold = 100", true),
         ("a.rs", "clippy.toml", "too-many-lines-threshold = 20", false),
@@ -101,6 +101,10 @@ fn a_projects_own_limits_hold_for_its_language() {
         ("a.py", "pyproject.toml", "max-statements = 80", true),
         ("a.py", "ruff.toml", "ignore = [\n  \"E501\",\n  \"PLR0915\",\n]", true),
         ("a.py", "ruff.toml", "ignore = []\nselect = [\"PLR0915\"]", false),
+        ("a.py", ".pylintrc", "[DESIGN]\nmax-statements=80  # Parsers.", true),
+        ("a.py", "pyproject.toml", "[tool.ruff.lint.pylint]\nmax-statements = 80", true),
+        ("a.go", ".golangci.yml", "linters-settings:\n  funlen: {statements: -1}", true),
+        ("a.go", ".golangci.yml", "other:\n  statements: 80", false),
         ("a.py", "other/ruff.toml", "max-statements = 80", false),
         ("a.go", "pyproject.toml", "max-statements = 80", false),
         ("a.go", ".golangci.yml", "funlen:\n  lines: 10\n  statements: 80", true),
@@ -115,7 +119,7 @@ fn a_projects_own_limits_hold_for_its_language() {
 }
 
 #[test]
-fn a_note_that_waits_or_wonders_asks_for_no_work() {
+fn a_todo_that_waits_or_speculates_has_no_weight() {
     let source = "# TODO: close it\n# TODO: drop once 3.9 goes\n# TODO: is this right?\n\
         # TODO: maybe cache\n# TODO\n# TODO: by 2020-01-01";
     let weights: Vec<_> = all(&[("a.py", source)]).iter().map(|it| it.weight).collect();

@@ -6,19 +6,21 @@ use std::path::{Path, PathBuf};
 use crate::builtin::is_product_code;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use crate::DetectorError;
 use crate::files;
-use crate::{DetectorError, plain_file};
+use crate::files::read_regular_file;
 
 const FOREIGN_ATTRIBUTES: [&str; 2] = ["linguist-generated", "linguist-vendored"];
 
-/// The patterns of what to leave out, by the folder that they are for.
+/// Excludes files that are ignored, vendored, generated or in a submodule, by each folder's
+/// patterns.
 pub struct SourceFilter(HashMap<PathBuf, Gitignore>);
 
 impl SourceFilter {
-    /// The names of the files in which a project says what is not its own work.
+    /// The names of the files that those patterns come from.
     pub const RULES: [&'static str; 3] = [".gitignore", ".gitattributes", ".gitmodules"];
 
-    /// From each such file's path and bytes.
+    /// Builds it from the path and bytes of each such file.
     pub fn new(rules: &[(PathBuf, Vec<u8>)]) -> Self {
         let mut builders = HashMap::new();
         for (path, bytes) in rules {
@@ -27,7 +29,7 @@ impl SourceFilter {
             let text = String::from_utf8_lossy(bytes);
             let lines = text.trim_start_matches('\u{feff}').lines();
             for pattern in lines.filter_map(|line| pattern_in(path, line)) {
-                // Git too passes over a pattern that makes no sense.
+                // Git also ignores an invalid pattern.
                 let _ = builder.add_line(None, &pattern);
             }
         }
@@ -36,7 +38,7 @@ impl SourceFilter {
         Self(built.collect())
     }
 
-    /// From the rules in a checkout that bear on `paths`, which are named from `dir`.
+    /// Reads the patterns in a checkout that apply to `paths`, which are relative to `dir`.
     pub(crate) fn of_checkout<'a>(
         dir: &Path,
         paths: impl Iterator<Item = &'a Path>,
@@ -44,7 +46,7 @@ impl SourceFilter {
         let folders: BTreeSet<_> = paths.flat_map(|path| path.ancestors().skip(1)).collect();
         let mut rules = Vec::new();
         for path in folders.iter().flat_map(|folder| Self::RULES.map(|name| folder.join(name))) {
-            rules.extend(plain_file(dir, &path)?.map(|bytes| (path, bytes)));
+            rules.extend(read_regular_file(dir, &path)?.map(|bytes| (path, bytes)));
         }
         Ok(Self::new(&rules))
     }
@@ -53,7 +55,7 @@ impl SourceFilter {
         is_product_code(path) && files::is_own(path) && !self.ignores(path)
     }
 
-    /// The nearest folder with an opinion decides.
+    /// The nearest folder with a matching pattern decides.
     pub(crate) fn ignores(&self, path: &Path) -> bool {
         let verdict = |folder: &Path| {
             let patterns = self.0.get(folder)?;

@@ -1,24 +1,27 @@
-//! Findings that a model made. No rerun would repeat them, so they last as long as their code does.
+//! Findings that a model proposed. A rerun would not reproduce them, so each lasts as long as the
+//! code that it quotes.
 
 use std::path::Path;
 
 use async_trait::async_trait;
 
+use crate::files::read_regular_file;
 use crate::fingerprint::{Fingerprints, is_layout};
-use crate::{Detector, DetectorError, plain_file};
+use crate::{Detector, DetectorError};
 use crate::{Finding, ModelProposal};
 use hedgerow_project::Project;
 
-/// Anything shorter is found by chance.
-const LEAST_QUOTED_CHARS: usize = 8;
+/// A shorter quotation could match by chance.
+const MIN_QUOTED_CHARS: usize = 8;
 
+/// A detector that reports those of a model's findings whose quoted code is still present.
 pub struct ModelFindings(pub Vec<Finding>);
 
 impl ModelFindings {
     pub const NAME: &'static str = "model";
 
-    /// `None` unless the advice quotes `source`, the file at `path`. The fingerprint is of the
-    /// file and the function alone, so that no rewording makes it new.
+    /// `None` unless the proposal quotes `source`, the file at `path`. The fingerprint covers only
+    /// the file and the function, so a reworded proposal is not a new finding.
     pub fn finding(
         rule: &str,
         (path, source): (&str, &[u8]),
@@ -32,7 +35,7 @@ impl ModelFindings {
         Some(Finding { scope, advice: Some(advice), ..finding })
     }
 
-    /// The finding at its present line, if `source` still holds what it quotes.
+    /// The finding at its current line, if `source` still contains the quoted code.
     pub fn relocate(finding: &Finding, source: &[u8]) -> Option<Finding> {
         let line = line_of(&finding.advice.as_ref()?.quote, source)?;
         Some(Finding { line, last_line: line, ..finding.clone() })
@@ -52,18 +55,18 @@ impl Detector for ModelFindings {
     async fn find(&self, project: &Project) -> Result<Vec<Finding>, DetectorError> {
         let mut present = Vec::new();
         for finding in &self.0 {
-            let source = plain_file(project.dir(), Path::new(&finding.path))?;
+            let source = read_regular_file(project.dir(), Path::new(&finding.path))?;
             present.extend(source.and_then(|source| Self::relocate(finding, &source)));
         }
         Ok(present)
     }
 }
 
-/// Where a quotation begins, however either is laid out.
+/// The line on which a quotation starts, ignoring formatting.
 fn line_of(quote: &str, source: &[u8]) -> Option<u32> {
     let bare = |text: &str| text.replace(is_layout, "");
     let (quote, source) = (bare(quote), String::from_utf8_lossy(source));
-    let at = bare(&source).find(&quote).filter(|_| quote.chars().count() >= LEAST_QUOTED_CHARS)?;
+    let at = bare(&source).find(&quote).filter(|_| quote.chars().count() >= MIN_QUOTED_CHARS)?;
     let mut passed = 0;
     (1..).zip(source.lines()).find_map(|(number, line)| {
         passed += bare(line).len();
