@@ -1,4 +1,4 @@
-//! The checks' results on the default branch, and what a change's results mean beside them.
+//! The checks' results on the default branch, and how a change's results compare with them.
 
 use std::collections::HashSet;
 
@@ -7,12 +7,13 @@ use hedgerow_test_reports::TestOutcome;
 
 use crate::{CheckReport, CheckResult};
 
-/// One entry for each of the plan's units.
+/// The checks' results on the default branch, with one entry for each of the plan's units.
 #[derive(Clone, Debug, Default)]
 pub struct Baseline {
     pub units: Vec<UnitBaseline>,
 }
 
+/// What happened to one unit on the default branch.
 #[derive(Clone, Debug)]
 pub enum UnitBaseline {
     /// The machine lacks this program.
@@ -22,15 +23,15 @@ pub enum UnitBaseline {
     /// Hand-written checks that must pass, whatever they do on the default branch.
     NotRun,
     SetupFailed(Box<CheckResult>),
-    /// For each check. Those after a hand-written one that failed did not run.
+    /// One result for each check. `None` for those after a hand-written check that failed.
     Ran(Vec<Option<CheckResult>>),
 }
 
-/// What a check's result counts for.
+/// A check's result after comparison with the baseline: it counts, or it is left out.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum JudgedCheck {
     Counts(Box<CheckResult>),
-    /// A clause that says why.
+    /// The reason, as a clause.
     LeftOut(String),
 }
 
@@ -51,24 +52,26 @@ impl UnitBaseline {
         })
     }
 
-    /// Whether a test command failed before it ran any test, and none other ran one.
+    /// Whether a test command failed before running any test, and no other command's tests work.
     pub fn has_broken_tests(&self, unit: &BuildUnit) -> bool {
         let mut checks = unit.checks.iter().enumerate().filter(|(_, check)| check.runs_tests());
-        let is_broken = |base: &CheckResult, check| is_useless(check, base) && !found_none(base);
+        let is_broken = |base: &CheckResult, check| {
+            has_no_usable_baseline(check, base) && !found_no_tests(base)
+        };
         !self.has_working_tests()
             && checks
                 .any(|(index, check)| self.result(index).is_some_and(|it| is_broken(it, check)))
     }
 
-    /// Why a check is not run on a change at all. Tests are tried, as the change may fix the build.
+    /// Why a check is skipped on a change. Tests still run, because the change may fix the build.
     pub fn reason_to_skip(&self, index: usize, check: &Check) -> Option<String> {
-        let base = self.result(index).filter(|base| is_useless(check, base))?;
+        let base = self.result(index).filter(|base| has_no_usable_baseline(check, base))?;
         (!check.runs_tests() || base.timed_out()).then(|| fails_on_base(base))
     }
 }
 
 impl Baseline {
-    /// The failed setup that leaves a project's tests unrun. It is never left out.
+    /// The unit's setup failure, if it stops the project's tests from running. It always counts.
     pub fn blocking_setup(&self, plan: &BuildPlan, index: usize) -> Option<&CheckResult> {
         let UnitBaseline::SetupFailed(failure) = &self.units[index] else { return None };
         let unit = &plan.units[index];
@@ -77,7 +80,7 @@ impl Baseline {
             true
         } else if unit.checks.iter().any(Check::runs_tests) {
             !others.any(|(other, state)| match state {
-                // Its failure is the one to report.
+                // If this unit is a fallback for the other, report the other's failure.
                 UnitBaseline::SetupFailed(_) => unit.fallback_for.contains(&other.name),
                 _ => is_same_project(unit, other) && state.has_working_tests(),
             })
@@ -99,7 +102,7 @@ impl Baseline {
         }
     }
 
-    /// The default branch itself, judged as an audit's change to it would be.
+    /// The report for the default branch, judged against its own baseline.
     pub fn report(&self, plan: &BuildPlan) -> CheckReport {
         let mut report = CheckReport::default();
         (0..self.units.len()).for_each(|index| self.report_unit(plan, index, &mut report));
@@ -109,11 +112,11 @@ impl Baseline {
     pub fn report_unit(&self, plan: &BuildPlan, index: usize, report: &mut CheckReport) {
         let (unit, state) = (&plan.units[index], &self.units[index]);
         report.results.extend(self.blocking_setup(plan, index).cloned());
-        let excuse = self.reason_to_skip(plan, index);
+        let skip_reason = self.reason_to_skip(plan, index);
         for (number, check) in unit.checks.iter().enumerate() {
             let judged =
                 state.result(number).map(|base| judge_check(check, base.clone(), Some(base)));
-            if let Some(standing) = excuse.clone().map(JudgedCheck::LeftOut).or(judged) {
+            if let Some(standing) = skip_reason.clone().map(JudgedCheck::LeftOut).or(judged) {
                 report.add(check, standing);
             }
         }
@@ -136,7 +139,8 @@ impl CheckReport {
     }
 }
 
-/// Without `base`, any failure counts.
+/// Compares a check's result with its result on the default branch. Without `base`, any failure
+/// counts.
 pub fn judge_check(check: &Check, mut now: CheckResult, base: Option<&CheckResult>) -> JudgedCheck {
     let counts = now.counts();
     let ends_as_base = base.is_some_and(|base| base.exit == now.exit);
@@ -149,7 +153,7 @@ pub fn judge_check(check: &Check, mut now: CheckResult, base: Option<&CheckResul
         let is_only_tests = check.also.is_empty();
         if now.passed && is_only_tests || !now.passed && ends_as_base && !check.hand_written {
             return JudgedCheck::LeftOut(match base.filter(|base| !base.passed) {
-                Some(base) if counts.skipped == 0 && !found_none(base) => fails_on_base(base),
+                Some(base) if counts.skipped == 0 && !found_no_tests(base) => fails_on_base(base),
                 _ => "it ran no test".to_owned(),
             });
         }
@@ -157,13 +161,13 @@ pub fn judge_check(check: &Check, mut now: CheckResult, base: Option<&CheckResul
     let Some(base) = base.filter(|base| !now.passed && !base.passed) else {
         return JudgedCheck::Counts(now.into());
     };
-    if is_useless(check, base) && (counts.ran() == 0 || base.timed_out()) {
+    if has_no_usable_baseline(check, base) && (counts.ran() == 0 || base.timed_out()) {
         return JudgedCheck::LeftOut(fails_on_base(base));
     }
     let known: HashSet<_> = base.ids(TestOutcome::Failed).collect();
     let again = now.ids(TestOutcome::Failed).filter(|id| known.contains(id));
     now.already_failing = again.map(str::to_owned).collect();
-    // A run that ended early, or lost a part, must not look like the base's.
+    // A run that ended early, or skipped some tests, must not count as failing like the baseline.
     let missing = base.counts().passed.saturating_sub(counts.passed);
     if missing > 0 && counts.ran() > 0 && now.newly_failing().is_empty() {
         now.exit = format!("{}; {missing} fewer tests pass than on the default branch", now.exit);
@@ -181,13 +185,13 @@ pub fn judge_check(check: &Check, mut now: CheckResult, base: Option<&CheckResul
     JudgedCheck::Counts(now.into())
 }
 
-/// Whether a detected check fails on the default branch in a way that no change can be held to.
-fn is_useless(check: &Check, base: &CheckResult) -> bool {
+/// Whether a detected check fails on the default branch with no test results to compare against.
+fn has_no_usable_baseline(check: &Check, base: &CheckResult) -> bool {
     !check.hand_written && !base.passed && (base.counts().ran() == 0 || base.timed_out())
 }
 
 /// pytest and unittest both exit with 5 when they find no tests.
-fn found_none(result: &CheckResult) -> bool {
+fn found_no_tests(result: &CheckResult) -> bool {
     result.exit == hedgerow_sandbox::CommandExit::Code(5).to_string()
 }
 
@@ -198,9 +202,9 @@ fn fails_on_base(base: &CheckResult) -> String {
 }
 
 fn is_same_project(one: &BuildUnit, other: &BuildUnit) -> bool {
-    let stands_in = |one: &BuildUnit, other: &BuildUnit| one.fallback_for.contains(&other.name);
+    let is_fallback = |one: &BuildUnit, other: &BuildUnit| one.fallback_for.contains(&other.name);
     let language = |unit: &BuildUnit| unit.python.is_none().then(|| unit.requires.first().cloned());
-    stands_in(one, other)
-        || stands_in(other, one)
+    is_fallback(one, other)
+        || is_fallback(other, one)
         || one.dir == other.dir && language(one) == language(other)
 }

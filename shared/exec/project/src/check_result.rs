@@ -1,4 +1,4 @@
-//! What came of one command, with a result for each of its tests.
+//! The result of one command, with a result for each of its tests.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -11,9 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::name_list;
 
-/// Of the tests that fail, how many are shown with their messages.
-const MOST_EXPLAINED: usize = 10;
+/// How many failing tests are shown with their messages.
+const MAX_EXPLAINED_TESTS: usize = 10;
 
+/// The result of one check or setup command. It is stored as JSON.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CheckResult {
     pub command: String,
@@ -28,7 +29,7 @@ pub struct CheckResult {
     pub dir: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kinds: Vec<CheckKind>,
-    /// The command failed, but does on the default branch too, and no further test fails.
+    /// The command failed, but it fails on the default branch too, and no additional test fails.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub fails_on_base: bool,
     /// The tests that fail here and on the default branch.
@@ -40,7 +41,8 @@ pub struct CheckResult {
     /// The tests that both passed and failed on this tree.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub flaky: Vec<String>,
-    /// Clauses on what hedgerow itself did that may be why it failed.
+    /// Things that hedgerow did that may explain the failure, such as blocking a host. Each is a
+    /// clause.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub remarks: Vec<String>,
     /// `None` if no test runner wrote a report.
@@ -48,6 +50,7 @@ pub struct CheckResult {
     pub tests: Option<TestRun>,
 }
 
+/// How many tests passed, failed and were skipped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct TestCounts {
     pub passed: usize,
@@ -84,7 +87,7 @@ impl CheckResult {
         Self { passed: output.success(), ..Self::failed(command, output.exit, output.text()) }
     }
 
-    /// A failure that hedgerow itself finds.
+    /// A failed result that has no process behind it. `why` takes the place of the exit status.
     pub fn failed(command: &str, why: impl ToString, output: impl Into<String>) -> Self {
         let (command, exit, output) = (command.to_owned(), why.to_string(), output.into());
         Self { command, exit, output, ..Self::default() }
@@ -117,17 +120,17 @@ impl CheckResult {
         failed.filter(|test| !known.contains(&test.id)).collect()
     }
 
-    /// Takes in an earlier run on the same tree, which failed. A test counts as failed only if it
-    /// passed in neither run.
+    /// Merges in an earlier, failed run on the same tree. A test counts as failed only if it passed
+    /// in neither run.
     #[must_use]
     pub fn merged_with_earlier_run(mut self, earlier: &Self) -> Self {
         let failed_before: HashSet<_> = earlier.ids(TestOutcome::Failed).collect();
         let passed_before: HashSet<_> = earlier.ids(TestOutcome::Passed).collect();
-        let (mut flaky, mut is_excused) = (earlier.flaky.clone(), false);
+        let (mut flaky, mut has_flaky_failure) = (earlier.flaky.clone(), false);
         for test in self.tests.iter_mut().flat_map(|run| &mut run.tests) {
             let id = test.id.as_str();
             if test.outcome == TestOutcome::Failed && passed_before.contains(id) {
-                (test.outcome, is_excused) = (TestOutcome::Passed, true);
+                (test.outcome, has_flaky_failure) = (TestOutcome::Passed, true);
             } else if test.outcome != TestOutcome::Passed || !failed_before.contains(id) {
                 continue;
             }
@@ -135,11 +138,13 @@ impl CheckResult {
         }
         flaky.sort();
         flaky.dedup();
-        // If the earlier run failed for no test's sake, that cause has not been seen to pass.
-        // Nor has whatever a command runs after its tests.
+        // Flaky tests cannot explain an earlier run in which no test failed. And a command that
+        // does more than test may not have reached its later steps.
         let is_only_tests = self.kinds == [CheckKind::Test] && !self.timed_out();
-        self.passed |=
-            is_excused && is_only_tests && self.counts().failed == 0 && !failed_before.is_empty();
+        self.passed |= has_flaky_failure
+            && is_only_tests
+            && self.counts().failed == 0
+            && !failed_before.is_empty();
         Self { passed_on_rerun: self.passed, flaky, ..self }
     }
 
@@ -149,15 +154,15 @@ impl CheckResult {
         self.dir.as_ref().map_or(format!("`{command}`"), |dir| format!("`{command}` in {dir}/"))
     }
 
-    /// One sentence on a failure: the tests that fail, or else the line that most likely says why.
+    /// Summarises a failure in one sentence: the failing tests, or else the likeliest error line.
     pub fn summary(&self) -> String {
         let detail = match self.newly_failing().as_slice() {
             [] if !self.remarks.is_empty() => {
-                let line = self.telling_line().map(|line| one_line(line, 200));
-                let said = line.map(|line| format!(". It said: {line}")).unwrap_or_default();
-                Some(self.remarks.join("; ") + &said)
+                let line = self.likely_error_line().map(|line| one_line(line, 200));
+                let printed = line.map(|line| format!(". It said: {line}")).unwrap_or_default();
+                Some(self.remarks.join("; ") + &printed)
             }
-            [] => self.telling_line().map(|line| one_line(line, 200)),
+            [] => self.likely_error_line().map(|line| one_line(line, 200)),
             [test] => {
                 let why = test.message.as_deref().and_then(|message| message.lines().next());
                 let why = why.map(|why| format!(": {}", one_line(why, 200)));
@@ -172,11 +177,11 @@ impl CheckResult {
     /// Each test that fails with its message, and then the output.
     pub fn explanation(&self) -> String {
         let (broken, mut text) = (self.newly_failing(), String::new());
-        for test in broken.iter().take(MOST_EXPLAINED) {
+        for test in broken.iter().take(MAX_EXPLAINED_TESTS) {
             let message = test.message.as_deref().unwrap_or("It gave no message.").trim_end();
             text += &format!("{} fails:\n    {}\n", test.id, message.replace('\n', "\n    "));
         }
-        if let Some(rest) = broken.get(MOST_EXPLAINED..).filter(|rest| !rest.is_empty()) {
+        if let Some(rest) = broken.get(MAX_EXPLAINED_TESTS..).filter(|rest| !rest.is_empty()) {
             text +=
                 &format!("These fail too: {}.\n", name_list(rest.iter().map(|test| &test.id), 30));
         }
@@ -193,8 +198,8 @@ impl CheckResult {
         text + self.output.trim_end()
     }
 
-    /// Only for a command that wrote no report.
-    fn telling_line(&self) -> Option<&str> {
+    /// The output line that most likely explains the failure, for a command with no test report.
+    fn likely_error_line(&self) -> Option<&str> {
         let mut lines = self.output.lines().map(str::trim).filter(|line| !line.is_empty());
         let with =
             |signs: &[&str]| lines.clone().find(|it| signs.iter().any(|sign| it.contains(sign)));

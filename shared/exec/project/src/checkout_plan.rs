@@ -22,7 +22,7 @@ impl RepoFiles for CheckoutFiles {
     }
 }
 
-/// Ignored files have no part in it.
+/// Detects the build plan of a folder. Files that git ignores are not read.
 pub async fn plan_of_checkout(dir: &Path, settings: &ConfiguredCommands) -> (BuildPlan, HostTools) {
     let mut walk = ignore::WalkBuilder::new(dir);
     walk.hidden(false).parents(false).filter_entry(|entry| entry.file_name() != ".git");

@@ -10,7 +10,7 @@ use hedgerow_test_reports::ReportCollector;
 use crate::project::quote;
 use crate::{CheckResult, Project, ProjectError, files};
 
-/// Each language's own test of one file's syntax, by the file's extension.
+/// The command that checks one file's syntax, by file extension.
 const SYNTAX_CHECKS: &[(&str, &str)] = &[
     (
         "py",
@@ -26,7 +26,7 @@ const SYNTAX_CHECKS: &[(&str, &str)] = &[
 ];
 
 impl Project {
-    /// The script with which an agent runs the checks, each in its own environment.
+    /// The name of the script that lets an agent run the checks, each in its own environment.
     pub const RUN_CHECKS: &str = "run-checks";
 
     /// A failing check is a result, not an error.
@@ -36,7 +36,7 @@ impl Project {
         check: &Check,
     ) -> Result<CheckResult, ProjectError> {
         let (step, mut env) = (&check.step, self.step_variables(unit, &check.step));
-        let failed = |cause| self.cache_failure(cause);
+        let failed = |cause| self.cache_error(cause);
         let scratch = tempfile::tempdir_in(&self.folders.reports).map_err(failed)?;
         let collector = self.collector(check, scratch.path()).map_err(failed)?;
         let line = collector.as_ref().map(|it| it.instrument(&step.command, &mut env));
@@ -69,7 +69,7 @@ impl Project {
         Ok(())
     }
 
-    /// Runs a check's formatter. If that fails, the check says why.
+    /// Runs a check's formatter. A failure is ignored, because the check itself will report it.
     pub async fn fix(&self, unit: &BuildUnit, check: &Check) -> Result<(), ProjectError> {
         if let Some(line) = &check.fix {
             let env = self.step_variables(unit, &check.step);
@@ -92,7 +92,7 @@ impl Project {
         let line = format!("{parser} {}", quote(Path::new(".").join(path)));
         let env = self.env().into_iter().collect();
         let result = self.run_step(&step, &line, env).await?;
-        // That is JSX, which is for a bundler to read.
+        // Node cannot parse JSX, so that error says nothing about the file.
         Ok(Some(result).filter(|result| !result.output.contains("Unexpected token '<'")))
     }
 
@@ -110,7 +110,8 @@ impl Project {
         let mut cases = String::new();
         for (number, (unit, check)) in (1..).zip(checks) {
             let (step, mut env) = (&check.step, self.step_variables(unit, &check.step));
-            // Nobody reads these reports, but the runners then go on past a failure, as they will later.
+            // These reports are not read, but with them the test runners continue past a failure,
+            // as they do in the real checks.
             let scratch = self.folders.reports.join(format!("agent-{number}"));
             std::fs::create_dir(&scratch)?;
             let collector = self.collector(check, &scratch)?;

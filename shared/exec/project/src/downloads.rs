@@ -1,4 +1,4 @@
-//! Runs setup's commands, whose only way out is the proxy.
+//! Runs setup commands, which can reach the network only through the proxy.
 
 use std::time::SystemTime;
 
@@ -8,9 +8,9 @@ use hedgerow_proxy::{CodeTrust, Egress, EgressProxy};
 use crate::project::step_shell;
 use crate::{Project, ProjectError};
 
-/// Some versions of npm say this and exit with 0 when the registry does not answer.
+/// Some versions of npm print this and exit with 0 when the registry does not answer.
 const NPM_GAVE_UP: &str = "Exit handler never called";
-/// In the folder of hedgerow's own programs, which commands can read and cannot write.
+/// Inside `ProjectFolders::programs`, which commands can read but not write.
 const SETTINGS_FOLDER: &str = ".settings";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,7 +20,8 @@ enum SetupNetwork {
 }
 
 impl Project {
-    /// A change's install scripts get no network, where its packages can be fetched without them.
+    /// On a change, packages are fetched first where possible, and install scripts then run
+    /// offline.
     pub(crate) async fn install_step(
         &self,
         unit: &BuildUnit,
@@ -43,8 +44,8 @@ impl Project {
         self.run_setup_line(unit, step, &step.command, SetupNetwork::Proxy).await
     }
 
-    /// The machine's own package managers are asked for their registries when that is needed. One
-    /// that setup installs is asked before a change can have altered it.
+    /// Asks a Yarn that setup installed for its registry, before a change can alter it. The
+    /// machine's own package managers are asked on demand.
     pub(crate) async fn ask_for_registry(
         &self,
         unit: &BuildUnit,
@@ -61,8 +62,9 @@ impl Project {
         Ok(())
     }
 
-    /// Runs `work`, and then takes the setup secrets out of whatever it wrote, however it ended.
-    pub(crate) async fn leaving_no_secret<T>(
+    /// Runs `work`, and then masks the setup secrets in every file that it wrote, even if it
+    /// failed.
+    pub(crate) async fn masking_secrets<T>(
         &self,
         work: impl Future<Output = Result<T, ProjectError>>,
     ) -> Result<T, ProjectError> {
@@ -71,7 +73,7 @@ impl Project {
             let (egress, folders) = (self.egress.clone(), self.folders.writable());
             let masked = tokio::task::spawn_blocking(move || egress.mask_secrets(&folders, since));
             let masked = masked.await.unwrap_or_else(|error| Err(error.into()));
-            masked.map_err(|cause| self.cache_failure(cause))?;
+            masked.map_err(|cause| self.cache_error(cause))?;
         }
         outcome
     }
@@ -84,7 +86,7 @@ impl Project {
         network: SetupNetwork,
     ) -> Result<(), ProjectError> {
         let (trust, folder) = (self.trust, self.folders.programs.join(SETTINGS_FOLDER));
-        let (env, failed) = (self.step_variables(unit, step), |cause| self.cache_failure(cause));
+        let (env, failed) = (self.step_variables(unit, step), |cause| self.cache_error(cause));
         let proxy = match network {
             SetupNetwork::Proxy => Some(self.egress.for_setup(self.runner(), trust, &folder).await),
             SetupNetwork::None => None,
@@ -93,11 +95,11 @@ impl Project {
         let shell =
             self.egress.configure(step_shell(step, line), trust, &folder).map_err(failed)?;
         let java_options = env.get("JAVA_TOOL_OPTIONS").cloned();
-        let mut command = self.place(shell.may_read(&folder), env);
+        let mut command = self.with_environment(shell.may_read(&folder), env);
         if let Some(proxy) = &proxy {
             command = proxy.apply(command, java_options.as_deref());
         }
-        let mut result = self.run_in_place(step, command).await?;
+        let mut result = self.run_in_step_dir(step, command).await?;
         if result.passed && result.output.contains(NPM_GAVE_UP) {
             (result.passed, result.exit) = (false, "npm gave up".to_owned());
         }

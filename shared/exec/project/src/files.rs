@@ -1,4 +1,4 @@
-//! Tells a project's own files from what tools, generators and other projects left in it.
+//! Classifies files: a project's own, build products, scratch files, vendored or generated.
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -11,12 +11,12 @@ const SCRATCH_ENDINGS: &str = ".bak .orig .rej .swp .swo ~ .chat.history.md .inp
 const SCRATCH_STARTS: &str = ".aider nohup.out .bash_history .python_history";
 const SOURCE_ENDINGS: &str = "py pyi pyx rs go js jsx mjs cjs ts tsx vue svelte css scss c h cc cpp \
     hpp java kt kts scala groovy gradle rb php pl cs swift sh bash sql proto cmake md rst toml cfg ini";
-/// What Cargo and Maven put in `target`. Other projects keep source there, one folder a platform.
+/// What Cargo and Maven put in `target`. Other projects keep source there, in a folder per platform.
 const TARGET_ENTRIES: &str = "debug release doc package tmp criterion nextest CACHEDIR.TAG \
     .rustc_info.json .rustdoc_fingerprint.json .future-incompat-report.json classes test-classes \
     generated-sources generated-test-sources maven-status maven-archiver surefire-reports";
-/// No task is proposed in these. The gates exempt fewer folders, since a wrong guess there lets a
-/// bad change through, and here only loses a task.
+/// No task is proposed in these. The gates exempt fewer folders: a wrong guess there lets a bad
+/// change through, while here it only loses a task.
 const UNAUDITED_FOLDERS: &str = "vendor vendored _vendor third_party third-party node_modules \
     site-packages generated testdata fixtures";
 /// Tools that projects copy in whole.
@@ -62,7 +62,7 @@ pub fn is_source(path: &Path) -> bool {
         || path.file_name().is_some_and(|name| name == "Makefile" || name == ".gitignore")
 }
 
-/// Whether a path holds another project's code, or samples that are odd on purpose.
+/// Whether a path is vendored code, or test data that may be wrong on purpose.
 pub fn is_foreign(path: &Path) -> bool {
     path.iter().any(|name| listed(UNAUDITED_FOLDERS, &name.to_string_lossy()))
         || path.file_name().is_some_and(|name| listed(FOREIGN_FILES, &name.to_string_lossy()))

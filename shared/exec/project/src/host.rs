@@ -7,8 +7,10 @@ use hedgerow_plan::InstalledToolchains;
 use hedgerow_sandbox::{CommandSpec, Runner};
 use tokio::sync::OnceCell;
 
-const ASK_PYTHON: &str = "import sys; print('%d.%d' % sys.version_info[:2]); print(sys.executable)";
+const PYTHON_QUERY: &str =
+    "import sys; print('%d.%d' % sys.version_info[:2]); print(sys.executable)";
 
+/// The Python interpreters and Rust toolchains installed on this machine.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct HostTools {
     /// Each version, such as `3.12`, with its program. `python3` comes first.
@@ -17,8 +19,8 @@ pub struct HostTools {
 }
 
 impl HostTools {
-    /// For a repository with these files. Looking for Python starts a program, which one that
-    /// holds nothing but shell scripts and text is spared.
+    /// Finds the tools for a repository with these files. Finding Python starts a process, so it is
+    /// skipped for a repository with no manifest, Python or YAML file.
     pub async fn find(paths: &[String]) -> Self {
         let with_python = paths.iter().any(|path| {
             hedgerow_plan::is_manifest(Path::new(path))
@@ -47,7 +49,7 @@ impl HostTools {
         &self.pythons
     }
 
-    /// That version, or else `python3`.
+    /// The interpreter of that version, or else `python3`.
     pub(crate) fn python(&self, version: Option<&str>) -> Option<&(String, PathBuf)> {
         let wanted = self.pythons.iter().find(|(found, _)| Some(found.as_str()) == version);
         wanted.or(self.pythons.first())
@@ -55,12 +57,13 @@ impl HostTools {
 }
 
 async fn find_pythons() -> Vec<(String, PathBuf)> {
-    // A version manager's shim has to be asked. In `/`, no `.python-version` has a say.
-    let ask = CommandSpec::program("python3").args(["-c", ASK_PYTHON]).dir("/");
+    // `python3` may be a version manager's shim, so ask it. In `/`, no `.python-version` applies.
+    let ask = CommandSpec::program("python3").args(["-c", PYTHON_QUERY]).dir("/");
     let answer = Runner::default().run(ask).await.ok().filter(|output| output.success());
     let answer = answer.map(|output| output.text()).unwrap_or_default();
-    let usual = answer.trim().split_once('\n');
-    let mut found = Vec::from_iter(usual.map(|(version, path)| (version.to_owned(), path.into())));
+    let default = answer.trim().split_once('\n');
+    let mut found =
+        Vec::from_iter(default.map(|(version, path)| (version.to_owned(), path.into())));
 
     let path = std::env::var_os("PATH").unwrap_or_default();
     let on_path = std::env::split_paths(&path).filter(|folder| !folder.ends_with("shims"));
@@ -78,9 +81,9 @@ async fn find_pythons() -> Vec<(String, PathBuf)> {
     found
 }
 
-fn tool_home(variable: &str, usual: &str) -> Option<PathBuf> {
+fn tool_home(variable: &str, default: &str) -> Option<PathBuf> {
     let named = std::env::var_os(variable).map(PathBuf::from);
-    named.or_else(|| Some(std::env::home_dir()?.join(usual)))
+    named.or_else(|| Some(std::env::home_dir()?.join(default)))
 }
 
 /// The names and paths in a folder, in order.

@@ -1,7 +1,7 @@
-//! Carries out a build plan: a project's setup, formatting and checks.
+//! Runs a build plan: a project's setup, formatters and checks.
 //!
-//! It owns how tools are installed and what their results mean, and runs them all through the
-//! sandbox's runner. It must not know about tasks, git, forges or models.
+//! This crate owns how tools are installed and how results compare with the default branch's. Every
+//! command goes through the sandbox's runner. It must not know about tasks, git, forges or models.
 
 mod baseline;
 mod check_result;

@@ -11,7 +11,8 @@ use hedgerow_sandbox::{CommandSpec, Runner, file_equals};
 
 use crate::{CheckResult, HostTools, ProjectError};
 
-/// Real paths, which exist. Commands may write to all but `programs`.
+/// The folders that a project's commands use. They must exist and be canonical. Commands may write
+/// to all but `programs`.
 #[derive(Clone, Debug)]
 pub struct ProjectFolders {
     pub checkout: PathBuf,
@@ -39,24 +40,25 @@ impl ProjectFolders {
         [&self.checkout, &self.cache, &self.tmp, &self.reports].map(PathBuf::clone).into()
     }
 
-    /// The part of the cache that follows the manifests. The rest holds downloads and tools.
+    /// The part of the cache that depends on the manifests. The rest contains downloads and tools.
     pub fn environments(&self) -> PathBuf {
         self.cache.join("envs")
     }
 }
 
+/// A checkout and its build plan. Setup, checks, formatters and linters all run through it.
 #[derive(Clone)]
 pub struct Project {
     runner: Runner,
     pub(crate) folders: ProjectFolders,
     pub(crate) plan: Arc<BuildPlan>,
     pub(crate) host: HostTools,
-    /// For each command.
+    /// The time limit for each command.
     timeout: Duration,
-    /// The unit whose environment serves a command that belongs to none, such as an agent's.
+    /// The unit whose environment is used for a command outside any unit, such as an agent's.
     pub(crate) main_unit: usize,
     pub(crate) egress: Arc<Egress>,
-    /// Whose code setup runs.
+    /// Whether setup runs the default branch's code or a change's.
     pub(crate) trust: CodeTrust,
 }
 
@@ -80,10 +82,11 @@ impl Project {
         }
     }
 
-    /// For a checkout and a cache that hold nothing but the default branch's.
+    /// Trusts setup as the default branch's. The checkout and cache must contain nothing from a
+    /// change.
     #[must_use]
     pub fn on_default_branch(self) -> Self {
-        // What a model chose could leave something for the other units' setup to run.
+        // A command inferred by a model could plant something for another unit's setup to run.
         let is_own = !self.plan.units.iter().any(BuildUnit::is_inferred);
         Self { trust: if is_own { CodeTrust::DefaultBranch } else { CodeTrust::Change }, ..self }
     }
@@ -92,7 +95,7 @@ impl Project {
         &self.egress
     }
 
-    /// Only in the sandbox, where cargo cannot use its usual home.
+    /// A private `CARGO_HOME`, needed only in the sandbox, where cargo cannot use its usual one.
     pub(crate) fn cargo_home(&self) -> Option<PathBuf> {
         self.runner.is_confined().then(|| self.folders.cache.join("cargo"))
     }
@@ -115,14 +118,14 @@ impl Project {
 
     /// A shell line at the root, with the main unit's variables.
     pub fn command(&self, line: impl AsRef<str>) -> CommandSpec {
-        self.place(CommandSpec::shell(line.as_ref()), self.env()).dir(self.dir())
+        self.with_environment(CommandSpec::shell(line.as_ref()), self.env()).dir(self.dir())
     }
 
     pub fn program(&self, name: &str) -> CommandSpec {
-        self.place(CommandSpec::program(name), self.env()).dir(self.dir())
+        self.with_environment(CommandSpec::program(name), self.env()).dir(self.dir())
     }
 
-    /// Each way in which the checks run this linter, once.
+    /// The distinct ways in which the checks run this linter.
     pub fn linter_calls(&self, name: &str) -> Vec<&LinterCall> {
         let mut calls = Vec::new();
         for call in self.linting_checks(name).flat_map(|(_, check)| &check.linters) {
@@ -141,10 +144,11 @@ impl Project {
             None => self.env().into_iter().collect(),
         };
         let shell = CommandSpec::shell(format!("{} \"$@\"", call.program)).arg(&call.name);
-        self.place(shell, env).dir(self.dir().join(&call.dir))
+        self.with_environment(shell, env).dir(self.dir().join(&call.dir))
     }
 
-    /// One whose setup failed is passed over for another. It never is for a version of the machine's.
+    /// The checks that run a linter, preferring those whose setup succeeded. If none did, all are
+    /// returned, so that the machine's own version is not used in place of the project's.
     fn linting_checks(&self, name: &str) -> impl Iterator<Item = (&BuildUnit, &Check)> + use<'_> {
         let units = self.plan.units.iter().filter(|unit| unit.fallback_for.is_empty());
         let checks = units.flat_map(|unit| unit.checks.iter().map(move |check| (unit, check)));
@@ -153,17 +157,17 @@ impl Project {
         if ready.is_empty() { others } else { ready }.into_iter()
     }
 
-    /// Runs `line` in the step's place, with no network.
+    /// Runs `line` in the step's folder, with no network.
     pub(crate) async fn run_step(
         &self,
         step: &ShellStep,
         line: &str,
         env: StepEnv,
     ) -> Result<CheckResult, ProjectError> {
-        self.run_in_place(step, self.place(step_shell(step, line), env)).await
+        self.run_in_step_dir(step, self.with_environment(step_shell(step, line), env)).await
     }
 
-    pub(crate) async fn run_in_place(
+    pub(crate) async fn run_in_step_dir(
         &self,
         step: &ShellStep,
         command: CommandSpec,
@@ -179,7 +183,7 @@ impl Project {
         Ok(result)
     }
 
-    pub(crate) fn cache_failure(&self, cause: io::Error) -> ProjectError {
+    pub(crate) fn cache_error(&self, cause: io::Error) -> ProjectError {
         ProjectError::Cache { path: self.folders.cache.clone(), cause }
     }
 
@@ -193,10 +197,10 @@ impl Project {
         if output.success() {
             return Ok(());
         }
-        Err(self.cache_failure(io::Error::other(output.text())))
+        Err(self.cache_error(io::Error::other(output.text())))
     }
 
-    pub(crate) fn place(
+    pub(crate) fn with_environment(
         &self,
         command: CommandSpec,
         env: impl IntoIterator<Item = (String, String)>,

@@ -1,4 +1,4 @@
-//! What came of a commit's checks, for the log, a person or a model.
+//! The results of a commit's checks, and their wording for people and models.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -12,13 +12,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::{CheckResult, TestCounts};
 
-const MOST_NAMED_TESTS: usize = 10;
+const MAX_NAMED_TESTS: usize = 10;
 
-/// It displays as plain text for a model.
+/// The results of all of a commit's checks. It displays as plain text for a model.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CheckReport {
     pub results: Vec<CheckResult>,
-    /// The plan's checks that say nothing about this commit.
+    /// The plan's checks that were skipped, or whose results say nothing about this commit.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<SkippedStep>,
 }
@@ -44,7 +44,7 @@ impl CheckReport {
         self.failure().map(CheckResult::summary).unwrap_or_default()
     }
 
-    /// The commands that really succeeded.
+    /// The commands that succeeded, without those that only fail as on the default branch.
     pub fn succeeded(&self) -> Vec<String> {
         let results = self.results.iter().filter(|result| result.passed && !result.fails_on_base);
         results.map(|result| result.command.clone()).collect()
@@ -74,39 +74,39 @@ impl CheckReport {
 
     /// Whether a test ran, or a command that may be one but gives no results.
     pub fn may_have_tested(&self) -> bool {
-        let is_opaque = |result: &CheckResult| {
+        let has_no_report = |result: &CheckResult| {
             let may_test = |kind: &CheckKind| matches!(kind, CheckKind::Test | CheckKind::Other);
             result.tests.is_none() && result.kinds.iter().any(may_test)
         };
-        self.counts().ran() > 0 || self.results.iter().any(is_opaque)
+        self.counts().ran() > 0 || self.results.iter().any(has_no_report)
     }
 
-    /// What a reader needs beside the list of checks, a sentence each.
+    /// Sentences to show beside the list of checks: test counts, flaky tests and checks left out.
     pub fn remarks(&self) -> Vec<String> {
         let mut remarks = Vec::from_iter(match self.counts() {
             counts if counts.ran() > 0 => Some(format!("Tests: {counts}.")),
             _ if self.may_have_tested() => None,
             _ => Some("No test ran.".to_owned()),
         });
-        let mut said: &[String] = &[];
+        let mut previous: &[String] = &[];
         for result in &self.results {
             let name = result.name();
             if result.fails_on_base {
                 remarks.push(match result.already_failing.as_slice() {
                     [] => format!("{name} fails as on the default branch, though no test does."),
-                    tests if tests == said => format!("{name} fails only in the same tests."),
+                    tests if tests == previous => format!("{name} fails only in the same tests."),
                     tests => format!(
                         "{name} fails only in tests that fail on the default branch: {}.",
-                        name_list(tests, MOST_NAMED_TESTS)
+                        name_list(tests, MAX_NAMED_TESTS)
                     ),
                 });
-                said = &result.already_failing;
+                previous = &result.already_failing;
             }
             if result.fails_on_base && result.kinds.len() > 1 {
                 remarks.push(format!("Whatever {name} runs after its tests may not have run."));
             }
             if !result.flaky.is_empty() {
-                let tests = name_list(&result.flaky, MOST_NAMED_TESTS);
+                let tests = name_list(&result.flaky, MAX_NAMED_TESTS);
                 remarks.push(format!("Flaky, having both failed and passed: {tests}."));
             } else if result.passed_on_rerun {
                 remarks.push(format!("{name} failed, and passed when it was run again."));
@@ -144,9 +144,9 @@ fn distinct<'a>(ids: impl Iterator<Item = &'a str>) -> Vec<String> {
 }
 
 /// The first few names in backticks, and how many more there are.
-pub fn name_list(names: impl IntoIterator<Item = impl AsRef<str>>, most: usize) -> String {
+pub fn name_list(names: impl IntoIterator<Item = impl AsRef<str>>, max: usize) -> String {
     let mut names = names.into_iter();
-    let shown = names.by_ref().take(most).map(|name| one_line(name.as_ref(), 200));
+    let shown = names.by_ref().take(max).map(|name| one_line(name.as_ref(), 200));
     let shown = Vec::from_iter(shown.map(|name| format!("`{}`", name.replace('`', "'"))));
     match names.count() {
         0 => shown.join(", "),
@@ -166,7 +166,7 @@ pub enum ProjectError {
         .0.output.trim_end()
     )]
     Service(Box<CheckResult>),
-    /// It says nothing about the change.
+    /// A registry is unavailable. This is a transient failure, and no fault of the change.
     #[error("{host} is down or busy, so {command} could not finish.")]
     Outage { host: String, command: String },
     #[error(transparent)]

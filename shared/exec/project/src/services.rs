@@ -7,8 +7,9 @@ use tokio::task::JoinSet;
 
 use crate::{CheckResult, Project, ProjectError};
 
-/// How long services are watched for an early end. Waiting until one is ready is the checks' job.
-const SETTLING: Duration = Duration::from_secs(1);
+/// How long to watch for a service that exits at once. The checks must wait for readiness
+/// themselves.
+const STARTUP_WATCH: Duration = Duration::from_secs(1);
 
 /// Running services. Dropping this kills them, with all that they started.
 #[must_use = "the services stop when this is dropped"]
@@ -28,7 +29,7 @@ impl Project {
             let run = async move { ended(&line, runner.run(command.timeout(Duration::MAX)).await) };
             services.running.spawn(run);
         }
-        match tokio::time::timeout(SETTLING, services.running.join_next()).await {
+        match tokio::time::timeout(STARTUP_WATCH, services.running.join_next()).await {
             Ok(Some(Ok(failure))) => Err(failure),
             _ => Ok(services),
         }

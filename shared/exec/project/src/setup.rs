@@ -11,12 +11,12 @@ use hedgerow_test_reports::{PYTHON_HOOK_FILES, site_packages};
 use crate::project::quote;
 use crate::{CheckResult, Project, ProjectError};
 
-/// In a unit's or a tool's folder, once it is whole.
-const DONE: &str = ".installed";
-/// Of a virtual environment's programs, those that would hide the machine's own.
-const NOT_THE_TOOL: &str = "python*|pip|pip[0-9]*|[Aa]ctivate*";
+/// A marker file in a unit's or tool's folder, written once it is fully installed.
+const INSTALLED_MARKER: &str = ".installed";
+/// The programs in a tool's virtual environment that would shadow the machine's own.
+const SHADOWING_PROGRAMS: &str = "python*|pip|pip[0-9]*|[Aa]ctivate*";
 
-/// What the audit needs for a project whose checks run no ruff of their own.
+/// A unit that installs ruff for the audit, if the project's own checks do not run it.
 pub fn linters_unit(plan: &BuildPlan, linters: &[&str]) -> Option<BuildUnit> {
     let units = plan.units.iter().filter(|unit| unit.fallback_for.is_empty());
     let has_own = units
@@ -44,10 +44,10 @@ impl Project {
         python.or(needed.into_iter().find(|program| which::which(program).is_err()))
     }
 
-    /// Makes the unit's environment, as far as that follows from the manifests alone. Returns
-    /// the first download that failed and is not essential.
+    /// Runs the part of a unit's setup that depends only on the manifests. Returns the first
+    /// optional download that failed.
     pub async fn set_up(&self, unit: &BuildUnit) -> Result<Option<CheckResult>, ProjectError> {
-        self.leaving_no_secret(self.make_environment(unit)).await
+        self.masking_secrets(self.make_environment(unit)).await
     }
 
     async fn make_environment(
@@ -58,12 +58,12 @@ impl Project {
             let text = self.egress.registries().cargo_config();
             self.write(&home.join("config.toml"), text.into_bytes()).await?;
         }
-        // Bun looks for it nowhere else.
+        // Bun reads `.npmrc` only from the home folder.
         if let Some(text) = self.egress.registries().npmrc() {
             self.write(&self.folders.cache.join("home/.npmrc"), text.into()).await?;
         }
         if let Some(python) = &unit.python {
-            let step = own_step(self.make_venv(unit, python));
+            let step = root_step(self.make_venv(unit, python));
             self.download(unit, &step).await.map_err(shown_as("python3 -m venv"))?;
         }
         for tool in &unit.tools {
@@ -80,21 +80,22 @@ impl Project {
     pub async fn set_up_commit(&self, unit: &BuildUnit, warm_up: bool) -> Result<(), ProjectError> {
         let rest = unit.setup[first_of_each_commit(unit)..].iter();
         let rest = Vec::from_iter(rest.filter(|setup| warm_up || setup.mode != SetupMode::WarmUp));
-        self.leaving_no_secret(self.run_setup(unit, rest.into_iter())).await.map(drop)
+        self.masking_secrets(self.run_setup(unit, rest.into_iter())).await.map(drop)
     }
 
-    /// Marks these units as whole, and makes their tests report. `left` are the paths that setup
-    /// made in the checkout, where tox and nox keep their environments.
+    /// Marks these units as installed, and adds the hook with which Python tests report results.
+    /// `created` lists the paths that setup made in the checkout, where tox and nox keep their
+    /// environments.
     pub async fn finish_setup(
         &self,
         units: &[&BuildUnit],
-        left: &[PathBuf],
+        created: &[PathBuf],
     ) -> Result<(), ProjectError> {
         for unit in units.iter().filter(|unit| unit.checks.iter().any(|it| !it.linters.is_empty()))
         {
-            self.write(&self.unit_dir(unit).join(DONE), Vec::new()).await?;
+            self.write(&self.unit_dir(unit).join(INSTALLED_MARKER), Vec::new()).await?;
         }
-        let mut folders = Vec::from_iter(left.iter().map(|path| self.dir().join(path)));
+        let mut folders = Vec::from_iter(created.iter().map(|path| self.dir().join(path)));
         folders.push(self.folders.environments());
         // The machine's own Python reads the user's packages, whatever a command does to PYTHONPATH.
         let is_bare = units.iter().any(|unit| unit.python.is_none());
@@ -109,9 +110,9 @@ impl Project {
         Ok(())
     }
 
-    /// Known only of a unit that runs a linter.
+    /// Meaningful only for a unit that runs a linter.
     pub(crate) fn is_set_up(&self, unit: &BuildUnit) -> bool {
-        self.unit_dir(unit).join(DONE).exists()
+        self.unit_dir(unit).join(INSTALLED_MARKER).exists()
     }
 
     pub async fn update_lock(&self, lock: &LockFile) -> Result<(), ProjectError> {
@@ -150,7 +151,7 @@ impl Project {
         let shared = if python.system_packages { " --system-site-packages" } else { "" };
         let create = format!("cd \"$HOME\" && {program} -m venv --clear{shared}");
         match python.with_pip {
-            // Without an index, the pip that came with Python has to do.
+            // If no index is reachable, keep the pip that came with Python.
             true => format!("{create} {venv} && {{ pip install -q --retries 1 -U pip || true; }}"),
             false => format!("{create} --without-pip {venv}"),
         }
@@ -162,12 +163,12 @@ impl Project {
 
     async fn install(&self, unit: &BuildUnit, tool: &ToolSpec) -> Result<(), ProjectError> {
         let folder = self.tool_dir(unit, tool);
-        let is_at_hand = tool.unless_on_path.as_ref().is_some_and(|name| {
+        let is_on_path = tool.unless_on_path.as_ref().is_some_and(|name| {
             // A version manager's shim is there whether or not its program is.
             which::which(name)
                 .is_ok_and(|found| !found.parent().is_some_and(|it| it.ends_with("shims")))
         });
-        if is_at_hand || folder.join(DONE).exists() {
+        if is_on_path || folder.join(INSTALLED_MARKER).exists() {
             return Ok(());
         }
         let packages = Vec::from_iter(tool.packages.iter().map(quote)).join(" ");
@@ -176,7 +177,7 @@ impl Project {
                 "pip",
                 format!(
                     "{} -m venv venv && venv/bin/python -m pip install -q -- {packages} && mkdir bin \
-                     && for it in venv/bin/*; do case ${{it##*/}} in {NOT_THE_TOOL}) ;; \
+                     && for it in venv/bin/*; do case ${{it##*/}} in {SHADOWING_PROGRAMS}) ;; \
                      *) ln -s \"$PWD/$it\" bin/ ;; esac; done",
                     self.python_program(unit)
                 ),
@@ -185,12 +186,12 @@ impl Project {
             Installer::Go => ("go", format!("GOBIN=\"$PWD/bin\" go install {packages}")),
             Installer::Cargo => ("cargo", format!("cargo install --locked --root . -- {packages}")),
         };
-        // Outside the checkout, so that none of the project's own settings has a say.
+        // Install outside the checkout, so that the project's own settings do not apply.
         let folder = quote(folder);
         let line = format!(
-            "rm -rf {folder} && mkdir -p {folder} && cd {folder} && {install} && : > {DONE}"
+            "rm -rf {folder} && mkdir -p {folder} && cd {folder} && {install} && : > {INSTALLED_MARKER}"
         );
-        let installed = self.download(unit, &own_step(line)).await;
+        let installed = self.download(unit, &root_step(line)).await;
         installed.map_err(shown_as(&format!("{program} install {packages}")))
     }
 }
@@ -200,11 +201,11 @@ fn first_of_each_commit(unit: &BuildUnit) -> usize {
     modes.position(|mode| mode == SetupMode::EachCommit).unwrap_or(unit.setup.len())
 }
 
-fn own_step(command: String) -> ShellStep {
+fn root_step(command: String) -> ShellStep {
     ShellStep { command, dir: ROOT.to_owned(), ..ShellStep::default() }
 }
 
-/// hedgerow's own lines are long, and full of paths that mean nothing to a reader.
+/// Shows `command` in an error in place of hedgerow's long, generated shell line.
 fn shown_as(command: &str) -> impl FnOnce(ProjectError) -> ProjectError {
     move |mut failure| {
         if let ProjectError::Command(result) = &mut failure {

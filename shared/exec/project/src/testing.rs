@@ -54,7 +54,7 @@ impl Fixture {
         folders
     }
 
-    /// With no plan.
+    /// A project with an empty build plan.
     pub fn project(&self) -> Project {
         self.project_with(Runner::default(), (BuildPlan::default(), HostTools::default()))
     }

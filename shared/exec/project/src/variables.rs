@@ -1,4 +1,5 @@
-//! The variables of a project's commands: those of a CI job, with every folder inside the job's own.
+//! The environment variables of a project's commands. They imitate a CI job, and keep every folder
+//! inside the job's own.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +10,7 @@ use crate::Project;
 
 const FIXED: &[(&str, &str)] = &[
     ("CI", "true"),
-    // A step that passes a value on to the next must not fail for want of the file.
+    // CI steps append to these files, and would fail if the variables were unset.
     ("GITHUB_ENV", "/dev/null"),
     ("GITHUB_OUTPUT", "/dev/null"),
     ("GITHUB_PATH", "/dev/null"),
@@ -23,12 +24,13 @@ const FIXED: &[(&str, &str)] = &[
     ("NPM_CONFIG_FUND", "false"),
     ("NPM_CONFIG_UPDATE_NOTIFIER", "false"),
     ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
-    // Python would take old bytecode for an edit of the same size in the same second.
+    // Python would reuse stale bytecode after an edit of the same size in the same second.
     ("PYTHONDONTWRITEBYTECODE", "1"),
 ];
 
 impl Project {
-    /// For a command that belongs to no unit. The other units' programs follow the main unit's.
+    /// The variables for a command outside any unit: the main unit's, with the others' programs on
+    /// `PATH`.
     pub fn env(&self) -> Vec<(String, String)> {
         let none = BuildUnit::default();
         let mut variables = self.variables(self.plan.units.get(self.main_unit).unwrap_or(&none));
@@ -43,7 +45,7 @@ impl Project {
     }
 
     pub(crate) fn step_variables(&self, unit: &BuildUnit, step: &ShellStep) -> StepEnv {
-        overlaid(self.variables(unit), &step.env)
+        with_overrides(self.variables(unit), &step.env)
     }
 
     pub(crate) fn unit_dir(&self, unit: &BuildUnit) -> PathBuf {
@@ -92,7 +94,7 @@ impl Project {
         }
         let fixed = FIXED.iter().map(|(name, value)| (*name, (*value).to_owned()));
         let variables = fixed.chain(variables).map(|(name, value)| (name.to_owned(), value));
-        overlaid(variables.collect(), &unit.env)
+        with_overrides(variables.collect(), &unit.env)
     }
 
     fn program_folders(&self, unit: &BuildUnit) -> impl Iterator<Item = PathBuf> {
@@ -101,7 +103,7 @@ impl Project {
     }
 }
 
-fn overlaid(mut variables: StepEnv, over: &StepEnv) -> StepEnv {
+fn with_overrides(mut variables: StepEnv, over: &StepEnv) -> StepEnv {
     let expand = |value: &String| {
         let names = [UNIT_DIR_VARIABLE, "GITHUB_WORKSPACE", "RUNNER_TEMP", "HOME", "PATH"];
         let known = names.into_iter().filter_map(|name| Some((name, variables.get(name)?)));
