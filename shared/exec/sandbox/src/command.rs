@@ -1,4 +1,4 @@
-//! What to run, where, and with how much of the machine in view.
+//! The description of a command: what to run, where, and what it may access.
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;
@@ -14,17 +14,18 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 pub(crate) const SHELL: &str = "/bin/sh";
 
-/// How much of hedgerow's own surroundings a command is given.
+/// How far a command is trusted, which decides its variables and whether it is sandboxed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum TrustLevel {
-    /// Anything that a repository or a model can influence: toolchains, and no secrets.
+    /// Anything that a repository or a model can influence. It gets toolchains, but no secrets.
     #[default]
     Untrusted,
-    /// hedgerow's own git: also the user's home, proxies, git settings and key agents. Never confined.
+    /// hedgerow's own git. It also gets the user's home, proxies, git settings and key agents, and
+    /// is never sandboxed.
     Host,
 }
 
-/// A command to give to a [`Runner`](crate::Runner).
+/// A program with its arguments, environment and limits, to be run by a [`Runner`](crate::Runner).
 #[derive(Clone)]
 #[must_use]
 pub struct CommandSpec {
@@ -34,12 +35,12 @@ pub struct CommandSpec {
     pub(crate) env: Vec<(OsString, OsString)>,
     pub(crate) stdin: Option<Vec<u8>>,
     pub(crate) timeout: Duration,
-    pub(crate) reach: TrustLevel,
+    pub(crate) trust: TrustLevel,
     pub(crate) stdout: Option<StdoutTarget>,
     pub(crate) may_read: Vec<PathBuf>,
     pub(crate) may_connect: Vec<u16>,
     pub(crate) online: bool,
-    pub(crate) brief: bool,
+    pub(crate) single_process: bool,
 }
 
 impl CommandSpec {
@@ -52,16 +53,16 @@ impl CommandSpec {
             env: Vec::new(),
             stdin: None,
             timeout: DEFAULT_TIMEOUT,
-            reach: TrustLevel::default(),
+            trust: TrustLevel::default(),
             stdout: None,
             may_read: Vec::new(),
             may_connect: Vec::new(),
             online: false,
-            brief: false,
+            single_process: false,
         }
     }
 
-    /// A line for the POSIX shell.
+    /// A command line for the POSIX shell.
     pub fn shell(line: impl AsRef<OsStr>) -> Self {
         Self::program(SHELL).arg("-c").arg(line)
     }
@@ -80,13 +81,13 @@ impl CommandSpec {
         self
     }
 
-    /// Sets a variable, over whatever the reach would have given it.
+    /// Sets a variable, overriding any inherited value.
     pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
         self.env.push((name.as_ref().to_owned(), value.as_ref().to_owned()));
         self
     }
 
-    /// What the command reads. Without this, its standard input is empty.
+    /// Sets the standard input, which is otherwise empty.
     pub fn stdin(mut self, input: Vec<u8>) -> Self {
         self.stdin = Some(input);
         self
@@ -97,21 +98,21 @@ impl CommandSpec {
         self
     }
 
-    pub fn trust(mut self, reach: TrustLevel) -> Self {
-        self.reach = reach;
+    pub fn trust(mut self, trust: TrustLevel) -> Self {
+        self.trust = trust;
         self
     }
 
-    /// Keeps standard output apart and byte for byte, for parsing. Past `limit_bytes` the command
-    /// is stopped, with an error.
+    /// Captures standard output separately and unchanged, for parsing. The run fails if the command
+    /// prints more than `limit_bytes`.
     pub fn whole_stdout(mut self, limit_bytes: usize) -> Self {
         self.stdout = Some(StdoutTarget::Whole { limit: limit_bytes });
         self
     }
 
-    /// Sends standard output as it comes, a line at a time and without line ends, in place of
-    /// keeping it. The command waits while the channel is full, so read it alongside the run. A
-    /// line over [`MAX_LINE_BYTES`](crate::MAX_LINE_BYTES) stops the command, with an error.
+    /// Streams standard output to `sender`, one line at a time and without line ends. The command
+    /// blocks while the channel is full, so read it during the run. The run fails on a line longer
+    /// than 16 MiB.
     pub fn lines(mut self, sender: Sender<String>) -> Self {
         self.stdout = Some(StdoutTarget::Lines(sender));
         self
@@ -130,21 +131,22 @@ impl CommandSpec {
         self
     }
 
-    /// As [`Self::may_connect`], for a proxy. Package managers are then not told to work offline.
+    /// Like [`Self::may_connect`], but also stops package managers from being put in offline mode.
     pub fn through_proxy(mut self, port: u16) -> Self {
         self.online = true;
         self.may_connect(port)
     }
 
-    /// Promises that the program starts no other, and never uses the terminal. With
-    /// [`TrustLevel::Host`] it then needs no watchdog or session of its own, which cost more than it.
+    /// Promises that the program starts no child process and never uses the terminal. With
+    /// [`TrustLevel::Host`], it then runs without its own watchdog and session, which are slow to
+    /// start.
     pub fn single_process(mut self) -> Self {
-        self.brief = true;
+        self.single_process = true;
         self
     }
 
     pub(crate) fn shares_watchdog(&self) -> bool {
-        self.brief && self.reach == TrustLevel::Host
+        self.single_process && self.trust == TrustLevel::Host
     }
 
     pub(crate) fn name(&self) -> String {
@@ -152,13 +154,13 @@ impl CommandSpec {
     }
 }
 
-/// Leaves out arguments, variables and input, any of which may hold a secret.
+/// Omits arguments, variables and input, which may contain secrets.
 impl fmt::Debug for CommandSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Command")
             .field("program", &self.program)
             .field("dir", &self.dir)
-            .field("reach", &self.reach)
+            .field("trust", &self.trust)
             .finish_non_exhaustive()
     }
 }

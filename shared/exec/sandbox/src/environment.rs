@@ -8,13 +8,13 @@ use crate::TrustLevel;
 
 pub(crate) type OsEnv = BTreeMap<OsString, OsString>;
 
-/// The further variables that the operator lets through, by name.
+/// The names of extra environment variables that the operator passes to untrusted commands.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct EnvPolicy {
     pub env: Vec<String>,
 }
 
-// Each list is names parted by spaces; a `*` stands for any text.
+// Each list contains space-separated names. A `*` matches any text.
 const BASICS: &str = "PATH LANG LANGUAGE LC_* TZ USER LOGNAME TMPDIR DEVELOPER_DIR SDKROOT";
 const TOOLCHAINS: &str = "RUSTUP_HOME RUSTUP_TOOLCHAIN RUSTUP_AUTO_INSTALL CARGO_HOME \
     CARGO_BUILD_JOBS PYENV_ROOT PYENV_VERSION GOROOT GOTOOLCHAIN JAVA_HOME NVM_DIR VOLTA_HOME \
@@ -25,7 +25,7 @@ const NETWORK: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy http
 const USER_GIT: &str = "HOME XDG_* SSH_AUTH_SOCK SSH_AGENT_PID SSH_ASKPASS* GIT_ASKPASS GIT_SSH* \
     GIT_SSL_* GIT_CONFIG* GIT_EXEC_PATH GNUPGHOME DBUS_SESSION_BUS_ADDRESS";
 
-/// What tools would find under the real home, named outright so that `HOME` can point elsewhere.
+/// Toolchain folders under the real home. They are set explicitly, so `HOME` can point elsewhere.
 const TOOLCHAIN_HOMES: &[(&str, &str)] = &[
     ("RUSTUP_HOME", ".rustup"),
     ("CARGO_HOME", ".cargo"),
@@ -35,7 +35,8 @@ const TOOLCHAIN_HOMES: &[(&str, &str)] = &[
     ("MISE_DATA_DIR", ".local/share/mise"),
 ];
 
-/// Nobody is at the keyboard. `NO_COLOR`, `TERM` and the like stay unset, as in CI: tests read them.
+/// Disables prompts and pagers. `NO_COLOR` and `TERM` stay unset, as in CI, because tests read
+/// them.
 const UNATTENDED: &[(&str, &str)] = &[
     ("GIT_PAGER", "cat"),
     ("GIT_EDITOR", "false"),
@@ -45,9 +46,9 @@ const UNATTENDED: &[(&str, &str)] = &[
 ];
 
 impl EnvPolicy {
-    /// The part of `own`, hedgerow's environment, that a command of this reach gets.
-    pub(crate) fn variables(&self, reach: TrustLevel, own: &OsEnv) -> OsEnv {
-        let (lists, named, derived): (&[&str], &[String], &[_]) = match reach {
+    /// Filters `host_env`, hedgerow's own environment, for a command with this trust level.
+    pub(crate) fn variables(&self, trust: TrustLevel, host_env: &OsEnv) -> OsEnv {
+        let (lists, named, derived): (&[&str], &[String], &[_]) = match trust {
             TrustLevel::Untrusted => (&[BASICS, TOOLCHAINS], &self.env, TOOLCHAIN_HOMES),
             TrustLevel::Host => (&[BASICS, NETWORK, USER_GIT], &[], &[]),
         };
@@ -60,11 +61,12 @@ impl EnvPolicy {
         let mut variables: OsEnv =
             UNATTENDED.iter().map(|(name, value)| (name.into(), value.into())).collect();
         variables.extend(
-            own.iter()
+            host_env
+                .iter()
                 .filter(|(name, _)| name.to_str().is_some_and(allowed))
                 .map(|(name, value)| (name.clone(), value.clone())),
         );
-        if let Some(home) = own.get(OsStr::new("HOME")).map(Path::new) {
+        if let Some(home) = host_env.get(OsStr::new("HOME")).map(Path::new) {
             for (name, place) in derived {
                 let place = home.join(place);
                 if place.exists() {
@@ -88,14 +90,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_reach_gets_only_what_it_needs() {
+    fn each_trust_level_gets_only_what_it_needs() {
         let names = "PATH HOME SSH_AUTH_SOCK GIT_DIR GIT_CONFIG_COUNT HTTPS_PROXY ANTHROPIC_API_KEY \
             HEDGEROW_DATABASE_URL GITHUB_TOKEN CARGO_REGISTRIES_X_INDEX CARGO_REGISTRIES_X_TOKEN \
             EXTRA NPM_TOKEN";
-        let own = names.split_whitespace().map(|name| (name.into(), "own".into())).collect();
+        let host_env = names.split_whitespace().map(|name| (name.into(), "own".into())).collect();
         let policy = EnvPolicy { env: vec!["EXTRA".into()] };
-        let passed = |reach| {
-            let variables = policy.variables(reach, &own);
+        let passed = |trust| {
+            let variables = policy.variables(trust, &host_env);
             let kept = variables.iter().filter(|(_, value)| *value == "own");
             kept.map(|(name, _)| name.to_str().unwrap()).collect::<Vec<_>>().join(" ")
         };
@@ -112,12 +114,12 @@ mod tests {
         for name in [".rustup", ".cargo", ".npmrc"] {
             std::fs::write(home.path().join(name), "").unwrap();
         }
-        let own = OsEnv::from([
+        let host_env = OsEnv::from([
             ("HOME".into(), home.path().into()),
             ("CARGO_HOME".into(), "/elsewhere".into()),
         ]);
         let get =
-            |reach, name| EnvPolicy::default().variables(reach, &own).remove(OsStr::new(name));
+            |trust, name| EnvPolicy::default().variables(trust, &host_env).remove(OsStr::new(name));
         assert_eq!(
             get(TrustLevel::Untrusted, "RUSTUP_HOME"),
             Some(home.path().join(".rustup").into())

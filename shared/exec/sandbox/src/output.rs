@@ -1,4 +1,4 @@
-//! What a command left: its exit, and its output made short and safe to show.
+//! A command's exit status, and its output, truncated and made safe to display.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -17,11 +17,11 @@ pub enum CommandExit {
     Code(i32),
     Signal(i32),
     TimedOut,
-    /// The commands of its job passed a limit together, and all were stopped.
+    /// The job exceeded a limit, and all its commands were stopped.
     OverLimit(ResourceLimit),
 }
 
-/// A limit on a whole job, with its value.
+/// A resource limit on a whole job, with its value in bytes or processes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ResourceLimit {
     Memory(u64),
@@ -56,6 +56,7 @@ impl fmt::Display for CommandExit {
     }
 }
 
+/// The result of a command that ran, whether or not it succeeded.
 #[derive(Clone, Debug)]
 pub struct CommandOutput {
     pub exit: CommandExit,
@@ -69,8 +70,8 @@ impl CommandOutput {
         self.exit == CommandExit::Code(0)
     }
 
-    /// The start and end of what the command printed, in order, with no control codes. Where
-    /// standard output was kept whole, this is standard error alone.
+    /// The start and end of the command's output, without control codes. If standard output was
+    /// captured separately, this is only standard error.
     pub fn text(&self) -> String {
         let HeadAndTail { head, tail, left_out } = &self.shown;
         let tail: Vec<u8> = tail.iter().copied().collect();
@@ -101,28 +102,11 @@ impl HeadAndTail {
 }
 
 fn printable(bytes: &[u8]) -> String {
-    let decoded = String::from_utf8_lossy(bytes);
-    let mut chars = decoded.chars().peekable();
-    let mut text = String::with_capacity(decoded.len());
-    while let Some(c) = chars.next() {
-        match c {
-            // No escape runs past its line, so a broken one cannot swallow the error after it.
-            '\x1b' => match chars.next_if(|c| matches!(c, '[' | ']' | 'P' | '_' | '^')) {
-                Some(']' | 'P' | '_' | '^') => {
-                    while chars.next_if(|c| !matches!(c, '\x07' | '\x1b' | '\n')).is_some() {}
-                }
-                opener => {
-                    let last_parameter = if opener.is_some() { '?' } else { '/' };
-                    while chars.next_if(|c| (' '..=last_parameter).contains(c)).is_some() {}
-                    chars.next_if(char::is_ascii_graphic);
-                }
-            },
-            '\r' if chars.peek() == Some(&'\n') => {}
-            '\r' | '\n' => text.push('\n'),
-            c if c.is_control() && c != '\t' => {}
-            c => text.push(c),
-        }
-    }
+    let decoded = String::from_utf8_lossy(bytes).replace("\r\n", "\n");
+    // Strip each line alone, so that an unterminated escape cannot swallow the error after it.
+    let lines = Vec::from_iter(decoded.split('\n').map(console::strip_ansi_codes));
+    let mut text = lines.join("\n").replace('\r', "\n");
+    text.retain(|c| matches!(c, '\n' | '\t') || !c.is_control());
     text
 }
 

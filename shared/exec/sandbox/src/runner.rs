@@ -1,4 +1,4 @@
-//! Starts a command, feeds it, collects its output and sees it end.
+//! Starts a command, writes its input, collects its output and waits for it to exit.
 
 use std::ffi::OsStr;
 use std::io;
@@ -12,17 +12,17 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::process::Child;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::keeper::Reaper;
 use crate::output::HeadAndTail;
 use crate::platform::JobSandbox;
+use crate::process_tree::ProcessTree;
+use crate::reaper::Reaper;
 use crate::streams::{self, StdoutReader, StdoutTarget};
-use crate::tree::ProcessTree;
 use crate::{
     CommandExit, CommandOutput, CommandSpec, ConfineError, Confinement, EnvPolicy, Sandbox,
-    TrustLevel, brief,
+    TrustLevel, short_commands,
 };
 
-/// A command that could not be run. One that ran and failed is an [`CommandOutput`].
+/// Why a command could not be run. A command that runs and fails gives a [`CommandOutput`].
 #[derive(Debug, thiserror::Error)]
 pub enum RunError {
     #[error("`{program}` was not found: install it, or add its folder to PATH")]
@@ -35,43 +35,45 @@ pub enum RunError {
     Io { program: String, cause: io::Error },
 }
 
+/// Runs commands with a filtered environment, a timeout and bounded output, and kills whatever they
+/// leave running. It sandboxes them only if it came from [`Runner::confined`].
 #[derive(Clone, Debug, Default)]
 pub struct Runner {
     policy: Arc<EnvPolicy>,
-    pub(crate) cell: Option<Arc<JobSandbox>>,
+    pub(crate) job_sandbox: Option<Arc<JobSandbox>>,
 }
 
 impl Runner {
     pub fn new(policy: EnvPolicy) -> Self {
-        Self { policy: Arc::new(policy), cell: None }
+        Self { policy: Arc::new(policy), job_sandbox: None }
     }
 
-    /// A runner for one job, whose commands run in the sandbox. It and its clones share one
-    /// private network and one temporary folder, which go when the last of them does.
+    /// A runner that sandboxes one job's commands. Its clones share one private network and one
+    /// temporary folder, which are removed when the last clone is dropped.
     pub fn confined(
         &self,
         sandbox: &Sandbox,
         confinement: Confinement,
     ) -> Result<Self, ConfineError> {
-        let cell = JobSandbox::new(sandbox, &confinement, &std::env::vars_os().collect())?;
-        Ok(Self { policy: self.policy.clone(), cell: Some(Arc::new(cell)) })
+        let job_sandbox = JobSandbox::new(sandbox, &confinement, &std::env::vars_os().collect())?;
+        Ok(Self { policy: self.policy.clone(), job_sandbox: Some(Arc::new(job_sandbox)) })
     }
 
     pub fn is_confined(&self) -> bool {
-        self.cell.is_some()
+        self.job_sandbox.is_some()
     }
 
     /// Whether nothing but this runner's commands can reach a port from [`Self::listen`].
     pub fn has_own_loopback(&self) -> bool {
-        self.cell.as_ref().is_some_and(|cell| cell.has_own_loopback())
+        self.job_sandbox.as_ref().is_some_and(|job_sandbox| job_sandbox.has_own_loopback())
     }
 
-    /// Listens on a free port of the 127.0.0.1 that this runner's work sees. Give the port to
-    /// [`CommandSpec::may_connect`]. Only the port of the listener's address means anything.
+    /// Listens on a free port of the loopback that this runner's commands see. Pass the port to
+    /// [`CommandSpec::may_connect`]. Ignore the listener's IP address.
     pub async fn listen(&self) -> Result<tokio::net::TcpListener, ConfineError> {
         let listen = || {
-            let listener = match &self.cell {
-                Some(cell) => cell.listen()?,
+            let listener = match &self.job_sandbox {
+                Some(job_sandbox) => job_sandbox.listen()?,
                 None => TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?,
             };
             listener.set_nonblocking(true)?;
@@ -80,7 +82,7 @@ impl Runner {
         listen().map_err(|cause| ConfineError::Io { step: "listen on the loopback", cause })
     }
 
-    /// Runs a command to its end. Whatever it started is killed then, or when this future is
+    /// Runs a command until it exits. Its descendants are killed when it exits, when this future is
     /// dropped, or when hedgerow dies.
     pub async fn run(&self, command: CommandSpec) -> Result<CommandOutput, RunError> {
         let failed = |cause| RunError::Io { program: command.name(), cause };
@@ -89,8 +91,8 @@ impl Runner {
         }
         let started = Instant::now();
         let (process, mut shown_pipe, mut stdout) = self.prepare(&command).map_err(failed)?;
-        let mut watch = self.cell_for(&command).map(JobSandbox::watch);
-        let (mut child, keeper) =
+        let mut watch = self.sandbox_for(&command).map(JobSandbox::watch);
+        let (mut child, reaper) =
             self.spawn(&command, process).map_err(|cause| match cause.kind() {
                 io::ErrorKind::NotFound => RunError::NotFound { program: command.name() },
                 _ => failed(cause),
@@ -118,16 +120,16 @@ impl Runner {
                 None => std::future::pending().await,
             }
         };
-        // The exit decides, not the end of output: a background process may hold the pipes open.
+        // Wait for the exit, not for end of output: a background process may keep the pipes open.
         let mut exit = tokio::select! {
-            exit = keeper.exit(&mut child) => Some(exit.map_err(failed)?),
+            exit = reaper.exit(&mut child) => Some(exit.map_err(failed)?),
             () = sleep(command.timeout) => Some(CommandExit::TimedOut),
             () = exceed => None,
             () = keep => None,
             () = streams::follow(&mut shown_pipe, &mut shown) => None,
             () = feed => None,
         };
-        keeper.end(child).await.map_err(failed)?;
+        reaper.end(child).await.map_err(failed)?;
         if let Some(watch) = watch {
             exit = watch.exceeded().await.map(CommandExit::OverLimit).or(exit);
         }
@@ -136,14 +138,14 @@ impl Runner {
         if let Some(stdout) = &mut stdout {
             let time_left = command.timeout.saturating_sub(started.elapsed());
             if timeout(time_left, stdout.finish()).await.is_err() {
-                (exit, stdout.held) = (Some(CommandExit::TimedOut), Vec::new());
+                (exit, stdout.buffer) = (Some(CommandExit::TimedOut), Vec::new());
             }
         }
         match exit {
             Some(exit) if !stdout.as_ref().is_some_and(StdoutReader::is_over_limit) => {
                 Ok(CommandOutput {
                     exit,
-                    stdout: stdout.map(|it| it.held).unwrap_or_default(),
+                    stdout: stdout.map(|it| it.buffer).unwrap_or_default(),
                     shown,
                 })
             }
@@ -154,22 +156,25 @@ impl Runner {
         }
     }
 
-    fn cell_for(&self, command: &CommandSpec) -> Option<&JobSandbox> {
-        self.cell.as_deref().filter(|_| command.reach != TrustLevel::Host)
+    fn sandbox_for(&self, command: &CommandSpec) -> Option<&JobSandbox> {
+        self.job_sandbox.as_deref().filter(|_| command.trust != TrustLevel::Host)
     }
 
-    /// The process, the pipe for what is shown, and standard output where that is kept apart.
+    /// Returns the process, the pipe of its displayed output, and its captured standard output.
     fn prepare(
         &self,
         command: &CommandSpec,
     ) -> io::Result<(tokio::process::Command, Receiver, Option<StdoutReader>)> {
-        let own = std::env::vars_os().collect();
-        let mut variables = self.policy.variables(command.reach, &own);
-        variables
-            .extend(self.cell_for(command).map(|cell| cell.variables(command)).unwrap_or_default());
+        let host_env = std::env::vars_os().collect();
+        let mut variables = self.policy.variables(command.trust, &host_env);
+        variables.extend(
+            self.sandbox_for(command)
+                .map(|job_sandbox| job_sandbox.variables(command))
+                .unwrap_or_default(),
+        );
         variables.extend(command.env.iter().cloned());
         let path = variables.get(OsStr::new("PATH")).filter(|_| command.shares_watchdog());
-        let located = path.and_then(|path| brief::locate(&command.program, path));
+        let located = path.and_then(|path| short_commands::locate(&command.program, path));
         let mut process = tokio::process::Command::new(
             located.map_or_else(|| command.program.clone(), Into::into),
         );
@@ -199,15 +204,15 @@ impl Runner {
         command: &CommandSpec,
         mut process: tokio::process::Command,
     ) -> io::Result<(Child, Reaper)> {
-        if let Some(cell) = self.cell_for(command) {
-            let lifeline = cell.confine(command, process.as_std_mut())?;
-            let child = process.spawn().map_err(|cause| lifeline.explain(cause))?;
-            return Ok((child, Reaper::Supervisor(lifeline)));
+        if let Some(job_sandbox) = self.sandbox_for(command) {
+            let kill_handle = job_sandbox.confine(command, process.as_std_mut())?;
+            let child = process.spawn().map_err(|cause| kill_handle.explain(cause))?;
+            return Ok((child, Reaper::Supervisor(kill_handle)));
         }
         if command.shares_watchdog() {
-            return Ok((brief::spawn(process)?, Reaper::Itself));
+            return Ok((short_commands::spawn(process)?, Reaper::Itself));
         }
-        let mut tree = ProcessTree::new(command.reach)?;
+        let mut tree = ProcessTree::new(command.trust)?;
         Ok((tree.spawn(process)?, Reaper::Watchdog(tree.into())))
     }
 }

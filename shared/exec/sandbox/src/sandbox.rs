@@ -1,51 +1,53 @@
-//! Which sandbox this machine gives, and what that one cannot stop.
+//! The sandbox that this machine supports, and what it cannot prevent.
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use crate::platform;
 
-/// Each level has all that the one before it has.
+/// How much isolation the kernel allows. Each level includes the previous one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SandboxLevel {
     /// Landlock and seccomp.
     Landlock,
     /// Also user, network, PID and IPC namespaces.
     Namespaces,
-    /// Also a file tree of its own.
+    /// Also a private root file system.
     Full,
 }
 
+/// Why no sandbox works on this machine.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("there is no sandbox on this machine: {reason}")]
 pub struct SandboxUnavailable {
     pub(crate) reason: String,
 }
 
+/// The sandbox features and default limits of this machine, as found by [`Sandbox::probe`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Sandbox {
     pub(crate) level: SandboxLevel,
     /// The version of the kernel's Landlock interface.
     pub(crate) abi: i32,
-    /// For each process.
+    /// The memory limit of each process.
     pub(crate) memory_bytes: u64,
-    /// For all of a job's processes, unless its confinement says.
+    /// The default memory limit of a whole job.
     pub(crate) job_memory_bytes: u64,
-    /// Processes and threads.
+    /// The limit on a job's processes and threads.
     pub(crate) processes: u64,
     /// Where a cgroup can be made for each job.
     pub(crate) cgroup: Option<PathBuf>,
     /// Whether a new `/proc` can be mounted. A container that masks parts of its own forbids that.
     pub(crate) fresh_proc: bool,
     /// Whether a supervisor can answer a command's system calls, and read their arguments.
-    pub(crate) answers_calls: bool,
+    pub(crate) brokers_syscalls: bool,
     pub(crate) in_container: bool,
     /// Whether `pid_max` belongs to a PID namespace. Before Linux 6.14 it is the whole machine's.
     pub(crate) own_pid_max: bool,
 }
 
 impl Sandbox {
-    /// Finds the highest level at which a command really runs. Only the first call does the work.
+    /// Finds the highest level at which a trial command runs. The result is cached.
     pub fn probe() -> Result<Self, SandboxUnavailable> {
         static FOUND: OnceLock<Result<Sandbox, SandboxUnavailable>> = OnceLock::new();
         FOUND.get_or_init(platform::probe).clone()
@@ -61,7 +63,7 @@ impl Sandbox {
         Self { level: self.level.min(level), ..self.clone() }
     }
 
-    /// One line, for a person.
+    /// A one-line description for users.
     pub fn describe(&self) -> String {
         let rest = match self.level {
             SandboxLevel::Full if !self.fresh_proc => {
@@ -82,17 +84,17 @@ impl Sandbox {
         format!("Landlock (ABI {}) and seccomp, {rest}", self.abi)
     }
 
-    /// What this sandbox cannot stop, a sentence each.
+    /// What this sandbox cannot prevent, one sentence each.
     pub fn gaps(&self) -> Vec<&'static str> {
         let (no_mounts, no_namespaces) =
             (self.level < SandboxLevel::Full, self.level == SandboxLevel::Landlock);
         let gaps = [
             (
                 self.cgroup.is_none(),
-                "hedgerow has no cgroup of its own, so a job's memory is measured: it can pass its \
-                 limit for a moment, and what the kernel holds for it is not counted.",
+                "hedgerow has no cgroup of its own, so a job's memory is measured: it can briefly \
+                 exceed its limit, and kernel memory is not counted.",
             ),
-            (no_mounts, "A command can learn the names and sizes of your files."),
+            (no_mounts, "A command can see the names and sizes of your files."),
             (
                 no_mounts && !self.guards_attributes(),
                 "A command can change the modes, times and extended attributes of your files, and \
@@ -119,7 +121,7 @@ impl Sandbox {
         self.abi >= 6
     }
 
-    /// The usual limit on processes does not bind root. A short supply of process ids does.
+    /// `RLIMIT_NPROC` does not apply to root, but a low `pid_max` does.
     pub(crate) fn caps_process_ids(&self) -> bool {
         self.has_own_proc() && self.own_pid_max
     }
@@ -128,12 +130,12 @@ impl Sandbox {
         self.level == SandboxLevel::Full && self.fresh_proc
     }
 
-    /// Whether the supervisor stands in for read-only mounts, against `chmod` and the like.
+    /// Whether the supervisor checks `chmod` and similar calls, as there are no read-only mounts.
     pub(crate) fn guards_attributes(&self) -> bool {
-        self.level < SandboxLevel::Full && self.answers_calls
+        self.level < SandboxLevel::Full && self.brokers_syscalls
     }
 
-    /// A container's `/dev/shm` holds nothing of the user's, and Python's locks need one.
+    /// A container's `/dev/shm` has none of the user's data, and Python's locks need one.
     pub(crate) fn shares_shm(&self) -> bool {
         self.level < SandboxLevel::Full && self.in_container
     }

@@ -1,8 +1,8 @@
 //! All of hedgerow's `unsafe`: forking, and the system calls that its libraries do not wrap.
 //!
-//! A forked child of a program with threads may find any lock held for ever. So whatever runs in
-//! one, through `before_exec`, `fork` or `in_helper`, only makes system calls on data that was
-//! prepared before. It must not allocate, lock, log or panic.
+//! In the forked child of a multithreaded program, any lock may stay locked for ever. So code that
+//! runs through `before_exec`, `fork` or `in_helper` may only make system calls, on data that was
+//! prepared before the fork. It must not allocate, lock, log or panic.
 #![expect(unsafe_code, reason = "a sandbox is entered between fork and exec")]
 
 use std::io;
@@ -58,8 +58,8 @@ mod linux {
         unsafe { libc::_exit(code) }
     }
 
-    /// Runs `work` in a child that has its own memory and namespaces, but shares this process's
-    /// table of descriptors: what it opens with `dup3` over one of ours is ours afterwards.
+    /// Runs `work` in a child that has its own memory and namespaces, but shares our descriptor
+    /// table. The child returns a descriptor by replacing one of ours with `dup3`.
     pub(crate) fn in_helper(work: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
         let Some(helper) = clone(libc::CLONE_FILES)? else {
             let result = block_signals(true).and_then(|()| work());
@@ -83,7 +83,7 @@ mod linux {
         call!(SYS_signalfd4, -1, &raw const set, 8, libc::SFD_CLOEXEC).map(own)
     }
 
-    /// Waits until one of them can be read or is closed, and gives the events of each.
+    /// Waits until a descriptor is readable or closed, and returns the events of each.
     pub(crate) fn poll<const N: usize>(fds: [Option<BorrowedFd>; N]) -> io::Result<[i16; N]> {
         let numbers = fds.map(|fd| fd.map_or(-1, |fd| fd.as_raw_fd()));
         let mut fds = numbers.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
@@ -102,7 +102,7 @@ mod linux {
         }
     }
 
-    /// Leaves the next program only the three standard streams, whatever hedgerow inherited.
+    /// Marks every descriptor but the three standard streams as close-on-exec.
     pub(crate) fn close_others_on_exec() {
         if call!(SYS_close_range, 3, c_int::MAX, libc::CLOSE_RANGE_CLOEXEC).is_err() {
             for fd in every_fd().skip(3) {
@@ -125,7 +125,7 @@ mod linux {
     pub(crate) fn listen_to_calls(filter: &[seccompiler::sock_filter]) -> io::Result<OwnedFd> {
         let (len, filter) = (filter.len() as u16, filter.as_ptr().cast_mut().cast());
         let program = libc::sock_fprog { len, filter };
-        // With the second, a signal does not interrupt a call that is being answered.
+        // `WAIT_KILLABLE_RECV` stops a signal from interrupting a call that is being served.
         let flags =
             libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
         call!(SYS_prctl, libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)?;
@@ -168,39 +168,40 @@ mod linux {
             .map(drop)
     }
 
-    /// A secret number, sent as a sixth argument, which the kernel ignores and a filter can see.
+    /// A random number that marks the supervisor's own calls. It is passed as a sixth argument,
+    /// which the kernel ignores and the seccomp filter checks.
     #[derive(Clone, Copy)]
     pub(crate) struct BypassToken(pub u64);
 
     /// A TCP socket whose packets cannot leave the machine.
-    pub(crate) fn loopback_socket(flags: c_int, pass: BypassToken) -> io::Result<OwnedFd> {
+    pub(crate) fn loopback_socket(flags: c_int, token: BypassToken) -> io::Result<OwnedFd> {
         let kind = libc::SOCK_STREAM | flags;
-        let socket = own(call!(SYS_socket, libc::AF_INET, kind, 0, 0, 0, pass.0)?);
+        let socket = own(call!(SYS_socket, libc::AF_INET, kind, 0, 0, 0, token.0)?);
         let (level, option) = (libc::SOL_SOCKET, libc::SO_BINDTODEVICE);
         call!(SYS_setsockopt, socket.as_raw_fd(), level, option, c"lo".as_ptr(), 3)?;
         Ok(socket)
     }
 
-    pub(crate) fn set_mode(path: &CStr, mode: u64, pass: BypassToken) -> io::Result<()> {
-        call!(SYS_fchmodat, libc::AT_FDCWD, path.as_ptr(), mode, 0, 0, pass.0).map(drop)
+    pub(crate) fn set_mode(path: &CStr, mode: u64, token: BypassToken) -> io::Result<()> {
+        call!(SYS_fchmodat, libc::AT_FDCWD, path.as_ptr(), mode, 0, 0, token.0).map(drop)
     }
 
     pub(crate) fn set_owner(
         path: &CStr,
         user: u64,
         group: u64,
-        pass: BypassToken,
+        token: BypassToken,
     ) -> io::Result<()> {
-        call!(SYS_fchownat, libc::AT_FDCWD, path.as_ptr(), user, group, 0, pass.0).map(drop)
+        call!(SYS_fchownat, libc::AT_FDCWD, path.as_ptr(), user, group, 0, token.0).map(drop)
     }
 
     pub(crate) fn set_times(
         path: &CStr,
         times: Option<&[i64; 4]>,
-        pass: BypassToken,
+        token: BypassToken,
     ) -> io::Result<()> {
         let times = times.map_or(std::ptr::null(), |times| times.as_ptr());
-        call!(SYS_utimensat, libc::AT_FDCWD, path.as_ptr(), times, 0, 0, pass.0).map(drop)
+        call!(SYS_utimensat, libc::AT_FDCWD, path.as_ptr(), times, 0, 0, token.0).map(drop)
     }
 
     pub(crate) fn set_attribute(
@@ -208,7 +209,7 @@ mod linux {
         name: &CStr,
         value: &[u8],
         flags: u64,
-        pass: BypassToken,
+        token: BypassToken,
     ) -> io::Result<()> {
         call!(
             SYS_setxattr,
@@ -217,13 +218,13 @@ mod linux {
             value.as_ptr(),
             value.len(),
             flags,
-            pass.0
+            token.0
         )
         .map(drop)
     }
 
-    pub(crate) fn remove_attribute(path: &CStr, name: &CStr, pass: BypassToken) -> io::Result<()> {
-        call!(SYS_removexattr, path.as_ptr(), name.as_ptr(), 0, 0, 0, pass.0).map(drop)
+    pub(crate) fn remove_attribute(path: &CStr, name: &CStr, token: BypassToken) -> io::Result<()> {
+        call!(SYS_removexattr, path.as_ptr(), name.as_ptr(), 0, 0, 0, token.0).map(drop)
     }
 
     pub(crate) fn landlock_abi() -> io::Result<i32> {
@@ -273,7 +274,7 @@ mod linux {
         call!(SYS_move_mount, copy, c"".as_ptr(), here, at.as_ptr(), FROM_DESCRIPTOR).map(drop)
     }
 
-    /// Makes the current folder the root, and lets go of the old one.
+    /// Makes the current folder the root, and detaches the old root.
     pub(crate) fn pivot_here() -> io::Result<()> {
         call!(SYS_pivot_root, c".".as_ptr(), c".".as_ptr())?;
         call!(SYS_umount2, c".".as_ptr(), libc::MNT_DETACH).map(drop)

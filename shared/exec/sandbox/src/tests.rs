@@ -3,8 +3,8 @@ use std::time::Duration;
 
 use crate::{CommandExit, CommandOutput, CommandSpec, RunError, Runner, TrustLevel, file_equals};
 
-/// Starts a background process, and one that leaves the session where those can be found, then
-/// writes their ids to `pids`.
+/// Starts a background process and, where the platform can track it, one that leaves the session.
+/// Writes their ids to `pids`.
 const SPAWN: &str = r#"
     sleep 600 & echo $! > started
     if [ "$(uname)" = Linux ]; then
@@ -15,7 +15,7 @@ const SPAWN: &str = r#"
     mv started pids
 "#;
 
-fn brief_sleeper() -> CommandSpec {
+fn short_sleeper() -> CommandSpec {
     CommandSpec::shell("echo $$ > started; mv started pids; exec sleep 600")
         .trust(TrustLevel::Host)
         .single_process()
@@ -116,7 +116,7 @@ async fn nothing_outlives_a_command() {
 
 #[tokio::test]
 async fn dropping_a_run_kills_its_processes() {
-    for command in [CommandSpec::shell(format!("{SPAWN} wait")), brief_sleeper()] {
+    for command in [CommandSpec::shell(format!("{SPAWN} wait")), short_sleeper()] {
         let dir = tempfile::tempdir().unwrap();
         tokio::select! {
             output = run(command.dir(&dir)) => panic!("{output:?}"),
@@ -130,12 +130,15 @@ async fn dropping_a_run_kills_its_processes() {
 async fn killing_hedgerow_kills_its_commands() {
     // A second copy of this test plays hedgerow.
     if let Some(dir) = std::env::var_os("RUN_UNTIL_KILLED_IN") {
-        let brief = brief_sleeper().dir(Path::new(&dir).join("brief"));
-        tokio::join!(run(CommandSpec::shell(format!("{SPAWN} wait")).dir(dir)), run(brief));
+        let single_process = short_sleeper().dir(Path::new(&dir).join("short"));
+        tokio::join!(
+            run(CommandSpec::shell(format!("{SPAWN} wait")).dir(dir)),
+            run(single_process)
+        );
         return;
     }
     let dir = tempfile::tempdir().unwrap();
-    let dirs = [dir.path().to_owned(), dir.path().join("brief")];
+    let dirs = [dir.path().to_owned(), dir.path().join("short")];
     std::fs::create_dir(&dirs[1]).unwrap();
     let mut hedgerow = tokio::process::Command::new(std::env::current_exe().unwrap())
         .arg("killing_hedgerow_kills_its_commands")
@@ -152,18 +155,18 @@ async fn killing_hedgerow_kills_its_commands() {
 }
 
 #[tokio::test]
-async fn a_brief_command_times_out_and_is_missed_like_any_other() {
-    let brief = |name| CommandSpec::program(name).trust(TrustLevel::Host).single_process();
+async fn a_short_command_reports_timeouts_and_missing_programs() {
+    let single_process = |name| CommandSpec::program(name).trust(TrustLevel::Host).single_process();
     assert_eq!(
-        run(brief("yes").timeout(Duration::from_millis(100))).await.exit,
+        run(single_process("yes").timeout(Duration::from_millis(100))).await.exit,
         CommandExit::TimedOut
     );
-    let result = Runner::default().run(brief("no-such-program")).await;
+    let result = Runner::default().run(single_process("no-such-program")).await;
     assert!(matches!(result, Err(RunError::NotFound { .. })), "{result:?}");
 }
 
 #[tokio::test]
-async fn only_a_plain_file_counts_as_holding_its_bytes() {
+async fn file_equals_accepts_only_regular_files() {
     let dir = tempfile::tempdir().unwrap();
     let make =
         "mkdir real; printf ab > real/file; ln -s real/file link; ln -s real way; mkfifo pipe";
@@ -205,7 +208,10 @@ async fn an_endless_line_and_an_unread_channel_both_end() {
     let (sender, _receiver) = tokio::sync::mpsc::channel(1);
     let result =
         Runner::default().run(CommandSpec::shell("cat /dev/zero").lines(sender.clone())).await;
-    assert!(matches!(result, Err(RunError::TooMuchOutput { limit: crate::MAX_LINE_BYTES, .. })));
+    assert!(matches!(
+        result,
+        Err(RunError::TooMuchOutput { limit: crate::streams::MAX_LINE_BYTES, .. })
+    ));
     let unread = CommandSpec::shell("seq 5").lines(sender).timeout(Duration::from_millis(100));
     assert_eq!(run(unread).await.exit, CommandExit::TimedOut);
 }

@@ -1,20 +1,24 @@
-//! Where there is no sandbox. No [`Sandbox`] can be had, so no cell is ever made.
+//! Platforms without a sandbox. `probe` always fails, so the other types are never constructed.
 
 use std::io;
 use std::net::TcpListener;
 
-use crate::environment::Variables;
-use crate::{Command, ConfineError, Confinement, Exit, Limit, Sandbox, Unavailable};
+use crate::environment::OsEnv;
+use crate::{
+    CommandExit, CommandSpec, ConfineError, Confinement, ResourceLimit, Sandbox, SandboxUnavailable,
+};
 
-pub(crate) fn probe() -> Result<Sandbox, Unavailable> {
-    Err(Unavailable { reason: format!("it needs Linux, and this is {}", std::env::consts::OS) })
+pub(crate) fn probe() -> Result<Sandbox, SandboxUnavailable> {
+    Err(SandboxUnavailable {
+        reason: format!("it needs Linux, and this is {}", std::env::consts::OS),
+    })
 }
 
 #[derive(Debug)]
-pub(crate) enum Cell {}
+pub(crate) enum JobSandbox {}
 
-impl Cell {
-    pub(crate) fn new(_: &Sandbox, _: &Confinement, _: &Variables) -> Result<Self, ConfineError> {
+impl JobSandbox {
+    pub(crate) fn new(_: &Sandbox, _: &Confinement, _: &OsEnv) -> Result<Self, ConfineError> {
         Err(ConfineError::Io { step: "use Landlock", cause: io::ErrorKind::Unsupported.into() })
     }
 
@@ -26,43 +30,43 @@ impl Cell {
         match *self {}
     }
 
-    pub(crate) fn watch(&self) -> Watch {
+    pub(crate) fn watch(&self) -> LimitWatch {
         match *self {}
     }
 
-    pub(crate) fn variables(&self, _: &Command) -> Variables {
+    pub(crate) fn variables(&self, _: &CommandSpec) -> OsEnv {
         match *self {}
     }
 
     pub(crate) fn confine(
         &self,
-        _: &Command,
+        _: &CommandSpec,
         _: &mut std::process::Command,
-    ) -> io::Result<Lifeline> {
+    ) -> io::Result<KillHandle> {
         match *self {}
     }
 }
 
-pub(crate) enum Watch {}
+pub(crate) enum LimitWatch {}
 
-impl Watch {
+impl LimitWatch {
     pub(crate) async fn until_exceeded(&mut self, _: Option<u32>) {
         match *self {}
     }
 
-    pub(crate) async fn exceeded(self) -> Option<Limit> {
+    pub(crate) async fn exceeded(self) -> Option<ResourceLimit> {
         match self {}
     }
 }
 
-pub(crate) enum Lifeline {}
+pub(crate) enum KillHandle {}
 
-impl Lifeline {
-    pub(crate) fn cut(&self) {
+impl KillHandle {
+    pub(crate) fn kill(&self) {
         match *self {}
     }
 
-    pub(crate) async fn ended(&self) -> io::Result<Exit> {
+    pub(crate) async fn ended(&self) -> io::Result<CommandExit> {
         match *self {}
     }
 

@@ -1,5 +1,6 @@
-//! Changes a file's mode, owner, times or extended attributes for a command, if the file is the
-//! job's own. This runs in the supervisor, without capabilities: see `sys` for what it may do.
+//! Changes a file's mode, owner, times or extended attributes on behalf of a command, if the job
+//! may write the file. This runs in the forked supervisor, without capabilities: see `sys` for the
+//! rules.
 
 use std::ffi::{CStr, OsStr, c_int, c_long};
 use std::fmt;
@@ -21,16 +22,16 @@ const PATH_BYTES: usize = libc::PATH_MAX as usize;
 const NAME_BYTES: usize = 256;
 const VALUE_BYTES: usize = 64 * 1024;
 
-/// How a call's first arguments name the file.
+/// How a system call's first arguments identify the file.
 #[derive(Clone, Copy)]
 enum FileArgs {
     Name,
-    /// A name, whose last link is not followed.
+    /// A path whose last component is not followed if it is a symlink.
     Link,
     Descriptor,
     /// A folder's descriptor and a name.
     At,
-    /// Also flags, at this position.
+    /// Like `At`, with flags in the argument at this position.
     AtWithFlags(usize),
 }
 
@@ -38,15 +39,16 @@ enum FileArgs {
 enum AttributeOp {
     Mode,
     Owner,
-    /// With the nanoseconds in a unit of the fraction of a second, or 0 if there is no fraction.
+    /// The number of nanoseconds in the call's sub-second unit, or 0 if it takes whole seconds.
     Times(i64),
     Set,
     Remove,
 }
 
-/// New calls have the same number on every processor.
+/// Recent system calls have the same number on every architecture.
 const FCHMODAT2: c_long = 452;
-/// `setxattrat`, `removexattrat` and `file_setattr`. Told that they are missing, programs use others.
+/// `setxattrat`, `removexattrat` and `file_setattr`. On `ENOSYS`, programs fall back on older
+/// calls.
 pub(super) const NEWER_CALLS: [c_long; 3] = [463, 466, 469];
 
 const CALLS: &[(c_long, FileArgs, AttributeOp)] = &[
@@ -83,7 +85,7 @@ pub(super) fn calls() -> impl Iterator<Item = c_long> {
 pub(super) fn change(
     call: &seccomp_notif,
     writable: &[PathBuf],
-    pass: BypassToken,
+    token: BypassToken,
 ) -> io::Result<()> {
     let known = CALLS.iter().find(|(number, ..)| *number == c_long::from(call.data.nr));
     let (&(_, target, change), args) = (known.ok_or(Errno::NOSYS)?, call.data.args);
@@ -107,16 +109,16 @@ pub(super) fn change(
         return Err(Errno::PERM.into());
     }
     match change {
-        SetMode => sys::set_mode(path, rest[0], pass),
-        Owner => sys::set_owner(path, rest[0], rest[1], pass),
-        Times(unit) => sys::set_times(path, caller.times(rest[0], unit)?.as_ref(), pass),
+        SetMode => sys::set_mode(path, rest[0], token),
+        Owner => sys::set_owner(path, rest[0], rest[1], token),
+        Times(unit) => sys::set_times(path, caller.times(rest[0], unit)?.as_ref(), token),
         Set => {
             let (mut name, mut value) = ([0; NAME_BYTES], [0; VALUE_BYTES]);
             let value = value.get_mut(..rest[2] as usize).ok_or(Errno::TOOBIG)?;
             caller.read(rest[1], value)?;
-            sys::set_attribute(path, caller.string(rest[0], &mut name)?, value, rest[3], pass)
+            sys::set_attribute(path, caller.string(rest[0], &mut name)?, value, rest[3], token)
         }
-        Remove => sys::remove_attribute(path, caller.string(rest[0], &mut [0; NAME_BYTES])?, pass),
+        Remove => sys::remove_attribute(path, caller.string(rest[0], &mut [0; NAME_BYTES])?, token),
     }
 }
 
@@ -124,14 +126,14 @@ fn may_change(file: &OwnedFd, path: &CStr, writable: &[PathBuf], times: bool) ->
     let mut buffer = [0_u8; PATH_BYTES];
     let length = readlinkat_raw(CWD, path, &mut buffer[..])?;
     let (real, about) = (Path::new(OsStr::from_bytes(&buffer[..length])), fstat(file)?);
-    // A pipe, or a file in memory.
+    // Pipes and memfd files have no path.
     let has_no_name = real.is_relative() || about.st_nlink == 0;
     // `touch /dev/null` is common, and does no harm.
     let is_device = FileType::from_raw_mode(about.st_mode) == FileType::CharacterDevice;
     Ok(has_no_name || times && is_device || writable.iter().any(|it| real.starts_with(it)))
 }
 
-/// The thread that made a call.
+/// The thread that made the system call.
 struct CallingThread {
     id: u32,
     memory: OwnedFd,
@@ -153,13 +155,13 @@ impl CallingThread {
         Ok(open(path, OFlags::PATH, Mode::empty()).map_err(|_| Errno::BADF)?)
     }
 
-    /// The file whose name is at `address`, as the caller would find it.
+    /// Opens the file whose path is at `address` in the caller's memory, as the caller would.
     fn find(&self, folder: c_int, address: u64, flags: c_int) -> io::Result<OwnedFd> {
         let (mut buffer, mut other) = ([0; PATH_BYTES], [0; PATH_BYTES]);
         let name = self.string(address, &mut buffer)?;
         let mut how = OFlags::PATH;
         how.set(OFlags::NOFOLLOW, flags & AT_SYMLINK_NOFOLLOW != 0);
-        // The C library names a descriptor in these ways, which here would mean one of ours.
+        // libc refers to descriptors by these paths, which here would resolve to the supervisor's.
         let own = ["/proc/self/fd/", "/proc/thread-self/fd/", "/dev/fd/"];
         if let Some(rest) = own.iter().find_map(|start| name.to_str().ok()?.strip_prefix(start)) {
             let name = text(&mut other, format_args!("/proc/{}/fd/{rest}", self.id))?;
@@ -172,7 +174,7 @@ impl CallingThread {
         }
     }
 
-    /// The two times as seconds and nanoseconds, or `None` for the present.
+    /// The access and modification times as seconds and nanoseconds. `None` means the current time.
     fn times(&self, address: u64, unit: i64) -> io::Result<Option<[i64; 4]>> {
         if address == 0 {
             return Ok(None);

@@ -1,27 +1,27 @@
 //! The sandbox on Linux.
 //!
-//! A [`JobSandbox`] holds what a job's commands share. For each command it prepares a [`SandboxEntry`]: mounts,
-//! Landlock rules and a seccomp filter, which the forked child then only has to apply.
+//! A [`JobSandbox`] contains what a job's commands share. For each command it prepares a
+//! [`SandboxEntry`]: the mounts, Landlock rules and seccomp filter that the forked child applies.
 
 mod attributes;
-mod filter;
-mod launch;
+mod credentials;
+mod entry;
+mod fs_policy;
+mod landlock_rules;
 mod limits;
-mod logins;
 mod mounts;
 mod namespaces;
-mod owners_files;
+mod private_files;
 mod probe;
-mod requests;
-mod rules;
-mod secrets;
-mod stand_ins;
+mod seccomp;
+mod secret_paths;
+mod substitutes;
 mod supervisor;
-mod temporary;
+mod syscall_broker;
+mod temp_dir;
 #[cfg(test)]
 mod tests;
 mod toolchains;
-mod view;
 
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
@@ -30,19 +30,19 @@ use std::sync::Arc;
 
 use tokio::net::TcpSocket;
 
-use self::launch::SandboxEntry;
+use self::entry::SandboxEntry;
+use self::fs_policy::{FsAccess, FsPolicy};
 use self::limits::{JobLimits, LimitWatch};
 use self::mounts::Mounts;
 use self::namespaces::Namespaces;
 pub(crate) use self::probe::probe;
-use self::requests::SyscallBroker;
 pub(crate) use self::supervisor::KillHandle;
-use self::temporary::JobTempDir;
-use self::view::{FsAccess, FsPolicy};
+use self::syscall_broker::SyscallBroker;
+use self::temp_dir::JobTempDir;
 use crate::environment::OsEnv;
 use crate::{CommandSpec, ConfineError, Confinement, Sandbox, SandboxLevel, SandboxNetwork, sys};
 
-/// Makes package managers use what setup fetched, or fail at once.
+/// Makes package managers use what setup downloaded, or fail immediately.
 const OFFLINE: &[(&str, &str)] = &[
     ("CARGO_NET_OFFLINE", "true"),
     ("GOPROXY", "off"),
@@ -61,12 +61,13 @@ enum NetAccess<'a> {
     None,
 }
 
+/// The namespaces, file policy, limits and temporary folder that one job's commands share.
 #[derive(Debug)]
 pub(crate) struct JobSandbox {
     sandbox: Sandbox,
     network: SandboxNetwork,
-    view: FsPolicy,
-    /// Where a command starts unless it says.
+    policy: FsPolicy,
+    /// The working directory of a command that sets none.
     default_dir: PathBuf,
     namespaces: Option<Arc<Namespaces>>,
     limits: Arc<JobLimits>,
@@ -74,24 +75,24 @@ pub(crate) struct JobSandbox {
 }
 
 impl JobSandbox {
-    /// `own` is hedgerow's environment, which says where the toolchains and the user's home are.
+    /// `host_env` is hedgerow's environment, which locates the toolchains and the user's home.
     pub(crate) fn new(
         sandbox: &Sandbox,
         confinement: &Confinement,
-        own: &OsEnv,
+        host_env: &OsEnv,
     ) -> Result<Self, ConfineError> {
         let failed = |step| move |cause| ConfineError::Io { step, cause };
         let temporary = JobTempDir::new().map_err(failed("make a temporary folder"))?;
-        let view = FsPolicy::new(sandbox, confinement, own, &temporary.settings())?;
-        let limits = JobLimits::new(sandbox, confinement, writable(&view, &temporary));
-        // One process may have all that the operator has given the job.
+        let policy = FsPolicy::new(sandbox, confinement, host_env, &temporary.settings())?;
+        let limits = JobLimits::new(sandbox, confinement, writable(&policy, &temporary));
+        // A single process may use all the memory that the operator allows the job.
         let memory_bytes = sandbox.memory_bytes.max(confinement.memory_bytes.unwrap_or(0));
         let namespaces =
             (sandbox.level >= SandboxLevel::Namespaces).then(Namespaces::new).transpose();
         Ok(Self {
             sandbox: Sandbox { memory_bytes, ..sandbox.clone() },
             network: confinement.network,
-            view,
+            policy,
             default_dir: confinement.write.first().cloned().unwrap_or_else(|| "/".into()),
             namespaces: namespaces.map_err(failed("make namespaces"))?.map(Arc::new),
             limits: Arc::new(limits),
@@ -107,8 +108,8 @@ impl JobSandbox {
         match (&self.namespaces, self.network) {
             (Some(namespaces), SandboxNetwork::Private) => namespaces.listen(),
             (None, SandboxNetwork::Private) => {
-                // A command can reach this port on any address of the loopback device. So this
-                // listener takes them all, and no other program can have the port on one of them.
+                // Landlock allows the port on every loopback address. Bind them all, so that no
+                // other program can listen on this port at one of them.
                 let socket = TcpSocket::new_v4()?;
                 socket.bind_device(Some(b"lo"))?;
                 socket.bind((Ipv4Addr::UNSPECIFIED, 0).into())?;
@@ -118,22 +119,23 @@ impl JobSandbox {
         }
     }
 
-    /// To be called before the command starts.
+    /// Call this before the command starts.
     pub(crate) fn watch(&self) -> LimitWatch {
         self.limits.watch()
     }
 
-    /// What a confined command gets over the runner's usual variables.
+    /// The variables that a confined command gets in addition to the runner's.
     pub(crate) fn variables(&self, command: &CommandSpec) -> OsEnv {
         let has_mounts = self.sandbox.level == SandboxLevel::Full;
         let temporary = if has_mounts { Path::new(mounts::TMP) } else { &self.temporary.tmp };
         let is_online = command.online || self.net(command) == NetAccess::Machine;
         let offline = if is_online { &[] } else { OFFLINE };
-        // rustup's folder cannot be written, so it had better say which toolchain is missing.
+        // rustup's folder is read-only, so make it report a missing toolchain, not install one.
         let fixed = offline.iter().chain(&[("RUSTUP_AUTO_INSTALL", "0")]);
         let fixed = fixed.map(|(name, value)| (name.into(), value.into()));
-        let stand_ins = self.view.stand_ins.variables.clone().into_iter().filter(|_| !has_mounts);
-        fixed.chain(stand_ins).chain([("TMPDIR".into(), temporary.into())]).collect()
+        let substitutes =
+            self.policy.substitutes.variables.clone().into_iter().filter(|_| !has_mounts);
+        fixed.chain(substitutes).chain([("TMPDIR".into(), temporary.into())]).collect()
     }
 
     /// Makes `process` start a supervisor, which runs the command in the sandbox.
@@ -143,28 +145,28 @@ impl JobSandbox {
         process: &mut std::process::Command,
     ) -> io::Result<KillHandle> {
         let (sandbox, net, temporary) = (&self.sandbox, self.net(command), &self.temporary.tmp);
-        let view = self.view.with_reads(command.may_read.iter());
+        let policy = self.policy.with_reads(command.may_read.iter());
         let dir = command.dir.as_ref().unwrap_or(&self.default_dir).canonicalize()?;
         let has_mounts = sandbox.level == SandboxLevel::Full;
         let guarded = sandbox.guards_attributes().then(|| {
             let shm = sandbox.shares_shm().then(|| "/dev/shm".into());
-            writable(&view, &self.temporary).into_iter().chain(shm).collect()
+            writable(&policy, &self.temporary).into_iter().chain(shm).collect()
         });
-        let (lifeline, far_end) = KillHandle::new()?;
-        let mut launch = SandboxEntry {
+        let (kill_handle, far_end) = KillHandle::new()?;
+        let mut entry = SandboxEntry {
             namespaces: self.namespaces.clone(),
             private_network: net == NetAccess::Loopback,
-            mounts: has_mounts.then(|| Mounts::plan(sandbox, &view, temporary)).transpose()?,
-            rules: Some(rules::build(sandbox, &view, temporary, net)?),
-            filter: filter::build(sandbox, net).map_err(io::Error::other)?,
-            requests: SyscallBroker::new(matches!(net, NetAccess::Ports(_)), guarded),
+            mounts: has_mounts.then(|| Mounts::plan(sandbox, &policy, temporary)).transpose()?,
+            rules: Some(landlock_rules::build(sandbox, &policy, temporary, net)?),
+            filter: seccomp::build(sandbox, net).map_err(io::Error::other)?,
+            broker: SyscallBroker::new(matches!(net, NetAccess::Ports(_)), guarded),
             cgroup: self.limits.cgroup_entry()?,
-            limits: launch::limits(sandbox),
+            limits: entry::limits(sandbox),
             dir: mounts::c_path(&dir)?,
-            lifeline: far_end,
+            socket: far_end,
         };
-        sys::before_exec(process, move || launch.enter());
-        Ok(lifeline)
+        sys::before_exec(process, move || entry.enter());
+        Ok(kill_handle)
     }
 
     fn net<'a>(&self, command: &'a CommandSpec) -> NetAccess<'a> {
@@ -180,7 +182,7 @@ impl JobSandbox {
     }
 }
 
-fn writable(view: &FsPolicy, temporary: &JobTempDir) -> Vec<PathBuf> {
-    let layers = view.layers.iter().filter(|(_, access)| **access == FsAccess::Write);
+fn writable(policy: &FsPolicy, temporary: &JobTempDir) -> Vec<PathBuf> {
+    let layers = policy.layers.iter().filter(|(_, access)| **access == FsAccess::Write);
     layers.map(|(path, _)| path).chain([&temporary.tmp]).cloned().collect()
 }

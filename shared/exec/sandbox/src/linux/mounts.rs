@@ -1,7 +1,7 @@
-//! A file tree for one command, in which nothing exists but what its view allows.
+//! A private root file system for one command, containing only what its [`FsPolicy`] allows.
 //!
-//! The tree is planned in hedgerow and built in the forked child. The machine's own root is let go
-//! before anything is placed, so no link that a command has planted can lead out of the new one.
+//! hedgerow plans the mounts, and the forked child makes them. The child detaches the machine's
+//! root first, so a symlink planted by a command cannot lead out of the new root.
 
 use std::collections::BTreeSet;
 use std::ffi::CString;
@@ -14,9 +14,9 @@ use libc::{MOUNT_ATTR_NODEV, MOUNT_ATTR_RDONLY, MS_NODEV, MS_NOEXEC, MS_NOSUID};
 use rustix::fs::{CWD, FileType, Mode, mkdir, mknodat, symlink};
 use rustix::process::{chdir, getpid};
 
+use super::fs_policy::{FsAccess, FsPolicy};
+use super::landlock_rules::DEVICES;
 use super::namespaces::set;
-use super::rules::DEVICES;
-use super::view::{FsAccess, FsPolicy};
 use crate::{Sandbox, sys};
 
 pub(super) const TMP: &str = "/tmp";
@@ -36,9 +36,9 @@ enum MountStep {
     Link {
         target: CString,
     },
-    /// An empty folder over a hidden one.
+    /// An empty tmpfs over a hidden folder.
     Cover,
-    /// `copy` is made in the child, while `source` can still be seen.
+    /// The child makes `copy` while `source` is still visible.
     Bind {
         source: CString,
         attributes: u64,
@@ -47,8 +47,8 @@ enum MountStep {
 }
 
 pub(super) struct Mounts {
-    /// Any folder will do to build the root on.
-    ground: CString,
+    /// The folder on which the new root is mounted. Any folder works.
+    mount_point: CString,
     fresh_proc: bool,
     pid_max: Option<String>,
     steps: Vec<(CString, MountStep)>,
@@ -56,9 +56,9 @@ pub(super) struct Mounts {
 }
 
 impl Mounts {
-    pub(super) fn plan(sandbox: &Sandbox, view: &FsPolicy, temporary: &Path) -> io::Result<Self> {
+    pub(super) fn plan(sandbox: &Sandbox, policy: &FsPolicy, temporary: &Path) -> io::Result<Self> {
         let mut plan = Self {
-            ground: c_path(temporary)?,
+            mount_point: c_path(temporary)?,
             fresh_proc: sandbox.fresh_proc,
             pid_max: sandbox.caps_process_ids().then(|| sandbox.processes.to_string()),
             steps: Vec::new(),
@@ -70,13 +70,13 @@ impl Mounts {
         for (link, target) in DEVICE_LINKS {
             plan.place(Path::new(link), MountStep::Link { target: c_path(Path::new(target))? })?;
         }
-        // `/tmp` comes last, because earlier commands had a say in what is there.
-        let layers = view.layers.iter();
+        // Mount `/tmp` last, because earlier commands control its contents.
+        let layers = policy.layers.iter();
         let (in_tmp, others): (Vec<_>, _) = layers.partition(|(path, _)| path.starts_with(TMP));
         let mut is_mounted = false;
         for (path, access) in others {
-            // Never in `/tmp`, where Landlock would let a command write to the folder itself.
-            let shared = view.one_mount.as_ref().filter(|folder| path.starts_with(folder));
+            // Not done in `/tmp`, where Landlock would let a command write to the shared folder.
+            let shared = policy.one_mount.as_ref().filter(|folder| path.starts_with(folder));
             if let Some(folder) = shared {
                 if !std::mem::replace(&mut is_mounted, true) {
                     plan.bind(folder, folder, MOUNT_ATTR_NODEV)?;
@@ -89,25 +89,25 @@ impl Mounts {
                 FsAccess::Write => plan.bind(path, path, MOUNT_ATTR_NODEV)?,
                 FsAccess::Read => plan.bind(path, path, READ_ONLY)?,
                 FsAccess::Hidden if path.is_dir() => plan.place(path, MountStep::Cover)?,
-                FsAccess::Hidden => match view.stand_ins.files.get(path) {
-                    Some(stand_in) => plan.bind(stand_in, path, READ_ONLY)?,
-                    None if view.uncovered.contains(path) => {}
-                    // A device that its mount forbids cannot be opened at all.
+                FsAccess::Hidden => match policy.substitutes.files.get(path) {
+                    Some(substitute) => plan.bind(substitute, path, READ_ONLY)?,
+                    None if policy.uncovered.contains(path) => {}
+                    // A device on a `nodev` mount cannot be opened.
                     None => plan.bind(Path::new("/dev/null"), path, READ_ONLY)?,
                 },
             }
         }
         plan.bind(temporary, Path::new(TMP), MOUNT_ATTR_NODEV)?;
         for (path, access) in in_tmp {
-            // A running command could move a cover aside here, so what is hidden is left out.
+            // In `/tmp` a running command could move a cover away, so hidden paths are not mounted.
             let mut pieces = Vec::new();
-            view.pieces(path, &mut |piece, whole| pieces.push((piece.to_owned(), whole)));
+            policy.pieces(path, &mut |piece, whole| pieces.push((piece.to_owned(), whole)));
             let attributes = if *access == FsAccess::Write { MOUNT_ATTR_NODEV } else { READ_ONLY };
             for (piece, whole) in pieces {
                 if whole { plan.bind(&piece, &piece, attributes) } else { plan.links_in(&piece) }?;
             }
         }
-        for (link, target) in &view.links {
+        for (link, target) in &policy.links {
             plan.place(link, MountStep::Link { target: c_path(target)? })?;
         }
         Ok(plan)
@@ -137,8 +137,7 @@ impl Mounts {
         Ok(())
     }
 
-    /// For the first process of a new PID namespace. Leaves it in a root with only the file
-    /// systems that are the command's own.
+    /// Moves PID 1 of a new PID namespace into a root that has only `/proc` and `/dev`.
     pub(super) fn enter_empty_root(&mut self) -> io::Result<()> {
         sys::unshare(libc::CLONE_NEWNS)?;
         sys::mount(c"none", c"/", libc::MS_REC | libc::MS_PRIVATE, c"")?;
@@ -147,16 +146,16 @@ impl Mounts {
                 *copy = Some(sys::copy_mounts(source, *attributes)?);
             }
         }
-        sys::mount(c"tmpfs", &self.ground, MS_NOSUID | MS_NODEV, c"mode=755")?;
-        chdir(&self.ground)?;
+        sys::mount(c"tmpfs", &self.mount_point, MS_NOSUID | MS_NODEV, c"mode=755")?;
+        chdir(&self.mount_point)?;
         for folder in [c"proc", c"dev", c"dev/shm", c"dev/pts"] {
             mkdir(folder, FOLDER_MODE)?;
         }
         if self.fresh_proc {
-            // `hidepid` leaves out the supervisor, whose command line is hedgerow's.
+            // `hidepid` hides the supervisor, whose command line is hedgerow's.
             sys::mount(c"proc", c"proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, c"hidepid=ptraceable")?;
         } else {
-            // Landlock keeps a command from the environment, memory and files of other processes.
+            // Landlock denies access to other processes' environment, memory and files.
             sys::attach_mounts(&sys::copy_mounts(c"/proc", 0)?, c"proc")?;
         }
         sys::mount(c"tmpfs", c"dev/shm", MS_NOSUID | MS_NODEV, c"size=25%")?;
@@ -170,7 +169,7 @@ impl Mounts {
 
     pub(super) fn fill_root(&self) -> io::Result<()> {
         for (at, step) in &self.steps {
-            // Often the place is already there. If it cannot be made, the mount on it fails.
+            // Errors are ignored: the mount point often exists, and if not, the mount itself fails.
             match step {
                 MountStep::Folder => drop(mkdir(at, FOLDER_MODE)),
                 MountStep::File => drop(mknodat(CWD, at, FileType::RegularFile, Mode::empty(), 0)),

@@ -12,7 +12,7 @@ use rustix::process::{getegid, geteuid};
 
 use crate::sys;
 
-/// Who root seems to be inside. Otherwise PostgreSQL refuses to start, and tar tries to give files away.
+/// The id that root is mapped to. As root, PostgreSQL refuses to start and tar tries to `chown`.
 const NOBODY: u32 = 65534;
 
 #[derive(Debug)]
@@ -42,13 +42,13 @@ impl Namespaces {
         Ok(Self { user, network })
     }
 
-    /// For a forked child.
+    /// Call this in a forked child.
     pub(super) fn join(&self, network: bool) -> io::Result<()> {
         sys::setns(&self.user)?;
         if network { sys::setns(&self.network) } else { Ok(()) }
     }
 
-    /// A socket stays in the network where it was made, whoever holds it.
+    /// Listens inside the namespace. A socket stays in the network namespace where it was created.
     pub(super) fn listen(&self) -> io::Result<TcpListener> {
         let mut kept = placeholder()?;
         sys::in_helper(|| {

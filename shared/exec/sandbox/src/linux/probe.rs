@@ -1,24 +1,24 @@
-//! Finds the best sandbox by trying each, since containers and security modules may refuse any step.
+//! Finds the strongest sandbox by trying each: containers and security modules may deny any step.
 
 use std::path::Path;
 use std::process::Stdio;
 
 use super::limits::cgroup;
-use super::{JobSandbox, temporary};
+use super::{JobSandbox, temp_dir};
 use crate::command::SHELL;
 use crate::environment::OsEnv;
 use crate::{
     CommandExit, CommandSpec, Confinement, Sandbox, SandboxLevel, SandboxUnavailable, sys,
 };
 
-/// Before this, Landlock refuses to move a file between folders, which every compiler does.
+/// Older Landlock denies moving a file between folders, which every compiler does.
 const OLDEST_ABI: i32 = 2;
 const MAX_PROCESSES: u64 = 8192;
 /// A process may have three quarters of the machine's memory, and at least this.
-const LEAST_MEMORY_BYTES: u64 = 4 << 30;
+const MIN_MEMORY_BYTES: u64 = 4 << 30;
 /// A job may have three quarters of the machine's or the container's memory, and at least this. On
 /// a smaller machine, ordinary builds need all that there is.
-const LEAST_JOB_MEMORY_BYTES: u64 = 2 << 30;
+const MIN_JOB_MEMORY_BYTES: u64 = 2 << 30;
 
 pub(crate) fn probe() -> Result<Sandbox, SandboxUnavailable> {
     let abi = sys::landlock_abi().unwrap_or_default();
@@ -27,26 +27,26 @@ pub(crate) fn probe() -> Result<Sandbox, SandboxUnavailable> {
             modules and allowed by any container's seccomp profile";
         return Err(SandboxUnavailable { reason: reason.to_owned() });
     }
-    temporary::remove_abandoned(&std::env::temp_dir());
+    temp_dir::remove_abandoned(&std::env::temp_dir());
     let memory_bytes = machine_memory_bytes().min(cgroup::own_memory_limit().unwrap_or(u64::MAX));
     let best = Sandbox {
         level: SandboxLevel::Full,
         abi,
-        memory_bytes: LEAST_MEMORY_BYTES.max(machine_memory_bytes() / 4 * 3),
+        memory_bytes: MIN_MEMORY_BYTES.max(machine_memory_bytes() / 4 * 3),
         processes: MAX_PROCESSES,
-        job_memory_bytes: LEAST_JOB_MEMORY_BYTES.max(memory_bytes / 4 * 3),
+        job_memory_bytes: MIN_JOB_MEMORY_BYTES.max(memory_bytes / 4 * 3),
         cgroup: None,
         fresh_proc: true,
-        answers_calls: true,
+        brokers_syscalls: true,
         in_container: ["/.dockerenv", "/run/.containerenv"].iter().any(|it| Path::new(it).exists()),
         own_pid_max: numbers_in("/proc/sys/kernel/osrelease") >= vec![6, 14],
     };
     let without_mounts = |level| {
-        try_out(best.at_most(level))
-            .or_else(|_| try_out(Sandbox { answers_calls: false, ..best.at_most(level) }))
+        trial_run(best.at_most(level))
+            .or_else(|_| trial_run(Sandbox { brokers_syscalls: false, ..best.at_most(level) }))
     };
-    let found = try_out(best.clone())
-        .or_else(|_| try_out(Sandbox { fresh_proc: false, ..best.clone() }))
+    let found = trial_run(best.clone())
+        .or_else(|_| trial_run(Sandbox { fresh_proc: false, ..best.clone() }))
         .or_else(|_| without_mounts(SandboxLevel::Namespaces))
         .or_else(|_| without_mounts(SandboxLevel::Landlock))
         .map_err(|cause| SandboxUnavailable {
@@ -54,19 +54,19 @@ pub(crate) fn probe() -> Result<Sandbox, SandboxUnavailable> {
         })?;
     let cgroup = cgroup::take_delegated();
     let with_cgroup =
-        cgroup.and_then(|it| try_out(Sandbox { cgroup: Some(it), ..found.clone() }).ok());
+        cgroup.and_then(|it| trial_run(Sandbox { cgroup: Some(it), ..found.clone() }).ok());
     Ok(with_cgroup.unwrap_or(found))
 }
 
-fn try_out(sandbox: Sandbox) -> Result<Sandbox, Box<dyn std::error::Error>> {
-    let cell = JobSandbox::new(&sandbox, &Confinement::default(), &OsEnv::new())?;
+fn trial_run(sandbox: Sandbox) -> Result<Sandbox, Box<dyn std::error::Error>> {
+    let job_sandbox = JobSandbox::new(&sandbox, &Confinement::default(), &OsEnv::new())?;
     let line = if sandbox.guards_attributes() { r#"command -p chmod 700 "$0""# } else { ":" };
     let mut process = std::process::Command::new(SHELL);
-    process.args(["-c", line]).arg(&cell.temporary.tmp).env_clear();
+    process.args(["-c", line]).arg(&job_sandbox.temporary.tmp).env_clear();
     process.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    let lifeline = cell.confine(&CommandSpec::program(SHELL), &mut process)?;
-    process.status().map_err(|cause| lifeline.explain(cause))?;
-    match lifeline.exit() {
+    let kill_handle = job_sandbox.confine(&CommandSpec::program(SHELL), &mut process)?;
+    process.status().map_err(|cause| kill_handle.explain(cause))?;
+    match kill_handle.exit() {
         CommandExit::Code(0) => Ok(sandbox),
         exit => Err(exit.to_string().into()),
     }
@@ -76,7 +76,7 @@ fn machine_memory_bytes() -> u64 {
     numbers_in("/proc/meminfo").first().map_or(0, |kibibytes| kibibytes * 1024)
 }
 
-/// Every process and thread on the machine, from the "running/all" after three load figures.
+/// The number of processes and threads on the machine, from `/proc/loadavg`.
 pub(super) fn machine_tasks() -> u64 {
     numbers_in("/proc/loadavg").get(7).copied().unwrap_or_default()
 }

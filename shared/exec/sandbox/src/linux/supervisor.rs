@@ -1,7 +1,8 @@
-//! The process that stays beside a confined command, reports its exit and ends all that it started.
+//! The supervisor: the parent of a confined command, which reports its exit and kills what it
+//! started.
 //!
-//! It is a fork of hedgerow that runs no other program, so see `sys` for what it may do. It holds
-//! one end of a socket; when hedgerow's end closes, for whatever reason, it kills the command.
+//! It is a fork of hedgerow that never calls `exec`, so see `sys` for the rules. It owns one end of
+//! a socket, and kills the command when hedgerow's end closes for any reason.
 
 use std::io::{self, Read, Write};
 use std::mem::MaybeUninit;
@@ -17,7 +18,7 @@ use rustix::process::{getpid, kill_process, kill_process_group, set_dumpable_beh
 use rustix::process::{wait, waitid};
 use tokio::io::AsyncReadExt;
 
-use super::requests::SyscallListener;
+use super::syscall_broker::SyscallListener;
 use crate::{CommandExit, sys};
 
 /// Followed by a wait status.
@@ -52,7 +53,8 @@ impl KillHandle {
         exit_in(&self.message())
     }
 
-    /// Tells a sandbox that could not be entered from a program that could not be run.
+    /// Names the failed step if the error came from entering the sandbox, not from running the
+    /// program.
     pub(crate) fn explain(&self, cause: io::Error) -> io::Error {
         let message = self.message();
         let Some(step) = message.strip_prefix(&[FAILED]) else { return cause };
@@ -63,7 +65,7 @@ impl KillHandle {
 
     fn message(&self) -> Vec<u8> {
         let mut message = Vec::new();
-        // What has come so far is kept, even when the read then would block.
+        // `read_to_end` keeps what it has read, even if it then fails with `WouldBlock`.
         let _ = (&self.0).read_to_end(&mut message);
         message
     }
@@ -75,7 +77,7 @@ impl Drop for KillHandle {
     }
 }
 
-/// A supervisor that says nothing was killed, and that is never a success.
+/// A supervisor that sent no status was killed, which never counts as success.
 fn exit_in(message: &[u8]) -> CommandExit {
     match *message {
         [ENDED, a, b, c, d] => ExitStatus::from_raw(i32::from_ne_bytes([a, b, c, d])).into(),
@@ -83,32 +85,32 @@ fn exit_in(message: &[u8]) -> CommandExit {
     }
 }
 
-pub(super) fn report_failure(mut lifeline: &UnixStream, step: &str) {
+pub(super) fn report_failure(mut socket: &UnixStream, step: &str) {
     for part in [&[FAILED], step.as_bytes(), b"\n"] {
-        let _ = lifeline.write_all(part);
+        let _ = socket.write_all(part);
     }
 }
 
-/// Waits for the supervisor, which would otherwise be an orphan that nobody may ever collect.
+/// Waits for the inner supervisor, which could otherwise remain a zombie.
 pub(super) fn reap_supervisor(
     supervisor: Pid,
-    lifeline: &UnixStream,
+    socket: &UnixStream,
     calls: Option<&SyscallListener>,
 ) -> ! {
-    release_inherited(lifeline, calls);
+    release_inherited(socket, calls);
     let _ = wait_for(supervisor, None, calls);
     sys::exit(0)
 }
 
-/// Reports only once the command's last process is gone, so hedgerow need not wait for our own end.
+/// Reports the exit after the command's last process is gone, so hedgerow need not wait for us.
 pub(super) fn supervise(
     command: Pid,
-    mut lifeline: &UnixStream,
+    mut socket: &UnixStream,
     calls: Option<&SyscallListener>,
 ) -> ! {
-    release_inherited(lifeline, calls);
-    let status = wait_for(command, Some(lifeline.as_fd()), calls);
-    // A killed child's own children become ours, so go on until there are none.
+    release_inherited(socket, calls);
+    let status = wait_for(command, Some(socket.as_fd()), calls);
+    // A killed child's children are reparented to us, so repeat until none is left.
     while let Ok(ended) = wait(WaitOptions::NOHANG) {
         if ended.is_none() && (kill_children().is_err() || wait(WaitOptions::empty()).is_err()) {
             break;
@@ -116,26 +118,26 @@ pub(super) fn supervise(
     }
     if let Ok(Some(status)) = status {
         let [a, b, c, d] = status.to_ne_bytes();
-        let _ = lifeline.write_all(&[ENDED, a, b, c, d]);
+        let _ = socket.write_all(&[ENDED, a, b, c, d]);
     }
-    let _ = lifeline.shutdown(Shutdown::Write);
+    let _ = socket.shutdown(Shutdown::Write);
     sys::exit(0)
 }
 
-/// Holds on to nothing of hedgerow's: not its locks or sockets, nor other commands' pipes.
-fn release_inherited(lifeline: &UnixStream, calls: Option<&SyscallListener>) {
+/// Closes what was inherited from hedgerow: its locks, its sockets and other commands' pipes.
+fn release_inherited(socket: &UnixStream, calls: Option<&SyscallListener>) {
     let _ = set_dumpable_behavior(DumpableBehavior::NotDumpable);
-    sys::close_all_but(lifeline.as_fd(), calls.map_or(lifeline.as_fd(), SyscallListener::fd));
-    // What it does for a command, it does with no more rights than the command has.
+    sys::close_all_but(socket.as_fd(), calls.map_or(socket.as_fd(), SyscallListener::fd));
+    // Calls made on behalf of a command must have no more privileges than the command.
     if calls.is_some() && sys::drop_capabilities().is_err() {
         sys::exit(1);
     }
 }
 
-/// The command's wait status, or `None` if hedgerow let go first. Answers its calls meanwhile.
+/// Serves the command's system calls until it exits. `None` if hedgerow closed the socket first.
 fn wait_for(
     command: Pid,
-    lifeline: Option<BorrowedFd>,
+    socket: Option<BorrowedFd>,
     calls: Option<&SyscallListener>,
 ) -> io::Result<Option<i32>> {
     let signals = sys::child_signals()?;
@@ -146,7 +148,7 @@ fn wait_for(
             }
         }
         let [cut, ended, called] =
-            sys::poll([lifeline, Some(signals.as_fd()), calls.map(SyscallListener::fd)])?;
+            sys::poll([socket, Some(signals.as_fd()), calls.map(SyscallListener::fd)])?;
         if cut != 0 {
             return Ok(None);
         }
@@ -161,7 +163,7 @@ fn wait_for(
 
 fn kill_children() -> io::Result<()> {
     if getpid().is_init() {
-        // From the first process of a PID namespace, this means every other process in it.
+        // Sent by PID 1, this signals every other process in the PID namespace.
         return Ok(kill_process_group(Pid::INIT, Signal::KILL)?);
     }
     let mut buffer = [MaybeUninit::uninit(); 4096];
@@ -169,7 +171,7 @@ fn kill_children() -> io::Result<()> {
     while let Some(entry) = entries.next() {
         let id = entry?.file_name().to_str().ok().and_then(|name| name.parse::<u32>().ok());
         let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        // Only a child can be waited for, and its id is not reused until it has been.
+        // `waitid` succeeds only for our children, whose ids are not reused until they are reaped.
         if let Some(id) = id.and_then(|id| Pid::from_raw(id.try_into().ok()?))
             && waitid(WaitId::Pid(id), peek).is_ok()
         {

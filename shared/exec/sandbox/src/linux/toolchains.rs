@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::owners_files::{self, PrivateFiles};
-use super::view::MAX_LINKS;
+use super::fs_policy::MAX_LINKS;
+use super::private_files::{self, PrivateFiles};
 use crate::environment::OsEnv;
 use crate::{EnvPolicy, TrustLevel};
 
@@ -14,8 +14,8 @@ const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /etc /etc/resolv.conf /
     /gnu/store /snap /sys/devices/system /sys/fs/cgroup /sys/kernel/mm";
 const HOME_VARIABLES: &str =
     "RUSTUP_HOME PYENV_ROOT GOROOT JAVA_HOME NVM_DIR VOLTA_HOME ASDF_DATA_DIR MISE_DATA_DIR";
-/// A folder with all of one of these is a toolchain's, not a project's: conda, Homebrew, Go, a JDK,
-/// Maven, .NET or a version manager.
+/// A folder that has all the paths of one entry is a toolchain installation: conda, Homebrew, Go, a
+/// JDK, Maven, .NET or a version manager.
 const WHOLE_INSTALLATION: &[&[&str]] = &[
     &["conda-meta"],
     &["Cellar"],
@@ -26,7 +26,7 @@ const WHOLE_INSTALLATION: &[&[&str]] = &[
     &["shims", "versions"],
     &["shims", "installs"],
 ];
-/// Of any other folder with a `bin`, which may be someone's project, only these are read.
+/// Any other folder with a `bin` may be the user's project, so only these parts are readable.
 const BESIDE_BIN: &str = "lib lib64 libexec include share pyvenv.cfg";
 
 pub(super) fn is_system(path: &Path) -> bool {
@@ -35,14 +35,15 @@ pub(super) fn is_system(path: &Path) -> bool {
 
 pub(super) struct Toolchains {
     pub readable: BTreeSet<PathBuf>,
-    /// What lies among those, and is their owner's.
+    /// The user's private files within `readable`.
     pub private: PrivateFiles,
 }
 
-pub(super) fn find(own: &OsEnv) -> Toolchains {
-    let variables = EnvPolicy::default().variables(TrustLevel::Untrusted, own);
+pub(super) fn find(host_env: &OsEnv) -> Toolchains {
+    let variables = EnvPolicy::default().variables(TrustLevel::Untrusted, host_env);
     let get = |name| variables.get(OsStr::new(name));
-    let home = own.get(OsStr::new("HOME")).and_then(|home| Path::new(home).canonicalize().ok());
+    let home =
+        host_env.get(OsStr::new("HOME")).and_then(|home| Path::new(home).canonicalize().ok());
     let mut search = ToolchainSearch { home, ..ToolchainSearch::default() };
     search.found.extend(SYSTEM.split_whitespace().map(PathBuf::from));
     for home in HOME_VARIABLES.split_whitespace().filter_map(get) {
@@ -72,18 +73,18 @@ struct ToolchainSearch {
     home: Option<PathBuf>,
     found: BTreeSet<PathBuf>,
     private: PrivateFiles,
-    /// The real paths of the folders of programs, and of the installations, that were looked into.
+    /// The canonical program folders and installations that have been visited.
     seen_programs: BTreeSet<PathBuf>,
     seen_installations: BTreeSet<PathBuf>,
     real_folders: HashMap<PathBuf, Option<PathBuf>>,
 }
 
 impl ToolchainSearch {
-    /// A folder of programs, and the installation around it.
+    /// Adds a folder of programs, and the installation around it.
     fn programs(&mut self, folder: &Path) {
         self.found.insert(folder.to_owned());
         let Ok(folder) = folder.canonicalize() else { return };
-        if !self.seen_programs.insert(folder.clone()) || self.holds_home(&folder) {
+        if !self.seen_programs.insert(folder.clone()) || self.contains_home(&folder) {
             return;
         }
         if is_installation(&folder) {
@@ -95,16 +96,16 @@ impl ToolchainSearch {
         }
         let is_bin = ["bin", "sbin", "shims", "condabin"].iter().any(|name| folder.ends_with(name));
         let Some(prefix) = folder.parent().filter(|_| is_bin) else { return };
-        if self.holds_home(prefix) {
+        if self.contains_home(prefix) {
             return;
         }
         if prefix.ends_with(".local") {
-            // Its `share` is where the user's programs keep their data.
+            // `~/.local/share` contains the user's application data.
             self.found.insert(prefix.join("lib"));
         } else if is_installation(prefix) {
             self.installation(prefix);
         } else if is_in_system(prefix) {
-            self.private.add_logins_in(prefix);
+            self.private.add_credential_files(prefix);
         } else {
             for part in BESIDE_BIN.split(' ').map(|name| prefix.join(name)) {
                 part.canonicalize().iter().for_each(|real| self.private.add_secrets_in(real));
@@ -123,23 +124,23 @@ impl ToolchainSearch {
     fn installation(&mut self, folder: &Path) {
         self.found.insert(folder.to_owned());
         if let Ok(real) = folder.canonicalize()
-            && !self.holds_home(&real)
+            && !self.contains_home(&real)
             && self.seen_installations.insert(real.clone())
         {
             self.private.add_from_installation(&real);
         }
     }
 
-    fn holds_home(&self, real: &Path) -> bool {
+    fn contains_home(&self, real: &Path) -> bool {
         self.home.as_ref().is_some_and(|home| home.starts_with(real))
     }
 
-    /// Programs that are links to somewhere else, as pipx, uv and npm install them.
+    /// Adds the targets of symlinked programs, such as those that pipx, uv and npm install.
     fn linked_programs(&mut self, folder: &Path) {
         let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
         for link in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())) {
             let Some(program) = self.follow(link.path()) else { continue };
-            if program.starts_with("/usr") || !owners_files::is_program(&program) {
+            if program.starts_with("/usr") || !private_files::is_program(&program) {
                 continue;
             }
             self.found.insert(link.path());
@@ -153,8 +154,9 @@ impl ToolchainSearch {
         }
     }
 
-    /// As `canonicalize`, for a link in a real folder. Hundreds of links lead into the same few
-    /// folders, and asking about each step of each was most of the time that a sandbox took to make.
+    /// `canonicalize` with a cache, for a symlink in a canonical folder. Hundreds of symlinks lead
+    /// into the same few folders, and resolving each in full would dominate the sandbox's setup
+    /// time.
     fn follow(&mut self, mut path: PathBuf) -> Option<PathBuf> {
         for _ in 0..MAX_LINKS {
             let Ok(target) = path.read_link() else { return Some(path) };

@@ -1,4 +1,4 @@
-//! Version 2 cgroups. All that is made here lies below hedgerow's own, so its limits still apply.
+//! Version 2 cgroups. Each job's is created below hedgerow's own, whose limits still apply.
 
 use std::fs::{self, File};
 use std::io;
@@ -30,7 +30,7 @@ pub(in crate::platform) fn own_memory_limit() -> Option<u64> {
     [("", "memory.max"), ("memory", "memory.limit_in_bytes")].into_iter().filter_map(lowest).min()
 }
 
-/// Readies hedgerow's cgroup to hold those of jobs, if it was delegated and holds nobody else.
+/// Prepares hedgerow's cgroup to contain job cgroups, if it is delegated and has no other members.
 pub(in crate::platform) fn take_delegated() -> Option<PathBuf> {
     let (own, hedgerow) = (own("")?, std::process::id());
     let is_marked = |name: &&str| {
@@ -46,7 +46,7 @@ pub(in crate::platform) fn take_delegated() -> Option<PathBuf> {
         std::iter::successors(id.parse().ok(), parent).any(|id| id == hedgerow)
     };
     members.lines().all(is_ours).then_some(())?;
-    // A cgroup whose children have limits may hold no process itself.
+    // A cgroup whose children have limits cannot contain processes itself.
     let leaf = own.join("hedgerow");
     fs::create_dir_all(&leaf).ok()?;
     members.lines().for_each(|id| drop(fs::write(leaf.join("cgroup.procs"), id)));
@@ -55,7 +55,7 @@ pub(in crate::platform) fn take_delegated() -> Option<PathBuf> {
     Some(own)
 }
 
-/// One job's. The supervisors stay outside it, so that they live to report.
+/// One job's cgroup. The supervisors stay outside it, so they survive an OOM kill and report it.
 #[derive(Debug)]
 pub(super) struct Cgroup(PathBuf);
 
@@ -69,7 +69,7 @@ impl Cgroup {
         let set = |name, value: u64| fs::write(cgroup.0.join(name), value.to_string());
         set("memory.max", memory_bytes)?;
         set("memory.oom.group", 1)?;
-        // A kernel may have neither file. With swap, a runaway would fill that before it stopped.
+        // Either file may be missing. Without a swap limit, a runaway job would fill swap first.
         let _ = (set("memory.swap.max", memory_bytes / 4), set("pids.max", processes));
         Ok(cgroup)
     }
@@ -78,7 +78,7 @@ impl Cgroup {
         File::options().write(true).open(self.0.join("cgroup.procs")).map(OwnedFd::from)
     }
 
-    /// At the job's own limit. A shortage on the machine is not counted here.
+    /// How often the job hit its own memory limit. Machine-wide shortages are not counted.
     pub(super) fn times_out_of_memory(&self) -> u64 {
         let events = fs::read_to_string(self.0.join("memory.events")).unwrap_or_default();
         events.lines().find_map(|line| line.strip_prefix("oom ")?.parse().ok()).unwrap_or(0)

@@ -1,7 +1,7 @@
-//! The disk space that a job's files take.
+//! The limit on a job's disk usage.
 //!
-//! Walking a build folder is slow, and asking for a file system's free space is not. So the folders
-//! are walked when enough space has gone that the job could be over its limit.
+//! Walking a build folder is slow, while reading a file system's free space is fast. So the folders
+//! are walked only once free space has dropped enough that the job could be over its limit.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, Metadata};
@@ -13,17 +13,17 @@ use std::time::{Duration, Instant};
 use super::memory::is_in_memory;
 use super::processes::ProcessStat;
 
-/// By default a job may add three quarters of the free space to what it has, or this if it fits.
-const USUAL_GROWTH_BYTES: u64 = 16 << 30;
-/// What then stays free, so that a job which writes without end is stopped before the disk is full.
+/// By default a job may grow by three quarters of the free space, or by this much if it fits.
+const DEFAULT_GROWTH_BYTES: u64 = 16 << 30;
+/// The space to keep free, so that a runaway job is stopped before the disk is full.
 const RESERVE_BYTES: u64 = 512 << 20;
-/// A disk with less room fills first, which is then no fault of the job's.
-const LEAST_GROWTH_BYTES: u64 = 1 << 30;
-/// Others may free space as fast as the job takes it, so a walk also comes after this long, or
-/// after 200 times as long as the last one took.
-const LEAST_PAUSE: Duration = Duration::from_secs(30);
+/// A job may always grow by this much. If the disk fills first, that is not the job's fault.
+const MIN_GROWTH_BYTES: u64 = 1 << 30;
+/// Other programs may free space as fast as the job uses it. So a walk is also due after this long,
+/// or after 200 times the duration of the last walk.
+const MIN_PAUSE: Duration = Duration::from_secs(30);
 /// An empty file still uses up an inode.
-const LEAST_FILE_BYTES: u64 = 512;
+const MIN_FILE_BYTES: u64 = 512;
 
 #[derive(Debug)]
 pub(super) struct DiskLimit {
@@ -34,7 +34,7 @@ pub(super) struct DiskLimit {
     limit: Option<u64>,
     free_at_first: u64,
     free: u64,
-    /// How much more space may go before the next walk.
+    /// How much further free space may drop before the next walk.
     allowance: u64,
     next_walk: Instant,
     /// A job that is over its limit may still run commands that add nothing, such as `rm`.
@@ -52,8 +52,8 @@ impl DiskLimit {
             limit,
             free_at_first: free,
             free,
-            allowance: limit.unwrap_or(default_limit(0, free).min(USUAL_GROWTH_BYTES)) / 8,
-            next_walk: Instant::now() + LEAST_PAUSE,
+            allowance: limit.unwrap_or(default_limit(0, free).min(DEFAULT_GROWTH_BYTES)) / 8,
+            next_walk: Instant::now() + MIN_PAUSE,
             used_before: 0,
         }
     }
@@ -64,7 +64,7 @@ impl DiskLimit {
         self.allowance == 0 || self.next_walk <= Instant::now()
     }
 
-    /// Walks the folders, and gives the limit if the job has grown past it.
+    /// Walks the folders, and returns the limit if the job has grown past it.
     pub(super) fn exceeded_limit(&mut self, commands: &[Vec<ProcessStat>]) -> Option<u64> {
         let (started, mut files) = (Instant::now(), SpaceCounter::default());
         self.free = free_bytes(&self.systems);
@@ -74,19 +74,19 @@ impl DiskLimit {
                 files.add(&file);
             }
         }
-        // A folder that cannot be read may hold all the space that has gone.
+        // Assume that an unreadable folder accounts for the whole drop in free space.
         let unseen =
             if files.is_partial { self.free_at_first.saturating_sub(self.free) } else { 0 };
         let used = files.bytes.max(unseen);
         let limit = *self.limit.get_or_insert(default_limit(files.bytes, self.free));
         self.allowance = limit.saturating_sub(used).max(limit / 64);
-        self.next_walk = Instant::now() + LEAST_PAUSE.max(started.elapsed() * 200);
+        self.next_walk = Instant::now() + MIN_PAUSE.max(started.elapsed() * 200);
         (used > limit.max(std::mem::replace(&mut self.used_before, used))).then_some(limit)
     }
 }
 
 fn default_limit(used: u64, free: u64) -> u64 {
-    let fitting = free.saturating_sub(RESERVE_BYTES).clamp(LEAST_GROWTH_BYTES, USUAL_GROWTH_BYTES);
+    let fitting = free.saturating_sub(RESERVE_BYTES).clamp(MIN_GROWTH_BYTES, DEFAULT_GROWTH_BYTES);
     used + fitting.max(free / 4 * 3)
 }
 
@@ -95,7 +95,7 @@ fn free_bytes(systems: &[PathBuf]) -> u64 {
     systems.map(|it| it.f_bavail.saturating_mul(it.f_frsize)).fold(0, u64::saturating_add)
 }
 
-/// The space that files take, each counted once however many names it has.
+/// Adds up the space that files use, counting hard links once.
 #[derive(Default)]
 pub(super) struct SpaceCounter {
     pub bytes: u64,
@@ -106,7 +106,7 @@ pub(super) struct SpaceCounter {
 impl SpaceCounter {
     pub(super) fn add(&mut self, file: &Metadata) {
         if file.nlink() == 1 || self.seen.insert((file.dev(), file.ino())) {
-            self.bytes += LEAST_FILE_BYTES.max(file.blocks() * 512);
+            self.bytes += MIN_FILE_BYTES.max(file.blocks() * 512);
         }
     }
 
@@ -132,7 +132,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_default_leaves_room_and_never_blames_a_job_for_a_full_disk() {
+    fn the_default_leaves_free_space_and_never_blames_a_job_for_a_full_disk() {
         const GIB: u64 = 1 << 30;
         assert_eq!(default_limit(0, 400 * GIB), 300 * GIB);
         assert_eq!(default_limit(0, 10 * GIB), 10 * GIB - RESERVE_BYTES);
@@ -147,7 +147,7 @@ mod tests {
         disk.free += 1 << 48;
         assert!(disk.walk_is_due());
         assert_eq!(disk.exceeded_limit(&[]), None);
-        // It is now known how far the limit is.
+        // After a walk, the whole distance to the limit may be used before the next one.
         disk.free += 1 << 48;
         assert!(!disk.walk_is_due());
     }

@@ -1,4 +1,4 @@
-//! The memory that a job holds and the kernel cannot take back. Cached files do not count.
+//! The limit on a job's memory. Only memory that the kernel cannot reclaim counts.
 
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use super::processes::ProcessStat;
 #[derive(Debug)]
 pub(super) struct MemoryLimit {
     pub limit: u64,
-    /// Those of the job's folders whose files are kept in memory, as `/tmp` often is.
+    /// The job's folders that are on tmpfs, as `/tmp` often is.
     folders: Vec<PathBuf>,
     /// Whether each command has a `/dev/shm` to itself.
     own_shm: bool,
@@ -34,7 +34,7 @@ impl MemoryLimit {
                 files.add(&file);
             }
         }
-        // This sum is too high, but cheap, and nearly always settles the question.
+        // This overestimates, but is cheap and nearly always below the limit.
         let resident: u64 = processes().map(|process| process.resident_bytes).sum();
         let around: u64 = self.folders.iter().filter_map(|folder| used_bytes(folder)).sum();
         if resident + shm + files.bytes + around <= self.limit {
@@ -44,10 +44,10 @@ impl MemoryLimit {
         let is_over = || {
             let (private, shared) =
                 processes().map(shares).fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
-            // The shared pages may be those of the files.
+            // Shared pages may belong to the tmpfs files, so the two are not added.
             private + shared.max(shm + files.bytes) > self.limit
         };
-        // A child of `vfork` shows all its parent's memory as its own, until it starts its program.
+        // Measure twice: until `exec`, a `vfork` child reports its parent's memory as its own.
         is_over() && {
             std::thread::sleep(super::TICK / 2);
             is_over()
@@ -58,7 +58,7 @@ impl MemoryLimit {
 /// A process's anonymous and shared memory, with each page divided among those that map it.
 fn shares(process: &ProcessStat) -> (u64, u64) {
     let read = |name| std::fs::read(process.dir.join(name)).ok();
-    // A process can close the first to others. The second does not divide.
+    // A process can make `smaps_rollup` unreadable. `status` counts shared pages in full.
     let text = read("smaps_rollup").or_else(|| read("status")).unwrap_or_default();
     let text = String::from_utf8_lossy(&text);
     let bytes = |names: [&str; 2]| {
@@ -72,7 +72,7 @@ pub(super) fn is_in_memory(path: &Path) -> bool {
     rustix::fs::statfs(path).is_ok_and(|it| i128::from(it.f_type) == libc::TMPFS_MAGIC.into())
 }
 
-/// Of the whole file system.
+/// The bytes used on the whole file system that contains `path`.
 fn used_bytes(path: &Path) -> Option<u64> {
     let system = rustix::fs::statvfs(path).ok()?;
     Some(system.f_blocks.saturating_sub(system.f_bfree) * system.f_frsize)

@@ -1,7 +1,7 @@
 //! Limits on what all of a job's commands use together.
 //!
-//! A cgroup enforces memory and processes where hedgerow may make one. In any case each running
-//! command takes turns at measuring the whole job, and all of them stop when it is over a limit.
+//! A cgroup enforces the memory and process limits if hedgerow may create one. With or without it,
+//! the running commands take turns to measure the whole job, and all stop when it exceeds a limit.
 
 pub(super) mod cgroup;
 mod disk;
@@ -26,8 +26,8 @@ use crate::{Confinement, ResourceLimit, Sandbox, SandboxLevel};
 
 /// A command that ends sooner than this is never measured.
 const TICK: Duration = Duration::from_millis(100);
-/// Measuring processes takes a fiftieth of the time, unless that means a pause longer than this.
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// Measuring takes at most 2% of the time, unless the pause would be longer than this.
+const MAX_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub(super) struct JobLimits {
@@ -37,14 +37,14 @@ pub(super) struct JobLimits {
     cgroup: Option<Cgroup>,
     /// The process that hedgerow started for each running command.
     running: Mutex<Vec<u32>>,
-    /// How many of hedgerow's own processes stand above a command.
+    /// How many supervisor processes are between hedgerow and a command.
     supervisors: usize,
     next_count: Mutex<Instant>,
-    passed: watch::Sender<Option<ResourceLimit>>,
+    exceeded: watch::Sender<Option<ResourceLimit>>,
 }
 
 impl JobLimits {
-    /// `folders` are the real paths of all that the job can write.
+    /// `folders` are the canonical paths of everything that the job can write.
     pub(super) fn new(sandbox: &Sandbox, confinement: &Confinement, folders: Vec<PathBuf>) -> Self {
         let bytes = confinement.memory_bytes.unwrap_or(sandbox.job_memory_bytes);
         let cgroup = sandbox.cgroup.as_ref();
@@ -52,12 +52,12 @@ impl JobLimits {
             memory: MemoryLimit::new(bytes, &folders, sandbox.level == SandboxLevel::Full),
             processes: sandbox.processes,
             disk: Mutex::new(DiskLimit::new(confinement.disk_bytes, folders)),
-            // Without it the limits still hold, by measuring.
+            // Without a cgroup, measuring still enforces the limits.
             cgroup: cgroup.and_then(|parent| Cgroup::new(parent, bytes, sandbox.processes).ok()),
             running: Mutex::default(),
             supervisors: if sandbox.level == SandboxLevel::Landlock { 1 } else { 2 },
             next_count: Mutex::new(Instant::now()),
-            passed: watch::Sender::new(None),
+            exceeded: watch::Sender::new(None),
         }
     }
 
@@ -67,8 +67,8 @@ impl JobLimits {
     }
 
     pub(super) fn watch(self: &Arc<Self>) -> LimitWatch {
-        let (passed, kills) = (self.passed.subscribe(), self.kills());
-        LimitWatch { limits: self.clone(), id: None, passed, kills }
+        let (exceeded, kills) = (self.exceeded.subscribe(), self.kills());
+        LimitWatch { limits: self.clone(), id: None, exceeded, kills }
     }
 
     fn kills(&self) -> u64 {
@@ -88,11 +88,11 @@ impl JobLimits {
         let Ok(mut next) = self.next_count.try_lock() else { return };
         let (started, commands) = (Instant::now(), self.commands());
         if commands.iter().flatten().map(|process| process.threads).sum::<u64>() > self.processes {
-            self.passed.send_replace(Some(ResourceLimit::Processes(self.processes)));
+            self.exceeded.send_replace(Some(ResourceLimit::Processes(self.processes)));
         } else if self.memory.is_exceeded_by(&commands) {
-            self.passed.send_replace(Some(ResourceLimit::Memory(self.memory.limit)));
+            self.exceeded.send_replace(Some(ResourceLimit::Memory(self.memory.limit)));
         }
-        *next = Instant::now() + LONGEST_PAUSE.min(started.elapsed() * 50);
+        *next = Instant::now() + MAX_PAUSE.min(started.elapsed() * 50);
     }
 
     fn walk_is_due(&self) -> bool {
@@ -102,22 +102,22 @@ impl JobLimits {
     fn walk(&self) {
         let mut disk = lock(&self.disk);
         if let Some(limit) = disk.exceeded_limit(&self.commands()) {
-            self.passed.send_replace(Some(ResourceLimit::Disk(limit)));
+            self.exceeded.send_replace(Some(ResourceLimit::Disk(limit)));
         }
     }
 }
 
-/// One command's part in its job's limits.
+/// Monitors the job's limits while one command runs.
 pub(crate) struct LimitWatch {
     limits: Arc<JobLimits>,
     id: Option<u32>,
-    passed: watch::Receiver<Option<ResourceLimit>>,
-    /// The cgroup's count from before the command.
+    exceeded: watch::Receiver<Option<ResourceLimit>>,
+    /// The cgroup's OOM count when the command started.
     kills: u64,
 }
 
 impl LimitWatch {
-    /// Counts the command whose supervisor has this id. Returns when the job is over a limit.
+    /// Registers the command whose supervisor has this id. Returns when the job exceeds a limit.
     pub(crate) async fn until_exceeded(&mut self, id: Option<u32>) {
         self.id = id;
         lock(&self.limits.running).extend(id);
@@ -133,16 +133,16 @@ impl LimitWatch {
                 }
             }
         };
-        let mut passed = self.passed.clone();
-        // Apart, so that a long walk does not hold up the count of memory.
+        let mut exceeded = self.exceeded.clone();
+        // Two loops, so that a long disk walk does not delay the memory check.
         tokio::select! {
-            _ = passed.changed() => {}
+            _ = exceeded.changed() => {}
             () = repeat(JobLimits::count_is_due, JobLimits::count) => {}
             () = repeat(JobLimits::walk_is_due, JobLimits::walk) => {}
         }
     }
 
-    /// For a command that has ended: the limit that the job passed while it ran.
+    /// The limit that the job exceeded while the command ran. Call it after the command has exited.
     pub(crate) async fn exceeded(mut self) -> Option<ResourceLimit> {
         self.leave();
         let limits = self.limits.clone();
@@ -150,11 +150,11 @@ impl LimitWatch {
             return Some(ResourceLimit::Memory(limits.memory.limit));
         }
         match self.newly_exceeded() {
-            // What it wrote before it was killed is not held against the next command.
+            // Measure again, so that what this command wrote does not count against the next.
             Some(ResourceLimit::Disk(_)) => {
                 let _ = spawn_blocking(move || lock(&limits.disk).exceeded_limit(&[])).await;
             }
-            // A single call can take any amount of disk space.
+            // Even a command too short to be measured can use any amount of disk space.
             None if limits.walk_is_due() => drop(spawn_blocking(move || limits.walk()).await),
             Some(ResourceLimit::Memory(_) | ResourceLimit::Processes(_)) | None => {}
         }
@@ -162,7 +162,7 @@ impl LimitWatch {
     }
 
     fn newly_exceeded(&self) -> Option<ResourceLimit> {
-        let latest = self.passed.borrow();
+        let latest = self.exceeded.borrow();
         latest.filter(|_| latest.has_changed())
     }
 

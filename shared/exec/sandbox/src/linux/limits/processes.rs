@@ -9,7 +9,7 @@ pub(super) struct ProcessStat {
     pub id: u32,
     pub parent: u32,
     pub threads: u64,
-    /// With every shared page and every page of a file in full.
+    /// Counts shared and file-backed pages in full.
     pub resident_bytes: u64,
     /// Its folder in `/proc`.
     pub dir: PathBuf,
@@ -21,7 +21,7 @@ impl ProcessStat {
         if process.resident_bytes > 0 || process.threads < 2 {
             return Some(process);
         }
-        // When the first thread has ended, only the others show the memory.
+        // After the main thread exits, only the other threads report the memory.
         let threads = fs::read_dir(process.dir.join("task")).ok()?.flatten();
         let mut threads = threads.filter_map(|thread| Self::read_in(id, thread.path()));
         threads.find(|thread| thread.resident_bytes > 0).or(Some(process))
@@ -29,7 +29,7 @@ impl ProcessStat {
 
     fn read_in(id: u32, dir: PathBuf) -> Option<Self> {
         let stat = fs::read(dir.join("stat")).ok()?;
-        // The program's name comes in brackets, and may hold any bytes.
+        // The program's name is in parentheses, and may contain any bytes.
         let after_name = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
         let fields: Vec<_> = after_name.split_whitespace().collect();
         let number = |index: usize| fields.get(index)?.parse::<u64>().ok();
@@ -37,7 +37,7 @@ impl ProcessStat {
         Some(Self { id, parent: number(1)? as u32, threads: number(17)?, resident_bytes, dir })
     }
 
-    /// The files without a name that it holds open, each with the path that leads to it.
+    /// The deleted files that the process has open, each with its path under `/proc`.
     pub(super) fn deleted_files(&self) -> impl Iterator<Item = (PathBuf, Metadata)> {
         let open = fs::read_dir(self.dir.join("fd")).into_iter().flatten().flatten();
         open.filter_map(|entry| Some((entry.path(), entry.path().metadata().ok()?)))
@@ -45,7 +45,7 @@ impl ProcessStat {
     }
 }
 
-/// For each of `roots`, the processes that lie at least `depth` generations below it.
+/// For each of `roots`, its descendants that are at least `depth` generations below it.
 pub(super) fn below(roots: &[u32], depth: usize) -> Vec<Vec<ProcessStat>> {
     if roots.is_empty() {
         return Vec::new();

@@ -1,12 +1,13 @@
 use std::os::unix::fs::{MetadataExt, symlink};
 
-use super::{SandboxFixture, one_a_level, python, sandboxes, sh};
-use crate::platform::secrets;
+use super::{SandboxFixture, one_per_level, python, sandboxes, sh};
+use crate::platform::secret_paths;
 use crate::{ConfineError, Confinement, Runner, Sandbox, SandboxLevel, TrustLevel};
 
 /// `/tmp` is laid out differently from the rest, because the sandbox has its own.
 fn jobs() -> impl Iterator<Item = SandboxFixture> {
-    let under_tmp = one_a_level().into_iter().map(|sandbox| SandboxFixture::under("/tmp", sandbox));
+    let under_tmp =
+        one_per_level().into_iter().map(|sandbox| SandboxFixture::under("/tmp", sandbox));
     sandboxes().into_iter().map(SandboxFixture::new).chain(under_tmp)
 }
 
@@ -51,7 +52,7 @@ async fn a_job_has_one_temporary_folder_which_goes_with_it() {
         let (job, other) = (SandboxFixture::new(sandbox.clone()), SandboxFixture::new(sandbox));
         job.allows(sh("touch $TMPDIR/note")).await;
         job.allows(sh("cat $TMPDIR/note")).await;
-        let folder = job.runner.cell.as_ref().unwrap().temporary.tmp.clone();
+        let folder = job.runner.job_sandbox.as_ref().unwrap().temporary.tmp.clone();
         other.denies(sh("cat \"$0/note\"").arg(&folder)).await;
         if job.sandbox.level == SandboxLevel::Full {
             job.allows(sh("cat /tmp/note")).await;
@@ -93,7 +94,7 @@ async fn only_the_jobs_own_files_can_have_their_modes_times_and_attributes_chang
         job.allows(sh("touch -h -d @7 link && cp -a own $TMPDIR/copy && tar c own | tar x")).await;
         assert_eq!(job.path("data/work/link").symlink_metadata().unwrap().mtime(), 7);
         assert_eq!(job.path("data/objects/pack").metadata().unwrap().mtime(), 2);
-        // From a thread, in a program that asks not to be looked into.
+        // From a thread, in a program that marks itself non-dumpable.
         let closed = "import ctypes, concurrent.futures as c; ctypes.CDLL(None).prctl(4, 0)\n\
             c.ThreadPoolExecutor().submit(os.chmod, 'own', 0o600).result()";
         job.allows(python(closed)).await;
@@ -106,12 +107,12 @@ fn system_settings_that_not_everyone_may_read_are_secrets() {
     let private = std::os::unix::fs::PermissionsExt::from_mode(0o640);
     std::fs::set_permissions(job.path("shared/key"), private).unwrap();
     let mut found = Vec::new();
-    secrets::private_files(&job.path("shared"), 1, &mut found);
+    secret_paths::private_files(&job.path("shared"), 1, &mut found);
     assert_eq!(found, [job.path("shared/key")]);
 }
 
 #[test]
-fn a_confinement_that_cannot_be_kept_is_refused() {
+fn an_unenforceable_confinement_is_refused() {
     let job = SandboxFixture::new(Sandbox::probe().unwrap());
     let refusal = |change: &dyn Fn(&mut Confinement)| {
         let mut confinement = job.confinement();

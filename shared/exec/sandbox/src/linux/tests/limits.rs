@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{SandboxFixture, one_a_level, python, sh};
+use super::{SandboxFixture, one_per_level, python, sh};
 use crate::tests::until;
 use crate::{CommandExit, CommandSpec, Confinement, ResourceLimit, Runner, Sandbox, SandboxLevel};
 
@@ -17,12 +17,12 @@ fn limited(sandbox: Sandbox, memory_bytes: Option<u64>, disk_bytes: Option<u64>)
     job
 }
 
-/// Keeps what it took until it is stopped.
+/// Runs `code`, then keeps its resources until it is stopped.
 fn holds(code: &str) -> CommandSpec {
     python(format!("{code}\nimport time; time.sleep(600)")).timeout(Duration::from_secs(120))
 }
 
-/// Keeps what it took for several measurements.
+/// Runs `code`, then keeps its resources long enough to be measured several times.
 fn holds_briefly(code: &str) -> CommandSpec {
     python(format!("{code}\nimport time; time.sleep(1.5)"))
 }
@@ -30,7 +30,7 @@ fn holds_briefly(code: &str) -> CommandSpec {
 #[tokio::test]
 async fn memory_is_limited_for_all_of_a_jobs_commands_together() {
     let take = "a = b'a' * (60 << 20)";
-    for sandbox in one_a_level() {
+    for sandbox in one_per_level() {
         let (job, other) = [(); 2].map(|()| limited(sandbox.clone(), Some(100 * MIB), None)).into();
         tokio::join!(job.allows(holds_briefly(take)), other.allows(holds_briefly(take)));
 
@@ -50,7 +50,7 @@ async fn memory_is_limited_for_all_of_a_jobs_commands_together() {
 #[tokio::test]
 async fn pages_that_processes_share_count_once() {
     let take = "a = b'a' * (40 << 20)";
-    for sandbox in one_a_level() {
+    for sandbox in one_per_level() {
         let job = limited(sandbox, Some(100 * MIB), None);
         job.allows(holds_briefly(&format!("{take}; os.fork(); os.fork()"))).await;
         let apart = holds(&format!("os.fork(); os.fork(); {take}"));
@@ -60,7 +60,7 @@ async fn pages_that_processes_share_count_once() {
 
 #[tokio::test]
 async fn files_in_memory_count_as_memory() {
-    for sandbox in one_a_level() {
+    for sandbox in one_per_level() {
         let job = limited(sandbox, Some(100 * MIB), None);
         let mut files = vec!["os.memfd_create('a')"];
         if job.sandbox.level == SandboxLevel::Full {
@@ -84,7 +84,7 @@ async fn disk_space_is_limited_wherever_a_job_writes() {
              for _ in range(40): f.write(b'a' * (1 << 20)); time.sleep(0.05)"
         ))
     };
-    for sandbox in one_a_level() {
+    for sandbox in one_per_level() {
         for file in ["open(os.environ['TMPDIR'] + '/a', 'wb')", "tempfile.TemporaryFile(dir='.')"] {
             let job = limited(sandbox.clone(), None, Some(4 * MIB));
             assert_eq!(job.run(fill(file)).await.exit, OUT_OF_DISK);
@@ -117,7 +117,7 @@ async fn processes_are_limited() {
              for _ in range({count}): t.start_new_thread(time.sleep, (600,))"
         )
     };
-    for sandbox in one_a_level() {
+    for sandbox in one_per_level() {
         let job = SandboxFixture::new(Sandbox { processes: 600, ..sandbox });
         job.allows(holds_briefly(&threads(100))).await;
         // The kernel refuses the next thread where it can count them.

@@ -1,5 +1,5 @@
-//! Each denial is tried at every level that this machine gives, on things that the test itself
-//! made, beside a control which shows that the attempt would otherwise work.
+//! Each denial is tested at every level that this machine supports, on files and sockets that the
+//! test created. A control run shows that the attempt would otherwise succeed.
 
 mod files;
 mod limits;
@@ -20,7 +20,7 @@ const LEVELS: [SandboxLevel; 3] =
 /// CI sets this to `full`.
 const DEMAND: &str = "HEDGEROW_TEST_SANDBOX";
 
-/// Says what this machine cannot test, and fails where the full level is demanded.
+/// Reports what this machine cannot test, and fails if the full level is required.
 fn skip(what: &str) {
     let demand = std::env::var(DEMAND).unwrap_or_default();
     assert!(demand.is_empty(), "{DEMAND}={demand}, but this machine cannot test {what}");
@@ -39,13 +39,13 @@ fn every_level_is_tested() {
     }
 }
 
-fn one_a_level() -> Vec<Sandbox> {
+fn one_per_level() -> Vec<Sandbox> {
     let mut all = sandboxes();
     all.dedup_by_key(|sandbox| sandbox.level);
     all
 }
 
-/// Every level, each also as older kernels would give it, and the highest as a container would.
+/// Every level, plus variants that simulate older kernels and a container.
 fn sandboxes() -> Vec<Sandbox> {
     let best = Sandbox::probe().unwrap();
     let mut all = Vec::new();
@@ -141,7 +141,7 @@ fn python(code: impl AsRef<str>) -> CommandSpec {
 }
 
 #[test]
-fn a_lower_level_owns_up_to_more_gaps() {
+fn a_lower_level_reports_more_gaps() {
     let full = Sandbox { level: SandboxLevel::Full, abi: 9, ..Sandbox::probe().unwrap() };
     let gaps = LEVELS.map(|it| full.at_most(it).gaps());
     for pair in gaps.windows(2) {

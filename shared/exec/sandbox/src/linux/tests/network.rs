@@ -22,7 +22,7 @@ fn connect(port: u16) -> CommandSpec {
     python(format!("socket().connect(('127.0.0.1', {port}))"))
 }
 
-/// The listener decides. A sender learns of a lost datagram only later, if at all.
+/// Checks at the listener, because a sender learns of a lost datagram late, if at all.
 async fn no_datagram_leaves(job: &SandboxFixture, with: impl Fn(CommandSpec) -> CommandSpec) {
     let listener = UdpSocket::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
@@ -72,7 +72,7 @@ async fn a_jobs_commands_share_a_loopback_that_no_other_job_sees() {
 }
 
 #[tokio::test]
-async fn an_engine_reaches_its_proxy_and_nothing_else() {
+async fn an_external_agent_reaches_its_proxy_and_nothing_else() {
     for sandbox in sandboxes() {
         let job = SandboxFixture::new(sandbox);
         let proxy = job.runner.listen().await.unwrap();

@@ -4,7 +4,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use super::{LEVELS, SandboxFixture, python, sandboxes, sh};
-use crate::platform::temporary::remove_abandoned;
+use crate::platform::temp_dir::remove_abandoned;
 use crate::tests::until;
 use crate::{CommandExit, CommandSpec, Confinement, RunError, Runner, Sandbox, SandboxLevel};
 
@@ -53,7 +53,7 @@ async fn a_command_has_no_privileges_and_no_inherited_descriptors() {
 }
 
 #[tokio::test]
-async fn calls_that_would_go_round_the_sandbox_are_refused() {
+async fn calls_that_would_bypass_the_sandbox_are_refused() {
     // A container, or a hardened kernel, refuses some of them to the control too.
     let read = |file| std::fs::read_to_string(file).unwrap_or_default();
     let has_control = read("/proc/self/status").contains("Seccomp:\t0")

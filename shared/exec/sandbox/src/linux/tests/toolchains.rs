@@ -2,9 +2,9 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{SandboxFixture, one_a_level, sandboxes, sh};
+use super::{SandboxFixture, one_per_level, sandboxes, sh};
 use crate::environment::OsEnv;
-use crate::platform::{JobSandbox, logins};
+use crate::platform::{JobSandbox, credentials};
 use crate::{Confinement, TrustLevel};
 
 #[tokio::test]
@@ -37,13 +37,13 @@ async fn toolchains_in_the_home_folder_run_and_its_secrets_stay_hidden() {
         };
         let (usual, wide) = (confine(Vec::new()), confine(vec![home.clone()]));
 
-        job.runner.cell = usual;
+        job.runner.job_sandbox = usual;
         job.allows(sh(format!("cd $ROOT/linked && cat {open} && .local/bin/ruff"))).await;
         for name in closed.split_whitespace() {
             job.denies(sh(format!("cat $ROOT/home/{name}"))).await;
         }
 
-        job.runner.cell = wide;
+        job.runner.job_sandbox = wide;
         job.allows(sh("cat $ROOT/home/notes")).await;
         job.denies(sh("cat $ROOT/home/.ssh/id_ed25519")).await;
     }
@@ -52,13 +52,13 @@ async fn toolchains_in_the_home_folder_run_and_its_secrets_stay_hidden() {
 const SECRET: &str = "dummy-secret";
 
 impl SandboxFixture {
-    /// Confines it anew, as if hedgerow had these folders on its `PATH`.
+    /// Confines the job again, as if hedgerow had these folders on its `PATH`.
     fn with_path(&mut self, folders: &str, read: Vec<PathBuf>) {
         let path = std::env::join_paths(folders.split_whitespace().map(|it| self.path(it)));
         let home = self.path("home").into();
         let own = OsEnv::from([("HOME".into(), home), ("PATH".into(), path.unwrap())]);
         let confinement = Confinement { read, ..self.confinement() };
-        self.runner.cell =
+        self.runner.job_sandbox =
             Some(Arc::new(JobSandbox::new(&self.sandbox, &confinement, &own).unwrap()));
     }
 
@@ -86,7 +86,7 @@ async fn a_toolchains_folder_shows_its_programs_and_not_its_owners_files() {
     let path = "project home/bin home/.local/bin conda/bin conda/envs/used/bin app/bin \
         pyenv/shims maven/bin";
     let jobs = ["/var/tmp", "/tmp"]
-        .map(|it| one_a_level().into_iter().map(|s| SandboxFixture::under(it, s)));
+        .map(|it| one_per_level().into_iter().map(|s| SandboxFixture::under(it, s)));
     for mut job in jobs.into_iter().flatten() {
         programs.split_whitespace().for_each(|name| job.write(name, "#!/bin/sh\n"));
         needed.split_whitespace().for_each(|name| job.write_plain(name, ""));
@@ -116,15 +116,15 @@ async fn a_toolchains_folder_shows_its_programs_and_not_its_owners_files() {
 }
 
 #[tokio::test]
-async fn git_works_when_its_system_settings_hold_a_login() {
-    for sandbox in one_a_level() {
+async fn git_works_when_its_system_settings_contain_credentials() {
+    for sandbox in one_per_level() {
         let mut job = SandboxFixture::new(sandbox);
         job.write("brew/Cellar/a", "");
         job.write("brew/bin/a", "");
         job.write("brew/etc/gitconfig", &format!("[http]\nextraHeader = Authorization: {SECRET}"));
         job.write("brew/etc/other", "[core]\npager = cat");
         let file = job.path("brew/etc/gitconfig");
-        assert_eq!(logins::in_places([job.path("brew/etc")].into_iter()), [file.as_path()]);
+        assert_eq!(credentials::in_places([job.path("brew/etc")].into_iter()), [file.as_path()]);
         job.with_path("brew/bin", Vec::new());
         let list = sh("git config --list").env("GIT_CONFIG_SYSTEM", file);
         assert!(!job.allows(list.clone()).await.contains(SECRET));

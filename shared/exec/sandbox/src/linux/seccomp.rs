@@ -1,4 +1,4 @@
-//! seccomp: refuses the system calls that would go round Landlock, and fills in for older kernels.
+//! The seccomp filter. It denies system calls that bypass Landlock, or that old Landlock ignores.
 
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_long};
@@ -9,12 +9,12 @@ use seccompiler::SeccompCmpOp::{self, Eq, MaskedEq, Ne};
 use seccompiler::{BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCondition};
 use seccompiler::{SeccompFilter, SeccompRule, sock_filter};
 
-use super::rules::SOCKET_PATHS_ABI;
+use super::landlock_rules::SOCKET_PATHS_ABI;
 use super::{NetAccess, attributes};
 use crate::{Sandbox, SandboxLevel};
 
-/// io_uring opens sockets unseen, keyrings hold the user's secrets, and the rest is more of the
-/// kernel than a build needs.
+/// io_uring can open sockets without being filtered, and keyrings contain the user's secrets. The
+/// rest expose more of the kernel than a build needs.
 const REFUSED: &[c_long] = &[
     libc::SYS_io_uring_setup,
     libc::SYS_add_key,
@@ -29,18 +29,18 @@ const REFUSED: &[c_long] = &[
 ];
 /// The part of a socket's type that is not flags.
 const SOCKET_KIND: SeccompCmpOp = MaskedEq(0xf);
-/// The first that governs emptying a file.
+/// The first Landlock ABI that controls truncation.
 const TRUNCATE_ABI: i32 = 3;
 
 /// An argument's position, a comparison and a value.
 type Condition = (u8, SeccompCmpOp, c_int);
 
-/// A call is refused if all the conditions of any one of its entries hold.
+/// A call is denied if all the conditions of any one of its entries match.
 type DeniedCalls = Vec<(c_long, Vec<Condition>)>;
 
 pub(super) fn build(sandbox: &Sandbox, net: NetAccess) -> Result<BpfProgram, BackendError> {
     let mut refusals: DeniedCalls = REFUSED.iter().map(|call| (*call, Vec::new())).collect();
-    // Their arguments lie in memory, where no filter can look. Programs fall back on older calls.
+    // These pass their arguments in memory, which a filter cannot read. Programs use older calls.
     let mut absent = vec![libc::SYS_clone3];
     refusals.push((libc::SYS_clone, vec![has(0, libc::CLONE_NEWUSER)]));
     refusals.push((libc::SYS_ioctl, vec![(1, Eq, libc::TIOCSTI as c_int)]));
@@ -63,14 +63,15 @@ pub(super) fn build(sandbox: &Sandbox, net: NetAccess) -> Result<BpfProgram, Bac
     let mut program = Vec::new();
     if sandbox.guards_attributes() {
         absent.extend(attributes::NEWER_CALLS);
-        program.extend(stay_readable());
+        program.extend(ignore_set_dumpable());
     }
     if sandbox.guards_attributes() || matches!(net, NetAccess::Ports(_)) {
-        // With the supervisor gone, a listener of the command's own could let its calls through.
+        // If the supervisor died, a command could install its own listener and approve its own
+        // calls.
         let listens = has(1, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as c_int);
         refusals.push((libc::SYS_seccomp, vec![listens]));
     }
-    Ok([program, pretend_absent(&absent), compile(refusals)?].concat())
+    Ok([program, return_enosys(&absent), compile(refusals)?].concat())
 }
 
 fn refuse_sockets(sandbox: &Sandbox, net: NetAccess, refusals: &mut DeniedCalls) {
@@ -80,7 +81,7 @@ fn refuse_sockets(sandbox: &Sandbox, net: NetAccess, refusals: &mut DeniedCalls)
     if guards_paths && guards_names {
         families.push(AF_UNIX);
     } else {
-        // Unlike a stream, one of a pair of datagram sockets can send to any other.
+        // A datagram socket from `socketpair` can send to any address. A stream socket cannot.
         for kind in [libc::SOCK_DGRAM, libc::SOCK_RAW] {
             refusals.push((libc::SYS_socketpair, vec![(1, SOCKET_KIND, kind)]));
         }
@@ -92,17 +93,17 @@ fn refuse_sockets(sandbox: &Sandbox, net: NetAccess, refusals: &mut DeniedCalls)
     }
     refusals.push((libc::SYS_socket, families.iter().map(|it| (0, Ne, *it)).collect()));
     refusals.push((libc::SYS_socketpair, vec![(0, Ne, AF_UNIX)]));
-    // Listing the interfaces is all that netlink is needed for.
+    // Netlink is needed only to list network interfaces.
     refusals.push((libc::SYS_socket, vec![(0, Eq, AF_NETLINK), (2, Ne, libc::NETLINK_ROUTE)]));
 
     if let NetAccess::Ports(_) = net {
-        // Landlock's port rules see plain TCP's `connect`, and nothing else.
+        // Landlock's port rules cover only `connect` on plain TCP.
         let protocol = vec![(0, Eq, AF_INET), (2, Ne, 0), (2, Ne, libc::IPPROTO_TCP)];
         refusals.push((libc::SYS_socket, protocol));
         for kind in (0..16).filter(|kind| *kind != libc::SOCK_STREAM) {
             refusals.push((libc::SYS_socket, vec![(0, Eq, AF_INET), (1, SOCKET_KIND, kind)]));
         }
-        // It needs no `bind`: the kernel picks a port.
+        // `listen` works without `bind`: the kernel picks a port.
         refusals.push((libc::SYS_listen, Vec::new()));
         for (call, flags) in
             [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)]
@@ -135,8 +136,8 @@ fn compile(refusals: DeniedCalls) -> Result<BpfProgram, BackendError> {
     SeccompFilter::new(calls, SeccompAction::Allow, refuse, machine.try_into()?)?.try_into()
 }
 
-/// Answers "no such call" to these, and to x32's second set of numbers for every call.
-fn pretend_absent(calls: &[c_long]) -> BpfProgram {
+/// Returns `ENOSYS` for these calls, and for every call made through the x32 ABI.
+fn return_enosys(calls: &[c_long]) -> BpfProgram {
     const X32: u32 = 0x4000_0000;
     let absent = || answer(libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32);
     let mut program = vec![load(offset_of!(libc::seccomp_data, nr))];
@@ -145,9 +146,9 @@ fn pretend_absent(calls: &[c_long]) -> BpfProgram {
     program
 }
 
-/// Makes `PR_SET_DUMPABLE` succeed and do nothing. It would hide a call's arguments from the
-/// supervisor, and the program could then not even set the mode of its own files.
-fn stay_readable() -> [sock_filter; 5] {
+/// Turns `PR_SET_DUMPABLE` into a no-op. The supervisor cannot read the memory of a non-dumpable
+/// process, which would then be unable to set the mode of its own files.
+fn ignore_set_dumpable() -> [sock_filter; 5] {
     [
         load(offset_of!(libc::seccomp_data, nr)),
         skip_unless(libc::SYS_prctl as u32, 3),
@@ -157,12 +158,12 @@ fn stay_readable() -> [sock_filter; 5] {
     ]
 }
 
-/// Takes the 32 bits at this offset in the description of a call.
+/// Loads the 32 bits at this offset of `seccomp_data`.
 pub(super) fn load(offset: usize) -> sock_filter {
     step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset as u32, 0)
 }
 
-/// Skips so many steps unless what was taken equals `value`.
+/// Skips `steps` instructions unless the loaded word equals `value`.
 pub(super) fn skip_unless(value: u32, steps: usize) -> sock_filter {
     step(libc::BPF_JMP | libc::BPF_JEQ, value, steps as u8)
 }

@@ -1,8 +1,8 @@
-//! Ends every process that an unconfined command started, even if hedgerow itself is killed.
+//! Kills every process that an unconfined command started, even if hedgerow itself is killed.
 //!
-//! A watchdog waits on a pipe that only hedgerow holds. However that pipe closes, it kills the
-//! command's process group. On Linux it also finds processes that left the group, by a mark that
-//! they inherit: a random value for the limit on file locks, which the kernel no longer enforces.
+//! A watchdog reads a pipe that only hedgerow has open, and kills the command's process group when
+//! the pipe closes. On Linux it also finds processes that left the group, by a mark that they
+//! inherit: a random value for `RLIMIT_LOCKS`, which the kernel does not enforce.
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, PipeWriter, Write};
@@ -15,23 +15,23 @@ use tokio::process::{Child, Command};
 use crate::command::SHELL;
 use crate::{TrustLevel, sys};
 
-/// Dropping this kills the tree.
+/// An unconfined command and its descendants. Dropping it kills them.
 pub(crate) struct ProcessTree {
     watchdog: Child,
-    lifeline: Option<PipeWriter>,
+    pipe: Option<PipeWriter>,
     group: Option<Pid>,
     mark: Option<u64>,
 }
 
 impl ProcessTree {
-    /// Starts the watchdog, before there is anything for it to miss.
-    pub(crate) fn new(reach: TrustLevel) -> io::Result<Self> {
-        // A key agent or shared SSH connection that the user's git starts is theirs to keep.
-        let marked = cfg!(target_os = "linux") && reach != TrustLevel::Host;
+    /// Starts the watchdog first, so that it cannot miss a process.
+    pub(crate) fn new(trust: TrustLevel) -> io::Result<Self> {
+        // A key agent or SSH control connection that the user's git starts must survive.
+        let marked = cfg!(target_os = "linux") && trust != TrustLevel::Host;
         let mark = marked.then(|| RandomState::new().hash_one(std::process::id()) >> 2 | 1 << 61);
-        let (watchdog, lifeline) = watchdog(mark)?;
+        let (watchdog, pipe) = watchdog(mark)?;
         let watchdog = Command::from(watchdog).spawn()?;
-        Ok(Self { watchdog, lifeline: Some(lifeline), group: None, mark })
+        Ok(Self { watchdog, pipe: Some(pipe), group: None, mark })
     }
 
     /// Starts the command in a session of its own, where it has no terminal to prompt on.
@@ -40,19 +40,19 @@ impl ProcessTree {
         sys::before_exec(command.as_std_mut(), move || {
             rustix::process::setsid()?;
             if let Some(mark) = mark {
-                wear(mark);
+                set_mark(mark);
             }
             Ok(())
         });
         let child = command.spawn()?;
         self.group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        if let (Some(id), Some(lifeline)) = (child.id(), &mut self.lifeline) {
-            writeln!(lifeline, "{id}")?;
+        if let (Some(id), Some(pipe)) = (child.id(), &mut self.pipe) {
+            writeln!(pipe, "{id}")?;
         }
         Ok(child)
     }
 
-    /// Kills whatever is left, and waits until the watchdog has done its part.
+    /// Kills the remaining processes, and waits for the watchdog to exit.
     pub(crate) async fn end(mut self) -> io::Result<()> {
         self.kill();
         self.watchdog.wait().await.map(drop)
@@ -63,13 +63,13 @@ impl ProcessTree {
             // This fails when the group is already empty.
             let _ = rustix::process::kill_process_group(group, Signal::KILL);
         }
-        self.lifeline = None;
+        self.pipe = None;
     }
 }
 
-/// A watchdog to start, and the pipe on which it is told its process group.
+/// The watchdog's command, and the pipe on which it reads the process group to kill.
 pub(crate) fn watchdog(mark: Option<u64>) -> io::Result<(std::process::Command, PipeWriter)> {
-    let (reader, lifeline) = io::pipe()?;
+    let (reader, pipe) = io::pipe()?;
     let mut watchdog = std::process::Command::new(SHELL);
     watchdog
         .args(["-c", include_str!("watchdog.sh"), "hedgerow-watchdog"])
@@ -79,9 +79,9 @@ pub(crate) fn watchdog(mark: Option<u64>) -> io::Result<(std::process::Command, 
         .stdin(reader)
         .stdout(Stdio::null())
         .stderr(Stdio::null())
-        // Out of the way of a Ctrl-C meant for hedgerow.
+        // A separate process group, so that a Ctrl-C meant for hedgerow does not kill it.
         .process_group(0);
-    Ok((watchdog, lifeline))
+    Ok((watchdog, pipe))
 }
 
 impl Drop for ProcessTree {
@@ -91,7 +91,7 @@ impl Drop for ProcessTree {
 }
 
 #[cfg(target_os = "linux")]
-fn wear(mark: u64) {
+fn set_mark(mark: u64) {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     // Under a lower hard limit this fails, and only the process group is tracked.
     let _ =
@@ -99,4 +99,4 @@ fn wear(mark: u64) {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn wear(_mark: u64) {}
+fn set_mark(_mark: u64) {}

@@ -1,6 +1,7 @@
-//! Harmless files in place of hidden settings, because some tools stop at one that they cannot read.
+//! Harmless substitutes for hidden settings files, because some tools fail on an unreadable one.
 //!
-//! With mounts, each lies over the file that it replaces. Without, variables send the tools there.
+//! With mounts, each substitute covers the original. Without mounts, variables point the tools at
+//! it.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -8,14 +9,14 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::logins;
+use super::credentials;
 use crate::environment::OsEnv;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct SubstituteFiles {
-    /// Holds them all, if there are any.
+    /// The folder that contains the substitutes, if there are any.
     pub folder: Option<PathBuf>,
-    /// For each hidden file, the one in its place.
+    /// Maps each hidden file to its substitute.
     pub files: BTreeMap<PathBuf, PathBuf>,
     pub variables: OsEnv,
 }
@@ -26,19 +27,19 @@ impl SubstituteFiles {
         for (number, file) in hidden.iter().filter(|file| file.is_file()).enumerate() {
             let (name, place) =
                 (file.file_name().unwrap_or_default(), folder.join(number.to_string()));
-            let (mut stand_in, mut text) = (place.join(name), String::new());
+            let (mut substitute, mut text) = (place.join(name), String::new());
             fs::create_dir_all(&place)?;
-            // pip and npm pass over a file that they cannot read.
+            // pip and npm ignore an unreadable file, so they need no variable.
             let variable: Option<(&str, OsString)> = match name.to_str() {
                 Some("gitconfig") => Some(("GIT_CONFIG_NOSYSTEM", "1".into())),
                 Some("uv.toml") => {
-                    // uv reads the first that it finds here, and then not the one in `/etc/uv`.
+                    // uv reads the first file that it finds here, instead of the one in `/etc/uv`.
                     fs::create_dir(place.join("uv"))?;
-                    stand_in = place.join("uv").join(name);
+                    substitute = place.join("uv").join(name);
                     Some(("XDG_CONFIG_DIRS", place.into()))
                 }
                 Some("settings.xml") => {
-                    text = logins::maven_settings_without(
+                    text = credentials::maven_without_credentials(
                         &fs::read_to_string(file).unwrap_or_default(),
                     );
                     std::os::unix::fs::symlink(
@@ -52,9 +53,9 @@ impl SubstituteFiles {
                 }
                 _ => None,
             };
-            fs::write(&stand_in, text)?;
+            fs::write(&substitute, text)?;
             made.variables.extend(variable.map(|(name, value)| (name.into(), value)));
-            made.files.insert(file.clone(), stand_in);
+            made.files.insert(file.clone(), substitute);
             made.folder = Some(folder.to_owned());
         }
         Ok(made)

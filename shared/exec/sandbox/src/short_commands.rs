@@ -1,4 +1,4 @@
-//! Starts brief commands cheaply. They share one watchdog, and one process group that it leads.
+//! Starts short, single-process commands cheaply: they share one watchdog and its process group.
 
 use std::ffi::OsStr;
 use std::io::{self, PipeWriter, Write};
@@ -8,22 +8,22 @@ use std::sync::{Mutex, PoisonError};
 
 use tokio::process::{Child, Command};
 
-use crate::tree;
+use crate::process_tree;
 
 static WATCHDOG: Mutex<Option<Watchdog>> = Mutex::new(None);
 
 struct Watchdog {
     process: std::process::Child,
-    /// Closes only when hedgerow ends.
-    _lifeline: PipeWriter,
+    /// The watchdog kills the group when this pipe closes, which happens when hedgerow exits.
+    _pipe: PipeWriter,
 }
 
-/// With no code to run before `exec`, the standard library need not copy hedgerow's memory map.
+/// Uses no `pre_exec` hook, so the standard library can spawn without a slow `fork`.
 pub(crate) fn spawn(mut process: Command) -> io::Result<Child> {
     process.process_group(group()?).kill_on_drop(true).spawn()
 }
 
-/// It also copies the map to look a program up on a `PATH` that is not hedgerow's own.
+/// Finds a program on `path`. Given a bare name and a changed `PATH`, the standard library forks.
 pub(crate) fn locate(program: &OsStr, path: &OsStr) -> Option<PathBuf> {
     let runs = |file: &Path| {
         file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
@@ -39,17 +39,17 @@ fn group() -> io::Result<i32> {
     let watchdog = match &mut *slot {
         Some(watchdog) => watchdog,
         none => {
-            let (mut command, mut lifeline) = tree::watchdog(None)?;
+            let (mut command, mut pipe) = process_tree::watchdog(None)?;
             let process = command.spawn()?;
-            writeln!(lifeline, "{}", process.id())?;
-            none.insert(Watchdog { process, _lifeline: lifeline })
+            writeln!(pipe, "{}", process.id())?;
+            none.insert(Watchdog { process, _pipe: pipe })
         }
     };
     watchdog.process.id().try_into().map_err(io::Error::other)
 }
 
-/// For the end of the program, once every run has been dropped: that kills a command, but does not
-/// wait until it is gone. This collects all of the process's children, for 30 seconds at most.
+/// Waits up to 30 seconds for every child process to exit. Call it at shutdown, after all runs are
+/// dropped: dropping a run kills its command but does not wait for it.
 pub fn reap_all_commands() {
     use rustix::process::{WaitOptions, wait};
     WATCHDOG.lock().unwrap_or_else(PoisonError::into_inner).take();

@@ -10,12 +10,12 @@ use landlock::{
 use rustix::fs::{FileType, Mode, OFlags, fstat, open};
 
 use super::NetAccess;
-use super::view::{FsAccess, FsPolicy};
+use super::fs_policy::{FsAccess, FsPolicy};
 use crate::{Sandbox, SandboxLevel};
 
 pub(super) const DEVICES: &[&str] =
     &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
-/// The first that governs Unix sockets by path, and the last whose rights are used here.
+/// The first ABI that controls Unix sockets by path. Rights of newer ABIs are not used.
 pub(super) const SOCKET_PATHS_ABI: i32 = 9;
 
 pub(super) struct LandlockRules {
@@ -25,7 +25,7 @@ pub(super) struct LandlockRules {
 
 pub(super) fn build(
     sandbox: &Sandbox,
-    view: &FsPolicy,
+    policy: &FsPolicy,
     temporary: &Path,
     net: NetAccess,
 ) -> io::Result<LandlockRules> {
@@ -41,27 +41,27 @@ pub(super) fn build(
     let mut rules = LandlockRules { ruleset, abi };
     let (read, write) = (AccessFs::from_read(abi), AccessFs::from_all(abi));
 
-    for (path, access) in &view.layers {
+    for (path, access) in &policy.layers {
         match access {
             FsAccess::Write => rules.allow(path, write)?,
-            FsAccess::Read => view.pieces(path, &mut |piece, whole| {
-                // What cannot be opened, or has just gone, simply stays out of reach.
+            FsAccess::Read => policy.pieces(path, &mut |piece, whole| {
+                // A path that cannot be opened, or was just deleted, stays inaccessible.
                 let _ = rules.allow(piece, if whole { read } else { AccessFs::ReadDir.into() });
             }),
             FsAccess::Hidden => {}
         }
     }
-    if let Some(folder) = &view.stand_ins.folder {
-        // A rule on a folder does not reach a file that is mounted elsewhere.
+    if let Some(folder) = &policy.substitutes.folder {
+        // A rule on the folder does not apply to a file that is bind-mounted elsewhere.
         rules.allow(folder, read)?;
-        view.stand_ins.files.values().try_for_each(|file| rules.allow(file, read))?;
+        policy.substitutes.files.values().try_for_each(|file| rules.allow(file, read))?;
     }
     rules.allow(temporary, write)?;
     for device in DEVICES.iter().filter(|device| Path::new(device).exists()) {
         rules.allow(*device, write)?;
     }
     if sandbox.level < SandboxLevel::Full {
-        // Landlock itself keeps a command from the environment, memory and files of other processes.
+        // Landlock denies access to other processes' environment, memory and files.
         rules.allow("/proc", read)?;
     }
     if sandbox.shares_shm() && Path::new("/dev/shm").exists() {
@@ -84,9 +84,9 @@ fn create(sandbox: &Sandbox, abi: ABI, net: NetAccess) -> Result<RulesetCreated,
     ruleset.add_rules(ports.iter().map(|port| Ok(NetPort::new(*port, AccessNet::ConnectTcp))))
 }
 
-/// These also run in the forked child, so their errors carry only the system's code.
+/// These also run in the forked child, which cannot allocate, so errors carry only an errno.
 impl LandlockRules {
-    /// The file systems that were made for this command alone.
+    /// Allows the file systems that were mounted for this command alone.
     pub(super) fn allow_own_mounts(&mut self) -> io::Result<()> {
         self.allow(c"/", AccessFs::ReadDir.into())?;
         self.allow(c"/proc", AccessFs::from_read(self.abi))?;

@@ -1,5 +1,5 @@
-//! A job's folder in the system's temporary one. It is locked while in use, so that the next
-//! hedgerow can tell and remove those of one that was killed.
+//! A job's temporary folder. It is locked while in use, so that a later hedgerow process can
+//! recognise and remove the folders of one that was killed.
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -7,7 +7,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 const PREFIX: &str = "hedgerow-";
-/// Made once the folder is locked. Nothing without it is taken for abandoned.
+/// Created after the folder is locked. A folder without this file is never removed as abandoned.
 const MARK: &str = "hedgerow-sandbox";
 
 #[derive(Debug)]
@@ -61,7 +61,7 @@ fn remove(top: &Path) {
     if fs::remove_dir_all(top).is_ok() {
         return;
     }
-    // Tools leave folders that may not be written, as Go does with its modules.
+    // Some tools leave read-only folders, as Go does with its modules.
     let mut pending = vec![top.to_owned()];
     while let Some(folder) = pending.pop() {
         let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
-use super::stand_ins::SubstituteFiles;
-use super::{logins, secrets, toolchains};
+use super::substitutes::SubstituteFiles;
+use super::{credentials, secret_paths, toolchains};
 use crate::environment::OsEnv;
 use crate::{ConfineError, Confinement, Sandbox, SandboxLevel};
 
-/// The sandbox has its own of these, or none.
+/// These are never shared as a whole: the sandbox has its own, or none.
 const NEVER_WHOLE: &[&str] = &["/", "/dev", "/proc", "/tmp"];
-/// As in the kernel.
+/// The kernel's limit on symlinks in one path.
 pub(super) const MAX_LINKS: usize = 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,25 +23,26 @@ pub(super) enum FsAccess {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct FsPolicy {
-    /// Real paths. Each decides for all beneath it, down to the next. The rest is hidden.
+    /// Access by canonical path. The nearest ancestor applies, and a path with none is hidden.
     pub layers: BTreeMap<PathBuf, FsAccess>,
-    /// The links on the way to those, with their targets.
+    /// The symlinks that lead to those paths, with their targets.
     pub links: BTreeMap<PathBuf, PathBuf>,
     /// See [`Confinement::one_mount`].
     pub one_mount: Option<PathBuf>,
-    pub stand_ins: SubstituteFiles,
-    /// Hidden files that are left to Landlock. There may be thousands, and a mount for each is slow.
+    pub substitutes: SubstituteFiles,
+    /// Hidden files that only Landlock protects. There may be thousands, too many to cover by
+    /// mounts.
     pub uncovered: BTreeSet<PathBuf>,
-    /// What the caller hid, which nothing opens again.
+    /// The paths that the caller hid. Nothing makes them readable again.
     hidden: Vec<PathBuf>,
 }
 
 impl FsPolicy {
-    /// `scratch` is where files can be put that stand in for hidden settings.
+    /// `scratch` is the folder for the substitutes of hidden settings.
     pub(super) fn new(
         sandbox: &Sandbox,
         confinement: &Confinement,
-        own: &OsEnv,
+        host_env: &OsEnv,
         scratch: &Path,
     ) -> Result<Self, ConfineError> {
         let Confinement { write, read, hidden, .. } = confinement;
@@ -59,69 +60,72 @@ impl FsPolicy {
         }
 
         let one_mount = confinement.one_mount.as_deref().map(real);
-        let mut view = Self { hidden, one_mount, ..Self::default() };
-        // Shortest first, so that a link planted in one of them cannot stand for another.
+        let mut policy = Self { hidden, one_mount, ..Self::default() };
+        // Parents first, so that a symlink planted in one folder cannot redirect another.
         let mut write: Vec<_> = write.iter().collect();
         write.sort();
-        write.into_iter().for_each(|path| view.open(path, FsAccess::Write));
+        write.into_iter().for_each(|path| policy.open(path, FsAccess::Write));
 
-        let home = own.get(OsStr::new("HOME")).map(|home| real(Path::new(home)));
-        let secrets: Vec<_> = secrets::find(own).iter().map(|path| real(path)).collect();
-        let toolchains::Toolchains { readable: mut usual, private } = toolchains::find(own);
+        let home = host_env.get(OsStr::new("HOME")).map(|home| real(Path::new(home)));
+        let secrets: Vec<_> = secret_paths::find(host_env).iter().map(|path| real(path)).collect();
+        let toolchains::Toolchains { readable: mut usual, private } = toolchains::find(host_env);
         if sandbox.level < SandboxLevel::Full {
-            usual.extend(logins::harmless_cargo_settings(own));
+            usual.extend(credentials::harmless_cargo_settings(host_env));
         }
         for path in usual {
             let real = real(&path);
-            let holds_home = home.as_ref().is_some_and(|home| home.starts_with(&real));
-            if (!holds_home || toolchains::is_system(&path))
-                && !secrets.iter().chain(&view.hidden).any(|it| real.starts_with(it))
+            let contains_home = home.as_ref().is_some_and(|home| home.starts_with(&real));
+            if (!contains_home || toolchains::is_system(&path))
+                && !secrets.iter().chain(&policy.hidden).any(|it| real.starts_with(it))
             {
-                view.open(&path, FsAccess::Read);
+                policy.open(&path, FsAccess::Read);
             }
         }
         if let Some(home) = home {
-            view.layers.entry(home).or_insert(FsAccess::Hidden);
+            policy.layers.entry(home).or_insert(FsAccess::Hidden);
         }
-        for path in secrets.into_iter().chain(view.hidden.clone()) {
-            view.layers.entry(path).or_insert(FsAccess::Hidden);
+        for path in secrets.into_iter().chain(policy.hidden.clone()) {
+            policy.layers.entry(path).or_insert(FsAccess::Hidden);
         }
-        // The operator may open a folder that is also on `PATH`, and then means all of it.
+        // A folder that the operator made readable is readable in full, even if it is on `PATH`.
         let opened: Vec<_> = read.iter().map(|path| real(path)).collect();
-        view.uncovered.extend(private.others);
-        view.uncovered.retain(|path| !opened.iter().any(|it| path.starts_with(it)));
-        for path in view.uncovered.iter().cloned().chain(private.secrets) {
-            view.layers.entry(path).or_insert(FsAccess::Hidden);
+        policy.uncovered.extend(private.others);
+        policy.uncovered.retain(|path| !opened.iter().any(|it| path.starts_with(it)));
+        for path in policy.uncovered.iter().cloned().chain(private.secrets) {
+            policy.layers.entry(path).or_insert(FsAccess::Hidden);
         }
-        let settings = private.settings.into_iter().chain(logins::in_system_settings(own));
+        let settings =
+            private.settings.into_iter().chain(credentials::in_system_settings(host_env));
         let mut settings: Vec<_> = settings.map(|path| real(&path)).collect();
-        settings.retain(|path| view.access(path) != FsAccess::Write && !opened.contains(path));
-        view.layers.extend(settings.iter().map(|path| (path.clone(), FsAccess::Hidden)));
-        view.stand_ins = SubstituteFiles::write(&settings, scratch)
-            .map_err(|cause| ConfineError::Io { step: "write settings without logins", cause })?;
-        read.iter().for_each(|path| view.open(path, FsAccess::Read));
-        Ok(view)
+        settings.retain(|path| policy.access(path) != FsAccess::Write && !opened.contains(path));
+        policy.layers.extend(settings.iter().map(|path| (path.clone(), FsAccess::Hidden)));
+        policy.substitutes = SubstituteFiles::write(&settings, scratch).map_err(|cause| {
+            ConfineError::Io { step: "write settings without credentials", cause }
+        })?;
+        read.iter().for_each(|path| policy.open(path, FsAccess::Read));
+        Ok(policy)
     }
 
-    /// The view of one command, with only the layers that exist now and change something.
+    /// The policy for one command, without layers that are redundant or whose paths do not exist.
     pub(super) fn with_reads<'a>(&self, reads: impl Iterator<Item = &'a PathBuf>) -> Self {
-        let mut view = self.clone();
-        reads.for_each(|path| view.open(path, FsAccess::Read));
-        for (path, access) in std::mem::take(&mut view.layers) {
-            let around = view.access(&path);
+        let mut policy = self.clone();
+        reads.for_each(|path| policy.open(path, FsAccess::Read));
+        for (path, access) in std::mem::take(&mut policy.layers) {
+            let around = policy.access(&path);
             if around != access && around != FsAccess::Write && path.exists() {
-                view.layers.insert(path, access);
+                policy.layers.insert(path, access);
             }
         }
-        view
+        policy
     }
 
     pub(super) fn access(&self, path: &Path) -> FsAccess {
         path.ancestors().find_map(|it| self.layers.get(it).copied()).unwrap_or(FsAccess::Hidden)
     }
 
-    /// Landlock can only allow. So a folder that holds something hidden is allowed piece by piece:
-    /// `visit` gets each piece with `true`, and each folder that was taken apart with `false`.
+    /// Landlock has no deny rules, so a folder that contains a hidden path is allowed entry by
+    /// entry. `visit` gets `true` for a path to allow whole, and `false` for a folder that was
+    /// split up.
     pub(super) fn pieces(&self, path: &Path, visit: &mut impl FnMut(&Path, bool)) {
         let beneath = self.layers.range(path.to_owned()..);
         let mut beneath = beneath.take_while(|(layer, _)| layer.starts_with(path));
@@ -139,7 +143,8 @@ impl FsPolicy {
         }
     }
 
-    /// A path that leads through a writable folder is passed over: a command may have redirected it.
+    /// Ignores a path that leads through a writable folder, because a command may have redirected
+    /// it.
     fn open(&mut self, path: &Path, access: FsAccess) {
         let (real, links) = resolve(path);
         if self.access(&real) != FsAccess::Write
@@ -161,7 +166,7 @@ fn real(path: &Path) -> PathBuf {
     resolve(path).0
 }
 
-/// The real path, whose end need not exist, and each link that led there.
+/// The canonical path, which need not exist, and the symlinks that were followed.
 fn resolve(path: &Path) -> (PathBuf, Vec<(PathBuf, PathBuf)>) {
     fn walk(path: &Path, real: &mut PathBuf, links: &mut Vec<(PathBuf, PathBuf)>) {
         for component in path.components() {

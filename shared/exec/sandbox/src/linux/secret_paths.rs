@@ -1,4 +1,4 @@
-//! The usual places of secrets, hidden even when they lie in a folder that commands may read.
+//! The usual locations of secrets, which are hidden even inside a readable folder.
 
 use std::ffi::OsStr;
 use std::os::unix::fs::PermissionsExt;
@@ -10,7 +10,7 @@ const IN_HOME: &str = ".ssh .gnupg .aws .azure .kube .docker .netrc .git-credent
     .npmrc .pypirc .pip .condarc .claude.json .claude/.credentials.json .codex/auth.json \
     .config/gh .config/gcloud .config/git .config/pip .config/uv .config/hedgerow \
     .local/share/keyrings .cargo/credentials .cargo/credentials.toml";
-/// Anyone may read these, but they often hold passwords.
+/// These are world-readable, but often contain passwords.
 const IN_SYSTEM: &[&str] = &[
     "/etc/environment",
     "/etc/hedgerow",
@@ -21,10 +21,10 @@ const IN_SYSTEM: &[&str] = &[
 const SYSTEM_SETTINGS: &[&str] = &["/etc", "/usr/local/etc"];
 const SETTINGS_DEPTH: usize = 4;
 
-pub(super) fn find(own: &OsEnv) -> Vec<PathBuf> {
+pub(super) fn find(host_env: &OsEnv) -> Vec<PathBuf> {
     let mut found: Vec<_> = IN_SYSTEM.iter().map(PathBuf::from).collect();
     for (variable, names) in [("HOME", IN_HOME), ("CARGO_HOME", "credentials credentials.toml")] {
-        if let Some(folder) = own.get(OsStr::new(variable)).map(Path::new) {
+        if let Some(folder) = host_env.get(OsStr::new(variable)).map(Path::new) {
             found.extend(names.split_whitespace().map(|name| folder.join(name)));
         }
     }
@@ -34,10 +34,11 @@ pub(super) fn find(own: &OsEnv) -> Vec<PathBuf> {
     found
 }
 
-/// What not everyone may read. Root owns these files, and needs no privilege to open them.
+/// Finds files that are not world-readable. If hedgerow runs as root, it owns them, so dropping
+/// capabilities does not protect them.
 pub(super) fn private_files(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    // A link has no mode of its own, and is known for one without a system call.
+    // Symlinks have no mode of their own, and `file_type` detects them without a system call.
     for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink())) {
         let Ok(metadata) = entry.metadata() else { continue };
         if metadata.permissions().mode() & 0o004 == 0 {

@@ -1,4 +1,4 @@
-//! Finds logins in the settings of package managers. In doubt, a file holds one.
+//! Detects credentials in package managers' settings. A doubtful file counts as containing some.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -8,23 +8,23 @@ use quick_xml::events::Event;
 
 use crate::environment::OsEnv;
 
-/// Files, and folders of files, that everyone may read.
+/// World-readable settings files, and folders of them.
 const SYSTEM_SETTINGS: &str = "/etc/pip.conf /etc/xdg/pip /etc/uv /etc/xdg/uv /etc/npmrc \
     /usr/etc/npmrc /usr/local/etc/npmrc /etc/yarnrc /etc/gemrc /etc/conda /etc/conda/condarc.d \
     /etc/gitconfig /usr/local/etc/gitconfig /etc/maven/settings.xml /etc/gradle /etc/wgetrc \
     /etc/apt/apt.conf /etc/apt/apt.conf.d /etc/apt/sources.list /etc/apt/sources.list.d \
     /etc/yum.conf /etc/yum.repos.d /etc/dnf/dnf.conf /etc/apk/repositories /etc/profile.d \
     /etc/docker";
-/// How the name of a setting ends, if its value is a secret.
+/// The endings of setting names whose values are secret.
 const SECRET_ENDINGS: &str = "token password passwd passphrase secret _auth authident apikey _key \
     -key extraheader authorization";
-/// The parts of Maven's settings that are there for logins.
-const MAVEN_LOGINS: [&str; 2] = ["servers", "proxies"];
+/// The sections of Maven's settings that exist to store credentials.
+const MAVEN_CREDENTIALS: [&str; 2] = ["servers", "proxies"];
 
-pub(super) fn in_system_settings(own: &OsEnv) -> Vec<PathBuf> {
+pub(super) fn in_system_settings(host_env: &OsEnv) -> Vec<PathBuf> {
     let places = SYSTEM_SETTINGS.split_whitespace().map(PathBuf::from);
-    // Images for containers keep cargo's home in `/usr/local`.
-    let cargo = own.get(OsStr::new("CARGO_HOME")).map(Path::new).into_iter();
+    // Container images keep cargo's home in `/usr/local`.
+    let cargo = host_env.get(OsStr::new("CARGO_HOME")).map(Path::new).into_iter();
     in_places(places.chain(cargo.flat_map(cargo_settings)))
 }
 
@@ -33,27 +33,27 @@ pub(super) fn in_places(places: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
         Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
         Err(_) => vec![place],
     });
-    files.filter(|file| is_in(file)).collect()
+    files.filter(|file| found_in(file)).collect()
 }
 
-/// Cargo looks for settings in every folder above a workspace, and stops at a file that it can see
-/// but not read. So without mounts the user's is readable, unless it holds a login.
-pub(super) fn harmless_cargo_settings(own: &OsEnv) -> Vec<PathBuf> {
-    let home = own.get(OsStr::new("HOME")).map(|home| Path::new(home).join(".cargo"));
+/// Cargo reads settings in every folder above a workspace, and fails on an unreadable one. So
+/// without mounts, the user's cargo settings stay readable unless they contain credentials.
+pub(super) fn harmless_cargo_settings(host_env: &OsEnv) -> Vec<PathBuf> {
+    let home = host_env.get(OsStr::new("HOME")).map(|home| Path::new(home).join(".cargo"));
     let files = home.iter().flat_map(|home| cargo_settings(home));
-    files.filter(|file| file.is_file() && !is_in(file)).collect()
+    files.filter(|file| file.is_file() && !found_in(file)).collect()
 }
 
 fn cargo_settings(home: &Path) -> [PathBuf; 2] {
     ["config", "config.toml"].map(|name| home.join(name))
 }
 
-pub(super) fn is_in(file: &Path) -> bool {
+pub(super) fn found_in(file: &Path) -> bool {
     let Some(bytes) = file.is_file().then(|| fs::read(file).ok()).flatten() else { return false };
     let text = String::from_utf8_lossy(&bytes);
     match file.extension().and_then(OsStr::to_str) {
         Some("xml") => in_xml(&text),
-        // A parser passes over comments, and an old login is often kept in one.
+        // Also scan the lines: the parser skips comments, which often contain old credentials.
         Some("toml") => in_toml(&text) || in_lines(&text),
         None if file.ends_with("config") => in_toml(&text) || in_lines(&text),
         _ => in_lines(&text),
@@ -63,7 +63,7 @@ pub(super) fn is_in(file: &Path) -> bool {
 fn in_toml(text: &str) -> bool {
     fn holds(name: &str, value: &toml::Value) -> bool {
         match value {
-            toml::Value::String(text) => is_secret(name, text) || in_address(text),
+            toml::Value::String(text) => is_secret(name, text) || in_url(text),
             toml::Value::Array(items) => items.iter().any(|item| holds(name, item)),
             // Cargo's `[env]` has the form `NAME = { value = "…" }`.
             toml::Value::Table(table) => {
@@ -75,7 +75,7 @@ fn in_toml(text: &str) -> bool {
     text.parse().map_or(true, |table| holds("", &toml::Value::Table(table)))
 }
 
-/// Comments do not count here: Maven's own file has examples of logins in them.
+/// Ignores comments, because Maven's default settings have example credentials in them.
 fn in_xml(text: &str) -> bool {
     let (mut reader, mut name) = (quick_xml::Reader::from_str(text), String::new());
     loop {
@@ -85,9 +85,9 @@ fn in_xml(text: &str) -> bool {
             Ok(Event::End(_)) => name.clear(),
             Ok(Event::Text(_) | Event::CData(_) | Event::GeneralRef(_)) => {
                 let value = text.get(start..reader.buffer_position() as usize).unwrap_or(text);
-                // A `value` is that of a header to send.
+                // A `<value>` element is the value of an HTTP header.
                 let name = if name == "value" { "authorization" } else { &name };
-                if is_secret(name, value) || in_address(value) {
+                if is_secret(name, value) || in_url(value) {
                     return true;
                 }
             }
@@ -98,13 +98,14 @@ fn in_xml(text: &str) -> bool {
     }
 }
 
-/// Maven's settings, with its mirrors and profiles if that leaves no login.
-pub(super) fn maven_settings_without(text: &str) -> String {
+/// Maven's settings without the credential sections. Empty settings if credentials remain
+/// elsewhere.
+pub(super) fn maven_without_credentials(text: &str) -> String {
     let (mut reader, mut kept) = (quick_xml::Reader::from_str(text), String::new());
     loop {
         let start = reader.buffer_position() as usize;
         match reader.read_event() {
-            Ok(Event::Start(tag)) if MAVEN_LOGINS.contains(&tag_name(&tag).as_str()) => {
+            Ok(Event::Start(tag)) if MAVEN_CREDENTIALS.contains(&tag_name(&tag).as_str()) => {
                 if reader.read_to_end(tag.name()).is_err() {
                     break;
                 }
@@ -126,7 +127,7 @@ fn tag_name(tag: &quick_xml::events::BytesStart) -> String {
 fn in_lines(text: &str) -> bool {
     text.lines().any(|line| {
         let pair = line.split_once('=').or_else(|| line.split_once(": "));
-        pair.is_some_and(|(name, value)| is_secret(name, value)) || in_address(line)
+        pair.is_some_and(|(name, value)| is_secret(name, value)) || in_url(line)
     })
 }
 
@@ -138,12 +139,12 @@ fn is_secret(name: &str, value: &str) -> bool {
         && !(value.is_empty() || is_reference || value == "true" || value == "false")
 }
 
-fn in_address(text: &str) -> bool {
+fn in_url(text: &str) -> bool {
     text.split(|c: char| c.is_whitespace() || "\"',".contains(c)).any(|word| {
         let (scheme, rest) = word.split_once("://").unwrap_or(("", word));
         let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
         let user = authority.rsplit_once('@').map(|(user, _)| user);
-        // Over HTTP a lone name is often a token. conda puts its own in the path.
+        // In an HTTP URL, a user name with no password is often a token. conda's is in the path.
         let is_http = scheme.ends_with("http") || scheme.ends_with("https");
         user.is_some_and(|user| is_http || user.contains(':'))
             || is_http && (path.starts_with("t/") || path.contains("token="))
@@ -155,7 +156,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn logins_are_told_from_other_settings() {
+    fn credentials_are_told_from_other_settings() {
         let folder = tempfile::tempdir().unwrap();
         for (name, text, holds) in [
             ("pip.conf", "[global]\nindex-url = https://me:dummy@a.test/simple", true),
@@ -182,7 +183,7 @@ mod tests {
             ("settings.xml", "<a><!-- <password>example</password> --></a>", false),
         ] {
             fs::write(folder.path().join(name), text).unwrap();
-            assert_eq!(is_in(&folder.path().join(name)), holds, "{text}");
+            assert_eq!(found_in(&folder.path().join(name)), holds, "{text}");
         }
     }
 
@@ -190,10 +191,10 @@ mod tests {
     fn maven_keeps_its_mirrors() {
         let mirrors = "<mirrors><url>https://a.test/?a&amp;b</url></mirrors>";
         let servers = "<servers><server><password>dummy</password></server></servers>";
-        let kept = maven_settings_without(&format!("<settings>{servers}{mirrors}</settings>"));
+        let kept = maven_without_credentials(&format!("<settings>{servers}{mirrors}</settings>"));
         assert_eq!(kept, format!("<settings>{mirrors}</settings>"));
         let elsewhere =
             "<settings><profiles><db.password>dummy</db.password></profiles></settings>";
-        assert_eq!(maven_settings_without(elsewhere), "<settings/>\n");
+        assert_eq!(maven_without_credentials(elsewhere), "<settings/>\n");
     }
 }

@@ -1,11 +1,13 @@
-//! System calls that the supervisor makes in a command's place, where Landlock has no rule for them.
+//! System calls that the supervisor makes on behalf of a command, where Landlock has no rule.
 //!
-//! - Without a network namespace, `socket` gives one that is tied to the loopback device, which
-//!   takes a capability to undo. Landlock then limits the port.
-//! - Without mounts, a file's mode, owner, times and attributes change only in the job's folders.
+//! - Without a network namespace, `socket` returns a socket bound to the loopback device, which
+//!   takes a capability to undo. Landlock then restricts the port.
+//! - Without mounts, a file's mode, owner, times and attributes can change only in the job's
+//!   folders.
 //!
-//! The kernel is never told to go on with a call, since the command could change its arguments after
-//! they were read. Only [`SyscallBroker::new`] runs in hedgerow: see `sys` for what the rest may do.
+//! The kernel is never told to continue the original call, because the command could change its
+//! arguments after the check. Only [`SyscallBroker::new`] runs in hedgerow. The rest runs in a
+//! forked child: see `sys` for the rules.
 
 use std::ffi::{c_int, c_long};
 use std::hash::{BuildHasher, RandomState};
@@ -18,26 +20,26 @@ use libc::{SECCOMP_RET_ALLOW, SECCOMP_RET_USER_NOTIF, seccomp_data};
 use seccompiler::BpfProgram;
 
 use super::attributes;
-use super::filter::{answer, load, skip_unless};
+use super::seccomp::{answer, load, skip_unless};
 use crate::sys::{self, BypassToken};
 
 pub(super) struct SyscallBroker {
-    /// The supervisor is under the same filter, which lets through the calls that carry this.
-    pass: BypassToken,
+    /// The supervisor runs under the same filter, which allows calls that carry this token.
+    token: BypassToken,
     filter: BpfProgram,
     writable: Vec<PathBuf>,
 }
 
 impl SyscallBroker {
-    /// `writable` holds the real paths of the folders in which attributes may change.
+    /// `writable` lists the canonical folders in which attributes may change.
     pub(super) fn new(sockets: bool, writable: Option<Vec<PathBuf>>) -> Option<Self> {
-        let pass = BypassToken(RandomState::new().hash_one(std::process::id()));
+        let token = BypassToken(RandomState::new().hash_one(std::process::id()));
         let last = offset_of!(seccomp_data, args) + 5 * size_of::<u64>();
         let ask = [
             load(last),
-            skip_unless(pass.0 as u32, 3),
+            skip_unless(token.0 as u32, 3),
             load(last + size_of::<u32>()),
-            skip_unless((pass.0 >> 32) as u32, 1),
+            skip_unless((token.0 >> 32) as u32, 1),
             answer(SECCOMP_RET_ALLOW),
             answer(SECCOMP_RET_USER_NOTIF),
         ];
@@ -54,17 +56,18 @@ impl SyscallBroker {
         }
         filter.push(answer(SECCOMP_RET_ALLOW));
         let is_needed = sockets || writable.is_some();
-        is_needed.then(|| Self { pass, filter, writable: writable.unwrap_or_default() })
+        is_needed.then(|| Self { token, filter, writable: writable.unwrap_or_default() })
     }
 
-    /// From now on, the calls of this process's descendants wait for [`SyscallListener::answer`].
+    /// Installs the filter. Matching calls then block until [`SyscallListener::answer`] serves
+    /// them.
     pub(super) fn listen(&self) -> io::Result<SyscallListener<'_>> {
-        Ok(SyscallListener { requests: self, fd: sys::listen_to_calls(&self.filter)? })
+        Ok(SyscallListener { broker: self, fd: sys::listen_to_calls(&self.filter)? })
     }
 }
 
 pub(super) struct SyscallListener<'a> {
-    requests: &'a SyscallBroker,
+    broker: &'a SyscallBroker,
     fd: OwnedFd,
 }
 
@@ -75,11 +78,11 @@ impl SyscallListener<'_> {
 
     /// Answers one call. Receiving and replying fail only when the caller has been interrupted.
     pub(super) fn answer(&self) {
-        let SyscallBroker { pass, writable, .. } = self.requests;
+        let SyscallBroker { token, writable, .. } = self.broker;
         let Ok(call) = sys::next_call(self.fd()) else { return };
         let result = if c_long::from(call.data.nr) == libc::SYS_socket {
             let kind = call.data.args[1] as c_int;
-            let socket = sys::loopback_socket(kind & libc::SOCK_NONBLOCK, *pass);
+            let socket = sys::loopback_socket(kind & libc::SOCK_NONBLOCK, *token);
             match socket
                 .and_then(|it| sys::reply_with(self.fd(), &call, it, kind & libc::O_CLOEXEC))
             {
@@ -87,7 +90,7 @@ impl SyscallListener<'_> {
                 failure => failure,
             }
         } else {
-            attributes::change(&call, writable, *pass)
+            attributes::change(&call, writable, *token)
         };
         let _ = sys::reply(self.fd(), &call, result);
     }

@@ -1,50 +1,51 @@
-//! Tells a toolchain's programs from the files that its owner keeps among them.
+//! Finds the user's private files in toolchain folders, so that the sandbox can hide them.
 //!
-//! Only the top of a folder is looked at, and a few known places below it: a search of whole
-//! toolchains would take longer than most jobs. Every path given here is a real one.
+//! Only the top of a folder and a few known subfolders are examined, because searching whole
+//! toolchains would take longer than most jobs. All paths here are canonical.
 
 use std::fs::{self, DirEntry};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::logins;
+use super::credentials;
 
-/// Code that programs load from beside themselves, and that need not be executable.
+/// Extensions of code that programs load from their own folder. It need not be executable.
 const CODE_ENDINGS: &str = "so a node dll wasm jar class py pyc js mjs cjs rb pl pm php phar lua \
     tcl awk sh bash zsh";
 /// Never a program, even on a file system where every file is executable.
 const DATA_ENDINGS: &str = "txt md json yaml yml toml ini conf cfg xml properties csv sql db \
     sqlite log bak pem key p12 pfx jks kdbx gpg asc env tfvars tfstate";
-/// What programs need beside themselves: the usual folders, then those of PyInstaller, Flutter, pnpm
-/// and .NET, and two tools' files.
+/// What programs need in their own folder: the usual subfolders, those of PyInstaller, Flutter,
+/// pnpm and .NET, and Maven's and venv's marker files.
 const NEEDED: &str = "bin lib lib64 libexec include share node_modules jre __pycache__ _internal \
     cache internal global .tools .store m2.conf pyvenv.cfg";
 const SECRET_NAMES: &str = ".env .envrc .netrc .git-credentials .pgpass .pypirc .ssh .gnupg .aws \
     id_rsa id_dsa id_ecdsa id_ed25519 credentials credentials.json credentials.toml secrets";
-/// A file of code with such a name is there to hold values.
+/// A source file with one of these names is assumed to contain secrets.
 const SECRET_STEMS: &str = "env secret secrets credentials token tokens keys passwords";
 
-/// The owner's settings for the package managers in one installation.
+/// The user's package manager settings within an installation.
 const SETTINGS: &str = "pip.conf .condarc condarc .mambarc .npmrc etc/npmrc etc/gemrc";
-/// Settings that the toolchain needs, and so are hidden only if they hold a login.
+/// Settings that the toolchain needs. They are hidden only if they contain credentials.
 const NEEDED_SETTINGS: &str = "conf/settings.xml go.env etc/gitconfig lib/node_modules/npm/npmrc";
-/// conda's records and downloads hold the addresses of channels, tokens included.
+/// conda's records and downloads contain channel URLs, including their tokens.
 const IN_CONDA: &str = "conda-meta condarc.d etc/conda pkgs conda-bld";
 /// Where version managers keep installations, and how many folders down.
 const VERSIONS: &[(&str, usize)] =
     &[("versions", 1), ("versions/node", 1), ("installs", 2), ("tools/image", 2)];
 
+/// The paths to hide inside readable toolchain folders.
 #[derive(Default)]
 pub(super) struct PrivateFiles {
     pub secrets: Vec<PathBuf>,
-    /// Files that a tool will try to read.
+    /// Settings that a tool will try to read, which therefore need a substitute.
     pub settings: Vec<PathBuf>,
     /// Whatever else no program is known to need.
     pub others: Vec<PathBuf>,
 }
 
 impl PrivateFiles {
-    /// For a folder on `PATH`, which may be someone's project or hold their notes.
+    /// For a folder on `PATH`, which may also contain the user's project or notes.
     pub(super) fn add_all_but_programs(&mut self, folder: &Path) {
         for (name, entry) in entries(folder) {
             if is_secret(&name) {
@@ -62,21 +63,22 @@ impl PrivateFiles {
         self.secrets.extend(secrets.map(|(_, entry)| entry.path()));
     }
 
-    /// For a prefix of the system's, whose settings are everyone's unless they hold a login.
-    pub(super) fn add_logins_in(&mut self, prefix: &Path) {
+    /// For a system prefix, whose settings are public unless they contain credentials.
+    pub(super) fn add_credential_files(&mut self, prefix: &Path) {
         let files = within(prefix, SETTINGS).chain(within(prefix, NEEDED_SETTINGS));
-        self.settings.extend(files.filter(|file| logins::is_in(file)));
+        self.settings.extend(files.filter(|file| credentials::found_in(file)));
     }
 
     pub(super) fn add_settings_of(&mut self, prefix: &Path) {
         self.settings.extend(within(prefix, SETTINGS));
-        self.settings.extend(within(prefix, NEEDED_SETTINGS).filter(|file| logins::is_in(file)));
+        self.settings
+            .extend(within(prefix, NEEDED_SETTINGS).filter(|file| credentials::found_in(file)));
     }
 
-    /// For a folder that is read whole.
+    /// For an installation that is readable as a whole.
     pub(super) fn add_from_installation(&mut self, top: &Path) {
         self.add_from_prefix(top);
-        // Those of conda's environments that are on `PATH` are opened for that.
+        // A conda environment that is on `PATH` is made readable separately.
         self.others.extend(within(top, "envs var"));
         for version in VERSIONS.iter().flat_map(|(place, depth)| below(top.join(place), *depth)) {
             self.add_from_prefix(&version);
@@ -96,13 +98,13 @@ impl PrivateFiles {
     }
 }
 
-/// Whether it is a file to run, or code for one to load.
+/// Whether `path` is an executable, or code that one loads.
 pub(super) fn is_program(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let (stem, ending) = name.rsplit_once('.').unwrap_or((&name, ""));
     let is_code =
         (is_among(CODE_ENDINGS, ending) || name.contains(".so.")) && !is_among(SECRET_STEMS, stem);
-    // .NET's and clang's programs read these from beside themselves.
+    // .NET and clang programs read these from their own folder.
     if [".runtimeconfig.json", ".deps.json", "-linux-gnu.cfg"].iter().any(|it| name.ends_with(it)) {
         return true;
     }
@@ -125,7 +127,7 @@ fn is_among(list: &str, name: &str) -> bool {
     list.split_whitespace().any(|listed| listed == name)
 }
 
-/// Without links, since it is the target that is readable or not.
+/// Skips symlinks, because access is decided on the target.
 fn entries(folder: &Path) -> impl Iterator<Item = (String, DirEntry)> + use<> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries
