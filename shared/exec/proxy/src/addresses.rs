@@ -1,14 +1,14 @@
-//! Which IP addresses an allowed name may lead to.
+//! Classifies IP addresses, to limit what an allowed host name may resolve to.
 
 use std::net::{IpAddr, Ipv4Addr};
 
-/// Each includes the one before it.
+/// A set of IP addresses. Each class includes the previous one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum AddressClass {
     Public,
-    /// Also a company's network.
+    /// Also private networks.
     Private,
-    /// Also this machine and its link, where a cloud's metadata service is.
+    /// Also loopback and link-local addresses, which include cloud metadata services.
     Any,
 }
 

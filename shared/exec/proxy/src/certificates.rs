@@ -1,5 +1,5 @@
-//! The certificate authority with which the proxy reads requests inside TLS. Its key never leaves
-//! this process's memory, and only sandboxed commands trust it.
+//! The certificate authority with which the proxy intercepts TLS. Its key never leaves this
+//! process's memory, and only sandboxed commands trust it.
 
 use std::io;
 use std::sync::Arc;
@@ -39,7 +39,7 @@ impl CertAuthority {
         [&header[..], alias, &date, format, &length, der, &[0; 20]].concat()
     }
 
-    /// Answers TLS as `host`.
+    /// A TLS acceptor with a certificate for `host`.
     pub(crate) fn acceptor(&self, host: &str) -> io::Result<TlsAcceptor> {
         let configure = || -> Result<_, Box<dyn std::error::Error + Send + Sync>> {
             let mut params = CertificateParams::new([host.trim_matches(['[', ']']).to_owned()])?;

@@ -1,4 +1,4 @@
-//! Asks the machine's package managers where they download from when nothing tells them otherwise.
+//! Asks the installed package managers for their default registries.
 
 use std::time::Duration;
 
@@ -9,11 +9,11 @@ use url::Url;
 use crate::ProcessEnv;
 use crate::registries::{RegistryIndex, RegistryKind};
 
-const TIME_TO_ANSWER: Duration = Duration::from_secs(120);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// A program, and a shell line that prints its addresses without using the network. The quickest
-/// come first, as asking ends with the first answer that has the wanted host.
-pub(crate) const QUESTIONS: [(RegistryKind, &str, &str); 8] = [
+/// Each program, with a shell command that prints its registry URLs offline. The fastest come
+/// first, because the search stops at the first answer that names the wanted host.
+pub(crate) const QUERIES: [(RegistryKind, &str, &str); 8] = [
     (
         RegistryKind::Cargo,
         "cargo",
@@ -59,24 +59,24 @@ print(PyPI.simple_url, "https://" + PyPI.file_storage_domain)'"#,
     ),
 ];
 
-/// Those that take well under a second.
-pub(crate) const QUICK_QUESTIONS: usize = 5;
+/// How many of the first queries take well under a second.
+pub(crate) const QUICK_QUERIES: usize = 5;
 
 pub(crate) const ASK_YARN: &str = "export COREPACK_ENABLE_NETWORK=0
     yarn config get registry 2>/dev/null; yarn config get npmRegistryServer 2>/dev/null";
 
-/// Each program is asked once, and only when a command wants a host that no setting names.
+/// Caches the answers. A program is asked only when a command wants a host that no setting names.
 #[derive(Default)]
-pub(crate) struct DefaultRegistries([OnceCell<Vec<RegistryIndex>>; QUESTIONS.len()]);
+pub(crate) struct DefaultRegistries([OnceCell<Vec<RegistryIndex>>; QUERIES.len()]);
 
 impl DefaultRegistries {
     pub(crate) async fn answer(&self, number: usize, settings: &ProcessEnv) -> &[RegistryIndex] {
-        let (ecosystem, program, line) = QUESTIONS[number];
+        let (ecosystem, program, line) = QUERIES[number];
         let ask = async || {
-            // In an empty folder and home, no repository has a say.
+            // An empty folder and home, so that no repository's settings affect the answer.
             let folder = which::which(program).ok().map(|_| tempfile::tempdir()).transpose();
             let Some(folder) = folder.map_err(drop)? else { return Ok(Vec::new()) };
-            let command = CommandSpec::shell(line).dir(folder.path()).timeout(TIME_TO_ANSWER);
+            let command = CommandSpec::shell(line).dir(folder.path()).timeout(QUERY_TIMEOUT);
             let command = settings.iter().fold(command, |it, (name, value)| it.env(name, value));
             let output = Runner::default().run(command.env("HOME", folder.path())).await;
             let urls = urls_in(&output.map_err(drop)?.text());
@@ -88,7 +88,7 @@ impl DefaultRegistries {
     }
 }
 
-/// Only lines that start with an address count: a warning may hold a link to anywhere.
+/// The URLs on lines that start with one. Other lines are warnings, which may link anywhere.
 pub(crate) fn urls_in(answer: &str) -> Vec<Url> {
     let lines = answer.lines().filter(|line| line.starts_with("http"));
     let words = lines.flat_map(|line| line.split([' ', ',', '|']));

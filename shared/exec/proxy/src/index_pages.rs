@@ -1,4 +1,4 @@
-//! Reads from a registry's index where its files are.
+//! Reads download URLs from a registry's index pages.
 
 use html5gum::{Token, Tokenizer};
 use serde_json::Value;
@@ -6,8 +6,8 @@ use url::Url;
 
 use crate::registries::{RegistryIndex, RegistryKind};
 
-/// A page that most indexes of the kind have. A lock file names files without asking the index.
-pub(crate) fn usual_page(index: &RegistryIndex) -> Option<Url> {
+/// A page that most indexes of this kind have. An install from a lock file requests no index page.
+pub(crate) fn well_known_page(index: &RegistryIndex) -> Option<Url> {
     let name = match index.ecosystem {
         RegistryKind::Cargo => "config.json",
         RegistryKind::Python => "pip/",
@@ -17,7 +17,7 @@ pub(crate) fn usual_page(index: &RegistryIndex) -> Option<Url> {
     index.url.join(name).ok()
 }
 
-/// Only the fields that the registry itself fills in: a package's author chooses the other links.
+/// One download URL per host, from fields that the registry sets. Authors control other links.
 pub(crate) fn files(ecosystem: RegistryKind, page: &Url, body: &[u8]) -> Vec<Url> {
     let json = || serde_json::from_slice::<Value>(body).unwrap_or_default();
     let text = |value: &Value| value.as_str().map(str::to_owned);

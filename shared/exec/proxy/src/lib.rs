@@ -1,7 +1,10 @@
-//! The only way out of the sandbox: an HTTP proxy with an allow-list, which holds the logins.
+//! The sandbox's only route to the network: an HTTP proxy that enforces an allow-list and adds
+//! registry credentials, so that commands never see them.
 //!
-//! It owns the operator's registry settings, which hosts a command may reach, and what it may ask
-//! of them. It must not know about build plans, tasks or the log.
+//! This crate owns the operator's registry settings, which hosts a command may reach, and which
+//! requests it may send. It must not know about build plans, tasks or the event log.
+//!
+//! A process has one [`Registries`], a job one [`Egress`], and a command one [`EgressProxy`].
 
 mod addresses;
 mod certificates;

@@ -1,4 +1,4 @@
-//! A proxy for one command, and the variables and files that lead its programs there.
+//! Starts a proxy for one command, and sets the variables and files that point its programs at it.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -22,11 +22,11 @@ const TOOLS_PROXY_VARIABLES: &str = "PIP_PROXY CARGO_HTTP_PROXY NPM_CONFIG_PROXY
 const CERTIFICATE_VARIABLES: &str = "SSL_CERT_FILE NIX_SSL_CERT_FILE CURL_CA_BUNDLE \
     REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO PIP_CERT CARGO_HTTP_CAINFO \
     NPM_CONFIG_CAFILE DENO_CERT";
-/// What an agent program needs in order to trust a company's own authority.
+/// What an external agent needs to trust a company's certificate authority.
 const AGENTS_VARIABLES: [&str; 3] = ["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"];
 const USER: &str = "hedgerow";
 
-/// Dropping it closes its port and its connections.
+/// A running proxy for one command. Dropping it closes its port and its connections.
 pub struct EgressProxy {
     server: Arc<EgressServer>,
     port: u16,
@@ -58,20 +58,21 @@ impl Egress {
     ) -> io::Result<CommandSpec> {
         let mut variables = self.registries.variables.clone();
         for (name, masked) in &self.masked {
-            let real = self.registries.own.get(name).filter(|_| trust == CodeTrust::DefaultBranch);
+            let real =
+                self.registries.host_env.get(name).filter(|_| trust == CodeTrust::DefaultBranch);
             variables.insert(name.clone(), real.unwrap_or(masked).clone());
         }
         for (variable, text) in &self.registries.files {
             let file = write(folder, &variable.to_lowercase(), text.as_bytes())?;
             variables.insert((*variable).to_owned(), file);
         }
-        // The machine's own file is in the user's copy, and may be hidden.
+        // The global npmrc may be hidden, and its settings are merged into the user's copy.
         variables.insert("NPM_CONFIG_GLOBALCONFIG".to_owned(), "/dev/null".to_owned());
         let command = self.registries.folders.iter().fold(command, CommandSpec::may_read);
         Ok(variables.into_iter().fold(command, |command, (name, value)| command.env(name, value)))
     }
 
-    /// `folder` is as for [`Self::configure`].
+    /// Starts a proxy for a setup command. `folder` is as for [`Self::configure`].
     pub async fn for_setup(
         self: &Arc<Self>,
         runner: &Runner,
@@ -84,7 +85,7 @@ impl Egress {
         let store = write(folder, "proxy.jks", &authority.java_store())?;
         proxy.set(TOOLS_PROXY_VARIABLES, &proxy.url());
         proxy.set(CERTIFICATE_VARIABLES, &pem);
-        // A request for the loopback means the machine's, and is allowed or refused like any other.
+        // Loopback requests also go through the proxy, where they mean the machine's loopback.
         proxy.set("NO_PROXY no_proxy", "");
         proxy.set("NODE_USE_ENV_PROXY", "1");
 
@@ -106,8 +107,8 @@ impl Egress {
         Ok(proxy)
     }
 
-    /// For an agent that reaches nothing but `provider`. Also returns the provider's address as the
-    /// agent has to write it.
+    /// Starts a proxy that lets an external agent reach only `provider`. Also returns the
+    /// provider's URL as the agent must write it.
     pub async fn for_agent(
         self: &Arc<Self>,
         runner: &Runner,
@@ -116,12 +117,13 @@ impl Egress {
         let mut proxy =
             self.listen(runner, ProxyClient::Agent { provider: provider.clone() }).await?;
         for name in AGENTS_VARIABLES {
-            if let Some(path) = self.registries.own.get(name) {
+            if let Some(path) = self.registries.host_env.get(name) {
                 proxy.set(name, path);
                 proxy.readable.push(path.into());
             }
         }
-        // 127.0.0.1 is the job's own loopback, so a provider on the machine's needs the other name.
+        // 127.0.0.1 is the job's own loopback, so a provider on the machine's is called
+        // `localhost`.
         let (mut provider, mut direct) = (provider.clone(), "127.0.0.1,localhost");
         if HostPattern::of(&provider).is_some_and(|host| host.is_loopback()) {
             provider.set_host(Some("localhost")).map_err(io::Error::other)?;
@@ -165,7 +167,7 @@ impl Egress {
 }
 
 impl EgressProxy {
-    /// Leads the command through this proxy. `java_options` is its own `JAVA_TOOL_OPTIONS`.
+    /// Routes the command through this proxy. `java_options` is the command's `JAVA_TOOL_OPTIONS`.
     pub fn apply(&self, command: CommandSpec, java_options: Option<&str>) -> CommandSpec {
         let command = self.readable.iter().fold(self.connect(command), CommandSpec::may_read);
         let java = java_options.map(|own| format!("{own}{}", self.java_options));
@@ -174,20 +176,19 @@ impl EgressProxy {
         variables.chain(java).fold(command, |command, (name, value)| command.env(name, value))
     }
 
-    /// A clause for each host that was refused or could not be reached, which may be why the
-    /// command failed.
+    /// A message for each host that was refused or unreachable, which may explain a failed command.
     pub fn problems(&self) -> Vec<String> {
         let problems = self.server.problems.lock().unwrap_or_else(PoisonError::into_inner);
         let of_settings = self.server.egress.registries.problems.iter();
         problems.iter().chain(of_settings.filter(|_| !problems.is_empty())).cloned().collect()
     }
 
-    /// A host that answered the default branch's setup, and did not answer this command.
+    /// A host that responded during the default branch's setup, but not to this command.
     pub fn outage(&self) -> Option<&str> {
         self.server.outage.get().map(String::as_str)
     }
 
-    /// The command's output, without what differs each time that it runs.
+    /// Removes the proxy's port and password from a command's output, as they differ on each run.
     pub fn normalize_output(&self, output: &str) -> String {
         let output = output.replace(&self.java_options, "").replace(&self.url(), "[proxy]");
         output.replace(&format!("port={}", self.port), "port=[proxy]")
@@ -202,8 +203,9 @@ impl EgressProxy {
     }
 
     pub(crate) fn url(&self) -> String {
-        let login = self.password.as_ref().map(|it| format!("{USER}:{it}@")).unwrap_or_default();
-        format!("http://{login}127.0.0.1:{}", self.port)
+        let credential =
+            self.password.as_ref().map(|it| format!("{USER}:{it}@")).unwrap_or_default();
+        format!("http://{credential}127.0.0.1:{}", self.port)
     }
 
     fn set(&mut self, names: &str, value: &str) {

@@ -1,5 +1,5 @@
-//! The operator's settings for package managers, parted into what setup may see and what only the
-//! proxy may: logins, proxies and certificates.
+//! The operator's package manager settings, split into what setup may see and what only the proxy
+//! may use: credentials, upstream proxies and certificates.
 
 mod cargo;
 mod go;
@@ -22,7 +22,7 @@ use crate::ProcessEnv;
 use crate::certificates::CertAuthority;
 use crate::default_registries::DefaultRegistries;
 use crate::index_pages::is_package;
-use crate::rules::may_have_login;
+use crate::rules::may_get_credential;
 use crate::upstream::Upstream;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,7 +36,7 @@ pub(crate) enum RegistryKind {
 
 #[derive(Clone, Debug)]
 pub(crate) struct RegistryIndex {
-    /// It ends in a slash.
+    /// Always ends in a slash.
     pub url: Url,
     pub ecosystem: RegistryKind,
 }
@@ -49,35 +49,37 @@ impl RegistryIndex {
 
 #[derive(Clone)]
 pub(crate) struct RegistryCredential {
-    /// The registry that it is for.
+    /// The registry that this credential is for.
     scope: Url,
     /// The `Authorization` header.
     pub header: String,
-    /// Each form of it that no command may see.
+    /// Every encoding of the secret, none of which a command may see.
     pub secrets: Vec<String>,
 }
 
 impl std::fmt::Debug for RegistryCredential {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Login({})", self.scope)
+        write!(f, "RegistryCredential({})", self.scope)
     }
 }
 
-/// One serves a whole process, and holds what its proxies share.
+/// The operator's registry settings and credentials. A process reads them once, and all its proxies
+/// share them.
 #[derive(Default)]
 pub struct Registries {
-    pub(crate) own: ProcessEnv,
+    pub(crate) host_env: ProcessEnv,
     pub(crate) indexes: Vec<RegistryIndex>,
-    logins: Vec<RegistryCredential>,
-    /// The programs that are set not to use their default registry.
-    pub(crate) redirected: BTreeSet<&'static str>,
-    /// A clause for each settings file that cannot be read.
+    credentials: Vec<RegistryCredential>,
+    /// The programs that are configured not to use their default registry.
+    pub(crate) default_disabled: BTreeSet<&'static str>,
+    /// A message for each settings file that cannot be parsed.
     pub(crate) problems: Vec<String>,
-    /// For setup, with no login in them.
+    /// The variables for setup, without credentials.
     pub(crate) variables: ProcessEnv,
-    /// Likewise: the variable that names each file, and its text.
+    /// The settings files for setup, without credentials: the variable that names each, and its
+    /// text.
     pub(crate) files: Vec<(&'static str, String)>,
-    /// The folders of packages that the settings name.
+    /// The local package folders that the settings name.
     pub(crate) folders: Vec<PathBuf>,
     cargo: toml::Table,
     pub(crate) upstream: Upstream,
@@ -93,9 +95,10 @@ impl Registries {
         Self::read(variables.collect(), Path::new("/etc"))
     }
 
-    pub(crate) fn read(mut own: ProcessEnv, system: &Path) -> Self {
-        own.retain(|_, value| !value.is_empty());
-        let mut registries = Self { upstream: Upstream::new(&own), own, ..Self::default() };
+    pub(crate) fn read(mut host_env: ProcessEnv, system: &Path) -> Self {
+        host_env.retain(|_, value| !value.is_empty());
+        let mut registries =
+            Self { upstream: Upstream::new(&host_env), host_env, ..Self::default() };
         registries.read_pip(system);
         registries.read_uv(system);
         registries.read_npm(system);
@@ -107,65 +110,66 @@ impl Registries {
 
     /// The passwords and tokens in the settings, to be redacted.
     pub fn secrets(&self) -> Vec<String> {
-        let logins = self.logins.iter().flat_map(|login| login.secrets.clone());
+        let credentials = self.credentials.iter().flat_map(|credential| credential.secrets.clone());
         let proxies = self.upstream.proxy_urls().filter_map(|url| RegistryCredential::in_url(&url));
-        logins.chain(proxies.flat_map(|login| login.secrets)).collect()
+        credentials.chain(proxies.flat_map(|credential| credential.secrets)).collect()
     }
 
-    /// The login for a download: of an address below its registry's, or of a package on that host.
-    /// A registry's other routes can hand out tokens.
-    pub(crate) fn login_for(&self, url: &Url) -> Option<&RegistryCredential> {
-        let on_host = self.logins.iter().filter(|login| {
-            login.scope.scheme() == url.scheme()
-                && HostPattern::of(&login.scope).is_some_and(|host| host.matches(url))
+    /// The credential for a URL below its registry's path, or for a package on the same host. Other
+    /// routes get none, because they can issue tokens.
+    pub(crate) fn credential_for(&self, url: &Url) -> Option<&RegistryCredential> {
+        let on_host = self.credentials.iter().filter(|credential| {
+            credential.scope.scheme() == url.scheme()
+                && HostPattern::of(&credential.scope).is_some_and(|host| host.matches(url))
         });
         let path = as_folder(url.clone()).path().to_owned();
-        let fitting = on_host.filter(|login| match path.strip_prefix(login.scope.path()) {
-            Some(rest) => !rest.starts_with("-/") || is_package(url),
-            None => is_package(url),
-        });
-        let in_common = |login: &&RegistryCredential| {
-            let pairs = login.scope.path().split('/').zip(path.split('/'));
+        let fitting =
+            on_host.filter(|credential| match path.strip_prefix(credential.scope.path()) {
+                Some(rest) => !rest.starts_with("-/") || is_package(url),
+                None => is_package(url),
+            });
+        let in_common = |credential: &&RegistryCredential| {
+            let pairs = credential.scope.path().split('/').zip(path.split('/'));
             pairs.take_while(|(scope, name)| scope == name).count()
         };
-        fitting.max_by_key(in_common).filter(|_| may_have_login(url))
+        fitting.max_by_key(in_common).filter(|_| may_get_credential(url))
     }
 
-    /// The ecosystem of the index that this is a page of.
+    /// The kind of the index that contains this page.
     pub(crate) fn index_of(&self, url: &Url) -> Option<RegistryKind> {
         let page = as_folder(url.clone());
         let above = self.indexes.iter().filter(|it| page.as_str().starts_with(it.url.as_str()));
         above.max_by_key(|index| index.url.path().len()).map(|index| index.ecosystem)
     }
 
-    /// Notes each address in a setting as a registry, and returns the setting without logins.
+    /// Records each URL in a setting as a registry, and returns the setting without credentials.
     fn take(&mut self, ecosystem: RegistryKind, setting: &str) -> String {
         for word in setting.split_whitespace() {
             let path = Path::new(word.strip_prefix("file://").unwrap_or(word));
             self.folders.extend(path.is_absolute().then(|| path.to_owned()));
         }
-        for found in ADDRESS.captures_iter(setting) {
-            let Ok(url) = Url::parse(&without_logins(&found[0])) else { continue };
-            let login =
+        for found in URL_PATTERN.captures_iter(setting) {
+            let Ok(url) = Url::parse(&without_credentials(&found[0])) else { continue };
+            let credential =
                 found.name("login").map(|it| RegistryCredential::of_user_info(&url, it.as_str()));
-            self.logins.extend(login);
+            self.credentials.extend(credential);
             self.indexes.push(RegistryIndex::new(url, ecosystem));
         }
-        without_logins(setting)
+        without_credentials(setting)
     }
 
-    /// Passes these variables on to setup, and notes the addresses in them.
+    /// Passes these variables on to setup, and records the URLs in them.
     fn take_variables(&mut self, ecosystem: RegistryKind, names: &str) {
         for name in names.split_whitespace() {
-            if let Some(value) = self.own.get(name).cloned() {
+            if let Some(value) = self.host_env.get(name).cloned() {
                 let value = self.take(ecosystem, &value);
                 self.variables.insert(name.to_owned(), value);
             }
         }
     }
 
-    /// `None` if there is no such file. One that cannot be parsed may name a mirror, so the default
-    /// registry is not used in its place.
+    /// `None` if the file is missing or invalid. An invalid file may name a mirror, so the
+    /// program's default registry is then not allowed.
     fn parse<T>(
         &mut self,
         program: &'static str,
@@ -175,15 +179,15 @@ impl Registries {
         let bytes = std::fs::read(file).ok()?;
         let parsed = decode(&bytes).ok().and_then(|text| parse(&text));
         if parsed.is_none() {
-            self.redirected.insert(program);
-            // A parser's message would quote the line, which may hold a password.
+            self.default_disabled.insert(program);
+            // The parser's message would quote the line, which may contain a password.
             self.problems.push(format!("{} is not valid for {program}", file.display()));
         }
         parsed
     }
 
     fn path(&self, variable: &str) -> Option<PathBuf> {
-        self.own.get(variable).map(PathBuf::from)
+        self.host_env.get(variable).map(PathBuf::from)
     }
 
     fn in_home(&self, name: &str) -> Option<PathBuf> {
@@ -204,14 +208,14 @@ impl RegistryCredential {
 
     fn basic(scope: &Url, user: &str, password: &str) -> Self {
         let pair = format!("{user}:{password}");
-        let mut login = Self::token(scope, "Basic", &BASE64_STANDARD.encode(&pair));
+        let mut credential = Self::token(scope, "Basic", &BASE64_STANDARD.encode(&pair));
         let secret = if password.is_empty() { user } else { password };
-        // Redacting an ordinary word everywhere would spoil more than it hides.
+        // Redacting an ordinary word everywhere would damage unrelated text.
         let is_word = secret.len() < 12 && secret.bytes().all(|it| it.is_ascii_lowercase());
-        login.secrets.push(if is_word { pair } else { secret.to_owned() });
-        // As npm's settings have it.
-        login.secrets.extend((!is_word).then(|| BASE64_STANDARD.encode(secret)));
-        login
+        credential.secrets.push(if is_word { pair } else { secret.to_owned() });
+        // npm's settings store the password in Base64.
+        credential.secrets.extend((!is_word).then(|| BASE64_STANDARD.encode(secret)));
+        credential
     }
 
     fn of_user_info(scope: &Url, text: &str) -> Self {
@@ -226,14 +230,14 @@ impl RegistryCredential {
     }
 }
 
-pub(crate) static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+pub(crate) static URL_PATTERN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)(?<scheme>https?://)(?:(?<login>[^/\s]*)@)?(?<rest>[^\s,|]*)")
         .expect("the pattern is valid")
 });
 
-fn without_logins(text: &str) -> String {
+fn without_credentials(text: &str) -> String {
     let rest = |found: &Captures| format!("{}{}", &found["scheme"], &found["rest"]);
-    ADDRESS.replace_all(text, rest).into_owned()
+    URL_PATTERN.replace_all(text, rest).into_owned()
 }
 
 pub(crate) fn as_folder(mut url: Url) -> Url {
@@ -241,15 +245,12 @@ pub(crate) fn as_folder(mut url: Url) -> Url {
     url
 }
 
-/// The section, key and value of each setting. With `is_python`, as Python's `configparser` reads it.
-fn ini(text: &str, is_python: bool) -> Option<Vec<(String, String, String)>> {
+/// The `KEY=VALUE` pairs of an `.npmrc` or Go's `env` file. These are not Python's INI: they need no
+/// section, and their keys may contain `:`.
+fn key_values(text: &str) -> Option<Vec<(String, String)>> {
     let mut dialect = IniDefault::default();
-    dialect.delimiters = if is_python { vec!['=', ':'] } else { vec!['='] };
-    (dialect.case_sensitive, dialect.multiline) = (!is_python, is_python);
+    (dialect.delimiters, dialect.case_sensitive) = (vec!['='], true);
     dialect.enable_inline_comments = false;
     let sections = Ini::new_from_defaults(dialect).read(text.to_owned()).ok()?;
-    let settings = sections.into_iter().flat_map(|(section, keys)| {
-        keys.into_iter().filter_map(move |(key, value)| Some((section.clone(), key, value?)))
-    });
-    Some(settings.collect())
+    Some(sections.into_values().flatten().filter_map(|(key, value)| Some((key, value?))).collect())
 }

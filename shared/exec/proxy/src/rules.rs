@@ -1,4 +1,4 @@
-//! What may be asked of an allowed host. Nothing here uses the network.
+//! Decides which requests an allowed host may receive. Nothing here uses the network.
 
 use std::sync::LazyLock;
 
@@ -11,11 +11,11 @@ use url::Url;
 use crate::addresses::AddressClass;
 use crate::registries::RegistryCredential;
 
-/// Whose code a command runs.
+/// Whose code a command runs, which decides the requests and secrets that it is allowed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum CodeTrust {
     DefaultBranch,
-    /// An agent's, another branch's, or that of a package which one of those chose.
+    /// Code from an agent or another branch, or a dependency that such code selected.
     #[default]
     Change,
 }
@@ -23,14 +23,14 @@ pub enum CodeTrust {
 /// Why a host is allowed.
 #[derive(Clone, Debug)]
 pub(crate) enum AllowReason {
-    /// With the index's address.
+    /// It is a registry, whose index is at this URL.
     Registry(Url),
-    /// A registry's index names it. Cargo's sends its login there too.
+    /// A registry's index names it as a download host. Cargo also sends its credential there.
     Files(Option<RegistryCredential>),
     Forge,
     /// `sandbox.allow_hosts`.
     Listed,
-    /// An allowed host redirected to this address, and nothing else there is allowed.
+    /// An allowed host redirected to this URL. No other URL on the host is allowed.
     Redirect(Url),
 }
 
@@ -51,8 +51,8 @@ impl HostRule {
         Self { host, reason: AllowReason::Listed, addresses }
     }
 
-    /// The rule for an address that this rule's host gave, in an index or a redirect.
-    pub(crate) fn leads_to(&self, from: &Url, to: &Url, reason: AllowReason) -> Option<Self> {
+    /// The rule for a URL that this rule's host named in an index or a redirect.
+    pub(crate) fn for_target(&self, from: &Url, to: &Url, reason: AllowReason) -> Option<Self> {
         let (source, target) = (from.host_str()?, to.host_str()?);
         let is_related = target == source || target.ends_with(&format!(".{source}"));
         let addresses = match self.reason {
@@ -90,7 +90,7 @@ pub(crate) enum Denial {
     PrivateAddress,
 }
 
-/// The rule under which a request may go out. Of those for its host, the first that permits it wins.
+/// The first rule for the request's host that permits the request.
 pub(crate) fn decide<'a>(
     rules: &'a [HostRule],
     trust: CodeTrust,
@@ -99,10 +99,10 @@ pub(crate) fn decide<'a>(
 ) -> Result<&'a HostRule, Denial> {
     let on_host = || rules.iter().filter(|rule| rule.host.matches(url));
     let is_forge = on_host().any(|rule| matches!(rule.reason, AllowReason::Forge));
-    // A forge that is also a registry, or is also listed, is still a forge.
+    // The forge's restrictions apply even if its host is also a registry or is listed.
     let applies = |rule: &&HostRule| match rule.reason {
         AllowReason::Registry(ref index) if is_beside_forge(index, url) => true,
-        AllowReason::Registry(_) | AllowReason::Files(_) => !is_forge || is_forges_package(url),
+        AllowReason::Registry(_) | AllowReason::Files(_) => !is_forge || is_forge_package(url),
         AllowReason::Listed => !is_forge || trust == CodeTrust::DefaultBranch,
         AllowReason::Forge | AllowReason::Redirect(_) => true,
     };
@@ -110,7 +110,7 @@ pub(crate) fn decide<'a>(
         let is_known = on_host().any(|rule| !matches!(rule.reason, AllowReason::Redirect(_)));
         return Err(if is_known { Denial::NotADownload } else { Denial::NotListed });
     };
-    // A name is checked when it is resolved.
+    // Only IP literals are checked here. A host name is checked when it is resolved.
     let literal = url.host_str().and_then(|host| host.trim_matches(['[', ']']).parse().ok());
     match literal {
         Some(address) if !rule.addresses.include(address) => Err(Denial::PrivateAddress),
@@ -127,23 +127,23 @@ pub(crate) fn is_download(method: &Method, url: &Url) -> bool {
 }
 
 fn is_git(url: &Url) -> bool {
-    is_plain(url) && url.path().ends_with("/git-upload-pack") && !is_forges_api(url)
+    is_plain(url) && url.path().ends_with("/git-upload-pack") && !is_forge_api(url)
 }
 
-fn is_forges_api(url: &Url) -> bool {
+fn is_forge_api(url: &Url) -> bool {
     let path = decoded(url.path()).to_lowercase().replace("//", "/");
     let routes = ["v1/", "v3/", "v4/", "packages/", "graphql", "internal/"];
     path.starts_with("/api/") || routes.iter().any(|route| path.contains(&format!("/api/{route}")))
 }
 
-/// Whether `index` is another server on the forge's host, in a folder of its own that holds `url`.
+/// Whether `index` is a separate server on the forge's host, under a path that contains `url`.
 fn is_beside_forge(index: &Url, url: &Url) -> bool {
     let folder = |url: &Url| url.path().split('/').nth(1).map(str::to_owned);
-    folder(index) == folder(url) && is_plain(url) && !is_forges_api(url) && !is_forges_api(index)
+    folder(index) == folder(url) && is_plain(url) && !is_forge_api(url) && !is_forge_api(index)
 }
 
-/// Not where a registry hands out credentials, or manages accounts.
-pub(crate) fn may_have_login(url: &Url) -> bool {
+/// False for routes on which a registry issues credentials or manages accounts.
+pub(crate) fn may_get_credential(url: &Url) -> bool {
     static ACCOUNT_ROUTES: LazyLock<Regex> = LazyLock::new(|| {
         let routes = "(?i)/api/+(security|system|oauth2?|auth)/|/access/+api/|/service/+rest/\
             |/v2/+(token|auth)/*$|/jwt/+auth|/-/+(npm|user|whoami)|/api/+npm/+(auth|[^/]+/+auth/+[^-])";
@@ -152,13 +152,13 @@ pub(crate) fn may_have_login(url: &Url) -> bool {
     is_plain(url) && !ACCOUNT_ROUTES.is_match(&decoded(url.path()))
 }
 
-/// Whether every server reads the path as it is read here.
+/// Whether the path is unambiguous, so that the server cannot interpret it differently.
 fn is_plain(url: &Url) -> bool {
     let path = decoded(url.path());
     !path.contains([';', '\\', '?', '#', '%']) && !path.split('/').any(|name| name == "..")
 }
 
-/// The addresses from which git and package managers get a repository's files.
+/// Whether git or a package manager would use this URL to fetch a repository's files.
 fn is_fetch(url: &Url) -> bool {
     let names = Vec::from_iter(url.path().split('/').skip(1));
     let is_file = |name: &&str| {
@@ -166,16 +166,16 @@ fn is_fetch(url: &Url) -> bool {
             .contains(name)
     };
     is_plain(url)
-        && (!is_forges_api(url) || is_forges_package(url))
+        && (!is_forge_api(url) || is_forge_package(url))
         && (url.path().ends_with("/info/refs")
             || url.path().ends_with("/git-upload-pack")
             || url.query() == Some("go-get=1")
-            || is_forges_package(url)
+            || is_forge_package(url)
             || names.iter().skip(2).any(is_file))
 }
 
 /// Gitea's and GitLab's package registries.
-fn is_forges_package(url: &Url) -> bool {
+fn is_forge_package(url: &Url) -> bool {
     let names = Vec::from_iter(url.path().split('/').skip_while(|name| *name != "api").skip(1));
     is_plain(url)
         && matches!(

@@ -1,4 +1,4 @@
-//! Serves one command's connections: `CONNECT`, and plain requests for whole addresses.
+//! Serves one command's connections: `CONNECT` tunnels, and plain requests with absolute URLs.
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
@@ -30,20 +30,20 @@ use crate::rules::Denial;
 use crate::upstream::{PrivateAddress, UpstreamError};
 use crate::{CodeTrust, Egress};
 
-/// Each costs hedgerow descriptors, of which all its jobs share about a thousand.
-const MOST_CONNECTIONS: usize = 128;
-const MOST_PROBLEMS: usize = 5;
-/// The statuses of a server that is down or overloaded, whatever it is asked for.
+/// Each connection uses file descriptors, and all of hedgerow's jobs share about a thousand.
+const MAX_CONNECTIONS: usize = 128;
+const MAX_PROBLEMS: usize = 5;
+/// The statuses that mean that a server is down or overloaded.
 const BUSY: [u16; 4] = [429, 502, 503, 504];
 const TLS_HANDSHAKE: u8 = 0x16;
-/// These belong to one connection, or would make a server take a download for something else.
+/// Hop-by-hop headers, and headers that could make a server treat a download as another request.
 const NOT_FORWARDED: &str = "connection keep-alive proxy-connection proxy-authorization te trailer \
     transfer-encoding upgrade host x-http-method-override x-http-method x-method-override \
     x-original-url x-rewrite-url x-forwarded-host forwarded";
 
 pub(crate) enum ProxyClient {
     Setup(CodeTrust),
-    /// An external agent, whose requests to its provider pass unread.
+    /// An external agent. Its TLS connections to its provider are not intercepted.
     Agent {
         provider: Url,
     },
@@ -52,11 +52,11 @@ pub(crate) enum ProxyClient {
 pub(crate) struct EgressServer {
     pub egress: Arc<Egress>,
     pub client: ProxyClient,
-    /// The `Proxy-Authorization` header, where other programs can reach the port.
+    /// The required `Proxy-Authorization` header, if other programs can reach the port.
     pub password: Option<String>,
-    /// A clause for each host that was refused or could not be reached.
+    /// A message for each host that was refused or unreachable.
     pub problems: Mutex<BTreeSet<String>>,
-    /// A host that has answered before, and now did not.
+    /// A host that responded to an earlier setup, but not to this command.
     pub outage: OnceLock<String>,
     pub tasks: TaskSpawner,
 }
@@ -80,17 +80,17 @@ impl TaskSpawner {
 
 impl EgressServer {
     pub(crate) async fn accept(self: Arc<Self>, listener: TcpListener) {
-        let room = Arc::new(Semaphore::new(MOST_CONNECTIONS));
-        while let Ok(place) = room.clone().acquire_owned().await {
+        let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        while let Ok(permit) = slots.clone().acquire_owned().await {
             let Ok((stream, _)) = listener.accept().await else {
                 tokio::time::sleep(std::time::Duration::from_millis(100)).await;
                 continue;
             };
             let _ = stream.set_nodelay(true);
-            let (server, place) = (self.clone(), Arc::new(place));
+            let (server, permit) = (self.clone(), Arc::new(permit));
             let service = service_fn(move |request| {
-                let (server, place) = (server.clone(), place.clone());
-                async move { Ok::<_, Infallible>(server.answer(request, place).await) }
+                let (server, permit) = (server.clone(), permit.clone());
+                async move { Ok::<_, Infallible>(server.answer(request, permit).await) }
             });
             let connection = hyper::server::conn::http1::Builder::new();
             self.tasks
@@ -101,7 +101,7 @@ impl EgressServer {
     async fn answer(
         self: Arc<Self>,
         request: Request<Incoming>,
-        place: Arc<OwnedSemaphorePermit>,
+        permit: Arc<OwnedSemaphorePermit>,
     ) -> Response<Body> {
         let sent =
             request.headers().get(PROXY_AUTHORIZATION).map_or(&[][..], HeaderValue::as_bytes);
@@ -114,7 +114,7 @@ impl EgressServer {
         let (uri, is_connect) = (request.uri(), request.method() == Method::CONNECT);
         let scheme = if is_connect { Some("https") } else { uri.scheme_str() };
         let Some(origin) = scheme.and_then(|scheme| origin(scheme, uri)) else {
-            return reply(StatusCode::BAD_REQUEST, "This is a proxy: give it a whole address.");
+            return reply(StatusCode::BAD_REQUEST, "This is a proxy: give it an absolute URL.");
         };
         if !is_connect {
             return self.forward(&origin, request).await;
@@ -125,18 +125,18 @@ impl EgressServer {
                 return self.refuse(&origin, Denial::NotListed);
             }
             self.egress.note_host(provider, true);
-            let mut far = match self.egress.registries.upstream.connect(provider).await {
-                Ok(far) => far,
+            let mut upstream = match self.egress.registries.upstream.connect(provider).await {
+                Ok(upstream) => upstream,
                 Err(failure) => return self.fail(provider, &failure),
             };
             self.tasks.spawn(async move {
-                let (_place, mut near) = (place, TokioIo::new(upgrade.await.ok()?));
-                copy_bidirectional(&mut near, &mut far).await.ok()
+                let (_permit, mut client) = (permit, TokioIo::new(upgrade.await.ok()?));
+                copy_bidirectional(&mut client, &mut upstream).await.ok()
             });
         } else if self.egress.knows(&origin).await {
             self.tasks.clone().spawn(async move {
-                let (_place, near) = (place, TokioIo::new(upgrade.await.ok()?));
-                self.read_tunnel(near, origin).await.ok()
+                let (_permit, client) = (permit, TokioIo::new(upgrade.await.ok()?));
+                self.read_tunnel(client, origin).await.ok()
             });
         } else {
             return self.refuse(&origin, Denial::NotListed);
@@ -144,7 +144,7 @@ impl EgressServer {
         Response::new(Body::default())
     }
 
-    /// Stands in for the host, so that each request in the tunnel is judged by itself.
+    /// Terminates TLS as the host, so that each request in the tunnel can be checked.
     async fn read_tunnel(
         self: Arc<Self>,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
@@ -204,14 +204,14 @@ impl EgressServer {
 
         strip(&mut parts.headers);
         let sent = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-        let login = self.egress.login((trust, &rule), (&parts.method, &url), sent);
-        let login = login.filter(|_| matches!(self.client, ProxyClient::Setup(_)));
+        let credential = self.egress.authorization((trust, &rule), (&parts.method, &url), sent);
+        let credential = credential.filter(|_| matches!(self.client, ProxyClient::Setup(_)));
         let send = async {
-            if let Some((header, _)) = &login {
+            if let Some((header, _)) = &credential {
                 parts.headers.insert(AUTHORIZATION, header.parse()?);
             }
-            if login.is_some() && trust == CodeTrust::Change {
-                // A compressed answer could not be searched for the login.
+            if credential.is_some() && trust == CodeTrust::Change {
+                // A compressed response could not be searched for the credential.
                 parts.headers.remove(ACCEPT_ENCODING);
             }
             let client = self.egress.registries.upstream.client(&url, rule.addresses).await?;
@@ -225,8 +225,8 @@ impl EgressServer {
             Ok::<_, UpstreamError>(client.execute(request).await?)
         };
         let response = send.await;
-        let has_answered = response.as_ref().is_ok_and(|it| !BUSY.contains(&it.status().as_u16()));
-        if self.egress.is_outage(trust, &url, has_answered) {
+        let responded = response.as_ref().is_ok_and(|it| !BUSY.contains(&it.status().as_u16()));
+        if self.egress.is_outage(trust, &url, responded) {
             self.outage.get_or_init(|| host_name(&url));
         }
         let response = match response {
@@ -234,13 +234,13 @@ impl EgressServer {
             Err(failure) => return self.fail(&url, &failure),
         };
         self.egress.note_host(&url, true);
-        self.egress.saw(&rule, &url, &response);
+        self.egress.observe_response(&rule, &url, &response);
 
         let (status, mut headers) = (response.status(), response.headers().clone());
         strip(&mut headers);
-        let mut answer = Response::new(match login {
+        let mut answer = Response::new(match credential {
             Some((_, secrets)) if trust == CodeTrust::Change => {
-                // A session is as good as the login.
+                // A session cookie grants the same access as the credential.
                 headers.remove(SET_COOKIE);
                 without_secrets(response, &mut headers, secrets)
             }
@@ -261,11 +261,11 @@ impl EgressServer {
                 "{host}, whose address is private: for that, `sandbox.allow_hosts` needs its full name"
             ),
             (Denial::NotADownload, ProxyClient::Setup(CodeTrust::DefaultBranch)) => {
-                format!("more than a download from {host}, which is not in `sandbox.allow_hosts`")
+                format!("a non-download request to {host}, which is not in `sandbox.allow_hosts`")
             }
             (Denial::NotADownload, ProxyClient::Setup(CodeTrust::Change)) => {
                 format!(
-                    "more than a download from {host}, as the commit is not on the default branch"
+                    "a non-download request to {host}, as the commit is not on the default branch"
                 )
             }
         };
@@ -289,7 +289,7 @@ impl EgressServer {
 
     fn note(&self, problem: String) {
         let mut problems = self.problems.lock().unwrap_or_else(PoisonError::into_inner);
-        if problems.len() < MOST_PROBLEMS {
+        if problems.len() < MAX_PROBLEMS {
             problems.insert(problem);
         }
     }
@@ -320,13 +320,13 @@ fn reply(status: StatusCode, text: &str) -> Response<Body> {
     response
 }
 
-/// Some registries echo a login, in an error or on a page of settings. That answer is cut off.
+/// Aborts a response that echoes a credential, as some registries' error and settings pages do.
 fn without_secrets(
     response: reqwest::Response,
     headers: &mut HeaderMap,
     mut secrets: Vec<String>,
 ) -> Body {
-    // A shorter one turns up in archives by chance.
+    // A shorter secret would match archive contents by chance.
     secrets.retain(|secret| secret.len() >= 8);
     let overlap = secrets.iter().map(String::len).max().unwrap_or_default();
     let shows = move |bytes: &[u8]| secrets.iter().any(|secret| bytes.contains_str(secret));
@@ -339,6 +339,6 @@ fn without_secrets(
         let chunk = chunk?;
         window.drain(..window.len().saturating_sub(overlap));
         window.extend_from_slice(&chunk);
-        if shows(&window) { Err("the answer holds the login".into()) } else { Ok(chunk) }
+        if shows(&window) { Err("the response contains the credential".into()) } else { Ok(chunk) }
     }))
 }

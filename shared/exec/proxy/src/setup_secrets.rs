@@ -1,5 +1,6 @@
-//! `sandbox.setup_secrets`. The default branch's setup gets their values, and any other code a
-//! placeholder, which the proxy fills in where the default branch sent that secret.
+//! `sandbox.setup_secrets`. The default branch's setup gets the real values. Other code gets
+//! placeholders, which the proxy replaces only for origins that the default branch sent the secret
+//! to.
 
 use std::fs;
 use std::io::{self, Read};
@@ -12,13 +13,13 @@ use base64::prelude::BASE64_STANDARD;
 use bstr::ByteSlice;
 use percent_encoding::percent_decode_str;
 
-use crate::registries::ADDRESS;
+use crate::registries::URL_PATTERN;
 
-/// A shorter value turns up in files by chance.
+/// A shorter value would match file contents by chance.
 const MIN_CHARS: usize = 8;
 const CHUNK_BYTES: u64 = 1 << 20;
 
-/// A variable's value, or a password in an address that it holds.
+/// A variable's value, or the password of a URL in it.
 pub(crate) struct SetupSecret {
     pub name: String,
     pub secret: String,
@@ -26,7 +27,7 @@ pub(crate) struct SetupSecret {
 }
 
 impl SetupSecret {
-    /// Also returns the value with placeholders.
+    /// The secrets in a variable's value, and the value with placeholders in their place.
     pub(crate) fn all_in(name: &str, value: &str) -> (Vec<Self>, String) {
         let (mut secrets, mut masked) = (Vec::new(), value.to_owned());
         let new = |secret: &str, placeholder: &str| Self {
@@ -34,13 +35,14 @@ impl SetupSecret {
             secret: secret.to_owned(),
             placeholder: placeholder.to_owned(),
         };
-        for login in ADDRESS.captures_iter(value).filter_map(|found| found.name("login")) {
-            let login = login.as_str();
-            let written = login.split_once(':').map(|it| it.1).filter(|it| !it.is_empty());
-            let written = written.unwrap_or(login.trim_end_matches(':'));
+        for credential in URL_PATTERN.captures_iter(value).filter_map(|found| found.name("login")) {
+            let credential = credential.as_str();
+            let written = credential.split_once(':').map(|it| it.1).filter(|it| !it.is_empty());
+            let written = written.unwrap_or(credential.trim_end_matches(':'));
             let placeholder = format!("held-by-hedgerow-{name}-{}-", secrets.len());
-            let (user, _) = login.rsplit_once(written).unwrap_or_default();
-            masked = masked.replace(&format!("//{login}@"), &format!("//{user}{placeholder}@"));
+            let (user, _) = credential.rsplit_once(written).unwrap_or_default();
+            masked =
+                masked.replace(&format!("//{credential}@"), &format!("//{user}{placeholder}@"));
             secrets.push(new(&percent_decode_str(written).decode_utf8_lossy(), &placeholder));
             secrets.push(new(written, &placeholder));
         }
@@ -53,8 +55,9 @@ impl SetupSecret {
         (secrets, masked)
     }
 
-    /// A user's name, such as `__token__`, is no secret, and installed packages may hold it.
-    pub(crate) fn is_sought(&self) -> bool {
+    /// Whether to search files and responses for it. User names, such as `__token__`, are not
+    /// secret and may occur in installed packages.
+    pub(crate) fn is_searchable(&self) -> bool {
         self.secret.len() >= MIN_CHARS && !self.name.to_uppercase().contains("USER")
     }
 
@@ -91,7 +94,7 @@ pub(crate) fn mask_files(
         return fs::read_dir(path)?
             .try_for_each(|entry| mask_files(secrets, &entry?.path(), since));
     }
-    // A file's time is that of the kernel's last tick, and is read here in whole seconds.
+    // Two seconds of margin: ctime lags by a kernel tick, and is read in whole seconds.
     let changed = UNIX_EPOCH + Duration::from_secs(found.ctime().unsigned_abs() + 2);
     if !found.is_file() || changed < since || !holds_any(secrets, path)? {
         return Ok(());

@@ -1,4 +1,4 @@
-//! Whom the proxy trusts, and who it says it is, in its own TLS connections.
+//! The root certificates and client certificate for the proxy's upstream connections.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -18,9 +18,9 @@ use crate::upstream::UpstreamError;
 
 #[derive(Default)]
 pub(crate) struct TlsSettings {
-    /// Files of certificates to trust beside the system's.
+    /// Files of root certificates to trust in addition to the system's.
     pub root_files: Vec<PathBuf>,
-    /// More of them, as PEM.
+    /// More root certificates, as PEM.
     pub roots: String,
     /// A client certificate, with its key.
     pub identity: Option<PathBuf>,
@@ -38,11 +38,15 @@ impl TlsSettings {
             roots.extend(CertificateDer::pem_slice_iter(&pem).flatten());
         }
         let provider = Arc::new(default_provider());
-        let usual = Verifier::new_with_extra_roots(roots.clone(), provider.clone())?;
+        let platform = Verifier::new_with_extra_roots(roots.clone(), provider.clone())?;
         let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(RootVerifier { usual, roots, is_verified }));
+            .with_custom_certificate_verifier(Arc::new(RootVerifier {
+                platform,
+                roots,
+                is_verified,
+            }));
         let mut config = match &self.identity {
             Some(file) => builder.with_client_auth_cert(
                 CertificateDer::pem_file_iter(file)?.collect::<Result<_, _>>()?,
@@ -55,10 +59,10 @@ impl TlsSettings {
     }
 }
 
-/// As OpenSSL, and unlike rustls, it accepts a server whose own certificate is a trusted root.
+/// Like OpenSSL, and unlike rustls, this accepts a server whose own certificate is a trusted root.
 #[derive(Debug)]
 struct RootVerifier {
-    usual: Verifier,
+    platform: Verifier,
     roots: Vec<CertificateDer<'static>>,
     is_verified: bool,
 }
@@ -66,16 +70,16 @@ struct RootVerifier {
 impl ServerCertVerifier for RootVerifier {
     fn verify_server_cert(
         &self,
-        own: &CertificateDer,
+        leaf: &CertificateDer,
         chain: &[CertificateDer],
         name: &ServerName,
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        if self.is_verified && self.roots.contains(own) {
-            verify_server_name(&ParsedCertificate::try_from(own)?, name)?;
+        if self.is_verified && self.roots.contains(leaf) {
+            verify_server_name(&ParsedCertificate::try_from(leaf)?, name)?;
         } else if self.is_verified {
-            self.usual.verify_server_cert(own, chain, name, ocsp, now)?;
+            self.platform.verify_server_cert(leaf, chain, name, ocsp, now)?;
         }
         Ok(ServerCertVerified::assertion())
     }
@@ -86,7 +90,7 @@ impl ServerCertVerifier for RootVerifier {
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.usual.verify_tls12_signature(message, certificate, signature)
+        self.platform.verify_tls12_signature(message, certificate, signature)
     }
 
     fn verify_tls13_signature(
@@ -95,10 +99,10 @@ impl ServerCertVerifier for RootVerifier {
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.usual.verify_tls13_signature(message, certificate, signature)
+        self.platform.verify_tls13_signature(message, certificate, signature)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.usual.supported_verify_schemes()
+        self.platform.supported_verify_schemes()
     }
 }

@@ -1,4 +1,4 @@
-//! The proxy's own connections, made as the operator's package managers would make them.
+//! The proxy's upstream connections, which follow the operator's proxy and TLS settings.
 
 use std::collections::HashMap;
 use std::error::Error;
@@ -23,14 +23,15 @@ use crate::registries::{RegistryIndex, RegistryKind};
 use crate::tls::TlsSettings;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-/// A connection that has fallen silent is dropped, or every later request would wait on it too.
+/// Pings detect a dead HTTP/2 connection, on which every later request would otherwise hang.
 const PING_INTERVAL: Duration = Duration::from_secs(30);
 const ROOT_VARIABLES: &str = "CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO \
     NIX_SSL_CERT_FILE SSL_CERT_FILE";
 
 pub(crate) type UpstreamError = Box<dyn Error + Send + Sync>;
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("it has a private address")]
 pub(crate) struct PrivateAddress;
 
 #[derive(Default)]
@@ -54,9 +55,9 @@ struct Route {
 }
 
 impl Upstream {
-    pub(crate) fn new(own: &ProcessEnv) -> Self {
-        let get = |name: &str| own.get(name).or(own.get(&name.to_uppercase())).cloned();
-        let roots = ROOT_VARIABLES.split_whitespace().filter_map(|name| own.get(name));
+    pub(crate) fn new(host_env: &ProcessEnv) -> Self {
+        let get = |name: &str| host_env.get(name).or(host_env.get(&name.to_uppercase())).cloned();
+        let roots = ROOT_VARIABLES.split_whitespace().filter_map(|name| host_env.get(name));
         Self {
             proxies: ["http_proxy", "https_proxy"].map(|name| get(name).or(get("all_proxy"))),
             no_proxy: get("no_proxy").unwrap_or_default(),
@@ -68,7 +69,7 @@ impl Upstream {
         }
     }
 
-    /// One package manager's proxy serves where the variables name none.
+    /// Uses one package manager's proxy setting, unless the environment already names a proxy.
     pub(crate) fn use_proxy(&mut self, ecosystem: RegistryKind, address: &str) {
         let is_free = self.proxies == [None, None];
         if !["", "false", "null"].contains(&address) && (is_free || !self.proxied.is_empty()) {
@@ -77,7 +78,7 @@ impl Upstream {
         }
     }
 
-    /// The other package managers' registries are then still reached directly.
+    /// Keeps other package managers' registries off a proxy that only some are set to use.
     pub(crate) fn bypass_for_others(&mut self, indexes: &[RegistryIndex]) {
         let is_other =
             |it: &&RegistryIndex| !self.proxied.is_empty() && !self.proxied.contains(&it.ecosystem);
@@ -125,7 +126,7 @@ impl Upstream {
         Ok(client)
     }
 
-    /// A bare connection to the host and port of `url`.
+    /// A TCP connection to the host and port of `url`.
     pub(crate) async fn connect(&self, url: &Url) -> Result<TcpStream, UpstreamError> {
         let mut connector = HttpConnector::new();
         connector.enforce_http(false);
@@ -137,11 +138,11 @@ impl Upstream {
             return Ok(connector.call(target.parse()?).await?.into_inner());
         };
         if proxy.uri().scheme_str() != Some("http") {
-            return Err("only a proxy whose address starts with http:// can carry this".into());
+            return Err("the upstream proxy's URL must start with http://".into());
         }
         let mut tunnel = Tunnel::new(proxy.uri().clone(), connector);
-        if let Some(login) = proxy.basic_auth() {
-            tunnel = tunnel.with_auth(login.clone());
+        if let Some(credential) = proxy.basic_auth() {
+            tunnel = tunnel.with_auth(credential.clone());
         }
         Ok(tunnel.call(target.parse()?).await?.into_inner())
     }
@@ -163,14 +164,14 @@ impl Upstream {
             .tls_backend_preconfigured(self.tls.config(route.is_verified)?);
         if let Some(proxy) = proxy {
             let through = reqwest::Proxy::all(proxy.uri().to_string())?;
-            let logins = proxy.basic_auth().into_iter().cloned();
-            builder = builder.proxy(logins.fold(through, reqwest::Proxy::custom_http_auth));
+            let credentials = proxy.basic_auth().into_iter().cloned();
+            builder = builder.proxy(credentials.fold(through, reqwest::Proxy::custom_http_auth));
         }
         Ok(builder.build()?)
     }
 }
 
-/// The addresses that are checked are those that are used, so a name cannot change in between.
+/// The client connects to the addresses that were checked, which prevents DNS rebinding.
 impl Resolve for AddressClass {
     fn resolve(&self, name: Name) -> Resolving {
         let addresses = *self;
@@ -189,11 +190,3 @@ async fn resolve(name: &str, allowed: AddressClass) -> Result<Vec<SocketAddr>, U
         false => Err(PrivateAddress.into()),
     }
 }
-
-impl std::fmt::Display for PrivateAddress {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("it has a private address")
-    }
-}
-
-impl Error for PrivateAddress {}

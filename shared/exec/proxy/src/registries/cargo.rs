@@ -1,10 +1,10 @@
-//! Cargo's settings and tokens. A confined cargo has a home of its own, and gets a copy.
+//! Cargo's settings and tokens. A sandboxed cargo has its own home, with a copy of the settings.
 
 use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
-use super::{Registries, RegistryCredential, RegistryKind::Cargo, without_logins};
+use super::{Registries, RegistryCredential, RegistryKind::Cargo, without_credentials};
 
 /// The settings that say where crates come from, which offline builds need too. A `*` is any name.
 const KEPT: &str = "source.*.* registries.*.index registries.*.protocol registry.default net.retry \
@@ -12,7 +12,7 @@ const KEPT: &str = "source.*.* registries.*.index registries.*.protocol registry
 const VARIABLES: &str = "CARGO_REGISTRIES_CRATES_IO_PROTOCOL CARGO_HTTP_TIMEOUT \
     CARGO_HTTP_MULTIPLEXING CARGO_HTTP_LOW_SPEED_LIMIT CARGO_HTTP_CHECK_REVOKE CARGO_NET_RETRY \
     CARGO_NET_GIT_FETCH_WITH_CLI CARGO_NET_OFFLINE";
-/// Cargo asks nothing of a private registry without some token. The proxy replaces this one.
+/// Cargo does not contact a private registry without a token. The proxy replaces this placeholder.
 const NO_TOKEN: &str = "held-by-hedgerow";
 
 impl Registries {
@@ -21,7 +21,7 @@ impl Registries {
         self.cargo.to_string()
     }
 
-    /// The folders of vendored crates that it names.
+    /// The folders of vendored crates that the settings name.
     pub fn cargo_folders(&self) -> Vec<PathBuf> {
         let sources = self.cargo.get("source").and_then(Value::as_table).into_iter().flatten();
         let values = sources.filter_map(|(_, source)| source.as_table()).flat_map(Table::values);
@@ -39,7 +39,7 @@ impl Registries {
             Value::Table(table.unwrap_or_default())
         });
         self.keep(&[], &settings);
-        for (name, index) in self.own.clone() {
+        for (name, index) in self.host_env.clone() {
             let name =
                 name.strip_prefix("CARGO_REGISTRIES_").and_then(|it| it.strip_suffix("_INDEX"));
             if let Some(name) = name.map(str::to_lowercase) {
@@ -52,7 +52,10 @@ impl Registries {
         let text = |file: &Value, key: &[&str]| {
             let variable = format!("CARGO_{}", key.join("_").replace('-', "_").to_uppercase());
             let in_file = key.iter().try_fold(file, |value, name| value.get(name));
-            self.own.get(&variable).cloned().or(in_file.and_then(Value::as_str).map(str::to_owned))
+            self.host_env
+                .get(&variable)
+                .cloned()
+                .or(in_file.and_then(Value::as_str).map(str::to_owned))
         };
         let (proxy, roots) =
             (text(&settings, &["http", "proxy"]), text(&settings, &["http", "cainfo"]));
@@ -72,9 +75,9 @@ impl Registries {
                 ));
             }
         }
-        for (name, login) in tokens {
+        for (name, credential) in tokens {
             self.variables.insert(format!("CARGO_REGISTRIES_{name}_TOKEN"), NO_TOKEN.to_owned());
-            self.logins.push(login);
+            self.credentials.push(credential);
         }
         proxy.iter().for_each(|proxy| self.upstream.use_proxy(Cargo, proxy));
         self.upstream.tls.root_files.extend(roots.map(PathBuf::from));
@@ -92,10 +95,11 @@ impl Registries {
         let Some((name, parents)) = key.split_last().filter(|_| is_kept(key)) else { return };
         let value = match value.as_str() {
             Some(url) if ["index", "registry"].contains(name) => self.take(Cargo, url).into(),
-            Some(text) => without_logins(text).into(),
+            Some(text) => without_credentials(text).into(),
             None => value.clone(),
         };
-        self.redirected.extend((key == ["source", "crates-io", "replace-with"]).then_some("cargo"));
+        self.default_disabled
+            .extend((key == ["source", "crates-io", "replace-with"]).then_some("cargo"));
         let table = parents.iter().try_fold(&mut self.cargo, |table, parent| {
             table.entry(*parent).or_insert(Table::new().into()).as_table_mut()
         });

@@ -8,9 +8,9 @@ use base64::prelude::BASE64_STANDARD;
 use hedgerow_formats::HostPattern;
 use url::Url;
 
-use super::{Registries, RegistryCredential, RegistryKind::Npm, ini, without_logins};
+use super::{Registries, RegistryCredential, RegistryKind::Npm, key_values, without_credentials};
 
-/// A setting whose name holds one of these is not passed on.
+/// A setting whose name contains one of these words is not passed on to setup.
 const SECRET_WORDS: &str = "auth token secret password username email otp key cert";
 
 const USER_FILE: &str = "NPM_CONFIG_USERCONFIG";
@@ -18,7 +18,7 @@ const USER_FILE: &str = "NPM_CONFIG_USERCONFIG";
 type Settings = BTreeMap<String, String>;
 
 impl Registries {
-    /// The user's settings, with no secret, if there are any.
+    /// The user's npm settings without secrets, if there are any.
     pub fn npmrc(&self) -> Option<&str> {
         self.files
             .iter()
@@ -29,10 +29,12 @@ impl Registries {
     pub(super) fn read_npm(&mut self, system: &Path) {
         let variable = |key: &str| {
             let name = format!("npm_config_{key}");
-            self.own.get(&name).or(self.own.get(&name.to_uppercase())).cloned()
+            self.host_env.get(&name).or(self.host_env.get(&name.to_uppercase())).cloned()
         };
-        let node =
-            self.own.get("PATH").and_then(|path| which::which_in("node", Some(path), "/").ok());
+        let node = self
+            .host_env
+            .get("PATH")
+            .and_then(|path| which::which_in("node", Some(path), "/").ok());
         let beside_node =
             node.and_then(|it| Some(it.canonicalize().ok()?.ancestors().nth(2)?.join("etc/npmrc")));
         let files = [
@@ -43,8 +45,8 @@ impl Registries {
         let overrides = ["registry", "cafile", "https_proxy"].map(|key| (key, variable(key)));
         let mut settings = Settings::new();
         for file in files.into_iter().flatten() {
-            let parsed = self.parse("npm", &file, |text| ini(text, false));
-            for (_, key, value) in parsed.into_iter().flatten() {
+            let parsed = self.parse("npm", &file, key_values);
+            for (key, value) in parsed.into_iter().flatten() {
                 settings.insert(key, value.trim_matches(['"', '\'']).to_owned());
             }
         }
@@ -57,7 +59,7 @@ impl Registries {
             let is_secret = SECRET_WORDS.split(' ').any(|word| key.to_lowercase().contains(word));
             match key.as_str() {
                 _ if key == "registry" || key.ends_with(":registry") => {
-                    self.redirected.extend((key == "registry").then_some("npm"));
+                    self.default_disabled.extend((key == "registry").then_some("npm"));
                     let value = self.expand(value);
                     text += &format!("{key}={}\n", self.take(Npm, &value));
                 }
@@ -65,14 +67,14 @@ impl Registries {
                 "cafile" => self.upstream.tls.root_files.push(self.expand(value).into()),
                 "ca" | "ca[]" => self.upstream.tls.roots += &(value.replace("\\n", "\n") + "\n"),
                 "noproxy" => self.upstream.no_proxy += &format!(",{value}"),
-                // A variable's value is not setup's to see.
+                // Setup must not see the values of hedgerow's variables.
                 _ if is_secret || key.starts_with("//") || value.contains("${") => {}
-                _ => text += &format!("{key}={}\n", without_logins(value)),
+                _ => text += &format!("{key}={}\n", without_credentials(value)),
             }
         }
         self.files.extend((!text.is_empty()).then_some((USER_FILE, text)));
         self.take_variables(Npm, "NPM_CONFIG_REGISTRY npm_config_registry");
-        self.take_npm_logins(&settings);
+        self.take_npm_credentials(&settings);
         if settings.get("strict-ssl").is_some_and(|it| it == "false") {
             let indexes = self.indexes.iter().filter(|index| index.ecosystem == Npm);
             let hosts = indexes.filter_map(|index| index.url.host_str().map(str::to_owned));
@@ -80,14 +82,14 @@ impl Registries {
         }
     }
 
-    /// `//HOST/PATH/:_authToken` and its kin. Without the address, they are for `registry`.
-    fn take_npm_logins(&mut self, settings: &Settings) {
+    /// Reads `//HOST/PATH/:_authToken` and similar keys. A key without a URL applies to `registry`.
+    fn take_npm_credentials(&mut self, settings: &Settings) {
         for (key, value) in settings {
             let (place, name) = key.rsplit_once(':').unwrap_or(("", key));
             let Some(scope) = self.npm_scope(place, settings) else { continue };
             let value = self.expand(value);
             let decoded = || String::from_utf8(BASE64_STANDARD.decode(&value).ok()?).ok();
-            let login = match name {
+            let credential = match name {
                 _ if value.is_empty() => None,
                 "_authToken" => Some(RegistryCredential::token(&scope, "Bearer", &value)),
                 "_auth" => decoded().and_then(|pair| {
@@ -102,18 +104,18 @@ impl Registries {
                 }
                 _ => None,
             };
-            if let Some(login) = login {
-                // A project's own `.npmrc` may be what sends a scope there.
+            if let Some(credential) = credential {
+                // Allow the registry too: the project's `.npmrc` may map a scope to it.
                 self.indexes.push(super::RegistryIndex::new(scope, Npm));
-                self.logins.push(login);
+                self.credentials.push(credential);
             }
         }
     }
 
-    /// A login names no scheme. It goes in the clear only to a registry that is set so.
+    /// These keys have no scheme. Plain HTTP is used only for loopback or an `http://` registry.
     fn npm_scope(&self, place: &str, settings: &Settings) -> Option<Url> {
         if place.is_empty() {
-            return without_logins(&self.expand(settings.get("registry")?)).parse().ok();
+            return without_credentials(&self.expand(settings.get("registry")?)).parse().ok();
         }
         let place = self.expand(place.strip_prefix("//")?);
         let plain = Url::parse(&format!("http://{place}")).ok()?;
@@ -132,7 +134,7 @@ impl Registries {
         let start = parts.next().unwrap_or_default().to_owned();
         parts.fold(start, |done, part| {
             let (name, rest) = part.split_once('}').unwrap_or((part, ""));
-            done + self.own.get(name.trim_end_matches('?')).map_or("", String::as_str) + rest
+            done + self.host_env.get(name.trim_end_matches('?')).map_or("", String::as_str) + rest
         })
     }
 }

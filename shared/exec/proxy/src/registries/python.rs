@@ -3,21 +3,22 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use hedgerow_formats::parse_ini;
 use toml::{Table, Value};
 use url::Url;
 
-use super::{Registries, RegistryCredential, RegistryKind::Python, ini, without_logins};
+use super::{Registries, RegistryCredential, RegistryKind::Python, without_credentials};
 
 const PIP_VARIABLES: &str = "PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_NO_INDEX PIP_FIND_LINKS \
     PIP_TRUSTED_HOST PIP_DEFAULT_TIMEOUT";
 const UV_VARIABLES: &str = "UV_INDEX UV_DEFAULT_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL \
     UV_FIND_LINKS UV_NATIVE_TLS UV_OFFLINE";
-const ADDRESS_KEYS: [&str; 4] = ["index-url", "extra-index-url", "find-links", "url"];
+const URL_KEYS: [&str; 4] = ["index-url", "extra-index-url", "find-links", "url"];
 
 impl Registries {
     pub(super) fn read_pip(&mut self, system: &Path) {
         let named = self.path("PIP_CONFIG_FILE");
-        // pip's own order. A file that is named takes the place of the user's.
+        // pip's order of precedence. `PIP_CONFIG_FILE` replaces the user's files.
         let mut files = vec![system.join("xdg/pip/pip.conf"), system.join("pip.conf")];
         match named {
             Some(none) if none == Path::new("/dev/null") => {
@@ -33,9 +34,12 @@ impl Registries {
         }
         let mut settings = BTreeMap::new();
         for file in files {
-            let parsed = self.parse("pip", &file, |text| ini(text, true));
-            for (section, key, value) in parsed.into_iter().flatten() {
-                settings.insert((section, key.trim_start_matches('-').replace('_', "-")), value);
+            let parsed = self.parse("pip", &file, |text| parse_ini(text).ok());
+            for (section, values) in parsed.unwrap_or_default() {
+                for (key, value) in values {
+                    let key = key.to_lowercase().trim_start_matches('-').replace('_', "-");
+                    settings.insert((section.to_lowercase(), key), value);
+                }
             }
         }
         let (mut text, mut last_section) = (String::new(), String::new());
@@ -52,14 +56,14 @@ impl Registries {
         self.take_variables(Python, PIP_VARIABLES);
         for key in ["proxy", "cert", "client-cert", "trusted-host"] {
             let name = format!("PIP_{}", key.replace('-', "_").to_uppercase());
-            if let Some(value) = self.own.get(&name).cloned() {
+            if let Some(value) = self.host_env.get(&name).cloned() {
                 self.take_pip_setting(key, &value);
             }
         }
-        self.redirected.extend(self.own.contains_key("PIP_INDEX_URL").then_some("pip"));
+        self.default_disabled.extend(self.host_env.contains_key("PIP_INDEX_URL").then_some("pip"));
     }
 
-    /// Returns what setup gets of it.
+    /// Records a setting, and returns the value that setup gets, if any.
     fn take_pip_setting(&mut self, key: &str, value: &str) -> Option<String> {
         match key {
             "proxy" => self.upstream.use_proxy(Python, value),
@@ -69,11 +73,11 @@ impl Registries {
                 self.upstream.unverified.extend(value.split_whitespace().map(str::to_owned));
                 return Some(value.to_owned());
             }
-            _ if ADDRESS_KEYS.contains(&key) => {
-                self.redirected.extend((key == "index-url").then_some("pip"));
+            _ if URL_KEYS.contains(&key) => {
+                self.default_disabled.extend((key == "index-url").then_some("pip"));
                 return Some(self.take(Python, value));
             }
-            _ => return Some(without_logins(value)),
+            _ => return Some(without_credentials(value)),
         }
         None
     }
@@ -105,16 +109,16 @@ impl Registries {
         let lists = ["UV_INDEX", "UV_DEFAULT_INDEX"].map(|name| self.variables.get(name).cloned());
         for index in lists.iter().flatten().flat_map(|list| list.split_whitespace()) {
             if let Some((name, url)) = index.split_once('=') {
-                self.take_uv_login(name, url);
+                self.take_uv_credential(name, url);
             }
         }
         let has_default =
-            ["UV_DEFAULT_INDEX", "UV_INDEX_URL"].iter().any(|it| self.own.contains_key(*it));
-        self.redirected.extend(has_default.then_some("uv"));
+            ["UV_DEFAULT_INDEX", "UV_INDEX_URL"].iter().any(|it| self.host_env.contains_key(*it));
+        self.default_disabled.extend(has_default.then_some("uv"));
     }
 
     fn take_uv_table(&mut self, table: &mut Table) {
-        // With no login of its own, uv would not even ask.
+        // With these keys set, uv refuses to send a request unless it has credentials itself.
         table.retain(|key, _| !matches!(key, "authenticate" | "keyring-provider"));
         for key in ["http-proxy", "https-proxy"] {
             if let Some(Value::String(proxy)) = table.remove(key) {
@@ -122,12 +126,12 @@ impl Registries {
             }
         }
         if table.contains_key("index-url") || table.get("default") == Some(&Value::Boolean(true)) {
-            self.redirected.insert("uv");
+            self.default_disabled.insert("uv");
         }
         table.iter_mut().for_each(|(key, value)| self.take_uv_value(key, value));
         let text = |key| table.get(key).and_then(Value::as_str);
         if let (Some(name), Some(url)) = (text("name"), text("url")) {
-            self.take_uv_login(name, url);
+            self.take_uv_credential(name, url);
         }
     }
 
@@ -135,21 +139,21 @@ impl Registries {
         match value {
             Value::Table(table) => self.take_uv_table(table),
             Value::Array(list) => list.iter_mut().for_each(|it| self.take_uv_value(key, it)),
-            Value::String(text) if ADDRESS_KEYS.contains(&key) => *text = self.take(Python, text),
+            Value::String(text) if URL_KEYS.contains(&key) => *text = self.take(Python, text),
             Value::String(host) if key == "allow-insecure-host" => {
                 self.upstream.unverified.push(host.clone());
             }
-            Value::String(text) => *text = without_logins(text),
+            Value::String(text) => *text = without_credentials(text),
             _ => {}
         }
     }
 
-    fn take_uv_login(&mut self, index: &str, url: &str) {
+    fn take_uv_credential(&mut self, index: &str, url: &str) {
         let index = index.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         let [user, password] =
-            ["USERNAME", "PASSWORD"].map(|it| self.own.get(&format!("UV_INDEX_{index}_{it}")));
+            ["USERNAME", "PASSWORD"].map(|it| self.host_env.get(&format!("UV_INDEX_{index}_{it}")));
         if let (Ok(url), Some(password)) = (Url::parse(url), password) {
-            self.logins.push(RegistryCredential::basic(
+            self.credentials.push(RegistryCredential::basic(
                 &url,
                 user.map_or("", String::as_str),
                 password,

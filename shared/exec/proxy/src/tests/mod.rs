@@ -17,8 +17,8 @@ fn registries(variables: &[(&str, &str)], files: &[(&str, &str)]) -> (Registries
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, text).unwrap();
     }
-    let own =
+    let host_env =
         [("HOME", home.path().to_str().unwrap())].into_iter().chain(variables.iter().copied());
-    let own = own.map(|(name, value)| (name.to_owned(), value.to_owned()));
-    (Registries::read(own.collect(), &Path::join(home.path(), "etc")), home)
+    let host_env = host_env.map(|(name, value)| (name.to_owned(), value.to_owned()));
+    (Registries::read(host_env.collect(), &Path::join(home.path(), "etc")), home)
 }

@@ -92,7 +92,7 @@ fn a_redirect_opens_one_address_and_never_this_machine() {
     let [registry, forge] = [AllowReason::Registry(url("https://a.test/")), AllowReason::Forge]
         .map(|it| rule("https://a.test/", it));
     let after = |rule: &HostRule, target: &str, wanted: &str| {
-        let next = rule.leads_to(
+        let next = rule.for_target(
             &url("https://a.test/x"),
             &url(target),
             AllowReason::Redirect(url(target)),

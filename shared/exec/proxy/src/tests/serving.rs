@@ -21,7 +21,7 @@ struct MockHost {
     requests: Arc<Mutex<Vec<String>>>,
 }
 
-/// `/to/ADDRESS` redirects, `/r/echo` shows the login, and any other path gives `page`.
+/// `/to/URL` redirects, `/r/echo` echoes the credential, and any other path returns `page`.
 async fn site(authority: &CertAuthority, page: &str) -> MockHost {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("https://localhost:{}", listener.local_addr().unwrap().port());
@@ -29,14 +29,15 @@ async fn site(authority: &CertAuthority, page: &str) -> MockHost {
         (authority.acceptor("localhost").unwrap(), Arc::<Mutex<Vec<_>>>::default());
     let (noted, page) = (requests.clone(), page.to_owned());
     let answer = move |request: Request<_>| {
-        let login = request.headers().get("authorization").map_or("", |it| it.to_str().unwrap());
+        let credential =
+            request.headers().get("authorization").map_or("", |it| it.to_str().unwrap());
         let path = request.uri().path();
-        noted.lock().unwrap().push(format!("{path} {login}").trim().to_owned());
+        noted.lock().unwrap().push(format!("{path} {credential}").trim().to_owned());
         let response = match path.strip_prefix("/r/to/") {
             Some(target) => Response::builder().status(302).header("location", target),
             None => Response::builder().header("set-cookie", "session=1"),
         };
-        let body = if path == "/r/echo" { login } else { &page };
+        let body = if path == "/r/echo" { credential } else { &page };
         std::future::ready(Ok::<_, Infallible>(response.body(body.to_owned()).unwrap()))
     };
     tokio::spawn(async move {
@@ -58,14 +59,14 @@ struct ProxyFixture {
 }
 
 impl ProxyFixture {
-    /// For an operator who trusts `authority`, and has a login for `index`.
+    /// For an operator who trusts `authority`, and has credentials for `index`.
     fn new(authority: &CertAuthority, index: &MockHost, level: SandboxLevel) -> Self {
         let index = format!("{}/r/", index.url.replace("//", "//me:dummy-secret-1@"));
         let (mut registries, home) =
             super::registries(&[("PIP_INDEX_URL", &index)], &[("ca.pem", &authority.pem())]);
         registries.upstream.tls.root_files.push(home.path().join("ca.pem"));
         // No package manager is asked for its public registry.
-        registries.redirected.extend(["cargo", "go", "ruby", "npm", "yarn", "mvn"]);
+        registries.default_disabled.extend(["cargo", "go", "ruby", "npm", "yarn", "mvn"]);
         let (sandbox, folder) =
             (Sandbox::probe().unwrap().at_most(level), home.path().join("settings"));
         std::fs::create_dir(&folder).unwrap();
@@ -78,7 +79,7 @@ impl ProxyFixture {
         }
     }
 
-    /// What it printed, and then the proxy's problems.
+    /// The command's output, followed by the proxy's problems.
     async fn run(&self, line: String) -> String {
         let folder = self.home.path().join("settings");
         let proxy = self.egress.for_setup(&self.runner, CodeTrust::Change, &folder).await.unwrap();
@@ -94,10 +95,10 @@ impl MockHost {
     }
 }
 
-const LOGIN: &str = "Basic bWU6ZHVtbXktc2VjcmV0LTE=";
+const CREDENTIAL: &str = "Basic bWU6ZHVtbXktc2VjcmV0LTE=";
 
 #[tokio::test]
-async fn at_every_level_the_login_is_added_inside_tls_and_other_hosts_are_refused_by_name() {
+async fn at_every_level_the_credential_is_added_inside_tls_and_other_hosts_are_refused() {
     let authority = CertAuthority::new().unwrap();
     let (index, other) = (site(&authority, "the page").await, site(&authority, "").await);
     for level in [SandboxLevel::Full, SandboxLevel::Namespaces, SandboxLevel::Landlock] {
@@ -107,13 +108,13 @@ async fn at_every_level_the_login_is_added_inside_tls_and_other_hosts_are_refuse
                 job.run(format!("curl -sS {version} {}/r/six/", index.url)).await,
                 "the page"
             );
-            assert_eq!(index.take(), [format!("/r/six/ {LOGIN}")]);
+            assert_eq!(index.take(), [format!("/r/six/ {CREDENTIAL}")]);
         }
-        let said = job.run(format!("curl -sS {0}; curl -ksS --noproxy '*' {0}", other.url)).await;
+        let output = job.run(format!("curl -sS {0}; curl -ksS --noproxy '*' {0}", other.url)).await;
         let host = other.url.trim_start_matches("https://");
         assert!(
-            said.ends_with(&format!("refused {host}, which is not in `sandbox.allow_hosts`")),
-            "{said}"
+            output.ends_with(&format!("refused {host}, which is not in `sandbox.allow_hosts`")),
+            "{output}"
         );
         assert_eq!(other.take(), [""; 0]);
         assert_eq!(Vec::from_iter(job.egress.take_hosts().refused), [host]);
@@ -135,13 +136,13 @@ async fn python_node_and_java_trust_the_proxy() {
         "HOME=/tmp npm view --registry URL six".to_owned(),
         format!("echo '{java}' >/tmp/A.java; java /tmp/A.java URL"),
     ] {
-        let said = job.run(line.replace(" URL", &format!(" {}/r/", index.url))).await;
-        assert!(index.take().iter().any(|it| it.ends_with(LOGIN)), "{line}: {said}");
+        let output = job.run(line.replace(" URL", &format!(" {}/r/", index.url))).await;
+        assert!(index.take().iter().any(|it| it.ends_with(CREDENTIAL)), "{line}: {output}");
     }
 }
 
 #[tokio::test]
-async fn the_hosts_that_an_index_serves_files_from_are_allowed_and_get_no_login() {
+async fn the_download_hosts_of_an_index_are_allowed_and_get_no_credential() {
     let authority = CertAuthority::new().unwrap();
     let [files, store, linked] = [
         site(&authority, "file").await,
@@ -166,17 +167,20 @@ async fn the_hosts_that_an_index_serves_files_from_are_allowed_and_get_no_login(
 }
 
 #[tokio::test]
-async fn a_command_cannot_upload_or_have_the_registry_show_it_the_login() {
+async fn a_command_cannot_upload_or_have_the_registry_echo_the_credential() {
     let authority = CertAuthority::new().unwrap();
     let index = site(&authority, "").await;
     let job = ProxyFixture::new(&authority, &index, SandboxLevel::Full);
-    let said = job.run(format!("curl -sS -d x {}/r/six", index.url)).await;
-    assert!(said.contains("refused more than a download") && index.take().is_empty(), "{said}");
-    let said = job.run(format!("curl -isS {0}/r/echo {0}/r/six", index.url)).await;
-    assert_eq!(index.take()[0], format!("/r/echo {LOGIN}"));
+    let output = job.run(format!("curl -sS -d x {}/r/six", index.url)).await;
     assert!(
-        said.contains("200") && !said.contains(&LOGIN[6..]) && !said.contains("session"),
-        "{said}"
+        output.contains("refused a non-download request") && index.take().is_empty(),
+        "{output}"
+    );
+    let output = job.run(format!("curl -isS {0}/r/echo {0}/r/six", index.url)).await;
+    assert_eq!(index.take()[0], format!("/r/echo {CREDENTIAL}"));
+    assert!(
+        output.contains("200") && !output.contains(&CREDENTIAL[6..]) && !output.contains("session"),
+        "{output}"
     );
 }
 
@@ -184,8 +188,8 @@ async fn a_command_cannot_upload_or_have_the_registry_show_it_the_login() {
 async fn a_certificate_that_the_operator_does_not_trust_is_not_trusted_for_a_command() {
     let index = site(&CertAuthority::new().unwrap(), "the page").await;
     let job = ProxyFixture::new(&CertAuthority::new().unwrap(), &index, SandboxLevel::Full);
-    let said = job.run(format!("curl -sS {}/r/six/", index.url)).await;
-    assert!(said.contains("could not reach") && said.contains("certificate"), "{said}");
+    let output = job.run(format!("curl -sS {}/r/six/", index.url)).await;
+    assert!(output.contains("could not reach") && output.contains("certificate"), "{output}");
     assert_eq!(index.take(), [""; 0]);
 }
 
@@ -194,8 +198,8 @@ async fn a_port_on_the_machines_loopback_needs_a_password() {
     let authority = CertAuthority::new().unwrap();
     let index = site(&authority, "the page").await;
     let job = ProxyFixture::new(&authority, &index, SandboxLevel::Landlock);
-    let said = job.run(format!("curl -sS -x ${{https_proxy#*@}} {}/r/", index.url)).await;
-    assert!(said.contains("407") && index.take().is_empty(), "{said}");
+    let output = job.run(format!("curl -sS -x ${{https_proxy#*@}} {}/r/", index.url)).await;
+    assert!(output.contains("407") && index.take().is_empty(), "{output}");
 }
 
 #[tokio::test]
@@ -224,8 +228,8 @@ async fn an_agent_reaches_its_provider_unread_and_no_registry() {
         job.home.path().display(),
         index.url
     );
-    let said = job.runner.run(proxy.apply(CommandSpec::shell(line), None)).await.unwrap().text();
-    assert!(said.contains("a reply") && said.contains("403"), "{said}");
+    let output = job.runner.run(proxy.apply(CommandSpec::shell(line), None)).await.unwrap().text();
+    assert!(output.contains("a reply") && output.contains("403"), "{output}");
     assert_eq!(index.take(), [""; 0]);
 }
 

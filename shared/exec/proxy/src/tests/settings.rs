@@ -1,6 +1,6 @@
 use super::registries;
 use crate::Registries;
-use crate::default_registries::{DefaultRegistries, QUESTIONS};
+use crate::default_registries::{DefaultRegistries, QUERIES};
 use crate::setup_secrets::SetupSecret;
 
 const SECRET: &str = "dummy-secret-1";
@@ -11,12 +11,12 @@ fn shown_to_setup(registries: &Registries) -> String {
     format!("{:?} {:?} {}", registries.variables, registries.files, registries.cargo_config())
 }
 
-fn login<'a>(registries: &'a Registries, url: &str) -> Option<&'a str> {
-    registries.login_for(&url.parse().unwrap()).map(|login| login.header.as_str())
+fn credential<'a>(registries: &'a Registries, url: &str) -> Option<&'a str> {
+    registries.credential_for(&url.parse().unwrap()).map(|credential| credential.header.as_str())
 }
 
 #[test]
-fn every_kind_of_login_goes_to_the_proxy_and_not_to_setup() {
+fn every_kind_of_credential_goes_to_the_proxy_and_not_to_setup() {
     let address = "https://me:dummy-secret-1@own.test/r/";
     let uv = "[[index]]\nname = 'my-own'\nurl = 'https://own.test/r/'\nauthenticate = 'always'";
     let cargo = "registries.own.index = 'sparse+https://own.test/r/'";
@@ -74,7 +74,7 @@ fn every_kind_of_login_goes_to_the_proxy_and_not_to_setup() {
         let (registries, _home) = registries(variables, files);
         let shown = shown_to_setup(&registries);
         assert_eq!(
-            login(&registries, "https://own.test/r/package"),
+            credential(&registries, "https://own.test/r/package"),
             Some(*header),
             "{variables:?} {files:?}"
         );
@@ -86,7 +86,7 @@ fn every_kind_of_login_goes_to_the_proxy_and_not_to_setup() {
 }
 
 #[test]
-fn a_login_is_only_for_downloads_from_its_own_registry() {
+fn a_credential_is_only_for_downloads_from_its_own_registry() {
     let (registries, _home) =
         registries(&[("PIP_INDEX_URL", "https://me:dummy-secret-1@own.test/r/simple")], &[]);
     let cases = [
@@ -101,8 +101,8 @@ fn a_login_is_only_for_downloads_from_its_own_registry() {
         ("http://own.test:443/r/simple/six/", false),
         ("https://other.test/r/simple/six/", false),
     ];
-    for (url, has_login) in cases {
-        assert_eq!(login(&registries, url).is_some(), has_login, "{url}");
+    for (url, has_credential) in cases {
+        assert_eq!(credential(&registries, url).is_some(), has_credential, "{url}");
     }
 }
 
@@ -131,14 +131,14 @@ fn cargo_keeps_its_mirrors_and_folders_and_nothing_else() {
     assert_eq!(registries.cargo_folders(), [std::path::Path::new("/crates")]);
     assert!(
         registries.secrets().contains(&SECRET.to_owned())
-            && registries.redirected.contains("cargo")
+            && registries.default_disabled.contains("cargo")
     );
 }
 
 #[test]
 fn settings_that_do_not_parse_are_named_and_do_not_fall_back_on_the_public_registry() {
     let (registries, _home) = registries(&[], &[(".cargo/config.toml", "token = dummy-secret-1")]);
-    assert!(registries.redirected.contains("cargo"));
+    assert!(registries.default_disabled.contains("cargo"));
     assert!(registries.problems[0].ends_with("config.toml is not valid for cargo"));
 }
 
@@ -146,7 +146,7 @@ fn settings_that_do_not_parse_are_named_and_do_not_fall_back_on_the_public_regis
 #[tokio::test]
 async fn each_package_manager_names_its_default_registry() {
     let (defaults, settings) = (DefaultRegistries::default(), Default::default());
-    for (number, (_, program, _)) in QUESTIONS.iter().enumerate() {
+    for (number, (_, program, _)) in QUERIES.iter().enumerate() {
         if !["gradle", "yarn"].contains(program) {
             let indexes = defaults.answer(number, &settings).await;
             assert!((1..=2).contains(&indexes.len()), "{program}: {indexes:?}");
