@@ -1,4 +1,4 @@
-//! A unit in the making: the commands of one CI job or one project, sorted by what they do.
+//! A build unit under construction: the commands of one CI job or project, sorted by purpose.
 
 use std::collections::BTreeSet;
 
@@ -14,22 +14,23 @@ use crate::{Check, CheckKind, ROOT, SetupMode, ShellStep, SkippedStep, ToolSpec}
 #[derive(Clone, Debug, Default)]
 pub(crate) struct UnitDraft {
     pub name: String,
-    /// For a person. It goes on each step.
+    /// Where the commands were found, for display. It is copied to each step.
     pub source: String,
     pub python: Option<String>,
     pub bash: bool,
-    /// What its install commands need and do. What a check alone needs stays with the check.
+    /// The requirements of the install commands. Each check keeps its own requirements.
     pub base: Requirements,
     pub installed: Vec<(Ecosystem, String)>,
     /// Tools that it installs. Each is kept if a check uses it.
     pub offered: Vec<ToolSpec>,
     pub checks: Vec<DraftCheck>,
     pub left_out: Vec<SkippedStep>,
-    /// The higher, the less it looks like the project's main job.
+    /// Higher for a job that is less likely to be the project's main one.
     pub penalty: usize,
-    /// Another row of a matrix, which adds only what the first row lacks.
+    /// Set for a matrix row other than the main one. It adds only the checks that the main row
+    /// lacks.
     pub is_variant: bool,
-    /// The CI steps that it reached, as they were written.
+    /// The CI steps whose conditions were true, as they were written.
     pub reached: BTreeSet<String>,
     /// CI's `paths` filters.
     pub watched: Vec<String>,
@@ -51,9 +52,9 @@ pub(crate) struct DraftCheck {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum CheckRole {
     Check,
-    /// It makes files, and is kept for the sake of a later check.
+    /// It creates files, and is kept only if a check follows.
     Preparation,
-    /// It may do so, and is kept for the sake of later tests.
+    /// It may create files, and is kept only if tests follow.
     Unknown,
 }
 
@@ -79,7 +80,8 @@ impl UnitDraft {
         );
     }
 
-    /// Leaves out the checks for which there is a reason. An empty reason is not listed.
+    /// Removes each check for which `reason` returns `Some`, and lists it unless the reason is
+    /// empty.
     pub fn remove_checks(&mut self, mut reason: impl FnMut(usize, &DraftCheck) -> Option<String>) {
         for (index, candidate) in std::mem::take(&mut self.checks).into_iter().enumerate() {
             match reason(index, &candidate) {
@@ -98,19 +100,19 @@ impl UnitDraft {
     }
 
     fn add(&mut self, mut found: ScriptCommand, title: &str, context: &Context) {
-        let reading = &mut found.reading;
-        if reading.is_noop() {
-            push_new(&mut self.offered, std::mem::take(&mut reading.needs.tools));
-            self.base.venv |= reading.needs.venv;
+        let info = &mut found.info;
+        if info.is_noop() {
+            push_new(&mut self.offered, std::mem::take(&mut info.needs.tools));
+            self.base.venv |= info.needs.venv;
             return;
         }
-        let only_installs = reading.kinds.is_empty() && !reading.installs.is_empty();
-        let refusal = reading.refusal.take();
-        let refusal = refusal.filter(|it| it.is_firm || !reading.verifies());
-        let is_one_of_several = pattern!(r"\b(tox -e|nox -s|^make) ").is_match(&reading.command);
-        let shown = if is_one_of_several { &reading.command } else { &found.text };
+        let only_installs = info.kinds.is_empty() && !info.installs.is_empty();
+        let refusal = info.refusal.take();
+        let refusal = refusal.filter(|it| it.is_strict || !info.verifies());
+        let is_one_of_several = pattern!(r"\b(tox -e|nox -s|^make) ").is_match(&info.command);
+        let shown = if is_one_of_several { &info.command } else { &found.text };
         match refusal {
-            Some(refusal) if refusal.is_firm || !only_installs => {
+            Some(refusal) if refusal.is_strict || !only_installs => {
                 self.changed_versions |= refusal.reason == refusals::CHANGES_VERSIONS;
                 let is_obstacle =
                     [refusals::CHANGES_VERSIONS, refusals::CONTAINERS, refusals::NETWORK];
@@ -125,55 +127,55 @@ impl UnitDraft {
             {
                 self.leave_out(shown, "its folder is not in the repository");
             }
-            _ if reading.calls_pre_commit && !reading.verifies() => {
+            _ if info.calls_pre_commit && !info.verifies() => {
                 self.leave_out(shown, "pre-commit's hooks are checks of their own");
             }
             refusal if only_installs => {
-                // What is not understood may be needed. The known steps then run in their own form.
-                if reading.is_unknown && refusal.is_none() {
+                // The unknown part may be needed, so run the whole script as an optional step too.
+                if info.is_unknown && refusal.is_none() {
                     let mut place = context.clone();
                     (place.dir, place.env) = (found.dir.clone(), found.env.clone());
-                    self.base.setup.push(place.setup(&reading.command, SetupMode::Prefetch));
+                    self.base.setup.push(place.setup(&info.command, SetupMode::Prefetch));
                 }
-                self.install(&found.dir, found.reading);
+                self.install(&found.dir, found.info);
             }
-            _ if self.changed_versions && !reading.verifies() => {
+            _ if self.changed_versions && !info.verifies() => {
                 self.leave_out(shown, "it is meant for other versions of the dependencies");
             }
             _ => self.add_check(found, title, context),
         }
     }
 
-    pub fn install(&mut self, dir: &str, mut reading: CommandInfo) {
-        push_new(&mut self.installed, reading.installs.iter().map(|it| (*it, dir.to_owned())));
-        // These are for a script that installs again while it checks.
-        reading.needs.setup.retain(|it| !it.step.command.contains(WHEELS));
-        for ecosystem in &reading.installs {
-            self.installers.push((*ecosystem, reading.needs.clone()));
+    pub fn install(&mut self, dir: &str, mut info: CommandInfo) {
+        push_new(&mut self.installed, info.installs.iter().map(|it| (*it, dir.to_owned())));
+        // The downloaded wheels are needed only by a script that reinstalls during a check.
+        info.needs.setup.retain(|it| !it.step.command.contains(WHEELS));
+        for ecosystem in &info.installs {
+            self.installers.push((*ecosystem, info.needs.clone()));
         }
-        reading.needs.projects.clear();
-        reading.needs.packages.clear();
-        self.base.add(reading.needs);
+        info.needs.projects.clear();
+        info.needs.packages.clear();
+        self.base.add(info.needs);
     }
 
     fn add_check(&mut self, found: ScriptCommand, title: &str, context: &Context) {
-        let ScriptCommand { mut reading, dir, env, preamble, .. } = found;
-        if reading.is_unknown && reading.kinds.is_empty() {
-            reading.kinds.extend(kind_of_name(title).filter(|it| *it != CheckKind::Build));
+        let ScriptCommand { mut info, dir, env, preamble, .. } = found;
+        if info.is_unknown && info.kinds.is_empty() {
+            info.kinds.extend(kind_of_name(title).filter(|it| *it != CheckKind::Build));
         }
-        let role = match (reading.kinds.is_empty(), reading.is_unknown) {
+        let role = match (info.kinds.is_empty(), info.is_unknown) {
             (false, _) => CheckRole::Check,
             (true, true) => CheckRole::Unknown,
             (true, false) => CheckRole::Preparation,
         };
-        push_new(&mut self.installed, reading.installs.iter().map(|it| (*it, dir.clone())));
-        // A folder that an earlier step makes is not there when a check is started.
+        push_new(&mut self.installed, info.installs.iter().map(|it| (*it, dir.clone())));
+        // A folder that an earlier step creates does not exist yet, so start above it and `cd`.
         let start = ancestors(&dir).find(|it| context.repo.is_dir(it)).unwrap_or(ROOT);
         let enter = |target: &str| match target == start {
             true => String::new(),
             false => format!("cd \"$GITHUB_WORKSPACE\"/{} && ", quote(target)),
         };
-        let fixes: Vec<_> = reading
+        let fixes: Vec<_> = info
             .fixes
             .iter()
             .map(|(dir, fix)| match enter(dir) {
@@ -182,24 +184,24 @@ impl UnitDraft {
             })
             .collect();
         let mut env = step_variables(&env);
-        env.append(&mut reading.env);
+        env.append(&mut info.env);
         let step = ShellStep {
-            command: format!("{}{preamble}{}", enter(&dir), reading.command),
+            command: format!("{}{preamble}{}", enter(&dir), info.command),
             dir: start.to_owned(),
             env,
             bash: self.bash,
             source: self.source.clone(),
         };
-        let mut check = Check::of_kinds(step, &reading.kinds);
+        let mut check = Check::of_kinds(step, &info.kinds);
         if role != CheckRole::Check {
             check.kind = CheckKind::Build;
         }
         check.fix = (!fixes.is_empty()).then(|| format!("{preamble}{}", fixes.join(" && ")));
-        check.linters = reading.linters;
+        check.linters = info.linters;
         if !check.runs_tests() {
-            reading.needs.make_optional();
+            info.needs.make_optional();
         }
-        self.checks.push(DraftCheck { check, needs: reading.needs, suites: reading.suites, role });
+        self.checks.push(DraftCheck { check, needs: info.needs, suites: info.suites, role });
     }
 
     /// An install for another language, such as npm's for the documentation, must not stop the tests.
@@ -225,7 +227,7 @@ impl UnitDraft {
         self.base.requires.retain(|name| !others.iter().any(|it| it.1.requires.contains(name)));
     }
 
-    /// Leaves out what was kept only for a later check, if none follows.
+    /// Removes preparation steps that no check follows.
     pub fn remove_unused_preparations(&mut self) {
         let last_check = self.checks.iter().rposition(|it| it.role == CheckRole::Check);
         let last_test = self.checks.iter().rposition(|it| it.check.runs_tests());
@@ -240,7 +242,7 @@ impl UnitDraft {
 }
 
 impl Check {
-    /// The first kind in order is the main one.
+    /// The kind that sorts first becomes the check's main kind.
     pub(crate) fn of_kinds(step: ShellStep, kinds: &[CheckKind]) -> Self {
         let mut also = kinds.to_vec();
         also.sort_unstable();
@@ -255,7 +257,7 @@ impl Check {
     }
 }
 
-/// One line of a command, for a person.
+/// The command on one line, shortened for display.
 fn summary(command: &str) -> String {
     const MAX_CHARS: usize = 160;
     let command = command.replace(crate::text::SECRET, "***").replace(crate::text::UNKNOWN, "…");

@@ -1,8 +1,8 @@
-//! What a file is, as far as its name tells.
+//! Classifies files by name: manifests, lock files and third-party code.
 
 use std::path::Path;
 
-use crate::text::{among, pattern};
+use crate::text::{in_list, pattern};
 
 const LOCK_FILES: &str = "Cargo.lock uv.lock poetry.lock pdm.lock Pipfile.lock pylock.toml go.sum \
     go.work.sum package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb \
@@ -24,9 +24,9 @@ pub fn is_manifest(path: &Path) -> bool {
     let text = path.to_string_lossy();
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let is_requirements = pattern!(r"(requirements|constraints|\breqs\b).*\.(txt|in|pip|lock)$");
-    !text.split('/').any(|folder| among(INSTALLED_FOLDERS, folder))
-        && (among(MANIFESTS, &name)
-            || among(LOCK_FILES, &name)
+    !text.split('/').any(|folder| in_list(INSTALLED_FOLDERS, folder))
+        && (in_list(MANIFESTS, &name)
+            || in_list(LOCK_FILES, &name)
             || MANIFEST_ENDINGS.iter().any(|ending| name.ends_with(ending))
             || is_requirements.is_match(&text)
             || text.ends_with(".cargo/config.toml")
@@ -35,10 +35,10 @@ pub fn is_manifest(path: &Path) -> bool {
 
 /// Whether a package manager writes this file.
 pub fn is_lock_file(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| among(LOCK_FILES, &name.to_string_lossy()))
+    path.file_name().is_some_and(|name| in_list(LOCK_FILES, &name.to_string_lossy()))
 }
 
-/// Whether a path is neither hidden, nor another project's code, nor a test's sample.
+/// Whether a path is neither hidden, nor third-party code, nor a test fixture.
 pub(crate) fn is_own(path: &str) -> bool {
-    !path.split('/').any(|name| name.starts_with('.') || among(FOREIGN_FOLDERS, name))
+    !path.split('/').any(|name| name.starts_with('.') || in_list(FOREIGN_FOLDERS, name))
 }

@@ -1,4 +1,4 @@
-//! The `setup` and `checks` of the repository's settings. Their text is never changed.
+//! The `setup` and `checks` commands from the repository's settings. They are never rewritten.
 
 use crate::commands::{CommandInfo, Context};
 use crate::draft::{CheckRole, DraftCheck, UnitDraft};
@@ -23,20 +23,20 @@ pub(crate) fn checks(lines: &[String], installs: &InstallPlanner) -> UnitDraft {
     let context = Context::new(installs.repo, ROOT);
     let mut draft = UnitDraft::new(SOURCE, SOURCE, &context);
     for line in lines {
-        let mut reading = follow(line, &context);
-        if reading.calls_pre_commit {
-            reading.add_kind(CheckKind::Lint);
+        let mut info = follow(line, &context);
+        if info.calls_pre_commit {
+            info.add_kind(CheckKind::Lint);
         }
-        let mut check = Check::of_kinds(step(line), &reading.kinds);
-        (check.hand_written, check.linters) = (true, reading.linters);
-        check.step.env = reading.env;
-        reading.needs.requires.clear();
-        // A download that fails shows when the check runs, and another check may not need it.
-        reading.needs.make_optional();
+        let mut check = Check::of_kinds(step(line), &info.kinds);
+        (check.hand_written, check.linters) = (true, info.linters);
+        check.step.env = info.env;
+        info.needs.requires.clear();
+        // Downloads are optional: a failed one fails only the check that needs it.
+        info.needs.make_optional();
         draft.checks.push(DraftCheck {
             check,
-            needs: reading.needs,
-            suites: reading.suites,
+            needs: info.needs,
+            suites: info.suites,
             role: CheckRole::Check,
         });
     }
@@ -58,16 +58,16 @@ pub(crate) fn checks(lines: &[String], installs: &InstallPlanner) -> UnitDraft {
     draft
 }
 
-/// Puts the lines in place of all that was detected, apart from tools and what compiles offline.
+/// Replaces the detected setup with `lines`. Tools and warm-up steps are kept.
 pub(crate) fn replace_setup(unit: &mut BuildUnit, lines: &[String], installs: &InstallPlanner) {
     let context = Context::new(installs.repo, ROOT);
-    let readings: Vec<_> = lines.iter().map(|line| follow(line, &context)).collect();
-    let own = lines.iter().zip(&readings).map(|(line, reading)| {
-        let mode = if only_installs(reading) { SetupMode::Install } else { SetupMode::EachCommit };
-        SetupStep { step: step(line), mode, fetch: fetch(reading) }
+    let infos: Vec<_> = lines.iter().map(|line| follow(line, &context)).collect();
+    let own = lines.iter().zip(&infos).map(|(line, info)| {
+        let mode = if only_installs(info) { SetupMode::Install } else { SetupMode::EachCommit };
+        SetupStep { step: step(line), mode, fetch: fetch(info) }
     });
     let mut setup: Vec<_> = own.collect();
-    // What follows a line that runs again may depend on it.
+    // Lines after one that runs for each commit may depend on it, so they run each time too.
     let first_again = setup.iter().position(|it| it.mode == SetupMode::EachCommit);
     for later in &mut setup[first_again.unwrap_or(lines.len())..] {
         later.mode = SetupMode::EachCommit;
@@ -76,12 +76,12 @@ pub(crate) fn replace_setup(unit: &mut BuildUnit, lines: &[String], installs: &I
         unit.setup.drain(..).filter(|it| it.mode == SetupMode::WarmUp && !lines.is_empty()),
     );
     unit.setup = setup;
-    let needs = CommandInfo::sum(readings).needs;
+    let needs = CommandInfo::sum(infos).needs;
     let is_python = |it: &DetectedProject| {
         it.ecosystem == Ecosystem::Python && it.dir == ROOT && it.is_declared
     };
     if lines.is_empty() {
-        // With nothing installed, the checks can only mean the machine's own programs and packages.
+        // With no setup, the checks must use the machine's own programs and packages.
         unit.python =
             unit.python.take().map(|it| PythonEnv { with_pip: false, system_packages: true, ..it });
         unit.tools.clear();
@@ -105,9 +105,9 @@ pub(crate) fn replace_setup(unit: &mut BuildUnit, lines: &[String], installs: &I
     unit.env.extend(needs.env);
 }
 
-/// `None` unless it is known that the line downloads nothing else.
-fn fetch(reading: &CommandInfo) -> Option<String> {
-    let each = reading.needs.setup.iter().map(|setup| {
+/// The download-only form of a setup line. `None` unless all its downloads are known.
+fn fetch(info: &CommandInfo) -> Option<String> {
+    let each = info.needs.setup.iter().map(|setup| {
         let env = setup
             .step
             .env
@@ -116,16 +116,16 @@ fn fetch(reading: &CommandInfo) -> Option<String> {
         let (env, dir) = (String::from_iter(env), quote(&setup.step.dir));
         Some(format!("({env}cd {dir} && {})", setup.fetch.as_ref()?))
     });
-    let is_known = !reading.installs.is_empty()
-        && !reading.needs.setup.is_empty()
-        && reading.refusal.is_none()
-        && !reading.is_unknown;
+    let is_known = !info.installs.is_empty()
+        && !info.needs.setup.is_empty()
+        && info.refusal.is_none()
+        && !info.is_unknown;
     Some(each.collect::<Option<Vec<_>>>().filter(|_| is_known)?.join(" && "))
 }
 
-fn only_installs(reading: &CommandInfo) -> bool {
-    !reading.installs.is_empty()
-        && reading.kinds.is_empty()
-        && reading.refusal.is_none()
-        && !(reading.prepares || reading.is_unknown)
+fn only_installs(info: &CommandInfo) -> bool {
+    !info.installs.is_empty()
+        && info.kinds.is_empty()
+        && info.refusal.is_none()
+        && !(info.prepares || info.is_unknown)
 }

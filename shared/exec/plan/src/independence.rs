@@ -9,7 +9,7 @@ use crate::{BuildUnit, ROOT, is_lock_file, is_manifest};
 
 const MAX_MANIFESTS: usize = 64;
 
-/// `watched` holds CI's `paths` filters for the unit.
+/// The folders of the projects that `unit` does not use. `watched` is its CI `paths` filters.
 pub(crate) fn of(
     unit: &BuildUnit,
     watched: &[String],

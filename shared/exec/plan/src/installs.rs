@@ -1,4 +1,4 @@
-//! Adds to a draft the installs that its checks need and that none of its own steps makes.
+//! Adds the installs that a draft's checks need and that its own steps lack.
 
 use crate::commands::{
     CommandInfo, Context, PythonPackage, Requirements, package_name, python_tool,
@@ -13,12 +13,13 @@ use crate::{CheckKind, Installer, ROOT, SetupMode, ToolSpec};
 pub(crate) struct InstallPlanner<'a> {
     pub repo: &'a RepoTree<'a>,
     pub projects: &'a [DetectedProject],
-    /// The job of `copilot-setup-steps.yml`, which comes before the manifests.
+    /// The job of `copilot-setup-steps.yml`, whose installs are preferred to the manifests'.
     pub declared: Option<UnitDraft>,
 }
 
 impl InstallPlanner<'_> {
-    /// `is_ci` says that the draft's own installs were written for its checks.
+    /// Adds the missing installs. `is_ci` means that the draft's installs were written for its
+    /// checks.
     pub fn complete(&self, draft: &mut UnitDraft, is_ci: bool) {
         let has_python =
             |draft: &UnitDraft| draft.installed.iter().any(|it| it.0 == Ecosystem::Python);
@@ -89,13 +90,13 @@ impl InstallPlanner<'_> {
             .any(|kind| !matches!(kind, CheckKind::Test | CheckKind::Build));
         let lines = project.install_lines(self.repo, has_other_checks).join("\n");
         let found = walk(&lines, &mut Context::new(self.repo, &project.dir));
-        let mut reading = CommandInfo::sum(found.into_iter().map(|found| found.reading));
-        for setup in &mut reading.needs.setup {
+        let mut info = CommandInfo::sum(found.into_iter().map(|found| found.info));
+        for setup in &mut info.needs.setup {
             setup.step.source = project.manifest.clone();
         }
         draft.system_packages |= project.ecosystem == Ecosystem::Python && lines.is_empty();
-        reading.needs.venv |= project.ecosystem == Ecosystem::Python;
-        draft.install(&project.dir, reading);
+        info.needs.venv |= project.ecosystem == Ecosystem::Python;
+        draft.install(&project.dir, info);
         push_new(&mut draft.installed, [(project.ecosystem, project.dir.clone())]);
     }
 

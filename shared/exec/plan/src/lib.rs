@@ -1,20 +1,25 @@
-//! Learns from a repository's files how it is set up and checked.
+//! Detects from a repository's files how it is set up and checked.
 //!
-//! It owns what CI files, task runners and manifests mean. It runs nothing, and must not know about
-//! git, the sandbox or tasks.
+//! This crate owns the meaning of CI files, task runners and manifests. It runs nothing, and must
+//! not know about git, the sandbox or tasks.
+//!
+//! In [`detect_plan`], `ci_files` and `ecosystems` supply shell scripts, `shell` splits them into
+//! commands, and `commands` and `runners` classify each one. The results go into a `draft`.
+//! `duplicates` removes repeated checks, `installs` adds missing installs, and `units` turns the
+//! drafts into a [`BuildPlan`].
 
 mod ci_files;
 mod commands;
+mod detect;
 mod draft;
+mod duplicates;
 mod ecosystems;
 mod file_names;
 mod hand_written;
 mod independence;
 mod installs;
-mod learn;
 mod manifests;
 mod plan;
-mod repeats;
 mod repo;
 mod runners;
 mod shell;
@@ -28,8 +33,8 @@ use std::collections::BTreeSet;
 
 use hedgerow_formats::yaml;
 
+pub use detect::detect_plan;
 pub use file_names::{is_lock_file, is_manifest};
-pub use learn::detect_plan;
 pub use plan::{
     BuildPlan, BuildUnit, Check, CheckKind, INFERRED_SOURCE, Installer, LinterCall, LockFile,
     PythonEnv, ROOT, SetupMode, SetupStep, ShellStep, SkippedStep, StepEnv, ToolSpec,
@@ -38,14 +43,14 @@ pub use plan::{
 
 /// One commit's files, named from the repository's root.
 pub trait RepoFiles {
-    /// In order.
+    /// Every file's path, sorted.
     fn paths(&self) -> &[String];
 
     /// `None` for a file that is missing, is too large or is not text. Each call may start a program.
     fn read(&self, path: &str) -> Option<String>;
 }
 
-/// What the machine has, which decides among the versions that a CI matrix offers.
+/// The installed Python and Rust versions, which decide which row of a CI matrix is used.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct InstalledToolchains {
     /// Such as `3.12`. The first is that of `python3`.
@@ -54,7 +59,7 @@ pub struct InstalledToolchains {
     pub rust_toolchains: BTreeSet<String>,
 }
 
-/// The repository's settings, as shell lines. `None` means that they are detected.
+/// The shell commands that the repository's settings give. `None` means that they are detected.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ConfiguredCommands {
     pub setup: Option<Vec<String>>,

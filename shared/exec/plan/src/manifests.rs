@@ -1,10 +1,10 @@
-//! The drafts that a project's own manifests give, beside or in place of CI's.
+//! The drafts that come from a project's manifests, in addition to CI's or instead of them.
 
 use crate::commands::Context;
 use crate::draft::{DraftCheck, UnitDraft};
+use crate::duplicates::suites_of;
 use crate::ecosystems::DetectedProject;
 use crate::installs::InstallPlanner;
-use crate::repeats::suites_of;
 use crate::repo::join;
 use crate::shell::follow;
 use crate::text::push_new;
@@ -53,7 +53,7 @@ pub(crate) fn drafts(
     }
     installs.complete(&mut own, false);
     installs.complete(&mut lints, false);
-    if !testing.iter().any(|other| repeats(&own, other)) {
+    if !testing.iter().any(|other| duplicates(&own, other)) {
         drafts.push(own);
     }
     drafts.push(lints);
@@ -73,7 +73,7 @@ fn covers(other: &Check, lint: &DraftCheck) -> bool {
         && lint.needs.packages.iter().any(|package| !is_hook || command.contains(&package.name))
 }
 
-fn repeats(own: &UnitDraft, other: &UnitDraft) -> bool {
+fn duplicates(own: &UnitDraft, other: &UnitDraft) -> bool {
     let has = |step: &ShellStep| {
         let mut steps = other.checks.iter().map(|it| &it.check.step);
         steps.any(|it| it.command == step.command && it.dir == step.dir && it.env == step.env)
@@ -91,7 +91,7 @@ fn first_user<'d>(
     drafts.iter_mut().find(|it| tests(it, project, installs) || it.installed.contains(&key))
 }
 
-/// Adds the check of a committed lock file, unless there is one. The first `own` drafts can take it.
+/// Adds a lock file check to one of the first `own` drafts, unless a draft already has one.
 pub(crate) fn add_lock_check(
     project: &DetectedProject,
     drafts: &mut [UnitDraft],

@@ -5,15 +5,17 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Every folder in a plan is named from the repository's root, which is this one.
+/// The repository's root. Every folder in a plan is relative to it.
 pub const ROOT: &str = ".";
-/// The variable that holds a unit's own folder, outside the checkout. Its `bin` is first on `PATH`.
+/// The variable that names a unit's own folder, outside the checkout. Its `bin` is first on `PATH`.
 pub const UNIT_DIR_VARIABLE: &str = "HEDGEROW_ENV";
 /// The source of the steps that a model proposed.
 pub const INFERRED_SOURCE: &str = "worked out by a model";
 
+/// Environment variables, by name.
 pub type StepEnv = BTreeMap<String, String>;
 
+/// How to set up, format and check one commit of a repository.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BuildPlan {
     /// In a folder, the unit that runs its main tests comes first.
@@ -31,11 +33,12 @@ pub struct BuildUnit {
     pub name: String,
     /// The project's folder.
     pub dir: String,
-    /// Other projects' folders that this one does not use. A change within them skips this unit.
+    /// The folders of projects that this unit does not use. A change confined to them skips the
+    /// unit.
     pub independent_of: Vec<String>,
-    /// Runs only if no unit that it names runs a test. Empty for a unit that always runs.
+    /// The unit runs only if none of these units runs a test. Empty for a unit that always runs.
     pub fallback_for: Vec<String>,
-    /// Programs that hedgerow cannot install. Without one, the unit's checks are left out.
+    /// Programs that hedgerow cannot install. If one is missing, the unit's checks are left out.
     pub requires: Vec<String>,
     /// Makes the unit's own folder a virtual environment.
     pub python: Option<PythonEnv>,
@@ -50,26 +53,29 @@ pub struct BuildUnit {
     pub checks: Vec<Check>,
 }
 
+/// The Python virtual environment of a [`BuildUnit`].
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PythonEnv {
     /// Such as `3.12`. `None` is the machine's `python3`.
     pub version: Option<String>,
-    /// Whether it gets a recent pip of its own, which takes seconds and the network.
+    /// Whether to install a recent pip, which takes a few seconds and needs the network.
     pub with_pip: bool,
-    /// For scripts that declare no dependency, and so can only mean the machine's packages.
+    /// Exposes the machine's packages, for scripts that declare no dependencies.
     pub system_packages: bool,
 }
 
-/// Installed apart from the project, in hedgerow's cache. Its programs follow the unit's on `PATH`.
+/// A tool, such as a linter, that is installed in hedgerow's cache rather than in the project. Its
+/// programs come after the unit's on `PATH`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ToolSpec {
     pub installer: Installer,
     /// As the installer takes them: `ruff==0.12.0`, `pnpm@9`, `example.test/lint@v1`.
     pub packages: Vec<String>,
-    /// Where no version is pinned: the program that serves instead, if the machine has it.
+    /// For an unpinned tool: skip the install if the machine already has this program.
     pub unless_on_path: Option<String>,
 }
 
+/// The package manager that installs a [`ToolSpec`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Installer {
@@ -84,38 +90,42 @@ pub enum Installer {
 pub struct ShellStep {
     pub command: String,
     pub dir: String,
-    /// Over the unit's, and expanded like them.
+    /// Overrides the unit's variables, and is expanded in the same way.
     pub env: StepEnv,
-    /// `bash -e -o pipefail` in place of `sh`, as CI has it.
+    /// Whether to run with `bash -e -o pipefail`, as CI does, instead of `sh`.
     pub bash: bool,
-    /// For a person: `.github/workflows/ci.yml, job test`.
+    /// Where the command was found, for display: `.github/workflows/ci.yml, job test`.
     pub source: String,
 }
 
+/// A command that prepares a unit's environment before its checks run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SetupStep {
     #[serde(flatten)]
     pub step: ShellStep,
     pub mode: SetupMode,
-    /// Downloads all that the step needs, and runs no package's scripts. The step then works offline.
+    /// A command that downloads all that the step needs without running package scripts. The step
+    /// then works offline.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fetch: Option<String>,
 }
 
+/// When a setup step runs, whether it has the network, and whether it may fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SetupMode {
-    /// With the network. What it leaves depends on the manifests alone, and is kept.
+    /// Runs with the network. Its result depends only on the manifests, and is cached.
     Install,
-    /// With the network. It may depend on any file, so it runs again for each commit.
+    /// Runs with the network. It may depend on any file, so it runs again for each commit.
     EachCommit,
-    /// With the network: a download that only some checks need. Its failure counts only if the
-    /// tests then cannot run.
+    /// Runs with the network, and downloads what only some checks need. Its failure counts only if
+    /// the tests then cannot run.
     Prefetch,
-    /// Without the network, and may fail. It compiles dependencies, so that no check has to.
+    /// Runs offline, and may fail. It compiles dependencies, so that the checks need not.
     WarmUp,
 }
 
+/// A command that verifies a commit, such as a test run or a linter.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Check {
     #[serde(flatten)]
@@ -126,13 +136,14 @@ pub struct Check {
     pub kind: CheckKind,
     /// What else it verifies, where it calls several tools.
     pub also: Vec<CheckKind>,
-    /// Named in the settings, and so never left out.
+    /// Whether it comes from the settings, in which case it is never left out.
     pub hand_written: bool,
     /// For a formatter's check: the command that formats, run as the check is.
     pub fix: Option<String>,
     pub linters: Vec<LinterCall>,
 }
 
+/// What a [`Check`] verifies.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CheckKind {
@@ -166,16 +177,16 @@ pub struct LinterCall {
     pub except: Vec<String>,
 }
 
-/// A committed lock file, and how its package manager brings it in line with the manifests.
+/// A committed lock file, and the command that updates it after its manifests change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LockFile {
     /// All that the command may rewrite: `uv.lock`, or `go.mod` and `go.sum`.
     pub paths: Vec<String>,
-    /// The names of the manifests, in or below the command's folder, that call for it.
+    /// The names of the manifests, in or below the command's folder, whose changes need an update.
     pub manifests: Vec<String>,
     /// The unit whose tools and variables it needs.
     pub unit: String,
-    /// It upgrades nothing that it need not, and runs no package's scripts where it can avoid that.
+    /// Upgrades as little as possible, and avoids running package scripts where it can.
     pub update: ShellStep,
 }
 
@@ -210,7 +221,7 @@ impl Check {
         [self.kind].into_iter().chain(self.also.iter().copied())
     }
 
-    /// Also true where it is not known what the command does.
+    /// Whether it runs tests, or is of unknown kind.
     pub fn may_test(&self) -> bool {
         self.runs_tests() || self.kind == CheckKind::Other
     }

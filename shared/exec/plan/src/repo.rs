@@ -1,4 +1,4 @@
-//! The repository's files, each read once, and the arithmetic of its paths.
+//! Cached access to the repository's files, and helpers for paths within it.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
@@ -58,7 +58,7 @@ impl<'a> RepoTree<'a> {
         ancestors(dir).find(|dir| self.first(dir, names).is_some()).map(str::to_owned)
     }
 
-    /// A file's text, or nothing.
+    /// A file's text, or an empty string if it cannot be read.
     pub fn text(&self, dir: &str, name: &str) -> Rc<str> {
         let path = join(dir, name);
         if !self.paths.contains(path.as_str()) {
@@ -72,8 +72,8 @@ impl<'a> RepoTree<'a> {
         Rc::clone(text)
     }
 
-    /// A JSON or TOML file, in which whatever is missing can be indexed and is null. The tool that
-    /// owns a broken manifest explains it best.
+    /// A JSON or TOML file. A missing or invalid file is null: its own tool reports the error
+    /// later.
     pub fn data(&self, dir: &str, name: &str) -> Rc<Value> {
         let mut values = self.values.borrow_mut();
         let value = values.entry(join(dir, name)).or_insert_with(|| {
@@ -92,7 +92,7 @@ impl<'a> RepoTree<'a> {
         parse_ini(&self.text(dir, name))
     }
 
-    /// Lets the manifests be read even where CI's files used up the limit.
+    /// Resets the command limit, so that manifests are read even if CI files used it up.
     pub fn restart_count(&self) {
         self.commands.set(0);
     }
@@ -121,7 +121,8 @@ pub(crate) fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> 
     value.as_object().into_iter().flatten()
 }
 
-/// `path` as seen from `dir`, named from the root. See `is_outside` for one that leaves it.
+/// Resolves `path` against `dir`, relative to the root. The result may be outside: see
+/// `is_outside`.
 pub(crate) fn join(dir: &str, path: &str) -> String {
     let (dir, path) = match path.strip_prefix("$GITHUB_WORKSPACE") {
         Some(rest) => (ROOT, rest),

@@ -1,21 +1,19 @@
 //! Small helpers for words and names.
 
-use regex::Regex;
-
 use crate::CheckKind;
 
-/// Stands in a command or a variable for a secret.
+/// The placeholder for a CI secret in a command or a variable.
 pub(crate) const SECRET: &str = "__SECRET__";
-/// Stands for a value that exists only while CI runs.
+/// The placeholder for a value that exists only while CI runs.
 pub(crate) const UNKNOWN: &str = "__UNKNOWN__";
 
 /// Whether `word` is one of the space-separated words of `list`.
-pub(crate) fn among(list: &str, word: &str) -> bool {
-    // This is asked of every file, and the search for a substring is much the quicker.
+pub(crate) fn in_list(list: &str, word: &str) -> bool {
+    // This runs for every file, and the substring search rejects most of them quickly.
     list.contains(word) && list.split_whitespace().any(|entry| entry == word)
 }
 
-/// Makes text from a repository one word for the shell.
+/// Quotes text from a repository as one shell word.
 pub(crate) fn quote(word: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./=:,+@%".contains(c);
     if !word.is_empty() && word.chars().all(is_plain) {
@@ -38,15 +36,11 @@ pub(crate) fn push_new<T: PartialEq>(list: &mut Vec<T>, items: impl IntoIterator
     }
 }
 
-pub(crate) fn compile(pattern: &'static str) -> Regex {
-    Regex::new(pattern).expect("a pattern in the source is valid")
-}
-
 /// A regular expression that is compiled once.
 macro_rules! pattern {
     ($text:expr) => {{
         static PATTERN: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| $crate::text::compile($text));
+            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("the pattern is valid"));
         &*PATTERN
     }};
 }
@@ -55,10 +49,10 @@ pub(crate) use pattern;
 /// Whether a name such as `run-unit_tests.sh` or `spotlessCheck` has one of the listed words.
 pub(crate) fn mentions(name: &str, list: &str) -> bool {
     let words = pattern!("[A-Z]?[a-z]+|[A-Z]+").find_iter(name);
-    words.into_iter().any(|word| among(list, &word.as_str().to_lowercase()))
+    words.into_iter().any(|word| in_list(list, &word.as_str().to_lowercase()))
 }
 
-/// What a target, script or step says that it verifies.
+/// Guesses what a target, script or step verifies from its name.
 pub(crate) fn kind_of_name(name: &str) -> Option<CheckKind> {
     let kinds = [
         ("mypy pyright typing types typecheck typechecking tsc type", CheckKind::Types),
@@ -83,7 +77,7 @@ pub(crate) fn names_publishing(name: &str) -> bool {
     mentions(name, "publish publishing deploy deployment release upload push bump")
 }
 
-/// Work that measures, serves or rewrites, and so verifies nothing.
+/// Whether a name suggests benchmarking, serving or updating, none of which verifies anything.
 pub(crate) fn names_non_check(name: &str) -> bool {
     mentions(
         name,

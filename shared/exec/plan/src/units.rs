@@ -8,7 +8,7 @@ use crate::repo::{ancestors, is_within};
 use crate::text::push_new;
 use crate::{BuildUnit, CheckKind, Installer, PythonEnv, ROOT, SetupMode, SetupStep, ToolSpec};
 
-/// The folder of the project that a draft checks, or the one above them if there are several.
+/// The folder of the project that a draft checks, or the common ancestor if there are several.
 pub(crate) fn folder(draft: &UnitDraft, projects: &[DetectedProject]) -> String {
     let mut dirs = Vec::new();
     for candidate in draft.checks.iter().filter(|it| it.role == CheckRole::Check) {
@@ -69,7 +69,7 @@ fn can_join(draft: &UnitDraft, host: &UnitDraft, projects: &[DetectedProject]) -
     let is_python = |needs: &Requirements| {
         needs.venv || needs.tools.iter().any(|it| it.installer == Installer::Pip)
     };
-    // A tool that is likely not to install must not take the host's checks with it.
+    // A tool that may fail to install must not break the host draft's checks.
     let fits = |tool: &ToolSpec| {
         hosts.tools.contains(tool)
             || tool.installer == Installer::Pip
@@ -91,13 +91,13 @@ fn needs(draft: &UnitDraft) -> Requirements {
     for candidate in &draft.checks {
         needs.add(candidate.needs.clone());
     }
-    // A missing program should cost only its own check, unless the tests need it.
+    // A missing program should fail only its own check, unless the tests need it.
     if draft.runs_tests() {
         let tests = draft.checks.iter().filter(|it| it.check.runs_tests());
         needs.requires.clone_from(&draft.base.requires);
         push_new(&mut needs.requires, tests.flat_map(|it| it.needs.requires.clone()));
     }
-    // A version that the project names wins over any version.
+    // A pinned version wins over an unpinned one.
     let pinned: Vec<_> = draft
         .offered
         .iter()

@@ -1,4 +1,4 @@
-//! Prepares one command, and finds its reports afterwards.
+//! Instruments one command so that its test runners write reports, then reads the reports.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -12,7 +12,7 @@ use crate::{TestResult, TestRun, merge, scripts};
 
 const MAX_MODULE_DEPTH: usize = 10;
 
-/// Gathers the reports of one shell command, whatever that calls.
+/// Collects the test results of one shell command, from every test runner that it starts.
 pub struct ReportCollector {
     scratch: PathBuf,
     checkout: PathBuf,
@@ -21,7 +21,8 @@ pub struct ReportCollector {
 }
 
 impl ReportCollector {
-    /// `scratch` is a new folder that the command may write and run. `dir` is where it runs.
+    /// `scratch` is a new folder that the command may write to and run programs from. `dir` is the
+    /// command's working directory.
     pub fn new(scratch: &Path, checkout: &Path, dir: &Path) -> io::Result<Self> {
         let scratch = std::path::absolute(scratch)?;
         scripts::write(&scratch)?;
@@ -31,13 +32,13 @@ impl ReportCollector {
         Ok(Self { scratch, checkout: resolved, dir: checkout.join(dir), earlier_jvm_reports })
     }
 
-    /// Changes the command's variables, which hold its `PATH`, and returns the command to run.
+    /// Adds the hooks to `env`, which must contain `PATH`, and returns the command to run.
     pub fn instrument(&self, command: &str, env: &mut BTreeMap<String, String>) -> String {
         scripts::activate(&self.scratch, &self.dir, env);
         command.to_owned()
     }
 
-    /// Call it after the command has ended. `None` if no runner wrote a report.
+    /// Reads the reports after the command has exited. `None` if no runner wrote one.
     pub fn read(self) -> Option<TestRun> {
         let mut reader = ReportReader::new();
         let mut reports: Vec<_> = files::regular_files(&self.scratch.join(scripts::REPORTS_FOLDER))

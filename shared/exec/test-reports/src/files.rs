@@ -1,4 +1,4 @@
-//! Reading folders that untrusted code has written: no links, no pipes, and bounded work.
+//! Reads folders written by untrusted code. Symlinks and pipes are ignored, and work is bounded.
 
 use std::collections::VecDeque;
 use std::fs::{self, File, FileType};
@@ -12,7 +12,7 @@ const MAX_TOTAL_BYTES: u64 = 256 << 20;
 const MAX_ENTRIES_IN_FOLDER: usize = 100_000;
 const MAX_FOLDERS: usize = 100_000;
 
-/// Reads the reports of one command, within one limit for them all.
+/// Reads one command's reports, up to a limit on their total size.
 pub struct ReportReader {
     bytes_left: u64,
 }
@@ -62,11 +62,11 @@ fn entries(folder: &Path, is_wanted: fn(&FileType) -> bool) -> Vec<PathBuf> {
 /// Visits `root` and the folders below it, nearest first. `visit` says whether to go deeper.
 pub fn walk(root: &Path, max_depth: usize, mut visit: impl FnMut(&Path) -> bool) {
     let mut waiting = VecDeque::from_iter(is_folder(root).then(|| (root.to_owned(), 0)));
-    let mut room = MAX_FOLDERS;
+    let mut remaining = MAX_FOLDERS;
     while let Some((folder, depth)) = waiting.pop_front() {
         if visit(&folder) && depth < max_depth {
-            for subfolder in subfolders(&folder).into_iter().take(room) {
-                room -= 1;
+            for subfolder in subfolders(&folder).into_iter().take(remaining) {
+                remaining -= 1;
                 waiting.push_back((subfolder, depth + 1));
             }
         }

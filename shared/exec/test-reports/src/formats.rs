@@ -36,7 +36,7 @@ fn id_in_file(file: &str, name: &str) -> String {
     format!("{file}{separator}{name}")
 }
 
-/// At least as much as a message keeps.
+/// The start of `text`, no shorter than the limit on a test's message.
 fn start_of(text: &str) -> &str {
     &text[..text.floor_char_boundary(8_000)]
 }

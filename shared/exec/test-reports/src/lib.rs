@@ -1,7 +1,14 @@
-//! A result for each test, read from report files and never from what a test prints.
+//! Collects a result for each test, from report files and never from what a test prints.
 //!
-//! It owns how each test runner is made to write a report, and the reports' formats. It runs
-//! nothing, and must not know about the sandbox, plans or tasks.
+//! This crate owns the hooks that make test runners write reports, and the report formats. It runs
+//! nothing, and must not know about the sandbox, build plans or tasks.
+//!
+//! To add a test runner:
+//! 1. Make it write `FORMAT.RANDOM` into the reports folder, with a wrapper in `scripts/path/` or a
+//!    hook in `scripts/support/`. List the script in `scripts.rs`, where `activate` loads hooks.
+//! 2. If it cannot write an existing format, add a parser in `formats/` and an arm to `read_report`
+//!    in `collector.rs`. A hook can usually write the `lines` format.
+//! 3. Test it against the real runner in `tests/runners/`, and list its test ids in the manual.
 
 mod collector;
 mod files;
@@ -15,6 +22,7 @@ use serde::{Deserialize, Serialize};
 pub use collector::ReportCollector;
 pub use python::{PYTHON_HOOK_FILES, site_packages};
 
+/// Whether a test passed, failed or was skipped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TestOutcome {
@@ -23,19 +31,20 @@ pub enum TestOutcome {
     Skipped,
 }
 
+/// The result of one test in one run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TestResult {
-    /// As the runner's users write it, and the same in every run and in any folder.
+    /// The test's name as the runner's users write it. It is the same in every run and checkout.
     pub id: String,
     pub outcome: TestOutcome,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub duration_ms: Option<u64>,
-    /// Why it failed. The first line sums up.
+    /// Why the test failed. The first line is a summary.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
 
-/// The tests of one command, each id once.
+/// The results of one command, with each test id once.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TestRun {
     pub tests: Vec<TestResult>,

@@ -1,4 +1,4 @@
-//! Makes one run of the results in several reports.
+//! Merges the results of several reports into one run.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -13,13 +13,13 @@ pub fn merge(results: impl Iterator<Item = TestResult>, checkout: &Path) -> Test
     let root = format!("{}/", checkout.display());
     let mut by_id = BTreeMap::<String, TestResult>::new();
     for result in results {
-        let id = tidy(&result.id, &root, MAX_ID_CHARS).replace('\n', "\\n");
+        let id = normalize(&result.id, &root, MAX_ID_CHARS).replace('\n', "\\n");
         let id = if id.is_empty() { ".".to_owned() } else { id };
         if by_id.get(&id).is_some_and(|it| rank(it.outcome) >= rank(result.outcome)) {
             continue;
         }
         let message = (result.message.filter(|_| result.outcome == TestOutcome::Failed))
-            .map(|it| tidy(&it, &root, MAX_MESSAGE_CHARS))
+            .map(|it| normalize(&it, &root, MAX_MESSAGE_CHARS))
             .filter(|it| !it.is_empty());
         by_id.insert(id.clone(), TestResult { id, message, ..result });
     }
@@ -35,7 +35,7 @@ fn rank(outcome: TestOutcome) -> u8 {
 }
 
 /// Drops the checkout's path, colours and control characters, and shortens the rest.
-fn tidy(text: &str, root: &str, max_chars: usize) -> String {
+fn normalize(text: &str, root: &str, max_chars: usize) -> String {
     let text = text.replace(&format!("file://{root}"), "").replace(root, "");
     let plain = console::strip_ansi_codes(&text);
     let mut chars = plain.trim().chars().filter(|it| !it.is_control() || matches!(it, '\n' | '\t'));

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::files;
 
-/// What each Python virtual environment needs in its `site-packages`: names and contents.
+/// The names and contents of the files to put in each virtual environment's `site-packages`.
 pub const PYTHON_HOOK_FILES: &[(&str, &str)] = &[
     ("_hedgerow_test_reports.pth", include_str!("../scripts/python/_hedgerow_test_reports.pth")),
     ("_hedgerow_test_reports.py", include_str!("../scripts/python/_hedgerow_test_reports.py")),

@@ -1,7 +1,7 @@
 //! The wrappers and hooks that make runners write reports, and the variables that load them.
 //!
-//! They all act only while the wrappers' folder is on `PATH`. The outermost runner takes it off,
-//! so a run that a test starts is neither changed nor counted.
+//! They are active only while the wrappers' folder is on `PATH`. The outermost runner removes it,
+//! so a runner that a test starts is neither changed nor counted.
 
 use std::collections::BTreeMap;
 use std::fs::{self, OpenOptions};
@@ -11,7 +11,7 @@ use std::path::Path;
 
 use crate::PYTHON_HOOK_FILES;
 
-/// The scripts know these two names too.
+/// The scripts hard-code these two names.
 const WRAPPERS_FOLDER: &str = "hedgerow-test-runners";
 pub const REPORTS_FOLDER: &str = "reports";
 
@@ -54,15 +54,15 @@ fn write_all(folder: &Path, files: &[(&str, &str)]) -> io::Result<()> {
 
 pub fn activate(scratch: &Path, dir: &Path, env: &mut BTreeMap<String, String>) {
     let Some(path) = env.get("PATH") else { return };
-    // Lists of folders and of options have no way to quote these.
+    // `PATH` and `NODE_OPTIONS` have no way to quote these characters.
     let Some(scratch) = scratch.to_str().filter(|it| !it.contains([':', '"', '\\'])) else {
         return;
     };
     let wrappers = format!("{scratch}/{WRAPPERS_FOLDER}");
     for (name, _) in WRAPPERS {
-        // A script that asks whether a program is installed must get the true answer.
+        // Remove wrappers of missing programs, so that `command -v` gives the true answer.
         if !path.split(':').any(|folder| dir.join(folder).join(name).is_file()) {
-            // If it stays, it says that the program was not found.
+            // If removal fails, the wrapper itself reports that the program was not found.
             let _ = fs::remove_file(format!("{wrappers}/{name}"));
         }
     }

@@ -3,14 +3,21 @@
 use crate::commands::{Context, python_tool, refusals};
 use crate::draft::UnitDraft;
 use crate::ecosystems::python_version;
-use crate::text::{UNKNOWN, among, mentions, names_publishing, pattern, quote};
+use crate::text::{UNKNOWN, in_list, mentions, names_publishing, pattern, quote};
 use crate::{Installer, StepEnv, ToolSpec};
 
 /// Words in the names of actions that neither verify nor install the project.
 const PLUMBING: &str = "checkout cache artifact setup install toolchain harden filter changed \
     alls cancel skip matcher matchers ccache sccache disk";
+/// Actions that only install a Python tool: the action, its package, and its version input.
+const PYTHON_INSTALLERS: &[(&str, &str, &str)] = &[
+    ("astral-sh/setup-uv", "uv", "version"),
+    ("snok/install-poetry", "poetry", "version"),
+    ("abatilo/actions-poetry", "poetry", "poetry-version"),
+    ("pdm-project/setup-pdm", "pdm", "version"),
+];
 
-/// Applies an action to the job. Returns the shell text that does its work here, if it has any.
+/// Applies an action to the job. Returns an equivalent shell script, if the action needs one.
 pub(super) fn apply(
     uses: &str,
     with: &StepEnv,
@@ -18,7 +25,7 @@ pub(super) fn apply(
     context: &mut Context,
 ) -> Option<String> {
     let (name, revision) = uses.split_once('@').unwrap_or((uses, ""));
-    // Gitea and Forgejo allow a whole address.
+    // Gitea and Forgejo allow a full URL.
     let name = pattern!("^https?://[^/]+/").replace(name, "").to_lowercase();
     let input = |key: &str| {
         with.get(key).map(|it| it.trim()).filter(|it| !it.is_empty() && !it.contains(UNKNOWN))
@@ -33,40 +40,20 @@ pub(super) fn apply(
         draft.offered.extend(exact(key).map(|it| python_tool(&format!("{package}=={it}"), &[])));
     };
     if let Some(versions) = input("python-version") {
-        // Of several, the last is the default, but the others can be asked for by name.
+        // With several versions the last is the default, but steps can call the others by name.
         let is_default =
             |it: &&str| context.repo.machine.pythons.first().is_some_and(|own| own == it);
         let wanted =
             versions.split_whitespace().find(is_default).or(versions.split_whitespace().last());
         context.python = python_version(context.repo, &context.dir, wanted);
     }
+    if let Some((_, package, key)) = PYTHON_INSTALLERS.iter().find(|it| it.0 == name) {
+        offer(package, key);
+        return None;
+    }
     let enter =
         input("working-directory").map(|it| format!("cd {}\n", quote(it))).unwrap_or_default();
     let script = match name.as_str() {
-        "astral-sh/setup-uv" => {
-            return {
-                offer("uv", "version");
-                None
-            };
-        }
-        "snok/install-poetry" => {
-            return {
-                offer("poetry", "version");
-                None
-            };
-        }
-        "abatilo/actions-poetry" => {
-            return {
-                offer("poetry", "poetry-version");
-                None
-            };
-        }
-        "pdm-project/setup-pdm" => {
-            return {
-                offer("pdm", "version");
-                None
-            };
-        }
         "dtolnay/rust-toolchain"
         | "actions-rs/toolchain"
         | "actions-rust-lang/setup-rust-toolchain"
@@ -169,7 +156,7 @@ pub(super) fn apply(
                 refusals::COVERAGE
             } else if mentions(&name, "audit deny codeql lychee link links scorecard dependency") {
                 refusals::NETWORK
-            } else if mentions(&name, PLUMBING) || among("wntrblm/nox pypa/hatch", &name) {
+            } else if mentions(&name, PLUMBING) || in_list("wntrblm/nox pypa/hatch", &name) {
                 return None;
             } else {
                 "hedgerow does not know this action"

@@ -1,11 +1,11 @@
-//! GitHub's `${{ }}` expressions. A value of `None` is one that only a real run would know.
+//! Evaluates GitHub's `${{ }}` expressions. `None` is a value that is known only in a real CI run.
 
 use crate::text::{UNKNOWN, pattern};
 use crate::yaml::Yaml;
 
 const MAX_TOKENS: usize = 400;
 const MAX_TEXT_BYTES: usize = 64 * 1024;
-/// From the loosest to the tightest.
+/// In order of increasing precedence.
 const OPERATORS: &[&[&str]] = &[&["||"], &["&&"], &["==", "!="], &["<", "<=", ">", ">="]];
 
 /// Gives the value of a path such as `matrix.os`.
@@ -28,7 +28,7 @@ pub(super) fn interpolate(text: &str, lookup: Lookup) -> String {
     placeholders().replace_all(text, replace).into_owned()
 }
 
-/// A setting's value. One that is a single expression keeps the type of its result.
+/// Evaluates a setting. A setting that is a single expression keeps the type of its result.
 pub(super) fn resolve(value: &Yaml, lookup: Lookup) -> Option<Yaml> {
     let Yaml::Text(text) = value else { return Some(value.clone()) };
     match placeholders().captures(text) {
@@ -37,7 +37,7 @@ pub(super) fn resolve(value: &Yaml, lookup: Lookup) -> Option<Yaml> {
     }
 }
 
-/// An `if`, whose braces are optional. One that is absent holds.
+/// Evaluates an `if`, whose braces are optional. A missing condition is true.
 pub(super) fn holds(condition: &Yaml, lookup: Lookup) -> Option<bool> {
     match condition {
         Yaml::Null => Some(true),
@@ -92,7 +92,7 @@ impl<'a> ExpressionParser<'a> {
                 ("||", Some(left)) if is_true(&left) => Some(left),
                 ("&&", Some(left)) if !is_true(&left) => Some(left),
                 ("||" | "&&", Some(_)) => right,
-                // One side can settle a condition, whatever the other is.
+                // The right side can decide the result even if the left is unknown.
                 ("||", None) => right.filter(|it| *it == Yaml::Bool(true)),
                 ("&&", None) => right.filter(|it| !is_true(it)),
                 (_, left) => left.zip(right).map(|(a, b)| Yaml::Bool(compare(&a, operator, &b))),

@@ -5,7 +5,7 @@ use super::{MAX_JOBS, actions, matrix, name_penalty, note_services, read_yaml, s
 use crate::commands::{Context, refusals};
 use crate::draft::{CheckRole, UnitDraft};
 use crate::repo::{RepoTree, file_name, join};
-use crate::text::{SECRET, UNKNOWN, among, mentions, names_non_check, names_publishing, pattern};
+use crate::text::{SECRET, UNKNOWN, in_list, mentions, names_non_check, names_publishing, pattern};
 use crate::yaml::Yaml;
 use crate::{ROOT, StepEnv};
 
@@ -13,15 +13,15 @@ const FOLDERS: [&str; 3] = [".github/workflows", ".gitea/workflows", ".forgejo/w
 const SETUP_STEPS: &str = "copilot-setup-steps";
 const MAX_WORKFLOWS: usize = 100;
 const MAX_STEPS: usize = 100;
-/// For workflows and actions that call others.
+/// How deeply workflows and actions may call others.
 const MAX_DEPTH: usize = 3;
 const MAX_CALLING_ROWS: usize = 8;
 
-/// What an expression can see.
+/// The contexts that a workflow's expressions can read.
 #[derive(Clone)]
 struct WorkflowScope<'a> {
     repo: &'a RepoTree<'a>,
-    /// The ones that start the workflow, of `pull_request` and `push`.
+    /// Which of `pull_request` and `push` trigger the workflow.
     events: Vec<&'static str>,
     /// `None` if another job computes it.
     matrix: Option<Yaml>,
@@ -70,7 +70,7 @@ pub(super) fn workflows(repo: &RepoTree) -> Vec<UnitDraft> {
     drafts
 }
 
-/// The job that says how an agent's environment is set up.
+/// The job of `copilot-setup-steps.yml`, which sets up an agent's environment.
 pub(crate) fn setup_steps(repo: &RepoTree) -> Option<UnitDraft> {
     let path = paths(repo).find(|path| path.contains(SETUP_STEPS))?;
     let drafts =
@@ -90,7 +90,7 @@ fn events(on: &Yaml) -> Vec<&'static str> {
     let (push, types) = (&on["push"], on["pull_request"]["types"].texts());
     let only_tags = push.get("tags").is_some()
         && push.get("branches").or(push.get("branches-ignore")).is_none();
-    let on_changes = types.is_empty() || types.iter().any(|it| among("opened synchronize", it));
+    let on_changes = types.is_empty() || types.iter().any(|it| in_list("opened synchronize", it));
     let events = [
         ("pull_request", has("pull_request") && on_changes || has("merge_group")),
         ("push", has("push") && !only_tags),
@@ -104,7 +104,7 @@ impl<'a> WorkflowScope<'a> {
         Self { repo, events, matrix, inputs, env, action_dir: String::new(), depth: 0 }
     }
 
-    /// The run is taken to be for a branch that is neither the default one nor a release's.
+    /// Assumes a run for a branch that is neither the default branch nor a release branch.
     fn lookup(&self, event: &str, path: &[String]) -> Option<Yaml> {
         let names: Vec<_> = path.iter().map(String::as_str).collect();
         let text = match names[..] {
@@ -160,7 +160,7 @@ impl<'a> WorkflowScope<'a> {
             .is_some_and(|it| is_true(&it) && it.text() != "false")
     }
 
-    /// A condition that cannot be settled is taken to hold. No secret is ever set.
+    /// An unknown condition counts as true. Secrets count as unset.
     fn may_run(&self, condition: &Yaml) -> bool {
         self.events.iter().any(|event| {
             let lookup = |path: &[String]| {
@@ -175,7 +175,7 @@ impl<'a> WorkflowScope<'a> {
         map.entries().iter().map(|(name, value)| (name.clone(), self.text(value))).collect()
     }
 
-    /// What `with` passes, over the defaults that `declared` gives.
+    /// The defaults in `declared`, overridden by the values in `with`.
     fn inputs(&self, declared: &Yaml, with: &Yaml) -> Yaml {
         let defaults = declared.entries().iter().map(|(name, input)| (name, &input["default"]));
         let mut inputs = Yaml::Null;
@@ -216,7 +216,7 @@ impl<'a> WorkflowScope<'a> {
         let rows = rows.map_or(vec![(0, None)], |rows| {
             rows.into_iter().map(|it| (it.0, Some(it.1))).collect()
         });
-        let scope = |(misfit, matrix)| (misfit, Self { matrix, ..self.clone() });
+        let scope = |(mismatch, matrix)| (mismatch, Self { matrix, ..self.clone() });
         let mut scopes: Vec<_> =
             rows.into_iter().map(scope).filter(|it| it.1.is_linux(job)).collect();
         if scopes.is_empty() {
@@ -229,12 +229,12 @@ impl<'a> WorkflowScope<'a> {
         let is_call = !job["uses"].is_null();
         scopes.truncate(if is_call { MAX_CALLING_ROWS } else { matrix::MAX_ROWS_READ });
         let name = format!("{}: {id}", file_name(path));
-        let read = |(misfit, scope): (usize, Self)| {
+        let read = |(mismatch, scope): (usize, Self)| {
             let drafts = match is_call {
                 true => scope.call(job).unwrap_or_else(|reason| whole(&reason)),
-                false => vec![scope.run(&name, &source, workflow, job, misfit)],
+                false => vec![scope.run(&name, &source, workflow, job, mismatch)],
             };
-            (misfit, drafts)
+            (mismatch, drafts)
         };
         let mut drafts = matrix::combine(scopes.into_iter().map(read).collect());
         let skipped = job["steps"]
@@ -286,7 +286,7 @@ impl<'a> WorkflowScope<'a> {
         source: &str,
         workflow: &Yaml,
         job: &Yaml,
-        misfit: usize,
+        mismatch: usize,
     ) -> UnitDraft {
         self.env.extend(self.variables(&job["env"]));
         let default = |key: &str| {
@@ -310,7 +310,8 @@ impl<'a> WorkflowScope<'a> {
             });
         }
         let is_other_rust = context.rust.as_deref().is_some_and(|it| it != "stable");
-        draft.penalty += name_penalty(name) + misfit.min(60) / 20 + 2 * usize::from(is_other_rust);
+        draft.penalty +=
+            name_penalty(name) + mismatch.min(60) / 20 + 2 * usize::from(is_other_rust);
         let services: Vec<_> = job["services"].entries().iter().map(|it| it.0.clone()).collect();
         note_services(&mut draft, &services);
         draft
@@ -323,7 +324,7 @@ impl<'a> WorkflowScope<'a> {
         draft: &mut UnitDraft,
         context: &mut Context<'a>,
     ) {
-        // The folder into which the job checks the repository out, which is our root.
+        // The folder that the job checks the repository out into. It maps to the plan's root.
         let mut checkout = String::new();
         for step in steps.items().iter().take(MAX_STEPS) {
             let mut scope = self.clone();

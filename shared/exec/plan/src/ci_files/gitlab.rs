@@ -8,7 +8,7 @@ use crate::draft::UnitDraft;
 use crate::ecosystems::python_version;
 use crate::repo::{RepoTree, join};
 use crate::shell::expand;
-use crate::text::{SECRET, UNKNOWN, among, mentions, names_non_check, names_publishing, pattern};
+use crate::text::{SECRET, UNKNOWN, in_list, mentions, names_non_check, names_publishing, pattern};
 use crate::yaml::{REFERENCE, Yaml};
 
 const FILE: &str = ".gitlab-ci.yml";
@@ -25,7 +25,7 @@ pub(super) fn pipeline(repo: &RepoTree) -> Vec<UnitDraft> {
     }
     let mut drafts = Vec::new();
     let all = load(repo, FILE, &mut Vec::new(), &mut drafts);
-    let is_job = |name: &str| !name.starts_with('.') && !among(KEYWORDS, name);
+    let is_job = |name: &str| !name.starts_with('.') && !in_list(KEYWORDS, name);
     for (name, job) in all.entries().iter().filter(|it| is_job(&it.0)).take(MAX_JOBS) {
         drafts.extend(read_job(repo, &all, name, &extended(&all, job, 0, &mut 0)));
     }
@@ -150,7 +150,7 @@ fn read_job(repo: &RepoTree, all: &Yaml, name: &str, job: &Yaml) -> Vec<UnitDraf
         tables.filter_map(|it| matrix::rows(it, &|_| None, repo.machine)).flatten().collect();
     rows.sort_by_key(|it| it.0);
     rows.extend(rows.is_empty().then_some((0, Yaml::Null)));
-    let read_row = |(misfit, row): (usize, Yaml)| {
+    let read_row = |(mismatch, row): (usize, Yaml)| {
         let mut context = Context::new(repo, ROOT);
         set_variables(&mut context, &lines, [&all["variables"], &job["variables"], &row]);
         let image = setting("image");
@@ -177,13 +177,13 @@ fn read_job(repo: &RepoTree, all: &Yaml, name: &str, job: &Yaml) -> Vec<UnitDraf
         let services: Vec<_> =
             services.map(|it| it.get("name").unwrap_or(it).text().to_owned()).collect();
         note_services(&mut draft, &services);
-        (misfit, vec![draft])
+        (mismatch, vec![draft])
     };
     matrix::combine(rows.into_iter().take(matrix::MAX_ROWS_READ).map(read_row).collect())
 }
 
 fn set_variables(context: &mut Context, lines: &[Yaml], tables: [&Yaml; 3]) {
-    // Secrets are set outside the repository, so only their names give them away.
+    // Secrets are defined outside the repository, so they can be recognised only by name.
     for found in
         lines.iter().flat_map(|line| pattern!(r"\$\{?([A-Z_]+)").captures_iter(line.text()))
     {
@@ -205,11 +205,11 @@ fn set_variables(context: &mut Context, lines: &[Yaml], tables: [&Yaml; 3]) {
     }
 }
 
-/// Whether the job runs by itself for a merge request, or for a push to the default branch.
+/// Whether the job runs automatically for a merge request or a push to the default branch.
 fn runs_for_changes(job: &Yaml, rules: &[Yaml]) -> bool {
     let only = job["only"].get("refs").unwrap_or(&job["only"]).texts();
-    let is_special = |it: &String| among("tags schedules triggers web api pipelines", it);
-    let is_automatic = |it: &Yaml| !among("manual never on_failure", it["when"].text());
+    let is_special = |it: &String| in_list("tags schedules triggers web api pipelines", it);
+    let is_automatic = |it: &Yaml| !in_list("manual never on_failure", it["when"].text());
     if !is_automatic(job) || !only.is_empty() && only.iter().all(is_special) {
         return false;
     }
@@ -226,7 +226,7 @@ fn runs_for_changes(job: &Yaml, rules: &[Yaml]) -> bool {
             _ => None,
         };
         for rule in rules {
-            // The two languages differ only in how they write variables, strings and patterns.
+            // Rewrite as a GitHub expression. Only variables, strings and patterns differ.
             let text = pattern!(r"\$CI_COMMIT_TAG\s*=~\s*/.*?/\w*")
                 .replace_all(rule["if"].text(), "false");
             let text = pattern!(r"\$\w+\s*[=!]~\s*(/.*?/\w*|\$\w+)").replace_all(&text, "unknown");

@@ -10,8 +10,8 @@ use crate::yaml::Yaml;
 const MAX_ROWS: usize = 1024;
 pub(super) const MAX_ROWS_READ: usize = 40;
 
-/// The best fit first. A job without a matrix has one empty row, and `None` is a matrix that
-/// another job computes.
+/// The rows with their mismatch scores, best fit first. A job without a matrix has one empty row.
+/// `None` if another job computes the matrix.
 pub(super) fn rows(
     matrix: &Yaml,
     lookup: Lookup,
@@ -69,7 +69,7 @@ pub(super) fn rows(
     if rows.is_empty() {
         rows.push(Yaml::Map(Vec::new()));
     }
-    let mut rows: Vec<_> = rows.into_iter().map(|row| (misfit("", &row, machine), row)).collect();
+    let mut rows: Vec<_> = rows.into_iter().map(|row| (mismatch("", &row, machine), row)).collect();
     rows.sort_by_key(|it| it.0);
     Some(rows)
 }
@@ -91,10 +91,10 @@ fn matches(value: &Yaml, wanted: &Yaml) -> bool {
     }
 }
 
-/// 0 for the machine's default versions.
-fn misfit(key: &str, value: &Yaml, machine: &InstalledToolchains) -> usize {
+/// How badly a value fits this machine. Its default versions score 0.
+fn mismatch(key: &str, value: &Yaml, machine: &InstalledToolchains) -> usize {
     if let Yaml::Map(entries) = value {
-        return entries.iter().map(|(key, value)| misfit(key, value, machine)).sum();
+        return entries.iter().map(|(key, value)| mismatch(key, value, machine)).sum();
     }
     let text = value.text();
     let unusual = "pypy graalpy jruby truffleruby head nightly beta dev tip arm aarch musl";
@@ -119,7 +119,8 @@ fn misfit(key: &str, value: &Yaml, machine: &InstalledToolchains) -> usize {
     }
 }
 
-/// Joins the drafts of a job's rows, the best fit first. The first row that tests is the main one.
+/// Combines the drafts of a job's rows, given best fit first. The first row with tests is the main
+/// one, and the others become variants.
 pub(super) fn combine(mut rows: Vec<(usize, Vec<UnitDraft>)>) -> Vec<UnitDraft> {
     let main = rows.iter().position(|row| row.1.iter().any(UnitDraft::runs_tests)).unwrap_or(0);
     if rows.is_empty() {
@@ -127,14 +128,14 @@ pub(super) fn combine(mut rows: Vec<(usize, Vec<UnitDraft>)>) -> Vec<UnitDraft> 
     }
     let (best, mut drafts) = rows.remove(main);
     let own = drafts.len();
-    for (misfit, variants) in rows {
+    for (mismatch, variants) in rows {
         for mut variant in variants {
             variant.is_variant = true;
-            if misfit > best {
+            if mismatch > best {
                 variant.checks.retain(|it| !it.check.runs_tests());
-                variant.penalty += crate::repeats::UNUSUAL;
+                variant.penalty += crate::duplicates::UNUSUAL;
             }
-            // A row with no step of its own would only repeat what the main row leaves out.
+            // A row with no extra step would only duplicate the main row's skipped steps.
             for draft in &mut drafts[..own] {
                 let is_new = variant.reached.iter().any(|it| !draft.reached.contains(it));
                 if !is_new && draft.source == variant.source {

@@ -1,4 +1,13 @@
-//! The jobs of a repository's CI files, as drafts.
+//! Reads a repository's CI jobs into unit drafts.
+//!
+//! To add a CI system:
+//! 1. Add a module that returns one `UnitDraft` per job. Pass each script to
+//!    `UnitDraft::add_script`, and report jobs that cannot run with [`skipped`]. `gitlab.rs` is the
+//!    shorter example.
+//! 2. Call it from [`jobs`], and add a file of cases to `src/tests/`.
+//! 3. Add its files to the protected paths, in `protected.rs` of `hedgerow-settings`.
+//!
+//! To support one more GitHub action, add an arm to `actions::apply`.
 
 mod actions;
 mod expression;
@@ -11,7 +20,7 @@ pub(crate) use github::setup_steps;
 use crate::ROOT;
 use crate::commands::Context;
 use crate::draft::UnitDraft;
-use crate::repeats::UNUSUAL;
+use crate::duplicates::UNUSUAL;
 use crate::repo::RepoTree;
 use crate::text::{mentions, names_non_check, names_publishing};
 use crate::yaml::Yaml;
@@ -24,7 +33,7 @@ pub(crate) fn jobs(repo: &RepoTree) -> Vec<UnitDraft> {
     drafts
 }
 
-/// A draft that only says why something is left out.
+/// A draft with no checks, which only records why something is left out.
 fn skipped(repo: &RepoTree, source: &str, what: &str, reason: &str) -> UnitDraft {
     let mut draft = UnitDraft::new(source, source, &Context::new(repo, ROOT));
     draft.leave_out(what, reason);
@@ -38,7 +47,7 @@ fn read_yaml(repo: &RepoTree, path: &str) -> Result<Yaml, String> {
     Yaml::parse(&repo.text(ROOT, path)).map_err(|cause| format!("it is not valid YAML: {cause}"))
 }
 
-/// How far a job's name says that it is not the main one.
+/// A penalty for a job whose name suggests that it is not the main one.
 fn name_penalty(name: &str) -> usize {
     let unusual = "nightly beta miri minimal minimum min lowest oldest downstream upstream external \
         third ecosystem compat old msrv pypy prerelease unstable canary sanitizer sanitizers asan \
@@ -54,7 +63,7 @@ fn name_penalty(name: &str) -> usize {
         + usize::from(!mentions(name, "test tests ci unit build main"))
 }
 
-/// Names the services that a job's tests expect.
+/// Penalises a job whose tests need services, and lists the services as left out.
 fn note_services(draft: &mut UnitDraft, names: &[String]) {
     if !names.is_empty() && draft.runs_tests() {
         draft.penalty += 5;

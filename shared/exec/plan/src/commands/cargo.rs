@@ -4,7 +4,7 @@ use super::{CommandInfo, Context, refusals};
 use crate::ecosystems::Ecosystem::Cargo;
 use crate::repo::{parent, strings};
 use crate::shell::Argv;
-use crate::text::{among, option_args};
+use crate::text::{in_list, option_args};
 use crate::{CheckKind, Installer, LinterCall, SetupMode, ToolSpec};
 
 /// The options that decide which tests run.
@@ -25,7 +25,7 @@ pub(super) fn read(args: &Argv, context: &Context) -> CommandInfo {
         ["RUSTFLAGS", "RUSTDOCFLAGS"].map(|it| context.env.get(it).map_or("", String::as_str));
     let is_unstable =
         bare.texts().chain(flags).any(|it| it.contains("-Z") || it.contains("docsrs"));
-    // Another toolchain often lacks these two, so it is used only where the project depends on it.
+    // Other toolchains often lack clippy and rustfmt, so use one only if the project needs it.
     let is_component = bare.at(at) == "clippy"
         || bare.at(at) == "fmt"
             && context.repo.nearest(&context.dir, "rustfmt.toml .rustfmt.toml").is_none();
@@ -43,24 +43,24 @@ pub(super) fn read(args: &Argv, context: &Context) -> CommandInfo {
         return CommandInfo::cannot_run(format!("it builds for another platform, {target}"));
     }
     if bare.texts().chain(flags).any(|it| it.contains("sanitizer") || it.contains("build-std")) {
-        return CommandInfo::cannot_run("it needs a standard library built for the purpose");
+        return CommandInfo::cannot_run("it needs a custom build of the standard library");
     }
     let cargo = toolchain.map_or("cargo".to_owned(), |name| format!("cargo +{name}"));
-    // The host's own target needs no naming, and a machine may have another processor.
+    // Drop `--target`: the host's is the default, and this machine may have another architecture.
     let bare = if context.is_verbatim { bare } else { bare.without("", "--target") };
-    let reading = subcommand(&cargo, &bare, bare.first_operand("-Z --config -C"), context);
-    if reading.kinds.is_empty() && !reading.is_unknown {
-        return reading;
+    let info = subcommand(&cargo, &bare, bare.first_operand("-Z --config -C"), context);
+    if info.kinds.is_empty() && !info.is_unknown {
+        return info;
     }
-    let reading = reading.requiring("cargo");
-    if reading.kinds == [CheckKind::Format] {
-        return reading;
+    let info = info.requiring("cargo");
+    if info.kinds == [CheckKind::Format] {
+        return info;
     }
     let manifest = option_args("--manifest-path", &bare.values("--manifest-path"));
     let mut plain = context.clone();
     plain.env.clear();
     plain.computed.clear();
-    reading.with_setup_first(plain.setup(format!("cargo fetch{manifest}"), SetupMode::Install))
+    info.with_setup_first(plain.setup(format!("cargo fetch{manifest}"), SetupMode::Install))
 }
 
 fn subcommand(cargo: &str, args: &Argv, at: usize, context: &Context) -> CommandInfo {
@@ -77,7 +77,7 @@ fn subcommand(cargo: &str, args: &Argv, at: usize, context: &Context) -> Command
             "--no-run --doc --no-fail-fast --lcov --html --json --codecov --no-report --doctests";
         warm_up("test --no-run", options(from, flags, "--output-path --fail-under-lines"))
     };
-    let reading = match args.at(at) {
+    let info = match args.at(at) {
         "test" | "t" if args.has("--no-run") => {
             CommandInfo::check(CheckKind::Build).with_setup(same())
         }
@@ -89,7 +89,7 @@ fn subcommand(cargo: &str, args: &Argv, at: usize, context: &Context) -> Command
             let kept = SELECTING.to_owned()
                 + " --workspace --all --all-targets --tests --bins --locked --release";
             let mut plain = vec!["cargo".to_owned(), "test".to_owned()];
-            plain.extend(own.texts().filter(|it| among(&kept, it)).map(str::to_owned));
+            plain.extend(own.texts().filter(|it| in_list(&kept, it)).map(str::to_owned));
             for option in SELECTING_VALUED.split(' ').chain(["--exclude", "--manifest-path"]) {
                 plain.extend(
                     own.values(option).iter().flat_map(|it| [option.to_owned(), (*it).to_owned()]),
@@ -117,9 +117,8 @@ fn subcommand(cargo: &str, args: &Argv, at: usize, context: &Context) -> Command
                 args: options.texts().chain(passed.texts()).map(str::to_owned).collect(),
                 ..LinterCall::default()
             };
-            let reading =
-                CommandInfo { linters: vec![call], ..CommandInfo::check(CheckKind::Lint) };
-            reading.with_setup(warm_up("check", options))
+            let info = CommandInfo { linters: vec![call], ..CommandInfo::check(CheckKind::Lint) };
+            info.with_setup(warm_up("check", options))
         }
         "doc" | "rustdoc" => {
             let options = options(at, "--no-deps --document-private-items --open", "");
@@ -149,21 +148,21 @@ fn subcommand(cargo: &str, args: &Argv, at: usize, context: &Context) -> Command
             return CommandInfo::cannot_run(refusals::NETWORK);
         }
         "bench" | "fuzz" | "mutants" => return CommandInfo::cannot_run(refusals::VERIFIES_NOTHING),
-        name if among(INSTALLABLE, name) => {
+        name if in_list(INSTALLABLE, name) => {
             let kind = if args.has("check build") { CheckKind::Build } else { CheckKind::Lint };
             if args.has("--rust-version --version-range") {
                 return CommandInfo::cannot_run("it needs other versions of Rust");
             }
-            let reading =
+            let info =
                 if args.has("test") { tests(args, context) } else { CommandInfo::check(kind) };
             if !context.is_verbatim && name == "hack" {
                 return without_hack(cargo, args, context);
             }
             let package = format!("cargo-{name}");
-            reading.with_tool(ToolSpec::any(Installer::Cargo, &package, &package))
+            info.with_tool(ToolSpec::any(Installer::Cargo, &package, &package))
         }
         name => match alias(name, args, at, context) {
-            Some(reading) => reading,
+            Some(info) => info,
             None => {
                 return CommandInfo::cannot_run(format!(
                     "hedgerow does not install `cargo {name}`"
@@ -171,22 +170,22 @@ fn subcommand(cargo: &str, args: &Argv, at: usize, context: &Context) -> Command
             }
         },
     };
-    reading.run_as(format!("{cargo} {}", args.from(1)))
+    info.run_as(format!("{cargo} {}", args.from(1)))
 }
 
-/// Every combination of features takes too long for each change, so all are turned on at once.
+/// Replaces `cargo hack` by one run with all features, as testing every combination is too slow.
 fn without_hack(cargo: &str, args: &Argv, context: &Context) -> CommandInfo {
     let action =
-        args.texts().find(|it| among("test check build clippy doc", it)).unwrap_or("check");
+        args.texts().find(|it| in_list("test check build clippy doc", it)).unwrap_or("check");
     let (own, passed) = args.split_at_dashes();
     let mut plain = vec!["cargo", action];
     plain.extend(
-        own.texts().filter(|it| among("--workspace --all --all-targets --tests --lib", it)),
+        own.texts().filter(|it| in_list("--workspace --all --all-targets --tests --lib", it)),
     );
     let excluded = own.values("--exclude-features --skip").join(" ").replace(',', " ");
     let manifest = context.repo.data(&context.dir, "Cargo.toml");
     let names = manifest["features"].as_object().into_iter().flat_map(|table| table.keys());
-    let kept = Vec::from_iter(names.filter(|it| !among(&excluded, it)).cloned()).join(",");
+    let kept = Vec::from_iter(names.filter(|it| !in_list(&excluded, it)).cloned()).join(",");
     if own.has("--feature-powerset --each-feature --all-features") {
         if excluded.is_empty() {
             plain.push("--all-features");
@@ -207,7 +206,7 @@ fn alias(name: &str, args: &Argv, at: usize, context: &Context) -> Option<Comman
 }
 
 fn tests(args: &Argv, context: &Context) -> CommandInfo {
-    let mut selection: Vec<_> = args.texts().filter(|it| among(SELECTING, it)).collect();
+    let mut selection: Vec<_> = args.texts().filter(|it| in_list(SELECTING, it)).collect();
     selection.extend(args.values(SELECTING_VALUED).into_iter().filter(|it| !it.is_empty()));
     let dir = args.value("--manifest-path").map(parent);
     let context = context.in_dir(dir);

@@ -3,7 +3,7 @@
 use super::{CommandInfo, Context, refusals};
 use crate::ecosystems::Ecosystem::CMake;
 use crate::shell::Argv;
-use crate::text::{among, pattern};
+use crate::text::{in_list, pattern};
 use crate::{CheckKind, Installer, ROOT, SetupMode, ToolSpec};
 
 const MAX_FILES_READ: usize = 30;
@@ -18,36 +18,36 @@ pub(super) fn read(args: &Argv, context: &Context) -> CommandInfo {
         "cmake" => args.values("--target -t"),
         _ => args.operands("-C -j"),
     };
-    let mut reading = match (args.program(), args.at(1)) {
+    let mut info = match (args.program(), args.at(1)) {
         ("ctest", _) if args.has("--no-tests") => tests(),
         ("ctest", _) => tests().run_as(format!("{args} --no-tests=error")),
         ("cmake", "-E") => CommandInfo::preparation(),
         _ if args.has("--install") || targets.contains(&"install") => {
             return CommandInfo::cannot_run(refusals::SYSTEM);
         }
-        _ if targets.iter().any(|it| among("test check", it)) => tests(),
+        _ if targets.iter().any(|it| in_list("test check", it)) => tests(),
         ("cmake", first) if first != "--build" => configure(args, &sources.dir, context),
         _ => CommandInfo::check(CheckKind::Build),
     };
     if args.program() == "meson" || args.texts().any(|it| it.contains("Ninja")) {
-        reading = reading.with_tool(tool("ninja"));
+        info = info.with_tool(tool("ninja"));
     }
-    reading.with_tool(tool(if args.program() == "ctest" { "cmake" } else { args.program() }))
+    info.with_tool(tool(if args.program() == "ctest" { "cmake" } else { args.program() }))
 }
 
 fn configure(args: &Argv, sources: &str, context: &Context) -> CommandInfo {
-    // CI has just installed the compiler or the cache that it names.
+    // Drop options that name a compiler or compiler cache which only CI has installed.
     let names_tool = pattern!(r"^-DCMAKE_\w+_COMPILER(_LAUNCHER=|=.*\d)");
     let args = Argv(args.0.iter().filter(|it| !names_tool.is_match(&it.text)).cloned().collect());
-    let reading = CommandInfo::check(CheckKind::Build).run_as(&args);
+    let info = CommandInfo::check(CheckKind::Build).run_as(&args);
     let files = context
         .repo
         .below(sources)
         .filter(|it| it.ends_with("CMakeLists.txt") || it.ends_with(".cmake"));
     let fetches = pattern!("FetchContent_Declare|CPMAddPackage");
     if !files.take(MAX_FILES_READ).any(|file| fetches.is_match(&context.repo.text(sources, file))) {
-        return reading;
+        return info;
     }
     let offline = format!("{args} -DFETCHCONTENT_FULLY_DISCONNECTED=ON");
-    reading.with_setup(context.setup(&args, SetupMode::Prefetch)).run_as(offline)
+    info.with_setup(context.setup(&args, SetupMode::Prefetch)).run_as(offline)
 }

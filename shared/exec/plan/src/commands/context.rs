@@ -1,8 +1,8 @@
-//! Where a command runs.
+//! The state of the shell in which a command would run: its folder, variables and wrappers.
 
 use crate::repo::{RepoTree, join};
 use crate::shell::expand;
-use crate::text::{SECRET, UNKNOWN, among, pattern};
+use crate::text::{SECRET, UNKNOWN, in_list, pattern};
 use crate::{SetupMode, SetupStep, ShellStep, StepEnv};
 
 /// How far scripts, targets and wrappers are followed.
@@ -26,21 +26,21 @@ pub(crate) struct Context<'a> {
     pub earlier_dirs: Vec<String>,
     /// The variables whose values are known.
     pub env: StepEnv,
-    /// Those that a command computes, as shell text.
+    /// The variables whose values a command computes, as shell text.
     pub computed: StepEnv,
     /// What was written to `$GITHUB_ENV`.
     pub for_later_steps: StepEnv,
-    /// The version that the unit's environment has, if the machine has any.
+    /// The Python version of the unit's environment, if the machine has Python.
     pub python: Option<String>,
-    /// The toolchain that CI chose.
+    /// The Rust toolchain that CI selected.
     pub rust: Option<String>,
     /// The repository's script that is being followed.
     pub script: Option<String>,
     /// Whether the command runs as it was written, so that it cannot be adapted.
     pub is_verbatim: bool,
-    /// What puts a setup command in the same environment, such as `uv run `.
+    /// The prefix that runs a setup command in the same environment, such as `uv run `.
     pub wrapper: String,
-    /// What starts an installed program there, such as `.tox/lint/bin/`.
+    /// The prefix that starts a program installed in that environment, such as `.tox/lint/bin/`.
     pub launcher: String,
     depth: usize,
 }
@@ -64,7 +64,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// For the commands of a script or target. `None` at the limit.
+    /// The context for the commands of a script or target. `None` at the depth limit.
     pub fn nested(&self) -> Option<Self> {
         let inner = || Self { depth: self.depth + 1, is_verbatim: true, ..self.clone() };
         (self.depth < MAX_DEPTH).then(inner)
@@ -93,7 +93,7 @@ impl<'a> Context<'a> {
         self.env.insert(name.to_owned(), value.to_owned());
     }
 
-    /// As the shell's `name=raw`.
+    /// Applies the shell assignment `name=raw`.
     pub fn assign(&mut self, name: &str, raw: &str) {
         let word = expand(raw, self);
         if word.is_known || word.text.contains(SECRET) || word.text.contains(UNKNOWN) {
@@ -106,7 +106,7 @@ impl<'a> Context<'a> {
 
     /// The computed variables that `command` may use, as statements to put before it.
     pub fn preamble(&self, command: &str) -> String {
-        // By custom, a name in lower case is not meant for other programs.
+        // By convention, a lower-case variable is not meant for other programs.
         let is_used = |name: &str| command.contains(name) || name.to_uppercase() == name;
         let used = self.computed.iter().filter(|(name, _)| is_used(name));
         used.map(|(name, raw)| format!("export {name}={raw}; ")).collect()
@@ -127,16 +127,16 @@ impl<'a> Context<'a> {
 
 fn is_passed_on(name: &str) -> bool {
     pattern!(r"^[A-Za-z_]\w*$").is_match(name)
-        && !among(OWN_VARIABLES, name)
-        && !among(COLOUR_VARIABLES, name)
+        && !in_list(OWN_VARIABLES, name)
+        && !in_list(COLOUR_VARIABLES, name)
 }
 
-/// The variables that a step is given here.
+/// Filters CI's variables down to those that a step gets in hedgerow.
 pub(crate) fn step_variables(env: &StepEnv) -> StepEnv {
     let variable = |(name, value): (&String, &String)| {
         let is_usable = ![SECRET, UNKNOWN, "$RUNNER_TEMP"].iter().any(|it| value.contains(it));
-        // CI names a compiler that it has just installed.
-        let is_compiler = among("CC CXX", name) && value.contains(|c: char| c.is_ascii_digit());
+        // A versioned compiler is installed only in CI.
+        let is_compiler = in_list("CC CXX", name) && value.contains(|c: char| c.is_ascii_digit());
         let hides_tools = name == "PATH" && !value.contains("$PATH");
         (is_passed_on(name) && is_usable && !is_compiler && !hides_tools)
             .then(|| (name.clone(), value.clone()))

@@ -4,7 +4,7 @@ use super::{CommandInfo, Context, refusals};
 use crate::ecosystems::Ecosystem::Go;
 use crate::repo::file_name;
 use crate::shell::Argv;
-use crate::text::{among, pattern};
+use crate::text::{in_list, pattern};
 use crate::{CheckKind, Installer, SetupMode, ToolSpec};
 
 const TEST_VALUED: &str = "-run -tags -timeout -count -coverprofile -covermode -coverpkg -p -cpu \
@@ -12,7 +12,7 @@ const TEST_VALUED: &str = "-run -tags -timeout -count -coverprofile -covermode -
 
 pub(super) fn read(args: &Argv, context: &Context) -> CommandInfo {
     let warm_up = |command: &str| context.setup(command, SetupMode::WarmUp);
-    let reading = match (args.program(), args.at(1), args.at(2)) {
+    let info = match (args.program(), args.at(1), args.at(2)) {
         ("gofmt" | "gofumpt" | "goimports", ..) => return format(args, context),
         ("go", "fmt", _) => return format(&Argv::literal(&["gofmt", "."]), context),
         ("go" | "richgo", "test", _) | ("gotestsum", ..) => {
@@ -23,8 +23,8 @@ pub(super) fn read(args: &Argv, context: &Context) -> CommandInfo {
             selection.retain(|it| it.starts_with("./") && *it != "./...");
             selection.extend(args.values("-tags"));
             let flags = String::from_iter(args.has("-race").then_some(" -race"));
-            let reading = CommandInfo::tests(Go, context, &selection.join(" "));
-            with_program(reading, args.program())
+            let info = CommandInfo::tests(Go, context, &selection.join(" "));
+            with_program(info, args.program())
                 .with_setup(warm_up(&format!("go test{flags} -exec true ./...")))
         }
         ("go", "vet", _) => CommandInfo::check(CheckKind::Lint).with_setup(warm_up("go vet ./...")),
@@ -57,31 +57,31 @@ pub(super) fn read(args: &Argv, context: &Context) -> CommandInfo {
         ("go", "run" | "tool", name) if name != "cover" => {
             let program = file_name(name.split('@').next().unwrap_or(name));
             let inner = args.from(2).replacing(0, program);
-            let mut reading = match context.nested().filter(|_| !among("go .", program)) {
+            let mut info = match context.nested().filter(|_| !in_list("go .", program)) {
                 Some(nested) => CommandInfo::sum(super::read(&inner, &nested)),
                 None => CommandInfo::unknown(),
             };
-            reading.needs.tools.clear();
+            info.needs.tools.clear();
             if name.contains('@') && !context.is_verbatim {
-                return reading
+                return info
                     .with_tool(ToolSpec::exactly(Installer::Go, vec![name.to_owned()]))
                     .requiring("go")
                     .run_as(inner);
             }
-            reading
+            info
         }
         ("go", "tool", _) => return CommandInfo::cannot_run(refusals::COVERAGE),
         _ => return CommandInfo::default(),
     };
     let mut plain = context.clone();
     plain.env.clear();
-    let mut reading = reading.with_setup_first(plain.setup("go mod download", SetupMode::Install));
+    let mut info = info.with_setup_first(plain.setup("go mod download", SetupMode::Install));
     // Go's module cache is read-only otherwise, and could not be deleted.
-    reading.needs.env.insert("GOFLAGS".to_owned(), "-modcacherw".to_owned());
-    reading.requiring("go")
+    info.needs.env.insert("GOFLAGS".to_owned(), "-modcacherw".to_owned());
+    info.requiring("go")
 }
 
-fn with_program(reading: CommandInfo, name: &str) -> CommandInfo {
+fn with_program(info: CommandInfo, name: &str) -> CommandInfo {
     let package = match name {
         "golangci-lint" => "github.com/golangci/golangci-lint/v2/cmd/golangci-lint",
         "golangci-lint-1" => "github.com/golangci/golangci-lint/cmd/golangci-lint",
@@ -90,24 +90,20 @@ fn with_program(reading: CommandInfo, name: &str) -> CommandInfo {
         "richgo" => "github.com/kyoh86/richgo",
         "gofumpt" => "mvdan.cc/gofumpt",
         "goimports" => "golang.org/x/tools/cmd/goimports",
-        _ => return reading,
+        _ => return info,
     };
-    reading.with_tool(ToolSpec::any(
-        Installer::Go,
-        &format!("{package}@latest"),
-        file_name(package),
-    ))
+    info.with_tool(ToolSpec::any(Installer::Go, &format!("{package}@latest"), file_name(package)))
 }
 
 /// These exit with 0 whatever they find, so the check is that they list no file.
 fn format(args: &Argv, context: &Context) -> CommandInfo {
     let bare = args.without("-w -l -d -e", "");
-    let mut reading = with_program(CommandInfo::check(CheckKind::Format), args.program());
+    let mut info = with_program(CommandInfo::check(CheckKind::Format), args.program());
     if bare.0.iter().all(|word| word.is_known) && !bare.operands("").is_empty() {
-        reading.fixes.push((context.dir.clone(), bare.inserting(1, "-w").to_string()));
+        info.fixes.push((context.dir.clone(), bare.inserting(1, "-w").to_string()));
     }
     let list = bare.inserting(1, "-l");
     let check = format!(r#"files=$({list}) && echo "$files" && test -z "$files""#);
-    reading.rewrites = context.is_verbatim && !args.has("-l -d");
-    reading.requiring("go").run_as(check)
+    info.rewrites = context.is_verbatim && !args.has("-l -d");
+    info.requiring("go").run_as(check)
 }

@@ -5,7 +5,7 @@ use super::{CommandInfo, Context, refusals};
 use crate::ecosystems::Ecosystem::{Gradle, Maven};
 use crate::repo::parent;
 use crate::shell::Argv;
-use crate::text::{among, kind_of_name, mentions, names_publishing, pattern};
+use crate::text::{in_list, kind_of_name, mentions, names_publishing, pattern};
 use crate::{CheckKind, SetupMode};
 
 const MAVEN_VALUED: &str =
@@ -29,9 +29,9 @@ pub(super) fn maven(args: &Argv, context: &Context) -> CommandInfo {
     let skips = pattern!(r"^(-D)?(skipTests|maven\.test\.skip)(=true)?$");
     let runs_tests = !args.texts().any(|it| skips.is_match(it));
     let file = args.value("-f --file").map(|it| if it.ends_with(".xml") { parent(it) } else { it });
-    let mut reading = CommandInfo::default();
+    let mut info = CommandInfo::default();
     for goal in args.operands(MAVEN_VALUED) {
-        reading.merge(match goal {
+        info.merge(match goal {
             _ if names_publishing(goal) => return CommandInfo::forbidden(refusals::PUBLISHES),
             _ if mentions(goal, "sonar coveralls versions owasp") => {
                 return CommandInfo::cannot_run(refusals::NETWORK);
@@ -54,13 +54,13 @@ pub(super) fn maven(args: &Argv, context: &Context) -> CommandInfo {
             _ => CommandInfo::default(),
         });
     }
-    if reading.kinds.is_empty() {
+    if info.kinds.is_empty() {
         return CommandInfo::cannot_run(refusals::VERIFIES_NOTHING);
     }
     if args.has("spotless:check") {
-        reading.fixes.push((context.dir.clone(), format!("{} -o spotless:apply", args.until(1))));
+        info.fixes.push((context.dir.clone(), format!("{} -o spotless:apply", args.until(1))));
     }
-    // Classes that setup compiled must not stand in for a later commit's.
+    // Clean afterwards, so that a later commit is not checked with stale classes.
     let clean = format!(
         "{} -B -q clean{}",
         args.until(1),
@@ -68,11 +68,10 @@ pub(super) fn maven(args: &Argv, context: &Context) -> CommandInfo {
     );
     let build = format!("{args} {NO_MAVEN_TESTS}; status=$?; {clean}; exit $status");
     if context.is_verbatim {
-        reading.env.insert("MAVEN_ARGS".to_owned(), "-o".to_owned());
+        info.env.insert("MAVEN_ARGS".to_owned(), "-o".to_owned());
     }
-    let reading = reading.with_setup(context.setup(build, SetupMode::Prefetch));
-    reading
-        .requiring(if args.program() == "mvn" { "mvn" } else { "java" })
+    let info = info.with_setup(context.setup(build, SetupMode::Prefetch));
+    info.requiring(if args.program() == "mvn" { "mvn" } else { "java" })
         .run_as(args.inserting(1, "-o"))
 }
 
@@ -80,10 +79,10 @@ pub(super) fn gradle(args: &Argv, context: &Context) -> CommandInfo {
     let args = args.without("--scan --refresh-dependencies --offline --no-daemon --daemon", "");
     let runs_tests = !args.values("-x --exclude-task").contains(&"test");
     let project = context.in_dir(args.value("-p --project-dir"));
-    let mut reading = CommandInfo::default();
+    let mut info = CommandInfo::default();
     for task in args.operands(GRADLE_VALUED) {
         let (module, name) = task.rsplit_once(':').unwrap_or(("", task));
-        reading.merge(match kind_of_name(name) {
+        info.merge(match kind_of_name(name) {
             _ if mentions(name, "publish deploy upload jib") || name == "release" => {
                 return CommandInfo::forbidden(refusals::PUBLISHES);
             }
@@ -91,7 +90,7 @@ pub(super) fn gradle(args: &Argv, context: &Context) -> CommandInfo {
                 return CommandInfo::cannot_run(refusals::NETWORK);
             }
             _ if mentions(name, "apply report clean") => CommandInfo::default(),
-            _ if among("build check", name) && runs_tests => {
+            _ if in_list("build check", name) && runs_tests => {
                 CommandInfo::tests(Gradle, &project, module)
             }
             Some(CheckKind::Test) if !mentions(name, "classes compile assemble") => {
@@ -102,21 +101,21 @@ pub(super) fn gradle(args: &Argv, context: &Context) -> CommandInfo {
             None => CommandInfo::default(),
         });
     }
-    if reading.kinds.is_empty() {
+    if info.kinds.is_empty() {
         return CommandInfo::cannot_run(refusals::VERIFIES_NOTHING);
     }
     let has_spotless = ["build.gradle", "build.gradle.kts"]
         .iter()
         .any(|name| context.repo.text(&project.dir, name).contains("spotless"));
     if args.has("spotlessCheck") || has_spotless && args.has("build check") {
-        reading.add_kind(CheckKind::Format);
+        info.add_kind(CheckKind::Format);
         let fix = format!("{} --offline --no-daemon spotlessApply", args.until(1));
-        reading.fixes.push((context.dir.clone(), fix));
+        info.fixes.push((context.dir.clone(), fix));
     }
     let args = args.inserting(1, "--no-daemon");
     let build = format!("{args} --continue -I \"$HEDGEROW_ENV/{NO_GRADLE_TESTS_FILE}\"");
-    reading.needs.files.insert(NO_GRADLE_TESTS_FILE.to_owned(), NO_GRADLE_TESTS.to_owned());
-    let reading = reading.with_setup(context.setup(build, SetupMode::Prefetch));
+    info.needs.files.insert(NO_GRADLE_TESTS_FILE.to_owned(), NO_GRADLE_TESTS.to_owned());
+    let info = info.with_setup(context.setup(build, SetupMode::Prefetch));
     let program = if args.program() == "gradle" { "gradle" } else { "java" };
-    reading.requiring(program).run_as(args.inserting(1, "--offline"))
+    info.requiring(program).run_as(args.inserting(1, "--offline"))
 }

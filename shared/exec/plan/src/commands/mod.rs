@@ -1,70 +1,70 @@
-//! What one command does: whether it installs, verifies or must not run, and what it needs.
+//! Classifies a command: whether it installs, checks or must not run, and what it needs.
 
 mod cargo;
 mod cmake;
 mod context;
 mod go;
+mod info;
 mod jvm;
 mod node;
 mod pip;
 mod programs;
 mod python;
 mod python_managers;
-mod reading;
 pub(crate) mod refusals;
 mod ruby;
 
 pub(crate) use context::{Context, step_variables};
+pub(crate) use info::{CommandInfo, PythonPackage, Requirements, TestSelection};
 pub(crate) use pip::{WHEELS, builds_offline, package_name};
 pub(crate) use python_managers::python_tool;
-pub(crate) use reading::{CommandInfo, PythonPackage, Requirements, TestSelection};
 
 use crate::CheckKind;
 use crate::runners::{just, make, nox, script, tox};
 use crate::shell::Argv;
-use crate::text::{among, pattern};
+use crate::text::{in_list, pattern};
 
 const MAX_WORDS: usize = 512;
 const MAX_WRAPPERS: usize = 8;
-const IDLE: &str = "echo printf ls cat pwd set shopt true false : exit return which type command \
+const NO_OPS: &str = "echo printf ls cat pwd set shopt true false : exit return which type command \
     hash printenv uname whoami id date nproc df du free lscpu tree head tail wc sort uniq tr cut \
     awk grep egrep jq sleep test [ [[ export local trap wait shift read dirname basename realpath \
     readlink rustup corepack nvm pyenv ulimit umask ccache sccache deactivate file stat locale tee";
 const PREPARING: &str = "mkdir cp mv rm ln touch chmod sed tar unzip gunzip patch find";
 
-/// Usually one reading. A runner gives one for each environment that it was asked for.
+/// Classifies a command. A task runner gives one result per target or environment.
 pub(crate) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
-    let wrappers = args.texts().filter(|it| among("run exec env time -m npx uvx", it)).count();
+    let wrappers = args.texts().filter(|it| in_list("run exec env time -m npx uvx", it)).count();
     if !context.repo.count_command() || args.0.len() > MAX_WORDS || wrappers > MAX_WRAPPERS {
         return vec![CommandInfo::cannot_run("there are too many commands to read")];
     }
-    // The unit's own environment stands in for the one that CI makes in the checkout.
+    // The unit's virtual environment replaces the one that CI creates in the checkout.
     let in_venv = pattern!(r"(^|/)\.?v?env/bin/[^/]+$").is_match(args.at(0));
     let args = &if in_venv { args.replacing(0, args.program()) } else { args.clone() };
-    let mut readings = dispatch(args, context);
-    for reading in readings.iter_mut().filter(|reading| reading.command.is_empty()) {
-        reading.command = args.to_string();
+    let mut infos = dispatch(args, context);
+    for info in infos.iter_mut().filter(|info| info.command.is_empty()) {
+        info.command = args.to_string();
     }
-    readings
+    infos
 }
 
 /// Reads the command that starts at `index`, and puts the words before it back in front.
 pub(crate) fn read_wrapped(args: &Argv, index: usize, context: &Context) -> Vec<CommandInfo> {
-    let wrap = |reading: CommandInfo| {
-        let command = format!("{} {}", args.until(index), reading.command);
-        reading.run_as(command)
+    let wrap = |info: CommandInfo| {
+        let command = format!("{} {}", args.until(index), info.command);
+        info.run_as(command)
     };
     read(&args.from(index), context).into_iter().map(wrap).collect()
 }
 
 fn dispatch(args: &Argv, context: &Context) -> Vec<CommandInfo> {
     let only_asks = args.0.len() <= 3 && args.has("--version -version -V -vV -Vv")
-        || args.0.len() == 2 && among("version env info", args.at(1)) && args.program() != "make";
+        || args.0.len() == 2 && in_list("version env info", args.at(1)) && args.program() != "make";
     if args.0.is_empty() || only_asks {
         return vec![CommandInfo::default()];
     }
-    // A file of the repository can have any name. These few do what their names say.
-    let is_launcher = among("gradlew mvnw rake rspec rubocop bundle", args.program());
+    // A script in the repository is read, whatever its name, unless it is a well-known launcher.
+    let is_launcher = in_list("gradlew mvnw rake rspec rubocop bundle", args.program());
     if args.at(0).contains('/') && context.repo.has(&context.dir, args.at(0)) && !is_launcher {
         return script::read(args, context).into_iter().collect();
     }
@@ -72,7 +72,7 @@ fn dispatch(args: &Argv, context: &Context) -> Vec<CommandInfo> {
         return vec![refused];
     }
     let program = args.program();
-    let reading = match program {
+    let info = match program {
         "env" | "time" | "nice" | "exec" | "xargs" | "xvfb-run" | "timeout" | "cross-env"
         | "c8" | "nyc" | "catchsegv" => return wrapper(args, context),
         "uv" | "uvx" | "pipx" | "poetry" | "pdm" | "hatch" | "pipenv" => {
@@ -109,15 +109,15 @@ fn dispatch(args: &Argv, context: &Context) -> Vec<CommandInfo> {
             Some(at) => CommandInfo::sum(read(&args.from(at + 1), &verbatim(context))).run_as(args),
             None => CommandInfo::default(),
         },
-        _ if among(IDLE, args.at(0)) => CommandInfo::default(),
-        _ if among(PREPARING, program) => CommandInfo::preparation(),
+        _ if in_list(NO_OPS, args.at(0)) => CommandInfo::default(),
+        _ if in_list(PREPARING, program) => CommandInfo::preparation(),
         _ => script::read(args, context)
             .or_else(|| python::program(args, context))
             .or_else(|| node::program(args, context))
             .or_else(|| programs::read(args, context))
             .unwrap_or_else(|| unknown(args)),
     };
-    vec![reading]
+    vec![info]
 }
 
 fn verbatim<'a>(context: &Context<'a>) -> Context<'a> {
@@ -133,13 +133,13 @@ fn wrapper(args: &Argv, context: &Context) -> Vec<CommandInfo> {
         match args.at(index).split_once('=') {
             Some((name, value)) => inner.set(name, value),
             None if args.at(index).starts_with(|c: char| c.is_ascii_digit()) => {}
-            None if among("report check-coverage", args.at(index)) => {
+            None if in_list("report check-coverage", args.at(index)) => {
                 return vec![CommandInfo::cannot_run(refusals::COVERAGE)];
             }
             None if args.program() == "xargs" => {
-                let mut readings = read_wrapped(args, index, &verbatim(&inner));
-                readings.iter_mut().for_each(|reading| reading.fixes.clear());
-                return readings;
+                let mut infos = read_wrapped(args, index, &verbatim(&inner));
+                infos.iter_mut().for_each(|info| info.fixes.clear());
+                return infos;
             }
             None => return read_wrapped(args, index, &inner),
         }
@@ -147,7 +147,7 @@ fn wrapper(args: &Argv, context: &Context) -> Vec<CommandInfo> {
     vec![CommandInfo::default()]
 }
 
-/// A program that is not known is judged by its name and its first word.
+/// Classifies an unknown program by its name and its first argument.
 pub(crate) fn unknown(args: &Argv) -> CommandInfo {
     let action = Some(args.at(1)).filter(|it| pattern!(r"^(--check|[a-z:-]+)$").is_match(it));
     let check = if args.has("--check") { "check" } else { "" };

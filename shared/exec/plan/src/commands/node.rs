@@ -5,7 +5,7 @@ use crate::ecosystems::Ecosystem::Node;
 use crate::ecosystems::{is_new_yarn, node_manager_tool, node_members};
 use crate::repo::entries;
 use crate::shell::{Argv, follow};
-use crate::text::{among, pattern, quote};
+use crate::text::{in_list, pattern, quote};
 use crate::{CheckKind, SetupMode};
 
 const VALUED: &str = "--prefix -C --dir --cwd --filter -F --workspace -w --loglevel --reporter \
@@ -28,7 +28,7 @@ pub(super) fn manager(args: &Argv, context: &Context) -> Vec<CommandInfo> {
         _ => format!("{name} run "),
     };
     let next = at + args.from(at).first_operand(&valued);
-    let reading = match args.at(at) {
+    let info = match args.at(at) {
         _ if args.program() != name => fetched_program(args, at, &inner),
         "dlx" | "x" => fetched_program(args, next, &inner),
         "exec" => installed_program(&args.from(next), &inner),
@@ -55,15 +55,15 @@ pub(super) fn manager(args: &Argv, context: &Context) -> Vec<CommandInfo> {
         ),
         "workspaces" => in_members(args.texts().last().unwrap_or_default(), &inner),
         action => {
-            let at = if among("run run-script", action) { next } else { at };
+            let at = if in_list("run run-script", action) { next } else { at };
             let wanted = if args.at(at) == "t" { "test" } else { args.at(at) };
             let own = args.split_at_dashes().0;
             if own.has("-r --recursive --filter -F --workspaces -ws --workspace")
                 || name == "npm" && own.has("-w")
             {
                 in_members(wanted, &inner)
-            } else if let Some(reading) = script(wanted, &args.from(at + 1), &inner) {
-                reading
+            } else if let Some(info) = script(wanted, &args.from(at + 1), &inner) {
+                info
             } else if name == "npm" {
                 return vec![match args.has("--if-present") {
                     true => CommandInfo::default(),
@@ -74,13 +74,13 @@ pub(super) fn manager(args: &Argv, context: &Context) -> Vec<CommandInfo> {
             }
         }
     };
-    let mut reading = reading.requiring("node");
-    reading.needs.tools.extend(node_manager_tool(context.repo, &inner.dir, name));
-    reading.needs.env.insert("NPM_CONFIG_UPDATE_NOTIFIER".to_owned(), "false".to_owned());
-    if reading.installs.is_empty() || args.has("run run-script") {
-        return vec![reading.in_project(Node, &inner).run_as(args)];
+    let mut info = info.requiring("node");
+    info.needs.tools.extend(node_manager_tool(context.repo, &inner.dir, name));
+    info.needs.env.insert("NPM_CONFIG_UPDATE_NOTIFIER".to_owned(), "false".to_owned());
+    if info.installs.is_empty() || args.has("run run-script") {
+        return vec![info.in_project(Node, &inner).run_as(args)];
     }
-    // An install runs these once. What they build has to follow each commit.
+    // An install runs these hooks once, but what they build must be rebuilt for each commit.
     let builds = |hook: &&str| {
         script(hook, &Argv::default(), &inner)
             .is_some_and(|it| it.kinds.contains(&CheckKind::Build))
@@ -88,7 +88,7 @@ pub(super) fn manager(args: &Argv, context: &Context) -> Vec<CommandInfo> {
     let hooks =
         ["postinstall", "prepare"].into_iter().filter(|_| !context.is_verbatim).filter(builds);
     let again = hooks.flat_map(|hook| super::read(&Argv::literal(&[name, "run", hook]), context));
-    [reading.run_as(args)].into_iter().chain(again).collect()
+    [info.run_as(args)].into_iter().chain(again).collect()
 }
 
 fn install(args: &Argv, context: &Context) -> CommandInfo {
@@ -111,23 +111,23 @@ fn install(args: &Argv, context: &Context) -> CommandInfo {
         "npm" => "--ignore-scripts --no-bin-links",
         _ => "--ignore-scripts",
     };
-    // The install proper would find its packages in place, and run none of their scripts.
+    // Remove `node_modules`, or the real install would skip the packages and their scripts.
     let fetch = format!("{args} {no_scripts} && rm -rf {}/node_modules", quote(folder));
     let fetch = context.setup(fetch, SetupMode::Install).step.command;
-    let mut reading = CommandInfo::install(Node, args, context);
-    reading.needs.setup.iter_mut().for_each(|setup| setup.fetch = Some(fetch.clone()));
-    reading
+    let mut info = CommandInfo::install(Node, args, context);
+    info.needs.setup.iter_mut().for_each(|setup| setup.fetch = Some(fetch.clone()));
+    info
 }
 
 fn global(args: &Argv, at: usize) -> CommandInfo {
-    let mut reading = CommandInfo::default();
+    let mut info = CommandInfo::default();
     for package in args.from(at).operands("") {
         if !pattern!("^(npm|corepack)(@|$)").is_match(package) {
             let tool = crate::ToolSpec::exactly(crate::Installer::Npm, vec![package.to_owned()]);
-            reading = reading.with_tool(tool);
+            info = info.with_tool(tool);
         }
     }
-    reading
+    info
 }
 
 fn installed_program(args: &Argv, context: &Context) -> CommandInfo {
@@ -139,16 +139,15 @@ fn installed_program(args: &Argv, context: &Context) -> CommandInfo {
 fn fetched_program(args: &Argv, at: usize, context: &Context) -> CommandInfo {
     let package = args.at(at);
     let name = package.rsplit_once('@').filter(|it| !it.0.is_empty()).map_or(package, |it| it.0);
-    let reading = installed_program(&args.from(at).replacing(0, name), context);
+    let info = installed_program(&args.from(at).replacing(0, name), context);
     let is_declared = crate::repo::ancestors(&context.dir).any(|dir| {
         let manifest = context.repo.text(dir, "package.json");
         manifest.contains(&format!("{}\"", if name == "tsc" { "typescript" } else { name }))
     });
-    if is_declared || reading.kinds.is_empty() {
-        return reading;
+    if is_declared || info.kinds.is_empty() {
+        return info;
     }
-    reading
-        .with_setup(context.setup(format!("{} --version", args.until(at + 1)), SetupMode::Prefetch))
+    info.with_setup(context.setup(format!("{} --version", args.until(at + 1)), SetupMode::Prefetch))
 }
 
 /// A package's script, with those that run before and after it.
@@ -193,7 +192,7 @@ pub(super) fn program(args: &Argv, context: &Context) -> Option<CommandInfo> {
         let selection = args.values("--config -c --project --selectProjects").join(" ");
         CommandInfo::tests(Node, context, &selection)
     };
-    let reading = match args.program() {
+    let info = match args.program() {
         _ if args.at(0).starts_with("/^") => matching_scripts(args.at(0), context),
         "vitest" if args.at(1) == "bench" => CommandInfo::cannot_run(refusals::VERIFIES_NOTHING),
         "jest" | "vitest" | "mocha" | "_mocha" | "ava" | "tap" | "tape" | "uvu" | "jasmine"
@@ -217,7 +216,7 @@ pub(super) fn program(args: &Argv, context: &Context) -> Option<CommandInfo> {
             }))
         }
         "turbo" | "lerna" | "nx" => {
-            let tasks = args.operands("").into_iter().filter(|it| !among("run run-many", it));
+            let tasks = args.operands("").into_iter().filter(|it| !in_list("run run-many", it));
             CommandInfo::sum(tasks.map(|task| in_members(task, context)))
         }
         "husky" | "rimraf" | "simple-git-hooks" | "lefthook" | "patch-package" => {
@@ -225,7 +224,7 @@ pub(super) fn program(args: &Argv, context: &Context) -> Option<CommandInfo> {
         }
         _ => return None,
     };
-    let reading = reading.requiring("node").run_as(args);
+    let info = info.requiring("node").run_as(args);
     let has_manifest = context.repo.nearest(&context.dir, "package.json").is_some();
-    Some(if has_manifest { reading.in_project(Node, context) } else { reading })
+    Some(if has_manifest { info.in_project(Node, context) } else { info })
 }

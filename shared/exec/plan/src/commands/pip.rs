@@ -1,4 +1,4 @@
-//! `pip install`, made to install the project itself in place.
+//! `pip install`, rewritten to install the project itself in editable mode.
 
 use super::python::MANAGERS;
 use super::{CommandInfo, Context, python_tool, refusals};
@@ -6,7 +6,7 @@ use crate::SetupMode;
 use crate::ecosystems::Ecosystem::Python;
 use crate::repo::{join, strings};
 use crate::shell::{Argv, ArgvWord};
-use crate::text::{among, option_args, pattern};
+use crate::text::{in_list, option_args, pattern};
 
 const VALUED: &str = "-r --requirement -c --constraint -e --editable --group --extra -i \
     --index-url --extra-index-url -f --find-links --only-binary --no-binary --upgrade-strategy -C \
@@ -16,7 +16,7 @@ const VALUED: &str = "-r --requirement -c --constraint -e --editable --group --e
 const UNUSED: &str = "pip pipx codecov coveralls codecov-cli twine tox-gh-actions tox-gh";
 pub(crate) const WHEELS: &str = "$HEDGEROW_ENV/wheels";
 
-/// `args` starts at `pip`, and `pip` is the text that starts it here.
+/// `args` starts at the word `pip`. The parameter `pip` is the command that runs it in the plan.
 pub(super) fn read(args: &Argv, pip: &str, context: &Context) -> CommandInfo {
     let at = args.first_operand("");
     match args.at(at) {
@@ -47,7 +47,7 @@ pub(super) fn read(args: &Argv, pip: &str, context: &Context) -> CommandInfo {
         return read(&Argv::literal(&["pip", "install", &project]), pip, context);
     }
     let operands = args.operand_indexes(VALUED);
-    let mut reading = CommandInfo::default();
+    let mut info = CommandInfo::default();
     let (mut words, mut has_target) =
         (Vec::new(), args.has("-r --requirement -e --editable --group"));
     has_target |= args.texts().any(|it| pattern!(r"^-[re].").is_match(it));
@@ -57,43 +57,43 @@ pub(super) fn read(args: &Argv, pip: &str, context: &Context) -> CommandInfo {
             words.push(word.clone());
         } else if let Some(project) = own_project(&word.text, context) {
             words.extend([ArgvWord::literal("-e"), ArgvWord::literal(&project)]);
-            (has_target, reading.prepares) = (true, context.is_verbatim);
-        } else if among(UNUSED, &name) {
-            reading.needs.venv = true;
-        } else if among(MANAGERS, &name) && !context.is_verbatim {
-            reading = reading.with_tool(python_tool(&word.text, &[]));
+            (has_target, info.prepares) = (true, context.is_verbatim);
+        } else if in_list(UNUSED, &name) {
+            info.needs.venv = true;
+        } else if in_list(MANAGERS, &name) && !context.is_verbatim {
+            info = info.with_tool(python_tool(&word.text, &[]));
         } else {
             words.push(word.clone());
             has_target = true;
         }
     }
     if !has_target {
-        return reading;
+        return info;
     }
-    reading.merge(CommandInfo::install(Python, format!("{pip} {}", Argv(words)), context));
+    info.merge(CommandInfo::install(Python, format!("{pip} {}", Argv(words)), context));
     // A requirements file can name the project too, and pip would then copy it.
     for file in args.values("-r --requirement") {
         for line in context.repo.text(&context.dir, file).lines().map(str::trim) {
             if let Some(project) = own_project(line, context).filter(|_| line.starts_with('.')) {
                 let again = format!("{pip} install --no-deps{}", option_args("-e", &[project]));
-                reading = reading.with_setup(context.setup(again, SetupMode::Install));
-                reading.prepares |= context.is_verbatim;
+                info = info.with_setup(context.setup(again, SetupMode::Install));
+                info.prepares |= context.is_verbatim;
             }
         }
     }
-    // Another site may be out of reach, and the checks may not need what comes from it.
+    // An install from a URL is optional: the host may be blocked, and the checks may not need it.
     if args.texts().any(|it| it.contains("://")) {
-        reading.needs.make_optional();
+        info.needs.make_optional();
     }
-    if reading.prepares || context.is_verbatim && args.has("-e --editable") {
-        reading = builds_offline(reading, context);
+    if info.prepares || context.is_verbatim && args.has("-e --editable") {
+        info = builds_offline(info, context);
     }
-    with_pip(reading, pip)
+    with_pip(info, pip)
 }
 
-fn with_pip(mut reading: CommandInfo, pip: &str) -> CommandInfo {
-    reading.needs.pip |= !pip.starts_with("uv");
-    reading.with_venv()
+fn with_pip(mut info: CommandInfo, pip: &str) -> CommandInfo {
+    info.needs.pip |= !pip.starts_with("uv");
+    info.with_venv()
 }
 
 /// The folder, with any extras, if `target` is a project in the repository or a build of one.
@@ -116,8 +116,8 @@ pub(crate) fn package_name(requirement: &str) -> String {
     requirement[..end.unwrap_or(requirement.len())].to_lowercase().replace(['_', '.'], "-")
 }
 
-/// For a check that builds the package in isolation: keeps the build's requirements at hand.
-pub(crate) fn builds_offline(mut reading: CommandInfo, context: &Context) -> CommandInfo {
+/// Downloads the build requirements during setup, for a check that builds the package in isolation.
+pub(crate) fn builds_offline(mut info: CommandInfo, context: &Context) -> CommandInfo {
     let manifest = context.repo.data(&context.dir, "pyproject.toml");
     let mut requirements = strings(&manifest["build-system"]["requires"]);
     let is_hatch = requirements.iter().any(|it| it.starts_with("hatchling"));
@@ -127,8 +127,8 @@ pub(crate) fn builds_offline(mut reading: CommandInfo, context: &Context) -> Com
         format!("python -m pip download -q -d \"{WHEELS}\"{}", option_args("", &requirements));
     let mut outside = context.clone();
     outside.wrapper.clear();
-    reading.env.insert("PIP_NO_INDEX".to_owned(), "1".to_owned());
-    reading.env.insert("PIP_FIND_LINKS".to_owned(), WHEELS.to_owned());
-    reading.needs.pip = true;
-    reading.with_venv().with_setup_first(outside.setup(download, SetupMode::Prefetch))
+    info.env.insert("PIP_NO_INDEX".to_owned(), "1".to_owned());
+    info.env.insert("PIP_FIND_LINKS".to_owned(), WHEELS.to_owned());
+    info.needs.pip = true;
+    info.with_venv().with_setup_first(outside.setup(download, SetupMode::Prefetch))
 }

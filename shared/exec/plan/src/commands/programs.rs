@@ -1,16 +1,16 @@
 //! Linters, formatters and compilers that need no more than a row in a table.
 
-use super::{CommandInfo, Context, PythonPackage, refusals};
+use super::{CommandInfo, Context, refusals};
 use crate::CheckKind::{self, Build, Docs, Format, Lint, Other, Types};
 use crate::ecosystems::Ecosystem;
 use crate::shell::Argv;
-use crate::text::among;
+use crate::text::in_list;
 
 #[derive(Clone, Copy, PartialEq)]
 enum ProgramSource {
     /// A Python package that needs nothing of the project.
     Pip,
-    /// One that imports the project, its dependencies or plugins.
+    /// A Python package that imports the project, its dependencies or plugins.
     Venv,
     Node,
     System,
@@ -55,7 +55,7 @@ const PROGRAMS: &[(&str, CheckKind, ProgramSource)] = &[
     ("valgrind", Other, ProgramSource::System),
 ];
 
-/// Programs; the options with which they only check, the usual one first; those with which they write.
+/// Each row: the programs, their check options (the usual one first), and their write options.
 const FORMATTERS: &[(&str, &str, &str)] = &[
     ("black mdformat rustfmt cmake-format taplo oxfmt", "--check", ""),
     ("ruff", "--check --diff", ""),
@@ -74,8 +74,8 @@ pub(super) fn read(args: &Argv, context: &Context) -> Option<CommandInfo> {
         "cogapp" => "cog",
         name => name,
     };
-    let &(_, kind, origin) = PROGRAMS.iter().find(|row| among(row.0, program))?;
-    let mut reading = match (program, args.at(1)) {
+    let &(_, kind, origin) = PROGRAMS.iter().find(|row| in_list(row.0, program))?;
+    let mut info = match (program, args.at(1)) {
         _ if args.has("--exit-zero") => return Some(CommandInfo::cannot_run(refusals::MAY_FAIL)),
         _ if kind == Docs && args.has("linkcheck") => {
             return Some(CommandInfo::cannot_run(refusals::NETWORK));
@@ -103,12 +103,11 @@ pub(super) fn read(args: &Argv, context: &Context) -> Option<CommandInfo> {
         }
         ("clang-format", _) => {
             let major = args.program().strip_prefix("clang-format-");
-            let mut reading = formatter(program, &args.replacing(0, program), context);
-            reading
-                .needs
+            let mut info = formatter(program, &args.replacing(0, program), context);
+            info.needs
                 .tools
                 .extend(major.map(|it| super::python_tool(&format!("{program}=={it}.*"), &[])));
-            reading
+            info
         }
         _ if kind == Format => formatter(program, args, context),
         _ => CommandInfo::check(kind),
@@ -126,17 +125,12 @@ pub(super) fn read(args: &Argv, context: &Context) -> Option<CommandInfo> {
         name => name,
     };
     if matches!(origin, ProgramSource::Pip | ProgramSource::Venv) && program != "doctest" {
-        let (name, program) = (name.to_owned(), program.to_owned());
-        reading.needs.packages.push(PythonPackage {
-            name,
-            program,
-            stands_alone: origin == ProgramSource::Pip,
-        });
+        info = info.with_package(name, program, origin == ProgramSource::Pip);
     }
     Some(match origin {
-        ProgramSource::Venv => reading.with_venv().in_project(Ecosystem::Python, context),
-        ProgramSource::Node => reading.in_project(Ecosystem::Node, context),
-        ProgramSource::Pip | ProgramSource::System => reading,
+        ProgramSource::Venv => info.with_venv().in_project(Ecosystem::Python, context),
+        ProgramSource::Node => info.in_project(Ecosystem::Node, context),
+        ProgramSource::Pip | ProgramSource::System => info,
     })
 }
 
@@ -157,21 +151,22 @@ fn ruff_check(args: &Argv, context: &Context) -> CommandInfo {
 }
 
 fn formatter(program: &str, args: &Argv, context: &Context) -> CommandInfo {
-    let Some(&(_, checking, writing)) = FORMATTERS.iter().find(|row| among(row.0, program)) else {
+    let Some(&(_, checking, writing)) = FORMATTERS.iter().find(|row| in_list(row.0, program))
+    else {
         return CommandInfo::check(Format);
     };
     let first = |options: &'static str| options.split(' ').next().unwrap_or_default();
-    let at = if among("ruff taplo", program) { 2 } else { 1 };
+    let at = if in_list("ruff taplo", program) { 2 } else { 1 };
     let bare = args.without(&format!("{checking} {writing} --diff --Werror -Werror"), "");
-    let mut reading = CommandInfo::check(Format);
+    let mut info = CommandInfo::check(Format);
     if args.0.iter().all(|word| word.is_known && word.text != "{}") || !context.is_verbatim {
         let fix = format!("{}{}", context.launcher, bare.inserting(at, first(writing)));
-        reading.fixes.push((context.dir.clone(), fix));
+        info.fixes.push((context.dir.clone(), fix));
     }
     if args.has(checking) {
-        return reading.run_as(args);
+        return info.run_as(args);
     }
-    reading.rewrites = context.is_verbatim;
+    info.rewrites = context.is_verbatim;
     let strict = if program == "clang-format" { "--Werror" } else { "" };
-    reading.run_as(bare.inserting(at, &format!("{} {strict}", first(checking))))
+    info.run_as(bare.inserting(at, &format!("{} {strict}", first(checking))))
 }

@@ -1,20 +1,21 @@
 //! The Python interpreter, and the programs that run Python's tests.
 
-use super::{CommandInfo, Context, PythonPackage, builds_offline, pip, refusals};
+use super::{CommandInfo, Context, builds_offline, pip, refusals};
 use crate::ecosystems::Ecosystem::Python;
 use crate::repo::{file_name, join};
 use crate::shell::Argv;
-use crate::text::{among, mentions, pattern};
+use crate::text::{in_list, mentions, pattern};
 use crate::{CheckKind, SetupMode};
 
-/// Programs that hedgerow installs apart from the project, and so are not modules in it.
+/// Programs that hedgerow installs outside the project's environment, so `python -m` cannot run
+/// them.
 pub(super) const MANAGERS: &str = "uv poetry pdm hatch pipx pipenv";
 const PYTEST_VALUED: &str = "-c -k -m -n -o -p -r -W --cov --cov-report --cov-config --tb \
     --cov-fail-under --junitxml --junit-xml --durations --timeout --maxfail --color --basetemp \
     --dist --numprocesses --ignore --deselect --rootdir --reruns --log-level --ds";
 
 pub(super) fn interpreter(args: &Argv, context: &Context) -> Vec<CommandInfo> {
-    let args = &if among("python python3", args.at(0)) {
+    let args = &if in_list("python python3", args.at(0)) {
         args.clone()
     } else {
         args.replacing(0, "python")
@@ -29,7 +30,7 @@ fn launch(args: &Argv, valued: &str, context: &Context) -> Vec<CommandInfo> {
     if pattern!("^-[a-zA-Z]*m$").is_match(option) {
         return module(args, at, context);
     }
-    let reading = match (file_name(target), args.at(at + 1)) {
+    let info = match (file_name(target), args.at(at + 1)) {
         ("", _) => CommandInfo::unknown(),
         _ if pattern!("^-[a-zA-Z]*c$").is_match(option) => CommandInfo::default(),
         ("setup.py", "install" | "develop") => {
@@ -42,16 +43,16 @@ fn launch(args: &Argv, valued: &str, context: &Context) -> Vec<CommandInfo> {
             let script = args.from(at);
             let is_suite =
                 mentions(file_name(target), "test tests runtests") || script.at(1) == "test";
-            let reading = super::unknown(&script);
-            if is_suite && reading.kinds == [CheckKind::Test] {
+            let info = super::unknown(&script);
+            if is_suite && info.kinds == [CheckKind::Test] {
                 CommandInfo::tests(Python, context, &script.operands("").join(" "))
             } else {
-                reading
+                info
             }
             .in_project(Python, context)
         }
     };
-    vec![reading]
+    vec![info]
 }
 
 fn module(args: &Argv, at: usize, context: &Context) -> Vec<CommandInfo> {
@@ -68,26 +69,26 @@ fn module(args: &Argv, at: usize, context: &Context) -> Vec<CommandInfo> {
             ]
         }
         "pip" => super::read(&inner, context),
-        name if among(MANAGERS, name) && !context.is_verbatim => super::read(&inner, context),
+        name if in_list(MANAGERS, name) && !context.is_verbatim => super::read(&inner, context),
         _ => {
-            let mut readings = super::read_wrapped(args, at, context);
-            for package in readings.iter_mut().flat_map(|it| &mut it.needs.packages) {
+            let mut infos = super::read_wrapped(args, at, context);
+            for package in infos.iter_mut().flat_map(|it| &mut it.needs.packages) {
                 package.stands_alone = false;
             }
-            readings
+            infos
         }
     }
 }
 
 pub(super) fn program(args: &Argv, context: &Context) -> Option<CommandInfo> {
     let program = args.program();
-    let reading = match (program, args.at(1)) {
+    let info = match (program, args.at(1)) {
         ("pytest" | "py.test", _)
             if args.has("--collect-only --co --codspeed --benchmark-only") =>
         {
             CommandInfo::cannot_run(refusals::VERIFIES_NOTHING)
         }
-        ("pytest" | "py.test", _) => needing(pytest(args, context), "pytest", "pytest"),
+        ("pytest" | "py.test", _) => pytest(args, context).with_package("pytest", "pytest", false),
         (
             "unittest" | "nose2" | "nosetests" | "trial" | "twisted.trial" | "stestr" | "green",
             _,
@@ -99,11 +100,11 @@ pub(super) fn program(args: &Argv, context: &Context) -> Option<CommandInfo> {
         ("behave", _) => CommandInfo::tests(Python, context, "behave"),
         ("coverage", "run") => {
             let valued = "--source --rcfile --include --omit --data-file --context --concurrency";
-            let mut reading = CommandInfo::sum(launch(&args.from(1), valued, context));
-            if reading.kinds.is_empty() && reading.is_unknown {
-                reading = CommandInfo::tests(Python, context, "");
+            let mut info = CommandInfo::sum(launch(&args.from(1), valued, context));
+            if info.kinds.is_empty() && info.is_unknown {
+                info = CommandInfo::tests(Python, context, "");
             }
-            needing(reading, "coverage", "coverage")
+            info.with_package("coverage", "coverage", false)
         }
         ("coverage", "erase") | ("virtualenv", _) => return Some(CommandInfo::default()),
         ("coverage", _) => return Some(CommandInfo::cannot_run(refusals::COVERAGE)),
@@ -115,8 +116,8 @@ pub(super) fn program(args: &Argv, context: &Context) -> Option<CommandInfo> {
         }
         ("pre-commit" | "pre_commit" | "prek", _) => return Some(CommandInfo::default()),
         ("check-manifest" | "check-sdist" | "pyroma", _) => {
-            let reading = needing(CommandInfo::check(CheckKind::Lint), program, program);
-            return Some(builds_offline(reading, context));
+            let info = CommandInfo::check(CheckKind::Lint).with_package(program, program, false);
+            return Some(builds_offline(info, context));
         }
         ("pyproject-build", _) => {
             return Some(package_build(context));
@@ -132,20 +133,14 @@ pub(super) fn program(args: &Argv, context: &Context) -> Option<CommandInfo> {
         ("maturin" | "flit", _) => return Some(CommandInfo::cannot_run(refusals::PACKAGES)),
         _ => return None,
     };
-    Some(reading.with_venv().in_project(Python, context))
+    Some(info.with_venv().in_project(Python, context))
 }
 
 fn package_build(context: &Context) -> CommandInfo {
     builds_offline(
-        needing(CommandInfo::check(CheckKind::Build), "build", "pyproject-build"),
+        CommandInfo::check(CheckKind::Build).with_package("build", "pyproject-build", false),
         context,
     )
-}
-
-fn needing(mut reading: CommandInfo, name: &str, program: &str) -> CommandInfo {
-    let (name, program) = (name.to_owned(), program.to_owned());
-    reading.needs.packages.push(PythonPackage { name, program, stands_alone: false });
-    reading
 }
 
 fn pytest(args: &Argv, context: &Context) -> CommandInfo {
@@ -160,13 +155,12 @@ fn pytest(args: &Argv, context: &Context) -> CommandInfo {
 }
 
 fn is_whole_suite(path: &str) -> bool {
-    among(". test tests testing src", path.trim_start_matches("./").trim_end_matches('/'))
+    in_list(". test tests testing src", path.trim_start_matches("./").trim_end_matches('/'))
 }
 
-/// Its hooks become checks of their own, unless the command has to run as it was written.
+/// pre-commit's hooks become separate checks, unless the command must run verbatim.
 fn pre_commit(context: &Context) -> CommandInfo {
-    let mut reading = CommandInfo { calls_pre_commit: true, ..CommandInfo::default() };
-    let (name, program) = ("pre-commit".to_owned(), "pre-commit".to_owned());
-    reading.needs.packages.push(PythonPackage { name, program, stands_alone: true });
-    reading.with_setup(context.setup("pre-commit install-hooks", SetupMode::Prefetch))
+    let info = CommandInfo { calls_pre_commit: true, ..CommandInfo::default() };
+    let info = info.with_package("pre-commit", "pre-commit", true);
+    info.with_setup(context.setup("pre-commit install-hooks", SetupMode::Prefetch))
 }

@@ -6,23 +6,24 @@ use super::{CommandInfo, Context, package_name, pip, read_wrapped, refusals};
 use crate::ecosystems::Ecosystem::Python;
 use crate::repo::strings;
 use crate::shell::{Argv, follow};
-use crate::text::{among, kind_of_name, pattern, quote};
+use crate::text::{in_list, kind_of_name, pattern, quote};
 use crate::{CheckKind, Installer, SetupMode, ToolSpec};
 
 const UV_VALUED: &str = "--group --only-group --no-group --extra --no-extra --with -w \
     --with-requirements --with-editable --package --project --directory --resolution --env-file \
     --index --index-url --default-index --extra-index-url --prerelease --exclude-newer --from \
     --spec --color --config-file --upgrade-package -P --reinstall-package -c --constraints";
-/// The unit's environment has the version already, and the project stays editable.
+/// Options to drop: the unit's environment fixes the Python version, and the project stays
+/// editable.
 const UV_DROPPED: &str = "--no-editable --managed-python --no-cache --refresh";
 const NOTHING: &str = "python -c ''";
 
-/// A requirement such as `ruff@0.5` or `tox>=4`, and what is installed beside it.
+/// The tool for a requirement such as `ruff@0.5` or `tox>=4`. `beside` lists extra packages.
 pub(crate) fn python_tool(requirement: &str, beside: &[&str]) -> ToolSpec {
     let requirement = requirement.trim_end_matches("@latest");
     let requirement = pattern!(r"@v?(\d)").replace(requirement, "==$1").into_owned();
     let name = package_name(&requirement);
-    // PDM's own installer asks for this too: newer versions of its dependencies can break it.
+    // Use PDM's locked dependencies, as its installer does: newer versions can break it.
     if name == "pdm" && !requirement.contains('[') && beside.is_empty() {
         let packages = vec![format!("pdm[locked]{}", &requirement[name.len()..])];
         let unless_on_path = (requirement == name).then_some(name);
@@ -41,7 +42,7 @@ pub(crate) fn python_tool(requirement: &str, beside: &[&str]) -> ToolSpec {
 pub(super) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
     let program = args.program();
     let at = args.first_operand("--directory --project -C -P -p -e --env --color --python");
-    let readings = match (program, args.at(at), args.at(at + 1)) {
+    let infos = match (program, args.at(at), args.at(at + 1)) {
         ("uvx", ..) => return run_tool(args, 0, context),
         ("uv", "tool", "run") => return run_tool(args, at + 1, context),
         ("pipx", "run", _) => return run_tool(args, at, context),
@@ -62,21 +63,20 @@ pub(super) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
         ("hatch", ..) => vec![hatch(args, at, context)],
         _ => other_manager(args, at, context),
     };
-    let finish = |reading: CommandInfo| {
-        if reading.is_noop() && reading.needs.tools.is_empty() {
-            return reading;
+    let finish = |info: CommandInfo| {
+        if info.is_noop() && info.needs.tools.is_empty() {
+            return info;
         }
-        reading.with_venv().with_tool(python_tool(program, &[]))
+        info.with_venv().with_tool(python_tool(program, &[]))
     };
-    readings.into_iter().map(finish).collect()
+    infos.into_iter().map(finish).collect()
 }
 
 fn install_tool(args: &Argv) -> CommandInfo {
     let beside = args.values("--with -w");
     let names = args.operands(&format!("{UV_VALUED} --python -p --pip-args"));
     let published = names.into_iter().filter(|name| !name.starts_with('.'));
-    published
-        .fold(CommandInfo::default(), |reading, name| reading.with_tool(python_tool(name, &beside)))
+    published.fold(CommandInfo::default(), |info, name| info.with_tool(python_tool(name, &beside)))
 }
 
 /// `uvx ruff check` runs as `ruff check`, with the tool installed ahead.
@@ -88,14 +88,14 @@ fn run_tool(args: &Argv, start: usize, context: &Context) -> Vec<CommandInfo> {
     let program = if program == "build" { "pyproject-build" } else { program };
     let inner = args.from(at).replacing(0, program);
     let beside: Vec<_> = options.values("--with -w").iter().flat_map(|it| it.split(' ')).collect();
-    let finish = |reading: CommandInfo| {
+    let finish = |info: CommandInfo| {
         if context.is_verbatim {
             let download = format!("{} --help", args.until(at + 1));
             let manager = if args.program() == "pipx" { "pipx" } else { "uv" };
-            let reading = reading.with_setup_first(context.setup(download, SetupMode::Prefetch));
-            reading.self_contained().with_tool(python_tool(manager, &[]))
+            let info = info.with_setup_first(context.setup(download, SetupMode::Prefetch));
+            info.self_contained().with_tool(python_tool(manager, &[]))
         } else {
-            reading.self_contained().with_tool(python_tool(requirement, &beside))
+            info.self_contained().with_tool(python_tool(requirement, &beside))
         }
     };
     let wrapped = context.wrapped(&options.to_string());
@@ -105,7 +105,7 @@ fn run_tool(args: &Argv, start: usize, context: &Context) -> Vec<CommandInfo> {
 
 fn uv(args: &Argv, at: usize, context: &Context) -> Vec<CommandInfo> {
     let plain = |args: &Argv| args.without(UV_DROPPED, "--python -p --python-preference");
-    let reading = match args.at(at) {
+    let info = match args.at(at) {
         "run" => {
             let start = at + args.from(at).first_operand(&format!("{UV_VALUED} --python -p"));
             return uv_run(&plain(&args.until(start)), &args.from(start), context);
@@ -121,14 +121,14 @@ fn uv(args: &Argv, at: usize, context: &Context) -> Vec<CommandInfo> {
         "build" => {
             let elsewhere = plain(args).without("", "-o --out-dir");
             let download = format!("{elsewhere} --out-dir \"$HEDGEROW_ENV/dist\"");
-            let reading = CommandInfo::check(CheckKind::Build).run_as(plain(args));
-            reading.with_setup(context.setup(download, SetupMode::Prefetch))
+            let info = CommandInfo::check(CheckKind::Build).run_as(plain(args));
+            info.with_setup(context.setup(download, SetupMode::Prefetch))
         }
         "export" => CommandInfo { installs: vec![Python], ..CommandInfo::default() }
             .with_setup(context.setup(plain(args), SetupMode::Prefetch)),
         _ => CommandInfo::default(),
     };
-    vec![reading]
+    vec![info]
 }
 
 fn uv_run(options: &Argv, command: &Argv, context: &Context) -> Vec<CommandInfo> {
@@ -140,33 +140,33 @@ fn uv_run(options: &Argv, command: &Argv, context: &Context) -> Vec<CommandInfo>
     // The wrapper changes the folder itself, so setup steps and linters start where it does.
     let moved = within.in_dir(options.value("--directory"));
     let has_own_needs = context.repo.text(&context.dir, command.at(0)).contains("# /// script");
-    let finish = |mut reading: CommandInfo| {
-        for dir in reading
+    let finish = |mut info: CommandInfo| {
+        for dir in info
             .needs
             .setup
             .iter_mut()
             .map(|it| &mut it.step.dir)
-            .chain(reading.linters.iter_mut().map(|it| &mut it.dir))
-            .chain(reading.fixes.iter_mut().map(|it| &mut it.0))
+            .chain(info.linters.iter_mut().map(|it| &mut it.dir))
+            .chain(info.fixes.iter_mut().map(|it| &mut it.0))
         {
             if *dir == moved.dir {
                 dir.clone_from(&context.dir);
             }
         }
-        if reading.is_noop() {
-            return reading;
+        if info.is_noop() {
+            return info;
         }
         if has_own_needs {
             let download = format!("uv sync --script {}", quote(command.at(0)));
-            let reading = reading.with_setup(context.setup(download, SetupMode::Prefetch));
-            return reading.self_contained().run_as(format!("{options} {command}"));
+            let info = info.with_setup(context.setup(download, SetupMode::Prefetch));
+            return info.self_contained().run_as(format!("{options} {command}"));
         }
-        let text = format!("{wrapper} {}", reading.command);
+        let text = format!("{wrapper} {}", info.command);
         if options.has("--no-sync") {
-            return reading.run_as(text);
+            return info.run_as(text);
         }
         let sync = context.setup(format!("{wrapper} {NOTHING}"), SetupMode::Install);
-        reading.self_contained().with_setup_first(sync).run_as(text)
+        info.self_contained().with_setup_first(sync).run_as(text)
     };
     super::read(&inner, &moved).into_iter().map(finish).collect()
 }
@@ -175,20 +175,20 @@ fn other_manager(args: &Argv, at: usize, context: &Context) -> Vec<CommandInfo> 
     let manifest = context.repo.data(&context.dir, "pyproject.toml");
     let scripts = &manifest["tool"]["pdm"]["scripts"];
     let is_pdm = args.program() == "pdm";
-    let reading = match args.at(at) {
+    let info = match args.at(at) {
         "run" => {
             let start = at + args.from(at).first_operand("");
             let inner = context.wrapped(&args.until(start).to_string());
-            let readings = if is_pdm && !scripts[args.at(start)].is_null() {
+            let infos = if is_pdm && !scripts[args.at(start)].is_null() {
                 vec![pdm_script(scripts, args.at(start), &inner)]
             } else {
                 read_wrapped(args, start, &inner)
             };
-            let finish = |reading: CommandInfo| match reading.is_noop() {
-                true => reading,
-                false => reading.self_contained().in_project(Python, context),
+            let finish = |info: CommandInfo| match info.is_noop() {
+                true => info,
+                false => info.self_contained().in_project(Python, context),
             };
-            return readings.into_iter().map(finish).collect();
+            return infos.into_iter().map(finish).collect();
         }
         "install" | "sync" => {
             CommandInfo::install(Python, args.without("--no-editable", "--python"), context)
@@ -199,12 +199,12 @@ fn other_manager(args: &Argv, at: usize, context: &Context) -> Vec<CommandInfo> 
         "lock" | "update" | "add" | "remove" => CommandInfo::cannot_run(refusals::CHANGES_VERSIONS),
         "build" => CommandInfo::cannot_run(refusals::PACKAGES),
         name if is_pdm && !scripts[name].is_null() => {
-            let reading = pdm_script(scripts, name, &context.wrapped("pdm run"));
-            reading.self_contained().in_project(Python, context)
+            let info = pdm_script(scripts, name, &context.wrapped("pdm run"));
+            info.self_contained().in_project(Python, context)
         }
         _ => CommandInfo::default(),
     };
-    vec![reading]
+    vec![info]
 }
 
 fn pdm_script(scripts: &Value, name: &str, context: &Context) -> CommandInfo {
@@ -251,13 +251,13 @@ fn follow_scripts(
     CommandInfo::sum(lines.iter().map(|line| {
         let line = pattern!(r"\{args(?::([^{}]*))?\}").replace_all(line, "$1");
         let name = line.split(' ').next().unwrap_or_default();
-        let mut reading = script(name, &inner).unwrap_or_default();
+        let mut info = script(name, &inner).unwrap_or_default();
         // A script may be named after the program that it runs.
-        if !reading.verifies() || reading.is_unknown {
-            reading = follow(&line, &inner);
-            reading.merge(script(name, &inner).filter(CommandInfo::verifies).unwrap_or_default());
+        if !info.verifies() || info.is_unknown {
+            info = follow(&line, &inner);
+            info.merge(script(name, &inner).filter(CommandInfo::verifies).unwrap_or_default());
         }
-        reading
+        info
     }))
 }
 
@@ -274,16 +274,16 @@ fn hatch(args: &Argv, at: usize, context: &Context) -> CommandInfo {
         "fmt" => {
             let fix =
                 format!("{} --formatter", args.without("--check --linter -l --formatter -f", ""));
-            let mut reading = CommandInfo::default()
+            let mut info = CommandInfo::default()
                 .run_as(args.without("--check", "").inserting(at + 1, "--check"));
             if !args.has("--formatter -f") {
-                reading.add_kind(CheckKind::Lint);
+                info.add_kind(CheckKind::Lint);
             }
             if !args.has("--linter -l") {
-                reading.add_kind(CheckKind::Format);
-                reading.fixes.push((context.dir.clone(), fix));
+                info.add_kind(CheckKind::Format);
+                info.fixes.push((context.dir.clone(), fix));
             }
-            reading.with_setup(prepare("hatch-static-analysis", ""))
+            info.with_setup(prepare("hatch-static-analysis", ""))
         }
         "check" => {
             let kind = kind_of_name(args.at(at + 1)).unwrap_or(CheckKind::Lint);
@@ -305,9 +305,9 @@ fn hatch(args: &Argv, at: usize, context: &Context) -> CommandInfo {
             let mut inner = context.wrapped(&format!("hatch -e {} run", quote(env)));
             inner.is_verbatim = true;
             let command = args.from(start).replacing(0, name);
-            let reading = hatch_script(env, name, &inner)
+            let info = hatch_script(env, name, &inner)
                 .unwrap_or_else(|| CommandInfo::sum(super::read(&command, &inner)));
-            reading.self_contained().with_setup_first(prepare(env, options.trim_end())).run_as(args)
+            info.self_contained().with_setup_first(prepare(env, options.trim_end())).run_as(args)
         }
         "build" => CommandInfo::cannot_run(refusals::PACKAGES),
         _ => CommandInfo::default(),
@@ -322,7 +322,7 @@ fn hatch_script(env: &str, name: &str, context: &Context) -> Option<CommandInfo>
     let scripts =
         [base, "default"].into_iter().flat_map(|env| places.map(|it| &it[env]["scripts"]));
     let Some(script) = scripts.map(|it| &it[name]).find(|it| !it.is_null()) else {
-        let is_built_in = base == "hatch-test" && among("run run-cov", name);
+        let is_built_in = base == "hatch-test" && in_list("run run-cov", name);
         return is_built_in.then(|| CommandInfo::tests(Python, context, ""));
     };
     let other =

@@ -2,7 +2,7 @@
 
 use super::CommandInfo;
 use crate::shell::Argv;
-use crate::text::among;
+use crate::text::in_list;
 
 pub(crate) const PUBLISHES: &str = "it publishes, deploys or pushes";
 pub(crate) const SECRET: &str = "it needs a secret";
@@ -28,12 +28,12 @@ const SYSTEM_TOOLS: &str = "sudo su apt apt-get add-apt-repository apt-key dpkg 
 
 pub(super) fn read(args: &Argv) -> Option<CommandInfo> {
     let (program, action) = (args.program(), args.at(args.first_operand("-C -c")));
-    let is_manager = among(
+    let is_manager = in_list(
         "npm pnpm yarn bun lerna jsr deno cargo uv poetry pdm hatch flit maturin twine gem vsce",
         program,
     );
     Some(match (program, action) {
-        _ if among(PUBLISHERS, program) => CommandInfo::forbidden(PUBLISHES),
+        _ if in_list(PUBLISHERS, program) => CommandInfo::forbidden(PUBLISHES),
         (
             _,
             "publish" | "upload" | "push" | "login" | "release" | "deploy" | "yank" | "unpublish",
@@ -45,9 +45,9 @@ pub(super) fn read(args: &Argv) -> Option<CommandInfo> {
         ("terraform" | "tofu" | "pulumi", "apply" | "destroy" | "up") => {
             CommandInfo::forbidden(PUBLISHES)
         }
-        _ if among(UPLOADERS, program) => CommandInfo::cannot_run("it uploads a report"),
-        _ if among(SYSTEM_TOOLS, program) => CommandInfo::cannot_run(SYSTEM),
-        _ if among(ONLINE, program) => CommandInfo::cannot_run(NETWORK),
+        _ if in_list(UPLOADERS, program) => CommandInfo::cannot_run("it uploads a report"),
+        _ if in_list(SYSTEM_TOOLS, program) => CommandInfo::cannot_run(SYSTEM),
+        _ if in_list(ONLINE, program) => CommandInfo::cannot_run(NETWORK),
         (_, "audit" | "outdated") if is_manager => CommandInfo::cannot_run(NETWORK),
         ("git", "clone" | "fetch" | "pull" | "ls-remote") => CommandInfo::cannot_run(NETWORK),
         ("docker" | "docker-compose" | "podman" | "cross" | "cibuildwheel" | "kind", _) => {
@@ -68,7 +68,7 @@ pub(super) fn read(args: &Argv) -> Option<CommandInfo> {
         }
         ("twine" | "check-wheel-contents", _) => CommandInfo::cannot_run(PACKAGES),
         ("towncrier" | "commitlint" | "gitlint" | "cz" | "diff-cover", _) => {
-            CommandInfo::cannot_run("it judges a pull request, not a commit's files")
+            CommandInfo::cannot_run("it checks a pull request, not a commit's files")
         }
         _ => return None,
     })

@@ -4,14 +4,14 @@ use super::{CommandInfo, Context, read_wrapped, refusals};
 use crate::CheckKind;
 use crate::ecosystems::Ecosystem::Bundler;
 use crate::shell::Argv;
-use crate::text::{among, kind_of_name, pattern};
+use crate::text::{in_list, kind_of_name, pattern};
 
 pub(super) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
     let tests = || CommandInfo::tests(Bundler, context, "");
-    let readings = match (args.program(), args.at(1)) {
+    let infos = match (args.program(), args.at(1)) {
         ("bundle" | "bundler", "exec") => read_wrapped(args, 2, context),
         ("bundle" | "bundler", first)
-            if among("install", first) || !first.starts_with(char::is_alphabetic) =>
+            if in_list("install", first) || !first.starts_with(char::is_alphabetic) =>
         {
             vec![CommandInfo::install(Bundler, args.without("", "--path"), context)]
         }
@@ -29,13 +29,13 @@ pub(super) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
         ("rake", _) => vec![rake(args, context)],
         _ => vec![CommandInfo::unknown().classify_as(args.at(args.first_operand("-I -r")))],
     };
-    let finish = |reading: CommandInfo| {
-        let mut reading = reading.requiring("bundle").in_project(Bundler, context);
+    let finish = |info: CommandInfo| {
+        let mut info = info.requiring("bundle").in_project(Bundler, context);
         // Unlike `BUNDLE_PATH`, this lets the machine's gems serve where the Gemfile allows them.
-        reading.needs.env.insert("GEM_HOME".to_owned(), "$HEDGEROW_ENV/gems".to_owned());
-        reading
+        info.needs.env.insert("GEM_HOME".to_owned(), "$HEDGEROW_ENV/gems".to_owned());
+        info
     };
-    readings.into_iter().map(finish).collect()
+    infos.into_iter().map(finish).collect()
 }
 
 /// A Rakefile is a program, so only the names of tasks, and the default's list, are read.
@@ -48,16 +48,16 @@ fn rake(args: &Argv, context: &Context) -> CommandInfo {
         let names = pattern!(r"[a-z][\w:]+").find_iter(default.map_or("", |it| it.as_str()));
         tasks = names
             .map(|it| it.as_str())
-            .filter(|it| !among("task default default: do", it))
+            .filter(|it| !in_list("task default default: do", it))
             .collect();
         if !tasks.iter().any(|task| kind_of_name(task).is_some()) {
             tasks.push("test");
         }
     }
     CommandInfo::sum(tasks.into_iter().map(|task| match CommandInfo::unknown().classify_as(task) {
-        reading if reading.kinds == [CheckKind::Test] => {
-            CommandInfo::tests(Bundler, context, if among("test spec", task) { "" } else { task })
+        info if info.kinds == [CheckKind::Test] => {
+            CommandInfo::tests(Bundler, context, if in_list("test spec", task) { "" } else { task })
         }
-        reading => reading,
+        info => info,
     }))
 }

@@ -1,3 +1,5 @@
+//! Ruby projects that use Bundler.
+
 use super::{DetectedProject, Ecosystem, LockSpec, lines};
 use crate::repo::RepoTree;
 use crate::text::pattern;

@@ -1,3 +1,5 @@
+//! Rust crates and workspaces.
+
 use super::{DetectedProject, Ecosystem, LockSpec, lines, owner};
 use crate::repo::{RepoTree, is_within, join, strings};
 

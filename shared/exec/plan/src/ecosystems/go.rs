@@ -1,3 +1,5 @@
+//! Go modules.
+
 use super::{DetectedProject, Ecosystem, LockSpec, lines};
 use crate::repo::RepoTree;
 

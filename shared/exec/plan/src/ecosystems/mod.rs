@@ -1,4 +1,24 @@
-//! The projects in a repository, and how each is set up and checked when nothing else says.
+//! Finds a repository's projects, and the default commands that set up and check each.
+//!
+//! To add an ecosystem (Bundler is the smallest example), in this crate:
+//! 1. Add an [`Ecosystem`] variant and a module with a `find` function. List the function in
+//!    [`FINDERS`], and the manifest's name in [`MANIFESTS`].
+//! 2. Add a module to `commands/` that classifies its programs, and call it from `dispatch`. Remove
+//!    those programs from `commands/refusals.rs` if they are listed as unsupported.
+//! 3. List its manifests and lock files in `file_names.rs`. Add a case to `tests/manifests.rs`.
+//!
+//! Then in other crates, where it applies:
+//!
+//! 4. `hedgerow-proxy`: its default registry in `default_registries.rs`, its settings in
+//!    `registries/`, and its proxy and certificate variables in `proxy.rs`.
+//! 5. `hedgerow-sandbox`: its toolchain's variables in `environment.rs` and `linux/toolchains.rs`,
+//!    its offline switch in `linux/mod.rs`, and its credential files in `linux/secret_paths.rs`.
+//! 6. `hedgerow-test-reports`: a hook for its test runner.
+//! 7. `hedgerow-project`: its build output and vendored folders, and the install command of any new
+//!    [`Installer`](crate::Installer).
+//! 8. `hedgerow-gates`: its lock files. `hedgerow-auditor`: its manifest, which marks a package.
+//! 9. `hedgerow-syntax`: its language's grammar, if the gates and detectors should read its code.
+//! 10. The manual: `docs/guides/build-and-checks.md`.
 
 mod bundler;
 mod cargo;
@@ -7,18 +27,18 @@ mod jvm;
 mod native;
 mod node;
 mod python;
-mod python_needs;
+mod python_deps;
 mod python_tests;
 
 use std::collections::BTreeSet;
 
 pub(crate) use node::{is_new_yarn, manager_tool as node_manager_tool, members as node_members};
 pub(crate) use python::{is_package as is_python_package, version as python_version};
-pub(crate) use python_needs::pinned_requirement;
+pub(crate) use python_deps::pinned_requirement;
 
 use crate::file_names::is_own;
 use crate::repo::{RepoTree, ancestors, file_name, join, parent};
-use crate::text::among;
+use crate::text::in_list;
 use crate::{ROOT, StepEnv};
 
 const MAX_PROJECTS: usize = 32;
@@ -26,7 +46,7 @@ const MAX_DEPTH: usize = 4;
 const MANIFESTS: &str = "Cargo.toml go.mod package.json pyproject.toml setup.py setup.cfg Pipfile \
     requirements.txt pom.xml build.gradle build.gradle.kts settings.gradle settings.gradle.kts \
     Gemfile CMakeLists.txt Makefile";
-/// A manifest in one of these is not that of a project to check.
+/// Projects in these folders are not checked.
 const SIDE_FOLDERS: &str = "example examples sample samples demo demos doc docs documentation \
     website test tests testing __tests__ e2e integration bench benches benchmark benchmarks fuzz \
     fuzzing template templates playground support contrib ci buildSrc build-logic";
@@ -44,26 +64,27 @@ pub(crate) enum Ecosystem {
     Make,
 }
 
-/// Its commands are shell lines, which are then read as CI's are.
+/// A project found by its manifest. Its commands are shell lines, which are classified like CI's.
 #[derive(Clone, Debug)]
 pub(crate) struct DetectedProject {
     pub ecosystem: Ecosystem,
     pub dir: String,
-    /// Its path, which also names the unit.
+    /// The manifest's path, which also names the unit.
     pub manifest: String,
     /// False for scripts that have no manifest.
     pub is_declared: bool,
     install: Vec<String>,
-    /// With the builds that they need.
+    /// The test commands, after any build commands that they need.
     pub tests: Vec<String>,
     pub env: StepEnv,
-    /// A file, and the command that runs the tests as that file says.
+    /// A test runner's settings file, and the command that runs it.
     pub runner: Option<(String, String)>,
-    /// The other checks that it has settings for. CI knows better, where there is any.
+    /// The linters that the project has settings for. They are used only if CI has no checks.
     pub lints: Vec<String>,
     pub lock: Option<LockSpec>,
 }
 
+/// A project's lock files, and the commands that update and verify them.
 #[derive(Clone, Debug)]
 pub(crate) struct LockSpec {
     pub paths: Vec<String>,
@@ -109,18 +130,18 @@ impl DetectedProject {
     }
 }
 
-/// Each is given the projects found so far, which include those in the folders above.
+/// Finds a project in a folder, given the projects found so far, including those in its ancestors.
 type Finder = fn(&RepoTree, &str, &[DetectedProject]) -> Option<DetectedProject>;
 const FINDERS: &[Finder] =
     &[cargo::find, go::find, jvm::find, bundler::find, node::find, python::find, native::find];
 
-/// Outer folders first.
+/// Finds all projects, outer folders first.
 pub(crate) fn projects(repo: &RepoTree) -> Vec<DetectedProject> {
-    let manifests = repo.below(ROOT).filter(|path| among(MANIFESTS, file_name(path)));
+    let manifests = repo.below(ROOT).filter(|path| in_list(MANIFESTS, file_name(path)));
     let is_main = |dir: &&str| {
         is_own(dir)
             && !dir.contains(['{', '$'])
-            && !dir.split('/').any(|it| among(SIDE_FOLDERS, it))
+            && !dir.split('/').any(|it| in_list(SIDE_FOLDERS, it))
     };
     let dirs = manifests.map(parent).filter(is_main).map(|dir| (dir.split('/').count(), dir));
     let dirs: BTreeSet<_> = dirs.filter(|it| it.0 <= MAX_DEPTH).chain([(0, ROOT)]).collect();
@@ -136,7 +157,7 @@ pub(crate) fn projects(repo: &RepoTree) -> Vec<DetectedProject> {
     projects
 }
 
-/// The innermost project that holds `dir`. Without a kind, one that has tests comes first.
+/// The innermost project that contains `dir`. Within a folder, a project with tests is preferred.
 pub(crate) fn owner<'p>(
     projects: &'p [DetectedProject],
     ecosystem: Option<Ecosystem>,

@@ -1,3 +1,5 @@
+//! Node.js packages and workspaces, with npm, pnpm, Yarn or Bun.
+
 use super::{DetectedProject, Ecosystem, LockSpec, is_member, owner};
 use crate::repo::{RepoTree, ancestors, join, parent, strings};
 use crate::text::quote;
@@ -77,7 +79,8 @@ pub(super) fn find(
         project.tests.push(tests);
     }
     project.lints = LINT_SCRIPTS.split_whitespace().filter(|it| has(it)).map(run).collect();
-    // One that only builds the documentation, say, is installed only where a check calls for it.
+    // A package without checks, such as a documentation site, is installed only if a check needs
+    // it.
     project.is_declared = !project.tests.is_empty()
         || !project.lints.is_empty()
         || found.is_empty()

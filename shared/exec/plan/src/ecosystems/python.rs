@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use pep440_rs::{Version, VersionSpecifiers};
 
-use super::python_needs::PythonDeps;
+use super::python_deps::PythonDeps;
 use super::{DetectedProject, Ecosystem, LockSpec, is_member, native, owner, python_tests};
 use crate::ROOT;
 use crate::repo::{RepoTree, strings};
@@ -63,7 +63,7 @@ pub(super) fn find(
             Some(LockSpec::new(name, "pyproject.toml", "uv lock").checked_by("uv lock --check"))
         }
         Some(name @ "poetry.lock") => {
-            // Poetry 1 upgrades everything without that option, which Poetry 2 no longer has.
+            // Poetry 1 upgrades everything without `--no-update`, and Poetry 2 rejects that option.
             let update = "poetry lock $(poetry lock --help | grep -o -m1 -e --no-update)";
             Some(LockSpec::new(name, "pyproject.toml", update).checked_by("poetry check --lock"))
         }

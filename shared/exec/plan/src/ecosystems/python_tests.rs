@@ -25,7 +25,7 @@ pub(super) fn exist(repo: &RepoTree, dir: &str) -> bool {
         || files(repo, dir).any(|it| it.starts_with("tests/") || it.starts_with("test/"))
 }
 
-/// Whether there are tests that unittest would pass over in silence, or fail to import.
+/// Whether there are tests that unittest would silently skip, or fail to import.
 pub(super) fn need_pytest(repo: &RepoTree, dir: &str) -> bool {
     let signs = pattern!(r"(?m)^((async )?def test|import pytest|from pytest|class Test[^(\n]*$)");
     files(repo, dir).any(|file| file_name(file) == "conftest.py")
@@ -49,8 +49,7 @@ pub(super) fn commands(repo: &RepoTree, dir: &str, with_pytest: bool) -> Vec<Str
     if with_pytest { vec![pytest(repo, dir)] } else { unittest(repo, dir) }
 }
 
-/// pytest passes over a `tests.py` unless it is named. Where that is the whole suite, the check
-/// would prove nothing.
+/// pytest ignores `tests.py` unless it is named. If that is the whole suite, no test would run.
 fn pytest(repo: &RepoTree, dir: &str) -> String {
     let is_collected =
         |file: &str| file_name(file).starts_with("test_") || file.ends_with("_test.py");

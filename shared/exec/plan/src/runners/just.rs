@@ -34,14 +34,14 @@ pub(crate) fn read(args: &Argv, context: &Context) -> CommandInfo {
     if words.is_empty() {
         words.extend(justfile.recipes.first().map(|recipe| recipe.name.as_str()));
     }
-    let (mut reading, mut rest) = (CommandInfo::default(), words.as_slice());
+    let (mut info, mut rest) = (CommandInfo::default(), words.as_slice());
     while let Some((name, after)) = rest.split_first() {
         let count = justfile.find(name).map_or(0, |it| it.parameters.len()).min(after.len());
         let part = justfile.follow(name, &after[..count], &inner, &mut BTreeSet::new());
-        reading.merge(part.classify_as(name));
+        info.merge(part.classify_as(name));
         rest = &after[count..];
     }
-    reading.with_tool(python_tool("rust-just", &[]))
+    info.with_tool(python_tool("rust-just", &[]))
 }
 
 impl Justfile {
@@ -96,9 +96,9 @@ impl Justfile {
         let Some(recipe) = self.find(name).filter(|_| is_new) else {
             return CommandInfo::default();
         };
-        let mut reading = CommandInfo::default();
+        let mut info = CommandInfo::default();
         for dependency in &recipe.dependencies {
-            reading.merge(self.follow(dependency, &[], context, seen));
+            info.merge(self.follow(dependency, &[], context, seen));
         }
         let body = pattern!(r"\{\{\s*(.*?)\s*\}\}").replace_all(
             &recipe.body,
@@ -114,7 +114,7 @@ impl Justfile {
                 None => self.variables.get(&found[1]).cloned().unwrap_or_default(),
             },
         );
-        reading.merge(follow(&body, context));
-        reading
+        info.merge(follow(&body, context));
+        info
     }
 }

@@ -6,7 +6,7 @@ use crate::commands::{CommandInfo, Context, refusals};
 use crate::ecosystems::Ecosystem;
 use crate::repo::RepoTree;
 use crate::shell::{Argv, follow};
-use crate::text::{among, pattern};
+use crate::text::{in_list, pattern};
 use crate::{CheckKind, ROOT};
 
 pub(crate) const NAMES: &str = "GNUmakefile makefile Makefile";
@@ -46,16 +46,16 @@ pub(crate) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
     for (name, value) in args.texts().filter_map(|it| it.split_once('=')) {
         makefile.variables.insert(name.to_owned(), value.to_owned());
     }
-    let finish = |reading: CommandInfo| reading.requiring("make");
+    let finish = |info: CommandInfo| info.requiring("make");
     if indexes.is_empty() {
         let default = makefile.variables.get(".DEFAULT_GOAL").or(makefile.first.as_ref());
-        let mut reading = default.map(|it| makefile.goal(it, &inner)).unwrap_or_default();
-        if reading.kinds.is_empty() && reading.installs.is_empty() && reading.refusal.is_none() {
-            reading.add_kind(CheckKind::Build);
+        let mut info = default.map(|it| makefile.goal(it, &inner)).unwrap_or_default();
+        if info.kinds.is_empty() && info.installs.is_empty() && info.refusal.is_none() {
+            info.add_kind(CheckKind::Build);
         }
-        return vec![finish(reading)];
+        return vec![finish(info)];
     }
-    // Each goal is a check of its own, so that one that cannot run here loses only itself.
+    // Each goal is a separate check, so one that cannot run does not exclude the others.
     let alone = |index: &usize| {
         let kept = args.0.iter().enumerate().filter(|(at, _)| at == index || !indexes.contains(at));
         let command = Argv(kept.map(|(_, word)| word.clone()).collect());
@@ -128,27 +128,25 @@ impl Makefile {
     }
 
     fn goal(&self, target: &str, context: &Context) -> CommandInfo {
-        let mut reading = self.target(target, context, &mut BTreeSet::new());
-        if target == "install" && reading.installs.is_empty() {
+        let mut info = self.target(target, context, &mut BTreeSet::new());
+        if target == "install" && info.installs.is_empty() {
             return CommandInfo::cannot_run(refusals::SYSTEM);
         }
-        // By GNU's custom, `make check` runs the tests.
-        let is_compiled = reading.kinds.contains(&CheckKind::Build)
-            || self.rules.is_empty()
-            || reading.is_unknown;
-        reading =
-            reading.classify_as(if target == "check" && is_compiled { "test" } else { target });
-        if reading.kinds.contains(&CheckKind::Test) && reading.suites.is_empty() {
+        // By GNU convention, `make check` runs the tests.
+        let is_compiled =
+            info.kinds.contains(&CheckKind::Build) || self.rules.is_empty() || info.is_unknown;
+        info = info.classify_as(if target == "check" && is_compiled { "test" } else { target });
+        if info.kinds.contains(&CheckKind::Test) && info.suites.is_empty() {
             let mut sources = context.clone();
             let found = context.repo.nearest(&context.dir, &format!("{NAMES} CMakeLists.txt"));
             sources.dir = found.unwrap_or(ROOT.to_owned());
-            reading.merge(CommandInfo::tests(
+            info.merge(CommandInfo::tests(
                 Ecosystem::Make,
                 &sources,
-                if among("test check", target) { "" } else { target },
+                if in_list("test check", target) { "" } else { target },
             ));
         }
-        reading
+        info
     }
 
     fn target(&self, target: &str, context: &Context, seen: &mut BTreeSet<String>) -> CommandInfo {
@@ -159,9 +157,9 @@ impl Makefile {
         let Some(rule) = self.rules.get(target).or(catch_all) else {
             return CommandInfo::default();
         };
-        let mut reading = CommandInfo::default();
+        let mut info = CommandInfo::default();
         for prerequisite in self.expand(&rule.prerequisites, target).split_whitespace() {
-            reading.merge(self.target(prerequisite, context, seen));
+            info.merge(self.target(prerequisite, context, seen));
         }
         for line in &rule.recipe {
             let line = self.expand(line, target);
@@ -170,9 +168,9 @@ impl Makefile {
             if line[..line.len() - command.len()].contains('-') {
                 part.ignore_failure();
             }
-            reading.merge(part);
+            info.merge(part);
         }
-        reading
+        info
     }
 
     fn expand(&self, text: &str, target: &str) -> String {

@@ -1,10 +1,10 @@
 //! A call of nox becomes one check for each session. A noxfile is a program, so only its sessions'
 //! names and the literal words of their commands are read.
 
-use crate::commands::{self, CommandInfo, Context, PythonPackage, python_tool, refusals};
+use crate::commands::{self, CommandInfo, Context, python_tool, refusals};
 use crate::ecosystems::Ecosystem::Python;
 use crate::shell::Argv;
-use crate::text::{among, pattern, quote};
+use crate::text::{in_list, pattern, quote};
 use crate::{CheckKind, SetupMode};
 
 const MAX_SESSIONS: usize = 8;
@@ -54,8 +54,8 @@ fn listed(args: &Argv, options: &str) -> Vec<String> {
     for word in args.texts() {
         if word.starts_with('-') {
             let (option, value) = word.split_once('=').unwrap_or((word, ""));
-            is_listing = among(options, option)
-                || pattern!("^-[rR]s$").is_match(option) && among(options, "-s");
+            is_listing = in_list(options, option)
+                || pattern!("^-[rR]s$").is_match(option) && in_list(options, "-s");
             values.extend((is_listing && !value.is_empty()).then(|| value.to_owned()));
         } else if is_listing {
             values.push(word.to_owned());
@@ -118,32 +118,30 @@ impl NoxSession<'_> {
         let Some(inner) = context.in_venv(&venv).nested() else { return CommandInfo::unknown() };
         let calls = pattern!(r"\.run\(((?:[^()]|\([^()]*\))*)\)").captures_iter(self.body);
         let commands = calls.map(|call| Argv::literal(&literals(&call[1])));
-        let mut reading = CommandInfo::sum(commands.flat_map(|args| commands::read(&args, &inner)));
-        reading.is_unknown |= reading.is_noop();
-        reading.installs.clear();
-        reading.needs.setup.clear();
-        // Words that the noxfile computes are missing from these.
-        reading.fixes.clear();
-        let mut reading = reading.classify_as(&self.name).self_contained().with_venv();
-        if reading.kinds.is_empty() {
-            if !reading.calls_pre_commit {
-                reading.merge(CommandInfo::cannot_run(refusals::VERIFIES_NOTHING));
+        let mut info = CommandInfo::sum(commands.flat_map(|args| commands::read(&args, &inner)));
+        info.is_unknown |= info.is_noop();
+        info.installs.clear();
+        info.needs.setup.clear();
+        // The fix commands would lack the arguments that the noxfile computes.
+        info.fixes.clear();
+        let mut info = info.classify_as(&self.name).self_contained().with_venv();
+        if info.kinds.is_empty() {
+            if !info.calls_pre_commit {
+                info.merge(CommandInfo::cannot_run(refusals::VERIFIES_NOTHING));
             }
-            return reading.run_as(call);
+            return info.run_as(call);
         }
-        if reading.kinds.contains(&CheckKind::Test) {
-            let selection = if among("test tests", &self.name) { "" } else { &self.name };
-            reading.suites = CommandInfo::tests(Python, context, selection).suites;
+        if info.kinds.contains(&CheckKind::Test) {
+            let selection = if in_list("test tests", &self.name) { "" } else { &self.name };
+            info.suites = CommandInfo::tests(Python, context, selection).suites;
         }
-        let (name, program) = ("nox".to_owned(), "nox".to_owned());
-        reading.needs.packages.push(PythonPackage { name, program, stands_alone: true });
-        reading =
-            reading.with_setup(context.setup(format!("{call} --install-only"), SetupMode::Install));
+        info = info.with_package("nox", "nox", true);
+        info = info.with_setup(context.setup(format!("{call} --install-only"), SetupMode::Install));
         if noxfile.contains("uv") {
-            reading = reading.with_tool(python_tool("uv", &[]));
+            info = info.with_tool(python_tool("uv", &[]));
         }
         let imports_project =
-            reading.kinds.iter().any(|it| !matches!(it, CheckKind::Lint | CheckKind::Format));
+            info.kinds.iter().any(|it| !matches!(it, CheckKind::Lint | CheckKind::Format));
         if has_venv
             && imports_project
             && crate::ecosystems::is_python_package(context.repo, &context.dir)
@@ -156,8 +154,8 @@ impl NoxSession<'_> {
             );
             let mut outside = context.clone();
             outside.wrapper.clear();
-            reading = reading.with_setup(outside.setup(again, SetupMode::Install));
+            info = info.with_setup(outside.setup(again, SetupMode::Install));
         }
-        reading.run_as(format!("{call} -R {passed}").trim_end())
+        info.run_as(format!("{call} -R {passed}").trim_end())
     }
 }

@@ -1,15 +1,15 @@
-//! pre-commit's hooks, each from its package and not from a clone of its repository. The real
-//! pre-commit still chooses the files, from settings that are written for it here.
+//! Turns pre-commit's hooks into checks. Each hook is installed from its package, not from a clone
+//! of its repository. The real pre-commit still selects the files, using a generated configuration.
 
 use serde_json::{Value, json};
 
-use super::hooks::{Hook, HookRepo, NOT_CHECKS, SMALL_HOOKS, SOURCES};
+use super::known_hooks::{Hook, HookRepo, NOT_CHECKS, SMALL_HOOKS, SOURCES};
 use crate::commands::{Context, Requirements, package_name, python_tool, refusals};
 use crate::draft::{CheckRole, DraftCheck, UnitDraft};
 use crate::installs::InstallPlanner;
 use crate::repo::{RepoTree, file_name};
 use crate::shell::follow;
-use crate::text::{among, pattern, push_new, quote};
+use crate::text::{in_list, pattern, push_new, quote};
 use crate::yaml::Yaml;
 use crate::{Check, CheckKind, Installer, LinterCall, ROOT, SetupMode, ShellStep, ToolSpec};
 
@@ -33,7 +33,7 @@ struct PreCommitConfig<'a> {
     yaml: Yaml,
     context: Context<'a>,
     groups: Vec<HookGroup>,
-    /// It holds what is left out.
+    /// Collects the hooks that are left out.
     notes: UnitDraft,
 }
 
@@ -77,7 +77,7 @@ fn source_of(repo: &Yaml) -> Option<&'static HookRepo> {
     let name = file_name(repo["repo"].text().trim_end_matches('/'))
         .trim_end_matches(".git")
         .to_lowercase();
-    SOURCES.iter().find(|source| among(source.names, &name))
+    SOURCES.iter().find(|source| in_list(source.names, &name))
 }
 
 fn requirement(source: &HookRepo, rev: &str, text: &str) -> Option<String> {
@@ -98,18 +98,18 @@ impl PreCommitConfig<'_> {
     fn add(&mut self, repo: &Yaml, hook: &Yaml) -> Result<(), &'static str> {
         let id = hook["id"].text();
         let stages = hook.get("stages").unwrap_or(&self.yaml["default_stages"]).texts();
-        if !stages.is_empty() && !stages.iter().any(|it| among("commit pre-commit", it)) {
+        if !stages.is_empty() && !stages.iter().any(|it| in_list("commit pre-commit", it)) {
             return Err("it does not run on a commit's files");
         }
-        if among(NOT_CHECKS, id) {
-            return Err("it judges how a commit is made, not its files");
+        if in_list(NOT_CHECKS, id) {
+            return Err("it checks how a commit is made, not its files");
         }
         if repo["repo"].text() == "local" {
             return self.add_local(hook);
         }
         let unknown = "hedgerow knows no package for this hook";
         let source = source_of(repo).ok_or(unknown)?;
-        let known = source.hooks.iter().find(|it| among(it.ids, id)).ok_or(unknown)?;
+        let known = source.hooks.iter().find(|it| in_list(it.ids, id)).ok_or(unknown)?;
         let requirement = requirement(source, repo["rev"].text(), self.text)
             .ok_or("its revision names no version")?;
         let mut packages = vec![requirement];
@@ -129,7 +129,7 @@ impl PreCommitConfig<'_> {
         if tool.packages[0].starts_with("ruff==0.0.") && known.kind == CheckKind::Lint {
             written["entry"] = "ruff --force-exclude".into();
         }
-        for (key, value) in hook.entries().iter().filter(|it| among(KEPT_KEYS, &it.0)) {
+        for (key, value) in hook.entries().iter().filter(|it| in_list(KEPT_KEYS, &it.0)) {
             written[key] = value.to_json();
         }
         let is_small = source.package == SMALL_HOOKS;
@@ -137,7 +137,7 @@ impl PreCommitConfig<'_> {
         if source.package == "ruff" && known.kind == CheckKind::Lint {
             let fixing = "--fix --exit-non-zero-on-fix --show-fixes --unsafe-fixes --fix-only";
             let mut args = vec!["--force-exclude".to_owned()];
-            args.extend(hook["args"].texts().into_iter().filter(|it| !among(fixing, it)));
+            args.extend(hook["args"].texts().into_iter().filter(|it| !in_list(fixing, it)));
             let (name, program, dir) = ("ruff".to_owned(), "ruff".to_owned(), ROOT.to_owned());
             candidate.check.linters.push(
                 self.limited(
@@ -157,13 +157,15 @@ impl PreCommitConfig<'_> {
         let (id, language) = (hook["id"].text(), hook["language"].text());
         let mut written = hook.to_json();
         if let Some(keys) = written.as_object_mut() {
-            keys.retain(|key, _| !among("language_version stages minimum_pre_commit_version", key));
+            keys.retain(|key, _| {
+                !in_list("language_version stages minimum_pre_commit_version", key)
+            });
         }
-        if among("pygrep fail", language) {
+        if in_list("pygrep fail", language) {
             self.join("patterns", None, written, self.candidate("", &[CheckKind::Lint]));
             return Ok(());
         }
-        if !among("system script unsupported unsupported_script python node", language) {
+        if !in_list("system script unsupported unsupported_script python node", language) {
             return Err("hedgerow does not set up this hook's language");
         }
         let line = format!(
@@ -171,21 +173,21 @@ impl PreCommitConfig<'_> {
             hook["entry"].text(),
             crate::text::option_args("", &hook["args"].texts())
         );
-        let mut reading = follow(&line, &self.context).classify_as(id);
-        if reading.refusal.as_ref().is_some_and(|it| it.is_firm || !reading.verifies()) {
+        let mut info = follow(&line, &self.context).classify_as(id);
+        if info.refusal.as_ref().is_some_and(|it| it.is_strict || !info.verifies()) {
             return Err(refusals::VERIFIES_NOTHING);
         }
-        if reading.kinds.contains(&CheckKind::Test) {
-            return Err("the tests run apart from pre-commit");
+        if info.kinds.contains(&CheckKind::Test) {
+            return Err("the tests run separately from pre-commit");
         }
-        if !reading.verifies() {
-            reading.kinds = vec![CheckKind::Lint];
+        if !info.verifies() {
+            info.kinds = vec![CheckKind::Lint];
         }
-        let mut candidate = self.candidate(id, &reading.kinds);
+        let mut candidate = self.candidate(id, &info.kinds);
         candidate.check.linters =
-            reading.linters.into_iter().map(|it| self.limited(it, hook)).collect();
+            info.linters.into_iter().map(|it| self.limited(it, hook)).collect();
         let packages = hook["additional_dependencies"].texts();
-        let is_installed = among("python node", language);
+        let is_installed = in_list("python node", language);
         if is_installed && !packages.is_empty() {
             written["language"] = "system".into();
             written["additional_dependencies"] = json!([]);
@@ -203,9 +205,9 @@ impl PreCommitConfig<'_> {
             return Ok(());
         }
         written["language"] = if language.ends_with("script") { "script" } else { "system" }.into();
-        reading.needs.make_optional();
-        let name = reading.needs.requires.first().cloned().unwrap_or("local".to_owned());
-        candidate.needs = reading.needs;
+        info.needs.make_optional();
+        let name = info.needs.requires.first().cloned().unwrap_or("local".to_owned());
+        candidate.needs = info.needs;
         self.join(&name, None, written, candidate);
         Ok(())
     }
@@ -216,7 +218,7 @@ impl PreCommitConfig<'_> {
         call
     }
 
-    /// With no id, it runs all the hooks of its group.
+    /// The check that runs one hook or, if `id` is empty, all the hooks of its group.
     fn candidate(&self, id: &str, kinds: &[CheckKind]) -> DraftCheck {
         let id = if id.is_empty() { String::new() } else { format!(" {}", quote(id)) };
         let command = format!("pre-commit run{id} --all-files --show-diff-on-failure {OPTIONS}");
@@ -261,7 +263,8 @@ impl PreCommitConfig<'_> {
     fn draft(&self, group: HookGroup, installs: &InstallPlanner) -> UnitDraft {
         let mut draft = UnitDraft::new(&format!("pre-commit: {}", group.name), FILE, &self.context);
         let mut written = json!({ "repos": [{ "repo": "local", "hooks": group.hooks }] });
-        for (key, value) in self.yaml.entries().iter().filter(|it| among("files exclude", &it.0)) {
+        for (key, value) in self.yaml.entries().iter().filter(|it| in_list("files exclude", &it.0))
+        {
             written[key] = value.to_json();
         }
         draft.base.files.insert(WRITTEN.to_owned(), format!("{written:#}\n"));

@@ -3,11 +3,11 @@
 use crate::commands::{self, CommandInfo, Context};
 use crate::repo::{file_name, join};
 use crate::shell::{Argv, follow};
-use crate::text::{among, names_publishing, pattern};
+use crate::text::{in_list, names_publishing, pattern};
 
 /// `None` if the command starts neither a shell nor a file of the repository.
 pub(crate) fn read(args: &Argv, context: &Context) -> Option<CommandInfo> {
-    let is_shell = among("sh bash dash zsh source .", args.at(0).trim_start_matches("/bin/"));
+    let is_shell = in_list("sh bash dash zsh source .", args.at(0).trim_start_matches("/bin/"));
     let at = if is_shell { args.first_operand("-o") } else { 0 };
     if is_shell && pattern!("^-[a-z]*c$").is_match(args.at(at - 1)) {
         return Some(follow(args.at(at), context));
@@ -25,8 +25,8 @@ pub(crate) fn read(args: &Argv, context: &Context) -> Option<CommandInfo> {
     let text = context.repo.text(crate::ROOT, &path);
     let first_line = text.lines().next().filter(|line| line.starts_with("#!")).unwrap_or("sh");
     if !is_shell && first_line.contains("python") {
-        let readings = commands::read(&args.inserting(0, "python"), context);
-        return Some(CommandInfo::sum(readings).run_as(args));
+        let infos = commands::read(&args.inserting(0, "python"), context);
+        return Some(CommandInfo::sum(infos).run_as(args));
     }
     if !is_shell && !pattern!(r"\b(ba|da|z)?sh\b").is_match(first_line) {
         return Some(commands::unknown(args));
@@ -40,14 +40,14 @@ pub(crate) fn read(args: &Argv, context: &Context) -> Option<CommandInfo> {
     let text = pattern!(r#""\$@"|"\$\{@\}"|\$@|\$\*"#)
         .replace_all(&text, regex::NoExpand(&passed.to_string()))
         .into_owned();
-    let mut reading = follow(&text, &inner);
-    if reading.refusal.as_ref().is_some_and(|it| it.reason.starts_with("its shell text")) {
-        reading = CommandInfo::unknown();
+    let mut info = follow(&text, &inner);
+    if info.refusal.as_ref().is_some_and(|it| it.reason.starts_with("its shell text")) {
+        info = CommandInfo::unknown();
     }
-    // Scripts use it to choose between the environment at hand and one of their own.
+    // Scripts test this variable to choose between the active environment and their own.
     if text.contains("GITHUB_ACTIONS") {
-        reading.needs.env.insert("GITHUB_ACTIONS".to_owned(), "true".to_owned());
+        info.needs.env.insert("GITHUB_ACTIONS".to_owned(), "true".to_owned());
     }
     let action = Some(passed.at(0)).filter(|it| names_publishing(it)).unwrap_or_default();
-    Some(reading.classify_as(&format!("{} {action}", file_name(&path))))
+    Some(info.classify_as(&format!("{} {action}", file_name(&path))))
 }

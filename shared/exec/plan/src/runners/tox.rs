@@ -1,10 +1,10 @@
 //! A call of tox becomes one check for each environment that is worth running here.
 
 use super::tox_config::{ToxConfig, env_names};
-use crate::commands::{CommandInfo, Context, PythonPackage, builds_offline, refusals};
+use crate::commands::{CommandInfo, Context, builds_offline, refusals};
 use crate::ecosystems::Ecosystem::Python;
 use crate::shell::{Argv, follow};
-use crate::text::{among, mentions, pattern, quote};
+use crate::text::{in_list, mentions, pattern, quote};
 use crate::{CheckKind, SetupMode};
 
 const MAX_TEST_ENVS: usize = 2;
@@ -15,12 +15,12 @@ pub(crate) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
     let (own, passed) = args.split_at_dashes();
     let action = own.at(1);
     if own.has("--notest -n -l -a --listenvs --showconfig")
-        || among("list l config c devenv", action)
+        || in_list("list l config c devenv", action)
     {
         return vec![CommandInfo::default()];
     }
     let Some(config) = ToxConfig::find(context.repo, &context.dir, own.value("-c --conf")) else {
-        return vec![CommandInfo::cannot_run("tox has no settings there")];
+        return vec![CommandInfo::cannot_run("its folder has no tox settings")];
     };
     let mut kept = vec!["tox".to_owned()];
     for option in ["-c", "--conf", "-x", "--override"] {
@@ -30,7 +30,7 @@ pub(crate) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
     let version = context.python.as_deref().unwrap_or_default();
     let fits = |env: &String| python_of(env).is_none_or(|wanted| wanted == version);
     let mut envs: Vec<_> = named.iter().filter(|it| fits(it)).cloned().collect();
-    // tox makes up an environment for any version, so one that the list lacks can still be tested.
+    // tox accepts any Python version as a factor, so substitute ours if the list lacks it.
     if !envs.iter().any(|env| python_of(env).is_some()) {
         let other = named.iter().rfind(|env| python_of(env).is_some_and(|it| it.starts_with('3')));
         let own_factor = format!("py{}", version.replace('.', ""));
@@ -41,29 +41,30 @@ pub(crate) fn read(args: &Argv, context: &Context) -> Vec<CommandInfo> {
     if envs.is_empty() {
         return vec![CommandInfo::cannot_run("its environments are for another Python")];
     }
-    let (mut readings, mut tests) = (Vec::new(), 0);
+    let (mut infos, mut tests) = (Vec::new(), 0);
     for env in envs.iter().take(MAX_ENVS) {
-        let mut reading = environment(&config, env, &kept.join(" "), &passed, context);
-        if reading.refusal.as_ref().is_some_and(|it| it.is_firm) {
-            readings.push(reading);
+        let mut info = environment(&config, env, &kept.join(" "), &passed, context);
+        if info.refusal.as_ref().is_some_and(|it| it.is_strict) {
+            infos.push(info);
             continue;
         }
-        if reading.kinds.contains(&CheckKind::Test) {
+        if info.kinds.contains(&CheckKind::Test) {
             tests += 1;
-            // Only the first must succeed, and not if it installs from another site.
+            // Only the first environment's setup must succeed, and only if it installs nothing from
+            // a URL.
             if tests > 1 || config.lines(env, "deps").iter().any(|it| it.contains("://")) {
-                reading.needs.make_optional();
+                info.needs.make_optional();
             }
             if tests > MAX_TEST_ENVS && !context.is_verbatim {
-                reading = CommandInfo::cannot_run("other environments run these tests")
-                    .run_as(reading.command);
+                info = CommandInfo::cannot_run("other environments run these tests")
+                    .run_as(info.command);
             }
-        } else if reading.rewrites && !is_explicit && !context.is_verbatim {
-            reading = CommandInfo::cannot_run("it rewrites files").run_as(reading.command);
+        } else if info.rewrites && !is_explicit && !context.is_verbatim {
+            info = CommandInfo::cannot_run("it rewrites files").run_as(info.command);
         }
-        readings.push(reading);
+        infos.push(info);
     }
-    readings
+    infos
 }
 
 /// The environments that a call asks for, and whether it names them itself.
@@ -88,7 +89,7 @@ fn requested(args: &Argv, config: &ToxConfig, context: &Context) -> (Vec<String>
     if args.has("-f") {
         let mut factors = args.values("-f");
         factors.extend(
-            args.operands(VALUED).into_iter().filter(|it| !among("run r run-parallel p", it)),
+            args.operands(VALUED).into_iter().filter(|it| !in_list("run r run-parallel p", it)),
         );
         let factors: Vec<_> =
             factors.iter().filter(|it| is_known(it)).flat_map(|it| it.split('-')).collect();
@@ -125,31 +126,29 @@ fn environment(
     let mut inner = context.in_venv(&format!(".tox/{env}"));
     inner = inner.in_dir(config.lines(env, "change_dir changedir").first().map(String::as_str));
     let lines = [config.lines(env, "commands_pre"), config.lines(env, "commands")].concat();
-    let mut reading = CommandInfo::sum(lines.iter().map(|line| match line.strip_prefix('-') {
+    let mut info = CommandInfo::sum(lines.iter().map(|line| match line.strip_prefix('-') {
         Some(line) => follow(&format!("{line} || true"), &inner),
         None => follow(line, &inner),
     }));
-    let is_plain = python_of(env).is_some() || among("py py3 python", env);
+    let is_plain = python_of(env).is_some() || in_list("py py3 python", env);
     if !mentions(env, "report clean erase") {
-        reading = reading.classify_as(if is_plain { "test" } else { env });
+        info = info.classify_as(if is_plain { "test" } else { env });
     }
-    if reading.kinds.is_empty() {
-        if !reading.calls_pre_commit {
-            reading.merge(CommandInfo::cannot_run(refusals::VERIFIES_NOTHING));
+    if info.kinds.is_empty() {
+        if !info.calls_pre_commit {
+            info.merge(CommandInfo::cannot_run(refusals::VERIFIES_NOTHING));
         }
-        reading.installs.clear();
-        return reading.run_as(call);
+        info.installs.clear();
+        return info.run_as(call);
     }
-    if reading.kinds.contains(&CheckKind::Test) {
+    if info.kinds.contains(&CheckKind::Test) {
         // Environments of one project differ in their dependencies, and the second is worth a run.
         let selection = if env.contains('-') || !is_plain { env } else { "" };
-        reading.suites = CommandInfo::tests(Python, context, selection).suites;
+        info.suites = CommandInfo::tests(Python, context, selection).suites;
     }
-    reading.installs.clear();
-    reading.needs.make_optional();
-    let mut reading = reading.self_contained().with_venv();
-    let (name, program) = ("tox".to_owned(), "tox".to_owned());
-    reading.needs.packages.push(PythonPackage { name, program, stands_alone: true });
+    info.installs.clear();
+    info.needs.make_optional();
+    let mut info = info.self_contained().with_venv().with_package("tox", "tox", true);
     // uv's runner builds the project from its cache. pip would need the network each time.
     let uses_lock = config.lines(env, "runner").iter().any(|it| it.contains("lock"));
     let (setup, check) = match uses_lock || context.is_verbatim {
@@ -157,9 +156,9 @@ fn environment(
         false => (" --develop", " --develop --skip-pkg-install"),
     };
     if context.is_verbatim && !uses_lock {
-        reading = builds_offline(reading, context);
+        info = builds_offline(info, context);
     }
-    let reading = reading
-        .with_setup_first(context.setup(format!("{call}{setup} --notest"), SetupMode::Install));
-    reading.run_as(format!("{call}{check} {passed}").trim_end())
+    let info =
+        info.with_setup_first(context.setup(format!("{call}{setup} --notest"), SetupMode::Install));
+    info.run_as(format!("{call}{check} {passed}").trim_end())
 }

@@ -50,7 +50,7 @@ impl ToxConfig {
         }
     }
 
-    /// The list, and then those that only have a section.
+    /// The environments of `env_list`, then those that only have a section.
     pub fn all_envs(&self) -> Vec<String> {
         let mut names = self.env_list();
         match self {

@@ -3,7 +3,7 @@
 use brush_parser::ast::{self, AndOr, CommandPrefixOrSuffixItem as Item, CompoundCommand};
 use brush_parser::{ParserOptions, SourceInfo, Token, parse_tokens, uncached_tokenize_str};
 
-use crate::text::{among, pattern};
+use crate::text::{in_list, pattern};
 
 const MAX_SCRIPT_BYTES: usize = 64 * 1024;
 /// The parser recurses on each of these, so their numbers bound its stack.
@@ -70,8 +70,8 @@ fn parse_within_limits(script: &str) -> Result<ast::Program, String> {
         match token {
             Token::Operator(operator, _) if operator == "(" => open += 1,
             Token::Operator(operator, _) if operator == ")" => open = open.saturating_sub(1),
-            Token::Word(word, _) if among("{ if do case", word) => blocks += 1,
-            Token::Word(word, _) if among("} fi done esac", word) => {
+            Token::Word(word, _) if in_list("{ if do case", word) => blocks += 1,
+            Token::Word(word, _) if in_list("} fi done esac", word) => {
                 blocks = blocks.saturating_sub(1);
             }
             _ => {}

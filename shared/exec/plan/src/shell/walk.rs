@@ -4,10 +4,10 @@ use super::parse::{ParsedCommand, ScriptStatement, parse};
 use super::{Argv, expand};
 use crate::commands::{self, CommandInfo, Context, refusals};
 use crate::repo::{join, parent};
-use crate::text::{SECRET, UNKNOWN, among, pattern};
+use crate::text::{SECRET, UNKNOWN, in_list, pattern};
 use crate::{CheckKind, StepEnv};
 
-/// One statement, and where the script stood when it came to it.
+/// One classified statement, with the folder and variables in effect when it runs.
 pub(crate) struct ScriptCommand {
     /// As it was written.
     pub text: String,
@@ -15,7 +15,7 @@ pub(crate) struct ScriptCommand {
     pub env: StepEnv,
     /// The assignments that must run before it, each followed by `; `.
     pub preamble: String,
-    pub reading: CommandInfo,
+    pub info: CommandInfo,
 }
 
 pub(crate) fn walk(script: &str, context: &mut Context) -> Vec<ScriptCommand> {
@@ -30,17 +30,17 @@ pub(crate) fn walk(script: &str, context: &mut Context) -> Vec<ScriptCommand> {
     found
 }
 
-/// All that a script does, where it is run whole and as it was written.
+/// Classifies a script that runs whole and verbatim, by merging what its commands do.
 pub(crate) fn follow(script: &str, context: &Context) -> CommandInfo {
     let Some(mut inner) = context.nested() else { return CommandInfo::unknown() };
-    CommandInfo::sum(walk(script, &mut inner).into_iter().map(|found| found.reading))
+    CommandInfo::sum(walk(script, &mut inner).into_iter().map(|found| found.info))
 }
 
 impl ScriptCommand {
-    pub fn new(text: &str, reading: CommandInfo, context: &Context) -> Self {
+    pub fn new(text: &str, info: CommandInfo, context: &Context) -> Self {
         let (dir, env) = (context.dir.clone(), context.env.clone());
-        let preamble = context.preamble(&reading.command);
-        Self { text: text.to_owned(), dir, env, preamble, reading }
+        let preamble = context.preamble(&info.command);
+        Self { text: text.to_owned(), dir, env, preamble, info }
     }
 }
 
@@ -62,7 +62,7 @@ fn walk_all(statements: &[ScriptStatement], context: &mut Context, found: &mut V
             ScriptStatement::Compound { text, parts } => found.push(whole(text, parts, context)),
             ScriptStatement::MayFail { text, parts } => {
                 let mut whole = whole(text, parts, context);
-                whole.reading.ignore_failure();
+                whole.info.ignore_failure();
                 found.push(whole);
             }
         }
@@ -74,23 +74,22 @@ fn whole(text: &str, parts: &[ScriptStatement], context: &Context) -> ScriptComm
     inner.is_verbatim = true;
     let mut found = Vec::new();
     walk_all(parts, &mut inner, &mut found);
-    let mut reading = CommandInfo::sum(found.into_iter().map(|found| found.reading));
+    let mut info = CommandInfo::sum(found.into_iter().map(|found| found.info));
     let is_assertion = pattern!(r"^! |\bexit 1\b").is_match(text);
     if is_assertion && text.contains("git status")
         || text.starts_with("! ") && text.contains("grep")
     {
-        reading.add_kind(CheckKind::Other);
+        info.add_kind(CheckKind::Other);
     }
-    // Only some of its installs may be meant to run.
-    if reading.kinds.is_empty() {
-        reading.needs.make_optional();
+    // Its installs may be conditional, so none is required to succeed.
+    if info.kinds.is_empty() {
+        info.needs.make_optional();
     }
-    // The version is in the tool that is installed, whose program has no number.
-    reading.command =
-        pattern!(r"\bclang-format-\d+").replace_all(text, "clang-format").into_owned();
-    reading.check_formatter_by_diff(context);
-    refuse_unknown_values(text, &mut reading, context);
-    ScriptCommand::new(text, reading, context)
+    // The installed tool pins the version, and its program has no version suffix.
+    info.command = pattern!(r"\bclang-format-\d+").replace_all(text, "clang-format").into_owned();
+    info.check_formatter_by_diff(context);
+    refuse_unknown_values(text, &mut info, context);
+    ScriptCommand::new(text, info, context)
 }
 
 fn simple(command: &ParsedCommand, context: &mut Context, found: &mut Vec<ScriptCommand>) {
@@ -106,7 +105,7 @@ fn simple(command: &ParsedCommand, context: &mut Context, found: &mut Vec<Script
         _ => Vec::new(),
     };
     for (name, raw) in &assigned {
-        // In `out=$(pytest)` the substitution is the work.
+        // In `out=$(pytest)`, the substitution is the command that matters.
         let scripts = expand(raw, context).scripts;
         let inner = CommandInfo::sum(scripts.iter().map(|script| follow(script, context)));
         if inner.refusal.is_some() {
@@ -131,20 +130,20 @@ fn simple(command: &ParsedCommand, context: &mut Context, found: &mut Vec<Script
     }
     let substitutions = args.0.iter().flat_map(|word| &word.scripts);
     let substituted = CommandInfo::sum(substitutions.map(|script| follow(script, context)));
-    for mut reading in commands::read(&args, &inner) {
-        if substituted.refusal.is_some() || among("test [ [[", args.program()) {
-            reading.merge(substituted.clone());
+    for mut info in commands::read(&args, &inner) {
+        if substituted.refusal.is_some() || in_list("test [ [[", args.program()) {
+            info.merge(substituted.clone());
         }
         let output = command.output.as_deref().unwrap_or("/dev/null");
-        reading.prepares |= !output.contains("/dev/") && !output.contains("GITHUB_");
-        reading.command = command.around(&reading.command);
-        reading.check_formatter_by_diff(context);
-        refuse_unknown_values(&format!("{text} {args}"), &mut reading, context);
-        found.push(ScriptCommand::new(&text, reading, context));
+        info.prepares |= !output.contains("/dev/") && !output.contains("GITHUB_");
+        info.command = command.around(&info.command);
+        info.check_formatter_by_diff(context);
+        refuse_unknown_values(&format!("{text} {args}"), &mut info, context);
+        found.push(ScriptCommand::new(&text, info, context));
     }
 }
 
-/// Applies `cd` and its like, and says whether the command was one of them.
+/// Applies `cd`, `unset` and similar commands. Returns whether the command was one of them.
 fn changes_state(command: &ParsedCommand, args: &Argv, context: &mut Context) -> bool {
     let output = command.output.as_deref().unwrap_or_default();
     match args.program() {
@@ -177,7 +176,7 @@ fn changes_state(command: &ParsedCommand, args: &Argv, context: &mut Context) ->
                 context.for_later_steps.insert("PATH".to_owned(), format!("{}:$PATH", args.at(1)));
             }
         }
-        "rustup" if among("default override", args.at(1)) => {
+        "rustup" if in_list("default override", args.at(1)) => {
             context.rust = args.operands("").last().map(|name| (*name).to_owned());
         }
         _ => return false,
@@ -185,42 +184,42 @@ fn changes_state(command: &ParsedCommand, args: &Argv, context: &mut Context) ->
     true
 }
 
-fn refuse_unknown_values(text: &str, reading: &mut CommandInfo, context: &Context) {
+fn refuse_unknown_values(text: &str, info: &mut CommandInfo, context: &Context) {
     let used = pattern!(r"\$\{?(\w+)").captures_iter(text);
     let values: String = used.filter_map(|it| context.env.get(&it[1]).cloned()).collect();
-    if reading.is_noop() {
+    if info.is_noop() {
         return;
     }
     if text.contains(SECRET) || values.contains(SECRET) {
-        reading.merge(CommandInfo::forbidden(refusals::SECRET));
+        info.merge(CommandInfo::forbidden(refusals::SECRET));
         return;
     }
-    // What was unknown may be gone from the adapted command.
+    // Check the rewritten command, which may have dropped the unknown value.
     let is_unknown = |command: &str| {
         let mut used = pattern!(r"\$\{?(\w+)").captures_iter(command);
         command.contains(UNKNOWN)
             || used.any(|it| context.env.get(&it[1]).is_some_and(|it| it.contains(UNKNOWN)))
     };
-    let is_lost = match reading.kinds.is_empty() && !reading.installs.is_empty() {
-        true => reading.needs.setup.iter().any(|it| is_unknown(&it.step.command)),
-        false => is_unknown(&reading.command),
+    let is_lost = match info.kinds.is_empty() && !info.installs.is_empty() {
+        true => info.needs.setup.iter().any(|it| is_unknown(&it.step.command)),
+        false => is_unknown(&info.command),
     };
     if is_lost && !context.is_verbatim {
-        reading.merge(CommandInfo::forbidden(refusals::ONLY_IN_CI));
+        info.merge(CommandInfo::forbidden(refusals::ONLY_IN_CI));
     }
 }
 
-/// The outcome of a condition, where the repository's files and the known variables settle it.
+/// Evaluates a condition, if the repository's files and the known variables determine it.
 fn decide(condition: &[ScriptStatement], context: &Context) -> Option<bool> {
     let mut holds = true;
     for statement in condition {
         let ScriptStatement::Simple(command) = statement else { return None };
         let args = Argv::expand(&command.words, context);
         let is_known = |word: &super::ArgvWord| word.is_known && !word.text.contains(UNKNOWN);
-        if !among("[ [[ test", args.program()) || !args.0.iter().all(is_known) {
+        if !in_list("[ [[ test", args.program()) || !args.0.iter().all(is_known) {
             return None;
         }
-        let words: Vec<_> = args.texts().skip(1).filter(|it| !among("] ]]", it)).collect();
+        let words: Vec<_> = args.texts().skip(1).filter(|it| !in_list("] ]]", it)).collect();
         let (is_negated, words) = match words.split_first() {
             Some((&"!", rest)) => (true, rest),
             _ => (false, words.as_slice()),

@@ -1,4 +1,4 @@
-//! A command's words: what each one means, and the text that it was written as.
+//! A command's words, each with its expanded value and its original text.
 
 use std::fmt;
 
@@ -7,7 +7,7 @@ use brush_parser::word::{WordPiece, WordPieceWithSource};
 
 use crate::commands::Context;
 use crate::repo::file_name;
-use crate::text::{among, pattern, quote};
+use crate::text::{in_list, pattern, quote};
 use crate::{ROOT, UNIT_DIR_VARIABLE};
 
 /// Variables that are defined in terms of each other can double at every step.
@@ -17,7 +17,7 @@ const MAX_OPEN_BRACKETS: usize = 5;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct ArgvWord {
-    /// For the shell.
+    /// As written, with its quotes.
     pub raw: String,
     /// Without quotes, and with the variables that are known. The others stay as they were written.
     pub text: String,
@@ -181,14 +181,14 @@ impl Argv {
 
     /// Whether one of the listed words is there, alone or before `=`.
     pub fn has(&self, list: &str) -> bool {
-        self.texts().skip(1).any(|text| among(list, text.split('=').next().unwrap_or(text)))
+        self.texts().skip(1).any(|text| in_list(list, text.split('=').next().unwrap_or(text)))
     }
 
     /// The values of the listed options.
     pub fn values(&self, options: &str) -> Vec<&str> {
         let value = |index: usize| match self.at(index).split_once('=') {
-            Some((option, value)) if among(options, option) => Some(value),
-            _ => among(options, self.at(index)).then(|| self.at(index + 1)),
+            Some((option, value)) if in_list(options, option) => Some(value),
+            _ => in_list(options, self.at(index)).then(|| self.at(index + 1)),
         };
         (1..self.0.len()).filter_map(value).collect()
     }
@@ -197,10 +197,11 @@ impl Argv {
         self.values(options).pop()
     }
 
-    /// Where the words that are not options stand. `valued` lists the options that take a value.
+    /// The indexes of the words that are not options. `valued` lists the options that take a value.
     pub fn operand_indexes(&self, valued: &str) -> Vec<usize> {
-        let is_operand =
-            |&index: &usize| !self.at(index).starts_with('-') && !among(valued, self.at(index - 1));
+        let is_operand = |&index: &usize| {
+            !self.at(index).starts_with('-') && !in_list(valued, self.at(index - 1))
+        };
         (1..self.0.len()).filter(is_operand).collect()
     }
 
@@ -218,7 +219,9 @@ impl Argv {
         let is_kept = |&(index, word): &(usize, &ArgvWord)| {
             let name = word.text.split('=').next().unwrap_or_default();
             index == 0
-                || !(among(flags, name) || among(valued, name) || among(valued, self.at(index - 1)))
+                || !(in_list(flags, name)
+                    || in_list(valued, name)
+                    || in_list(valued, self.at(index - 1)))
         };
         Self(self.0.iter().enumerate().filter(is_kept).map(|(_, word)| word.clone()).collect())
     }

@@ -3,7 +3,7 @@
 use super::*;
 
 #[test]
-fn a_broken_ci_file_is_named_and_the_manifests_serve() {
+fn a_broken_ci_file_is_named_and_the_manifests_are_used() {
     let doubling = (1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1));
     let doubling = format!("a0: &a0 [x]\n{}", String::from_iter(doubling));
     for (text, word) in
@@ -86,7 +86,7 @@ fn a_command_that_is_cut_short_never_hides_the_next() {
 }
 
 #[test]
-fn a_script_with_endless_calls_leaves_the_manifests_their_turn() {
+fn manifests_are_still_read_after_a_script_with_endless_calls() {
     let script = "sh wide.sh\n".repeat(10);
     let plan = plan_of_script("sh wide.sh", &[CRATE, ("wide.sh", &script)]);
     assert_eq!(always(&plan), ["cargo test --workspace"]);

@@ -38,7 +38,7 @@ fn loose_unit_tests_download_nothing_wherever_they_live() {
 }
 
 #[test]
-fn a_suite_that_pytest_would_pass_over_is_named() {
+fn a_suite_that_pytest_would_ignore_is_named() {
     let files =
         [("requirements.txt", "six"), ("tests.py", "def test_a(): pass"), ("test_b.py", "")];
     assert_eq!(always(&plan(&files[..2])), ["python3 -m pytest -q ./tests.py"]);

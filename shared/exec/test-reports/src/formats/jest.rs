@@ -37,7 +37,7 @@ pub fn parse(text: &str) -> Option<Vec<TestResult>> {
         if file.name.len() > MAX_SHARED_NAME_BYTES {
             return None;
         }
-        // It could not be loaded, or a hook failed.
+        // The file could not be loaded, or a hook failed.
         if file.status == "failed" && file.assertion_results.iter().all(|it| it.status != "failed")
         {
             let message = file.message.unwrap_or_default();

@@ -105,7 +105,7 @@ fn printed_by_test(output: &str) -> HashMap<&str, &str> {
     sections.map(|(name, it)| (name, it.split("\n\nfailures:\n").next().unwrap_or(it))).collect()
 }
 
-/// Starts with the panic's text, then its place, then what the test printed before.
+/// Reorders a test's output: the panic message, its location, then what the test printed before.
 fn panic_first(printed: &str) -> String {
     let Some((before, after)) = printed.rsplit_once(" panicked at ") else {
         return start_of(printed).to_owned();

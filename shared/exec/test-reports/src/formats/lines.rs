@@ -1,4 +1,4 @@
-//! What our own hooks write for Python, node:test, Mocha and Ruby: a line of JSON for each event.
+//! The format of hedgerow's hooks for Python, node:test, Mocha and Ruby: one JSON line per event.
 
 use std::collections::BTreeSet;
 

@@ -10,7 +10,7 @@ public class CartTest {
     @Test @Ignore public void waits() {}
 }"#;
 
-/// Written by hand in Gradle's layout: Debian's Gradle is too old for its Java.
+/// A fixture in Gradle's layout: Debian's Gradle is too old for its Java.
 const GRADLE: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
 <testsuite name="shop.CartTest" tests="2" skipped="0" failures="1" errors="0">
   <properties/>

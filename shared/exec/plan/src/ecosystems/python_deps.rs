@@ -1,4 +1,4 @@
-//! What a Python project says that its tests and tools need, in any of the usual places.
+//! The test and tool dependencies that a Python project declares, in any of the usual files.
 
 use std::path::Path;
 
@@ -7,7 +7,7 @@ use crate::commands::package_name;
 use crate::repo::{RepoTree, entries, strings};
 use crate::runners::pre_commit;
 use crate::runners::tox_config::ToxConfig;
-use crate::text::{among, pattern, push_new};
+use crate::text::{in_list, pattern, push_new};
 
 const TEST_NAMES: &str = "test tests testing hatch-test";
 /// These often bring documentation and release tools too, so they are the second choice.
@@ -104,7 +104,9 @@ impl PythonDeps {
     fn imported_extras(&self, repo: &RepoTree, dir: &str) -> Vec<String> {
         let manifest = repo.data(dir, "pyproject.toml");
         let is_other = |name: &String| {
-            !self.extras.contains(name) && !among(DEV_NAMES, name) && !among("all doc docs", name)
+            !self.extras.contains(name)
+                && !in_list(DEV_NAMES, name)
+                && !in_list("all doc docs", name)
         };
         let others: Vec<_> = entries(&manifest["project"]["optional-dependencies"])
             .filter(|it| is_other(it.0))
@@ -148,7 +150,7 @@ pub(crate) fn pinned_requirement(repo: &RepoTree, dir: &str, name: &str) -> Stri
         let is_listing = |file: &&str| {
             file.matches('/').count() < 2
                 && (file.ends_with(".txt") && crate::is_manifest(Path::new(file))
-                    || among("pyproject.toml setup.cfg", file))
+                    || in_list("pyproject.toml setup.cfg", file))
         };
         let requirement = pattern!(
             r#"(?m)(?:^\s*|["'])([\w.-]+)(?:\[[^\]]*\])?\s*((?:[=~<>!]=|[<>])\s*\d[\w.*]*(?:\s*,\s*[=~<>!]+\s*\d[\w.*]*)*)"#

@@ -1,4 +1,4 @@
-//! CI runs the same checks many times over. This keeps the best run of each.
+//! Removes duplicate checks. CI often runs a check in many jobs, and only the best run is kept.
 
 use crate::CheckKind;
 use crate::commands::TestSelection;
@@ -13,7 +13,7 @@ const MAX_SUITES: usize = 4;
 pub(crate) const UNUSUAL: usize = 10;
 const MAX_CHECKS: usize = 120;
 
-/// The drafts that still have checks come back in order of merit, the rest after them.
+/// Sorts the drafts, best first, and removes the checks that an earlier draft already has.
 pub(crate) fn remove(mut drafts: Vec<UnitDraft>, projects: &[DetectedProject]) -> Vec<UnitDraft> {
     drafts.sort_by_key(|draft| (draft.is_variant, !draft.runs_tests(), draft.penalty));
     let mut suites: Vec<(TestSelection, String)> = Vec::new();
@@ -53,7 +53,7 @@ pub(crate) fn remove(mut drafts: Vec<UnitDraft>, projects: &[DetectedProject]) -
             }
             reason
         });
-        // A build serves the checks after it. Alone, it counts only where it was the job's purpose.
+        // A build is kept if checks follow it, or if building was the job's purpose.
         let last = draft.checks.iter().rposition(|it| it.check.kind != CheckKind::Build);
         let lost_tests = had_tests && !draft.runs_tests();
         draft.remove_checks(|index, candidate| {
@@ -98,7 +98,7 @@ pub(crate) fn suites_of(
         suites.push(TestSelection { ecosystem: Ecosystem::Make, dir, selection: String::new() });
     }
     for suite in &mut suites {
-        // Tests that a script or a makefile runs in some unknown way are those of the project there.
+        // Attribute unidentified tests, run by a script or makefile, to the folder's project.
         let ecosystem = Some(suite.ecosystem).filter(|it| *it != Ecosystem::Make);
         let named = projects.iter().find(|project| {
             let path = suite.selection.split(' ').next().unwrap_or_default();
@@ -118,7 +118,7 @@ pub(crate) fn suites_of(
     suites
 }
 
-/// `taken` holds the suites so far. Those from `earlier` on are this job's own.
+/// Why these tests are redundant, if they are. `taken[earlier..]` are this job's own suites.
 fn repeated_tests(
     own: &[TestSelection],
     candidate: &DraftCheck,
@@ -132,7 +132,7 @@ fn repeated_tests(
         };
         let first = &taken.iter().find(in_project)?.1;
         let is_first_job = !taken[..earlier].iter().any(|it| in_project(&it));
-        // With these, two commands of one job usually differ in ways that are not understood here.
+        // In these ecosystems, two commands of one job usually differ in undetected ways.
         let may_differ = is_first_job
             && matches!(
                 suite.ecosystem,
@@ -143,7 +143,7 @@ fn repeated_tests(
         if let Some((_, name)) = taken.iter().find(|it| it.0 == *suite && !may_differ) {
             Some(format!("it repeats the tests of {name}"))
         } else if taken.iter().filter(in_project).count() >= limit || is_unusual && !is_first_job {
-            Some(format!("it is a further run of tests, beside those of {first}"))
+            Some(format!("it is an extra test run, in addition to that of {first}"))
         } else {
             None
         }

@@ -1,4 +1,4 @@
-//! What a command was found to do, and what it needs.
+//! The result of classifying a command: what it does, and what it needs.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -8,10 +8,10 @@ use crate::ecosystems::Ecosystem;
 use crate::text::{kind_of_name, names_non_check, names_publishing, push_new};
 use crate::{CheckKind, Installer, LinterCall, SetupMode, SetupStep, StepEnv, ToolSpec};
 
-/// The default is a command that does nothing of interest, such as `echo`.
+/// What a command does. The default describes a no-op, such as `echo`.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct CommandInfo {
-    /// What to run here, which may differ from what was written.
+    /// The command for the plan, which may differ from what was written.
     pub command: String,
     pub kinds: Vec<CheckKind>,
     pub refusal: Option<CommandRefusal>,
@@ -26,22 +26,23 @@ pub(crate) struct CommandInfo {
     pub calls_pre_commit: bool,
     /// The tests that it runs.
     pub suites: Vec<TestSelection>,
-    /// Formatters' commands, each after its folder.
+    /// The commands that apply formatting, as (folder, command).
     pub fixes: Vec<(String, String)>,
     pub linters: Vec<LinterCall>,
-    /// For the check, and not for its setup.
+    /// Variables for the check only, not for its setup.
     pub env: StepEnv,
     pub needs: Requirements,
 }
 
+/// Why a command is not run.
 #[derive(Clone, Debug)]
 pub(crate) struct CommandRefusal {
     pub reason: String,
-    /// Whether it also rules out a script that has checks besides.
-    pub is_firm: bool,
+    /// Whether it also rules out a script that contains checks.
+    pub is_strict: bool,
 }
 
-/// Commands with equal suites run the same tests.
+/// Identifies a set of tests. Commands with equal selections run the same tests.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct TestSelection {
     pub ecosystem: Ecosystem,
@@ -50,6 +51,7 @@ pub(crate) struct TestSelection {
     pub selection: String,
 }
 
+/// What must be installed or set up before a command can run.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Requirements {
     pub setup: Vec<SetupStep>,
@@ -62,7 +64,7 @@ pub(crate) struct Requirements {
     /// Python packages that some other step must have installed.
     pub packages: Vec<PythonPackage>,
     pub files: BTreeMap<String, String>,
-    /// For the whole unit.
+    /// Variables for the whole unit.
     pub env: StepEnv,
 }
 
@@ -119,8 +121,8 @@ impl CommandInfo {
     }
 
     pub fn install(ecosystem: Ecosystem, command: impl Display, context: &Context) -> Self {
-        let reading = Self { installs: vec![ecosystem], ..Self::default() };
-        reading.with_setup(context.setup(command, SetupMode::Install))
+        let info = Self { installs: vec![ecosystem], ..Self::default() };
+        info.with_setup(context.setup(command, SetupMode::Install))
     }
 
     pub fn unknown() -> Self {
@@ -133,14 +135,14 @@ impl CommandInfo {
 
     pub fn cannot_run(reason: impl Into<String>) -> Self {
         Self {
-            refusal: Some(CommandRefusal { reason: reason.into(), is_firm: false }),
+            refusal: Some(CommandRefusal { reason: reason.into(), is_strict: false }),
             ..Self::default()
         }
     }
 
     pub fn forbidden(reason: &str) -> Self {
         Self {
-            refusal: Some(CommandRefusal { reason: reason.into(), is_firm: true }),
+            refusal: Some(CommandRefusal { reason: reason.into(), is_strict: true }),
             ..Self::default()
         }
     }
@@ -155,7 +157,7 @@ impl CommandInfo {
         self
     }
 
-    /// With `setup` ahead of the steps that it has already.
+    /// Like [`Self::with_setup`], but puts the step before the existing ones.
     pub fn with_setup_first(mut self, setup: SetupStep) -> Self {
         self.needs.setup.retain(|other| *other != setup);
         self.needs.setup.insert(0, setup);
@@ -164,6 +166,12 @@ impl CommandInfo {
 
     pub fn with_tool(mut self, tool: ToolSpec) -> Self {
         push_new(&mut self.needs.tools, [tool]);
+        self
+    }
+
+    pub fn with_package(mut self, name: &str, program: &str, stands_alone: bool) -> Self {
+        let (name, program) = (name.to_owned(), program.to_owned());
+        self.needs.packages.push(PythonPackage { name, program, stands_alone });
         self
     }
 
@@ -182,14 +190,14 @@ impl CommandInfo {
         self
     }
 
-    /// For a command whose runner installs all that it needs.
+    /// Drops the Python requirements, for a command whose runner installs them itself.
     pub fn self_contained(mut self) -> Self {
         self.needs.packages.clear();
         self.needs.projects.retain(|(ecosystem, _)| *ecosystem != Ecosystem::Python);
         self
     }
 
-    /// Lets a target's name settle what its commands left open.
+    /// Classifies by a target's or script's name, where its commands were inconclusive.
     pub fn classify_as(mut self, name: &str) -> Self {
         if names_publishing(name) && !self.verifies() {
             return Self::forbidden(refusals::PUBLISHES);
@@ -235,7 +243,7 @@ impl CommandInfo {
         self.fixes.clear();
     }
 
-    /// A script that only formats is a check if it leaves every file as it was.
+    /// Turns a script that only formats into a check, which fails if any file changes.
     pub fn check_formatter_by_diff(&mut self, context: &Context) {
         if self.rewrites && !context.is_verbatim && self.kinds == [CheckKind::Format] {
             self.fixes = vec![(context.dir.clone(), self.command.clone())];
@@ -245,8 +253,8 @@ impl CommandInfo {
 
     /// Adds what another command of the same script does.
     pub fn merge(&mut self, other: Self) {
-        if self.refusal.as_ref().is_none_or(|own| !own.is_firm)
-            && other.refusal.as_ref().is_some_and(|it| it.is_firm || self.refusal.is_none())
+        if self.refusal.as_ref().is_none_or(|own| !own.is_strict)
+            && other.refusal.as_ref().is_some_and(|it| it.is_strict || self.refusal.is_none())
         {
             self.refusal = other.refusal;
         }
@@ -263,10 +271,10 @@ impl CommandInfo {
         self.needs.add(other.needs);
     }
 
-    pub fn sum(readings: impl IntoIterator<Item = Self>) -> Self {
+    pub fn sum(infos: impl IntoIterator<Item = Self>) -> Self {
         let mut sum = Self::default();
-        for reading in readings {
-            sum.merge(reading);
+        for info in infos {
+            sum.merge(info);
         }
         sum
     }

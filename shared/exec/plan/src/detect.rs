@@ -1,4 +1,4 @@
-//! Puts the sources of a plan together, in their order of authority.
+//! Combines the sources of a plan, in order of precedence: the settings, CI, then manifests.
 
 use crate::draft::UnitDraft;
 use crate::installs::InstallPlanner;
@@ -6,10 +6,11 @@ use crate::repo::RepoTree;
 use crate::runners::pre_commit;
 use crate::text::push_new;
 use crate::{
-    BuildPlan, CheckKind, ConfiguredCommands, InstalledToolchains, RepoFiles, ci_files, ecosystems,
-    hand_written, independence, manifests, repeats, units,
+    BuildPlan, CheckKind, ConfiguredCommands, InstalledToolchains, RepoFiles, ci_files, duplicates,
+    ecosystems, hand_written, independence, manifests, units,
 };
 
+/// Detects how to set up and check one commit. Commands in `settings` replace the detected ones.
 pub fn detect_plan(
     files: &dyn RepoFiles,
     settings: &ConfiguredCommands,
@@ -25,7 +26,7 @@ pub fn detect_plan(
         None => detect(&installs, &mut plan),
     };
     if settings.setup.is_some() {
-        // All of them get the same setup, so what they would have installed no longer parts them.
+        // Every draft gets the configured setup, so detected installs must not keep them separate.
         drafts.iter_mut().for_each(|draft| draft.base.setup.clear());
     }
     let mut drafts = units::merge(drafts, &projects);
@@ -68,7 +69,7 @@ pub fn detect_plan(
     plan
 }
 
-/// The drafts of CI and of the manifests, and those of pre-commit's hooks.
+/// Returns the drafts from CI and manifests, and separately those from pre-commit's hooks.
 fn detect(installs: &InstallPlanner, plan: &mut BuildPlan) -> (Vec<UnitDraft>, Vec<UnitDraft>) {
     let mut keep = |mut drafts: Vec<UnitDraft>| {
         for draft in &mut drafts {
@@ -77,7 +78,7 @@ fn detect(installs: &InstallPlanner, plan: &mut BuildPlan) -> (Vec<UnitDraft>, V
         drafts.retain(|draft| !draft.checks.is_empty());
         drafts
     };
-    let mut drafts = keep(repeats::remove(ci_files::jobs(installs.repo), installs.projects));
+    let mut drafts = keep(duplicates::remove(ci_files::jobs(installs.repo), installs.projects));
     installs.repo.restart_count();
     drafts.iter_mut().for_each(|draft| installs.complete(draft, true));
     let drafts = drafts.into_iter().flat_map(units::split).collect();

@@ -1,4 +1,4 @@
-//! The most used pre-commit hooks, and the packages that hold their programs.
+//! The most common pre-commit hooks, and the packages that provide their programs.
 
 use crate::CheckKind::{self, Docs, Format, Lint, Lock, Types};
 use crate::Installer;
@@ -58,7 +58,7 @@ const WORKFLOWS: &str = r"^\.github/workflows/[^/]+$";
 const PYPROJECT: &str = r"(^|/)pyproject\.toml$";
 /// The package whose hooks are so small that they run as one check.
 pub(super) const SMALL_HOOKS: &str = "pre-commit-hooks";
-/// These judge a commit's making, and not its files.
+/// These check how a commit is made, not its files.
 pub(super) const NOT_CHECKS: &str = "no-commit-to-branch forbid-new-submodules check-added-large-files \
     check-hooks-apply check-useless-excludes identity sync-pre-commit-deps";
 
