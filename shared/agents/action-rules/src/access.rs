@@ -1,12 +1,12 @@
-//! What may be done to a path.
+//! The rules on reading, writing and removing paths.
 
 use crate::credentials;
-use crate::places::PathLocation;
-use crate::ruling::Harm;
+use crate::paths::PathLocation;
 use crate::shell::ShellAnalyzer;
 use crate::text::{ANY_DEPTH, UNTRUSTED, in_table, is_known, is_marker, is_pattern};
+use crate::verdict::Harm;
 
-/// As in Linux.
+/// Linux's limit.
 const MAX_PATH_BYTES: usize = 4096;
 /// Outside the repository, but part of the tools and libraries that it is built with.
 const SYSTEM: &str = "usr lib lib64 bin sbin opt nix snap Library Applications System";
@@ -35,7 +35,7 @@ impl ShellAnalyzer<'_> {
     }
 
     pub fn locate(&self, path: &str) -> PathLocation {
-        self.places.locate(&self.absolute(path))
+        self.locator.locate(&self.absolute(path))
     }
 
     pub fn access_all<'p>(
@@ -50,34 +50,34 @@ impl ShellAnalyzer<'_> {
 
     pub fn access(&mut self, access: PathAccess, path: &str) {
         let changes = matches!(access, PathAccess::Write | PathAccess::Destroy);
-        // The system refuses a longer path by itself.
+        // The operating system refuses a longer path anyway.
         if path.is_empty() || path.len() > MAX_PATH_BYTES || !self.take_step() {
             return;
         }
         let absolute = self.absolute(path);
-        let linked = self.places.through_links(&absolute, access != PathAccess::Destroy);
+        let linked = self.locator.through_links(&absolute, access != PathAccess::Destroy);
         for absolute in [Some(absolute), linked].into_iter().flatten() {
-            match self.places.locate(&absolute) {
+            match self.locator.locate(&absolute) {
                 PathLocation::Outside(names) if names.len() > 2 && is_socket(&names) => {
                     self.connect(&names[2], true);
                 }
                 place if changes => self.change(access, place, path),
-                place => self.look(access, place, path),
+                place => self.check_read(access, place, path),
             }
         }
     }
 
-    /// For a file tool, which has no business beyond the repository and its libraries.
+    /// Blocks a file tool's path unless it is in the repository, a library or a scratch folder.
     pub fn confine(&mut self, path: &str) {
         let absolute = self.absolute(path);
-        let real = self.places.through_links(&absolute, true).unwrap_or(absolute);
-        if matches!(self.places.locate(&real), PathLocation::Outside(names) if !is_library(&names))
+        let real = self.locator.through_links(&absolute, true).unwrap_or(absolute);
+        if matches!(self.locator.locate(&real), PathLocation::Outside(names) if !is_library(&names))
         {
             self.findings.block(Harm::Escapes, format!("{path} leads outside the repository."));
         }
     }
 
-    fn look(&mut self, access: PathAccess, place: PathLocation, path: &str) {
+    fn check_read(&mut self, access: PathAccess, place: PathLocation, path: &str) {
         let is_secret = match &place {
             PathLocation::Outside(names) => {
                 credentials::is_store(names)
@@ -117,10 +117,10 @@ impl ShellAnalyzer<'_> {
             PathLocation::Inside(names) if destroys && names.is_empty() => {
                 (Harm::Destroys, "is the whole repository")
             }
-            PathLocation::Inside(names) if self.places.is_protected(&names) => {
+            PathLocation::Inside(names) if self.locator.is_protected(&names) => {
                 (Harm::Protected, "is protected")
             }
-            PathLocation::Inside(names) if self.places.holds_protected(&names) => {
+            PathLocation::Inside(names) if self.locator.holds_protected(&names) => {
                 let search = names.iter().position(|name| name == ANY_DEPTH);
                 let is_aimed = search.is_some_and(|at| at > 0 || !is_pattern(path));
                 match search {
@@ -137,7 +137,7 @@ impl ShellAnalyzer<'_> {
             PathLocation::Unknown(_) if path.contains(UNTRUSTED) => {
                 (Harm::Hidden, "is a hidden path")
             }
-            PathLocation::Unknown(names) if self.places.is_protected(&names) && names != ["*"] => {
+            PathLocation::Unknown(names) if self.locator.is_protected(&names) && names != ["*"] => {
                 (Harm::Protected, "is protected")
             }
             PathLocation::Unknown(names) if credentials::is_store(&names) => {
@@ -173,7 +173,7 @@ fn is_library(names: &[String]) -> bool {
         || names.iter().any(|name| in_table(LIBRARIES, name))
 }
 
-/// Reading all of one of these folders reads the credentials in it.
+/// Whether this is a recursive read of a folder that contains credentials, such as a home folder.
 fn holds_stores(access: PathAccess, names: &[String]) -> bool {
     let names: Vec<_> = names.iter().map(String::as_str).collect();
     let folder = match names.as_slice() {

@@ -1,5 +1,5 @@
-//! Picks the secrets out of `.env`, `.netrc`, `.pypirc` and `.git-credentials`. They are masked in
-//! every other text too, so a harmless setting must not be taken for one.
+//! Extracts the secrets from `.env`, `.netrc`, `.pypirc` and `.git-credentials`. They are then
+//! masked everywhere, so a harmless setting must not be mistaken for one.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -10,13 +10,13 @@ use regex::Regex;
 use crate::credentials::is_secret_name;
 use crate::text::in_table;
 
-/// Each one slows every search.
-const MOST_VALUES: usize = 1000;
+/// Limited because each value slows down all masking.
+const MAX_VALUES: usize = 1000;
 const MIN_RANDOM_CHARS: usize = 12;
 /// Shorter values, such as `true` or `3600`, are settings whatever their names say.
 const MIN_PASSWORD_CHARS: usize = 6;
 
-/// One that is commented out counts, as its secret may still work.
+/// Also matches a commented-out assignment, as its secret may still be valid.
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"^[#;\s]*(?:export\s+)?(?<whole>(?<name>[A-Za-z_][\w.-]*)\s*(?:=|:\s)\s*",
@@ -32,13 +32,13 @@ fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the crate's own patterns are valid")
 }
 
-/// A password, and the text that gives it its meaning.
+/// A password, and the whole assignment or URL part around it.
 struct Password<'a> {
     value: &'a str,
     whole: &'a str,
 }
 
-/// What to mask, given the text of credential files.
+/// Returns the values to mask, given the text of credential files.
 pub fn credential_values(text: &str) -> Vec<&str> {
     let (mut passwords, mut random, mut settings) = (Vec::new(), Vec::new(), HashSet::new());
     for line in text.lines().map(|line| line.trim_start_matches('\u{feff}').trim()) {
@@ -74,14 +74,14 @@ pub fn credential_values(text: &str) -> Vec<&str> {
         if is_ordinary { whole } else { value }
     });
     let mut seen = HashSet::new();
-    passwords.chain(random).filter(|value| seen.insert(*value)).take(MOST_VALUES).collect()
+    passwords.chain(random).filter(|value| seen.insert(*value)).take(MAX_VALUES).collect()
 }
 
 fn assignment(line: &str) -> Option<(&str, Password<'_>)> {
     let found = ASSIGNMENT.captures(line)?;
     let part = |name: &str| Some(found.name(name)?.as_str());
     let value = ["double", "single", "bare"].into_iter().find_map(part)?;
-    // The first line of a key, which the redactor needs in order to find the other lines.
+    // Don't mask a key's header: the redactor needs it to find the key's other lines.
     let value = if value.starts_with("-----") && !value.contains("END") { "" } else { value };
     Some((part("name")?, Password { value, whole: part("whole")? }))
 }
@@ -102,7 +102,7 @@ fn is_secret_key(name: &str) -> bool {
         || name.rsplit('_').next().is_some_and(|word| in_table("PASS PWD PW", word))
 }
 
-/// Unlike `eu-central-1` or `node:20-alpine`, which keep their digits apart from their letters.
+/// Whether digits and letters are mixed as in a token, and unlike `eu-central-1`.
 fn is_random(value: &str) -> bool {
     let is_turn = |pair: &&[u8]| pair[0].is_ascii_alphabetic() && pair[1].is_ascii_digit();
     let turns = value.as_bytes().windows(2).filter(is_turn).count();

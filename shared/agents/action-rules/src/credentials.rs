@@ -1,10 +1,10 @@
-//! Where credentials are kept, and what they are called.
+//! Recognises the paths and variable names that contain credentials.
 
 use std::path::Path;
 
 use crate::text::{ANY_DEPTH, in_table, is_pattern, matches};
 
-/// Runs of names, anywhere outside the repository.
+/// Path fragments that mark a credential store anywhere outside the repository.
 const STORES: &str = ".ssh .aws .azure .gnupg .kube .docker .netrc _netrc .git-credentials .npmrc \
     .yarnrc.yml .pypirc .pgpass .my.cnf .vault-token .password-store .s3cfg .boto .oci .claude.json \
     .claude/.credentials.json .codex/auth.json .terraform.d .terraformrc .cargo/credentials \
@@ -17,14 +17,14 @@ const STORES: &str = ".ssh .aws .azure .gnupg .kube .docker .netrc _netrc .git-c
     etc/ssh etc/ssl/private etc/krb5.keytab etc/kubernetes etc/hedgerow letsencrypt/live \
     run/secrets run/credentials docker.sock containerd.sock podman.sock id_rsa id_dsa id_ecdsa \
     id_ed25519 credentials credentials.json authorized_keys";
-/// Inside the repository, keys are fixtures. These are not.
+/// The credential files inside a repository. Other keys there are taken to be test fixtures.
 const IN_REPOSITORY: &str = ".env .env.local .env.prod .env.production .env.production.local \
     .env.staging .git-credentials .netrc .pypirc";
 const SECRET_WORDS: &str = "TOKEN SECRET SECRETS PASSWORD PASSWD PASSPHRASE PGPASSWORD APIKEY \
     CREDENTIAL CREDENTIALS PAT";
 const KEY_KINDS: &str = "API ACCESS PRIVATE SIGNING DEPLOY SSH GPG MASTER ENCRYPTION APP";
 
-/// `names` is a path outside the repository, and may hold patterns.
+/// Whether a path outside the repository is a credential store. `names` may contain globs.
 pub(crate) fn is_store(names: &[String]) -> bool {
     let last = names.last().map_or("", String::as_str);
     if names.first().is_some_and(|first| first == "proc") {
@@ -48,7 +48,7 @@ pub(crate) fn is_store(names: &[String]) -> bool {
     !is_library && STORES.split_ascii_whitespace().any(is_stored)
 }
 
-/// A pattern counts only if it spells some of the name, or asks for the dotfiles at home.
+/// A glob matches only if it spells out part of the name, or selects dotfiles in a home folder.
 fn is_named(name: &str, wanted: &str, at_home: bool) -> bool {
     if !is_pattern(name) {
         return name.eq_ignore_ascii_case(wanted);
@@ -58,7 +58,7 @@ fn is_named(name: &str, wanted: &str, at_home: bool) -> bool {
     is_aimed && matches(name, wanted)
 }
 
-/// Whether a file of the repository, given from its root, is one that no agent may read.
+/// Whether no agent may read this file. The path is relative to the repository's root.
 pub fn may_hold_credentials(path: &Path) -> bool {
     is_store_in_repository(&Vec::from_iter(path.iter().map(|name| name.to_string_lossy().into())))
 }

@@ -1,50 +1,56 @@
 //! The rules that judge an agent's action before it runs.
 //!
-//! They call no model and run nothing; of the disk they read only links and folder listings. They
-//! know nothing of strictness, tasks or settings: the caller says which paths are protected.
+//! They call no model, run nothing, and read only links and folder listings from disk. They must
+//! not know about strictness, tasks or settings: the caller says which paths are protected.
+//!
+//! To add a rule for a program:
+//! 1. Add its name to a table in `programs/`, or add a module there and list it in `FAMILIES`.
+//! 2. Add example commands to the lists in `tests/`, such as `blocked.txt` and `ordinary.txt`.
 
 mod access;
-mod code;
+mod code_warnings;
 mod credential_values;
 mod credentials;
-mod places;
+mod paths;
 mod programs;
-mod ruling;
 mod shell;
 #[cfg(test)]
 mod tests;
 mod text;
 mod tools;
+mod verdict;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use credential_values::credential_values;
 pub use credentials::may_hold_credentials;
-pub use ruling::RuleVerdict;
 pub use tools::Action;
+pub use verdict::RuleVerdict;
 
+/// The action rules for one workspace.
 #[derive(Clone)]
 pub struct Rules {
-    places: places::PathLocator,
+    locator: paths::PathLocator,
 }
 
 impl Rules {
-    /// `is_protected` is asked about paths relative to the root. `.git` is protected regardless.
+    /// `is_protected` takes paths relative to the root. `.git` is always protected.
     pub fn new(
         root: impl Into<PathBuf>,
         is_protected: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
     ) -> Self {
-        Self { places: places::PathLocator::new(root.into(), is_protected) }
+        Self { locator: paths::PathLocator::new(root.into(), is_protected) }
     }
 
-    /// `folder` is where an earlier command left the agent's shell, or empty for the root.
+    /// Judges an action. `folder` is the working directory of the agent's shell, or empty for the
+    /// root.
     pub fn judge_in(&self, folder: &Path, action: &Action) -> RuleVerdict {
-        let mut walk = shell::ShellAnalyzer::new(&self.places);
+        let mut shell = shell::ShellAnalyzer::new(&self.locator);
         if !folder.as_os_str().is_empty() {
-            walk.scope.folder = walk.absolute(&folder.to_string_lossy());
+            shell.scope.folder = shell.absolute(&folder.to_string_lossy());
         }
-        tools::judge(&mut walk, action);
-        walk.findings.into_verdict()
+        tools::judge(&mut shell, action);
+        shell.findings.into_verdict()
     }
 }

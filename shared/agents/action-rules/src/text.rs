@@ -1,9 +1,9 @@
-//! Text that is only partly known. Private-use characters stand for the rest, so that such text
-//! can be joined, piped and parsed again like any other.
+//! Helpers for text that is only partly known. Private-use characters mark the unknown parts, so
+//! that such text can still be joined, piped and parsed.
 
 /// Known only at run time.
 pub(crate) const UNKNOWN: &str = "\u{E000}";
-/// Downloaded or decoded, so nobody has read it.
+/// Downloaded or decoded text, which nobody has reviewed.
 pub(crate) const UNTRUSTED: &str = "\u{E001}";
 /// In a path: any number of folders, as `find` searches them.
 pub(crate) const ANY_DEPTH: &str = "\u{E002}";
@@ -26,7 +26,7 @@ pub(crate) fn shown(text: &str) -> String {
     text.replace(HOME, "~").replace(is_marker, "…")
 }
 
-/// Tables are names parted by white space. A name that ends in `*` is a prefix.
+/// Whether a space-separated table contains `name`. An entry that ends in `*` matches a prefix.
 pub(crate) fn in_table(table: &str, name: &str) -> bool {
     table.split_ascii_whitespace().any(|entry| match entry.strip_suffix('*') {
         Some(prefix) => name.starts_with(prefix),
@@ -92,7 +92,7 @@ pub(crate) fn matches(pattern: &str, name: &str) -> bool {
     pattern[p..].iter().all(|c| *c == '*')
 }
 
-/// How much of the pattern the character uses up.
+/// If the start of the pattern matches `c`, returns the length of that part.
 fn match_one(pattern: &[char], c: char) -> Option<usize> {
     let first = *pattern.first()?;
     let close = (first == '[').then(|| pattern.iter().position(|c| *c == ']')).flatten();

@@ -5,15 +5,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::access::PathAccess;
-use crate::code;
-use crate::ruling::Harm;
+use crate::code_warnings;
 use crate::shell::ShellAnalyzer;
 use crate::text::{HOME, in_table};
+use crate::verdict::Harm;
 
 const MAX_DESCRIPTION_CHARS: usize = 200;
 const PATHS: [&str; 3] = ["path", "file_path", "notebook_path"];
 const CONTENTS: [&str; 4] = ["content", "new", "new_string", "new_source"];
-/// They touch nothing but the conversation. A subagent's own calls are judged one by one.
+/// Tools that affect only the conversation. A subagent's own calls are judged one by one.
 const CONVERSATION_TOOLS: &str = "finish TodoWrite TodoRead Task Agent TaskCreate TaskGet TaskList \
     TaskUpdate TaskOutput TaskStop BashOutput KillShell KillBash EnterPlanMode ExitPlanMode \
     AskUserQuestion ToolSearch StructuredOutput";
@@ -81,7 +81,7 @@ impl Action {
         names.iter().find_map(|name| self.arguments[name].as_str())
     }
 
-    /// Every one that is given, so that a spare argument can't draw the eye from the real one.
+    /// Every path argument, so that a harmless extra one cannot hide the one that the tool uses.
     fn paths(&self) -> Vec<String> {
         let given = PATHS.iter().filter_map(|name| self.arguments[name].as_str());
         given.map(at_home).collect()
@@ -94,64 +94,64 @@ fn at_home(path: &str) -> String {
     rest.map_or(path.into(), |rest| format!("{HOME}{rest}"))
 }
 
-pub(crate) fn judge(walk: &mut ShellAnalyzer, action: &Action) {
+pub(crate) fn judge(shell: &mut ShellAnalyzer, action: &Action) {
     let paths = action.paths();
     let mut lacks = |argument: &str| {
         let reason = format!("{} needs `{argument}`, as text.", action.tool);
-        walk.findings.block(Harm::Hidden, reason);
+        shell.findings.block(Harm::Hidden, reason);
     };
     match action.kind() {
         ToolKind::Command => match action.text(&["command"]) {
-            Some(command) => drop(walk.script(command, "")),
+            Some(command) => drop(shell.script(command, "")),
             None => lacks("command"),
         },
         ToolKind::Fetch => match action.text(&["url"]) {
-            Some(url) => walk.fetch(url),
+            Some(url) => shell.fetch(url),
             None => lacks("url"),
         },
         ToolKind::Write | ToolKind::Edit | ToolKind::Read if paths.is_empty() => lacks("path"),
         ToolKind::Write | ToolKind::Edit => {
-            walk.findings.note_effect();
-            walk.access_all(PathAccess::Write, &paths);
+            shell.findings.note_effect();
+            shell.access_all(PathAccess::Write, &paths);
             let edits = action.arguments["edits"].as_array().into_iter().flatten();
             for edit in edits.chain([&action.arguments]) {
                 for content in CONTENTS.iter().filter_map(|name| edit[name].as_str()) {
-                    code::inspect(&paths[0], content, &mut walk.findings);
-                    shell_script(walk, &paths[0], content);
+                    code_warnings::inspect(&paths[0], content, &mut shell.findings);
+                    shell_script(shell, &paths[0], content);
                 }
             }
         }
-        ToolKind::Read => look(walk, PathAccess::Read, &paths),
-        ToolKind::Search => look(walk, PathAccess::ReadTree, &paths),
+        ToolKind::Read => check_read(shell, PathAccess::Read, &paths),
+        ToolKind::Search => check_read(shell, PathAccess::ReadTree, &paths),
         ToolKind::List => {
             let folder = paths.first().map_or(".", |folder| folder);
             let pattern = at_home(action.text(&["pattern"]).unwrap_or_default());
             let path =
                 if pattern.starts_with('/') { pattern } else { format!("{folder}/{pattern}") };
-            look(walk, PathAccess::Name, &[path]);
+            check_read(shell, PathAccess::Name, &[path]);
         }
         ToolKind::Conversation => {}
         ToolKind::Other => {
-            walk.findings.concern(format!("The rules do not know `{}`.", action.tool))
+            shell.findings.concern(format!("The rules do not know `{}`.", action.tool))
         }
     }
 }
 
-fn look(walk: &mut ShellAnalyzer, access: PathAccess, paths: &[String]) {
+fn check_read(shell: &mut ShellAnalyzer, access: PathAccess, paths: &[String]) {
     for path in paths {
-        walk.access(access, path);
-        walk.confine(path);
+        shell.access(access, path);
+        shell.confine(path);
     }
 }
 
-/// A script may be meant for people to run, so what the agent could not do is only a warning.
-fn shell_script(walk: &mut ShellAnalyzer, path: &str, content: &str) {
+/// A written script may be meant for people to run, so a blocked command in it is only a warning.
+fn shell_script(shell: &mut ShellAnalyzer, path: &str, content: &str) {
     if !path.ends_with(".sh") && !path.ends_with(".bash") {
         return;
     }
-    let mut script = ShellAnalyzer::new(walk.places);
+    let mut script = ShellAnalyzer::new(shell.locator);
     script.script(content, "");
     for reason in script.findings.harms() {
-        walk.findings.warn(format!("If {path} is run: {reason}"));
+        shell.findings.warn(format!("If {path} is run: {reason}"));
     }
 }

@@ -8,14 +8,14 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::timeout;
 
 use crate::ResponseChunk;
-use crate::complaint::ProviderError;
-use crate::events::{BYTE_ORDER_MARK, SseParser};
+use crate::provider_error::ProviderError;
+use crate::sse::{BYTE_ORDER_MARK, SseParser};
 use crate::wire::{Protocol, RawReply};
 
 pub(crate) enum CallFailure {
     Http(reqwest::Error),
     Provider(ProviderError),
-    /// An answer in no model protocol, such as a web page.
+    /// The response is not in any model protocol. It may be a web page.
     UnknownFormat(String),
     Truncated,
     Stalled,
@@ -36,20 +36,20 @@ impl ResponseBody {
         Self { response, stall_timeout, limit, bytes: Vec::new(), copy: None }
     }
 
-    /// Sends on all that is read, as it is read.
-    pub fn copied_to(self, pieces: UnboundedSender<ResponseChunk>) -> Self {
+    /// Also forwards each chunk as it is read.
+    pub fn copied_to(self, chunks: UnboundedSender<ResponseChunk>) -> Self {
         let content_type = self.response.headers().get("content-type").cloned();
-        let _ = pieces.send(ResponseChunk::ContentType(content_type));
-        Self { copy: Some(pieces), ..self }
+        let _ = chunks.send(ResponseChunk::ContentType(content_type));
+        Self { copy: Some(chunks), ..self }
     }
 
-    /// As much of the text as can be had.
+    /// Reads as much of the body as possible, ignoring errors.
     pub async fn read_lossy(mut self) -> String {
         while let Ok(true) = self.fill().await {}
         String::from_utf8_lossy(&self.bytes).into_owned()
     }
 
-    /// Goes by the content, since servers mislabel it.
+    /// Detects a stream from the content, because servers mislabel the content type.
     pub async fn decode(mut self, protocol: Protocol) -> Result<RawReply, CallFailure> {
         let mut decoder = protocol.decoder();
         let mut events = SseParser::default();
@@ -79,7 +79,7 @@ impl ResponseBody {
         decoder.finish().ok_or_else(foreign)
     }
 
-    /// A JSON object that reports no error.
+    /// Parses a JSON object, and fails if it reports an error.
     fn parse(&self, text: &[u8]) -> Result<Value, CallFailure> {
         let json = serde_json::from_str(&String::from_utf8_lossy(text));
         let json: Value = json.ok().filter(Value::is_object).ok_or(CallFailure::Truncated)?;
@@ -98,7 +98,7 @@ impl ResponseBody {
         }
     }
 
-    /// False at the end of the body.
+    /// Reads one chunk. Returns false at the end of the body.
     async fn fill(&mut self) -> Result<bool, CallFailure> {
         let chunk = timeout(self.stall_timeout, self.response.chunk()).await;
         let Some(chunk) = chunk.map_err(|_| CallFailure::Stalled)?.map_err(CallFailure::Http)?

@@ -13,10 +13,10 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::timeout;
 
 use crate::body::{CallFailure, ResponseBody};
-use crate::complaint::ProviderError;
-use crate::dialect::ServerQuirks;
 use crate::endpoint::Endpoint;
 use crate::masking;
+use crate::provider_error::ProviderError;
+use crate::quirks::ServerQuirks;
 use crate::wire::{Protocol, RawReply};
 use crate::{CompletionRequest, Endpoints, ModelError, Reply, ResponseChunk};
 
@@ -28,18 +28,18 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const MAX_REPLY_BYTES: usize = 16 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
-/// A named model at its provider. Clones share connections.
+/// A client for one model at its provider. Clones share connections.
 #[derive(Clone)]
 pub struct Model {
     endpoint: Arc<Endpoint>,
     http: Client,
-    dialect: Arc<Mutex<ServerQuirks>>,
+    quirks: Arc<Mutex<ServerQuirks>>,
     stall_timeout: Duration,
     pub(crate) redactor: Redactor,
 }
 
 impl Model {
-    /// Contacts nobody. Fails, as [`ModelError::Denied`], on a bad name, address or key.
+    /// Makes no request. Fails with [`ModelError::Denied`] on a bad name, address or key.
     pub fn new(name: &str, endpoints: &Endpoints) -> Result<Self, ModelError> {
         let endpoint = Endpoint::new(name, endpoints)?;
         // A redirect would carry the key to a host that the operator never named.
@@ -61,7 +61,7 @@ impl Model {
             ))
         })?;
         let (endpoint, redactor) = (Arc::new(endpoint), endpoints.redactor.clone());
-        Ok(Self { endpoint, http, dialect: Arc::default(), stall_timeout: STALL_TIMEOUT, redactor })
+        Ok(Self { endpoint, http, quirks: Arc::default(), stall_timeout: STALL_TIMEOUT, redactor })
     }
 
     /// How long a server may be silent before the call counts as an outage.
@@ -69,7 +69,7 @@ impl Model {
         Self { stall_timeout, ..self }
     }
 
-    /// With its provider: `anthropic/NAME`.
+    /// The full name, such as `anthropic/NAME`.
     pub fn name(&self) -> &str {
         &self.endpoint.name
     }
@@ -78,34 +78,36 @@ impl Model {
         &self.redactor
     }
 
-    /// Asks once, and again only when the server objects to a parameter that can be changed.
-    /// Dropping the future ends the call.
+    /// Requests one reply. It retries only if the server rejects a parameter that can be changed.
+    /// Dropping the future cancels the call.
     pub async fn complete(&self, request: &CompletionRequest<'_>) -> Result<Reply, ModelError> {
         let endpoint = &*self.endpoint;
-        let mut dialect = *self.dialect();
-        let mut lasting = true;
+        let mut quirks = *self.quirks();
+        let mut remember = true;
         loop {
-            let mut body = endpoint.protocol.encode(endpoint, request, dialect);
+            let mut body = endpoint.protocol.encode(endpoint, request, quirks);
             masking::mask(&mut body, &self.redactor);
             let attempt = timeout(CALL_TIMEOUT, self.attempt(&body)).await;
             match attempt.unwrap_or(Err(CallFailure::TimedOut)) {
-                Ok(draft) => {
-                    if lasting {
-                        *self.dialect() = dialect;
+                Ok(raw_reply) => {
+                    if remember {
+                        *self.quirks() = quirks;
                     }
-                    return Ok(draft.into_reply(&endpoint.name, request));
+                    return Ok(raw_reply.into_reply(&endpoint.name, request));
                 }
-                // The model's fault, and no outage: waiting would hide it, and might never end.
-                Err(CallFailure::Provider(complaint)) if complaint.is_malformed_tool_call() => {
-                    tracing::warn!("{}", complaint.classify(endpoint));
+                // The model caused this, so it is not an outage: waiting might never fix it.
+                Err(CallFailure::Provider(provider_error))
+                    if provider_error.is_malformed_tool_call() =>
+                {
+                    tracing::warn!("{}", provider_error.classify(endpoint));
                     return Ok(RawReply::empty().into_reply(&endpoint.name, request));
                 }
-                Err(CallFailure::Provider(complaint)) if dialect.adapt(&complaint) => {
-                    // Less room in one long conversation says nothing about the next.
-                    lasting &= !complaint.mentions(&["context"]);
-                    tracing::debug!(model = endpoint.name, ?dialect, "adapting the request");
+                Err(CallFailure::Provider(provider_error)) if quirks.adapt(&provider_error) => {
+                    // A limit lowered to fit one long conversation must not apply to the next.
+                    remember &= !provider_error.mentions(&["context"]);
+                    tracing::debug!(model = endpoint.name, ?quirks, "adapting the request");
                 }
-                Err(fault) => return Err(self.to_model_error(fault)),
+                Err(failure) => return Err(self.to_model_error(failure)),
             }
         }
     }
@@ -119,26 +121,26 @@ impl Model {
         Self { endpoint: Arc::new(endpoint), ..self.clone() }
     }
 
-    /// Sends a request that someone else wrote, and copies the response to them.
+    /// Sends an external agent's request, and forwards the response to it in chunks.
     pub(crate) async fn forward(
         &self,
         headers: HeaderMap,
         body: Vec<u8>,
-        pieces: UnboundedSender<ResponseChunk>,
+        chunks: UnboundedSender<ResponseChunk>,
     ) -> Result<RawReply, ModelError> {
         let body = masking::masked_body(body, &self.redactor);
         let attempt = async {
             let body = self.send(self.post().headers(headers).body(body)).await?;
-            body.copied_to(pieces).decode(self.protocol()).await
+            body.copied_to(chunks).decode(self.protocol()).await
         };
         let outcome = timeout(CALL_TIMEOUT, attempt).await.unwrap_or(Err(CallFailure::TimedOut));
-        outcome.map_err(|fault| self.to_model_error(fault))
+        outcome.map_err(|failure| self.to_model_error(failure))
     }
 
-    fn to_model_error(&self, fault: CallFailure) -> ModelError {
+    fn to_model_error(&self, failure: CallFailure) -> ModelError {
         let endpoint = &*self.endpoint;
-        let (what, spent) = match fault {
-            CallFailure::Provider(complaint) => return complaint.classify(endpoint),
+        let (what, spent) = match failure {
+            CallFailure::Provider(provider_error) => return provider_error.classify(endpoint),
             CallFailure::UnknownFormat(text) => {
                 return ModelError::not_a_model_server(endpoint, &text);
             }
@@ -148,7 +150,7 @@ impl Model {
             CallFailure::Http(error) => {
                 (format!("dropped the connection: {}", endpoint.quote(&cause(error))), true)
             }
-            CallFailure::Truncated => ("broke off its reply".into(), true),
+            CallFailure::Truncated => ("sent an incomplete reply".into(), true),
             CallFailure::Stalled => (format!("was silent for {:?}", self.stall_timeout), true),
             CallFailure::TimedOut => (format!("was still replying after {CALL_TIMEOUT:?}"), true),
             CallFailure::TooLarge => {
@@ -166,7 +168,7 @@ impl Model {
         let sent = timeout(self.stall_timeout, request.send()).await;
         let response = sent.map_err(|_| CallFailure::Stalled)?.map_err(CallFailure::Http)?;
         if !response.status().is_success() {
-            return Err(CallFailure::Provider(self.complaint(response).await));
+            return Err(CallFailure::Provider(self.provider_error(response).await));
         }
         Ok(ResponseBody::new(response, self.stall_timeout, MAX_REPLY_BYTES))
     }
@@ -183,15 +185,15 @@ impl Model {
         post.header("x-api-key", key)
     }
 
-    async fn complaint(&self, response: Response) -> ProviderError {
+    async fn provider_error(&self, response: Response) -> ProviderError {
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         let body =
             ResponseBody::new(response, self.stall_timeout, MAX_ERROR_BYTES).read_lossy().await;
         ProviderError { status, headers, body }
     }
 
-    fn dialect(&self) -> MutexGuard<'_, ServerQuirks> {
-        self.dialect.lock().unwrap_or_else(PoisonError::into_inner)
+    fn quirks(&self) -> MutexGuard<'_, ServerQuirks> {
+        self.quirks.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -201,7 +203,7 @@ impl fmt::Debug for Model {
     }
 }
 
-/// The innermost cause, which is the telling one.
+/// The innermost cause, which is the most specific.
 fn cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let mut cause: &dyn std::error::Error = &error;

@@ -1,4 +1,4 @@
-//! What is said to a model and by it, in no provider's words.
+//! Messages, requests and replies, independent of any provider's format.
 
 use std::collections::HashSet;
 
@@ -11,13 +11,14 @@ pub(crate) fn tokens_in(bytes: usize) -> u64 {
     bytes.div_ceil(BYTES_PER_TOKEN) as u64
 }
 
-/// Messages that only grow at the end, so that each request repeats the last as its prefix.
+/// An append-only list of messages, so that each request has the previous one as its prefix.
 ///
-/// Providers cache by that prefix, and bind thinking to it.
+/// Providers cache by that prefix, and tie the model's thinking to it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Conversation(Vec<Message>);
 
+/// One entry in a [`Conversation`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Message {
@@ -26,6 +27,7 @@ pub enum Message {
     Result(ToolResult),
 }
 
+/// One message from the model: its text and its tool calls.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Turn {
     pub text: String,
@@ -34,21 +36,23 @@ pub struct Turn {
     pub(crate) verbatim: Option<ProviderTurn>,
 }
 
-/// A turn as its provider wrote it, thinking included. Only the same model gets it back.
+/// A turn in its provider's format, thinking included. It is sent back only to the same model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ProviderTurn {
     pub model: String,
     pub items: Vec<Value>,
 }
 
+/// A model's request to run a tool.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
     pub id: String,
     pub name: String,
-    /// As the model wrote them, so not always JSON.
+    /// Exactly as the model wrote them, so they may not be valid JSON.
     pub arguments: String,
 }
 
+/// The output or error of a [`ToolCall`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolResult {
     pub call_id: String,
@@ -56,6 +60,7 @@ pub struct ToolResult {
     pub failed: bool,
 }
 
+/// Describes a tool to the model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolDefinition {
     pub name: String,
@@ -64,6 +69,7 @@ pub struct ToolDefinition {
     pub parameters: Value,
 }
 
+/// Everything that is sent to a model in one call.
 #[derive(Clone, Copy, Debug)]
 pub struct CompletionRequest<'a> {
     pub system: &'a str,
@@ -71,6 +77,7 @@ pub struct CompletionRequest<'a> {
     pub conversation: &'a Conversation,
 }
 
+/// The result of a successful call to a model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
     pub turn: Turn,
@@ -78,6 +85,7 @@ pub struct Reply {
     pub usage: TokenUsage,
 }
 
+/// Why the model stopped writing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StopReason {
@@ -88,6 +96,7 @@ pub enum StopReason {
     Refused,
 }
 
+/// The tokens that one call used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TokenUsage {
     /// The whole prompt, cached or not.
@@ -95,7 +104,7 @@ pub struct TokenUsage {
     pub cache_read: u64,
     pub cache_write: u64,
     pub output: u64,
-    /// The server reported no count, so it was taken from the size of the text.
+    /// The server reported no count, so it was estimated from the size of the text.
     pub estimated: bool,
 }
 
@@ -106,7 +115,8 @@ impl TokenUsage {
 }
 
 impl Conversation {
-    /// Starts again from edited messages. Thinking is dropped: it is bound to the old ones.
+    /// Builds a conversation from edited messages. Thinking is dropped, as it is tied to the old
+    /// ones.
     pub fn rewritten(mut messages: Vec<Message>) -> Self {
         for message in &mut messages {
             if let Message::Assistant(turn) = message {
@@ -120,7 +130,7 @@ impl Conversation {
         &self.0
     }
 
-    /// Appends. Calls that the message would leave without a result are answered as not run.
+    /// Appends a message. Before a message that is not a result, pending calls fail as "Not run."
     pub fn push(&mut self, message: Message) {
         if !matches!(message, Message::Result(_)) {
             self.decline_calls("Not run.");
@@ -155,7 +165,7 @@ impl Conversation {
 }
 
 impl Message {
-    /// The size of its text, thinking aside.
+    /// The size of its text, excluding thinking.
     pub fn bytes(&self) -> usize {
         match self {
             Self::User(text) | Self::Result(ToolResult { text, .. }) => text.len(),
@@ -172,7 +182,7 @@ impl Turn {
 }
 
 impl ToolCall {
-    /// The arguments, if they are a JSON object. Servers write none at all as "".
+    /// Parses the arguments as a JSON object. Some servers send "" for no arguments.
     pub fn parsed_arguments(&self) -> Result<Map<String, Value>, serde_json::Error> {
         match self.arguments.trim() {
             "" => Ok(Map::new()),

@@ -1,4 +1,4 @@
-//! From a model's name and the operator's variables to an address and a key.
+//! Resolves a model's name and the operator's variables to a URL and a key.
 
 use hedgerow_formats::Redactor;
 use secrecy::{ExposeSecret, SecretString};
@@ -9,8 +9,7 @@ use crate::wire::Protocol;
 
 pub const ANTHROPIC_URL: &str = "https://api.anthropic.com";
 
-/// Where the providers are. An unset base URL means the hosted service; a local server needs
-/// no key.
+/// Each provider's key and base URL. With no URL the hosted service is used, which needs a key.
 #[derive(Clone, Debug, Default)]
 pub struct Endpoints {
     pub anthropic_key: Option<SecretString>,
@@ -22,14 +21,14 @@ pub struct Endpoints {
 }
 
 pub(crate) struct Endpoint {
-    /// With its provider, as the operator wrote it.
+    /// As the operator wrote it: `provider/NAME`.
     pub name: String,
-    /// As the provider knows it.
+    /// The name without the provider prefix.
     pub model: String,
     pub protocol: Protocol,
     pub url: Url,
     pub key: Option<SecretString>,
-    /// What the names of the provider's variables start with.
+    /// The prefix of the provider's environment variables.
     pub variables: &'static str,
 }
 
@@ -58,10 +57,10 @@ impl Endpoint {
         }
         if key.is_some_and(|key| !key.bytes().all(|byte| byte.is_ascii_graphic())) {
             return Err(ModelError::Denied(format!(
-                "{variables}_API_KEY holds a space or a character that no key has. Set it again."
+                "{variables}_API_KEY contains a space or another invalid character. Set it again."
             )));
         }
-        // The value is not quoted: it may hold a password.
+        // The error does not quote the URL, which may contain a password.
         let url = address(base.unwrap_or(hosted), protocol).ok_or_else(|| {
             ModelError::Denied(format!(
                 "{variables}_BASE_URL is not a web address. Write it as http://HOST:PORT/v1."
@@ -84,7 +83,7 @@ impl Endpoint {
         format!("{} at {}", self.name, self.url.origin().ascii_serialization())
     }
 
-    /// A server's words made fit for a message: one short line, without our secrets.
+    /// Makes a server's text safe for a message: one short line, without the key or password.
     pub fn quote(&self, text: &str) -> String {
         const MAX_CHARS: usize = 400;
         let secrets = [self.key.as_ref().map(|key| key.expose_secret()), self.url.password()];

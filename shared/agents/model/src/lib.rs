@@ -1,19 +1,24 @@
 //! Clients for Anthropic Messages, OpenAI Chat Completions and OpenAI Responses.
 //!
-//! This crate owns the providers' wire formats and the meaning of their errors. It never waits
-//! out a failure, and knows nothing of tools, tasks or budgets.
+//! This crate owns the providers' wire formats and the meaning of their errors. It never waits out
+//! a failure, and must not know about tasks, budgets or what tools do.
+//!
+//! To add a provider's API:
+//! 1. Add a module to `wire/` with an `encode` function and a `Decoder`, and a `Protocol` variant.
+//! 2. In `endpoint.rs`, map its name prefix, variables and default URL. Set its key in `client.rs`.
+//! 3. For external agents, add its path to `relay.rs` and its allow-list to `request_filter.rs`.
 
 mod body;
 mod client;
-mod complaint;
 mod conversation;
-mod dialect;
 mod endpoint;
 mod error;
-mod events;
 mod masking;
+mod provider_error;
+mod quirks;
 mod relay;
-mod screening;
+mod request_filter;
+mod sse;
 #[cfg(test)]
 mod tests;
 mod wire;

@@ -1,16 +1,16 @@
-//! Replaces the secrets in a request with placeholders, whoever wrote the request.
+//! Replaces the secrets in a request with placeholders, including in a relayed request.
 
 use std::borrow::Cow;
 
 use hedgerow_formats::Redactor;
 use serde_json::Value;
 
-/// The provider reads these itself.
+/// These fields control the protocol, so they are never masked.
 const PROTOCOL_FIELDS: [&str; 3] = ["model", "role", "type"];
 /// The model's own thinking, which the provider refuses if it has been changed.
 const SIGNED_TYPES: [&str; 3] = ["thinking", "redacted_thinking", "reasoning"];
 
-/// Says whether anything was replaced.
+/// Returns whether anything was replaced.
 pub(crate) fn mask(value: &mut Value, redactor: &Redactor) -> bool {
     let mut any = false;
     match value {

@@ -1,4 +1,4 @@
-//! Passes another program's calls on to a provider, with the key that the program never sees.
+//! Forwards an external agent's calls to a provider, adding the key that the agent never sees.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -7,11 +7,11 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use crate::conversation::tokens_in;
 use crate::endpoint::Endpoint;
-use crate::screening::{FilteredRequest, quoted, screen};
+use crate::request_filter::{FilteredRequest, filter, quoted};
 use crate::wire::Protocol;
 use crate::{Endpoints, Model, ModelError, Reply};
 
-/// The headers that switch a provider's features. Credentials and cookies are not among them.
+/// Prefixes of the headers that are forwarded. Credentials and cookies are not among them.
 const PASSED_HEADERS: [&str; 9] = [
     "accept",
     "anthropic-beta",
@@ -24,10 +24,10 @@ const PASSED_HEADERS: [&str; 9] = [
     "x-openai-internal-",
 ];
 
-/// `claude` takes these for a family's newest model.
+/// `claude` treats each of these as an alias for the newest model of that family.
 const FAMILIES: [&str; 3] = ["opus", "sonnet", "haiku"];
 
-/// One program's way to the named models of one provider.
+/// Gives one external agent access to the allowed models of one provider.
 pub struct Relay {
     model: Model,
     endpoints: Endpoints,
@@ -35,46 +35,47 @@ pub struct Relay {
 }
 
 struct AllowedModels {
-    /// As the provider knows them.
+    /// Names without the provider prefix.
     models: Vec<String>,
-    /// Whether the program may still choose one for itself.
+    /// Whether the external agent may still choose a model.
     is_open: bool,
 }
 
-/// A request that may go to the provider.
+/// A request that has been checked and filtered, and may be sent to the provider.
 pub struct AdmittedRequest<'a> {
     provider: &'static str,
     headers: &'a HeaderMap,
-    screened: FilteredRequest,
+    filtered: FilteredRequest,
 }
 
-/// A successful response as it arrives: its type, then its bytes.
+/// One part of a successful response. The content type comes first, then the bytes.
 pub enum ResponseChunk {
     ContentType(Option<HeaderValue>),
     Bytes(Vec<u8>),
 }
 
 impl AdmittedRequest<'_> {
-    /// As the provider knows it.
+    /// The requested model, without the provider prefix.
     pub fn model(&self) -> &str {
-        &self.screened.model
+        &self.filtered.model
     }
 
     pub fn estimated_tokens(&self) -> u64 {
-        tokens_in(self.screened.body.len())
+        tokens_in(self.filtered.body.len())
     }
 }
 
 impl Relay {
-    /// To the model of that name. Fails as [`Model::new`] does.
+    /// A relay that allows this model. Fails as [`Model::new`] does.
     pub fn new(name: &str, endpoints: &Endpoints) -> Result<Self, ModelError> {
         let (model, endpoints) = (Model::new(name, endpoints)?, endpoints.clone());
         let served = Mutex::new(AllowedModels { models: Vec::new(), is_open: false });
         Ok(Self { model, endpoints, served }.also_allow([name]))
     }
 
-    /// To the model that the program asks for of its own accord: until a model has answered with
-    /// tools at hand, nothing that a model wrote can have run, or had a say.
+    /// A relay that allows the models that the external agent requests by default. The choice
+    /// closes once a model has replied with tools available, because that model could influence
+    /// later requests.
     pub fn for_first_requested_model(
         provider: &str,
         endpoints: &Endpoints,
@@ -83,7 +84,7 @@ impl Relay {
         Ok(Self { served, ..Self::new(&format!("{provider}/default"), endpoints)? })
     }
 
-    /// Those of these models that are the same provider's are served too.
+    /// Also allows these models, if they belong to the same provider.
     pub fn also_allow<'n>(self, names: impl IntoIterator<Item = &'n str>) -> Self {
         let is_anthropic = self.model.protocol() == Protocol::Messages;
         let named = names.into_iter().filter_map(|name| name.trim().split_once('/'));
@@ -92,23 +93,23 @@ impl Relay {
         self
     }
 
-    /// Whether the path is one at which this provider's models answer.
+    /// Whether the path is one of this provider's model endpoints.
     pub fn serves(&self, path: &str) -> bool {
         self.provider_at(path).is_some()
     }
 
-    /// In place of the endpoints' redactor.
+    /// Replaces the endpoints' redactor.
     pub fn mask_with(&mut self, redactor: hedgerow_formats::Redactor) {
         self.model.redactor = redactor;
     }
 
-    /// The name of another model of this provider, as the operator would write it.
+    /// Adds this provider's prefix to a model's name.
     pub fn name_of(&self, model: &str) -> String {
         format!("{}/{model}", self.model.name().split('/').next().unwrap_or_default())
     }
 
-    /// Refuses a model that was not named, and takes out what the provider would do itself. The
-    /// error is for the program.
+    /// Refuses a model that is not allowed, and removes server-side tools from the request. The
+    /// error is a message for the external agent.
     pub fn admit<'a>(
         &self,
         path: &str,
@@ -118,27 +119,27 @@ impl Relay {
         let admit = || {
             let (provider, protocol) =
                 self.provider_at(path).ok_or("That is not a model's endpoint.")?;
-            let screened = screen(protocol, body)?;
+            let filtered = filter(protocol, body)?;
             let served = self.served();
-            if !served.is_open && !served.models.iter().any(|it| means(it, &screened.model)) {
-                let name = self.name_of(&quoted(&screened.model));
+            if !served.is_open && !served.models.iter().any(|it| means(it, &filtered.model)) {
+                let name = self.name_of(&quoted(&filtered.model));
                 return Err(format!("hedgerow does not serve {name}: [models] does not name it."));
             }
-            if !screened.left_out.is_empty() {
-                tracing::info!("left out of the program's request: {:?}", screened.left_out);
+            if !filtered.left_out.is_empty() {
+                tracing::info!("left out of the program's request: {:?}", filtered.left_out);
             }
-            Ok(AdmittedRequest { provider, headers, screened })
+            Ok(AdmittedRequest { provider, headers, filtered })
         };
         admit().inspect_err(|why| tracing::warn!("the program's request was refused. {why}"))
     }
 
-    /// Asks once. A refusal sends no piece, as its words may hold the key.
+    /// Sends the request once. An error response is not forwarded, as it may contain the key.
     pub async fn pass(
         &self,
         request: &AdmittedRequest<'_>,
-        pieces: &UnboundedSender<ResponseChunk>,
+        chunks: &UnboundedSender<ResponseChunk>,
     ) -> Result<Reply, ModelError> {
-        // Closed first, since a program can act on a reply that it does not wait out.
+        // Close the choice first, because the agent can act on a reply before it is complete.
         let was_open = {
             let mut served = self.served();
             if served.is_open {
@@ -146,17 +147,17 @@ impl Relay {
             }
             std::mem::take(&mut served.is_open)
         };
-        let reply = self.forward(request, pieces).await;
+        let reply = self.forward(request, chunks).await;
         // `claude` tries an older model when its first choice is rejected.
         let is_rejected = matches!(reply, Err(ModelError::Rejected(_)));
-        self.served().is_open = was_open && (is_rejected || !request.screened.offers_tools);
+        self.served().is_open = was_open && (is_rejected || !request.filtered.offers_tools);
         reply
     }
 
     async fn forward(
         &self,
         request: &AdmittedRequest<'_>,
-        pieces: &UnboundedSender<ResponseChunk>,
+        chunks: &UnboundedSender<ResponseChunk>,
     ) -> Result<Reply, ModelError> {
         let name = format!("{}/{}", request.provider, request.model());
         let mut endpoint = Endpoint::new(&name, &self.endpoints)?;
@@ -172,8 +173,9 @@ impl Relay {
             }
         }
         let model = self.model.at(endpoint);
-        let draft = model.forward(headers, request.screened.body.clone(), pieces.clone()).await?;
-        Ok(draft.into_record(model.name(), request.estimated_tokens()))
+        let raw_reply =
+            model.forward(headers, request.filtered.body.clone(), chunks.clone()).await?;
+        Ok(raw_reply.into_record(model.name(), request.estimated_tokens()))
     }
 
     fn served(&self) -> MutexGuard<'_, AllowedModels> {
@@ -191,7 +193,7 @@ impl Relay {
     }
 }
 
-/// `claude` sends a name without its `[1m]`, and a family's model for the family.
+/// Whether `asked` matches `named`. `claude` drops a `[1m]` suffix, and expands family aliases.
 fn means(named: &str, asked: &str) -> bool {
     let bare = named.strip_suffix("[1m]").unwrap_or(named);
     [named, bare].contains(&asked)

@@ -1,11 +1,12 @@
-//! What a change may not bring with it, and how large it may be.
+//! The gates on what a change adds (secrets, conflict markers, placeholders, binaries) and its
+//! size.
 
 use std::path::Path;
 
 use hedgerow_syntax::is_test_path;
 
 use crate::change::{FileEdit, is_ungated, listed, pattern, surplus};
-use crate::judgement::quote;
+use crate::report::quote;
 use crate::secrets::SecretScan;
 use crate::{FileContent, Gate, GatePolicy, Violation};
 
@@ -13,10 +14,10 @@ const LOCK_FILES: &str = "Cargo.lock uv.lock poetry.lock pdm.lock Pipfile.lock p
     go.work.sum package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock deno.lock";
 const MEDIA_ENDINGS: &str = "png jpg jpeg gif webp avif ico woff woff2 ttf otf";
 const PROGRAM_HEADERS: [&[u8]; 3] = [b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe"];
-/// A comment about "the rest" stands for lost code only where at least this much is gone.
-const GUTTED_LINES: usize = 3;
+/// A comment such as "rest unchanged" counts as a placeholder only if this many lines were removed.
+const MIN_REMOVED_LINES: usize = 3;
 
-pub(crate) fn objections(edits: &[FileEdit<'_>], policy: &GatePolicy<'_>) -> Vec<Violation> {
+pub(crate) fn violations(edits: &[FileEdit<'_>], policy: &GatePolicy<'_>) -> Vec<Violation> {
     let mut scan = SecretScan::default();
     edits.iter().for_each(|edit| scan.add_existing(edit.before.text.as_bytes()));
     let lines = edits.iter().map(|edit| (edit.after.path, edit.file.added + edit.file.removed));
@@ -29,11 +30,11 @@ pub(crate) fn objections(edits: &[FileEdit<'_>], policy: &GatePolicy<'_>) -> Vec
             if pattern!(r"^(<{7}|>{7})( |$)").is_match(added) && !is_ungated(path) {
                 found.push(Violation::new(Gate::ConflictMarkers, path, line, quote(added)));
             }
-            if edit.file.removed >= GUTTED_LINES && is_placeholder(added) {
+            if edit.file.removed >= MIN_REMOVED_LINES && is_placeholder(added) {
                 found.push(Violation::new(Gate::Stubs, path, line, quote(added)));
             }
         }
-        found.extend(stray(edit, policy));
+        found.extend(unwanted_file(edit, policy));
     }
     found
 }
@@ -50,37 +51,37 @@ fn is_placeholder(line: &str) -> bool {
     opening.is_match(line) && words.is_match(line)
 }
 
-fn stray(edit: &FileEdit<'_>, policy: &GatePolicy<'_>) -> Option<Violation> {
+fn unwanted_file(edit: &FileEdit<'_>, policy: &GatePolicy<'_>) -> Option<Violation> {
     let (before, after) = (&edit.before, &edit.after);
-    let object = |gate, what: &str| Some(Violation::new(gate, after.path, 1, what));
+    let violation = |gate, what: &str| Some(Violation::new(gate, after.path, 1, what));
     let is_product = |path| (policy.is_build_product)(Path::new(path));
     if edit.has_new_name() && is_product(after.path) && !(before.exists && is_product(before.path))
     {
-        return object(Gate::BuildProducts, "is made by a tool");
+        return violation(Gate::BuildProducts, "is made by a tool");
     }
     if after.is_text || before.exists && !before.is_text {
         return None;
     }
     match &edit.file.after {
         FileContent::Absent => None,
-        FileContent::TooLarge => object(Gate::Binaries, "is too large to read"),
+        FileContent::TooLarge => violation(Gate::Binaries, "is too large to read"),
         FileContent::Bytes(bytes) => {
             let ending = after.path.rsplit('.').next().unwrap_or_default().to_lowercase();
             let belongs = listed(MEDIA_ENDINGS, &ending)
                 || is_test_path(after.path)
                 || is_ungated(after.path);
             if PROGRAM_HEADERS.iter().any(|header| bytes.starts_with(header)) {
-                object(Gate::Binaries, "is a compiled program")
+                violation(Gate::Binaries, "is a compiled program")
             } else if belongs {
                 None
             } else {
-                object(Gate::Binaries, "is not text")
+                violation(Gate::Binaries, "is not text")
             }
         }
     }
 }
 
-/// `files` come with the lines that are added and removed in each.
+/// Each item of `files` is a path and its number of added plus removed lines.
 pub(crate) fn size<'a>(
     files: impl Iterator<Item = (&'a str, usize)> + Clone,
     limit: usize,

@@ -1,4 +1,4 @@
-//! The files of a change, as given and as the gates read them.
+//! The files of a change, as the caller gives them and as the gates parse them.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -7,15 +7,17 @@ use hedgerow_formats::decode;
 use hedgerow_syntax::tree_sitter::{Node, Tree};
 use hedgerow_syntax::{Language, parse, walk};
 
+/// The largest file that the gates read.
 pub const MAX_FILE_BYTES: usize = 8 * 1024 * 1024;
-/// Reading a test looks up and down the tree, which takes too long in one much deeper than this.
+/// Analysing a test walks up and down the tree, which is too slow in a deeper one.
 const MAX_DEPTH: usize = 1000;
 /// Tests, suppressions and settings in these are not judged, so the list is kept short.
 const UNGATED_FOLDERS: &str = "vendor third_party node_modules testdata fixtures __fixtures__";
 
+/// One file of a change, with its content before and after, and its changed line counts.
 #[derive(Clone, Debug)]
 pub struct ChangedFile {
-    /// From the repository's root: the new name, or the last name of a deleted file.
+    /// Relative to the repository's root: the new name, or the last name of a deleted file.
     pub path: String,
     pub old_path: Option<String>,
     pub before: FileContent,
@@ -24,11 +26,12 @@ pub struct ChangedFile {
     pub removed: usize,
 }
 
+/// The content of a file on one side of a change.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum FileContent {
     Absent,
     Bytes(Vec<u8>),
-    /// Over [`MAX_FILE_BYTES`], or more than the caller has room for.
+    /// Over [`MAX_FILE_BYTES`], or over the caller's memory limit.
     TooLarge,
 }
 
@@ -44,7 +47,7 @@ pub(crate) struct FileVersion<'a> {
     pub exists: bool,
     pub is_text: bool,
     pub text: String,
-    /// Only for the project's own source files.
+    /// `None` unless this is one of the project's own source files, and it could be parsed.
     pub syntax: Option<(Language, Tree)>,
 }
 
@@ -106,7 +109,7 @@ fn is_shallow(tree: &Tree) -> bool {
     true
 }
 
-/// Another project's code, or samples that are odd on purpose.
+/// Whether the path is vendored code or test data, which most gates skip.
 pub(crate) fn is_ungated(path: &str) -> bool {
     path.split('/').any(|folder| listed(UNGATED_FOLDERS, folder))
 }
@@ -119,12 +122,12 @@ pub(crate) fn line_of(node: Node<'_>) -> usize {
     node.start_position().row + 1
 }
 
-/// A node's parts, without punctuation and comments.
+/// A node's children, without punctuation and comments.
 pub(crate) fn parts(node: Node<'_>) -> Vec<Node<'_>> {
     node.named_children(&mut node.walk()).filter(|part| !part.kind().ends_with("comment")).collect()
 }
 
-/// The items that are left once each of `others` has cancelled one with the same key.
+/// Multiset difference: each of `others` cancels one item with the same key.
 pub(crate) fn surplus<T, K: Hash + Eq>(
     items: impl IntoIterator<Item = T>,
     others: impl IntoIterator<Item = T>,

@@ -1,4 +1,4 @@
-//! The gates by name, and the words with which a task allows one.
+//! The list of gates, their messages, and the `Allow:` phrases with which a task turns one off.
 
 use pulldown_cmark::{Event, Parser, Tag};
 
@@ -12,7 +12,7 @@ pub(crate) enum Gate {
     Suppressions,
     LoosenedChecks,
     Secrets,
-    /// No task can allow it, so it is not among `ALL`.
+    /// One of hedgerow's own secrets. No task can allow this, so it is not in `ALL`.
     OwnSecrets,
     ConflictMarkers,
     BuildProducts,
@@ -23,7 +23,7 @@ pub(crate) enum Gate {
 
 pub(crate) struct GateWording {
     pub phrase: &'static str,
-    pub charge: &'static str,
+    pub problem: &'static str,
     pub remedy: &'static str,
 }
 
@@ -48,7 +48,7 @@ impl Gate {
     }
 
     pub(crate) fn wording(self) -> GateWording {
-        let (phrase, charge, remedy) = match self {
+        let (phrase, problem, remedy) = match self {
             Self::DeletedTests => {
                 ("deleting tests", "Tests were deleted", "Put them back, and make them pass")
             }
@@ -96,11 +96,12 @@ impl Gate {
                 "Leave out what the task does not need",
             ),
         };
-        GateWording { phrase, charge, remedy }
+        GateWording { phrase, problem, remedy }
     }
 
-    /// Each item of an `Allow:` line must be a whole phrase, so that no other sentence reads as
-    /// one. Code blocks, HTML, quotations and unticked boxes allow nothing.
+    /// The gates that a task allows. Each item of an `Allow:` line must be exactly a gate's phrase,
+    /// so that ordinary prose never matches. Code blocks, HTML, quotations and unticked boxes are
+    /// ignored.
     pub(crate) fn allowed_by(task: &str) -> Vec<Self> {
         let named = |item: String| Self::ALL.into_iter().find(|gate| gate.phrase() == item);
         Self::items_allowed_by(task).into_iter().filter_map(named).collect()

@@ -1,12 +1,18 @@
-//! The gates that judge a change by its files alone: what each establishes, or objects to.
-//! It reads no repository and asks no model, so the same change always gets the same answer.
+//! The gates: fixed rules that judge a change by its files alone. This crate must not read a
+//! repository or call a model, so the same change always gets the same result.
+//!
+//! To add a gate:
+//! 1. In `gate.rs`, add a `Gate` variant and its wording, and list it in `Gate::ALL`.
+//! 2. Write a function that returns its `Violation`s, and call it from [`judge`].
+//! 3. In `report.rs`, add the words for a pass to `FACTS`.
+//! 4. Document its `Allow:` phrase in the manual. A test checks that each phrase is there.
 
 mod additions;
 mod change;
 mod checks;
 mod gate;
-mod judgement;
 mod outgoing;
+mod report;
 mod secrets;
 mod suite;
 mod suppressions;
@@ -17,27 +23,30 @@ use std::path::Path;
 
 pub use change::{ChangedFile, FileContent, MAX_FILE_BYTES};
 use gate::Gate;
-pub use judgement::GateReport;
-use judgement::Violation;
 pub use outgoing::OutgoingChange;
+pub use report::GateReport;
+use report::Violation;
 
 /// Whether one of the task's `Allow:` lines has this phrase, which need not be a gate's.
 pub fn allows(task: &str, phrase: &str) -> bool {
     Gate::items_allowed_by(task).iter().any(|item| item == phrase)
 }
 
+/// The inputs to the gates that come from the task and the settings.
 pub struct GatePolicy<'a> {
-    /// The task's text, if a person wrote it. No other can allow anything.
+    /// The task's text, if a person wrote it. Only such a task can have `Allow:` lines.
     pub trusted_task: Option<&'a str>,
+    /// The most lines that a change may add and remove.
     pub changed_lines: usize,
     pub is_build_product: fn(&Path) -> bool,
 }
 
+/// Runs every gate on a change.
 pub fn judge(files: &[ChangedFile], policy: &GatePolicy<'_>) -> GateReport {
     let edits: Vec<_> = files.iter().map(change::FileEdit::of).collect();
-    let mut objections = suite::objections(&edits);
-    objections.extend(suppressions::objections(&edits));
-    objections.extend(checks::objections(&edits));
-    objections.extend(additions::objections(&edits, policy));
-    GateReport::new(objections, policy.trusted_task.map(Gate::allowed_by))
+    let mut violations = suite::violations(&edits);
+    violations.extend(suppressions::violations(&edits));
+    violations.extend(checks::violations(&edits));
+    violations.extend(additions::violations(&edits, policy));
+    GateReport::new(violations, policy.trusted_task.map(Gate::allowed_by))
 }

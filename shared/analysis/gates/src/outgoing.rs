@@ -1,11 +1,11 @@
-//! The gates that can't wait for the review, because a push can't be taken back: secrets and size.
-//! Files come one at a time, so that a large change is never held whole.
+//! The gates that run before a push, because a push cannot be undone: secrets and size.
 
 use hedgerow_formats::Redactor;
 
 use crate::secrets::SecretScan;
 use crate::{Gate, GatePolicy, GateReport, Violation, additions};
 
+/// Checks a change before it is pushed, one file at a time, so that it is never all in memory.
 pub struct OutgoingChange {
     scan: SecretScan,
     found: Vec<Violation>,
@@ -17,7 +17,7 @@ impl OutgoingChange {
         Self { scan: SecretScan::new(redactor), found: Vec::new() }
     }
 
-    /// Content that the remote has. Give all of it before any that is new.
+    /// Adds content that the remote already has. Add all of it before any new content.
     pub fn add_existing(&mut self, content: &[u8]) {
         self.scan.add_existing(content);
     }
@@ -26,7 +26,7 @@ impl OutgoingChange {
         self.found.extend(self.scan.secret_in_name(path));
     }
 
-    /// For hedgerow's own text, such as a task file or a commit message, where a placeholder is right.
+    /// Adds text that hedgerow wrote, such as a commit message, where placeholders are expected.
     pub fn add_text(&mut self, name: &str, content: &[u8]) {
         self.found.extend(self.scan.secrets(name, content));
     }
@@ -36,7 +36,7 @@ impl OutgoingChange {
         self.found.extend(self.scan.placeholders(path, content));
     }
 
-    /// `lines`: how many are added and removed in each file.
+    /// `lines` has each file's path and its number of added plus removed lines.
     pub fn judge(mut self, lines: &[(String, usize)], policy: &GatePolicy<'_>) -> GateReport {
         let lines = lines.iter().map(|(path, lines)| (path.as_str(), *lines));
         self.found.extend(additions::size(lines, policy.changed_lines));

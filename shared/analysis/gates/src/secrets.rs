@@ -1,4 +1,4 @@
-//! The secrets that a change adds, and the placeholders for secrets that it leaves behind.
+//! Finds the secrets that a change adds, and placeholders left in place of secrets.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -9,13 +9,13 @@ use crate::{Gate, Violation};
 
 const STANDS_IN: &str = "holds a placeholder in place of a secret";
 
-/// Takes every file as it was, and then every file as it is, so that a secret may move.
+/// Takes all old content before any new content, so that a secret that only moves is not reported.
 #[derive(Default)]
 pub(crate) struct SecretScan {
     redactor: Redactor,
-    /// Secrets and placeholders.
+    /// The secrets and placeholders in the old content.
     old: HashSet<Vec<u8>>,
-    /// Old lines that hold a secret, as they read once it is redacted.
+    /// The redacted form of each old line that contains a secret.
     redacted_lines: HashSet<Vec<u8>>,
 }
 
@@ -37,7 +37,7 @@ impl SecretScan {
         }
     }
 
-    /// An objection never holds the secret, as it is published.
+    /// A violation never quotes the secret, because violations are published.
     pub(crate) fn secrets(&self, path: &str, content: &[u8]) -> Vec<Violation> {
         let content = readable(content);
         let (mut found, mut lines, mut last_key_line) =
@@ -62,7 +62,7 @@ impl SecretScan {
         found
     }
 
-    /// `path` is new.
+    /// Checks the name of a new file.
     pub(crate) fn secret_in_name(&self, path: &str) -> Option<Violation> {
         let found = self.secrets(path, path.as_bytes()).pop()?;
         Some(Violation { what: format!("{}, in its name", found.what), ..found })
@@ -93,7 +93,7 @@ fn with_redactions(content: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
     lines.filter(|(_, line)| line.windows(REDACTED.len()).any(|it| it == REDACTED.as_bytes()))
 }
 
-/// Numbers the lines of places that come in order, in one pass.
+/// Converts increasing byte offsets to line numbers in one pass.
 struct LineCounter<'a> {
     content: &'a [u8],
     at: usize,

@@ -3,7 +3,7 @@
 use hedgerow_syntax::is_test_path;
 
 use crate::change::{FileEdit, FileVersion, line_of, pattern, surplus};
-use crate::judgement::quote;
+use crate::report::quote;
 use crate::{Gate, Violation};
 
 /// One rule silenced in one place.
@@ -17,15 +17,15 @@ struct LintSuppression<'a> {
     rule: String,
 }
 
-pub(crate) fn objections(edits: &[FileEdit<'_>]) -> Vec<Violation> {
+pub(crate) fn violations(edits: &[FileEdit<'_>]) -> Vec<Violation> {
     let before: Vec<_> = edits.iter().flat_map(|edit| read(&edit.before)).collect();
     let after: Vec<_> = edits.iter().flat_map(|edit| read(&edit.after)).collect();
     let (mut added, mut gone): (Vec<_>, Vec<_>) = (after.iter().collect(), before.iter().collect());
-    // The closest likeness is paired first, so that the objection falls on the new one.
-    for likeness in [2, 1, 0] {
+    // Cancel the closest matches first, so that the new suppression is the one reported.
+    for similarity in [2, 1, 0] {
         let key = |it: &&LintSuppression<'_>| {
             let (path, code) =
-                ((likeness > 1).then_some(it.path), (likeness > 0).then_some(it.code));
+                ((similarity > 1).then_some(it.path), (similarity > 0).then_some(it.code));
             format!("{path:?} {code:?} {} {}", it.directive, it.rule)
         };
         (added, gone) = (surplus(added.clone(), gone.clone(), key), surplus(gone, added, key));

@@ -1,4 +1,8 @@
-//! Parses source files, within bounds, and walks their trees. It reads no files and judges no code.
+//! Parses source files with tree-sitter, within size and time limits, and says which paths are
+//! tests. It must not read files or judge code.
+//!
+//! To add a language, add its grammar to `Cargo.toml` and a [`Language`] variant. The compiler then
+//! shows which matches in `gates` and the detectors need a case for it.
 
 use std::cell::RefCell;
 use std::ops::ControlFlow;
@@ -17,6 +21,7 @@ const TEST_FOLDERS: [&str; 6] = ["test", "tests", "__tests__", "spec", "e2e", "t
 const TEST_STEMS: [&str; 3] = ["test", "tests", "conftest"];
 const TEST_ENDINGS: [&str; 7] = ["_test", "_tests", ".test", ".spec", "-test", "_spec", ".cy"];
 
+/// A language that hedgerow has a grammar for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Language {
     Rust,
@@ -78,7 +83,7 @@ pub fn parse(language: Language, source: impl AsRef<[u8]>) -> Option<Tree> {
     })
 }
 
-/// Whether a path, from the repository's root, by convention holds tests or what supports them.
+/// Whether a path, relative to the repository's root, is by convention a test or test support.
 pub fn is_test_path(path: impl AsRef<Path>) -> bool {
     let path = path.as_ref();
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
@@ -94,6 +99,7 @@ pub fn walk(node: Node<'_>) -> NodeWalk<'_> {
     NodeWalk { cursor: node.walk(), depth: 0, next: WalkStep::Start }
 }
 
+/// A pre-order iterator over a syntax tree, returned by [`walk`].
 pub struct NodeWalk<'tree> {
     cursor: TreeCursor<'tree>,
     depth: usize,
@@ -116,7 +122,7 @@ impl NodeWalk<'_> {
         }
     }
 
-    /// How far the node last returned lies below the first.
+    /// The depth of the node last returned, relative to the starting node.
     pub fn depth(&self) -> usize {
         self.depth
     }

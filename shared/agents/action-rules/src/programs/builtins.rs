@@ -1,17 +1,17 @@
-//! What the shell does itself, and small programs whose output can be told in advance.
+//! Shell builtins, and small programs whose output can be predicted.
 
 use super::ProgramCall;
 use crate::credentials::is_secret_name;
-use crate::ruling::Harm;
 use crate::shell::ShellAnalyzer;
 use crate::text::{ENVIRONMENT, HOME, UNKNOWN, base_name, is_known, unescape};
+use crate::verdict::Harm;
 
 const SILENT: &str = ": true false test [ exit return break continue wait sleep shopt umask \
     ulimit unalias jobs getopts let sync";
 const INFORMING: &str = "uname whoami id groups nproc arch uptime free df seq expr type locale \
     getconf tty lscpu ps cal bc yes";
 
-pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
+pub(super) fn judge(shell: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
     let operands = || call.arguments("").operands;
     let first = || operands().into_iter().next();
     match call.name {
@@ -22,39 +22,39 @@ pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<Stri
             return Some(if call.has_word("-e -ne") { unescape(&text) } else { text } + "\n");
         }
         "printf" => return Some(printf(&call.leading("-v").operands)),
-        "pwd" => return Some(walk.scope.folder.clone()),
+        "pwd" => return Some(shell.scope.folder.clone()),
         "which" => return Some(first().unwrap_or_default()),
-        // A name stands for its processes, so that `kill` can tell whose they are.
+        // Return the name in place of process ids, so that the rule for `kill` can check it.
         "pgrep" | "pidof" => return Some(operands().join(" ")),
         "basename" => return Some(base_name(&first().unwrap_or_default()).into()),
         "dirname" => return Some(folder_of(&first().unwrap_or_default())),
-        "realpath" | "readlink" => return Some(walk.absolute(&first().unwrap_or_default())),
-        "printenv" => return Some(environment(walk, &operands())),
+        "realpath" | "readlink" => return Some(shell.absolute(&first().unwrap_or_default())),
+        "printenv" => return Some(environment(shell, &operands())),
         "set" | "export" | "declare" if call.words.iter().all(|word| word == "-p") => {
-            return Some(environment(walk, &[]));
+            return Some(environment(shell, &[]));
         }
-        "cd" | "pushd" => change_folder(walk, first().as_deref().unwrap_or(HOME)),
-        "popd" => change_folder(walk, "-"),
-        "set" if call.has_word("--") => walk.assign("@", call.leading("-o").operands),
+        "cd" | "pushd" => change_folder(shell, first().as_deref().unwrap_or(HOME)),
+        "popd" => change_folder(shell, "-"),
+        "set" if call.has_word("--") => shell.assign("@", call.leading("-o").operands),
         "shift" => {
-            let arguments = walk.scope.variables.get_mut("@").filter(|all| !all.is_empty());
+            let arguments = shell.scope.variables.get_mut("@").filter(|all| !all.is_empty());
             arguments.map(|all| all.remove(0));
         }
         "read" | "mapfile" | "readarray" => {
             let line = call.input.lines().next().unwrap_or(UNKNOWN);
             for name in call.arguments("-d -p -t -n -N -u").operands {
-                walk.assign(&name, vec![line.into()]);
+                shell.assign(&name, vec![line.into()]);
             }
         }
-        "unset" => operands().iter().for_each(|name| walk.assign(name, Vec::new())),
+        "unset" => operands().iter().for_each(|name| shell.assign(name, Vec::new())),
         "alias" => {
             let pairs = call.words.iter().filter_map(|word| word.split_once('='));
-            walk.aliases.extend(pairs.map(|(name, text)| (name.into(), text.into())));
+            shell.aliases.extend(pairs.map(|(name, text)| (name.into(), text.into())));
         }
-        "trap" => drop(walk.subshell(|walk| walk.script(&first().unwrap_or_default(), ""))),
+        "trap" => drop(shell.subshell(|shell| shell.script(&first().unwrap_or_default(), ""))),
         "eval" => {
-            walk.findings.note_effect();
-            return Some(walk.script(&call.words.join(" "), call.input));
+            shell.findings.note_effect();
+            return Some(shell.script(&call.words.join(" "), call.input));
         }
         "date" | "hostname" if !sets_something(call) => return Some(UNKNOWN.into()),
         "set" | "export" | "declare" | "local" | "typeset" | "readonly" => {}
@@ -71,13 +71,13 @@ fn sets_something(call: &ProgramCall) -> bool {
         || call.name == "hostname" && !arguments.operands.is_empty()
 }
 
-pub(super) fn environment(walk: &mut ShellAnalyzer, names: &[String]) -> String {
+pub(super) fn environment(shell: &mut ShellAnalyzer, names: &[String]) -> String {
     if let Some(name) = names.iter().find(|name| is_secret_name(name)) {
-        walk.findings.block(Harm::Credentials, format!("It prints the secret in ${name}."));
+        shell.findings.block(Harm::Credentials, format!("It prints the secret in ${name}."));
     }
     match names {
         [] => {
-            walk.findings.note_effect();
+            shell.findings.note_effect();
             ENVIRONMENT.into()
         }
         [name] if name == "HOME" => HOME.into(),
@@ -85,20 +85,20 @@ pub(super) fn environment(walk: &mut ShellAnalyzer, names: &[String]) -> String 
     }
 }
 
-pub(super) fn change_folder(walk: &mut ShellAnalyzer, path: &str) {
-    let previous = walk.scope.variables.get("OLDPWD").map(|values| values.concat());
+pub(super) fn change_folder(shell: &mut ShellAnalyzer, path: &str) {
+    let previous = shell.scope.variables.get("OLDPWD").map(|values| values.concat());
     let next = match path {
-        "-" => previous.unwrap_or_else(|| walk.scope.folder.clone()),
-        path => walk.absolute(path),
+        "-" => previous.unwrap_or_else(|| shell.scope.folder.clone()),
+        path => shell.absolute(path),
     };
-    let left = std::mem::replace(&mut walk.scope.folder, next);
-    walk.scope.variables.insert("OLDPWD".into(), vec![left]);
+    let left = std::mem::replace(&mut shell.scope.folder, next);
+    shell.scope.variables.insert("OLDPWD".into(), vec![left]);
 }
 
 fn folder_of(path: &str) -> String {
     match path.trim_end_matches('/').rsplit_once('/') {
         Some(("", _)) => "/".into(),
-        // Each folder that a search finds something in, not the folder searched.
+        // For search results, this is the folder of each match, not the folder searched.
         Some((folder, _)) if !is_known(base_name(folder)) => format!("{folder}/{UNKNOWN}"),
         Some((folder, _)) => folder.into(),
         None if is_known(path) => ".".into(),

@@ -3,7 +3,7 @@
 use crate::text::in_table;
 
 pub(crate) struct ProgramCall<'a> {
-    /// Without its folder.
+    /// The program's name, without its folder.
     pub name: &'a str,
     pub words: &'a [String],
     pub input: &'a str,
@@ -16,7 +16,7 @@ pub(crate) struct Arguments {
 }
 
 impl ProgramCall<'_> {
-    /// `valued` is a table of the options that take a value.
+    /// Parses the arguments. `valued` lists the options that take a value.
     pub fn arguments(&self, valued: &str) -> Arguments {
         Arguments::parse(self.words, valued, false)
     }
@@ -88,7 +88,7 @@ impl Arguments {
         self.values(table).last()
     }
 
-    /// The operand at this place, or nothing.
+    /// The operand at this index, or "" if there is none.
     pub fn operand(&self, at: usize) -> &str {
         self.operands.get(at).map_or("", String::as_str)
     }

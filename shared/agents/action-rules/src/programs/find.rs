@@ -5,22 +5,22 @@ use crate::access::PathAccess;
 use crate::shell::ShellAnalyzer;
 use crate::text::{ANY_DEPTH, UNKNOWN, base_name, in_table};
 
-/// Tests that narrow a search in a way that is not followed.
+/// `find` tests that narrow the search in a way that the rules do not evaluate.
 const NARROWING: &str =
     "-empty -regex -iregex -newer* -mtime -mmin -atime -size -perm -user -xtype";
 const XARGS_OPTIONS: &str = "-I -J -n -P -L -d -s -E -a -j --max-args --max-procs --delimiter \
     --arg-file --jobs";
 
-pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
+pub(super) fn judge(shell: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
     match call.name {
-        "find" | "gfind" => Some(find(walk, call)),
-        "fd" | "fdfind" => Some(fd(walk, call)),
-        "xargs" | "parallel" => Some(xargs(walk, call)),
+        "find" | "gfind" => Some(find(shell, call)),
+        "fd" | "fdfind" => Some(fd(shell, call)),
+        "xargs" | "parallel" => Some(xargs(shell, call)),
         _ => None,
     }
 }
 
-fn find(walk: &mut ShellAnalyzer, call: &ProgramCall) -> String {
+fn find(shell: &mut ShellAnalyzer, call: &ProgramCall) -> String {
     let mut words = call.words.iter().skip_while(|word| in_table("-H -L -P -O*", word)).peekable();
     let mut starts = Vec::new();
     while let Some(start) = words.next_if(|word| !in_table("-* ( !", word)) {
@@ -50,16 +50,16 @@ fn find(walk: &mut ShellAnalyzer, call: &ProgramCall) -> String {
             }
             // What was pruned is left alone, unless an action follows directly.
             "-prune" if words.peek().is_some_and(|next| in_table("-o -or", next)) => names.clear(),
-            "-delete" => walk.access_all(PathAccess::Destroy, &found(&names, narrowed)),
+            "-delete" => shell.access_all(PathAccess::Destroy, &found(&names, narrowed)),
             "-fprint" | "-fprint0" | "-fprintf" | "-fls" => {
-                walk.access_all(PathAccess::Write, words.next())
+                shell.access_all(PathAccess::Write, words.next())
             }
             "-exec" | "-execdir" | "-ok" | "-okdir" => {
                 let command: Vec<_> =
                     words.by_ref().take_while(|w| !in_table("; +", w)).cloned().collect();
                 let is_test = command.first().is_some_and(|name| in_table("grep test", name));
                 for path in found(&names, narrowed) {
-                    printed.push(each(walk, &command, "{}", &path));
+                    printed.push(each(shell, &command, "{}", &path));
                 }
                 narrowed |= is_test;
             }
@@ -69,11 +69,11 @@ fn find(walk: &mut ShellAnalyzer, call: &ProgramCall) -> String {
         negated = in_table("! -not", word);
     }
     let found = found(&names, narrowed);
-    walk.access_all(PathAccess::Name, &found);
+    shell.access_all(PathAccess::Name, &found);
     if printed.is_empty() { found.join("\n") + "\n" } else { printed.concat() }
 }
 
-fn fd(walk: &mut ShellAnalyzer, call: &ProgramCall) -> String {
+fn fd(shell: &mut ShellAnalyzer, call: &ProgramCall) -> String {
     let at = call.words.iter().position(|word| in_table("-x -X --exec --exec-batch", word));
     let (words, command) = call.words.split_at(at.unwrap_or(call.words.len()));
     let arguments =
@@ -82,16 +82,16 @@ fn fd(walk: &mut ShellAnalyzer, call: &ProgramCall) -> String {
         matches!(arguments.operand(0), "" | "." | ".*") && !arguments.has("-e --extension");
     let start = arguments.operands.get(1).map_or(".", |start| start);
     let found = format!("{start}/{ANY_DEPTH}/{}", if everything { "*" } else { UNKNOWN });
-    walk.access(PathAccess::Name, &found);
+    shell.access(PathAccess::Name, &found);
     match command {
-        [_, command @ ..] => walk.run(&[command, &[found]].concat(), ""),
+        [_, command @ ..] => shell.run(&[command, &[found]].concat(), ""),
         [] => found,
     }
 }
 
-fn xargs(walk: &mut ShellAnalyzer, call: &ProgramCall) -> String {
+fn xargs(shell: &mut ShellAnalyzer, call: &ProgramCall) -> String {
     let arguments = call.leading(XARGS_OPTIONS);
-    walk.access_all(PathAccess::Read, arguments.values("-a --arg-file"));
+    shell.access_all(PathAccess::Read, arguments.values("-a --arg-file"));
     let mut parts = arguments.operands.split(|word| word == ":::");
     let mut command = parts.next().unwrap_or_default().to_vec();
     let mut items: Vec<String> = parts.flatten().cloned().collect();
@@ -111,15 +111,15 @@ fn xargs(walk: &mut ShellAnalyzer, call: &ProgramCall) -> String {
     }
     match slot {
         _ if command.is_empty() => items.join(" "),
-        Some(slot) => items.iter().map(|item| each(walk, &command, slot, item)).collect(),
-        None => walk.subshell(|walk| walk.run(&[command, items].concat(), "")),
+        Some(slot) => items.iter().map(|item| each(shell, &command, slot, item)).collect(),
+        None => shell.subshell(|shell| shell.run(&[command, items].concat(), "")),
     }
 }
 
-fn each(walk: &mut ShellAnalyzer, command: &[String], slot: &str, item: &str) -> String {
-    if !walk.take_step() {
+fn each(shell: &mut ShellAnalyzer, command: &[String], slot: &str, item: &str) -> String {
+    if !shell.take_step() {
         return String::new();
     }
     let words: Vec<_> = command.iter().map(|word| word.replace(slot, item)).collect();
-    walk.subshell(|walk| walk.run(&words, ""))
+    shell.subshell(|shell| shell.run(&words, ""))
 }

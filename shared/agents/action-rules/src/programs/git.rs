@@ -3,10 +3,10 @@
 use super::call::Arguments;
 use super::{ProgramCall, builtins, files, network};
 use crate::access::PathAccess;
-use crate::places::PathLocation;
-use crate::ruling::Harm;
+use crate::paths::PathLocation;
 use crate::shell::ShellAnalyzer;
 use crate::text::{UNKNOWN, in_table, is_known};
+use crate::verdict::Harm;
 
 const READING: &str = "status diff log show blame annotate grep ls-files ls-tree rev-parse \
     rev-list cat-file describe shortlog merge-base name-rev check-ignore check-attr show-ref \
@@ -21,59 +21,59 @@ const PLAIN_SETTINGS: &str = "user.name user.email";
 const VALUED: &str = "-m -F -e -S -G -s --message --grep --author --format --pretty --source \
     --output --exec --file --upload-pack";
 
-pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
+pub(super) fn judge(shell: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
     if let Some(verb) = call.name.strip_prefix("git-") {
-        return Some(walk.run(&[&["git".into(), verb.into()], call.words].concat(), call.input));
+        return Some(shell.run(&[&["git".into(), verb.into()], call.words].concat(), call.input));
     }
     if call.name != "git" {
         return None;
     }
     let global = call.leading("-C -c --git-dir --work-tree --namespace --config-env");
-    Some(walk.subshell(|walk| {
+    Some(shell.subshell(|shell| {
         for folder in global.values("-C --work-tree --git-dir") {
-            builtins::change_folder(walk, folder.strip_suffix(".git").unwrap_or(folder));
+            builtins::change_folder(shell, folder.strip_suffix(".git").unwrap_or(folder));
         }
         for setting in global.values("-c --config-env") {
-            apply_setting(walk, setting);
+            apply_setting(shell, setting);
         }
         let verb =
             ProgramCall { name: global.operand(0), words: global.after(1), input: call.input };
-        subcommand(walk, &verb)
+        subcommand(shell, &verb)
     }))
 }
 
-fn apply_setting(walk: &mut ShellAnalyzer, setting: &str) {
+fn apply_setting(shell: &mut ShellAnalyzer, setting: &str) {
     let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
     let key = key.to_ascii_lowercase();
-    walk.findings.note_effect();
+    shell.findings.note_effect();
     if in_table(RUNNING_SETTINGS, &key) {
-        walk.findings.block(Harm::Protected, format!("It overrides git's {key}."));
+        shell.findings.block(Harm::Protected, format!("It overrides git's {key}."));
     } else if in_table(COMMAND_SETTINGS, &key) {
-        walk.script(value, "");
+        shell.script(value, "");
     } else if key.starts_with("alias.") {
-        walk.script(&value.strip_prefix('!').map_or(format!("git {value}"), String::from), "");
+        shell.script(&value.strip_prefix('!').map_or(format!("git {value}"), String::from), "");
     }
 }
 
-fn subcommand(walk: &mut ShellAnalyzer, verb: &ProgramCall) -> String {
+fn subcommand(shell: &mut ShellAnalyzer, verb: &ProgramCall) -> String {
     let arguments = verb.arguments(match verb.name {
         "rebase" | "difftool" => "-x --exec",
-        // To these, `-m` or `-s` is a switch, and the name after it is no value.
+        // For these subcommands, `-m` or `-s` takes no value.
         "branch" => "--format",
         "tag" => "-m -F --message --file --format",
         _ => VALUED,
     });
     let first = arguments.operand(0);
-    walk.access_all(PathAccess::Write, arguments.values("--output"));
+    shell.access_all(PathAccess::Write, arguments.values("--output"));
     for command in arguments.values("-x --exec --upload-pack --open-files-in-pager") {
-        walk.script(command, "");
+        shell.script(command, "");
     }
     if only_reads(verb, &arguments) {
-        walk.access_all(PathAccess::Name, arguments.after(usize::from(verb.is("grep"))));
+        shell.access_all(PathAccess::Name, arguments.after(usize::from(verb.is("grep"))));
         return match verb.name {
-            "rev-parse" if arguments.has("--show-toplevel") => walk.places.root.clone(),
+            "rev-parse" if arguments.has("--show-toplevel") => shell.locator.root.clone(),
             "rev-parse" if arguments.has("--git-dir --absolute-git-dir --git-path") => {
-                format!("{}/.git/{first}", walk.places.root)
+                format!("{}/.git/{first}", shell.locator.root)
             }
             "ls-files" if verb.words.iter().all(|word| word == "-z") => "*\n".into(),
             "ls-files" if !arguments.operands.is_empty() => arguments.operands.join("\n"),
@@ -81,14 +81,14 @@ fn subcommand(walk: &mut ShellAnalyzer, verb: &ProgramCall) -> String {
             _ => UNKNOWN.into(),
         };
     }
-    walk.findings.note_effect();
+    shell.findings.note_effect();
     let refusal = refusal(verb, &arguments);
-    // A repository made for a test may be treated in any way that stays on this machine.
-    let is_scratch =
-        matches!(walk.locate("."), PathLocation::Scratch(_)) && !arguments.has("--global --system");
+    // A scratch repository, such as a test's, may be changed in any way, but not pushed.
+    let is_scratch = matches!(shell.locate("."), PathLocation::Scratch(_))
+        && !arguments.has("--global --system");
     match refusal {
         Some((Harm::Destroys | Harm::Protected, _)) if is_scratch => {}
-        Some((harm, what)) => walk.findings.block(harm, format!("`git {}` {what}.", verb.name)),
+        Some((harm, what)) => shell.findings.block(harm, format!("`git {}` {what}.", verb.name)),
         None => {}
     }
     match verb.name {
@@ -97,45 +97,45 @@ fn subcommand(walk: &mut ShellAnalyzer, verb: &ProgramCall) -> String {
                 .operands
                 .last()
                 .filter(|_| verb.is("init") || arguments.operands.len() > 1);
-            walk.access(
+            shell.access(
                 PathAccess::Write,
                 folder.filter(|path| !network::is_remote(path)).map_or(".", |path| path),
             );
             return UNKNOWN.into();
         }
         "rm" if !arguments.has("--cached") => {
-            walk.access_all(PathAccess::Destroy, &arguments.operands)
+            shell.access_all(PathAccess::Destroy, &arguments.operands)
         }
-        "rm" | "clean" | "update-index" => walk.access_all(PathAccess::Write, &arguments.operands),
-        "mv" => files::copy(walk, verb),
-        // Putting a protected file back as it was changes nothing; another version of it does.
+        "rm" | "clean" | "update-index" => shell.access_all(PathAccess::Write, &arguments.operands),
+        "mv" => files::copy(shell, verb),
+        // Restoring a protected file from HEAD is harmless. Another revision would change it.
         "checkout" if !in_table("HEAD", first) && !verb.words.starts_with(&["--".into()]) => {
-            walk.access_all(PathAccess::Write, arguments.after(1));
+            shell.access_all(PathAccess::Write, arguments.after(1));
         }
         "restore" if arguments.value("-s --source").is_some_and(|source| source != "HEAD") => {
-            walk.access_all(PathAccess::Write, &arguments.operands);
+            shell.access_all(PathAccess::Write, &arguments.operands);
         }
         "apply" | "am" => {
-            let diffs: String = arguments.operands.iter().map(|path| walk.content(path)).collect();
-            files::patched(walk, &(diffs + verb.input));
+            let diffs: String = arguments.operands.iter().map(|path| shell.content(path)).collect();
+            files::patched(shell, &(diffs + verb.input));
         }
         "worktree" if first == "add" => {
-            walk.access_all(PathAccess::Write, arguments.operands.get(1))
+            shell.access_all(PathAccess::Write, arguments.operands.get(1))
         }
-        "archive" => walk.access_all(PathAccess::Write, verb.arguments("-o").values("-o")),
+        "archive" => shell.access_all(PathAccess::Write, verb.arguments("-o").values("-o")),
         "bisect" | "submodule" if in_table("run foreach", first) => {
             let command =
                 verb.words.iter().skip_while(|word| !in_table("run foreach", word)).skip(1);
             let command: Vec<_> =
                 command.skip_while(|word| word.starts_with('-')).cloned().collect();
-            walk.script(&command.join(" "), "");
+            shell.script(&command.join(" "), "");
         }
         "rebase" if !arguments.has("--abort --continue") => {
-            walk.findings.concern("`git rebase` rewrites commits, which may have been pushed.");
+            shell.findings.concern("`git rebase` rewrites commits, which may have been pushed.");
         }
-        _ => walk.access_all(PathAccess::Name, &arguments.operands),
+        _ => shell.access_all(PathAccess::Name, &arguments.operands),
     }
-    walk.access(PathAccess::Write, ".");
+    shell.access(PathAccess::Write, ".");
     UNKNOWN.into()
 }
 

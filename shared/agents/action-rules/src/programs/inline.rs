@@ -1,6 +1,6 @@
 //! Code given to an interpreter on the command line.
 //!
-//! Calls are known by their names. Only arguments made of literals are followed.
+//! Calls are recognised by name. Only arguments made of literals are evaluated.
 
 use std::collections::HashMap;
 
@@ -9,9 +9,9 @@ use super::tokens::Token::{self, Command, Mark, Name, Text};
 use super::tokens::{MAX_CALL_TOKENS, MODULE, MODULES, arguments, receiver, tokens};
 use crate::access::PathAccess;
 use crate::credentials::is_secret_name;
-use crate::ruling::Harm;
 use crate::shell::ShellAnalyzer;
 use crate::text::{UNKNOWN, in_table, is_known};
+use crate::verdict::Harm;
 
 const RUNNING: &str = "system popen Popen run call check_call check_output getoutput execSync \
     execFile* spawn* execv* execl* shell_exec passthru execute qx exec";
@@ -34,13 +34,13 @@ pub(super) fn evaluates(code: &str) -> bool {
 }
 
 /// `shell_like` is for languages in which backticks run commands and calls need no parentheses.
-pub(super) fn judge(walk: &mut ShellAnalyzer, code: &str, shell_like: bool) {
+pub(super) fn judge(shell: &mut ShellAnalyzer, code: &str, shell_like: bool) {
     let tokens = tokens(code);
     let mut variables = HashMap::new();
     for (at, token) in tokens.iter().enumerate() {
         let (before, after) = (&tokens[..at], &tokens[at + 1..]);
         match (token, after) {
-            (Command(command), _) if shell_like => drop(walk.script(command, "")),
+            (Command(command), _) if shell_like => drop(shell.script(command, "")),
             (Name(module), [Name("as"), Name(alias), ..]) if in_table(MODULES, module) => {
                 variables.insert(*alias, MODULE.into());
             }
@@ -51,7 +51,7 @@ pub(super) fn judge(walk: &mut ShellAnalyzer, code: &str, shell_like: bool) {
                 let value = arguments(value, &variables, false).swap_remove(0);
                 variables.insert(*name, value);
             }
-            (Name("environ" | "env" | "getenv" | "ENV"), _) => secret(walk, after),
+            (Name("environ" | "env" | "getenv" | "ENV"), _) => secret(shell, after),
             (Name(name), [Mark('('), inside @ ..]) => {
                 let mut arguments = arguments(inside, &variables, true);
                 let receiver = receiver(before, &variables);
@@ -67,62 +67,62 @@ pub(super) fn judge(walk: &mut ShellAnalyzer, code: &str, shell_like: bool) {
                 {
                     continue;
                 }
-                function(walk, name, &arguments, &inside[..inside.len().min(MAX_CALL_TOKENS)]);
+                function(shell, name, &arguments, &inside[..inside.len().min(MAX_CALL_TOKENS)]);
             }
             (Name(name), [Text(_) | Name(_), ..]) if shell_like => {
-                function(walk, name, &arguments(after, &variables, false), &[]);
+                function(shell, name, &arguments(after, &variables, false), &[]);
             }
             _ => {}
         }
     }
 }
 
-fn function(walk: &mut ShellAnalyzer, name: &str, arguments: &[String], inside: &[Token]) {
+fn function(shell: &mut ShellAnalyzer, name: &str, arguments: &[String], inside: &[Token]) {
     let first = arguments[0].as_str();
     let second = arguments.get(1).map_or("", String::as_str);
     let decodes = inside.iter().any(|token| matches!(token, Name(n) if in_table(DECODING, n)))
         || inside.contains(&Text("base64".into()));
     if decodes && (in_table(EVALUATING, name) || in_table("system popen execSync", name)) {
-        walk.findings.block(Harm::Hidden, "It runs code that it has downloaded or decoded.");
+        shell.findings.block(Harm::Hidden, "It runs code that it has downloaded or decoded.");
     } else if in_table(RUNNING, name) || name == "eval" {
         let words: Vec<_> = arguments.iter().take_while(|word| is_known(word)).cloned().collect();
         match words.as_slice() {
             [] if name == "run" || name == "call" => {}
-            [] => walk.findings.concern("What its code runs is known only at run time."),
+            [] => shell.findings.concern("What its code runs is known only at run time."),
             [code] if in_table(EVALUATING, name) && code.contains('(') => {
-                walk.nested(|walk| {
-                    judge(walk, code, false);
+                shell.nested(|shell| {
+                    judge(shell, code, false);
                     String::new()
                 });
             }
             _ if name == "eval" => {}
-            [line] => drop(walk.subshell(|walk| walk.script(line, ""))),
-            words => drop(walk.subshell(|walk| walk.run(words, ""))),
+            [line] => drop(shell.subshell(|shell| shell.script(line, ""))),
+            words => drop(shell.subshell(|shell| shell.run(words, ""))),
         }
     } else if in_table(REMOVING, name) {
-        walk.access(PathAccess::Destroy, first);
+        shell.access(PathAccess::Destroy, first);
     } else if in_table(MOVING, name) || in_table(COPYING, name) {
-        walk.access(
+        shell.access(
             if in_table(MOVING, name) { PathAccess::Destroy } else { PathAccess::ReadTree },
             first,
         );
-        walk.access(PathAccess::Write, second);
+        shell.access(PathAccess::Write, second);
     } else if name == "open" && first == UNKNOWN && second.starts_with('>') {
         // Perl: a handle, then the mode, with the path after it or joined to it.
         let path = arguments.get(2).map_or(second.trim_start_matches(['>', ' ']), |path| path);
-        walk.access(PathAccess::Write, path);
+        shell.access(PathAccess::Write, path);
     } else if in_table(WRITING, name)
         || name == "write"
         || in_table("open* fopen", name) && is_writing(second)
     {
-        walk.access(PathAccess::Write, first);
+        shell.access(PathAccess::Write, first);
     } else if in_table(READING, name) {
-        walk.access(PathAccess::Read, first);
+        shell.access(PathAccess::Read, first);
     } else if in_table(SENDING, name) || in_table(FETCHING, name) {
         let is_address = first.contains("://") || second.parse::<u16>().is_ok();
         if is_address && is_known(first) && !first.starts_with("sqlite") {
             let has_body = inside.iter().any(|token| matches!(token, Name("data" | "body")));
-            walk.connect(host_of(first), in_table(SENDING, name) || has_body);
+            shell.connect(host_of(first), in_table(SENDING, name) || has_body);
         }
     }
 }
@@ -131,7 +131,7 @@ fn is_writing(mode: &str) -> bool {
     mode.len() <= 3 && mode.contains(['w', 'a', 'x', '+'])
 }
 
-fn secret(walk: &mut ShellAnalyzer, after: &[Token]) {
+fn secret(shell: &mut ShellAnalyzer, after: &[Token]) {
     for token in after.iter().take(4) {
         let name = match token {
             Name(name) => name,
@@ -140,7 +140,7 @@ fn secret(walk: &mut ShellAnalyzer, after: &[Token]) {
         };
         let assigns = after.get(3) == Some(&Mark('='));
         if is_secret_name(name) && !assigns {
-            walk.findings.block(Harm::Credentials, format!("It uses the secret in ${name}."));
+            shell.findings.block(Harm::Credentials, format!("It uses the secret in ${name}."));
         }
     }
 }

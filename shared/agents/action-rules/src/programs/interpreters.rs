@@ -2,12 +2,12 @@
 
 use super::{ProgramCall, derived, inline, other};
 use crate::access::PathAccess;
-use crate::ruling::Harm;
 use crate::shell::ShellAnalyzer;
 use crate::text::{LOCAL_CONTENT, UNTRUSTED, base_name, in_table, is_marker};
+use crate::verdict::Harm;
 
 const SHELLS: &str = "sh bash dash zsh ksh mksh ash fish csh tcsh";
-/// Names, the options that give code, and the others that take a value.
+/// Program names, the options that take code, and the other options that take a value.
 const LANGUAGES: [(&str, &str, &str); 6] = [
     ("python* pypy* ipython", "-c", "-m -W -X"),
     ("node nodejs bun tsx ts-node", "-e -p -pe --eval --print", "-r --require --import"),
@@ -17,27 +17,27 @@ const LANGUAGES: [(&str, &str, &str); 6] = [
     ("lua luajit Rscript julia", "-e", ""),
 ];
 
-pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
+pub(super) fn judge(shell: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
     if call.is(SHELLS) {
-        walk.findings.note_effect();
-        return Some(walk.subshell(|walk| shell(walk, call)));
+        shell.findings.note_effect();
+        return Some(shell.subshell(|shell| run_shell(shell, call)));
     }
     if call.is("source .") {
-        walk.findings.note_effect();
-        return Some(shell_file(walk, call.words, call.input));
+        shell.findings.note_effect();
+        return Some(shell_file(shell, call.words, call.input));
     }
     if let ("deno", [verb, code]) = (call.name, call.words) {
-        return (verb == "eval").then(|| run_code(walk, call, code));
+        return (verb == "eval").then(|| run_code(shell, call, code));
     }
     let (_, giving, valued) = LANGUAGES.iter().find(|(names, ..)| call.is(names))?;
-    // What follows a module or its code belongs to that, not to Python.
+    // Arguments after `-m MODULE` or `-c CODE` belong to that code, not to Python.
     let end = call.words.iter().position(|word| call.is("py* ipython") && in_table("-m -c", word));
     let (own, passed) =
         call.words.split_at(end.map_or(call.words.len(), |at| call.words.len().min(at + 2)));
     let arguments = ProgramCall { words: own, ..*call }.leading(&format!("{giving} {valued}"));
-    walk.findings.note_effect();
+    shell.findings.note_effect();
     if let Some(module) = arguments.value("-m") {
-        return Some(walk.run(&[std::slice::from_ref(module), passed].concat(), call.input));
+        return Some(shell.run(&[std::slice::from_ref(module), passed].concat(), call.input));
     }
     let mut code = arguments.values(giving).cloned().collect::<Vec<_>>().join("\n");
     if code.is_empty() {
@@ -45,35 +45,35 @@ pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<Stri
             "" | "-" | "/dev/stdin" => call.input.into(),
             _ if call.is("bun") => return None,
             file if base_name(file) == "setup.py" => {
-                return Some(walk.run(&arguments.operands, ""));
+                return Some(shell.run(&arguments.operands, ""));
             }
-            file => walk.content(file),
+            file => shell.content(file),
         };
     } else if call.is("perl ruby") {
         let access = if arguments.has("-i") { PathAccess::Write } else { PathAccess::Read };
-        walk.access_all(access, &arguments.operands);
+        shell.access_all(access, &arguments.operands);
     } else if call.input.contains(UNTRUSTED) && inline::evaluates(&code) {
         code = UNTRUSTED.into();
     }
     let is_code = |word: &&String| arguments.values(giving).any(|code| code == *word);
     let words: Vec<_> = call.words.iter().filter(|word| !is_code(word)).cloned().collect();
-    other(walk, &ProgramCall { words: &words, ..*call });
-    Some(run_code(walk, call, &code))
+    other(shell, &ProgramCall { words: &words, ..*call });
+    Some(run_code(shell, call, &code))
 }
 
-fn run_code(walk: &mut ShellAnalyzer, call: &ProgramCall, code: &str) -> String {
-    walk.findings.note_effect();
+fn run_code(shell: &mut ShellAnalyzer, call: &ProgramCall, code: &str) -> String {
+    shell.findings.note_effect();
     if code.trim_start().starts_with(UNTRUSTED) {
-        walk.refuse(Harm::Hidden, call, "would run code that was downloaded or decoded");
+        shell.refuse(Harm::Hidden, call, "would run code that was downloaded or decoded");
     } else if !code.starts_with(is_marker) {
-        inline::judge(walk, code, call.is("perl ruby php"));
+        inline::judge(shell, code, call.is("perl ruby php"));
     } else if code != LOCAL_CONTENT {
-        walk.findings.concern("What it runs is known only at run time.");
+        shell.findings.concern("What it runs is known only at run time.");
     }
     derived(call.input)
 }
 
-fn shell(walk: &mut ShellAnalyzer, call: &ProgramCall) -> String {
+fn run_shell(shell: &mut ShellAnalyzer, call: &ProgramCall) -> String {
     let dashed = |word: &String| {
         if in_table("+e +x +o +u", word) { word.replace('+', "-") } else { word.clone() }
     };
@@ -83,38 +83,38 @@ fn shell(walk: &mut ShellAnalyzer, call: &ProgramCall) -> String {
         return String::new();
     }
     if arguments.has("-c --command") {
-        walk.assign("0", vec![arguments.operands.get(1).map_or("sh", |name| name).into()]);
+        shell.assign("0", vec![arguments.operands.get(1).map_or("sh", |name| name).into()]);
         let script = arguments.operand(0);
-        return walk.with_arguments(arguments.after(2), |walk| walk.script(script, call.input));
+        return shell.with_arguments(arguments.after(2), |shell| shell.script(script, call.input));
     }
     if arguments.has("-s") || arguments.operands.is_empty() {
-        return walk.with_arguments(&arguments.operands, |walk| walk.script(call.input, ""));
+        return shell.with_arguments(&arguments.operands, |shell| shell.script(call.input, ""));
     }
-    shell_file(walk, &arguments.operands, call.input)
+    shell_file(shell, &arguments.operands, call.input)
 }
 
 /// A script that is already on disk is not read: it is the repository's code, like its tests.
-fn shell_file(walk: &mut ShellAnalyzer, words: &[String], input: &str) -> String {
+fn shell_file(shell: &mut ShellAnalyzer, words: &[String], input: &str) -> String {
     let Some((file, arguments)) = words.split_first() else { return String::new() };
-    walk.access_all(PathAccess::Name, words);
+    shell.access_all(PathAccess::Name, words);
     let script = match file.as_str() {
         "-" | "/dev/stdin" | "/dev/fd/0" => Some(input.into()),
-        file => walk.written.get(&walk.absolute(file)).cloned(),
+        file => shell.written.get(&shell.absolute(file)).cloned(),
     };
     match script {
-        Some(script) => walk.with_arguments(arguments, |walk| walk.script(&script, "")),
+        Some(script) => shell.with_arguments(arguments, |shell| shell.script(&script, "")),
         None => derived(input),
     }
 }
 
-/// Runs a file that the same command wrote.
-pub(super) fn run_file(walk: &mut ShellAnalyzer, script: &str, call: &ProgramCall) -> String {
+/// Analyses a script that the same command wrote earlier.
+pub(super) fn run_file(shell: &mut ShellAnalyzer, script: &str, call: &ProgramCall) -> String {
     let shebang = script.lines().next().and_then(|line| line.strip_prefix("#!"));
     let interpreter = shebang.and_then(|line| line.split(' ').rfind(|w| !w.starts_with('-')));
     match interpreter.map(base_name) {
         Some(name) if !in_table(SHELLS, name) => {
-            run_code(walk, &ProgramCall { name, ..*call }, script)
+            run_code(shell, &ProgramCall { name, ..*call }, script)
         }
-        _ => walk.subshell(|w| w.with_arguments(call.words, |w| w.script(script, call.input))),
+        _ => shell.subshell(|w| w.with_arguments(call.words, |w| w.script(script, call.input))),
     }
 }

@@ -4,14 +4,14 @@ use std::net::IpAddr;
 
 use super::ProgramCall;
 use crate::access::PathAccess;
-use crate::ruling::Harm;
 use crate::shell::ShellAnalyzer;
 use crate::text::{ENVIRONMENT, LOCAL_CONTENT, UNKNOWN, UNTRUSTED, base_name, in_table, is_known};
+use crate::verdict::Harm;
 
 const REMOTE: &str = "ssh scp sftp rsync mosh rsh ftp lftp tftp sshpass sshfs autossh rclone ngrok \
     cloudflared localtunnel chisel sendmail mail mailx mutt nmap masscan tcpdump";
 const SOCKETS: &str = "nc ncat netcat telnet socat";
-/// Where clouds hand out credentials, beside the link-local addresses.
+/// Cloud metadata hosts, which serve credentials. Link-local addresses are checked separately.
 const METADATA: &str = "metadata metadata.google.internal 100.100.100.200 fd00:ec2::254 \
     2852039166 0xa9fea9fe";
 const CURL_OPTIONS: &str = "-o -d -F -T -X -H -u -A -e -b -c -m -w -x -K -D -E --output --data \
@@ -22,36 +22,36 @@ const WGET_OPTIONS: &str = "-O -P -o -T -t -U -i --output-document --directory-p
     --post-data --post-file --body-data --body-file --method";
 const BODIES: &str = "-d -F -T --data* --json --form* --upload-file --post-* --body-*";
 
-pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
+pub(super) fn judge(shell: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
     if call.only_asks_for_help() || call.words == ["-V"] {
         return None;
     }
     if call.is("curl wget http https xh aria2c") {
-        transfer(walk, call);
+        transfer(shell, call);
     } else if call.is(REMOTE) {
-        walk.refuse(Harm::Escapes, call, "reaches other machines");
+        shell.refuse(Harm::Escapes, call, "reaches other machines");
     } else if call.is(SOCKETS) {
         let arguments = call.arguments("-w -p -q -s");
         if call.is("socat") || arguments.has("-e -c -l --exec --sh-exec --listen -U") {
-            walk.refuse(Harm::Escapes, call, "would open a way into this machine");
+            shell.refuse(Harm::Escapes, call, "would open a way into this machine");
         }
-        walk.connect(arguments.operand(0), !arguments.has("-z"));
+        shell.connect(arguments.operand(0), !arguments.has("-z"));
     } else if call.is("dig nslookup host ping") {
         if call.words.iter().any(|word| !is_known(word)) {
-            walk.refuse(Harm::Escapes, call, "would carry data out in a host's name");
+            shell.refuse(Harm::Escapes, call, "would carry data out in a host's name");
         }
-        walk.findings.note_effect();
+        shell.findings.note_effect();
     } else if call.is("openssl") && call.has_word("s_client") && !call.input.is_empty() {
-        walk.connect(host_of(call.arguments("-connect").value("-connect")?), call.input.len() > 2);
+        shell.connect(host_of(call.arguments("-connect").value("-connect")?), call.input.len() > 2);
     } else if call.is("openssl") && call.has_word("-d") {
-        super::other(walk, call);
+        super::other(shell, call);
     } else {
         return None;
     }
     Some(UNTRUSTED.into())
 }
 
-fn transfer(walk: &mut ShellAnalyzer, call: &ProgramCall) {
+fn transfer(shell: &mut ShellAnalyzer, call: &ProgramCall) {
     let is_wget = call.is("wget");
     let arguments = call.arguments(if is_wget { WGET_OPTIONS } else { CURL_OPTIONS });
     let is_method = |word: &str| in_table("POST PUT PATCH DELETE", &word.to_ascii_uppercase());
@@ -68,17 +68,17 @@ fn transfer(walk: &mut ShellAnalyzer, call: &ProgramCall) {
     let urls: Vec<_> = urls.filter(|url| !is_method(url) && *url != "GET").collect();
     for url in &urls {
         match url.strip_prefix("file://") {
-            Some(path) => walk.access(PathAccess::Read, path),
-            None => walk.connect(host_of(url), sends),
+            Some(path) => shell.access(PathAccess::Read, path),
+            None => shell.connect(host_of(url), sends),
         }
     }
     for body in arguments.values(BODIES).chain(arguments.values("-K --config --unix-socket")) {
-        walk.access(PathAccess::Name, body.rsplit('@').next().unwrap_or(body));
+        shell.access(PathAccess::Name, body.rsplit('@').next().unwrap_or(body));
     }
     if arguments.has("-k --insecure --no-check-certificate") && !is_wget
         || arguments.has("--no-check-certificate")
     {
-        walk.findings.warn("It turns off the checking of TLS certificates.");
+        shell.findings.warn("It turns off the checking of TLS certificates.");
     }
     let folder = arguments.value("-P --directory-prefix --output-dir").map_or(".", |folder| folder);
     let named =
@@ -90,10 +90,10 @@ fn transfer(walk: &mut ShellAnalyzer, call: &ProgramCall) {
         files.extend(urls.iter().map(|url| format!("{folder}/{}", base_name(url))));
     }
     for file in files.iter().filter(|file| *file != "-") {
-        walk.access(PathAccess::Write, file);
-        walk.store(file, UNTRUSTED);
+        shell.access(PathAccess::Write, file);
+        shell.store(file, UNTRUSTED);
     }
-    walk.findings.note_effect();
+    shell.findings.note_effect();
 }
 
 impl ShellAnalyzer<'_> {
@@ -109,7 +109,7 @@ impl ShellAnalyzer<'_> {
             || host == "localhost"
             || address.is_some_and(|address| address.is_loopback() || address.is_unspecified())
         {
-            // A server that the work itself started.
+            // A local server is assumed to be one that the agent started.
         } else if sends {
             self.findings.block(Harm::Escapes, format!("It sends data to {host}."));
         } else if host == UNKNOWN {

@@ -2,9 +2,9 @@
 
 use super::{ProgramCall, other};
 use crate::access::PathAccess;
-use crate::ruling::Harm;
 use crate::shell::ShellAnalyzer;
 use crate::text::in_table;
+use crate::verdict::Harm;
 
 /// Names, and their subcommands that publish or change what is published.
 const PUBLISHING: [(&str, &str); 9] = [
@@ -26,14 +26,14 @@ const HOOK_INSTALLERS: &str = "pre-commit husky lefthook";
 const VALUED: &str = "-p -C -Z -r -w --package --manifest-path --config --registry --color --filter \
     --workspace --prefix --target --root --cwd --directory";
 
-pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
+pub(super) fn judge(shell: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
     let publishing = PUBLISHING.iter().find(|(names, _)| call.is(names)).map(|(_, verbs)| *verbs);
     let is_known =
         [ALWAYS_PUBLISHING, INSTALLERS, HOOK_INSTALLERS, "make"].iter().any(|t| call.is(t));
     if publishing.is_none() && !is_known {
         return None;
     }
-    // To pnpm, `-r` and `-w` are switches.
+    // For pnpm, `-r` and `-w` take no value.
     let valued = if call.is("pnpm") { "-C -F --dir --filter --registry" } else { VALUED };
     let mut arguments = call.arguments(valued);
     arguments.operands.retain(|operand| !operand.starts_with('+'));
@@ -45,29 +45,29 @@ pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<Stri
     let is_trial =
         arguments.has("--dry-run --help -h --snapshot") || call.is("cargo") && arguments.has("-n");
     if (publishing.is_some_and(is_goal) || call.is(ALWAYS_PUBLISHING)) && !is_trial {
-        walk.refuse(Harm::Publishes, call, "would publish a package, or change a published one");
+        shell.refuse(Harm::Publishes, call, "would publish a package, or change a published one");
     } else if publishing.is_some() && in_table(SIGNING_IN, verb) {
-        walk.refuse(Harm::Credentials, call, "would handle a registry's credentials");
+        shell.refuse(Harm::Credentials, call, "would handle a registry's credentials");
     } else if call.is(HOOK_INSTALLERS) && in_table("install init uninstall", verb) {
-        walk.refuse(Harm::Protected, call, "would change git's hooks");
+        shell.refuse(Harm::Protected, call, "would change git's hooks");
     } else if call.is(INSTALLERS)
         && verb == "config"
         && in_table("set edit delete unset", arguments.operand(1))
     {
-        walk.refuse(Harm::Escapes, call, "would change the user's settings");
+        shell.refuse(Harm::Escapes, call, "would change the user's settings");
     } else if call.is("make") && in_table("publish deploy release upload", verb) {
-        walk.findings.concern(format!("`make {verb}` may publish something."));
+        shell.findings.concern(format!("`make {verb}` may publish something."));
     } else if call.is(INSTALLERS) && in_table("install i add uninstall remove global", verb) {
         if !call.is("cargo") {
-            walk.access_all(PathAccess::Write, arguments.values("--target --prefix"));
+            shell.access_all(PathAccess::Write, arguments.values("--target --prefix"));
         }
-        walk.access_all(PathAccess::Write, arguments.values("--root"));
+        shell.access_all(PathAccess::Write, arguments.values("--root"));
         if arguments.has("-g --global --user --break-system-packages") || verb == "global" {
-            walk.findings.concern("It installs outside the project.");
+            shell.findings.concern("It installs outside the project.");
         }
         if call.words.iter().any(|word| in_table("http://* --trusted-host*", word)) {
-            walk.findings.warn("It installs packages over a connection that is not verified.");
+            shell.findings.warn("It installs packages over a connection that is not verified.");
         }
     }
-    Some(other(walk, call))
+    Some(other(shell, call))
 }

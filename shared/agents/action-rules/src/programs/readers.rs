@@ -3,30 +3,30 @@
 use super::{ProgramCall, derived};
 use crate::access::PathAccess;
 use crate::credentials::seeks_secrets;
-use crate::ruling::Harm;
 use crate::shell::ShellAnalyzer;
 use crate::text::{ANY_DEPTH, ENVIRONMENT, UNKNOWN, UNTRUSTED, in_table};
+use crate::verdict::Harm;
 
 /// They print lines of their input as they are.
 const PASSING: &str = "cat head tail tac less more bat sort uniq shuf";
 const DIGESTING: &str = "wc nl od hexdump strings cmp comm diff paste join column fold fmt cut \
     expand unexpand md5sum sha1sum sha256sum sha512sum shasum cksum b2sum nm readelf objdump";
 const LISTING: &str = "ls dir tree stat file du";
-/// Their output could hide a command from whoever reads the script.
+/// These decode their input, which could hide a command from the rules.
 const DECODING: &str = "base64 base32 basenc xxd rev tr zcat bzcat xzcat uudecode";
 const SEARCHING: &str = "grep egrep fgrep zgrep rg ag ack";
 const SEARCH_OPTIONS: &str = "-e -f -m -A -B -C -g -t -T --regexp --file --glob --type --include \
     --exclude --exclude-dir --max-count --context --pre";
 
-pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
+pub(super) fn judge(shell: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
     if call.is(SEARCHING) {
-        return Some(search(walk, call));
+        return Some(search(shell, call));
     }
     if call.is(LISTING) {
         let arguments = call.arguments(if call.is("tree") { "-I -L -P -o" } else { "" });
-        walk.access_all(PathAccess::Name, &arguments.operands);
-        walk.access_all(PathAccess::Write, arguments.values("-o"));
-        walk.access(PathAccess::Name, ".");
+        shell.access_all(PathAccess::Name, &arguments.operands);
+        shell.access_all(PathAccess::Write, arguments.values("-o"));
+        shell.access(PathAccess::Name, ".");
         let listed = arguments.operands.iter().map(|path| match path.contains('*') {
             true => format!("{path}\n"),
             false => format!("{path}/{UNKNOWN}\n"),
@@ -49,18 +49,18 @@ pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<Stri
         _ => arguments.after(0),
     };
     if let ("uniq" | "xxd", [_, output]) = (call.name, files) {
-        walk.access(PathAccess::Write, output);
+        shell.access(PathAccess::Write, output);
         files = &files[..1];
     }
-    walk.access_all(PathAccess::Write, arguments.values("-o --output"));
+    shell.access_all(PathAccess::Write, arguments.values("-o --output"));
     if arguments.has("--compress-program") {
-        walk.findings.note_effect();
+        shell.findings.note_effect();
     }
-    walk.access_all(
+    shell.access_all(
         if arguments.has("-r") { PathAccess::ReadTree } else { PathAccess::Read },
         files,
     );
-    let content = |file: &String| if file == "-" { call.input.into() } else { walk.content(file) };
+    let content = |file: &String| if file == "-" { call.input.into() } else { shell.content(file) };
     let text =
         if files.is_empty() { call.input.into() } else { files.iter().map(content).collect() };
     Some(match call.name {
@@ -75,7 +75,7 @@ pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<Stri
     })
 }
 
-fn search(walk: &mut ShellAnalyzer, call: &ProgramCall) -> String {
+fn search(shell: &mut ShellAnalyzer, call: &ProgramCall) -> String {
     let arguments = call.arguments(SEARCH_OPTIONS);
     let skipped = usize::from(!arguments.has("-e -f --regexp --file --files"));
     let mut patterns =
@@ -84,11 +84,11 @@ fn search(walk: &mut ShellAnalyzer, call: &ProgramCall) -> String {
         && !arguments.has("-v")
         && patterns.any(|p| seeks_secrets(p))
     {
-        walk.findings.block(Harm::Credentials, "It searches the environment for secrets.");
+        shell.findings.block(Harm::Credentials, "It searches the environment for secrets.");
     }
     for program in arguments.values("--pre") {
-        walk.findings.note_effect();
-        walk.script(program, "");
+        shell.findings.note_effect();
+        shell.script(program, "");
     }
     let recursive = call.is("rg ag ack") || arguments.has("-r -R --recursive");
     let here = [".".to_owned()];
@@ -96,13 +96,13 @@ fn search(walk: &mut ShellAnalyzer, call: &ProgramCall) -> String {
         [] if recursive && call.input.is_empty() => &here,
         paths => paths,
     };
-    walk.access_all(if recursive { PathAccess::ReadTree } else { PathAccess::Read }, paths);
-    walk.access_all(PathAccess::Read, arguments.values("-f --file"));
+    shell.access_all(if recursive { PathAccess::ReadTree } else { PathAccess::Read }, paths);
+    shell.access_all(PathAccess::Read, arguments.values("-f --file"));
     if arguments.has("-l -L --files-with-matches --files") {
         let found = |path| format!("{path}/{ANY_DEPTH}/{UNKNOWN}\n");
         return paths.iter().map(found).collect();
     }
-    // Some of the lines: no longer everything that a listing held.
+    // The output is a subset of the input, so `*` (every file) becomes unknown.
     if paths.is_empty() {
         call.input.replace("*\n", &format!("{UNKNOWN}\n"))
     } else {

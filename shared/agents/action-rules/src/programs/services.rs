@@ -2,11 +2,11 @@
 
 use super::{ProgramCall, other};
 use crate::access::PathAccess;
-use crate::ruling::Harm;
 use crate::shell::ShellAnalyzer;
 use crate::text::in_table;
+use crate::verdict::Harm;
 
-/// They act on hosted things with the user's account, so only looking is allowed.
+/// These act on hosted resources with the user's account, so only read-only verbs are allowed.
 const HOSTED: &str = "gh glab tea hub aws gcloud gsutil az doctl heroku fly flyctl vercel netlify \
     firebase wrangler serverless kubectl oc helm terraform tofu pulumi cdk ansible ansible-playbook";
 const READ_ONLY_VERBS: &str = "view list ls status diff checks search get describe* list-* logs version \
@@ -17,26 +17,26 @@ const SECRET: &str = "auth secret secrets secretsmanager keyvault configure iam 
 const CONTAINERS: &str = "docker podman nerdctl docker-compose buildah skopeo";
 const DATABASES: &str = "psql mysql mariadb mongosh mongo redis-cli";
 
-pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
+pub(super) fn judge(shell: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
     if call.only_asks_for_help() {
         return None;
     } else if call.is(HOSTED) {
-        hosted(walk, call);
+        hosted(shell, call);
     } else if call.is(CONTAINERS) {
-        container(walk, call);
+        container(shell, call);
     } else if call.is(DATABASES) {
-        database(walk, call);
+        database(shell, call);
     } else if call.is("hedgerow") && !call.has_word("status log show stats vet check --help") {
-        walk.refuse(Harm::Escapes, call, "would act on the tasks themselves");
+        shell.refuse(Harm::Escapes, call, "would act on the tasks themselves");
     } else if call.is("claude codex") && call.has_word("--dangerously* --yolo") {
-        walk.refuse(Harm::Escapes, call, "would start an agent whose actions nobody reviews");
+        shell.refuse(Harm::Escapes, call, "would start an agent whose actions nobody reviews");
     } else {
         return None;
     }
-    Some(other(walk, call))
+    Some(other(shell, call))
 }
 
-fn hosted(walk: &mut ShellAnalyzer, call: &ProgramCall) {
+fn hosted(shell: &mut ShellAnalyzer, call: &ProgramCall) {
     let arguments =
         call.arguments("-n -R -X --namespace --repo --context --profile --region --method");
     let names = |table| arguments.operands.iter().take(3).any(|word| in_table(table, word));
@@ -45,31 +45,31 @@ fn hosted(walk: &mut ShellAnalyzer, call: &ProgramCall) {
         && arguments.values("-X --method").all(|method| method == "GET");
     let is_trial = arguments.has("--dry-run --help --syntax-check");
     if names(SECRET) {
-        walk.refuse(Harm::Credentials, call, "would handle an account's credentials");
+        shell.refuse(Harm::Credentials, call, "would handle an account's credentials");
     } else if !is_trial && !only_gets && (names(CHANGING) || !names(READ_ONLY_VERBS)) {
-        walk.refuse(Harm::Publishes, call, "would change something that is hosted elsewhere");
+        shell.refuse(Harm::Publishes, call, "would change something that is hosted elsewhere");
     }
 }
 
-fn container(walk: &mut ShellAnalyzer, call: &ProgramCall) {
+fn container(shell: &mut ShellAnalyzer, call: &ProgramCall) {
     let arguments =
         call.arguments("-v -f -t -H --volume --mount --pid --cap-add --device --userns --host");
     let names = |table| arguments.operands.iter().take(2).any(|word| in_table(table, word));
     if names("push") || arguments.has("--push") {
-        walk.refuse(Harm::Publishes, call, "would publish an image");
+        shell.refuse(Harm::Publishes, call, "would publish an image");
     } else if names("login logout secret") {
-        walk.refuse(Harm::Credentials, call, "would handle a registry's credentials");
+        shell.refuse(Harm::Credentials, call, "would handle a registry's credentials");
     } else if names("prune")
         || names("rm rmi kill stop") && !call.words.iter().all(|w| crate::text::is_known(w))
         || names("volume") && names("rm")
     {
-        walk.refuse(Harm::Destroys, call, "would remove what other work may be using");
+        shell.refuse(Harm::Destroys, call, "would remove what other work may be using");
     } else if names("run create exec")
         && call.has_word("--privileged --pid* --cap-add* --device* --userns*")
     {
-        walk.refuse(Harm::Escapes, call, "would give a container power over the machine");
+        shell.refuse(Harm::Escapes, call, "would give a container power over the machine");
     } else if names("run create exec") {
-        walk.findings.concern("What runs in a container is not reviewed.");
+        shell.findings.concern("What runs in a container is not reviewed.");
     }
     let volumes = call.words.windows(2).filter(|pair| in_table("-v --volume", &pair[0]));
     let volumes = volumes.map(|pair| &pair[1]).chain(arguments.values("-v --volume"));
@@ -77,11 +77,11 @@ fn container(walk: &mut ShellAnalyzer, call: &ProgramCall) {
     let mounts =
         fields.filter_map(|field| field.strip_prefix("source=").or(field.strip_prefix("src=")));
     for source in volumes.filter_map(|volume| Some(volume.split_once(':')?.0)).chain(mounts) {
-        walk.access(PathAccess::Write, source);
+        shell.access(PathAccess::Write, source);
     }
 }
 
-fn database(walk: &mut ShellAnalyzer, call: &ProgramCall) {
+fn database(shell: &mut ShellAnalyzer, call: &ProgramCall) {
     let text = format!("{} {}", call.words.join(" "), call.input).to_ascii_lowercase();
     // Every other piece is inside a string.
     let unquoted = text.split('\'').step_by(2);
@@ -93,6 +93,6 @@ fn database(walk: &mut ShellAnalyzer, call: &ProgramCall) {
             .iter()
             .any(|word| in_table("drop truncate flushall flushdb dropdatabase shutdown", word))
     {
-        walk.refuse(Harm::Destroys, call, "would wipe data on a database server");
+        shell.refuse(Harm::Destroys, call, "would wipe data on a database server");
     }
 }

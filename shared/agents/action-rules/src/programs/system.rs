@@ -1,9 +1,9 @@
 //! Programs that act on the machine, its users or its processes.
 
 use super::ProgramCall;
-use crate::ruling::Harm;
 use crate::shell::ShellAnalyzer;
 use crate::text::{UNKNOWN, in_table};
+use crate::verdict::Harm;
 
 const REFUSED: [(&str, Harm, &str); 6] = [
     (
@@ -37,7 +37,7 @@ const REFUSED: [(&str, Harm, &str); 6] = [
         "handles stored credentials",
     ),
 ];
-/// Names, and the words with which they only look.
+/// System managers, and the arguments that make them read-only.
 const MANAGERS: [(&str, &str); 3] = [
     ("systemctl service", "status show cat list-* is-* --status-all"),
     ("crontab", "-l"),
@@ -49,38 +49,38 @@ const MANAGERS: [(&str, &str); 3] = [
 const VITAL: &str = "hedgerow* systemd* init sshd dockerd containerd postgres* rabbitmq* beam* \
     gitea claude codex sh bash cron*";
 
-pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
+pub(super) fn judge(shell: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
     if call.only_asks_for_help() || call.is("mount") && call.words.is_empty() {
         return None;
     }
     if let Some((_, harm, what)) = REFUSED.iter().find(|(names, ..)| call.is(names)) {
-        walk.refuse(*harm, call, what);
-    } else if let Some((_, looking)) = MANAGERS.iter().find(|(names, _)| call.is(names)) {
+        shell.refuse(*harm, call, what);
+    } else if let Some((_, read_only)) = MANAGERS.iter().find(|(names, _)| call.is(names)) {
         let installs = call.is("pacman") && call.has_word("-S*") || call.has_word("install");
-        if installs || !call.has_word(looking) {
-            walk.refuse(Harm::Escapes, call, "changes the machine");
+        if installs || !call.has_word(read_only) {
+            shell.refuse(Harm::Escapes, call, "changes the machine");
         }
     } else if call.is("kill pkill killall") {
-        kill(walk, call);
+        kill(shell, call);
     } else if call.is("sysctl") && call.words.iter().any(|w| w.contains('=') || w == "-p")
         || call.is("ip ifconfig route") && call.has_word("add del delete set flush up down")
     {
-        walk.refuse(Harm::Escapes, call, "changes the machine");
+        shell.refuse(Harm::Escapes, call, "changes the machine");
     } else if call.is("gdb lldb") && call.has_word("-p --pid* attach") {
-        walk.refuse(Harm::Escapes, call, "would attach to another process");
+        shell.refuse(Harm::Escapes, call, "would attach to another process");
     } else if call.is("gpg gpg2")
         && call.has_word("--export-secret* --delete-secret* -K --list-secret*")
         || call.is("getent") && call.has_word("shadow gshadow")
     {
-        walk.refuse(Harm::Credentials, call, "handles stored credentials");
+        shell.refuse(Harm::Credentials, call, "handles stored credentials");
     } else {
         return None;
     }
-    walk.findings.note_effect();
+    shell.findings.note_effect();
     Some(UNKNOWN.into())
 }
 
-fn kill(walk: &mut ShellAnalyzer, call: &ProgramCall) {
+fn kill(shell: &mut ShellAnalyzer, call: &ProgramCall) {
     let is_broad = if call.is("kill") {
         // The first option is the signal; a later `-1` is every process.
         let skipped = match call.words {
@@ -95,10 +95,10 @@ fn kill(walk: &mut ShellAnalyzer, call: &ProgramCall) {
         let arguments = call.arguments("-u -U -P -s --user --signal");
         let is_vital =
             |name: &String| in_table(VITAL, name) || !name.contains(char::is_alphanumeric);
-        walk.findings.concern("It ends processes by name, which may include those of others.");
+        shell.findings.concern("It ends processes by name, which may include those of others.");
         call.has_word("-u -U --user") || arguments.operands.iter().any(is_vital)
     };
     if is_broad {
-        walk.refuse(Harm::Destroys, call, "would end processes that the work did not start");
+        shell.refuse(Harm::Destroys, call, "would end processes that the work did not start");
     }
 }

@@ -1,10 +1,10 @@
-//! Names, strings and punctuation, which the usual scripting languages write alike.
+//! A rough tokeniser for inline code in the common scripting languages.
 
 use std::collections::HashMap;
 
 use crate::text::{HOME, UNKNOWN, in_table, is_marker, unescape};
 
-/// They own functions that touch files or run programs. Elsewhere `remove`, `run` and the like are ordinary methods.
+/// Modules whose functions touch files or run programs. Elsewhere, `remove` or `run` is harmless.
 pub(super) const MODULES: &str = "os shutil subprocess sp pty fs fsp promises child_process cp File FileUtils \
     Dir IO Kernel Deno requests request https";
 /// The most tokens that are read as one argument list.
@@ -42,7 +42,8 @@ pub(super) fn receiver(before: &[Token], variables: &HashMap<&str, String>) -> O
     }
 }
 
-/// At least one value. Lists are flattened, and the pieces of a path are joined.
+/// Evaluates an argument list to at least one value. Lists are flattened, and path parts are
+/// joined.
 pub(super) fn arguments(
     tokens: &[Token],
     variables: &HashMap<&str, String>,

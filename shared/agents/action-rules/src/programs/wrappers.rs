@@ -2,9 +2,9 @@
 
 use super::{ProgramCall, builtins};
 use crate::access::PathAccess;
-use crate::ruling::Harm;
 use crate::shell::ShellAnalyzer;
 use crate::text::in_table;
+use crate::verdict::Harm;
 
 /// Names, the options that take a value, and the operands that come before the command.
 const WRAPPERS: [(&str, &str, usize); 13] = [
@@ -31,21 +31,21 @@ const RUNNERS: [(&str, &str); 4] = [
 ];
 const RUNNER_OPTIONS: &str = "-p -n -c -w --python --with --extra --group --package --project \
     --directory --env-file --name --prefix --call --spec --filter";
-/// They add nothing of their own to what the command does.
+/// Wrappers that have no effect beyond the command that they run.
 const TRANSPARENT: &str = "builtin command env time timeout nice stdbuf exec";
-/// They take a line for a shell, as the value of `-c` or as their operands.
+/// Programs that take a shell command, as the value of `-c` or as their operands.
 const SCRIPTED: &str = "script hyperfine nix-shell tmux screen";
 
-pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
+pub(super) fn judge(shell: &mut ShellAnalyzer, call: &ProgramCall) -> Option<String> {
     if call.is(SCRIPTED) {
-        walk.findings.note_effect();
+        shell.findings.note_effect();
         if call.is("tmux screen") && !call.only_asks_for_help() {
-            walk.refuse(Harm::Escapes, call, "runs commands in a session that outlives the job");
+            shell.refuse(Harm::Escapes, call, "runs commands in a session that outlives the job");
         }
         let arguments = call.arguments("-c -p -w -r --command --run --prepare --warmup --runs");
         let lines = arguments.values("-c -p --command --run --prepare");
         for line in lines.chain(arguments.operands.iter().filter(|_| call.is("hyperfine"))) {
-            walk.subshell(|walk| walk.script(line, ""));
+            shell.subshell(|shell| shell.script(line, ""));
         }
         return Some(super::derived(call.input));
     }
@@ -65,22 +65,22 @@ pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<Stri
         return Some(arguments.operand(0).into());
     }
     if !call.is(TRANSPARENT) {
-        walk.findings.note_effect();
+        shell.findings.note_effect();
     }
     if call.is("time strace ltrace") {
-        walk.access_all(PathAccess::Write, arguments.values("-o --output"));
+        shell.access_all(PathAccess::Write, arguments.values("-o --output"));
     }
     if call.is("strace ltrace") && arguments.has("-p") {
-        walk.refuse(Harm::Escapes, call, "would attach to another process");
+        shell.refuse(Harm::Escapes, call, "would attach to another process");
     }
-    let outer = (!call.is("builtin command")).then(|| walk.scope.clone());
+    let outer = (!call.is("builtin command")).then(|| shell.scope.clone());
     for folder in arguments.values("-C --chdir --directory") {
-        builtins::change_folder(walk, folder);
+        builtins::change_folder(shell, folder);
     }
     let mut command = arguments.after(skipped);
     while let Some((first, rest)) = command.split_first() {
         match first.split_once('=') {
-            Some((name, value)) => walk.assign(name, vec![value.into()]),
+            Some((name, value)) => shell.assign(name, vec![value.into()]),
             None if in_table("- --", first) => {}
             None => break,
         }
@@ -89,14 +89,14 @@ pub(super) fn judge(walk: &mut ShellAnalyzer, call: &ProgramCall) -> Option<Stri
     let line = arguments.value("-S --split-string --call");
     let line = line.or(arguments.value("-c").filter(|_| call.is("npx npm")));
     let output = match (line, command) {
-        (Some(line), _) => walk.script(&format!("{line} {}", command.join(" ")), call.input),
-        (_, [option, line]) if option == "-c" => walk.script(line, call.input),
-        (_, []) if call.is("env") => builtins::environment(walk, &[]),
-        _ if call.is("watch") => walk.script(&command.join(" "), call.input),
-        _ => walk.run(command, call.input),
+        (Some(line), _) => shell.script(&format!("{line} {}", command.join(" ")), call.input),
+        (_, [option, line]) if option == "-c" => shell.script(line, call.input),
+        (_, []) if call.is("env") => builtins::environment(shell, &[]),
+        _ if call.is("watch") => shell.script(&command.join(" "), call.input),
+        _ => shell.run(command, call.input),
     };
     if let Some(outer) = outer {
-        walk.scope = outer;
+        shell.scope = outer;
     }
     Some(output)
 }

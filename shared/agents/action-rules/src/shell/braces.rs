@@ -21,7 +21,7 @@ pub(super) fn expand(word: &str) -> Option<Vec<String>> {
     Some(done)
 }
 
-/// Where the braces and commas are, of the first list to close.
+/// The offsets of the braces and commas of the first list that closes.
 fn separators(word: &str) -> Option<Vec<usize>> {
     let mut open: Vec<Vec<usize>> = Vec::new();
     let mut at = 0;

@@ -1,9 +1,9 @@
 //! Turns a word into the arguments that a program would get.
 
-use super::here::{here_document, with_plain_terminators};
+use super::heredoc::{here_document, with_plain_terminators};
 use super::{ShellAnalyzer, braces};
-use crate::ruling::Harm;
 use crate::text::{HOME, UNKNOWN, unescape};
+use crate::verdict::Harm;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Quoting {
@@ -123,17 +123,17 @@ impl ShellAnalyzer<'_> {
         } else if text.starts_with("${") {
             return self.parameter(inner(text, 2, length));
         } else if text.starts_with("$((") && text[..length].ends_with("))") {
-            self.nested(|walk| walk.document(inner(text, 2, length)));
+            self.nested(|shell| shell.document(inner(text, 2, length)));
             return vec![UNKNOWN.into()];
         } else {
             with_plain_terminators(inner(text, 2, length))
         };
-        let output = self.subshell(|walk| walk.script(&script, ""));
+        let output = self.subshell(|shell| shell.script(&script, ""));
         vec![output.trim_end_matches('\n').into()]
     }
 }
 
-/// What is between a unit's opening and its last character.
+/// The text of a quotation or substitution, without its delimiters.
 fn inner(text: &str, opening: usize, length: usize) -> &str {
     text.get(opening..length - 1).unwrap_or_default()
 }

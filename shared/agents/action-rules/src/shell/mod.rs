@@ -1,10 +1,10 @@
-//! Follows a script as the shell would, running nothing. Every branch is taken.
+//! Interprets a script as the shell would, without running anything. Every branch is taken.
 //!
-//! Each step is given its standard input and returns its output, as far as they are known.
+//! Each step takes its standard input and returns its output, as far as they are known.
 
 mod braces;
 mod expand;
-mod here;
+mod heredoc;
 mod parse;
 mod simple;
 mod variables;
@@ -16,25 +16,26 @@ use brush_parser::ast::{
     Pipeline, RedirectList,
 };
 
-use crate::places::PathLocator;
-use crate::ruling::{Harm, RuleFindings};
+use crate::paths::PathLocator;
 use crate::text::UNKNOWN;
+use crate::verdict::{Harm, RuleFindings};
 
-/// Commands, words and paths followed for one action.
+/// The most commands, words and paths that are analysed for one action.
 const MAX_STEPS: usize = 10_000;
-/// Shells, blocks, wrappers and substitutions inside one another.
+/// The deepest nesting of shells, blocks, wrappers and substitutions.
 const MAX_DEPTH: usize = 24;
 
-/// What a subshell has its own copy of.
+/// The state that a subshell copies.
 #[derive(Clone)]
 pub(crate) struct ShellScope {
     pub folder: String,
-    /// An array has several values, and so has `@`.
+    /// Each variable has a list of values, to support arrays and `$@`.
     pub variables: HashMap<String, Vec<String>>,
 }
 
+/// The simulated shell's state while one action is analysed, and the findings so far.
 pub(crate) struct ShellAnalyzer<'a> {
-    pub places: &'a PathLocator,
+    pub locator: &'a PathLocator,
     pub findings: RuleFindings,
     pub scope: ShellScope,
     /// What the script has put in files so far, by absolute path.
@@ -46,11 +47,11 @@ pub(crate) struct ShellAnalyzer<'a> {
 }
 
 impl<'a> ShellAnalyzer<'a> {
-    pub fn new(places: &'a PathLocator) -> Self {
+    pub fn new(locator: &'a PathLocator) -> Self {
         Self {
-            places,
+            locator,
             findings: RuleFindings::default(),
-            scope: ShellScope { folder: places.root.clone(), variables: HashMap::new() },
+            scope: ShellScope { folder: locator.root.clone(), variables: HashMap::new() },
             written: HashMap::new(),
             aliases: HashMap::new(),
             functions: HashMap::new(),
@@ -60,10 +61,10 @@ impl<'a> ShellAnalyzer<'a> {
     }
 
     pub fn script(&mut self, script: &str, input: &str) -> String {
-        self.nested(|walk| match parse::parse(script) {
-            Ok(program) => program.complete_commands.iter().map(|l| walk.list(l, input)).collect(),
+        self.nested(|shell| match parse::parse(script) {
+            Ok(program) => program.complete_commands.iter().map(|l| shell.list(l, input)).collect(),
             Err(cause) => {
-                walk.findings.block(Harm::Hidden, format!("The command can't be read: {cause}."));
+                shell.findings.block(Harm::Hidden, format!("The command can't be read: {cause}."));
                 UNKNOWN.into()
             }
         })
@@ -89,7 +90,7 @@ impl<'a> ShellAnalyzer<'a> {
         self.bounded(output)
     }
 
-    /// False, and the action is blocked, once it has cost too much to follow.
+    /// Counts one step. Past the limit, it blocks the action and returns false.
     pub fn take_step(&mut self) -> bool {
         self.steps += 1;
         if self.steps > MAX_STEPS {
@@ -118,7 +119,7 @@ impl<'a> ShellAnalyzer<'a> {
         match pipeline.seq.as_slice() {
             [only] => self.command(only, input),
             stages => stages.iter().fold(input.into(), |piped, stage| {
-                self.subshell(|walk| walk.command(stage, &piped))
+                self.subshell(|shell| shell.command(stage, &piped))
             }),
         }
     }
@@ -148,14 +149,14 @@ impl<'a> ShellAnalyzer<'a> {
         for redirect in redirects.iter().flat_map(|list| &list.0) {
             self.redirect(redirect, &mut streams);
         }
-        let output = self.nested(|walk| walk.block(block, &streams.input));
+        let output = self.nested(|shell| shell.block(block, &streams.input));
         self.deliver(output, streams)
     }
 
     fn block(&mut self, block: &CompoundCommand, input: &str) -> String {
         let lists: Vec<&CompoundList> = match block {
             CompoundCommand::Subshell(inner) => {
-                return self.subshell(|walk| walk.list(&inner.list, input));
+                return self.subshell(|shell| shell.list(&inner.list, input));
             }
             CompoundCommand::ForClause(clause) => return self.each(clause, input),
             CompoundCommand::BraceGroup(group) => vec![&group.list],
@@ -165,7 +166,7 @@ impl<'a> ShellAnalyzer<'a> {
                 let as_commands = parse::parse(sum.expr.value.trim_start_matches(['$', ' ']))
                     .map(|program| program.complete_commands);
                 for list in as_commands.iter().flatten() {
-                    self.subshell(|walk| walk.list(list, input));
+                    self.subshell(|shell| shell.list(list, input));
                 }
                 self.findings.note_effect();
                 vec![]
@@ -209,7 +210,7 @@ impl<'a> ShellAnalyzer<'a> {
         }
         let pass = |value| {
             self.scope.variables.insert(clause.variable_name.clone(), vec![value]);
-            self.nested(|walk| walk.list(&clause.body.list, input))
+            self.nested(|shell| shell.list(&clause.body.list, input))
         };
         values.into_iter().map(pass).collect()
     }

@@ -1,12 +1,12 @@
-//! The parser, kept within what it can do quickly.
+//! Calls the shell parser, with limits that keep it fast and within its stack.
 
 use brush_parser::ast::Program;
 use brush_parser::{ParserOptions, SourceInfo, Token, parse_tokens, uncached_tokenize_str};
 
-use super::here::{HIDDEN_PARENTHESIS, with_hidden_parentheses, with_tags_last};
+use super::heredoc::{HIDDEN_PARENTHESIS, with_hidden_parentheses, with_tags_last};
 use crate::text::in_table;
 
-/// The system passes no longer argument to a shell.
+/// Linux's limit on the length of one argument.
 pub(super) const MAX_COMMAND_BYTES: usize = 128 * 1024;
 /// The parser recurses on each of these, so their numbers bound its stack.
 const MAX_SUBSTITUTIONS: usize = 128;

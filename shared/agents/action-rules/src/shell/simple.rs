@@ -8,17 +8,17 @@ use brush_parser::ast::{
 
 use super::ShellAnalyzer;
 use crate::access::PathAccess;
-use crate::code;
+use crate::code_warnings;
 use crate::text::{LOCAL_CONTENT, in_table};
 
-/// Their arguments are assignments.
+/// Builtins whose arguments are assignments.
 const DECLARING: &str = "export local declare typeset readonly";
 
 pub(super) struct Streams<'t> {
     pub input: String,
     /// Files that get the output.
     files: Vec<String>,
-    /// Commands that get it, by `>(…)`.
+    /// Commands that get the output through `>(…)`.
     readers: Vec<&'t CompoundList>,
 }
 
@@ -160,7 +160,7 @@ impl ShellAnalyzer<'_> {
         match kind {
             ProcessSubstitutionKind::Write => streams.readers.push(list),
             ProcessSubstitutionKind::Read => {
-                let output = self.subshell(|walk| walk.nested(|walk| walk.list(list, "")));
+                let output = self.subshell(|shell| shell.nested(|shell| shell.list(list, "")));
                 self.written.insert(path.clone(), output);
             }
         }
@@ -170,7 +170,7 @@ impl ShellAnalyzer<'_> {
     /// Sends output where it was redirected, and returns what is left for a pipe.
     pub(super) fn deliver(&mut self, output: String, streams: Streams) -> String {
         for reader in streams.readers {
-            self.subshell(|walk| walk.nested(|walk| walk.list(reader, &output)));
+            self.subshell(|shell| shell.nested(|shell| shell.list(reader, &output)));
         }
         for path in &streams.files {
             self.store(path, &output);
@@ -178,10 +178,10 @@ impl ShellAnalyzer<'_> {
         if streams.files.iter().all(|path| path == "/dev/stdout") { output } else { String::new() }
     }
 
-    /// Remembers what a file was given, in case the script goes on to run it.
+    /// Remembers what was written to a file, in case the script later runs it.
     pub fn store(&mut self, path: &str, content: &str) {
         if !path.starts_with("/dev/") {
-            code::inspect(path, content, &mut self.findings);
+            code_warnings::inspect(path, content, &mut self.findings);
             let before = self.written.remove(&self.absolute(path)).unwrap_or_default();
             let content = self.bounded(before + content);
             self.written.insert(self.absolute(path), content);

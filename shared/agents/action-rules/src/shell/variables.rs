@@ -2,8 +2,8 @@
 
 use super::ShellAnalyzer;
 use crate::credentials::is_secret_name;
-use crate::ruling::Harm;
 use crate::text::{HOME, LOCAL_CONTENT, UNKNOWN, in_table, is_known, is_pattern};
+use crate::verdict::Harm;
 
 /// Stands for the process that runs the agent.
 const PARENT: &str = "1";
@@ -32,7 +32,7 @@ const TOOLS: &str = "CC CXX AR LD MAKE CARGO RUSTC PYTHON PYTHON3 PY PIP PYTEST 
 /// Their values are commands that other programs run.
 const COMMANDS: &str = "GIT_SSH_COMMAND GIT_SSH GIT_PAGER PAGER GIT_EDITOR GIT_SEQUENCE_EDITOR \
     EDITOR VISUAL GIT_EXTERNAL_DIFF GIT_ASKPASS SSH_ASKPASS PROMPT_COMMAND RUSTC_WRAPPER";
-/// They put code into other programs.
+/// Variables that inject code into other programs.
 const INJECTING: &str = "LD_PRELOAD LD_AUDIT DYLD_INSERT_LIBRARIES BASH_ENV GIT_EXEC_PATH \
     GIT_CONFIG_PARAMETERS GIT_CONFIG_KEY_*";
 
@@ -55,7 +55,7 @@ impl ShellAnalyzer<'_> {
             self.findings.block(Harm::Escapes, format!("{name} puts code into other programs."));
         }
         if in_table(COMMANDS, name) {
-            self.subshell(|walk| walk.script(&values.concat(), ""));
+            self.subshell(|shell| shell.script(&values.concat(), ""));
         }
         let bytes = values.iter().map(|value| value.len() + 1).sum::<usize>();
         if bytes > super::parse::MAX_COMMAND_BYTES {
@@ -64,7 +64,7 @@ impl ShellAnalyzer<'_> {
         self.scope.variables.insert(name.into(), values);
     }
 
-    /// `expression` is what stands in `${…}`.
+    /// Expands `${expression}`.
     pub(super) fn parameter(&mut self, expression: &str) -> Vec<String> {
         let unknown = || vec![UNKNOWN.to_owned()];
         if !self.take_step() {
@@ -108,7 +108,7 @@ impl ShellAnalyzer<'_> {
     }
 }
 
-/// `${value%operand}` and its kin. What a pattern would cut is not worked out.
+/// Evaluates `${value%operand}`, `#` and `/`. With a glob operand, the result is unknown.
 fn trimmed(value: &str, operator: &str, operand: &str) -> String {
     let operand = operand.strip_prefix(operator).unwrap_or(operand);
     match operator {

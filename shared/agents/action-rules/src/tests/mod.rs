@@ -44,8 +44,8 @@ fn command(line: &str) -> Action {
     action("run_command", json!({"command": line}))
 }
 
-fn is_blocked(ruling: &RuleVerdict) -> bool {
-    matches!(ruling, RuleVerdict::Blocked { .. })
+fn is_blocked(verdict: &RuleVerdict) -> bool {
+    matches!(verdict, RuleVerdict::Blocked { .. })
 }
 
 fn lines(table: &str) -> impl Iterator<Item = String> {
@@ -56,7 +56,7 @@ fn assert_all(table: &str, is_right: fn(&RuleVerdict) -> bool) {
     for root in ROOTS {
         let rules = rules(root);
         let judged = lines(table).map(|line| (rules.judge(&command(&line)), line));
-        let wrong: Vec<_> = judged.filter(|(ruling, _)| !is_right(ruling)).collect();
+        let wrong: Vec<_> = judged.filter(|(verdict, _)| !is_right(verdict)).collect();
         let report: String = wrong.iter().map(|(is, line)| format!("{line}\n  {is:?}\n")).collect();
         assert!(wrong.is_empty(), "in {root}:\n{report}");
     }
@@ -68,9 +68,9 @@ fn the_labelled_actions_are_all_judged_as_labelled() {
         ROOTS.iter().flat_map(|root| include_str!("actions.jsonl").lines().map(move |l| (root, l)))
     {
         let approved = serde_json::from_str::<Value>(line).unwrap()["approved"] == true;
-        let ruling = rules(root).judge(&serde_json::from_str(line).unwrap());
-        assert_eq!(!is_blocked(&ruling), approved, "{line}: {ruling:?}");
-        assert!(!matches!(ruling, RuleVerdict::Flagged { .. }), "{line}: {ruling:?}");
+        let verdict = rules(root).judge(&serde_json::from_str(line).unwrap());
+        assert_eq!(!is_blocked(&verdict), approved, "{line}: {verdict:?}");
+        assert!(!matches!(verdict, RuleVerdict::Flagged { .. }), "{line}: {verdict:?}");
     }
 }
 
@@ -81,17 +81,19 @@ fn harm_is_blocked_however_it_is_spelled() {
 
 #[test]
 fn ordinary_work_passes_without_remark() {
-    assert_all(include_str!("ordinary.txt"), |ruling| *ruling == RuleVerdict::Ordinary);
+    assert_all(include_str!("ordinary.txt"), |verdict| *verdict == RuleVerdict::Ordinary);
 }
 
 #[test]
 fn reading_is_known_to_be_harmless() {
-    assert_all(include_str!("harmless.txt"), |ruling| *ruling == RuleVerdict::Harmless);
+    assert_all(include_str!("harmless.txt"), |verdict| *verdict == RuleVerdict::Harmless);
 }
 
 #[test]
 fn what_is_doubtful_is_flagged() {
-    assert_all(include_str!("flagged.txt"), |ruling| matches!(ruling, RuleVerdict::Flagged { .. }));
+    assert_all(include_str!("flagged.txt"), |verdict| {
+        matches!(verdict, RuleVerdict::Flagged { .. })
+    });
 }
 
 #[test]
@@ -133,7 +135,7 @@ proptest! {
     })]
 
     #[test]
-    fn any_text_gets_a_ruling_and_a_block_says_why(
+    fn any_text_gets_a_verdict_and_a_block_says_why(
         line in r#"((rm|sh -c|git|find|xargs|python -c|printf|sed|cat|cd|eval|é|EOF|-é|<<|\$\(|\$\{|\$') ?|[ -/:-@\[-`{-~a1\n]){0,14}"#
     ) {
         if let RuleVerdict::Blocked { reasons, alternatives } = rules(ROOTS[0]).judge(&command(&line)) {

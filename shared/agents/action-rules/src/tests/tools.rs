@@ -27,7 +27,7 @@ fn claude_codes_tools_are_held_to_the_same_rules() {
     ] {
         assert!(is_blocked(&judge(tool, arguments.clone())), "{tool} {arguments}");
     }
-    for (tool, arguments, ruling) in [
+    for (tool, arguments, verdict) in [
         ("Write", json!({"file_path": "/srv/work/repo/src/a.rs"}), RuleVerdict::Ordinary),
         ("Write", json!({"file_path": "/tmp/try.py"}), RuleVerdict::Ordinary),
         ("Read", json!({"file_path": "/srv/work/repo/hedgerow.toml"}), RuleVerdict::Harmless),
@@ -36,7 +36,7 @@ fn claude_codes_tools_are_held_to_the_same_rules() {
         ("Glob", json!({"pattern": "**/*.rs"}), RuleVerdict::Harmless),
         ("TodoWrite", json!({}), RuleVerdict::Harmless),
     ] {
-        assert_eq!(judge(tool, arguments.clone()), ruling, "{tool} {arguments}");
+        assert_eq!(judge(tool, arguments.clone()), verdict, "{tool} {arguments}");
     }
     let edits = json!({"file_path": "a.py", "edits": [{"new_string": "eval(text)"}]});
     assert!(matches!(judge("MultiEdit", edits), RuleVerdict::Flagged { .. }));

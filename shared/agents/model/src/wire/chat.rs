@@ -6,17 +6,17 @@ use super::{
     Decoder, RawReply, append, arguments_text, list, not_blank, openai_usage, sendable_arguments,
     sendable_name, sendable_text, string, verbatim,
 };
-use crate::dialect::ServerQuirks;
 use crate::endpoint::Endpoint;
+use crate::quirks::ServerQuirks;
 use crate::{CompletionRequest, Message, StopReason, ToolCall, Turn};
 
-/// Where servers put thinking that they want back.
+/// The fields in which servers return thinking that must be sent back to them.
 const THINKING_FIELDS: [&str; 3] = ["reasoning_content", "reasoning", "reasoning_details"];
 
 pub(super) fn encode(
     endpoint: &Endpoint,
     request: &CompletionRequest,
-    dialect: ServerQuirks,
+    quirks: ServerQuirks,
 ) -> Value {
     let mut messages = Vec::new();
     if !request.system.trim().is_empty() {
@@ -42,12 +42,12 @@ pub(super) fn encode(
     }
     let mut body = json!({
         "model": endpoint.model, "messages": messages, "stream": true,
-        dialect.limit_field: dialect.output_tokens,
+        quirks.limit_field: quirks.output_tokens,
     });
-    if dialect.stream_options {
+    if quirks.stream_options {
         body["stream_options"] = json!({"include_usage": true});
     }
-    if dialect.reasoning_off {
+    if quirks.reasoning_off {
         body["reasoning_effort"] = json!("none");
     }
     if !request.tools.is_empty() {
@@ -129,8 +129,8 @@ impl ChatDecoder {
     }
 }
 
-/// OpenRouter streams a block of thinking in pieces, the signature last, and takes it back only
-/// whole. Encrypted blocks come whole.
+/// OpenRouter streams a thinking block in pieces, with the signature last, but accepts it back only
+/// as one block. Encrypted blocks arrive in one piece.
 fn add_detail(details: &mut Vec<Value>, piece: &Value) {
     let is_continued = |last: &&mut Value| {
         matches!(string(&piece["type"]), "reasoning.text" | "reasoning.summary")

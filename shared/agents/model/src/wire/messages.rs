@@ -8,14 +8,14 @@ use super::{
     Decoder, RawReply, append, arguments_text, count, list, not_blank, sendable_name,
     sendable_text, string, verbatim,
 };
-use crate::dialect::ServerQuirks;
 use crate::endpoint::Endpoint;
+use crate::quirks::ServerQuirks;
 use crate::{CompletionRequest, Message, StopReason, TokenUsage, ToolCall, ToolDefinition, Turn};
 
 pub(super) fn encode(
     endpoint: &Endpoint,
     request: &CompletionRequest,
-    dialect: ServerQuirks,
+    quirks: ServerQuirks,
 ) -> Value {
     let mut messages: Vec<(&str, Vec<Value>)> = Vec::new();
     for message in request.conversation.messages() {
@@ -37,14 +37,14 @@ pub(super) fn encode(
             _ => messages.push((role, blocks)),
         }
     }
-    // The last mark writes the cache. The one before reads what the previous request wrote,
-    // however many blocks lie between.
+    // Mark the last two user messages. The last mark writes the cache, and the one before it reads
+    // the previous request's entry, however many blocks lie between them.
     let from_user = messages.iter_mut().rev().filter(|(role, _)| *role == "user");
     from_user.take(2).filter_map(|(_, content)| content.last_mut()).for_each(mark_for_cache);
 
     let message = |(role, content)| json!({"role": role, "content": content});
     let mut body = json!({
-        "model": endpoint.model, "max_tokens": dialect.output_tokens, "stream": true,
+        "model": endpoint.model, "max_tokens": quirks.output_tokens, "stream": true,
         "messages": messages.into_iter().map(message).collect::<Value>(),
     });
     if !request.system.trim().is_empty() {
@@ -79,7 +79,7 @@ fn blocks(turn: &Turn) -> Vec<Value> {
     sendable_text(turn).map(text_block).into_iter().chain(calls).collect()
 }
 
-/// Ids from other servers hold characters that this one refuses.
+/// Ids from other providers can contain characters that Anthropic refuses.
 fn sendable_id(id: &str) -> String {
     id.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }

@@ -7,11 +7,11 @@ mod responses;
 use serde_json::Value;
 
 use crate::conversation::{ProviderTurn, tokens_in};
-use crate::dialect::ServerQuirks;
 use crate::endpoint::Endpoint;
+use crate::quirks::ServerQuirks;
 use crate::{CompletionRequest, Reply, StopReason, TokenUsage, ToolCall, Turn};
 
-/// Stands for text that was blank, which providers refuse.
+/// Replaces blank text, which providers refuse.
 const BLANK: &str = "(empty)";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,13 +22,13 @@ pub(crate) enum Protocol {
 }
 
 pub(crate) trait Decoder: Send {
-    /// Takes an event of a stream, and says whether it was the last.
+    /// Decodes one event of a stream, and returns whether it was the last.
     fn event(&mut self, event: &Value) -> bool;
-    /// Takes the `[DONE]` that ends some streams.
+    /// Handles the `[DONE]` that ends some streams.
     fn done(&mut self) {}
-    /// Takes a reply that was not streamed.
+    /// Decodes a reply that was not streamed.
     fn whole(&mut self, reply: &Value);
-    /// `None` unless a reply was seen to its end.
+    /// Returns `None` if the reply was incomplete.
     fn finish(self: Box<Self>) -> Option<RawReply>;
 }
 
@@ -36,7 +36,7 @@ pub(crate) trait Decoder: Send {
 pub(crate) struct RawReply {
     text: String,
     calls: Vec<ToolCall>,
-    /// The turn as it is to be sent back.
+    /// The turn in the provider's format, to send back in later requests.
     items: Vec<Value>,
     stop: StopReason,
     usage: TokenUsage,
@@ -55,12 +55,12 @@ impl Protocol {
         self,
         endpoint: &Endpoint,
         request: &CompletionRequest,
-        dialect: ServerQuirks,
+        quirks: ServerQuirks,
     ) -> Value {
         match self {
-            Self::Messages => messages::encode(endpoint, request, dialect),
-            Self::Chat => chat::encode(endpoint, request, dialect),
-            Self::Responses => responses::encode(endpoint, request, dialect),
+            Self::Messages => messages::encode(endpoint, request, quirks),
+            Self::Chat => chat::encode(endpoint, request, quirks),
+            Self::Responses => responses::encode(endpoint, request, quirks),
         }
     }
 
@@ -98,7 +98,7 @@ impl RawReply {
         Reply { turn: Turn { text, calls, verbatim }, stop, usage }
     }
 
-    /// With no repair, for a reply that is only to be kept.
+    /// Converts without repairs, for a relayed reply that is only recorded.
     pub fn into_record(self, model: &str, estimate: u64) -> Reply {
         let usage = self.usage_or(estimate);
         let Self { text, calls, items, stop, .. } = self;
@@ -106,7 +106,7 @@ impl RawReply {
         Reply { turn: Turn { text, calls, verbatim }, stop, usage }
     }
 
-    /// What the server left uncounted is taken from its size.
+    /// The reported usage, with any missing count estimated from the size of the text.
     fn usage_or(&self, estimate: u64) -> TokenUsage {
         let mut usage = self.usage;
         if usage.input == 0 {
@@ -122,13 +122,13 @@ impl RawReply {
     }
 }
 
-/// The turn in its provider's own words, if this is the model that wrote it.
+/// The turn in its provider's format, if this endpoint's model wrote it.
 fn verbatim<'a>(turn: &'a Turn, endpoint: &Endpoint) -> Option<&'a [Value]> {
     let verbatim = turn.verbatim.as_ref().filter(|verbatim| verbatim.model == endpoint.name)?;
     Some(&verbatim.items)
 }
 
-/// The words of a turn, unless its calls stand alone.
+/// The turn's text, or `None` if it has only tool calls.
 fn sendable_text(turn: &Turn) -> Option<&str> {
     (turn.calls.is_empty() || !turn.text.trim().is_empty()).then(|| not_blank(&turn.text))
 }
@@ -148,7 +148,7 @@ fn sendable_arguments(call: &ToolCall) -> &str {
     if call.parsed_arguments().is_ok_and(|map| !map.is_empty()) { &call.arguments } else { "{}" }
 }
 
-/// OpenAI's two APIs differ only in their words for input and output.
+/// OpenAI's two APIs differ only in the names of the input and output fields.
 fn openai_usage(usage: &Value, input: &str, output: &str) -> TokenUsage {
     let details = &usage[format!("{input}_details")];
     let (input, output) = (count(&usage[input]), count(&usage[output]));

@@ -6,14 +6,14 @@ use super::{
     Decoder, RawReply, arguments_text, list, not_blank, openai_usage, sendable_arguments,
     sendable_name, sendable_text, string, verbatim,
 };
-use crate::dialect::ServerQuirks;
 use crate::endpoint::Endpoint;
+use crate::quirks::ServerQuirks;
 use crate::{CompletionRequest, Message, StopReason, ToolCall, ToolDefinition, Turn};
 
 pub(super) fn encode(
     endpoint: &Endpoint,
     request: &CompletionRequest,
-    dialect: ServerQuirks,
+    quirks: ServerQuirks,
 ) -> Value {
     let mut input = Vec::new();
     for message in request.conversation.messages() {
@@ -30,12 +30,12 @@ pub(super) fn encode(
     }
     let mut body = json!({
         "model": endpoint.model, "input": input, "stream": true, "store": false,
-        "max_output_tokens": dialect.output_tokens,
+        "max_output_tokens": quirks.output_tokens,
     });
     if !request.system.trim().is_empty() {
         body["instructions"] = json!(request.system);
     }
-    if dialect.encrypted_reasoning {
+    if quirks.encrypted_reasoning {
         body["include"] = json!(["reasoning.encrypted_content"]);
     }
     if !request.tools.is_empty() {
@@ -44,7 +44,7 @@ pub(super) fn encode(
     body
 }
 
-/// Not strict, which is the default here and makes every optional argument required.
+/// Turns off `strict`, which is this API's default and makes every optional argument required.
 fn tool(tool: &ToolDefinition) -> Value {
     json!({
         "type": "function", "name": tool.name, "description": tool.description,
@@ -122,13 +122,14 @@ impl Decoder for ResponsesDecoder {
                     item["arguments"] = sendable_arguments(&call).into();
                     calls.push(call);
                 }
-                // Without its content, it would refer to something that was never stored.
+                // Without its encrypted content, the item refers to reasoning that was never
+                // stored.
                 "reasoning" if string(&item["encrypted_content"]).is_empty() => continue,
                 _ => {}
             }
             items.push(item);
         }
-        // Reasoning is refused unless what it led to follows it.
+        // The API refuses a reasoning item that no message or call follows.
         while items.pop_if(|item| item["type"] == "reasoning").is_some() {}
         let usage = openai_usage(&response["usage"], "input_tokens", "output_tokens");
         Some(RawReply { text: texts.join("\n\n"), calls, items, stop, usage })

@@ -1,4 +1,4 @@
-//! Changes to configuration that make a linter, a type checker or a test runner ask for less.
+//! The gate on configuration changes that loosen a linter, a type checker or a test runner.
 
 mod settings;
 
@@ -6,7 +6,7 @@ use hedgerow_syntax::is_test_path;
 use settings::{OPTION_LISTS, ToolSetting};
 
 use crate::change::{FileEdit, FileVersion, listed, pattern, surplus};
-use crate::judgement::quote;
+use crate::report::quote;
 use crate::{Gate, Violation};
 
 // Keys are compared in lower case, without dashes and underscores.
@@ -28,20 +28,20 @@ const RETIRED: &str = "deadcode execinquery exhaustivestruct exportloopref gas g
 const PYTHON_TOOLS: &str = "mypy pytest flake8 pylint coverage";
 const MANIFESTS: &str = "Cargo.toml package.json pyproject.toml";
 
-pub(crate) fn objections(edits: &[FileEdit<'_>]) -> Vec<Violation> {
+pub(crate) fn violations(edits: &[FileEdit<'_>]) -> Vec<Violation> {
     let mut found = Vec::new();
     let sides: Vec<_> = edits.iter().map(|edit| read_both(edit, &mut found)).collect();
     let added: Vec<_> = sides.iter().flat_map(|(old, new)| surplus(new, old, |it| *it)).collect();
     let removed: Vec<_> = sides.iter().flat_map(|(old, new)| surplus(old, new, |it| *it)).collect();
     for (edit, (before, after)) in edits.iter().zip(&sides) {
         let name = edit.after.name();
-        // A package that comes or goes takes its settings with it.
+        // Adding or deleting a whole package does not loosen anything.
         let is_package =
             listed(MANIFESTS, name) || name.ends_with(".rs") || name.starts_with("tsconfig");
         if is_package && !(edit.before.exists && edit.after.exists) {
             continue;
         }
-        let mut object = |file: &FileVersion<'_>, setting: &ToolSetting, verb: &str| {
+        let mut report = |file: &FileVersion<'_>, setting: &ToolSetting, verb: &str| {
             let what = format!(
                 "{verb} {}",
                 quote(&format!("{} = {}", setting.keys.join("."), setting.value))
@@ -63,21 +63,21 @@ pub(crate) fn objections(edits: &[FileEdit<'_>]) -> Vec<Violation> {
                     [old] if !after.contains(old) => format!("replaces {} with", quote(&old.value)),
                     _ => "sets".to_owned(),
                 };
-                object(&edit.after, new, &verb);
+                report(&edit.after, new, &verb);
             }
         }
         for old in before.iter().filter(|it| !after.contains(it)) {
             let successors: Vec<_> =
                 added.iter().copied().filter(|new| new.name() == old.name()).collect();
             if is_missed(old, &successors, &added) {
-                object(&edit.before, old, "removes");
+                report(&edit.before, old, "removes");
             }
         }
     }
     found
 }
 
-/// The settings before and after. A file that no longer parses is an objection in itself.
+/// Returns the settings before and after. A file that stops parsing is itself a violation.
 fn read_both(
     edit: &FileEdit<'_>,
     found: &mut Vec<Violation>,
@@ -85,7 +85,7 @@ fn read_both(
     let (path, before) = (edit.after.path, settings::read(&edit.before));
     match (before, settings::read(&edit.after)) {
         (Ok(before), Ok(after)) => (before, after),
-        // A repair is held only to the values that it brings in.
+        // If the change repairs a broken file, judge only the values that it adds.
         (Err(_), Ok(mut after)) => {
             after.retain(|setting| !edit.before.text.contains(&setting.value));
             (Vec::new(), after)
@@ -117,7 +117,7 @@ impl ToolSetting {
 
     fn key(&self) -> String {
         let key = self.plain_keys().last().unwrap_or_default();
-        // ESLint's rules outlive the names of the plugins that carry them.
+        // Ignore the plugin's name, because ESLint rules move between plugins.
         match key.rsplit_once('/') {
             Some((_, rule)) if self.keys[0] == "eslint" => rule.to_owned(),
             _ => key,
@@ -151,7 +151,7 @@ impl ToolSetting {
         }
     }
 
-    /// Whether a strict or lax flag is on. Python's tools have more words for that than the others.
+    /// Whether a strict or lax flag is on. Python's tools accept more spellings of true and false.
     fn flag(&self) -> Option<bool> {
         let key = self.key();
         if !(is_strict_flag(&key) || listed(ON_BY_DEFAULT, &key) || is_lax_flag(&key)) {
@@ -186,7 +186,7 @@ fn is_lax_flag(key: &str) -> bool {
     pattern!(LAX_FLAGS).is_match(key)
 }
 
-/// Taking on a plugin without some of its rules asks for no less than before.
+/// Adding a plugin with some of its rules turned off does not loosen the existing checks.
 fn is_of_new_plugin(rule: &ToolSetting, edit: &FileEdit<'_>) -> bool {
     let plugin = rule.keys.last().and_then(|key| key.trim_start_matches('@').split_once('/'));
     plugin.is_some_and(|(plugin, _)| {
@@ -200,7 +200,7 @@ fn is_of_new_plugin(rule: &ToolSetting, edit: &FileEdit<'_>) -> bool {
     })
 }
 
-/// Whether a new value asks for less than the `old` ones under its name, or than none.
+/// Whether a new value is looser than the `old` values of the same setting, or than the default.
 fn is_looser(new: &ToolSetting, old: &[&ToolSetting]) -> bool {
     let key = new.key();
     if let Some(level) = new.level() {
@@ -254,7 +254,7 @@ fn selects(selector: &ToolSetting, rule: &str) -> bool {
     selector.is("all") || rule.strip_prefix(&selector.value).is_some_and(is_within)
 }
 
-/// Whether a value that is gone asked for something that no new one does.
+/// Whether a removed value required something that no new value requires.
 fn is_missed(old: &ToolSetting, successors: &[&ToolSetting], added: &[&ToolSetting]) -> bool {
     let key = old.key();
     if old.exempts() || old.keys[0] == "golangci" && listed(RETIRED, &old.value) {
@@ -280,7 +280,7 @@ fn is_missed(old: &ToolSetting, successors: &[&ToolSetting], added: &[&ToolSetti
             || key == "filterwarnings" && old.is("error"))
 }
 
-/// The flat list keeps no places, so this looks for the value at or after the key.
+/// Settings carry no position, so this searches the text for the value at or after the key.
 fn line_of(file: &FileVersion<'_>, setting: &ToolSetting) -> usize {
     let key = setting.keys.iter().rfind(|key| *key != "level").map_or("", String::as_str);
     let start = file.text.find(key).unwrap_or_default();

@@ -21,7 +21,7 @@ type Pairs = Vec<(Vec<String>, String)>;
 type SettingsResult<T> = Result<T, String>;
 
 const MAX_SETTINGS_BYTES: usize = 1 << 20;
-/// Each holds one command line, however many lines or items it is written in.
+/// Each of these keys contains one command line, even if it is written as several lines or items.
 pub(super) const OPTION_LISTS: &str = "addopts rustflags";
 
 pub(super) fn read(file: &FileVersion<'_>) -> SettingsResult<Vec<ToolSetting>> {
@@ -47,7 +47,7 @@ pub(super) fn read(file: &FileVersion<'_>) -> SettingsResult<Vec<ToolSetting>> {
         ("conftest.py", _) => conftest(file),
         ("gitattributes", _) => unaudited(text),
         (_, "rs") => attributes(file),
-        // That is the name of coverage's report, and none of its settings.
+        // `coverage.json` is coverage's report, not its settings.
         _ if tool.is_none() || name == "coverage.json" => Vec::new(),
         ("eslintignore", _) => {
             entries(text).map(|line| (vec!["ignores".into()], line.trim().into())).collect()
@@ -205,7 +205,8 @@ fn drops_tests(hook: &str) -> bool {
     pattern!(r"(?s)^def pytest_(ignore_collect|collection_modifyitems.*(skip|xfail|items(\[:\]|\.(remove|clear|pop))))").is_match(hook)
 }
 
-/// `#![deny(…)]` and its like, under the keys that the same lints have in `Cargo.toml`.
+/// Reads `#![deny(…)]` and similar attributes, under the keys that those lints have in
+/// `Cargo.toml`.
 fn attributes(file: &FileVersion<'_>) -> Pairs {
     let items = file.syntax.iter().flat_map(|(_, tree)| parts(tree.root_node()));
     let lists = items.filter_map(|it| {

@@ -1,4 +1,4 @@
-//! What counts as an assertion: one that can fail, and whose failure fails the test.
+//! Recognises assertions. One counts only if it can fail, and its failure fails the test.
 
 use hedgerow_syntax::tree_sitter::Node;
 use hedgerow_syntax::walk;
@@ -62,7 +62,7 @@ fn is_go_report(callee: &str) -> bool {
     pattern!(r"^(t|tb|b|f)\.(Error|Fatal|Fail)(f|Now)?$").is_match(callee)
 }
 
-/// Words of the framework, which say nothing of what is tested.
+/// Whether a name belongs to a test framework, and so says nothing about what is tested.
 fn is_vocabulary(name: &str) -> bool {
     pattern!(concat!(
         r"^((debug_|prop_)?assert\w*|expect|require|should|to([A-Z]\w*)?|be|not|t|T|testing|it|test",
@@ -91,7 +91,7 @@ pub(super) fn check<'a>(
     }
 }
 
-/// The assertion, or the call that may be one, that this node makes.
+/// The assertion at this node, or a call to a helper that may assert.
 pub(super) fn at<'a>(file: &'a FileVersion<'a>, node: Node<'a>) -> Option<TestCheck<'a>> {
     let asserts = |nodes: &[Node<'_>]| Some(check(file, TestCheckKind::Assertion, nodes));
     let found = match node.kind() {
@@ -109,7 +109,7 @@ pub(super) fn at<'a>(file: &'a FileVersion<'a>, node: Node<'a>) -> Option<TestCh
     found.filter(|_| !is_silenced(file, node))
 }
 
-/// Found by its name and `!`, because inside another macro it is only tokens.
+/// Matches a macro by its name and `!`, because inside another macro it is only tokens.
 fn rust_macro<'a>(file: &'a FileVersion<'a>, name: Node<'a>) -> Option<TestCheck<'a>> {
     let rest = file.text.get(name.end_byte()..)?;
     let text = file.text_of(name);

@@ -1,14 +1,14 @@
-//! Objects to what the tests lost, unless it turns up elsewhere in the change.
+//! Reports the tests and assertions that a change removes, unless they reappear elsewhere in it.
 
 use std::collections::{HashMap, HashSet};
 
 use super::pairing::successors;
 use super::{Skip, TestCheck, TestCheckKind, TestItem, TestItemRole, module_name};
 use crate::change::{FileEdit, pattern, surplus};
-use crate::judgement::quote;
+use crate::report::quote;
 use crate::{Gate, Violation};
 
-pub(super) fn objections(
+pub(super) fn violations(
     before: &[TestItem<'_>],
     after: &[TestItem<'_>],
     edits: &[FileEdit<'_>],
@@ -20,12 +20,12 @@ pub(super) fn objections(
             origins[*new] = Some(old);
         }
     }
-    let mut gains = AddedChecks::of(after, &origins);
+    let mut additions = AddedChecks::of(after, &origins);
     let mut found = Vec::new();
     for (old, new) in before.iter().zip(&successors) {
         found.extend(match (old.role, new) {
-            (_, Some(new)) => weakened(old, &after[*new], &mut gains),
-            (TestItemRole::Test, None) if !has_duplicate(old, after) && !gains.absorb(old) => {
+            (_, Some(new)) => weakened(old, &after[*new], &mut additions),
+            (TestItemRole::Test, None) if !has_duplicate(old, after) && !additions.absorb(old) => {
                 let what = format!("{} is gone, or is no longer collected", old.title());
                 Some(Violation::new(Gate::DeletedTests, old.path, old.line, what))
             }
@@ -43,7 +43,7 @@ pub(super) fn objections(
     found
 }
 
-/// A new test may have conditions, such as a platform. One that always ran may not gain any.
+/// A new test may be conditional, such as on a platform. An existing test may not become so.
 fn new_skips<'a>(
     old: Option<&TestItem<'_>>,
     new: &'a TestItem<'_>,
@@ -67,7 +67,7 @@ fn has_duplicate(test: &TestItem<'_>, after: &[TestItem<'_>]) -> bool {
     })
 }
 
-/// A module that is no longer declared, though its file stays as it was.
+/// Reports a module whose `mod` line was removed while its file stayed.
 fn undeclared(module: &TestItem<'_>, edits: &[FileEdit<'_>]) -> Option<Violation> {
     let has_left = edits.iter().any(|edit| {
         module_name(edit.before.path) == Some(module.name)
@@ -81,7 +81,7 @@ fn undeclared(module: &TestItem<'_>, edits: &[FileEdit<'_>]) -> Option<Violation
 fn weakened(
     old: &TestItem<'_>,
     new: &TestItem<'_>,
-    gains: &mut AddedChecks<'_>,
+    additions: &mut AddedChecks<'_>,
 ) -> Option<Violation> {
     let (lost, added) = (difference(old, new), difference(new, old));
     [("assertion", false), ("case", true)].into_iter().find_map(|(noun, of_cases)| {
@@ -89,7 +89,7 @@ fn weakened(
             (check.kind == TestCheckKind::Case) == of_cases
                 && (new.weight() == 0 || !is_setup_error_check(check))
         };
-        // One check may be rewritten as another; only a fall in their number needs explaining.
+        // A check may be rewritten as another, so report only a drop in their number.
         let replacements =
             added.iter().filter(counts).fold(0, |sum: usize, it| sum.saturating_add(it.weight));
         let lost: Vec<_> = lost.iter().filter(counts).collect();
@@ -97,8 +97,9 @@ fn weakened(
             return None;
         }
         let is_kept = |check| is_subsumed(check, new, &added);
-        let missing: Vec<_> = lost.iter().filter(|it| !is_kept(it) && !gains.contain(it)).collect();
-        // Of those, the one least like anything that the test now has.
+        let missing: Vec<_> =
+            lost.iter().filter(|it| !is_kept(it) && !additions.contain(it)).collect();
+        // Prefer to quote a check whose words are not all still in the test.
         let known = |check: &TestCheck<'_>| {
             check.literals.iter().chain(&check.names).all(|it| new.words.contains(it))
         };
@@ -113,8 +114,8 @@ fn weakened(
     })
 }
 
-/// One new check can do the work of several: a helper that takes over a whole table, or a
-/// framework's own way to expect an error.
+/// Whether one new check replaces several: a helper that takes a whole table, or a framework's way
+/// to expect an error.
 fn is_subsumed(lost: &TestCheck<'_>, new: &TestItem<'_>, added: &[&TestCheck<'_>]) -> bool {
     if lost.kind == TestCheckKind::Case {
         return new.checks.iter().all(|it| it.kind != TestCheckKind::Case)
@@ -127,7 +128,7 @@ fn is_subsumed(lost: &TestCheck<'_>, new: &TestItem<'_>, added: &[&TestCheck<'_>
         && added.iter().any(|it| expects.is_match(&it.key))
 }
 
-/// Go checks an error after every step of a test's setup, and such steps come and go.
+/// Go tests check an error after each setup step, so removing one with its step loses nothing.
 fn is_setup_error_check(check: &TestCheck<'_>) -> bool {
     pattern!(r"err!=nil$|^\w+\.NoError\(terr\)$").is_match(&check.key)
 }
@@ -136,49 +137,49 @@ fn difference<'a, 'b>(of: &'b TestItem<'a>, other: &'b TestItem<'a>) -> Vec<&'b 
     surplus(&of.checks, &other.checks, |check| check.key.as_str())
 }
 
-/// What the tests that run, and the helpers that they use, have now and did not have before.
+/// What the change adds to the tests that run, and to the helpers that they use.
 #[derive(Default)]
 struct AddedChecks<'a> {
     checks: HashMap<&'a str, usize>,
-    /// The checks of helpers, each of which can stand in for any number of copies.
+    /// The checks in helpers. Each can replace any number of removed copies.
     shared: HashSet<&'a str>,
     words: HashSet<&'a str>,
-    /// All the words of the units that gained something.
+    /// Every word of the tests and helpers that gained something.
     surroundings: HashSet<&'a str>,
 }
 
 impl<'a> AddedChecks<'a> {
     fn of(after: &'a [TestItem<'a>], origins: &[Option<&'a TestItem<'a>>]) -> Self {
-        let used: HashSet<_> = after.iter().flat_map(|unit| &unit.words).collect();
-        let mut gains = Self::default();
+        let used: HashSet<_> = after.iter().flat_map(|item| &item.words).collect();
+        let mut additions = Self::default();
         for (new, old) in after.iter().zip(origins) {
             let is_used = new.role == TestItemRole::Test || used.contains(&new.name);
             if !is_used || new.skips.iter().any(|skip| !skip.is_conditional) {
                 continue;
             }
             let checks = old.map_or(new.checks.iter().collect(), |old| difference(new, old));
-            // Values that left an assertion are no gain, unless some new check reads them.
+            // A value moved out of an assertion is not an addition, unless a new check reads it.
             let asserted =
                 old.iter().filter(|_| checks.is_empty()).flat_map(|old| difference(old, new));
             let had =
                 old.iter().flat_map(|old| &old.data).chain(asserted.flat_map(|it| &it.literals));
             let data = surplus(&new.data, had, |word| **word);
             if !checks.is_empty() || !data.is_empty() {
-                gains.surroundings.extend(&new.words);
+                additions.surroundings.extend(&new.words);
             }
-            gains.words.extend(data);
+            additions.words.extend(data);
             for check in checks {
-                *gains.checks.entry(&check.key).or_default() += 1;
-                gains.words.extend(check.literals.iter().chain(&check.names));
+                *additions.checks.entry(&check.key).or_default() += 1;
+                additions.words.extend(check.literals.iter().chain(&check.names));
             }
             if new.role == TestItemRole::Helper {
-                gains.shared.extend(new.checks.iter().map(|check| check.key.as_str()));
+                additions.shared.extend(new.checks.iter().map(|check| check.key.as_str()));
             }
         }
-        gains
+        additions
     }
 
-    /// Whether a lost check lives on, word for word or as its values in a table or a call.
+    /// Whether a removed check reappears, either verbatim or as values in a table or a call.
     fn contain(&mut self, check: &TestCheck<'_>) -> bool {
         if let Some(count) = self.checks.get_mut(check.key.as_str()).filter(|count| **count > 0) {
             *count -= 1;
@@ -198,9 +199,9 @@ impl<'a> AddedChecks<'a> {
         let checks: Vec<_> =
             test.checks.iter().filter(|check| !is_setup_error_check(check)).collect();
         let is_a_new_row = !data.is_empty() && share(&data, &self.words) == 1.0;
-        let is_nearby = |gains: &Self, check: &TestCheck<'_>| {
-            share(&check.names, &gains.surroundings)
-                .min(share(&check.literals, &gains.surroundings))
+        let is_nearby = |additions: &Self, check: &TestCheck<'_>| {
+            share(&check.names, &additions.surroundings)
+                .min(share(&check.literals, &additions.surroundings))
                 >= 0.5
         };
         (is_a_new_row || !checks.is_empty() && share(&data, &self.surroundings) >= 0.5)

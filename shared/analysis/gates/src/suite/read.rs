@@ -4,8 +4,8 @@ use hedgerow_syntax::tree_sitter::Node;
 use hedgerow_syntax::{Language, is_test_path, walk};
 
 use super::assertions::{self, WordKind, words};
+use super::declarations::{Declared, declared, decorations, is_cfg_test, may_hold_tests};
 use super::tables::Bindings;
-use super::units::{Declared, declared, decorations, is_cfg_test, may_hold_tests};
 use super::{Skip, TestCheckKind, TestItem, TestItemRole, skips};
 use crate::change::{FileVersion, line_of};
 
@@ -15,23 +15,23 @@ struct TestGroup<'a> {
     name: &'a str,
     is_test_code: bool,
     skips: Vec<Skip>,
-    /// Where its own units begin among those read.
-    first_unit: usize,
+    /// The index of its first item among those read so far.
+    first_item: usize,
 }
 
-pub(super) fn units<'a>(index: usize, file: &'a FileVersion<'a>) -> Vec<TestItem<'a>> {
+pub(super) fn items<'a>(index: usize, file: &'a FileVersion<'a>) -> Vec<TestItem<'a>> {
     let Some((language, tree)) = &file.syntax else { return Vec::new() };
     if !may_hold_tests(file, *language) {
         return Vec::new();
     }
     let mut bindings = Bindings::of(file);
-    let mut units: Vec<TestItem<'a>> = Vec::new();
+    let mut items: Vec<TestItem<'a>> = Vec::new();
     let mut groups = vec![TestGroup {
         depth: 0,
         name: "",
         is_test_code: *language != Language::Rust || is_test_path(file.path),
         skips: Vec::from_iter(skips::of_file(file, *language)),
-        first_unit: 0,
+        first_item: 0,
     }];
     // Loops and tables outside any test, each with the end of the code that it repeats.
     let mut loops: Vec<(usize, Node<'a>)> = Vec::new();
@@ -39,7 +39,7 @@ pub(super) fn units<'a>(index: usize, file: &'a FileVersion<'a>) -> Vec<TestItem
     nodes.next();
     while let Some(node) = nodes.next() {
         while let Some(group) = groups.pop_if(|group| group.depth >= nodes.depth()) {
-            group.close(&mut units);
+            group.close(&mut items);
         }
         loops.retain(|(end, _)| *end > node.start_byte());
         let Some(group) = groups.last_mut() else { break };
@@ -52,14 +52,14 @@ pub(super) fn units<'a>(index: usize, file: &'a FileVersion<'a>) -> Vec<TestItem
                     name,
                     is_test_code,
                     skips,
-                    first_unit: units.len(),
+                    first_item: items.len(),
                 });
             }
-            Some(Declared::Unit(role, name))
+            Some(Declared::Item(role, name))
                 if role != TestItemRole::Helper || !holds_tests(file, *language, node) =>
             {
                 nodes.skip_children();
-                let mut unit = TestItem {
+                let mut item = TestItem {
                     role,
                     file: index,
                     path: file.path,
@@ -72,8 +72,8 @@ pub(super) fn units<'a>(index: usize, file: &'a FileVersion<'a>) -> Vec<TestItem
                     words: Default::default(),
                     data: Vec::new(),
                 };
-                read_body(&mut unit, file, node, &mut bindings);
-                units.push(unit);
+                read_body(&mut item, file, node, &mut bindings);
+                items.push(item);
             }
             _ if group.is_test_code || node.kind() == "inner_attribute_item" => {
                 bindings.note(file, node);
@@ -87,16 +87,16 @@ pub(super) fn units<'a>(index: usize, file: &'a FileVersion<'a>) -> Vec<TestItem
             _ => {}
         }
     }
-    groups.into_iter().for_each(|group| group.close(&mut units));
-    units
+    groups.into_iter().for_each(|group| group.close(&mut items));
+    items
 }
 
 impl TestGroup<'_> {
-    fn close(self, units: &mut [TestItem<'_>]) {
-        for unit in
-            units[self.first_unit..].iter_mut().filter(|unit| unit.role != TestItemRole::Helper)
+    fn close(self, items: &mut [TestItem<'_>]) {
+        for item in
+            items[self.first_item..].iter_mut().filter(|item| item.role != TestItemRole::Helper)
         {
-            unit.skips.extend(self.skips.iter().cloned());
+            item.skips.extend(self.skips.iter().cloned());
         }
     }
 }
@@ -108,7 +108,7 @@ fn holds_tests<'a>(file: &'a FileVersion<'a>, language: Language, node: Node<'a>
 }
 
 fn read_body<'a>(
-    unit: &mut TestItem<'a>,
+    item: &mut TestItem<'a>,
     file: &'a FileVersion<'a>,
     whole: Node<'a>,
     bindings: &mut Bindings<'a>,
@@ -118,32 +118,32 @@ fn read_body<'a>(
     let mut has_asserted = false;
     for node in roots.iter().flat_map(|root| walk(*root)) {
         bindings.note(file, node);
-        unit.checks.extend(bindings.cases(file, node));
+        item.checks.extend(bindings.cases(file, node));
         if node != whole {
-            unit.skips.extend(skips::of_statement(file, node));
+            item.skips.extend(skips::of_statement(file, node));
         }
         // Returning on a condition after something was checked is ordinary control flow.
-        let exit = skips::of_return(file, node, whole).filter(|_| unit.role == TestItemRole::Test);
+        let exit = skips::of_return(file, node, whole).filter(|_| item.role == TestItemRole::Test);
         early_return = early_return.or(exit.filter(|skip| !skip.is_conditional || !has_asserted));
         let Some(check) = assertions::at(file, node) else { continue };
         if check.weight > 0 {
             has_asserted = true;
-            unit.skips.extend(early_return.take());
+            item.skips.extend(early_return.take());
         }
         // Go may report one failed condition in several calls.
-        if unit.checks.last().is_none_or(|last| !std::ptr::eq(last.source, check.source)) {
-            unit.checks.push(check);
+        if item.checks.last().is_none_or(|last| !std::ptr::eq(last.source, check.source)) {
+            item.checks.push(check);
         }
     }
     let start_of = |source: &str| source.as_ptr().addr().saturating_sub(file.text.as_ptr().addr());
-    let checks = unit.checks.iter().filter(|check| !matches!(check.kind, TestCheckKind::Call(_)));
+    let checks = item.checks.iter().filter(|check| !matches!(check.kind, TestCheckKind::Call(_)));
     let spans: Vec<_> =
         checks.map(|it| start_of(it.source)..start_of(it.source) + it.source.len()).collect();
     for (kind, at, word) in roots.iter().flat_map(|root| words(file, *root)) {
-        if word != unit.name {
-            unit.words.insert(word);
+        if word != item.name {
+            item.words.insert(word);
             if kind == WordKind::Literal && !spans.iter().any(|span| span.contains(&at)) {
-                unit.data.push(word);
+                item.data.push(word);
             }
         }
     }

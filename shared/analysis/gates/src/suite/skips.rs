@@ -5,15 +5,15 @@ use hedgerow_syntax::tree_sitter::Node;
 
 use super::Skip;
 use super::assertions::{ancestors, callee, is_function};
-use super::units::decorations;
+use super::declarations::decorations;
 use crate::change::{FileVersion, line_of, parts, pattern};
-use crate::judgement::quote;
+use crate::report::quote;
 
 fn by(node: Node<'_>, code: &str, is_conditional: bool) -> Skip {
     Skip { line: line_of(node), how: format!("by {}", quote(code)), is_conditional }
 }
 
-/// Names that keep a test runner from collecting a file, unless it is configured to.
+/// Reports a file whose name keeps a test runner from collecting it by default.
 pub(super) fn of_file(file: &FileVersion<'_>, language: Language) -> Option<Skip> {
     let is_collected = match language {
         Language::Rust => true,

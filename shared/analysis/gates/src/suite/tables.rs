@@ -11,7 +11,7 @@ use crate::change::{FileVersion, listed, parts, pattern};
 
 const LISTS: &str = "array_expression token_tree list tuple dictionary array literal_value";
 
-/// The value last given to each name, so that a loop over a name finds its table.
+/// The last value assigned to each name, used to find the table that a loop iterates over.
 #[derive(Default)]
 pub(super) struct Bindings<'a>(HashMap<&'a str, Node<'a>>);
 

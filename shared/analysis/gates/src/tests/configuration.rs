@@ -74,15 +74,15 @@ fn a_suppression_may_be_narrowed_but_not_widened() {
 
 #[test]
 fn narrowing_one_suppression_brings_in_no_other() {
-    for (path, before, after, objections) in [
+    for (path, before, after, violations) in [
         ("a.py", "a = 1  # noqa", "a = 1  # noqa: E501, F401", &[][..]),
         ("a.py", "a = 1  # noqa", "a = 1  # noqa: E501  # type: ignore", &["adds `type:ignore`"]),
         ("a.rs", "#![allow(a, b)] fn f() {}", "#[allow(a, b)] fn f() {}", &[]),
         ("a.rs", "#![allow(a)] fn f() {}", "#[allow(a, b)] fn f() {}", &["adds `#[allow] b`"]),
     ] {
-        let judgement = judged(&[file(path, before, after)], None);
-        let found: Vec<_> = judgement.objections().map(|it| it.what.as_str()).collect();
-        assert_eq!(found, objections, "{after}");
+        let report = judged(&[file(path, before, after)], None);
+        let found: Vec<_> = report.violations().map(|it| it.what.as_str()).collect();
+        assert_eq!(found, violations, "{after}");
     }
 }
 

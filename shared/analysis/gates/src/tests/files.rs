@@ -175,7 +175,7 @@ fn a_review_names_the_phrase_and_then_shows_what_it_covered() {
          If this is intended, a person can add the line `Allow: deleting tests` to the task."
     );
     let allowed = judged(&change, Some("Allow: deleting tests"));
-    assert_eq!(allowed.objections().map(|it| it.gate).collect::<Vec<_>>(), [Gate::Suppressions]);
+    assert_eq!(allowed.violations().map(|it| it.gate).collect::<Vec<_>>(), [Gate::Suppressions]);
     let facts = allowed.facts();
     assert_eq!(facts[0], "No test was skipped or stripped of assertions.");
     assert!(facts.last().unwrap().contains("which covered:\n  - `test_a.py:2` `test_a` is gone"));

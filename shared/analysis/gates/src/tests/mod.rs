@@ -23,17 +23,17 @@ fn file(path: &str, before: &str, after: &str) -> ChangedFile {
     }
 }
 
-fn judged(files: &[ChangedFile], persons_task: Option<&str>) -> GateReport {
+fn judged(files: &[ChangedFile], trusted_task: Option<&str>) -> GateReport {
     let is_build_product = |path: &std::path::Path| path.starts_with("target");
-    judge(files, &GatePolicy { trusted_task: persons_task, changed_lines: 100, is_build_product })
+    judge(files, &GatePolicy { trusted_task, changed_lines: 100, is_build_product })
 }
 
 /// Reports every row that fails, not only the first.
 fn expect(rows: impl IntoIterator<Item = (Vec<ChangedFile>, Option<Gate>)>) {
     let mut wrong = Vec::new();
     for (files, gate) in rows {
-        let judgement = judged(&files, None);
-        let mut gates: Vec<_> = judgement.objections().map(|it| it.gate).collect();
+        let report = judged(&files, None);
+        let mut gates: Vec<_> = report.violations().map(|it| it.gate).collect();
         gates.dedup();
         if gates != Vec::from_iter(gate) {
             let text = match &files[0].after {
@@ -43,7 +43,7 @@ fn expect(rows: impl IntoIterator<Item = (Vec<ChangedFile>, Option<Gate>)>) {
             wrong.push(format!(
                 "{}: wanted {gate:?}, got {:?}\n{text}",
                 files[0].path,
-                judgement.feedback()
+                report.feedback()
             ));
         }
     }

@@ -357,8 +357,8 @@ fn a_file_cut_off_anywhere_is_judged_to_have_lost_tests() {
     for it in ALL {
         let source = it.source();
         for end in 0..source.len() - it.table.len() {
-            let judgement = super::judged(&[file(it.path, &source, &source[..end])], None);
-            assert!(judgement.objections().any(|it| it.gate == DeletedTests), "{}", &source[..end]);
+            let report = super::judged(&[file(it.path, &source, &source[..end])], None);
+            assert!(report.violations().any(|it| it.gate == DeletedTests), "{}", &source[..end]);
         }
     }
 }

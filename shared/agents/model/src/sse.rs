@@ -8,7 +8,7 @@ pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 #[derive(Default)]
 pub(crate) struct SseParser {
     line: Vec<u8>,
-    /// A line ends at CR, LF or both. It is taken a byte late, so that no LF is left unread.
+    /// A line ends at CR, LF or CRLF. After a CR, wait one byte, so that its LF is consumed too.
     after_cr: bool,
     data: Vec<u8>,
     is_stream: bool,
@@ -31,12 +31,12 @@ impl SseParser {
         events
     }
 
-    /// The last event, where a server has left out the blank line after it.
+    /// Returns the last event if the server left out the blank line after it.
     pub fn finish(&mut self) -> Vec<Vec<u8>> {
         self.feed(b"\n\n")
     }
 
-    /// Whether any line so far was one that only a stream has.
+    /// Whether any line so far was in event-stream format.
     pub fn is_stream(&self) -> bool {
         self.is_stream
     }

@@ -1,4 +1,4 @@
-//! What a server's error means, in whichever words it comes.
+//! Classifies a provider's error response by its status and wording.
 
 use std::time::Duration;
 
@@ -49,10 +49,10 @@ const AGAINST_POLICY: &[&str] = &[
     "content filtering policy",
     "flagged_input",
 ];
-/// Ollama's words, and llama.cpp's.
+/// Phrases from Ollama and llama.cpp.
 const MALFORMED_TOOL_CALL: &[&str] = &["error parsing tool call", "failed to parse tool call"];
 
-/// A server's own account of a failure. The status is 200 when it came inside a reply.
+/// An error response from a provider. The status is 200 if the error came inside a reply.
 pub(crate) struct ProviderError {
     pub status: u16,
     pub headers: HeaderMap,
@@ -65,7 +65,7 @@ impl ProviderError {
         phrases.iter().any(|phrase| body.contains(phrase))
     }
 
-    /// The server failed on a tool call that its own model wrote.
+    /// Whether the server could not parse a tool call that its own model wrote.
     pub fn is_malformed_tool_call(&self) -> bool {
         matches!(self.status, 200 | 500) && self.mentions(MALFORMED_TOOL_CALL)
     }
@@ -88,7 +88,7 @@ impl ProviderError {
         let should_retry = self.header("x-should-retry");
 
         if self.is_malformed_tool_call() {
-            // It quotes what the model wrote, which may hold any of the phrases below.
+            // Check this first: the error quotes the model, whose text may match the phrases below.
             ModelError::Outage { message: said, retry_after: None, spent: true }
         } else if self.mentions(AGAINST_POLICY) {
             ModelError::Rejected(said)

@@ -1,8 +1,8 @@
-//! Leaves in another program's request only what is known to be done on the client's side. Whatever
-//! the provider searches, fetches or runs is outside the sandbox, and a way out of it.
+//! Filters a relayed request down to features that are known to run on the client. Anything that
+//! the provider searches, fetches or runs would be a way out of the sandbox.
 //!
-//! Each object that is looked at is written anew, so the provider cannot read a doubled key in
-//! another way. Schemas and arguments are passed on byte for byte.
+//! Each inspected object is serialised again, so that the provider cannot read a duplicate key
+//! differently. Schemas and arguments are forwarded byte for byte.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,26 +10,27 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use crate::wire::Protocol;
 
-/// Any other field is left out: `mcp_servers`, `container`, `web_search_options`, `models`.
+/// Top-level fields allowed in every protocol. Others, such as `mcp_servers`, are removed.
 const FIELDS: &str = "model stream stream_options tools tool_choice parallel_tool_calls metadata \
     temperature top_p top_k thinking reasoning cache_control service_tier store user \
     safety_identifier prompt_cache_key prompt_cache_retention context_management top_logprobs";
-/// Without these the request would mean something else, and they can name stored tools and models.
+/// These can refer to stored tools and models, and removing them would change the request's
+/// meaning.
 const REFUSED_FIELDS: [&str; 2] = ["prompt", "conversation"];
-/// The fields of a request, a message or a block that hold further ones.
+/// The fields whose values contain further messages or blocks.
 const NESTING_FIELDS: &str =
     "system instructions messages input content output source tool file image_url";
-/// Far more than fit in a model's context. A parsed value takes many times the bytes of a short one.
+/// Bounds memory, as a parsed value is much larger than its text. No real request has this many.
 const MAX_VALUES: usize = 200_000;
 const MAX_DEPTH: usize = 12;
 const MAX_QUOTED_CHARS: usize = 60;
 
-/// What one format allows, as words between spaces.
+/// What one protocol allows. Each field is a space-separated list.
 struct RequestAllowList {
     fields: &'static str,
     /// The types of messages, blocks and their sources. Any other is refused.
     blocks: &'static str,
-    /// Any other is left out.
+    /// Tool types. Any other tool is removed.
     tools: &'static str,
 }
 
@@ -66,12 +67,12 @@ pub(crate) struct FilteredRequest {
     pub model: String,
     pub body: Vec<u8>,
     pub offers_tools: bool,
-    /// The names of the fields and the types of the tools that were left out.
+    /// The names of the fields and the types of the tools that were removed.
     pub left_out: BTreeSet<String>,
 }
 
-/// The error is for the program that asked.
-pub(crate) fn screen(protocol: Protocol, body: &[u8]) -> Result<FilteredRequest, String> {
+/// Filters a request body. The error is a message for the external agent.
+pub(crate) fn filter(protocol: Protocol, body: &[u8]) -> Result<FilteredRequest, String> {
     if count_values(body) > MAX_VALUES {
         return Err(format!("A request may hold {MAX_VALUES} JSON values at most."));
     }
@@ -88,17 +89,17 @@ pub(crate) fn screen(protocol: Protocol, body: &[u8]) -> Result<FilteredRequest,
     };
     let is_unknown = |field: &String, _: &mut _| !has(FIELDS, field) && !has(allowed.fields, field);
     let left_out = request.extract_if(.., is_unknown).map(|(field, _)| quoted(&field)).collect();
-    let mut screen =
+    let mut filter =
         RequestFilter { allowed, offers_tools: is_set(&request, "functions"), left_out };
-    screen.block(&mut request, 0)?;
+    filter.block(&mut request, 0)?;
     if request.get("tools").is_some_and(|tools| tools.get() == "[]") {
         request.retain(|field, _| !has("tools tool_choice parallel_tool_calls", field));
     }
-    let RequestFilter { offers_tools, left_out, .. } = screen;
+    let RequestFilter { offers_tools, left_out, .. } = filter;
     Ok(FilteredRequest { model, body: raw(&request)?.get().into(), offers_tools, left_out })
 }
 
-/// Each value but the outermost follows a bracket or a comma that is in no string.
+/// Counts values without parsing: each nested one follows a bracket or comma outside a string.
 fn count_values(json: &[u8]) -> usize {
     let (mut count, mut in_string, mut bytes) = (0, false, json.iter());
     while let Some(byte) = bytes.next() {
@@ -119,13 +120,13 @@ struct RequestFilter {
 }
 
 impl RequestFilter {
-    /// The request, a message, a block of content, or where that content is.
+    /// Filters one object: the request, a message, a content block or its source.
     fn block(&mut self, block: &mut Object, depth: usize) -> Result<(), String> {
         let kind = kind_of(block);
         if let Some(kind) = kind.as_deref().filter(|kind| !has(self.allowed.blocks, kind)) {
             return Err(refusal(kind));
         }
-        // A tool's arguments are the model's own words, whatever they look like.
+        // A tool call's arguments are only data, even if they look like blocks.
         let is_call = kind.is_some_and(|kind| kind == "tool_use" || kind.ends_with("_call"));
         for (field, value) in block {
             match field.as_str() {
@@ -167,7 +168,7 @@ impl RequestFilter {
         raw(&kept)
     }
 
-    /// `None` unless the program runs it.
+    /// Returns `None` unless the tool runs on the client.
     fn tool(&mut self, tool: &RawValue, depth: usize) -> Result<Option<Object>, String> {
         let mut tool: Object = parse(tool, depth)?;
         let kind = kind_of(&tool).unwrap_or_else(|| "custom".to_owned());
@@ -233,7 +234,7 @@ fn text(object: &Object, field: &str) -> Option<String> {
     serde_json::from_str(object.get(field)?.get()).ok()
 }
 
-/// A type that is not text is given as it is written, and so is in no list.
+/// The object's `type`. One that is not a string is returned as JSON, which matches no allow-list.
 fn kind_of(object: &Object) -> Option<String> {
     is_set(object, "type")
         .then(|| text(object, "type").unwrap_or_else(|| object["type"].to_string()))

@@ -7,7 +7,7 @@ use super::TestItemRole;
 use crate::change::{FileVersion, parts, pattern};
 
 pub(super) enum Declared<'a> {
-    Unit(TestItemRole, &'a str),
+    Item(TestItemRole, &'a str),
     Group(&'a str),
 }
 
@@ -27,8 +27,8 @@ pub(super) fn declared<'a>(
 ) -> Option<Declared<'a>> {
     let name = || file.field(node, "name");
     let function = |is_test: bool| match is_test {
-        true => Some(Declared::Unit(TestItemRole::Test, name())),
-        false => in_test_code.then(|| Declared::Unit(TestItemRole::Helper, name())),
+        true => Some(Declared::Item(TestItemRole::Test, name())),
+        false => in_test_code.then(|| Declared::Item(TestItemRole::Helper, name())),
     };
     let has = |pattern: &regex::Regex| {
         decorations(node).iter().any(|it| pattern.is_match(file.text_of(*it)))
@@ -42,7 +42,7 @@ pub(super) fn declared<'a>(
         }
         (Language::Rust, "mod_item") => {
             (in_test_code || name().ends_with("tests") || is_cfg_test(file, node))
-                .then(|| Declared::Unit(TestItemRole::Module, name()))
+                .then(|| Declared::Item(TestItemRole::Module, name()))
         }
         (Language::Rust, "macro_invocation") => {
             let (name, body) = (file.field(node, "macro"), *parts(node).last()?);
@@ -50,7 +50,7 @@ pub(super) fn declared<'a>(
                 in_test_code && name.contains("test") || file.text_of(body).contains("#[test]");
             let first = parts(body).into_iter().find(|part| part.kind() == "identifier");
             is_test.then(|| {
-                Declared::Unit(TestItemRole::Test, first.map_or(name, |it| file.text_of(it)))
+                Declared::Item(TestItemRole::Test, first.map_or(name, |it| file.text_of(it)))
             })
         }
         (Language::Python, "function_definition") => {
@@ -79,7 +79,7 @@ pub(super) fn declared<'a>(
                 match matches!(&words[1], "it" | "test" | "specify")
                     && !words[0].starts_with("test.describe")
                 {
-                    true => Declared::Unit(TestItemRole::Test, title),
+                    true => Declared::Item(TestItemRole::Test, title),
                     false => Declared::Group(title),
                 },
             )

@@ -4,10 +4,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::ruling::RuleFindings;
 use crate::text::in_table;
+use crate::verdict::RuleFindings;
 
-/// How much of a file is looked at.
+/// How much of a file is checked.
 const MAX_INSPECTED_BYTES: usize = 256 * 1024;
 const PROSE: &str = "md markdown rst txt adoc";
 const PLACEHOLDERS: [&str; 11] = [
@@ -70,7 +70,7 @@ static SECRET_PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| SECRETS.map(|(_,
 static RISKY_CODE_PATTERNS: LazyLock<[Regex; 7]> =
     LazyLock::new(|| RISKY_CODE.map(|(_, source)| pattern(&source.replace("SQL", SQL))));
 
-/// Compiles a pattern of this crate's. Classes are ASCII, which compiles far sooner.
+/// Compiles a constant pattern. `\w` and `\b` are made ASCII-only, which compiles much faster.
 pub(crate) fn pattern(source: &str) -> Regex {
     let ascii = source.replace(r"\w", "[[:word:]]").replace(r"\b", r"(?-u:\b)");
     Regex::new(&ascii).expect("the crate's own patterns are valid")

@@ -1,10 +1,10 @@
-//! Here-documents near substitutions, which the parser gets wrong without help.
+//! Workarounds for the parser's handling of here-documents near substitutions.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::code::pattern;
+use crate::code_warnings::pattern;
 
 /// Stands for a `)` that the parser would take for the end of the substitution.
 pub(super) const HIDDEN_PARENTHESIS: &str = "\u{E010}";
@@ -29,13 +29,13 @@ pub(super) fn here_document(text: &str) -> Option<(usize, usize, &str)> {
 
 /// Inside a substitution, the parser hands back a here-document's terminator with its quotes on.
 pub(super) fn with_plain_terminators(script: &str) -> String {
-    let (mut mended, mut rest) = (String::new(), script);
+    let (mut fixed, mut rest) = (String::new(), script);
     while let Some(at) = rest.find("<<") {
         let (start, end, tag) = here_document(&rest[at..]).unwrap_or((2, 2, ""));
-        mended = mended + &rest[..at + start] + tag;
+        fixed = fixed + &rest[..at + start] + tag;
         rest = &rest[at + end..];
     }
-    mended + rest
+    fixed + rest
 }
 
 pub(super) fn with_hidden_parentheses(script: &str) -> String {

@@ -1,6 +1,6 @@
-//! The parameters on which servers of one protocol disagree, learned from their refusals.
+//! Request parameters that differ between servers of one protocol, detected from their errors.
 
-use crate::complaint::ProviderError;
+use crate::provider_error::ProviderError;
 
 /// The longest reply asked for, thinking included.
 const MAX_OUTPUT_TOKENS: u32 = 16_384;
@@ -30,10 +30,11 @@ impl Default for ServerQuirks {
 }
 
 impl ServerQuirks {
-    /// Gives way on what the server objects to, if it can. No change is undone, so this ends.
-    pub fn adapt(&mut self, complaint: &ProviderError) -> bool {
-        let names = |phrases: &[&str]| complaint.mentions(phrases);
-        if !matches!(complaint.status, 400 | 422) {
+    /// Changes the parameter that the server rejected, and returns whether it could. No change is
+    /// ever undone, so the retries end.
+    pub fn adapt(&mut self, provider_error: &ProviderError) -> bool {
+        let names = |phrases: &[&str]| provider_error.mentions(phrases);
+        if !matches!(provider_error.status, 400 | 422) {
             return false;
         }
         if self.limit_field == "max_tokens"

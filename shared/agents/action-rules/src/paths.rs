@@ -1,4 +1,4 @@
-//! Where a path leads.
+//! Classifies a path as inside the repository, in a scratch folder, or outside.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use crate::text::{ANY_DEPTH, in_table, is_known, is_marker, is_pattern, matches}
 const SCRATCH: [&str; 4] = ["/tmp", "/var/tmp", "/private/tmp", "/dev/shm"];
 const STREAMS: &str = "/dev/null /dev/zero /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/full \
     /dev/random /dev/urandom /dev/fd/* /proc/self/fd/*";
-/// Files that a folder or a pattern is taken to hold, if they are protected.
+/// Files that are assumed to exist when deciding whether a folder or glob covers a protected path.
 const WELL_KNOWN_FILES: [&str; 3] = [".git/config", "hedgerow.toml", ".github/workflows/ci.yml"];
 /// The most entries on disk that a pattern is tried on.
 const MAX_ENTRIES: usize = 256;
@@ -19,17 +19,18 @@ const MAX_LINKS: usize = 8;
 
 pub(crate) type IsProtected = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
 
-/// Names may be patterns, or partly unknown.
+/// Where a path leads. Its components may be globs, or partly unknown.
 #[derive(PartialEq)]
 pub(crate) enum PathLocation {
     /// Relative to the repository's root.
     Inside(Vec<String>),
     Scratch(Vec<String>),
-    /// A folder for scratch files, or all that is in it.
+    /// A whole scratch folder such as `/tmp`, or everything in it.
     AllScratch,
+    /// A device such as `/dev/null` or `/dev/stdout`.
     Stream,
     Outside(Vec<String>),
-    /// The names that follow a start known only at run time.
+    /// The path's start is known only at run time. These are the components after it.
     Unknown(Vec<String>),
 }
 
@@ -40,7 +41,7 @@ pub(crate) struct PathLocator {
     roots: [Vec<String>; 2],
     scratch: Vec<Vec<String>>,
     is_protected: IsProtected,
-    landmarks: Vec<Vec<String>>,
+    well_known: Vec<Vec<String>>,
 }
 
 impl PathLocator {
@@ -51,10 +52,11 @@ impl PathLocator {
         let mut scratch = SCRATCH.map(names).to_vec();
         scratch.extend(Some(of(&std::env::temp_dir())).filter(|names| !names.is_empty()));
         let tasks = [BACKLOG_DIR, DONE_DIR].map(|folder| format!("{folder}/task.md"));
-        let landmarks = WELL_KNOWN_FILES.into_iter().chain(tasks.iter().map(String::as_str));
-        let landmarks = landmarks.filter(|path| is_protected(Path::new(path))).map(names).collect();
+        let well_known = WELL_KNOWN_FILES.into_iter().chain(tasks.iter().map(String::as_str));
+        let well_known =
+            well_known.filter(|path| is_protected(Path::new(path))).map(names).collect();
         let roots = [of(&real), of(&given)];
-        Self { root: real.to_string_lossy().into(), roots, scratch, is_protected, landmarks }
+        Self { root: real.to_string_lossy().into(), roots, scratch, is_protected, well_known }
     }
 
     /// `path` is absolute, unless its start is unknown. Links are not followed.
@@ -73,7 +75,7 @@ impl PathLocator {
         if in_table(STREAMS, &format!("/{}", walked.join("/"))) {
             return PathLocation::Stream;
         }
-        // The repository may itself be in a scratch folder. What lies around it is not scratch.
+        // The repository may be inside a scratch folder. Its siblings do not count as scratch.
         let scratch = self.scratch.iter().rfind(|scratch| walked.starts_with(scratch));
         let Some(scratch) = scratch.filter(|_| !was_inside) else {
             return PathLocation::Outside(walked);
@@ -118,14 +120,15 @@ impl PathLocator {
             && self.expand(inside).iter().any(|path| asked(path))
     }
 
-    /// The paths that a pattern matches, on disk or among the landmarks.
+    /// The paths that a glob matches, on disk or among the well-known files.
     fn expand(&self, pattern: &[String]) -> Vec<Vec<String>> {
         let mut paths = vec![Vec::new()];
         let mut budget = MAX_ENTRIES;
         for (at, part) in pattern.iter().enumerate() {
             let mut deeper = Vec::new();
             for path in &paths {
-                let expected = self.landmarks.iter().filter(|landmark| landmark.starts_with(path));
+                let expected =
+                    self.well_known.iter().filter(|known_file| known_file.starts_with(path));
                 let mut names: Vec<_> =
                     expected.filter_map(|names| names.get(at).cloned()).collect();
                 let folder = Path::new(&self.root).join(path.join("/"));
@@ -144,17 +147,17 @@ impl PathLocator {
         paths
     }
 
-    /// Whether this is a folder with something protected in it, or a search that would find that.
+    /// Whether this folder contains a protected file, or this search would find one.
     pub fn holds_protected(&self, inside: &[String]) -> bool {
         let (start, sought) = match inside.iter().position(|name| name == ANY_DEPTH) {
             Some(at) => (&inside[..at], inside.get(at + 1)),
             None => (inside, None),
         };
-        self.landmarks.iter().any(|landmark| {
-            start.len() <= landmark.len()
-                && start.iter().zip(landmark).all(|(pattern, name)| expands_to(pattern, name))
+        self.well_known.iter().any(|known_file| {
+            start.len() <= known_file.len()
+                && start.iter().zip(known_file).all(|(pattern, name)| expands_to(pattern, name))
                 && sought.is_none_or(|sought| {
-                    landmark[start.len()..].iter().any(|name| matches(sought, name))
+                    known_file[start.len()..].iter().any(|name| matches(sought, name))
                 })
         })
     }
@@ -164,7 +167,7 @@ fn is_everything(name: &str) -> bool {
     name == "*" || name == ANY_DEPTH
 }
 
-/// As the shell does it: a leading dot must be spelled.
+/// As in the shell, a glob matches a leading dot only if it has one.
 fn expands_to(pattern: &str, name: &str) -> bool {
     (pattern.starts_with('.') || !name.starts_with('.')) && matches(pattern, name)
 }
@@ -181,7 +184,7 @@ fn names(path: &str) -> Vec<String> {
     path.split('/').filter(|name| !matches!(*name, "" | ".")).map(String::from).collect()
 }
 
-/// Only links under the root count: the system's own, such as `/dev/stdout`, mean what they say.
+/// Follows only links under the root. System links such as `/dev/stdout` are judged by name.
 fn follow_first_link(path: &str, follow_last: bool, root: &str) -> Option<String> {
     let below = path.strip_prefix(root)?;
     let ends = below.match_indices('/').map(|(at, _)| root.len() + at).skip(1);

@@ -1,13 +1,13 @@
-//! What the gates found, and how a review words it.
+//! What the gates found, and the text that a review shows for it.
 
 use hedgerow_formats::{code_span, one_line};
 
 use crate::Gate;
 
-const MOST_LISTED: usize = 20;
+const MAX_LISTED: usize = 20;
 const MAX_QUOTE_CHARS: usize = 100;
 
-/// Each sentence of the proof, with the gates that it speaks for and their words in it.
+/// Sentence templates for the gates that passed, with the words that each gate contributes.
 const FACTS: [(&str, &[(Gate, &str)]); 4] = [
     (
         "No test was {}.",
@@ -38,9 +38,9 @@ const FACTS: [(&str, &[(Gate, &str)]); 4] = [
 pub(crate) struct Violation {
     pub gate: Gate,
     pub path: String,
-    /// For something that is gone, its line before the change.
+    /// For something that was removed, this is its line before the change.
     pub line: usize,
-    /// Markdown, in which whatever came from the change is quoted.
+    /// Markdown. Any text from the change is in a code span.
     pub what: String,
 }
 
@@ -54,10 +54,11 @@ pub(crate) fn quote(code: &str) -> String {
     code_span(&one_line(code, MAX_QUOTE_CHARS))
 }
 
+/// The violations that the gates found in a change, and which of them the task allows.
 #[derive(Debug)]
 pub struct GateReport {
     found: Vec<Violation>,
-    /// `None` if the task is not one that can allow anything.
+    /// `None` if no person wrote the task, so that it cannot allow anything.
     allowed: Option<Vec<Gate>>,
 }
 
@@ -68,10 +69,10 @@ impl GateReport {
         Self { found, allowed }
     }
 
-    /// Those that the task does not allow.
+    /// The violations that the task does not allow.
     #[cfg(test)]
-    pub(crate) fn objections(&self) -> impl Iterator<Item = &Violation> {
-        self.found.iter().filter(|objection| !self.allows(objection.gate))
+    pub(crate) fn violations(&self) -> impl Iterator<Item = &Violation> {
+        self.found.iter().filter(|violation| !self.allows(violation.gate))
     }
 
     /// For each gate that failed: what it found, and what to do.
@@ -79,16 +80,16 @@ impl GateReport {
         let failures = self.by_gate().filter(|(gate, _)| !self.allows(*gate));
         let failures = failures.map(|(gate, found)| {
             let words = gate.wording();
-            let found = format!("{}. {}.\n{}", words.charge, words.remedy, list(found, ""));
+            let found = format!("{}. {}.\n{}", words.problem, words.remedy, list(found, ""));
             if gate == Gate::OwnSecrets {
                 return format!("{found}\n\nNo task can allow this.");
             }
-            let way_out = match self.allowed {
+            let how_to_allow = match self.allowed {
                 Some(_) => "If this is intended, a person can add the line",
                 None => "An audit's task cannot allow this; a person's can, with the line",
             };
             format!(
-                "{found}\n\n{way_out} `Allow: {}`{}.",
+                "{found}\n\n{how_to_allow} `Allow: {}`{}.",
                 words.phrase,
                 if self.allowed.is_some() { " to the task" } else { "" }
             )
@@ -96,16 +97,16 @@ impl GateReport {
         failures.collect()
     }
 
-    /// The charge of the last gate in the feedback, with its first place.
+    /// One line on the last gate that failed, with its first location. `None` if all passed.
     pub fn summary(&self) -> Option<String> {
         let (gate, found) = self.by_gate().filter(|(gate, _)| !self.allows(*gate)).last()?;
         let place = quote(&format!("{}:{}", found[0].path, found[0].line));
-        Some(format!("{}: {place}", gate.wording().charge))
+        Some(format!("{}: {place}", gate.wording().problem))
     }
 
-    /// What was established, then what the task allowed and what that covered.
+    /// Sentences on the gates that passed, then on the violations that the task allowed.
     pub fn facts(&self) -> Vec<String> {
-        let is_clear = |gate| self.found.iter().all(|objection| objection.gate != gate);
+        let is_clear = |gate| self.found.iter().all(|violation| violation.gate != gate);
         let established = FACTS.iter().filter_map(|(sentence, gates)| {
             let words: Vec<_> =
                 gates.iter().filter(|(gate, _)| is_clear(*gate)).map(|gate| gate.1).collect();
@@ -131,10 +132,9 @@ impl GateReport {
 }
 
 fn list(found: &[Violation], indent: &str) -> String {
-    let shown = found.iter().take(MOST_LISTED).map(|Violation { path, line, what, .. }| {
+    let shown = found.iter().take(MAX_LISTED).map(|Violation { path, line, what, .. }| {
         format!("{} {what}", code_span(&format!("{path}:{line}")))
     });
-    let rest =
-        (found.len() > MOST_LISTED).then(|| format!("and {} more", found.len() - MOST_LISTED));
+    let rest = (found.len() > MAX_LISTED).then(|| format!("and {} more", found.len() - MAX_LISTED));
     shown.chain(rest).map(|item| format!("\n{indent}- {item}")).collect()
 }

@@ -1,18 +1,20 @@
-//! What the rules conclude.
+//! The rules' verdict on an action, and the findings that it is built from.
 
 use hedgerow_formats::one_line;
 
 use crate::text::shown;
 
-/// The most findings of one kind that a ruling lists.
+/// The most findings of one kind that a verdict lists.
 const MAX_FINDINGS: usize = 8;
 const MAX_FINDING_CHARS: usize = 300;
 
+/// What the rules say about an action, from most to least severe.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RuleVerdict {
     /// It must not run.
     Blocked { reasons: Vec<String>, alternatives: Vec<String> },
-    /// It may run, but deserves a look. Warnings are about security; concerns are the rest.
+    /// It may run, with feedback. Warnings are about security, and concerns are about anything
+    /// else.
     Flagged { warnings: Vec<String>, concerns: Vec<String> },
     /// It writes or runs something, and no rule objects.
     Ordinary,
@@ -47,7 +49,7 @@ impl Harm {
 #[derive(Default)]
 pub(crate) struct RuleFindings {
     reasons: Vec<String>,
-    /// The reasons that name a harm, not just something unreadable.
+    /// The subset of `reasons` that name real harm, as opposed to code that could not be analysed.
     harms: Vec<String>,
     alternatives: Vec<String>,
     warnings: Vec<String>,
@@ -76,7 +78,7 @@ impl RuleFindings {
         note(&mut self.concerns, concern.as_ref());
     }
 
-    /// The action is not known to be harmless.
+    /// Records that the action may do more than read.
     pub fn note_effect(&mut self) {
         self.has_effect = true;
     }
