@@ -21,18 +21,18 @@ pub(crate) async fn fix<L: Linter>(
     // A fix can cause a new lint, as when it leaves an import unused, and that must be fixed too.
     // So list the rules to leave alone: those that each file already broke and that were not asked
     // for.
-    let mut kept_as_is = BTreeMap::<String, BTreeSet<String>>::new();
+    let mut excluded = BTreeMap::<String, BTreeSet<String>>::new();
     for LintedFile { path, lints, .. } in &sources {
         let (asked, others): (Vec<_>, Vec<_>) =
             lints.iter().partition(|lint| wanted.contains(&(path, &lint.rule)));
         if !asked.is_empty() {
-            kept_as_is.insert(path.clone(), others.iter().map(|lint| lint.rule.clone()).collect());
+            excluded.insert(path.clone(), others.iter().map(|lint| lint.rule.clone()).collect());
         }
     }
     let select = |mut sources: Vec<LintedFile<L::Fix>>| {
         for LintedFile { path, lints, .. } in &mut sources {
             let is_eligible =
-                |rule: &str| kept_as_is.get(path).is_some_and(|rules| !rules.contains(rule));
+                |rule: &str| excluded.get(path).is_some_and(|rules| !rules.contains(rule));
             lints.retain(|lint| lint.fix.is_some() && is_eligible(&lint.rule));
         }
         sources.retain(|source| !source.lints.is_empty());

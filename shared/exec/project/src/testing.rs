@@ -77,7 +77,7 @@ impl Fixture {
     }
 }
 
-pub fn egress() -> Arc<Egress> {
+fn egress() -> Arc<Egress> {
     Egress::new(Registries::from_environment().into(), EgressPolicy::default()).into()
 }
 

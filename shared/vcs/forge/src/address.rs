@@ -23,8 +23,8 @@ pub enum RepoAddress {
 pub enum RepoAddressError {
     #[error("`{0}` does not name a repository: write it as OWNER/NAME")]
     Slug(String),
-    #[error("cannot open the repository at {path}: {cause}{repo_to_poll}")]
-    NoFolder { path: String, cause: std::io::Error, repo_to_poll: String },
+    #[error("cannot open the repository at {path}: {cause}{hint}")]
+    NoFolder { path: String, cause: std::io::Error, hint: String },
     #[error("{} is not a git repository: run `git init` there and make a first commit", .0.display())]
     NotGit(PathBuf),
     #[error("the path {} is not valid UTF-8: rename it", .0.display())]
@@ -113,14 +113,14 @@ impl RepoAddress {
     fn from_path(given: &Path) -> Result<Self, RepoAddressError> {
         let path = given.canonicalize().map_err(|cause| {
             let path = given.display().to_string();
-            let repo_to_poll = match slug(&path) {
+            let hint = match slug(&path) {
                 Ok(_) => {
                     let each = PROVIDERS.iter().map(|kind| format!("{}:{path}", kind.id()));
                     format!(". For a hosted one, write {}", each.collect::<Vec<_>>().join(" or "))
                 }
                 Err(_) => String::new(),
             };
-            RepoAddressError::NoFolder { path, cause, repo_to_poll }
+            RepoAddressError::NoFolder { path, cause, hint }
         })?;
         let is_root = |folder: &&Path| {
             let is_bare = folder.join("HEAD").is_file() && folder.join("objects").is_dir();

@@ -63,10 +63,10 @@ pub(super) fn filter_lints(
         };
         is_selected(lint) || counts_anywhere && is_eligible(lint)
     };
-    let kept_as_is: Vec<_> = source.lints.extract_if(.., |lint| !counts(lint)).collect();
+    let excluded: Vec<_> = source.lints.extract_if(.., |lint| !counts(lint)).collect();
     // The unused names of one import statement share a fix, which removes them all.
     for lint in &mut source.lints {
-        if kept_as_is.iter().any(|other| other.rule == lint.rule && other.fix == lint.fix)
+        if excluded.iter().any(|other| other.rule == lint.rule && other.fix == lint.fix)
             || is_bug(lint) && !is_selected(lint)
         {
             lint.fix = None;

@@ -2,24 +2,6 @@ use serde_json::json;
 
 use crate::tests::{Fixture, places};
 use crate::*;
-use crate::{ModelProposal, still_present, unresolved};
-use hedgerow_project::{HostTools, ProjectFolders};
-
-async fn find(detector: &dyn Detector, dir: &Path) -> Result<Vec<Finding>, DetectorError> {
-    let cache = tempfile::tempdir().unwrap();
-    let folders =
-        ProjectFolders { checkout: dir.to_owned(), ..ProjectFolders::within(cache.path()) };
-    let (plan, timeout) = (Default::default(), hedgerow_sandbox::DEFAULT_TIMEOUT);
-    detector
-        .find(&Project::new(
-            (Default::default(), hedgerow_project::testing::egress()),
-            folders,
-            plan,
-            HostTools::default(),
-            timeout,
-        ))
-        .await
-}
 
 fn long(name: &str, statements: u32) -> String {
     let body: String = (0..statements).map(|at| format!("    {name}_step({at})\n")).collect();
@@ -39,18 +21,18 @@ async fn builtin_reads_only_the_projects_own_code_and_follows_no_link() {
     ];
     let paths = ["a.py", "out/a.py", "sub/a.py", "src/a_pb.py", "vendor/a.py", "tests/a.py"];
     files.extend(paths.map(|path| (path, todo)));
-    let Fixture { dir, .. } = &Fixture::new(&files);
-    std::os::unix::fs::symlink("../outside", dir.join("folder")).unwrap();
-    std::os::unix::fs::symlink("../outside/a.py", dir.join("link.py")).unwrap();
-    let found = find(&BuiltinDetector::default(), dir).await.unwrap();
+    let fixture = Fixture::new(&files);
+    std::os::unix::fs::symlink("../outside", fixture.dir.join("folder")).unwrap();
+    std::os::unix::fs::symlink("../outside/a.py", fixture.dir.join("link.py")).unwrap();
+    let found = BuiltinDetector::default().find(&fixture.project()).await.unwrap();
     assert_eq!(places(&found), ["a.py:1 todo", "broken.py:1 skipped-file"]);
 }
 
 #[tokio::test]
 async fn a_long_function_is_resolved_only_by_becoming_short_enough() {
     let other = long("other", 70);
-    let Fixture { dir, .. } = &Fixture::new(&[("a.py", &(long("f", 90) + &other))]);
-    let before = find(&BuiltinDetector::default(), dir).await.unwrap();
+    let fixture = Fixture::new(&[("a.py", &(long("f", 90) + &other))]);
+    let before = BuiltinDetector::default().find(&fixture.project()).await.unwrap();
     let wanted = &before[..1];
     for (source, present, left) in [
         (format!("{other}\n\n{}", long("f", 90).replace('(', "(\n")), 1, 1),
@@ -61,8 +43,8 @@ async fn a_long_function_is_resolved_only_by_becoming_short_enough() {
         (long("f", 90) + &other + "def (:", 0, 1),
         (long("f", 45) + &long("helper", 45) + &other, 0, 0),
     ] {
-        std::fs::write(dir.join("a.py"), &source).unwrap();
-        let after = find(&BuiltinDetector::watching(wanted), dir).await.unwrap();
+        fixture.write("a.py", &source);
+        let after = BuiltinDetector::watching(wanted).find(&fixture.project()).await.unwrap();
         assert_eq!(still_present(wanted, &after).len(), present, "{source}");
         assert_eq!(unresolved(wanted, &before, &after).len(), left, "{source}");
     }
@@ -70,11 +52,11 @@ async fn a_long_function_is_resolved_only_by_becoming_short_enough() {
 
 #[tokio::test]
 async fn sarif_reads_a_real_linter_that_exits_with_one() {
-    let Fixture { dir, .. } = &Fixture::new(&[("año dos.py", "\nimport os\n")]);
+    let fixture = Fixture::new(&[("año dos.py", "\nimport os\n")]);
     let ruff = SarifDetector(vec!["ruff check --no-cache --select F --output-format sarif".into()]);
-    assert_eq!(places(&find(&ruff, dir).await.unwrap()), ["año dos.py:2 F401"]);
-    std::fs::write(dir.join("año dos.py"), "").unwrap();
-    assert_eq!(find(&ruff, dir).await.unwrap(), []);
+    assert_eq!(places(&ruff.find(&fixture.project()).await.unwrap()), ["año dos.py:2 F401"]);
+    fixture.write("año dos.py", "");
+    assert_eq!(ruff.find(&fixture.project()).await.unwrap(), []);
 }
 
 #[tokio::test]
@@ -89,16 +71,16 @@ async fn sarif_follows_indexes_and_bases_and_leaves_out_what_is_suppressed() {
             {"ruleId": "R2", "locations": locations, "suppressions": [{"kind": "inSource"}]},
         ],
     }]});
-    let Fixture { dir, .. } = &Fixture::new(&[("src/a b.c", "a\n"), ("r", &report.to_string())]);
+    let fixture = Fixture::new(&[("src/a b.c", "a\n"), ("r", &report.to_string())]);
     assert_eq!(
-        places(&find(&SarifDetector(vec!["cat r".into()]), dir).await.unwrap()),
+        places(&SarifDetector(vec!["cat r".into()]).find(&fixture.project()).await.unwrap()),
         ["src/a b.c:1 R1"]
     );
 }
 
 #[tokio::test]
 async fn a_sarif_command_that_gives_no_result_is_never_clean() {
-    let Fixture { dir, .. } = &Fixture::new(&[("clean", r#"{"runs": [{"results": []}]}"#)]);
+    let fixture = Fixture::new(&[("clean", r#"{"runs": [{"results": []}]}"#)]);
     for line in [
         "true",
         "echo rubbish",
@@ -110,7 +92,8 @@ async fn a_sarif_command_that_gives_no_result_is_never_clean() {
         r#"echo '{"runs": [{"results": [7]}]}'"#,
         r#"echo '{"runs": [{"results": [], "invocations": [{"executionSuccessful": false}]}]}'"#,
     ] {
-        let outcome = find(&SarifDetector(vec!["cat clean".into(), line.into()]), dir).await;
+        let outcome =
+            SarifDetector(vec!["cat clean".into(), line.into()]).find(&fixture.project()).await;
         assert!(outcome.unwrap_err().to_string().contains(line), "{line}");
     }
 }
@@ -127,11 +110,18 @@ async fn sarif_with_too_many_results_is_refused_by_name_but_repeats_count_once()
         let results: Vec<_> = (0..=100_000).map(|number| result(1 + number % distinct)).collect();
         format!(r#"{{"runs":[{{"results":[{}]}}]}}"#, results.join(","))
     };
-    let Fixture { dir, .. } =
-        &Fixture::new(&[("a.c", "a\n"), ("many", &report(usize::MAX)), ("repeats", &report(2))]);
-    let refusal = find(&SarifDetector(vec!["cat many".into()]), dir).await.unwrap_err().to_string();
+    let fixture =
+        Fixture::new(&[("a.c", "a\n"), ("many", &report(usize::MAX)), ("repeats", &report(2))]);
+    let refusal = SarifDetector(vec!["cat many".into()])
+        .find(&fixture.project())
+        .await
+        .unwrap_err()
+        .to_string();
     assert!(refusal.contains("`cat many` reports more than 100000 results"), "{refusal}");
-    assert_eq!(find(&SarifDetector(vec!["cat repeats".into()]), dir).await.unwrap().len(), 2);
+    assert_eq!(
+        SarifDetector(vec!["cat repeats".into()]).find(&fixture.project()).await.unwrap().len(),
+        2
+    );
 }
 
 #[tokio::test]
@@ -146,12 +136,12 @@ async fn a_models_finding_lasts_as_long_as_the_code_that_it_quotes() {
     let finding = cite("return divide(a,b)").unwrap();
     assert_eq!(finding.fingerprint, cite("b = a.first").unwrap().fingerprint);
 
-    let Fixture { dir, .. } = &Fixture::new(&[("a.py", &format!("\n{source}"))]);
+    let fixture = Fixture::new(&[("a.py", &format!("\n{source}"))]);
     let cited = ModelFindings(vec![finding]);
-    let moved = find(&cited, dir).await.unwrap();
+    let moved = cited.find(&fixture.project()).await.unwrap();
     assert_eq!((places(&moved), moved[0].last_line), (vec!["a.py:4 bug".to_owned()], 4));
-    std::fs::write(dir.join("a.py"), source.replace("divide", "fixed")).unwrap();
-    assert_eq!(find(&cited, dir).await.unwrap(), []);
+    fixture.write("a.py", &source.replace("divide", "fixed"));
+    assert_eq!(cited.find(&fixture.project()).await.unwrap(), []);
 }
 
 #[test]

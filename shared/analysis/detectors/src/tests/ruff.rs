@@ -161,12 +161,11 @@ async fn an_import_that_is_tried_may_be_a_probe_and_is_left_alone() {
 
 #[tokio::test]
 async fn a_fix_never_takes_a_spared_import_with_it() {
-    for kept_as_is in
-        ["try: import ssl\nexcept Exception: pass", "import ssl  # pylint: disable=all"]
+    for excluded in ["try: import ssl\nexcept Exception: pass", "import ssl  # pylint: disable=all"]
     {
-        let fixture = Fixture::new(&[("a.py", &format!("import os\n{kept_as_is}\n"))]);
+        let fixture = Fixture::new(&[("a.py", &format!("import os\n{excluded}\n"))]);
         fixture.fix("ruff", "F401", "a.py").await.unwrap();
-        assert_eq!(fixture.read("a.py"), format!("{kept_as_is}\n"));
+        assert_eq!(fixture.read("a.py"), format!("{excluded}\n"));
     }
     let fixture = Fixture::new(&[("a.py", "import os, plugin\n")]);
     let found = fixture.find("ruff").await.unwrap();
