@@ -11,16 +11,16 @@ use hedgerow_testkit::model::{Answer, ModelRequest, ModelServer};
 use serde_json::json;
 
 /// Long enough for all the tasks to be in flight together.
-const CALL: Duration = Duration::from_secs(2);
+const CALL_DURATION: Duration = Duration::from_secs(2);
 const FILES_READ: usize = 8;
 
-fn answer(seen: &ModelRequest) -> Answer {
-    if seen.turn < FILES_READ {
-        return Answer::call("read_file", json!({ "path": format!("src/0/{}.txt", seen.turn) }));
+fn answer(request: &ModelRequest) -> Answer {
+    if request.turn < FILES_READ {
+        return Answer::call("read_file", json!({ "path": format!("src/0/{}.txt", request.turn) }));
     }
-    let text = seen.text();
+    let text = request.text();
     match text.lines().find_map(|line| line.strip_prefix("# Add ")) {
-        Some(name) if seen.has_tool("write_file") => {
+        Some(name) if request.has_tool("write_file") => {
             let note = json!({ "path": format!("notes/{name}.txt"), "content": name });
             Answer::call("write_file", note).and_call("finish", json!({ "summary": "Added it." }))
         }
@@ -29,9 +29,9 @@ fn answer(seen: &ModelRequest) -> Answer {
 }
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
-    let mut words = std::env::args_os().skip(1);
-    let program = words.next().ok_or("name a command to run")?;
-    let model = ModelServer::start(|seen| answer(seen).delay(CALL));
-    let status = Command::new(program).args(words).envs(model.env()).status()?;
+    let mut arguments = std::env::args_os().skip(1);
+    let program = arguments.next().ok_or("name a command to run")?;
+    let model = ModelServer::start(|request| answer(request).delay(CALL_DURATION));
+    let status = Command::new(program).args(arguments).envs(model.env()).status()?;
     Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

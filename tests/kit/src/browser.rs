@@ -21,6 +21,7 @@ const ARGUMENTS: [&str; 7] = [
     "--window-size=1280,900",
 ];
 
+/// One browser window. Every call blocks, and panics if it fails.
 pub struct Browser {
     client: Client,
     runtime: Runtime,
@@ -33,7 +34,7 @@ struct Driver {
 }
 
 impl Driver {
-    /// With its URL.
+    /// Returns the driver and its URL.
     fn start() -> (Self, String) {
         let home = TempDir::new().expect("a folder for the browser");
         let mut command = Command::new("chromedriver");
@@ -43,21 +44,20 @@ impl Driver {
             .stderr(Stdio::null())
             .spawn()
             .expect("chromedriver is installed: run the tests with tests/run");
-        let mut said = BufReader::new(process.stdout.take().expect("its output is piped")).lines();
+        let mut lines = BufReader::new(process.stdout.take().expect("its output is piped")).lines();
         let driver = Self { process, _home: home };
-        let port = said.by_ref().map_while(Result::ok).find_map(|line| {
+        let port = lines.by_ref().map_while(Result::ok).find_map(|line| {
             Some(line.split_once("successfully on port ")?.1.trim_end_matches('.').to_owned())
         });
-        std::thread::spawn(move || said.map_while(Result::ok).for_each(drop));
-        (driver, format!("http://127.0.0.1:{}", port.expect("chromedriver says its port")))
+        std::thread::spawn(move || lines.map_while(Result::ok).for_each(drop));
+        (driver, format!("http://127.0.0.1:{}", port.expect("chromedriver prints its port")))
     }
 }
 
 impl Browser {
     pub fn open(url: &str) -> Self {
         let (driver, address) = Driver::start();
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.expect("a runtime");
+        let runtime = crate::loopback::runtime();
         let options = [("goog:chromeOptions".to_owned(), json!({ "args": ARGUMENTS }))];
         let mut builder = ClientBuilder::new(HttpConnector::new());
         let session = builder.capabilities(options.into_iter().collect()).connect(&address);
@@ -78,7 +78,7 @@ impl Browser {
         self.runtime.block_on(self.client.execute(&script, Vec::new())).expect("the script runs")
     }
 
-    /// Of every element that the selector matches, with single spaces.
+    /// The text of every element that the selector matches, with whitespace collapsed.
     #[track_caller]
     pub fn text(&self, selector: &str) -> String {
         let all = format!("[...document.querySelectorAll({})]", json!(selector));
@@ -98,10 +98,10 @@ impl Browser {
         self.runtime.block_on(press).expect(selector);
     }
 
-    /// Answers the page's question with yes.
+    /// Accepts the page's confirmation dialog.
     #[track_caller]
     pub fn confirm(&self) {
-        self.runtime.block_on(self.client.accept_alert()).expect("the page asks first");
+        self.runtime.block_on(self.client.accept_alert()).expect("a dialog is open");
     }
 }
 

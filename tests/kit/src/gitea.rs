@@ -12,16 +12,16 @@ use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use crate::forge::loopback::{Client, Loopback};
 use crate::forge::{
     Ci, Comment, Encoding, Fault, Faults, LineComment, Merge, Person, Pull, Reply, State,
     TestForge, git, items, text,
 };
+use crate::loopback::{Client, Loopback};
 
 const NAME: &str = "garden";
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// The writer owns the repository, and hedgerow is a collaborator with write access.
+/// A repository on Gitea. The writer owns it, and hedgerow is a collaborator with write access.
 pub struct Gitea {
     url: String,
     admin_token: String,
@@ -36,7 +36,7 @@ pub struct Gitea {
 impl Gitea {
     /// Calls a path below `/api/v1` as the site's administrator. Panics on a refusal.
     pub fn administer(&self, method: &str, path: &str, body: Value) -> Value {
-        self.expect(self.request(method, path, body).bearer_auth(&self.admin_token))
+        self.send(self.request(method, path, body).bearer_auth(&self.admin_token))
     }
 
     fn slug(&self) -> String {
@@ -55,7 +55,7 @@ impl Gitea {
             .header("sudo", self.login(by))
     }
 
-    fn attempt(&self, request: RequestBuilder) -> Result<Value, String> {
+    fn try_send(&self, request: RequestBuilder) -> Result<Value, String> {
         let reply = self.proxy.client.send(request).expect("the test Gitea answers");
         match reply.status().is_success() {
             true => Ok(serde_json::from_slice(reply.body()).unwrap_or_default()),
@@ -63,26 +63,26 @@ impl Gitea {
         }
     }
 
-    fn expect(&self, request: RequestBuilder) -> Value {
-        self.attempt(request).unwrap_or_else(|refusal| panic!("Gitea refused: {refusal}"))
+    fn send(&self, request: RequestBuilder) -> Value {
+        self.try_send(request).unwrap_or_else(|refusal| panic!("Gitea refused: {refusal}"))
     }
 
-    /// `path` follows the repository's.
+    /// `path` is relative to the repository's API path.
     fn call(&self, by: Person, method: &str, path: &str, body: Value) -> Value {
-        self.expect(self.request_by(by, method, &format!("/repos/{}{path}", self.slug()), body))
+        self.send(self.request_by(by, method, &format!("/repos/{}{path}", self.slug()), body))
     }
 
     fn get(&self, path: &str) -> Value {
         self.call(Person::Writer, "GET", path, Value::Null)
     }
 
-    /// For what Gitea refuses until its background work is done.
-    fn insist(&self, method: &str, path: &str, body: &Value) {
+    /// Retries a call that Gitea refuses until its background work is done.
+    fn retry_until_accepted(&self, method: &str, path: &str, body: &Value) {
         let (start, path) = (Instant::now(), format!("/repos/{}{path}", self.slug()));
         while let Err(refusal) =
-            self.attempt(self.request_by(Person::Writer, method, &path, body.clone()))
+            self.try_send(self.request_by(Person::Writer, method, &path, body.clone()))
         {
-            let is_final = refusal.contains("Work in progress") || start.elapsed() > PATIENCE;
+            let is_final = refusal.contains("Work in progress") || start.elapsed() > TIMEOUT;
             assert!(!is_final, "Gitea refused {method} {path}: {refusal}");
             std::thread::sleep(Duration::from_millis(100));
         }
@@ -104,7 +104,7 @@ impl Gitea {
         self.call(by, "POST", &format!("/pulls/{number}/reviews"), review);
     }
 
-    fn read(&self, pull: &Value) -> Pull {
+    fn read_pull(&self, pull: &Value) -> Pull {
         let number = pull["number"].as_u64().expect("a number");
         let comments = self.get(&format!("/issues/{number}/comments"));
         let mut line_comments = Vec::new();
@@ -177,17 +177,17 @@ impl TestForge for Gitea {
             let fields =
                 json!({"name": "test", "scopes": ["write:repository", "write:issue", "read:user"]});
             let request = gitea.request("POST", &format!("/users/{login}/tokens"), fields);
-            text(&gitea.expect(request.basic_auth(login, Some(&password)))["sha1"])
+            text(&gitea.send(request.basic_auth(login, Some(&password)))["sha1"])
         };
         (gitea.token, gitea.writer_token) = (token_of(Person::Hedgerow), token_of(Person::Writer));
         let fields = json!({"name": NAME, "default_branch": gitea.default_branch});
-        gitea.expect(gitea.request_by(Person::Writer, "POST", "/user/repos", fields));
+        gitea.send(gitea.request_by(Person::Writer, "POST", "/user/repos", fields));
         let path = format!("/collaborators/{}", gitea.login(Person::Hedgerow));
         gitea.call(Person::Writer, "PUT", &path, json!({"permission": "write"}));
         // The first branch to arrive becomes the default.
         if !git(folder, &["branch"]).is_empty() {
             git(folder, &["push", "--quiet", &gitea.git_url(), &gitea.default_branch]);
-            gitea.insist("GET", "/pulls", &Value::Null);
+            gitea.retry_until_accepted("GET", "/pulls", &Value::Null);
         }
         if git(folder, &["branch"]).lines().count() > 1 {
             git::push_branches(folder, &gitea.git_url());
@@ -217,7 +217,7 @@ impl TestForge for Gitea {
 
     fn pulls(&self) -> Vec<Pull> {
         let mut pulls: Vec<_> =
-            self.list("/pulls?state=all&").iter().map(|pull| self.read(pull)).collect();
+            self.list("/pulls?state=all&").iter().map(|pull| self.read_pull(pull)).collect();
         pulls.sort_by_key(|pull| pull.number);
         pulls
     }
@@ -226,7 +226,7 @@ impl TestForge for Gitea {
         let title = if draft { format!("WIP: {title}") } else { title.to_owned() };
         let fields =
             json!({"head": branch, "base": self.default_branch, "title": title, "body": body});
-        // Only collaborators may propose the repository's own branches, so the outsider once was one.
+        // Only collaborators may propose the repository's own branches, so add the outsider briefly.
         let access = format!("/collaborators/{}", self.login(by));
         let needs_access = by == Person::Outsider && !branch.contains(':');
         if needs_access {
@@ -241,21 +241,21 @@ impl TestForge for Gitea {
 
     fn open_from_fork(&self, branch: &str, title: &str, body: &str) -> u64 {
         let outsider = self.login(Person::Outsider);
-        let send = |method, path: &str, body| {
-            self.attempt(self.request_by(
+        let in_fork = |method, path: &str, body| {
+            self.try_send(self.request_by(
                 Person::Outsider,
                 method,
                 &format!("/repos/{outsider}/{NAME}{path}"),
                 body,
             ))
         };
-        if send("GET", "", Value::Null).is_err() {
+        if in_fork("GET", "", Value::Null).is_err() {
             self.call(Person::Outsider, "POST", "/forks", json!({}));
         }
-        let exists = send("GET", &format!("/branches/{branch}"), Value::Null).is_ok();
+        let exists = in_fork("GET", &format!("/branches/{branch}"), Value::Null).is_ok();
         let file =
             json!({"content": "Zm9yawo=", if exists { "branch" } else { "new_branch" }: branch});
-        send("POST", &format!("/contents/{}.txt", Uuid::new_v4()), file)
+        in_fork("POST", &format!("/contents/{}.txt", Uuid::new_v4()), file)
             .expect("a commit in the fork");
         self.open_pull(Person::Outsider, &format!("{outsider}:{branch}"), title, body, true)
     }
@@ -310,7 +310,7 @@ impl TestForge for Gitea {
             Merge::Rebase => "rebase",
         };
         let fields = json!({"Do": style, "delete_branch_after_merge": delete_branch});
-        self.insist("POST", &format!("/pulls/{number}/merge"), &fields);
+        self.retry_until_accepted("POST", &format!("/pulls/{number}/merge"), &fields);
     }
 
     fn close(&self, number: u64) {
@@ -348,7 +348,7 @@ fn forward(
     body: Bytes,
 ) -> Response {
     let path = parts.uri.path().strip_prefix("/api/v1");
-    let lost = match path.and_then(|path| faults.meet(parts.method.as_str(), path, &body)) {
+    let lost = match path.and_then(|path| faults.intercept(parts.method.as_str(), path, &body)) {
         Some(Fault::Instead(reply)) => return reply.into_response(),
         Some(Fault::After(reply)) => Some(reply),
         None => None,

@@ -1,9 +1,13 @@
-//! Stand-ins and private servers for the tests.
+//! Stand-ins and private servers for the tests: a model, GitHub, Gitea, PostgreSQL, RabbitMQ and a
+//! browser. It depends on none of hedgerow's crates, so it sees only what a real server would.
 
 pub mod browser;
 pub mod forge;
 pub mod gitea;
 pub mod github;
 pub mod listener;
+mod loopback;
 pub mod model;
 pub mod servers;
+
+pub use loopback::{http_client, runtime};

@@ -1,4 +1,4 @@
-//! A web server that only notes what it is sent.
+//! A web server that only records its requests.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex};
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 
-use crate::forge::loopback::{Loopback, lock};
+use crate::loopback::{Loopback, lock};
 
+/// Answers every request with 200, or with 503 while it is set down.
 pub struct Listener {
     server: Loopback,
     requests: Arc<Mutex<Vec<String>>>,
@@ -17,12 +18,13 @@ pub struct Listener {
 impl Listener {
     pub fn start() -> Self {
         let (server, requests) = (Loopback::bind(), Arc::<Mutex<Vec<_>>>::default());
-        let (noted, is_down) = (requests.clone(), Arc::<AtomicBool>::default());
+        let (recorded, is_down) = (requests.clone(), Arc::<AtomicBool>::default());
         let refuses = is_down.clone();
         server.serve(move |parts, _| {
-            let login = parts.headers.get("authorization").and_then(|it| it.to_str().ok());
-            let request = format!("{} {} {}", parts.method, parts.uri, login.unwrap_or_default());
-            lock(&noted).push(request.trim().to_owned());
+            let authorization = parts.headers.get("authorization").and_then(|it| it.to_str().ok());
+            let request =
+                format!("{} {} {}", parts.method, parts.uri, authorization.unwrap_or_default());
+            lock(&recorded).push(request.trim().to_owned());
             match refuses.load(Ordering::SeqCst) {
                 true => StatusCode::SERVICE_UNAVAILABLE.into_response(),
                 false => "noted\n".into_response(),

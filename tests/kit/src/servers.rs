@@ -1,5 +1,5 @@
 //! The private PostgreSQL, RabbitMQ and Gitea that `tests/run` starts, and servers that a test
-//! starts for itself in order to disturb them.
+//! starts for itself in order to crash or reconfigure them.
 
 mod network;
 mod own;
@@ -35,8 +35,7 @@ pub async fn amqp_url() -> String {
     let host = unique_name();
     // RabbitMQ gives whoever creates a virtual host every permission on it.
     management.set_path(&format!("api/vhosts/{host}"));
-    let client =
-        reqwest::Client::builder().no_proxy().tls_certs_only([]).build().expect("an HTTP client");
+    let client = crate::http_client().build().expect("an HTTP client");
     client
         .put(management)
         .json(&serde_json::json!({}))

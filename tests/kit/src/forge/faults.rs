@@ -8,14 +8,15 @@ use axum::body::Body;
 use axum::response::Response;
 use serde_json::{Value, json};
 
-use super::loopback::lock;
+use crate::loopback::lock;
 
+/// The faults to inject into hedgerow's calls to a forge, and a record of those calls.
 #[derive(Default)]
 pub struct Faults(Mutex<Plan>);
 
 #[derive(Default)]
 struct Plan {
-    /// How often each write was tried, once writes are to fail.
+    /// The number of attempts at each write. `None` while writes are not set to fail.
     writes: Option<HashMap<(String, Vec<u8>), u32>>,
     limit_seconds: Option<u64>,
     limited_until: Option<Instant>,
@@ -25,6 +26,7 @@ struct Plan {
 }
 
 pub(crate) enum Fault {
+    /// The call has no effect.
     Instead(Reply),
     /// The call takes effect, and its reply is lost.
     After(Reply),
@@ -37,10 +39,12 @@ pub(crate) struct Reply {
 }
 
 impl Faults {
+    /// Each distinct write fails once before it takes effect, and once after.
     pub fn fail_every_write_twice(&self) {
         lock(&self.0).writes.get_or_insert_default();
     }
 
+    /// For this long from the next call, each gets 403 with `retry-after`.
     pub fn rate_limit(&self, seconds: u64) {
         lock(&self.0).limit_seconds = Some(seconds);
     }
@@ -52,7 +56,7 @@ impl Faults {
         lock(&self.0).scripted.push((call.to_owned(), reply));
     }
 
-    /// How many calls have met a fault.
+    /// How many calls got a fault.
     pub fn injected(&self) -> usize {
         lock(&self.0).injected
     }
@@ -62,7 +66,8 @@ impl Faults {
         lock(&self.0).calls.clone()
     }
 
-    pub(crate) fn meet(&self, method: &str, path: &str, body: &[u8]) -> Option<Fault> {
+    /// Records the call, and returns the fault to inject, if any.
+    pub(crate) fn intercept(&self, method: &str, path: &str, body: &[u8]) -> Option<Fault> {
         let (mut plan, call) = (lock(&self.0), format!("{method} {path}"));
         plan.calls.push(call.clone());
         let is_query =
@@ -108,7 +113,7 @@ impl Reply {
         Self { status, headers: Vec::new(), body: None }
     }
 
-    /// In GitHub's shape, which holds all that Gitea's does.
+    /// An error in GitHub's format, which is a superset of Gitea's.
     pub fn error(status: u16, message: &str) -> Self {
         let help = "https://docs.github.com/rest";
         Self::new(

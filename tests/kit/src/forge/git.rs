@@ -1,4 +1,4 @@
-//! Runs git as a person with no settings of their own.
+//! Runs git with a fixed author, and without the user's or the system's configuration.
 
 use std::path::Path;
 use std::process::Command;
@@ -11,7 +11,7 @@ pub(crate) fn command(folder: &Path) -> Command {
     git
 }
 
-/// What it printed, trimmed. Panics if it fails.
+/// Runs git in `folder`, and returns its trimmed output. Panics if it fails.
 pub fn git(folder: &Path, arguments: &[&str]) -> String {
     let output = command(folder).args(arguments).output().expect("git is installed");
     assert!(output.status.success(), "git {arguments:?} failed: {output:?}");

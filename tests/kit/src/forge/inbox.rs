@@ -6,15 +6,17 @@ use std::time::Duration;
 use axum::http::HeaderMap;
 
 use super::Reply;
-use super::loopback::Loopback;
+use crate::loopback::Loopback;
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
+/// A server that accepts webhooks and queues them.
 pub struct Inbox {
     server: Loopback,
     deliveries: Receiver<Delivery>,
 }
 
+/// One webhook request, as it arrived.
 #[derive(Clone, Debug)]
 pub struct Delivery {
     pub headers: HeaderMap,
@@ -35,10 +37,10 @@ impl Inbox {
         &self.server.url
     }
 
-    /// Waits for a delivery whose body holds `text`, and drops those before it.
+    /// Waits for a delivery whose body contains `text`, and drops those before it.
     pub fn wait_for(&self, text: &str) -> Delivery {
-        std::iter::from_fn(|| self.deliveries.recv_timeout(PATIENCE).ok())
+        std::iter::from_fn(|| self.deliveries.recv_timeout(TIMEOUT).ok())
             .find(|delivery| String::from_utf8_lossy(&delivery.body).contains(text))
-            .unwrap_or_else(|| panic!("no delivery held {text}"))
+            .unwrap_or_else(|| panic!("no delivery contained {text}"))
     }
 }

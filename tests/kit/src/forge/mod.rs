@@ -1,10 +1,9 @@
-//! A repository on a forge, in which a test acts as people do. Every call blocks, and suits plain
-//! and async tests alike.
+//! A repository on a forge, in which a test acts as its users do. Every call blocks, and works in
+//! both plain and async tests.
 
 mod faults;
 pub(crate) mod git;
 mod inbox;
-pub(crate) mod loopback;
 
 use std::path::Path;
 
@@ -13,8 +12,8 @@ pub(crate) use faults::{Fault, Reply};
 pub use git::git;
 pub use inbox::{Delivery, Inbox};
 
-/// Implemented by [`GitHub`](crate::github::GitHub) and [`Gitea`](crate::gitea::Gitea). Nothing
-/// here goes through the [`Faults`], which meet hedgerow's calls alone.
+/// A test's repository on [`GitHub`](crate::github::GitHub) or [`Gitea`](crate::gitea::Gitea).
+/// [`Faults`] affect only hedgerow's calls, and never these.
 pub trait TestForge: Send + Sync {
     /// A new repository with the branches of the one in `folder`, and its current one as default.
     fn create(folder: &Path) -> Self
@@ -27,12 +26,12 @@ pub trait TestForge: Send + Sync {
     /// `github:OWNER/NAME` or `gitea:OWNER/NAME`.
     fn address(&self) -> String;
 
-    /// Where the writer fetches and pushes. It holds their credentials.
+    /// The URL to fetch from and push to, with the writer's credentials.
     fn git_url(&self) -> String;
 
     fn login(&self, person: Person) -> String;
 
-    /// In any state, oldest first.
+    /// Every pull request in any state, oldest first.
     fn pulls(&self) -> Vec<Pull>;
 
     fn pull(&self, number: u64) -> Pull {
@@ -40,7 +39,7 @@ pub trait TestForge: Send + Sync {
         found.unwrap_or_else(|| panic!("{} has no pull request {number}", self.address()))
     }
 
-    /// From a branch of this repository to the default one. Returns its number.
+    /// Opens a pull request from `branch` to the default branch, and returns its number.
     fn open_pull(&self, by: Person, branch: &str, title: &str, body: &str, draft: bool) -> u64;
 
     /// The outsider forks, commits to `branch` there, and opens a draft.
@@ -67,7 +66,7 @@ pub trait TestForge: Send + Sync {
 
     fn close(&self, number: u64);
 
-    /// From now on hedgerow may not push there. The writer still may.
+    /// Refuses hedgerow's pushes to the default branch, but not the writer's.
     fn protect_default_branch(&self);
 
     /// Signed deliveries of every event go to `url`, which must be on loopback.
@@ -86,15 +85,18 @@ pub trait TestForge: Send + Sync {
     }
 }
 
+/// The account that a test acts as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Person {
+    /// Has write access.
     Writer,
-    /// May read, as anyone may.
+    /// Has only the read access that everyone has.
     Outsider,
     /// Someone who uses hedgerow's own account.
     Hedgerow,
 }
 
+/// A pull request as the forge shows it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pull {
     pub number: u64,
@@ -113,6 +115,7 @@ pub struct Pull {
     pub line_comments: Vec<LineComment>,
 }
 
+/// Whether a pull request is open, merged or closed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Open,
@@ -120,12 +123,14 @@ pub enum State {
     Closed,
 }
 
+/// A comment in a pull request's conversation.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Comment {
     pub author: String,
     pub body: String,
 }
 
+/// A review comment on one line of a diff.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LineComment {
     pub author: String,
@@ -134,6 +139,7 @@ pub struct LineComment {
     pub body: String,
 }
 
+/// The state of a commit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ci {
     Pending,
@@ -151,6 +157,7 @@ impl Ci {
     }
 }
 
+/// How a pull request is merged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Merge {
     Commit,
@@ -158,13 +165,14 @@ pub enum Merge {
     Rebase,
 }
 
+/// The content type of a webhook's body.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Encoding {
     Json,
     Form,
 }
 
-/// The text at `value`, or an empty one.
+/// The string in `value`, or an empty string.
 pub(crate) fn text(value: &serde_json::Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }

@@ -12,9 +12,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::serve::header;
-use super::world::{GitHubState, is_this_repository};
-use crate::forge::loopback::lock;
+use super::state::{GitHubState, is_this_repository};
 use crate::forge::{Person, Reply, git};
+use crate::loopback::lock;
 
 pub const REPOSITORY: &str = "repository.git";
 
@@ -25,15 +25,15 @@ pub fn install_protection(git_dir: &Path) {
     std::fs::set_permissions(hook, PermissionsExt::from_mode(0o755)).expect("an executable hook");
 }
 
-/// `None`: the path is not git's.
-pub fn answer(world: &Mutex<GitHubState>, parts: &Parts, body: &[u8]) -> Option<Response> {
+/// Returns `None` if the request is not for git.
+pub fn answer(state: &Mutex<GitHubState>, parts: &Parts, body: &[u8]) -> Option<Response> {
     let [_, owner, name, rest] = parts.uri.path().splitn(4, '/').collect::<Vec<_>>()[..] else {
         return None;
     };
     let name = name.strip_suffix(".git")?;
-    // Held throughout, so that no call sees a push that its pull request has yet to follow.
-    let mut world = lock(world);
-    let Some(person) = password(parts).and_then(|token| world.holder_of(&token)) else {
+    // Locked throughout, so that no API call sees a push before its pull request is updated.
+    let mut state = lock(state);
+    let Some(person) = password(parts).and_then(|token| state.owner_of(&token)) else {
         return Some(
             Reply::empty(401).with("www-authenticate", r#"Basic realm="GitHub""#).into_response(),
         );
@@ -44,14 +44,14 @@ pub fn answer(world: &Mutex<GitHubState>, parts: &Parts, body: &[u8]) -> Option<
     }
     if is_push
         && person == Person::Hedgerow
-        && world.withheld.iter().any(|name| name == "contents=write")
+        && state.withheld.iter().any(|name| name == "contents=write")
     {
         return Some(Reply::empty(403).into_response());
     }
-    let response = run_backend(&world, person, parts, rest, body);
+    let response = run_backend(&state, person, parts, rest, body);
     if is_push && parts.method == "POST" {
-        let login = world.login(person);
-        world.notice_pushes(login);
+        let login = state.login(person);
+        state.sync_branches(login);
     }
     Some(response)
 }
@@ -63,18 +63,18 @@ fn password(parts: &Parts) -> Option<String> {
 }
 
 fn run_backend(
-    world: &GitHubState,
+    state: &GitHubState,
     person: Person,
     parts: &Parts,
     path: &str,
     body: &[u8],
 ) -> Response {
     let mut input = tempfile::tempfile().expect("a scratch file");
-    input.write_all(body).and_then(|()| input.rewind()).expect("room for the request");
-    let mut backend = git::command(world.folder.path());
+    input.write_all(body).and_then(|()| input.rewind()).expect("the request is written");
+    let mut backend = git::command(state.folder.path());
     backend.args(["-c", "uploadpack.allowReachableSHA1InWant=true", "-c", "receive.autogc=false"]);
     backend.arg("http-backend").stdin(input);
-    backend.env("GIT_PROJECT_ROOT", world.folder.path()).envs([
+    backend.env("GIT_PROJECT_ROOT", state.folder.path()).envs([
         ("GIT_HTTP_EXPORT_ALL", "1"),
         ("PATH_INFO", &format!("/{REPOSITORY}/{path}")),
         ("REQUEST_METHOD", parts.method.as_str()),
@@ -83,17 +83,17 @@ fn run_backend(
         ("CONTENT_LENGTH", &body.len().to_string()),
         ("HTTP_CONTENT_ENCODING", header(parts, "content-encoding")),
         ("GIT_PROTOCOL", header(parts, "git-protocol")),
-        ("REMOTE_USER", world.login(person)),
+        ("REMOTE_USER", state.login(person)),
     ]);
-    if world.protected || world.ruleset {
-        let refusal = match world.ruleset {
+    if state.protected || state.ruleset {
+        let refusal = match state.ruleset {
             true => "GH013: Repository rule violations found",
             false => "GH006: Protected branch update failed",
         };
         backend
-            .env("PROTECTED_REF", format!("refs/heads/{}", world.default_branch))
+            .env("PROTECTED_REF", format!("refs/heads/{}", state.default_branch))
             .env("REFUSAL", refusal);
-        if person == Person::Writer || world.options.bypass_protection {
+        if person == Person::Writer || state.options.bypass_protection {
             backend.env("MAY_BYPASS", "1");
         }
     }

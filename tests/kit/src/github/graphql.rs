@@ -1,9 +1,9 @@
-//! The three GraphQL operations, told apart by name. The contract check parses them.
+//! The three GraphQL operations, recognised by name. The contract check parses them.
 
 use serde_json::{Value, json};
 
-use super::shapes::pull_node_id;
-use super::world::GitHubState;
+use super::payloads::pull_node_id;
+use super::state::GitHubState;
 use crate::forge::{Reply, State, text};
 
 impl GitHubState {

@@ -1,5 +1,5 @@
 #!/bin/sh
-# A pre-receive hook that guards a branch, and words its refusal as GitHub does.
+# A pre-receive hook that protects a branch, with GitHub's error message.
 while read -r _ _ ref; do
     [ "$ref" = "${PROTECTED_REF:-}" ] || continue
     if [ -n "${MAY_BYPASS:-}" ]; then

@@ -4,9 +4,9 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 use super::SignIn;
+use super::payloads::INSTALLATION_ID;
 use super::serve::Call;
-use super::shapes::INSTALLATION_ID;
-use super::world::{GitHubState, NAME, Note, OUTSIDER, OWNER, Pull, WRITER, is_this_repository};
+use super::state::{GitHubState, NAME, Note, OUTSIDER, OWNER, Pull, WRITER, is_this_repository};
 use crate::forge::{Person, Reply, State, git, items, text};
 
 pub const NO_DRAFTS: &str = "Draft pull requests are not supported in this repository.";
@@ -23,7 +23,7 @@ impl GitHubState {
         if matches!(segments[..], ["app", ..] | ["repos", _, _, "installation"]) {
             return self.route_for_app(call, &segments);
         }
-        let Some(person) = self.holder_of(call.token) else {
+        let Some(person) = self.owner_of(call.token) else {
             return Reply::error(401, "Bad credentials");
         };
         let login = self.login(person);
@@ -87,7 +87,7 @@ impl GitHubState {
                 Reply::empty(204)
             }
             ("DELETE", ["pulls", "comments", id]) => {
-                // A note's id is its review's, followed by its place in that review.
+                // A line comment's id is its review's id times 1000, plus its index.
                 let id: u64 = id.parse().ok()?;
                 let mut reviews = self.pulls.iter_mut().flat_map(|pull| &mut pull.reviews);
                 let review = reviews.find(|review| review.id == id / 1000)?;
@@ -206,7 +206,7 @@ impl GitHubState {
 
     fn list_pulls(&self, call: &Call<'_>) -> Reply {
         let state = call.query.get("state").map_or("open", String::as_str);
-        // A branch with no owner before it filters nothing.
+        // GitHub ignores a `head` filter that has no `OWNER:` prefix.
         let head = call.query.get("head").and_then(|head| head.split_once(':'));
         let is_wanted = |pull: &&Pull| {
             let from = if pull.from_fork { OUTSIDER } else { OWNER };
@@ -286,10 +286,10 @@ impl GitHubState {
             (Some(_), false) => "CHANGES_REQUESTED",
         };
         let commit = fields["commit_id"].as_str().unwrap_or(&pull.head);
-        let ask = git::command(&self.git_dir())
+        let ancestry = git::command(&self.git_dir())
             .args(["merge-base", "--is-ancestor", commit, &pull.head])
             .output();
-        if !ask.expect("git is installed").status.success() {
+        if !ancestry.expect("git is installed").status.success() {
             return refusal("The commitOID is not part of the pull request");
         }
         let note = |comment: &Value| Note {

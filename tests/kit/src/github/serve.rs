@@ -1,4 +1,4 @@
-//! What every API call goes through: faults, sign-in, pages, ETags, the quota and the record.
+//! What every API call goes through: faults, pagination, ETags, the quota and traffic recording.
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -12,15 +12,16 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::git_http;
-use super::world::GitHubState;
-use crate::forge::loopback::lock;
+use super::state::GitHubState;
 use crate::forge::{Fault, Faults, Reply};
+use crate::loopback::lock;
 
 const HOURLY_QUOTA: u64 = 5000;
 
+/// One API request.
 pub struct Call<'a> {
     pub method: &'a str,
-    /// As on github.com, and still escaped.
+    /// Without the Enterprise prefix, and still percent-encoded.
     pub path: &'a str,
     pub query: BTreeMap<String, String>,
     pub token: &'a str,
@@ -31,8 +32,8 @@ pub struct Call<'a> {
 impl Call<'_> {
     /// One page of `all`, in whatever `wrap` puts around it.
     pub fn page_in(&self, all: Vec<Value>, wrap: impl FnOnce(Vec<Value>) -> Value) -> Reply {
-        let number = |name, usual: usize| {
-            self.query.get(name).and_then(|text| text.parse().ok()).unwrap_or(usual)
+        let number = |name, default: usize| {
+            self.query.get(name).and_then(|text| text.parse().ok()).unwrap_or(default)
         };
         let (size, page) = (number("per_page", 30).clamp(1, 100), number("page", 1).max(1));
         let has_more = all.len() > page * size;
@@ -57,12 +58,12 @@ pub fn header<'a>(parts: &'a Parts, name: &str) -> &'a str {
     parts.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 
-pub fn answer(world: &Mutex<GitHubState>, faults: &Faults, parts: &Parts, body: &[u8]) -> Response {
-    if let Some(response) = git_http::answer(world, parts, body) {
+pub fn answer(state: &Mutex<GitHubState>, faults: &Faults, parts: &Parts, body: &[u8]) -> Response {
+    if let Some(response) = git_http::answer(state, parts, body) {
         return response;
     }
-    let mut world = lock(world);
-    let path = match (world.options.enterprise, parts.uri.path()) {
+    let mut state = lock(state);
+    let path = match (state.options.enterprise, parts.uri.path()) {
         (false, path) => Some(path),
         (true, "/api/graphql") => Some("/graphql"),
         (true, path) => path.strip_prefix("/api/v3").filter(|path| *path != "/graphql"),
@@ -76,15 +77,15 @@ pub fn answer(world: &Mutex<GitHubState>, faults: &Faults, parts: &Parts, body: 
             .collect(),
         token: header(parts, "authorization").split_once(' ').unwrap_or_default().1,
         body: serde_json::from_slice(body).unwrap_or_default(),
-        url: format!("{}{}", world.url, parts.uri.path()),
+        url: format!("{}{}", state.url, parts.uri.path()),
     };
-    let fault = faults.meet(call.method, path, body);
+    let fault = faults.intercept(call.method, path, body);
     let injected = fault.is_some();
     let reply = match fault {
-        None => world.metered(&call, parts),
+        None => state.route_with_quota(&call, parts),
         Some(Fault::Instead(reply)) => reply,
         Some(Fault::After(reply)) => {
-            world.metered(&call, parts);
+            state.route_with_quota(&call, parts);
             reply
         }
     };
@@ -98,13 +99,13 @@ pub fn answer(world: &Mutex<GitHubState>, faults: &Faults, parts: &Parts, body: 
             "conditional": parts.headers.contains_key("if-none-match"),
             "status": reply.status, "reply": reply.body, "injected": injected,
         });
-        append(Path::new(&folder), &world.unique, &record).expect("the traffic can be recorded");
+        append(Path::new(&folder), &state.unique, &record).expect("the traffic can be recorded");
     }
     reply.into_response()
 }
 
 impl GitHubState {
-    fn metered(&mut self, call: &Call<'_>, parts: &Parts) -> Reply {
+    fn route_with_quota(&mut self, call: &Call<'_>, parts: &Parts) -> Reply {
         if header(parts, "user-agent").is_empty() {
             return Reply::error(403, "Please make sure your request has a User-Agent header");
         }

@@ -4,9 +4,10 @@ use aws_lc_rs::hmac;
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::world::GitHubState;
+use super::state::GitHubState;
 use crate::forge::Encoding;
 
+/// A webhook subscription.
 pub struct Hook {
     pub url: String,
     pub secret: String,

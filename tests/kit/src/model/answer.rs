@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-/// A reply or a fault, in no particular protocol.
+/// A model's reply or failure, independent of the protocol.
 #[derive(Clone, Debug)]
 pub struct Answer {
     pub(super) kind: Kind,
@@ -62,7 +62,7 @@ impl Answer {
         }
     }
 
-    /// A reply in words; `""` is an empty reply.
+    /// A text reply; `""` is an empty reply.
     pub fn text(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::new(Kind::Reply, 200) }
     }
@@ -85,7 +85,7 @@ impl Answer {
         Self::new(Kind::Error { code: code.into(), message: message.into() }, status)
     }
 
-    /// The provider's own way of saying that the conversation is too long.
+    /// The provider's error for a conversation that is too long.
     pub fn overflow() -> Self {
         Self::new(Kind::Overflow, 400)
     }
@@ -95,7 +95,7 @@ impl Answer {
         Self::new(Kind::Raw(body.into()), status)
     }
 
-    /// Nothing at all, until the client goes away.
+    /// No response, until the client disconnects.
     pub fn hang() -> Self {
         Self::new(Kind::Hang, 200)
     }
@@ -110,7 +110,7 @@ impl Answer {
         self
     }
 
-    /// Thinking ahead of the reply, signed where the protocol signs it.
+    /// Adds thinking before the reply, signed if the protocol signs it.
     pub fn thinking(self, thinking: &str) -> Self {
         Self { thinking: Some(thinking.into()), ..self }
     }
@@ -139,7 +139,7 @@ impl Answer {
         Self { plain: true, ..self }
     }
 
-    /// The stream just ends, half way.
+    /// The stream ends half way, with no error.
     pub fn cut_stream(self) -> Self {
         Self { ending: Ending::Cut, ..self }
     }
@@ -149,7 +149,7 @@ impl Answer {
         Self { ending: Ending::Error, ..self }
     }
 
-    /// The stream goes silent half way, until the client goes away.
+    /// The stream stalls half way, until the client disconnects.
     pub fn stall(self) -> Self {
         Self { ending: Ending::Stall, ..self }
     }

@@ -5,32 +5,31 @@
 
 mod answer;
 mod render;
-mod seen;
+mod request;
 mod validate;
 
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use axum::Router;
 use axum::body::{Body, Bytes};
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::State;
 use axum::http::{HeaderMap, Uri};
 use axum::response::Response;
-use axum::serve::ListenerExt;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
-use tokio::sync::oneshot;
 
 pub use answer::Answer;
 use answer::{Ending, Kind};
-pub use seen::{ModelRequest, Protocol, RequestMessage, RequestToolCall};
+pub use request::{ModelRequest, Protocol, RequestMessage, RequestToolCall};
 
-/// Serves until it is dropped.
+use crate::loopback::{Loopback, lock};
+
+/// A scripted model that records its requests. It serves until it is dropped.
 pub struct ModelServer {
-    base_url: String,
+    server: Loopback,
     shared: Arc<Shared>,
-    _stop: oneshot::Sender<()>,
 }
 
 struct Shared {
@@ -44,37 +43,22 @@ impl ModelServer {
     /// The key that [`env`](Self::env) hands out. Any key, or none, is accepted.
     pub const KEY: &str = "sk-stand-in-5f1c0d7e9b2a4c68";
 
-    /// Serves from a thread of its own, so that it suits blocking and async tests alike.
+    /// Answers each valid request with `script`, which may block.
     pub fn start(script: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static) -> Self {
-        let listener = std::net::TcpListener::bind("127.0.0.1:0").expect("a free loopback port");
-        listener.set_nonblocking(true).expect("a non-blocking listener");
-        let base_url = format!("http://{}", listener.local_addr().expect("a bound address"));
         let shared = Arc::new(Shared {
             script: Box::new(script),
             requests: Mutex::default(),
             invalid: Mutex::default(),
             hanging: AtomicUsize::new(0),
         });
-        let app = Router::new()
-            .fallback(handle)
-            .layer(DefaultBodyLimit::disable())
-            .with_state(shared.clone());
-        let (stop, stopped) = oneshot::channel();
-        std::thread::spawn(move || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            runtime.expect("a runtime").block_on(async {
-                let listener = tokio::net::TcpListener::from_std(listener).expect("a listener");
-                let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
-                tokio::spawn(axum::serve(listener, app).into_future());
-                let _ = stopped.await;
-            });
-        });
-        Self { base_url, shared, _stop: stop }
+        let server = Loopback::bind();
+        server.serve_router(Router::new().fallback(handle).with_state(shared.clone()));
+        Self { server, shared }
     }
 
     /// `http://127.0.0.1:PORT`, without `/v1`.
     pub fn base_url(&self) -> String {
-        self.base_url.clone()
+        self.server.url.clone()
     }
 
     /// The variables that point a program at this server, for every provider.
@@ -83,7 +67,7 @@ impl ModelServer {
             ("ANTHROPIC_API_KEY".into(), Self::KEY.into()),
             ("ANTHROPIC_BASE_URL".into(), self.base_url()),
             ("OPENAI_API_KEY".into(), Self::KEY.into()),
-            ("OPENAI_BASE_URL".into(), format!("{}/v1", self.base_url)),
+            ("OPENAI_BASE_URL".into(), format!("{}/v1", self.server.url)),
         ]
     }
 
@@ -103,10 +87,6 @@ impl ModelServer {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 async fn handle(
     State(shared): State<Arc<Shared>>,
     uri: Uri,
@@ -116,19 +96,19 @@ async fn handle(
     let Some(protocol) = Protocol::at(uri.path()) else {
         return respond(404, &[], error_body("not_found_error", "No such path"));
     };
-    let mut seen = ModelRequest::read(protocol, &headers, &body);
-    if let Err(cause) = validate::request(&seen) {
+    let mut request = ModelRequest::read(protocol, &headers, &body);
+    if let Err(cause) = validate::check(&request) {
         lock(&shared.invalid).push(cause.clone());
         return respond(400, &[], error_body("invalid_request_error", &cause));
     }
     {
         let mut requests = lock(&shared.requests);
-        seen.index = requests.len();
-        requests.push(seen.clone());
+        request.index = requests.len();
+        requests.push(request.clone());
     }
-    // A script may block, to hold a reply until the test has done something.
-    let (script, asked) = (shared.clone(), seen.clone());
-    let Ok(answer) = tokio::task::spawn_blocking(move || (script.script)(&asked)).await else {
+    // A script may block, to delay its reply until the test has done something.
+    let (script, copy) = (shared.clone(), request.clone());
+    let Ok(answer) = tokio::task::spawn_blocking(move || (script.script)(&copy)).await else {
         return respond(400, &[], error_body("invalid_request_error", "The script panicked"));
     };
     tokio::time::sleep(answer.delay).await;
@@ -141,17 +121,17 @@ async fn handle(
             let (code, message) = render::overflow(protocol);
             respond(status, headers, error_body(code, message))
         }
-        Kind::Reply if answer.plain || seen.body["stream"] != true => {
-            respond(status, headers, render::whole(&seen, &answer).to_string())
+        Kind::Reply if answer.plain || request.body["stream"] != true => {
+            respond(status, headers, render::whole(&request, &answer).to_string())
         }
-        Kind::Reply => streamed(shared, &seen, &answer),
+        Kind::Reply => streamed(shared, &request, &answer),
     }
 }
 
-fn streamed(shared: Arc<Shared>, seen: &ModelRequest, answer: &Answer) -> Response {
+fn streamed(shared: Arc<Shared>, request: &ModelRequest, answer: &Answer) -> Response {
     /// Small and odd, so that chunks end inside lines and inside characters.
     const CHUNK_BYTES: usize = 509;
-    let mut events = render::events(seen, answer);
+    let mut events = render::events(request, answer);
     if answer.ending != Ending::Whole {
         events.truncate(events.len() / 2);
     }
@@ -172,7 +152,7 @@ fn streamed(shared: Arc<Shared>, seen: &ModelRequest, answer: &Answer) -> Respon
         .expect("a valid response")
 }
 
-/// Never returns; the server drops it when the client goes away.
+/// Never returns; the server drops it when the client disconnects.
 async fn hang<T>(shared: Arc<Shared>) -> T {
     struct Waiting(Arc<Shared>);
     impl Drop for Waiting {

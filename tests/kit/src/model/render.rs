@@ -1,10 +1,11 @@
-//! An answer in each protocol's words, whole or as a stream of events.
+//! Renders an answer in each protocol, as one document or as a stream of events.
 
 use serde_json::{Value, json};
 
 use super::answer::{Answer, Usage};
-use super::seen::{ModelRequest, Protocol, list, words};
+use super::request::{ModelRequest, Protocol, text_of};
 use super::validate::signature;
+use crate::forge::items;
 
 pub(super) fn overflow(protocol: Protocol) -> (&'static str, &'static str) {
     match protocol {
@@ -15,22 +16,22 @@ pub(super) fn overflow(protocol: Protocol) -> (&'static str, &'static str) {
     }
 }
 
-pub(super) fn whole(seen: &ModelRequest, answer: &Answer) -> Value {
-    match seen.protocol {
-        Protocol::Messages => message(seen, answer),
-        Protocol::Chat => completion(seen, answer),
-        Protocol::Responses => response(seen, answer),
+pub(super) fn whole(request: &ModelRequest, answer: &Answer) -> Value {
+    match request.protocol {
+        Protocol::Messages => message(request, answer),
+        Protocol::Chat => completion(request, answer),
+        Protocol::Responses => response(request, answer),
     }
 }
 
-pub(super) fn events(seen: &ModelRequest, answer: &Answer) -> Vec<String> {
-    let named = |event: Value| format!("event: {}\ndata: {event}\n\n", words(&event["type"]));
-    let whole = whole(seen, answer);
-    match seen.protocol {
+pub(super) fn events(request: &ModelRequest, answer: &Answer) -> Vec<String> {
+    let named = |event: Value| format!("event: {}\ndata: {event}\n\n", text_of(&event["type"]));
+    let whole = whole(request, answer);
+    match request.protocol {
         Protocol::Messages => message_events(&whole, answer).into_iter().map(named).collect(),
         Protocol::Responses => response_events(&whole).into_iter().map(named).collect(),
         Protocol::Chat => {
-            let chunks = completion_chunks(seen, &whole).into_iter();
+            let chunks = completion_chunks(request, &whole).into_iter();
             let mut events = vec![": waiting\n\n".to_owned()];
             events.extend(chunks.map(|chunk| format!("data: {chunk}\n\n")));
             events.push("data: [DONE]\n\n".into());
@@ -39,20 +40,20 @@ pub(super) fn events(seen: &ModelRequest, answer: &Answer) -> Vec<String> {
     }
 }
 
-fn usage(seen: &ModelRequest, answer: &Answer, input_key: &str, output_key: &str) -> Value {
+fn usage(request: &ModelRequest, answer: &Answer, input_key: &str, output_key: &str) -> Value {
     let written = answer.calls.iter().map(|(_, arguments)| arguments.len()).sum::<usize>();
     match answer.usage {
         Usage::Unreported => Value::Null,
         Usage::Exactly(input, output) => json!({input_key: input, output_key: output}),
         Usage::BySize => {
-            json!({input_key: seen.raw.len() / 4, output_key: (answer.text.len() + written) / 4 + 1})
+            json!({input_key: request.raw.len() / 4, output_key: (answer.text.len() + written) / 4 + 1})
         }
     }
 }
 
 /// Each call's id, tool and arguments.
-fn calls<'a>(seen: &ModelRequest, answer: &'a Answer) -> Vec<(String, &'a str, &'a str)> {
-    let id = |at| format!("call_{}_{}_{at}", seen.index, seen.turn);
+fn calls<'a>(request: &ModelRequest, answer: &'a Answer) -> Vec<(String, &'a str, &'a str)> {
+    let id = |at| format!("call_{}_{}_{at}", request.index, request.turn);
     let calls = answer.calls.iter().enumerate();
     calls.map(|(at, (tool, arguments))| (id(at), tool.as_str(), arguments.as_str())).collect()
 }
@@ -62,25 +63,25 @@ fn halves(text: &str) -> [String; 2] {
     [first.into(), second.into()]
 }
 
-fn message(seen: &ModelRequest, answer: &Answer) -> Value {
+fn message(request: &ModelRequest, answer: &Answer) -> Value {
     let mut content = Vec::new();
     if let Some(thinking) = &answer.thinking {
-        let signature = signature(seen, usize::MAX, thinking);
+        let signature = signature(request, usize::MAX, thinking);
         content.push(json!({"type": "thinking", "thinking": thinking, "signature": signature}));
     }
     if !answer.text.is_empty() {
         content.push(json!({"type": "text", "text": answer.text}));
     }
-    for (id, name, arguments) in calls(seen, answer) {
+    for (id, name, arguments) in calls(request, answer) {
         let input: Value = serde_json::from_str(arguments).unwrap_or_else(|_| json!({}));
         content.push(json!({"type": "tool_use", "id": id, "name": name, "input": input}));
     }
     let stop = if answer.calls.is_empty() { "end_turn" } else { "tool_use" };
     json!({
-        "id": format!("msg_{}", seen.index), "type": "message", "role": "assistant",
-        "model": seen.model, "content": content,
+        "id": format!("msg_{}", request.index), "type": "message", "role": "assistant",
+        "model": request.model, "content": content,
         "stop_reason": if answer.cut_off { "max_tokens" } else { stop },
-        "usage": usage(seen, answer, "input_tokens", "output_tokens"),
+        "usage": usage(request, answer, "input_tokens", "output_tokens"),
     })
 }
 
@@ -94,12 +95,12 @@ fn message_events(message: &Value, answer: &Answer) -> Vec<Value> {
     let mut events =
         vec![json!({"type": "message_start", "message": start}), json!({"type": "ping"})];
     let mut arguments = answer.calls.iter().map(|(_, arguments)| arguments);
-    for (index, block) in list(&message["content"]).iter().enumerate() {
+    for (index, block) in items(&message["content"]).iter().enumerate() {
         let mut block = block.clone();
         let mut deltas = Vec::new();
         for field in ["thinking", "text", "signature"] {
             let Some(value) = block.get_mut(field) else { continue };
-            let text = words(&std::mem::replace(value, json!("")));
+            let text = text_of(&std::mem::replace(value, json!("")));
             let pieces = if field == "signature" { vec![text] } else { halves(&text).into() };
             let kind = format!("{field}_delta");
             deltas.extend(pieces.iter().map(|piece| json!({"type": kind, field: piece})));
@@ -121,7 +122,7 @@ fn message_events(message: &Value, answer: &Answer) -> Vec<Value> {
     events
 }
 
-fn completion(seen: &ModelRequest, answer: &Answer) -> Value {
+fn completion(request: &ModelRequest, answer: &Answer) -> Value {
     let mut message = json!({"role": "assistant", "content": answer.text});
     if let Some(thinking) = &answer.thinking {
         message["reasoning_content"] = json!(thinking);
@@ -133,17 +134,17 @@ fn completion(seen: &ModelRequest, answer: &Answer) -> Value {
             let function = json!({"name": name, "arguments": arguments});
             json!({"id": id, "type": "function", "function": function})
         };
-        message["tool_calls"] = calls(seen, answer).into_iter().map(call).collect();
+        message["tool_calls"] = calls(request, answer).into_iter().map(call).collect();
     }
     let stop = if answer.cut_off { "length" } else { stop };
     json!({
-        "id": format!("chatcmpl-{}", seen.index), "object": "chat.completion", "model": seen.model,
+        "id": format!("chatcmpl-{}", request.index), "object": "chat.completion", "model": request.model,
         "choices": [{"index": 0, "message": message, "finish_reason": stop}],
-        "usage": usage(seen, answer, "prompt_tokens", "completion_tokens"),
+        "usage": usage(request, answer, "prompt_tokens", "completion_tokens"),
     })
 }
 
-fn completion_chunks(seen: &ModelRequest, completion: &Value) -> Vec<Value> {
+fn completion_chunks(request: &ModelRequest, completion: &Value) -> Vec<Value> {
     let choice = &completion["choices"][0];
     let mut deltas = vec![json!({"role": "assistant"})];
     for field in ["reasoning_content", "content"] {
@@ -151,8 +152,8 @@ fn completion_chunks(seen: &ModelRequest, completion: &Value) -> Vec<Value> {
             deltas.extend(halves(text).map(|piece| json!({field: piece})));
         }
     }
-    for (index, call) in list(&choice["message"]["tool_calls"]).iter().enumerate() {
-        let [first, second] = halves(&words(&call["function"]["arguments"]));
+    for (index, call) in items(&choice["message"]["tool_calls"]).iter().enumerate() {
+        let [first, second] = halves(&text_of(&call["function"]["arguments"]));
         let mut start = call.clone();
         (start["index"], start["function"]["arguments"]) = (json!(index), json!(first));
         deltas.push(json!({"tool_calls": [start]}));
@@ -164,41 +165,41 @@ fn completion_chunks(seen: &ModelRequest, completion: &Value) -> Vec<Value> {
     };
     let mut chunks: Vec<_> = deltas.iter().map(|delta| chunk(delta, &Value::Null)).collect();
     chunks.push(chunk(&json!({}), &choice["finish_reason"]));
-    if seen.body["stream_options"]["include_usage"] == true {
+    if request.body["stream_options"]["include_usage"] == true {
         chunks.push(json!({"id": completion["id"], "choices": [], "usage": completion["usage"]}));
     }
     chunks
 }
 
-fn response(seen: &ModelRequest, answer: &Answer) -> Value {
+fn response(request: &ModelRequest, answer: &Answer) -> Value {
     let mut output = Vec::new();
     if let Some(thinking) = &answer.thinking {
         let mut item =
-            json!({"type": "reasoning", "id": format!("rs_{}", seen.index), "summary": []});
-        if list(&seen.body["include"]).contains(&json!("reasoning.encrypted_content")) {
-            item["encrypted_content"] = json!(signature(seen, 0, thinking));
+            json!({"type": "reasoning", "id": format!("rs_{}", request.index), "summary": []});
+        if items(&request.body["include"]).contains(&json!("reasoning.encrypted_content")) {
+            item["encrypted_content"] = json!(signature(request, 0, thinking));
         }
         output.push(item);
     }
     if !answer.text.is_empty() {
         output.push(json!({
-            "type": "message", "id": format!("msg_{}", seen.index), "role": "assistant",
+            "type": "message", "id": format!("msg_{}", request.index), "role": "assistant",
             "content": [{"type": "output_text", "text": answer.text, "annotations": []}],
         }));
     }
-    for (id, name, arguments) in calls(seen, answer) {
+    for (id, name, arguments) in calls(request, answer) {
         output.push(json!({
             "type": "function_call", "id": format!("fc_{id}"), "call_id": id,
             "name": name, "arguments": arguments,
         }));
     }
-    let mut usage = usage(seen, answer, "input_tokens", "output_tokens");
+    let mut usage = usage(request, answer, "input_tokens", "output_tokens");
     if let Some(counts) = usage.as_object_mut() {
         let total: u64 = counts.values().filter_map(Value::as_u64).sum();
         counts.insert("total_tokens".into(), total.into());
     }
     json!({
-        "id": format!("resp_{}", seen.index), "object": "response", "model": seen.model,
+        "id": format!("resp_{}", request.index), "object": "response", "model": request.model,
         "status": if answer.cut_off { "incomplete" } else { "completed" },
         "incomplete_details": answer.cut_off.then(|| json!({"reason": "max_output_tokens"})),
         "error": null, "output": output, "usage": usage,
@@ -208,12 +209,12 @@ fn response(seen: &ModelRequest, answer: &Answer) -> Value {
 fn response_events(response: &Value) -> Vec<Value> {
     let start = json!({"id": response["id"], "status": "in_progress", "output": []});
     let mut events = vec![json!({"type": "response.created", "response": start})];
-    for (index, item) in list(&response["output"]).iter().enumerate() {
+    for (index, item) in items(&response["output"]).iter().enumerate() {
         for kind in ["response.output_item.added", "response.output_item.done"] {
             events.push(json!({"type": kind, "output_index": index, "item": item}));
         }
     }
-    let kind = format!("response.{}", words(&response["status"]));
+    let kind = format!("response.{}", text_of(&response["status"]));
     events.push(json!({"type": kind, "response": response}));
     events
 }

@@ -8,14 +8,15 @@ use url::Url;
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../servers/own");
 
-/// It has its makers' defaults, so PostgreSQL syncs to disk. It is not running until `start`, and
-/// is removed when dropped.
+/// A PostgreSQL, RabbitMQ or PgBouncer with default settings, so PostgreSQL syncs to disk. It does
+/// not run until `start`, and is removed when dropped.
 pub struct OwnServer {
     pub url: String,
     script: Child,
     answers: BufReader<ChildStdout>,
 }
 
+/// How to reach an [`OwnServer`] over TLS.
 pub struct Tls {
     /// The file of the CA that signed the server's certificate, which is for `localhost` alone.
     pub authority: PathBuf,
@@ -31,12 +32,13 @@ impl OwnServer {
         Self::prepare(&["rabbitmq"])
     }
 
-    /// In front of the database at `url`.
+    /// A pooler in front of the database at `url`.
     pub fn pgbouncer(url: &str) -> Self {
-        let behind = Url::parse(url).expect("a URL");
-        let mut pooler = Self::prepare(&["pgbouncer", &behind.port().expect("a port").to_string()]);
+        let database = Url::parse(url).expect("a URL");
+        let mut pooler =
+            Self::prepare(&["pgbouncer", &database.port().expect("a port").to_string()]);
         let mut url = Url::parse(&pooler.url).expect("a URL");
-        url.set_path(behind.path());
+        url.set_path(database.path());
         pooler.url = url.into();
         pooler
     }
@@ -53,53 +55,53 @@ impl OwnServer {
 
     /// Adds a line to its settings file, for the next start.
     pub fn set(&mut self, line: &str) -> &mut Self {
-        self.order(&format!("set {line}"));
+        self.send(&format!("set {line}"));
         self
     }
 
-    /// From the next start. PostgreSQL then takes no other connection.
+    /// Enables TLS from the next start. PostgreSQL then refuses plain connections.
     pub fn serve_tls(&mut self) -> Tls {
-        let answer = self.order("tls");
+        let answer = self.send("tls");
         let (authority, port) = answer.rsplit_once(' ').expect("a file and a port");
         Tls { authority: authority.into(), port: port.parse().expect("a port") }
     }
 
     /// Moves a stopped PostgreSQL's tables, but not its write-ahead log.
     pub fn keep_tables_in(&mut self, folder: &Path) {
-        self.order(&format!("move {}", folder.display()));
+        self.send(&format!("move {}", folder.display()));
     }
 
     pub fn start(&mut self) {
-        self.order("start");
+        self.send("start");
     }
 
     /// PostgreSQL's immediate shutdown, and `kill -9` for the others.
     pub fn crash(&mut self) {
-        self.order("stop");
+        self.send("stop");
     }
 
     /// Removes all that a stopped RabbitMQ has stored.
     pub fn wipe(&mut self) {
-        self.order("wipe");
+        self.send("wipe");
     }
 
-    fn order(&mut self, order: &str) -> String {
+    fn send(&mut self, request: &str) -> String {
         let input = self.script.stdin.as_mut().expect("its input");
-        writeln!(input, "{order}").expect("the script is running");
-        self.answer(order)
+        writeln!(input, "{request}").expect("the script is running");
+        self.answer(request)
     }
 
-    fn answer(&mut self, order: &str) -> String {
+    fn answer(&mut self, request: &str) -> String {
         let mut line = String::new();
         self.answers.read_line(&mut line).expect("an answer");
-        assert!(!line.is_empty(), "{SCRIPT} failed at `{order}`");
+        assert!(!line.is_empty(), "{SCRIPT} failed at `{request}`");
         line.trim_end().to_owned()
     }
 }
 
 impl Drop for OwnServer {
     fn drop(&mut self) {
-        // This closes its input first.
+        // `wait` closes the script's input, which makes it stop the server and exit.
         let _ = self.script.wait();
     }
 }

@@ -9,15 +9,15 @@ use serde_json::Value;
 const EXCHANGE: &str = "hedgerow.events";
 const QUEUE: &str = "tap";
 
-/// Binds the queue, unless it is there.
+/// Declares and binds the queue, unless it exists.
 pub async fn tap_events(url: &str) {
     let (connection, _) = open(url).await.expect("the tap is declared");
     connection.close(200, "bound".into()).await.expect("the connection closes");
 }
 
-/// Takes all that the queue holds.
+/// Drains the queue.
 pub async fn tapped_events(url: &str) -> Vec<Value> {
-    /// Follows the others through the queue, whose own count may lag.
+    /// Marks the end, as the queue's message count may lag.
     const END: &[u8] = b"null";
     let take = async {
         let (connection, channel) = open(url).await?;

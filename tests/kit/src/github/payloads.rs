@@ -1,10 +1,10 @@
-//! The JSON of each thing, with every field that GitHub's description requires.
+//! The JSON of each resource, with every field that GitHub's description requires.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::access::APP_ID;
-use super::world::{
+use super::auth::APP_ID;
+use super::state::{
     CheckRun, Comment, GitHubState, NAME, Note, OUTSIDER, OWNER, Pull, Review, Status,
 };
 use crate::forge::State;
@@ -24,10 +24,10 @@ pub fn pull_node_id(number: u64) -> String {
     format!("PR_kw{number}")
 }
 
-/// Builds an object from the fields that matter, and lists of those that do not.
-struct Shape(Value);
+/// Builds an object from the fields that matter, and fills in the rest from lists of names.
+struct JsonBuilder(Value);
 
-impl Shape {
+impl JsonBuilder {
     fn all(mut self, names: &str, value: impl Into<Value>) -> Self {
         let value = value.into();
         names.split(' ').for_each(|name| self.0[name] = value.clone());
@@ -52,7 +52,7 @@ impl Shape {
         self.all("id", id).all("node_id", format!("N_{id}"))
     }
 
-    /// A thing's time follows from its id, so that later ones are later by whole seconds.
+    /// Derives the timestamps from the id, so that later resources are later by whole seconds.
     fn dated(self, names: &str, id: u64) -> Self {
         let at = Timestamp::from_second(1_750_000_000 + id.cast_signed()).expect("a small id");
         self.id(id).all(names, at.to_string())
@@ -79,14 +79,14 @@ impl GitHubState {
             "login": login, "type": kind, "site_admin": false, "gravatar_id": "",
             "html_url": format!("{}/{name}", self.url),
         });
-        Shape(user)
+        JsonBuilder(user)
             .id(login.bytes().map(u64::from).sum())
             .links(USER_LINKS, &format!("{}/users/{name}", self.api_url()))
             .0
     }
 
     pub fn profile_json(&self, login: &str) -> Value {
-        Shape(self.user_json(login))
+        JsonBuilder(self.user_json(login))
             .all("bio blog company email hireable location name", ())
             .all("followers following public_gists public_repos", 0)
             .all("created_at updated_at", LONG_AGO)
@@ -100,7 +100,7 @@ impl GitHubState {
             "name": NAME, "full_name": format!("{owner}/{NAME}"), "owner": self.user_json(owner), "fork": fork,
             "default_branch": self.default_branch, "html_url": page, "clone_url": format!("{page}.git"),
         });
-        Shape(repository)
+        JsonBuilder(repository)
             .id(1 + u64::from(fork))
             .links(REPOSITORY_LINKS, &format!("{}/repos/{owner}/{NAME}", self.api_url()))
             .all(REPOSITORY_COUNTS, 0)
@@ -116,7 +116,7 @@ impl GitHubState {
             "target_type": "Organization", "repository_selection": "selected", "events": [],
             "permissions": {"contents": "write", "pull_requests": "write", "checks": "read", "statuses": "read"},
         });
-        Shape(installation)
+        JsonBuilder(installation)
             .links(
                 "access_tokens html repositories",
                 &format!("{}/app/installations/{INSTALLATION_ID}", self.api_url()),
@@ -130,11 +130,11 @@ impl GitHubState {
     pub fn branch_json(&self, branch: &str, head: &str) -> Value {
         let url = format!("{}/commits/{head}", self.repository_url());
         let inner = json!({"message": "", "comment_count": 0, "url": url, "tree": {"sha": head, "url": url}});
-        let commit = json!({"sha": head, "node_id": "C_1", "parents": [], "commit": Shape(inner).all("author committer", ()).0});
+        let commit = json!({"sha": head, "node_id": "C_1", "parents": [], "commit": JsonBuilder(inner).all("author committer", ()).0});
         let protected = self.protected && branch == self.default_branch;
         json!({
             "name": branch, "protected": protected, "protection": {"enabled": protected},
-            "commit": Shape(commit).links("html comments", &url).all("author committer", ()).0,
+            "commit": JsonBuilder(commit).links("html comments", &url).all("author committer", ()).0,
             "protection_url": url, "_links": {"html": url, "self": url},
         })
     }
@@ -146,12 +146,12 @@ impl GitHubState {
                 + 1;
             let url = format!("{}/labels/{id}", self.repository_url());
             let label = json!({"name": name, "url": url, "color": "ededed", "default": false, "description": ""});
-            Shape(label).id(id).all("archived_at archived_by", ()).0
+            JsonBuilder(label).id(id).all("archived_at archived_by", ()).0
         };
         names.iter().map(label).collect()
     }
 
-    /// As lists give it.
+    /// A pull request as it appears in a list.
     pub fn simple_pull_json(&self, pull: &Pull) -> Value {
         let end = |branch: &str, commit: &str, fork| {
             let owner = if fork { OUTSIDER } else { OWNER };
@@ -184,7 +184,7 @@ impl GitHubState {
     }
 
     pub fn pull_json(&self, pull: &Pull) -> Value {
-        Shape(self.simple_pull_json(pull))
+        JsonBuilder(self.simple_pull_json(pull))
             .all("merged", pull.state == State::Merged)
             .all("comments", pull.comments.len())
             .all("additions changed_files commits deletions review_comments", 0)
@@ -201,8 +201,10 @@ impl GitHubState {
     }
 
     /// Everyone is a `CONTRIBUTOR`, as private members are: the field says nothing of permissions.
-    fn authored(&self, fields: Value, author: &str) -> Shape {
-        Shape(fields).all("user", self.user_json(author)).all("author_association", "CONTRIBUTOR")
+    fn authored(&self, fields: Value, author: &str) -> JsonBuilder {
+        JsonBuilder(fields)
+            .all("user", self.user_json(author))
+            .all("author_association", "CONTRIBUTOR")
     }
 
     pub fn comment_json(&self, number: u64, comment: &Comment) -> Value {
@@ -236,15 +238,17 @@ impl GitHubState {
                 .hrefs("self html pull_request", &url)
                 .0
         };
-        review.standing_notes().map(note).collect()
+        review.remaining_notes().map(note).collect()
     }
 
     pub fn status_json(&self, status: &Status) -> Value {
-        Shape(json!({"context": status.name, "state": status.state, "description": status.text}))
-            .dated("created_at updated_at", status.id)
-            .all("url", format!("{}/statuses/{}", self.repository_url(), status.commit))
-            .all("target_url avatar_url", ())
-            .0
+        JsonBuilder(
+            json!({"context": status.name, "state": status.state, "description": status.text}),
+        )
+        .dated("created_at updated_at", status.id)
+        .all("url", format!("{}/statuses/{}", self.repository_url(), status.commit))
+        .all("target_url avatar_url", ())
+        .0
     }
 
     pub fn check_run_json(&self, run: &CheckRun) -> Value {
@@ -258,7 +262,7 @@ impl GitHubState {
                 "annotations_count": run.annotations.len(), "annotations_url": format!("{url}/annotations"),
             },
         });
-        Shape(fields)
+        JsonBuilder(fields)
             .dated("started_at", run.id)
             .links("html details", &url)
             .all("external_id app", ())
@@ -266,7 +270,7 @@ impl GitHubState {
     }
 
     pub fn annotation_json(&self, note: &Note) -> Value {
-        Shape(json!({"path": note.path, "message": note.body, "annotation_level": "failure", "blob_href": self.url}))
+        JsonBuilder(json!({"path": note.path, "message": note.body, "annotation_level": "failure", "blob_href": self.url}))
             .all("start_line end_line", note.line)
             .all("start_column end_column title raw_details", ())
             .0

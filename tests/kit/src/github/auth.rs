@@ -1,4 +1,4 @@
-//! Who a request comes from.
+//! Authentication: personal tokens, App JWTs and installation tokens.
 
 use std::sync::LazyLock;
 
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::SignIn;
-use super::world::GitHubState;
+use super::state::GitHubState;
 use crate::forge::Person;
 
 pub const APP_ID: u64 = 4711;
@@ -22,9 +22,9 @@ const MAX_JWT_SECONDS: i64 = 600;
 static APP_KEY: LazyLock<KeyPair> =
     LazyLock::new(|| KeyPair::generate(KeySize::Rsa2048).expect("a new RSA key"));
 
-/// In PKCS #1, as GitHub hands it out.
+/// The App's private key in PKCS #1, as GitHub issues it.
 pub fn app_key_pem() -> String {
-    /// What PKCS #8 puts before a PKCS #1 key of this size.
+    /// The length of the header that PKCS #8 puts before a PKCS #1 key of this size.
     const WRAPPER_BYTES: usize = 26;
     let wrapped: Pkcs8V1Der = APP_KEY.as_der().expect("an encodable key");
     let text = BASE64_STANDARD.encode(&wrapped.as_ref()[WRAPPER_BYTES..]);
@@ -38,7 +38,7 @@ impl GitHubState {
         format!("ghp_{person:?}{}", self.unique)
     }
 
-    pub fn holder_of(&self, token: &str) -> Option<Person> {
+    pub fn owner_of(&self, token: &str) -> Option<Person> {
         let is_hedgerows = match self.options.sign_in {
             SignIn::App => {
                 self.minted.iter().any(|(minted, end)| minted == token && Timestamp::now() < *end)

@@ -3,6 +3,9 @@
 use axum::http::HeaderMap;
 use serde_json::Value;
 
+use crate::forge::items;
+
+/// The API that a request used: Anthropic Messages, OpenAI Chat Completions or OpenAI Responses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
     Messages,
@@ -21,6 +24,7 @@ impl Protocol {
     }
 }
 
+/// One request to the model, parsed alike for every protocol.
 #[derive(Clone, Debug)]
 pub struct ModelRequest {
     pub protocol: Protocol,
@@ -39,6 +43,7 @@ pub struct ModelRequest {
     pub raw: String,
 }
 
+/// One message of a request's conversation.
 #[derive(Clone, Debug, PartialEq)]
 pub enum RequestMessage {
     User(String),
@@ -46,6 +51,7 @@ pub enum RequestMessage {
     Result { id: String, text: String },
 }
 
+/// A tool call that the model made earlier in the conversation.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RequestToolCall {
     pub id: String,
@@ -85,13 +91,13 @@ impl ModelRequest {
         let body: Value = serde_json::from_slice(raw).unwrap_or_default();
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
         let key = header("x-api-key").or_else(|| header("authorization")?.strip_prefix("Bearer "));
-        let tool_name = |tool: &Value| words(&tool.get("function").unwrap_or(tool)["name"]);
-        let mut seen = Self {
+        let tool_name = |tool: &Value| text_of(&tool.get("function").unwrap_or(tool)["name"]);
+        let mut request = Self {
             protocol,
             index: 0,
-            model: words(&body["model"]),
-            system: words(body.get("system").unwrap_or(&body["instructions"])),
-            tools: list(&body["tools"]).iter().map(tool_name).collect(),
+            model: text_of(&body["model"]),
+            system: text_of(body.get("system").unwrap_or(&body["instructions"])),
+            tools: items(&body["tools"]).iter().map(tool_name).collect(),
             messages: Vec::new(),
             turn: 0,
             key: key.map(str::to_owned),
@@ -100,27 +106,29 @@ impl ModelRequest {
             raw: String::from_utf8_lossy(raw).into_owned(),
         };
         match body.get("messages").unwrap_or(&body["input"]) {
-            Value::String(text) => seen.messages.push(RequestMessage::User(text.clone())),
-            items => list(items).iter().for_each(|item| seen.add(item)),
+            Value::String(text) => request.messages.push(RequestMessage::User(text.clone())),
+            input => items(input).iter().for_each(|item| request.add(item)),
         }
-        seen.turn = seen.messages.iter().filter(|said| is_assistant(said)).count();
-        Self { body, ..seen }
+        request.turn = request.messages.iter().filter(|message| is_assistant(message)).count();
+        Self { body, ..request }
     }
 
     /// Adds a message, a content block or an input item: their shapes don't overlap.
     fn add(&mut self, item: &Value) {
         let content = &item["content"];
         match item["role"].as_str().or(item["type"].as_str()).unwrap_or_default() {
-            "system" | "developer" => self.system += &words(content),
+            "system" | "developer" => self.system += &text_of(content),
             "user" if content.is_string() => {
-                self.messages.push(RequestMessage::User(words(content)))
+                self.messages.push(RequestMessage::User(text_of(content)))
             }
-            "user" => list(content).iter().for_each(|block| self.add(block)),
-            "text" | "input_text" => self.messages.push(RequestMessage::User(words(&item["text"]))),
+            "user" => items(content).iter().for_each(|block| self.add(block)),
+            "text" | "input_text" => {
+                self.messages.push(RequestMessage::User(text_of(&item["text"])))
+            }
             "assistant" => {
-                self.add_to_turn(&words(content), None);
-                let uses = list(content).iter().filter(|block| block["type"] == "tool_use");
-                uses.chain(list(&item["tool_calls"])).for_each(|call| self.add(call));
+                self.add_to_turn(&text_of(content), None);
+                let uses = items(content).iter().filter(|block| block["type"] == "tool_use");
+                uses.chain(items(&item["tool_calls"])).for_each(|call| self.add(call));
             }
             "tool_use" => self.add_call(&item["id"], item, item["input"].clone()),
             "function" => {
@@ -136,7 +144,7 @@ impl ModelRequest {
     }
 
     fn add_call(&mut self, id: &Value, named: &Value, arguments: Value) {
-        let call = RequestToolCall { id: words(id), name: words(&named["name"]), arguments };
+        let call = RequestToolCall { id: text_of(id), name: text_of(&named["name"]), arguments };
         self.add_to_turn("", Some(call));
     }
 
@@ -151,12 +159,12 @@ impl ModelRequest {
     }
 
     fn add_result(&mut self, id: &Value, content: &Value) {
-        self.messages.push(RequestMessage::Result { id: words(id), text: words(content) });
+        self.messages.push(RequestMessage::Result { id: text_of(id), text: text_of(content) });
     }
 }
 
-fn is_assistant(said: &RequestMessage) -> bool {
-    matches!(said, RequestMessage::Assistant { .. })
+fn is_assistant(message: &RequestMessage) -> bool {
+    matches!(message, RequestMessage::Assistant { .. })
 }
 
 fn joined(messages: &[RequestMessage]) -> String {
@@ -164,17 +172,13 @@ fn joined(messages: &[RequestMessage]) -> String {
 }
 
 fn parsed(arguments: &Value) -> Value {
-    serde_json::from_str(&words(arguments)).unwrap_or_default()
-}
-
-pub(super) fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
+    serde_json::from_str(&text_of(arguments)).unwrap_or_default()
 }
 
 /// A string, or the text in a list of content blocks.
-pub(super) fn words(value: &Value) -> String {
+pub(super) fn text_of(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
-        blocks => list(blocks).iter().filter_map(|block| block["text"].as_str()).collect(),
+        blocks => items(blocks).iter().filter_map(|block| block["text"].as_str()).collect(),
     }
 }

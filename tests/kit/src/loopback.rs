@@ -1,4 +1,5 @@
-//! A server on a loopback port, with a thread and a runtime of its own.
+//! Servers on loopback ports, each with a thread and a runtime of its own, so that both blocking and
+//! async tests can use them.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
@@ -14,7 +15,7 @@ use tokio::sync::oneshot;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// Serves until it is dropped.
+/// An HTTP server that serves until it is dropped.
 pub(crate) struct Loopback {
     pub url: String,
     pub client: Client,
@@ -31,26 +32,13 @@ pub(crate) struct Client {
 
 impl Loopback {
     pub fn bind() -> Self {
-        let listener = std::net::TcpListener::bind("127.0.0.1:0").expect("a free loopback port");
-        listener.set_nonblocking(true).expect("a non-blocking listener");
-        let url = format!("http://{}", listener.local_addr().expect("a bound address"));
-        let runtime: Runtime =
-            tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
-        let http = reqwest::Client::builder()
-            .no_proxy()
-            .tls_certs_only([])
-            .redirect(reqwest::redirect::Policy::none())
-            .timeout(CALL_TIMEOUT);
-        let client = Client {
-            http: http.build().expect("an HTTP client"),
-            runtime: runtime.handle().clone(),
-        };
-        let (stop, stopped) = oneshot::channel();
-        std::thread::spawn(move || runtime.block_on(stopped));
-        Self { url, client, listener, _stop: stop }
+        let ((listener, port), (runtime, stop)) = (bind(), background_runtime());
+        let http = http_client().redirect(reqwest::redirect::Policy::none()).timeout(CALL_TIMEOUT);
+        let client = Client { http: http.build().expect("an HTTP client"), runtime };
+        Self { url: format!("http://127.0.0.1:{port}"), client, listener, _stop: stop }
     }
 
-    /// `answer` may block.
+    /// Serves every path with `answer`, which may block.
     pub fn serve(&self, answer: impl Fn(Parts, Bytes) -> Response + Send + Sync + 'static) {
         let answer = Arc::new(answer);
         let handle = move |parts: Parts, body: Bytes| {
@@ -60,7 +48,11 @@ impl Loopback {
                 answered.map_err(|_| axum::http::StatusCode::INTERNAL_SERVER_ERROR)
             }
         };
-        let app = Router::new().fallback(handle).layer(DefaultBodyLimit::disable());
+        self.serve_router(Router::new().fallback(handle));
+    }
+
+    pub fn serve_router(&self, router: Router) {
+        let app = router.layer(DefaultBodyLimit::disable());
         let listener = self.listener.try_clone().expect("a listener");
         self.client.runtime.spawn(async move {
             let listener = tokio::net::TcpListener::from_std(listener).expect("a listener");
@@ -70,7 +62,7 @@ impl Loopback {
 }
 
 impl Client {
-    /// `None`: the server was not reached.
+    /// Returns `None` if the server was not reached.
     pub fn send(&self, request: reqwest::RequestBuilder) -> Option<axum::http::Response<Bytes>> {
         let (done, wait) = mpsc::channel();
         self.runtime.spawn(async move {
@@ -87,4 +79,30 @@ impl Client {
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A non-blocking listener on a free loopback port, and that port.
+pub(crate) fn bind() -> (std::net::TcpListener, u16) {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").expect("a free loopback port");
+    listener.set_nonblocking(true).expect("a non-blocking listener");
+    let port = listener.local_addr().expect("a bound address").port();
+    (listener, port)
+}
+
+/// A client for plain HTTP that ignores the environment's proxies.
+pub fn http_client() -> reqwest::ClientBuilder {
+    reqwest::Client::builder().no_proxy().tls_certs_only([])
+}
+
+/// A single-threaded runtime, for a blocking test that makes async calls.
+pub fn runtime() -> Runtime {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime")
+}
+
+/// A runtime that runs on its own thread until the sender is dropped.
+pub(crate) fn background_runtime() -> (Handle, oneshot::Sender<()>) {
+    let (runtime, (stop, stopped)) = (runtime(), oneshot::channel());
+    let handle = runtime.handle().clone();
+    std::thread::spawn(move || runtime.block_on(stopped));
+    (handle, stop)
 }

@@ -1,12 +1,12 @@
-//! What people do on the stand-in.
+//! [`TestForge`] for the stand-in: what a test does as a user.
 
 use std::path::Path;
 
 use serde_json::json;
 
-use super::access::{APP_ID, app_key_pem};
+use super::auth::{APP_ID, app_key_pem};
+use super::state::{self, NAME, OUTSIDER, OWNER, Status, WRITER};
 use super::webhooks::Hook;
-use super::world::{self, NAME, OUTSIDER, OWNER, Status, WRITER};
 use super::{GitHub, Options, SignIn};
 use crate::forge::{
     Ci, Comment, Encoding, Faults, LineComment, Merge, Person, Pull, State, TestForge, git,
@@ -18,17 +18,17 @@ impl TestForge for GitHub {
     }
 
     fn env(&self) -> Vec<(String, String)> {
-        let world = self.world();
-        let mut env = vec![("GITHUB_API_URL".into(), world.api_url())];
-        if world.options.sign_in == SignIn::App {
-            let key = world.folder.path().join("app.pem");
+        let state = self.state();
+        let mut env = vec![("GITHUB_API_URL".into(), state.api_url())];
+        if state.options.sign_in == SignIn::App {
+            let key = state.folder.path().join("app.pem");
             if !key.exists() {
-                std::fs::write(&key, app_key_pem()).expect("room for the key");
+                std::fs::write(&key, app_key_pem()).expect("the key is written");
             }
             env.push(("GITHUB_APP_ID".into(), APP_ID.to_string()));
             env.push(("GITHUB_APP_KEY_FILE".into(), key.display().to_string()));
         } else {
-            env.push(("GITHUB_TOKEN".into(), world.token_of(Person::Hedgerow)));
+            env.push(("GITHUB_TOKEN".into(), state.token_of(Person::Hedgerow)));
         }
         env
     }
@@ -38,56 +38,56 @@ impl TestForge for GitHub {
     }
 
     fn git_url(&self) -> String {
-        let world = self.world();
-        let sign_in = format!("://{WRITER}:{}@", world.token_of(Person::Writer));
-        format!("{}/{OWNER}/{NAME}.git", world.url.replacen("://", &sign_in, 1))
+        let state = self.state();
+        let sign_in = format!("://{WRITER}:{}@", state.token_of(Person::Writer));
+        format!("{}/{OWNER}/{NAME}.git", state.url.replacen("://", &sign_in, 1))
     }
 
     fn login(&self, person: Person) -> String {
-        self.world().login(person).to_owned()
+        self.state().login(person).to_owned()
     }
 
     fn pulls(&self) -> Vec<Pull> {
-        self.world().pulls.iter().map(as_seen).collect()
+        self.state().pulls.iter().map(to_public).collect()
     }
 
     fn open_pull(&self, by: Person, branch: &str, title: &str, body: &str, draft: bool) -> u64 {
-        let (login, mut world) = (self.login(by), self.world());
-        let fields = json!({"head": branch, "base": world.default_branch, "title": title, "body": body, "draft": draft});
-        let reply = world.create_pull(&login, &fields).body.unwrap_or_default();
+        let (login, mut state) = (self.login(by), self.state());
+        let fields = json!({"head": branch, "base": state.default_branch, "title": title, "body": body, "draft": draft});
+        let reply = state.create_pull(&login, &fields).body.unwrap_or_default();
         reply["number"].as_u64().unwrap_or_else(|| panic!("GitHub refused: {reply}"))
     }
 
     fn open_from_fork(&self, branch: &str, title: &str, body: &str) -> u64 {
-        let mut world = self.world();
-        let head = world.git(&["commit-tree", "-p", "HEAD", "-m", title, "HEAD^{tree}"]);
-        let draft = !world.options.no_drafts;
-        let fields = json!({"head": branch, "base": world.default_branch, "title": title, "body": body, "draft": draft});
-        world.open(OUTSIDER, &fields, head, true)
+        let mut state = self.state();
+        let head = state.git(&["commit-tree", "-p", "HEAD", "-m", title, "HEAD^{tree}"]);
+        let draft = !state.options.no_drafts;
+        let fields = json!({"head": branch, "base": state.default_branch, "title": title, "body": body, "draft": draft});
+        state.open(OUTSIDER, &fields, head, true)
     }
 
     fn edit(&self, number: u64, title: &str, body: &str) {
-        self.world().update_pull(WRITER, number, &json!({"title": title, "body": body}));
+        self.state().update_pull(WRITER, number, &json!({"title": title, "body": body}));
     }
 
     fn comment(&self, by: Person, number: u64, body: &str) {
         let login = self.login(by);
-        self.world().comment(&login, number, body);
+        self.state().comment(&login, number, body);
     }
 
     fn request_changes(&self, by: Person, number: u64, body: &str, lines: &[(&str, u32, &str)]) {
         let login = self.login(by);
         assert_ne!(self.pull(number).author, login, "nobody reviews their own pull request");
-        self.world().review(&login, number, "CHANGES_REQUESTED", body, world::notes(lines));
+        self.state().review(&login, number, "CHANGES_REQUESTED", body, state::notes(lines));
     }
 
     fn approve(&self, by: Person, number: u64) {
         let login = self.login(by);
-        self.world().review(&login, number, "APPROVED", "", Vec::new());
+        self.state().review(&login, number, "APPROVED", "", Vec::new());
     }
 
     fn dismiss_reviews(&self, number: u64) {
-        for review in &mut self.world().pull_mut(number).reviews {
+        for review in &mut self.state().pull_mut(number).reviews {
             if review.state == "CHANGES_REQUESTED" {
                 review.state = "DISMISSED";
             }
@@ -95,20 +95,24 @@ impl TestForge for GitHub {
     }
 
     fn set_ci(&self, commit: &str, name: &str, result: Ci, text: &str) {
-        let mut world = self.world();
-        let (id, state) = (world.next_id(), result.name());
-        let status =
-            Status { id, commit: commit.into(), name: name.into(), state, text: text.into() };
-        let mut payload = world.status_json(&status);
+        let mut state = self.state();
+        let status = Status {
+            id: state.next_id(),
+            commit: commit.into(),
+            name: name.into(),
+            state: result.name(),
+            text: text.into(),
+        };
+        let mut payload = state.status_json(&status);
         payload["sha"] = commit.into();
-        world.statuses.retain(|old| old.commit != commit || old.name != name);
-        world.statuses.push(status);
-        world.deliver("status", WRITER, payload);
+        state.statuses.retain(|old| old.commit != commit || old.name != name);
+        state.statuses.push(status);
+        state.deliver("status", WRITER, payload);
     }
 
     fn merge(&self, number: u64, style: Merge, delete_branch: bool) {
-        let mut world = self.world();
-        let pull = as_seen(world.pull(number));
+        let mut state = self.state();
+        let pull = to_public(state.pull(number));
         assert!(pull.state == State::Open && !pull.draft, "{pull:?} cannot be merged");
         let folder = tempfile::tempdir().expect("a scratch folder");
         let run = |arguments: &[&str]| git(folder.path(), arguments);
@@ -117,7 +121,7 @@ impl TestForge for GitHub {
             "--shared",
             "--branch",
             &pull.base,
-            &world.git_dir().to_string_lossy(),
+            &state.git_dir().to_string_lossy(),
             ".",
         ]);
         let message = format!("{} (#{number})", pull.title);
@@ -130,26 +134,26 @@ impl TestForge for GitHub {
             Merge::Rebase => run(&["rebase", "--force-rebase", &pull.base, &pull.head]),
         };
         run(&["push", "origin", &format!("HEAD:refs/heads/{}", pull.base)]);
-        world.change(WRITER, number, "closed", |pull| pull.state = State::Merged);
-        if delete_branch && !world.pull(number).from_fork {
-            world.git(&["branch", "-D", &pull.branch]);
+        state.change(WRITER, number, "closed", |pull| pull.state = State::Merged);
+        if delete_branch && !state.pull(number).from_fork {
+            state.git(&["branch", "-D", &pull.branch]);
         }
-        world.notice_pushes(WRITER);
+        state.sync_branches(WRITER);
     }
 
     fn close(&self, number: u64) {
-        self.world().update_pull(WRITER, number, &json!({"state": "closed"}));
+        self.state().update_pull(WRITER, number, &json!({"state": "closed"}));
     }
 
     fn protect_default_branch(&self) {
-        self.world().protected = true;
+        self.state().protected = true;
     }
 
     fn add_webhook(&self, url: &str, secret: &str, encoding: Encoding) {
-        let mut world = self.world();
-        world.hooks.push(Hook { url: url.to_owned(), secret: secret.to_owned(), encoding });
-        let ping = json!({"zen": "Look before writing.", "hook_id": world.hooks.len()});
-        world.deliver("ping", WRITER, ping);
+        let mut state = self.state();
+        state.hooks.push(Hook { url: url.to_owned(), secret: secret.to_owned(), encoding });
+        let ping = json!({"zen": "Look before writing.", "hook_id": state.hooks.len()});
+        state.deliver("ping", WRITER, ping);
     }
 
     fn faults(&self) -> &Faults {
@@ -157,7 +161,7 @@ impl TestForge for GitHub {
     }
 }
 
-fn as_seen(pull: &world::Pull) -> Pull {
+fn to_public(pull: &state::Pull) -> Pull {
     let mut labels = pull.labels.clone();
     labels.sort();
     let comments = pull
@@ -165,7 +169,7 @@ fn as_seen(pull: &world::Pull) -> Pull {
         .iter()
         .map(|comment| Comment { author: comment.author.clone(), body: comment.body.clone() });
     let line_comments = pull.reviews.iter().flat_map(|review| {
-        review.standing_notes().map(|(note, _)| LineComment {
+        review.remaining_notes().map(|(note, _)| LineComment {
             author: review.author.clone(),
             path: note.path.clone(),
             line: note.line,

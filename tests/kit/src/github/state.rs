@@ -1,4 +1,4 @@
-//! All that the stand-in knows.
+//! The stand-in's state.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -9,8 +9,8 @@ use uuid::Uuid;
 
 use super::webhooks::Hook;
 use super::{Options, SignIn, git_http};
-use crate::forge::loopback::{Client, Loopback};
 use crate::forge::{Person, State, git};
+use crate::loopback::{Client, Loopback};
 
 /// In mixed case, as GitHub keeps the case of names and ignores it in requests.
 pub const OWNER: &str = "Acme";
@@ -18,12 +18,13 @@ pub const NAME: &str = "Garden";
 pub const WRITER: &str = "writer";
 pub const OUTSIDER: &str = "outsider";
 
+/// The repository, and everything that GitHub stores about it.
 pub struct GitHubState {
     pub options: Options,
     pub url: String,
     pub client: Client,
     pub folder: TempDir,
-    /// Tells this stand-in's tokens and traffic from those of others.
+    /// Distinguishes this stand-in's tokens and traffic from those of other tests.
     pub unique: String,
     pub default_branch: String,
     pub branches: BTreeMap<String, String>,
@@ -41,6 +42,7 @@ pub struct GitHubState {
     last_id: u64,
 }
 
+/// A stored pull request.
 pub struct Pull {
     pub number: u64,
     pub author: String,
@@ -57,12 +59,14 @@ pub struct Pull {
     pub reviews: Vec<Review>,
 }
 
+/// A comment in a pull request's conversation.
 pub struct Comment {
     pub id: u64,
     pub author: String,
     pub body: String,
 }
 
+/// A submitted review, with its line comments.
 pub struct Review {
     pub id: u64,
     pub author: String,
@@ -74,18 +78,20 @@ pub struct Review {
 }
 
 impl Review {
-    /// Each with its place among those that the review began with.
-    pub fn standing_notes(&self) -> impl Iterator<Item = (&Note, u64)> {
+    /// The line comments that were not deleted, each with its original index.
+    pub fn remaining_notes(&self) -> impl Iterator<Item = (&Note, u64)> {
         self.notes.iter().zip(0..).filter(|(_, place)| !self.deleted_notes.contains(place))
     }
 }
 
+/// A message about one line: a review comment or a check run's annotation.
 pub struct Note {
     pub path: String,
     pub line: u32,
     pub body: String,
 }
 
+/// A commit status.
 pub struct Status {
     pub id: u64,
     pub commit: String,
@@ -94,6 +100,7 @@ pub struct Status {
     pub text: String,
 }
 
+/// A check run, as a GitHub App reports it.
 pub struct CheckRun {
     pub id: u64,
     pub commit: String,
@@ -105,7 +112,7 @@ pub struct CheckRun {
 
 impl GitHubState {
     pub fn new(options: Options, source: &Path, server: &Loopback) -> Self {
-        let mut world = Self {
+        let mut state = Self {
             options,
             url: server.url.clone(),
             client: server.client.clone(),
@@ -127,13 +134,13 @@ impl GitHubState {
             last_id: 1000,
         };
         git(
-            world.folder.path(),
-            &["init", "--bare", "--template=", "-b", &world.default_branch, git_http::REPOSITORY],
+            state.folder.path(),
+            &["init", "--bare", "--template=", "-b", &state.default_branch, git_http::REPOSITORY],
         );
-        git::push_branches(source, &world.git_dir().to_string_lossy());
-        git_http::install_protection(&world.git_dir());
-        world.notice_pushes(WRITER);
-        world
+        git::push_branches(source, &state.git_dir().to_string_lossy());
+        git_http::install_protection(&state.git_dir());
+        state.sync_branches(WRITER);
+        state
     }
 
     pub fn git_dir(&self) -> PathBuf {

@@ -1,10 +1,10 @@
-//! What happens on GitHub, whether a person or the API asks for it.
+//! Changes to pull requests, and their webhooks. Both the API and `TestForge` make them here.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::world::{Comment, GitHubState, Note, Pull, Review};
+use super::state::{Comment, GitHubState, Note, Pull, Review};
 use crate::forge::State;
 
 const NO_COMMIT: &str = "0000000000000000000000000000000000000000";
@@ -86,7 +86,7 @@ impl GitHubState {
     }
 
     /// Pull requests follow their branches, and close when those are deleted.
-    pub fn notice_pushes(&mut self, by: &str) {
+    pub fn sync_branches(&mut self, by: &str) {
         let listing =
             self.git(&["for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads"]);
         let pairs = listing.lines().filter_map(|line| line.split_once(' '));
