@@ -88,7 +88,7 @@ services:
     depends_on:
       setup: { condition: service_completed_successfully }
     healthcheck:
-      # By TCP, as the first start runs a temporary server on the Unix socket.
+      # Check over TCP, as the first start runs a temporary server on the Unix socket.
       test: [CMD, pg_isready, --host=127.0.0.1, --username=hedgerow]
       interval: 10s
       start_period: 5m
@@ -101,7 +101,7 @@ services:
     stop_grace_period: 1m
     environment:
       RABBITMQ_CONFIG_FILE: /run/hedgerow/rabbitmq.conf
-      # Its data is kept under this name, and Erlang's own ports stay off the network.
+      # RabbitMQ stores its data under the node name. Erlang's own ports stay on loopback.
       RABBITMQ_NODENAME: rabbit@localhost
       ERL_EPMD_ADDRESS: 127.0.0.1
     volumes:
@@ -110,7 +110,7 @@ services:
     depends_on:
       setup: { condition: service_completed_successfully }
     healthcheck:
-      # The port opens last. `rabbitmq-diagnostics` would start an Erlang machine each time.
+      # The port opens last. `rabbitmq-diagnostics` would start an Erlang VM each time.
       test: [CMD, bash, -c, ": </dev/tcp/127.0.0.1/5672"]
       interval: 10s
       start_period: 5m

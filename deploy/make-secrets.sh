@@ -1,11 +1,11 @@
 #!/bin/sh
-# Makes the fleet's passwords on its first start, and keeps them on every later one.
+# Generates the fleet's passwords on its first start, and keeps them on every later one.
 set -eu
 cd /run/hedgerow
-# The database and the broker read theirs as members of this user's group.
+# The database and the broker read their passwords as members of this user's group.
 umask 027
 
-# Whole or not at all, even if the power fails.
+# Writes a file atomically, even if the power fails.
 write() {
     cat >"$1.new"
     sync "$1.new"

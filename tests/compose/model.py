@@ -1,7 +1,7 @@
-"""A stand-in for a Chat Completions server. It runs in a container, and the test steers it.
+"""A stand-in for a Chat Completions server. It runs in a container, and the test controls it.
 
-POST /script   {TITLE: [{"path", "content"}, ...]}: what a gardener writes at each of its tries
-POST /hold     true or false: whether gardeners are kept waiting for their answers
+POST /script   {TITLE: [{"path", "content"}, ...]}: what a gardener writes at each attempt
+POST /pause    true or false: whether gardeners are kept waiting for their answers
 GET  /calls    every gardener's call so far
 """
 
@@ -24,7 +24,7 @@ class Handler(BaseHTTPRequestHandler):
         if self.path == "/script":
             script.update(body)
             self.send(None)
-        elif self.path == "/hold":
+        elif self.path == "/pause":
             (answering.clear if body else answering.set)()
             self.send(None)
         else:
@@ -36,14 +36,15 @@ class Handler(BaseHTTPRequestHandler):
             return {"content": "It does what was asked.\n[REVIEW_PASSED]"}
         if request["messages"][-1]["role"] == "tool":
             return {"content": "Wrote it."}
-        told = [message["content"] for message in request["messages"] if message["role"] == "user"]
-        title = next(title for title in script if f"# {title}\n" in told[0])
+        texts = [message["content"] for message in request["messages"] if message["role"] == "user"]
+        title = next(title for title in script if f"# {title}\n" in texts[0])
         key = self.headers.get("authorization", "").removeprefix("Bearer ")
-        calls.append({"from": self.client_address[0], "title": title, "told": told[-1], "key": key})
+        sender = self.client_address[0]
+        calls.append({"from": sender, "title": title, "prompt": texts[-1], "key": key})
         answering.wait()
-        edit = script[title][min(len(told), len(script[title])) - 1]
+        edit = script[title][min(len(texts), len(script[title])) - 1]
         write = {"name": "write_file", "arguments": json.dumps(edit)}
-        return {"tool_calls": [{"id": f"call-{len(told)}", "type": "function", "function": write}]}
+        return {"tool_calls": [{"id": f"call-{len(texts)}", "type": "function", "function": write}]}
 
     def send(self, value: object) -> None:
         body = json.dumps(value).encode()

@@ -1,4 +1,4 @@
-"""The two repositories that the fleet tends. Each has one flaw that its linter can fix."""
+"""The two repositories that the fleet maintains. Each has one flaw that its linter can fix."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Says what this process can reach. It runs as part of a check, and unconfined as a control."""
+"""Reports what this process can reach. It runs as part of a check, and unconfined as a control."""
 
 import json
 import os

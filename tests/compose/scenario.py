@@ -1,4 +1,4 @@
-"""One fleet's life under one Compose: `scenario.py COMPOSE [--no-build]`. Each step needs the last."""
+"""Tests one fleet, in steps that build on each other: `scenario.py COMPOSE [--no-build]`."""
 
 import json
 import signal
@@ -8,14 +8,14 @@ import time
 from pathlib import Path
 
 import projects
-from outside import status_of
+from clients import status_of
 from stack import SERVICES, WORKERS, Stack, await_health, docker, inspect, run, until
 
 SECRETS = ["postgres-password", "rabbitmq-password", "dashboard-token"]
 THREE = ["first", "second", "third"]
 
 
-def it_comes_up_with_three_gardeners(stack: Stack) -> None:
+def the_fleet_starts_with_three_gardeners(stack: Stack) -> None:
     stack.compose("up", "--detach", "forge", "model")
     (stack.config / "gitea-token").write_text(stack.forge().token())
     stack.up(gardeners=3)
@@ -36,18 +36,18 @@ def no_container_has_privileges_or_a_shared_folder_to_write(stack: Stack) -> Non
 
 
 def the_profile_allows_only_the_namespaces_of_the_sandbox(stack: Stack) -> None:
-    def said(command: str) -> str:
+    def output_of(command: str) -> str:
         line = f"unshare --map-root-user --net --pid --ipc --fork {command} 2>&1 || true"
         return docker("exec", stack.container("cleanup"), "sh", "-c", line)
 
     netlink = "python3 -c 'from socket import *; socket(AF_NETLINK, SOCK_RAW, {})'"
     routes, packet_filter = netlink.format(0), netlink.format(12)
-    assert said(routes) == said("--mount --propagation unchanged true") == ""
+    assert output_of(routes) == output_of("--mount --propagation unchanged true") == ""
     for refused in (packet_filter, "--uts true", "--cgroup true"):
-        assert "Operation not permitted" in said(refused), refused
+        assert "Operation not permitted" in output_of(refused), refused
 
 
-def only_the_dashboard_is_published_and_it_wants_its_token(stack: Stack) -> None:
+def only_the_dashboard_is_published_and_it_needs_its_token(stack: Stack) -> None:
     published = "".join(docker("port", container) for container in stack.containers(*SERVICES))
     assert published == f"7878/tcp -> 127.0.0.1:{stack.port}\n", published
     assert_token(stack, right=stack.secret("dashboard-token"), wrong="")
@@ -71,9 +71,9 @@ def python_is_audited_and_checked_in_the_sandbox(stack: Stack) -> None:
     stack.hedgerow("repo", "add", "gitea:owner/python")
     finish(stack, count=2)
     _, after_checks = model.calls("area")
-    # The one that passed is the sandbox's.
-    assert "assert 5 == 6" in after_checks["told"], after_checks
-    assert "1 failed, 1 passed" in after_checks["told"], after_checks
+    # The test that passed is test_sandbox.py.
+    assert "assert 5 == 6" in after_checks["prompt"], after_checks
+    assert "1 failed, 1 passed" in after_checks["prompt"], after_checks
     assert after_checks["key"] == stack.model_key
     assert "import os" not in forge.read("python", "beds.py")
     stack.hedgerow("repo", "remove", "gitea:owner/python")
@@ -86,21 +86,21 @@ def rust_is_audited_and_checked(stack: Stack) -> None:
     stack.hedgerow("repo", "add", "gitea:owner/rust")
     finish(stack, count=4)
     _, after_checks = model.calls("rows")
-    assert "test rows ... FAILED" in after_checks["told"], after_checks
+    assert "test rows ... FAILED" in after_checks["prompt"], after_checks
     assert "return" not in forge.read("rust", "src/lib.rs")
 
 
 def tasks_get_done_while_one_gardener_is_killed_and_one_is_cut_off(stack: Stack) -> None:
     model = stack.model()
-    model.hold(True)
+    model.pause(True)
     add_tasks(stack, *THREE)
-    until("three tasks are in hand", lambda: len(model.calls(*THREE)) >= 3)
-    in_hand = {call["from"]: call["title"] for call in model.calls(*THREE)}
+    until("three tasks have started", lambda: len(model.calls(*THREE)) >= 3)
+    by_worker = {call["from"]: call["title"] for call in model.calls(*THREE)}
     killed, cut_off, spared = gardeners = stack.containers("gardener")
-    titles = [in_hand[stack.address(gardener)] for gardener in gardeners]
+    titles = [by_worker[stack.address(gardener)] for gardener in gardeners]
     docker("kill", killed)
     docker("network", "disconnect", stack.network, cut_off)
-    model.hold(False)
+    model.pause(False)
 
     finish(stack, count=7)
     assert [model.calls(title)[-1]["from"] for title in titles] == [stack.address(spared)] * 3
@@ -112,14 +112,14 @@ def tasks_get_done_while_one_gardener_is_killed_and_one_is_cut_off(stack: Stack)
 
 def a_stopped_gardener_hands_its_job_to_the_one_that_came_back(stack: Stack) -> None:
     model, (_, cut_off, spared) = stack.model(), stack.containers("gardener")
-    model.hold(True)
+    model.pause(True)
     add_tasks(stack, "fourth")
-    until("the task is in hand", lambda: model.calls("fourth"))
+    until("the task has started", lambda: model.calls("fourth"))
     docker("network", "connect", stack.network, cut_off)
     await_health(cut_off, "healthy")
     docker("stop", spared)
     assert inspect(spared)["State"]["ExitCode"] == 0
-    model.hold(False)
+    model.pause(False)
 
     finish(stack, count=8)
     assert model.calls("fourth")[-1]["from"] == stack.address(cut_off)
@@ -194,10 +194,10 @@ def assert_token(stack: Stack, right: str, wrong: str) -> None:
 
 
 STEPS = [
-    it_comes_up_with_three_gardeners,
+    the_fleet_starts_with_three_gardeners,
     no_container_has_privileges_or_a_shared_folder_to_write,
     the_profile_allows_only_the_namespaces_of_the_sandbox,
-    only_the_dashboard_is_published_and_it_wants_its_token,
+    only_the_dashboard_is_published_and_it_needs_its_token,
     python_is_audited_and_checked_in_the_sandbox,
     rust_is_audited_and_checked,
     tasks_get_done_while_one_gardener_is_killed_and_one_is_cut_off,

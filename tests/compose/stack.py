@@ -1,4 +1,4 @@
-"""The compose project under test, apart from the user's own project, `.env` and variables."""
+"""The compose project under test, isolated from the user's own project, `.env` and variables."""
 
 import json
 import os
@@ -13,12 +13,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from outside import Forge, Model
+from clients import Forge, Model
 
 T = TypeVar("T")
 
 HERE = Path(__file__).parent
-PATIENCE_S = 600
+TIMEOUT_S = 600
 WORKERS = ["auditor", "gardener", "reviewer", "cleanup"]
 SERVICES = ["postgres", "rabbitmq", "server", *WORKERS]
 CONFIG = """
@@ -32,12 +32,12 @@ poll = "5s"
 """
 
 
-def until(what: str, look: Callable[[], T | None]) -> T:
-    """Waits for a true value. A server that is still starting counts as none."""
-    deadline, last = time.monotonic() + PATIENCE_S, None
+def until(what: str, poll: Callable[[], T | None]) -> T:
+    """Waits for a true value. A server that is still starting counts as false."""
+    deadline, last = time.monotonic() + TIMEOUT_S, None
     while time.monotonic() < deadline:
         try:
-            if found := look():
+            if found := poll():
                 return found
         except OSError as error:
             last = error
@@ -47,8 +47,8 @@ def until(what: str, look: Callable[[], T | None]) -> T:
 
 def run(*command: str, env: dict[str, str] | None = None, stdin: bytes = b"") -> bytes:
     done = subprocess.run(command, env=env, input=stdin, capture_output=True, check=False)
-    said = (done.stdout + done.stderr).decode(errors="replace")[-4000:]
-    assert done.returncode == 0, f"{shlex.join(command)} exited with {done.returncode}:\n{said}"
+    output = (done.stdout + done.stderr).decode(errors="replace")[-4000:]
+    assert done.returncode == 0, f"{shlex.join(command)} exited with {done.returncode}:\n{output}"
     return done.stdout
 
 
@@ -61,12 +61,12 @@ def inspect(container: str) -> Any:
 
 
 def await_health(container: str, status: str) -> None:
-    def has_it() -> bool:
+    def has_status() -> bool:
         found = inspect(container)
         assert found["RestartCount"] == 0, f"{container} has crashed"
         return bool(found["State"]["Health"]["Status"] == status)
 
-    until(f"{container} is {status}", has_it)
+    until(f"{container} is {status}", has_status)
 
 
 class Stack:
@@ -88,7 +88,7 @@ class Stack:
         shutil.copyfile(os.environ["HEDGEROW_TEST_GITEA"], fixtures / "gitea")
         (fixtures / "gitea").chmod(0o755)
 
-        # Settings come all three ways: `.env`, the shell and config.toml. Some are empty.
+        # Settings come from all three sources: `.env`, the shell and config.toml. Some are empty.
         dotenv = {
             "HEDGEROW_IMAGE": "hedgerow-test",
             "HEDGEROW_PORT": self.port,
@@ -111,13 +111,18 @@ class Stack:
 
         self.command = [*shlex.split(compose), "--project-name", self.name]
         self.command += ["--env-file", str(scratch / ".env")]
-        self.command += ["--file", "docker-compose.yml", "--file", str(HERE / "outside.yml")]
+        self.command += [
+            "--file",
+            "docker-compose.yml",
+            "--file",
+            str(HERE / "forge-and-model.yml"),
+        ]
 
     def compose(self, *arguments: str, stdin: bytes = b"") -> bytes:
         return run(*self.command, *arguments, env=self.shell, stdin=stdin)
 
     def show(self, *arguments: str) -> int:
-        """As `compose`, with its output left for the person watching."""
+        """As `compose`, but prints its output."""
         command = [*self.command, *arguments]
         return subprocess.run(command, env=self.shell, stdout=sys.stderr, check=False).returncode
 
@@ -160,6 +165,6 @@ class Stack:
         return self.compose("exec", "-T", "server", "cat", f"/run/hedgerow/{name}").decode().strip()
 
     def tasks(self) -> dict[str, Any]:
-        # Asked again and again, so by the quicker way.
+        # This is polled, and `docker exec` is faster than `compose exec`.
         status = docker("exec", self.container("server"), "hedgerow", "status", "--json")
         return {task["name"]: task for task in json.loads(status)}

@@ -1,4 +1,4 @@
-"""Holds the GitHub stand-in's recorded traffic against GitHub's own descriptions.
+"""Validates the GitHub stand-in's recorded traffic against GitHub's own descriptions.
 
 Exits with 1 on any mismatch, or if there is no traffic.
 """
@@ -151,7 +151,7 @@ def graphql_problems(schema: graphql.GraphQLSchema, call: Json) -> Iterator[str]
     result = graphql.execute_sync(schema, document, data, variable_values=request.get("variables"))
     yield from (error.message for error in result.errors or [])
     if result.data != data:
-        yield f"the reply holds {data}, and the operation selects {result.data}"
+        yield f"the reply contains {data}, and the operation selects {result.data}"
     if not all("message" in error for error in reply.get("errors", [])):
         yield "an error has no message"
 

@@ -15,9 +15,9 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 SECRET = "a secret for the examples"
-LOOKS_AGAIN = 202
+ACCEPTED = 202
 IGNORED = 200
-# A change of any of these kinds can move a task, so none may be lost to a parser.
+# A change of any of these kinds can move a task, so the server must not ignore any.
 MUST_BE_READ = {
     ("push", "heads"),
     ("pull_request", "opened"),
@@ -54,10 +54,10 @@ def feed(address: str, folder: Path) -> int:
         response.read()
         statuses[response.status] += 1
         may_ignore = (event, action) not in MUST_BE_READ
-        if response.status != LOOKS_AGAIN and not (may_ignore and response.status == IGNORED):
+        if response.status != ACCEPTED and not (may_ignore and response.status == IGNORED):
             wrong += 1
             print(f"{event} {action} as {content_type}: {response.status}")
-    print(f"{statuses.total()} example webhooks, {statuses[LOOKS_AGAIN]} heeded, {wrong} wrong")
+    print(f"{statuses.total()} example webhooks, {statuses[ACCEPTED]} accepted, {wrong} wrong")
     return 1 if wrong or not statuses else 0
 
 

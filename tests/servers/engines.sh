@@ -3,7 +3,8 @@
 # The second tier: the real claude and codex programs, and llama.cpp with a small model.
 
 readonly CLAUDE_PACKAGE=claude-agent-sdk CODEX_PACKAGE=openai-codex-cli-bin
-readonly MODEL_BUILDER=../shared/tools/small-model
+# An optional Python script that writes a small GGUF model to the path that it is given.
+readonly MODEL_BUILDER=${HEDGEROW_TEST_GGUF_BUILDER:-}
 
 # install_from_pypi FOLDER PIP_ARGUMENTS...: into $cache/FOLDER.
 install_from_pypi() {
@@ -13,7 +14,7 @@ install_from_pypi() {
     say "installing into $target from PyPI"
     rm -rf "$target"
     python3 -m pip install --quiet --target "$target" "$@" >&2 ||
-        fail "pip could not install into $target. Install pip, or mend its index, and run this again."
+        fail "pip could not install into $target. Install pip, or fix its index URL, and run this again."
     touch "$target/.complete"
 }
 

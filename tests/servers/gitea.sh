@@ -38,7 +38,7 @@ ISSUE_INDEXER_TYPE = db
 [log]
 LEVEL = Warn
 END
-    # Each push starts Gitea three times more, too briefly for collecting garbage to be of use.
+    # Each push starts three short-lived Gitea processes, in which garbage collection only costs time.
     local command=("${as_server_user[@]}" GOGC=off GOMEMLIMIT=500MiB HOME="$home" XDG_CONFIG_HOME="$home/.config"
         "$program" --work-path "$home" --config "$home/app.ini")
 

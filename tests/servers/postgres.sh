@@ -23,7 +23,7 @@ run_postgres() {
     await postgres "$spawned" "$1/pg_isready" --dbname "$postgres_url"
 }
 
-# start_postgres BIN_FOLDER PORT: the one that the tests share. None restarts it, so it need not sync.
+# start_postgres BIN_FOLDER PORT: the shared server. No test restarts it, so it need not sync.
 start_postgres() {
     prepare_postgres "$1" "$2"
     configure_postgres "fsync = off" "full_page_writes = off" "autovacuum = off" \

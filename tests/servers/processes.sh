@@ -5,7 +5,7 @@ readonly START_SECONDS=180 STOP_SECONDS=10
 
 children=()
 stop_signals=()
-# What to put before a server's command. PostgreSQL and Gitea refuse to run as root.
+# The prefix for a server's command. PostgreSQL and Gitea refuse to run as root.
 as_server_user=(env)
 if ((EUID == 0)); then
     as_server_user=(setpriv --reuid "$(id -u nobody)" --regid "$(id -g nobody)" --clear-groups env USER=nobody)
@@ -102,7 +102,7 @@ listens() {
     : <"/dev/tcp/127.0.0.1/$1"
 }
 
-# Stops the youngest process that `spawn` started.
+# Stops the last process that `spawn` started.
 stop_last() {
     local pid=${children[-1]} signal=${stop_signals[-1]} deadline=$((SECONDS + STOP_SECONDS))
     unset 'children[-1]' 'stop_signals[-1]'

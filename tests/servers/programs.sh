@@ -67,7 +67,7 @@ install_from_apt() {
 }
 
 # provide FINDER CONDA_PACKAGE PATH_IN_PACKAGE DEBIAN_PACKAGE [SOURCE]
-# SOURCE is `conda` or `system`. Without it, whichever is at hand will do.
+# SOURCE is `conda` or `system`. Without it, either will do.
 provide() {
     local source=${5:-}
     [[ $source =~ ^(conda|system|)$ ]] || fail "$2 can come from conda or system, but not from $source."
@@ -96,7 +96,7 @@ find_rabbitmq() {
 
 provide_rabbitmq() {
     local source=${HEDGEROW_TEST_RABBITMQ_FROM:-}
-    # Trying Debian's older one once must not make it the usual one.
+    # Prefer conda's copy if it is installed, even after a run with Debian's older one.
     if [[ -z $source && -e $cache/rabbitmq-server/.complete ]]; then
         source=conda
     fi
@@ -140,7 +140,7 @@ provide_gitea() {
     echo "$cache/gitea/bin/gitea"
 }
 
-# Prints a folder that holds ruff alone: its environment's Python must not shadow the user's.
+# Prints a folder that contains only ruff: its environment's Python must not shadow the user's.
 provide_ruff() {
     local tools=$cache/bin ruff
     if [[ -x $tools/ruff ]]; then

@@ -25,7 +25,7 @@ prepare_rabbitmq() {
         RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS='+sbwt none +sbwtdcpu none +sbwtdio none -kernel inet_dist_use_interface {127,0,0,1}'
     )
 
-    # Left to itself, Erlang starts this name server as a daemon that nothing would stop.
+    # Otherwise Erlang starts this name server as a daemon that nothing would stop.
     spawn KILL logged epmd "$home" "${rabbitmq_environment[@]}" epmd
     await epmd "$spawned" "${rabbitmq_environment[@]}" epmd -names
 }
@@ -41,7 +41,7 @@ run_rabbitmq() {
     rabbitmq_pid=$spawned
 }
 
-# start_rabbitmq SERVER AMQP_PORT MANAGEMENT_PORT ERLANG_PORT EPMD_PORT: the one that the tests share.
+# start_rabbitmq SERVER AMQP_PORT MANAGEMENT_PORT ERLANG_PORT EPMD_PORT: the shared server.
 # It is the slowest to start, so this returns at once. Call `await_rabbitmq` later.
 start_rabbitmq() {
     local server=$1 amqp_port=$2 management_port=$3 erlang_port=$4 epmd_port=$5

@@ -3,7 +3,7 @@
 
 : "${cache:?source programs.sh first}"
 
-# Exports the HEDGEROW_TEST_ variables below, and links go into FOLDER, which belongs on PATH.
+# Exports the HEDGEROW_TEST_ variables below, and puts links in FOLDER, which must be on PATH.
 # provide_toolchains FOLDER
 provide_toolchains() {
     require make make

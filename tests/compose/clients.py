@@ -1,4 +1,4 @@
-"""The test's side of the forge and the model."""
+"""The test's clients for Gitea and the stand-in model."""
 
 import base64
 import json
@@ -30,10 +30,10 @@ def status_of(url: str, token: str = "") -> int:
 class Forge:
     def __init__(self, url: str, password: str) -> None:
         self.url = url
-        self.login = "Basic " + base64.b64encode(f"owner:{password}".encode()).decode()
+        self.authorization = "Basic " + base64.b64encode(f"owner:{password}".encode()).decode()
 
     def api(self, path: str, body: object = None) -> Any:
-        return call(f"{self.url}/api/v1/{path}", body, self.login)
+        return call(f"{self.url}/api/v1/{path}", body, self.authorization)
 
     def token(self) -> str:
         return str(self.api("users/owner/tokens", {"name": "fleet", "scopes": ["all"]})["sha1"])
@@ -57,7 +57,7 @@ class Forge:
         return base64.b64decode(self.api(f"repos/owner/{repo}/contents/{path}")["content"]).decode()
 
     def merge(self, repo: str, number: int) -> None:
-        """Gitea refuses while it is still working out whether it can, so call this again."""
+        """Gitea refuses until it has checked for conflicts, so the caller must retry."""
         try:
             self.api(f"repos/owner/{repo}/pulls/{number}/merge", {"Do": "squash"})
         except urllib.error.HTTPError as error:
@@ -76,8 +76,8 @@ class Model:
     def script(self, title: str, *edits: dict[str, str]) -> None:
         call(f"{self.url}/script", {title: edits})
 
-    def hold(self, held: bool) -> None:
-        call(f"{self.url}/hold", held)
+    def pause(self, paused: bool) -> None:
+        call(f"{self.url}/pause", paused)
 
     def calls(self, *titles: str) -> list[dict[str, str]]:
         return [one for one in call(f"{self.url}/calls") if one["title"] in titles]

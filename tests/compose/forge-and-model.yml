@@ -1,6 +1,6 @@
 # What the fleet talks to in the test: a real Gitea, and a stand-in for the model.
 
-x-outside: &outside
+x-test-service: &test-service
   image: ${HEDGEROW_IMAGE}
   pull_policy: never
   init: true
@@ -11,14 +11,14 @@ x-outside: &outside
 
 services:
   forge:
-    <<: *outside
+    <<: *test-service
     entrypoint: [sh, /fixtures/forge.sh]
     environment:
       FORGE_PASSWORD:
     ports: ["127.0.0.1::3000"]
 
   model:
-    <<: *outside
+    <<: *test-service
     entrypoint: [python3, /fixtures/model.py]
     ports: ["127.0.0.1::8000"]
 
