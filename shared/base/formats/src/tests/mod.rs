@@ -15,8 +15,6 @@ fn saved_forms(text: &str) -> Vec<Vec<u8>> {
     vec![
         utf16(&marked, u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
-        utf16(text, u16::to_le_bytes),
-        utf16(text, u16::to_be_bytes),
         text.replace('\n', "\r").into_bytes(),
         crlf.into_bytes(),
         marked.into_bytes(),

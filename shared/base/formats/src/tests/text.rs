@@ -15,9 +15,16 @@ fn every_saved_form_decodes_alike() {
 }
 
 #[test]
-fn bytes_that_are_not_utf8_are_windows_1252() {
-    assert_eq!(decode(b"\x93a\xf1o\x94").unwrap(), "“año”");
-    assert_eq!(decode(b"a\xc3\xb1o and a\xf1o").unwrap(), "año and año");
+fn bytes_that_are_not_utf8_are_replaced_and_the_rest_is_kept() {
+    assert_eq!(decode(b"\x93a\xf1o\x94").unwrap(), "\u{fffd}a\u{fffd}o\u{fffd}");
+    assert_eq!(decode(b"a\xc3\xb1o and a\xf1o").unwrap(), "año and a\u{fffd}o");
+}
+
+#[test]
+fn utf16_without_a_byte_order_mark_is_refused() {
+    for bytes in [b"a\0b\0\n\0", b"\0a\0b\0\n"] {
+        assert_eq!(decode(bytes), Err(DecodeError::Binary));
+    }
 }
 
 #[test]
