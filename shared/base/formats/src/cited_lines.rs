@@ -11,10 +11,11 @@ use crate::paths::{looks_like_path, repo_relative};
 use crate::text::pattern;
 use crate::verdict::without_verdict;
 
-/// An item is read once for each list that it is in, so a model's endless `- - -` needs a bound.
+/// An item is parsed once for each list that contains it, so deep nesting (`- - - …`) needs a
+/// limit.
 const MAX_DEPTH: usize = 8;
 
-/// `path:12` in backticks, where the path may hold spaces, or bare.
+/// `path:12`, either in backticks, where the path may contain spaces, or bare.
 static CITATION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"`([^`\s:(][^`:(]*)(?::([0-9]+)[-:0-9]*`|`:([0-9]+))",
@@ -22,12 +23,13 @@ static CITATION: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
+/// A part of a review that cites `path:line`, and so can be posted as a comment on that line.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CitedLine {
-    /// Relative to the repository. Nothing says that the file exists.
+    /// Relative to the repository. The file may not exist.
     pub path: String,
     pub line: u32,
-    /// The whole item or paragraph, as Markdown that is not yet [inert](crate::inert).
+    /// The whole list item or paragraph. It is not yet [escaped](crate::escape_for_forge).
     pub text: String,
 }
 
@@ -63,7 +65,7 @@ fn finding(review: &str, range: Range<usize>) -> Option<CitedLine> {
         &line[spaces.min(indent)..]
     });
     let text = dedented.collect::<Vec<_>>().join("\n");
-    // An item that cites nothing before its nested list only groups the findings in that list.
+    // Ignore citations in a nested list: its items are separate findings.
     let own = lines(&text).into_iter().filter(|line| !line.in_code).map(|line| line.text);
     let (path, line) =
         own.take_while(|line| without_bullet(line) == line.trim()).find_map(place)?;

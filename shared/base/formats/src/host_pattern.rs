@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use url::{Host, Url};
 
-/// `HOST` or `*.DOMAIN`, with `:PORT` or else for the ports of HTTP and HTTPS.
+/// An allowed host: `HOST` or `*.DOMAIN`, with an optional `:PORT`. With no port, it matches ports
+/// 80 and 443.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HostPattern {
     host: Host,
@@ -14,7 +15,7 @@ pub struct HostPattern {
 }
 
 impl HostPattern {
-    /// The address's host, at its port alone.
+    /// The pattern that matches only the host and port of `url`.
     pub fn of(url: &Url) -> Option<Self> {
         let host = canonical(&Host::parse(url.host_str()?).ok()?);
         Some(Self { host, port: Some(url.port_or_known_default()?), is_wildcard: false })
@@ -40,7 +41,7 @@ impl HostPattern {
     }
 }
 
-/// One spelling for a name with a final dot, and one for the loopback's usual three.
+/// Removes a trailing dot, and treats `127.0.0.1` and `::1` as `localhost`.
 fn canonical(host: &Host) -> Host {
     match host {
         Host::Domain(name) => Host::Domain(name.trim_end_matches('.').to_owned()),

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-/// Values by section and key.
+/// A parsed INI file: its values by section and key.
 pub type Ini = BTreeMap<String, BTreeMap<String, String>>;
 
-/// The library takes any line that starts with `[` for a section, even within a value. This
-/// character, which no text holds, is put before such a bracket while the file is parsed.
+/// The library reads any line that starts with `[` as a section, even inside a multi-line value.
+/// This character is inserted before such a bracket during parsing, and removed afterwards.
 const IN_VALUE: char = '\0';
 const NO_SECTION: &str = "\0";
 
@@ -16,7 +16,7 @@ pub fn parse_ini(text: &str) -> Result<Ini, String> {
     parser.set_inline_comment_symbols(Some(&[]));
     parser.set_default_section(NO_SECTION);
     let mut ini = Ini::new();
-    let (marked, entries) = survey(text);
+    let (marked, entries) = mark_values(text);
     for (section, keys) in parser.read(marked)? {
         if section == NO_SECTION {
             return Err("it has text before its first section".to_owned());
@@ -27,7 +27,8 @@ pub fn parse_ini(text: &str) -> Result<Ini, String> {
             values.insert(key, value.replace(IN_VALUE, ""));
         }
     }
-    // The library keeps the last of the two. Python's tools stop, or ignore the whole file.
+    // Reject duplicates: the library keeps the last one, but Python's tools fail or ignore the
+    // file.
     match ini.values().map(|values| 1 + values.len()).sum::<usize>() == entries {
         true => Ok(ini),
         false => Err("a section or a key occurs twice".to_owned()),
@@ -35,7 +36,7 @@ pub fn parse_ini(text: &str) -> Result<Ini, String> {
 }
 
 /// The text with the brackets in its values marked, and how many sections and keys it has.
-fn survey(text: &str) -> (String, usize) {
+fn mark_values(text: &str) -> (String, usize) {
     let (mut marked, mut key_indent, mut entries) = (String::with_capacity(text.len()), None, 0);
     for line in text.trim_start_matches('\u{feff}').lines() {
         let words = line.trim_start();

@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use crate::thinking::strip_thinking;
 
-/// The object or array that a reply gives as its answer, bare, fenced or amid prose.
+/// The JSON object or array that a reply gives as its answer: bare, in a fence or within prose.
 ///
-/// Of several, the last that stands on lines of its own wins, or else the last. If that one is
-/// broken or cut off the result is `None`, never a fragment of it or an earlier example.
+/// If there are several, the last one that is on lines of its own wins, or else the last one. If
+/// that one is invalid or cut off, the result is `None`: never a fragment or an earlier example.
 pub fn extract_json(reply: &str) -> Option<Value> {
     let reply = strip_thinking(reply.trim_start_matches('\u{feff}'));
     let mut answer: Option<(bool, &str)> = None;
@@ -31,7 +31,8 @@ pub fn extract_json(reply: &str) -> Option<Value> {
     serde_json::from_str(answer?.1).ok()
 }
 
-/// Whether the value is empty, or `None` for a bracket of ordinary prose, as in `[1]` or `{name}`.
+/// `Some(is_empty)` if `text` starts like a JSON value. `None` for a bracket in prose, such as
+/// `[1]` or `{name}`.
 fn opens_json(text: &str) -> Option<bool> {
     match (text.as_bytes()[0], text[1..].trim_start().bytes().next()?) {
         (b'{', b'}') | (b'[', b']') => Some(true),

@@ -6,11 +6,11 @@ use std::fmt;
 use serde::de::{DeserializeOwned, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-/// Of one string or number, as it is written. Longer than any comment that a forge takes.
+/// The limit for one string or number. It is longer than any comment that a forge accepts.
 const MAX_SCALAR_BYTES: usize = 2 << 20;
 
-/// A place in a JSON text. As when `serde_json::Value` is indexed, what is missing or of another
-/// type reads as null.
+/// An unparsed value within a JSON text. As with indexing `serde_json::Value`, a value that is
+/// missing or has another type reads as null.
 #[derive(Clone, Copy, Debug)]
 pub struct LazyJson<'a>(&'a str);
 
@@ -22,7 +22,7 @@ impl<'a> LazyJson<'a> {
         serde_json::from_slice(text).map(|whole: &RawValue| Self(whole.get()))
     }
 
-    /// Reads an object once for all of these fields.
+    /// Gets several fields of an object in one pass.
     pub fn fields<const N: usize>(self, names: [&str; N]) -> [Self; N] {
         let found =
             self.0.starts_with('{').then(|| self.reader().deserialize_map(FieldsVisitor(names)));
@@ -33,17 +33,17 @@ impl<'a> LazyJson<'a> {
         self.fields([name])[0]
     }
 
-    /// Whether `holds` is true of every item of a list. It stops at the first of which it is not.
-    pub fn all(self, holds: impl FnMut(Self) -> bool) -> bool {
-        !self.is_list() || self.reader().deserialize_seq(ItemsVisitor(holds)).is_ok()
+    /// Whether `predicate` is true for every item of a list. It stops at the first item that fails.
+    pub fn all(self, predicate: impl FnMut(Self) -> bool) -> bool {
+        !self.is_list() || self.reader().deserialize_seq(ItemsVisitor(predicate)).is_ok()
     }
 
-    /// A list's first `most` items.
-    pub fn first(self, most: usize) -> Vec<Self> {
+    /// A list's first `max` items.
+    pub fn first(self, max: usize) -> Vec<Self> {
         let mut items = Vec::new();
         self.all(|item| {
             items.push(item);
-            items.len() < most
+            items.len() < max
         });
         items
     }
@@ -56,7 +56,7 @@ impl<'a> LazyJson<'a> {
         self.0 == Self::NULL.0
     }
 
-    /// A string, a number or a truth value, if it is of that type and at most 2 MiB long.
+    /// The string, number or boolean, if it has type `T` and is at most 2 MiB long.
     pub fn scalar<T: DeserializeOwned>(self) -> Option<T> {
         let is_worth_reading = !self.is_null() && self.0.len() <= MAX_SCALAR_BYTES;
         is_worth_reading.then(|| serde_json::from_str(self.0).ok()).flatten()

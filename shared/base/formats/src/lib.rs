@@ -1,12 +1,12 @@
-//! Readers and writers for the text that people and models exchange with hedgerow: task files,
-//! verdicts, comments, settings files, and the secrets that must appear in none of them.
+//! Parsers and writers for the text that people and models exchange with hedgerow: task files,
+//! verdicts, comments and configuration files. It also finds and redacts secrets in any text.
 //!
-//! It does no I/O, and knows nothing of a task's lifecycle or of any forge's API.
+//! This crate must not do I/O, or know about a task's lifecycle or any forge's API.
 
 mod cited_lines;
 mod decode;
+mod escape;
 mod host_pattern;
-mod inert;
 mod ini;
 mod json;
 mod lazy_json;
@@ -14,7 +14,7 @@ mod markdown;
 mod paths;
 mod placeholders;
 mod redactor;
-mod secret_shapes;
+mod secret_patterns;
 mod slash_command;
 mod task_file;
 mod task_reference;
@@ -25,8 +25,8 @@ pub mod yaml;
 
 pub use cited_lines::{CitedLine, cited_lines};
 pub use decode::{DecodeError, decode};
+pub use escape::{code_span, escape_for_commit, escape_for_forge, escape_line, fenced, quoted};
 pub use host_pattern::HostPattern;
-pub use inert::{code_span, escape_for_commit, escape_for_forge, escape_line, fenced, quoted};
 pub use ini::{Ini, parse_ini};
 pub use json::extract_json;
 pub use lazy_json::LazyJson;
@@ -34,7 +34,7 @@ pub use markdown::strip_outer_fence;
 pub use paths::{BACKLOG_DIR, DONE_DIR, done_path, is_task_path, task_name};
 pub use placeholders::{Placeholders, placeholder_for, placeholders_in};
 pub use redactor::{MIN_SECRET_CHARS, REDACTED, Redactor};
-pub use secret_shapes::{SecretKind, SecretMatch, is_stock_password};
+pub use secret_patterns::{SecretKind, SecretMatch, is_stock_password};
 pub use slash_command::SlashCommand;
 pub use task_file::{MAX_TASK_FILE_BYTES, TaskFile, TaskFileError};
 pub use task_reference::{TaskPathError, find_task_path};

@@ -1,4 +1,4 @@
-//! Tells the code in Markdown from its prose.
+//! Finds the code blocks, fences and list items in Markdown.
 
 use std::ops::Range;
 
@@ -24,7 +24,7 @@ pub(crate) fn lines(text: &str) -> Vec<MarkdownLine<'_>> {
     lines
 }
 
-/// The fence that is still open at the end of `text`, and would swallow whatever follows.
+/// The fence that is still open at the end of `text`, and would turn any appended text into code.
 pub(crate) fn open_fence(text: &str) -> Option<String> {
     let probe = format!("{text}\n\nprobe");
     let (range, fenced) = code_blocks(&probe).pop()?;
@@ -36,8 +36,8 @@ pub(crate) fn open_fence(text: &str) -> Option<String> {
     Some(block.chars().take_while(|c| *c == mark).collect())
 }
 
-/// Blanks a fence around the whole of `text`, as copying from a page or a chat leaves one, if it
-/// is marked with one of `languages`. Lines keep their numbers.
+/// Removes a fence that encloses all of `text`, if its language is one of `languages`. Copying from
+/// a web page or a chat often leaves one. Line numbers are preserved.
 pub fn strip_outer_fence(text: &str, languages: &[&str]) -> String {
     let inner = || {
         let (opener, rest) = text.trim().split_once('\n')?;
@@ -52,7 +52,7 @@ pub fn strip_outer_fence(text: &str, languages: &[&str]) -> String {
 
 /// Each code block, and whether it is fenced.
 fn code_blocks(text: &str) -> Vec<(Range<usize>, bool)> {
-    // Models wrap replies in tags, and inside an HTML block a fence would go unseen.
+    // Models wrap replies in tags, and the parser does not see a fence inside an HTML block.
     let text = text.replace('<', "(");
     let block = |(event, range)| match event {
         Event::Start(Tag::CodeBlock(kind)) => Some((range, kind != CodeBlockKind::Indented)),

@@ -1,12 +1,12 @@
-//! Where task files live, and what their tasks are called.
+//! Where task files are kept, and how a task's name derives from its path.
 
 pub const BACKLOG_DIR: &str = "tasks/gardener-backlog";
 pub const DONE_DIR: &str = "tasks/gardener-done";
 
 const MAX_NAME_CHARS: usize = 64;
-/// Stems that say nothing of the subject, which the folder then names.
+/// Generic file stems. A task in such a file is named after its folder.
 const WHOLE_TASK_STEMS: &[&str] = &["task", "tasks", "todo", "index"];
-/// The same, for files that lie beside one of those, and so keep their stem as a suffix.
+/// Generic stems of files that accompany one of those. The task is named `FOLDER-STEM`.
 const PART_STEMS: &[&str] = &["design", "plan", "proposal", "requirements", "spec"];
 
 /// Whether a repository-relative path is a task: Markdown in the backlog or a folder under it,
@@ -23,7 +23,7 @@ pub fn done_path(path: &str) -> String {
     format!("{DONE_DIR}/{}", in_backlog(path).unwrap_or_else(|| file_name(path)))
 }
 
-/// The file's subject, made safe for a branch and a shell: `a-z`, `0-9`, `-` and `_`, 64 at most.
+/// The task's name, safe for a branch and a shell: at most 64 of `a-z`, `0-9`, `-` and `_`.
 pub fn task_name(path: &str) -> String {
     let stem = &subject(path);
     let ascii = deunicode::deunicode_with_tofu(stem, "-").to_ascii_lowercase();
@@ -32,18 +32,18 @@ pub fn task_name(path: &str) -> String {
     if (1..=MAX_NAME_CHARS).contains(&name.len()) {
         return name;
     }
-    // A hash of the stem keeps apart names that lost what made them differ.
+    // A hash of the stem keeps names distinct when they were truncated or became empty.
     let suffix = format!("-{:08x}", fnv1a(stem));
     let start = name.get(..MAX_NAME_CHARS - suffix.len()).unwrap_or("task");
     format!("{}{suffix}", start.trim_end_matches('-'))
 }
 
-/// Names are stored, so this must not change between releases, as the standard hasher may.
+/// Task names are stored, so the hash must be stable across releases. The standard hasher is not.
 fn fnv1a(text: &str) -> u32 {
     text.bytes().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }
 
-/// The file's stem, or its folder's name where the stem says nothing, as in `add-export/tasks.md`.
+/// The file's stem, or its folder's name if the stem is generic, as in `add-export/tasks.md`.
 pub(crate) fn subject(path: &str) -> String {
     let stem = stem(path);
     let inside = [BACKLOG_DIR, DONE_DIR].iter().find_map(|dir| path.split_once(&format!("{dir}/")));
@@ -97,7 +97,7 @@ pub(crate) fn unescaped(path: &str) -> String {
     marks.fold(path.to_owned(), |path, mark| path.replace(&format!("\\{mark}"), mark))
 }
 
-/// Tells a path from the other words of a sentence.
+/// Whether a word in a sentence is probably a path.
 pub(crate) fn looks_like_path(word: &str) -> bool {
     let is_prose = ["n/a", "and/or", "e.g", "i.e", "/"].contains(&word.to_lowercase().as_str());
     let is_build_file = word.starts_with(char::is_uppercase) && word.ends_with("file");

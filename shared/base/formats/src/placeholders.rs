@@ -1,6 +1,7 @@
-//! Placeholders for secrets, such as `[redacted:1f3a9c07]`, and the way back from them.
+//! Placeholders for secrets, such as `[redacted:1f3a9c07]`, and restoring the secrets from them.
 //!
-//! A placeholder is made from its secret's hash, so any worker that has the file can restore it.
+//! A placeholder derives from its secret's hash, so any worker that has the original file can
+//! restore it.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -10,14 +11,15 @@ use regex::bytes::{Captures, Regex};
 use sha2::{Digest, Sha256};
 
 use crate::Redactor;
-use crate::secret_shapes::{base64_runs, byte_pattern};
+use crate::secret_patterns::{base64_runs, byte_pattern};
 
 pub(crate) static PLACEHOLDER: LazyLock<Regex> =
     LazyLock::new(|| byte_pattern(r"\[redacted:(?:[0-9a-f]{4}){1,2}\]"));
-/// Git repeats the start of an earlier line there, and may cut it in the middle of a secret.
+/// Git repeats the start of an earlier line in a hunk heading, and may cut it in the middle of a
+/// secret.
 static HUNK_HEADING: LazyLock<Regex> =
     LazyLock::new(|| byte_pattern(r"(?m)^(@@ -[0-9,]+ \+[0-9,]+ @@) .*$"));
-/// A shorter secret may be guessable, so its placeholder gives away less of its hash.
+/// A secret shorter than this may be guessable, so its placeholder reveals less of its hash.
 const LONG_SECRET: usize = 20;
 
 pub fn placeholder_for(secret: &[u8]) -> String {
@@ -31,15 +33,15 @@ pub fn placeholders_in(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
     PLACEHOLDER.find_iter(bytes).map(|found| found.range())
 }
 
-/// The secrets of some files, by their placeholders.
+/// The secrets found in a set of files, indexed by placeholder so that they can be restored.
 #[derive(Default)]
 pub struct Placeholders {
-    /// `None` where two secrets have the same one.
+    /// `None` if two secrets have the same placeholder.
     secrets: HashMap<Vec<u8>, Option<Vec<u8>>>,
 }
 
 impl Placeholders {
-    /// Takes in the secrets of `content`, and says whether it has any.
+    /// Adds the secrets in `content`, and returns whether there were any.
     pub fn add_secrets_from(&mut self, redactor: &Redactor, content: &[u8]) -> bool {
         let found = redactor.spans(content);
         for range in &found {
@@ -60,7 +62,8 @@ impl Placeholders {
         PLACEHOLDER.replace_all(content, secret).into_owned()
     }
 
-    /// Masks a diff of these files. A hunk can show a key's lines without the header that marks them.
+    /// Masks a diff of these files. A hunk can show lines of a private key without its `BEGIN`
+    /// header.
     pub fn mask_diff(&self, redactor: &Redactor, diff: &[u8]) -> Vec<u8> {
         if self.secrets.is_empty() {
             return redactor.mask_bytes(diff).into_owned();
@@ -69,7 +72,7 @@ impl Placeholders {
         self.mask_key_lines(&redactor.mask_bytes(&diff))
     }
 
-    /// Masks the lines of these files' keys, which have no shape of their own.
+    /// Masks lines of these files' private keys, which no pattern recognises without the header.
     pub fn mask_key_lines(&self, text: &[u8]) -> Vec<u8> {
         let (mut masked, mut copied) = (Vec::with_capacity(text.len()), 0);
         for run in base64_runs(text, 0).filter(|run| run.len() >= LONG_SECRET) {

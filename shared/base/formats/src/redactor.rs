@@ -1,5 +1,5 @@
-//! Removes secrets, known by their value or their shape, from anything that is stored, logged,
-//! posted or sent to a model.
+//! Removes secrets, recognised by value or by pattern, from anything that is stored, logged, posted
+//! or sent to a model.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -10,17 +10,18 @@ use std::time::{Duration, Instant};
 use regex::bytes::{Regex, RegexBuilder};
 
 use crate::placeholders::{PLACEHOLDER, placeholder_for};
-use crate::secret_shapes::{SecretKind, SecretMatch, shapes_in};
+use crate::secret_patterns::{SecretKind, SecretMatch, find_by_pattern};
 
 /// Shorter values, such as `guest`, turn up in ordinary text too often to be replaced.
 pub const MIN_SECRET_CHARS: usize = 8;
 pub const REDACTED: &str = "[redacted]";
 
-/// A set of secrets. Clones share it, so a token that is minted later is known to all of them.
+/// Finds and replaces secrets in text. Clones share the set of known secrets, so a token that is
+/// added later is redacted by all of them.
 #[derive(Clone, Default)]
 pub struct Redactor {
     secrets: Arc<RwLock<Vec<KnownSecret>>>,
-    /// Those from [`Self::with`].
+    /// Secrets that only this clone knows, from [`Self::with`].
     extra: Arc<[Regex]>,
 }
 
@@ -35,26 +36,26 @@ impl Redactor {
         Self::default()
     }
 
-    /// Learns a secret, with its JSON-escaped and percent-encoded forms.
-    /// One of fewer than eight characters is ignored.
+    /// Adds a secret, with its JSON-escaped and percent-encoded forms. A secret of fewer than eight
+    /// characters is ignored.
     pub fn add(&self, secret: impl AsRef<str>) {
-        self.learn(secret.as_ref(), None);
+        self.insert(secret.as_ref(), None);
     }
 
-    /// As [`Self::add`], for one that may be forgotten after `life`. Each secret slows every
-    /// search, and a worker mints tokens for as long as it runs.
+    /// Like [`Self::add`], but the secret may be forgotten after `life`. Each secret slows every
+    /// search, and a worker creates tokens for as long as it runs.
     pub fn add_for(&self, secret: impl AsRef<str>, life: Duration) {
-        self.learn(secret.as_ref(), Instant::now().checked_add(life));
+        self.insert(secret.as_ref(), Instant::now().checked_add(life));
     }
 
-    /// A clone that also knows these secrets. This one does not learn them.
+    /// A clone that also knows these secrets. They are not added to `self`.
     pub fn with(&self, secrets: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let patterns = secrets.into_iter().filter_map(|secret| pattern_for(secret.as_ref()));
         let extra = self.extra.iter().cloned().chain(patterns.map(|it| compiled(&it))).collect();
         Self { secrets: self.secrets.clone(), extra }
     }
 
-    fn learn(&self, secret: &str, until: Option<Instant>) {
+    fn insert(&self, secret: &str, until: Option<Instant>) {
         let Some(pattern) = pattern_for(secret) else { return };
         let mut secrets = self.secrets.write().unwrap_or_else(PoisonError::into_inner);
         let now = Instant::now();
@@ -76,7 +77,7 @@ impl Redactor {
         replace(bytes, merged(found.collect()), |_| REDACTED.to_owned())
     }
 
-    /// For text that may find its way back into a file: each secret becomes a placeholder, which
+    /// For text that may be written back to a file: each secret becomes a placeholder, which
     /// [`Placeholders`](crate::Placeholders) can restore.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         as_text(text, self.mask_bytes(text.as_bytes()))
@@ -86,7 +87,8 @@ impl Redactor {
         replace(bytes, self.spans(bytes), placeholder_for)
     }
 
-    /// As [`Self::mask_bytes`], but nothing of a known secret's hash is kept.
+    /// Like [`Self::mask_bytes`], but a known secret becomes `[redacted]`, so that no part of its
+    /// hash is stored.
     pub fn for_storage<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         replace(bytes, self.spans(bytes), |secret| match self.find_known(secret).is_empty() {
             true => placeholder_for(secret),
@@ -94,15 +96,16 @@ impl Redactor {
         })
     }
 
-    /// In order of their start. They may overlap.
+    /// The secrets in `bytes`, ordered by their start. They may overlap.
     pub fn find(&self, bytes: &[u8]) -> Vec<SecretMatch> {
         let mut found = self.find_known(bytes);
-        found.extend(shapes_in(bytes));
+        found.extend(find_by_pattern(bytes));
         found.sort_by_key(|secret| secret.range.start);
         found
     }
 
-    /// Each secret is sought in the original, so that replacing one cannot expose part of another.
+    /// The ranges to mask. All are found in the original text, so that replacing one secret cannot
+    /// expose part of another.
     pub(crate) fn spans(&self, bytes: &[u8]) -> Vec<Range<usize>> {
         let found = self.find(bytes).into_iter().filter(|secret| !secret.is_plain_fixture(bytes));
         merged(found.map(|secret| secret.range).collect())
@@ -127,7 +130,7 @@ fn compiled(pattern: &str) -> Regex {
     regex.expect("a pattern of escaped characters is valid")
 }
 
-/// In order, with those that overlap joined.
+/// Sorts the ranges, and joins those that overlap.
 fn merged(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
     ranges.sort_by_key(|range| range.start);
     ranges.dedup_by(|next, last| {

@@ -3,9 +3,10 @@
 use crate::markdown::lines;
 use crate::text::strip_control;
 
+/// A `/hedgerow` command in a comment on a pull request.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum SlashCommand {
-    /// Holds the rest of the comment, or else what came before the command. It may be empty.
+    /// Contains the rest of the comment, or else the text before the command. It may be empty.
     Revise(String),
     Retry,
     Cancel,

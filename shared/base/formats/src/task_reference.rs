@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 use crate::paths::{BACKLOG_DIR, is_task_path, looks_like_path, repo_relative, unescaped};
 use crate::text::{pattern, strip_control};
 
-/// Whatever is glued to the front of the backlog's path, and then the path.
+/// Captures any text directly before the backlog's path, and then the path.
 static IN_BACKLOG: LazyLock<Regex> = LazyLock::new(|| {
     let folder = BACKLOG_DIR.replace('/', r"[/\\]");
     let name = r#"(?:\.\.[^\s`)>]*|[^\s`":,;.)\]][^`"<>:]*?\.(?i:markdown|md)\b)"#;
@@ -21,9 +21,10 @@ static NAMED: LazyLock<Regex> = LazyLock::new(|| {
         r#"(?:\[[^\]]*\]\()?[`"'<]*([^\s`"'<>)*]+)"#,
     ))
 });
-/// A template's instructions, which often hold an example.
+/// A pull request template's instructions are in comments, and often contain an example path.
 static HTML_COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)<!--.*?-->"));
 
+/// Why the task that a pull request's description names cannot be used.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum TaskPathError {
     #[error("the task `{0}` is outside the repository; name a Markdown file in {BACKLOG_DIR}/")]
@@ -52,7 +53,7 @@ pub fn find_task_path(pr_body: &str) -> Result<Option<String>, TaskPathError> {
                 if has_label && matches!(refusal, TaskPathError::Escapes(_)) {
                     return Err(refusal);
                 }
-                // "The task in src/pool.rs" speaks of something else.
+                // Ignore phrases such as "the task in src/pool.rs", which do not name a task file.
                 if has_label || path.contains("..") || path.to_lowercase().ends_with(".md") {
                     stray.get_or_insert(refusal);
                 }
@@ -82,7 +83,7 @@ fn checked(found: &Captures) -> Result<String, TaskPathError> {
     let is_root = is_web || prefix == "/" || prefix == "_" || prefix.ends_with(':');
     let written = if is_root { &found[2] } else { &found[0] };
     let path = unescaped(&percent_decode_str(written).decode_utf8_lossy());
-    // Percent signs can spell what `plain` took out of the description.
+    // Percent-encoding can reintroduce the control characters that were stripped above.
     let shown = strip_control(&path).replace('\n', " ");
     let task = repo_relative(&path).filter(|inside| shown == path && is_task_path(inside));
     task.ok_or_else(|| refusal(&shown))

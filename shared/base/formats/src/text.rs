@@ -1,4 +1,4 @@
-//! Makes any text safe to store and to show, and cuts it to size.
+//! Makes text safe to store and to show, and shortens it.
 
 use std::sync::LazyLock;
 

@@ -7,15 +7,15 @@ use regex::Regex;
 use crate::markdown::open_fence;
 use crate::text::pattern;
 
-/// Each tag costs a reading of the reply, and only a model that is stuck in a loop writes more.
+/// Each tag costs one parse of the reply. Only a model that is stuck in a loop writes more than
+/// this.
 const MAX_TAGS: usize = 200;
 
 static TAG: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i-u)<(/?)(think|thinking|thought|reasoning)>"));
 
-/// Drops `<think>` blocks and their kin, one that was cut off included.
-/// A tag that the reply only quotes, in code or in a string, stays. Nothing is left of a reply
-/// that has hundreds of tags.
+/// Removes `<think>` blocks and similar ones, including a block that was cut off. A tag that is
+/// only quoted, in code or in a string, is kept. A reply with hundreds of tags becomes empty.
 pub fn strip_thinking(text: &str) -> String {
     if TAG.find_iter(text).nth(MAX_TAGS).is_some() {
         return String::new();

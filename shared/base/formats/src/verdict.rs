@@ -16,6 +16,7 @@ static VERDICT_LINE: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
+/// The verdict that a model's review states.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
     Passed,
@@ -24,8 +25,9 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    /// A verdict line holds only its marker, with emphasis or a "Verdict:" label at most, outside
-    /// code, quotes and thinking. A pass must also be the last line. Anything else is unclear.
+    /// Reads the verdict. A verdict line contains only its marker, with optional emphasis or a
+    /// "Verdict:" label, and is outside code, quotes and thinking. A pass must also be the last
+    /// line. Anything else is unclear.
     pub fn of(reply: &str) -> Self {
         let reply = strip_thinking(&strip_control(reply));
         let stated: Vec<_> = lines(&reply).iter().map(stated_by).collect();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use saphyr_parser::{Event, Parser, ScalarStyle};
 
 const MAX_DEPTH: usize = 64;
-/// Counts nodes and their text, again for each use of an alias.
+/// The limit on the size of all nodes and their text. An alias counts again each time it is used.
 const MAX_SIZE: usize = 4_000_000;
 const NODE_SIZE: usize = 16;
 const MAX_REPAIRS: usize = 100;
@@ -13,6 +13,7 @@ const DEEP_INDENT: &str = "                                ";
 /// The key under which GitLab's `!reference [a, b]` is kept.
 pub const REFERENCE: &str = "!reference";
 
+/// A YAML value. Maps keep their order, and numbers keep their original text.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Yaml {
     #[default]
@@ -25,16 +26,17 @@ pub enum Yaml {
 }
 
 impl Yaml {
-    /// The last document of a file: GitLab allows a header before it.
+    /// Parses the last document of a file, because GitLab allows a header document before it.
     pub fn parse(text: &str) -> Result<Self, String> {
         Ok(Self::documents(text)?.pop().unwrap_or_default())
     }
 
-    /// Those that are not empty.
+    /// Parses every document that is not empty.
     pub fn documents(text: &str) -> Result<Vec<Self>, String> {
         let mut lines: Vec<_> = text.split('\n').map(str::to_owned).collect();
         let mut first_error = None;
-        // CI systems allow any indentation within brackets. The standard, and so the parser, does not.
+        // CI systems allow any indentation within brackets, but the parser does not. Indent each
+        // line that it rejects, and try again.
         for _ in 0..MAX_REPAIRS {
             let text = lines.join("\n");
             let parser = Parser::new_from_str(&text);
@@ -52,7 +54,7 @@ impl Yaml {
         Err(first_error.unwrap_or_default())
     }
 
-    /// A scalar's text. Anything else has none.
+    /// A scalar's text. Empty for any other value.
     pub fn text(&self) -> &str {
         match self {
             Self::Bool(true) => "true",
@@ -62,7 +64,7 @@ impl Yaml {
         }
     }
 
-    /// A list's items. Any other value is a list of itself.
+    /// A list's items. Null has none, and any other value is treated as a list of one.
     pub fn items(&self) -> &[Self] {
         match self {
             Self::Null => &[],
@@ -90,7 +92,7 @@ impl Yaml {
         *self == Self::Null
     }
 
-    /// Makes this a map, if it is not one.
+    /// Sets `key`, first replacing this value with a map if it is not one.
     pub fn set(&mut self, key: &str, value: Self) {
         let Self::Map(entries) = self else {
             *self = Self::Map(vec![(key.to_owned(), value)]);

@@ -1,4 +1,4 @@
-//! Takes Markdown apart into headings, items, paragraphs and code.
+//! Splits Markdown into headings, list items, paragraphs and code.
 
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Parser, Tag};
 
@@ -20,7 +20,7 @@ impl MarkdownBlock<'_> {
     }
 }
 
-/// The outermost blocks, with each list taken apart into its items.
+/// The top-level blocks, with each list split into its items.
 pub(super) fn blocks(markdown: &str) -> Vec<MarkdownBlock<'_>> {
     let mut blocks = Vec::new();
     let mut done = 0;
@@ -57,7 +57,7 @@ fn is_item(text: &str) -> bool {
     without_bullet(text) != text.trim()
 }
 
-/// To Markdown, a list that is indented by a tab or four spaces is code.
+/// Splits a list that Markdown parsed as code because it is indented by a tab or four spaces.
 fn indented_items(list: &str) -> Vec<MarkdownBlock<'_>> {
     let indent = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
     let (mut items, mut start, mut end) = (Vec::new(), 0, 0);

@@ -1,4 +1,4 @@
-//! Picks the paths out of a "Files" section.
+//! Extracts the paths from a task file's "Files" section.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -6,13 +6,71 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::TaskFileError;
+use super::blocks::MarkdownBlock;
+use crate::markdown::without_bullet;
 use crate::paths::{has_extension, looks_like_path, repo_relative, unescaped};
 use crate::text::pattern;
 
+/// `**Label**` or `Label:` alone on a line, or `**Label:** text`, whose text is the last group.
+static LABEL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(?:\*\*[^*]+\*\*|__.+__|[^`].*[:：][*_]*|(?:\*\*|__).+?(?:[:：](?:\*\*|__)|(?:\*\*|__)[:：]) *(.+))$",
+    )
+});
 /// A code span, a link with its text and target, or a bare word.
 static TOKEN: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"``(.+?)``|`([^`]+)`|\[`?([^\]`]+)`?\]\(([^)\s]+)\)|[^\s`,;|]+"));
 static LINE_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?::|#L)[0-9][-:,L0-9]*$"));
+
+/// The lines of the section that list files. A section that began with a label ends at the next
+/// label. Under a heading, labels only group the files, and a later group is ignored if it lists
+/// URL routes.
+pub(super) fn listed_lines(body: &[MarkdownBlock], began_with_label: bool) -> Vec<String> {
+    let (mut listed, mut group) = (Vec::new(), Vec::new());
+    let mut has_items = false;
+    'blocks: for (index, block) in body.iter().enumerate() {
+        let is_prose = match block {
+            MarkdownBlock::Paragraph(text) => {
+                index > 0 && !text.starts_with('`') && text.contains(' ')
+            }
+            MarkdownBlock::Heading(_, text) => !text.contains(['.', '/']),
+            _ => false,
+        };
+        for line in block.source().lines() {
+            let is_label = !matches!(block, MarkdownBlock::Code(_)) && is_label(line, has_items);
+            if is_label || is_prose {
+                end_group(&mut listed, &mut group);
+            }
+            if is_label && began_with_label && !listed.is_empty() {
+                break 'blocks;
+            }
+            if !is_prose && (!is_label || line.contains(['.', '/'])) {
+                group.push(without_bullet(line).to_owned());
+            }
+            has_items |= matches!(block, MarkdownBlock::Item(_));
+        }
+    }
+    end_group(&mut listed, &mut group);
+    listed
+}
+
+/// Whether `line` is a label. `**Modify:** a.rs` is an entry if no list precedes it, and
+/// `**a.rs**:` is always an entry.
+fn is_label(line: &str, follows_items: bool) -> bool {
+    let stands_apart = without_bullet(line) == line;
+    let first_word = line.split(' ').next().unwrap_or(line).trim_matches(['*', '_', '`', ':']);
+    let label = LABEL.captures(line).filter(|_| stands_apart && !has_extension(first_word));
+    label.is_some_and(|label| label.get(1).is_none() || follows_items)
+}
+
+fn end_group(listed: &mut Vec<String>, group: &mut Vec<String>) {
+    let is_route = |word: &str| word.starts_with('/') && word.len() > 1 && !has_extension(word);
+    let has_route = group.iter().any(|line| line.split([' ', '`']).any(is_route));
+    let group = std::mem::take(group);
+    if listed.is_empty() || !has_route {
+        listed.extend(group);
+    }
+}
 
 pub(super) fn named_in(lines: &[String]) -> Result<Vec<String>, TaskFileError> {
     let mut seen = HashSet::new();
@@ -43,7 +101,8 @@ fn paths_in(line: &str) -> Vec<String> {
         let word = match (span, token.get(3)) {
             (Some(span), _) => span.as_str().trim(),
             (_, Some(text)) if looks_like_path(text.as_str()) => text.as_str(),
-            // A link's target is relative to the task file, so it climbs to the root first.
+            // A link's target is relative to the task file, so strip the `../` that leads to the
+            // root.
             (_, Some(_)) => token[4].trim_start_matches("../").trim_start_matches('/'),
             _ => without_punctuation(whole),
         };

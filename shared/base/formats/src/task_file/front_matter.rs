@@ -19,12 +19,12 @@ static LIST_ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r#""[^"]*"|'[^']*'|
 /// The front matter, rewritten as Markdown with a heading for each key, and the rest of the file.
 pub(super) fn split(text: &str) -> (String, &str) {
     let Some(found) = FRONT_MATTER.captures(text) else { return (String::new(), text) };
-    let entries = LIST.replace_all(&found[1], an_item_a_line);
+    let entries = LIST.replace_all(&found[1], one_item_per_line);
     let markdown = entries.lines().map(as_markdown).collect::<Vec<_>>().join("\n");
     (markdown, &text[found.get_match().end()..])
 }
 
-fn an_item_a_line(list: &Captures) -> String {
+fn one_item_per_line(list: &Captures) -> String {
     let items = LIST_ITEM.find_iter(&list[2]).map(|item| single_spaced(item.as_str()));
     items.fold(list[1].to_owned(), |lines, item| lines + "\n- " + &item)
 }

@@ -1,4 +1,4 @@
-//! Knows the names of sections, and the things that people write in place of headings.
+//! Recognises section names, and the labels that people write in place of headings.
 
 use std::sync::LazyLock;
 
@@ -16,7 +16,7 @@ pub(super) enum Section {
     Criteria,
     Steps,
     Files,
-    /// A well-known section that holds none of those.
+    /// A well-known section of ordinary text, such as "Background".
     Prose,
 }
 
@@ -51,7 +51,7 @@ static TYPED_BULLET: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\s*)[•◦�
 /// `##Steps` or `1.Test`, but not `-v` or `1.x`.
 static TIGHT_MARK: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?:(#{1,6})(\p{L})|(-|[0-9]+[.)])(\p{Lu}\p{Ll}))"));
-/// An editor that shows formatted text saves the marks that were typed into it as `\#` or `1\.`.
+/// A rich-text editor saves typed Markdown marks with escapes, as `\#` or `1\.`.
 static ESCAPED_MARK: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^\s*(?:\\#[\\#]*|\\[-*+]|[0-9]+\\[.)]) "));
 
@@ -105,7 +105,7 @@ fn as_heading(line: &str) -> Option<String> {
         Some(_) => words <= 3 && line.starts_with(char::is_uppercase) && !line.contains(['.', '/']),
         None => label.is_some() && rest.is_empty() && words <= 3 && !name.contains(['.', '/']),
     };
-    // These take the rest of their line, and not the sentence on the next one.
+    // These sections take only the rest of the label's line, not the sentence on the next line.
     let is_one_line = matches!(Section::named(name), Some(Section::Title | Section::Files));
     let end = if is_one_line { "\n" } else { "" };
     is_heading.then(|| format!("\n{LABEL_HEADING} {name}\n{rest}{end}"))

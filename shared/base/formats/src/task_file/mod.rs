@@ -1,26 +1,26 @@
-//! Reads a task file as people write it.
+//! Parses a task file: Markdown written by a person, in any of many loose styles.
 
 mod blocks;
-mod file_list;
 mod files;
-mod finish_habit;
 mod front_matter;
 mod labels;
 mod normalise;
 mod outline;
+mod para_trailer;
 
 use crate::decode::{DecodeError, decode};
 use crate::paths::subject;
 use crate::text::one_line;
 use outline::TaskOutline;
 
-/// The size of the largest task file.
+/// The maximum size of a task file.
 pub const MAX_TASK_FILE_BYTES: usize = 64 * 1024;
 const MAX_STEPS: usize = 20;
 const MAX_CRITERIA: usize = 100;
 const MAX_FILES: usize = 200;
 const MAX_TITLE_CHARS: usize = 120;
 
+/// A parsed task file.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TaskFile {
     pub title: String,
@@ -57,7 +57,7 @@ pub enum TaskFileError {
 }
 
 impl TaskFile {
-    /// `file_name`, or a path, gives the title of a file that has no words to take one from.
+    /// `file_name`, which may be a path, provides the title if the file's text has none.
     pub fn parse(file_name: &str, bytes: &[u8]) -> Result<Self, TaskFileError> {
         if bytes.len() > MAX_TASK_FILE_BYTES {
             return Err(TaskFileError::TooLarge(bytes.len() as u64));

@@ -1,6 +1,6 @@
-//! Gives the same text for a task file whichever editor saved it.
+//! Normalises a task file's text, so that it is the same whichever editor saved it.
 
-use super::{TaskFileError, finish_habit};
+use super::{TaskFileError, para_trailer};
 use crate::markdown::{lines, strip_outer_fence};
 use crate::text::strip_control;
 
@@ -20,10 +20,10 @@ pub(super) fn normalise(text: &str) -> Result<String, TaskFileError> {
     {
         return Err(TaskFileError::Conflict(index + 1));
     }
-    Ok(tidy(&finish_habit::remove(&text)))
+    Ok(tidy(&para_trailer::remove_trailer(&text)))
 }
 
-/// A row of `=` proves nothing: it also underlines a heading.
+/// A row of `=` is not treated as a conflict marker, because it also underlines a heading.
 fn is_conflict(line: &str) -> bool {
     matches!(line.split(' ').next(), Some("<<<<<<<" | ">>>>>>>" | "|||||||"))
 }

@@ -3,7 +3,7 @@
 use pulldown_cmark::HeadingLevel;
 
 use super::blocks::{MarkdownBlock, blocks};
-use super::file_list;
+use super::files;
 use super::labels::{self, Section};
 use crate::markdown::without_bullet;
 use crate::text::single_spaced;
@@ -88,14 +88,15 @@ impl TaskOutline {
             (Section::Criteria, _) => self.criteria.extend(criteria(body)),
             (Section::Steps, _) => self.steps.extend(steps(body)),
             (Section::Files, _) => {
-                self.files.extend(file_list::lines(body, level == HeadingLevel::H6))
+                self.files.extend(files::listed_lines(body, level == HeadingLevel::H6))
             }
             _ => {}
         }
     }
 }
 
-/// Not "1", "Step 2" or "Compare A vs", whose full stop ends nothing.
+/// False for text such as "1", "Step 2" or "Compare A vs", where a full stop does not end a
+/// sentence.
 fn can_be_a_sentence(text: &str) -> bool {
     let words: Vec<_> = text.split([' ', '(', '*']).filter(|word| !word.is_empty()).collect();
     let Some(last) = words.last() else { return false };
@@ -106,12 +107,12 @@ fn can_be_a_sentence(text: &str) -> bool {
 /// "# Update requirements" is a title, and "# Acceptance criteria" is not.
 fn is_title(heading: &str) -> bool {
     let name = heading.to_lowercase();
-    let is_stock = !name.contains(' ')
+    let is_generic = !name.contains(' ')
         || ["acceptance", "success", "task"].iter().any(|word| name.starts_with(word));
-    !(is_stock && Section::named(heading).is_some())
+    !(is_generic && Section::named(heading).is_some())
 }
 
-/// A section takes in the headings below its own, but for those that name a section themselves.
+/// Whether `block` ends a section. A lower-level heading does so only if it names a known section.
 fn ends(block: &MarkdownBlock, section: HeadingLevel) -> bool {
     matches!(block, MarkdownBlock::Heading(level, name) if *level <= section || Section::named(name).is_some())
 }
@@ -125,7 +126,7 @@ fn criteria(body: &[MarkdownBlock]) -> Vec<String> {
     paragraphs.map(|block| single_spaced(block.source())).collect()
 }
 
-/// One step for each item, or for each subheading with what stands under it.
+/// One step for each list item, or for each subheading with its content.
 fn steps(body: &[MarkdownBlock]) -> Vec<String> {
     let is_step = |block: &MarkdownBlock| matches!(block, MarkdownBlock::Heading(level, _) if *level < HeadingLevel::H6);
     if !body.first().is_some_and(is_step) {

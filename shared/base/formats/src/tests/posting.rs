@@ -41,7 +41,7 @@ fn an_open_fence_is_closed() {
 }
 
 #[test]
-fn commit_messages_get_no_shelter_from_backticks() {
+fn backticks_do_not_exempt_text_in_a_commit_message() {
     assert_eq!(
         shown(escape_for_commit("`@team` Vec<T>\n[skip ci]")),
         "`@¦team` Vec<T>\n[¦skip ci]"
@@ -50,7 +50,7 @@ fn commit_messages_get_no_shelter_from_backticks() {
 }
 
 #[test]
-fn code_outgrows_the_backticks_in_it() {
+fn code_gets_a_longer_delimiter_than_the_backticks_in_it() {
     assert_eq!(code_span("a.rs"), "`a.rs`");
     assert_eq!(code_span("`a`\nb"), "`` `a` b ``");
     assert_eq!(fenced("```\na\n"), "````\n```\na\n````");

@@ -124,7 +124,7 @@ proptest! {
     }
 
     #[test]
-    fn any_text_can_be_made_inert(text in markdown()) {
+    fn any_text_can_be_escaped_for_a_forge(text in markdown()) {
         for safe in [escape_for_forge(&text), escape_line(&text), fenced(&text), code_span(&text)] {
             prop_assert!(!safe.contains("<!--") && !safe.contains("Fixes #1"), "{safe:?}");
             prop_assert_eq!(SlashCommand::of(&safe), None);

@@ -86,7 +86,7 @@ fn findings_are_placed_on_the_lines_they_cite() {
 }
 
 #[test]
-fn a_model_that_loops_is_read_only_so_far() {
+fn parsing_the_reply_of_a_looping_model_is_bounded() {
     let tags = |count| Verdict::of(&format!("{}\n[REVIEW_PASSED]", "a <think>".repeat(count)));
     assert_eq!((tags(200), tags(201)), (Passed, Unclear));
     let lists = |depth| cited_lines(&format!("{}a.rs:1", "- ".repeat(depth))).len();

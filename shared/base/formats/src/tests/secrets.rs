@@ -20,7 +20,7 @@ fn texts() -> [String; 5] {
 }
 
 #[test]
-fn a_shape_is_redacted_raw_in_json_and_in_a_diff() {
+fn a_matching_secret_is_redacted_raw_in_json_and_in_a_diff() {
     let redactor = Redactor::new();
     for secret in texts() {
         let text = format!("first\n{secret}\nlast");
@@ -37,7 +37,7 @@ fn a_shape_is_redacted_raw_in_json_and_in_a_diff() {
 }
 
 #[test]
-fn a_placeholder_leads_back_to_its_secret_and_is_stable() {
+fn a_placeholder_is_stable_and_restores_its_secret() {
     let redactor = Redactor::new();
     redactor.add("Ab3 the operator's");
     let text = texts().join("\n") + "\nAb3 the operator's";

@@ -154,9 +154,9 @@ fn a_backslash_in_a_path_is_an_escape_or_a_separator() {
 }
 
 #[test]
-fn the_finish_habit_is_dropped_and_nothing_else() {
-    let habit = LOADER.find("## Completion").unwrap()..LOADER.find("## Success").unwrap();
-    assert_eq!(task(LOADER).text, LOADER.replace(&LOADER[habit], ""));
+fn the_para_trailer_is_removed_and_nothing_else() {
+    let trailer = LOADER.find("## Completion").unwrap()..LOADER.find("## Success").unwrap();
+    assert_eq!(task(LOADER).text, LOADER.replace(&LOADER[trailer], ""));
     for text in [
         "Rename it.\n\nWhen done, run: para finish \"Rename get_cfg\"",
         "Rename it. Then run `para finish \"Done. Really\"`.",
@@ -282,7 +282,7 @@ fn names_are_safe_for_a_branch() {
 }
 
 #[test]
-fn a_file_whose_stem_says_nothing_is_named_after_its_folder() {
+fn a_file_with_a_generic_stem_is_named_after_its_folder() {
     for (file, name) in [
         ("changes/add-export/tasks.md", "add-export"),
         ("Add Export/TODO.md", "add-export"),

@@ -1,7 +1,7 @@
 //! Makes text from a model or a repository safe to post on a forge.
 //!
-//! Whatever a forge would act on is split by a zero-width space, so it reads the same and does
-//! nothing.
+//! Anything that a forge would act on, such as a mention or a closing keyword, is split by a
+//! zero-width space. It looks the same, but has no effect.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -14,8 +14,8 @@ use crate::text::{pattern, single_spaced, strip_control};
 
 const SPLIT: char = '\u{200b}';
 const MAX_PASSES: usize = 4;
-/// How far past a closing keyword its reference is sought, in bytes.
-const REFERENCE_REACH: usize = 400;
+/// How many bytes after a closing keyword are searched for an issue reference.
+const REFERENCE_SEARCH_BYTES: usize = 400;
 
 static CLOSING_KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
@@ -30,7 +30,7 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 static COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?im)^([\s`]*/)(hedgerow)"));
-/// As GitHub, GitLab and Gitea spell it, and as the services that are built on them do.
+/// `[skip ci]` and its variants, as GitHub, GitLab, Gitea and CI services spell them.
 static SKIP_CI: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i-u)(\[\s*)((?:(?:skip|no)[\s_-]+(?:ci|actions)|(?:ci|actions)[\s_-]+skip",
@@ -38,7 +38,7 @@ static SKIP_CI: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 static SKIP_AZURE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)(\*\*\*N)(O_CI\*\*\*)"));
-/// Trailers that credit, certify or instruct. A forge finds some of them anywhere in a message.
+/// Trailers such as `Signed-off-by:`. A forge recognises some of them anywhere in a message.
 static TRAILER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i-u)\b[a-z]+(?:-[a-z]+)*-by[ \t]*:",
@@ -50,9 +50,9 @@ static INSTRUCTION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)^(?:(?:fixup|squash|amend)! |Task: +\S+ *$)"));
 static VERDICT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i-u)(\[)(REVIEW_)"));
 
-/// For a comment or a description: nobody is pinged, nothing is closed, no HTML is rendered, no
-/// image loads, no line is a command and no fence stays open. Code keeps its text, but for what
-/// acts even there.
+/// Escapes Markdown for a comment or a description, so that it cannot mention anyone, close an
+/// issue, render HTML, load an image, give a command or leave a fence open. Code is unchanged,
+/// except for text that has an effect even in code.
 pub fn escape_for_forge(markdown: &str) -> String {
     let mut text = split_in_code(&strip_control(markdown));
     // Splitting a tag changes where code begins and ends, so the result is read again.
@@ -66,14 +66,14 @@ pub fn escape_for_forge(markdown: &str) -> String {
     close_fence(split(&text, acts_in_markdown))
 }
 
-/// For a commit message, where backticks protect nothing.
+/// Escapes text for a commit message, where backticks have no meaning.
 pub fn escape_for_commit(text: &str) -> String {
-    let text = split(&split_in_code(&strip_control(text)), refers);
+    let text = split(&split_in_code(&strip_control(text)), is_reference);
     INSTRUCTION.replace_all(&text, after_first_letter).into_owned()
 }
 
-/// A model's text as a quotation, so that none of its lines passes for hedgerow's own, or for a
-/// trailer or a command. The result is not yet inert.
+/// Formats a model's text as a block quote, so that none of its lines can be mistaken for
+/// hedgerow's own text, a trailer or a command. The result is not yet escaped.
 pub fn quoted(text: &str) -> String {
     let text = strip_control(text);
     let text = VERDICT.replace_all(text.trim_matches('\n'), between_groups);
@@ -81,13 +81,13 @@ pub fn quoted(text: &str) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
-/// One line that is safe anywhere: as a title, as a commit's subject or within Markdown.
+/// Escapes text as one line that is safe in a title, a commit subject or Markdown.
 pub fn escape_line(text: &str) -> String {
     let line = split(&escape_for_commit(&single_spaced(&strip_control(text))), acts_in_markdown);
     if open_fence(&line).is_some() { format!("{SPLIT}{line}") } else { line }
 }
 
-/// `text` as inline code, on one line, whatever backticks it holds.
+/// Formats `text` as inline code on one line, even if it contains backticks.
 pub fn code_span(text: &str) -> String {
     let text = split_in_code(&strip_control(text).replace('\n', " "));
     let ticks = "`".repeat(longest_ticks(&text) + 1);
@@ -96,7 +96,8 @@ pub fn code_span(text: &str) -> String {
     format!("{ticks}{pad}{text}{pad}{ticks}")
 }
 
-/// `text` as a code block, whatever fences it holds. Put it at the start of a line.
+/// Formats `text` as a code block, even if it contains fences. Put the result at the start of a
+/// line.
 pub fn fenced(text: &str) -> String {
     let text = split_in_code(&strip_control(text));
     let fence = "`".repeat(longest_ticks(&text).max(2) + 1);
@@ -114,8 +115,8 @@ fn close_fence(text: String) -> String {
     }
 }
 
-/// What acts even in code: hidden markers are sought in the raw text, and a squash merge turns a
-/// description into a commit message.
+/// Splits what has an effect even in code: hidden markers are searched for in the raw text, and a
+/// squash merge turns a description into a commit message.
 fn split_in_code(text: &str) -> String {
     let text = text.replace("<!--", &format!("<{SPLIT}!--"));
     let text = COMMAND.replace_all(&text, between_groups);
@@ -124,7 +125,7 @@ fn split_in_code(text: &str) -> String {
     let text = TRAILER.replace_all(&text, split_trailer);
     let split_keyword = |keyword: &Captures| {
         let after = &text[keyword.get_match().end()..];
-        if REFERENCE.is_match(&after[..after.floor_char_boundary(REFERENCE_REACH)]) {
+        if REFERENCE.is_match(&after[..after.floor_char_boundary(REFERENCE_SEARCH_BYTES)]) {
             after_first_letter(keyword)
         } else {
             keyword[0].to_owned()
@@ -137,7 +138,7 @@ fn after_first_letter(found: &Captures) -> String {
     format!("{}{SPLIT}{}", &found[0][..1], &found[0][1..])
 }
 
-/// Within the key's last word, so that what follows the split is no trailer either.
+/// Splits inside the key's last word, so that the text after the split is not a trailer either.
 fn split_trailer(found: &Captures) -> String {
     let (start, end) = found[0].split_at(found[0].rfind('-').map_or(1, |dash| dash + 2));
     format!("{start}{SPLIT}{end}")
@@ -169,7 +170,8 @@ fn code_ranges(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// Splits after each character that `acts`, given the text before and after it.
+/// Inserts a zero-width space after each character for which `acts(before, character, after)` is
+/// true.
 fn split(text: &str, acts: fn(&str, char, &str) -> bool) -> String {
     let mut result = String::with_capacity(text.len());
     for (index, c) in text.char_indices() {
@@ -182,8 +184,8 @@ fn split(text: &str, acts: fn(&str, char, &str) -> bool) -> String {
     result
 }
 
-/// A mention, or a reference to an issue or a pull request.
-fn refers(before: &str, c: char, after: &str) -> bool {
+/// Whether `c` begins a mention, or a reference to an issue or a pull request.
+fn is_reference(before: &str, c: char, after: &str) -> bool {
     let number_follows = after.starts_with(|c: char| c.is_ascii_digit());
     match c {
         '@' => {
@@ -211,6 +213,6 @@ fn acts_in_markdown(before: &str, c: char, after: &str) -> bool {
         }
         // An entity can spell `@`, `#` or a digit.
         '&' => ["#", "commat;", "num;", "excl;"].iter().any(|name| after.starts_with(name)),
-        _ => refers(before, c, after),
+        _ => is_reference(before, c, after),
     }
 }

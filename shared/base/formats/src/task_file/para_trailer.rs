@@ -1,4 +1,4 @@
-//! Drops the instruction to run `para finish`, which task files written for another tool end with.
+//! Removes the instruction to run `para finish`, which ends task files written for the tool `para`.
 
 use std::collections::VecDeque;
 use std::sync::LazyLock;
@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::markdown::{MarkdownLine, lines, without_bullet};
 use crate::text::pattern;
 
-/// The sentence that holds the command. Full stops within quotes do not end it.
+/// The sentence that contains the command. A full stop within quotes does not end it.
 static SENTENCE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"(?i)(?:[^.!?]|[.!?]\S)*\bpara\s+finish\b(?:"[^"]*"|[^.!?]|[.!?]\S)*[.!?]?"#)
 });
@@ -18,7 +18,7 @@ static LEAD_IN: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-pub(super) fn remove(text: &str) -> String {
+pub(super) fn remove_trailer(text: &str) -> String {
     let mut kept: Vec<String> = Vec::new();
     let mut rest: VecDeque<MarkdownLine> = lines(text).into();
     while let Some(MarkdownLine { text: line, in_code }) = rest.pop_front() {
@@ -33,7 +33,7 @@ pub(super) fn remove(text: &str) -> String {
         }
         let others = format!("{}{}", &line[..sentence.start()], &line[sentence.end()..]);
         if without_bullet(&others).is_empty() {
-            drop_frame(&mut kept, &mut rest, in_code);
+            drop_surroundings(&mut kept, &mut rest, in_code);
         } else {
             kept.push(others.trim_start().to_owned());
         }
@@ -41,8 +41,8 @@ pub(super) fn remove(text: &str) -> String {
     kept.join("\n")
 }
 
-/// Drops the fence, the lead-in and the heading that held nothing but the command.
-fn drop_frame(kept: &mut Vec<String>, rest: &mut VecDeque<MarkdownLine>, in_code: bool) {
+/// Removes the fence, lead-in and heading that contained nothing but the command.
+fn drop_surroundings(kept: &mut Vec<String>, rest: &mut VecDeque<MarkdownLine>, in_code: bool) {
     let is_fence = |line: &str| line.trim().starts_with("```") || line.trim().starts_with("~~~");
     let last_text = |kept: &[String]| kept.iter().rposition(|line| !line.trim().is_empty());
     let next_text = rest.iter().position(|line| !line.text.trim().is_empty());

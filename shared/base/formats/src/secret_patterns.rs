@@ -1,13 +1,13 @@
-//! What a secret looks like. The gate and the redactor share this definition.
+//! The patterns that recognise a secret. The secrets gate and the redactor both use them.
 //!
-//! The text may be raw, JSON or a diff, so a match never takes in a quote or part of an escape.
+//! The text may be raw, JSON or a diff, so a match never includes a quote or part of an escape.
 
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-/// Only shapes that an issuer documents: guessing at passwords would match every fixture.
+/// Only token formats that an issuer documents: guessing at passwords would match every fixture.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     byte_pattern(concat!(
         r"(?:AKIA|ASIA)[A-Z2-7]{16}\b|gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{60,}",
@@ -23,7 +23,7 @@ static SAMPLE_TOKEN: LazyLock<Regex> = LazyLock::new(|| byte_pattern("EXAMPLE|(?
 static ENDS_IN_ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
     byte_pattern(r"(?:\\[nrtbf]|\\u[[:xdigit:]]{4}|%[[:xdigit:]]{2}|\[[0-9;]*m)$")
 });
-/// After this many characters of base64, a match is part of that data.
+/// A match that follows this many characters of base64 is part of that data, not a token.
 const ENCODED_RUN: usize = 40;
 
 static URL_LOGIN: LazyLock<Regex> = LazyLock::new(|| {
@@ -54,31 +54,34 @@ static KEY_FOOTER: LazyLock<Regex> =
     LazyLock::new(|| byte_pattern(r"^(?:\\[nrt]|[^A-Za-z]){0,24}-----END"));
 static BASE64: LazyLock<Regex> = LazyLock::new(|| byte_pattern("[A-Za-z0-9+/]{4,}={0,2}"));
 const KEY_LINE: usize = 40;
-/// Room for a key's own headers, and for line numbers or quotes between its lines.
+/// The bytes allowed between two lines of a key, for its headers, line numbers or quotes.
 const MAX_KEY_GAP: usize = 200;
 
+/// A secret that was found in a text: its byte range and its kind.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SecretMatch {
     pub range: Range<usize>,
     pub kind: SecretKind,
 }
 
+/// How a secret was recognised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SecretKind {
     /// A value that the redactor was given.
     Known,
     Token,
-    /// One line of a private key. Taking lines one by one keeps a file's line numbers.
+    /// One line of a private key. Replacing lines one by one preserves a file's line numbers.
     KeyLine,
-    /// In a URL.
+    /// A password in a URL.
     Password,
-    /// In a URL, and more likely a fixture than a credential.
+    /// A password in a URL that is more likely a fixture than a credential.
     WeakPassword,
 }
 
 impl SecretMatch {
-    /// A weak password such as `devpass`. Agents write these, and one that is masked can't be put
-    /// back if no other file holds it. One with a digit may be real, although the gate allows it.
+    /// Whether this is a weak password such as `devpass`, which is not masked. Agents write these,
+    /// and a masked one cannot be restored if no other file contains it. One with a digit may be
+    /// real, so it is masked although the gate allows it.
     pub(crate) fn is_plain_fixture(&self, bytes: &[u8]) -> bool {
         let password = &bytes[self.range.clone()];
         self.kind == SecretKind::WeakPassword
@@ -87,7 +90,7 @@ impl SecretMatch {
     }
 }
 
-/// A variable, or a stock word such as `changeme`.
+/// Whether `password` is a variable, or a placeholder such as `changeme`.
 pub fn is_stock_password(password: &str) -> bool {
     NO_PASSWORD.is_match(password.as_bytes())
 }
@@ -96,8 +99,8 @@ pub(crate) fn byte_pattern(source: &str) -> Regex {
     RegexBuilder::new(source).unicode(false).build().expect("the crate's own patterns are valid")
 }
 
-/// In no particular order.
-pub(crate) fn shapes_in(bytes: &[u8]) -> Vec<SecretMatch> {
+/// Every secret that matches a pattern, in no particular order.
+pub(crate) fn find_by_pattern(bytes: &[u8]) -> Vec<SecretMatch> {
     let tokens = TOKEN.find_iter(bytes).filter(|token| {
         begins_a_word(&bytes[..token.start()]) && !SAMPLE_TOKEN.is_match(token.as_bytes())
     });
@@ -163,7 +166,8 @@ fn key_lines(bytes: &[u8], start: usize) -> Vec<Range<usize>> {
     lines
 }
 
-/// Without the letter of an escape such as `\n`, or the `+` of a diff.
+/// The runs of base64 after `from`, excluding the letter of an escape such as `\n` and the `+` of a
+/// diff.
 pub(crate) fn base64_runs(bytes: &[u8], from: usize) -> impl Iterator<Item = Range<usize>> {
     BASE64.find_iter(&bytes[from..]).map(move |run| {
         let (mut start, end) = (from + run.start(), from + run.end());
