@@ -1,4 +1,5 @@
-//! A repository's audits. They have a stream of their own, so that a long one delays no merge.
+//! A repository's audits. They have their own stream, and so their own job, so that a long audit
+//! does not delay the poll that detects merges.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -8,67 +9,69 @@ use crate::{
     TaskId, TaskKey, TaskSpec, WaitCause, plural,
 };
 
+/// The state of a repository's `audit:` stream: its latest audit, and any open proposal.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Audit {
     pub repo: RepoId,
-    /// Audits begun so far, and when the last one was.
+    /// How many audits have started.
     pub count: u32,
     pub requested_at: Option<Timestamp>,
     pub running: bool,
     pub outcome: Option<AuditOutcome>,
-    /// Why the last audit is held up, or was given up.
+    /// Why the latest audit is waiting, or was given up.
     pub trouble: Option<String>,
     pub proposal: Option<Proposal>,
     failures: u32,
     job_number: JobNumber,
 }
 
+/// The result of one finished audit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AuditOutcome {
+    /// The commit that was audited.
     pub commit: CommitId,
+    /// How many findings the detectors reported.
     pub findings: u32,
-    /// Findings that were left alone because no model is named.
+    /// How many findings got no task because no model is configured.
     pub need_model: u32,
-    /// Why each detector that failed did so.
+    /// One error message for each detector that failed.
     pub failures: Vec<String>,
 }
 
-/// Task files that wait for a person's approval, in one pull request.
+/// A pull request of task files that a person must merge before work on them starts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Proposal {
+    /// The branch that contains the task files.
     pub branch: String,
+    /// The proposed tasks.
     pub tasks: Vec<TaskId>,
+    /// Set once the pull request exists.
     pub opened: Option<OpenProposal>,
 }
 
+/// The pull request of a proposal.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OpenProposal {
+    /// The tip of its branch.
     pub head: BranchHead,
+    /// Its web address, if the forge has one.
     pub url: Option<String>,
 }
 
+/// A command for a repository's `audit:` stream.
 #[derive(Clone, Debug)]
 pub enum AuditCommand {
-    /// Starts the audit that follows number `after`. Any number may ask; one audit runs.
-    Request {
-        after: u32,
-    },
-    Report {
-        job: JobNumber,
-        report: AuditReport,
-    },
+    /// Starts the audit after number `after`. Repeated requests start only one audit.
+    Request { after: u32 },
+    /// A report from the worker that has claimed job number `job`.
+    Report { job: JobNumber, report: AuditReport },
     /// The proposal's branch was moved onto a default branch that had been rewritten.
-    Rebase {
-        branch: String,
-        head: BranchHead,
-    },
-    /// The proposal was merged or closed. Its tasks that still wait were turned down.
-    Settle {
-        branch: String,
-        reason: String,
-    },
+    Rebase { branch: String, head: BranchHead },
+    /// The proposal was merged or closed. Any of its tasks that are still proposed are declined.
+    Settle { branch: String, reason: String },
 }
 
+/// What the auditor reports about an audit job or a proposal job.
 #[derive(Clone, Debug)]
 pub enum AuditReport {
     Finished {
@@ -80,16 +83,25 @@ pub enum AuditReport {
     AttemptFailed(AttemptFailure),
 }
 
+/// An event on a repository's `audit:` stream.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum AuditEvent {
+    /// An audit was requested, by the schedule or by a person.
     Requested,
+    /// The audit produced a task, which is filed in the same transaction.
     Found { identity: TaskKey, brief: TaskSpec },
+    /// The audit finished. `proposal` is set if its tasks need approval.
     Finished { outcome: AuditOutcome, proposal: Option<Proposal> },
+    /// The proposal's pull request was opened, or its branch was rebased.
     ProposalOpened { opened: OpenProposal },
+    /// The proposal was merged or closed. Any of `tasks` that are still proposed are closed.
     ProposalSettled { tasks: Vec<TaskId>, reason: String },
+    /// The job is waiting for a cause to clear.
     Waited { cause: WaitCause, reason: String },
+    /// An attempt crashed. The job will be tried again.
     Failed { reason: String },
+    /// The job was abandoned: it crashed too often, timed out or needs a person.
     GivenUp { reason: String },
 }
 
@@ -114,16 +126,16 @@ impl Audit {
     }
 
     pub(crate) fn decide(&self, command: AuditCommand) -> Result<Vec<AuditEvent>, Refusal> {
-        let awaits_person = self.proposal.as_ref().filter(|proposal| proposal.opened.is_some());
+        let open_proposal = self.proposal.as_ref().filter(|proposal| proposal.opened.is_some());
         Ok(match command {
-            // One proposal at a time: a second would only add to the pile.
+            // No audit starts while a proposal is open: it would only give people more to approve.
             AuditCommand::Request { after }
-                if after == self.count && !self.running && awaits_person.is_none() =>
+                if after == self.count && !self.running && open_proposal.is_none() =>
             {
                 vec![AuditEvent::Requested]
             }
             AuditCommand::Request { .. } => vec![],
-            AuditCommand::Rebase { branch, head } => awaits_person
+            AuditCommand::Rebase { branch, head } => open_proposal
                 .filter(|proposal| proposal.branch == branch)
                 .and_then(|proposal| proposal.opened.clone())
                 .filter(|opened| opened.head != head)
@@ -132,7 +144,7 @@ impl Audit {
                 })
                 .into_iter()
                 .collect(),
-            AuditCommand::Settle { branch, reason } => awaits_person
+            AuditCommand::Settle { branch, reason } => open_proposal
                 .filter(|proposal| proposal.branch == branch)
                 .map(|proposal| AuditEvent::ProposalSettled {
                     tasks: proposal.tasks.clone(),
@@ -164,16 +176,16 @@ impl Audit {
             (JobKind::Propose, AuditReport::Opened(opened)) => {
                 vec![AuditEvent::ProposalOpened { opened }]
             }
-            (_, AuditReport::AttemptFailed(setback)) => {
-                self.set_back(setback).into_iter().collect()
+            (_, AuditReport::AttemptFailed(failure)) => {
+                self.decide_failure(failure).into_iter().collect()
             }
             _ => return Err(Refusal::Stale),
         })
     }
 
-    fn set_back(&self, setback: AttemptFailure) -> Option<AuditEvent> {
+    fn decide_failure(&self, failure: AttemptFailure) -> Option<AuditEvent> {
         let limit = Limits::default().crashes;
-        match setback {
+        match failure {
             AttemptFailure::HandedBack { .. } => None,
             AttemptFailure::Waiting { reason, .. } if self.trouble.as_ref() == Some(&reason) => {
                 None

@@ -1,12 +1,13 @@
-//! What a repository's stream holds about its build plan and its tests.
+//! What a repository's stream records about its build plan and its tests.
 
 use serde::{Deserialize, Serialize};
 
 use crate::{BlobId, CommitId, RequestedHosts};
 
-/// The oldest make way.
-const MOST_FLAKY_TESTS: usize = 200;
+/// Beyond this, the oldest are dropped.
+const MAX_FLAKY_TESTS: usize = 200;
 
+/// What is known about a repository's build: its plan, its baseline and its flaky tests.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BuildRecord {
     /// The latest plan, as JSON.
@@ -15,31 +16,36 @@ pub struct BuildRecord {
     pub baseline: Option<BaselineSummary>,
     /// Tests that have both passed and failed on one tree.
     pub flaky: Vec<String>,
-    /// Those that the latest audit to use the network asked for.
+    /// The hosts requested by the latest audit that used the network.
     #[serde(default, skip_serializing_if = "RequestedHosts::is_empty")]
     pub hosts: RequestedHosts,
 }
 
-/// The commands that a model worked out, where the detected plan ran no test.
+/// The commands that a model proposed because the detected plan ran no test.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct InferredPlan {
-    /// A hash of that detected plan. The model is asked again only when it changes.
+    /// A hash of the detected plan. The model is asked again only when the hash changes.
     pub detected: String,
+    /// Commands that install dependencies.
     pub setup: Vec<String>,
-    /// Empty if none of the model's commands ran a test.
+    /// Commands that must pass. Empty if none of the model's commands ran a test.
     pub checks: Vec<String>,
 }
 
-/// How the checks ended on a commit of the default branch.
+/// The results of the checks on one commit of the default branch.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BaselineSummary {
+    /// The commit that was checked.
     pub commit: CommitId,
+    /// How many tests passed.
     pub passed: usize,
+    /// How many tests failed.
     pub failed: usize,
+    /// How many tests were skipped.
     pub skipped: usize,
-    /// The first of the tests that failed.
+    /// The names of the first few tests that failed.
     pub failing: Vec<String>,
-    /// A sentence for each check that failed, or was left out.
+    /// One sentence for each check that failed or was left out.
     pub problems: Vec<String>,
 }
 
@@ -56,12 +62,12 @@ impl BuildRecord {
         tests.sort();
         tests.dedup();
         tests.retain(|test| !self.flaky.contains(test));
-        tests.truncate(MOST_FLAKY_TESTS);
+        tests.truncate(MAX_FLAKY_TESTS);
         tests
     }
 
     pub(crate) fn add_flaky(&mut self, tests: Vec<String>) {
         self.flaky.extend(tests);
-        self.flaky.drain(..self.flaky.len().saturating_sub(MOST_FLAKY_TESTS));
+        self.flaky.drain(..self.flaky.len().saturating_sub(MAX_FLAKY_TESTS));
     }
 }

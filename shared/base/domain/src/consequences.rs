@@ -7,7 +7,7 @@ use crate::{
 };
 
 pub(crate) fn consequences(
-    seat_before: Option<SlotState>,
+    slot_before: Option<SlotState>,
     state: &State,
     events: &[Event],
 ) -> Vec<Command> {
@@ -17,30 +17,32 @@ pub(crate) fn consequences(
             Command::Repo(task.identity.repo.clone(), RepoCommand::AddLesson(lesson.clone()))
         };
         let lessons = task.lessons.iter().filter(|_| merged).map(learn);
-        return seat_change(seat_before.unwrap_or(SlotState::None), task, events)
+        return slot_change(slot_before.unwrap_or(SlotState::None), task, events)
             .into_iter()
             .chain(lessons)
             .chain(streak_change(task, events))
             .collect();
     }
     let each = events.iter().flat_map(|event| match (state, event) {
-        (State::Repo(repo), Event::Repo(event)) => of_repo(repo, event).into_iter().collect(),
-        (_, Event::Audit(event)) => of_audit(event),
+        (State::Repo(repo), Event::Repo(event)) => {
+            from_repo_event(repo, event).into_iter().collect()
+        }
+        (_, Event::Audit(event)) => from_audit_event(event),
         _ => vec![],
     });
     each.collect()
 }
 
-fn seat_change(before: SlotState, task: &Task, events: &[Event]) -> Option<Command> {
+fn slot_change(before: SlotState, task: &Task, events: &[Event]) -> Option<Command> {
     let reread = events.iter().any(
         |event| matches!(event, Event::Task(event) if matches!(**event, TaskEvent::Reread { .. })),
     );
-    let command = match task.seat() {
-        // New text may name other files.
+    let command = match task.slot_state() {
+        // An edited task file may name other files, so the task queues again.
         SlotState::Wanted if before != SlotState::Wanted || reread => {
-            RepoCommand::Enqueue(task.claim())
+            RepoCommand::Enqueue(task.slot_request())
         }
-        SlotState::Taken if before == SlotState::None => RepoCommand::TakeSlot(task.claim()),
+        SlotState::Taken if before == SlotState::None => RepoCommand::TakeSlot(task.slot_request()),
         SlotState::None if before != SlotState::None => RepoCommand::Release(task.id.clone()),
         _ => return None,
     };
@@ -58,11 +60,11 @@ fn streak_change(task: &Task, events: &[Event]) -> Option<Command> {
         _ => None,
     });
     let command =
-        command.or_else(|| TaskFailure::among(task, &events).map(RepoCommand::CountFailure));
+        command.or_else(|| TaskFailure::from_events(task, &events).map(RepoCommand::CountFailure));
     Some(Command::Repo(task.identity.repo.clone(), command?))
 }
 
-fn of_repo(repo: &Repo, event: &RepoEvent) -> Option<Command> {
+fn from_repo_event(repo: &Repo, event: &RepoEvent) -> Option<Command> {
     match event {
         RepoEvent::Admitted { claim, serial } => {
             let admit = TaskCommand::Admit { limits: repo.limits, serial: *serial };
@@ -75,7 +77,7 @@ fn of_repo(repo: &Repo, event: &RepoEvent) -> Option<Command> {
     }
 }
 
-fn of_audit(event: &AuditEvent) -> Vec<Command> {
+fn from_audit_event(event: &AuditEvent) -> Vec<Command> {
     match event.clone() {
         AuditEvent::Found { identity, brief } => {
             let id = TaskId::of(&identity.repo, &identity.name);

@@ -4,8 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Refusal, Role, Stream};
 
+/// An amount spent on model calls, in tokens and in money.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Spend {
+    /// Input and output tokens together.
     pub tokens: u64,
     /// Millionths of a dollar. Zero for a model with no price.
     pub micro_usd: u64,
@@ -30,44 +32,43 @@ impl std::fmt::Display for Spend {
     }
 }
 
-/// "$1.25", with more places for what would round to nothing.
+/// Formats an amount as "$1.25", or with four decimal places if it is under a cent.
 pub fn dollars(micro_usd: u64) -> String {
     let places = if (1..10_000).contains(&micro_usd) { 4 } else { 2 };
     format!("${:.places$}", micro_usd as f64 / 1e6)
 }
 
-/// Whose call it was.
+/// The job that made a model call.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Spender {
+    /// The stream that the job belongs to.
     pub stream: Stream,
+    /// The role of the worker that made the call.
     pub role: Role,
 }
 
+/// The state of a `day:` stream: what the fleet has spent on that day.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Day {
     pub spent: Spend,
 }
 
+/// A command for a `day:` stream.
 #[derive(Clone, Debug)]
 pub enum DayCommand {
-    /// Refused if the estimate would pass either limit. It stays charged unless it is settled.
-    Reserve {
-        by: Spender,
-        estimate: Spend,
-        tokens: u64,
-        micro_usd: Option<u64>,
-    },
-    Settle {
-        by: Spender,
-        estimate: Spend,
-        spent: Spend,
-    },
+    /// Charges a call's estimate, unless that would exceed the limit `tokens` or `micro_usd`.
+    Reserve { by: Spender, estimate: Spend, tokens: u64, micro_usd: Option<u64> },
+    /// Replaces a call's estimate with its actual cost.
+    Settle { by: Spender, estimate: Spend, spent: Spend },
 }
 
+/// An event on a `day:` stream.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum DayEvent {
+    /// A model call's estimated cost was charged. It stays charged unless the call is settled.
     Reserved { by: Spender, estimate: Spend },
+    /// A model call ended, and its actual cost `spent` replaced its estimate.
     Settled { by: Spender, estimate: Spend, spent: Spend },
 }
 

@@ -1,13 +1,16 @@
-//! The hosts that a job's commands asked the proxy for.
+//! The hosts that a job's commands tried to reach through the proxy.
 
 use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// The hosts that commands tried to reach through the proxy.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RequestedHosts {
+    /// The hosts that the proxy allowed.
     pub allowed: BTreeSet<String>,
+    /// The hosts that the proxy refused.
     pub refused: BTreeSet<String>,
 }
 
@@ -16,8 +19,9 @@ impl RequestedHosts {
         self.allowed.is_empty() && self.refused.is_empty()
     }
 
-    /// `None` if `known` has them all, so that a setup which is tried again writes no event.
-    pub(crate) fn beyond(self, known: &Self) -> Option<Self> {
+    /// The hosts that are not in `known`. `None` if there are none, so that a repeated setup writes
+    /// no event.
+    pub(crate) fn not_in(self, known: &Self) -> Option<Self> {
         let new = Self {
             allowed: &self.allowed - &known.allowed,
             refused: &self.refused - &known.refused,

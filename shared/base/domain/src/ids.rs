@@ -1,4 +1,4 @@
-//! Names for things, each a type of its own so that they cannot be mixed up.
+//! Identifiers. Each is its own type, so that they cannot be mixed up.
 
 use std::fmt;
 use std::str::FromStr;
@@ -33,14 +33,15 @@ macro_rules! text_id {
 }
 
 text_id! {
-    /// A repository's address in its one canonical spelling.
+    /// A repository's address, in its canonical form.
     RepoId
 }
 text_id! {
+    /// A task's id: a UUID derived from its repository and its name.
     TaskId
 }
 text_id! {
-    /// The SHA-256 of content that is too large for an event.
+    /// The SHA-256 of a blob: content that is too large for an event, and is stored separately.
     BlobId
 }
 
@@ -52,14 +53,14 @@ impl TaskId {
     }
 }
 
-/// A git commit's full name. It is always 40 hex digits, so it is safe as an argument of git.
+/// A git commit's full hash. It is always 40 hex digits, so it is safe as an argument of git.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct CommitId(String);
 
 /// The text is not a [`CommitId`].
 #[derive(Debug, thiserror::Error)]
-#[error("{0:?} is not a commit's name: give all 40 hex digits")]
+#[error("{0:?} is not a commit hash: give all 40 hex digits")]
 pub struct InvalidCommitId(String);
 
 impl CommitId {
@@ -108,7 +109,7 @@ impl BlobId {
     }
 }
 
-/// One history in the log.
+/// The name of one sequence of events in the log, such as `task:ID` or `repo:ADDRESS`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub enum Stream {
@@ -117,7 +118,7 @@ pub enum Stream {
     Audit(RepoId),
     Day(Date),
     Fleet,
-    /// A pause of one imported task or repository, which lasts until a person releases it.
+    /// Pauses one imported task or repository until a person releases it.
     Import(Box<Stream>),
 }
 
@@ -152,6 +153,7 @@ impl From<Stream> for String {
     }
 }
 
+/// The error for text that is not the name of a [`Stream`].
 #[derive(Debug, thiserror::Error)]
 #[error("`{0}` does not name a stream")]
 pub struct UnknownStream(String);

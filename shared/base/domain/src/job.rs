@@ -6,12 +6,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::BlobId;
 
+/// The kind of worker that does a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
+    /// Polls repositories, and finds tasks.
     Auditor,
+    /// Makes the change that a task asks for.
     Gardener,
+    /// Reviews each change.
     Reviewer,
+    /// Archives the task file after a merge.
     Cleanup,
 }
 
@@ -34,6 +39,7 @@ impl fmt::Display for Role {
     }
 }
 
+/// The error for text that is not the name of a [`Role`].
 #[derive(Debug, thiserror::Error)]
 #[error("the roles are auditor, gardener, reviewer and cleanup")]
 pub struct UnknownRole;
@@ -46,9 +52,10 @@ impl FromStr for Role {
     }
 }
 
+/// What a [`Job`] has to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JobKind {
-    /// Read the repository and its forge. Never finishes: it comes round again at each poll.
+    /// Poll the repository and its forge. This job never finishes: it runs at each poll interval.
     Sync,
     Audit,
     /// Open the pull request that asks a person to approve an audit's tasks.
@@ -57,15 +64,15 @@ pub enum JobKind {
     Review,
     /// Move the branch off commits that the default branch no longer has.
     Replay,
-    /// Make the pull request say what the log says.
+    /// Update the pull request to match the log.
     Publish,
     Archive,
 }
 
-/// Tells a stream's jobs apart, so that a report on an earlier one is refused.
+/// Numbers a stream's jobs, so that a report about an earlier job can be refused.
 pub type JobNumber = u32;
 
-/// What a stream needs next. A stream has one job at most, and it follows from the state alone.
+/// The work that a stream needs next. A stream has at most one job, which its state determines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Job {
     pub number: JobNumber,
@@ -73,6 +80,7 @@ pub struct Job {
     pub role: Role,
 }
 
+/// Why a job is waiting. Waiting does not count as a revision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WaitCause {
@@ -82,48 +90,39 @@ pub enum WaitCause {
     Access,
     /// The settings are wrong, or a program that the work needs is missing.
     Settings,
+    /// The work needs a model, and none is configured.
     NoModel,
+    /// The fleet's budget for the day is spent.
     DayBudget,
     /// The checks fail before any change is made.
     BaseFailing,
-    /// A person's uncommitted work is in the way.
+    /// A person's checkout has uncommitted changes that block the work.
     DirtyCheckout,
-    /// A person has yet to merge cleanup's own pull request.
+    /// The pull request that moves the task file has not been merged yet.
     CleanupPull,
-    /// Setup fails on the default branch, as in a registry's outage.
+    /// Setup fails on the default branch, for example because a registry is down.
     Setup,
-    /// The worker's own machine failed the job. Another worker can take it.
+    /// The job failed because of the worker's machine. Another worker can take it.
     Machine,
     /// The default branch lost commits, perhaps by accident, and may get them back.
     Rewound,
-    /// One cause failed several of the repository's tasks in a row.
+    /// Work on the repository is stopped, because several tasks in a row failed for one cause.
     Stopped,
 }
 
 /// Why an attempt at a job ended without a result.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum AttemptFailure {
-    /// The worker died, or met an error that it has no answer to.
-    Crashed {
-        reason: String,
-    },
-    TimedOut {
-        reason: String,
-    },
+    /// The worker died, or met an unexpected error.
+    Crashed { reason: String },
+    /// The attempt exceeded its time limit.
+    TimedOut { reason: String },
     /// The worker was paused or shut down.
-    HandedBack {
-        reason: String,
-    },
-    /// Time or a person will clear this. `checkpoint` holds the work so far.
-    Waiting {
-        cause: WaitCause,
-        reason: String,
-        checkpoint: Option<BlobId>,
-    },
+    HandedBack { reason: String },
+    /// The job must wait until `cause` clears. `checkpoint` contains the work done so far.
+    Waiting { cause: WaitCause, reason: String, checkpoint: Option<BlobId> },
     /// Trying again would change nothing.
-    NeedsPerson {
-        reason: String,
-    },
+    NeedsPerson { reason: String },
 }
 
 impl AttemptFailure {

@@ -1,9 +1,12 @@
-//! The bound on every loop. They are recorded in events, so new settings cannot alter a replay.
+//! The limits that end every loop in a task's lifecycle.
 
 use serde::{Deserialize, Serialize};
 
+/// The limits that apply to a task. They are recorded in events, so that new settings cannot change
+/// how a history replays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Limits {
+    /// Pull requests that the repository may have open at once.
     pub open_prs: u32,
     /// Revisions after a failed review.
     pub retries: u32,
@@ -11,17 +14,25 @@ pub struct Limits {
     pub debug_attempts: u32,
     /// Model calls, per step, revision or review.
     pub turns: u32,
+    /// Repairs of failing CI.
     pub ci_repairs: u32,
+    /// Repairs of conflicts with the default branch.
     pub conflict_repairs: u32,
+    /// Revisions that people ask for.
     pub change_requests: u32,
+    /// The task's budget in tokens.
     pub tokens: u64,
+    /// The task's budget in millionths of a dollar, if it has one.
     pub micro_usd: Option<u64>,
-    /// The blocked action that escalates: counted in a row, and over a step.
+    /// The number of blocked actions in a row that escalates the task.
     pub blocks_in_a_row: u32,
+    /// The number of blocked actions in one step that escalates the task.
     pub blocks: u32,
-    /// The unclear verdict, the timeout and the crash, counted in a row, that escalates.
+    /// The number of unclear verdicts in a row that escalates the task.
     pub unclear_verdicts: u32,
+    /// The number of timeouts in a row that escalates the task.
     pub timeouts: u32,
+    /// The number of crashes in a row that escalates the task.
     pub crashes: u32,
 }
 

@@ -1,4 +1,5 @@
-//! A repository's stream: whether it is tended, and which of its tasks may be open at once.
+//! A repository's stream: whether hedgerow maintains it, and which of its tasks may be open at
+//! once.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,22 +9,25 @@ use crate::{
     Limits, QueueReason, RepoId, RequestedHosts, Role, Task, TaskFailure, TaskId, WaitCause,
 };
 
-/// Every one goes into each later task's prompt, so the oldest make way.
-const MOST_LESSONS: usize = 10;
+/// Each lesson is added to every later task's prompt, so the oldest are dropped beyond this.
+const MAX_LESSONS: usize = 10;
 
+/// The state of a `repo:` stream. A repository has `limits.open_prs` slots, and a task needs one
+/// before work on it starts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Repo {
     pub id: RepoId,
+    /// Whether the repository has been added, and not removed since.
     pub tended: bool,
     pub paused: bool,
     pub default_branch: Option<String>,
     pub limits: Limits,
-    /// Why it could not be read last time.
+    /// Why the latest poll failed, if it did.
     pub trouble: Option<SyncError>,
     pub lessons: Vec<Lesson>,
     #[serde(default, skip_serializing_if = "BuildRecord::is_empty")]
     pub build: BuildRecord,
-    /// Why no gardener starts on its tasks, until a person retries one or resumes it.
+    /// Why work on its tasks is stopped. Retrying a task or resuming the repository clears this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stopped: Option<String>,
     #[serde(default, skip_serializing_if = "FailureStreak::is_empty")]
@@ -34,29 +38,38 @@ pub struct Repo {
     admissions: u64,
 }
 
+/// Why a poll of a repository failed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SyncError {
+    /// What the poll is waiting for, if the cause is known.
     pub cause: Option<WaitCause>,
+    /// The error message.
     pub reason: String,
 }
 
-/// A blocked action, and what was done instead in a change that a person merged.
+/// A blocked action and what the agent did instead, taken from a task that was merged.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lesson {
+    /// Its number within the repository, from 1.
     pub number: u64,
+    /// The text that is added to the prompts of later tasks.
     pub text: String,
 }
 
-/// A task's claim to a slot and to the files that it names.
+/// A task's request for one of the repository's slots, and for the files that it names.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SlotRequest {
+    /// The task's id.
     pub task: TaskId,
+    /// The task's name.
     pub name: String,
+    /// The files that no other open task may name.
     pub files: Vec<String>,
-    /// People's tasks go before an audit's.
+    /// Whether a person wrote the task. Those tasks queue ahead of an audit's.
     pub(crate) by_person: bool,
 }
 
+/// A command for a `repo:` stream.
 #[derive(Clone, Debug)]
 pub enum RepoCommand {
     Add,
@@ -68,10 +81,10 @@ pub enum RepoCommand {
         limits: Limits,
     },
     RecordSyncError(SyncError),
-    /// A whole look went well.
+    /// A poll finished without an error.
     Recover,
     Enqueue(SlotRequest),
-    /// For a pull request that is already open, which no limit can hold back.
+    /// Takes a slot regardless of the limit, for a pull request that is already open.
     TakeSlot(SlotRequest),
     Release(TaskId),
     AddLesson(String),
@@ -92,64 +105,52 @@ pub enum RepoCommand {
     ResetStreak,
 }
 
+/// An event on a `repo:` stream.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum RepoEvent {
+    /// The repository was added, and hedgerow started to maintain it.
     Added,
+    /// The repository was removed. Its history is kept.
     Removed,
+    /// A person paused work on the repository.
     Paused,
+    /// A person resumed work on the repository. This also lifts a stop.
     Resumed,
-    Read {
-        default_branch: String,
-        limits: Limits,
-    },
-    Troubled {
-        trouble: SyncError,
-    },
+    /// A poll read the default branch's name and the limits for the first time, or found them
+    /// changed.
+    Read { default_branch: String, limits: Limits },
+    /// A poll failed. Polls that fail again for the same reason write no event.
+    Troubled { trouble: SyncError },
+    /// A poll succeeded after one had failed.
     Recovered,
-    Enqueued {
-        claim: SlotRequest,
-    },
-    Held {
-        task: TaskId,
-        hold: QueueReason,
-    },
-    Admitted {
-        claim: SlotRequest,
-        serial: u64,
-    },
-    Released {
-        task: TaskId,
-    },
-    Learnt {
-        lesson: Lesson,
-    },
-    Forgot {
-        number: u64,
-    },
-    PlanRead {
-        commit: CommitId,
-        plan: BlobId,
-    },
-    PlanInferred {
-        inferred: InferredPlan,
-    },
-    BaselineTaken {
-        baseline: BaselineSummary,
-    },
-    FoundFlaky {
-        tests: Vec<String>,
-    },
-    UsedNetwork {
-        hosts: RequestedHosts,
-    },
-    TaskFailed {
-        failure: TaskFailure,
-    },
-    Stopped {
-        reason: String,
-    },
-    /// Also lifts a stop.
+    /// A task joined the queue for a slot.
+    Enqueued { claim: SlotRequest },
+    /// A queued task cannot start yet, for the reason in `hold`.
+    Held { task: TaskId, hold: QueueReason },
+    /// A task got a slot. `serial` counts the repository's admissions.
+    Admitted { claim: SlotRequest, serial: u64 },
+    /// A task gave up its slot, or its place in the queue.
+    Released { task: TaskId },
+    /// A merged task added a lesson.
+    Learnt { lesson: Lesson },
+    /// A person removed a lesson.
+    Forgot { number: u64 },
+    /// A new build plan was detected at `commit`. `plan` contains it as JSON.
+    PlanRead { commit: CommitId, plan: BlobId },
+    /// A model proposed a build plan.
+    PlanInferred { inferred: InferredPlan },
+    /// The checks ran on the default branch.
+    BaselineTaken { baseline: BaselineSummary },
+    /// These tests both passed and failed on the same tree.
+    FoundFlaky { tests: Vec<String> },
+    /// An audit's commands used the proxy.
+    UsedNetwork { hosts: RequestedHosts },
+    /// A task was escalated for a cause that other tasks may share.
+    TaskFailed { failure: TaskFailure },
+    /// Work was stopped, because three tasks in a row failed for the same cause.
+    Stopped { reason: String },
+    /// A task became ready or was retried, which resets the count of failures and lifts a stop.
     StreakEnded,
 }
 
@@ -177,22 +178,23 @@ impl Repo {
         self.tended.then_some(Job { number: 0, kind: JobKind::Sync, role: Role::Auditor })
     }
 
-    /// Gives an imported task the slot, or the place in line, that its own history says it has.
+    /// The command, if any, that gives an imported task the slot or place in the queue that its own
+    /// history says it has.
     pub fn restore_slot(&self, task: &Task) -> Option<RepoCommand> {
-        let (seated, queued) = (self.has_seated(&task.id), self.has_queued(&task.id));
-        match task.seat() {
-            SlotState::Wanted if !queued => Some(RepoCommand::Enqueue(task.claim())),
-            SlotState::Taken if !seated => Some(RepoCommand::TakeSlot(task.claim())),
-            SlotState::None if seated || queued => Some(RepoCommand::Release(task.id.clone())),
+        let (has_slot, queued) = (self.has_slot(&task.id), self.is_queued(&task.id));
+        match task.slot_state() {
+            SlotState::Wanted if !queued => Some(RepoCommand::Enqueue(task.slot_request())),
+            SlotState::Taken if !has_slot => Some(RepoCommand::TakeSlot(task.slot_request())),
+            SlotState::None if has_slot || queued => Some(RepoCommand::Release(task.id.clone())),
             _ => None,
         }
     }
 
-    fn has_seated(&self, task: &TaskId) -> bool {
+    fn has_slot(&self, task: &TaskId) -> bool {
         self.slots.iter().any(|claim| claim.task == *task)
     }
 
-    fn has_queued(&self, task: &TaskId) -> bool {
+    fn is_queued(&self, task: &TaskId) -> bool {
         self.queue.iter().any(|(claim, _)| claim.task == *task)
     }
 
@@ -213,10 +215,10 @@ impl Repo {
             }
             RepoCommand::Recover if self.trouble.is_some() => RepoEvent::Recovered,
             RepoCommand::Enqueue(claim) => RepoEvent::Enqueued { claim },
-            RepoCommand::TakeSlot(claim) if !self.has_seated(&claim.task) => {
+            RepoCommand::TakeSlot(claim) if !self.has_slot(&claim.task) => {
                 RepoEvent::Admitted { claim, serial: self.admissions + 1 }
             }
-            RepoCommand::Release(task) if self.has_seated(&task) || self.has_queued(&task) => {
+            RepoCommand::Release(task) if self.has_slot(&task) || self.is_queued(&task) => {
                 RepoEvent::Released { task }
             }
             RepoCommand::AddLesson(text) if self.lessons.iter().all(|known| known.text != text) => {
@@ -268,27 +270,28 @@ impl Repo {
         [event].into_iter().chain(after.admit()).collect()
     }
 
-    /// Starts every queued task that fits, and tells the rest why not when that has changed.
+    /// Admits every queued task that can start. For each of the others, records why it cannot, if
+    /// the reason has changed.
     fn admit(mut self) -> Vec<RepoEvent> {
         let mut events = Vec::new();
         let mut held = Vec::new();
-        for (claim, told) in std::mem::take(&mut self.queue) {
-            if self.hold_on(&claim).is_some() {
-                held.push((claim, told));
+        for (claim, reported) in std::mem::take(&mut self.queue) {
+            if self.queue_reason(&claim).is_some() {
+                held.push((claim, reported));
             } else {
                 let admitted = RepoEvent::Admitted { claim, serial: self.admissions + 1 };
                 self.evolve(&admitted);
                 events.push(admitted);
             }
         }
-        events.extend(held.into_iter().filter_map(|(claim, told)| {
-            let hold = self.hold_on(&claim).filter(|hold| told.as_ref() != Some(hold))?;
+        events.extend(held.into_iter().filter_map(|(claim, reported)| {
+            let hold = self.queue_reason(&claim).filter(|hold| reported.as_ref() != Some(hold))?;
             Some(RepoEvent::Held { task: claim.task, hold })
         }));
         events
     }
 
-    fn hold_on(&self, claim: &SlotRequest) -> Option<QueueReason> {
+    fn queue_reason(&self, claim: &SlotRequest) -> Option<QueueReason> {
         let shared_file = self.slots.iter().find_map(|open| {
             let file = claim.files.iter().find(|file| open.files.contains(file))?;
             Some(QueueReason::FileInUse { file: file.clone(), by: open.name.clone() })
@@ -313,27 +316,28 @@ impl Repo {
             RepoEvent::Recovered => self.trouble = None,
             RepoEvent::Troubled { trouble } => self.trouble = Some(trouble),
             RepoEvent::Enqueued { claim } => {
-                self.unseat(&claim.task);
+                self.remove_task(&claim.task);
                 let place =
                     self.queue.partition_point(|(ahead, _)| ahead.by_person || !claim.by_person);
                 self.queue.insert(place, (claim, None));
             }
             RepoEvent::Held { task, hold } => {
-                if let Some((_, told)) = self.queue.iter_mut().find(|(claim, _)| claim.task == task)
+                if let Some((_, reported)) =
+                    self.queue.iter_mut().find(|(claim, _)| claim.task == task)
                 {
-                    *told = Some(hold);
+                    *reported = Some(hold);
                 }
             }
             RepoEvent::Admitted { claim, serial } => {
-                self.unseat(&claim.task);
+                self.remove_task(&claim.task);
                 self.slots.push(claim);
                 self.admissions = serial;
             }
-            RepoEvent::Released { task } => self.unseat(&task),
+            RepoEvent::Released { task } => self.remove_task(&task),
             RepoEvent::Learnt { lesson } => {
                 self.lessons_learnt = lesson.number;
                 self.lessons.push(lesson);
-                self.lessons.drain(..self.lessons.len().saturating_sub(MOST_LESSONS));
+                self.lessons.drain(..self.lessons.len().saturating_sub(MAX_LESSONS));
             }
             RepoEvent::Forgot { number } => self.lessons.retain(|lesson| lesson.number != number),
             RepoEvent::PlanRead { plan, .. } => self.build.plan = Some(plan),
@@ -349,7 +353,7 @@ impl Repo {
         }
     }
 
-    fn unseat(&mut self, task: &TaskId) {
+    fn remove_task(&mut self, task: &TaskId) {
         self.queue.retain(|(claim, _)| claim.task != *task);
         self.slots.retain(|claim| claim.task != *task);
     }

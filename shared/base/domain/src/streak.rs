@@ -1,24 +1,27 @@
-//! Notices when one cause fails several tasks in a row.
+//! Detects when several tasks in a row fail for the same cause.
 
 use serde::{Deserialize, Serialize};
 
-use crate::task::OWN_REASONS;
+use crate::task::TASK_SPECIFIC_REASONS;
 use crate::{Task, TaskEvent};
 
-/// How many tasks one cause may fail before the work stops.
-const MOST_TASKS: usize = 3;
+/// Work stops once this many tasks in a row have failed for the same cause.
+const MAX_TASKS: usize = 3;
 
+/// A task's escalation, in a form that can be compared with those of other tasks.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TaskFailure {
     /// The task's name.
     pub task: String,
-    /// What is left of the reason without all that differs from task to task.
+    /// The reason without its task-specific words. Equal values count as the same cause.
     pub cause: String,
+    /// The full reason for the escalation.
     pub reason: String,
 }
 
 impl TaskFailure {
-    /// Leaves out the task's name, and every word with a digit: commits, counts and scratch folders.
+    /// Derives the cause by removing the task's name and every word that contains a digit, such as
+    /// commits, counts and scratch folders.
     pub fn new(task: &str, reason: &str) -> Self {
         let words = reason.split(|it: char| !it.is_alphanumeric() && !"-_".contains(it));
         let is_shared =
@@ -27,8 +30,8 @@ impl TaskFailure {
         Self { task: task.to_owned(), cause, reason: reason.to_owned() }
     }
 
-    /// The escalation that one command's events end in, unless its reason is the task's own.
-    pub(crate) fn among(task: &Task, events: &[&TaskEvent]) -> Option<Self> {
+    /// The failure, if `events` end in an escalation whose cause other tasks could share.
+    pub(crate) fn from_events(task: &Task, events: &[&TaskEvent]) -> Option<Self> {
         let (TaskEvent::Escalated { reason } | TaskEvent::PublishingFailed { reason }) =
             events.last()?
         else {
@@ -41,16 +44,17 @@ impl TaskFailure {
                 | TaskEvent::ReworkAsked { .. }
                 | TaskEvent::ActionReviewed { .. },
             ) => None,
-            // Tests are often told apart by a number alone.
+            // Keep the whole summary: test names often differ only by a number.
             Some(TaskEvent::ChecksFailed { summary, .. }) => {
                 Some(Self { cause: summary.clone(), ..failure })
             }
-            _ => (!OWN_REASONS.iter().any(|own| reason.starts_with(own))).then_some(failure),
+            _ => (!TASK_SPECIFIC_REASONS.iter().any(|own| reason.starts_with(own)))
+                .then_some(failure),
         }
     }
 }
 
-/// The tasks that the latest cause has failed, with no success in between.
+/// The tasks that have failed in a row for the same cause.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FailureStreak {
     cause: String,
@@ -72,10 +76,10 @@ impl FailureStreak {
     }
 
     pub fn has_reached_limit(&self) -> bool {
-        self.tasks.len() >= MOST_TASKS
+        self.tasks.len() >= MAX_TASKS
     }
 
-    /// A clause, for a streak that `latest` ends.
+    /// Describes the streak as a clause, with the reason of its `latest` failure.
     pub fn describe(&self, latest: &TaskFailure) -> String {
         let (count, names) = (self.tasks.len(), self.tasks.join(", "));
         format!("one cause failed {count} tasks in a row ({names}): {}", latest.reason)

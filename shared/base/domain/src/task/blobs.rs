@@ -1,10 +1,10 @@
-//! The blobs that a task's events and state name.
+//! The blobs that a task's events and state refer to.
 
 use super::{CommentSource, ParsedTask, Task, TaskEvent, TaskOrigin};
 use crate::BlobId;
 
 impl TaskEvent {
-    /// Each with a few words on what it is.
+    /// The blobs that the event refers to, each with a label to show.
     pub fn blobs(&self) -> Vec<(&'static str, &BlobId)> {
         match self {
             Self::Filed { identity, reading } => {
@@ -79,7 +79,8 @@ fn task_file(reading: &ParsedTask) -> Option<(&'static str, &BlobId)> {
 }
 
 impl Task {
-    /// What is still read once it is over: by the audit's memory, a retry, or `show`.
+    /// The blobs that pruning must keep after the task is over, because the auditor, a retry or
+    /// `show` still reads them.
     pub fn retained_blobs(&self) -> Vec<&BlobId> {
         let notes = self.notes.iter().filter_map(|note| match note {
             CommentSource::Review { review, .. } => Some(&review.text),

@@ -1,4 +1,4 @@
-//! What can be asked of a task, or told to it.
+//! The commands that a task accepts.
 
 use super::{
     ActionReviewRecord, BranchHead, BranchReplay, Change, ChangeRequest, ParsedTask, PullRequest,
@@ -6,61 +6,45 @@ use super::{
 };
 use crate::{AttemptFailure, BlobId, CommitId, JobNumber, Limits, Spend};
 
+/// A command for a `task:` stream.
 #[derive(Clone, Debug)]
 pub enum TaskCommand {
-    File {
-        identity: TaskKey,
-        reading: ParsedTask,
-    },
-    /// Takes a pull request that someone else opened into the loop.
-    Adopt {
-        identity: TaskKey,
-        brief: TaskSpec,
-        head: BranchHead,
-        limits: Limits,
-    },
-    /// The task's file on the default branch reads like this now.
+    /// Creates the task. It does nothing if the task exists.
+    File { identity: TaskKey, reading: ParsedTask },
+    /// Creates a task for a pull request that someone else opened.
+    Adopt { identity: TaskKey, brief: TaskSpec, head: BranchHead, limits: Limits },
+    /// Gives the current content of the task's file on the default branch.
     Reread(ParsedTask),
+    /// The task's file is no longer on the default branch.
     FileGone,
-    Supersede {
-        reason: String,
-    },
+    /// Ends the task as obsolete, unless a person wrote it and it already has a branch.
+    Supersede { reason: String },
     /// The pull request that proposed the task ended without adding its file.
-    Decline {
-        reason: String,
-    },
-    Admit {
-        limits: Limits,
-        serial: u64,
-    },
+    Decline { reason: String },
+    /// The repository gave the task a slot.
+    Admit { limits: Limits, serial: u64 },
+    /// The repository cannot give the task a slot yet.
     KeepQueued(QueueReason),
-    /// From the worker that holds this job.
-    Report {
-        job: JobNumber,
-        report: JobReport,
-    },
-    /// A look at the forge, begun while the task's head was `head`.
-    Observe {
-        head: Option<CommitId>,
-        sighting: ForgeObservation,
-    },
-    Retry {
-        limits: Limits,
-        add_tokens: u64,
-    },
-    Cancel {
-        by: String,
-    },
+    /// A report from the worker that has claimed job number `job`.
+    Report { job: JobNumber, report: JobReport },
+    /// The result of a poll. It is refused if the task's head is no longer `head`.
+    Observe { head: Option<CommitId>, sighting: ForgeObservation },
+    /// A person restarts the task, with its counts reset.
+    Retry { limits: Limits, add_tokens: u64 },
+    /// A person ends the task.
+    Cancel { by: String },
 }
 
+/// What a worker reports about its job on a task. Most reports become the
+/// [`TaskEvent`](super::TaskEvent) of the same name.
 #[derive(Clone, Debug)]
 pub enum JobReport {
-    /// Whatever the task waited for is no longer in the way.
+    /// The cause of the task's wait has cleared.
     Resumed,
     Planned {
         steps: Vec<String>,
     },
-    /// Asks leave to call a model. The estimate stays charged unless the turn ends.
+    /// Reserves budget for a model call. The estimate stays charged unless `TurnEnded` follows.
     TurnStarted {
         estimate: Spend,
         is_turn: bool,
@@ -81,9 +65,10 @@ pub enum JobReport {
         summary: String,
         output: BlobId,
     },
-    /// Recorded before the push, so that a takeover knows the commit as its own.
+    /// Reported before the push, so that a worker that takes over recognises the commit as
+    /// hedgerow's.
     Committed(Change),
-    /// Likewise.
+    /// Reported before the push, for the same reason.
     ReplayMade(BranchReplay),
     Pushed,
     /// The default branch has the branch's base again.
@@ -103,6 +88,7 @@ pub enum JobReport {
     AttemptFailed(AttemptFailure),
 }
 
+/// Something that a poll found on the forge, or in the repository, about a task's branch.
 #[derive(Clone, Debug)]
 pub enum ForgeObservation {
     HeadMoved(BranchHead),
@@ -116,7 +102,7 @@ pub enum ForgeObservation {
     LeftOpen,
     /// Failing CI or a conflict.
     NeedsRepair(ChangeRequest),
-    /// A comment or review by someone with write access. Each `id` is acted on once.
+    /// A command in a comment or review by someone with write access. Each `id` is handled once.
     UserCommand {
         id: String,
         by: String,
@@ -124,6 +110,7 @@ pub enum ForgeObservation {
     },
 }
 
+/// What a person asks for in a comment or review on a task's pull request.
 #[derive(Clone, Debug)]
 pub enum UserCommand {
     Revise(ChangeRequest),

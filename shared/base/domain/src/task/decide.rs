@@ -1,22 +1,23 @@
-//! Routes every command. With `reports` and `sightings`, the only code that moves a task on.
+//! Turns a task's commands into events. Only this module, `reports` and `observations` decide what
+//! happens to a task.
 
 use super::{
     EndReason, ParsedTask, Phase, Status, Task, TaskCommand as Command, TaskEvent as Event,
-    reports, sightings,
+    observations, reports,
 };
 use crate::{Limits, Refusal, WaitCause};
 
-pub(super) type Decision = Result<Vec<Event>, Refusal>;
+pub(super) type DecideResult = Result<Vec<Event>, Refusal>;
 
 /// A command that is already satisfied gives no events, so a repeat is harmless.
-pub(crate) fn decide(task: Option<&Task>, command: Command) -> Decision {
+pub(crate) fn decide(task: Option<&Task>, command: Command) -> DecideResult {
     let Some(task) = task else { return create(command) };
     let queued = matches!(task.phase, Phase::Queued { .. });
     Ok(match command {
         Command::File { .. } | Command::Adopt { .. } => vec![],
         Command::Reread(reading) => reread(task, reading),
         Command::FileGone => file_gone(task),
-        Command::Supersede { reason } if is_dispensable(task) => {
+        Command::Supersede { reason } if can_be_superseded(task) => {
             vec![Event::Ended { ending: EndReason::Obsolete, reason }]
         }
         Command::Decline { reason } if task.phase == Phase::Proposed => {
@@ -33,7 +34,7 @@ pub(crate) fn decide(task: Option<&Task>, command: Command) -> Decision {
             reports::decide(task, job.kind, report)?
         }
         Command::Observe { head, sighting } if head.as_ref() == task.commit() => {
-            sightings::decide(task, sighting)
+            observations::decide(task, sighting)
         }
         Command::Observe { .. } => return Err(Refusal::Stale),
         Command::Retry { limits, add_tokens } => retry(task, limits, add_tokens)?,
@@ -41,12 +42,12 @@ pub(crate) fn decide(task: Option<&Task>, command: Command) -> Decision {
     })
 }
 
-/// A person's task stands once there is work on it. An audit's is only as good as its finding.
-fn is_dispensable(task: &Task) -> bool {
+/// A person's task is kept once it has a branch. An audit's task ends whenever its finding is gone.
+fn can_be_superseded(task: &Task) -> bool {
     if task.head.is_some() { task.is_open() && task.findings().is_some() } else { !task.is_over() }
 }
 
-fn create(command: Command) -> Decision {
+fn create(command: Command) -> DecideResult {
     match command {
         Command::File { identity, reading } => Ok(vec![Event::Filed { identity, reading }]),
         Command::Adopt { identity, brief, head, limits } => Ok(vec![
@@ -58,7 +59,8 @@ fn create(command: Command) -> Decision {
     }
 }
 
-/// New text is taken only while no work depends on the old, or while a person is mending things.
+/// An edit to the task file takes effect only if no work depends on the old text, or if the task is
+/// waiting for a person to fix something.
 fn reread(task: &Task, reading: ParsedTask) -> Vec<Event> {
     let changed = match (&task.phase, &reading) {
         (Phase::Invalid { cause }, ParsedTask::Invalid(now)) => cause != now,
@@ -96,11 +98,11 @@ fn file_gone(task: &Task) -> Vec<Event> {
     }
 }
 
-pub(super) fn retry(task: &Task, limits: Limits, add_tokens: u64) -> Decision {
+pub(super) fn retry(task: &Task, limits: Limits, add_tokens: u64) -> DecideResult {
     let name = task.name();
     let never_pushed = task.head.is_none() && task.brief.is_some();
-    let revivable = never_pushed && task.status() == Status::Cancelled;
-    if task.escalation.is_none() && !revivable && !task.awaits_confirmation() {
+    let can_restart = never_pushed && task.status() == Status::Cancelled;
+    if task.escalation.is_none() && !can_restart && !task.awaits_confirmation() {
         return Err(Refusal::Denied(match task.status() {
             Status::Closed | Status::Cancelled => format!(
                 "{name} was turned down, and is not opened again. \
@@ -118,11 +120,11 @@ pub(super) fn retry(task: &Task, limits: Limits, add_tokens: u64) -> Decision {
         )));
     }
     let retried = Event::Retried { limits, add_tokens };
-    let needs_slot = revivable || (never_pushed && !task.is_over());
+    let needs_slot = can_restart || (never_pushed && !task.is_over());
     Ok([retried].into_iter().chain(needs_slot.then_some(Event::Queued)).collect())
 }
 
-pub(super) fn cancel(task: &Task, by: &str) -> Decision {
+pub(super) fn cancel(task: &Task, by: &str) -> DecideResult {
     match task.phase {
         Phase::Ended { ending: EndReason::Cancelled, .. } => Ok(vec![]),
         Phase::Merged | Phase::Done | Phase::Ended { .. } => Err(Refusal::Denied(format!(

@@ -1,4 +1,16 @@
-//! What can happen to a task. These are stored for good: add to them, but never change one.
+//! The events of a task. They are stored permanently: never rename or remove a variant or a field.
+//!
+//! To add an event:
+//!
+//! 1. Add a variant to [`TaskEvent`], with a doc comment. A new field of an existing event needs
+//!    `#[serde(default)]`.
+//! 2. Add the command or report that causes it to `command.rs`, and produce the event in
+//!    `decide.rs`, `reports.rs` or `observations.rs`.
+//! 3. Apply it in `evolve.rs`, list its blobs in `blobs.rs`, and add it to `keeps_job` below if the
+//!    current job continues after it.
+//! 4. Give it a sentence in the `views` crate. The compiler points to the place.
+//! 5. Add its input to `tests/exploration.rs`, and run this crate's tests with
+//!    `HEDGEROW_UPDATE_DOCS=1` to regenerate `docs/reference/events.md`.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,142 +20,108 @@ use super::{
 };
 use crate::{BlobId, CommitId, Limits, RequestedHosts, Spend, WaitCause};
 
+/// An event on a `task:` stream.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum TaskEvent {
-    Filed {
-        identity: TaskKey,
-        reading: ParsedTask,
-    },
-    Reread {
-        reading: ParsedTask,
-    },
-    /// The file changed, but the work keeps the text that it began with.
-    EditSetAside {
-        text: BlobId,
-    },
-    /// The task stands in line for a slot: it was approved, or had given its slot back.
+    /// The task was created. This is always the stream's first event.
+    Filed { identity: TaskKey, reading: ParsedTask },
+    /// The task file changed, and the task uses the new content.
+    Reread { reading: ParsedTask },
+    /// The task file changed to `text`, but the work continues with the text that it began with.
+    EditSetAside { text: BlobId },
+    /// The task joined the queue for a slot: it was approved, or had given up its slot.
     Queued,
-    Held {
-        hold: QueueReason,
-    },
-    Admitted {
-        limits: Limits,
-        serial: u64,
-    },
+    /// The task stays queued, for the reason in `hold`.
+    Held { hold: QueueReason },
+    /// The task got a slot, and work can start. `serial` is its place in the repository's order of
+    /// admission.
+    Admitted { limits: Limits, serial: u64 },
 
-    Planned {
-        steps: Vec<String>,
-    },
-    /// A model call. It is not one of the agent's turns if it is made to review an action.
-    TurnStarted {
-        estimate: Spend,
-        is_turn: bool,
-    },
-    TurnEnded {
-        estimate: Spend,
-        spent: Spend,
-        is_turn: bool,
-        outage: bool,
-        exchange: BlobId,
-    },
-    ActionReviewed {
-        review: ActionReviewRecord,
-    },
-    UsedNetwork {
-        hosts: RequestedHosts,
-    },
-    LinterGaveUp {
-        reason: String,
-    },
-    ChecksFailed {
-        summary: String,
-        output: BlobId,
-    },
-    Committed {
-        change: Change,
-    },
-    Pushed {
-        commit: CommitId,
-    },
-    /// An earlier step had already done this one's work.
-    StepUnchanged {
-        summary: String,
-    },
+    /// A model split the task into steps.
+    Planned { steps: Vec<String> },
+    /// A model call started, and `estimate` was charged. `is_turn` is false for a call that does
+    /// not count against `limits.turns`, such as the review of an action.
+    TurnStarted { estimate: Spend, is_turn: bool },
+    /// A model call ended, and `spent` replaced its estimate. `exchange` contains the request and
+    /// the reply. If `outage` is true, the provider was unavailable and the turn is not counted.
+    TurnEnded { estimate: Spend, spent: Spend, is_turn: bool, outage: bool, exchange: BlobId },
+    /// An action that the agent proposed was approved or blocked.
+    ActionReviewed { review: ActionReviewRecord },
+    /// The job's commands asked the proxy for hosts that the job had not recorded yet.
+    UsedNetwork { hosts: RequestedHosts },
+    /// The linter's automatic fix did not complete the task, so the task needs a model.
+    LinterGaveUp { reason: String },
+    /// The checks failed on the gardener's change. `output` contains what they printed.
+    ChecksFailed { summary: String, output: BlobId },
+    /// The gardener made a commit that passed the checks. It is recorded before it is pushed.
+    Committed { change: Change },
+    /// The commit was pushed to the task's branch, and is next reviewed.
+    Pushed { commit: CommitId },
+    /// The step needed no change, because an earlier step had already done its work.
+    StepUnchanged { summary: String },
 
+    /// The reviewer's model gave no clear verdict.
     VerdictUnclear,
-    Reviewed {
-        review: Review,
-    },
-    StepApproved {
-        next: u32,
-    },
+    /// The reviewer passed or failed the head commit.
+    Reviewed { review: Review },
+    /// A step passed its review, and work continues with step number `next`.
+    StepApproved { next: u32 },
+    /// The last step passed its review. The pull request is ready for a person.
     Readied,
-    ReworkAsked {
-        rework: ChangeRequest,
-    },
-    /// Charges a revision to the loop that the latest review or rework belongs to.
+    /// A person, failing CI, a conflict or a rewritten default branch calls for a change.
+    ReworkAsked { rework: ChangeRequest },
+    /// The task went back to the gardener. This counts against the limit for whatever asked last: a
+    /// failed review, a person, CI or a conflict.
     SentBack,
 
-    Published {
-        pull: Option<PullRequest>,
-    },
+    /// The pull request was updated to match the log. `pull` is null if there was none to update.
+    Published { pull: Option<PullRequest> },
+    /// A poll found an open pull request for a task that has ended. It is next closed.
     FoundOpen,
-    HeadMoved {
-        head: BranchHead,
-    },
+    /// Someone else pushed to the task's branch.
+    HeadMoved { head: BranchHead },
+    /// The default branch was rewritten, and no longer contains the commit that the task's branch
+    /// is based on.
     BaseRewritten,
+    /// The default branch contains the base of the task's branch again.
     BaseRestored,
-    ReplayMade {
-        replay: BranchReplay,
-    },
-    /// The branch was replaced by the replay that was made last.
-    Replayed {
-        commit: CommitId,
-    },
-    Heard {
-        id: String,
-        by: String,
-    },
+    /// The branch's commits were replayed on the rewritten default branch. This is recorded before
+    /// the result is pushed.
+    ReplayMade { replay: BranchReplay },
+    /// The latest replay was pushed, and replaced the branch.
+    Replayed { commit: CommitId },
+    /// A command in the comment or review `id`, written by `by`, was handled.
+    Heard { id: String, by: String },
+    /// The pull request was merged.
     Merged,
-    Archived {
-        commit: Option<CommitId>,
-    },
-    Ended {
-        ending: EndReason,
-        reason: String,
-    },
+    /// Cleanup finished, and the task is done. `commit` moved the task file, if one was needed.
+    Archived { commit: Option<CommitId> },
+    /// The task ended without a merge.
+    Ended { ending: EndReason, reason: String },
 
-    Waited {
-        cause: WaitCause,
-        reason: String,
-        checkpoint: Option<BlobId>,
-    },
+    /// The job is waiting for a cause to clear. `checkpoint` contains the work done so far.
+    Waited { cause: WaitCause, reason: String, checkpoint: Option<BlobId> },
+    /// The cause of the wait cleared.
     Resumed,
-    Crashed {
-        reason: String,
-    },
-    TimedOut {
-        reason: String,
-    },
-    HandedBack {
-        reason: String,
-    },
-    Escalated {
-        reason: String,
-    },
-    /// An escalation that the forge is not told of, since telling it is what failed.
-    PublishingFailed {
-        reason: String,
-    },
-    Retried {
-        limits: Limits,
-        add_tokens: u64,
-    },
+    /// The worker died, or met an unexpected error.
+    Crashed { reason: String },
+    /// The attempt exceeded its time limit.
+    TimedOut { reason: String },
+    /// The worker gave the job back because it was paused or shut down. This counts against no
+    /// limit.
+    HandedBack { reason: String },
+    /// The task stopped, and needs a person.
+    Escalated { reason: String },
+    /// The task was escalated because its pull request could not be updated. The forge therefore
+    /// does not show this escalation.
+    PublishingFailed { reason: String },
+    /// A person restarted the task, with its counts reset and `add_tokens` added to its budget.
+    Retried { limits: Limits, add_tokens: u64 },
 }
 
 impl TaskEvent {
-    /// Whether the job under way, if there is one, goes on after this event.
+    /// Whether the current job, if there is one, continues after this event.
     pub(super) fn keeps_job(&self) -> bool {
         matches!(
             self,

@@ -1,4 +1,4 @@
-//! Folds events into a task. It records what was decided, and decides nothing.
+//! Applies events to a task's state. This module records decisions, and must not make any.
 
 use std::collections::BTreeSet;
 
@@ -11,8 +11,8 @@ use super::{
 };
 use crate::{Limits, Role, Spend, TaskId, WaitCause};
 
-const MOST_LESSONS: usize = 3;
-const MOST_FORMER_BASES: usize = 5;
+const MAX_LESSONS: usize = 3;
+const MAX_FORMER_BASES: usize = 5;
 
 pub(crate) fn evolve(task: Option<Task>, event: &Event, at: Timestamp) -> Option<Task> {
     match (task, event.clone()) {
@@ -72,7 +72,7 @@ impl Task {
     }
 
     fn apply(&mut self, event: Event, at: Timestamp) {
-        let before = self.status_at_work();
+        let before = self.status_ignoring_wait();
         match event {
             Event::Filed { .. } => {}
             Event::Reread { reading } => self.read(reading),
@@ -97,7 +97,7 @@ impl Task {
                 attempt.turns = attempt.turns.saturating_sub(u32::from(is_turn && outage));
                 self.wait.take_if(|_| !outage);
             }
-            Event::ActionReviewed { review } => self.note_action(review),
+            Event::ActionReviewed { review } => self.record_action(review),
             Event::UsedNetwork { hosts } => self.progress.hosts.add(hosts),
             Event::LinterGaveUp { reason } => self.linter_gave_up = Some(reason),
             Event::ChecksFailed { .. } => self.progress.attempt.failed_checks += 1,
@@ -132,7 +132,7 @@ impl Task {
                 self.notes.push(CommentSource::Rework { rework });
                 self.publish(Role::Reviewer, Some(Status::Revising));
             }
-            Event::SentBack => *self.loop_under_way() += 1,
+            Event::SentBack => *self.current_revision_count() += 1,
 
             Event::Published { pull } => {
                 self.pull = pull.or(self.pull.take());
@@ -151,7 +151,7 @@ impl Task {
             Event::ReplayMade { replay } => self.progress.replay = Some(replay),
             Event::Replayed { .. } => {
                 if let Some(replay) = self.progress.replay.take() {
-                    self.take_replay(replay);
+                    self.apply_replay(replay);
                 }
             }
             Event::Heard { id, .. } => drop(self.heard.insert(id)),
@@ -174,11 +174,12 @@ impl Task {
                 let has_saved_work =
                     attempt.checkpoint.is_some() || self.progress.committed.is_some();
                 match cause {
-                    // These can last for weeks, and must not keep other tasks from starting.
+                    // These waits can last for weeks, so a task with no branch gives up its slot.
                     WaitCause::NoModel | WaitCause::BaseFailing => {
                         self.admitted &= self.head.is_some();
                     }
-                    // So can these, but a task that queues again starts again.
+                    // These can too. But queuing again discards saved work, so a task with saved
+                    // work keeps its slot.
                     WaitCause::Setup | WaitCause::Rewound => {
                         self.admitted &= self.head.is_some() || has_saved_work;
                     }
@@ -216,7 +217,7 @@ impl Task {
         match reading {
             ParsedTask::Invalid(cause) => self.phase = Phase::Invalid { cause },
             ParsedTask::Valid(brief) => {
-                // Once there are commits, the plan that they followed stands.
+                // Once there are commits, keep the plan that they followed.
                 if self.head.is_none() {
                     self.plan.clone_from(&brief.steps);
                 }
@@ -228,7 +229,7 @@ impl Task {
         }
     }
 
-    fn note_action(&mut self, review: ActionReviewRecord) {
+    fn record_action(&mut self, review: ActionReviewRecord) {
         let attempt = &mut self.progress.attempt;
         if !review.approved {
             (attempt.blocks, attempt.blocks_in_a_row) =
@@ -238,7 +239,7 @@ impl Task {
         }
         attempt.blocks_in_a_row = 0;
         if let Some(blocked) = attempt.blocked.take_if(|_| !review.is_read)
-            && self.lessons.len() < MOST_LESSONS
+            && self.lessons.len() < MAX_LESSONS
         {
             self.lessons.push(format!("{blocked} What worked instead: {}", review.action));
         }
@@ -248,7 +249,7 @@ impl Task {
         self.unpublished = Some(PendingPublish { role, status });
     }
 
-    fn loop_under_way(&mut self) -> &mut u32 {
+    fn current_revision_count(&mut self) -> &mut u32 {
         match self.notes.last() {
             Some(CommentSource::Rework { rework }) => match rework.source {
                 ChangeRequestSource::Person { .. } => &mut self.loops.change_requests,
@@ -263,7 +264,7 @@ impl Task {
 
     fn move_head(&mut self, head: BranchHead) {
         if self.head.is_none() {
-            // Nothing says which steps a stranger's branch covers, so it is judged as a whole.
+            // It is unknown which steps someone else's branch covers, so it is reviewed as a whole.
             (self.phase, self.step) = (Phase::Reviewing, self.steps());
             self.began_elsewhere = true;
         } else if self.phase != Phase::Working {
@@ -276,7 +277,7 @@ impl Task {
         self.publish(Role::Reviewer, None);
     }
 
-    fn take_replay(&mut self, BranchReplay { head, commits, redo, .. }: BranchReplay) {
+    fn apply_replay(&mut self, BranchReplay { head, commits, redo, .. }: BranchReplay) {
         let was_ready = self.phase == Phase::Ready || self.replayed.is_some_and(|it| it.was_ready);
         self.replayed = Some(ReplayedHead { was_ready: was_ready && redo.is_none() });
         if self.phase == Phase::Ready {
@@ -287,7 +288,7 @@ impl Task {
                 change.head.commit = new.clone();
             }
         }
-        // Otherwise the request to make the rest again says what happened.
+        // If part of the change must be redone, that change request's comment explains the replay.
         if let Some(from) = self.commit().filter(|_| redo.is_none()).cloned() {
             self.notes.push(CommentSource::Replayed { from, to: head.commit.clone() });
         }
@@ -299,7 +300,7 @@ impl Task {
     fn remember_base(&mut self) {
         let base = self.head.as_ref().map(|head| head.base.clone());
         self.former_bases.extend(base.filter(|base| !self.former_bases.contains(base)));
-        self.former_bases.drain(..self.former_bases.len().saturating_sub(MOST_FORMER_BASES));
+        self.former_bases.drain(..self.former_bases.len().saturating_sub(MAX_FORMER_BASES));
     }
 
     fn finish(&mut self, phase: Phase) {

@@ -1,16 +1,17 @@
-//! A task's lifecycle: `decide` turns a command into events, and `evolve` folds them into state.
+//! A task's lifecycle: `decide` turns a command into events, and `evolve` applies them to the
+//! state.
 
 mod blobs;
 mod command;
 mod decide;
 mod event;
 mod evolve;
-mod facts;
+mod observations;
 mod reports;
-mod sightings;
 mod status;
 #[cfg(test)]
 mod tests;
+mod values;
 
 use std::collections::BTreeSet;
 
@@ -18,11 +19,11 @@ pub use command::{ForgeObservation, JobReport, TaskCommand, UserCommand};
 pub(crate) use decide::decide;
 pub use event::TaskEvent;
 pub(crate) use evolve::evolve;
-pub use facts::*;
 use jiff::Timestamp;
-pub(crate) use reports::OWN_REASONS;
+pub(crate) use reports::TASK_SPECIFIC_REASONS;
 use serde::{Deserialize, Serialize};
 pub use status::{LABELS, Status};
+pub use values::*;
 
 use crate::{
     BlobId, CommitId, Job, JobKind, JobNumber, Limits, Role, SlotRequest, Spend, TaskId, WaitCause,
@@ -30,28 +31,30 @@ use crate::{
 
 pub const BRANCH_PREFIX: &str = "gardener/";
 
+/// The state of a `task:` stream: one unit of work, from its task file or finding to its merged
+/// pull request.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Task {
     pub id: TaskId,
     pub identity: TaskKey,
-    /// Absent only while the file has never been readable.
+    /// `None` only if the task file has never been valid.
     pub brief: Option<TaskSpec>,
-    /// What the file has said since, while the work went on with the pinned text.
+    /// The file's latest text, if it was edited while the work continued with `brief`.
     pub(crate) edited_text: Option<BlobId>,
     pub filed_at: Timestamp,
     pub limits: Limits,
 
     pub phase: Phase,
-    /// Both lie over the phase, which is where the work goes on once they are lifted.
+    /// An escalation or a wait suspends the work. It then continues in the same phase.
     pub escalation: Option<String>,
     pub wait: Option<Wait>,
-    /// Whether the task holds one of the repository's slots.
+    /// Whether the task has one of the repository's slots.
     pub admitted: bool,
     /// Its place in the repository's order of admission. Plain git numbers pull requests by it.
     pub serial: u64,
 
     pub plan: Vec<String>,
-    /// Counted from 1.
+    /// The current step, counted from 1.
     pub step: u32,
     pub linter_gave_up: Option<String>,
     pub loops: RevisionCounts,
@@ -61,20 +64,23 @@ pub struct Task {
     pub progress: JobProgress,
 
     pub head: Option<BranchHead>,
-    /// The branch was someone else's first, so its pull request's title and body are too.
+    /// Whether someone else created the branch. If so, the pull request keeps their title and body.
     pub began_elsewhere: bool,
     pub changes: Vec<Change>,
     pub notes: Vec<CommentSource>,
     pub pull: Option<PullRequest>,
     pub unpublished: Option<PendingPublish>,
+    /// The ids of the comments and reviews whose commands have been handled.
     pub heard: BTreeSet<String>,
-    /// Blocked actions with what was done instead. The repository learns them if this is merged.
+    /// Blocked actions, each with what was done instead. A merge adds them to the repository's
+    /// lessons.
     pub lessons: Vec<String>,
 
-    /// Lies over the phase and the escalation, until the branch is replaced or its base is back.
+    /// Takes precedence over the phase and the escalation, until the branch is replayed or its base
+    /// is restored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rewrite: Option<BaseRewrite>,
-    /// The bases that the branch was moved off. A push from an old clone can bring one back.
+    /// The bases that the branch was moved off. A push from an old clone can reintroduce one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub former_bases: Vec<CommitId>,
     /// Set while the head is a replay, on which the gardener has run no check.
@@ -82,12 +88,14 @@ pub struct Task {
     pub replayed: Option<ReplayedHead>,
 }
 
+/// What is known about a head commit that a replay produced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ReplayedHead {
     /// The whole change applied, and had passed its last review.
     pub was_ready: bool,
 }
 
+/// Where a task is in its lifecycle, ignoring waits and escalations. People are shown [`Status`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Phase {
@@ -103,6 +111,7 @@ pub enum Phase {
     Ended { ending: EndReason, reason: String },
 }
 
+/// Why a task is waiting, and since when.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Wait {
     pub cause: WaitCause,
@@ -110,7 +119,7 @@ pub struct Wait {
     pub since: Timestamp,
 }
 
-/// Revisions so far, by what called for them. Only a person starts these again.
+/// How many revisions a task has had, by what asked for them. Only a person's retry resets these.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RevisionCounts {
     pub retries: u32,
@@ -119,7 +128,7 @@ pub struct RevisionCounts {
     pub change_requests: u32,
 }
 
-/// How far the present job has come.
+/// The progress of a task's current job. It is reset when the job changes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct JobProgress {
     pub attempt: AttemptProgress,
@@ -133,7 +142,7 @@ pub struct JobProgress {
     pub replay: Option<BranchReplay>,
 }
 
-/// What is lost with the worker that was doing it, and so is counted afresh by the next.
+/// The part of a job's progress that is lost with its worker, and is reset for the next attempt.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct AttemptProgress {
     pub turns: u32,
@@ -146,15 +155,15 @@ pub struct AttemptProgress {
     pub checkpoint: Option<BlobId>,
 }
 
-/// The pull request lags behind the log.
+/// Set while the pull request does not yet match the log. A worker of `role` updates it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PendingPublish {
     pub role: Role,
-    /// Reported until it has caught up, so that `ready` never describes a draft.
+    /// The status to report until then, so that a draft is never reported as `ready`.
     pub status: Option<Status>,
 }
 
-/// What a task asks of its repository's slots.
+/// Whether a task needs, or has, one of its repository's slots.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum SlotState {
     None,
@@ -225,8 +234,8 @@ impl Task {
         }
     }
 
-    /// The gardener's record of the head commit. There is none if someone else pushed it, or if
-    /// it is a replay.
+    /// The gardener's record of the head commit. `None` if someone else pushed the commit, or if a
+    /// replay produced it.
     pub fn head_change(&self) -> Option<&Change> {
         self.changes.last().filter(|_| self.ends_with_own_change() && self.replayed.is_none())
     }
@@ -235,7 +244,8 @@ impl Task {
         self.changes.last().is_some_and(|change| Some(&change.head.commit) == self.commit())
     }
 
-    /// The review that passed this very change before it was replayed. No model reads it again.
+    /// The review that passed this same change before it was replayed. With it, no model has to
+    /// review the change again.
     pub fn review_before_replay(&self) -> Option<&Review> {
         self.replayed.filter(|replayed| replayed.was_ready)?;
         self.notes.iter().rev().find_map(|note| match note {
@@ -248,12 +258,13 @@ impl Task {
         self.wait.as_ref().is_some_and(|wait| wait.cause == cause)
     }
 
-    /// Whether a retry would end a wait to see if the default branch gets its commits back.
+    /// Whether the task is waiting to see if the default branch is restored. A retry ends that
+    /// wait.
     pub fn awaits_confirmation(&self) -> bool {
         self.rewrite == Some(BaseRewrite::Seen) && self.waits_for(WaitCause::Rewound)
     }
 
-    /// The latest review or rework: what a revision answers.
+    /// The latest review or change request, which is what a revision responds to.
     pub fn feedback(&self) -> Option<&CommentSource> {
         self.notes.iter().rfind(|note| {
             matches!(note, CommentSource::Review { .. } | CommentSource::Rework { .. })
@@ -269,7 +280,8 @@ impl Task {
         self.head.is_some() && !self.is_over() && self.phase != Phase::Merged
     }
 
-    /// Lets a poller keep quiet about what the task already knows.
+    /// Whether `command` would write an event. A poller uses this to skip commands that change
+    /// nothing.
     pub fn would_change(&self, command: &TaskCommand) -> bool {
         decide(Some(self), command.clone()).is_ok_and(|events| !events.is_empty())
     }
@@ -295,7 +307,7 @@ impl Task {
         Some(Job { number: self.job_number, kind, role })
     }
 
-    pub(crate) fn claim(&self) -> SlotRequest {
+    pub(crate) fn slot_request(&self) -> SlotRequest {
         SlotRequest {
             task: self.id.clone(),
             name: self.name().to_owned(),
@@ -304,7 +316,7 @@ impl Task {
         }
     }
 
-    pub(crate) fn seat(&self) -> SlotState {
+    pub(crate) fn slot_state(&self) -> SlotState {
         match self.phase {
             Phase::Queued { .. } => SlotState::Wanted,
             _ if self.admitted => SlotState::Taken,

@@ -1,49 +1,53 @@
-//! What follows from a worker's report on its job. Every loop that a model can drive is counted here.
+//! Turns a worker's report into events. Every loop that a model can cause is counted and limited
+//! here.
 
-use super::decide::Decision;
+use super::decide::DecideResult;
 use super::{Change, CommentSource, EndReason, JobReport, Phase, Review, Task, TaskEvent as Event};
-use crate::JobKind::{self, Archive, Publish, Replay, Review as Judge, Work};
+use crate::JobKind::{self, Archive, Publish, Replay, Work};
 use crate::{AttemptFailure, Refusal, Spend, dollars, plural};
 
 const NOTHING_TO_REVIEW: &str = "The gardener finished with nothing to review";
-const GOES_BACK: &str = "The revision only goes back to what";
+const REPEATS_REJECTED: &str = "The revision repeats the change that";
 const OUT_OF_TOKENS: &str = "The token budget is spent";
 const OUT_OF_DOLLARS: &str = "The next call would pass budget.task_usd";
 const OUT_OF_TURNS: &str = "The model did not finish within";
 
-/// How the reasons begin that say nothing about any other task.
-pub(crate) const OWN_REASONS: [&str; 5] =
-    [NOTHING_TO_REVIEW, GOES_BACK, OUT_OF_TOKENS, OUT_OF_DOLLARS, OUT_OF_TURNS];
+/// Prefixes of the escalation reasons that concern one task only, and so never count towards
+/// stopping the repository.
+pub(crate) const TASK_SPECIFIC_REASONS: [&str; 5] =
+    [NOTHING_TO_REVIEW, REPEATS_REJECTED, OUT_OF_TOKENS, OUT_OF_DOLLARS, OUT_OF_TURNS];
 
-pub(super) fn decide(task: &Task, job: JobKind, report: JobReport) -> Decision {
+pub(super) fn decide(task: &Task, job: JobKind, report: JobReport) -> DecideResult {
     let (limits, progress) = (&task.limits, &task.progress);
     Ok(match (job, report) {
-        (_, JobReport::AttemptFailed(setback)) => set_back(task, job, setback),
+        (_, JobReport::AttemptFailed(failure)) => decide_failure(task, job, failure),
         (Work | Replay, JobReport::Obsolete { reason }) => {
             vec![Event::Ended { ending: EndReason::Obsolete, reason }]
         }
         (_, JobReport::UsedNetwork(hosts)) => {
-            Vec::from_iter(hosts.beyond(&progress.hosts).map(|hosts| Event::UsedNetwork { hosts }))
+            Vec::from_iter(hosts.not_in(&progress.hosts).map(|hosts| Event::UsedNetwork { hosts }))
         }
-        // It gave its slot back while it waited, and may do nothing until it has one again.
+        // The task gave up its slot while it waited, and must queue for another before it
+        // continues.
         (Work, _) if !task.admitted => vec![Event::Queued],
         (_, JobReport::Resumed) => task.wait.iter().map(|_| Event::Resumed).collect(),
 
-        (Work | Judge, JobReport::TurnStarted { estimate, is_turn }) => {
+        (Work | JobKind::Review, JobReport::TurnStarted { estimate, is_turn }) => {
             vec![match limit_on_call(task, estimate, is_turn) {
                 Some(reason) => Event::Escalated { reason },
                 None => Event::TurnStarted { estimate, is_turn },
             }]
         }
-        (Work | Judge, JobReport::TurnEnded { estimate, spent, is_turn, outage, exchange })
-            if progress.attempt.open_calls > 0 =>
-        {
+        (
+            Work | JobKind::Review,
+            JobReport::TurnEnded { estimate, spent, is_turn, outage, exchange },
+        ) if progress.attempt.open_calls > 0 => {
             vec![Event::TurnEnded { estimate, spent, is_turn, outage, exchange }]
         }
         (Work, JobReport::ActionReviewed(review)) => {
-            let exit = limit_on_blocks(task).filter(|_| !review.approved);
-            let exit = exit.map(|limit| format!("{limit} {}", review.refusal()));
-            or_escalate(Event::ActionReviewed { review }, exit)
+            let escalation = limit_on_blocks(task).filter(|_| !review.approved);
+            let escalation = escalation.map(|limit| format!("{limit} {}", review.refusal()));
+            or_escalate(Event::ActionReviewed { review }, escalation)
         }
 
         (Work, JobReport::Planned { steps }) if task.plan.is_empty() && task.head.is_none() => {
@@ -53,15 +57,15 @@ pub(super) fn decide(task: &Task, job: JobKind, report: JobReport) -> Decision {
             vec![Event::LinterGaveUp { reason }]
         }
         (Work, JobReport::ChecksFailed { summary, output }) => {
-            let exit = (progress.attempt.failed_checks >= limits.debug_attempts).then(|| {
+            let escalation = (progress.attempt.failed_checks >= limits.debug_attempts).then(|| {
                 let attempts = plural(limits.debug_attempts, "attempt");
                 format!("The checks still fail after {attempts} to fix them: {summary}")
             });
-            or_escalate(Event::ChecksFailed { summary, output }, exit)
+            or_escalate(Event::ChecksFailed { summary, output }, escalation)
         }
         (Work, JobReport::Committed(change)) => vec![match rejected_in(task, &change) {
             Some(round) => {
-                Event::Escalated { reason: format!("{GOES_BACK} review {round} rejected.") }
+                Event::Escalated { reason: format!("{REPEATS_REJECTED} review {round} rejected.") }
             }
             None => Event::Committed { change },
         }],
@@ -79,21 +83,21 @@ pub(super) fn decide(task: &Task, job: JobKind, report: JobReport) -> Decision {
             vec![Event::Escalated { reason }]
         }
 
-        (Judge, JobReport::VerdictUnclear) => {
+        (JobKind::Review, JobReport::VerdictUnclear) => {
             let asked = progress.unclear_verdicts + 1;
-            let exit = (asked >= limits.unclear_verdicts)
+            let escalation = (asked >= limits.unclear_verdicts)
                 .then(|| format!("The reviewer's verdict was unclear {}.", plural(asked, "time")));
-            or_escalate(Event::VerdictUnclear, exit)
+            or_escalate(Event::VerdictUnclear, escalation)
         }
-        (Judge, JobReport::Reviewed(review)) if Some(&review.commit) == task.commit() => {
-            judged(task, review)
+        (JobKind::Review, JobReport::Reviewed(review)) if Some(&review.commit) == task.commit() => {
+            decide_review(task, review)
         }
 
         (Replay, JobReport::BaseRestored) => vec![Event::BaseRestored],
         (Replay, JobReport::ReplayMade(replay)) => vec![Event::ReplayMade { replay }],
         (Replay, JobReport::Pushed) => {
             let replay = progress.replay.clone().ok_or(Refusal::Stale)?;
-            // Only a person's force-push calls for this revision, so no loop is charged for it.
+            // A person's force-push caused this revision, so it counts against no limit.
             let redo = replay.redo.map(|rework| Event::ReworkAsked { rework });
             let lost = replay.lost.map(|reason| Event::Escalated { reason });
             [Event::Replayed { commit: replay.head.commit }]
@@ -109,8 +113,8 @@ pub(super) fn decide(task: &Task, job: JobKind, report: JobReport) -> Decision {
     })
 }
 
-fn or_escalate(event: Event, exit: Option<String>) -> Vec<Event> {
-    [event].into_iter().chain(exit.map(|reason| Event::Escalated { reason })).collect()
+fn or_escalate(event: Event, escalation: Option<String>) -> Vec<Event> {
+    [event].into_iter().chain(escalation.map(|reason| Event::Escalated { reason })).collect()
 }
 
 fn limit_on_call(task: &Task, estimate: Spend, is_turn: bool) -> Option<String> {
@@ -142,19 +146,19 @@ fn limit_on_blocks(task: &Task) -> Option<String> {
         .then(|| format!("{} were blocked in one step.", plural(limits.blocks, "action")))
 }
 
-/// The round that failed this very change, if one did.
+/// The review round that rejected an identical change, if one did.
 fn rejected_in(task: &Task, change: &Change) -> Option<u32> {
-    let twins: Vec<_> =
+    let identical: Vec<_> =
         task.changes.iter().filter(|old| old.head.patch == change.head.patch).collect();
     task.notes.iter().find_map(|note| match note {
         CommentSource::Review { review, round, .. } if !review.passed => {
-            twins.iter().any(|twin| twin.head.commit == review.commit).then_some(*round)
+            identical.iter().any(|old| old.head.commit == review.commit).then_some(*round)
         }
         _ => None,
     })
 }
 
-fn judged(task: &Task, review: Review) -> Vec<Event> {
+fn decide_review(task: &Task, review: Review) -> Vec<Event> {
     let next = if !review.passed {
         if task.loops.retries < task.limits.retries {
             Event::SentBack
@@ -171,7 +175,7 @@ fn judged(task: &Task, review: Review) -> Vec<Event> {
     vec![Event::Reviewed { review }, next]
 }
 
-fn set_back(task: &Task, job: JobKind, setback: AttemptFailure) -> Vec<Event> {
+fn decide_failure(task: &Task, job: JobKind, failure: AttemptFailure) -> Vec<Event> {
     let (limits, progress) = (&task.limits, &task.progress);
     let give_up = |reason| match job {
         Publish => Event::PublishingFailed { reason },
@@ -181,19 +185,20 @@ fn set_back(task: &Task, job: JobKind, setback: AttemptFailure) -> Vec<Event> {
         let times = plural(count, "time");
         (count >= limit).then(|| give_up(format!("It {verb} {times} in a row. {reason}")))
     };
-    match setback {
+    match failure {
         AttemptFailure::Crashed { reason } => {
-            let exit = in_a_row(progress.crashes + 1, limits.crashes, "crashed", &reason);
-            [Event::Crashed { reason }].into_iter().chain(exit).collect()
+            let escalation = in_a_row(progress.crashes + 1, limits.crashes, "crashed", &reason);
+            [Event::Crashed { reason }].into_iter().chain(escalation).collect()
         }
         AttemptFailure::TimedOut { reason } => {
-            let exit = in_a_row(progress.timeouts + 1, limits.timeouts, "timed out", &reason);
-            [Event::TimedOut { reason }].into_iter().chain(exit).collect()
+            let escalation = in_a_row(progress.timeouts + 1, limits.timeouts, "timed out", &reason);
+            [Event::TimedOut { reason }].into_iter().chain(escalation).collect()
         }
         AttemptFailure::HandedBack { reason } => vec![Event::HandedBack { reason }],
         AttemptFailure::NeedsPerson { reason } => vec![give_up(reason)],
         AttemptFailure::Waiting { cause, reason, checkpoint } => {
-            // A task may wait for weeks. Looking again and finding the same is no event.
+            // A task may wait for weeks, so an attempt that waits again for the same reason writes
+            // no event.
             let same_wait =
                 task.wait.as_ref().is_some_and(|wait| wait.cause == cause && wait.reason == reason);
             if same_wait && (checkpoint.is_none() || checkpoint == progress.attempt.checkpoint) {

@@ -1,4 +1,4 @@
-//! How a task's state is put to people: one word, one sentence and a label.
+//! How a task's state is shown to people: a status, a reason and a label.
 
 use std::fmt;
 
@@ -11,9 +11,10 @@ const NEEDS_REVISION: &str = "needs-revision";
 const REVIEW_PASSED: &str = "review-passed";
 const NEEDS_HUMAN: &str = "needs-human";
 
-/// The labels that hedgerow keeps true. A pull request has one of them at most.
+/// The labels that hedgerow manages. A pull request has at most one of them.
 pub const LABELS: [&str; 3] = [NEEDS_REVISION, REVIEW_PASSED, NEEDS_HUMAN];
 
+/// A task's state in one word, as the command line and the dashboard show it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
@@ -77,11 +78,11 @@ impl Task {
             Some(wait) if wait.cause != WaitCause::CleanupPull && !self.is_over() => {
                 Status::Waiting
             }
-            _ => self.status_at_work(),
+            _ => self.status_ignoring_wait(),
         }
     }
 
-    pub(super) fn status_at_work(&self) -> Status {
+    pub(super) fn status_ignoring_wait(&self) -> Status {
         match self.unpublished.and_then(|unpublished| unpublished.status) {
             Some(status) => status,
             None if self.escalation.is_some() && !self.is_over() => Status::Escalated,
@@ -90,7 +91,7 @@ impl Task {
         }
     }
 
-    /// Set whenever the task was sent back, is held up, or ended without a merge.
+    /// Why the task was sent back, is not progressing, or ended without a merge.
     pub fn reason(&self) -> Option<String> {
         let trouble = self.wait.as_ref().map(|wait| &wait.reason).or(self.escalation.as_ref());
         match (&self.phase, trouble) {
@@ -102,7 +103,7 @@ impl Task {
                 Some(reason.clone())
             }
             (_, None) if self.rewrite.is_some() => Some(
-                "The default branch was rewritten, and the branch holds commits that were removed \
+                "The default branch was rewritten, and the branch contains commits that were removed \
                  from it. The change is being moved to the new history."
                     .to_owned(),
             ),
@@ -127,13 +128,13 @@ impl Task {
     /// Which revision this is, as in "revision 2 of 3".
     pub fn revision(&self) -> String {
         let (used, limit, noun) = match self.feedback() {
-            Some(CommentSource::Rework { rework }) => self.rework_loop(&rework.source),
+            Some(CommentSource::Rework { rework }) => self.revision_usage(&rework.source),
             _ => (self.loops.retries, self.limits.retries, "revision"),
         };
         if used == 0 { format!("a further {noun}") } else { format!("{noun} {used} of {limit}") }
     }
 
-    pub(super) fn rework_loop(&self, source: &ChangeRequestSource) -> (u32, u32, &'static str) {
+    pub(super) fn revision_usage(&self, source: &ChangeRequestSource) -> (u32, u32, &'static str) {
         let (loops, limits) = (&self.loops, &self.limits);
         match source {
             ChangeRequestSource::Person { .. } => {
@@ -147,7 +148,7 @@ impl Task {
         }
     }
 
-    /// Reviews so far.
+    /// How many reviews the task has had.
     pub(super) fn rounds(&self) -> u32 {
         self.notes.iter().map(|note| u32::from(matches!(note, CommentSource::Review { .. }))).sum()
     }
@@ -167,7 +168,7 @@ impl Task {
         self.label() != Some(REVIEW_PASSED)
     }
 
-    /// Whether it ended on hedgerow's side, which leaves the pull request for hedgerow to close.
+    /// Whether the task ended in a way that leaves its pull request for hedgerow to close.
     pub fn wants_closing(&self) -> bool {
         matches!(self.phase, Phase::Ended { ending, .. } if ending != EndReason::Closed)
     }

@@ -1,28 +1,28 @@
 use super::*;
 
-fn statuses(world: &World, names: &[&str]) -> Vec<Status> {
+fn statuses(world: &Streams, names: &[&str]) -> Vec<Status> {
     names.iter().map(|name| world.task(name).status()).collect()
 }
 
-fn one_slot() -> World {
-    let mut world = World::with(Limits { open_prs: 1, ..Limits::default() });
+fn one_slot() -> Streams {
+    let mut world = Streams::with(Limits { open_prs: 1, ..Limits::default() });
     world.file("a", brief(0, &[]));
     world.file("b", brief(0, &[]));
     world
 }
 
 #[test]
-fn a_slot_is_held_until_the_merge() {
+fn a_task_keeps_its_slot_until_the_merge() {
     let mut world = one_slot();
     world.round("a", true);
     assert!(world.task("b").reason().unwrap().contains("limit of 1 open pull request"));
-    world.see("a", ForgeObservation::Merged);
+    world.observe("a", ForgeObservation::Merged);
     assert_eq!(statuses(&world, &["a", "b"]), [Status::Merged, Status::Working]);
 }
 
 #[test]
 fn two_tasks_that_name_one_file_are_never_open_at_once() {
-    let mut world = World::with(Limits::default());
+    let mut world = Streams::with(Limits::default());
     world.file("a", brief(0, &["x", "y"]));
     world.file("b", brief(0, &["y"]));
     world.file("c", brief(0, &["z"]));
@@ -34,7 +34,7 @@ fn two_tasks_that_name_one_file_are_never_open_at_once() {
         world.task("b").reason().unwrap(),
         "Held back until a is merged or closed, as both change y."
     );
-    world.tell("a", TaskCommand::Cancel { by: "someone".into() }).unwrap();
+    world.send("a", TaskCommand::Cancel { by: "someone".into() }).unwrap();
     assert_eq!(world.task("b").status(), Status::Working);
 }
 
@@ -50,7 +50,7 @@ fn a_task_that_stops_with_no_pull_request_gives_its_slot_back_and_queues_for_it_
         JobReport::AttemptFailed(AttemptFailure::NeedsPerson { reason: String::new() }),
     );
     assert_eq!(statuses(&world, &["a", "b"]), [Status::Working, Status::Escalated]);
-    world.tell("b", TaskCommand::Retry { limits: Limits::default(), add_tokens: 0 }).unwrap();
+    world.send("b", TaskCommand::Retry { limits: Limits::default(), add_tokens: 0 }).unwrap();
     assert_eq!(world.task("b").status(), Status::Queued);
 }
 

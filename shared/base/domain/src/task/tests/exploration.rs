@@ -12,7 +12,7 @@ const LIMITS: Limits = Limits {
     ci_repairs: 1,
     conflict_repairs: 1,
     change_requests: 1,
-    // Unlimited, so that it is the other counts that must end every loop.
+    // Unlimited, so that the other limits must end every loop.
     tokens: u64::MAX,
     micro_usd: None,
     blocks_in_a_row: 2,
@@ -23,16 +23,20 @@ const LIMITS: Limits = Limits {
 };
 
 #[derive(Clone, Copy, PartialEq)]
-enum Source {
-    /// Whatever a model, a check, CI or a dying worker can bring about. These must run out.
+enum InputSource {
+    /// Inputs from a model, a check, CI or a dying worker. No sequence of these may be endless.
     Unattended,
-    /// People, and outages, which the task may wait on for as long as they last.
+    /// Inputs from people and outages. A task may wait on these indefinitely.
     Outside,
 }
 
-type Input = (Source, TaskCommand);
+type Input = (InputSource, TaskCommand);
 
-fn reports(task: &Task, source: Source, reports: Vec<JobReport>) -> impl Iterator<Item = Input> {
+fn reports(
+    task: &Task,
+    source: InputSource,
+    reports: Vec<JobReport>,
+) -> impl Iterator<Item = Input> {
     let job = task.job_number;
     reports.into_iter().map(move |report| (source, TaskCommand::Report { job, report }))
 }
@@ -43,7 +47,7 @@ fn replay(redo: bool, lost: bool) -> BranchReplay {
 }
 
 /// A default branch that is rewritten or restored at any moment, also under an escalation.
-fn among_rewrites(task: &Task) -> Vec<Input> {
+fn rewrite_inputs(task: &Task) -> Vec<Input> {
     let saw = |sighting| TaskCommand::Observe { head: task.commit().cloned(), sighting };
     let outside = [
         saw(ForgeObservation::BaseRewritten),
@@ -60,13 +64,13 @@ fn among_rewrites(task: &Task) -> Vec<Input> {
     if task.progress.replay.is_none() {
         unattended.extend([false, true].map(|lost| JobReport::ReplayMade(replay(true, lost))));
     }
-    (outside.into_iter().map(|command| (Source::Outside, command)))
+    (outside.into_iter().map(|command| (InputSource::Outside, command)))
         .chain(reports(
             task,
-            Source::Outside,
+            InputSource::Outside,
             vec![waiting(WaitCause::Rewound), JobReport::Resumed],
         ))
-        .chain(reports(task, Source::Unattended, unattended))
+        .chain(reports(task, InputSource::Unattended, unattended))
         .chain(results(task))
         .collect()
 }
@@ -86,12 +90,12 @@ fn results(task: &Task) -> Vec<Input> {
     ];
     all.extend(task.progress.committed.is_none().then(|| JobReport::Committed(change("next"))));
     all.extend(task.progress.replay.is_none().then(|| JobReport::ReplayMade(replay(false, false))));
-    let admit = (Source::Unattended, TaskCommand::Admit { limits: LIMITS, serial: 1 });
-    reports(task, Source::Unattended, all).chain([admit]).collect()
+    let admit = (InputSource::Unattended, TaskCommand::Admit { limits: LIMITS, serial: 1 });
+    reports(task, InputSource::Unattended, all).chain([admit]).collect()
 }
 
 /// Everything that can happen within a job.
-fn inside_jobs(task: &Task) -> Vec<Input> {
+fn job_inputs(task: &Task) -> Vec<Input> {
     let text = String::new;
     let unattended = vec![
         JobReport::Planned { steps: vec![text(), text()] },
@@ -107,19 +111,19 @@ fn inside_jobs(task: &Task) -> Vec<Input> {
         turn_ended(true),
         JobReport::AttemptFailed(AttemptFailure::HandedBack { reason: text() }),
     ];
-    let within = reports(task, Source::Unattended, unattended).chain(reports(
+    let within = reports(task, InputSource::Unattended, unattended).chain(reports(
         task,
-        Source::Outside,
+        InputSource::Outside,
         outside,
     ));
     within
         .chain(results(task))
-        .chain([(Source::Outside, TaskCommand::Cancel { by: text() })])
+        .chain([(InputSource::Outside, TaskCommand::Cancel { by: text() })])
         .collect()
 }
 
 /// Everything that people and the forge can do, at any moment.
-fn among_people(task: &Task) -> Vec<Input> {
+fn forge_inputs(task: &Task) -> Vec<Input> {
     let saw = |sighting| TaskCommand::Observe { head: task.commit().cloned(), sighting };
     let asked =
         |wish| saw(ForgeObservation::UserCommand { id: String::new(), by: String::new(), wish });
@@ -140,11 +144,11 @@ fn among_people(task: &Task) -> Vec<Input> {
     ];
     let broken = [ChangeRequestSource::Ci, ChangeRequestSource::Conflict]
         .map(|source| saw(ForgeObservation::NeedsRepair(rework(source))));
-    (outside.into_iter().map(|command| (Source::Outside, command)))
-        .chain(broken.map(|command| (Source::Unattended, command)))
+    (outside.into_iter().map(|command| (InputSource::Outside, command)))
+        .chain(broken.map(|command| (InputSource::Unattended, command)))
         .chain(reports(
             task,
-            Source::Outside,
+            InputSource::Outside,
             vec![waiting(WaitCause::NoModel), JobReport::Resumed],
         ))
         .chain(results(task))
@@ -158,7 +162,8 @@ fn step(task: &Task, command: &TaskCommand) -> Option<(Task, Vec<TaskEvent>)> {
     Some((events.iter().fold(Some(task.clone()), fold)?, events))
 }
 
-/// Drops what only grows and can open no new path, so that a loop shows as a repeated state.
+/// Clears the fields that only grow and affect no decision, so that a loop shows as a repeated
+/// state.
 fn forget_history(mut task: Task) -> Task {
     (task.job_number, task.spent) = (0, Spend::default());
     (task.changes, task.notes, task.lessons) = (vec![], vec![], vec![]);
@@ -175,16 +180,25 @@ fn check_transition(before: &Task, command: &TaskCommand, after: &Task, events: 
         assert!(step(after, command).is_none(), "a doubled result counted twice: {}", context());
     }
     if matches!(command, TaskCommand::Observe { .. }) {
-        assert!(step(after, command).is_none(), "a doubled sighting counted twice: {}", context());
+        assert!(
+            step(after, command).is_none(),
+            "a doubled observation counted twice: {}",
+            context()
+        );
     }
     if matches!(command, TaskCommand::Report { report: JobReport::AttemptFailed(_), .. }) {
-        assert_eq!(before.loops, after.loops, "a setback used a retry: {}", context());
+        assert_eq!(
+            before.loops,
+            after.loops,
+            "a failed attempt counted as a revision: {}",
+            context()
+        );
     }
     if after.phase == Phase::Ready && before.phase != Phase::Ready {
         let passed = |event: &TaskEvent| matches!(event, TaskEvent::Reviewed { review } if review.passed && Some(&review.commit) == after.commit());
         assert!(
             events.iter().any(passed) && after.step == after.steps(),
-            "ready unproven: {}",
+            "ready without a passed review: {}",
             context()
         );
     }
@@ -194,7 +208,7 @@ fn check_transition(before: &Task, command: &TaskCommand, after: &Task, events: 
             matches!(event, Replayed { .. } | BaseRestored | HeadMoved { .. })
         };
         assert!(events.iter().any(ends_it), "a rewrite is forgotten: {}", context());
-        assert_eq!(before.loops, after.loops, "a rewrite used a retry: {}", context());
+        assert_eq!(before.loops, after.loops, "a rewrite counted as a revision: {}", context());
     }
     if after.is_open() && after.replayed.is_some_and(|replayed| replayed.was_ready) {
         assert_eq!(after.phase, Phase::Reviewing, "a pass outlives its change: {}", context());
@@ -206,10 +220,10 @@ fn check_transition(before: &Task, command: &TaskCommand, after: &Task, events: 
 fn check_state(task: &Task, inputs: &[Input]) {
     let waits_for_person =
         [Status::Ready, Status::Escalated, Status::Invalid].contains(&task.status());
-    let waits_for_slot = task.seat() == task::SlotState::Wanted;
+    let waits_for_slot = task.slot_state() == task::SlotState::Wanted;
     assert!(
         task.job().is_some() || waits_for_person || waits_for_slot || task.is_over(),
-        "adrift: {task:#?}"
+        "no job and nothing to wait for: {task:#?}"
     );
     assert!(!task.is_open() || task.admitted, "an open pull request holds no slot: {task:#?}");
     assert!(!(task.is_over() && task.admitted), "an ended task holds a slot: {task:#?}");
@@ -237,7 +251,7 @@ fn check_state(task: &Task, inputs: &[Input]) {
 
 struct Graph {
     states: Vec<Task>,
-    edges: Vec<(usize, Source, usize)>,
+    edges: Vec<(usize, InputSource, usize)>,
 }
 
 impl Graph {
@@ -266,7 +280,7 @@ impl Graph {
         Self { states, edges }
     }
 
-    fn predecessors(&self, keep: impl Fn(Source) -> bool) -> Vec<Vec<usize>> {
+    fn predecessors(&self, keep: impl Fn(InputSource) -> bool) -> Vec<Vec<usize>> {
         let mut lists = vec![vec![]; self.states.len()];
         self.edges
             .iter()
@@ -275,23 +289,24 @@ impl Graph {
         lists
     }
 
-    /// Peels off states with no unattended way on. Whatever is left lies on a cycle, or leads to one.
+    /// Repeatedly removes states with no unattended transition. Any that remain are on a cycle, or
+    /// lead to one.
     fn assert_unattended_work_ends(&self) {
-        let predecessors = self.predecessors(|source| source == Source::Unattended);
-        let mut ways_on = vec![0; self.states.len()];
-        predecessors.iter().flatten().for_each(|&from| ways_on[from] += 1);
-        let mut ended: Vec<_> = (0..ways_on.len()).filter(|&state| ways_on[state] == 0).collect();
+        let predecessors = self.predecessors(|source| source == InputSource::Unattended);
+        let mut exits = vec![0; self.states.len()];
+        predecessors.iter().flatten().for_each(|&from| exits[from] += 1);
+        let mut ended: Vec<_> = (0..exits.len()).filter(|&state| exits[state] == 0).collect();
         assert!(
             ended.iter().all(|&state| self.states[state].job().is_none()),
             "a job has no way to end"
         );
         while let Some(state) = ended.pop() {
             for &from in &predecessors[state] {
-                ways_on[from] -= 1;
-                ended.extend((ways_on[from] == 0).then_some(from));
+                exits[from] -= 1;
+                ended.extend((exits[from] == 0).then_some(from));
             }
         }
-        let endless = ways_on.iter().rposition(|&ways| ways > 0).map(|state| &self.states[state]);
+        let endless = exits.iter().rposition(|&ways| ways > 0).map(|state| &self.states[state]);
         assert!(endless.is_none(), "this can go on for ever: {endless:#?}");
     }
 
@@ -318,7 +333,7 @@ impl Graph {
 
 #[test]
 fn no_sequence_of_replies_crashes_or_timeouts_keeps_a_task_going_for_ever() {
-    let graph = Graph::explore(inside_jobs);
+    let graph = Graph::explore(job_inputs);
     graph.assert_unattended_work_ends();
     graph.assert_no_dead_end();
     assert!(
@@ -328,7 +343,7 @@ fn no_sequence_of_replies_crashes_or_timeouts_keeps_a_task_going_for_ever() {
 
 #[test]
 fn whatever_people_and_ci_do_no_state_is_a_dead_end_and_repairs_run_out() {
-    let graph = Graph::explore(among_people);
+    let graph = Graph::explore(forge_inputs);
     graph.assert_unattended_work_ends();
     graph.assert_no_dead_end();
     assert_eq!(graph.statuses().len(), 13, "every status is reached: {:?}", graph.statuses());
@@ -336,7 +351,7 @@ fn whatever_people_and_ci_do_no_state_is_a_dead_end_and_repairs_run_out() {
 
 #[test]
 fn a_branch_with_removed_commits_is_never_ready_or_worked_on_and_its_replay_ends() {
-    let graph = Graph::explore(among_rewrites);
+    let graph = Graph::explore(rewrite_inputs);
     graph.assert_unattended_work_ends();
     graph.assert_no_dead_end();
     let rewrites: HashSet<_> = graph.states.iter().filter_map(|task| task.rewrite).collect();

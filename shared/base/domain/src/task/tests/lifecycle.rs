@@ -1,17 +1,17 @@
 use super::*;
 
-fn started(limits: Limits, steps: usize) -> World {
-    let mut world = World::with(limits);
+fn started(limits: Limits, steps: usize) -> Streams {
+    let mut world = Streams::with(limits);
     world.file("t", brief(steps, &[]));
     world
 }
 
-fn standing(world: &World) -> (Status, u32, Option<&'static str>) {
+fn summary_of(world: &Streams) -> (Status, u32, Option<&'static str>) {
     let task = world.task("t");
     (task.status(), task.loops.retries, task.label())
 }
 
-fn reason(world: &World) -> String {
+fn reason(world: &Streams) -> String {
     world.task("t").reason().unwrap()
 }
 
@@ -20,17 +20,17 @@ fn a_one_step_task_gets_four_reviews_and_only_a_person_gives_it_more() {
     let mut world = started(Limits::default(), 0);
     for revision in 1..=3 {
         world.round("t", false);
-        assert_eq!(standing(&world), (Status::Revising, revision, Some("needs-revision")));
+        assert_eq!(summary_of(&world), (Status::Revising, revision, Some("needs-revision")));
         assert_eq!(reason(&world), format!("Sent back for revision {revision} of 3: Why."));
     }
     world.round("t", false);
-    assert_eq!(standing(&world), (Status::Escalated, 3, Some("needs-human")));
+    assert_eq!(summary_of(&world), (Status::Escalated, 3, Some("needs-human")));
     assert_eq!(world.task("t").job(), None);
 
-    world.tell("t", TaskCommand::Retry { limits: Limits::default(), add_tokens: 0 }).unwrap();
+    world.send("t", TaskCommand::Retry { limits: Limits::default(), add_tokens: 0 }).unwrap();
     world.publish("t");
     world.round("t", true);
-    assert_eq!(standing(&world), (Status::Ready, 0, Some("review-passed")));
+    assert_eq!(summary_of(&world), (Status::Ready, 0, Some("review-passed")));
 }
 
 #[test]
@@ -54,7 +54,7 @@ fn a_verdict_is_not_reported_before_the_pull_request_shows_it() {
     world.report("t", JobReport::Committed(change("a")));
     world.report("t", JobReport::Pushed);
     let report = JobReport::Reviewed(review(&CommitId::synthetic("a"), true));
-    world.tell("t", TaskCommand::Report { job: world.task("t").job_number, report }).unwrap();
+    world.send("t", TaskCommand::Report { job: world.task("t").job_number, report }).unwrap();
     assert_eq!(world.task("t").status(), Status::Reviewing);
     world.publish("t");
     assert_eq!(world.task("t").status(), Status::Ready);
@@ -65,10 +65,10 @@ fn a_persons_push_drops_the_verdict_but_the_gardeners_own_does_not() {
     let mut world = started(Limits::default(), 0);
     world.round("t", false);
     world.report("t", JobReport::Committed(change("ours")));
-    world.see("t", ForgeObservation::HeadMoved(head("ours")));
+    world.observe("t", ForgeObservation::HeadMoved(head("ours")));
     assert_eq!(world.task("t").status(), Status::Revising);
-    world.see("t", ForgeObservation::HeadMoved(head("theirs")));
-    assert_eq!(standing(&world), (Status::Reviewing, 1, None));
+    world.observe("t", ForgeObservation::HeadMoved(head("theirs")));
+    assert_eq!(summary_of(&world), (Status::Reviewing, 1, None));
 }
 
 #[test]
@@ -81,20 +81,20 @@ fn a_revision_that_repeats_a_rejected_change_escalates_at_once() {
         ..change("")
     };
     world.report("t", JobReport::Committed(again));
-    assert_eq!(reason(&world), "The revision only goes back to what review 1 rejected.");
+    assert_eq!(reason(&world), "The revision repeats the change that review 1 rejected.");
 }
 
 #[test]
 fn the_third_timeout_and_the_fifth_crash_escalate_and_use_no_retry() {
     let timed_out = AttemptFailure::TimedOut { reason: "Slow.".into() };
-    for (setback, limit) in
+    for (failure, limit) in
         [(timed_out, 3), (AttemptFailure::Crashed { reason: "Boom.".into() }, 5)]
     {
         let mut world = started(Limits::default(), 0);
         for _ in 0..limit {
             assert_eq!(world.task("t").escalation, None);
             world.report("t", waiting(WaitCause::Outage));
-            world.report("t", JobReport::AttemptFailed(setback.clone()));
+            world.report("t", JobReport::AttemptFailed(failure.clone()));
         }
         assert_eq!(
             (world.task("t").status(), world.task("t").loops.retries),
@@ -121,7 +121,7 @@ fn a_call_that_dies_with_its_worker_stays_charged_and_only_a_person_adds_tokens(
         "The token budget is spent: 200 of 250 used, and the next call needs about 100."
     );
 
-    world.tell("t", TaskCommand::Retry { limits, add_tokens: 50 }).unwrap();
+    world.send("t", TaskCommand::Retry { limits, add_tokens: 50 }).unwrap();
     world.report("t", JobReport::TurnStarted { estimate: CALL, is_turn: true });
     assert_eq!((world.task("t").status(), world.task("t").spent.tokens), (Status::Working, 300));
 }
@@ -149,7 +149,7 @@ fn each_loop_after_ready_has_its_own_cap() {
         for count in 0..=cap {
             world.round("t", true);
             let wish = UserCommand::Revise(rework(person()));
-            world.see(
+            world.observe(
                 "t",
                 match source == person() {
                     true => ForgeObservation::UserCommand {
@@ -171,7 +171,7 @@ fn each_loop_after_ready_has_its_own_cap() {
 fn a_repair_limit_of_zero_leaves_the_task_ready() {
     let mut world = started(Limits { ci_repairs: 0, ..Limits::default() }, 0);
     world.round("t", true);
-    world.see("t", ForgeObservation::NeedsRepair(rework(ChangeRequestSource::Ci)));
+    world.observe("t", ForgeObservation::NeedsRepair(rework(ChangeRequestSource::Ci)));
     assert_eq!(world.task("t").status(), Status::Ready);
 }
 
@@ -190,7 +190,7 @@ fn three_blocked_actions_in_a_row_or_ten_in_a_step_escalate() {
 #[test]
 fn a_repository_learns_from_a_block_only_once_a_person_has_merged() {
     let mut world = started(Limits::default(), 0);
-    let lessons = |world: &World| match &world.0[&Stream::Repo(repo())] {
+    let lessons = |world: &Streams| match &world.0[&Stream::Repo(repo())] {
         State::Repo(repo) => {
             repo.lessons.iter().map(|lesson| lesson.text.clone()).collect::<Vec<_>>()
         }
@@ -200,7 +200,7 @@ fn a_repository_learns_from_a_block_only_once_a_person_has_merged() {
     world.report("t", action("cargo clean", true));
     world.round("t", true);
     assert!(lessons(&world).is_empty());
-    world.see("t", ForgeObservation::Merged);
+    world.observe("t", ForgeObservation::Merged);
     assert_eq!(
         lessons(&world),
         ["Blocked: rm -rf ~ (it destroys). What worked instead: cargo clean"]
@@ -213,13 +213,13 @@ fn work_under_way_keeps_the_text_that_it_began_with() {
     let rewritten = || {
         TaskCommand::Reread(ParsedTask::Valid(TaskSpec { title: "New".into(), ..brief(0, &[]) }))
     };
-    world.tell("t", rewritten()).unwrap();
+    world.send("t", rewritten()).unwrap();
     assert_eq!(world.task("t").title(), "Title");
     world.report(
         "t",
         JobReport::AttemptFailed(AttemptFailure::NeedsPerson { reason: String::new() }),
     );
-    world.tell("t", rewritten()).unwrap();
+    world.send("t", rewritten()).unwrap();
     assert_eq!(world.task("t").title(), "New");
 }
 
@@ -227,11 +227,11 @@ fn work_under_way_keeps_the_text_that_it_began_with() {
 fn a_closed_pull_request_is_never_opened_again() {
     let mut world = started(Limits::default(), 0);
     world.round("t", true);
-    world.see("t", ForgeObservation::Closed { reason: "Closed.".into() });
+    world.observe("t", ForgeObservation::Closed { reason: "Closed.".into() });
     let retry = TaskCommand::Retry { limits: Limits::default(), add_tokens: 0 };
     assert!(
-        matches!(world.tell("t", retry), Err(Refusal::Denied(why)) if why.contains("turned down"))
+        matches!(world.send("t", retry), Err(Refusal::Denied(why)) if why.contains("turned down"))
     );
-    world.see("t", ForgeObservation::HeadMoved(head("later")));
+    world.observe("t", ForgeObservation::HeadMoved(head("later")));
     assert_eq!((world.task("t").status(), world.task("t").job()), (Status::Closed, None));
 }

@@ -96,11 +96,11 @@ fn turn_ended(outage: bool) -> JobReport {
     JobReport::TurnEnded { estimate: CALL, spent: CALL, is_turn: true, outage, exchange: blob("") }
 }
 
-/// Every stream, with consequences carried out as the store would.
+/// All streams in memory. Commands for other streams are executed as the store would execute them.
 #[derive(Default)]
-struct World(BTreeMap<Stream, State>);
+struct Streams(BTreeMap<Stream, State>);
 
-impl World {
+impl Streams {
     fn with(limits: Limits) -> Self {
         let mut world = Self::default();
         world
@@ -125,12 +125,12 @@ impl World {
         self.0[&Stream::Task(TaskId::of(&repo(), name))].as_task().unwrap()
     }
 
-    fn tell(&mut self, name: &str, command: TaskCommand) -> Result<(), Refusal> {
+    fn send(&mut self, name: &str, command: TaskCommand) -> Result<(), Refusal> {
         self.execute(Command::task(&TaskId::of(&repo(), name), command))
     }
 
     fn file(&mut self, name: &str, brief: TaskSpec) {
-        self.tell(
+        self.send(
             name,
             TaskCommand::File { identity: identity(name), reading: ParsedTask::Valid(brief) },
         )
@@ -138,12 +138,12 @@ impl World {
     }
 
     fn report(&mut self, name: &str, report: JobReport) {
-        self.tell(name, TaskCommand::Report { job: self.task(name).job_number, report }).unwrap();
+        self.send(name, TaskCommand::Report { job: self.task(name).job_number, report }).unwrap();
         self.publish(name);
     }
 
-    fn see(&mut self, name: &str, sighting: ForgeObservation) {
-        self.tell(name, TaskCommand::Observe { head: self.task(name).commit().cloned(), sighting })
+    fn observe(&mut self, name: &str, sighting: ForgeObservation) {
+        self.send(name, TaskCommand::Observe { head: self.task(name).commit().cloned(), sighting })
             .unwrap();
         self.publish(name);
     }

@@ -2,20 +2,20 @@ use super::*;
 
 const NAMES: [&str; 4] = ["a", "b", "c", "d"];
 
-fn four_tasks() -> World {
-    let mut world = World::with(Limits::default());
+fn four_tasks() -> Streams {
+    let mut world = Streams::with(Limits::default());
     NAMES.iter().for_each(|name| world.file(name, brief(0, &[])));
     world
 }
 
-fn give_up(world: &mut World, name: &str, reason: &str) {
+fn give_up(world: &mut Streams, name: &str, reason: &str) {
     world.report(
         name,
         JobReport::AttemptFailed(AttemptFailure::NeedsPerson { reason: reason.into() }),
     );
 }
 
-fn stop(world: &World) -> Option<String> {
+fn stop(world: &Streams) -> Option<String> {
     let State::Repo(repo) = &world.0[&Stream::Repo(repo())] else { unreachable!() };
     repo.stopped.clone()
 }
@@ -30,7 +30,7 @@ fn one_cause_stops_the_repository_at_the_third_task_until_a_retry() {
     assert!(stop(&world).unwrap().contains("(a, b, c): The hook refused"));
     world.round("d", true);
     assert!(stop(&world).is_some(), "only a person lifts it");
-    world.tell("a", TaskCommand::Retry { limits: Limits::default(), add_tokens: 0 }).unwrap();
+    world.send("a", TaskCommand::Retry { limits: Limits::default(), add_tokens: 0 }).unwrap();
     assert_eq!(stop(&world), None);
 }
 

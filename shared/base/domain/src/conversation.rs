@@ -1,14 +1,15 @@
-//! Where a conversation with the built-in agent began.
+//! The starting point of a recorded conversation with the built-in agent.
 
 use serde::{Deserialize, Serialize};
 
 use crate::{BlobId, CommitId};
 
-/// Recorded with a conversation's first turn: all that a rerun needs beside the turns.
+/// What a rerun needs besides the turns themselves. It is recorded with a conversation's first
+/// turn.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ConversationStart {
     pub speaker: AgentRole,
-    /// The default branch's head, whose settings held.
+    /// The commit of the default branch from which the settings were read.
     pub tip: CommitId,
     /// The workspace was this commit of the default branch, with the patch applied.
     pub base: CommitId,
@@ -18,6 +19,7 @@ pub struct ConversationStart {
     pub strictness: String,
 }
 
+/// What the agent was doing in a conversation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AgentRole {

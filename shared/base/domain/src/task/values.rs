@@ -1,61 +1,75 @@
-//! The values that a task's commands, events and state have in common.
+//! The values that a task's commands, events and state share.
 
 use serde::{Deserialize, Serialize};
 
 use crate::{BlobId, CommitId, RepoId};
 
-/// What never changes about a task.
+/// The facts about a task that never change.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TaskKey {
+    /// The repository that the task belongs to.
     pub repo: RepoId,
-    /// Unique in its repository, for good.
+    /// The task's name. It is unique in its repository, and is never reused.
     pub name: String,
-    /// Of the task file. Empty for an audit's task that needs no approval, which has none.
+    /// The path of the task file. Empty for an audit's task that needs no approval, which has no
+    /// file.
     pub path: String,
+    /// Where the task came from.
     pub origin: TaskOrigin,
 }
 
+/// Where a task came from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum TaskOrigin {
+    /// A task file in the backlog folder.
     Backlog,
+    /// The findings of an audit.
     Audit(AuditFindings),
-    /// Someone else opened the pull request.
-    Adopted {
-        by: String,
-        brings_file: bool,
-    },
+    /// A pull request that `by` opened. `brings_file` is true if it adds the task file itself.
+    Adopted { by: String, brings_file: bool },
 }
 
+/// The findings that an audit's task has to fix.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct AuditFindings {
+    /// The detector that reported them.
     pub detector: String,
+    /// One for each finding, to recognise it in later audits.
     pub fingerprints: Vec<String>,
+    /// The full findings, as JSON.
     pub details: BlobId,
-    /// The linter has a safe fix for each.
+    /// Whether the linter has a safe automatic fix for every finding.
     pub fixable: bool,
-    /// The task gets a file, which is approved in a pull request of its own.
+    /// Whether the task has a file that a person must first approve in a proposal.
     pub needs_approval: bool,
 }
 
-/// A maintainer knows the linters by name, but not `builtin`.
+/// A detector's name as shown to people. Linters are known by name, but `builtin` needs explaining.
 pub fn detector_display_name(name: &str) -> &str {
     if name == "builtin" { "hedgerow's built-in detector" } else { name }
 }
 
-/// A task file, pinned.
+/// What a task asks for: the parsed content of one version of its file.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TaskSpec {
+    /// The task's title.
     pub title: String,
+    /// The whole file, as normalised Markdown.
     pub text: BlobId,
+    /// The steps that the file lists, if any.
     pub steps: Vec<String>,
+    /// The files that it names, relative to the repository.
     pub files: Vec<String>,
 }
 
+/// The result of parsing a task file.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ParsedTask {
+    /// The file's content.
     Valid(TaskSpec),
+    /// Why the file cannot be used.
     Invalid(String),
 }
 
@@ -63,46 +77,64 @@ pub enum ParsedTask {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum QueueReason {
+    /// The repository has reached its limit of open pull requests.
     NoSlot { open_prs: u32 },
+    /// The open task named `by` names the same file.
     FileInUse { file: String, by: String },
 }
 
-/// A branch's tip. The patch lets a worker that never fetched the commit rebuild its content.
+/// The tip of a branch.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct BranchHead {
+    /// The commit at the tip.
     pub commit: CommitId,
+    /// The commit of the default branch that the branch is based on.
     pub base: CommitId,
+    /// The diff from `base` to `commit`. With it, a worker that never fetched the commit can
+    /// rebuild its content.
     pub patch: BlobId,
 }
 
+/// What produced a commit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ChangeAuthor {
+    /// A linter's automatic fix.
     Linter,
+    /// A model or an external agent.
     Model,
     /// A merge of the default branch that needed no edit.
     Git,
 }
 
-/// A commit of the gardener's.
+/// A commit that the gardener made and checked.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Change {
+    /// The branch's tip with this commit.
     pub head: BranchHead,
+    /// What produced the commit.
     pub author: ChangeAuthor,
+    /// A description of the change.
     pub summary: String,
-    /// The commands that passed on this commit, and what they printed.
+    /// The commands that passed on this commit.
     pub checks: Vec<String>,
+    /// What those commands printed.
     pub check_output: BlobId,
     /// Sentences on how many tests ran, and on what was left out of the checks or of the commit.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub remarks: Vec<String>,
 }
 
+/// The reviewer's verdict on one commit.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Review {
+    /// The commit that was reviewed.
     pub commit: CommitId,
+    /// Whether the commit passed.
     pub passed: bool,
+    /// The verdict's reason, in short.
     pub summary: String,
+    /// The full review.
     pub text: BlobId,
     /// The model that read the change, if one did.
     pub model: Option<String>,
@@ -111,12 +143,16 @@ pub struct Review {
 /// The verdict on one action that the gardener proposed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ActionReviewRecord {
+    /// A description of the action.
     pub action: String,
-    /// It only looks, so it is no alternative to one that was blocked.
+    /// Whether the action only reads. Such an action does not count as the alternative to a blocked
+    /// one.
     pub is_read: bool,
+    /// Whether the action was allowed to run.
     pub approved: bool,
+    /// Whether the verdict came from a model rather than from the rules alone.
     pub by_model: bool,
-    /// Security warnings first.
+    /// The concerns that were raised, with security warnings first.
     pub concerns: Vec<String>,
     /// What the agent was told, if anything.
     pub feedback: Option<BlobId>,
@@ -130,50 +166,57 @@ impl ActionReviewRecord {
     }
 }
 
-/// Work on a pull request that someone or something other than the reviewer calls for.
+/// A request to change a pull request, from any source other than the reviewer.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ChangeRequest {
+    /// Who or what asked for the change.
     pub source: ChangeRequestSource,
+    /// The request, in short.
     pub summary: String,
+    /// The full request, which the gardener is given.
     pub text: BlobId,
 }
 
+/// Who or what asked for a change.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum ChangeRequestSource {
-    Person {
-        name: String,
-    },
+    /// A person with write access.
+    Person { name: String },
+    /// CI fails on the pull request.
     Ci,
+    /// The branch conflicts with the default branch.
     Conflict,
     /// A part of the change did not apply to a default branch that was rewritten.
     Rewrite,
 }
 
-/// The branch holds commits that the default branch once had, and has no longer.
+/// Set while a task's branch contains commits that were removed from the default branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum BaseRewrite {
+    /// A poll found the rewrite. It may be an accident that will be undone.
     Seen,
-    /// By a person's retry: it was no accident.
+    /// A person confirmed, by retrying the task, that the rewrite was intended.
     Confirmed,
     /// The branch could not be replaced.
     GivenUp,
 }
 
-/// A branch's own commits, made again on the default branch as it now is.
+/// A branch's own commits, applied again on top of a rewritten default branch.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct BranchReplay {
+    /// The branch's new tip.
     pub head: BranchHead,
-    /// The gardener's commits, each with the one that replaces it.
+    /// Each of the gardener's commits, paired with the commit that replaces it.
     pub commits: Vec<(CommitId, CommitId)>,
-    /// What did not apply, and has to be made again.
+    /// The part of the change that did not apply, and must be made again.
     pub redo: Option<ChangeRequest>,
-    /// Says which of people's commits did not apply.
+    /// A message that lists people's commits that did not apply, if any.
     pub lost: Option<String>,
 }
 
-/// A turn in the task's story that gets a comment on its pull request.
+/// Something in a task's history that gets a comment on its pull request.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum CommentSource {
@@ -184,24 +227,33 @@ pub enum CommentSource {
     Replayed { from: CommitId, to: CommitId },
 }
 
-/// The pull request as it was last published.
+/// A task's pull request, as it was last published.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PullRequest {
+    /// Its number on the forge.
     pub number: u64,
+    /// Its web address, if the forge has one.
     pub url: Option<String>,
+    /// Whether it is a draft.
     pub draft: bool,
+    /// The labels that hedgerow set.
     pub labels: Vec<String>,
+    /// Its description.
     pub body: BlobId,
-    /// One for each of the task's notes, in order.
+    /// hedgerow's comments on it, in order.
     pub comments: Vec<BlobId>,
 }
 
+/// How a task ended without a merge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum EndReason {
+    /// A person closed the pull request, or declined the proposal.
     Closed,
+    /// A person cancelled the task.
     Cancelled,
     /// The finding is gone, or another pull request does the task.
     Obsolete,
+    /// The task file was removed from the default branch.
     FileGone,
 }

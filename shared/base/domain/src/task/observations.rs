@@ -1,4 +1,4 @@
-//! What follows from the things that people and CI do on the forge.
+//! Turns what a poll observed on the forge into events.
 
 use super::decide::{cancel, retry};
 use super::{
@@ -11,9 +11,10 @@ pub(super) fn decide(task: &Task, sighting: ForgeObservation) -> Vec<Event> {
     let committed = task.progress.committed.as_ref().map(|change| &change.head);
     let recorded = committed.or(task.progress.replay.as_ref().map(|replay| &replay.head));
     let ours = |commit| recorded.is_some_and(|head| head.commit == commit);
-    let at_rest = task.job().is_none();
+    let is_idle = task.job().is_none();
     match sighting {
-        // A branch can be there before any push of ours: left by an earlier store, or by a person.
+        // The branch may exist before hedgerow's first push: a person or an earlier store created
+        // it.
         ForgeObservation::HeadMoved(head)
             if task.admitted
                 && Some(&head.commit) != task.commit()
@@ -21,7 +22,7 @@ pub(super) fn decide(task: &Task, sighting: ForgeObservation) -> Vec<Event> {
         {
             vec![Event::HeadMoved { head }]
         }
-        ForgeObservation::LeftOpen if task.wants_closing() && at_rest && task.pull.is_none() => {
+        ForgeObservation::LeftOpen if task.wants_closing() && is_idle && task.pull.is_none() => {
             task.escalation.is_none().then_some(Event::FoundOpen).into_iter().collect()
         }
         _ if !task.is_open() => vec![],
@@ -30,13 +31,14 @@ pub(super) fn decide(task: &Task, sighting: ForgeObservation) -> Vec<Event> {
         ForgeObservation::Closed { reason } => {
             vec![Event::Ended { ending: EndReason::Closed, reason }]
         }
-        ForgeObservation::NeedsRepair(rework) if at_rest && task.escalation.is_none() => {
+        ForgeObservation::NeedsRepair(rework) if is_idle && task.escalation.is_none() => {
             send_back(task, rework)
         }
         ForgeObservation::UserCommand { id, by, wish } if !task.heard.contains(&id) => {
             let answer = match wish {
-                // Left unheard while work is under way, so that a later look brings it up again.
-                UserCommand::Revise(_) if !at_rest => return vec![],
+                // Not marked as handled while a job is running, so that a later poll reports it
+                // again.
+                UserCommand::Revise(_) if !is_idle => return vec![],
                 UserCommand::Revise(rework) => revise_for_person(task, rework),
                 UserCommand::Retry { limits } => retry(task, limits, 0).unwrap_or_default(),
                 UserCommand::Cancel => cancel(task, &by).unwrap_or_default(),
@@ -47,7 +49,7 @@ pub(super) fn decide(task: &Task, sighting: ForgeObservation) -> Vec<Event> {
     }
 }
 
-/// Telling an escalated task what to change is a retry with instructions.
+/// A change request on an escalated task also retries it.
 fn revise_for_person(task: &Task, rework: ChangeRequest) -> Vec<Event> {
     if task.escalation.is_none() {
         return send_back(task, rework);
@@ -58,7 +60,7 @@ fn revise_for_person(task: &Task, rework: ChangeRequest) -> Vec<Event> {
 
 fn send_back(task: &Task, rework: ChangeRequest) -> Vec<Event> {
     debug_assert_eq!(task.phase, Phase::Ready, "an open task at rest is ready or escalated");
-    let (used, limit, noun) = task.rework_loop(&rework.source);
+    let (used, limit, noun) = task.revision_usage(&rework.source);
     let by_person = matches!(rework.source, ChangeRequestSource::Person { .. });
     let next = if used < limit {
         Event::SentBack

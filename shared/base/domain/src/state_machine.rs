@@ -1,4 +1,4 @@
-//! Every kind of stream behind one face, for the store to drive.
+//! One interface to the state machines of all streams. The store drives them through it.
 
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -11,17 +11,19 @@ use crate::{
     RepoEvent, RepoId, Stream, SyncError, Task, TaskCommand, TaskEvent, TaskId, task,
 };
 
+/// Why a command was rejected. A rejected command writes no event.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
-    #[error("the task has moved on since")]
+    #[error("the task has changed since this request was made")]
     Stale,
     #[error("there is no such task")]
     NoSuchTask,
-    /// A sentence for the person who asked.
+    /// The command is not allowed in this state. The text is shown to the person who sent it.
     #[error("{0}")]
     Denied(String),
 }
 
+/// A request to change one stream. [`State::decide`] turns it into events.
 #[derive(Clone, Debug)]
 pub enum Command {
     Task(TaskId, Box<TaskCommand>),
@@ -38,29 +40,30 @@ impl Command {
         Self::Task(id.clone(), Box::new(command))
     }
 
-    /// How a stream is told that an attempt at its job ended early.
+    /// The command that tells `stream` that an attempt at its job failed, if the stream records
+    /// that.
     pub fn attempt_failed(
         stream: &Stream,
         job: JobNumber,
-        setback: AttemptFailure,
+        failure: AttemptFailure,
     ) -> Option<Self> {
-        Some(match (stream, setback) {
-            (Stream::Task(id), setback) => Self::task(
+        Some(match (stream, failure) {
+            (Stream::Task(id), failure) => Self::task(
                 id,
-                TaskCommand::Report { job, report: JobReport::AttemptFailed(setback) },
+                TaskCommand::Report { job, report: JobReport::AttemptFailed(failure) },
             ),
-            (Stream::Audit(id), setback) => {
-                let report = AuditReport::AttemptFailed(setback);
+            (Stream::Audit(id), failure) => {
+                let report = AuditReport::AttemptFailed(failure);
                 Self::Audit(id.clone(), AuditCommand::Report { job, report })
             }
             (Stream::Repo(_), AttemptFailure::HandedBack { .. })
             | (Stream::Day(_) | Stream::Fleet | Stream::Import(_), _) => return None,
-            (Stream::Repo(id), setback) => {
-                let cause = match setback {
+            (Stream::Repo(id), failure) => {
+                let cause = match failure {
                     AttemptFailure::Waiting { cause, .. } => Some(cause),
                     _ => None,
                 };
-                let reason = setback.reason().to_owned();
+                let reason = failure.reason().to_owned();
                 Self::Repo(id.clone(), RepoCommand::RecordSyncError(SyncError { cause, reason }))
             }
         })
@@ -78,6 +81,7 @@ impl Command {
     }
 }
 
+/// Something that happened on one stream. The log stores these, and all state derives from them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(untagged)]
 pub enum Event {
@@ -113,6 +117,7 @@ impl Event {
     }
 }
 
+/// The current state of one stream: the result of applying its events in order.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
@@ -136,20 +141,20 @@ impl State {
         }
     }
 
-    /// Decides a command addressed to this stream, and absorbs its events.
+    /// Decides a command and applies its events. Returns the resulting commands for other streams.
     pub fn execute(&mut self, command: Command, at: Timestamp) -> Result<Vec<Command>, Refusal> {
         let events = self.decide(command)?;
         Ok(self.apply_events(&events, at))
     }
 
-    /// Folds in one command's events, and returns the commands that follow for other streams.
-    /// Those belong in the same transaction.
+    /// Applies one command's events, and returns the resulting commands for other streams. The
+    /// caller must execute those in the same transaction.
     pub fn apply_events(&mut self, events: &[Event], at: Timestamp) -> Vec<Command> {
-        let seat_before = self.as_task().map(Task::seat);
+        let slot_before = self.as_task().map(Task::slot_state);
         for event in events {
             self.evolve(event, at);
         }
-        consequences(seat_before, self, events)
+        consequences(slot_before, self, events)
     }
 
     pub fn decide(&self, command: Command) -> Result<Vec<Event>, Refusal> {
@@ -208,7 +213,7 @@ impl State {
         }
     }
 
-    /// Whether this stream stops the jobs beneath it: a repository's, or everyone's.
+    /// Whether this stream pauses jobs: those of one repository, or of the whole fleet.
     pub fn halts_work(&self) -> bool {
         match self {
             Self::Repo(repo) => repo.paused || !repo.tended,
