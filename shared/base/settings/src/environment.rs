@@ -27,11 +27,12 @@ const OTHER_SECRETS: [&str; 9] = [
     "HEDGEROW_WEBHOOK_SECRET",
     "HEDGEROW_DASHBOARD_TOKEN",
 ];
-/// Other tools sign `claude` in with these. They are read only to be redacted.
+/// Other tools use these to sign `claude` in. hedgerow reads them only to redact them.
 const RETIRED_TOKENS: [&str; 2] = ["CLAUDE_ACCESS_TOKEN", "CLAUDE_REFRESH_TOKEN"];
 const RETIRED_EXPIRY: &str = "CLAUDE_EXPIRES_AT";
 
-/// An empty variable counts as unset, and each secret can also come from `NAME_FILE`.
+/// The process's configuration and secrets from environment variables. An empty variable counts as
+/// unset, and each secret can also come from `NAME_FILE`.
 #[derive(Clone)]
 pub struct Environment {
     /// The absolute path of the folder for the embedded store, mirrors and workspaces.
@@ -49,42 +50,46 @@ pub struct Environment {
     pub(crate) model: Option<ModelName>,
     pub(crate) config: Option<PathBuf>,
     /// The operator's file when none is named. It need not exist.
-    pub(crate) usual_config: Option<PathBuf>,
+    pub(crate) default_config: Option<PathBuf>,
     pub(crate) variables: EnvVars,
 }
 
+/// The address and credentials for GitHub.
 #[derive(Clone)]
 pub struct GitHubEnv {
     pub auth: Option<GitHubAuth>,
     pub api_url: Url,
 }
 
-/// An App wins over a token, which is often set for other tools.
+/// How to authenticate to GitHub. An App takes precedence over a token, which is often set for
+/// other tools.
 #[derive(Debug, Clone)]
 pub enum GitHubAuth {
     Token(SecretString),
     App { id: u64, key: SecretString },
 }
 
+/// The address and token for Gitea or Forgejo.
 #[derive(Clone)]
 pub struct GiteaEnv {
     pub url: Option<Url>,
     pub token: Option<SecretString>,
 }
 
-/// A provider of models.
+/// The address and API key for one model provider.
 #[derive(Clone)]
 pub struct ProviderEnv {
     pub api_key: Option<SecretString>,
-    /// `None`: the provider's own address.
+    /// `None` means the provider's public address.
     pub base_url: Option<Url>,
 }
 
 impl Environment {
     pub fn from_process() -> Result<Self, SettingsError> {
         let folders = choose_native_strategy().ok();
-        let usual_config = folders.map(|folders| folders.config_dir().join("hedgerow/config.toml"));
-        Ok(Self { usual_config, ..Self::from_map(std::env::vars_os())? })
+        let default_config =
+            folders.map(|folders| folders.config_dir().join("hedgerow/config.toml"));
+        Ok(Self { default_config, ..Self::from_map(std::env::vars_os())? })
     }
 
     /// Reads these variables alone, and never looks for the operator's file in its usual place.
@@ -120,12 +125,12 @@ impl Environment {
             dashboard_token: variables.secret("HEDGEROW_DASHBOARD_TOKEN")?,
             model: model.map_err(|problem| SettingsError::variable("HEDGEROW_MODEL", problem))?,
             config: variables.path("HEDGEROW_CONFIG"),
-            usual_config: None,
+            default_config: None,
             variables,
         })
     }
 
-    /// Says what replaces the variables that are set but have no effect, if there are any.
+    /// A warning about variables that are set but ignored, if there are any.
     pub fn retired_variables(&self) -> Option<String> {
         let names = RETIRED_TOKENS.into_iter().chain([RETIRED_EXPIRY]);
         let set: Vec<_> = names.filter(|name| self.variables.path(name).is_some()).collect();
@@ -144,8 +149,9 @@ impl Environment {
         of_files.filter_map(|name| self.variables.path(name)).collect()
     }
 
-    /// Knows every secret here, and the `setup_secrets` of an [`Operator`](crate::Operator) loaded
-    /// from here. All the redactors that it returns share what they know.
+    /// A redactor for every secret in the environment, and for the `setup_secrets` of any
+    /// [`OperatorSettings`](crate::OperatorSettings) loaded with it. All returned redactors share
+    /// their secrets.
     pub fn redactor(&self) -> Redactor {
         self.variables.redactor.clone()
     }
@@ -174,7 +180,7 @@ fn home(variables: &EnvVars) -> Result<PathBuf, SettingsError> {
 }
 
 fn github(variables: &EnvVars) -> Result<GitHubEnv, SettingsError> {
-    // All are read, so that the ones that lose are redacted too.
+    // Read every token, so that the unused ones are redacted too.
     let tokens =
         GITHUB_TOKENS.iter().map(|name| variables.secret(name)).collect::<Result<Vec<_>, _>>()?;
     let auth = match (variables.text("GITHUB_APP_ID")?, variables.secret("GITHUB_APP_KEY")?) {

@@ -1,10 +1,12 @@
+//! The errors of reading settings.
+
 use std::path::PathBuf;
 
 use hedgerow_formats::DecodeError;
 
 use crate::file::MAX_FILE_BYTES;
 
-/// Why the settings can't be used. No message holds a secret.
+/// Why the settings cannot be used. No message contains a secret.
 #[derive(Debug, thiserror::Error)]
 pub enum SettingsError {
     #[error("can't read {what} at {}: {reason}; check the path and its permissions", path.display())]

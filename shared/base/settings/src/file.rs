@@ -9,7 +9,7 @@ use toml::Table;
 
 use crate::SettingsError;
 
-/// The size of the largest settings file, or file that holds a secret.
+/// The maximum size of a settings file, or of a file that contains a secret.
 pub const MAX_FILE_BYTES: usize = 256 * 1024;
 const MAX_MESSAGE_CHARS: usize = 200;
 
@@ -28,20 +28,20 @@ pub(crate) fn text(file: &str, bytes: &[u8]) -> Result<String, SettingsError> {
 }
 
 pub(crate) fn parse(file: &str, bytes: &[u8]) -> Result<Table, SettingsError> {
-    // Text pasted from a web page has non-breaking spaces, and no command or name wants one.
+    // Text pasted from a web page can contain non-breaking spaces, which no command or name needs.
     let text = text(file, bytes)?.replace(['\u{a0}', '\u{202f}'], " ").replace('\u{200b}', "");
     let text = strip_outer_fence(&text, &["toml", ""]);
     text.parse().map_err(|error: toml::de::Error| {
         let at = error.span().map_or(0, |span| span.start);
         let index = text.bytes().take(at).filter(|byte| *byte == b'\n').count();
-        let remedy = remedy(text.lines().nth(index).unwrap_or_default());
-        let message = one_line(error.message(), MAX_MESSAGE_CHARS) + remedy;
+        let hint = hint(text.lines().nth(index).unwrap_or_default());
+        let message = one_line(error.message(), MAX_MESSAGE_CHARS) + hint;
         SettingsError::Syntax { file: file.to_owned(), line: index + 1, message }
     })
 }
 
-/// For the usual causes of a wrong line, which the parser's message does not name.
-fn remedy(line: &str) -> &'static str {
+/// A hint for common causes of a syntax error that the parser's message does not name.
+fn hint(line: &str) -> &'static str {
     if line.starts_with(r"{\rtf") {
         "; it was saved as rich text (RTF), so save it as plain text"
     } else if line.starts_with("<<<<<<<") {

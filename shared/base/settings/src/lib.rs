@@ -1,8 +1,8 @@
-//! The settings, layered from defaults, files, environment and flags, and the secrets in the
-//! environment.
+//! Reads and validates the settings, which are layered from defaults, files, environment variables
+//! and flags, and reads the secrets in the environment.
 //!
-//! It checks what people wrote and hands out typed values. It knows nothing of what they are used
-//! for, and is given a repository's file rather than fetching it.
+//! This crate hands out typed values, and must not know what they are used for. It is given a
+//! repository's file, and never fetches one. The steps to add a key are in `settings.rs`.
 
 mod environment;
 mod error;
@@ -11,6 +11,8 @@ mod money;
 mod names;
 mod operator;
 mod protected;
+#[cfg(test)]
+mod reference;
 mod schedule;
 mod settings;
 mod table;

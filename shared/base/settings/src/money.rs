@@ -8,9 +8,9 @@ use crate::table::{KeyLocation, Setting, entries};
 use crate::value::{FromValue, wrong_type};
 use crate::{ModelName, Price, SettingsError};
 
-const MOST_DOLLARS: f64 = 1e9;
+const MAX_DOLLARS: f64 = 1e9;
 
-/// Kept in millionths, so that sums are exact.
+/// An amount of US dollars, kept in millionths so that sums are exact.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Usd {
     pub micros: u64,
@@ -20,12 +20,13 @@ impl FromValue for Usd {
     fn from_value(value: &Value) -> Result<Self, String> {
         let written = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let dollars = written.trim().trim_start_matches('$').parse::<f64>().ok();
-        let dollars = dollars.filter(|dollars| (0.0..=MOST_DOLLARS).contains(dollars));
+        let dollars = dollars.filter(|dollars| (0.0..=MAX_DOLLARS).contains(dollars));
         let dollars = dollars.ok_or_else(|| wrong_type("dollars, such as 2.5", value))?;
         Ok(Self { micros: (dollars * 1e6).round() as u64 })
     }
 }
 
+/// The `[prices]` table: each model's price, by its `PROVIDER/NAME`.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Prices(BTreeMap<String, Price>);
 

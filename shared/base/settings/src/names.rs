@@ -9,7 +9,7 @@ use crate::value::FromValue;
 
 const PROVIDERS: [&str; 3] = ["anthropic", "openai", "openai-responses"];
 
-/// `PROVIDER/NAME`, with a provider that hedgerow can speak to.
+/// A model's name as `PROVIDER/NAME`, with a provider that hedgerow supports.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ModelName(String);
 
@@ -42,8 +42,8 @@ impl FromValue for ModelName {
     }
 }
 
-/// The message does not repeat a wrong entry: `NAME=value` may hold a secret.
-pub(crate) fn are_variables(names: &[String]) -> Result<(), String> {
+/// The error does not quote an invalid entry, because `NAME=value` may contain a secret.
+pub(crate) fn check_variable_names(names: &[String]) -> Result<(), String> {
     let is_name = |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     match names.iter().position(|name| !is_name(name)) {
         Some(index) => Err(format!(
@@ -54,8 +54,8 @@ pub(crate) fn are_variables(names: &[String]) -> Result<(), String> {
     }
 }
 
-pub(crate) fn are_visible_variables(names: &[String]) -> Result<(), String> {
-    are_variables(names)?;
+pub(crate) fn check_visible_variables(names: &[String]) -> Result<(), String> {
+    check_variable_names(names)?;
     match names.iter().find(|name| is_secret_variable(name)) {
         Some(name) => Err(format!("would show the secret {name} to a model's commands; remove it")),
         None => Ok(()),

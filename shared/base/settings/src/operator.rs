@@ -1,15 +1,15 @@
-//! The operator's side of the settings, and the order in which layers apply.
+//! The operator's settings, and the order in which the layers apply.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
-use crate::table::{Author, KeyLocation, Setting, entries, folded};
+use crate::table::{KeyLocation, SetBy, Setting, canonical, entries};
 use crate::value::{FromValue, wrong_type};
 use crate::{Environment, ModelName, REPO_FILE, Settings, SettingsError, Strictness, file};
 
-/// The command line's say in the settings.
+/// The command-line flags that override settings.
 #[derive(Debug, Clone, Default)]
 pub struct SettingsFlags {
     pub config: Option<PathBuf>,
@@ -21,7 +21,7 @@ pub struct SettingsFlags {
 
 impl SettingsFlags {
     fn arguments(&self) -> Vec<String> {
-        // The command that repeats them may be typed in another folder.
+        // Make the path absolute, because the later command may run in another folder.
         let config = self.config.as_ref().and_then(|path| std::path::absolute(path).ok());
         let values = [
             ("--config", config.map(|path| path.display().to_string())),
@@ -35,7 +35,8 @@ impl SettingsFlags {
     }
 }
 
-/// The operator's file, environment and flags, read and checked once.
+/// The operator's file, environment and flags, read and validated once. [`Self::settings`] combines
+/// them with a repository's own file.
 #[derive(Debug, Clone)]
 pub struct OperatorSettings {
     path: PathBuf,
@@ -49,7 +50,7 @@ pub struct OperatorSettings {
 }
 
 impl OperatorSettings {
-    /// Checks the whole file now, so that no repository's table can fail later.
+    /// Validates the whole file, so that no repository's table can fail later.
     pub fn load(environment: &Environment, flags: SettingsFlags) -> Result<Self, SettingsError> {
         let arguments = flags.arguments();
         let model = flags.model.map(|name| name.parse::<ModelName>()).transpose();
@@ -57,7 +58,7 @@ impl OperatorSettings {
         let (path, bytes) = read(flags.config, environment)?;
         let name = path.display().to_string();
         let mut general = Value::Table(file::parse(&name, &bytes)?);
-        let repos = take_repos(&mut general, &KeyLocation::top(&name, Author::Operator))?;
+        let repos = take_repos(&mut general, &KeyLocation::top(&name, SetBy::Operator))?;
         let strictness = flags.review_strictness.map(|word| Strictness::from_value(&word.into()));
         let operator = Self {
             path,
@@ -84,8 +85,8 @@ impl OperatorSettings {
         Ok(operator)
     }
 
-    /// The settings for the repository that goes by `names`, given the content of its
-    /// `hedgerow.toml`. With neither, those that hold for the process.
+    /// The settings for the repository known by any of `names`, given the content of its
+    /// `hedgerow.toml`. With no names and no file, these are the settings of the process.
     pub fn settings(
         &self,
         names: &[&str],
@@ -94,14 +95,14 @@ impl OperatorSettings {
         let mut settings = Settings::default();
         if let Some(bytes) = repo_file {
             let mut layer = Value::Table(file::parse(REPO_FILE, bytes)?);
-            let top = KeyLocation::top(REPO_FILE, Author::Repository);
+            let top = KeyLocation::top(REPO_FILE, SetBy::Repository);
             take_repos(&mut layer, &top)?;
             settings.apply(&layer, &top)?;
         }
         let file = self.path.display().to_string();
-        settings.apply(&self.general, &KeyLocation::top(&file, Author::Operator))?;
+        settings.apply(&self.general, &KeyLocation::top(&file, SetBy::Operator))?;
         for (key, layer) in &self.repos {
-            if names.iter().any(|name| self.names(key, name)) {
+            if names.iter().any(|name| self.is_key_of(key, name)) {
                 settings.apply(layer, &KeyLocation::repo(&file, key))?;
             }
         }
@@ -129,12 +130,12 @@ impl OperatorSettings {
         &self.path
     }
 
-    fn names(&self, key: &str, repo: &str) -> bool {
+    fn is_key_of(&self, key: &str, repo: &str) -> bool {
         let is_same_folder = || {
             let folder = self.resolve(Path::new(key)).canonicalize().ok()?;
             Some(Path::new(repo).is_absolute() && folder == Path::new(repo).canonicalize().ok()?)
         };
-        let (key, name) = (bare(key), bare(repo));
+        let (key, name) = (without_suffix(key), without_suffix(repo));
         // Forges ignore letter case, and file systems may not.
         let is_same_name = if Path::new(name).is_absolute() {
             key == name
@@ -144,7 +145,7 @@ impl OperatorSettings {
         is_same_name || is_same_folder() == Some(true)
     }
 
-    /// A path in the file starts from the file's own folder, or from `~`.
+    /// Resolves a path from the file, relative to the file's own folder or to `~`.
     fn resolve(&self, path: &Path) -> PathBuf {
         match (path.strip_prefix("~"), std::env::home_dir()) {
             (Ok(rest), Some(home)) => home.join(rest),
@@ -153,20 +154,21 @@ impl OperatorSettings {
     }
 }
 
-/// A repository's name without the parts that people write or leave out as they please.
-fn bare(repo: &str) -> &str {
+/// A repository's name without an optional trailing `/` or `.git`.
+fn without_suffix(repo: &str) -> &str {
     let repo = repo.trim().trim_end_matches('/');
     repo.strip_suffix(".git").filter(|_| repo.contains(':')).unwrap_or(repo)
 }
 
-/// A file that was named must exist; the usual one need not.
+/// Reads the operator's file. One that was named explicitly must exist, but the default one need
+/// not.
 fn read(
     flag: Option<PathBuf>,
     environment: &Environment,
 ) -> Result<(PathBuf, Vec<u8>), SettingsError> {
     let named = flag.or_else(|| environment.config.clone());
     let is_optional = named.is_none();
-    let Some(path) = named.or_else(|| environment.usual_config.clone()) else {
+    let Some(path) = named.or_else(|| environment.default_config.clone()) else {
         return Ok(Default::default());
     };
     match file::read(&path).and_then(|bytes| Ok((std::path::absolute(&path)?, bytes))) {
@@ -179,12 +181,12 @@ fn read(
 }
 
 fn take_repos(file: &mut Value, top: &KeyLocation) -> Result<Table, SettingsError> {
-    let key = entries(file, top)?.keys().find(|key| folded(key) == "repos").cloned();
+    let key = entries(file, top)?.keys().find(|key| canonical(key) == "repos").cloned();
     let Some(repos) = key.and_then(|key| file.as_table_mut()?.remove(&key)) else {
         return Ok(Table::new());
     };
     let at = top.child("repos");
-    at.admit(&repos, &[])?;
+    at.check_author(&repos, &[])?;
     match repos {
         Value::Table(repos) => Ok(repos),
         other => Err(at.refuse(wrong_type(r#"tables such as [repos."OWNER/NAME"]"#, &other))),

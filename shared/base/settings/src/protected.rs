@@ -11,7 +11,7 @@ use crate::table::{KeyLocation, Setting};
 use crate::value::FromValue;
 use crate::{REPO_FILE, SettingsError};
 
-/// Whoever changes one of these changes their own task, their own checks, or what CI runs.
+/// Changing one of these would let the gardener alter its own task, its own checks or what CI runs.
 pub(crate) const BUILT_IN: [&str; 19] = [
     ".git",
     REPO_FILE,
@@ -39,7 +39,7 @@ static BUILT_IN_SET: LazyLock<GlobSet> = LazyLock::new(|| {
     compile(&patterns).expect("the built-in patterns are valid")
 });
 
-/// The `protected` patterns. Each layer adds to them, so none can lift another's protection.
+/// The `protected` patterns. Each layer adds to them, so no layer can remove another's protection.
 #[derive(Debug, Clone, Default)]
 pub struct ProtectedPaths {
     patterns: Vec<String>,
@@ -77,7 +77,7 @@ impl Setting for ProtectedPaths {
         }
         self.patterns.extend(added);
         self.compiled = compile(&self.patterns)
-            .map_err(|error| at.refuse(format!("has a wrong pattern: {error}")))?;
+            .map_err(|error| at.refuse(format!("has an invalid pattern: {error}")))?;
         Ok(())
     }
 }

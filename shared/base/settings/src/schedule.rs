@@ -9,10 +9,10 @@ use crate::value::{FromValue, wrong_type};
 
 /// A cron expression of five fields, or a name such as `@daily`, read in UTC.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Schedule(Cron);
+pub struct Schedule(pub(crate) Cron);
 
 impl Schedule {
-    /// The first slot strictly after `time`; `None` only at the end of the calendar.
+    /// The first scheduled time strictly after `time`. `None` only at the end of the calendar.
     pub fn next_after(&self, time: Timestamp) -> Option<Timestamp> {
         let whole_seconds = Timestamp::from_second(time.as_second()).ok()?;
         let next =
@@ -31,7 +31,7 @@ impl FromValue for Schedule {
     fn from_value(value: &Value) -> Result<Self, String> {
         let text = String::from_value(value)?;
         let wrong = || wrong_type(r#"five cron fields, such as "0 5 * * *", or "@daily""#, value);
-        // A sixth field counts seconds, which would audit without pause.
+        // Refuse a sixth field: it means seconds, and would make audits run continuously.
         if !text.starts_with('@') && text.split_whitespace().count() != 5 {
             return Err(wrong());
         }

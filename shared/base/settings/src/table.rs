@@ -1,4 +1,4 @@
-//! Lays one file's TOML over the settings so far, key by key.
+//! Applies one file's TOML to the settings built so far, key by key.
 
 use std::collections::HashSet;
 
@@ -20,29 +20,29 @@ pub(crate) trait Setting {
     }
 }
 
-/// Who wrote a value, or who besides the operator may.
+/// Who wrote a value. It also marks the keys that a repository may set.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Author {
+pub(crate) enum SetBy {
     Operator,
     Repository,
 }
 
-/// Where a value stands, for messages, and who put it there.
+/// The file and key of a value, for error messages, and who wrote it.
 pub(crate) struct KeyLocation<'a> {
     file: &'a str,
-    author: Author,
-    /// The `repos."KEY"` table that holds it, if any.
+    author: SetBy,
+    /// The `repos."KEY"` table that contains it, if any.
     within: String,
     key: String,
 }
 
 impl<'a> KeyLocation<'a> {
-    pub(crate) fn top(file: &'a str, author: Author) -> Self {
+    pub(crate) fn top(file: &'a str, author: SetBy) -> Self {
         Self { file, author, within: String::new(), key: String::new() }
     }
 
     pub(crate) fn repo(file: &'a str, repo: &str) -> Self {
-        Self { within: format!("repos.{repo:?}"), ..Self::top(file, Author::Operator) }
+        Self { within: format!("repos.{repo:?}"), ..Self::top(file, SetBy::Operator) }
     }
 
     pub(crate) fn child(&self, name: &str) -> Self {
@@ -51,11 +51,15 @@ impl<'a> KeyLocation<'a> {
     }
 
     /// Refuses the value unless its author is the operator, or among `others`.
-    pub(crate) fn admit(&self, value: &Value, others: &[Author]) -> Result<(), SettingsError> {
-        if self.author == Author::Operator || others.contains(&self.author) {
+    pub(crate) fn check_author(
+        &self,
+        value: &Value,
+        others: &[SetBy],
+    ) -> Result<(), SettingsError> {
+        if self.author == SetBy::Operator || others.contains(&self.author) {
             return Ok(());
         }
-        let key = folded(&self.key);
+        let key = canonical(&self.key);
         let what = if value.is_table() { format!("[{key}]") } else { format!("`{key}`") };
         Err(SettingsError::OperatorOnly { file: self.file.to_owned(), what })
     }
@@ -65,9 +69,10 @@ impl<'a> KeyLocation<'a> {
         SettingsError::Value { file: self.file.to_owned(), key, problem: problem.into() }
     }
 
-    /// The right name in the wrong table is nearer than a misspelling in the right one.
+    /// The error for an unknown key. It suggests the nearest known key, preferring the same name in
+    /// another table to a similar name in this one.
     pub(crate) fn unknown(&self) -> SettingsError {
-        let key = folded(&self.key);
+        let key = canonical(&self.key);
         let (table, name) = table_and_name(&key);
         let distance = |known: &String| {
             let (known_table, known_name) = table_and_name(known);
@@ -95,33 +100,33 @@ pub(crate) fn dotted(table: &str, name: &str) -> String {
     format!("{table}.{name}").trim_matches('.').to_owned()
 }
 
-/// The one spelling of a key or a word.
-pub(crate) fn folded(name: &str) -> String {
+/// The canonical spelling of a key or a keyword: lower case, with underscores.
+pub(crate) fn canonical(name: &str) -> String {
     name.trim().to_lowercase().replace(['-', ' '], "_")
 }
 
-/// The table in `value`, which must not hold one key in two spellings.
+/// The table in `value`. It is an error if it has one key in two spellings.
 pub(crate) fn entries<'v>(value: &'v Value, at: &KeyLocation) -> Result<&'v Table, SettingsError> {
     let table = value.as_table().ok_or_else(|| at.refuse(wrong_type("a table", value)))?;
     let mut seen = HashSet::new();
-    match table.keys().find(|name| !seen.insert(folded(name))) {
+    match table.keys().find(|name| !seen.insert(canonical(name))) {
         Some(name) => Err(at.child(name).refuse("is set twice, in different spellings; keep one")),
         None => Ok(table),
     }
 }
 
-/// Declares tables of settings: `key: Type = default;`, with `, within RANGE` or
-/// `, checked FUNCTION` before the semicolon where not every value will do, and last
-/// `, by Repository` where a repository may set it.
+/// Declares tables of settings. A key is `key: Type = default;`. Before the semicolon it may have,
+/// in this order: `, within RANGE`, `, checked FUNCTION`, and `, by Repository` if a repository may
+/// set it.
 macro_rules! table {
     ($($(#[$doc:meta])* $table:ident {
-        $($(#[$key_doc:meta])* $key:ident: $type:ty = $default:expr
+        $($(#[doc = $key_doc:literal])* $key:ident: $type:ty = $default:expr
             $(, within $range:expr)? $(, checked $check:ident)? $(, by $author:ident)?;)*
     })*) => {$(
         $(#[$doc])*
         #[derive(Debug, Clone, PartialEq)]
         pub struct $table {
-            $($(#[$key_doc])* pub $key: $type,)*
+            $($(#[doc = $key_doc])* pub $key: $type,)*
         }
 
         impl Default for $table {
@@ -138,9 +143,9 @@ macro_rules! table {
             ) -> Result<(), $crate::SettingsError> {
                 for (name, value) in $crate::table::entries(value, at)? {
                     let at = at.child(name);
-                    match $crate::table::folded(name).as_str() {
+                    match $crate::table::canonical(name).as_str() {
                         $(stringify!($key) => {
-                            at.admit(value, &[$($crate::table::Author::$author)?])?;
+                            at.check_author(value, &[$($crate::table::SetBy::$author)?])?;
                             self.$key.apply(value, &at)?;
                             $($crate::value::within(&self.$key, $range).map_err(|why| at.refuse(why))?;)?
                             $($check(&self.$key).map_err(|why| at.refuse(why))?;)?
@@ -154,6 +159,19 @@ macro_rules! table {
             fn list_keys(key: String, keys: &mut Vec<String>) {
                 $(<$type>::list_keys($crate::table::dotted(&key, stringify!($key)), keys);)*
                 keys.push(key);
+            }
+        }
+
+        #[cfg(test)]
+        impl $crate::reference::Documented for $table {
+            fn keys() -> Vec<$crate::reference::DocumentedKey> {
+                vec![$($crate::reference::DocumentedKey::new::<$type>(
+                    stringify!($key),
+                    concat!($($key_doc),*),
+                    $default,
+                    &[$(*($range).start(), *($range).end())?],
+                    &[$($crate::table::SetBy::$author)?],
+                ),)*]
             }
         }
     )*};

@@ -1,10 +1,11 @@
-//! The pattern of a title or a commit message.
+//! Templates for the title of a pull request or the message of a commit.
 
 use toml::Value;
 
 use crate::value::FromValue;
 
-/// Text with `{title}` and `{name}` in it. `{{` and `}}` are braces.
+/// A title or commit message with the placeholders `{title}` and `{name}`. `{{` and `}}` are
+/// literal braces.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TitleTemplate(Vec<TemplatePart>);
 
@@ -16,7 +17,7 @@ enum TemplatePart {
 }
 
 impl TitleTemplate {
-    /// Braces in the task's title or name stay text.
+    /// Fills in the placeholders. Braces within `title` or `name` are not expanded.
     pub fn render(&self, title: &str, name: &str) -> String {
         let parts = self.0.iter().map(|part| match part {
             TemplatePart::Text(text) => text.as_str(),

@@ -1,4 +1,4 @@
-//! Reads single values. A problem is worded to follow the name of its key.
+//! Parses single values. Each error message is worded to follow the name of its key.
 
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -53,11 +53,11 @@ impl FromValue for String {
     fn from_value(value: &Value) -> Result<Self, String> {
         let text = value.as_str().ok_or_else(|| wrong_type("text in quotes", value))?.trim();
         if text.is_empty() {
-            return Err("holds empty text; fill it in or remove it".to_owned());
+            return Err("contains empty text; fill it in or remove it".to_owned());
         }
         if text.contains(|c: char| c.is_control() && !matches!(c, '\n' | '\t')) {
             return Err(
-                "holds a control character; write a backslash within single quotes".to_owned()
+                "contains a control character; write a backslash within single quotes".to_owned()
             );
         }
         Ok(text.to_owned())
@@ -94,7 +94,8 @@ impl FromValue for u64 {
 
 impl FromValue for u32 {
     fn from_value(value: &Value) -> Result<Self, String> {
-        // What does not fit is past the key's range, which then refuses it with its bounds.
+        // A value that overflows is outside the key's range, so the range check reports it with the
+        // bounds.
         Ok(u64::from_value(value)?.try_into().unwrap_or(Self::MAX))
     }
 }
@@ -156,8 +157,8 @@ pub(crate) fn within<T: Bounded>(amount: &T, range: RangeInclusive<T>) -> Result
     Err(format!("must be from {} to {}", range.start().shown(), range.end().shown()))
 }
 
-/// Declares enums whose variants are words in a settings file.
-macro_rules! words {
+/// Declares enums whose variants are keywords in a settings file.
+macro_rules! keywords {
     ($($(#[$doc:meta])* $name:ident { $($variant:ident = $word:literal),* })*) => {$(
         $(#[$doc])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -175,13 +176,25 @@ macro_rules! words {
 
         impl $crate::value::FromValue for $name {
             fn from_value(value: &toml::Value) -> Result<Self, String> {
-                let written = value.as_str().map($crate::table::folded);
+                let written = value.as_str().map($crate::table::canonical);
                 let mut all = [$(Self::$variant),*].into_iter();
-                all.find(|word| Some($crate::table::folded(word.as_str())) == written).ok_or_else(|| {
+                all.find(|word| Some($crate::table::canonical(word.as_str())) == written).ok_or_else(|| {
                     $crate::value::wrong_type(&[$(stringify!($word)),*].join(" or "), value)
                 })
             }
         }
+
+        #[cfg(test)]
+        impl $crate::reference::Documented for $name {
+            fn schema() -> serde_json::Value {
+                let title = [$(concat!("`", stringify!($word), "`")),*].join(" or ");
+                serde_json::json!({"title": title, "enum": [$($word),*]})
+            }
+
+            fn written(&self) -> serde_json::Value {
+                self.as_str().into()
+            }
+        }
     )*};
 }
-pub(crate) use words;
+pub(crate) use keywords;

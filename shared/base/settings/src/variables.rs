@@ -1,4 +1,4 @@
-//! Reads single environment variables, and tells the redactor of each secret among them.
+//! Reads single environment variables, and adds each secret among them to the redactor.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -11,11 +11,12 @@ use url::Url;
 
 use crate::{SettingsError, file};
 
-/// Passwords that are also everyday words of hedgerow's output, which must not be blanked.
-const STOCK_PASSWORDS: [&str; 4] = ["hedgerow", "postgres", "rabbitmq", "password"];
+/// Passwords that are also ordinary words in hedgerow's output, and so are not redacted on their
+/// own.
+const COMMON_PASSWORDS: [&str; 4] = ["hedgerow", "postgres", "rabbitmq", "password"];
 
-/// What people give as a key to a local server that wants none. Code is full of such words.
-const STAND_IN_KEYS: [&str; 7] =
+/// Dummy keys that people set for a local server. These words are too common in code to redact.
+const DUMMY_KEYS: [&str; 7] =
     ["anything", "whatever", "placeholder", "required", "not-needed", "lm-studio", "lmstudio"];
 
 #[derive(Clone)]
@@ -41,8 +42,7 @@ impl EnvVars {
     pub(crate) fn secret(&self, name: &str) -> Result<Option<SecretString>, SettingsError> {
         let secret = self.text_or_file(name)?;
         let text = secret.as_ref().map(ExposeSecret::expose_secret);
-        if let Some(text) =
-            text.filter(|text| !STAND_IN_KEYS.contains(&text.to_lowercase().as_str()))
+        if let Some(text) = text.filter(|text| !DUMMY_KEYS.contains(&text.to_lowercase().as_str()))
         {
             self.redactor.add(text);
         }
@@ -105,7 +105,7 @@ impl EnvVars {
         let in_query =
             url.query_pairs().filter(|(key, _)| key == "password").map(|(_, value)| value);
         for password in in_query.chain(in_user_info) {
-            if !STOCK_PASSWORDS.contains(&password.as_ref()) {
+            if !COMMON_PASSWORDS.contains(&password.as_ref()) {
                 self.redactor.add(password);
             }
         }

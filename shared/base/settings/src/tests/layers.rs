@@ -69,19 +69,21 @@ fn a_repository_cannot_set_operator_tables() {
 
 #[test]
 fn a_new_key_is_the_operators_unless_it_says_otherwise() {
-    use crate::table::{Author, KeyLocation, Setting, table};
+    use crate::table::{KeyLocation, SetBy, Setting, table};
     table! {
         Later {
             unmarked: bool = false;
             marked: bool = false, by Repository;
         }
     }
+    let marks = <Later as crate::reference::Documented>::keys().into_iter();
+    assert_eq!(Vec::from_iter(marks.map(|key| key.by_repository)), [false, true]);
     let set = |key: &str, author| {
         let layer = toml::Value::Table(format!("{key} = true").parse().unwrap());
         Later::default().apply(&layer, &KeyLocation::top("a.toml", author))
     };
-    assert_refused(set("Unmarked", Author::Repository), "a repository can't set `unmarked`");
-    assert!(set("unmarked", Author::Operator).is_ok() && set("marked", Author::Repository).is_ok());
+    assert_refused(set("Unmarked", SetBy::Repository), "a repository can't set `unmarked`");
+    assert!(set("unmarked", SetBy::Operator).is_ok() && set("marked", SetBy::Repository).is_ok());
 }
 
 #[test]

@@ -55,7 +55,7 @@ fn a_wrong_value_is_refused_with_its_key_and_the_remedy() {
         ("audit.schedule = '0 0 30 2 *'", "never comes"),
         ("pull_request.title = '{titel}'", "unknown placeholder {titel}"),
         ("pull_request.title = '{title'", "never closed"),
-        ("protected = ['[a']", "wrong pattern"),
+        ("protected = ['[a']", "invalid pattern"),
         ("protected = ['!.git']", "only add"),
         ("models.default = 'openai/'", "openai/NAME"),
         ("budget.day_usd = -1", "dollars, such as"),
