@@ -8,14 +8,14 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 use crate::BusError;
 use crate::topology::Topology;
 
-/// Each side gives the other up after twice this many seconds of silence.
+/// Each side closes the connection after twice this many seconds of silence.
 const HEARTBEAT_S: u16 = 10;
 
 pub(crate) struct AmqpAddress {
     pub uri: AMQPUri,
     /// Trusts the CA that the URL names, and no other.
     pub own_ca: Option<RustlsConnector>,
-    pub names: Topology,
+    pub topology: Topology,
 }
 
 impl AmqpAddress {
@@ -41,13 +41,13 @@ impl AmqpAddress {
             let rule = "client certificates are not supported: take certfile and keyfile out of HEDGEROW_AMQP_URL";
             return Err(BusError(rule.to_owned()));
         }
-        let names = names(option("namespace").as_deref().unwrap_or("hedgerow"))?;
-        let own_ca = option("cacertfile").map(|file| authority(&uri, &file)).transpose()?;
-        Ok(Self { uri, own_ca, names })
+        let topology = parse_namespace(option("namespace").as_deref().unwrap_or("hedgerow"))?;
+        let own_ca = option("cacertfile").map(|file| load_ca(&uri, &file)).transpose()?;
+        Ok(Self { uri, own_ca, topology })
     }
 }
 
-fn names(namespace: &str) -> Result<Topology, BusError> {
+fn parse_namespace(namespace: &str) -> Result<Topology, BusError> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
     if !(1..=100).contains(&namespace.len()) || !namespace.chars().all(is_plain) {
         let rule = "the namespace in HEDGEROW_AMQP_URL must be 1 to 100 letters, digits, - or _";
@@ -56,7 +56,7 @@ fn names(namespace: &str) -> Result<Topology, BusError> {
     Ok(Topology(namespace.to_owned()))
 }
 
-fn authority(uri: &AMQPUri, file: &str) -> Result<RustlsConnector, BusError> {
+fn load_ca(uri: &AMQPUri, file: &str) -> Result<RustlsConnector, BusError> {
     let refuse = |cause: &str| BusError(format!("cacertfile={file} in HEDGEROW_AMQP_URL: {cause}"));
     if uri.scheme != AMQPScheme::AMQPS {
         return Err(refuse("TLS is used only if the URL begins with amqps://"));
@@ -66,7 +66,9 @@ fn authority(uri: &AMQPUri, file: &str) -> Result<RustlsConnector, BusError> {
     let roots = roots.filter(|roots| !roots.is_empty());
     let mut config = RustlsConnectorConfig::default();
     config
-        .add_root_certificates(roots.ok_or_else(|| refuse("it holds no certificate in PEM form"))?)
+        .add_root_certificates(
+            roots.ok_or_else(|| refuse("it contains no certificate in PEM form"))?,
+        )
         .and_then(|()| config.connector_with_no_client_auth())
         .map_err(|error| refuse(&error.to_string()))
 }

@@ -1,4 +1,4 @@
-//! What RabbitMQ has set aside.
+//! Lists and resends the messages in RabbitMQ's dead-letter queues.
 
 use hedgerow_domain::Role;
 use lapin::message::Delivery;
@@ -10,25 +10,28 @@ use crate::rabbit::refused;
 use crate::topology::Topology;
 use crate::{BusError, DeadLetter};
 
-const MOST_LISTED: usize = 100;
-const MOST_BODY_BYTES: usize = 2000;
+const MAX_LISTED: usize = 100;
+const MAX_BODY_BYTES: usize = 2000;
 
 async fn take(
     channel: &Channel,
-    names: &Topology,
+    topology: &Topology,
     role: Role,
 ) -> Result<Option<Delivery>, BusError> {
-    let queue = names.dead_letter_queue(role).into();
+    let queue = topology.dead_letter_queue(role).into();
     Ok(channel.basic_get(queue, BasicGetOptions::default()).await?.map(|got| got.delivery))
 }
 
-/// None is acknowledged, so closing the channel puts them all back.
-pub(crate) async fn list(channel: Channel, names: &Topology) -> Result<Vec<DeadLetter>, BusError> {
+/// No message is acknowledged, so closing the channel returns them all to their queue.
+pub(crate) async fn list(
+    channel: Channel,
+    topology: &Topology,
+) -> Result<Vec<DeadLetter>, BusError> {
     let mut letters = Vec::new();
     for role in Role::ALL {
-        for _ in 0..MOST_LISTED {
-            let Some(message) = take(&channel, names, role).await? else { break };
-            let start = &message.data[..message.data.len().min(MOST_BODY_BYTES)];
+        for _ in 0..MAX_LISTED {
+            let Some(message) = take(&channel, topology, role).await? else { break };
+            let start = &message.data[..message.data.len().min(MAX_BODY_BYTES)];
             let body = String::from_utf8_lossy(start).into_owned();
             letters.push(DeadLetter { role, reason: reason(&message), body });
         }
@@ -45,21 +48,21 @@ fn reason(message: &Delivery) -> String {
     }
 }
 
-/// Only the `count` that were there at first, as those that are still unreadable come back.
+/// Resends at most `count` messages, because any that are still unreadable return to this queue.
 pub(crate) async fn resend(
     channel: Channel,
-    names: &Topology,
+    topology: &Topology,
     role: Role,
     count: u32,
 ) -> Result<u32, BusError> {
     channel.confirm_select(ConfirmSelectOptions::default()).await?;
     for sent in 0..count {
-        let Some(Delivery { data, properties, acker, .. }) = take(&channel, names, role).await?
+        let Some(Delivery { data, properties, acker, .. }) = take(&channel, topology, role).await?
         else {
             return Ok(sent);
         };
         let (queue, options) =
-            (names.queue(role), BasicPublishOptions { mandatory: true, immediate: false });
+            (topology.queue(role), BasicPublishOptions { mandatory: true, immediate: false });
         let confirmation =
             channel.basic_publish("".into(), queue.into(), options, &data, properties);
         if !matches!(confirmation.await?.await?, Confirmation::Ack(None)) {

@@ -1,5 +1,7 @@
-//! Carries notices of events from writers to workers. Delivery may be doubled, late or lost:
-//! the log holds the truth, and announces again whatever nobody claimed.
+//! Delivers event messages from writers to workers, over RabbitMQ or within one process.
+//!
+//! A message may be duplicated, late or lost: the log is the source of truth, and unclaimed jobs
+//! are announced again. This crate must not read the log or interpret an event.
 
 mod address;
 mod dead_letters;
@@ -15,64 +17,73 @@ pub use local::LocalBus;
 pub use rabbit::RabbitBus;
 use serde::Serialize;
 
+/// A failure to reach or use the message broker.
 #[derive(Debug, thiserror::Error)]
 #[error("the message broker is unavailable: {0}")]
 pub struct BusError(String);
 
+/// A message transport with one queue for each role.
 #[async_trait]
 pub trait Bus: Send + Sync {
-    /// Returns once the bus has taken responsibility for all of them.
-    async fn publish(&self, notices: &[EventMessage]) -> Result<(), BusError>;
+    /// Returns once the bus has confirmed every message.
+    async fn publish(&self, messages: &[EventMessage]) -> Result<(), BusError>;
 
-    /// Joins the consumers of a role's queue, to hold `room` unacknowledged notices at most.
-    /// Each notice goes to one consumer.
-    async fn subscribe(&self, role: Role, room: usize) -> Result<Box<dyn Subscription>, BusError>;
+    /// Starts to consume a role's queue, with at most `prefetch` unacknowledged messages. Each
+    /// message goes to one consumer.
+    async fn subscribe(
+        &self,
+        role: Role,
+        prefetch: usize,
+    ) -> Result<Box<dyn Subscription>, BusError>;
 
     async fn depth(&self, role: Role) -> Result<QueueDepth, BusError>;
 
-    /// Whether other processes hear what this one publishes.
+    /// Whether other processes receive what this one publishes.
     fn is_shared(&self) -> bool;
 
-    /// The oldest of each role. They stay where they are.
+    /// Lists the oldest dead letters of each role, without removing them.
     async fn dead_letters(&self) -> Result<Vec<DeadLetter>, BusError> {
         Ok(Vec::new())
     }
 
-    /// Returns how many went back to the role's queue.
+    /// Moves the role's dead letters back to its queue, and returns how many it moved.
     async fn resend_dead_letters(&self, _: Role) -> Result<u32, BusError> {
         Ok(0)
     }
 
-    /// Returns how many there were.
+    /// Deletes the role's dead letters, and returns how many there were.
     async fn drop_dead_letters(&self, _: Role) -> Result<u32, BusError> {
         Ok(0)
     }
 }
 
-/// Dropping it hands back the notices that were not acknowledged.
+/// One consumer of a role's queue. Dropping it returns its unacknowledged messages to the queue.
 #[async_trait]
 pub trait Subscription: Send {
-    /// Waits for one notice, and adds those that have already arrived, up to `most` in all.
-    /// After an error, subscribe again.
-    async fn next(&mut self, most: usize) -> Result<Vec<EventMessage>, BusError>;
+    /// Waits for one message, then adds any that have already arrived, up to `max` in all. After an
+    /// error, subscribe again.
+    async fn next(&mut self, max: usize) -> Result<Vec<EventMessage>, BusError>;
 
-    /// For all that `next` has returned. If this fails they come again, which is harmless.
+    /// Acknowledges everything that `next` has returned. If this fails, the messages are delivered
+    /// again, which is harmless.
     async fn acknowledge(&mut self);
 }
 
-/// The messages of one role.
+/// How many messages are in one role's queues.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct QueueDepth {
-    /// Not yet with any consumer.
+    /// Messages that no consumer has received yet.
     pub waiting: u32,
     pub dead: u32,
 }
 
+/// A message that the broker moved to a dead-letter queue.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct DeadLetter {
     pub role: Role,
-    /// The broker's word: `rejected` for a message that is not an event.
+    /// The broker's reason: `rejected` for a message that is not an event.
     pub reason: String,
-    /// Its start, as text. Anyone who can reach the broker may have written it.
+    /// The start of the message. It is untrusted: anyone who can reach the broker may have written
+    /// it.
     pub body: String,
 }

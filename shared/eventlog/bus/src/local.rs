@@ -9,15 +9,17 @@ use tokio::sync::Notify;
 
 use crate::{Bus, BusError, QueueDepth, Subscription};
 
+/// The [`Bus`] for a single process, used when no broker is configured.
 #[derive(Default)]
 pub struct LocalBus {
-    /// Only for roles that run here. Another process finds its own jobs in the log.
+    /// Only roles that run in this process have a queue. Other processes find their jobs in the
+    /// log.
     queues: Mutex<HashMap<Role, Arc<Queue>>>,
 }
 
 #[derive(Default)]
 struct Queue {
-    notices: Mutex<VecDeque<EventMessage>>,
+    messages: Mutex<VecDeque<EventMessage>>,
     arrival: Notify,
 }
 
@@ -27,11 +29,11 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 #[async_trait]
 impl Bus for LocalBus {
-    async fn publish(&self, notices: &[EventMessage]) -> Result<(), BusError> {
+    async fn publish(&self, messages: &[EventMessage]) -> Result<(), BusError> {
         let queues = lock(&self.queues);
-        for notice in notices {
-            if let Some(queue) = notice.role.and_then(|role| queues.get(&role)) {
-                lock(&queue.notices).push_back(notice.clone());
+        for message in messages {
+            if let Some(queue) = message.role.and_then(|role| queues.get(&role)) {
+                lock(&queue.messages).push_back(message.clone());
                 queue.arrival.notify_one();
             }
         }
@@ -43,7 +45,7 @@ impl Bus for LocalBus {
     }
 
     async fn depth(&self, role: Role) -> Result<QueueDepth, BusError> {
-        let waiting = lock(&self.queues).get(&role).map_or(0, |queue| lock(&queue.notices).len());
+        let waiting = lock(&self.queues).get(&role).map_or(0, |queue| lock(&queue.messages).len());
         Ok(QueueDepth { waiting: u32::try_from(waiting).unwrap_or(u32::MAX), dead: 0 })
     }
 
@@ -54,12 +56,12 @@ impl Bus for LocalBus {
 
 #[async_trait]
 impl Subscription for Arc<Queue> {
-    async fn next(&mut self, most: usize) -> Result<Vec<EventMessage>, BusError> {
+    async fn next(&mut self, max: usize) -> Result<Vec<EventMessage>, BusError> {
         loop {
             let next: Vec<_> = {
-                let mut notices = lock(&self.notices);
-                let count = notices.len().min(most.max(1));
-                notices.drain(..count).collect()
+                let mut messages = lock(&self.messages);
+                let count = messages.len().min(max.max(1));
+                messages.drain(..count).collect()
             };
             if !next.is_empty() {
                 return Ok(next);

@@ -23,21 +23,24 @@ use crate::address::AmqpAddress;
 use crate::topology::{self, Topology};
 use crate::{Bus, BusError, DeadLetter, QueueDepth, Subscription, dead_letters};
 
-/// A cut network, or a broker that is short of memory, answers nothing.
-const DEADLINE: Duration = Duration::from_secs(20);
+/// A broken network, or a broker that is low on memory, never answers, so every call has a timeout.
+const TIMEOUT: Duration = Duration::from_secs(20);
 const PERSISTENT: u8 = 2;
 const UNKNOWN_ISSUER: &str = "its certificate is not signed by a CA that is trusted here. Name yours \
     with ?cacertfile=FILE in HEDGEROW_AMQP_URL";
 
+/// The [`Bus`] over RabbitMQ.
 pub struct RabbitBus {
     uri: AMQPUri,
     own_ca: Option<RustlsConnector>,
-    pub(crate) names: Topology,
-    /// Two connections, as a broker under strain blocks those that publish.
+    pub(crate) topology: Topology,
+    /// Publishing has its own connection, because an overloaded broker blocks connections that
+    /// publish.
     publishing: SharedConnection,
     consuming: SharedConnection,
 }
 
+/// A connection that is opened on first use, and again after a failure.
 #[derive(Default)]
 struct SharedConnection(Mutex<Option<Arc<OpenConnection>>>);
 
@@ -47,7 +50,7 @@ pub(crate) struct OpenConnection {
 }
 
 struct RabbitSubscription {
-    _link: Arc<OpenConnection>,
+    _connection: Arc<OpenConnection>,
     channel: Channel,
     consumer: Consumer,
     unacknowledged: Option<u64>,
@@ -71,11 +74,11 @@ impl RabbitBus {
     /// exchange and queues begin with that name in place of `hedgerow`. With `amqps://`,
     /// `?cacertfile=FILE` names a CA to trust in place of the system's.
     pub fn new(url: SecretString) -> Result<Self, BusError> {
-        let AmqpAddress { uri, own_ca, names } = AmqpAddress::parse(url.expose_secret())?;
+        let AmqpAddress { uri, own_ca, topology } = AmqpAddress::parse(url.expose_secret())?;
         Ok(Self {
             uri,
             own_ca,
-            names,
+            topology,
             publishing: SharedConnection::default(),
             consuming: SharedConnection::default(),
         })
@@ -83,14 +86,17 @@ impl RabbitBus {
 
     /// Removes the exchange and the queues, with all that is in them.
     pub async fn delete_topology(&self) -> Result<(), BusError> {
-        self.on(&self.consuming, async |link| Ok(self.names.delete(&link.channel).await?)).await
+        self.with_connection(&self.consuming, async |open| {
+            Ok(self.topology.delete(&open.channel).await?)
+        })
+        .await
     }
 
     pub(crate) async fn connect(&self) -> Result<OpenConnection, BusError> {
         let properties = ConnectionProperties::default().with_connection_name("hedgerow".into());
         let connection = match self.own_ca.clone() {
             None => Connection::connect_uri(self.uri.clone(), properties).await?,
-            // lapin's own way adds the system's CAs to the one that it is given.
+            // Connect by hand: lapin's TLS setup would also trust the system's CAs.
             Some(tls) => {
                 let connect = async move |uri: AMQPUri, runtime| {
                     let plain = AMQPUri { scheme: AMQPScheme::AMQP, ..uri };
@@ -102,30 +108,30 @@ impl RabbitBus {
             }
         };
         let channel = connection.create_channel().await?;
-        self.names.declare(&channel).await?;
+        self.topology.declare(&channel).await?;
         channel.confirm_select(ConfirmSelectOptions::default()).await?;
         Ok(OpenConnection { connection, channel })
     }
 
-    async fn link(&self, line: &SharedConnection) -> Result<Arc<OpenConnection>, BusError> {
-        let mut link = line.0.lock().await;
-        match link.as_ref().filter(|link| link.channel.status().connected()) {
-            Some(link) => Ok(Arc::clone(link)),
-            None => Ok(Arc::clone(link.insert(Arc::new(self.connect().await?)))),
+    async fn open(&self, shared: &SharedConnection) -> Result<Arc<OpenConnection>, BusError> {
+        let mut open = shared.0.lock().await;
+        match open.as_ref().filter(|open| open.channel.status().connected()) {
+            Some(open) => Ok(Arc::clone(open)),
+            None => Ok(Arc::clone(open.insert(Arc::new(self.connect().await?)))),
         }
     }
 
-    async fn on<T, F: Future<Output = Result<T, BusError>>>(
+    async fn with_connection<T, F: Future<Output = Result<T, BusError>>>(
         &self,
-        line: &SharedConnection,
+        shared: &SharedConnection,
         call: impl FnOnce(Arc<OpenConnection>) -> F,
     ) -> Result<T, BusError> {
-        let late = BusError(format!("no answer in {} s", DEADLINE.as_secs()));
-        let call = async { call(self.link(line).await?).await };
-        let result = tokio::time::timeout(DEADLINE, call).await.unwrap_or(Err(late));
-        // Whoever has the lock is already making a new connection.
-        if let (Err(_), Ok(mut link)) = (&result, line.0.try_lock()) {
-            link.take();
+        let late = BusError(format!("no answer in {} s", TIMEOUT.as_secs()));
+        let call = async { call(self.open(shared).await?).await };
+        let result = tokio::time::timeout(TIMEOUT, call).await.unwrap_or(Err(late));
+        // If the lock is taken, another call is already reconnecting.
+        if let (Err(_), Ok(mut open)) = (&result, shared.0.try_lock()) {
+            open.take();
         }
         result
     }
@@ -133,57 +139,62 @@ impl RabbitBus {
     async fn publish_on(
         &self,
         channel: &Channel,
-        notices: &[EventMessage],
+        messages: &[EventMessage],
     ) -> Result<(), BusError> {
-        let exchange = self.names.exchange();
-        let publish = async |notice: &EventMessage| {
-            let body = serde_json::to_vec(notice).map_err(|error| BusError(error.to_string()))?;
+        let exchange = self.topology.exchange();
+        let publish = async |message: &EventMessage| {
+            let body = serde_json::to_vec(message).map_err(|error| BusError(error.to_string()))?;
             // Unroutable messages are confirmed like any other, unless they are mandatory.
             let options =
-                BasicPublishOptions { mandatory: notice.role.is_some(), immediate: false };
+                BasicPublishOptions { mandatory: message.role.is_some(), immediate: false };
             let properties = BasicProperties::default()
                 .with_delivery_mode(PERSISTENT)
                 .with_content_type("application/json".into());
-            let (exchange, key) = (exchange.as_str().into(), topology::routing_key(notice).into());
+            let (exchange, key) = (exchange.as_str().into(), topology::routing_key(message).into());
             match channel.basic_publish(exchange, key, options, &body, properties).await?.await? {
                 Confirmation::Ack(None) => Ok(()),
                 _ => Err(refused()),
             }
         };
-        // All at once, so that they share packets and the broker's writes to disk.
-        let publishes: Vec<_> = notices.iter().map(|notice| publish(notice).boxed()).collect();
+        // Publish concurrently, so that the messages share packets and the broker's disk writes.
+        let publishes: Vec<_> = messages.iter().map(|message| publish(message).boxed()).collect();
         futures_util::future::try_join_all(publishes).await.map(drop)
     }
 }
 
 #[async_trait]
 impl Bus for RabbitBus {
-    async fn publish(&self, notices: &[EventMessage]) -> Result<(), BusError> {
-        self.on(
-            &self.publishing,
-            |link| async move { self.publish_on(&link.channel, notices).await },
-        )
+    async fn publish(&self, messages: &[EventMessage]) -> Result<(), BusError> {
+        self.with_connection(&self.publishing, |open| async move {
+            self.publish_on(&open.channel, messages).await
+        })
         .await
     }
 
-    async fn subscribe(&self, role: Role, room: usize) -> Result<Box<dyn Subscription>, BusError> {
-        let subscribe = |link: Arc<OpenConnection>| async move {
-            let channel = link.connection.create_channel().await?;
-            let prefetch = u16::try_from(room).unwrap_or(u16::MAX).max(1);
+    async fn subscribe(
+        &self,
+        role: Role,
+        prefetch: usize,
+    ) -> Result<Box<dyn Subscription>, BusError> {
+        let subscribe = |open: Arc<OpenConnection>| async move {
+            let channel = open.connection.create_channel().await?;
+            let prefetch = u16::try_from(prefetch).unwrap_or(u16::MAX).max(1);
             channel.basic_qos(prefetch, BasicQosOptions::default()).await?;
-            let (queue, options) = (self.names.queue(role).into(), BasicConsumeOptions::default());
+            let (queue, options) =
+                (self.topology.queue(role).into(), BasicConsumeOptions::default());
             let consumer =
                 channel.basic_consume(queue, "".into(), options, FieldTable::default()).await?;
-            Ok(RabbitSubscription { _link: link, channel, consumer, unacknowledged: None })
+            Ok(RabbitSubscription { _connection: open, channel, consumer, unacknowledged: None })
         };
-        Ok(Box::new(self.on(&self.consuming, subscribe).await?))
+        Ok(Box::new(self.with_connection(&self.consuming, subscribe).await?))
     }
 
     async fn depth(&self, role: Role) -> Result<QueueDepth, BusError> {
-        self.on(&self.consuming, |link| async move {
+        self.with_connection(&self.consuming, |open| async move {
             Ok(QueueDepth {
-                waiting: topology::length(&link.channel, self.names.queue(role)).await?,
-                dead: topology::length(&link.channel, self.names.dead_letter_queue(role)).await?,
+                waiting: topology::length(&open.channel, self.topology.queue(role)).await?,
+                dead: topology::length(&open.channel, self.topology.dead_letter_queue(role))
+                    .await?,
             })
         })
         .await
@@ -194,40 +205,40 @@ impl Bus for RabbitBus {
     }
 
     async fn dead_letters(&self) -> Result<Vec<DeadLetter>, BusError> {
-        self.on(&self.consuming, |link| async move {
-            dead_letters::list(link.connection.create_channel().await?, &self.names).await
+        self.with_connection(&self.consuming, |open| async move {
+            dead_letters::list(open.connection.create_channel().await?, &self.topology).await
         })
         .await
     }
 
     async fn resend_dead_letters(&self, role: Role) -> Result<u32, BusError> {
         let count = self.depth(role).await?.dead;
-        self.on(&self.publishing, |link| async move {
-            let channel = link.connection.create_channel().await?;
-            dead_letters::resend(channel, &self.names, role, count).await
+        self.with_connection(&self.publishing, |open| async move {
+            let channel = open.connection.create_channel().await?;
+            dead_letters::resend(channel, &self.topology, role, count).await
         })
         .await
     }
 
     async fn drop_dead_letters(&self, role: Role) -> Result<u32, BusError> {
-        self.on(&self.consuming, |link| async move {
-            let queue = self.names.dead_letter_queue(role).into();
-            Ok(link.channel.queue_purge(queue, QueuePurgeOptions::default()).await?)
+        self.with_connection(&self.consuming, |open| async move {
+            let queue = self.topology.dead_letter_queue(role).into();
+            Ok(open.channel.queue_purge(queue, QueuePurgeOptions::default()).await?)
         })
         .await
     }
 }
 
 impl RabbitSubscription {
-    async fn read(&mut self, message: Delivery) -> Result<Option<EventMessage>, BusError> {
-        match serde_json::from_slice(&message.data) {
-            Ok(notice) => {
-                self.unacknowledged = Some(message.delivery_tag);
-                Ok(Some(notice))
+    async fn read(&mut self, delivery: Delivery) -> Result<Option<EventMessage>, BusError> {
+        match serde_json::from_slice(&delivery.data) {
+            Ok(message) => {
+                self.unacknowledged = Some(delivery.delivery_tag);
+                Ok(Some(message))
             }
             Err(error) => {
                 tracing::warn!("dead-lettered a message that is not an event: {error}");
-                message.acker.reject(BasicRejectOptions { requeue: false }).await?;
+                delivery.acker.reject(BasicRejectOptions { requeue: false }).await?;
                 Ok(None)
             }
         }
@@ -236,24 +247,24 @@ impl RabbitSubscription {
 
 #[async_trait]
 impl Subscription for RabbitSubscription {
-    async fn next(&mut self, most: usize) -> Result<Vec<EventMessage>, BusError> {
-        let mut notices = Vec::new();
-        while notices.len() < most.max(1) {
-            let message = match notices.is_empty() {
+    async fn next(&mut self, max: usize) -> Result<Vec<EventMessage>, BusError> {
+        let mut messages = Vec::new();
+        while messages.len() < max.max(1) {
+            let message = match messages.is_empty() {
                 true => Some(self.consumer.next().await),
                 false => self.consumer.next().now_or_never(),
             };
             let Some(message) = message else { break };
             let message = message.ok_or_else(|| BusError("it ended the subscription".into()))??;
-            notices.extend(self.read(message).await?);
+            messages.extend(self.read(message).await?);
         }
-        Ok(notices)
+        Ok(messages)
     }
 
     async fn acknowledge(&mut self) {
         if let Some(last) = self.unacknowledged.take() {
             let ack = self.channel.basic_ack(last, BasicAckOptions { multiple: true });
-            let _ = tokio::time::timeout(DEADLINE, ack).await;
+            let _ = tokio::time::timeout(TIMEOUT, ack).await;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! One conformance suite, run on both buses, and what is peculiar to RabbitMQ.
+//! One conformance suite, run on both buses, and tests that only apply to RabbitMQ.
 
 use hedgerow_domain::{Stream, TaskId};
 use lapin::options::{BasicPublishOptions, QueueDeleteOptions};
@@ -27,12 +27,12 @@ macro_rules! on_both {
 }
 
 on_both!(
-    a_notice_reaches_only_its_role,
-    a_roles_workers_share_its_notices,
+    a_message_reaches_only_its_role,
+    a_roles_workers_share_its_messages,
     one_acknowledgement_covers_all_that_were_taken
 );
 
-fn notice(version: i64, role: Option<Role>) -> EventMessage {
+fn message(version: i64, role: Option<Role>) -> EventMessage {
     EventMessage {
         role,
         ..EventMessage::job_due(Stream::Task(TaskId::new("t")), version, Role::Gardener)
@@ -41,33 +41,33 @@ fn notice(version: i64, role: Option<Role>) -> EventMessage {
 
 async fn take(subscription: &mut Box<dyn Subscription>) -> EventMessage {
     let next = tokio::time::timeout(std::time::Duration::from_secs(120), subscription.next(1));
-    let notice = next.await.expect("a notice arrives").unwrap().remove(0);
+    let message = next.await.expect("a message arrives").unwrap().remove(0);
     subscription.acknowledge().await;
-    notice
+    message
 }
 
-async fn a_notice_reaches_only_its_role(bus: &dyn Bus) {
+async fn a_message_reaches_only_its_role(bus: &dyn Bus) {
     let mut gardener = bus.subscribe(Role::Gardener, 1).await.unwrap();
     let mut reviewer = bus.subscribe(Role::Reviewer, 1).await.unwrap();
-    let notices =
-        [notice(1, None), notice(2, Some(Role::Reviewer)), notice(3, Some(Role::Gardener))];
-    bus.publish(&notices).await.unwrap();
-    assert_eq!(take(&mut gardener).await, notices[2]);
-    assert_eq!(take(&mut reviewer).await, notices[1]);
+    let messages =
+        [message(1, None), message(2, Some(Role::Reviewer)), message(3, Some(Role::Gardener))];
+    bus.publish(&messages).await.unwrap();
+    assert_eq!(take(&mut gardener).await, messages[2]);
+    assert_eq!(take(&mut reviewer).await, messages[1]);
 }
 
-async fn a_roles_workers_share_its_notices(bus: &dyn Bus) {
+async fn a_roles_workers_share_its_messages(bus: &dyn Bus) {
     let mut first = bus.subscribe(Role::Gardener, 1).await.unwrap();
     let mut second = bus.subscribe(Role::Gardener, 1).await.unwrap();
-    bus.publish(&[1, 2].map(|version| notice(version, Some(Role::Gardener)))).await.unwrap();
+    bus.publish(&[1, 2].map(|version| message(version, Some(Role::Gardener)))).await.unwrap();
     let (busy, other) = (first.next(1).await.unwrap(), take(&mut second).await);
     assert_eq!(busy[0].version + other.version, 3);
 }
 
 #[tokio::test]
-async fn an_unacknowledged_notice_goes_to_the_next_worker() {
+async fn an_unacknowledged_message_goes_to_the_next_worker() {
     let bus = rabbit().await;
-    bus.publish(&[notice(1, Some(Role::Cleanup))]).await.unwrap();
+    bus.publish(&[message(1, Some(Role::Cleanup))]).await.unwrap();
     let mut first = bus.subscribe(Role::Cleanup, 1).await.unwrap();
     drop(first.next(1).await.unwrap());
     drop(first);
@@ -77,15 +77,15 @@ async fn an_unacknowledged_notice_goes_to_the_next_worker() {
 #[tokio::test]
 async fn a_message_that_is_no_event_is_dead_lettered_and_the_next_is_delivered() {
     let bus = rabbit().await;
-    let link = bus.connect().await.unwrap();
-    let (exchange, key) = (bus.names.exchange().into(), "task.x.gardener".into());
+    let open = bus.connect().await.unwrap();
+    let (exchange, key) = (bus.topology.exchange().into(), "task.x.gardener".into());
     let options = BasicPublishOptions::default();
-    link.channel
+    open.channel
         .basic_publish(exchange, key, options, b"rubbish", Default::default())
         .await
         .unwrap();
     let mut gardener = bus.subscribe(Role::Gardener, 1).await.unwrap();
-    bus.publish(&[notice(1, Some(Role::Gardener))]).await.unwrap();
+    bus.publish(&[message(1, Some(Role::Gardener))]).await.unwrap();
     assert_eq!(take(&mut gardener).await.version, 1);
 
     let letter =
@@ -114,7 +114,7 @@ async fn await_depth(bus: &dyn Bus, depth: QueueDepth) {
 
 async fn one_acknowledgement_covers_all_that_were_taken(bus: &dyn Bus) {
     let mut gardener = bus.subscribe(Role::Gardener, 3).await.unwrap();
-    bus.publish(&[1, 2, 3, 4].map(|version| notice(version, Some(Role::Gardener)))).await.unwrap();
+    bus.publish(&[1, 2, 3, 4].map(|version| message(version, Some(Role::Gardener)))).await.unwrap();
     let mut taken = 0;
     while taken < 3 {
         taken += gardener.next(3 - taken).await.unwrap().len();
@@ -130,30 +130,30 @@ async fn a_namespace_has_queues_of_its_own_and_can_be_removed() {
     let plain = RabbitBus::new(url.clone().into()).unwrap();
     let other = RabbitBus::new(format!("{url}?namespace=other").into()).unwrap();
     assert_eq!(plain.depth(Role::Gardener).await.unwrap().waiting, 0);
-    other.publish(&[notice(1, Some(Role::Gardener))]).await.unwrap();
+    other.publish(&[message(1, Some(Role::Gardener))]).await.unwrap();
     await_depth(&other, QueueDepth { waiting: 1, dead: 0 }).await;
     assert_eq!(plain.depth(Role::Gardener).await.unwrap().waiting, 0);
 
     other.delete_topology().await.unwrap();
-    let link = plain.connect().await.unwrap();
-    assert!(topology::length(&link.channel, "other.gardener".into()).await.is_err());
+    let open = plain.connect().await.unwrap();
+    assert!(topology::length(&open.channel, "other.gardener".into()).await.is_err());
     assert!(RabbitBus::new(format!("{url}?namespace=a.b").into()).is_err());
 }
 
 #[tokio::test]
 async fn a_lost_queue_fails_one_publish_and_is_then_declared_again() {
     let bus = rabbit().await;
-    let notices = [notice(1, Some(Role::Auditor))];
-    bus.publish(&notices).await.unwrap();
-    let link = bus.connect().await.unwrap();
-    link.channel
-        .queue_delete(bus.names.queue(Role::Auditor).into(), QueueDeleteOptions::default())
+    let messages = [message(1, Some(Role::Auditor))];
+    bus.publish(&messages).await.unwrap();
+    let open = bus.connect().await.unwrap();
+    open.channel
+        .queue_delete(bus.topology.queue(Role::Auditor).into(), QueueDeleteOptions::default())
         .await
         .unwrap();
 
-    assert!(bus.publish(&notices).await.is_err());
-    bus.publish(&notices).await.unwrap();
-    assert_eq!(take(&mut bus.subscribe(Role::Auditor, 1).await.unwrap()).await, notices[0]);
+    assert!(bus.publish(&messages).await.is_err());
+    bus.publish(&messages).await.unwrap();
+    assert_eq!(take(&mut bus.subscribe(Role::Auditor, 1).await.unwrap()).await, messages[0]);
 }
 
 #[test]

@@ -8,11 +8,11 @@ use lapin::options::{
 use lapin::types::{AMQPValue, FieldTable};
 use lapin::{Channel, ExchangeKind};
 
-/// RabbitMQ 4 gives up on a message after 20 deliveries, but a full worker that hands its notices
-/// back, or a listing of dead letters, says nothing against them.
+/// RabbitMQ 4 drops a message after 20 deliveries by default. But valid messages are redelivered
+/// whenever a busy worker returns them, or dead letters are listed.
 const DELIVERY_LIMIT: i32 = 1_000_000;
 
-/// The word that every name begins with.
+/// The exchange and queues of one namespace. The namespace is the prefix of all their names.
 pub(crate) struct Topology(pub String);
 
 impl Topology {
@@ -28,7 +28,7 @@ impl Topology {
         format!("{}.{role}.dead", self.0)
     }
 
-    /// Run on every connection, so that a wiped broker is furnished again.
+    /// Runs on every new connection, so that a broker that lost its data gets its queues back.
     pub(crate) async fn declare(&self, channel: &Channel) -> lapin::Result<()> {
         let (exchange, none) = (self.exchange(), FieldTable::default);
         let durable = ExchangeDeclareOptions { durable: true, ..Default::default() };
@@ -63,15 +63,16 @@ impl Topology {
     }
 }
 
-/// As in `task.pushed.gardener`. The last word lets a role's queue take only what gives it work.
-pub(crate) fn routing_key(notice: &EventMessage) -> String {
-    let role = notice.role.map_or("none", Role::as_str);
-    format!("{}.{}.{role}", notice.stream.kind(), notice.event_type)
+/// For example `task.pushed.gardener`. The last part lets a role's queue receive only the events
+/// that open a job for that role.
+pub(crate) fn routing_key(message: &EventMessage) -> String {
+    let role = message.role.map_or("none", Role::as_str);
+    format!("{}.{}.{role}", message.stream.kind(), message.event_type)
 }
 
 pub(crate) async fn length(channel: &Channel, queue: String) -> lapin::Result<u32> {
-    let look = QueueDeclareOptions { passive: true, ..Default::default() };
-    Ok(channel.queue_declare(queue.into(), look, FieldTable::default()).await?.message_count())
+    let passive = QueueDeclareOptions { passive: true, ..Default::default() };
+    Ok(channel.queue_declare(queue.into(), passive, FieldTable::default()).await?.message_count())
 }
 
 async fn declare_quorum_queue(

@@ -1,5 +1,5 @@
-//! Executes commands. Deciding happens in memory, with no lock held, and is done again if a stream
-//! has moved by the time of the commit.
+//! Executes commands. They are decided in memory with no lock, and decided again if another writer
+//! changes one of their streams before the commit.
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
@@ -12,15 +12,16 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use crate::commit::{CommitOutcome, CommitSet, JobChange, StreamChange};
-use crate::database::patiently;
+use crate::database::with_retries;
 use crate::history::EventRow;
 use crate::projection::{LoadedStream, StreamRow};
-use crate::scrub::scrub;
+use crate::redact::redact_json;
 use crate::{EventRecord, FORMAT, Lease, Result, Store, StoreError};
 
-const MOST_CONFLICTS: u32 = 100;
+const MAX_CONFLICTS: u32 = 100;
 
-/// Commands that take effect together or not at all, and only once however often they are sent.
+/// Commands that take effect together or not at all. Executing the same request again has no
+/// effect.
 #[derive(Clone, Debug)]
 pub struct AppendRequest {
     commands: Vec<Command>,
@@ -36,28 +37,30 @@ impl AppendRequest {
         Self { commands, actor: actor.to_owned(), key, lease: None, tried: Arc::default() }
     }
 
-    /// On behalf of a job. It is refused if the lease has passed to someone else.
+    /// A request on behalf of a job. It is refused if another worker has taken over the lease.
     pub fn under(lease: &Lease, commands: impl IntoIterator<Item = Command>) -> Self {
         Self { lease: Some(lease.clone()), ..Self::new(&lease.holder, commands) }
     }
 
-    /// The job's own stream as its holder last saw it, if that is where the request begins.
-    /// For the first try alone: only a read shows whether the request has already taken effect.
-    fn recall(&self) -> Option<(Stream, LoadedStream)> {
+    /// The lease's cached copy of the job's stream, if the first command is for that stream. It is
+    /// used only on the first try, because only a read shows whether the request already took
+    /// effect.
+    fn take_cached(&self) -> Option<(Stream, LoadedStream)> {
         if self.tried.swap(true, Ordering::Relaxed) {
             return None;
         }
         let first = self.commands.first()?.stream();
         let lease = self.lease.as_ref().filter(|lease| lease.stream == first)?;
-        Some((first, lease.recall()?))
+        Some((first, lease.take_cached()?))
     }
 }
 
+/// The result of a successful [`AppendRequest`].
 #[derive(Debug)]
 pub struct Appended {
-    /// Every stream that was addressed, as it now stands.
+    /// The new state of every stream that received a command.
     pub states: BTreeMap<Stream, State>,
-    /// In the outbox, and ready to be published.
+    /// The new events. They are in the outbox, and the caller should publish them.
     pub messages: Vec<EventMessage>,
 }
 
@@ -67,30 +70,31 @@ struct PendingAppend {
     version_before: i64,
     job_before: Option<Job>,
     rows: Vec<EventRow>,
-    notices: Vec<EventMessage>,
+    messages: Vec<EventMessage>,
 }
 
 type PendingAppends = BTreeMap<Stream, PendingAppend>;
 
 impl Store {
     pub async fn execute(&self, request: &AppendRequest) -> Result<Appended> {
-        // A commit whose answer was lost may have happened. The request's key makes that harmless.
-        patiently(|| self.execute_once(request)).await
+        // A commit whose response was lost may have succeeded. The request's key makes the retry
+        // harmless.
+        with_retries(|| self.execute_once(request)).await
     }
 
     async fn execute_once(&self, request: &AppendRequest) -> Result<Appended> {
-        for conflicts in 0..MOST_CONFLICTS {
-            let mut drafts = match self.decide_from_memory(request).await {
-                Some(drafts) => drafts,
+        for conflicts in 0..MAX_CONFLICTS {
+            let mut appends = match self.decide_from_cache(request).await {
+                Some(appends) => appends,
                 None => self.decide(request, PendingAppends::new()).await?,
             };
-            let change = change(request, &mut drafts)?;
+            let change = change(request, &mut appends)?;
             let outcome = match change.streams.is_empty() {
                 true => CommitOutcome::Committed,
                 false => self.committer.commit(change).await?,
             };
             match outcome {
-                CommitOutcome::Committed => return Ok(appended(request, drafts)),
+                CommitOutcome::Committed => return Ok(appended(request, appends)),
                 CommitOutcome::LeaseLost => return Err(StoreError::LeaseLost),
                 CommitOutcome::StreamMoved => tokio::time::sleep(jitter(conflicts)).await,
             }
@@ -98,61 +102,63 @@ impl Store {
         Err(StoreError::Unavailable("too many writers at once on one stream".to_owned()))
     }
 
-    /// Saves a read. Only a commit shows that the memory was true, so a decision that writes
-    /// nothing to the stream doesn't count.
-    async fn decide_from_memory(&self, request: &AppendRequest) -> Option<PendingAppends> {
-        let (stream, loaded) = request.recall()?;
+    /// Decides from the lease's cached state, to save a read. Only a commit verifies that the cache
+    /// is current, so a decision that writes nothing to that stream is discarded.
+    async fn decide_from_cache(&self, request: &AppendRequest) -> Option<PendingAppends> {
+        let (stream, loaded) = request.take_cached()?;
         let known = PendingAppends::from([(stream.clone(), PendingAppend::of(loaded))]);
-        self.decide(request, known).await.ok().filter(|drafts| !drafts[&stream].rows.is_empty())
+        self.decide(request, known).await.ok().filter(|appends| !appends[&stream].rows.is_empty())
     }
 
     async fn decide(
         &self,
         request: &AppendRequest,
-        mut drafts: PendingAppends,
+        mut appends: PendingAppends,
     ) -> Result<PendingAppends> {
-        let cause = request.lease.as_ref().map(|lease| cite(&lease.stream, lease.opened_by));
+        let cause =
+            request.lease.as_ref().map(|lease| event_reference(&lease.stream, lease.opened_by));
         let mut pending: VecDeque<_> =
             request.commands.iter().map(|command| (command.clone(), cause.clone())).collect();
         while let Some((command, cause)) = pending.pop_front() {
             let stream = command.stream();
-            let draft = match drafts.entry(stream.clone()) {
+            let append = match appends.entry(stream.clone()) {
                 Entry::Occupied(entry) => entry.into_mut(),
                 Entry::Vacant(entry) => {
                     entry.insert(PendingAppend::of(self.load(&stream, Some(&request.key)).await?))
                 }
             };
-            if draft.loaded.repeat {
+            if append.loaded.repeat {
                 continue;
             }
-            let mut events = draft.loaded.state.decide(command)?;
+            let mut events = append.loaded.state.decide(command)?;
             for event in &mut events {
-                let record = self.record(&stream, draft, event, request, cause.clone())?;
-                draft.add(&stream, record, &request.key);
+                let record = self.record(&stream, append, event, request, cause.clone())?;
+                append.add(&stream, record, &request.key);
             }
-            let consequences = draft.loaded.state.apply_events(&events, draft.loaded.now);
-            let cause = cite(&stream, draft.loaded.version);
+            let consequences = append.loaded.state.apply_events(&events, append.loaded.now);
+            let cause = event_reference(&stream, append.loaded.version);
             pending.extend(consequences.into_iter().map(|next| (next, Some(cause.clone()))));
         }
-        Ok(drafts)
+        Ok(appends)
     }
 
-    /// Scrubs the event too, as the state must be the fold of what is stored.
+    /// Builds the stored form of `event`. It also redacts `event` itself, so that the state matches
+    /// what is stored.
     fn record(
         &self,
         stream: &Stream,
-        draft: &PendingAppend,
+        append: &PendingAppend,
         event: &mut Event,
         request: &AppendRequest,
         cause: Option<String>,
     ) -> Result<EventRecord> {
         let mut data = serde_json::to_value(&*event)?;
-        scrub(&mut data, &self.redactor);
+        redact_json(&mut data, &self.redactor);
         let event_type = data.as_object_mut().and_then(|fields| fields.remove("type"));
         let record = EventRecord {
-            version: draft.loaded.version + 1,
+            version: append.loaded.version + 1,
             event_type: event_type.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned(),
-            at: draft.loaded.now,
+            at: append.loaded.now,
             actor: request.actor.clone(),
             cause,
             data,
@@ -166,7 +172,7 @@ impl Store {
 impl PendingAppend {
     fn of(loaded: LoadedStream) -> Self {
         let (version_before, job_before) = (loaded.version, loaded.state.job());
-        Self { loaded, version_before, job_before, rows: Vec::new(), notices: Vec::new() }
+        Self { loaded, version_before, job_before, rows: Vec::new(), messages: Vec::new() }
     }
 
     fn add(&mut self, stream: &Stream, record: EventRecord, key: &str) {
@@ -175,7 +181,7 @@ impl PendingAppend {
         (self.loaded.version, self.loaded.hash) = (row.version, row.hash.clone());
         self.rows.push(row);
         let EventRecord { version, event_type, data, .. } = record;
-        self.notices.push(EventMessage {
+        self.messages.push(EventMessage {
             stream: stream.clone(),
             version,
             event_type,
@@ -185,14 +191,14 @@ impl PendingAppend {
     }
 }
 
-/// Takes the drafts' rows, and addresses the notices that open a job.
-fn change(request: &AppendRequest, drafts: &mut PendingAppends) -> Result<CommitSet> {
+/// Takes the pending rows, and sets the role on each message that opens a job.
+fn change(request: &AppendRequest, appends: &mut PendingAppends) -> Result<CommitSet> {
     let mut streams = Vec::new();
-    for (stream, draft) in drafts {
-        let Some(last) = draft.notices.last_mut() else { continue };
-        let LoadedStream { state, version, hash, now, .. } = &draft.loaded;
+    for (stream, append) in appends {
+        let Some(last) = append.messages.last_mut() else { continue };
+        let LoadedStream { state, version, hash, now, .. } = &append.loaded;
         let job = match state.job() {
-            job if job == draft.job_before => JobChange::Keep,
+            job if job == append.job_before => JobChange::Keep,
             None => JobChange::Drop,
             Some(Job { role, .. }) => {
                 last.role = Some(role);
@@ -201,27 +207,27 @@ fn change(request: &AppendRequest, drafts: &mut PendingAppends) -> Result<Commit
             }
         };
         let row = StreamRow::of(stream, state, *version, hash, *now)?;
-        let (expected, events) = (draft.version_before, std::mem::take(&mut draft.rows));
+        let (expected, events) = (append.version_before, std::mem::take(&mut append.rows));
         streams.push(StreamChange { expected, row, events, job });
     }
     Ok(CommitSet { lease: request.lease.clone(), streams })
 }
 
-fn appended(request: &AppendRequest, drafts: PendingAppends) -> Appended {
+fn appended(request: &AppendRequest, appends: PendingAppends) -> Appended {
     let mut appended = Appended { states: BTreeMap::new(), messages: Vec::new() };
-    for (stream, PendingAppend { loaded, mut notices, job_before, .. }) in drafts {
+    for (stream, PendingAppend { loaded, mut messages, job_before, .. }) in appends {
         if let Some(lease) = request.lease.as_ref().filter(|lease| lease.stream == stream)
             && loaded.state.job() == job_before
         {
-            lease.remember(loaded.clone());
+            lease.cache(loaded.clone());
         }
-        appended.messages.append(&mut notices);
+        appended.messages.append(&mut messages);
         appended.states.insert(stream, loaded.state);
     }
     appended
 }
 
-fn cite(stream: &Stream, version: i64) -> String {
+fn event_reference(stream: &Stream, version: i64) -> String {
     format!("{stream}@{version}")
 }
 

@@ -1,4 +1,4 @@
-//! Transcripts, patches and command output, named by their hash.
+//! Blobs: transcripts, patches and command output, addressed by their hash.
 
 use hedgerow_domain::BlobId;
 use serde::Serialize;
@@ -12,13 +12,13 @@ pub(crate) const MAX_BLOB_BYTES: usize = 32 << 20;
 /// Stands in for a text that was pruned.
 const PRUNED: &str = "[This was pruned from the log.]";
 
-/// Pruning empties a blob and keeps its name.
+/// The content, or `None` if the blob was pruned. Pruning empties a blob but keeps its row.
 pub(crate) fn unless_pruned(id: &BlobId, content: Vec<u8>) -> Option<Vec<u8>> {
     (!content.is_empty() || *id == BlobId::of(b"")).then_some(content)
 }
 
 impl Store {
-    /// The name that `put_blob` gives this content.
+    /// The id that `put_blob` would return for this content.
     pub fn blob_id(&self, content: impl AsRef<[u8]>) -> BlobId {
         BlobId::of(&self.redactor.for_storage(content.as_ref()))
     }
@@ -30,7 +30,7 @@ impl Store {
         }
         let content = self.redactor.for_storage(content).into_owned();
         let id = BlobId::of(&content);
-        // The new time keeps it from being pruned before an event names it.
+        // Updating the time stops it from being pruned before an event refers to it.
         let insert = sql("INSERT INTO blobs (hash, at_ms, content)
                           VALUES ($1, (SELECT now_ms FROM clock), $2)
                           ON CONFLICT (hash) DO UPDATE SET at_ms = excluded.at_ms, content = CASE
@@ -55,7 +55,7 @@ impl Store {
         Ok(unless_pruned(id, content))
     }
 
-    /// Its first bytes and its whole length, unless it was pruned or was never here.
+    /// A blob's first bytes and its full length. `None` if it was pruned or does not exist.
     pub async fn blob_start(&self, id: &BlobId, bytes: u32) -> Result<Option<(Vec<u8>, u64)>> {
         let query =
             sql("SELECT substr(content, 1, CAST($2 AS INTEGER)), CAST(length(content) AS BIGINT)
@@ -66,7 +66,8 @@ impl Store {
         Ok(kept.map(|(start, length)| (start.unwrap_or_default(), length.unsigned_abs())))
     }
 
-    /// Two at most: enough to tell whether the prefix is ambiguous.
+    /// The blobs whose id starts with `prefix`. It returns at most two, which is enough to detect
+    /// ambiguity.
     pub async fn blobs_starting(&self, prefix: &str) -> Result<Vec<BlobId>> {
         let query =
             sql("SELECT hash FROM blobs WHERE hash >= $1 ORDER BY hash LIMIT 2").text(prefix);
@@ -77,7 +78,7 @@ impl Store {
             .collect())
     }
 
-    /// A line that says so, if it was pruned.
+    /// A blob as text, or a one-line notice if it was pruned.
     pub async fn text(&self, id: &BlobId) -> Result<String> {
         let content = self.blob_unless_pruned(id).await?;
         Ok(content.map_or(PRUNED.to_owned(), |bytes| String::from_utf8_lossy(&bytes).into_owned()))

@@ -10,7 +10,7 @@ use crate::jobs::{FIRST_ANNOUNCEMENT_MS, halted, in_scope, now};
 use crate::projection::LoadedStream;
 use crate::{JobScope, Lease, Result, Store};
 
-/// A worker, as it asks for jobs.
+/// A worker's identity and options for claiming jobs.
 #[derive(Clone, Debug)]
 pub struct Claimant {
     name: String,
@@ -22,19 +22,21 @@ pub struct Claimant {
     last_served: Option<RepoId>,
 }
 
+/// A job that was just claimed: its lease, and its stream's state.
 #[derive(Debug)]
 pub struct JobClaim {
     pub lease: Lease,
-    /// The worker whose lease ran out. One that never learnt of its claim does not count.
+    /// The worker whose lease expired. A worker that never received the response to its claim does
+    /// not count.
     pub taken_from: Option<String>,
     /// An error if this program cannot read the stream.
     pub state: Result<State>,
 }
 
-/// A job whose worker died goes first. Then repositories share: the one with the fewest jobs under
-/// way is next, equals take turns, and each one's own jobs go in order.
+/// Jobs whose worker died come first. Then the repository with the fewest running jobs is next,
+/// repositories with equal counts take turns, and each repository's jobs go in order.
 ///
-/// A held job's `activity` is null until its worker has had the claim's answer.
+/// A claimed job's `activity` is null until its worker has received the response to the claim.
 macro_rules! claim {
     ($locking:expr, $activity:literal) => {
         concat!(
@@ -83,7 +85,7 @@ macro_rules! claim {
     };
 }
 
-/// Goes down the queue, past the jobs that others have taken or replaced since the statement began.
+/// Skips jobs that others have claimed or replaced since the statement began.
 const POSTGRES: &str = claim!(
     concat!(
         "CROSS JOIN LATERAL (
@@ -95,10 +97,10 @@ const POSTGRES: &str = claim!(
     ),
     "NULL"
 );
-/// No answer is lost on its way from SQLite.
+/// SQLite runs in this process, so a response cannot be lost and the claim confirms itself.
 const SQLITE: &str = claim!("", "''");
 
-/// It waits for neither a lock nor the disk: the first heartbeat says the same.
+/// Waits for neither a lock nor a disk flush, because the first heartbeat also confirms the claim.
 const CONFIRM: &str = "
     UPDATE jobs SET activity = '' WHERE stream IN (
         SELECT stream FROM jobs
@@ -106,7 +108,7 @@ const CONFIRM: &str = "
             AND holder = $2 AND activity IS NULL
         FOR UPDATE SKIP LOCKED)
     RETURNING set_config('synchronous_commit', 'off', true)";
-const CONFIRM_PATIENCE: Duration = Duration::from_secs(2);
+const CONFIRM_TIMEOUT: Duration = Duration::from_secs(2);
 
 type Columns = (String, String, i64, i64, Option<String>, i64, Option<String>);
 
@@ -117,13 +119,13 @@ impl Claimant {
 }
 
 impl Store {
-    /// Takes up to `most` of the role's jobs that are due and not paused.
-    pub async fn claim(&self, claimant: &mut Claimant, most: usize) -> Result<Vec<JobClaim>> {
+    /// Claims up to `max` of the role's jobs that are due and not paused.
+    pub async fn claim(&self, claimant: &mut Claimant, max: usize) -> Result<Vec<JobClaim>> {
         let claim = self.database.pick(POSTGRES, SQLITE);
         let claim = (claimant.scope.bind(sql(claim)).text(claimant.role))
             .integer(i64::from(claimant.takes_audits))
             .text(claimant.last_served.as_ref().map_or("", RepoId::as_str))
-            .integer(i64::try_from(most).unwrap_or(i64::MAX))
+            .integer(i64::try_from(max).unwrap_or(i64::MAX))
             .text(&claimant.name)
             .millis(claimant.term)
             .integer(FIRST_ANNOUNCEMENT_MS);
@@ -143,10 +145,10 @@ impl Store {
                 }
                 None => self.load(&stream, None).await,
             };
-            let (holder, memory) = (claimant.name.clone(), Arc::default());
-            let lease = Lease { stream, holder, opened_by, epoch, memory };
+            let (holder, cached) = (claimant.name.clone(), Arc::default());
+            let lease = Lease { stream, holder, opened_by, epoch, cached };
             let state = loaded.map(|loaded| {
-                lease.remember(loaded.clone());
+                lease.cache(loaded.clone());
                 loaded.state
             });
             claimed.push(JobClaim { lease, taken_from, state });
@@ -154,12 +156,13 @@ impl Store {
         Ok(claimed)
     }
 
-    /// Says that the answer came, so that a lease which runs out from here on counts as a crash.
+    /// Records that the worker received its claim, so that a later expiry of the lease counts as a
+    /// crash.
     async fn confirm(&self, claimant: &Claimant, rows: &[Columns]) {
         if matches!(self.database, Database::Postgres(_)) && !rows.is_empty() {
             let streams = serde_json::Value::from_iter(rows.iter().map(|row| row.0.as_str()));
             let confirm = self.database.change(sql(CONFIRM).text(streams).text(&claimant.name));
-            let _ = tokio::time::timeout(CONFIRM_PATIENCE, confirm).await;
+            let _ = tokio::time::timeout(CONFIRM_TIMEOUT, confirm).await;
         }
     }
 }

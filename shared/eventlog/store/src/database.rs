@@ -1,4 +1,4 @@
-//! Runs one SQL text on either database, with a deadline.
+//! Runs a SQL statement on either database, with a timeout and retries.
 
 use std::time::{Duration, Instant};
 
@@ -9,10 +9,10 @@ use sqlx::{Arguments, FromRow, PgPool, Pool, SqlitePool};
 
 use crate::{Result, StoreError};
 
-/// A cut network answers nothing, so every call gives up by itself.
+/// A broken network never answers, so every call has this timeout.
 pub(crate) const DEADLINE: Duration = Duration::from_secs(15);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
-/// How long a connection gets to show that it is sound, before it is given up.
+/// How long a connection that returns to the pool has to answer its ping before it is closed.
 const ABANDON_AFTER: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
@@ -21,8 +21,8 @@ pub(crate) enum Database {
     Sqlite(SqlitePool),
 }
 
-/// A connection from a pool. The pool pings each one that comes back, with no deadline, so after a
-/// failover it would fill with waits for an answer that never comes.
+/// A pooled connection that returns to the pool with a timeout. sqlx pings each returned connection
+/// with no timeout, so after a failover the pool would fill with connections that wait forever.
 pub(crate) struct PooledConnection<D: sqlx::Database>(pub PoolConnection<D>);
 
 impl<D: sqlx::Database> PooledConnection<D> {
@@ -34,7 +34,7 @@ impl<D: sqlx::Database> PooledConnection<D> {
 impl<D: sqlx::Database> Drop for PooledConnection<D> {
     fn drop(&mut self) {
         let returned = self.0.return_to_pool();
-        // Cutting this short closes the connection, and frees its place.
+        // A timeout closes the connection, which frees its place in the pool.
         tokio::spawn(async { tokio::time::timeout(ABANDON_AFTER, returned).await });
     }
 }
@@ -136,7 +136,7 @@ impl Database {
     }
 
     pub(crate) async fn rows<T: SqlRow>(&self, statement: SqlStatement) -> Result<Vec<T>> {
-        patiently(|| async {
+        with_retries(|| async {
             let SqlStatement { sql, values } = statement.clone();
             on_either!(Self, self, |pool, Driver| {
                 let query = sqlx::query_as_with(sql, arguments::<Driver>(values)?);
@@ -152,7 +152,7 @@ impl Database {
 
     /// Whether the statement changed a row.
     pub(crate) async fn change(&self, statement: SqlStatement) -> Result<bool> {
-        patiently(|| async {
+        with_retries(|| async {
             let SqlStatement { sql, values } = statement.clone();
             on_either!(Self, self, |pool, Driver| {
                 let query = sqlx::query_with(sql, arguments::<Driver>(values)?);
@@ -170,17 +170,20 @@ impl Database {
     }
 }
 
-pub(crate) async fn in_time<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
+pub(crate) async fn with_timeout<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
     let late = |_| StoreError::Unavailable(format!("no answer in {} s", DEADLINE.as_secs()));
     tokio::time::timeout(DEADLINE, call).await.map_err(late)?
 }
 
-/// Rides out a restart of the server. Only for calls that are safe to repeat.
-pub(crate) async fn patiently<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F) -> Result<T> {
+/// Retries transient failures, such as a server restart. Use it only for calls that are safe to
+/// repeat.
+pub(crate) async fn with_retries<T, F: Future<Output = Result<T>>>(
+    call: impl Fn() -> F,
+) -> Result<T> {
     let start = Instant::now();
     loop {
         // Boxed, or the driver's deeply nested futures would be part of every caller's.
-        match in_time(Box::pin(call())).await {
+        match with_timeout(Box::pin(call())).await {
             Err(error) if error.is_transient() && start.elapsed() < DEADLINE => {
                 tokio::time::sleep(RETRY_PAUSE).await;
             }

@@ -1,7 +1,8 @@
-//! What can go wrong with the log, and which of it passes by itself.
+//! The store's errors, and which of them are transient.
 
 use hedgerow_domain::{BlobId, Refusal, Stream};
 
+/// Why an operation on the log failed.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
     #[error(transparent)]
@@ -15,7 +16,7 @@ pub enum StoreError {
     #[error("cannot open {place}: {cause}")]
     Open { place: String, cause: String },
     #[error(
-        "Its history was written by a newer hedgerow (format {format}). Upgrade to go on with it."
+        "Its history was written by a newer hedgerow (format {format}). Upgrade hedgerow to continue."
     )]
     NewerFormat { format: i64 },
     #[error("Event {version} of {stream} cannot be read: {cause}.")]
@@ -24,7 +25,7 @@ pub enum StoreError {
     NoSuchBlob(BlobId),
     #[error("blob {0} was pruned from the log")]
     PrunedBlob(BlobId),
-    #[error("{0} bytes is more than the log keeps in one piece ({limit})", limit = crate::MAX_BLOB_BYTES)]
+    #[error("a blob of {0} bytes exceeds the limit of {limit} bytes", limit = crate::MAX_BLOB_BYTES)]
     BlobTooLarge(usize),
 }
 
@@ -33,17 +34,17 @@ impl StoreError {
         matches!(self, Self::Unavailable(_))
     }
 
-    /// The stream can't be worked on by this program, though others can.
-    pub(crate) fn parks_stream(&self) -> bool {
+    /// Whether the error means only that this version cannot read one stream.
+    pub(crate) fn is_unreadable_stream(&self) -> bool {
         matches!(self, Self::NewerFormat { .. } | Self::Unreadable { .. })
     }
 }
 
-/// Lost connections, shutdowns, deadlocks, a lack of disk, memory or connections, an idle
-/// transaction that was ended, and a server that has stepped down and only reads.
-const PASSING_POSTGRES_CODES: [&str; 6] = ["08", "57P", "40", "53", "25P03", "25006"];
+/// SQLSTATE prefixes for lost connections, shutdowns, deadlocks, exhausted resources, an idle
+/// transaction that was ended, and a read-only server after a failover.
+const TRANSIENT_POSTGRES_CODES: [&str; 6] = ["08", "57P", "40", "53", "25P03", "25006"];
 /// SQLITE_BUSY with its extended forms, and SQLITE_FULL.
-const PASSING_SQLITE_CODES: [&str; 5] = ["5", "261", "517", "773", "13"];
+const TRANSIENT_SQLITE_CODES: [&str; 5] = ["5", "261", "517", "773", "13"];
 
 const POOLER_ADVICE: &str = "A transaction-mode pooler in front of PostgreSQL is losing prepared \
     statements. Use PgBouncer 1.21 or later with max_prepared_statements = 200, or session mode";
@@ -51,7 +52,7 @@ const POOLER_ADVICE: &str = "A transaction-mode pooler in front of PostgreSQL is
 const CA_ADVICE: &str = "its certificate is not signed by a CA that is trusted here. Name yours \
     with ?sslrootcert=FILE in that URL";
 
-/// For the errors that the migrator and the TLS library hand over as text.
+/// Adds advice to errors that the migrator and the TLS library report only as text.
 pub(crate) fn with_advice(cause: String) -> String {
     match cause {
         _ if cause.contains("UnknownIssuer") => CA_ADVICE.to_owned(),
@@ -65,14 +66,14 @@ impl From<sqlx::Error> for StoreError {
         match &error {
             sqlx::Error::Database(cause) => {
                 let code = cause.code().unwrap_or_default();
-                let passes = PASSING_SQLITE_CODES.contains(&&*code)
+                let is_transient = TRANSIENT_SQLITE_CODES.contains(&&*code)
                     || (code.len() == 5
-                        && PASSING_POSTGRES_CODES.iter().any(|class| code.starts_with(class)));
+                        && TRANSIENT_POSTGRES_CODES.iter().any(|class| code.starts_with(class)));
                 let message = match &*code {
                     "26000" | "42P05" => format!("{}. {POOLER_ADVICE}", cause.message()),
                     _ => cause.message().to_owned(),
                 };
-                if passes { Self::Unavailable(message) } else { Self::Failed(message) }
+                if is_transient { Self::Unavailable(message) } else { Self::Failed(message) }
             }
             sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::Protocol(_) => {
                 Self::Unavailable(error.to_string())

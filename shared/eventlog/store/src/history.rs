@@ -1,4 +1,4 @@
-//! A stream's events as they are stored, and the state that they fold to.
+//! Reads a stream's stored events, and replays them into a state.
 
 use hedgerow_domain::{Event, State, Stream};
 use jiff::Timestamp;
@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 use crate::database::sql;
 use crate::{FORMAT, Result, Store, StoreError};
 
+/// One stored event with its metadata. [`Self::event`] decodes its `data`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct EventRecord {
     pub version: i64,
@@ -95,7 +96,7 @@ impl EventRow {
         Self { hash: row.digest(), ..row }
     }
 
-    /// Covers what the event says, and through `previous_hash` every earlier event of the stream.
+    /// The event's hash. Through `previous_hash`, it also covers every earlier event of the stream.
     pub(crate) fn digest(&self) -> String {
         let Self { stream, version, event_type, format, at_ms, actor, cause, data, .. } = self;
         let columns =

@@ -7,7 +7,7 @@ use hedgerow_domain::{EventMessage, RepoId, Role, Stream};
 use crate::database::{SqlStatement, sql};
 use crate::{Result, Store};
 
-/// How long an event's own message has to be claimed before the job is announced again.
+/// How long a new job may stay unclaimed before it is announced again.
 pub(crate) const FIRST_ANNOUNCEMENT_MS: i64 = 1000;
 
 macro_rules! now {
@@ -58,7 +58,7 @@ macro_rules! announce {
 }
 pub(crate) use {halted, in_scope, now};
 
-/// The jobs that a process concerns itself with.
+/// Which jobs a process may claim and announce.
 #[derive(Clone, Debug, Default)]
 pub enum JobScope {
     #[default]
@@ -78,13 +78,13 @@ impl JobScope {
     }
 }
 
-/// Why a job was put down until later.
+/// Why a job was released with a delay.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DelayReason {
-    /// It is about to be tried again.
+    /// An attempt failed, and the job will be tried again shortly.
     Retry,
     Outage,
-    /// It looks now and then for something that only people change.
+    /// The job polls for something that only a person can change.
     Poll,
 }
 
@@ -98,6 +98,7 @@ impl DelayReason {
     }
 }
 
+/// A job's current row, for status displays and metrics.
 #[derive(Clone, Debug)]
 pub struct JobView {
     pub stream: Stream,
@@ -105,11 +106,11 @@ pub struct JobView {
     pub holder: Option<String>,
     pub activity: Option<String>,
     pub delay_reason: Option<DelayReason>,
-    /// Until its timer fires or its lease ends.
+    /// The time until its timer fires or its lease expires.
     pub due_in: Duration,
-    /// Since the event that called for it.
+    /// The time since the event that opened it.
     pub age: Duration,
-    /// How long it has been there for the taking.
+    /// How long it has been due without being claimed.
     pub overdue: Duration,
     pub paused: bool,
 }
@@ -117,7 +118,7 @@ pub struct JobView {
 impl Store {
     /// Fires the job's timer now. If the job is running, it runs once more afterwards.
     pub async fn wake(&self, stream: &Stream) -> Result<bool> {
-        let nudge = sql(concat!(
+        let wake = sql(concat!(
             "UPDATE jobs SET nudged = 1, rest = NULL,
                  due_ms = CASE WHEN rest IS NULL THEN due_ms ELSE ",
             now!(),
@@ -127,11 +128,11 @@ impl Store {
             " ELSE announce_ms END
              WHERE stream = $1"
         ));
-        self.database.change(nudge.text(stream)).await
+        self.database.change(wake.text(stream)).await
     }
 
-    /// The roles that have a job whose timer has fired, whose lease has run out, or whose message
-    /// has not led to a claim.
+    /// The roles with a job to announce: its timer has fired, its lease has expired, or its message
+    /// did not lead to a claim.
     pub async fn roles_overdue(&self, scope: &JobScope) -> Result<Vec<Role>> {
         let query = sql(concat!("SELECT DISTINCT role FROM jobs WHERE ", unannounced!()));
         let rows: Vec<(String,)> = self.database.rows(scope.bind(query)).await?;
@@ -141,15 +142,16 @@ impl Store {
             .collect())
     }
 
-    /// Those jobs. Each comes up again, less and less often, until it is claimed.
+    /// Messages for those jobs. Each job is announced again, at growing intervals, until it is
+    /// claimed.
     pub async fn announce_due(&self, role: Role, scope: &JobScope) -> Result<Vec<EventMessage>> {
         let announce = self.database.pick(announce!("FOR UPDATE SKIP LOCKED"), announce!(""));
         let rows: Vec<(String, i64, String)> =
             self.database.rows(scope.bind(sql(announce)).text(role)).await?;
-        let notice = |(stream, version, role): (String, i64, String)| {
+        let message = |(stream, version, role): (String, i64, String)| {
             Some(EventMessage::job_due(stream.try_into().ok()?, version, role.parse().ok()?))
         };
-        Ok(rows.into_iter().filter_map(notice).collect())
+        Ok(rows.into_iter().filter_map(message).collect())
     }
 
     pub async fn jobs(&self, scope: &JobScope) -> Result<Vec<JobView>> {

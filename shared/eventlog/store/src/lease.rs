@@ -1,4 +1,4 @@
-//! Holding a job: renewing the lease, and giving it up.
+//! Leases on jobs: renewing them and releasing them.
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -10,8 +10,8 @@ use crate::jobs::{halted, now};
 use crate::projection::LoadedStream;
 use crate::{DelayReason, Result, Store};
 
-/// Beyond this, the database's clock is read again and not reckoned from this machine's.
-const LONGEST_MEMORY: Duration = Duration::from_secs(5);
+/// After this long, the cached state is dropped and the database's clock is read again.
+const MAX_CACHE_AGE: Duration = Duration::from_secs(5);
 
 /// Takes `$1` to `$3` from `Lease::bind`.
 macro_rules! held {
@@ -20,16 +20,18 @@ macro_rules! held {
     };
 }
 
-/// The right to append on a job's behalf, until someone claims it with a later epoch.
+/// A worker's right to append events for a job. It ends when the job is claimed again with a later
+/// epoch.
 #[derive(Clone, Debug)]
 pub struct Lease {
     pub stream: Stream,
     pub(crate) holder: String,
     pub(crate) opened_by: i64,
     pub(crate) epoch: i64,
-    pub(crate) memory: Arc<Mutex<Option<LoadedStream>>>,
+    pub(crate) cached: Arc<Mutex<Option<LoadedStream>>>,
 }
 
+/// The result of renewing a lease: whether the worker should continue, pause or stop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Heartbeat {
     Held,
@@ -47,24 +49,24 @@ impl Lease {
         statement.text(&self.stream).integer(self.opened_by).integer(self.epoch)
     }
 
-    /// Changes no row unless the lease still stands.
+    /// A statement that changes a row only if the lease is still valid.
     pub(crate) fn fence(&self) -> SqlStatement {
         self.bind(sql(concat!("UPDATE jobs SET epoch = epoch WHERE ", held!())))
     }
 
-    pub(crate) fn remember(&self, loaded: LoadedStream) {
-        *self.memory.lock().unwrap_or_else(PoisonError::into_inner) = Some(loaded);
+    pub(crate) fn cache(&self, loaded: LoadedStream) {
+        *self.cached.lock().unwrap_or_else(PoisonError::into_inner) = Some(loaded);
     }
 
-    /// The stream as the holder last saw it. It is known again only once an append has succeeded.
-    pub(crate) fn recall(&self) -> Option<LoadedStream> {
-        let loaded = self.memory.lock().unwrap_or_else(PoisonError::into_inner).take()?;
-        (loaded.clock.1.elapsed() < LONGEST_MEMORY).then(|| loaded.reckoned())
+    /// Takes the cached state of the job's stream. The next successful append caches it again.
+    pub(crate) fn take_cached(&self) -> Option<LoadedStream> {
+        let loaded = self.cached.lock().unwrap_or_else(PoisonError::into_inner).take()?;
+        (loaded.clock.1.elapsed() < MAX_CACHE_AGE).then(|| loaded.with_current_time())
     }
 }
 
 impl Store {
-    /// Extends the lease, and notes what the worker is doing for anyone who is watching.
+    /// Extends the lease, and records what the worker is doing for status displays.
     pub async fn heartbeat(
         &self,
         lease: &Lease,
@@ -92,7 +94,8 @@ impl Store {
         )
     }
 
-    /// Puts the job down for `delay`, or for no time if it was nudged while it ran.
+    /// Releases the job, to be claimed again after `delay`, or at once if it was woken while it
+    /// ran.
     pub async fn release(&self, lease: &Lease, rest: DelayReason, delay: Duration) -> Result<()> {
         let release = sql(concat!(
             "UPDATE jobs SET holder = NULL, activity = NULL,
@@ -108,16 +111,17 @@ impl Store {
         Ok(())
     }
 
-    /// Says that the worker whose job was replaced has stopped, so that the next need not wait.
+    /// Records that the worker of a replaced job has stopped, so that the next job need not wait
+    /// for the lease to expire.
     pub async fn confirm_stopped(&self, lease: &Lease) -> Result<()> {
-        let hasten = sql(concat!(
+        let make_due = sql(concat!(
             "UPDATE jobs SET due_ms = ",
             now!(),
             ", announce_ms = ",
             now!(),
             " WHERE stream = $1 AND opened_by > $2 AND epoch = $3 AND holder IS NULL"
         ));
-        self.database.change(lease.bind(hasten)).await?;
+        self.database.change(lease.bind(make_due)).await?;
         Ok(())
     }
 }

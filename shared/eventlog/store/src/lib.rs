@@ -1,5 +1,8 @@
-//! Owns the append-only log and what follows from it: projections, jobs, leases and the outbox.
-//! It decides nothing about tasks, and is the only crate that knows SQL.
+//! The append-only event log and what derives from it: projections, jobs, leases and the outbox, on
+//! PostgreSQL or SQLite.
+//!
+//! This is the only crate that contains SQL. It must not decide anything about a task: it executes
+//! commands through the state machines of `hedgerow-domain`, and stores the events.
 
 mod append;
 pub mod archive;
@@ -10,7 +13,6 @@ mod commit;
 mod database;
 mod error;
 mod history;
-mod holds;
 mod jobs;
 mod lease;
 mod open;
@@ -18,8 +20,9 @@ mod outbox;
 mod postgres_tls;
 mod postgres_url;
 mod projection;
+mod rate_limits;
+mod redact;
 mod scratch;
-mod scrub;
 #[cfg(test)]
 mod tests;
 mod workers;
@@ -44,6 +47,7 @@ const FORMAT: i64 = 1;
 
 type Result<T> = std::result::Result<T, StoreError>;
 
+/// A handle to the log. Clones share one connection pool.
 #[derive(Clone)]
 pub struct Store {
     database: Database,
@@ -52,7 +56,7 @@ pub struct Store {
 }
 
 impl Store {
-    /// Knows every secret that is kept out of the log.
+    /// The redactor that keeps secrets out of the log.
     pub fn redactor(&self) -> &Redactor {
         &self.redactor
     }

@@ -13,7 +13,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions};
 use sqlx::{ConnectOptions, Connection, SqlSafeStr};
 
 use crate::commit::Committer;
-use crate::database::{DEADLINE, Database, PooledConnection, in_time};
+use crate::database::{DEADLINE, Database, PooledConnection, with_timeout};
 use crate::error::with_advice;
 use crate::postgres_url::{self, PostgresTarget};
 use crate::{Result, Store, StoreError, postgres_tls};
@@ -36,11 +36,12 @@ const POSTGRES_PLACE: &str = "the database that HEDGEROW_DATABASE_URL names";
 const BEGIN_MIGRATION: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s';
     SELECT pg_advisory_xact_lock(hashtext('hedgerow migrations'))";
 const POSTGRES_CONNECTIONS: u32 = 8;
-/// After a switchover, a connection may still lead to the old server, which now only reads.
+/// After a switchover, an old connection may still lead to a server that is now read-only.
 const CONNECTION_LIFE: Duration = Duration::from_secs(60);
 
 type OpenResult = std::result::Result<Database, Box<dyn Error + Send + Sync>>;
 
+/// Where the log is: a SQLite file or a PostgreSQL URL.
 #[derive(Clone, Debug)]
 pub enum StoreLocation {
     Sqlite(PathBuf),
@@ -72,7 +73,8 @@ impl Store {
         }
     }
 
-    /// Leaves SQLite as one whole file, and PostgreSQL with no broken connections to log.
+    /// Closes the connections cleanly, so that SQLite merges its WAL file and PostgreSQL logs no
+    /// errors.
     pub async fn close(&self) {
         self.database.close().await;
     }
@@ -115,11 +117,12 @@ async fn open_postgres(url: &str) -> OpenResult {
         .max_connections(POSTGRES_CONNECTIONS)
         .acquire_timeout(DEADLINE)
         .max_lifetime(CONNECTION_LIFE)
-        // A call on a broken connection is simply made again.
+        // No ping is needed: a call on a broken connection is retried.
         .test_before_acquire(false)
         .connect_lazy_with(options);
-    // A pooler that mixes up its clients' statements gives itself away at a second client's first.
-    in_time(async {
+    // Detect a pooler that mixes up prepared statements: it fails on a second client's first
+    // statement.
+    with_timeout(async {
         Ok(sqlx::query("SELECT 1").execute(&mut *PooledConnection::from(&pool).await?.0).await?)
     })
     .await?;

@@ -1,7 +1,7 @@
-//! TLS to PostgreSQL that trusts the URL's own CA and no other.
+//! TLS to PostgreSQL that trusts only the CA named in the URL.
 //!
-//! sqlx adds the system's CAs to any that it is given. So it connects to a private Unix socket,
-//! and each connection is carried on from there.
+//! sqlx always trusts the system's CAs too. So sqlx connects to a private Unix socket, and this
+//! module forwards each connection over TLS.
 
 use std::fs::Permissions;
 use std::io;
@@ -33,9 +33,9 @@ use crate::database::DEADLINE;
 use crate::postgres_url::OwnCa;
 
 /// The protocol's `SSLRequest`: its length, and its code.
-const ASK_FOR_TLS: [u8; 8] = [0, 0, 0, 8, 4, 210, 22, 47];
+const SSL_REQUEST: [u8; 8] = [0, 0, 0, 8, 4, 210, 22, 47];
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
-/// How long the server gets to take the end of a connection.
+/// How long to wait for the TLS shutdown.
 const LINGER: Duration = Duration::from_secs(5);
 
 struct TlsServer {
@@ -44,12 +44,14 @@ struct TlsServer {
     connector: TlsConnector,
 }
 
-/// Returns the options that lead through the tunnel, which stays open for as long as the runtime.
+/// Starts the tunnel, and returns options that connect through it. It stays open as long as the
+/// runtime.
 pub(crate) fn tunnel(options: PgConnectOptions, ca: &OwnCa) -> Result<PgConnectOptions, String> {
     let host = options.get_host().trim_matches(['[', ']']).to_owned();
     let checks_name = matches!(options.get_ssl_mode(), PgSslMode::VerifyFull);
     let server = Arc::new(TlsServer {
-        name: ServerName::try_from(host.clone()).map_err(|_| format!("`{host}` is no host"))?,
+        name: ServerName::try_from(host.clone())
+            .map_err(|_| format!("`{host}` is not a valid host name"))?,
         address: (ca.host_address.clone().unwrap_or(host), options.get_port()),
         connector: Arc::new(config(ca, checks_name)?).into(),
     });
@@ -66,7 +68,7 @@ pub(crate) fn tunnel(options: PgConnectOptions, ca: &OwnCa) -> Result<PgConnectO
         loop {
             match listener.accept().await {
                 Ok((client, _)) if is_this_process(&client) => {
-                    tokio::spawn(Arc::clone(&server).carry(client));
+                    tokio::spawn(Arc::clone(&server).forward(client));
                 }
                 Ok(_) => {}
                 Err(_) => sleep(ACCEPT_PAUSE).await,
@@ -76,28 +78,31 @@ pub(crate) fn tunnel(options: PgConnectOptions, ca: &OwnCa) -> Result<PgConnectO
     Ok(options)
 }
 
-/// A repository's commands run as the same user, and must not get the client certificate's rights.
+/// A repository's commands run as the same user, and must not be able to use the client
+/// certificate.
 fn is_this_process(client: &UnixStream) -> bool {
     let peer = client.peer_cred().ok().and_then(|peer| peer.pid());
     peer.is_some_and(|pid| u32::try_from(pid) == Ok(std::process::id()))
 }
 
 impl TlsServer {
-    async fn carry(self: Arc<Self>, mut client: UnixStream) -> io::Result<()> {
+    async fn forward(self: Arc<Self>, mut client: UnixStream) -> io::Result<()> {
         match timeout(DEADLINE, self.connect()).await? {
             Ok(server) => {
-                let ((mut asked, mut answers), (mut answered, mut questions)) =
+                let ((mut from_client, mut to_client), (mut from_server, mut to_server)) =
                     (client.split(), tokio::io::split(server));
-                // Either end finishes both, as a server that has fallen silent never closes its own.
+                // Stop when either side closes, because an unreachable server never closes its
+                // side.
                 tokio::select! {
-                    sent = tokio::io::copy(&mut asked, &mut questions) => sent?,
-                    received = tokio::io::copy(&mut answered, &mut answers) => received?,
+                    sent = tokio::io::copy(&mut from_client, &mut to_server) => sent?,
+                    received = tokio::io::copy(&mut from_server, &mut to_client) => received?,
                 };
-                timeout(LINGER, questions.shutdown()).await?
+                timeout(LINGER, to_server.shutdown()).await?
             }
             Err(error) => {
                 client.write_all(&error_response(&error.to_string())).await?;
-                // Closing before the client has spoken would give it a broken pipe in place of this.
+                // Drain the client first. Otherwise it would see a broken pipe instead of this
+                // error.
                 tokio::io::copy(&mut client, &mut tokio::io::sink()).await.map(drop)
             }
         }
@@ -106,7 +111,7 @@ impl TlsServer {
     async fn connect(&self) -> io::Result<TlsStream<TcpStream>> {
         let mut socket = TcpStream::connect(&self.address).await?;
         socket.set_nodelay(true)?;
-        socket.write_all(&ASK_FOR_TLS).await?;
+        socket.write_all(&SSL_REQUEST).await?;
         if socket.read_u8().await? != b'S' {
             return Err(io::Error::other("the server does not support TLS"));
         }
@@ -114,7 +119,7 @@ impl TlsServer {
     }
 }
 
-/// As a server words a connection that failed, so that the cause reaches whoever asked for it.
+/// Encodes `cause` as a PostgreSQL `ErrorResponse`, so that sqlx reports it to the caller.
 fn error_response(cause: &str) -> Vec<u8> {
     let fields = format!("SFATAL\0VFATAL\0C08001\0M{}\0\0", cause.replace('\0', " "));
     let length = u32::try_from(fields.len() + 4).unwrap_or(u32::MAX);
@@ -144,7 +149,7 @@ fn config(ca: &OwnCa, checks_name: bool) -> Result<ClientConfig, String> {
     }
 }
 
-/// At least one item. `source` names a file, or is the text itself.
+/// Reads at least one PEM item. `source` is a file name or the PEM text itself.
 fn read_pem<T: PemObject>(parameter: &str, source: &str) -> Result<Vec<T>, String> {
     let refuse = |cause: String| format!("cannot read its {parameter}: {cause}");
     let text = match source.trim_start().starts_with("-----BEGIN") {
@@ -153,12 +158,12 @@ fn read_pem<T: PemObject>(parameter: &str, source: &str) -> Result<Vec<T>, Strin
     };
     match T::pem_slice_iter(&text).collect::<Result<Vec<_>, _>>() {
         Ok(items) if !items.is_empty() => Ok(items),
-        Ok(_) => Err(refuse("it holds nothing of that kind in PEM form".to_owned())),
+        Ok(_) => Err(refuse("it contains no PEM item of that kind".to_owned())),
         Err(error) => Err(refuse(error.to_string())),
     }
 }
 
-/// rustls's own checks, of which `verify-ca` leaves out that of the host's name.
+/// rustls's standard checks, with the host name check optional for `verify-ca`.
 #[derive(Debug)]
 struct Verifier {
     roots: RootCertStore,

@@ -1,4 +1,4 @@
-//! Reads a PostgreSQL URL so that nothing that it asks for is silently left undone.
+//! Parses a PostgreSQL URL, and rejects any parameter that sqlx would silently ignore.
 
 use sqlx::ConnectOptions;
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
@@ -7,17 +7,17 @@ use url::Url;
 const CA_KEYS: [&str; 3] = ["sslrootcert", "ssl-root-cert", "ssl-ca"];
 const OTHER_KEYS: &str = "sslmode ssl-mode sslcert ssl-cert sslkey ssl-key host hostaddr port dbname \
     user password application_name options statement-cache-capacity";
-/// Every call has hedgerow's own deadline, which does their work.
-const NEEDLESS_KEYS: &str =
+/// These are accepted but unused, because every call has its own timeout.
+const UNUSED_KEYS: &str =
     "connect_timeout keepalives keepalives_idle keepalives_interval keepalives_count";
 
 pub(crate) struct PostgresTarget {
     pub options: PgConnectOptions,
-    /// Set if the server's certificate must come from a CA of the operator's own.
+    /// Set if the server's certificate must be signed by the operator's own CA.
     pub own_ca: Option<OwnCa>,
 }
 
-/// What a connection needs that sqlx's options do not give back.
+/// The TLS parameters that cannot be read back from sqlx's options.
 pub(crate) struct OwnCa {
     pub root: String,
     pub client_certificate: Option<String>,
@@ -52,14 +52,14 @@ pub(crate) fn parse(url: &str) -> Result<PostgresTarget, String> {
     url.query_pairs_mut().clear().extend_pairs(pairs);
 
     let options = PgConnectOptions::from_url(&url).map_err(|error| error.to_string())?;
-    // PgBouncer turns away a client that sets `extra_float_digits`.
+    // PgBouncer rejects a client that sets `extra_float_digits`.
     let options = options.extra_float_digits(None).disable_statement_logging();
     let mode = match (options.get_ssl_mode(), &own_ca) {
         _ if names_system => PgSslMode::VerifyFull,
         // In the lower modes the CA would be ignored, and any server trusted.
         (PgSslMode::Allow | PgSslMode::Prefer, Some(_)) => PgSslMode::VerifyFull,
         (PgSslMode::Require, Some(_)) => PgSslMode::VerifyCa,
-        // A public CA signs for anyone, so only the name tells its servers apart.
+        // A public CA signs certificates for anyone, so the host name must be checked too.
         (PgSslMode::VerifyCa, None) => PgSslMode::VerifyFull,
         (mode, _) => mode,
     };
@@ -73,7 +73,7 @@ pub(crate) fn parse(url: &str) -> Result<PostgresTarget, String> {
 }
 
 fn is_known(key: &str) -> bool {
-    let mut known = [OTHER_KEYS, NEEDLESS_KEYS].into_iter().flat_map(str::split_whitespace);
+    let mut known = [OTHER_KEYS, UNUSED_KEYS].into_iter().flat_map(str::split_whitespace);
     CA_KEYS.contains(&key) || key.starts_with("options[") || known.any(|known| known == key)
 }
 
@@ -96,14 +96,14 @@ mod tests {
     }
 
     #[test]
-    fn the_systems_authorities_are_no_file_and_vouch_only_for_the_right_host() {
+    fn sslrootcert_system_is_not_a_file_and_verifies_the_host() {
         let options = options("sslrootcert=system&sslmode=require").unwrap();
         assert!(matches!(options.get_ssl_mode(), PgSslMode::VerifyFull));
         assert!(!format!("{options:?}").contains("system"));
     }
 
     #[test]
-    fn only_a_ca_of_ones_own_may_vouch_for_any_host() {
+    fn verify_ca_skips_the_host_check_only_with_the_operators_ca() {
         let mode = |query| options(query).unwrap().get_ssl_mode();
         assert!(matches!(mode("sslmode=verify-ca"), PgSslMode::VerifyFull));
         assert!(matches!(mode("sslmode=verify-ca&sslrootcert=ca.pem"), PgSslMode::VerifyCa));

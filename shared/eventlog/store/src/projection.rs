@@ -1,4 +1,5 @@
-//! Each stream's folded state, kept beside the events so that reading it takes one row.
+//! Projections: each stream's current state, stored in one row so that a read need not replay
+//! events.
 
 use std::time::Instant;
 
@@ -10,16 +11,16 @@ use crate::database::sql;
 use crate::history::timestamp;
 use crate::{FORMAT, Result, Store, StoreError};
 
-/// A stream as one read found it.
+/// A stream's state, version and hash at the time of one read.
 #[derive(Clone, Debug)]
 pub(crate) struct LoadedStream {
     pub state: State,
     pub version: i64,
     pub hash: String,
     pub now: Timestamp,
-    /// The database's time in milliseconds, and this machine's when that was read.
+    /// The database's time in milliseconds, and the local instant at which it was read.
     pub clock: (i64, Instant),
-    /// The command that is being executed has already been.
+    /// Whether the current request has already been applied to this stream.
     pub repeat: bool,
 }
 
@@ -29,8 +30,8 @@ impl LoadedStream {
         Self { state, version, hash, now, clock, repeat: false }
     }
 
-    /// As a read would find it now, if nobody else has written.
-    pub(crate) fn reckoned(self) -> Self {
+    /// Advances `now` by the local time that has passed since the read.
+    pub(crate) fn with_current_time(self) -> Self {
         let passed = i64::try_from(self.clock.1.elapsed().as_millis()).unwrap_or_default();
         Self { now: timestamp(self.clock.0 + passed), repeat: false, ..self }
     }
@@ -88,7 +89,7 @@ impl StreamRow {
     }
 }
 
-/// A task that this program cannot read.
+/// A task that this version cannot read, because its events are damaged or have a newer format.
 #[derive(Clone, Debug)]
 pub struct UnreadableTask {
     pub id: TaskId,
@@ -97,9 +98,10 @@ pub struct UnreadableTask {
     pub reason: String,
 }
 
+/// A task in a listing. One unreadable task does not fail the whole listing.
 pub type ListedTask = std::result::Result<Task, UnreadableTask>;
 
-/// Every field that is set must match.
+/// Selects tasks for [`Store::tasks`]. Every field that is set must match.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TaskFilter<'a> {
     pub repo: Option<&'a RepoId>,
@@ -112,7 +114,7 @@ pub struct TaskFilter<'a> {
 type TaskColumns = (String, String, String, i64, i64, String);
 
 impl TaskFilter<'_> {
-    /// The narrowest field that is set leads, in a form that an index can serve.
+    /// Puts the most selective field first, in a form that can use an index.
     pub(crate) fn sql(&self) -> &'static str {
         macro_rules! led_by {
             ($condition:literal) => {
@@ -136,8 +138,8 @@ impl TaskFilter<'_> {
     }
 }
 
-/// The first or last stream that an id's prefix could name. Texts of one shape sort alike in every
-/// collation, which a bare prefix would not.
+/// Pads an id prefix to the first or last stream that it could match. Complete ids sort the same
+/// way in every collation, but a bare prefix does not.
 fn padded_stream(prefix: &str, digit: char) -> String {
     let rest = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx".chars().skip(prefix.len());
     let rest: String = rest.map(|place| if place == 'x' { digit } else { place }).collect();
@@ -168,7 +170,8 @@ impl Store {
         })
     }
 
-    /// A projection is only a cache: one that is out of date or damaged is folded afresh.
+    /// Decodes a projection. It is only a cache, so an outdated or damaged one is replaced by a
+    /// replay of the events.
     pub(crate) async fn unpack(
         &self,
         stream: &Stream,
@@ -215,7 +218,7 @@ impl Store {
         })
     }
 
-    /// Every repository that the log knows of, tended or not.
+    /// Every repository in the log, including removed ones.
     pub async fn repos(&self) -> Result<Vec<Repo>> {
         let mut repos = Vec::new();
         for id in self.repo_ids().await? {
@@ -224,7 +227,7 @@ impl Store {
         Ok(repos)
     }
 
-    /// Oldest first.
+    /// The matching tasks, oldest first.
     pub async fn tasks(&self, filter: TaskFilter<'_>) -> Result<Vec<ListedTask>> {
         let bound = |digit| filter.id_prefix.map(|prefix| padded_stream(prefix, digit));
         let query = sql(filter.sql())
@@ -246,7 +249,7 @@ impl Store {
         let id = TaskId::new(stream.trim_start_matches("task:"));
         match self.unpack(&Stream::Task(id.clone()), version, format, &json).await {
             Ok(state) => Ok(state.into_task().map(Ok)),
-            Err(error) if error.parks_stream() => {
+            Err(error) if error.is_unreadable_stream() => {
                 let reason = error.to_string();
                 Ok(Some(Err(UnreadableTask { id, repo: RepoId::new(repo), name, reason })))
             }

@@ -1,4 +1,4 @@
-//! A schema of its own in someone's database, for a log that is thrown away.
+//! A temporary PostgreSQL schema, for a benchmark's log.
 
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::{AssertSqlSafe, Connection};
@@ -7,6 +7,8 @@ use uuid::Uuid;
 use crate::Result;
 use crate::open::connect;
 
+/// A uniquely named schema in the operator's database, which keeps a benchmark apart from the real
+/// log.
 pub struct ScratchSchema {
     database_url: SecretString,
     name: String,
@@ -20,14 +22,14 @@ impl ScratchSchema {
         Ok(schema)
     }
 
-    /// Whoever connects with it sees this schema alone.
+    /// A database URL whose connections see only this schema.
     pub fn url(&self) -> SecretString {
         let url = self.database_url.expose_secret();
         let joint = if url.contains('?') { '&' } else { '?' };
         format!("{url}{joint}options=-c%20search_path%3D{}", self.name).into()
     }
 
-    /// Does now what the server does by itself soon after a large load.
+    /// Vacuums and analyses the tables now, as autovacuum would soon after a large load.
     pub async fn vacuum(&self) -> Result<()> {
         let tables = ["events", "streams", "jobs", "outbox"].map(|t| format!("{}.{t}", self.name));
         self.run(format!("VACUUM ANALYZE {}", tables.join(", "))).await

@@ -1,4 +1,4 @@
-//! Who is at work. It is only for people to see: nothing is decided by it.
+//! The list of running workers. It is only for display: no decision depends on it.
 
 use std::time::Duration;
 
@@ -12,18 +12,19 @@ use crate::{Result, Store};
 
 /// How often a worker checks in.
 pub const CHECK_IN_INTERVAL: Duration = Duration::from_secs(10);
-const MISSED_CALLS: u32 = 3;
+const MAX_MISSED_CHECK_INS: u32 = 3;
 
+/// A running worker, as it last checked in.
 #[derive(Clone, Debug, Serialize)]
 pub struct WorkerView {
-    /// As it stands in its leases and events.
+    /// The name that appears in its leases and events.
     pub name: String,
     pub role: Role,
     pub host: String,
     pub concurrency: u64,
     pub started: Timestamp,
     pub seen: Timestamp,
-    /// Why it claims no job.
+    /// Why it is not claiming jobs, if it is not.
     pub trouble: Option<String>,
 }
 
@@ -46,17 +47,17 @@ impl Store {
         self.database.change(check_in.optional_text(trouble)).await.map(drop)
     }
 
-    /// Forgets those that died, too.
+    /// Removes the worker from the list, and any others that have stopped checking in.
     pub async fn check_out(&self, name: &str) -> Result<()> {
         let check_out =
             sql("DELETE FROM workers WHERE name = $1 OR seen_ms < (SELECT now_ms FROM clock) - $2");
         self.database
-            .change(check_out.text(name).millis(CHECK_IN_INTERVAL * MISSED_CALLS))
+            .change(check_out.text(name).millis(CHECK_IN_INTERVAL * MAX_MISSED_CHECK_INS))
             .await
             .map(drop)
     }
 
-    /// Those that have checked in lately.
+    /// The workers that have checked in recently.
     pub async fn workers(&self) -> Result<Vec<WorkerView>> {
         let query = sql("SELECT name, role, host, concurrency, started_ms, seen_ms, trouble
                          FROM workers, clock WHERE seen_ms >= now_ms - $1 ORDER BY name");
@@ -66,7 +67,8 @@ impl Store {
             let (started, seen) = (timestamp(started), timestamp(seen));
             Some(WorkerView { name, role, host, concurrency, started, seen, trouble })
         };
-        let rows = self.database.rows(query.millis(CHECK_IN_INTERVAL * MISSED_CALLS)).await?;
+        let rows =
+            self.database.rows(query.millis(CHECK_IN_INTERVAL * MAX_MISSED_CHECK_INS)).await?;
         Ok(rows.into_iter().filter_map(view).collect())
     }
 

@@ -1,4 +1,4 @@
-//! Writes one task or the whole log, as it stood at one moment.
+//! Exports one task or the whole log, from a consistent snapshot.
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -7,14 +7,15 @@ use hedgerow_domain::{BlobId, Stream, TaskId};
 use serde::Serialize;
 
 use super::ArchiveError;
-use super::lines::{BlobLine, EventLine, ExportLine, ExportWriter};
-use super::reading::{BlobCursor, BlobRow, EventCursor, patch_within};
-use super::session::DedicatedConnection;
+use super::connection::DedicatedConnection;
+use super::cursors::{BlobCursor, BlobRow, EventCursor, patch_within};
+use super::format::{BlobLine, EventLine, ExportLine, ExportWriter};
 use crate::history::EventRow;
 use crate::{Store, StoreError};
 
 type Result<T> = std::result::Result<T, ArchiveError>;
 
+/// How much an export wrote.
 #[derive(Debug, Default, Serialize)]
 pub struct ExportReport {
     pub events: u64,
@@ -22,16 +23,16 @@ pub struct ExportReport {
 }
 
 struct Export<W> {
-    session: DedicatedConnection,
+    connection: DedicatedConnection,
     writer: ExportWriter<W>,
     written: ExportReport,
 }
 
 impl Store {
     pub async fn export(&self, task: Option<&TaskId>, output: impl Write) -> Result<ExportReport> {
-        let session = DedicatedConnection::snapshot(&self.database).await?;
+        let connection = DedicatedConnection::snapshot(&self.database).await?;
         let mut export = Export {
-            session,
+            connection,
             writer: ExportWriter::begin(output)?,
             written: ExportReport::default(),
         };
@@ -41,17 +42,17 @@ impl Store {
         }
         let ExportReport { events, blobs } = export.written;
         export.writer.write(&ExportLine::End { events, blobs })?;
-        export.session.close(Ok(export.written)).await
+        export.connection.close(Ok(export.written)).await
     }
 }
 
 impl<W: Write> Export<W> {
     async fn everything(&mut self) -> Result<()> {
         let mut events = EventCursor::all();
-        while let Some(name) = events.stream(&mut self.session).await? {
-            // What this log holds back says nothing about what another should.
+        while let Some(name) = events.stream(&mut self.connection).await? {
+            // Skip `import:` streams: their pauses apply only to this log.
             let is_own = matches!(Stream::try_from(name.clone()), Ok(Stream::Import(_)));
-            while let Some(row) = events.next(&mut self.session, &name).await? {
+            while let Some(row) = events.next(&mut self.connection, &name).await? {
                 if !is_own {
                     self.event(row)?;
                 }
@@ -59,7 +60,7 @@ impl<W: Write> Export<W> {
         }
         let mut blobs = BlobCursor::default();
         loop {
-            let page = blobs.page(&mut self.session).await?;
+            let page = blobs.page(&mut self.connection).await?;
             if page.is_empty() {
                 return Ok(());
             }
@@ -70,14 +71,14 @@ impl<W: Write> Export<W> {
     async fn task(&mut self, stream: &Stream) -> Result<()> {
         let name = stream.to_string();
         let (mut events, mut named) = (EventCursor::of(&name), Vec::<BlobId>::new());
-        while let Some(row) = events.next(&mut self.session, &name).await? {
+        while let Some(row) = events.next(&mut self.connection, &name).await? {
             named.extend(row.event(stream)?.blobs().into_iter().cloned());
             self.event(row)?;
         }
         let mut seen = BTreeSet::new();
         while let Some(id) = named.pop() {
             if seen.insert(id.clone())
-                && let Some(blob) = BlobRow::read(&mut self.session, &id).await?
+                && let Some(blob) = BlobRow::read(&mut self.connection, &id).await?
             {
                 named.extend(blob.content.as_deref().and_then(patch_within));
                 self.blob(blob)?;
@@ -87,7 +88,7 @@ impl<W: Write> Export<W> {
     }
 
     fn event(&mut self, row: EventRow) -> Result<()> {
-        // It is better to learn this now than on the day that the export is needed.
+        // Report damage now, rather than when the export is needed.
         let altered = format!("event {} of {} was altered", row.version, row.stream);
         let line = (row.hash == row.digest()).then(|| EventLine::of(row).ok()).flatten();
         let line = line.ok_or_else(|| damaged(&altered))?;

@@ -1,23 +1,24 @@
-//! Folds one stream's events into the very rows that appending them wrote.
+//! Replays one stream's events to produce the same derived rows that appending them wrote.
 
 use hedgerow_domain::{Event, Job, RepoId, Role, State, Stream};
 use serde::Serialize;
 
-use super::reading::EventCursor;
-use super::session::DedicatedConnection;
+use super::connection::DedicatedConnection;
+use super::cursors::EventCursor;
 use crate::history::{EventRow, timestamp};
 use crate::projection::StreamRow;
 use crate::{FORMAT, Result, StoreError};
 
+/// The state of one stream while its events are replayed.
 pub(super) struct Fold {
     pub stream: Stream,
     pub state: State,
-    /// Of the last event.
+    /// The version, hash and time of the last event.
     pub version: i64,
     pub hash: String,
     pub changed_ms: i64,
     pub events: u64,
-    /// Why the state stops short of the last event.
+    /// The error from the first event that could not be read. No later event is applied.
     pub fault: Option<StoreError>,
     created_ms: Option<i64>,
     job: Option<Job>,
@@ -33,12 +34,12 @@ pub(super) struct Folded {
     role: Option<Role>,
     opened_by: i64,
     opened_ms: i64,
-    /// This program cannot read the stream, so any rows that it has are left as they are.
+    /// 1 if this version cannot read the stream. Its existing rows are then left unchanged.
     parked: i64,
 }
 
 impl Fold {
-    /// A stream of a kind that only a newer program knows is parked like any other.
+    /// A stream of an unknown kind is treated as unreadable, as one with a newer format is.
     pub(super) fn new(name: &str) -> Self {
         let (stream, fault) = match Stream::try_from(name.to_owned()) {
             Ok(stream) => (stream, None),
@@ -58,21 +59,21 @@ impl Fold {
         }
     }
 
-    /// Of the stream `name`, which is next in `events`.
+    /// Replays the stream `name`, which must be next in `events`.
     pub(super) async fn read(
-        session: &mut DedicatedConnection,
+        connection: &mut DedicatedConnection,
         events: &mut EventCursor,
         name: &str,
         mut visit: impl FnMut(&Event),
     ) -> Result<Self> {
         let mut fold = Self::new(name);
-        while let Some(row) = events.next(session, name).await? {
+        while let Some(row) = events.next(connection, name).await? {
             fold.add(&row).iter().for_each(&mut visit);
         }
         Ok(fold)
     }
 
-    /// `None` from the first event that cannot be read.
+    /// Applies one event. Returns `None` for an unreadable event, and for every event after it.
     pub(super) fn add(&mut self, row: &EventRow) -> Option<Event> {
         if row.command_key.is_some() {
             self.end_request();
@@ -88,8 +89,8 @@ impl Fold {
         Some(event)
     }
 
-    /// A job is opened by the last event of the request that called for it. Only a request's first
-    /// event has its key.
+    /// Records which event opened the current job: the last event of its request. Only a request's
+    /// first event has a key, so a key marks the end of the previous request.
     fn end_request(&mut self) {
         if self.state.job() != self.job {
             (self.job, self.opened) = (self.state.job(), (self.version, self.changed_ms));
@@ -106,7 +107,7 @@ impl Fold {
         let mut row = StreamRow::of(&self.stream, &self.state, self.version, &self.hash, at)?;
         row.created_ms = self.created_ms.unwrap_or(row.created_ms);
         if let Some(fault) = &self.fault {
-            // With no state to unpack, whoever reads the row meets the same fault.
+            // With an empty state, a reader replays the events and gets the same error.
             row.state.clear();
             if let StoreError::NewerFormat { format } = fault {
                 row.format = *format;

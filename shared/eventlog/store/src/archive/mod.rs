@@ -1,15 +1,15 @@
-//! The log as a whole: rebuilding what follows from it, verifying it, carrying it to another
-//! database, and pruning its blobs. Each reads the events a page at a time.
+//! Operations on the whole log: rebuild, verify, export, import and prune. Each reads the events
+//! one page at a time.
 
+mod connection;
+mod cursors;
 mod export;
 mod fold;
+mod format;
 mod import;
-mod lines;
 mod prune;
-mod reading;
 mod rebuild;
-mod session;
-mod stage;
+mod staging;
 #[cfg(test)]
 mod tests;
 mod verify;
@@ -26,19 +26,20 @@ pub use verify::{IntegrityFault, VerifyReport};
 use crate::database::sql;
 use crate::{Store, StoreError};
 
+/// Why an export or an import failed.
 #[derive(Debug, thiserror::Error)]
 pub enum ArchiveError {
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]
     Io(#[from] std::io::Error),
-    /// Lines are counted from 1.
+    /// The file to import is invalid at this line, counted from 1.
     #[error("line {line}: {cause}")]
     Refused { line: u64, cause: String },
 }
 
 impl Store {
-    /// The tasks and repositories that an import brought, and that no person has released yet.
+    /// The imported tasks and repositories that are still paused because nobody has released them.
     pub async fn held_imports(&self) -> Result<BTreeSet<Stream>, StoreError> {
         let query = sql("SELECT stream FROM streams WHERE halts_work = 1 AND kind = 'import'");
         let held = |(name,): (String,)| match Stream::try_from(name) {

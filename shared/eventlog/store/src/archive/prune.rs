@@ -1,5 +1,5 @@
-//! Empties old blobs that no work will read again. The name stays, so that a pruned blob can be
-//! told from a lost one.
+//! Empties old blobs that no job will read again. Their rows stay, so that a pruned blob can be
+//! distinguished from a lost one.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -7,15 +7,17 @@ use std::time::Duration;
 use hedgerow_domain::BlobId;
 use serde::Serialize;
 
+use super::connection::DedicatedConnection;
+use super::cursors::{BlobRow, EventCursor, patch_within};
 use super::fold::Fold;
-use super::reading::{BlobRow, EventCursor, patch_within};
-use super::session::DedicatedConnection;
 use crate::database::sql;
 use crate::{Result, Store, StoreError};
 
-/// A job stores a blob before the event that names it, so the newest are spared while any runs.
-const GRACE_AT_WORK: Duration = Duration::from_secs(60 * 60);
+/// A job stores a blob before the event that refers to it, so blobs this recent are kept while any
+/// job is running.
+const GRACE_WHILE_RUNNING: Duration = Duration::from_secs(60 * 60);
 
+/// How much was pruned, or would be in a dry run.
 #[derive(Debug, Default, PartialEq, Eq, Serialize)]
 pub struct PruneReport {
     pub blobs: u64,
@@ -23,19 +25,19 @@ pub struct PruneReport {
 }
 
 impl Store {
-    /// A dry run only counts.
+    /// Prunes the unneeded blobs that are older than `older_than`. A dry run only counts them.
     pub async fn prune(&self, older_than: Duration, is_dry_run: bool) -> Result<PruneReport> {
-        let at_work = sql("SELECT stream FROM jobs, clock
+        let running = sql("SELECT stream FROM jobs, clock
                            WHERE holder IS NOT NULL AND due_ms > now_ms LIMIT 1");
         let now = self.now().await?.as_millisecond();
-        let age = match self.database.row::<(String,)>(at_work).await? {
-            Some(_) => older_than.max(GRACE_AT_WORK),
+        let age = match self.database.row::<(String,)>(running).await? {
+            Some(_) => older_than.max(GRACE_WHILE_RUNNING),
             None => older_than,
         };
         let cutoff = now.saturating_sub(i64::try_from(age.as_millis()).unwrap_or(i64::MAX));
-        let mut session = DedicatedConnection::snapshot(&self.database).await?;
-        let needed = needed(&mut session, cutoff).await;
-        let needed = session.close(needed).await?;
+        let mut connection = DedicatedConnection::snapshot(&self.database).await?;
+        let needed = needed(&mut connection, cutoff).await;
+        let needed = connection.close(needed).await?;
 
         let (mut pruned, mut after) = (PruneReport::default(), String::new());
         loop {
@@ -55,7 +57,7 @@ impl Store {
         }
     }
 
-    /// Storing a blob again renews its time, so one that new work has just taken up is passed over.
+    /// Storing a blob again updates its time, so this skips a blob that new work has just reused.
     async fn empty(&self, hashes: Vec<&String>, cutoff: i64) -> Result<()> {
         let empty = self.database.pick(
             "UPDATE blobs SET content = ''
@@ -68,16 +70,17 @@ impl Store {
     }
 }
 
-/// Goes by the events, as a damaged projection must not cost a task its blobs.
-async fn needed(session: &mut DedicatedConnection, cutoff: i64) -> Result<HashSet<BlobId>> {
+/// The blobs to keep. It reads the events, so that a damaged projection cannot cause a needed blob
+/// to be pruned.
+async fn needed(connection: &mut DedicatedConnection, cutoff: i64) -> Result<HashSet<BlobId>> {
     let (mut needed, mut events) = (HashSet::new(), EventCursor::all());
-    while let Some(name) = events.stream(session).await? {
+    while let Some(name) = events.stream(connection).await? {
         let mut named = Vec::new();
         let note =
             |event: &hedgerow_domain::Event| named.extend(event.blobs().into_iter().cloned());
-        let fold = Fold::read(session, &mut events, &name, note).await?;
+        let fold = Fold::read(connection, &mut events, &name, note).await?;
         if let Some(fault) = &fold.fault {
-            let cause = format!("nothing is pruned while it is unknown what {name} needs. {fault}");
+            let cause = format!("nothing was pruned, because {name} cannot be read. {fault}");
             return Err(StoreError::Failed(cause));
         }
         match fold.state.as_task() {
@@ -86,7 +89,8 @@ async fn needed(session: &mut DedicatedConnection, cutoff: i64) -> Result<HashSe
             }
             _ => {
                 for id in named {
-                    let content = BlobRow::read(session, &id).await?.and_then(|blob| blob.content);
+                    let content =
+                        BlobRow::read(connection, &id).await?.and_then(|blob| blob.content);
                     needed.extend(content.as_deref().and_then(patch_within));
                     needed.insert(id);
                 }

@@ -1,19 +1,19 @@
-//! Checks each stream's chain of hashes, and each blob against its name.
+//! Verifies each stream's hash chain, and each blob's content against its hash.
 
 use hedgerow_domain::{BlobId, Stream};
 use serde::Serialize;
 
-use super::reading::{BlobCursor, EventCursor};
-use super::session::DedicatedConnection;
+use super::connection::DedicatedConnection;
+use super::cursors::{BlobCursor, EventCursor};
 use crate::database::sql;
 use crate::history::EventRow;
 use crate::{Result, Store};
 
-const MOST_FAULTS: usize = 100;
+const MAX_FAULTS: usize = 100;
 const NAMES_AT_ONCE: usize = 1000;
 
-/// Streams whose row does not end where their events do.
-const LOOSE_ENDS: &str = "
+/// Streams whose row does not match their last event.
+const MISMATCHED_ENDS: &str = "
     SELECT stream, version,
         (SELECT coalesce(max(version), 0) FROM events WHERE events.stream = streams.stream)
     FROM streams WHERE NOT EXISTS (
@@ -21,6 +21,7 @@ const LOOSE_ENDS: &str = "
             AND events.version = streams.version AND events.hash = streams.hash)
     ORDER BY stream LIMIT $1";
 
+/// An event or blob that was altered or is missing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
 #[serde(tag = "fault", rename_all = "snake_case")]
 pub enum IntegrityFault {
@@ -34,17 +35,18 @@ pub enum IntegrityFault {
     BlobMissing { hash: BlobId, stream: String, version: i64 },
 }
 
+/// What a verification read, and the faults that it found.
 #[derive(Debug, Default, Serialize)]
 pub struct VerifyReport {
     pub events: u64,
     pub streams: u64,
     pub blobs: u64,
     pub pruned_blobs: u64,
-    /// The first of each stream, up to a hundred in all.
+    /// The first fault of each stream, up to 100 in all.
     pub faults: Vec<IntegrityFault>,
 }
 
-/// Follows one stream's hashes.
+/// Checks one stream's hashes, event by event.
 #[derive(Default)]
 pub(super) struct HashChain {
     version: i64,
@@ -63,7 +65,7 @@ impl HashChain {
         if row.version <= self.version || row.hash != row.digest() {
             return Err(altered(row.version));
         }
-        // This event is sound, so the one before it was given a new hash.
+        // This event's own hash is correct, so the previous event must have been rehashed.
         if row.previous_hash != self.hash {
             return Err(altered(self.version.max(1)));
         }
@@ -73,34 +75,34 @@ impl HashChain {
     }
 }
 
-/// Blobs that events name, each with its event.
+/// Blob references, each with the stream and version of its event.
 type Named = Vec<(BlobId, String, i64)>;
 
 impl Store {
     pub async fn verify(&self) -> Result<VerifyReport> {
-        let (mut session, mut verified) =
+        let (mut connection, mut verified) =
             (DedicatedConnection::snapshot(&self.database).await?, VerifyReport::default());
-        verified.check_events(&mut session).await?;
-        verified.check_ends(&mut session).await?;
-        verified.check_blobs(&mut session).await?;
-        session.close(Ok(verified)).await
+        verified.check_events(&mut connection).await?;
+        verified.check_ends(&mut connection).await?;
+        verified.check_blobs(&mut connection).await?;
+        connection.close(Ok(verified)).await
     }
 }
 
 impl VerifyReport {
     fn note(&mut self, fault: IntegrityFault) {
-        if self.faults.len() < MOST_FAULTS {
+        if self.faults.len() < MAX_FAULTS {
             self.faults.push(fault);
         }
     }
 
-    async fn check_events(&mut self, session: &mut DedicatedConnection) -> Result<()> {
+    async fn check_events(&mut self, connection: &mut DedicatedConnection) -> Result<()> {
         let (mut events, mut named) = (EventCursor::all(), Named::new());
-        while let Some(name) = events.stream(session).await? {
+        while let Some(name) = events.stream(connection).await? {
             let (stream, mut chain) =
                 (Stream::try_from(name.clone()).ok(), Some(HashChain::default()));
             self.streams += 1;
-            while let Some(row) = events.next(session, &name).await? {
+            while let Some(row) = events.next(connection, &name).await? {
                 self.events += 1;
                 if let Some(Err(fault)) = chain.as_mut().map(|chain| chain.follow(&row)) {
                     self.note(fault);
@@ -112,22 +114,26 @@ impl VerifyReport {
                     named.extend(blobs.map(|id| (id.clone(), name.clone(), row.version)));
                 }
                 if named.len() >= NAMES_AT_ONCE {
-                    self.check_names(session, std::mem::take(&mut named)).await?;
+                    self.check_names(connection, std::mem::take(&mut named)).await?;
                 }
             }
         }
-        self.check_names(session, named).await
+        self.check_names(connection, named).await
     }
 
-    async fn check_names(&mut self, session: &mut DedicatedConnection, named: Named) -> Result<()> {
-        let absent = session.pick(
+    async fn check_names(
+        &mut self,
+        connection: &mut DedicatedConnection,
+        named: Named,
+    ) -> Result<()> {
+        let absent = connection.pick(
             "SELECT DISTINCT value FROM json_array_elements_text($1::JSON)
              WHERE (SELECT 1 FROM blobs WHERE hash = value) IS NULL",
             "SELECT DISTINCT value FROM json_each($1)
              WHERE (SELECT 1 FROM blobs WHERE hash = value) IS NULL",
         );
         let ids = serde_json::to_string(&named.iter().map(|(id, ..)| id).collect::<Vec<_>>())?;
-        for (hash,) in session.rows::<(String,)>(sql(absent).text(ids)).await? {
+        for (hash,) in connection.rows::<(String,)>(sql(absent).text(ids)).await? {
             if let Some((hash, stream, version)) = named.iter().find(|it| it.0.as_str() == hash) {
                 let (hash, stream) = (hash.clone(), stream.clone());
                 self.note(IntegrityFault::BlobMissing { hash, stream, version: *version });
@@ -136,10 +142,11 @@ impl VerifyReport {
         Ok(())
     }
 
-    /// A chain cannot show that its end is gone or rewritten, but the projection can.
-    async fn check_ends(&mut self, session: &mut DedicatedConnection) -> Result<()> {
-        let query = sql(LOOSE_ENDS).integer(MOST_FAULTS as i64);
-        for (stream, projected, last) in session.rows::<(String, i64, i64)>(query).await? {
+    /// A hash chain cannot reveal that its last events were removed or rewritten, so compare its
+    /// end with the projection.
+    async fn check_ends(&mut self, connection: &mut DedicatedConnection) -> Result<()> {
+        let query = sql(MISMATCHED_ENDS).integer(MAX_FAULTS as i64);
+        for (stream, projected, last) in connection.rows::<(String, i64, i64)>(query).await? {
             let is_known = self.faults.iter().any(|fault| {
                 matches!(fault, IntegrityFault::Altered { stream: known, .. }
                     | IntegrityFault::Missing { stream: known, .. } if *known == stream)
@@ -153,10 +160,10 @@ impl VerifyReport {
         Ok(())
     }
 
-    async fn check_blobs(&mut self, session: &mut DedicatedConnection) -> Result<()> {
+    async fn check_blobs(&mut self, connection: &mut DedicatedConnection) -> Result<()> {
         let mut blobs = BlobCursor::default();
         loop {
-            let page = blobs.page(session).await?;
+            let page = blobs.page(connection).await?;
             if page.is_empty() {
                 return Ok(());
             }

@@ -1,4 +1,5 @@
-//! What people look at: pages of tasks, counts and trends. Nothing is decided by these.
+//! Read-only queries for the dashboard and the command line: pages of tasks, counts and trends. No
+//! decision depends on them.
 
 #[cfg(test)]
 mod tests;
@@ -14,7 +15,7 @@ use crate::database::{SqlStatement, sql};
 use crate::history::timestamp;
 use crate::{ListedTask, Result, Store};
 
-/// Every state, with what needs a person first.
+/// Every status, starting with those that need a person.
 pub const BY_URGENCY: [Status; 13] = [
     Status::Escalated,
     Status::Invalid,
@@ -31,22 +32,24 @@ pub const BY_URGENCY: [Status; 13] = [
     Status::Stale,
 ];
 
-/// Every field that is set must match.
+/// Selects the tasks to list. Every field that is set must match.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TaskRowFilter<'a> {
-    /// Any of them.
+    /// Any of these statuses. Empty means all.
     pub states: &'a [Status],
     pub repo: Option<&'a RepoId>,
     /// Part of a name or title, or a pull request's number.
     pub text: Option<&'a str>,
 }
 
+/// One task in a listing, with the time of its latest event.
 #[derive(Debug)]
 pub struct TaskRow {
     pub task: ListedTask,
     pub changed: Timestamp,
 }
 
+/// One page of a listing of tasks.
 #[derive(Debug, Default)]
 pub struct TaskRows {
     pub rows: Vec<TaskRow>,
@@ -98,8 +101,8 @@ impl TaskRowFilter<'_> {
 }
 
 impl Store {
-    /// By urgency, then newest first. Without a text to look for, it reads `skip + limit` rows of
-    /// an index, however many tasks there are.
+    /// Lists tasks by urgency, then newest first. With no text filter, it reads only `skip + limit`
+    /// index rows, however many tasks there are.
     pub async fn task_rows(
         &self,
         filter: TaskRowFilter<'_>,
@@ -110,9 +113,9 @@ impl Store {
         let mut skip = i64::try_from(skip).unwrap_or(i64::MAX).min(i64::MAX / 2);
         let mut page = TaskRows::default();
         for state in filter.states() {
-            let room = i64::try_from(wanted - page.rows.len()).unwrap_or(i64::MAX);
+            let remaining = i64::try_from(wanted - page.rows.len()).unwrap_or(i64::MAX);
             let query = filter.bind(filter.page_sql()).text(state);
-            let query = query.integer(room.min(i64::MAX / 4) + 1).integer(skip);
+            let query = query.integer(remaining.min(i64::MAX / 4) + 1).integer(skip);
             let rows: Vec<(String, String, String, i64, i64, String, i64)> =
                 self.database.rows(query).await?;
             if rows.is_empty() && skip > 0 {

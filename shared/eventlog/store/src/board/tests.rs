@@ -1,4 +1,4 @@
-//! The board's queries, on both databases.
+//! The queries for display, on both databases.
 
 use std::time::Duration;
 
@@ -17,13 +17,14 @@ async fn sqlite(folder: &tempfile::TempDir) -> Store {
 #[tokio::test]
 async fn on_sqlite() {
     let folder = tempfile::TempDir::new().unwrap();
-    the_board_shows_what_happened(sqlite(&folder).await).await;
+    the_queries_show_what_happened(sqlite(&folder).await).await;
 }
 
 #[tokio::test]
 async fn on_postgres() {
     let location = StoreLocation::Postgres(hedgerow_testkit::servers::postgres_url().await.into());
-    the_board_shows_what_happened(Store::open(&location, Redactor::default()).await.unwrap()).await;
+    the_queries_show_what_happened(Store::open(&location, Redactor::default()).await.unwrap())
+        .await;
 }
 
 #[tokio::test]
@@ -125,7 +126,7 @@ async fn merge(store: &Store, id: &TaskId) {
     send(store, Command::task(id, saw)).await;
 }
 
-async fn the_board_shows_what_happened(store: Store) {
+async fn the_queries_show_what_happened(store: Store) {
     let (here, there) = (RepoId::new("/here"), RepoId::new("/there"));
     let merged = file(&store, &here, "merged", "Cut 100% of it").await;
     let cancelled = file(&store, &here, "cancelled", "Cut 100 lines").await;

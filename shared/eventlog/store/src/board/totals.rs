@@ -1,4 +1,4 @@
-//! Figures over the whole log that cost little to read.
+//! Cheap queries over the whole log.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -8,10 +8,10 @@ use jiff::civil::Date;
 use crate::database::sql;
 use crate::{Result, Store};
 
-/// The index `events_retrying` holds these.
+/// The index `events_retrying` covers these event types.
 const RETRY_EVENTS: [&str; 4] = ["sent_back", "crashed", "timed_out", "retried"];
 
-/// What names a task, without its folded state.
+/// A task's name and status, read without loading its state.
 #[derive(Clone, Debug)]
 pub struct TaskSummary {
     pub stream: Stream,
@@ -21,8 +21,8 @@ pub struct TaskSummary {
 }
 
 impl Store {
-    /// Differs from the last one if there is something new to show. Queued and finished tasks,
-    /// which may be many, are not read: their changes show in their repository's stream or in a job.
+    /// A hash that changes when there is something new to show. It skips queued and finished tasks,
+    /// which may be many: their changes also show in their repository's stream or in a job.
     pub async fn change_token(&self) -> Result<u64> {
         let query =
             sql("SELECT stream, version, '' FROM streams WHERE kind IN ('repo', 'audit', 'fleet')
@@ -48,7 +48,7 @@ impl Store {
         Ok(rows.into_iter().map(|(id,)| RepoId::new(id)).collect())
     }
 
-    /// Those that are paused, or not tended.
+    /// The repositories that are paused or were removed.
     pub async fn halted_repos(&self) -> Result<Vec<Repo>> {
         let query = sql("SELECT repo FROM streams WHERE halts_work = 1 AND kind = 'repo'");
         let mut repos = Vec::new();
@@ -66,7 +66,7 @@ impl Store {
         Ok(self.database.rows(query).await?.into_iter().filter_map(label).collect())
     }
 
-    /// How many there have ever been of each event after which work is done again.
+    /// The total count of each event type that causes work to be repeated.
     pub async fn retries(&self) -> Result<[(&'static str, u64); 4]> {
         let query = sql("SELECT type, count(*) FROM events
                          WHERE type IN ('sent_back', 'crashed', 'timed_out', 'retried')
@@ -78,7 +78,7 @@ impl Store {
         }))
     }
 
-    /// For each day on which a model was called.
+    /// The spending of each day on which a model was called.
     pub async fn daily_spending(&self) -> Result<Vec<(Date, Spend)>> {
         let query = sql("SELECT stream, version, format, state FROM streams WHERE kind = 'day'");
         let rows: Vec<(String, i64, i64, String)> = self.database.rows(query).await?;

@@ -10,19 +10,19 @@ use crate::database::sql;
 use crate::history::timestamp;
 use crate::{Result, Store};
 
-/// What happened to tasks in one stretch of time.
+/// What happened to tasks in one period of time.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct TrendPeriod {
     pub start: Timestamp,
     pub merged: u64,
-    /// All that the merged ones ever used.
+    /// The tokens that the merged tasks used over their whole life.
     pub merged_tokens: u64,
     /// Closed or cancelled by a person.
     pub turned_down: u64,
     pub escalated: u64,
     /// Tasks that became ready for the first time.
     pub passed: u64,
-    /// For each of those, one more than the times that it was sent back.
+    /// The total review rounds of those tasks: for each, one plus the times that it was sent back.
     pub rounds: u64,
     pub actions: u64,
     pub blocked: u64,
@@ -61,8 +61,8 @@ macro_rules! trends {
 }
 
 impl Store {
-    /// `count` periods of one `length`, of which the last holds the present. They are aligned to
-    /// the UTC clock.
+    /// The latest `count` periods of `length`, ending with the current one. They are aligned to
+    /// UTC.
     pub async fn trends(
         &self,
         repo: Option<&RepoId>,

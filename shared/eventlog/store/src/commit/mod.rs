@@ -1,5 +1,5 @@
-//! Writes what was decided: events, projections, jobs and outbox, all or nothing, provided that no
-//! stream has moved and the lease still stands.
+//! Writes events, projections, jobs and the outbox atomically, provided that no stream has changed
+//! since it was read and the lease is still valid.
 
 mod postgres;
 mod sqlite;
@@ -19,7 +19,7 @@ pub(crate) struct CommitSet {
 }
 
 pub(crate) struct StreamChange {
-    /// The version on which the decision rests.
+    /// The stream's version when the commands were decided.
     pub expected: i64,
     pub row: StreamRow,
     pub events: Vec<EventRow>,
@@ -31,8 +31,8 @@ pub(crate) struct StreamChange {
 pub(crate) enum JobChange {
     Keep,
     Drop,
-    /// A job that is pulled from under its worker is followed only once that worker has stopped,
-    /// so it matters whether the holder itself has ended it.
+    /// Opens a job. If it replaces a running job, it must wait until that job's worker has stopped,
+    /// unless that worker itself made this change (`by_holder`).
     Open {
         role: &'static str,
         by_holder: bool,
@@ -69,7 +69,7 @@ impl Committer {
 }
 
 impl StreamChange {
-    /// Each event, with the role that it gives work to.
+    /// Each event, with the role for which it opens a job.
     fn outgoing(&self) -> impl Iterator<Item = (&EventRow, Option<&'static str>)> {
         self.events.iter().map(|event| match self.job {
             JobChange::Open { role, .. } if event.version == self.row.version => {

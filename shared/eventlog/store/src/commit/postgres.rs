@@ -1,5 +1,5 @@
-//! Commits on PostgreSQL. The changes that arrive during one round trip share the next, and its
-//! flush to disk. It is a single statement, so a frozen worker never holds a lock.
+//! Commits on PostgreSQL. Changes that arrive during one round trip are batched into the next, and
+//! share its disk flush. A batch is a single statement, so a frozen worker never keeps a lock.
 
 use std::collections::HashSet;
 
@@ -8,14 +8,14 @@ use sqlx::PgPool;
 use tokio::sync::{mpsc, oneshot};
 
 use super::{CommitOutcome, CommitSet, JobChange};
-use crate::database::{PooledConnection, in_time};
+use crate::database::{PooledConnection, with_timeout};
 use crate::history::EventRow;
 use crate::jobs::FIRST_ANNOUNCEMENT_MS;
 use crate::outbox::GRACE_MS;
 use crate::projection::StreamRow;
 use crate::{Result, StoreError};
 
-const MOST_AT_ONCE: usize = 256;
+const MAX_BATCH: usize = 256;
 
 struct QueuedCommit {
     change: CommitSet,
@@ -41,11 +41,11 @@ impl Batcher {
 
 async fn commit_all(pool: PgPool, mut arrivals: mpsc::UnboundedReceiver<QueuedCommit>) {
     let mut waiting = Vec::new();
-    while !waiting.is_empty() || arrivals.recv_many(&mut waiting, MOST_AT_ONCE).await > 0 {
+    while !waiting.is_empty() || arrivals.recv_many(&mut waiting, MAX_BATCH).await > 0 {
         waiting.retain(|one| !one.reply.is_closed());
         let batch = take_disjoint(&mut waiting);
         let changes: Vec<_> = batch.iter().map(|one| &one.change).collect();
-        let outcomes = match in_time(write(&pool, &changes)).await {
+        let outcomes = match with_timeout(write(&pool, &changes)).await {
             Ok(outcomes) => outcomes.into_iter().map(Ok).collect(),
             Err(error) if error.is_transient() || batch.len() == 1 => vec![Err(error); batch.len()],
             // One change must not fail the others.
@@ -54,14 +54,14 @@ async fn commit_all(pool: PgPool, mut arrivals: mpsc::UnboundedReceiver<QueuedCo
         for (one, outcome) in batch.into_iter().zip(outcomes) {
             let _ = one.reply.send(outcome);
         }
-        let room = MOST_AT_ONCE.saturating_sub(waiting.len());
+        let remaining = MAX_BATCH.saturating_sub(waiting.len());
         if !waiting.is_empty() && !arrivals.is_empty() {
-            arrivals.recv_many(&mut waiting, room).await;
+            arrivals.recv_many(&mut waiting, remaining).await;
         }
     }
 }
 
-/// One statement can write a stream only once, so later changes to it stay behind.
+/// Takes changes that share no stream, because one statement can write a stream only once.
 fn take_disjoint(waiting: &mut Vec<QueuedCommit>) -> Vec<QueuedCommit> {
     let mut taken = HashSet::new();
     let is_free = |one: &mut QueuedCommit| {
@@ -76,7 +76,7 @@ fn take_disjoint(waiting: &mut Vec<QueuedCommit>) -> Vec<QueuedCommit> {
 async fn write_singly(pool: &PgPool, changes: &[&CommitSet]) -> Vec<Result<CommitOutcome>> {
     let mut outcomes = Vec::new();
     for change in changes {
-        outcomes.push(in_time(write(pool, &[change])).await.map(|outcomes| outcomes[0]));
+        outcomes.push(with_timeout(write(pool, &[change])).await.map(|outcomes| outcomes[0]));
     }
     outcomes
 }
@@ -129,7 +129,7 @@ async fn write(pool: &PgPool, changes: &[&CommitSet]) -> Result<Vec<CommitOutcom
             guards[index].epoch = Some(lease.epoch);
         }
     }
-    // Every writer locks in this order, so that two never wait for each other.
+    // Every writer locks rows in this order, which prevents deadlocks.
     guards.sort_by(|a, b| (&a.stream, b.expected).cmp(&(&b.stream, a.expected)));
 
     let mut connection = PooledConnection::from(pool).await?;
@@ -146,7 +146,8 @@ async fn write(pool: &PgPool, changes: &[&CommitSet]) -> Result<Vec<CommitOutcom
             outcomes[change.unsigned_abs() as usize] =
                 if moved { CommitOutcome::StreamMoved } else { CommitOutcome::LeaseLost };
         }),
-        // A new stream has no row to lock, so its two first writers meet at the events' key.
+        // A new stream has no row to lock, so concurrent first writers conflict on the primary key
+        // of `events`.
         Err(sqlx::Error::Database(error)) if error.is_unique_violation() && changes.len() == 1 => {
             outcomes[0] = CommitOutcome::StreamMoved;
         }

@@ -1,4 +1,4 @@
--- Writes every change whose guards hold, and returns the others. `sqlite.rs` is its twin.
+-- Writes every change whose guards pass, and returns the others. Keep `sqlite.rs` equivalent.
 WITH refused AS MATERIALIZED (
     SELECT change, bool_or(moved) AS moved
     FROM (

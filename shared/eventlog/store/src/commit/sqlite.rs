@@ -1,9 +1,9 @@
-//! Commits on SQLite, where a statement costs no round trip. `postgres.sql` is its twin.
+//! Commits on SQLite, where a statement costs no round trip. Keep `postgres.sql` equivalent.
 
 use sqlx::{Sqlite, SqlitePool};
 
 use super::{CommitOutcome, CommitSet, JobChange, StreamChange};
-use crate::database::{SqlStatement, arguments, in_time, sql};
+use crate::database::{SqlStatement, arguments, sql, with_timeout};
 use crate::history::EventRow;
 use crate::jobs::FIRST_ANNOUNCEMENT_MS;
 use crate::outbox::GRACE_MS;
@@ -15,12 +15,13 @@ pub(super) async fn commit(pool: &SqlitePool, change: CommitSet) -> Result<Commi
     let statements = (change.streams.iter().map(project).map(unless_moved))
         .chain(change.lease.map(|lease| (CommitOutcome::LeaseLost, lease.fence())))
         .chain(change.streams.iter().flat_map(writes).map(unless_moved));
-    let transaction = in_time(atomically(pool.clone(), statements.collect()));
+    let transaction = with_timeout(atomically(pool.clone(), statements.collect()));
     // On a task of its own, so that a cancelled job never abandons an open transaction.
     tokio::spawn(transaction).await.map_err(|error| StoreError::Failed(error.to_string()))?
 }
 
-/// Each statement must change a row. The first that doesn't undoes the rest, and gives its outcome.
+/// Runs the statements in one transaction. If one changes no row, it rolls back and returns that
+/// statement's outcome.
 async fn atomically(
     pool: SqlitePool,
     statements: Vec<(CommitOutcome, SqlStatement)>,
@@ -38,7 +39,7 @@ async fn atomically(
     Ok(CommitOutcome::Committed)
 }
 
-/// Changes no row if the stream has moved on.
+/// Updates the projection. It changes no row if the stream's version is not the expected one.
 fn project(StreamChange { row, expected, .. }: &StreamChange) -> SqlStatement {
     sql("INSERT INTO streams (stream, kind, repo, name, title, status, pull_number, tokens,
              halts_work, version, format, hash, created_ms, changed_ms, state)

@@ -31,7 +31,7 @@ macro_rules! on_both {
 }
 pub(crate) use on_both;
 
-mod lost_answers;
+mod lost_responses;
 mod sharing;
 mod simulation;
 
@@ -44,14 +44,14 @@ on_both!(
     racing_writers_never_exceed_the_open_pull_requests,
     only_one_of_many_claims_wins,
     a_stale_lease_cannot_append,
-    a_replaced_job_waits_for_its_worker_to_stand_down,
-    a_resting_job_is_claimed_only_once_nudged,
-    a_nudge_during_a_job_runs_it_again,
+    a_replaced_job_waits_for_its_worker_to_stop,
+    a_delayed_job_is_claimed_only_once_woken,
+    waking_a_running_job_runs_it_again,
     pausing_stops_claims_and_tells_the_holder,
     a_job_outside_the_scope_is_left_alone,
     the_outbox_keeps_events_until_they_are_sent,
     secrets_and_control_characters_are_never_stored,
-    a_newer_format_parks_only_its_own_task,
+    a_newer_format_makes_only_its_own_task_unreadable,
     a_damaged_projection_is_folded_afresh,
     five_programs_can_open_an_empty_database_at_once,
 );
@@ -209,7 +209,7 @@ async fn a_stale_lease_cannot_append(location: StoreLocation) {
     assert_eq!(store.history(&stream("a")).await.unwrap()[2].actor, "second");
 }
 
-async fn a_replaced_job_waits_for_its_worker_to_stand_down(location: StoreLocation) {
+async fn a_replaced_job_waits_for_its_worker_to_stop(location: StoreLocation) {
     let store = working(&location).await;
     let lease = claim(&store, "first", LONG).await.unwrap().lease;
     let head = BranchHead {
@@ -236,7 +236,7 @@ async fn a_replaced_job_waits_for_its_worker_to_stand_down(location: StoreLocati
     assert_eq!(next().await.unwrap().taken_from, None);
 }
 
-async fn a_resting_job_is_claimed_only_once_nudged(location: StoreLocation) {
+async fn a_delayed_job_is_claimed_only_once_woken(location: StoreLocation) {
     let store = working(&location).await;
     let lease = claim(&store, "worker", LONG).await.unwrap().lease;
     store.release(&lease, DelayReason::Outage, LONG).await.unwrap();
@@ -249,7 +249,7 @@ async fn a_resting_job_is_claimed_only_once_nudged(location: StoreLocation) {
     assert_eq!(claim(&store, "worker", LONG).await.unwrap().taken_from, None);
 }
 
-async fn a_nudge_during_a_job_runs_it_again(location: StoreLocation) {
+async fn waking_a_running_job_runs_it_again(location: StoreLocation) {
     let store = working(&location).await;
     let lease = claim(&store, "worker", LONG).await.unwrap().lease;
     store.wake(&stream("a")).await.unwrap();
@@ -289,15 +289,17 @@ async fn a_job_outside_the_scope_is_left_alone(location: StoreLocation) {
 async fn the_outbox_keeps_events_until_they_are_sent(location: StoreLocation) {
     let store = working(&location).await;
     store.database.change(sql("DELETE FROM outbox")).await.unwrap();
-    let notices = send(&store, file("b")).await.messages;
-    let for_workers: Vec<_> = notices.iter().filter_map(|notice| notice.role).collect();
+    let messages = send(&store, file("b")).await.messages;
+    let for_workers: Vec<_> = messages.iter().filter_map(|message| message.role).collect();
     assert_eq!(for_workers, [Role::Gardener]);
 
     store.database.change(sql("UPDATE outbox SET due_ms = 0")).await.unwrap();
     let unsent = store.unsent().await.unwrap();
-    assert!(unsent.len() == notices.len() && notices.iter().all(|notice| unsent.contains(notice)));
-    store.mark_sent(&notices[1..]).await.unwrap();
-    assert_eq!(store.unsent().await.unwrap(), notices[..1]);
+    assert!(
+        unsent.len() == messages.len() && messages.iter().all(|message| unsent.contains(message))
+    );
+    store.mark_sent(&messages[1..]).await.unwrap();
+    assert_eq!(store.unsent().await.unwrap(), messages[..1]);
 }
 
 async fn secrets_and_control_characters_are_never_stored(location: StoreLocation) {
@@ -315,7 +317,7 @@ async fn secrets_and_control_characters_are_never_stored(location: StoreLocation
     assert!(!store.text(&blob).await.unwrap().contains(SECRET));
 }
 
-async fn a_newer_format_parks_only_its_own_task(location: StoreLocation) {
+async fn a_newer_format_makes_only_its_own_task_unreadable(location: StoreLocation) {
     let store = working(&location).await;
     send(&store, file("b")).await;
     store.database.change(sql("UPDATE streams SET format = 99 WHERE name = 'a'")).await.unwrap();

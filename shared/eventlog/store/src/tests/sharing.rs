@@ -6,7 +6,7 @@ on_both!(
     a_repository_with_one_task_does_not_wait_for_one_with_many,
     a_batch_is_shared_among_repositories,
     a_dead_workers_job_goes_before_the_backlog,
-    a_holder_whose_stream_has_moved_decides_on_the_new_state,
+    a_worker_whose_stream_has_changed_decides_on_the_new_state,
     a_refusal_does_not_touch_the_changes_beside_it,
     a_worker_is_listed_until_it_checks_out,
 );
@@ -29,10 +29,10 @@ fn repo_of(claimed: &JobClaim) -> String {
 
 fn give_up(claimed: &JobClaim) -> AppendRequest {
     let job = claimed.state.as_ref().unwrap().job().unwrap().number;
-    let setback = AttemptFailure::NeedsPerson { reason: "Enough.".into() };
+    let failure = AttemptFailure::NeedsPerson { reason: "Enough.".into() };
     AppendRequest::under(
         &claimed.lease,
-        Command::attempt_failed(&claimed.lease.stream, job, setback),
+        Command::attempt_failed(&claimed.lease.stream, job, failure),
     )
 }
 
@@ -68,7 +68,7 @@ async fn a_dead_workers_job_goes_before_the_backlog(location: StoreLocation) {
     assert_eq!((next.lease.stream, next.taken_from.is_some()), (dead.lease.stream, true));
 }
 
-async fn a_holder_whose_stream_has_moved_decides_on_the_new_state(location: StoreLocation) {
+async fn a_worker_whose_stream_has_changed_decides_on_the_new_state(location: StoreLocation) {
     let store = working(&location).await;
     let lease = claim(&store, "worker", LONG).await.unwrap().lease;
     send(&store, crash(&store, "from elsewhere").await).await;

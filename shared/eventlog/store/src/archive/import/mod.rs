@@ -1,6 +1,6 @@
-//! Adds an export's events and blobs in one transaction, and holds back the work that they call for.
+//! Adds an export's events and blobs in one transaction, and pauses the jobs that they open.
 
-mod arrival;
+mod stream;
 
 use std::collections::{BTreeSet, HashSet};
 use std::hash::{BuildHasher, RandomState};
@@ -10,13 +10,13 @@ use hedgerow_domain::{RepoId, Stream};
 use serde::Serialize;
 use uuid::Uuid;
 
-use self::arrival::{ImportMatch, ImportedStream};
+use self::stream::{ImportMatch, ImportedStream};
 use super::ArchiveError;
+use super::connection::DedicatedConnection;
+use super::cursors::{BlobRow, EventCursor};
 use super::fold::Fold;
-use super::lines::{ExportLine, ExportReader};
-use super::reading::{BlobRow, EventCursor};
-use super::session::DedicatedConnection;
-use super::stage::{Batch, StagingTable};
+use super::format::{ExportLine, ExportReader};
+use super::staging::{Batch, StagingTable};
 use crate::database::sql;
 use crate::history::{EventRow, timestamp};
 use crate::jobs::halted;
@@ -33,84 +33,85 @@ const APPEND_SQLITE: &str = "
         value ->> 'at_ms', value ->> 'actor', value ->> 'cause', value ->> 'command_key',
         value ->> 'data', value ->> 'previous_hash', value ->> 'hash'
     FROM json_each($1)";
-/// Brings back what was pruned here, but prunes nothing.
+/// Restores a blob that was pruned here, but never replaces content with a pruned blob.
 const ADD_BLOB: &str = "
     INSERT INTO blobs (hash, at_ms, content) VALUES ($1, $2, $3)
     ON CONFLICT (hash) DO UPDATE SET content = excluded.content
     WHERE length(blobs.content) < length(excluded.content)";
 
+/// What an import added, skipped and paused.
 #[derive(Debug, Default, PartialEq, Eq, Serialize)]
 pub struct ImportReport {
-    /// Those that were new.
+    /// Events that were new to this log.
     pub events: u64,
     pub blobs: u64,
     /// Events that were here already.
     pub known_events: u64,
     /// Repositories and tasks on which no work starts until a person releases them.
     pub held: Vec<Stream>,
-    /// A day's spending, or the pause for everything, of which this log has its own account.
+    /// `day:` and `fleet` streams that were skipped in favour of this log's own.
     pub left_out: Vec<Stream>,
 }
 
 struct Importer<'a> {
-    session: &'a mut DedicatedConnection,
+    connection: &'a mut DedicatedConnection,
     actor: &'a str,
     stage: StagingTable,
     appending: Batch,
-    /// Whether this log has work under way, which another fleet's pause must not stop.
+    /// Whether this log has unpaused jobs. If so, another fleet's pause is not imported.
     is_live: bool,
     held_repos: BTreeSet<RepoId>,
     imported: ImportReport,
 }
 
 impl Store {
-    /// All of it or nothing. `actor` is who the holds are recorded under.
+    /// Imports everything or nothing. The pauses are recorded under `actor`.
     pub async fn import(&self, input: impl BufRead, actor: &str) -> Result<ImportReport> {
         let reader = ExportReader::begin(input)?;
-        let mut session = DedicatedConnection::open(&self.database).await?;
+        let mut connection = DedicatedConnection::open(&self.database).await?;
         let outcome =
-            async { Importer::begin(&mut session, actor).await?.read(reader).await }.await;
-        session.close(outcome).await
+            async { Importer::begin(&mut connection, actor).await?.read(reader).await }.await;
+        connection.close(outcome).await
     }
 }
 
 impl<'a> Importer<'a> {
-    async fn begin(session: &'a mut DedicatedConnection, actor: &'a str) -> Result<Self> {
-        // The second of two imports at once then finds what the first has brought.
+    async fn begin(connection: &'a mut DedicatedConnection, actor: &'a str) -> Result<Self> {
+        // The lock serialises imports, so that the second sees what the first added.
         let begin = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5min';
                      SELECT pg_advisory_xact_lock(hashtext('hedgerow import'))";
-        session.run(begin, "BEGIN IMMEDIATE").await?;
+        connection.run(begin, "BEGIN IMMEDIATE").await?;
         let live = sql(concat!("SELECT stream FROM jobs WHERE NOT ", halted!(), " LIMIT 1"));
-        let is_live = !session.rows::<(String,)>(live).await?.is_empty();
-        let stage = StagingTable::create(session).await?;
+        let is_live = !connection.rows::<(String,)>(live).await?.is_empty();
+        let stage = StagingTable::create(connection).await?;
         let (appending, held_repos, imported) = Default::default();
-        Ok(Self { session, actor, stage, appending, is_live, held_repos, imported })
+        Ok(Self { connection, actor, stage, appending, is_live, held_repos, imported })
     }
 
     async fn read(mut self, mut reader: ExportReader<impl BufRead>) -> Result<ImportReport> {
         let (mut line, mut counted) = (reader.next()?, (0, 0));
-        // Eight bytes a stream, to notice one that comes twice.
+        // Detects a stream that appears twice. Keeping only a hash costs eight bytes per stream.
         let (mut seen, hasher) = (HashSet::new(), RandomState::new());
         loop {
             line = match line {
                 ExportLine::Event(first) => {
                     let mut row = first.into_row();
                     if !seen.insert(hasher.hash_one(&row.stream)) {
-                        return Err(reader.refusal("a stream's events are not all in one place"));
+                        return Err(reader.refusal("a stream's events are not consecutive"));
                     }
-                    let arrival = ImportedStream::of(&row.stream);
-                    let mut arrival = arrival.map_err(|cause| reader.refusal(cause))?;
+                    let incoming = ImportedStream::of(&row.stream);
+                    let mut incoming = incoming.map_err(|cause| reader.refusal(cause))?;
                     let after = loop {
                         counted.0 += 1;
-                        self.event(&mut arrival, row, &reader).await?;
+                        self.event(&mut incoming, row, &reader).await?;
                         match reader.next()? {
-                            ExportLine::Event(next) if next.stream == arrival.name => {
+                            ExportLine::Event(next) if next.stream == incoming.name => {
                                 row = next.into_row();
                             }
                             other => break other,
                         }
                     };
-                    self.settle(arrival).await?;
+                    self.settle(incoming).await?;
                     after
                 }
                 ExportLine::Blob(blob) => {
@@ -120,7 +121,7 @@ impl<'a> Importer<'a> {
                 }
                 ExportLine::End { events, blobs } if (events, blobs) == counted => break,
                 ExportLine::End { .. } => {
-                    return Err(reader.refusal("its totals are not the file's"));
+                    return Err(reader.refusal("the totals on this line do not match the file"));
                 }
                 ExportLine::HedgerowExport { .. } => {
                     return Err(reader.refusal("a second export begins"));
@@ -128,35 +129,35 @@ impl<'a> Importer<'a> {
             };
         }
         self.flush().await?;
-        self.stage.install(self.session).await?;
-        self.session.commit().await?;
+        self.stage.install(self.connection).await?;
+        self.connection.commit().await?;
         Ok(self.imported)
     }
 
     async fn event(
         &mut self,
-        arrival: &mut ImportedStream,
+        incoming: &mut ImportedStream,
         row: EventRow,
         reader: &ExportReader<impl BufRead>,
     ) -> Result<()> {
-        arrival.take(&row).map_err(|cause| reader.refusal(cause))?;
-        if arrival.is_left_out {
+        incoming.take(&row).map_err(|cause| reader.refusal(cause))?;
+        if incoming.is_left_out {
             return Ok(());
         }
-        let stream = arrival.fold.stream.clone();
-        match (arrival.compare(self.session, &row).await?, &stream) {
+        let stream = incoming.fold.stream.clone();
+        match (incoming.compare(self.connection, &row).await?, &stream) {
             (ImportMatch::Known, _) => self.imported.known_events += 1,
-            (ImportMatch::New, Stream::Fleet) if self.is_live => arrival.is_left_out = true,
+            (ImportMatch::New, Stream::Fleet) if self.is_live => incoming.is_left_out = true,
             (ImportMatch::New, _) => {
-                (arrival.has_grown, self.imported.events) = (true, self.imported.events + 1);
+                (incoming.has_new_events, self.imported.events) = (true, self.imported.events + 1);
                 self.append(&row).await?;
             }
             (ImportMatch::Diverges(_), Stream::Day(_) | Stream::Fleet) => {
-                arrival.is_left_out = true
+                incoming.is_left_out = true
             }
             (ImportMatch::Diverges(cause), _) => return Err(reader.refusal(cause)),
         }
-        self.imported.left_out.extend(arrival.is_left_out.then_some(stream));
+        self.imported.left_out.extend(incoming.is_left_out.then_some(stream));
         Ok(())
     }
 
@@ -165,20 +166,23 @@ impl<'a> Importer<'a> {
     }
 
     async fn flush(&mut self) -> Result<()> {
-        let append = self.session.pick(APPEND_POSTGRES, APPEND_SQLITE);
-        Ok(self.appending.write(self.session, append).await?)
+        let append = self.connection.pick(APPEND_POSTGRES, APPEND_SQLITE);
+        Ok(self.appending.write(self.connection, append).await?)
     }
 
     async fn blob(&mut self, BlobRow { id, at_ms, content }: BlobRow) -> Result<()> {
         let add = sql(ADD_BLOB).text(id).integer(at_ms).bytes(content.unwrap_or_default());
-        self.imported.blobs += self.session.change(add).await?;
+        self.imported.blobs += self.connection.change(add).await?;
         Ok(())
     }
 
-    /// A repository's own history can only arrive where nobody has worked on it since, so it is held
-    /// whole. A task that comes without that history is held alone.
-    async fn settle(&mut self, arrival: ImportedStream) -> Result<()> {
-        let ImportedStream { fold, name, has_grown: true, .. } = arrival else { return Ok(()) };
+    /// Pauses and stages a stream that gained events. A repository's stream can gain events only if
+    /// nobody has worked on it here since, so the whole repository is paused. A task that arrives
+    /// without its repository's stream is paused alone.
+    async fn settle(&mut self, incoming: ImportedStream) -> Result<()> {
+        let ImportedStream { fold, name, has_new_events: true, .. } = incoming else {
+            return Ok(());
+        };
         match (&fold.stream, fold.state.repo()) {
             (_, Some(repo)) if self.held_repos.contains(repo) => {}
             (Stream::Repo(repo) | Stream::Audit(repo), _) => {
@@ -188,19 +192,21 @@ impl<'a> Importer<'a> {
             (task, _) if fold.is_unfinished() => self.hold(task.clone()).await?,
             _ => {}
         }
-        Ok(self.stage.add(self.session, &fold.finish(&name)?).await?)
+        Ok(self.stage.add(self.connection, &fold.finish(&name)?).await?)
     }
 
-    /// The hold has a stream of its own, so that a longer export still extends the held one.
+    /// The pause is recorded on a separate stream, so that a later, longer export can still extend
+    /// the paused one.
     async fn hold(&mut self, held: Stream) -> Result<()> {
         let stream = Stream::Import(Box::new(held.clone()));
         let name = stream.to_string();
-        let mut fold = Fold::read(self.session, &mut EventCursor::of(&name), &name, |_| ()).await?;
+        let mut fold =
+            Fold::read(self.connection, &mut EventCursor::of(&name), &name, |_| ()).await?;
         self.imported.held.push(held);
         if fold.state.halts_work() {
             return Ok(());
         }
-        let now: Vec<(i64,)> = self.session.rows(sql("SELECT now_ms FROM clock")).await?;
+        let now: Vec<(i64,)> = self.connection.rows(sql("SELECT now_ms FROM clock")).await?;
         let at = timestamp(now.first().map_or(0, |(now,)| *now));
         let record = EventRecord {
             version: fold.version + 1,
@@ -215,6 +221,6 @@ impl<'a> Importer<'a> {
         let row = EventRow::following(&fold.hash, &stream, &record, Some(&key));
         fold.add(&row);
         self.append(&row).await?;
-        Ok(self.stage.add(self.session, &fold.finish(&name)?).await?)
+        Ok(self.stage.add(self.connection, &fold.finish(&name)?).await?)
     }
 }

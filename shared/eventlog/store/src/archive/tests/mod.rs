@@ -6,22 +6,22 @@ use hedgerow_domain::*;
 use hedgerow_formats::Redactor;
 use tempfile::TempDir;
 
-use super::session::DedicatedConnection;
+use super::connection::DedicatedConnection;
 use super::*;
 use crate::database::sql;
 use crate::tests::{LONG, id, on_both, repo, stream};
 use crate::{AppendRequest, Claimant, JobClaim, JobScope, StoreLocation};
 
+mod maintenance;
 mod properties;
 mod transfer;
-mod upkeep;
 
-struct Log {
+struct TestLog {
     store: Store,
     _folder: Option<TempDir>,
 }
 
-impl std::ops::Deref for Log {
+impl std::ops::Deref for TestLog {
     type Target = Store;
 
     fn deref(&self) -> &Store {
@@ -29,7 +29,7 @@ impl std::ops::Deref for Log {
     }
 }
 
-impl Log {
+impl TestLog {
     async fn at(location: StoreLocation) -> Self {
         Self { store: Store::open(&location, Redactor::default()).await.unwrap(), _folder: None }
     }
@@ -40,9 +40,9 @@ impl Log {
         Self { _folder: Some(folder), ..log }
     }
 
-    async fn tended() -> Self {
+    async fn with_tasks() -> Self {
         let log = Self::sqlite().await;
-        log.tend().await;
+        log.add_tasks().await;
         log
     }
 
@@ -80,7 +80,7 @@ impl Log {
     }
 
     /// Task `a` has a job that has outlasted an event, and `b` is over.
-    async fn tend(&self) {
+    async fn add_tasks(&self) {
         self.send(Command::Repo(repo(), RepoCommand::Add)).await;
         self.file("a").await;
         self.fail_checks("a", b"\xff\x00 is not text").await;
@@ -118,14 +118,14 @@ impl Log {
         }
     }
 
-    /// As an administrator would, past the triggers that guard the events.
+    /// Runs SQL as an administrator would, after dropping the triggers that protect the events.
     async fn tamper(&self, script: &'static str) {
-        let mut session = DedicatedConnection::open(&self.database).await.unwrap();
+        let mut connection = DedicatedConnection::open(&self.database).await.unwrap();
         let postgres = "DROP TRIGGER IF EXISTS events_are_append_only ON events";
         let sqlite = "DROP TRIGGER IF EXISTS events_refuse_update;
                       DROP TRIGGER IF EXISTS events_refuse_delete";
-        session.run(postgres, sqlite).await.unwrap();
-        session.run(script, script).await.unwrap();
+        connection.run(postgres, sqlite).await.unwrap();
+        connection.run(script, script).await.unwrap();
     }
 
     /// Every column of `streams`, and those of `jobs` that follow from the events.

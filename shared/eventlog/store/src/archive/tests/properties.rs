@@ -1,4 +1,4 @@
-//! Any damage to an export is refused, and any history survives the journey.
+//! Any damage to an export is refused, and any history survives an export and an import.
 
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -6,7 +6,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use super::transfer::forged;
 use super::*;
-use crate::archive::lines::{ExportLine, ExportReader};
+use crate::archive::format::{ExportLine, ExportReader};
 
 fn runner(cases: u32) -> TestRunner {
     let rng_seed = RngSeed::Fixed(1);
@@ -18,7 +18,7 @@ fn wait<T>(future: impl Future<Output = T>) -> T {
 }
 
 fn sample() -> Vec<u8> {
-    wait(async { Log::tended().await.exported(Some("a")).await })
+    wait(async { TestLog::with_tasks().await.exported(Some("a")).await })
 }
 
 fn read_through(export: &[u8]) -> Result<(), ArchiveError> {
@@ -43,7 +43,7 @@ fn any_changed_lost_or_added_byte_is_refused_at_its_line() {
         match read_through(&damaged) {
             // Only white space at a line's ends means nothing.
             Ok(()) => prop_assert!(damaged == export || (kind == 2 && byte.is_ascii_whitespace())),
-            // A line that is whole but for its end is only missed at the next.
+            // Damage to a line's newline may be detected only at the next line.
             Err(ArchiveError::Refused { line, .. }) => {
                 prop_assert!(
                     line == expected
@@ -59,7 +59,7 @@ fn any_changed_lost_or_added_byte_is_refused_at_its_line() {
 
 /// Events that no decision would have made, in a file whose hashes are all right.
 #[test]
-fn any_well_sealed_events_are_refused_whole_or_fold_as_they_were_imported() {
+fn forged_events_with_valid_hashes_are_refused_whole_or_replay_as_imported() {
     let export = sample();
     let types = ["filed", "pushed", "sent_back", "readied", "merged", "queued", "crashed", "x"];
     let data = ["{}", r#"{"reason":"r"}"#, r#"{"commit":"é"}"#, "[]", "7"];
@@ -74,7 +74,7 @@ fn any_well_sealed_events_are_refused_whole_or_fold_as_they_were_imported() {
             }
         });
         wait(async {
-            let log = Log::sqlite().await;
+            let log = TestLog::sqlite().await;
             match log.import(&file[..], "test").await {
                 Ok(_) => assert_eq!(log.rebuild().await.unwrap().mended_streams, 0),
                 Err(ArchiveError::Refused { .. }) => assert!(log.derived().await.is_empty()),
@@ -91,7 +91,7 @@ fn any_history_is_rebuilt_and_imported_to_the_rows_that_appending_wrote() {
     let steps = prop::collection::vec(prop::collection::vec((0..2_usize, 0..9_u8), 1..3), 1..25);
     let outcome = runner(12).run(&steps, |steps| {
         wait(async {
-            let log = Log::tended().await;
+            let log = TestLog::with_tasks().await;
             log.file("c").await;
             for request in steps {
                 let mut commands = Vec::new();
@@ -101,7 +101,7 @@ fn any_history_is_rebuilt_and_imported_to_the_rows_that_appending_wrote() {
                 // Many make no sense where the task stands, and are refused.
                 let _ = log.execute(&AppendRequest::new("test", commands)).await;
             }
-            let (rebuilt, other) = (log.rebuild().await.unwrap(), Log::sqlite().await);
+            let (rebuilt, other) = (log.rebuild().await.unwrap(), TestLog::sqlite().await);
             assert_eq!((rebuilt.mended_streams, rebuilt.mended_jobs), (0, 0));
             other.take(&log.exported(None).await).await;
             assert_eq!(other.derived().await, log.derived().await);

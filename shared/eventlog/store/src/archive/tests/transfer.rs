@@ -1,14 +1,14 @@
 //! Exporting and importing.
 
 use super::*;
-use crate::archive::lines::{EventLine, ExportLine, ExportReader, ExportWriter};
+use crate::archive::format::{EventLine, ExportLine, ExportReader, ExportWriter};
 use crate::history::EventRow;
 
 on_both!(
-    a_history_crosses_over_and_back_unchanged,
+    a_history_survives_a_round_trip_unchanged,
     a_longer_export_extends_and_a_diverging_one_is_refused,
     an_import_starts_no_work_until_it_is_released,
-    a_lone_task_is_held_alone_and_takes_its_slot_on_release,
+    a_single_imported_task_is_paused_alone_and_takes_its_slot_on_release,
     a_live_log_keeps_its_own_pause_and_spending,
     a_damaged_export_is_refused_whole_at_its_line,
 );
@@ -17,9 +17,9 @@ fn lines(export: &[u8]) -> Vec<&[u8]> {
     export.split_inclusive(|byte| *byte == b'\n').collect()
 }
 
-async fn a_history_crosses_over_and_back_unchanged(location: StoreLocation) {
-    let log = Log::at(location).await;
-    let home = Log::tended().await;
+async fn a_history_survives_a_round_trip_unchanged(location: StoreLocation) {
+    let log = TestLog::at(location).await;
+    let home = TestLog::with_tasks().await;
     home.spend(7).await;
     home.put_blob("").await.unwrap();
     let export = home.exported(None).await;
@@ -33,15 +33,15 @@ async fn a_history_crosses_over_and_back_unchanged(location: StoreLocation) {
         log.take(as_saved.as_bytes()).await,
         ImportReport { known_events: 13, ..ImportReport::default() }
     );
-    let back = Log::sqlite().await;
+    let back = TestLog::sqlite().await;
     back.take(&log.exported(None).await).await;
     assert_eq!(back.exported(None).await, home.exported(None).await);
     assert_eq!(log.verify().await.unwrap().faults, []);
 }
 
 async fn a_longer_export_extends_and_a_diverging_one_is_refused(location: StoreLocation) {
-    let log = Log::at(location).await;
-    let home = Log::tended().await;
+    let log = TestLog::at(location).await;
+    let home = TestLog::with_tasks().await;
     let short = home.exported(Some("a")).await;
     log.take(&short).await;
     home.fail_checks("a", b"more").await;
@@ -63,10 +63,10 @@ async fn a_longer_export_extends_and_a_diverging_one_is_refused(location: StoreL
 }
 
 async fn an_import_starts_no_work_until_it_is_released(location: StoreLocation) {
-    let log = Log::at(location).await;
+    let log = TestLog::at(location).await;
     let held = Stream::Repo(repo());
     assert_eq!(
-        log.take(&Log::tended().await.exported(None).await).await.held,
+        log.take(&TestLog::with_tasks().await.exported(None).await).await.held,
         std::slice::from_ref(&held)
     );
     log.tamper("DELETE FROM streams; DELETE FROM jobs").await;
@@ -81,14 +81,16 @@ async fn an_import_starts_no_work_until_it_is_released(location: StoreLocation) 
     }
 }
 
-async fn a_lone_task_is_held_alone_and_takes_its_slot_on_release(location: StoreLocation) {
-    let log = Log::at(location).await;
+async fn a_single_imported_task_is_paused_alone_and_takes_its_slot_on_release(
+    location: StoreLocation,
+) {
+    let log = TestLog::at(location).await;
     let limits = Limits { open_prs: 2, ..Limits::default() };
     log.send(Command::Repo(repo(), RepoCommand::Add)).await;
     log.send(Command::Repo(repo(), RepoCommand::Read { default_branch: "main".into(), limits }))
         .await;
     log.file("own").await;
-    let home = Log::tended().await;
+    let home = TestLog::with_tasks().await;
     assert_eq!(log.take(&home.exported(Some("a")).await).await.held, [stream("a")]);
     assert_eq!(log.take(&home.exported(Some("b")).await).await.held, []);
     let claimed = async || -> Vec<_> {
@@ -96,18 +98,18 @@ async fn a_lone_task_is_held_alone_and_takes_its_slot_on_release(location: Store
     };
     assert_eq!(claimed().await, [stream("own")]);
 
-    let reseat = log.repo(&repo()).await.unwrap().restore_slot(&log.task(&id("a")).await.unwrap());
-    log.send(Command::Repo(repo(), reseat.unwrap())).await;
+    let restore = log.repo(&repo()).await.unwrap().restore_slot(&log.task(&id("a")).await.unwrap());
+    log.send(Command::Repo(repo(), restore.unwrap())).await;
     log.send(Command::ReleaseImport(stream("a"))).await;
     log.file("third").await;
     assert_eq!(claimed().await, [stream("a")]);
 }
 
 async fn a_live_log_keeps_its_own_pause_and_spending(location: StoreLocation) {
-    let log = Log::at(location).await;
+    let log = TestLog::at(location).await;
     log.send(Command::Repo(RepoId::new("/srv/other"), RepoCommand::Add)).await;
     log.spend(1).await;
-    let home = Log::tended().await;
+    let home = TestLog::with_tasks().await;
     home.spend(2).await;
     home.send(Command::Fleet(FleetCommand::Pause)).await;
     let left_out = log.take(&home.exported(None).await).await.left_out;
@@ -118,8 +120,8 @@ async fn a_live_log_keeps_its_own_pause_and_spending(location: StoreLocation) {
 }
 
 async fn a_damaged_export_is_refused_whole_at_its_line(location: StoreLocation) {
-    let log = Log::at(location).await;
-    let export = Log::tended().await.exported(Some("a")).await;
+    let log = TestLog::at(location).await;
+    let export = TestLog::with_tasks().await.exported(Some("a")).await;
     let (text, all) = (String::from_utf8(export.clone()).unwrap(), lines(&export));
     let utf16 = [0xfeff].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes);
     let cases: [(Vec<u8>, u64, &str); 9] = [
@@ -144,7 +146,7 @@ async fn a_damaged_export_is_refused_whole_at_its_line(location: StoreLocation) 
         (|row| row.actor = "\u{9b}2J".into(), "control characters"),
         (|row| row.at_ms = i64::MAX, "impossible time"),
         (|row| row.command_key = Some("same".into()), "repeats"),
-        (|row| row.stream = "task:another".into(), "does not file"),
+        (|row| row.stream = "task:another".into(), "does not create"),
         (|row| row.stream = format!("import:{}", row.stream), "not a stream"),
     ];
     for (edit, words) in forgeries {

@@ -8,8 +8,8 @@ use std::ops::Range;
 use std::panic::AssertUnwindSafe;
 
 use futures_util::FutureExt;
-use script::PLOTS;
-use world::World;
+use script::SCRIPTS;
+use world::Simulation;
 
 use super::*;
 
@@ -23,10 +23,10 @@ fn seeds(usual: Range<u64>) -> Range<u64> {
     })
 }
 
-/// Returns the story of the run: every event, in its stream's order.
+/// Returns the history of the run: every event, in its stream's order.
 async fn simulate(location: StoreLocation, seed: u64) -> Vec<String> {
     let run = AssertUnwindSafe(async move {
-        let mut world = World::new(&location, seed).await;
+        let mut world = Simulation::new(&location, seed).await;
         for _ in 0..STEPS_WITH_FAULTS {
             world.step_or_fail().await;
         }
@@ -35,7 +35,7 @@ async fn simulate(location: StoreLocation, seed: u64) -> Vec<String> {
         while !world.is_settled().await {
             world.step().await;
             steps += 1;
-            assert!(steps < STEPS_TO_SETTLE, "the tasks never come to rest");
+            assert!(steps < STEPS_TO_SETTLE, "the tasks never finish");
         }
         check(&world).await
     });
@@ -44,17 +44,17 @@ async fn simulate(location: StoreLocation, seed: u64) -> Vec<String> {
         .unwrap_or_else(|_| panic!("rerun with HEDGEROW_TEST_SEEDS={seed}..{}", seed + 1))
 }
 
-async fn check(world: &World) -> Vec<String> {
+async fn check(world: &Simulation) -> Vec<String> {
     let store = &world.store;
-    let mut story = Vec::new();
-    for plot in &PLOTS {
-        let task = store.task(&plot.id()).await.unwrap();
+    let mut history = Vec::new();
+    for scripted in &SCRIPTS {
+        let task = store.task(&scripted.id()).await.unwrap();
         assert_eq!(
             (task.status(), task.loops.retries, task.changes.len()),
-            plot.ending(),
-            "{plot:?}"
+            scripted.ending(),
+            "{scripted:?}"
         );
-        for stream in [Stream::Task(plot.id()), Stream::Repo(plot.repo())] {
+        for stream in [Stream::Task(scripted.id()), Stream::Repo(scripted.repo())] {
             assert_eq!(
                 store.state(&stream).await.unwrap(),
                 store.replay(&stream, i64::MAX).await.unwrap()
@@ -65,12 +65,12 @@ async fn check(world: &World) -> Vec<String> {
                     world.published.contains(&(stream.clone(), version)),
                     "{record:?} was lost"
                 );
-                story.push(format!("{} {} {}", record.actor, record.event_type, record.data));
+                history.push(format!("{} {} {}", record.actor, record.event_type, record.data));
             }
         }
     }
     assert!(world.takeovers > 0 && world.repeats > 0, "the faults did nothing");
-    story
+    history
 }
 
 async fn on_sqlite(seed: u64) -> Vec<String> {
@@ -86,10 +86,10 @@ async fn every_task_ends_as_it_would_have_undisturbed() {
 }
 
 #[tokio::test]
-async fn a_seed_tells_the_same_story_on_both_databases() {
+async fn a_seed_gives_the_same_history_on_both_databases() {
     for seed in seeds(5..7) {
         let url = hedgerow_testkit::servers::postgres_url().await;
-        let story = simulate(StoreLocation::Postgres(url.into()), seed).await;
-        assert!(story == on_sqlite(seed).await, "the stories of seed {seed} differ");
+        let history = simulate(StoreLocation::Postgres(url.into()), seed).await;
+        assert!(history == on_sqlite(seed).await, "the histories of seed {seed} differ");
     }
 }

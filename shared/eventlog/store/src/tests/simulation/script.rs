@@ -5,7 +5,7 @@ use hedgerow_domain::*;
 pub const OPEN_PRS: u32 = 2;
 
 #[derive(Debug)]
-pub struct Plot {
+pub struct TaskScript {
     repo: &'static str,
     name: &'static str,
     steps: usize,
@@ -13,23 +13,28 @@ pub struct Plot {
     pub kills_its_worker: bool,
 }
 
-const fn plot(repo: &'static str, name: &'static str, steps: usize, failed_reviews: u32) -> Plot {
-    Plot { repo, name, steps, failed_reviews, kills_its_worker: false }
+const fn scripted(
+    repo: &'static str,
+    name: &'static str,
+    steps: usize,
+    failed_reviews: u32,
+) -> TaskScript {
+    TaskScript { repo, name, steps, failed_reviews, kills_its_worker: false }
 }
 
-pub const PLOTS: [Plot; 7] = [
-    plot("/a", "plain", 1, 0),
-    plot("/a", "revised", 1, 1),
-    plot("/a", "stepped", 2, 1),
-    plot("/b", "hopeless", 1, 9),
-    plot("/b", "lucky", 1, 3),
-    plot("/b", "late", 1, 0),
-    Plot { kills_its_worker: true, ..plot("/c", "deadly", 1, 0) },
+pub const SCRIPTS: [TaskScript; 7] = [
+    scripted("/a", "plain", 1, 0),
+    scripted("/a", "revised", 1, 1),
+    scripted("/a", "stepped", 2, 1),
+    scripted("/b", "hopeless", 1, 9),
+    scripted("/b", "lucky", 1, 3),
+    scripted("/b", "late", 1, 0),
+    TaskScript { kills_its_worker: true, ..scripted("/c", "deadly", 1, 0) },
 ];
 
-impl Plot {
+impl TaskScript {
     pub fn of(task: &Task) -> &'static Self {
-        PLOTS.iter().find(|plot| plot.name == task.name()).unwrap()
+        SCRIPTS.iter().find(|scripted| scripted.name == task.name()).unwrap()
     }
 
     pub fn repo(&self) -> RepoId {

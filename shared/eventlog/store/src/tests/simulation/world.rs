@@ -1,28 +1,28 @@
-//! Workers, a broker and a person, each of whom moves only when the seed says so.
+//! Simulated workers, a broker and a person. The seed decides which of them acts at each step.
 
 use std::collections::{HashMap, HashSet};
 
 use fastrand::Rng;
 
-use super::script::{OPEN_PRS, PLOTS, Plot};
+use super::script::{OPEN_PRS, SCRIPTS, TaskScript};
 use super::*;
 
 const TERM: Duration = Duration::from_secs(3);
 const ROLES: [Role; 3] = [Role::Gardener, Role::Reviewer, Role::Cleanup];
 
-struct Worker {
+struct SimulatedWorker {
     claimant: Claimant,
-    job: Option<Held>,
+    job: Option<RunningJob>,
     frozen: bool,
 }
 
-struct Held {
+struct RunningJob {
     lease: Lease,
     task: Task,
     took_over: bool,
 }
 
-pub struct World {
+pub struct Simulation {
     pub store: Store,
     /// Every event that has reached the broker.
     pub published: HashSet<(Stream, i64)>,
@@ -30,7 +30,7 @@ pub struct World {
     pub repeats: u32,
     random: Rng,
     now_ms: i64,
-    workers: Vec<Worker>,
+    workers: Vec<SimulatedWorker>,
     broker: Vec<EventMessage>,
     /// Requests that have taken effect, any of which may arrive again.
     sent: Vec<AppendRequest>,
@@ -39,7 +39,7 @@ pub struct World {
     loses_messages: bool,
 }
 
-impl World {
+impl Simulation {
     pub async fn new(location: &StoreLocation, seed: u64) -> Self {
         let store = Store::open(location, Redactor::default()).await.unwrap();
         for statement in [
@@ -49,7 +49,7 @@ impl World {
         ] {
             store.database.change(sql(statement)).await.unwrap();
         }
-        let worker = |(number, role): (usize, &Role)| Worker {
+        let worker = |(number, role): (usize, &Role)| SimulatedWorker {
             claimant: Claimant::new(format!("{role}-{number}"), *role, JobScope::Everything, TERM),
             job: None,
             frozen: false,
@@ -67,8 +67,8 @@ impl World {
             leases: HashMap::new(),
             loses_messages: true,
         };
-        for plot in &PLOTS {
-            world.send(AppendRequest::new("person", plot.opening())).await.unwrap();
+        for scripted in &SCRIPTS {
+            world.send(AppendRequest::new("person", scripted.opening())).await.unwrap();
         }
         world
     }
@@ -98,9 +98,9 @@ impl World {
             _ => {
                 let index = self.random.usize(..self.workers.len());
                 match &self.workers[index] {
-                    Worker { frozen: true, .. } => {}
-                    Worker { job: None, .. } => self.take_a_notice(index).await,
-                    Worker { job: Some(_), .. } => self.work(index).await,
+                    SimulatedWorker { frozen: true, .. } => {}
+                    SimulatedWorker { job: None, .. } => self.take_a_message(index).await,
+                    SimulatedWorker { job: Some(_), .. } => self.work(index).await,
                 }
             }
         }
@@ -115,7 +115,7 @@ impl World {
     async fn send(&mut self, request: AppendRequest) -> Result<Appended> {
         let appended = self.store.execute(&request).await?;
         self.sent.push(request);
-        // Its writer may die before it publishes, or before it notes that it has.
+        // The writer may die before it publishes, or before it marks the events as sent.
         match if self.loses_messages { self.random.u8(..10) } else { 9 } {
             0 | 1 => {}
             2 => self.publish(&appended.messages),
@@ -124,14 +124,15 @@ impl World {
         Ok(appended)
     }
 
-    fn publish(&mut self, notices: &[EventMessage]) {
-        self.published.extend(notices.iter().map(|notice| (notice.stream.clone(), notice.version)));
-        self.broker.extend(notices.iter().filter(|notice| notice.role.is_some()).cloned());
+    fn publish(&mut self, messages: &[EventMessage]) {
+        self.published
+            .extend(messages.iter().map(|message| (message.stream.clone(), message.version)));
+        self.broker.extend(messages.iter().filter(|message| message.role.is_some()).cloned());
     }
 
-    async fn publish_and_note(&mut self, notices: &[EventMessage]) {
-        self.publish(notices);
-        self.store.mark_sent(notices).await.unwrap();
+    async fn publish_and_note(&mut self, messages: &[EventMessage]) {
+        self.publish(messages);
+        self.store.mark_sent(messages).await.unwrap();
     }
 
     async fn repeat_a_request(&mut self) {
@@ -153,7 +154,7 @@ impl World {
             .unwrap();
         let until = self.lease_end();
         for worker in self.workers.iter_mut().filter(|worker| !worker.frozen) {
-            let Some(Held { lease, .. }) = &worker.job else { continue };
+            let Some(RunningJob { lease, .. }) = &worker.job else { continue };
             match self.store.heartbeat(lease, TERM, "").await.unwrap() {
                 Heartbeat::Held => {
                     drop(self.leases.insert(lease.stream.clone(), (lease.clone(), until)))
@@ -163,13 +164,13 @@ impl World {
         }
         self.publish_and_note(&self.store.unsent().await.unwrap()).await;
         for role in self.store.roles_overdue(&JobScope::Everything).await.unwrap() {
-            if self.broker.iter().all(|notice| notice.role != Some(role)) {
+            if self.broker.iter().all(|message| message.role != Some(role)) {
                 self.broker
                     .extend(self.store.announce_due(role, &JobScope::Everything).await.unwrap());
             }
         }
         // They are all alike to a worker, and the databases return them in different orders.
-        self.broker.sort_by_key(|notice| notice.role.map(Role::as_str));
+        self.broker.sort_by_key(|message| message.role.map(Role::as_str));
     }
 
     fn lease_end(&self) -> i64 {
@@ -179,10 +180,10 @@ impl World {
     async fn merge(&mut self) {
         let tasks: Vec<_> =
             self.store.tasks(TaskFilter::default()).await.unwrap().into_iter().flatten().collect();
-        for plot in &PLOTS {
+        for scripted in &SCRIPTS {
             let open =
-                tasks.iter().filter(|task| task.admitted && task.identity.repo == plot.repo());
-            assert!(open.count() <= OPEN_PRS as usize, "too many are open in {}", plot.repo());
+                tasks.iter().filter(|task| task.admitted && task.identity.repo == scripted.repo());
+            assert!(open.count() <= OPEN_PRS as usize, "too many are open in {}", scripted.repo());
         }
         let ready = tasks.iter().filter(|task| task.status() == Status::Ready);
         if let Some(task) = ready.min_by_key(|task| task.name()) {
@@ -194,7 +195,7 @@ impl World {
         }
     }
 
-    async fn take_a_notice(&mut self, index: usize) {
+    async fn take_a_message(&mut self, index: usize) {
         let role = Some(self.workers[index].claimant.role);
         let own: Vec<_> =
             (0..self.broker.len()).filter(|&at| self.broker[at].role == role).collect();
@@ -209,16 +210,16 @@ impl World {
         assert!(same_job.is_none_or(|(_, until)| until <= self.now_ms), "a live lease was taken");
         self.takeovers += u32::from(taken_from.is_some());
         let task = state.unwrap().into_task().unwrap();
-        self.workers[index].job = Some(Held { lease, task, took_over: taken_from.is_some() });
+        self.workers[index].job = Some(RunningJob { lease, task, took_over: taken_from.is_some() });
     }
 
     async fn work(&mut self, index: usize) {
-        let Held { lease, task, took_over } = self.workers[index].job.take().unwrap();
-        let (plot, job) = (Plot::of(&task), task.job().unwrap());
+        let RunningJob { lease, task, took_over } = self.workers[index].job.take().unwrap();
+        let (scripted, job) = (TaskScript::of(&task), task.job().unwrap());
         let report = match took_over {
             true => JobReport::AttemptFailed(AttemptFailure::Crashed { reason: "Gone.".into() }),
-            false if plot.kills_its_worker => return,
-            false => plot.next_report(&task),
+            false if scripted.kills_its_worker => return,
+            false => scripted.next_report(&task),
         };
         let command = Command::task(&task.id, TaskCommand::Report { job: job.number, report });
         let newest = &self.leases[&lease.stream].0;
@@ -228,7 +229,8 @@ impl World {
                 assert!(is_newest, "a stale lease appended");
                 let task = appended.states.remove(&lease.stream).unwrap().into_task().unwrap();
                 let goes_on = task.job() == Some(job);
-                self.workers[index].job = goes_on.then_some(Held { lease, task, took_over: false });
+                self.workers[index].job =
+                    goes_on.then_some(RunningJob { lease, task, took_over: false });
             }
             Err(StoreError::LeaseLost | StoreError::Refused(Refusal::Stale)) if !is_newest => {}
             Err(error) => panic!("the lease's holder was refused: {error}"),

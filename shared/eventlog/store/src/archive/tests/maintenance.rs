@@ -7,15 +7,15 @@ use crate::archive::rebuild::{fold_all, replace};
 on_both!(
     lost_or_damaged_rows_come_back_identical,
     workers_go_on_during_a_rebuild_and_keep_their_leases,
-    an_unreadable_stream_stays_parked,
+    a_rebuild_leaves_an_unreadable_stream_unreadable,
     the_first_fault_of_each_stream_is_named,
     a_lost_or_rewritten_tail_is_named,
-    pruning_spares_what_work_and_the_audit_need,
+    pruning_keeps_what_jobs_and_the_auditor_need,
 );
 
 async fn lost_or_damaged_rows_come_back_identical(location: StoreLocation) {
-    let log = Log::at(location).await;
-    log.tend().await;
+    let log = TestLog::at(location).await;
+    log.add_tasks().await;
     // More than a page of events.
     let pauses = (0..2100).map(|turn| [FleetCommand::Pause, FleetCommand::Resume][turn % 2]);
     log.execute(&AppendRequest::new("test", pauses.map(Command::Fleet))).await.unwrap();
@@ -40,12 +40,12 @@ async fn lost_or_damaged_rows_come_back_identical(location: StoreLocation) {
 }
 
 async fn workers_go_on_during_a_rebuild_and_keep_their_leases(location: StoreLocation) {
-    let log = Log::at(location).await;
-    log.tend().await;
+    let log = TestLog::at(location).await;
+    log.add_tasks().await;
     let lease = log.claim_all(Role::Gardener).await.remove(0).lease;
     log.tamper("UPDATE streams SET title = 'damaged'").await;
-    let mut session = DedicatedConnection::open(&log.database).await.unwrap();
-    let (stage, mut rebuilt) = fold_all(&mut session).await.unwrap();
+    let mut connection = DedicatedConnection::open(&log.database).await.unwrap();
+    let (stage, mut rebuilt) = fold_all(&mut connection).await.unwrap();
 
     let damaged = sql("SELECT count(*) FROM streams WHERE title = 'damaged'");
     assert_eq!(log.database.row(damaged).await.unwrap(), Some((3_i64,)));
@@ -56,16 +56,16 @@ async fn workers_go_on_during_a_rebuild_and_keep_their_leases(location: StoreLoc
             log.file(name).await;
         }
     };
-    tokio::join!(replace(&mut session, stage, &mut rebuilt), meanwhile).0.unwrap();
+    tokio::join!(replace(&mut connection, stage, &mut rebuilt), meanwhile).0.unwrap();
 
     assert_eq!(log.heartbeat(&lease, LONG, "").await.unwrap(), Heartbeat::Held);
     let again = log.rebuild().await.unwrap();
     assert_eq!((again.streams, again.mended_streams, again.mended_jobs), (10, 0, 0));
 }
 
-async fn an_unreadable_stream_stays_parked(location: StoreLocation) {
-    let log = Log::at(location).await;
-    log.tend().await;
+async fn a_rebuild_leaves_an_unreadable_stream_unreadable(location: StoreLocation) {
+    let log = TestLog::at(location).await;
+    log.add_tasks().await;
     log.tamper(
         "UPDATE events SET format = 99 WHERE type = 'checks_failed'; DELETE FROM streams;
          UPDATE events SET data = '' WHERE type = 'ended'",
@@ -79,8 +79,8 @@ async fn an_unreadable_stream_stays_parked(location: StoreLocation) {
 }
 
 async fn the_first_fault_of_each_stream_is_named(location: StoreLocation) {
-    let log = Log::at(location).await;
-    log.tend().await;
+    let log = TestLog::at(location).await;
+    log.add_tasks().await;
     let sound = log.verify().await.unwrap();
     assert_eq!((sound.events, sound.streams, sound.blobs, sound.faults), (12, 3, 3, vec![]));
 
@@ -105,8 +105,8 @@ async fn the_first_fault_of_each_stream_is_named(location: StoreLocation) {
 }
 
 async fn a_lost_or_rewritten_tail_is_named(location: StoreLocation) {
-    let log = Log::at(location).await;
-    log.tend().await;
+    let log = TestLog::at(location).await;
+    log.add_tasks().await;
     log.tamper("DELETE FROM events WHERE type = 'ended'").await;
     log.tamper("UPDATE streams SET hash = 'as it was' WHERE name = 'a'").await;
     let faults = log.verify().await.unwrap().faults;
@@ -120,9 +120,9 @@ async fn a_lost_or_rewritten_tail_is_named(location: StoreLocation) {
     assert_eq!(log.rebuild().await.unwrap().ahead, [stream("b").to_string()]);
 }
 
-async fn pruning_spares_what_work_and_the_audit_need(location: StoreLocation) {
-    let log = Log::at(location).await;
-    log.tend().await;
+async fn pruning_keeps_what_jobs_and_the_auditor_need(location: StoreLocation) {
+    let log = TestLog::at(location).await;
+    log.add_tasks().await;
     let details = log.put_blob("the findings").await.unwrap();
     let (detector, fingerprints) = ("ruff".to_owned(), vec![]);
     let found =
@@ -156,7 +156,7 @@ async fn pruning_spares_what_work_and_the_audit_need(location: StoreLocation) {
     let verified = log.verify().await.unwrap();
     assert_eq!((verified.pruned_blobs, verified.faults), (1, vec![]));
 
-    let other = Log::sqlite().await;
+    let other = TestLog::sqlite().await;
     other.take(&log.exported(None).await).await;
     assert_eq!(other.verify().await.unwrap().pruned_blobs, 1);
     assert_eq!(other.take(&whole).await.blobs, 1);

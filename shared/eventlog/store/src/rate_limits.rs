@@ -1,4 +1,4 @@
-//! Rate limits, kept where every worker sees them.
+//! Rate limits of external services. They are in the database so that every worker respects them.
 
 use std::time::Duration;
 
@@ -6,7 +6,8 @@ use crate::database::sql;
 use crate::{Result, Store};
 
 impl Store {
-    /// Never shortens a hold that is already there.
+    /// Records that `service` must not be called for `duration`. It never shortens an existing
+    /// limit.
     pub async fn set_rate_limit(&self, service: &str, duration: Duration) -> Result<()> {
         let hold = sql(
             "INSERT INTO holds (service, until_ms) VALUES ($1, $2 + (SELECT now_ms FROM clock))

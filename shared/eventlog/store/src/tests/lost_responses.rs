@@ -1,10 +1,10 @@
-//! A network that falls silent between a statement and its answer.
+//! Tests where the network fails between a statement and its response.
 
 use hedgerow_testkit::servers::{Network, postgres_url};
 
 use super::*;
 
-/// Claims task `a` with a lease that ends at once, and never hears of it.
+/// Claims task `a` with a lease that expires at once, and drops the response.
 async fn lose_a_claim(url: &str) {
     let network = Network::default();
     let location = StoreLocation::Postgres(network.relay(url).into());
@@ -25,7 +25,7 @@ async fn lose_a_claim(url: &str) {
 }
 
 #[tokio::test]
-async fn a_claim_whose_answer_is_lost_is_no_crash_and_hides_none() {
+async fn a_lost_response_to_a_claim_neither_counts_as_a_crash_nor_hides_one() {
     let url = postgres_url().await;
     let store = working(&StoreLocation::Postgres(url.clone().into())).await;
     let holder =
@@ -35,13 +35,13 @@ async fn a_claim_whose_answer_is_lost_is_no_crash_and_hides_none() {
     lose_a_claim(&url).await;
     assert_eq!(holder().await.as_deref(), Some("unaware"));
     assert_eq!(taken_from("first").await, None);
-    // The control: this one had its answer, and then fell silent.
+    // For comparison: this worker received its response, and then stopped.
     assert_eq!(taken_from("second").await.as_deref(), Some("first"));
     lose_a_claim(&url).await;
     assert_eq!(taken_from("third").await.as_deref(), Some("second"));
 }
 
-/// On one thread, so that the network falls silent before the pool can send its ping.
+/// Runs on one thread, so that the network fails before the pool can send its ping.
 #[tokio::test]
 async fn a_connection_whose_ping_is_never_answered_leaves_the_pool() {
     let network = Network::default();
@@ -58,7 +58,7 @@ async fn a_connection_whose_ping_is_never_answered_leaves_the_pool() {
     };
     until(&|| pool.num_idle() == 1).await;
 
-    // The control: a connection that the pool takes back by itself keeps its place for good.
+    // For comparison: a connection that returns to the pool with no timeout is never freed.
     let unguarded = pool.acquire().await.unwrap();
     store.now().await.unwrap();
     network.strand();

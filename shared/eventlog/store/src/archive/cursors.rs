@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use hedgerow_domain::BlobId;
 
-use super::session::DedicatedConnection;
+use super::connection::DedicatedConnection;
 use crate::Result;
 use crate::database::sql;
 use crate::history::EventRow;
@@ -47,31 +47,31 @@ impl EventCursor {
         Self { query, after: Some((stream.to_owned(), i64::MIN)), page: VecDeque::new() }
     }
 
-    /// The stream of the event that is next.
+    /// The stream of the next event.
     pub(super) async fn stream(
         &mut self,
-        session: &mut DedicatedConnection,
+        connection: &mut DedicatedConnection,
     ) -> Result<Option<String>> {
-        self.fill(session).await?;
+        self.fill(connection).await?;
         Ok(self.page.front().map(|row| row.stream.clone()))
     }
 
     /// `None` at the end of `stream`.
     pub(super) async fn next(
         &mut self,
-        session: &mut DedicatedConnection,
+        connection: &mut DedicatedConnection,
         stream: &str,
     ) -> Result<Option<EventRow>> {
-        self.fill(session).await?;
+        self.fill(connection).await?;
         Ok(self.page.pop_front_if(|row| row.stream == stream))
     }
 
-    async fn fill(&mut self, session: &mut DedicatedConnection) -> Result<()> {
+    async fn fill(&mut self, connection: &mut DedicatedConnection) -> Result<()> {
         let Some((stream, version)) = self.after.take_if(|_| self.page.is_empty()) else {
             return Ok(());
         };
         let query = sql(self.query).text(stream).integer(version).integer(EVENTS_AT_ONCE);
-        self.page.extend(session.rows(query).await?.into_iter().map(event_row));
+        self.page.extend(connection.rows(query).await?.into_iter().map(event_row));
         let last = self.page.get(EVENTS_AT_ONCE as usize - 1);
         self.after = last.map(|row| (row.stream.clone(), row.version));
         Ok(())
@@ -108,11 +108,11 @@ impl BlobRow {
     }
 
     pub(super) async fn read(
-        session: &mut DedicatedConnection,
+        connection: &mut DedicatedConnection,
         id: &BlobId,
     ) -> Result<Option<Self>> {
         let query = sql("SELECT hash, at_ms, content FROM blobs WHERE hash = $1").text(id);
-        Ok(session.rows(query).await?.pop().map(Self::new))
+        Ok(connection.rows(query).await?.pop().map(Self::new))
     }
 }
 
@@ -123,12 +123,15 @@ pub(super) struct BlobCursor {
 }
 
 impl BlobCursor {
-    /// A few megabytes of them, or none at the end.
-    pub(super) async fn page(&mut self, session: &mut DedicatedConnection) -> Result<Vec<BlobRow>> {
+    /// The next few megabytes of blobs. Empty at the end.
+    pub(super) async fn page(
+        &mut self,
+        connection: &mut DedicatedConnection,
+    ) -> Result<Vec<BlobRow>> {
         if self.sizes.is_empty() {
             let sizes = sql("SELECT hash, CAST(length(content) AS BIGINT) FROM blobs
                              WHERE hash > $1 ORDER BY hash LIMIT 1000");
-            self.sizes = session.rows(sizes.text(&self.after)).await?.into();
+            self.sizes = connection.rows(sizes.text(&self.after)).await?.into();
         }
         let page = sql("SELECT hash, at_ms, content FROM blobs
                         WHERE hash > $1 AND hash <= $2 ORDER BY hash")
@@ -137,11 +140,12 @@ impl BlobCursor {
         while let Some((hash, size)) = self.sizes.pop_front_if(|_| bytes < BLOB_BYTES_AT_ONCE) {
             (self.after, bytes) = (hash, bytes + size);
         }
-        Ok(session.rows(page.text(&self.after)).await?.into_iter().map(BlobRow::new).collect())
+        Ok(connection.rows(page.text(&self.after)).await?.into_iter().map(BlobRow::new).collect())
     }
 }
 
-/// The patch that a checkpoint or a recorded turn names. No other blob names one.
+/// The patch that a checkpoint or a recorded turn refers to. No other kind of blob refers to
+/// another.
 pub(super) fn patch_within(content: &[u8]) -> Option<BlobId> {
     #[derive(serde::Deserialize)]
     struct Holder {

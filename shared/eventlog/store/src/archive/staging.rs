@@ -1,14 +1,14 @@
-//! Collects folded streams in the temporary table `folded`, where no worker sees them, and then
-//! makes the tables `streams` and `jobs` agree with it.
+//! Collects replayed streams in the temporary table `folded`, which no worker sees, and then
+//! updates the tables `streams` and `jobs` to match it.
 
+use super::connection::DedicatedConnection;
 use super::fold::Folded;
-use super::session::DedicatedConnection;
 use crate::Result;
 use crate::database::sql;
 use crate::jobs::FIRST_ANNOUNCEMENT_MS;
 
 const BYTES_AT_ONCE: usize = 1 << 20;
-/// No lease or rest is as long, so a timer beyond it is damaged.
+/// No lease or delay is this long, so a timer beyond it is damaged.
 const LONGEST_TIMER_MS: i64 = 2 * 24 * 60 * 60 * 1000;
 
 macro_rules! create {
@@ -57,7 +57,7 @@ const ADD_MISSING_STREAMS: &str = concat!(
     columns!("", ""),
     " FROM folded WHERE NOT EXISTS (SELECT 1 FROM streams WHERE streams.stream = folded.stream)"
 );
-/// A job that is right keeps its row, and with it its lease or its timer.
+/// A correct job keeps its row, and so its lease or its timer.
 const DROP_WRONG_JOBS: &str = "
     DELETE FROM jobs WHERE stream IN (
         SELECT stream FROM folded JOIN jobs AS stood USING (stream), clock
@@ -65,18 +65,19 @@ const DROP_WRONG_JOBS: &str = "
             (folded.repo, folded.role, folded.opened_by, folded.opened_ms)
                 IS DISTINCT FROM (stood.repo, stood.role, stood.opened_by, stood.opened_ms)
             OR stood.due_ms > now_ms + $1 OR stood.announce_ms > now_ms + $1))";
-/// Whoever held a lost row may still be at work, so its epoch must not come round again.
+/// A worker may still have a lease from the lost row, so the epoch starts at the current time and
+/// cannot repeat.
 const ADD_MISSING_JOBS: &str = "
     INSERT INTO jobs (stream, repo, role, opened_by, opened_ms, epoch, due_ms, announce_ms, backoff_ms)
     SELECT stream, repo, role, opened_by, opened_ms, now_ms, now_ms, now_ms, $1 FROM folded, clock
     WHERE role IS NOT NULL AND NOT EXISTS (SELECT 1 FROM jobs WHERE jobs.stream = folded.stream)";
 
-/// Rows on their way to a table, as a JSON array.
+/// Rows to insert in one statement, as a JSON array.
 #[derive(Default)]
 pub(super) struct Batch(Vec<u8>);
 
 impl Batch {
-    /// Whether it is now full.
+    /// Adds a row, and returns whether the batch is full.
     pub(super) fn push(&mut self, row: &impl serde::Serialize) -> Result<bool> {
         self.0.push(if self.0.is_empty() { b'[' } else { b',' });
         serde_json::to_writer(&mut self.0, row)?;
@@ -85,12 +86,12 @@ impl Batch {
 
     pub(super) async fn write(
         &mut self,
-        session: &mut DedicatedConnection,
+        connection: &mut DedicatedConnection,
         insert: &'static str,
     ) -> Result<()> {
         if !self.0.is_empty() {
             self.0.push(b']');
-            session.change(sql(insert).text(String::from_utf8_lossy(&self.0))).await?;
+            connection.change(sql(insert).text(String::from_utf8_lossy(&self.0))).await?;
             self.0.clear();
         }
         Ok(())
@@ -100,31 +101,34 @@ impl Batch {
 pub(super) struct StagingTable(Batch);
 
 impl StagingTable {
-    /// On PostgreSQL, only within a transaction.
-    pub(super) async fn create(session: &mut DedicatedConnection) -> Result<Self> {
-        session.run(concat!(create!(), " ON COMMIT DROP"), create!()).await?;
+    /// On PostgreSQL, call this only within a transaction.
+    pub(super) async fn create(connection: &mut DedicatedConnection) -> Result<Self> {
+        connection.run(concat!(create!(), " ON COMMIT DROP"), create!()).await?;
         Ok(Self(Batch::default()))
     }
 
     pub(super) async fn add(
         &mut self,
-        session: &mut DedicatedConnection,
+        connection: &mut DedicatedConnection,
         folded: &Folded,
     ) -> Result<()> {
-        if self.0.push(folded)? { self.flush(session).await } else { Ok(()) }
+        if self.0.push(folded)? { self.flush(connection).await } else { Ok(()) }
     }
 
-    pub(super) async fn flush(&mut self, session: &mut DedicatedConnection) -> Result<()> {
-        self.0.write(session, session.pick(ADD_POSTGRES, ADD_SQLITE)).await
+    pub(super) async fn flush(&mut self, connection: &mut DedicatedConnection) -> Result<()> {
+        self.0.write(connection, connection.pick(ADD_POSTGRES, ADD_SQLITE)).await
     }
 
     /// Returns how many streams and jobs it had to write.
-    pub(super) async fn install(mut self, session: &mut DedicatedConnection) -> Result<(u64, u64)> {
-        self.flush(session).await?;
-        session.change(sql(DROP_WRONG_STREAMS)).await?;
-        let streams = session.change(sql(ADD_MISSING_STREAMS)).await?;
-        let dropped = session.change(sql(DROP_WRONG_JOBS).integer(LONGEST_TIMER_MS)).await?;
-        let added = session.change(sql(ADD_MISSING_JOBS).integer(FIRST_ANNOUNCEMENT_MS)).await?;
+    pub(super) async fn install(
+        mut self,
+        connection: &mut DedicatedConnection,
+    ) -> Result<(u64, u64)> {
+        self.flush(connection).await?;
+        connection.change(sql(DROP_WRONG_STREAMS)).await?;
+        let streams = connection.change(sql(ADD_MISSING_STREAMS)).await?;
+        let dropped = connection.change(sql(DROP_WRONG_JOBS).integer(LONGEST_TIMER_MS)).await?;
+        let added = connection.change(sql(ADD_MISSING_JOBS).integer(FIRST_ANNOUNCEMENT_MS)).await?;
         Ok((streams, dropped.max(added)))
     }
 }

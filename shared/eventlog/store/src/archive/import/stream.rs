@@ -1,4 +1,4 @@
-//! One stream of an export: whether its events are sound, and which of them this log has.
+//! Validates one stream of an export, and compares its events with those in this log.
 
 use std::collections::HashSet;
 
@@ -7,19 +7,19 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::Result;
+use crate::archive::connection::DedicatedConnection;
+use crate::archive::cursors::EventCursor;
 use crate::archive::fold::Fold;
-use crate::archive::reading::EventCursor;
-use crate::archive::session::DedicatedConnection;
 use crate::archive::verify::HashChain;
 use crate::history::{EventRow, timestamp};
 
-/// Names of files, which the log keeps as it finds them.
+/// Fields with file names, which the log stores unchanged and which may contain control characters.
 const VERBATIM: [&str; 4] = ["path", "file", "files", "repo"];
 
 pub(super) struct ImportedStream {
     pub name: String,
     pub fold: Fold,
-    pub has_grown: bool,
+    pub has_new_events: bool,
     pub is_left_out: bool,
     chain: HashChain,
     keys: HashSet<String>,
@@ -41,7 +41,7 @@ impl ImportedStream {
         Ok(Self {
             name: name.to_owned(),
             fold: Fold::new(name),
-            has_grown: false,
+            has_new_events: false,
             is_left_out: false,
             chain: HashChain::default(),
             keys: HashSet::new(),
@@ -49,7 +49,7 @@ impl ImportedStream {
         })
     }
 
-    /// Folds the next event in, or says why no log would have written it.
+    /// Validates and applies the next event. The error says why no log could have written it.
     pub(super) fn take(&mut self, row: &EventRow) -> std::result::Result<(), String> {
         self.chain.follow(row).map_err(|fault| fault.to_string())?;
         self.fold.add(row);
@@ -62,15 +62,15 @@ impl ImportedStream {
         };
         let texts = [Some(&row.actor), row.cause.as_ref(), row.command_key.as_ref()];
         let flaw = if !is_its_own {
-            "does not file that task"
+            "does not create that task"
         } else if Timestamp::from_millisecond(row.at_ms).is_err() {
             "has an impossible time"
         } else if row.command_key.as_ref().is_some_and(|key| !self.keys.insert(key.clone())) {
             "repeats an earlier event's key"
         } else if texts.into_iter().flatten().chain([&row.stream]).any(|text| has_controls(text))
-            || serde_json::from_str(&row.data).is_ok_and(|data| holds_controls(&data))
+            || serde_json::from_str(&row.data).is_ok_and(|data| json_has_controls(&data))
         {
-            "holds control characters"
+            "contains control characters"
         } else {
             return Ok(());
         };
@@ -79,10 +79,10 @@ impl ImportedStream {
 
     pub(super) async fn compare(
         &mut self,
-        session: &mut DedicatedConnection,
+        connection: &mut DedicatedConnection,
         row: &EventRow,
     ) -> Result<ImportMatch> {
-        let ours = match self.ours.next(session, &self.name).await? {
+        let ours = match self.ours.next(connection, &self.name).await? {
             None => return Ok(ImportMatch::New),
             Some(ours) if ours.hash == row.hash => return Ok(ImportMatch::Known),
             Some(ours) => ours,
@@ -108,14 +108,15 @@ fn has_controls(text: &str) -> bool {
     text.chars().any(|letter| letter.is_control() && !matches!(letter, '\n' | '\t'))
 }
 
-/// Appending takes these out, and whatever prints an event relies on that.
-fn holds_controls(value: &Value) -> bool {
+/// Whether any string contains a control character. Appending removes them, and the code that
+/// prints events relies on that.
+fn json_has_controls(value: &Value) -> bool {
     match value {
         Value::String(text) => has_controls(text),
-        Value::Array(items) => items.iter().any(holds_controls),
+        Value::Array(items) => items.iter().any(json_has_controls),
         Value::Object(fields) => fields
             .iter()
-            .any(|(key, field)| !VERBATIM.contains(&key.as_str()) && holds_controls(field)),
+            .any(|(key, field)| !VERBATIM.contains(&key.as_str()) && json_has_controls(field)),
         Value::Null | Value::Bool(_) | Value::Number(_) => false,
     }
 }

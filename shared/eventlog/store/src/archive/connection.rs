@@ -1,10 +1,10 @@
-//! A connection of its own, for work that is too long for the pool and its deadline. Dropping it
-//! undoes whatever it has not committed.
+//! A connection outside the pool, for work that takes longer than the pool's timeout. Dropping it
+//! rolls back anything uncommitted.
 
 use sqlx::{Connection, Executor, PgConnection, SqliteConnection};
 
 use crate::Result;
-use crate::database::{Database, SqlRow, SqlStatement, arguments, in_time, on_either};
+use crate::database::{Database, SqlRow, SqlStatement, arguments, on_either, with_timeout};
 
 pub(super) enum DedicatedConnection {
     Postgres(PgConnection),
@@ -13,7 +13,7 @@ pub(super) enum DedicatedConnection {
 
 impl DedicatedConnection {
     pub(super) async fn open(database: &Database) -> Result<Self> {
-        in_time(async {
+        with_timeout(async {
             Ok(match database {
                 Database::Postgres(pool) => Self::Postgres(pool.acquire().await?.detach()),
                 Database::Sqlite(pool) => Self::Sqlite(pool.acquire().await?.detach()),
@@ -22,18 +22,18 @@ impl DedicatedConnection {
         .await
     }
 
-    /// Sees the log as it stands at the first read, whatever is written meanwhile.
+    /// Opens a transaction that sees the log as of its first read.
     pub(super) async fn snapshot(database: &Database) -> Result<Self> {
-        let mut session = Self::open(database).await?;
-        session.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "BEGIN").await?;
-        Ok(session)
+        let mut connection = Self::open(database).await?;
+        connection.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "BEGIN").await?;
+        Ok(connection)
     }
 
     pub(super) fn pick(&self, postgres: &'static str, sqlite: &'static str) -> &'static str {
         if matches!(self, Self::Postgres(_)) { postgres } else { sqlite }
     }
 
-    /// Any number of statements that take no values.
+    /// Runs a script of statements without parameters.
     pub(super) async fn run(&mut self, postgres: &'static str, sqlite: &'static str) -> Result<()> {
         let script = self.pick(postgres, sqlite);
         match self {
@@ -68,7 +68,7 @@ impl DedicatedConnection {
         self.run("COMMIT", "COMMIT").await
     }
 
-    /// Undoes what is not committed, and returns only once its locks are free.
+    /// Rolls back anything uncommitted, and returns once its locks are released.
     pub(super) async fn close<T>(self, outcome: T) -> T {
         let _ = match self {
             Self::Postgres(connection) => connection.close().await,

@@ -1,5 +1,6 @@
-//! The export format: JSON Lines, each beginning with a sum of itself and of every line before it.
-//! `docs/replay.md` describes it. Every later version must read what this one writes.
+//! The export format: JSON Lines, where each line begins with a checksum of itself and all earlier
+//! lines. `docs/reference/export-format.md` describes it. Every later version must read what this
+//! one writes.
 
 use std::io::{BufRead, Read, Write};
 
@@ -9,14 +10,14 @@ use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
 use super::ArchiveError;
-use super::reading::BlobRow;
+use super::cursors::BlobRow;
 use crate::MAX_BLOB_BYTES;
 use crate::history::EventRow;
 
 const VERSION: u32 = 1;
 const OPENING: &[u8] = br#"{"sum":""#;
 const SUM_DIGITS: usize = 16;
-/// JSON spells a byte in six at most.
+/// JSON escapes one byte as at most six.
 const MAX_LINE_BYTES: u64 = 6 * MAX_BLOB_BYTES as u64 + 1024;
 const NOT_AN_EXPORT: &str = "this is not a file that `hedgerow export` wrote";
 
@@ -61,7 +62,7 @@ enum BlobContent {
     Pruned,
 }
 
-/// Makes a `$target` of `$from`, which is the same but for the type of its data.
+/// Converts between `EventRow` and `EventLine`, which differ only in the type of `data`.
 macro_rules! with_data {
     ($target:ident, $from:expr, |$data:ident| $convert:expr) => {{
         let from = $from;
@@ -121,7 +122,7 @@ impl BlobLine {
     }
 }
 
-/// `members` is what follows the sum and its comma.
+/// A line's checksum. `members` is the text after the checksum and its comma.
 fn sum(previous: &str, members: &[u8]) -> String {
     let digest = Sha256::new().chain_update(previous).chain_update(members).finalize();
     hex::encode(&digest[..SUM_DIGITS / 2])
@@ -168,15 +169,15 @@ impl<R: BufRead> ExportReader<R> {
         }
     }
 
-    /// Of the line that was read last.
+    /// An error for the line that was read last.
     pub(super) fn refusal(&self, cause: impl ToString) -> ArchiveError {
         ArchiveError::Refused { line: self.number, cause: cause.to_string() }
     }
 
-    /// `ExportLine::End` is given only if nothing follows it.
+    /// Reads and verifies the next line. It returns `ExportLine::End` only if nothing follows it.
     pub(super) fn next(&mut self) -> Result<ExportLine, ArchiveError> {
         let is_first = self.sum.is_empty();
-        let Some(bytes) = self.next_filled()? else {
+        let Some(bytes) = self.next_non_blank()? else {
             let cause = if is_first { "the file is empty" } else { "the export is cut off here" };
             return Err(self.refusal(cause));
         };
@@ -199,14 +200,14 @@ impl<R: BufRead> ExportReader<R> {
         self.sum = sum;
         let line = serde_json::from_slice(&[b"{", members].concat())
             .map_err(|error| self.refusal(format!("it cannot be read: {error}")))?;
-        if matches!(line, ExportLine::End { .. }) && self.next_filled()?.is_some() {
+        if matches!(line, ExportLine::End { .. }) && self.next_non_blank()?.is_some() {
             return Err(self.refusal("there is more after the end of the export"));
         }
         Ok(line)
     }
 
-    /// The next line that is not blank, less a byte order mark at the file's start.
-    fn next_filled(&mut self) -> Result<Option<Vec<u8>>, ArchiveError> {
+    /// The next line that is not blank, without any byte-order mark at the start of the file.
+    fn next_non_blank(&mut self) -> Result<Option<Vec<u8>>, ArchiveError> {
         loop {
             let mut bytes = Vec::new();
             self.number += 1;
