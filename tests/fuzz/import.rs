@@ -1,4 +1,5 @@
-//! An export, as it is and with its sums and hashes made right, so that damage gets past them.
+//! Imports each input as it is, and again with its checksums and hashes recomputed, so that damage
+//! reaches the validation behind them.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
@@ -10,9 +11,9 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use crate::search::fuzz;
+use crate::FuzzTarget;
 
-const FIXTURES: &str = "../fixtures";
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures");
 const HASHED: [&str; 8] =
     ["previous_hash", "stream", "version", "type", "format", "at_ms", "actor", "cause"];
 
@@ -24,7 +25,7 @@ fn seeds() -> Vec<String> {
         for line in fs::read_to_string(&path).unwrap().lines() {
             let mut line: Value = serde_json::from_str(line).unwrap();
             let Some(event) = line.get_mut("event") else { continue };
-            // No mutation is spent on what sealing replaces.
+            // Drop the hashes: they are recomputed, so mutating them would be wasted.
             event.as_object_mut().unwrap().retain(|key, _| !key.ends_with("hash"));
             let stream = streams.entry((path.clone(), event["stream"].to_string())).or_default();
             stream.push_str(&format!("{}\n", json!({ "event": event })));
@@ -34,7 +35,7 @@ fn seeds() -> Vec<String> {
     streams.into_values().chain([whole]).collect()
 }
 
-/// An export of the events and blobs among these lines, by the rules in `docs/replay.md`.
+/// An export of the events and blobs among these lines, by the rules in `docs/reference/export-format.md`.
 fn sealed(input: &[u8]) -> Vec<u8> {
     let mut lines = vec![json!({"hedgerow_export": {"version": 1}})];
     let (mut chains, mut events, mut blobs) = (HashMap::new(), 0, 0);
@@ -72,7 +73,7 @@ async fn empty_log() -> (Store, TempDir) {
     (Store::open(&location, Redactor::default()).await.unwrap(), folder)
 }
 
-/// A refusal leaves the log empty, and an import is followed by a new log.
+/// Leaves `log` empty: a refused import adds nothing, and a successful one gets a new log.
 async fn is_imported(log: &mut (Store, TempDir), export: &[u8]) -> bool {
     let store = &log.0;
     match store.import(export, "fuzz").await {
@@ -87,14 +88,13 @@ async fn is_imported(log: &mut (Store, TempDir), export: &[u8]) -> bool {
     true
 }
 
-#[test]
-fn import() {
+pub(crate) fn import() -> FuzzTarget {
     let runtime = super::runtime();
     let mut log = runtime.block_on(empty_log());
-    let words = ["fleet", "import:", "paused", "pruned", "hex", "\\u001b", "\\ud800"];
-    fuzz("import", seeds(), &words, |bytes| {
+    let words = &["fleet", "import:", "paused", "pruned", "hex", "\\u001b", "\\ud800"];
+    FuzzTarget::new(seeds(), words, move |bytes| {
         runtime.block_on(async {
             is_imported(&mut log, bytes).await | is_imported(&mut log, &sealed(bytes)).await
         })
-    });
+    })
 }

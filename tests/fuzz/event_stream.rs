@@ -7,7 +7,7 @@ use hedgerow_model::{CompletionRequest, Conversation, Endpoints, Message, Model}
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
-use crate::search::fuzz;
+use crate::FuzzTarget;
 
 fn stream(events: &[Value]) -> String {
     events.iter().map(|event| format!("event: any\ndata: {event}\n\n")).collect()
@@ -55,8 +55,7 @@ fn seeds() -> [String; 6] {
     ]
 }
 
-#[test]
-fn event_stream() {
+pub(crate) fn event_stream() -> FuzzTarget {
     let (runtime, body) = (super::runtime(), Arc::new(Mutex::new(Vec::new())));
     let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
     let url = Some(format!("http://{}", listener.local_addr().unwrap()));
@@ -70,10 +69,10 @@ fn event_stream() {
         .map(|name| Model::new(name, &endpoints).unwrap());
     let mut conversation = Conversation::default();
     conversation.push(Message::User("Go.".into()));
-    let request = CompletionRequest { system: "", tools: &[], conversation: &conversation };
 
-    let words = ["error", "refusal", "data:", ": ping\n", r#"{"error":{"message":"max_tokens"}}"#];
-    fuzz("event_stream", seeds(), &words, |bytes| {
+    let words = &["error", "refusal", "data:", ": ping\n", r#"{"error":{"message":"max_tokens"}}"#];
+    FuzzTarget::new(seeds(), words, move |bytes| {
+        let request = CompletionRequest { system: "", tools: &[], conversation: &conversation };
         *body.lock().unwrap() = bytes.to_vec();
         let replies = models.iter().flat_map(|model| runtime.block_on(model.complete(&request)));
         let mut is_accepted = false;
@@ -86,5 +85,5 @@ fn event_stream() {
             is_accepted = true;
         }
         is_accepted
-    });
+    })
 }
