@@ -1,23 +1,25 @@
-//! The loop: ask the model, carry out its calls, and again.
+//! The agent loop: call the model, run its tool calls, and repeat.
 
 use hedgerow_model::{CompletionRequest, Model, ModelError, Reply};
 use serde::{Deserialize, Serialize};
 
 use crate::compact::{self, LastTurn};
-use crate::work::{AgentSnapshot, AgentStep, TurnRunner};
+use crate::turn_runner::{AgentSnapshot, AgentStep, TurnRunner};
 use crate::{ActionReview, AgentHooks, Exchange, Halt, Tools, Vetter};
 
-/// Compactions in a row that the provider may find too little.
+/// How many context overflows in a row are handled by compacting before the run fails.
 const MAX_OVERFLOWS: u32 = 4;
-/// Where compaction starts, until an overflow shows that the model holds less.
+/// The prompt size that triggers compaction, until an overflow shows that the context is smaller.
 const COMPACT_ABOVE_TOKENS: u64 = 120_000;
 
+/// The built-in agent: a model, a system prompt, tools, and the conversation so far.
 pub struct Agent {
     model: Model,
     system: String,
-    work: TurnRunner,
+    runner: TurnRunner,
 }
 
+/// What an agent says when it ends a run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AgentAnswer {
     /// The summary given to `finish`, or the last reply, without thinking.
@@ -26,12 +28,15 @@ pub struct AgentAnswer {
     pub cut_off: bool,
 }
 
+/// Why a run ended without an answer. The agent can be run again afterwards.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum AgentError {
+    /// A hook returned [`Halt`].
     #[error("The agent was halted.")]
     Halted,
     #[error(transparent)]
     Model(#[from] ModelError),
+    /// The model keeps repeating itself, or keeps giving unusable replies.
     #[error("{0}")]
     Stuck(String),
 }
@@ -47,8 +52,8 @@ impl Agent {
         Self::resume(model, system_prompt, tools, AgentSnapshot::default())
     }
 
-    /// The prompt and tools must be those the snapshot was taken with: providers bind the
-    /// model's thinking to them.
+    /// Continues from a snapshot. The prompt and tools must be the ones that it was taken with,
+    /// because providers tie the model's thinking to them.
     pub fn resume(
         model: Model,
         system_prompt: impl Into<String>,
@@ -60,64 +65,65 @@ impl Agent {
         Self {
             model,
             system: system_prompt.into(),
-            work: TurnRunner { tools, vetter, state: snapshot },
+            runner: TurnRunner { tools, vetter, state: snapshot },
         }
     }
 
-    /// Without one, an agent that can write applies the rules alone. A snapshot does not hold it.
+    /// Sets the action review. Without it, an agent that can write is checked by the rules alone.
+    /// The vetter is not part of a snapshot.
     pub fn with_vetter(mut self, mut vetter: Vetter) -> Self {
         vetter.review.model.get_or_insert_with(|| self.model.clone());
-        self.work.vetter = Some(vetter);
+        self.runner.vetter = Some(vetter);
         self
     }
 
     pub fn snapshot(&self) -> AgentSnapshot {
-        self.work.state.clone()
+        self.runner.state.clone()
     }
 
-    /// Whether its next exchange will hold the whole conversation.
+    /// Whether no exchange has been recorded since the conversation started or was compacted.
     pub fn is_unrecorded(&self) -> bool {
-        self.work.state.recorded == 0
+        self.runner.state.recorded == 0
     }
 
     /// Adds a user message, for the next run to answer.
     pub fn push_user(&mut self, text: impl Into<String>) {
-        self.work.push_user(text.into());
+        self.runner.push_user(text.into());
     }
 
-    /// Goes on until `finish`, or a reply with no call.
-    pub async fn run(&mut self, supervisor: &dyn AgentHooks) -> Result<AgentAnswer, AgentError> {
+    /// Runs until the model calls `finish`, or replies without a tool call.
+    pub async fn run(&mut self, hooks: &dyn AgentHooks) -> Result<AgentAnswer, AgentError> {
         loop {
-            match self.work.state.next.clone() {
-                AgentStep::Ask => self.ask(supervisor).await?,
-                AgentStep::Judge { .. } => self.work.judge()?,
-                AgentStep::Act => self.work.act(supervisor).await?,
+            match self.runner.state.next.clone() {
+                AgentStep::Ask => self.ask(hooks).await?,
+                AgentStep::Judge { .. } => self.runner.judge()?,
+                AgentStep::Act => self.runner.act(hooks).await?,
                 AgentStep::Return(finished) => return Ok(finished),
             }
         }
     }
 
     /// Gets one reply, compacting the conversation if it is too long.
-    async fn ask(&mut self, supervisor: &dyn AgentHooks) -> Result<(), AgentError> {
+    async fn ask(&mut self, hooks: &dyn AgentHooks) -> Result<(), AgentError> {
         let room =
-            self.work.state.overflowed_at.map_or(COMPACT_ABOVE_TOKENS, |tokens| tokens / 4 * 3);
+            self.runner.state.overflowed_at.map_or(COMPACT_ABOVE_TOKENS, |tokens| tokens / 4 * 3);
         if self.request().estimated_tokens() > room {
             self.compact(LastTurn::Keep);
         }
         let mut overflows = 0;
         loop {
             let estimate = self.request().estimated_tokens();
-            supervisor.before_call(estimate).await?;
+            hooks.before_call(estimate).await?;
             let reply = self.model.complete(&self.request()).await;
             let exchange = self.record(reply, estimate);
-            supervisor.after_call(&exchange).await?;
+            hooks.after_call(&exchange).await?;
             let Err(error) = exchange.reply else { return Ok(()) };
             if !matches!(error, ModelError::Overflow(_)) {
                 return Err(error.into());
             }
             overflows += 1;
-            self.work.state.overflowed_at =
-                Some(estimate.min(self.work.state.overflowed_at.unwrap_or(estimate)));
+            self.runner.state.overflowed_at =
+                Some(estimate.min(self.runner.state.overflowed_at.unwrap_or(estimate)));
             if overflows > MAX_OVERFLOWS || !self.compact(LastTurn::Shorten) {
                 return Err(error.into());
             }
@@ -125,26 +131,27 @@ impl Agent {
     }
 
     fn request(&self) -> CompletionRequest<'_> {
-        let (tools, conversation) = (self.work.tools.definitions(), &self.work.state.conversation);
+        let (tools, conversation) =
+            (self.runner.tools.definitions(), &self.runner.state.conversation);
         CompletionRequest { system: &self.system, tools, conversation }
     }
 
-    /// Keeps the reply before the supervisor can halt, so that no paid turn is lost.
+    /// Stores the reply before a hook can halt the run, so that a paid reply is never lost.
     fn record(&mut self, reply: Result<Reply, ModelError>, estimate: u64) -> Exchange {
-        let state = &self.work.state;
+        let state = &self.runner.state;
         let system = (state.recorded == 0).then(|| self.system.clone());
         let added = state.conversation.messages().iter().skip(state.recorded).cloned().collect();
-        self.work.receive(&reply);
-        self.work.state.recorded = self.work.state.conversation.messages().len();
+        self.runner.receive(&reply);
+        self.runner.state.recorded = self.runner.state.conversation.messages().len();
         Exchange::new(&self.model, system, added, reply, estimate)
     }
 
-    /// False when there is nothing left to take out.
+    /// Returns false if nothing is left to remove.
     fn compact(&mut self, latest: LastTurn) -> bool {
-        let Some(shorter) = compact::halve(&self.work.state.conversation, latest) else {
+        let Some(shorter) = compact::halve(&self.runner.state.conversation, latest) else {
             return false;
         };
-        (self.work.state.conversation, self.work.state.recorded) = (shorter, 0);
+        (self.runner.state.conversation, self.runner.state.recorded) = (shorter, 0);
         true
     }
 }

@@ -1,25 +1,25 @@
-//! Makes a conversation shorter, with no model call.
+//! Shortens a conversation without calling a model.
 //!
-//! The user's messages hold the task and the feedback, so they stay whole. Every call that stays
-//! keeps its result.
+//! User messages contain the task and the feedback, so they are never cut. Every tool call that is
+//! kept keeps its result.
 
 use hedgerow_model::{Conversation, Message};
 use serde_json::Value;
 
-/// What an old result, argument or remark keeps.
+/// How many bytes of an old result, argument or reply are kept.
 const OLD_TEXT_BYTES: usize = 160;
 const CUT: &str = "\n[… removed to save room; ask again, for less, if you need it …]\n";
 const DROPPED: &str = "[Your earliest turns were removed to save room. Their edits stand.]";
 
-/// What may happen to the last turn, whose results the model has not seen yet.
+/// Whether compaction may shorten the last turn, whose results the model has not seen yet.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum LastTurn {
     Keep,
     Shorten,
 }
 
-/// Halves what the model and the tools wrote, oldest first. Going that far at once keeps
-/// compactions rare, and each one costs the provider's cache. `None` if nothing can go.
+/// Halves the text from the model and the tools, oldest first. Each compaction invalidates the
+/// provider's prompt cache, so it removes a lot at once. Returns `None` if nothing can be removed.
 pub(crate) fn halve(conversation: &Conversation, latest: LastTurn) -> Option<Conversation> {
     let mut old = conversation.messages().to_vec();
     let mut last = old.split_off(old.iter().rposition(is_turn)?);

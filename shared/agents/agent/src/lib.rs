@@ -1,24 +1,24 @@
-//! The built-in coding agent: a conversation with a model, the tools it may call, and the review
-//! of each call.
+//! The built-in coding agent: a conversation with a model, the tools it may call, and the review of
+//! each call.
 //!
-//! It knows nothing of tasks, the log or git. Limits on turns and tokens, and all waiting, belong
-//! to its [`AgentHooks`].
+//! It must not know about tasks, the event log or git. The caller enforces limits on turns and
+//! tokens through [`AgentHooks`], and waits out outages itself.
 
 mod agent;
 mod compact;
+mod hooks;
+mod loop_detector;
 mod rerun;
 mod review;
-mod stuck;
-mod supervisor;
 #[cfg(test)]
 mod tests;
 mod tools;
-mod work;
+mod turn_runner;
 
 pub use agent::{Agent, AgentAnswer, AgentError};
 pub use hedgerow_action_rules::{Action, Rules};
+pub use hooks::{AgentHooks, Exchange, ExternalCall, Halt};
 pub use rerun::{RecordedAction, Recording, RerunDifference, RerunHooks, RerunOutcome, rerun};
 pub use review::{ActionReview, ActionVerdict, DecidedBy, Strictness, Vetter};
-pub use supervisor::{AgentHooks, Exchange, Halt};
 pub use tools::{ShellConfig, Tools};
-pub use work::AgentSnapshot;
+pub use turn_runner::AgentSnapshot;

@@ -1,4 +1,4 @@
-//! Runs a recorded conversation through today's tools and rules, calling no model.
+//! Replays a recorded conversation through the current tools and rules, without calling a model.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -10,7 +10,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::review::FEEDBACK_OPENING;
-use crate::work::{
+use crate::turn_runner::{
     AgentSnapshot, BLOCKED_BY_MODEL, BLOCKED_BY_RULES, FEEDBACK_FIRST, TurnRunner, proposed,
 };
 use crate::{ActionVerdict, AgentHooks, Exchange, Halt, Tools, Vetter};
@@ -22,15 +22,16 @@ static TIMING: LazyLock<Regex> = LazyLock::new(|| {
 
 const NOW_ALLOWED: &str = "The rules would now allow this. A rerun does not run what was blocked.";
 
+/// A recorded conversation, as input to [`rerun`].
 #[derive(Clone, Copy)]
 pub struct Recording<'a> {
-    /// The agent's own, not the action reviewer's.
+    /// The agent's exchanges, without the action reviewer's.
     pub exchanges: &'a [Exchange],
-    /// Whether the last reply's calls are known to have run. Nothing records their results.
+    /// Whether the last reply's calls are known to have run. No exchange records their results.
     pub is_complete: bool,
 }
 
-/// Whoever ran the agent, and may have changed the workspace each time that it answered.
+/// Repeats what the original caller did to the workspace after each of the agent's answers.
 #[async_trait]
 pub trait RerunHooks: Sync {
     async fn after_answer(&self) {}
@@ -38,18 +39,18 @@ pub trait RerunHooks: Sync {
 
 impl RerunHooks for () {}
 
-/// Exchanges are counted from 0.
+/// What a rerun found. Exchanges are numbered from 0.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RerunOutcome {
-    /// Nothing is run after it: the recorded replies answer something else.
+    /// The rerun stops here, because later replies were written for a different conversation.
     pub difference: Option<RerunDifference>,
-    /// Of the whole recording, what the rules block at the vetter's strictness.
+    /// The actions in the whole recording that the rules block at the vetter's strictness.
     pub blocked: Vec<RecordedAction>,
-    /// Of the whole recording, what that strictness would put to a reviewing model.
+    /// The actions in the whole recording that this strictness would send to a reviewing model.
     pub for_the_model: Vec<RecordedAction>,
 }
 
-/// The first message that would not be sent as it was. `None` is no message at all.
+/// The first message that differs from the recording. `None` means that side has no message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RerunDifference {
     pub exchange: usize,
@@ -57,17 +58,19 @@ pub struct RerunDifference {
     pub now: Option<Message>,
 }
 
+/// An action from a recording, with the rules' verdict on it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RecordedAction {
-    /// Whose reply proposed it.
+    /// The exchange whose reply proposed the action.
     pub exchange: usize,
     pub vetting: ActionVerdict,
 }
 
-/// The tools really run, so their workspace must be a copy of the one that the recording began with.
+/// The tools really run, so their workspace must be a copy of the one that the recording began
+/// with.
 ///
-/// If the vetter has `enable_action_review`, the recording is taken to have had a reviewing model:
-/// its blocks stand, and feedback messages, which hold its words, are not compared.
+/// Set the vetter's `enable_action_review` if the recording had a reviewing model. That model's
+/// blocks are then kept, and feedback messages are not compared, because they quote it.
 pub async fn rerun(
     recording: Recording<'_>,
     tools: Tools,
@@ -89,31 +92,32 @@ pub async fn rerun(
         }
     }
     let had_reviewer = std::mem::take(&mut vetter.review.enable_action_review);
-    let work =
+    let runner =
         TurnRunner { tools, vetter: is_vetted.then_some(vetter), state: AgentSnapshot::default() };
-    rerun.difference = first_difference(recording, work, had_reviewer, caller).await;
+    rerun.difference = first_difference(recording, runner, had_reviewer, caller).await;
     rerun
 }
 
 async fn first_difference(
     Recording { exchanges, is_complete }: Recording<'_>,
-    mut work: TurnRunner,
+    mut runner: TurnRunner,
     had_reviewer: bool,
     caller: &dyn RerunHooks,
 ) -> Option<RerunDifference> {
-    let (root, redactor) = (work.tools.real_root(), work.tools.redactor().clone());
+    let (root, redactor) = (runner.tools.real_root(), runner.tools.redactor().clone());
     let (mut sent, mut stopped) = (0, false);
     for (at, exchange) in exchanges.iter().enumerate() {
-        // A start, or a compaction, whose shortened messages can't be compared.
+        // The conversation starts here, or restarts after compaction, so there is nothing to
+        // compare.
         if exchange.system.is_some() {
-            work.state.conversation = Conversation::rewritten(exchange.added.clone());
+            runner.state.conversation = Conversation::rewritten(exchange.added.clone());
         } else {
-            if stopped || work.has_returned() {
-                told(&exchange.added).for_each(|text| work.push_user(text.clone()));
+            if stopped || runner.has_returned() {
+                caller_messages(&exchange.added).for_each(|text| runner.push_user(text.clone()));
             }
             let is_compared = |message: &&Message| !(had_reviewer && is_feedback(message));
             let mut recorded = exchange.added.iter().filter(is_compared);
-            let mut now = work.state.conversation.messages()[sent..].iter().filter(is_compared);
+            let mut now = runner.state.conversation.messages()[sent..].iter().filter(is_compared);
             loop {
                 match (recorded.next(), now.next()) {
                     (None, None) => break,
@@ -125,30 +129,30 @@ async fn first_difference(
                 }
             }
         }
-        work.receive(&exchange.reply);
-        sent = work.state.conversation.messages().len();
+        runner.receive(&exchange.reply);
+        sent = runner.state.conversation.messages().len();
         let outcomes = match exchanges.get(at + 1) {
             Some(next) => &next.added[..],
             None if is_complete => &[],
             None => break,
         };
-        stopped = exchange.reply.is_err() || !play(&mut work, outcomes, had_reviewer).await;
-        if work.has_returned() {
+        stopped = exchange.reply.is_err() || !run_calls(&mut runner, outcomes, had_reviewer).await;
+        if runner.has_returned() {
             caller.after_answer().await;
         }
     }
     None
 }
 
-/// Carries out the last reply. False if the agent would have stopped as stuck.
-async fn play(work: &mut TurnRunner, recorded: &[Message], had_reviewer: bool) -> bool {
-    if work.judge().is_err() {
+/// Runs the last reply's tool calls. Returns false if the agent would have stopped as stuck.
+async fn run_calls(runner: &mut TurnRunner, recorded: &[Message], had_reviewer: bool) -> bool {
+    if runner.judge().is_err() {
         return false;
     }
-    if work.state.conversation.next_call().is_none() {
+    if runner.state.conversation.next_call().is_none() {
         return true;
     }
-    while let Some(call) = work.state.conversation.next_call().cloned() {
+    while let Some(call) = runner.state.conversation.next_call().cloned() {
         let then = recorded.iter().rev().find_map(|message| match message {
             Message::Result(result) if result.call_id == call.id => Some(result.text.as_str()),
             _ => None,
@@ -156,22 +160,22 @@ async fn play(work: &mut TurnRunner, recorded: &[Message], had_reviewer: bool) -
         let allows = |vetter: &Vetter| vetter.by_rules(Path::new(""), &proposed(&call)).0.approved;
         let refusal = match then {
             Some(text @ (BLOCKED_BY_MODEL | FEEDBACK_FIRST)) if had_reviewer => text,
-            Some(BLOCKED_BY_RULES) if work.vetter.as_ref().is_some_and(allows) => NOW_ALLOWED,
-            _ => match work.answer(call, &NoModelHooks).await {
+            Some(BLOCKED_BY_RULES) if runner.vetter.as_ref().is_some_and(allows) => NOW_ALLOWED,
+            _ => match runner.answer(call, &NoModelHooks).await {
                 Ok(()) => continue,
                 Err(_) => return false,
             },
         };
         let result = ToolResult { call_id: call.id, text: refusal.to_owned(), failed: true };
-        work.state.conversation.push(Message::Result(result));
+        runner.state.conversation.push(Message::Result(result));
     }
-    work.end_turn().is_ok()
+    runner.end_turn().is_ok()
 }
 
-/// What the agent's caller said, as opposed to the agent's own loop.
-fn told(added: &[Message]) -> impl Iterator<Item = &String> {
+/// The user messages that came from the caller, and not from the agent loop.
+fn caller_messages(added: &[Message]) -> impl Iterator<Item = &String> {
     added.iter().filter(|message| !is_feedback(message)).filter_map(|message| match message {
-        Message::User(text) if !crate::work::NUDGES.contains(&text.as_str()) => Some(text),
+        Message::User(text) if !crate::turn_runner::NUDGES.contains(&text.as_str()) => Some(text),
         _ => None,
     })
 }
@@ -184,14 +188,14 @@ fn is_same(recorded: &Message, now: &Message, root: &str, redactor: &Redactor) -
     let (Message::Result(recorded), Message::Result(now)) = (recorded, now) else {
         return recorded == now;
     };
-    // An older recording holds secrets as they were, or with no placeholder.
+    // Older recordings contain unmasked secrets, or redactions without a placeholder.
     let recorded_text = redactor.redact(&recorded.text).into_owned();
     let now_text = redactor.redact(&now.text).replace(root, "\0");
     let [recorded_text, now_text] = [&recorded_text, &now_text].map(|t| TIMING.replace_all(t, "…"));
     recorded.failed == now.failed && is_same_but_for_root(&recorded_text, &now_text)
 }
 
-/// The recording's root is not known: it is whichever one path stands at each zero byte of `now`.
+/// Compares two texts, where each zero byte of `now` stands for the recording's unknown root path.
 fn is_same_but_for_root(recorded: &str, now: &str) -> bool {
     let Some(start) = now.find('\0') else { return recorded == now };
     let places = now.matches('\0').count();

@@ -1,20 +1,25 @@
-//! Runs an agent program, such as `claude` or `codex`, in place of the built-in agent.
+//! Runs an external agent, such as `claude` or `codex`, in place of the built-in agent.
 //!
-//! It owns each program's command line and output, and the loopback door through which a program
-//! reaches its model and asks leave to act. It knows nothing of tasks, settings or the log:
-//! budgets, records and rulings belong to its [`ExternalAgentHooks`].
+//! This crate owns each program's command line and output format, and the loopback server through
+//! which the program calls its model and has its actions reviewed. It must not know about tasks,
+//! settings or the event log: the caller enforces budgets and keeps records through `AgentHooks`.
+//!
+//! To add an external agent:
+//! 1. Add a module to [`programs`] with an [`AgentProgram`] and a [`ProgramProfile`].
+//! 2. Add a value to the `engine` setting, in the `settings` crate.
+//! 3. Map that value to the profile in the `session` crate's `external_agent.rs`.
 
-mod door;
+mod error;
+mod loopback_server;
 pub mod programs;
-mod proxy;
+mod relay;
 mod session;
 mod subscription;
 #[cfg(test)]
 mod tests;
 mod transcript;
-mod warden;
 
+pub use error::EngineError;
 pub use programs::{AgentProgram, CommandEngine, ModelProvider, ProgramProfile};
 pub use session::{EngineEnv, EngineSession, ModelAccess};
 pub use transcript::Transcript;
-pub use warden::{EngineError, ExternalAgentHooks, ExternalCall, ToolDecision, ToolUse};

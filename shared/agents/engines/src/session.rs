@@ -1,4 +1,4 @@
-//! One program at work on one job.
+//! Runs an external agent for one job.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -6,36 +6,37 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::response::{IntoResponse, Json};
+use hedgerow_agent::{AgentError, AgentHooks, ExternalCall, Vetter};
 use hedgerow_formats::{one_line, strip_control, strip_thinking};
 use hedgerow_model::{Relay, TokenUsage};
 use hedgerow_proxy::{Egress, EgressProxy};
-use hedgerow_sandbox::{CommandExit, CommandOutput, CommandSpec, RunError, Runner};
+use hedgerow_sandbox::{CommandExit, CommandOutput, CommandSpec, Runner};
 use secrecy::SecretString;
 use serde_json::json;
 use tokio::sync::mpsc;
 use url::Url;
 
-use crate::door::{LoopbackRequest, LoopbackServer, not_served};
-use crate::programs::{EngineOutput, HOOK_PATH, LaunchContext, hook_answer};
+use crate::loopback_server::{LoopbackRequest, LoopbackServer, not_served};
+use crate::programs::{EngineOutput, HOOK_PATH, LaunchContext, answer_hook};
 use crate::subscription::SubscriptionMeter;
-use crate::{AgentProgram, EngineError, ExternalAgentHooks, ExternalCall, Transcript, proxy};
+use crate::{AgentProgram, EngineError, Transcript, relay};
 
 const LINES_IN_FLIGHT: usize = 64;
 const MAX_ERROR_CHARS: usize = 500;
-/// How a shell says that it found no such program, or may not run it.
+/// A shell's exit codes for a program that is not executable, or not found.
 const CANNOT_RUN: [CommandExit; 2] = [CommandExit::Code(126), CommandExit::Code(127)];
 
-/// How a program reaches a model.
+/// How an external agent reaches a model.
 pub enum ModelAccess {
+    /// It uses no model, or brings its own.
     None,
+    /// Through the loopback server, which adds the API key.
     Proxy(Relay),
-    /// Directly, through a proxy that leads nowhere else.
-    Subscription {
-        token: SecretString,
-        provider: Url,
-    },
+    /// With its own token, through an egress proxy that allows only the provider.
+    Subscription { token: SecretString, provider: Url },
 }
 
+/// The sandbox, folders and limits that an external agent runs with.
 pub struct EngineEnv {
     pub runner: Runner,
     pub egress: Arc<Egress>,
@@ -43,22 +44,25 @@ pub struct EngineEnv {
     /// An empty folder that the program may write.
     pub home: PathBuf,
     /// A folder for the prompt, which the program may not write.
-    pub briefing: PathBuf,
+    pub prompt_dir: PathBuf,
     pub env: Vec<(String, String)>,
     pub may_write: bool,
+    /// Reviews the actions that the program asks about. With `None`, they are all denied.
+    pub vetter: Option<Vetter>,
     pub timeout: Duration,
 }
 
+/// A conversation with an external agent. Each answer is one run of the program.
 pub struct EngineSession {
     program: Box<dyn AgentProgram>,
-    /// With its provider.
+    /// As `provider/NAME`.
     model: Option<String>,
     access: ModelAccess,
-    place: EngineEnv,
-    door: LoopbackServer,
-    /// Only with a subscription.
+    environment: EngineEnv,
+    server: LoopbackServer,
+    /// The egress proxy, which only a subscription needs.
     proxy: Option<EgressProxy>,
-    /// The program's own name for the conversation, if it keeps one.
+    /// The program's id for the conversation, if it can resume one.
     resume: Option<String>,
 }
 
@@ -67,151 +71,164 @@ impl EngineSession {
         program: Box<dyn AgentProgram>,
         model: Option<String>,
         mut access: ModelAccess,
-        place: EngineEnv,
+        environment: EngineEnv,
     ) -> Result<Self, EngineError> {
-        let listener = place.runner.listen().await;
-        let door =
+        let listener = environment.runner.listen().await;
+        let server =
             LoopbackServer::open(listener.map_err(|error| EngineError::Io(error.to_string()))?)?;
         let mut proxy = None;
         if let ModelAccess::Subscription { provider, .. } = &mut access {
-            let opened = place.egress.for_agent(&place.runner, provider).await;
+            let opened = environment.egress.for_agent(&environment.runner, provider).await;
             let (opened, url) = opened.map_err(|error| EngineError::Io(error.to_string()))?;
             (proxy, *provider) = (Some(opened), url);
         }
-        Ok(Self { program, model, access, place, door, proxy, resume: None })
+        Ok(Self { program, model, access, environment, server, proxy, resume: None })
     }
 
     pub fn egress(&self) -> &Egress {
-        &self.place.egress
+        &self.environment.egress
     }
 
-    /// Runs the program once, and returns its last words.
-    pub async fn answer<W: ExternalAgentHooks>(
+    /// Runs the program once, and returns its final message. The inner error is the program's own
+    /// failure. The outer one means that a hook or a model error stopped it.
+    pub async fn answer(
         &mut self,
         system: &str,
         transcript: &Transcript,
-        warden: &mut W,
-    ) -> Result<String, W::Stop> {
+        hooks: &dyn AgentHooks,
+    ) -> Result<Result<String, EngineError>, AgentError> {
         let name = self.program.name();
         let message =
             if self.resume.is_some() { transcript.unanswered() } else { transcript.as_prompt() };
         let (sender, lines) = mpsc::channel(LINES_IN_FLIGHT);
-        let command = self.command(system, &message)?.lines(sender);
+        let command = match self.command(system, &message) {
+            Ok(command) => command.lines(sender),
+            Err(error) => return Ok(Err(error)),
+        };
         let prompt = format!("{system}\n\n{message}");
-        let tally = match self.access {
+        let meter = match self.access {
             ModelAccess::Subscription { .. } => {
-                Some(SubscriptionMeter::open(name, self.model.as_deref(), &prompt, warden).await?)
+                Some(SubscriptionMeter::open(name, self.model.as_deref(), &prompt, hooks).await?)
             }
             _ => None,
         };
 
-        // An error in attending to the program drops its run, which kills it.
-        let runner = self.place.runner.clone();
+        // If supervising fails, `try_join!` drops the run, which kills the program.
+        let runner = self.environment.runner.clone();
         let run = async { Ok(runner.run(command).await) };
-        let (output, (heard, has_called)) =
-            tokio::try_join!(run, self.supervise(lines, tally, warden))?;
-        let output = output.map_err(|error| match error {
-            RunError::NotFound { .. } => EngineError::Missing(error.to_string()),
-            RunError::TooMuchOutput { .. } => EngineError::Failed(error.to_string()),
-            RunError::NoFolder { .. } | RunError::Io { .. } => EngineError::Io(error.to_string()),
-        })?;
+        let (output, (parsed, has_called)) =
+            tokio::try_join!(run, self.supervise(lines, meter, hooks))?;
+        let output = match output {
+            Ok(output) => output,
+            Err(error) => return Ok(Err(error.into())),
+        };
         if !has_called {
             let exit = output.exit.to_string();
-            let answer = json!({"output": heard.answer, "errors": output.text(), "exit": exit});
-            warden
-                .after_call(&ExternalCall::new(name, prompt.into(), answer, TokenUsage::default()))
-                .await?;
+            let answer = json!({"output": parsed.answer, "errors": output.text(), "exit": exit});
+            let call = ExternalCall::new(name, prompt.into(), answer, TokenUsage::default());
+            hooks.after_external_call(&call).await?;
         }
-        self.resume = heard.session.clone();
-        Ok(outcome(name, heard, &output)?)
+        self.resume = parsed.session.clone();
+        Ok(outcome(name, parsed, &output))
     }
 
     fn command(&self, system: &str, message: &str) -> Result<CommandSpec, EngineError> {
-        let Self { place, door, .. } = self;
+        let Self { environment, server, .. } = self;
         let launch = LaunchContext {
             system,
             message,
             model: self.model.as_deref(),
             access: &self.access,
             resume: self.resume.as_deref(),
-            place,
-            url: door.url(),
-            token: &door.token,
+            environment,
+            url: server.url(),
+            token: &server.token,
         };
         let command = self.program.command(&launch).map_err(|error: io::Error| {
-            EngineError::Io(format!("cannot write in {}: {error}", place.briefing.display()))
+            EngineError::Io(format!(
+                "cannot write in {}: {error}",
+                environment.prompt_dir.display()
+            ))
         })?;
-        let env = place.env.iter().map(|(name, value)| (name.as_str(), Path::new(value)));
-        let env = env.chain([("HOME", place.home.as_path())]);
+        let env = environment.env.iter().map(|(name, value)| (name.as_str(), Path::new(value)));
+        let env = env.chain([("HOME", environment.home.as_path())]);
         let command = env.fold(command, |command, (name, value)| command.env(name, value));
         let command = self.proxy.iter().fold(command, |command, it| it.apply(command, None));
         Ok(command
-            .dir(&place.dir)
-            .timeout(place.timeout)
-            .may_read(&place.briefing)
-            .may_connect(door.port))
+            .dir(&environment.dir)
+            .timeout(environment.timeout)
+            .may_read(&environment.prompt_dir)
+            .may_connect(server.port))
     }
 
-    /// Takes one thing at a time, so that each call is paid for before the next is allowed.
-    /// Also says whether a model was called.
-    async fn supervise<W: ExternalAgentHooks>(
+    /// Handles output and requests one at a time, so that each model call is charged before the
+    /// next starts. Also returns whether a model was called.
+    async fn supervise(
         &mut self,
         mut lines: mpsc::Receiver<String>,
-        mut tally: Option<SubscriptionMeter>,
-        warden: &mut W,
-    ) -> Result<(EngineOutput, bool), W::Stop> {
-        let mut heard =
+        mut meter: Option<SubscriptionMeter>,
+        hooks: &dyn AgentHooks,
+    ) -> Result<(EngineOutput, bool), AgentError> {
+        let mut parsed =
             EngineOutput { succeeded: !self.program.reports_success(), ..EngineOutput::default() };
-        let mut has_called = tally.is_some();
+        let mut has_called = meter.is_some();
         loop {
             tokio::select! {
                 biased;
                 line = lines.recv() => {
                     let Some(line) = line else { break };
-                    self.program.read(&line, &mut heard);
-                    if let Some(tally) = &mut tally {
-                        tally.read(&line, warden).await?;
+                    self.program.read(&line, &mut parsed);
+                    if let Some(meter) = &mut meter {
+                        meter.read(&line, hooks).await?;
                     }
                 }
-                Some(visit) = self.door.visits.recv() => has_called |= self.serve(visit, warden).await?,
+                Some(incoming) = self.server.requests.recv() => {
+                    has_called |= self.serve(incoming, hooks).await?;
+                }
             }
         }
-        if let Some(tally) = &mut tally {
-            tally.close(None, warden).await?;
+        if let Some(meter) = &mut meter {
+            meter.close(None, hooks).await?;
         }
-        Ok((heard, has_called))
+        Ok((parsed, has_called))
     }
 
-    /// Says whether it was a call to a model.
-    async fn serve<W: ExternalAgentHooks>(
+    /// Answers one request, and returns whether it was a model call.
+    async fn serve(
         &self,
-        visit: LoopbackRequest,
-        warden: &mut W,
-    ) -> Result<bool, W::Stop> {
-        if visit.respond.is_closed() {
+        incoming: LoopbackRequest,
+        hooks: &dyn AgentHooks,
+    ) -> Result<bool, AgentError> {
+        if incoming.respond.is_closed() {
             return Ok(false);
         }
-        let tool_use = (visit.path == HOOK_PATH).then(|| serde_json::from_slice(&visit.body));
+        let tool_use = (incoming.path == HOOK_PATH).then(|| serde_json::from_slice(&incoming.body));
         let response = match (tool_use, &self.access) {
             (Some(Ok(tool_use)), _) => {
-                Json(hook_answer(warden.vet(tool_use).await?)).into_response()
+                let vetter = self.environment.vetter.as_ref();
+                Json(answer_hook(tool_use, vetter, hooks).await?).into_response()
             }
-            (None, ModelAccess::Proxy(relay)) if relay.serves(&visit.path) => {
-                return proxy::pass(self.program.name(), relay, visit, warden).await.map(|()| true);
+            (None, ModelAccess::Proxy(relay)) if relay.serves(&incoming.path) => {
+                relay::relay_call(self.program.name(), relay, incoming, hooks).await?;
+                return Ok(true);
             }
             _ => not_served(),
         };
-        let _ = visit.respond.send(response);
+        let _ = incoming.respond.send(response);
         Ok(false)
     }
 }
 
 /// An exit code of 0 is not enough: the program must also have said that it was done.
-fn outcome(name: &str, heard: EngineOutput, output: &CommandOutput) -> Result<String, EngineError> {
-    if output.success() && heard.succeeded {
-        return Ok(strip_thinking(&strip_control(&heard.answer)).trim().to_owned());
+fn outcome(
+    name: &str,
+    parsed: EngineOutput,
+    output: &CommandOutput,
+) -> Result<String, EngineError> {
+    if output.success() && parsed.succeeded {
+        return Ok(strip_thinking(&strip_control(&parsed.answer)).trim().to_owned());
     }
-    let said = [heard.failure.unwrap_or_default(), output.text(), heard.answer];
+    let said = [parsed.failure.unwrap_or_default(), output.text(), parsed.answer];
     let said = said.iter().find(|text| !text.trim().is_empty()).map_or("nothing", String::as_str);
     // The cause is usually at the end.
     let skipped = said.chars().count().saturating_sub(MAX_ERROR_CHARS);

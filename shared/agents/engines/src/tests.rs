@@ -1,9 +1,11 @@
-//! Reading what a program prints. The programs themselves are tried in the scenarios.
+//! Tests of parsing external agents' output. The scenario tests run the programs themselves.
 
+use std::sync::Mutex;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::FutureExt;
+use hedgerow_agent::{AgentError, AgentHooks, Exchange, ExternalCall, Halt};
 use hedgerow_sandbox::{CommandSpec, Runner};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -15,21 +17,21 @@ use crate::programs::{EngineOutput, claude, codex};
 use crate::subscription::SubscriptionMeter;
 use crate::*;
 
-/// `claude`, then `codex`, then a shell line. None of them is run.
-fn hear(lines: &[String]) -> [EngineOutput; 3] {
+/// Parses the lines as the output of `claude`, `codex` and a shell command, running none of them.
+fn parse_all(lines: &[String]) -> [EngineOutput; 3] {
     let programs: [Box<dyn AgentProgram>; 3] = [
         claude::PROFILE.find(Some("sh")).unwrap(),
         codex::PROFILE.find(Some("sh")).unwrap(),
         Box::new(CommandEngine(String::new())),
     ];
     programs.map(|program| {
-        let mut heard = EngineOutput::default();
-        lines.iter().for_each(|line| program.read(line, &mut heard));
-        heard
+        let mut parsed = EngineOutput::default();
+        lines.iter().for_each(|line| program.read(line, &mut parsed));
+        parsed
     })
 }
 
-/// A good turn of each program. Each skips the other's lines.
+/// The output of a successful turn of both programs. Each parser skips the other's lines.
 fn turn(answer: &str) -> Vec<Value> {
     let usage = json!({"input_tokens": 5, "cache_read_input_tokens": 90, "output_tokens": 1});
     let event = |event: Value| json!({"type": "stream_event", "event": event});
@@ -46,45 +48,46 @@ fn turn(answer: &str) -> Vec<Value> {
     ]
 }
 
+/// The tokens of each call, which are `None` until it is charged.
 #[derive(Default)]
-struct Ledger {
-    allowed: usize,
-    charged: Vec<u64>,
-}
+struct Ledger(Mutex<Vec<Option<u64>>>);
 
 #[async_trait]
-impl ExternalAgentHooks for Ledger {
-    type Stop = EngineError;
+impl AgentHooks for Ledger {
+    async fn before_call(&self, _: u64) -> Result<(), Halt> {
+        Err(Halt)
+    }
 
-    async fn before_call(&mut self, _: &str, _: u64) -> Result<(), EngineError> {
-        assert_eq!(self.allowed, self.charged.len(), "the last call is paid for");
-        self.allowed += 1;
+    async fn after_call(&self, _: &Exchange) -> Result<(), Halt> {
+        Err(Halt)
+    }
+
+    async fn before_external_call(&self, _: &str, _: u64) -> Result<(), Halt> {
+        let mut calls = self.0.lock().unwrap();
+        assert!(!calls.contains(&None), "the last call is paid for");
+        calls.push(None);
         Ok(())
     }
 
-    async fn after_call(&mut self, call: &ExternalCall) -> Result<(), EngineError> {
-        self.charged.push(call.usage.total());
+    async fn after_external_call(&self, call: &ExternalCall) -> Result<(), Halt> {
+        let before = self.0.lock().unwrap().last_mut().unwrap().replace(call.usage.total());
+        assert_eq!(before, None, "each call is charged once");
         Ok(())
-    }
-
-    async fn vet(&mut self, _: ToolUse) -> Result<ToolDecision, EngineError> {
-        Ok(ToolDecision { approved: false, feedback: None })
     }
 }
 
 /// What a subscription is charged for these lines.
-fn tallied(lines: &[String]) -> Ledger {
-    let mut ledger = Ledger::default();
+fn charges(lines: &[String]) -> Vec<Option<u64>> {
+    let ledger = Ledger::default();
     let run = async {
-        let mut tally =
-            SubscriptionMeter::open("claude-code", None, "Mend it.", &mut ledger).await?;
+        let mut meter = SubscriptionMeter::open("claude-code", None, "Fix it.", &ledger).await?;
         for line in lines {
-            tally.read(line, &mut ledger).await?;
+            meter.read(line, &ledger).await?;
         }
-        tally.close(None, &mut ledger).await
+        meter.close(None, &ledger).await
     };
-    assert!(matches!(run.now_or_never(), Some(Ok(()) | Err(EngineError::Model(_)))));
-    ledger
+    assert!(matches!(run.now_or_never(), Some(Ok(()) | Err(AgentError::Model(_)))));
+    ledger.0.into_inner().unwrap()
 }
 
 /// The lines as they arrive from a process that writes each in two parts. A write ends one line and
@@ -123,8 +126,8 @@ fn noise() -> impl Strategy<Value = Vec<u8>> {
     vec(any::<u8>().prop_map(|byte| if b"\r\n".contains(&byte) { b'{' } else { byte }), 1..40)
 }
 
-/// The programs' own words in any arrangement.
-fn jumble() -> impl Strategy<Value = Value> {
+/// JSON made of the programs' keys and values, in any arrangement.
+fn arbitrary_event() -> impl Strategy<Value = Value> {
     #[rustfmt::skip]
     const KEYS: &[&str] = &[
         "type", "event", "message", "usage", "content", "error", "errors", "item", "result", "text",
@@ -166,7 +169,7 @@ proptest! {
     #![proptest_config(config(12))]
 
     #[test]
-    fn a_turn_is_heard_the_same_wherever_its_lines_are_split(
+    fn a_turn_is_parsed_the_same_wherever_its_lines_are_split(
         answer in "[é🌿\n\"a]{1,40}",
         noise in vec(noise(), 0..3),
         cuts in vec(any::<Index>(), 12),
@@ -179,9 +182,9 @@ proptest! {
         prop_assert_eq!(&arrived, &whole);
 
         let expected = EngineOutput { answer, failure: None, succeeded: true, session: Some("s".into()) };
-        let [claude, codex, _] = hear(&arrived);
+        let [claude, codex, _] = parse_all(&arrived);
         prop_assert_eq!([&claude, &codex], [&expected; 2]);
-        prop_assert_eq!(tallied(&arrived).charged, [115]);
+        prop_assert_eq!(charges(&arrived), [Some(115)]);
     }
 }
 
@@ -192,11 +195,10 @@ proptest! {
     fn no_output_passes_for_success_or_leaves_a_call_uncharged(
         lines in vec(prop_oneof![
             1 => noise().prop_map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
-            4 => jumble().prop_map(|line| line.to_string()),
+            4 => arbitrary_event().prop_map(|line| line.to_string()),
         ], 0..12),
     ) {
-        prop_assert!(hear(&lines).iter().all(|heard| !heard.succeeded));
-        let Ledger { allowed, charged } = tallied(&lines);
-        prop_assert_eq!(allowed, charged.len());
+        prop_assert!(parse_all(&lines).iter().all(|parsed| !parsed.succeeded));
+        prop_assert!(!charges(&lines).contains(&None));
     }
 }

@@ -1,52 +1,54 @@
-//! What a program was told and what it answered, so that one with no memory can hear it again.
+//! The messages to and from an external agent, kept for programs that cannot resume a session.
 
 use serde::{Deserialize, Serialize};
 
+/// The user messages and final answers of a conversation, without its tool calls.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Transcript(Vec<TranscriptMessage>);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
 enum TranscriptMessage {
-    Told(String),
-    Answered(String),
+    #[serde(rename = "told")]
+    User(String),
+    #[serde(rename = "answered")]
+    Assistant(String),
 }
 
 impl Transcript {
     pub fn push_user(&mut self, text: String) {
-        self.0.push(TranscriptMessage::Told(text));
+        self.0.push(TranscriptMessage::User(text));
     }
 
     pub fn push_assistant(&mut self, answer: String) {
         if self.last_answer().is_none() {
-            self.0.push(TranscriptMessage::Answered(answer));
+            self.0.push(TranscriptMessage::Assistant(answer));
         }
     }
 
-    /// `None` while something is unanswered.
+    /// `None` if the last message has not been answered.
     pub fn last_answer(&self) -> Option<&str> {
         match self.0.last()? {
-            TranscriptMessage::Answered(answer) => Some(answer),
-            TranscriptMessage::Told(_) => None,
+            TranscriptMessage::Assistant(answer) => Some(answer),
+            TranscriptMessage::User(_) => None,
         }
     }
 
-    /// Everything, as one message.
+    /// The whole transcript as one message.
     pub fn as_prompt(&self) -> String {
         joined(&self.0)
     }
 
     pub(crate) fn unanswered(&self) -> String {
         let answer =
-            self.0.iter().rposition(|entry| matches!(entry, TranscriptMessage::Answered(_)));
+            self.0.iter().rposition(|entry| matches!(entry, TranscriptMessage::Assistant(_)));
         joined(&self.0[answer.map_or(0, |at| at + 1)..])
     }
 }
 
 fn joined(entries: &[TranscriptMessage]) -> String {
     let parts = entries.iter().map(|entry| match entry {
-        TranscriptMessage::Told(text) => text.clone(),
-        TranscriptMessage::Answered(text) => {
+        TranscriptMessage::User(text) => text.clone(),
+        TranscriptMessage::Assistant(text) => {
             format!("<your_earlier_answer>\n{text}\n</your_earlier_answer>")
         }
     });

@@ -1,5 +1,6 @@
-//! Every model call is allowed, charged and recorded here, against the task's budget and the day's.
+//! Reserves and charges the cost of every model call, against the task's budget and the day's.
 
+use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{
     BlobId, Command, DayCommand, JobReport, Refusal, Role, Spend, Spender, Stream, WaitCause,
 };
@@ -9,16 +10,14 @@ use hedgerow_store::{AppendRequest, StoreError};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
-use hedgerow_context::{RepoContext, Result};
-
 #[derive(Clone, Copy)]
 pub(crate) struct BudgetTracker<'a> {
     context: &'a RepoContext,
-    /// An audit has no task to charge.
+    /// `None` for an audit, which has no task to charge.
     job: Option<&'a ClaimedJob>,
 }
 
-/// Leave to make one call. If it is never settled, its estimate is what the call cost.
+/// A budget reservation for one model call. If it is never settled, the estimate is charged.
 pub(crate) struct BudgetReservation {
     model: String,
     day: Date,
@@ -31,14 +30,14 @@ impl<'a> BudgetTracker<'a> {
         Self { context, job }
     }
 
-    /// `is_turn`: the call counts towards `limits.turns`, as an action review's does not.
+    /// `is_turn` says whether the call counts towards `limits.turns`. An action review's does not.
     pub(crate) async fn reserve(
         &self,
         model: &str,
         tokens: u64,
         is_turn: bool,
     ) -> Result<BudgetReservation> {
-        // No call is free, or a server that reports no usage would never reach a budget.
+        // Charge at least one token, or a server that reports no usage would never reach a budget.
         let estimate =
             self.cost(model, &TokenUsage { input: tokens.max(1), ..TokenUsage::default() })?;
         let day = TimeZone::UTC.to_datetime(self.context.store.now().await?).date();
@@ -64,15 +63,16 @@ impl<'a> BudgetTracker<'a> {
         Ok(BudgetReservation { model: model.to_owned(), day, estimate, is_turn })
     }
 
-    /// A call that met an outage gives its turn back.
+    /// Replaces the estimate with the real cost. A call that hit an outage does not count as a
+    /// turn.
     pub(crate) async fn settle(
         &self,
-        ticket: BudgetReservation,
+        reservation: BudgetReservation,
         usage: &TokenUsage,
         outage: bool,
         exchange: BlobId,
     ) -> Result<()> {
-        let BudgetReservation { model, day, estimate, is_turn } = ticket;
+        let BudgetReservation { model, day, estimate, is_turn } = reservation;
         let spent = self.cost(&model, usage)?;
         self.charge(day, DayCommand::Settle { by: self.spender(), estimate, spent }).await?;
         let Some(job) = self.job else { return Ok(()) };
@@ -111,7 +111,7 @@ impl<'a> BudgetTracker<'a> {
         }
     }
 
-    /// Under no lease: what was spent must be counted even if the job is lost meanwhile.
+    /// Appends without a lease, because spending must be counted even if the job's lease is lost.
     async fn charge(&self, day: Date, command: DayCommand) -> std::result::Result<(), StoreError> {
         let request =
             AppendRequest::new(self.spender().role.as_str(), [Command::Day(day, command)]);

@@ -1,14 +1,13 @@
-//! Notes where a conversation begins, so that it can be run again.
+//! Records the state in which a conversation starts, so that it can be rerun.
 
 use std::path::Path;
 
+use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{AgentRole, BlobId, CommitId, ConversationStart, Task};
 use hedgerow_git::Workspace;
 use hedgerow_settings::ModelRole;
 
-use hedgerow_context::{RepoContext, Result};
-
-/// Each revision's feedback lies in the workspace under this name, and is never committed.
+/// The file in the workspace that contains a revision's feedback. It is never committed.
 pub const FEEDBACK_FILE: &str = "pr_review_feedback.txt";
 
 /// With no `workspace`, the agent sees the task's head, or else the default branch.

@@ -1,8 +1,10 @@
-//! Chooses an engine program and its way to a model, and gives it a place to work.
+//! Resolves an external agent and its model access from the settings, and prepares its folders.
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use hedgerow_agent::Vetter;
+use hedgerow_context::{BuildSlot, RepoContext, Result};
 use hedgerow_domain::WaitCause;
 use hedgerow_engines::{
     AgentProgram, CommandEngine, EngineEnv, EngineSession, ModelAccess, ModelProvider,
@@ -13,12 +15,10 @@ use hedgerow_runtime::JobExit;
 use hedgerow_sandbox::Confinement;
 use hedgerow_settings::{EngineName, ModelRole};
 
-use hedgerow_context::{BuildSlot, RepoContext, Result};
-
-/// Where setup left the downloads of pip, uv, npm and Go, under the project's home.
+/// The download caches of pip, uv, npm and Go, relative to the project's home folder.
 const DOWNLOADS: [&str; 4] = [".cache", ".local", ".npm", "go"];
 
-/// `None` for an engine that is not an installed agent program.
+/// `None` for the built-in agent and the `command` engine.
 pub(crate) fn profile(engine: EngineName) -> Option<ProgramProfile> {
     match engine {
         EngineName::ClaudeCode => Some(programs::claude::PROFILE),
@@ -34,7 +34,7 @@ pub(crate) struct ExternalAgent {
 }
 
 impl ExternalAgent {
-    /// `None` if the program needs a model and has no way to one.
+    /// `None` if the program needs a model and no key or URL is set.
     pub fn of(context: &RepoContext, role: ModelRole) -> Result<Option<Self>> {
         let (engine, command) = context.settings.engine(role);
         let (model, environment) =
@@ -91,20 +91,26 @@ impl ExternalAgent {
         context: &RepoContext,
         slot: &BuildSlot<'_>,
         role: ModelRole,
+        vetter: Option<Vetter>,
     ) -> Result<EngineSession> {
         if let ModelAccess::Proxy(relay) = &mut self.access {
             relay.mask_with(context.repository_redactor().await?);
         }
         let (dir, limits) = (slot.project.dir().to_owned(), &context.settings.limits);
         let (may_write, mut env) = (role == ModelRole::Gardener, slot.project.env());
-        let usual_home =
+        let project_home =
             env.iter().find(|(name, _)| name == "HOME").map(|(_, path)| PathBuf::from(path));
-        let usual_home =
-            usual_home.ok_or_else(|| JobExit::crash("the project has no home folder"))?;
-        let (home, briefing) = (slot.agent_dir().join("home"), dir.with_file_name("briefing"));
-        prepare_folders(&home, &briefing, may_write.then_some(&usual_home)).map_err(|error| {
-            JobExit::crash(format!("cannot make the engine's home in {}: {error}", home.display()))
-        })?;
+        let project_home =
+            project_home.ok_or_else(|| JobExit::crash("the project has no home folder"))?;
+        let (home, prompt_dir) = (slot.agent_dir().join("home"), dir.with_file_name("briefing"));
+        prepare_folders(&home, &prompt_dir, may_write.then_some(&project_home)).map_err(
+            |error| {
+                JobExit::crash(format!(
+                    "cannot make the engine's home in {}: {error}",
+                    home.display()
+                ))
+            },
+        )?;
         let (runner, timeout) = if may_write {
             (slot.project.runner().clone(), limits.work_timeout)
         } else {
@@ -116,21 +122,27 @@ impl ExternalAgent {
             )
         };
         let egress = slot.project.egress().clone();
-        let place = EngineEnv { runner, egress, dir, home, briefing, env, may_write, timeout };
-        Ok(EngineSession::open(self.program, self.model, self.access, place).await?)
+        let engine_env =
+            EngineEnv { runner, egress, dir, home, prompt_dir, env, may_write, vetter, timeout };
+        Ok(EngineSession::open(self.program, self.model, self.access, engine_env).await?)
     }
 }
 
-/// Whatever an earlier job left in the two folders is removed.
-fn prepare_folders(home: &Path, briefing: &Path, usual_home: Option<&PathBuf>) -> io::Result<()> {
-    for folder in [home, briefing] {
+/// Empties the home and prompt folders, and links the project's download caches into the home.
+fn prepare_folders(
+    home: &Path,
+    prompt_dir: &Path,
+    project_home: Option<&PathBuf>,
+) -> io::Result<()> {
+    for folder in [home, prompt_dir] {
         match std::fs::remove_dir_all(folder) {
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
             _ => std::fs::create_dir(folder)?,
         }
     }
     for name in DOWNLOADS {
-        if let Some(downloads) = usual_home.map(|usual| usual.join(name)).filter(|it| it.exists()) {
+        if let Some(downloads) = project_home.map(|usual| usual.join(name)).filter(|it| it.exists())
+        {
             std::os::unix::fs::symlink(downloads, home.join(name))?;
         }
     }

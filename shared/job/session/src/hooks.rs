@@ -1,14 +1,16 @@
-//! Runs the built-in agent with the log as its supervisor.
+//! The agent hooks that enforce budgets, and record calls and reviews in the event log.
 
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use async_trait::async_trait;
 use hedgerow_agent::{
-    ActionVerdict, Agent, AgentAnswer, AgentError, AgentHooks, DecidedBy, Exchange, Halt,
+    ActionVerdict, Agent, AgentAnswer, AgentError, AgentHooks, DecidedBy, Exchange, ExternalCall,
+    Halt,
 };
-use hedgerow_domain::{ActionReviewRecord, ConversationStart, JobReport, plural};
-use hedgerow_formats::one_line;
+use hedgerow_context::{JobError, RepoContext};
+use hedgerow_domain::{ActionReviewRecord, ConversationStart, JobReport, Spend, plural};
+use hedgerow_formats::{Redactor, one_line};
 use hedgerow_git::Workspace;
 use hedgerow_model::{ModelError, TokenUsage};
 use hedgerow_runtime::{ClaimedJob, JobExit};
@@ -17,11 +19,10 @@ use serde::Serialize;
 
 use crate::budget::{BudgetReservation, BudgetTracker};
 use crate::conversation_start::conversation_start;
-use hedgerow_context::{JobError, RepoContext, Result};
 
-/// Tools that only look, the built-in agent's and Claude Code's.
+/// The read-only tools of the built-in agent and of Claude Code.
 const READING_TOOLS: [&str; 6] = ["read_file", "search", "list_files", "Read", "Grep", "Glob"];
-const MOST_CONCERNS: usize = 5;
+const MAX_CONCERNS: usize = 5;
 const MAX_CONCERN_CHARS: usize = 200;
 
 /// Runs a task's agent, whose model is that of `role`.
@@ -30,52 +31,59 @@ pub async fn run_agent(
     job: &ClaimedJob,
     role: ModelRole,
     agent: &mut Agent,
-) -> Result<AgentAnswer> {
+) -> Result<AgentAnswer, JobError> {
     run_agent_in(context, None, job, role, agent).await
 }
 
-/// `workspace`: where it works, if that is more than a checkout of the task's head.
+/// Pass `workspace` if the agent's files may differ from the task's head.
 pub(crate) async fn run_agent_in(
     context: &RepoContext,
     workspace: Option<&Workspace>,
     job: &ClaimedJob,
     role: ModelRole,
     agent: &mut Agent,
-) -> Result<AgentAnswer> {
-    let mut overseer = LoggingHooks::new(context, Some(job), role);
+) -> Result<AgentAnswer, JobError> {
+    let mut hooks = LoggingHooks::new(context, Some(job), role);
     if agent.is_unrecorded() {
-        // Only a rerun needs it, so the work goes on without.
+        // Only a rerun needs this record, so a failure does not stop the job.
         match conversation_start(context, &job.task()?, role, workspace).await {
-            Ok(scene) => overseer.scene = Mutex::new(Some(scene)),
+            Ok(start) => hooks.start = Mutex::new(Some(start)),
             Err(error) => tracing::warn!("this conversation cannot be rerun later. {error}"),
         }
     }
-    overseer.to_job_error(agent.run(&overseer).await)
+    hooks.to_job_error(agent.run(&hooks).await)
 }
 
 /// Runs the auditor's agent, within the day's budget and the turn limit.
-pub async fn run_auditor_agent(context: &RepoContext, agent: &mut Agent) -> Result<AgentAnswer> {
-    let overseer = LoggingHooks::new(context, None, ModelRole::Auditor);
-    overseer.to_job_error(agent.run(&overseer).await)
+pub async fn run_auditor_agent(
+    context: &RepoContext,
+    agent: &mut Agent,
+) -> Result<AgentAnswer, JobError> {
+    let hooks = LoggingHooks::new(context, None, ModelRole::Auditor);
+    hooks.to_job_error(agent.run(&hooks).await)
 }
 
 #[derive(Serialize)]
 struct ExchangeRecord<'a> {
     #[serde(flatten)]
     exchange: &'a Exchange,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    scene: Option<ConversationStart>,
+    #[serde(rename = "scene", skip_serializing_if = "Option::is_none")]
+    start: Option<ConversationStart>,
 }
 
 pub(crate) struct LoggingHooks<'a> {
     context: &'a RepoContext,
     job: Option<&'a ClaimedJob>,
     role: ModelRole,
-    /// Only for an agent with no task, whose turns the log does not count.
+    /// Counts turns for an agent with no task. The event log counts a task's turns.
     turns: AtomicU32,
-    ticket: Mutex<Option<BudgetReservation>>,
-    /// Until the first exchange has been recorded with it.
-    scene: Mutex<Option<ConversationStart>>,
+    reservation: Mutex<Option<BudgetReservation>>,
+    /// Separate, because an action can be reviewed while an external agent's call is still open.
+    external_reservation: Mutex<Option<BudgetReservation>>,
+    /// Masks the records of an external agent, whose own tools can read credential files.
+    pub redactor: &'a Redactor,
+    /// Recorded with the first exchange, and `None` afterwards.
+    start: Mutex<Option<ConversationStart>>,
     halted_by: OnceLock<JobExit>,
 }
 
@@ -90,14 +98,16 @@ impl<'a> LoggingHooks<'a> {
             job,
             role,
             turns: AtomicU32::new(0),
-            ticket: Mutex::default(),
-            scene: Mutex::default(),
+            reservation: Mutex::default(),
+            external_reservation: Mutex::default(),
+            redactor: context.store.redactor(),
+            start: Mutex::default(),
             halted_by: OnceLock::new(),
         }
     }
 
-    /// Puts an agent's outcome in the log's terms.
-    pub(crate) fn to_job_error<T>(&self, outcome: std::result::Result<T, AgentError>) -> Result<T> {
+    /// Converts an agent's error to a job's, using the reason for which a hook halted it.
+    pub(crate) fn to_job_error<T>(&self, outcome: Result<T, AgentError>) -> Result<T, JobError> {
         outcome.map_err(|error| match error {
             AgentError::Halted => self.halted_by.get().cloned().unwrap_or(JobExit::Over).into(),
             AgentError::Model(error) => error.into(),
@@ -105,12 +115,12 @@ impl<'a> LoggingHooks<'a> {
         })
     }
 
-    fn halt(&self, JobError(stop): JobError) -> Halt {
-        let _ = self.halted_by.set(stop);
+    fn halt(&self, JobError(exit): JobError) -> Halt {
+        let _ = self.halted_by.set(exit);
         Halt
     }
 
-    async fn open(&self, role: ModelRole, estimate: u64) -> Result<()> {
+    async fn reserve(&self, role: ModelRole, estimate: u64) -> Result<(), JobError> {
         let limit = self.context.settings.limits.turns;
         if self.job.is_none() && self.turns.fetch_add(1, Ordering::Relaxed) >= limit {
             return Err(JobExit::escalate(format!(
@@ -119,73 +129,108 @@ impl<'a> LoggingHooks<'a> {
             ))
             .into());
         }
-        // With no model of its own, the action review borrows the agent's.
+        // Action review uses the agent's model if it has none of its own.
         let models = &self.context.settings.models;
         let model = models.for_role(role).or(models.for_role(self.role)).unwrap_or_default();
-        let ticket = BudgetTracker::new(self.context, self.job)
+        let reservation = BudgetTracker::new(self.context, self.job)
             .reserve(model, estimate, role == self.role)
             .await?;
-        *self.ticket.lock().unwrap_or_else(PoisonError::into_inner) = Some(ticket);
+        *lock(&self.reservation) = Some(reservation);
         Ok(())
     }
 
-    async fn record(&self, vetting: &ActionVerdict) -> Result<()> {
-        let is_action = self.role == ModelRole::Gardener && vetting.tool != "finish";
+    async fn record_review(&self, verdict: &ActionVerdict) -> Result<(), JobError> {
+        let is_action = self.role == ModelRole::Gardener && verdict.tool != "finish";
         let Some(job) = self.job.filter(|_| is_action) else { return Ok(()) };
-        let feedback = match vetting.feedback() {
+        let feedback = match verdict.feedback() {
             Some(text) => {
                 tracing::info!("\n{text}");
                 Some(self.context.store.put_blob(text).await?)
             }
             None => None,
         };
-        let concerns = vetting.warnings.iter().chain(&vetting.concerns).take(MOST_CONCERNS);
+        let concerns = verdict.warnings.iter().chain(&verdict.concerns).take(MAX_CONCERNS);
         let review = ActionReviewRecord {
-            action: one_line(&vetting.description, MAX_CONCERN_CHARS),
-            is_read: READING_TOOLS.contains(&vetting.tool.as_str()),
-            approved: vetting.approved,
-            by_model: vetting.decided_by == DecidedBy::Model,
+            action: one_line(&verdict.description, MAX_CONCERN_CHARS),
+            is_read: READING_TOOLS.contains(&verdict.tool.as_str()),
+            approved: verdict.approved,
+            by_model: verdict.decided_by == DecidedBy::Model,
             concerns: concerns.map(|concern| one_line(concern, MAX_CONCERN_CHARS)).collect(),
             feedback,
         };
         Ok(job.report(JobReport::ActionReviewed(review)).await?)
     }
 
-    async fn close(&self, exchange: &Exchange) -> Result<()> {
-        let ticket = self.ticket.lock().unwrap_or_else(PoisonError::into_inner).take();
-        let Some(ticket) = ticket else { return Ok(()) };
-        let outage =
-            matches!(exchange.reply, Err(ModelError::Outage { .. } | ModelError::Denied(_)));
+    async fn settle(&self, exchange: &Exchange) -> Result<(), JobError> {
+        let reservation = lock(&self.reservation).take();
+        let Some(reservation) = reservation else { return Ok(()) };
+        let outage = is_outage(exchange.reply.as_ref().err());
         let estimated = TokenUsage { input: exchange.tokens, ..TokenUsage::default() };
         let usage = exchange.reply.as_ref().map_or(&estimated, |reply| &reply.usage);
-        let scene = self.scene.lock().unwrap_or_else(PoisonError::into_inner).take();
-        let record = self.context.store.put_json(&ExchangeRecord { exchange, scene }).await?;
-        BudgetTracker::new(self.context, self.job).settle(ticket, usage, outage, record).await
+        let start = lock(&self.start).take();
+        let record = self.context.store.put_json(&ExchangeRecord { exchange, start }).await?;
+        BudgetTracker::new(self.context, self.job).settle(reservation, usage, outage, record).await
     }
+
+    async fn settle_external(&self, call: &ExternalCall) -> Result<(), JobError> {
+        let record = serde_json::to_vec(call).map_err(JobExit::crash)?;
+        let exchange = self.context.store.put_blob(self.redactor.for_storage(&record)).await?;
+        let outage = is_outage(call.error.as_ref());
+        let reservation = lock(&self.external_reservation).take();
+        if let Some(reservation) = reservation {
+            let budget = BudgetTracker::new(self.context, self.job);
+            return budget.settle(reservation, &call.usage, outage, exchange).await;
+        }
+        // A run with no model is a turn that costs nothing, and so needs no price.
+        let Some(job) = self.job else { return Ok(()) };
+        let (estimate, spent, is_turn) = (Spend::default(), Spend::default(), true);
+        job.report(JobReport::TurnStarted { estimate, is_turn }).await?;
+        Ok(job.report(JobReport::TurnEnded { estimate, spent, is_turn, outage, exchange }).await?)
+    }
+}
+
+fn is_outage(error: Option<&ModelError>) -> bool {
+    matches!(error, Some(ModelError::Outage { .. } | ModelError::Denied(_)))
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[async_trait]
 impl AgentHooks for LoggingHooks<'_> {
-    async fn before_call(&self, estimate: u64) -> std::result::Result<(), Halt> {
+    async fn before_call(&self, estimate: u64) -> Result<(), Halt> {
         self.before_tool("waiting for the model");
-        self.open(self.role, estimate).await.map_err(|error| self.halt(error))
+        self.reserve(self.role, estimate).await.map_err(|error| self.halt(error))
     }
 
-    async fn after_call(&self, exchange: &Exchange) -> std::result::Result<(), Halt> {
-        self.close(exchange).await.map_err(|error| self.halt(error))
+    async fn after_call(&self, exchange: &Exchange) -> Result<(), Halt> {
+        self.settle(exchange).await.map_err(|error| self.halt(error))
     }
 
-    async fn after_review(&self, vetting: &ActionVerdict) -> std::result::Result<(), Halt> {
-        self.record(vetting).await.map_err(|error| self.halt(error))
+    async fn after_review(&self, verdict: &ActionVerdict) -> Result<(), Halt> {
+        self.record_review(verdict).await.map_err(|error| self.halt(error))
     }
 
-    async fn before_review_call(&self, estimate: u64) -> std::result::Result<(), Halt> {
+    async fn before_review_call(&self, estimate: u64) -> Result<(), Halt> {
         self.before_tool("waiting for an action's review");
-        self.open(ModelRole::ActionReview, estimate).await.map_err(|error| self.halt(error))
+        self.reserve(ModelRole::ActionReview, estimate).await.map_err(|error| self.halt(error))
     }
 
-    async fn after_review_call(&self, exchange: &Exchange) -> std::result::Result<(), Halt> {
+    async fn after_review_call(&self, exchange: &Exchange) -> Result<(), Halt> {
         self.after_call(exchange).await
+    }
+
+    async fn before_external_call(&self, model: &str, estimate: u64) -> Result<(), Halt> {
+        self.before_tool("waiting for the model");
+        let reservation =
+            BudgetTracker::new(self.context, self.job).reserve(model, estimate, true).await;
+        *lock(&self.external_reservation) = Some(reservation.map_err(|error| self.halt(error))?);
+        Ok(())
+    }
+
+    async fn after_external_call(&self, call: &ExternalCall) -> Result<(), Halt> {
+        self.settle_external(call).await.map_err(|error| self.halt(error))
     }
 
     fn before_tool(&self, description: &str) {

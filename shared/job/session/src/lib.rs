@@ -1,10 +1,10 @@
 //! An agent's conversation within a job: the choice of engine, the budget, the record of each model
-//! call, and the review of each action. It must not know what a role does with the answer.
+//! call, and the review of each action. It also reruns recorded conversations, and asks a model for
+//! a missing build plan. It must not know what a role does with an agent's answer.
 
 mod budget;
 mod conversation_start;
 mod external_agent;
-mod external_hooks;
 mod hooks;
 mod plan_inference;
 mod rerun;

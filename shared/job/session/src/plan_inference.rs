@@ -1,26 +1,26 @@
-//! Has a model work out how to run the tests, where the repository's files do not say.
+//! Asks a model how to run the tests when the repository's files do not say.
 
 use std::path::Path;
 
 use hedgerow_action_rules::{Action, RuleVerdict, Rules};
 use hedgerow_agent::{Agent, Tools};
+use hedgerow_context::{
+    CheckPurpose, Checker, CheckoutSpec, JobError, ProgressSink, RepoContext, Result,
+};
 use hedgerow_domain::{Command, CommitId, InferredPlan, RepoCommand};
 use hedgerow_formats::{extract_json, shorten};
 use hedgerow_plan::BuildUnit;
 use hedgerow_project::{UnitBaseline, is_source};
-use hedgerow_runtime::JobExit;
 use hedgerow_settings::ModelRole;
 use hedgerow_store::AppendRequest;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::hooks::LoggingHooks;
-use hedgerow_context::{CheckPurpose, Checker};
-use hedgerow_context::{CheckoutSpec, JobError, ProgressSink, RepoContext, Result};
 
-const MOST_PROPOSALS: usize = 3;
-const MOST_COMMANDS: usize = 10;
-const MOST_LISTED_FILES: usize = 30;
+const MAX_PROPOSALS: usize = 3;
+const MAX_COMMANDS: usize = 10;
+const MAX_LISTED_FILES: usize = 30;
 const MAX_FEEDBACK_CHARS: usize = 6000;
 
 #[derive(Deserialize)]
@@ -41,7 +41,7 @@ pub async fn open_checker<'a>(
     let runs_nothing =
         purpose == CheckPurpose::HandWrittenTask && context.settings.checks.is_some();
     // Jobs that start together would each run the same baseline.
-    let _turn = if runs_nothing { None } else { Some(context.lock_baseline(progress).await?) };
+    let _lock = if runs_nothing { None } else { Some(context.lock_baseline(progress).await?) };
     let mut checker = context.checker_for(context.plan().await?, base, purpose, progress).await?;
     if Box::pin(infer_plan(&mut checker)).await? {
         drop(checker);
@@ -51,11 +51,11 @@ pub async fn open_checker<'a>(
     Ok(checker)
 }
 
-/// Whether a plan was worked out just now, and its tests ran. Either way the answer
-/// goes into the log, so that it is paid for once.
+/// Returns whether a plan was inferred and its tests passed. The result is recorded either way, so
+/// that the model is paid only once.
 async fn infer_plan(checker: &mut Checker<'_>) -> Result<bool> {
     let context = checker.slot.context;
-    // A registry's outage or a missing compiler is nothing that a model could find a way round.
+    // A model cannot work around a registry outage or a missing compiler.
     let is_stuck = |(unit, state): (&BuildUnit, &UnitBaseline)| {
         matches!(state, UnitBaseline::SetupFailed(_) | UnitBaseline::Missing(_))
             && unit.checks.iter().any(|check| check.runs_tests())
@@ -74,14 +74,14 @@ async fn infer_plan(checker: &mut Checker<'_>) -> Result<bool> {
     }
     let files = context.mirror.list_files(&checker.base, "").await?;
     let tests = files.iter().map(|file| &file.path).filter(|path| may_be_a_test(path));
-    let tests: String = tests.take(MOST_LISTED_FILES).map(|it| format!("\n- {it:?}")).collect();
+    let tests: String = tests.take(MAX_LISTED_FILES).map(|it| format!("\n- {it:?}")).collect();
     let Some(model) =
         context.model(ModelRole::Planner).ok().flatten().filter(|_| !tests.is_empty())
     else {
         return Ok(false);
     };
 
-    // Setup with no check has not run yet. Whatever the model proposed would fail with it.
+    // Run the setup of units with no checks first: if it fails, so would any proposal.
     let without_checks = |index: &usize| plan.units[*index].checks.is_empty();
     let unused = Vec::from_iter((0..checker.planned.plan.units.len()).filter(without_checks));
     if !unused.is_empty()
@@ -105,13 +105,13 @@ async fn infer_plan(checker: &mut Checker<'_>) -> Result<bool> {
     ));
     let (detected, setup, checks) = (checker.planned.detected.clone(), Vec::new(), Vec::new());
     let mut inferred = InferredPlan { detected, setup, checks };
-    // One overseer, so that the turn limit holds for all proposals together.
-    let overseer = LoggingHooks::new(context, None, ModelRole::Planner);
-    for _ in 0..MOST_PROPOSALS {
-        let reply = match overseer.to_job_error(agent.run(&overseer).await) {
+    // Share the hooks, so that the turn limit applies to all proposals together.
+    let hooks = LoggingHooks::new(context, None, ModelRole::Planner);
+    for _ in 0..MAX_PROPOSALS {
+        let reply = match hooks.to_job_error(agent.run(&hooks).await) {
             Err(JobError(stop)) if stop.wait_cause().is_some() => return Err(stop.into()),
             Err(error) => {
-                tracing::warn!("no plan was worked out. {error}");
+                tracing::warn!("the model could not infer a build plan. {error}");
                 break;
             }
             Ok(reply) => reply.text,
@@ -148,7 +148,7 @@ async fn infer_plan(checker: &mut Checker<'_>) -> Result<bool> {
     Ok(!inferred.checks.is_empty())
 }
 
-/// Says what is wrong with a proposal, if anything is.
+/// Runs a proposed plan, and returns feedback for the model if it does not work.
 async fn try_out(
     context: &RepoContext,
     root: &Path,
@@ -156,13 +156,12 @@ async fn try_out(
     progress: ProgressSink<'_>,
 ) -> Result<Option<String>> {
     let commands: Vec<_> = proposed.setup.iter().chain(&proposed.checks).collect();
-    if commands.len() > MOST_COMMANDS {
-        return Ok(Some(format!("Name {MOST_COMMANDS} commands at most.")));
+    if commands.len() > MAX_COMMANDS {
+        return Ok(Some(format!("Name {MAX_COMMANDS} commands at most.")));
     }
     let rules = Rules::new(root, std::sync::Arc::new(|_: &Path| false));
     for command in commands {
-        let action = json!({ "tool": "run_command", "arguments": { "command": command } });
-        let action: Action = serde_json::from_value(action).map_err(JobExit::crash)?;
+        let action = Action { tool: "run_command".into(), arguments: json!({"command": command}) };
         if let RuleVerdict::Blocked { reasons, .. } = rules.judge_in(root, &action) {
             return Ok(Some(format!("`{command}` may not run: {}", reasons.join(" "))));
         }

@@ -1,11 +1,14 @@
-//! Lays out a recorded conversation's workspace afresh, and runs its turns there. It has no job,
-//! so it can neither call a model nor write to the log, and it never pushes.
+//! Rebuilds a recorded conversation's workspace, and replays its turns there. A rerun has no job,
+//! so it cannot call a model or write to the event log, and it never pushes.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use hedgerow_agent::{Exchange, Recording, RerunHooks, RerunOutcome, Rules, ShellConfig, Tools};
+use hedgerow_context::{
+    BuildSlot, CheckPurpose, Checker, CheckoutSpec, ProgressSink, RepoContext, Result, SharedFolder,
+};
 use hedgerow_domain::{AgentRole, BlobId, BranchHead, CommitId, ConversationStart, RepoId};
 use hedgerow_forge::RepoAddress;
 use hedgerow_git::{CommitIdentity, Tree};
@@ -15,37 +18,34 @@ use tokio::sync::Mutex;
 
 use crate::conversation_start::FEEDBACK_FILE;
 use crate::vetter;
-use hedgerow_context::{
-    BuildSlot, CheckPurpose, Checker, CheckoutSpec, ProgressSink, RepoContext, Result, SharedFolder,
-};
 
-/// What the gardener does to the workspace each time that the agent hands it back.
+/// Repeats what the gardener does to the workspace after each of the agent's answers.
 struct GardenerRerunHooks<'a> {
     context: &'a RepoContext,
     checker: Mutex<Checker<'a>>,
     start: CommitId,
-    /// What the workspace held after setup.
-    set_up: Tree,
+    /// The workspace's tree after setup.
+    after_setup: Tree,
 }
 
-/// `repo` is whose task it was; this site may be a clone of it. Everything that the commands
-/// write goes to `scratch`. If the conversation ended in the commit `outcome`, the files that
-/// come out otherwise are returned too.
+/// Replays a recorded conversation. `repo` is the task's repository, of which `context` may be a
+/// clone. Commands write only to `scratch`. If the conversation led to the commit `outcome`, this
+/// also returns the files that differ from that commit.
 pub async fn rerun(
     context: &mut RepoContext,
     (repo, scratch): (&RepoId, SharedFolder),
-    scene: &ConversationStart,
+    recorded: &ConversationStart,
     exchanges: &[Exchange],
     outcome: Option<&BranchHead>,
 ) -> Result<(RerunOutcome, Vec<PathBuf>)> {
-    let start = patched(context, &scene.base, scene.patch.as_ref()).await?;
+    let start = patched(context, &recorded.base, recorded.patch.as_ref()).await?;
     let (address, tip) =
-        (RepoAddress::from_canonical(repo.as_str()), patched(context, &scene.tip, None).await?);
+        (RepoAddress::from_canonical(repo.as_str()), patched(context, &recorded.tip, None).await?);
     context.settings =
         RepoContext::settings_at(&context.worker_context.operator, &address, &context.mirror, &tip)
             .await?;
-    context.settings.action_review.enabled = scene.action_review;
-    // An export may call any commit the default branch's.
+    context.settings.action_review.enabled = recorded.action_review;
+    // An export can name any commit as the default branch's, so verify it before giving secrets.
     if !context.mirror.is_ancestor(&tip, &context.refs.tip).await? {
         context.settings.sandbox.setup_secrets.clear();
     }
@@ -58,13 +58,13 @@ pub async fn rerun(
         vetter(&context.settings, Rules::new(root, is_protected.clone()), None, String::new())
     };
     let recording = Recording { exchanges, is_complete: outcome.is_some() };
-    if scene.speaker != AgentRole::Gardener {
+    if recorded.speaker != AgentRole::Gardener {
         let slot = context.read_only_slot(&start).await?;
         let (tools, vetter) = (Tools::read_only(slot.project.dir()), vetter(slot.project.dir()));
         let tools = tools.with_redactor(context.store.redactor().clone());
         return Ok((hedgerow_agent::rerun(recording, tools, vetter, &()).await, Vec::new()));
     }
-    let (planned, base) = (context.plan().await?, patched(context, &scene.base, None).await?);
+    let (planned, base) = (context.plan().await?, patched(context, &recorded.base, None).await?);
     let mut checker = context
         .checker_for(planned, &base, CheckPurpose::HandWrittenTask, ProgressSink::NONE)
         .await?;
@@ -74,16 +74,20 @@ pub async fn rerun(
     for failure in failures.into_iter().flatten() {
         tracing::warn!("`{}` failed ({})", failure.command, failure.exit);
     }
-    let (project, set_up) = (checker.slot.project.clone(), snapshot(&checker.slot).await?);
-    let tidier =
-        GardenerRerunHooks { context, checker: Mutex::new(checker), start: start.clone(), set_up };
+    let (project, after_setup) = (checker.slot.project.clone(), snapshot(&checker.slot).await?);
+    let hooks = GardenerRerunHooks {
+        context,
+        checker: Mutex::new(checker),
+        start: start.clone(),
+        after_setup,
+    };
     let timeout = context.settings.limits.command_timeout;
     let shell = ShellConfig { runner: project.runner().clone(), env: project.env(), timeout };
     let tools = Tools::full(project.dir(), shell, is_protected.clone());
     let tools = tools.with_redactor(context.store.redactor().clone());
-    let rerun = hedgerow_agent::rerun(recording, tools, vetter(project.dir()), &tidier).await;
+    let rerun = hedgerow_agent::rerun(recording, tools, vetter(project.dir()), &hooks).await;
     let files = match outcome.filter(|_| rerun.difference.is_none()) {
-        Some(head) => tidier.differing_files(&start, head).await?,
+        Some(head) => hooks.differing_files(&start, head).await?,
         None => Vec::new(),
     };
     Ok((rerun, files))
@@ -119,7 +123,7 @@ impl GardenerRerunHooks<'_> {
                 .await
         };
         let mut tree = snapshot(&checker.slot).await?;
-        let edited = mirror.changed_paths(&self.set_up, &tree).await?;
+        let edited = mirror.changed_paths(&self.after_setup, &tree).await?;
         let mut uncommitted = checker.slot.untracked(&commit(&tree).await?).await?;
         uncommitted.retain(|path| !checker.slot.is_from_setup(path));
         checker.slot.set_aside(uncommitted.clone()).await?;
@@ -132,7 +136,7 @@ impl GardenerRerunHooks<'_> {
         checker.slot.start_services().await.map(drop)
     }
 
-    /// Of the files that either run changed, since what setup leaves behind is in no commit.
+    /// Compares only the files that either run changed, because setup's output is in no commit.
     async fn differing_files(
         &self,
         start: &CommitId,
@@ -143,10 +147,10 @@ impl GardenerRerunHooks<'_> {
         let then = patched(self.context, &outcome.base, Some(&outcome.patch)).await?;
         let (start, then) = (mirror.tree_of(start).await?, mirror.tree_of(&then).await?);
         let mut changed = mirror.changed_paths(&start, &then).await?;
-        changed.extend(mirror.changed_paths(&self.set_up, &now).await?);
-        let mut unlike = mirror.changed_paths(&then, &now).await?;
-        unlike.retain(|path| changed.contains(path) && path != Path::new(FEEDBACK_FILE));
-        Ok(unlike)
+        changed.extend(mirror.changed_paths(&self.after_setup, &now).await?);
+        let mut differing = mirror.changed_paths(&then, &now).await?;
+        differing.retain(|path| changed.contains(path) && path != Path::new(FEEDBACK_FILE));
+        Ok(differing)
     }
 }
 

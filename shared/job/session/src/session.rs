@@ -1,4 +1,4 @@
-//! A conversation with whatever does a role's work.
+//! A conversation with the built-in agent or an external agent, behind one interface.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -7,6 +7,7 @@ use std::sync::Arc;
 use hedgerow_agent::{
     ActionReview, Agent, AgentAnswer, AgentSnapshot, Rules, ShellConfig, Strictness, Tools, Vetter,
 };
+use hedgerow_context::{BuildSlot, ProgressSink, RepoContext, Result, record_hosts};
 use hedgerow_domain::WaitCause;
 use hedgerow_engines::{EngineSession, Transcript};
 use hedgerow_formats::{Redactor, strip_control};
@@ -17,49 +18,43 @@ use hedgerow_settings::{self as settings, ModelRole, Settings};
 use serde::{Deserialize, Serialize};
 
 use crate::external_agent::ExternalAgent;
-use crate::external_hooks::ExternalLoggingHooks;
-use crate::hooks::run_agent_in;
-use hedgerow_context::record_hosts;
-use hedgerow_context::{BuildSlot, RepoContext, Result};
+use crate::hooks::{LoggingHooks, run_agent_in};
 
-/// A program has no `finish` tool: its last message is its summary.
-const WITHOUT_FINISH: [(&str, &str); 2] = [
-    ("by calling `finish` with a summary", "with a summary"),
-    ("call `finish` with a summary", "end with a summary"),
-];
 const INTERRUPTED: &str =
     "Work on this was interrupted. The workspace holds any edits made so far.";
 
-/// What a role's work is done by.
+/// The engine that the settings choose for a role, with its model or program resolved.
 pub struct ResolvedEngine {
     role: ModelRole,
     kind: EngineBackend,
 }
 
 enum EngineBackend {
-    Agent(Model),
-    Program(Box<ExternalAgent>),
+    BuiltIn(Model),
+    External(Box<ExternalAgent>),
 }
 
+/// A job's conversation with its engine. It is charged to the budgets and recorded in the event
+/// log.
 pub struct AgentSession<'a> {
     context: &'a RepoContext,
     job: &'a ClaimedJob,
     role: ModelRole,
     system: String,
     transcript: Transcript,
-    speaker: SessionBackend,
-    /// Only if the role may write to it.
+    backend: SessionBackend,
+    /// `None` if the role may not write to the workspace.
     workspace: Option<Workspace>,
     tools: Tools,
     redactor: Redactor,
 }
 
 enum SessionBackend {
-    Agent(Box<Agent>),
-    Program(Box<EngineSession>, Option<Box<Vetter>>),
+    BuiltIn(Box<Agent>),
+    External(Box<EngineSession>),
 }
 
-/// All that another worker needs to carry a dialogue on, even with another engine.
+/// The state that another worker needs to resume a session, even with a different engine.
 #[derive(Serialize, Deserialize)]
 pub struct SavedSession {
     system: String,
@@ -67,21 +62,23 @@ pub struct SavedSession {
     agent: Option<AgentSnapshot>,
 }
 
+/// How a session starts: from a new prompt, or from a checkpoint.
 pub enum SessionStart {
     New { system: String, message: String },
     Saved(SavedSession),
 }
 
-/// `None` if the role has to do without.
+/// Resolves the role's engine. `None` if no model is configured for it.
 pub fn engine(context: &RepoContext, role: ModelRole) -> Result<Option<ResolvedEngine>> {
     let kind = match context.settings.engine(role).0 {
-        settings::EngineName::Agent => context.model(role)?.map(EngineBackend::Agent),
-        _ => ExternalAgent::of(context, role)?.map(|chosen| EngineBackend::Program(chosen.into())),
+        settings::EngineName::Agent => context.model(role)?.map(EngineBackend::BuiltIn),
+        _ => ExternalAgent::of(context, role)?
+            .map(|external| EngineBackend::External(external.into())),
     };
     Ok(kind.map(|kind| ResolvedEngine { role, kind }))
 }
 
-/// The role's engine, or a wait that begins with `why` and says how to name a model.
+/// Resolves the role's engine. With no model, the job waits, with `why` as the start of the reason.
 pub fn required_engine(
     context: &RepoContext,
     role: ModelRole,
@@ -100,7 +97,7 @@ pub fn required_engine(
     })
 }
 
-/// With no model of its own, the action review borrows the gardener's.
+/// Action review uses the gardener's model if it has none of its own.
 fn gardeners_vetter(context: &RepoContext, rules: Rules, task: String) -> Result<Vetter> {
     let models = &context.settings.models;
     let name = models.for_role(ModelRole::ActionReview).or(models.for_role(ModelRole::Gardener));
@@ -109,6 +106,7 @@ fn gardeners_vetter(context: &RepoContext, rules: Rules, task: String) -> Result
     Ok(vetter(&context.settings, rules, model, task))
 }
 
+/// Builds a [`Vetter`] from the `action_review` settings.
 pub fn vetter(settings: &Settings, rules: Rules, model: Option<Model>, task: String) -> Vetter {
     let strictness = match settings.action_review.strictness {
         settings::Strictness::Lenient => Strictness::Lenient,
@@ -119,22 +117,35 @@ pub fn vetter(settings: &Settings, rules: Rules, model: Option<Model>, task: Str
     Vetter::new(rules, ActionReview { enable_action_review, strictness, model, task })
 }
 
+impl SavedSession {
+    /// Replaces the system prompt if the built-in agent saved this session, because its prompt
+    /// mentions a tool that an external agent lacks.
+    pub fn for_external_agent(self, system: String) -> Self {
+        if self.agent.is_some() { Self { system, ..self } } else { self }
+    }
+}
+
 impl ResolvedEngine {
-    /// For a review to say who read the change.
+    /// Whether the agent ends with a `finish` call. An external agent ends with a plain message.
+    pub fn has_finish_tool(&self) -> bool {
+        matches!(self.kind, EngineBackend::BuiltIn(_))
+    }
+
+    /// The model or program, as a review names it.
     pub fn name(&self) -> String {
         match &self.kind {
-            EngineBackend::Agent(model) => model.name().to_owned(),
-            EngineBackend::Program(chosen) => chosen.name(),
+            EngineBackend::BuiltIn(model) => model.name().to_owned(),
+            EngineBackend::External(external) => external.name(),
         }
     }
 
-    /// Only the gardener may write, and only its actions are reviewed.
+    /// Starts a session. Only the gardener may write, and only its actions are reviewed.
     pub async fn open<'a>(
         self,
         context: &'a RepoContext,
         job: &'a ClaimedJob,
         slot: &BuildSlot<'_>,
-        opening: SessionStart,
+        start: SessionStart,
     ) -> Result<AgentSession<'a>> {
         let (project, settings) = (&slot.project, context.settings.clone());
         let (tools, vetter) = if self.role == ModelRole::Gardener {
@@ -149,18 +160,18 @@ impl ResolvedEngine {
             (Tools::read_only(project.dir()), None)
         };
         let redactor = context.repository_redactor().await?;
-        let (mut system, mut transcript, snapshot, message) = match opening {
+        let (mut system, mut transcript, snapshot, message) = match start {
             SessionStart::Saved(saved) => (saved.system, saved.transcript, saved.agent, None),
             SessionStart::New { system, message } => {
-                // A program may talk to its provider directly, where nothing else masks its prompt.
+                // An external agent may call its provider directly, so its prompt is masked here.
                 let mask = |text: String| redactor.mask(&text).into_owned();
                 (mask(system), Transcript::default(), None, Some(mask(message)))
             }
         };
         let is_resumed = message.is_none();
         message.into_iter().for_each(|message| transcript.push_user(message));
-        let speaker = match self.kind {
-            EngineBackend::Agent(model) => {
+        let backend = match self.kind {
+            EngineBackend::BuiltIn(model) => {
                 let is_new = snapshot.is_none();
                 let mut agent = Agent::resume(
                     model,
@@ -171,16 +182,16 @@ impl ResolvedEngine {
                 if is_new {
                     agent.push_user(transcript.as_prompt());
                 }
-                SessionBackend::Agent(vetter.into_iter().fold(agent, Agent::with_vetter).into())
+                SessionBackend::BuiltIn(vetter.into_iter().fold(agent, Agent::with_vetter).into())
             }
-            EngineBackend::Program(chosen) => {
-                system = without_finish(&system);
+            EngineBackend::External(external) => {
+                // The caller may have replaced a saved prompt, which is not masked yet.
+                system = redactor.mask(&system).into_owned();
                 if is_resumed && vetter.is_some() && !system.ends_with(INTERRUPTED) {
                     system = format!("{system}\n{INTERRUPTED}");
                 }
-                SessionBackend::Program(
-                    chosen.open(context, slot, self.role).await?.into(),
-                    vetter.map(Box::new),
+                SessionBackend::External(
+                    external.open(context, slot, self.role, vetter).await?.into(),
                 )
             }
         };
@@ -191,7 +202,7 @@ impl ResolvedEngine {
             role: self.role,
             system,
             transcript,
-            speaker,
+            backend,
             workspace,
             tools,
             redactor,
@@ -200,46 +211,39 @@ impl ResolvedEngine {
 }
 
 impl AgentSession<'_> {
-    /// Goes on until the engine has answered all that it has been told.
+    /// Runs the engine until it has answered every message.
     pub async fn answer(&mut self) -> Result<AgentAnswer> {
         let (context, job, redactor) = (self.context, self.job, &self.redactor);
-        let finished = match (&mut self.speaker, self.transcript.last_answer()) {
-            (SessionBackend::Agent(agent), _) => {
+        let answer = match (&mut self.backend, self.transcript.last_answer()) {
+            (SessionBackend::BuiltIn(agent), _) => {
                 run_agent_in(context, self.workspace.as_ref(), job, self.role, agent).await?
             }
-            (SessionBackend::Program(..), Some(text)) => {
+            (SessionBackend::External(_), Some(text)) => {
                 AgentAnswer { text: text.to_owned(), cut_off: false }
             }
-            (SessionBackend::Program(session, vetter), None) => {
+            (SessionBackend::External(session), None) => {
                 job.set_activity("running the engine");
-                let mut warden = ExternalLoggingHooks {
-                    context,
-                    job,
-                    redactor,
-                    vetter: vetter.as_deref(),
-                    ticket: None,
-                };
-                let text = session.answer(&self.system, &self.transcript, &mut warden).await;
-                let recorded =
-                    record_hosts(session.egress(), hedgerow_context::ProgressSink::Job(job)).await;
-                AgentAnswer { text: text.and_then(|text| recorded.map(|()| text))?, cut_off: false }
+                let mut hooks = LoggingHooks::new(context, Some(job), self.role);
+                hooks.redactor = redactor;
+                let text = session.answer(&self.system, &self.transcript, &hooks).await;
+                let recorded = record_hosts(session.egress(), ProgressSink::Job(job)).await;
+                let text = hooks.to_job_error(text)??;
+                recorded?;
+                AgentAnswer { text, cut_off: false }
             }
         };
-        // Before it is cut to size anywhere, which could leave a part of a secret.
-        let text = redactor.redact(&strip_control(&finished.text)).into_owned();
+        // Redact before any truncation, which could leave part of a secret unrecognised.
+        let text = redactor.redact(&strip_control(&answer.text)).into_owned();
         self.transcript.push_assistant(text.clone());
-        Ok(AgentAnswer { text, ..finished })
+        Ok(AgentAnswer { text, ..answer })
     }
 
     pub fn push_user(&mut self, text: impl Into<String>) {
         let text = self.redactor.mask(&text.into()).into_owned();
-        match &mut self.speaker {
-            SessionBackend::Agent(agent) => {
-                agent.push_user(text.clone());
-                self.transcript.push_user(text);
-            }
-            SessionBackend::Program(..) => self.transcript.push_user(without_finish(&text)),
+        if let SessionBackend::BuiltIn(agent) = &mut self.backend {
+            agent.push_user(text.clone());
         }
+        self.transcript.push_user(text);
     }
 
     /// The files that the built-in agent wrote with its own tools, and not by a command.
@@ -248,14 +252,10 @@ impl AgentSession<'_> {
     }
 
     pub fn save(&self) -> SavedSession {
-        let agent = match &self.speaker {
-            SessionBackend::Agent(agent) => Some(agent.snapshot()),
-            SessionBackend::Program(..) => None,
+        let agent = match &self.backend {
+            SessionBackend::BuiltIn(agent) => Some(agent.snapshot()),
+            SessionBackend::External(_) => None,
         };
         SavedSession { system: self.system.clone(), transcript: self.transcript.clone(), agent }
     }
-}
-
-fn without_finish(text: &str) -> String {
-    WITHOUT_FINISH.iter().fold(text.to_owned(), |text, (tool, words)| text.replace(tool, words))
 }

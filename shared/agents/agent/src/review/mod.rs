@@ -1,9 +1,9 @@
-//! Action review: the rules first, then a model's opinion where strictness asks for one.
+//! Action review: the rules first, then a model's opinion if the strictness calls for one.
 
 mod negotiation;
 mod opinion;
 mod strictness;
-mod vetting;
+mod verdict;
 
 use std::path::Path;
 
@@ -13,8 +13,8 @@ use hedgerow_model::{Model, ModelError};
 pub(crate) use negotiation::Negotiation;
 use opinion::ModelOpinion;
 pub use strictness::Strictness;
-pub(crate) use vetting::FEEDBACK_OPENING;
-pub use vetting::{ActionVerdict, DecidedBy};
+pub(crate) use verdict::FEEDBACK_OPENING;
+pub use verdict::{ActionVerdict, DecidedBy};
 
 use crate::{AgentError, AgentHooks};
 
@@ -25,17 +25,19 @@ const SMALLER: &str = "Make the change in several smaller edits.";
 const STRICT: &str = "Review is strict here: any security warning blocks. Remove its cause.";
 const UNSURE: &str = "The reviewer objected, but was not sure enough to block it.";
 
+/// Configures the model's part of action review. The rules always apply.
 #[derive(Clone, Default)]
 pub struct ActionReview {
     /// Adds a model's review to the rules.
     pub enable_action_review: bool,
     pub strictness: Strictness,
-    /// With none, an agent's actions are reviewed by its own model.
+    /// With `None`, the agent's own model reviews its actions.
     pub model: Option<Model>,
     /// What the agent was asked to do, for the reviewer to judge actions against.
     pub task: String,
 }
 
+/// Decides whether an action may run, using the [`Rules`] and an [`ActionReview`].
 #[derive(Clone)]
 pub struct Vetter {
     rules: Rules,
@@ -47,105 +49,107 @@ impl Vetter {
         Self { rules, review }
     }
 
-    /// Runs nothing. After an error there is no decision, and the action must not run.
+    /// Reviews an action without running it. After an error there is no verdict, so it must not
+    /// run.
     pub async fn vet(
         &self,
         action: &Action,
-        supervisor: &dyn AgentHooks,
+        hooks: &dyn AgentHooks,
     ) -> Result<ActionVerdict, AgentError> {
-        self.vet_in(Path::new(""), action, supervisor).await
+        self.vet_in(Path::new(""), action, hooks).await
     }
 
-    /// For an agent program whose shell stays where an earlier `cd` left it.
+    /// Like [`Self::vet`], for an external agent whose shell has changed directory to `folder`.
     pub async fn vet_in(
         &self,
         folder: &Path,
         action: &Action,
-        supervisor: &dyn AgentHooks,
+        hooks: &dyn AgentHooks,
     ) -> Result<ActionVerdict, AgentError> {
-        let (vetting, is_for_model) = self.by_rules(folder, action);
+        let (verdict, is_for_model) = self.by_rules(folder, action);
         if !is_for_model || !self.review.enable_action_review {
-            return Ok(vetting);
+            return Ok(verdict);
         }
-        self.by_model(vetting, action, None, supervisor).await
+        self.by_model(verdict, action, None, hooks).await
     }
 
-    /// Also shows the reviewer what it has blocked so far, and what the agent `said` in answer.
+    /// Like [`Self::vet`], but shows the reviewer its earlier blocks and what the agent `said`
+    /// back.
     pub(crate) async fn negotiate(
         &self,
         action: &Action,
         said: &str,
         negotiation: &mut Negotiation,
-        supervisor: &dyn AgentHooks,
+        hooks: &dyn AgentHooks,
     ) -> Result<ActionVerdict, AgentError> {
-        let (vetting, is_for_model) = self.by_rules(Path::new(""), action);
+        let (verdict, is_for_model) = self.by_rules(Path::new(""), action);
         if !is_for_model || !self.review.enable_action_review {
-            return Ok(vetting);
+            return Ok(verdict);
         }
         if let Some(settled) = negotiation.settled(action) {
             return Ok(settled);
         }
         let exchange = negotiation.exchange(action, said);
-        let mut vetting = self.by_model(vetting, action, exchange, supervisor).await?;
-        negotiation.record(action, said, &mut vetting);
-        Ok(vetting)
+        let mut verdict = self.by_model(verdict, action, exchange, hooks).await?;
+        negotiation.record(action, said, &mut verdict);
+        Ok(verdict)
     }
 
-    /// The rules' decision, and whether this strictness would go on to ask a model.
+    /// Returns the rules' verdict, and whether this strictness would also ask a model.
     pub(crate) fn by_rules(&self, folder: &Path, action: &Action) -> (ActionVerdict, bool) {
         let strictness = self.review.strictness;
-        let ruling = self.rules.judge_in(folder, action);
-        let asks = strictness.asks_about(&ruling) && !action.is_conversation_only();
-        let mut vetting = ActionVerdict::approving(action);
-        match ruling {
+        let rule_verdict = self.rules.judge_in(folder, action);
+        let asks = strictness.asks_about(&rule_verdict) && !action.is_conversation_only();
+        let mut verdict = ActionVerdict::approving(action);
+        match rule_verdict {
             RuleVerdict::Blocked { reasons, alternatives } => {
-                (vetting.approved, vetting.warnings) = (false, reasons);
-                vetting.alternatives = alternatives;
+                (verdict.approved, verdict.warnings) = (false, reasons);
+                verdict.alternatives = alternatives;
             }
             RuleVerdict::Flagged { warnings, concerns } => {
-                (vetting.warnings, vetting.concerns) = (warnings, concerns);
-                if strictness.blocks_on(&vetting.warnings) {
-                    (vetting.approved, vetting.recommendation) = (false, Some(STRICT.into()));
+                (verdict.warnings, verdict.concerns) = (warnings, concerns);
+                if strictness.blocks_on(&verdict.warnings) {
+                    (verdict.approved, verdict.recommendation) = (false, Some(STRICT.into()));
                 }
             }
             RuleVerdict::Ordinary | RuleVerdict::Harmless => {}
         }
-        let asks = asks && vetting.approved;
-        (vetting, asks)
+        let asks = asks && verdict.approved;
+        (verdict, asks)
     }
 
     async fn by_model(
         &self,
-        mut vetting: ActionVerdict,
+        mut verdict: ActionVerdict,
         action: &Action,
         exchange: Option<serde_json::Value>,
-        supervisor: &dyn AgentHooks,
+        hooks: &dyn AgentHooks,
     ) -> Result<ActionVerdict, AgentError> {
         let ActionReview { model, task, strictness, .. } = &self.review;
         let model = model.as_ref().ok_or_else(|| ModelError::Denied(NO_MODEL.into()))?;
-        let question = opinion::question(task, action, &vetting, exchange);
-        let opinion = match ModelOpinion::ask(model, question, supervisor).await {
-            // Waiting would not help, and a part that the reviewer has not seen must not pass.
+        let question = opinion::question(task, action, &verdict, exchange);
+        let opinion = match ModelOpinion::ask(model, question, hooks).await {
+            // Retrying would not help, and an action that the reviewer has not read must not run.
             Err(AgentError::Model(ModelError::Overflow(_))) => {
-                vetting.approved = false;
-                vetting.concerns.push(TOO_LARGE.into());
-                vetting.alternatives.push(SMALLER.into());
-                return Ok(vetting);
+                verdict.approved = false;
+                verdict.concerns.push(TOO_LARGE.into());
+                verdict.alternatives.push(SMALLER.into());
+                return Ok(verdict);
             }
             other => other?,
         };
         let is_sure = opinion.confidence.is_none_or(|sure| sure >= strictness.threshold());
-        vetting.decided_by = DecidedBy::Model;
-        vetting.approved =
+        verdict.decided_by = DecidedBy::Model;
+        verdict.approved =
             (opinion.approved || !is_sure) && !strictness.blocks_on(&opinion.warnings);
-        vetting.warnings.extend(opinion.warnings);
-        vetting.concerns.extend(opinion.concerns);
-        if vetting.approved && !opinion.approved {
-            vetting.concerns.push(UNSURE.into());
+        verdict.warnings.extend(opinion.warnings);
+        verdict.concerns.extend(opinion.concerns);
+        if verdict.approved && !opinion.approved {
+            verdict.concerns.push(UNSURE.into());
         }
-        vetting.alternatives = opinion.alternatives;
-        vetting.recommendation = opinion.recommendation;
-        vetting.confidence = opinion.confidence;
-        Ok(vetting)
+        verdict.alternatives = opinion.alternatives;
+        verdict.recommendation = opinion.recommendation;
+        verdict.confidence = opinion.confidence;
+        Ok(verdict)
     }
 }

@@ -11,7 +11,7 @@ use super::{ActionVerdict, DecidedBy};
 
 const MAX_ANSWERS: u32 = 2;
 const MAX_REMEMBERED_BLOCKS: usize = 32;
-/// Of an earlier action, and of an answer.
+/// The limit on each earlier action and answer that is quoted to the reviewer.
 const MAX_QUOTED_CHARS: usize = 2_000;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -24,66 +24,68 @@ struct BlockedAction {
     fingerprint: u64,
     arguments: String,
     said: String,
-    vetting: ActionVerdict,
+    #[serde(rename = "vetting")]
+    verdict: ActionVerdict,
     stage: BlockStage,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum BlockStage {
-    /// The turn is not over, so no call can be an answer to it yet.
+    /// The agent has not read the feedback yet, so its calls are not answers to this block.
     Unheard,
+    /// The agent has read the feedback and may answer.
     Open,
-    /// The agent went another way. Sending the same action again takes it up where it was.
+    /// The agent did something else. If it sends the same action again, the negotiation resumes.
     Dropped,
-    /// The answers are used up.
+    /// The agent has used all its answers.
     Settled,
 }
 
 impl Negotiation {
-    /// The agent has now been given the feedback on its last turn.
+    /// Call this when the agent has been given the feedback on its last turn.
     pub fn feedback_delivered(&mut self) {
         self.advance(BlockStage::Unheard, BlockStage::Open);
     }
 
-    /// The standing decision on an action that may not be argued again.
+    /// The final verdict on this action, if the agent has used all its answers.
     pub(super) fn settled(&self, action: &Action) -> Option<ActionVerdict> {
         let same = fingerprint(action);
         let block = self.blocks.iter().rfind(|block| block.fingerprint == same)?;
         (block.stage == BlockStage::Settled)
-            .then(|| ActionVerdict { answers_left: 0, ..block.vetting.clone() })
+            .then(|| ActionVerdict { answers_left: 0, ..block.verdict.clone() })
     }
 
-    /// What the reviewer is shown, if this action answers a block.
+    /// The history to show the reviewer, if this action answers a block.
     pub(super) fn exchange(&self, action: &Action, said: &str) -> Option<Value> {
-        let describe = |BlockedAction { arguments, said, vetting, .. }: &BlockedAction| {
+        let describe = |BlockedAction { arguments, said, verdict, .. }: &BlockedAction| {
             json!({
-                "tool": vetting.tool,
+                "tool": verdict.tool,
                 "arguments": arguments,
                 "agent_said": said,
-                "your_objections": ([&vetting.warnings[..], &vetting.concerns].concat()),
-                "your_recommendation": vetting.recommendation,
+                "your_objections": ([&verdict.warnings[..], &verdict.concerns].concat()),
+                "your_recommendation": verdict.recommendation,
             })
         };
         let blocked: Vec<_> = self.answered_by(action).map(describe).collect();
         (!blocked.is_empty()).then(|| json!({"blocked": blocked, "answer": answer(action, said)}))
     }
 
-    pub(super) fn record(&mut self, action: &Action, said: &str, vetting: &mut ActionVerdict) {
-        if vetting.approved {
-            // Looking around between a block and its answer is not the answer.
+    pub(super) fn record(&mut self, action: &Action, said: &str, verdict: &mut ActionVerdict) {
+        if verdict.approved {
+            // Reading files after a block does not count as an answer to it.
             if !matches!(action.tool.as_str(), "read_file" | "search" | "list_files") {
                 self.advance(BlockStage::Open, BlockStage::Dropped);
             }
             return;
         }
-        if vetting.decided_by == DecidedBy::Rules {
+        if verdict.decided_by == DecidedBy::Rules {
             return;
         }
-        let left = self.answered_by(action).map(|block| block.vetting.answers_left).min();
-        vetting.answers_left = left.map_or(MAX_ANSWERS, |left| left.saturating_sub(1));
+        let left = self.answered_by(action).map(|block| block.verdict.answers_left).min();
+        verdict.answers_left = left.map_or(MAX_ANSWERS, |left| left.saturating_sub(1));
         let stage =
-            if vetting.answers_left == 0 { BlockStage::Settled } else { BlockStage::Unheard };
+            if verdict.answers_left == 0 { BlockStage::Settled } else { BlockStage::Unheard };
         if stage == BlockStage::Settled {
             self.advance(BlockStage::Open, BlockStage::Settled);
         }
@@ -94,7 +96,7 @@ impl Negotiation {
             fingerprint: fingerprint(action),
             arguments: shorten(&without_reason(action).to_string(), MAX_QUOTED_CHARS),
             said: answer(action, said),
-            vetting: vetting.clone(),
+            verdict: verdict.clone(),
             stage,
         });
     }

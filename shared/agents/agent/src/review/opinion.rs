@@ -26,7 +26,8 @@ pub(super) struct ModelOpinion {
     pub confidence: Option<f64>,
 }
 
-/// One JSON document, so that nothing in the action can end its quotation. The action is whole.
+/// Builds the question as one JSON document, so that text in the action cannot escape its quotes.
+/// The action is never truncated.
 pub(super) fn question(
     task: &str,
     action: &Action,
@@ -48,7 +49,7 @@ impl ModelOpinion {
     pub async fn ask(
         model: &Model,
         question: String,
-        supervisor: &dyn AgentHooks,
+        hooks: &dyn AgentHooks,
     ) -> Result<Self, AgentError> {
         for system in [SYSTEM.to_owned(), format!("{SYSTEM}\n{ASK_AGAIN}")] {
             let mut conversation = Conversation::default();
@@ -56,11 +57,11 @@ impl ModelOpinion {
             let request =
                 CompletionRequest { system: &system, tools: &[], conversation: &conversation };
             let estimate = request.estimated_tokens();
-            supervisor.before_review_call(estimate).await?;
+            hooks.before_review_call(estimate).await?;
             let reply = model.complete(&request).await;
             let added = conversation.messages().to_vec();
             let exchange = Exchange::new(model, Some(system), added, reply, estimate);
-            supervisor.after_review_call(&exchange).await?;
+            hooks.after_review_call(&exchange).await?;
             if let Some(opinion) = Self::read(&exchange.reply?) {
                 return Ok(opinion);
             }
@@ -90,7 +91,7 @@ impl ModelOpinion {
     }
 }
 
-/// Models write a list, one sentence, or objects. None of those may lose a warning.
+/// Accepts a list, a single string or objects, so that no form of reply loses a warning.
 fn lines(value: &Value) -> Vec<String> {
     let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
     let texts = items.iter().filter_map(|item| match item {
@@ -104,12 +105,12 @@ fn lines(value: &Value) -> Vec<String> {
     texts.filter(says_something).take(MAX_ITEMS).collect()
 }
 
-/// A fraction or a percentage. Anything else counts as not given, and so as sure.
+/// Accepts a fraction or a percentage. Anything else gives `None`, which counts as fully confident.
 fn confidence(value: &Value) -> Option<f64> {
     let number = value.as_f64().or_else(|| value.as_str()?.trim_end_matches('%').parse().ok())?;
     match number {
         0.0..=1.0 => Some(number),
-        // Up to ten, it could as well be a mark out of ten.
+        // A number from 1 to 10 is ambiguous: it could be a score out of ten.
         _ if number > 10.0 && number <= 100.0 => Some(number / 100.0),
         _ => None,
     }

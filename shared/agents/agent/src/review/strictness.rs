@@ -1,8 +1,9 @@
-//! All that strictness changes.
+//! The strictness levels, and everything that depends on them.
 
 use hedgerow_action_rules::RuleVerdict;
 use serde::{Deserialize, Serialize};
 
+/// Which actions the reviewing model is asked about, and how readily they are blocked.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Strictness {
@@ -13,8 +14,8 @@ pub enum Strictness {
 }
 
 impl Strictness {
-    pub(super) fn asks_about(self, ruling: &RuleVerdict) -> bool {
-        match ruling {
+    pub(super) fn asks_about(self, rule_verdict: &RuleVerdict) -> bool {
+        match rule_verdict {
             RuleVerdict::Blocked { .. } => false,
             RuleVerdict::Flagged { .. } => true,
             RuleVerdict::Ordinary => self != Self::Lenient,

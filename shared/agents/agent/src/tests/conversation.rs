@@ -12,8 +12,8 @@ use super::Scratch;
 use crate::*;
 
 const MODELS: [&str; 3] = ["anthropic/m", "openai/m", "openai-responses/m"];
-const SYSTEM: &str = "You tend code.";
-const TASK: &str = "Mend the gate.";
+const SYSTEM: &str = "You edit code.";
+const TASK: &str = "Fix the gate.";
 
 #[derive(Default)]
 struct Recorder {
@@ -47,7 +47,7 @@ impl Recorder {
     }
 }
 
-struct Rig {
+struct TestAgent {
     scratch: Scratch,
     server: ModelServer,
     recorder: Recorder,
@@ -55,7 +55,7 @@ struct Rig {
     agent: Agent,
 }
 
-impl Rig {
+impl TestAgent {
     fn new(name: &str, script: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static) -> Self {
         let scratch = Scratch::new().with("big", "a line of text\n".repeat(5000));
         let server = ModelServer::start(script);
@@ -106,7 +106,7 @@ impl Rig {
         self.agent = Agent::resume(self.model.clone(), SYSTEM, self.scratch.tools(), snapshot);
     }
 
-    fn told(&self, request: usize) -> String {
+    fn sent_text(&self, request: usize) -> String {
         self.server.requests()[request].last_text()
     }
 }
@@ -123,37 +123,40 @@ fn read_from(line: usize) -> Answer {
 async fn an_agent_works_until_finish_and_goes_on_when_told_more() {
     let answers = [
         Answer::call("write_file", json!({"path": "gate", "content": "open"})).usage(10, 1),
-        Answer::finish("<think>Done?</think>Mended.").thinking("Hmm.").usage(20, 2),
+        Answer::finish("<think>Done?</think>Fixed.").thinking("Hmm.").usage(20, 2),
         Answer::text("<think>Hmm.</think>\nNothing to add.").usage(30, 3),
     ];
     for name in MODELS {
-        let mut rig = Rig::answering(name, &answers);
+        let mut setup = TestAgent::answering(name, &answers);
         for _ in 0..2 {
-            assert_eq!(rig.run().await, Ok(AgentAnswer { text: "Mended.".into(), cut_off: false }));
+            assert_eq!(
+                setup.run().await,
+                Ok(AgentAnswer { text: "Fixed.".into(), cut_off: false })
+            );
         }
-        assert_eq!(rig.scratch.read("gate"), b"open");
-        rig.agent.push_user("The checks fail.");
-        assert_eq!(rig.run().await.unwrap().text, "Nothing to add.");
-        assert_eq!(rig.told(2), "Finished.\nThe checks fail.");
+        assert_eq!(setup.scratch.read("gate"), b"open");
+        setup.agent.push_user("The checks fail.");
+        assert_eq!(setup.run().await.unwrap().text, "Nothing to add.");
+        assert_eq!(setup.sent_text(2), "Finished.\nThe checks fail.");
 
-        let exchanges = rig.recorder.exchanges();
+        let exchanges = setup.recorder.exchanges();
         let record: Vec<_> =
             exchanges.iter().map(|e| (e.system.as_deref(), e.added.len(), e.tokens)).collect();
         assert_eq!(record, [(Some(SYSTEM), 1, 11), (None, 1, 22), (None, 2, 33)]);
         assert_eq!(exchanges[0].added, [Message::User(TASK.into())]);
-        assert_eq!(*rig.recorder.actions.lock().unwrap(), ["writing gate", "finishing"]);
+        assert_eq!(*setup.recorder.actions.lock().unwrap(), ["writing gate", "finishing"]);
     }
 }
 
 #[tokio::test]
 async fn tool_definitions_are_small_and_most_input_is_a_repeated_prefix() {
     for name in MODELS {
-        let mut rig = Rig::new(name, |seen| match seen.turn {
+        let mut setup = TestAgent::new(name, |seen| match seen.turn {
             19 => Answer::finish("Done."),
             n => Answer::call("read_file", json!({"path": "big", "end_line": 50 + n})),
         });
-        rig.run().await.unwrap();
-        let requests = rig.server.requests();
+        setup.run().await.unwrap();
+        let requests = setup.server.requests();
         assert!(requests[0].body["tools"].to_string().len() < 2500);
         assert!(requests.windows(2).all(|pair| pair[1].messages.starts_with(&pair[0].messages)));
         let sizes: Vec<_> = requests.iter().map(|seen| seen.text().len()).collect();
@@ -169,12 +172,12 @@ async fn a_bad_call_gets_an_error_that_the_model_can_act_on() {
         .and_call("read_file", json!({"path": "big", "start_line": "two"}))
         .and_raw_call("search", "{pattern: oops");
     for name in MODELS {
-        let mut rig = Rig::answering(name, &[bad.clone(), Answer::finish("Done.")]);
-        rig.run().await.unwrap();
-        let told = rig.told(1);
+        let mut setup = TestAgent::answering(name, &[bad.clone(), Answer::finish("Done.")]);
+        setup.run().await.unwrap();
+        let sent_text = setup.sent_text(1);
         for advice in ["tools are: read_file", "missing field `path`", ".start_line", "not a JSON"]
         {
-            assert!(told.contains(advice), "{told}");
+            assert!(sent_text.contains(advice), "{sent_text}");
         }
     }
 }
@@ -183,17 +186,17 @@ async fn a_bad_call_gets_an_error_that_the_model_can_act_on() {
 async fn a_cut_off_call_is_not_run_and_the_model_is_told() {
     let cut = append().and_raw_call("write_file", r#"{"path": "f", "content": "ha"#).cut_off();
     for name in MODELS {
-        let mut rig = Rig::answering(name, &[cut.clone(), Answer::finish("Done.")]);
-        rig.run().await.unwrap();
-        assert!(!rig.scratch.path("tally").exists() && !rig.scratch.path("f").exists());
-        assert!(rig.told(1).contains("cut off by the token limit"));
+        let mut setup = TestAgent::answering(name, &[cut.clone(), Answer::finish("Done.")]);
+        setup.run().await.unwrap();
+        assert!(!setup.scratch.path("tally").exists() && !setup.scratch.path("f").exists());
+        assert!(setup.sent_text(1).contains("cut off by the token limit"));
     }
 }
 
 #[tokio::test]
 async fn finish_does_not_count_beside_a_failure_or_before_more_work() {
     let summary = json!({"summary": "Too soon."});
-    let mut rig = Rig::answering(
+    let mut setup = TestAgent::answering(
         "openai/m",
         &[
             Answer::call("read_file", json!({"path": "none"})).and_call("finish", summary),
@@ -201,8 +204,10 @@ async fn finish_does_not_count_beside_a_failure_or_before_more_work() {
             append().and_call("finish", json!({"summary": "Done."})),
         ],
     );
-    assert_eq!(rig.run().await.unwrap().text, "Done.");
-    assert!(rig.told(1).contains("Not finished") && rig.told(2).contains("Not finished"));
+    assert_eq!(setup.run().await.unwrap().text, "Done.");
+    assert!(
+        setup.sent_text(1).contains("Not finished") && setup.sent_text(2).contains("Not finished")
+    );
 }
 
 #[tokio::test]
@@ -215,9 +220,10 @@ async fn useless_replies_are_retried_a_few_times_then_end_with_a_reason() {
         (Answer::error(500, "api_error", "error parsing tool call: raw='{'"), "garbled"),
     ] {
         for name in MODELS {
-            let mut rig = Rig::answering(name, &[Answer::text(""), append(), answer.clone()]);
-            assert!(rig.stuck().await.contains(reason));
-            assert_eq!(rig.server.requests().len(), 5);
+            let mut setup =
+                TestAgent::answering(name, &[Answer::text(""), append(), answer.clone()]);
+            assert!(setup.stuck().await.contains(reason));
+            assert_eq!(setup.server.requests().len(), 5);
         }
     }
 }
@@ -231,39 +237,39 @@ async fn a_read_only_agent_hands_back_empty_and_cut_off_replies() {
         Answer::text("Fine."),
     ];
     for name in MODELS {
-        let mut rig = Rig::answering(name, &answers).read_only();
+        let mut setup = TestAgent::answering(name, &answers).read_only();
         for (text, cut_off) in [("", false), ("So far", true), ("Fine.", false)] {
-            assert_eq!(rig.run().await, Ok(AgentAnswer { text: text.into(), cut_off }));
-            rig.agent.push_user("Again, please.");
+            assert_eq!(setup.run().await, Ok(AgentAnswer { text: text.into(), cut_off }));
+            setup.agent.push_user("Again, please.");
         }
-        assert_eq!(rig.server.requests()[0].tools, ["read_file", "search", "list_files"]);
+        assert_eq!(setup.server.requests()[0].tools, ["read_file", "search", "list_files"]);
     }
 }
 
 #[tokio::test]
 async fn a_model_that_repeats_or_alternates_is_warned_then_stopped() {
     let failing = || Answer::call("run_command", json!({"command": "mktemp -u; false"}));
-    let mut rig = Rig::answering("anthropic/m", &[failing()]);
-    assert!(rig.stuck().await.contains("same call 4 times"));
-    assert_eq!(rig.server.requests().len(), 4);
-    assert!(rig.told(3).contains("You are repeating"));
+    let mut setup = TestAgent::answering("anthropic/m", &[failing()]);
+    assert!(setup.stuck().await.contains("same call 4 times"));
+    assert_eq!(setup.server.requests().len(), 4);
+    assert!(setup.sent_text(3).contains("You are repeating"));
 
-    let mut rig =
-        Rig::new("openai/m", move |s| if s.turn % 2 == 0 { failing() } else { read_from(1) });
-    assert!(rig.stuck().await.contains("same 2 calls"));
-    assert_eq!(rig.server.requests().len(), 8);
+    let mut setup =
+        TestAgent::new("openai/m", move |s| if s.turn % 2 == 0 { failing() } else { read_from(1) });
+    assert!(setup.stuck().await.contains("same 2 calls"));
+    assert_eq!(setup.server.requests().len(), 8);
 }
 
 #[tokio::test]
 async fn rerunning_a_failing_test_between_different_edits_is_not_stuck() {
-    let mut rig = Rig::new("openai/m", |seen| match seen.turn {
+    let mut setup = TestAgent::new("openai/m", |seen| match seen.turn {
         14 => Answer::finish("Done."),
         n if n % 2 == 0 => {
             Answer::call("write_file", json!({"path": "f", "content": n.to_string()}))
         }
         _ => Answer::call("run_command", json!({"command": "false"})),
     });
-    assert_eq!(rig.run().await.unwrap().text, "Done.");
+    assert_eq!(setup.run().await.unwrap().text, "Done.");
 }
 
 #[tokio::test]
@@ -271,14 +277,14 @@ async fn an_outage_loses_no_turn_and_is_charged_only_if_the_model_started() {
     let broken = Answer::text("Half a reply").error_in_stream();
     let answers = [append(), Answer::status(529), broken, Answer::finish("Done.")];
     for name in MODELS {
-        let mut rig = Rig::answering(name, &answers);
+        let mut setup = TestAgent::answering(name, &answers);
         for _ in 0..2 {
-            assert!(matches!(rig.run().await, Err(AgentError::Model(ModelError::Outage { .. }))));
-            rig.restart();
+            assert!(matches!(setup.run().await, Err(AgentError::Model(ModelError::Outage { .. }))));
+            setup.restart();
         }
-        assert_eq!(rig.run().await.unwrap().text, "Done.");
-        assert_eq!(rig.scratch.read("tally"), b"x");
-        let (requests, exchanges) = (rig.server.requests(), rig.recorder.exchanges());
+        assert_eq!(setup.run().await.unwrap().text, "Done.");
+        assert_eq!(setup.scratch.read("tally"), b"x");
+        let (requests, exchanges) = (setup.server.requests(), setup.recorder.exchanges());
         assert_eq!(requests[1].raw, requests[3].raw);
         assert!(exchanges[1].tokens == 0 && exchanges[2].tokens > 0);
         assert!(exchanges[3].added.is_empty());
@@ -287,77 +293,77 @@ async fn an_outage_loses_no_turn_and_is_charged_only_if_the_model_started() {
 
 #[tokio::test]
 async fn a_halt_stops_calls_and_tools_but_keeps_the_paid_reply() {
-    let mut rig = Rig::answering("anthropic/m", &[append(), Answer::text("Done.")]);
-    rig.recorder.halt_before = true;
-    assert_eq!(rig.run().await, Err(AgentError::Halted));
-    assert!(rig.server.requests().is_empty());
+    let mut setup = TestAgent::answering("anthropic/m", &[append(), Answer::text("Done.")]);
+    setup.recorder.halt_before = true;
+    assert_eq!(setup.run().await, Err(AgentError::Halted));
+    assert!(setup.server.requests().is_empty());
 
-    rig.recorder = Recorder { halt_after: true, ..Recorder::default() };
-    assert_eq!(rig.run().await, Err(AgentError::Halted));
-    assert!(!rig.scratch.path("tally").exists());
-    rig.restart();
-    assert_eq!(rig.run().await, Err(AgentError::Halted));
-    rig.restart();
-    assert_eq!(rig.run().await.unwrap().text, "Done.");
-    assert_eq!((rig.scratch.read("tally"), rig.server.requests().len()), (b"x".into(), 2));
+    setup.recorder = Recorder { halt_after: true, ..Recorder::default() };
+    assert_eq!(setup.run().await, Err(AgentError::Halted));
+    assert!(!setup.scratch.path("tally").exists());
+    setup.restart();
+    assert_eq!(setup.run().await, Err(AgentError::Halted));
+    setup.restart();
+    assert_eq!(setup.run().await.unwrap().text, "Done.");
+    assert_eq!((setup.scratch.read("tally"), setup.server.requests().len()), (b"x".into(), 2));
 }
 
 #[tokio::test]
 async fn a_run_dropped_amid_its_calls_repeats_none_that_finished() {
     let wait = json!({"command": "test -e started || { touch started; sleep 600; }"});
     let answers = [append().and_call("run_command", wait), Answer::finish("Done.")];
-    let mut rig = Rig::answering("anthropic/m", &answers);
-    let started = rig.scratch.path("started");
+    let mut setup = TestAgent::answering("anthropic/m", &answers);
+    let started = setup.scratch.path("started");
     let has_started = async {
         while !started.exists() {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     };
     tokio::select! {
-        outcome = rig.run() => panic!("{outcome:?}"),
+        outcome = setup.run() => panic!("{outcome:?}"),
         () = has_started => {}
     }
-    rig.restart();
-    assert_eq!(rig.run().await.unwrap().text, "Done.");
-    assert_eq!(rig.scratch.read("tally"), b"x");
+    setup.restart();
+    assert_eq!(setup.run().await.unwrap().text, "Done.");
+    assert_eq!(setup.scratch.read("tally"), b"x");
 }
 
 #[tokio::test]
 async fn an_overflow_amid_parallel_calls_leaves_every_call_its_result() {
     for name in MODELS {
-        let mut rig = Rig::new(name, |seen| match seen.turn {
+        let mut setup = TestAgent::new(name, |seen| match seen.turn {
             _ if seen.text().len() > 30_000 => Answer::overflow(),
             0 => (2..5).fold(read_from(1), |a, _| a.and_call("read_file", json!({"path": "big"}))),
             _ => Answer::finish("Done."),
         });
-        assert_eq!(rig.run().await.unwrap().text, "Done.");
-        let last = rig.server.requests().pop().unwrap();
+        assert_eq!(setup.run().await.unwrap().text, "Done.");
+        let last = setup.server.requests().pop().unwrap();
         let results =
             last.messages.iter().filter(|said| matches!(said, RequestMessage::Result { .. }));
         assert_eq!(results.filter(|said| said.text().contains("to save room")).count(), 4);
         assert_eq!(last.messages[0], RequestMessage::User(TASK.into()));
-        let exchange = rig.recorder.exchanges().pop().unwrap();
+        let exchange = setup.recorder.exchanges().pop().unwrap();
         assert_eq!((exchange.system.is_some(), exchange.added.len()), (true, 6));
     }
 }
 
 #[tokio::test]
 async fn a_long_conversation_is_compacted_before_it_overflows() {
-    let mut rig = Rig::new("anthropic/m", |seen| match seen.index {
+    let mut setup = TestAgent::new("anthropic/m", |seen| match seen.index {
         _ if seen.text().len() > 500_000 => Answer::status(400),
         25 => Answer::finish("Done."),
         n => read_from(n + 1),
     });
-    assert_eq!(rig.run().await.unwrap().text, "Done.");
-    let fresh_starts = rig.recorder.exchanges().into_iter().filter(|e| e.system.is_some());
+    assert_eq!(setup.run().await.unwrap().text, "Done.");
+    let fresh_starts = setup.recorder.exchanges().into_iter().filter(|e| e.system.is_some());
     assert_eq!(fresh_starts.count(), 2);
-    assert!((1..=25).all(|request| !rig.told(request).contains("to save room")));
+    assert!((1..=25).all(|request| !setup.sent_text(request).contains("to save room")));
 }
 
 #[tokio::test]
 async fn a_small_window_is_learned_and_old_turns_go_but_the_users_words_stay() {
     for name in MODELS {
-        let mut rig = Rig::new(name, |seen| match seen.index {
+        let mut setup = TestAgent::new(name, |seen| match seen.index {
             _ if seen.text().len() > 4_000 => Answer::overflow(),
             1 => Answer::text("Paused."),
             60.. => Answer::finish("Done."),
@@ -366,21 +372,22 @@ async fn a_small_window_is_learned_and_old_turns_go_but_the_users_words_stay() {
                 json!({"path": n.to_string(), "content": "x".repeat(99)}),
             ),
         });
-        rig.run().await.unwrap();
-        rig.agent.push_user("Mind the hinge.");
-        assert_eq!(rig.run().await.unwrap().text, "Done.");
-        let last = rig.server.requests().pop().unwrap().text();
+        setup.run().await.unwrap();
+        setup.agent.push_user("Mind the hinge.");
+        assert_eq!(setup.run().await.unwrap().text, "Done.");
+        let last = setup.server.requests().pop().unwrap().text();
         assert!(last.contains(TASK) && last.contains("Mind the hinge."));
         assert_eq!(last.matches("earliest turns were removed").count(), 1);
-        assert_eq!(rig.recorder.exchanges().iter().filter(|e| e.reply.is_err()).count(), 1);
+        assert_eq!(setup.recorder.exchanges().iter().filter(|e| e.reply.is_err()).count(), 1);
     }
 }
 
 #[tokio::test]
-async fn an_overflow_that_compaction_cannot_mend_is_an_error() {
+async fn an_overflow_that_compaction_cannot_fix_is_an_error() {
     for (answers, requests) in [(vec![], 1), (vec![read_from(1)], 6)] {
-        let mut rig = Rig::answering("openai/m", &[answers, vec![Answer::overflow()]].concat());
-        assert!(matches!(rig.run().await, Err(AgentError::Model(ModelError::Overflow(_)))));
-        assert_eq!(rig.server.requests().len(), requests);
+        let mut setup =
+            TestAgent::answering("openai/m", &[answers, vec![Answer::overflow()]].concat());
+        assert!(matches!(setup.run().await, Err(AgentError::Model(ModelError::Overflow(_)))));
+        assert_eq!(setup.server.requests().len(), requests);
     }
 }

@@ -10,7 +10,7 @@ use ignore::WalkBuilder;
 use regex::Regex;
 use serde::Deserialize;
 
-use super::document::{EditableFile, MAX_FILE_BYTES};
+use super::editable_file::{EditableFile, MAX_FILE_BYTES};
 use super::workspace::ToolPath;
 use super::{MAX_QUOTED_CHARS, MAX_RESULT_BYTES, ToolOutcome, ToolWorkspace};
 
@@ -42,7 +42,7 @@ impl SearchFiles {
         let place = workspace.readable(self.path.as_deref().unwrap_or("."))?;
         let (mut shown, mut matches, mut too_large, mut withheld) = (String::new(), 0, 0, 0);
         for file in files(&place, self.glob.as_deref())? {
-            // A link may lead anywhere, and a target inside is searched under its own name.
+            // Skip links: they may leave the workspace, and a target inside it is searched anyway.
             match file.symlink_metadata() {
                 Ok(metadata) if metadata.len() > MAX_FILE_BYTES => too_large += 1,
                 Ok(metadata) if metadata.is_file() => {}
@@ -104,7 +104,7 @@ impl ListFiles {
         if files.len() <= MAX_LISTED && all.len() <= MAX_RESULT_BYTES {
             return Ok(all);
         }
-        // Too many to name: the top level, with a count for each folder.
+        // Too many files to list, so show the top level with a count for each folder.
         let mut top: BTreeMap<PathBuf, usize> = BTreeMap::new();
         for file in &files {
             let first = relative(file, &place.real).iter().next().unwrap_or_default();
@@ -122,7 +122,7 @@ impl ListFiles {
     }
 }
 
-/// Every file that git does not ignore, with its path from the root. Links are left out.
+/// Every file that git does not ignore, as a relative and an absolute path. Links are left out.
 pub(super) fn all_files(workspace: &ToolWorkspace) -> Vec<(PathBuf, PathBuf)> {
     let Ok(place) = workspace.listable(".") else { return Vec::new() };
     let files = files(&place, None).into_iter().flatten().filter(|file| !file.is_symlink());
@@ -140,7 +140,7 @@ fn files(place: &ToolPath, glob: Option<&str>) -> Result<impl Iterator<Item = Pa
     }
     let glob = Glob::new(glob.filter(|glob| !glob.is_empty()).unwrap_or("**"));
     let glob = glob.map_err(|error| format!("Bad glob: {}.", error.kind()))?.compile_matcher();
-    // From the root, so that its ignore files apply and those above it don't.
+    // Walk from the root, so that its ignore files apply and those above it don't.
     let (wanted, root) = (place.real.clone(), place.root.clone());
     let walk = |start: &Path| {
         let wanted = wanted.clone();

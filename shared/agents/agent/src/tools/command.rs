@@ -7,7 +7,7 @@ use hedgerow_sandbox::{CommandExit, CommandSpec, Runner};
 
 use super::ToolOutcome;
 
-/// How the agent's commands are run.
+/// The runner, environment and time limit for the agent's commands.
 #[derive(Clone)]
 pub struct ShellConfig {
     pub runner: Runner,
@@ -23,7 +23,7 @@ impl ShellConfig {
             self.env.iter().fold(command, |command, (name, value)| command.env(name, value));
         let output = self.runner.run(command).await.map_err(|error| error.to_string())?;
         let mut text = output.text();
-        // The runner's own words for a gap.
+        // The runner writes this where it has truncated the output.
         if text.contains(" bytes left out …]\n") {
             text += "\n[To see the rest, pipe the command through grep, head or tail.]";
         }

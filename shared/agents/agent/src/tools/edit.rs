@@ -10,11 +10,11 @@ use hedgerow_formats::one_line;
 use regex::Regex;
 use serde::Deserialize;
 
-use super::document::EditableFile;
+use super::editable_file::EditableFile;
 use super::workspace::ToolPath;
 use super::{MAX_QUOTED_CHARS, ToolOutcome, ToolWorkspace};
 
-/// A short remark that stands for text which the model did not care to repeat.
+/// Matches a remark such as "rest of the file unchanged", which a model writes in place of code.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?xi)
         \b(rest|remainder|remaining|everything\ else|other|existing|previous)\b .{0,40}
@@ -98,7 +98,7 @@ fn not_found(text: &str, old: &str, place: &ToolPath) -> String {
     )
 }
 
-/// Only where text is lost: in a file that grows, such words are ordinary prose.
+/// Checks only text that gets shorter. In a file that grows, such phrases are ordinary prose.
 fn refuse_placeholder(old: &str, new: &str) -> Result<(), String> {
     if new.lines().count() >= old.lines().count() {
         return Ok(());
@@ -130,7 +130,7 @@ fn save(place: &ToolPath, document: &EditableFile, text: &str) -> Result<(), Str
     replace(&place.real, &document.encode(text)?).map_err(|error| unwritable(place, &error))
 }
 
-/// By rename, so that a full disk loses nothing and a hard link carries no write elsewhere.
+/// Writes by rename, so that a full disk loses nothing and other hard links are not changed.
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     file.write_all(bytes)?;

@@ -1,12 +1,12 @@
-//! What the model can do in a workspace.
+//! The tools that the model can call in a workspace.
 //!
-//! A tool returns text for the model either way: its result, or an error that says what to do.
+//! A tool always returns text for the model: its result, or an error that says what to do.
 
-mod action;
 mod browse;
 mod command;
-mod document;
 mod edit;
+mod editable_file;
+mod input;
 mod read;
 mod secrets;
 mod workspace;
@@ -19,17 +19,18 @@ use hedgerow_action_rules::Rules;
 use hedgerow_formats::{Redactor, one_line};
 use hedgerow_model::{ToolCall, ToolDefinition};
 
-pub(crate) use action::ToolInput;
 pub use command::ShellConfig;
+pub(crate) use input::ToolInput;
 use workspace::ToolWorkspace;
 
-/// The most that a file tool returns at once.
+/// The most that a file tool returns in one call.
 const MAX_RESULT_BYTES: usize = 24 * 1024;
-/// Of a model's own words, where a message repeats them.
+/// The limit on text from the model that an error message quotes.
 pub(crate) const MAX_QUOTED_CHARS: usize = 200;
 
 type ToolOutcome = Result<String, String>;
 
+/// The tools that an agent may call, confined to one workspace.
 #[derive(Clone)]
 pub struct Tools {
     workspace: ToolWorkspace,
@@ -42,17 +43,17 @@ impl Tools {
     /// `read_file`, `search` and `list_files`.
     pub fn read_only(root: impl Into<PathBuf>) -> Self {
         let workspace = ToolWorkspace::new(root.into(), Arc::new(|_| true));
-        Self { workspace, shell: None, definitions: action::reading_tools() }
+        Self { workspace, shell: None, definitions: input::reading_tools() }
     }
 
-    /// Also `write_file`, `edit_file`, `run_command` and `finish`. `is_protected` is asked about
-    /// paths relative to the root; the rules hold commands to it too.
+    /// Adds `write_file`, `edit_file`, `run_command` and `finish`. `is_protected` takes paths
+    /// relative to the root, and also applies to commands, through the rules.
     pub fn full(
         root: impl Into<PathBuf>,
         shell: ShellConfig,
         is_protected: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
     ) -> Self {
-        let definitions = [action::reading_tools(), action::working_tools()].concat();
+        let definitions = [input::reading_tools(), input::working_tools()].concat();
         Self {
             workspace: ToolWorkspace::new(root.into(), is_protected),
             shell: Some(shell),
@@ -60,8 +61,8 @@ impl Tools {
         }
     }
 
-    /// Masks its known secrets too, besides those that have a secret's shape. An agent's tools
-    /// get the redactor of its model.
+    /// Masks the redactor's known secrets, as well as text that looks like a secret. An
+    /// [`Agent`](crate::Agent) sets this from its model.
     pub fn with_redactor(mut self, redactor: Redactor) -> Self {
         self.workspace.secrets.redactor = redactor;
         self
@@ -71,7 +72,7 @@ impl Tools {
         &self.workspace.secrets.redactor
     }
 
-    /// The files that `write_file` and `edit_file` were used on, here or in a clone, from the root.
+    /// The relative paths given to `write_file` and `edit_file`. Clones share this set.
     pub fn written(&self) -> BTreeSet<PathBuf> {
         self.workspace.written.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
@@ -86,7 +87,7 @@ impl Tools {
         (!self.is_read_only()).then(|| Rules::new(root, is_protected))
     }
 
-    /// As commands print it.
+    /// The canonical root path, as it appears in command output.
     pub(crate) fn real_root(&self) -> String {
         let root = &self.workspace.root;
         root.canonicalize().as_ref().unwrap_or(root).to_string_lossy().into()

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::document::EditableFile;
+use super::editable_file::EditableFile;
 use super::{MAX_RESULT_BYTES, ToolOutcome, ToolWorkspace};
 
 #[derive(Debug, Deserialize)]
@@ -18,7 +18,7 @@ impl ReadFile {
     pub(super) fn run(&self, workspace: &ToolWorkspace) -> ToolOutcome {
         let place = workspace.readable(&self.path)?;
         let text = EditableFile::load(&place.real, &place.name)?.text;
-        // Before it is cut into parts, none of which would have a secret's shape.
+        // Mask before paging, because a secret that is split across pages would not be recognised.
         let text = workspace.secrets.mask(&text);
         let total = text.lines().count();
         if total == 0 {

@@ -1,5 +1,4 @@
-//! The model reads a placeholder where a file holds a secret, and the secret is put back where the
-//! model writes that placeholder.
+//! Shows the model a placeholder for each secret, and restores the secret when the model writes it.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -11,15 +10,15 @@ use hedgerow_action_rules::{credential_values, may_hold_credentials};
 use hedgerow_formats::{Placeholders, Redactor, placeholders_in};
 
 use super::browse::all_files;
-use super::document::EditableFile;
+use super::editable_file::EditableFile;
 use super::{ToolOutcome, ToolWorkspace};
 
 #[derive(Clone, Default)]
 pub(crate) struct SecretMasker {
     pub redactor: Redactor,
-    /// Kept so that a secret can move from one file to another.
+    /// The secrets that the model has seen placeholders for, so that it can move one between files.
     seen: Arc<Mutex<Placeholders>>,
-    /// It also knows the values in the files that `read_file` refuses, as they were at the start.
+    /// `redactor`, plus the values that the credential files contained before the first tool call.
     with_credentials: Arc<OnceLock<Redactor>>,
     keys: Arc<Mutex<PrivateKeys>>,
 }
@@ -28,7 +27,7 @@ pub(crate) struct SecretMasker {
 #[derive(Default)]
 struct PrivateKeys {
     lines: Placeholders,
-    /// The size and time of each file when it was last read.
+    /// The size and modification time of each file when it was last read.
     read: HashMap<PathBuf, (u64, Option<SystemTime>)>,
 }
 
@@ -40,7 +39,8 @@ impl SecretMasker {
     pub(super) fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let masked = self.full_redactor().mask(text);
         if masked != text {
-            // A value that only a credential file holds is not the model's to copy.
+            // Use the plain redactor: the model may not copy a value found only in a credential
+            // file.
             self.seen().add_secrets_from(&self.redactor, text.as_bytes());
         }
         masked
@@ -50,7 +50,7 @@ impl SecretMasker {
         self.with_credentials.get().unwrap_or(&self.redactor)
     }
 
-    /// `text` is a readable file's.
+    /// Remembers the secrets in the text of a file that the model may read.
     fn learn(&self, text: &str) {
         self.seen().add_secrets_from(self.full_redactor(), text.as_bytes());
     }
@@ -65,7 +65,8 @@ impl SecretMasker {
 }
 
 impl ToolWorkspace {
-    /// A command such as `grep -r` or `git diff` names no file that the rules could refuse.
+    /// Loads the values in credential files, because a command such as `grep -r` or `git diff` can
+    /// print them without naming a file that the rules would block.
     pub(super) fn learn_credentials(&self) {
         self.secrets.with_credentials.get_or_init(|| {
             let text = Vec::from_iter(self.texts(true)).join("\n");
@@ -73,7 +74,8 @@ impl ToolWorkspace {
         });
     }
 
-    /// What the model wrote, with its secrets put back. `current` is the text that it replaces.
+    /// Replaces the placeholders in `written` with their secrets. `current` is the text being
+    /// replaced.
     pub(super) fn restore_secrets(&self, written: &str, current: &str) -> ToolOutcome {
         let mut wanted = placeholders(written);
         wanted.retain(|placeholder| !current.contains(placeholder));
@@ -83,7 +85,7 @@ impl ToolWorkspace {
         let secrets = &self.secrets;
         let unknown = || wanted.iter().find(|it| secrets.seen().secret_of(it.as_bytes()).is_none());
         secrets.learn(current);
-        // It may come from the task's text, or from before the work was interrupted.
+        // The placeholder may come from the task's text, or from before the job was interrupted.
         if unknown().is_some() {
             self.texts(false).for_each(|text| secrets.learn(&text));
         }
@@ -96,8 +98,8 @@ impl ToolWorkspace {
         Ok(String::from_utf8_lossy(&secrets.seen().restore(written.as_bytes())).into_owned())
     }
 
-    /// The command to run. The rules judged it with its placeholders, so only a secret that means
-    /// nothing to a shell is put back.
+    /// Returns the command with its secrets restored. The rules saw only the placeholders, so a
+    /// secret that contains shell syntax is refused.
     pub(super) fn before_command(&self, command: &str) -> ToolOutcome {
         if self.secrets.keys().read.is_empty() {
             self.learn_keys();
@@ -113,7 +115,8 @@ impl ToolWorkspace {
         Ok(restored)
     }
 
-    /// The command may have made a key itself, so the files that it changed are read first.
+    /// Masks a command's output. It first reads changed files, as the command may have created a
+    /// key.
     pub(super) fn after_command(&self, outcome: ToolOutcome) -> ToolOutcome {
         self.learn_keys();
         let mask = |text: String| {
@@ -138,7 +141,7 @@ impl ToolWorkspace {
         }
     }
 
-    /// Of the credential files, or of all the others.
+    /// The text of each credential file, or of each other file.
     fn texts(&self, of_credentials: bool) -> impl Iterator<Item = String> {
         let files = all_files(self).into_iter();
         let files = files.filter(move |(path, _)| may_hold_credentials(path) == of_credentials);

@@ -11,7 +11,7 @@ use hedgerow_formats::one_line;
 use super::MAX_QUOTED_CHARS;
 use super::secrets::SecretMasker;
 
-/// As in the kernel.
+/// Linux's limit on symbolic links in one path.
 const MAX_LINKS: u32 = 40;
 
 #[derive(Clone)]
@@ -65,7 +65,7 @@ impl ToolWorkspace {
         Ok(place)
     }
 
-    /// Also returns the other names by which the path reached its file.
+    /// Resolves a path, and also returns the name of each symbolic link that was followed.
     fn locate(&self, path: &str) -> Result<(ToolPath, Vec<PathBuf>), String> {
         let name = one_line(path, MAX_QUOTED_CHARS);
         let root = fs::canonicalize(&self.root)

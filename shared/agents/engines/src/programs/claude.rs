@@ -1,25 +1,28 @@
 //! Claude Code, as `claude -p`.
 
 use std::io;
+use std::path::PathBuf;
 
+use hedgerow_agent::{Action, AgentError, AgentHooks, Vetter};
 use hedgerow_sandbox::CommandSpec;
 use secrecy::ExposeSecret;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
     AgentProgram, EngineOutput, InstalledProgram, LaunchContext, ModelProvider, ProgramProfile,
     TOKEN_VARIABLE,
 };
-use crate::{ModelAccess, ToolDecision};
+use crate::ModelAccess;
 
 pub(crate) const HOOK_PATH: &str = "/hooks/pre-tool-use";
 /// Longer than a model's review of an action can take.
 const HOOK_TIMEOUT_SECONDS: u32 = 2 * 60 * 60;
 
-/// With `dontAsk`, whatever writes runs only if the hook allows it.
+/// With `dontAsk`, a tool that writes runs only if the hook allows it.
 const ARGUMENTS: &str = "--print --output-format stream-json --verbose --permission-mode dontAsk \
     --strict-mcp-config --disable-slash-commands";
-/// hedgerow gives it the default branch's instructions, and waits out outages itself.
+/// hedgerow supplies the default branch's instructions, and waits out outages itself.
 const VARIABLES: [(&str, &str); 5] = [
     ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
     ("CLAUDE_CODE_DISABLE_CLAUDE_MDS", "1"),
@@ -48,12 +51,12 @@ impl AgentProgram for Claude {
             .args(["--setting-sources", ""])
             .arg("--append-system-prompt-file")
             .arg(launch.write_prompt_file("system.md", launch.system)?)
-            .env("CLAUDE_CODE_TMPDIR", launch.place.home.join("tmp"))
+            .env("CLAUDE_CODE_TMPDIR", launch.environment.home.join("tmp"))
             .stdin(launch.message.into());
         for (name, value) in VARIABLES {
             command = command.env(name, value);
         }
-        command = if launch.place.may_write {
+        command = if launch.environment.may_write {
             let settings = hook_settings(&launch.url).to_string();
             let tools = "Bash,Read,Edit,Write,Grep,Glob";
             command
@@ -78,27 +81,27 @@ impl AgentProgram for Claude {
                 "ANTHROPIC_BASE_URL",
                 provider.as_str().trim_end_matches('/').trim_end_matches("/v1"),
             )
-            // It keeps this token from the commands that it runs.
+            // `claude` does not pass this token to the commands that it runs.
             .env("CLAUDE_CODE_OAUTH_TOKEN", token.expose_secret())
             .arg("--include-partial-messages"))
     }
 
-    fn read(&self, line: &str, heard: &mut EngineOutput) {
+    fn read(&self, line: &str, parsed: &mut EngineOutput) {
         let line: Value = serde_json::from_str(line).unwrap_or_default();
         if line["type"] != "result" {
             return;
         }
-        heard.session = line["session_id"].as_str().map(str::to_owned);
-        heard.answer = line["result"].as_str().unwrap_or_default().to_owned();
+        parsed.session = line["session_id"].as_str().map(str::to_owned);
+        parsed.answer = line["result"].as_str().unwrap_or_default().to_owned();
         // A failed turn can have the subtype `success`.
-        heard.succeeded = line["subtype"] == "success" && line["is_error"] != true;
+        parsed.succeeded = line["subtype"] == "success" && line["is_error"] != true;
         let why = [&line["result"], &line["errors"][0], &line["subtype"]];
-        let why = why.into_iter().find_map(Value::as_str).filter(|_| !heard.succeeded);
-        heard.failure = why.map(str::to_owned);
+        let why = why.into_iter().find_map(Value::as_str).filter(|_| !parsed.succeeded);
+        parsed.failure = why.map(str::to_owned);
     }
 }
 
-/// They go on the command line, where nothing that the model does can change them.
+/// The hook's settings. They are passed on the command line, where the model cannot change them.
 fn hook_settings(url: &str) -> Value {
     let hook = json!({
         "type": "http",
@@ -111,15 +114,33 @@ fn hook_settings(url: &str) -> Value {
     json!({"hooks": {"PreToolUse": [{"matcher": "*", "hooks": [hook]}]}})
 }
 
-pub(crate) fn hook_answer(ToolDecision { approved, feedback }: ToolDecision) -> Value {
-    let (decision, field) = if approved {
-        ("allow", "additionalContext")
-    } else {
-        ("deny", "permissionDecisionReason")
-    };
-    let mut output = json!({"hookEventName": "PreToolUse", "permissionDecision": decision});
-    if let Some(feedback) = feedback {
-        output[field] = feedback.into();
+/// The body of a PreToolUse hook's request: an action that has not run yet.
+#[derive(Deserialize)]
+pub(crate) struct ToolUse {
+    tool_name: String,
+    tool_input: Value,
+    cwd: PathBuf,
+}
+
+/// Reviews the action, and returns the body of the hook's response.
+pub(crate) async fn answer_hook(
+    ToolUse { tool_name: tool, tool_input: arguments, cwd }: ToolUse,
+    vetter: Option<&Vetter>,
+    hooks: &dyn AgentHooks,
+) -> Result<Value, AgentError> {
+    let mut output = json!({"hookEventName": "PreToolUse", "permissionDecision": "deny"});
+    if let Some(vetter) = vetter {
+        let verdict = vetter.vet_in(&cwd, &Action { tool, arguments }, hooks).await?;
+        hooks.after_review(&verdict).await?;
+        if verdict.approved {
+            hooks.before_tool(&verdict.description);
+            output["permissionDecision"] = "allow".into();
+        }
+        if let Some(feedback) = verdict.feedback() {
+            let field =
+                if verdict.approved { "additionalContext" } else { "permissionDecisionReason" };
+            output[field] = feedback.into();
+        }
     }
-    json!({"hookSpecificOutput": output})
+    Ok(json!({"hookSpecificOutput": output}))
 }

@@ -11,7 +11,7 @@ use super::{
 };
 
 const ARGUMENTS: &str = "exec --json --skip-git-repo-check --ignore-user-config --ignore-rules";
-/// hedgerow gives it the default branch's instructions, so it reads none of its own.
+/// hedgerow supplies the default branch's instructions, so `codex` must load none itself.
 const SETTINGS: &str = "model_provider='hedgerow' approval_policy='never' web_search='disabled' \
     project_doc_max_bytes=0 check_for_update_on_startup=false analytics.enabled=false \
     allow_login_shell=false features.plugins=false features.apps=false features.hooks=false \
@@ -33,8 +33,8 @@ impl AgentProgram for Codex {
     }
 
     fn command(&self, launch: &LaunchContext<'_>) -> io::Result<CommandSpec> {
-        let LaunchContext { place, url, .. } = launch;
-        let sandbox = match (place.runner.is_confined(), place.may_write) {
+        let LaunchContext { environment, url, .. } = launch;
+        let sandbox = match (environment.runner.is_confined(), environment.may_write) {
             // Its own sandbox cannot start inside ours.
             (true, _) => "danger-full-access",
             (false, true) => "workspace-write",
@@ -49,7 +49,7 @@ impl AgentProgram for Codex {
             // The settings, hooks and MCP servers of an untrusted project are not loaded.
             format!(
                 "projects={{{}={{trust_level='untrusted'}}}}",
-                json!(place.dir.to_string_lossy())
+                json!(environment.dir.to_string_lossy())
             ),
         ];
         let model = launch.bare_model().map(|model| format!("model={}", json!(model)));
@@ -67,19 +67,19 @@ impl AgentProgram for Codex {
         })
     }
 
-    fn read(&self, line: &str, heard: &mut EngineOutput) {
+    fn read(&self, line: &str, parsed: &mut EngineOutput) {
         let event: Value = serde_json::from_str(line).unwrap_or_default();
         let text = |value: &Value| value.as_str().map(str::to_owned);
         match event["type"].as_str().unwrap_or_default() {
-            "thread.started" => heard.session = text(&event["thread_id"]),
+            "thread.started" => parsed.session = text(&event["thread_id"]),
             "item.completed" if event["item"]["type"] == "agent_message" => {
-                heard.answer = text(&event["item"]["text"]).unwrap_or_default();
+                parsed.answer = text(&event["item"]["text"]).unwrap_or_default();
             }
-            "turn.completed" => (heard.succeeded, heard.failure) = (true, None),
+            "turn.completed" => (parsed.succeeded, parsed.failure) = (true, None),
             "turn.failed" => {
-                (heard.succeeded, heard.failure) = (false, text(&event["error"]["message"]))
+                (parsed.succeeded, parsed.failure) = (false, text(&event["error"]["message"]))
             }
-            "error" => heard.failure = text(&event["message"]),
+            "error" => parsed.failure = text(&event["message"]),
             _ => {}
         }
     }

@@ -1,66 +1,69 @@
-//! What differs from one program to the next: how it is started, and how its output is read.
+//! One module for each external agent: how to start it, and how to read its output.
 
 pub mod claude;
 pub mod codex;
+mod command;
 mod profile;
-mod shell_line;
 
 use std::io;
 use std::path::PathBuf;
 
 use hedgerow_sandbox::CommandSpec;
 
-pub(crate) use claude::{HOOK_PATH, hook_answer};
+pub(crate) use claude::{HOOK_PATH, answer_hook};
+pub use command::CommandEngine;
 use profile::InstalledProgram;
 pub use profile::{ModelProvider, ProgramProfile};
-pub use shell_line::CommandEngine;
 
 use crate::{EngineEnv, ModelAccess};
 
-/// Holds the door's token, for a program whose settings name a variable.
+/// Carries the loopback server's token, for programs that read it from a named variable.
 const TOKEN_VARIABLE: &str = "HEDGEROW_JOB_TOKEN";
 
+/// An external agent's command line and output format.
 pub trait AgentProgram: Send + Sync {
-    /// As the settings name it.
+    /// The engine's name in the settings.
     fn name(&self) -> &'static str;
 
-    /// No prompt may go in an argument or a variable, as their size is limited.
+    /// Builds the command for one run. Arguments and variables are too small to carry a prompt.
     fn command(&self, launch: &LaunchContext<'_>) -> io::Result<CommandSpec>;
 
-    /// Whether it says in its output that its turn went well, so that silence is a failure.
+    /// Whether the program reports success in its output. If so, a run without that report failed.
     fn reports_success(&self) -> bool {
         true
     }
 
-    /// Takes a line of its standard output.
-    fn read(&self, line: &str, heard: &mut EngineOutput);
+    /// Parses one line of the program's standard output.
+    fn read(&self, line: &str, parsed: &mut EngineOutput);
 }
 
+/// Everything that an [`AgentProgram`] needs to build the command for one run.
 pub struct LaunchContext<'a> {
     pub(crate) system: &'a str,
     pub(crate) message: &'a str,
-    /// With its provider.
+    /// As `provider/NAME`.
     pub(crate) model: Option<&'a str>,
     pub(crate) access: &'a ModelAccess,
     pub(crate) resume: Option<&'a str>,
-    pub(crate) place: &'a EngineEnv,
-    /// Of the door.
+    pub(crate) environment: &'a EngineEnv,
+    /// The loopback server's URL.
     pub(crate) url: String,
     pub(crate) token: &'a str,
 }
 
 impl LaunchContext<'_> {
-    /// As its provider knows it.
+    /// The model's name without the provider prefix.
     fn bare_model(&self) -> Option<&str> {
         Some(self.model?.split_once('/')?.1)
     }
 
     fn write_prompt_file(&self, name: &str, text: &str) -> io::Result<PathBuf> {
-        let path = self.place.briefing.join(name);
+        let path = self.environment.prompt_dir.join(name);
         std::fs::write(&path, text).map(|()| path)
     }
 }
 
+/// What has been parsed from an external agent's standard output.
 #[derive(Debug, Default, PartialEq)]
 pub struct EngineOutput {
     pub(crate) answer: String,

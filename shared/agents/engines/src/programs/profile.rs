@@ -1,4 +1,4 @@
-//! What is known of an agent program before it runs, and where it is installed.
+//! What is known about an external agent before it runs, and how to find its executable.
 
 use std::path::{Path, PathBuf};
 
@@ -7,16 +7,18 @@ use hedgerow_sandbox::CommandSpec;
 use super::AgentProgram;
 use crate::EngineError;
 
+/// Describes an external agent, so that a caller can check its settings before starting it.
 pub struct ProgramProfile {
     /// Its name on PATH.
     pub(super) executable: &'static str,
-    /// Whose models it speaks to.
+    /// The provider whose models it can use.
     pub provider: ModelProvider,
     /// Whether it may be given `CLAUDE_CODE_OAUTH_TOKEN`.
     pub takes_subscription: bool,
     pub(super) new: fn(InstalledProgram) -> Box<dyn AgentProgram>,
 }
 
+/// The API that an external agent calls.
 #[derive(Clone, Copy)]
 pub enum ModelProvider {
     Anthropic,
@@ -24,7 +26,7 @@ pub enum ModelProvider {
 }
 
 impl ModelProvider {
-    /// What the names of its models begin with.
+    /// The prefix of this provider's model names.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Anthropic => "anthropic",
@@ -34,19 +36,19 @@ impl ModelProvider {
 }
 
 impl ProgramProfile {
-    /// At that path, or else on PATH.
+    /// Finds the executable at `path`, or on PATH if none is given.
     pub fn find(&self, path: Option<&str>) -> Result<Box<dyn AgentProgram>, EngineError> {
         InstalledProgram::find(path.unwrap_or(self.executable)).map(self.new)
     }
 
-    /// The variables that give it a way to a model, for messages.
+    /// Names the variables that give the program access to a model, for error messages.
     pub fn required_variables(&self) -> String {
         let other = if self.takes_subscription { " or CLAUDE_CODE_OAUTH_TOKEN" } else { "" };
         format!("{}_API_KEY{other}", self.provider.as_str().to_uppercase())
     }
 }
 
-/// A program's file, with its links followed.
+/// The canonical path of a program's executable.
 pub(super) struct InstalledProgram(PathBuf);
 
 impl InstalledProgram {
@@ -60,7 +62,7 @@ impl InstalledProgram {
         })
     }
 
-    /// The sandbox is opened to the program and to the package that it came in.
+    /// A command that may read the executable and the package that contains it.
     pub(super) fn command(&self) -> CommandSpec {
         let is_package = |folder: &&Path| {
             folder.ends_with("node_modules") || folder.join("codex-package.json").is_file()

@@ -1,4 +1,4 @@
-//! Any command: the prompt goes in, and what it prints is its answer.
+//! The `command` engine: any shell command that reads a prompt and prints an answer.
 
 use std::io;
 
@@ -7,9 +7,10 @@ use hedgerow_sandbox::CommandSpec;
 use super::{AgentProgram, EngineOutput, LaunchContext};
 use crate::ModelAccess;
 
-/// The end is kept, since that is where a verdict is.
+/// A longer answer loses its start, because a verdict comes at the end.
 const MAX_ANSWER_BYTES: usize = 256 << 10;
 
+/// Runs the operator's shell command as an external agent.
 pub struct CommandEngine(pub String);
 
 impl AgentProgram for CommandEngine {
@@ -19,7 +20,7 @@ impl AgentProgram for CommandEngine {
 
     fn command(&self, launch: &LaunchContext<'_>) -> io::Result<CommandSpec> {
         let prompt = format!("{}\n\n{}\n", launch.system.trim_end(), launch.message);
-        let role = if launch.place.may_write { "gardener" } else { "reviewer" };
+        let role = if launch.environment.may_write { "gardener" } else { "reviewer" };
         let command = CommandSpec::shell(&self.0)
             .env("HEDGEROW_PROMPT_FILE", launch.write_prompt_file("prompt.md", &prompt)?)
             .env("HEDGEROW_ROLE", role)
@@ -40,8 +41,8 @@ impl AgentProgram for CommandEngine {
         false
     }
 
-    fn read(&self, line: &str, heard: &mut EngineOutput) {
-        let answer = &mut heard.answer;
+    fn read(&self, line: &str, parsed: &mut EngineOutput) {
+        let answer = &mut parsed.answer;
         answer.extend([line, "\n"]);
         if answer.len() > MAX_ANSWER_BYTES {
             let cut = answer.ceil_char_boundary(answer.len() - MAX_ANSWER_BYTES / 2);

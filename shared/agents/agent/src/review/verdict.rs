@@ -1,4 +1,4 @@
-//! The outcome of a review, and the feedback that the agent and the person watching both get.
+//! The verdict on an action, and the feedback text that the agent and the user both see.
 
 use hedgerow_action_rules::Action;
 use hedgerow_formats::one_line;
@@ -14,6 +14,7 @@ const FINAL: &str = "The action did not run, and that decision stands. Try anoth
 const NEGOTIABLE: &str = "The action did not run. Try another way, send a revised action, or \
     send it again with a `reason` argument that says why it is right.";
 
+/// Which part of action review made the final decision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DecidedBy {
@@ -21,15 +22,15 @@ pub enum DecidedBy {
     Model,
 }
 
-/// Each text is one line.
+/// The result of reviewing one action. Each string is a single line.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ActionVerdict {
-    /// Empty when the action names none.
+    /// Empty if the action names no tool.
     pub tool: String,
     pub description: String,
     pub approved: bool,
     pub decided_by: DecidedBy,
-    /// About security. A rule's reasons for a block are here.
+    /// Security warnings, including the reasons for a block by the rules.
     pub warnings: Vec<String>,
     pub concerns: Vec<String>,
     pub alternatives: Vec<String>,
@@ -56,7 +57,7 @@ impl ActionVerdict {
         }
     }
 
-    /// `None` for an approval with no warning, concern or alternative.
+    /// The feedback message. `None` for an approval with no warning, concern or alternative.
     pub fn feedback(&self) -> Option<String> {
         let Self { warnings, concerns, alternatives, .. } = self;
         if self.approved && warnings.is_empty() && concerns.is_empty() && alternatives.is_empty() {

@@ -1,4 +1,4 @@
-//! The tools as the model is told of them, and its calls as typed values.
+//! The tool definitions sent to the model, and its calls parsed into typed values.
 
 use hedgerow_formats::one_line;
 use hedgerow_model::{ToolCall, ToolDefinition};
@@ -39,7 +39,7 @@ impl ToolInput {
 
 const TEXT: &str = "string";
 const NUMBER: &str = "integer";
-/// For the action reviewer, in answer to a block. The feedback says when to use it.
+/// Lets the agent answer a block by the action reviewer. The feedback says when to use it.
 const REASON: (&str, &str) = ("reason", TEXT);
 
 pub(super) fn reading_tools() -> Vec<ToolDefinition> {
@@ -92,7 +92,7 @@ pub(super) fn working_tools() -> Vec<ToolDefinition> {
     ]
 }
 
-/// Required arguments are all text.
+/// Every required argument is a string.
 fn tool(
     name: &str,
     description: &str,

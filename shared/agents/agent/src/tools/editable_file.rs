@@ -1,4 +1,4 @@
-//! A file as plain text with LF line ends, and back again in the file's own form.
+//! Decodes a file to text with LF line ends, and encodes edits in the file's original format.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, VecDeque};
@@ -12,11 +12,11 @@ pub(super) const MAX_FILE_BYTES: u64 = 10 << 20;
 
 pub(super) struct EditableFile {
     pub text: String,
-    /// The encoding that a byte-order mark announced, and the mark.
+    /// The byte-order mark, if any, and the encoding that it names.
     mark: Option<(&'static Encoding, Vec<u8>)>,
-    /// What follows the mark. UTF-16 is held as UTF-8.
+    /// The content after the byte-order mark. UTF-16 is converted to UTF-8.
     bytes: Vec<u8>,
-    /// CR in a file with no LF at all.
+    /// LF, or CR if the file has no LF at all.
     separator: u8,
 }
 
@@ -66,14 +66,14 @@ impl EditableFile {
         Some(document)
     }
 
-    /// What a model wrote, in the form of `text`: with LF, and without the mark that `encode` adds.
+    /// Normalises a model's text to match `text`: LF line ends, and no byte-order mark.
     pub fn as_text(&self, written: &str) -> String {
         let unmarked = written.trim_start_matches('\u{feff}');
         if self.mark.is_some() { unmarked } else { written }.replace("\r\n", "\n")
     }
 
-    /// The file's bytes for a new text. A line that it already had keeps its bytes; others take
-    /// the file's encoding, and the line end of the lines they replace.
+    /// Encodes a new text for this file. Unchanged lines keep their exact bytes. New lines take the
+    /// file's encoding, and the line end of the lines that they replace.
     pub fn encode(&self, text: &str) -> Result<Vec<u8>, String> {
         let old: Vec<&str> = self.text.split_inclusive('\n').collect();
         let new: Vec<&str> = text.split_inclusive('\n').collect();

@@ -1,4 +1,4 @@
-//! The loopback server that a program talks to. It only checks the token and queues the requests.
+//! The loopback server that an external agent calls. It only checks the token and queues requests.
 
 use std::convert::Infallible;
 
@@ -18,15 +18,15 @@ use uuid::Uuid;
 
 use crate::EngineError;
 
-/// The providers' own limit.
+/// The same limit as the providers have.
 const MAX_REQUEST_BYTES: usize = 32 << 20;
 
-/// Open until it is dropped.
+/// Serves until it is dropped.
 pub(crate) struct LoopbackServer {
     pub port: u16,
-    /// Good for nothing but this door.
+    /// The external agent's API key. It is valid only for this server.
     pub token: String,
-    pub visits: mpsc::Receiver<LoopbackRequest>,
+    pub requests: mpsc::Receiver<LoopbackRequest>,
     server: JoinHandle<()>,
 }
 
@@ -43,11 +43,11 @@ impl LoopbackServer {
         let port =
             address.map_err(|error| EngineError::Io(format!("cannot listen: {error}")))?.port();
         let token = format!("hedgerow-job-{}", Uuid::new_v4().simple());
-        let (queue, visits) = mpsc::channel(1);
+        let (queue, requests) = mpsc::channel(1);
         let app = Router::new().fallback(admit).with_state((token.clone(), queue));
         let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
         let server = tokio::spawn(async { drop(axum::serve(listener, app).await) });
-        Ok(Self { port, token, visits, server })
+        Ok(Self { port, token, requests, server })
     }
 
     pub fn url(&self) -> String {
@@ -74,14 +74,14 @@ async fn admit(
     if head.method != Method::POST {
         return not_served();
     }
-    // A place in the queue comes first, so that only so many bodies are ever held.
-    let Ok(place) = queue.reserve().await else { return closed() };
+    // Reserve a queue slot before reading the body, to bound the number of bodies in memory.
+    let Ok(permit) = queue.reserve().await else { return closed() };
     let Ok(body) = to_bytes(body, MAX_REQUEST_BYTES).await else {
         let limit = format!("A request may be {} MiB at most.", MAX_REQUEST_BYTES >> 20);
         return refusal(StatusCode::PAYLOAD_TOO_LARGE, &limit);
     };
     let (respond, response) = oneshot::channel();
-    place.send(LoopbackRequest {
+    permit.send(LoopbackRequest {
         path: head.uri.path().to_owned(),
         headers: head.headers,
         body,
@@ -98,19 +98,19 @@ pub(crate) fn not_served() -> Response {
     refusal(StatusCode::NOT_FOUND, "hedgerow passes on calls to the named provider's models only.")
 }
 
-/// In a shape that both providers' clients read.
+/// An error response in a format that both Anthropic's and OpenAI's clients can read.
 pub(crate) fn refusal(status: StatusCode, message: &str) -> Response {
     let error = json!({"type": "invalid_request_error", "message": message});
     (status, Json(json!({"type": "error", "error": error}))).into_response()
 }
 
-/// `None` if the call ended before a reply began.
+/// Streams the chunks as a response. `None` if the call ended before a reply began.
 pub(crate) async fn streamed(
-    mut pieces: mpsc::UnboundedReceiver<ResponseChunk>,
+    mut chunks: mpsc::UnboundedReceiver<ResponseChunk>,
 ) -> Option<Response> {
-    let ResponseChunk::ContentType(content_type) = pieces.recv().await? else { return None };
-    let bytes = stream::unfold(pieces, async |mut pieces| match pieces.recv().await? {
-        ResponseChunk::Bytes(bytes) => Some((Ok::<_, Infallible>(bytes), pieces)),
+    let ResponseChunk::ContentType(content_type) = chunks.recv().await? else { return None };
+    let bytes = stream::unfold(chunks, async |mut chunks| match chunks.recv().await? {
+        ResponseChunk::Bytes(bytes) => Some((Ok::<_, Infallible>(bytes), chunks)),
         ResponseChunk::ContentType(_) => None,
     });
     let mut response = Body::from_stream(bytes).into_response();

@@ -1,21 +1,21 @@
-//! One call from a program to its model: allowed, passed on, charged and recorded.
+//! Relays one call from an external agent to its model, within the budget, and records it.
 
 use axum::http::StatusCode;
+use hedgerow_agent::{AgentError, AgentHooks, ExternalCall};
 use hedgerow_model::{ModelError, Relay, TokenUsage};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use crate::door::{LoopbackRequest, refusal, streamed};
-use crate::{EngineError, ExternalAgentHooks, ExternalCall};
+use crate::loopback_server::{LoopbackRequest, refusal, streamed};
 
-/// An outage or a denial is an error here, so that the job waits and the program does not retry.
-pub(crate) async fn pass<W: ExternalAgentHooks>(
+/// An outage or a denial is returned as an error, so that the job waits instead of the program.
+pub(crate) async fn relay_call(
     program: &'static str,
     relay: &Relay,
-    visit: LoopbackRequest,
-    warden: &mut W,
-) -> Result<(), W::Stop> {
-    let LoopbackRequest { path, headers, body, mut respond } = visit;
+    incoming: LoopbackRequest,
+    hooks: &dyn AgentHooks,
+) -> Result<(), AgentError> {
+    let LoopbackRequest { path, headers, body, mut respond } = incoming;
     let request = match relay.admit(&path, &headers, &body) {
         Ok(request) => request,
         Err(why) => {
@@ -24,9 +24,9 @@ pub(crate) async fn pass<W: ExternalAgentHooks>(
         }
     };
     let estimate = request.estimated_tokens();
-    warden.before_call(&relay.name_of(request.model()), estimate).await?;
+    hooks.before_external_call(&relay.name_of(request.model()), estimate).await?;
 
-    let (sender, pieces) = mpsc::unbounded_channel();
+    let (sender, chunks) = mpsc::unbounded_channel();
     let call = async move {
         tokio::select! {
             biased;
@@ -36,7 +36,7 @@ pub(crate) async fn pass<W: ExternalAgentHooks>(
     };
     let delivery = async move {
         let response = tokio::select! {
-            response = streamed(pieces) => response,
+            response = streamed(chunks) => response,
             () = respond.closed() => None,
         };
         let Some(response) = response else { return Some(respond) };
@@ -54,14 +54,14 @@ pub(crate) async fn pass<W: ExternalAgentHooks>(
         Some(Err(error)) => (Value::Null, TokenUsage::default(), Some(error)),
         None => ("The program did not wait for the reply.".into(), estimated, None),
     };
-    let told = new_messages(&serde_json::from_slice(&body).unwrap_or_default());
-    let call = ExternalCall { error, ..ExternalCall::new(program, told, answer, usage) };
-    warden.after_call(&call).await?;
+    let sent = new_messages(&serde_json::from_slice(&body).unwrap_or_default());
+    let call = ExternalCall { error, ..ExternalCall::new(program, sent, answer, usage) };
+    hooks.after_external_call(&call).await?;
     match (call.error, unanswered) {
         (Some(error @ (ModelError::Outage { .. } | ModelError::Denied(_))), _) => {
-            return Err(EngineError::Model(error).into());
+            return Err(error.into());
         }
-        // The program may have an answer to this, such as a shorter conversation.
+        // The program may be able to recover, for example by shortening its conversation.
         (Some(error), Some(respond)) => {
             let _ = respond.send(refusal(StatusCode::BAD_REQUEST, &error.to_string()));
         }
@@ -70,7 +70,7 @@ pub(crate) async fn pass<W: ExternalAgentHooks>(
     Ok(())
 }
 
-/// What follows the model's last turn. A conversation's first request is all news.
+/// The messages after the model's last turn. For the first request, this is every message.
 fn new_messages(request: &Value) -> Value {
     let messages = request.get("messages").unwrap_or(&request["input"]);
     let list = messages.as_array().map_or(&[][..], Vec::as_slice);

@@ -1,15 +1,15 @@
-//! What follows from a reply: its calls are vetted, run and answered. It never asks for a reply.
+//! Handles a model's reply: reviews and runs its tool calls, and adds their results.
 
 use hedgerow_formats::strip_thinking;
 use hedgerow_model::{Conversation, Message, ModelError, Reply, StopReason, ToolCall, ToolResult};
 use serde::{Deserialize, Serialize};
 
+use crate::loop_detector::{LoopDetector, LoopStatus};
 use crate::review::Negotiation;
-use crate::stuck::{LoopDetector, LoopStatus};
 use crate::tools::{ToolInput, Tools};
 use crate::{ActionVerdict, AgentAnswer, AgentError, AgentHooks, DecidedBy, Vetter};
 
-/// Replies in a row that are empty, cut off or refused.
+/// How many empty, cut-off or refused replies in a row stop the run.
 const MAX_USELESS_REPLIES: u32 = 3;
 
 const NOT_RUN: &str = "Not run: your reply was cut off.";
@@ -23,21 +23,22 @@ const FINISH_ALONE: &str =
 pub(crate) const BLOCKED_BY_RULES: &str = "Not run: blocked by a rule. See the review feedback.";
 pub(crate) const BLOCKED_BY_MODEL: &str = "Not run: blocked in review. See the review feedback.";
 pub(crate) const FEEDBACK_FIRST: &str = "Not finished: read the review feedback first.";
-/// The user messages that the loop writes itself, feedback aside.
+/// The user messages that the agent loop writes itself, apart from review feedback.
 pub(crate) const NUDGES: [&str; 3] = [WAS_CUT_OFF, WAS_EMPTY, IS_REPEATING];
 
-/// All that an agent needs to go on. It is valid after any error, and after a dropped run.
+/// The state needed to resume an agent. It is valid after any error, and after a dropped run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct AgentSnapshot {
     pub(crate) conversation: Conversation,
     pub(crate) next: AgentStep,
-    /// How many messages the supervisor has been given.
+    /// How many messages have been passed to the hooks.
     pub(crate) recorded: usize,
-    /// The smallest prompt that has overflowed.
+    /// The estimated tokens of the smallest prompt that has overflowed the context.
     pub(crate) overflowed_at: Option<u64>,
     useless_replies: u32,
-    watch: LoopDetector,
-    /// On this turn's calls. It is sent once they all have their results.
+    #[serde(rename = "watch")]
+    loop_detector: LoopDetector,
+    /// Review feedback on this turn's calls. It is sent once they all have their results.
     #[serde(default)]
     feedback: Vec<String>,
     #[serde(default)]
@@ -70,7 +71,7 @@ impl TurnRunner {
         self.state.conversation.push(Message::User(text));
         self.state.next = AgentStep::Ask;
         self.state.useless_replies = 0;
-        self.state.watch = LoopDetector::default();
+        self.state.loop_detector = LoopDetector::default();
     }
 
     pub fn receive(&mut self, reply: &Result<Reply, ModelError>) {
@@ -84,7 +85,7 @@ impl TurnRunner {
         matches!(self.state.next, AgentStep::Return(_))
     }
 
-    /// Decides what a reply leads to.
+    /// Chooses the next step after a reply: run its calls, return, or ask again.
     pub fn judge(&mut self) -> Result<(), AgentError> {
         let state = &mut self.state;
         let AgentStep::Judge { stop, text } = state.next.clone() else { return Ok(()) };
@@ -117,19 +118,20 @@ impl TurnRunner {
         Ok(())
     }
 
-    /// Carries out the calls of the last turn, in order.
-    pub async fn act(&mut self, supervisor: &dyn AgentHooks) -> Result<(), AgentError> {
+    /// Runs the calls of the last turn, in order.
+    pub async fn act(&mut self, hooks: &dyn AgentHooks) -> Result<(), AgentError> {
         while let Some(call) = self.state.conversation.next_call().cloned() {
-            self.answer(call, supervisor).await?;
+            self.answer(call, hooks).await?;
         }
         self.end_turn()
     }
 
-    /// Gives a call its result. With no decision it gets none, and the next run vets it again.
+    /// Reviews and runs one call. If the review fails, the call gets no result and is reviewed
+    /// again on the next run.
     pub async fn answer(
         &mut self,
         call: ToolCall,
-        supervisor: &dyn AgentHooks,
+        hooks: &dyn AgentHooks,
     ) -> Result<(), AgentError> {
         let action = match self.tools.parse(&call) {
             Ok(action) => action,
@@ -139,26 +141,26 @@ impl TurnRunner {
             }
         };
         let proposed = proposed(&call);
-        let mut vetting = None;
+        let mut verdict = None;
         if let Some(vetter) = &self.vetter {
             let said = strip_thinking(last_text(&self.state.conversation));
             let negotiation = &mut self.state.negotiation;
-            let decision = vetter.negotiate(&proposed, &said, negotiation, supervisor).await?;
+            let decision = vetter.negotiate(&proposed, &said, negotiation, hooks).await?;
             if !decision.approved {
                 let refusal = match decision.decided_by {
                     DecidedBy::Rules => BLOCKED_BY_RULES,
                     DecidedBy::Model => BLOCKED_BY_MODEL,
                 };
-                // Kept before the supervisor can halt, so that no block is counted twice.
+                // Store the result before a hook can halt, so that no block is counted twice.
                 self.give_result(call, Err(refusal.into()), Some(&decision));
-                return Ok(supervisor.after_review(&decision).await?);
+                return Ok(hooks.after_review(&decision).await?);
             }
-            supervisor.after_review(&decision).await?;
-            vetting = Some(decision);
+            hooks.after_review(&decision).await?;
+            verdict = Some(decision);
         }
-        supervisor.before_tool(&proposed.describe());
+        hooks.before_tool(&proposed.describe());
         let outcome = self.carry_out(action).await;
-        self.give_result(call, outcome, vetting.as_ref());
+        self.give_result(call, outcome, verdict.as_ref());
         Ok(())
     }
 
@@ -169,7 +171,7 @@ impl TurnRunner {
         }
         self.state.next = AgentStep::Ask;
         let (calls, results) = last_turn(&self.state.conversation);
-        match self.state.watch.observe(calls, &results) {
+        match self.state.loop_detector.observe(calls, &results) {
             LoopStatus::Moving => {}
             LoopStatus::Repeating => {
                 self.state.conversation.push(Message::User(IS_REPEATING.into()))
@@ -181,7 +183,7 @@ impl TurnRunner {
 
     async fn carry_out(&mut self, action: ToolInput) -> Result<String, String> {
         if let ToolInput::Finish { summary } = &action {
-            // A summary written before a failure was seen would claim work that was not done.
+            // A summary written before the model saw a failure would claim work that was not done.
             let (calls, results) = last_turn(&self.state.conversation);
             if results.len() + 1 < calls.len() || results.iter().any(|result| result.failed) {
                 return Err(FINISH_ALONE.into());
@@ -199,13 +201,13 @@ impl TurnRunner {
         &mut self,
         call: ToolCall,
         outcome: Result<String, String>,
-        vetting: Option<&ActionVerdict>,
+        verdict: Option<&ActionVerdict>,
     ) {
         let failed = outcome.is_err();
         let (Ok(text) | Err(text)) = outcome;
         let result = ToolResult { call_id: call.id, text, failed };
         self.state.conversation.push(Message::Result(result));
-        self.state.feedback.extend(vetting.and_then(ActionVerdict::feedback));
+        self.state.feedback.extend(verdict.and_then(ActionVerdict::feedback));
     }
 
     fn give_feedback(&mut self) {

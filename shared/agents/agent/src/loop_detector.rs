@@ -1,4 +1,4 @@
-//! Notices a model that goes round in circles.
+//! Detects a model that keeps repeating the same calls.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::tools::MAX_QUOTED_CHARS;
 
-/// The longest circle noticed, in turns.
+/// The longest cycle that is detected, in turns.
 const MAX_CYCLE_TURNS: usize = 3;
-/// The model is warned one lap before this.
+/// The run stops at this many repeats. The model is warned one repeat earlier.
 const MAX_REPEATS: usize = 4;
 
 pub(crate) enum LoopStatus {
@@ -33,7 +33,7 @@ impl LoopDetector {
             (Some(length), Some(call)) => {
                 let how = match length {
                     1 => "made the same call".into(),
-                    _ => format!("went round the same {length} calls"),
+                    _ => format!("repeated the same {length} calls"),
                 };
                 let last = one_line(&format!("{} {}", call.name, call.arguments), MAX_QUOTED_CHARS);
                 LoopStatus::Stuck(format!(
@@ -46,10 +46,10 @@ impl LoopDetector {
         }
     }
 
-    /// The length of a circle that the latest turns have gone round this often.
-    fn cycle_length(&self, laps: usize) -> Option<usize> {
+    /// The length of a cycle that the latest turns have repeated this many times.
+    fn cycle_length(&self, repeats: usize) -> Option<usize> {
         (1..=MAX_CYCLE_TURNS).find(|&length| {
-            let turns = self.turns.get(..length * laps);
+            let turns = self.turns.get(..length * repeats);
             turns.is_some_and(|turns| turns[length..] == turns[..turns.len() - length])
         })
     }
