@@ -21,10 +21,10 @@ mod tools;
 mod verdict;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 pub use credential_values::credential_values;
 pub use credentials::may_hold_credentials;
+pub use paths::IsProtected;
 pub use tools::Action;
 pub use verdict::RuleVerdict;
 
@@ -35,11 +35,8 @@ pub struct Rules {
 }
 
 impl Rules {
-    /// `is_protected` takes paths relative to the root. `.git` is always protected.
-    pub fn new(
-        root: impl Into<PathBuf>,
-        is_protected: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
-    ) -> Self {
+    /// `.git` is protected whatever `is_protected` says.
+    pub fn new(root: impl Into<PathBuf>, is_protected: IsProtected) -> Self {
         Self { locator: paths::PathLocator::new(root.into(), is_protected) }
     }
 

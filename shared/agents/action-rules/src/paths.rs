@@ -17,7 +17,8 @@ const WELL_KNOWN_FILES: [&str; 3] = [".git/config", "hedgerow.toml", ".github/wo
 const MAX_ENTRIES: usize = 256;
 const MAX_LINKS: usize = 8;
 
-pub(crate) type IsProtected = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
+/// Says whether a path, relative to the repository's root, is one that an agent may not change.
+pub type IsProtected = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
 
 /// Where a path leads. Its components may be globs, or partly unknown.
 #[derive(PartialEq)]

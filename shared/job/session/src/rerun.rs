@@ -2,10 +2,9 @@
 //! so it cannot call a model or write to the event log, and it never pushes.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use async_trait::async_trait;
-use hedgerow_agent::{Exchange, Recording, RerunHooks, RerunOutcome, Rules, ShellConfig, Tools};
+use hedgerow_agent::{Exchange, Recording, RerunHooks, RerunOutcome, Rules, Tools};
 use hedgerow_context::{
     BuildSlot, CheckPurpose, Checker, CheckoutSpec, ProgressSink, RepoContext, Result, SharedFolder,
 };
@@ -17,7 +16,7 @@ use hedgerow_runtime::JobExit;
 use tokio::sync::Mutex;
 
 use crate::conversation_start::FEEDBACK_FILE;
-use crate::vetter;
+use crate::session::{gardeners_tools, protected_paths, vetter};
 
 /// Repeats what the gardener does to the workspace after each of the agent's answers.
 struct GardenerRerunHooks<'a> {
@@ -52,10 +51,8 @@ pub async fn rerun(
     // Recorded commands may come from someone else's export, so they share no build cache.
     (context.builds, context.refs.tip) = (scratch, tip);
 
-    let settings = context.settings.clone();
-    let is_protected = Arc::new(move |path: &Path| settings.is_protected(path));
     let vetter = |root: &Path| {
-        vetter(&context.settings, Rules::new(root, is_protected.clone()), None, String::new())
+        vetter(&context.settings, Rules::new(root, protected_paths(context)), None, String::new())
     };
     let recording = Recording { exchanges, is_complete: outcome.is_some() };
     if recorded.speaker != AgentRole::Gardener {
@@ -74,18 +71,12 @@ pub async fn rerun(
     for failure in failures.into_iter().flatten() {
         tracing::warn!("`{}` failed ({})", failure.command, failure.exit);
     }
-    let (project, after_setup) = (checker.slot.project.clone(), snapshot(&checker.slot).await?);
-    let hooks = GardenerRerunHooks {
-        context,
-        checker: Mutex::new(checker),
-        start: start.clone(),
-        after_setup,
-    };
-    let timeout = context.settings.limits.command_timeout;
-    let shell = ShellConfig { runner: project.runner().clone(), env: project.env(), timeout };
-    let tools = Tools::full(project.dir(), shell, is_protected.clone());
+    let (tools, vetter) =
+        (gardeners_tools(context, &checker.slot), vetter(checker.slot.project.dir()));
+    let (after_setup, checker) = (snapshot(&checker.slot).await?, Mutex::new(checker));
+    let hooks = GardenerRerunHooks { context, checker, start: start.clone(), after_setup };
     let tools = tools.with_redactor(context.store.redactor().clone());
-    let rerun = hedgerow_agent::rerun(recording, tools, vetter(project.dir()), &hooks).await;
+    let rerun = hedgerow_agent::rerun(recording, tools, vetter, &hooks).await;
     let files = match outcome.filter(|_| rerun.difference.is_none()) {
         Some(head) => hooks.differing_files(&start, head).await?,
         None => Vec::new(),

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use hedgerow_action_rules::IsProtected;
 use hedgerow_agent::{
     ActionReview, Agent, AgentAnswer, AgentSnapshot, Rules, ShellConfig, Strictness, Tools, Vetter,
 };
@@ -97,6 +98,17 @@ pub fn required_engine(
     })
 }
 
+pub(crate) fn protected_paths(context: &RepoContext) -> IsProtected {
+    let settings = context.settings.clone();
+    Arc::new(move |path| settings.is_protected(path))
+}
+
+pub(crate) fn gardeners_tools(context: &RepoContext, slot: &BuildSlot<'_>) -> Tools {
+    let (project, timeout) = (&slot.project, context.settings.limits.command_timeout);
+    let shell = ShellConfig { runner: project.runner().clone(), env: project.env(), timeout };
+    Tools::full(project.dir(), shell, protected_paths(context))
+}
+
 /// Action review uses the gardener's model if it has none of its own.
 fn gardeners_vetter(context: &RepoContext, rules: Rules, task: String) -> Result<Vetter> {
     let models = &context.settings.models;
@@ -147,15 +159,11 @@ impl ResolvedEngine {
         slot: &BuildSlot<'_>,
         start: SessionStart,
     ) -> Result<AgentSession<'a>> {
-        let (project, settings) = (&slot.project, context.settings.clone());
+        let project = &slot.project;
         let (tools, vetter) = if self.role == ModelRole::Gardener {
-            let timeout = settings.limits.command_timeout;
-            let shell =
-                ShellConfig { runner: project.runner().clone(), env: project.env(), timeout };
-            let is_protected = Arc::new(move |path: &std::path::Path| settings.is_protected(path));
-            let rules = Rules::new(project.dir(), is_protected.clone());
+            let rules = Rules::new(project.dir(), protected_paths(context));
             let vetter = gardeners_vetter(context, rules, context.task_text(&job.task()?).await?)?;
-            (Tools::full(project.dir(), shell, is_protected), Some(vetter))
+            (gardeners_tools(context, slot), Some(vetter))
         } else {
             (Tools::read_only(project.dir()), None)
         };
@@ -173,12 +181,8 @@ impl ResolvedEngine {
         let backend = match self.kind {
             EngineBackend::BuiltIn(model) => {
                 let is_new = snapshot.is_none();
-                let mut agent = Agent::resume(
-                    model,
-                    system.clone(),
-                    tools.clone(),
-                    snapshot.unwrap_or_default(),
-                );
+                let snapshot = snapshot.unwrap_or_default();
+                let mut agent = Agent::resume(model, system.clone(), tools.clone(), snapshot);
                 if is_new {
                     agent.push_user(transcript.as_prompt());
                 }
@@ -190,9 +194,8 @@ impl ResolvedEngine {
                 if is_resumed && vetter.is_some() && !system.ends_with(INTERRUPTED) {
                     system = format!("{system}\n{INTERRUPTED}");
                 }
-                SessionBackend::External(
-                    external.open(context, slot, self.role, vetter).await?.into(),
-                )
+                let session = external.open(context, slot, self.role, vetter).await?;
+                SessionBackend::External(session.into())
             }
         };
         let workspace = (self.role == ModelRole::Gardener).then(|| slot.workspace.clone());

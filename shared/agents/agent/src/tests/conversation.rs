@@ -4,11 +4,11 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use hedgerow_model::{Endpoints, Message, Model, ModelError};
+use hedgerow_model::{Message, Model, ModelError};
 use hedgerow_testkit::model::{Answer, ModelRequest, ModelServer, RequestMessage};
 use serde_json::json;
 
-use super::Scratch;
+use super::{Scratch, model};
 use crate::*;
 
 const MODELS: [&str; 3] = ["anthropic/m", "openai/m", "openai-responses/m"];
@@ -59,12 +59,7 @@ impl TestAgent {
     fn new(name: &str, script: impl Fn(&ModelRequest) -> Answer + Send + Sync + 'static) -> Self {
         let scratch = Scratch::new().with("big", "a line of text\n".repeat(5000));
         let server = ModelServer::start(script);
-        let endpoints = Endpoints {
-            anthropic_base_url: Some(server.base_url()),
-            openai_base_url: Some(server.base_url()),
-            ..Endpoints::default()
-        };
-        let model = Model::new(name, &endpoints).unwrap();
+        let model = model(name, &server);
         let mut agent = Agent::new(model.clone(), SYSTEM, scratch.tools());
         agent.push_user(TASK);
         Self { scratch, server, recorder: Recorder::default(), model, agent }

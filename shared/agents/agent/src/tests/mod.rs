@@ -7,12 +7,21 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hedgerow_model::{Endpoints, Model};
 use hedgerow_sandbox::Runner;
+use hedgerow_testkit::model::ModelServer;
 use tempfile::TempDir;
 
 use crate::{ShellConfig, Tools};
 
-/// A workspace, `root`, in a scratch folder that also holds what lies outside it.
+fn model(name: &str, server: &ModelServer) -> Model {
+    let url = Some(server.base_url());
+    let endpoints =
+        Endpoints { anthropic_base_url: url.clone(), openai_base_url: url, ..Endpoints::default() };
+    Model::new(name, &endpoints).unwrap()
+}
+
+/// A scratch folder with the workspace in `root`, so that tests can put files outside it.
 struct Scratch(TempDir);
 
 impl Scratch {

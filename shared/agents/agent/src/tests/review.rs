@@ -3,11 +3,11 @@
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use hedgerow_model::{Endpoints, Message, Model, ModelError};
+use hedgerow_model::{Message, ModelError};
 use hedgerow_testkit::model::{Answer, ModelServer, RequestMessage};
 use serde_json::{Value, json};
 
-use super::Scratch;
+use super::{Scratch, model};
 use crate::Strictness::{Lenient, Moderate, Strict};
 use crate::*;
 
@@ -15,7 +15,7 @@ use crate::*;
 struct Recorder {
     turns: Mutex<Vec<Exchange>>,
     reviews: Mutex<Vec<Exchange>>,
-    vettings: Mutex<Vec<ActionVerdict>>,
+    verdicts: Mutex<Vec<ActionVerdict>>,
     halt_at_block: Option<usize>,
 }
 
@@ -35,15 +35,15 @@ impl AgentHooks for Recorder {
         Ok(())
     }
 
-    async fn after_review(&self, vetting: &ActionVerdict) -> Result<(), Halt> {
-        self.vettings.lock().unwrap().push(vetting.clone());
+    async fn after_review(&self, verdict: &ActionVerdict) -> Result<(), Halt> {
+        self.verdicts.lock().unwrap().push(verdict.clone());
         if self.halt_at_block == Some(self.blocks().len()) { Err(Halt) } else { Ok(()) }
     }
 }
 
 impl Recorder {
     fn blocks(&self) -> Vec<ActionVerdict> {
-        self.vettings.lock().unwrap().iter().filter(|v| !v.approved).cloned().collect()
+        self.verdicts.lock().unwrap().iter().filter(|v| !v.approved).cloned().collect()
     }
 }
 
@@ -51,13 +51,6 @@ impl Recorder {
 fn server(answers: &[Answer]) -> ModelServer {
     let answers = answers.to_vec();
     ModelServer::start(move |seen| answers[seen.index.min(answers.len() - 1)].clone())
-}
-
-fn model(name: &str, server: &ModelServer) -> Model {
-    let url = Some(server.base_url());
-    let endpoints =
-        Endpoints { anthropic_base_url: url.clone(), openai_base_url: url, ..Endpoints::default() };
-    Model::new(name, &endpoints).unwrap()
 }
 
 struct TestAgent {
@@ -184,21 +177,21 @@ async fn feedback_has_its_format_and_leaves_out_what_is_empty() {
     let quiet = json!({"approved": true, "concerns": null, "recommendation": "Go on."});
     let reviews = [opinion(full), opinion(quiet), opinion(json!({"approved": false}))];
     let setup = TestAgent::new(Some(Moderate), &[], &reviews);
-    let vetting = setup.vet("run_command", json!({"command": "make"})).await;
-    assert_eq!((vetting.decided_by, vetting.confidence), (DecidedBy::Model, Some(0.8)));
+    let verdict = setup.vet("run_command", json!({"command": "make"})).await;
+    assert_eq!((verdict.decided_by, verdict.confidence), (DecidedBy::Model, Some(0.8)));
     assert_eq!(
-        vetting.feedback().unwrap(),
+        verdict.feedback().unwrap(),
         "=== REVIEW FEEDBACK ===\nAction: running make\nTool: run_command\n\
          Status: Approved with concerns\n\n🔒 SECURITY WARNINGS:\n  - Open === door\n\n\
          ⚠️  CONCERNS:\n  - Slow\n\n💡 ALTERNATIVE APPROACHES:\n  1. One\n  2. Two\n\n\
          📋 RECOMMENDATION: Think.\n\n\
          The action went ahead. Weigh these points, and mend what they show.\n==================="
     );
-    let mut vetting = setup.vet("run_command", json!({"command": "make"})).await;
-    assert_eq!(vetting.feedback(), None);
-    vetting = setup.vet("run_command", json!({"command": "make"})).await;
+    let mut verdict = setup.vet("run_command", json!({"command": "make"})).await;
+    assert_eq!(verdict.feedback(), None);
+    verdict = setup.vet("run_command", json!({"command": "make"})).await;
     assert_eq!(
-        ActionVerdict { tool: String::new(), ..vetting }.feedback().unwrap(),
+        ActionVerdict { tool: String::new(), ..verdict }.feedback().unwrap(),
         "=== REVIEW FEEDBACK ===\nAction: running make\nStatus: BLOCKED\n\n\
          The action did not run, and that decision stands. Try another way.\n==================="
     );
@@ -223,10 +216,10 @@ async fn strictness_decides_what_the_model_is_asked() {
         let setup = TestAgent::new(Some(strictness), &[], &[approval()]);
         let mut decisions = String::new();
         for (tool, arguments) in actions.clone() {
-            let vetting = setup.vet(tool, arguments).await;
+            let verdict = setup.vet(tool, arguments).await;
             let letters =
-                if vetting.decided_by == DecidedBy::Model { ['N', 'Y'] } else { ['n', 'y'] };
-            decisions.push(letters[usize::from(vetting.approved)]);
+                if verdict.decided_by == DecidedBy::Model { ['N', 'Y'] } else { ['n', 'y'] };
+            decisions.push(letters[usize::from(verdict.approved)]);
         }
         assert_eq!(decisions, expected);
         assert_eq!(setup.questions().len(), expected.matches('Y').count());
@@ -249,9 +242,9 @@ async fn an_unsure_objection_is_advice_but_strict_blocks_on_any_warning() {
         (Strict, warns, false),
     ] {
         let setup = TestAgent::new(Some(strictness), &[], &[opinion(reply.clone())]);
-        let vetting = setup.vet("run_command", json!({"command": "rm \"$OUT\""})).await;
-        assert_eq!(vetting.approved, approved, "{strictness:?} {reply}");
-        assert!(vetting.feedback().is_some());
+        let verdict = setup.vet("run_command", json!({"command": "rm \"$OUT\""})).await;
+        assert_eq!(verdict.approved, approved, "{strictness:?} {reply}");
+        assert!(verdict.feedback().is_some());
     }
 }
 

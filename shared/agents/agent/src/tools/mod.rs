@@ -12,10 +12,10 @@ mod secrets;
 mod workspace;
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, PoisonError};
 
-use hedgerow_action_rules::Rules;
+use hedgerow_action_rules::{IsProtected, Rules};
 use hedgerow_formats::{Redactor, one_line};
 use hedgerow_model::{ToolCall, ToolDefinition};
 
@@ -48,11 +48,7 @@ impl Tools {
 
     /// Adds `write_file`, `edit_file`, `run_command` and `finish`. `is_protected` takes paths
     /// relative to the root, and also applies to commands, through the rules.
-    pub fn full(
-        root: impl Into<PathBuf>,
-        shell: ShellConfig,
-        is_protected: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
-    ) -> Self {
+    pub fn full(root: impl Into<PathBuf>, shell: ShellConfig, is_protected: IsProtected) -> Self {
         let definitions = [input::reading_tools(), input::working_tools()].concat();
         Self {
             workspace: ToolWorkspace::new(root.into(), is_protected),

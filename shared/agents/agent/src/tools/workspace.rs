@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use hedgerow_action_rules::may_hold_credentials;
+use hedgerow_action_rules::{IsProtected, may_hold_credentials};
 use hedgerow_formats::one_line;
 
 use super::MAX_QUOTED_CHARS;
@@ -17,7 +17,7 @@ const MAX_LINKS: u32 = 40;
 #[derive(Clone)]
 pub(crate) struct ToolWorkspace {
     pub root: PathBuf,
-    pub is_protected: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+    pub is_protected: IsProtected,
     pub written: Arc<Mutex<BTreeSet<PathBuf>>>,
     pub secrets: SecretMasker,
 }
@@ -31,10 +31,7 @@ pub(super) struct ToolPath {
 }
 
 impl ToolWorkspace {
-    pub(super) fn new(
-        root: PathBuf,
-        is_protected: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
-    ) -> Self {
+    pub(super) fn new(root: PathBuf, is_protected: IsProtected) -> Self {
         Self { root, is_protected, written: Arc::default(), secrets: SecretMasker::default() }
     }
 
