@@ -1,19 +1,20 @@
-//! One attempt at a claimed job: run the handler beside its heartbeat, then settle the lease.
+//! One attempt at a claimed job: runs the handler and the heartbeat together, then records the
+//! outcome and releases the lease.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use hedgerow_domain::{AttemptFailure, Command, Job, JobKind, TaskFailure, WaitCause};
+use hedgerow_domain::{Command, Job, JobKind, TaskFailure, WaitCause};
 use hedgerow_store::{DelayReason, Heartbeat, JobClaim, StoreError};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use crate::stop::redacted;
+use crate::exit::{FailureKind, JobFailure};
 use crate::{
-    ClaimedJob, EventLog, JobExit, JobHandler, WorkerHealth, WorkerTiming, rest, suspects,
+    ClaimedJob, EventLog, JobExit, JobHandler, WorkerHealth, WorkerTiming, backoff, crash_isolation,
 };
 
 /// A pause or a cancellation is noticed by the next heartbeat.
@@ -22,7 +23,7 @@ const SLOWEST_HEARTBEAT: Duration = Duration::from_secs(1);
 const FASTEST_HEARTBEAT: Duration = Duration::from_millis(200);
 /// How long a job may go on after the worker is told to stop.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
-/// How long a job that must not run beside another is left to other workers.
+/// How long an isolated job is left for other workers while this process runs another one.
 const ISOLATION_DELAY: Duration = Duration::from_secs(2);
 
 /// Returns the stream's next job, as far as this attempt knows.
@@ -30,7 +31,7 @@ pub(crate) async fn attempt(
     log: EventLog,
     claimed: JobClaim,
     handler: &dyn JobHandler,
-    pace: WorkerTiming,
+    timing: WorkerTiming,
     health: &Arc<WorkerHealth>,
     shutdown: &CancellationToken,
 ) -> Result<Option<Job>, StoreError> {
@@ -38,7 +39,7 @@ pub(crate) async fn attempt(
     let state = match state {
         Ok(state) => state,
         Err(error) => {
-            log.store().release(&lease, DelayReason::Poll, pace.poll).await?;
+            log.store().release(&lease, DelayReason::Poll, timing.poll).await?;
             return Err(error);
         }
     };
@@ -59,16 +60,18 @@ pub(crate) async fn attempt(
     async {
         let outcome = tokio::select! {
             outcome = run(&job, handler, taken_from) => outcome,
-            stop = keep_lease(&job, pace.lease) => Err(stop),
+            exit = keep_lease(&job, timing.lease) => Err(exit),
             () = shutdown.cancelled().then(|()| sleep(SHUTDOWN_GRACE)) => {
-                Err(AttemptFailure::HandedBack { reason: "The worker was stopped.".to_owned() }.into())
+                Err(hand_back("The worker was stopped."))
             }
         };
         match outcome {
-            Ok(AttemptOutcome::Deferred) => log.store().release(&lease, DelayReason::Retry, ISOLATION_DELAY).await?,
+            Ok(AttemptOutcome::Deferred) => {
+                log.store().release(&lease, DelayReason::Retry, ISOLATION_DELAY).await?;
+            }
             _ => {
-                let settled = settle(&job, outcome.map(drop), pace.poll).await;
-                settled.inspect_err(|_| health.note_unreleased(lease.stream.clone()))?;
+                let settled = settle(&job, outcome.map(drop), timing.poll).await;
+                settled.inspect_err(|_| health.mark_unreleased(lease.stream.clone()))?;
             }
         }
         Ok(job.state.borrow().job().filter(|next| *next != job.job))
@@ -88,23 +91,22 @@ async fn run(
     taken_from: Option<String>,
 ) -> Result<AttemptOutcome, JobExit> {
     if taken_from.is_some() {
-        // It only feeds a metric.
+        // Ignore the error: the count is only a metric.
         let _ = job.store().count_takeover(job.role()).await;
     }
-    let was_given_up = job.health.take_unreleased(job.stream());
+    let was_unreleased = job.health.take_unreleased(job.stream());
     if let Some(worker) = taken_from.filter(|_| job.kind() != JobKind::Sync) {
-        let setback = match was_given_up {
-            true => {
-                AttemptFailure::HandedBack { reason: "The log could not be written.".to_owned() }
-            }
-            false => AttemptFailure::Crashed {
-                reason: format!("The worker {worker} stopped answering."),
-            },
+        let failure = match was_unreleased {
+            true => JobFailure::new(FailureKind::HandedBack, "The log could not be written."),
+            false => JobFailure::new(
+                FailureKind::Crashed,
+                format!("The worker {worker} stopped answering."),
+            ),
         };
-        tracing::warn!("taking over. {}", setback.reason());
-        job.execute(Command::attempt_failed(job.stream(), job.job.number, setback)).await?;
+        tracing::warn!("taking over. {}", failure.reason());
+        record_failure(job, &failure).await?;
     }
-    let Some(_admission) = suspects::admit(job) else { return Ok(AttemptOutcome::Deferred) };
+    let Some(_permit) = crash_isolation::admit(job) else { return Ok(AttemptOutcome::Deferred) };
     let outcome = AssertUnwindSafe(handler.run(job)).catch_unwind().await.unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
@@ -112,25 +114,27 @@ async fn run(
     });
     outcome
         .map(|()| AttemptOutcome::Ran)
-        .map_err(|stop| count_crash(job, job.as_wait_if_disk_full(stop)))
+        .map_err(|exit| count_crash(job, job.as_wait_if_disk_full(exit)))
 }
 
-/// A crash that has met several of this worker's tasks in a row is counted against the worker.
-fn count_crash(job: &ClaimedJob, stop: JobExit) -> JobExit {
-    let (JobExit::Failed { setback: AttemptFailure::Crashed { reason }, .. }, Ok(task)) =
-        (&stop, job.task())
+/// If several tasks in a row crash for one reason, the worker is at fault, so the task waits and
+/// its crash is not counted.
+fn count_crash(job: &ClaimedJob, exit: JobExit) -> JobExit {
+    let (JobExit::Failed(JobFailure { kind: FailureKind::Crashed, .. }), Ok(task)) =
+        (&exit, job.task())
     else {
-        return stop;
+        return exit;
     };
-    let reason = job.store().redactor().redact(reason);
+    let reason = job.store().redactor().redact(&exit.reason()).into_owned();
     if !job.health.count_crash(job.role(), &TaskFailure::new(task.name(), &reason)) {
-        return stop;
+        return exit;
     }
-    let reason = format!("A worker handed it back, as one cause fails all its tasks. {reason}");
+    let reason =
+        format!("The job was handed back because one cause fails all its worker's tasks. {reason}");
     JobExit::wait(WaitCause::Machine, reason)
 }
 
-/// Returns only when the work must stop.
+/// Sends heartbeats. Returns only when the job must stop.
 async fn keep_lease(job: &ClaimedJob, term: Duration) -> JobExit {
     let interval = (term / 3).min(SLOWEST_HEARTBEAT);
     let floor = interval.min(FASTEST_HEARTBEAT);
@@ -139,25 +143,30 @@ async fn keep_lease(job: &ClaimedJob, term: Duration) -> JobExit {
     loop {
         sleep(floor).await;
         let _ = timeout(interval - floor, activity.changed()).await;
-        let (sent, doing) = (Instant::now(), activity.borrow_and_update().clone());
-        // A thawed process is past its expiry, and asks once before it gives up.
+        let (sent, current_activity) = (Instant::now(), activity.borrow_and_update().clone());
+        // A process that was suspended wakes up past its expiry. It tries once more before it gives
+        // up.
         let deadline = expiry.max(sent + interval);
-        match timeout_at(deadline, job.store().heartbeat(&job.lease, term, &doing)).await {
+        match timeout_at(deadline, job.store().heartbeat(&job.lease, term, &current_activity)).await
+        {
             Ok(Ok(Heartbeat::Held)) => expiry = sent + term,
             Ok(Ok(Heartbeat::Lost)) => return JobExit::Over,
             Ok(Ok(Heartbeat::Paused)) => {
-                return AttemptFailure::HandedBack { reason: "Work was paused.".to_owned() }.into();
+                return hand_back("Work was paused.");
             }
             Ok(Err(_)) | Err(_) if Instant::now() < expiry => {}
             Ok(Err(_)) | Err(_) => {
-                let reason =
-                    "The worker could not reach the database to keep its lease.".to_owned();
-                return AttemptFailure::HandedBack { reason }.into();
+                return hand_back("The worker could not reach the database to keep its lease.");
             }
         }
     }
 }
 
+fn hand_back(message: &str) -> JobExit {
+    JobExit::failed(FailureKind::HandedBack, message)
+}
+
+/// Records a failure if there was one, and releases the lease with the delay before the next attempt.
 async fn settle(
     job: &ClaimedJob,
     outcome: Result<(), JobExit>,
@@ -168,7 +177,7 @@ async fn settle(
         if matches!(outcome, Ok(()) | Err(JobExit::Over)) {
             job.health.count_success(job.role());
         }
-        // Until it is published, the task is still reported as it was.
+        // The task's status changes for users only once it is published.
         if let Ok(task) = job.task()
             && task.unpublished.is_none()
         {
@@ -180,42 +189,45 @@ async fn settle(
         }
         return Ok(());
     }
-    let (setback, retry_after) = match outcome {
+    let failure = match outcome {
         Ok(()) if job.kind() == JobKind::Sync => {
             store.release(lease, DelayReason::Poll, poll).await?;
             return job.log.announce(job.stream()).await;
         }
-        Err(JobExit::Failed { setback, retry_after }) => (setback, retry_after),
-        // Refused below if the job is indeed over. Otherwise its handler has dropped it.
+        Err(JobExit::Failed(failure)) => failure,
+        // If the job is really over, the store refuses this. Otherwise the handler returned without
+        // a result.
         Ok(()) | Err(JobExit::Over) => {
-            (AttemptFailure::Crashed { reason: "The job ended with no result.".to_owned() }, None)
+            JobFailure::new(FailureKind::Crashed, "The job ended with no result.")
         }
     };
-    let setback = redacted(setback, store.redactor());
     let before = job.state.borrow().clone();
-    match job.execute(Command::attempt_failed(job.stream(), job.job.number, setback.clone())).await
-    {
+    match record_failure(job, &failure).await {
         Err(JobExit::Over) if job.is_current() => return store.confirm_stopped(lease).await,
-        Err(JobExit::Failed { setback, .. }) => {
-            tracing::warn!("cannot record a setback: {}", setback.reason())
+        Err(JobExit::Failed(error)) => {
+            tracing::warn!("cannot record a failed attempt: {}", error.reason());
         }
         Ok(()) | Err(JobExit::Over) => {}
     }
-    let is_news = *job.state.borrow() != before;
-    if is_news {
-        tracing::warn!("{}", setback.reason());
+    tracing::debug!(code = failure.code(), "the attempt failed");
+    let is_new = *job.state.borrow() != before;
+    if is_new {
+        tracing::warn!("{}", store.redactor().redact(&failure.reason()));
     }
     let waited = match job.task().ok().and_then(|task| task.wait) {
         Some(wait) => Some(store.now().await?.duration_since(wait.since).unsigned_abs()),
         None => None,
     };
-    let (rest, delay) = match (&setback, job.kind()) {
-        // It has no count to run out of, so it comes round at its usual pace.
-        (AttemptFailure::Crashed { .. } | AttemptFailure::TimedOut { .. }, JobKind::Sync) => {
-            (DelayReason::Poll, poll)
-        }
-        _ => rest::after(&setback, retry_after, waited, is_news, poll),
+    let (reason, delay) = match (failure.kind, job.kind()) {
+        // A sync job has no crash limit, so it is retried at the poll interval.
+        (FailureKind::Crashed | FailureKind::TimedOut, JobKind::Sync) => (DelayReason::Poll, poll),
+        _ => backoff::after(failure.kind, failure.retry_after, waited, is_new, poll),
     };
-    store.release(lease, rest, delay).await?;
+    store.release(lease, reason, delay).await?;
     job.log.announce(job.stream()).await
+}
+
+async fn record_failure(job: &ClaimedJob, failure: &JobFailure) -> Result<(), JobExit> {
+    let record = failure.to_record(job.store().redactor());
+    job.execute(Command::attempt_failed(job.stream(), job.job.number, record)).await
 }

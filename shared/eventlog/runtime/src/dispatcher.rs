@@ -1,5 +1,5 @@
-//! Fires timers, offers expired jobs again and empties the outbox. Every process runs one, so
-//! none is special.
+//! Announces jobs that are due or whose lease has expired, and empties the outbox. Every process
+//! runs a dispatcher, so there is no leader.
 
 use std::error::Error;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use crate::EventLog;
 const TICK: Duration = Duration::from_millis(500);
 
 pub(crate) async fn dispatch(log: &EventLog, own_roles: &[Role], scope: &JobScope) {
-    // On a bus of its own, announcing another process's job would only postpone it.
+    // On a private bus, announcing another process's job would only postpone that job.
     let roles = if log.bus().is_shared() { &Role::ALL } else { own_roles };
     let mut failing = false;
     loop {
@@ -45,7 +45,7 @@ async fn sweep(
         log.store().mark_sent(&unsent).await?;
     }
     for role in log.store().roles_overdue(scope).await? {
-        // Any notice leads to the most pressing job, so a backlog never makes its queue grow.
+        // Any message makes a worker claim the most urgent job, so one queued message is enough.
         if roles.contains(&role) && log.bus().depth(role).await?.waiting == 0 {
             log.bus().publish(&log.store().announce_due(role, scope).await?).await?;
         }

@@ -1,4 +1,4 @@
-//! Whether this process's workers are fit to claim, and which failures are the machine's own.
+//! Decides whether this process's workers may claim jobs, and whether the machine caused a failure.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
@@ -9,7 +9,7 @@ use hedgerow_domain::{FailureStreak, Role, Stream, TaskFailure};
 
 use crate::RequiredResources;
 
-/// How long a measurement is good for.
+/// How long a measurement of free space and memory is reused.
 const FRESH_FOR: Duration = Duration::from_millis(500);
 const FIRST_COOLDOWN: Duration = Duration::from_secs(30);
 const MAX_COOLDOWN: Duration = Duration::from_mins(30);
@@ -24,119 +24,126 @@ const DISK_ERRORS: [&str; 6] = [
     "disk quota exceeded",
 ];
 
-/// Why a worker claims no job. It displays as sentences.
+/// Why a worker is not claiming jobs. Displays as whole sentences.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum HealthProblem {
-    /// Of disk space or memory.
+    /// Disk space or memory is low.
     Shortage(String),
-    /// One cause crashed several of its tasks in a row.
+    /// Several tasks in a row crashed for the same reason.
     Crashes(String),
 }
 
 impl fmt::Display for HealthProblem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Shortage(what) => write!(f, "No job is claimed until there is room: {what}."),
+            Self::Shortage(what) => {
+                write!(f, "No job is claimed until resources are freed: {what}.")
+            }
             Self::Crashes(what) => write!(
                 f,
-                "No job is claimed for a while, as {what} Fix that, then wait or restart the worker."
+                "No job is claimed for a while, because {what} Fix that, then wait or restart the worker."
             ),
         }
     }
 }
 
+/// Tracks free space, memory and repeated crashes for all the workers of one process.
 #[derive(Default)]
 pub struct WorkerHealth {
     resources: RequiredResources,
-    known: Mutex<HealthState>,
+    state: Mutex<HealthState>,
 }
 
 #[derive(Default)]
 struct HealthState {
     shortage: Option<(Instant, Option<String>)>,
-    /// A command that fills the disk may remove its files as it fails.
-    last_short_disk: Option<(Instant, String)>,
+    /// When the disk was last low. A command that fills the disk may remove its files as it fails.
+    last_low_disk: Option<(Instant, String)>,
     breakers: HashMap<Role, CircuitBreaker>,
-    /// Jobs that were given up while the log could not be written.
+    /// Jobs whose lease could not be released, because the store could not be written.
     unreleased: HashSet<Stream>,
 }
 
 #[derive(Default)]
 struct CircuitBreaker {
     streak: FailureStreak,
-    /// When the latest break began, how long it is, and why.
-    rest: Option<(Instant, Duration, String)>,
+    /// The start, length and reason of the latest cooldown.
+    cooldown: Option<(Instant, Duration, String)>,
 }
 
 impl CircuitBreaker {
     fn cause(&self) -> Option<&String> {
-        self.rest.as_ref().filter(|(since, length, _)| since.elapsed() < *length).map(|it| &it.2)
+        self.cooldown
+            .as_ref()
+            .filter(|(since, length, _)| since.elapsed() < *length)
+            .map(|it| &it.2)
     }
 }
 
 impl WorkerHealth {
     pub fn new(resources: RequiredResources) -> Self {
-        Self { resources, known: Mutex::default() }
+        Self { resources, state: Mutex::default() }
     }
 
     pub fn problem(&self, role: Role) -> Option<HealthProblem> {
-        let mut known = self.known();
-        if known.shortage.as_ref().is_none_or(|(at, _)| at.elapsed() > FRESH_FOR) {
-            self.measure(&mut known);
+        let mut state = self.state();
+        if state.shortage.as_ref().is_none_or(|(at, _)| at.elapsed() > FRESH_FOR) {
+            self.measure(&mut state);
         }
         let shortage =
-            known.shortage.clone().and_then(|(_, what)| what).map(HealthProblem::Shortage);
-        shortage.or_else(|| known.breakers.get(&role)?.cause().cloned().map(HealthProblem::Crashes))
+            state.shortage.clone().and_then(|(_, what)| what).map(HealthProblem::Shortage);
+        shortage.or_else(|| state.breakers.get(&role)?.cause().cloned().map(HealthProblem::Crashes))
     }
 
-    fn measure(&self, known: &mut HealthState) {
-        let (now, disk) = (Instant::now(), self.resources.short_disk());
+    fn measure(&self, state: &mut HealthState) {
+        let (now, disk) = (Instant::now(), self.resources.low_disk());
         if let Some(what) = &disk {
-            known.last_short_disk = Some((now, what.clone()));
+            state.last_low_disk = Some((now, what.clone()));
         }
-        known.shortage = Some((now, disk.or_else(|| self.resources.short_memory())));
+        state.shortage = Some((now, disk.or_else(|| self.resources.low_memory())));
     }
 
-    /// What is wrong with the disk, if that explains a failure in a job that began at `since`.
-    /// The words that a command printed are not enough alone: a test may print anything.
-    pub(crate) fn disk_fault(&self, since: Instant, printed: &str) -> Option<String> {
+    /// Describes the disk problem, if one explains a failure in a job that began at `since`. A
+    /// command's output alone is not enough, because a test may print anything.
+    pub(crate) fn disk_problem(&self, since: Instant, printed: &str) -> Option<String> {
         let full = self.resources.full_disk();
         if full.is_none() && !mentions_full_disk(printed) {
             return None;
         }
-        let mut known = self.known();
-        self.measure(&mut known);
-        full.or(known.last_short_disk.clone().filter(|(at, _)| *at >= since).map(|(_, what)| what))
+        let mut state = self.state();
+        self.measure(&mut state);
+        full.or(state.last_low_disk.clone().filter(|(at, _)| *at >= since).map(|(_, what)| what))
     }
 
-    /// Counts a task's crash. Returns whether its cause has failed too many to be this task's own.
+    /// Counts a task's crash. Returns true if too many tasks have crashed this way for this one to
+    /// be at fault.
     pub(crate) fn count_crash(&self, role: Role, failure: &TaskFailure) -> bool {
-        let mut known = self.known();
-        let breaker = known.breakers.entry(role).or_default();
+        let mut state = self.state();
+        let breaker = state.breakers.entry(role).or_default();
         breaker.streak.add(failure);
         let is_shared = breaker.streak.has_reached_limit();
         if is_shared && breaker.cause().is_none() {
-            let last = breaker.rest.as_ref().map(|(_, length, _)| *length);
+            let last = breaker.cooldown.as_ref().map(|(_, length, _)| *length);
             let length = last.map_or(FIRST_COOLDOWN, |last| (last * 2).min(MAX_COOLDOWN));
-            breaker.rest = Some((Instant::now(), length, breaker.streak.describe(failure)));
+            breaker.cooldown = Some((Instant::now(), length, breaker.streak.describe(failure)));
         }
         is_shared
     }
 
     pub(crate) fn count_success(&self, role: Role) {
-        self.known().breakers.remove(&role);
+        self.state().breakers.remove(&role);
     }
 
-    pub(crate) fn note_unreleased(&self, stream: Stream) {
-        self.known().unreleased.insert(stream);
+    pub(crate) fn mark_unreleased(&self, stream: Stream) {
+        self.state().unreleased.insert(stream);
     }
 
     pub(crate) fn take_unreleased(&self, stream: &Stream) -> bool {
-        self.known().unreleased.remove(stream)
+        self.state().unreleased.remove(stream)
     }
 
-    fn known(&self) -> MutexGuard<'_, HealthState> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    fn state(&self) -> MutexGuard<'_, HealthState> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

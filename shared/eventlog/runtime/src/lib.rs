@@ -1,30 +1,34 @@
-//! Owns claims, heartbeats, timers, retries and shutdown, so that a worker is a handler for its
-//! jobs and nothing else. It knows nothing of git, forges or models.
+//! The worker runtime. It owns claims, heartbeats, timers, retries and shutdown, so a worker only
+//! has to implement [`JobHandler`]. It must not know about git, forges or models.
+//!
+//! A [`WorkerPool`] claims a job and passes it to the role's handler as a [`ClaimedJob`]. The
+//! handler ends with [`ClaimedJob::finish`], or returns a [`JobExit`] that says why it could not.
 
-mod assignment;
 mod attempt;
-mod crew;
+mod backoff;
+mod claimed_job;
+mod crash_isolation;
 mod dispatcher;
+mod event_log;
+mod exit;
 mod health;
-mod log;
 mod memory;
+mod pool;
 mod resources;
-mod rest;
-mod stop;
-mod suspects;
 mod worker;
 
-pub use assignment::ClaimedJob;
 use async_trait::async_trait;
-pub use crew::{RoleConfig, WorkerPool, WorkerTiming};
+pub use claimed_job::ClaimedJob;
+pub use event_log::EventLog;
+pub use exit::{JobExit, JobFailure};
 pub use health::{HealthProblem, WorkerHealth};
-pub use log::EventLog;
+pub use pool::{RoleConfig, WorkerPool, WorkerTiming};
 pub use resources::{MinFree, RequiredResources};
-pub use stop::JobExit;
 
+/// Does the jobs of one role.
 #[async_trait]
 pub trait JobHandler: Send + Sync {
-    /// Does the job and reports its result. The future is dropped if the lease is lost or the work
-    /// is paused, and any part of it may already have been done by a worker that died.
+    /// Does the job and reports its result. The future is dropped if the lease is lost or work is
+    /// paused. It must be idempotent: a worker that died may already have done any part of it.
     async fn run(&self, job: &ClaimedJob) -> Result<(), JobExit>;
 }

@@ -1,4 +1,4 @@
-//! How much memory this process may still use: the machine's, and its cgroups'.
+//! Reads how much memory this process may still use, on the machine and in each of its cgroups.
 
 use std::fs::read_to_string;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 pub(crate) struct CgroupMemory {
     pub available: u64,
     pub total: u64,
-    /// Whose limit this is, if not the machine's.
+    /// `None` for the machine's own limit.
     pub cgroup: Option<PathBuf>,
 }
 
@@ -32,7 +32,7 @@ const V2: CgroupVersion = CgroupVersion {
     cache: ["active_file", "inactive_file"],
 };
 
-/// Every limit that applies. `root` is `/`, but in tests. A system with no `/proc` has none.
+/// Every limit that applies. `root` is `/` except in tests. A system with no `/proc` has none.
 pub(crate) fn limits(root: &Path) -> Vec<CgroupMemory> {
     let read = |name| read_to_string(root.join(name)).unwrap_or_default();
     let info = read("proc/meminfo");
@@ -62,7 +62,7 @@ impl CgroupVersion {
         let read = |name| read_to_string(folder.join(name)).ok();
         let number = |name| read(name)?.trim().parse::<u64>().ok();
         let (total, usage, stat) = (number(self.limit)?, number(self.usage)?, read("memory.stat")?);
-        // The kernel takes the page cache back before it kills anything.
+        // The kernel reclaims the page cache before it kills a process.
         let cache: u64 = self.cache.iter().filter_map(|name| field(&stat, name)).sum();
         let available = total.saturating_sub(usage.saturating_sub(cache));
         Some(CgroupMemory { available, total, cgroup: Some(folder) })

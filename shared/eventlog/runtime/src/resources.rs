@@ -1,5 +1,5 @@
-//! Whether the machine has the disk space and memory that a job needs. A shortage is put in words
-//! that stay the same while it lasts, so that it is logged once.
+//! Checks that the machine has the disk space and memory that a job needs. A shortage's message
+//! does not change while it lasts, so it is logged once.
 
 use std::path::{Path, PathBuf};
 
@@ -9,15 +9,16 @@ use rustix::fs::{StatVfsMountFlags, statvfs};
 use crate::memory;
 
 const MIN_FREE_INODES: u64 = 1000;
-/// With less than this, a write may just have failed.
+/// A disk with less free space than this counts as full.
 const FULL: MinFree = MinFree { bytes: 1 << 20, is_exact: false };
 const FULL_INODES: u64 = 8;
 
-/// The least that must be free.
+/// The minimum free disk space or memory at which a worker claims jobs.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct MinFree {
     pub bytes: u64,
-    /// Otherwise a tenth of the whole is enough, so that a small disk or container can be used.
+    /// If false, a tenth of the total is also enough, so that a small disk or container can be
+    /// used.
     pub is_exact: bool,
 }
 
@@ -27,22 +28,22 @@ impl MinFree {
     }
 }
 
-/// The default asks for nothing.
+/// The free disk space and memory that a worker needs. The default requires none.
 #[derive(Clone, Debug, Default)]
 pub struct RequiredResources {
-    /// Those that jobs write to.
+    /// The folders that jobs write to.
     pub folders: Vec<(PathBuf, MinFree)>,
     pub memory: MinFree,
 }
 
 impl RequiredResources {
     pub fn shortage(&self) -> Option<String> {
-        self.short_disk().or_else(|| self.short_memory())
+        self.low_disk().or_else(|| self.low_memory())
     }
 
-    pub(crate) fn short_disk(&self) -> Option<String> {
-        self.disks().find_map(|(disk, floor)| {
-            let (place, least) = (disk.folder.display(), floor.of(disk.bytes.total));
+    pub(crate) fn low_disk(&self) -> Option<String> {
+        self.disks().find_map(|(disk, min_free)| {
+            let (place, least) = (disk.folder.display(), min_free.of(disk.bytes.total));
             if disk.bytes.free < least {
                 let least = ByteSize(least);
                 return Some(format!(
@@ -50,7 +51,7 @@ impl RequiredResources {
                 ));
             }
             let least = MIN_FREE_INODES.min(disk.inodes.total / 10);
-            (floor.bytes > 0 && disk.inodes.free < least)
+            (min_free.bytes > 0 && disk.inodes.free < least)
                 .then(|| format!("the disk that holds {place} has fewer than {least} free inodes"))
         })
     }
@@ -62,7 +63,7 @@ impl RequiredResources {
         Some(format!("the disk that holds {} is full", disk.folder.display()))
     }
 
-    pub(crate) fn short_memory(&self) -> Option<String> {
+    pub(crate) fn low_memory(&self) -> Option<String> {
         let limits = (self.memory.bytes > 0).then(|| memory::limits(Path::new("/")))?;
         let short = limits.into_iter().find(|it| it.available < self.memory.of(it.total))?;
         let least = ByteSize(self.memory.of(short.total));
@@ -75,7 +76,7 @@ impl RequiredResources {
     fn disks(&self) -> impl Iterator<Item = (FileSystemSpace<'_>, MinFree)> {
         self.folders
             .iter()
-            .filter_map(|(folder, floor)| Some((FileSystemSpace::under(folder)?, *floor)))
+            .filter_map(|(folder, min_free)| Some((FileSystemSpace::under(folder)?, *min_free)))
     }
 }
 
@@ -92,7 +93,7 @@ struct Capacity {
 }
 
 impl<'a> FileSystemSpace<'a> {
-    /// `None` where nothing is written, or the size is unknown.
+    /// `None` if the file system is read-only, or its size is unknown.
     fn under(folder: &'a Path) -> Option<Self> {
         let found = statvfs(folder).ok()?;
         let bytes = |blocks: u64| blocks.saturating_mul(found.f_frsize);

@@ -1,5 +1,5 @@
-//! Takes notices from the bus, as many as there are free slots, and claims a job for each.
-//! A notice only says that its role has work: the store chooses which job is fairest.
+//! Takes one message from the bus for each free slot, and claims a job for each. A message only
+//! says that the role has work: the store chooses the job.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,16 +15,16 @@ use tokio_util::task::TaskTracker;
 use crate::attempt::attempt;
 use crate::{EventLog, RoleConfig, WorkerHealth, WorkerPool, WorkerTiming};
 
-/// A worker that stays full this long leaves the queue, so that it sits on nobody's notice.
+/// A worker that stays full this long unsubscribes, so that other workers get the messages.
 const FULL_FOR: Duration = Duration::from_millis(250);
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 const UNHEALTHY_PAUSE: Duration = Duration::from_millis(500);
 
 pub(crate) struct Worker<'a> {
-    shift: Arc<WorkerShared>,
+    shared: Arc<WorkerShared>,
     claimant: Claimant,
     slots: Arc<Semaphore>,
-    /// One fewer, so that long audits always leave room to notice a merge or a comment.
+    /// One fewer than `slots`, so that long audits cannot keep a poll from running.
     audit_slots: Arc<Semaphore>,
     subscription: Option<Box<dyn Subscription>>,
     jobs: &'a TaskTracker,
@@ -32,35 +32,35 @@ pub(crate) struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     pub(crate) fn new(
-        crew: &WorkerPool,
-        station: &RoleConfig,
+        pool: &WorkerPool,
+        config: &RoleConfig,
         name: &str,
         jobs: &'a TaskTracker,
         shutdown: &CancellationToken,
     ) -> Self {
-        let shift = WorkerShared {
-            log: crew.log.clone(),
-            station: station.clone(),
+        let shared = WorkerShared {
+            log: pool.log.clone(),
+            config: config.clone(),
             name: name.to_owned(),
-            pace: crew.timing,
-            health: Arc::clone(&crew.health),
+            timing: pool.timing,
+            health: Arc::clone(&pool.health),
             shutdown: shutdown.clone(),
         };
         Self {
-            shift: Arc::new(shift),
-            claimant: Claimant::new(name, station.role, crew.scope.clone(), crew.timing.lease),
-            slots: Arc::new(Semaphore::new(station.concurrency)),
-            audit_slots: Arc::new(Semaphore::new(station.concurrency.saturating_sub(1).max(1))),
+            shared: Arc::new(shared),
+            claimant: Claimant::new(name, config.role, pool.scope.clone(), pool.timing.lease),
+            slots: Arc::new(Semaphore::new(config.concurrency)),
+            audit_slots: Arc::new(Semaphore::new(config.concurrency.saturating_sub(1).max(1))),
             subscription: None,
             jobs,
         }
     }
 
     pub(crate) async fn run(mut self) {
-        let (shutdown, mut failing) = (self.shift.shutdown.clone(), false);
-        // A claim is never cut short: it would be left to expire, and be counted as a crash.
-        while let Some(notices) = shutdown.run_until_cancelled(self.await_messages()).await {
-            match notices {
+        let (shutdown, mut failing) = (self.shared.shutdown.clone(), false);
+        // A claim is never cancelled: its lease would expire, and that counts as a crash.
+        while let Some(messages) = shutdown.run_until_cancelled(self.await_messages()).await {
+            match messages {
                 Ok(count) => {
                     failing = false;
                     self.claim(count).await;
@@ -76,35 +76,35 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Returns how many came. There is a free slot for each.
+    /// Returns how many messages arrived. There is a free slot for each.
     async fn await_messages(&mut self) -> Result<usize, BusError> {
         if timeout(FULL_FOR, self.slots.acquire()).await.is_err() {
             self.subscription = None;
             drop(self.slots.acquire().await);
         }
         while self.is_unhealthy() {
-            // Other workers then get the notices.
+            // Unsubscribe, so that other workers get the messages.
             self.subscription = None;
             sleep(UNHEALTHY_PAUSE).await;
         }
         let (role, free) = (self.claimant.role, self.slots.available_permits());
         let subscription = match &mut self.subscription {
             Some(subscription) => subscription,
-            none => none.insert(self.shift.log.bus().subscribe(role, free).await?),
+            none => none.insert(self.shared.log.bus().subscribe(role, free).await?),
         };
-        // One by one, as each may take the last slot that audits have.
+        // The auditor takes one at a time, because each job may use the last audit slot.
         let most = if role == Role::Auditor { 1 } else { free };
         Ok(subscription.next(most).await?.len())
     }
 
     fn is_unhealthy(&self) -> bool {
-        self.shift.health.problem(self.claimant.role).is_some()
+        self.shared.health.problem(self.claimant.role).is_some()
     }
 
     async fn claim(&mut self, most: usize) {
         self.claimant.takes_audits = self.audit_slots.available_permits() > 0;
         if !self.is_unhealthy() {
-            match self.shift.log.store().claim(&mut self.claimant, most).await {
+            match self.shared.log.store().claim(&mut self.claimant, most).await {
                 Ok(jobs) => jobs.into_iter().for_each(|claimed| self.start(claimed)),
                 Err(error) => tracing::warn!("cannot claim a job: {error}"),
             }
@@ -119,37 +119,37 @@ impl<'a> Worker<'a> {
         let take = |slots: &Arc<Semaphore>| Arc::clone(slots).try_acquire_owned().ok();
         let is_audit = matches!(claimed.lease.stream, Stream::Audit(_));
         let slots = (take(&self.slots), is_audit.then(|| take(&self.audit_slots)));
-        let shift = Arc::clone(&self.shift);
+        let shared = Arc::clone(&self.shared);
         self.jobs.spawn(async move {
-            if let Err(error) = shift.work(claimed).await {
-                tracing::warn!("a job is left for later: {error}");
+            if let Err(error) = shared.work(claimed).await {
+                tracing::warn!("cannot finish a job, so it will be retried: {error}");
             }
             drop(slots);
         });
     }
 }
 
-/// What one slot does between two notices.
+/// The state that all of a worker's running jobs share.
 struct WorkerShared {
     log: EventLog,
-    station: RoleConfig,
+    config: RoleConfig,
     name: String,
-    pace: WorkerTiming,
+    timing: WorkerTiming,
     health: Arc<WorkerHealth>,
     shutdown: CancellationToken,
 }
 
 impl WorkerShared {
     async fn work(&self, claimed: JobClaim) -> Result<(), StoreError> {
-        let Self { log, station, name, pace, health, shutdown } = self;
+        let Self { log, config, name, timing, health, shutdown } = self;
         let scope = JobScope::Stream(claimed.lease.stream.clone());
         let next =
-            attempt(log.clone(), claimed, &*station.handler, *pace, health, shutdown).await?;
-        // A result is published at once. In the queue it would wait behind hours of other work.
-        if pace.publishes_at_once && next.is_some_and(|next| next.kind == JobKind::Publish) {
-            let mut claimant = Claimant::new(name, station.role, scope, pace.lease);
+            attempt(log.clone(), claimed, &*config.handler, *timing, health, shutdown).await?;
+        // Run the publish job at once. In the queue it could wait behind hours of other work.
+        if timing.publishes_at_once && next.is_some_and(|next| next.kind == JobKind::Publish) {
+            let mut claimant = Claimant::new(name, config.role, scope, timing.lease);
             if let Some(claimed) = log.store().claim(&mut claimant, 1).await?.pop() {
-                attempt(log.clone(), claimed, &*station.handler, *pace, health, shutdown).await?;
+                attempt(log.clone(), claimed, &*config.handler, *timing, health, shutdown).await?;
             }
         }
         Ok(())

@@ -1,40 +1,40 @@
-//! How long a job rests after a setback.
+//! How long a job is delayed after a failed attempt.
 
 use std::time::Duration;
 
-use hedgerow_domain::{AttemptFailure, WaitCause};
+use hedgerow_domain::WaitCause;
 use hedgerow_store::DelayReason;
+
+use crate::exit::FailureKind;
 
 const SECOND: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_secs(60);
 const HOUR: Duration = Duration::from_secs(3600);
 
-/// The longer a wait has lasted, the less often its job looks again. `waited` is unknown for a
-/// repository's own jobs, which keep a steady pace.
+/// The delay grows with the time already `waited`. That is `None` for a repository's own jobs,
+/// whose delay is constant. `is_new` is false if the previous attempt failed in the same way.
 pub(crate) fn after(
-    setback: &AttemptFailure,
+    kind: FailureKind,
     retry_after: Option<Duration>,
     waited: Option<Duration>,
-    is_news: bool,
+    is_new: bool,
     poll: Duration,
 ) -> (DelayReason, Duration) {
     let growing = |least: Duration, most| (waited.unwrap_or(20 * SECOND) / 2).min(most).max(least);
-    match setback {
-        AttemptFailure::HandedBack { .. } | AttemptFailure::TimedOut { .. } => {
-            (DelayReason::Retry, Duration::ZERO)
-        }
-        AttemptFailure::Crashed { .. } => (DelayReason::Retry, SECOND),
-        AttemptFailure::NeedsPerson { .. } => (DelayReason::Poll, poll),
-        AttemptFailure::Waiting { cause, .. } => match cause {
+    match kind {
+        FailureKind::HandedBack | FailureKind::TimedOut => (DelayReason::Retry, Duration::ZERO),
+        FailureKind::Crashed => (DelayReason::Retry, SECOND),
+        FailureKind::NeedsPerson => (DelayReason::Poll, poll),
+        FailureKind::Waiting(cause) => match cause {
             WaitCause::Outage | WaitCause::Machine => {
                 let asked = retry_after.unwrap_or_default().min(24 * HOUR);
                 (DelayReason::Outage, growing(SECOND, 5 * MINUTE).max(asked))
             }
             // A server that is shutting down can refuse a good key.
-            WaitCause::Access if is_news && waited.is_none_or(|waited| waited < MINUTE) => {
+            WaitCause::Access if is_new && waited.is_none_or(|waited| waited < MINUTE) => {
                 (DelayReason::Poll, MINUTE)
             }
-            // A refused key is not tried over and over, nor is a failing test suite.
+            // Do not keep retrying a refused key or a failing test suite.
             WaitCause::Access | WaitCause::BaseFailing => {
                 (DelayReason::Poll, growing(15 * MINUTE, 6 * HOUR))
             }
@@ -57,8 +57,7 @@ mod tests {
     use super::*;
 
     fn delay(cause: WaitCause, retry_after: Option<Duration>, waited: Duration) -> Duration {
-        let setback = AttemptFailure::Waiting { cause, reason: String::new(), checkpoint: None };
-        after(&setback, retry_after, Some(waited), waited.is_zero(), MINUTE).1
+        after(FailureKind::Waiting(cause), retry_after, Some(waited), waited.is_zero(), MINUTE).1
     }
 
     #[test]
@@ -70,7 +69,7 @@ mod tests {
     }
 
     #[test]
-    fn a_refused_key_gets_one_early_try_and_is_then_not_hammered() {
+    fn a_refused_key_is_retried_once_soon_and_then_rarely() {
         assert_eq!(delay(WaitCause::Access, None, Duration::ZERO), MINUTE);
         assert_eq!(delay(WaitCause::Access, None, MINUTE), 15 * MINUTE);
     }

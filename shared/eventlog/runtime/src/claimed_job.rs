@@ -4,15 +4,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hedgerow_domain::{
-    AttemptFailure, AuditCommand, AuditReport, Command, ForgeObservation, Job, JobKind, JobReport,
-    Refusal, RepoId, Review, Role, State, Stream, Task, TaskCommand, WaitCause,
+    AuditCommand, AuditReport, Command, ForgeObservation, Job, JobKind, JobReport, Refusal, RepoId,
+    Review, Role, State, Stream, Task, TaskCommand, WaitCause,
 };
 use hedgerow_store::{AppendRequest, Lease, Store, StoreError};
 use tokio::sync::watch;
 
+use crate::exit::FailureKind;
 use crate::health::mentions_full_disk;
 use crate::{EventLog, JobExit, WorkerHealth};
 
+/// A job that this worker has a lease on. A handler reads its task and reports through it.
 pub struct ClaimedJob {
     pub(crate) log: EventLog,
     pub(crate) lease: Lease,
@@ -20,7 +22,7 @@ pub struct ClaimedJob {
     repo: RepoId,
     pub(crate) health: Arc<WorkerHealth>,
     began: Instant,
-    /// The stream as of this job's latest append.
+    /// The stream's state after this job's latest append.
     pub(crate) state: watch::Sender<State>,
     pub(crate) activity: watch::Sender<String>,
 }
@@ -62,15 +64,15 @@ impl ClaimedJob {
         task.ok_or_else(|| JobExit::crash(Refusal::NoSuchTask))
     }
 
-    /// Says what is going on, for whoever watches. It is not kept.
+    /// Sets the activity that `status` and the dashboard show. It is not written to the event log.
     pub fn set_activity(&self, activity: impl Into<String>) {
         let activity = activity.into();
         tracing::debug!("{}", self.store().redactor().redact(&activity));
         self.activity.send_replace(activity);
     }
 
-    /// Appends under this job's lease. Fails with `JobExit::Over` if the job is over afterwards,
-    /// so that `?` ends a handler the moment that a limit is reached.
+    /// Appends under this job's lease. Fails with [`JobExit::Over`] if that ends the job, so `?`
+    /// stops a handler as soon as a limit is reached.
     pub async fn execute(
         &self,
         commands: impl IntoIterator<Item = Command>,
@@ -79,7 +81,8 @@ impl ClaimedJob {
         if self.is_current() { Ok(()) } else { Err(JobExit::Over) }
     }
 
-    /// Tells another stream what was seen, unless that stream has moved on since the look.
+    /// Sends a command to another stream. It is ignored if that stream has changed since it was
+    /// read.
     pub async fn send_if_current(&self, command: Command) -> Result<(), JobExit> {
         match self.append(AppendRequest::under(&self.lease, [command])).await {
             Ok(()) | Err(StoreError::Refused(Refusal::Stale)) => Ok(()),
@@ -87,8 +90,10 @@ impl ClaimedJob {
         }
     }
 
+    /// Reports progress. The job continues, unless this reaches a limit: see [`Self::execute`].
     pub async fn report(&self, report: JobReport) -> Result<(), JobExit> {
-        // A full disk is not held against the task, and no model is paid to work on one.
+        // A failure on a full disk does not count against the task, and no model call starts on
+        // one.
         match &report {
             JobReport::ChecksFailed { summary, .. }
             | JobReport::Unchanged { summary }
@@ -104,43 +109,64 @@ impl ClaimedJob {
         self.execute([Command::task(&self.task()?.id, command)]).await
     }
 
-    /// Hands the job back if the disk is full, or was and a failed command `printed` that.
+    /// Reports the job's result, which ends it.
+    pub async fn finish(&self, report: JobReport) -> Result<(), JobExit> {
+        self.finished(self.report(report).await)
+    }
+
+    /// Like [`Self::finish`], for an audit or a proposal.
+    pub async fn finish_audit(&self, report: AuditReport) -> Result<(), JobExit> {
+        let command = AuditCommand::Report { job: self.job.number, report };
+        self.finished(self.execute([Command::Audit(self.repo.clone(), command)]).await)
+    }
+
+    /// `Over` is a success if this job's own append ended it, and not if the append was refused.
+    fn finished(&self, reported: Result<(), JobExit>) -> Result<(), JobExit> {
+        match reported {
+            Err(JobExit::Over) if !self.is_current() => Ok(()),
+            reported => reported,
+        }
+    }
+
+    /// Hands the job back if the disk is full, or if it was low during the job and `printed`, a
+    /// failed command's output, says that it was full.
     pub fn require_disk_space(&self, printed: &str) -> Result<(), JobExit> {
-        self.health.disk_fault(self.began, printed).map_or(Ok(()), |what| {
-            Err(JobExit::wait(WaitCause::Machine, format!("A worker handed it back, as {what}")))
+        self.health.disk_problem(self.began, printed).map_or(Ok(()), |what| {
+            Err(JobExit::wait(
+                WaitCause::Machine,
+                format!("The job was handed back because {what}"),
+            ))
         })
     }
 
-    /// Turns a failure that a full disk caused into a wait, which counts for nothing.
-    pub fn as_wait_if_disk_full(&self, stop: JobExit) -> JobExit {
-        let JobExit::Failed { setback, .. } = &stop else { return stop };
-        let excused = match setback {
-            // These are hedgerow's own words, or git's. A quota shows in no other way.
-            AttemptFailure::Crashed { reason } if mentions_full_disk(reason) => {
-                let said =
-                    || JobExit::wait(WaitCause::Machine, format!("A disk is full. {reason}"));
-                Some(self.require_disk_space(reason).err().unwrap_or_else(said))
+    /// Turns a failure that a full disk caused into a wait, which counts towards no limit.
+    pub fn as_wait_if_disk_full(&self, exit: JobExit) -> JobExit {
+        let JobExit::Failed(failure) = &exit else { return exit };
+        let reason = failure.reason();
+        let wait = match failure.kind {
+            // The message comes from hedgerow or git, so it is trusted. It is the only sign of an
+            // exceeded quota.
+            FailureKind::Crashed if mentions_full_disk(&reason) => {
+                let wait = JobExit::wait(WaitCause::Machine, format!("A disk is full. {reason}"));
+                self.require_disk_space(&reason).err().or(Some(wait))
             }
-            AttemptFailure::Crashed { reason }
-            | AttemptFailure::TimedOut { reason }
-            | AttemptFailure::NeedsPerson { reason } => self.require_disk_space(reason).err(),
-            AttemptFailure::HandedBack { .. } | AttemptFailure::Waiting { .. } => None,
+            FailureKind::Crashed | FailureKind::TimedOut | FailureKind::NeedsPerson => {
+                self.require_disk_space(&reason).err()
+            }
+            FailureKind::HandedBack | FailureKind::Waiting(_) => None,
         };
-        excused.unwrap_or(stop)
+        wait.unwrap_or(exit)
     }
 
-    pub async fn record_observation(&self, sighting: ForgeObservation) -> Result<(), JobExit> {
+    /// Records what someone else did to the task's branch or pull request.
+    pub async fn record_observation(&self, observation: ForgeObservation) -> Result<(), JobExit> {
         let task = self.task()?;
-        let command = TaskCommand::Observe { head: task.commit().cloned(), sighting };
+        let command = TaskCommand::Observe { head: task.commit().cloned(), sighting: observation };
         self.execute([Command::task(&task.id, command)]).await
     }
 
-    pub async fn report_audit(&self, report: AuditReport) -> Result<(), JobExit> {
-        let command = AuditCommand::Report { job: self.job.number, report };
-        self.execute([Command::Audit(self.repo.clone(), command)]).await
-    }
-
-    /// Ends `work`, and the commands that it runs, once `limit` has passed.
+    /// Cancels `work`, and the commands that it runs, after `limit`. `setting` names the limit in
+    /// the error.
     pub async fn with_timeout(
         &self,
         limit: Duration,
@@ -150,10 +176,10 @@ impl ClaimedJob {
         let work = async { work.await.map_err(Into::into) };
         tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
             let (limit, activity) = (humantime::format_duration(limit), self.activity.borrow());
-            Err(JobExit::timeout(format!(
-                "it took longer than {limit} ({setting}), and was {}",
-                *activity
-            )))
+            Err(JobExit::failed(
+                FailureKind::TimedOut,
+                format!("it took longer than {limit} ({setting}), and was {}", *activity),
+            ))
         })
     }
 

@@ -1,4 +1,4 @@
-//! The store joined to the bus: what is committed is published straight afterwards.
+//! Appends events to the store, then publishes their messages on the bus.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,11 +9,14 @@ use hedgerow_store::{AppendRequest, Appended, JobScope, Store, StoreError};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout, timeout_at};
 
-/// Published notices leave the outbox in batches, which spares most appends a second commit.
+/// Published messages are removed from the outbox in batches, which saves most appends a second
+/// commit.
 const BATCH_WINDOW: Duration = Duration::from_millis(250);
-/// What a closing program fails to publish in this time is swept up by the next worker.
+/// Messages that a closing process cannot publish in this time stay in the outbox for the next
+/// dispatcher.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
 
+/// The store together with the bus. Commands that are executed here wake the workers at once.
 #[derive(Clone)]
 pub struct EventLog {
     store: Store,
@@ -28,8 +31,8 @@ enum PublisherRequest {
 
 impl EventLog {
     pub fn new(store: Store, bus: Arc<dyn Bus>) -> Self {
-        let (publisher, errands) = mpsc::unbounded_channel();
-        tokio::spawn(publish_all(store.clone(), Arc::clone(&bus), errands));
+        let (publisher, requests) = mpsc::unbounded_channel();
+        tokio::spawn(publish_all(store.clone(), Arc::clone(&bus), requests));
         Self { store, bus, publisher }
     }
 
@@ -50,7 +53,7 @@ impl EventLog {
         Ok(appended)
     }
 
-    /// Has a resting job run now. It is only a hint, so it leaves no event.
+    /// Makes a delayed job due now. This is only a hint, so it writes no event.
     pub async fn wake(&self, stream: &Stream) -> Result<(), StoreError> {
         if self.store.wake(stream).await? {
             self.announce(stream).await?;
@@ -58,12 +61,12 @@ impl EventLog {
         Ok(())
     }
 
-    /// Spares a job that has just come due the wait for the next sweep.
+    /// Announces a job that is due, so that it need not wait for the dispatcher.
     pub(crate) async fn announce(&self, stream: &Stream) -> Result<(), StoreError> {
         let jobs = self.store.jobs(&JobScope::Stream(stream.clone())).await?;
         let due = jobs.into_iter().filter(|job| job.due_in.is_zero());
-        let notices = due.map(|job| EventMessage::job_due(job.stream, 0, job.role)).collect();
-        let _ = self.publisher.send(PublisherRequest::Publish(notices));
+        let messages = due.map(|job| EventMessage::job_due(job.stream, 0, job.role)).collect();
+        let _ = self.publisher.send(PublisherRequest::Publish(messages));
         Ok(())
     }
 
@@ -78,29 +81,29 @@ impl EventLog {
 async fn publish_all(
     store: Store,
     bus: Arc<dyn Bus>,
-    mut errands: mpsc::UnboundedReceiver<PublisherRequest>,
+    mut requests: mpsc::UnboundedReceiver<PublisherRequest>,
 ) {
-    while let Some(first) = errands.recv().await {
+    while let Some(first) = requests.recv().await {
         let window_ends = Instant::now() + BATCH_WINDOW;
         let (mut batch, mut sent, mut flushes) = (vec![first], Vec::new(), Vec::new());
         loop {
-            let mut notices = Vec::new();
-            for errand in batch.drain(..) {
-                match errand {
-                    PublisherRequest::Publish(more) => notices.extend(more),
+            let mut messages = Vec::new();
+            for request in batch.drain(..) {
+                match request {
+                    PublisherRequest::Publish(more) => messages.extend(more),
                     PublisherRequest::Flush(done) => flushes.push(done),
                 }
             }
-            if !notices.is_empty() {
-                match bus.publish(&notices).await {
-                    Ok(()) => sent.append(&mut notices),
+            if !messages.is_empty() {
+                match bus.publish(&messages).await {
+                    Ok(()) => sent.append(&mut messages),
                     Err(error) => tracing::debug!("left in the outbox: {error}"),
                 }
             }
             if !flushes.is_empty() || Instant::now() >= window_ends {
                 break;
             }
-            let more = timeout_at(window_ends, errands.recv_many(&mut batch, 1024)).await;
+            let more = timeout_at(window_ends, requests.recv_many(&mut batch, 1024)).await;
             if more.unwrap_or(0) == 0 {
                 break;
             }
