@@ -1,39 +1,44 @@
-//! Compares a task's branch, as the log knows it, with the remote.
+//! Compares a task's recorded branch with the remote.
 
 use hedgerow_domain::{BranchHead, CommitId, ForgeObservation, JobKind, Task, WaitCause};
 use hedgerow_forge::{PullRequestRef, PullRequestState};
 use hedgerow_formats::escape_line;
 use hedgerow_runtime::{ClaimedJob, JobExit};
 
-use crate::{RepoContext, Result};
+use crate::{JobFuture, RepoContext, Result};
 
-/// The line by which a commit names its task. A new log knows its own branches by it.
+/// The trailer that names a commit's task. A new store uses it to recognise hedgerow's branches.
 pub fn task_trailer(reference: &str) -> String {
     format!("Task: {}", escape_line(reference))
 }
 
 impl RepoContext {
-    /// Git cannot hold a branch `a` and a branch `a/b`. This waits while a branch is named like a
-    /// folder of `branch`, which may be only a prefix, such as `gardener/`.
+    /// Git cannot have both a branch `a` and a branch `a/b`, so this waits while a branch has the
+    /// name of one of `branch`'s folders. `branch` may be just a prefix, such as `gardener/`.
     pub fn require_creatable_branch(&self, branch: &str) -> Result<()> {
         let mut folders = branch.match_indices('/').map(|(at, _)| &branch[..at]);
         let Some(name) = folders.find(|name| self.refs.branches.contains_key(*name)) else {
             return Ok(());
         };
-        let reason = format!(
-            "The repository has a branch named {name}, so git cannot create any branch under \
-             {name}/. Rename or delete that branch."
+        let message = format!(
+            "The repository has a branch named {name}, so git cannot create any branch under {name}/."
         );
-        Err(JobExit::wait(WaitCause::Settings, reason).into())
+        Err(JobExit::wait(WaitCause::Settings, message)
+            .with_hint("Rename or delete that branch.")
+            .into())
     }
 
-    /// Stores the commit's whole change against the default branch.
+    /// Describes a commit for the event log, and stores its patch against the default branch.
     pub async fn head_of(&self, commit: &CommitId) -> Result<BranchHead> {
-        let base = self.base_of(commit).await?;
+        self.head_on(self.base_of(commit).await?, commit).await
+    }
+
+    pub(crate) async fn head_on(&self, base: CommitId, commit: &CommitId) -> Result<BranchHead> {
         let patch = self.put_patch(&base, &self.mirror.tree_of(commit).await?).await?;
         Ok(BranchHead { commit: commit.clone(), base, patch })
     }
 
+    /// The commit's merge base with the default branch.
     pub async fn base_of(&self, commit: &CommitId) -> Result<CommitId> {
         self.mirror.merge_base(commit, &self.refs.tip).await?.ok_or_else(|| {
             let default = &self.refs.default_branch;
@@ -43,9 +48,8 @@ impl RepoContext {
 
     /// The head commit, or one with its content if this mirror never fetched it.
     pub async fn content_of(&self, head: &BranchHead) -> Result<CommitId> {
-        let commit = head.commit.clone();
-        if self.mirror.has_commit(&commit).await? {
-            return Ok(commit);
+        if self.mirror.has_commit(&head.commit).await? {
+            return Ok(head.commit.clone());
         }
         Ok(self.apply_patch(&head.base, &head.patch).await?.commit)
     }
@@ -71,7 +75,8 @@ impl RepoContext {
     pub async fn observe_branch(&self, task: &Task) -> Result<Option<ForgeObservation>> {
         let branch = task.branch();
         if let Some(head) = &task.head {
-            // A forge knows a merge from this. Plain git would take it for one.
+            // A forge can tell an emptied branch from a merged one. With plain git, it would look
+            // merged.
             let is_hosted = task.pull.as_ref().is_some_and(|pull| pull.url.is_some());
             if !is_hosted && self.is_emptied(&branch, head).await? {
                 let reason = format!("A force-push removed all the work from {branch}.");
@@ -90,7 +95,7 @@ impl RepoContext {
         }
         let moved = self.refs.branches.get(&branch).filter(|now| Some(*now) != task.commit());
         match moved {
-            // A branch that adds nothing to the default one is simply carried on from there.
+            // A new task ignores an existing branch that adds nothing to the default branch.
             Some(now)
                 if task.head.is_some() || !self.mirror.is_ancestor(now, &self.refs.tip).await? =>
             {
@@ -102,7 +107,7 @@ impl RepoContext {
         }
     }
 
-    /// Whether the branch was set back to a commit of the default branch that has none of its change.
+    /// Whether the branch was reset to a commit of the default branch that has none of its change.
     async fn is_emptied(&self, branch: &str, head: &BranchHead) -> Result<bool> {
         let (mirror, base) = (&self.mirror, head.base.clone());
         let now = self.refs.branches.get(branch).filter(|now| **now != head.commit);
@@ -122,18 +127,21 @@ impl RepoContext {
         let Some(head) = task.head.as_ref().filter(|_| task.rewrite.is_none()) else {
             return Ok(false);
         };
-        // Such a job waits for the file by itself, and so keeps what was paid for.
-        let is_at_work =
+        // A work or review job waits for the lost file itself, which keeps the work that it has
+        // done.
+        let has_active_job =
             task.job().is_some_and(|it| matches!(it.kind, JobKind::Work | JobKind::Review));
         Ok(self.has_dropped_base_of(head).await?
-            && !(is_at_work && self.has_lost_file_of(task).await?))
+            && !(has_active_job && self.has_lost_file_of(task).await?))
     }
 
     /// Ends the job if its branch has been pushed to, merged or closed, or has lost its base.
-    pub async fn stop_if_branch_changed(&self, job: &ClaimedJob) -> Result<()> {
-        match self.observe_branch(&job.task()?).await? {
-            Some(sighting) => Ok(job.record_observation(sighting).await?),
-            None => Ok(()),
-        }
+    pub fn stop_if_branch_changed<'a>(&'a self, job: &'a ClaimedJob) -> JobFuture<'a, ()> {
+        Box::pin(async move {
+            match self.observe_branch(&job.task()?).await? {
+                Some(observation) => Ok(job.record_observation(observation).await?),
+                None => Ok(()),
+            }
+        })
     }
 }

@@ -1,10 +1,11 @@
-//! Checks a commit as CI would: on a clean checkout of it, beside the default branch's results.
+//! Checks a commit as CI would, on a clean checkout, and compares the results with the default
+//! branch's.
 
 mod base_setup;
 mod baseline;
-mod follow_up;
-mod memory;
-mod results;
+mod cache;
+mod fixups;
+mod oom;
 mod unit_run;
 
 use std::collections::BTreeSet;
@@ -19,12 +20,13 @@ use hedgerow_project::{
 
 use self::unit_run::UnitOutcome;
 use crate::slot::disk_error;
-use crate::{BuildSlot, CheckoutSpec, DetectedPlan, ProgressSink, Result};
+use crate::{BuildSlot, CheckoutSpec, DetectedPlan, JobFuture, ProgressSink, Result};
 
 /// Parsing starts a program for each file.
 const MAX_PARSED_FILES: usize = 200;
 
-/// A bench, with the results on the commit that a change is based on.
+/// Runs a repository's checks on commits, in one build slot. It has the baseline, the results on
+/// the change's base, so a failure that was already there is not blamed on the change.
 pub struct Checker<'a> {
     pub slot: BuildSlot<'a>,
     pub planned: DetectedPlan,
@@ -34,13 +36,15 @@ pub struct Checker<'a> {
     flaky: Vec<String>,
 }
 
+/// Why the checks run. It decides which checks get a baseline, and whether cached results are used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CheckPurpose {
-    /// Hand-written checks must pass, whatever they do on the default branch.
+    /// A task that a person wrote. The `checks` in the settings must pass, even if they fail on the
+    /// default branch.
     HandWrittenTask,
     /// An audit, or one of its tasks.
     Audit,
-    /// Everything runs again, and no earlier result is used.
+    /// For `hedgerow doctor`: everything runs again, and no cached result is used.
     Diagnosis,
 }
 
@@ -50,20 +54,20 @@ impl CheckPurpose {
     }
 }
 
-/// Files on which to see what the checks do.
+/// Files to watch while the checks run, and what the checks did to them.
 #[derive(Debug, Default)]
 pub struct WatchedFiles {
-    /// If a check rewrites one of these, `rewritten` holds its version. Without suspects, the checks
-    /// then stop.
+    /// If a check rewrites one of these, `rewritten` gets its version. The checks then stop, unless
+    /// there are `possible_outputs`.
     pub changed: Vec<PathBuf>,
     pub rewritten: Option<Tree>,
-    /// Those of these that a check writes are put in `written`.
-    pub suspects: Vec<PathBuf>,
+    /// Each of these that a check writes is added to `written`.
+    pub possible_outputs: Vec<PathBuf>,
     pub written: BTreeSet<PathBuf>,
 }
 
 impl Checker<'_> {
-    /// The checks that a change may be held to.
+    /// The checks that a change may have to pass.
     pub fn checks(&self) -> Vec<(&BuildUnit, &Check)> {
         let units = self.units().into_iter().map(|index| (index, &self.slot.plan.units[index]));
         let checks = units.flat_map(|(index, unit)| {
@@ -75,12 +79,12 @@ impl Checker<'_> {
         checks.collect()
     }
 
-    /// Lays out a workspace for an agent or a detector. Returns the first setup that failed,
-    /// unless a task has to wait for it.
-    pub async fn open(&mut self, layout: &CheckoutSpec) -> Result<Option<CheckResult>> {
-        Box::pin(self.require_base_setup(&layout.content)).await?;
+    /// Prepares the workspace for an agent or a detector. Returns the first setup command that
+    /// failed. If that also fails on the default branch, the task waits instead.
+    pub async fn open(&mut self, spec: &CheckoutSpec) -> Result<Option<CheckResult>> {
+        Box::pin(self.require_base_setup(&spec.content)).await?;
         let mut units = self.units();
-        // A setup that has just failed is tried again only where there is nothing else.
+        // Retry a setup that has just failed only if no other unit has checks.
         let has_failed =
             |index: &usize| matches!(self.baseline.units[*index], UnitBaseline::SetupFailed(_));
         if units
@@ -92,16 +96,17 @@ impl Checker<'_> {
         if self.purpose == CheckPurpose::HandWrittenTask {
             units.retain(|index| *index < self.planned.plan.units.len());
         }
-        let mut failure = self.slot.open(layout, &units).await?;
+        let mut failure = self.slot.open(spec, &units).await?;
         if let Some(failed) = &failure {
             self.require_disk_space(failed)?;
-            // The settings' own commands have no baseline that would have shown it.
+            // Commands from the settings have no baseline, so try their setup on the default
+            // branch.
             let settings = &self.slot.context.settings;
             if (settings.checks.is_some() || settings.setup.is_some())
                 && let Some(index) = units.first()
-                && Box::pin(self.blame_base_setup(*index)).await?
+                && Box::pin(self.wait_if_base_setup_fails(*index)).await?
             {
-                failure = Box::pin(self.slot.open(layout, &units)).await?;
+                failure = Box::pin(self.slot.open(spec, &units)).await?;
             }
         }
         let written = self.slot.project.write_run_checks(&self.checks());
@@ -109,7 +114,7 @@ impl Checker<'_> {
         Ok(failure)
     }
 
-    /// What already fails where these files lie, and leaves nothing to hold a change to.
+    /// A baseline failure that would keep the checks from verifying a change to `files`.
     pub fn base_failure(&self, files: &[PathBuf]) -> Option<CheckResult> {
         let (plan, mut report) = (&self.slot.plan, CheckReport::default());
         for (index, unit) in plan.units.iter().enumerate() {
@@ -121,48 +126,51 @@ impl Checker<'_> {
     }
 
     /// Runs the checks that the commit can affect.
-    pub async fn check(
-        &mut self,
-        commit: &CommitId,
-        watch: &mut WatchedFiles,
-    ) -> Result<CheckReport> {
-        let (plan, changed) = (self.slot.plan.clone(), self.changed_by(commit).await?);
-        let mut report = CheckReport::default();
-        for (index, unit) in plan.units.iter().enumerate() {
-            let base = self.baseline.units[index].clone();
-            if matches!(base, UnitBaseline::Unneeded) || !is_affected(unit, &changed) {
-                continue;
-            }
-            if self.baseline.reason_to_skip(&plan, index).is_some() {
-                self.baseline.report_unit(&plan, index, &mut report);
-                continue;
-            }
-            let results = match self.run_unit(commit, index, Some(&base), watch).await? {
-                UnitOutcome::Ran(results) => results,
-                UnitOutcome::CouldNotRun(failure) => {
-                    Box::pin(self.blame_base_setup(index)).await?;
-                    report.results.push(*failure);
-                    return Ok(report);
+    pub fn check<'a>(
+        &'a mut self,
+        commit: &'a CommitId,
+        watch: &'a mut WatchedFiles,
+    ) -> JobFuture<'a, CheckReport> {
+        Box::pin(async move {
+            let (plan, changed) = (self.slot.plan.clone(), self.changed_by(commit).await?);
+            let mut report = CheckReport::default();
+            for (index, unit) in plan.units.iter().enumerate() {
+                let base = self.baseline.units[index].clone();
+                if matches!(base, UnitBaseline::Unneeded) || !is_affected(unit, &changed) {
+                    continue;
                 }
-                UnitOutcome::Rewritten => return Ok(report),
-            };
-            for (number, (check, result)) in unit.checks.iter().zip(results).enumerate() {
-                let judged = result.map(|result| judge_check(check, result, base.result(number)));
-                if let Some(standing) =
-                    judged.or(base.reason_to_skip(number, check).map(JudgedCheck::LeftOut))
-                {
-                    report.add(check, standing);
+                if self.baseline.reason_to_skip(&plan, index).is_some() {
+                    self.baseline.report_unit(&plan, index, &mut report);
+                    continue;
+                }
+                let results = match self.run_unit(commit, index, Some(&base), watch).await? {
+                    UnitOutcome::Ran(results) => results,
+                    UnitOutcome::CouldNotRun(failure) => {
+                        Box::pin(self.wait_if_base_setup_fails(index)).await?;
+                        report.results.push(*failure);
+                        return Ok(report);
+                    }
+                    UnitOutcome::Rewritten => return Ok(report),
+                };
+                for (number, (check, result)) in unit.checks.iter().zip(results).enumerate() {
+                    let judged =
+                        result.map(|result| judge_check(check, result, base.result(number)));
+                    if let Some(judged) =
+                        judged.or(base.reason_to_skip(number, check).map(JudgedCheck::LeftOut))
+                    {
+                        report.add(check, judged);
+                    }
                 }
             }
-        }
-        if report.passed() && !report.may_have_tested() {
-            report.results.extend(self.syntax_error(commit, &changed).await?);
-        }
-        self.remember_flaky(&report).await?;
-        Ok(report)
+            if report.passed() && !report.may_have_tested() {
+                report.results.extend(self.syntax_error(commit, &changed).await?);
+            }
+            self.record_flaky(&report).await?;
+            Ok(report)
+        })
     }
 
-    /// With no test to run the change, at least it has to parse.
+    /// If no test covers the change, its files must at least parse.
     async fn syntax_error(
         &mut self,
         commit: &CommitId,
@@ -202,21 +210,23 @@ impl Checker<'_> {
         Ok(mirror.changed_paths(&before, &after).await?)
     }
 
-    async fn remember_flaky(&mut self, report: &CheckReport) -> Result<()> {
+    async fn record_flaky(&mut self, report: &CheckReport) -> Result<()> {
         let mut tests = report.flaky_tests();
         tests.retain(|test| !self.flaky.contains(test));
         self.flaky.extend(tests.clone());
         if tests.is_empty() { Ok(()) } else { self.record(RepoCommand::RecordFlaky(tests)).await }
     }
 
+    /// Sends a command to the repository's stream. Does nothing without a job.
     pub async fn record(&self, command: RepoCommand) -> Result<()> {
         let ProgressSink::Job(job) = self.slot.progress else { return Ok(()) };
         Ok(job.send_if_current(Command::Repo(job.repo().clone(), command)).await?)
     }
 }
 
-/// A unit that is independent of nothing is affected even by a change of no file.
+/// A unit with no `independent_of` is always affected, even if no file changed.
 fn is_affected(unit: &BuildUnit, changed: &[PathBuf]) -> bool {
-    let is_apart = |path: &PathBuf| unit.independent_of.iter().any(|dir| path.starts_with(dir));
-    unit.independent_of.is_empty() || !changed.iter().all(is_apart)
+    let is_independent =
+        |path: &PathBuf| unit.independent_of.iter().any(|dir| path.starts_with(dir));
+    unit.independent_of.is_empty() || !changed.iter().all(is_independent)
 }

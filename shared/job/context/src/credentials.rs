@@ -1,5 +1,5 @@
-//! Keeps the secrets in a repository's credential files from models and from the log. Checks can
-//! print them, and an external agent's own tools can search them.
+//! Keeps the secrets in a repository's credential files out of prompts and the event log. Checks
+//! can print them, and an external agent's own tools can search for them.
 
 use hedgerow_action_rules::{credential_values, may_hold_credentials};
 use hedgerow_formats::Redactor;
@@ -11,7 +11,8 @@ use crate::{RepoContext, Result};
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 impl RepoContext {
-    /// It also knows the secrets in the default branch's credential files, such as `.env`.
+    /// The store's redactor, plus the secrets in the default branch's credential files, such as
+    /// `.env`.
     pub async fn repository_redactor(&self) -> Result<Redactor> {
         let mut files = self.mirror.list_files(&self.refs.tip, "").await?;
         files.retain(|file| file.size <= MAX_FILE_BYTES && may_hold_credentials(&file.path));
@@ -25,7 +26,8 @@ impl RepoContext {
         Ok(self.store.redactor().with(credential_values(&text)))
     }
 
-    /// Before any line is cut to size, which could leave a part of a secret.
+    /// Masks the secrets in a report. Call this before shortening any text, which could cut a
+    /// secret in two.
     pub async fn masked_checks(&self, mut checks: CheckReport) -> Result<CheckReport> {
         let redactor = self.repository_redactor().await?;
         for result in &mut checks.results {

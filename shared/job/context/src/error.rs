@@ -1,6 +1,7 @@
-//! Decides, for each thing that can fail, whether the job waits, tries again or needs a person.
+//! Decides, for each error that a job can meet, whether the job waits, is retried or escalates.
 
 use std::io::ErrorKind;
+use std::pin::Pin;
 
 use hedgerow_detectors::DetectorError;
 use hedgerow_domain::WaitCause;
@@ -14,10 +15,17 @@ use hedgerow_sandbox::RunError;
 use hedgerow_settings::SettingsError;
 use hedgerow_store::StoreError;
 
+/// The result of a step in a job.
 pub type Result<T> = std::result::Result<T, JobError>;
 
-/// A `JobExit` that `?` can make from any of the errors that a job meets. It displays as
-/// whole sentences, so it follows a full stop and not a colon.
+/// A boxed step of a job. An `async fn` is compiled again in every crate that awaits it, so the
+/// large ones that several crates call return this instead.
+pub type JobFuture<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
+
+/// A [`JobExit`] that `?` can make from any error that a job meets. The runtime cannot have these
+/// conversions, because it does not know about git, forges or models.
+///
+/// It displays as whole sentences, so put it after a full stop, not a colon.
 #[derive(Debug, thiserror::Error)]
 #[error("{}", .0.reason())]
 pub struct JobError(pub JobExit);

@@ -1,4 +1,4 @@
-//! An audit's findings, read back from the log, and the detectors that look for them.
+//! Loads a task's findings from the store, and finds a detector by name.
 
 use std::path::PathBuf;
 
@@ -10,6 +10,7 @@ use hedgerow_runtime::JobExit;
 
 use crate::{RepoContext, Result};
 
+/// A task's findings, and the detector that reported them.
 pub async fn findings_of(
     context: &RepoContext,
     findings: &AuditFindings,
@@ -32,13 +33,13 @@ impl RepoContext {
         })
     }
 
-    /// Why a task ends when its findings have gone from the default branch.
+    /// The reason to end a task whose findings are gone from the default branch.
     pub fn why_obsolete(&self, detector: &str) -> String {
         let detector = detector_display_name(detector);
         format!("{detector} no longer reports this on {}.", self.refs.default_branch)
     }
 
-    /// Where an audit keeps what it has read, out of reach of the repository's commands.
+    /// Where audits cache their analysis of each file. The repository's commands cannot reach it.
     pub fn analysis_cache_file(&self) -> PathBuf {
         self.dir.join("readings.json")
     }

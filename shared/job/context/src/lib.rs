@@ -1,5 +1,10 @@
-//! What every worker needs at hand for one repository: its mirror, settings, forge, workspaces and
-//! models, with their failures put in the log's terms. It holds no worker's own logic.
+//! What a job needs to work on one repository: its mirror, settings, forge, build slots and checks.
+//! It also turns every lower crate's error into a [`JobError`]. It must not contain one worker's
+//! own logic, run an agent (`hedgerow-session` does) or write a pull request's text
+//! (`hedgerow-publish` does).
+//!
+//! [`WorkerContext::open`] fetches a repository and returns a [`RepoContext`]. From that, a job
+//! takes a [`BuildSlot`] for a checkout, or a [`Checker`] to run the checks on a commit.
 
 mod branches;
 mod checking;
@@ -7,9 +12,9 @@ mod credentials;
 mod error;
 mod findings;
 mod network;
-mod outgoing;
 mod patches;
 mod plan;
+mod push;
 mod repo_context;
 mod rewrites;
 mod slot;
@@ -17,12 +22,15 @@ mod worker_context;
 
 pub use branches::task_trailer;
 pub use checking::{CheckPurpose, Checker, WatchedFiles};
-pub use error::{JobError, Result};
+pub use error::{JobError, JobFuture, Result};
 pub use findings::findings_of;
 pub use network::record_hosts;
-pub use outgoing::{PendingPush, PushRefusal};
 pub use patches::AppliedPatch;
 pub use plan::DetectedPlan;
+pub use push::{PendingPush, PushRefusal};
 pub use repo_context::{RepoContext, SharedFolder};
-pub use slot::{BuildSlot, CheckoutSpec, ProgressSink, remove_abandoned_workspaces, sandbox_for};
+pub use slot::{
+    BuildSlot, CheckoutSpec, PreparedProject, ProgressSink, remove_abandoned_workspaces,
+    sandbox_for,
+};
 pub use worker_context::WorkerContext;

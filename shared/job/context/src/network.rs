@@ -23,7 +23,8 @@ impl RepoContext {
     }
 }
 
-/// A task's hosts go into its own history, and an audit's into its repository's.
+/// Records the hosts that the job contacted: in its task's history, or its repository's for an
+/// audit.
 pub async fn record_hosts(egress: &Egress, progress: ProgressSink<'_>) -> Result<()> {
     let hosts = egress.take_hosts();
     if hosts.is_empty() {

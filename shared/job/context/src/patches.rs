@@ -1,5 +1,6 @@
-//! Patches and diffs with placeholders for their secrets. A patch gets them back from the files
-//! that it is applied to, so the log holds none, and an edit beside a secret is not lost.
+//! Stores patches with placeholders in place of their secrets. Applying a patch restores the
+//! secrets from the files that it changes. So the store contains no secret, and an edit next to one
+//! is not lost.
 
 use std::collections::HashSet;
 
@@ -10,8 +11,9 @@ use hedgerow_runtime::JobExit;
 
 use crate::{PushRefusal, RepoContext, Result};
 
+/// The result of applying a stored patch to a commit.
 pub struct AppliedPatch {
-    /// It stands in for the content, and is not meant to be pushed.
+    /// A temporary commit with the patched content. It must not be pushed.
     pub commit: CommitId,
     /// False if a placeholder remains, for a secret that the change itself added.
     pub is_exact: bool,
@@ -24,6 +26,7 @@ struct FileSecrets {
 }
 
 impl RepoContext {
+    /// Stores the patch from `base` to `to`, with its secrets masked.
     pub async fn put_patch(&self, base: &CommitId, to: &Tree) -> Result<BlobId> {
         let from = self.mirror.tree_of(base).await?;
         let changes = self.mirror.changes(&from, to).await?;
@@ -67,7 +70,7 @@ impl RepoContext {
         Ok((patch, is_exact))
     }
 
-    /// For a model to read.
+    /// A diff with its secrets masked, for a model to read.
     pub async fn masked_diff(
         &self,
         base: &CommitId,
@@ -111,7 +114,7 @@ fn too_large(changes: &[FileChange], limit: usize) -> PushRefusal {
     ))
 }
 
-/// From each file's line `index OLD..NEW`.
+/// The old object id from each file's `index OLD..NEW` line.
 fn old_objects(patch: &[u8]) -> Vec<ObjectId> {
     let lines = patch.split(|byte| *byte == b'\n').filter_map(|it| it.strip_prefix(b"index "));
     lines.filter_map(|line| str::from_utf8(line).ok()?.split_once("..")?.0.parse().ok()).collect()

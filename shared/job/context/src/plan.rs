@@ -1,12 +1,12 @@
-//! The repository's build plan. It is read from the default branch, so that no change chooses its
-//! own checks.
+//! Detects the repository's build plan. It is read from the default branch, so that a change cannot
+//! choose its own checks.
 
 use std::collections::HashMap;
 
 use hedgerow_detectors::linters_for;
 use hedgerow_domain::{BlobId, CommitId, InferredPlan};
 use hedgerow_formats::decode;
-use hedgerow_git::{FileEntry, GitError};
+use hedgerow_git::FileEntry;
 use hedgerow_plan::{BuildPlan, ConfiguredCommands, INFERRED_SOURCE, RepoFiles, detect_plan};
 use hedgerow_project::{HostTools, linters_unit};
 use hedgerow_runtime::JobExit;
@@ -17,18 +17,19 @@ use crate::{RepoContext, Result};
 /// Lock files are the largest that a plan reads.
 const MAX_FILE_BYTES: usize = 16 << 20;
 
+/// A repository's build plan, with the machine that it was detected for.
 pub struct DetectedPlan {
     pub plan: BuildPlan,
-    /// The commands in it that a model worked out.
+    /// The commands that a model inferred, if it was asked.
     pub inferred: Option<InferredPlan>,
-    /// A hash of the plan without those.
+    /// A hash of the plan without the inferred commands.
     pub detected: String,
     pub(crate) host: HostTools,
     linters: Vec<&'static str>,
 }
 
 impl DetectedPlan {
-    /// What a bench needs: the plan with the audit's own tools, and the machine that it is for.
+    /// What a build slot needs: the plan with the audit's linters added, and the machine.
     pub(crate) fn for_slot(&self) -> (BuildPlan, HostTools) {
         let mut plan = self.plan.clone();
         plan.units.extend(linters_unit(&plan, &self.linters));
@@ -37,10 +38,10 @@ impl DetectedPlan {
 }
 
 impl RepoContext {
-    /// Runs none of the repository's code, and asks no model.
+    /// Detects the plan. This runs none of the repository's code, and calls no model.
     pub async fn plan(&self) -> Result<DetectedPlan> {
         let commit = &self.refs.tip;
-        let (plan, host, linters) = self.detect_plan(commit, self.hand_written()).await?;
+        let (plan, host, linters) = self.detect_plan(commit, self.configured_commands()).await?;
         let commands = Vec::from_iter(plan.checks().map(|check| &check.step.command));
         let detected = BlobId::of(format!("{commands:?}").as_bytes()).as_str().to_owned();
         let mut planned = DetectedPlan { plan, inferred: None, detected, host, linters };
@@ -53,6 +54,7 @@ impl RepoContext {
         Ok(planned)
     }
 
+    /// Puts the commands that a model inferred first in the plan, as a unit of their own.
     pub async fn add_inferred(
         &self,
         planned: &mut DetectedPlan,
@@ -82,7 +84,7 @@ impl RepoContext {
         Ok(())
     }
 
-    fn hand_written(&self) -> ConfiguredCommands {
+    fn configured_commands(&self) -> ConfiguredCommands {
         let settings = self.settings.clone();
         ConfiguredCommands {
             setup: settings.setup,
@@ -102,26 +104,24 @@ impl RepoContext {
         let mut paths: Vec<_> = entries.keys().cloned().collect();
         paths.sort();
         let (host, linters) = (HostTools::find(&paths).await, linters_for(&paths));
-        // `learn` blocks, so it asks this task for each file. If the job ends, it gets no more.
-        let ((ask, mut asked), machine) = (mpsc::channel(1), host.machine());
-        let files = CommitFiles { paths, ask };
-        let learning =
+        // Detection is synchronous, so it runs on a blocking thread and asks this task for each
+        // file. If the job is cancelled, its reads return nothing.
+        let ((requests, mut requested), machine) = (mpsc::channel(1), host.machine());
+        let files = CommitFiles { paths, requests };
+        let detection =
             tokio::task::spawn_blocking(move || detect_plan(&files, &settings, &machine));
-        while let Some((path, answer)) = asked.recv().await {
+        while let Some((path, answer)) = requested.recv().await {
             let _ = answer.send(self.text(commit, entries.get(&path)).await?);
         }
         let failed = |error| JobExit::crash(format!("cannot read the build plan: {error}"));
-        Ok((learning.await.map_err(failed)?, host, linters))
+        Ok((detection.await.map_err(failed)?, host, linters))
     }
 
     async fn text(&self, commit: &CommitId, entry: Option<&FileEntry>) -> Result<Option<String>> {
         let bytes = match entry.filter(|entry| entry.size <= MAX_FILE_BYTES as u64) {
             None => None,
             Some(link) if link.is_symlink => {
-                match self.mirror.read_file(commit, &link.path, MAX_FILE_BYTES).await {
-                    Err(GitError::TooLarge { .. }) => None,
-                    read => read?,
-                }
+                self.read_if_small(commit, &link.path, MAX_FILE_BYTES).await?
             }
             Some(file) => self.mirror.read_objects(std::slice::from_ref(&file.object)).await?.pop(),
         };
@@ -131,7 +131,7 @@ impl RepoContext {
 
 struct CommitFiles {
     paths: Vec<String>,
-    ask: mpsc::Sender<(String, oneshot::Sender<Option<String>>)>,
+    requests: mpsc::Sender<(String, oneshot::Sender<Option<String>>)>,
 }
 
 impl RepoFiles for CommitFiles {
@@ -141,7 +141,7 @@ impl RepoFiles for CommitFiles {
 
     fn read(&self, path: &str) -> Option<String> {
         let (answer, answered) = oneshot::channel();
-        self.ask.blocking_send((path.to_owned(), answer)).ok()?;
+        self.requests.blocking_send((path.to_owned(), answer)).ok()?;
         answered.blocking_recv().ok()?
     }
 }

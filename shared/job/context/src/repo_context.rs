@@ -1,4 +1,4 @@
-//! One repository as a job found it.
+//! One repository as a job sees it.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -21,13 +21,16 @@ const GUIDANCE_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const MAX_GUIDANCE_CHARS: usize = 32_000;
 const MAX_GUIDANCE_BYTES: usize = 1 << 20;
 
-/// A temporary one is deleted with its last clone, and so only after all work in it has ended.
+/// A folder that blocking work can keep alive. A temporary folder is deleted with its last clone,
+/// so only after all work in it has ended.
 pub type SharedFolder = Arc<dyn AsRef<Path> + Send + Sync>;
 
+/// One repository during one job: its mirror and refs as last fetched, its settings, its forge and
+/// the store. [`WorkerContext::open`] makes one.
 pub struct RepoContext {
     pub worker_context: Arc<WorkerContext>,
     pub(crate) dir: PathBuf,
-    /// Holds the workspaces and the checks' results. It is `dir`, but for a rerun.
+    /// Contains the build slots and the check cache. It is `dir`, except in a rerun.
     pub builds: SharedFolder,
     pub repo: RepoId,
     pub store: Store,
@@ -38,6 +41,7 @@ pub struct RepoContext {
 }
 
 impl RepoContext {
+    /// The operator's settings for this repository, merged with its own file at `tip`.
     pub async fn settings_at(
         operator: &OperatorSettings,
         address: &RepoAddress,
@@ -59,6 +63,7 @@ impl RepoContext {
         Ok(())
     }
 
+    /// The author of hedgerow's commits.
     pub fn identity(&self) -> CommitIdentity {
         let (git, usual) = (self.settings.git.clone(), CommitIdentity::default());
         CommitIdentity {
@@ -68,6 +73,7 @@ impl RepoContext {
         }
     }
 
+    /// The limits from the settings, as a task records them.
     pub fn limits(&self) -> Limits {
         let limits = &self.settings.limits;
         Limits {
@@ -89,30 +95,39 @@ impl RepoContext {
         name.map(|name| self.worker_context.model(name)).transpose()
     }
 
+    /// The wait for a role that has no model. `why` says what needs one.
     pub fn no_model(why: &str) -> JobError {
-        let reason = format!(
-            "{why} Name one with --model, HEDGEROW_MODEL or [models] in the operator's settings, \
-             as anthropic/NAME or openai/NAME."
-        );
-        JobExit::wait(WaitCause::NoModel, reason).into()
+        let hint = "Name one with --model, HEDGEROW_MODEL or [models] in the operator's settings, \
+                    as anthropic/NAME or openai/NAME.";
+        JobExit::wait(WaitCause::NoModel, why).with_hint(hint).into()
     }
 
-    /// The task file as the log pinned it.
+    /// `None` if the file is missing, or larger than `limit` bytes.
+    pub async fn read_if_small(
+        &self,
+        commit: &CommitId,
+        path: &Path,
+        limit: usize,
+    ) -> Result<Option<Vec<u8>>> {
+        match self.mirror.read_file(commit, path, limit).await {
+            Err(GitError::TooLarge { .. }) => Ok(None),
+            read => Ok(read?),
+        }
+    }
+
+    /// The task file's text, as stored when the task was last read.
     pub async fn task_text(&self, task: &Task) -> Result<String> {
         let TaskSpec { text, .. } =
             task.brief.as_ref().ok_or_else(|| JobExit::crash("the task has no text"))?;
         Ok(self.store.text(text).await?)
     }
 
-    /// A section for a model's prompt. It is read from the default branch, so that a change cannot
-    /// write its own reviewer's instructions.
+    /// The repository's instructions for agents, as a section of a prompt. They are read from the
+    /// default branch, so that a change cannot write its own reviewer's instructions.
     pub async fn guidance(&self) -> Result<String> {
         for name in GUIDANCE_FILES {
-            let bytes = match self.mirror.read_file(&self.refs.tip, name, MAX_GUIDANCE_BYTES).await
-            {
-                Err(GitError::TooLarge { .. }) => None,
-                read => read?,
-            };
+            let bytes =
+                self.read_if_small(&self.refs.tip, Path::new(name), MAX_GUIDANCE_BYTES).await?;
             if let Some(text) = bytes.and_then(|bytes| decode(&bytes).ok()) {
                 let text = shorten(text.trim(), MAX_GUIDANCE_CHARS);
                 return Ok(format!(

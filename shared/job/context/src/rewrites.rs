@@ -1,4 +1,5 @@
-//! Tells what a force-push has taken from the default branch, and keeps that out of hedgerow's own.
+//! Detects commits that a force-push dropped from the default branch, and keeps them out of
+//! hedgerow's branches.
 
 use std::path::Path;
 use std::time::Duration;
@@ -8,9 +9,9 @@ use hedgerow_formats::BACKLOG_DIR;
 use hedgerow_git::{PushError, ReplayedBranch};
 use hedgerow_runtime::{ClaimedJob, JobExit};
 
-use crate::{RepoContext, Result};
+use crate::{JobFuture, RepoContext, Result};
 
-/// How long a task waits for a file that went with the history that held it.
+/// How long a task waits for its file to come back after a force-push removed it.
 const LOST_FILE_WAIT: Duration = Duration::from_hours(24);
 
 impl RepoContext {
@@ -19,15 +20,15 @@ impl RepoContext {
         Ok(!self.mirror.history_contains(&self.refs.tip, &head.base).await?)
     }
 
-    /// The newest commit of `head`'s that the default branch once had, and has lost. `bases` are
-    /// known to have been on it, newest first.
+    /// The newest ancestor of `head` that was on the default branch and has been dropped. `bases`
+    /// are commits known to have been on that branch, newest first.
     async fn dropped_base(
         &self,
         head: &CommitId,
         bases: Vec<CommitId>,
     ) -> Result<Option<CommitId>> {
         let (mirror, tip) = (&self.mirror, &self.refs.tip);
-        // A person may have merged it in and rewritten it between two polls.
+        // Between two polls, someone may have merged the default branch in and then rewritten it.
         let merged = mirror.merged_from(&self.refs.default_branch, head, tip).await?;
         for base in merged.into_iter().chain(mirror.dropped_heads().await).chain(bases) {
             if mirror.has_commit(&base).await?
@@ -40,8 +41,8 @@ impl RepoContext {
         Ok(None)
     }
 
-    /// Whether only a merge's subject says that the default branch ever had this head's base. It may
-    /// then be a person's own commit, from a default branch that they had not pushed.
+    /// Whether a merge's subject is the only evidence that this head's base was on the default
+    /// branch. If so, the base may be someone's own commit that they never pushed there.
     pub async fn never_saw_base_of(&self, task: &Task, head: &BranchHead) -> Result<bool> {
         let (mirror, base) = (&self.mirror, head.base.clone());
         let (default, commit) = (&self.refs.default_branch, head.commit.clone());
@@ -60,16 +61,16 @@ impl RepoContext {
         Ok(true)
     }
 
-    /// As [`Self::head_of`], for a commit that someone else pushed. What it has of a base that was
-    /// dropped must not pass for their own work.
+    /// Like [`Self::head_of`], for a commit that someone else pushed. Dropped commits of the
+    /// default branch are not counted as their work.
     pub(crate) async fn pushed_head(&self, task: &Task, commit: &CommitId) -> Result<BranchHead> {
         let present = task.head.iter().map(|head| &head.base);
         let bases = present.chain(task.former_bases.iter().rev()).cloned();
-        let Some(base) = self.dropped_base(commit, bases.collect()).await? else {
-            return self.head_of(commit).await;
+        let base = match self.dropped_base(commit, bases.collect()).await? {
+            Some(base) => base,
+            None => self.base_of(commit).await?,
         };
-        let patch = self.put_patch(&base, &self.mirror.tree_of(commit).await?).await?;
-        Ok(BranchHead { commit: commit.clone(), base, patch })
+        self.head_on(base, commit).await
     }
 
     /// Whether the task's file is gone with no commit that removes it, as after a rewind.
@@ -100,14 +101,14 @@ impl RepoContext {
         Err(JobExit::wait(WaitCause::Rewound, reason).into())
     }
 
-    pub async fn has_waited_out_rewind(&self, task: &Task, patience: Duration) -> Result<bool> {
+    pub async fn has_waited_out_rewind(&self, task: &Task, wait_limit: Duration) -> Result<bool> {
         let Some(wait) = task.wait.as_ref().filter(|wait| wait.cause == WaitCause::Rewound) else {
             return Ok(false);
         };
-        Ok(self.store.now().await?.duration_since(wait.since).unsigned_abs() >= patience)
+        Ok(self.store.now().await?.duration_since(wait.since).unsigned_abs() >= wait_limit)
     }
 
-    /// Makes what `head` adds to `base` again on the default branch. `trailer` may be empty.
+    /// Replays the commits between `base` and `head` on the default branch. `trailer` may be empty.
     pub async fn replay(
         &self,
         base: &CommitId,
@@ -118,8 +119,8 @@ impl RepoContext {
         Ok(self.mirror.replay((base, head), &self.refs.tip, &message, &self.identity()).await?)
     }
 
-    /// Only if the branch is still at `seen`, so that no push is lost unseen. It needs no gate, as
-    /// `new` holds only changes that the remote has already.
+    /// Force-pushes `new` if the branch is still at `seen`, so that no other push is lost. It skips
+    /// the gates, because the remote already has every change in `new`.
     pub async fn replace_branch(
         &self,
         branch: &str,
@@ -133,7 +134,7 @@ impl RepoContext {
                     .into())
             }
             Err(PushError::Refused { message }) => Err(JobExit::escalate(format!(
-                "Do not merge {branch}: it holds commits that were removed from {}, and could not \
+                "Do not merge {branch}: it contains commits that were removed from {}, and could not \
                  be replaced. Allow a force-push to it, or rebase it yourself. The push was \
                  refused: {message}",
                 self.refs.default_branch
@@ -143,23 +144,28 @@ impl RepoContext {
         }
     }
 
-    /// For a branch that only adds or moves task files. Returns its head afterwards.
-    pub async fn replay_if_base_dropped(
-        &self,
-        branch: &str,
-        base: &CommitId,
-        head: &CommitId,
-    ) -> Result<CommitId> {
-        let Some(base) = self.dropped_base(head, vec![base.clone()]).await? else {
-            return Ok(head.clone());
-        };
-        let ReplayedBranch { head: new, conflicted, .. } = self.replay(&base, head, "").await?;
-        self.replace_branch(branch, head, &new).await?;
-        let default = &self.refs.default_branch;
-        tracing::info!("{default} was rewritten, so {new} has replaced {head} on {branch}");
-        if !conflicted.is_empty() {
-            tracing::warn!("what {head} changed in {conflicted:?} did not apply, and is left out");
-        }
-        Ok(new)
+    /// Replays a branch that only adds or moves task files, if its base was dropped. Returns the
+    /// branch's head.
+    pub fn replay_if_base_dropped<'a>(
+        &'a self,
+        branch: &'a str,
+        base: &'a CommitId,
+        head: &'a CommitId,
+    ) -> JobFuture<'a, CommitId> {
+        Box::pin(async move {
+            let Some(base) = self.dropped_base(head, vec![base.clone()]).await? else {
+                return Ok(head.clone());
+            };
+            let ReplayedBranch { head: new, conflicted, .. } = self.replay(&base, head, "").await?;
+            self.replace_branch(branch, head, &new).await?;
+            let default = &self.refs.default_branch;
+            tracing::info!("{default} was rewritten, so {new} has replaced {head} on {branch}");
+            if !conflicted.is_empty() {
+                tracing::warn!(
+                    "what {head} changed in {conflicted:?} did not apply, and is left out"
+                );
+            }
+            Ok(new)
+        })
     }
 }

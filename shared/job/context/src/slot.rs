@@ -1,10 +1,10 @@
-//! A workspace with a warm build cache, held by one job at a time.
+//! Build slots: checkouts with a warm build cache, each locked by one job at a time.
 
 mod disk;
 mod environment;
-mod listing;
-mod saved;
+mod setup_cache;
 mod slot_dir;
+mod tracked_files;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -22,19 +22,21 @@ use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_sandbox::{Confinement, EnvPolicy, Runner, Sandbox, SandboxNetwork};
 use hedgerow_settings::Settings;
 
-pub use self::environment::CheckoutSpec;
-use self::listing::TrackedFiles;
-use self::saved::SetupCache;
+pub use self::environment::{CheckoutSpec, PreparedProject};
+use self::setup_cache::SetupCache;
 use self::slot_dir::SlotDir;
 pub use self::slot_dir::remove_abandoned_workspaces;
+use self::tracked_files::TrackedFiles;
 use crate::worker_context::MIRROR_FOLDER;
-use crate::{JobError, RepoContext, Result};
+use crate::{DetectedPlan, JobError, JobFuture, RepoContext, Result};
 
-/// Build tools tell what is fresh by path and time, so two jobs must never share a cache.
-/// Each folder is reused by the next job, which also clears up after one that was killed.
+/// A checkout and its build cache, locked for one job.
+///
+/// Build tools detect changes by path and time, so two jobs must never share a cache. The next job
+/// reuses the slot, and cleans up after a job that was killed.
 pub struct BuildSlot<'a> {
     pub workspace: Workspace,
-    /// For agents and detectors. Setup and checks get a sandbox of their own each time.
+    /// Runs the commands of agents and detectors. Setup and checks get a new sandbox each time.
     pub project: Project,
     pub plan: Arc<BuildPlan>,
     /// A sentence for each part of the commit that could not be fetched.
@@ -42,10 +44,10 @@ pub struct BuildSlot<'a> {
     pub context: &'a RepoContext,
     pub(crate) host: HostTools,
     pub progress: ProgressSink<'a>,
-    saved: SetupCache,
+    setup_cache: SetupCache,
     /// The paths in the checkout that setup made.
-    left: Vec<PathBuf>,
-    /// What the checkout holds, until a command has run there.
+    setup_outputs: Vec<PathBuf>,
+    /// What is checked out. `None` once a command may have changed it.
     untouched: Option<CheckoutSpec>,
     /// The units whose setup has failed on the default branch in this job.
     failed: BTreeMap<usize, CheckResult>,
@@ -53,14 +55,14 @@ pub struct BuildSlot<'a> {
     pub has_run_setup: bool,
     listings: Mutex<Vec<(CommitId, Arc<TrackedFiles>)>>,
     services: Option<RunningServices>,
-    /// Last, so that it is given up after all else.
+    /// The last field, so that the lock is released after everything else is dropped.
     slot_dir: SlotDir,
 }
 
-/// Who is told what is going on.
+/// Where progress is reported: to a claimed job, or to a callback for a command that has no job.
 #[derive(Clone, Copy)]
 pub enum ProgressSink<'a> {
-    /// What is learnt about the repository then goes into the log too.
+    /// With a job, the build plan, baseline and hosts are also recorded as events.
     Job(&'a ClaimedJob),
     Callback(&'a (dyn Fn(String) + Sync)),
 }
@@ -76,13 +78,14 @@ impl ProgressSink<'_> {
     }
 }
 
-/// `None` if the settings turn it off. Where it can't be had, no command runs.
+/// `None` if the settings turn the sandbox off. Fails if the machine cannot provide one, so that no
+/// command runs unconfined by accident.
 pub fn sandbox_for(settings: &Settings) -> Result<Option<Sandbox>> {
     let probed = settings.sandbox.enabled.then(Sandbox::probe).transpose();
     let refusal = |error| {
-        let advice =
-            "Run hedgerow in a Linux container, or pass --no-sandbox to run commands unconfined";
-        JobExit::wait(WaitCause::Settings, format!("{error}. {advice}"))
+        JobExit::wait(WaitCause::Settings, error).with_hint(
+            "Run hedgerow in a Linux container, or pass --no-sandbox to run commands unconfined.",
+        )
     };
     Ok(probed.map_err(refusal)?)
 }
@@ -94,14 +97,15 @@ impl RepoContext {
         self.take_slot(commit, nothing, ProgressSink::NONE).await
     }
 
-    /// A checkout with the linters that the project's checks use, and all that those need. If one
-    /// misses what setup failed to install, it says so itself.
+    /// A checkout with the project's linters and their dependencies installed. A failed setup is
+    /// only logged: a linter that needs it reports its own error.
     pub async fn slot_for_detectors<'a>(
         &'a self,
+        plan: &DetectedPlan,
         commit: &CommitId,
         progress: ProgressSink<'a>,
     ) -> Result<BuildSlot<'a>> {
-        let mut slot = self.take_slot(commit, self.plan().await?.for_slot(), progress).await?;
+        let mut slot = self.take_slot(commit, plan.for_slot(), progress).await?;
         if let Some(failure) =
             slot.open(&CheckoutSpec::of(commit), &slot.units_for_detectors()).await?
         {
@@ -110,45 +114,50 @@ impl RepoContext {
         Ok(slot)
     }
 
-    pub(crate) async fn take_slot<'a>(
+    pub(crate) fn take_slot<'a>(
         &'a self,
         commit: &CommitId,
         (plan, host): (BuildPlan, HostTools),
         progress: ProgressSink<'a>,
-    ) -> Result<BuildSlot<'a>> {
-        // A job that only reads must not take a warm cache from one that builds.
-        let pool = if plan.units.is_empty() { "checkouts" } else { "benches" };
-        let (builds, home) = (self.builds.clone(), self.worker_context.environment.home.clone());
-        let (slot_dir, saved) = on_disk((*self.builds).as_ref(), move || {
-            let slot_dir = SlotDir::take(builds, pool, &home)?;
-            let saved = SetupCache::open(&slot_dir)?;
-            saved.take_out(&saved.setup_outputs())?;
-            Ok((slot_dir, saved))
-        })
-        .await?;
-        let (workspace, unfetched) = self.check_out(&slot_dir, commit).await?;
-        let plan = Arc::new(plan);
-        let egress = self.egress(&plan).await?;
-        saved.record.iter().for_each(|record| egress.restore(&record.learned));
-        let project =
-            self.project(&slot_dir, (&plan, &host), egress, Some(slot_dir.agent_dir()))?;
-        project.link_interpreters().map_err(|error| disk_error(slot_dir.dir(), &error))?;
-        Ok(BuildSlot {
-            workspace,
-            project,
-            plan,
-            unfetched,
-            context: self,
-            host,
-            progress,
-            saved,
-            left: Vec::new(),
-            untouched: Some(CheckoutSpec::of(commit)),
-            failed: BTreeMap::new(),
-            has_run_setup: false,
-            listings: Mutex::default(),
-            services: None,
-            slot_dir,
+    ) -> JobFuture<'a, BuildSlot<'a>> {
+        let commit = commit.clone();
+        Box::pin(async move {
+            // Read-only jobs have their own pool, so that they do not take a warm cache from a job that
+            // builds.
+            let pool = if plan.units.is_empty() { "checkouts" } else { "benches" };
+            let (builds, home) =
+                (self.builds.clone(), self.worker_context.environment.home.clone());
+            let (slot_dir, setup_cache) = on_disk((*self.builds).as_ref(), move || {
+                let slot_dir = SlotDir::take(builds, pool, &home)?;
+                let setup_cache = SetupCache::open(&slot_dir)?;
+                setup_cache.take_out(&setup_cache.setup_outputs())?;
+                Ok((slot_dir, setup_cache))
+            })
+            .await?;
+            let (workspace, unfetched) = self.check_out(&slot_dir, &commit).await?;
+            let plan = Arc::new(plan);
+            let egress = self.egress(&plan).await?;
+            setup_cache.record.iter().for_each(|record| egress.restore(&record.learned));
+            let project =
+                self.project(&slot_dir, (&plan, &host), egress, Some(slot_dir.agent_dir()))?;
+            project.link_interpreters().map_err(|error| disk_error(slot_dir.dir(), &error))?;
+            Ok(BuildSlot {
+                workspace,
+                project,
+                plan,
+                unfetched,
+                context: self,
+                host,
+                progress,
+                setup_cache,
+                setup_outputs: Vec::new(),
+                untouched: Some(CheckoutSpec::of(&commit)),
+                failed: BTreeMap::new(),
+                has_run_setup: false,
+                listings: Mutex::default(),
+                services: None,
+                slot_dir,
+            })
         })
     }
 
@@ -171,7 +180,7 @@ impl RepoContext {
         Ok((workspace, unfetched.collect()))
     }
 
-    /// In a new sandbox, with a new `/tmp` and a new loopback.
+    /// A project in a new sandbox, with its own `/tmp` and loopback.
     fn project(
         &self,
         slot_dir: &SlotDir,
@@ -188,7 +197,7 @@ impl RepoContext {
         Ok(Project::new((runner, egress), folders, plan.clone(), host.clone(), timeout))
     }
 
-    /// Adds the operator's settings to what the job itself may reach.
+    /// A runner that may access `own`, plus whatever the operator's sandbox settings allow.
     pub fn runner(&self, own: Confinement) -> Result<Runner> {
         let (settings, environment) =
             (self.settings.sandbox.clone(), &self.worker_context.environment);
@@ -213,8 +222,8 @@ impl RepoContext {
 }
 
 impl BuildSlot<'_> {
-    /// Those that run a linter or only install one, and the first at the root, where a detector runs
-    /// that no check names.
+    /// The units that run or only install a linter, and the first unit at the root. A detector that
+    /// no check names runs in that one.
     pub(crate) fn units_for_detectors(&self) -> Vec<usize> {
         let units = self.plan.units.iter().enumerate();
         let usable = units.filter(|(_, unit)| self.project.missing_program(unit).is_none());
@@ -277,7 +286,8 @@ pub(crate) fn failed_command(
     }
 }
 
-/// Copying an environment takes long enough to cost a lease, were it done on the runtime's threads.
+/// Runs file operations on a blocking thread. Copying an environment could otherwise delay the
+/// heartbeat until the lease expires.
 async fn on_disk<T: Send + 'static>(
     place: &Path,
     work: impl FnOnce() -> io::Result<T> + Send + 'static,

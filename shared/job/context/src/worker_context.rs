@@ -1,4 +1,4 @@
-//! What a process knows before it looks at any repository.
+//! What all the jobs of one process share.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,10 +14,12 @@ use hedgerow_sandbox::Runner;
 use hedgerow_settings::{Environment, OperatorSettings};
 use hedgerow_store::Store;
 
-use crate::{RepoContext, Result};
+use crate::{JobFuture, RepoContext, Result};
 
 pub(crate) const MIRROR_FOLDER: &str = "git";
 
+/// The process's environment, operator's settings, forge clients and registry credentials. A job
+/// starts by calling [`Self::open`] to get a [`RepoContext`].
 pub struct WorkerContext {
     pub environment: Environment,
     pub operator: OperatorSettings,
@@ -33,26 +35,32 @@ impl WorkerContext {
     }
 
     /// Fetches the repository, and reads its settings from the default branch.
-    pub async fn open(self: &Arc<Self>, repo: &RepoId, store: &Store) -> Result<RepoContext> {
-        let address = RepoAddress::from_canonical(repo.as_str());
-        let forge = self.forges.open(&address, Arc::new(StoreThrottle(store.clone())))?;
-        let dir = self.cache_of(repo);
-        let mirror = Mirror::open(Runner::default(), dir.join(MIRROR_FOLDER)).await?;
-        let refs = mirror.fetch(&forge.remote().await?).await?;
-        let settings =
-            RepoContext::settings_at(&self.operator, &address, &mirror, &refs.tip).await?;
-        let (worker_context, store) = (Arc::clone(self), store.clone());
-        let builds = Arc::new(dir.clone());
-        Ok(RepoContext {
-            worker_context,
-            repo: repo.clone(),
-            store,
-            dir,
-            builds,
-            forge,
-            mirror,
-            refs,
-            settings,
+    pub fn open<'a>(
+        self: &'a Arc<Self>,
+        repo: &'a RepoId,
+        store: &'a Store,
+    ) -> JobFuture<'a, RepoContext> {
+        Box::pin(async move {
+            let address = RepoAddress::from_canonical(repo.as_str());
+            let forge = self.forges.open(&address, Arc::new(StoreThrottle(store.clone())))?;
+            let dir = self.cache_of(repo);
+            let mirror = Mirror::open(Runner::default(), dir.join(MIRROR_FOLDER)).await?;
+            let refs = mirror.fetch(&forge.remote().await?).await?;
+            let settings =
+                RepoContext::settings_at(&self.operator, &address, &mirror, &refs.tip).await?;
+            let (worker_context, store) = (Arc::clone(self), store.clone());
+            let builds = Arc::new(dir.clone());
+            Ok(RepoContext {
+                worker_context,
+                repo: repo.clone(),
+                store,
+                dir,
+                builds,
+                forge,
+                mirror,
+                refs,
+                settings,
+            })
         })
     }
 
@@ -60,6 +68,7 @@ impl WorkerContext {
         Ok(Model::new(name, &self.endpoints())?)
     }
 
+    /// The model providers' addresses and keys.
     pub fn endpoints(&self) -> Endpoints {
         let Environment { anthropic, openai, .. } = &self.environment;
         Endpoints {
@@ -71,7 +80,7 @@ impl WorkerContext {
         }
     }
 
-    /// Holds nothing that can't be fetched or built again.
+    /// The repository's cache folder. Everything in it can be fetched or built again.
     fn cache_of(&self, repo: &RepoId) -> PathBuf {
         let name = hedgerow_formats::task_name(repo.as_str());
         let hash = BlobId::of(repo.as_str().as_bytes());
@@ -79,7 +88,8 @@ impl WorkerContext {
     }
 }
 
-/// If the log can't be asked, the forge will say for itself that it is rate-limited.
+/// Shares a forge's rate limits between workers through the store. Store errors are ignored,
+/// because the forge then reports the limit itself.
 struct StoreThrottle(Store);
 
 #[async_trait]

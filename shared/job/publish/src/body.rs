@@ -1,4 +1,4 @@
-//! A pull request's description: why, what changed, and what proves it.
+//! A pull request's description: the task, what changed, and which checks passed.
 
 use hedgerow_domain::{ChangeAuthor, Task, TaskOrigin, detector_display_name, plural};
 use hedgerow_formats::{code_span, escape_for_forge, escape_line, shorten};
@@ -8,7 +8,7 @@ use crate::headings::{demote_headings, quotation};
 /// Ends every description that hedgerow writes for a task.
 pub const SIGN_OFF: &str = "hedgerow never merges.";
 
-/// A task longer than this is folded away, so that the change and its proof stay in view.
+/// A longer task is collapsed, so that the change and its checks stay in view.
 const UNFOLDED_TASK_LINES: usize = 30;
 const MAX_TASK_CHARS: usize = 20_000;
 const MAX_SUMMARY_CHARS: usize = 1500;
@@ -38,7 +38,7 @@ pub(crate) fn describe(task: &Task, task_text: &str) -> String {
 
 fn why(task_text: &str) -> String {
     let text = task_text.trim();
-    // The title already stands above the description.
+    // The forge already shows the title above the description.
     let below_title = text.strip_prefix("# ").and_then(|rest| rest.split_once('\n'));
     let text = below_title.map_or(text, |(_, rest)| rest.trim());
     let quoted = quotation(&shorten(text, MAX_TASK_CHARS));

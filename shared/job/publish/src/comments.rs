@@ -1,4 +1,4 @@
-//! The words of each comment that hedgerow posts.
+//! The text of each comment that hedgerow posts.
 
 use hedgerow_domain::{
     ChangeRequest, ChangeRequestSource, CommentSource, CommitId, Review, Task, plural,
@@ -37,7 +37,7 @@ pub(crate) fn review(
         false if task.spent.tokens > 0 => facts.push(format!("{} so far", task.spent)),
         false => {}
     }
-    // In a passing review, the model's part is quoted already, and the gates' proof follows it.
+    // In a passing review, the model's text is already quoted, and the gates' facts follow it.
     let text = match review.model.is_some() && !review.passed {
         true => quotation(text.trim()),
         false => demote_headings(text.trim()),

@@ -1,4 +1,4 @@
-//! Keeps the headings of a task or a model's text below those of the post that holds it.
+//! Keeps the headings in a task or a model's text smaller than those of the post that contains it.
 
 use hedgerow_formats::{escape_for_forge, quoted, strip_control};
 use pulldown_cmark::{Event, HeadingLevel, Parser, Tag};

@@ -1,83 +1,95 @@
-//! Brings a task's pull request into line with the log.
+//! The publish job, which the gardener and the reviewer share. It owns the text of a task's pull
+//! request and comments, and makes the forge match the task's state. It must not know which forge
+//! that is, or decide anything about the task.
 
 mod body;
 mod comments;
 mod headings;
-mod record;
+mod stored;
 
 pub use body::SIGN_OFF;
+use hedgerow_context::{JobFuture, RepoContext, Result};
 use hedgerow_domain::{CommentSource, JobReport, LABELS, PullRequest, Task};
 use hedgerow_forge::{DesiredComment, DesiredPullRequest, InlineComment, LateWriteGuard};
 use hedgerow_formats::{cited_lines, escape_line};
 use hedgerow_runtime::ClaimedJob;
 
 use self::headings::quotation;
-use self::record::StoredPullRequest;
-use hedgerow_context::{RepoContext, Result};
+use self::stored::StoredPullRequest;
 
 const MAX_LINE_NOTES: usize = 20;
 
-pub async fn publish(job: &ClaimedJob, context: &RepoContext) -> Result<()> {
-    job.set_activity("updating the pull request");
-    let (task, store, settings) = (job.task()?, job.store(), &context.settings.pull_request);
-    let body = body::describe(&task, &store.redactor().redact(&context.task_text(&task).await?));
-    let body = store.redactor().redact(&body).into_owned();
-    let body_id = store.put_blob(&body).await?;
+/// Creates or updates the task's pull request, and finishes the job. It is safe to repeat.
+pub fn publish<'a>(job: &'a ClaimedJob, context: &'a RepoContext) -> JobFuture<'a, ()> {
+    Box::pin(async move {
+        job.set_activity("updating the pull request");
+        let (task, store, settings) = (job.task()?, job.store(), &context.settings.pull_request);
+        let body =
+            body::describe(&task, &store.redactor().redact(&context.task_text(&task).await?));
+        let body = store.redactor().redact(&body).into_owned();
+        let body_id = store.put_blob(&body).await?;
 
-    let mut comment_ids = task.pull.as_ref().map(|pull| pull.comments.clone()).unwrap_or_default();
-    let mut comments = Vec::new();
-    for (index, note) in task.notes.iter().enumerate().skip(comment_ids.len()) {
-        let comment = comment(context, &task, index, note).await?;
-        comment_ids.push(store.put_blob(&comment.body).await?);
-        comments.push(comment);
-    }
+        let mut comment_ids =
+            task.pull.as_ref().map(|pull| pull.comments.clone()).unwrap_or_default();
+        let mut comments = Vec::new();
+        for (index, note) in task.notes.iter().enumerate().skip(comment_ids.len()) {
+            let comment = comment(context, &task, index, note).await?;
+            comment_ids.push(store.put_blob(&comment.body).await?);
+            comments.push(comment);
+        }
 
-    let labels: Vec<_> =
-        settings.labels.iter().map(String::as_str).chain(task.label()).map(str::to_owned).collect();
+        let labels: Vec<_> = settings
+            .labels
+            .iter()
+            .map(String::as_str)
+            .chain(task.label())
+            .map(str::to_owned)
+            .collect();
 
-    let wanted = DesiredPullRequest {
-        branch: task.branch(),
-        base: context.refs.default_branch.clone(),
-        number: task.pull.as_ref().map(|pull| pull.number),
-        serial: task.serial,
-        title: settings
-            .title
-            .render(&escape_line(&store.redactor().redact(task.title())), task.name()),
-        body,
-        rewrite: !task.began_elsewhere
-            && task.pull.as_ref().is_none_or(|pull| pull.body != body_id),
-        draft: task.wants_draft(),
-        labels: labels.clone(),
-        unwanted_labels: unwanted_labels(&labels),
-        comments,
-        closed: task.wants_closing(),
-    };
-    // A head that was pushed since the verdict must not be called ready.
-    let lost_its_branch =
-        wanted.number.is_none() && !context.refs.branches.contains_key(&wanted.branch);
-    if !wanted.closed && (lost_its_branch || !wanted.draft) {
-        context.stop_if_branch_changed(job).await?;
-    }
-    let (store, repo, earlier) = (store.clone(), context.repo.clone(), wanted.clone());
-    let record = StoredPullRequest { store, task: task.id.clone(), repo, earlier };
-    let amends = LateWriteGuard::new(context.forge.clone(), record);
-    let pull = context.forge.publish(&wanted).await?.map(|published| PullRequest {
-        number: published.number,
-        url: published.url,
-        draft: wanted.draft,
-        labels,
-        body: body_id,
-        comments: comment_ids,
-    });
-    let reported = job.report(JobReport::Published(pull)).await;
-    if job.task()?.unpublished.is_none() {
-        amends.disarm();
-    }
-    Ok(reported?)
+        let desired = DesiredPullRequest {
+            branch: task.branch(),
+            base: context.refs.default_branch.clone(),
+            number: task.pull.as_ref().map(|pull| pull.number),
+            serial: task.serial,
+            title: settings
+                .title
+                .render(&escape_line(&store.redactor().redact(task.title())), task.name()),
+            body,
+            rewrite: !task.began_elsewhere
+                && task.pull.as_ref().is_none_or(|pull| pull.body != body_id),
+            draft: task.wants_draft(),
+            labels: labels.clone(),
+            unwanted_labels: unwanted_labels(&labels),
+            comments,
+            closed: task.wants_closing(),
+        };
+        // A commit that was pushed after the review must not be marked ready.
+        let lost_its_branch =
+            desired.number.is_none() && !context.refs.branches.contains_key(&desired.branch);
+        if !desired.closed && (lost_its_branch || !desired.draft) {
+            context.stop_if_branch_changed(job).await?;
+        }
+        let (store, repo, earlier) = (store.clone(), context.repo.clone(), desired.clone());
+        let record = StoredPullRequest { store, task: task.id.clone(), repo, earlier };
+        let guard = LateWriteGuard::new(context.forge.clone(), record);
+        let pull = context.forge.publish(&desired).await?.map(|published| PullRequest {
+            number: published.number,
+            url: published.url,
+            draft: desired.draft,
+            labels,
+            body: body_id,
+            comments: comment_ids,
+        });
+        let reported = job.finish(JobReport::Published(pull)).await;
+        if job.task()?.unpublished.is_none() {
+            guard.disarm();
+        }
+        Ok(reported?)
+    })
 }
 
-fn unwanted_labels(wanted: &[String]) -> Vec<String> {
-    LABELS.into_iter().map(str::to_owned).filter(|label| !wanted.contains(label)).collect()
+fn unwanted_labels(desired: &[String]) -> Vec<String> {
+    LABELS.into_iter().map(str::to_owned).filter(|label| !desired.contains(label)).collect()
 }
 
 async fn comment(
@@ -91,7 +103,7 @@ async fn comment(
         CommentSource::Review { review, round, step, retries } => {
             let text = context.store.text(&review.text).await?;
             let text = context.store.redactor().redact(&text).into_owned();
-            // Its line numbers mean nothing in a commit that was pushed since.
+            // The review's line numbers do not apply to a later commit.
             if !review.passed && task.commit() == Some(&review.commit) {
                 on_lines = line_notes(context, task, &text).await?;
             }
@@ -104,12 +116,12 @@ async fn comment(
         CommentSource::Ending { reason } => comments::ending(reason),
         CommentSource::Replayed { from, to } => comments::replayed(from, to),
     };
-    // The filing time keeps a store that starts afresh from taking old comments for its own.
+    // The filing time in the key keeps a new store from mistaking old comments for its own.
     let key = format!("{}-{}", task.filed_at.as_millisecond(), index + 1);
     Ok(DesiredComment { key, body: context.store.redactor().redact(&body).into_owned(), on_lines })
 }
 
-/// A forge refuses all of a review's notes if one of them lies outside the diff.
+/// A forge refuses all of a review's notes if one of them is outside the diff.
 async fn line_notes(
     context: &RepoContext,
     task: &Task,

@@ -1,4 +1,4 @@
-//! Keeps a task from paying for a setup that fails without its change too.
+//! Makes a task wait, before any model call, while setup also fails without its change.
 
 use std::path::PathBuf;
 
@@ -6,7 +6,7 @@ use hedgerow_domain::{CommitId, WaitCause};
 use hedgerow_project::{CheckResult, UnitBaseline};
 use hedgerow_runtime::JobExit;
 
-use super::results::CheckCache;
+use super::cache::CheckCache;
 use super::{CheckPurpose, Checker, is_affected};
 use crate::{CheckoutSpec, ProgressSink, Result};
 
@@ -14,8 +14,8 @@ use crate::{CheckoutSpec, ProgressSink, Result};
 const ALLOWANCE: &str = "failing setup";
 
 impl Checker<'_> {
-    /// Waits while the baseline's setup fails in a unit that the task is known to affect.
-    /// `content` holds the work so far.
+    /// Waits while the baseline's setup fails in a unit that the task is known to affect. `content`
+    /// is the work so far.
     pub(super) async fn require_base_setup(&mut self, content: &CommitId) -> Result<()> {
         let plan = self.slot.plan.clone();
         let is_blocked = |index: &usize| self.baseline.blocking_setup(&plan, *index).is_some();
@@ -25,27 +25,28 @@ impl Checker<'_> {
         }
         let Some(mut files) = self.files_of_waiting_task().await? else { return Ok(()) };
         files.extend(self.changed_by(content).await?);
-        // A task that names no file may be for a project that works.
-        let has_no_choice =
+        // A task that names no file may concern a unit that works.
+        let nothing_works =
             files.is_empty() && !self.baseline.units.iter().any(UnitBaseline::has_working_tests);
         for index in blocked {
-            if has_no_choice || is_affected(&plan.units[index], &files) {
+            if nothing_works || is_affected(&plan.units[index], &files) {
                 self.wait_if_tip_fails(index).await?;
             }
         }
         Ok(())
     }
 
-    /// For a unit that could not be set up with the task's work. Waits if the default branch can't
-    /// be either. Returns whether the workspace was used to find out.
-    pub(super) async fn blame_base_setup(&mut self, index: usize) -> Result<bool> {
+    /// Call this when a unit's setup fails with the task's work. Waits if it fails on the default
+    /// branch too. Returns whether the workspace was overwritten to find out.
+    pub(super) async fn wait_if_base_setup_fails(&mut self, index: usize) -> Result<bool> {
         if self.files_of_waiting_task().await?.is_none() {
             return Ok(false);
         }
         self.wait_if_tip_fails(index).await.map(|()| true)
     }
 
-    /// The newest commit counts: a branch on an older one can be mended by a merge.
+    /// Uses the default branch's newest commit, because a merge can fix a branch that is based on
+    /// an older one.
     async fn wait_if_tip_fails(&mut self, index: usize) -> Result<()> {
         let (context, plan) = (self.slot.context, self.slot.plan.clone());
         let failure = match &self.baseline.units[index] {
@@ -60,27 +61,22 @@ impl Checker<'_> {
         };
         let Some(failure) = failure else { return Ok(()) };
         let tree = context.mirror.tree_of(&context.refs.tip).await?;
-        CheckCache::of(&self.slot, &plan.units[index]).forget_setup_failure(&tree);
+        CheckCache::of(&self.slot, &plan.units[index]).remove_setup_failure(&tree);
         self.require_disk_space(&failure)?;
         Err(self.wait(&failure).into())
     }
 
     fn wait(&self, failure: &CheckResult) -> JobExit {
-        let reason = format!(
-            "Setup fails on {} without this task's change: {} Fix that, or set `setup` in \
-             hedgerow.toml.",
-            self.slot.context.refs.default_branch,
-            failure.summary()
-        );
-        let way_out = match self.purpose {
-            CheckPurpose::HandWrittenTask => {
-                format!(
-                    " If this task is to repair it, add the line `Allow: {ALLOWANCE}` to its file."
-                )
-            }
-            CheckPurpose::Audit | CheckPurpose::Diagnosis => String::new(),
-        };
-        JobExit::wait(WaitCause::Setup, reason + &way_out)
+        let branch = &self.slot.context.refs.default_branch;
+        let message =
+            format!("Setup fails on {branch} without this task's change: {}", failure.summary());
+        let mut hint = "Fix that, or set `setup` in hedgerow.toml.".to_owned();
+        if self.purpose == CheckPurpose::HandWrittenTask {
+            hint += &format!(
+                " If this task is to repair it, add the line `Allow: {ALLOWANCE}` to its file."
+            );
+        }
+        JobExit::wait(WaitCause::Setup, message).with_hint(hint)
     }
 
     /// The files that the task names. `None` if there is no task, or it is to repair the setup.
@@ -92,9 +88,9 @@ impl Checker<'_> {
         Ok((!repairs).then(|| task.files().iter().map(PathBuf::from).collect()))
     }
 
-    /// A command that a full disk failed says nothing of the commit, and is not remembered.
+    /// Hands the job back if a full disk made the command fail, so that the result is not cached.
     pub(super) fn require_disk_space(&self, result: &CheckResult) -> Result<()> {
-        // A job that passes its own limit has only itself to blame.
+        // Exceeding the job's own disk limit is the change's fault, not the machine's.
         let is_own_limit = result.exit.contains("sandbox.disk");
         match self.slot.progress {
             ProgressSink::Job(job) if !result.passed && !is_own_limit => {

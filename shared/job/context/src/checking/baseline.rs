@@ -1,24 +1,27 @@
-//! Runs the plan on a commit of the default branch, unless that has been done.
+//! Takes the baseline: the results of the build plan on a commit of the default branch.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::time::Duration;
 
 use hedgerow_domain::{BaselineSummary, CommitId, RepoCommand};
 use hedgerow_formats::one_line;
+use hedgerow_git::lock_file;
 use hedgerow_plan::BuildUnit;
 use hedgerow_project::{Baseline, CheckReport, UnitBaseline};
 
-use super::results::CheckCache;
+use super::cache::CheckCache;
 use super::unit_run::UnitOutcome;
 use super::{CheckPurpose, Checker, WatchedFiles, is_affected};
-use crate::slot::disk_error;
-use crate::{DetectedPlan, ProgressSink, RepoContext, Result};
+use crate::{DetectedPlan, JobFuture, ProgressSink, RepoContext, Result};
 
-const LOCK_POLL: Duration = Duration::from_millis(50);
-/// An event stays small.
+/// In practice, the job's own timeout ends the wait first.
+const LOCK_TIMEOUT: Duration = Duration::from_hours(24 * 7);
+/// Keeps the baseline's event small.
 const MAX_RECORDED: usize = 20;
 
 impl RepoContext {
+    /// Takes a build slot, and the baseline of `base`, which must be a commit of the default
+    /// branch.
     pub async fn checker_for<'a>(
         &'a self,
         planned: DetectedPlan,
@@ -30,25 +33,19 @@ impl RepoContext {
         let flaky = self.store.repo(&self.repo).await?.build.flaky;
         let (baseline, base) = (Baseline::default(), base.clone());
         let mut checker = Checker { slot, planned, baseline, base, purpose, flaky };
-        Box::pin(checker.take_baseline()).await?;
+        checker.take_baseline().await?;
         Ok(checker)
     }
 
+    /// Locks the baseline until the file is dropped, so that jobs that start together do not each
+    /// run it.
     pub async fn lock_baseline(&self, progress: ProgressSink<'_>) -> Result<File> {
-        let failed = |error| disk_error(&self.dir, &error);
-        let lock = File::create(self.dir.join("baseline.lock")).map_err(failed)?;
-        let mut has_said = false;
-        loop {
-            match lock.try_lock() {
-                Ok(()) => return Ok(lock),
-                Err(TryLockError::Error(error)) => return Err(failed(error)),
-                Err(TryLockError::WouldBlock) if has_said => tokio::time::sleep(LOCK_POLL).await,
-                Err(TryLockError::WouldBlock) => {
-                    progress.set_activity("waiting for another job to check the default branch");
-                    has_said = true;
-                }
-            }
+        let path = self.dir.join("baseline.lock");
+        if let Ok(lock) = lock_file(&path, Duration::ZERO).await {
+            return Ok(lock);
         }
+        progress.set_activity("waiting for another job to check the default branch");
+        Ok(lock_file(&path, LOCK_TIMEOUT).await?)
     }
 }
 
@@ -58,37 +55,40 @@ impl Checker<'_> {
         self.baseline.report(&self.slot.plan)
     }
 
-    async fn take_baseline(&mut self) -> Result<()> {
-        let plan = self.slot.plan.clone();
-        self.baseline.units = vec![UnitBaseline::Unneeded; plan.units.len()];
-        let mut order: Vec<_> = (0..plan.units.len()).collect();
-        order.sort_by_key(|index| !plan.units[*index].fallback_for.is_empty());
-        for index in order {
-            let unit = &plan.units[index];
-            let spares_it = |(other, state): (&BuildUnit, &UnitBaseline)| {
-                unit.fallback_for.contains(&other.name)
-                    && match state {
-                        // The same command would only fail again.
-                        UnitBaseline::SetupFailed(failure) => {
-                            unit.setup.iter().any(|setup| setup.step.command == failure.command)
+    fn take_baseline(&mut self) -> JobFuture<'_, ()> {
+        Box::pin(async move {
+            let plan = self.slot.plan.clone();
+            self.baseline.units = vec![UnitBaseline::Unneeded; plan.units.len()];
+            let mut order: Vec<_> = (0..plan.units.len()).collect();
+            order.sort_by_key(|index| !plan.units[*index].fallback_for.is_empty());
+            for index in order {
+                let unit = &plan.units[index];
+                let makes_it_unneeded = |(other, state): (&BuildUnit, &UnitBaseline)| {
+                    unit.fallback_for.contains(&other.name)
+                        && match state {
+                            // The same command would only fail again.
+                            UnitBaseline::SetupFailed(failure) => {
+                                unit.setup.iter().any(|setup| setup.step.command == failure.command)
+                            }
+                            _ => state.has_working_tests(),
                         }
-                        _ => state.has_working_tests(),
-                    }
-            };
-            if !plan.units.iter().zip(&self.baseline.units).any(spares_it) {
-                self.baseline.units[index] = self.baseline_of(index).await?;
-            }
-        }
-        // With nothing else to go on with, the next job had better try again at once.
-        if self.baseline.units.iter().any(UnitBaseline::has_working_tests) {
-            for (unit, state) in plan.units.iter().zip(&self.baseline.units) {
-                if let UnitBaseline::SetupFailed(failure) = state {
-                    let tree = self.slot.context.mirror.tree_of(&self.base).await?;
-                    CheckCache::of(&self.slot, unit).remember_setup_failure(&tree, failure);
+                };
+                if !plan.units.iter().zip(&self.baseline.units).any(makes_it_unneeded) {
+                    self.baseline.units[index] = self.baseline_of(index).await?;
                 }
             }
-        }
-        Ok(())
+            // Cache a setup failure only if another unit works. Otherwise the next job should retry at
+            // once.
+            if self.baseline.units.iter().any(UnitBaseline::has_working_tests) {
+                for (unit, state) in plan.units.iter().zip(&self.baseline.units) {
+                    if let UnitBaseline::SetupFailed(failure) = state {
+                        let tree = self.slot.context.mirror.tree_of(&self.base).await?;
+                        CheckCache::of(&self.slot, unit).put_setup_failure(&tree, failure);
+                    }
+                }
+            }
+            Ok(())
+        })
     }
 
     async fn baseline_of(&mut self, index: usize) -> Result<UnitBaseline> {
@@ -109,7 +109,7 @@ impl Checker<'_> {
             if let Some(failure) = results.setup_failure(&mirror.tree_of(&commit).await?) {
                 return Ok(UnitBaseline::SetupFailed(failure.into()));
             }
-            // In a monorepo, the last baseline holds until a commit affects this unit.
+            // In a monorepo, the last baseline stays valid until a commit affects this unit.
             if let Some(last) = results.last_base().filter(|_| !unit.independent_of.is_empty())
                 && mirror.has_commit(&last).await?
                 && !is_affected(unit, &self.changed_by(&last).await?)
@@ -119,7 +119,7 @@ impl Checker<'_> {
         }
         Ok(match self.run_unit(&commit, index, None, &mut WatchedFiles::default()).await? {
             UnitOutcome::Ran(ran) => {
-                results.remember_base(&commit);
+                results.put_base(&commit);
                 UnitBaseline::Ran(ran)
             }
             UnitOutcome::CouldNotRun(failure) => UnitBaseline::SetupFailed(failure),
@@ -127,6 +127,8 @@ impl Checker<'_> {
         })
     }
 
+    /// Records the build plan and a summary of the baseline on the repository's stream, if they
+    /// changed.
     pub async fn record_plan_and_baseline(&mut self) -> Result<()> {
         let context = self.slot.context;
         if !matches!(self.slot.progress, ProgressSink::Job(_)) {
@@ -161,6 +163,6 @@ impl Checker<'_> {
         if known.baseline.as_ref() != Some(&baseline) {
             self.record(RepoCommand::RecordBaseline(baseline)).await?;
         }
-        self.remember_flaky(&report).await
+        self.record_flaky(&report).await
     }
 }

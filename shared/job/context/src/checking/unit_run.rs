@@ -1,4 +1,5 @@
-//! Runs one unit's checks on one commit: each once, and one that fails again, from a clean start.
+//! Runs one unit's checks on one commit. A test that fails is run again in a clean checkout, in
+//! case it is flaky.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -8,17 +9,17 @@ use hedgerow_formats::one_line;
 use hedgerow_plan::{BuildUnit, Check, CheckKind};
 use hedgerow_project::{CheckResult, JudgedCheck, Project, UnitBaseline, judge_check};
 
-use super::memory::{oom_kill_count, require_memory};
-use super::results::CheckCache;
+use super::cache::CheckCache;
+use super::oom::{oom_kill_count, require_memory};
 use super::{CheckPurpose, Checker, WatchedFiles};
 use crate::{CheckoutSpec, Result};
 
 const RUNS: u32 = 2;
-/// Where every test that fails is known to be flaky.
+/// Applies when every failing test is known to be flaky.
 const RUNS_IF_FLAKY: u32 = 4;
 
 pub(super) enum UnitOutcome {
-    /// For each check, unless it was left out or an earlier one stopped it.
+    /// Each check's result. `None` if it was left out, or an earlier failure stopped it.
     Ran(Vec<Option<CheckResult>>),
     /// Setup or a service failed.
     CouldNotRun(Box<CheckResult>),
@@ -32,7 +33,7 @@ struct UnitRun<'a> {
     base: Option<&'a UnitBaseline>,
     flaky: &'a [String],
     results: Vec<Option<CheckResult>>,
-    /// How often each check has run now. A result that was remembered has none.
+    /// How many times each check has run. A cached result counts as zero.
     runs: Vec<u32>,
 }
 
@@ -46,12 +47,12 @@ impl Checker<'_> {
     ) -> Result<UnitOutcome> {
         let (plan, flaky) = (self.slot.plan.clone(), self.flaky.clone());
         let (unit, tree) = (&plan.units[index], self.slot.context.mirror.tree_of(commit).await?);
-        let (memory, count) = (CheckCache::of(&self.slot, unit), unit.checks.len());
+        let (cache, count) = (CheckCache::of(&self.slot, unit), unit.checks.len());
         let mut run =
             UnitRun { unit, base, flaky: &flaky, results: vec![None; count], runs: vec![0; count] };
-        if self.purpose != CheckPurpose::Diagnosis && watch.suspects.is_empty() {
+        if self.purpose != CheckPurpose::Diagnosis && watch.possible_outputs.is_empty() {
             for number in (0..count).filter(|number| run.is_wanted(*number)).collect::<Vec<_>>() {
-                run.results[number] = memory.get(&tree, number);
+                run.results[number] = cache.get(&tree, number);
                 if run.blocks(number) {
                     run.results[number] = None;
                 }
@@ -74,7 +75,7 @@ impl Checker<'_> {
                 let is_due = run.is_due(number);
                 if is_due || run.is_needed_later(number) {
                     let result = self.run_check(&prepared.project, unit, check, watch).await?;
-                    if watch.rewritten.is_some() && watch.suspects.is_empty() {
+                    if watch.rewritten.is_some() && watch.possible_outputs.is_empty() {
                         return Ok(UnitOutcome::Rewritten);
                     }
                     if let Some(ended) = self.slot.ended_service()?.filter(|_| !result.passed) {
@@ -90,7 +91,8 @@ impl Checker<'_> {
                 }
             }
         }
-        // A download that failed, as in a registry's outage, may be why. It must not be remembered.
+        // The cause may be a failed download, as in a registry outage, so the result must not be
+        // cached.
         if base.is_none() && UnitBaseline::Ran(run.results.clone()).has_broken_tests(unit) {
             if let Some(failure) = self.slot.retry_download(unit)? {
                 self.require_disk_space(&failure)?;
@@ -100,9 +102,9 @@ impl Checker<'_> {
             self.slot.retry_download(unit)?;
         }
         for number in (0..count).filter(|it| run.runs[*it] > 0 && watch.rewritten.is_none()) {
-            // What blocks work is always tried again: its cause may lie outside the tree.
+            // Never cache a result that blocks work: its cause may be outside the tree.
             let result = run.results[number].as_ref().filter(|_| !run.blocks(number));
-            memory.put(&tree, number, result);
+            cache.put(&tree, number, result);
         }
         Ok(UnitOutcome::Ran(run.results))
     }
@@ -115,7 +117,7 @@ impl Checker<'_> {
         watch: &mut WatchedFiles,
     ) -> Result<CheckResult> {
         self.slot.progress.set_activity(format!("running {}", one_line(check.name(), 100)));
-        // Not the time of change, which making a hard link moves too.
+        // Not ctime, which also changes when a hard link is made.
         let states = |paths: &[PathBuf]| {
             let found = paths.iter().map(|path| project.dir().join(path).symlink_metadata().ok());
             Vec::from_iter(found.map(|it| it.map(|it| (it.ino(), it.size(), it.modified().ok()))))
@@ -125,7 +127,7 @@ impl Checker<'_> {
             let written = pairs.filter(|(_, (before, now))| now.is_some() && before != now);
             Vec::from_iter(written.map(|(path, _)| path.clone()))
         };
-        let before = (states(&watch.changed), states(&watch.suspects));
+        let before = (states(&watch.changed), states(&watch.possible_outputs));
         let kills = oom_kill_count();
         let result = project.check(unit, check).await?;
         self.require_disk_space(&result)?;
@@ -133,9 +135,9 @@ impl Checker<'_> {
             require_memory(&result)?;
         }
         self.slot.progress.set_activity("reading the results");
-        watch.written.extend(written(&watch.suspects, before.1));
+        watch.written.extend(written(&watch.possible_outputs, before.1));
 
-        // What tests do to a file is a side effect. What a linter does to it is a fix.
+        // A file that a test rewrites is a side effect. A file that a linter rewrites is a fix.
         let touched = written(&watch.changed, before.0);
         if !touched.is_empty() && (check.kind != CheckKind::Test || !check.also.is_empty()) {
             let (mirror, workspace) = (&self.slot.context.mirror, &self.slot.workspace);
@@ -167,13 +169,13 @@ impl UnitRun<'_> {
         // Linters and compilers give the same answer twice.
         let may_differ = check.may_test();
         let found_none = result.tests.is_some() && result.counts().ran() == 0;
-        let is_doubted = if self.base.is_some() { self.blocks(number) } else { !result.passed };
+        let needs_rerun = if self.base.is_some() { self.blocks(number) } else { !result.passed };
         let mut broken = self.judged(number).into_iter().flat_map(|judged| {
             Vec::from_iter(judged.newly_failing().into_iter().map(|test| test.id.clone()))
         });
         let is_flaky = result.counts().failed > 0 && broken.all(|id| self.flaky.contains(&id));
         let most = if is_flaky && self.base.is_some() { RUNS_IF_FLAKY } else { RUNS };
-        is_doubted && may_differ && !found_none && !result.timed_out() && (1..most).contains(&runs)
+        needs_rerun && may_differ && !found_none && !result.timed_out() && (1..most).contains(&runs)
     }
 
     /// Whether a check that is not due may make something that a later one needs.

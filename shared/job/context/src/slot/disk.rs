@@ -8,19 +8,15 @@ use std::ops::Bound;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-pub(super) use hedgerow_git::remove_all as remove;
+pub(super) use hedgerow_git::{changed_at, remove_all as remove};
 use hedgerow_project::is_build_product;
 
-/// When an inode last changed. Unlike the time of modification, no command can set it.
+/// What [`changed_at`] returns.
 pub(crate) type ChangeTime = (i64, i64);
 
-pub(crate) fn changed_at(file: &Metadata) -> ChangeTime {
-    (file.ctime(), file.ctime_nsec())
-}
-
-/// Makes the folder `to` hold what `from` does, with the same modes and times. A file is copied
-/// unless both sides have its size and time, and `is_untouched` says so of the two. `without`, a
-/// path within `to`, is left absent.
+/// Makes the folder `to` a copy of `from`, with the same modes and times. A file is skipped if both
+/// copies have the same size and time, and `is_untouched` accepts them. `without`, a path within
+/// `to`, is removed.
 pub(super) fn synchronise(
     from: &Path,
     to: &Path,
@@ -60,7 +56,8 @@ pub(super) fn synchronise(
                     remove(&target)?;
                     symlink(link, target)?;
                 }
-            } else if !old.is_some_and(|old| is_alike(&source, &old) && is_untouched(&source, &old))
+            } else if !old
+                .is_some_and(|old| has_same_metadata(&source, &old) && is_untouched(&source, &old))
             {
                 remove(&target)?;
                 if source.is_file() {
@@ -74,13 +71,13 @@ pub(super) fn synchronise(
     Ok(())
 }
 
-fn is_alike(one: &Metadata, other: &Metadata) -> bool {
+fn has_same_metadata(one: &Metadata, other: &Metadata) -> bool {
     let about = |file: &Metadata| (file.mode(), file.size(), file.mtime(), file.mtime_nsec());
     about(one) == about(other)
 }
 
-/// Moves each of `paths` from one folder to the same place in another, over what is there.
-/// Passes over those that are missing, or have anything but folders on their way.
+/// Moves each of `paths` from one folder to the same place in another, replacing what is there.
+/// Skips a path that is missing, or that has a link or a file among its parents.
 pub(super) fn move_all(from: &Path, to: &Path, paths: &[PathBuf]) -> io::Result<()> {
     for path in paths {
         let kinds = |top: &Path| {
@@ -101,14 +98,14 @@ pub(super) fn move_all(from: &Path, to: &Path, paths: &[PathBuf]) -> io::Result<
     Ok(())
 }
 
-/// The files and whole folders under `top` that hold none of `tracked`, apart from submodules.
+/// The files and whole folders under `top` that contain none of `tracked`, except submodules.
 pub(super) fn untracked(top: &Path, tracked: &BTreeSet<PathBuf>) -> io::Result<Vec<PathBuf>> {
     let mut found = outside(top, tracked)?;
     found.retain(|path| !is_repository(&top.join(path)));
     Ok(found)
 }
 
-/// The folders under `top` with a `.git` of their own, in which a file has changed since then.
+/// The nested repositories under `top` in which a file has changed after `since`.
 pub(super) fn touched_repositories(
     top: &Path,
     tracked: &BTreeSet<PathBuf>,
@@ -142,10 +139,12 @@ fn outside(top: &Path, tracked: &BTreeSet<PathBuf>) -> io::Result<Vec<PathBuf>> 
             let entry = entry?;
             let (path, is_folder) = (folder.join(entry.file_name()), entry.file_type()?.is_dir());
             // A submodule that was not fetched is an empty folder.
-            let is_void = || fs::read_dir(entry.path()).is_ok_and(|mut it| it.next().is_none());
-            if is_folder && holds_any(&path, tracked) {
+            let is_empty = || fs::read_dir(entry.path()).is_ok_and(|mut it| it.next().is_none());
+            if is_folder && contains_any(&path, tracked) {
                 pending.push(path);
-            } else if !(tracked.contains(&path) || path.ends_with(".git") || is_folder && is_void())
+            } else if !(tracked.contains(&path)
+                || path.ends_with(".git")
+                || is_folder && is_empty())
             {
                 found.push(path);
             }
@@ -155,8 +154,8 @@ fn outside(top: &Path, tracked: &BTreeSet<PathBuf>) -> io::Result<Vec<PathBuf>> 
     Ok(found)
 }
 
-/// Whether one of `paths` lies below `folder`.
-pub(super) fn holds_any(folder: &Path, paths: &BTreeSet<PathBuf>) -> bool {
+/// Whether one of `paths` is below `folder`.
+pub(super) fn contains_any(folder: &Path, paths: &BTreeSet<PathBuf>) -> bool {
     let mut later = paths.range::<Path, _>((Bound::Excluded(folder), Bound::Unbounded));
     later.next().is_some_and(|path| path.starts_with(folder))
 }
@@ -179,19 +178,21 @@ mod tests {
     #[test]
     fn a_folder_is_put_back_whatever_was_done_to_it_and_nothing_outside_is_touched() {
         let root = tempfile::tempdir().unwrap();
-        let [saved, live, outside] = ["saved", "live", "outside"].map(|it| root.path().join(it));
-        write(&saved, &[("lib/a", "old"), ("lib/b", "old"), ("bin/tool", "old")]);
+        let [setup_cache, live, outside] =
+            ["saved", "live", "outside"].map(|it| root.path().join(it));
+        write(&setup_cache, &[("lib/a", "old"), ("lib/b", "old"), ("bin/tool", "old")]);
         write(&outside, &[("tool", "mine")]);
-        synchronise(&saved, &live, None, &|_, _| true).unwrap();
+        synchronise(&setup_cache, &live, None, &|_, _| true).unwrap();
         let inode = |path| live.join(path).metadata().unwrap().ino();
-        let (kept, time) = (inode("lib/b"), saved.join("lib/a").metadata().unwrap().modified());
+        let (kept, time) =
+            (inode("lib/b"), setup_cache.join("lib/a").metadata().unwrap().modified());
 
         write(&live, &[("lib/a", "new"), ("lib/added/c", "")]);
         File::open(live.join("lib/a")).unwrap().set_modified(time.unwrap()).unwrap();
         fs::remove_dir_all(live.join("bin")).unwrap();
         symlink(&outside, live.join("bin")).unwrap();
         let touched = inode("lib/a");
-        synchronise(&saved, &live, None, &|_, live| live.ino() != touched).unwrap();
+        synchronise(&setup_cache, &live, None, &|_, live| live.ino() != touched).unwrap();
 
         let read = |path: PathBuf| fs::read_to_string(path).unwrap();
         assert_eq!([read(live.join("lib/a")), read(live.join("bin/tool"))], ["old", "old"]);

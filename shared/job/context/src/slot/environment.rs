@@ -1,7 +1,7 @@
-//! Lays out a commit in an environment that is built from its manifests alone.
+//! Checks out a commit, in an environment that is built only from its manifests.
 //!
-//! Setup runs once on the default branch, and what it made is saved. A commit with the same
-//! manifests gets that copy back. One with others is set up anew, from the saved downloads.
+//! Setup runs once on the default branch, and its output is cached. A commit with the same
+//! manifests gets a copy of that. Any other commit runs setup again, with the cached downloads.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
@@ -12,12 +12,12 @@ use hedgerow_plan::{BuildPlan, BuildUnit, Check, SetupMode};
 use hedgerow_project::{CheckResult, Project};
 use jiff::Timestamp;
 
-use super::listing::TrackedFiles;
-use super::saved::{self, SetupRecord};
+use super::setup_cache::{self, SetupRecord};
+use super::tracked_files::TrackedFiles;
 use super::{BuildSlot, disk, disk_error, failed_command, on_disk};
-use crate::Result;
+use crate::{JobFuture, Result};
 
-/// What a checkout holds.
+/// What to check out: a HEAD commit, and the content of the working tree.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CheckoutSpec {
     pub head: CommitId,
@@ -31,21 +31,23 @@ impl CheckoutSpec {
     }
 }
 
+/// A checkout after setup.
 pub struct PreparedProject {
     /// In a sandbox that nothing but setup has used.
     pub project: Project,
-    /// By the unit's index.
+    /// The setup commands that failed, by unit index.
     pub failures: BTreeMap<usize, CheckResult>,
 }
 
 impl BuildSlot<'_> {
-    /// For an agent or a detector, in [`BuildSlot::project`]. Returns the first setup that failed.
+    /// Prepares [`BuildSlot::project`] for an agent or a detector. Returns the first setup command
+    /// that failed.
     pub async fn open(
         &mut self,
-        layout: &CheckoutSpec,
+        spec: &CheckoutSpec,
         units: &[usize],
     ) -> Result<Option<CheckResult>> {
-        let failures = self.prepare(layout, units).await?.failures;
+        let failures = self.prepare(spec, units).await?.failures;
         let mut usable = units.iter().copied().filter(|index| !failures.contains_key(index));
         let has_tests =
             |index: &usize| self.plan.units[*index].checks.iter().any(Check::runs_tests);
@@ -54,9 +56,9 @@ impl BuildSlot<'_> {
         Ok(failures.into_values().next())
     }
 
-    /// Whether setup made this path, or a folder that holds it.
+    /// Whether setup created this path, or a folder that contains it.
     pub fn is_from_setup(&self, path: &Path) -> bool {
-        self.left.iter().any(|left| path.starts_with(left))
+        self.setup_outputs.iter().any(|setup_outputs| path.starts_with(setup_outputs))
     }
 
     /// The files and whole folders in the checkout that `commit` does not have.
@@ -68,14 +70,15 @@ impl BuildSlot<'_> {
     /// The submodules and other repositories in the checkout where a file has been written.
     pub async fn touched_repositories(&self, commit: &CommitId) -> Result<Vec<PathBuf>> {
         let (dir, listing) = (self.workspace.dir().to_owned(), self.tracked_files(commit).await?);
-        let since = self.saved.last_synced();
+        let since = self.setup_cache.last_synced();
         on_disk(self.slot_dir.dir(), move || {
             disk::touched_repositories(&dir, &listing.tracked, since)
         })
         .await
     }
 
-    /// Keeps an agent's uncommitted files out of the checks' sight, until [`Self::restore_set_aside`].
+    /// Moves an agent's uncommitted files out of the checkout, so that the checks cannot use them.
+    /// See [`Self::restore_set_aside`].
     pub async fn set_aside(&mut self, paths: Vec<PathBuf>) -> Result<()> {
         self.stop_services().await;
         let (dir, aside) = (self.workspace.dir().to_owned(), self.slot_dir.dir().join("aside"));
@@ -88,39 +91,42 @@ impl BuildSlot<'_> {
         on_disk(self.slot_dir.dir(), move || disk::move_all(&aside, &dir, &paths)).await
     }
 
-    /// Whatever ran in the workspace before has no part in it afterwards.
-    pub async fn prepare(
-        &mut self,
-        layout: &CheckoutSpec,
-        units: &[usize],
-    ) -> Result<PreparedProject> {
-        let prepared = self.set_up(layout, units).await;
-        self.record_hosts().await.and(prepared)
+    /// Checks out `spec` and sets up `units`. Nothing that ran in the workspace earlier affects the
+    /// result.
+    pub fn prepare<'a>(
+        &'a mut self,
+        spec: &'a CheckoutSpec,
+        units: &'a [usize],
+    ) -> JobFuture<'a, PreparedProject> {
+        Box::pin(async move {
+            let prepared = self.set_up(spec, units).await;
+            self.record_hosts().await.and(prepared)
+        })
     }
 
-    async fn set_up(&mut self, layout: &CheckoutSpec, units: &[usize]) -> Result<PreparedProject> {
+    async fn set_up(&mut self, spec: &CheckoutSpec, units: &[usize]) -> Result<PreparedProject> {
         let (plan, tip) = (self.plan.clone(), CheckoutSpec::of(&self.context.refs.tip));
-        let just_set_up = self.save_default_branch(units).await?;
+        let just_set_up = self.cache_default_branch(units).await?;
         let failed =
             units.iter().filter_map(|index| Some((*index, self.failed.get(index)?.clone())));
-        let mut failures: BTreeMap<_, _> = failed.filter(|_| *layout == tip).collect();
-        if let Some(project) = just_set_up.filter(|_| *layout == tip && depends_on_sources(&plan)) {
+        let mut failures: BTreeMap<_, _> = failed.filter(|_| *spec == tip).collect();
+        if let Some(project) = just_set_up.filter(|_| *spec == tip && depends_on_sources(&plan)) {
             return Ok(PreparedProject { project, failures });
         }
 
-        let record = self.saved_for(&*self.tracked_files(&layout.content).await?);
-        let project = self.restore(layout, record.is_some()).await?;
+        let record = self.cached_setup_for(&*self.tracked_files(&spec.content).await?);
+        let project = self.restore(spec, record.is_some()).await?;
         let mut installed = Vec::new();
         for &index in units {
             let unit = &plan.units[index];
-            let is_saved = record.as_ref().is_some_and(|record| record.units.contains(&unit.name));
-            if failures.contains_key(&index) || is_saved && !depends_on_sources(&plan) {
+            let is_cached = record.as_ref().is_some_and(|record| record.units.contains(&unit.name));
+            if failures.contains_key(&index) || is_cached && !depends_on_sources(&plan) {
                 continue;
             }
             self.progress.set_activity(format!("installing dependencies for {}", unit.name));
             self.has_run_setup = true;
             let set_up = async {
-                if !is_saved {
+                if !is_cached {
                     project.set_up(unit).await?;
                 }
                 project.set_up_commit(unit, false).await
@@ -131,149 +137,186 @@ impl BuildSlot<'_> {
             }
         }
         if !installed.is_empty() {
-            self.left = self.untracked(&layout.content).await?;
-            project.finish_setup(&installed, &self.left).await?;
+            self.setup_outputs = self.untracked(&spec.content).await?;
+            project.finish_setup(&installed, &self.setup_outputs).await?;
         }
         Ok(PreparedProject { project, failures })
     }
 
-    /// The commit with the default branch's tools, and no setup of its own: a lock file that is
-    /// out of date may fail that.
+    /// Checks out the commit with the default branch's tools. It does not run setup, which could
+    /// fail on an outdated lock file.
     pub async fn prepare_tools(&mut self, commit: &CommitId) -> Result<Project> {
         self.restore(&CheckoutSpec::of(commit), true).await
     }
 
-    /// Sets up those of the units that are not saved yet. Returns where, if that was all of them and
-    /// all that they made is still there.
-    async fn save_default_branch(&mut self, units: &[usize]) -> Result<Option<Project>> {
+    /// Runs setup on the default branch for those `units` that are not cached, and caches the
+    /// output. Returns the project if that covered all of `units`, and it is still complete.
+    async fn cache_default_branch(&mut self, units: &[usize]) -> Result<Option<Project>> {
         let (plan, tip) = (self.plan.clone(), self.context.refs.tip.clone());
         let listing = self.tracked_files(&tip).await?;
-        let (key, same) = (listing.key.clone(), self.saved_for(&listing));
-        let mut done = same.as_ref().map(|record| record.units.clone()).unwrap_or_default();
+        let cached = self.cached_setup_for(&listing);
         let mut due = units.to_vec();
         due.retain(|index| {
-            !done.contains(&plan.units[*index].name) && !self.failed.contains_key(index)
+            cached.as_ref().is_none_or(|record| !record.units.contains(&plan.units[*index].name))
+                && !self.failed.contains_key(index)
         });
         if due.is_empty() {
             return Ok(None);
         }
-        let project = self.restore(&CheckoutSpec::of(&tip), same.is_some()).await?;
-        let (mut incomplete, mut rewritten) =
-            same.map(|record| (record.incomplete, record.rewritten)).unwrap_or_default();
-        for &index in &due {
-            let unit = &plan.units[index];
+        let project = self.restore(&CheckoutSpec::of(&tip), cached.is_some()).await?;
+        let mut record = cached.unwrap_or_else(|| SetupRecord {
+            key: listing.key.clone(),
+            units: Vec::new(),
+            incomplete: BTreeMap::new(),
+            setup_outputs: Vec::new(),
+            rewritten: Vec::new(),
+            began: self
+                .setup_cache
+                .record
+                .as_ref()
+                .map_or_else(Timestamp::now, |record| record.began),
+            place: self.slot_dir.live().to_owned(),
+            learned: self.project.egress().record(),
+        });
+        self.install_from_manifests(&project, &due, &listing, &mut record).await?;
+        // What the per-commit steps leave in the checkout is valid only for this commit, so it is
+        // not cached.
+        let from_manifests = self.untracked(&tip).await?;
+        record.units.extend(self.install_for_commit(&project, &due, &tip).await?);
+        let has_programs = self.save_setup(record, &from_manifests).await?;
+        Ok((due.len() == units.len() && !has_programs).then_some(project))
+    }
+
+    /// Runs the setup steps that depend only on manifests. Adds the downloads that they missed, and
+    /// the tracked files that they wrote, to `record`.
+    async fn install_from_manifests(
+        &mut self,
+        project: &Project,
+        units: &[usize],
+        listing: &TrackedFiles,
+        record: &mut SetupRecord,
+    ) -> Result<()> {
+        for &index in units {
+            let unit = &self.plan.units[index];
             self.progress.set_activity(format!("installing dependencies for {}", unit.name));
             self.has_run_setup = true;
             let set_up = project.set_up(unit).await.map(|missed| {
-                incomplete.extend(missed.map(|it| (unit.name.clone(), (Timestamp::now(), it))));
+                record
+                    .incomplete
+                    .extend(missed.map(|it| (unit.name.clone(), (Timestamp::now(), it))));
             });
             self.failed.extend(failed_command(set_up)?.map(|failure| (index, failure)));
         }
-        let (dir, since) = (self.workspace.dir(), self.saved.last_synced());
-        rewritten.extend(
-            listing
-                .tracked
-                .iter()
-                .filter(|path| {
-                    let found = dir.join(path).symlink_metadata();
-                    path.to_str().is_some()
-                        && found.is_ok_and(|it| (it.mtime(), it.mtime_nsec()) > since)
-                })
-                .cloned(),
-        );
-        // What the rest of setup leaves in the checkout is good for this commit alone.
-        let (from_manifests, mut installed) = (self.untracked(&tip).await?, Vec::new());
-        for &index in
-            due.iter().filter(|index| !self.failed.contains_key(index)).collect::<Vec<_>>()
-        {
+        let (dir, since) = (self.workspace.dir(), self.setup_cache.last_synced());
+        let was_written = |path: &&PathBuf| {
+            let found = dir.join(path).symlink_metadata();
+            path.to_str().is_some() && found.is_ok_and(|it| (it.mtime(), it.mtime_nsec()) > since)
+        };
+        record.rewritten.extend(listing.tracked.iter().filter(was_written).cloned());
+        Ok(())
+    }
+
+    /// Runs the per-commit setup steps. Returns the names of the units that are fully set up.
+    async fn install_for_commit(
+        &mut self,
+        project: &Project,
+        units: &[usize],
+        tip: &CommitId,
+    ) -> Result<Vec<String>> {
+        let (plan, mut installed) = (self.plan.clone(), Vec::new());
+        for &index in units {
+            if self.failed.contains_key(&index) {
+                continue;
+            }
             match failed_command(project.set_up_commit(&plan.units[index], true).await)? {
                 Some(failure) => drop(self.failed.insert(index, failure)),
                 None => installed.push(&plan.units[index]),
             }
         }
-        self.left = self.untracked(&tip).await?;
-        project.finish_setup(&installed, &self.left).await?;
-        done.extend(installed.iter().map(|unit| unit.name.clone()));
-
-        let (dir, mut left) = (self.workspace.dir().to_owned(), self.left.clone());
-        let is_cache = move |path: &Path| saved::is_compiler_cache(&dir.join(path));
-        left.retain(|path| {
-            path.to_str().is_some() && (from_manifests.contains(path) || is_cache(path))
-        });
-        let began = self.saved.record.as_ref().map_or_else(Timestamp::now, |record| record.began);
-        let record = SetupRecord {
-            key,
-            units: done,
-            incomplete,
-            rewritten,
-            left,
-            began,
-            place: self.slot_dir.live().to_owned(),
-            learned: self.project.egress().record(),
-        };
-        let (saved, dir) = (self.saved.clone(), self.workspace.dir().to_owned());
-        let has_programs = record.left.iter().any(|path| is_cache(path));
-        self.saved.record = None;
-        let save = move || {
-            for path in record.left.iter().filter(|path| is_cache(path)) {
-                saved::unlink_programs(&dir.join(path))?;
-            }
-            saved.save(&record).map(|()| record)
-        };
-        self.saved.record = Some(on_disk(self.slot_dir.dir(), save).await?);
-        Ok((due.len() == units.len() && !has_programs).then_some(project))
+        self.setup_outputs = self.untracked(tip).await?;
+        project.finish_setup(&installed, &self.setup_outputs).await?;
+        Ok(installed.iter().map(|unit| unit.name.clone()).collect())
     }
 
-    /// What is saved, if setup would make the same of this commit.
-    fn saved_for(&self, listing: &TrackedFiles) -> Option<SetupRecord> {
-        self.saved.record.clone().filter(|record| {
+    /// Caches the paths in `from_manifests`, and the compiler's cache without its binaries. Returns
+    /// whether there was a compiler's cache, whose binaries are then gone from the checkout too.
+    async fn save_setup(
+        &mut self,
+        mut record: SetupRecord,
+        from_manifests: &[PathBuf],
+    ) -> Result<bool> {
+        let (setup_cache, dir) = (self.setup_cache.clone(), self.workspace.dir().to_owned());
+        let is_cache = |path: &PathBuf| setup_cache::is_compiler_cache(&dir.join(path));
+        record.setup_outputs = self.setup_outputs.clone();
+        record.setup_outputs.retain(|path| {
+            path.to_str().is_some() && (from_manifests.contains(path) || is_cache(path))
+        });
+        record.learned = self.project.egress().record();
+        let caches = Vec::from_iter(
+            record.setup_outputs.iter().filter(|it| is_cache(it)).map(|it| dir.join(it)),
+        );
+        let has_programs = !caches.is_empty();
+        self.setup_cache.record = None;
+        let save = move || {
+            caches.iter().try_for_each(|cache| setup_cache::unlink_programs(cache))?;
+            setup_cache.save(&record).map(|()| record)
+        };
+        self.setup_cache.record = Some(on_disk(self.slot_dir.dir(), save).await?);
+        Ok(has_programs)
+    }
+
+    /// The cached setup, if it is valid for a commit with these files.
+    fn cached_setup_for(&self, listing: &TrackedFiles) -> Option<SetupRecord> {
+        self.setup_cache.record.clone().filter(|record| {
             record.key == listing.key
                 && record.rewritten.iter().all(|it| listing.tracked.contains(it))
         })
     }
 
-    /// Has the unit set up again if one of its downloads failed, and returns that failure.
+    /// If one of the unit's downloads failed, drops the unit from the cache and returns that
+    /// failure.
     pub(crate) fn retry_download(&mut self, unit: &BuildUnit) -> Result<Option<CheckResult>> {
-        let missed = self.saved.record.as_ref().and_then(|it| it.incomplete.get(&unit.name));
+        let missed = self.setup_cache.record.as_ref().and_then(|it| it.incomplete.get(&unit.name));
         let missed = missed.map(|(_, failure)| failure.clone());
-        let forgotten = self.saved.forget_incomplete(|name, _| name == unit.name);
+        let forgotten = self.setup_cache.forget_incomplete(|name, _| name == unit.name);
         forgotten.map(|()| missed).map_err(|error| disk_error(self.slot_dir.dir(), &error))
     }
 
-    /// Without `environments`, only downloads, tools and the compiler's cache come back.
-    async fn restore(&mut self, layout: &CheckoutSpec, environments: bool) -> Result<Project> {
+    /// Resets the checkout and the caches. If `environments` is false, only downloads, tools and
+    /// the compiler's cache are restored.
+    async fn restore(&mut self, spec: &CheckoutSpec, environments: bool) -> Result<Project> {
         self.stop_services().await;
-        if self.untouched.take().as_ref() != Some(layout) {
-            let (saved, left) = (self.saved.clone(), std::mem::take(&mut self.left));
-            on_disk(self.slot_dir.dir(), move || saved.take_out(&left)).await?;
+        if self.untouched.take().as_ref() != Some(spec) {
+            let (setup_cache, setup_outputs) =
+                (self.setup_cache.clone(), std::mem::take(&mut self.setup_outputs));
+            on_disk(self.slot_dir.dir(), move || setup_cache.take_out(&setup_outputs)).await?;
             (self.workspace, self.unfetched) =
-                self.context.check_out(&self.slot_dir, &layout.head).await?;
-            if layout.content != layout.head {
-                self.workspace
-                    .restore(&self.context.mirror.tree_of(&layout.content).await?)
-                    .await?;
+                self.context.check_out(&self.slot_dir, &spec.head).await?;
+            if spec.content != spec.head {
+                self.workspace.restore(&self.context.mirror.tree_of(&spec.content).await?).await?;
             }
         }
-        let tracked = &self.tracked_files(&layout.content).await?.tracked;
+        let tracked = &self.tracked_files(&spec.content).await?.tracked;
         self.has_run_setup = false;
-        self.left = self.saved.setup_outputs();
-        self.left.retain(|path| {
-            (environments || self.saved.is_compiler_cache(path))
+        self.setup_outputs = self.setup_cache.setup_outputs();
+        self.setup_outputs.retain(|path| {
+            (environments || self.setup_cache.is_compiler_cache(path))
                 && !tracked.contains(path)
-                && !disk::holds_any(path, tracked)
+                && !disk::contains_any(path, tracked)
         });
-        let (saved, left) = (self.saved.clone(), self.left.clone());
-        on_disk(self.slot_dir.dir(), move || saved.restore(&left, environments)).await?;
+        let (setup_cache, setup_outputs) = (self.setup_cache.clone(), self.setup_outputs.clone());
+        on_disk(self.slot_dir.dir(), move || setup_cache.restore(&setup_outputs, environments))
+            .await?;
         let egress = self.project.egress().clone();
         let mut project =
             self.context.project(&self.slot_dir, (&self.plan, &self.host), egress, None)?;
         project.set_main_unit(self.project.main_unit());
-        let is_default = *layout == CheckoutSpec::of(&self.context.refs.tip);
+        let is_default = *spec == CheckoutSpec::of(&self.context.refs.tip);
         Ok(if is_default { project.on_default_branch() } else { project })
     }
 }
 
-/// Then a part of setup runs again for each commit.
+/// Whether a part of setup has to run again for each commit.
 fn depends_on_sources(plan: &BuildPlan) -> bool {
     plan.units.iter().flat_map(|unit| &unit.setup).any(|step| step.mode == SetupMode::EachCommit)
 }

@@ -1,8 +1,8 @@
-//! The folder that one job at a time works in.
+//! Locks a build slot's folder.
 //!
-//! A socket's path may hold about a hundred bytes, and a file can be renamed only within one mount.
-//! So that tests can do both in their temporary folder, the job's files move to a short path on the
-//! same file system while the job runs.
+//! A socket's path is limited to about a hundred bytes, and a file can be renamed only within one
+//! mount. So that tests can do both in their temporary folder, the slot's files move to a short
+//! path on the same file system while the job runs.
 
 use std::fs::{self, File, Permissions, TryLockError};
 use std::io;
@@ -19,9 +19,10 @@ use crate::SharedFolder;
 /// Not `/tmp`, which is often in memory, and which the sandbox replaces.
 const SHORT_PARENT: &str = "/var/tmp";
 const SHORT_PREFIX: &str = "hedgerow.";
-const AT_REST: &str = "files";
+const IDLE_FOLDER: &str = "files";
 
-/// It is given up with its last clone, so work that outlives a cancelled job still holds it.
+/// A locked slot folder. The lock lasts until the last clone is dropped, so it covers blocking work
+/// that outlives a cancelled job.
 #[derive(Clone)]
 pub(super) struct SlotDir(Arc<LockedDir>);
 
@@ -36,23 +37,23 @@ impl SlotDir {
     /// `home` is hedgerow's own folder, the second choice for a short path.
     pub(super) fn take(builds: SharedFolder, pool: &str, home: &Path) -> io::Result<Self> {
         let (dir, lock) = free_folder(&(*builds).as_ref().join(pool))?;
-        let resting = dir.join(AT_REST);
-        fs::create_dir_all(&resting)?;
-        fs::set_permissions(&resting, Permissions::from_mode(0o700))?;
-        let in_use = File::open(&resting)?;
+        let idle = dir.join(IDLE_FOLDER);
+        fs::create_dir_all(&idle)?;
+        fs::set_permissions(&idle, Permissions::from_mode(0o700))?;
+        let in_use = File::open(&idle)?;
         in_use.lock()?;
 
-        // Always the same, since environments hold their own paths.
+        // The name is stable, because environments contain absolute paths.
         let hash = BlobId::of(dir.as_os_str().as_encoded_bytes());
         let name = format!("{SHORT_PREFIX}{}", &hash.as_str()[..8]);
         let owner = in_use.metadata()?.uid();
         let parents = [Path::new(SHORT_PARENT), home].into_iter();
         let short = parents.filter_map(|parent| parent.canonicalize().ok()).find_map(|parent| {
             remove_abandoned(&parent, owner);
-            fs::rename(&resting, parent.join(&name)).ok().map(|()| parent.join(&name))
+            fs::rename(&idle, parent.join(&name)).ok().map(|()| parent.join(&name))
         });
         let slot_dir = Self(Arc::new(LockedDir {
-            live: short.unwrap_or(resting),
+            live: short.unwrap_or(idle),
             dir,
             _locks: [lock, in_use],
             _builds: builds,
@@ -69,7 +70,7 @@ impl SlotDir {
         &self.0.dir
     }
 
-    /// Holds all that commands can reach.
+    /// The folder that contains everything that commands can access.
     pub(super) fn live(&self) -> &Path {
         &self.0.live
     }
@@ -85,8 +86,8 @@ impl SlotDir {
 
 impl Drop for LockedDir {
     fn drop(&mut self) {
-        if fs::rename(&self.live, self.dir.join(AT_REST)).is_err() {
-            // The slot itself has been deleted. What is left over goes with the next job.
+        if fs::rename(&self.live, self.dir.join(IDLE_FOLDER)).is_err() {
+            // The slot has been deleted. If this fails too, the next job removes what is left.
             let _ = disk::remove(&self.live);
         }
     }
@@ -106,14 +107,14 @@ fn free_folder(slots: &Path) -> io::Result<(PathBuf, File)> {
     }
 }
 
-/// Of every place where a job's files may be while it runs. `home` is hedgerow's own folder.
+/// Removes the workspaces of killed jobs from every short path. `home` is hedgerow's data folder.
 pub fn remove_abandoned_workspaces(home: &Path) {
     if let Ok(own) = home.join("repos").metadata() {
         [Path::new(SHORT_PARENT), home].iter().for_each(|it| remove_abandoned(it, own.uid()));
     }
 }
 
-/// Removes the files of jobs whose process was killed. They hold nothing that is not saved.
+/// Removes the files of jobs whose process was killed. Everything of value in them is also cached.
 fn remove_abandoned(parent: &Path, owner: u32) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         let name = entry.file_name();

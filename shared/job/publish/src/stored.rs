@@ -1,4 +1,5 @@
-//! What the log says of a pull request, for a worker whose own job is over.
+//! Reads a pull request's desired state from the store, so that a worker that lost its lease can
+//! undo a late write.
 
 use async_trait::async_trait;
 use hedgerow_domain::{RepoId, TaskId};
@@ -11,7 +12,7 @@ pub(crate) struct StoredPullRequest {
     pub store: Store,
     pub task: TaskId,
     pub repo: RepoId,
-    /// For what one publication does not change.
+    /// Supplies the fields that do not change between publications.
     pub earlier: DesiredPullRequest,
 }
 

@@ -1,4 +1,4 @@
-//! What a person's own tools would do to a change before it is committed: update its lock files, and
+//! What a developer's tools would do to a change before it is committed: update its lock files, and
 //! format it.
 
 use std::path::{Path, PathBuf};
@@ -16,7 +16,8 @@ use crate::{CheckoutSpec, Result};
 pub type FixupResult = std::result::Result<Tree, Box<CheckResult>>;
 
 impl Checker<'_> {
-    /// `edited` are the paths that the change's author touched. A lock file that was only stale stays.
+    /// Updates the lock files whose manifests are among `edited`, the paths that the author
+    /// changed. A lock file that was merely outdated is left alone.
     pub async fn update_locks(
         &mut self,
         commit: &CommitId,
@@ -24,7 +25,7 @@ impl Checker<'_> {
     ) -> Result<FixupResult> {
         let (plan, mirror) = (self.slot.plan.clone(), &self.slot.context.mirror);
         let mut tree = mirror.tree_of(commit).await?;
-        // The settings' own setup may be what updates some of them.
+        // The `setup` commands in the settings may update some lock files themselves.
         let mut updated = Vec::new();
         if self.slot.context.settings.setup.is_some() && edited.iter().any(|path| is_manifest(path))
         {
@@ -63,8 +64,8 @@ impl Checker<'_> {
         Ok(Ok(mirror.overlay(&tree, &now, &paths).await?))
     }
 
-    /// A detected formatter counts only where its check passes on the default branch, and only for
-    /// `edited`. So it never rewrites lines that the change has nothing to do with.
+    /// Runs the formatters. A detected formatter runs only if its check passes on the default
+    /// branch, and only its changes to `edited` are kept, so unrelated lines are never reformatted.
     pub async fn format(&mut self, commit: &CommitId, edited: &[PathBuf]) -> Result<FixupResult> {
         let (plan, mirror) = (self.slot.plan.clone(), &self.slot.context.mirror);
         let mut tree = mirror.tree_of(commit).await?;

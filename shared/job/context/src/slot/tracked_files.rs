@@ -1,4 +1,4 @@
-//! What a commit's files mean for its environment.
+//! Lists a commit's files, and computes the key of its cached setup.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -11,14 +11,15 @@ use hedgerow_plan::{BuildUnit, ROOT, is_manifest};
 use super::BuildSlot;
 use crate::Result;
 
-/// A job asks about the default branch and its latest candidates, again and again.
+/// A job keeps asking about the default branch and its latest candidate commits.
 const MAX_CACHED: usize = 4;
-/// An editable install compiles these once.
+/// An editable install compiles these files once, so a change to them needs a new setup.
 const NATIVE_EXTENSIONS: [&str; 8] = ["c", "cc", "cpp", "h", "hpp", "pyx", "pxd", "rs"];
 
+/// The files that a commit tracks.
 pub struct TrackedFiles {
     pub tracked: BTreeSet<PathBuf>,
-    /// A hash of all that decides what setup makes of the commit.
+    /// A hash of every input to the commit's setup.
     pub(super) key: String,
 }
 

@@ -1,5 +1,5 @@
-//! A copy of all that setup made on the default branch, where no command can reach it. Putting it
-//! back undoes whatever an agent or a check has done since, and copies only what they touched.
+//! Caches the output of the default branch's setup, where no command can reach it. Restoring it
+//! undoes whatever an agent or a check has done, and copies only the files that they touched.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -15,16 +15,17 @@ use serde::{Deserialize, Serialize};
 use super::disk::{self, ChangeTime, changed_at};
 use super::slot_dir::SlotDir;
 
-/// After this, all is installed anew: what no lock file pins has moved on, and the caches have grown.
+/// After this, everything is installed again, to update unpinned dependencies and shrink the
+/// caches.
 const LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 /// After this, a download that failed is tried again.
 const INCOMPLETE_LIFETIME: Duration = Duration::from_secs(60 * 60);
 const RECORD: &str = "saved.json";
 const CACHE: &str = "saved/cache";
-const LEFT: &str = "saved/left";
-/// Holds what setup left in the checkout while that is written, and so spares copying it again.
-const WAITING: &str = "waiting";
-/// Written each time that the copy and the job's files are alike.
+const OUTPUTS: &str = "saved/left";
+/// Keeps setup's output while the checkout is rewritten, so that it need not be copied again.
+const STAGING: &str = "waiting";
+/// Written whenever the cache and the job's files are identical.
 const STAMP: &str = "stamp";
 
 #[derive(Clone)]
@@ -35,20 +36,23 @@ pub(super) struct SetupCache {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct SetupRecord {
-    /// A hash of all that decides what setup makes.
+    /// A hash of every input to the setup.
     pub key: String,
     /// The names of the units whose setup succeeded.
     pub units: Vec<String>,
-    /// Of those, the ones for which a download failed that only some checks need, and when.
+    /// The units that missed a download that only some checks need, with the time and the failure.
     pub incomplete: BTreeMap<String, (Timestamp, CheckResult)>,
     /// The paths in the checkout that setup made.
-    pub left: Vec<PathBuf>,
-    /// The tracked files that setup wrote. They are not saved, so a commit without one needs setup.
+    #[serde(rename = "left")]
+    pub setup_outputs: Vec<PathBuf>,
+    /// The tracked files that setup wrote. They are not cached, so a commit that lacks one runs
+    /// setup.
     pub rewritten: Vec<PathBuf>,
     pub began: Timestamp,
-    /// Tools and environments hold their own paths, and work nowhere else.
+    /// Where setup ran. Tools and environments contain absolute paths, so they work nowhere else.
     pub place: PathBuf,
-    /// A copy without this was made by a setup that held the logins, and is not used.
+    /// Required: a record without it is from a setup that could read the registry credentials, and
+    /// must not be used.
     pub learned: EgressRecord,
 }
 
@@ -58,16 +62,19 @@ impl SetupCache {
         let record = serde_json::from_slice::<SetupRecord>(&text)
             .ok()
             .filter(|record| record.place == slot_dir.live() && age(record.began) < LIFETIME);
-        let mut saved = Self { slot_dir: slot_dir.clone(), record };
-        saved.forget_incomplete(|_, when| age(when) >= INCOMPLETE_LIFETIME)?;
-        if saved.record.is_none() {
-            disk::remove(&saved.path(RECORD))?;
-            [CACHE, LEFT, WAITING].iter().try_for_each(|name| disk::empty(&saved.path(name)))?;
+        let mut setup_cache = Self { slot_dir: slot_dir.clone(), record };
+        setup_cache.forget_incomplete(|_, when| age(when) >= INCOMPLETE_LIFETIME)?;
+        if setup_cache.record.is_none() {
+            disk::remove(&setup_cache.path(RECORD))?;
+            [CACHE, OUTPUTS, STAGING]
+                .iter()
+                .try_for_each(|name| disk::empty(&setup_cache.path(name)))?;
         }
-        Ok(saved)
+        Ok(setup_cache)
     }
 
-    /// Has these units set up again, by their names and when their download failed.
+    /// Drops incomplete units from the cache. `is_due` gets each one's name and the time that its
+    /// download failed.
     pub(super) fn forget_incomplete(
         &mut self,
         is_due: impl Fn(&str, Timestamp) -> bool,
@@ -81,23 +88,23 @@ impl SetupCache {
     }
 
     pub(super) fn setup_outputs(&self) -> Vec<PathBuf> {
-        self.record.as_ref().map(|record| record.left.clone()).unwrap_or_default()
+        self.record.as_ref().map(|record| record.setup_outputs.clone()).unwrap_or_default()
     }
 
-    /// Moves these out of the checkout, to wait for [`Self::restore`].
+    /// Moves `paths` out of the checkout until [`Self::restore`].
     pub(super) fn take_out(&self, paths: &[PathBuf]) -> io::Result<()> {
-        disk::move_all(&self.slot_dir.folders().checkout, &self.path(WAITING), paths)
+        disk::move_all(&self.slot_dir.folders().checkout, &self.path(STAGING), paths)
     }
 
-    /// Makes the cache as it was saved, and puts `paths` into the checkout as they were saved.
+    /// Restores the build cache, and puts the cached `paths` into the checkout.
     pub(super) fn restore(&self, paths: &[PathBuf], environments: bool) -> io::Result<()> {
         let (folders, since) = (self.slot_dir.folders(), self.last_synced());
         let is_untouched = |_: &_, live: &_| changed_at(live) < since;
         let without = (!environments).then(|| folders.environments());
         disk::synchronise(&self.path(CACHE), &folders.cache, without.as_deref(), &is_untouched)?;
-        disk::synchronise(&self.path(LEFT), &self.path(WAITING), None, &is_untouched)?;
+        disk::synchronise(&self.path(OUTPUTS), &self.path(STAGING), None, &is_untouched)?;
         self.stamp()?;
-        disk::move_all(&self.path(WAITING), &folders.checkout, paths)?;
+        disk::move_all(&self.path(STAGING), &folders.checkout, paths)?;
         [&folders.tmp, &folders.reports].into_iter().try_for_each(|folder| disk::empty(folder))?;
         fs::create_dir_all(folders.cache.join("home"))
     }
@@ -107,18 +114,18 @@ impl SetupCache {
         let (folders, since) = (self.slot_dir.folders(), self.last_synced());
         let is_untouched = |live: &_, _: &_| changed_at(live) < since;
         disk::remove(&self.path(RECORD))?;
-        disk::empty(&self.path(WAITING))?;
-        self.take_out(&record.left)?;
+        disk::empty(&self.path(STAGING))?;
+        self.take_out(&record.setup_outputs)?;
         disk::synchronise(&folders.cache, &self.path(CACHE), None, &is_untouched)?;
-        disk::synchronise(&self.path(WAITING), &self.path(LEFT), None, &is_untouched)?;
+        disk::synchronise(&self.path(STAGING), &self.path(OUTPUTS), None, &is_untouched)?;
         self.stamp()?;
-        disk::move_all(&self.path(WAITING), &folders.checkout, &record.left)?;
+        disk::move_all(&self.path(STAGING), &folders.checkout, &record.setup_outputs)?;
         fs::write(self.path(RECORD), serde_json::to_vec(record)?)
     }
 
     /// Whether a saved path is Cargo's target folder. Cargo itself knows what in it is out of date.
     pub(super) fn is_compiler_cache(&self, path: &Path) -> bool {
-        is_compiler_cache(&self.path(LEFT).join(path))
+        is_compiler_cache(&self.path(OUTPUTS).join(path))
     }
 
     pub(super) fn last_synced(&self) -> ChangeTime {
@@ -142,8 +149,8 @@ pub(super) fn is_compiler_cache(folder: &Path) -> bool {
     folder.join(".rustc_info.json").symlink_metadata().is_ok()
 }
 
-/// Removes the programs at the top of each profile, which Cargo links again at no cost. Otherwise a
-/// test could run one that the commit no longer builds.
+/// Removes the binaries at the top of each Cargo profile, which Cargo restores at no cost.
+/// Otherwise a test could run a binary that the commit does not build.
 pub(super) fn unlink_programs(target: &Path) -> io::Result<()> {
     let is_folder = |path: &Path| path.symlink_metadata().is_ok_and(|found| found.is_dir());
     for profile in ["debug", "release"].map(|name| target.join(name)) {

@@ -1,5 +1,5 @@
-//! Remembers each check's result on each tree. It lies where no command can write, and what can't
-//! be read or written only costs running the check again.
+//! Caches each check's result on each tree, where no command can write. I/O errors are ignored,
+//! because a miss only means that the check runs again.
 
 use std::fs;
 use std::path::PathBuf;
@@ -14,7 +14,7 @@ use crate::BuildSlot;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const PASS_LIFETIME: Duration = DAY.saturating_mul(7);
-/// A failure's cause may lie outside the tree, such as a program that is missing.
+/// A failure's cause may be outside the tree, such as a program that is missing.
 const FAILURE_LIFETIME: Duration = DAY;
 /// The machine may only have been busy.
 const TIMEOUT_LIFETIME: Duration = Duration::from_hours(1);
@@ -22,7 +22,7 @@ const SETUP_FAILURE_LIFETIME: Duration = Duration::from_secs(10 * 60);
 
 pub(super) struct CheckCache {
     folder: PathBuf,
-    /// Of the unit, and all else that decides how it runs.
+    /// A hash of the unit, and of everything else that affects how it runs.
     hash: String,
 }
 
@@ -47,17 +47,17 @@ impl CheckCache {
         (age < lifetime).then_some(result)
     }
 
-    /// With `None`, what was known is forgotten.
+    /// `None` removes the entry.
     pub(super) fn put(&self, tree: &Tree, check: usize, result: Option<&CheckResult>) {
         let name = format!("{tree}-{check}");
         match result.and_then(|result| serde_json::to_vec(result).ok()) {
             Some(json) => self.write(&name, &json),
             None => drop(fs::remove_file(self.file(&name))),
         }
-        self.forget_setup_failure(tree);
+        self.remove_setup_failure(tree);
     }
 
-    pub(super) fn forget_setup_failure(&self, tree: &Tree) {
+    pub(super) fn remove_setup_failure(&self, tree: &Tree) {
         let _ = fs::remove_file(self.file(&format!("{tree}-setup")));
     }
 
@@ -66,7 +66,7 @@ impl CheckCache {
         (age < SETUP_FAILURE_LIFETIME).then_some(failure)
     }
 
-    pub(super) fn remember_setup_failure(&self, tree: &Tree, failure: &CheckResult) {
+    pub(super) fn put_setup_failure(&self, tree: &Tree, failure: &CheckResult) {
         if self.setup_failure(tree).is_none() {
             self.write(&format!("{tree}-setup"), &serde_json::to_vec(failure).unwrap_or_default());
         }
@@ -77,8 +77,8 @@ impl CheckCache {
         fs::read_to_string(self.file("base")).ok()?.parse().ok()
     }
 
-    /// A new baseline is also the time to clear away old results.
-    pub(super) fn remember_base(&self, commit: &CommitId) {
+    /// Records the commit of a new baseline, and removes expired results.
+    pub(super) fn put_base(&self, commit: &CommitId) {
         if self.last_base().as_ref() == Some(commit) {
             return;
         }

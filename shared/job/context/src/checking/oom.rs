@@ -1,4 +1,5 @@
-//! Tells a check that failed from one that the kernel killed because the machine ran out of memory.
+//! Distinguishes a failed check from one that the kernel killed because the machine ran out of
+//! memory.
 
 use hedgerow_domain::WaitCause;
 use hedgerow_project::CheckResult;
@@ -7,13 +8,14 @@ use hedgerow_runtime::JobExit;
 /// How shells, compilers and test runners say that a process got SIGKILL.
 const KILLED: [&str; 5] = ["signal 9", "signal: 9", "exit code 137", "killed", "sigkill"];
 
-/// How many processes the kernel has killed for that, on the whole machine.
+/// How many processes the kernel's OOM killer has killed, on the whole machine.
 pub(super) fn oom_kill_count() -> Option<u64> {
     let counters = std::fs::read_to_string("/proc/vmstat").ok()?;
     counters.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
 }
 
-/// For a check during which there was such a kill. A job that passes its own limit is to blame.
+/// Call this if the OOM killer ran during the check. Hands the job back if the check was killed,
+/// unless it exceeded the job's own memory limit.
 pub(super) fn require_memory(result: &CheckResult) -> Result<(), JobExit> {
     let said = format!("{} {}", result.exit, result.output).to_lowercase();
     if result.passed
@@ -22,8 +24,10 @@ pub(super) fn require_memory(result: &CheckResult) -> Result<(), JobExit> {
     {
         return Ok(());
     }
-    let reason =
-        format!("A worker handed it back, as its machine ran out of memory in {}.", result.name());
+    let reason = format!(
+        "The job was handed back because the machine ran out of memory in {}.",
+        result.name()
+    );
     Err(JobExit::wait(WaitCause::Machine, reason))
 }
 

@@ -1,4 +1,5 @@
-//! The one way by which a commit leaves the machine: past the gates for secrets and size.
+//! Pushes commits. Every new commit passes the secret and size gates here before it leaves the
+//! machine.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -9,25 +10,25 @@ use hedgerow_git::{Blob, FileChange, OversizedChange, PushError, Tree};
 use hedgerow_project::is_build_product;
 use hedgerow_runtime::JobExit;
 
-use crate::{RepoContext, Result};
+use crate::{JobFuture, RepoContext, Result};
 
-/// What a branch would hold after a push.
+/// What a branch would contain after a push, for the pre-push gates to judge.
 pub struct PendingPush<'a> {
     pub branch: &'a str,
-    /// Where it leaves the default branch.
+    /// The merge base with the default branch.
     pub base: &'a CommitId,
     pub tree: &'a Tree,
     pub message: &'a str,
-    /// Its `Allow:` lines count, if a person wrote it.
+    /// The task's `Allow:` lines apply, if a person wrote it.
     pub task: Option<&'a Task>,
     pub is_judged: &'a (dyn Fn(&Path) -> bool + Sync),
 }
 
-/// Why a change may not be pushed.
+/// Why the pre-push gates refuse a change.
 pub struct PushRefusal {
-    /// A few words, with a place.
+    /// A few words, with the file or line.
     pub summary: String,
-    /// Every objection, with what to do.
+    /// Every violation, with what to do about it.
     pub text: String,
 }
 
@@ -47,7 +48,7 @@ impl PushRefusal {
 }
 
 impl RepoContext {
-    /// For a commit that is no task's work. See [`Self::push_for`].
+    /// Pushes a commit that is not a task's work. See [`Self::push_for`].
     pub async fn push(
         &self,
         branch: &str,
@@ -57,19 +58,24 @@ impl RepoContext {
         self.push_for(None, branch, commit, expected).await
     }
 
-    /// The inner result is the push's own, for callers that have an answer to its failure.
-    pub async fn push_for(
-        &self,
-        task: Option<&Task>,
-        branch: &str,
-        commit: &CommitId,
-        expected: Option<&CommitId>,
-    ) -> Result<std::result::Result<(), PushError>> {
-        if let Some(refusal) = self.refusal_of_commit(branch, commit, task).await? {
-            return Err(JobExit::escalate(format!("Nothing was pushed. {}", refusal.text)).into());
-        }
-        let remote = self.forge.remote().await?;
-        Ok(self.mirror.push(&remote, branch, commit, expected).await)
+    /// Pushes a commit if it passes the gates. The inner result is git's, for callers that can
+    /// handle a failed push.
+    pub fn push_for<'a>(
+        &'a self,
+        task: Option<&'a Task>,
+        branch: &'a str,
+        commit: &'a CommitId,
+        expected: Option<&'a CommitId>,
+    ) -> JobFuture<'a, std::result::Result<(), PushError>> {
+        Box::pin(async move {
+            if let Some(refusal) = self.refusal_of_commit(branch, commit, task).await? {
+                return Err(
+                    JobExit::escalate(format!("Nothing was pushed. {}", refusal.text)).into()
+                );
+            }
+            let remote = self.forge.remote().await?;
+            Ok(self.mirror.push(&remote, branch, commit, expected).await)
+        })
     }
 
     pub async fn refusal_of_commit(
@@ -84,12 +90,13 @@ impl RepoContext {
             .await
     }
 
-    /// Only the names and sizes of the files are read.
+    /// Refuses a change that is too large to review. It reads only the files' names and sizes.
     pub async fn oversize(&self, base: &CommitId, tree: &Tree) -> Result<Option<PushRefusal>> {
         let changes = self.mirror.changes(&self.mirror.tree_of(base).await?, tree).await?;
         Ok(OversizedChange::of(&changes).as_ref().map(PushRefusal::oversized))
     }
 
+    /// Runs the pre-push gates. `None` if the change may be pushed.
     pub async fn refusal_of(&self, change: &PendingPush<'_>) -> Result<Option<PushRefusal>> {
         let (mirror, from) = (&self.mirror, self.mirror.tree_of(change.base).await?);
         let files = mirror.changes(&from, change.tree).await?;
@@ -139,8 +146,8 @@ impl RepoContext {
             .map(|gist| PushRefusal { summary: gist, text: judgement.feedback().join("\n\n") }))
     }
 
-    /// What the remote's branch has made of these files. A secret that a person pushed there is
-    /// out already, and is left to the review.
+    /// The versions of these files on the remote's branch. A secret that a person pushed there has
+    /// already leaked, so it is left for the review to report.
     async fn pushed_versions(
         &self,
         branch: &str,
