@@ -1,4 +1,5 @@
-//! Takes into the loop a draft that someone with write access opened from a `gardener/` branch.
+//! Adopts a draft pull request as a task, if someone with write access opened it from a `gardener/`
+//! branch.
 
 use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{
@@ -10,18 +11,18 @@ use hedgerow_publish::SIGN_OFF;
 use hedgerow_runtime::ClaimedJob;
 
 use crate::backlog::{read_one, spec_of};
-use crate::mishaps::DeferredError;
-use crate::names::TaskIndex;
-use crate::watch::send_observation;
+use crate::deferred_error::DeferredError;
+use crate::poll_pull_requests::send_observation;
+use crate::task_index::TaskIndex;
 
 pub(crate) async fn adopt(
     job: &ClaimedJob,
     context: &RepoContext,
-    roster: &mut TaskIndex,
-    mishaps: &mut DeferredError,
+    index: &mut TaskIndex,
+    deferred: &mut DeferredError,
 ) -> Result<()> {
     for pull in context.forge.open_pulls(BRANCH_PREFIX).await? {
-        mishaps.defer(&pull.branch, consider(job, context, roster, &pull).await)?;
+        deferred.defer(&pull.branch, consider(job, context, index, &pull).await)?;
     }
     Ok(())
 }
@@ -29,33 +30,36 @@ pub(crate) async fn adopt(
 async fn consider(
     job: &ClaimedJob,
     context: &RepoContext,
-    roster: &mut TaskIndex,
+    index: &mut TaskIndex,
     pull: &OpenPullRequest,
 ) -> Result<()> {
     let name = pull.branch.strip_prefix(BRANCH_PREFIX).unwrap_or_default();
-    match roster.tasks.iter().find(|task| task.name() == name) {
-        // Someone may have cancelled the task so as to do it themselves, on that very branch.
+    match index.tasks.iter().find(|task| task.name() == name) {
+        // Close only hedgerow's own pull request. Someone may have cancelled the task in order to
+        // do it by hand on the same branch.
         Some(task) if pull.body.contains(SIGN_OFF) => {
             return send_observation(job, task, ForgeObservation::LeftOpen).await;
         }
         Some(_) => return Ok(()),
-        // An earlier log's audit opened it, so it names no file. The next audit takes it up again.
+        // An audit from an earlier store opened it, so it names no task file. The next audit picks
+        // it up again.
         None if pull.body.contains(SIGN_OFF) && has_task_line(pull, name) => return Ok(()),
         None => {}
     }
-    let is_for_us = pull.draft && pull.author_can_write && pull.base == context.refs.default_branch;
+    let is_adoptable =
+        pull.draft && pull.author_can_write && pull.base == context.refs.default_branch;
     let head = context.refs.branches.get(&pull.branch);
-    let Some(head) = head.filter(|_| is_for_us && !roster.parked.contains(name)) else {
+    let Some(head) = head.filter(|_| is_adoptable && !index.unreadable.contains(name)) else {
         return Ok(());
     };
-    let (path, file, brings_file) = match task_of(context, roster, pull, head).await? {
+    let (path, file, brings_file) = match task_of(context, index, pull, head).await? {
         Ok(named) => named,
         Err(cause) => return refuse(context, pull, &cause).await,
     };
     context.store.put_blob(&file.text).await?;
     let reason = format!("Pull request {} by {} does this task.", pull.number, pull.author);
-    let rivals = roster.tasks.iter().filter(|task| task.identity.path == path);
-    let mut commands: Vec<_> = rivals
+    let same_file = index.tasks.iter().filter(|task| task.identity.path == path);
+    let mut commands: Vec<_> = same_file
         .map(|task| Command::task(&task.id, TaskCommand::Supersede { reason: reason.clone() }))
         .collect();
 
@@ -68,8 +72,8 @@ async fn consider(
         TaskCommand::Adopt { identity, brief, head, limits: context.limits() },
     ));
     job.execute(commands).await?;
-    roster.reserve(name);
-    roster.tasks.push(context.store.task(&id).await?);
+    index.reserve(name);
+    index.tasks.push(context.store.task(&id).await?);
     Ok(())
 }
 
@@ -78,11 +82,11 @@ fn has_task_line(pull: &OpenPullRequest, name: &str) -> bool {
     pull.body.lines().any(|line| line == wanted)
 }
 
-/// The task's path and text, and whether only the branch has it.
-/// The inner error says why the pull request can't be taken on.
+/// Returns the task file's path and content, and whether the file exists only on the branch. The
+/// inner error says why the pull request cannot be adopted.
 async fn task_of(
     context: &RepoContext,
-    roster: &TaskIndex,
+    index: &TaskIndex,
     pull: &OpenPullRequest,
     head: &CommitId,
 ) -> Result<std::result::Result<(String, TaskFile, bool), String>> {
@@ -93,10 +97,10 @@ async fn task_of(
         }
         Err(error) => return Ok(Err(error.to_string())),
     };
-    if let Some(rival) =
-        roster.tasks.iter().find(|task| task.identity.path == path && task.is_open())
+    if let Some(other) =
+        index.tasks.iter().find(|task| task.identity.path == path && task.is_open())
     {
-        return Ok(Err(format!("{path} is already being done on {}", rival.branch())));
+        return Ok(Err(format!("{path} is already being done on {}", other.branch())));
     }
     // The default branch's text comes first, so that a branch cannot rewrite its requirements.
     let (file, is_brought) = match read_one(context, &context.refs.tip, &path).await? {

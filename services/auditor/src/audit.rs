@@ -1,4 +1,4 @@
-//! Files what a survey found as tasks, and ends those whose findings are gone.
+//! The audit job: files the planned tasks, and ends those whose findings are gone.
 
 use hedgerow_context::{CheckPurpose, JobError, ProgressSink, RepoContext, Result};
 use hedgerow_domain::{
@@ -10,23 +10,26 @@ use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_session::open_checker;
 use hedgerow_settings::ApprovalMode;
 
+use crate::audit_plan::{AuditPlan, TaskCandidate, plan_audit_with};
 use crate::backlog::spec_of;
-use crate::survey::{AuditPlan, TaskCandidate, plan_audit};
 
 pub(crate) async fn audit(job: &ClaimedJob, context: &RepoContext) -> Result<()> {
     tracing::info!("auditing {}", context.refs.default_branch);
-    // The audit's tasks will need it, and a maintainer wants to know what fails already.
+    // Take the baseline first: the audit's tasks need it, and it shows the maintainer what already
+    // fails.
+    let mut build_plan = None;
     if context.settings.audit.detectors.as_ref().is_none_or(|named| !named.is_empty()) {
         match open_checker(context, &context.refs.tip, CheckPurpose::Audit, ProgressSink::Job(job))
             .await
         {
             Err(JobError(JobExit::Over)) => return Err(JobExit::Over.into()),
             Err(error) => tracing::warn!("the default branch was not checked. {error}"),
-            Ok(_) => {}
+            Ok(checker) => build_plan = Some(checker.planned),
         }
     }
     let AuditPlan { outcome, candidates, stale, .. } =
-        plan_audit(context, job.repo(), &|activity| job.set_activity(activity)).await?;
+        plan_audit_with(context, job.repo(), build_plan, &|activity| job.set_activity(activity))
+            .await?;
     for failure in &outcome.failures {
         job.require_disk_space(failure)?;
         tracing::warn!("{}", context.store.redactor().redact(failure));
@@ -46,16 +49,16 @@ pub(crate) async fn audit(job: &ClaimedJob, context: &RepoContext) -> Result<()>
         true => Some(format!("auditor/{}", context.store.now().await?.strftime("%Y-%m-%d-%H%M%S"))),
         false => None,
     };
-    Ok(job.report_audit(AuditReport::Finished { outcome, tasks, proposal_branch }).await?)
+    Ok(job.finish_audit(AuditReport::Finished { outcome, tasks, proposal_branch }).await?)
 }
 
-/// A task's own merge also takes its findings away, and may not have been seen yet. So does a
-/// rewind, which may be undone.
+/// Whether a task should be kept although its findings are gone. Its own merge removes them, and
+/// may not have been polled yet. So does a rewind, which may be undone.
 async fn may_still_be_valid(context: &RepoContext, id: &TaskId) -> Result<bool> {
     let task = context.store.task(id).await?;
     let Some(head) = &task.head else { return Ok(false) };
     let (commit, number) = (head.commit.clone(), task.pull.as_ref().map(|pull| pull.number));
-    // A forge knows a merge from someone else's commit that makes the same change.
+    // Only a forge can tell a merge from someone else's commit that makes the same change.
     Ok(!context.mirror.has_commit(&commit).await?
         || context.has_dropped_base_of(head).await?
         || context.mirror.is_ancestor(&commit, &context.refs.tip).await?
@@ -71,7 +74,7 @@ pub(crate) async fn task_of(
 ) -> Result<(TaskKey, TaskSpec)> {
     let TaskCandidate { name, detector, files, findings, text, .. } = candidate;
     let path = if needs_approval { format!("{BACKLOG_DIR}/{name}.md") } else { String::new() };
-    // Read like any other, so that it is the same task when it turns up in the backlog.
+    // Parse it like a backlog file, so that it is the same task when it reaches the backlog.
     let file = TaskFile::parse(&path, text.as_bytes()).map_err(JobExit::crash)?;
     context.store.put_blob(&file.text).await?;
     let origin = TaskOrigin::Audit(AuditFindings {

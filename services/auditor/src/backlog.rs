@@ -1,4 +1,4 @@
-//! Turns the files in the backlog into tasks, and keeps the two in step.
+//! Files a task for each file in the backlog, and updates the task when its file changes.
 
 use std::collections::HashMap;
 
@@ -14,33 +14,35 @@ use hedgerow_git::{FileEntry, GitError};
 use hedgerow_runtime::ClaimedJob;
 use hedgerow_store::Store;
 
-use crate::names::TaskIndex;
+use crate::task_index::TaskIndex;
 
-/// Files that are read, and tasks that are filed, at a time.
+/// How many files are read, and tasks filed, at a time.
 const BATCH: usize = 100;
 
 pub(crate) type ParseResult = std::result::Result<TaskFile, String>;
 
-/// `merges_are_known`: otherwise a file may be gone because its own pull request moved it.
-pub(crate) async fn pick_up(
+/// If `merges_are_known` is false, an open task whose file is gone is kept, because its own pull
+/// request may have moved the file.
+pub(crate) async fn sync_tasks(
     job: &ClaimedJob,
     context: &RepoContext,
-    roster: &mut TaskIndex,
+    index: &mut TaskIndex,
     merges_are_known: bool,
 ) -> Result<()> {
     let mut files = context.mirror.list_files(&context.refs.tip, BACKLOG_DIR).await?;
     files.retain(|file| {
-        is_task_path(&path_of(file)) && !roster.parked.contains(&task_name(&path_of(file)))
+        is_task_path(&path_of(file)) && !index.unreadable.contains(&task_name(&path_of(file)))
     });
-    let tasks = roster.tasks.clone();
+    let tasks = index.tasks.clone();
     let with_a_path = tasks.iter().filter(|task| !task.identity.path.is_empty());
     let mut latest: HashMap<_, _> =
         with_a_path.map(|task| (task.identity.path.as_str(), task)).collect();
 
-    // A log that began afresh knows nothing of their branches, whose pull requests are merged.
+    // Reserve the names of done tasks. A new store does not know them, and their branches have
+    // merged pull requests.
     if !files.is_empty() {
         for done in context.mirror.list_files(&context.refs.tip, DONE_DIR).await? {
-            roster.reserve(&task_name(&path_of(&done)));
+            index.reserve(&task_name(&path_of(&done)));
         }
     }
 
@@ -66,7 +68,7 @@ pub(crate) async fn pick_up(
                     .filter(|reread| task.would_change(reread))
                     .map(|reread| Command::task(&task.id, reread)),
                 None => {
-                    let name = roster.take_name(context, &task_name(&path), Some(file)).await?;
+                    let name = index.take_name(context, &task_name(&path), Some(file)).await?;
                     let id = TaskId::of(job.repo(), &name);
                     let identity = TaskKey {
                         repo: job.repo().clone(),
@@ -96,7 +98,7 @@ pub(crate) async fn pick_up(
     Ok(job.execute(commands).await?)
 }
 
-/// Whether the task's file went in a rewrite. The task's next job then waits for it.
+/// Whether a force-push removed the task's file. If so, the task's next job waits for it.
 async fn may_come_back(context: &RepoContext, task: &Task) -> Result<bool> {
     let has_next_job = match (&task.phase, &task.head) {
         (Phase::Invalid { .. }, _) => false,
@@ -106,8 +108,8 @@ async fn may_come_back(context: &RepoContext, task: &Task) -> Result<bool> {
     Ok(has_next_job && context.has_lost_file_of(task).await?)
 }
 
-/// Whether a finished task's file is in the backlog only because history lost the commit that moved
-/// it. Doing the task again would be paid for twice, and would undo that rewrite.
+/// Whether a done task's file is back in the backlog only because a force-push dropped the commit
+/// that moved it. Doing the task again would cost money, and would undo the force-push.
 async fn is_back_by_rewrite(
     context: &RepoContext,
     task: &Task,
@@ -127,7 +129,8 @@ async fn is_back_by_rewrite(
                 .is_none()))
 }
 
-/// Tells a task what its file says now, if that can be read.
+/// The command that updates a task from its file on the default branch. `None` if the file is
+/// missing or invalid.
 pub async fn reread(context: &RepoContext, task: &Task) -> Result<Option<Command>> {
     if !task.has_file() {
         return Ok(None);
@@ -140,8 +143,8 @@ pub async fn reread(context: &RepoContext, task: &Task) -> Result<Option<Command
     Ok(Some(Command::task(&task.id, TaskCommand::Reread(reading))))
 }
 
-/// Whether a file at an ended task's path is a new task. One that was turned down is not, until
-/// someone rewrites it.
+/// Whether the file at an ended task's path is a new task. A rejected task's file is new only once
+/// someone edits it.
 fn is_replaced(task: &Task, reading: &ParsedTask) -> bool {
     match (&task.phase, reading) {
         (Phase::Done | Phase::Ended { ending: EndReason::FileGone, .. }, _) => true,
@@ -150,7 +153,7 @@ fn is_replaced(task: &Task, reading: &ParsedTask) -> bool {
     }
 }
 
-/// As the log will keep it, or it would seem to have changed at every look.
+/// The text as the store keeps it. Otherwise it would appear to have changed at every poll.
 fn redacted(store: &Store, text: &str) -> String {
     store.redactor().redact(&strip_control(text)).into_owned()
 }

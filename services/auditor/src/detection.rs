@@ -1,28 +1,28 @@
-//! Runs every detector but the model on the default branch.
+//! Runs every detector except `model` on the default branch.
 
 use std::collections::HashSet;
 
-use hedgerow_context::{ProgressSink, RepoContext, Result};
+use hedgerow_context::{DetectedPlan, ProgressSink, RepoContext, Result};
 use hedgerow_detectors::{BuiltinDetector, Finding, SarifDetector, linters_for};
 use hedgerow_formats::shorten;
 use hedgerow_settings::DetectorName;
 
-use crate::last_year::{CodeAges, ages};
+use crate::audit_plan::OnActivity;
+use crate::code_age::{CodeAges, ages};
 use crate::packages::ignore_copies_across_packages;
 use crate::scan::scan;
-use crate::survey::OnActivity;
 
 const MAX_FAILURE_CHARS: usize = 2000;
 
 #[derive(Default)]
 pub(crate) struct Detection {
     pub findings: Vec<Finding>,
-    /// The detectors that gave an answer.
-    pub answered: HashSet<&'static str>,
+    /// The detectors that ran to completion.
+    pub completed: HashSet<&'static str>,
     pub failures: Vec<String>,
     pub skipped: Vec<Finding>,
     pub ages: CodeAges,
-    /// The files that `builtin` judged, and how many it had to parse for that.
+    /// The files that `builtin` analysed, and how many of them were not in the cache.
     pub sources: Vec<String>,
     pub parsed: usize,
 }
@@ -35,7 +35,7 @@ impl Detection {
     fn add(&mut self, detector: &'static str, mut findings: Vec<Finding>) {
         self.skipped.extend(findings.extract_if(.., |finding| finding.rule == Finding::SKIPPED));
         self.findings.append(&mut findings);
-        self.answered.insert(detector);
+        self.completed.insert(detector);
     }
 }
 
@@ -43,15 +43,19 @@ pub(crate) fn is_on(context: &RepoContext, detector: DetectorName) -> bool {
     context.settings.audit.detectors.as_ref().is_none_or(|named| named.contains(&detector))
 }
 
-pub(crate) async fn detect(context: &RepoContext, note: OnActivity<'_>) -> Result<Detection> {
+pub(crate) async fn detect(
+    context: &RepoContext,
+    build_plan: Option<DetectedPlan>,
+    on_activity: OnActivity<'_>,
+) -> Result<Detection> {
     let mut detection = Detection::default();
     let mut files = context.mirror.list_files(&context.refs.tip, "").await?;
     let linters = linters_for(&Vec::from_iter(files.iter().map(|file| &file.path)));
     files.retain(|file| !file.is_symlink && file.path.to_str().is_some());
 
-    // The model is sent to the places that `builtin` finds.
+    // The `model` detector reads the code that `builtin` finds.
     if is_on(context, DetectorName::Builtin) || is_on(context, DetectorName::Model) {
-        note(format!("running {}", BuiltinDetector::NAME));
+        on_activity(format!("running {}", BuiltinDetector::NAME));
         let mut scan = scan(context, &files).await?;
         ignore_copies_across_packages(&files, &mut scan.findings);
         (detection.sources, detection.parsed) = (scan.sources, scan.parsed);
@@ -74,9 +78,15 @@ pub(crate) async fn detect(context: &RepoContext, note: OnActivity<'_>) -> Resul
     }
     programs.sort_unstable();
     programs.dedup();
-    let slot = context.slot_for_detectors(&context.refs.tip, ProgressSink::Callback(note)).await?;
+    let build_plan = match build_plan {
+        Some(plan) => plan,
+        None => context.plan().await?,
+    };
+    let slot = context
+        .slot_for_detectors(&build_plan, &context.refs.tip, ProgressSink::Callback(on_activity))
+        .await?;
     for name in programs {
-        note(format!("running {name}"));
+        on_activity(format!("running {name}"));
         match context.detector(name, &[])?.find(&slot.project).await {
             Ok(findings) => detection.add(name, findings),
             Err(error) => detection.fail(error),

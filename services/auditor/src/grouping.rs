@@ -1,4 +1,4 @@
-//! Gathers findings into tasks that take minutes to review, and ranks them.
+//! Groups findings into tasks that take minutes to review, and ranks the groups.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -7,21 +7,22 @@ use std::path::{Path, PathBuf};
 use hedgerow_detectors::builtin::SmellRule;
 use hedgerow_detectors::{BuiltinDetector, Finding, Severity};
 
-/// Files with the same mechanical fixes are joined, up to these sizes.
+/// Files with the same automatic fixes share one task, up to these limits.
 const MAX_FILES: usize = 8;
 const MAX_JOINED_FINDINGS: usize = 30;
-/// Findings that take thought come a few at a time. A later audit brings the rest.
+/// A task for a model gets only a few findings. A later audit proposes the rest.
 const MAX_FINDINGS_FOR_MODEL: usize = 8;
 
-/// What an ordinary lint scores in a file that no one changes.
+/// The score of an ordinary lint in a file that never changes.
 const DEFAULT_MIN_SCORE: u32 = 20;
-/// With fewer source files, a project has too few findings to swamp anyone.
+/// A project with fewer source files has few findings, so it has no minimum score.
 const SMALL_PROJECT: usize = 10;
 
 /// How many recent commits changed each file.
 pub(crate) type Churn = HashMap<PathBuf, u32>;
 
-/// Findings of one detector, which the linter can fix either all or none of. Never empty.
+/// The findings for one task. They come from one detector, and either all or none have an automatic
+/// fix. Never empty.
 pub(crate) struct FindingGroup {
     pub findings: Vec<Finding>,
 }
@@ -47,7 +48,7 @@ impl FindingGroup {
         distinct(self.findings.iter().map(|finding| &finding.rule))
     }
 
-    /// The weightiest finding counts in full, and the others for a little.
+    /// The heaviest finding counts in full, and each of the others counts an eighth.
     fn score(&self, churn: &Churn) -> u32 {
         let weights = self.findings.iter().map(|finding| finding.weight);
         let most = weights.clone().max().unwrap_or_default();
@@ -70,7 +71,8 @@ fn score(weight: f64, changes: Option<&u32>) -> u32 {
     (100.0 * weight * f64::from(4 + changes.unwrap_or(&0)).log2()) as u32
 }
 
-/// A project chose its linters' rules, but not `builtin`'s. Those must earn a person's time.
+/// A project chose its linters' rules, so their findings always qualify. `builtin`'s must reach
+/// `min_score`.
 pub(crate) fn is_worth_a_task(finding: &Finding, churn: &Churn, min_score: u32) -> bool {
     let score = score(finding.weight.into(), churn.get(Path::new(&finding.path)));
     rule_of(finding).is_none() || (finding.weight > 0 && score / 100 >= min_score)
@@ -84,12 +86,12 @@ fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {
     texts.collect::<BTreeSet<_>>().into_iter().cloned().collect()
 }
 
-/// `None` for any other detector's finding.
+/// The `builtin` rule of a finding, or `None` if it is another detector's.
 pub(crate) fn rule_of(finding: &Finding) -> Option<SmellRule> {
     SmellRule::named(&finding.rule).filter(|_| finding.detector == BuiltinDetector::NAME)
 }
 
-/// What one task is about, within a file.
+/// Within a file, findings with the same key go into one task.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum GroupKey {
     File,
@@ -109,7 +111,7 @@ fn subject_of(finding: &Finding) -> (String, GroupKey) {
     (path, subject)
 }
 
-/// Likely bugs first, then what costs nothing, then by weight and by how often the code changes.
+/// The order is likely bugs, then automatic fixes, then by weight and churn.
 pub(crate) fn group(findings: Vec<Finding>, churn: &Churn) -> Vec<FindingGroup> {
     let mut by_subject = BTreeMap::<_, Vec<Finding>>::new();
     for finding in findings {
@@ -132,7 +134,7 @@ pub(crate) fn group(findings: Vec<Finding>, churn: &Churn) -> Vec<FindingGroup> 
     rank(groups, churn)
 }
 
-/// Tasks on one file must wait for each other, so each further one counts for less.
+/// Tasks on the same file run one at a time, so each further one ranks lower.
 fn rank(mut groups: Vec<FindingGroup>, churn: &Churn) -> Vec<FindingGroup> {
     groups.sort_by_cached_key(|group| Reverse(group.score(churn)));
     let mut turns = HashMap::<String, u32>::new();

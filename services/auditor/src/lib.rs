@@ -1,46 +1,52 @@
-//! The auditor: watches each repository for task files and for what people do to pull requests,
-//! and runs the detectors to find work of its own.
+//! The auditor. It finds work, and must not change code or review it. It has three jobs:
+//!
+//! - `sync` polls a repository for task files (`backlog`), drafts to adopt (`adoption`) and
+//!   activity on pull requests (`poll_pull_requests`).
+//! - `audit` runs the detectors (`detection`), groups their findings (`grouping`) and files the
+//!   best as tasks (`audit_plan`).
+//! - `proposal` opens the pull request in which a maintainer approves an audit's tasks.
 
 mod adoption;
-mod advice;
 mod audit;
+mod audit_plan;
 mod backlog;
+mod builtin_text;
+mod code_age;
+mod deferred_error;
 mod detection;
 mod grouping;
-mod last_year;
-mod memory;
-mod mishaps;
-mod names;
+mod model_detector;
 mod packages;
+mod poll_pull_requests;
 mod proposal;
+mod proposal_history;
 mod scan;
-mod smell_text;
-mod survey;
 mod sync;
+mod task_index;
 mod task_text;
 #[cfg(test)]
 mod tests;
-mod watch;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
+pub use audit_plan::{AuditPlan, TaskCandidate, plan_audit};
 pub use backlog::reread;
 use hedgerow_context::WorkerContext;
 use hedgerow_domain::JobKind;
 use hedgerow_runtime::{ClaimedJob, JobExit, JobHandler};
-pub use memory::{MutedRule, muted_rules};
-pub use survey::{AuditPlan, TaskCandidate, plan_audit};
+pub use proposal_history::{MutedRule, muted_rules};
 pub use task_text::distinct_findings;
 
+/// The handler for the auditor role's jobs.
 pub struct Auditor {
     worker_context: Arc<WorkerContext>,
-    tips: sync::LastSeenHeads,
+    heads: sync::LastSeenHeads,
 }
 
 impl Auditor {
     pub fn new(worker_context: Arc<WorkerContext>) -> Self {
-        Self { worker_context, tips: sync::LastSeenHeads::default() }
+        Self { worker_context, heads: sync::LastSeenHeads::default() }
     }
 }
 
@@ -49,7 +55,7 @@ impl JobHandler for Auditor {
     async fn run(&self, job: &ClaimedJob) -> Result<(), JobExit> {
         job.set_activity("fetching");
         if job.kind() == JobKind::Sync {
-            return Ok(sync::sync(job, &self.worker_context, &self.tips).await?);
+            return Ok(sync::sync(job, &self.worker_context, &self.heads).await?);
         }
         let context = self.worker_context.open(job.repo(), job.store()).await?;
         if job.kind() == JobKind::Propose {

@@ -8,7 +8,7 @@ use hedgerow_git::FileEntry;
 
 const MANIFESTS: [&str; 5] = ["Cargo.toml", "package.json", "go.mod", "pyproject.toml", "setup.py"];
 
-/// Takes the weight from each duplicate whose original is in another package.
+/// Sets the weight to zero for each duplicate whose original is in another package.
 pub(crate) fn ignore_copies_across_packages(files: &[FileEntry], findings: &mut [Finding]) {
     let manifests = files.iter().filter(|it| MANIFESTS.iter().any(|name| it.path.ends_with(name)));
     let roots: HashSet<_> = manifests.filter_map(|file| file.path.parent()).collect();

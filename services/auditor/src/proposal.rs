@@ -53,15 +53,15 @@ pub(crate) async fn open(job: &ClaimedJob, context: &RepoContext) -> Result<()> 
     };
     let url = context.forge.publish(&wanted).await?.and_then(|pull| pull.url);
     Ok(job
-        .report_audit(AuditReport::Opened(OpenProposal {
+        .finish_audit(AuditReport::Opened(OpenProposal {
             head: context.head_of(&commit).await?,
             url,
         }))
         .await?)
 }
 
-/// Keeps commits that the default branch has lost out of the open proposal.
-pub(crate) async fn follow_rewrite(
+/// Replays the open proposal if a force-push dropped its base from the default branch.
+pub(crate) async fn replay_if_rewritten(
     job: &ClaimedJob,
     context: &RepoContext,
     audit: &Audit,
@@ -70,7 +70,7 @@ pub(crate) async fn follow_rewrite(
         return Ok(());
     };
     let Some(now) = context.refs.branches.get(branch) else { return Ok(()) };
-    // A branch that has moved may have a newer base, which is the one to watch.
+    // If the branch has moved it may have a newer base, which must be recorded.
     if *now == opened.head.commit && !context.has_dropped_base_of(&opened.head).await? {
         return Ok(());
     }
@@ -80,7 +80,8 @@ pub(crate) async fn follow_rewrite(
     Ok(job.send_if_current(Command::Audit(job.repo().clone(), rebase)).await?)
 }
 
-/// If a person has decided on the proposal, the command to send once the backlog has been read.
+/// If the proposal was merged or closed, returns the command to send after the backlog has been
+/// read.
 pub(crate) async fn settlement(
     context: &mut RepoContext,
     audit: &Audit,

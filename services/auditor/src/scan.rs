@@ -1,4 +1,5 @@
-//! Runs `builtin` on the mirror, with no checkout, and parses only what no earlier audit did.
+//! Runs `builtin` on the mirror, with no checkout. It parses only files that no earlier audit
+//! parsed.
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, BufWriter, Write};
@@ -10,21 +11,21 @@ use hedgerow_detectors::{BuiltinDetector, Finding, SourceFilter};
 use hedgerow_git::FileEntry;
 use hedgerow_runtime::JobExit;
 
-/// The most source that is held in memory at once.
+/// The maximum amount of source in memory at once.
 const BATCH_BYTES: u64 = 8 * 1024 * 1024;
 
-/// By the hash of a file's content, and its extension.
+/// Keyed by a file's object id and extension.
 type AnalysisCache = HashMap<String, FileAnalysis>;
 
 #[derive(Default)]
 pub(crate) struct BuiltinScan {
     pub findings: Vec<Finding>,
-    /// The project's own code, less what could not be read.
+    /// The project's own source files, except those that could not be parsed.
     pub sources: Vec<String>,
     pub parsed: usize,
 }
 
-/// `files` holds no links, and only paths that are text.
+/// `files` must contain no symbolic links, and only UTF-8 paths.
 pub(crate) async fn scan(context: &RepoContext, files: &[FileEntry]) -> Result<BuiltinScan> {
     let is_small = |file: &FileEntry| file.size <= MAX_FILE_BYTES as u64;
     let is_rules = |file: &FileEntry| {
@@ -40,35 +41,35 @@ pub(crate) async fn scan(context: &RepoContext, files: &[FileEntry]) -> Result<B
     let limits = LinterLimits::new(&Vec::from_iter(
         rules.extract_if(.., |it| LinterLimits::is_settings_file(&it.0)),
     ));
-    let sieve = SourceFilter::new(&rules);
-    let own: Vec<_> = files.iter().filter(|file| sieve.includes(&file.path)).collect();
+    let filter = SourceFilter::new(&rules);
+    let own: Vec<_> = files.iter().filter(|file| filter.includes(&file.path)).collect();
 
     let cache = context.analysis_cache_file();
-    let mut readings = load(&cache).unwrap_or_default();
+    let mut analyses = load(&cache).unwrap_or_default();
     let mut wanted = HashSet::new();
     let mut unread = own.clone();
     unread.retain(|file| {
-        is_small(file) && wanted.insert(key(file)) && !readings.contains_key(&key(file))
+        is_small(file) && wanted.insert(key(file)) && !analyses.contains_key(&key(file))
     });
-    readings.retain(|key, _| wanted.contains(key));
+    analyses.retain(|key, _| wanted.contains(key));
     for batch in batches(unread.iter().copied()) {
         let sources = contents(context, &batch).await?;
         let read =
             tokio::task::spawn_blocking(move || BuiltinDetector::analyze_all(&sources)).await;
-        readings.extend(batch.into_iter().map(key).zip(read.map_err(JobExit::crash)?));
+        analyses.extend(batch.into_iter().map(key).zip(read.map_err(JobExit::crash)?));
     }
     if !unread.is_empty()
-        && let Err(error) = save(&cache, &readings)
+        && let Err(error) = save(&cache, &analyses)
     {
         tracing::warn!("cannot write {}, so the next audit is slower: {error}", cache.display());
     }
 
     let mut read = Vec::new();
     for file in own {
-        let reading = readings.get(&key(file)).unwrap_or(&FileAnalysis::TooLarge);
-        read.extend(file.path.to_str().map(|path| (path, reading)));
+        let analysis = analyses.get(&key(file)).unwrap_or(&FileAnalysis::TooLarge);
+        read.extend(file.path.to_str().map(|path| (path, analysis)));
     }
-    let sources = read.iter().filter(|(_, reading)| matches!(reading, FileAnalysis::Read(_)));
+    let sources = read.iter().filter(|(_, analysis)| matches!(analysis, FileAnalysis::Read(_)));
     Ok(BuiltinScan {
         sources: sources.map(|(path, _)| (*path).to_owned()).collect(),
         findings: BuiltinDetector::findings(&read, &limits),
@@ -105,16 +106,16 @@ fn key(file: &FileEntry) -> String {
     format!("{}.{}", file.object, file.path.extension().unwrap_or_default().display())
 }
 
-/// A cache that is damaged, or is from another version, is as good as none.
+/// `None` if the cache is missing, damaged or from another version.
 fn load(cache: &Path) -> Option<AnalysisCache> {
-    let (edition, readings): (u64, _) = serde_json::from_slice(&std::fs::read(cache).ok()?).ok()?;
-    (edition == ANALYSIS_VERSION).then_some(readings)
+    let (edition, analyses): (u64, _) = serde_json::from_slice(&std::fs::read(cache).ok()?).ok()?;
+    (edition == ANALYSIS_VERSION).then_some(analyses)
 }
 
-fn save(cache: &Path, readings: &AnalysisCache) -> io::Result<()> {
+fn save(cache: &Path, analyses: &AnalysisCache) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(cache.parent().unwrap_or(cache))?;
     let mut writer = BufWriter::new(&mut file);
-    serde_json::to_writer(&mut writer, &(ANALYSIS_VERSION, readings))?;
+    serde_json::to_writer(&mut writer, &(ANALYSIS_VERSION, analyses))?;
     writer.flush()?;
     drop(writer);
     Ok(file.persist(cache).map(drop)?)

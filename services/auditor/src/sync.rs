@@ -1,5 +1,5 @@
-//! One look at a repository. A poll and a webhook both lead here, and a look that finds nothing
-//! new writes nothing.
+//! The sync job: one poll of a repository, started by the timer or a webhook. A poll that finds no
+//! change writes no event.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -10,20 +10,20 @@ use hedgerow_domain::{
 };
 use hedgerow_runtime::ClaimedJob;
 
-use crate::mishaps::DeferredError;
-use crate::names::TaskIndex;
-use crate::{adoption, backlog, proposal, watch};
+use crate::deferred_error::DeferredError;
+use crate::task_index::TaskIndex;
+use crate::{adoption, backlog, poll_pull_requests, proposal};
 
-/// Each default branch's head at this process's last look.
+/// Each default branch's head at this process's last poll.
 pub(crate) type LastSeenHeads = Mutex<HashMap<RepoId, CommitId>>;
 
 pub(crate) async fn sync(
     job: &ClaimedJob,
     worker_context: &Arc<WorkerContext>,
-    tips: &LastSeenHeads,
+    heads: &LastSeenHeads,
 ) -> Result<()> {
-    // Read before the fetch, so that the repository is never seen as older than its tasks.
-    let mut roster = TaskIndex::read(job.store(), job.repo()).await?;
+    // Read the tasks before the fetch, so that the refs are never older than the tasks.
+    let mut index = TaskIndex::read(job.store(), job.repo()).await?;
     let audit = job.store().audit(job.repo()).await?;
     let mut context = worker_context.open(job.repo(), job.store()).await?;
     let read = RepoCommand::Read {
@@ -34,29 +34,31 @@ pub(crate) async fn sync(
 
     job.set_activity("looking for changes");
     let settlement = proposal::settlement(&mut context, &audit).await?;
-    let mut mishaps = DeferredError::default();
+    let mut deferred = DeferredError::default();
     if settlement.is_none() {
-        mishaps
-            .defer("the audit's proposal", proposal::follow_rewrite(job, &context, &audit).await)?;
+        deferred.defer(
+            "the audit's proposal",
+            proposal::replay_if_rewritten(job, &context, &audit).await,
+        )?;
     }
-    watch::pull_requests(job, &context, &roster.tasks, &mut mishaps).await?;
-    adoption::adopt(job, &context, &mut roster, &mut mishaps).await?;
-    backlog::pick_up(job, &context, &mut roster, mishaps.is_empty()).await?;
+    poll_pull_requests::poll_all(job, &context, &index.tasks, &mut deferred).await?;
+    adoption::adopt(job, &context, &mut index, &mut deferred).await?;
+    backlog::sync_tasks(job, &context, &mut index, deferred.is_empty()).await?;
     if let Some(settle) = settlement {
         job.send_if_current(Command::Audit(job.repo().clone(), settle)).await?;
     }
 
-    let last = tips
+    let last = heads
         .lock()
         .unwrap_or_else(PoisonError::into_inner)
         .insert(job.repo().clone(), context.refs.tip.clone());
     if last.is_some_and(|last| last != context.refs.tip) {
-        for task in roster.tasks.iter().filter(|task| waits_on_default_branch(task)) {
+        for task in index.tasks.iter().filter(|task| waits_on_default_branch(task)) {
             job.log().wake(&Stream::Task(task.id.clone())).await?;
         }
     }
     request_audit_if_due(job, &context, &audit).await?;
-    mishaps.into_result()?;
+    deferred.into_result()?;
     Ok(job.execute([Command::Repo(job.repo().clone(), RepoCommand::Recover)]).await?)
 }
 
@@ -73,9 +75,9 @@ async fn request_audit_if_due(
     audit: &Audit,
 ) -> Result<()> {
     let now = job.store().now().await?;
-    let slot_has_come =
+    let is_due =
         |last| context.settings.audit.schedule.next_after(last).is_some_and(|slot| slot <= now);
-    if audit.requested_at.is_none_or(slot_has_come) {
+    if audit.requested_at.is_none_or(is_due) {
         job.send_if_current(Command::Audit(
             job.repo().clone(),
             AuditCommand::Request { after: audit.count },

@@ -7,8 +7,8 @@ use hedgerow_detectors::{Finding, ModelProposal};
 use hedgerow_domain::{detector_display_name, plural};
 use hedgerow_formats::{code_span, escape_line, fenced, one_line, task_name};
 
+use crate::builtin_text::{self, RuleText};
 use crate::grouping::{FindingGroup, rule_of};
-use crate::smell_text::{self, RuleText};
 
 /// Enough to show the pattern, and to stay within the size of a task file.
 const MAX_LISTED: usize = 50;
@@ -34,7 +34,7 @@ pub(crate) fn name(group: &FindingGroup) -> String {
     task_name(&format!("{}.md", words.join("-").replace('_', "-")))
 }
 
-/// The file's stem, or its folder's name where the stem says nothing.
+/// The file's stem, or its folder's name if the stem is generic, such as `mod`.
 fn module_of(file: &str) -> String {
     let path = Path::new(file);
     let stem = path
@@ -47,7 +47,7 @@ fn module_of(file: &str) -> String {
 pub(crate) fn title(group: &FindingGroup) -> String {
     let first = &group.findings[0];
     if let Some(rule) = rule_of(first) {
-        return smell_text::title(rule, group);
+        return builtin_text::title(rule, group);
     }
     if let Some(advice) = &first.advice {
         return advice.title.clone();
@@ -77,7 +77,7 @@ pub(crate) fn text(group: &FindingGroup, title: &str) -> String {
             advice.criteria.iter().map(|criterion| escape_line(criterion)).collect(),
         ),
         (None, Some(rule)) => {
-            let RuleText { reason, criteria: [one, other] } = smell_text::wording(rule);
+            let RuleText { reason, criteria: [one, other] } = builtin_text::rule_text(rule);
             (format!("{reason}\n\n{}", finding_list(group)), vec![rerun, one.into(), other.into()])
         }
         (None, None) => {
@@ -85,7 +85,7 @@ pub(crate) fn text(group: &FindingGroup, title: &str) -> String {
                 if group.is_fixable() { ", and has a safe fix of its own for each" } else { "" };
             let reason =
                 format!("{detector} reports the following{fix}.\n\n{}", finding_list(group));
-            (reason, vec![rerun, "The code is mended, and no lint is suppressed".to_owned()])
+            (reason, vec![rerun, "The code is fixed, and no lint is suppressed".to_owned()])
         }
     };
     criteria.push("Nothing else changes, and the checks pass".to_owned());
@@ -115,7 +115,7 @@ fn finding_list(group: &FindingGroup) -> String {
     bullets(lines.chain((more > 0).then(|| format!("and {more} more"))))
 }
 
-/// Findings that say the same of one file are told once, with all their places: `a.rs:7,12`.
+/// Merges findings with the same file, rule and message, and lists their lines: `a.rs:7,12`.
 pub fn distinct_findings(findings: &[Finding]) -> Vec<(String, &Finding)> {
     let (mut distinct, mut index) = (Vec::new(), HashMap::new());
     for finding in findings {

@@ -1,4 +1,4 @@
-//! Whole surveys, on real git and a real log.
+//! Whole audit plans, with a real repository and a real store.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use serde_json::json;
 use crate::{AuditPlan, plan_audit};
 
 const BUILTIN: &str = "[audit]\ndetectors = ['builtin']\n[models]\ndefault = 'openai/x'\n";
-const ADVISED: &str = "[audit]\ndetectors = ['model']\n[models]\ndefault = 'openai/x'\n";
+const MODEL_ONLY: &str = "[audit]\ndetectors = ['model']\n[models]\ndefault = 'openai/x'\n";
 
 struct AuditFixture {
     root: tempfile::TempDir,
@@ -61,24 +61,24 @@ impl AuditFixture {
         self.worker_context.open(&self.repo(), self.log.store()).await.unwrap()
     }
 
-    async fn survey(&self) -> AuditPlan {
+    async fn plan(&self) -> AuditPlan {
         plan_audit(&self.context().await, &self.repo(), &|_| ()).await.unwrap()
     }
 
-    async fn file_the_best(&self) -> TaskId {
-        let best = self.survey().await.candidates.remove(0);
+    async fn file_top_task(&self) -> TaskId {
+        let best = self.plan().await.candidates.remove(0);
         let id = TaskId::of(&self.repo(), &best.name);
         let (identity, brief) =
             crate::audit::task_of(&self.repo(), &self.context().await, best, false).await.unwrap();
-        self.tell(&id, TaskCommand::File { identity, reading: ParsedTask::Valid(brief) }).await;
+        self.send(&id, TaskCommand::File { identity, reading: ParsedTask::Valid(brief) }).await;
         id
     }
 
-    async fn turn_down_the_best(&self) {
-        self.tell(&self.file_the_best().await, TaskCommand::Cancel { by: "tester".into() }).await;
+    async fn reject_top_task(&self) {
+        self.send(&self.file_top_task().await, TaskCommand::Cancel { by: "tester".into() }).await;
     }
 
-    async fn tell(&self, id: &TaskId, command: TaskCommand) {
+    async fn send(&self, id: &TaskId, command: TaskCommand) {
         self.log.execute(AppendRequest::new("tester", [Command::task(id, command)])).await.unwrap();
     }
 }
@@ -96,8 +96,8 @@ fn long(name: &str) -> String {
     format!("def {name}():\n{body}")
 }
 
-fn titles(survey: &AuditPlan) -> Vec<&str> {
-    survey.candidates.iter().map(|task| task.title.as_str()).collect()
+fn titles(plan: &AuditPlan) -> Vec<&str> {
+    plan.candidates.iter().map(|task| task.title.as_str()).collect()
 }
 
 #[tokio::test]
@@ -106,18 +106,18 @@ async fn a_second_audit_parses_only_what_changed_and_a_damaged_cache_costs_only_
     std::os::unix::fs::symlink("a.py", garden.dir().join("link.py")).unwrap();
     let ignored = [(".gitignore", "c.py"), ("c.py", &long("c")), ("broken.py", "def (:")];
     garden.commit(&[&ignored[..], &[("a.py", &long("a")), ("b.py", &long("b"))]].concat());
-    let first = garden.survey().await;
+    let first = garden.plan().await;
     assert_eq!((first.parsed, titles(&first)), (3, vec!["Split a in a.py", "Split b in b.py"]));
 
     garden.commit(&[("b.py", &format!("\n{}", long("b")))]);
-    let second = garden.survey().await;
+    let second = garden.plan().await;
     assert_eq!((second.parsed, titles(&second)), (1, vec!["Split b in b.py", "Split a in a.py"]));
     assert_eq!(Vec::from_iter(second.skipped.keys()), ["broken.py"]);
     let cache = garden.context().await.analysis_cache_file();
     assert!(!cache.with_file_name("benches").exists());
 
     std::fs::write(cache, "[1,").unwrap();
-    let third = garden.survey().await;
+    let third = garden.plan().await;
     assert_eq!((third.parsed, titles(&third)), (3, titles(&second)));
 }
 
@@ -130,10 +130,10 @@ async fn a_todo_is_stale_when_it_is_old_or_its_date_has_passed() {
         &[("a.py", old), ("b.py", "# FIXME: this leaks the file handle\n")],
     );
     garden.commit(&[("a.py", &format!("# TODO: new\n# TODO: by 2021-01-01\n{old}"))]);
-    let AuditPlan { outcome, candidates, not_worth_a_task: left_alone, .. } = garden.survey().await;
+    let AuditPlan { outcome, candidates, not_worth_a_task, .. } = garden.plan().await;
     let notes: Vec<_> = candidates.iter().map(|task| task.findings[0].message.as_str()).collect();
     assert_eq!(
-        (outcome.findings, left_alone, notes),
+        (outcome.findings, not_worth_a_task, notes),
         (
             3,
             0,
@@ -153,7 +153,7 @@ async fn a_function_that_has_hardly_changed_in_a_year_is_left_alone() {
     garden.commit_on(Some("2020-01-01T00:00:00Z"), &old);
     let (touched, reworked) = (long("b").replace("(7)", "(77)"), long("c").replace("(1", "(11"));
     garden.commit(&[("b.py", &(touched + &long("new"))), ("c.py", &reworked)]);
-    assert_eq!(titles(&garden.survey().await), ["Split new in b.py", "Split c in c.py"]);
+    assert_eq!(titles(&garden.plan().await), ["Split new in b.py", "Split c in c.py"]);
 }
 
 #[tokio::test]
@@ -164,7 +164,7 @@ async fn a_function_in_a_file_that_was_tuned_for_speed_or_security_is_left_alone
         std::fs::write(garden.dir().join(format!("{name}.py")), long(name)).unwrap();
         git(&garden.dir(), &["commit", "--quiet", "--all", "--message", message], None);
     }
-    assert_eq!(titles(&garden.survey().await), ["Split a in a.py"]);
+    assert_eq!(titles(&garden.plan().await), ["Split a in a.py"]);
 }
 
 #[tokio::test]
@@ -174,9 +174,9 @@ async fn a_copy_in_another_package_is_left_alone() {
     let source = format!("def f():\n{steps}");
     std::fs::create_dir(garden.dir().join("plugin")).unwrap();
     garden.commit(&[("a.py", &source), ("plugin/b.py", &source)]);
-    assert_eq!(garden.survey().await.candidates.len(), 1);
+    assert_eq!(garden.plan().await.candidates.len(), 1);
     garden.commit(&[("plugin/pyproject.toml", "")]);
-    assert_eq!(garden.survey().await.candidates.len(), 0);
+    assert_eq!(garden.plan().await.candidates.len(), 0);
 }
 
 #[tokio::test]
@@ -191,36 +191,36 @@ async fn fewer_tasks_are_proposed_when_fewer_are_worth_it() {
         ("allowed.py", &long("a")),
         ("ruff.toml", "lint.pylint.max-statements = 100"),
     ]);
-    assert_eq!(garden.survey().await.not_worth_a_task, 1, "a small project has no least score");
+    assert_eq!(garden.plan().await.not_worth_a_task, 1, "a small project has no least score");
 
     (0..6).for_each(|number| garden.commit(&[(&format!("{number}.py"), "a = 1\n")]));
-    let survey = garden.survey().await;
-    assert_eq!(titles(&survey), ["Replace 1 unwrap in unwraps.rs", "Flatten f in deep.rs"]);
-    assert_eq!((survey.outcome.findings, survey.not_worth_a_task), (5, 3));
+    let plan = garden.plan().await;
+    assert_eq!(titles(&plan), ["Replace 1 unwrap in unwraps.rs", "Flatten f in deep.rs"]);
+    assert_eq!((plan.outcome.findings, plan.not_worth_a_task), (5, 3));
 
     garden.commit(&[("hedgerow.toml", "audit.min_score = 0")]);
-    assert_eq!(garden.survey().await.not_worth_a_task, 1);
+    assert_eq!(garden.plan().await.not_worth_a_task, 1);
 }
 
 #[tokio::test]
 async fn with_no_model_only_one_audits_worth_of_findings_is_mentioned() {
     let garden = AuditFixture::new("[audit]\ndetectors = ['builtin']\nmax_tasks = 2\n", None).await;
     garden.commit(&[("a.py", &["a", "b", "c", "d"].map(long).concat())]);
-    let AuditPlan { outcome, candidates, .. } = garden.survey().await;
+    let AuditPlan { outcome, candidates, .. } = garden.plan().await;
     assert_eq!((outcome.findings, outcome.need_model, candidates.len()), (4, 2, 0));
 }
 
 #[tokio::test]
-async fn an_engine_program_is_given_tasks_though_no_model_is_named() {
+async fn an_external_agent_is_given_tasks_though_no_model_is_named() {
     let settings = "audit.detectors = ['builtin']\ngardener.engine = 'claude-code'\n";
     let garden = AuditFixture::new(settings, None).await;
     garden.commit(&[("a.py", &long("a"))]);
-    let survey = garden.survey().await;
-    assert_eq!((titles(&survey), survey.outcome.need_model), (vec!["Split a in a.py"], 0));
+    let plan = garden.plan().await;
+    assert_eq!((titles(&plan), plan.outcome.need_model), (vec!["Split a in a.py"], 0));
 }
 
 #[tokio::test]
-async fn what_was_turned_down_stays_down_and_at_the_third_time_its_rule_goes_quiet() {
+async fn a_rejected_task_is_not_proposed_again_and_three_rejections_mute_its_rule() {
     let garden = AuditFixture::new(BUILTIN, None).await;
     garden.commit(
         &["a", "b", "c", "d"]
@@ -228,31 +228,31 @@ async fn what_was_turned_down_stays_down_and_at_the_third_time_its_rule_goes_qui
             .each_ref()
             .map(|(path, text)| (&**path, &**text)),
     );
-    garden.turn_down_the_best().await;
-    garden.turn_down_the_best().await;
+    garden.reject_top_task().await;
+    garden.reject_top_task().await;
     garden.commit(&[("a.py", &format!("import os\n{}", long("renamed")))]);
-    assert_eq!(titles(&garden.survey().await), ["Split c in c.py", "Split d in d.py"]);
+    assert_eq!(titles(&garden.plan().await), ["Split c in c.py", "Split d in d.py"]);
 
-    garden.turn_down_the_best().await;
-    let AuditPlan { candidates, muted: quiet, .. } = garden.survey().await;
-    assert_eq!((candidates.len(), &*quiet[0].rule, quiet[0].turned_down), (0, "long-function", 3));
+    garden.reject_top_task().await;
+    let AuditPlan { candidates, muted, .. } = garden.plan().await;
+    assert_eq!((candidates.len(), &*muted[0].rule, muted[0].turned_down), (0, "long-function", 3));
 }
 
 #[tokio::test]
 async fn a_task_goes_stale_when_its_finding_is_fixed_and_not_when_its_file_is_unreadable() {
     let garden = AuditFixture::new(BUILTIN, None).await;
     garden.commit(&[("a.py", &long("a"))]);
-    let id = garden.file_the_best().await;
+    let id = garden.file_top_task().await;
     for source in [format!("\n{}", long("a")), "def (:".to_owned()] {
         garden.commit(&[("a.py", &source)]);
-        let AuditPlan { candidates, stale, .. } = garden.survey().await;
+        let AuditPlan { candidates, stale, .. } = garden.plan().await;
         assert_eq!((candidates.len(), stale.len()), (0, 0), "{source}");
     }
     garden.commit(&[("a.py", "")]);
-    assert_eq!(garden.survey().await.stale, [(id, "builtin".to_owned())]);
+    assert_eq!(garden.plan().await.stale, [(id, "builtin".to_owned())]);
 }
 
-fn advice(title: &str, path: &str, quote: &str) -> serde_json::Value {
+fn proposed_task(title: &str, path: &str, quote: &str) -> serde_json::Value {
     json!({"title": title, "path": path, "quote": quote, "reason": "Why.", "criteria": ["It is so"]})
 }
 
@@ -262,21 +262,21 @@ async fn a_models_task_must_quote_real_code_and_is_not_proposed_again_in_other_w
     let model = ModelServer::start(move |_| {
         let call = calls.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
         let tasks = [
-            advice("Invented", "a.py", "a_step(999)"),
-            advice("Outside", "../repo/a.py", "a_step(10)"),
-            advice(&format!("Wording {call}"), "a.py", &format!("a_step(1{call})")),
+            proposed_task("Invented", "a.py", "a_step(999)"),
+            proposed_task("Outside", "../repo/a.py", "a_step(10)"),
+            proposed_task(&format!("Wording {call}"), "a.py", &format!("a_step(1{call})")),
         ];
         Answer::text(json!({ "tasks": tasks }).to_string())
     });
-    let garden = AuditFixture::new(ADVISED, Some(&model)).await;
+    let garden = AuditFixture::new(MODEL_ONLY, Some(&model)).await;
     garden.commit(&[("a.py", "pass\n")]);
-    assert_eq!((garden.survey().await.candidates.len(), model.requests().len()), (0, 0));
+    assert_eq!((garden.plan().await.candidates.len(), model.requests().len()), (0, 0));
 
     garden.commit(&[("a.py", &(long("a") + &long("b")))]);
-    let first = garden.survey().await;
+    let first = garden.plan().await;
     assert_eq!((titles(&first), first.candidates[0].findings[0].line), (vec!["Wording 0"], 12));
-    garden.turn_down_the_best().await;
-    assert_eq!((garden.survey().await.candidates.len(), model.requests().len()), (0, 3));
+    garden.reject_top_task().await;
+    assert_eq!((garden.plan().await.candidates.len(), model.requests().len()), (0, 3));
 }
 
 #[tokio::test]
@@ -284,9 +284,9 @@ async fn a_reply_that_cannot_be_read_is_a_failure() {
     for reply in ["All is well.", "{\"tasks\": [{\"title\":", "{\"work\": []}", "{\"tasks\": [1]}"]
     {
         let model = ModelServer::start(move |_| Answer::text(reply));
-        let garden = AuditFixture::new(ADVISED, Some(&model)).await;
+        let garden = AuditFixture::new(MODEL_ONLY, Some(&model)).await;
         garden.commit(&[("a.py", &long("a"))]);
-        let failures = garden.survey().await.outcome.failures;
+        let failures = garden.plan().await.outcome.failures;
         assert!(
             failures.concat().starts_with("the model failed. Its reply"),
             "{reply}: {failures:?}"

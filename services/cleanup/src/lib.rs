@@ -1,5 +1,6 @@
-//! Cleanup: moves a merged task's file to the done folder. That is hedgerow's only write to a
-//! default branch, and where that branch is protected it goes by pull request.
+//! The cleanup worker. It moves a merged task's file to the done folder. That is hedgerow's only
+//! write to a default branch, and it goes through a pull request if the branch is protected. It
+//! must not change code or call a model.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -13,9 +14,10 @@ use hedgerow_git::{PushError, TreeEdit};
 use hedgerow_runtime::{ClaimedJob, JobExit, JobHandler};
 use hedgerow_store::TaskFilter;
 
-/// How often a push is tried on a default branch that keeps moving.
+/// How many times to push while the default branch keeps moving.
 const PUSH_ATTEMPTS: u32 = 10;
 
+/// The handler for the cleanup role's jobs.
 pub struct Cleanup(pub Arc<WorkerContext>);
 
 #[async_trait]
@@ -25,11 +27,11 @@ impl JobHandler for Cleanup {
         let mut context = self.0.open(job.repo(), job.store()).await?;
         context.wait_for_lost_file(job).await?;
         let commit = archive(&job.task()?, &mut context).await?;
-        job.report(JobReport::Archived { commit }).await
+        job.finish(JobReport::Archived { commit }).await
     }
 }
 
-/// The commit that moved the file, unless the backlog holds none for this task.
+/// Returns the commit that moved the file, or `None` if the file is not in the backlog.
 async fn archive(task: &Task, context: &mut RepoContext) -> Result<Option<CommitId>> {
     let branch = format!("cleanup/{}", task.name());
     for _ in 0..PUSH_ATTEMPTS {
@@ -42,14 +44,14 @@ async fn archive(task: &Task, context: &mut RepoContext) -> Result<Option<Commit
         if context.refs.branches.contains_key(&branch)
             || context.forge.is_protected(default).await?
         {
-            return Err(ask_a_person(task, context, &branch, is_last).await?.into());
+            return Err(open_pull_request(task, context, &branch, is_last).await?.into());
         }
         let commit = move_file(task, context, is_last).await?;
         match context.push(default, &commit, Some(tip)).await? {
             Ok(()) => return Ok(Some(commit)),
             Err(PushError::Moved) => context.refresh().await?,
             Err(PushError::Refused { .. }) => {
-                return Err(ask_a_person(task, context, &branch, is_last).await?.into());
+                return Err(open_pull_request(task, context, &branch, is_last).await?.into());
             }
             Err(error) => return Err(error.into()),
         }
@@ -65,7 +67,7 @@ fn title(task: &Task) -> String {
     format!("File task {} under done", escape_line(task.name()))
 }
 
-/// `is_last`: the backlog holds no other file.
+/// `is_last`: the backlog contains no other file.
 async fn move_file(task: &Task, context: &RepoContext, is_last: bool) -> Result<CommitId> {
     let path = &task.identity.path;
     let mut edits = vec![TreeEdit::Move { from: path.into(), to: done_path(path).into() }];
@@ -82,8 +84,8 @@ async fn move_file(task: &Task, context: &RepoContext, is_last: bool) -> Result<
         .await?)
 }
 
-/// Git takes an emptied backlog for a renamed folder, and every open pull request that adds a task
-/// file to it would then conflict.
+/// Git treats an emptied backlog as a renamed folder, so every open pull request that adds a task
+/// file to it would conflict.
 async fn must_keep_the_folder(task: &Task, context: &RepoContext) -> Result<bool> {
     let tasks =
         context.store.tasks(TaskFilter { repo: Some(&context.repo), ..TaskFilter::default() });
@@ -93,8 +95,8 @@ async fn must_keep_the_folder(task: &Task, context: &RepoContext) -> Result<bool
     }))
 }
 
-/// Keeps commits that the default branch has lost out of cleanup's own branch.
-async fn follow_rewrite(
+/// Replays cleanup's own branch if a force-push dropped its base from the default branch.
+async fn replay_if_rewritten(
     task: &Task,
     context: &RepoContext,
     branch: &str,
@@ -109,22 +111,22 @@ async fn follow_rewrite(
     Ok(())
 }
 
-/// Ensures a pull request for the move, and says what the task now waits for.
-async fn ask_a_person(
+/// Opens a pull request for the move if there is none, and returns what the task waits for.
+async fn open_pull_request(
     task: &Task,
     context: &RepoContext,
     branch: &str,
     is_last: bool,
 ) -> Result<JobExit> {
     match context.refs.branches.get(branch) {
-        Some(head) => follow_rewrite(task, context, branch, head).await?,
+        Some(head) => replay_if_rewritten(task, context, branch, head).await?,
         None => {
             context.require_creatable_branch(branch)?;
             context.push(branch, &move_file(task, context, is_last).await?, None).await??;
         }
     }
     let (settings, default) = (&context.settings.pull_request, &context.refs.default_branch);
-    let wanted = DesiredPullRequest {
+    let desired = DesiredPullRequest {
         branch: branch.to_owned(),
         base: default.clone(),
         title: settings.title.render(&title(task), task.name()),
@@ -137,16 +139,16 @@ async fn ask_a_person(
         labels: settings.labels.clone(),
         ..DesiredPullRequest::default()
     };
-    let published = context.forge.publish(&wanted).await?;
+    let published = context.forge.publish(&desired).await?;
     let place = published
         .as_ref()
         .and_then(|pull| pull.url.clone())
         .unwrap_or(format!("the branch {branch}"));
     Ok(match published.map(|pull| pull.state) {
-        Some(PullRequestState::Closed { .. }) => JobExit::escalate(format!(
-            "cleanup's pull request was closed ({place}). Move {} out of the backlog by hand",
-            task.identity.path
-        )),
+        Some(PullRequestState::Closed { .. }) => {
+            JobExit::escalate(format!("cleanup's pull request was closed ({place})"))
+                .with_hint(format!("Move {} out of the backlog by hand.", task.identity.path))
+        }
         _ => JobExit::wait(
             WaitCause::CleanupPull,
             format!("Merge {place} to file the task under done, as {default} is protected"),

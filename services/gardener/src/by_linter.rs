@@ -1,4 +1,4 @@
-//! Fixes that the linter makes itself, with no model and at no cost.
+//! Applies a linter's automatic fixes, which needs no model.
 
 use std::collections::BTreeMap;
 
@@ -7,35 +7,42 @@ use hedgerow_detectors::{DetectorError, Finding, still_present, unresolved};
 use hedgerow_domain::{
     AuditFindings, ChangeAuthor, ChangeRequestSource, JobReport, Task, WaitCause, plural,
 };
-use hedgerow_runtime::{ClaimedJob, JobExit};
+use hedgerow_runtime::ClaimedJob;
 
-use crate::delivery::CheckedChange;
-use crate::draft::WorkingChange;
-use crate::start::StartingPoint;
+use crate::push::CheckedChange;
+use crate::starting_point::StartingPoint;
+use crate::working_change::WorkingChange;
 
-/// `None` if the task takes a model.
-pub(crate) async fn fix(job: &ClaimedJob, context: &RepoContext) -> Result<Option<CheckedChange>> {
+pub(crate) enum LinterOutcome {
+    Fixed(Box<CheckedChange>),
+    /// The findings are already gone, and the job is finished.
+    Obsolete,
+    NeedsModel,
+}
+
+pub(crate) async fn fix(job: &ClaimedJob, context: &RepoContext) -> Result<LinterOutcome> {
     let task = job.task()?;
-    let Some(findings) = autofixable_findings(&task) else { return Ok(None) };
-    let mut draft = StartingPoint::from_default_branch(context, &task, &context.refs.tip)
+    let Some(findings) = autofixable_findings(&task) else { return Ok(LinterOutcome::NeedsModel) };
+    let mut working = StartingPoint::from_default_branch(context, &task, &context.refs.tip)
         .await?
         .open(job, context)
         .await?;
-    if task.wait.as_ref().is_some_and(|wait| wait.cause == WaitCause::BaseFailing) {
-        draft.require_passing_base().await?;
+    if task.waits_for(WaitCause::BaseFailing) {
+        working.require_passing_base().await?;
     }
     job.report(JobReport::Resumed).await?;
 
-    let reason = match attempt(job, context, &mut draft, findings).await? {
-        Ok(proven) => return Ok(Some(proven)),
+    let reason = match attempt(job, context, &mut working, findings).await? {
+        Ok(outcome) => return Ok(outcome),
         Err(reason) => reason,
     };
-    draft.require_passing_base().await?;
+    working.require_passing_base().await?;
     job.report(JobReport::LinterGaveUp { reason }).await?;
-    Ok(None)
+    Ok(LinterOutcome::NeedsModel)
 }
 
-/// A conflict with a linter's fix is repaired by making that fix again on the new base.
+/// The task's findings, if the linter can fix them now. That includes a conflict on an automatic
+/// fix, which is resolved by making the fix again on the new base.
 fn autofixable_findings(task: &Task) -> Option<&AuditFindings> {
     let has_new_base = StartingPoint::is_merge(task)
         || StartingPoint::is_revision_for(task, &ChangeRequestSource::Rewrite);
@@ -44,17 +51,17 @@ fn autofixable_findings(task: &Task) -> Option<&AuditFindings> {
         .filter(|findings| findings.fixable && can_start && task.linter_gave_up.is_none())
 }
 
-/// The inner error says why the linter's fix won't do.
+/// Applies the linter's fix and checks it. The inner error says why the fix cannot be used.
 async fn attempt(
     job: &ClaimedJob,
     context: &RepoContext,
-    draft: &mut WorkingChange<'_>,
+    working: &mut WorkingChange<'_>,
     findings: &AuditFindings,
-) -> Result<std::result::Result<CheckedChange, String>> {
+) -> Result<std::result::Result<LinterOutcome, String>> {
     let (detector, wanted) = findings_of(context, findings).await?;
     let name = detector.name();
     job.set_activity(format!("applying {name}'s own fix"));
-    let project = &draft.slot().project;
+    let project = &working.slot().project;
     let fixed = async {
         let before = detector.find(project).await?;
         let present = still_present(&wanted, &before);
@@ -67,9 +74,12 @@ async fn attempt(
     };
     let (present, left, fixed) = match fixed.await {
         Ok(Some(found)) => found,
-        Ok(None) => return Err(obsolete(job, context, name).await),
+        Ok(None) => {
+            finish_as_obsolete(job, context, name).await?;
+            return Ok(Ok(LinterOutcome::Obsolete));
+        }
         Err(error @ (DetectorError::Failed { .. } | DetectorError::BadFix(_))) => {
-            // As a sentence, since others stand before and after it.
+            // Format it as a sentence, because it is shown between other sentences.
             return Ok(Err(JobError::from(error).to_string()));
         }
         Err(error) => return Err(error.into()),
@@ -77,14 +87,19 @@ async fn attempt(
     if let Some(Finding { rule, path, line, .. }) = left.first() {
         return Ok(Err(format!("After {name}'s own fix, it reports {rule} at {path}:{line}.")));
     }
-    draft.keep_only(fixed.into_iter().map(Into::into).collect()).await?;
-    let checked = draft.check(ChangeAuthor::Linter, &summary(name, &present)).await?;
-    Ok(checked.map_err(|checks| format!("After {name}'s own fix, {}", checks.summary())))
+    working.keep_only(fixed.into_iter().map(Into::into).collect()).await?;
+    let checked = working.check(ChangeAuthor::Linter, &summary(name, &present)).await?;
+    let fixed = checked.map(|change| LinterOutcome::Fixed(change.into()));
+    Ok(fixed.map_err(|checks| format!("After {name}'s own fix, {}", checks.summary())))
 }
 
-pub(crate) async fn obsolete(job: &ClaimedJob, context: &RepoContext, detector: &str) -> JobError {
+pub(crate) async fn finish_as_obsolete(
+    job: &ClaimedJob,
+    context: &RepoContext,
+    detector: &str,
+) -> Result<()> {
     let reason = context.why_obsolete(detector);
-    job.report(JobReport::Obsolete { reason }).await.err().unwrap_or(JobExit::Over).into()
+    Ok(job.finish(JobReport::Obsolete { reason }).await?)
 }
 
 fn summary(detector: &str, fixed: &[Finding]) -> String {

@@ -1,4 +1,4 @@
-//! Work that an outage interrupted, kept in the log so that any gardener can carry it on.
+//! Saves work that an outage interrupted in the store, so that any gardener can continue it.
 
 use std::path::PathBuf;
 
@@ -9,49 +9,51 @@ use hedgerow_runtime::ClaimedJob;
 use hedgerow_session::SavedSession;
 use serde::{Deserialize, Serialize};
 
-use crate::draft::WorkingChange;
 use crate::replay::applied;
-use crate::start::StartingPoint;
+use crate::starting_point::StartingPoint;
+use crate::working_change::WorkingChange;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Checkpoint {
     tip: CommitId,
     patch: BlobId,
-    pub dialogue: SavedSession,
+    #[serde(rename = "dialogue")]
+    pub session: SavedSession,
     #[serde(default)]
     authored: Vec<String>,
-    #[serde(default)]
-    left_out: Vec<String>,
+    #[serde(default, rename = "left_out")]
+    excluded: Vec<String>,
 }
 
 impl Checkpoint {
     pub(crate) async fn save(
         context: &RepoContext,
-        draft: &mut WorkingChange<'_>,
-        dialogue: SavedSession,
+        working: &mut WorkingChange<'_>,
+        session: SavedSession,
     ) -> Result<BlobId> {
-        draft.keep_edits().await?;
-        let patch = context.put_patch(&draft.start.parents[0], &draft.work).await?;
+        working.keep_edits().await?;
+        let patch = context.put_patch(&working.start.parents[0], &working.work).await?;
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
-        let authored = draft.authored.iter().map(text).collect();
-        let left_out = draft.left_out.paths().iter().map(text).collect();
-        let saved = Self { tip: draft.start.tip.clone(), patch, dialogue, authored, left_out };
+        let authored = working.authored.iter().map(text).collect();
+        let excluded = working.excluded.paths().iter().map(text).collect();
+        let saved = Self { tip: working.start.tip.clone(), patch, session, authored, excluded };
         Ok(context.store.put_json(&saved).await?)
     }
 
-    /// One that can't be used, as after an upgrade, only costs its work.
+    /// `None` if there is no usable checkpoint, as after an upgrade. The work is then done again.
     pub(crate) async fn load(context: &RepoContext, task: &Task) -> Result<Option<Self>> {
         let Some(id) = &task.progress.attempt.checkpoint else { return Ok(None) };
         let Ok(mut saved) = serde_json::from_slice::<Self>(&context.store.blob(id).await?) else {
             return Ok(None);
         };
-        // The log keeps no secret that the work itself added.
+        // The store does not keep a secret that the work added, so such a patch is incomplete.
         let (_, true) = context.restored_patch(&saved.patch).await? else { return Ok(None) };
         let tip = &context.refs.tip;
         if context.mirror.history_contains(tip, &saved.tip).await? {
             return Ok(Some(saved));
         }
-        // The default branch was rewritten. A merge's patch holds what was removed from it.
+        // The default branch was rewritten. A merge's patch would bring the removed commits'
+        // changes back.
         saved.tip = tip.clone();
         let fits = match task.head {
             Some(_) => !StartingPoint::is_merge(task),
@@ -74,9 +76,9 @@ impl Checkpoint {
             let file = [task.identity.path.clone().into(), done_path(&task.identity.path).into()];
             so_far = context.mirror.overlay(&so_far, &start.tree, &file).await?;
         }
-        let mut draft = WorkingChange::open(job, context, start, Some(so_far)).await?;
-        draft.authored = self.authored.iter().map(PathBuf::from).collect();
-        draft.left_out.earlier = self.left_out.iter().map(PathBuf::from).collect();
-        Ok(draft)
+        let mut working = WorkingChange::open(job, context, start, Some(so_far)).await?;
+        working.authored = self.authored.iter().map(PathBuf::from).collect();
+        working.excluded.earlier = self.excluded.iter().map(PathBuf::from).collect();
+        Ok(working)
     }
 }

@@ -1,19 +1,20 @@
-//! The gardener: does one step or revision of a task, proves it with the checks, and pushes it.
+//! The gardener. It makes one step or revision of a task, verifies it with the checks, and pushes
+//! it. It must not decide what to work on, or judge its own change. Start reading at `work`.
 
 mod by_linter;
 mod by_model;
 mod candidate;
 mod checkpoint;
-mod delivery;
-mod draft;
-mod left_out;
-mod objections;
+mod excluded;
 mod plan;
+mod pre_push;
 mod prompt;
+mod push;
 mod replay;
 mod secrets;
-mod start;
+mod starting_point;
 mod work;
+mod working_change;
 
 use std::sync::Arc;
 
@@ -23,6 +24,7 @@ use hedgerow_domain::{JobKind, WaitCause};
 use hedgerow_publish::publish;
 use hedgerow_runtime::{ClaimedJob, JobExit, JobHandler};
 
+/// The handler for the gardener role's jobs.
 pub struct Gardener(pub Arc<WorkerContext>);
 
 #[async_trait]

@@ -1,4 +1,4 @@
-//! Splits a large task into steps. A small one, or one that lists its own, costs no call.
+//! Splits a large task into steps. A small task, or one that lists its steps, needs no model call.
 
 use std::path::Path;
 
@@ -10,7 +10,7 @@ use hedgerow_runtime::ClaimedJob;
 use hedgerow_session::run_agent;
 use hedgerow_settings::{EngineName, ModelRole};
 
-/// A task is large once it passes any of these.
+/// A task is large if it exceeds any of these.
 const SMALL_CHARS: usize = 2000;
 const SMALL_CRITERIA: usize = 6;
 const SMALL_FILES: usize = 4;
@@ -31,7 +31,7 @@ pub(crate) async fn ensure(job: &ClaimedJob, context: &RepoContext, root: &Path)
     {
         return Ok(());
     }
-    // An engine program plans for itself, unless a planner is named for it.
+    // An external agent plans for itself, unless `models.planner` is set.
     let is_wanted = context.settings.engine(ModelRole::Gardener).0 == EngineName::Agent
         || context.settings.models.planner.is_some();
     let Some(model) = is_wanted.then(|| context.model(ModelRole::Planner)).transpose()?.flatten()
@@ -50,7 +50,7 @@ pub(crate) async fn ensure(job: &ClaimedJob, context: &RepoContext, root: &Path)
         ));
         steps = steps_in(&run_agent(context, job, ModelRole::Planner, &mut planner).await?.text);
     }
-    // A plan is a help, not a need: without one the task is done whole.
+    // The plan is optional: without one, the task is done in one step.
     let steps = steps.unwrap_or_else(|| vec![task.title().to_owned()]);
     Ok(job.report(JobReport::Planned { steps }).await?)
 }

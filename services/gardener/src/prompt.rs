@@ -1,4 +1,4 @@
-//! What the gardener's model is told.
+//! Builds the gardener's prompts.
 
 use hedgerow_context::{Checker, RepoContext, Result};
 use hedgerow_domain::{ChangeRequestSource, CommentSource, Phase, Task};
@@ -7,13 +7,17 @@ use hedgerow_plan::ROOT;
 use hedgerow_project::{CheckReport, Project, name_list};
 use hedgerow_session::FEEDBACK_FILE;
 
-use crate::draft::list;
-use crate::start::StartingPoint;
+use crate::starting_point::StartingPoint;
+use crate::working_change::path_list;
 
-/// Feedback beyond this is left to its file.
+/// Longer feedback is cut in the prompt. The feedback file has all of it.
 const MAX_FEEDBACK_CHARS: usize = 40_000;
 
-pub(crate) async fn system(context: &RepoContext, checker: &Checker<'_>) -> Result<String> {
+pub(crate) async fn system(
+    context: &RepoContext,
+    checker: &Checker<'_>,
+    has_finish_tool: bool,
+) -> Result<String> {
     let (checks, failing) = (checker.checks(), checker.base_report().failing_tests());
     let excused = match failing.as_slice() {
         [] => String::new(),
@@ -49,12 +53,13 @@ pub(crate) async fn system(context: &RepoContext, checker: &Checker<'_>) -> Resu
     Ok(format!(
         include_str!("../prompts/system.md"),
         checks = checks,
+        finish = if has_finish_tool { "by calling `finish` with" } else { "with" },
         timeout = humantime::format_duration(context.settings.limits.command_timeout),
         guidance = guidance
     ))
 }
 
-pub(crate) async fn opening(
+pub(crate) async fn first_message(
     context: &RepoContext,
     task: &Task,
     start: &StartingPoint,
@@ -92,7 +97,7 @@ pub(crate) async fn opening(
         parts.push(format!(
             "{} has been merged in. Resolve the conflicts, keeping the intent of both sides, in: {}",
             context.refs.default_branch,
-            list(&start.conflicted)
+            path_list(&start.conflicted)
         ));
     }
     Ok(parts.join("\n\n"))
@@ -110,7 +115,8 @@ fn steps(task: &Task) -> String {
     format!("Do step {} of {}, and no other:{}", task.step, task.steps(), lines.collect::<String>())
 }
 
-/// Every round that sent the work back, oldest first. Empty unless this is a revision.
+/// The feedback from every round that asked for changes, oldest first. Empty unless this is a
+/// revision.
 pub(crate) async fn feedback(context: &RepoContext, task: &Task) -> Result<String> {
     let mut all = String::new();
     for note in task.notes.iter().filter(|_| task.phase == Phase::Revising) {
@@ -133,13 +139,19 @@ pub(crate) async fn feedback(context: &RepoContext, task: &Task) -> Result<Strin
     Ok(all)
 }
 
-pub(crate) fn failed_checks(task: &Task, checks: &CheckReport, left_out: &str) -> String {
+pub(crate) fn failed_checks(
+    task: &Task,
+    checks: &CheckReport,
+    excluded: &str,
+    has_finish_tool: bool,
+) -> String {
+    let finish = if has_finish_tool { "call `finish` with" } else { "end with" };
     let (attempt, limit) = (task.progress.attempt.failed_checks, task.limits.debug_attempts);
     let advice = format!(
-        "The checks failed. Find the cause and fix it, then call `finish` with a summary of the \
+        "The checks failed. Find the cause and fix it, then {finish} a summary of the \
          whole change. This is attempt {attempt} of {limit}."
     );
-    let parts = [advice, left_out.to_owned(), shorten(&checks.to_string(), MAX_FEEDBACK_CHARS)];
+    let parts = [advice, excluded.to_owned(), shorten(&checks.to_string(), MAX_FEEDBACK_CHARS)];
     Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n\n")
 }
 

@@ -1,4 +1,5 @@
-//! Moves work off commits that were removed from the default branch. No model is asked.
+//! Replays a task's work when a force-push drops its base from the default branch. It uses no
+//! model.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -15,12 +16,11 @@ use hedgerow_git::{GitError, ReplayedBranch, Tree};
 use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_session::open_checker;
 
-use crate::delivery::CheckedChange;
-use crate::draft::{WorkingChange, list};
-use crate::start::StartingPoint;
+use crate::push::CheckedChange;
+use crate::starting_point::StartingPoint;
+use crate::working_change::{WorkingChange, path_list};
 
-/// How long a default branch that only lost commits has to get them back, before work is paid for
-/// again.
+/// How long to wait for a rewind to be undone, before a model redoes the work.
 const REWIND_WAIT: Duration = Duration::from_hours(1);
 const MAX_LIST_CHARS: usize = 300;
 
@@ -31,12 +31,12 @@ pub(crate) async fn branch(job: &ClaimedJob, context: &RepoContext) -> Result<()
     if let Some((replay, now)) = task.progress.replay.as_ref().zip(now)
         && replay.head.commit == *now
     {
-        return Ok(job.report(JobReport::Pushed).await?);
+        return Ok(job.finish(JobReport::Pushed).await?);
     }
     context.stop_if_branch_changed(job).await?;
     let head = task.head.as_ref().ok_or_else(|| JobExit::crash("there is no branch to replay"))?;
     if !context.has_dropped_base_of(head).await? {
-        return Ok(job.report(JobReport::BaseRestored).await?);
+        return Ok(job.finish(JobReport::BaseRestored).await?);
     }
     context.wait_for_lost_file(job).await?;
 
@@ -48,17 +48,17 @@ pub(crate) async fn branch(job: &ClaimedJob, context: &RepoContext) -> Result<()
         && mirror.tree_of(&replayed.head).await? == mirror.tree_of(&context.refs.tip).await?
         && mirror.tree_of(&old).await? != mirror.tree_of(&base).await?
     {
-        let reason = format!("{default} was rewritten, and now holds the whole change.");
-        return Ok(job.report(JobReport::Obsolete { reason }).await?);
+        let reason = format!("{default} was rewritten, and now contains the whole change.");
+        return Ok(job.finish(JobReport::Obsolete { reason }).await?);
     }
     wait_out_rewind(job, context, &base, &replayed).await?;
     job.report(JobReport::ReplayMade(record(context, &task, head, &replayed).await?)).await?;
     context.replace_branch(&task.branch(), &old, &replayed.head).await?;
-    Ok(job.report(JobReport::Pushed).await?)
+    Ok(job.finish(JobReport::Pushed).await?)
 }
 
-/// A default branch that lost commits and gained none may soon be put right. Until then, only a
-/// replay that costs nothing is made.
+/// A rewind, where the default branch loses commits and gains none, may soon be undone. Until the
+/// wait is over, the branch is replayed only if that needs no model.
 async fn wait_out_rewind(
     job: &ClaimedJob,
     context: &RepoContext,
@@ -72,18 +72,18 @@ async fn wait_out_rewind(
     {
         return Ok(());
     }
-    // An escalated task goes no further by itself, whatever its checks do.
-    let is_free = replayed.conflicted.is_empty()
+    // An escalated task starts no revision, so its checks do not matter.
+    let needs_no_model = replayed.conflicted.is_empty()
         && (task.escalation.is_some() || {
             let mut checker =
                 open_checker(context, tip, CheckPurpose::of(&task), ProgressSink::Job(job)).await?;
             checker.check(&replayed.head, &mut WatchedFiles::default()).await?.passed()
         });
-    if is_free {
+    if needs_no_model {
         return Ok(());
     }
     let reason = format!(
-        "{} was set back, and the change does not work without the commits that it lost. The task \
+        "{} was rewound, and the change does not work without the commits that it lost. The task \
          goes on if they come back. Otherwise the change is made again in an hour, or at once \
          after `hedgerow retry {}`.",
         context.refs.default_branch,
@@ -114,8 +114,8 @@ async fn record(
                  to {files} did not apply there, and have to be made again."
             )
         };
-        let text = context.store.put_blob(said(list(conflicted))).await?;
-        let summary = said(one_line(&list(conflicted), MAX_LIST_CHARS));
+        let text = context.store.put_blob(said(path_list(conflicted))).await?;
+        let summary = said(one_line(&path_list(conflicted), MAX_LIST_CHARS));
         redo = Some(ChangeRequest { source: ChangeRequestSource::Rewrite, summary, text });
     }
     let is_cut = |paths: &[PathBuf]| paths.iter().any(|path| conflicted.contains(path));
@@ -133,9 +133,9 @@ async fn record(
     });
     if context.never_saw_base_of(task, old).await? {
         let doubt = format!(
-            "Someone merged {} into the branch as {default}, which does not have that commit. It was \
-             taken for purged, and left out. If it belongs in the branch, cherry-pick it there. \
-             Otherwise retry.",
+            "Someone merged {} into the branch as {default}, which does not have that commit. hedgerow \
+             assumed that it was purged, and left it out. If it belongs in the branch, cherry-pick \
+             it there. Otherwise retry.",
             old.base.short()
         );
         lost = Some(lost.map_or(doubt.clone(), |lost| format!("{lost} {doubt}")));
@@ -143,8 +143,8 @@ async fn record(
     Ok(BranchReplay { head: context.head_of(head).await?, commits: renamed, redo, lost })
 }
 
-/// A first commit that was recorded on a base that has since been dropped, made again and checked.
-/// `None` if there is none, or it does not apply or pass.
+/// Rebuilds and checks a first commit whose base was dropped before it was pushed. `None` if there
+/// is no such commit, or it does not apply or pass.
 pub(crate) async fn unpushed(
     job: &ClaimedJob,
     context: &RepoContext,
@@ -161,13 +161,13 @@ pub(crate) async fn unpushed(
     };
     let start = StartingPoint::of(context, &task, &context.refs.tip).await?;
     let authored = context.mirror.changed_paths(&start.tree, &work).await?;
-    let mut draft = WorkingChange::open(job, context, start, Some(work)).await?;
-    draft.authored.extend(authored);
+    let mut working = WorkingChange::open(job, context, start, Some(work)).await?;
+    working.authored.extend(authored);
     job.report(JobReport::Resumed).await?;
-    Ok(draft.check(change.author, &change.summary).await?.ok())
+    Ok(working.check(change.author, &change.summary).await?.ok())
 }
 
-/// `None` if the patch does not fit, or held a secret that the log does not.
+/// `None` if the patch does not apply, or if it added a secret, which the store does not keep.
 pub(crate) async fn applied(
     context: &RepoContext,
     base: &CommitId,

@@ -1,17 +1,18 @@
-//! Puts secrets back where an agent wrote their placeholders. An external agent's own tools don't.
+//! Restores secrets where an agent wrote their placeholders. An external agent's own tools do not
+//! do that.
 
 use hedgerow_action_rules::may_hold_credentials;
 use hedgerow_context::Result;
 use hedgerow_formats::{MAX_TASK_FILE_BYTES, Placeholders, placeholders_in};
 use hedgerow_git::{Blob, CommitIdentity, TreeEdit};
 
-use crate::draft::WorkingChange;
+use crate::working_change::WorkingChange;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 impl WorkingChange<'_> {
-    /// The secrets come from the changed files as they were, from the task's file, or else from
-    /// the rest of the work. A placeholder that remains is refused by the gates.
+    /// Looks for each secret in the changed files' old versions, then the task file, then the other
+    /// files. The gates refuse any placeholder that remains.
     pub(crate) async fn restore_secrets(&mut self) -> Result<()> {
         let context = self.context;
         let mirror = &context.mirror;
@@ -47,7 +48,7 @@ impl WorkingChange<'_> {
         let content = self.content().await?;
         if masked.iter().any(|(_, text)| placeholders_in(text).next().is_some()) {
             let mut files = mirror.list_files(&content, "").await?;
-            // A value that only a credential file holds is not the agent's to copy.
+            // The agent may not copy a value that only a credential file contains.
             files.retain(|file| file.size <= MAX_FILE_BYTES && !may_hold_credentials(&file.path));
             let blobs = files.into_iter().map(|file| Blob { object: file.object, size: file.size });
             let (blobs, mut others) = (Vec::from_iter(blobs), Placeholders::default());

@@ -1,39 +1,48 @@
-//! One job from start to end: choose who makes the change, and hand it in.
+//! The work job: chooses the cheapest way to make the change, then pushes it.
 
 use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{ChangeAuthor, JobReport};
 use hedgerow_runtime::ClaimedJob;
 
-use crate::delivery::CheckedChange;
-use crate::start::StartingPoint;
-use crate::{by_linter, by_model, delivery, replay};
+use crate::by_linter::LinterOutcome;
+use crate::push::CheckedChange;
+use crate::starting_point::StartingPoint;
+use crate::{by_linter, by_model, push, replay};
 
 pub(crate) async fn work(job: &ClaimedJob, context: &mut RepoContext) -> Result<()> {
-    // A delivery ends the job, unless the default branch was rewritten under it.
+    // The loop repeats only if the default branch was rewritten while the change was being made.
     loop {
-        delivery::finish_interrupted(job, context).await?;
+        if let Some(report) = push::push_interrupted(job, context).await? {
+            return Ok(job.finish(report).await?);
+        }
         context.stop_if_branch_changed(job).await?;
         context.wait_for_lost_file(job).await?;
-        let proven = make(job, context).await?;
-        delivery::commit_and_push(job, context, proven).await?;
+        let Some(change) = make(job, context).await? else { return Ok(()) };
+        if let Some(report) = push::commit_and_push(job, context, change).await? {
+            return Ok(job.finish(report).await?);
+        }
     }
 }
 
-/// The cheapest way is tried first. Unboxed, these futures overflow a debug build's stack.
-async fn make(job: &ClaimedJob, context: &RepoContext) -> Result<CheckedChange> {
-    if let Some(proven) = Box::pin(by_linter::fix(job, context)).await? {
-        return Ok(proven);
+/// Tries the cheapest way first. `None` if the job finished without a change.
+///
+/// The futures are boxed because they would overflow a debug build's stack.
+async fn make(job: &ClaimedJob, context: &RepoContext) -> Result<Option<CheckedChange>> {
+    match Box::pin(by_linter::fix(job, context)).await? {
+        LinterOutcome::Fixed(change) => return Ok(Some(*change)),
+        LinterOutcome::Obsolete => return Ok(None),
+        LinterOutcome::NeedsModel => {}
     }
-    if let Some(proven) = Box::pin(replay::unpushed(job, context)).await? {
-        return Ok(proven);
+    if let Some(checked) = Box::pin(replay::unpushed(job, context)).await? {
+        return Ok(Some(checked));
     }
     match Box::pin(clean_merge(job, context)).await? {
-        Some(proven) => Ok(proven),
+        Some(checked) => Ok(Some(checked)),
         None => Box::pin(by_model::fix(job, context)).await,
     }
 }
 
-/// A conflict can be gone by the time that its repair begins, and then no model is needed.
+/// Merges without a model if the conflict is gone by the time that the job starts.
 async fn clean_merge(job: &ClaimedJob, context: &RepoContext) -> Result<Option<CheckedChange>> {
     let task = job.task()?;
     if !StartingPoint::is_merge(&task) || task.progress.attempt.checkpoint.is_some() {
@@ -43,8 +52,8 @@ async fn clean_merge(job: &ClaimedJob, context: &RepoContext) -> Result<Option<C
     if !start.conflicted.is_empty() {
         return Ok(None);
     }
-    let mut draft = start.open(job, context).await?;
+    let mut working = start.open(job, context).await?;
     job.report(JobReport::Resumed).await?;
     let summary = format!("Merge {} into the branch.", context.refs.default_branch);
-    Ok(draft.check(ChangeAuthor::Git, &summary).await?.ok())
+    Ok(working.check(ChangeAuthor::Git, &summary).await?.ok())
 }

@@ -1,4 +1,4 @@
-//! Makes sure that a passing review shows what the change was held to.
+//! Makes sure that a passing review shows the criteria that the change was judged against.
 
 use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::Task;
@@ -7,8 +7,8 @@ use hedgerow_formats::{TaskFile, one_line};
 const MAX_LISTED: usize = 12;
 const MAX_CRITERION_CHARS: usize = 200;
 
-/// The task's criteria as a list, unless the model's `review` has a line for each. Those of a task
-/// in steps are due only at its last.
+/// Lists the task's criteria, unless `review` is long enough to have a line for each. For a task
+/// with several steps, the criteria apply only to the last step.
 pub(crate) async fn unless_in(
     context: &RepoContext,
     task: &Task,
@@ -19,7 +19,7 @@ pub(crate) async fn unless_in(
 }
 
 fn list(criteria: &[String], review: &str) -> Option<String> {
-    // The first line sums up.
+    // The first line is the review's summary.
     let lines = review.lines().filter(|line| !line.trim().is_empty()).count();
     if criteria.is_empty() || lines > criteria.len() {
         return None;

@@ -1,4 +1,4 @@
-//! What must hold before any model is asked, and which no model can overrule.
+//! The gates: checks that run before the model review, and that no model can overrule.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -10,15 +10,15 @@ use hedgerow_detectors::{DetectorError, Finding, unresolved};
 use hedgerow_domain::{AuditFindings, CommitId, Task, detector_display_name, plural};
 use hedgerow_formats::{MAX_TASK_FILE_BYTES, code_span, done_path, fenced};
 use hedgerow_gates::{ChangedFile, FileContent, GatePolicy, MAX_FILE_BYTES, judge};
-use hedgerow_git::{Blob, Diff, FileDiff, FileStatus, GitError};
+use hedgerow_git::{Blob, Diff, FileDiff, FileStatus};
 use hedgerow_project::{CheckReport, is_build_product};
 use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_session::open_checker;
 
-/// The most that is read of each side of a change. Files beyond it count as too large.
+/// How much is read from each side of a change. Files beyond it count as too large.
 const MAX_READ_BYTES: u64 = 128 * 1024 * 1024;
 
-/// The change under review.
+/// A task's head commit, with its base and the diff between them.
 pub(crate) struct ChangeUnderReview<'a> {
     pub task: &'a Task,
     pub head: &'a CommitId,
@@ -26,7 +26,7 @@ pub(crate) struct ChangeUnderReview<'a> {
     pub diff: &'a Diff,
 }
 
-/// What a gate established, or what it objects to.
+/// The fact that a gate established, or the violation that it found.
 type GateOutcome = std::result::Result<String, String>;
 
 pub(crate) struct GateResults(Vec<GateOutcome>);
@@ -40,13 +40,13 @@ impl GateResults {
         self.0.iter().filter_map(|outcome| outcome.clone().err()).collect::<Vec<_>>().join("\n\n")
     }
 
-    pub(crate) fn proof(&self) -> String {
+    pub(crate) fn facts_text(&self) -> String {
         let facts: String = self.0.iter().flatten().map(|fact| format!("\n- {fact}")).collect();
         format!("Established without a model:\n{facts}")
     }
 }
 
-/// The gates that only read come first, and any failure spares those that run programs.
+/// Runs the gates that only read files first. If one fails, those that run programs are skipped.
 pub(crate) async fn run(
     job: &ClaimedJob,
     context: &RepoContext,
@@ -55,7 +55,7 @@ pub(crate) async fn run(
     let mut read = contents(context, subject).await?;
     read.push(protected_paths(context, subject).await?);
     let mut gates = GateResults(read);
-    // The gardener's own run of the checks is on record, and costs nothing to consult.
+    // The gardener's run of the checks is recorded, so reading it is free.
     if gates.passed() || subject.task.head_change().is_some() {
         gates.0.insert(0, checks(job, context, subject).await?);
     }
@@ -70,7 +70,8 @@ async fn contents(
     context: &RepoContext,
     subject: &ChangeUnderReview<'_>,
 ) -> Result<Vec<GateOutcome>> {
-    // A protected file fails its own gate, unless it is the task's, which is not the author's work.
+    // Skip protected files. They fail their own gate, except the task's file, which the author did
+    // not write.
     let files = subject.diff.files.iter().filter(|file| !context.settings.is_protected(&file.path));
     let files: Vec<_> = files.collect();
     let old_paths = files.iter().map(|file| file.old_path.as_deref().unwrap_or(&file.path));
@@ -96,10 +97,10 @@ async fn contents(
             &GatePolicy { trusted_task: text.as_deref(), changed_lines, is_build_product },
         )
     });
-    let judgement =
+    let report =
         judging.await.map_err(|error| JobExit::crash(format!("the gates failed: {error}")))?;
-    let objections = judgement.feedback().into_iter().map(Err);
-    Ok(objections.chain(judgement.facts().into_iter().map(Ok)).collect())
+    let violations = report.feedback().into_iter().map(Err);
+    Ok(violations.chain(report.facts().into_iter().map(Ok)).collect())
 }
 
 /// Each path's content at a commit. A link is not followed: its content is its target's name.
@@ -110,14 +111,14 @@ async fn read(
 ) -> Result<Vec<FileContent>> {
     let tree = context.mirror.list_files(commit, "").await?;
     let tree: HashMap<_, _> = tree.iter().map(|entry| (&*entry.path, entry)).collect();
-    let mut room = MAX_READ_BYTES;
+    let mut budget = MAX_READ_BYTES;
     let (mut contents, mut places, mut blobs) = (Vec::new(), Vec::new(), Vec::new());
     for path in paths {
         contents.push(match tree.get(path) {
             None => FileContent::Absent,
-            Some(entry) if entry.size > room.min(MAX_FILE_BYTES as u64) => FileContent::TooLarge,
+            Some(entry) if entry.size > budget.min(MAX_FILE_BYTES as u64) => FileContent::TooLarge,
             Some(entry) => {
-                room -= entry.size;
+                budget -= entry.size;
                 places.push(contents.len());
                 blobs.push(Blob { object: entry.object.clone(), size: entry.size });
                 FileContent::Bytes(Vec::new())
@@ -162,7 +163,7 @@ async fn checks(
     )))
 }
 
-/// `None` for a model's finding, which only the review of its criteria can judge.
+/// `None` for a model's finding, which only the model review can judge.
 async fn findings_are_gone(
     context: &RepoContext,
     subject: &ChangeUnderReview<'_>,
@@ -173,8 +174,9 @@ async fn findings_are_gone(
     if !detector.can_judge() {
         return Ok(None);
     }
+    let plan = context.plan().await?;
     let find = async |commit| -> Result<std::result::Result<Vec<Finding>, DetectorError>> {
-        let slot = context.slot_for_detectors(commit, ProgressSink::NONE).await?;
+        let slot = context.slot_for_detectors(&plan, commit, ProgressSink::NONE).await?;
         Ok(detector.find(&slot.project).await)
     };
     let after = match find(subject.head).await? {
@@ -225,7 +227,7 @@ async fn protected_paths(
     })
 }
 
-/// An audit's task file travels with its fix, and any task's may move to the done folder.
+/// Whether the diff only adds the task's own file, or moves it to the done folder.
 async fn is_own_task_file(
     context: &RepoContext,
     subject: &ChangeUnderReview<'_>,
@@ -236,18 +238,10 @@ async fn is_own_task_file(
     if !file.old_path.iter().chain([&file.path]).all(|path| is_own(path)) {
         return Ok(false);
     }
-    let read = async |commit, path: &Path| match context
-        .mirror
-        .read_file(commit, path, MAX_TASK_FILE_BYTES)
-        .await
-    {
-        Err(GitError::TooLarge { .. }) => Ok(None),
-        read => read,
-    };
-    let resting_place =
-        if file.status == FileStatus::Deleted { Path::new(&done) } else { &file.path };
-    let Some(now) = read(subject.head, resting_place).await? else { return Ok(false) };
-    // By their names in the log, which keeps the text without its secrets.
+    let read = |commit, path| context.read_if_small(commit, path, MAX_TASK_FILE_BYTES);
+    let final_path = if file.status == FileStatus::Deleted { Path::new(&done) } else { &file.path };
+    let Some(now) = read(subject.head, final_path).await? else { return Ok(false) };
+    // Compare blob ids, because the stored text has its secrets redacted.
     let text = context.task_text(subject.task).await?;
     Ok(context.store.blob_id(&now) == context.store.blob_id(text)
         || Some(now) == read(subject.base, Path::new(backlog)).await?)

@@ -1,9 +1,10 @@
-//! The reviewer: judges one exact commit against its task, first by gates and then by a model.
+//! The reviewer. It judges one exact commit against its task, first with the gates and then with a
+//! model. It must not write to the branch, or rely on the gardener's workspace.
 
 mod criteria;
 mod gates;
+mod model_review;
 mod prompt;
-mod reading;
 
 use std::sync::Arc;
 
@@ -20,6 +21,7 @@ use crate::gates::ChangeUnderReview;
 
 const MAX_SUMMARY_CHARS: usize = 300;
 
+/// The handler for the reviewer role's jobs.
 pub struct Reviewer(pub Arc<WorkerContext>);
 
 #[async_trait]
@@ -68,7 +70,7 @@ async fn review(job: &ClaimedJob, context: &mut RepoContext) -> Result<()> {
     let ReviewResult { passed, summary, text, model } = verdict;
     let text = context.store.put_blob(&text).await?;
     Ok(job
-        .report(JobReport::Reviewed(Review { commit: head.clone(), passed, summary, text, model }))
+        .finish(JobReport::Reviewed(Review { commit: head.clone(), passed, summary, text, model }))
         .await?)
 }
 
@@ -97,23 +99,23 @@ async fn judge(
         None if subject.task.review_before_replay().is_some() => {
             let text = "This change had passed review, and applied whole to the rewritten history. \
                         No model read it again.";
-            ReviewResult::by_gates(true, format!("{text}\n\n{}", gates.proof()))
+            ReviewResult::by_gates(true, format!("{text}\n\n{}", gates.facts_text()))
         }
         None => {
             let text = "The linter's own fix passes the checks and a second run of the linter. \
                         No model read it.";
-            ReviewResult::by_gates(true, format!("{text}\n\n{}", gates.proof()))
+            ReviewResult::by_gates(true, format!("{text}\n\n{}", gates.facts_text()))
         }
         Some(engine) => {
             let model = Some(engine.name());
             let (passed, words, text) =
-                reading::judge(job, context, engine, subject, &gates).await?;
+                model_review::judge(job, context, engine, subject, &gates).await?;
             ReviewResult { passed, summary: summary_of(&words), text, model }
         }
     })
 }
 
-/// The first line that says something, and is not just a heading.
+/// The first line that has words and is not just a heading.
 fn summary_of(review: &str) -> String {
     let mut lines =
         review.lines().map(str::trim).filter(|line| line.chars().any(char::is_alphanumeric));

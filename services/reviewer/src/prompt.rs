@@ -1,4 +1,4 @@
-//! What the reviewer's model is told.
+//! Builds the reviewer's prompts.
 
 use std::collections::HashSet;
 
@@ -23,8 +23,8 @@ pub(crate) async fn system(context: &RepoContext) -> Result<String> {
     Ok(format!(include_str!("../prompts/system.md"), guidance = context.guidance().await?))
 }
 
-/// The first message, and a note for people on what it had to leave out.
-pub(crate) async fn opening(
+/// Returns the first message, and a note for the maintainer on any files that did not fit in it.
+pub(crate) async fn first_message(
     context: &RepoContext,
     subject: &ChangeUnderReview<'_>,
     gates: &GateResults,
@@ -37,7 +37,7 @@ pub(crate) async fn opening(
             CommentSource::Review { review, round, .. } if !review.passed => {
                 (format!("review {round}"), &review.text)
             }
-            // It may hold notes that the maintainer should still hear.
+            // An earlier step's approval may contain notes that the maintainer should still see.
             CommentSource::Review { review, step, .. } if *step < task.step => {
                 (format!("the approval of step {step}"), &review.text)
             }
@@ -55,19 +55,19 @@ pub(crate) async fn opening(
         let checks: CheckReport = context.store.json(&change.check_output).await?;
         parts.extend(checks.results.iter().filter_map(end_of_output));
     }
-    parts.push(gates.proof());
+    parts.push(gates.facts_text());
 
     // The gates have shown any protected file in the diff to be the task's own.
     let (shown, unseen) =
-        fit(subject.diff, MAX_DIFF_BYTES, |file| !context.settings.is_protected(&file.path));
+        fit_diff(subject.diff, MAX_DIFF_BYTES, |file| !context.settings.is_protected(&file.path));
     parts.push(format!("The whole change, at commit {}:\n{}", subject.head, fenced(&shown)));
     parts.extend(unseen.iter().map(|note| format!("{note} Read what you need with the tools.")));
     parts.extend(later_round(context, subject).await?);
     Ok((parts.join("\n\n"), unseen))
 }
 
-/// What keeps a later round from starting afresh: the findings' numbers, and what has changed
-/// since a model last read the change. A round that the gates refused read nothing.
+/// Context for a later round: the next finding number, and what has changed since a model last read
+/// the change. Rounds that failed at the gates are skipped, because no model read them.
 async fn later_round(
     context: &RepoContext,
     subject: &ChangeUnderReview<'_>,
@@ -115,7 +115,7 @@ async fn changes_since(
     };
     let matters =
         |file: &FileDiff| own.contains(&file.path) && !context.settings.is_protected(&file.path);
-    Ok(Some(match fit(&since, MAX_REVISION_BYTES, matters) {
+    Ok(Some(match fit_diff(&since, MAX_REVISION_BYTES, matters) {
         (shown, None) if shown.is_empty() => {
             format!("None of these files has changed since commit {last} was reviewed.")
         }
@@ -138,7 +138,7 @@ fn highest_number(review: &str) -> u32 {
     review.lines().filter_map(number).max().map_or(0, u32::from)
 }
 
-/// That is where a test runner says how many tests ran, and how many it skipped.
+/// The last lines of a check's output, where a test runner says how many tests it ran and skipped.
 fn end_of_output(check: &CheckResult) -> Option<String> {
     let lines: Vec<_> = check.output.lines().filter(|line| !line.trim().is_empty()).collect();
     let end =
@@ -161,7 +161,11 @@ fn scope(task: &Task) -> Option<String> {
     })
 }
 
-fn fit(diff: &Diff, room: usize, matters: impl Fn(&FileDiff) -> bool) -> (String, Option<String>) {
+fn fit_diff(
+    diff: &Diff,
+    budget: usize,
+    matters: impl Fn(&FileDiff) -> bool,
+) -> (String, Option<String>) {
     let (mut shown, mut unseen) = (String::new(), Vec::new());
     for file in diff.files.iter().filter(|file| matters(file)) {
         if file.old_path.iter().chain([&file.path]).any(|path| may_hold_credentials(path)) {
@@ -169,7 +173,7 @@ fn fit(diff: &Diff, room: usize, matters: impl Fn(&FileDiff) -> bool) -> (String
             shown += &format!(
                 "{path} may hold credentials, so its lines are not shown: +{added} -{removed}\n"
             );
-        } else if shown.len() + file.text.len() <= room {
+        } else if shown.len() + file.text.len() <= budget {
             shown += &file.text;
         } else {
             unseen.push(code_span(&file.path.to_string_lossy()));

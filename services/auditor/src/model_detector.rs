@@ -1,4 +1,5 @@
-//! The `model` detector: a model reads the worst places, and proposes what no linter can.
+//! The `model` detector: a model reads the worst-ranked code, and proposes work that no linter
+//! would find.
 
 use std::collections::HashSet;
 
@@ -19,7 +20,7 @@ const MAX_PLACES: usize = 8;
 const MAX_TASKS: usize = 5;
 const MAX_CRITERIA: usize = 6;
 const MAX_QUOTE_BYTES: usize = 4000;
-/// A rule for each, with its weight. The last stands in for any other.
+/// Each kind of finding, with its weight. An unknown kind counts as the last one.
 const KINDS: [(&str, u32); 3] = [("bug", 40), ("error-handling", 25), ("clarity", 10)];
 
 #[derive(Deserialize)]
@@ -35,7 +36,7 @@ struct ProposedTask {
     criteria: Vec<String>,
 }
 
-/// `places` are the worst first. A task must quote one of `sources`.
+/// `places` are sorted worst first. A proposed task must quote one of the files in `sources`.
 pub(crate) async fn find(
     context: &RepoContext,
     places: &[&Finding],
@@ -66,13 +67,15 @@ pub(crate) async fn find(
         match verify(context, task, sources).await? {
             Some(finding) if seen.insert(finding.fingerprint.clone()) => findings.push(finding),
             Some(_) => {}
-            None => tracing::info!("dropped, for want of a real quotation or of criteria: {title}"),
+            None => tracing::info!(
+                "dropped a proposed task that has no criteria or quotes no real code: {title}"
+            ),
         }
     }
     Ok(findings)
 }
 
-/// Those of a model's earlier findings whose code is still on the default branch.
+/// The model's earlier findings whose quoted code is still on the default branch.
 pub(crate) async fn still_cited(
     context: &RepoContext,
     earlier: &[&Finding],
@@ -106,7 +109,8 @@ async fn verify(
     let (path, title) = (path.trim_start_matches("./"), one_line(&title, 100));
     let criteria = criteria.iter().map(|line| one_line(line, 400)).filter(|line| !line.is_empty());
     let criteria: Vec<_> = criteria.take(MAX_CRITERIA).collect();
-    // The log would keep a quoted secret in a form that matches nothing.
+    // A quote that contains a secret would be stored redacted, and would never match the file
+    // again.
     let can_be_kept =
         quote.len() <= MAX_QUOTE_BYTES && context.store.redactor().redact(&quote) == quote;
     if title.is_empty()

@@ -1,5 +1,5 @@
-//! A change in the making: the workspace that it is made in, and which of the edits there belong in
-//! the commit. The workspace proves nothing: see `candidate`.
+//! The uncommitted change: its workspace, and which edits there belong in the commit. The checks
+//! never run in this workspace as it is; see `candidate`.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -14,8 +14,8 @@ use hedgerow_project::{CheckResult, is_build_product, is_scratch_file};
 use hedgerow_runtime::{ClaimedJob, JobExit};
 use hedgerow_session::{FEEDBACK_FILE, open_checker};
 
-use crate::left_out::{ExcludedFiles, ExclusionReason};
-use crate::start::StartingPoint;
+use crate::excluded::{ExcludedFiles, ExclusionReason};
+use crate::starting_point::StartingPoint;
 
 pub(crate) struct WorkingChange<'a> {
     pub job: &'a ClaimedJob,
@@ -24,18 +24,18 @@ pub(crate) struct WorkingChange<'a> {
     pub start: StartingPoint,
     /// What would be committed.
     pub work: Tree,
-    pub left_out: ExcludedFiles,
-    /// Why the latest edits were not taken into the work.
+    pub excluded: ExcludedFiles,
+    /// Set if the latest edits were too large to add to `work`.
     pub oversized: Option<OversizedChange>,
     /// The files that were written on purpose, and not as a command's side effect.
     pub authored: BTreeSet<PathBuf>,
-    /// The work, and what setup made of it, when the workspace was laid out. `None` while the checks
-    /// have the workspace.
-    laid_out: Option<(CommitId, Tree)>,
+    /// The commit that the workspace was prepared from, and its tree after setup. `None` while the
+    /// checks are using the workspace.
+    prepared: Option<(CommitId, Tree)>,
     /// The files in the workspace that are not in the work.
     uncommitted: Vec<PathBuf>,
-    /// The last commit that was made to hold the work, with its tree.
-    held: Option<(Tree, CommitId)>,
+    /// Caches the result of [`Self::content`], with its tree.
+    content_cache: Option<(Tree, CommitId)>,
     task_text: String,
 }
 
@@ -48,74 +48,75 @@ impl<'a> WorkingChange<'a> {
     ) -> Result<Self> {
         job.set_activity("preparing the workspace");
         let (task, base) = (job.task()?, context.base_of(&start.scratch).await?);
-        let mut draft = Self {
+        let mut working = Self {
             job,
             context,
             checker: open_checker(context, &base, CheckPurpose::of(&task), ProgressSink::Job(job))
                 .await?,
             work: so_far.unwrap_or_else(|| start.tree.clone()),
             start,
-            left_out: ExcludedFiles::default(),
+            excluded: ExcludedFiles::default(),
             oversized: None,
             authored: BTreeSet::new(),
-            laid_out: None,
+            prepared: None,
             uncommitted: Vec::new(),
-            held: None,
+            content_cache: None,
             task_text: context.task_text(&task).await?,
         };
-        draft.prepare_workspace().await?;
-        Ok(draft)
+        working.prepare_workspace().await?;
+        Ok(working)
     }
 
     pub(crate) fn slot(&self) -> &BuildSlot<'a> {
         &self.checker.slot
     }
 
-    /// For an audit's task, which is no use while nothing could prove it.
+    /// Waits while the checks fail on the default branch, because they could not verify an audit's
+    /// fix.
     pub(crate) async fn require_passing_base(&self) -> Result<()> {
         let files = Vec::from_iter(self.job.task()?.files().iter().map(PathBuf::from));
         let Some(failure) = self.checker.base_failure(&files) else { return Ok(()) };
         let output = self.context.repository_redactor().await?.mask(&failure.output).into_owned();
         let failure = CheckResult { output, ..failure };
         let branch = &self.context.refs.default_branch;
-        let reason = format!(
-            "The checks already fail on {branch}, so no fix could be proven: {} \
-             Fix that, or set `setup` and `checks` in hedgerow.toml.",
+        let message = format!(
+            "The checks already fail on {branch}, so they cannot verify a fix: {}",
             failure.summary()
         );
-        Err(JobExit::wait(WaitCause::BaseFailing, reason).into())
+        let hint = "Fix that, or set `setup` and `checks` in hedgerow.toml.";
+        Err(JobExit::wait(WaitCause::BaseFailing, message).with_hint(hint).into())
     }
 
-    /// Gives the workspace back to the change's author, with the work as uncommitted edits, in an
-    /// environment that follows its manifests. A setup that fails is reported by the checks.
+    /// Prepares the workspace for the agent or linter: the work as uncommitted edits, with
+    /// dependencies installed from its manifests. A failed setup is reported by the checks.
     pub(crate) async fn prepare_workspace(&mut self) -> Result<()> {
-        if self.laid_out.is_some() {
+        if self.prepared.is_some() {
             return Ok(());
         }
-        let layout =
+        let spec =
             CheckoutSpec { head: self.start.scratch.clone(), content: self.content().await? };
-        self.checker.open(&layout).await?;
+        self.checker.open(&spec).await?;
         let slot = &self.checker.slot;
         let keep = |path: &Path| !is_build_product(path) && !slot.is_from_setup(path);
         let seen = match slot.has_run_setup {
             true => slot.workspace.snapshot(keep).await?,
             false => self.work.clone(),
         };
-        self.laid_out = Some((layout.content, seen));
+        self.prepared = Some((spec.content, seen));
         self.checker.slot.restore_set_aside(std::mem::take(&mut self.uncommitted)).await
     }
 
     /// Hands the workspace to the checks.
     pub(crate) async fn release_workspace(&mut self) -> Result<()> {
-        if self.laid_out.take().is_some() {
+        if self.prepared.take().is_some() {
             self.checker.slot.set_aside(self.uncommitted.clone()).await?;
         }
         Ok(())
     }
 
-    /// Takes the edits since the workspace was laid out into the work, and notes those that it won't.
+    /// Adds the workspace's new edits to `work`, and lists the files that are excluded.
     pub(crate) async fn keep_edits(&mut self) -> Result<()> {
-        let Some((content, seen)) = self.laid_out.clone() else { return Ok(()) };
+        let Some((content, seen)) = self.prepared.clone() else { return Ok(()) };
         let (mirror, slot) = (&self.context.mirror, &self.checker.slot);
         let may_be_committed = |path: &Path| {
             path != Path::new(FEEDBACK_FILE)
@@ -141,7 +142,7 @@ impl<'a> WorkingChange<'a> {
         self.update_excluded().await
     }
 
-    /// Takes these files into the work, and nothing else that running a linter may have written.
+    /// Adds only these files to `work`, and nothing else that the linter wrote.
     pub(crate) async fn keep_only(&mut self, paths: Vec<PathBuf>) -> Result<()> {
         let now = self.slot().workspace.snapshot(|_| false).await?;
         self.work = self.context.mirror.overlay(&self.work, &now, &paths).await?;
@@ -149,7 +150,7 @@ impl<'a> WorkingChange<'a> {
         Ok(())
     }
 
-    /// Whether the task speaks of this lock file.
+    /// Whether the task mentions this lock file, or lock files in general.
     pub(crate) fn asks_for_lock(&self, path: &Path) -> bool {
         let text = self.task_text.to_lowercase();
         self.names(path) || ["lock file", "lockfile"].iter().any(|words| text.contains(words))
@@ -163,12 +164,14 @@ impl<'a> WorkingChange<'a> {
         self.work == self.start.tree && self.oversized.is_none()
     }
 
-    /// A commit that holds the work. It is never pushed.
+    /// A temporary commit of `work`. It is never pushed.
     pub(crate) async fn content(&mut self) -> Result<CommitId> {
         if self.is_unchanged() {
             return Ok(self.start.scratch.clone());
         }
-        if let Some((_, commit)) = self.held.as_ref().filter(|(tree, _)| *tree == self.work) {
+        if let Some((_, commit)) =
+            self.content_cache.as_ref().filter(|(tree, _)| *tree == self.work)
+        {
             return Ok(commit.clone());
         }
         let parents = std::slice::from_ref(&self.start.scratch);
@@ -177,7 +180,7 @@ impl<'a> WorkingChange<'a> {
             .mirror
             .commit(&self.work, parents, "Work", &CommitIdentity::default())
             .await?;
-        self.held = Some((self.work.clone(), commit.clone()));
+        self.content_cache = Some((self.work.clone(), commit.clone()));
         Ok(commit)
     }
 
@@ -201,7 +204,7 @@ impl<'a> WorkingChange<'a> {
         let committed = slot.tracked_files(&content).await?;
         let mut lost: Vec<_> = self.authored.iter().cloned().collect();
         lost.retain(|path| dir.join(path).symlink_metadata().is_ok());
-        lost.extend(self.left_out.earlier.iter().cloned());
+        lost.extend(self.excluded.earlier.iter().cloned());
         lost.retain(|path| !committed.tracked.contains(path));
         let repositories = slot.touched_repositories(&content).await?;
         let others = self.uncommitted.iter().filter(|path| {
@@ -215,11 +218,11 @@ impl<'a> WorkingChange<'a> {
             false => ExclusionReason::of(path),
         };
         let found = paths.chain(&repositories).map(|path| (path.clone(), reason(path)));
-        self.left_out.replace(found.collect());
+        self.excluded.replace(found.collect());
         Ok(())
     }
 }
 
-pub(crate) fn list(paths: &[PathBuf]) -> String {
+pub(crate) fn path_list(paths: &[PathBuf]) -> String {
     paths.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(", ")
 }

@@ -1,4 +1,4 @@
-//! Keeps task names unique. A name is a branch, and a branch's pull request is never reused.
+//! Keeps task names unique. A task's name is also its branch's, and a pull request is never reused.
 
 use std::collections::HashSet;
 
@@ -8,33 +8,35 @@ use hedgerow_formats::find_task_path;
 use hedgerow_git::FileEntry;
 use hedgerow_store::{Store, TaskFilter};
 
-/// A repository's tasks, oldest first, and every name that is spoken for.
+/// A repository's tasks, oldest first, and every name that is taken.
 pub(crate) struct TaskIndex {
     pub tasks: Vec<Task>,
-    /// Of tasks that this program cannot read. Their files must be left alone.
-    pub parked: HashSet<String>,
+    /// The names of tasks that this version cannot read. Their files must be left alone.
+    pub unreadable: HashSet<String>,
     taken: HashSet<String>,
 }
 
 impl TaskIndex {
     pub(crate) async fn read(store: &Store, repo: &RepoId) -> Result<Self> {
-        let (mut tasks, mut parked) = (Vec::new(), HashSet::new());
+        let (mut tasks, mut unreadable) = (Vec::new(), HashSet::new());
         for listed in store.tasks(TaskFilter { repo: Some(repo), ..TaskFilter::default() }).await? {
             match listed {
                 Ok(task) => tasks.push(task),
-                Err(unreadable) => drop(parked.insert(unreadable.name)),
+                Err(task) => drop(unreadable.insert(task.name)),
             }
         }
-        let taken = tasks.iter().map(|task| task.name().to_owned()).chain(parked.clone()).collect();
-        Ok(Self { tasks, parked, taken })
+        let taken =
+            tasks.iter().map(|task| task.name().to_owned()).chain(unreadable.clone()).collect();
+        Ok(Self { tasks, unreadable, taken })
     }
 
     pub(crate) fn reserve(&mut self, name: &str) {
         self.taken.insert(name.to_owned());
     }
 
-    /// `wanted`, or the first of `wanted-2`, `wanted-3` and so on, that is free both in the log and
-    /// in the repository. `file` is the task's on the default branch; an audit's task has none.
+    /// Reserves the first of `wanted`, `wanted-2`, `wanted-3` and so on that is free in both the
+    /// store and the repository. `file` is the task's file on the default branch; an audit's task
+    /// has none.
     pub(crate) async fn take_name(
         &mut self,
         context: &RepoContext,
@@ -52,7 +54,7 @@ impl TaskIndex {
     }
 }
 
-/// A branch that is already there is used only if it holds work on this very task.
+/// An existing branch is usable only if it contains work on this same task.
 async fn branch_is_usable(
     context: &RepoContext,
     name: &str,
@@ -63,7 +65,7 @@ async fn branch_is_usable(
     if refs.branches.keys().any(|other| other.starts_with(&folder)) {
         return Ok(false);
     }
-    // An audit's task leaves no file in the done folder, so a new log has to ask the forge.
+    // An audit's task leaves no file in the done folder, so a new store has to ask the forge.
     if file.is_none() && context.forge.was_merged(&branch, &refs.default_branch).await? {
         return Ok(false);
     }
@@ -71,7 +73,7 @@ async fn branch_is_usable(
     let Some(file) = file else { return is_unmerged_work_on(context, head, name).await };
     let path = file.path.to_string_lossy();
     let folder = file.path.parent().unwrap_or(&file.path);
-    // Whoever made the branch after the task was written gave it this name on purpose.
+    // If the branch has the task's file, whoever made it chose this name on purpose.
     if context.mirror.list_files(head, folder).await?.contains(file)
         || is_unmerged_work_on(context, head, &path).await?
     {

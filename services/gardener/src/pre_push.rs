@@ -1,5 +1,5 @@
-//! What is refused before a change is checked. These can't be left to the reviewer: a pushed CI file
-//! runs, and a pushed secret is out.
+//! Rules that a change must pass before it is pushed. They cannot be left to the reviewer: a pushed
+//! CI file runs, and a pushed secret has leaked.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -7,44 +7,45 @@ use std::path::{Path, PathBuf};
 use hedgerow_context::{PendingPush, PushRefusal, Result};
 use hedgerow_project::{CheckResult, is_source};
 
-use crate::draft::{WorkingChange, list};
+use crate::working_change::{WorkingChange, path_list};
 
 pub(crate) const OWN_RULE: &str = "hedgerow's own rule";
 
-/// The files that the gates for secrets and size judge.
+/// Which files the secret and size gates judge.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum GateScope {
-    /// Not those that may yet be left out as the tests' own output.
+    /// Skips files that may still be excluded as the tests' own output.
     WrittenOnPurpose,
     All,
 }
 
-pub(crate) async fn first(
-    draft: &mut WorkingChange<'_>,
+pub(crate) async fn first_violation(
+    working: &mut WorkingChange<'_>,
     scope: GateScope,
 ) -> Result<Option<CheckResult>> {
     let refusal = |rule, why: String| Ok(Some(CheckResult::failed(rule, OWN_RULE, why)));
-    if let Some(oversized) = &draft.oversized {
+    if let Some(oversized) = &working.oversized {
         return Ok(Some(by_gates(PushRefusal::oversized(oversized))));
     }
-    let context = draft.context;
-    let mut protected = context.mirror.changed_paths(&draft.start.tree, &draft.work).await?;
+    let context = working.context;
+    let mut protected = context.mirror.changed_paths(&working.start.tree, &working.work).await?;
     protected.retain(|path| context.settings.is_protected(path));
     if !protected.is_empty() {
-        let advice = format!("These may not be changed, so put them back: {}", list(&protected));
+        let advice =
+            format!("These may not be changed, so put them back: {}", path_list(&protected));
         return refusal("protected paths", advice);
     }
-    let mut unresolved = draft.start.conflicted.clone();
-    unresolved.retain(|path| has_conflict_markers(&draft.slot().workspace.dir().join(path)));
+    let mut unresolved = working.start.conflicted.clone();
+    unresolved.retain(|path| has_conflict_markers(&working.slot().workspace.dir().join(path)));
     if !unresolved.is_empty() {
         return refusal(
             "conflicts",
-            format!("These still hold conflict markers: {}", list(&unresolved)),
+            format!("These still hold conflict markers: {}", path_list(&unresolved)),
         );
     }
-    let content = draft.content().await?;
-    let before = draft.slot().tracked_files(&draft.start.scratch).await?;
-    let after = draft.slot().tracked_files(&content).await?;
+    let content = working.content().await?;
+    let before = working.slot().tracked_files(&working.start.scratch).await?;
+    let after = working.slot().tracked_files(&content).await?;
     if !after.tracked.is_subset(&before.tracked)
         && let Some((new, other)) = case_clash(&names(&before.tracked), &names(&after.tracked))
     {
@@ -55,13 +56,13 @@ pub(crate) async fn first(
         );
         return refusal("file names", why);
     }
-    let (task, authored) = (draft.job.task()?, &draft.authored);
+    let (task, authored) = (working.job.task()?, &working.authored);
     let is_judged =
         |path: &Path| scope == GateScope::All || authored.contains(path) || is_source(path);
     let change = PendingPush {
         branch: &task.branch(),
-        base: &context.base_of(&draft.start.scratch).await?,
-        tree: &draft.work,
+        base: &context.base_of(&working.start.scratch).await?,
+        tree: &working.work,
         task: Some(&task),
         message: "",
         is_judged: &is_judged,
@@ -69,17 +70,17 @@ pub(crate) async fn first(
     Ok(context.refusal_of(&change).await?.map(by_gates))
 }
 
-/// A failure's summary gives its last line, which here says how a task can allow the change.
-fn by_gates(PushRefusal { summary: gist, text }: PushRefusal) -> CheckResult {
-    CheckResult::failed("gates", gist, text)
+/// A failed check's summary shows its last line, which here says how a task can allow the change.
+fn by_gates(PushRefusal { summary, text }: PushRefusal) -> CheckResult {
+    CheckResult::failed("gates", summary, text)
 }
 
-/// Of every file and folder.
+/// The path of every file and folder.
 fn names(files: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
     files.iter().flat_map(|file| file.ancestors()).map(Path::to_owned).collect()
 }
 
-/// A new name, and another that is the same but for its case.
+/// Finds a new path that differs from another only in letter case.
 fn case_clash(before: &BTreeSet<PathBuf>, after: &BTreeSet<PathBuf>) -> Option<(PathBuf, PathBuf)> {
     let (old, new): (Vec<_>, Vec<_>) = after.iter().partition(|name| before.contains(*name));
     let folded = |name: &Path| name.to_str().map(str::to_lowercase);

@@ -1,21 +1,22 @@
-//! Lets a look at a repository go on past one pull request that can't be read.
+//! Lets a poll continue past one pull request that cannot be read.
 
 use hedgerow_context::{JobError, Result};
 use hedgerow_domain::WaitCause;
 use hedgerow_runtime::JobExit;
 
-/// The first failure, to be reported once the rest has been seen to.
+/// The first failure of a poll. It is reported after the rest of the poll has run.
 #[derive(Default)]
 pub(crate) struct DeferredError(Option<String>);
 
 impl DeferredError {
-    /// An outage would fail everything else too, so that ends the look at once.
+    /// Stores a failure for later. An outage is returned at once, because it would fail everything
+    /// else too.
     pub(crate) fn defer(&mut self, subject: &str, outcome: Result<()>) -> Result<()> {
         match outcome {
-            Err(JobError(stop @ JobExit::Failed { .. }))
-                if stop.wait_cause() != Some(WaitCause::Outage) =>
+            Err(JobError(exit @ JobExit::Failed(_)))
+                if exit.wait_cause() != Some(WaitCause::Outage) =>
             {
-                self.0.get_or_insert_with(|| format!("Cannot see to {subject}. {}", stop.reason()));
+                self.0.get_or_insert_with(|| format!("Cannot poll {subject}. {}", exit.reason()));
                 Ok(())
             }
             outcome => outcome,

@@ -1,4 +1,4 @@
-//! Where a job's work begins: its parents, and the tree that hedgerow itself lays out first.
+//! Where a job's work starts: the parent commits, and the tree before the agent or linter edits it.
 
 use std::path::PathBuf;
 
@@ -9,14 +9,14 @@ use hedgerow_git::{CommitIdentity, Tree, TreeEdit};
 use hedgerow_runtime::ClaimedJob;
 use hedgerow_settings::CleanupMode;
 
-use crate::draft::WorkingChange;
+use crate::working_change::WorkingChange;
 
 #[derive(Clone)]
 pub(crate) struct StartingPoint {
     /// The default branch's head when the work began.
     pub tip: CommitId,
     pub parents: Vec<CommitId>,
-    /// Holds the starting tree. It is never pushed.
+    /// A temporary commit of the starting tree. It is never pushed.
     pub scratch: CommitId,
     pub tree: Tree,
     pub conflicted: Vec<PathBuf>,
@@ -51,7 +51,7 @@ impl StartingPoint {
         })
     }
 
-    /// From the default branch's own content, with whatever the branch holds so far set aside.
+    /// Starts from the default branch's content, and discards the changes on the task's branch.
     pub(crate) async fn from_default_branch(
         context: &RepoContext,
         task: &Task,
@@ -70,11 +70,7 @@ impl StartingPoint {
         } else {
             tip.clone()
         };
-        let parents = match task.commit().cloned() {
-            Some(head) if context.mirror.is_ancestor(tip, &head).await? => vec![head],
-            head => head.into_iter().chain([tip.clone()]).collect(),
-        };
-        Self::new(context, tip, parents, scratch).await
+        Self::new(context, tip, parents_on(context, task, tip).await?, scratch).await
     }
 
     async fn new(
@@ -94,4 +90,16 @@ impl StartingPoint {
     ) -> Result<WorkingChange<'a>> {
         WorkingChange::open(job, context, self, None).await
     }
+}
+
+/// The parents of the task's next commit: its head, and `base` unless the head already contains it.
+pub(crate) async fn parents_on(
+    context: &RepoContext,
+    task: &Task,
+    base: &CommitId,
+) -> Result<Vec<CommitId>> {
+    Ok(match task.commit().cloned() {
+        Some(head) if context.mirror.is_ancestor(base, &head).await? => vec![head],
+        head => head.into_iter().chain([base.clone()]).collect(),
+    })
 }

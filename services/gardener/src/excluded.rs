@@ -1,4 +1,4 @@
-//! The files that an agent made and that are not committed. None is dropped without a word.
+//! Files that the agent made and that are not committed. Each is reported, with the reason.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -43,9 +43,9 @@ impl ExclusionReason {
 #[derive(Default)]
 pub(crate) struct ExcludedFiles {
     files: BTreeMap<PathBuf, ExclusionReason>,
-    /// Those that the agent has been told of.
-    told: BTreeSet<PathBuf>,
-    /// Those that an interrupted job left out, and that went with its workspace.
+    /// The files that were already reported to the agent.
+    reported: BTreeSet<PathBuf>,
+    /// Files that an interrupted job excluded. They were lost with its workspace.
     pub earlier: Vec<PathBuf>,
 }
 
@@ -66,12 +66,12 @@ impl ExcludedFiles {
         self.files.extend(paths.into_iter().map(|path| (path, reason)));
     }
 
-    /// Whether the agent wrote a file that it has every reason to think is committed.
+    /// Whether a file that the agent wrote on purpose is excluded, and the agent has not been told.
     pub(crate) fn has_unreported(&self, authored: &BTreeSet<PathBuf>) -> bool {
         self.files.iter().any(|(path, reason)| {
             *reason != ExclusionReason::Scratch
                 && authored.contains(path)
-                && !self.told.contains(path)
+                && !self.reported.contains(path)
         })
     }
 
@@ -90,9 +90,9 @@ impl ExcludedFiles {
         by_reason.into_iter().map(sentence).collect()
     }
 
-    /// The sentences, for the agent.
+    /// The sentences for the agent. Marks the files as reported.
     pub(crate) fn report(&mut self) -> String {
-        self.told.extend(self.files.keys().cloned());
+        self.reported.extend(self.files.keys().cloned());
         self.sentences().join("\n")
     }
 }

@@ -8,6 +8,7 @@ use hedgerow_project::CheckReport;
 use hedgerow_runtime::ClaimedJob;
 
 use crate::prompt::short_summary;
+use crate::starting_point::parents_on;
 
 const MAX_SUMMARY_CHARS: usize = 2000;
 const MAX_SUBJECT_CHARS: usize = 72;
@@ -21,12 +22,13 @@ pub(crate) struct CheckedChange {
     pub remarks: Vec<String>,
 }
 
+/// Returns the job's result, or `None` if the default branch has dropped the change's base.
 pub(crate) async fn commit_and_push(
     job: &ClaimedJob,
     context: &mut RepoContext,
-    proven: CheckedChange,
-) -> Result<()> {
-    let CheckedChange { commit, author, summary, checks, remarks } = proven;
+    checked: CheckedChange,
+) -> Result<Option<JobReport>> {
+    let CheckedChange { commit, author, summary, checks, remarks } = checked;
     let tree = context.mirror.tree_of(&commit).await?;
 
     // A branch that changes nothing would look as if it had been merged.
@@ -38,7 +40,7 @@ pub(crate) async fn commit_and_push(
         .iter()
         .all(|path| context.settings.is_protected(path))
     {
-        job.report(JobReport::Unchanged { summary: short_summary(&summary) }).await?;
+        return Ok(Some(JobReport::Unchanged { summary: short_summary(&summary) }));
     }
     let change = Change {
         head: context.head_of(&commit).await?,
@@ -53,70 +55,69 @@ pub(crate) async fn commit_and_push(
     // The work took a while, and the default branch may have been rewritten meanwhile.
     context.refresh().await?;
     if context.has_dropped_base_of(&head).await? {
-        return Ok(());
+        return Ok(None);
     }
-    push(job, context, &commit).await
+    push(job, context, &commit).await.map(Some)
 }
 
-/// Pushes the commit that an earlier attempt recorded. Returns only if there is none that may be
-/// pushed.
-pub(crate) async fn finish_interrupted(job: &ClaimedJob, context: &mut RepoContext) -> Result<()> {
+/// Pushes the commit that an earlier attempt recorded. Returns the job's result, or `None` if there
+/// is no commit that can be pushed.
+pub(crate) async fn push_interrupted(
+    job: &ClaimedJob,
+    context: &mut RepoContext,
+) -> Result<Option<JobReport>> {
     let task = job.task()?;
-    let Some(change) = &task.progress.committed else { return Ok(()) };
+    let Some(change) = &task.progress.committed else { return Ok(None) };
     let commit = change.head.commit.clone();
     if context.has_dropped_base_of(&change.head).await? {
         let pushed = context.refs.branches.get(&task.branch());
         return match pushed {
-            // The push had landed, so the whole branch is replayed.
+            // The push had succeeded, so the replay job moves the whole branch.
             Some(now) if context.mirror.history_contains(now, &commit).await? => {
-                Ok(job.report(JobReport::Pushed).await?)
+                Ok(Some(JobReport::Pushed))
             }
-            _ => Ok(()),
+            _ => Ok(None),
         };
     }
     if context.mirror.has_commit(&commit).await? {
-        // Release 0.1 recorded commits that the gates now refuse. That work is done again.
+        // Release 0.1 could record commits that the pre-push gates refuse. That work is done again.
         if context.refusal_of_commit(&task.branch(), &commit, Some(&task)).await?.is_some() {
-            return Ok(());
+            return Ok(None);
         }
-        return push(job, context, &commit).await;
+        return push(job, context, &commit).await.map(Some);
     }
-    // It never left its worker's disk, but its content is in the log.
-    let (head, base) = (task.commit().cloned(), change.head.base.clone());
+    // The commit exists only on another worker's disk, so rebuild it from the stored patch.
     context.stop_if_branch_changed(job).await?;
-    let parents = match head {
-        Some(head) if context.mirror.is_ancestor(&base, &head).await? => vec![head],
-        head => head.into_iter().chain([base.clone()]).collect(),
-    };
-    let content = context.apply_patch(&base, &change.head.patch).await?;
+    let parents = parents_on(context, &task, &change.head.base).await?;
+    let content = context.apply_patch(&change.head.base, &change.head.patch).await?;
     let tree = context.mirror.tree_of(&content.commit).await?;
     let message = message(context, &task, change.author, &change.summary);
     let commit = context.mirror.commit(&tree, &parents, &message, &context.identity()).await?;
-    // The log keeps no secret that the change itself added.
+    // The store does not keep a secret that the change added, so such a patch is incomplete.
     if !content.is_exact
         || context.refusal_of_commit(&task.branch(), &commit, Some(&task)).await?.is_some()
     {
-        return Ok(());
+        return Ok(None);
     }
     job.report(JobReport::Committed(Change {
         head: context.head_of(&commit).await?,
         ..change.clone()
     }))
     .await?;
-    push(job, context, &commit).await
+    push(job, context, &commit).await.map(Some)
 }
 
-async fn push(job: &ClaimedJob, context: &mut RepoContext, commit: &CommitId) -> Result<()> {
+async fn push(job: &ClaimedJob, context: &mut RepoContext, commit: &CommitId) -> Result<JobReport> {
     job.set_activity("pushing");
     let task = job.task()?;
     let branch = task.branch();
     let expected = match context.refs.branches.get(&branch) {
         Some(now) if context.mirror.is_ancestor(commit, now).await? => {
-            return Ok(job.report(JobReport::Pushed).await?);
+            return Ok(JobReport::Pushed);
         }
         Some(now) if Some(now) == task.commit() => Some(now.clone()),
         now => {
-            // Also if the branch was only set back: this push would bring back what was removed.
+            // Stop even if the branch was only reset: this push would bring back what was removed.
             context.stop_if_branch_changed(job).await?;
             match now {
                 Some(now) if context.mirror.is_ancestor(now, commit).await? => Some(now.clone()),
@@ -126,7 +127,7 @@ async fn push(job: &ClaimedJob, context: &mut RepoContext, commit: &CommitId) ->
     };
     context.wait_for_lost_file(job).await?;
     match context.push_for(Some(&job.task()?), &branch, commit, expected.as_ref()).await? {
-        Ok(()) => Ok(job.report(JobReport::Pushed).await?),
+        Ok(()) => Ok(JobReport::Pushed),
         Err(PushError::Moved) => {
             context.refresh().await?;
             context.stop_if_branch_changed(job).await?;
@@ -136,7 +137,7 @@ async fn push(job: &ClaimedJob, context: &mut RepoContext, commit: &CommitId) ->
     }
 }
 
-/// An author's words, as a commit and the log may hold them.
+/// The author's summary, redacted and shortened for the commit message and the store.
 pub(crate) fn summary(context: &RepoContext, words: &str) -> String {
     shorten(
         context.store.redactor().redact(strip_control(words).trim()).as_ref(),

@@ -1,6 +1,6 @@
-//! Tells from the last year's history which TODOs have gone stale, and which functions have settled.
+//! Uses the last year of history to find stale TODOs and stable functions.
 //!
-//! One look at the tree of a year ago costs far less than `git blame` on each file.
+//! It compares with the tree of a year ago, which is much cheaper than `git blame` on each file.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -14,29 +14,30 @@ use crate::grouping::rule_of;
 use crate::scan::{batches, contents};
 
 const YEAR_SECONDS: i64 = 365 * 24 * 60 * 60;
-/// A function has settled if fewer of its lines than one in this many are new.
+/// A function is stable if fewer than one line in this many is new.
 const LINES_PER_NEW_LINE: usize = 5;
 
-/// How a commit says that it made something faster or safer. The last is GitHub's wording for the
-/// fix of a security advisory.
+/// Matches the message of a commit that improved speed or security. The last pattern is GitHub's
+/// subject for the fix of a security advisory.
 const TUNING_COMMITS: &str = "^perf[(:!]|speed ?up|improve (the )?performance|performance improvement\
     |CVE-[0-9]|GHSA-|^Merge commit from fork";
 
-/// Fingerprints, by what time says of their findings.
+/// The fingerprints of findings that are not proposed, because of their code's age.
 #[derive(Default)]
 pub(crate) struct CodeAges {
-    /// TODOs whose date is yet to come or, with no date, that are not a year old.
+    /// TODOs whose date is in the future, or that have no date and are less than a year old.
     pub fresh: HashSet<String>,
-    /// Long or deep functions that have hardly changed in a year, and so cost their readers little,
-    /// or whose file was tuned for speed or security in that time, which reshaping might undo.
-    pub settled: HashSet<String>,
+    /// Long or deeply nested functions that hardly changed in a year, and so cost readers little.
+    /// Also those in a file that was tuned for speed or security in that year, which a refactor
+    /// might undo.
+    pub stable: HashSet<String>,
 }
 
 impl CodeAges {
     fn mark_old(&mut self, finding: &Finding) {
         match rule_of(finding) {
             Some(SmellRule::Todo) => self.fresh.remove(&finding.fingerprint),
-            _ => self.settled.insert(finding.fingerprint.clone()),
+            _ => self.stable.insert(finding.fingerprint.clone()),
         };
     }
 }

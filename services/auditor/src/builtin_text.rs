@@ -28,7 +28,7 @@ pub(crate) fn title(rule: SmellRule, group: &FindingGroup) -> String {
     }
 }
 
-pub(crate) fn wording(rule: SmellRule) -> RuleText {
+pub(crate) fn rule_text(rule: SmellRule) -> RuleText {
     let (reason, criteria) = match rule {
         SmellRule::LongFunction => (
             "This function is too long to take in at once, so each change to it risks more.",

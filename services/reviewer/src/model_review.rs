@@ -1,4 +1,4 @@
-//! The model reads the change, and is asked again while its verdict is unclear.
+//! The model review. The model is asked again for as long as its verdict is unclear.
 
 use hedgerow_context::{JobError, RepoContext, Result};
 use hedgerow_domain::JobReport;
@@ -12,7 +12,7 @@ use crate::{criteria, prompt};
 const ASK_AGAIN: &str = "Your verdict was not clear. Give your whole review again, briefly, and \
                          end with a line that holds only [REVIEW_PASSED] or [REVIEW_FAILED].";
 
-/// Whether the change passed, the model's own words, and the whole review.
+/// Returns whether the change passed, the model's own text, and the whole review.
 pub(crate) async fn judge(
     job: &ClaimedJob,
     context: &RepoContext,
@@ -22,22 +22,24 @@ pub(crate) async fn judge(
 ) -> Result<(bool, String, String)> {
     job.set_activity("preparing the workspace");
     let slot = context.read_only_slot(subject.head).await?;
-    let (message, unseen) = prompt::opening(context, subject, gates).await?;
-    let opening = match checkpoint(context, subject).await? {
+    let (message, unseen) = prompt::first_message(context, subject, gates).await?;
+    let start = match checkpoint(context, subject).await? {
         Some(saved) => SessionStart::Saved(saved),
         None => SessionStart::New { system: prompt::system(context).await?, message },
     };
-    let mut dialogue = engine.open(context, job, &slot, opening).await?;
-    match verdict(job, &mut dialogue).await {
+    let mut session = engine.open(context, job, &slot, start).await?;
+    match verdict(job, &mut session).await {
         Ok((passed, review)) => {
             let criteria = criteria::unless_in(context, subject.task, &review).await?;
-            // The proof follows a passing review, and nothing that the model wrote may pass for it.
+            // Quote the model's text in a passing review, so that it cannot be mistaken for the
+            // gates' facts below it.
             let words = Some(if passed { quoted(&review) } else { review.clone() });
-            let parts = [words, criteria.filter(|_| passed), unseen, passed.then(|| gates.proof())];
+            let parts =
+                [words, criteria.filter(|_| passed), unseen, passed.then(|| gates.facts_text())];
             Ok((passed, review, parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")))
         }
-        Err(JobError(stop)) if stop.wait_cause().is_some() => {
-            Err(stop.with_checkpoint(context.store.put_json(&dialogue.save()).await?).into())
+        Err(JobError(exit)) if exit.wait_cause().is_some() => {
+            Err(exit.with_checkpoint(context.store.put_json(&session.save()).await?).into())
         }
         Err(error) => Err(error),
     }
@@ -52,10 +54,10 @@ async fn checkpoint(
     Ok(serde_json::from_slice(&context.store.blob(id).await?).ok())
 }
 
-/// The log ends this loop: it counts the unclear verdicts.
-async fn verdict(job: &ClaimedJob, dialogue: &mut AgentSession<'_>) -> Result<(bool, String)> {
+/// `job.report` ends this loop once there have been too many unclear verdicts.
+async fn verdict(job: &ClaimedJob, session: &mut AgentSession<'_>) -> Result<(bool, String)> {
     loop {
-        let reply = dialogue.answer().await?;
+        let reply = session.answer().await?;
         let verdict = if reply.cut_off { Verdict::Unclear } else { Verdict::of(&reply.text) };
         if verdict != Verdict::Unclear {
             return Ok((
@@ -64,6 +66,6 @@ async fn verdict(job: &ClaimedJob, dialogue: &mut AgentSession<'_>) -> Result<(b
             ));
         }
         job.report(JobReport::VerdictUnclear).await?;
-        dialogue.push_user(ASK_AGAIN);
+        session.push_user(ASK_AGAIN);
     }
 }

@@ -1,4 +1,4 @@
-//! Tells each open task what people and CI have done to its pull request.
+//! Records what people and CI have done to each open task's pull request.
 
 use hedgerow_context::{RepoContext, Result};
 use hedgerow_domain::{
@@ -9,19 +9,19 @@ use hedgerow_forge::{MaintainerRequest, RequestedAction};
 use hedgerow_formats::{one_line, shorten};
 use hedgerow_runtime::ClaimedJob;
 
-use crate::mishaps::DeferredError;
+use crate::deferred_error::DeferredError;
 
 const MAX_SUMMARY_CHARS: usize = 200;
 const MAX_CHECK_CHARS: usize = 12_000;
 
-pub(crate) async fn pull_requests(
+pub(crate) async fn poll_all(
     job: &ClaimedJob,
     context: &RepoContext,
     tasks: &[Task],
-    mishaps: &mut DeferredError,
+    deferred: &mut DeferredError,
 ) -> Result<()> {
     for task in tasks.iter().filter(|task| task.is_open()) {
-        mishaps.defer(task.name(), poll_one(job, context, task).await)?;
+        deferred.defer(task.name(), poll_one(job, context, task).await)?;
     }
     Ok(())
 }
@@ -29,9 +29,9 @@ pub(crate) async fn pull_requests(
 pub(crate) async fn send_observation(
     job: &ClaimedJob,
     task: &Task,
-    sighting: ForgeObservation,
+    observation: ForgeObservation,
 ) -> Result<()> {
-    let saw = TaskCommand::Observe { head: task.commit().cloned(), sighting };
+    let saw = TaskCommand::Observe { head: task.commit().cloned(), sighting: observation };
     if task.would_change(&saw) {
         job.send_if_current(Command::task(&task.id, saw)).await?;
     }
@@ -39,8 +39,8 @@ pub(crate) async fn send_observation(
 }
 
 async fn poll_one(job: &ClaimedJob, context: &RepoContext, task: &Task) -> Result<()> {
-    if let Some(sighting) = context.observe_branch(task).await? {
-        return send_observation(job, task, sighting).await;
+    if let Some(observation) = context.observe_branch(task).await? {
+        return send_observation(job, task, observation).await;
     }
     let Some(pull) = &task.pull else { return Ok(()) };
     for request in context.forge.requests(pull.number).await? {
@@ -49,11 +49,11 @@ async fn poll_one(job: &ClaimedJob, context: &RepoContext, task: &Task) -> Resul
         }
     }
     if task.status() == Status::Ready {
-        let trouble = match conflict(context, task).await? {
+        let problem = match conflict(context, task).await? {
             Some(conflict) => Some(conflict),
             None => failing_ci(context, task).await?,
         };
-        if let Some(rework) = trouble {
+        if let Some(rework) = problem {
             send_observation(job, task, ForgeObservation::NeedsRepair(rework)).await?;
         }
     }
@@ -117,7 +117,8 @@ async fn failing_ci(context: &RepoContext, task: &Task) -> Result<Option<ChangeR
     let mut failed = context.forge.failed_checks(&head.commit).await?;
     let ignored = &context.settings.pull_request.ignore_ci;
     failed.retain(|check| !ignored.iter().any(|name| name.eq_ignore_ascii_case(&check.name)));
-    // CI may test the branch as it is, or merged with the newest base.
+    // Ignore checks that also fail on the base. CI may test the branch as it is, or merged with the
+    // newest base.
     for base in [head.base.clone(), context.refs.tip.clone()] {
         if !failed.is_empty() {
             let there_too = context.forge.failed_checks(&base).await?;
