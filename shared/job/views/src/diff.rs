@@ -1,16 +1,18 @@
-//! A git patch, as files and numbered lines.
+//! Parses a git patch, which may be truncated, into numbered lines for display.
 
 use hedgerow_formats::{shorten, strip_control};
 
-const MOST_LINE_CHARS: usize = 1000;
+const MAX_LINE_CHARS: usize = 1000;
 
+/// A patch, ready to display.
 #[derive(Debug, Default)]
 pub struct DiffView {
     pub files: Vec<FileDiffView>,
-    /// There were more lines than were asked for.
-    pub is_cut: bool,
+    /// Whether the patch has more lines than are shown.
+    pub is_truncated: bool,
 }
 
+/// One file's part of a patch.
 #[derive(Debug, Default)]
 pub struct FileDiffView {
     pub path: String,
@@ -19,25 +21,27 @@ pub struct FileDiffView {
     pub lines: Vec<DiffViewLine>,
 }
 
+/// One line of a patch, with its leading `+`, `-` or space.
 #[derive(Debug, PartialEq, Eq)]
 pub struct DiffViewLine {
     /// `hunk`, `added`, `removed` or `same`.
     pub kind: &'static str,
-    /// In the new file, or in the old if it was removed.
+    /// The line's number in the new file, or in the old file for a removed line.
     pub number: Option<u64>,
     pub text: String,
 }
 
 impl DiffView {
-    pub(crate) fn parse(patch: &str, most_lines: usize) -> Self {
+    pub(crate) fn parse(patch: &str, max_lines: usize) -> Self {
         let (mut diff, mut shown, mut numbers) = (Self::default(), 0, (0, 0));
         for line in patch.lines() {
-            if shown >= most_lines {
-                return Self { is_cut: true, ..diff };
+            if shown >= max_lines {
+                return Self { is_truncated: true, ..diff };
             }
             if let Some(paths) = line.strip_prefix("diff --git ") {
                 let path = paths.rsplit_once(" b/").map_or(paths, |(_, new)| new);
-                diff.files.push(FileDiffView { path: visible(path), ..FileDiffView::default() });
+                diff.files
+                    .push(FileDiffView { path: escape_invisible(path), ..FileDiffView::default() });
                 shown += 1;
                 continue;
             }
@@ -66,8 +70,10 @@ fn note(header: &str) -> Option<String> {
         ("new" | "deleted", rest) if rest.starts_with("file") => {
             Some(header.split(" mode").next()?.to_owned())
         }
-        ("new", _) => Some(visible(header)),
-        ("rename", rest) if rest.starts_with("from") => Some(format!("renamed {}", visible(rest))),
+        ("new", _) => Some(escape_invisible(header)),
+        ("rename", rest) if rest.starts_with("from") => {
+            Some(format!("renamed {}", escape_invisible(rest)))
+        }
         ("GIT" | "Binary", _) => Some("binary".to_owned()),
         _ => None,
     }
@@ -86,16 +92,16 @@ fn numbered(line: &str, (old, new): &mut (u64, u64)) -> DiffViewLine {
         Some(' ') => ("same", next(old).and(next(new))),
         _ => ("hunk", None),
     };
-    DiffViewLine { kind, number, text: visible(line) }
+    DiffViewLine { kind, number, text: escape_invisible(line) }
 }
 
-/// What would change how code reads is spelt out, where elsewhere it is dropped.
-fn visible(line: &str) -> String {
-    let spell = |letter: char| match letter.to_string() {
+/// Escapes control and direction characters. Other views drop them, but a reviewer must see them.
+fn escape_invisible(line: &str) -> String {
+    let escape = |letter: char| match letter.to_string() {
         same if letter.is_ascii_graphic() || letter == ' ' || strip_control(&same) == same => same,
         _ => letter.escape_unicode().to_string(),
     };
-    shorten(line, MOST_LINE_CHARS).chars().map(spell).collect()
+    shorten(line, MAX_LINE_CHARS).chars().map(escape).collect()
 }
 
 #[cfg(test)]
@@ -109,13 +115,16 @@ mod tests {
 
     #[test]
     fn lines_are_numbered_and_nothing_in_them_is_hidden() {
-        let DiffView { files, is_cut } = DiffView::parse(PATCH, 100);
+        let DiffView { files, is_truncated } = DiffView::parse(PATCH, 100);
         let lines: Vec<_> = files[0].lines.iter().map(|it| (it.number, &*it.text)).collect();
         assert_eq!(
             lines[1..4],
             [(Some(9), " same"), (Some(8), "--- gone"), (Some(10), r"+new \u{202e}\u{1b}[2J")]
         );
-        assert_eq!((&*files[0].path, files[0].count("removed"), is_cut), ("a b.sql", 1, false));
+        assert_eq!(
+            (&*files[0].path, files[0].count("removed"), is_truncated),
+            ("a b.sql", 1, false)
+        );
         assert_eq!(
             (files[1].notes.join(", "), files[1].lines.len()),
             ("new file, binary".into(), 0)
@@ -125,6 +134,6 @@ mod tests {
     #[test]
     fn a_long_patch_is_cut() {
         let diff = DiffView::parse(PATCH, 3);
-        assert_eq!((diff.files.len(), diff.files[0].lines.len(), diff.is_cut), (1, 2, true));
+        assert_eq!((diff.files.len(), diff.files[0].lines.len(), diff.is_truncated), (1, 2, true));
     }
 }

@@ -1,4 +1,4 @@
-//! The start of a blob: as much as a page has room for.
+//! Reads the start of a blob, so that a page's size is bounded.
 
 use anyhow::Result;
 use hedgerow_domain::BlobId;
@@ -7,33 +7,34 @@ use hedgerow_store::Store;
 
 use crate::diff::DiffView;
 
-const PRUNED: &str = "This is no longer kept: it was pruned.";
+const PRUNED: &str = "This content was pruned.";
 
+/// The first bytes of a blob, as text.
 pub struct BlobExcerpt {
     pub id: BlobId,
     pub raw: String,
-    pub is_cut: bool,
+    pub is_truncated: bool,
 }
 
 impl BlobExcerpt {
-    /// `None` if the log does not hold the blob.
-    pub async fn find(store: &Store, id: &BlobId, most_bytes: u32) -> Result<Option<Self>> {
-        Ok(store.blob_start(id, most_bytes).await?.map(|(start, length)| Self {
+    /// `None` if the blob is missing or was pruned.
+    pub async fn find(store: &Store, id: &BlobId, max_bytes: u32) -> Result<Option<Self>> {
+        Ok(store.blob_start(id, max_bytes).await?.map(|(start, length)| Self {
             id: id.clone(),
             raw: String::from_utf8_lossy(&start).into_owned(),
-            is_cut: length > u64::from(most_bytes),
+            is_truncated: length > u64::from(max_bytes),
         }))
     }
 
-    /// For a blob that an event names.
-    pub async fn read(store: &Store, id: &BlobId, most_bytes: u32) -> Result<Self> {
-        let pruned = || Self { id: id.clone(), raw: PRUNED.to_owned(), is_cut: false };
-        Ok(Self::find(store, id, most_bytes).await?.unwrap_or_else(pruned))
+    /// Like `find`, but the text of a missing blob says that it was pruned.
+    pub async fn read(store: &Store, id: &BlobId, max_bytes: u32) -> Result<Self> {
+        let pruned = || Self { id: id.clone(), raw: PRUNED.to_owned(), is_truncated: false };
+        Ok(Self::find(store, id, max_bytes).await?.unwrap_or_else(pruned))
     }
 
-    pub fn diff(&self, most_lines: usize) -> DiffView {
-        let diff = DiffView::parse(&self.raw, most_lines);
-        DiffView { is_cut: diff.is_cut || self.is_cut, ..diff }
+    pub fn diff(&self, max_lines: usize) -> DiffView {
+        let diff = DiffView::parse(&self.raw, max_lines);
+        DiffView { is_truncated: diff.is_truncated || self.is_truncated, ..diff }
     }
 
     pub fn text(&self) -> String {

@@ -1,13 +1,16 @@
-//! Puts the log's facts into words and JSON, the same for the terminal and the dashboard.
+//! Turns the event log into sentences and JSON, the same for the terminal and the dashboard.
+//!
+//! It only reads the store. It knows nothing of terminals, HTTP, the workers or the settings.
 
-pub mod advice;
 pub mod diff;
+pub mod event_text;
 pub mod excerpt;
 pub mod lookup;
-pub mod moment;
+pub mod next_steps;
 pub mod paging;
+pub mod repos;
 pub mod rounds;
 pub mod stats;
-pub mod story;
+pub mod task_at_version;
 pub mod transcript;
 pub mod view;

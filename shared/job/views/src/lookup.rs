@@ -1,4 +1,4 @@
-//! Finds the task that a person means.
+//! Finds a task from what a person typed.
 
 use anyhow::{Result, bail};
 use hedgerow_domain::{BRANCH_PREFIX, RepoId, TaskId};
@@ -7,8 +7,9 @@ use hedgerow_formats::one_line;
 use hedgerow_store::{ListedTask, Store, TaskFilter};
 
 /// Anything shorter is more likely a name or a number than the start of an id.
-const SHORTEST_ID: usize = 8;
+const MIN_ID_PREFIX_CHARS: usize = 8;
 
+/// Why some text does not name exactly one task.
 #[derive(Debug, thiserror::Error)]
 pub enum LookupError {
     #[error("there is no task `{}`; `hedgerow status` lists them", one_line(.0, 200))]
@@ -17,7 +18,7 @@ pub enum LookupError {
     Ambiguous { text: String, candidates: String },
 }
 
-/// By name, branch, the start of its id, or pull request.
+/// Finds a task by its name, its branch, a prefix of its id, or its pull request.
 pub async fn find(store: &Store, hosts: &WebUrls, text: &str) -> Result<ListedTask> {
     if text.contains('\0') {
         bail!(LookupError::Missing(text.to_owned()));
@@ -25,7 +26,7 @@ pub async fn find(store: &Store, hosts: &WebUrls, text: &str) -> Result<ListedTa
     let everywhere = TaskFilter::default();
     let name = text.strip_prefix(BRANCH_PREFIX).unwrap_or(text);
     let mut found = store.tasks(TaskFilter { name: Some(name), ..everywhere }).await?;
-    if found.is_empty() && text.len() >= SHORTEST_ID {
+    if found.is_empty() && text.len() >= MIN_ID_PREFIX_CHARS {
         found = store.tasks(TaskFilter { id_prefix: Some(text), ..everywhere }).await?;
     }
     if found.is_empty()
@@ -36,7 +37,8 @@ pub async fn find(store: &Store, hosts: &WebUrls, text: &str) -> Result<ListedTa
         found.retain(|task| {
             let repo = identify(task).1;
             let slug = RepoAddress::from_canonical(repo.as_str());
-            // A forge's public address need not be the one by which hedgerow reaches it.
+            // Also match the recorded URL: hedgerow may reach a forge at another address than
+            // people do.
             let url = task.as_ref().ok().and_then(|task| task.pull.as_ref()?.url.as_deref());
             place.is_empty()
                 || url.and_then(pull_request) == Some((place, number))
@@ -54,14 +56,15 @@ pub async fn find(store: &Store, hosts: &WebUrls, text: &str) -> Result<ListedTa
     Ok(found.pop().ok_or_else(|| LookupError::Missing(text.to_owned()))?)
 }
 
+/// The id, repository and name, which even an unreadable task has.
 pub fn identify(task: &ListedTask) -> (&TaskId, &RepoId, &str) {
     match task {
         Ok(task) => (&task.id, &task.identity.repo, task.name()),
-        Err(parked) => (&parked.id, &parked.repo, &parked.name),
+        Err(unreadable) => (&unreadable.id, &unreadable.repo, &unreadable.name),
     }
 }
 
-/// The repository, which may be left out, and the number: from `7`, `#7`, `OWNER/NAME#7` or a URL.
+/// Parses `7`, `#7`, `OWNER/NAME#7` or a URL into a repository, which may be empty, and a number.
 fn pull_request(text: &str) -> Option<(&str, u64)> {
     let in_url = ["/pull/", "/pulls/"].into_iter().find_map(|infix| text.rsplit_once(infix));
     let (place, number) = match in_url {

@@ -10,11 +10,12 @@ use hedgerow_store::board::{BY_URGENCY, TaskRowFilter};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::advice::Pauses;
+use crate::next_steps::Pauses;
 use crate::view::TaskView;
 
 pub const PAGE_SIZE: u64 = 50;
 
+/// A task in a list, with the time of its last change.
 #[derive(Serialize)]
 pub struct TaskListItem {
     #[serde(flatten)]
@@ -22,6 +23,7 @@ pub struct TaskListItem {
     pub changed: Timestamp,
 }
 
+/// One page of tasks. Those that need a person come first.
 #[derive(Serialize)]
 pub struct TaskPage {
     pub tasks: Vec<TaskListItem>,
@@ -41,9 +43,9 @@ pub async fn page(
         task: TaskView::listed(card.task, &pauses),
         changed: card.changed,
     });
-    // The states are read one after another, so a task that moves meanwhile can be met twice.
-    let mut met = HashSet::new();
-    let mut tasks: Vec<_> = rows.rev().filter(|row| met.insert(row.task.id.clone())).collect();
+    // Each state is a separate query, so a task that changes state meanwhile can appear twice.
+    let mut seen = HashSet::new();
+    let mut tasks: Vec<_> = rows.rev().filter(|row| seen.insert(row.task.id.clone())).collect();
     tasks.reverse();
     Ok(TaskPage { tasks, has_more: found.has_more })
 }

@@ -1,4 +1,4 @@
-//! Totals, folded from the events.
+//! Totals of tasks, reviews, spending and action review, computed from the events.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
@@ -10,10 +10,12 @@ use hedgerow_store::board::TaskSummary;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-const MOST_CONCERNS: usize = 10;
+const MAX_CONCERNS: usize = 10;
 
+/// A count for each name, such as each task state.
 pub type CountsByName = BTreeMap<String, u64>;
 
+/// How spending is split into groups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SpendingGrouping {
@@ -22,10 +24,11 @@ pub enum SpendingGrouping {
     Role,
 }
 
+/// The totals that `hedgerow stats` and the dashboard's spending page show.
 #[derive(Default, Serialize)]
 pub struct Stats {
     pub since: Option<Timestamp>,
-    /// The tasks that anything happened to, by the state that they are in now.
+    /// The tasks that had an event in the period, by their current state.
     pub tasks: CountsByName,
     pub reviews_passed: u64,
     pub reviews_failed: u64,
@@ -35,6 +38,7 @@ pub struct Stats {
     pub action_review: ActionReviewStats,
 }
 
+/// The number of model calls, and what they cost.
 #[derive(Default, Serialize)]
 pub struct Spending {
     pub calls: u64,
@@ -44,10 +48,11 @@ pub struct Spending {
     pub spend: Spend,
 }
 
+/// The spending of one repository, task or role.
 #[derive(Serialize)]
 pub struct SpendingGroup {
     pub name: String,
-    /// If the group is one task: its id, and its state now.
+    /// If the group is one task, its id. `state` is then its current state.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<TaskId>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -56,6 +61,7 @@ pub struct SpendingGroup {
     pub spending: Spending,
 }
 
+/// Totals of the actions that were reviewed and blocked.
 #[derive(Default, Serialize)]
 pub struct ActionReviewStats {
     pub actions: u64,
@@ -64,10 +70,11 @@ pub struct ActionReviewStats {
     /// Blocks after which the agent did something else that was allowed.
     pub changed_course: u64,
     pub concerns: Vec<ConcernCount>,
-    /// The tasks that met a block, by the state that they are in now.
+    /// The tasks that had an action blocked, by their current state.
     pub blocked_tasks: CountsByName,
 }
 
+/// How often action review raised one concern.
 #[derive(Serialize)]
 pub struct ConcernCount {
     pub text: String,
@@ -82,23 +89,24 @@ impl Spending {
     }
 }
 
+/// The totals for the last `span`, or for the whole log.
 pub async fn stats(store: &Store, span: Option<Duration>, by: SpendingGrouping) -> Result<Stats> {
     let now = store.now().await?;
     let since = span.map(|span| now.checked_sub(span).unwrap_or(Timestamp::UNIX_EPOCH));
     let labels = store.task_summaries().await?.into_iter();
     let tasks = labels.map(|label| (label.stream.clone(), label)).collect();
     let stats = Stats { since, ..Stats::default() };
-    let mut tally = StatsBuilder { tasks: &tasks, by, stats, memory: RunningTotals::default() };
+    let mut builder = StatsBuilder { tasks: &tasks, by, stats, totals: RunningTotals::default() };
     let start = since.unwrap_or(Timestamp::UNIX_EPOCH);
-    store.scan(start, |stream, event| tally.count(stream, &event)).await?;
-    Ok(tally.finish())
+    store.scan(start, |stream, event| builder.count(stream, &event)).await?;
+    Ok(builder.finish())
 }
 
 struct StatsBuilder<'a> {
     tasks: &'a HashMap<Stream, TaskSummary>,
     by: SpendingGrouping,
     stats: Stats,
-    memory: RunningTotals,
+    totals: RunningTotals,
 }
 
 #[derive(Default)]
@@ -106,7 +114,7 @@ struct RunningTotals {
     groups: BTreeMap<String, SpendingGroup>,
     concerns: CountsByName,
     active: HashSet<Stream>,
-    /// For each task that met a block, the blocks that it has yet to find a way round.
+    /// For each task that had an action blocked, the blocks not yet followed by an allowed action.
     blocks: HashMap<Stream, u64>,
 }
 
@@ -117,10 +125,10 @@ impl StatsBuilder<'_> {
                 let (DayEvent::Reserved { by, .. } | DayEvent::Settled { by, .. }) = event;
                 self.stats.total.add(event);
                 let group = self.group_of(by);
-                self.memory.groups.entry(group.name.clone()).or_insert(group).spending.add(event);
+                self.totals.groups.entry(group.name.clone()).or_insert(group).spending.add(event);
             }
             Event::Task(event) => {
-                self.memory.active.insert(stream.clone());
+                self.totals.active.insert(stream.clone());
                 self.count_task_event(stream, event);
             }
             _ => {}
@@ -135,13 +143,13 @@ impl StatsBuilder<'_> {
             TaskEvent::ActionReviewed { review } => {
                 actions.actions += 1;
                 for concern in &review.concerns {
-                    *self.memory.concerns.entry(concern.clone()).or_default() += 1;
+                    *self.totals.concerns.entry(concern.clone()).or_default() += 1;
                 }
                 if !review.approved {
                     actions.blocked += 1;
-                    *self.memory.blocks.entry(stream.clone()).or_default() += 1;
+                    *self.totals.blocks.entry(stream.clone()).or_default() += 1;
                 } else if let Some(open) =
-                    self.memory.blocks.get_mut(stream).filter(|_| !review.is_read)
+                    self.totals.blocks.get_mut(stream).filter(|_| !review.is_read)
                 {
                     actions.changed_course += std::mem::take(open);
                 }
@@ -170,7 +178,7 @@ impl StatsBuilder<'_> {
     }
 
     fn finish(self) -> Stats {
-        let Self { tasks, mut stats, memory, .. } = self;
+        let Self { tasks, mut stats, totals, .. } = self;
         let by_state = |streams: &mut dyn Iterator<Item = &Stream>| {
             let mut counts = CountsByName::new();
             for task in streams.filter_map(|stream| tasks.get(stream)) {
@@ -178,17 +186,17 @@ impl StatsBuilder<'_> {
             }
             counts
         };
-        stats.tasks = by_state(&mut memory.active.iter());
-        stats.groups = memory.groups.into_values().collect();
+        stats.tasks = by_state(&mut totals.active.iter());
+        stats.groups = totals.groups.into_values().collect();
         stats.groups.sort_by_key(|group| std::cmp::Reverse(group.spending.tokens));
 
         let actions = &mut stats.action_review;
-        actions.blocked_tasks = by_state(&mut memory.blocks.keys());
+        actions.blocked_tasks = by_state(&mut totals.blocks.keys());
         actions.block_rate = actions.blocked as f64 / actions.actions.max(1) as f64;
         actions.concerns =
-            memory.concerns.into_iter().map(|(text, count)| ConcernCount { text, count }).collect();
+            totals.concerns.into_iter().map(|(text, count)| ConcernCount { text, count }).collect();
         actions.concerns.sort_by_key(|concern| std::cmp::Reverse(concern.count));
-        actions.concerns.truncate(MOST_CONCERNS);
+        actions.concerns.truncate(MAX_CONCERNS);
         stats
     }
 }

@@ -1,4 +1,4 @@
-//! What a task's models were told and what they did, with the feedback on their actions.
+//! A task's transcript: each model call, and the feedback on each action.
 
 use anyhow::Result;
 use hedgerow_domain::{BlobId, Spend, TaskEvent};
@@ -9,77 +9,81 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::excerpt::BlobExcerpt;
-use crate::moment::TaskAtVersion;
+use crate::task_at_version::TaskAtVersion;
 
-const ENTRIES_A_PAGE: usize = 25;
+const ENTRIES_PER_PAGE: usize = 25;
 /// A larger exchange is not parsed, and its start is shown as text.
-pub const MOST_EXCHANGE_BYTES: u32 = 2 << 20;
-const MOST_PART_CHARS: usize = 6000;
-const MOST_PARTS: usize = 40;
+pub const MAX_EXCHANGE_BYTES: u32 = 2 << 20;
+const MAX_PART_CHARS: usize = 6000;
+const MAX_PARTS: usize = 40;
 
+/// One model call, or one reviewed action.
 #[derive(Serialize)]
 pub struct TranscriptEntry {
     pub version: i64,
     pub at: Timestamp,
     pub actor: String,
     pub spent: Option<Spend>,
-    /// Holds the whole of it.
+    /// The blob that contains the untruncated record.
     pub blob: Option<BlobId>,
     pub parts: Vec<TranscriptPart>,
 }
 
+/// One message, tool call or result in a transcript entry.
 #[derive(Debug, PartialEq, Eq, Serialize)]
 pub struct TranscriptPart {
-    /// `system`, `told`, `said`, `call`, `result`, `failed`, `blocked` or `warned`.
+    /// `system`, `input`, `reply_parts`, `call`, `result`, `failed`, `blocked` or `warned`.
     pub kind: &'static str,
     pub heading: String,
     pub text: String,
 }
 
 impl TranscriptPart {
-    /// Whether it is the same for every task, or too long to read in passing.
-    pub fn is_aside(&self) -> bool {
+    /// Whether the page starts with this part collapsed: a system prompt, or a long input.
+    pub fn is_collapsed(&self) -> bool {
         let is_input = matches!(self.kind, "told" | "result");
         self.kind == "system" || (is_input && self.text.lines().nth(6).is_some())
     }
 
-    pub fn glimpse(&self) -> String {
+    pub fn preview(&self) -> String {
         one_line(&shorten(&self.text, 400), 160)
     }
 }
 
-/// The events that make a transcript. An action that passed without remark is in its call already.
-fn spoken(moment: &TaskAtVersion) -> Vec<&(EventRecord, TaskEvent)> {
-    let is_spoken = |event: &TaskEvent| match event {
+/// The events in the transcript. An action that was allowed without feedback is left out, because
+/// its model call already shows it.
+fn transcript_events(task: &TaskAtVersion) -> Vec<&(EventRecord, TaskEvent)> {
+    let is_shown = |event: &TaskEvent| match event {
         TaskEvent::ActionReviewed { review } => !review.approved || review.feedback.is_some(),
         _ => matches!(event, TaskEvent::TurnEnded { .. }),
     };
-    moment.events.iter().filter(|(_, event)| is_spoken(event)).collect()
+    task.events.iter().filter(|(_, event)| is_shown(event)).collect()
 }
 
-pub fn pages(moment: &TaskAtVersion) -> usize {
-    spoken(moment).len().div_ceil(ENTRIES_A_PAGE)
+/// How many pages the transcript has.
+pub fn pages(task: &TaskAtVersion) -> usize {
+    transcript_events(task).len().div_ceil(ENTRIES_PER_PAGE)
 }
 
 /// Pages are counted from 1.
 pub async fn page(
     store: &Store,
-    moment: &TaskAtVersion,
+    task: &TaskAtVersion,
     page: usize,
 ) -> Result<Vec<TranscriptEntry>> {
     let mut entries = Vec::new();
-    let spoken = spoken(moment);
-    let events = spoken.chunks(ENTRIES_A_PAGE).nth(page.saturating_sub(1)).unwrap_or_default();
+    let all = transcript_events(task);
+    let events = all.chunks(ENTRIES_PER_PAGE).nth(page.saturating_sub(1)).unwrap_or_default();
     for (EventRecord { version, at, actor, .. }, event) in events {
         let (spent, blob, mut parts) = match event {
             TaskEvent::TurnEnded { spent, exchange, .. } => {
-                let raw = BlobExcerpt::read(store, exchange, MOST_EXCHANGE_BYTES).await?.raw;
+                let raw = BlobExcerpt::read(store, exchange, MAX_EXCHANGE_BYTES).await?.raw;
                 let parts = parts(&raw).unwrap_or_else(|| vec![part("told", "Record", &raw)]);
                 (Some(*spent), Some(exchange.clone()), parts)
             }
             TaskEvent::ActionReviewed { review } => {
                 let feedback = match &review.feedback {
-                    Some(id) => BlobExcerpt::read(store, id, 4 * MOST_PART_CHARS as u32).await?.raw,
+                    Some(id) => BlobExcerpt::read(store, id, 4 * MAX_PART_CHARS as u32).await?.raw,
                     None => review.concerns.join("\n"),
                 };
                 let (kind, verdict) =
@@ -90,8 +94,8 @@ pub async fn page(
             }
             _ => continue,
         };
-        parts.drain(..parts.len().saturating_sub(MOST_PARTS));
-        parts.iter_mut().for_each(|part| part.text = shorten(&part.text, MOST_PART_CHARS));
+        parts.drain(..parts.len().saturating_sub(MAX_PARTS));
+        parts.iter_mut().for_each(|part| part.text = shorten(&part.text, MAX_PART_CHARS));
         entries.push(TranscriptEntry {
             version: *version,
             at: *at,
@@ -104,14 +108,14 @@ pub async fn page(
     Ok(entries)
 }
 
-/// Reads the record of a call by the built-in agent or an engine program. It goes by the JSON's
-/// shape, since what programs send has no one format.
+/// Parses the record of a model call by the built-in agent or an external agent. It goes by the
+/// shape of the JSON, because external agents share no format.
 pub fn parts(record: &str) -> Option<Vec<TranscriptPart>> {
     let call: Value = serde_json::from_str(record).ok()?;
-    let (by, system, told, answer, error) = match call.get("program") {
+    let (by, system, input, answer, error) = match call.get("program") {
         Some(program) => {
-            let told = call["told"].get("messages").unwrap_or(&call["told"]);
-            (program, &call["told"]["system"], told, &call["answer"], &call["error"])
+            let input = call["told"].get("messages").unwrap_or(&call["told"]);
+            (program, &call["told"]["system"], input, &call["answer"], &call["error"])
         }
         None => {
             let reply = call.get("reply")?;
@@ -119,9 +123,9 @@ pub fn parts(record: &str) -> Option<Vec<TranscriptPart>> {
         }
     };
     let (by, mut parts) = (by.as_str()?, vec![part("system", "Instructions", &readable(system))]);
-    for message in told.as_array().map_or(std::slice::from_ref(told), Vec::as_slice) {
+    for message in input.as_array().map_or(std::slice::from_ref(input), Vec::as_slice) {
         match (message.get("assistant"), message.get("result")) {
-            (Some(turn), _) => parts.extend(said("Said earlier", turn)),
+            (Some(turn), _) => parts.extend(reply_parts("Said earlier", turn)),
             (_, Some(result)) if result["failed"] == true => {
                 parts.push(part("failed", "Failed", &readable(result)));
             }
@@ -129,13 +133,14 @@ pub fn parts(record: &str) -> Option<Vec<TranscriptPart>> {
             _ => parts.push(part("told", "Told", &readable(message))),
         }
     }
-    parts.extend(said(by, answer));
+    parts.extend(reply_parts(by, answer));
     parts.push(part("failed", "The call failed", &readable(error)));
     parts.retain(|part| part.kind == "call" || !part.text.is_empty());
     Some(parts)
 }
 
-fn said(by: &str, turn: &Value) -> Vec<TranscriptPart> {
+/// The parts of a model's reply: its text, then its tool calls.
+fn reply_parts(by: &str, turn: &Value) -> Vec<TranscriptPart> {
     let calls = turn["calls"].as_array().into_iter().flatten().map(|call| {
         let (name, written) = (readable(&call["name"]), readable(&call["arguments"]));
         let Ok(Value::Object(mut arguments)) = serde_json::from_str(&written) else {
@@ -206,8 +211,8 @@ mod tests {
         let agents = json!({ "model": "m", "system": "Be good.", "added": added, "reply": reply });
         assert_eq!(read(agents), expected);
         let messages = json!([{ "role": "user", "content": [{ "type": "text", "text": "Go." }] }]);
-        let told = json!({ "system": [{ "text": "Be good." }], "messages": messages });
-        assert_eq!(read(json!({ "program": "m", "told": told, "answer": turn })), expected);
+        let input = json!({ "system": [{ "text": "Be good." }], "messages": messages });
+        assert_eq!(read(json!({ "program": "m", "told": input, "answer": turn })), expected);
 
         let failed = json!({ "model": "m", "reply": { "Err": { "denied": "No key." } } });
         assert_eq!(read(failed), ["failed|The call failed|denied: No key."]);

@@ -1,12 +1,13 @@
-//! A task as scripts see it. Fields may be added here, but never changed or removed.
+//! The JSON form of a task. Scripts depend on it: add fields, but never change or remove one.
 
 use anyhow::Result;
 use hedgerow_domain::{CommitId, Phase, RepoId, Status, Task, TaskId};
 use hedgerow_store::{ListedTask, Store, UnreadableTask};
 use serde::Serialize;
 
-use super::advice::Pauses;
+use crate::next_steps::Pauses;
 
+/// A task as `status`, `show` and the JSON API present it.
 #[derive(Serialize)]
 pub struct TaskView {
     pub id: TaskId,
@@ -21,13 +22,14 @@ pub struct TaskView {
     pub step: u32,
     pub steps: u32,
     pub tokens: u64,
-    /// Of the models that have a price.
+    /// The cost in dollars, counting only models that have a price.
     pub usd: f64,
     pub branch: String,
     pub head: Option<CommitId>,
     pub pr: Option<PullRequestView>,
 }
 
+/// A task's pull request, as part of a [`TaskView`].
 #[derive(Serialize)]
 pub struct PullRequestView {
     pub number: u64,
@@ -79,7 +81,8 @@ impl TaskView {
         }
     }
 
-    pub async fn whole(store: &Store, task: &Task) -> Result<Self> {
+    /// With the pull request's body and comments.
+    pub async fn full(store: &Store, task: &Task) -> Result<Self> {
         let mut view = Self::brief(task);
         if let Some((shown, pull)) = view.pr.as_mut().zip(task.pull.as_ref()) {
             shown.body = Some(store.text(&pull.body).await?);
@@ -91,15 +94,16 @@ impl TaskView {
         Ok(view)
     }
 
+    /// The brief view of a task in a list, which may be unreadable.
     pub fn listed(listed: ListedTask, pauses: &Pauses) -> Self {
         match listed {
-            Ok(task) => Self::brief(&task).noting(pauses, &task),
-            Err(parked) => Self::parked(parked),
+            Ok(task) => Self::brief(&task).with_pause(pauses, &task),
+            Err(unreadable) => Self::unreadable(unreadable),
         }
     }
 
-    /// A pause is not in the task's own history, but it is a reason for standing still.
-    pub fn noting(mut self, pauses: &Pauses, task: &Task) -> Self {
+    /// Adds any pause to the reason. A pause is not in the task's own history.
+    pub fn with_pause(mut self, pauses: &Pauses, task: &Task) -> Self {
         if let Some(pause) = pauses.reason_for(task) {
             self.reason =
                 Some(format!("{pause} {}", self.reason.unwrap_or_default()).trim_end().to_owned());
@@ -107,7 +111,8 @@ impl TaskView {
         self
     }
 
-    pub fn parked(UnreadableTask { id, repo, name, reason }: UnreadableTask) -> Self {
+    /// A placeholder for a task whose events this version cannot read.
+    pub fn unreadable(UnreadableTask { id, repo, name, reason }: UnreadableTask) -> Self {
         Self {
             id,
             repo,

@@ -1,4 +1,4 @@
-//! What `audit` and `run` say as they end.
+//! The notes and next steps that `audit` and `run` print when they end.
 
 use anyhow::Result;
 use hedgerow_domain::{AuditOutcome, BaselineSummary, RepoId, Status, plural};
@@ -7,7 +7,8 @@ use hedgerow_store::{Store, TaskFilter};
 
 use super::{Pauses, explain_with, how_to_merge, how_to_restart, quoted, run_command};
 
-pub fn on_audit(outcome: &AuditOutcome) -> Vec<String> {
+/// Notes on what an audit could not do.
+pub fn audit_notes(outcome: &AuditOutcome) -> Vec<String> {
     let mut lines: Vec<_> = outcome
         .failures
         .iter()
@@ -15,12 +16,12 @@ pub fn on_audit(outcome: &AuditOutcome) -> Vec<String> {
         .collect();
     if outcome.need_model > 0 {
         let findings = plural(outcome.need_model, "more finding");
-        lines.push(format!("{findings} would take a model to fix; --model names one."));
+        lines.push(format!("{findings} would take a model to fix. Name one with --model."));
     }
     lines
 }
 
-fn on_baseline(baseline: &BaselineSummary) -> Vec<String> {
+fn baseline_notes(baseline: &BaselineSummary) -> Vec<String> {
     let (commit, mut lines) = (baseline.commit.short(), Vec::new());
     if baseline.failed > 0 {
         lines.push(format!(
@@ -47,7 +48,7 @@ pub async fn after_run(store: &Store, id: &RepoId, flags: &[String]) -> Result<V
     let with = |status| tasks.iter().flatten().filter(move |task| task.status() == status);
     let indented = |lines: Vec<String>| lines.into_iter().map(|line| format!("  {line}"));
 
-    let mut notes: Vec<_> = Pauses::read(store).await?.on(id).into_iter().collect();
+    let mut notes: Vec<_> = Pauses::read(store).await?.reason_for_repo(id).into_iter().collect();
     notes.extend(repo.stopped.iter().flat_map(|why| [strip_control(why), how_to_restart(id)]));
     notes.extend(
         repo.trouble
@@ -56,13 +57,13 @@ pub async fn after_run(store: &Store, id: &RepoId, flags: &[String]) -> Result<V
     );
     notes
         .extend(audit.trouble.iter().map(|trouble| format!("The audit did not finish. {trouble}")));
-    notes.extend(audit.outcome.iter().flat_map(on_audit));
+    notes.extend(audit.outcome.iter().flat_map(audit_notes));
     if tasks.is_empty() && notes.is_empty() && audit.outcome.is_some() && !audit.running {
         notes.push(format!(
             "Nothing to do: the audit proposed nothing, and no task is committed in {BACKLOG_DIR}/."
         ));
     }
-    notes.extend(repo.build.baseline.iter().flat_map(on_baseline));
+    notes.extend(repo.build.baseline.iter().flat_map(baseline_notes));
     let mut paragraphs = vec![notes];
 
     if let Some(proposal) = &audit.proposal
@@ -86,7 +87,11 @@ pub async fn after_run(store: &Store, id: &RepoId, flags: &[String]) -> Result<V
         };
         let mut steps = vec![format!("Read:   hedgerow show {}", quoted(first.name()))];
         steps.extend(explain_with(store, first, flags).await?.1);
-        let effect = if first.has_file() { "files it under done" } else { "records the merge" };
+        let effect = if first.has_file() {
+            "moves its task file out of the backlog"
+        } else {
+            "records the merge"
+        };
         steps.push(format!("Then:   {}   ({effect})", run_command(id, flags)));
         paragraphs.push([heading].into_iter().chain(indented(steps)).collect());
     }

@@ -1,4 +1,4 @@
-//! What holds work back from outside a task's own history.
+//! Reasons for a task not to progress that are not in its own history.
 
 use std::collections::BTreeSet;
 
@@ -8,6 +8,8 @@ use hedgerow_store::{Store, WorkerView};
 
 use super::quoted;
 
+/// A snapshot of everything outside a task that can stop it: pauses, repositories that are not
+/// maintained, imports that are not released, and workers that cannot claim jobs.
 pub struct Pauses {
     everything: bool,
     repos: Vec<Repo>,
@@ -25,38 +27,40 @@ impl Pauses {
         })
     }
 
-    pub(super) fn on(&self, id: &RepoId) -> Option<String> {
+    /// Why no work is done on the repository, if that is so.
+    pub(super) fn reason_for_repo(&self, id: &RepoId) -> Option<String> {
         let place = quoted(id.as_str());
         match self.repos.iter().find(|repo| repo.id == *id) {
             _ if self.imported.contains(&Stream::Repo(id.clone())) => {
-                Some(format!("Imported, and held until `hedgerow release --repo {place}`."))
+                Some(format!("Imported, and paused until `hedgerow release --repo {place}`."))
             }
             _ if self.everything => Some("Paused, until `hedgerow resume`.".to_owned()),
             Some(repo) if repo.paused => Some(format!("Paused, until `hedgerow resume {place}`.")),
             Some(repo) if !repo.tended => {
-                Some(format!("Not tended, until `hedgerow repo add {place}`."))
+                Some(format!("Not maintained, until `hedgerow repo add {place}`."))
             }
             _ => None,
         }
     }
 
+    /// Why no work is done on the task, if that is so.
     pub(crate) fn reason_for(&self, task: &Task) -> Option<String> {
-        let is_held =
+        let is_unreleased =
             |stream| (task.job().is_some() || !task.is_over()) && self.imported.contains(&stream);
-        if is_held(Stream::Task(task.id.clone())) {
+        if is_unreleased(Stream::Task(task.id.clone())) {
             return Some(format!(
-                "Imported, and held until `hedgerow release {}`.",
+                "Imported, and paused until `hedgerow release {}`.",
                 quoted(task.name())
             ));
         }
-        let stands_still =
-            task.job().is_some() || is_held(Stream::Repo(task.identity.repo.clone()));
-        let pause = stands_still.then(|| self.on(&task.identity.repo)).flatten();
-        pause.or_else(|| self.lack_of_workers(task))
+        let is_affected =
+            task.job().is_some() || is_unreleased(Stream::Repo(task.identity.repo.clone()));
+        let pause = is_affected.then(|| self.reason_for_repo(&task.identity.repo)).flatten();
+        pause.or_else(|| self.worker_problem(task))
     }
 
-    /// If there are workers for the task's job, and none of them claims.
-    fn lack_of_workers(&self, task: &Task) -> Option<String> {
+    /// The first worker's problem, if the task's job has workers and none of them can claim it.
+    fn worker_problem(&self, task: &Task) -> Option<String> {
         let role = task.job()?.role;
         let mut workers = self.workers.iter().filter(|worker| worker.role == role);
         let first = workers.clone().next()?;

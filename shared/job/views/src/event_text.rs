@@ -1,23 +1,30 @@
-//! Each of a task's events, in a line.
+//! Describes each task event in one line, for `log`, live progress and the dashboard's timeline.
 
 use hedgerow_domain::{
     BlobId, ParsedTask, TaskEvent as Event, TaskOrigin, detector_display_name, plural,
 };
 use hedgerow_formats::one_line;
 
-/// Enough of the hash for `hedgerow blob`.
+/// A prefix of the hash that is long enough for `hedgerow blob`.
 fn blob(id: &BlobId) -> String {
     format!("[blob {}]", id.as_str().get(..12).unwrap_or(id.as_str()))
 }
 
-fn read(reading: &ParsedTask) -> String {
+fn describe_file(reading: &ParsedTask) -> String {
     match reading {
         ParsedTask::Valid(brief) => format!("\"{}\" {}", brief.title, blob(&brief.text)),
         ParsedTask::Invalid(cause) => format!("invalid. {cause}"),
     }
 }
 
-pub fn of(event: &Event) -> String {
+/// Like [`describe`], but without blob hashes, for displays that link to blobs or omit them.
+pub fn describe_without_hashes(event: &Event) -> String {
+    let blobs = event.blobs().into_iter();
+    blobs.fold(describe(event), |text, (_, id)| text.replace(&format!(" {}", blob(id)), ""))
+}
+
+/// The event in a sentence, with the hashes of its blobs.
+pub fn describe(event: &Event) -> String {
     match event {
         Event::Filed { identity, reading } => {
             let source = match &identity.origin {
@@ -27,11 +34,12 @@ pub fn of(event: &Event) -> String {
                 }
                 TaskOrigin::Adopted { by, .. } => format!("a pull request by {by}"),
             };
-            format!("Filed from {source}: {}", read(reading))
+            format!("Filed from {source}: {}", describe_file(reading))
         }
-        Event::Reread { reading } => format!("The task file changed: {}", read(reading)),
+        Event::Reread { reading } => format!("The task file changed: {}", describe_file(reading)),
         Event::EditSetAside { .. } => {
-            "The task file changed; the work keeps its pinned text.".to_owned()
+            "The task file changed. The work continues with the text that it started from."
+                .to_owned()
         }
         Event::Queued => "Queued for a slot.".to_owned(),
         Event::Held { hold } => hold.to_string(),
@@ -44,10 +52,10 @@ pub fn of(event: &Event) -> String {
             format!("Planned {}: {}", plural(steps.len(), "step"), steps.join("; "))
         }
         Event::TurnStarted { estimate, is_turn: true } => {
-            format!("Asked the model, with about {estimate}.")
+            format!("Called the model, with an estimate of {estimate}.")
         }
         Event::TurnStarted { estimate, .. } => {
-            format!("Asked for an action's review, with about {estimate}.")
+            format!("Called the model to review an action, with an estimate of {estimate}.")
         }
         Event::TurnEnded { spent, outage, exchange, .. } => {
             let outcome = if *outage { "The call failed" } else { "The model answered" };
@@ -82,8 +90,8 @@ pub fn of(event: &Event) -> String {
             review.summary,
             blob(&review.text)
         ),
-        Event::StepApproved { next } => format!("On to step {next}."),
-        Event::Readied => "Ready for a person.".to_owned(),
+        Event::StepApproved { next } => format!("Moved on to step {next}."),
+        Event::Readied => "Ready for a person to merge.".to_owned(),
         Event::ReworkAsked { rework } => format!("{} {}", rework.summary, blob(&rework.text)),
         Event::SentBack => "Sent back to the gardener.".to_owned(),
         Event::Published { pull: None } => "There was no pull request to close.".to_owned(),
@@ -102,18 +110,20 @@ pub fn of(event: &Event) -> String {
         Event::HeadMoved { head } => {
             format!("Someone else pushed {} {}", head.commit.short(), blob(&head.patch))
         }
-        Event::BaseRewritten => "The default branch no longer has the branch's base.".to_owned(),
-        Event::BaseRestored => "The default branch has the branch's base again.".to_owned(),
+        Event::BaseRewritten => {
+            "The default branch was rewritten, and does not contain the branch's base.".to_owned()
+        }
+        Event::BaseRestored => "The default branch contains the branch's base again.".to_owned(),
         Event::ReplayMade { replay } => format!(
-            "Made the branch again on the rewritten history, as {} {}",
+            "Rebuilt the branch on the rewritten history, as {} {}",
             replay.head.commit.short(),
             blob(&replay.head.patch)
         ),
         Event::Replayed { commit } => format!("Replaced the branch with {}.", commit.short()),
-        Event::Heard { by, .. } => format!("Heard from {by} on the pull request."),
+        Event::Heard { by, .. } => format!("Received a command from {by} on the pull request."),
         Event::Merged => "Merged.".to_owned(),
         Event::Archived { commit: Some(commit) } => {
-            format!("Filed under done in {}.", commit.short())
+            format!("Moved the task file out of the backlog in {}.", commit.short())
         }
         Event::Archived { commit: None } => "Done: there is no task file to move.".to_owned(),
         Event::Ended { reason, .. } => format!("Ended. {reason}"),
@@ -121,11 +131,11 @@ pub fn of(event: &Event) -> String {
         Event::Resumed => "Resumed.".to_owned(),
         Event::Crashed { reason } => format!("Crashed. {reason}"),
         Event::TimedOut { reason } => format!("Timed out. {reason}"),
-        Event::HandedBack { reason } => format!("Handed back. {reason}"),
+        Event::HandedBack { reason } => format!("The worker released the job. {reason}"),
         Event::Escalated { reason } | Event::PublishingFailed { reason } => {
             format!("Escalated. {reason}")
         }
-        Event::Retried { add_tokens: 0, .. } => "Retried: the counts start again.".to_owned(),
+        Event::Retried { add_tokens: 0, .. } => "Retried: its counters were reset.".to_owned(),
         Event::Retried { add_tokens, .. } => {
             format!("Retried, with {} more.", plural(*add_tokens, "token"))
         }

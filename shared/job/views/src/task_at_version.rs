@@ -4,20 +4,22 @@ use anyhow::Result;
 use hedgerow_domain::{Event, Refusal, State, Stream, Task, TaskEvent, TaskId};
 use hedgerow_store::{EventRecord, Store};
 
+/// A task's state, and the events that led to it, up to a chosen event.
 pub struct TaskAtVersion {
     pub task: Task,
-    /// Up to the moment. Never empty.
+    /// The events up to and including the chosen one. Never empty.
     pub events: Vec<(EventRecord, TaskEvent)>,
     /// The version of the task's newest event.
     pub latest: i64,
 }
 
+/// The chosen version is not in the task's history. It contains the latest version.
 #[derive(Debug, thiserror::Error)]
 #[error("the task's events are numbered from 1 to {0}")]
 pub struct NoSuchEvent(i64);
 
 impl TaskAtVersion {
-    /// With no `version`, it is the present.
+    /// Folds the task's events up to `version`, or all of them.
     pub async fn of(store: &Store, id: &TaskId, version: Option<i64>) -> Result<Self> {
         let stream = Stream::Task(id.clone());
         let history = store.history(&stream).await?;
@@ -39,7 +41,7 @@ impl TaskAtVersion {
         self.events.last().map_or(0, |(record, _)| record.version)
     }
 
-    pub fn is_present(&self) -> bool {
+    pub fn is_latest(&self) -> bool {
         self.version() == self.latest
     }
 }

@@ -1,8 +1,8 @@
-//! Why things stand as they do, and what a person can do next.
+//! Explains why a task is in its state, and what a person can do next.
 
-mod closing;
-mod objection;
+mod gate_failure;
 mod pauses;
+mod run_summary;
 
 use std::time::Duration;
 
@@ -11,9 +11,10 @@ use hedgerow_domain::{Phase, Repo, RepoId, Status, Stream, Task, WaitCause, plur
 use hedgerow_forge::RepoAddress;
 use hedgerow_store::{JobScope, JobView, Store};
 
-pub use self::closing::{after_run, on_audit};
 pub use self::pauses::Pauses;
+pub use self::run_summary::{after_run, audit_notes};
 
+/// Quotes `text` for a shell, if it needs quoting.
 pub fn quoted(text: &str) -> String {
     let is_safe = |letter: char| letter.is_alphanumeric() || "/._-:@+,".contains(letter);
     match shlex::try_quote(text) {
@@ -22,12 +23,12 @@ pub fn quoted(text: &str) -> String {
     }
 }
 
-/// `flags` are those that the person has just used, without which the run would have other settings.
+/// The `hedgerow run` command for `repo`. It repeats `flags`, so that it has the same settings.
 pub fn run_command(repo: &RepoId, flags: &[String]) -> String {
-    format!("hedgerow run {}{}", quoted(repo.as_str()), appended(flags))
+    format!("hedgerow run {}{}", quoted(repo.as_str()), flags_suffix(flags))
 }
 
-pub fn how_to_restart(repo: &RepoId) -> String {
+fn how_to_restart(repo: &RepoId) -> String {
     let repo = quoted(repo.as_str());
     format!(
         "Fix the cause, then: hedgerow retry --all --repo {repo}   (or go on without the escalated \
@@ -35,11 +36,11 @@ pub fn how_to_restart(repo: &RepoId) -> String {
     )
 }
 
-fn appended(flags: &[String]) -> String {
+fn flags_suffix(flags: &[String]) -> String {
     flags.iter().map(|word| format!(" {}", quoted(word))).collect()
 }
 
-/// The commands that show and merge a branch, or the page that does.
+/// The pull request's URL, or else the git commands that show and merge its branch.
 fn how_to_merge(repo: &Repo, branch: &str, url: Option<&String>) -> Vec<String> {
     if let Some(url) = url {
         return vec![format!("Review and merge it: {url}")];
@@ -49,14 +50,14 @@ fn how_to_merge(repo: &Repo, branch: &str, url: Option<&String>) -> Vec<String> 
     let base = quoted(repo.default_branch.as_deref().unwrap_or("HEAD"));
     match address.local_path().filter(|path| path.join(".git").exists()) {
         Some(_) => vec![
-            format!("Look:   git -C {place} diff {base}...{branch}"),
+            format!("Diff:   git -C {place} diff {base}...{branch}"),
             format!(
                 "Merge:  git -C {place} switch {base} && git -C {place} merge --no-edit {branch}"
             ),
         ],
         None => vec![
             format!(
-                "Look:   git fetch {place} {branch} && git diff {base}...FETCH_HEAD   (in a clone)"
+                "Diff:   git fetch {place} {branch} && git diff {base}...FETCH_HEAD   (in a clone)"
             ),
             format!("Merge:  git switch {base} && git merge --no-edit FETCH_HEAD && git push"),
         ],
@@ -67,7 +68,8 @@ fn whole_seconds(duration: Duration) -> humantime::FormattedDuration {
     humantime::format_duration(Duration::from_secs(duration.as_secs().max(1)))
 }
 
-fn doing(task: &Task, job: Option<&JobView>) -> String {
+/// What is happening to the task's current job.
+fn job_status(task: &Task, job: Option<&JobView>) -> String {
     let place = match task.phase {
         Phase::Working | Phase::Reviewing if task.steps() > 1 => {
             format!("It is at step {} of {}. ", task.step, task.steps())
@@ -77,28 +79,28 @@ fn doing(task: &Task, job: Option<&JobView>) -> String {
     place
         + &match job {
             Some(JobView { holder: Some(holder), activity, .. }) => match activity.as_deref() {
-                None | Some("") => format!("{holder} has it."),
-                Some(activity) => format!("{holder} has it: {activity}."),
+                None | Some("") => format!("{holder} is working on it."),
+                Some(activity) => format!("{holder} is working on it: {activity}."),
             },
             Some(job) if !job.due_in.is_zero() => {
-                format!("The {} looks again in {}.", job.role, whole_seconds(job.due_in))
+                format!("The {} tries again in {}.", job.role, whole_seconds(job.due_in))
             }
-            Some(job) => format!("It is the {}'s turn, and none has taken it yet.", job.role),
+            Some(job) => format!("It is waiting for a free {}.", job.role),
             None => String::new(),
         }
 }
 
-/// What to add to the budget of a task that ran out of it.
+/// How many tokens to offer for a retry, if the task has used up its budget.
 pub fn tokens_wanted(task: &Task) -> Option<u64> {
     let is_spent = task.escalation.as_ref()?.contains("token budget");
     (is_spent || task.spent.tokens >= task.token_budget()).then_some(task.limits.tokens)
 }
 
-/// A few sentences on why, and a line for each thing to do.
+/// Why the task is in its state, and one line for each next step.
 pub async fn explain(store: &Store, task: &Task) -> Result<(String, Vec<String>)> {
     let (why, next) = explain_with(store, task, &[]).await?;
-    match objection::standing(store, task).await? {
-        Some(objection) => Ok((format!("{why}\n\n{objection}"), next)),
+    match gate_failure::latest(store, task).await? {
+        Some(failure) => Ok((format!("{why}\n\n{failure}"), next)),
         None => Ok((why, next)),
     }
 }
@@ -120,7 +122,7 @@ async fn explain_with(
         Status::Done if !task.has_file() => "It was merged.".to_owned(),
         Status::Done => "It was merged, and its task file is out of the backlog.".to_owned(),
         _ if pause.is_some() => String::new(),
-        _ => doing(task, jobs.first()),
+        _ => job_status(task, jobs.first()),
     };
     let why: Vec<_> = [pause.clone(), task.reason(), Some(outcome)].into_iter().flatten().collect();
 
@@ -131,16 +133,16 @@ async fn explain_with(
         }
         Status::Escalated => {
             let more = tokens_wanted(task).map(|tokens| format!(" --add-tokens {tokens}"));
-            let more = more.unwrap_or_default() + &appended(flags);
-            let edits = if task.has_file() { "   (edits to its task file count)" } else { "" };
+            let more = more.unwrap_or_default() + &flags_suffix(flags);
+            let edits = if task.has_file() { "   (this rereads its task file)" } else { "" };
             vec![
                 format!("See what happened:  hedgerow log {name}"),
                 format!("Try again:          hedgerow retry {name}{more}{edits}"),
-                format!("Give it up:         hedgerow cancel {name}"),
+                format!("Cancel it:          hedgerow cancel {name}"),
             ]
         }
         Status::Invalid => vec![format!(
-            "Mend the file, and commit it. To try it first: hedgerow task check {}",
+            "Fix the file, and commit it. To check it first: hedgerow task check {}",
             quoted(&task.identity.path)
         )],
         Status::Waiting => vec![match task.wait.as_ref().map(|wait| wait.cause) {
@@ -148,26 +150,27 @@ async fn explain_with(
                 format!("Name a model: {run} --model PROVIDER/NAME")
             }
             Some(WaitCause::Outage | WaitCause::Machine) => {
-                "It resumes by itself while hedgerow runs, and uses no retry.".to_owned()
+                "It resumes by itself while hedgerow runs. Waiting does not count as a revision."
+                    .to_owned()
             }
             Some(WaitCause::Stopped) => how_to_restart(&repo.id),
             Some(WaitCause::Rewound) => format!(
                 "If that was an accident, push the lost commits again. To end the task: hedgerow \
                  cancel {name}"
             ),
-            _ => format!("Once that is mended it resumes by itself, or at once with: {run}"),
+            _ => format!("Once that is fixed it resumes by itself, or at once with: {run}"),
         }],
         Status::Closed | Status::Cancelled if task.findings().is_none() => {
-            vec!["It is not done again unless its task file is rewritten.".to_owned()]
+            vec!["It will not be started again unless its task file is rewritten.".to_owned()]
         }
         _ if pause.is_none() && jobs.first().is_some_and(|job| job.holder.is_none()) => {
-            vec![format!("Unless a fleet is running: {run}")]
+            vec![format!("If no fleet is running: {run}")]
         }
         _ if pause.is_none() && !jobs.is_empty() => {
             vec![format!("Watch it:  hedgerow log {name} --follow")]
         }
         Status::Queued if matches!(task.phase, Phase::Queued { hold: Some(_) }) => {
-            vec!["See what is in its way:  hedgerow status --state ready,escalated".to_owned()]
+            vec!["See what is blocking it:  hedgerow status --state ready,escalated".to_owned()]
         }
         _ => Vec::new(),
     };

@@ -1,25 +1,25 @@
-//! What the gates hold against a task's latest change.
+//! The gates' report on a task's latest change, if they rejected it.
 
 use anyhow::Result;
 use hedgerow_domain::{Phase, Status, Task, TaskEvent};
 use hedgerow_formats::{shorten, strip_control};
 use hedgerow_store::Store;
 
-use crate::moment::TaskAtVersion;
+use crate::task_at_version::TaskAtVersion;
 
-const MAX_OBJECTION_CHARS: usize = 8000;
-/// How the summary of a failed check begins when the gates refused the change before its push.
+const MAX_REPORT_CHARS: usize = 8000;
+/// The start of a `ChecksFailed` summary if the gates rejected the change before it was pushed.
 const BEFORE_PUSH: &str = "`gates` failed";
 
-/// In full, as a task's reason has room only for a line.
-pub(super) async fn standing(store: &Store, task: &Task) -> Result<Option<String>> {
+/// Returns the whole report, because a task's reason contains only its first line.
+pub(super) async fn latest(store: &Store, task: &Task) -> Result<Option<String>> {
     if task.status() != Status::Escalated && !matches!(task.phase, Phase::Working | Phase::Revising)
     {
         return Ok(None);
     }
-    let (moment, mut objection) = (TaskAtVersion::of(store, &task.id, None).await?, None);
-    for (_, event) in &moment.events {
-        objection = match event {
+    let (current, mut failure) = (TaskAtVersion::of(store, &task.id, None).await?, None);
+    for (_, event) in &current.events {
+        failure = match event {
             TaskEvent::ChecksFailed { summary, output } if summary.starts_with(BEFORE_PUSH) => {
                 Some((output, 1))
             }
@@ -29,11 +29,11 @@ pub(super) async fn standing(store: &Store, task: &Task) -> Result<Option<String
             TaskEvent::Reviewed { .. }
             | TaskEvent::Committed { .. }
             | TaskEvent::HeadMoved { .. } => None,
-            _ => objection,
+            _ => failure,
         };
     }
-    let Some((blob, heading_lines)) = objection else { return Ok(None) };
+    let Some((blob, heading_lines)) = failure else { return Ok(None) };
     let text = strip_control(&store.text(blob).await?);
     let text: String = text.split_inclusive('\n').skip(heading_lines).collect();
-    Ok(Some(shorten(text.trim(), MAX_OBJECTION_CHARS)))
+    Ok(Some(shorten(text.trim(), MAX_REPORT_CHARS)))
 }
