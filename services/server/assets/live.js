@@ -11,12 +11,12 @@ function morph(old, fresh) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  const isReaders = (name) => name === "open" || name === "aria-busy";
+  const isUserState = (name) => name === "open" || name === "aria-busy";
   for (const { name } of [...old.attributes]) {
-    if (!isReaders(name) && !fresh.hasAttribute(name)) old.removeAttribute(name);
+    if (!isUserState(name) && !fresh.hasAttribute(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
-    if (!isReaders(name) && old.getAttribute(name) !== value) old.setAttribute(name, value);
+    if (!isUserState(name) && old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
   const kindOf = (node) => node.nodeName + (node.id ? `#${node.id}` : `.${node.classList?.[0]}`);
   const unused = new Map();
@@ -30,12 +30,12 @@ function morph(old, fresh) {
     return kept ?? node;
   });
   for (const node of [...unused.values()].flat()) node.remove();
-  // An element that is moved loses its focus and scroll, so those around it move instead.
-  const holdsStill = (node) =>
+  // A moved element loses its focus and scroll position, so move the ones around it instead.
+  const mustNotMove = (node) =>
     node.parentNode === old && (node.nodeName === "DETAILS" || node.contains(document.activeElement));
   let place = old.firstChild;
   for (const node of wanted) {
-    while (place && place !== node && holdsStill(node)) {
+    while (place && place !== node && mustNotMove(node)) {
       const passed = place;
       place = place.nextSibling;
       passed.remove();
@@ -53,7 +53,7 @@ function showConnection(tone, words) {
 let isFetching = false;
 let isStale = false;
 
-// One request at a time. Whatever is asked for meanwhile becomes a single further one.
+// One request at a time. Refreshes requested meanwhile are merged into one more request.
 async function refresh() {
   isStale = true;
   if (isFetching) return;
@@ -84,7 +84,7 @@ async function draw(address) {
 let changes = null;
 let clock = null;
 
-// A hidden page costs nothing, and holds none of the browser's few connections.
+// A hidden page disconnects, so it causes no load and uses none of the browser's few connections.
 function follow() {
   changes?.close();
   clearInterval(clock);
@@ -103,7 +103,7 @@ follow();
 
 let pendingFilter = null;
 
-// Filters and the slider put their values in the address, and the page follows.
+// Filters and the slider put their values in the URL, then refresh the page.
 main.addEventListener("input", ({ target }) => {
   const form = target.closest("form[data-follow]");
   if (!form || pendingFilter) return;
@@ -118,12 +118,12 @@ main.addEventListener("input", ({ target }) => {
   }, 120);
 });
 
-let toastEnds = null;
+let toastTimer = null;
 
-function say(words, tone) {
+function showToast(words, tone) {
   Object.assign(byId("toast"), { textContent: words, className: tone });
-  clearTimeout(toastEnds);
-  toastEnds = setTimeout(() => byId("toast").replaceChildren(), tone ? 15000 : 6000);
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => byId("toast").replaceChildren(), tone ? 15000 : 6000);
 }
 
 main.addEventListener("submit", async (event) => {
@@ -135,9 +135,9 @@ main.addEventListener("submit", async (event) => {
   try {
     const body = new URLSearchParams(new FormData(form));
     const { message, error } = await (await fetch(form.action, { method: "POST", body })).json();
-    say(message ?? error, error ? "bad" : "");
+    showToast(message ?? error, error ? "bad" : "");
   } catch {
-    say("The server did not answer, so this may not have been done.", "bad");
+    showToast("The server did not answer, so this may not have been done.", "bad");
   }
   form.removeAttribute("aria-busy");
   refresh();

@@ -1,4 +1,4 @@
-//! What a person can do. The dashboard's buttons are forms that post to the API.
+//! The routes that change something. The dashboard's buttons are forms that post to them.
 
 use std::sync::Arc;
 
@@ -14,11 +14,12 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use crate::access::header_text;
-use crate::problem::wants_page;
+use crate::auth::header_text;
+use crate::error::wants_page;
 use crate::session::local_path;
 use crate::{DashboardServer, HttpError, HttpResult, Routes, ServerState};
 
+/// An action that a person asked for, through the dashboard or the API.
 pub enum OperatorRequest {
     Retry {
         task: Box<Task>,
@@ -27,7 +28,7 @@ pub enum OperatorRequest {
     Cancel {
         task: Box<Task>,
     },
-    /// Of one repository, or of all.
+    /// Pauses or resumes one repository, or everything.
     Pause {
         repo: Option<RepoId>,
         paused: bool,
@@ -37,10 +38,12 @@ pub enum OperatorRequest {
     },
 }
 
+/// Carries out operators' requests. The command line implements it, so that a button and its
+/// command behave alike.
 #[async_trait]
 pub trait OperatorActions: Send + Sync {
-    /// Records it in the log under the name `by`, and says what will come of it.
-    async fn decide(&self, by: &str, decision: OperatorRequest) -> anyhow::Result<String>;
+    /// Records the request in the log with `by` as its actor. Returns a message for the person.
+    async fn decide(&self, by: &str, request: OperatorRequest) -> anyhow::Result<String>;
 }
 
 pub fn routes() -> Routes {
@@ -54,7 +57,7 @@ pub fn routes() -> Routes {
         .route("/dead-letters/resend", post(resend))
 }
 
-/// A JSON object, a form, or nothing at all.
+/// An action's request body: a JSON object, a form, or empty.
 struct ActionInput<T> {
     fields: T,
     headers: HeaderMap,
@@ -64,7 +67,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for ActionInput<T> {
     type Rejection = HttpError;
 
     async fn from_request(request: Request, state: &S) -> HttpResult<Self> {
-        // Or `/api/pause?repo=…` would stop every repository.
+        // Otherwise `/api/pause?repo=…` would ignore the query, and pause every repository.
         if request.uri().query().is_some() {
             return Err(HttpError::bad_request(
                 "An action takes its fields in the request's body.",
@@ -145,23 +148,23 @@ async fn resend(State(server): ServerState, input: ActionInput<EmptyBody>) -> Ht
     for role in Role::ALL {
         count += server.log.bus().resend_dead_letters(role).await?;
     }
-    Ok(done(&input.headers, &format!("Sent {} again.", plural(count, "dead letter"))))
+    Ok(respond(&input.headers, &format!("Sent {} again.", plural(count, "dead letter"))))
 }
 
 async fn decide(
     server: &DashboardServer,
     headers: &HeaderMap,
-    decision: OperatorRequest,
+    request: OperatorRequest,
 ) -> HttpResult<Response> {
     let by = if headers.contains_key(header::ORIGIN) { "the dashboard" } else { "the API" };
-    let desk = Arc::clone(&server.desk);
-    // On a task of its own, so that a closed tab leaves nothing half done.
-    let message = tokio::spawn(async move { desk.decide(by, decision).await }).await??;
-    Ok(done(headers, &message))
+    let actions = Arc::clone(&server.actions);
+    // Spawned, so that a closed tab cannot cancel it halfway.
+    let message = tokio::spawn(async move { actions.decide(by, request).await }).await??;
+    Ok(respond(headers, &message))
 }
 
-/// A browser without scripts goes back to the page that it came from.
-fn done(headers: &HeaderMap, message: &str) -> Response {
+/// Answers with JSON, or redirects a browser without JavaScript to the page that it came from.
+fn respond(headers: &HeaderMap, message: &str) -> Response {
     if !wants_page(headers) {
         return Json(json!({ "message": message })).into_response();
     }

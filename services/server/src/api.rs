@@ -1,4 +1,4 @@
-//! The dashboard's data, as JSON. Fields may be added, but never changed or removed.
+//! The dashboard's data, as JSON. Scripts depend on it: add fields, but never change or remove one.
 
 use axum::Json;
 use axum::extract::{Path, State};
@@ -6,7 +6,7 @@ use axum::http::header;
 use axum::response::IntoResponse;
 use axum::routing::get;
 use hedgerow_domain::Stream;
-use hedgerow_views::advice::{self, Pauses};
+use hedgerow_views::next_steps::{self, Pauses};
 use hedgerow_views::stats::SpendingGrouping;
 use hedgerow_views::view::TaskView;
 use hedgerow_views::{lookup, rounds, stats, transcript};
@@ -48,22 +48,22 @@ async fn task(
     query: QueryParams<TaskQuery>,
 ) -> JsonResult {
     let store = server.store();
-    let moment = server.moment(&task, query.0.at).await?;
-    let mut view = TaskView::whole(store, &moment.task).await?;
+    let at_version = server.task_at(&task, query.0.at).await?;
+    let mut view = TaskView::full(store, &at_version.task).await?;
     let mut explained = None;
-    if moment.is_present() {
-        view = view.noting(&Pauses::read(store).await?, &moment.task);
-        explained = Some(advice::explain(store, &moment.task).await?);
+    if at_version.is_latest() {
+        view = view.with_pause(&Pauses::read(store).await?, &at_version.task);
+        explained = Some(next_steps::explain(store, &at_version.task).await?);
     }
     let ((why, next), mut json) = (explained.unzip(), serde_json::to_value(view)?);
-    (json["version"], json["latest"]) = (moment.version().into(), moment.latest.into());
+    (json["version"], json["latest"]) = (at_version.version().into(), at_version.latest.into());
     (json["why"], json["next"]) = (why.into(), next.into());
     Ok(Json(json))
 }
 
-/// Also of a task that this version cannot fold.
+/// This works even for a task whose events this version cannot read.
 async fn events(State(server): ServerState, Path(task): Path<String>) -> JsonResult {
-    let listed = lookup::find(server.store(), &server.hosts, &task).await?;
+    let listed = lookup::find(server.store(), &server.web_urls, &task).await?;
     let stream = Stream::Task(lookup::identify(&listed).0.clone());
     Ok(Json(json!(server.store().history(&stream).await?)))
 }
@@ -73,7 +73,7 @@ async fn task_rounds(
     task: Path<String>,
     query: QueryParams<TaskQuery>,
 ) -> JsonResult {
-    Ok(Json(json!(rounds::rounds(&server.moment(&task, query.0.at).await?))))
+    Ok(Json(json!(rounds::rounds(&server.task_at(&task, query.0.at).await?))))
 }
 
 async fn task_transcript(
@@ -81,9 +81,9 @@ async fn task_transcript(
     task: Path<String>,
     QueryParams(TaskQuery { at, page }): QueryParams<TaskQuery>,
 ) -> JsonResult {
-    let moment = server.moment(&task, at).await?;
-    let entries = transcript::page(server.store(), &moment, page.unwrap_or(1)).await?;
-    let pages = transcript::pages(&moment);
+    let at_version = server.task_at(&task, at).await?;
+    let entries = transcript::page(server.store(), &at_version, page.unwrap_or(1)).await?;
+    let pages = transcript::pages(&at_version);
     Ok(Json(json!({ "entries": entries, "pages": pages })))
 }
 

@@ -21,11 +21,11 @@ const FILES: [(&str, &str, &str); 3] = [
     ("/assets/icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
 ];
 
-/// In their addresses, so that a browser can keep them for good.
-pub fn edition() -> &'static str {
-    static EDITION: LazyLock<String> =
+/// A hash of the assets. Their URLs include it, so browsers can cache them indefinitely.
+pub fn content_hash() -> &'static str {
+    static HASH: LazyLock<String> =
         LazyLock::new(|| hex::encode(&Sha256::digest(FILES.map(|file| file.2).concat())[..6]));
-    &EDITION
+    &HASH
 }
 
 pub fn routes() -> Routes {

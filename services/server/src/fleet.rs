@@ -1,22 +1,23 @@
-//! Workers, leases and queues at this moment: for the fleet's page, its JSON and the metrics.
+//! The current workers, leases and queues, for the fleet page, its JSON and the metrics.
 
 use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
 use hedgerow_bus::{DeadLetter, QueueDepth};
-use hedgerow_domain::{RepoId, Role, Stream, TaskId};
+use hedgerow_domain::{Role, Stream, TaskId};
 use hedgerow_formats::strip_control;
 use hedgerow_store::{JobScope, JobView, Store, WorkerView};
-use jiff::Timestamp;
+use hedgerow_views::repos::{self, RepoView};
 use serde::Serialize;
 
 use crate::DashboardServer;
 
-/// A broker that is down must not take the page down with it.
-const BROKER_PATIENCE: Duration = Duration::from_secs(3);
-const MOST_LEASES: usize = 200;
+/// The page must still load while the broker is down.
+const BROKER_TIMEOUT: Duration = Duration::from_secs(3);
+const MAX_LEASES: usize = 200;
 
+/// Everything on the fleet page.
 #[derive(Serialize)]
 pub struct FleetView {
     #[serde(flatten)]
@@ -25,6 +26,7 @@ pub struct FleetView {
     pub repos: Vec<RepoView>,
 }
 
+/// The workers, jobs and queues of every role. The metrics use this too.
 #[derive(Serialize)]
 pub struct FleetLoad {
     pub paused: bool,
@@ -36,6 +38,7 @@ pub struct FleetLoad {
     jobs: Vec<JobView>,
 }
 
+/// A role's jobs, by state. A `resting` job is waiting for its next poll or retry.
 #[derive(Default, Serialize)]
 pub struct JobCounts {
     pub running: u64,
@@ -44,13 +47,14 @@ pub struct JobCounts {
     pub paused: u64,
 }
 
+/// One role's workers, jobs and queue.
 #[derive(Serialize)]
 pub struct RoleView {
     pub role: Role,
     pub workers: u64,
     pub slots: u64,
     pub jobs: JobCounts,
-    /// Of those that are running or due.
+    /// The age of the oldest job that is running or due.
     pub oldest_job_seconds: u64,
     /// How long a job has been due with no worker taking it.
     pub longest_wait_seconds: u64,
@@ -58,6 +62,7 @@ pub struct RoleView {
     pub takeovers: u64,
 }
 
+/// A job that a worker has claimed.
 #[derive(Serialize)]
 pub struct LeaseView {
     pub stream: Stream,
@@ -66,25 +71,15 @@ pub struct LeaseView {
     pub role: Role,
     pub holder: String,
     pub activity: Option<String>,
-    /// Zero once it has run out.
+    /// Zero if the lease has expired.
     pub ends_in_seconds: u64,
-}
-
-#[derive(Serialize)]
-pub struct RepoView {
-    pub repo: RepoId,
-    pub default_branch: Option<String>,
-    pub paused: bool,
-    pub auditing: bool,
-    pub last_audit: Option<Timestamp>,
-    pub trouble: Option<String>,
 }
 
 impl FleetLoad {
     pub async fn read(server: &DashboardServer) -> Result<Self> {
         let store = server.store();
         let depths = try_join_all(Role::ALL.map(|role| server.log.bus().depth(role)));
-        let depths = match tokio::time::timeout(BROKER_PATIENCE, depths).await {
+        let depths = match tokio::time::timeout(BROKER_TIMEOUT, depths).await {
             Ok(read) => read.map_err(|error| store.redactor().redact(&error.to_string()).into()),
             Err(_) => Err("the message broker does not answer".to_owned()),
         };
@@ -123,7 +118,7 @@ impl RoleView {
             (_, true) => self.jobs.due += 1,
         }
         self.longest_wait_seconds = self.longest_wait_seconds.max(job.overdue.as_secs());
-        // Watching a repository is one job that never ends.
+        // A repository's polling job never ends, so its age means nothing.
         if !matches!(job.stream, Stream::Repo(_)) {
             self.oldest_job_seconds = self.oldest_job_seconds.max(job.age.as_secs());
         }
@@ -135,11 +130,11 @@ impl FleetView {
         let (store, load) = (server.store(), FleetLoad::read(server).await?);
         let mut leases = Vec::new();
         for job in &load.jobs {
-            if let Some(holder) = job.holder.clone().filter(|_| leases.len() < MOST_LEASES) {
+            if let Some(holder) = job.holder.clone().filter(|_| leases.len() < MAX_LEASES) {
                 leases.push(lease(store, job.clone(), holder).await);
             }
         }
-        Ok(Self { load, leases, repos: repos(store).await? })
+        Ok(Self { load, leases, repos: repos::maintained(store).await? })
     }
 }
 
@@ -149,7 +144,7 @@ async fn lease(store: &Store, job: JobView, holder: String) -> LeaseView {
             let name = store.task(id).await.map(|task| task.identity.name);
             (Some(id.clone()), name.unwrap_or_else(|_| id.to_string()))
         }
-        Stream::Repo(repo) => (None, format!("a look at {repo}")),
+        Stream::Repo(repo) => (None, format!("a poll of {repo}")),
         Stream::Audit(repo) => (None, format!("an audit of {repo}")),
         other => (None, other.to_string()),
     };
@@ -157,24 +152,6 @@ async fn lease(store: &Store, job: JobView, holder: String) -> LeaseView {
     let activity = activity.as_deref().map(strip_control);
     let ends_in_seconds = due_in.as_secs() + u64::from(due_in.subsec_nanos() > 0);
     LeaseView { stream, task, name, role, holder, activity, ends_in_seconds }
-}
-
-async fn repos(store: &Store) -> Result<Vec<RepoView>> {
-    let mut views = Vec::new();
-    for repo in store.repos().await?.into_iter().filter(|repo| repo.tended) {
-        let audit = store.audit(&repo.id).await?;
-        let failed_detector = audit.outcome.and_then(|outcome| outcome.failures.into_iter().next());
-        let trouble = repo.stopped.or(repo.trouble.map(|trouble| trouble.reason));
-        views.push(RepoView {
-            repo: repo.id,
-            default_branch: repo.default_branch,
-            paused: repo.paused,
-            auditing: audit.running,
-            last_audit: audit.requested_at,
-            trouble: trouble.or(audit.trouble).or(failed_detector),
-        });
-    }
-    Ok(views)
 }
 
 pub async fn dead_letters(server: &DashboardServer) -> Result<Vec<DeadLetter>> {

@@ -1,46 +1,52 @@
-//! The HTTP server: the dashboard, its JSON API, metrics and webhooks. It reads the log, and leaves
-//! every decision to whoever implements [`OperatorActions`].
+//! The HTTP server: the dashboard, its JSON API, metrics and webhooks.
+//!
+//! It reads the log, and knows nothing of the workers or the settings. It passes a person's actions
+//! to an implementation of [`OperatorActions`].
+//!
+//! To add a page, write its template in `templates/` and its handler in `pages/`, then add the
+//! route in `pages/mod.rs`. Add the same data as JSON in `api.rs`.
 
-mod access;
 mod actions;
 mod api;
 mod assets;
+mod auth;
+mod error;
 mod fleet;
-mod guesses;
+mod formatting;
+mod guess_limit;
 mod live;
 mod metrics;
 mod pages;
-mod problem;
 mod queries;
 mod session;
 mod uploads;
 mod webhooks;
-mod words;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-pub use access::{DashboardAuth, LONG_TOKEN_CHARS};
 pub use actions::{OperatorActions, OperatorRequest};
+pub use auth::{DashboardAuth, LONG_TOKEN_CHARS};
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
 use axum::routing::get;
 use axum::{Router, middleware};
+use error::HttpError;
 use hedgerow_forge::WebUrls;
 use hedgerow_runtime::EventLog;
 use hedgerow_store::Store;
-use problem::HttpError;
 use secrecy::SecretString;
 use tokio::net::TcpListener;
 
-/// Nothing but a webhook has much to say.
+/// The limit for every route but the webhooks, which have their own.
 const MAX_BODY_BYTES: usize = 16 << 10;
 
+/// The server's dependencies. Fill them in, then call [`serve`](Self::serve).
 pub struct DashboardServer {
     pub log: EventLog,
-    pub hosts: WebUrls,
-    pub access: DashboardAuth,
-    pub desk: Arc<dyn OperatorActions>,
+    pub web_urls: WebUrls,
+    pub auth: DashboardAuth,
+    pub actions: Arc<dyn OperatorActions>,
     /// Without one, every webhook is refused.
     pub webhook_secret: Option<SecretString>,
 }
@@ -56,14 +62,14 @@ impl DashboardServer {
             .nest("/api", api::routes().merge(actions::routes()).merge(live::routes()))
             .route("/metrics", get(metrics::metrics))
             .fallback(async || HttpError::not_found("There is nothing at this address."))
-            .layer(middleware::from_fn_with_state(Arc::clone(&server), access::require_token));
+            .layer(middleware::from_fn_with_state(Arc::clone(&server), auth::require_token));
         let for_browsers = guarded
             .merge(session::routes())
             .merge(assets::routes())
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-            .layer(middleware::from_fn(access::refuse_other_sites))
-            .layer(middleware::from_fn(problem::explain))
-            .layer(middleware::map_response(access::harden));
+            .layer(middleware::from_fn(auth::refuse_other_sites))
+            .layer(middleware::from_fn(error::render_for_browsers))
+            .layer(middleware::map_response(auth::add_security_headers));
         let routes = for_browsers.merge(webhooks::routes()).route("/healthz", get(health));
         let service = routes.with_state(server).into_make_service_with_connect_info::<SocketAddr>();
         axum::serve(listener, service).await

@@ -1,5 +1,5 @@
-//! Tells open pages that there is something new. With none open it does nothing, and any number
-//! share one small query.
+//! Server-sent events that tell open pages to refresh. All pages share one small polling query,
+//! which does not run while no page is open.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -14,17 +14,17 @@ use tokio::sync::Mutex;
 
 use crate::{Routes, ServerState};
 
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
-/// The last reading, and when it was taken.
+/// Caches the store's change counter, with the time at which it was read.
 #[derive(Default)]
 struct ChangeCounter(Mutex<Option<(Instant, Option<u64>)>>);
 
 impl ChangeCounter {
-    /// `None` while the database is away.
-    async fn take(&self, store: &Store) -> Option<u64> {
+    /// `None` while the database is unavailable.
+    async fn read(&self, store: &Store) -> Option<u64> {
         let mut last = self.0.lock().await;
-        if last.is_none_or(|(at, _)| at.elapsed() >= LOOK_EVERY) {
+        if last.is_none_or(|(at, _)| at.elapsed() >= POLL_INTERVAL) {
             let at = Instant::now();
             *last = Some((at, store.change_token().await.ok()));
         }
@@ -33,9 +33,9 @@ impl ChangeCounter {
 }
 
 pub fn routes() -> Routes {
-    let pulse = Arc::new(ChangeCounter::default());
+    let counter = Arc::new(ChangeCounter::default());
     let changes = move |State(server): ServerState| {
-        let events = changes(server.store().clone(), Arc::clone(&pulse));
+        let events = changes(server.store().clone(), Arc::clone(&counter));
         std::future::ready(Sse::new(events).keep_alive(KeepAlive::default()))
     };
     Routes::new().route("/live", get(changes))
@@ -43,16 +43,16 @@ pub fn routes() -> Routes {
 
 fn changes(
     store: Store,
-    pulse: Arc<ChangeCounter>,
+    counter: Arc<ChangeCounter>,
 ) -> impl Stream<Item = Result<Event, Infallible>> {
-    stream::unfold((store, pulse, None), |(store, pulse, told)| async move {
+    stream::unfold((store, counter, None), |(store, counter, last_sent)| async move {
         loop {
-            if told.is_some() {
-                tokio::time::sleep(LOOK_EVERY).await;
+            if last_sent.is_some() {
+                tokio::time::sleep(POLL_INTERVAL).await;
             }
-            let reading = Some(pulse.take(&store).await);
-            if reading != told {
-                return Some((Ok(Event::default().data("changed")), (store, pulse, reading)));
+            let reading = Some(counter.read(&store).await);
+            if reading != last_sent {
+                return Some((Ok(Event::default().data("changed")), (store, counter, reading)));
             }
         }
     })

@@ -1,5 +1,5 @@
-//! Prometheus metrics. They are read from the log and the broker at each scrape, so any one server
-//! speaks for the whole fleet, and a restart resets nothing.
+//! Prometheus metrics. Each scrape reads them from the log and the broker, so any one server
+//! reports on the whole fleet, and a restart resets nothing.
 
 use std::sync::atomic::AtomicU64;
 

@@ -1,4 +1,4 @@
-//! What an address asks for. A page and its JSON twin take the same parameters.
+//! Query and path parameters. A page and its JSON route take the same ones.
 
 use std::num::NonZeroU64;
 use std::time::Duration;
@@ -9,18 +9,18 @@ use axum::http::request::Parts;
 use hedgerow_domain::{BlobId, RepoId, Status, Task};
 use hedgerow_store::board::{TaskRowFilter, TrendPeriod};
 use hedgerow_views::lookup;
-use hedgerow_views::moment::TaskAtVersion;
 use hedgerow_views::paging::{self, PAGE_SIZE, TaskPage, parse_state};
 use hedgerow_views::stats::SpendingGrouping;
+use hedgerow_views::task_at_version::TaskAtVersion;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::{DashboardServer, HttpError, HttpResult};
 
-const LARGEST_PAGE: u64 = 1000;
+const MAX_PAGE_SIZE: u64 = 1000;
 const HOUR: Duration = Duration::from_secs(60 * 60);
 
-/// A query string, whose faults are reported like any other.
+/// Like axum's `Query`, but a bad query string becomes an [`HttpError`].
 pub struct QueryParams<T>(pub T);
 
 impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for QueryParams<T> {
@@ -28,7 +28,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for QueryParams<T> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> HttpResult<Self> {
         if parts.uri.query().is_some_and(|query| query.contains("%00")) {
-            return Err(HttpError::bad_request("The address holds a null character."));
+            return Err(HttpError::bad_request("The URL contains a null character."));
         }
         Ok(Self(Query::try_from_uri(&parts.uri)?.0))
     }
@@ -38,6 +38,7 @@ fn repo_id(text: &str) -> Option<RepoId> {
     (!text.is_empty()).then(|| RepoId::new(text))
 }
 
+/// The task list's filters and page. `state` is a comma-separated list, and `q` is search text.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct BoardQuery {
@@ -57,8 +58,8 @@ impl BoardQuery {
         let states = self.state.split(',').filter(|word| !word.is_empty()).map(parse_state);
         let states: Vec<_> = states.collect::<Result<_, _>>().map_err(HttpError::bad_request)?;
         let limit = self.limit.map_or(PAGE_SIZE, NonZeroU64::get);
-        if limit > LARGEST_PAGE {
-            return Err(HttpError::bad_request(format!("limit can be {LARGEST_PAGE} at most")));
+        if limit > MAX_PAGE_SIZE {
+            return Err(HttpError::bad_request(format!("limit can be {MAX_PAGE_SIZE} at most")));
         }
         let (repo, text) = (repo_id(&self.repo), Some(self.q.trim()).filter(|q| !q.is_empty()));
         let filter = TaskRowFilter { states: &[], repo: repo.as_ref(), text };
@@ -72,14 +73,16 @@ impl BoardQuery {
     }
 }
 
+/// The parameters of a task's pages.
 #[derive(Clone, Copy, Deserialize)]
 pub struct TaskQuery {
-    /// The version of an event.
+    /// Show the task as it was after this event.
     pub at: Option<i64>,
-    /// Of the transcript.
+    /// The page of the transcript.
     pub page: Option<usize>,
 }
 
+/// How far back the trends go.
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TrendRange {
@@ -90,6 +93,7 @@ pub enum TrendRange {
     Year,
 }
 
+/// The parameters of the trends page. An empty `repo` means all repositories.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct TrendsQuery {
@@ -109,6 +113,7 @@ impl TrendsQuery {
     }
 }
 
+/// The parameters of the spending page.
 #[derive(Deserialize)]
 pub struct StatsQuery {
     pub since: Option<String>,
@@ -116,22 +121,27 @@ pub struct StatsQuery {
 }
 
 pub fn span(since: &str) -> HttpResult<Duration> {
-    humantime::parse_duration(since)
-        .map_err(|error| HttpError::bad_request(format!("since is a time such as 12h: {error}")))
+    humantime::parse_duration(since).map_err(|error| {
+        HttpError::bad_request(format!("since must be a duration such as 12h: {error}"))
+    })
 }
 
 impl DashboardServer {
     pub(crate) async fn task(&self, text: &str) -> HttpResult<Task> {
-        lookup::find(self.store(), &self.hosts, text).await?.map_err(|parked| {
-            HttpError::new(StatusCode::CONFLICT, format!("{}: {}", parked.name, parked.reason))
+        lookup::find(self.store(), &self.web_urls, text).await?.map_err(|unreadable| {
+            HttpError::new(
+                StatusCode::CONFLICT,
+                format!("{}: {}", unreadable.name, unreadable.reason),
+            )
         })
     }
 
-    pub(crate) async fn moment(&self, text: &str, at: Option<i64>) -> HttpResult<TaskAtVersion> {
+    pub(crate) async fn task_at(&self, text: &str, at: Option<i64>) -> HttpResult<TaskAtVersion> {
         Ok(TaskAtVersion::of(self.store(), &self.task(text).await?.id, at).await?)
     }
 
-    /// Only one that the log knows: a request never has hedgerow look at a new address.
+    /// Accepts only a repository that is in the log, so a request cannot make hedgerow contact a
+    /// new address.
     pub(crate) async fn repo(&self, text: &str) -> HttpResult<RepoId> {
         let known = self.store().repo_ids().await?.into_iter().find(|id| id.as_str() == text);
         known.ok_or_else(|| {
@@ -147,9 +157,9 @@ impl DashboardServer {
         match found.as_slice() {
             [only] => Ok(only.clone()),
             [] => Err(HttpError::not_found("There is no such blob. It may have been pruned.")),
-            _ => {
-                Err(HttpError::bad_request("Several blobs begin like that; give more of its hash."))
-            }
+            _ => Err(HttpError::bad_request(
+                "Several blobs have that prefix. Give more of the hash.",
+            )),
         }
     }
 }

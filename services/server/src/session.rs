@@ -1,5 +1,5 @@
-//! A browser's sign-in. Its cookie is a signed date and not the token, so it runs out, and it needs
-//! no table and holds on every server that shares the token.
+//! Browser sessions. The cookie is an expiry time signed with the token, not the token itself. So
+//! it expires, needs no table, and is valid on every server that shares the token.
 
 use std::collections::VecDeque;
 use std::net::IpAddr;
@@ -17,21 +17,23 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use crate::access::{PeerAddress, header_text, is_same, too_many_guesses};
-use crate::guesses::AuthOutcome;
+use crate::auth::{PeerAddress, constant_time_eq, header_text, too_many_guesses};
+use crate::guess_limit::AuthOutcome;
 use crate::pages::{self, SignInPage};
 use crate::{DashboardAuth, Routes, ServerState};
 
-const LASTS_SECONDS: i64 = 7 * 24 * 60 * 60;
-/// A link is printed, and so may lie in a log.
-const LINK_LASTS_SECONDS: i64 = 60 * 60;
-const MOST_KNOWN: usize = 1000;
+const SESSION_SECONDS: i64 = 7 * 24 * 60 * 60;
+/// Short, because the link is printed and may end up in a log.
+const LINK_SECONDS: i64 = 60 * 60;
+const MAX_KNOWN_COOKIES: usize = 1000;
 
+/// The in-memory part of sign-in: recently verified cookies, and the one-time link.
 #[derive(Default)]
 pub struct Sessions {
-    /// The hashes of the latest good cookies. Those are no guesses, so no guesser holds them up.
+    /// Hashes of recently verified cookies. These skip the rate limit, so guessing cannot lock out
+    /// someone who is signed in.
     known: Mutex<VecDeque<[u8; 32]>>,
-    /// The code that signs in once, and when it runs out.
+    /// The one-time link's code and expiry time.
     link: Mutex<Option<(String, i64)>>,
 }
 
@@ -42,16 +44,17 @@ pub fn routes() -> Routes {
 }
 
 impl DashboardAuth {
-    /// The path of a link that signs in once. It tells nothing of the token.
+    /// Returns the path of a link that signs in once. It reveals nothing about the token.
     pub fn new_link(&self) -> String {
         let code = Uuid::new_v4().simple().to_string();
         let path = format!("/sign-in?code={code}");
-        *lock(&self.sessions.link) = Some((code, now() + LINK_LASTS_SECONDS));
+        *lock(&self.sessions.link) = Some((code, now() + LINK_SECONDS));
         path
     }
 
     fn use_link(&self, offered: &str, now: i64) -> bool {
-        let is_good = |(code, ends): &mut (String, i64)| *ends > now && is_same(code, offered);
+        let is_good =
+            |(code, expiry): &mut (String, i64)| *expiry > now && constant_time_eq(code, offered);
         lock(&self.sessions.link).take_if(is_good).is_some()
     }
 
@@ -61,32 +64,32 @@ impl DashboardAuth {
         let lines = headers.get_all(header::COOKIE).iter().map(|line| line.as_bytes());
         let cookies = lines.flat_map(|line| line.split(|byte| *byte == b';'));
         let cookies = cookies.filter_map(|it| str::from_utf8(it).ok()?.trim().split_once('='));
-        let mut verdict = AuthOutcome::Wrong;
-        for (_, pass) in cookies.filter(|(key, pass)| *key == name && is_current(pass, now)) {
-            if lock(&self.sessions.known).contains(&Sha256::digest(pass).into()) {
+        let mut outcome = AuthOutcome::Wrong;
+        for (_, value) in cookies.filter(|(key, value)| *key == name && is_current(value, now)) {
+            if lock(&self.sessions.known).contains(&Sha256::digest(value).into()) {
                 return AuthOutcome::Right;
             }
-            verdict = self.judge(from, is_signed(&self.token, pass));
-            if verdict == AuthOutcome::Right {
-                self.remember(pass);
+            outcome = self.rate_limit(from, is_signed(&self.token, value));
+            if outcome == AuthOutcome::Right {
+                self.remember(value);
                 break;
             }
         }
-        verdict
+        outcome
     }
 
-    fn remember(&self, pass: &str) {
+    fn remember(&self, value: &str) {
         let mut known = lock(&self.sessions.known);
-        known.truncate(MOST_KNOWN - 1);
-        known.push_front(Sha256::digest(pass).into());
+        known.truncate(MAX_KNOWN_COOKIES - 1);
+        known.push_front(Sha256::digest(value).into());
     }
 
-    fn let_in(&self, headers: &HeaderMap, next: &str) -> Response {
-        // The random part keeps a guess from matching a cookie that is known.
-        let terms = format!("{}.{}", now() + LASTS_SECONDS, Uuid::new_v4().simple());
-        let pass = pass(&self.token, &terms).unwrap_or_default();
-        self.remember(&pass);
-        leaving(headers, &pass, LASTS_SECONDS, next)
+    fn start_session(&self, headers: &HeaderMap, next: &str) -> Response {
+        // The random part stops a cookie signed with a guess from matching one in `known`.
+        let payload = format!("{}.{}", now() + SESSION_SECONDS, Uuid::new_v4().simple());
+        let value = sign(&self.token, &payload).unwrap_or_default();
+        self.remember(&value);
+        redirect_with_cookie(headers, &value, SESSION_SECONDS, next)
     }
 }
 
@@ -98,28 +101,32 @@ fn now() -> i64 {
     Timestamp::now().as_second()
 }
 
-fn is_current(pass: &str, now: i64) -> bool {
-    pass.split('.').next().and_then(|ends| ends.parse().ok()).is_some_and(|ends: i64| ends > now)
+fn is_current(value: &str, now: i64) -> bool {
+    value
+        .split('.')
+        .next()
+        .and_then(|expiry| expiry.parse().ok())
+        .is_some_and(|expiry: i64| expiry > now)
 }
 
 fn is_signed(token: &SecretString, offered: &str) -> bool {
-    let expected = offered.rsplit_once('.').and_then(|(terms, _)| pass(token, terms));
-    expected.is_some_and(|expected| is_same(&expected, offered))
+    let expected = offered.rsplit_once('.').and_then(|(payload, _)| sign(token, payload));
+    expected.is_some_and(|expected| constant_time_eq(&expected, offered))
 }
 
-fn pass(token: &SecretString, terms: &str) -> Option<String> {
+fn sign(token: &SecretString, payload: &str) -> Option<String> {
     let signer = Hmac::<Sha256>::new_from_slice(token.expose_secret().as_bytes()).ok()?;
-    let signature = signer.chain_update(format!("session until {terms}")).finalize();
-    Some(format!("{terms}.{}", hex::encode(signature.into_bytes())))
+    let signature = signer.chain_update(format!("session until {payload}")).finalize();
+    Some(format!("{payload}.{}", hex::encode(signature.into_bytes())))
 }
 
-/// A browser keeps one jar for all of a host's ports.
+/// The name includes the port, because a browser shares cookies between a host's ports.
 fn cookie_name(headers: &HeaderMap) -> String {
     let port = header_text(headers, header::HOST).and_then(|host| host.rsplit_once(':'));
     format!("hedgerow_{}", port.and_then(|(_, port)| port.parse::<u16>().ok()).unwrap_or(0))
 }
 
-fn leaving(headers: &HeaderMap, value: &str, seconds: i64, next: &str) -> Response {
+fn redirect_with_cookie(headers: &HeaderMap, value: &str, seconds: i64, next: &str) -> Response {
     let is_tls = header_text(headers, header::ORIGIN).is_some_and(|it| it.starts_with("https:"));
     let cookie = format!(
         "{}={value}; Max-Age={seconds}; Path=/; HttpOnly; SameSite=Strict{}",
@@ -129,7 +136,7 @@ fn leaving(headers: &HeaderMap, value: &str, seconds: i64, next: &str) -> Respon
     ([(header::SET_COOKIE, cookie)], Redirect::to(local_path(next))).into_response()
 }
 
-/// Whatever could lead to another site leads to the board.
+/// Returns `path`, or `/` if a redirect to it could leave this site.
 pub fn local_path(path: &str) -> &str {
     let is_plain = path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
     if is_plain && path.starts_with('/') && !path.starts_with("//") { path } else { "/" }
@@ -146,14 +153,14 @@ async fn sign_in(
     State(server): ServerState,
     ConnectInfo(peer): PeerAddress,
     headers: HeaderMap,
-    Form(offer): Form<SignInForm>,
+    Form(form): Form<SignInForm>,
 ) -> Response {
-    let (status, trouble) = match server.access.try_token(peer.ip(), &offer.token) {
-        AuthOutcome::Right => return server.access.let_in(&headers, &offer.next),
+    let (status, error) = match server.auth.try_token(peer.ip(), &form.token) {
+        AuthOutcome::Right => return server.auth.start_session(&headers, &form.next),
         AuthOutcome::Wrong => (StatusCode::UNAUTHORIZED, "That is not the token.".to_owned()),
         AuthOutcome::TooMany => (StatusCode::TOO_MANY_REQUESTS, too_many_guesses()),
     };
-    (status, pages::render(&SignInPage::new(&offer.next, Some(&trouble)))).into_response()
+    (status, pages::render(&SignInPage::new(&form.next, Some(&error)))).into_response()
 }
 
 #[derive(Deserialize)]
@@ -169,9 +176,10 @@ async fn follow_link(
     Query(link): Query<SignInLinkQuery>,
 ) -> Response {
     match link.code.filter(|_| method == Method::GET) {
-        Some(code) if server.access.use_link(&code, now()) => {
-            let mut response = server.access.let_in(&headers, "/");
-            // A redirect would still count as the other site's request, and go without the cookie.
+        Some(code) if server.auth.use_link(&code, now()) => {
+            let mut response = server.auth.start_session(&headers, "/");
+            // A redirect would still count as cross-site, so the browser would not send the new
+            // cookie.
             if header_text(&headers, "sec-fetch-site") == Some("cross-site") {
                 *response.status_mut() = StatusCode::OK;
                 response
@@ -180,8 +188,8 @@ async fn follow_link(
             }
             response
         }
-        Some(_) if server.access.try_session(peer.ip(), &headers) != AuthOutcome::Right => {
-            let page = SignInPage::new("/", Some("That link has been used, or has run out."));
+        Some(_) if server.auth.try_session(peer.ip(), &headers) != AuthOutcome::Right => {
+            let page = SignInPage::new("/", Some("That link has been used, or has expired."));
             (StatusCode::UNAUTHORIZED, pages::render(&page)).into_response()
         }
         _ => Redirect::to("/").into_response(),
@@ -189,7 +197,7 @@ async fn follow_link(
 }
 
 async fn sign_out(headers: HeaderMap) -> Response {
-    leaving(&headers, "", 0, "/")
+    redirect_with_cookie(&headers, "", 0, "/")
 }
 
 #[cfg(test)]
@@ -197,33 +205,33 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_pass_holds_for_its_own_token_until_its_own_date() {
+    fn a_cookie_is_valid_for_its_own_token_until_it_expires() {
         let (token, other) = ("one".into(), "another".into());
-        let pass = pass(&token, "100.random").unwrap_or_default();
-        let is_valid = |token, pass: &str, now| is_current(pass, now) && is_signed(token, pass);
-        assert!(is_valid(&token, &pass, 99));
-        assert!(!is_valid(&token, &pass, 100) && !is_valid(&other, &pass, 99));
-        assert!(!is_valid(&token, &pass.replacen("100.", "200.", 1), 99));
+        let value = sign(&token, "100.random").unwrap_or_default();
+        let is_valid = |token, value: &str, now| is_current(value, now) && is_signed(token, value);
+        assert!(is_valid(&token, &value, 99));
+        assert!(!is_valid(&token, &value, 100) && !is_valid(&other, &value, 99));
+        assert!(!is_valid(&token, &value.replacen("100.", "200.", 1), 99));
         assert!(!is_valid(&token, "100.", 99) && !is_valid(&token, "", 99));
     }
 
     #[test]
-    fn a_link_holds_once_and_for_an_hour() {
-        let access = DashboardAuth::new("a token".into());
-        let link = access.new_link();
+    fn a_link_works_once_and_for_an_hour() {
+        let auth = DashboardAuth::new("a token".into());
+        let link = auth.new_link();
         let code = link.trim_start_matches("/sign-in?code=");
-        assert!(!access.use_link("", now()) && !access.use_link(code, now() + LINK_LASTS_SECONDS));
-        assert!(access.use_link(code, now()) && !access.use_link(code, now()));
+        assert!(!auth.use_link("", now()) && !auth.use_link(code, now() + LINK_SECONDS));
+        assert!(auth.use_link(code, now()) && !auth.use_link(code, now()));
     }
 
     #[test]
     fn a_cookie_is_a_guess_unless_it_has_been_let_in_before() {
-        let (access, from) = (DashboardAuth::new("short".into()), IpAddr::from([127, 0, 0, 1]));
+        let (auth, from) = (DashboardAuth::new("short".into()), IpAddr::from([127, 0, 0, 1]));
         let signed_with = |token: &str, random: &str| {
-            let pass = pass(&token.into(), &format!("{}.{random}", i64::MAX)).unwrap_or_default();
-            let cookie = format!("hedgerow_0={pass}").parse().ok();
+            let value = sign(&token.into(), &format!("{}.{random}", i64::MAX)).unwrap_or_default();
+            let cookie = format!("hedgerow_0={value}").parse().ok();
             let headers = HeaderMap::from_iter(cookie.map(|cookie| (header::COOKIE, cookie)));
-            access.try_session(from, &headers)
+            auth.try_session(from, &headers)
         };
         assert_eq!(signed_with("short", "known"), AuthOutcome::Right);
         assert!((0..100).any(|_| signed_with("a guess", "new") == AuthOutcome::TooMany));

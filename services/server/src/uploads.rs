@@ -1,4 +1,4 @@
-//! Takes in bodies that anyone may send, in bounded memory and time.
+//! Reads webhook bodies, which anyone can send, in bounded memory and time.
 
 use std::time::Duration;
 
@@ -10,13 +10,14 @@ use tokio::time::{Instant, timeout_at};
 
 /// GitHub sends nothing larger.
 const MAX_BYTES: usize = 25 << 20;
-/// Nearly every webhook is smaller. Larger ones have a cap of their own, so they keep none out.
+/// Nearly every webhook is smaller. Larger ones have their own limit, so they cannot block these.
 const SMALL_BYTES: usize = 1 << 20;
-const MOST_AT_ONCE: usize = 32;
-const MOST_LARGE_AT_ONCE: usize = 1;
+const MAX_CONCURRENT: usize = 32;
+const MAX_CONCURRENT_LARGE: usize = 1;
 /// The forges themselves wait for ten seconds or less.
 const DEADLINE: Duration = Duration::from_secs(15);
 
+/// The response for a body that was not read.
 pub type UploadRejection = (StatusCode, &'static str);
 
 const TOO_LARGE: UploadRejection =
@@ -26,22 +27,23 @@ const BUSY: UploadRejection =
 const LATE: UploadRejection = (StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time\n");
 const BROKEN: UploadRejection = (StatusCode::BAD_REQUEST, "the body was cut off\n");
 
+/// Limits how many bodies are in memory at once, and how long each may take to arrive.
 pub struct UploadLimiter {
     all: Semaphore,
     large: Semaphore,
     deadline: Duration,
 }
 
-/// It keeps its place for as long as its bytes are held.
+/// A body that has been read. It counts against the limits until it is dropped.
 pub struct Upload<'a> {
     pub bytes: Vec<u8>,
-    _place: SemaphorePermit<'a>,
-    large_place: Option<SemaphorePermit<'a>>,
+    _permit: SemaphorePermit<'a>,
+    large_permit: Option<SemaphorePermit<'a>>,
 }
 
 impl Default for UploadLimiter {
     fn default() -> Self {
-        let (all, large) = (Semaphore::new(MOST_AT_ONCE), Semaphore::new(MOST_LARGE_AT_ONCE));
+        let (all, large) = (Semaphore::new(MAX_CONCURRENT), Semaphore::new(MAX_CONCURRENT_LARGE));
         Self { all, large, deadline: DEADLINE }
     }
 }
@@ -52,7 +54,7 @@ impl UploadLimiter {
         let (mut chunks, deadline) = (body.into_data_stream(), Instant::now() + self.deadline);
         let upload = timeout_at(deadline, self.read(&mut chunks, declared)).await.or(Err(LATE))?;
         if upload.is_err() {
-            // A sender that is cut off while it writes never reads the refusal.
+            // Drain the body: a sender that is disconnected while writing never sees the response.
             let discard = async move { while let Some(Ok(_)) = chunks.next().await {} };
             tokio::spawn(timeout_at(deadline, discard));
         }
@@ -64,28 +66,24 @@ impl UploadLimiter {
         chunks: &mut BodyDataStream,
         declared: usize,
     ) -> Result<Upload<'_>, UploadRejection> {
-        let place = self.all.acquire().await.or(Err(BUSY))?;
-        let mut upload = Upload { bytes: Vec::new(), _place: place, large_place: None };
-        self.make_room(&mut upload, declared)?;
+        let permit = self.all.acquire().await.or(Err(BUSY))?;
+        let mut upload = Upload { bytes: Vec::new(), _permit: permit, large_permit: None };
+        self.reserve(&mut upload, declared)?;
         while let Some(chunk) = chunks.next().await {
             let chunk = chunk.or(Err(BROKEN))?;
-            self.make_room(&mut upload, chunk.len())?;
+            self.reserve(&mut upload, chunk.len())?;
             upload.bytes.extend_from_slice(&chunk);
         }
         Ok(upload)
     }
 
-    fn make_room<'a>(
-        &'a self,
-        upload: &mut Upload<'a>,
-        more: usize,
-    ) -> Result<(), UploadRejection> {
+    fn reserve<'a>(&'a self, upload: &mut Upload<'a>, more: usize) -> Result<(), UploadRejection> {
         let size = upload.bytes.len().saturating_add(more);
         if size > MAX_BYTES {
             return Err(TOO_LARGE);
         }
-        if size > SMALL_BYTES && upload.large_place.is_none() {
-            upload.large_place = Some(self.large.try_acquire().or(Err(BUSY))?);
+        if size > SMALL_BYTES && upload.large_permit.is_none() {
+            upload.large_permit = Some(self.large.try_acquire().or(Err(BUSY))?);
         }
         upload.bytes.reserve(more);
         Ok(())
@@ -100,7 +98,7 @@ mod tests {
 
     use super::*;
 
-    /// It does not say how long it is, and never ends.
+    /// A body with no declared length, which never ends.
     fn stalled_after(bytes: usize) -> Body {
         let start = stream::iter([Ok::<_, Infallible>(vec![0_u8; bytes])]);
         Body::from_stream(start.chain(stream::pending()))

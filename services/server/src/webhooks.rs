@@ -1,5 +1,5 @@
-//! A webhook is only a hint that it is time to look at a repository, so a lost, doubled or forged
-//! one can change nothing but the delay.
+//! Receives webhooks. A webhook only triggers an early poll of its repository, so one that is lost,
+//! duplicated or forged changes nothing but the delay.
 
 use std::sync::Arc;
 

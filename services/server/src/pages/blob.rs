@@ -5,12 +5,12 @@ use axum::extract::{Path, State};
 use axum::response::Response;
 use hedgerow_views::diff::DiffView;
 use hedgerow_views::excerpt::BlobExcerpt;
-use hedgerow_views::transcript::{self, MOST_EXCHANGE_BYTES, TranscriptPart};
+use hedgerow_views::transcript::{self, MAX_EXCHANGE_BYTES, TranscriptPart};
 
 use super::{PageFrame, render};
 use crate::{HttpResult, ServerState};
 
-const MOST_DIFF_LINES: usize = 10_000;
+const MAX_DIFF_LINES: usize = 10_000;
 
 #[derive(Template)]
 #[template(path = "blob.html")]
@@ -23,8 +23,8 @@ struct BlobPage {
 
 pub async fn blob(State(server): ServerState, Path(hash): Path<String>) -> HttpResult<Response> {
     let id = server.blob_id(&hash).await?;
-    let excerpt = BlobExcerpt::read(server.store(), &id, MOST_EXCHANGE_BYTES).await?;
-    let diff = excerpt.raw.starts_with("diff --git ").then(|| excerpt.diff(MOST_DIFF_LINES));
+    let excerpt = BlobExcerpt::read(server.store(), &id, MAX_EXCHANGE_BYTES).await?;
+    let diff = excerpt.raw.starts_with("diff --git ").then(|| excerpt.diff(MAX_DIFF_LINES));
     let parts = transcript::parts(&excerpt.raw);
     let title = match (&diff, &parts) {
         (Some(_), _) => "Diff",

@@ -1,4 +1,4 @@
-//! Tasks by state, with what needs a person first.
+//! The task list, grouped by state. Tasks that need a person come first.
 
 use askama::Template;
 use axum::extract::State;
@@ -7,8 +7,8 @@ use hedgerow_domain::{RepoId, Status};
 use hedgerow_views::paging::{TaskListItem, TaskPage};
 
 use super::{NavLink, PageFrame, link, render};
+use crate::formatting::{FormatCount, FormatTime, ShortName, Tone};
 use crate::queries::{BoardQuery, QueryParams};
-use crate::words::{FormatCount, FormatTime, ShortName, Tone};
 use crate::{HttpResult, ServerState};
 
 #[derive(Template)]
@@ -23,7 +23,7 @@ struct BoardPage {
 
 struct BoardSection<'a> {
     name: &'static str,
-    /// On every page together.
+    /// The section's size over all pages.
     count: u64,
     rows: &'a [TaskListItem],
 }
@@ -67,7 +67,7 @@ impl BoardPage {
         link("/", &[("state", state), ("repo", repo), ("q", q), ("limit", &limit), ("page", &page)])
     }
 
-    /// Each with its tone and count.
+    /// The links that filter by state, each with its colour class and its count.
     fn chips(&self) -> Vec<(NavLink, &'static str, u64)> {
         let all = NavLink::new("all", self.address("", 1), self.query.state.is_empty());
         let shown =

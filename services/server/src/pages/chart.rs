@@ -1,4 +1,5 @@
-//! Stacked bars, measured in percent, so that the SVG fits any width and its text does not stretch.
+//! Lays out stacked bar charts. Coordinates are percentages, so the SVG fits any width without
+//! stretching its text.
 
 /// One colour of a chart, with a value for each period that has one.
 pub struct Series {
@@ -7,17 +8,19 @@ pub struct Series {
     pub values: Vec<Option<f64>>,
 }
 
+/// A stacked bar chart, with one bar for each period.
 pub struct BarChart {
     pub title: &'static str,
-    /// The figure for the whole range, and what it is.
+    /// The figure for the whole range. `caption` says what it measures.
     pub headline: String,
     pub caption: String,
     pub series: Vec<Series>,
-    /// For each period.
+    /// One label for each period.
     pub labels: Vec<String>,
-    pub write: fn(f64) -> String,
+    pub format_value: fn(f64) -> String,
 }
 
+/// One rectangle of a chart, in percent of the chart's size.
 pub struct Bar {
     pub x: f64,
     pub y: f64,
@@ -32,7 +35,7 @@ impl BarChart {
         self.series.iter().flat_map(|series| &series.values).all(Option::is_none)
     }
 
-    /// The least round number that no bar passes. Its half is whole too.
+    /// The top of the scale: the smallest round number that fits every bar and has a whole half.
     fn top(&self) -> f64 {
         let stack = |period: usize| self.series.iter().filter_map(|it| it.values[period]).sum();
         let tallest = (0..self.labels.len()).map(stack).fold(2.0, f64::max);
@@ -41,9 +44,9 @@ impl BarChart {
         steps.into_iter().find(|top| *top >= tallest).unwrap_or(tallest)
     }
 
-    /// From the top down.
+    /// The labels of the vertical axis, from the top down.
     pub fn scale(&self) -> [String; 3] {
-        [self.top(), self.top() / 2.0, 0.0].map(self.write)
+        [self.top(), self.top() / 2.0, 0.0].map(self.format_value)
     }
 
     /// The first, middle and last periods.
@@ -60,10 +63,10 @@ impl BarChart {
             let (x, width, mut y) = (slot * (period as f64 + 0.15), slot * 0.7, 100.0);
             for Series { name, tone, values } in &self.series {
                 let Some(value) = values[period] else { continue };
-                // A zero is a sliver, to tell it from a period with nothing to measure.
+                // Draw zero as a thin bar, to distinguish it from a period with no value.
                 let height = (value / top * 100.0).max(1.0);
                 y -= height;
-                let hint = format!("{label}: {} {name}", (self.write)(value));
+                let hint = format!("{label}: {} {name}", (self.format_value)(value));
                 bars.push(Bar { x, y, width, height, tone, hint });
             }
         }
@@ -85,7 +88,7 @@ mod tests {
             caption: String::new(),
             series: vec![series("a", [Some(20.0), None]), series("b", [Some(10.0), Some(0.0)])],
             labels: vec!["Mon".into(), "Tue".into()],
-            write: |value| value.to_string(),
+            format_value: |value| value.to_string(),
         };
         assert_eq!(chart.scale(), ["40", "20", "0"]);
         let bars: Vec<_> = chart.bars().into_iter().map(|it| (it.y, it.height, it.hint)).collect();

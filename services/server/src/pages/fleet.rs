@@ -4,10 +4,11 @@ use askama::Template;
 use axum::extract::State;
 use axum::response::Response;
 use hedgerow_bus::DeadLetter;
+use hedgerow_views::repos::RepoView;
 
 use super::{PageFrame, link, render};
-use crate::fleet::{FleetView, RepoView};
-use crate::words::{FormatCount, FormatTime};
+use crate::fleet::FleetView;
+use crate::formatting::{FormatCount, FormatTime};
 use crate::{HttpResult, ServerState};
 
 #[derive(Template)]
@@ -35,7 +36,7 @@ struct DeadLettersPage {
     letters: Vec<DeadLetter>,
 }
 
-/// Not live: to list them, the broker has to deliver each one.
+/// This page does not refresh itself, because listing makes the broker deliver every dead letter.
 pub async fn dead_letters(State(server): ServerState) -> HttpResult<Response> {
     let frame = PageFrame::new(&server, "Dead letters", "/fleet").await?;
     Ok(render(&DeadLettersPage { frame, letters: crate::fleet::dead_letters(&server).await? }))

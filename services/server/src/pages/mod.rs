@@ -4,9 +4,9 @@ mod blob;
 mod board;
 mod chart;
 mod fleet;
-mod heading;
 mod spending;
 mod task;
+mod task_header;
 mod timeline;
 mod trends;
 
@@ -34,13 +34,13 @@ pub fn render(page: &impl Template) -> Response {
     page.render().map(Html).map_err(HttpError::from).into_response()
 }
 
-/// What every page has around it.
+/// The title, tabs and notices around every page.
 #[derive(Default)]
 struct PageFrame {
     title: String,
-    /// The address of the tab that it belongs under. With none, there are no tabs.
+    /// The URL of the current tab. If it is empty, the page has no tabs.
     tab: &'static str,
-    /// If it follows the log: how many seconds it may go without being drawn again.
+    /// For a page that refreshes itself, the longest time between refreshes, in seconds.
     live: Option<u32>,
     can_sign_out: bool,
     paused: bool,
@@ -65,7 +65,7 @@ impl PageFrame {
     }
 }
 
-/// One of a row of links.
+/// One link in a row of tabs or filters.
 struct NavLink {
     label: String,
     href: String,
@@ -78,30 +78,32 @@ impl NavLink {
     }
 }
 
-/// Leaves out the parameters that are empty.
+/// Builds a URL, leaving out empty parameters.
 fn link(path: &str, parameters: &[(&str, &str)]) -> String {
     let given = parameters.iter().filter(|(_, value)| !value.is_empty());
     let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
     if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
 }
 
+/// The form that asks for the token. `next` is the path to open afterwards.
 #[derive(Template)]
 #[template(path = "sign_in.html")]
 pub struct SignInPage<'a> {
     frame: PageFrame,
     next: &'a str,
-    trouble: Option<&'a str>,
+    error: Option<&'a str>,
 }
 
 impl<'a> SignInPage<'a> {
-    pub fn new(next: &'a str, trouble: Option<&'a str>) -> Self {
+    pub fn new(next: &'a str, error: Option<&'a str>) -> Self {
         let frame = PageFrame { title: "Sign in".to_owned(), ..PageFrame::default() };
-        Self { frame, next: local_path(next), trouble }
+        Self { frame, next: local_path(next), error }
     }
 }
 
+/// A failed request, as a browser sees it.
 #[derive(Template)]
-#[template(path = "sorry.html")]
+#[template(path = "error.html")]
 pub struct ErrorPage<'a> {
     frame: PageFrame,
     message: &'a str,

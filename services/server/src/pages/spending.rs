@@ -1,4 +1,4 @@
-//! What spent the tokens: `hedgerow stats` as a page.
+//! The spending page: `hedgerow stats` for a browser.
 
 use askama::Template;
 use axum::extract::State;
@@ -7,11 +7,11 @@ use hedgerow_domain::dollars;
 use hedgerow_views::stats::{self, Spending, SpendingGrouping, Stats};
 
 use super::{NavLink, PageFrame, link, render};
+use crate::formatting::FormatCount;
 use crate::queries::{QueryParams, StatsQuery, span};
-use crate::words::FormatCount;
 use crate::{HttpResult, ServerState};
 
-const MOST_GROUPS: usize = 100;
+const MAX_GROUPS: usize = 100;
 const SPANS: [(&str, &str); 4] =
     [("1h", "1 hour"), ("12h", "12 hours"), ("7days", "7 days"), ("30days", "30 days")];
 const GROUPINGS: [(SpendingGrouping, &str, &str); 3] = [
@@ -43,8 +43,8 @@ pub async fn spending(
     let (since, by) =
         (query.since.as_deref().unwrap_or("12h"), query.by.unwrap_or(SpendingGrouping::Task));
     let mut stats = stats::stats(server.store(), Some(span(since)?), by).await?;
-    let left_out = stats.groups.len().saturating_sub(MOST_GROUPS);
-    stats.groups.truncate(MOST_GROUPS);
+    let left_out = stats.groups.len().saturating_sub(MAX_GROUPS);
+    stats.groups.truncate(MAX_GROUPS);
     let word = GROUPINGS.iter().find(|(grouping, ..)| *grouping == by).map_or("", |it| it.1);
     let address = |since: &str, by: &str| link("/spending", &[("since", since), ("by", by)]);
     let spans = SPANS.map(|(span, label)| NavLink::new(label, address(span, word), span == since));

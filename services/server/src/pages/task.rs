@@ -1,4 +1,4 @@
-//! A task's two pages, each as it was after any event.
+//! A task's overview and transcript pages. Each can show the task as it was after any event.
 
 use askama::Template;
 use axum::extract::{Path, State};
@@ -9,23 +9,23 @@ use hedgerow_views::excerpt::BlobExcerpt;
 use hedgerow_views::rounds::{ReviewRound, rounds};
 use hedgerow_views::transcript;
 
-use super::heading::TaskHeader;
+use super::task_header::TaskHeader;
 use super::{NavLink, PageFrame, render, timeline};
+use crate::formatting::{FormatCount, FormatTime, ShortName, Tone};
 use crate::queries::{QueryParams, TaskQuery};
-use crate::words::{FormatCount, FormatTime, ShortName, Tone};
 use crate::{HttpResult, ServerState};
 
-const MOST_ROUNDS: usize = 8;
-const MOST_FAILED_CHECKS: usize = 4;
-const MOST_TEXT_BYTES: u32 = 12 << 10;
-const MOST_PATCH_BYTES: u32 = 48 << 10;
-const MOST_DIFF_LINES: usize = 400;
+const MAX_ROUNDS: usize = 8;
+const MAX_FAILED_CHECKS: usize = 4;
+const MAX_TEXT_BYTES: u32 = 12 << 10;
+const MAX_PATCH_BYTES: u32 = 48 << 10;
+const MAX_DIFF_LINES: usize = 400;
 
 #[derive(Template)]
 #[template(path = "overview.html")]
 struct OverviewPage<'a> {
     frame: PageFrame,
-    top: TaskHeader,
+    header: TaskHeader,
     /// Newest first.
     rounds: Vec<RoundDetails>,
     /// The last event before the rounds that are shown, if any were left out.
@@ -38,14 +38,14 @@ struct RoundDetails {
     round: ReviewRound,
     diff: Option<DiffView>,
     review: Option<BlobExcerpt>,
-    /// Each with its tone and heading.
+    /// Check output and change requests, each with its colour class and heading.
     outputs: Vec<(&'static str, String, BlobExcerpt)>,
 }
 
 impl RoundDetails {
     async fn read(store: &Store, round: ReviewRound) -> HttpResult<Self> {
         let failures = round.failed_checks.iter();
-        let failures = failures.skip(round.failed_checks.len().saturating_sub(MOST_FAILED_CHECKS));
+        let failures = failures.skip(round.failed_checks.len().saturating_sub(MAX_FAILED_CHECKS));
         let mut named: Vec<_> =
             failures.map(|it| ("bad", it.summary.clone(), &it.output)).collect();
         named.extend(round.change.iter().filter(|change| !change.checks.is_empty()).map(
@@ -60,15 +60,15 @@ impl RoundDetails {
         named.extend(round.reworks.iter().map(|it| ("warn", it.summary.clone(), &it.text)));
         let mut outputs = Vec::new();
         for (tone, heading, id) in named {
-            outputs.push((tone, heading, BlobExcerpt::read(store, id, MOST_TEXT_BYTES).await?));
+            outputs.push((tone, heading, BlobExcerpt::read(store, id, MAX_TEXT_BYTES).await?));
         }
         let (mut diff, mut review) = (None, None);
         if let Some(head) = &round.head {
-            let patch = BlobExcerpt::find(store, &head.patch, MOST_PATCH_BYTES).await?;
-            diff = patch.map(|patch| patch.diff(MOST_DIFF_LINES));
+            let patch = BlobExcerpt::find(store, &head.patch, MAX_PATCH_BYTES).await?;
+            diff = patch.map(|patch| patch.diff(MAX_DIFF_LINES));
         }
         if let Some(verdict) = &round.review {
-            review = Some(BlobExcerpt::read(store, &verdict.text, MOST_TEXT_BYTES).await?);
+            review = Some(BlobExcerpt::read(store, &verdict.text, MAX_TEXT_BYTES).await?);
         }
         Ok(Self { round, diff, review, outputs })
     }
@@ -79,25 +79,25 @@ pub async fn overview(
     Path(task): Path<String>,
     QueryParams(query): QueryParams<TaskQuery>,
 ) -> HttpResult<Response> {
-    let (store, moment) = (server.store(), server.moment(&task, query.at).await?);
-    let all = rounds(&moment);
-    let left_out = all.len().saturating_sub(MOST_ROUNDS);
+    let (store, at_version) = (server.store(), server.task_at(&task, query.at).await?);
+    let all = rounds(&at_version);
+    let left_out = all.len().saturating_sub(MAX_ROUNDS);
     let earlier_rounds = all.get(left_out).filter(|_| left_out > 0).map(|round| round.began - 1);
     let mut rounds = Vec::new();
-    for round in all.into_iter().rev().take(MOST_ROUNDS) {
+    for round in all.into_iter().rev().take(MAX_ROUNDS) {
         rounds.push(RoundDetails::read(store, round).await?);
     }
-    let task_file = match &moment.task.brief {
-        Some(brief) => Some(BlobExcerpt::read(store, &brief.text, MOST_TEXT_BYTES).await?),
+    let task_file = match &at_version.task.brief {
+        Some(brief) => Some(BlobExcerpt::read(store, &brief.text, MAX_TEXT_BYTES).await?),
         None => None,
     };
     Ok(render(&OverviewPage {
-        frame: PageFrame::new(&server, moment.task.title(), "/").await?.live(60),
-        top: TaskHeader::of(store, &moment, "").await?,
+        frame: PageFrame::new(&server, at_version.task.title(), "/").await?.live(60),
+        header: TaskHeader::of(store, &at_version, "").await?,
         rounds,
         earlier_rounds,
         task_file,
-        timeline: timeline::of(&moment),
+        timeline: timeline::of(&at_version),
     }))
 }
 
@@ -105,7 +105,7 @@ pub async fn overview(
 #[template(path = "transcript.html")]
 struct TranscriptPage {
     frame: PageFrame,
-    top: TaskHeader,
+    header: TaskHeader,
     entries: Vec<transcript::TranscriptEntry>,
     pages: Vec<NavLink>,
 }
@@ -115,19 +115,19 @@ pub async fn transcript(
     Path(task): Path<String>,
     QueryParams(query): QueryParams<TaskQuery>,
 ) -> HttpResult<Response> {
-    let (store, moment) = (server.store(), server.moment(&task, query.at).await?);
-    let top = TaskHeader::of(store, &moment, "/transcript").await?;
-    let count = transcript::pages(&moment).max(1);
-    // Whoever moves the slider wants to see what was being said just then.
-    let usual = if query.at.is_some() { count } else { 1 };
-    let current = query.page.unwrap_or(usual).clamp(1, count);
+    let (store, at_version) = (server.store(), server.task_at(&task, query.at).await?);
+    let header = TaskHeader::of(store, &at_version, "/transcript").await?;
+    let count = transcript::pages(&at_version).max(1);
+    // At an earlier version, open the last page, which has the calls just before that event.
+    let default = if query.at.is_some() { count } else { 1 };
+    let current = query.page.unwrap_or(default).clamp(1, count);
     let choice = |page: usize| {
-        NavLink::new(page, top.address("/transcript", &page.to_string()), page == current)
+        NavLink::new(page, header.address("/transcript", &page.to_string()), page == current)
     };
     Ok(render(&TranscriptPage {
-        frame: PageFrame::new(&server, moment.task.title(), "/").await?.live(60),
-        entries: transcript::page(store, &moment, current).await?,
+        frame: PageFrame::new(&server, at_version.task.title(), "/").await?.live(60),
+        entries: transcript::page(store, &at_version, current).await?,
         pages: (1..=count).filter(|_| count > 1).map(choice).collect(),
-        top,
+        header,
     }))
 }

@@ -1,41 +1,38 @@
-//! A task's events, newest first, each with links to all that it names.
+//! A task's events, newest first, with links to their blobs.
 
 use hedgerow_domain::TaskEvent;
 use hedgerow_formats::one_line;
 use hedgerow_store::EventRecord;
-use hedgerow_views::moment::TaskAtVersion;
-use hedgerow_views::story;
+use hedgerow_views::event_text;
+use hedgerow_views::task_at_version::TaskAtVersion;
 
-/// The slider, or the link at the end, reaches those before.
-const MOST_EVENTS: usize = 150;
+/// Earlier events are reached with the slider, or the link at the end.
+const MAX_EVENTS: usize = 150;
+const MAX_TEXT_CHARS: usize = 600;
 
+/// One event in the timeline. `tone` is its colour class.
 pub struct TimelineEntry<'a> {
     pub record: &'a EventRecord,
-    pub words: String,
+    pub text: String,
     pub tone: &'static str,
     /// Each blob's label and hash.
     pub blobs: Vec<(&'static str, &'a str)>,
 }
 
-pub fn of(moment: &TaskAtVersion) -> Vec<TimelineEntry<'_>> {
-    let newest = moment.events.iter().rev().take(MOST_EVENTS);
+pub fn of(task: &TaskAtVersion) -> Vec<TimelineEntry<'_>> {
+    let newest = task.events.iter().rev().take(MAX_EVENTS);
     newest
         .map(|(record, event)| {
             let blobs = event.blobs().into_iter().map(|(label, id)| (label, id.as_str()));
-            // Each publishing lists every comment so far, and the rounds have those.
+            // Every `Published` event lists all comments so far, which the rounds already show.
             let blobs = blobs.filter(|(label, _)| *label != "comment").collect();
-            TimelineEntry { record, words: words(event), tone: tone(event), blobs }
+            TimelineEntry { record, text: describe(event), tone: tone(event), blobs }
         })
         .collect()
 }
 
-/// Without the hashes that a terminal needs, since a page has links.
-pub fn words(event: &TaskEvent) -> String {
-    let mut words = story::of(event);
-    for (_, id) in event.blobs() {
-        words = words.replace(&format!(" [blob {}]", id.as_str().get(..12).unwrap_or("")), "");
-    }
-    one_line(&words, 600)
+pub fn describe(event: &TaskEvent) -> String {
+    one_line(&event_text::describe_without_hashes(event), MAX_TEXT_CHARS)
 }
 
 fn tone(event: &TaskEvent) -> &'static str {

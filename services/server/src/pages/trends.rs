@@ -8,8 +8,8 @@ use hedgerow_store::board::TrendPeriod;
 
 use super::chart::{BarChart, Series};
 use super::{NavLink, PageFrame, link, render};
+use crate::formatting::{FormatCount, ShortName};
 use crate::queries::{QueryParams, TrendRange, TrendsQuery};
-use crate::words::{FormatCount, ShortName};
 use crate::{HttpResult, ServerState};
 
 const RANGES: [(TrendRange, &str, &str); 4] = [
@@ -46,13 +46,13 @@ pub async fn trends(
     State(server): ServerState,
     QueryParams(query): QueryParams<TrendsQuery>,
 ) -> HttpResult<Response> {
-    let dates = match query.range {
+    let date_format = match query.range {
         TrendRange::Day => "%H:%M",
         TrendRange::Week => "%a %H:%M",
         TrendRange::Month => "%-d %b",
         TrendRange::Year => "%-d %b %Y",
     };
-    let charts = Periods { each: &query.run(&server).await?, dates }.charts();
+    let charts = Periods { each: &query.run(&server).await?, date_format }.charts();
     let frame = PageFrame::new(&server, "Trends", "/trends").await?;
     Ok(render(&TrendsPage { frame, query, repos: server.store().repo_ids().await?, charts }))
 }
@@ -61,8 +61,8 @@ type PeriodMetric = fn(&TrendPeriod) -> u64;
 
 struct Periods<'a> {
     each: &'a [TrendPeriod],
-    /// How a period's start is written.
-    dates: &'static str,
+    /// The `strftime` format of a period's label.
+    date_format: &'static str,
 }
 
 fn count(value: f64) -> String {
@@ -95,7 +95,7 @@ impl Periods<'_> {
                 ..self.chart("Outcomes", outcomes, count)
             },
             BarChart {
-                caption: "of the tasks that people decided on".to_owned(),
+                caption: "of the tasks that were merged or turned down".to_owned(),
                 ..self.ratio(
                     ("Merged share", "merged", "done"),
                     (|it| 100 * it.merged, |it| it.merged + it.turned_down),
@@ -126,12 +126,12 @@ impl Periods<'_> {
         ]
     }
 
-    fn sum(&self, measure: PeriodMetric) -> u64 {
-        self.each.iter().map(measure).sum()
+    fn sum(&self, metric: PeriodMetric) -> u64 {
+        self.each.iter().map(metric).sum()
     }
 
-    fn counts(&self, name: &'static str, tone: &'static str, measure: PeriodMetric) -> Series {
-        let values = self.each.iter().map(measure).map(|count| (count > 0).then_some(count as f64));
+    fn counts(&self, name: &'static str, tone: &'static str, metric: PeriodMetric) -> Series {
+        let values = self.each.iter().map(metric).map(|count| (count > 0).then_some(count as f64));
         Series { name, tone, values: values.collect() }
     }
 
@@ -139,20 +139,32 @@ impl Periods<'_> {
         &self,
         (title, name, tone): (&'static str, &'static str, &'static str),
         (part, whole): (PeriodMetric, PeriodMetric),
-        write: fn(f64) -> String,
+        format_value: fn(f64) -> String,
     ) -> BarChart {
         let values = self.each.iter().map(|period| quotient(part(period), whole(period))).collect();
-        let headline = quotient(self.sum(part), self.sum(whole)).map_or("–".to_owned(), write);
-        BarChart { headline, ..self.chart(title, vec![Series { name, tone, values }], write) }
+        let headline =
+            quotient(self.sum(part), self.sum(whole)).map_or("–".to_owned(), format_value);
+        BarChart {
+            headline,
+            ..self.chart(title, vec![Series { name, tone, values }], format_value)
+        }
     }
 
     fn chart(
         &self,
         title: &'static str,
         series: Vec<Series>,
-        write: fn(f64) -> String,
+        format_value: fn(f64) -> String,
     ) -> BarChart {
-        let labels = self.each.iter().map(|it| it.start.strftime(self.dates).to_string()).collect();
-        BarChart { title, headline: String::new(), caption: String::new(), series, labels, write }
+        let labels =
+            self.each.iter().map(|it| it.start.strftime(self.date_format).to_string()).collect();
+        BarChart {
+            title,
+            headline: String::new(),
+            caption: String::new(),
+            series,
+            labels,
+            format_value,
+        }
     }
 }

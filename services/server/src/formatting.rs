@@ -1,14 +1,16 @@
-//! Numbers, times and names as a page shows them. They are methods, for the templates' sake.
+//! Formats numbers, times and names for pages. These are traits so that templates can call them as
+//! methods.
 
 use hedgerow_domain::{RepoId, Status};
 use jiff::Timestamp;
 
+/// Formats a number.
 pub trait FormatCount {
     /// "12,345".
     fn grouped(&self) -> String;
     /// "12.3k".
     fn compact(&self) -> String;
-    /// Of seconds: "3 min".
+    /// As a number of seconds: "3 min".
     fn span(&self) -> String;
 }
 
@@ -42,6 +44,7 @@ impl FormatCount for u64 {
     }
 }
 
+/// Formats a time: relative, as the time of day, or in full.
 pub trait FormatTime {
     fn ago(&self) -> String;
     fn clock(&self) -> String;
@@ -65,13 +68,14 @@ impl FormatTime for Timestamp {
     }
 }
 
+/// Shortens a repository's address.
 pub trait ShortName {
-    fn brief(&self) -> &str;
+    fn short_name(&self) -> &str;
 }
 
 impl ShortName for RepoId {
     /// A folder's name, or `OWNER/NAME`.
-    fn brief(&self) -> &str {
+    fn short_name(&self) -> &str {
         let address = self.as_str();
         let kept = if address.starts_with('/') { 0 } else { 1 };
         let cut = address.rmatch_indices(['/', ':']).nth(kept);
@@ -79,8 +83,9 @@ impl ShortName for RepoId {
     }
 }
 
+/// Chooses a state's colour.
 pub trait Tone {
-    /// The class that gives it its colour.
+    /// The CSS class.
     fn tone(&self) -> &'static str;
 }
 
@@ -106,10 +111,10 @@ mod tests {
         let compact = [999, 1000, 12_345, 123_456, 999_500, 2_000_000].map(|n: u64| n.compact());
         assert_eq!(compact, ["999", "1k", "12.3k", "123k", "1M", "2M"]);
         assert_eq!(1_002_030.grouped(), "1,002,030");
-        for (address, brief) in
+        for (address, short_name) in
             [("/srv/a/tool", "tool"), ("github:a/tool", "a/tool"), ("https://x.org/a/b", "a/b")]
         {
-            assert_eq!(RepoId::new(address).brief(), brief);
+            assert_eq!(RepoId::new(address).short_name(), short_name);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A request that failed: JSON for a script, and a page for a person.
+//! Turns errors into responses: JSON for a script, and a page for a browser.
 
 use axum::Json;
 use axum::extract::Request;
@@ -10,12 +10,13 @@ use hedgerow_domain::Refusal;
 use hedgerow_formats::{shorten, strip_control};
 use hedgerow_store::StoreError;
 use hedgerow_views::lookup::LookupError;
-use hedgerow_views::moment::NoSuchEvent;
+use hedgerow_views::task_at_version::NoSuchEvent;
 use serde_json::json;
 
-use crate::access::header_text;
+use crate::auth::header_text;
 use crate::pages::{self, ErrorPage, SignInPage};
 
+/// A failed request. `?` converts any error into one, with the status that suits its type.
 #[derive(Clone)]
 pub struct HttpError {
     status: StatusCode,
@@ -78,18 +79,19 @@ pub fn wants_page(headers: &HeaderMap) -> bool {
     header_text(headers, header::ACCEPT).is_some_and(|accept| accept.contains("text/html"))
 }
 
-pub async fn explain(request: Request, next: Next) -> Response {
+/// Middleware that replaces an error's JSON with a page, if the client accepts HTML.
+pub async fn render_for_browsers(request: Request, next: Next) -> Response {
     let wants_page = wants_page(request.headers());
-    let place = request.uri().path_and_query().filter(|_| request.method().is_safe());
-    let place = place.map(ToString::to_string).unwrap_or_default();
+    let path = request.uri().path_and_query().filter(|_| request.method().is_safe());
+    let path = path.map(ToString::to_string).unwrap_or_default();
     let response = next.run(request).await;
     let Some(HttpError { status, message }) = response.extensions().get().filter(|_| wants_page)
     else {
         return response;
     };
     let page = match *status {
-        StatusCode::UNAUTHORIZED => pages::render(&SignInPage::new(&place, None)),
-        StatusCode::TOO_MANY_REQUESTS => pages::render(&SignInPage::new(&place, Some(message))),
+        StatusCode::UNAUTHORIZED => pages::render(&SignInPage::new(&path, None)),
+        StatusCode::TOO_MANY_REQUESTS => pages::render(&SignInPage::new(&path, Some(message))),
         _ => pages::render(&ErrorPage::new(*status, message)),
     };
     (*status, page).into_response()

@@ -1,5 +1,5 @@
-//! Who may look and act: whoever has the token, or has signed in. Never another site, through
-//! someone's browser.
+//! Access control. A request needs the dashboard's token or a session cookie, and a browser's
+//! request from another site is refused.
 
 use std::net::{IpAddr, SocketAddr};
 use std::time::Instant;
@@ -13,22 +13,24 @@ use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use crate::guesses::{AuthOutcome, GuessLimiter, PAUSE};
+use crate::guess_limit::{AuthOutcome, GUESS_INTERVAL, GuessLimiter};
 use crate::session::Sessions;
 use crate::{HttpError, HttpResult, ServerState};
 
-/// A token of this length is out of any guesser's reach, so its holder is never made to wait.
+/// A token this long cannot be guessed, so a request that has it is never rate-limited.
 pub const LONG_TOKEN_CHARS: usize = 32;
 
-const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; \
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; \
     connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
+/// The dashboard's token, its sessions, and the rate limit on wrong tokens.
 pub struct DashboardAuth {
     pub(crate) token: SecretString,
     pub(crate) sessions: Sessions,
     guesses: GuessLimiter,
 }
 
+/// Extracts the client's address.
 pub type PeerAddress = ConnectInfo<SocketAddr>;
 
 impl DashboardAuth {
@@ -37,25 +39,28 @@ impl DashboardAuth {
     }
 
     pub(crate) fn try_token(&self, from: IpAddr, offered: &str) -> AuthOutcome {
-        self.judge(from, is_same(self.token.expose_secret(), offered.trim()))
+        self.rate_limit(from, constant_time_eq(self.token.expose_secret(), offered.trim()))
     }
 
-    /// For anything that tells whether its sender has the token.
-    pub(crate) fn judge(&self, from: IpAddr, is_right: bool) -> AuthOutcome {
+    /// Applies the rate limit. Call this for every answer that reveals whether a token was right.
+    pub(crate) fn rate_limit(&self, from: IpAddr, is_right: bool) -> AuthOutcome {
         if is_right && self.token.expose_secret().len() >= LONG_TOKEN_CHARS {
             return AuthOutcome::Right;
         }
-        self.guesses.judge(from, is_right, Instant::now())
+        self.guesses.rate_limit(from, is_right, Instant::now())
     }
 }
 
-/// By their hashes, so that the time taken tells nothing of the length either.
-pub fn is_same(secret: &str, offered: &str) -> bool {
+/// Compares hashes in constant time, so that timing reveals neither content nor length.
+pub fn constant_time_eq(secret: &str, offered: &str) -> bool {
     Sha256::digest(secret).ct_eq(&Sha256::digest(offered)).into()
 }
 
 pub fn too_many_guesses() -> String {
-    format!("Too many wrong tokens came from this address. Wait {} seconds.", PAUSE.as_secs())
+    format!(
+        "Too many wrong tokens came from this address. Wait {} seconds.",
+        GUESS_INTERVAL.as_secs()
+    )
 }
 
 pub fn header_text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
@@ -68,16 +73,16 @@ pub async fn require_token(
     request: Request,
     next: Next,
 ) -> HttpResult<Response> {
-    let (access, headers) = (&server.access, request.headers());
+    let (auth, headers) = (&server.auth, request.headers());
     let bearer = header_text(headers, header::AUTHORIZATION)
         .and_then(|value| value.split_once(' '))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    let verdict = match (access.try_session(peer.ip(), headers), bearer) {
+    let outcome = match (auth.try_session(peer.ip(), headers), bearer) {
         (AuthOutcome::Right, _) => AuthOutcome::Right,
-        (_, Some((_, offered))) => access.try_token(peer.ip(), offered),
-        (verdict, None) => verdict,
+        (_, Some((_, offered))) => auth.try_token(peer.ip(), offered),
+        (outcome, None) => outcome,
     };
-    let message = match (verdict, bearer) {
+    let message = match (outcome, bearer) {
         (AuthOutcome::Right, _) => return Ok(next.run(request).await),
         (AuthOutcome::TooMany, _) => {
             return Err(HttpError::new(StatusCode::TOO_MANY_REQUESTS, too_many_guesses()));
@@ -92,19 +97,20 @@ pub async fn require_token(
 }
 
 pub async fn refuse_other_sites(request: Request, next: Next) -> HttpResult<Response> {
-    match objection(request.headers(), request.method().is_safe()) {
+    match cross_site_reason(request.headers(), request.method().is_safe()) {
         Some(reason) => Err(HttpError::new(StatusCode::FORBIDDEN, reason)),
         None => Ok(next.run(request).await),
     }
 }
 
-fn objection(headers: &HeaderMap, only_reads: bool) -> Option<&'static str> {
+/// Why the request must be refused as cross-site, if it must.
+fn cross_site_reason(headers: &HeaderMap, only_reads: bool) -> Option<&'static str> {
     let host = header_text(headers, header::HOST).unwrap_or_default();
     let is_ours = |origin: &str| {
         origin.split_once("://").is_some_and(|(_, place)| place.eq_ignore_ascii_case(host))
     };
-    // A cookie's SameSite does not tell ports apart. The browser's own word comes first, since a
-    // proxy may have rewritten the Host.
+    // SameSite cookies do not distinguish ports. `Sec-Fetch-Site` takes priority over `Origin`,
+    // because a proxy may have rewritten `Host`.
     let is_foreign = match header_text(headers, "sec-fetch-site") {
         Some("same-origin") => false,
         Some(_) if !only_reads => true,
@@ -115,9 +121,9 @@ fn objection(headers: &HeaderMap, only_reads: bool) -> Option<&'static str> {
     is_foreign.then_some("This request came from another site.")
 }
 
-pub async fn harden(mut response: Response) -> Response {
+pub async fn add_security_headers(mut response: Response) -> Response {
     for (name, value) in [
-        ("content-security-policy", POLICY),
+        ("content-security-policy", CONTENT_SECURITY_POLICY),
         ("x-content-type-options", "nosniff"),
         ("referrer-policy", "same-origin"),
         ("cross-origin-resource-policy", "same-origin"),
@@ -126,7 +132,7 @@ pub async fn harden(mut response: Response) -> Response {
         response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }
     if response.status() == StatusCode::TOO_MANY_REQUESTS {
-        response.headers_mut().insert(header::RETRY_AFTER, PAUSE.as_secs().into());
+        response.headers_mut().insert(header::RETRY_AFTER, GUESS_INTERVAL.as_secs().into());
     }
     response
 }
@@ -140,7 +146,7 @@ mod tests {
         for (name, value) in [("host", "localhost:7878")].iter().chain(lines) {
             headers.insert(*name, HeaderValue::from_static(value));
         }
-        objection(&headers, method == "GET").is_none()
+        cross_site_reason(&headers, method == "GET").is_none()
     }
 
     #[test]

@@ -1,15 +1,16 @@
-//! The top of a task's pages: where it stands, why, what it has cost, and the slider.
+//! The header that a task's pages share.
 
 use hedgerow_domain::{CommentSource, Phase, Status, Task, dollars};
 use hedgerow_store::Store;
-use hedgerow_views::advice;
-use hedgerow_views::moment::TaskAtVersion;
+use hedgerow_views::next_steps;
+use hedgerow_views::task_at_version::TaskAtVersion;
 use hedgerow_views::view::TaskView;
 use jiff::Timestamp;
 
 use super::{NavLink, link, timeline};
 use crate::HttpResult;
 
+/// A task's state, the reason for it, its cost, and the slider that moves through its history.
 pub struct TaskHeader {
     pub task: Task,
     pub view: TaskView,
@@ -17,44 +18,50 @@ pub struct TaskHeader {
     pub next: Vec<String>,
     pub version: i64,
     pub latest: i64,
-    /// Of the event that the page stands at.
+    /// The time of the event that the page shows. `event_text` describes that event.
     pub at: Timestamp,
-    pub happened: String,
-    /// What follows the task's id in this page's address.
+    pub event_text: String,
+    /// The part of this page's path after the task's id, such as `/transcript`.
     part: &'static str,
 }
 
+/// One stage in the header's progress bar.
 pub struct LifecycleStage {
     pub name: &'static str,
     /// `past`, `now` or `ahead`.
-    pub standing: &'static str,
+    pub position: &'static str,
 }
 
 impl TaskHeader {
-    pub async fn of(store: &Store, moment: &TaskAtVersion, part: &'static str) -> HttpResult<Self> {
-        let (task, last) = (moment.task.clone(), moment.events.last());
-        let (why, next) = match moment.is_present() {
-            true => advice::explain(store, &task).await?,
+    pub async fn of(
+        store: &Store,
+        at_version: &TaskAtVersion,
+        part: &'static str,
+    ) -> HttpResult<Self> {
+        let (task, last) = (at_version.task.clone(), at_version.events.last());
+        let (why, next) = match at_version.is_latest() {
+            true => next_steps::explain(store, &task).await?,
             false => (task.reason().unwrap_or_default(), Vec::new()),
         };
-        // The line about the revision says this.
+        // The revision line already shows this reason, so leave it out of `why`.
         let is_sent_back = task.phase == Phase::Revising && task.wait.is_none();
-        let said = task.reason().filter(|_| is_sent_back && task.escalation.is_none());
-        let why = said.map_or(why.clone(), |said| why.replacen(&said, "", 1).trim().to_owned());
+        let repeated = task.reason().filter(|_| is_sent_back && task.escalation.is_none());
+        let why = repeated
+            .map_or(why.clone(), |repeated| why.replacen(&repeated, "", 1).trim().to_owned());
         Ok(Self {
             view: TaskView::brief(&task),
             task,
             why,
             next,
-            version: moment.version(),
-            latest: moment.latest,
+            version: at_version.version(),
+            latest: at_version.latest,
             at: last.map(|(record, _)| record.at).unwrap_or_default(),
-            happened: last.map(|(_, event)| timeline::words(event)).unwrap_or_default(),
+            event_text: last.map(|(_, event)| timeline::describe(event)).unwrap_or_default(),
             part,
         })
     }
 
-    pub fn is_present(&self) -> bool {
+    pub fn is_latest(&self) -> bool {
         self.version == self.latest
     }
 
@@ -62,9 +69,9 @@ impl TaskHeader {
         format!("/tasks/{}{}", self.task.id, self.part)
     }
 
-    /// Another of the task's pages, at the same moment.
+    /// The URL of another of the task's pages, at the same version.
     pub fn address(&self, part: &str, page: &str) -> String {
-        let at = if self.is_present() { String::new() } else { self.version.to_string() };
+        let at = if self.is_latest() { String::new() } else { self.version.to_string() };
         link(&format!("/tasks/{}{part}", self.task.id), &[("at", &at), ("page", page)])
     }
 
@@ -74,7 +81,8 @@ impl TaskHeader {
     }
 
     pub fn stages(&self) -> Vec<LifecycleStage> {
-        // While the pull request lags behind, so does the state that people are told.
+        // Follow the displayed state, which stays behind the phase until the pull request is
+        // updated.
         let now = match (self.view.state, &self.task.phase) {
             (Status::Working | Status::Revising, _) => Some(1),
             (Status::Reviewing, _) => Some(2),
@@ -90,9 +98,9 @@ impl TaskHeader {
         let work = if is_revising { "Revising" } else { "Working" };
         let names = ["Queued", work, "Reviewing", "Ready", "Merged", "Done"].into_iter();
         let stage = |(index, name)| match now {
-            Some(now) if index < now => LifecycleStage { name, standing: "past" },
-            Some(now) if index == now => LifecycleStage { name, standing: "now" },
-            _ => LifecycleStage { name, standing: "ahead" },
+            Some(now) if index < now => LifecycleStage { name, position: "past" },
+            Some(now) if index == now => LifecycleStage { name, position: "now" },
+            _ => LifecycleStage { name, position: "ahead" },
         };
         names.enumerate().map(stage).collect()
     }
@@ -101,15 +109,15 @@ impl TaskHeader {
         self.task.plan.get((self.task.step as usize).checked_sub(1)?)
     }
 
-    /// "revision 2 of 3" and what called for it, while that is what is being worked on or judged.
+    /// "revision 2 of 3" and the reason for it, while that revision is being made or reviewed.
     pub fn revision(&self) -> Option<(String, &str)> {
         let reason = match self.task.feedback()? {
             CommentSource::Review { review, .. } if !review.passed => &review.summary,
             CommentSource::Rework { rework } => &rework.summary,
             _ => return None,
         };
-        let is_said = self.why.contains(reason.trim_end_matches('.'));
-        let reason = if is_said { "" } else { reason };
+        let is_repeated = self.why.contains(reason.trim_end_matches('.'));
+        let reason = if is_repeated { "" } else { reason };
         matches!(self.task.phase, Phase::Revising | Phase::Reviewing)
             .then(|| (self.task.revision(), reason))
     }
@@ -118,7 +126,7 @@ impl TaskHeader {
         (self.task.spent.micro_usd > 0).then(|| dollars(self.task.spent.micro_usd))
     }
 
-    /// The forge wrote it, so it becomes a link only if it leads to a web page.
+    /// The URL comes from the forge, so it is linked only if it is HTTP or HTTPS.
     pub fn pull_url(&self) -> Option<&str> {
         let url = self.task.pull.as_ref()?.url.as_deref();
         url.filter(|url| url.starts_with("https://") || url.starts_with("http://"))
@@ -134,6 +142,6 @@ impl TaskHeader {
     }
 
     pub fn tokens_wanted(&self) -> Option<u64> {
-        advice::tokens_wanted(&self.task)
+        next_steps::tokens_wanted(&self.task)
     }
 }
