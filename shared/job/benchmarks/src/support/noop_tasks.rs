@@ -1,5 +1,5 @@
-//! Tasks with no work in them, which still go through the real lifecycle. Each fails one review,
-//! so it is eight jobs to ready: work, review, work and review, each followed by its publishing.
+//! Tasks that do no work, but go through the real lifecycle. Each fails one review, so it takes
+//! eight jobs to become ready: work, review, work and review, each followed by a publishing job.
 
 use anyhow::Result;
 use hedgerow_domain::{
@@ -18,7 +18,7 @@ pub async fn add_repo(store: &Store, name: &str) -> Result<RepoId> {
     let read = RepoCommand::Read { default_branch: "main".to_owned(), limits };
     let commands = [RepoCommand::Add, read].map(|command| Command::Repo(repo.clone(), command));
     store.execute(&AppendRequest::new(ACTOR, commands)).await?;
-    // Every text that the tasks name.
+    // The empty blob is the only one that these tasks refer to.
     store.put_blob(b"").await?;
     Ok(repo)
 }
@@ -32,7 +32,7 @@ pub fn file(repo: &RepoId, name: String) -> Command {
     Command::task(&id, TaskCommand::File { identity, reading: ParsedTask::Valid(brief) })
 }
 
-/// What a worker would report on the task's present job. Nothing, if it has none.
+/// What a worker would report for the task's current job. Empty if it has no job.
 pub fn result(task: &Task) -> Vec<Command> {
     let Some(job) = task.job() else { return Vec::new() };
     let blob = BlobId::of(b"");

@@ -1,4 +1,4 @@
-//! A bare repository for a benchmark, and the clone in which a person files tasks and merges.
+//! A generated git repository for a benchmark.
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -10,51 +10,54 @@ use hedgerow_formats::BACKLOG_DIR;
 use hedgerow_settings::{Environment, REPO_FILE};
 use tokio::process::Command;
 
-pub const USUAL_FILES: usize = 100;
+pub const DEFAULT_FILES: usize = 100;
 pub const CHECK: &str = "test -s README.md";
 const FILES_PER_FOLDER: usize = 20;
 const LINES_PER_FILE: usize = 100;
 
-/// hedgerow's git does no housekeeping on its way, so the peer's is spared it too.
+/// hedgerow runs git without automatic maintenance, so the script that it is compared with does
+/// too.
 const GIT_SETTINGS: &str = "[user]\nname = bench\nemail = bench@localhost\n\
                             [maintenance]\nauto = false\n[receive]\nautogc = false\n";
 
+/// A bare repository, and a clone in which the benchmark files tasks and merges them as a person
+/// would.
 pub struct BenchRepo {
     folder: PathBuf,
     pub id: RepoId,
 }
 
 impl BenchRepo {
-    /// In a new folder.
+    /// Creates `folder`, which must not exist.
     pub async fn create(folder: PathBuf, files: usize) -> Result<Self> {
         std::fs::create_dir(&folder)?;
         std::fs::write(folder.join("gitconfig"), GIT_SETTINGS)?;
         let init = ["init", "--quiet", "--bare", "--template=", "--initial-branch=main", "origin"];
-        finish(isolated("git", &folder).args(init)).await?;
+        run_to_success(isolated("git", &folder).args(init)).await?;
         let hosts = WebUrls::of(&Environment::from_process()?);
         let id = RepoAddress::parse(&folder.join("origin").to_string_lossy(), &hosts)?.to_string();
-        let project = Self { folder, id: RepoId::new(id) };
+        let repo = Self { folder, id: RepoId::new(id) };
 
-        project.clone_as("person").await?;
+        repo.clone_as("person").await?;
         let settings = format!(
             "setup = []\nchecks = ['{CHECK}']\naudit.detectors = []\nlimits.open_prs = 10000\n"
         );
-        project.write(REPO_FILE, &settings)?;
-        project.write("README.md", "A repository for a benchmark.\n")?;
-        project.write("notes/README.md", "Each task adds a note here.\n")?;
+        repo.write(REPO_FILE, &settings)?;
+        repo.write("README.md", "A repository for a benchmark.\n")?;
+        repo.write("notes/README.md", "Each task adds a note here.\n")?;
         for number in 0..files {
             let line = |line| format!("This is line {line} of file {number}.\n");
             let path = format!("src/{}/{number}.txt", number / FILES_PER_FOLDER);
-            project.write(&path, &(0..LINES_PER_FILE).map(line).collect::<String>())?;
+            repo.write(&path, &(0..LINES_PER_FILE).map(line).collect::<String>())?;
         }
-        project.push("Begin").await?;
-        Ok(project)
+        repo.push("Begin").await?;
+        Ok(repo)
     }
 
     /// Returns the clone's folder.
     pub async fn clone_as(&self, name: &str) -> Result<PathBuf> {
         let clone = ["clone", "--quiet", "--no-local", "--template=", "origin", name];
-        finish(self.command("git").args(clone)).await?;
+        run_to_success(self.command("git").args(clone)).await?;
         Ok(self.folder.join(name))
     }
 
@@ -79,7 +82,7 @@ impl BenchRepo {
         self.git(&["pull", "--quiet", "--ff-only", "origin", "main"]).await
     }
 
-    /// A program whose git reads none of the user's settings.
+    /// A command for `program`, in an environment where git reads none of the user's settings.
     pub fn command(&self, program: &str) -> Command {
         isolated(program, &self.folder)
     }
@@ -97,7 +100,7 @@ impl BenchRepo {
     }
 
     async fn git(&self, arguments: &[&str]) -> Result<()> {
-        finish(self.command("git").args(["-C", "person"]).args(arguments)).await
+        run_to_success(self.command("git").args(["-C", "person"]).args(arguments)).await
     }
 }
 
@@ -114,10 +117,10 @@ fn isolated(program: &str, folder: &Path) -> Command {
     command
 }
 
-pub async fn finish(command: &mut Command) -> Result<()> {
+pub async fn run_to_success(command: &mut Command) -> Result<()> {
     let name = command.as_std().get_program().to_string_lossy().into_owned();
     let output = command.output().await.with_context(|| format!("cannot run {name}"))?;
-    let said = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "{name} failed ({}): {}", output.status, said.trim());
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{name} failed ({}): {}", output.status, stderr.trim());
     Ok(())
 }

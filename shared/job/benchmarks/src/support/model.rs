@@ -1,27 +1,27 @@
-//! What does a benchmark's thinking: a script on the `command` engine, or the model in `--model`.
-//! One that is only named in the settings or the environment is never paid for a benchmark.
+//! The model that a benchmark's tasks use.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
+use hedgerow_settings::SettingsFlags;
 use humantime::format_duration;
-
-use crate::args::GlobalOptions;
 
 pub const SCRIPT: &str = include_str!("model.sh");
 
+/// A script on the `command` engine, or the model in `--model`. A model that is named only in the
+/// settings or the environment is ignored, so that a benchmark never costs money by accident.
 pub enum BenchModel {
     Script { call: Duration },
     Named(String),
 }
 
 impl BenchModel {
-    pub fn chosen(options: &GlobalOptions, call: Duration) -> Self {
-        options.model.clone().map_or(Self::Script { call }, Self::Named)
+    pub fn chosen(flags: &SettingsFlags, call: Duration) -> Self {
+        flags.model.clone().map_or(Self::Script { call }, Self::Named)
     }
 
-    /// Writes the operator's settings that put it to work.
+    /// Writes an operator's settings file that selects this model.
     pub fn settings_file(&self, folder: &Path) -> Result<PathBuf> {
         // A JSON string is a TOML string too.
         let quoted = |text: &str| serde_json::Value::from(text).to_string();

@@ -1,4 +1,4 @@
-//! Worker processes of this same program, at work on a benchmark's log.
+//! Runs workers for a benchmark, as child processes of this program.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -11,23 +11,22 @@ use hedgerow_runtime::EventLog;
 use hedgerow_store::{AppendRequest, JobScope, JobView};
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::ScratchDeployment;
 use super::model::BenchModel;
+use super::noop_tasks::ACTOR;
 use super::process::ProcessProbe;
-use super::project::BenchRepo;
-use crate::app::person;
-use crate::args::GlobalOptions;
+use super::repo::BenchRepo;
+use super::scratch::ScratchDeployment;
 
-const LOOK_EVERY: Duration = Duration::from_millis(250);
-/// For anything at all to happen.
-pub const PATIENCE: Duration = Duration::from_secs(10 * 60);
-const TIME_TO_STOP: Duration = Duration::from_secs(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// How long a benchmark waits without progress before it fails.
+pub const STALL_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+const STOP_TIMEOUT: Duration = Duration::from_secs(20);
 
+/// A benchmark's worker processes. Dropping it stops them.
 pub struct BenchFleet<'a> {
     pub log: EventLog,
     scratch: &'a ScratchDeployment,
     config: PathBuf,
-    no_sandbox: bool,
     workers: Vec<WorkerProcess>,
 }
 
@@ -38,29 +37,27 @@ struct WorkerProcess {
 }
 
 impl<'a> BenchFleet<'a> {
-    pub async fn open(
-        scratch: &'a ScratchDeployment,
-        model: &BenchModel,
-        options: &GlobalOptions,
-    ) -> Result<Self> {
+    pub async fn open(scratch: &'a ScratchDeployment, model: &BenchModel) -> Result<Self> {
         let (config, log) = (model.settings_file(scratch.folder())?, scratch.open_log().await?);
-        Ok(Self { log, scratch, config, no_sandbox: options.no_sandbox, workers: Vec::new() })
+        Ok(Self { log, scratch, config, workers: Vec::new() })
     }
 
     /// Starts a worker, and waits until it has checked in.
-    pub async fn hire(&mut self, role: Role, concurrency: usize) -> Result<ProcessProbe> {
+    pub async fn start_worker(&mut self, role: Role, concurrency: usize) -> Result<ProcessProbe> {
         let folder = self.scratch.folder().join(format!("{role}-{}", self.workers.len()));
         std::fs::create_dir(&folder)?;
         let mut command = Command::new(std::env::current_exe()?);
         command.args(["worker", role.as_str(), "--concurrency", &concurrency.to_string()]);
-        command.args(self.no_sandbox.then_some("--no-sandbox")).arg("--config").arg(&self.config);
+        command.args(self.scratch.host.flags.no_sandbox.then_some("--no-sandbox"));
+        command.arg("--config").arg(&self.config);
         let names = std::env::vars_os().map(|(name, _)| name);
         for name in names.filter(|name| name.as_encoded_bytes().starts_with(b"HEDGEROW_")) {
             command.env_remove(name);
         }
         let variables = self.scratch.variables();
         let is_fleet = variables.iter().any(|(name, _)| *name == "HEDGEROW_DATABASE_URL");
-        // A fleet's workers share no disk, but SQLite's file is in the home that they do share.
+        // On PostgreSQL each worker gets its own data folder. On SQLite they must share the one
+        // that contains the database.
         command.envs(variables).envs(is_fleet.then(|| ("HEDGEROW_HOME", folder.join("home"))));
         let output = folder.join("output");
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&output)?);
@@ -75,29 +72,30 @@ impl<'a> BenchFleet<'a> {
         Ok(process)
     }
 
-    pub async fn tell(&self, repo: &RepoId, command: RepoCommand) -> Result<()> {
+    pub async fn execute(&self, repo: &RepoId, command: RepoCommand) -> Result<()> {
         let command = domain::Command::Repo(repo.clone(), command);
-        Ok(self.log.execute(AppendRequest::new(&person(), [command])).await.map(drop)?)
+        Ok(self.log.execute(AppendRequest::new(ACTOR, [command])).await.map(drop)?)
     }
 
-    /// Files the tasks and waits until all are ready. `watch` is shown their jobs now and then.
+    /// Files `count` tasks, and waits until all are ready. Calls `watch` with their jobs at each
+    /// poll.
     pub async fn work_through(
         &mut self,
-        project: &BenchRepo,
+        repo: &BenchRepo,
         count: usize,
         mut watch: impl FnMut(&[JobView]),
     ) -> Result<Vec<Task>> {
         let names: Vec<_> = (1..=count).map(|number| format!("note-{number}")).collect();
-        let ids: Vec<_> = names.iter().map(|name| TaskId::of(&project.id, name)).collect();
-        project.file_tasks(&names).await?;
-        self.tell(&project.id, RepoCommand::Add).await?;
-        self.log.wake(&Stream::Repo(project.id.clone())).await?;
+        let ids: Vec<_> = names.iter().map(|name| TaskId::of(&repo.id, name)).collect();
+        repo.file_tasks(&names).await?;
+        self.execute(&repo.id, RepoCommand::Add).await?;
+        self.log.wake(&Stream::Repo(repo.id.clone())).await?;
 
-        let (store, scope) = (self.log.store().clone(), JobScope::Repo(project.id.clone()));
+        let (store, scope) = (self.log.store().clone(), JobScope::Repo(repo.id.clone()));
         let (mut moved, mut filed, mut left) = (Instant::now(), 0, 0);
         loop {
             self.pause(moved).await?;
-            ensure_untroubled(&self.log, &project.id).await?;
+            ensure_repo_readable(&self.log, &repo.id).await?;
             while let Some(id) = ids.get(filed)
                 && store.state(&Stream::Task(id.clone())).await?.as_task().is_some()
             {
@@ -107,7 +105,7 @@ impl<'a> BenchFleet<'a> {
             jobs.retain(|job| matches!(job.stream, Stream::Task(_)));
             watch(&jobs);
             for job in jobs.iter().filter(|job| job.delay_reason.is_some()) {
-                store.state(&job.stream).await?.as_task().map(ensure_on_its_way).transpose()?;
+                store.state(&job.stream).await?.as_task().map(ensure_progressing).transpose()?;
             }
             if filed == count && jobs.is_empty() {
                 break;
@@ -119,7 +117,7 @@ impl<'a> BenchFleet<'a> {
         let mut tasks = Vec::new();
         for id in ids {
             let task = store.task(&id).await?;
-            ensure_on_its_way(&task)?;
+            ensure_progressing(&task)?;
             ensure!(task.status() == Status::Ready, "{} is {}", task.name(), task.status());
             tasks.push(task);
         }
@@ -129,21 +127,21 @@ impl<'a> BenchFleet<'a> {
     pub fn ensure_alive(&mut self) -> Result<()> {
         for WorkerProcess { role, child, output } in &mut self.workers {
             if let Some(status) = child.try_wait()? {
-                let said = std::fs::read_to_string(output).unwrap_or_default();
-                bail!("the {role} ended ({status}): {}", said.lines().last().unwrap_or_default());
+                let stderr = std::fs::read_to_string(output).unwrap_or_default();
+                bail!("the {role} ended ({status}): {}", stderr.lines().last().unwrap_or_default());
             }
         }
         Ok(())
     }
 
     async fn pause(&mut self, last_progress: Instant) -> Result<()> {
-        tokio::time::sleep(LOOK_EVERY).await;
-        ensure!(last_progress.elapsed() < PATIENCE, "nothing has moved for {PATIENCE:?}");
+        tokio::time::sleep(POLL_INTERVAL).await;
+        ensure!(last_progress.elapsed() < STALL_TIMEOUT, "nothing has moved for {STALL_TIMEOUT:?}");
         self.ensure_alive()
     }
 }
 
-/// The workers are gone before their folders and their schema are.
+/// Stops the workers before their folders and schema are removed.
 impl Drop for BenchFleet<'_> {
     fn drop(&mut self) {
         self.workers.retain_mut(WorkerProcess::is_running);
@@ -152,7 +150,7 @@ impl Drop for BenchFleet<'_> {
         }
         let asked = Instant::now();
         for worker in &mut self.workers {
-            while worker.is_running() && asked.elapsed() < TIME_TO_STOP {
+            while worker.is_running() && asked.elapsed() < STOP_TIMEOUT {
                 std::thread::sleep(Duration::from_millis(20));
             }
             let _ = worker.child.kill().and_then(|()| worker.child.wait());
@@ -166,8 +164,8 @@ impl WorkerProcess {
     }
 }
 
-/// A figure is worth nothing if a task was held up.
-pub fn ensure_on_its_way(task: &Task) -> Result<()> {
+/// Fails if the task is blocked or has ended, which would make the measurement meaningless.
+pub fn ensure_progressing(task: &Task) -> Result<()> {
     use Status::{Cancelled, Closed, Escalated, Invalid, Stale, Waiting};
     if let status @ (Waiting | Escalated | Invalid | Closed | Cancelled | Stale) = task.status() {
         bail!("the task {} is {status}. {}", task.name(), task.reason().unwrap_or_default());
@@ -175,7 +173,7 @@ pub fn ensure_on_its_way(task: &Task) -> Result<()> {
     Ok(())
 }
 
-pub async fn ensure_untroubled(log: &EventLog, repo: &RepoId) -> Result<()> {
+pub async fn ensure_repo_readable(log: &EventLog, repo: &RepoId) -> Result<()> {
     match log.store().repo(repo).await?.trouble {
         Some(trouble) => bail!("the auditor cannot read the repository. {}", trouble.reason),
         None => Ok(()),

@@ -11,11 +11,10 @@ use hedgerow_store::{AppendRequest, Store};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::hollow::{self, ACTOR};
-use super::scratch::ScratchDeployment;
-use super::{handoff, peak_rss_mb, percentile_ms};
-use crate::logging::tell;
-use crate::show::{print, print_json};
+use crate::handoff;
+use crate::support::noop_tasks::{self, ACTOR};
+use crate::support::scratch::ScratchDeployment;
+use crate::support::{peak_rss_mb, percentile_ms};
 
 const REPOS: usize = 4;
 const TASKS_AT_ONCE: usize = 25;
@@ -33,25 +32,25 @@ struct LogFigures {
     peak_rss_mb: Option<u64>,
 }
 
-pub async fn growth(scratch: &ScratchDeployment, events: usize, json: bool) -> Result<()> {
+pub async fn run(scratch: &ScratchDeployment, events: usize) -> Result<()> {
     let log = scratch.open_log().await?;
     let figures = measure_both(scratch, &log, events).await;
     log.close().await;
     let [small, large] = figures?;
-    if json {
-        return print_json(&[small, large]);
-    }
-    print(format!("On {}", scratch.servers()))?;
     let row = |label: &str, decimals: usize, figure: fn(&LogFigures) -> f64| {
-        print(format!("{label:24}{:>10.decimals$}{:>10.decimals$}", figure(&small), figure(&large)))
+        format!("{label:24}{:>10.decimals$}{:>10.decimals$}", figure(&small), figure(&large))
     };
-    row("events", 0, |it| it.events as f64)?;
-    row("hand-offs a second", 0, |it| it.handoffs_per_s)?;
-    row("an idle hand-off, ms", 2, |it| it.idle_p50_ms)?;
-    row("show, ms", 1, |it| it.show_ms)?;
-    row("a page of status, ms", 1, |it| it.status_page_ms)?;
-    row("events rebuilt a second", 0, |it| it.rebuilt_per_s)?;
-    row("peak memory so far, MB", 0, |it| it.peak_rss_mb.map_or(f64::NAN, |mb| mb as f64))
+    let lines = [
+        format!("On {}", scratch.servers()),
+        row("events", 0, |it| it.events as f64),
+        row("hand-offs a second", 0, |it| it.handoffs_per_s),
+        row("an idle hand-off, ms", 2, |it| it.idle_p50_ms),
+        row("show, ms", 1, |it| it.show_ms),
+        row("a page of status, ms", 1, |it| it.status_page_ms),
+        row("events rebuilt a second", 0, |it| it.rebuilt_per_s),
+        row("peak memory so far, MB", 0, |it| it.peak_rss_mb.map_or(f64::NAN, |mb| mb as f64)),
+    ];
+    scratch.host.report(&[small, large], lines.join("\n"))
 }
 
 async fn measure_both(
@@ -61,13 +60,13 @@ async fn measure_both(
 ) -> Result<[LogFigures; 2]> {
     let mut repos = Vec::new();
     for number in 0..REPOS {
-        repos.push(hollow::add_repo(log.store(), &format!("past-{number}")).await?);
+        repos.push(noop_tasks::add_repo(log.store(), &format!("past-{number}")).await?);
     }
-    let past = HistoryWriter::default();
+    let writer = HistoryWriter::default();
     let measure_at = async |size: usize| {
-        tell(format!("writing {size} events…"));
-        try_join_all(repos.iter().map(|repo| past.grow(log.store(), repo, size))).await?;
-        scratch.settle().await?;
+        scratch.host.progress(format!("writing {size} events…"));
+        try_join_all(repos.iter().map(|repo| writer.grow(log.store(), repo, size))).await?;
+        scratch.vacuum().await?;
         measure(scratch, log, size).await
     };
     Ok([measure_at(events / 10).await?, measure_at(events).await?])
@@ -77,7 +76,7 @@ async fn measure(scratch: &ScratchDeployment, log: &EventLog, size: usize) -> Re
     let start = Instant::now();
     let events = log.store().rebuild().await?.events;
     let rebuilt_per_s = (events as f64 / start.elapsed().as_secs_f64()).round();
-    // A small log is asked for as a quick trial.
+    // A small log means a quick trial, so take fewer samples.
     let (tasks, runs) = (HANDOFF_TASKS.min(size / 20 + 1), COMMAND_RUNS.min(size / 100 + 1));
     let handoff = handoff::measure(log, &format!("at-{size}"), tasks).await?;
     Ok(LogFigures {
@@ -91,7 +90,7 @@ async fn measure(scratch: &ScratchDeployment, log: &EventLog, size: usize) -> Re
     })
 }
 
-/// The whole command, as a person would wait for it.
+/// Times the whole command, including the start of its process.
 async fn median_ms(scratch: &ScratchDeployment, arguments: &[&str], runs: usize) -> Result<f64> {
     let mut command = tokio::process::Command::new(std::env::current_exe()?);
     command.args(arguments).env_clear().envs(scratch.variables()).kill_on_drop(true);
@@ -105,7 +104,7 @@ async fn median_ms(scratch: &ScratchDeployment, arguments: &[&str], runs: usize)
     Ok(percentile_ms(&mut times, 50))
 }
 
-/// How much history has been written.
+/// Fills the log with finished tasks, and counts what it has written.
 #[derive(Default)]
 struct HistoryWriter {
     tasks: AtomicUsize,
@@ -113,7 +112,7 @@ struct HistoryWriter {
 }
 
 impl HistoryWriter {
-    /// Takes tasks from their filing to done, until there are `size` events.
+    /// Takes tasks from filed to done, until the log has `size` events.
     async fn grow(&self, store: &Store, repo: &RepoId, size: usize) -> Result<()> {
         let append = async |commands: Vec<Command>| {
             let appended = store.execute(&AppendRequest::new(ACTOR, commands)).await?;
@@ -123,19 +122,19 @@ impl HistoryWriter {
         };
         while self.events.load(Ordering::Relaxed) < size {
             let first = self.tasks.fetch_add(TASKS_AT_ONCE, Ordering::Relaxed);
-            let file = |number| hollow::file(repo, format!("past-{number}"));
+            let file = |number| noop_tasks::file(repo, format!("past-{number}"));
             let filed = append((first..first + TASKS_AT_ONCE).map(file).collect()).await?;
-            let lives: Result<Vec<_>> = filed.map(rest_of_life).collect();
-            drop(append(lives?.concat()).await?);
+            let batches: Result<Vec<_>> = filed.map(commands_until_done).collect();
+            drop(append(batches?.concat()).await?);
         }
         Ok(())
     }
 }
 
-fn rest_of_life(mut state: State) -> Result<Vec<Command>> {
-    let mut life = Vec::new();
+fn commands_until_done(mut state: State) -> Result<Vec<Command>> {
+    let mut commands = Vec::new();
     while let Some(task) = state.as_task().filter(|task| task.phase != Phase::Done) {
-        let mut next = hollow::result(task);
+        let mut next = noop_tasks::result(task);
         if next.is_empty() {
             let merged = TaskCommand::Observe {
                 head: task.commit().cloned(),
@@ -145,8 +144,8 @@ fn rest_of_life(mut state: State) -> Result<Vec<Command>> {
         }
         for command in next {
             state.execute(command.clone(), Timestamp::UNIX_EPOCH)?;
-            life.push(command);
+            commands.push(command);
         }
     }
-    Ok(life)
+    Ok(commands)
 }

@@ -1,7 +1,6 @@
-//! `bench checks`: what a clean check costs for a first task, and for a second.
+//! `bench checks`: how long setup and checks take for a first task, and for a second.
 
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
@@ -13,13 +12,11 @@ use hedgerow_session::open_checker;
 use hedgerow_settings::Environment;
 use serde::Serialize;
 
-use crate::app::CliContext;
-use crate::args::GlobalOptions;
-use crate::logging::tell;
-use crate::show::{print, print_json};
+use crate::BenchHost;
+use crate::host::Instance;
 
 const MAX_FILE_BYTES: usize = 1 << 20;
-/// How a comment begins, by a file's extension.
+/// The line comment marker for each file extension.
 const COMMENTS: [(&str, &str); 5] =
     [("py", "#"), ("rs", "//"), ("go", "//"), ("js", "//"), ("ts", "//")];
 
@@ -33,39 +30,39 @@ struct ChecksFigures {
 
 #[derive(Default, Serialize)]
 struct CheckCost {
-    /// All but the checks and formatters: the plan, checkouts, installing and restoring.
+    /// Everything but the checks and formatters: the plan, checkouts, installing and restoring.
     setup_s: f64,
     checks_s: f64,
-    /// How many environments were installed. Nothing else can download.
+    /// How many environments were installed. No other step can download.
     installs: usize,
-    /// Of the crates that Cargo compiled during the checks, those from a registry.
+    /// How many registry crates Cargo compiled during the checks.
     compiled_dependencies: usize,
     check_runs: usize,
     tests: usize,
     passed: bool,
 }
 
-pub async fn checks(path: &Path, options: GlobalOptions) -> Result<ExitCode> {
+pub async fn run(host: &BenchHost, path: &Path) -> Result<()> {
     let home = tempfile::Builder::new().prefix("hedgerow-bench-").tempdir()?;
     let environment = Environment::from_map([("HEDGEROW_HOME", home.path())])?;
-    let app = CliContext::open(environment, options).await?;
-    let figures = measure(&app, path).await;
-    app.log.close().await;
-    if app.json { print_json(&figures?) } else { print(describe(&figures?)) }?;
-    Ok(ExitCode::SUCCESS)
+    let instance = host.open(environment, None).await?;
+    let figures = measure(host, &instance, path).await;
+    instance.log.close().await;
+    let figures = figures?;
+    host.report(&figures, describe(&figures))
 }
 
-async fn measure(app: &CliContext, path: &Path) -> Result<ChecksFigures> {
-    let context = app.worker_context.open(&app.repo(&path.to_string_lossy())?, app.store()).await?;
+async fn measure(host: &BenchHost, instance: &Instance, path: &Path) -> Result<ChecksFigures> {
+    let context = instance.open_repo(path).await?;
     let (first, second) = (change(&context, "First").await?, change(&context, "Second").await?);
     Ok(ChecksFigures {
-        first: task(&context, &first, "a first task").await?,
-        second: task(&context, &second, "a second task").await?,
-        again: task(&context, &second, "the same commit again").await?,
+        first: time_task(host, &context, &first, "a first task").await?,
+        second: time_task(host, &context, &second, "a second task").await?,
+        again: time_task(host, &context, &second, "the same commit again").await?,
     })
 }
 
-/// Puts a comment at the top of one of the project's source files.
+/// Makes a commit that adds a comment to one of the project's source files.
 async fn change(context: &RepoContext, word: &str) -> Result<CommitId> {
     let mut files = context.mirror.list_files(&context.refs.tip, "").await?;
     let is_main = |path: &PathBuf| path.ends_with("lib.rs") || path.ends_with("__init__.py");
@@ -75,7 +72,8 @@ async fn change(context: &RepoContext, word: &str) -> Result<CommitId> {
             COMMENTS.iter().find(|(end, _)| file.path.extension() == Some(end.as_ref()))?;
         Some((file.path, mark))
     });
-    let (path, mark) = commented.context("it holds no Python, Rust, Go or JavaScript to change")?;
+    let (path, mark) =
+        commented.context("the repository has no Python, Rust, Go or JavaScript file to change")?;
     let old = context
         .mirror
         .read_file(&context.refs.tip, &path, MAX_FILE_BYTES)
@@ -91,9 +89,14 @@ async fn change(context: &RepoContext, word: &str) -> Result<CommitId> {
         .await?)
 }
 
-/// What a gardener does around the making of a change.
-async fn task(context: &RepoContext, commit: &CommitId, name: &str) -> Result<CheckCost> {
-    tell(format!("{name}…"));
+/// Times what the gardener does for a task, apart from making the change.
+async fn time_task(
+    host: &BenchHost,
+    context: &RepoContext,
+    commit: &CommitId,
+    name: &str,
+) -> Result<CheckCost> {
+    host.progress(format!("{name}…"));
     let (notes, started) = (Mutex::new(Vec::new()), Instant::now());
     let note = |activity: String| {
         notes.lock().unwrap_or_else(PoisonError::into_inner).push((Instant::now(), activity));
@@ -122,7 +125,7 @@ async fn task(context: &RepoContext, commit: &CommitId, name: &str) -> Result<Ch
         }
     }
     task.setup_s = started.elapsed().as_secs_f64() - task.checks_s;
-    // Cargo names a crate's folder only if it is the project's own.
+    // Cargo prints a crate's path, in parentheses, only for the project's own crates.
     let lines = report.results.iter().flat_map(|result| result.output.lines()).map(str::trim);
     let built =
         lines.filter(|line| line.starts_with("Compiling ") || line.starts_with("Checking "));

@@ -1,4 +1,4 @@
-//! `bench memory`: what a worker holds, and what it burns while it has nothing to do.
+//! `bench memory`: each worker's memory use, and its CPU use while idle.
 
 use std::time::{Duration, Instant};
 
@@ -7,18 +7,17 @@ use hedgerow_domain::{RepoCommand, Role};
 use hedgerow_store::JobView;
 use serde::Serialize;
 
-use super::fleet::BenchFleet;
-use super::model::BenchModel;
-use super::process::ProcessProbe;
-use super::project::{BenchRepo, USUAL_FILES};
-use super::{ScratchDeployment, rounded};
-use crate::args::GlobalOptions;
-use crate::logging::tell;
-use crate::show::{print, print_json};
+use crate::support::fleet::BenchFleet;
+use crate::support::model::BenchModel;
+use crate::support::process::ProcessProbe;
+use crate::support::repo::{BenchRepo, DEFAULT_FILES};
+use crate::support::rounded;
+use crate::support::scratch::ScratchDeployment;
 
-/// For the first look at the repository, and its audit.
-const SETTLING: Duration = Duration::from_secs(2);
+/// Time for the repository's first poll and audit to finish.
+const WARM_UP: Duration = Duration::from_secs(2);
 
+/// The arguments of `bench memory`.
 pub struct MemoryPlan {
     pub tasks: usize,
     pub call: Duration,
@@ -38,38 +37,35 @@ struct WorkerMemory {
     #[serde(skip)]
     process: ProcessProbe,
     idle_rss_mb: f64,
-    /// The part of that which another worker on the machine would add again.
+    /// The part of `idle_rss_mb` that is not shared with other workers on the machine.
     idle_private_mb: f64,
-    /// Of one core.
+    /// As a percentage of one core.
     idle_cpu_percent: f64,
     most_in_flight: usize,
     peak_rss_mb: f64,
-    /// The most that was seen, with git, the sandboxes and their commands.
+    /// The highest sample, including git, the sandboxes and their commands.
     with_children_mb: Option<f64>,
-    /// Idle again, after the work.
+    /// Measured when the worker is idle again after the work.
     after_rss_mb: f64,
 }
 
-pub async fn memory(
-    scratch: &ScratchDeployment,
-    plan: MemoryPlan,
-    options: &GlobalOptions,
-) -> Result<()> {
-    let model = BenchModel::chosen(options, plan.call);
-    let project = BenchRepo::create(scratch.folder().join("project"), USUAL_FILES).await?;
-    let mut fleet = BenchFleet::open(scratch, &model, options).await?;
+pub async fn run(scratch: &ScratchDeployment, plan: MemoryPlan) -> Result<()> {
+    let host = &scratch.host;
+    let model = BenchModel::chosen(&host.flags, plan.call);
+    let repo = BenchRepo::create(scratch.folder().join("project"), DEFAULT_FILES).await?;
+    let mut fleet = BenchFleet::open(scratch, &model).await?;
     let mut workers = Vec::new();
     for role in Role::ALL {
         let is_busy = matches!(role, Role::Gardener | Role::Reviewer);
         workers.push(WorkerMemory::new(
             role,
-            fleet.hire(role, if is_busy { plan.tasks } else { 2 }).await?,
+            fleet.start_worker(role, if is_busy { plan.tasks } else { 2 }).await?,
         ));
     }
-    fleet.tell(&project.id, RepoCommand::Add).await?;
+    fleet.execute(&repo.id, RepoCommand::Add).await?;
 
-    tell("watching the idle workers…");
-    tokio::time::sleep(SETTLING.min(plan.idle)).await;
+    host.progress("watching the idle workers…");
+    tokio::time::sleep(WARM_UP.min(plan.idle)).await;
     let before: Result<Vec<_>> = workers.iter().map(|worker| worker.process.cpu_time()).collect();
     let started = Instant::now();
     tokio::time::sleep(plan.idle).await;
@@ -81,16 +77,16 @@ pub async fn memory(
         worker.idle_private_mb = worker.process.private_mb()?;
     }
 
-    tell(format!("working on {} at once…", plan.tasks));
+    host.progress(format!("working on {} at once…", plan.tasks));
     let watch = |jobs: &[JobView]| workers.iter_mut().for_each(|worker| worker.sample(jobs));
-    fleet.work_through(&project, plan.tasks, watch).await?;
+    fleet.work_through(&repo, plan.tasks, watch).await?;
     tokio::time::sleep(plan.idle).await;
     for worker in &mut workers {
         worker.peak_rss_mb = worker.process.peak_resident_mb()?;
         worker.after_rss_mb = worker.process.resident_mb()?;
     }
     let figures = MemoryFigures { servers: scratch.servers(), model: model.describe(), workers };
-    if options.json { print_json(&figures) } else { print(describe(&figures)) }
+    host.report(&figures, describe(&figures))
 }
 
 impl WorkerMemory {
@@ -109,10 +105,11 @@ impl WorkerMemory {
     }
 
     fn sample(&mut self, jobs: &[JobView]) {
-        let held = jobs.iter().filter(|job| job.role == self.role && job.holder.is_some()).count();
-        if held >= self.most_in_flight.max(1) {
-            self.most_in_flight = held;
-            let samples = self.with_children_mb.into_iter().chain(self.process.family_mb());
+        let claimed =
+            jobs.iter().filter(|job| job.role == self.role && job.holder.is_some()).count();
+        if claimed >= self.most_in_flight.max(1) {
+            self.most_in_flight = claimed;
+            let samples = self.with_children_mb.into_iter().chain(self.process.tree_mb());
             self.with_children_mb = samples.reduce(f64::max);
         }
     }

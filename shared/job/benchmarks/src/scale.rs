@@ -1,4 +1,4 @@
-//! `bench scale`: whether more gardeners get more done.
+//! `bench scale`: how throughput grows with the number of gardeners.
 
 use std::num::NonZeroUsize;
 use std::time::Duration;
@@ -8,15 +8,14 @@ use hedgerow_domain::{RepoCommand, Role, Stream, Task, plural};
 use hedgerow_store::Store;
 use serde::Serialize;
 
-use super::fleet::BenchFleet;
-use super::model::BenchModel;
-use super::process::machines_cpu_time;
-use super::project::{BenchRepo, USUAL_FILES};
-use super::{ScratchDeployment, rounded};
-use crate::args::GlobalOptions;
-use crate::logging::tell;
-use crate::show::{print, print_json};
+use crate::support::fleet::BenchFleet;
+use crate::support::model::BenchModel;
+use crate::support::process::machine_cpu_time;
+use crate::support::repo::{BenchRepo, DEFAULT_FILES};
+use crate::support::rounded;
+use crate::support::scratch::ScratchDeployment;
 
+/// The arguments of `bench scale`.
 pub struct ScalePlan {
     pub gardeners: Vec<NonZeroUsize>,
     /// Tasks for each gardener, so that filling the pipeline takes the same share of every trial.
@@ -38,40 +37,39 @@ struct ScaleTrial {
     tasks: usize,
     seconds: f64,
     tasks_per_minute: f64,
-    /// Against the trial with the fewest gardeners.
+    /// Relative to the trial with the fewest gardeners.
     speedup: f64,
-    /// The whole machine's, with the servers'.
+    /// The whole machine's CPU time, including the servers.
     cpu_ms_per_task: Option<f64>,
 }
 
-pub async fn scale(
-    scratch: &ScratchDeployment,
-    mut plan: ScalePlan,
-    options: &GlobalOptions,
-) -> Result<()> {
+pub async fn run(scratch: &ScratchDeployment, mut plan: ScalePlan) -> Result<()> {
+    let host = &scratch.host;
     plan.gardeners.sort();
     plan.gardeners.dedup();
-    let model = BenchModel::chosen(options, plan.call);
-    let mut fleet = BenchFleet::open(scratch, &model, options).await?;
-    fleet.hire(Role::Auditor, 2).await?;
-    // The same in every trial, with room for all that the most gardeners can send it.
-    fleet.hire(Role::Reviewer, 2 * plan.gardeners.last().map_or(1, |most| most.get())).await?;
+    let model = BenchModel::chosen(&host.flags, plan.call);
+    let mut fleet = BenchFleet::open(scratch, &model).await?;
+    fleet.start_worker(Role::Auditor, 2).await?;
+    // Every trial uses this reviewer, which has enough slots for the largest one.
+    fleet
+        .start_worker(Role::Reviewer, 2 * plan.gardeners.last().map_or(1, |most| most.get()))
+        .await?;
 
     let mut trials = Vec::<ScaleTrial>::new();
     for gardeners in plan.gardeners.iter().map(|count| count.get()) {
         let tasks = gardeners.saturating_mul(plan.each);
-        tell(format!("{} for {}…", plural(tasks, "task"), plural(gardeners, "gardener")));
+        host.progress(format!("{} for {}…", plural(tasks, "task"), plural(gardeners, "gardener")));
         for _ in trials.last().map_or(0, |trial| trial.gardeners)..gardeners {
-            fleet.hire(Role::Gardener, 1).await?;
+            fleet.start_worker(Role::Gardener, 1).await?;
         }
         let folder = scratch.folder().join(format!("project-{gardeners}"));
-        let project = BenchRepo::create(folder, USUAL_FILES).await?;
-        let cpu_before = machines_cpu_time();
-        let ready = fleet.work_through(&project, tasks, |_| ()).await?;
-        let cpu_ms_per_task = machines_cpu_time().zip(cpu_before).map(|(after, before)| {
+        let repo = BenchRepo::create(folder, DEFAULT_FILES).await?;
+        let cpu_before = machine_cpu_time();
+        let ready = fleet.work_through(&repo, tasks, |_| ()).await?;
+        let cpu_ms_per_task = machine_cpu_time().zip(cpu_before).map(|(after, before)| {
             rounded(after.saturating_sub(before).as_secs_f64() * 1e3 / tasks as f64)
         });
-        fleet.tell(&project.id, RepoCommand::Remove).await?;
+        fleet.execute(&repo.id, RepoCommand::Remove).await?;
 
         let seconds = span(fleet.log.store(), &ready).await?;
         let tasks_per_minute = rounded(tasks as f64 * 60.0 / seconds);
@@ -89,7 +87,7 @@ pub async fn scale(
     let cores = std::thread::available_parallelism()?.get();
     let figures =
         ScaleFigures { servers: scratch.servers(), model: model.describe(), cores, trials };
-    if options.json { print_json(&figures) } else { print(describe(&figures)) }
+    host.report(&figures, describe(&figures))
 }
 
 /// The seconds from the tasks' first event to their last.

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Plays a model that does a benchmark's task, or passes its review. The prompt is on standard input.
+# Stands in for a model: does a benchmark's task, or passes its review. The prompt is on stdin.
 if [ "$HEDGEROW_ROLE" = gardener ]; then
     name=$(sed -n 's/^# Add //p')
     echo "$name" >"notes/$name.txt"

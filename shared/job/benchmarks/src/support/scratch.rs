@@ -1,8 +1,7 @@
-//! A log and a bus that a benchmark has to itself, on the servers that the environment names.
+//! Gives a benchmark its own log and bus, on the servers that the environment names.
 
 use std::ffi::OsString;
 use std::path::Path;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use hedgerow_bus::RabbitBus;
@@ -13,48 +12,52 @@ use secrecy::{ExposeSecret, SecretString};
 use tempfile::TempDir;
 use uuid::Uuid;
 
-use crate::app::open_log;
-use crate::crew::stop_signal;
-use crate::exit::INTERRUPTED;
+use crate::{BenchHost, BenchOutcome};
 
+/// A temporary folder, with a database schema and broker queues if those servers are configured.
 pub struct ScratchDeployment {
+    pub host: BenchHost,
     folder: TempDir,
     schema: Option<ScratchSchema>,
     amqp_url: Option<SecretString>,
 }
 
 impl ScratchDeployment {
-    pub async fn create(environment: &Environment) -> Result<Self> {
-        crate::logging::hide_secrets(environment.redactor());
+    pub async fn create(host: &BenchHost) -> Result<Self> {
+        let environment = Environment::from_process()?;
+        (host.hide_secrets)(environment.redactor());
         let folder = tempfile::Builder::new().prefix("hedgerow-bench-").tempdir()?;
         let schema = match &environment.database_url {
             Some(url) => Some(ScratchSchema::create(url).await?),
             None => None,
         };
         let amqp_url = environment.amqp_url.as_ref().map(ExposeSecret::expose_secret).map(|url| {
-            let joint = if url.contains('?') { '&' } else { '?' };
-            format!("{url}{joint}namespace=hedgerow-bench-{}", Uuid::new_v4().simple()).into()
+            let separator = if url.contains('?') { '&' } else { '?' };
+            format!("{url}{separator}namespace=hedgerow-bench-{}", Uuid::new_v4().simple()).into()
         });
-        Ok(Self { folder, schema, amqp_url })
+        Ok(Self { host: host.clone(), folder, schema, amqp_url })
     }
 
-    /// Runs `bench`, and clears up after it even if it fails or is interrupted.
-    pub async fn lend(bench: impl AsyncFnOnce(&Self) -> Result<()>) -> Result<ExitCode> {
-        let stopped = stop_signal()?;
-        let scratch = Self::create(&Environment::from_process()?).await?;
+    /// Runs `bench` on a new deployment, and removes that even after a failure or an interrupt.
+    pub async fn with(
+        host: &BenchHost,
+        bench: impl AsyncFnOnce(&Self) -> Result<()>,
+    ) -> Result<BenchOutcome> {
+        let stopped = (host.stop_signal)()?;
+        let scratch = Self::create(host).await?;
         let outcome = tokio::select! {
-            outcome = bench(&scratch) => outcome.map(|()| ExitCode::SUCCESS),
-            () = stopped => Ok(ExitCode::from(INTERRUPTED)),
+            outcome = bench(&scratch) => outcome.map(|()| BenchOutcome::Finished),
+            () = stopped => Ok(BenchOutcome::Interrupted),
         };
         let removed = scratch.remove().await;
-        outcome.and_then(|code| removed.map(|()| code))
+        outcome.and_then(|outcome| removed.map(|()| outcome))
     }
 
     pub fn folder(&self) -> &Path {
         self.folder.path()
     }
 
-    /// What points another hedgerow process here.
+    /// The environment variables that make another hedgerow process use this deployment.
     pub fn variables(&self) -> Vec<(&'static str, OsString)> {
         let urls = [
             ("HEDGEROW_DATABASE_URL", self.schema.as_ref().map(ScratchSchema::url)),
@@ -66,7 +69,7 @@ impl ScratchDeployment {
     }
 
     pub async fn open_log(&self) -> Result<EventLog> {
-        open_log(&Environment::from_map(self.variables())?).await
+        (self.host.open_log)(&Environment::from_map(self.variables())?).await
     }
 
     pub fn servers(&self) -> String {
@@ -75,8 +78,8 @@ impl ScratchDeployment {
         format!("{database} and {bus}")
     }
 
-    /// After a bulk load, so that the server's own tidying is not what gets measured.
-    pub async fn settle(&self) -> Result<()> {
+    /// Call after a bulk load, so that the database's background maintenance is not measured.
+    pub async fn vacuum(&self) -> Result<()> {
         match &self.schema {
             Some(schema) => Ok(schema.vacuum().await?),
             None => Ok(()),

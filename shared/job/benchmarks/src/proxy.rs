@@ -1,7 +1,6 @@
-//! `bench proxy`: what the proxy adds to an install with empty caches.
+//! `bench proxy`: how much time the proxy adds to an install with empty caches.
 
 use std::path::Path;
-use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,35 +9,29 @@ use hedgerow_proxy::{CodeTrust, Egress, EgressPolicy, Registries};
 use hedgerow_sandbox::{CommandSpec, Runner, TrustLevel};
 use serde_json::json;
 
-use super::percentile_ms;
-use crate::logging::tell;
-use crate::show::{print, print_json};
+use crate::BenchHost;
+use crate::support::percentile_ms;
 
 /// Without the proxy, a command needs the variables for the operator's own proxy and certificates.
 const NETWORK_WORDS: [&str; 4] = ["_PROXY", "_CERT", "_CA_", "CAINFO"];
 
-pub async fn proxy(path: &Path, line: &str, runs: usize, json: bool) -> Result<ExitCode> {
+pub async fn run(host: &BenchHost, path: &Path, line: &str, runs: usize) -> Result<()> {
     let mut times = [Vec::new(), Vec::new()];
     for run in 0..runs {
-        tell(format!("run {} of {runs}…", run + 1));
-        // They take turns at going first, since a registry's own cache favours the second.
+        host.progress(format!("run {} of {runs}…", run + 1));
+        // Alternate which goes first, because a registry's own cache favours the second.
         for with_proxy in [run % 2 == 0, run % 2 == 1] {
             times[usize::from(with_proxy)].push(install(path, line, with_proxy).await?);
         }
     }
     let [direct, proxied] = times.map(|mut times| percentile_ms(&mut times, 50) / 1000.0);
-    if json {
-        print_json(&json!({ "direct_s": direct, "proxy_s": proxied }))?;
-    } else {
-        let added = 100.0 * (proxied / direct - 1.0);
-        print(format!(
-            "Medians: {direct:.2} s direct, {proxied:.2} s with the proxy ({added:+.1}%)."
-        ))?;
-    }
-    Ok(ExitCode::SUCCESS)
+    let added = 100.0 * (proxied / direct - 1.0);
+    let text =
+        format!("Medians: {direct:.2} s direct, {proxied:.2} s with the proxy ({added:+.1}%).");
+    host.report(&json!({ "direct_s": direct, "proxy_s": proxied }), text)
 }
 
-/// In a new clone and a new home. The proxy starts as in a new process, knowing no host.
+/// Times the command in a new clone, with a new home and a new proxy that has nothing cached.
 async fn install(path: &Path, line: &str, with_proxy: bool) -> Result<Duration> {
     let (home, runner) = (tempfile::tempdir()?, Runner::default());
     let (clone, settings) = (home.path().join("clone"), home.path().join("settings"));

@@ -1,5 +1,5 @@
 //! `bench handoff`: how fast work passes from one worker to the next. A hand-off is an append, a
-//! publish, a delivery and a claim, by the code and with the durability that real jobs have.
+//! publish, a delivery and a claim. It uses the same code and durability as real jobs.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,18 +14,17 @@ use hedgerow_runtime::{
 use hedgerow_store::{AppendRequest, JobScope};
 use serde::Serialize;
 use tokio::sync::mpsc;
-use tokio_util::sync::CancellationToken;
 
-use super::hollow::{self, ACTOR, HANDOFFS};
-use super::scratch::ScratchDeployment;
-use super::{peak_rss_mb, percentile_ms};
-use crate::show::{print, print_json};
+use crate::support::noop_tasks::{self, ACTOR, HANDOFFS};
+use crate::support::scratch::ScratchDeployment;
+use crate::support::{peak_rss_mb, percentile_ms, with_workers};
 
 const REPOS: usize = 10;
 const SLOTS: usize = 128;
-const LONE_TASKS: usize = 40;
-const PATIENCE: Duration = Duration::from_secs(60);
+const IDLE_TASKS: usize = 40;
+const TIMEOUT: Duration = Duration::from_secs(60);
 
+/// Throughput under load, and the latency of one hand-off in an idle system.
 #[derive(Serialize)]
 pub struct HandoffFigures {
     pub handoffs_per_s: f64,
@@ -34,64 +33,59 @@ pub struct HandoffFigures {
     peak_rss_mb: Option<u64>,
 }
 
-pub async fn handoff(scratch: &ScratchDeployment, tasks: usize, json: bool) -> Result<()> {
+pub async fn run(scratch: &ScratchDeployment, tasks: usize) -> Result<()> {
     let log = scratch.open_log().await?;
     let figures = measure(&log, "handoff", tasks).await;
     log.close().await;
     let figures = figures?;
-    if json {
-        return print_json(&figures);
-    }
     let HandoffFigures { handoffs_per_s, idle_p50_ms, idle_p99_ms, peak_rss_mb } = figures;
-    print(format!("{tasks} tasks of {HANDOFFS} hand-offs, on {}", scratch.servers()))?;
-    print(format!("hand-offs a second  {handoffs_per_s:.0}"))?;
-    print(format!(
-        "one, when idle      {idle_p50_ms:.2} ms median, {idle_p99_ms:.2} ms at the 99th percentile"
-    ))?;
-    peak_rss_mb.map_or(Ok(()), |megabytes| print(format!("peak memory         {megabytes} MB")))
+    let mut lines = vec![
+        format!("{tasks} tasks of {HANDOFFS} hand-offs, on {}", scratch.servers()),
+        format!("hand-offs a second  {handoffs_per_s:.0}"),
+        format!(
+            "one, when idle      {idle_p50_ms:.2} ms median, {idle_p99_ms:.2} ms at the 99th percentile"
+        ),
+    ];
+    lines.extend(peak_rss_mb.map(|megabytes| format!("peak memory         {megabytes} MB")));
+    scratch.host.report(&figures, lines.join("\n"))
 }
 
-/// `name` tells this run's repositories from those that the log already has.
+/// `name` distinguishes this run's repositories from those already in the log.
 pub async fn measure(log: &EventLog, name: &str, tasks: usize) -> Result<HandoffFigures> {
-    let (sender, arrivals) = mpsc::unbounded_channel();
+    let (sender, signals) = mpsc::unbounded_channel();
     let handler: Arc<dyn JobHandler> = Arc::new(NoopHandler(sender));
-    let station = |role| RoleConfig { role, handler: Arc::clone(&handler), concurrency: SLOTS };
-    let crew = WorkerPool {
+    let config = |role| RoleConfig { role, handler: Arc::clone(&handler), concurrency: SLOTS };
+    let pool = WorkerPool {
         log: log.clone(),
-        roles: [Role::Gardener, Role::Reviewer].map(station).into(),
+        roles: [Role::Gardener, Role::Reviewer].map(config).into(),
         scope: JobScope::Everything,
-        timing: WorkerTiming { lease: PATIENCE, poll: PATIENCE, publishes_at_once: false },
+        timing: WorkerTiming { lease: TIMEOUT, poll: TIMEOUT, publishes_at_once: false },
         health: Arc::default(),
     };
-    let shutdown = CancellationToken::new();
-    let timing = async {
-        let _stop_the_crew = shutdown.clone().drop_guard();
-        time(log, name, tasks, JobSignals(arrivals)).await
-    };
-    tokio::join!(crew.run(&shutdown), timing).1
+    with_workers(pool, time(log, name, tasks, JobSignals(signals))).await
 }
 
 async fn time(
     log: &EventLog,
     name: &str,
     tasks: usize,
-    mut arrivals: JobSignals,
+    mut signals: JobSignals,
 ) -> Result<HandoffFigures> {
     let mut repos = Vec::new();
     for number in 0..=REPOS {
-        repos.push(hollow::add_repo(log.store(), &format!("{name}-{number}")).await?);
+        repos.push(noop_tasks::add_repo(log.store(), &format!("{name}-{number}")).await?);
     }
     let file = async |repo: &RepoId, number: usize| {
-        log.execute(AppendRequest::new(ACTOR, [hollow::file(repo, format!("{name}-{number}"))]))
+        log.execute(AppendRequest::new(ACTOR, [noop_tasks::file(repo, format!("{name}-{number}"))]))
             .await
     };
 
     let mut gaps = Vec::new();
-    for number in 0..=LONE_TASKS.min(tasks) {
+    for number in 0..=IDLE_TASKS.min(tasks) {
         let mut last = Instant::now();
         file(&repos[REPOS], number).await?;
-        while let JobSignal::Claimed(at) = arrivals.next().await? {
-            // The first task waits for the connections to open.
+        while let JobSignal::Claimed(at) = signals.next().await? {
+            // Skip the first task, which also waits for connections to open.
             gaps.extend((number > 0).then(|| at - last));
             last = at;
         }
@@ -107,7 +101,7 @@ async fn time(
     try_join_all((0..REPOS).map(file_share)).await?;
     let (mut claims, mut ready) = (0_u32, 0);
     while ready < tasks {
-        match arrivals.next().await? {
+        match signals.next().await? {
             JobSignal::Claimed(_) => claims += 1,
             JobSignal::Ready => ready += 1,
         }
@@ -129,8 +123,8 @@ struct JobSignals(mpsc::UnboundedReceiver<JobSignal>);
 
 impl JobSignals {
     async fn next(&mut self) -> Result<JobSignal> {
-        let arrival = tokio::time::timeout(PATIENCE, self.0.recv()).await.ok().flatten();
-        arrival.context("no job was claimed for a minute; `hedgerow doctor` tries the servers")
+        let signal = tokio::time::timeout(TIMEOUT, self.0.recv()).await.ok().flatten();
+        signal.context("no job was claimed for a minute; check the servers with `hedgerow doctor`")
     }
 }
 
@@ -140,7 +134,7 @@ struct NoopHandler(mpsc::UnboundedSender<JobSignal>);
 impl JobHandler for NoopHandler {
     async fn run(&self, job: &ClaimedJob) -> Result<(), JobExit> {
         let _ = self.0.send(JobSignal::Claimed(Instant::now()));
-        let outcome = job.execute(hollow::result(&job.task()?)).await;
+        let outcome = job.execute(noop_tasks::result(&job.task()?)).await;
         if job.task()?.job().is_none() {
             let _ = self.0.send(JobSignal::Ready);
         }

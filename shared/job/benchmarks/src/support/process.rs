@@ -1,4 +1,4 @@
-//! What Linux says of a process's memory and CPU time.
+//! Reads a process's memory and CPU time from Linux's `/proc`.
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind};
@@ -12,6 +12,7 @@ use super::rounded;
 /// The unit of the times in `/proc`, whatever the kernel's own clock.
 const TICK: Duration = Duration::from_millis(10);
 
+/// The id of a process to measure.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ProcessProbe(pub u32);
 
@@ -20,7 +21,7 @@ impl ProcessProbe {
         self.status_mb("VmRSS:")
     }
 
-    /// Without the program's code, which all its processes share and the kernel may drop.
+    /// Excludes the program's code, which its processes share and the kernel may evict.
     pub fn private_mb(self) -> Result<f64> {
         self.status_mb("RssAnon:")
     }
@@ -29,13 +30,13 @@ impl ProcessProbe {
         self.status_mb("VmHWM:")
     }
 
-    /// With that of the children which have ended.
+    /// Includes the CPU time of children that have exited.
     pub fn cpu_time(self) -> Result<Duration> {
         self.time_in(11..15)
     }
 
-    /// That of those children alone.
-    pub fn childrens_cpu_time(self) -> Result<Duration> {
+    /// The CPU time of children that have exited.
+    pub fn children_cpu_time(self) -> Result<Duration> {
         self.time_in(13..15)
     }
 
@@ -44,8 +45,9 @@ impl ProcessProbe {
         Ok(TICK * ticks.context("cannot read a process's CPU time, which needs Linux's /proc")?)
     }
 
-    /// With all that it has started, and each shared page counted once. `None` if Linux won't say.
-    pub fn family_mb(self) -> Option<f64> {
+    /// The memory of the process and its descendants, with each shared page counted once. `None` if
+    /// Linux denies access.
+    pub fn tree_mb(self) -> Option<f64> {
         let mut children = HashMap::<_, Vec<_>>::new();
         for entry in std::fs::read_dir("/proc").ok()?.flatten() {
             if let Ok(process) = entry.file_name().to_string_lossy().parse().map(Self)
@@ -59,7 +61,7 @@ impl ProcessProbe {
             pending.extend(children.remove(&process).unwrap_or_default());
             match process.read("smaps_rollup") {
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => return None,
-                // One that has ended since holds nothing.
+                // A process that has exited meanwhile counts as zero.
                 text => total += text.ok().and_then(|it| megabytes(&it, "Pss:")).unwrap_or(0.0),
             }
         }
@@ -71,7 +73,7 @@ impl ProcessProbe {
         found.map(rounded).context("cannot read a worker's memory, which needs Linux's /proc")
     }
 
-    /// The fields after the program's name. Those that are no such number read as 0.
+    /// The fields of `stat` after the program's name. One that is not a `u32` reads as 0.
     fn stat(self) -> Option<Vec<u32>> {
         let stat = self.read("stat").ok()?;
         let fields = stat.rsplit_once(") ")?.1.split(' ');
@@ -83,8 +85,8 @@ impl ProcessProbe {
     }
 }
 
-/// The time that all the machine's cores together have spent at work.
-pub fn machines_cpu_time() -> Option<Duration> {
+/// The busy time of all the machine's cores together.
+pub fn machine_cpu_time() -> Option<Duration> {
     let table = std::fs::read_to_string("/proc/stat").ok()?;
     let ticks = table.lines().next()?.split_whitespace().filter_map(|word| word.parse().ok());
     let [user, nice, system, _idle, _waiting, interrupts, soft_interrupts, ..] =
