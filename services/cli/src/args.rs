@@ -1,19 +1,26 @@
-//! The command line.
+//! The command line's definition. Its doc comments are the text of `--help` and of
+//! `docs/reference/commands.md`.
+//!
+//! To add a command, add a variant here, list it in `help::GROUPS`, give it a line in
+//! `help/examples.txt`, and dispatch it in `commands/mod.rs`. Then run the tests with
+//! `HEDGEROW_UPDATE_DOCS=1`.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Parser, Subcommand};
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum, value_parser};
+use hedgerow_benchmarks::BenchSubcommand;
 use hedgerow_domain::{Role, Status};
+use hedgerow_settings::SettingsFlags;
 use hedgerow_views::paging::parse_state;
 
-use crate::commands::{BenchSubcommand, DeadLettersSubcommand, TrailCommand};
-use crate::logging::{DISPLAY, LogFormat};
+use crate::logging::LogFormat;
 
 pub const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 7878);
 
+/// The parsed command line.
 #[derive(Parser)]
 #[command(name = "hedgerow", version, about)]
 pub struct Cli {
@@ -23,61 +30,164 @@ pub struct Cli {
     pub options: GlobalOptions,
 }
 
-#[derive(Clone, clap::Args)]
-#[command(next_help_heading = "Global options")]
+/// Options that every command accepts. `help::applies` chooses which commands' help shows each.
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
 pub struct GlobalOptions {
     /// Print the result as JSON
     #[arg(long, global = true)]
     pub json: bool,
-    /// How the log on standard error is written
-    #[arg(long, global = true, value_enum, env = "HEDGEROW_LOG_FORMAT", default_value_t = LogFormat::Text)]
-    pub log_format: LogFormat,
-    /// The operator's settings file
+    /// Read the operator's settings from this file
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// The default model: anthropic/NAME, openai/NAME or openai-responses/NAME
     #[arg(long, global = true, value_name = "PROVIDER/NAME")]
     pub model: Option<String>,
-    /// Run the repository's and the model's commands unconfined
+    /// Run the repository's and the model's commands without the sandbox
     #[arg(long, global = true)]
     pub no_sandbox: bool,
-    /// Have a model review the gardener's actions, beside the rules
+    /// Have a model review the gardener's actions, in addition to the rules
     #[arg(long, global = true)]
     pub action_review: bool,
-    /// Which actions that model is asked about: lenient, moderate or strict
+    /// How strict action review is: lenient, moderate or strict
     #[arg(long, global = true, value_name = "LEVEL")]
     pub review_strictness: Option<String>,
+    /// The format of the logs on standard error
+    #[arg(long, global = true, value_name = "FORMAT", env = "HEDGEROW_LOG_FORMAT")]
+    #[arg(value_enum, default_value_t = LogFormat::Text)]
+    pub log_format: LogFormat,
 }
 
+impl GlobalOptions {
+    /// The options that override settings.
+    pub fn flags(&self) -> SettingsFlags {
+        SettingsFlags {
+            config: self.config.clone(),
+            model: self.model.clone(),
+            no_sandbox: self.no_sandbox,
+            action_review: self.action_review,
+            review_strictness: self.review_strictness.clone(),
+        }
+    }
+}
+
+/// Every command, split by what must be opened before it runs.
 #[derive(Subcommand)]
 pub enum CliCommand {
-    /// Run the real loop on a small untidy project, with no key and no server
+    #[command(flatten)]
+    Standalone(StandaloneCommand),
+    #[command(flatten)]
+    WithLog(LogCommand),
+}
+
+/// Commands that need no event log, or that open one in their own way.
+#[derive(Subcommand)]
+pub enum StandaloneCommand {
+    /// Try hedgerow on a small sample project, with no API key and no server
+    ///
+    /// Copies an untidy Rust project to a new folder, and does a real `run` on it. It uses no
+    /// model, server or settings file.
     Demo {
         /// A new folder for the project [default: one in the temporary folder]
         folder: Option<PathBuf>,
     },
-    /// Write a commented hedgerow.toml from what is detected in a checkout
+    /// Write a hedgerow.toml for a checkout
+    ///
+    /// The file shows what was detected, as comments. An existing file is never overwritten.
     Init {
         /// The checkout's folder
         #[arg(default_value = ".")]
         repo: String,
     },
-    /// Pick up the backlog, audit, and work until nothing can move
+    /// Test that everything hedgerow depends on works
+    ///
+    /// Tests git, the store, the broker, free disk and memory, the sandbox, and each configured
+    /// model, with one request of a few tokens.
+    ///
+    /// With REPO, it also tests the forge, runs the setup and the checks, and counts the passed,
+    /// failed and skipped tests. Failing tests that would block no task are only a warning, and so
+    /// is a run of no tests.
+    Doctor { repo: Option<String> },
+    /// Try action review on actions from standard input, without running them
+    ///
+    /// Reads one {"tool": …, "arguments": {…}} per line, and prints one JSON verdict per line.
+    Vet {
+        /// The task that a model judges the actions against
+        #[arg(long, value_name = "TEXT")]
+        task: Option<String>,
+    },
+    /// Check a task file
+    #[command(subcommand)]
+    Task(TaskSubcommand),
+    /// Print the completion script for a shell
+    Completions {
+        /// The shell that will read the script
+        shell: clap_complete::Shell,
+    },
+    /// Measure hedgerow's performance on this machine
+    #[command(subcommand)]
+    Bench(BenchSubcommand),
+}
+
+/// Commands that run against the event log that the environment names.
+#[derive(Subcommand)]
+pub enum LogCommand {
+    /// Audit a repository, and work on its tasks until none can progress
+    ///
+    /// Runs every role in one process. It picks up the backlog, audits, and works on the tasks.
+    /// Then it prints their status and what to do next.
     Run {
         repo: String,
-        /// Stay up, keep tending the repository, and serve the dashboard
+        /// Keep running, keep maintaining the repository, and serve the dashboard
         #[arg(long)]
         watch: bool,
         /// The dashboard's address [default: 127.0.0.1:7878, or a free port if that is taken]
         #[arg(long, value_name = "ADDR", requires = "watch")]
         listen: Option<SocketAddr>,
-        /// How many tasks are worked on at once
+        /// How many tasks to work on at once
         #[arg(long, value_name = "N", default_value = "2")]
         concurrency: NonZeroUsize,
     },
-    /// Print the tasks that an audit would propose, and change nothing
+    /// List tasks, starting with those that need a person
+    Status {
+        repo: Option<String>,
+        #[command(flatten)]
+        paging: PagingArgs,
+    },
+    /// Show a task, with its pull request and comments
+    Show { task: String },
+    /// Explain a task's state, and what to do next
+    Why { task: String },
+    /// Print a task's history, event by event
+    Log(LogArgs),
+    /// Try an escalated or waiting task again
+    ///
+    /// An escalated task's counters are reset, and the current limits apply. A waiting task is
+    /// tried at once.
+    ///
+    /// With --all, a task that has no tokens left is skipped with a warning, unless --add-tokens
+    /// gives each task more.
+    Retry {
+        #[arg(required_unless_present = "all")]
+        task: Option<String>,
+        /// Retry every escalated task, and restart stopped repositories
+        #[arg(long, conflicts_with = "task")]
+        all: bool,
+        /// With --all, retry only this repository's tasks
+        #[arg(long, requires = "all", conflicts_with = "task")]
+        repo: Option<String>,
+        /// Raise the task's token budget by this much
+        #[arg(long, value_name = "N", default_value_t = 0)]
+        add_tokens: u64,
+    },
+    /// Stop a task and close its pull request, but keep its branch
+    Cancel { task: String },
+    /// Print the tasks that an audit would propose, without filing them
     Audit { repo: String },
-    /// Print how a repository is set up and checked, and what of its CI is left out. Runs nothing
+    /// Print a repository's build plan, without running it
+    ///
+    /// Shows each folder's setup and checks, where each came from, and each CI step that is left
+    /// out, with the reason.
     Checks {
         #[arg(default_value = ".")]
         repo: String,
@@ -86,95 +196,108 @@ pub enum CliCommand {
     Worker {
         /// auditor, gardener, reviewer or cleanup
         role: Role,
-        /// How many jobs run at once
+        /// How many jobs to run at once
         #[arg(long, value_name = "N", default_value = "2")]
         concurrency: NonZeroUsize,
     },
-    /// Serve the dashboard, its JSON API, metrics and webhooks
+    /// Serve the dashboard, its JSON API, /metrics, webhooks and /healthz
     Serve {
-        /// The dashboard's address
+        /// The address to listen on
         #[arg(long, value_name = "ADDR", default_value_t = DEFAULT_ADDRESS)]
         listen: SocketAddr,
     },
-    /// Try git, the sandbox, the store, the broker and the models; with REPO, its checks too
-    Doctor { repo: Option<String> },
-    /// Succeed if a worker on this host has checked in lately, and the broker answers
-    Health,
-    /// Total up tasks, reviews, spending and action feedback
+    /// Choose the repositories that a fleet maintains
+    #[command(subcommand)]
+    Repo(RepoSubcommand),
+    /// Pause all work, or the work on one repository
+    ///
+    /// Within five seconds, commands and model calls end, and nothing more is written to a forge.
+    /// The pause survives restarts.
+    Pause { repo: Option<String> },
+    /// Resume after a pause
+    ///
+    /// A step that the pause interrupted starts again.
+    Resume { repo: Option<String> },
+    /// Print totals of tasks, reviews, spending, action feedback and muted rules
     Stats {
-        /// Only this far back, as in 12h or 7days
+        /// Count only this far back, such as 12h or 7days
         #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
         since: Option<Duration>,
-        /// What the spending is split by
+        /// How to split the spending
         #[arg(long, value_enum, default_value_t = GroupingArg::Repo)]
         by: GroupingArg,
     },
-    /// Review actions from standard input, {"tool": …, "arguments": {…}} a line. None is run
-    Vet {
-        /// The task that a model judges the actions against
-        #[arg(long, value_name = "TEXT")]
-        task: Option<String>,
-    },
-    /// See or drop what a repository has learnt from blocked actions
-    #[command(subcommand)]
-    Lessons(LessonsSubcommand),
-    /// Choose the repositories that a fleet tends
-    #[command(subcommand)]
-    Repo(RepoSubcommand),
-    /// Stop all work, on one repository or on all
-    Pause { repo: Option<String> },
-    /// Go on after a pause
-    Resume { repo: Option<String> },
-    /// List the tasks, of one repository or of all
-    Status {
-        repo: Option<String>,
-        #[command(flatten)]
-        paging: PagingArgs,
-    },
-    /// Show a task with its pull request
-    Show { task: String },
-    /// Say why a task stands where it does, and what to do next
-    Why { task: String },
-    /// Start an escalated task's counts again
-    Retry {
-        #[arg(required_unless_present = "all")]
-        task: Option<String>,
-        /// Retry every escalated task, and let stopped repositories go on
-        #[arg(long, conflicts_with = "task")]
-        all: bool,
-        /// With --all: only this repository's
-        #[arg(long, requires = "all", conflicts_with = "task")]
-        repo: Option<String>,
-        /// Raise the task's token budget by this much
-        #[arg(long, value_name = "N", default_value_t = 0)]
-        add_tokens: u64,
-    },
-    /// Stop a task and close its pull request
-    Cancel { task: String },
-    #[command(flatten)]
-    Trail(TrailCommand),
-    /// See the messages that workers could not read, or send them again
+    /// Check the worker on this host, for a container's health check
+    ///
+    /// Succeeds if a worker on this host has checked in within 30 seconds, and the broker answers.
+    Health,
+    /// List, resend or drop the messages that workers could not read
     #[command(subcommand)]
     DeadLetters(DeadLettersSubcommand),
-    /// Print the completions for a shell
-    Completions {
-        /// The shell that will read them
-        shell: clap_complete::Shell,
+    /// List or forget a repository's lessons from blocked actions
+    #[command(subcommand)]
+    Lessons(LessonsSubcommand),
+    /// Print a stored transcript, patch, review or output
+    Blob {
+        /// The hash that `log` shows, or a prefix of it
+        hash: String,
     },
-    /// Measure hedgerow on this machine
-    #[command(subcommand)]
-    Bench(BenchSubcommand),
-    /// Work with task files
-    #[command(subcommand)]
-    Task(TaskSubcommand),
+    /// Rebuild a task's state from its events, or rerun its recorded turns
+    ///
+    /// With --rerun, the exit status is 1 if anything differs from the recording. Add
+    /// --review-strictness to see what another strictness would block.
+    Replay {
+        task: String,
+        /// Stop after this event
+        #[arg(long, value_name = "N", value_parser = value_parser!(i64).range(1..))]
+        to: Option<i64>,
+        /// Run the recorded replies through the current tools and rules, in a scratch workspace
+        #[arg(long)]
+        rerun: bool,
+        /// Take the commits from this clone, not from the recorded address
+        #[arg(long, value_name = "REPO", requires = "rerun")]
+        clone: Option<String>,
+    },
+    /// Check the hash of every event and blob
+    ///
+    /// The exit status is 1 if the log is damaged.
+    Verify,
+    /// Recreate the derived tables from the events
+    Rebuild,
+    /// Write one task, or the whole log, to standard output as JSON Lines
+    Export { task: Option<String> },
+    /// Add an export to the log. Its work is paused until `release`
+    Import {
+        /// The export, or `-` for standard input
+        file: PathBuf,
+    },
+    /// Let work start on an imported task or repository
+    #[command(group = ArgGroup::new("what").required(true))]
+    Release {
+        #[arg(group = "what")]
+        task: Option<String>,
+        /// Release this repository, with all its imported tasks
+        #[arg(long, group = "what")]
+        repo: Option<String>,
+    },
+    /// Delete the transcripts, diffs and output of tasks that ended long ago
+    Prune {
+        /// How long ago a task must have ended, such as 90d or 12h
+        #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
+        older_than: Duration,
+        /// Only report how much would be deleted
+        #[arg(long)]
+        dry_run: bool,
+    },
 }
 
-#[derive(clap::Args)]
+/// The filter and page of `status`.
+#[derive(Args)]
 pub struct PagingArgs {
-    /// Only tasks in these states, as in escalated,ready
+    /// List only tasks in these states, such as escalated,ready
     #[arg(long, value_name = "STATE", value_delimiter = ',', value_parser = parse_state)]
     pub state: Vec<Status>,
-    /// At most this many: what needs a person first, then the newest [default: 50 with --page]
+    /// At most this many: those that need a person, then the newest [default: 50 with --page]
     #[arg(long, value_name = "N")]
     pub limit: Option<NonZeroU64>,
     /// Which page of that size, counted from 1
@@ -182,53 +305,84 @@ pub struct PagingArgs {
     pub page: Option<NonZeroU64>,
 }
 
-#[derive(Subcommand)]
-pub enum RepoSubcommand {
-    /// Start tending a repository
-    Add { repo: String },
-    /// List the repositories that are tended
-    List,
-    /// Have the auditor look at a repository now
-    Sync {
-        repo: String,
-        /// Audit it too, without waiting for the schedule
-        #[arg(long)]
-        audit: bool,
-    },
-    /// Stop tending a repository. Its history stays
-    Remove { repo: String },
+/// The arguments of `log`.
+#[derive(Args)]
+pub struct LogArgs {
+    /// A task, or another stream of events, such as repo:ADDRESS
+    pub task: String,
+    /// Show only this event, with its prompt, reply, tool calls, output or diff
+    #[arg(value_name = "N", conflicts_with = "follow")]
+    pub event: Option<i64>,
+    /// Show every event's prompt, reply, tool calls, output or diff
+    #[arg(long)]
+    pub full: bool,
+    /// Keep printing events until the task ends. With --json, print one event per line
+    #[arg(short, long)]
+    pub follow: bool,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+/// The values of `stats --by`.
+#[derive(Clone, Copy, ValueEnum)]
 pub enum GroupingArg {
     Repo,
     Task,
     Role,
 }
 
+/// The subcommands of `repo`.
+#[derive(Subcommand)]
+pub enum RepoSubcommand {
+    /// Start maintaining a repository
+    Add { repo: String },
+    /// List the maintained repositories
+    List,
+    /// Have the auditor poll a repository now
+    Sync {
+        repo: String,
+        /// Also audit it, without waiting for the schedule
+        #[arg(long)]
+        audit: bool,
+    },
+    /// Stop maintaining a repository, but keep its history
+    Remove { repo: String },
+}
+
+/// The subcommands of `dead-letters`.
+#[derive(Subcommand)]
+pub enum DeadLettersSubcommand {
+    /// List the oldest 100 dead letters of each role, without removing them
+    List,
+    /// Put dead letters back in the queues that they came from
+    Resend {
+        /// Resend only this role's messages
+        role: Option<Role>,
+    },
+    /// Delete dead letters
+    Drop {
+        /// Delete only this role's messages
+        role: Option<Role>,
+    },
+}
+
+/// The subcommands of `lessons`.
 #[derive(Subcommand)]
 pub enum LessonsSubcommand {
     /// List the lessons that later tasks are given
     List { repo: String },
-    /// Drop one, by its number
+    /// Remove a lesson
     Forget {
         repo: String,
-        /// As `lessons list` shows it
+        /// The lesson's number in `lessons list`
         number: u64,
     },
 }
 
+/// The subcommands of `task`.
 #[derive(Subcommand)]
 pub enum TaskSubcommand {
-    /// Read a task file and print what was understood
+    /// Parse a task file, and print its title, criteria, steps and files
     Check {
-        /// It need not be committed, or in the backlog
+        /// The task file. It need not be committed, or in the backlog
         file: PathBuf,
     },
-}
-
-impl CliCommand {
-    pub fn shows_live_progress(&self) -> bool {
-        matches!(self, Self::Run { .. } | Self::Demo { .. }) && !DISPLAY.is_hidden()
-    }
 }

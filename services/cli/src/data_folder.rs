@@ -1,4 +1,4 @@
-//! Keeps the data folder, and copies of what it holds, to their owner.
+//! Keeps the data folder, and output that contains its data, private to their owner.
 
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
@@ -16,25 +16,26 @@ pub const DASHBOARD_TOKEN: &str = "dashboard-token";
 const REPOS: &str = "repos";
 
 const OTHERS: u32 = 0o077;
-/// Marks a folder that everyone uses, such as `/tmp`.
+/// The sticky bit, which marks a shared folder such as `/tmp`.
 const STICKY: u32 = 0o1000;
 
-/// Makes the folder, or closes one that is open. A folder that is someone else's, as a mounted
-/// volume may be, keeps its mode, so what hedgerow has in it is closed as well.
-pub fn prepare(home: &Path, holds_the_log: bool) -> Result<()> {
+/// Creates the folder, or removes other users' access to it. A folder that someone else owns, such
+/// as a mounted volume, keeps its mode, so hedgerow's files in it are restricted too.
+pub fn prepare(home: &Path, has_database: bool) -> Result<()> {
     let prepare = || {
         let is_unwritable = |error: &io::Error| {
             matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem)
         };
         let make = |folder: &Path| DirBuilder::new().recursive(true).mode(0o700).create(folder);
         match make(home) {
-            // Nothing will be put there, and most of a fleet's commands need no folder.
+            // An unwritable folder can leak nothing, and most of a fleet's commands do not need
+            // one.
             Err(error) if is_unwritable(&error) => return Ok(()),
             made => made?,
         }
-        // Whatever keeps this from being made, a full disk say, is for the first job to report.
+        // Ignore a failure, such as a full disk: the first job reports it.
         let _ = make(&home.join(REPOS));
-        if holds_the_log {
+        if has_database {
             // SQLite gives its other files the mode of this one.
             match File::options().write(true).create_new(true).mode(0o600).open(home.join(DATABASE))
             {
@@ -44,14 +45,20 @@ pub fn prepare(home: &Path, holds_the_log: bool) -> Result<()> {
             }
         }
         let log = ["", "-wal", "-shm"].map(|ending| home.join(format!("{DATABASE}{ending}")));
-        [home.to_owned(), home.join(REPOS)].iter().chain(&log).try_for_each(|path| close(path))
+        [home.to_owned(), home.join(REPOS)]
+            .iter()
+            .chain(&log)
+            .try_for_each(|path| make_private(path))
     };
     prepare().with_context(|| {
-        format!("cannot make {} a private data folder; HEDGEROW_HOME names another", home.display())
+        format!(
+            "cannot make {} a private data folder; choose another with HEDGEROW_HOME",
+            home.display()
+        )
     })
 }
 
-fn close(path: &Path) -> io::Result<()> {
+fn make_private(path: &Path) -> io::Result<()> {
     let closed = path.metadata().and_then(|found| {
         let is_ours = found.uid() == geteuid().as_raw() && found.mode() & STICKY == 0;
         match is_ours && found.mode() & OTHERS != 0 {
@@ -69,7 +76,7 @@ fn close(path: &Path) -> io::Result<()> {
     }
 }
 
-/// The token that the folder keeps. Of processes that make one at once, all get the first.
+/// Reads the dashboard's token, or creates it. If processes race to create it, all get the first.
 pub fn dashboard_token(home: &Path) -> Result<SecretString> {
     let path = home.join(DASHBOARD_TOKEN);
     let read = || {
@@ -85,7 +92,7 @@ pub fn dashboard_token(home: &Path) -> Result<SecretString> {
         let no_links = OFlags::NOFOLLOW.bits().cast_signed();
         let file = File::options().read(true).custom_flags(no_links).open(&path)?;
         ensure!(file.metadata()?.uid() == geteuid().as_raw(), "it belongs to another user");
-        close(&path)?;
+        make_private(&path)?;
         let mut text = String::new();
         file.take(4096).read_to_string(&mut text)?;
         ensure!(!text.trim().is_empty(), "it is empty");
@@ -97,8 +104,8 @@ pub fn dashboard_token(home: &Path) -> Result<SecretString> {
     })
 }
 
-/// For output with the log's content, which the shell may have sent to a file under any umask.
-pub fn close_standard_output() {
+/// If standard output is a file, makes it private. The shell may have created it with any umask.
+pub fn make_stdout_private() {
     let output = io::stdout();
     if let Ok(found) = rustix::fs::fstat(&output)
         && FileType::from_raw_mode(found.st_mode).is_file()
@@ -106,6 +113,6 @@ pub fn close_standard_output() {
         && mode.intersects(Mode::RWXG | Mode::RWXO)
         && let Err(error) = rustix::fs::fchmod(&output, mode & Mode::RWXU)
     {
-        crate::logging::tell(format!("warning: others may be able to read the output: {error}"));
+        crate::logging::warn(format!("others may be able to read the output: {error}"));
     }
 }

@@ -1,12 +1,14 @@
-//! Everything that goes to standard error passes here, so that it never tears the live display
-//! and never shows a secret.
+//! Everything on standard error goes through this module, which redacts secrets and avoids
+//! corrupting the live display.
 
-use std::fmt::{self, Debug};
+use std::fmt::{self, Debug, Display};
 use std::io::{self, Write};
 use std::sync::{LazyLock, OnceLock};
 
+use console::style;
 use hedgerow_formats::{Redactor, strip_control};
 use indicatif::MultiProgress;
+use serde_json::json;
 use tracing::field::Field;
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::fmt::format::{Writer, debug_fn};
@@ -15,13 +17,14 @@ pub static DISPLAY: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 static FORMAT: OnceLock<LogFormat> = OnceLock::new();
 static REDACTOR: OnceLock<Redactor> = OnceLock::new();
 
+/// The values of `--log-format`.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum LogFormat {
     Text,
     Json,
 }
 
-/// A live display tells the story itself, and a benchmark has none to tell: those are quiet.
+/// Starts logging. `is_quiet` logs only errors, for a live display or a benchmark.
 pub fn start(format: LogFormat, is_quiet: bool) {
     let _ = FORMAT.set(format);
     let level = if is_quiet { "error" } else { "info" };
@@ -32,15 +35,17 @@ pub fn start(format: LogFormat, is_quiet: bool) {
         .with_target(false)
         .with_writer(|| Stderr);
     match format {
-        LogFormat::Text => {
-            lines.fmt_fields(debug_fn(brief)).with_ansi(console::colors_enabled_stderr()).init()
-        }
+        LogFormat::Text => lines
+            .fmt_fields(debug_fn(format_field))
+            .with_ansi(console::colors_enabled_stderr())
+            .init(),
         LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).init(),
     }
 }
 
-/// A job's `repo` and `id` are for programs, and would crowd out what a person reads.
-fn brief(line: &mut Writer<'_>, field: &Field, value: &dyn Debug) -> fmt::Result {
+/// Formats a field for text logs. A job's `repo` and `id` appear only in JSON logs, to keep lines
+/// short.
+fn format_field(line: &mut Writer<'_>, field: &Field, value: &dyn Debug) -> fmt::Result {
     match field.name() {
         "repo" | "id" => Ok(()),
         "message" => line.write_str(&strip_control(&format!("{value:?}"))),
@@ -57,20 +62,27 @@ pub fn redact(text: &str) -> String {
     REDACTOR.get().map_or(text.into(), |redactor| redactor.redact(text)).into_owned()
 }
 
-/// A line for the person watching, who may have gone.
-pub fn tell(line: impl AsRef<str>) {
-    let line = match (FORMAT.get(), line.as_ref()) {
-        (Some(LogFormat::Json), line) => {
-            let (level, message) = match line.split_once(": ") {
-                Some(("error", message)) => ("ERROR", message),
-                Some(("warning", message)) => ("WARN", message),
-                _ => ("INFO", line),
-            };
-            let timestamp = jiff::Timestamp::now();
-            serde_json::json!({ "timestamp": timestamp, "level": level, "message": message })
-                .to_string()
-        }
-        (_, line) => line.to_owned(),
+/// Prints a line for the user, whatever the log filter.
+pub fn notify(message: impl AsRef<str>) {
+    write_line("INFO", "", message.as_ref());
+}
+
+pub fn warn(message: impl Display) {
+    write_line("WARN", "warning: ", &message.to_string());
+}
+
+pub fn error(message: impl Display) {
+    let label = format!("{} ", style("error:").red().bold().for_stderr());
+    write_line("ERROR", &label, &message.to_string());
+}
+
+/// JSON logs get `level`, and text gets `label`. A write error is ignored: the reader has gone.
+fn write_line(level: &str, label: &str, message: &str) {
+    let line = if FORMAT.get() == Some(&LogFormat::Json) {
+        let timestamp = jiff::Timestamp::now();
+        json!({ "timestamp": timestamp, "level": level, "message": message }).to_string()
+    } else {
+        format!("{label}{message}")
     };
     let _ = Stderr.write_all(format!("{line}\n").as_bytes());
 }

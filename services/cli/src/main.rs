@@ -1,34 +1,41 @@
-//! The one program. It links the workers together, and speaks to people and their scripts:
+//! The `hedgerow` program. It parses the command line, links the workers together, and prints:
 //! results on standard output, progress and logs on standard error.
+//!
+//! It decides nothing about a task's lifecycle. `args.rs` lists the steps to add a command.
 
-mod app;
 mod args;
 mod commands;
-mod crew;
+mod context;
 mod data_folder;
-mod exit;
+mod decisions;
+mod error;
 mod help;
 mod logging;
-mod lookup;
+mod output;
 mod rerun_folder;
-mod show;
+mod workers;
 
 use std::process::ExitCode;
 
-use crate::args::CliCommand;
+use crate::args::{CliCommand, LogCommand, StandaloneCommand};
+use crate::error::CommandError;
 
 fn main() -> ExitCode {
-    let _removal = rerun_folder::RerunFolderGuard;
+    let _guard = rerun_folder::RerunFolderGuard;
     run()
 }
 
 /// Returns once the runtime's threads have ended.
 #[tokio::main]
 async fn run() -> ExitCode {
-    let args = help::parse();
-    show::heed_no_color();
-    let is_quiet =
-        args.command.shows_live_progress() || matches!(args.command, CliCommand::Bench(_));
-    logging::start(args.options.log_format, is_quiet);
-    commands::dispatch(args).await.unwrap_or_else(|error| exit::report(&error))
+    let cli = help::parse();
+    output::honour_no_color();
+    let is_quiet = match cli.command {
+        CliCommand::WithLog(LogCommand::Run { .. })
+        | CliCommand::Standalone(StandaloneCommand::Demo { .. }) => !logging::DISPLAY.is_hidden(),
+        CliCommand::Standalone(StandaloneCommand::Bench(_)) => true,
+        _ => false,
+    };
+    logging::start(cli.options.log_format, is_quiet);
+    commands::dispatch(cli).await.unwrap_or_else(CommandError::report)
 }

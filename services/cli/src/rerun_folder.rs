@@ -1,7 +1,7 @@
-//! A rerun's scratch folder, which goes only once nothing can write to it any more.
+//! A rerun's scratch folder, which is removed only once nothing can write to it.
 //!
-//! A rerun that is interrupted leaves file work on other threads, and commands that are being
-//! killed. Either could make a folder anew behind a removal, so the removal comes last in `main`.
+//! An interrupted rerun can leave file operations running on other threads, and commands that are
+//! still being killed. Either could recreate a removed folder, so the removal comes last in `main`.
 
 use std::fs::{File, Permissions};
 use std::io;
@@ -9,18 +9,18 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use crate::logging::tell;
+use crate::logging::warn;
 
 const PREFIX: &str = "rerun-";
 
-/// With the lock that shows it to be in use. A process makes one at most.
+/// The folder, and the lock that marks it as in use. A process creates at most one.
 static FOLDER: OnceLock<(PathBuf, File)> = OnceLock::new();
 
-/// Also removes those that killed processes have left.
+/// Creates the folder, and removes any that killed processes left behind.
 pub fn make(home: &Path) -> io::Result<PathBuf> {
-    // So that no other process finds the new folder before it is locked.
-    let turn = File::open(home)?;
-    turn.lock()?;
+    // Lock the data folder, so that no other process sees the new folder before it is locked.
+    let home_lock = File::open(home)?;
+    home_lock.lock()?;
     for entry in home.read_dir()?.flatten() {
         if entry.file_name().to_str().is_some_and(is_scratch_name)
             && entry.file_type().is_ok_and(|kind| kind.is_dir())
@@ -38,12 +38,12 @@ pub fn make(home: &Path) -> io::Result<PathBuf> {
     Ok(FOLDER.get_or_init(|| (folder, in_use)).0.clone())
 }
 
-/// No name that a person would give a folder of their own.
+/// Requires a UUID, so that a folder that a person named is never removed.
 fn is_scratch_name(name: &str) -> bool {
     name.strip_prefix(PREFIX).is_some_and(|id| uuid::Uuid::try_parse(id).is_ok())
 }
 
-/// Removes the folder when it is dropped, which must be after the runtime is.
+/// Removes the folder when it is dropped. It must be dropped after the runtime.
 pub struct RerunFolderGuard;
 
 impl Drop for RerunFolderGuard {
@@ -51,7 +51,7 @@ impl Drop for RerunFolderGuard {
         let Some((folder, _)) = FOLDER.get() else { return };
         hedgerow_sandbox::reap_all_commands();
         if let Err(error) = hedgerow_git::remove_all(folder) {
-            tell(format!("warning: cannot remove {}: {error}", folder.display()));
+            warn(format!("cannot remove {}: {error}", folder.display()));
         }
         folder.parent().into_iter().for_each(hedgerow_context::remove_abandoned_workspaces);
     }

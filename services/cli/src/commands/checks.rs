@@ -1,14 +1,14 @@
 //! `checks`: the build plan, with where each part came from. It runs nothing.
 
-use anyhow::Result;
 use console::style;
 use hedgerow_domain::{InferredPlan, RepoId};
 use hedgerow_formats::{one_line, strip_control};
 use hedgerow_plan::{BuildPlan, BuildUnit, ROOT, SetupMode, ShellStep, SkippedStep};
 use hedgerow_settings::REPO_FILE;
 
-use crate::app::CliContext;
-use crate::show::{print, print_json, toml_list};
+use crate::context::CliContext;
+use crate::error::Result;
+use crate::output::{print, print_json, toml_list};
 
 const MAX_COMMAND_CHARS: usize = 400;
 
@@ -17,15 +17,15 @@ pub async fn checks(app: &CliContext, repo: &RepoId) -> Result<()> {
     if app.json {
         return print_json(&planned.plan);
     }
-    let offer = planned.inferred.as_ref().and_then(offer);
-    print(describe(&planned.plan).into_iter().chain(offer).collect::<Vec<_>>().join("\n\n"))
+    let suggestion = planned.inferred.as_ref().and_then(suggest_settings);
+    print(describe(&planned.plan).into_iter().chain(suggestion).collect::<Vec<_>>().join("\n\n"))
 }
 
-/// A plan that a model worked out, as the settings that would keep it.
-pub fn offer(inferred: &InferredPlan) -> Option<String> {
+/// Suggests the settings that would keep a plan that a model inferred.
+pub fn suggest_settings(inferred: &InferredPlan) -> Option<String> {
     (!inferred.checks.is_empty()).then(|| {
         format!(
-            "A model worked out how to run the tests. To keep that, commit this as {REPO_FILE}:\n\
+            "A model inferred how to run the tests. To keep that, commit this as {REPO_FILE}:\n\
              setup = {}\nchecks = {}",
             toml_list(&inferred.setup),
             toml_list(&inferred.checks)
@@ -33,17 +33,17 @@ pub fn offer(inferred: &InferredPlan) -> Option<String> {
     })
 }
 
-/// In paragraphs.
+/// The plan as paragraphs of text.
 fn describe(plan: &BuildPlan) -> Vec<String> {
     let mut parts: Vec<_> = plan.units.iter().map(describe_unit).collect();
     if plan.checks().next().is_none() {
         parts.push(format!("No checks were detected. Name yours as `checks` in {REPO_FILE}."));
     }
     let formats = plan.format.iter().map(|line| row("format", line));
-    let locks = plan.lock_files.iter().map(|lock| row("lock", &placed(&lock.update, ROOT)));
+    let locks = plan.lock_files.iter().map(|lock| row("lock", &command_line(&lock.update, ROOT)));
     parts.extend(section("Run on a change before it is checked", formats.chain(locks)));
     let left_out = plan.left_out.iter().map(|SkippedStep { command, source, reason }| {
-        format!("  {}\n{}", one_line(command, 120), aside(&format!("{source}: {reason}")))
+        format!("  {}\n{}", one_line(command, 120), annotation(&format!("{source}: {reason}")))
     });
     parts.extend(section("Left out", left_out));
     parts
@@ -73,16 +73,16 @@ fn describe_unit(unit: &BuildUnit) -> String {
     });
     let steps: Vec<_> = setup.chain(checks).collect();
     for (at, (label, step)) in steps.iter().enumerate() {
-        lines.push(row(label, &placed(step, &unit.dir)));
+        lines.push(row(label, &command_line(step, &unit.dir)));
         if steps.get(at + 1).is_none_or(|(_, next)| next.source != step.source) {
-            lines.push(aside(&format!("from {}", step.source)));
+            lines.push(annotation(&format!("from {}", step.source)));
         }
     }
     lines.join("\n")
 }
 
-/// With its own variables, and its folder unless that is `dir`.
-fn placed(step: &ShellStep, dir: &str) -> String {
+/// A step's command, with its variables, and with its folder unless that is `dir`.
+fn command_line(step: &ShellStep, dir: &str) -> String {
     let env: String = step.env.iter().map(|(name, value)| format!("{name}={value:?} ")).collect();
     let place = if step.dir == dir { String::new() } else { format!("   (in {}/)", step.dir) };
     format!("{env}{}{place}", step.command)
@@ -97,6 +97,6 @@ fn row(label: &str, text: &str) -> String {
     format!("  {label:8} {}", one_line(text, MAX_COMMAND_CHARS))
 }
 
-fn aside(text: &str) -> String {
+fn annotation(text: &str) -> String {
     format!("{:11}{}", "", style(one_line(text, MAX_COMMAND_CHARS)).dim())
 }

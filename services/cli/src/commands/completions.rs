@@ -1,11 +1,11 @@
-//! `completions`: the script that teaches a shell the command line.
+//! `completions`: a shell's completion script.
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use anyhow::Result;
 use clap_complete::Shell;
 
+use crate::error::Result;
 use crate::help;
 
 pub fn print(shell: Shell) -> Result<ExitCode> {

@@ -1,29 +1,14 @@
 //! `dead-letters`: the messages that the broker has set aside.
 
-use anyhow::Result;
 use hedgerow_domain::{Role, plural};
 use hedgerow_formats::one_line;
 use serde_json::json;
 
-use crate::app::CliContext;
+use crate::args::DeadLettersSubcommand;
+use crate::context::CliContext;
+use crate::error::Result;
 use crate::logging::redact;
-use crate::show::{confirm, print, print_json};
-
-#[derive(clap::Subcommand)]
-pub enum DeadLettersSubcommand {
-    /// List the oldest hundred of each role, and leave them where they are
-    List,
-    /// Put them back in the queue that they came from
-    Resend {
-        /// Only those of this role
-        role: Option<Role>,
-    },
-    /// Throw them away
-    Drop {
-        /// Only those of this role
-        role: Option<Role>,
-    },
-}
+use crate::output::{confirm, print, print_json};
 
 pub async fn dead_letters(app: &CliContext, command: DeadLettersSubcommand) -> Result<()> {
     let (bus, mut count) = (app.log.bus(), 0);

@@ -1,16 +1,16 @@
-//! `demo`: the real loop, on a small project that comes with the program.
+//! `demo`: a real run on a small project that is compiled into the program.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, ensure};
 use hedgerow_sandbox::{CommandSpec, Runner, Sandbox};
 use hedgerow_settings::Environment;
 
-use crate::app::CliContext;
 use crate::args::GlobalOptions;
-use crate::exit::usage;
-use crate::logging::tell;
+use crate::context::CliContext;
+use crate::error::{CommandError, Result};
+use crate::logging::notify;
 
 const PROJECT: [(&str, &str); 6] = [
     (".gitignore", "/target\n/Cargo.lock\n"),
@@ -21,40 +21,51 @@ const PROJECT: [(&str, &str); 6] = [
     ("src/watering.rs", include_str!("../../demo/src/watering.rs")),
 ];
 
-/// The user's own data folder, so that `show` and `why` work afterwards, and nothing else of
-/// theirs: the demo spends no money and touches no fleet.
-pub fn isolate(environment: Environment, options: &mut GlobalOptions) -> Result<Environment> {
+pub async fn demo(
+    environment: Environment,
+    mut options: GlobalOptions,
+    folder: Option<PathBuf>,
+) -> Result<ExitCode> {
+    // Keep only the user's data folder, so that `show` and `why` work afterwards. Without their
+    // keys and servers, the demo cannot spend money or touch a fleet.
+    let environment = Environment::from_map([("HEDGEROW_HOME", environment.home)])?;
     (options.model, options.config) = (None, None);
-    // Its code is our own, so it can do without a sandbox where there is none.
+    // The project's code is trusted, so it may run on a machine that has no sandbox.
     options.no_sandbox |= Sandbox::probe().is_err();
-    Ok(Environment::from_map([("HEDGEROW_HOME", environment.home)])?)
+    let app = CliContext::open(environment, &options).await?;
+    let outcome = run_project(&app, folder).await;
+    app.log.close().await;
+    outcome
 }
 
-pub async fn demo(app: &CliContext, folder: Option<PathBuf>) -> Result<ExitCode> {
+async fn run_project(app: &CliContext, folder: Option<PathBuf>) -> Result<ExitCode> {
     let folder = match folder {
         Some(folder) if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) => {
-            return Err(usage(format!("{} is not empty; name a new folder", folder.display())));
+            return Err(CommandError::usage(format!("{} is not empty", folder.display()))
+                .hint("Name a new folder."));
         }
         Some(folder) => folder,
         None => tempfile::Builder::new().prefix("hedgerow-demo-").tempdir()?.keep(),
     };
-    plant(&folder)
+    create_project(&folder)
         .await
         .with_context(|| format!("cannot make the project in {}", folder.display()))?;
     let repo = app.repo(&std::path::absolute(&folder)?.to_string_lossy())?;
-    tell(format!("A small untidy Rust project is in {repo}. Tending it now, with no model.\n"));
+    notify(format!(
+        "A small untidy Rust project is in {repo}. Running hedgerow on it, with no model.\n"
+    ));
     let status = super::run::run(app, &repo, false, 2).await?;
     let audit = app.store().audit(&repo).await?;
     let has_failed = audit.outcome.is_some_and(|outcome| !outcome.failures.is_empty());
     Ok(if has_failed { ExitCode::FAILURE } else { status })
 }
 
-async fn plant(folder: &Path) -> Result<()> {
+async fn create_project(folder: &Path) -> anyhow::Result<()> {
     std::fs::create_dir_all(folder.join("src"))?;
     for (path, text) in PROJECT {
         std::fs::write(folder.join(path), text)?;
     }
-    // The identity stays in this repository's settings, so that a merge works on a bare machine.
+    // Store an identity in the repository, so that a merge works on a machine that has none.
     let steps: [&[&str]; 5] = [
         &["init", "--initial-branch=main"],
         &["config", "user.name", "hedgerow demo"],

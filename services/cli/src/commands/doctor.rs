@@ -1,12 +1,12 @@
-//! `doctor`: tries each thing that hedgerow depends on, and says how to mend it.
+//! `doctor`: tests each thing that hedgerow depends on, and says how to fix it.
 
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Context;
 use console::style;
 use hedgerow_context::{CheckPurpose, ProgressSink, RepoContext, sandbox_for};
-use hedgerow_domain::Role as Worker;
+use hedgerow_domain::Role;
 use hedgerow_forge::RepoAddress;
 use hedgerow_formats::{BACKLOG_DIR, strip_control};
 use hedgerow_model::{CompletionRequest, Conversation, Message};
@@ -17,13 +17,14 @@ use hedgerow_session::open_checker;
 use hedgerow_settings::{ModelRole, REPO_FILE, Settings};
 use serde::Serialize;
 
-use super::checks::offer;
-use crate::app::CliContext;
-use crate::crew;
-use crate::logging::{redact, tell};
-use crate::show::{print, print_json};
+use super::checks::suggest_settings;
+use crate::context::CliContext;
+use crate::error::{CommandError, Result};
+use crate::logging::{notify, redact};
+use crate::output::{print, print_json};
+use crate::workers;
 
-/// `git merge-tree --write-tree` and its kin.
+/// The oldest version that has all that hedgerow uses, such as `git merge-tree --write-tree`.
 const OLDEST_GIT: (u32, u32) = (2, 39);
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -44,19 +45,19 @@ struct Diagnosis {
 }
 
 struct DoctorReport {
-    findings: Vec<Diagnosis>,
+    diagnoses: Vec<Diagnosis>,
     json: bool,
 }
 
 impl DoctorReport {
-    /// Printed at once, as the last checks can take minutes.
-    fn note(
+    /// Prints the result at once, because the last checks can take minutes.
+    fn add(
         &mut self,
         check: &'static str,
         outcome: Result<(DiagnosisStatus, String)>,
     ) -> Result<()> {
         let (status, detail) =
-            outcome.unwrap_or_else(|error| (DiagnosisStatus::Failed, format!("{error:#}")));
+            outcome.unwrap_or_else(|error| (DiagnosisStatus::Failed, error.to_string()));
         let detail = strip_control(&redact(&detail));
         if !self.json {
             let mark = match status {
@@ -69,68 +70,70 @@ impl DoctorReport {
                 detail.trim_end().replace('\n', &format!("\n{:18}", ""))
             ))?;
         }
-        self.findings.push(Diagnosis { check, status, detail, tests: None });
+        self.diagnoses.push(Diagnosis { check, status, detail, tests: None });
         Ok(())
     }
 }
 
-fn fine(detail: impl Into<String>) -> Result<(DiagnosisStatus, String)> {
+fn ok(detail: impl Into<String>) -> Result<(DiagnosisStatus, String)> {
     Ok((DiagnosisStatus::Ok, detail.into()))
 }
 
 pub async fn doctor(app: Result<CliContext>, repo: Option<String>, json: bool) -> Result<ExitCode> {
-    let mut chart = DoctorReport { findings: Vec::new(), json };
-    chart.note("git", git().await)?;
+    let mut report = DoctorReport { diagnoses: Vec::new(), json };
+    report.add("git", git().await)?;
     match app {
         Ok(app) => {
-            let examined = examine(&mut chart, &app, repo).await;
+            let examined = examine(&mut report, &app, repo).await;
             app.log.close().await;
             examined?;
         }
-        Err(error) => chart.note("setup", Err(error))?,
+        Err(error) => report.add("setup", Err(error))?,
     }
     if json {
-        print_json(&chart.findings)?;
+        print_json(&report.diagnoses)?;
     }
-    let failed = chart.findings.iter().any(|finding| finding.status == DiagnosisStatus::Failed);
+    let failed =
+        report.diagnoses.iter().any(|diagnosis| diagnosis.status == DiagnosisStatus::Failed);
     Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-async fn examine(chart: &mut DoctorReport, app: &CliContext, repo: Option<String>) -> Result<()> {
+async fn examine(report: &mut DoctorReport, app: &CliContext, repo: Option<String>) -> Result<()> {
     let environment = &app.worker_context.environment;
-    chart.note(
+    report.add(
         "store",
-        fine(match environment.database_url {
+        ok(match environment.database_url {
             Some(_) => "PostgreSQL".to_owned(),
             None => format!("SQLite, in {}", environment.home.display()),
         }),
     )?;
-    chart.note("broker", broker(app).await)?;
-    chart.note("machine", machine(app).await)?;
+    report.add("broker", broker(app).await)?;
+    report.add("machine", machine(app).await)?;
     let mut context = None;
     if let Some(repo) = repo {
-        let opened =
-            async { anyhow::Ok(app.worker_context.open(&app.repo(&repo)?, app.store()).await?) }
-                .await;
+        let opened = async {
+            Ok::<_, CommandError>(app.worker_context.open(&app.repo(&repo)?, app.store()).await?)
+        }
+        .await;
         let read = match opened {
             Ok(opened) => forge(context.insert(opened)).await,
             Err(error) => Err(error),
         };
-        chart.note("forge", read)?;
+        report.add("forge", read)?;
     }
     let settings = context.as_ref().map_or(&app.settings, |context| &context.settings);
-    chart.note("sandbox", sandbox(settings))?;
-    chart.note("model", models(app, settings).await)?;
+    report.add("sandbox", sandbox(settings))?;
+    report.add("model", models(app, settings).await)?;
     let Some(context) = context else { return Ok(()) };
     if let Some(checkout) = RepoAddress::from_canonical(context.repo.as_str()).local_path() {
-        chart.note("checkout", uncommitted(checkout).await)?;
+        report.add("checkout", uncommitted(checkout).await)?;
     }
     let (outcome, tests) = match checks(&context).await {
-        Ok((health, detail, tests)) => (Ok((health, detail)), Some(tests)),
+        Ok((status, detail, tests)) => (Ok((status, detail)), Some(tests)),
         Err(error) => (Err(error), None),
     };
-    chart.note("checks", outcome)?;
-    chart.findings.last_mut().into_iter().for_each(|finding| finding.tests = tests);
+    report.add("checks", outcome)?;
+    report.diagnoses.last_mut().into_iter().for_each(|diagnosis| diagnosis.tests = tests);
     Ok(())
 }
 
@@ -138,55 +141,54 @@ async fn git() -> Result<(DiagnosisStatus, String)> {
     let version = Runner::default().run(CommandSpec::program("git").arg("--version")).await?.text();
     let mut numbers = version.split([' ', '.']).filter_map(|part| part.trim().parse::<u32>().ok());
     let (major, minor) = OLDEST_GIT;
-    ensure!(
-        numbers.next().zip(numbers.next()) >= Some(OLDEST_GIT),
-        "{} is too old: install {major}.{minor} or later",
-        version.trim()
-    );
-    fine(version)
+    if numbers.next().zip(numbers.next()) < Some(OLDEST_GIT) {
+        let error = CommandError::failure(format!("{} is too old", version.trim()));
+        return Err(error.hint(format!("Install {major}.{minor} or later.")));
+    }
+    ok(version)
 }
 
 async fn broker(app: &CliContext) -> Result<(DiagnosisStatus, String)> {
     if !app.log.bus().is_shared() {
-        return fine("in process");
+        return ok("in process");
     }
-    app.log.bus().depth(Worker::Cleanup).await.context("check HEDGEROW_AMQP_URL")?;
-    fine("RabbitMQ")
+    app.log.bus().depth(Role::Cleanup).await.context("check HEDGEROW_AMQP_URL")?;
+    ok("RabbitMQ")
 }
 
 async fn machine(app: &CliContext) -> Result<(DiagnosisStatus, String)> {
-    if let Some(shortage) = crew::resources(app).shortage() {
+    if let Some(shortage) = workers::resources(app).shortage() {
         return Ok((
             DiagnosisStatus::Failed,
             format!("a worker here would claim no job: {shortage}"),
         ));
     }
-    Ok(match crew::troubles(app).await?.join("\n") {
-        troubles if troubles.is_empty() => {
+    Ok(match workers::problems(app).await?.join("\n") {
+        problems if problems.is_empty() => {
             (DiagnosisStatus::Ok, "enough free disk and memory".to_owned())
         }
-        troubles => (DiagnosisStatus::Warning, troubles),
+        problems => (DiagnosisStatus::Warning, problems),
     })
 }
 
 async fn forge(context: &RepoContext) -> Result<(DiagnosisStatus, String)> {
     context.require_creatable_branch(hedgerow_domain::BRANCH_PREFIX)?;
     context.forge.open_pulls(hedgerow_domain::BRANCH_PREFIX).await?;
-    fine(format!("{}, default branch {}", context.repo, context.refs.default_branch))
+    ok(format!("{}, default branch {}", context.repo, context.refs.default_branch))
 }
 
 fn sandbox(settings: &Settings) -> Result<(DiagnosisStatus, String)> {
     let Some(sandbox) = sandbox_for(settings)? else {
         return Ok((
             DiagnosisStatus::Warning,
-            "turned off: commands can reach all that you can".to_owned(),
+            "turned off: commands have all of your access".to_owned(),
         ));
     };
     let gaps: String = sandbox.gaps().iter().map(|gap| format!("\n- {gap}")).collect();
-    fine(format!("{}\nWhat it cannot stop:{gaps}", sandbox.describe()))
+    ok(format!("{}\nWhat it cannot stop:{gaps}", sandbox.describe()))
 }
 
-/// Each model that is named gets one request of a few tokens.
+/// Sends each configured model one request of a few tokens.
 async fn models(app: &CliContext, settings: &Settings) -> Result<(DiagnosisStatus, String)> {
     let roles = [
         ModelRole::Auditor,
@@ -198,8 +200,9 @@ async fn models(app: &CliContext, settings: &Settings) -> Result<(DiagnosisStatu
     let names: std::collections::BTreeSet<_> =
         roles.iter().filter_map(|role| settings.models.for_role(*role)).collect();
     if names.is_empty() {
-        let advice = "none is named, so only linters' own fixes are made; use --model or [models]";
-        return Ok((DiagnosisStatus::Warning, advice.to_owned()));
+        let detail =
+            "none is configured, so only linters' own fixes are made; use --model or [models]";
+        return Ok((DiagnosisStatus::Warning, detail.to_owned()));
     }
     let mut conversation = Conversation::default();
     conversation.push(Message::User("Reply with the word OK.".to_owned()));
@@ -208,7 +211,7 @@ async fn models(app: &CliContext, settings: &Settings) -> Result<(DiagnosisStatu
             CompletionRequest { system: "Be brief.", tools: &[], conversation: &conversation };
         app.worker_context.model(name)?.complete(&request).await?;
     }
-    fine(format!("{} answered", Vec::from_iter(names).join(", ")))
+    ok(format!("{} answered", Vec::from_iter(names).join(", ")))
 }
 
 async fn uncommitted(checkout: &Path) -> Result<(DiagnosisStatus, String)> {
@@ -231,12 +234,12 @@ async fn uncommitted(checkout: &Path) -> Result<(DiagnosisStatus, String)> {
     })
 }
 
-/// Fails only for what would stop work: setup, or a check that the settings name.
+/// Fails only if work would be blocked: by the setup, or by a check that the settings name.
 async fn checks(context: &RepoContext) -> Result<(DiagnosisStatus, String, TestCounts)> {
     let progress = |activity: String| {
         if ["installing", "running", "asking", "waiting"].iter().any(|it| activity.starts_with(it))
         {
-            tell(format!("{:18}{}", "", strip_control(&activity)));
+            notify(format!("{:18}{}", "", strip_control(&activity)));
         }
     };
     let checker = open_checker(
@@ -249,14 +252,14 @@ async fn checks(context: &RepoContext) -> Result<(DiagnosisStatus, String, TestC
     let (plan, baseline, report) = (&checker.slot.plan, &checker.baseline, checker.base_report());
     let mut lines = vec![report.to_string()];
     lines.extend(checker.slot.unfetched.iter().cloned());
-    lines.extend(checker.planned.inferred.as_ref().and_then(offer));
+    lines.extend(checker.planned.inferred.as_ref().and_then(suggest_settings));
 
     let units = plan.units.iter().enumerate();
     let blocked = units.filter(|(index, _)| baseline.blocking_setup(plan, *index).is_some());
     let blocked: Vec<_> = blocked.map(|(_, unit)| unit).collect();
     let is_hand_written = context.settings.checks.is_some();
-    let is_red = report.results.iter().any(|result| !result.passed || result.fails_on_base);
-    let health = if !blocked.is_empty() {
+    let has_failures = report.results.iter().any(|result| !result.passed || result.fails_on_base);
+    let status = if !blocked.is_empty() {
         let others_work = baseline.units.iter().any(UnitBaseline::has_working_tests);
         if others_work
             && blocked.iter().all(|unit| !unit.independent_of.is_empty() && unit.dir != ROOT)
@@ -269,13 +272,13 @@ async fn checks(context: &RepoContext) -> Result<(DiagnosisStatus, String, TestC
             lines.push(format!("Fix that, or set `setup` in {REPO_FILE}."));
             DiagnosisStatus::Failed
         }
-    } else if !report.passed() || is_red && is_hand_written {
+    } else if !report.passed() || has_failures && is_hand_written {
         lines.push(format!("Fix that, or set `checks` in {REPO_FILE}."));
         DiagnosisStatus::Failed
-    } else if is_red || !report.may_have_tested() || !checker.slot.unfetched.is_empty() {
+    } else if has_failures || !report.may_have_tested() || !checker.slot.unfetched.is_empty() {
         DiagnosisStatus::Warning
     } else {
         DiagnosisStatus::Ok
     };
-    Ok((health, lines.join("\n"), report.counts()))
+    Ok((status, lines.join("\n"), report.counts()))
 }

@@ -5,22 +5,24 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Context;
 use hedgerow_detectors::{BuiltinDetector, linters_in};
 use hedgerow_forge::{RepoAddress, WebUrls};
 use hedgerow_formats::BACKLOG_DIR;
 use hedgerow_plan::{BuildUnit, ConfiguredCommands, ROOT};
 use hedgerow_project::plan_of_checkout;
 use hedgerow_settings::{Environment, REPO_FILE};
+use hedgerow_views::next_steps::quoted;
 use serde_json::json;
 
-use crate::exit::usage;
-use crate::show::{print, print_json, quoted, toml_list};
+use crate::error::{CommandError, Result};
+use crate::output::{print, print_json, toml_list};
 
 pub async fn init(environment: &Environment, repo: &str, json: bool) -> Result<ExitCode> {
     let address = RepoAddress::parse(repo, &WebUrls::of(environment))?;
     let root = address.local_path().filter(|root| root.join(".git").exists()).ok_or_else(|| {
-        usage(format!("init writes into a checkout: clone {repo}, and run it in the clone"))
+        CommandError::usage("init needs a local checkout")
+            .hint(format!("First clone {repo}, then run init in the clone."))
     })?;
     let (plan, _) = plan_of_checkout(root, &ConfiguredCommands::default()).await;
     let units: Vec<_> = plan.units.iter().filter(|unit| unit.fallback_for.is_empty()).collect();
@@ -28,7 +30,8 @@ pub async fn init(environment: &Environment, repo: &str, json: bool) -> Result<E
     let detectors = [linters_in(root), vec![BuiltinDetector::NAME]].concat();
 
     let path = root.join(REPO_FILE);
-    // Hand-written checks share one environment, so only one unit's can serve as they stand.
+    // Hand-written checks share one environment, so only one unit's checks can be suggested
+    // unchanged.
     let main = units.first().map(|unit| lines(unit)).unwrap_or_default();
     create(&path, &settings(&main, &detectors))?;
     if json {
@@ -53,12 +56,12 @@ pub async fn init(environment: &Environment, repo: &str, json: bool) -> Result<E
 
 fn create(path: &Path, text: &str) -> Result<()> {
     match File::create_new(path) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-            Err(usage(format!("{} is already there, and is left as it is", path.display())))
-        }
-        file => file
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(CommandError::usage(
+            format!("{} is already there, and is left as it is", path.display()),
+        )),
+        file => Ok(file
             .and_then(|mut file| file.write_all(text.as_bytes()))
-            .with_context(|| format!("cannot write {}", path.display())),
+            .with_context(|| format!("cannot write {}", path.display()))?),
     }
 }
 
@@ -73,10 +76,10 @@ fn lines(unit: &BuildUnit) -> Vec<String> {
 }
 
 fn settings(checks: &[String], detectors: &[&str]) -> String {
-    let (advice, checks) = match checks {
-        [] => ("None was detected, so name yours", toml_list(&["make test"])),
+    let (note, checks) = match checks {
+        [] => ("None were detected, so name yours", toml_list(&["make test"])),
         checks => ("These were detected", toml_list(checks)),
     };
     let detectors = toml_list(detectors);
-    format!(include_str!("init.toml"), advice = advice, checks = checks, detectors = detectors)
+    format!(include_str!("init.toml"), note = note, checks = checks, detectors = detectors)
 }

@@ -1,12 +1,12 @@
-//! `lessons`: what a repository has learnt from blocked actions.
+//! `lessons`: the lessons that a repository keeps from blocked actions.
 
-use anyhow::{Result, bail};
 use hedgerow_domain::{Command, RepoCommand};
 use serde_json::json;
 
-use crate::app::CliContext;
 use crate::args::LessonsSubcommand;
-use crate::show::{confirm, print, print_json};
+use crate::context::CliContext;
+use crate::error::{CommandError, Result};
+use crate::output::{confirm, print, print_json};
 
 pub async fn lessons(app: &CliContext, command: LessonsSubcommand) -> Result<()> {
     let (LessonsSubcommand::List { repo } | LessonsSubcommand::Forget { repo, .. }) = &command;
@@ -22,7 +22,8 @@ pub async fn lessons(app: &CliContext, command: LessonsSubcommand) -> Result<()>
             .try_for_each(|lesson| print(format!("{:>3}  {}", lesson.number, lesson.text))),
         LessonsSubcommand::Forget { number, .. } => {
             if repo.lessons.iter().all(|lesson| lesson.number != number) {
-                bail!("{} has no lesson {number}; `hedgerow lessons list` shows them", repo.id);
+                return Err(CommandError::failure(format!("{} has no lesson {number}", repo.id))
+                    .hint("`hedgerow lessons list` shows their numbers."));
             }
             app.decide(Command::Repo(repo.id, RepoCommand::RemoveLesson(number))).await?;
             confirm(app, &json!({ "forgotten": number }), format!("Forgot lesson {number}."))

@@ -1,101 +1,112 @@
-//! One module for each family of commands.
+//! Dispatches the parsed command line. Each command, or family of commands, has a module.
 
 mod audit;
 mod bench;
 mod checks;
 mod completions;
+mod control;
 mod dead_letters;
-mod decider;
-mod decisions;
 mod demo;
 mod doctor;
 mod health;
+mod history;
 mod init;
-mod inspect;
 mod lessons;
 mod repo;
 mod run;
 mod serve;
 mod stats;
+mod status;
 mod task_check;
-mod trail;
 mod vet;
 mod worker;
 
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::Result;
-pub use bench::BenchSubcommand;
-pub use dead_letters::DeadLettersSubcommand;
 use hedgerow_settings::Environment;
-pub use trail::TrailCommand;
 
-use crate::app::{CliContext, worker_context};
-use crate::args::{Cli, CliCommand, TaskSubcommand};
+use self::history::{blobs, log, maintenance, replay, rerun, transfer};
+use crate::args::{Cli, CliCommand, GlobalOptions, LogCommand, StandaloneCommand, TaskSubcommand};
+use crate::context::{CliContext, worker_context};
+use crate::error::Result;
 
-pub async fn dispatch(Cli { command, mut options }: Cli) -> Result<ExitCode> {
-    let (json, mut environment) = (options.json, Environment::from_process());
+pub async fn dispatch(Cli { command, options }: Cli) -> Result<ExitCode> {
     match command {
-        CliCommand::Task(TaskSubcommand::Check { file }) => return task_check::check(&file, json),
-        CliCommand::Init { repo } => return init::init(&environment?, &repo, json).await,
-        CliCommand::Vet { task } => {
-            return vet::vet(&worker_context(environment?, options)?, task).await;
+        CliCommand::Standalone(command) => standalone(command, options).await,
+        CliCommand::WithLog(command) => {
+            let app = Arc::new(CliContext::open(Environment::from_process()?, &options).await?);
+            let outcome = with_log(&app, command).await;
+            app.log.close().await;
+            outcome
         }
-        CliCommand::Doctor { repo } => {
-            let app = async { CliContext::open(environment?, options).await };
-            return doctor::doctor(app.await, repo, json).await;
-        }
-        CliCommand::Bench(command) => return bench::bench(command, options).await,
-        CliCommand::Completions { shell } => return completions::print(shell),
-        CliCommand::Demo { .. } => environment = Ok(demo::isolate(environment?, &mut options)?),
-        _ => {}
     }
-    let app = Arc::new(CliContext::open(environment?, options).await?);
-    let outcome = with_log(&app, command).await;
-    app.log.close().await;
-    outcome
 }
 
-async fn with_log(app: &Arc<CliContext>, command: CliCommand) -> Result<ExitCode> {
+async fn standalone(command: StandaloneCommand, options: GlobalOptions) -> Result<ExitCode> {
+    let (json, environment) = (options.json, Environment::from_process());
     match command {
-        CliCommand::Demo { folder } => return demo::demo(app, folder).await,
-        CliCommand::Run { repo, watch, listen, concurrency } => {
+        StandaloneCommand::Demo { folder } => demo::demo(environment?, options, folder).await,
+        StandaloneCommand::Init { repo } => init::init(&environment?, &repo, json).await,
+        StandaloneCommand::Doctor { repo } => {
+            let app = async { CliContext::open(environment?, &options).await };
+            doctor::doctor(app.await, repo, json).await
+        }
+        StandaloneCommand::Vet { task } => {
+            vet::vet(&worker_context(environment?, &options)?, task).await
+        }
+        StandaloneCommand::Task(TaskSubcommand::Check { file }) => task_check::check(&file, json),
+        StandaloneCommand::Completions { shell } => completions::print(shell),
+        StandaloneCommand::Bench(command) => bench::bench(command, &options).await,
+    }
+}
+
+async fn with_log(app: &Arc<CliContext>, command: LogCommand) -> Result<ExitCode> {
+    match command {
+        LogCommand::Run { repo, watch, listen, concurrency } => {
             let repo = app.repo(&repo)?;
             let work = run::run(app, &repo, watch, concurrency.get());
-            return if watch { serve::beside(app, listen, work).await } else { work.await };
+            return if watch { serve::serve_during(app, listen, work).await } else { work.await };
         }
-        CliCommand::Audit { repo } => return audit::audit(app, &app.repo(&repo)?).await,
-        CliCommand::Checks { repo } => checks::checks(app, &app.repo(&repo)?).await?,
-        CliCommand::Worker { role, concurrency } => {
+        LogCommand::Status { repo, paging } => status::status(app, repo, paging).await?,
+        LogCommand::Show { task } => status::show(app, &task).await?,
+        LogCommand::Why { task } => status::why(app, &task).await?,
+        LogCommand::Log(arguments) => log::log(app, arguments).await?,
+        LogCommand::Retry { task: Some(task), add_tokens, .. } => {
+            control::retry(app, &task, add_tokens).await?
+        }
+        LogCommand::Retry { task: None, repo, add_tokens, .. } => {
+            control::retry_all(app, repo, add_tokens).await?
+        }
+        LogCommand::Cancel { task } => control::cancel(app, &task).await?,
+        LogCommand::Audit { repo } => return audit::audit(app, &app.repo(&repo)?).await,
+        LogCommand::Checks { repo } => checks::checks(app, &app.repo(&repo)?).await?,
+        LogCommand::Worker { role, concurrency } => {
             worker::worker(app, role, concurrency.get()).await?
         }
-        CliCommand::Repo(command) => repo::repo(app, command).await?,
-        CliCommand::Pause { repo } => decisions::pause(app, repo, true).await?,
-        CliCommand::Resume { repo } => decisions::pause(app, repo, false).await?,
-        CliCommand::Retry { task: Some(task), add_tokens, .. } => {
-            decisions::retry(app, &task, add_tokens).await?
+        LogCommand::Serve { listen } => serve::serve(app, listen).await?,
+        LogCommand::Repo(command) => repo::repo(app, command).await?,
+        LogCommand::Pause { repo } => control::pause(app, repo, true).await?,
+        LogCommand::Resume { repo } => control::pause(app, repo, false).await?,
+        LogCommand::Stats { since, by } => stats::stats(app, since, by).await?,
+        LogCommand::Health => health::health(app).await?,
+        LogCommand::DeadLetters(command) => dead_letters::dead_letters(app, command).await?,
+        LogCommand::Lessons(command) => lessons::lessons(app, command).await?,
+        LogCommand::Blob { hash } => blobs::blob(app, &hash).await?,
+        LogCommand::Replay { task, to, rerun: false, .. } => replay::replay(app, &task, to).await?,
+        LogCommand::Replay { task, to, clone, .. } => {
+            return rerun::rerun(app, &task, to, clone).await;
         }
-        CliCommand::Retry { task: None, repo, add_tokens, .. } => {
-            decisions::retry_all(app, repo, add_tokens).await?
+        LogCommand::Verify => return maintenance::verify(app).await,
+        LogCommand::Rebuild => maintenance::rebuild(app).await?,
+        LogCommand::Export { task } => transfer::export(app, task).await?,
+        LogCommand::Import { file } => transfer::import(app, &file).await?,
+        LogCommand::Release { task: Some(task), .. } => transfer::release_task(app, &task).await?,
+        LogCommand::Release { repo, .. } => {
+            transfer::release_repo(app, &repo.unwrap_or_default()).await?
         }
-        CliCommand::Cancel { task } => decisions::cancel(app, &task).await?,
-        CliCommand::Status { repo, paging } => inspect::status(app, repo, paging).await?,
-        CliCommand::Show { task } => inspect::show(app, &task).await?,
-        CliCommand::Why { task } => inspect::why(app, &task).await?,
-        CliCommand::Trail(command) => return trail::trail(app, command).await,
-        CliCommand::DeadLetters(command) => dead_letters::dead_letters(app, command).await?,
-        CliCommand::Serve { listen } => serve::serve(app, listen).await?,
-        CliCommand::Health => health::health(app).await?,
-        CliCommand::Stats { since, by } => stats::stats(app, since, by).await?,
-        CliCommand::Lessons(command) => lessons::lessons(app, command).await?,
-        CliCommand::Bench(_)
-        | CliCommand::Completions { .. }
-        | CliCommand::Init { .. }
-        | CliCommand::Task(_)
-        | CliCommand::Vet { .. }
-        | CliCommand::Doctor { .. } => {
-            unreachable!("these need no log, and are dispatched before it is opened")
+        LogCommand::Prune { older_than, dry_run } => {
+            maintenance::prune(app, older_than, dry_run).await?
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -1,27 +1,27 @@
-//! `run`: every role in one process, until nothing can move.
+//! `run`: every role in one process, until no job can progress.
 
 use std::collections::HashMap;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
 use hedgerow_context::sandbox_for;
 use hedgerow_domain::{
     AuditCommand, Command, RepoCommand, RepoId, Role, Status, Stream, WaitCause,
 };
 use hedgerow_runtime::{HealthProblem, WorkerHealth};
 use hedgerow_store::{DelayReason, JobScope, JobView, StoreError};
+use hedgerow_views::next_steps;
 
-use super::inspect::views;
-use crate::app::CliContext;
-use crate::crew;
-use crate::exit::{INTERRUPTED, NEEDS_ATTENTION};
-use crate::logging::tell;
-use crate::show::live::LiveProgress;
-use crate::show::{advice, print, print_json, tasks};
+use super::status::views;
+use crate::context::CliContext;
+use crate::error::{CommandError, INTERRUPTED, NEEDS_ATTENTION, Result};
+use crate::logging::notify;
+use crate::output::progress::LiveProgress;
+use crate::output::{print, print_json, tasks};
+use crate::workers;
 
-const LOOK_EVERY: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 pub async fn run(
     app: &CliContext,
@@ -29,17 +29,17 @@ pub async fn run(
     watch: bool,
     concurrency: usize,
 ) -> Result<ExitCode> {
-    let (store, health) = (app.store(), crew::health(app));
-    // Even the first fetch needs room.
+    let (store, health) = (app.store(), workers::health(app));
+    // Even the first fetch needs free space.
     let mut shortage = health.problem(Role::Auditor);
     if let Some(trouble) = &shortage {
         if !watch {
-            bail!("{trouble}");
+            return Err(CommandError::failure(trouble));
         }
-        tell(trouble.to_string());
+        notify(trouble.to_string());
     }
     while shortage.is_some() {
-        tokio::time::sleep(10 * LOOK_EVERY).await;
+        tokio::time::sleep(10 * POLL_INTERVAL).await;
         shortage = health.problem(Role::Auditor);
     }
     let was_read_before = store.repo(repo).await?.default_branch.is_some();
@@ -55,26 +55,26 @@ pub async fn run(
     };
     let audits_before = store.audit(repo).await?.count;
     app.decide(Command::Repo(repo.clone(), RepoCommand::Add)).await?;
-    // Whatever they wait for, this run may be the one that has it.
+    // Wake every waiting job: this run may have the key or setting that it was waiting for.
     let scope = JobScope::Repo(repo.clone());
     for job in store.jobs(&scope).await? {
         app.log.wake(&job.stream).await?;
     }
 
-    let mut vigil = IdleWatcher {
+    let mut watcher = IdleWatcher {
         app,
         scope: scope.clone(),
         health: Arc::clone(&health),
         outage_wait,
-        stays_up: watch,
+        is_watching: watch,
         outages: HashMap::new(),
-        troubles: Vec::new(),
+        problems: Vec::new(),
         live: LiveProgress::start(store, repo).await?,
     };
-    let until_still = async {
+    let until_idle = async {
         let is_sync = |job: &JobView| matches!(job.stream, Stream::Repo(_));
-        // Merges and people's tasks are seen first, so that the audit knows of them.
-        vigil.while_moving(is_sync).await?;
+        // Poll the repository first, so that the audit knows of merges and hand-written tasks.
+        watcher.wait_until_idle(is_sync).await?;
         if store.repo(repo).await?.trouble.is_none_or(|trouble| trouble.cause.is_none()) {
             app.decide(Command::Audit(
                 repo.clone(),
@@ -82,13 +82,13 @@ pub async fn run(
             ))
             .await?;
         }
-        vigil.while_moving(|job| !is_sync(job)).await?;
+        watcher.wait_until_idle(|job| !is_sync(job)).await?;
         if !watch {
             return Ok(());
         }
         loop {
-            tokio::time::sleep(10 * LOOK_EVERY).await;
-            vigil.while_moving(|_| true).await?;
+            tokio::time::sleep(10 * POLL_INTERVAL).await;
+            watcher.wait_until_idle(|_| true).await?;
         }
     };
     let roles = [
@@ -98,73 +98,74 @@ pub async fn run(
         (Role::Cleanup, 1),
     ];
     let finished =
-        crew::work(app, &roles, scope, Arc::clone(&health), until_still).await?.is_some();
-    let troubles = std::mem::take(&mut vigil.troubles);
-    drop(vigil);
+        workers::run_until(app, &roles, scope, Arc::clone(&health), until_idle).await?.is_some();
+    let problems = std::mem::take(&mut watcher.problems);
+    drop(watcher);
 
-    let status = report(app, repo, &troubles).await?;
+    let status = report(app, repo, &problems).await?;
     Ok(match (finished, watch) {
         (true, _) => status,
         (false, true) => ExitCode::SUCCESS,
         (false, false) => {
-            tell("Interrupted. The next run goes on from here.");
+            notify("Interrupted. The next run continues from here.");
             ExitCode::from(INTERRUPTED)
         }
     })
 }
 
+/// Polls the repository's jobs until none can progress, and updates the live display meanwhile.
 struct IdleWatcher<'a> {
     app: &'a CliContext,
     scope: JobScope,
     health: Arc<WorkerHealth>,
-    /// What kept this process from claiming the jobs that were due at the last look.
-    troubles: Vec<HealthProblem>,
+    /// What kept this process from claiming the jobs that were due at the last poll.
+    problems: Vec<HealthProblem>,
     outage_wait: Duration,
-    stays_up: bool,
-    /// When this run first found each job held up by an outage.
+    is_watching: bool,
+    /// When this run first saw each job blocked by an outage.
     outages: HashMap<Stream, Instant>,
     live: LiveProgress,
 }
 
 impl IdleWatcher<'_> {
-    async fn while_moving(&mut self, counts: impl Fn(&JobView) -> bool) -> Result<()> {
+    async fn wait_until_idle(&mut self, counts: impl Fn(&JobView) -> bool) -> Result<()> {
         let mut last_answer = Instant::now();
         loop {
-            match self.is_moving(&counts).await {
+            match self.is_busy(&counts).await {
                 Ok(false) => return Ok(()),
                 Ok(true) => last_answer = Instant::now(),
-                // The workers ride out the database's outage, so they are not stopped for it.
+                // The workers wait for the database to come back, so do not stop them.
                 Err(error)
                     if error.downcast_ref().is_some_and(StoreError::is_transient)
-                        && (self.stays_up || last_answer.elapsed() < self.outage_wait) => {}
+                        && (self.is_watching || last_answer.elapsed() < self.outage_wait) => {}
                 Err(error) => return Err(error),
             }
-            tokio::time::sleep(LOOK_EVERY).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
 
-    async fn is_moving(&mut self, counts: &impl Fn(&JobView) -> bool) -> Result<bool> {
+    async fn is_busy(&mut self, counts: &impl Fn(&JobView) -> bool) -> Result<bool> {
         let jobs = self.app.store().jobs(&self.scope).await?;
         self.live.update(&jobs).await?;
-        let mut moving = false;
-        self.troubles.clear();
+        let mut is_busy = false;
+        self.problems.clear();
         for job in jobs.iter().filter(|job| counts(job)) {
-            moving |= self.can_move(job).await?;
+            is_busy |= self.can_progress(job).await?;
         }
-        Ok(moving)
+        Ok(is_busy)
     }
 
-    async fn can_move(&mut self, job: &JobView) -> Result<bool> {
-        let is_left =
+    async fn can_progress(&mut self, job: &JobView) -> Result<bool> {
+        let is_unclaimed =
             job.holder.is_none() && !job.paused && job.delay_reason != Some(DelayReason::Poll);
-        if let Some(trouble) = self.health.problem(job.role).filter(|_| is_left) {
+        if let Some(trouble) = self.health.problem(job.role).filter(|_| is_unclaimed) {
             let since = self.outages.entry(job.stream.clone()).or_insert_with(Instant::now);
-            let may_pass =
+            let may_clear =
                 matches!(trouble, HealthProblem::Shortage(_)) && since.elapsed() < self.outage_wait;
-            if !self.troubles.contains(&trouble) {
-                self.troubles.push(trouble);
+            if !self.problems.contains(&trouble) {
+                self.problems.push(trouble);
             }
-            return Ok(may_pass);
+            return Ok(may_clear);
         }
         Ok(match job.delay_reason {
             _ if job.paused => job.holder.is_some() && !job.due_in.is_zero(),
@@ -186,14 +187,14 @@ impl IdleWatcher<'_> {
     }
 }
 
-async fn report(app: &CliContext, repo: &RepoId, troubles: &[HealthProblem]) -> Result<ExitCode> {
+async fn report(app: &CliContext, repo: &RepoId, problems: &[HealthProblem]) -> Result<ExitCode> {
     let views = views(app, Some(repo)).await?;
     let mut next =
-        advice::after_run(app.store(), repo, app.worker_context.operator.arguments()).await?;
-    next.extend(troubles.iter().map(|trouble| format!("\n{trouble}")));
+        next_steps::after_run(app.store(), repo, app.worker_context.operator.arguments()).await?;
+    next.extend(problems.iter().map(|trouble| format!("\n{trouble}")));
     if app.json {
         print_json(&views)?;
-        next.iter().for_each(tell);
+        next.iter().for_each(notify);
     } else {
         tasks::table(&views)?;
         next.iter().try_for_each(print)?;
@@ -201,7 +202,7 @@ async fn report(app: &CliContext, repo: &RepoId, troubles: &[HealthProblem]) -> 
     let needs_attention = [Status::Escalated, Status::Waiting, Status::Invalid];
     Ok(if views.iter().any(|view| needs_attention.contains(&view.state)) {
         ExitCode::from(NEEDS_ATTENTION)
-    } else if !troubles.is_empty() || app.store().repo(repo).await?.trouble.is_some() {
+    } else if !problems.is_empty() || app.store().repo(repo).await?.trouble.is_some() {
         ExitCode::FAILURE
     } else {
         ExitCode::SUCCESS

@@ -1,22 +1,22 @@
 //! The dashboard's server: alone in `serve`, and beside the workers in `run --watch`.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
 use hedgerow_server::{DashboardAuth, DashboardServer, LONG_TOKEN_CHARS};
 use secrecy::ExposeSecret;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::decider::DashboardActions;
-use crate::app::CliContext;
 use crate::args::DEFAULT_ADDRESS;
-use crate::crew::stop_signal;
+use crate::context::CliContext;
 use crate::data_folder;
-use crate::logging::tell;
+use crate::decisions::DashboardActions;
+use crate::error::{CommandError, Result};
+use crate::logging::{notify, warn};
+use crate::workers::stop_signal;
 
 pub async fn serve(app: &Arc<CliContext>, address: SocketAddr) -> Result<()> {
     let (stopped, server) = (stop_signal()?, server(app)?);
@@ -25,15 +25,15 @@ pub async fn serve(app: &Arc<CliContext>, address: SocketAddr) -> Result<()> {
         tracing::warn!("HEDGEROW_WEBHOOK_SECRET is not set, so every webhook will be refused");
     }
     tracing::info!("listening on http://{}", listener.local_addr()?);
-    offer_link(app, &server, listener.local_addr()?);
+    print_sign_in_link(app, &server, listener.local_addr()?);
     tokio::select! {
         served = server.serve(listener) => Ok(served?),
         () = stopped => Ok(()),
     }
 }
 
-/// Serves for as long as `work` goes on.
-pub async fn beside(
+/// Serves the dashboard until `work` finishes.
+pub async fn serve_during(
     app: &Arc<CliContext>,
     address: Option<SocketAddr>,
     work: impl Future<Output = Result<ExitCode>>,
@@ -43,20 +43,20 @@ pub async fn beside(
         Some(address) => listen(address).await?,
         None => match TcpListener::bind(DEFAULT_ADDRESS).await {
             Err(error) if error.kind() == ErrorKind::AddrInUse => {
-                tell(format!("{DEFAULT_ADDRESS} is taken, so the dashboard gets another port."));
+                notify(format!("{DEFAULT_ADDRESS} is taken, so the dashboard gets another port."));
                 listen(SocketAddr::new(DEFAULT_ADDRESS.ip(), 0)).await?
             }
-            bound => bound.with_context(|| cannot_listen(DEFAULT_ADDRESS))?,
+            bound => bound.map_err(|error| cannot_listen(DEFAULT_ADDRESS, error))?,
         },
     };
-    tell(format!("The dashboard is at http://{}", listener.local_addr()?));
-    offer_link(app, &server, listener.local_addr()?);
+    notify(format!("The dashboard is at http://{}", listener.local_addr()?));
+    print_sign_in_link(app, &server, listener.local_addr()?);
     let _serving = AbortOnDropHandle::new(tokio::spawn(server.serve(listener)));
     work.await
 }
 
-/// Whoever set a token has it already.
-fn offer_link(app: &CliContext, server: &DashboardServer, mut address: SocketAddr) {
+/// Prints a one-time sign-in link, unless the operator chose the token and so already has it.
+fn print_sign_in_link(app: &CliContext, server: &DashboardServer, mut address: SocketAddr) {
     let environment = &app.worker_context.environment;
     if environment.dashboard_token.is_some() {
         return;
@@ -67,8 +67,8 @@ fn offer_link(app: &CliContext, server: &DashboardServer, mut address: SocketAdd
         SocketAddr::V4(_) | SocketAddr::V6(_) => {}
     }
     let file = environment.home.join(data_folder::DASHBOARD_TOKEN);
-    tell(format!("This link signs you in, once: http://{address}{}", server.access.new_link()));
-    tell(format!("The token, for scripts and later sign-ins, is in {}", file.display()));
+    notify(format!("This link signs you in, once: http://{address}{}", server.auth.new_link()));
+    notify(format!("The token, for scripts and later sign-ins, is in {}", file.display()));
 }
 
 fn server(app: &Arc<CliContext>) -> Result<DashboardServer> {
@@ -79,24 +79,25 @@ fn server(app: &Arc<CliContext>) -> Result<DashboardServer> {
             .inspect(|token| environment.redactor().add(token.expose_secret()))?,
     };
     if token.expose_secret().len() < LONG_TOKEN_CHARS {
-        tell(format!(
-            "warning: the dashboard's token has under {LONG_TOKEN_CHARS} characters, so someone's \
-             wrong guesses can make it wait too. Use a longer one, or leave it unset"
+        warn(format!(
+            "the dashboard's token has under {LONG_TOKEN_CHARS} characters, so wrong guesses by \
+             others can delay your own requests. Use a longer one, or leave it unset"
         ));
     }
     Ok(DashboardServer {
         log: app.log.clone(),
-        hosts: app.hosts(),
-        access: DashboardAuth::new(token),
-        desk: Arc::new(DashboardActions(Arc::clone(app))),
+        web_urls: app.web_urls(),
+        auth: DashboardAuth::new(token),
+        actions: Arc::new(DashboardActions(Arc::clone(app))),
         webhook_secret: environment.webhook_secret.clone(),
     })
 }
 
 async fn listen(address: SocketAddr) -> Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| cannot_listen(address))
+    TcpListener::bind(address).await.map_err(|error| cannot_listen(address, error))
 }
 
-fn cannot_listen(address: SocketAddr) -> String {
-    format!("cannot listen on {address}; --listen names another address")
+fn cannot_listen(address: SocketAddr, error: io::Error) -> CommandError {
+    CommandError::failure(format!("cannot listen on {address}: {error}"))
+        .hint("Choose another address with --listen.")
 }

@@ -1,8 +1,7 @@
-//! `stats`: totals, folded from the events.
+//! `stats`: totals of tasks, reviews, spending and action review.
 
 use std::time::Duration;
 
-use anyhow::Result;
 use console::style;
 use hedgerow_auditor::{MutedRule, muted_rules};
 use hedgerow_domain::plural;
@@ -13,9 +12,10 @@ use hedgerow_views::stats::{
 };
 use serde::Serialize;
 
-use crate::app::CliContext;
 use crate::args::GroupingArg;
-use crate::show::{print, print_json};
+use crate::context::CliContext;
+use crate::error::Result;
+use crate::output::{print, print_json};
 
 #[derive(Serialize)]
 struct StatsReport {
@@ -56,7 +56,7 @@ fn show(StatsReport { stats, quiet_rules }: &StatsReport) -> Result<()> {
     }
     for MutedRule { repo, detector, rule, turned_down } in quiet_rules {
         row(
-            "Quiet",
+            "Muted",
             format!("{detector}'s {rule} in {repo}, turned down {}", plural(*turned_down, "time")),
         )?;
     }

@@ -1,16 +1,17 @@
-//! `task check`: what hedgerow makes of a task file.
+//! `task check`: how hedgerow parses a task file.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Context;
 use console::style;
 use hedgerow_formats::{MAX_TASK_FILE_BYTES, TaskFile, TaskFileError};
 use serde_json::json;
 
-use crate::show::{print, print_json};
+use crate::error::Result;
+use crate::output::{print, print_json};
 
 pub fn check(path: &Path, json: bool) -> Result<ExitCode> {
     let TaskFile { title, criteria, steps, files, .. } =
@@ -32,13 +33,13 @@ pub fn check(path: &Path, json: bool) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn read(path: &Path) -> Result<TaskFile> {
+fn read(path: &Path) -> anyhow::Result<TaskFile> {
     let file = File::open(path)?;
     let size = file.metadata()?.len();
     if size > MAX_TASK_FILE_BYTES as u64 {
         return Err(TaskFileError::TooLarge(size).into());
     }
-    // A pipe has no size.
+    // A pipe reports a size of zero, so limit the read too.
     let mut bytes = Vec::new();
     file.take(MAX_TASK_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(TaskFile::parse(&path.to_string_lossy(), &bytes)?)

@@ -4,7 +4,7 @@ use std::io::{BufRead, Read};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::anyhow;
 use async_trait::async_trait;
 use hedgerow_agent::{Action, AgentHooks, Exchange, Halt, Rules};
 use hedgerow_context::WorkerContext;
@@ -12,8 +12,8 @@ use hedgerow_session::vetter;
 use hedgerow_settings::{ModelRole, REPO_FILE};
 use serde_json::{Value, json};
 
-use crate::exit::usage;
-use crate::show::print;
+use crate::error::{CommandError, Result};
+use crate::output::print;
 
 const MAX_LINE_BYTES: u64 = 8 << 20;
 
@@ -28,9 +28,10 @@ pub async fn vet(worker_context: &WorkerContext, task: Option<String>) -> Result
             (false, _) => None,
             (true, Some(name)) => Some(worker_context.model(name)?),
             (true, None) => {
-                return Err(usage(
-                    "the model's action review is on, but no model is named; use --model",
-                ));
+                return Err(CommandError::usage(
+                    "action review by a model is on, but no model is named",
+                )
+                .hint("Name one with --model."));
             }
         };
     let protection = settings.clone();
@@ -54,7 +55,8 @@ pub async fn vet(worker_context: &WorkerContext, task: Option<String>) -> Result
             Ok(vetting) => {
                 json!({ "approved": vetting.approved, "feedback": vetting.feedback(), "decided_by": vetting.decided_by })
             }
-            // What could not be judged is never approved, and each line still gets its answer.
+            // An action that could not be judged is not approved, and every line still gets an
+            // answer.
             Err(error) => {
                 status = ExitCode::FAILURE;
                 json!({ "approved": false, "feedback": null, "error": format!("line {number}: {error}") })
@@ -64,7 +66,7 @@ pub async fn vet(worker_context: &WorkerContext, task: Option<String>) -> Result
     Ok(status)
 }
 
-fn next_line() -> Result<Option<Result<Vec<u8>>>> {
+fn next_line() -> Result<Option<anyhow::Result<Vec<u8>>>> {
     let (mut input, mut line) = (std::io::stdin().lock(), Vec::new());
     if input.by_ref().take(MAX_LINE_BYTES + 1).read_until(b'\n', &mut line)? == 0 {
         return Ok(None);
@@ -79,7 +81,7 @@ fn next_line() -> Result<Option<Result<Vec<u8>>>> {
     Ok(Some(Ok(line)))
 }
 
-fn action_in(line: &[u8]) -> Result<Option<Action>> {
+fn action_in(line: &[u8]) -> anyhow::Result<Option<Action>> {
     let line = hedgerow_formats::decode(line)?;
     if line.trim().is_empty() {
         return Ok(None);

@@ -1,4 +1,5 @@
-//! Records a person's decisions, for the terminal and the dashboard alike.
+//! Carries out a person's pause, retry, cancel and audit requests. The commands and the dashboard
+//! both use it.
 
 use std::sync::Arc;
 
@@ -13,33 +14,34 @@ use hedgerow_domain::{
 use hedgerow_server::{OperatorActions, OperatorRequest};
 use hedgerow_store::{AppendRequest, StoreError, TaskFilter};
 
-use crate::app::CliContext;
-use crate::logging::tell;
+use crate::context::CliContext;
+use crate::logging::notify;
 
-/// Takes down the dashboard's decisions.
+/// Passes the dashboard's requests to a [`DecisionRecorder`].
 pub struct DashboardActions(pub Arc<CliContext>);
 
 #[async_trait]
 impl OperatorActions for DashboardActions {
-    async fn decide(&self, by: &str, decision: OperatorRequest) -> Result<String> {
-        let decider = DecisionRecorder { app: &self.0, by };
-        match decision {
-            OperatorRequest::Retry { task, add_tokens } => decider.retry(&task, add_tokens).await,
-            OperatorRequest::Cancel { task } => decider.cancel(&task).await,
-            OperatorRequest::Pause { repo, paused } => decider.pause(repo.as_ref(), paused).await,
-            OperatorRequest::Audit { repo } => decider.audit(&repo).await,
+    async fn decide(&self, by: &str, request: OperatorRequest) -> Result<String> {
+        let recorder = DecisionRecorder { app: &self.0, by };
+        match request {
+            OperatorRequest::Retry { task, add_tokens } => recorder.retry(&task, add_tokens).await,
+            OperatorRequest::Cancel { task } => recorder.cancel(&task).await,
+            OperatorRequest::Pause { repo, paused } => recorder.pause(repo.as_ref(), paused).await,
+            OperatorRequest::Audit { repo } => recorder.audit(&repo).await,
         }
     }
 }
 
-/// Each method records one decision, and says what comes of it.
+/// Records decisions in the log, with `by` as the actor. Its methods return a message for the
+/// person.
 pub struct DecisionRecorder<'a> {
     pub app: &'a CliContext,
     pub by: &'a str,
 }
 
 impl DecisionRecorder<'_> {
-    /// Whether it changed anything.
+    /// Returns whether any event was written.
     async fn record(&self, commands: impl IntoIterator<Item = Command>) -> Result<bool> {
         let request = AppendRequest::new(self.by, commands);
         Ok(!self.app.log.execute(request).await?.messages.is_empty())
@@ -56,7 +58,7 @@ impl DecisionRecorder<'_> {
 
         let (store, what) = (self.app.store(), repo.map_or("everything", RepoId::as_str));
         let mut message = match paused {
-            true => format!("Paused {what}. Work under way stops within five seconds."),
+            true => format!("Paused {what}. Running work stops within five seconds."),
             false => format!("Resumed {what}."),
         };
         if let Some(repo) = repo.filter(|_| !paused) {
@@ -67,7 +69,7 @@ impl DecisionRecorder<'_> {
         }
         if !paused && repo.is_none() {
             for still in store.halted_repos().await?.iter().filter(|repo| repo.paused) {
-                message += &format!("\n{} has a pause of its own, which stays.", still.id);
+                message += &format!("\n{} was paused separately, and stays paused.", still.id);
             }
             for stopped in store.repos().await?.iter().filter(|repo| repo.stopped.is_some()) {
                 self.restart(&stopped.id).await?;
@@ -111,16 +113,17 @@ impl DecisionRecorder<'_> {
         Ok(outcomes)
     }
 
-    /// What the person has just mended must count, and no auditor may have looked since.
+    /// Fetches the repository, so that a fix that the person has just committed is used even if no
+    /// auditor has polled since. `None` if the fetch fails.
     async fn read_again(&self, repo: &RepoId) -> Result<Option<RepoContext>> {
         let context = match self.app.worker_context.open(repo, self.app.store()).await {
             Ok(context) => context,
             Err(error) => {
-                tell(format!("Going by the task and settings as they were last read. {error}"));
+                notify(format!("Using the task and settings as they were last read. {error}"));
                 return Ok(None);
             }
         };
-        // In a fleet the auditor's settings rule, and this process's may be others.
+        // In a fleet, only the auditor records limits: this process may have different settings.
         if !self.app.log.bus().is_shared() {
             let (default_branch, limits) = (context.refs.default_branch.clone(), context.limits());
             let read = RepoCommand::Read { default_branch, limits };
@@ -144,7 +147,7 @@ impl DecisionRecorder<'_> {
         self.record(commands).await.map(drop)
     }
 
-    /// Lifts a stop, and wakes the tasks that waited for that.
+    /// Restarts a stopped repository, and wakes the tasks that were waiting for that.
     async fn restart(&self, repo: &RepoId) -> Result<()> {
         self.record([Command::Repo(repo.clone(), RepoCommand::ResetStreak)]).await?;
         for task in self.tasks_of(repo).await? {
@@ -169,7 +172,7 @@ impl DecisionRecorder<'_> {
         let store = self.app.store();
         if !store.repo(repo).await?.tended {
             bail!(Refusal::Denied(format!(
-                "{repo} is not tended; `hedgerow repo add` starts that"
+                "{repo} is not maintained; add it with `hedgerow repo add`"
             )));
         }
         self.app.log.wake(&Stream::Repo(repo.clone())).await?;
@@ -178,7 +181,7 @@ impl DecisionRecorder<'_> {
         Ok(match self.record([request]).await? {
             true => format!("The auditor will audit {repo} now."),
             false if audit.running || audit.proposal.is_none() => {
-                format!("An audit of {repo} is under way already.")
+                format!("An audit of {repo} is already running.")
             }
             false => format!("{repo} is not audited until its last proposal is merged or closed."),
         })

@@ -1,14 +1,14 @@
-//! Tasks on a terminal: all of them in a table, or one on a page.
+//! Prints tasks on a terminal: many in a table, or one in detail.
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
 use console::{StyledObject, style};
 use hedgerow_domain::{Status, plural};
 use hedgerow_formats::{one_line, strip_control};
+use hedgerow_views::view::TaskView;
 
 use super::print;
-use super::view::TaskView;
+use crate::error::Result;
 
 const STATE_WIDTH: usize = 9;
 const MAX_TITLE_CHARS: usize = 70;
@@ -26,7 +26,7 @@ pub fn coloured(status: Status, width: usize) -> StyledObject<String> {
     }
 }
 
-/// What needs a person comes first.
+/// The sort key: tasks that need a person come first.
 fn urgency(status: Status) -> u8 {
     match status {
         Status::Escalated | Status::Invalid => 0,

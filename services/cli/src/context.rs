@@ -1,67 +1,79 @@
-//! The log, the bus and the settings, as the environment names them.
+//! Opens the event log and the settings that the environment names.
 
 use std::sync::Arc;
 
-use anyhow::Result;
 use hedgerow_bus::{Bus, LocalBus, RabbitBus};
 use hedgerow_context::WorkerContext;
-use hedgerow_domain::{Command, RepoId};
+use hedgerow_domain::{Command, RepoId, Task};
 use hedgerow_forge::{RepoAddress, WebUrls};
 use hedgerow_runtime::EventLog;
-use hedgerow_settings::{Environment, OperatorSettings, Settings, SettingsFlags};
-use hedgerow_store::{AppendRequest, Appended, Store, StoreLocation};
+use hedgerow_settings::{Environment, OperatorSettings, Settings};
+use hedgerow_store::{AppendRequest, Appended, ListedTask, Store, StoreLocation};
+use hedgerow_views::lookup;
 
 use crate::args::GlobalOptions;
 use crate::data_folder;
-use crate::exit::usage;
+use crate::error::{CommandError, Result};
 
+/// What most commands need: the event log, the settings and the output format.
 pub struct CliContext {
     pub log: EventLog,
     pub worker_context: Arc<WorkerContext>,
-    /// Those that hold for the process, whatever the repository.
+    /// The process's settings, without those of any repository.
     pub settings: Settings,
     pub json: bool,
 }
 
 impl CliContext {
-    pub async fn open(environment: Environment, options: GlobalOptions) -> Result<Self> {
-        let json = options.json;
+    pub async fn open(environment: Environment, options: &GlobalOptions) -> Result<Self> {
         let worker_context = Arc::new(worker_context(environment, options)?);
         let log = open_log(&worker_context.environment).await?;
         let settings = worker_context.operator.settings(&[], None)?;
-        Ok(Self { log, worker_context, settings, json })
+        Ok(Self { log, worker_context, settings, json: options.json })
     }
 
     pub fn store(&self) -> &Store {
         self.log.store()
     }
 
-    pub fn hosts(&self) -> WebUrls {
+    pub fn web_urls(&self) -> WebUrls {
         WebUrls::of(&self.worker_context.environment)
     }
 
+    /// Parses a repository's address. A local folder must exist.
     pub fn repo(&self, text: &str) -> Result<RepoId> {
-        Ok(RepoId::new(RepoAddress::parse(text, &self.hosts())?.to_string()))
+        Ok(RepoId::new(RepoAddress::parse(text, &self.web_urls())?.to_string()))
     }
 
-    /// Also takes a repository that the log knows, but whose folder is not here.
+    /// Like `repo`, but also accepts a repository that is in the log and whose folder is missing.
     pub async fn known_repo(&self, text: &str) -> Result<RepoId> {
         let known = self.store().repos().await?.into_iter().find(|repo| repo.id.as_str() == text);
         known.map_or_else(|| self.repo(text), |repo| Ok(repo.id))
     }
 
-    /// Records a decision of the person at the terminal.
+    /// Finds the task that `text` names, even if this version cannot read its events.
+    pub async fn find_task(&self, text: &str) -> Result<ListedTask> {
+        Ok(lookup::find(self.store(), &self.web_urls(), text).await?)
+    }
+
+    /// Finds the task that `text` names, which must be readable.
+    pub async fn task(&self, text: &str) -> Result<Task> {
+        let found = self.find_task(text).await?;
+        found.map_err(|task| CommandError::failure(format!("{}: {}", task.name, task.reason)))
+    }
+
+    /// Executes a command, with the user as its actor.
     pub async fn decide(&self, command: Command) -> Result<Appended> {
-        Ok(self.log.execute(AppendRequest::new(&person(), [command])).await?)
+        Ok(self.log.execute(AppendRequest::new(&user_name(), [command])).await?)
     }
 }
 
 pub async fn open_log(environment: &Environment) -> Result<EventLog> {
     let bus: Arc<dyn Bus> = match (&environment.amqp_url, &environment.database_url) {
         (None, _) => Arc::new(LocalBus::default()),
-        (Some(url), Some(_)) => Arc::new(RabbitBus::new(url.clone()).map_err(usage)?),
+        (Some(url), Some(_)) => Arc::new(RabbitBus::new(url.clone()).map_err(CommandError::usage)?),
         (Some(_), None) => {
-            return Err(usage(
+            return Err(CommandError::usage(
                 "HEDGEROW_AMQP_URL is set, but a fleet also needs HEDGEROW_DATABASE_URL",
             ));
         }
@@ -74,18 +86,17 @@ pub async fn open_log(environment: &Environment) -> Result<EventLog> {
     Ok(EventLog::new(Store::open(&location, environment.redactor()).await?, bus))
 }
 
-pub fn worker_context(environment: Environment, options: GlobalOptions) -> Result<WorkerContext> {
+pub fn worker_context(environment: Environment, options: &GlobalOptions) -> Result<WorkerContext> {
     crate::logging::hide_secrets(environment.redactor());
-    if let Some(advice) = environment.retired_variables() {
-        crate::logging::tell(format!("warning: {advice}"));
+    if let Some(warning) = environment.retired_variables() {
+        crate::logging::warn(warning);
     }
-    let GlobalOptions { config, model, no_sandbox, action_review, review_strictness, .. } = options;
-    let flags = SettingsFlags { config, model, no_sandbox, action_review, review_strictness };
-    let operator = OperatorSettings::load(&environment, flags)?;
+    let operator = OperatorSettings::load(&environment, options.flags())?;
     Ok(WorkerContext::new(environment, operator))
 }
 
-pub fn person() -> String {
+/// The user's name, for the actor of an event.
+pub fn user_name() -> String {
     let name = ["USER", "LOGNAME"].into_iter().find_map(|variable| std::env::var(variable).ok());
     hedgerow_formats::one_line(
         &name.filter(|name| !name.is_empty()).unwrap_or("the operator".to_owned()),

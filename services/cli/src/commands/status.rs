@@ -1,25 +1,26 @@
-//! Commands that only read the log.
+//! `status`, `show` and `why`.
 
 use std::num::NonZeroU64;
 
-use anyhow::Result;
 use console::style;
 use hedgerow_domain::{RepoId, Role};
 use hedgerow_formats::strip_control;
 use hedgerow_store::TaskFilter;
 use hedgerow_store::board::TaskRowFilter;
+use hedgerow_views::next_steps;
 use hedgerow_views::paging::{self, PAGE_SIZE};
+use hedgerow_views::view::TaskView;
 use serde_json::json;
 
-use crate::app::CliContext;
 use crate::args::PagingArgs;
-use crate::logging::tell;
-use crate::show::view::TaskView;
-use crate::show::{advice, print, print_json, tasks};
-use crate::{crew, lookup};
+use crate::context::CliContext;
+use crate::error::Result;
+use crate::logging::{notify, warn};
+use crate::output::{print, print_json, tasks};
+use crate::workers;
 
 pub async fn views(app: &CliContext, repo: Option<&RepoId>) -> Result<Vec<TaskView>> {
-    let pauses = advice::Pauses::read(app.store()).await?;
+    let pauses = next_steps::Pauses::read(app.store()).await?;
     let tasks = app.store().tasks(TaskFilter { repo, ..TaskFilter::default() }).await?;
     Ok(tasks.into_iter().map(|listed| TaskView::listed(listed, &pauses)).collect())
 }
@@ -29,24 +30,24 @@ pub async fn status(app: &CliContext, repo: Option<String>, paging: PagingArgs) 
         Some(text) => Some(app.known_repo(&text).await?),
         None => None,
     };
-    let mut troubles = crew::troubles(app).await?;
-    if troubles.is_empty() && !app.log.bus().is_shared() {
-        troubles.extend(crew::health(app).problem(Role::Gardener).map(|it| it.to_string()));
+    let mut problems = workers::problems(app).await?;
+    if problems.is_empty() && !app.log.bus().is_shared() {
+        problems.extend(workers::health(app).problem(Role::Gardener).map(|it| it.to_string()));
     }
-    troubles.iter().for_each(|trouble| tell(format!("warning: {}", strip_control(trouble))));
+    problems.iter().for_each(|trouble| warn(strip_control(trouble)));
     let PagingArgs { state, limit, page } = paging;
     if state.is_empty() && limit.or(page).is_none() {
         let views = views(app, repo.as_ref()).await?;
-        return list(app, &views, "No tasks yet. `hedgerow run REPO` finds some.");
+        return list(app, &views, "No tasks yet. To find some: hedgerow run REPO");
     }
     let filter = TaskRowFilter { states: &state, repo: repo.as_ref(), text: None };
     let limit = limit.map(NonZeroU64::get).or(page.map(|_| PAGE_SIZE)).unwrap_or(u64::MAX);
     let page = page.unwrap_or(NonZeroU64::MIN);
     let found = paging::page(app.store(), filter, page, limit).await?;
     let views: Vec<_> = found.tasks.into_iter().map(|row| row.task).collect();
-    list(app, &views, "No such tasks.")?;
+    list(app, &views, "No tasks match.")?;
     if found.has_more {
-        tell(format!("There are more: --page {}", page.saturating_add(1)));
+        notify(format!("There are more: --page {}", page.saturating_add(1)));
     }
     Ok(())
 }
@@ -60,19 +61,19 @@ fn list(app: &CliContext, views: &[TaskView], if_none: &str) -> Result<()> {
 }
 
 pub async fn show(app: &CliContext, text: &str) -> Result<()> {
-    let view = match lookup::listed(app, text).await? {
+    let view = match app.find_task(text).await? {
         Ok(task) => {
-            let pauses = advice::Pauses::read(app.store()).await?;
-            TaskView::whole(app.store(), &task).await?.noting(&pauses, &task)
+            let pauses = next_steps::Pauses::read(app.store()).await?;
+            TaskView::full(app.store(), &task).await?.with_pause(&pauses, &task)
         }
-        Err(parked) => TaskView::parked(parked),
+        Err(unreadable) => TaskView::unreadable(unreadable),
     };
     if app.json { print_json(&view) } else { tasks::page(&view) }
 }
 
 pub async fn why(app: &CliContext, text: &str) -> Result<()> {
-    let task = lookup::task(app, text).await?;
-    let (why, next) = advice::explain(app.store(), &task).await?;
+    let task = app.task(text).await?;
+    let (why, next) = next_steps::explain(app.store(), &task).await?;
     if app.json {
         let (name, state, reason) = (task.name(), task.status(), task.reason());
         return print_json(

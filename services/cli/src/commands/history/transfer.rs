@@ -1,38 +1,41 @@
-//! `export`, `import` and `release`: a history on its way to another log.
+//! `export`, `import` and `release`: moving history from one log to another.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, IsTerminal};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Context;
 use hedgerow_domain::{Command, Stream, Task, plural};
 use hedgerow_formats::strip_control;
 use hedgerow_store::archive::{ArchiveError, ExportReport, ImportReport};
 use hedgerow_store::{AppendRequest, TaskFilter};
+use hedgerow_views::next_steps::quoted;
 use serde_json::json;
 
-use crate::app::{CliContext, person};
-use crate::exit::usage;
-use crate::logging::tell;
-use crate::lookup;
-use crate::show::{confirm, quoted};
+use crate::context::{CliContext, user_name};
+use crate::data_folder::make_stdout_private;
+use crate::error::{CommandError, Result};
+use crate::logging::notify;
+use crate::output::confirm;
 
-const MOST_LISTED: usize = 10;
+const MAX_LISTED: usize = 10;
 
 pub async fn export(app: &CliContext, task: Option<String>) -> Result<()> {
+    make_stdout_private();
     let id = match task {
-        Some(text) => Some(lookup::task(app, &text).await?.id),
+        Some(text) => Some(app.task(&text).await?.id),
         None => None,
     };
     if std::io::stdout().is_terminal() {
-        return Err(usage("an export is for a file or a pipe: hedgerow export > history.jsonl"));
+        return Err(CommandError::usage("an export cannot be written to a terminal")
+            .hint("Send it to a file or a pipe: hedgerow export > history.jsonl"));
     }
     let ExportReport { events, blobs } =
         match app.store().export(id.as_ref(), BufWriter::new(std::io::stdout())).await {
-            Err(ArchiveError::Io(error)) => return Err(error).context("cannot write the export"),
+            Err(ArchiveError::Io(error)) => Err(error).context("cannot write the export")?,
             written => written?,
         };
-    tell(format!("Exported {} and {}.", plural(events, "event"), plural(blobs, "blob")));
+    notify(format!("Exported {} and {}.", plural(events, "event"), plural(blobs, "blob")));
     Ok(())
 }
 
@@ -45,24 +48,24 @@ pub async fn import(app: &CliContext, file: &Path) -> Result<()> {
             (name, Box::new(BufReader::new(file)))
         }
     };
-    let imported = app.store().import(input, &person()).await;
+    let imported = app.store().import(input, &user_name()).await;
     let imported = imported.with_context(|| format!("nothing was imported from {name}"))?;
-    confirm(app, &imported, strip_control(&account(app, &imported).await?))
+    confirm(app, &imported, strip_control(&describe_import(app, &imported).await?))
 }
 
-async fn account(app: &CliContext, imported: &ImportReport) -> Result<String> {
+async fn describe_import(app: &CliContext, imported: &ImportReport) -> Result<String> {
     let ImportReport { events, blobs, known_events, held, left_out } = imported;
     let mut text = format!("Imported {} and {}.", plural(*events, "event"), plural(*blobs, "blob"));
     if *known_events > 0 {
-        text += &format!(" The log had {} of the export already.", plural(*known_events, "event"));
+        text += &format!(" The log already had {} of the export.", plural(*known_events, "event"));
     }
     for stream in left_out {
-        text += &format!("\nLeft out {stream}, of which this log keeps its own account.");
+        text += &format!("\nLeft out {stream}, because this log has its own history of it.");
     }
     if !held.is_empty() {
         text += "\nNo work starts on what was imported until:";
     }
-    for stream in held.iter().take(MOST_LISTED) {
+    for stream in held.iter().take(MAX_LISTED) {
         let what = match stream {
             Stream::Task(id) => quoted(app.store().task(id).await?.name()),
             Stream::Repo(repo) => format!("--repo {}", quoted(repo.as_str())),
@@ -70,28 +73,31 @@ async fn account(app: &CliContext, imported: &ImportReport) -> Result<String> {
         };
         text += &format!("\n  hedgerow release {what}");
     }
-    if held.len() > MOST_LISTED {
-        text += &format!("\n  and {} more, which --json lists", held.len() - MOST_LISTED);
+    if held.len() > MAX_LISTED {
+        text += &format!("\n  and {} more, which --json lists", held.len() - MAX_LISTED);
     }
     Ok(text)
 }
 
 pub async fn release_task(app: &CliContext, text: &str) -> Result<()> {
-    let (task, held) = (lookup::task(app, text).await?, app.store().held_imports().await?);
+    let (task, held) = (app.task(text).await?, app.store().held_imports().await?);
     let (name, repo) = (task.name(), &task.identity.repo);
     let place = quoted(repo.as_str());
     if held.contains(&Stream::Repo(repo.clone())) {
-        bail!("{name} is held with its whole repository: hedgerow release --repo {place}");
+        return Err(CommandError::failure(format!(
+            "{name} was imported with its whole repository"
+        ))
+        .hint(format!("Release that instead: hedgerow release --repo {place}")));
     }
     let stream = Stream::Task(task.id.clone());
     if !held.contains(&stream) {
-        let message = format!("No import holds {name}.");
+        let message = format!("{name} is not waiting to be released.");
         return confirm(app, &json!({ "released": [] }), message);
     }
     release(app, &task, true).await?;
     let mut message = format!("Released {name}.");
     if !app.store().repo(repo).await?.tended {
-        message += &format!(" Its repository is not tended here: hedgerow repo add {place}");
+        message += &format!(" Its repository is not maintained here: hedgerow repo add {place}");
     }
     confirm(app, &json!({ "released": [stream] }), strip_control(&message))
 }
@@ -102,7 +108,7 @@ pub async fn release_repo(app: &CliContext, text: &str) -> Result<()> {
     let mut repo = as_recorded.clone();
     let mut tasks =
         app.store().tasks(TaskFilter { repo: Some(&repo), ..Default::default() }).await?;
-    // The recorded address need not be one that this machine could open.
+    // Parse the address only as a fallback: a recorded one need not be valid on this machine.
     if tasks.is_empty() && !held.contains(&Stream::Repo(as_recorded)) {
         repo = app.known_repo(text).await?;
         tasks = app.store().tasks(TaskFilter { repo: Some(&repo), ..Default::default() }).await?;
@@ -120,17 +126,17 @@ pub async fn release_repo(app: &CliContext, text: &str) -> Result<()> {
         released.push(whole);
     }
     let message = match released.is_empty() {
-        true => format!("No import holds {repo} or a task of it."),
+        true => format!("Nothing in {repo} is waiting to be released."),
         false => format!("Released {repo}."),
     };
     confirm(app, &json!({ "released": released }), strip_control(&message))
 }
 
-/// A task that came without its repository's history has yet to take its slot there.
+/// A task that was imported without its repository's history must also take its slot there.
 async fn release(app: &CliContext, task: &Task, is_held: bool) -> Result<()> {
     let repo = app.store().repo(&task.identity.repo).await?;
     let reseat = repo.restore_slot(task).map(|command| Command::Repo(repo.id.clone(), command));
     let release = is_held.then(|| Command::ReleaseImport(Stream::Task(task.id.clone())));
-    app.log.execute(AppendRequest::new(&person(), release.into_iter().chain(reseat))).await?;
+    app.log.execute(AppendRequest::new(&user_name(), release.into_iter().chain(reseat))).await?;
     Ok(())
 }

@@ -2,37 +2,24 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
 use console::style;
 use hedgerow_domain::{Event, State, Stream, TaskEvent, plural};
 use hedgerow_formats::one_line;
 use hedgerow_store::{EventRecord, StoreError};
+use hedgerow_views::event_text;
+use hedgerow_views::lookup::identify;
+use hedgerow_views::next_steps::quoted;
 use serde::Serialize;
 
-use super::detail::{self, Attachment, print_quoted};
-use crate::app::CliContext;
-use crate::exit::usage;
-use crate::lookup;
-use crate::show::{print, print_json, quoted, story};
+use super::blobs::{self, Attachment, print_quoted};
+use crate::args::LogArgs;
+use crate::context::CliContext;
+use crate::error::{CommandError, Result};
+use crate::output::{print, print_json};
 
-const LOOK_EVERY: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_LINE_CHARS: usize = 2000;
 const MAX_ACTOR_CHARS: usize = 64;
-
-#[derive(clap::Args)]
-pub struct LogArgs {
-    /// A task, or a stream that a cause names, such as repo:ADDRESS
-    task: String,
-    /// Show this event alone, with its prompt, reply, tool calls, output or diff
-    #[arg(value_name = "N", conflicts_with = "follow")]
-    event: Option<i64>,
-    /// Show those of every event
-    #[arg(long)]
-    full: bool,
-    /// Go on printing events until the task is over. With --json, one event a line
-    #[arg(short, long)]
-    follow: bool,
-}
 
 #[derive(Serialize)]
 struct LogEntry<'a> {
@@ -42,6 +29,7 @@ struct LogEntry<'a> {
     blobs: Option<Vec<Attachment>>,
 }
 
+/// Prints a stream's events, and folds its state to show the commit and cost at each one.
 struct LogPrinter<'a> {
     app: &'a CliContext,
     stream: Stream,
@@ -55,47 +43,47 @@ pub async fn log(
     LogArgs { task, event: only, full, follow }: LogArgs,
 ) -> Result<()> {
     let stream = match Stream::try_from(task.clone()) {
-        // `fleet` may well be the name of a task.
+        // Require a colon, because `fleet` is a stream but could also be a task's name.
         Ok(stream) if task.contains(':') => stream,
-        _ => Stream::Task(lookup::identify(&lookup::listed(app, &task).await?).0.clone()),
+        _ => Stream::Task(identify(&app.find_task(&task).await?).0.clone()),
     };
     let mut history = app.store().history(&stream).await?;
     let mut last = history.last().map_or(0, |record| record.version);
     if last == 0 || only.is_some_and(|only| !(1..=last).contains(&only)) {
-        return Err(usage(format!("{task} has {}", plural(last, "event"))));
+        return Err(CommandError::usage(format!("{task} has {}", plural(last, "event"))));
     }
     let (state, is_full) = (State::initial(&stream), full || only.is_some());
-    let mut teller = LogPrinter { app, stream, state, is_full, actor_width: 0 };
+    let mut printer = LogPrinter { app, stream, state, is_full, actor_width: 0 };
     let mut entries = Vec::new();
     if !follow {
-        teller.fit(&history);
+        printer.widen_columns(&history);
         for record in &history {
-            let event = teller.fold(record);
+            let event = printer.fold(record);
             match only.is_none_or(|only| only == record.version) {
-                true if app.json => entries.push(teller.entry(record, event.as_ref()).await?),
-                true => teller.tell(record, event.as_ref()).await?,
+                true if app.json => entries.push(printer.entry(record, event.as_ref()).await?),
+                true => printer.print_event(record, event.as_ref()).await?,
                 false => {}
             }
         }
-        return if app.json { print_json(&entries) } else { teller.sum_up(&task) };
+        return if app.json { print_json(&entries) } else { printer.print_summary(&task) };
     }
     loop {
-        teller.fit(&history);
+        printer.widen_columns(&history);
         for record in &history {
-            let event = teller.fold(record);
+            let event = printer.fold(record);
             match app.json {
                 true => {
-                    print(serde_json::to_string(&teller.entry(record, event.as_ref()).await?)?)?
+                    print(serde_json::to_string(&printer.entry(record, event.as_ref()).await?)?)?
                 }
-                false => teller.tell(record, event.as_ref()).await?,
+                false => printer.print_event(record, event.as_ref()).await?,
             }
             last = record.version;
         }
-        if teller.state.as_task().is_some_and(|task| task.is_over() && task.job().is_none()) {
+        if printer.state.as_task().is_some_and(|task| task.is_over() && task.job().is_none()) {
             return Ok(());
         }
-        tokio::time::sleep(LOOK_EVERY).await;
-        history = match app.store().history_after(&teller.stream, last).await {
+        tokio::time::sleep(POLL_INTERVAL).await;
+        history = match app.store().history_after(&printer.stream, last).await {
             Err(StoreError::Unavailable(_)) => Vec::new(),
             read => read?,
         };
@@ -107,12 +95,13 @@ fn actor(record: &EventRecord) -> String {
 }
 
 impl LogPrinter<'_> {
-    fn fit(&mut self, records: &[EventRecord]) {
+    fn widen_columns(&mut self, records: &[EventRecord]) {
         let widths = records.iter().map(|record| actor(record).chars().count());
         self.actor_width = widths.fold(self.actor_width, usize::max);
     }
 
-    /// `None` for an event that is not a task's, or that this program cannot read.
+    /// Applies the event to the state. Returns `None` if it is not a task's event, or cannot be
+    /// read.
     fn fold(&mut self, record: &EventRecord) -> Option<TaskEvent> {
         let event = record.event(&self.stream).ok()?;
         self.state.evolve(&event, record.at);
@@ -125,20 +114,20 @@ impl LogPrinter<'_> {
         event: Option<&TaskEvent>,
     ) -> Result<LogEntry<'r>> {
         let blobs = match event.filter(|_| self.is_full) {
-            Some(event) => Some(detail::attachments(self.app.store(), event).await?),
+            Some(event) => Some(blobs::attachments(self.app.store(), event).await?),
             None => None,
         };
         Ok(LogEntry { record, blobs })
     }
 
-    async fn tell(&self, record: &EventRecord, event: Option<&TaskEvent>) -> Result<()> {
+    async fn print_event(&self, record: &EventRecord, event: Option<&TaskEvent>) -> Result<()> {
         let task = self.state.as_task();
-        let mut words = match event {
-            Some(event) => story::of(event),
+        let mut text = match event {
+            Some(event) => event_text::describe(event),
             None => format!("{} {}", record.event_type, record.data),
         };
         if let (Some(TaskEvent::TurnEnded { .. }), Some(task)) = (event, task) {
-            words += &format!(" So far: {}.", task.spent);
+            text += &format!(" So far: {}.", task.spent);
         }
         let stamp = format!(
             "{:>3}  {}  {:width$}  {:10}  {:9}",
@@ -149,20 +138,20 @@ impl LogPrinter<'_> {
             self.cause(record),
             width = self.actor_width
         );
-        print(format!("{}  {}", style(stamp).dim(), one_line(&words, MAX_LINE_CHARS)))?;
+        print(format!("{}  {}", style(stamp).dim(), one_line(&text, MAX_LINE_CHARS)))?;
 
-        // What an agent was told about its action is short, and too important to leave out.
+        // Feedback on an action is short and important, so it is shown even without `--full`.
         let is_shown =
             |event: &&TaskEvent| self.is_full || matches!(event, TaskEvent::ActionReviewed { .. });
         if let Some(event) = event.filter(is_shown) {
-            for attachment in detail::attachments(self.app.store(), event).await? {
+            for attachment in blobs::attachments(self.app.store(), event).await? {
                 print_quoted(attachment.kind, &attachment.text)?;
             }
         }
         Ok(())
     }
 
-    /// An event of this stream by its number, and any other with its stream's kind.
+    /// The number of the causing event, with its stream's kind if that is another stream.
     fn cause(&self, record: &EventRecord) -> String {
         let Some((stream, version)) = record.cause.as_ref().and_then(|it| it.rsplit_once('@'))
         else {
@@ -175,7 +164,7 @@ impl LogPrinter<'_> {
         one_line(&cause, MAX_ACTOR_CHARS)
     }
 
-    fn sum_up(&self, name: &str) -> Result<()> {
+    fn print_summary(&self, name: &str) -> Result<()> {
         let Some(task) = self.state.as_task().filter(|_| !self.is_full) else { return Ok(()) };
         let repo = Stream::Repo(task.identity.repo.clone()).to_string();
         let [name, repo] = [name, &repo].map(|text| quoted(&one_line(text, 1000)));

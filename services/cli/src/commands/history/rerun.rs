@@ -1,27 +1,29 @@
-//! `replay --rerun`: the recorded replies, through today's tools and rules.
+//! `replay --rerun`: runs the recorded replies through the current tools and rules.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::Context;
 use hedgerow_agent::{RecordedAction, RerunOutcome};
 use hedgerow_domain::{AgentRole, Stream, Task, plural};
 use hedgerow_formats::one_line;
 use hedgerow_model::Message;
 use serde::Serialize;
 
-use super::detail::{self, print_quoted};
+use super::blobs::{self, print_quoted};
 use super::recordings::{RecordedConversation, Recordings, SkippedTurns};
 use super::replay::history_to;
-use crate::app::CliContext;
-use crate::show::{print, print_json};
-use crate::{lookup, rerun_folder};
+use crate::context::CliContext;
+use crate::error::{CommandError, INTERRUPTED, Result};
+use crate::output::{print, print_json};
+use crate::rerun_folder;
+use crate::workers::stop_signal;
 
-/// As an event records an action.
+/// Must match the length to which events truncate an action, because the two are compared.
 const MAX_ACTION_CHARS: usize = 200;
-const NEEDS: &str = "A rerun needs the default branch's commits from the time of the recording. \
-                     Name a clone that has them with --clone PATH";
+const CLONE_HINT: &str = "A rerun needs the default branch's commits from the time of the \
+                          recording. Name a clone that has them with --clone PATH.";
 
 #[derive(Serialize)]
 struct RerunReport {
@@ -33,14 +35,14 @@ struct RerunReport {
 #[derive(Serialize)]
 struct ConversationReport {
     speaker: AgentRole,
-    /// Those that record its turns.
+    /// The versions of the events that record its turns.
     events: Vec<i64>,
     recorded_strictness: String,
     strictness: &'static str,
     difference: Option<FirstDifference>,
     /// Every recorded action that the rules block at `strictness`.
     blocked: Vec<JudgedAction>,
-    /// Those that `strictness` would put to a reviewing model.
+    /// The actions that `strictness` would send to a reviewing model.
     for_the_model: Vec<JudgedAction>,
 }
 
@@ -59,14 +61,28 @@ struct JudgedAction {
     was_blocked: bool,
 }
 
-/// Fails if anything differs, as `diff` does.
+/// Exits with 1 if anything differs, as `diff` does.
 pub async fn rerun(
     app: &CliContext,
     text: &str,
     to: Option<i64>,
     clone: Option<String>,
 ) -> Result<ExitCode> {
-    let task = lookup::task(app, text).await?;
+    // Catch the signal: if it ended the process, the scratch workspace would be left behind.
+    let stopped = stop_signal()?;
+    tokio::select! {
+        status = compare(app, text, to, clone) => status,
+        () = stopped => Ok(ExitCode::from(INTERRUPTED)),
+    }
+}
+
+async fn compare(
+    app: &CliContext,
+    text: &str,
+    to: Option<i64>,
+    clone: Option<String>,
+) -> Result<ExitCode> {
+    let task = app.task(text).await?;
     let (stream, history) = (Stream::Task(task.id.clone()), history_to(app, &task, to).await?);
     let Recordings { conversations, skipped, .. } =
         Recordings::read(app.store(), &stream, &history).await?;
@@ -91,7 +107,7 @@ async fn run_all(
 ) -> Result<Vec<ConversationReport>> {
     let repo = &task.identity.repo;
     let source = clone.map_or_else(|| Ok(repo.clone()), |clone| app.repo(&clone))?;
-    let unreachable = |error| anyhow!("{}.\n{NEEDS}", format!("{error}").trim_end_matches('.'));
+    let unreachable = |error| CommandError::failure(error).hint(CLONE_HINT);
     let mut context = app.worker_context.open(&source, app.store()).await.map_err(unreachable)?;
     let scratch = rerun_folder::make(&app.worker_context.environment.home);
     let scratch = Arc::new(scratch.context("cannot make a scratch workspace")?);
@@ -101,7 +117,10 @@ async fn run_all(
         let RecordedConversation { scene, exchanges, outcome, .. } = &conversation;
         for commit in [&scene.base, &scene.tip] {
             if !context.mirror.has_commit(commit).await? {
-                return Err(anyhow!("{source} does not have the commit {commit}.\n{NEEDS}"));
+                return Err(CommandError::failure(format!(
+                    "{source} does not have the commit {commit}"
+                ))
+                .hint(CLONE_HINT));
             }
         }
         let head = outcome.as_ref().map(|(_, head)| head);
@@ -166,17 +185,17 @@ impl ConversationReport {
         match &self.difference {
             Some(FirstDifference::Message { event, recorded, now }) => {
                 print(format!(
-                    "  First at event {event}, where the model would be told otherwise:"
+                    "  First at event {event}, where the model would get a different message:"
                 ))?;
                 for (heading, message) in [("recorded", recorded), ("now", now)] {
                     print_quoted(
                         heading,
-                        &message.as_ref().map_or("Nothing.".into(), detail::message),
+                        &message.as_ref().map_or("Nothing.".into(), blobs::message),
                     )?;
                 }
             }
             Some(FirstDifference::Files { event, files }) => {
-                print(format!("  First at event {event}, whose commit has other content in:"))?;
+                print(format!("  First at event {event}, whose commit differs in:"))?;
                 print_quoted("files", &files.join("\n"))?;
             }
             None => {}

@@ -1,21 +1,20 @@
 //! `replay`: a task as it was after any event.
 
-use anyhow::{Context, Result};
+use anyhow::Context;
 use hedgerow_domain::{Stream, Task};
 use hedgerow_store::EventRecord;
+use hedgerow_views::view::TaskView;
 
-use crate::app::CliContext;
-use crate::exit::usage;
-use crate::lookup;
-use crate::show::view::TaskView;
-use crate::show::{print_json, tasks};
+use crate::context::CliContext;
+use crate::error::{CommandError, Result};
+use crate::output::{print_json, tasks};
 
 pub async fn replay(app: &CliContext, text: &str, to: Option<i64>) -> Result<()> {
-    let task = lookup::task(app, text).await?;
+    let task = app.task(text).await?;
     let last = history_to(app, &task, to).await?.last().map_or(0, |record| record.version);
     let state = app.store().replay(&Stream::Task(task.id.clone()), last).await?;
     let task = state.into_task().context("the task's first event is missing from the log")?;
-    let view = TaskView::whole(app.store(), &task).await?;
+    let view = TaskView::full(app.store(), &task).await?;
     if app.json { print_json(&view) } else { tasks::page(&view) }
 }
 
@@ -28,7 +27,9 @@ pub async fn history_to(
     let last = history.last().map_or(0, |record| record.version);
     if to.is_some_and(|to| to > last) {
         let name = task.name();
-        return Err(usage(format!("--to is past the end: the last event of {name} is {last}")));
+        return Err(CommandError::usage(format!(
+            "--to is past the end: the last event of {name} is {last}"
+        )));
     }
     history.retain(|record| record.version <= to.unwrap_or(last));
     Ok(history)

@@ -1,25 +1,28 @@
-//! Sorts a task's recorded turns into the conversations that can be run again.
+//! Groups a task's recorded turns into the conversations that can be rerun.
 
-use anyhow::Result;
 use hedgerow_agent::Exchange;
 use hedgerow_domain::{BlobId, BranchHead, ConversationStart, Event, Stream, TaskEvent};
 use hedgerow_store::{EventRecord, Store, StoreError};
 use serde::{Deserialize, Serialize};
 
-const BY_PROGRAM: &str = "an engine program made them, and it has tools of its own";
+use crate::error::Result;
+
+const BY_EXTERNAL_AGENT: &str = "an external agent made them, with its own tools";
 const PRUNED: &str = "their record was pruned";
 const MISSING: &str = "their record is missing or cannot be read";
 const NO_START: &str = "the start of their conversation is not on record";
 
+/// One conversation of the built-in agent, as the log recorded it.
 pub struct RecordedConversation {
     pub scene: ConversationStart,
     pub exchanges: Vec<Exchange>,
     /// One for each exchange.
     pub turns: Vec<RecordedTurn>,
-    /// The commit that came of it, and the event that says so.
+    /// The version of the `Committed` event, and the commit that the conversation produced.
     pub outcome: Option<(i64, BranchHead)>,
 }
 
+/// Where a turn is in the task's history.
 pub struct RecordedTurn {
     pub event: i64,
     /// The actions of this turn that were blocked at the time.
@@ -33,6 +36,7 @@ pub struct SkippedTurns {
     pub reason: &'static str,
 }
 
+/// All of a task's recorded turns: those that can be rerun, and those that cannot.
 #[derive(Default)]
 pub struct Recordings {
     pub conversations: Vec<RecordedConversation>,
@@ -41,7 +45,7 @@ pub struct Recordings {
     is_open: bool,
 }
 
-/// What a turn's record has beside the exchange.
+/// The fields of a turn's record other than the exchange.
 #[derive(Deserialize)]
 struct TurnHeader {
     scene: Option<ConversationStart>,
@@ -69,7 +73,7 @@ impl Recordings {
                 (TaskEvent::Committed { change }, Some(open)) => {
                     (open.outcome, found.is_open) = (Some((record.version, change.head)), false);
                 }
-                // After any of these, a commit is not this conversation's.
+                // A commit that follows any of these did not come from this conversation.
                 (
                     TaskEvent::Crashed { .. }
                     | TaskEvent::TimedOut { .. }
@@ -128,7 +132,7 @@ async fn read_turn(
         Err(error) => return Err(error.into()),
     };
     Ok(match (serde_json::from_slice::<TurnHeader>(&json), serde_json::from_slice(&json)) {
-        (Ok(TurnHeader { program: Some(_), .. }), _) => Err(BY_PROGRAM),
+        (Ok(TurnHeader { program: Some(_), .. }), _) => Err(BY_EXTERNAL_AGENT),
         (Ok(heading), Ok(exchange)) => Ok((heading.scene, exchange)),
         _ => Err(MISSING),
     })

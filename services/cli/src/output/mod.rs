@@ -1,20 +1,18 @@
-//! Puts the log's facts into words, tables and JSON.
+//! Writes results to standard output, as text or JSON.
 
-pub mod live;
+pub mod progress;
 pub mod tasks;
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{self, Write};
 
-use anyhow::Result;
-pub use hedgerow_views::advice::quoted;
-pub use hedgerow_views::{advice, story, view};
 use serde::Serialize;
 
-use crate::app::CliContext;
+use crate::context::CliContext;
+use crate::error::Result;
 
-/// `console` would let `CLICOLOR_FORCE` overrule it, where clap, which colours the help, does not.
-pub fn heed_no_color() {
+/// Makes `NO_COLOR` override `CLICOLOR_FORCE` in `console`, as it does in clap's help.
+pub fn honour_no_color() {
     if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
         console::set_colors_enabled(false);
         console::set_colors_enabled_stderr(false);
@@ -22,8 +20,12 @@ pub fn heed_no_color() {
 }
 
 /// Unlike `println!`, this doesn't panic on a closed pipe.
+pub fn write_line(line: impl Display) -> io::Result<()> {
+    writeln!(io::stdout(), "{line}")
+}
+
 pub fn print(line: impl Display) -> Result<()> {
-    Ok(writeln!(std::io::stdout(), "{line}")?)
+    Ok(write_line(line)?)
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
@@ -36,7 +38,7 @@ pub fn toml_list(items: &[impl AsRef<str>]) -> String {
     format!("[{}]", items.collect::<Vec<_>>().join(", "))
 }
 
-/// Says that something was done.
-pub fn confirm(app: &CliContext, json: &impl Serialize, words: impl Display) -> Result<()> {
-    if app.json { print_json(json) } else { print(words) }
+/// Prints a command's result: `json` with `--json`, and otherwise `text`.
+pub fn confirm(app: &CliContext, json: &impl Serialize, text: impl Display) -> Result<()> {
+    if app.json { print_json(json) } else { print(text) }
 }

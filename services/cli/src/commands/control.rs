@@ -1,55 +1,54 @@
-//! A person's decisions: `pause`, `resume`, `retry` and `cancel`.
+//! `pause`, `resume`, `retry` and `cancel`.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
 use hedgerow_domain::{RepoId, Role, Stream, Task, plural};
 use hedgerow_forge::RepoAddress;
 use hedgerow_store::JobScope;
+use hedgerow_views::next_steps;
+use hedgerow_views::view::TaskView;
 use serde_json::json;
 
-use super::decider::DecisionRecorder;
-use crate::app::{CliContext, person};
-use crate::exit::usage;
-use crate::logging::tell;
-use crate::show::view::TaskView;
-use crate::show::{advice, confirm};
-use crate::{crew, lookup};
+use crate::context::{CliContext, user_name};
+use crate::decisions::DecisionRecorder;
+use crate::error::{CommandError, Result};
+use crate::logging::warn;
+use crate::output::confirm;
+use crate::workers;
 
-/// How long `cancel` stays to close the pull request itself.
-const CLOSING_PATIENCE: Duration = Duration::from_secs(60);
+/// How long `cancel` waits for its own worker to close the pull request.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(60);
 
 async fn named_repo(app: &CliContext, repo: Option<String>) -> Result<Option<RepoId>> {
     let repo = match repo {
         Some(text) => Some(app.known_repo(&text).await?),
         None => None,
     };
-    // A folder has been seen to exist. Any other address may be a slip, which would stop nothing.
+    // A local path is known to exist. Any other address could be a typo, which would pause nothing.
     if let Some(repo) = &repo
         && RepoAddress::from_canonical(repo.as_str()).local_path().is_none()
         && app.store().repos().await?.iter().all(|known| known.id != *repo)
     {
-        return Err(usage(format!(
-            "{repo} is not known here; `hedgerow repo list` shows those that are"
-        )));
+        return Err(CommandError::usage(format!("{repo} is not known here"))
+            .hint("`hedgerow repo list` shows the known repositories."));
     }
     Ok(repo)
 }
 
 pub async fn pause(app: &CliContext, repo: Option<String>, paused: bool) -> Result<()> {
     let repo = named_repo(app, repo).await?;
-    let message = DecisionRecorder { app, by: &person() }.pause(repo.as_ref(), paused).await?;
+    let message = DecisionRecorder { app, by: &user_name() }.pause(repo.as_ref(), paused).await?;
     confirm(app, &json!({ "repo": repo, "paused": paused }), message)
 }
 
 pub async fn retry(app: &CliContext, text: &str, add_tokens: u64) -> Result<()> {
-    let task = lookup::task(app, text).await?;
-    let mut message = DecisionRecorder { app, by: &person() }.retry(&task, add_tokens).await?;
+    let task = app.task(text).await?;
+    let mut message = DecisionRecorder { app, by: &user_name() }.retry(&task, add_tokens).await?;
     if !app.log.bus().is_shared() {
         message += &format!(
-            " Unless hedgerow is running already: {}",
-            advice::run_command(&task.identity.repo, app.worker_context.operator.arguments())
+            " If hedgerow is not already running: {}",
+            next_steps::run_command(&task.identity.repo, app.worker_context.operator.arguments())
         );
     }
     report(app, &task, message).await
@@ -62,15 +61,16 @@ pub async fn retry_all(app: &CliContext, repo: Option<String>, add_tokens: u64) 
     };
     let (mut retried, mut next) = (Vec::new(), String::new());
     for repo in &repos {
-        let outcomes = DecisionRecorder { app, by: &person() }.retry_all(repo, add_tokens).await?;
+        let outcomes =
+            DecisionRecorder { app, by: &user_name() }.retry_all(repo, add_tokens).await?;
         if !app.log.bus().is_shared() && outcomes.iter().any(|outcome| outcome.is_ok()) {
-            let run = advice::run_command(repo, app.worker_context.operator.arguments());
-            next += &format!("\nUnless hedgerow is running already: {run}");
+            let run = next_steps::run_command(repo, app.worker_context.operator.arguments());
+            next += &format!("\nIf hedgerow is not already running: {run}");
         }
         for outcome in outcomes {
             match outcome {
                 Ok(id) => retried.push(TaskView::brief(&app.store().task(&id).await?)),
-                Err(refusal) => tell(format!("warning: {refusal}")),
+                Err(refusal) => warn(refusal),
             }
         }
     }
@@ -79,11 +79,12 @@ pub async fn retry_all(app: &CliContext, repo: Option<String>, add_tokens: u64) 
 }
 
 pub async fn cancel(app: &CliContext, text: &str) -> Result<()> {
-    let task = lookup::task(app, text).await?;
-    let message = DecisionRecorder { app, by: &person() }.cancel(&task).await?;
+    let task = app.task(text).await?;
+    let message = DecisionRecorder { app, by: &user_name() }.cancel(&task).await?;
     let scope = JobScope::Stream(Stream::Task(task.id.clone()));
     if !app.log.bus().is_shared() {
-        // With no fleet behind it, this may be the only process there is.
+        // Without a fleet there may be no other process, so run a reviewer to close the pull
+        // request.
         let closed = async {
             while app
                 .store()
@@ -96,10 +97,11 @@ pub async fn cancel(app: &CliContext, text: &str) -> Result<()> {
             }
             Ok(())
         };
-        let in_time =
-            async { tokio::time::timeout(CLOSING_PATIENCE, closed).await.unwrap_or(Ok(())) };
-        // Closing takes next to no room, and may be how a person makes some.
-        crew::work(app, &[(Role::Reviewer, 1)], scope.clone(), Arc::default(), in_time).await?;
+        let in_time = async { tokio::time::timeout(CLOSE_TIMEOUT, closed).await.unwrap_or(Ok(())) };
+        // Skip the check for free space: closing needs almost none, and may be how a person frees
+        // some.
+        workers::run_until(app, &[(Role::Reviewer, 1)], scope.clone(), Arc::default(), in_time)
+            .await?;
     }
     let pull_request = match (&task.head, app.store().jobs(&scope).await?.is_empty()) {
         (None, _) => String::new(),
@@ -113,5 +115,5 @@ pub async fn cancel(app: &CliContext, text: &str) -> Result<()> {
 
 async fn report(app: &CliContext, task: &Task, message: String) -> Result<()> {
     let now = app.store().task(&task.id).await?;
-    confirm(app, &TaskView::whole(app.store(), &now).await?, message)
+    confirm(app, &TaskView::full(app.store(), &now).await?, message)
 }

@@ -1,38 +1,40 @@
-//! While `run` works on a terminal: a line for each job under way, and a lasting one for each
-//! turn in a task's story.
+//! The live display of `run` on a terminal: a spinner for each active job, and a permanent line for
+//! each notable event.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
-use anyhow::Result;
 use console::style;
 use hedgerow_domain::{Event, RepoId, Stream, TaskEvent};
 use hedgerow_formats::{one_line, strip_control};
 use hedgerow_store::{DelayReason, JobView, Store, TaskFilter};
+use hedgerow_views::event_text;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{story, tasks};
-use crate::logging::{DISPLAY, tell};
+use super::tasks;
+use crate::error::Result;
+use crate::logging::{DISPLAY, notify};
 
+/// The display's state. It does nothing if standard error is not a terminal.
 pub struct LiveProgress {
     store: Store,
     lines: HashMap<Stream, ProgressBar>,
-    /// The last event of each task that has been told.
-    told: HashMap<Stream, i64>,
+    /// The version of the last event printed for each task.
+    printed: HashMap<Stream, i64>,
 }
 
 impl LiveProgress {
     pub async fn start(store: &Store, repo: &RepoId) -> Result<Self> {
-        let mut told = HashMap::new();
+        let mut printed = HashMap::new();
         if !DISPLAY.is_hidden() {
             let tasks =
                 store.tasks(TaskFilter { repo: Some(repo), ..TaskFilter::default() }).await?;
             for task in tasks.into_iter().flatten().filter(|task| !task.is_over()) {
                 let stream = Stream::Task(task.id);
-                told.insert(stream.clone(), store.history(&stream).await?.len() as i64);
+                printed.insert(stream.clone(), store.history(&stream).await?.len() as i64);
             }
         }
-        Ok(Self { store: store.clone(), lines: HashMap::new(), told })
+        Ok(Self { store: store.clone(), lines: HashMap::new(), printed })
     }
 
     pub async fn update(&mut self, jobs: &[JobView]) -> Result<()> {
@@ -44,23 +46,23 @@ impl LiveProgress {
             jobs.iter().filter(|job| job.delay_reason != Some(DelayReason::Poll) && !job.paused)
         {
             let line = earlier.remove(&job.stream).unwrap_or_else(spinner);
-            line.set_message(self.stage(job).await?);
+            line.set_message(self.status_line(job).await?);
             self.lines.insert(job.stream.clone(), line);
-            self.tell_news(&job.stream).await?;
+            self.print_new_events(&job.stream).await?;
         }
         for (stream, line) in earlier {
             line.finish_and_clear();
             DISPLAY.remove(&line);
-            self.tell_news(&stream).await?;
+            self.print_new_events(&stream).await?;
         }
         Ok(())
     }
 
-    async fn stage(&self, job: &JobView) -> Result<String> {
+    async fn status_line(&self, job: &JobView) -> Result<String> {
         let activity = match (&job.holder, job.delay_reason) {
             (Some(_), _) => job.activity.clone().unwrap_or_default(),
             (None, Some(_)) => format!("trying again in {} s", job.due_in.as_secs() + 1),
-            (None, None) => format!("in line for the {}", job.role),
+            (None, None) => format!("waiting for the {}", job.role),
         };
         let subject =
             match self.store.state(&job.stream).await.ok().and_then(|state| state.into_task()) {
@@ -82,26 +84,23 @@ impl LiveProgress {
         Ok(format!("{subject}  {}", style(activity).dim().for_stderr()))
     }
 
-    async fn tell_news(&mut self, stream: &Stream) -> Result<()> {
+    async fn print_new_events(&mut self, stream: &Stream) -> Result<()> {
         let Some(task) = self.store.state(stream).await.ok().and_then(|state| state.into_task())
         else {
             return Ok(());
         };
-        let told = self.told.entry(stream.clone()).or_default();
-        for record in self.store.history_after(stream, *told).await? {
-            *told = record.version;
+        let printed = self.printed.entry(stream.clone()).or_default();
+        for record in self.store.history_after(stream, *printed).await? {
+            *printed = record.version;
             let Ok(Event::Task(event)) = record.event(stream) else { continue };
             let name = style(task.name()).bold().for_stderr();
             if let TaskEvent::ActionReviewed { review } = &*event {
                 if let Some(feedback) = &review.feedback {
-                    tell(format!("{name}\n{}", strip_control(&self.store.text(feedback).await?)));
+                    notify(format!("{name}\n{}", strip_control(&self.store.text(feedback).await?)));
                 }
-            } else if is_news(&event) {
-                let words = story::of(&event);
-                tell(format!(
-                    "{name}  {}",
-                    one_line(words.split(" [blob ").next().unwrap_or_default(), 200)
-                ));
+            } else if is_notable(&event) {
+                let text = event_text::describe_without_hashes(&event);
+                notify(format!("{name}  {}", one_line(&text, 200)));
             }
         }
         Ok(())
@@ -112,12 +111,12 @@ impl Drop for LiveProgress {
     fn drop(&mut self) {
         self.lines.values().for_each(ProgressBar::finish_and_clear);
         if !DISPLAY.is_hidden() {
-            tell("");
+            notify("");
         }
     }
 }
 
-fn is_news(event: &TaskEvent) -> bool {
+fn is_notable(event: &TaskEvent) -> bool {
     use TaskEvent::*;
     !matches!(
         event,

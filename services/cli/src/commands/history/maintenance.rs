@@ -3,15 +3,15 @@
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
 use hedgerow_domain::plural;
 use hedgerow_formats::{one_line, strip_control};
 use hedgerow_store::archive::{RebuildReport, VerifyReport};
 use indicatif::HumanBytes;
 use serde_json::json;
 
-use crate::app::CliContext;
-use crate::show::confirm;
+use crate::context::CliContext;
+use crate::error::Result;
+use crate::output::confirm;
 
 const MAX_FAULT_CHARS: usize = 1000;
 
@@ -29,16 +29,16 @@ pub async fn rebuild(app: &CliContext) -> Result<()> {
         plural(*events, "event"),
     );
     text += &match (*mended_streams, *mended_jobs) {
-        (0, 0) => "Every row was as it should be.".to_owned(),
+        (0, 0) => "Every row was already correct.".to_owned(),
         (streams, jobs) => {
-            format!("Mended the rows of {} and {}.", plural(streams, "stream"), plural(jobs, "job"))
+            format!("Fixed the rows of {} and {}.", plural(streams, "stream"), plural(jobs, "job"))
         }
     };
     for stream in ahead {
-        text += &format!("\nThe row of {stream} told of later events than the log has.");
+        text += &format!("\nThe row of {stream} referred to later events than the log has.");
     }
     for reason in unreadable {
-        text += &format!("\nLeft alone: {reason}");
+        text += &format!("\nSkipped: {reason}");
     }
     let mut json = json!(rebuilt);
     (json["seconds"], json["events_per_s"]) = (seconds.into(), rate.into());
@@ -57,7 +57,7 @@ pub async fn verify(app: &CliContext) -> Result<ExitCode> {
     if *pruned_blobs > 0 {
         text += &format!(" ({pruned_blobs} more pruned)");
     }
-    text += if faults.is_empty() { ". All is as it was written." } else { ". The log is damaged:" };
+    text += if faults.is_empty() { ". Everything is intact." } else { ". The log is damaged:" };
     for fault in faults {
         text += &format!("\n  {}", one_line(&fault.to_string(), MAX_FAULT_CHARS));
     }

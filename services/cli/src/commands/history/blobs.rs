@@ -1,8 +1,7 @@
-//! The blobs that an event names, put into words.
+//! Prints blobs: the attachments of an event in `log`, and `blob`.
 
 use std::io::{IsTerminal, Write};
 
-use anyhow::{Result, anyhow};
 use console::style;
 use hedgerow_agent::Exchange;
 use hedgerow_domain::{BlobId, TaskEvent};
@@ -12,13 +11,15 @@ use hedgerow_store::{Store, StoreError};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::app::CliContext;
-use crate::exit::usage;
-use crate::show::print;
+use crate::context::CliContext;
+use crate::data_folder::make_stdout_private;
+use crate::error::{CommandError, Result};
+use crate::output::print;
 
 /// The kinds that may be JSON. A review or a diff is text, whatever it looks like.
 const STRUCTURED: [&str; 4] = ["exchange", "check output", "findings", "checkpoint"];
 
+/// A blob that an event refers to, as readable text.
 #[derive(Serialize)]
 pub struct Attachment {
     pub kind: &'static str,
@@ -43,7 +44,8 @@ pub async fn attachments(store: &Store, event: &TaskEvent) -> Result<Vec<Attachm
     Ok(attachments)
 }
 
-/// Behind a bar, so that no text from a model or a repository can pass for hedgerow's own.
+/// Prints `text` behind a vertical bar, so that text from a model or a repository cannot be
+/// mistaken for hedgerow's own.
 pub fn print_quoted(heading: &str, text: &str) -> Result<()> {
     print(style(format!("     ┌ {heading}")).dim())?;
     let text = strip_control(text);
@@ -113,17 +115,18 @@ fn outline(value: &Value) -> String {
 }
 
 pub async fn blob(app: &CliContext, hash: &str) -> Result<()> {
+    make_stdout_private();
     let id = match &app.store().blobs_starting(hash).await?[..] {
         [] => BlobId::new(hash),
         [id] => id.clone(),
         _ => {
-            return Err(usage(format!(
-                "more than one blob begins with `{hash}`; give more of its hash"
-            )));
+            return Err(CommandError::usage(format!("more than one blob begins with `{hash}`"))
+                .hint("Give more of its hash."));
         }
     };
     let content = app.store().blob_unless_pruned(&id).await?.ok_or_else(|| {
-        anyhow!("blob {id} was pruned; importing an export that has it brings it back")
+        CommandError::failure(format!("blob {id} was pruned"))
+            .hint("To restore it, import an export that contains it.")
     })?;
     match std::io::stdout().is_terminal() {
         true => print(strip_control(&String::from_utf8_lossy(&content))),
